@@ -1,0 +1,29 @@
+# Each part's rules are in its own part.mk; the targets around them are in mk/.
+BUILD ?= build
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wconversion -Wshadow
+BASE_CFLAGS = -std=gnu11 -D_GNU_SOURCE -I. $(WARNINGS) $(STRICT_CFLAGS)
+
+# Library headers are system headers, so that the warnings are about Heddle's code alone.
+library_cflags = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(1) 2>/dev/null))
+library_libs = $(shell pkg-config --libs $(1) 2>/dev/null)
+objects_in = $(patsubst %.c,$(BUILD)/obj/%.o,$(sort $(shell find $(1) -name '*.c')))
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.PHONY: all clean
+
+PRODUCTS :=
+include $(wildcard preload/part.mk collector/part.mk graphsh/part.mk viz/part.mk)
+include $(wildcard samples/part.mk tests/part.mk mk/*.mk)
+
+all: $(PRODUCTS)
+
+$(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(BASE_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(PART_CFLAGS) -MMD -MP -c $< -o $@
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

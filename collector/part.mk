@@ -1,0 +1,14 @@
+TRACE_OBJECTS := $(call objects_in,collector/trace)
+TRACE_LIBS := $(call library_libs,glib-2.0 libzstd)
+
+COLLECTOR_OBJECTS := $(call objects_in,collector)
+COLLECTOR_CFLAGS := $(call library_cflags,glib-2.0 libzstd libdw jansson)
+COLLECTOR_LIBS := $(call library_libs,glib-2.0 libzstd libdw libelf jansson) -liberty -pthread
+
+$(COLLECTOR_OBJECTS): PART_CFLAGS = $(COLLECTOR_CFLAGS)
+
+$(BUILD)/bin/heddle: $(COLLECTOR_OBJECTS)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ $(COLLECTOR_LIBS)
+
+PRODUCTS += $(BUILD)/bin/heddle

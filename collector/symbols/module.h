@@ -1,0 +1,48 @@
+/* An ELF file, as far as a waiting thread needs it: identity, layout and frame rules. Nothing here
+ * reads a symbol table, so every call is quick. Use a module from one thread at a time. */
+#pragma once
+
+#include "preload/rule.h"
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef struct Module Module;
+
+/* Takes over `fd`, even on failure. `path` is what the traced process calls the file. */
+Module *module_open(int fd, const char *path, GError **error);
+/* For an image with no file, such as the vDSO. The bytes are copied. */
+Module *module_open_memory(const void *bytes, size_t size, const char *path, GError **error);
+void module_close(Module *module);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Module, module_close)
+
+/* Borrowed until module_close(), and constant, so any thread may read them. */
+const char *module_path(const Module *module);
+const char *module_name(const Module *module);     /* "libzmq" for libzmq.so.5.2.4 */
+const char *module_build_id(const Module *module); /* lower-case hex, or "" */
+int module_fd(const Module *module);               /* a memfd for an image with no file */
+
+typedef enum { MODULE_OTHER, MODULE_LIBC, MODULE_LOADER, MODULE_SHIM } ModuleKind;
+/* By soname: libc.so.6, ld-linux-x86-64.so.2, libheddle.so. */
+ModuleKind module_kind(const Module *module);
+
+/* Addresses below are the module's own: the process's, less the bias. */
+
+/* The bias, given that executable code at `file_offset` is mapped at `start`. */
+bool module_bias(const Module *module, uint64_t start, uint64_t file_offset, uint64_t *bias);
+void module_extent(const Module *module, uint64_t *start, uint64_t *end); /* .bss included */
+uint64_t module_entry(const Module *module);
+
+typedef struct {
+    Rule rule;
+    uint64_t address;        /* within the instruction that the frame is executing */
+    uint64_t function_start; /* of the unwind entry that covers `address`; without one, `address` */
+} CodePlace;
+
+/* `pc` is a return address, or with `interrupted` the next instruction to run.
+ *
+ * A return address that no call pushed (the signal trampoline, the start of a makecontext stack)
+ * is the place itself. The loader's entry code and a makecontext stack's base are RULE_OUTERMOST.
+ */
+CodePlace module_place(Module *module, uint64_t pc, bool interrupted);

@@ -1,0 +1,31 @@
+/* The names of one module's code. Opening and looking up can be slow, so it shares nothing with
+ * its Module but the constant fields, and may live on another thread. */
+#pragma once
+
+#include "collector/symbols/module.h"
+#include "collector/trace/vocabulary.h"
+
+typedef struct Names Names;
+
+/* Never fails: a module with nothing to read names everything by address. */
+Names *names_open(const Module *module);
+void names_close(Names *names);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Names, names_close)
+
+/* Strings are borrowed until names_close(). */
+typedef struct {
+    const char *name; /* as shown: "::recv", "Log::write", "libzmq::fn_74d30" */
+    NameSource source;
+    uint64_t function_start;
+    const char *function_file; /* where the function is defined, or "" */
+    uint32_t flags;            /* FrameFlags */
+    uint64_t instance;         /* tells a function's inlined copies apart; else 0 */
+    const char *file;          /* where this frame is executing, or "" */
+    uint32_t line;
+} NamedFrame;
+
+/* The source-level frames at a place, outermost first: an array of at least one NamedFrame. */
+GArray *names_at(Names *names, const CodePlace *place);
+
+/* What code is called when only its address is known. */
+char *names_by_address(const Module *module, uint64_t function_start);

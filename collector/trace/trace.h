@@ -1,0 +1,95 @@
+/* Reads a trace file. Everything returned is borrowed until trace_close(). Every id that a trace
+ * hands out is valid in it, whatever the file held, and every string is UTF-8. */
+#pragma once
+
+#include "collector/trace/vocabulary.h"
+
+#include <glib.h>
+#include <stddef.h>
+
+typedef struct Trace Trace;
+typedef struct TraceCursor TraceCursor;
+
+typedef uint32_t FrameId;
+typedef uint32_t CallId; /* ascending within a thread; a cursor gives the order across threads */
+
+/* Frames form a tree, and a parent's id is below its children's. Two stacks agree in function and
+ * call site all the way down to a frame exactly when they have the same FrameId there. */
+typedef struct {
+    FrameId parent; /* NO_ID at the outermost */
+    FunctionId function;
+    uint32_t depth;        /* 0 at the outermost */
+    uint32_t flags;        /* FrameFlags. A cut stack hangs from a FRAME_CUT root named "::[cut]" */
+    uint32_t call_line;    /* where its caller made the call, or 0 */
+    const char *call_file; /* or "" */
+} TraceFrame;
+
+typedef enum {
+    CALL_RETURNED = 1 << 0, /* end_ns, result and output are known */
+    CALL_TIMED = 1 << 1,    /* entry and exit were recorded apart, so other calls may lie inside */
+    CALL_WAITED = 1 << 2,   /* the lock or semaphore was not free */
+} CallFlags;
+
+typedef struct {
+    ThreadId thread;
+    FrameId frame; /* the innermost: the boundary itself, or for a sample where the thread was */
+    BoundaryId boundary;
+    uint32_t flags; /* CallFlags */
+    uint64_t start_ns;
+    uint64_t end_ns;                   /* start_ns unless CALL_TIMED and CALL_RETURNED */
+    uint64_t object, argument, output; /* see Role */
+    int64_t result;
+    uint32_t messages; /* moved by sendmmsg or recvmmsg, if more than one; else 0 */
+} TraceCall;
+
+typedef struct {
+    bool complete;      /* the recorder finished it */
+    const char *damage; /* if not, what is wrong with its end; else NULL */
+    uint32_t version;
+    uint64_t bytes;
+    uint64_t end_ns;
+    uint64_t lost; /* calls dropped */
+    uint32_t calls, cut_calls;
+    uint32_t processes, threads, modules, mappings, functions, boundaries, frames, descriptors,
+        gaps, notes;
+} TraceSummary;
+
+/* Whether a file that begins with these bytes is meant as a trace. */
+enum { TRACE_MAGIC_BYTES = 8 };
+bool trace_has_magic(const void *start, size_t size);
+
+/* A file that is cut short or damaged opens up to its last whole chunk; see TraceSummary. */
+Trace *trace_open(const char *path, GError **error);
+/* The same from memory, which is not kept. `name` is for messages. */
+Trace *trace_open_bytes(const char *name, const void *bytes, size_t size, GError **error);
+void trace_close(Trace *trace);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Trace, trace_close)
+
+const TraceSummary *trace_summary(const Trace *trace);
+const TraceHost *trace_host(const Trace *trace);
+const TraceProcess *trace_process(const Trace *trace, ProcessId id);
+uint64_t trace_process_end_ns(const Trace *trace, ProcessId id); /* 0 if it outlived the trace */
+const TraceThread *trace_thread(const Trace *trace, ThreadId id);
+const TraceThreadState *trace_thread_state(const Trace *trace, ThreadId id);
+const TraceModule *trace_module(const Trace *trace, ModuleId id);
+const TraceMapping *trace_mapping(const Trace *trace, uint32_t index);
+const TraceFunction *trace_function(const Trace *trace, FunctionId id);
+const TraceBoundary *trace_boundary(const Trace *trace, BoundaryId id);
+const TraceFrame *trace_frame(const Trace *trace, FrameId id);
+const TraceDescriptor *trace_descriptor(const Trace *trace, uint32_t index);
+const TraceGap *trace_gap(const Trace *trace, uint32_t index);
+const TraceNote *trace_note(const Trace *trace, uint32_t index);
+TraceCall trace_call(const Trace *trace, CallId id);
+
+/* The create, fork, spawn or exec call that began a thread, or NO_ID. */
+CallId trace_thread_creator(const Trace *trace, ThreadId id);
+/* The index of a handle's descriptor, or NO_ID. */
+uint32_t trace_find_descriptor(const Trace *trace, ProcessId process, uint64_t handle);
+/* The address behind a datagram's key, or NULL. */
+const char *trace_find_address(const Trace *trace, uint64_t key);
+
+/* Visits every call in order of start time. */
+TraceCursor *trace_cursor_new(const Trace *trace);
+CallId trace_cursor_next(TraceCursor *cursor); /* NO_ID at the end */
+void trace_cursor_free(TraceCursor *cursor);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TraceCursor, trace_cursor_free)

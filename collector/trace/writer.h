@@ -1,0 +1,104 @@
+/* Writes a trace file. Use a writer from one thread at a time. Strings are copied.
+ *
+ * Writing never reports an error to its caller: after the first failure (a full disk, the size
+ * limit) the file is cut back to its last whole chunk, all further input is ignored, and
+ * trace_writer_failure() says why. Memory does not grow with the number of events. */
+#pragma once
+
+#include "collector/trace/vocabulary.h"
+
+#include <glib.h>
+#include <stddef.h>
+
+typedef struct TraceWriter TraceWriter;
+
+typedef uint32_t SiteId;
+typedef uint32_t StackId;
+
+/* Every stack grows inward from one of these. */
+enum { STACK_WHOLE, STACK_CUT, STACK_FIRST_DEFINED };
+
+/* A place in code that a stack passes through. */
+typedef struct {
+    ModuleId module;     /* NO_ID for generated code and for Heddle's own nodes */
+    uint64_t address;    /* in the module, within the call or the interrupted instruction */
+    FunctionId function; /* what it is called unless trace_writer_name_site() says better */
+} TraceSite;
+
+/* One of the source-level frames at a site. */
+typedef struct {
+    FunctionId function;
+    uint32_t flags;    /* FrameFlags */
+    uint64_t instance; /* tells a function's inlined copies in one caller apart; else 0 */
+    const char *file;  /* where this frame is executing, or "" */
+    uint32_t line;
+} TraceSiteFrame;
+
+typedef enum {
+    PHASE_WHOLE,  /* a call that did not wait; value: its result */
+    PHASE_ENTER,  /* value: its argument */
+    PHASE_EXIT,   /* ends the thread's innermost open call of this boundary; object: its output;
+                   * value: its result; stack: the messages moved, if more than one */
+    PHASE_FAILED, /* corrects the result of the thread's last PHASE_WHOLE call of this boundary */
+} Phase;
+
+typedef enum {
+    EVENT_WAITED = 1 << 0, /* on PHASE_ENTER: the lock or semaphore was not free */
+} EventFlags;
+
+typedef struct {
+    uint64_t time_ns;
+    StackId stack; /* the boundary's callers */
+    uint16_t boundary;
+    uint8_t phase;
+    uint8_t flags;
+    uint64_t object;
+    uint64_t value;
+} TraceEvent;
+
+/* Creates `path` with mode 0600, first renaming a trace that is there to `path`.old.
+ * `max_bytes` is 0 for no limit. */
+TraceWriter *trace_writer_open(const char *path, const TraceHost *host, uint64_t max_bytes,
+                               GError **error);
+
+/* Each of these returns the next id of its kind. */
+ProcessId trace_writer_add_process(TraceWriter *writer, const TraceProcess *process);
+ThreadId trace_writer_add_thread(TraceWriter *writer, const TraceThread *thread);
+ModuleId trace_writer_add_module(TraceWriter *writer, const TraceModule *module);
+FunctionId trace_writer_add_function(TraceWriter *writer, const TraceFunction *function);
+BoundaryId trace_writer_add_boundary(TraceWriter *writer, const TraceBoundary *boundary);
+SiteId trace_writer_add_site(TraceWriter *writer, const TraceSite *site);
+
+/* `outer` with one more frame inside it. Equal stacks get one id. */
+StackId trace_writer_stack(TraceWriter *writer, StackId outer, SiteId site);
+
+/* Names a site, at any time after it was added; the last naming holds for the whole trace.
+ * Frames come outermost first. `callee` is the function that its call instruction names, or NO_ID:
+ * where the next frame is another function, the reader puts `callee` between as FRAME_RECOVERED. */
+void trace_writer_name_site(TraceWriter *writer, SiteId site, const TraceSiteFrame *frames,
+                            size_t count, FunctionId callee);
+
+/* A thread's next events. A time earlier than the thread's last one is raised to it. */
+void trace_writer_add_events(TraceWriter *writer, ThreadId thread, const TraceEvent *events,
+                             size_t count);
+
+void trace_writer_update_thread(TraceWriter *writer, ThreadId thread,
+                                const TraceThreadState *state);
+void trace_writer_end_process(TraceWriter *writer, ProcessId process, uint64_t end_ns);
+void trace_writer_add_mapping(TraceWriter *writer, const TraceMapping *mapping);
+void trace_writer_add_descriptor(TraceWriter *writer, const TraceDescriptor *descriptor);
+void trace_writer_add_address(TraceWriter *writer, uint64_t key, const char *address);
+void trace_writer_add_gap(TraceWriter *writer, const TraceGap *gap);
+void trace_writer_add_note(TraceWriter *writer, const TraceNote *note);
+
+/* Appends what is buffered as a chunk. The writer also does so whenever its buffer fills. */
+void trace_writer_flush(TraceWriter *writer);
+
+/* Why writing stopped, or NULL. Borrowed until trace_writer_free(). */
+const char *trace_writer_failure(const TraceWriter *writer);
+
+/* Marks the trace complete and flushes it. */
+void trace_writer_finish(TraceWriter *writer, uint64_t end_ns);
+
+void trace_writer_free(TraceWriter *writer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TraceWriter, trace_writer_free)

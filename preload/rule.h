@@ -1,0 +1,37 @@
+/* How to get from a frame to its caller's, on x86-64. The collector reads rules from unwind data;
+ * the shim applies them. */
+#pragma once
+
+#include <stdint.h>
+
+/* DWARF's register numbers. */
+enum { REGISTER_RBX = 3, REGISTER_RBP = 6, REGISTER_RSP = 7, REGISTER_COUNT = 16 };
+
+typedef enum {
+    RULE_CUT,       /* no unwind data, or none that a rule can express */
+    RULE_OUTERMOST, /* the stack is whole and ends here */
+    RULE_OFFSET,    /* frame address = base + offset */
+    RULE_INDIRECT,  /* frame address = *(base + offset) + addend */
+    RULE_SIGNAL,    /* the stack pointer is at the kernel's ucontext_t */
+} RuleKind;
+
+typedef enum {
+    SAVED_NOT,      /* the register still has the caller's value */
+    SAVED_LOST,     /* the caller's value cannot be had */
+    SAVED_AT_FRAME, /* at frame address + offset */
+    SAVED_AT_RBP,   /* at this frame's rbp + offset */
+} SavedKind;
+
+typedef struct {
+    int32_t kind : 4; /* SavedKind */
+    int32_t offset : 28;
+} SavedRegister;
+
+/* The frame address is the caller's stack pointer; the return address lies just below it. */
+typedef struct {
+    uint8_t kind; /* RuleKind */
+    uint8_t base; /* a register */
+    int16_t addend;
+    int32_t offset;
+    SavedRegister rbp, rbx;
+} Rule;
