@@ -1,0 +1,38 @@
+"""Fixtures for every test. Plain helpers are in harness.py."""
+
+import fcntl
+import hashlib
+import os
+from pathlib import Path
+
+import pytest
+
+import harness
+
+
+@pytest.fixture(scope="session")
+def program(tmp_path_factory):
+    """program(SOURCE, FLAG...) gives the built program's path. Workers share each build."""
+    shared = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        shared = shared.parent
+
+    def build(source, *flags):
+        source = Path(source).resolve()
+        key = hashlib.sha256(repr((source.read_bytes(), flags)).encode()).hexdigest()[:12]
+        folder = shared / f"program-{key}"
+        folder.mkdir(exist_ok=True)
+        output = folder / source.stem
+        with open(folder / f"{source.name}.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not output.exists():
+                harness.compile_program(source, output, *flags)
+        return output
+
+    return build
+
+
+@pytest.fixture
+def trace(tmp_path):
+    """Where a test's recording goes."""
+    return tmp_path / "test.heddle"

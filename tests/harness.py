@@ -1,0 +1,125 @@
+"""Runs Heddle's programs, and the programs that they trace, for tests and benchmarks."""
+
+import contextlib
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = (ROOT / os.environ.get("HEDDLE_BUILD", "build")).resolve()
+HEDDLE = BUILD / "bin/heddle"
+GRAPHSH = BUILD / "bin/graphsh"
+VIZ = BUILD / "bin/heddle-viz"
+SHIM = BUILD / "lib/libheddle.so"
+TIMEOUT_S = 60
+
+DEFAULT_BUILD_LINES = {
+    ".c": "gcc -O2 -g -pthread $SRC -o $OUT -ldl",
+    ".cpp": "g++ -O2 -g -pthread $SRC -o $OUT -ldl",
+}
+
+
+@contextlib.contextmanager
+def started(*command, **options):
+    """A Popen in a process group of its own; whatever is left of the group is killed on leaving."""
+    options.setdefault("stdin", subprocess.DEVNULL)
+    options.setdefault("text", True)
+    words = [str(word) for word in command]
+    with subprocess.Popen(words, start_new_session=True, **options) as process:
+        try:
+            yield process
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def stop(process, signal_number=signal.SIGTERM):
+    """Signals a started() process alone, and returns its exit status."""
+    process.send_signal(signal_number)
+    return process.wait(TIMEOUT_S)
+
+
+def run(*command, status=0, input="", timeout=TIMEOUT_S, **options):
+    """A CompletedProcess with text output. The exit status must be `status`, unless that is None.
+
+    Give `input` as bytes to get bytes back. Other options are Popen's.
+    """
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with started(*command, text=isinstance(input, str), **{**pipes, **options}) as process:
+        out, err = process.communicate(input, timeout)
+    assert status in (None, process.returncode), (
+        f"{' '.join(process.args)} exited with {process.returncode}, not {status}\n{out}\n{err}")
+    return subprocess.CompletedProcess(process.args, process.returncode, out, err)
+
+
+def heddle(*arguments, **options):
+    return run(HEDDLE, *arguments, **options)
+
+
+def graphsh(*arguments, **options):
+    """For example, graphsh(trace, "-e", "tree G").stdout."""
+    return run(GRAPHSH, *arguments, **options)
+
+
+def graphsh_json(trace, commands, **options):
+    """The values that `commands` report, one for each reporting command."""
+    output = graphsh(trace, "--json", "-e", commands, **options).stdout
+    return [json.loads(line) for line in output.split("\n") if line]
+
+
+def record(trace, *command, flags=(), **options):
+    """Records `command` into the file `trace`. Returns heddle's CompletedProcess."""
+    return heddle("record", "-o", trace, *flags, "--", *command, **options)
+
+
+def info(trace, *flags):
+    return json.loads(heddle("info", "--json", *flags, trace).stdout)
+
+
+def compile_program(source, output, *flags):
+    """Builds `source` by its `// build:` lines, if it has any. `flags` are added to each line."""
+    source, output = Path(source).resolve(), Path(output).resolve()
+    lines = re.findall(r"^// build: (.*)$", source.read_text(), re.MULTILINE)
+    for line in lines or [DEFAULT_BUILD_LINES[source.suffix]]:
+        words = [word.replace("$SRC", str(source)).replace("$OUT", str(output))
+                 for word in line.split()]
+        run(*words, *flags)
+    return output
+
+
+def wait_for(condition, what="the condition", timeout=TIMEOUT_S):
+    """Calls `condition` until it returns something true, and returns that."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"waited {timeout} s in vain for {what}"
+        time.sleep(0.01)
+    return value
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def is_listening(port):
+    """Asks the kernel, as a trial connection would show in the server's trace."""
+    rows = [row.split() for row in Path("/proc/net/tcp").read_text().splitlines()]
+    return any(row[1] == f"0100007F:{port:04X}" and row[3] == "0A" for row in rows)
+
+
+@contextlib.contextmanager
+def server(*command, ready, **options):
+    """As started(), but waits until `ready()` is true."""
+    with started(*command, **options) as process:
+        def is_up():
+            assert process.poll() is None, f"{command[0]} exited with {process.returncode}"
+            return ready()
+
+        wait_for(is_up, f"{command[0]} to start")
+        yield process
