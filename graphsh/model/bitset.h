@@ -1,0 +1,55 @@
+/* A set of ids below a fixed size. Bits past the size are always clear. */
+#pragma once
+
+#include "collector/trace/vocabulary.h"
+
+#include <glib.h>
+
+enum { BITSET_WORD_BITS = 64 };
+
+typedef struct {
+    uint32_t size;
+    uint64_t words[];
+} Bitset;
+
+Bitset *bitset_new(uint32_t size);
+Bitset *bitset_copy(const Bitset *set);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Bitset, g_free)
+
+static inline bool bitset_has(const Bitset *set, uint32_t id)
+{
+    return (set->words[id / BITSET_WORD_BITS] >> (id % BITSET_WORD_BITS)) & 1;
+}
+
+static inline void bitset_add(Bitset *set, uint32_t id)
+{
+    set->words[id / BITSET_WORD_BITS] |= UINT64_C(1) << (id % BITSET_WORD_BITS);
+}
+
+static inline void bitset_remove(Bitset *set, uint32_t id)
+{
+    set->words[id / BITSET_WORD_BITS] &= ~(UINT64_C(1) << (id % BITSET_WORD_BITS));
+}
+
+/* The lowest element that is at least `from`, or NO_ID. */
+static inline uint32_t bitset_next(const Bitset *set, uint32_t from)
+{
+    for (uint64_t at = from; at < set->size; at = (at | (BITSET_WORD_BITS - 1)) + 1) {
+        uint64_t rest = set->words[at / BITSET_WORD_BITS] >> (at % BITSET_WORD_BITS);
+        if (rest)
+            return (uint32_t)at + (uint32_t)__builtin_ctzll(rest);
+    }
+    return NO_ID;
+}
+
+/* In ascending order. The body may remove the current element. */
+#define BITSET_FOR_EACH(id, set) \
+    for (uint32_t id = bitset_next(set, 0); (id) != NO_ID; (id) = bitset_next(set, (id) + 1))
+
+uint32_t bitset_count(const Bitset *set);
+void bitset_fill(Bitset *set);
+
+/* Both sets have one size, and may be the same set. */
+void bitset_unite(Bitset *set, const Bitset *other);
+void bitset_intersect(Bitset *set, const Bitset *other);
+void bitset_subtract(Bitset *set, const Bitset *other);

@@ -1,0 +1,37 @@
+/* What a variable holds: members, hidden invocations and links, over a call tree.
+ * No member is hidden, and following links and tree parents never leads round in a circle. */
+#pragma once
+
+#include "graphsh/model/bitset.h"
+#include "graphsh/model/tree.h"
+
+typedef enum {
+    LINK_RECORDED, /* the trace names the cause */
+    LINK_INFERRED, /* paired by order alone */
+} LinkKind;
+
+/* `cause` stands in for the tree parent of `effect`. */
+typedef struct {
+    InvocationId effect, cause;
+    LinkKind kind;
+} Link;
+
+/* Anyone may read these; only the model's own files change them. */
+typedef struct {
+    const CallTree *tree; /* outlives the graph */
+    Bitset *members;
+    Bitset *hidden;
+    Bitset *linked; /* the effects of the links */
+    GArray *links;  /* of Link, in order of effect */
+} Graph;
+
+Graph *graph_new(const CallTree *tree); /* empty */
+Graph *graph_new_whole(const CallTree *tree);
+Graph *graph_copy(const Graph *graph);
+void graph_free(Graph *graph);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Graph, graph_free)
+
+/* The link that replaces an invocation's tree parent, or NULL. */
+const Link *graph_link(const Graph *graph, InvocationId effect);
+/* One step up: the link's cause, or else the tree parent, or NO_ID. */
+InvocationId graph_step_up(const Graph *graph, InvocationId id);

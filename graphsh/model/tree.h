@@ -1,0 +1,71 @@
+/* The call tree of everything loaded. It never changes once built, and all that it returns is
+ * borrowed until tree_free(). Every string is UTF-8, but may hold control characters. */
+#pragma once
+
+#include "collector/trace/trace.h"
+
+typedef struct CallTree CallTree;
+
+/* The sequence number. A parent's is below its children's, and siblings ascend in time. */
+typedef uint32_t InvocationId;
+/* These count from 0 across all inputs, so they differ from the ids within any one trace. */
+typedef uint32_t TreeFunctionId;
+typedef uint32_t TreeSiteId;
+typedef uint32_t TreeThreadId;
+
+/* There is one function for each pair of name and module. */
+typedef struct {
+    const char *name;   /* "::recv", "Log::write" */
+    const char *module; /* "libc", or "" */
+    const char *file;   /* its source file, or "" */
+    NameSource source;
+} TreeFunction;
+
+/* A function as called from one place. */
+typedef struct {
+    TreeFunctionId function;
+    uint32_t flags;        /* FrameFlags */
+    uint32_t call_line;    /* where its caller made the call, or 0 */
+    const char *call_file; /* or "" */
+} TreeSite;
+
+typedef struct {
+    uint32_t number;       /* as in labels: the 8 of 't8-1224 */
+    uint32_t pid;          /* 0 if unknown */
+    uint32_t tid;          /* likewise */
+    const char *name;      /* or "" */
+    const char *program;   /* path of the executable, or "" */
+    const Trace *trace;    /* NULL for a thread from a text file */
+    ThreadId trace_thread; /* its id in that trace */
+} TreeThread;
+
+typedef struct {
+    uint32_t invocations, functions, sites, threads;
+    uint64_t stacks; /* in the input: the method calls them traces */
+    uint64_t frames; /* in those stacks */
+    uint64_t cut_stacks;
+} TreeSummary;
+
+void tree_free(CallTree *tree);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallTree, tree_free)
+
+const TreeSummary *tree_summary(const CallTree *tree);
+const TreeFunction *tree_function(const CallTree *tree, TreeFunctionId id);
+const TreeSite *tree_site(const CallTree *tree, TreeSiteId id);
+const TreeThread *tree_thread(const CallTree *tree, TreeThreadId id);
+
+InvocationId tree_parent_of(const CallTree *tree, InvocationId id); /* NO_ID for a root */
+TreeFunctionId tree_function_of(const CallTree *tree, InvocationId id);
+TreeSiteId tree_site_of(const CallTree *tree, InvocationId id);
+TreeThreadId tree_thread_of(const CallTree *tree, InvocationId id);
+
+/* The recorded call that this invocation is, in its thread's trace. NO_ID for one that was only
+ * seen on a stack, or came from a text file. */
+CallId tree_call_of(const CallTree *tree, InvocationId id);
+/* Whether it was the innermost frame of a boundary or breakpoint event. */
+bool tree_is_boundary(const CallTree *tree, InvocationId id);
+/* The weight of the samples whose innermost frame it was. */
+uint64_t tree_weight_of(const CallTree *tree, InvocationId id);
+
+/* Appends name'tTHREAD-SEQUENCE. */
+void tree_append_label(const CallTree *tree, InvocationId id, GString *text);

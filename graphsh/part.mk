@@ -1,0 +1,16 @@
+GRAPHSH_OBJECTS := $(call objects_in,graphsh)
+GRAPHSH_CFLAGS := $(call library_cflags,glib-2.0 gio-2.0 jansson readline)
+GRAPHSH_LIBS := $(call library_libs,glib-2.0 gio-2.0 jansson readline)
+FILTERS := $(patsubst %,$(BUILD)/share/heddle/%,$(wildcard filters/*.gsh))
+
+$(GRAPHSH_OBJECTS): PART_CFLAGS = $(GRAPHSH_CFLAGS)
+
+$(BUILD)/bin/graphsh: $(GRAPHSH_OBJECTS) $(TRACE_OBJECTS) | $(FILTERS)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ $(GRAPHSH_LIBS) $(TRACE_LIBS)
+
+$(BUILD)/share/heddle/filters/%.gsh: filters/%.gsh
+	@mkdir -p $(@D)
+	cp $< $@
+
+PRODUCTS += $(BUILD)/bin/graphsh $(FILTERS)

@@ -1,0 +1,87 @@
+/* The command table, behind dispatch, argument checks, usage lines and help. A file in
+ * graphsh/commands/ holds one topic's functions and rows, and ends with COMMAND_TOPIC:
+ *
+ *     static const Command commands[] = {
+ *         {.name = "count", .parameters = {{ARG_GRAPH, "G"}}, .run = run_count,
+ *          .help = "Print the number of members"},
+ *     };
+ *     COMMAND_TOPIC("Reports", commands)
+ */
+#pragma once
+
+#include "graphsh/model/graph.h"
+
+typedef struct Shell Shell;
+typedef struct Pattern Pattern;
+
+enum { COMMAND_MAX_PARAMETERS = 4, COMMAND_MAX_OPTIONS = 6 };
+
+typedef enum {
+    ARG_NONE,
+    ARG_GRAPH,     /* a variable that exists */
+    ARG_NEW_GRAPH, /* a variable, made empty if there is none, once all other arguments are good */
+    ARG_VARIABLE,  /* a variable's name, which is not looked up */
+    ARG_PATTERN,
+    ARG_COUNT, /* a whole number, from 0 */
+    ARG_FILE,
+    ARG_WORD,
+} ArgumentKind;
+
+typedef struct {
+    ArgumentKind kind;
+    const char *name;     /* in the usage line */
+    bool optional;        /* words go to optional parameters only when there are enough */
+    const char *fallback; /* the word that stands for an optional one left out, or NULL */
+} Parameter;
+
+/* Written anywhere after the command's name, as --view tree or --view=tree. */
+typedef struct {
+    const char *name;  /* "--view" */
+    const char *value; /* in the usage line: "tree|classes|calls"; NULL if it takes none */
+} Option;
+
+typedef struct {
+    const char *word; /* as typed, without quotes; NULL if left out */
+    Graph *graph;
+    Pattern *pattern;
+    uint32_t count;
+} Argument;
+
+/* Checked against the command's row, and borrowed while it runs. */
+typedef struct {
+    Argument at[COMMAND_MAX_PARAMETERS];      /* by parameter */
+    const char *options[COMMAND_MAX_OPTIONS]; /* by option: its value, "" if it takes none, or
+                                               * NULL if it was not given */
+    const char *const *rest;                  /* the words after the parameters, then NULL */
+} Arguments;
+
+typedef struct {
+    const char *name;
+    const char *alias; /* or NULL */
+    Parameter parameters[COMMAND_MAX_PARAMETERS];
+    Option options[COMMAND_MAX_OPTIONS];
+    const char *rest; /* if any number of further words may follow, their name in the usage line */
+    /* A command that fails has changed no variable. */
+    bool (*run)(Shell *shell, const Arguments *arguments, GError **error);
+    const char *help; /* one line, without a full stop */
+} Command;
+
+/* Files may share a title; help lists their commands together. */
+#define COMMAND_TOPIC(title, rows)                           \
+    __attribute__((constructor)) static void add_topic(void) \
+    {                                                        \
+        command_table_add(title, rows, G_N_ELEMENTS(rows));  \
+    }
+
+typedef struct {
+    const char *topic;
+    const Command *command;
+} CommandEntry;
+
+void command_table_add(const char *topic, const Command *rows, size_t count);
+/* Of CommandEntry, by topic. */
+const GArray *command_table(void);
+/* Ignores letter case. The error suggests the nearest name. */
+const Command *command_find(const char *name, GError **error);
+/* "put PATTERN [S] D". The caller frees it. */
+char *command_usage(const Command *command);

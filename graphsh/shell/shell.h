@@ -1,0 +1,36 @@
+/* What a command can ask of the shell that runs it. */
+#pragma once
+
+#include "graphsh/model/tree.h"
+
+#include <jansson.h>
+
+typedef struct Shell Shell;
+typedef struct Variables Variables;
+
+/* The tree outlives the shell. */
+Shell *shell_new(const CallTree *tree, bool json);
+void shell_free(Shell *shell);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Shell, shell_free)
+
+const CallTree *shell_tree(const Shell *shell);
+Variables *shell_variables(Shell *shell);
+
+/* Under --json a reporting command prints one value, and nothing else goes to stdout. */
+bool shell_wants_json(const Shell *shell);
+/* Prints a value on one line of stdout, and takes it over. */
+void shell_print_json(json_t *value);
+/* Prints a remark that is no result as one line of stderr, with control characters escaped. */
+void shell_note(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* A path under the folder that holds bin/, built or installed: "bin/heddle-viz". The caller
+ * frees it. */
+char *shell_installed_path(const char *relative);
+
+/* At the prompt, Ctrl-C does not end graphsh: it sets this until the next line is read, and makes
+ * a blocking system call fail with EINTR. Elsewhere SIGINT keeps its default action. */
+bool shell_interrupted(void);
+
+/* No further command is run after this. */
+void shell_quit(Shell *shell);
+bool shell_has_quit(const Shell *shell);
