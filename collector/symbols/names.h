@@ -7,7 +7,8 @@
 
 typedef struct Names Names;
 
-/* Never fails: a module with nothing to read names everything by address. */
+/* Never fails: a module with nothing to read names everything by address. `module` must stay open
+ * until names_close(). */
 Names *names_open(const Module *module);
 void names_close(Names *names);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Names, names_close)

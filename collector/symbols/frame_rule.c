@@ -1,0 +1,171 @@
+#include "collector/symbols/frame_rule.h"
+
+#include <dwarf.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <ucontext.h>
+
+enum { REGISTER_RIP = 16, SAVED_OFFSET_LIMIT = 1 << 27 };
+
+typedef struct {
+    const Dwarf_Op *ops;
+    size_t count;
+} Expression;
+
+/* Consumes the next operation if it is `atom`. */
+static bool take(Expression *expression, unsigned atom)
+{
+    if (expression->count == 0 || expression->ops->atom != atom)
+        return false;
+    expression->ops++;
+    expression->count--;
+    return true;
+}
+
+/* Consumes "plus a constant". Nothing there is plus 0. */
+static int64_t take_addend(Expression *expression)
+{
+    const Dwarf_Op *op = expression->ops;
+    return take(expression, DW_OP_plus_uconst) ? (int64_t)op->number : 0;
+}
+
+/* Consumes "a register plus a constant". */
+static bool take_register(Expression *expression, uint8_t *number, int64_t *offset)
+{
+    const Dwarf_Op *op = expression->ops;
+    if (expression->count == 0)
+        return false;
+    bool extended = op->atom == DW_OP_bregx;
+    uint64_t found = extended ? op->number : (uint64_t)op->atom - DW_OP_breg0;
+    if (found > REGISTER_RIP)
+        return false;
+    *number = (uint8_t)found;
+    *offset = (int64_t)(extended ? op->number2 : op->number);
+    return take(expression, op->atom);
+}
+
+/* Linkers describe all PLT entries at once: plus ((rip & 15) >= N) << 3, as each pushes a word. */
+static bool take_plt_push(Expression *expression, uint64_t pc, int64_t *offset)
+{
+    uint8_t base = 0;
+    int64_t shift = 0;
+    if (!take_register(expression, &base, &shift) || base != REGISTER_RIP ||
+        !take(expression, DW_OP_lit15) || !take(expression, DW_OP_and) || expression->count == 0)
+        return false;
+    unsigned pushed_from = (unsigned)expression->ops->atom - DW_OP_lit0;
+    if (pushed_from > 15 || !take(expression, DW_OP_lit0 + pushed_from))
+        return false;
+    if (((pc + (uint64_t)shift) & 15) >= pushed_from)
+        *offset += 8;
+    return take(expression, DW_OP_ge) && take(expression, DW_OP_lit3) &&
+           take(expression, DW_OP_shl) && take(expression, DW_OP_plus);
+}
+
+static bool read_frame_address(Dwarf_Frame *row, uint64_t pc, Rule *rule)
+{
+    Dwarf_Op *ops = NULL;
+    size_t count = 0;
+    if (dwarf_frame_cfa(row, &ops, &count) != 0)
+        return false;
+
+    Expression rest = {ops, count};
+    int64_t offset = 0;
+    int64_t addend = 0;
+    if (!take_register(&rest, &rule->base, &offset) || rule->base >= REGISTER_COUNT ||
+        offset < INT32_MIN || offset > INT32_MAX - 8)
+        return false;
+    rule->kind = RULE_OFFSET;
+    if (take(&rest, DW_OP_deref)) {
+        rule->kind = RULE_INDIRECT;
+        addend = take_addend(&rest);
+    } else if (rest.count > 0 && !take_plt_push(&rest, pc, &offset)) {
+        return false;
+    }
+    rule->offset = (int32_t)offset;
+    rule->addend = (int16_t)addend;
+    return rest.count == 0 && rule->addend == addend;
+}
+
+/* Where a row says that a register of the caller is. */
+typedef struct {
+    enum { UNDEFINED, UNCHANGED, AT_FRAME, AT_RBP, IS_FRAME, ELSEWHERE } kind;
+    int64_t offset;
+} Location;
+
+static Location locate(Dwarf_Frame *row, int number)
+{
+    Dwarf_Op storage[3];
+    Dwarf_Op *ops = NULL;
+    size_t count = 0;
+    Location location = {.kind = ELSEWHERE};
+    if (dwarf_frame_register(row, number, storage, &ops, &count) != 0)
+        return location;
+    if (count == 0)
+        return (Location){.kind = ops ? UNDEFINED : UNCHANGED};
+
+    /* libdw starts every expression with the frame address, whether or not it is used. */
+    Expression rest = {ops, count};
+    uint8_t base = 0;
+    if (!take(&rest, DW_OP_call_frame_cfa))
+        return location;
+    if (take_register(&rest, &base, &location.offset)) {
+        location.kind = base == REGISTER_RBP ? AT_RBP : ELSEWHERE;
+    } else {
+        location.offset = take_addend(&rest);
+        location.kind = take(&rest, DW_OP_stack_value) ? IS_FRAME : AT_FRAME;
+    }
+    return rest.count == 0 ? location : (Location){.kind = ELSEWHERE};
+}
+
+static SavedRegister saved_register(Dwarf_Frame *row, int number, const Rule *rule)
+{
+    Location location = locate(row, number);
+    /* libdw 0.188 lists rax for rbx among the preserved registers, so it calls an rbx that the row
+     * does not mention undefined. The ABI preserves it. */
+    if (location.kind == UNCHANGED || (location.kind == UNDEFINED && number == REGISTER_RBX))
+        return (SavedRegister){.kind = SAVED_NOT};
+
+    /* GCC leaves "at rbp" standing in a realigned frame's epilogue, after rbp has been popped. */
+    bool known =
+        location.kind == AT_FRAME || (location.kind == AT_RBP && rule->base == REGISTER_RBP);
+    if (!known || location.offset <= -SAVED_OFFSET_LIMIT || location.offset >= SAVED_OFFSET_LIMIT)
+        return (SavedRegister){.kind = SAVED_LOST};
+#pragma GCC diagnostic push /* C has no cast to a bit-field's width */
+#pragma GCC diagnostic ignored "-Wconversion"
+    return (SavedRegister){.kind = location.kind == AT_FRAME ? SAVED_AT_FRAME : SAVED_AT_RBP,
+                           .offset = (int32_t)location.offset};
+#pragma GCC diagnostic pop
+}
+
+static bool reads_kernel_context(const Rule *rule)
+{
+    return rule->kind == RULE_INDIRECT && rule->base == REGISTER_RSP && rule->addend == 0 &&
+           rule->offset == offsetof(ucontext_t, uc_mcontext.gregs[REG_RSP]);
+}
+
+Rule frame_rule(Dwarf_Frame *row, uint64_t pc)
+{
+    const Rule cut = {.kind = RULE_CUT};
+    bool is_signal = false;
+    int return_column = dwarf_frame_info(row, NULL, NULL, &is_signal);
+    if (return_column < 0)
+        return cut;
+    Location return_address = locate(row, return_column);
+    if (return_address.kind == UNDEFINED)
+        return (Rule){.kind = RULE_OUTERMOST};
+
+    Rule rule = {0};
+    if (!read_frame_address(row, pc, &rule))
+        return cut;
+    if (is_signal)
+        return reads_kernel_context(&rule) ? (Rule){.kind = RULE_SIGNAL, .base = REGISTER_RSP}
+                                           : cut;
+
+    Location stack_pointer = locate(row, REGISTER_RSP);
+    if (return_address.kind != AT_FRAME || return_address.offset != -8 ||
+        stack_pointer.kind != IS_FRAME || stack_pointer.offset != 0)
+        return cut;
+    rule.rbp = saved_register(row, REGISTER_RBP, &rule);
+    rule.rbx = saved_register(row, REGISTER_RBX, &rule);
+    return rule;
+}

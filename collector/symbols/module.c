@@ -1,0 +1,248 @@
+#include "collector/symbols/module.h"
+
+#include "collector/symbols/elf_file.h"
+#include "collector/symbols/frame_rule.h"
+#include "collector/symbols/unwind_table.h"
+#include "collector/trace/fail.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { PAGE_BYTES = 4096, MAX_DYNAMIC_ENTRIES = 4096 };
+
+struct Module {
+    int fd;
+    char *path, *name, *build_id;
+    ModuleKind kind;
+    Elf *elf;
+    const Elf64_Phdr *segments;
+    size_t segment_count;
+    UnwindTable *eh_frame;
+    UnwindTable *debug_frame;
+    bool debug_frame_tried; /* opening it reads all debug sections, so it waits for a need */
+};
+
+/* Reads up to `size` bytes of the image from the file. What is not there stays as it was. */
+static bool read_image(const Module *module, uint64_t address, void *bytes, size_t size)
+{
+    for (size_t i = 0; i < module->segment_count; i++) {
+        const Elf64_Phdr *segment = &module->segments[i];
+        uint64_t within = address - segment->p_vaddr;
+        if (segment->p_type == PT_LOAD && within < segment->p_filesz)
+            return pread(module->fd, bytes, MIN(size, segment->p_filesz - within),
+                         (off_t)(segment->p_offset + within)) > 0;
+    }
+    return false;
+}
+
+/* Through the segments, as section headers may have been stripped. */
+static bool dynamic_value(const Module *module, int64_t tag, uint64_t *value)
+{
+    for (size_t i = 0; i < module->segment_count; i++) {
+        const Elf64_Phdr *segment = &module->segments[i];
+        size_t count = MIN(segment->p_filesz / sizeof(Elf64_Dyn), MAX_DYNAMIC_ENTRIES);
+        if (segment->p_type != PT_DYNAMIC)
+            continue;
+        g_autofree Elf64_Dyn *entries = g_new0(Elf64_Dyn, count);
+        read_image(module, segment->p_vaddr, entries, count * sizeof *entries);
+        for (size_t j = 0; j < count && entries[j].d_tag != DT_NULL; j++) {
+            if (entries[j].d_tag == tag) {
+                *value = entries[j].d_un.d_val;
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static ModuleKind kind_by_soname(const Module *module)
+{
+    static const char *const sonames[] = {
+        [MODULE_LIBC] = "libc.so.6",
+        [MODULE_LOADER] = "ld-linux-x86-64.so.2",
+        [MODULE_SHIM] = "libheddle.so",
+    };
+    char soname[32] = "";
+    uint64_t strings = 0;
+    uint64_t offset = 0;
+    if (dynamic_value(module, DT_STRTAB, &strings) && dynamic_value(module, DT_SONAME, &offset))
+        read_image(module, strings + offset, soname, sizeof soname - 1);
+    for (ModuleKind kind = MODULE_LIBC; kind < G_N_ELEMENTS(sonames); kind++)
+        if (strcmp(soname, sonames[kind]) == 0)
+            return kind;
+    return MODULE_OTHER;
+}
+
+static char *short_name(const char *path)
+{
+    static const char deleted[] = " (deleted)";
+    if (strcmp(path, "[vdso]") == 0)
+        return g_strdup("vdso");
+    g_autofree char *name = g_path_get_basename(path);
+    if (g_str_has_suffix(name, deleted))
+        name[strlen(name) - strlen(deleted)] = '\0';
+    char *suffix = g_str_has_suffix(name, ".so") ? strrchr(name, '.') : strstr(name, ".so.");
+    return g_utf8_make_valid(name, suffix && suffix != name ? suffix - name : -1);
+}
+
+Module *module_open(int fd, const char *path, GError **error)
+{
+    g_autoptr(Module) module = g_new0(Module, 1);
+    module->fd = fd;
+    module->elf = elf_file_open(fd);
+    module->segments = elf64_getphdr(module->elf);
+    if (!module->segments || elf_getphdrnum(module->elf, &module->segment_count) != 0) {
+        fail(error, "%s is not an x86-64 ELF program or library", path);
+        return NULL;
+    }
+    module->path = g_strdup(path);
+    module->name = short_name(path);
+    module->build_id = elf_file_build_id(module->elf);
+    module->kind = kind_by_soname(module);
+    module->eh_frame = unwind_table_open_eh_frame(module->elf);
+    return g_steal_pointer(&module);
+}
+
+Module *module_open_memory(const void *bytes, size_t size, const char *path, GError **error)
+{
+    int fd = memfd_create("heddle-module", MFD_CLOEXEC);
+    if (fd >= 0 && write(fd, bytes, size) == (ssize_t)size)
+        return module_open(fd, path, error);
+    fail(error, "cannot keep a copy of %s: %s", path, g_strerror(errno));
+    if (fd >= 0)
+        close(fd);
+    return NULL;
+}
+
+void module_close(Module *module)
+{
+    if (!module)
+        return;
+    g_clear_pointer(&module->eh_frame, unwind_table_close);
+    g_clear_pointer(&module->debug_frame, unwind_table_close);
+    elf_end(module->elf);
+    close(module->fd);
+    g_free(module->path);
+    g_free(module->name);
+    g_free(module->build_id);
+    g_free(module);
+}
+
+const char *module_path(const Module *module)
+{
+    return module->path;
+}
+
+const char *module_name(const Module *module)
+{
+    return module->name;
+}
+
+const char *module_build_id(const Module *module)
+{
+    return module->build_id;
+}
+
+int module_fd(const Module *module)
+{
+    return module->fd;
+}
+
+ModuleKind module_kind(const Module *module)
+{
+    return module->kind;
+}
+
+bool module_bias(const Module *module, uint64_t start, uint64_t file_offset, uint64_t *bias)
+{
+    /* Only executable segments: lld lets segments share a page of the file, at different biases. */
+    for (size_t i = 0; i < module->segment_count; i++) {
+        const Elf64_Phdr *segment = &module->segments[i];
+        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
+            file_offset >= segment->p_offset / PAGE_BYTES * PAGE_BYTES &&
+            file_offset < segment->p_offset + segment->p_filesz) {
+            *bias = start - (segment->p_vaddr - segment->p_offset + file_offset);
+            return true;
+        }
+    }
+    return false;
+}
+
+void module_extent(const Module *module, uint64_t *start, uint64_t *end)
+{
+    *start = UINT64_MAX;
+    *end = 0;
+    for (size_t i = 0; i < module->segment_count; i++) {
+        const Elf64_Phdr *segment = &module->segments[i];
+        if (segment->p_type == PT_LOAD) {
+            *start = MIN(*start, segment->p_vaddr);
+            *end = MAX(*end, segment->p_vaddr + segment->p_memsz);
+        }
+    }
+    *start = MIN(*start, *end);
+}
+
+uint64_t module_entry(const Module *module)
+{
+    return elf64_getehdr(module->elf)->e_entry;
+}
+
+static bool place_from_table(UnwindTable *table, uint64_t pc, CodePlace *place)
+{
+    Dwarf_Frame *row = table ? unwind_table_row(table, place->address) : NULL;
+    if (!row)
+        return false;
+    place->rule = frame_rule(row, pc);
+    place->function_start = unwind_table_entry_start(table, place->address);
+    free(row);
+    return true;
+}
+
+static UnwindTable *debug_frame(Module *module)
+{
+    if (!module->debug_frame_tried)
+        module->debug_frame = unwind_table_open_debug_frame(module->elf);
+    module->debug_frame_tried = true;
+    return module->debug_frame;
+}
+
+/* makecontext plants the first instruction of __start_context as a return address. Its symbol is
+ * stripped and its unwind entry claims a caller, so it is known by its code. */
+static bool is_context_base(const Module *module, uint64_t pc)
+{
+    static const uint8_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
+    static const uint8_t mov_rbx_to_rsp[] = {0x48, 0x89, 0xdc};
+    uint8_t code[sizeof endbr64 + sizeof mov_rbx_to_rsp] = {0};
+    if (!module->eh_frame || unwind_table_entry_start(module->eh_frame, pc) != pc ||
+        !read_image(module, pc, code, sizeof code))
+        return false;
+    size_t skip = memcmp(code, endbr64, sizeof endbr64) == 0 ? sizeof endbr64 : 0;
+    return memcmp(code + skip, mov_rbx_to_rsp, sizeof mov_rbx_to_rsp) == 0;
+}
+
+/* The loader's entry code, which runs the libraries' constructors, has no unwind entry. It reaches
+ * up to the next function that has one. */
+static bool is_loader_entry(const Module *module, uint64_t address)
+{
+    return module->kind == MODULE_LOADER && module->eh_frame && address >= module_entry(module) &&
+           unwind_table_entry_start(module->eh_frame, address) < module_entry(module);
+}
+
+CodePlace module_place(Module *module, uint64_t pc, bool interrupted)
+{
+    if (!interrupted && is_context_base(module, pc))
+        return (CodePlace){.rule.kind = RULE_OUTERMOST, .address = pc, .function_start = pc};
+
+    /* After a call that never returns, the return address is already in the next function. */
+    uint64_t address = interrupted ? pc : pc - 1;
+    CodePlace place = {.rule.kind = RULE_CUT, .address = address, .function_start = address};
+    if (!place_from_table(module->eh_frame, pc, &place) &&
+        !place_from_table(debug_frame(module), pc, &place) && is_loader_entry(module, address))
+        place.rule.kind = RULE_OUTERMOST;
+    if (place.rule.kind == RULE_SIGNAL)
+        place.address = pc;
+    return place;
+}

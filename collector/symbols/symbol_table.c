@@ -1,0 +1,193 @@
+#include "collector/symbols/symbol_table.h"
+
+#include <gelf.h>
+#include <glib.h>
+#include <stdbool.h>
+#include <string.h>
+
+enum { VERSION_HIDDEN = 0x8000 };
+
+/* Best first. A resolver's symbol names the function that it chooses, so it is a last resort. */
+typedef enum { EXPORTED, EXPORTED_OBSOLETE, GLOBAL, LOCAL, RESOLVER } Standing;
+
+typedef struct {
+    Symbol symbol;
+    uint64_t reach;       /* the highest end of this and all earlier entries */
+    uint32_t source_file; /* tells static functions of one name apart; 0 for the others */
+    Standing standing;
+} Entry;
+
+struct SymbolTable {
+    GArray *entries; /* by start; of those that share one, the best is last */
+    GStringChunk *strings;
+    uint32_t source_files;
+    GHashTable *by_name; /* a set of Entry, made when cold code is first met */
+};
+
+SymbolTable *symbol_table_new(void)
+{
+    SymbolTable *table = g_new0(SymbolTable, 1);
+    table->entries = g_array_new(FALSE, FALSE, sizeof(Entry));
+    table->strings = g_string_chunk_new(1 << 16);
+    return table;
+}
+
+void symbol_table_free(SymbolTable *table)
+{
+    g_clear_pointer(&table->by_name, g_hash_table_unref);
+    g_array_unref(table->entries);
+    g_string_chunk_free(table->strings);
+    g_free(table);
+}
+
+static Elf_Data *symbol_versions(Elf *elf)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        const Elf64_Shdr *header = elf64_getshdr(section);
+        if (header && header->sh_type == SHT_GNU_versym)
+            return elf_getdata(section, NULL);
+    }
+    return NULL;
+}
+
+static Standing standing_of(const GElf_Sym *symbol, bool dynamic, GElf_Versym version)
+{
+    if (GELF_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
+        return RESOLVER;
+    if (GELF_ST_BIND(symbol->st_info) == STB_LOCAL)
+        return LOCAL;
+    if (!dynamic)
+        return GLOBAL;
+    return version & VERSION_HIDDEN ? EXPORTED_OBSOLETE : EXPORTED;
+}
+
+static bool is_sized_code(const GElf_Sym *symbol)
+{
+    /* Assembly often leaves the type out. */
+    int type = GELF_ST_TYPE(symbol->st_info);
+    return (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE) &&
+           symbol->st_size > 0 && symbol->st_shndx != SHN_UNDEF && symbol->st_shndx != SHN_ABS;
+}
+
+static void add_section(SymbolTable *table, Elf *elf, Elf_Scn *section, const Elf64_Shdr *header)
+{
+    bool dynamic = header->sh_type == SHT_DYNSYM;
+    Elf_Data *versions = dynamic ? symbol_versions(elf) : NULL;
+    Elf_Data *data = elf_getdata(section, NULL);
+    GElf_Sym symbol;
+    for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
+        table->source_files += GELF_ST_TYPE(symbol.st_info) == STT_FILE;
+        const char *name =
+            is_sized_code(&symbol) ? elf_strptr(elf, header->sh_link, symbol.st_name) : NULL;
+        if (!name || !*name)
+            continue;
+        GElf_Versym version = 0;
+        gelf_getversym(versions, i, &version);
+        Entry entry = {
+            .symbol = {g_string_chunk_insert(table->strings, name), symbol.st_value,
+                       symbol.st_value + symbol.st_size},
+            .standing = standing_of(&symbol, dynamic, version),
+        };
+        entry.source_file = entry.standing == LOCAL ? table->source_files : 0;
+        g_array_append_val(table->entries, entry);
+    }
+}
+
+static int compare_numbers(uint64_t a, uint64_t b)
+{
+    return (a > b) - (a < b);
+}
+
+/* Of recv, __recv and __libc_recv, or of open and open64, people know the plainest. */
+static int compare_entries(const void *left, const void *right)
+{
+    const Entry *a = left;
+    const Entry *b = right;
+    int order = compare_numbers(a->symbol.start, b->symbol.start);
+    if (order == 0)
+        order = compare_numbers(b->symbol.end, a->symbol.end);
+    if (order == 0)
+        order = compare_numbers(b->standing, a->standing);
+    if (order == 0)
+        order = compare_numbers(strspn(b->symbol.name, "_"), strspn(a->symbol.name, "_"));
+    if (order == 0)
+        order = compare_numbers(strlen(b->symbol.name), strlen(a->symbol.name));
+    return order != 0 ? order : strcmp(b->symbol.name, a->symbol.name);
+}
+
+void symbol_table_add(SymbolTable *table, Elf *elf)
+{
+    g_clear_pointer(&table->by_name, g_hash_table_unref);
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        const Elf64_Shdr *header = elf64_getshdr(section);
+        if (header && (header->sh_type == SHT_SYMTAB || header->sh_type == SHT_DYNSYM))
+            add_section(table, elf, section, header);
+    }
+    g_array_sort(table->entries, compare_entries);
+    uint64_t reach = 0;
+    for (guint i = 0; i < table->entries->len; i++) {
+        Entry *entry = &g_array_index(table->entries, Entry, i);
+        entry->reach = reach = MAX(reach, entry->symbol.end);
+    }
+}
+
+static const Entry *entry_at(const SymbolTable *table, uint64_t address)
+{
+    const Entry *entries = (const Entry *)table->entries->data;
+    guint low = 0;
+    for (guint high = table->entries->len; low < high;) {
+        guint middle = low + (high - low) / 2;
+        if (entries[middle].symbol.start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (; low > 0 && entries[low - 1].reach > address; low--)
+        if (entries[low - 1].symbol.end > address)
+            return &entries[low - 1];
+    return NULL;
+}
+
+static guint hash_entry(const void *key)
+{
+    const Entry *entry = key;
+    return g_str_hash(entry->symbol.name) + entry->source_file;
+}
+
+static gboolean entries_equal(const void *left, const void *right)
+{
+    const Entry *a = left;
+    const Entry *b = right;
+    return a->source_file == b->source_file && strcmp(a->symbol.name, b->symbol.name) == 0;
+}
+
+/* The function `name` as code in `source_file` sees it: its own static one, else the global. */
+static const Entry *entry_named(SymbolTable *table, const char *name, uint32_t source_file)
+{
+    if (!table->by_name) {
+        table->by_name = g_hash_table_new(hash_entry, entries_equal);
+        for (guint i = 0; i < table->entries->len; i++)
+            g_hash_table_add(table->by_name, &g_array_index(table->entries, Entry, i));
+    }
+    /* GNU ld files the hidden globals, which it makes local, under a last, nameless file. */
+    const uint32_t scopes[] = {source_file, 0, table->source_files};
+    const Entry *found = NULL;
+    for (size_t i = 0; !found && i < G_N_ELEMENTS(scopes); i++)
+        found = g_hash_table_lookup(table->by_name,
+                                    &(Entry){.symbol.name = name, .source_file = scopes[i]});
+    return found;
+}
+
+const Symbol *symbol_table_find(SymbolTable *table, uint64_t address)
+{
+    const Entry *entry = entry_at(table, address);
+    if (!entry)
+        return NULL;
+    const char *cold = strstr(entry->symbol.name, ".cold");
+    if (!cold || (cold[5] != '\0' && cold[5] != '.'))
+        return &entry->symbol;
+    g_autofree char *name = g_strndup(entry->symbol.name, (size_t)(cold - entry->symbol.name));
+    const Entry *owner = entry_named(table, name, entry->source_file);
+    const Entry *best_alias = owner ? entry_at(table, owner->symbol.start) : NULL;
+    return best_alias ? &best_alias->symbol : &entry->symbol;
+}

@@ -1,0 +1,22 @@
+/* The function symbols of one module, from any number of its ELF files. */
+#pragma once
+
+#include <libelf.h>
+#include <stdint.h>
+
+typedef struct SymbolTable SymbolTable;
+
+typedef struct {
+    const char *name; /* mangled */
+    uint64_t start, end;
+} Symbol;
+
+SymbolTable *symbol_table_new(void);
+void symbol_table_free(SymbolTable *table);
+
+/* Takes in .symtab and .dynsym. Keeps nothing of `elf`, and voids the symbols found so far. */
+void symbol_table_add(SymbolTable *table, Elf *elf);
+
+/* The innermost symbol whose size covers `address`, under its most public name, or NULL. For code
+ * that the compiler moved out of line as cold, the function that it belongs to. */
+const Symbol *symbol_table_find(SymbolTable *table, uint64_t address);

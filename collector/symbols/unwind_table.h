@@ -1,0 +1,20 @@
+/* One section of unwind data. libdw finds the row for an address, but not where the entry that
+ * holds it starts, which is all that a stripped function has for an identity. */
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct UnwindTable UnwindTable;
+
+/* NULL if the file has no such data. `elf` must outlive the table. */
+UnwindTable *unwind_table_open_eh_frame(Elf *elf);
+UnwindTable *unwind_table_open_debug_frame(Elf *elf);
+void unwind_table_close(UnwindTable *table);
+
+/* The row that covers `address`, to be freed, or NULL. */
+Dwarf_Frame *unwind_table_row(UnwindTable *table, uint64_t address);
+
+/* The start of the last entry that starts at or before `address`, or 0. */
+uint64_t unwind_table_entry_start(const UnwindTable *table, uint64_t address);

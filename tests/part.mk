@@ -1,0 +1,15 @@
+# tests/unit/NAME.c is a cmocka program; tests/tools/NAME.c is a program that pytest drives.
+TEST_SOURCES := $(wildcard tests/unit/*.c tests/tools/*.c)
+TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(TEST_SOURCES))
+TEST_LIBS := $(COLLECTOR_LIBS) $(call library_libs,cmocka)
+
+$(TEST_SOURCES:%.c=$(BUILD)/obj/%.o): PART_CFLAGS = $(COLLECTOR_CFLAGS)
+
+$(TEST_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(TRACE_OBJECTS)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ $(TEST_LIBS)
+
+$(BUILD)/tests/tools/places: $(call objects_in,collector/symbols)
+
+.PHONY: test-programs
+test-programs: $(TEST_PROGRAMS)
