@@ -1,6 +1,7 @@
 # Each part's rules are in its own part.mk; the targets around them are in mk/.
 BUILD ?= build
 CFLAGS ?= -O2 -g
+CXXFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow
 BASE_CFLAGS = -std=gnu11 -D_GNU_SOURCE -I. $(WARNINGS) $(STRICT_CFLAGS)
 
@@ -19,7 +20,7 @@ include $(wildcard samples/part.mk tests/part.mk mk/*.mk)
 
 all: $(PRODUCTS)
 
-$(BUILD)/obj/%.o: %.c
+$(BUILD)/obj/%.o: %.c | check-packages
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(PART_CFLAGS) -MMD -MP -c $< -o $@
 

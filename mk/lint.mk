@@ -1,0 +1,25 @@
+SOURCE_FOLDERS := $(wildcard preload collector graphsh viz samples tests mk)
+sources_named = $(sort $(shell find $(SOURCE_FOLDERS) -name '$(1)'))
+
+# Programs that are only there to be traced do odd things on purpose, and have their own flags.
+TIDY_SOURCES = $(foreach file,$(call sources_named,*.c),$(if $(findstring /programs/,$(file)),,$(file)))
+TIDY_CFLAGS = $(BASE_CFLAGS) $(COLLECTOR_CFLAGS) $(GRAPHSH_CFLAGS) $(VIZ_CFLAGS)
+
+.PHONY: lint lint-format lint-tidy lint-python lint-shell
+
+lint: packages-for-lint
+	@$(MAKE) $(IN_PARALLEL) --keep-going --output-sync lint-format lint-python lint-shell lint-tidy
+
+lint-format:
+	@clang-format --dry-run --Werror $(call sources_named,*.[ch]) $(call sources_named,*.cpp)
+
+# One file alone: make tidy/collector/symbols/module.c
+lint-tidy: $(TIDY_SOURCES:%=tidy/%)
+tidy/%: %
+	@clang-tidy --quiet $< -- $(TIDY_CFLAGS) -fno-caret-diagnostics
+
+lint-python:
+	@$(PYTHON) -m flake8
+
+lint-shell:
+	@shellcheck .ci/run $(call sources_named,*.sh)

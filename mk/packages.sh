@@ -1,0 +1,38 @@
+#!/bin/sh
+# usage: packages.sh check|install PACKAGE...
+# Names, or installs, those of the Debian packages that this machine lacks.
+set -eu
+
+action=$1
+shift
+
+if ! command -v dpkg-query >/dev/null; then
+    [ "$action" = check ] || echo "Not a Debian system; assuming that it has the equivalents of: $*" >&2
+    exit 0
+fi
+
+# shellcheck disable=SC2016 # the fields are dpkg-query's
+installed=$(dpkg-query --show --showformat='${db:Status-Status}:${Package} ' "$@" 2>/dev/null || true)
+for package; do
+    shift
+    case " $installed" in
+    *" installed:$package "*) ;;
+    *) set -- "$@" "$package" ;;
+    esac
+done
+[ $# -gt 0 ] || exit 0
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+if [ "$action" = check ] || ! { [ "$(id -u)" = 0 ] || command -v sudo >/dev/null; }; then
+    echo "Debian packages are missing. As root, run: apt-get install $*" >&2
+    exit 1
+fi
+
+echo "Installing Debian packages: $*" >&2
+# One unreachable third-party source fails the update, though Debian's own lists may be fine.
+as_root apt-get update -qq || true
+as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+    -o DPkg::Lock::Timeout=120 "$@"
