@@ -1,0 +1,54 @@
+/* heddle-viz: a view on standard input becomes a picture. */
+#include "collector/trace/fail.h"
+#include "viz/layout.h"
+#include "viz/output.h"
+
+static const char USAGE[] = "usage: heddle-viz FILE < VIEW.json\n"
+                            "Draws a view as FILE, which ends in .svg, .png, .pdf or .dot.\n";
+
+static const struct {
+    const char *name;
+    bool (*run)(Drawing *, GError **);
+} LAYOUTS[] = {
+    {"outline", layout_outline},
+    {"network", layout_network},
+};
+
+static bool lay_out(Drawing *drawing, GError **error)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(LAYOUTS); i++)
+        if (g_str_equal(drawing->view->layout, LAYOUTS[i].name))
+            return LAYOUTS[i].run(drawing, error);
+    return fail(error, "the view is not valid: its layout is not outline or network");
+}
+
+static bool draw(const char *path, GError **error)
+{
+    g_autoptr(Output) output = output_new(path, error);
+    if (!output)
+        return false;
+    g_autoptr(View) view = view_read(stdin, error);
+    if (!view)
+        return false;
+    g_autoptr(Drawing) drawing = drawing_new(view);
+    return lay_out(drawing, error) && output_write(output, drawing, error);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc == 2 && (g_str_equal(argv[1], "--help") || g_str_equal(argv[1], "-h"))) {
+        fputs(USAGE, stdout);
+        return 0;
+    }
+    if (argc != 2 && !(argc == 3 && g_str_equal(argv[1], "--"))) {
+        fputs(USAGE, stderr);
+        return 2;
+    }
+    /* Graphviz keeps its remarks for aglasterr(), instead of printing them. */
+    agseterr(AGMAX);
+    g_autoptr(GError) error = NULL;
+    if (draw(argv[argc - 1], &error))
+        return 0;
+    fprintf(stderr, "heddle-viz: %s\n", error->message);
+    return 2;
+}

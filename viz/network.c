@@ -1,0 +1,56 @@
+#include "viz/layout.h"
+
+#include <math.h>
+
+enum { MAX_LEAVES_IN_ONE_LAYER = 4 };
+
+/* A box's leaves, side by side, are what makes a layered picture wide: spread them over layers. */
+static void add_arrows(Drawing *drawing)
+{
+    const View *view = drawing->view;
+    g_autofree int *degree = g_new0(int, (size_t)view->box_count);
+    g_autofree int *leaves = g_new0(int, (size_t)view->box_count);
+    g_autofree int *placed = g_new0(int, (size_t)view->box_count);
+    for (int i = 0; i < view->arrow_count; i++) {
+        degree[view->arrows[i].from]++;
+        degree[view->arrows[i].to]++;
+    }
+    for (int i = 0; i < view->arrow_count; i++)
+        leaves[view->arrows[i].from] += degree[view->arrows[i].to] == 1;
+
+    for (int i = 0; i < view->arrow_count; i++) {
+        const Arrow *arrow = &view->arrows[i];
+        Agedge_t *edge = drawing_add_arrow(drawing, arrow);
+        if (degree[arrow->to] == 1 && leaves[arrow->from] > MAX_LEAVES_IN_ONE_LAYER) {
+            int layers = (int)sqrt(leaves[arrow->from]);
+            drawing_setf(edge, "minlen", "%d", 1 + placed[arrow->from]++ % layers);
+        }
+    }
+}
+
+static bool lay_out_towards(Drawing *drawing, const char *direction, GError **error)
+{
+    drawing_set(drawing->graph, "rankdir", direction);
+    return drawing_lay_out(drawing, "dot", error);
+}
+
+bool layout_network(Drawing *drawing, GError **error)
+{
+    add_arrows(drawing);
+    drawing_set(drawing->graph, "nodesep", "0.14");
+    drawing_set(drawing->graph, "ranksep", "0.2");
+    /* Unconnected parts fill the page, instead of standing in one row. */
+    drawing_set(drawing->graph, "pack", "10");
+    /* Unbounded, the last refinements of a dense graph take minutes. */
+    drawing_set(drawing->graph, "nslimit", "20");
+
+    if (!lay_out_towards(drawing, "TB", error))
+        return false;
+    pointf downward = drawing_size(drawing);
+    if (drawing_page_ratio(downward) <= 1 || downward.x <= downward.y)
+        return true;
+    if (!lay_out_towards(drawing, "LR", error))
+        return false;
+    return drawing_page_ratio(drawing_size(drawing)) < drawing_page_ratio(downward) ||
+           lay_out_towards(drawing, "TB", error);
+}

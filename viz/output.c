@@ -1,0 +1,103 @@
+#include "viz/output.h"
+
+#include "collector/trace/fail.h"
+
+#include <errno.h>
+#include <math.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { PNG_DPI = 144, PNG_MAX_SIDE = 16000, PNG_MAX_PIXELS = 40000000 };
+
+typedef struct {
+    const char *extension, *renderer;
+    bool is_raster;
+} Format;
+
+static const Format FORMATS[] = {
+    {".svg", "svg", false}, {".png", "png", true}, {".pdf", "pdf", false},
+    {".dot", "dot", false}, {".gv", "dot", false},
+};
+
+struct Output {
+    const Format *format;
+    char *path;
+    int mode;
+};
+
+static const Format *format_of(const char *path)
+{
+    const char *extension = strrchr(path, '.');
+    for (size_t i = 0; extension && i < G_N_ELEMENTS(FORMATS); i++)
+        if (g_ascii_strcasecmp(extension, FORMATS[i].extension) == 0)
+            return &FORMATS[i];
+    return NULL;
+}
+
+static bool check_destination(Output *output, const char *path, GError **error)
+{
+    if (!output->format)
+        return fail(error, "cannot tell the format of %s: end it in .svg, .png, .pdf or .dot",
+                    path);
+    struct stat status;
+    bool exists = stat(output->path, &status) == 0;
+    if (exists && !S_ISREG(status.st_mode))
+        return fail(error, "cannot write %s: it is not a regular file", path);
+    g_autofree char *folder = g_path_get_dirname(output->path);
+    if ((exists ? access(output->path, W_OK) != 0 : errno != ENOENT) || access(folder, W_OK) != 0)
+        return fail(error, "cannot write %s: %s", path, g_strerror(errno));
+    output->mode = exists ? (int)(status.st_mode & 0777) : 0666;
+    return true;
+}
+
+Output *output_new(const char *path, GError **error)
+{
+    g_autoptr(Output) output = g_new0(Output, 1);
+    output->format = format_of(path);
+    /* Renaming over a symbolic link would replace the link, not the file. */
+    output->path = realpath(path, NULL);
+    if (!output->path)
+        output->path = g_strdup(path);
+    return check_destination(output, path, error) ? g_steal_pointer(&output) : NULL;
+}
+
+void output_free(Output *output)
+{
+    g_free(output->path);
+    g_free(output);
+}
+
+/* Sharp on a screen, but bounded in memory and within what Cairo can draw. */
+static double raster_dpi(pointf size)
+{
+    double scale = MIN(PNG_MAX_SIDE / MAX(size.x, size.y), sqrt(PNG_MAX_PIXELS / size.x / size.y));
+    return MIN(PNG_DPI, scale * POINTS_PER_INCH);
+}
+
+static bool replace_file(const Output *output, const char *bytes, size_t size, GError **error)
+{
+    /* A signal between creating the temporary file and renaming it would leave it behind. */
+    sigset_t signals;
+    sigfillset(&signals);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    return g_file_set_contents_full(output->path, bytes, (gssize)size,
+                                    G_FILE_SET_CONTENTS_CONSISTENT, output->mode, error);
+}
+
+bool output_write(const Output *output, Drawing *drawing, GError **error)
+{
+    /* Not the dpi attribute, which is read before the layout, when the size is unknown. */
+    if (output->format->is_raster)
+        GD_drawing(drawing->graph)->dpi = raster_dpi(drawing_size(drawing));
+
+    g_autofree char *bytes = NULL;
+    size_t size = 0;
+    FILE *stream = open_memstream(&bytes, &size);
+    if (!stream)
+        return fail(error, "cannot draw the picture: %s", g_strerror(errno));
+    int status = gvRender(drawing->context, drawing->graph, output->format->renderer, stream);
+    if (fclose(stream) != 0 || status != 0 || size == 0)
+        return fail(error, "Graphviz could not draw the picture as %s", output->format->renderer);
+    return replace_file(output, bytes, size, error);
+}

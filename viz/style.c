@@ -1,0 +1,46 @@
+#include "viz/style.h"
+
+#include <math.h>
+
+#define LINE_INK "#4a5260"
+#define BOLD_INK "#d1242f"
+
+static const ArrowStyle ARROWS[LINE_STYLES] = {
+    [LINE_SOLID] = {LINE_INK, "solid", "0.9", "normal", "───►"},
+    [LINE_DASHED] = {LINE_INK, "dashed", "0.9", "empty", "╌╌╌▻"},
+    [LINE_BOLD] = {BOLD_INK, "solid", "2", "normal", "━━━►"},
+    [LINE_BOLD_DASHED] = {BOLD_INK, "dashed", "2", "empty", "╍╍╍▻"},
+};
+
+static const GroupColours PALETTE[] = {
+    {"#d6e8fa", "#3f7cb8"}, {"#ffe3bd", "#c47d1a"}, {"#d3efd0", "#4a9445"}, {"#e8dbf7", "#8660b8"},
+    {"#fff7b3", "#a39410"}, {"#fbd7e3", "#c2557c"}, {"#c5efec", "#2b948d"}, {"#e6d8c8", "#8c6d4a"},
+};
+
+const ArrowStyle *style_of_arrow(LineStyle style)
+{
+    return &ARROWS[style];
+}
+
+static void write_colour(char colour[8], double hue, double lightness, double strength)
+{
+    guint8 channels[3];
+    for (int i = 0; i < 3; i++)
+        channels[i] = (guint8)(lightness + strength * cos(hue - i * 2 * G_PI / 3));
+    g_snprintf(colour, 8, "#%02x%02x%02x", channels[0], channels[1], channels[2]);
+}
+
+GroupColours style_of_group(int group)
+{
+    if (group == NO_GROUP)
+        return (GroupColours){"#f4f5f7", "#7d8590"};
+    if (group < (int)G_N_ELEMENTS(PALETTE))
+        return PALETTE[group];
+
+    /* Steps of the golden angle never repeat a hue, and keep neighbours far apart. */
+    double hue = group * G_PI * (3 - sqrt(5));
+    GroupColours colours;
+    write_colour(colours.fill, hue, 212, 36);
+    write_colour(colours.border, hue, 115, 60);
+    return colours;
+}

@@ -1,0 +1,24 @@
+/* The colours and lines of a picture. Nothing is told apart by colour alone. */
+#pragma once
+
+#include "viz/view.h"
+
+/* The fallbacks are narrower, so text stays in its box where an SVG's reader lacks the first. */
+#define FONT_NAME "DejaVu Sans,Helvetica,Arial,sans-serif"
+#define INK "#1a1a1a"
+#define FAINT_INK "#5c6470"
+#define COUNT_INK "#7a1fa2"
+#define FAINT_FONT "COLOR=\"" FAINT_INK "\" POINT-SIZE=\"9\""
+
+typedef struct {
+    char fill[8], border[8];
+} GroupColours;
+
+GroupColours style_of_group(int group);
+
+typedef struct {
+    const char *colour, *dashes, *width, *head;
+    const char *sample; /* the same arrow as text, for the legend */
+} ArrowStyle;
+
+const ArrowStyle *style_of_arrow(LineStyle style);

@@ -1,0 +1,52 @@
+/* A view as read from JSON (doc/pictures.md). Every index in it has been checked, and no string
+ * is NULL: what the JSON leaves out is "". */
+#pragma once
+
+#include <glib.h>
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdio.h>
+
+enum { NO_GROUP = -1 };
+
+typedef enum { LINE_SOLID, LINE_DASHED, LINE_BOLD, LINE_BOLD_DASHED, LINE_STYLES } LineStyle;
+
+typedef struct {
+    const char *heading; /* above the label */
+    const char *label;
+    const char *detail; /* after the label, fainter */
+    const char *tooltip;
+    json_t *lines; /* strings below the label, or NULL */
+    int group;
+    json_int_t count;
+    int stub; /* a boolean, of the type that Jansson unpacks */
+} Box;
+
+typedef struct {
+    int from, to;
+    LineStyle style;
+    const char *tooltip;
+    json_t *lines; /* strings, or NULL */
+} Arrow;
+
+/* The boxes from first to last, inclusive, occur count times. */
+typedef struct {
+    int first, last;
+    json_int_t count;
+} Repeat;
+
+typedef struct {
+    json_t *json; /* owns the strings */
+    const char *layout;
+    const char *title;
+    json_t *notes, *groups; /* strings, or NULL */
+    const char *meanings[LINE_STYLES];
+    Box *boxes;
+    Arrow *arrows;
+    Repeat *repeats;
+    int box_count, arrow_count, repeat_count;
+} View;
+
+View *view_read(FILE *input, GError **error);
+void view_free(View *view);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(View, view_free)
