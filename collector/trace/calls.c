@@ -1,0 +1,283 @@
+/* Decodes events, and puts entries, exits and corrections together into calls. */
+#include "collector/trace/id_table.h"
+#include "collector/trace/loader.h"
+
+/* How far back an exit and a correction look for their call. */
+enum { OPEN_CALLS_SEARCHED = 64, WHOLE_CALLS_SEARCHED = 16 };
+
+typedef struct {
+    uint64_t time_ns;
+    uint64_t whole_calls; /* since the last gap */
+    CallId recent[WHOLE_CALLS_SEARCHED];
+    uint32_t open; /* its innermost open Entry, or NO_ID */
+    uint16_t slot;
+} Progress;
+
+struct CallLoader {
+    Loader *loader;
+    Trace *trace;
+    Slot slots[SHAPE_SLOTS];
+    uint16_t newest;
+    Bytes columns[COLUMN_COUNT];
+    GArray *threads; /* Progress */
+    GArray *births;  /* CallId of each call that carries a birth token */
+    uint32_t entry_count;
+    size_t call_capacity, shape_capacity, entry_capacity;
+};
+
+CallLoader *calls_new(Loader *loader)
+{
+    CallLoader *calls = g_new0(CallLoader, 1);
+    calls->loader = loader;
+    calls->trace = loader->trace;
+    calls->threads = g_array_new(false, false, sizeof(Progress));
+    calls->births = g_array_new(false, false, sizeof(CallId));
+    for (size_t i = 0; i < SHAPE_SLOTS; i++)
+        calls->slots[i].kind = KIND_NONE;
+    return calls;
+}
+
+void calls_free(CallLoader *calls)
+{
+    g_array_unref(calls->threads);
+    g_array_unref(calls->births);
+    g_free(calls);
+}
+
+/* Returns the array with room for `needed` elements, or as it was after refusing the file. */
+static void *reserve(Loader *loader, void *array, size_t *capacity, size_t needed, size_t size)
+{
+    if (needed <= *capacity)
+        return array;
+    if (needed > MAX_IDS) {
+        loader_refuse(loader, "it is over the limit of 2,147,483,647 calls");
+        return array;
+    }
+    size_t grown = MIN(needed + needed / 2, MAX_IDS);
+    if (!loader_spend(loader, (grown - *capacity) * size))
+        return array;
+    void *moved = g_try_realloc_n(array, grown, size);
+    if (!moved) {
+        loader_refuse(loader, "there is not enough memory for its calls");
+        return array;
+    }
+    *capacity = grown;
+    return moved;
+}
+
+/* An event adds at most one call, one shape and one entry. */
+static bool reserve_for_events(CallLoader *calls, size_t count)
+{
+    Loader *loader = calls->loader;
+    Trace *trace = calls->trace;
+    trace->calls = reserve(loader, trace->calls, &calls->call_capacity,
+                           trace->summary.calls + count, sizeof(Call));
+    trace->shapes = reserve(loader, trace->shapes, &calls->shape_capacity,
+                            loader->shape_count + count, sizeof(Shape));
+    trace->entries = reserve(loader, trace->entries, &calls->entry_capacity,
+                             calls->entry_count + count, sizeof(Entry));
+    return !loader->refusal;
+}
+
+static inline uint16_t boundary_of(const Slot *slot)
+{
+    return (uint16_t)slot->kind;
+}
+
+static inline Phase phase_of(const Slot *slot)
+{
+    return (uint8_t)(slot->kind >> 16);
+}
+
+static uint32_t add_shape(CallLoader *calls, Shape shape)
+{
+    calls->trace->shapes[calls->loader->shape_count] = shape;
+    return calls->loader->shape_count++;
+}
+
+/* Checks the ids of a slot that begins a call, once for all its events, and gives it a Shape. */
+static bool define_shape(CallLoader *calls, Slot *slot)
+{
+    GArray *stacks = calls->loader->stacks, *boundaries = calls->trace->boundaries;
+    if (slot->stack >= stacks->len || boundary_of(slot) >= boundaries->len)
+        return false;
+    const TraceBoundary *boundary = AT(boundaries, TraceBoundary, boundary_of(slot));
+    Shape shape = {slot->object, slot->value, {slot->stack}, boundary_of(slot), 0, false};
+    if (phase_of(slot) == PHASE_WHOLE)
+        shape.flags = CALL_RETURNED;
+    else if (boundary->role != ROLE_SAMPLE)
+        shape.flags = slot->kind >> 24 & EVENT_WAITED ? CALL_TIMED | CALL_WAITED : CALL_TIMED;
+    /* A sample without a stack has no frame of its own to stand on. */
+    if (boundary->function == NO_ID && shape.stack == STACK_WHOLE)
+        shape.stack = STACK_CUT;
+    shape.cut = AT(stacks, Stack, shape.stack)->cut;
+    slot->shape_id = add_shape(calls, shape);
+    return true;
+}
+
+/* Turns *index from the predicted slot into the one that `code` stands for. */
+static bool decode_surprise(CallLoader *calls, uint8_t code, uint16_t *index)
+{
+    if (code == CODE_SLOT) {
+        Bytes *low = &calls->columns[COLUMN_SLOTS_LOW], *high = &calls->columns[COLUMN_SLOTS_HIGH];
+        *index = (uint16_t)(bytes_byte(low) | bytes_byte(high) << 8);
+        return !low->bad && !high->bad;
+    }
+    if ((code & ~(NEW_STACK | NEW_KIND | NEW_OBJECT | NEW_VALUE)) != CODE_NEW)
+        return false;
+    Bytes *places = &calls->columns[COLUMN_PLACES], *values = &calls->columns[COLUMN_VALUES];
+    Slot slot = calls->slots[*index];
+    if (code & NEW_STACK)
+        slot.stack = bytes_u32(places);
+    if (code & NEW_KIND)
+        slot.kind = bytes_u32(places);
+    if (code & NEW_OBJECT)
+        slot.object += unzigzag(bytes_number(values));
+    if (code & NEW_VALUE)
+        slot.value += unzigzag(bytes_number(values));
+    if (places->bad || values->bad ||
+        (phase_of(&slot) <= PHASE_ENTER && !define_shape(calls, &slot)))
+        return false;
+    *index = ++calls->newest;
+    calls->slots[*index] = slot;
+    return true;
+}
+
+static inline CallId add_call(Trace *trace, Call call, uint32_t shape)
+{
+    trace->calls[trace->summary.calls] = call;
+    trace->summary.cut_calls += trace->shapes[shape].cut;
+    return trace->summary.calls++;
+}
+
+static void enter_call(CallLoader *calls, ThreadId thread, Progress *progress, const Slot *slot)
+{
+    Trace *trace = calls->trace;
+    Role role = AT(trace->boundaries, TraceBoundary, boundary_of(slot))->role;
+    Call call = {progress->time_ns, thread, slot->shape_id};
+    /* No exit follows these, and left open they would bury the calls that wait for one. */
+    if (role != ROLE_FUNCTION && role != ROLE_SAMPLE) {
+        trace->entries[calls->entry_count] = (Entry){.shape = call.detail, .outer = progress->open};
+        progress->open = calls->entry_count++;
+        call.detail = DETAIL_IS_ENTRY | progress->open;
+    }
+    CallId id = add_call(trace, call, slot->shape_id);
+    if (role == ROLE_THREAD_CREATE || role == ROLE_FORK || role == ROLE_EXEC || role == ROLE_SPAWN)
+        loader_append(calls->loader, calls->births, &id);
+}
+
+/* Calls inside the one that ends were left by longjmp or cancellation, and never return. */
+static void exit_call(Trace *trace, Progress *progress, const Slot *slot)
+{
+    uint32_t index = progress->open;
+    for (int searched = 0; index != NO_ID && searched < OPEN_CALLS_SEARCHED; searched++) {
+        Entry *entry = &trace->entries[index];
+        if (trace->shapes[entry->shape].boundary == boundary_of(slot)) {
+            entry->end_ns = progress->time_ns;
+            entry->output = slot->object;
+            entry->result = (int64_t)slot->value;
+            entry->messages = slot->stack > 1 ? slot->stack : 0;
+            entry->returned = true;
+            progress->open = entry->outer;
+            return;
+        }
+        index = entry->outer;
+    }
+}
+
+static void correct_call(CallLoader *calls, const Progress *progress, const Slot *slot)
+{
+    for (uint64_t back = 1; back <= MIN(progress->whole_calls, WHOLE_CALLS_SEARCHED); back++) {
+        CallId id = progress->recent[(progress->whole_calls - back) % WHOLE_CALLS_SEARCHED];
+        Call *call = &calls->trace->calls[id];
+        Shape shape = calls->trace->shapes[call->detail];
+        if (shape.boundary == boundary_of(slot)) {
+            shape.value = slot->value;
+            call->detail = add_shape(calls, shape);
+            return;
+        }
+    }
+}
+
+static bool load_run(CallLoader *calls, ThreadId thread, uint32_t count)
+{
+    Progress *progress = AT(calls->threads, Progress, thread);
+    if (count == 0) {
+        /* The next exit or correction may belong to a call that was lost in this gap. */
+        progress->open = NO_ID;
+        progress->whole_calls = 0;
+    }
+    Bytes *long_delays = &calls->columns[COLUMN_LONG_DELAYS];
+    for (uint32_t i = 0; i < count; i++) {
+        uint8_t code = bytes_byte(&calls->columns[COLUMN_CODES]);
+        uint16_t index = calls->slots[progress->slot].successor;
+        if (code != CODE_PREDICTED) {
+            if (!decode_surprise(calls, code, &index))
+                return false;
+            calls->slots[progress->slot].successor = index;
+        }
+        progress->slot = index;
+
+        uint8_t delay_ns = bytes_byte(&calls->columns[COLUMN_DELAYS]);
+        uint64_t more_ns = delay_ns == LONG_DELAY ? bytes_number(long_delays) : 0, time_ns;
+        if (long_delays->bad || __builtin_add_overflow(progress->time_ns, delay_ns, &time_ns) ||
+            __builtin_add_overflow(time_ns, more_ns, &time_ns))
+            return false;
+        progress->time_ns = time_ns;
+
+        const Slot *slot = &calls->slots[index];
+        if (phase_of(slot) == PHASE_WHOLE)
+            progress->recent[progress->whole_calls++ % WHOLE_CALLS_SEARCHED] =
+                add_call(calls->trace, (Call){time_ns, thread, slot->shape_id}, slot->shape_id);
+        else if (phase_of(slot) == PHASE_ENTER)
+            enter_call(calls, thread, progress, slot);
+        else if (phase_of(slot) == PHASE_EXIT)
+            exit_call(calls->trace, progress, slot);
+        else if (phase_of(slot) == PHASE_FAILED)
+            correct_call(calls, progress, slot);
+    }
+    return true;
+}
+
+bool calls_load(CallLoader *calls, Bytes *record)
+{
+    for (Column column = 0; column < COLUMN_COUNT; column++)
+        calls->columns[column] = bytes_span(record);
+    Bytes *runs = &calls->columns[COLUMN_RUNS], *codes = &calls->columns[COLUMN_CODES];
+    if (record->bad || bytes_left(codes) != bytes_left(&calls->columns[COLUMN_DELAYS]) ||
+        !reserve_for_events(calls, bytes_left(codes)))
+        return false;
+    while (calls->threads->len < calls->trace->threads->len)
+        if (!loader_append(calls->loader, calls->threads, &(Progress){.open = NO_ID}))
+            return false;
+
+    while (bytes_left(runs) > 0) {
+        ThreadId thread = bytes_below(runs, calls->threads->len);
+        uint32_t count = bytes_below(runs, bytes_left(codes) + 1);
+        if (runs->bad)
+            return false;
+        bool whole = load_run(calls, thread, count);
+        loader_saw_time(calls->loader, AT(calls->threads, Progress, thread)->time_ns);
+        if (!whole)
+            return false;
+    }
+    return bytes_left(codes) == 0 && !calls->loader->refusal;
+}
+
+void calls_find_creators(CallLoader *calls)
+{
+    Trace *trace = calls->trace;
+    g_autoptr(GHashTable) by_token = id_table_new();
+    for (guint i = 0; i < calls->births->len; i++) {
+        CallId id = *AT(calls->births, CallId, i);
+        TraceCall call = trace_call(trace, id);
+        bool is_exec = trace_boundary(trace, call.boundary)->role == ROLE_EXEC;
+        bool failed = call.flags & CALL_RETURNED && (is_exec || call.result < 0);
+        if (!failed && call.argument && loader_spend(calls->loader, ID_TABLE_ENTRY_BYTES))
+            id_table_set(by_token, call.argument, 0, id);
+    }
+    for (ThreadId id = 0; id < trace->threads->len; id++) {
+        ThreadEntry *entry = AT(trace->threads, ThreadEntry, id);
+        entry->creator = id_table_get(by_token, entry->thread.birth, 0);
+    }
+}

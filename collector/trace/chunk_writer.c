@@ -1,0 +1,182 @@
+#include "collector/trace/chunk_writer.h"
+
+#include "collector/trace/fail.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zstd.h>
+
+enum {
+    MAX_REASON_BYTES = 100, /* short enough for one-byte varints */
+    STOP_CHUNK_BYTES = 160, /* kept free under the size limit, to say why the trace ends */
+    MIN_SIZE_LIMIT = 1024,
+    OWN_BLOCK_BYTES = 512, /* a span this long repays an entropy table of its own */
+};
+
+struct ChunkWriter {
+    char *path;
+    int fd;
+    uint64_t size, max_bytes;
+    ZSTD_CCtx *zstd;
+    uint8_t *chunk;
+    char *failure;
+};
+
+/* Returns a descriptor, or -1 with *error set. */
+static int create_file(const char *path, GError **error)
+{
+    /* A link stays where it is, and its target is replaced: it could be /dev/stdout. */
+    g_autofree char *target =
+        g_file_test(path, G_FILE_TEST_IS_SYMLINK) ? realpath(path, NULL) : NULL;
+    const char *file = target ? target : path;
+    int flags = O_WRONLY | O_CLOEXEC | O_NOCTTY;
+    struct stat status;
+    if (stat(file, &status) != 0) {
+        flags |= O_CREAT | O_EXCL;
+    } else if (S_ISREG(status.st_mode)) {
+        g_autofree char *old = g_strconcat(file, ".old", NULL);
+        if (rename(file, old) != 0) {
+            fail(error, "cannot write %s: cannot rename it to %s: %s", path, old,
+                 g_strerror(errno));
+            return -1;
+        }
+        flags |= O_CREAT | O_EXCL;
+    }
+    int fd = open(file, flags, 0600);
+    if (fd < 0)
+        fail(error, "cannot write %s: %s", path, g_strerror(errno));
+    return fd;
+}
+
+/* Returns 0, or an error number after taking back whatever part was written. */
+static int write_whole(ChunkWriter *writer, const uint8_t *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t written = write(writer->fd, bytes + done, size - done);
+        if (written > 0) {
+            done += (size_t)written;
+        } else if (written == 0 || errno != EINTR) {
+            int cause = written == 0 ? ENOSPC : errno;
+            if (ftruncate(writer->fd, (off_t)writer->size) == 0)
+                lseek(writer->fd, (off_t)writer->size, SEEK_SET);
+            return cause;
+        }
+    }
+    writer->size += size;
+    return 0;
+}
+
+static void put_u32(uint8_t *out, uint32_t number)
+{
+    number = GUINT32_TO_LE(number);
+    memcpy(out, &number, sizeof number);
+}
+
+ChunkWriter *chunk_writer_open(const char *path, uint64_t max_bytes, GError **error)
+{
+    if (max_bytes && max_bytes < MIN_SIZE_LIMIT) {
+        fail(error, "a size limit of %" PRIu64 " bytes is too small: a trace needs at least %d",
+             max_bytes, MIN_SIZE_LIMIT);
+        return NULL;
+    }
+    int fd = create_file(path, error);
+    if (fd < 0)
+        return NULL;
+
+    ChunkWriter *writer = g_new(ChunkWriter, 1);
+    *writer = (ChunkWriter){.path = g_strdup(path),
+                            .fd = fd,
+                            .max_bytes = max_bytes ? max_bytes : UINT64_MAX,
+                            .zstd = ZSTD_createCCtx(),
+                            .chunk = g_malloc(MAX_CHUNK_BYTES)};
+    ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_compressionLevel, 1);
+    ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_minMatch, 7);
+    ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_checksumFlag, 1);
+
+    uint8_t header[HEADER_BYTES] = FORMAT_MAGIC;
+    put_u32(header + strlen(FORMAT_MAGIC), FORMAT_VERSION);
+    int cause = write_whole(writer, header, sizeof header);
+    if (cause) {
+        fail(error, "cannot write %s: %s", path, g_strerror(cause));
+        g_clear_pointer(&writer, chunk_writer_free);
+    }
+    return writer;
+}
+
+void chunk_writer_free(ChunkWriter *writer)
+{
+    close(writer->fd);
+    ZSTD_freeCCtx(writer->zstd);
+    g_free(writer->chunk);
+    g_free(writer->failure);
+    g_free(writer->path);
+    g_free(writer);
+}
+
+/* Builds the chunk in writer->chunk. Returns its size, or a zstd error code. */
+static size_t compress(ChunkWriter *writer, const Span *spans, size_t count)
+{
+    size_t total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += spans[i].size;
+    ZSTD_CCtx_reset(writer->zstd, ZSTD_reset_session_only);
+    ZSTD_CCtx_setPledgedSrcSize(writer->zstd, total);
+
+    ZSTD_outBuffer out = {writer->chunk, MAX_CHUNK_BYTES, CHUNK_LENGTH_BYTES};
+    for (size_t i = 0; i < count; i++) {
+        ZSTD_inBuffer in = {spans[i].start, spans[i].size, 0};
+        ZSTD_EndDirective then = in.size >= OWN_BLOCK_BYTES ? ZSTD_e_flush : ZSTD_e_continue;
+        /* One call is enough, as the output has room for the worst case. */
+        size_t status =
+            ZSTD_compressStream2(writer->zstd, &out, &in, i + 1 == count ? ZSTD_e_end : then);
+        if (ZSTD_isError(status))
+            return status;
+    }
+    put_u32(writer->chunk, (uint32_t)(out.pos - CHUNK_LENGTH_BYTES));
+    return out.pos;
+}
+
+/* Even a full disk often has room for this, in what the failed chunk gave back. */
+static void stop(ChunkWriter *writer, const char *reason)
+{
+    writer->failure = g_strdup_printf("stopped writing %s: %s", writer->path, reason);
+    uint8_t length = (uint8_t)MIN(strlen(reason), MAX_REASON_BYTES);
+    uint8_t head[] = {RECORD_STOP, (uint8_t)(length + 1), length};
+    size_t size = compress(writer, (Span[]){{head, sizeof head}, {reason, length}}, 2);
+    if (!ZSTD_isError(size))
+        write_whole(writer, writer->chunk, size);
+}
+
+void chunk_writer_append(ChunkWriter *writer, const Span *spans, size_t count)
+{
+    if (writer->failure)
+        return;
+    size_t size = compress(writer, spans, count);
+    if (ZSTD_isError(size)) {
+        stop(writer, ZSTD_getErrorName(size));
+    } else if (size > chunk_writer_room(writer)) {
+        g_autofree char *reason =
+            g_strdup_printf("the size limit of %" PRIu64 " bytes was reached", writer->max_bytes);
+        stop(writer, reason);
+    } else {
+        int cause = write_whole(writer, writer->chunk, size);
+        if (cause)
+            stop(writer, g_strerror(cause));
+    }
+}
+
+uint64_t chunk_writer_room(const ChunkWriter *writer)
+{
+    return writer->failure ? 0 : writer->max_bytes - STOP_CHUNK_BYTES - writer->size;
+}
+
+const char *chunk_writer_failure(const ChunkWriter *writer)
+{
+    return writer->failure;
+}

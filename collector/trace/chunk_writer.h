@@ -1,0 +1,18 @@
+/* The file under a TraceWriter: its header, its compressed chunks, and how it stops. */
+#pragma once
+
+#include "collector/trace/event_encoder.h"
+
+typedef struct ChunkWriter ChunkWriter;
+
+/* As trace_writer_open(). */
+ChunkWriter *chunk_writer_open(const char *path, uint64_t max_bytes, GError **error);
+void chunk_writer_free(ChunkWriter *writer);
+
+/* Appends the spans, end to end, as one chunk; does nothing once writing has failed. */
+void chunk_writer_append(ChunkWriter *writer, const Span *spans, size_t count);
+
+/* The bytes left for chunks under the size limit. */
+uint64_t chunk_writer_room(const ChunkWriter *writer);
+
+const char *chunk_writer_failure(const ChunkWriter *writer);

@@ -1,0 +1,92 @@
+/* The numbers and encodings of doc/trace-format.md. They are in users' files: never change one. */
+#pragma once
+
+#include <stdint.h>
+
+#define FORMAT_MAGIC "\x89HEDDLE\n"
+
+enum {
+    FORMAT_VERSION = 1, /* goes up only for a change that an older reader would misread */
+    HEADER_BYTES = 12,
+    CHUNK_LENGTH_BYTES = 4,
+    MAX_CHUNK_BYTES = 8 << 20, /* compressed or not */
+    MAX_STRING_BYTES = 16 << 10,
+    MAX_SITE_FRAMES = 256,
+    MAX_VARINT_BYTES = 10,
+};
+
+typedef enum {
+    RECORD_HOST = 1,
+    RECORD_PROCESS,
+    RECORD_PROCESS_END,
+    RECORD_THREAD,
+    RECORD_THREAD_STATE,
+    RECORD_MODULE,
+    RECORD_MAPPING,
+    RECORD_FUNCTION,
+    RECORD_BOUNDARY,
+    RECORD_SITE,
+    RECORD_SITE_NAME,
+    RECORD_STACK,
+    RECORD_DESCRIPTOR,
+    RECORD_ADDRESS,
+    RECORD_GAP,
+    RECORD_NOTE,
+    RECORD_EVENTS,
+    RECORD_STOP,
+    RECORD_END,
+    RECORD_TYPES
+} RecordType;
+
+typedef enum {
+    COLUMN_RUNS,
+    COLUMN_CODES,
+    COLUMN_SLOTS_LOW,
+    COLUMN_SLOTS_HIGH,
+    COLUMN_PLACES,
+    COLUMN_VALUES,
+    COLUMN_DELAYS,
+    COLUMN_LONG_DELAYS,
+    COLUMN_COUNT
+} Column;
+
+enum {
+    CODE_PREDICTED = 0,
+    CODE_SLOT = 1,
+    CODE_NEW = 16, /* with a bit for each field that is not the predicted shape's */
+    NEW_STACK = 1 << 0,
+    NEW_KIND = 1 << 1,
+    NEW_OBJECT = 1 << 2,
+    NEW_VALUE = 1 << 3,
+    LONG_DELAY = 255,
+    SHAPE_SLOTS = 1 << 16,
+    KIND_NONE = 0xff << 16, /* of a slot that was never filled: a phase that no event has */
+};
+
+/* An event without its thread and time. Writer and reader keep equal dictionaries of these. */
+typedef struct {
+    uint32_t stack;
+    uint32_t kind; /* boundary | phase << 16 | flags << 24 */
+    uint64_t object, value;
+    uint16_t successor; /* the slot that followed this one last time */
+    uint32_t shape_id;  /* the reader's own */
+} Slot;
+
+static inline uint64_t zigzag(uint64_t difference)
+{
+    return (difference << 1) ^ -(difference >> 63);
+}
+
+static inline uint64_t unzigzag(uint64_t number)
+{
+    return (number >> 1) ^ -(number & 1);
+}
+
+/* Returns the end of what it wrote. */
+static inline uint8_t *put_varint(uint8_t *out, uint64_t number)
+{
+    for (; number >= 0x80; number >>= 7)
+        *out++ = (uint8_t)(number | 0x80);
+    *out++ = (uint8_t)number;
+    return out;
+}

@@ -1,0 +1,209 @@
+/* Expands stacks of sites into the tree of source-level frames. */
+#include "collector/trace/id_table.h"
+#include "collector/trace/loader.h"
+
+#include <string.h>
+
+/* Where a frame was called from. */
+typedef struct {
+    FrameId frame;
+    bool inlined;
+    uint64_t place; /* an inlined frame's instance, else the caller's site or NO_ID */
+    const char *file;
+    uint32_t line;
+} Caller;
+
+typedef struct {
+    bool used;
+    FrameId frame;       /* the outermost of those at its own site */
+    BoundaryId boundary; /* the last one that it was seen to call */
+    FrameId leaf;        /* and that call's frame */
+} StackState;
+
+typedef struct {
+    FunctionId first; /* with the same name, module and address */
+    bool is_boundary;
+} FunctionState;
+
+typedef struct {
+    Loader *loader;
+    Trace *trace;
+    GHashTable *known;
+    StackState *stacks;
+    FunctionState *functions;
+} Builder;
+
+static int compare_functions(gconstpointer left, gconstpointer right, gpointer trace)
+{
+    const TraceFunction *a = trace_function(trace, *(const FunctionId *)left);
+    const TraceFunction *b = trace_function(trace, *(const FunctionId *)right);
+    if (a->module != b->module)
+        return a->module < b->module ? -1 : 1;
+    if (a->address != b->address)
+        return a->address < b->address ? -1 : 1;
+    return strcmp(a->name, b->name);
+}
+
+static FunctionState *merge_functions(Trace *trace)
+{
+    uint32_t count = trace->functions->len;
+    FunctionState *states = g_new0(FunctionState, count + 1);
+    g_autofree FunctionId *order = g_new(FunctionId, count + 1);
+    for (FunctionId id = 0; id < count; id++)
+        order[id] = id;
+    g_qsort_with_data(order, (gint)count, sizeof *order, compare_functions, trace); /* stable */
+    for (uint32_t i = 0; i < count; i++) {
+        bool repeat = i > 0 && compare_functions(&order[i - 1], &order[i], trace) == 0;
+        states[order[i]].first = repeat ? states[order[i - 1]].first : order[i];
+    }
+    for (BoundaryId id = 0; id < trace->boundaries->len; id++) {
+        TraceBoundary *boundary = AT(trace->boundaries, TraceBoundary, id);
+        if (boundary->function == NO_ID)
+            continue;
+        boundary->function = states[boundary->function].first;
+        /* A watched function that is inlined into itself really does recurse. */
+        states[boundary->function].is_boundary |= boundary->role != ROLE_FUNCTION;
+    }
+    return states;
+}
+
+static bool same_name(const Builder *builder, FunctionId a, FunctionId b)
+{
+    const Trace *trace = builder->trace;
+    return strcmp(trace_function(trace, a)->name, trace_function(trace, b)->name) == 0;
+}
+
+static Caller unknown_place_in(FrameId frame)
+{
+    return (Caller){.frame = frame, .place = NO_ID, .file = ""};
+}
+
+/* Once the file is refused this gives NO_ID, which is safe to pass on as a caller. */
+static FrameId intern(Builder *builder, Caller caller, FunctionId function, uint32_t flags)
+{
+    GArray *frames = builder->trace->frames;
+    function = builder->functions[function].first;
+    uint64_t key = (uint64_t)caller.frame << 32 | function << 1 | caller.inlined;
+    /* A look-up is paid for too: a small file could ask for billions. */
+    if (!loader_spend(builder->loader, ID_TABLE_ENTRY_BYTES))
+        return NO_ID;
+    FrameId id = id_table_get(builder->known, key, caller.place);
+    if (id != NO_ID) {
+        if (!(flags & FRAME_RECOVERED))
+            AT(frames, TraceFrame, id)->flags &= ~(uint32_t)FRAME_RECOVERED;
+        return id;
+    }
+    uint32_t depth = caller.frame == NO_ID ? 0 : AT(frames, TraceFrame, caller.frame)->depth + 1;
+    TraceFrame frame = {caller.frame, function, depth, flags, caller.line, caller.file};
+    if (!loader_append(builder->loader, frames, &frame))
+        return NO_ID;
+    id_table_set(builder->known, key, caller.place, frames->len - 1);
+    return frames->len - 1;
+}
+
+static const Site *site_of(const Builder *builder, StackId stack)
+{
+    return AT(builder->loader->sites, Site, AT(builder->loader->stacks, Stack, stack)->site);
+}
+
+static TraceSiteFrame site_frame(const Builder *builder, const Site *site, uint32_t index)
+{
+    if (site->frame_count == 0)
+        return (TraceSiteFrame){.function = site->function, .file = ""};
+    return *AT(builder->loader->site_frames, TraceSiteFrame, site->first_frame + index);
+}
+
+/* The innermost of the first `count` frames at a stack's own site, as the caller of what follows.
+ */
+static Caller descend(Builder *builder, StackId stack, uint32_t count)
+{
+    const Site *site = site_of(builder, stack);
+    FrameId frame = builder->stacks[stack].frame;
+    TraceSiteFrame outer = site_frame(builder, site, 0);
+    for (uint32_t i = 1; i < count; i++) {
+        TraceSiteFrame inner = site_frame(builder, site, i);
+        Caller caller = {frame, true, inner.instance, outer.file, outer.line};
+        frame = intern(builder, caller, inner.function, inner.flags);
+        outer = inner;
+    }
+    SiteId place = AT(builder->loader->stacks, Stack, stack)->site;
+    return (Caller){frame, false, place, outer.file, outer.line};
+}
+
+/* The frame of `function`, called from the inner end of `stack`. */
+static FrameId call_from(Builder *builder, StackId stack, FunctionId function, uint32_t flags)
+{
+    if (stack < STACK_FIRST_DEFINED)
+        return intern(builder, unknown_place_in(builder->stacks[stack].frame), function, flags);
+
+    /* A fortified header wraps a boundary in an inline function of the same name. */
+    const Site *site = site_of(builder, stack);
+    uint32_t count = site->frame_count;
+    if (builder->functions[builder->functions[function].first].is_boundary)
+        while (count > 1 &&
+               same_name(builder, site_frame(builder, site, count - 1).function, function))
+            count--;
+    Caller caller = descend(builder, stack, count);
+    bool wrapped = count < site->frame_count;
+    if (!wrapped && site->callee != NO_ID && !same_name(builder, site->callee, function))
+        caller = unknown_place_in(intern(builder, caller, site->callee, FRAME_RECOVERED));
+    return intern(builder, caller, function, flags);
+}
+
+static FrameId leaf_of(Builder *builder, StackId stack, BoundaryId boundary)
+{
+    FunctionId function = trace_boundary(builder->trace, boundary)->function;
+    if (function != NO_ID)
+        return call_from(builder, stack, function, 0);
+    if (stack == STACK_CUT)
+        return builder->stacks[stack].frame;
+    return descend(builder, stack, site_of(builder, stack)->frame_count).frame;
+}
+
+/* A stack that no call has, such as one whose events were lost, adds no frames. */
+static StackState *find_used_stacks(const Loader *loader)
+{
+    StackState *states = g_new(StackState, loader->stacks->len);
+    for (StackId id = 0; id < loader->stacks->len; id++)
+        states[id] = (StackState){false, NO_ID, NO_ID, NO_ID};
+    for (uint32_t i = 0; i < loader->shape_count; i++)
+        states[loader->trace->shapes[i].stack].used = true;
+    for (StackId id = loader->stacks->len - 1; id >= STACK_FIRST_DEFINED; id--)
+        states[AT(loader->stacks, Stack, id)->outer].used |= states[id].used;
+    return states;
+}
+
+void frames_build(Loader *loader)
+{
+    Trace *trace = loader->trace;
+    g_autofree StackState *stacks = find_used_stacks(loader);
+    FunctionId cut_mark = trace->functions->len;
+    TraceFunction mark = {"::[cut]", NAMED_BY_HEDDLE, NO_ID, 0, ""};
+    if (stacks[STACK_CUT].used && !loader_append(loader, trace->functions, &mark))
+        return;
+    g_autofree FunctionState *functions = merge_functions(trace);
+    g_autoptr(GHashTable) known = id_table_new();
+    Builder builder = {loader, trace, known, stacks, functions};
+
+    if (stacks[STACK_CUT].used) {
+        /* Its place is one that no other root has, whatever they are named. */
+        Caller nowhere = {.frame = NO_ID, .file = ""};
+        stacks[STACK_CUT].frame = intern(&builder, nowhere, cut_mark, FRAME_CUT);
+    }
+    for (StackId id = STACK_FIRST_DEFINED; id < loader->stacks->len && !loader->refusal; id++) {
+        if (!stacks[id].used)
+            continue;
+        TraceSiteFrame first = site_frame(&builder, site_of(&builder, id), 0);
+        StackId outer = AT(loader->stacks, Stack, id)->outer;
+        stacks[id].frame = call_from(&builder, outer, first.function, first.flags);
+    }
+    for (uint32_t i = 0; i < loader->shape_count && !loader->refusal; i++) {
+        Shape *shape = &trace->shapes[i];
+        StackState *state = &stacks[shape->stack];
+        if (state->boundary != shape->boundary) {
+            state->boundary = shape->boundary;
+            state->leaf = leaf_of(&builder, shape->stack, shape->boundary);
+        }
+        shape->frame = state->leaf;
+    }
+}

@@ -1,0 +1,153 @@
+/* Answers questions about a loaded trace. */
+#include "collector/trace/contents.h"
+#include "collector/trace/id_table.h"
+
+#define ARRAY_OF(Type) g_array_new(false, false, sizeof(Type))
+
+Trace *trace_new(void)
+{
+    Trace *trace = g_new(Trace, 1);
+    *trace = (Trace){.host = {.name = "", .boot_id = ""},
+                     .strings = g_string_chunk_new(64 << 10),
+                     .processes = ARRAY_OF(ProcessEntry),
+                     .threads = ARRAY_OF(ThreadEntry),
+                     .modules = ARRAY_OF(TraceModule),
+                     .mappings = ARRAY_OF(TraceMapping),
+                     .functions = ARRAY_OF(TraceFunction),
+                     .boundaries = ARRAY_OF(TraceBoundary),
+                     .frames = ARRAY_OF(TraceFrame),
+                     .descriptors = ARRAY_OF(TraceDescriptor),
+                     .gaps = ARRAY_OF(TraceGap),
+                     .notes = ARRAY_OF(TraceNote),
+                     .addresses = ARRAY_OF(const char *),
+                     .descriptor_by_handle = id_table_new(),
+                     .address_by_key = id_table_new()};
+    return trace;
+}
+
+void trace_close(Trace *trace)
+{
+    if (!trace)
+        return;
+    GArray *arrays[] = {trace->processes, trace->threads,    trace->modules,  trace->mappings,
+                        trace->functions, trace->boundaries, trace->frames,   trace->descriptors,
+                        trace->gaps,      trace->notes,      trace->addresses};
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
+        g_array_unref(arrays[i]);
+    g_string_chunk_free(trace->strings);
+    g_hash_table_unref(trace->descriptor_by_handle);
+    g_hash_table_unref(trace->address_by_key);
+    g_free(trace->calls);
+    g_free(trace->shapes);
+    g_free(trace->entries);
+    g_free(trace);
+}
+
+const TraceSummary *trace_summary(const Trace *trace)
+{
+    return &trace->summary;
+}
+
+const TraceHost *trace_host(const Trace *trace)
+{
+    return &trace->host;
+}
+
+const TraceProcess *trace_process(const Trace *trace, ProcessId id)
+{
+    return &AT(trace->processes, ProcessEntry, id)->process;
+}
+
+uint64_t trace_process_end_ns(const Trace *trace, ProcessId id)
+{
+    return AT(trace->processes, ProcessEntry, id)->end_ns;
+}
+
+const TraceThread *trace_thread(const Trace *trace, ThreadId id)
+{
+    return &AT(trace->threads, ThreadEntry, id)->thread;
+}
+
+const TraceThreadState *trace_thread_state(const Trace *trace, ThreadId id)
+{
+    return &AT(trace->threads, ThreadEntry, id)->state;
+}
+
+CallId trace_thread_creator(const Trace *trace, ThreadId id)
+{
+    return AT(trace->threads, ThreadEntry, id)->creator;
+}
+
+const TraceModule *trace_module(const Trace *trace, ModuleId id)
+{
+    return AT(trace->modules, TraceModule, id);
+}
+
+const TraceMapping *trace_mapping(const Trace *trace, uint32_t index)
+{
+    return AT(trace->mappings, TraceMapping, index);
+}
+
+const TraceFunction *trace_function(const Trace *trace, FunctionId id)
+{
+    return AT(trace->functions, TraceFunction, id);
+}
+
+const TraceBoundary *trace_boundary(const Trace *trace, BoundaryId id)
+{
+    return AT(trace->boundaries, TraceBoundary, id);
+}
+
+const TraceFrame *trace_frame(const Trace *trace, FrameId id)
+{
+    return AT(trace->frames, TraceFrame, id);
+}
+
+const TraceDescriptor *trace_descriptor(const Trace *trace, uint32_t index)
+{
+    return AT(trace->descriptors, TraceDescriptor, index);
+}
+
+const TraceGap *trace_gap(const Trace *trace, uint32_t index)
+{
+    return AT(trace->gaps, TraceGap, index);
+}
+
+const TraceNote *trace_note(const Trace *trace, uint32_t index)
+{
+    return AT(trace->notes, TraceNote, index);
+}
+
+uint32_t trace_find_descriptor(const Trace *trace, ProcessId process, uint64_t handle)
+{
+    return id_table_get(trace->descriptor_by_handle, process, handle);
+}
+
+const char *trace_find_address(const Trace *trace, uint64_t key)
+{
+    uint32_t index = id_table_get(trace->address_by_key, key, 0);
+    return index == NO_ID ? NULL : *AT(trace->addresses, const char *, index);
+}
+
+TraceCall trace_call(const Trace *trace, CallId id)
+{
+    const Call *stored = &trace->calls[id];
+    const Entry *entry = stored->detail & DETAIL_IS_ENTRY
+                             ? &trace->entries[stored->detail & ~DETAIL_IS_ENTRY]
+                             : NULL;
+    const Shape *shape = &trace->shapes[entry ? entry->shape : stored->detail];
+    bool whole = shape->flags & CALL_RETURNED, exited = entry && entry->returned;
+    return (TraceCall){.thread = stored->thread,
+                       .frame = shape->frame,
+                       .boundary = shape->boundary,
+                       .flags = exited ? shape->flags | CALL_RETURNED : shape->flags,
+                       .start_ns = stored->start_ns,
+                       .end_ns = exited ? entry->end_ns : stored->start_ns,
+                       .object = shape->object,
+                       .argument = whole ? 0 : shape->value,
+                       .output = exited ? entry->output : 0,
+                       .result = exited  ? entry->result
+                                 : whole ? (int64_t)shape->value
+                                         : 0,
+                       .messages = exited ? entry->messages : 0};
+}
