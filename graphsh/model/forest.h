@@ -29,3 +29,7 @@ InvocationId forest_next_sibling(const Forest *forest, InvocationId id);
 /* The member after `id` in depth-first order, callers first, or NO_ID. Start at the first root
  * with *depth at 0; it follows the walk. */
 InvocationId forest_next(const Forest *forest, InvocationId id, uint32_t *depth);
+
+/* The callers alone, at a third of the memory: an array by invocation, which is meaningful for
+ * members. The caller frees it. */
+InvocationId *forest_find_callers(const Graph *graph);

@@ -35,3 +35,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Graph, graph_free)
 const Link *graph_link(const Graph *graph, InvocationId effect);
 /* One step up: the link's cause, or else the tree parent, or NO_ID. */
 InvocationId graph_step_up(const Graph *graph, InvocationId id);
+
+/* Adds `links`, which are in order of effect, but for those whose effect has a link already and
+ * those that would close a cycle. Returns how many it added. */
+uint32_t graph_add_links(Graph *graph, const GArray *links);

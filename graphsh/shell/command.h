@@ -9,10 +9,10 @@
  */
 #pragma once
 
-#include "graphsh/model/graph.h"
+#include "graphsh/model/pattern.h"
+#include "graphsh/shell/words.h"
 
 typedef struct Shell Shell;
-typedef struct Pattern Pattern;
 
 enum { COMMAND_MAX_PARAMETERS = 4, COMMAND_MAX_OPTIONS = 6 };
 
@@ -42,6 +42,7 @@ typedef struct {
 
 typedef struct {
     const char *word; /* as typed, without quotes; NULL if left out */
+    ScopeId scope;    /* in which the word names a variable */
     Graph *graph;
     Pattern *pattern;
     uint32_t count;
@@ -52,7 +53,8 @@ typedef struct {
     Argument at[COMMAND_MAX_PARAMETERS];      /* by parameter */
     const char *options[COMMAND_MAX_OPTIONS]; /* by option: its value, "" if it takes none, or
                                                * NULL if it was not given */
-    const char *const *rest;                  /* the words after the parameters, then NULL */
+    const Word *rest;                         /* the words after the parameters */
+    size_t rest_count;
 } Arguments;
 
 typedef struct {

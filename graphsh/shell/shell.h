@@ -1,11 +1,12 @@
 /* What a command can ask of the shell that runs it. */
 #pragma once
 
-#include "graphsh/model/tree.h"
+#include "graphsh/analysis/causes.h"
 
 #include <jansson.h>
 
 typedef struct Shell Shell;
+typedef struct Script Script;
 typedef struct Variables Variables;
 
 /* The tree outlives the shell. */
@@ -15,6 +16,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Shell, shell_free)
 
 const CallTree *shell_tree(const Shell *shell);
 Variables *shell_variables(Shell *shell);
+const Causes *shell_causes(Shell *shell); /* found when first asked for */
+
+/* The innermost script that is running, or NULL. script.c keeps it. */
+Script *shell_script(const Shell *shell);
+void shell_set_script(Shell *shell, Script *script);
 
 /* Under --json a reporting command prints one value, and nothing else goes to stdout. */
 bool shell_wants_json(const Shell *shell);
@@ -30,6 +36,7 @@ char *shell_installed_path(const char *relative);
 /* At the prompt, Ctrl-C does not end graphsh: it sets this until the next line is read, and makes
  * a blocking system call fail with EINTR. Elsewhere SIGINT keeps its default action. */
 bool shell_interrupted(void);
+void shell_set_interrupted(bool interrupted); /* safe in a signal handler */
 
 /* No further command is run after this. */
 void shell_quit(Shell *shell);

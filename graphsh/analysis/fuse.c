@@ -1,0 +1,53 @@
+#include "graphsh/analysis/fuse.h"
+
+#include "graphsh/model/forest.h"
+
+/* Pairs by order, for input that records no causes. Both marks only move forward. */
+typedef struct {
+    const CallTree *tree;
+    Bitset *unused;
+    InvocationId earliest; /* of the unused */
+    InvocationId other;    /* every unused one before this is on the thread of the earliest */
+} Candidates;
+
+static InvocationId take_candidate(Candidates *candidates, InvocationId effect)
+{
+    const CallTree *tree = candidates->tree;
+    TreeThreadId thread = tree_thread_of(tree, effect);
+    InvocationId id = candidates->earliest = bitset_next(candidates->unused, candidates->earliest);
+    if (id < effect && tree_thread_of(tree, id) == thread) {
+        id = bitset_next(candidates->unused, MAX(id, candidates->other));
+        while (id != NO_ID && tree_thread_of(tree, id) == thread)
+            id = bitset_next(candidates->unused, id + 1);
+        candidates->other = id;
+    }
+    if (id >= effect)
+        return NO_ID;
+    bitset_remove(candidates->unused, id);
+    return id;
+}
+
+FuseResult fuse_graph(Graph *graph, const Bitset *from, const Bitset *to, const Causes *causes)
+{
+    g_autoptr(Bitset) unused = bitset_copy(from);
+    BITSET_FOR_EACH(id, unused)
+        if (causes_are_recorded(causes, id))
+            bitset_remove(unused, id);
+    Candidates candidates = {.tree = graph->tree, .unused = unused};
+
+    g_autofree InvocationId *callers = forest_find_callers(graph);
+    g_autoptr(GArray) links = g_array_new(false, false, sizeof(Link));
+    uint32_t taken = 0;
+    BITSET_FOR_EACH(id, to) {
+        if (graph_link(graph, id) || (callers[id] != NO_ID && bitset_has(to, callers[id])))
+            continue;
+        taken++;
+        Link link = causes_are_recorded(causes, id)
+                        ? (Link){id, causes_find(causes, id), LINK_RECORDED}
+                        : (Link){id, take_candidate(&candidates, id), LINK_INFERRED};
+        if (link.cause != NO_ID && bitset_has(from, link.cause))
+            g_array_append_val(links, link);
+    }
+    uint32_t linked = graph_add_links(graph, links);
+    return (FuseResult){.linked = linked, .unpaired = taken - linked};
+}

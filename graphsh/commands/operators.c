@@ -1,0 +1,178 @@
+#include "graphsh/model/operators.h"
+#include "graphsh/analysis/fuse.h"
+#include "graphsh/shell/command.h"
+#include "graphsh/shell/shell.h"
+
+static bool run_put(Shell *shell G_GNUC_UNUSED, const Arguments *arguments, GError **error)
+{
+    const Graph *source = arguments->at[1].graph;
+    g_autoptr(Bitset) matches = pattern_select(arguments->at[0].pattern, source, error);
+    if (!matches)
+        return false;
+    graph_gain(arguments->at[2].graph, source, matches);
+    return true;
+}
+
+static bool run_forward(Shell *shell G_GNUC_UNUSED, const Arguments *arguments,
+                        GError **error G_GNUC_UNUSED)
+{
+    graph_extend_forward(arguments->at[0].graph, arguments->at[1].graph, ALL_STEPS);
+    return true;
+}
+
+static bool run_backward(Shell *shell G_GNUC_UNUSED, const Arguments *arguments,
+                         GError **error G_GNUC_UNUSED)
+{
+    graph_extend_backward(arguments->at[0].graph, arguments->at[1].graph, ALL_STEPS);
+    return true;
+}
+
+static bool run_forward_n(Shell *shell G_GNUC_UNUSED, const Arguments *arguments,
+                          GError **error G_GNUC_UNUSED)
+{
+    graph_extend_forward(arguments->at[1].graph, arguments->at[2].graph, arguments->at[0].count);
+    return true;
+}
+
+static bool run_backward_n(Shell *shell G_GNUC_UNUSED, const Arguments *arguments,
+                           GError **error G_GNUC_UNUSED)
+{
+    graph_extend_backward(arguments->at[1].graph, arguments->at[2].graph, arguments->at[0].count);
+    return true;
+}
+
+static bool run_add(Shell *shell G_GNUC_UNUSED, const Arguments *arguments,
+                    GError **error G_GNUC_UNUSED)
+{
+    const Graph *source = arguments->at[0].graph;
+    graph_gain(arguments->at[1].graph, source, source->members);
+    return true;
+}
+
+static bool run_exclude(Shell *shell G_GNUC_UNUSED, const Arguments *arguments,
+                        GError **error G_GNUC_UNUSED)
+{
+    graph_lose(arguments->at[1].graph, arguments->at[0].graph->members);
+    return true;
+}
+
+static bool run_keep(Shell *shell G_GNUC_UNUSED, const Arguments *arguments,
+                     GError **error G_GNUC_UNUSED)
+{
+    graph_keep(arguments->at[1].graph, arguments->at[0].graph->members);
+    return true;
+}
+
+static bool run_abstract(Shell *shell G_GNUC_UNUSED, const Arguments *arguments,
+                         GError **error G_GNUC_UNUSED)
+{
+    graph_hide(arguments->at[1].graph, arguments->at[0].graph->members);
+    return true;
+}
+
+static bool run_copy(Shell *shell G_GNUC_UNUSED, const Arguments *arguments,
+                     GError **error G_GNUC_UNUSED)
+{
+    graph_assign(arguments->at[1].graph, arguments->at[0].graph);
+    return true;
+}
+
+/* For the commands that take PATTERN D. */
+static bool apply_to_matches(void (*apply)(Graph *graph, const Bitset *matches),
+                             const Arguments *arguments, GError **error)
+{
+    Graph *graph = arguments->at[1].graph;
+    g_autoptr(Bitset) matches = pattern_select(arguments->at[0].pattern, graph, error);
+    if (!matches)
+        return false;
+    apply(graph, matches);
+    return true;
+}
+
+static bool run_remove(Shell *shell G_GNUC_UNUSED, const Arguments *arguments, GError **error)
+{
+    return apply_to_matches(graph_lose, arguments, error);
+}
+
+static bool run_abstract_pattern(Shell *shell G_GNUC_UNUSED, const Arguments *arguments,
+                                 GError **error)
+{
+    return apply_to_matches(graph_hide, arguments, error);
+}
+
+static bool run_fuse(Shell *shell, const Arguments *arguments, GError **error)
+{
+    Graph *graph = arguments->at[2].graph;
+    g_autoptr(Bitset) from = pattern_select(arguments->at[0].pattern, graph, error);
+    g_autoptr(Bitset) to = from ? pattern_select(arguments->at[1].pattern, graph, error) : NULL;
+    if (!to)
+        return false;
+    FuseResult result = fuse_graph(graph, from, to, shell_causes(shell));
+    shell_note("fuse: %u linked, %u unpaired", result.linked, result.unpaired);
+    return true;
+}
+
+static const Command commands[] = {
+    {.name = "put",
+     .parameters = {{.kind = ARG_PATTERN, .name = "PATTERN"},
+                    {.kind = ARG_GRAPH, .name = "S", .optional = true, .fallback = "GlobalGraph"},
+                    {.kind = ARG_NEW_GRAPH, .name = "D"}},
+     .run = run_put,
+     .help = "Add to D the members of S, or of GlobalGraph, that match"},
+    {.name = "forward",
+     .parameters = {{.kind = ARG_GRAPH, .name = "D"}, {.kind = ARG_GRAPH, .name = "S"}},
+     .run = run_forward,
+     .help = "Add to D all that its members call in S"},
+    {.name = "backward",
+     .parameters = {{.kind = ARG_GRAPH, .name = "D"}, {.kind = ARG_GRAPH, .name = "S"}},
+     .run = run_backward,
+     .help = "Add to D all that calls its members in S"},
+    {.name = "forwN",
+     .parameters = {{.kind = ARG_COUNT, .name = "N"},
+                    {.kind = ARG_GRAPH, .name = "D"},
+                    {.kind = ARG_GRAPH, .name = "S"}},
+     .run = run_forward_n,
+     .help = "As forward, at most N levels down"},
+    {.name = "backN",
+     .parameters = {{.kind = ARG_COUNT, .name = "N"},
+                    {.kind = ARG_GRAPH, .name = "D"},
+                    {.kind = ARG_GRAPH, .name = "S"}},
+     .run = run_backward_n,
+     .help = "As backward, at most N levels up"},
+    {.name = "add",
+     .parameters = {{.kind = ARG_GRAPH, .name = "S"}, {.kind = ARG_NEW_GRAPH, .name = "D"}},
+     .run = run_add,
+     .help = "Add to D the members of S"},
+    {.name = "exclude",
+     .parameters = {{.kind = ARG_GRAPH, .name = "S"}, {.kind = ARG_GRAPH, .name = "D"}},
+     .run = run_exclude,
+     .help = "Take out of D the members of S"},
+    {.name = "keep",
+     .parameters = {{.kind = ARG_GRAPH, .name = "S"}, {.kind = ARG_GRAPH, .name = "D"}},
+     .run = run_keep,
+     .help = "Take out of D all but the members of S"},
+    {.name = "remove",
+     .parameters = {{.kind = ARG_PATTERN, .name = "PATTERN"}, {.kind = ARG_GRAPH, .name = "D"}},
+     .run = run_remove,
+     .help = "Take out of D the members that match; their callees become roots"},
+    {.name = "abstract",
+     .parameters = {{.kind = ARG_GRAPH, .name = "S"}, {.kind = ARG_GRAPH, .name = "D"}},
+     .run = run_abstract,
+     .help = "Hide in D the members of S; their callees move up"},
+    {.name = "absPatern",
+     .alias = "absPattern",
+     .parameters = {{.kind = ARG_PATTERN, .name = "PATTERN"}, {.kind = ARG_GRAPH, .name = "D"}},
+     .run = run_abstract_pattern,
+     .help = "Hide in D the members that match; their callees move up"},
+    {.name = "fuse",
+     .parameters = {{.kind = ARG_PATTERN, .name = "FROM"},
+                    {.kind = ARG_PATTERN, .name = "TO"},
+                    {.kind = ARG_GRAPH, .name = "D"}},
+     .run = run_fuse,
+     .help = "Show each TO as called by the FROM that caused it"},
+    {.name = "copy",
+     .parameters = {{.kind = ARG_GRAPH, .name = "S"}, {.kind = ARG_NEW_GRAPH, .name = "D"}},
+     .run = run_copy,
+     .help = "Make D the same as S"},
+};
+COMMAND_TOPIC("Operators", commands)

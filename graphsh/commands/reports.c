@@ -1,0 +1,152 @@
+#include "graphsh/model/forest.h"
+#include "graphsh/shell/command.h"
+#include "graphsh/shell/table.h"
+#include "graphsh/shell/text.h"
+
+#include <string.h>
+
+static bool run_count(Shell *shell G_GNUC_UNUSED, const Arguments *arguments,
+                      GError **error G_GNUC_UNUSED)
+{
+    /* A number reads the same as text and as JSON. */
+    shell_print_json(json_integer(bitset_count(arguments->at[0].graph->members)));
+    return true;
+}
+
+typedef struct {
+    const CallTree *tree;
+    const InvocationId *order; /* by row */
+    const Forest *forest;
+} Listing;
+
+static Cell text_or_null(const char *text)
+{
+    return *text ? TEXT_CELL(text) : NULL_CELL;
+}
+
+static void fill_invocation(const void *data, size_t row, Cell *cells)
+{
+    const Listing *listing = data;
+    const CallTree *tree = listing->tree;
+    InvocationId id = listing->order[row], caller = forest_caller(listing->forest, id);
+    const TreeSite *site = tree_site(tree, tree_site_of(tree, id));
+    const TreeFunction *function = tree_function(tree, site->function);
+    const TreeThread *thread = tree_thread(tree, tree_thread_of(tree, id));
+    *cells++ = INTEGER_CELL(id);
+    *cells++ = TEXT_CELL(function->name);
+    *cells++ = INTEGER_CELL(thread->number);
+    *cells++ = thread->pid ? INTEGER_CELL(thread->pid) : NULL_CELL;
+    *cells++ = caller != NO_ID ? INTEGER_CELL(caller) : NULL_CELL;
+    *cells++ = text_or_null(function->module);
+    *cells++ = text_or_null(site->call_file);
+    *cells++ = site->call_line ? INTEGER_CELL(site->call_line) : NULL_CELL;
+    *cells++ = FLAG_CELL(site->flags & FRAME_INLINED);
+    *cells++ = FLAG_CELL(site->flags & FRAME_RECOVERED);
+    *cells = FLAG_CELL(forest_edge(listing->forest, id) & EDGE_LINK);
+}
+
+static void print_invocations(const Shell *shell, const Listing *listing, size_t rows)
+{
+    Table table = {
+        .columns = {{"id", COLUMN_NUMERIC},
+                    {"name", 0},
+                    {"thread", COLUMN_NUMERIC},
+                    {"pid", COLUMN_NUMERIC},
+                    {"caller", COLUMN_NUMERIC},
+                    {"module", 0},
+                    {"call_file", COLUMN_JSON_ONLY},
+                    {"call_line", COLUMN_JSON_ONLY},
+                    {"inlined", COLUMN_JSON_ONLY},
+                    {"recovered", COLUMN_JSON_ONLY},
+                    {"linked", COLUMN_JSON_ONLY}},
+        .rows = rows,
+        .fill = fill_invocation,
+        .data = listing,
+    };
+    table_print(shell, &table);
+}
+
+static bool run_list(Shell *shell, const Arguments *arguments, GError **error G_GNUC_UNUSED)
+{
+    const Graph *graph = arguments->at[0].graph;
+    g_autoptr(Forest) forest = forest_new(graph);
+    g_autofree InvocationId *order = g_new(InvocationId, bitset_count(graph->members));
+    size_t rows = 0;
+    BITSET_FOR_EACH(id, graph->members)
+        order[rows++] = id;
+    print_invocations(shell, &(Listing){graph->tree, order, forest}, rows);
+    return true;
+}
+
+static void print_tree_as_rows(const Shell *shell, const Graph *graph, const Forest *forest)
+{
+    g_autofree InvocationId *order = g_new(InvocationId, bitset_count(graph->members));
+    size_t rows = 0;
+    uint32_t depth = 0;
+    for (InvocationId id = forest_first_root(forest); id != NO_ID;
+         id = forest_next(forest, id, &depth))
+        order[rows++] = id;
+    print_invocations(shell, &(Listing){graph->tree, order, forest}, rows);
+}
+
+static void print_tree_as_text(const CallTree *tree, const Forest *forest)
+{
+    g_autoptr(GString) label = g_string_new(NULL);
+    g_autoptr(GString) line = g_string_new(NULL);
+    uint32_t depth = 0;
+    for (InvocationId id = forest_first_root(forest); id != NO_ID && !text_is_unwanted();
+         id = forest_next(forest, id, &depth)) {
+        g_string_set_size(line, 2 * (gsize)depth);
+        memset(line->str, ' ', line->len);
+        tree_append_label(tree, id, g_string_truncate(label, 0));
+        text_append_visible(line, label->str);
+        text_print(g_string_append_c(line, '\n')->str);
+    }
+}
+
+static bool run_tree(Shell *shell, const Arguments *arguments, GError **error G_GNUC_UNUSED)
+{
+    const Graph *graph = arguments->at[0].graph;
+    g_autoptr(Forest) forest = forest_new(graph);
+    if (shell_wants_json(shell))
+        print_tree_as_rows(shell, graph, forest);
+    else
+        print_tree_as_text(graph->tree, forest);
+    return true;
+}
+
+static bool run_stats(Shell *shell, const Arguments *arguments G_GNUC_UNUSED,
+                      GError **error G_GNUC_UNUSED)
+{
+    const TreeSummary *summary = tree_summary(shell_tree(shell));
+    const Field fields[] = {
+        {"threads", INTEGER_CELL(summary->threads)},
+        {"traces", INTEGER_CELL(summary->stacks)},
+        {"cut_traces", INTEGER_CELL(summary->cut_stacks)},
+        {"frames", INTEGER_CELL(summary->frames)},
+        {"invocations", INTEGER_CELL(summary->invocations)},
+        {"invocations_per_trace",
+         summary->stacks ? REAL_CELL(summary->invocations / (double)summary->stacks) : NULL_CELL},
+    };
+    table_print_record(shell, fields, G_N_ELEMENTS(fields));
+    return true;
+}
+
+static const Command commands[] = {
+    {.name = "count",
+     .parameters = {{.kind = ARG_GRAPH, .name = "G", .optional = true, .fallback = "G"}},
+     .run = run_count,
+     .help = "Print the number of members"},
+    {.name = "list",
+     .parameters = {{.kind = ARG_GRAPH, .name = "G", .optional = true, .fallback = "G"}},
+     .run = run_list,
+     .help = "List the members in sequence order, with their callers"},
+    {.name = "tree",
+     .parameters = {{.kind = ARG_GRAPH, .name = "G", .optional = true, .fallback = "G"}},
+     .run = run_tree,
+     .help = "Print each member indented under its caller"},
+    {.name = "stats",
+     .run = run_stats,
+     .help = "Count the input's threads, stack traces, frames and invocations"},
+};
+COMMAND_TOPIC("Reports", commands)

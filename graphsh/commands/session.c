@@ -1,0 +1,92 @@
+/* Variables, scripts and leaving. */
+#include "collector/trace/fail.h"
+#include "graphsh/shell/command.h"
+#include "graphsh/shell/script.h"
+#include "graphsh/shell/table.h"
+
+typedef struct {
+    const Variables *variables;
+    ScopeId scope;
+    const char **names;
+} VariableList;
+
+static void fill_variable(const void *data, size_t row, Cell *cells)
+{
+    const VariableList *list = data;
+    const Graph *graph = variables_find(list->variables, list->scope, list->names[row], NULL);
+    *cells++ = TEXT_CELL(list->names[row]);
+    *cells++ = INTEGER_CELL(bitset_count(graph->members));
+    *cells++ = INTEGER_CELL(bitset_count(graph->hidden));
+    *cells = INTEGER_CELL(graph->links->len);
+}
+
+static bool run_vars(Shell *shell, const Arguments *arguments G_GNUC_UNUSED,
+                     GError **error G_GNUC_UNUSED)
+{
+    g_autofree const char **names = variables_names(shell_variables(shell), script_scope(shell));
+    VariableList list = {shell_variables(shell), script_scope(shell), names};
+    Table table = {
+        .columns = {{"name", 0},
+                    {"members", COLUMN_NUMERIC},
+                    {"hidden", COLUMN_NUMERIC},
+                    {"links", COLUMN_NUMERIC}},
+        .rows = g_strv_length((char **)names),
+        .fill = fill_variable,
+        .data = &list,
+    };
+    table_print(shell, &table);
+    return true;
+}
+
+static bool run_unset(Shell *shell, const Arguments *arguments, GError **error G_GNUC_UNUSED)
+{
+    variables_set(shell_variables(shell), arguments->at[0].scope, arguments->at[0].word, NULL);
+    return true;
+}
+
+static bool run_local(Shell *shell, const Arguments *arguments, GError **error)
+{
+    ScopeId scope = script_scope(shell);
+    if (scope == GLOBAL_SCOPE)
+        return fail(error, "local works only in a script");
+    for (size_t i = 0; i < arguments->rest_count; i++)
+        if (!variables_check_name(arguments->rest[i].text, error))
+            return false;
+    variables_declare_local(shell_variables(shell), scope, arguments->at[0].word);
+    for (size_t i = 0; i < arguments->rest_count; i++)
+        variables_declare_local(shell_variables(shell), scope, arguments->rest[i].text);
+    return true;
+}
+
+static bool run_source(Shell *shell, const Arguments *arguments, GError **error)
+{
+    g_autofree char *path = script_find(shell, arguments->at[0].word, error);
+    return path && script_run_file(shell, path, arguments->rest, arguments->rest_count, error);
+}
+
+static bool run_quit(Shell *shell, const Arguments *arguments G_GNUC_UNUSED,
+                     GError **error G_GNUC_UNUSED)
+{
+    shell_quit(shell);
+    return true;
+}
+
+static const Command commands[] = {
+    {.name = "vars", .run = run_vars, .help = "List the variables and their sizes"},
+    {.name = "unset",
+     .parameters = {{.kind = ARG_GRAPH, .name = "NAME"}},
+     .run = run_unset,
+     .help = "Forget a variable"},
+    {.name = "local",
+     .parameters = {{.kind = ARG_VARIABLE, .name = "NAME"}},
+     .rest = "NAME",
+     .run = run_local,
+     .help = "Keep variables to this script, apart from any of the same name"},
+    {.name = "source",
+     .parameters = {{.kind = ARG_FILE, .name = "NAME"}},
+     .rest = "ARG",
+     .run = run_source,
+     .help = "Run a script or a shipped filter, with arguments as $1, $2 and so on"},
+    {.name = "quit", .alias = "exit", .run = run_quit, .help = "Leave graphsh"},
+};
+COMMAND_TOPIC("Session", commands)

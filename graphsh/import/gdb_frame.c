@@ -1,0 +1,85 @@
+#include "graphsh/import/gdb_frame.h"
+
+#include <string.h>
+
+#define BLANKS " \t"
+
+static Span span_between(const char *start, const char *end)
+{
+    return (Span){start, (size_t)(end - start)};
+}
+
+const char *gdb_frame_number(const char *line, uint64_t *number)
+{
+    if (line[0] != '#' || !g_ascii_isdigit(line[1]))
+        return NULL;
+    char *end;
+    *number = g_ascii_strtoull(line + 1, &end, 10);
+    size_t blanks = strspn(end, BLANKS);
+    return blanks > 0 || *end == '\0' ? end + blanks : NULL;
+}
+
+/* A name may hold spaces and parentheses too, but never " (" before NAME= or the frame's end. */
+static bool opens_arguments(const char *inside)
+{
+    if (g_str_has_prefix(inside, "..."))
+        inside += strlen("...");
+    if (*inside == ')')
+        return inside[1] == '\0' || g_str_has_prefix(inside, ") at ") ||
+               g_str_has_prefix(inside, ") from ");
+    size_t length = strcspn(inside, " ()<>,=*&");
+    return length > 0 && inside[length] == '=';
+}
+
+static const char *find_arguments(const char *name)
+{
+    const char *at = strstr(name, " (");
+    while (at && !opens_arguments(at + 2))
+        at = strstr(at + 2, " (");
+    return at;
+}
+
+/* Read from the end, as the arguments may hold any text. */
+static bool parse_location(const char *arguments, GdbFrame *frame)
+{
+    const char *end = arguments + strlen(arguments);
+    if (end[-1] == ')')
+        return true;
+    const char *at = g_strrstr(arguments, ") at "), *from = g_strrstr(arguments, ") from ");
+    if (from && (!at || from > at)) {
+        frame->library = span_between(from + strlen(") from "), end);
+        return !strchr(from, '"') && end[-1] != ',';
+    }
+    const char *colon = at ? strrchr(at, ':') : NULL;
+    guint64 line;
+    if (!colon || !g_ascii_string_to_unsigned(colon + 1, 10, 0, UINT32_MAX, &line, NULL))
+        return false;
+    frame->file = span_between(at + strlen(") at "), colon);
+    frame->line = (uint32_t)line;
+    return true;
+}
+
+bool gdb_frame_parse(const char *text, GdbFrame *frame)
+{
+    *frame = (GdbFrame){.file = {"", 0}, .library = {"", 0}};
+    if (g_str_has_prefix(text, "0x")) {
+        char *end;
+        frame->has_address = true;
+        frame->address = g_ascii_strtoull(text, &end, 16);
+        text = end + strspn(end, BLANKS);
+        if (!g_str_has_prefix(text, "in "))
+            return false;
+        text += strlen("in ");
+    }
+    if (strcmp(text, "<signal handler called>") == 0 ||
+        strcmp(text, "<function called from gdb>") == 0) {
+        frame->is_mark = true;
+        frame->name = span_between(text + 1, text + strlen(text) - 1);
+        return true;
+    }
+    const char *arguments = find_arguments(text);
+    if (!arguments || arguments == text)
+        return false;
+    frame->name = span_between(text, arguments);
+    return parse_location(arguments, frame);
+}

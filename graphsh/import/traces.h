@@ -1,0 +1,10 @@
+/* Heddle's own traces as evidence for the call tree. */
+#pragma once
+
+#include "graphsh/model/builder.h"
+
+/* Adds the calls of all `traces`, merged by time. */
+bool traces_read(const GPtrArray *traces, TreeBuilder *builder, GError **error);
+
+/* Adds a line to `warnings` for each thing that the trace lacks. */
+void traces_list_flaws(const Trace *trace, const char *path, GPtrArray *warnings);

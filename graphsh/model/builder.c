@@ -1,0 +1,278 @@
+#include "graphsh/model/builder.h"
+
+#include "collector/trace/fail.h"
+#include "graphsh/model/tree_layout.h"
+
+#include <string.h>
+
+/* The ids just below NO_ID are left free for algorithms to use as marks. */
+#define MAX_INVOCATIONS UINT32_C(4000000000)
+
+typedef struct {
+    StackFrameId frame;
+    InvocationId invocation;
+} Step;
+
+/* The invocations still open, by the depth of their frames. */
+typedef struct {
+    Step *steps;
+    uint32_t length, capacity;
+} Path;
+
+/* A call that is known to return later. What its thread does until then, in a signal handler or
+ * a callback, happens inside it and cannot end its callers. */
+typedef struct {
+    InvocationId invocation;
+    StackFrameId frame;
+    uint64_t end_ns;
+    Step *callers; /* saved when the first stack arrives inside it; else NULL */
+} PendingCall;
+
+typedef struct {
+    /* Cut stacks have a path of their own, as they say nothing of the frames that they lack. */
+    Path whole, cut;
+    GArray *pending; /* of PendingCall, outermost first */
+} ThreadState;
+
+struct TreeBuilder {
+    CallTree *tree;
+    Stacks *stacks;
+    GArray *threads;   /* of ThreadState */
+    uint32_t capacity; /* of the tree's arrays by invocation */
+};
+
+static void pending_call_clear(void *element)
+{
+    PendingCall *call = element;
+    g_free(call->callers);
+}
+
+static void thread_state_clear(void *element)
+{
+    ThreadState *state = element;
+    g_free(state->whole.steps);
+    g_free(state->cut.steps);
+    g_array_unref(state->pending);
+}
+
+TreeBuilder *builder_new(void)
+{
+    TreeBuilder *builder = g_new0(TreeBuilder, 1);
+    builder->tree = tree_new();
+    builder->stacks = stacks_new(builder->tree);
+    builder->threads = g_array_new(false, false, sizeof(ThreadState));
+    g_array_set_clear_func(builder->threads, thread_state_clear);
+    return builder;
+}
+
+void builder_free(TreeBuilder *builder)
+{
+    stacks_free(builder->stacks);
+    g_array_unref(builder->threads);
+    tree_free(builder->tree);
+    g_free(builder);
+}
+
+Stacks *builder_stacks(TreeBuilder *builder)
+{
+    return builder->stacks;
+}
+
+void builder_keep_trace(TreeBuilder *builder, Trace *trace)
+{
+    g_ptr_array_add(builder->tree->traces, trace);
+}
+
+TreeThreadId builder_add_thread(TreeBuilder *builder, const TreeThread *thread)
+{
+    CallTree *tree = builder->tree;
+    TreeThread row = *thread;
+    row.name = g_string_chunk_insert_const(tree->strings, row.name ? row.name : "");
+    row.program = g_string_chunk_insert_const(tree->strings, row.program ? row.program : "");
+    g_array_append_val(tree->thread_table, row);
+
+    ThreadState state = {.pending = g_array_new(false, false, sizeof(PendingCall))};
+    g_array_set_clear_func(state.pending, pending_call_clear);
+    g_array_append_val(builder->threads, state);
+    return builder->threads->len - 1;
+}
+
+static bool reserve_invocations(TreeBuilder *builder, uint32_t more, GError **error)
+{
+    CallTree *tree = builder->tree;
+    uint64_t needed = (uint64_t)tree->summary.invocations + more;
+    if (needed <= builder->capacity)
+        return true;
+    if (needed > MAX_INVOCATIONS)
+        return fail(error, "the input holds more than %u invocations", MAX_INVOCATIONS);
+    builder->capacity = (uint32_t)MIN(2 * needed, MAX_INVOCATIONS);
+    tree->parents = g_renew(InvocationId, tree->parents, builder->capacity);
+    tree->sites = g_renew(uint32_t, tree->sites, builder->capacity);
+    tree->threads = g_renew(TreeThreadId, tree->threads, builder->capacity);
+    tree->calls = g_renew(CallId, tree->calls, builder->capacity);
+    if (tree->weights)
+        tree->weights = g_renew(uint64_t, tree->weights, builder->capacity);
+    return true;
+}
+
+static InvocationId add_invocation(CallTree *tree, InvocationId parent, TreeSiteId site,
+                                   TreeThreadId thread)
+{
+    InvocationId id = tree->summary.invocations++;
+    tree->parents[id] = parent;
+    tree->sites[id] = site;
+    tree->threads[id] = thread;
+    tree->calls[id] = NO_ID;
+    if (tree->weights)
+        tree->weights[id] = 0;
+    return id;
+}
+
+static Path *path_of(ThreadState *state, const StackFrame *frame)
+{
+    return frame->cut ? &state->cut : &state->whole;
+}
+
+/* Closes the calls that have returned by `now_ns`. Returns the innermost one left, or NULL. */
+static const PendingCall *settle_calls(ThreadState *state, const StackFrame *frames,
+                                       uint64_t now_ns)
+{
+    while (state->pending->len > 0) {
+        PendingCall *call = &g_array_index(state->pending, PendingCall, state->pending->len - 1);
+        Path *path = path_of(state, &frames[call->frame]);
+        uint32_t depth = frames[call->frame].depth;
+        if (now_ns < call->end_ns) {
+            if (!call->callers)
+                call->callers = g_memdup2(path->steps, depth * sizeof(Step));
+            return call;
+        }
+        if (call->callers)
+            memcpy(path->steps, call->callers, depth * sizeof(Step));
+        path->length = depth;
+        g_array_set_size(state->pending, state->pending->len - 1);
+    }
+    return NULL;
+}
+
+/* Writes a stack's frames over the path, from the innermost out to the first that continues an
+ * open invocation, so the cost is that of the new frames alone. Returns how many continue. */
+static uint32_t overlay_stack(Path *path, const StackFrame *frames, const Evidence *evidence)
+{
+    uint32_t length = frames[evidence->frame].depth + 1;
+    if (length > path->capacity) {
+        path->capacity = 2 * length;
+        path->steps = g_renew(Step, path->steps, path->capacity);
+    }
+    uint32_t open =
+        evidence->kind == EVIDENCE_SAMPLE ? path->length : MIN(path->length, length - 1);
+    uint32_t kept = length;
+    for (StackFrameId frame = evidence->frame; kept > 0; frame = frames[frame].outer) {
+        if (kept <= open && path->steps[kept - 1].frame == frame)
+            break;
+        path->steps[--kept].frame = frame;
+    }
+    path->length = length;
+    return kept;
+}
+
+/* Names are interned. The module is left out, as a boundary need not have one. */
+static bool same_name(const CallTree *tree, TreeSiteId left, TreeSiteId right)
+{
+    return tree_function(tree, tree_site(tree, left)->function)->name ==
+           tree_function(tree, tree_site(tree, right)->function)->name;
+}
+
+/* Gives the frames from `kept` inward their invocations. */
+static void open_frames(CallTree *tree, Path *path, uint32_t kept, const StackFrame *frames,
+                        const Evidence *evidence, const PendingCall *around)
+{
+    InvocationId parent = kept > 0 ? path->steps[kept - 1].invocation : NO_ID;
+    uint32_t depth = kept;
+
+    /* A stack that branches off where a pending call stands is inside that call, whether or not
+     * the call's own frame is on it: a signal may arrive before the real function is entered. */
+    if (around && depth < path->length && parent != NO_ID &&
+        parent == tree->parents[around->invocation]) {
+        parent = around->invocation;
+        bool is_new_call = depth == path->length - 1 && evidence->kind != EVIDENCE_SAMPLE;
+        TreeSiteId site = frames[path->steps[depth].frame].site;
+        if (!is_new_call && same_name(tree, site, frames[around->frame].site))
+            path->steps[depth++].invocation = parent;
+    }
+    for (; depth < path->length; depth++) {
+        Step *step = &path->steps[depth];
+        parent = add_invocation(tree, parent, frames[step->frame].site, evidence->thread);
+        step->invocation = parent;
+    }
+}
+
+static void add_weight(TreeBuilder *builder, InvocationId id, uint64_t weight)
+{
+    CallTree *tree = builder->tree;
+    if (!tree->weights)
+        tree->weights = g_new0(uint64_t, builder->capacity);
+    tree->weights[id] += weight;
+}
+
+bool builder_add(TreeBuilder *builder, const Evidence *evidence, GError **error)
+{
+    CallTree *tree = builder->tree;
+    const StackFrame *frames = stacks_frames(builder->stacks);
+    const StackFrame *innermost = &frames[evidence->frame];
+    if (!reserve_invocations(builder, innermost->depth + 1, error))
+        return false;
+    tree->summary.stacks++;
+    tree->summary.frames += evidence->input_frames;
+    tree->summary.cut_stacks += innermost->cut;
+
+    ThreadState *state = &g_array_index(builder->threads, ThreadState, evidence->thread);
+    const PendingCall *around = settle_calls(state, frames, evidence->start_ns);
+    if (!innermost->cut)
+        state->cut.length = 0;
+    Path *path = path_of(state, innermost);
+    open_frames(tree, path, overlay_stack(path, frames, evidence), frames, evidence, around);
+
+    InvocationId id = path->steps[innermost->depth].invocation;
+    if (evidence->kind == EVIDENCE_SAMPLE) {
+        add_weight(builder, id, evidence->weight);
+        return true;
+    }
+    tree->sites[id] |= SITE_BOUNDARY_BIT;
+    tree->calls[id] = evidence->call;
+    if (evidence->kind == EVIDENCE_CALL && evidence->end_ns > evidence->start_ns) {
+        PendingCall call = {.invocation = id, .frame = evidence->frame, .end_ns = evidence->end_ns};
+        g_array_append_val(state->pending, call);
+    } else if (evidence->kind == EVIDENCE_CALL) {
+        path->length--;
+    }
+    return true;
+}
+
+static void number_threads(GArray *threads)
+{
+    g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < threads->len; i++) {
+        TreeThread *thread = &g_array_index(threads, TreeThread, i);
+        if (!g_hash_table_add(taken, GUINT_TO_POINTER(thread->number)))
+            thread->number = 0;
+    }
+    uint32_t last = 0;
+    for (guint i = 0; i < threads->len; i++) {
+        TreeThread *thread = &g_array_index(threads, TreeThread, i);
+        while (thread->number == 0) {
+            last++;
+            if (!g_hash_table_contains(taken, GUINT_TO_POINTER(last)))
+                thread->number = last;
+        }
+    }
+}
+
+CallTree *builder_finish(TreeBuilder *builder)
+{
+    CallTree *tree = g_steal_pointer(&builder->tree);
+    number_threads(tree->thread_table);
+    tree->summary.functions = tree->function_table->len;
+    tree->summary.sites = tree->site_table->len;
+    tree->summary.threads = tree->thread_table->len;
+    return tree;
+}

@@ -1,0 +1,41 @@
+/* Rebuilds the smallest call tree that a series of stacks allows. */
+#pragma once
+
+#include "graphsh/model/stacks.h"
+
+typedef struct TreeBuilder TreeBuilder;
+
+typedef enum {
+    EVIDENCE_ENTRY,  /* the innermost frame was just called, and no return is known */
+    EVIDENCE_CALL,   /* it was called at start_ns and returned at end_ns */
+    EVIDENCE_SAMPLE, /* the thread was in it, perhaps since an earlier stack */
+} EvidenceKind;
+
+typedef struct {
+    EvidenceKind kind;
+    TreeThreadId thread;
+    StackFrameId frame;        /* the innermost */
+    uint32_t input_frames;     /* how many frames the input had for it */
+    CallId call;               /* in the thread's trace, or NO_ID */
+    uint64_t start_ns, end_ns; /* 0 in input without times */
+    uint64_t weight;           /* of a sample */
+} Evidence;
+
+TreeBuilder *builder_new(void);
+void builder_free(TreeBuilder *builder);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TreeBuilder, builder_free)
+
+Stacks *builder_stacks(TreeBuilder *builder);
+
+/* The tree will close it. */
+void builder_keep_trace(TreeBuilder *builder, Trace *trace);
+
+/* Call at a thread's first stack. Strings are copied. A thread whose number is 0, or taken by an
+ * earlier thread, gets the lowest one that is left. */
+TreeThreadId builder_add_thread(TreeBuilder *builder, const TreeThread *thread);
+
+/* Evidence comes in time order. Fails only when the ids run out. */
+bool builder_add(TreeBuilder *builder, const Evidence *evidence, GError **error);
+
+/* After this the builder can only be freed. */
+CallTree *builder_finish(TreeBuilder *builder);

@@ -1,0 +1,109 @@
+#include "graphsh/model/graph.h"
+
+#include <stdlib.h>
+
+Graph *graph_new(const CallTree *tree)
+{
+    uint32_t size = tree_summary(tree)->invocations;
+    Graph *graph = g_new(Graph, 1);
+    *graph = (Graph){
+        .tree = tree,
+        .members = bitset_new(size),
+        .hidden = bitset_new(size),
+        .linked = bitset_new(size),
+        .links = g_array_new(false, false, sizeof(Link)),
+    };
+    return graph;
+}
+
+Graph *graph_new_whole(const CallTree *tree)
+{
+    Graph *graph = graph_new(tree);
+    bitset_fill(graph->members);
+    return graph;
+}
+
+Graph *graph_copy(const Graph *graph)
+{
+    Graph *copy = g_new(Graph, 1);
+    *copy = (Graph){
+        .tree = graph->tree,
+        .members = bitset_copy(graph->members),
+        .hidden = bitset_copy(graph->hidden),
+        .linked = bitset_copy(graph->linked),
+        .links = g_array_copy(graph->links),
+    };
+    return copy;
+}
+
+void graph_free(Graph *graph)
+{
+    if (!graph)
+        return;
+    g_free(graph->members);
+    g_free(graph->hidden);
+    g_free(graph->linked);
+    g_array_unref(graph->links);
+    g_free(graph);
+}
+
+static int compare_effects(const void *left, const void *right)
+{
+    const Link *a = left, *b = right;
+    return (a->effect > b->effect) - (a->effect < b->effect);
+}
+
+static const Link *find_link(const GArray *links, InvocationId effect)
+{
+    Link key = {.effect = effect};
+    return links->len ? bsearch(&key, links->data, links->len, sizeof key, compare_effects) : NULL;
+}
+
+const Link *graph_link(const Graph *graph, InvocationId effect)
+{
+    return bitset_has(graph->linked, effect) ? find_link(graph->links, effect) : NULL;
+}
+
+InvocationId graph_step_up(const Graph *graph, InvocationId id)
+{
+    const Link *link = graph_link(graph, id);
+    return link ? link->cause : tree_parent_of(graph->tree, id);
+}
+
+static bool all_causes_precede(const GArray *links)
+{
+    for (guint i = 0; i < links->len; i++)
+        if (g_array_index(links, Link, i).cause >= g_array_index(links, Link, i).effect)
+            return false;
+    return true;
+}
+
+static bool closes_cycle(const Graph *graph, const GArray *accepted, const Link *link)
+{
+    InvocationId id = link->cause;
+    while (id != NO_ID && id != link->effect) {
+        const Link *recent = find_link(accepted, id);
+        id = recent ? recent->cause : graph_step_up(graph, id);
+    }
+    return id != NO_ID;
+}
+
+uint32_t graph_add_links(Graph *graph, const GArray *links)
+{
+    /* While every step up leads to a lower id there can be no cycle to look for. */
+    bool may_cycle = !all_causes_precede(graph->links) || !all_causes_precede(links);
+    g_autoptr(GArray) accepted = g_array_new(false, false, sizeof(Link));
+    for (guint i = 0; i < links->len; i++) {
+        const Link *link = &g_array_index(links, Link, i);
+        if (!bitset_has(graph->linked, link->effect) &&
+            !(may_cycle && closes_cycle(graph, accepted, link)))
+            g_array_append_vals(accepted, link, 1);
+    }
+    if (accepted->len == 0)
+        return 0;
+    for (guint i = 0; i < accepted->len; i++)
+        bitset_add(graph->linked, g_array_index(accepted, Link, i).effect);
+    g_array_append_vals(graph->links, accepted->data, accepted->len);
+    g_array_sort(graph->links, compare_effects);
+    return accepted->len;
+}

@@ -1,0 +1,127 @@
+#include "graphsh/model/stacks.h"
+
+#include "graphsh/model/tree_layout.h"
+
+#include <string.h>
+
+/* Three numbers that identify a function, a site or a frame, and the id that it was given. */
+typedef struct {
+    uint64_t parts[3];
+    uint32_t id;
+} Identity;
+
+struct Stacks {
+    CallTree *tree;
+    GArray *frames;                                  /* of StackFrame */
+    GHashTable *function_ids, *site_ids, *frame_ids; /* sets of Identity */
+};
+
+static guint identity_hash(const void *key)
+{
+    const Identity *identity = key;
+    uint64_t hash = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(identity->parts); i++)
+        hash = (hash ^ (hash >> 32) ^ identity->parts[i]) * UINT64_C(0x9e3779b97f4a7c15);
+    return (guint)(hash >> 32);
+}
+
+static gboolean identity_equal(const void *left, const void *right)
+{
+    const Identity *a = left, *b = right;
+    return memcmp(a->parts, b->parts, sizeof a->parts) == 0;
+}
+
+static GHashTable *identities_new(void)
+{
+    return g_hash_table_new_full(identity_hash, identity_equal, g_free, NULL);
+}
+
+/* The index of `row` in `rows`, to which it is added if its identity is new. */
+static uint32_t intern(GHashTable *ids, Identity identity, GArray *rows, const void *row)
+{
+    const Identity *known = g_hash_table_lookup(ids, &identity);
+    if (known)
+        return known->id;
+    identity.id = rows->len;
+    g_array_append_vals(rows, row, 1);
+    g_hash_table_add(ids, g_memdup2(&identity, sizeof identity));
+    return identity.id;
+}
+
+/* Equal strings get one address. */
+static const char *keep(Stacks *stacks, const char *text)
+{
+    return g_string_chunk_insert_const(stacks->tree->strings, text ? text : "");
+}
+
+Stacks *stacks_new(CallTree *tree)
+{
+    Stacks *stacks = g_new(Stacks, 1);
+    *stacks = (Stacks){
+        .tree = tree,
+        .frames = g_array_new(false, false, sizeof(StackFrame)),
+        .function_ids = identities_new(),
+        .site_ids = identities_new(),
+        .frame_ids = identities_new(),
+    };
+    return stacks;
+}
+
+void stacks_free(Stacks *stacks)
+{
+    g_array_unref(stacks->frames);
+    g_hash_table_unref(stacks->function_ids);
+    g_hash_table_unref(stacks->site_ids);
+    g_hash_table_unref(stacks->frame_ids);
+    g_free(stacks);
+}
+
+TreeFunctionId stacks_function(Stacks *stacks, const TreeFunction *function)
+{
+    TreeFunction row = {
+        .name = keep(stacks, function->name),
+        .module = keep(stacks, function->module),
+        .file = keep(stacks, function->file),
+        .source = function->source,
+    };
+    Identity identity = {.parts = {(uintptr_t)row.name, (uintptr_t)row.module}};
+    return intern(stacks->function_ids, identity, stacks->tree->function_table, &row);
+}
+
+static TreeSiteId intern_site(Stacks *stacks, const TreeSite *site)
+{
+    TreeSite row = *site;
+    row.call_file = keep(stacks, site->call_file);
+    Identity identity = {.parts = {(uint64_t)row.flags << 32 | row.function, row.call_line,
+                                   (uintptr_t)row.call_file}};
+    return intern(stacks->site_ids, identity, stacks->tree->site_table, &row);
+}
+
+StackFrameId stacks_push(Stacks *stacks, StackFrameId outer, const TreeSite *site, uint64_t place)
+{
+    Identity identity = {.parts = {outer, site->function, place}};
+    const Identity *known = g_hash_table_lookup(stacks->frame_ids, &identity);
+    if (known)
+        return known->id;
+
+    StackFrame row = {.outer = outer, .site = intern_site(stacks, site)};
+    if (outer == NO_ID) {
+        row.cut = (site->flags & FRAME_CUT) != 0;
+    } else {
+        row.cut = stacks_frames(stacks)[outer].cut;
+        row.depth = stacks_frames(stacks)[outer].depth + 1;
+    }
+    return intern(stacks->frame_ids, identity, stacks->frames, &row);
+}
+
+StackFrameId stacks_cut_root(Stacks *stacks)
+{
+    TreeFunction mark = {.name = "::[cut]", .source = NAMED_BY_HEDDLE};
+    TreeSite site = {.function = stacks_function(stacks, &mark), .flags = FRAME_CUT};
+    return stacks_push(stacks, NO_ID, &site, 0);
+}
+
+const StackFrame *stacks_frames(const Stacks *stacks)
+{
+    return &g_array_index(stacks->frames, StackFrame, 0);
+}

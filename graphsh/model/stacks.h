@@ -1,0 +1,32 @@
+/* The distinct stacks of the input, as a tree of frames. Two stacks agree in function and call
+ * site all the way down to a frame exactly when they have the same StackFrameId there. */
+#pragma once
+
+#include "graphsh/model/tree.h"
+
+typedef uint32_t StackFrameId;
+
+typedef struct {
+    StackFrameId outer; /* NO_ID at the outermost */
+    TreeSiteId site;
+    uint32_t depth; /* 0 at the outermost */
+    bool cut;       /* its outermost frame is FRAME_CUT */
+} StackFrame;
+
+typedef struct Stacks Stacks;
+
+/* Functions and sites are added to `tree`, with copies of their strings. */
+Stacks *stacks_new(CallTree *tree);
+void stacks_free(Stacks *stacks);
+
+TreeFunctionId stacks_function(Stacks *stacks, const TreeFunction *function);
+
+/* `outer` with one more frame inside it. `place` is any number that tells the call sites in one
+ * caller apart, or 0 where the input gives none. */
+StackFrameId stacks_push(Stacks *stacks, StackFrameId outer, const TreeSite *site, uint64_t place);
+
+/* The frame from which stacks hang whose outer frames are unknown. */
+StackFrameId stacks_cut_root(Stacks *stacks);
+
+/* By StackFrameId, until the next frame is pushed. */
+const StackFrame *stacks_frames(const Stacks *stacks);

@@ -1,0 +1,97 @@
+#include "graphsh/model/tree_layout.h"
+
+static void close_trace(void *trace)
+{
+    trace_close(trace);
+}
+
+CallTree *tree_new(void)
+{
+    CallTree *tree = g_new0(CallTree, 1);
+    tree->function_table = g_array_new(false, false, sizeof(TreeFunction));
+    tree->site_table = g_array_new(false, false, sizeof(TreeSite));
+    tree->thread_table = g_array_new(false, false, sizeof(TreeThread));
+    tree->strings = g_string_chunk_new(4096);
+    tree->traces = g_ptr_array_new_with_free_func(close_trace);
+    return tree;
+}
+
+void tree_free(CallTree *tree)
+{
+    if (!tree)
+        return;
+    g_free(tree->parents);
+    g_free(tree->sites);
+    g_free(tree->threads);
+    g_free(tree->calls);
+    g_free(tree->weights);
+    g_array_unref(tree->function_table);
+    g_array_unref(tree->site_table);
+    g_array_unref(tree->thread_table);
+    g_string_chunk_free(tree->strings);
+    g_ptr_array_unref(tree->traces);
+    g_free(tree);
+}
+
+const TreeSummary *tree_summary(const CallTree *tree)
+{
+    return &tree->summary;
+}
+
+const TreeFunction *tree_function(const CallTree *tree, TreeFunctionId id)
+{
+    return &g_array_index(tree->function_table, TreeFunction, id);
+}
+
+const TreeSite *tree_site(const CallTree *tree, TreeSiteId id)
+{
+    return &g_array_index(tree->site_table, TreeSite, id);
+}
+
+const TreeThread *tree_thread(const CallTree *tree, TreeThreadId id)
+{
+    return &g_array_index(tree->thread_table, TreeThread, id);
+}
+
+InvocationId tree_parent_of(const CallTree *tree, InvocationId id)
+{
+    return tree->parents[id];
+}
+
+TreeFunctionId tree_function_of(const CallTree *tree, InvocationId id)
+{
+    return tree_site(tree, tree_site_of(tree, id))->function;
+}
+
+TreeSiteId tree_site_of(const CallTree *tree, InvocationId id)
+{
+    return tree->sites[id] & ~SITE_BOUNDARY_BIT;
+}
+
+TreeThreadId tree_thread_of(const CallTree *tree, InvocationId id)
+{
+    return tree->threads[id];
+}
+
+CallId tree_call_of(const CallTree *tree, InvocationId id)
+{
+    return tree->calls[id];
+}
+
+bool tree_is_boundary(const CallTree *tree, InvocationId id)
+{
+    return (tree->sites[id] & SITE_BOUNDARY_BIT) != 0;
+}
+
+uint64_t tree_weight_of(const CallTree *tree, InvocationId id)
+{
+    return tree->weights ? tree->weights[id] : 0;
+}
+
+void tree_append_label(const CallTree *tree, InvocationId id, GString *text)
+{
+    char suffix[sizeof "'t4294967295-4294967295"];
+    g_snprintf(suffix, sizeof suffix, "'t%u-%u", tree_thread(tree, tree->threads[id])->number, id);
+    g_string_append(text, tree_function(tree, tree_function_of(tree, id))->name);
+    g_string_append(text, suffix);
+}

@@ -1,0 +1,26 @@
+/* How a call tree is stored. For tree.c and builder.c alone. */
+#pragma once
+
+#include "graphsh/model/tree.h"
+
+/* Set in an invocation's site if it is a boundary. */
+#define SITE_BOUNDARY_BIT (UINT32_C(1) << 31)
+
+struct CallTree {
+    TreeSummary summary;
+
+    /* By invocation: 16 bytes each, and 8 more once there is a sample. */
+    InvocationId *parents;
+    uint32_t *sites;
+    TreeThreadId *threads;
+    CallId *calls;
+    uint64_t *weights; /* or NULL */
+
+    GArray *function_table; /* of TreeFunction */
+    GArray *site_table;     /* of TreeSite */
+    GArray *thread_table;   /* of TreeThread */
+    GStringChunk *strings;
+    GPtrArray *traces;
+};
+
+CallTree *tree_new(void);

@@ -1,0 +1,61 @@
+#include "graphsh/shell/command.h"
+
+#include "collector/trace/fail.h"
+#include "graphsh/shell/text.h"
+
+#include <string.h>
+
+static GArray *table;
+
+static int compare_topics(const void *left, const void *right)
+{
+    const CommandEntry *a = left, *b = right;
+    return strcmp(a->topic, b->topic);
+}
+
+void command_table_add(const char *topic, const Command *rows, size_t count)
+{
+    if (!table)
+        table = g_array_new(false, false, sizeof(CommandEntry));
+    for (size_t i = 0; i < count; i++) {
+        CommandEntry entry = {topic, &rows[i]};
+        g_array_append_val(table, entry);
+    }
+    g_array_sort(table, compare_topics);
+}
+
+const GArray *command_table(void)
+{
+    return table;
+}
+
+const Command *command_find(const char *name, GError **error)
+{
+    g_autofree const char **names = g_new0(const char *, table->len + 1);
+    for (guint i = 0; i < table->len; i++) {
+        const Command *command = g_array_index(table, CommandEntry, i).command;
+        if (g_ascii_strcasecmp(name, command->name) == 0 ||
+            (command->alias && g_ascii_strcasecmp(name, command->alias) == 0))
+            return command;
+        names[i] = command->name;
+    }
+    fail(error, "unknown command '%s'; did you mean '%s'?", name, text_nearest(name, names));
+    return NULL;
+}
+
+char *command_usage(const Command *command)
+{
+    GString *usage = g_string_new(command->name);
+    for (size_t i = 0; i < COMMAND_MAX_PARAMETERS && command->parameters[i].kind; i++) {
+        const Parameter *parameter = &command->parameters[i];
+        g_string_append_printf(usage, parameter->optional ? " [%s]" : " %s", parameter->name);
+    }
+    if (command->rest)
+        g_string_append_printf(usage, " [%s...]", command->rest);
+    for (size_t i = 0; i < COMMAND_MAX_OPTIONS && command->options[i].name; i++) {
+        const Option *option = &command->options[i];
+        g_string_append_printf(usage, " [%s%s%s]", option->name, option->value ? " " : "",
+                               option->value ? option->value : "");
+    }
+    return g_string_free(usage, false);
+}

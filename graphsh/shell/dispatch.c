@@ -1,0 +1,162 @@
+#include "graphsh/shell/dispatch.h"
+
+#include "collector/trace/fail.h"
+#include "graphsh/shell/shell.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+static void arguments_clear(Arguments *arguments)
+{
+    for (size_t i = 0; i < COMMAND_MAX_PARAMETERS; i++)
+        pattern_free(arguments->at[i].pattern);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Arguments, arguments_clear)
+
+static bool misuse(const Command *command, const char *problem, const char *word, GError **error)
+{
+    g_autofree char *usage = command_usage(command);
+    return fail(error, "%s %s; usage: %s", problem, word, usage);
+}
+
+/* Reads the option at words[*index], and moves *index to its last word. */
+static bool read_option(const Command *command, const GArray *words, guint *index,
+                        Arguments *arguments, GError **error)
+{
+    const char *text = g_array_index(words, Word, *index).text;
+    size_t length = strcspn(text, "=");
+    for (size_t i = 0; i < COMMAND_MAX_OPTIONS && command->options[i].name; i++) {
+        const Option *option = &command->options[i];
+        if (strlen(option->name) != length || strncmp(option->name, text, length) != 0)
+            continue;
+        if (!option->value && text[length])
+            return misuse(command, "no value goes with", option->name, error);
+        if (!option->value)
+            arguments->options[i] = "";
+        else if (text[length])
+            arguments->options[i] = text + length + 1;
+        else if (++*index < words->len)
+            arguments->options[i] = g_array_index(words, Word, *index).text;
+        else
+            return misuse(command, "missing a value for", option->name, error);
+        return true;
+    }
+    return misuse(command, "unknown option", text, error);
+}
+
+/* Adds the words that are no options to `plain`. */
+static bool read_options(const Command *command, const GArray *words, GArray *plain,
+                         Arguments *arguments, GError **error)
+{
+    bool passes_options_on = command->rest && !command->options[0].name;
+    for (guint i = 1; i < words->len; i++) {
+        const Word *word = &g_array_index(words, Word, i);
+        if (passes_options_on || word->quoted || !g_str_has_prefix(word->text, "--"))
+            g_array_append_vals(plain, word, 1);
+        else if (!read_option(command, words, &i, arguments, error))
+            return false;
+    }
+    return true;
+}
+
+static bool assign_words(const Command *command, const GArray *plain, ScopeId scope,
+                         Arguments *arguments, GError **error)
+{
+    guint required = 0, used = 0;
+    for (size_t i = 0; i < COMMAND_MAX_PARAMETERS && command->parameters[i].kind; i++)
+        required += !command->parameters[i].optional;
+    for (size_t i = 0; i < COMMAND_MAX_PARAMETERS && command->parameters[i].kind; i++) {
+        const Parameter *parameter = &command->parameters[i];
+        if (parameter->optional && plain->len - used <= required) {
+            arguments->at[i] = (Argument){.word = parameter->fallback, .scope = scope};
+            continue;
+        }
+        if (used == plain->len)
+            return misuse(command, "missing", parameter->name, error);
+        const Word *word = &g_array_index(plain, Word, used++);
+        arguments->at[i] = (Argument){.word = word->text, .scope = word->scope};
+        required -= !parameter->optional;
+    }
+    if (used == plain->len)
+        return true;
+    arguments->rest = &g_array_index(plain, Word, used);
+    arguments->rest_count = plain->len - used;
+    return command->rest || misuse(command, "one word too many:", arguments->rest->text, error);
+}
+
+static bool convert(const Variables *variables, const Parameter *parameter, Argument *argument,
+                    GError **error)
+{
+    guint64 count;
+    switch (parameter->kind) {
+    case ARG_GRAPH:
+        argument->graph = variables_find(variables, argument->scope, argument->word, error);
+        return argument->graph != NULL;
+    case ARG_NEW_GRAPH:
+        argument->graph = variables_find(variables, argument->scope, argument->word, NULL);
+        return variables_check_name(argument->word, error);
+    case ARG_VARIABLE:
+        return variables_check_name(argument->word, error);
+    case ARG_PATTERN:
+        argument->pattern = pattern_parse(argument->word, error);
+        return argument->pattern != NULL;
+    case ARG_COUNT:
+        if (!g_ascii_string_to_unsigned(argument->word, 10, 0, UINT32_MAX, &count, NULL))
+            return fail(error, "%s must be a whole number from 0 to %u, not '%s'", parameter->name,
+                        UINT32_MAX, argument->word);
+        argument->count = (uint32_t)count;
+        return true;
+    default:
+        return true;
+    }
+}
+
+/* A new variable gets its name only when the command has succeeded. */
+static bool run_with_new_graphs(Shell *shell, const Command *command, Arguments *arguments,
+                                GError **error)
+{
+    Graph *made[COMMAND_MAX_PARAMETERS] = {NULL};
+    for (size_t i = 0; i < COMMAND_MAX_PARAMETERS; i++) {
+        Argument *argument = &arguments->at[i];
+        if (command->parameters[i].kind == ARG_NEW_GRAPH && argument->word && !argument->graph)
+            argument->graph = made[i] = graph_new(shell_tree(shell));
+    }
+    bool succeeded = command->run(shell, arguments, error);
+    for (size_t i = 0; i < COMMAND_MAX_PARAMETERS; i++) {
+        const Argument *argument = &arguments->at[i];
+        if (made[i] && succeeded)
+            variables_set(shell_variables(shell), argument->scope, argument->word, made[i]);
+        else
+            graph_free(made[i]);
+    }
+    return succeeded;
+}
+
+static bool flush_output(GError **error)
+{
+    bool written = fflush(stdout) == 0 && !ferror(stdout);
+    int cause = errno;
+    clearerr(stdout);
+    if (shell_interrupted())
+        return fail(error, "interrupted");
+    return written || fail(error, "cannot write to standard output: %s", g_strerror(cause));
+}
+
+bool dispatch_command(Shell *shell, const GArray *words, GError **error)
+{
+    const Word *name = &g_array_index(words, Word, 0);
+    const Command *command = command_find(name->text, error);
+    if (!command)
+        return false;
+    g_auto(Arguments) arguments = {0};
+    g_autoptr(GArray) plain = g_array_new(false, false, sizeof(Word));
+    if (!read_options(command, words, plain, &arguments, error) ||
+        !assign_words(command, plain, name->scope, &arguments, error))
+        return false;
+    for (size_t i = 0; i < COMMAND_MAX_PARAMETERS; i++)
+        if (arguments.at[i].word &&
+            !convert(shell_variables(shell), &command->parameters[i], &arguments.at[i], error))
+            return false;
+    return run_with_new_graphs(shell, command, &arguments, error) && flush_output(error);
+}

@@ -1,0 +1,118 @@
+#include "collector/trace/fail.h"
+#include "graphsh/import/load.h"
+#include "graphsh/shell/prompt.h"
+#include "graphsh/shell/script.h"
+#include "graphsh/shell/text.h"
+
+#include <getopt.h>
+#include <locale.h>
+#include <unistd.h>
+
+enum { EXIT_ERROR = 2, OPTION_JSON = 256 };
+
+static const char usage[] =
+    "usage: graphsh [FILE...] [-e COMMANDS] [-f SCRIPT] [--json]\n"
+    "\n"
+    "Rebuilds the call tree of Heddle traces and gdb logs, and untangles it.\n"
+    "\n"
+    "  -e COMMANDS  run commands, separated by ;\n"
+    "  -f SCRIPT    run a script\n"
+    "  --json       print each report as one line of JSON\n"
+    "\n"
+    "-e and -f may be repeated, and run in order. Without them, commands come from the prompt or\n"
+    "standard input. `graphsh -e help` lists the commands.\n";
+
+typedef struct {
+    bool is_script;
+    const char *text;
+} Action;
+
+typedef struct {
+    GPtrArray *files;
+    GArray *actions;
+    bool json, wants_help;
+} Request;
+
+static bool parse_command_line(int count, char **words, Request *request, GError **error)
+{
+    static const struct option options[] = {
+        {"json", no_argument, NULL, OPTION_JSON},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    for (;;) {
+        const char *word = words[optind];
+        int option = getopt_long(count, words, "-:e:f:h", options, NULL);
+        if (option == -1)
+            break;
+        if (option == 1)
+            g_ptr_array_add(request->files, optarg);
+        else if (option == 'e' || option == 'f')
+            g_array_append_vals(request->actions, &(Action){option == 'f', optarg}, 1);
+        else if (option == OPTION_JSON)
+            request->json = true;
+        else if (option == 'h')
+            request->wants_help = true;
+        else if (option == ':')
+            return fail(error, "%s needs a value; see graphsh --help", word);
+        else
+            return fail(error, "unknown option %s; see graphsh --help", word);
+    }
+    for (int i = optind; i < count; i++)
+        g_ptr_array_add(request->files, words[i]);
+    g_ptr_array_add(request->files, NULL);
+    return true;
+}
+
+static bool run_actions(Shell *shell, const GArray *actions, GError **error)
+{
+    for (guint i = 0; i < actions->len && !shell_has_quit(shell); i++) {
+        const Action *action = &g_array_index(actions, Action, i);
+        if (action->is_script ? !script_run_file(shell, action->text, NULL, 0, error)
+                              : !script_run_text(shell, action->text, error))
+            return false;
+    }
+    return true;
+}
+
+static bool run(int count, char **words, GError **error)
+{
+    g_autoptr(GPtrArray) files = g_ptr_array_new();
+    g_autoptr(GArray) actions = g_array_new(false, false, sizeof(Action));
+    Request request = {.files = files, .actions = actions};
+    if (!parse_command_line(count, words, &request, error))
+        return false;
+    if (request.wants_help) {
+        text_print(usage);
+        return true;
+    }
+
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(CallTree) tree = load_files((const char *const *)files->pdata, warnings, error);
+    if (!tree)
+        return false;
+    for (guint i = 0; i < warnings->len; i++)
+        shell_note("graphsh: warning: %s", (const char *)warnings->pdata[i]);
+
+    g_autoptr(Shell) shell = shell_new(tree, request.json);
+    if (actions->len > 0)
+        return run_actions(shell, actions, error);
+    if (!isatty(STDIN_FILENO))
+        return script_run_stdin(shell, error);
+    const TreeSummary *summary = tree_summary(tree);
+    shell_note("%u invocations on %u threads are in G. Type help for the commands.",
+               summary->invocations, summary->threads);
+    prompt_run(shell);
+    return true;
+}
+
+int main(int count, char **words)
+{
+    /* For readline alone: numbers and messages do not change with the locale. */
+    (void)setlocale(LC_CTYPE, "");
+    g_autoptr(GError) error = NULL;
+    if (run(count, words, &error))
+        return 0;
+    shell_note("graphsh: %s", error->message);
+    return EXIT_ERROR;
+}

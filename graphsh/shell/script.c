@@ -1,0 +1,162 @@
+#include "graphsh/shell/script.h"
+
+#include "collector/trace/fail.h"
+#include "graphsh/shell/dispatch.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define SHIPPED_FILTERS "share/heddle/filters"
+
+enum { MAX_NESTING = 64, MAX_LINE_BYTES = 1 << 20 };
+
+struct Script {
+    const char *name;
+    bool is_file;
+    FILE *stream;
+    WordContext context;
+    unsigned long line;
+    bool after_return;    /* the last line ended with CR, so a line feed next belongs to it */
+    bool error_is_placed; /* by a script that this one ran */
+};
+
+static bool run_line(Shell *shell, const char *line, const WordContext *context, GError **error)
+{
+    while (*line && !shell_has_quit(shell)) {
+        g_autoptr(GArray) words = words_read_command(&line, context, error);
+        if (!words || (words->len > 0 && !dispatch_command(shell, words, error)))
+            return false;
+    }
+    return true;
+}
+
+bool script_run_text(Shell *shell, const char *text, GError **error)
+{
+    const WordContext context = {.scope = GLOBAL_SCOPE};
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    for (guint i = 0; lines[i]; i++) {
+        if (run_line(shell, lines[i], &context, error))
+            continue;
+        if (lines[1])
+            g_prefix_error(error, "line %u: ", i + 1);
+        return false;
+    }
+    return true;
+}
+
+/* Reads no further than the line's end, so that a program can feed commands through a pipe. */
+static bool read_line(Script *script, GString *line, GError **error)
+{
+    g_string_truncate(line, 0);
+    script->line++;
+    int byte = getc(script->stream);
+    if (byte == '\n' && script->after_return)
+        byte = getc(script->stream);
+    for (; byte != EOF && byte != '\n' && byte != '\r'; byte = getc(script->stream)) {
+        if (byte == '\0')
+            return fail(error, "this is binary data or UTF-16; a script is UTF-8 text");
+        if (line->len == MAX_LINE_BYTES)
+            return fail(error, "the line is longer than %d bytes", MAX_LINE_BYTES);
+        g_string_append_c(line, (char)byte);
+    }
+    script->after_return = byte == '\r';
+    if (g_str_has_prefix(line->str, BYTE_ORDER_MARK))
+        g_string_erase(line, 0, strlen(BYTE_ORDER_MARK));
+    return !ferror(script->stream) || fail(error, "cannot read: %s", g_strerror(errno));
+}
+
+static bool run_script(Shell *shell, Script *script, GError **error)
+{
+    Script *caller = shell_script(shell);
+    shell_set_script(shell, script);
+    script->context.scope = variables_open_scope(shell_variables(shell));
+
+    g_autoptr(GString) line = g_string_new(NULL);
+    bool succeeded = true;
+    while (succeeded && !feof(script->stream) && !shell_has_quit(shell))
+        succeeded =
+            read_line(script, line, error) && run_line(shell, line->str, &script->context, error);
+    if (!succeeded && !script->error_is_placed)
+        g_prefix_error(error, "%s:%lu: ", script->name, script->line);
+    if (!succeeded && caller)
+        caller->error_is_placed = true;
+
+    variables_close_scope(shell_variables(shell));
+    shell_set_script(shell, caller);
+    return succeeded;
+}
+
+bool script_run_stdin(Shell *shell, GError **error)
+{
+    Script script = {.name = "<stdin>", .stream = stdin};
+    return run_script(shell, &script, error);
+}
+
+bool script_run_file(Shell *shell, const char *path, const Word *arguments, size_t count,
+                     GError **error)
+{
+    if (script_scope(shell) >= MAX_NESTING)
+        return fail(error, "scripts are nested more than %d deep; does %s source itself?",
+                    MAX_NESTING, path);
+    Script script = {
+        .name = path,
+        .is_file = true,
+        .stream = fopen(path, "re"),
+        .context = {.has_arguments = true, .arguments = arguments, .argument_count = count},
+    };
+    if (!script.stream)
+        return fail(error, "cannot read %s: %s", path, g_strerror(errno));
+    bool succeeded = run_script(shell, &script, error);
+    (void)fclose(script.stream);
+    return succeeded;
+}
+
+ScopeId script_scope(const Shell *shell)
+{
+    const Script *script = shell_script(shell);
+    return script ? script->context.scope : GLOBAL_SCOPE;
+}
+
+/* A traced program may well have the name of its filter. */
+static bool is_program(const char *path)
+{
+    char start[4] = {0};
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return false;
+    size_t size = fread(start, 1, sizeof start, file);
+    (void)fclose(file);
+    return size == sizeof start &&
+           (memcmp(start, "\177ELF", size) == 0 || memcmp(start, "#!/", 3) == 0);
+}
+
+static char *find_in(const char *folder, const char *name)
+{
+    bool as_given = g_path_is_absolute(name) || strcmp(folder, ".") == 0;
+    g_autofree char *bare = as_given ? g_strdup(name) : g_build_filename(folder, name, NULL);
+    g_autofree char *suffixed = g_strconcat(bare, ".gsh", NULL);
+    if (g_file_test(suffixed, G_FILE_TEST_IS_REGULAR))
+        return g_steal_pointer(&suffixed);
+    if (g_file_test(bare, G_FILE_TEST_IS_REGULAR) &&
+        (g_str_has_suffix(bare, ".gsh") || !is_program(bare)))
+        return g_steal_pointer(&bare);
+    return NULL;
+}
+
+char *script_find(const Shell *shell, const char *name, GError **error)
+{
+    const Script *caller = shell_script(shell);
+    g_autofree char *beside = g_path_get_dirname(caller && caller->is_file ? caller->name : ".");
+    g_autofree char *shipped = shell_installed_path(SHIPPED_FILTERS);
+    const char *folders[] = {beside, ".", shipped};
+    for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
+        char *path = find_in(folders[i], name);
+        if (path)
+            return path;
+    }
+    fail(error, "no script '%s' %sin the current folder or in %s", name,
+         strcmp(beside, ".") != 0 ? "beside this one, " : "", shipped);
+    return NULL;
+}

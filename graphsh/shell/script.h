@@ -1,0 +1,18 @@
+/* Runs commands from wherever they come. An error stops them, and names its file and line. */
+#pragma once
+
+#include "graphsh/shell/shell.h"
+#include "graphsh/shell/words.h"
+
+/* Commands typed at the prompt or given with -e. */
+bool script_run_text(Shell *shell, const char *text, GError **error);
+bool script_run_stdin(Shell *shell, GError **error);
+bool script_run_file(Shell *shell, const char *path, const Word *arguments, size_t count,
+                     GError **error);
+
+/* Looks for NAME.gsh or NAME beside the running script, in the current folder, then among the
+ * shipped filters. The caller frees the path. */
+char *script_find(const Shell *shell, const char *name, GError **error);
+
+/* The scope of the running script, or GLOBAL_SCOPE. */
+ScopeId script_scope(const Shell *shell);

@@ -1,0 +1,110 @@
+#include "graphsh/shell/shell.h"
+
+#include "graphsh/shell/text.h"
+#include "graphsh/shell/variables.h"
+
+#include <signal.h>
+#include <stdio.h>
+
+struct Shell {
+    const CallTree *tree;
+    Variables *variables;
+    Causes *causes;
+    Script *script;
+    bool json, has_quit;
+};
+
+static volatile sig_atomic_t was_interrupted;
+
+Shell *shell_new(const CallTree *tree, bool json)
+{
+    Shell *shell = g_new(Shell, 1);
+    *shell = (Shell){.tree = tree, .variables = variables_new(), .json = json};
+    variables_set(shell->variables, GLOBAL_SCOPE, "GlobalGraph", graph_new_whole(tree));
+    variables_set(shell->variables, GLOBAL_SCOPE, "G", graph_new_whole(tree));
+    return shell;
+}
+
+void shell_free(Shell *shell)
+{
+    variables_free(shell->variables);
+    g_clear_pointer(&shell->causes, causes_free);
+    g_free(shell);
+}
+
+const CallTree *shell_tree(const Shell *shell)
+{
+    return shell->tree;
+}
+
+Variables *shell_variables(Shell *shell)
+{
+    return shell->variables;
+}
+
+const Causes *shell_causes(Shell *shell)
+{
+    if (!shell->causes)
+        shell->causes = causes_new(shell->tree);
+    return shell->causes;
+}
+
+Script *shell_script(const Shell *shell)
+{
+    return shell->script;
+}
+
+void shell_set_script(Shell *shell, Script *script)
+{
+    shell->script = script;
+}
+
+bool shell_wants_json(const Shell *shell)
+{
+    return shell->json;
+}
+
+void shell_print_json(json_t *value)
+{
+    text_print_json(value);
+    text_print("\n");
+}
+
+void shell_note(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autoptr(GString) line = g_string_new(NULL);
+    text_append_visible(line, message);
+    (void)fprintf(stderr, "%s\n", line->str);
+}
+
+char *shell_installed_path(const char *relative)
+{
+    g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *bin = g_path_get_dirname(program ? program : ".");
+    g_autofree char *prefix = g_path_get_dirname(bin);
+    return g_build_filename(prefix, relative, NULL);
+}
+
+bool shell_interrupted(void)
+{
+    return was_interrupted;
+}
+
+void shell_set_interrupted(bool interrupted)
+{
+    was_interrupted = interrupted;
+}
+
+void shell_quit(Shell *shell)
+{
+    shell->has_quit = true;
+}
+
+bool shell_has_quit(const Shell *shell)
+{
+    return shell->has_quit;
+}

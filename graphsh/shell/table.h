@@ -1,0 +1,53 @@
+/* Prints rows of data as aligned text or, under --json, as one value. Rows are asked for one at a
+ * time, perhaps twice, so a table of millions takes no memory. */
+#pragma once
+
+#include "graphsh/shell/shell.h"
+
+enum { TABLE_MAX_COLUMNS = 16 };
+
+typedef enum {
+    COLUMN_NUMERIC = 1 << 0, /* aligned to the right */
+    COLUMN_JSON_ONLY = 1 << 1,
+} ColumnFlags;
+
+typedef struct {
+    const char *name; /* the heading, and the JSON field */
+    uint32_t flags;   /* ColumnFlags */
+} Column;
+
+typedef enum { CELL_NULL, CELL_INTEGER, CELL_REAL, CELL_TEXT, CELL_FLAG } CellKind;
+
+typedef struct {
+    CellKind kind;
+    union {
+        uint64_t integer;
+        double real;
+        const char *text; /* UTF-8, and good until the next row is asked for */
+        bool flag;
+    };
+} Cell;
+
+#define NULL_CELL ((Cell){.kind = CELL_NULL})
+#define INTEGER_CELL(value) ((Cell){.kind = CELL_INTEGER, .integer = (value)})
+#define REAL_CELL(value) ((Cell){.kind = CELL_REAL, .real = (value)})
+#define TEXT_CELL(value) ((Cell){.kind = CELL_TEXT, .text = (value)})
+#define FLAG_CELL(value) ((Cell){.kind = CELL_FLAG, .flag = (value)})
+
+typedef struct {
+    Column columns[TABLE_MAX_COLUMNS];
+    size_t rows;
+    void (*fill)(const void *data, size_t row, Cell *cells); /* one cell for each column */
+    const void *data;
+} Table;
+
+/* In JSON, an array of objects. */
+void table_print(const Shell *shell, const Table *table);
+
+typedef struct {
+    const char *name;
+    Cell value;
+} Field;
+
+/* One thing's fields: a line each or, in JSON, one object. */
+void table_print_record(const Shell *shell, const Field *fields, size_t count);
