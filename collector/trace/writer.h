@@ -2,7 +2,9 @@
  *
  * Writing never reports an error to its caller: after the first failure (a full disk, the size
  * limit) the file is cut back to its last whole chunk, all further input is ignored, and
- * trace_writer_failure() says why. Memory does not grow with the number of events. */
+ * trace_writer_failure() says why. Memory does not grow with the number of events.
+ * The caller ignores SIGPIPE and SIGXFSZ, and passes only ids that this writer gave it: a reader
+ * stops at any other. */
 #pragma once
 
 #include "collector/trace/vocabulary.h"
@@ -88,6 +90,8 @@ void trace_writer_end_process(TraceWriter *writer, ProcessId process, uint64_t e
 void trace_writer_add_mapping(TraceWriter *writer, const TraceMapping *mapping);
 void trace_writer_add_descriptor(TraceWriter *writer, const TraceDescriptor *descriptor);
 void trace_writer_add_address(TraceWriter *writer, uint64_t key, const char *address);
+/* Call it between the thread's events before the gap and those after: no exit is paired across it.
+ */
 void trace_writer_add_gap(TraceWriter *writer, const TraceGap *gap);
 void trace_writer_add_note(TraceWriter *writer, const TraceNote *note);
 
