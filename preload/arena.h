@@ -1,0 +1,12 @@
+/* Memory that is never freed, so that any thread may read it without a lock. */
+#pragma once
+
+#include "preload/shim.h"
+
+typedef struct {
+    _Atomic(struct Chunk *) current;
+    _Atomic uint32_t chunks;
+} Arena;
+
+/* Zeroed and aligned to 16 bytes; NULL once the arena has reached its limit. */
+void *arena_take(Arena *arena, size_t bytes);

@@ -1,0 +1,258 @@
+/* The one table of the functions that the shim wraps. The wrappers, the exported symbols and the
+ * boundaries of a trace all follow from it.
+ *
+ * A user of the table defines ROW(id, symbol, name, groups, role, shape, traits, detail):
+ *   symbol  what is exported, with a version where libc's versions differ
+ *   name    what a trace calls it
+ *   role    a Role of the trace, less its prefix
+ *   shape   the function shape_SHAPE that records it
+ *   detail  what that function needs to know, as shapes.h says
+ */
+#pragma once
+
+enum {
+    WATCH_LOCK = 1 << 0,
+    WATCH_THREAD = 1 << 1,
+    WATCH_SOCKET = 1 << 2,
+    WATCH_MEMORY = 1 << 3,
+    WATCH_FILE = 1 << 4,
+    WATCH_IO = WATCH_SOCKET | WATCH_FILE, /* whichever the descriptor belongs to */
+    WATCH_NONE = 0,
+};
+
+enum {
+    RETURNS_CODE = 0, /* 0 or an error number */
+    RETURNS_C11 = 1,  /* thrd_success and its kin */
+    RETURNS_INT = 2,  /* -1 and errno */
+    RETURNS_LONG = 3,
+    RETURNS_MASK = 3,
+    TRIES = 1 << 2,
+    TIMED = 1 << 3,
+    ALWAYS = 1 << 4, /* its shape runs even while its group is not watched */
+};
+
+typedef enum { BUSY_UNKNOWN, BUSY_MUTEX, BUSY_TO_READ, BUSY_TO_WRITE, BUSY_SEMAPHORE } BusyTest;
+
+/* Where a transfer keeps its flags (an argument's position, from 0) and its peer's address. */
+enum {
+    FLAGS_AT_MASK = 7,
+    PEER_AFTER_FLAGS = 1 << 3,
+    PEER_IN_MESSAGE = 2 << 3,
+    PEER_IN_MESSAGES = 3 << 3,
+    PEER_MASK = 3 << 3,
+    MOVES_COUNTER = 1 << 5, /* eventfd_read and eventfd_write return 0 for their 8 bytes */
+};
+
+enum { LAUNCH_SEARCHES = 1 << 0, LAUNCH_TAKES_ENVIRONMENT = 1 << 1 };
+
+// clang-format off
+#define CALL(name, ...) ROW(name, #name, #name, __VA_ARGS__)
+#define ALIAS(symbol, name, ...) ROW(symbol, #symbol, #name, __VA_ARGS__)
+#define TWO_VERSIONS(name, current, ...)                                                           \
+    ROW(name, #name "@@GLIBC_" current, #name, __VA_ARGS__)                                        \
+    ROW(old_##name, #name "@GLIBC_2.2.5", #name, __VA_ARGS__)
+
+#define LOCK_CALLS                                                                                 \
+    CALL(pthread_mutex_lock, LOCK, LOCK, acquire, 0, ID_pthread_mutex_trylock)                     \
+    CALL(pthread_mutex_trylock, LOCK, LOCK, attempt, TRIES, 0)                                     \
+    CALL(pthread_mutex_timedlock, LOCK, LOCK, wait, TIMED, BUSY_MUTEX)                             \
+    CALL(pthread_mutex_clocklock, LOCK, LOCK, wait, TIMED, BUSY_MUTEX)                             \
+    CALL(pthread_mutex_unlock, LOCK, UNLOCK, release, 0, 0)                                        \
+    CALL(pthread_mutex_init, LOCK, LOCK_INIT, attempt, 0, 0)                                       \
+    CALL(pthread_mutex_destroy, LOCK, LOCK_DESTROY, release, 0, 0)                                 \
+    CALL(pthread_rwlock_rdlock, LOCK, LOCK_SHARED, acquire, 0, ID_pthread_rwlock_tryrdlock)        \
+    CALL(pthread_rwlock_tryrdlock, LOCK, LOCK_SHARED, attempt, TRIES, 0)                           \
+    CALL(pthread_rwlock_timedrdlock, LOCK, LOCK_SHARED, wait, TIMED, BUSY_TO_READ)                 \
+    CALL(pthread_rwlock_clockrdlock, LOCK, LOCK_SHARED, wait, TIMED, BUSY_TO_READ)                 \
+    CALL(pthread_rwlock_wrlock, LOCK, LOCK, acquire, 0, ID_pthread_rwlock_trywrlock)               \
+    CALL(pthread_rwlock_trywrlock, LOCK, LOCK, attempt, TRIES, 0)                                  \
+    CALL(pthread_rwlock_timedwrlock, LOCK, LOCK, wait, TIMED, BUSY_TO_WRITE)                       \
+    CALL(pthread_rwlock_clockwrlock, LOCK, LOCK, wait, TIMED, BUSY_TO_WRITE)                       \
+    CALL(pthread_rwlock_unlock, LOCK, UNLOCK, release, 0, 0)                                       \
+    CALL(pthread_rwlock_init, LOCK, LOCK_INIT, attempt, 0, 0)                                      \
+    CALL(pthread_rwlock_destroy, LOCK, LOCK_DESTROY, release, 0, 0)                                \
+    CALL(pthread_spin_lock, LOCK, LOCK, acquire, 0, ID_pthread_spin_trylock)                       \
+    CALL(pthread_spin_trylock, LOCK, LOCK, attempt, TRIES, 0)                                      \
+    CALL(pthread_spin_unlock, LOCK, UNLOCK, release, 0, 0)                                         \
+    CALL(pthread_spin_init, LOCK, LOCK_INIT, attempt, 0, 0)                                        \
+    CALL(pthread_spin_destroy, LOCK, LOCK_DESTROY, release, 0, 0)                                  \
+    TWO_VERSIONS(pthread_cond_wait, "2.3.2", LOCK, COND_WAIT, cond_wait, 0, 0)                     \
+    TWO_VERSIONS(pthread_cond_timedwait, "2.3.2", LOCK, COND_WAIT, cond_wait, TIMED, 0)            \
+    CALL(pthread_cond_clockwait, LOCK, COND_WAIT, cond_wait, TIMED, 0)                             \
+    TWO_VERSIONS(pthread_cond_signal, "2.3.2", LOCK, COND_SIGNAL, release, 0, 0)                   \
+    TWO_VERSIONS(pthread_cond_broadcast, "2.3.2", LOCK, COND_BROADCAST, release, 0, 0)             \
+    CALL(pthread_barrier_wait, LOCK, BARRIER, wait, 0, BUSY_UNKNOWN)                               \
+    CALL(sem_wait, LOCK, SEM_WAIT, wait, RETURNS_INT, BUSY_SEMAPHORE)                              \
+    CALL(sem_trywait, LOCK, SEM_WAIT, attempt, RETURNS_INT | TRIES, 0)                             \
+    CALL(sem_timedwait, LOCK, SEM_WAIT, wait, RETURNS_INT | TIMED, BUSY_SEMAPHORE)                 \
+    CALL(sem_clockwait, LOCK, SEM_WAIT, wait, RETURNS_INT | TIMED, BUSY_SEMAPHORE)                 \
+    CALL(sem_post, LOCK, SEM_POST, release, RETURNS_INT, 0)                                        \
+    CALL(mtx_lock, LOCK, LOCK, acquire, RETURNS_C11, ID_mtx_trylock)                               \
+    CALL(mtx_trylock, LOCK, LOCK, attempt, RETURNS_C11 | TRIES, 0)                                 \
+    CALL(mtx_timedlock, LOCK, LOCK, wait, RETURNS_C11 | TIMED, BUSY_MUTEX)                         \
+    CALL(mtx_unlock, LOCK, UNLOCK, release, RETURNS_C11, 0)                                        \
+    CALL(mtx_init, LOCK, LOCK_INIT, attempt, RETURNS_C11, 0)                                       \
+    CALL(mtx_destroy, LOCK, LOCK_DESTROY, give_up, 0, 0)                                           \
+    CALL(cnd_wait, LOCK, COND_WAIT, cond_wait, RETURNS_C11, 0)                                     \
+    CALL(cnd_timedwait, LOCK, COND_WAIT, cond_wait, RETURNS_C11 | TIMED, 0)                        \
+    CALL(cnd_signal, LOCK, COND_SIGNAL, release, RETURNS_C11, 0)                                   \
+    CALL(cnd_broadcast, LOCK, COND_BROADCAST, release, RETURNS_C11, 0)                             \
+    ALIAS(syscall, futex, LOCK, FUTEX_WAIT, syscall, RETURNS_LONG | ALWAYS, 0)
+
+#define THREAD_CALLS                                                                               \
+    CALL(pthread_create, THREAD, THREAD_CREATE, create, 0, 2)                                      \
+    CALL(pthread_exit, THREAD, THREAD_EXIT, exit, 0, 0)                                            \
+    CALL(pthread_join, THREAD, THREAD_JOIN, wait, 0, BUSY_UNKNOWN)                                 \
+    CALL(pthread_tryjoin_np, THREAD, THREAD_JOIN, attempt, TRIES, 0)                               \
+    CALL(pthread_timedjoin_np, THREAD, THREAD_JOIN, wait, TIMED, BUSY_UNKNOWN)                     \
+    CALL(pthread_clockjoin_np, THREAD, THREAD_JOIN, wait, TIMED, BUSY_UNKNOWN)                     \
+    CALL(pthread_detach, THREAD, THREAD_DETACH, release, 0, 0)                                     \
+    CALL(pthread_setname_np, THREAD, THREAD_NAME, set_name, 0, 0)                                  \
+    CALL(thrd_create, THREAD, THREAD_CREATE, create, RETURNS_C11, 1)                               \
+    CALL(thrd_exit, THREAD, THREAD_EXIT, exit, 0, 0)                                               \
+    CALL(thrd_join, THREAD, THREAD_JOIN, wait, RETURNS_C11, BUSY_UNKNOWN)                          \
+    CALL(thrd_detach, THREAD, THREAD_DETACH, release, RETURNS_C11, 0)                              \
+    CALL(fork, THREAD, FORK, fork, RETURNS_INT, 0)                                                 \
+    CALL(_Fork, THREAD, FORK, fork, RETURNS_INT, 0)                                                \
+    CALL(forkpty, THREAD, FORK, fork, RETURNS_INT, 0)                                              \
+    CALL(daemon, THREAD, FORK, fork, RETURNS_INT, 0)                                               \
+    CALL(execve, THREAD, EXEC, exec, RETURNS_INT | ALWAYS, LAUNCH_TAKES_ENVIRONMENT)               \
+    CALL(execv, THREAD, EXEC, exec, RETURNS_INT | ALWAYS, 0)                                       \
+    CALL(execvp, THREAD, EXEC, exec, RETURNS_INT | ALWAYS, LAUNCH_SEARCHES)                        \
+    CALL(execvpe, THREAD, EXEC, exec, RETURNS_INT | ALWAYS,                                        \
+         LAUNCH_SEARCHES | LAUNCH_TAKES_ENVIRONMENT)                                               \
+    CALL(execl, THREAD, EXEC, exec_list, RETURNS_INT | ALWAYS, 0)                                  \
+    CALL(execlp, THREAD, EXEC, exec_list, RETURNS_INT | ALWAYS, LAUNCH_SEARCHES)                   \
+    CALL(execle, THREAD, EXEC, exec_list, RETURNS_INT | ALWAYS, LAUNCH_TAKES_ENVIRONMENT)          \
+    CALL(fexecve, THREAD, EXEC, exec_descriptor, RETURNS_INT | ALWAYS, 0)                          \
+    CALL(execveat, THREAD, EXEC, exec_at, RETURNS_INT | ALWAYS, 0)                                 \
+    TWO_VERSIONS(posix_spawn, "2.15", THREAD, SPAWN, spawn, ALWAYS, 0)                             \
+    TWO_VERSIONS(posix_spawnp, "2.15", THREAD, SPAWN, spawn, ALWAYS, LAUNCH_SEARCHES)              \
+    CALL(system, THREAD, SPAWN, shell, RETURNS_INT | ALWAYS, 0)                                    \
+    CALL(popen, THREAD, SPAWN, shell, ALWAYS, 0)                                                   \
+    CALL(wait, THREAD, WAIT_CHILD, wait_child, RETURNS_INT, 0)                                     \
+    CALL(wait3, THREAD, WAIT_CHILD, wait_child, RETURNS_INT, 0)                                    \
+    CALL(waitpid, THREAD, WAIT_CHILD, wait_child, RETURNS_INT, 1)                                  \
+    CALL(wait4, THREAD, WAIT_CHILD, wait_child, RETURNS_INT, 1)                                    \
+    CALL(waitid, THREAD, WAIT_CHILD, wait_id, RETURNS_INT, 0)
+
+#define SOCKET_CALLS                                                                               \
+    CALL(socket, SOCKET, OPEN, open, RETURNS_INT, 0)                                               \
+    CALL(eventfd, SOCKET, OPEN, open, RETURNS_INT, 0)                                              \
+    CALL(epoll_create, SOCKET, OPEN, open, RETURNS_INT, 0)                                         \
+    CALL(epoll_create1, SOCKET, OPEN, open, RETURNS_INT, 0)                                        \
+    CALL(socketpair, SOCKET, OPEN_PAIR, open_pair, RETURNS_INT, 3)                                 \
+    CALL(pipe, SOCKET, OPEN_PAIR, open_pair, RETURNS_INT, 0)                                       \
+    CALL(pipe2, SOCKET, OPEN_PAIR, open_pair, RETURNS_INT, 0)                                      \
+    CALL(bind, SOCKET, BIND, bind, RETURNS_INT, 0)                                                 \
+    CALL(listen, SOCKET, LISTEN, bind, RETURNS_INT, 0)                                             \
+    CALL(accept, SOCKET, ACCEPT, derive, RETURNS_INT, 0)                                           \
+    CALL(accept4, SOCKET, ACCEPT, derive, RETURNS_INT, 0)                                          \
+    CALL(connect, SOCKET, CONNECT, connect, RETURNS_INT, 0)                                        \
+    CALL(shutdown, SOCKET, SHUTDOWN, use, RETURNS_INT, 1)                                          \
+    CALL(close, IO, CLOSE, close, RETURNS_INT | ALWAYS, 0)                                         \
+    CALL(dup, IO, DUP, derive, RETURNS_INT, 0)                                                     \
+    CALL(dup2, IO, DUP, dup_onto, RETURNS_INT | ALWAYS, 0)                                         \
+    CALL(dup3, IO, DUP, dup_onto, RETURNS_INT | ALWAYS, 0)                                         \
+    CALL(send, SOCKET, SEND, transfer, RETURNS_LONG, 3)                                            \
+    CALL(sendto, SOCKET, SEND, transfer, RETURNS_LONG, 3 | PEER_AFTER_FLAGS)                       \
+    CALL(sendmsg, SOCKET, SEND, transfer, RETURNS_LONG, 2 | PEER_IN_MESSAGE)                       \
+    CALL(sendmmsg, SOCKET, SEND, transfer, RETURNS_INT, 3 | PEER_IN_MESSAGES)                      \
+    CALL(sendfile, IO, SEND, transfer, RETURNS_LONG, 0)                                            \
+    ALIAS(sendfile64, sendfile, IO, SEND, transfer, RETURNS_LONG, 0)                               \
+    CALL(splice, IO, SEND, splice, RETURNS_LONG, 0)                                                \
+    CALL(write, IO, SEND, transfer, RETURNS_LONG, 0)                                               \
+    CALL(writev, IO, SEND, transfer, RETURNS_LONG, 0)                                              \
+    CALL(pwritev2, IO, SEND, transfer, RETURNS_LONG, 0)                                            \
+    ALIAS(pwritev64v2, pwritev2, IO, SEND, transfer, RETURNS_LONG, 0)                              \
+    CALL(eventfd_write, SOCKET, SEND, transfer, RETURNS_INT, MOVES_COUNTER)                        \
+    CALL(recv, SOCKET, RECEIVE, transfer, RETURNS_LONG, 3)                                         \
+    ALIAS(__recv_chk, recv, SOCKET, RECEIVE, transfer, RETURNS_LONG, 4)                            \
+    CALL(recvfrom, SOCKET, RECEIVE, transfer, RETURNS_LONG, 3 | PEER_AFTER_FLAGS)                  \
+    ALIAS(__recvfrom_chk, recvfrom, SOCKET, RECEIVE, transfer, RETURNS_LONG | ALWAYS,              \
+          4 | PEER_AFTER_FLAGS)                                                                    \
+    CALL(recvmsg, SOCKET, RECEIVE, transfer, RETURNS_LONG, 2 | PEER_IN_MESSAGE)                    \
+    CALL(recvmmsg, SOCKET, RECEIVE, transfer, RETURNS_INT, 3 | PEER_IN_MESSAGES)                   \
+    CALL(read, IO, RECEIVE, transfer, RETURNS_LONG, 0)                                             \
+    ALIAS(__read_chk, read, IO, RECEIVE, transfer, RETURNS_LONG, 0)                                \
+    CALL(readv, IO, RECEIVE, transfer, RETURNS_LONG, 0)                                            \
+    CALL(preadv2, IO, RECEIVE, transfer, RETURNS_LONG, 0)                                          \
+    ALIAS(preadv64v2, preadv2, IO, RECEIVE, transfer, RETURNS_LONG, 0)                             \
+    CALL(eventfd_read, SOCKET, RECEIVE, transfer, RETURNS_INT, MOVES_COUNTER)                      \
+    CALL(poll, SOCKET, POLL, poll, RETURNS_INT, 0)                                                 \
+    ALIAS(__poll_chk, poll, SOCKET, POLL, poll, RETURNS_INT, 0)                                    \
+    CALL(ppoll, SOCKET, POLL, poll, RETURNS_INT, 0)                                                \
+    ALIAS(__ppoll_chk, ppoll, SOCKET, POLL, poll, RETURNS_INT, 0)                                  \
+    CALL(select, SOCKET, POLL, poll, RETURNS_INT, 0)                                               \
+    CALL(pselect, SOCKET, POLL, poll, RETURNS_INT, 0)                                              \
+    CALL(epoll_wait, SOCKET, POLL, use, RETURNS_INT, 0)                                            \
+    CALL(epoll_pwait, SOCKET, POLL, use, RETURNS_INT, 0)                                           \
+    CALL(epoll_pwait2, SOCKET, POLL, use, RETURNS_INT, 0)
+
+#define FILE_CALLS                                                                                 \
+    CALL(open, FILE, OPEN, open, RETURNS_INT, 0)                                                   \
+    ALIAS(open64, open, FILE, OPEN, open, RETURNS_INT, 0)                                          \
+    ALIAS(__open_2, open, FILE, OPEN, open, RETURNS_INT, 0)                                        \
+    ALIAS(__open64_2, open, FILE, OPEN, open, RETURNS_INT, 0)                                      \
+    CALL(openat, FILE, OPEN, open, RETURNS_INT, 0)                                                 \
+    ALIAS(openat64, openat, FILE, OPEN, open, RETURNS_INT, 0)                                      \
+    ALIAS(__openat_2, openat, FILE, OPEN, open, RETURNS_INT, 0)                                    \
+    ALIAS(__openat64_2, openat, FILE, OPEN, open, RETURNS_INT, 0)                                  \
+    CALL(creat, FILE, OPEN, open, RETURNS_INT, 0)                                                  \
+    ALIAS(creat64, creat, FILE, OPEN, open, RETURNS_INT, 0)                                        \
+    CALL(pread, FILE, RECEIVE, transfer, RETURNS_LONG, 0)                                          \
+    ALIAS(pread64, pread, FILE, RECEIVE, transfer, RETURNS_LONG, 0)                                \
+    ALIAS(__pread_chk, pread, FILE, RECEIVE, transfer, RETURNS_LONG, 0)                            \
+    ALIAS(__pread64_chk, pread, FILE, RECEIVE, transfer, RETURNS_LONG, 0)                          \
+    CALL(preadv, FILE, RECEIVE, transfer, RETURNS_LONG, 0)                                         \
+    ALIAS(preadv64, preadv, FILE, RECEIVE, transfer, RETURNS_LONG, 0)                              \
+    CALL(pwrite, FILE, SEND, transfer, RETURNS_LONG, 0)                                            \
+    ALIAS(pwrite64, pwrite, FILE, SEND, transfer, RETURNS_LONG, 0)                                 \
+    CALL(pwritev, FILE, SEND, transfer, RETURNS_LONG, 0)                                           \
+    ALIAS(pwritev64, pwritev, FILE, SEND, transfer, RETURNS_LONG, 0)                               \
+    CALL(fsync, FILE, SYNC, use, RETURNS_INT, 0)                                                   \
+    CALL(fdatasync, FILE, SYNC, use, RETURNS_INT, 0)                                               \
+    CALL(sync_file_range, FILE, SYNC, use, RETURNS_INT, 0)                                         \
+    CALL(syncfs, FILE, SYNC, use, RETURNS_INT, 0)
+
+#define MEMORY_CALLS                                                                               \
+    CALL(malloc, MEMORY, ALLOCATE, allocate, 0, 0)                                                 \
+    CALL(calloc, MEMORY, ALLOCATE, allocate, 0, 0)                                                 \
+    CALL(realloc, MEMORY, ALLOCATE, allocate, 0, 1)                                                \
+    CALL(valloc, MEMORY, ALLOCATE, allocate, 0, 0)                                                 \
+    CALL(pvalloc, MEMORY, ALLOCATE, allocate, 0, 0)                                                \
+    CALL(memalign, MEMORY, ALLOCATE, allocate, 0, 1)                                               \
+    CALL(aligned_alloc, MEMORY, ALLOCATE, allocate, 0, 1)                                          \
+    CALL(posix_memalign, MEMORY, ALLOCATE, allocate, 0, 2)                                         \
+    CALL(free, MEMORY, FREE, give_up, 0, 0)
+
+/* Boundaries that no generated wrapper stands for: a row above, or vfork's stub, records them. */
+#define UNWRAPPED_CALLS                                                                            \
+    CALL(pthread_start_thread, THREAD, THREAD_START, none, 0, 0)                                   \
+    CALL(vfork, THREAD, FORK, none, RETURNS_LONG, 0)                                               \
+    ALIAS(futex_wake, futex, LOCK, FUTEX_WAKE, none, RETURNS_LONG, 0)                              \
+    ALIAS(splice_in, splice, IO, RECEIVE, none, RETURNS_LONG, 0)
+
+/* No boundaries, but each changes something that the shim relies on. */
+#define HOOKS                                                                                      \
+    CALL(dlclose, NONE, OTHER, dlclose, ALWAYS, 0)                                                 \
+    CALL(__cxa_finalize, NONE, OTHER, finalize, ALWAYS, 0)                                         \
+    CALL(clone, NONE, OTHER, clone, ALWAYS, 0)                                                     \
+    CALL(prctl, NONE, OTHER, prctl, ALWAYS, 0)                                                     \
+    CALL(fclose, NONE, OTHER, close_stream, ALWAYS, 0)                                             \
+    CALL(pclose, NONE, OTHER, close_stream, ALWAYS, 0)                                             \
+    CALL(freopen, NONE, OTHER, close_stream, ALWAYS, 2)                                            \
+    CALL(freopen64, NONE, OTHER, close_stream, ALWAYS, 2)                                          \
+    CALL(closedir, NONE, OTHER, close_directory, ALWAYS, 0)                                        \
+    CALL(closefrom, NONE, OTHER, close_range, ALWAYS, 0)                                           \
+    CALL(close_range, NONE, OTHER, close_range, ALWAYS, 0)
+
+#define WRAPPED_CALLS LOCK_CALLS THREAD_CALLS SOCKET_CALLS FILE_CALLS MEMORY_CALLS
+#define BOUNDARIES WRAPPED_CALLS UNWRAPPED_CALLS
+
+#define ROW(id, ...) ID_##id,
+typedef enum { BOUNDARIES HOOKS ROW_COUNT } RowId;
+#undef ROW
+// clang-format on
+
+enum { BOUNDARY_COUNT = ID_dlclose };

@@ -1,0 +1,120 @@
+/* One call of a wrapped function, and the steps of recording it. */
+#pragma once
+
+#include "preload/real.h"
+#include "preload/recognise.h"
+#include "preload/ring.h"
+#include "preload/thread.h"
+
+#include <errno.h>
+#include <threads.h>
+
+typedef struct {
+    RowId id;
+    uint32_t groups, traits, detail; /* its row's */
+    const Frame *frame;
+    long arguments[REGISTER_ARGUMENTS];
+    uint32_t stack;
+    const Ring *entered; /* where its entry was published, or NULL */
+} Call;
+
+/* Arguments past the registers' lie on the caller's stack. */
+INLINE long call_argument(const Call *call, size_t position)
+{
+    return position < REGISTER_ARGUMENTS
+               ? call->arguments[position]
+               : call->frame->stack_arguments[position - REGISTER_ARGUMENTS];
+}
+
+INLINE void *call_pointer(const Call *call, size_t position)
+{
+    return (void *)call_argument(call, position);
+}
+
+INLINE long call_real(const Call *call)
+{
+    const long *a = call->arguments;
+    return reals[call->id].function(a[0], a[1], a[2], a[3], a[4], a[5]);
+}
+
+/* For the functions that have a seventh argument. */
+INLINE long call_real_with_seven(const Call *call)
+{
+    typedef long Function(long, long, long, long, long, long, long);
+    const long *a = call->arguments;
+    void *function = reals[call->id].function;
+    return ((Function *)function)(a[0], a[1], a[2], a[3], a[4], a[5], call_argument(call, 6));
+}
+
+/* Whether the call is to be recorded. If so, it now has its stack. */
+INLINE bool call_begin(Call *call)
+{
+    if (UNLIKELY(!thread_is_ready()) &&
+        (shim_start(), !watching(call->groups) || !thread_join_for_call()))
+        return false;
+    if (!watching(call->groups))
+        return false;
+    call->stack = recognise_stack(call->frame);
+    return true;
+}
+
+/* What the real function returned, as a trace has it: failure is minus the error number. */
+INLINE int64_t call_result(const Call *call, long returned)
+{
+    const int code = (int)returned;
+    switch (call->traits & RETURNS_MASK) {
+    case RETURNS_CODE:
+        return -code;
+    case RETURNS_C11:
+        return code == thrd_success    ? 0
+               : code == thrd_busy     ? -EBUSY
+               : code == thrd_timedout ? -ETIMEDOUT
+               : code == thrd_nomem    ? -ENOMEM
+                                       : -EINVAL;
+    case RETURNS_INT:
+        return code == -1 ? -errno : code;
+    default:
+        return returned == -1 ? -errno : returned;
+    }
+}
+
+INLINE bool call_whole(const Call *call, uint64_t object, int64_t result)
+{
+    return ring_publish(call->id, SLOT_WHOLE, 0, call->stack, object, (uint64_t)result);
+}
+
+INLINE void call_enter_flagged(Call *call, uint32_t flags, uint64_t object, uint64_t argument)
+{
+    if (ring_publish(call->id, SLOT_ENTER, flags, call->stack, object, argument))
+        call->entered = self.ring;
+}
+
+INLINE void call_enter(Call *call, uint64_t object, uint64_t argument)
+{
+    call_enter_flagged(call, 0, object, argument);
+}
+
+/* The call may come back in a forked child or, in a coroutine, on another thread. */
+INLINE bool call_is_open(const Call *call)
+{
+    return call->entered && (thread_is_ready() || thread_join()) && call->entered == self.ring;
+}
+
+INLINE void call_exit_counted(const Call *call, uint64_t output, int64_t result, uint32_t messages)
+{
+    if (call_is_open(call))
+        ring_publish(call->id, SLOT_EXIT, 0, messages, output, (uint64_t)result);
+}
+
+INLINE void call_exit(const Call *call, uint64_t output, int64_t result)
+{
+    call_exit_counted(call, output, result, 0);
+}
+
+/* Makes the real call, and records its end if its entry was. */
+INLINE long call_finish(const Call *call)
+{
+    const long returned = call_real(call);
+    call_exit(call, 0, call_result(call, returned));
+    return returned;
+}

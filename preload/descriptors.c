@@ -1,0 +1,177 @@
+#include "preload/descriptors.h"
+
+#include "preload/kernel.h"
+#include "preload/ring.h"
+#include "preload/text.h"
+#include "preload/thread.h"
+
+#include <linux/magic.h>
+#include <netinet/in.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+enum { SHEET_ENTRIES = 8192, SHEETS = 2048 };
+
+typedef struct {
+    uint32_t serial;
+    uint8_t kind;   /* FD_UNKNOWN if the entry is empty */
+    bool described; /* to the collector */
+    bool unbound;
+    uint8_t padding;
+} Entry;
+typedef _Atomic Entry Sheet[SHEET_ENTRIES];
+
+static _Atomic(Sheet *) sheets[SHEETS];
+static _Atomic uint32_t last_serial;
+
+static _Atomic Entry *entry_of(int fd)
+{
+    const unsigned index = (unsigned)fd / SHEET_ENTRIES;
+    if (index >= SHEETS)
+        return NULL;
+    Sheet *sheet = sheets[index];
+    if (UNLIKELY(!sheet)) {
+        Sheet *fresh = kernel_map(sizeof *fresh);
+        if (!fresh)
+            return NULL;
+        if (KERNEL(madvise, fresh, sizeof *fresh, MADV_WIPEONFORK) == 0 &&
+            atomic_compare_exchange_strong(&sheets[index], &sheet, fresh))
+            sheet = fresh;
+        else
+            KERNEL(munmap, fresh, sizeof *fresh);
+    }
+    return sheet ? &(*sheet)[(unsigned)fd % SHEET_ENTRIES] : NULL;
+}
+
+static Descriptor descriptor_of(int fd, Entry entry)
+{
+    return (Descriptor){(uint64_t)entry.serial << 32 | (uint32_t)fd, entry.kind};
+}
+
+static void look_at_socket(int fd, const DescriptorHint *hint, DescriptorNote *note)
+{
+    int type = 0;
+    socklen_t size = sizeof type;
+    KERNEL(getsockopt, fd, SOL_SOCKET, SO_TYPE, &type, &size);
+    note->kind = type == SOCK_STREAM ? FD_STREAM : FD_DATAGRAM;
+    note->local.size = note->remote.size = sizeof note->local.largest;
+    if (KERNEL(getsockname, fd, &note->local.any, &note->local.size) != 0)
+        note->local.size = 0;
+    if (KERNEL(getpeername, fd, &note->remote.any, &note->remote.size) != 0) {
+        note->remote.size =
+            hint->remote_size <= sizeof note->remote.largest ? hint->remote_size : 0;
+        bytes_copy(&note->remote.any, hint->remote, note->remote.size);
+    }
+    struct ucred peer = {0};
+    size = sizeof peer;
+    if (note->local.any.sa_family == AF_UNIX && note->remote.size)
+        KERNEL(getsockopt, fd, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+    note->peer_pid = peer.pid;
+}
+
+/* Apart, so that its buffers are gone before the deeper calls that follow. */
+__attribute__((noinline)) static void look_at(int fd, const DescriptorHint *hint,
+                                              DescriptorNote *note)
+{
+    union {
+        struct stat file;
+        struct statfs system;
+    } status = {0};
+    if (hint->peer_fd && KERNEL(fstat, *hint->peer_fd, &status) == 0)
+        note->peer_inode = status.file.st_ino;
+    if (KERNEL(fstat, fd, &status) != 0)
+        return;
+    const mode_t mode = status.file.st_mode;
+    note->inode = status.file.st_ino;
+    if (S_ISSOCK(mode))
+        look_at_socket(fd, hint, note);
+    else if (S_ISFIFO(mode))
+        note->kind = FD_PIPE;
+    else if (KERNEL(fstatfs, fd, &status) == 0 && status.system.f_type == ANON_INODE_FS_MAGIC)
+        note->kind = hint->kind ? hint->kind : FD_ANONYMOUS;
+    else
+        note->kind = S_ISREG(mode) || S_ISBLK(mode) ? FD_FILE : FD_OTHER;
+}
+
+/* Whether the collector has to look at the descriptor too, before the program can close it. */
+static bool needs_collector(const DescriptorNote *note)
+{
+    if (note->kind == FD_STREAM || note->kind == FD_DATAGRAM)
+        return note->local.any.sa_family == AF_UNIX && note->remote.size && !note->peer_inode;
+    return note->kind != FD_PIPE && note->kind != FD_EPOLL;
+}
+
+static bool lacks_port(const DescriptorNote *note)
+{
+    const struct sockaddr_in *local = (const void *)&note->local.any;
+    return note->kind == FD_DATAGRAM &&
+           (local->sin_family == AF_INET || local->sin_family == AF_INET6) && !local->sin_port;
+}
+
+__attribute__((noinline)) static Descriptor describe(int fd, uint32_t serial, DescriptorHint hint)
+{
+    Entry entry = {.serial = serial ? serial : ++last_serial};
+    DescriptorNote note = {.handle = descriptor_of(fd, entry).handle};
+    look_at(fd, &hint, &note);
+    if (note.kind == FD_UNKNOWN)
+        return descriptor_of(fd, (Entry){0});
+    entry.kind = (uint8_t)note.kind;
+    entry.unbound = lacks_port(&note);
+    if (note.kind == FD_ANONYMOUS || watching(descriptor_group(note.kind))) {
+        HOLD_SIGNALS;
+        const Slot slot = {.kind = SLOT_DESCRIPTOR, .value = sizeof note};
+        Answer answer = {.value = note.kind};
+        entry.described = thread_join() && (needs_collector(&note) ? ring_ask(slot, &note, &answer)
+                                                                   : ring_note(slot, &note));
+        entry.kind = (uint8_t)answer.value;
+    }
+    _Atomic Entry *place = entry_of(fd);
+    if (place)
+        *place = entry;
+    return descriptor_of(fd, entry);
+}
+
+static Entry load(int fd)
+{
+    const _Atomic Entry *place = entry_of(fd);
+    return place ? atomic_load_explicit(place, memory_order_acquire) : (Entry){0};
+}
+
+Descriptor descriptor_get(int fd)
+{
+    const Entry entry = load(fd);
+    if (LIKELY(entry.described) ||
+        (entry.kind && entry.kind != FD_ANONYMOUS && !watching(descriptor_group(entry.kind))))
+        return descriptor_of(fd, entry);
+    return describe(fd, entry.serial, (DescriptorHint){0});
+}
+
+Descriptor descriptor_opened(int fd, DescriptorHint hint)
+{
+    return describe(fd, 0, hint);
+}
+
+void descriptor_changed(int fd, DescriptorHint hint)
+{
+    describe(fd, load(fd).serial, hint);
+}
+
+bool descriptor_is_unbound(int fd)
+{
+    return load(fd).unbound;
+}
+
+void descriptors_forget(unsigned first, unsigned last)
+{
+    /* A vfork child closes its own copies. */
+    if (thread_is_borrowed())
+        return;
+    for (uint64_t fd = first; fd <= last && fd / SHEET_ENTRIES < SHEETS; fd++) {
+        Sheet *sheet = sheets[fd / SHEET_ENTRIES];
+        if (!sheet)
+            fd |= SHEET_ENTRIES - 1;
+        else if (atomic_load_explicit(&(*sheet)[fd % SHEET_ENTRIES], memory_order_relaxed).kind)
+            (*sheet)[fd % SHEET_ENTRIES] = (Entry){0};
+    }
+}

@@ -1,0 +1,40 @@
+/* What each descriptor is. One is looked at when it is first used, and forgotten when closed; a
+ * forked child starts knowing none. All but the forgetting need a thread that has joined. */
+#pragma once
+
+#include "preload/shim.h"
+
+#pragma GCC visibility push(hidden)
+
+typedef struct {
+    uint64_t handle;
+    DescriptorKind kind;
+} Descriptor;
+
+/* What the caller knows and the kernel may not say. */
+typedef struct {
+    DescriptorKind kind;
+    const int *peer_fd;
+    const void *remote; /* a connection that is still being made */
+    uint32_t remote_size;
+} DescriptorHint;
+
+Descriptor descriptor_get(int fd);
+
+/* For a descriptor that a call has just made. */
+Descriptor descriptor_opened(int fd, DescriptorHint hint);
+
+/* For one whose endpoints a call has changed. */
+void descriptor_changed(int fd, DescriptorHint hint);
+
+/* Whether it is a datagram socket with no port, which its first send will give it. */
+bool descriptor_is_unbound(int fd);
+
+void descriptors_forget(unsigned first, unsigned last);
+
+INLINE uint32_t descriptor_group(DescriptorKind kind)
+{
+    return kind >= FD_PIPE ? WATCH_SOCKET : WATCH_FILE;
+}
+
+#pragma GCC visibility pop

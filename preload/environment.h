@@ -1,0 +1,32 @@
+/* The two variables that bring the shim into a program: taken out as it starts, and put back for
+ * each program that it launches. */
+#pragma once
+
+#include "preload/shim.h"
+
+#pragma GCC visibility push(hidden)
+
+typedef struct {
+    char address[sizeof((struct sockaddr_un){0}.sun_path)];
+    uint64_t key, birth;
+    char shim_path[PAGE_BYTES];
+} Invitation;
+
+extern Invitation invitation;
+
+/* Fills `invitation` and hides the variables. False if the program was given none. */
+bool environment_accept(void);
+
+/* The value of the last variable that begins with `name_equals`, or NULL. */
+const char *environment_find(char *const *environment, const char *name_equals);
+
+enum { SOCKET_VALUE_BYTES = sizeof invitation.address + 2 * sizeof "#0123456789abcdef" };
+
+/* Writes SOCKET_VARIABLE's value for a launch, and returns its end. */
+char *environment_socket_value(char *to, uint64_t birth);
+
+/* A copy of `environment` with the two variables, in `room` of the size that the first gives. */
+size_t environment_extended_bytes(char *const *environment);
+char **environment_extend(char *const *environment, uint64_t birth, void *room);
+
+#pragma GCC visibility pop

@@ -1,0 +1,20 @@
+/* Whether the loader would bring the shim into a program, without a word on its stderr. The
+ * collector asks this of the first program, and the shim of every later one. */
+#pragma once
+
+#include "preload/layout.h"
+
+#include <stdbool.h>
+
+typedef struct {
+    uint64_t device, inode;
+} FileIdentity;
+
+/* The system's loader. A program with any other may have a libc that the shim cannot run on. */
+FileIdentity executable_loader(void);
+
+/* `directory` and `path` are as execveat takes them; an empty path means `directory` itself. */
+Verdict executable_verdict(int directory, const char *path, FileIdentity loader);
+
+/* What execvp would run. `search_path` may be NULL; `found` has PAGE_BYTES. */
+bool executable_search(const char *name, const char *search_path, char *found);

@@ -1,0 +1,139 @@
+/* Calls that are no boundaries, but that change what the shim knows or may do. */
+#include "preload/descriptors.h"
+#include "preload/kernel.h"
+#include "preload/sandbox.h"
+#include "preload/shapes.h"
+#include "preload/text.h"
+
+#include <linux/seccomp.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+
+/* Both of these make reading the time-stamp counter a fault. */
+static void retire(const char *reason)
+{
+    if (!shim.ring_limit)
+        return;
+    HOLD_SIGNALS;
+    if (thread_join())
+        ring_note((Slot){.kind = SLOT_RETIRED, .value = text_length(reason)}, reason);
+    shim_retire();
+}
+
+static void before_seccomp(bool strict, long filter)
+{
+    if (strict)
+        retire("it entered seccomp's strict mode");
+    else if (shim.ring_limit)
+        sandbox_add_filter((const void *)filter);
+}
+
+static void before_prctl(const long *arguments)
+{
+    const int option = (int)arguments[0];
+    if (option == PR_SET_SECCOMP &&
+        (arguments[1] == SECCOMP_MODE_STRICT || arguments[1] == SECCOMP_MODE_FILTER))
+        before_seccomp(arguments[1] == SECCOMP_MODE_STRICT, arguments[2]);
+    else if (option == PR_SET_TSC && arguments[1] == PR_TSC_SIGSEGV)
+        retire("it forbade reading the time-stamp counter");
+}
+
+long shape_prctl(Call *call)
+{
+    before_prctl(call->arguments);
+    const long returned = call_real(call);
+    if ((int)call->arguments[0] == PR_SET_NAME)
+        thread_report(false);
+    return returned;
+}
+
+/* Treats syscall(SYS_NAME, ...) as a call of NAME. */
+static long exec_by_number(const Call *call, RowId id, long (*shape)(Call *))
+{
+    Call named = {.id = id,
+                  .groups = WATCH_THREAD,
+                  .traits = RETURNS_INT,
+                  .detail = LAUNCH_TAKES_ENVIRONMENT,
+                  .frame = call->frame};
+    for (size_t i = 1; i < REGISTER_ARGUMENTS; i++)
+        named.arguments[i - 1] = call->arguments[i];
+    return (int)shape(&named);
+}
+
+long shape_syscall(Call *call)
+{
+    const long *arguments = call->arguments + 1;
+    const unsigned first = (unsigned)arguments[0], second = (unsigned)arguments[1];
+    switch (call->arguments[0]) {
+    case SYS_futex:
+        return futex_call(call);
+    case SYS_execve:
+        return exec_by_number(call, ID_execve, shape_exec);
+    case SYS_execveat:
+        return exec_by_number(call, ID_execveat, shape_exec_at);
+    case SYS_close:
+        descriptors_forget(first, first);
+        break;
+    case SYS_close_range:
+        descriptors_forget(first, second);
+        break;
+    case SYS_dup2:
+    case SYS_dup3:
+        descriptors_forget(second, second);
+        break;
+    case SYS_prctl:
+        before_prctl(arguments);
+        break;
+    case SYS_seccomp:
+        /* Strict mode with flags is how libseccomp tests for the system call. */
+        if (first == SECCOMP_SET_MODE_FILTER || (first == SECCOMP_SET_MODE_STRICT && !second))
+            before_seccomp(first == SECCOMP_SET_MODE_STRICT, arguments[2]);
+        break;
+    default:
+        break;
+    }
+    return call_real_with_seven(call);
+}
+
+long shape_dlclose(Call *call)
+{
+    const long returned = call_real(call);
+    rules_forget(NULL);
+    return returned;
+}
+
+/* A module calls this as it goes, under the loader's lock. So its rules are void before another
+ * thread can load something in its place, and also when libc unloads it without dlclose. */
+long shape_finalize(Call *call)
+{
+    const long returned = call_real(call);
+    if (call_pointer(call, 0))
+        rules_forget(call_pointer(call, 0));
+    return returned;
+}
+
+static long close_inside_libc(const Call *call, int fd)
+{
+    descriptors_forget((unsigned)fd, (unsigned)fd);
+    return call_real(call);
+}
+
+long shape_close_stream(Call *call)
+{
+    const FILE *stream = call_pointer(call, call->detail);
+    return close_inside_libc(call, stream ? stream->_fileno : -1);
+}
+
+/* glibc's DIR begins with its descriptor. */
+long shape_close_directory(Call *call)
+{
+    const int *directory = call_pointer(call, 0);
+    return close_inside_libc(call, directory ? *directory : -1);
+}
+
+long shape_close_range(Call *call)
+{
+    descriptors_forget((unsigned)call->arguments[0],
+                       call->id == ID_closefrom ? UINT32_MAX : (unsigned)call->arguments[1]);
+    return call_real(call);
+}

@@ -1,0 +1,209 @@
+/* Everything here may run in a vfork child, so its memory is on the stack. */
+#include "preload/launch.h"
+
+#include "preload/environment.h"
+#include "preload/executable.h"
+#include "preload/kernel.h"
+#include "preload/sandbox.h"
+#include "preload/shapes.h"
+#include "preload/text.h"
+
+#include <alloca.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+/* The kernel takes no argument over 128 KiB, and quoting can make a command four times as long. */
+enum { MAX_ARGUMENT_BYTES = 128 << 10 };
+
+static FileIdentity loader;
+
+void launch_start(void)
+{
+    loader = executable_loader();
+}
+
+typedef struct {
+    int directory;
+    const char *path;
+    bool searches;
+    size_t environment_at; /* its position among the real call's arguments */
+    uint64_t birth;
+} Launch;
+
+/* Apart, so that its buffer is gone before the real call needs the stack. */
+__attribute__((noinline)) static Verdict judge_found(const char *name)
+{
+    char found[PAGE_BYTES];
+    return executable_search(name, environment_find(environ, "PATH="), found)
+               ? executable_verdict(AT_FDCWD, found, loader)
+               : VERDICT_MISSING;
+}
+
+static Verdict judge(const Launch *launch, char *const *environment)
+{
+    if (!sandbox_allows_start())
+        return VERDICT_SANDBOXED;
+    if (environment_find(environment, SOCKET_VARIABLE "="))
+        return VERDICT_OTHER_COLLECTOR;
+    /* This tests as the real user, without the capabilities that the exec would drop. */
+    if (KERNEL(faccessat, AT_FDCWD, invitation.shim_path, R_OK) != 0)
+        return VERDICT_SHIM_UNREACHABLE;
+    return launch->searches ? judge_found(launch->path)
+                            : executable_verdict(launch->directory, launch->path, loader);
+}
+
+/* A vfork child may write here too: the ring's own thread is suspended. */
+static void report(SlotKind kind, uint64_t birth, Verdict verdict, const char *path)
+{
+    HOLD_SIGNALS;
+    const size_t length = text_length(path);
+    if (thread_join() || (self.ring && thread_is_borrowed()))
+        ring_note((Slot){.kind = (uint8_t)kind,
+                         .stack = verdict,
+                         .object = birth,
+                         .value = length < MAX_NOTE_BYTES ? length : MAX_NOTE_BYTES},
+                  path);
+}
+
+static bool follows_launches(void)
+{
+    return shim.ring_limit && collector_is_there();
+}
+
+static uint64_t begin_launch(Call *call)
+{
+    /* A vfork child's own calls are not recorded, so the program descends from the vfork. */
+    const uint64_t birth = self.birth && thread_is_borrowed() ? self.birth : new_token();
+    if (call_begin(call))
+        call_enter(call, 0, birth);
+    return birth;
+}
+
+/* Makes `real`, the call that launches, on behalf of the `call` that the program made. */
+static long launch_with(Call *call, Call *real, Launch launch)
+{
+    if (!follows_launches() || !launch.path)
+        return call_real(real);
+    launch.birth = begin_launch(call);
+    char *const *environment = call_pointer(real, launch.environment_at);
+    const Verdict verdict = judge(&launch, environment);
+    report(SLOT_LAUNCH, launch.birth, verdict, launch.path);
+
+    long returned = 0;
+    if (verdict == VERDICT_ENTERS) {
+        void *room = alloca(environment_extended_bytes(environment));
+        real->arguments[launch.environment_at] =
+            (long)environment_extend(environment, launch.birth, room);
+        returned = call_real(real);
+        real->arguments[launch.environment_at] = (long)environment;
+    }
+    const bool too_long = call_result(call, returned) == -E2BIG;
+    if (too_long)
+        report(SLOT_LAUNCH, launch.birth, VERDICT_TOO_LONG, launch.path);
+    if (verdict != VERDICT_ENTERS || too_long)
+        returned = call_real(real);
+
+    /* Only a spawn can come back with success, and its first argument has the child's pid. */
+    const int64_t result = call_result(call, returned);
+    const pid_t *child = result == 0 ? call_pointer(call, 0) : NULL;
+    if (result < 0)
+        report(SLOT_LAUNCH_FAILED, launch.birth, verdict, "");
+    call_exit(call, child ? (uint64_t)*child : 0, result);
+    return returned;
+}
+
+static long exec_path(Call *call, long argv, long environment)
+{
+    const bool searches = call->detail & LAUNCH_SEARCHES;
+    /* libc's other forms reach these two without passing another library's wrapper. */
+    Call real = {.id = searches ? ID_execvpe : ID_execve,
+                 .arguments = {call->arguments[0], argv, environment}};
+    return launch_with(call, &real, (Launch){AT_FDCWD, call_pointer(call, 0), searches, 2, 0});
+}
+
+long shape_exec(Call *call)
+{
+    const bool takes_environment = call->detail & LAUNCH_TAKES_ENVIRONMENT;
+    if (!takes_environment && !follows_launches())
+        return call_real(call);
+    return exec_path(call, call->arguments[1],
+                     takes_environment ? call->arguments[2] : (long)environ);
+}
+
+long shape_exec_list(Call *call)
+{
+    size_t count = 0;
+    while (call_argument(call, 1 + count))
+        count++;
+    long argv[count + 1];
+    for (size_t i = 0; i <= count; i++)
+        argv[i] = call_argument(call, 1 + i);
+    const bool takes_environment = call->detail & LAUNCH_TAKES_ENVIRONMENT;
+    return exec_path(call, (long)argv,
+                     takes_environment ? call_argument(call, count + 2) : (long)environ);
+}
+
+long shape_exec_descriptor(Call *call)
+{
+    return launch_with(call, call, (Launch){(int)call->arguments[0], "", false, 2, 0});
+}
+
+long shape_exec_at(Call *call)
+{
+    return launch_with(call, call,
+                       (Launch){(int)call->arguments[0], call_pointer(call, 1), false, 3, 0});
+}
+
+long shape_spawn(Call *call)
+{
+    const bool searches = call->detail & LAUNCH_SEARCHES;
+    return launch_with(call, call, (Launch){AT_FDCWD, call_pointer(call, 1), searches, 5, 0});
+}
+
+static char *append_quoted(char *to, const char *text)
+{
+    *to++ = '\'';
+    for (; *text; text++)
+        to = *text == '\'' ? text_append(to, "'\\''") : bytes_copy(to, text, 1);
+    return text_append(to, "'");
+}
+
+/* system and popen take `environ`, which other threads may be reading. So the shell that they start
+ * sets the variables and replaces itself with one that runs the command. */
+static char *write_relay(char *to, const char *command, uint64_t birth)
+{
+    char socket_value[SOCKET_VALUE_BYTES];
+    environment_socket_value(socket_value, birth);
+    to = append_quoted(text_append(to, "export LD_PRELOAD="), invitation.shim_path);
+    to = text_append(to, "\"${LD_PRELOAD:+:$LD_PRELOAD}\" " SOCKET_VARIABLE "=");
+    to = text_append(append_quoted(to, socket_value), "; exec /bin/sh -c ");
+    return text_append(append_quoted(to, command), " sh");
+}
+
+long shape_shell(Call *call)
+{
+    const char *command = call_pointer(call, 0);
+    if (!command || !follows_launches())
+        return call_real(call);
+    const Launch launch = {AT_FDCWD, "/bin/sh", false, 0, begin_launch(call)};
+    Verdict verdict = judge(&launch, environ);
+    const size_t bytes =
+        4 * (text_length(command) + text_length(invitation.shim_path) + SOCKET_VALUE_BYTES) + 128;
+    char *relay = verdict == VERDICT_ENTERS ? kernel_map(bytes) : NULL;
+    if (relay && write_relay(relay, command, launch.birth) - relay < MAX_ARGUMENT_BYTES)
+        call->arguments[0] = (long)relay;
+    else if (verdict == VERDICT_ENTERS)
+        verdict = VERDICT_TOO_LONG;
+    report(SLOT_LAUNCH, launch.birth, verdict, launch.path);
+
+    const long returned = call_real(call);
+    const int64_t result = call->id == ID_system ? call_result(call, returned)
+                           : returned            ? 0
+                                                 : -errno;
+    if (relay)
+        KERNEL(munmap, relay, bytes);
+    if (result < 0)
+        report(SLOT_LAUNCH_FAILED, launch.birth, verdict, "");
+    call_exit(call, 0, result);
+    return returned;
+}

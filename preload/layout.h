@@ -1,0 +1,196 @@
+/* What the shim and the collector share.
+ *
+ * A program image connects to the collector's socket, sends a Hello, and receives a memfd: a
+ * Region, then rings. Processes forked from it keep that memory and take rings of their own in it.
+ * Neither side relies on its contents for its own safety. */
+#pragma once
+
+#include "preload/rule.h"
+
+#include <stdatomic.h>
+#include <stdint.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+/* ADDRESS or ADDRESS#KEY#BIRTH, the last two in 16 hex digits. A leading @ means abstract. */
+#define SOCKET_VARIABLE "HEDDLE_SOCKET"
+
+enum {
+    LAYOUT_VERSION = 1,
+    PAGE_BYTES = 4096,
+    CACHE_LINE = 64,
+    MAX_RINGS = 32768,
+    RING_SLOTS = 16384,
+    MAX_FRAMES = 1024,
+    STALL_LIMIT_MS = 2000,
+};
+
+typedef struct {
+    uint32_t version; /* LAYOUT_VERSION */
+    uint32_t rows;    /* ROW_COUNT */
+    uint64_t key;     /* proves descent from the program that the collector started */
+    uint64_t birth;
+} Hello;
+
+typedef struct {
+    /* Read at every call, and seldom written. */
+    _Atomic uint32_t groups; /* WATCH_ bits */
+    uint32_t uses_tsc;       /* else times are CLOCK_MONOTONIC nanoseconds */
+    uint32_t ring_limit;
+    /* The serving thread's id. It is a robust futex: the kernel clears the id if that dies. */
+    _Atomic uint32_t collector;
+
+    _Alignas(CACHE_LINE) _Atomic uint32_t doorbell; /* a futex, counting calls for attention */
+    _Atomic uint32_t sleeping;                      /* the collector waits on the doorbell */
+    _Atomic uint32_t heartbeat;                     /* counts the collector's rounds */
+    _Atomic uint32_t stalled_at; /* while this is the heartbeat, nobody waits for the collector */
+
+    _Alignas(CACHE_LINE) _Atomic uint64_t next_token; /* seeded at random, so unique in a trace */
+    _Atomic uint32_t next_stack;
+    _Atomic uint32_t rings_used;
+    _Atomic uint64_t ringless; /* calls dropped by threads that have no ring */
+
+    /* The token of each ring's thread, or 0. A thread takes a ring, and the collector frees that
+     * of a dead thread, by compare-and-swap. */
+    _Alignas(PAGE_BYTES) _Atomic uint64_t owners[MAX_RINGS];
+} Region;
+
+/* The first four are the trace's phases. The others are notes: `value` bytes follow in the next
+ * slots, published together with this one. */
+typedef enum {
+    SLOT_WHOLE,
+    SLOT_ENTER,
+    SLOT_EXIT,
+    SLOT_FAILED,
+    SLOT_THREAD,        /* ThreadNote. The ring has a new thread, and any former one is dead */
+    SLOT_THREAD_STATE,  /* ThreadStateNote */
+    SLOT_STACK,         /* stack: its id; object: whether it is cut; sites, innermost first */
+    SLOT_ASK_RULE,      /* RuleQuestion; object: the number that the answer must carry */
+    SLOT_DESCRIPTOR,    /* DescriptorNote; object: likewise, or 0 if no answer is awaited */
+    SLOT_ADDRESS,       /* object: its key; a sockaddr */
+    SLOT_LAUNCH,        /* object: a birth token; stack: a Verdict; the program's path */
+    SLOT_LAUNCH_FAILED, /* object: that token */
+    SLOT_RETIRED,       /* the process records no more; the reason */
+} SlotKind;
+
+enum { SLOT_WAITED = 1 << 0 };
+
+typedef struct {
+    uint64_t time;
+    uint32_t stack;
+    uint16_t boundary;
+    uint8_t kind;
+    uint8_t flags;
+    uint64_t object;
+    uint64_t value;
+} Slot;
+
+enum { MAX_NOTE_BYTES = MAX_FRAMES * sizeof(uint32_t) };
+
+/* A remembered stack is defined in one ring before any ring uses it. A passing one belongs to its
+ * ring, and lasts until that has defined PASSING_STACKS more. */
+enum { STACK_EMPTY, STACK_UNKNOWN, STACK_FIRST_REMEMBERED, MAX_STACKS = 1 << 24 };
+enum { STACK_PASSING = 1 << 30, PASSING_STACKS = 64 };
+
+/* Any other site is a number that the collector gave in an answer. */
+enum { SITE_GENERATED, SITE_FIRST_ANSWERED };
+
+typedef struct {
+    uint64_t token;
+    uint64_t process, parent; /* tokens too */
+    uint64_t handle, birth;
+    int32_t pid, parent_pid, tid; /* as the process sees them */
+    char name[16];
+} ThreadNote;
+
+typedef struct {
+    uint64_t handle;
+    uint64_t cpu_ns;
+    uint32_t finished;
+    char name[16];
+} ThreadStateNote;
+
+typedef struct {
+    uint64_t pc;
+    uint32_t interrupted; /* else pc is a return address */
+    uint32_t unloads;     /* changes when a module may have gone; 0 if pc's module never can */
+} RuleQuestion;
+
+typedef enum {
+    FD_UNKNOWN,
+    FD_OTHER,
+    FD_FILE,
+    FD_ANONYMOUS, /* only the collector can tell which */
+    FD_PIPE,
+    FD_EVENTFD,
+    FD_EPOLL,
+    FD_STREAM,
+    FD_DATAGRAM,
+} DescriptorKind;
+
+typedef struct {
+    uint32_t size;
+    union {
+        struct sockaddr any;
+        struct sockaddr_un largest;
+    };
+} SocketAddress;
+
+typedef struct {
+    uint64_t handle;
+    uint64_t inode, peer_inode;
+    uint32_t kind; /* DescriptorKind */
+    SocketAddress local, remote;
+    int32_t peer_pid;
+} DescriptorNote;
+
+typedef struct {
+    uint32_t value; /* the site, or the DescriptorKind */
+    Rule rule;
+} Answer;
+
+/* Whether the shim can enter a program. */
+typedef enum {
+    VERDICT_ENTERS,
+    VERDICT_MISSING,
+    VERDICT_UNREADABLE,
+    VERDICT_STATIC,
+    VERDICT_FOREIGN,
+    VERDICT_PRIVILEGED,
+    VERDICT_SHIM_UNREACHABLE,
+    VERDICT_SANDBOXED,
+    VERDICT_OTHER_COLLECTOR,
+    VERDICT_TOO_LONG,
+    VERDICT_COUNT
+} Verdict;
+
+typedef struct {
+    /* The thread's. Positions count slots, and never wrap. */
+    _Atomic uint64_t head;
+    uint64_t limit; /* how far head may go without a look at tail */
+    uint64_t last_address_key;
+    uint32_t passing_stacks, questions;
+    _Atomic uint32_t waiting; /* it sleeps on `progress` */
+
+    _Alignas(CACHE_LINE) _Atomic uint64_t dropped; /* slots, of any kind */
+    _Atomic uint64_t lost;                         /* calls */
+    _Atomic uint64_t first_drop, last_drop;        /* times; the collector clears the first */
+
+    /* The collector's. */
+    _Alignas(CACHE_LINE) _Atomic uint64_t tail;
+    _Atomic uint32_t progress; /* a futex */
+    _Atomic uint32_t answered;
+    Answer answer;
+
+    _Alignas(PAGE_BYTES) Slot slots[RING_SLOTS];
+} Ring;
+
+static inline uint64_t ring_offset(uint32_t index)
+{
+    return sizeof(Region) + (uint64_t)index * sizeof(Ring);
+}
+
+static inline uint64_t note_slots(uint64_t bytes)
+{
+    return 1 + (bytes + sizeof(Slot) - 1) / sizeof(Slot);
+}

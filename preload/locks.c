@@ -1,0 +1,79 @@
+/* Lock calls that can block. */
+#include "preload/locks.h"
+
+#include "preload/shapes.h"
+
+#include <linux/futex.h>
+
+/* A look at glibc's own fields, for the calls whose try form would not behave the same. */
+static bool is_busy(BusyTest test, const void *object)
+{
+    enum { WRITE_LOCKED = 2, READER_SHIFT = 3 };
+    const volatile pthread_mutex_t *mutex = object;
+    const volatile pthread_rwlock_t *rwlock = object;
+    switch (test) {
+    case BUSY_MUTEX:
+        return (mutex->__data.__lock & FUTEX_TID_MASK) && mutex->__data.__owner &&
+               mutex->__data.__owner != self.tid;
+    case BUSY_TO_READ:
+        return rwlock->__data.__readers & WRITE_LOCKED;
+    case BUSY_TO_WRITE:
+        return (rwlock->__data.__readers & WRITE_LOCKED) ||
+               rwlock->__data.__readers >> READER_SHIFT;
+    case BUSY_SEMAPHORE:
+        return *(const volatile uint32_t *)object == 0;
+    default:
+        return false;
+    }
+}
+
+static BusyTest busy_test_of(RowId id)
+{
+    return id == ID_pthread_rwlock_rdlock   ? BUSY_TO_READ
+           : id == ID_pthread_rwlock_wrlock ? BUSY_TO_WRITE
+           : id == ID_pthread_spin_lock     ? BUSY_UNKNOWN
+                                            : BUSY_MUTEX;
+}
+
+long lock_slowly(RowId id, uint32_t traits, uint32_t stack, long lock, bool busy)
+{
+    Call call = {.id = id, .traits = traits, .stack = stack, .arguments = {lock}};
+    busy = busy || is_busy(busy_test_of(id), (void *)lock);
+    call_enter_flagged(&call, busy ? SLOT_WAITED : 0, (uint64_t)lock, 0);
+    return call_finish(&call);
+}
+
+long shape_wait(Call *call)
+{
+    if (call_begin(call)) {
+        const bool busy = is_busy(call->detail, call_pointer(call, 0));
+        call_enter_flagged(call, busy ? SLOT_WAITED : 0, (uint64_t)call->arguments[0], 0);
+    }
+    return call_finish(call);
+}
+
+long shape_cond_wait(Call *call)
+{
+    if (call_begin(call))
+        call_enter(call, (uint64_t)call->arguments[0], (uint64_t)call->arguments[1]);
+    return call_finish(call);
+}
+
+static bool futex_waits(int operation)
+{
+    const int command = operation & FUTEX_CMD_MASK;
+    return command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET || command == FUTEX_LOCK_PI ||
+           command == FUTEX_LOCK_PI2 || command == FUTEX_WAIT_REQUEUE_PI;
+}
+
+long futex_call(Call *call)
+{
+    const int operation = (int)call->arguments[2];
+    Call recorded = *call;
+    recorded.id = futex_waits(operation) ? ID_syscall : ID_futex_wake;
+    if (call_begin(&recorded))
+        call_enter(&recorded, (uint64_t)call->arguments[1], (uint32_t)operation);
+    const long returned = call_real_with_seven(call);
+    call_exit(&recorded, 0, call_result(call, returned));
+    return returned;
+}

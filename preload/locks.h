@@ -1,0 +1,68 @@
+/* The shapes of the commonest calls, compiled into each of their wrappers. */
+#pragma once
+
+#include "preload/call.h"
+
+#include <pthread.h>
+
+/* For the functions that take nothing but their object. */
+INLINE long call_real_on(RowId id, long object)
+{
+    void *function = reals[id].function;
+    return ((long (*)(long))function)(object);
+}
+
+/* Records a lock that may have to wait. `busy` is whether it is known to be taken. */
+long lock_slowly(RowId id, uint32_t traits, uint32_t stack, long lock, bool busy);
+
+INLINE bool can_try_first(const Call *call)
+{
+    /* Another library's wrapper must see the call that the program made. */
+    if (!reals[call->id].from_libc || !reals[call->detail].from_libc)
+        return false;
+    /* In glibc, trying a robust mutex that cannot be recovered leaves it locked. */
+    enum { ROBUST_OR_PRIORITY = 16 | 32 | 64 };
+    const pthread_mutex_t *mutex = call_pointer(call, 0);
+    return call->id != ID_pthread_mutex_lock || !(mutex->__data.__kind & ROBUST_OR_PRIORITY);
+}
+
+/* detail: the row of its try form. A lock that is free makes one event, not two. */
+INLINE long shape_acquire(Call *call)
+{
+    const long lock = call->arguments[0];
+    if (!call_begin(call))
+        return call_real_on(call->id, lock);
+    const bool tried = can_try_first(call);
+    if (UNLIKELY(!tried || (int)call_real_on(call->detail, lock) != 0))
+        return lock_slowly(call->id, call->traits, call->stack, lock, tried);
+    call_whole(call, (uint64_t)lock, 0);
+    return 0;
+}
+
+INLINE long shape_attempt(Call *call)
+{
+    const bool recorded = call_begin(call);
+    const long returned = call_real(call);
+    if (recorded)
+        call_whole(call, (uint64_t)call->arguments[0], call_result(call, returned));
+    return returned;
+}
+
+/* Published first: the thread that this lets go may end the process before the call returns. */
+INLINE long shape_release(Call *call)
+{
+    const long object = call->arguments[0];
+    const bool recorded = call_begin(call) && call_whole(call, (uint64_t)object, 0);
+    const long returned = call_real_on(call->id, object);
+    if (UNLIKELY((int)returned != 0) && recorded)
+        ring_publish(call->id, SLOT_FAILED, 0, 0, 0, (uint64_t)call_result(call, returned));
+    return returned;
+}
+
+/* The same for a function that returns nothing. */
+INLINE long shape_give_up(Call *call)
+{
+    if (call_begin(call))
+        call_whole(call, (uint64_t)call->arguments[0], 0);
+    return call_real_on(call->id, call->arguments[0]);
+}

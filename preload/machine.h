@@ -1,0 +1,131 @@
+/* What is particular to x86-64. */
+#pragma once
+
+#include "preload/shim.h"
+
+#include <sys/rseq.h>
+
+/* Where a wrapper's frame pointer points. */
+typedef struct {
+    uintptr_t caller_rbp;
+    uintptr_t return_address;
+    long stack_arguments[];
+} Frame;
+
+enum { REGISTER_ARGUMENTS = 6 };
+
+INLINE long machine_syscall(long number, const long *arguments)
+{
+    register long r10 __asm__("r10") = arguments[3];
+    register long r8 __asm__("r8") = arguments[4];
+    register long r9 __asm__("r9") = arguments[5];
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(arguments[0]), "S"(arguments[1]), "d"(arguments[2]), "r"(r10), "r"(r8),
+                       "r"(r9)
+                     : "rcx", "r11", "memory");
+    return number;
+}
+
+INLINE uint64_t machine_ticks(void)
+{
+    return __builtin_ia32_rdtsc();
+}
+
+INLINE void machine_pause(void)
+{
+    __builtin_ia32_pause();
+}
+
+/* The same as pthread_self(). glibc keeps it at the top of a thread's stack. */
+INLINE uintptr_t machine_thread_pointer(void)
+{
+    return (uintptr_t)__builtin_thread_pointer();
+}
+
+INLINE bool machine_has_rseq(void)
+{
+    const volatile struct rseq *area = (void *)(machine_thread_pointer() + (size_t)__rseq_offset);
+    return __rseq_size != 0 && (int32_t)area->cpu_id >= 0;
+}
+
+/* Appends a slot to the thread's ring, or returns false having changed nothing.
+ *
+ * This is a restartable sequence: the kernel starts it afresh after a signal handler or another
+ * interruption. So a handler that records, forks or never comes back leaves no half-made slot.
+ * The prefetch takes the line back from the collector before a lock instruction must wait for it.
+ */
+INLINE bool machine_publish(uint64_t time, uint64_t header, uint64_t object, uint64_t value)
+{
+    __asm__ goto(".pushsection .data.rel.ro, \"aw\"\n"
+                 ".balign 32\n"
+                 "3: .long 0, 0\n"
+                 ".quad 1f, 2f - 1f, 0f\n"
+                 ".popsection\n"
+                 ".byte 0x0f, 0x1f, 0x80\n" /* a no-op that ends in the kernel's signature */
+                 ".long %c[signature]\n"
+                 "0: lea 3b(%%rip), %%rax\n"
+                 "mov %%rax, %%fs:8(%[rseq])\n"
+                 "1: mov %[ready], %%rax\n"
+                 "not %%rax\n"
+                 "cmp %[token], %%rax\n"
+                 "jne %l[refused]\n"
+                 "mov %[ring], %%r11\n"
+                 "mov (%%r11), %%rax\n"
+                 "cmp 8(%%r11), %%rax\n"
+                 "jae %l[refused]\n"
+                 "mov %%eax, %%r10d\n"
+                 "and %[mask], %%r10d\n"
+                 "shl $5, %%r10d\n"
+                 "mov %[time], %c[slots](%%r11, %%r10)\n"
+                 "mov %[header], %c[slots]+8(%%r11, %%r10)\n"
+                 "mov %[object], %c[slots]+16(%%r11, %%r10)\n"
+                 "mov %[value], %c[slots]+24(%%r11, %%r10)\n"
+                 "prefetchw %c[slots]+512(%%r11, %%r10)\n"
+                 "inc %%rax\n"
+                 "mov %%rax, (%%r11)\n"
+                 "2:\n"
+                 :
+                 : [time] "r"(time), [header] "r"(header), [object] "r"(object), [value] "r"(value),
+                   [rseq] "r"(shim.rseq_offset), [ready] "m"(self.ready), [ring] "m"(self.ring),
+                   [token] "m"(process.token), [mask] "i"(RING_SLOTS - 1),
+                   [slots] "i"(offsetof(Ring, slots)), [signature] "i"(RSEQ_SIG)
+                 : "rax", "r10", "r11", "cc", "memory"
+                 : refused);
+    return true;
+refused:
+    return false;
+}
+_Static_assert(offsetof(Ring, head) == 0 && offsetof(Ring, limit) == 8 && sizeof(Slot) == 32 &&
+                   offsetof(struct rseq, rseq_cs) == 8,
+               "machine_publish knows these");
+
+/* A vfork child returns on its parent's stack, so no C frame may be live across the system call.
+ * `before` gets the Frame; `after` runs in the parent only, and gets the raw result. */
+#define MACHINE_VFORK_STUB(before, after) \
+    __asm__(".pushsection .text\n"        \
+            ".globl vfork\n"              \
+            ".type vfork, @function\n"    \
+            "vfork: .cfi_startproc\n"     \
+            "push %rbp\n"                 \
+            ".cfi_adjust_cfa_offset 8\n"  \
+            "mov %rsp, %rdi\n"            \
+            "call " #before "\n"          \
+            "pop %rbp\n"                  \
+            ".cfi_adjust_cfa_offset -8\n" \
+            "pop %rdx\n"                  \
+            ".cfi_adjust_cfa_offset -8\n" \
+            ".cfi_register %rip, %rdx\n"  \
+            "mov %eax, %esi\n"            \
+            "mov $58, %eax\n"             \
+            "syscall\n"                   \
+            "push %rdx\n"                 \
+            ".cfi_adjust_cfa_offset 8\n"  \
+            ".cfi_restore %rip\n"         \
+            "mov %rax, %rdi\n"            \
+            "test %rax, %rax\n"           \
+            "jnz " #after "\n"            \
+            "ret\n"                       \
+            ".cfi_endproc\n"              \
+            ".size vfork, . - vfork\n"    \
+            ".popsection")

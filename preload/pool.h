@@ -1,0 +1,36 @@
+/* Numbered places that threads hold for a short while. */
+#pragma once
+
+#include "preload/kernel.h"
+
+#include <linux/futex.h>
+#include <time.h>
+
+enum { POOL_PLACES = 256 };
+
+/* Each holds the token of the process that took it, so a fork frees what other threads held. */
+typedef struct {
+    _Atomic uint64_t holders[POOL_PLACES];
+} Pool;
+
+static inline uint32_t pool_take(Pool *pool)
+{
+    for (;;) {
+        const uint64_t mine = process.token << 1 | 1;
+        for (uint32_t place = 0; place < POOL_PLACES; place++) {
+            uint64_t holder = pool->holders[place];
+            if (holder != mine &&
+                atomic_compare_exchange_strong(&pool->holders[place], &holder, mine))
+                return place;
+        }
+        /* A sleep, since a yield would never let a holder of lower priority run. */
+        static const struct timespec moment = {.tv_nsec = 100000};
+        static uint32_t never_woken;
+        KERNEL(futex, &never_woken, FUTEX_WAIT, 0, &moment);
+    }
+}
+
+static inline void pool_give_back(Pool *pool, uint32_t place)
+{
+    pool->holders[place] = 0;
+}

@@ -1,0 +1,159 @@
+#include "preload/ring.h"
+
+#include "preload/kernel.h"
+#include "preload/real.h"
+#include "preload/text.h"
+#include "preload/thread.h"
+
+#include <linux/futex.h>
+
+enum {
+    SLICE_MS = 10,
+    SPINS_BEFORE_SLEEP = 1000,
+    /* The collector looks in on its own now and then, and is called when this much has piled up. */
+    CALL_AT_SLOTS = RING_SLOTS / 4,
+};
+
+static int (*libc_clock)(clockid_t, struct timespec *);
+
+void ring_start_clock(void)
+{
+    libc_clock = real_in_libc("clock_gettime");
+}
+
+uint64_t ring_slow_clock(void)
+{
+    /* libc's reads the time-stamp counter too, which a retired process may have forbidden. */
+    struct timespec now = {0};
+    if (shim.ring_limit)
+        libc_clock(CLOCK_MONOTONIC, &now);
+    return nanoseconds(now);
+}
+
+bool collector_is_there(void)
+{
+    if (shim.region->collector & FUTEX_TID_MASK)
+        return true;
+    shim.region->groups = 0;
+    return false;
+}
+
+static void call_collector(void)
+{
+    Region *region = shim.region;
+    region->doorbell++;
+    if (region->sleeping && atomic_exchange(&region->sleeping, 0))
+        KERNEL(futex, &region->doorbell, FUTEX_WAKE, 1);
+}
+
+typedef bool Condition(const Ring *ring, uint64_t wanted);
+
+static bool has_room(const Ring *ring, uint64_t slots)
+{
+    return ring->head - ring->tail <= RING_SLOTS - slots;
+}
+
+static bool has_answer(const Ring *ring, uint64_t question)
+{
+    return ring->answered == question;
+}
+
+/* Counts slices and reads no clock, so time spent stopped by a signal is not the collector's. */
+static bool wait_until(Condition *condition, Ring *ring, uint64_t wanted)
+{
+    static const struct timespec slice = {.tv_nsec = SLICE_MS * 1000000L};
+    Region *region = shim.region;
+    if (!collector_is_there() || region->stalled_at == region->heartbeat)
+        return false;
+    call_collector();
+    for (int spin = 0; spin < SPINS_BEFORE_SLEEP; spin++) {
+        if (condition(ring, wanted))
+            return true;
+        machine_pause();
+    }
+    for (int waited_ms = 0; waited_ms < STALL_LIMIT_MS; waited_ms += SLICE_MS) {
+        const uint32_t progress = ring->progress;
+        ring->waiting = true;
+        if (!condition(ring, wanted))
+            KERNEL(futex, &ring->progress, FUTEX_WAIT, progress, &slice);
+        ring->waiting = false;
+        if (condition(ring, wanted))
+            return true;
+        if (!collector_is_there() || region->stalled_at == region->heartbeat)
+            return false;
+    }
+    region->stalled_at = region->heartbeat;
+    return false;
+}
+
+static void count_drop(Ring *ring, const Slot *slot)
+{
+    uint64_t none = 0;
+    atomic_compare_exchange_strong(&ring->first_drop, &none, slot->time);
+    ring->last_drop = slot->time;
+    if (slot->kind == SLOT_WHOLE || slot->kind == SLOT_ENTER)
+        ring->lost++;
+    ring->dropped++;
+}
+
+static void set_limit(Ring *ring, uint64_t head)
+{
+    const uint64_t tail = ring->tail;
+    uint64_t limit = tail + CALL_AT_SLOTS;
+    if (head >= limit) {
+        call_collector();
+        limit = head - tail < RING_SLOTS - CALL_AT_SLOTS ? head + CALL_AT_SLOTS : tail + RING_SLOTS;
+    }
+    /* Without restartable sequences every slot comes this way, with signals held. */
+    ring->limit = machine_has_rseq() ? limit : 0;
+}
+
+static bool append(const Slot *slot, const char *bytes, size_t size)
+{
+    Ring *ring = self.ring;
+    const uint64_t needed = note_slots(size);
+    if (!has_room(ring, needed) && !wait_until(has_room, ring, needed)) {
+        count_drop(ring, slot);
+        return false;
+    }
+    uint64_t head = ring->head;
+    ring->slots[head++ % RING_SLOTS] = *slot;
+    for (size_t done = 0; done < size; done += sizeof(Slot))
+        bytes_copy(&ring->slots[head++ % RING_SLOTS], bytes + done,
+                   size - done < sizeof(Slot) ? size - done : sizeof(Slot));
+    atomic_store_explicit(&ring->head, head, memory_order_release);
+    set_limit(ring, head);
+    return true;
+}
+
+bool ring_publish_slowly(uint64_t time, uint64_t header, uint64_t object, uint64_t value)
+{
+    if (!shim.ring_limit)
+        return false;
+    const Slot slot = {.time = time,
+                       .stack = (uint32_t)header,
+                       .boundary = (uint16_t)(header >> 32),
+                       .kind = (uint8_t)(header >> 48),
+                       .flags = (uint8_t)(header >> 56),
+                       .object = object,
+                       .value = value};
+    HOLD_SIGNALS;
+    return thread_join() && append(&slot, NULL, 0);
+}
+
+bool ring_note(Slot slot, const void *bytes)
+{
+    slot.time = ring_now();
+    return append(&slot, bytes, slot.value);
+}
+
+bool ring_ask(Slot slot, const void *bytes, Answer *answer)
+{
+    Ring *ring = self.ring;
+    /* Never 0, which means that no answer is awaited. */
+    slot.object = ring->questions = (ring->questions + 2) | 1;
+    if (!ring_note(slot, bytes) || !wait_until(has_answer, ring, slot.object))
+        return false;
+    *answer = ring->answer;
+    return true;
+}

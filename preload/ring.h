@@ -1,0 +1,46 @@
+/* Writing to the thread's ring, and waiting for the collector. */
+#pragma once
+
+#include "preload/machine.h"
+
+#include <time.h>
+
+#pragma GCC visibility push(hidden)
+
+void ring_start_clock(void);
+uint64_t ring_slow_clock(void);
+
+INLINE uint64_t nanoseconds(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+INLINE uint64_t ring_now(void)
+{
+    return LIKELY(shim.uses_tsc) ? machine_ticks() : ring_slow_clock();
+}
+
+bool collector_is_there(void);
+
+bool ring_publish_slowly(uint64_t time, uint64_t header, uint64_t object, uint64_t value);
+
+/* Publishes one phase of a call, stamped now. False if it had to be dropped. */
+INLINE bool ring_publish(RowId id, SlotKind kind, uint32_t flags, uint32_t stack, uint64_t object,
+                         uint64_t value)
+{
+    const uint64_t time = ring_now();
+    const uint64_t header =
+        stack | (uint64_t)id << 32 | (uint64_t)kind << 48 | (uint64_t)flags << 56;
+    return LIKELY(machine_publish(time, header, object, value)) ||
+           ring_publish_slowly(time, header, object, value);
+}
+
+/* The rest need signals held, and a thread that has joined since they were. */
+
+/* Publishes `slot`, stamped now, and slot.value bytes. False if they had to be dropped. */
+bool ring_note(Slot slot, const void *bytes);
+
+/* The same, then waits for the collector's answer. */
+bool ring_ask(Slot slot, const void *bytes, Answer *answer);
+
+#pragma GCC visibility pop

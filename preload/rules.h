@@ -1,0 +1,26 @@
+/* The frame rules that the collector has taught this process, by code address. */
+#pragma once
+
+#include "preload/shim.h"
+
+#pragma GCC visibility push(hidden)
+
+typedef struct {
+    Rule rule;
+    uint32_t site;
+    bool unloadable; /* its module came by dlopen */
+} Lesson;
+
+/* Changes when lessons are voided. Never 0. */
+extern _Atomic uint32_t rules_epoch;
+
+/* Asks the collector if need be, so signals must be held. False if no answer came. */
+bool rules_find(uint64_t pc, bool interrupted, Lesson *lesson);
+
+/* Whether code at a return address belongs to no module. */
+bool rules_is_generated(uint64_t pc);
+
+/* Voids the lessons of modules that have gone, and of the one that holds `leaving`, if any. */
+void rules_forget(const void *leaving);
+
+#pragma GCC visibility pop

@@ -1,0 +1,177 @@
+#include "preload/sandbox.h"
+
+#include "preload/arena.h"
+#include "preload/kernel.h"
+#include "preload/text.h"
+
+#include <linux/audit.h>
+#include <linux/filter.h>
+#include <linux/futex.h>
+#include <linux/seccomp.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+
+typedef struct Filter {
+    struct Filter *next;
+    uint32_t length;
+    struct sock_filter code[];
+} Filter;
+
+/* A filter binds one thread and its descendants. Holding all threads to it errs on the safe side.
+ */
+static _Atomic(Filter *) filters;
+static Arena arena;
+
+static uint32_t compute(uint32_t operation, uint32_t a, uint32_t operand)
+{
+    switch (operation) {
+    case BPF_ADD:
+        return a + operand;
+    case BPF_SUB:
+        return a - operand;
+    case BPF_MUL:
+        return a * operand;
+    case BPF_DIV:
+        return operand ? a / operand : 0;
+    case BPF_AND:
+        return a & operand;
+    case BPF_OR:
+        return a | operand;
+    case BPF_XOR:
+        return a ^ operand;
+    case BPF_LSH:
+        return a << (operand & 31);
+    case BPF_RSH:
+        return a >> (operand & 31);
+    default:
+        return -a;
+    }
+}
+
+static uint32_t jump_distance(const struct sock_filter *step, uint32_t a, uint32_t operand)
+{
+    switch (BPF_OP(step->code)) {
+    case BPF_JEQ:
+        return a == operand ? step->jt : step->jf;
+    case BPF_JGT:
+        return a > operand ? step->jt : step->jf;
+    case BPF_JGE:
+        return a >= operand ? step->jt : step->jf;
+    case BPF_JSET:
+        return a & operand ? step->jt : step->jf;
+    default:
+        return step->k;
+    }
+}
+
+typedef union {
+    struct seccomp_data call;
+    uint32_t words[sizeof(struct seccomp_data) / 4];
+} Input;
+
+static uint32_t load(const struct sock_filter *step, const Input *input, const uint32_t *memory)
+{
+    switch (BPF_MODE(step->code)) {
+    case BPF_ABS:
+        return input->words[step->k % sizeof *input / 4];
+    case BPF_MEM:
+        return memory[step->k % BPF_MEMWORDS];
+    case BPF_LEN:
+        return sizeof *input;
+    default:
+        return step->k;
+    }
+}
+
+static uint32_t run(const Filter *filter, const Input *input)
+{
+    uint32_t a = 0, x = 0, memory[BPF_MEMWORDS] = {0};
+    for (uint64_t at = 0; at < filter->length; at++) {
+        const struct sock_filter *step = &filter->code[at];
+        const uint32_t operand = BPF_SRC(step->code) == BPF_X ? x : step->k;
+        switch (BPF_CLASS(step->code)) {
+        case BPF_LD:
+            a = load(step, input, memory);
+            break;
+        case BPF_LDX:
+            x = load(step, input, memory);
+            break;
+        case BPF_ST:
+        case BPF_STX:
+            memory[step->k % BPF_MEMWORDS] = BPF_CLASS(step->code) == BPF_ST ? a : x;
+            break;
+        case BPF_ALU:
+            a = compute(BPF_OP(step->code), a, operand);
+            break;
+        case BPF_JMP:
+            at += jump_distance(step, a, operand);
+            break;
+        case BPF_RET:
+            return BPF_RVAL(step->code) == BPF_A ? a : step->k;
+        default:
+            a = x = BPF_MISCOP(step->code) == BPF_TAX ? a : x;
+        }
+    }
+    /* The kernel refuses a filter that can run off its end. */
+    return SECCOMP_RET_ALLOW;
+}
+
+/* Apart, so that its locals take no stack in a program that has no filter. */
+__attribute__((noinline)) static bool filters_allow(long number, const long *arguments)
+{
+    Input input = {.call = {.nr = (int)number, .arch = AUDIT_ARCH_X86_64}};
+    bytes_copy(input.call.args, arguments, sizeof input.call.args);
+    for (const Filter *filter = filters; filter; filter = filter->next) {
+        const uint32_t action = run(filter, &input) & SECCOMP_RET_ACTION_FULL;
+        if (action != SECCOMP_RET_ALLOW && action != SECCOMP_RET_LOG)
+            return false;
+    }
+    return true;
+}
+
+bool sandbox_allows(long number, const long *arguments)
+{
+    return !RELAXED(filters) || filters_allow(number, arguments);
+}
+
+bool sandbox_allows_start(void)
+{
+    /* Each system call of the shim, with the arguments that filters commonly look at. */
+    // clang-format off
+    static const long calls[][7] = {
+        {SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC}, {SYS_connect}, {SYS_sendto},
+        {SYS_recvmsg}, {SYS_setsockopt, 0, SOL_SOCKET, SO_RCVTIMEO}, {SYS_getsockname},
+        {SYS_getsockopt, 0, SOL_SOCKET, SO_PEERCRED}, {SYS_getpeername}, {SYS_close},
+        {SYS_mmap, 0, 0, PROT_READ | PROT_WRITE, MAP_SHARED}, {SYS_mremap, 0, 0, 0, MREMAP_MAYMOVE},
+        {SYS_munmap}, {SYS_madvise, 0, 0, MADV_WIPEONFORK}, {SYS_madvise, 0, 0, MADV_DONTDUMP},
+        {SYS_futex, 0, FUTEX_WAIT}, {SYS_futex, 0, FUTEX_WAKE}, {SYS_rt_sigprocmask, -1},
+        {SYS_getpid}, {SYS_getppid}, {SYS_gettid}, {SYS_getuid}, {SYS_geteuid}, {SYS_getgid},
+        {SYS_getegid}, {SYS_prctl, PR_GET_NAME}, {SYS_clock_gettime},
+        {SYS_fstat}, {SYS_fstatfs}, {SYS_newfstatat}, {SYS_openat}, {SYS_pread64}, {SYS_faccessat},
+        {SYS_fgetxattr}, {SYS_getcwd},
+    };
+    // clang-format on
+    for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)
+        if (!sandbox_allows(calls[i][0], calls[i] + 1))
+            return false;
+    return true;
+}
+
+void sandbox_add_filter(const void *program)
+{
+    /* Libraries pass NULL to learn, from EFAULT, that the kernel has filters. */
+    const struct sock_fprog *given = program;
+    if (!given || !given->filter || given->len > BPF_MAXINSNS)
+        return;
+    const size_t bytes = given->len * sizeof *given->filter;
+    Filter *filter = arena_take(&arena, sizeof *filter + bytes);
+    if (!filter) {
+        shim_retire();
+        return;
+    }
+    filter->length = given->len;
+    bytes_copy(filter->code, given->filter, bytes);
+    filter->next = filters;
+    while (!atomic_compare_exchange_weak(&filters, &filter->next, filter))
+        continue;
+}

@@ -1,0 +1,117 @@
+/* Starting: finding the collector and receiving the shared memory. */
+#include "preload/shim.h"
+
+#include "preload/environment.h"
+#include "preload/kernel.h"
+#include "preload/launch.h"
+#include "preload/real.h"
+#include "preload/ring.h"
+#include "preload/text.h"
+#include "preload/thread.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+static const _Atomic uint32_t everything = UINT32_MAX, nothing = 0;
+
+Shim shim = {.gate = &everything};
+Process process;
+__thread Thread self __attribute__((tls_model("initial-exec")));
+
+/* Anyone may bind an abstract name once its collector has gone. */
+static bool peer_is_trusted(long socket)
+{
+    struct ucred peer = {0};
+    socklen_t size = sizeof peer;
+    return KERNEL(getsockopt, socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+           (peer.uid == 0 || peer.uid == KERNEL(geteuid, 0) || peer.uid == KERNEL(getuid, 0));
+}
+
+static bool greet(long socket)
+{
+    const struct timeval patience = {.tv_sec = STALL_LIMIT_MS / 1000};
+    KERNEL(setsockopt, socket, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+    KERNEL(setsockopt, socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    const char *end = text_append(address.sun_path, invitation.address);
+    const bool abstract = address.sun_path[0] == '@';
+    if (abstract)
+        address.sun_path[0] = '\0';
+    const Hello hello = {LAYOUT_VERSION, ROW_COUNT, invitation.key, invitation.birth};
+    return KERNEL(connect, socket, &address, end - (char *)&address) == 0 &&
+           (!abstract || peer_is_trusted(socket)) &&
+           KERNEL(sendto, socket, &hello, sizeof hello, MSG_NOSIGNAL) == sizeof hello;
+}
+
+static int receive_descriptor(long socket)
+{
+    char byte = 0;
+    struct iovec part = {&byte, 1};
+    struct {
+        _Alignas(struct cmsghdr) char header[sizeof(struct cmsghdr)];
+        int fd, padding;
+    } control = {.fd = -1};
+    struct msghdr message = {.msg_iov = &part,
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = CMSG_LEN(sizeof(int))};
+    while (KERNEL(recvmsg, socket, &message, MSG_CMSG_CLOEXEC) == -EINTR)
+        continue;
+    return control.fd;
+}
+
+static Region *fetch_region(void)
+{
+    const long socket = KERNEL(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC);
+    if (socket < 0)
+        return NULL;
+    const int memory = greet(socket) ? receive_descriptor(socket) : -1;
+    KERNEL(close, socket);
+    if (memory < 0)
+        return NULL;
+    const long region = KERNEL(mmap, 0, sizeof(Region), PROT_READ | PROT_WRITE, MAP_SHARED, memory);
+    KERNEL(close, memory);
+    if (region < 0)
+        return NULL;
+    KERNEL(madvise, region, sizeof(Region), MADV_DONTDUMP);
+    return (Region *)region;
+}
+
+__attribute__((constructor)) void shim_start(void)
+{
+    if (shim.started)
+        return;
+    shim.started = true;
+    real_find_all();
+    shim.gate = &nothing;
+    if (!environment_accept() || KERNEL(madvise, &process, sizeof process, MADV_WIPEONFORK) != 0)
+        return;
+    Region *region = fetch_region();
+    if (!region)
+        return;
+    shim.region = region;
+    shim.rseq_offset = __rseq_offset;
+    shim.ring_limit = region->ring_limit < MAX_RINGS ? region->ring_limit : MAX_RINGS;
+    shim.uses_tsc = region->uses_tsc;
+    ring_start_clock();
+    launch_start();
+    shim.gate = &region->groups;
+    self.birth = invitation.birth;
+    thread_join();
+    self.birth = 0;
+}
+
+void shim_retire(void)
+{
+    shim.gate = &nothing;
+    shim.ring_limit = 0;
+    shim.uses_tsc = false;
+    process.token = 0;
+}
+
+/* AddressSanitizer's runtime refuses to start unless it is the first library. */
+__attribute__((visibility("default"))) const char *__asan_default_options(void)
+{
+    return "verify_asan_link_order=0";
+}

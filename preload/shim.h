@@ -1,0 +1,68 @@
+/* The shim's state: of the image, of the process and of the thread. */
+#pragma once
+
+#include "preload/boundaries.h"
+#include "preload/layout.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#pragma GCC visibility push(hidden)
+
+#define INLINE static inline __attribute__((always_inline))
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define RELAXED(atomic) atomic_load_explicit(&(atomic), memory_order_relaxed)
+
+/* Inherited by a forked child. */
+typedef struct {
+    /* The groups to record. Before the shim has started it is all of them, which leads the first
+     * call to start it. */
+    const _Atomic uint32_t *gate;
+    Region *region; /* NULL if nothing is recorded */
+    ptrdiff_t rseq_offset;
+    uint32_t ring_limit;
+    bool uses_tsc;
+    bool started;
+} Shim;
+
+/* The kernel zeroes this in a forked child, however the fork was made. */
+typedef struct {
+    _Alignas(PAGE_BYTES) _Atomic uint64_t token;
+} Process;
+
+/* At most 64 bytes, or the shim cannot be loaded into a running program. */
+typedef struct {
+    uint64_t ready; /* ~process.token while a call needs no further check */
+    Ring *ring;
+    uint64_t joined; /* the token of the process in which it took the ring */
+    uint64_t birth;  /* while it starts, or forks: the token for the newcomer */
+    /* [stack_low, stack_top) is known to be its stack, and nothing below stack_floor is. */
+    uintptr_t stack_low, stack_top, stack_floor;
+    int32_t tid;
+    uint16_t vforks; /* children that may be running on this very state */
+    bool shared;     /* so may a clone, at any time: no call here can be told from that one's */
+} Thread;
+_Static_assert(sizeof(Thread) <= 64, "the loader keeps little room for late thread-local data");
+
+extern Shim shim;
+extern Process process;
+extern __thread Thread self __attribute__((tls_model("initial-exec")));
+
+/* Finds the real functions and the collector. Runs once, before there is a second thread. */
+void shim_start(void);
+
+/* Ends recording in this process and its future children. */
+void shim_retire(void);
+
+INLINE bool watching(uint32_t groups)
+{
+    return atomic_load_explicit(shim.gate, memory_order_relaxed) & groups;
+}
+
+INLINE uint64_t new_token(void)
+{
+    return atomic_fetch_add(&shim.region->next_token, 1);
+}
+
+#pragma GCC visibility pop

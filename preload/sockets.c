@@ -1,0 +1,116 @@
+/* Calls that make, change and close descriptors. */
+#include "preload/sockets.h"
+
+#include "preload/shapes.h"
+
+Descriptor call_enter_on(Call *call, int fd, uint64_t argument)
+{
+    if (!thread_is_ready())
+        shim_start();
+    if (!watching(call->groups) || !(thread_is_ready() || thread_join_for_call()))
+        return (Descriptor){0};
+    const Descriptor descriptor = descriptor_get(fd);
+    if (call->groups == WATCH_IO)
+        call->groups = descriptor_group(descriptor.kind);
+    if (call_begin(call))
+        call_enter(call, descriptor.handle, argument);
+    return descriptor;
+}
+
+static int first_fd(const Call *call)
+{
+    return (int)call->arguments[0];
+}
+
+static long finish_opening(const Call *call, DescriptorKind kind)
+{
+    const long returned = call_real(call);
+    const int64_t result = call_result(call, returned);
+    if (call_is_open(call)) {
+        const DescriptorHint hint = {.kind = kind};
+        call_exit(call, result < 0 ? 0 : descriptor_opened((int)result, hint).handle, result);
+    }
+    return returned;
+}
+
+long shape_open(Call *call)
+{
+    if (call_begin(call))
+        call_enter(call, 0, 0);
+    const bool is_epoll = call->id == ID_epoll_create || call->id == ID_epoll_create1;
+    return finish_opening(call, is_epoll ? FD_EPOLL : call->id == ID_eventfd ? FD_EVENTFD : 0);
+}
+
+long shape_open_pair(Call *call)
+{
+    const bool recorded = call_begin(call);
+    const long returned = call_real(call);
+    if (!recorded)
+        return returned;
+    const int64_t result = call_result(call, returned);
+    const int *pair = call_pointer(call, call->detail);
+    uint64_t handles[2] = {0, 0};
+    for (int end = 0; end < 2 && result == 0; end++) {
+        const int *peer = call->id == ID_socketpair ? &pair[1 - end] : NULL;
+        handles[end] = descriptor_opened(pair[end], (DescriptorHint){.peer_fd = peer}).handle;
+    }
+    call_enter(call, handles[0], 0);
+    call_exit(call, handles[1], result);
+    return returned;
+}
+
+long shape_bind(Call *call)
+{
+    call_enter_on(call, first_fd(call), 0);
+    const long returned = call_finish(call);
+    if ((int)returned == 0 && call_is_open(call))
+        descriptor_changed(first_fd(call), (DescriptorHint){0});
+    return returned;
+}
+
+long shape_connect(Call *call)
+{
+    call_enter_on(call, first_fd(call), 0);
+    const long returned = call_finish(call);
+    const int64_t result = call_result(call, returned);
+    if ((result == 0 || result == -EINPROGRESS || result == -EINTR) && call_is_open(call))
+        descriptor_changed(first_fd(call),
+                           (DescriptorHint){.remote = call_pointer(call, 1),
+                                            .remote_size = (uint32_t)call->arguments[2]});
+    return returned;
+}
+
+long shape_derive(Call *call)
+{
+    return finish_opening(call, call_enter_on(call, first_fd(call), 0).kind);
+}
+
+long shape_dup_onto(Call *call)
+{
+    const unsigned replaced = (unsigned)call->arguments[1];
+    const long returned = shape_derive(call);
+    if ((int)returned >= 0 && !call->entered)
+        descriptors_forget(replaced, replaced);
+    return returned;
+}
+
+long shape_use(Call *call)
+{
+    call_enter_on(call, first_fd(call), call->detail ? (uint32_t)call->arguments[call->detail] : 0);
+    return call_finish(call);
+}
+
+long shape_poll(Call *call)
+{
+    if (call_begin(call))
+        call_enter(call, 0, 0);
+    return call_finish(call);
+}
+
+/* Forgotten first: once it is closed, another thread may be given the number. */
+long shape_close(Call *call)
+{
+    call_enter_on(call, first_fd(call), 0);
+    descriptors_forget((unsigned)first_fd(call), (unsigned)first_fd(call));
+    return call_finish(call);
+}

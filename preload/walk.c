@@ -1,0 +1,118 @@
+#include "preload/walk.h"
+
+#include "preload/kernel.h"
+#include "preload/pool.h"
+#include "preload/recognise.h"
+#include "preload/ring.h"
+#include "preload/step.h"
+#include "preload/thread.h"
+
+enum { MAX_CHECKS = 3 * MAX_FRAMES };
+
+/* Far too large for a small thread's stack. */
+typedef struct {
+    Walk walk; /* first, so that read_word can find the rest */
+    uintptr_t base;
+    Window window;
+    bool repeatable; /* the checks alone decide this stack */
+    bool unloadable, generated;
+    uint32_t check_count, site_count;
+    uint32_t sites[MAX_FRAMES];
+    Check checks[MAX_CHECKS];
+} Scratch;
+
+static Pool pool;
+static Scratch *scratches[POOL_PLACES];
+
+static bool read_word(Walk *walk, uint64_t address, ReadKind kind, uint64_t *value)
+{
+    Scratch *scratch = (Scratch *)walk;
+    if (!bounds_admit(&scratch->window, address)) {
+        scratch->repeatable = false;
+        return false;
+    }
+    *value = *(const uint64_t *)address;
+    const uint64_t offset = address - scratch->base;
+    if (offset > INT32_MAX || scratch->check_count == MAX_CHECKS) {
+        scratch->repeatable = false;
+        return true;
+    }
+    const bool relative = kind == READ_POINTER;
+    scratch->checks[scratch->check_count++] =
+        (Check){(uint32_t)offset, relative ? -1 : 0, *value - (relative ? scratch->base : 0)};
+    return true;
+}
+
+static void begin(Scratch *scratch, const Frame *frame)
+{
+    scratch->walk = (Walk){.sp = (uint64_t)frame->stack_arguments,
+                           .rbp = {HELD_AT, (uint64_t)&frame->caller_rbp},
+                           .rbx = {HELD_LOST, 0},
+                           .read = read_word};
+    scratch->base = (uintptr_t)frame;
+    scratch->window = (Window){scratch->base, bounds_end(scratch->base)};
+    scratch->repeatable = true;
+    scratch->unloadable = scratch->generated = false;
+    scratch->check_count = scratch->site_count = 0;
+    read_word(&scratch->walk, (uint64_t)&frame->return_address, READ_CODE, &scratch->walk.pc);
+}
+
+static StepResult walk_frames(Scratch *scratch)
+{
+    Walk *walk = &scratch->walk;
+    StepResult result = STEP_DONE;
+    while (result == STEP_DONE) {
+        Lesson lesson;
+        if (scratch->site_count == MAX_FRAMES)
+            return STEP_CUT;
+        if (!rules_find(walk->pc, walk->interrupted, &lesson)) {
+            scratch->repeatable = false;
+            return STEP_CUT;
+        }
+        scratch->sites[scratch->site_count++] = lesson.site;
+        scratch->unloadable |= lesson.unloadable;
+        scratch->generated = lesson.site == SITE_GENERATED;
+        /* A signal strikes anywhere, so such a stack is not worth its memory. */
+        if (lesson.rule.kind == RULE_SIGNAL)
+            scratch->repeatable = false;
+        result = walk_step(walk, &lesson.rule);
+    }
+    return result;
+}
+
+static uint32_t walk_and_define(Scratch *scratch, const Frame *frame)
+{
+    const uint32_t epoch = rules_epoch;
+    begin(scratch, frame);
+    const bool cut = walk_frames(scratch) == STEP_CUT;
+
+    Region *region = shim.region;
+    const bool remember =
+        scratch->repeatable && recognise_has_room() && region->next_stack < MAX_STACKS - MAX_RINGS;
+    const uint32_t id = remember ? region->next_stack++
+                                 : STACK_PASSING | (self.ring->passing_stacks++ % STACK_PASSING);
+    const Slot definition = {.kind = SLOT_STACK,
+                             .stack = id,
+                             .object = cut,
+                             .value = scratch->site_count * sizeof *scratch->sites};
+    if (!ring_note(definition, scratch->sites))
+        return STACK_UNKNOWN;
+    if (remember)
+        recognise_add(scratch->checks, scratch->check_count, id, scratch->unloadable ? epoch : 0,
+                      scratch->generated);
+    return id;
+}
+
+uint32_t walk_stack(const Frame *frame)
+{
+    /* A handler that jumped out of here would keep the scratch, and a question, for ever. */
+    HOLD_SIGNALS;
+    if (!thread_join())
+        return STACK_UNKNOWN;
+    const uint32_t place = pool_take(&pool);
+    if (!scratches[place])
+        scratches[place] = kernel_map(sizeof(Scratch));
+    const uint32_t id = scratches[place] ? walk_and_define(scratches[place], frame) : STACK_UNKNOWN;
+    pool_give_back(&pool, place);
+    return id;
+}
