@@ -7,7 +7,10 @@ COLLECTOR_LIBS := $(call library_libs,glib-2.0 libzstd libdw libelf jansson) -li
 
 $(COLLECTOR_OBJECTS): PART_CFLAGS = $(COLLECTOR_CFLAGS)
 
-$(BUILD)/bin/heddle: $(COLLECTOR_OBJECTS)
+# The first program is judged by the code that the shim uses for the later ones.
+JUDGE_OBJECTS := $(BUILD)/obj/preload/executable.o
+
+$(BUILD)/bin/heddle: $(COLLECTOR_OBJECTS) $(JUDGE_OBJECTS)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ $(COLLECTOR_LIBS)
 

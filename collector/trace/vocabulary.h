@@ -30,7 +30,7 @@ typedef enum {
     ROLE_BARRIER,       /* object: the barrier; result: 1 for the serial thread */
     ROLE_FUTEX_WAIT,    /* object: the word; argument: the operation */
     ROLE_FUTEX_WAKE,    /* likewise; result: threads woken */
-    ROLE_THREAD_CREATE, /* argument: a birth token; output: the pthread_t */
+    ROLE_THREAD_CREATE, /* argument: a birth token */
     ROLE_THREAD_START,  /* object: the pthread_t; never returns */
     ROLE_THREAD_EXIT,
     ROLE_THREAD_JOIN,   /* object: the pthread_t */

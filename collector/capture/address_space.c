@@ -1,0 +1,194 @@
+#include "collector/capture/address_space.h"
+
+#include "collector/capture/procfs.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/* Of executable code from a file. */
+typedef struct {
+    uint64_t start, end, offset, inode;
+    KnownModule *module; /* NULL if its file cannot be read */
+    uint64_t bias;
+    char *path;
+    /* The process's count of unloads when it last asked about this, and so had it loaded. */
+    uint32_t confirmed;
+} Mapping;
+
+struct AddressSpace {
+    Recording *recording;
+    ProcessId process;
+    GArray *mappings;
+    FILE *maps; /* kept open: a process can later make itself unreadable, but not take this back */
+};
+
+static void clear_mapping(void *mapping)
+{
+    g_ref_string_release(((Mapping *)mapping)->path);
+}
+
+static GArray *new_mappings(void)
+{
+    GArray *mappings = g_array_new(false, false, sizeof(Mapping));
+    g_array_set_clear_func(mappings, clear_mapping);
+    return mappings;
+}
+
+static Mapping *find_mapping(const AddressSpace *space, uint64_t address)
+{
+    for (guint i = 0; i < space->mappings->len; i++) {
+        Mapping *mapping = &g_array_index(space->mappings, Mapping, i);
+        if (address >= mapping->start && address < mapping->end)
+            return mapping;
+    }
+    return NULL;
+}
+
+/* The path may mean another file here, or by now. The inode tells. */
+static int open_mapped_file(pid_t tid, const Mapping *mapping)
+{
+    g_auto(GStrv) ways = g_new0(char *, 5);
+    ways[0] = g_strdup(mapping->path);
+    ways[1] = g_strdup_printf("/proc/%d/root%s", tid, mapping->path);
+    ways[2] = g_strdup_printf("/proc/%d/exe", tid);
+    ways[3] = g_strdup_printf("/proc/%d/map_files/%lx-%lx", tid, mapping->start, mapping->end);
+    for (char **way = ways; *way; way++) {
+        struct stat file;
+        if (stat(*way, &file) != 0 || !S_ISREG(file.st_mode) || file.st_ino != mapping->inode)
+            continue;
+        const int fd = open(*way, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        if (fd >= 0)
+            return fd;
+    }
+    return -1;
+}
+
+static void find_module(AddressSpace *space, pid_t tid, Mapping *mapping, uint64_t time_ns)
+{
+    Code *code = space->recording->code;
+    const int fd = mapping->inode ? open_mapped_file(tid, mapping) : -1;
+    KnownModule *known = fd >= 0           ? code_module(code, fd, mapping->path)
+                         : !mapping->inode ? code_vdso(code, mapping->end - mapping->start)
+                                           : NULL;
+    if (!known || !module_bias(known->module, mapping->start, mapping->offset, &mapping->bias))
+        return;
+    mapping->module = known;
+    uint64_t start = 0, end = 0;
+    module_extent(known->module, &start, &end);
+    trace_writer_add_mapping(space->recording->writer,
+                             &(TraceMapping){space->process, known->id, start + mapping->bias,
+                                             end + mapping->bias, mapping->bias, time_ns});
+}
+
+static bool parse_mapping(char *line, Mapping *mapping)
+{
+    char rights[5];
+    int path_at = 0;
+    if (sscanf(line, "%lx-%lx %4s %lx %*s %lu %n", &mapping->start, &mapping->end, rights,
+               &mapping->offset, &mapping->inode, &path_at) != 5 ||
+        rights[2] != 'x')
+        return false;
+    char *path = g_strchomp(line + path_at);
+    if (g_str_has_suffix(path, " (deleted)"))
+        path[strlen(path) - strlen(" (deleted)")] = '\0';
+    if (!mapping->inode && !g_str_equal(path, "[vdso]"))
+        return false;
+    mapping->path = g_ref_string_new_intern(path);
+    return true;
+}
+
+static FILE *open_maps(pid_t tid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/maps", tid);
+    return fopen(path, "re");
+}
+
+static bool read_mappings(AddressSpace *space, FILE *maps, pid_t tid, uint64_t time_ns)
+{
+    g_autoptr(GArray) fresh = new_mappings();
+    g_autofree char *line = NULL;
+    size_t size = 0;
+    rewind(maps);
+    while (getline(&line, &size, maps) > 0) {
+        Mapping mapping = {0};
+        if (!parse_mapping(line, &mapping))
+            continue;
+        const Mapping *old = find_mapping(space, mapping.start);
+        if (old && old->start == mapping.start && old->offset == mapping.offset &&
+            old->inode == mapping.inode && old->path == mapping.path) {
+            mapping.module = old->module;
+            mapping.bias = old->bias;
+            mapping.confirmed = old->confirmed;
+        } else {
+            find_module(space, tid, &mapping, time_ns);
+        }
+        g_array_append_val(fresh, mapping);
+    }
+    if (fresh->len == 0)
+        return false;
+    g_array_unref(space->mappings);
+    space->mappings = g_steal_pointer(&fresh);
+    return true;
+}
+
+static bool refresh(AddressSpace *space, pid_t tid)
+{
+    const uint64_t now_ns = clock_now_ns(&space->recording->clock);
+    FILE *maps = open_maps(tid);
+    if (!maps)
+        return space->maps && read_mappings(space, space->maps, tid, now_ns);
+    const bool read = read_mappings(space, maps, tid, now_ns);
+    fclose(maps);
+    return read;
+}
+
+AddressSpace *address_space_new(Recording *recording, ProcessId process, pid_t pid,
+                                uint64_t time_ns)
+{
+    AddressSpace *space = g_new(AddressSpace, 1);
+    *space = (AddressSpace){recording, process, new_mappings(), open_maps(pid)};
+    if (space->maps)
+        read_mappings(space, space->maps, pid, time_ns);
+    return space;
+}
+
+AddressSpace *address_space_fork(const AddressSpace *parent, ProcessId process)
+{
+    AddressSpace *space = g_new(AddressSpace, 1);
+    *space = (AddressSpace){parent->recording, process, new_mappings(), NULL};
+    for (guint i = 0; i < parent->mappings->len; i++) {
+        Mapping mapping = g_array_index(parent->mappings, Mapping, i);
+        g_ref_string_acquire(mapping.path);
+        /* The parent may have loaded and unloaded since it forked. */
+        mapping.confirmed = 0;
+        g_array_append_val(space->mappings, mapping);
+    }
+    return space;
+}
+
+void address_space_free(AddressSpace *space)
+{
+    if (space->maps)
+        fclose(space->maps);
+    g_array_unref(space->mappings);
+    g_free(space);
+}
+
+SiteLesson address_space_lesson(AddressSpace *space, pid_t tid, const RuleQuestion *question)
+{
+    const uint64_t address = question->pc - !question->interrupted;
+    Mapping *mapping = find_mapping(space, address);
+    if (!mapping || (question->unloads && mapping->confirmed != question->unloads)) {
+        mapping = refresh(space, tid) ? find_mapping(space, address) : NULL;
+        if (mapping)
+            mapping->confirmed = question->unloads;
+    }
+    if (!mapping || !mapping->module)
+        recording_note(space->recording, NOTE_WARNING, "cannot read %s, so stacks are cut there",
+                       mapping ? mapping->path : "some of the program's code");
+    if (!mapping)
+        return code_lesson(space->recording->code, NULL, 0, false);
+    return code_lesson(space->recording->code, mapping->module, question->pc - mapping->bias,
+                       question->interrupted);
+}

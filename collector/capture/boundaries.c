@@ -1,0 +1,68 @@
+#include "collector/capture/boundaries.h"
+
+#include "collector/trace/fail.h"
+
+G_STATIC_ASSERT((int)WATCH_LOCK == GROUP_LOCK && (int)WATCH_THREAD == GROUP_THREAD &&
+                (int)WATCH_SOCKET == GROUP_SOCKET && (int)WATCH_MEMORY == GROUP_MEMORY &&
+                (int)WATCH_FILE == GROUP_FILE);
+
+static const struct {
+    const char *id, *name;
+    uint32_t groups, traits;
+    Role role;
+} rows[] = {
+#define ROW(id, symbol, name, groups, role, shape, traits, detail) \
+    {#id, "::" name, WATCH_##groups, traits, ROLE_##role},
+    BOUNDARIES
+#undef ROW
+};
+
+void boundaries_write(TraceWriter *writer, FunctionId functions[BOUNDARY_COUNT])
+{
+    const ModuleId libc = trace_writer_add_module(writer, &(TraceModule){"libc", "libc.so.6", ""});
+    g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t id = 0; id < BOUNDARY_COUNT; id++) {
+        const NameSource source = id == ID_pthread_start_thread ? NAMED_BY_HEDDLE : NAMED_BY_SYMBOL;
+        const FunctionId *same = g_hash_table_lookup(by_name, rows[id].name);
+        functions[id] = same ? *same
+                             : trace_writer_add_function(
+                                   writer, &(TraceFunction){rows[id].name, source, libc, 0, ""});
+        g_hash_table_insert(by_name, (char *)rows[id].name, &functions[id]);
+        const uint32_t flags = (rows[id].traits & TRIES ? BOUNDARY_TRY : 0) |
+                               (rows[id].traits & TIMED ? BOUNDARY_TIMED : 0);
+        trace_writer_add_boundary(
+            writer, &(TraceBoundary){functions[id], rows[id].role, rows[id].groups, flags});
+    }
+}
+
+BoundaryId boundaries_find_wrapper(const char *function_name)
+{
+    const char *name = function_name + strspn(function_name, ":");
+    if (g_str_has_prefix(name, "wrap_"))
+        name += strlen("wrap_");
+    /* syscall stands for a boundary only when its number is futex's. */
+    for (BoundaryId id = 0; id < BOUNDARY_COUNT; id++)
+        if (id != ID_syscall && g_str_equal(name, rows[id].id))
+            return id;
+    return NO_ID;
+}
+
+bool boundaries_parse_groups(const char *list, uint32_t *groups, GError **error)
+{
+    static const char *const names[] = {"lock", "thread", "socket", "memory", "file"};
+    g_auto(GStrv) words = g_strsplit_set(list, ", ", -1);
+    *groups = 0;
+    for (char **word = words; *word; word++) {
+        size_t bit = 0;
+        while (bit < G_N_ELEMENTS(names) && g_ascii_strcasecmp(*word, names[bit]) != 0)
+            bit++;
+        if (bit < G_N_ELEMENTS(names))
+            *groups |= 1U << bit;
+        else if (**word)
+            return fail(error,
+                        "--watch: no group is called '%s'; there are lock, thread, socket, "
+                        "memory and file",
+                        *word);
+    }
+    return *groups || fail(error, "--watch needs at least one group");
+}

@@ -1,0 +1,82 @@
+#include "collector/capture/clock.h"
+
+#include <glib.h>
+#include <time.h>
+
+static uint64_t read_clock(clockid_t id)
+{
+    struct timespec now;
+    clock_gettime(id, &now);
+    return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
+}
+
+/* The kernel uses the counter only if it is steady and agrees between processors. */
+static bool kernel_uses_tsc(void)
+{
+    g_autofree char *source = NULL;
+    return g_file_get_contents("/sys/devices/system/clocksource/clocksource0/current_clocksource",
+                               &source, NULL, NULL) &&
+           g_str_equal(source, "tsc\n");
+}
+
+uint64_t clock_ticks(const Clock *clock)
+{
+    if (!clock->uses_tsc)
+        return read_clock(CLOCK_MONOTONIC);
+    __builtin_ia32_lfence();
+    return __builtin_ia32_rdtsc();
+}
+
+/* The tightest of several tries, as any one may be interrupted. */
+static void take_sample(Clock *clock)
+{
+    uint64_t tightest = UINT64_MAX;
+    for (int try = 0; try < 8; try++) {
+        const uint64_t before = clock_ticks(clock), ns = read_clock(CLOCK_MONOTONIC);
+        const uint64_t width = clock_ticks(clock) - before;
+        if (width < tightest) {
+            tightest = width;
+            clock->sample_ticks = before + width / 2;
+            clock->sample_ns = ns;
+        }
+    }
+}
+
+static double measure_rate(Clock *clock)
+{
+    const uint64_t ticks = clock->sample_ticks, ns = clock->sample_ns;
+    take_sample(clock);
+    return (double)(clock->sample_ns - ns) / (double)(clock->sample_ticks - ticks);
+}
+
+void clock_start(Clock *clock)
+{
+    *clock = (Clock){.uses_tsc = kernel_uses_tsc()};
+    take_sample(clock);
+    clock->origin_ns = clock->sample_ns;
+    clock->origin_realtime_ns =
+        read_clock(CLOCK_REALTIME) - (read_clock(CLOCK_MONOTONIC) - clock->origin_ns);
+    ClockSegment first = {clock->origin_ns, 0, UINT64_C(1) << 32};
+    if (clock->uses_tsc) {
+        first.start_ticks = clock->sample_ticks;
+        g_usleep(1000);
+        first.ns_per_tick = (uint64_t)(measure_rate(clock) * 0x1p32);
+    }
+    for (int i = 0; i < CLOCK_SEGMENTS; i++)
+        clock->segments[i] = first;
+}
+
+void clock_correct(Clock *clock)
+{
+    /* Often at first, while the rate rests on a short measurement. */
+    const uint64_t interval_ns = MIN(NS_PER_S, clock->sample_ns - clock->origin_ns);
+    if (!clock->uses_tsc || read_clock(CLOCK_MONOTONIC) - clock->sample_ns < interval_ns)
+        return;
+    const double rate = measure_rate(clock);
+    const uint64_t ticks = clock->sample_ticks, shown_ns = clock_to_ns(clock, ticks);
+    /* Aim to have made up the error in two seconds. */
+    const double behind = (double)(clock->sample_ns - clock->origin_ns) - (double)shown_ns;
+    const double steered = rate * (1 + CLAMP(behind / (2 * NS_PER_S), -0.001, 0.001));
+    memmove(clock->segments + 1, clock->segments, sizeof clock->segments - sizeof(ClockSegment));
+    clock->segments[0] = (ClockSegment){ticks, shown_ns, (uint64_t)(steered * 0x1p32)};
+}

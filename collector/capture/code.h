@@ -1,0 +1,39 @@
+/* The code that stacks pass through: modules, sites in them, and the stacks that sites make. */
+#pragma once
+
+#include "collector/capture/recording.h"
+#include "collector/symbols/module.h"
+
+#include <sys/stat.h>
+
+typedef struct Code Code;
+
+typedef struct {
+    Module *module;
+    ModuleId id;
+    GHashTable *lessons; /* by pc */
+    struct Names *names; /* the naming thread's, once it has opened them */
+} KnownModule;
+
+/* A site's number is what the shim is told, and what it lists a stack by. */
+typedef struct {
+    uint32_t number;
+    Rule rule;
+} SiteLesson;
+
+/* Also writes the boundaries. */
+Code *code_new(Recording *recording);
+void code_free(Code *code);
+
+/* Takes over `fd`. A file is read once, whatever its path; NULL if it is no ELF file. */
+KnownModule *code_module(Code *code, int fd, const char *path);
+KnownModule *code_vdso(Code *code, size_t bytes);
+
+/* `pc` is the module's own address. `module` is NULL if its file could not be read. */
+SiteLesson code_lesson(Code *code, KnownModule *module, uint64_t pc, bool interrupted);
+
+/* The trace's stack for these site numbers, innermost first, or NO_ID if one is not a site. */
+StackId code_stack(Code *code, const uint32_t *numbers, size_t count, bool cut);
+
+/* Waits until every site has its name. Call it without the lock. */
+void code_finish_naming(Code *code);

@@ -1,0 +1,256 @@
+#include "collector/capture/collector.h"
+
+#include "collector/capture/family.h"
+#include "collector/capture/launches.h"
+#include "collector/capture/procfs.h"
+#include "collector/trace/fail.h"
+#include "preload/boundaries.h"
+
+#include <errno.h>
+#include <glib-unix.h>
+#include <glib/gprintf.h>
+#include <sys/eventfd.h>
+#include <sys/random.h>
+
+enum { TICK_MS = 100, TICKS_PER_FLUSH = 5 };
+
+/* Connected, and yet to say hello. */
+typedef struct {
+    Collector *collector;
+    int fd;
+    guint source;
+    int64_t deadline_us;
+} Caller;
+
+struct Collector {
+    Recording *recording;
+    GHookFunc changed;
+    void *context;
+    uint64_t name, key;
+    int listener, ended_fd;
+    guint listener_source, ended_source, tick_source;
+    GPtrArray *callers, *families;
+    unsigned ticks;
+    bool joined;
+};
+
+static void free_caller(void *data)
+{
+    Caller *caller = data;
+    g_source_remove(caller->source);
+    close(caller->fd);
+    g_free(caller);
+}
+
+static void family_ended(void *context)
+{
+    eventfd_write(((Collector *)context)->ended_fd, 1);
+}
+
+static bool send_descriptor(int socket, int fd)
+{
+    union {
+        struct cmsghdr header;
+        char bytes[CMSG_SPACE(sizeof fd)];
+    } control = {.bytes = {0}};
+    control.header = (struct cmsghdr){CMSG_LEN(sizeof fd), SOL_SOCKET, SCM_RIGHTS};
+    memcpy(CMSG_DATA(&control.header), &fd, sizeof fd);
+    struct iovec part = {"", 1};
+    const struct msghdr message = {.msg_iov = &part,
+                                   .msg_iovlen = 1,
+                                   .msg_control = &control,
+                                   .msg_controllen = sizeof control};
+    return sendmsg(socket, &message, MSG_NOSIGNAL) == 1;
+}
+
+/* The launch was published before it was made, but may still be in its ring. */
+static ProcessId find_launcher(Collector *collector, uint64_t birth)
+{
+    Launches *launches = collector->recording->launches;
+    ProcessId launcher = launches_remove(launches, birth);
+    for (guint i = collector->families->len; birth && launcher == NO_ID && i-- > 0;) {
+        family_drain(collector->families->pdata[i]);
+        launcher = launches_remove(launches, birth);
+    }
+    return launcher;
+}
+
+static void admit(Collector *collector, int socket, const Hello *hello)
+{
+    Recording *recording = collector->recording;
+    struct ucred peer = {0};
+    getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    RECORDING_LOCKED(recording);
+    if (hello->version != LAYOUT_VERSION || hello->rows != ROW_COUNT) {
+        recording_note(recording, NOTE_UNTRACED,
+                       "pid %d was not traced, because it has another version of libheddle.so",
+                       peer.pid);
+        return;
+    }
+    const ProcessId launcher = find_launcher(collector, hello->birth);
+    Tracee *founder =
+        tracee_new(recording, peer.pid, hello->birth ? ORIGIN_EXEC : ORIGIN_START, launcher);
+    g_autoptr(GError) error = NULL;
+    int shared_fd = -1;
+    Family *family = family_new(founder, family_ended, collector, &shared_fd, &error);
+    if (family)
+        g_ptr_array_add(collector->families, family);
+    if (!family || !send_descriptor(socket, shared_fd))
+        recording_note(recording, NOTE_UNTRACED, "pid %d was not traced: %s", peer.pid,
+                       error ? error->message : "it could not wait for the collector");
+    if (shared_fd >= 0)
+        close(shared_fd);
+    collector->joined = true;
+}
+
+static gboolean hear_hello(int fd, G_GNUC_UNUSED GIOCondition condition, void *data)
+{
+    Collector *collector = ((Caller *)data)->collector;
+    Hello hello;
+    if (recv(fd, &hello, sizeof hello, 0) == sizeof hello && hello.key == collector->key)
+        admit(collector, fd, &hello);
+    g_ptr_array_remove_fast(collector->callers, data);
+    return G_SOURCE_CONTINUE;
+}
+
+static gboolean accept_caller(int listener, G_GNUC_UNUSED GIOCondition condition, void *data)
+{
+    Collector *collector = data;
+    const int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (fd >= 0) {
+        Caller *caller = g_new(Caller, 1);
+        *caller = (Caller){collector, fd, g_unix_fd_add(fd, G_IO_IN, hear_hello, caller),
+                           g_get_monotonic_time() + STALL_LIMIT_MS * 1000};
+        g_ptr_array_add(collector->callers, caller);
+    }
+    return G_SOURCE_CONTINUE;
+}
+
+static bool has_ended(Collector *collector, const Family *family)
+{
+    RECORDING_LOCKED(collector->recording);
+    return family_has_ended(family);
+}
+
+static gboolean bury_families(int fd, G_GNUC_UNUSED GIOCondition condition, void *data)
+{
+    Collector *collector = data;
+    eventfd_read(fd, &(eventfd_t){0});
+    for (guint i = collector->families->len; i-- > 0;)
+        if (has_ended(collector, collector->families->pdata[i]))
+            g_ptr_array_remove_index(collector->families, i);
+    collector->changed(collector->context);
+    return G_SOURCE_CONTINUE;
+}
+
+static void keep_up(Collector *collector)
+{
+    Recording *recording = collector->recording;
+    RECORDING_LOCKED(recording);
+    clock_correct(&recording->clock);
+    launches_settle(recording->launches, clock_now_ns(&recording->clock));
+    if (collector->ticks++ % TICKS_PER_FLUSH == 0)
+        trace_writer_flush(recording->writer);
+}
+
+static gboolean tick(void *data)
+{
+    Collector *collector = data;
+    for (guint i = collector->callers->len; i-- > 0;)
+        if (((Caller *)collector->callers->pdata[i])->deadline_us < g_get_monotonic_time())
+            g_ptr_array_remove_index_fast(collector->callers, i);
+    keep_up(collector);
+    collector->changed(collector->context);
+    return G_SOURCE_CONTINUE;
+}
+
+/* Abstract, so that it can be reached after chroot or setuid. Its name is public; the key is not.
+ */
+static bool start_listening(Collector *collector, GError **error)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    if (getrandom(&collector->name, sizeof collector->name, 0) < 0 ||
+        getrandom(&collector->key, sizeof collector->key, 0) < 0)
+        return fail(error, "cannot get random bytes: %s", g_strerror(errno));
+    const int length = g_sprintf(address.sun_path + 1, "heddle-%016lx", collector->name);
+    const size_t size = offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length;
+    collector->ended_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    collector->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (collector->ended_fd < 0 || collector->listener < 0 ||
+        bind(collector->listener, (struct sockaddr *)&address, (socklen_t)size) != 0 ||
+        listen(collector->listener, SOMAXCONN) != 0)
+        return fail(error, "cannot listen for the program: %s", g_strerror(errno));
+    collector->listener_source =
+        g_unix_fd_add(collector->listener, G_IO_IN, accept_caller, collector);
+    collector->ended_source = g_unix_fd_add(collector->ended_fd, G_IO_IN, bury_families, collector);
+    collector->tick_source = g_timeout_add(TICK_MS, tick, collector);
+    return true;
+}
+
+Collector *collector_new(Recording *recording, GHookFunc changed, void *context, GError **error)
+{
+    g_autoptr(Collector) collector = g_new(Collector, 1);
+    *collector =
+        (Collector){.recording = recording,
+                    .changed = changed,
+                    .context = context,
+                    .listener = -1,
+                    .ended_fd = -1,
+                    .callers = g_ptr_array_new_with_free_func(free_caller),
+                    .families = g_ptr_array_new_with_free_func((GDestroyNotify)family_free)};
+    return start_listening(collector, error) ? g_steal_pointer(&collector) : NULL;
+}
+
+char *collector_invitation(const Collector *collector)
+{
+    return g_strdup_printf("@heddle-%016lx#%016lx#%016x", collector->name, collector->key, 0);
+}
+
+bool collector_is_idle(Collector *collector)
+{
+    Recording *recording = collector->recording;
+    RECORDING_LOCKED(recording);
+    return collector->families->len == 0 &&
+           !launches_settle(recording->launches, clock_now_ns(&recording->clock));
+}
+
+bool collector_was_joined(const Collector *collector)
+{
+    return collector->joined;
+}
+
+static bool is_traced(const Collector *collector, pid_t pid)
+{
+    for (guint i = 0; i < collector->families->len; i++)
+        if (family_has_process(collector->families->pdata[i], pid))
+            return true;
+    return false;
+}
+
+GArray *collector_topmost_processes(Collector *collector)
+{
+    RECORDING_LOCKED(collector->recording);
+    GArray *pids = g_array_new(false, false, sizeof(pid_t));
+    g_autoptr(GList) known = g_hash_table_get_keys(collector->recording->tracees_by_pid);
+    for (const GList *item = known; item; item = item->next) {
+        const pid_t pid = GPOINTER_TO_INT(item->data);
+        g_autofree char *status = procfs_read("%d/status", pid);
+        if (is_traced(collector, pid) && !is_traced(collector, (pid_t)procfs_field(status, "PPid")))
+            g_array_append_val(pids, pid);
+    }
+    return pids;
+}
+
+void collector_free(Collector *collector)
+{
+    g_clear_handle_id(&collector->listener_source, g_source_remove);
+    g_clear_handle_id(&collector->ended_source, g_source_remove);
+    g_clear_handle_id(&collector->tick_source, g_source_remove);
+    if (collector->listener >= 0)
+        close(collector->listener);
+    g_ptr_array_unref(collector->callers);
+    g_ptr_array_unref(collector->families);
+    if (collector->ended_fd >= 0)
+        close(collector->ended_fd);
+    g_free(collector);
+}

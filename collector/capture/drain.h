@@ -1,0 +1,48 @@
+/* Moves what one Region's rings hold into the trace. Nothing in them is trusted. */
+#pragma once
+
+#include "collector/capture/shared_memory.h"
+#include "collector/capture/tracee.h"
+
+typedef struct {
+    uint32_t id;
+    StackId stack;
+} PassingStack;
+
+/* The collector's own record of a ring. */
+typedef struct {
+    Ring *ring;
+    uint64_t tail;
+    uint64_t scanned; /* stack definitions before this position are known */
+    uint64_t dropped, lost;
+    uint64_t owner;
+    uint64_t last_ns;
+    TracedThread *thread;
+    PassingStack passing[PASSING_STACKS];
+} Lane;
+
+typedef struct {
+    Recording *recording;
+    SharedMemory memory;
+    Tracee *founder;     /* the image that joined; the others were forked from it */
+    GHashTable *tracees; /* by token */
+    GPtrArray *lanes;    /* by ring */
+    GArray *stacks;      /* StackId by the shim's id; NO_ID if not yet defined */
+    uint64_t ringless;
+    ThreadId ringless_thread; /* stands in the trace for all threads that have no ring */
+    _Atomic bool answered;    /* a question, since this was last cleared */
+} Drain;
+
+/* Takes over `founder`. The caller then makes `drain->memory`. */
+void drain_start(Drain *drain, Tracee *founder);
+
+void drain_all(Drain *drain);
+
+/* Ends the threads and processes that have died, and frees their rings. */
+void drain_reap(Drain *drain);
+
+/* `ended` is false if its processes outlive the recording. */
+void drain_finish(Drain *drain, bool ended);
+
+/* The program has overwritten the shared memory. */
+void drain_report_damage(Drain *drain);

@@ -1,0 +1,134 @@
+#include "collector/capture/endpoints.h"
+
+#include "collector/capture/procfs.h"
+
+#include <arpa/inet.h>
+#include <linux/netlink.h>
+#include <linux/rtnetlink.h>
+#include <linux/sock_diag.h>
+#include <linux/unix_diag.h>
+#include <unistd.h>
+
+static char *format_unix(const SocketAddress *address)
+{
+    const size_t start = offsetof(struct sockaddr_un, sun_path);
+    const size_t size = MIN(address->size, sizeof address->largest) - start;
+    const char *path = address->largest.sun_path;
+    if (size == 0 || path[0])
+        return g_strndup(path, size);
+    char *text = g_malloc0(size + 1);
+    for (size_t i = 0; i < size; i++)
+        text[i] = path[i] ?: '@';
+    return text;
+}
+
+char *endpoints_format(const SocketAddress *address)
+{
+    const int family = address->size >= sizeof(sa_family_t) ? address->any.sa_family : AF_UNSPEC;
+    const struct sockaddr_in *four = (const void *)&address->any;
+    const struct sockaddr_in6 *six = (const void *)&address->any;
+    char host[INET6_ADDRSTRLEN];
+    if (family == AF_UNIX)
+        return format_unix(address);
+    if (family == AF_INET6 && !IN6_IS_ADDR_V4MAPPED(&six->sin6_addr))
+        return g_strdup_printf("[%s]:%u", inet_ntop(family, &six->sin6_addr, host, sizeof host),
+                               ntohs(six->sin6_port));
+    if (family != AF_INET && family != AF_INET6)
+        return g_strdup("");
+    /* A dual-stack server sees an IPv4 client under another spelling of the same address. */
+    const void *bytes =
+        family == AF_INET ? (const void *)&four->sin_addr : six->sin6_addr.s6_addr + 12;
+    return g_strdup_printf("%s:%u", inet_ntop(AF_INET, bytes, host, sizeof host),
+                           ntohs(four->sin_port));
+}
+
+/* 0 until the peer has been accepted, after it has closed, and in another network namespace. */
+static uint64_t find_unix_peer(uint64_t inode)
+{
+    const struct {
+        struct nlmsghdr header;
+        struct unix_diag_req body;
+    } request = {{sizeof request, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST, 0, 0},
+                 {.sdiag_family = AF_UNIX,
+                  .udiag_ino = (uint32_t)inode,
+                  .udiag_show = UDIAG_SHOW_PEER,
+                  .udiag_cookie = {UINT32_MAX, UINT32_MAX}}};
+    struct {
+        struct nlmsghdr header;
+        struct unix_diag_msg body;
+        struct rtattr attribute;
+        uint32_t peer;
+    } reply = {0};
+    const int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_SOCK_DIAG);
+    if (fd < 0)
+        return 0;
+    const bool answered = send(fd, &request, sizeof request, 0) > 0 &&
+                          recv(fd, &reply, sizeof reply, 0) == sizeof reply;
+    close(fd);
+    return answered && reply.header.nlmsg_type == SOCK_DIAG_BY_FAMILY &&
+                   reply.attribute.rta_type == UNIX_DIAG_PEER
+               ? reply.peer
+               : 0;
+}
+
+static ChannelKind socket_channel(const DescriptorNote *note)
+{
+    const bool stream = note->kind == FD_STREAM;
+    switch (note->local.any.sa_family) {
+    case AF_UNIX:
+        return stream ? CHANNEL_UNIX_STREAM : CHANNEL_UNIX_DATAGRAM;
+    case AF_INET:
+    case AF_INET6:
+        return stream ? CHANNEL_TCP : CHANNEL_UDP;
+    default:
+        return CHANNEL_SOCKET;
+    }
+}
+
+static DescriptorKind anonymous_kind(const char *target)
+{
+    return g_strcmp0(target, "anon_inode:[eventfd]") == 0     ? FD_EVENTFD
+           : g_strcmp0(target, "anon_inode:[eventpoll]") == 0 ? FD_EPOLL
+                                                              : FD_OTHER;
+}
+
+DescriptorKind endpoints_add_descriptor(Recording *recording, ProcessId process, pid_t tid,
+                                        const DescriptorNote *note)
+{
+    const unsigned fd = (uint32_t)note->handle;
+    const bool is_socket = note->kind == FD_STREAM || note->kind == FD_DATAGRAM;
+    g_autofree char *local = is_socket ? endpoints_format(&note->local)
+                             : tid     ? procfs_link("%d/fd/%u", tid, fd)
+                                       : NULL;
+    g_autofree char *remote = endpoints_format(&note->remote);
+    const DescriptorKind kind = note->kind == FD_ANONYMOUS ? anonymous_kind(local) : note->kind;
+    if (note->kind == FD_ANONYMOUS && !local)
+        recording_note(recording, NOTE_WARNING,
+                       "a process's descriptors cannot be read, so an inherited eventfd is missed");
+    TraceDescriptor descriptor = {.process = process,
+                                  .handle = note->handle,
+                                  .kind = CHANNEL_OTHER,
+                                  .identity = note->inode,
+                                  .peer_identity = note->peer_inode,
+                                  .peer_pid = (uint32_t)note->peer_pid,
+                                  .local =
+                                      local && kind != FD_EVENTFD && kind != FD_EPOLL ? local : "",
+                                  .remote = remote};
+    if (is_socket) {
+        descriptor.kind = socket_channel(note);
+        if (tid && note->local.any.sa_family == AF_UNIX)
+            descriptor.peer_identity = find_unix_peer(note->inode);
+    } else if (kind == FD_EVENTFD) {
+        /* All eventfds share one inode. */
+        g_autofree char *facts = procfs_read("%d/fdinfo/%u", tid, fd);
+        descriptor.kind = CHANNEL_EVENTFD;
+        descriptor.identity = (uint64_t)(procfs_field(facts, "eventfd-id") + 1);
+    } else {
+        descriptor.kind = kind == FD_PIPE    ? CHANNEL_PIPE
+                          : kind == FD_FILE  ? CHANNEL_FILE
+                          : kind == FD_EPOLL ? CHANNEL_EPOLL
+                                             : CHANNEL_OTHER;
+    }
+    trace_writer_add_descriptor(recording->writer, &descriptor);
+    return kind;
+}

@@ -1,0 +1,12 @@
+/* Descriptors and socket addresses, as a trace has them. */
+#pragma once
+
+#include "collector/capture/recording.h"
+#include "preload/layout.h"
+
+/* Completes the shim's description and writes it. `tid` is the thread that waits for this with the
+ * descriptor open, or 0. Returns the descriptor's kind. */
+DescriptorKind endpoints_add_descriptor(Recording *recording, ProcessId process, pid_t tid,
+                                        const DescriptorNote *note);
+
+char *endpoints_format(const SocketAddress *address);

@@ -1,0 +1,168 @@
+#include "collector/capture/family.h"
+
+#include "collector/capture/drain.h"
+#include "collector/capture/procfs.h"
+#include "collector/trace/fail.h"
+
+#include <errno.h>
+#include <sys/random.h>
+
+#define ROUND_NS (20 * NS_PER_MS)
+#define REAP_NS (100 * NS_PER_MS)
+/* Questions come in runs, one for each new frame of a stack. */
+#define LINGER_NS (NS_PER_MS / 10)
+
+/* In each reaping, so that a thread is seen every second unless there are very many. */
+enum { MAX_SAMPLED_THREADS = 50, REAPINGS_PER_SAMPLE = 10 };
+
+struct Family {
+    Drain drain;
+    GThread *thread;
+    GHookFunc on_end;
+    void *context;
+    uint32_t serving_tid;
+    uint32_t next_sampled;
+    uint64_t next_reap_ns;
+    _Atomic bool stopping;
+    bool ended;
+};
+
+/* Restores what the shim goes by, which a stray write could otherwise turn off in silence. */
+static void guard_header(Family *family)
+{
+    Region *region = family->drain.memory.region;
+    const uint32_t groups = family->drain.recording->groups;
+    if (region->groups != groups || region->collector != family->serving_tid) {
+        drain_report_damage(&family->drain);
+        region->collector = family->serving_tid;
+        region->groups = groups;
+    }
+}
+
+static void sample_threads(Family *family)
+{
+    const GPtrArray *lanes = family->drain.lanes;
+    const guint cycle = MAX(lanes->len, MAX_SAMPLED_THREADS * REAPINGS_PER_SAMPLE);
+    for (int i = 0; i < MAX_SAMPLED_THREADS; i++) {
+        const guint index = family->next_sampled++ % cycle;
+        const Lane *lane = index < lanes->len ? lanes->pdata[index] : NULL;
+        if (lane && lane->thread)
+            traced_thread_sample(lane->thread);
+    }
+}
+
+/* Returns whether to go on. */
+static bool serve_round(Family *family, bool was_called)
+{
+    Drain *drain = &family->drain;
+    RECORDING_LOCKED(drain->recording);
+    if (family->stopping || (!was_called && !shared_memory_is_in_use(&drain->memory))) {
+        drain->memory.region->groups = 0;
+        drain_finish(drain, !shared_memory_is_in_use(&drain->memory));
+        family->ended = true;
+        return false;
+    }
+    guard_header(family);
+    drain_all(drain);
+    drain->memory.region->heartbeat++;
+    const uint64_t now_ns = clock_now_ns(&drain->recording->clock);
+    if (now_ns >= family->next_reap_ns) {
+        drain_reap(drain);
+        sample_threads(family);
+        family->next_reap_ns = now_ns + REAP_NS;
+    }
+    return true;
+}
+
+static void await_call(Family *family, uint32_t rung)
+{
+    Region *region = family->drain.memory.region;
+    if (atomic_exchange(&family->drain.answered, false)) {
+        const int64_t until_us = g_get_monotonic_time() + (int64_t)(LINGER_NS / 1000);
+        while (region->doorbell == rung && g_get_monotonic_time() < until_us)
+            g_thread_yield();
+    }
+    if (region->doorbell != rung)
+        return;
+    region->sleeping = true;
+    futex_wait(&region->doorbell, rung, ROUND_NS);
+    region->sleeping = false;
+}
+
+static void *serve(void *data)
+{
+    Family *family = data;
+    Region *region = family->drain.memory.region;
+    family->serving_tid = shared_memory_serve_from_here(&family->drain.memory);
+    futex_wake(&region->collector);
+    for (uint32_t rung = 0, before = 1; serve_round(family, rung != before);
+         rung = region->doorbell)
+        await_call(family, before = rung);
+    family->on_end(family->context);
+    return NULL;
+}
+
+static bool start_serving(Family *family, const Recording *recording, GError **error)
+{
+    Region *region = family->drain.memory.region;
+    uint64_t seed = 0;
+    if (getrandom(&seed, sizeof seed, 0) != sizeof seed)
+        return fail(error, "cannot get random bytes: %s", g_strerror(errno));
+    region->groups = recording->groups;
+    region->uses_tsc = recording->clock.uses_tsc;
+    region->ring_limit = family->drain.memory.ring_limit;
+    region->heartbeat = 1;
+    region->next_stack = STACK_FIRST_REMEMBERED;
+    /* Far from 0, which means none, and from wrapping. */
+    region->next_token = seed >> 2 | UINT64_C(1) << 62;
+    family->thread = g_thread_try_new("heddle-family", serve, family, error);
+    while (family->thread && !region->collector)
+        futex_wait(&region->collector, 0, ROUND_NS);
+    return family->thread != NULL;
+}
+
+Family *family_new(Tracee *founder, GHookFunc ended, void *context, int *shared_fd, GError **error)
+{
+    Family *family = g_new0(Family, 1);
+    family->on_end = ended;
+    family->context = context;
+    Drain *drain = &family->drain;
+    drain_start(drain, founder);
+    *shared_fd = -1;
+    if (shared_memory_create(&drain->memory, error) &&
+        ((*shared_fd = shared_memory_share(&drain->memory)) >= 0 ||
+         fail(error, "cannot share memory through /proc: %s", g_strerror(errno))) &&
+        start_serving(family, founder->recording, error))
+        return family;
+    drain_finish(drain, false);
+    shared_memory_clear(&drain->memory);
+    g_free(family);
+    return NULL;
+}
+
+void family_drain(Family *family)
+{
+    if (!family->ended)
+        drain_all(&family->drain);
+}
+
+bool family_has_ended(const Family *family)
+{
+    return family->ended;
+}
+
+bool family_has_process(const Family *family, pid_t pid)
+{
+    return procfs_maps_memfd(pid, family->drain.memory.inode);
+}
+
+void family_free(Family *family)
+{
+    Region *region = family->drain.memory.region;
+    family->stopping = true;
+    region->doorbell++;
+    futex_wake(&region->doorbell);
+    g_thread_join(family->thread);
+    shared_memory_clear(&family->drain.memory);
+    g_free(family);
+}

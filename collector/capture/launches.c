@@ -1,0 +1,84 @@
+#include "collector/capture/launches.h"
+
+/* Long enough for the loader to map and relocate a large program on a busy machine. */
+#define PATIENCE_NS (10 * NS_PER_S)
+
+typedef struct {
+    uint64_t birth, time_ns;
+    ProcessId by;
+    Verdict verdict;
+    char program[];
+} Launch;
+
+struct Launches {
+    Recording *recording;
+    GHashTable *pending;
+};
+
+const char *verdict_reason(Verdict verdict)
+{
+    static const char *const reasons[VERDICT_COUNT] = {
+        [VERDICT_ENTERS] = "it did not reach the collector",
+        [VERDICT_MISSING] = "its file could not be found in advance",
+        [VERDICT_UNREADABLE] = "its file cannot be read",
+        [VERDICT_STATIC] = "it is statically linked, so no library can be loaded into it",
+        [VERDICT_FOREIGN] = "it does not use this system's 64-bit loader",
+        [VERDICT_PRIVILEGED] = "it is set-user-ID, set-group-ID or has capabilities",
+        [VERDICT_SHIM_UNREACHABLE] = "its user, or its root folder, has no access to libheddle.so",
+        [VERDICT_SANDBOXED] = "a seccomp filter forbids system calls that libheddle.so needs",
+        [VERDICT_OTHER_COLLECTOR] = "it was given its own " SOCKET_VARIABLE,
+        [VERDICT_TOO_LONG] = "its arguments leave no room for Heddle's variables",
+    };
+    return reasons[verdict];
+}
+
+Launches *launches_new(Recording *recording)
+{
+    Launches *launches = g_new(Launches, 1);
+    *launches =
+        (Launches){recording, g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL)};
+    return launches;
+}
+
+void launches_free(Launches *launches)
+{
+    g_hash_table_unref(launches->pending);
+    g_free(launches);
+}
+
+void launches_add(Launches *launches, uint64_t birth, ProcessId by, Verdict verdict,
+                  const char *program)
+{
+    const size_t size = strlen(program) + 1;
+    Launch *launch = g_malloc(sizeof *launch + size);
+    *launch = (Launch){birth, clock_now_ns(&launches->recording->clock), by, verdict};
+    memcpy(launch->program, program, size);
+    g_hash_table_add(launches->pending, launch);
+}
+
+ProcessId launches_remove(Launches *launches, uint64_t birth)
+{
+    const Launch *launch = g_hash_table_lookup(launches->pending, &birth);
+    const ProcessId by = launch ? launch->by : NO_ID;
+    g_hash_table_remove(launches->pending, &birth);
+    return by;
+}
+
+bool launches_settle(Launches *launches, uint64_t now_ns)
+{
+    bool expected = false;
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, launches->pending);
+    for (void *key; g_hash_table_iter_next(&iterator, &key, NULL);) {
+        const Launch *launch = key;
+        if (now_ns < launch->time_ns + PATIENCE_NS) {
+            expected |= launch->verdict == VERDICT_ENTERS;
+            continue;
+        }
+        recording_note(launches->recording, NOTE_UNTRACED, "%s was not traced, because %s",
+                       *launch->program ? launch->program : "a program run by its descriptor",
+                       verdict_reason(launch->verdict));
+        g_hash_table_iter_remove(&iterator);
+    }
+    return expected;
+}

@@ -1,0 +1,23 @@
+/* Programs that traced processes have launched, until each joins the trace or is known not to. */
+#pragma once
+
+#include "collector/capture/recording.h"
+#include "preload/layout.h"
+
+typedef struct Launches Launches;
+
+Launches *launches_new(Recording *recording);
+void launches_free(Launches *launches);
+
+void launches_add(Launches *launches, uint64_t birth, ProcessId by, Verdict verdict,
+                  const char *program);
+
+/* For a launch that joined or failed. Returns who made it, or NO_ID if it is not known. */
+ProcessId launches_remove(Launches *launches, uint64_t birth);
+
+/* Notes as untraced those that have had their time by `now_ns`. Returns whether any may yet join.
+ */
+bool launches_settle(Launches *launches, uint64_t now_ns);
+
+/* Why a program cannot be traced, to follow "because". */
+const char *verdict_reason(Verdict verdict);

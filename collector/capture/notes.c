@@ -1,0 +1,135 @@
+#include "collector/capture/notes.h"
+
+#include "collector/capture/endpoints.h"
+#include "collector/capture/launches.h"
+#include "collector/capture/procfs.h"
+
+void lane_end_thread(Lane *lane, bool died)
+{
+    /* A thread that did not report its end lived at least until its last call. */
+    if (lane->thread)
+        traced_thread_free(g_steal_pointer(&lane->thread), died ? MAX(lane->last_ns, 1) : 0);
+}
+
+static Tracee *tracee_of(Drain *drain, const ThreadNote *note, uint64_t time_ns)
+{
+    Tracee *tracee = g_hash_table_lookup(drain->tracees, &note->process);
+    if (tracee)
+        return tracee;
+    if (!note->parent) {
+        tracee = drain->founder;
+        tracee->namespaced = tracee->pid != note->pid;
+    } else {
+        const Tracee *parent = g_hash_table_lookup(drain->tracees, &note->parent) ?: drain->founder;
+        /* A process whose parent is outside its namespace sees no parent. */
+        const bool namespaced = parent->namespaced || note->parent_pid == 0;
+        const pid_t pid =
+            namespaced ? procfs_find_process(note->pid, drain->memory.inode) : note->pid;
+        tracee = tracee_fork(parent, pid, note, time_ns);
+    }
+    g_hash_table_insert(drain->tracees, g_memdup2(&note->process, sizeof note->process), tracee);
+    return tracee;
+}
+
+static bool begin_thread(Drain *drain, Lane *lane, const ThreadNote *note, uint64_t time_ns)
+{
+    if (note->pid <= 0 || note->tid <= 0)
+        return false;
+    lane_end_thread(lane, true);
+    lane->owner = note->token;
+    lane->thread = traced_thread_new(tracee_of(drain, note, time_ns), note, time_ns);
+    return true;
+}
+
+static bool define_stack(Drain *drain, Lane *lane, const Note *note)
+{
+    const uint32_t id = note->slot.stack;
+    const StackId stack = code_stack(drain->recording->code, note->sites,
+                                     note->slot.value / sizeof *note->sites, note->slot.object);
+    if (stack == NO_ID)
+        return false;
+    if (id & STACK_PASSING) {
+        lane->passing[id % PASSING_STACKS] = (PassingStack){id, stack};
+        return true;
+    }
+    if (id < STACK_FIRST_REMEMBERED || id >= MAX_STACKS)
+        return false;
+    for (const StackId undefined = NO_ID; drain->stacks->len <= id;)
+        g_array_append_val(drain->stacks, undefined);
+    g_array_index(drain->stacks, StackId, id) = stack;
+    return true;
+}
+
+static void answer(Drain *drain, Lane *lane, const Note *note, Answer given)
+{
+    lane->ring->answer = given;
+    lane->ring->answered = (uint32_t)note->slot.object;
+    drain->answered = true;
+}
+
+static void teach_rule(Drain *drain, Lane *lane, const Note *note)
+{
+    const SiteLesson lesson =
+        address_space_lesson(lane->thread->tracee->space, lane->thread->tid, &note->question);
+    answer(drain, lane, note, (Answer){lesson.number, lesson.rule});
+}
+
+static void describe_descriptor(Drain *drain, Lane *lane, const Note *note)
+{
+    const bool waits = note->slot.object != 0;
+    const DescriptorKind kind =
+        endpoints_add_descriptor(drain->recording, lane->thread->tracee->id,
+                                 waits ? lane->thread->tid : 0, &note->descriptor);
+    if (waits)
+        answer(drain, lane, note, (Answer){.value = kind});
+}
+
+static void add_address(Drain *drain, const Note *note)
+{
+    SocketAddress address = {.size = (uint32_t)MIN(note->slot.value, sizeof address.largest)};
+    memcpy(&address.largest, note->text, address.size);
+    g_autofree char *text = endpoints_format(&address);
+    trace_writer_add_address(drain->recording->writer, note->slot.object, text);
+}
+
+bool note_apply(Drain *drain, Lane *lane, const Note *note)
+{
+    Recording *recording = drain->recording;
+    const uint64_t time_ns = clock_to_ns(&recording->clock, note->slot.time);
+    if (note->slot.kind == SLOT_STACK)
+        return define_stack(drain, lane, note);
+    if (note->slot.kind == SLOT_THREAD)
+        return note->slot.value == sizeof note->thread &&
+               begin_thread(drain, lane, &note->thread, time_ns);
+    if (!lane->thread)
+        return false;
+    Tracee *tracee = lane->thread->tracee;
+    switch (note->slot.kind) {
+    case SLOT_THREAD_STATE:
+        traced_thread_update(tracee, &note->state, time_ns);
+        return true;
+    case SLOT_ASK_RULE:
+        teach_rule(drain, lane, note);
+        return true;
+    case SLOT_DESCRIPTOR:
+        describe_descriptor(drain, lane, note);
+        return true;
+    case SLOT_ADDRESS:
+        add_address(drain, note);
+        return true;
+    case SLOT_LAUNCH:
+        if (note->slot.stack < VERDICT_COUNT)
+            launches_add(recording->launches, note->slot.object, tracee->id, note->slot.stack,
+                         note->text);
+        return note->slot.stack < VERDICT_COUNT;
+    case SLOT_LAUNCH_FAILED:
+        launches_remove(recording->launches, note->slot.object);
+        return true;
+    case SLOT_RETIRED:
+        recording_note(recording, NOTE_UNTRACED, "%s (pid %d) was traced no further, because %s",
+                       tracee->program, tracee->pid, note->text);
+        return true;
+    default:
+        return false;
+    }
+}

@@ -1,0 +1,68 @@
+#include "collector/capture/procfs.h"
+
+#define FORMAT_PATH(path, format)                                \
+    va_list arguments;                                           \
+    va_start(arguments, format);                                 \
+    g_autofree char *tail = g_strdup_vprintf(format, arguments); \
+    va_end(arguments);                                           \
+    g_autofree char *(path) = g_strconcat("/proc/", tail, NULL)
+
+char *procfs_read(const char *format, ...)
+{
+    FORMAT_PATH(path, format);
+    char *text = NULL;
+    g_file_get_contents(path, &text, NULL, NULL);
+    return text;
+}
+
+char *procfs_link(const char *format, ...)
+{
+    FORMAT_PATH(path, format);
+    return g_file_read_link(path, NULL);
+}
+
+int64_t procfs_field(const char *text, const char *name)
+{
+    g_autofree char *label = g_strconcat("\n", name, ":", NULL);
+    const char *line = text ? strstr(text, label) : NULL;
+    if (!line)
+        return -1;
+    const char *last = strchrnul(line + 1, '\n');
+    while (g_ascii_isdigit(last[-1]))
+        last--;
+    return g_ascii_isdigit(*last) ? g_ascii_strtoll(last, NULL, 10) : -1;
+}
+
+bool procfs_maps_memfd(pid_t pid, uint64_t inode)
+{
+    g_autofree char *maps = procfs_read("%d/maps", pid);
+    g_autofree char *pattern = g_strdup_printf(" %lu +/memfd:heddle", inode);
+    return maps && g_regex_match_simple(pattern, maps, G_REGEX_RAW, 0);
+}
+
+static pid_t next_with_inner_id(GDir *folder, const char *prefix, pid_t inner_id)
+{
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        g_autofree char *status =
+            g_ascii_isdigit(*name) ? procfs_read("%s%s/status", prefix, name) : NULL;
+        if (procfs_field(status, "NSpid") == inner_id)
+            return (pid_t)g_ascii_strtoll(name, NULL, 10);
+    }
+    return 0;
+}
+
+pid_t procfs_find_process(pid_t inner_pid, uint64_t inode)
+{
+    g_autoptr(GDir) folder = g_dir_open("/proc", 0, NULL);
+    pid_t pid = 0;
+    while ((pid = next_with_inner_id(folder, "", inner_pid)) && !procfs_maps_memfd(pid, inode))
+        continue;
+    return pid;
+}
+
+pid_t procfs_find_thread(pid_t pid, pid_t inner_tid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/task/", pid);
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    return next_with_inner_id(folder, path + strlen("/proc/"), inner_tid);
+}

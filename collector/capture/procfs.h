@@ -1,0 +1,23 @@
+/* What /proc says of other processes. Each may be gone at any moment. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* A file's text, or a link's target, by a path under /proc; NULL if it cannot be read. */
+char *procfs_read(const char *format, ...) G_GNUC_PRINTF(1, 2);
+char *procfs_link(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* The number after "\nNAME:" in such a text, or -1. Of several on the line, the last. */
+int64_t procfs_field(const char *text, const char *name);
+
+/* Whether a process has the memfd with this inode mapped. */
+bool procfs_maps_memfd(pid_t pid, uint64_t inode);
+
+/* Our pid for the process that maps that memfd and is `inner_pid` in a namespace below, or 0. */
+pid_t procfs_find_process(pid_t inner_pid, uint64_t inode);
+
+/* Likewise for one of a process's threads. */
+pid_t procfs_find_thread(pid_t pid, pid_t inner_tid);

@@ -1,0 +1,105 @@
+#include "collector/capture/shared_memory.h"
+
+#include "collector/trace/fail.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* The file is sparse, but its length still counts against `ulimit -f`. */
+static uint32_t allowed_rings(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_FSIZE, &limit);
+    const uint64_t room = limit.rlim_cur > sizeof(Region) ? limit.rlim_cur - sizeof(Region) : 0;
+    return (uint32_t)CLAMP(room / sizeof(Ring), 1, MAX_RINGS);
+}
+
+bool shared_memory_create(SharedMemory *memory, GError **error)
+{
+    *memory = (SharedMemory){.fd = memfd_create("heddle", MFD_CLOEXEC | MFD_ALLOW_SEALING),
+                             .ring_limit = allowed_rings()};
+    struct stat file;
+    void *region = MAP_FAILED;
+    /* Sealed, since shrinking it would fault whoever then touched it. */
+    if (memory->fd >= 0 && ftruncate(memory->fd, (off_t)ring_offset(memory->ring_limit)) == 0 &&
+        fcntl(memory->fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0 &&
+        fstat(memory->fd, &file) == 0)
+        region = mmap(NULL, sizeof(Region), PROT_READ | PROT_WRITE, MAP_SHARED, memory->fd, 0);
+    if (region == MAP_FAILED)
+        return fail(error, "cannot make shared memory: %s", g_strerror(errno));
+    memory->region = region;
+    memory->inode = file.st_ino;
+    return true;
+}
+
+void shared_memory_clear(SharedMemory *memory)
+{
+    if (memory->region)
+        munmap(memory->region, sizeof(Region));
+    if (memory->fd >= 0)
+        close(memory->fd);
+}
+
+/* The program gets an open file of its own, locked. A mapping keeps that file open, through fork,
+ * so the lock lasts exactly until the last of those processes has exited or executed another. */
+int shared_memory_share(const SharedMemory *memory)
+{
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", memory->fd);
+    const int fd = open(path, O_RDWR | O_CLOEXEC);
+    if (fd >= 0)
+        flock(fd, LOCK_SH);
+    return fd;
+}
+
+bool shared_memory_is_in_use(const SharedMemory *memory)
+{
+    return flock(memory->fd, LOCK_EX | LOCK_NB) != 0;
+}
+
+/* A robust pthread mutex would do the same, but keeps its list in memory that the program can
+ * overwrite. This list is private, and points at the shared word by an offset. */
+uint32_t shared_memory_serve_from_here(SharedMemory *memory)
+{
+    memory->robust_entry.next = &memory->robust.list;
+    memory->robust = (struct robust_list_head){
+        .list.next = &memory->robust_entry,
+        .futex_offset = (intptr_t)&memory->region->collector - (intptr_t)&memory->robust_entry};
+    syscall(SYS_set_robust_list, &memory->robust, sizeof memory->robust);
+    return memory->region->collector = (uint32_t)gettid();
+}
+
+Ring *shared_memory_map_ring(const SharedMemory *memory, uint32_t index)
+{
+    void *ring = mmap(NULL, sizeof(Ring), PROT_READ | PROT_WRITE, MAP_SHARED, memory->fd,
+                      (off_t)ring_offset(index));
+    return ring == MAP_FAILED ? NULL : ring;
+}
+
+void shared_memory_unmap_ring(Ring *ring)
+{
+    munmap(ring, sizeof *ring);
+}
+
+void shared_memory_release_slots(const SharedMemory *memory, uint32_t index)
+{
+    fallocate(memory->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+              (off_t)(ring_offset(index) + offsetof(Ring, slots)), RING_SLOTS * sizeof(Slot));
+}
+
+void futex_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t timeout_ns)
+{
+    const struct timespec timeout = {(time_t)(timeout_ns / 1000000000),
+                                     (long)(timeout_ns % 1000000000)};
+    syscall(SYS_futex, word, FUTEX_WAIT, expected, &timeout);
+}
+
+void futex_wake(_Atomic uint32_t *word)
+{
+    syscall(SYS_futex, word, FUTEX_WAKE, INT32_MAX);
+}

@@ -1,0 +1,40 @@
+/* The collector's side of one Region and its rings. */
+#pragma once
+
+#include "preload/layout.h"
+
+#include <glib.h>
+#include <linux/futex.h>
+#include <stdbool.h>
+
+typedef struct {
+    int fd;
+    uint64_t inode;
+    Region *region;
+    uint32_t ring_limit;
+    struct robust_list_head robust;
+    struct robust_list robust_entry;
+} SharedMemory;
+
+bool shared_memory_create(SharedMemory *memory, GError **error);
+void shared_memory_clear(SharedMemory *memory);
+
+/* A descriptor to give the program, or -1. Close it once it is sent. */
+int shared_memory_share(const SharedMemory *memory);
+
+/* Whether any process still has that descriptor, or memory mapped through it. */
+bool shared_memory_is_in_use(const SharedMemory *memory);
+
+/* Has the kernel tell the program when the calling thread has ended, however it does. `memory`
+ * must stay where it is until then. Returns what Region.collector is meanwhile. */
+uint32_t shared_memory_serve_from_here(SharedMemory *memory);
+
+/* NULL if it cannot be mapped. */
+Ring *shared_memory_map_ring(const SharedMemory *memory, uint32_t index);
+void shared_memory_unmap_ring(Ring *ring);
+
+/* Gives the memory of a drained ring's slots back to the system. */
+void shared_memory_release_slots(const SharedMemory *memory, uint32_t index);
+
+void futex_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t timeout_ns);
+void futex_wake(_Atomic uint32_t *word);

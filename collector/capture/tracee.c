@@ -1,0 +1,134 @@
+#include "collector/capture/tracee.h"
+
+#include "collector/capture/procfs.h"
+
+#include <errno.h>
+#include <signal.h>
+
+static Tracee *add_tracee(Recording *recording, pid_t pid, const TraceProcess *process)
+{
+    Tracee *tracee = g_new0(Tracee, 1);
+    tracee->recording = recording;
+    tracee->id = trace_writer_add_process(recording->writer, process);
+    tracee->pid = pid;
+    tracee->program = g_strdup(process->program);
+    tracee->threads = g_hash_table_new(g_int64_hash, g_int64_equal);
+    if (!pid)
+        return tracee;
+    Tracee *former = g_hash_table_lookup(recording->tracees_by_pid, GINT_TO_POINTER(pid));
+    if (former)
+        former->replaced = true;
+    g_hash_table_insert(recording->tracees_by_pid, GINT_TO_POINTER(pid), tracee);
+    return tracee;
+}
+
+Tracee *tracee_new(Recording *recording, pid_t pid, ProcessOrigin origin, ProcessId launcher)
+{
+    g_autofree char *program = procfs_link("%d/exe", pid);
+    const TraceProcess process = {(uint32_t)pid, origin, launcher, program ? program : "",
+                                  clock_now_ns(&recording->clock)};
+    Tracee *tracee = add_tracee(recording, pid, &process);
+    tracee->space = address_space_new(recording, tracee->id, pid, process.start_ns);
+    return tracee;
+}
+
+Tracee *tracee_fork(const Tracee *parent, pid_t pid, const ThreadNote *first, uint64_t time_ns)
+{
+    const TraceProcess process = {(uint32_t)(pid ? pid : first->pid), ORIGIN_FORK, parent->id,
+                                  parent->program, time_ns};
+    Tracee *tracee = add_tracee(parent->recording, pid, &process);
+    tracee->namespaced = pid != first->pid;
+    tracee->space = address_space_fork(parent->space, tracee->id);
+    return tracee;
+}
+
+bool tracee_is_alive(const Tracee *tracee)
+{
+    return !tracee->replaced && tracee->pid > 0 && (kill(tracee->pid, 0) == 0 || errno != ESRCH);
+}
+
+void tracee_end(Tracee *tracee)
+{
+    Recording *recording = tracee->recording;
+    if (!tracee->ended)
+        trace_writer_end_process(recording->writer, tracee->id, clock_now_ns(&recording->clock));
+    tracee->ended = true;
+}
+
+void tracee_free(Tracee *tracee)
+{
+    Recording *recording = tracee->recording;
+    if (!tracee->replaced)
+        g_hash_table_remove(recording->tracees_by_pid, GINT_TO_POINTER(tracee->pid));
+    address_space_free(tracee->space);
+    g_hash_table_unref(tracee->threads);
+    g_free(tracee->program);
+    g_free(tracee);
+}
+
+static void update(TracedThread *thread, const char *name, uint64_t cpu_ns, uint64_t end_ns)
+{
+    TraceThreadState state = {.cpu_ns = cpu_ns > thread->cpu_ns ? cpu_ns : 0, .end_ns = end_ns};
+    if (*name && strncmp(name, thread->name, sizeof thread->name - 1) != 0)
+        state.name = strncpy(thread->name, name, sizeof thread->name - 1);
+    thread->cpu_ns = MAX(thread->cpu_ns, cpu_ns);
+    thread->finished |= end_ns != 0;
+    if (state.name || state.cpu_ns || state.end_ns)
+        trace_writer_update_thread(thread->tracee->recording->writer, thread->id, &state);
+}
+
+TracedThread *traced_thread_new(Tracee *tracee, const ThreadNote *note, uint64_t time_ns)
+{
+    TracedThread *thread = g_new0(TracedThread, 1);
+    thread->tracee = tracee;
+    thread->handle = note->handle;
+    thread->tid = !tracee->namespaced      ? note->tid
+                  : note->tid == note->pid ? tracee->pid
+                                           : procfs_find_thread(tracee->pid, note->tid);
+    const TraceThread described = {tracee->id, (uint32_t)(thread->tid ? thread->tid : note->tid),
+                                   note->handle, note->birth, time_ns};
+    thread->id = trace_writer_add_thread(tracee->recording->writer, &described);
+    g_hash_table_replace(tracee->threads, &thread->handle, thread);
+    tracee->thread_count++;
+    update(thread, note->name, 0, 0);
+    return thread;
+}
+
+bool traced_thread_is_alive(const TracedThread *thread)
+{
+    const Tracee *tracee = thread->tracee;
+    /* One that could not be found may still be writing, so it keeps its ring to the end. */
+    if (!tracee->pid)
+        return true;
+    if (!thread->tid)
+        return tracee_is_alive(tracee);
+    return !tracee->replaced && (tgkill(tracee->pid, thread->tid, 0) == 0 || errno != ESRCH);
+}
+
+void traced_thread_update(Tracee *tracee, const ThreadStateNote *note, uint64_t time_ns)
+{
+    TracedThread *thread = g_hash_table_lookup(tracee->threads, &note->handle);
+    if (thread)
+        update(thread, note->name, note->cpu_ns, note->finished ? time_ns : 0);
+}
+
+void traced_thread_sample(TracedThread *thread)
+{
+    const Tracee *tracee = thread->tracee;
+    if (tracee->replaced || thread->finished)
+        return;
+    g_autofree char *times = procfs_read("%d/task/%d/schedstat", tracee->pid, thread->tid);
+    const uint64_t cpu_ns = times ? g_ascii_strtoull(times, NULL, 10) : 0;
+    g_autofree char *name = procfs_read("%d/task/%d/comm", tracee->pid, thread->tid);
+    update(thread, name ? g_strchomp(name) : "", cpu_ns, 0);
+}
+
+void traced_thread_free(TracedThread *thread, uint64_t end_ns)
+{
+    if (!thread->finished)
+        update(thread, "", 0, end_ns);
+    if (g_hash_table_lookup(thread->tracee->threads, &thread->handle) == thread)
+        g_hash_table_remove(thread->tracee->threads, &thread->handle);
+    thread->tracee->thread_count--;
+    g_free(thread);
+}

@@ -1,0 +1,54 @@
+/* The processes and threads being traced. */
+#pragma once
+
+#include "collector/capture/address_space.h"
+
+/* One process image. */
+typedef struct {
+    Recording *recording;
+    ProcessId id;
+    pid_t pid;       /* ours for it; 0 if it is in another namespace and could not be found */
+    bool namespaced; /* it knows itself and its threads by other numbers */
+    bool replaced;   /* by an exec */
+    bool ended;
+    uint32_t thread_count;
+    char *program;
+    AddressSpace *space;
+    GHashTable *threads; /* the living TracedThread, by handle; not owned */
+} Tracee;
+
+typedef struct {
+    Tracee *tracee;
+    ThreadId id;
+    pid_t tid; /* ours for it, or 0 */
+    uint64_t handle;
+    uint64_t cpu_ns;
+    bool finished; /* its start routine has */
+    char name[16];
+} TracedThread;
+
+/* A new image, which waits for the collector. `launcher` made the exec or spawn, or is NO_ID. */
+Tracee *tracee_new(Recording *recording, pid_t pid, ProcessOrigin origin, ProcessId launcher);
+
+/* `pid` as in a Tracee. */
+Tracee *tracee_fork(const Tracee *parent, pid_t pid, const ThreadNote *first, uint64_t time_ns);
+
+bool tracee_is_alive(const Tracee *tracee);
+
+/* Records that it has exited, or executed another program. */
+void tracee_end(Tracee *tracee);
+
+/* Its threads go first. */
+void tracee_free(Tracee *tracee);
+
+TracedThread *traced_thread_new(Tracee *tracee, const ThreadNote *note, uint64_t time_ns);
+bool traced_thread_is_alive(const TracedThread *thread);
+
+/* From the shim; it may speak of any thread of its process. */
+void traced_thread_update(Tracee *tracee, const ThreadStateNote *note, uint64_t time_ns);
+
+/* Reads its name and CPU time from /proc, for a thread that may never report them. */
+void traced_thread_sample(TracedThread *thread);
+
+/* `end_ns` is 0 if it outlives the recording. */
+void traced_thread_free(TracedThread *thread, uint64_t end_ns);

@@ -1,0 +1,9 @@
+/* preload/executable.c is linked in here too. Outside the shim its system calls need no guard. */
+#include "preload/kernel.h"
+
+#include "preload/machine.h"
+
+long kernel_call(long number, const long *arguments)
+{
+    return machine_syscall(number, arguments);
+}

@@ -1,0 +1,35 @@
+#include "collector/info.h"
+#include "collector/record.h"
+#include "collector/say.h"
+
+#include <stdio.h>
+
+static const struct {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *help;
+} commands[] = {
+    {"record", record_main, "run a program and write a trace of it"},
+    {"info", info_main, "say what a trace holds"},
+};
+
+static void print_help(void)
+{
+    puts("usage: heddle COMMAND [ARG...]\n");
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        printf("  %-10s %s\n", commands[i].name, commands[i].help);
+    puts("\nEach command takes --help. graphsh opens the traces.");
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2 || g_strv_contains((const char *[]){"help", "--help", "-h", NULL}, argv[1])) {
+        print_help();
+        return argc < 2 ? EXIT_OWN_FAILURE : 0;
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        if (g_str_equal(argv[1], commands[i].name))
+            return commands[i].run(argc - 1, argv + 1);
+    say("no command is called '%s'; see heddle --help", argv[1]);
+    return EXIT_OWN_FAILURE;
+}

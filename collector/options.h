@@ -1,0 +1,20 @@
+/* The options of the commands that record. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct {
+    const char *output;
+    uint32_t groups;    /* Group bits */
+    uint64_t max_bytes; /* 0 for no limit */
+    double duration_s;  /* likewise */
+    bool help;
+    char **operands; /* what follows the options; ends with NULL */
+} RecordOptions;
+
+/* Strings are borrowed from `argv`. */
+bool options_parse(RecordOptions *options, int argc, char **argv, GError **error);
+
+void options_print_help(const char *usage, const char *summary);

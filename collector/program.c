@@ -1,0 +1,109 @@
+#include "collector/program.h"
+
+#include "collector/say.h"
+#include "collector/trace/fail.h"
+#include "preload/executable.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+void inheritance_take(Inheritance *inheritance, const sigset_t *to_block)
+{
+    /* Else the trace could be opened as descriptor 2, and take in Heddle's messages. */
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDWR | O_CLOEXEC);
+    sigprocmask(SIG_BLOCK, to_block, &inheritance->blocked);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inheritance->on_child);
+    getrlimit(RLIMIT_NOFILE, &inheritance->descriptors);
+    const rlim_t most = inheritance->descriptors.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){most, most});
+}
+
+static bool cannot_run(const char *name, int cause, int *status, GError **error)
+{
+    *status = cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+    return fail(error, "cannot run %s: %s", name, g_strerror(cause));
+}
+
+char *program_find(const char *name, int *status, GError **error)
+{
+    char found[PAGE_BYTES];
+    if (*name && executable_search(name, g_getenv("PATH"), found))
+        return g_strdup(found);
+    *status = EXIT_NOT_FOUND;
+    if (!strchr(name, '/'))
+        fail(error, "cannot run %s: no such program in PATH", name);
+    else if (g_file_test(name, G_FILE_TEST_IS_DIR))
+        cannot_run(name, EISDIR, status, error);
+    else
+        cannot_run(name, access(name, X_OK) == 0 ? EACCES : errno, status, error);
+    return NULL;
+}
+
+Verdict program_verdict(const char *path)
+{
+    return executable_verdict(AT_FDCWD, path, executable_loader());
+}
+
+char *program_find_shim(GError **error)
+{
+    g_autofree char *own = g_file_read_link("/proc/self/exe", error);
+    if (!own)
+        return NULL;
+    g_autofree char *path = g_canonicalize_filename("../../lib/libheddle.so", own);
+    if (access(path, R_OK) != 0) {
+        fail(error, "cannot read %s: %s", path, g_strerror(errno));
+        return NULL;
+    }
+    /* The loader splits LD_PRELOAD at the first two and expands the third, with no way to quote. */
+    if (!strpbrk(path, " :$"))
+        return g_steal_pointer(&path);
+    return g_strdup_printf("/proc/%d/fd/%d", getpid(), open(path, O_RDONLY | O_CLOEXEC));
+}
+
+/* The shim takes out the last of each variable, which leaves the user's own as they were. */
+static GStrv environment_for(const char *shim, const char *invitation)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_addv(builder, (const char **)environ);
+    if (invitation) {
+        const char *own = g_getenv("LD_PRELOAD");
+        g_autofree char *preload = g_strconcat("LD_PRELOAD=", shim, own ? ":" : NULL, own, NULL);
+        g_autofree char *socket = g_strconcat(SOCKET_VARIABLE "=", invitation, NULL);
+        g_strv_builder_add_many(builder, preload, socket, NULL);
+    }
+    return g_strv_builder_end(builder);
+}
+
+pid_t program_start(const char *path, char **argv, const char *shim, const char *invitation,
+                    const Inheritance *inheritance, int *status, GError **error)
+{
+    g_auto(GStrv) environment = environment_for(shim, invitation);
+    g_autofree char *file = strchr(path, '/') ? g_strdup(path) : g_strconcat("./", path, NULL);
+    int report[2], cause = 0;
+    const pid_t pid = pipe2(report, O_CLOEXEC) == 0 ? fork() : -1;
+    if (pid < 0) {
+        *status = EXIT_OWN_FAILURE;
+        fail(error, "cannot start a process: %s", g_strerror(errno));
+        return -1;
+    }
+    if (pid == 0) {
+        setrlimit(RLIMIT_NOFILE, &inheritance->descriptors);
+        sigaction(SIGCHLD, &inheritance->on_child, NULL);
+        sigprocmask(SIG_SETMASK, &inheritance->blocked, NULL);
+        execvpe(file, argv, environment);
+        cause = errno;
+        _exit(write(report[1], &cause, sizeof cause) < 0);
+    }
+    close(report[1]);
+    const bool failed = read(report[0], &cause, sizeof cause) == sizeof cause;
+    close(report[0]);
+    if (!failed)
+        return pid;
+    waitpid(pid, NULL, 0);
+    cannot_run(path, cause, status, error);
+    return -1;
+}

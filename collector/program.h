@@ -1,0 +1,31 @@
+/* Starts the program to record, as it would have been started without Heddle. */
+#pragma once
+
+#include "preload/layout.h"
+
+#include <glib.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <sys/resource.h>
+
+/* What Heddle was given, and changes for itself. */
+typedef struct {
+    sigset_t blocked;
+    struct sigaction on_child;
+    struct rlimit descriptors;
+} Inheritance;
+
+/* Notes the inheritance, then readies this process to collect. Call it before any thread starts. */
+void inheritance_take(Inheritance *inheritance, const sigset_t *to_block);
+
+/* The file that `name` means. If there is none, `*status` is the exit status that a shell gives. */
+char *program_find(const char *name, int *status, GError **error);
+
+Verdict program_verdict(const char *path);
+
+/* A name for libheddle.so that LD_PRELOAD can hold. */
+char *program_find_shim(GError **error);
+
+/* With `invitation` NULL it runs untraced. Returns -1, and `*status` as above, on failure. */
+pid_t program_start(const char *path, char **argv, const char *shim, const char *invitation,
+                    const Inheritance *inheritance, int *status, GError **error);

@@ -1,0 +1,12 @@
+/* Heddle's own words, on stderr. */
+#pragma once
+
+#include <glib.h>
+
+enum { EXIT_OWN_FAILURE = 125, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
+
+/* Prints one line, whatever characters the names in it have. */
+void say(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Says the error, and returns EXIT_OWN_FAILURE. */
+int say_failure(const GError *error);

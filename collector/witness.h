@@ -1,0 +1,12 @@
+/* Tells a signal sent to Heddle alone from one sent to its whole process group, which the program
+ * has had too. The kernel does not say which, so an idle process in the group shows whether it was
+ * signalled as well. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Call it with the signals in question blocked, before any thread starts. Returns a descriptor;
+ * the witness ends when that is closed. */
+int witness_start(void);
+
+bool witness_saw(int witness, int signal_number);
