@@ -11,7 +11,27 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { PAGE_BYTES = 4096, MAX_DYNAMIC_ENTRIES = 4096 };
+enum { PAGE_BYTES = 4096, MAX_DYNAMIC_ENTRIES = 4096, MAX_PATTERN_BYTES = 64 };
+
+/* Machine code, in which ? stands for any byte. */
+typedef struct {
+    const char *bytes;
+    size_t size;
+} CodePattern;
+
+#define CODE(literal) ((CodePattern){literal, sizeof(literal) - 1})
+#define ENDBR64 "\xf3\x0f\x1e\xfa"
+#define MOV_RBX_TO_RSP "\x48\x89\xdc"
+#define CALL_DIRECT "\xe8????"
+#define CALL_THROUGH_GOT "\xff\x15????"
+#define FINALIZER                                          \
+    "\x80\x3d????\0"     /* cmpb $0, completed */          \
+    "\x75?"              /* jne */                         \
+    "\x55"               /* push %rbp */                   \
+    "\x48\x83\x3d????\0" /* cmpq $0, __cxa_finalize@GOT */ \
+    "\x48\x89\xe5"       /* mov %rsp, %rbp */              \
+    "\x74?"              /* je */                          \
+    "\x48\x8b\x3d????"   /* mov __dso_handle, %rdi */
 
 struct Module {
     int fd;
@@ -209,18 +229,48 @@ static UnwindTable *debug_frame(Module *module)
     return module->debug_frame;
 }
 
+static bool code_matches(const Module *module, uint64_t address, CodePattern pattern)
+{
+    uint8_t code[MAX_PATTERN_BYTES] = {0};
+    if (pattern.size > sizeof code || !read_image(module, address, code, pattern.size))
+        return false;
+    for (size_t i = 0; i < pattern.size; i++)
+        if (pattern.bytes[i] != '?' && (uint8_t)pattern.bytes[i] != code[i])
+            return false;
+    return true;
+}
+
 /* makecontext plants the first instruction of __start_context as a return address. Its symbol is
  * stripped and its unwind entry claims a caller, so it is known by its code. */
 static bool is_context_base(const Module *module, uint64_t pc)
 {
-    static const uint8_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
-    static const uint8_t mov_rbx_to_rsp[] = {0x48, 0x89, 0xdc};
-    uint8_t code[sizeof endbr64 + sizeof mov_rbx_to_rsp] = {0};
-    if (!module->eh_frame || unwind_table_entry_start(module->eh_frame, pc) != pc ||
-        !read_image(module, pc, code, sizeof code))
+    if (!module->eh_frame || unwind_table_entry_start(module->eh_frame, pc) != pc)
         return false;
-    size_t skip = memcmp(code, endbr64, sizeof endbr64) == 0 ? sizeof endbr64 : 0;
-    return memcmp(code + skip, mov_rbx_to_rsp, sizeof mov_rbx_to_rsp) == 0;
+    return code_matches(module, pc, CODE(MOV_RBX_TO_RSP)) ||
+           code_matches(module, pc, CODE(ENDBR64 MOV_RBX_TO_RSP));
+}
+
+/* GCC links __do_global_dtors_aux into every module, without unwind data, and a library's static
+ * destructors all run beneath it. Its code, from its start to its call, shows what the frame is. */
+static bool place_in_finalizer(const Module *module, uint64_t pc, CodePlace *place)
+{
+    const CodePattern forms[] = {
+        CODE(ENDBR64 FINALIZER CALL_DIRECT),
+        CODE(ENDBR64 FINALIZER CALL_THROUGH_GOT),
+        CODE(FINALIZER CALL_DIRECT),
+        CODE(FINALIZER CALL_THROUGH_GOT),
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(forms); i++) {
+        if (code_matches(module, pc - forms[i].size, forms[i])) {
+            place->function_start = pc - forms[i].size;
+            place->rule = (Rule){.kind = RULE_OFFSET,
+                                 .base = REGISTER_RBP,
+                                 .offset = 16,
+                                 .rbp = {SAVED_AT_FRAME, -16}};
+            return true;
+        }
+    }
+    return false;
 }
 
 /* The loader's entry code, which runs the libraries' constructors, has no unwind entry. It reaches
@@ -240,7 +290,8 @@ CodePlace module_place(Module *module, uint64_t pc, bool interrupted)
     uint64_t address = interrupted ? pc : pc - 1;
     CodePlace place = {.rule.kind = RULE_CUT, .address = address, .function_start = address};
     if (!place_from_table(module->eh_frame, pc, &place) &&
-        !place_from_table(debug_frame(module), pc, &place) && is_loader_entry(module, address))
+        !place_from_table(debug_frame(module), pc, &place) &&
+        !place_in_finalizer(module, pc, &place) && is_loader_entry(module, address))
         place.rule.kind = RULE_OUTERMOST;
     if (place.rule.kind == RULE_SIGNAL)
         place.address = pc;

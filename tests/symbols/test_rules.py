@@ -113,6 +113,15 @@ def test_loader_entry_code_ends_the_stack():
     assert places(LOADER, [address], interrupted=False)[0]["kind"] == "outermost"
 
 
+def test_frame_that_runs_static_destructors_is_known_by_its_code(program):
+    built = program(FRAMES)
+    code = run("objdump", "--disassemble=__do_global_dtors_aux", built).stdout
+    returns_to = int(re.search(r"call.*__cxa_finalize.*\n +(\w+):", code)[1], 16)
+    place, = places(built, [returns_to], interrupted=False)
+    assert [place[key] for key in ("kind", "base", "offset", "rbp", "entry_start")] == [
+        "offset", 6, 16, ["frame", -16], addresses(built)["__do_global_dtors_aux"]]
+
+
 def test_module_is_known_by_soname_and_named_by_path(tmp_path):
     renamed = tmp_path / "libzmq.so.5.2.4"
     renamed.write_bytes(LIBC.read_bytes())
