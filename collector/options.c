@@ -42,6 +42,12 @@ static bool take_max_size(RecordOptions *options, const char *value, GError **er
     return true;
 }
 
+static bool take_verify(RecordOptions *options, G_GNUC_UNUSED const char *value,
+                        G_GNUC_UNUSED GError **error)
+{
+    return options->verify_stacks = true;
+}
+
 static bool take_help(RecordOptions *options, G_GNUC_UNUSED const char *value,
                       G_GNUC_UNUSED GError **error)
 {
@@ -60,6 +66,7 @@ static const struct {
      "of lock, thread, socket, memory and file (the first three)"},
     {"duration", 0, "SECONDS", take_duration, "stop recording after this long"},
     {"max-size", 0, "BYTES", take_max_size, "stop recording at this size; takes K, M and G"},
+    {"verify-stacks", 0, NULL, take_verify, "check every stack against libunwind's; slow"},
     {"help", 'h', NULL, take_help, "print this"},
 };
 

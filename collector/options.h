@@ -10,6 +10,7 @@ typedef struct {
     uint32_t groups;    /* Group bits */
     uint64_t max_bytes; /* 0 for no limit */
     double duration_s;  /* likewise */
+    bool verify_stacks;
     bool help;
     char **operands; /* what follows the options; ends with NULL */
 } RecordOptions;

@@ -143,6 +143,7 @@ static bool run_program(Run *run, const RecordOptions *options, GError **error)
         !(run->collector = collector_new(run->recording, look_for_end, run, error)))
         return false;
 
+    run->recording->verification.wanted = options->verify_stacks;
     const Verdict verdict = program_verdict(path);
     g_autofree char *invitation =
         verdict == VERDICT_ENTERS ? collector_invitation(run->collector) : NULL;

@@ -16,6 +16,7 @@ enum {
     WATCH_SOCKET = 1 << 2,
     WATCH_MEMORY = 1 << 3,
     WATCH_FILE = 1 << 4,
+    WATCH_VERIFY = 1 << 30,               /* no group: each stack is to be verified */
     WATCH_IO = WATCH_SOCKET | WATCH_FILE, /* whichever the descriptor belongs to */
     WATCH_NONE = 0,
 };

@@ -5,6 +5,7 @@
 #include "preload/recognise.h"
 #include "preload/ring.h"
 #include "preload/thread.h"
+#include "preload/verify.h"
 
 #include <errno.h>
 #include <threads.h>
@@ -55,6 +56,8 @@ INLINE bool call_begin(Call *call)
     if (!watching(call->groups))
         return false;
     call->stack = recognise_stack(call->frame);
+    if (UNLIKELY(watching(WATCH_VERIFY)))
+        verify_stack(call->frame, call->stack);
     return true;
 }
 

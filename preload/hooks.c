@@ -1,6 +1,7 @@
 /* Calls that are no boundaries, but that change what the shim knows or may do. */
 #include "preload/descriptors.h"
 #include "preload/kernel.h"
+#include "preload/rules.h"
 #include "preload/sandbox.h"
 #include "preload/shapes.h"
 #include "preload/text.h"

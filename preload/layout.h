@@ -71,6 +71,7 @@ typedef enum {
     SLOT_LAUNCH,        /* object: a birth token; stack: a Verdict; the program's path */
     SLOT_LAUNCH_FAILED, /* object: that token */
     SLOT_RETIRED,       /* the process records no more; the reason */
+    SLOT_VERIFY,        /* VerifyQuestion; stack: the id to check; object: as for SLOT_ASK_RULE */
 } SlotKind;
 
 enum { SLOT_WAITED = 1 << 0 };
@@ -115,6 +116,13 @@ typedef struct {
     uint32_t interrupted; /* else pc is a return address */
     uint32_t unloads;     /* changes when a module may have gone; 0 if pc's module never can */
 } RuleQuestion;
+
+typedef struct {
+    uint64_t pc;
+    uint64_t registers[REGISTER_COUNT]; /* by DWARF number; those that a call preserves */
+    uint64_t wrapper_frame;
+    uint32_t unloads; /* as in a RuleQuestion, but never 0 */
+} VerifyQuestion;
 
 typedef enum {
     FD_UNKNOWN,
@@ -170,6 +178,7 @@ typedef struct {
     uint64_t limit; /* how far head may go without a look at tail */
     uint64_t last_address_key;
     uint32_t passing_stacks, questions;
+    _Atomic uint32_t asking;  /* the question that it is still waiting on, or 0 */
     _Atomic uint32_t waiting; /* it sleeps on `progress` */
 
     _Alignas(CACHE_LINE) _Atomic uint64_t dropped; /* slots, of any kind */

@@ -43,6 +43,17 @@ INLINE uintptr_t machine_thread_pointer(void)
     return (uintptr_t)__builtin_thread_pointer();
 }
 
+/* Enough to unwind from here, for as long as the calling function has not returned. */
+INLINE void machine_save_registers(VerifyQuestion *question)
+{
+    __asm__ volatile("mov %%rbx, 3*8(%1); mov %%rbp, 6*8(%1); mov %%rsp, 7*8(%1)\n"
+                     "mov %%r12, 12*8(%1); mov %%r13, 13*8(%1); mov %%r14, 14*8(%1)\n"
+                     "mov %%r15, 15*8(%1); lea -1(%%rip), %0"
+                     : "=a"(question->pc)
+                     : "d"(question->registers)
+                     : "memory");
+}
+
 INLINE bool machine_has_rseq(void)
 {
     const volatile struct rseq *area = (void *)(machine_thread_pointer() + (size_t)__rseq_offset);

@@ -1,16 +1,59 @@
 #include "preload/recognise.h"
 
 #include "preload/arena.h"
+#include "preload/bounds.h"
+#include "preload/rules.h"
 #include "preload/walk.h"
 
-_Atomic(Branch *) branch_buckets[1 << BRANCH_BUCKET_BITS];
+enum { BUCKET_BITS = 15 };
 
+typedef struct Branch {
+    struct Branch *next;
+    const Check *from; /* the check that read `value` instead; NULL for the first return address */
+    uint64_t value;
+    uint32_t stack;
+    uint32_t epoch;
+    uint32_t reach; /* its largest offset */
+    uint32_t count;
+    bool relative; /* some check is */
+    bool generated;
+    _Alignas(sizeof(Check)) Check checks[];
+} Branch;
+
+static _Atomic(Branch *) buckets[1 << BUCKET_BITS];
 static Arena arena;
 static _Atomic bool full;
 
+INLINE _Atomic(Branch *) *bucket_of(const Check *from, uint64_t value)
+{
+    return &buckets[(value + ((uintptr_t)from << 8)) * 0x9e3779b97f4a7c15 >> (64 - BUCKET_BITS)];
+}
+
+INLINE bool is_stale(const Branch *branch)
+{
+    return UNLIKELY(branch->epoch) && branch->epoch != RELAXED(rules_epoch);
+}
+
+INLINE Branch *find_branch(const Check *from, uint64_t value)
+{
+    const int32_t shortcut = from ? atomic_load_explicit(&from->shortcut, memory_order_acquire) : 0;
+    Branch *branch = (Branch *)((uintptr_t)from + (uintptr_t)shortcut * sizeof *from);
+    if (!shortcut || branch->value != value) {
+        branch = atomic_load_explicit(bucket_of(from, value), memory_order_acquire);
+        while (branch && UNLIKELY(branch->value != value || branch->from != from))
+            branch = branch->next;
+    }
+    return branch && !is_stale(branch) ? branch : NULL;
+}
+
+INLINE uintptr_t place_of(uintptr_t base, const Check *check)
+{
+    return base + (check->offset & ~(uint32_t)CHECK_RELATIVE);
+}
+
 INLINE uint64_t read_at(uintptr_t base, const Check *check)
 {
-    return *(const uint64_t *)(base + check->offset) - (base & (uintptr_t)check->relative);
+    return *(const uint64_t *)place_of(base, check) - (check->offset & CHECK_RELATIVE ? base : 0);
 }
 
 /* The loads depend on nothing but the branch, so the processor overlaps them. They still take
@@ -18,15 +61,11 @@ INLINE uint64_t read_at(uintptr_t base, const Check *check)
 INLINE const Check *first_difference(uintptr_t base, const Check *check, const Check *end)
 {
 #define DIFFERS(i) UNLIKELY(*(const uint64_t *)(base + check[i].offset) != check[i].value)
-    for (; end - check >= 4; check += 4) {
-        if (DIFFERS(0))
-            return check;
-        if (DIFFERS(1))
-            return check + 1;
-        if (DIFFERS(2))
-            return check + 2;
-        if (DIFFERS(3))
-            return check + 3;
+    for (; check + 3 < end; check += 4) {
+#pragma GCC unroll 4
+        for (int i = 0; i < 4; i++)
+            if (DIFFERS(i))
+                return check + i;
     }
     while (check < end && !DIFFERS(0))
         check++;
@@ -42,13 +81,11 @@ INLINE const Check *first_relative_difference(uintptr_t base, const Check *check
 }
 
 /* For a branch that reaches beyond what is known to be readable. NULL if a place is not. */
-__attribute__((noinline)) static const Check *
-probing_difference(uintptr_t base, uintptr_t known_end, const Branch *branch)
+static const Check *probing_difference(uintptr_t base, Window *window, const Branch *branch)
 {
-    Window window = {base, known_end};
     const Check *check = branch->checks;
     for (; check < branch->checks + branch->count; check++) {
-        if (!bounds_admit(&window, base + check->offset))
+        if (!bounds_admit(window, place_of(base, check)))
             return NULL;
         if (read_at(base, check) != check->value)
             break;
@@ -56,46 +93,74 @@ probing_difference(uintptr_t base, uintptr_t known_end, const Branch *branch)
     return check;
 }
 
-uint32_t recognise_stack(const Frame *frame)
+/* A module may since have been loaded where generated code was. */
+static bool is_still_generated(const Branch *branch)
 {
-    const uintptr_t base = (uintptr_t)frame, known_end = bounds_end(base);
-    const Branch *branch = branch_find(NULL, frame->return_address);
-    while (LIKELY(branch)) {
-        const Check *check = branch->checks, *end = check + branch->count;
-        if (UNLIKELY(base + branch->reach >= known_end))
-            check = probing_difference(base, known_end, branch);
-        else if (branch->flags & BRANCH_RELATIVE)
-            check = first_relative_difference(base, check, end);
-        else
-            check = first_difference(base, check, end);
-        if (LIKELY(check == end)) {
-            /* A module may since have been loaded where generated code was. */
-            if (UNLIKELY(branch->flags & BRANCH_GENERATED) &&
-                !rules_is_generated(branch->count ? end[-1].value : branch->value))
+    return rules_is_generated(branch->count ? branch->checks[branch->count - 1].value
+                                            : branch->value);
+}
+
+/* Goes on from `branch` with every precaution. */
+__attribute__((noinline)) static uint32_t recognise_warily(const Frame *frame, const Branch *branch)
+{
+    const uintptr_t base = (uintptr_t)frame;
+    Window window = {base, bounds_end(base)};
+    while (branch) {
+        const Check *check = probing_difference(base, &window, branch);
+        if (check == branch->checks + branch->count) {
+            if (branch->generated && !is_still_generated(branch))
                 break;
             return branch->stack;
         }
-        branch = check ? branch_find(check, read_at(base, check)) : NULL;
+        branch = check ? find_branch(check, read_at(base, check)) : NULL;
     }
     return walk_stack(frame);
 }
 
-static void insert(Branch *branch)
+/* It calls out only by jumping, so that it has no registers to save. */
+uint32_t recognise_stack(const Frame *frame)
 {
-    _Atomic(Branch *) *bucket = branch_bucket(branch->from, branch->value);
+    const uintptr_t base = (uintptr_t)frame;
+    const uintptr_t known_end = base >= self.stack_low ? self.stack_top : 0;
+    const Branch *branch = find_branch(NULL, frame->return_address);
+    while (LIKELY(branch && base + branch->reach < known_end)) {
+        const Check *end = branch->checks + branch->count;
+        const Check *check = branch->relative ? first_relative_difference(base, branch->checks, end)
+                                              : first_difference(base, branch->checks, end);
+        if (check != end)
+            branch = find_branch(check, read_at(base, check));
+        else if (LIKELY(!branch->generated))
+            return branch->stack;
+        else
+            break;
+    }
+    return recognise_warily(frame, branch);
+}
+
+static void insert(Branch *branch, Check *from)
+{
+    _Atomic(Branch *) *bucket = bucket_of(from, branch->value);
     Branch *first = *bucket;
     do {
         branch->next = first;
-        while (branch->next && branch_is_stale(branch->next))
+        while (branch->next && is_stale(branch->next))
             branch->next = branch->next->next;
     } while (!atomic_compare_exchange_weak(bucket, &first, branch));
+    if (!from)
+        return;
+    /* A shortcut must not keep leading to a branch that this one replaces. */
+    const int32_t former = from->shortcut;
+    const intptr_t distance = ((intptr_t)branch - (intptr_t)from) / (intptr_t)sizeof *from;
+    if (!former || ((const Branch *)(from + former))->value == branch->value)
+        from->shortcut = distance == (int32_t)distance ? (int32_t)distance : 0;
 }
 
 void recognise_add(const Check *checks, uint32_t count, uint32_t stack, uint32_t epoch,
                    bool generated)
 {
-    const Check *from = NULL, *own = checks, *end = checks + count;
-    for (const Branch *older; (older = branch_find(from, own->value));) {
+    Check *from = NULL;
+    const Check *own = checks, *end = checks + count;
+    for (Branch *older; (older = find_branch(from, own->value));) {
         uint32_t i = 0;
         while (i < older->count && own + 1 + i < end && own[1 + i].value == older->checks[i].value)
             i++;
@@ -105,20 +170,19 @@ void recognise_add(const Check *checks, uint32_t count, uint32_t stack, uint32_t
         from = &older->checks[i];
         own += 1 + i;
     }
-    const size_t rest = (size_t)(end - own - 1);
-    Branch *branch = arena_take(&arena, sizeof *branch + rest * sizeof(Check));
+    Branch *branch = arena_take(&arena, sizeof *branch + (size_t)(end - own - 1) * sizeof(Check));
     if (!branch) {
         full = true;
         return;
     }
-    *branch = (Branch){.from = from, .value = own->value, .stack = stack, .epoch = epoch};
-    branch->flags = generated ? BRANCH_GENERATED : 0;
+    *branch = (Branch){
+        .from = from, .value = own->value, .stack = stack, .epoch = epoch, .generated = generated};
     for (own++; own < end; own++) {
         branch->checks[branch->count++] = *own;
-        branch->flags |= own->relative ? BRANCH_RELATIVE : 0;
+        branch->relative |= own->offset & CHECK_RELATIVE;
         branch->reach = own->offset > branch->reach ? own->offset : branch->reach;
     }
-    insert(branch);
+    insert(branch, from);
 }
 
 bool recognise_has_room(void)

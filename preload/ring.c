@@ -151,9 +151,10 @@ bool ring_ask(Slot slot, const void *bytes, Answer *answer)
 {
     Ring *ring = self.ring;
     /* Never 0, which means that no answer is awaited. */
-    slot.object = ring->questions = (ring->questions + 2) | 1;
-    if (!ring_note(slot, bytes) || !wait_until(has_answer, ring, slot.object))
-        return false;
-    *answer = ring->answer;
-    return true;
+    slot.object = ring->asking = ring->questions = (ring->questions + 2) | 1;
+    const bool answered = ring_note(slot, bytes) && wait_until(has_answer, ring, slot.object);
+    ring->asking = 0;
+    if (answered)
+        *answer = ring->answer;
+    return answered;
 }

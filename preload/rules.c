@@ -16,11 +16,10 @@ typedef struct Known {
     Lesson lesson;
 } Known;
 
-_Atomic uint32_t rules_epoch = 1;
+_Atomic uint32_t rules_epoch = 1, rules_unloads = 1;
 
 static _Atomic(Known *) buckets[1 << BUCKET_BITS];
 static _Atomic(Known *) unloadable;
-static _Atomic uint32_t unloads = 1;
 static Arena arena;
 
 /* _dl_find_object is the one loader function made for this: no lock, safe in a signal handler. */
@@ -85,7 +84,7 @@ bool rules_find(uint64_t pc, bool interrupted, Lesson *lesson)
         return true;
     }
     const bool permanent = real_is_permanent(module);
-    const RuleQuestion question = {pc, interrupted, permanent ? 0 : unloads};
+    const RuleQuestion question = {pc, interrupted, permanent ? 0 : rules_unloads};
     Answer answer;
     if (!ring_ask((Slot){.kind = SLOT_ASK_RULE, .value = sizeof question}, &question, &answer))
         return false;
@@ -99,7 +98,7 @@ void rules_forget(const void *leaving)
     const struct link_map *doomed = leaving ? module_at((uint64_t)leaving) : NULL;
     if (leaving && (!doomed || real_is_permanent(doomed)))
         return;
-    unloads++;
+    rules_unloads++;
     bool voided = false;
     Known *last_kept = NULL;
     for (Known *known = unloadable; known; known = known->next_unloadable) {

@@ -14,6 +14,9 @@ typedef struct {
 /* Changes when lessons are voided. Never 0. */
 extern _Atomic uint32_t rules_epoch;
 
+/* Changes when a module may have gone. Never 0. */
+extern _Atomic uint32_t rules_unloads;
+
 /* Asks the collector if need be, so signals must be held. False if no answer came. */
 bool rules_find(uint64_t pc, bool interrupted, Lesson *lesson);
 

@@ -1,9 +1,11 @@
 #include "preload/walk.h"
 
+#include "preload/bounds.h"
 #include "preload/kernel.h"
 #include "preload/pool.h"
 #include "preload/recognise.h"
 #include "preload/ring.h"
+#include "preload/rules.h"
 #include "preload/step.h"
 #include "preload/thread.h"
 
@@ -39,7 +41,8 @@ static bool read_word(Walk *walk, uint64_t address, ReadKind kind, uint64_t *val
     }
     const bool relative = kind == READ_POINTER;
     scratch->checks[scratch->check_count++] =
-        (Check){(uint32_t)offset, relative ? -1 : 0, *value - (relative ? scratch->base : 0)};
+        (Check){.offset = (uint32_t)offset | (relative ? CHECK_RELATIVE : 0),
+                .value = *value - (relative ? scratch->base : 0)};
     return true;
 }
 

@@ -175,20 +175,24 @@ void address_space_free(AddressSpace *space)
     g_free(space);
 }
 
-SiteLesson address_space_lesson(AddressSpace *space, pid_t tid, const RuleQuestion *question)
+Location address_space_locate(AddressSpace *space, pid_t tid, uint64_t address, uint32_t unloads)
 {
-    const uint64_t address = question->pc - !question->interrupted;
     Mapping *mapping = find_mapping(space, address);
-    if (!mapping || (question->unloads && mapping->confirmed != question->unloads)) {
+    if (!mapping || (unloads && mapping->confirmed != unloads)) {
         mapping = refresh(space, tid) ? find_mapping(space, address) : NULL;
         if (mapping)
-            mapping->confirmed = question->unloads;
+            mapping->confirmed = unloads;
     }
-    if (!mapping || !mapping->module)
+    return mapping ? (Location){mapping->path, mapping->module, mapping->bias} : (Location){0};
+}
+
+SiteLesson address_space_lesson(AddressSpace *space, pid_t tid, const RuleQuestion *question)
+{
+    const Location at =
+        address_space_locate(space, tid, question->pc - !question->interrupted, question->unloads);
+    if (!at.module)
         recording_note(space->recording, NOTE_WARNING, "cannot read %s, so stacks are cut there",
-                       mapping ? mapping->path : "some of the program's code");
-    if (!mapping)
-        return code_lesson(space->recording->code, NULL, 0, false);
-    return code_lesson(space->recording->code, mapping->module, question->pc - mapping->bias,
+                       at.path ? at.path : "some of the program's code");
+    return code_lesson(space->recording->code, at.module, question->pc - at.bias,
                        question->interrupted);
 }

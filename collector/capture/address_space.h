@@ -12,5 +12,13 @@ AddressSpace *address_space_new(Recording *recording, ProcessId process, pid_t p
 AddressSpace *address_space_fork(const AddressSpace *parent, ProcessId process);
 void address_space_free(AddressSpace *space);
 
-/* `tid` is the thread that asks, and so is alive. */
+typedef struct {
+    const char *path;    /* of the file mapped there, or NULL */
+    KnownModule *module; /* NULL if that cannot be read */
+    uint64_t bias;
+} Location;
+
+/* `tid` is a living thread of the process, and `unloads` is as in a RuleQuestion. */
+Location address_space_locate(AddressSpace *space, pid_t tid, uint64_t address, uint32_t unloads);
+
 SiteLesson address_space_lesson(AddressSpace *space, pid_t tid, const RuleQuestion *question);

@@ -41,7 +41,7 @@ static void report_garbage(Drain *drain, Lane *lane, uint64_t slots)
                                       clock_now_ns(&drain->recording->clock), slots});
 }
 
-static Slot read_slot(const Lane *lane, uint64_t position)
+static inline Slot read_slot(const Lane *lane, uint64_t position)
 {
     const Slot slot = lane->ring->slots[position % RING_SLOTS];
     /* The compiler must not fetch a field again after it has been checked. */
@@ -103,13 +103,13 @@ static StackId remembered_stack(const Drain *drain, uint32_t id)
     return id < drain->stacks->len ? g_array_index(drain->stacks, StackId, id) : NO_ID;
 }
 
-static StackId unusual_stack(Drain *drain, const Lane *lane, uint32_t id)
+StackId drain_stack(Drain *drain, const Lane *lane, uint32_t id)
 {
     if (id & STACK_PASSING) {
         const PassingStack *passing = &lane->passing[id % PASSING_STACKS];
         return passing->id == id ? passing->stack : STACK_CUT;
     }
-    if (id < MAX_STACKS)
+    if (id < MAX_STACKS && remembered_stack(drain, id) == NO_ID)
         scan_for_definitions(drain);
     const StackId stack = remembered_stack(drain, id);
     if (stack == NO_ID)
@@ -131,7 +131,7 @@ static size_t move_events(Drain *drain, Lane *lane, uint64_t head, uint64_t now_
             break;
         StackId stack = slot.kind <= SLOT_ENTER ? remembered_stack(drain, slot.stack) : slot.stack;
         if (G_UNLIKELY(stack == NO_ID))
-            stack = unusual_stack(drain, lane, slot.stack);
+            stack = drain_stack(drain, lane, slot.stack);
         events[count] =
             (TraceEvent){clock_to_ns(clock, slot.time), stack,       slot.boundary, slot.kind,
                          slot.flags & SLOT_WAITED,      slot.object, slot.value};

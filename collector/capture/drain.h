@@ -36,6 +36,9 @@ typedef struct {
 /* Takes over `founder`. The caller then makes `drain->memory`. */
 void drain_start(Drain *drain, Tracee *founder);
 
+/* The trace's stack for an id that a lane uses. */
+StackId drain_stack(Drain *drain, const Lane *lane, uint32_t id);
+
 void drain_all(Drain *drain);
 
 /* Ends the threads and processes that have died, and frees their rings. */

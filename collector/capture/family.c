@@ -31,7 +31,7 @@ struct Family {
 static void guard_header(Family *family)
 {
     Region *region = family->drain.memory.region;
-    const uint32_t groups = family->drain.recording->groups;
+    const uint32_t groups = recording_gate(family->drain.recording);
     if (region->groups != groups || region->collector != family->serving_tid) {
         drain_report_damage(&family->drain);
         region->collector = family->serving_tid;
@@ -108,7 +108,7 @@ static bool start_serving(Family *family, const Recording *recording, GError **e
     uint64_t seed = 0;
     if (getrandom(&seed, sizeof seed, 0) != sizeof seed)
         return fail(error, "cannot get random bytes: %s", g_strerror(errno));
-    region->groups = recording->groups;
+    region->groups = recording_gate(recording);
     region->uses_tsc = recording->clock.uses_tsc;
     region->ring_limit = family->drain.memory.ring_limit;
     region->heartbeat = 1;

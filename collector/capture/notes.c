@@ -76,12 +76,24 @@ static void teach_rule(Drain *drain, Lane *lane, const Note *note)
 
 static void describe_descriptor(Drain *drain, Lane *lane, const Note *note)
 {
-    const bool waits = note->slot.object != 0;
+    const bool waits = note->slot.object && lane->ring->asking == note->slot.object;
     const DescriptorKind kind =
         endpoints_add_descriptor(drain->recording, lane->thread->tracee->id,
                                  waits ? lane->thread->tid : 0, &note->descriptor);
     if (waits)
         answer(drain, lane, note, (Answer){.value = kind});
+}
+
+static void verify(Drain *drain, Lane *lane, const Note *note)
+{
+    Tracee *tracee = lane->thread->tracee;
+    if (!tracee->verifier)
+        tracee->verifier = verifier_new(drain->recording, tracee->space);
+    /* A thread that gave up waiting has moved on. */
+    if (lane->ring->asking == note->slot.object)
+        verifier_check(tracee->verifier, lane->thread->tid, &note->verify,
+                       drain_stack(drain, lane, note->slot.stack));
+    answer(drain, lane, note, (Answer){0});
 }
 
 static void add_address(Drain *drain, const Note *note)
@@ -113,6 +125,9 @@ bool note_apply(Drain *drain, Lane *lane, const Note *note)
         return true;
     case SLOT_DESCRIPTOR:
         describe_descriptor(drain, lane, note);
+        return true;
+    case SLOT_VERIFY:
+        verify(drain, lane, note);
         return true;
     case SLOT_ADDRESS:
         add_address(drain, note);

@@ -13,6 +13,7 @@ typedef struct {
         ThreadStateNote state;
         RuleQuestion question;
         DescriptorNote descriptor;
+        VerifyQuestion verify;
     };
 } Note;
 

@@ -3,6 +3,7 @@
 #include "collector/capture/code.h"
 #include "collector/capture/launches.h"
 #include "collector/say.h"
+#include "preload/boundaries.h"
 
 /* Enough to tell the user that something is amiss; the trace has the rest. */
 enum { MAX_SAID = 10, MAX_NOTES = 10000 };
@@ -37,11 +38,23 @@ Recording *recording_open(const char *path, uint32_t groups, uint64_t max_bytes,
     return recording;
 }
 
+static void report_verification(const Recording *recording)
+{
+    const uint64_t differed = recording->verification.differed;
+    say("verified %lu stacks against libunwind: %lu differed",
+        recording->verification.agreed + differed, differed);
+    if (recording->verification.unreadable)
+        say("%lu more could not be verified, as their process had ended or may not be read",
+            recording->verification.unreadable);
+}
+
 void recording_finish(Recording *recording)
 {
     const uint64_t end_ns = clock_now_ns(&recording->clock);
     code_finish_naming(recording->code);
     launches_settle(recording->launches, UINT64_MAX);
+    if (recording->verification.wanted)
+        report_verification(recording);
     trace_writer_finish(recording->writer, end_ns);
 }
 
@@ -73,6 +86,11 @@ void recording_note(Recording *recording, NoteKind kind, const char *format, ...
         say("%s", text);
     else if (count == MAX_SAID)
         say("`heddle info` will show the further notes");
+}
+
+uint32_t recording_gate(const Recording *recording)
+{
+    return recording->groups | (recording->verification.wanted ? WATCH_VERIFY : 0);
 }
 
 void recording_add_gap(Recording *recording, const TraceGap *gap)

@@ -15,6 +15,10 @@ typedef struct {
     GHashTable *tracees_by_pid; /* the latest image of each living process */
     GHashTable *warnings;
     uint64_t lost;
+    struct {
+        bool wanted;
+        uint64_t agreed, differed, unreadable;
+    } verification;
 } Recording;
 
 Recording *recording_open(const char *path, uint32_t groups, uint64_t max_bytes, GError **error);
@@ -31,5 +35,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recording, recording_free)
 /* Tells the user, on stderr and in the trace. The same words are said only once. */
 void recording_note(Recording *recording, NoteKind kind, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
+
+/* What the shim is told to watch: WATCH_ bits. */
+uint32_t recording_gate(const Recording *recording);
 
 void recording_add_gap(Recording *recording, const TraceGap *gap);

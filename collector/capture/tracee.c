@@ -60,6 +60,7 @@ void tracee_free(Tracee *tracee)
     Recording *recording = tracee->recording;
     if (!tracee->replaced)
         g_hash_table_remove(recording->tracees_by_pid, GINT_TO_POINTER(tracee->pid));
+    g_clear_pointer(&tracee->verifier, verifier_free);
     address_space_free(tracee->space);
     g_hash_table_unref(tracee->threads);
     g_free(tracee->program);

@@ -1,7 +1,7 @@
 /* The processes and threads being traced. */
 #pragma once
 
-#include "collector/capture/address_space.h"
+#include "collector/capture/verifier.h"
 
 /* One process image. */
 typedef struct {
@@ -14,6 +14,7 @@ typedef struct {
     uint32_t thread_count;
     char *program;
     AddressSpace *space;
+    Verifier *verifier;  /* NULL until needed */
     GHashTable *threads; /* the living TracedThread, by handle; not owned */
 } Tracee;
 
