@@ -184,8 +184,9 @@ static StackFrameId push_frame(GdbStack *stack, StackFrameId outer, const Frame 
     if (stack->shows_addresses && !caller->has_address && !caller->is_mark && !frame->is_mark &&
         !frame->symbol->is_boundary)
         site.flags = FRAME_INLINED;
-    return stacks_push(stack->stacks, outer, &site,
-                       caller->has_address ? caller->address : caller->line);
+    uint64_t place = caller->has_address ? caller->address
+                                         : (uint64_t)g_str_hash(caller->file) << 32 | caller->line;
+    return stacks_push(stack->stacks, outer, &site, place);
 }
 
 static bool is_same_boundary(const Frame *outer, const Frame *inner)

@@ -41,7 +41,7 @@ static TreeFunctionId *map_functions(const Trace *trace, Stacks *stacks)
     return ids;
 }
 
-static StackFrameId *map_frames(const Trace *trace, Stacks *stacks)
+static StackFrameId *map_frames(const Trace *trace, uint32_t index, Stacks *stacks)
 {
     g_autofree TreeFunctionId *functions = map_functions(trace, stacks);
     uint32_t count = trace_summary(trace)->frames;
@@ -55,8 +55,9 @@ static StackFrameId *map_frames(const Trace *trace, Stacks *stacks)
             .call_file = frame->call_file,
         };
         /* The reader has told the call sites apart already, so its id serves as the place. */
+        uint64_t place = (uint64_t)(index + 1) << 32 | id;
         ids[id] = frame->parent == NO_ID ? stacks_push(stacks, NO_ID, &site, 0)
-                                         : stacks_push(stacks, ids[frame->parent], &site, id);
+                                         : stacks_push(stacks, ids[frame->parent], &site, place);
     }
     return ids;
 }
@@ -68,7 +69,7 @@ static void advance(Source *source)
         source->call = trace_call(source->trace, source->next);
 }
 
-static Source source_open(const Trace *trace, Stacks *stacks, bool one_boot)
+static Source source_open(const Trace *trace, uint32_t index, Stacks *stacks, bool one_boot)
 {
     const TraceHost *host = trace_host(trace);
     uint32_t threads = trace_summary(trace)->threads;
@@ -76,7 +77,7 @@ static Source source_open(const Trace *trace, Stacks *stacks, bool one_boot)
         .trace = trace,
         .cursor = trace_cursor_new(trace),
         .origin_ns = one_boot ? host->monotonic_ns : host->realtime_ns,
-        .frames = map_frames(trace, stacks),
+        .frames = map_frames(trace, index, stacks),
         .threads = g_new(TreeThreadId, threads),
     };
     for (ThreadId id = 0; id < threads; id++)
@@ -154,7 +155,7 @@ bool traces_read(const GPtrArray *traces, TreeBuilder *builder, GError **error)
     g_array_set_clear_func(sources, source_clear);
     bool one_boot = share_one_boot(traces);
     for (guint i = 0; i < traces->len; i++) {
-        Source source = source_open(traces->pdata[i], builder_stacks(builder), one_boot);
+        Source source = source_open(traces->pdata[i], i, builder_stacks(builder), one_boot);
         g_array_append_val(sources, source);
     }
     for (Source *source; (source = earliest_source(sources)); advance(source))

@@ -191,8 +191,8 @@ static void open_frames(CallTree *tree, Path *path, uint32_t kept, const StackFr
 
     /* A stack that branches off where a pending call stands is inside that call, whether or not
      * the call's own frame is on it: a signal may arrive before the real function is entered. */
-    if (around && depth < path->length && parent != NO_ID &&
-        parent == tree->parents[around->invocation]) {
+    if (around && kept > 0 && kept < path->length && kept == frames[around->frame].depth &&
+        parent == around->callers[kept - 1].invocation) {
         parent = around->invocation;
         bool is_new_call = depth == path->length - 1 && evidence->kind != EVIDENCE_SAMPLE;
         TreeSiteId site = frames[path->steps[depth].frame].site;

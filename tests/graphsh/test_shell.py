@@ -1,0 +1,188 @@
+import json
+import os
+import pty
+import select
+import signal
+
+import pytest
+
+import harness
+from tests.graphsh.inputs import DATA, EXAMPLE, members, tree
+
+AFTER = (DATA / "two-threads.after.txt").read_text().splitlines()
+
+
+def variables(commands, **options):
+    return {row["name"]: row["members"]
+            for row in harness.graphsh_json(EXAMPLE, f"{commands}; vars", **options)[-1]}
+
+
+def one_error(*arguments, **options):
+    result = harness.graphsh(*arguments, status=2, **options)
+    [line] = result.stderr.splitlines()
+    return line
+
+
+def test_the_spellings_of_published_scripts_parse():
+    script = """
+        // [keep the messages]
+        put ::send* GlobalGraph R
+        put      ::recv't2-9 R  \t
+        backward R GlobalGraph
+        put ::writer't3-7 W
+        forwn 1 W R
+        put Log::Inner::* W
+        abstract W R
+        abstract W GlobalGraph
+        absPatern ::reader't2-* R # a remark; not a command
+        absPattern ::nothing R; REMOVE ::send't3-15 R
+        tree R"""
+    assert harness.graphsh(EXAMPLE, input=script).stdout.splitlines() == [
+        "::pthread_start_thread't2-4", "  ::recv't2-9",
+        "::pthread_start_thread't3-5", "  ::send't3-13"]
+
+
+def test_threads_works_on_any_graph_and_leaves_no_variables():
+    assert tree(EXAMPLE, commands="source threads; tree G") == AFTER
+    assert tree(EXAMPLE, commands="copy G X; source threads X; tree X") == AFTER
+    assert variables("copy G X; source threads X") == {"G": 16, "GlobalGraph": 16, "X": 10}
+
+
+def test_a_filters_locals_are_apart_from_variables_of_the_same_name():
+    assert variables("put recv INSIDE; source threads G") == {
+        "G": 10, "GlobalGraph": 16, "INSIDE": 2}
+    assert tree(EXAMPLE, commands="copy G INSIDE; source threads INSIDE; tree INSIDE") == AFTER
+
+
+def test_a_local_can_be_passed_to_a_script_with_the_same_local(tmp_path):
+    (tmp_path / "outer.gsh").write_text(
+        "local INSIDE\ncopy G INSIDE\nsource threads INSIDE\ncopy INSIDE $1\n")
+    assert variables("source outer OUT", cwd=tmp_path) == {"G": 16, "GlobalGraph": 16, "OUT": 10}
+
+
+def test_scripts_are_found_beside_their_caller_then_here_then_shipped(tmp_path):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/outer.gsh").write_text("source pick\nsource other\nsource threads\n")
+    (tmp_path / "lib/pick.gsh").write_text("put recv BESIDE\n")
+    (tmp_path / "pick.gsh").write_text("put recv WRONG\n")
+    (tmp_path / "other").write_text("put send HERE\n")
+    (tmp_path / "threads").write_bytes(b"\x7fELF\0")
+    assert variables("source lib/outer.gsh", cwd=tmp_path) == {
+        "BESIDE": 2, "HERE": 2, "G": 10, "GlobalGraph": 16}
+
+
+def test_an_argument_stays_one_word(tmp_path):
+    script = tmp_path / "pick.gsh"
+    script.write_text("put ::$1* ${2:-D}  # $3 is not needed\nput Outer$$1 D\n")
+    assert members(EXAMPLE, f"source {script} rec") == [9, 10]
+    assert members(EXAMPLE, f'source {script} "a b; quit"') == []
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_an_error_stops_a_script_and_names_its_file_and_line(tmp_path, ending):
+    (tmp_path / "outer.gsh").write_text("source inner\ncount G\n")
+    (tmp_path / "inner.gsh").write_bytes(
+        ending.join(["\ufeffcount G", "", "count $1", "count G"]).encode())
+    result = harness.graphsh(EXAMPLE, "-f", "outer.gsh", status=2, cwd=tmp_path)
+    assert result.stdout == "16\n"
+    assert result.stderr.startswith("graphsh: inner.gsh:3: the script needs argument $1")
+
+
+@pytest.mark.parametrize("commands, cause", [
+    ("fowrard G G", "did you mean 'forward'"),
+    ("count Globalgraph", "did you mean 'GlobalGraph'"),
+    ("forward NEW G", "unknown variable 'NEW'"),
+    ("put recv", "missing D; usage: put PATTERN [S] D"),
+    ("count G G", "too many"),
+    ("forwN -1 G G", "whole number"),
+    ("put G recv*", "cannot name a variable"),
+    ("put /(/ D", "regular expression"),
+    ('put "a D', "quote"),
+    ("tree G --wide", "unknown option --wide"),
+    ("source nowhere", "no script 'nowhere'"),
+    ("local X", "only in a script"),
+])
+def test_a_mistake_gets_one_line_that_names_the_cause(commands, cause):
+    assert cause in one_error(EXAMPLE, "-e", commands)
+
+
+@pytest.mark.parametrize("contents, cause", [
+    (b"", "is empty"),
+    (b"hello\n", "is not a Heddle trace"),
+    (bytes(range(256)), "is not a Heddle trace"),
+    ("#0  main ()\n".encode("utf-16"), "UTF-16"),
+    (b"notes\n#0 is the best\n", "input:2:"),
+])
+def test_a_file_that_is_no_trace_is_refused(tmp_path, contents, cause):
+    (tmp_path / "input").write_bytes(contents)
+    assert cause in one_error(tmp_path / "input", "-e", "stats")
+
+
+def test_bad_paths_and_options_are_refused(tmp_path):
+    assert "No such file" in one_error(tmp_path / "absent")
+    assert "is a directory" in one_error(tmp_path)
+    assert "No such file" in one_error(EXAMPLE, "-f", tmp_path / "absent")
+    assert "--jsno" in one_error(EXAMPLE, "--jsno")
+    assert "-e needs a value" in one_error(EXAMPLE, "-e")
+
+
+def test_a_script_that_sources_itself_is_stopped(tmp_path):
+    (tmp_path / "loop.gsh").write_text("source loop\n")
+    assert "nested" in one_error("-f", tmp_path / "loop.gsh")
+
+
+def test_a_full_disk_is_an_error():
+    with open("/dev/full", "w") as full:
+        assert "No space left" in one_error(EXAMPLE, "-e", "tree G", stdout=full)
+
+
+def test_json_is_one_value_for_each_report_and_nothing_else():
+    count, rows, nested, stats, names, commands = harness.graphsh_json(
+        EXAMPLE, "source threads; count G; list G; tree G; stats; vars; help")
+    assert count == len(rows) == 10
+    assert [f"{row['name']}'t{row['thread']}-{row['id']}" for row in nested] == [
+        line.strip() for line in AFTER]
+    assert (stats["threads"], stats["traces"], stats["invocations"]) == (3, 13, 16)
+    assert len(names) == 2
+    assert "put PATTERN [S] D" in [command["usage"] for command in commands]
+
+
+def test_the_manual_has_every_command():
+    manual = (harness.ROOT / "doc/language.md").read_text()
+    for command in json.loads(harness.graphsh("--json", "-e", "help").stdout):
+        assert f"`{command['name']}" in manual
+
+
+def test_a_mistake_or_ctrl_c_at_the_prompt_loses_no_variable():
+    terminal, device = pty.openpty()
+
+    def wait_for_prompt():
+        seen = b""
+        while b"\ngraphsh> " not in seen:
+            assert select.select([terminal], [], [], harness.TIMEOUT_S)[0], seen
+            seen += os.read(terminal, 4096)
+        return seen.decode()
+
+    def enter(line):
+        os.write(terminal, line.encode() + b"\n")
+        return wait_for_prompt()
+
+    def is_asleep(pid):
+        with open(f"/proc/{pid}/stat") as stat:
+            return stat.read().split()[2] == "S"
+
+    with harness.started(harness.GRAPHSH, EXAMPLE, stdin=device, stdout=device, stderr=device,
+                         env={**os.environ, "TERM": "dumb"}) as process:
+        wait_for_prompt()
+        enter("put recv R")
+        assert "unknown variable 'NOWHERE'" in enter("put send NOWHERE R")
+        assert "unknown variable 'NOWHERE'" in enter("copy NOWHERE NEW")
+        harness.wait_for(lambda: is_asleep(process.pid))
+        process.send_signal(signal.SIGINT)
+        wait_for_prompt()
+        assert "\n2\r" in enter("count R")
+        assert "unknown variable 'NEW'" in enter("count NEW")
+        os.write(terminal, b"quit\n")
+        assert process.wait(harness.TIMEOUT_S) == 0
+    os.close(terminal)
+    os.close(device)
