@@ -39,8 +39,7 @@ bool layout_network(Drawing *drawing, GError **error)
     add_arrows(drawing);
     drawing_set(drawing->graph, "nodesep", "0.14");
     drawing_set(drawing->graph, "ranksep", "0.2");
-    /* Unconnected parts fill the page, instead of standing in one row. */
-    drawing_set(drawing->graph, "pack", "10");
+    /* The pack attribute would place unconnected parts better, but loses arrow labels. */
     /* Unbounded, the last refinements of a dense graph take minutes. */
     drawing_set(drawing->graph, "nslimit", "20");
 

@@ -6,7 +6,7 @@
 #include "collector/trace/fail.h"
 #include "viz/style.h"
 
-enum { NO_ROW = -1, MAX_COLUMNS = 8, MAX_CHAIN_DEPTH = 32 };
+enum { NO_ROW = -1, MAX_COLUMNS = 8, MAX_CHAIN_DEPTH = 48 };
 
 /* In points. */
 enum {

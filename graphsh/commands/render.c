@@ -1,0 +1,119 @@
+/* Pictures. heddle-viz draws them, so that a layout that hangs or crashes spares the shell. */
+#include "collector/trace/fail.h"
+#include "graphsh/shell/command.h"
+#include "graphsh/shell/shell.h"
+#include "graphsh/view/view.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Bounds the wait when Ctrl-C comes just before a poll begins. */
+enum { INTERRUPT_CHECK_MS = 200 };
+
+#define VIZ_PREFIX "heddle-viz: "
+
+typedef struct {
+    GPid pid;
+    int messages; /* its stderr */
+} Viz;
+
+/* A script that is killed must not leave a layout running. */
+static void end_with_parent(G_GNUC_UNUSED void *data)
+{
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+}
+
+/* The view goes in a file rather than a pipe, whose writer could block or get SIGPIPE. */
+static bool start_viz(Viz *viz, const json_t *view, const char *path, GError **error)
+{
+    g_autofree char *text = json_dumps(view, JSON_COMPACT);
+    size_t size = strlen(text);
+    int input = memfd_create("view", MFD_CLOEXEC);
+    if (input < 0)
+        return fail(error, "cannot pass the view to heddle-viz: %s", g_strerror(errno));
+
+    g_autofree char *program = shell_installed_path("bin/heddle-viz");
+    const char *words[] = {program, "--", path, NULL};
+    bool started =
+        pwrite(input, text, size, 0) != (ssize_t)size
+            ? fail(error, "cannot pass the view to heddle-viz: %s", g_strerror(errno))
+            : g_spawn_async_with_pipes_and_fds(
+                  NULL, words, NULL, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL,
+                  end_with_parent, NULL, input, -1, -1, NULL, NULL, 0, &viz->pid, NULL, NULL,
+                  &viz->messages, error);
+    close(input);
+    return started;
+}
+
+/* Returns its wait status. */
+static int wait_for_viz(const Viz *viz, GString *messages)
+{
+    for (;;) {
+        if (shell_interrupted()) {
+            kill(viz->pid, SIGTERM);
+            break;
+        }
+        if (poll(&(struct pollfd){viz->messages, POLLIN, 0}, 1, INTERRUPT_CHECK_MS) <= 0)
+            continue;
+        char bytes[512];
+        ssize_t size = read(viz->messages, bytes, sizeof bytes);
+        if (size <= 0)
+            break;
+        g_string_append_len(messages, bytes, size);
+    }
+    close(viz->messages);
+    int status = W_EXITCODE(EXIT_FAILURE, 0);
+    TEMP_FAILURE_RETRY(waitpid(viz->pid, &status, 0));
+    return status;
+}
+
+static bool run_viz(const json_t *view, const char *path, GError **error)
+{
+    Viz viz = {0};
+    if (!start_viz(&viz, view, path, error))
+        return false;
+    g_autoptr(GString) messages = g_string_new(NULL);
+    int status = wait_for_viz(&viz, messages);
+    if (status == 0)
+        return true;
+    if (shell_interrupted())
+        return fail(error, "interrupted; %s was not written", path);
+    if (WIFSIGNALED(status))
+        return fail(error, "heddle-viz ended early (%s); %s was not written",
+                    g_strsignal(WTERMSIG(status)), path);
+    /* Libraries may have printed warnings before its own line. */
+    const char *own = strstr(g_strchomp(messages->str), VIZ_PREFIX);
+    if (own)
+        return fail(error, "%s", own + strlen(VIZ_PREFIX));
+    return fail(error, "heddle-viz failed: %s", messages->str);
+}
+
+static bool run_render(G_GNUC_UNUSED Shell *shell, const Arguments *arguments, GError **error)
+{
+    const View *view = view_find(arguments->options[0] ? arguments->options[0] : "tree", error);
+    if (!view)
+        return false;
+    const char *path = arguments->at[1].word;
+    g_autofree char *title = g_strdup_printf("%s: %s view", arguments->at[0].word, view->name);
+    json_auto_t *json = view_build(view, arguments->at[0].graph, title);
+    if (!run_viz(json, path, error))
+        return false;
+    const char *left_out = json_string_value(json_object_get(json, "left_out"));
+    if (left_out)
+        shell_note("%s: %s", path, left_out);
+    return true;
+}
+
+static const Command commands[] = {
+    {.name = "render",
+     .parameters = {{ARG_GRAPH, "G"}, {ARG_FILE, "FILE"}},
+     .options = {{"--view", "tree|classes|calls"}},
+     .run = run_render,
+     .help = "Draw a graph as a picture: FILE ends in .svg, .png, .pdf or .dot"},
+};
+COMMAND_TOPIC("Pictures", commands)

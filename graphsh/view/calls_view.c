@@ -1,0 +1,48 @@
+/* The calls view: a box for each function, and on each arrow the number of calls. */
+#include "graphsh/view/label.h"
+#include "graphsh/view/network.h"
+#include "graphsh/view/view.h"
+
+static uint64_t function_key(const CallTree *tree, InvocationId id, G_GNUC_UNUSED const void *data)
+{
+    return tree_function_of(tree, id);
+}
+
+static BoxId draw_function(Picture *picture, const CallTree *tree, const NetworkNode *node,
+                           G_GNUC_UNUSED const GPtrArray *roots)
+{
+    const TreeFunction *function = tree_function(tree, node->function);
+    g_auto(NameParts) parts = label_split(function->name);
+    g_autofree char *scope = parts.scope ? label_shorten(parts.scope) : NULL;
+    g_autofree char *method = label_shorten(parts.method);
+
+    g_autoptr(GString) threads = g_string_new(NULL);
+    for (uint32_t i = 0; i < MIN(node->thread_count, NETWORK_KEPT); i++)
+        g_string_append_printf(threads, "%st%u", i > 0 ? " " : "",
+                               tree_thread(tree, node->threads[i])->number);
+    if (node->thread_count > NETWORK_KEPT)
+        g_string_append(threads, " …");
+    g_autofree char *tooltip = g_strdup_printf("%s\n%u invocation%s%s%s", function->name,
+                                               node->invocations, node->invocations == 1 ? "" : "s",
+                                               *function->module ? " in " : "", function->module);
+
+    TreeThreadId thread = node->thread_count == 1 ? node->threads[0] : NO_ID;
+    return picture_add_box(picture,
+                           &(PictureBox){scope, method, threads->str, tooltip, .thread = thread});
+}
+
+static void draw_count(Picture *picture, G_GNUC_UNUSED const CallTree *tree, PictureArrow arrow,
+                       const GPtrArray *calls)
+{
+    const NetworkCall *call = calls->pdata[0]; /* the only one, as a node is one function */
+    g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(lines, g_strdup_printf("%u", call->count));
+    arrow.lines = lines;
+    picture_add_arrow(picture, &arrow);
+}
+
+void view_draw_calls(Picture *picture, const Graph *graph)
+{
+    static const NetworkStyle style = {"functions", function_key, draw_function, draw_count};
+    network_draw(picture, graph, &style, NULL);
+}

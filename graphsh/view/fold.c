@@ -1,0 +1,65 @@
+#include "graphsh/view/fold.h"
+
+/* Also bounds the recursion, as a run inside another has at most half its period. */
+enum { MAX_PERIOD = 256 };
+
+typedef struct {
+    const uint32_t *shape;
+    GArray *folds, *runs;
+    guint max_folds;
+} Folder;
+
+typedef struct {
+    uint32_t period, count;
+} Repetition;
+
+/* The repetition that covers most from the start of `ids`; of equals, the shortest period. */
+static Repetition find_repetition(const uint32_t *shape, const InvocationId *ids, uint32_t length)
+{
+    Repetition best = {1, 1};
+    for (uint32_t period = 1; period <= MIN(MAX_PERIOD, length / 2); period++) {
+        /* By the Fine and Wilf theorem such a period cannot reach further than the best. Skipping
+         * it keeps a long run from being scanned once for each multiple of its period. */
+        if (period + best.period <= best.period * best.count)
+            continue;
+        uint32_t end = period;
+        while (end < length && shape[ids[end]] == shape[ids[end - period]])
+            end++;
+        uint32_t count = end / period;
+        if (count > 1 && period * count > best.period * best.count)
+            best = (Repetition){period, count};
+    }
+    return best;
+}
+
+/* Returns whether it got to the end. */
+static bool fold_range(Folder *folder, const InvocationId *ids, uint32_t length)
+{
+    for (uint32_t at = 0; at < length;) {
+        if (folder->folds->len >= folder->max_folds)
+            return false;
+        Repetition repetition = find_repetition(folder->shape, ids + at, length - at);
+        if (repetition.period == 1) {
+            Fold fold = {ids[at], repetition.count};
+            g_array_append_val(folder->folds, fold);
+        } else {
+            uint32_t first = folder->folds->len;
+            if (!fold_range(folder, ids + at, repetition.period))
+                return false;
+            FoldRun run = {first, folder->folds->len - 1, repetition.count};
+            g_array_append_val(folder->runs, run);
+        }
+        at += repetition.period * repetition.count;
+    }
+    return true;
+}
+
+void fold_siblings(const Forest *forest, const Shapes *shapes, InvocationId first, uint32_t limit,
+                   GArray *folds, GArray *runs)
+{
+    g_autoptr(GArray) ids = g_array_new(false, false, sizeof(InvocationId));
+    for (InvocationId id = first; id != NO_ID; id = forest_next_sibling(forest, id))
+        g_array_append_val(ids, id);
+    Folder folder = {shapes->shape, folds, runs, folds->len + limit};
+    fold_range(&folder, (const InvocationId *)ids->data, ids->len);
+}

@@ -1,0 +1,242 @@
+#include "graphsh/view/network.h"
+
+#include "graphsh/view/levels.h"
+
+/* Layout time grows steeply with the arrows. Those that first reach a box are always drawn. */
+enum { MAX_OTHER_ARROWS = 200 };
+
+typedef struct {
+    uint64_t key; /* first, for g_int64_equal */
+    uint32_t index;
+    NetworkNode shown;
+    GPtrArray *calls;              /* that it makes; NULL if none */
+    const NetworkCall *reached_by; /* on a shortest way from a root */
+    uint32_t size;                 /* the nodes first reached through it, itself included */
+    BoxId box;
+} Node;
+
+typedef struct {
+    const CallTree *tree;
+    const NetworkStyle *style;
+    const void *data;
+    GPtrArray *nodes, *calls; /* own their items, in order of first occurrence */
+    GHashTable *node_set, *call_set;
+    Node top; /* makes the root calls */
+} Network;
+
+static void free_node(void *data)
+{
+    Node *node = data;
+    g_clear_pointer(&node->calls, g_ptr_array_unref);
+    g_free(node);
+}
+
+/* g_int64_hash ignores the upper half. */
+static guint hash_key(const void *key)
+{
+    return (guint)((*(const uint64_t *)key * UINT64_C(0x9E3779B97F4A7C15)) >> 32);
+}
+
+static guint hash_arrow(const void *data)
+{
+    const NetworkCall *call = data;
+    return hash_key(&(uint64_t){(uint64_t)call->from << 32 | call->to}) + call->edge;
+}
+
+static gboolean same_arrow(const void *first, const void *second)
+{
+    const NetworkCall *a = first, *b = second;
+    return a->from == b->from && a->to == b->to && a->edge == b->edge;
+}
+
+static guint hash_call(const void *call)
+{
+    return hash_arrow(call) + 31 * ((const NetworkCall *)call)->function;
+}
+
+static gboolean same_call(const void *a, const void *b)
+{
+    return same_arrow(a, b) &&
+           ((const NetworkCall *)a)->function == ((const NetworkCall *)b)->function;
+}
+
+static Node *node_at(Network *network, uint32_t index)
+{
+    return index == NO_ID ? &network->top : network->nodes->pdata[index];
+}
+
+static Node *node_of(Network *network, InvocationId id)
+{
+    if (id == NO_ID)
+        return &network->top;
+    uint64_t key = network->style->key_of(network->tree, id, network->data);
+    Node *node = g_hash_table_lookup(network->node_set, &key);
+    if (node)
+        return node;
+    node = g_new(Node, 1);
+    *node = (Node){.key = key, .index = network->nodes->len, .size = 1, .box = NO_ID};
+    node->shown.function = tree_function_of(network->tree, id);
+    g_ptr_array_add(network->nodes, node);
+    g_hash_table_add(network->node_set, node);
+    return node;
+}
+
+static void count_invocation(NetworkNode *node, TreeThreadId thread)
+{
+    node->invocations++;
+    if (node->thread_count > NETWORK_KEPT)
+        return;
+    for (uint32_t i = 0; i < node->thread_count; i++)
+        if (node->threads[i] == thread)
+            return;
+    if (node->thread_count < NETWORK_KEPT)
+        node->threads[node->thread_count] = thread;
+    node->thread_count++;
+}
+
+static void count_call(Network *network, const NetworkCall *key, uint32_t number)
+{
+    NetworkCall *call = g_hash_table_lookup(network->call_set, key);
+    if (!call) {
+        call = g_memdup2(key, sizeof *key);
+        g_ptr_array_add(network->calls, call);
+        g_hash_table_add(network->call_set, call);
+        Node *from = node_at(network, call->from);
+        if (!from->calls)
+            from->calls = g_ptr_array_new();
+        g_ptr_array_add(from->calls, call);
+    }
+    if (call->count < NETWORK_KEPT)
+        call->numbers[call->count] = number;
+    call->count++;
+}
+
+static void merge_members(Network *network, const Graph *graph)
+{
+    g_autoptr(Forest) forest = forest_new(graph);
+    uint32_t number = 0;
+    BITSET_FOR_EACH(id, graph->members)
+    {
+        const Node *from = node_of(network, forest_caller(forest, id));
+        Node *to = node_of(network, id);
+        count_invocation(&to->shown, tree_thread_of(graph->tree, id));
+        NetworkCall key = {from->index, to->index, tree_function_of(graph->tree, id),
+                           .edge = forest_edge(forest, id)};
+        count_call(network, &key, ++number);
+    }
+}
+
+/* A breadth-first search gives the nodes levels, so that they can be cut like a tree. */
+static void find_levels(Network *network)
+{
+    g_autoptr(GPtrArray) order = g_ptr_array_new();
+    g_ptr_array_add(order, &network->top);
+    for (guint i = 0; i < order->len; i++) {
+        const GPtrArray *calls = ((const Node *)order->pdata[i])->calls;
+        for (guint c = 0; calls && c < calls->len; c++) {
+            const NetworkCall *call = calls->pdata[c];
+            Node *to = node_at(network, call->to);
+            if (!to->reached_by) {
+                to->reached_by = call;
+                g_ptr_array_add(order, to);
+            }
+        }
+    }
+    for (guint i = order->len - 1; i > 0; i--) {
+        const Node *node = order->pdata[i];
+        node_at(network, node->reached_by->from)->size += node->size;
+    }
+}
+
+static void list_first_reached(void *network, uint32_t item, GArray *children)
+{
+    const GPtrArray *calls = node_at(network, item)->calls;
+    for (guint i = 0; calls && i < calls->len; i++) {
+        const NetworkCall *call = calls->pdata[i];
+        if (node_at(network, call->to)->reached_by == call)
+            g_array_append_val(children, call->to);
+    }
+}
+
+static void draw_node(Picture *picture, Network *network, Node *node)
+{
+    g_autoptr(GPtrArray) roots = g_ptr_array_new();
+    for (guint i = 0; i < network->top.calls->len; i++) {
+        NetworkCall *call = network->top.calls->pdata[i];
+        if (call->to == node->index)
+            g_ptr_array_add(roots, call);
+    }
+    node->box = network->style->draw_node(picture, network->tree, &node->shown, roots);
+}
+
+static void draw_nodes(Picture *picture, Network *network)
+{
+    g_autoptr(GArray) branches = levels_choose(list_first_reached, network);
+    for (guint i = 0; i < branches->len; i++) {
+        const Branch *branch = &g_array_index(branches, Branch, i);
+        Node *node = node_at(network, branch->item);
+        if (node != &network->top)
+            draw_node(picture, network, node);
+        uint32_t left_out = 0;
+        for (guint c = branch->chosen->len; c < branch->children->len; c++)
+            left_out += node_at(network, g_array_index(branch->children, uint32_t, c))->size;
+        if (left_out > 0)
+            picture_add_stub(picture, node->box, left_out);
+    }
+    picture_explain_stubs(picture, network->nodes->len, network->style->things);
+}
+
+/* An array of arrays of NetworkCall: those that leave drawn boxes, by arrow. */
+static GPtrArray *group_by_arrow(Network *network)
+{
+    GPtrArray *arrows = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GHashTable) by_call = g_hash_table_new(hash_arrow, same_arrow);
+    for (guint i = 0; i < network->calls->len; i++) {
+        NetworkCall *call = network->calls->pdata[i];
+        if (node_at(network, call->from)->box == NO_ID)
+            continue;
+        GPtrArray *calls = g_hash_table_lookup(by_call, call);
+        if (!calls) {
+            calls = g_ptr_array_new();
+            g_hash_table_insert(by_call, call, calls);
+            g_ptr_array_add(arrows, calls);
+        }
+        g_ptr_array_add(calls, call);
+    }
+    return arrows;
+}
+
+static void draw_arrows(Picture *picture, Network *network)
+{
+    g_autoptr(GPtrArray) arrows = group_by_arrow(network);
+    uint32_t others = 0, missing = 0;
+    for (guint i = 0; i < arrows->len; i++) {
+        const GPtrArray *calls = arrows->pdata[i];
+        const NetworkCall *call = calls->pdata[0];
+        const Node *to = node_at(network, call->to);
+        bool reaches = to->reached_by == call;
+        if (to->box != NO_ID && (reaches || others++ < MAX_OTHER_ARROWS)) {
+            PictureArrow arrow = {node_at(network, call->from)->box, to->box, .edge = call->edge};
+            network->style->draw_arrow(picture, network->tree, arrow, calls);
+        } else if (!reaches) { /* otherwise a stub stands for it */
+            missing++;
+        }
+    }
+    picture_explain_missing_arrows(picture, missing);
+}
+
+void network_draw(Picture *picture, const Graph *graph, const NetworkStyle *style, const void *data)
+{
+    g_autoptr(GPtrArray) nodes = g_ptr_array_new_with_free_func(free_node);
+    g_autoptr(GPtrArray) calls = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) roots = g_ptr_array_new();
+    g_autoptr(GHashTable) node_set = g_hash_table_new(hash_key, g_int64_equal);
+    g_autoptr(GHashTable) call_set = g_hash_table_new(hash_call, same_call);
+    Network network = {
+        graph->tree, style,    data,     nodes,
+        calls,       node_set, call_set, .top = {.index = NO_ID, .calls = roots, .box = NO_ID}};
+    merge_members(&network, graph);
+    find_levels(&network);
+    draw_nodes(picture, &network);
+    draw_arrows(picture, &network);
+}

@@ -1,0 +1,181 @@
+#include "graphsh/view/picture.h"
+
+#include "graphsh/view/label.h"
+
+struct Picture {
+    const CallTree *tree;
+    json_t *json;
+    json_t *boxes, *arrows, *repeats, *notes; /* borrowed from json */
+    GArray *threads;                          /* the TreeThreadId of each box */
+    bool has_stubs;
+    bool has_inferred_links;
+    GString *left_out;
+};
+
+static const struct {
+    const char *style, *meaning;
+} EDGES[] = {
+    [0] = {"solid", "call"},
+    [EDGE_HIDDEN] = {"dashed", "call through hidden invocations"},
+    [EDGE_LINK] = {"bold", "fused link"},
+    [EDGE_LINK | EDGE_HIDDEN] = {"bold-dashed", "fused link through hidden invocations"},
+};
+
+/* A variable's name, unlike the tree's strings, may not be UTF-8. */
+static json_t *valid_string(const char *text)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    return json_string(valid);
+}
+
+static json_t *add_list(json_t *object, const char *key)
+{
+    json_t *list = json_array();
+    json_object_set_new(object, key, list);
+    return list;
+}
+
+static void set_lines(json_t *object, const GPtrArray *lines)
+{
+    if (!lines || lines->len == 0)
+        return;
+    json_t *list = add_list(object, "lines");
+    for (guint i = 0; i < lines->len; i++)
+        json_array_append_new(list, json_string(lines->pdata[i]));
+}
+
+Picture *picture_new(const CallTree *tree, const char *layout, const char *title)
+{
+    Picture *picture = g_new0(Picture, 1);
+    picture->tree = tree;
+    json_t *legend = json_object();
+    for (size_t i = 0; i < G_N_ELEMENTS(EDGES); i++)
+        json_object_set_new(legend, EDGES[i].style, json_string(EDGES[i].meaning));
+    picture->json = json_pack("{s:s, s:o, s:o}", "layout", layout, "title", valid_string(title),
+                              "legend", legend);
+    picture->boxes = add_list(picture->json, "boxes");
+    picture->arrows = add_list(picture->json, "arrows");
+    picture->repeats = add_list(picture->json, "repeats");
+    picture->notes = add_list(picture->json, "notes");
+    picture->threads = g_array_new(false, false, sizeof(TreeThreadId));
+    picture->left_out = g_string_new(NULL);
+    return picture;
+}
+
+BoxId picture_box_count(const Picture *picture)
+{
+    return picture->threads->len;
+}
+
+static BoxId append_box(Picture *picture, json_t *box, TreeThreadId thread)
+{
+    json_array_append_new(picture->boxes, box);
+    g_array_append_val(picture->threads, thread);
+    return picture->threads->len - 1;
+}
+
+BoxId picture_add_box(Picture *picture, const PictureBox *box)
+{
+    json_t *json = json_pack("{s:s, s:s*, s:s*, s:s*}", "label", box->label, "heading",
+                             box->heading, "detail", box->detail, "tooltip", box->tooltip);
+    if (box->count > 1)
+        json_object_set_new(json, "count", json_integer(box->count));
+    set_lines(json, box->lines);
+    return append_box(picture, json, box->thread);
+}
+
+void picture_add_arrow(Picture *picture, const PictureArrow *arrow)
+{
+    uint32_t kind = arrow->edge & (EDGE_HIDDEN | EDGE_LINK);
+    json_t *json = json_pack("{s:i, s:i, s:s, s:s}", "from", (int)arrow->from, "to", (int)arrow->to,
+                             "style", EDGES[kind].style, "tooltip",
+                             arrow->tooltip ? arrow->tooltip : EDGES[kind].meaning);
+    set_lines(json, arrow->lines);
+    json_array_append_new(picture->arrows, json);
+    picture->has_inferred_links |= (arrow->edge & EDGE_INFERRED) != 0;
+}
+
+void picture_add_stub(Picture *picture, BoxId parent, uint32_t left_out)
+{
+    json_t *json = json_pack("{s:o, s:b}", "label", json_sprintf("+%u more", left_out), "stub", 1);
+    BoxId stub = append_box(picture, json, NO_ID);
+    if (parent != NO_ID)
+        picture_add_arrow(picture, &(PictureArrow){parent, stub, .tooltip = "not drawn"});
+    picture->has_stubs = true;
+}
+
+void picture_add_repeat(Picture *picture, BoxId first, BoxId last, uint32_t count)
+{
+    json_array_append_new(picture->repeats,
+                          json_pack("{s:i, s:i, s:I}", "first", (int)first, "last", (int)last,
+                                    "count", (json_int_t)count));
+}
+
+static void tell_left_out(Picture *picture, json_t *sentence)
+{
+    g_string_append_printf(picture->left_out, "%s%s", picture->left_out->len > 0 ? " " : "",
+                           json_string_value(sentence));
+    json_array_append_new(picture->notes, sentence);
+}
+
+void picture_explain_stubs(Picture *picture, uint32_t total, const char *things)
+{
+    if (picture->has_stubs)
+        tell_left_out(picture, json_sprintf("%u %s need more than %d boxes: the outer levels are "
+                                            "drawn, and \"+N more\" counts the rest.",
+                                            total, things, VIEW_MAX_BOXES));
+}
+
+void picture_explain_missing_arrows(Picture *picture, uint32_t count)
+{
+    if (count > 0)
+        tell_left_out(picture, json_sprintf("%u more %s not drawn.", count,
+                                            count == 1 ? "arrow is" : "arrows are"));
+}
+
+static json_t *thread_caption(const TreeThread *thread)
+{
+    g_autofree char *program = *thread->program ? g_path_get_basename(thread->program) : NULL;
+    const char *name = *thread->name ? thread->name : program;
+    if (!name)
+        return json_sprintf("t%u", thread->number);
+    g_autofree char *brief = label_shorten(name);
+    return json_sprintf("t%u %s", thread->number, brief);
+}
+
+/* Only threads that are drawn become groups, so that they get the most distinct colours. */
+static void group_by_thread(Picture *picture)
+{
+    const TreeThreadId *threads = (const TreeThreadId *)picture->threads->data;
+    g_autoptr(Bitset) drawn = bitset_new(tree_summary(picture->tree)->threads);
+    for (BoxId box = 0; box < picture->threads->len; box++)
+        if (threads[box] != NO_ID)
+            bitset_add(drawn, threads[box]);
+
+    json_t *groups = add_list(picture->json, "groups");
+    BITSET_FOR_EACH(thread, drawn)
+    {
+        for (BoxId box = 0; box < picture->threads->len; box++)
+            if (threads[box] == thread)
+                json_object_set_new(json_array_get(picture->boxes, box), "group",
+                                    json_integer((json_int_t)json_array_size(groups)));
+        json_array_append_new(groups, thread_caption(tree_thread(picture->tree, thread)));
+    }
+}
+
+json_t *picture_finish(Picture *picture)
+{
+    json_t *json = picture->json;
+    group_by_thread(picture);
+    if (picture_box_count(picture) == 0)
+        json_array_append_new(picture->notes, json_string("The graph is empty."));
+    if (picture->has_inferred_links)
+        json_array_append_new(
+            picture->notes, json_string("Includes links that were paired by order, not recorded."));
+    if (picture->left_out->len > 0)
+        json_object_set_new(json, "left_out", json_string(picture->left_out->str));
+    g_array_unref(picture->threads);
+    g_string_free(picture->left_out, true);
+    g_free(picture);
+    return json;
+}

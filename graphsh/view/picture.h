@@ -1,0 +1,43 @@
+/* Builds a view's JSON, so that threads, arrows and omissions look the same in every view. */
+#pragma once
+
+#include "graphsh/model/forest.h"
+
+#include <jansson.h>
+
+enum { VIEW_MAX_BOXES = 300 };
+
+typedef struct Picture Picture;
+typedef uint32_t BoxId;
+
+/* All but the label may be NULL or 0. Everything is copied. */
+typedef struct {
+    const char *heading, *label, *detail, *tooltip;
+    const GPtrArray *lines; /* of strings */
+    TreeThreadId thread;    /* NO_ID for a box of several threads */
+    uint32_t count;         /* how many times in a row */
+} PictureBox;
+
+typedef struct {
+    BoxId from, to;
+    uint32_t edge; /* EdgeFlags */
+    const GPtrArray *lines;
+    const char *tooltip;
+} PictureArrow;
+
+Picture *picture_new(const CallTree *tree, const char *layout, const char *title);
+/* Frees the picture and returns its JSON. */
+json_t *picture_finish(Picture *picture);
+
+/* Boxes count from 0. */
+BoxId picture_box_count(const Picture *picture);
+BoxId picture_add_box(Picture *picture, const PictureBox *box);
+void picture_add_arrow(Picture *picture, const PictureArrow *arrow);
+/* "+N more", under a box or, with NO_ID, among the roots. */
+void picture_add_stub(Picture *picture, BoxId parent, uint32_t left_out);
+/* Add inner repeats before those around them. */
+void picture_add_repeat(Picture *picture, BoxId first, BoxId last, uint32_t count);
+
+/* Says, if there are any, that the stubs stand for so many of `total` `things`. */
+void picture_explain_stubs(Picture *picture, uint32_t total, const char *things);
+void picture_explain_missing_arrows(Picture *picture, uint32_t count);

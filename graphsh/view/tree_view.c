@@ -1,0 +1,111 @@
+/* The tree view: a box for each invocation, in sequence order, with repeats folded. */
+#include "graphsh/view/fold.h"
+#include "graphsh/view/label.h"
+#include "graphsh/view/levels.h"
+#include "graphsh/view/view.h"
+
+typedef struct {
+    Picture *picture;
+    const CallTree *tree;
+    const Forest *forest;
+    const Shapes *shapes;
+    GArray *folds; /* the items that levels_choose() sees are indexes of these */
+    GArray *runs;
+    GArray *branches;
+} TreeView;
+
+static const Fold *fold_at(const TreeView *view, uint32_t item)
+{
+    return &g_array_index(view->folds, Fold, item);
+}
+
+static void list_folded_callees(void *data, uint32_t item, GArray *children)
+{
+    TreeView *view = data;
+    InvocationId first = item == NO_ID ? forest_first_root(view->forest)
+                                       : forest_first_callee(view->forest, fold_at(view, item)->id);
+    uint32_t child = view->folds->len;
+    fold_siblings(view->forest, view->shapes, first, VIEW_MAX_BOXES + 1, view->folds, view->runs);
+    for (; child < view->folds->len; child++)
+        g_array_append_val(children, child);
+}
+
+static BoxId draw_invocation(const TreeView *view, const Fold *fold, BoxId caller)
+{
+    const TreeFunction *function =
+        tree_function(view->tree, tree_function_of(view->tree, fold->id));
+    TreeThreadId thread = tree_thread_of(view->tree, fold->id);
+    g_autofree char *label = label_shorten(function->name);
+    g_autofree char *detail =
+        g_strdup_printf("t%u-%u", tree_thread(view->tree, thread)->number, fold->id);
+    g_autoptr(GString) tooltip = g_string_new(NULL);
+    tree_append_label(view->tree, fold->id, tooltip);
+    if (*function->module)
+        g_string_append_printf(tooltip, "\nin %s", function->module);
+
+    BoxId box = picture_add_box(view->picture, &(PictureBox){.label = label,
+                                                             .detail = detail,
+                                                             .tooltip = tooltip->str,
+                                                             .thread = thread,
+                                                             .count = fold->count});
+    if (caller != NO_ID)
+        picture_add_arrow(
+            view->picture,
+            &(PictureArrow){caller, box, .edge = forest_edge(view->forest, fold->id)});
+    return box;
+}
+
+/* One sibling as drawn. */
+typedef struct {
+    BoxId first_box;
+    uint32_t invocations; /* that it stands for, under one invocation of its caller */
+} Drawn;
+
+/* Brackets the runs that end with sibling `last`. A run that is not drawn to its end gets no
+ * bracket, so its boxes stand for the first time round alone. */
+static void draw_runs(const TreeView *view, uint32_t first_item, Drawn *siblings, uint32_t last)
+{
+    for (guint i = 0; i < view->runs->len; i++) {
+        const FoldRun *run = &g_array_index(view->runs, FoldRun, i);
+        if (run->last != first_item + last)
+            continue;
+        picture_add_repeat(view->picture, siblings[run->first - first_item].first_box,
+                           picture_box_count(view->picture) - 1, run->count);
+        for (uint32_t sibling = run->first - first_item; sibling <= last; sibling++)
+            siblings[sibling].invocations *= run->count;
+    }
+}
+
+/* `below` counts the invocations under the branch. Recurses at most VIEW_MAX_BOXES deep. */
+static void draw_callees(const TreeView *view, const Branch *branch, BoxId box, uint32_t below)
+{
+    g_autofree Drawn *siblings = g_new0(Drawn, branch->chosen->len);
+    for (guint i = 0; i < branch->chosen->len; i++) {
+        const Branch *child =
+            &g_array_index(view->branches, Branch, g_array_index(branch->chosen, uint32_t, i));
+        const Fold *fold = fold_at(view, child->item);
+        uint32_t size = view->shapes->size[fold->id];
+        siblings[i] = (Drawn){draw_invocation(view, fold, box), size * fold->count};
+        draw_callees(view, child, siblings[i].first_box, size - 1);
+        draw_runs(view, child->item - i, siblings, i);
+    }
+    for (guint i = 0; i < branch->chosen->len; i++)
+        below -= siblings[i].invocations;
+    if (branch_needs_stub(branch))
+        picture_add_stub(view->picture, box, below);
+}
+
+void view_draw_tree(Picture *picture, const Graph *graph)
+{
+    g_autoptr(Forest) forest = forest_new(graph);
+    g_auto(Shapes) shapes = shapes_find(graph, forest);
+    g_autoptr(GArray) folds = g_array_new(false, false, sizeof(Fold));
+    g_autoptr(GArray) runs = g_array_new(false, false, sizeof(FoldRun));
+    TreeView view = {picture, graph->tree, forest, &shapes, folds, runs, NULL};
+    g_autoptr(GArray) branches = levels_choose(list_folded_callees, &view);
+    view.branches = branches;
+
+    uint32_t members = bitset_count(graph->members);
+    draw_callees(&view, &g_array_index(branches, Branch, 0), NO_ID, members);
+    picture_explain_stubs(picture, members, "invocations");
+}
