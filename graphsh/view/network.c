@@ -115,8 +115,7 @@ static void merge_members(Network *network, const Graph *graph)
 {
     g_autoptr(Forest) forest = forest_new(graph);
     uint32_t number = 0;
-    BITSET_FOR_EACH(id, graph->members)
-    {
+    BITSET_FOR_EACH(id, graph->members) {
         const Node *from = node_of(network, forest_caller(forest, id));
         Node *to = node_of(network, id);
         count_invocation(&to->shown, tree_thread_of(graph->tree, id));

@@ -153,8 +153,7 @@ static void group_by_thread(Picture *picture)
             bitset_add(drawn, threads[box]);
 
     json_t *groups = add_list(picture->json, "groups");
-    BITSET_FOR_EACH(thread, drawn)
-    {
+    BITSET_FOR_EACH(thread, drawn) {
         for (BoxId box = 0; box < picture->threads->len; box++)
             if (threads[box] == thread)
                 json_object_set_new(json_array_get(picture->boxes, box), "group",
