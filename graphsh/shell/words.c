@@ -37,8 +37,8 @@ static bool read_reference(const char **line, const WordContext *context, GStrin
     bool braced = (*line)[1] == '{';
     char *end;
     guint64 number = g_ascii_strtoull(*line + (braced ? 2 : 1), &end, 10);
-    const char *fallback = braced && g_str_has_prefix(end, ":-") ? end + 2 : NULL;
-    const char *close = fallback ? fallback + strcspn(fallback, "}") : end;
+    bool has_fallback = braced && strncmp(end, ":-", 2) == 0;
+    const char *close = end + (has_fallback ? strcspn(end, "}") : 0);
     if (braced && *close != '}')
         return fail(error, "an argument is written $1, ${1} or ${1:-DEFAULT}");
     *line = braced ? close + 1 : end;
@@ -46,7 +46,8 @@ static bool read_reference(const char **line, const WordContext *context, GStrin
     if (number >= 1 && number <= context->argument_count) {
         *argument = &context->arguments[number - 1];
         g_string_append(text, (*argument)->text);
-    } else if (fallback) {
+    } else if (has_fallback) {
+        const char *fallback = end + strlen(":-");
         g_string_append_len(text, fallback, close - fallback);
     } else {
         return fail(error, "the script needs argument $%" G_GUINT64_FORMAT ", but was given %zu",
