@@ -3,6 +3,7 @@
 #include <string.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0" /* in text pasted from a web page */
 
 Lines lines_open(const Input *input)
 {
@@ -54,6 +55,7 @@ bool lines_next(Lines *lines)
     }
     if (g_str_has_prefix(text->str, BYTE_ORDER_MARK))
         g_string_erase(text, 0, strlen(BYTE_ORDER_MARK));
+    g_string_replace(text, NO_BREAK_SPACE, " ", 0);
     remove_styles(text);
     g_string_truncate(text, strlen(g_strchomp(text->str)));
     return true;

@@ -51,6 +51,7 @@ SAVED_FORMS = {
     "crlf": lambda text: text.replace("\n", "\r\n"),
     "bom": lambda text: "\ufeff" + text[text.index("#0"):],
     "wrapped": wrapped,
+    "no-break spaces": lambda text: text.replace(" ", "\xa0"),
     "blank lines": lambda text: text.replace("\n", "\n\n"),
     "indented": lambda text: text.replace("\n", "\n    "),
     "program output": lambda text: text.replace("\n#2 ", "\nserver: ready (port 80)\n#2 "),
