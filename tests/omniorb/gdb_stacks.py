@@ -46,8 +46,8 @@ gdb.execute("tcatch load libheddle")
 gdb.execute("run")
 
 with open(f"/proc/{gdb.selected_inferior().pid}/maps") as maps:
-    shim = next(line.rstrip().split(maxsplit=5) for line in maps if line.endswith("/libheddle.so\n"))
-exports = subprocess.check_output(["nm", "--dynamic", "--defined-only", shim[5]], text=True)
+    shim = next(line.rstrip().split(maxsplit=5) for line in maps if "/libheddle.so" in line)
+exports = subprocess.check_output(["nm", "-D", "--defined-only", shim[5]], text=True)
 for line in exports.splitlines():
     offset, _, function = line.split("@")[0].split()
     if function in os.environ["FUNCTIONS"].split():
