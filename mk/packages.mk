@@ -3,7 +3,7 @@ PACKAGES_build := gcc libc6-dev pkgconf libglib2.0-dev libzstd-dev libdw-dev lib
 	libiberty-dev libjansson-dev libreadline-dev libgraphviz-dev libunwind-dev
 PACKAGES_demo := $(PACKAGES_build) g++ omniidl libomniorb4-dev graphviz fonts-dejavu-core
 PACKAGES_test := $(PACKAGES_demo) python3-pytest python3-pytest-xdist libcmocka-dev binutils gdb \
-	libc6-dbg
+	libc6-dbg poppler-utils
 PACKAGES_bench := $(PACKAGES_demo) python3
 PACKAGES_lint := $(PACKAGES_test) $(PACKAGES_bench) clang-format clang-tidy flake8 shellcheck
 

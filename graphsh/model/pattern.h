@@ -1,13 +1,8 @@
-/* NAME['tTHREAD-SEQUENCE][@MODULE], each part a glob, or /regex/ for the whole label. */
+/* Selects invocations by pattern. */
 #pragma once
 
+#include "collector/trace/pattern.h"
 #include "graphsh/model/graph.h"
-
-typedef struct Pattern Pattern;
-
-Pattern *pattern_parse(const char *text, GError **error);
-void pattern_free(Pattern *pattern);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pattern, pattern_free)
 
 /* The members that match; the caller frees the set. Names are tried once for each function.
  * Fails only if a regular expression is too costly to match. */

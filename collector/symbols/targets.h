@@ -1,0 +1,30 @@
+/* The functions that --at and --at-type ask for. Use it from one thread at a time. */
+#pragma once
+
+#include "collector/symbols/module.h"
+
+typedef struct Targets Targets;
+
+/* Both lists end with NULL. Fails on a pattern that is malformed. */
+Targets *targets_new(const char *const *patterns, const char *const *classes, GError **error);
+void targets_free(Targets *targets);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Targets, targets_free)
+
+typedef struct {
+    const Module *module; /* only its constant fields are used; it must outlive the Targets */
+    uint64_t bias;
+    uint32_t link_namespace; /* 0 unless it came by dlmopen */
+} LoadedModule;
+
+typedef struct {
+    size_t loaded;    /* index of its LoadedModule */
+    uint64_t address; /* of its first instruction, in the module */
+} Target;
+
+/* Every function to watch in a process that has these modules, in the loader's order: an array of
+ * Target, each once. None is a thunk, a split-off part or anything else that a single call could
+ * reach twice. What it learns of a module is kept, so calling it again is cheap. */
+GArray *targets_find(Targets *targets, const LoadedModule *modules, size_t count);
+
+/* The patterns and classes that have matched nothing so far. */
+GStrv targets_unmatched(const Targets *targets);
