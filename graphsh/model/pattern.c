@@ -29,7 +29,7 @@ static bool keep_matching_labels(const GRegex *regex, const CallTree *tree, Bits
                                  GError **error)
 {
     g_autoptr(GString) label = g_string_new(NULL);
-    BITSET_FOR_EACH (id, selection) {
+    BITSET_FOR_EACH(id, selection) {
         GError *failure = NULL;
         tree_append_label(tree, id, g_string_truncate(label, 0));
         if (!g_regex_match_full(regex, label->str, (gssize)label->len, 0, 0, NULL, &failure))
