@@ -96,7 +96,9 @@ ChunkWriter *chunk_writer_open(const char *path, uint64_t max_bytes, GError **er
                             .zstd = ZSTD_createCCtx(),
                             .chunk = g_malloc(MAX_CHUNK_BYTES)};
     ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_compressionLevel, 1);
+    /* Chance matches among the delays cost time and save nothing, so look for few. */
     ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_minMatch, 7);
+    ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_hashLog, 8);
     ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_checksumFlag, 1);
 
     uint8_t header[HEADER_BYTES] = FORMAT_MAGIC;

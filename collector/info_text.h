@@ -1,0 +1,7 @@
+/* Prints info.c's JSON reports for people, on stdout. */
+#pragma once
+
+#include <jansson.h>
+
+void info_print_trace(const json_t *report);
+void info_print_call(const json_t *call);

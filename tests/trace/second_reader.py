@@ -1,0 +1,189 @@
+"""A reader that follows doc/trace-format.md and shares nothing with Heddle's own."""
+
+import collections
+import itertools
+from types import SimpleNamespace
+
+import zstandard
+
+HEADER = b"\x89HEDDLE\n\x01\x00\x00\x00"
+FUNCTION, SAMPLE = 39, 40
+# n: number, s: string, o: optional id
+LAYOUTS = {
+    1: ("host", "ssnnn"), 2: ("process", "nnosn"), 3: ("process end", "nn"),
+    4: ("thread", "nnnnn"), 5: ("thread state", "nnsnn"), 6: ("module", "sss"),
+    7: ("mapping", "nnnnnn"), 8: ("function", "snons"), 9: ("boundary", "onnn"),
+    10: ("site", "onn"), 12: ("stack", "nn"), 13: ("descriptor", "nnnnnnss"),
+    14: ("address", "ns"), 15: ("gap", "nnnn"), 16: ("note", "nns"), 18: ("stop", "s"),
+    19: ("end", "n"),
+}
+
+
+class Fields:
+    def __init__(self, data):
+        self.data, self.at = data, 0
+
+    def __bool__(self):
+        return self.at < len(self.data)
+
+    def byte(self):
+        self.at += 1
+        return self.data[self.at - 1]
+
+    def number(self):
+        value = 0
+        for shift in itertools.count(0, 7):
+            byte = self.byte()
+            value |= (byte & 127) << shift
+            if byte < 128:
+                return value
+
+    def difference(self):
+        number = self.number()
+        return (number >> 1) ^ -(number & 1)
+
+    def span(self):
+        length = self.number()
+        self.at += length
+        return self.data[self.at - length:self.at]
+
+    def field(self, letter):
+        if letter == "s":
+            return self.span().decode(errors="replace")
+        number = self.number()
+        return number if letter == "n" else number - 1 if number else None
+
+    def read(self, layout):
+        return [self.field(letter) for letter in layout]
+
+
+def chunks(data):
+    assert data.startswith(HEADER)
+    at = len(HEADER)
+    while at + 4 <= len(data):
+        end = at + 4 + int.from_bytes(data[at:at + 4], "little")
+        if end > len(data):
+            return
+        yield zstandard.decompress(data[at + 4:end])
+        at = end
+
+
+def records(chunk):
+    content = Fields(chunk)
+    while content:
+        yield content.number(), content.span()
+
+
+def signed(number):
+    return number - (number >> 63 << 64)
+
+
+class Reader:
+    def __init__(self, data):
+        self.tables = collections.defaultdict(list)
+        self.site_names = {}
+        self.calls = []
+        self.shapes = [(0, 0xff0000, 0, 0)] * 65536
+        self.successors = [0] * 65536
+        self.newest = 0
+        self.codes_seen = collections.Counter()
+        self.threads = collections.defaultdict(lambda: SimpleNamespace(
+            time=0, previous=0, open=[], whole=collections.deque(maxlen=16)))
+        for kind, payload in itertools.chain.from_iterable(map(records, chunks(data))):
+            fields = Fields(payload)
+            if kind in LAYOUTS:
+                name, layout = LAYOUTS[kind]
+                self.tables[name].append(fields.read(layout))
+            elif kind == 11:
+                site, callee, count = fields.read("non")
+                self.site_names[site] = callee, [fields.read("nnnsn")[0] for _ in range(count)]
+            elif kind == 17:
+                self.read_events(*(Fields(fields.span()) for _ in range(8)))
+        self.calls.sort(key=lambda call: call.start_ns)
+
+    def read_events(self, runs, codes, low, high, places, values, delays, long_delays):
+        while runs:
+            thread_id, count = runs.read("nn")
+            thread = self.threads[thread_id]
+            if count == 0:
+                thread.open.clear()
+                thread.whole.clear()
+            for _ in range(count):
+                slot, code = self.successors[thread.previous], codes.byte()
+                self.codes_seen[min(code, 16)] += 1
+                if code == 1:
+                    slot = low.byte() + 256 * high.byte()
+                elif code:
+                    slot = self.new_shape(slot, code, places, values)
+                self.successors[thread.previous] = slot
+                thread.previous = slot
+                delay = delays.byte()
+                thread.time += delay + (long_delays.number() if delay == 255 else 0)
+                self.apply(thread_id, *self.shapes[slot])
+
+    def new_shape(self, base, code, places, values):
+        stack, kind, thing, value = self.shapes[base]
+        self.newest = (self.newest + 1) % 65536
+        self.successors[self.newest] = self.successors[base]
+        self.shapes[self.newest] = (
+            places.number() if code & 1 else stack,
+            places.number() if code & 2 else kind,
+            (thing + values.difference()) % 2**64 if code & 4 else thing,
+            (value + values.difference()) % 2**64 if code & 8 else value)
+        return self.newest
+
+    def apply(self, thread_id, stack, kind, thing, value):
+        thread = self.threads[thread_id]
+        boundary, phase = kind & 0xffff, kind >> 16 & 255
+        if phase < 2:
+            call = SimpleNamespace(
+                thread=thread_id, boundary=boundary, stack=stack, start_ns=thread.time,
+                object=signed(thing), argument=0, output=0, messages=0, end_ns=None, result=None,
+                waited=phase == 1 and bool(kind >> 24 & 1))
+            self.calls.append(call)
+            if phase == 0:
+                call.end_ns, call.result = thread.time, signed(value)
+                thread.whole.append(call)
+            else:
+                call.argument = signed(value)
+                if self.tables["boundary"][boundary][1] not in (FUNCTION, SAMPLE):
+                    thread.open.append(call)
+        elif phase == 2:
+            for depth in reversed(range(len(thread.open))[-64:]):
+                call = thread.open[depth]
+                if call.boundary == boundary:
+                    call.end_ns, call.result = thread.time, signed(value)
+                    call.output, call.messages = signed(thing), stack if stack > 1 else 0
+                    del thread.open[depth:]
+                    break
+        elif phase == 3:
+            for call in reversed(thread.whole):
+                if call.boundary == boundary:
+                    call.result = signed(value)
+                    break
+
+    def name(self, function):
+        return self.tables["function"][function][0]
+
+    def stack_names(self, call):
+        """Built from the inside out, where the C reader goes from the outside in."""
+        functions = self.tables["function"]
+        inner, stack = self.tables["boundary"][call.boundary][0], call.stack
+        names = [] if inner is None else [self.name(inner)]
+        while stack > 1:
+            distance, site = self.tables["stack"][stack - 2]
+            callee, frames = self.site_names.get(site, (None, []))
+            frames = frames or [self.tables["site"][site][2]]
+            here = [self.name(function) for function in frames]
+            if inner is not None:
+                same = (functions[inner][0], *functions[inner][2:4])
+                is_boundary = any(
+                    (functions[function][0], *functions[function][2:4]) == same
+                    for function, role, _, _ in self.tables["boundary"]
+                    if role not in (FUNCTION, SAMPLE))
+                while is_boundary and len(here) > 1 and here[-1] == names[0]:
+                    here.pop()
+                if len(here) == len(frames) and callee is not None:
+                    here += [self.name(callee)] if self.name(callee) != names[0] else []
+            names, inner, stack = here + names, frames[0], stack - distance
+        return ["::[cut]", *names] if stack == 1 or not names else names
