@@ -3,7 +3,11 @@ PACKAGES_build := gcc libc6-dev pkgconf libglib2.0-dev libzstd-dev libdw-dev lib
 	libiberty-dev libjansson-dev libreadline-dev libgraphviz-dev libunwind-dev
 PACKAGES_demo := $(PACKAGES_build) g++ omniidl libomniorb4-dev graphviz fonts-dejavu-core
 PACKAGES_test := $(PACKAGES_demo) python3-pytest python3-pytest-xdist libcmocka-dev binutils gdb \
-	libc6-dbg poppler-utils
+	libc6-dbg poppler-utils python3-zstandard
+# Real programs to record. The tests start their own copies, and need no system service.
+PACKAGES_test += redis-server memcached nginx-light mosquitto mosquitto-clients \
+	default-jdk-headless rustc
+PACKAGES_fuzz := $(PACKAGES_build) clang libclang-rt-dev
 PACKAGES_bench := $(PACKAGES_demo) python3
 PACKAGES_lint := $(PACKAGES_test) $(PACKAGES_bench) clang-format clang-tidy flake8 shellcheck
 
