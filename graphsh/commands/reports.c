@@ -132,6 +132,28 @@ static bool run_stats(Shell *shell, const Arguments *arguments G_GNUC_UNUSED,
     return true;
 }
 
+static void fill_mark(const void *data, size_t row, Cell *cells)
+{
+    const TreeMark *mark = tree_mark(data, (uint32_t)row);
+    *cells++ = INTEGER_CELL(mark->time_ns);
+    *cells++ = mark->next < tree_summary(data)->invocations ? INTEGER_CELL(mark->next) : NULL_CELL;
+    *cells = TEXT_CELL(mark->text);
+}
+
+static bool run_marks(Shell *shell, const Arguments *arguments G_GNUC_UNUSED,
+                      GError **error G_GNUC_UNUSED)
+{
+    const CallTree *tree = shell_tree(shell);
+    Table table = {
+        .columns = {{"time_ns", COLUMN_NUMERIC}, {"next", COLUMN_NUMERIC}, {"text", 0}},
+        .rows = tree_summary(tree)->marks,
+        .fill = fill_mark,
+        .data = tree,
+    };
+    table_print(shell, &table);
+    return true;
+}
+
 static const Command commands[] = {
     {.name = "count",
      .parameters = {{.kind = ARG_GRAPH, .name = "G", .optional = true, .fallback = "G"}},
@@ -145,6 +167,9 @@ static const Command commands[] = {
      .parameters = {{.kind = ARG_GRAPH, .name = "G", .optional = true, .fallback = "G"}},
      .run = run_tree,
      .help = "Print each member indented under its caller"},
+    {.name = "marks",
+     .run = run_marks,
+     .help = "List the marks made while recording, each with the next invocation's number"},
     {.name = "stats",
      .run = run_stats,
      .help = "Count the input's threads, stack traces, frames and invocations"},

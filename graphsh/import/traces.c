@@ -14,6 +14,8 @@ typedef struct {
     TreeThreadId *threads; /* NO_ID until a thread's first call */
     CallId next;           /* NO_ID at the end */
     TraceCall call;        /* the next */
+    uint32_t next_note;
+    uint32_t notes;
 } Source;
 
 static void source_clear(void *element)
@@ -79,6 +81,7 @@ static Source source_open(const Trace *trace, uint32_t index, Stacks *stacks, bo
         .origin_ns = one_boot ? host->monotonic_ns : host->realtime_ns,
         .frames = map_frames(trace, index, stacks),
         .threads = g_new(TreeThreadId, threads),
+        .notes = trace_summary(trace)->notes,
     };
     for (ThreadId id = 0; id < threads; id++)
         source.threads[id] = NO_ID;
@@ -126,15 +129,29 @@ static bool add_call(Source *source, TreeBuilder *builder, GError **error)
     return builder_add(builder, &evidence, error);
 }
 
+/* The source's next mark if it comes before its next call, else NULL. */
+static const TraceNote *due_mark(Source *source)
+{
+    for (; source->next_note < source->notes; source->next_note++) {
+        const TraceNote *note = trace_note(source->trace, source->next_note);
+        if (note->kind == NOTE_MARK)
+            return source->next == NO_ID || note->time_ns <= source->call.start_ns ? note : NULL;
+    }
+    return NULL;
+}
+
 static Source *earliest_source(GArray *sources)
 {
     Source *earliest = NULL;
+    uint64_t earliest_ns = 0;
     for (guint i = 0; i < sources->len; i++) {
         Source *source = &g_array_index(sources, Source, i);
-        if (source->next != NO_ID &&
-            (!earliest || source->origin_ns + source->call.start_ns <
-                              earliest->origin_ns + earliest->call.start_ns))
+        const TraceNote *mark = due_mark(source);
+        uint64_t time_ns = source->origin_ns + (mark ? mark->time_ns : source->call.start_ns);
+        if ((mark || source->next != NO_ID) && (!earliest || time_ns < earliest_ns)) {
             earliest = source;
+            earliest_ns = time_ns;
+        }
     }
     return earliest;
 }
@@ -158,9 +175,17 @@ bool traces_read(const GPtrArray *traces, TreeBuilder *builder, GError **error)
         Source source = source_open(traces->pdata[i], i, builder_stacks(builder), one_boot);
         g_array_append_val(sources, source);
     }
-    for (Source *source; (source = earliest_source(sources)); advance(source))
-        if (!add_call(source, builder, error))
+    for (Source *source; (source = earliest_source(sources));) {
+        const TraceNote *mark = due_mark(source);
+        if (mark) {
+            builder_add_mark(builder, mark->text, mark->time_ns);
+            source->next_note++;
+        } else if (add_call(source, builder, error)) {
+            advance(source);
+        } else {
             return false;
+        }
+    }
     return true;
 }
 

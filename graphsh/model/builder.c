@@ -97,6 +97,13 @@ TreeThreadId builder_add_thread(TreeBuilder *builder, const TreeThread *thread)
     return builder->threads->len - 1;
 }
 
+void builder_add_mark(TreeBuilder *builder, const char *text, uint64_t time_ns)
+{
+    CallTree *tree = builder->tree;
+    TreeMark mark = {text, time_ns, tree->summary.invocations};
+    tree->summary.marks = g_array_append_val(tree->mark_table, mark)->len;
+}
+
 static bool reserve_invocations(TreeBuilder *builder, uint32_t more, GError **error)
 {
     CallTree *tree = builder->tree;

@@ -37,5 +37,8 @@ TreeThreadId builder_add_thread(TreeBuilder *builder, const TreeThread *thread);
 /* Evidence comes in time order. Fails only when the ids run out. */
 bool builder_add(TreeBuilder *builder, const Evidence *evidence, GError **error);
 
+/* Comes in order with the evidence. The text is borrowed from a kept trace. */
+void builder_add_mark(TreeBuilder *builder, const char *text, uint64_t time_ns);
+
 /* After this the builder can only be freed. */
 CallTree *builder_finish(TreeBuilder *builder);

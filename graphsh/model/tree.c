@@ -11,6 +11,7 @@ CallTree *tree_new(void)
     tree->function_table = g_array_new(false, false, sizeof(TreeFunction));
     tree->site_table = g_array_new(false, false, sizeof(TreeSite));
     tree->thread_table = g_array_new(false, false, sizeof(TreeThread));
+    tree->mark_table = g_array_new(false, false, sizeof(TreeMark));
     tree->strings = g_string_chunk_new(4096);
     tree->traces = g_ptr_array_new_with_free_func(close_trace);
     return tree;
@@ -28,6 +29,7 @@ void tree_free(CallTree *tree)
     g_array_unref(tree->function_table);
     g_array_unref(tree->site_table);
     g_array_unref(tree->thread_table);
+    g_array_unref(tree->mark_table);
     g_string_chunk_free(tree->strings);
     g_ptr_array_unref(tree->traces);
     g_free(tree);
@@ -51,6 +53,11 @@ const TreeSite *tree_site(const CallTree *tree, TreeSiteId id)
 const TreeThread *tree_thread(const CallTree *tree, TreeThreadId id)
 {
     return &g_array_index(tree->thread_table, TreeThread, id);
+}
+
+const TreeMark *tree_mark(const CallTree *tree, uint32_t index)
+{
+    return &g_array_index(tree->mark_table, TreeMark, index);
 }
 
 InvocationId tree_parent_of(const CallTree *tree, InvocationId id)

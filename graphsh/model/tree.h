@@ -39,8 +39,15 @@ typedef struct {
     ThreadId trace_thread; /* its id in that trace */
 } TreeThread;
 
+/* A moment that the user noted while recording. */
 typedef struct {
-    uint32_t invocations, functions, sites, threads;
+    const char *text;
+    uint64_t time_ns;  /* since its trace began */
+    InvocationId next; /* the first invocation seen after it, or their count if none was */
+} TreeMark;
+
+typedef struct {
+    uint32_t invocations, functions, sites, threads, marks;
     uint64_t stacks; /* in the input: the method calls them traces */
     uint64_t frames; /* in those stacks */
     uint64_t cut_stacks;
@@ -53,6 +60,7 @@ const TreeSummary *tree_summary(const CallTree *tree);
 const TreeFunction *tree_function(const CallTree *tree, TreeFunctionId id);
 const TreeSite *tree_site(const CallTree *tree, TreeSiteId id);
 const TreeThread *tree_thread(const CallTree *tree, TreeThreadId id);
+const TreeMark *tree_mark(const CallTree *tree, uint32_t index); /* in time order */
 
 InvocationId tree_parent_of(const CallTree *tree, InvocationId id); /* NO_ID for a root */
 TreeFunctionId tree_function_of(const CallTree *tree, InvocationId id);

@@ -19,6 +19,7 @@ struct CallTree {
     GArray *function_table; /* of TreeFunction */
     GArray *site_table;     /* of TreeSite */
     GArray *thread_table;   /* of TreeThread */
+    GArray *mark_table;     /* of TreeMark */
     GStringChunk *strings;
     GPtrArray *traces;
 };
