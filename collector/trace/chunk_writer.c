@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>
@@ -173,6 +174,17 @@ void chunk_writer_append(ChunkWriter *writer, const Span *spans, size_t count)
     }
 }
 
+GBytes *chunk_writer_pack(ChunkWriter *writer, Span span)
+{
+    size_t size = compress(writer, &span, 1);
+    return g_bytes_new(writer->chunk, writer->failure || ZSTD_isError(size) ? 0 : size);
+}
+
+uint64_t chunk_writer_size(const ChunkWriter *writer)
+{
+    return writer->size;
+}
+
 uint64_t chunk_writer_room(const ChunkWriter *writer)
 {
     return writer->failure ? 0 : writer->max_bytes - STOP_CHUNK_BYTES - writer->size;
@@ -181,4 +193,26 @@ uint64_t chunk_writer_room(const ChunkWriter *writer)
 const char *chunk_writer_failure(const ChunkWriter *writer)
 {
     return writer->failure;
+}
+
+bool trace_copy(int fd, uint64_t size, const void *ending, size_t ending_size, const char *path,
+                GError **error)
+{
+    struct stat from, to;
+    if (fstat(fd, &from) == 0 && stat(path, &to) == 0 && from.st_dev == to.st_dev &&
+        from.st_ino == to.st_ino)
+        return fail(error, "cannot copy %s onto itself", path);
+    ChunkWriter copy = {.fd = create_file(path, error)};
+    if (copy.fd < 0)
+        return false;
+    int cause = 0;
+    while (!cause && copy.size < size) {
+        ssize_t sent = sendfile(copy.fd, fd, NULL, MIN(size - copy.size, MAX_CHUNK_BYTES));
+        cause = sent < 0 ? errno : sent == 0 ? ENODATA : 0;
+        copy.size += (uint64_t)MAX(sent, 0);
+    }
+    if (!cause)
+        cause = write_whole(&copy, ending, ending_size);
+    close(copy.fd);
+    return !cause || fail(error, "cannot write %s: %s", path, g_strerror(cause));
 }

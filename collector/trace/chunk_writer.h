@@ -12,6 +12,11 @@ void chunk_writer_free(ChunkWriter *writer);
 /* Appends the spans, end to end, as one chunk; does nothing once writing has failed. */
 void chunk_writer_append(ChunkWriter *writer, const Span *spans, size_t count);
 
+/* A chunk that is not for this file. Empty once writing has failed. */
+GBytes *chunk_writer_pack(ChunkWriter *writer, Span span);
+
+uint64_t chunk_writer_size(const ChunkWriter *writer);
+
 /* The bytes left for chunks under the size limit. */
 uint64_t chunk_writer_room(const ChunkWriter *writer);
 

@@ -1,5 +1,6 @@
 #include "collector/trace/writer.h"
 
+#include "collector/trace/bytes.h"
 #include "collector/trace/chunk_writer.h"
 #include "collector/trace/fail.h"
 #include "collector/trace/id_table.h"
@@ -11,10 +12,11 @@
 enum { FULL_CHUNK_BYTES = 256 << 10, SMALLEST_CHUNK_BYTES = 256 };
 
 struct TraceWriter {
-    ChunkWriter *file;
+    ChunkWriter *file; /* or NULL */
     EventEncoder *events;
     GByteArray *records; /* these go before the chunk's events, which may refer to them */
     GByteArray *fields;  /* of the record being built */
+    GByteArray *code;    /* every record about code so far, for the next file */
     GArray *positions;   /* ThreadPosition by ThreadId */
     GHashTable *stacks;
     uint32_t written[RECORD_TYPES];
@@ -48,8 +50,8 @@ static void put_string(TraceWriter *writer, const char *text)
 /* Sends the chunk if it is full. Returns the bytes that it then has room for, at least 1. */
 static size_t make_room(TraceWriter *writer)
 {
-    size_t full =
-        CLAMP(chunk_writer_room(writer->file) / 2, SMALLEST_CHUNK_BYTES, FULL_CHUNK_BYTES);
+    uint64_t room = writer->file ? chunk_writer_room(writer->file) : UINT64_MAX;
+    size_t full = CLAMP(room / 2, SMALLEST_CHUNK_BYTES, FULL_CHUNK_BYTES);
     size_t used = writer->records->len + event_encoder_size(writer->events);
     if (used < full)
         return full - used;
@@ -57,13 +59,22 @@ static size_t make_room(TraceWriter *writer)
     return 1;
 }
 
+static bool is_about_code(RecordType type)
+{
+    return type == RECORD_MODULE || (type >= RECORD_FUNCTION && type <= RECORD_STACK);
+}
+
 /* Makes a record of the fields put since the last. Returns how many of its type came before. */
 static uint32_t end_record(TraceWriter *writer, RecordType type)
 {
+    guint start = writer->records->len;
     append_varint(writer->records, type);
     append_varint(writer->records, writer->fields->len);
     g_byte_array_append(writer->records, writer->fields->data, writer->fields->len);
     g_byte_array_set_size(writer->fields, 0);
+    if (is_about_code(type))
+        g_byte_array_append(writer->code, writer->records->data + start,
+                            writer->records->len - start);
     writer->events_that_fit = 0;
     make_room(writer);
     return writer->written[type]++;
@@ -87,26 +98,55 @@ void trace_writer_flush(TraceWriter *writer)
         append_varint(writer->records, events_bytes);
     }
     spans[0] = (Span){writer->records->data, writer->records->len};
-    if (writer->records->len > 0 && !writer->finished)
+    if (writer->records->len > 0 && writer->file && !writer->finished)
         chunk_writer_append(writer->file, spans, count);
     g_byte_array_set_size(writer->records, 0);
     event_encoder_clear(writer->events);
     writer->events_that_fit = 0;
 }
 
-TraceWriter *trace_writer_open(const char *path, const TraceHost *host, uint64_t max_bytes,
-                               GError **error)
+static EventEncoder *new_encoder(void)
 {
-    ChunkWriter *file = chunk_writer_open(path, max_bytes, error);
-    if (!file)
-        return NULL;
-    g_autoptr(TraceWriter) writer = g_new(TraceWriter, 1);
-    *writer = (TraceWriter){.file = file,
-                            .events = event_encoder_new(FULL_CHUNK_BYTES + MAX_EVENT_BYTES),
+    return event_encoder_new(FULL_CHUNK_BYTES + MAX_EVENT_BYTES);
+}
+
+TraceWriter *trace_writer_new(void)
+{
+    TraceWriter *writer = g_new(TraceWriter, 1);
+    *writer = (TraceWriter){.events = new_encoder(),
                             .records = g_byte_array_new(),
                             .fields = g_byte_array_new(),
+                            .code = g_byte_array_new(),
                             .positions = g_array_new(false, true, sizeof(ThreadPosition)),
                             .stacks = id_table_new()};
+    return writer;
+}
+
+static void repeat_code(TraceWriter *writer)
+{
+    for (Bytes rest = {writer->code->data, writer->code->data + writer->code->len, false};
+         bytes_left(&rest) > 0; make_room(writer)) {
+        const uint8_t *start = rest.at;
+        bytes_number(&rest);
+        bytes_span(&rest);
+        g_byte_array_append(writer->records, start, (guint)(rest.at - start));
+    }
+}
+
+bool trace_writer_begin(TraceWriter *writer, const char *path, const TraceHost *host,
+                        uint64_t max_bytes, GError **error)
+{
+    ChunkWriter *file = path ? chunk_writer_open(path, max_bytes, error) : NULL;
+    if (path && !file)
+        return false;
+    g_clear_pointer(&writer->file, chunk_writer_free);
+    event_encoder_free(writer->events);
+    writer->file = file;
+    writer->events = new_encoder();
+    writer->finished = false;
+    writer->written[RECORD_PROCESS] = writer->written[RECORD_THREAD] = 0;
+    g_byte_array_set_size(writer->records, 0);
+    g_array_set_size(writer->positions, 0);
     put_string(writer, host->name);
     put_string(writer, host->boot_id);
     put_number(writer, host->monotonic_ns);
@@ -114,6 +154,16 @@ TraceWriter *trace_writer_open(const char *path, const TraceHost *host, uint64_t
     put_number(writer, host->groups);
     end_record(writer, RECORD_HOST);
     trace_writer_flush(writer);
+    repeat_code(writer);
+    return true;
+}
+
+TraceWriter *trace_writer_open(const char *path, const TraceHost *host, uint64_t max_bytes,
+                               GError **error)
+{
+    g_autoptr(TraceWriter) writer = trace_writer_new();
+    if (!trace_writer_begin(writer, path, host, max_bytes, error))
+        return NULL;
     if (trace_writer_failure(writer)) {
         fail(error, "%s", trace_writer_failure(writer));
         return NULL;
@@ -301,7 +351,20 @@ void trace_writer_add_events(TraceWriter *writer, ThreadId thread, const TraceEv
 
 const char *trace_writer_failure(const TraceWriter *writer)
 {
-    return chunk_writer_failure(writer->file);
+    return writer->file ? chunk_writer_failure(writer->file) : NULL;
+}
+
+uint64_t trace_writer_size(const TraceWriter *writer)
+{
+    return writer->file ? chunk_writer_size(writer->file) : 0;
+}
+
+GBytes *trace_writer_ending(TraceWriter *writer, uint64_t end_ns)
+{
+    trace_writer_flush(writer);
+    uint8_t record[2 + MAX_VARINT_BYTES] = {RECORD_END};
+    record[1] = (uint8_t)(put_varint(record + 2, end_ns) - (record + 2));
+    return chunk_writer_pack(writer->file, (Span){record, 2 + (size_t)record[1]});
 }
 
 void trace_writer_finish(TraceWriter *writer, uint64_t end_ns)
@@ -318,7 +381,8 @@ void trace_writer_free(TraceWriter *writer)
 {
     if (!writer)
         return;
-    chunk_writer_free(writer->file);
+    g_clear_pointer(&writer->file, chunk_writer_free);
+    g_byte_array_unref(writer->code);
     event_encoder_free(writer->events);
     g_byte_array_unref(writer->records);
     g_byte_array_unref(writer->fields);

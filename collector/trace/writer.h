@@ -58,6 +58,15 @@ typedef struct {
     uint64_t value;
 } TraceEvent;
 
+/* A writer with no file yet, which discards all but the code. */
+TraceWriter *trace_writer_new(void);
+
+/* Leaves the present file as it is and begins another, as trace_writer_open() would; with `path`
+ * NULL, none. Modules, functions, boundaries, sites and stacks carry over under the same ids.
+ * Processes and threads count from 0 again. On failure nothing has changed. */
+bool trace_writer_begin(TraceWriter *writer, const char *path, const TraceHost *host,
+                        uint64_t max_bytes, GError **error);
+
 /* Creates `path` with mode 0600, first renaming a trace that is there to `path`.old.
  * `max_bytes` is 0 for no limit. */
 TraceWriter *trace_writer_open(const char *path, const TraceHost *host, uint64_t max_bytes,
@@ -100,6 +109,16 @@ void trace_writer_flush(TraceWriter *writer);
 
 /* Why writing stopped, or NULL. Borrowed until trace_writer_free(). */
 const char *trace_writer_failure(const TraceWriter *writer);
+
+/* The bytes in the file so far. */
+uint64_t trace_writer_size(const TraceWriter *writer);
+
+/* Flushes, and returns what would make a copy of the file so far a complete trace. */
+GBytes *trace_writer_ending(TraceWriter *writer, uint64_t end_ns);
+
+/* Makes that copy at `path`, by the same rules as trace_writer_open(). */
+bool trace_copy(int fd, uint64_t size, const void *ending, size_t ending_size, const char *path,
+                GError **error);
 
 /* Marks the trace complete and flushes it. */
 void trace_writer_finish(TraceWriter *writer, uint64_t end_ns);
