@@ -238,6 +238,7 @@ enum { LAUNCH_SEARCHES = 1 << 0, LAUNCH_TAKES_ENVIRONMENT = 1 << 1 };
 #define HOOKS                                                                                      \
     CALL(dlclose, NONE, OTHER, dlclose, ALWAYS, 0)                                                 \
     CALL(__cxa_finalize, NONE, OTHER, finalize, ALWAYS, 0)                                         \
+    CALL(dl_iterate_phdr, NONE, OTHER, list_modules, ALWAYS, 0)                                    \
     CALL(clone, NONE, OTHER, clone, ALWAYS, 0)                                                     \
     CALL(prctl, NONE, OTHER, prctl, ALWAYS, 0)                                                     \
     CALL(fclose, NONE, OTHER, close_stream, ALWAYS, 0)                                             \

@@ -2,6 +2,7 @@
 
 #include "preload/kernel.h"
 #include "preload/ring.h"
+#include "preload/sandbox.h"
 #include "preload/text.h"
 #include "preload/thread.h"
 
@@ -160,6 +161,11 @@ void descriptor_changed(int fd, DescriptorHint hint)
 bool descriptor_is_unbound(int fd)
 {
     return load(fd).unbound;
+}
+
+bool descriptor_is_visible(int fd)
+{
+    return sandbox_allows(SYS_fstat, KERNEL_ARGUMENTS(fd, 0, 0, 0, 0, 0, 0));
 }
 
 void descriptors_forget(unsigned first, unsigned last)

@@ -30,6 +30,9 @@ void descriptor_changed(int fd, DescriptorHint hint);
 /* Whether it is a datagram socket with no port, which its first send will give it. */
 bool descriptor_is_unbound(int fd);
 
+/* False if a seccomp filter forbids looking at it. */
+bool descriptor_is_visible(int fd);
+
 void descriptors_forget(unsigned first, unsigned last);
 
 INLINE uint32_t descriptor_group(DescriptorKind kind)

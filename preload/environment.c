@@ -68,9 +68,12 @@ static bool ends_item(char letter)
     return letter == ':' || letter == ' ' || letter == '\0';
 }
 
-/* Takes the shim out of a list of libraries, and returns whether others remain. */
+/* Takes the shim out of a list of libraries, and returns whether the program has a list of its own,
+ * be that empty. */
 static bool strip_shim(char *list, const char *shim_name)
 {
+    if (text_equal(list, shim_name))
+        return false;
     for (char *item = list; *item; item++) {
         const char *end = item == list || ends_item(item[-1]) ? text_after(item, shim_name) : NULL;
         if (end && ends_item(*end)) {
@@ -78,7 +81,7 @@ static bool strip_shim(char *list, const char *shim_name)
             break;
         }
     }
-    return *list != '\0';
+    return true;
 }
 
 static void hide_preload(char **environment, const char *shim_name)
@@ -137,6 +140,14 @@ static char *append_hex(char *to, uint64_t value)
 char *environment_socket_value(char *to, uint64_t birth)
 {
     return append_hex(append_hex(text_append(to, invitation.address), invitation.key), birth);
+}
+
+bool environment_is_extended(char *const *environment)
+{
+    const size_t count = count_variables(environment);
+    /* Nothing else keeps its next-to-last string just past the array. */
+    return count >= 2 && environment[count - 2] == (const char *)(environment + count + 1) &&
+           text_after(environment[count - 1], SOCKET);
 }
 
 size_t environment_extended_bytes(char *const *environment)

@@ -25,6 +25,9 @@ enum { SOCKET_VALUE_BYTES = sizeof invitation.address + 2 * sizeof "#0123456789a
 /* Writes SOCKET_VARIABLE's value for a launch, and returns its end. */
 char *environment_socket_value(char *to, uint64_t birth);
 
+/* Whether `environment` came from environment_extend. */
+bool environment_is_extended(char *const *environment);
+
 /* A copy of `environment` with the two variables, in `room` of the size that the first gives. */
 size_t environment_extended_bytes(char *const *environment);
 char **environment_extend(char *const *environment, uint64_t birth, void *room);

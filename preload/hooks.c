@@ -6,6 +6,7 @@
 #include "preload/shapes.h"
 #include "preload/text.h"
 
+#include <dlfcn.h>
 #include <linux/seccomp.h>
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -111,6 +112,42 @@ long shape_finalize(Call *call)
     if (call_pointer(call, 0))
         rules_forget(call_pointer(call, 0));
     return returned;
+}
+
+typedef struct {
+    int (*visit)(struct dl_phdr_info *module, size_t size, void *data);
+    void *data;
+} Visitor;
+
+static int visit_past_shim(struct dl_phdr_info *module, size_t size, void *data)
+{
+    const Visitor *visitor = data;
+    const int stop = visitor->visit(module, size, visitor->data);
+    return module->dlpi_addr == real_shim_module()->l_addr ? 0 : stop;
+}
+
+static bool is_address_sanitizer(void *code)
+{
+    struct dl_find_object found;
+    if (_dl_find_object(code, &found) != 0)
+        return false;
+    const char *name = found.dlfo_link_map->l_name;
+    for (const char *at = name; *at; at++)
+        if (*at == '/')
+            name = at + 1;
+    return text_after(name, "libasan.") || text_after(name, "libclang_rt.asan");
+}
+
+/* AddressSanitizer's runtime refuses to start unless its search for the first library ends at
+ * itself. Its option against that would displace the program's own options, or they would it. */
+long shape_list_modules(Call *call)
+{
+    Visitor visitor = {call_pointer(call, 0), call_pointer(call, 1)};
+    if (is_address_sanitizer(call_pointer(call, 0))) {
+        call->arguments[0] = (long)visit_past_shim;
+        call->arguments[1] = (long)&visitor;
+    }
+    return call_real(call);
 }
 
 static long close_inside_libc(const Call *call, int fd)

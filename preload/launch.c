@@ -79,23 +79,42 @@ static uint64_t begin_launch(Call *call)
     return birth;
 }
 
+/* execv and execvp take `environ`. A vfork child must leave that alone, as it is its parent's. */
+static long call_with_environment(Call *real, size_t position, char **environment)
+{
+    if (real->id != ID_execv && real->id != ID_execvp) {
+        Call extended = *real;
+        extended.arguments[position] = (long)environment;
+        return call_real(&extended);
+    }
+    if (thread_is_borrowed())
+        return call_real(real);
+    char **own = environ;
+    environ = environment;
+    const long returned = call_real(real);
+    if (environ == environment)
+        environ = own;
+    return returned;
+}
+
 /* Makes `real`, the call that launches, on behalf of the `call` that the program made. */
 static long launch_with(Call *call, Call *real, Launch launch)
 {
     if (!follows_launches() || !launch.path)
         return call_real(real);
-    launch.birth = begin_launch(call);
     char *const *environment = call_pointer(real, launch.environment_at);
+    /* Another library's wrapper has come back with a launch that is already under way. */
+    if (environment_is_extended(environment))
+        return call_real(real);
+    launch.birth = begin_launch(call);
     const Verdict verdict = judge(&launch, environment);
     report(SLOT_LAUNCH, launch.birth, verdict, launch.path);
 
     long returned = 0;
     if (verdict == VERDICT_ENTERS) {
         void *room = alloca(environment_extended_bytes(environment));
-        real->arguments[launch.environment_at] =
-            (long)environment_extend(environment, launch.birth, room);
-        returned = call_real(real);
-        real->arguments[launch.environment_at] = (long)environment;
+        returned = call_with_environment(real, launch.environment_at,
+                                         environment_extend(environment, launch.birth, room));
     }
     const bool too_long = call_result(call, returned) == -E2BIG;
     if (too_long)
@@ -115,8 +134,14 @@ static long launch_with(Call *call, Call *real, Launch launch)
 static long exec_path(Call *call, long argv, long environment)
 {
     const bool searches = call->detail & LAUNCH_SEARCHES;
-    /* libc's other forms reach these two without passing another library's wrapper. */
-    Call real = {.id = searches ? ID_execvpe : ID_execve,
+    /* Another library's wrapper must see the call that the program made. A list of arguments cannot
+     * be passed on, so there it sees the vector form. */
+    const RowId implicit = searches ? ID_execvp : ID_execv;
+    const bool is_wrapped =
+        !(call->detail & LAUNCH_TAKES_ENVIRONMENT) && !reals[implicit].from_libc;
+    Call real = {.id = is_wrapped ? implicit
+                       : searches ? ID_execvpe
+                                  : ID_execve,
                  .arguments = {call->arguments[0], argv, environment}};
     return launch_with(call, &real, (Launch){AT_FDCWD, call_pointer(call, 0), searches, 2, 0});
 }
@@ -175,7 +200,7 @@ static char *write_relay(char *to, const char *command, uint64_t birth)
     char socket_value[SOCKET_VALUE_BYTES];
     environment_socket_value(socket_value, birth);
     to = append_quoted(text_append(to, "export LD_PRELOAD="), invitation.shim_path);
-    to = text_append(to, "\"${LD_PRELOAD:+:$LD_PRELOAD}\" " SOCKET_VARIABLE "=");
+    to = text_append(to, "\"${LD_PRELOAD+:$LD_PRELOAD}\" " SOCKET_VARIABLE "=");
     to = text_append(append_quoted(to, socket_value), "; exec /bin/sh -c ");
     return text_append(append_quoted(to, command), " sh");
 }
@@ -189,10 +214,12 @@ long shape_shell(Call *call)
     Verdict verdict = judge(&launch, environ);
     const size_t bytes =
         4 * (text_length(command) + text_length(invitation.shim_path) + SOCKET_VALUE_BYTES) + 128;
-    char *relay = verdict == VERDICT_ENTERS ? kernel_map(bytes) : NULL;
+    /* A shell would take such a command for options, and run the relay's last word instead. */
+    const bool relays = verdict == VERDICT_ENTERS && *command != '-' && *command != '+';
+    char *relay = relays ? kernel_map(bytes) : NULL;
     if (relay && write_relay(relay, command, launch.birth) - relay < MAX_ARGUMENT_BYTES)
         call->arguments[0] = (long)relay;
-    else if (verdict == VERDICT_ENTERS)
+    else if (relays)
         verdict = VERDICT_TOO_LONG;
     report(SLOT_LAUNCH, launch.birth, verdict, launch.path);
 

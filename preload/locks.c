@@ -35,10 +35,23 @@ static BusyTest busy_test_of(RowId id)
                                             : BUSY_MUTEX;
 }
 
+/* Whether the lock, though taken, will refuse its own holder at once. */
+static bool refuses_holder(RowId id, const void *object)
+{
+    enum { KIND_MASK = 3 };
+    const volatile pthread_mutex_t *mutex = object;
+    const volatile pthread_rwlock_t *rwlock = object;
+    if (id == ID_pthread_mutex_lock)
+        return (mutex->__data.__kind & KIND_MASK) == PTHREAD_MUTEX_ERRORCHECK &&
+               mutex->__data.__owner == self.tid;
+    return (id == ID_pthread_rwlock_rdlock || id == ID_pthread_rwlock_wrlock) &&
+           rwlock->__data.__cur_writer == self.tid;
+}
+
 long lock_slowly(RowId id, uint32_t traits, uint32_t stack, long lock, bool busy)
 {
     Call call = {.id = id, .traits = traits, .stack = stack, .arguments = {lock}};
-    busy = busy || is_busy(busy_test_of(id), (void *)lock);
+    busy = (busy || is_busy(busy_test_of(id), (void *)lock)) && !refuses_holder(id, (void *)lock);
     call_enter_flagged(&call, busy ? SLOT_WAITED : 0, (uint64_t)lock, 0);
     return call_finish(&call);
 }

@@ -123,7 +123,7 @@ const struct link_map *real_shim_module(void)
 
 void real_find_all(void)
 {
-#define ROW(id, symbol, ...) [ID_##id] = symbol,
+#define ROW(id, symbol, ...) [ID_##id] = (symbol),
     static const char *const symbols[ROW_COUNT] = {WRAPPED_CALLS HOOKS};
 #undef ROW
     const struct link_map *module = real_shim_module();

@@ -151,7 +151,9 @@ bool ring_ask(Slot slot, const void *bytes, Answer *answer)
 {
     Ring *ring = self.ring;
     /* Never 0, which means that no answer is awaited. */
-    slot.object = ring->asking = ring->questions = (ring->questions + 2) | 1;
+    ring->questions = (ring->questions + 2) | 1;
+    ring->asking = ring->questions;
+    slot.object = ring->questions;
     const bool answered = ring_note(slot, bytes) && wait_until(has_answer, ring, slot.object);
     ring->asking = 0;
     if (answered)

@@ -51,6 +51,7 @@ long shape_syscall(Call *call);
 long shape_prctl(Call *call);
 long shape_dlclose(Call *call);
 long shape_finalize(Call *call);
+long shape_list_modules(Call *call);
 long shape_close_stream(Call *call); /* the position of the stream */
 long shape_close_directory(Call *call);
 long shape_close_range(Call *call);

@@ -109,9 +109,3 @@ void shim_retire(void)
     shim.uses_tsc = false;
     process.token = 0;
 }
-
-/* AddressSanitizer's runtime refuses to start unless it is the first library. */
-__attribute__((visibility("default"))) const char *__asan_default_options(void)
-{
-    return "verify_asan_link_order=0";
-}

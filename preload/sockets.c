@@ -10,7 +10,8 @@ Descriptor call_enter_on(Call *call, int fd, uint64_t argument)
     if (!watching(call->groups) || !(thread_is_ready() || thread_join_for_call()))
         return (Descriptor){0};
     const Descriptor descriptor = descriptor_get(fd);
-    if (call->groups == WATCH_IO)
+    /* Where a sandbox hides what the descriptor is, the call may belong to either group. */
+    if (call->groups == WATCH_IO && (descriptor.kind || descriptor_is_visible(fd)))
         call->groups = descriptor_group(descriptor.kind);
     if (call_begin(call))
         call_enter(call, descriptor.handle, argument);

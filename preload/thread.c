@@ -32,7 +32,8 @@ static Ring *map_ring(uint32_t index)
     if (view < 0)
         return NULL;
     KERNEL(munmap, view, skipped);
-    return seats[index].mapping = (Ring *)((uintptr_t)view + skipped);
+    seats[index].mapping = (Ring *)((uintptr_t)view + skipped);
+    return seats[index].mapping;
 }
 
 /* glibc gives a dead thread's stack, and so its thread pointer, to the next thread. That proves
@@ -81,6 +82,9 @@ static void take_ring(void)
 
     self.joined = note.process;
     self.ring = NULL;
+    /* A sandbox that hides its ids leaves it no way to be announced. */
+    if (note.pid < 0 || note.tid < 0)
+        return;
     const uint64_t holder = note.handle ^ note.process;
     uint32_t index = 0;
     if (!inherit_ring(holder, note.token, &index) && !take_free_ring(note.token, &index))
@@ -97,20 +101,32 @@ static void take_ring(void)
     shim.region->owners[index] = 0;
 }
 
-bool thread_is_borrowed(void)
-{
-    return self.vforks && KERNEL(gettid, 0) != self.tid;
-}
-
 static bool has_joined(void)
 {
     return self.joined && self.joined == process.token;
 }
 
+/* A fork copies the marks of a lent thread into memory that nobody else runs on. */
+static void notice_fork(void)
+{
+    if (self.joined && !has_joined()) {
+        self.vforks = 0;
+        self.shared = false;
+    }
+}
+
+bool thread_is_borrowed(void)
+{
+    return self.vforks && (has_joined() || !self.joined) && KERNEL(gettid, 0) != self.tid;
+}
+
 bool thread_join(void)
 {
     shim_start();
-    if (!shim.ring_limit || self.shared)
+    if (!shim.ring_limit)
+        return false;
+    notice_fork();
+    if (self.shared)
         return false;
     if (self.vforks)
         return has_joined() && self.ring && !thread_is_borrowed();
@@ -145,7 +161,8 @@ void thread_lend(void)
 
 void thread_reclaim(void)
 {
-    self.vforks--;
+    if (self.vforks)
+        self.vforks--;
 }
 
 void thread_report(bool finished)

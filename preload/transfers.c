@@ -1,4 +1,5 @@
 /* Calls that move bytes. */
+#include "preload/bounds.h"
 #include "preload/kernel.h"
 #include "preload/shapes.h"
 #include "preload/sockets.h"
@@ -28,10 +29,26 @@ static Peer peer_of(const Call *call)
     return (Peer){address, size ? *(const socklen_t *)size : 0};
 }
 
-/* The size that the kernel reports is the address's own, which the program's buffer may lack. */
-static uint64_t report_peer(Peer peer)
+/* The size that the kernel reports is the address's own, which the program's buffer may lack. So
+ * the buffer's is read before the call. */
+static uint32_t room_for_peer(const Call *call)
 {
-    if (!peer.bytes || !peer.size || peer.size > sizeof(struct sockaddr_un))
+    if (is_sending(call))
+        return UINT32_MAX;
+    const uintptr_t size_at =
+        (call->detail & PEER_MASK) == PEER_AFTER_FLAGS
+            ? (uintptr_t)call_argument(call, (call->detail & FLAGS_AT_MASK) + 2)
+            : (uintptr_t)call->arguments[1] + offsetof(struct msghdr, msg_namelen);
+    Window window = {0};
+    return size_at % sizeof(socklen_t) == 0 && bounds_admit(&window, size_at & ~(uintptr_t)7)
+               ? *(const socklen_t *)size_at
+               : 0;
+}
+
+/* 0 if there is no whole address. */
+static uint64_t key_of(Peer peer, uint32_t room)
+{
+    if (!peer.bytes || !peer.size || peer.size > room || peer.size > sizeof(struct sockaddr_un))
         return 0;
     const uintptr_t first = (uintptr_t)peer.bytes, last = first + peer.size - 1;
     if (first / PAGE_BYTES != last / PAGE_BYTES && !kernel_can_read(last))
@@ -39,6 +56,20 @@ static uint64_t report_peer(Peer peer)
     uint64_t key = 0xcbf29ce484222325;
     for (uint32_t i = 0; i < peer.size; i++)
         key = (key ^ peer.bytes[i]) * 0x100000001b3;
+    return key;
+}
+
+/* A batch has a peer only if all its messages have the same. */
+static uint64_t report_peer(const Call *call, uint32_t room, uint32_t messages)
+{
+    const Peer peer = peer_of(call);
+    const uint64_t key = key_of(peer, room);
+    const struct mmsghdr *batch = call_pointer(call, 1);
+    if (!key)
+        return 0;
+    for (uint32_t i = 1; i < messages; i++)
+        if (key_of((Peer){batch[i].msg_hdr.msg_name, batch[i].msg_hdr.msg_namelen}, room) != key)
+            return 0;
     if (key == self.ring->last_address_key)
         return key;
     HOLD_SIGNALS;
@@ -62,6 +93,8 @@ long shape_transfer(Call *call)
     const size_t flags_at = call->detail & FLAGS_AT_MASK;
     const Descriptor descriptor =
         call_enter_on(call, fd, flags_at ? (uint32_t)call->arguments[flags_at] : 0);
+    const bool has_peer = descriptor.kind == FD_DATAGRAM && (call->detail & PEER_MASK);
+    const uint32_t room = has_peer ? room_for_peer(call) : 0;
     const long returned =
         call->id == ID___recvfrom_chk ? call_real_with_seven(call) : call_real(call);
     if (!call_is_open(call))
@@ -71,8 +104,8 @@ long shape_transfer(Call *call)
     const bool is_batch = (call->detail & PEER_MASK) == PEER_IN_MESSAGES;
     const uint32_t messages = is_batch && result > 1 ? (uint32_t)result : 0;
     uint64_t peer = 0;
-    if (descriptor.kind == FD_DATAGRAM && (call->detail & PEER_MASK) && result >= is_batch) {
-        peer = report_peer(peer_of(call));
+    if (has_peer && result >= is_batch) {
+        peer = report_peer(call, room, messages);
         if (is_sending(call) && descriptor_is_unbound(fd))
             descriptor_changed(fd, (DescriptorHint){0});
     }

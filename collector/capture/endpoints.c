@@ -18,7 +18,7 @@ static char *format_unix(const SocketAddress *address)
         return g_strndup(path, size);
     char *text = g_malloc0(size + 1);
     for (size_t i = 0; i < size; i++)
-        text[i] = path[i] ?: '@';
+        text[i] = (char)(path[i] ?: '@');
     return text;
 }
 
