@@ -1,0 +1,129 @@
+// Every way to start a process or a program.
+#include "cases.h"
+#include <sched.h>
+#include <spawn.h>
+
+static char child_stack[256 << 10] __attribute__((aligned(16)));
+
+CASE(child)
+{
+    probe_lock();
+    for (char **variable = environ; *variable; variable++)
+        printf("%s\n", *variable);
+}
+
+static void launch_by(const char *form, char *path)
+{
+    char *argv[] = {path, "child", NULL}, command[4200];
+    pid_t pid;
+    sprintf(command, "%s child", path);
+#define IS(name) (strcmp(form, #name) == 0)
+    if (IS(execve))
+        execve(path, argv, environ);
+    if (IS(execv))
+        execv(path, argv);
+    if (IS(execvp))
+        execvp(path, argv);
+    if (IS(execvpe))
+        execvpe(path, argv, environ);
+    if (IS(execl))
+        execl(path, path, "child", "2", "3", "4", "5", "6", NULL);
+    if (IS(execlp))
+        execlp(path, path, "child", NULL);
+    if (IS(execle))
+        execle(path, path, "child", "2", "3", "4", "5", NULL, environ);
+    if (IS(fexecve))
+        fexecve(open(path, O_RDONLY | O_CLOEXEC), argv, environ);
+    if (IS(execveat))
+        execveat(AT_FDCWD, path, argv, environ, 0);
+    if (IS(syscall))
+        syscall(SYS_execve, path, argv, environ);
+    if (IS(posix_spawn) || IS(posix_spawnp)) {
+        CHECK((IS(posix_spawn) ? posix_spawn : posix_spawnp)(&pid, path, 0, 0, argv, environ) == 0);
+        reap(pid);
+    } else if (IS(system)) {
+        CHECK(system(command) == 0);
+    } else {
+        CHECK(IS(popen) && pclose(popen(command, "w")) == 0);
+    }
+}
+
+CASE(launch)
+{
+    launch_by(arguments[2], arguments[3]);
+}
+
+CASE(shell)
+{
+    FACT(status, system(arguments[2]));
+}
+
+CASE(failed_exec)
+{
+    char **before = environ;
+    CHECK(execv("/nonexistent", arguments) == -1 && errno == ENOENT && environ == before);
+    probe_lock();
+}
+
+CASE(vfork_child_moves_descriptors)
+{
+    int pair[2], ends[2];
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, pair) == 0 && pipe(ends) == 0);
+    CHECK(write(pair[0], "a", 1) == 1);
+    pid_t pid = vfork();
+    if (pid == 0) {
+        dup2(ends[1], pair[0]);
+        close(pair[1]);
+        execl(arguments[0], arguments[0], "child", NULL);
+        _exit(1);
+    }
+    reap(pid);
+    CHECK(write(pair[0], "b", 1) == 1);
+}
+
+static int in_child(void *unused)
+{
+    probing_thread(unused);
+    _exit(0);
+}
+
+CASE(forks_of_every_kind)
+{
+    probe_lock();
+    pid_t pid = _Fork();
+    reap(pid ?: in_child(NULL));
+    pid = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+    reap(pid ?: in_child(NULL));
+    reap(clone(in_child, child_stack + sizeof child_stack, SIGCHLD, NULL));
+    probe_lock();
+}
+
+CASE(fork_in_a_vfork_child)
+{
+    pid_t pid = vfork();
+    if (pid == 0) {
+        pid_t grandchild = (pid_t)syscall(SYS_fork);
+        reap(grandchild ?: in_child(NULL));
+        _exit(0);
+    }
+    reap(pid);
+    probe_lock();
+}
+
+CASE(clone_shares_memory)
+{
+    reap(clone(in_child, child_stack + sizeof child_stack, CLONE_VM | SIGCHLD, NULL));
+}
+
+CASE(new_pid_namespace)
+{
+    CHECK(unshare(CLONE_NEWPID) == 0 || unshare(CLONE_NEWUSER | CLONE_NEWPID) == 0);
+    pid_t pid = fork();
+    if (pid == 0) {
+        CHECK(getpid() == 1);
+        finish(start(probing_thread, NULL));
+        launch_by("execv", arguments[0]);
+    }
+    FACT(child, pid);
+    reap(pid);
+}

@@ -1,0 +1,109 @@
+"""A recording follows every new process and program, which start as they would have."""
+
+import os
+import shutil
+
+import pytest
+
+import harness
+from record.recorded import PROGRAMS, Recorded
+
+FORMS = ("execve execv execvp execvpe execl execlp execle fexecve execveat syscall posix_spawn "
+         "posix_spawnp system popen").split()
+
+
+@pytest.fixture
+def launches(program):
+    return program(PROGRAMS / "launches.c")
+
+
+def as_untraced(trace, *command, **options):
+    run = Recorded(trace, *command, **options)
+    assert run.stdout == harness.run(*command, env=options.get("env")).stdout
+    return run
+
+
+@pytest.mark.parametrize("own", [{}, {"LD_PRELOAD": ""}], ids=["unset", "empty"])
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_is_followed_with_the_environment_as_it_was(launches, trace, form, own):
+    env = {"A": "it's $x", **own, "Z": ""}
+    run = as_untraced(trace, launches, "launch", form, launches, env=env)
+    assert len(run.probes_under("child")) == 1
+    assert run.one("execve" if form == "syscall" else form, under="main")
+
+
+@pytest.mark.parametrize("form", ["execve", "execv", "execvp", "posix_spawn", "system"])
+def test_a_users_own_preload_is_kept_and_called(launches, program, trace, form):
+    env = {"LD_PRELOAD": str(program(PROGRAMS / "own-preload.c"))}
+    own = "".join(f"own {name}\n" for name in (form, "lock") if name in ("execv", "execvp", "lock"))
+    run = Recorded(trace, "env", *map("=".join, env.items()), launches, "launch", form, launches,
+                   env={})
+    assert run.stdout == harness.run(launches, "launch", form, launches, env=env).stdout
+    assert own in run.stdout and len(run.probes_under("child")) == 1
+
+
+@pytest.mark.parametrize("command", [
+    "echo 'a  b' \"$0\" $# \\' '\\'", "echo one\necho two # '", "exit 3", "", "kill -9 $$",
+    "exec 2>&1; no-such-command"])
+def test_system_runs_the_command_as_written(launches, trace, command):
+    as_untraced(trace, launches, "shell", command)
+
+
+def test_a_command_that_looks_like_an_option_starts_no_shell(launches, trace):
+    done = harness.record(trace, launches, "shell", "-e", input="echo a shell ran\n")
+    assert done.stdout == harness.run(launches, "shell", "-e").stdout
+
+
+def test_a_failed_exec_is_recorded_and_changes_nothing(launches, trace):
+    run = Recorded(trace, launches, "failed_exec")
+    assert run.one("execv")["result"] == -2 and len(run.probes) == 1
+
+
+@pytest.mark.parametrize("form", ["execv", "posix_spawn", "system"])
+def test_a_static_program_is_launched_untraced_and_noted(launches, program, trace, form):
+    static = program(PROGRAMS / "launches.c", "-static")
+    run = as_untraced(trace, launches, "launch", form, static, env={"A": "b"}, clean=False)
+    (note,) = run.notes
+    assert "statically linked" in note and not run.probes
+
+
+def test_a_set_user_id_program_is_launched_untraced_and_noted(launches, trace, tmp_path):
+    command = ["/usr/bin/mount", "--version"]
+    if os.getuid() == 0:
+        command = [shutil.copy(launches, tmp_path), "child"]
+        os.chown(command[0], 65534, -1)
+        os.chmod(command[0], 0o4700)
+    run = as_untraced(trace, "env", *command, env={}, clean=False)
+    (note,) = run.notes
+    assert "set-user-ID" in note
+
+
+def test_a_vfork_childs_descriptors_are_not_taken_for_its_parents(launches, trace):
+    run = Recorded(trace, launches, "vfork_child_moves_descriptors")
+    before, after = run.named("write")
+    assert before["object"] == after["object"] and after["descriptor"]["kind"] == "unix_stream"
+    assert not run.named("dup2") and not run.named("close")
+    assert [call["pid"] for call in run.probes] == [run.one("vfork")["result"]]
+
+
+def test_a_child_has_its_own_pid_however_it_was_forked(launches, trace):
+    run = Recorded(trace, launches, "forks_of_every_kind")
+    parent = run.calls[0]["pid"]
+    children = [call["result"] for call in run.named("waitpid")]
+    assert [call["pid"] for call in run.probes] == [parent, *children, parent]
+
+
+def test_a_process_forked_by_a_vfork_child_is_recorded(launches, trace):
+    run = Recorded(trace, launches, "fork_in_a_vfork_child")
+    assert len({call["pid"] for call in run.probes}) == 2
+
+
+def test_calls_of_a_clone_on_its_parents_thread_data_are_counted_as_lost(launches, trace):
+    run = Recorded(trace, launches, "clone_shares_memory", clean=False)
+    assert not run.probes and run.info["lost"] == 3  # its lock and unlock, and the parent's wait
+
+
+def test_a_new_pid_namespace_is_followed_under_the_outer_pids(launches, trace):
+    run = Recorded(trace, launches, "new_pid_namespace")
+    assert [(call["pid"], call["stack"][-3]) for call in run.probes] == [
+        (run.facts["child"], "probing_thread"), (run.facts["child"], "child")]
