@@ -1,0 +1,34 @@
+/* Records calls by breakpoints: the functions of --at and --at-type, and the boundaries of static
+ * programs. A helper process owns ptrace, and lets go of everything if this process dies.
+ * Use it from GLib's default main context, without the recording's lock. */
+#pragma once
+
+#include "collector/capture/collector.h"
+
+#include <sys/types.h>
+
+typedef struct Breakpoints Breakpoints;
+
+/* Starts the helper, or fails on a malformed pattern. Both lists end with NULL, and may be empty
+ * or NULL. `changed` is called in the main context when breakpoints_are_idle() becomes true. */
+Breakpoints *breakpoints_new(Recording *recording, Collector *collector,
+                             const char *const *patterns, const char *const *classes,
+                             GHookFunc changed, void *context, GError **error);
+
+/* The process that will trace. A child names it with PR_SET_PTRACER before it is taken. */
+pid_t breakpoints_tracer(const Breakpoints *breakpoints);
+
+/* Takes a child that waits to exec. It is watched from that exec on, as are its descendants. */
+bool breakpoints_take_child(Breakpoints *breakpoints, pid_t pid, GError **error);
+
+/* Takes every thread of a running process, which nobody else may be tracing: load the shim and
+ * let go first. On failure the process is untouched. */
+bool breakpoints_take_running(Breakpoints *breakpoints, pid_t pid, GError **error);
+
+/* Whether no process is being watched. */
+bool breakpoints_are_idle(const Breakpoints *breakpoints);
+
+/* Removes every breakpoint, lets go, and says what never matched. Call it before collector_free(),
+ * and before anything else uses ptrace on those processes. */
+void breakpoints_free(Breakpoints *breakpoints);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Breakpoints, breakpoints_free)
