@@ -55,6 +55,11 @@ void names_close(Names *names)
     g_free(names);
 }
 
+SymbolTable *names_symbols(Names *names)
+{
+    return names->symbols;
+}
+
 GArray *names_at(Names *names, const CodePlace *place)
 {
     const Symbol *symbol = symbol_table_find(names->symbols, place->address);

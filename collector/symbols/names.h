@@ -3,6 +3,7 @@
 #pragma once
 
 #include "collector/symbols/module.h"
+#include "collector/symbols/symbol_table.h"
 #include "collector/trace/vocabulary.h"
 
 typedef struct Names Names;
@@ -12,6 +13,9 @@ typedef struct Names Names;
 Names *names_open(const Module *module);
 void names_close(Names *names);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Names, names_close)
+
+/* Borrowed until names_close(). */
+SymbolTable *names_symbols(Names *names);
 
 /* Strings are borrowed until names_close(). */
 typedef struct {

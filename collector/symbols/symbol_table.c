@@ -85,7 +85,7 @@ static void add_section(SymbolTable *table, Elf *elf, Elf_Scn *section, const El
         gelf_getversym(versions, i, &version);
         Entry entry = {
             .symbol = {g_string_chunk_insert(table->strings, name), symbol.st_value,
-                       symbol.st_value + symbol.st_size},
+                       symbol.st_value + symbol.st_size, GELF_ST_TYPE(symbol.st_info)},
             .standing = standing_of(&symbol, dynamic, version),
         };
         entry.source_file = entry.standing == LOCAL ? table->source_files : 0;
@@ -190,4 +190,14 @@ const Symbol *symbol_table_find(SymbolTable *table, uint64_t address)
     const Entry *owner = entry_named(table, name, entry->source_file);
     const Entry *best_alias = owner ? entry_at(table, owner->symbol.start) : NULL;
     return best_alias ? &best_alias->symbol : &entry->symbol;
+}
+
+size_t symbol_table_count(const SymbolTable *table)
+{
+    return table->entries->len;
+}
+
+const Symbol *symbol_table_get(const SymbolTable *table, size_t index)
+{
+    return &g_array_index(table->entries, Entry, index).symbol;
 }

@@ -9,6 +9,7 @@ typedef struct SymbolTable SymbolTable;
 typedef struct {
     const char *name; /* mangled */
     uint64_t start, end;
+    uint8_t type; /* STT_FUNC, STT_GNU_IFUNC or STT_NOTYPE */
 } Symbol;
 
 SymbolTable *symbol_table_new(void);
@@ -20,3 +21,7 @@ void symbol_table_add(SymbolTable *table, Elf *elf);
 /* The innermost symbol whose size covers `address`, under its most public name, or NULL. For code
  * that the compiler moved out of line as cold, the function that it belongs to. */
 const Symbol *symbol_table_find(SymbolTable *table, uint64_t address);
+
+/* Every symbol, aliases included, in order of address. */
+size_t symbol_table_count(const SymbolTable *table);
+const Symbol *symbol_table_get(const SymbolTable *table, size_t index);
