@@ -16,7 +16,8 @@ typedef struct {
     Recording *recording; /* these two are NULL once recording has stopped */
     Collector *collector;
     int witness;
-    pid_t child; /* 0 once it has exited */
+    sigset_t early; /* came before there was a program to get them */
+    pid_t child;    /* 0 once it has exited */
     int status;
     bool should_stop;
 } Run;
@@ -56,27 +57,38 @@ static gboolean end_duration(void *context)
     return G_SOURCE_REMOVE;
 }
 
-static void reap_child(Run *run)
+static void reap_children(Run *run)
 {
     int status = 0;
-    if (!run->child || waitpid(run->child, &status, WNOHANG) != run->child)
-        return;
-    run->child = 0;
-    run->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-    look_for_end(run);
+    /* As the first process of a container, Heddle is given every orphan. */
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+        if (pid != run->child)
+            continue;
+        run->child = 0;
+        run->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+        look_for_end(run);
+    }
+}
+
+static bool is_ignored(int number)
+{
+    struct sigaction action;
+    return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
 static void pass_on(Run *run, const struct signalfd_siginfo *info)
 {
     const int number = (int)info->ssi_signo;
-    const bool to_group = witness_saw(run->witness, number);
+    const bool to_group = witness_saw(run->witness, number) && !sigismember(&run->early, number);
+    sigdelset(&run->early, number);
     if (run->child) {
         /* Without Heddle the program would lead this group, and so could not have left it. */
         if ((!to_group || getpgid(run->child) != getpgrp()) && (pid_t)info->ssi_pid != run->child)
             kill(run->child, number);
         return;
     }
-    if (!run->collector)
+    /* Under nohup, the end of the terminal is not the end of the recording. */
+    if (!run->collector || (to_group && is_ignored(number)))
         return;
     /* What is left has put itself in the background, out of reach of the terminal's keys. */
     g_autoptr(GArray) pids = collector_topmost_processes(run->collector);
@@ -97,7 +109,7 @@ static gboolean take_signal(int fd, G_GNUC_UNUSED GIOCondition condition, void *
     Run *run = context;
     struct signalfd_siginfo info;
     if (read(fd, &info, sizeof info) == sizeof info) {
-        reap_child(run);
+        reap_children(run);
         if (info.ssi_signo != SIGCHLD)
             pass_on(run, &info);
     }
@@ -133,7 +145,7 @@ static bool run_program(Run *run, const RecordOptions *options, GError **error)
     if (!path)
         return false;
     run->status = EXIT_OWN_FAILURE;
-    Inheritance inheritance;
+    g_auto(Inheritance) inheritance = {0};
     const int signals = watch_signals(&inheritance);
     run->witness = witness_start();
     g_autofree char *shim = program_find_shim(error);
@@ -147,11 +159,13 @@ static bool run_program(Run *run, const RecordOptions *options, GError **error)
     const Verdict verdict = program_verdict(path);
     g_autofree char *invitation =
         verdict == VERDICT_ENTERS ? collector_invitation(run->collector) : NULL;
+    sigpending(&run->early);
     const pid_t child =
         program_start(path, options->operands, shim, invitation, &inheritance, &run->status, error);
     if (child < 0)
         return false;
     run->child = child;
+    inheritance_release(&inheritance);
     if (!invitation)
         note_untraced(run->recording, path, verdict);
     g_unix_fd_add(signals, G_IO_IN, take_signal, run);

@@ -2,7 +2,8 @@ SOURCE_FOLDERS := $(wildcard preload collector graphsh viz samples tests mk)
 sources_named = $(sort $(shell find $(SOURCE_FOLDERS) -name '$(1)'))
 
 # Programs that are only there to be traced do odd things on purpose, and have their own flags.
-TIDY_SOURCES = $(foreach file,$(call sources_named,*.c),$(if $(findstring /programs/,$(file)),,$(file)))
+TIDY_SOURCES = $(foreach file,$(call sources_named,*.c),\
+	$(if $(findstring /programs/,$(file))$(findstring /workloads/,$(file)),,$(file)))
 TIDY_CFLAGS = $(BASE_CFLAGS) $(COLLECTOR_CFLAGS) $(GRAPHSH_CFLAGS) $(VIZ_CFLAGS)
 
 .PHONY: lint lint-format lint-tidy lint-python lint-shell

@@ -14,6 +14,9 @@
 
 enum { TICK_MS = 100, TICKS_PER_FLUSH = 5 };
 
+/* A process shows no environment in the middle of an exec, or if it is another user's. */
+enum { UNSEEN_LAUNCH_TICKS = 10 };
+
 /* Connected, and yet to say hello. */
 typedef struct {
     Collector *collector;
@@ -31,6 +34,7 @@ struct Collector {
     guint listener_source, ended_source, tick_source;
     GPtrArray *callers, *families;
     unsigned ticks;
+    unsigned last_busy_tick; /* when a process was last traced, or seen on its way */
     bool joined;
 };
 
@@ -122,8 +126,18 @@ static gboolean accept_caller(int listener, G_GNUC_UNUSED GIOCondition condition
         *caller = (Caller){collector, fd, g_unix_fd_add(fd, G_IO_IN, hear_hello, caller),
                            g_get_monotonic_time() + STALL_LIMIT_MS * 1000};
         g_ptr_array_add(collector->callers, caller);
+    } else if (errno != EAGAIN) {
+        /* Out of descriptors, the listener stays readable. The next tick tries again. */
+        collector->listener_source = 0;
+        return G_SOURCE_REMOVE;
     }
     return G_SOURCE_CONTINUE;
+}
+
+static void watch_listener(Collector *collector)
+{
+    collector->listener_source =
+        g_unix_fd_add(collector->listener, G_IO_IN, accept_caller, collector);
 }
 
 static bool has_ended(Collector *collector, const Family *family)
@@ -136,6 +150,7 @@ static gboolean bury_families(int fd, G_GNUC_UNUSED GIOCondition condition, void
 {
     Collector *collector = data;
     eventfd_read(fd, &(eventfd_t){0});
+    collector->last_busy_tick = collector->ticks;
     for (guint i = collector->families->len; i-- > 0;)
         if (has_ended(collector, collector->families->pdata[i]))
             g_ptr_array_remove_index(collector->families, i);
@@ -159,6 +174,8 @@ static gboolean tick(void *data)
     for (guint i = collector->callers->len; i-- > 0;)
         if (((Caller *)collector->callers->pdata[i])->deadline_us < g_get_monotonic_time())
             g_ptr_array_remove_index_fast(collector->callers, i);
+    if (!collector->listener_source)
+        watch_listener(collector);
     keep_up(collector);
     collector->changed(collector->context);
     return G_SOURCE_CONTINUE;
@@ -180,8 +197,7 @@ static bool start_listening(Collector *collector, GError **error)
         bind(collector->listener, (struct sockaddr *)&address, (socklen_t)size) != 0 ||
         listen(collector->listener, SOMAXCONN) != 0)
         return fail(error, "cannot listen for the program: %s", g_strerror(errno));
-    collector->listener_source =
-        g_unix_fd_add(collector->listener, G_IO_IN, accept_caller, collector);
+    watch_listener(collector);
     collector->ended_source = g_unix_fd_add(collector->ended_fd, G_IO_IN, bury_families, collector);
     collector->tick_source = g_timeout_add(TICK_MS, tick, collector);
     return true;
@@ -210,8 +226,18 @@ bool collector_is_idle(Collector *collector)
 {
     Recording *recording = collector->recording;
     RECORDING_LOCKED(recording);
-    return collector->families->len == 0 &&
-           !launches_settle(recording->launches, clock_now_ns(&recording->clock));
+    if (collector->families->len > 0)
+        return false;
+    if (!launches_settle(recording->launches, clock_now_ns(&recording->clock)))
+        return true;
+    /* What was launched may have died on its way, as it does when a library is missing. */
+    if (collector->ticks - collector->last_busy_tick < UNSEEN_LAUNCH_TICKS)
+        return false;
+    g_autofree char *address = g_strdup_printf("@heddle-%016lx", collector->name);
+    if (!procfs_any_environment_has(address))
+        return true;
+    collector->last_busy_tick = collector->ticks;
+    return false;
 }
 
 bool collector_was_joined(const Collector *collector)
@@ -221,21 +247,22 @@ bool collector_was_joined(const Collector *collector)
 
 static bool is_traced(const Collector *collector, pid_t pid)
 {
-    for (guint i = 0; i < collector->families->len; i++)
-        if (family_has_process(collector->families->pdata[i], pid))
+    g_autofree char *maps = pid == getpid() ? NULL : procfs_read("%d/maps", pid);
+    for (guint i = 0; maps && i < collector->families->len; i++)
+        if (family_is_mapped_in(collector->families->pdata[i], maps))
             return true;
     return false;
 }
 
 GArray *collector_topmost_processes(Collector *collector)
 {
-    RECORDING_LOCKED(collector->recording);
     GArray *pids = g_array_new(false, false, sizeof(pid_t));
-    g_autoptr(GList) known = g_hash_table_get_keys(collector->recording->tracees_by_pid);
-    for (const GList *item = known; item; item = item->next) {
-        const pid_t pid = GPOINTER_TO_INT(item->data);
-        g_autofree char *status = procfs_read("%d/status", pid);
-        if (is_traced(collector, pid) && !is_traced(collector, (pid_t)procfs_field(status, "PPid")))
+    /* A process that has made no call since its fork is in no table of ours. */
+    g_autoptr(GArray) all = procfs_processes();
+    for (guint i = 0; i < all->len; i++) {
+        const pid_t pid = g_array_index(all, pid_t, i);
+        g_autofree char *status = is_traced(collector, pid) ? procfs_read("%d/status", pid) : NULL;
+        if (status && !is_traced(collector, (pid_t)procfs_field(status, "PPid")))
             g_array_append_val(pids, pid);
     }
     return pids;

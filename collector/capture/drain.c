@@ -3,6 +3,8 @@
 #include "collector/capture/notes.h"
 #include "preload/boundaries.h"
 
+#include <errno.h>
+
 G_STATIC_ASSERT((int)SLOT_WHOLE == PHASE_WHOLE && (int)SLOT_ENTER == PHASE_ENTER &&
                 (int)SLOT_EXIT == PHASE_EXIT && (int)SLOT_FAILED == PHASE_FAILED &&
                 (int)SLOT_WAITED == EVENT_WAITED);
@@ -19,6 +21,7 @@ void drain_start(Drain *drain, Tracee *founder)
     drain->recording = founder->recording;
     drain->founder = founder;
     drain->ringless_thread = NO_ID;
+    drain->ringless_read_ns = clock_now_ns(&drain->recording->clock);
     drain->tracees = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     drain->lanes = g_ptr_array_new_with_free_func(g_free);
     drain->stacks = g_array_new(false, false, sizeof(StackId));
@@ -64,12 +67,23 @@ static uint64_t read_note(const Lane *lane, uint64_t position, uint64_t head, No
 
 static void find_new_lanes(Drain *drain)
 {
-    const Region *region = drain->memory.region;
-    const uint32_t claimed = region->rings_used, used = MIN(claimed, drain->memory.ring_limit);
-    while (drain->lanes->len < used) {
+    Region *region = drain->memory.region;
+    uint32_t claimed = region->rings_used;
+    if (claimed < drain->lanes->len || claimed > drain->memory.ring_limit) {
+        drain_report_damage(drain);
+        atomic_compare_exchange_strong(&region->rings_used, &claimed, drain->lanes->len);
+        claimed = drain->memory.ring_limit;
+    }
+    /* Going by a stray count alone would map, and touch, every ring that there could be. */
+    while (drain->lanes->len < claimed &&
+           shared_memory_reaches_ring(&drain->memory, drain->lanes->len)) {
         Ring *ring = shared_memory_map_ring(&drain->memory, drain->lanes->len);
-        if (!ring)
+        if (!ring) {
+            recording_note(drain->recording, NOTE_WARNING,
+                           "cannot read the calls of some threads of %s: %s",
+                           drain->founder->program, g_strerror(errno));
             return;
+        }
         Lane *lane = g_new0(Lane, 1);
         lane->ring = ring;
         g_ptr_array_add(drain->lanes, lane);
@@ -130,7 +144,7 @@ static size_t move_events(Drain *drain, Lane *lane, uint64_t head, uint64_t now_
             slot.time > now_ticks)
             break;
         StackId stack = slot.kind <= SLOT_ENTER ? remembered_stack(drain, slot.stack) : slot.stack;
-        if (G_UNLIKELY(stack == NO_ID))
+        if (G_UNLIKELY(stack == NO_ID) && slot.kind <= SLOT_ENTER)
             stack = drain_stack(drain, lane, slot.stack);
         events[count] =
             (TraceEvent){clock_to_ns(clock, slot.time), stack,       slot.boundary, slot.kind,
@@ -186,10 +200,17 @@ static void note_drops(Drain *drain, Lane *lane)
 
 static void drain_lane(Drain *drain, Lane *lane)
 {
+    /* With a false tail the ring would look full for ever, and with a false limit, never. */
+    if (lane->ring->tail != lane->tail || lane->ring->limit > lane->tail + RING_SLOTS) {
+        drain_report_damage(drain);
+        lane->ring->limit = 0;
+        give_back(lane);
+    }
     const uint64_t head = lane->ring->head;
     if (head - lane->tail > RING_SLOTS) {
         report_garbage(drain, lane, 1);
         lane->tail = head;
+        lane->ring->limit = 0;
         give_back(lane);
     }
     /* The margin is for processors whose counters differ slightly. */
@@ -214,7 +235,9 @@ static void note_ringless(Drain *drain)
     const uint64_t ringless = drain->memory.region->ringless;
     const uint64_t now_ns = clock_now_ns(&drain->recording->clock),
                    lost = ringless - drain->ringless;
+    const uint64_t since_ns = drain->ringless_read_ns;
     drain->ringless = ringless;
+    drain->ringless_read_ns = now_ns;
     if (lost > now_ns)
         drain_report_damage(drain);
     if (lost > now_ns || !lost)
@@ -222,11 +245,12 @@ static void note_ringless(Drain *drain)
     if (drain->ringless_thread == NO_ID) {
         TraceWriter *writer = drain->recording->writer;
         drain->ringless_thread = trace_writer_add_thread(
-            writer, &(TraceThread){.process = drain->founder->id, .start_ns = now_ns});
+            writer, &(TraceThread){.process = drain->founder->id, .start_ns = since_ns});
         trace_writer_update_thread(writer, drain->ringless_thread,
                                    &(TraceThreadState){.name = "[unrecorded]"});
     }
-    recording_add_gap(drain->recording, &(TraceGap){drain->ringless_thread, now_ns, now_ns, lost});
+    recording_add_gap(drain->recording,
+                      &(TraceGap){drain->ringless_thread, since_ns, now_ns, lost});
 }
 
 void drain_all(Drain *drain)

@@ -28,7 +28,7 @@ typedef struct {
     GHashTable *tracees; /* by token */
     GPtrArray *lanes;    /* by ring */
     GArray *stacks;      /* StackId by the shim's id; NO_ID if not yet defined */
-    uint64_t ringless;
+    uint64_t ringless, ringless_read_ns;
     ThreadId ringless_thread; /* stands in the trace for all threads that have no ring */
     _Atomic bool answered;    /* a question, since this was last cleared */
 } Drain;

@@ -33,9 +33,9 @@ static void guard_header(Family *family)
     Region *region = family->drain.memory.region;
     const uint32_t groups = recording_gate(family->drain.recording);
     if (region->groups != groups || region->collector != family->serving_tid) {
-        drain_report_damage(&family->drain);
         region->collector = family->serving_tid;
         region->groups = groups;
+        drain_report_damage(&family->drain);
     }
 }
 
@@ -151,9 +151,9 @@ bool family_has_ended(const Family *family)
     return family->ended;
 }
 
-bool family_has_process(const Family *family, pid_t pid)
+bool family_is_mapped_in(const Family *family, const char *maps)
 {
-    return procfs_maps_memfd(pid, family->drain.memory.inode);
+    return procfs_maps_have_memfd(maps, family->drain.memory.inode);
 }
 
 void family_free(Family *family)

@@ -15,8 +15,8 @@ void family_drain(Family *family);
 
 bool family_has_ended(const Family *family);
 
-/* Whether this process is one of the family, by the kernel's word and not its own. */
-bool family_has_process(const Family *family, pid_t pid);
+/* Whether the process with this /proc/PID/maps is one of the family. Needs no lock. */
+bool family_is_mapped_in(const Family *family, const char *maps);
 
 /* Ends its recording, if it has not ended. Its processes go on untraced. */
 void family_free(Family *family);

@@ -26,7 +26,7 @@ const char *verdict_reason(Verdict verdict)
         [VERDICT_PRIVILEGED] = "it is set-user-ID, set-group-ID or has capabilities",
         [VERDICT_SHIM_UNREACHABLE] = "its user, or its root folder, has no access to libheddle.so",
         [VERDICT_SANDBOXED] = "a seccomp filter forbids system calls that libheddle.so needs",
-        [VERDICT_OTHER_COLLECTOR] = "it was given its own " SOCKET_VARIABLE,
+        [VERDICT_OTHER_COLLECTOR] = ("it was given its own " SOCKET_VARIABLE),
         [VERDICT_TOO_LONG] = "its arguments leave no room for Heddle's variables",
     };
     return reasons[verdict];

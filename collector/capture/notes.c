@@ -104,6 +104,14 @@ static void add_address(Drain *drain, const Note *note)
     trace_writer_add_address(drain->recording->writer, note->slot.object, text);
 }
 
+static bool is_phrase(const char *text, size_t size)
+{
+    size_t length = 0;
+    while (g_ascii_isprint(text[length]))
+        length++;
+    return length > 0 && length == size;
+}
+
 bool note_apply(Drain *drain, Lane *lane, const Note *note)
 {
     Recording *recording = drain->recording;
@@ -141,6 +149,8 @@ bool note_apply(Drain *drain, Lane *lane, const Note *note)
         launches_remove(recording->launches, note->slot.object);
         return true;
     case SLOT_RETIRED:
+        if (!is_phrase(note->text, note->slot.value))
+            return false;
         recording_note(recording, NOTE_UNTRACED, "%s (pid %d) was traced no further, because %s",
                        tracee->program, tracee->pid, note->text);
         return true;

@@ -33,11 +33,42 @@ int64_t procfs_field(const char *text, const char *name)
     return g_ascii_isdigit(*last) ? g_ascii_strtoll(last, NULL, 10) : -1;
 }
 
-bool procfs_maps_memfd(pid_t pid, uint64_t inode)
+bool procfs_maps_have_memfd(const char *maps, uint64_t inode)
 {
-    g_autofree char *maps = procfs_read("%d/maps", pid);
     g_autofree char *pattern = g_strdup_printf(" %lu +/memfd:heddle", inode);
     return maps && g_regex_match_simple(pattern, maps, G_REGEX_RAW, 0);
+}
+
+static bool maps_memfd(pid_t pid, uint64_t inode)
+{
+    g_autofree char *maps = procfs_read("%d/maps", pid);
+    return procfs_maps_have_memfd(maps, inode);
+}
+
+GArray *procfs_processes(void)
+{
+    GArray *pids = g_array_new(false, false, sizeof(pid_t));
+    g_autoptr(GDir) folder = g_dir_open("/proc", 0, NULL);
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        const pid_t pid = (pid_t)g_ascii_strtoll(name, NULL, 10);
+        if (pid > 0)
+            g_array_append_val(pids, pid);
+    }
+    return pids;
+}
+
+bool procfs_any_environment_has(const char *text)
+{
+    g_autoptr(GArray) pids = procfs_processes();
+    for (guint i = 0; i < pids->len; i++) {
+        g_autofree char *path = g_strdup_printf("/proc/%d/environ", g_array_index(pids, pid_t, i));
+        g_autofree char *variables = NULL;
+        size_t size = 0;
+        if (g_file_get_contents(path, &variables, &size, NULL) &&
+            memmem(variables, size, text, strlen(text)))
+            return true;
+    }
+    return false;
 }
 
 static pid_t next_with_inner_id(GDir *folder, const char *prefix, pid_t inner_id)
@@ -55,7 +86,7 @@ pid_t procfs_find_process(pid_t inner_pid, uint64_t inode)
 {
     g_autoptr(GDir) folder = g_dir_open("/proc", 0, NULL);
     pid_t pid = 0;
-    while ((pid = next_with_inner_id(folder, "", inner_pid)) && !procfs_maps_memfd(pid, inode))
+    while ((pid = next_with_inner_id(folder, "", inner_pid)) && !maps_memfd(pid, inode))
         continue;
     return pid;
 }

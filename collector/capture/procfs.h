@@ -13,8 +13,14 @@ char *procfs_link(const char *format, ...) G_GNUC_PRINTF(1, 2);
 /* The number after "\nNAME:" in such a text, or -1. Of several on the line, the last. */
 int64_t procfs_field(const char *text, const char *name);
 
-/* Whether a process has the memfd with this inode mapped. */
-bool procfs_maps_memfd(pid_t pid, uint64_t inode);
+/* Whether the text of a /proc/PID/maps shows the memfd with this inode. */
+bool procfs_maps_have_memfd(const char *maps, uint64_t inode);
+
+/* Every process, as pid_t. */
+GArray *procfs_processes(void);
+
+/* Whether any process that may be read was started with `text` in its environment. */
+bool procfs_any_environment_has(const char *text);
 
 /* Our pid for the process that maps that memfd and is `inner_pid` in a namespace below, or 0. */
 pid_t procfs_find_process(pid_t inner_pid, uint64_t inode);

@@ -71,7 +71,15 @@ uint32_t shared_memory_serve_from_here(SharedMemory *memory)
         .list.next = &memory->robust_entry,
         .futex_offset = (intptr_t)&memory->region->collector - (intptr_t)&memory->robust_entry};
     syscall(SYS_set_robust_list, &memory->robust, sizeof memory->robust);
-    return memory->region->collector = (uint32_t)gettid();
+    const uint32_t tid = (uint32_t)gettid();
+    memory->region->collector = tid;
+    return tid;
+}
+
+bool shared_memory_reaches_ring(const SharedMemory *memory, uint32_t index)
+{
+    return index < memory->ring_limit &&
+           (lseek(memory->fd, (off_t)ring_offset(index), SEEK_DATA) >= 0 || errno != ENXIO);
 }
 
 Ring *shared_memory_map_ring(const SharedMemory *memory, uint32_t index)

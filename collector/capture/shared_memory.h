@@ -29,6 +29,10 @@ bool shared_memory_is_in_use(const SharedMemory *memory);
  * must stay where it is until then. Returns what Region.collector is meanwhile. */
 uint32_t shared_memory_serve_from_here(SharedMemory *memory);
 
+/* Whether anyone has touched this ring or a later one. The kernel knows, whatever the Region says.
+ */
+bool shared_memory_reaches_ring(const SharedMemory *memory, uint32_t index);
+
 /* NULL if it cannot be mapped. */
 Ring *shared_memory_map_ring(const SharedMemory *memory, uint32_t index);
 void shared_memory_unmap_ring(Ring *ring);
