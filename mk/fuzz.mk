@@ -1,0 +1,42 @@
+# make fuzz [FUZZ_SECONDS=N] [FUZZ_TARGETS="NAME..."]
+# tests/fuzz/NAME.c is a libFuzzer target. It is linked with the trace library and with
+# FUZZ_SOURCES_NAME, and its corpus begins with FUZZ_SEEDS_NAME. Findings are left in $(FUZZ).
+FUZZ := $(BUILD)/fuzz
+FUZZ_SECONDS ?= 30
+FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/*.c)))
+FUZZ_CFLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+fuzz_objects = $(patsubst %.c,$(FUZZ)/obj/%.o,$(wildcard collector/trace/*.c) $(FUZZ_SOURCES_$(1)))
+
+FUZZ_SEEDS_trace := $(FUZZ)/threads.heddle $(FUZZ)/processes.heddle
+
+$(FUZZ)/threads.heddle: $(BUILD)/bin/heddle $(BUILD)/lib/libheddle.so $(BUILD)/samples/two-threads
+	@mkdir -p $(@D)
+	$< record -o $@ -- $(BUILD)/samples/two-threads >/dev/null
+
+$(FUZZ)/processes.heddle: $(BUILD)/bin/heddle $(BUILD)/lib/libheddle.so
+	@mkdir -p $(@D)
+	$< record -o $@ --watch thread,socket,file -- sh -c 'echo seed | cat' >/dev/null
+
+$(FUZZ)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	clang $(BASE_CFLAGS) $(COLLECTOR_CFLAGS) $(FUZZ_CFLAGS) -fsanitize=fuzzer-no-link -w \
+		-MMD -MP -c $< -o $@
+
+define fuzz_rules
+$(FUZZ)/$(1): $(FUZZ)/obj/tests/fuzz/$(1).o $(call fuzz_objects,$(1))
+	clang $(FUZZ_CFLAGS) -fsanitize=fuzzer $$^ -o $$@ $(COLLECTOR_LIBS)
+
+.PHONY: fuzz-$(1)
+fuzz-$(1): $(FUZZ)/$(1) $(FUZZ_SEEDS_$(1))
+	@mkdir -p $$<.corpus
+	$(if $(FUZZ_SEEDS_$(1)),cp $(FUZZ_SEEDS_$(1)) $$<.corpus)
+	G_SLICE=always-malloc G_DEBUG=fatal-criticals $$< -max_total_time=$(FUZZ_SECONDS) -timeout=10 \
+		-verbosity=0 -print_final_stats=1 -artifact_prefix=$$<- $$<.corpus
+endef
+$(foreach target,$(FUZZ_TARGETS),$(eval $(call fuzz_rules,$(target))))
+
+.PHONY: fuzz
+fuzz: packages-for-fuzz
+	@$(MAKE) $(IN_PARALLEL) $(FUZZ_TARGETS:%=fuzz-%)
+
+-include $(shell find $(FUZZ)/obj -name '*.d' 2>/dev/null)
