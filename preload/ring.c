@@ -71,12 +71,15 @@ static bool wait_until(Condition *condition, Ring *ring, uint64_t wanted)
             return true;
         machine_pause();
     }
-    for (int waited_ms = 0; waited_ms < STALL_LIMIT_MS; waited_ms += SLICE_MS) {
+    for (int waited_ms = 0; waited_ms < STALL_LIMIT_MS;) {
         const uint32_t progress = ring->progress;
         ring->waiting = true;
         if (!condition(ring, wanted))
             KERNEL(futex, &ring->progress, FUTEX_WAIT, progress, &slice);
         ring->waiting = false;
+        /* The collector wakes this thread at every step through its ring, and that is no stall. */
+        if (ring->progress == progress)
+            waited_ms += SLICE_MS;
         if (condition(ring, wanted))
             return true;
         if (!collector_is_there() || region->stalled_at == region->heartbeat)
