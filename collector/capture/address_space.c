@@ -2,7 +2,9 @@
 
 #include "collector/capture/procfs.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -186,11 +188,18 @@ Location address_space_locate(AddressSpace *space, pid_t tid, uint64_t address, 
     return mapping ? (Location){mapping->path, mapping->module, mapping->bias} : (Location){0};
 }
 
+/* As when its process exits while it asks. No stack then comes of the answer. */
+static bool has_died(pid_t tid)
+{
+    g_autofree char *sizes = procfs_read("%d/statm", tid);
+    return tid && (sizes ? g_str_has_prefix(sizes, "0 ") : kill(tid, 0) != 0 && errno == ESRCH);
+}
+
 SiteLesson address_space_lesson(AddressSpace *space, pid_t tid, const RuleQuestion *question)
 {
     const Location at =
         address_space_locate(space, tid, question->pc - !question->interrupted, question->unloads);
-    if (!at.module)
+    if (!at.module && !has_died(tid))
         recording_note(space->recording, NOTE_WARNING, "cannot read %s, so stacks are cut there",
                        at.path ? at.path : "some of the program's code");
     return code_lesson(space->recording->code, at.module, question->pc - at.bias,

@@ -89,6 +89,18 @@ def test_a_short_stop_of_the_collector_loses_nothing(recorder, trace):
     assert (info(trace)["events"], info(trace)["lost"]) == (4000, 0)
 
 
+def test_a_question_from_a_program_that_has_since_died_is_no_cause_for_a_warning(program, trace):
+    built = program(WORKLOADS / "dies-asking.c")
+    with harness.started(HEDDLE, "record", "-o", trace, "--", built, f"{built}.so",
+                         stdin=PIPE, stdout=PIPE, stderr=PIPE) as process:
+        assert process.stdout.readline() == "ready\n"
+        with stopped(process):
+            print(file=process.stdin, flush=True)
+            assert process.stdout.read() == ""
+        assert process.communicate(timeout=harness.TIMEOUT_S) == ("", "")
+        assert process.returncode == 128 + signal.SIGKILL
+
+
 def check_ran_out_of_room(puppet, trace, limit, cause, **options):
     result = harness.record(trace, puppet, input="noise 1000000\nlock 100000\n", **options)
     assert result.stdout == "ok\nok\n"
