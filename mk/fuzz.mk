@@ -17,10 +17,10 @@ $(FUZZ)/processes.heddle: $(BUILD)/bin/heddle $(BUILD)/lib/libheddle.so
 	@mkdir -p $(@D)
 	$< record -o $@ --watch thread,socket,file -- sh -c 'echo seed | cat' >/dev/null
 
-$(FUZZ)/obj/%.o: %.c
+$(FUZZ)/obj/%.o: %.c tests/fuzz/ignored.txt
 	@mkdir -p $(@D)
 	clang $(BASE_CFLAGS) $(COLLECTOR_CFLAGS) $(FUZZ_CFLAGS) -fsanitize=fuzzer-no-link -w \
-		-MMD -MP -c $< -o $@
+		-fsanitize-coverage-ignorelist=tests/fuzz/ignored.txt -MMD -MP -c $< -o $@
 
 define fuzz_rules
 $(FUZZ)/$(1): $(FUZZ)/obj/tests/fuzz/$(1).o $(call fuzz_objects,$(1))
@@ -31,7 +31,7 @@ fuzz-$(1): $(FUZZ)/$(1) $(FUZZ_SEEDS_$(1))
 	@mkdir -p $$<.corpus
 	$(if $(FUZZ_SEEDS_$(1)),cp $(FUZZ_SEEDS_$(1)) $$<.corpus)
 	G_SLICE=always-malloc G_DEBUG=fatal-criticals $$< -max_total_time=$(FUZZ_SECONDS) -timeout=10 \
-		-verbosity=0 -print_final_stats=1 -artifact_prefix=$$<- $$<.corpus
+		-max_len=16384 -verbosity=0 -print_final_stats=1 -artifact_prefix=$$<- $$<.corpus
 endef
 $(foreach target,$(FUZZ_TARGETS),$(eval $(call fuzz_rules,$(target))))
 
