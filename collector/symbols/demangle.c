@@ -81,15 +81,20 @@ static char *tidy_cplusplus(const char *symbol, const char *demangled)
     return g_string_free(name, FALSE);
 }
 
+static char *demangle_cplusplus(const char *symbol, int options)
+{
+    return strlen(symbol) <= MAX_MANGLED_BYTES
+               ? cplus_demangle_v3(symbol, options | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT)
+               : NULL;
+}
+
 static char *demangle(const char *symbol)
 {
     /* Rust first: its older symbols are also valid C++ ones, with a hash for a last component. */
     g_autofree char *rust = rust_demangle(symbol, DMGL_NO_OPTS);
     if (rust)
         return g_steal_pointer(&rust);
-    g_autofree char *cplusplus = strlen(symbol) <= MAX_MANGLED_BYTES
-                                     ? cplus_demangle_v3(symbol, DMGL_ANSI | DMGL_NO_RECURSE_LIMIT)
-                                     : NULL;
+    g_autofree char *cplusplus = demangle_cplusplus(symbol, DMGL_NO_OPTS);
     return cplusplus ? tidy_cplusplus(symbol, cplusplus) : g_strdup(symbol);
 }
 
@@ -116,4 +121,69 @@ char *demangle_function(const char *symbol)
     g_autofree char *name = demangle(bare);
     g_autofree char *text = g_utf8_make_valid(name, -1);
     return g_strconcat(has_scope(text) ? "" : "::", text, NULL);
+}
+
+static const char *past_thunk(const char *name)
+{
+    static const char words[] = " thunk to ";
+    const char *found = strstr(name, words);
+    return found ? found + strlen(words) : name;
+}
+
+char *demangle_method(const char *symbol)
+{
+    g_autofree char *name = demangle_function(symbol);
+    return g_strdup(past_thunk(name));
+}
+
+static bool is_operator(const char *text)
+{
+    size_t length = strlen("operator");
+    return g_str_has_prefix(text, "operator") && !g_ascii_isalnum(text[length]) &&
+           text[length] != '_';
+}
+
+char *demangle_scope(const char *symbol, const char *name)
+{
+    if (!g_str_has_prefix(symbol, "_Z"))
+        return NULL;
+    /* An operator's own name may hold "<" or "::", so only what is local to it is read further. */
+    bool local = g_str_has_prefix(symbol, "_ZZ");
+    const char *end = name;
+    int depth = 0;
+    for (const char *at = name; *at; at++) {
+        if (depth == 0 && at[0] == ':' && at[1] == ':') {
+            end = at++;
+            if (is_operator(at + 1) && !local)
+                break;
+            if (is_operator(at + 1))
+                at += strlen("operator") + strspn(at + 1 + strlen("operator"), "<>=-");
+        } else if (at[0] == '-' && at[1] == '>') {
+            at++;
+        } else {
+            depth += (strchr("<({", *at) != NULL) - (strchr(">)}", *at) != NULL);
+        }
+    }
+    return end > name ? g_strndup(name, (size_t)(end - name)) : NULL;
+}
+
+char *demangle_class(const char *type)
+{
+    g_autofree char *demangled = demangle_cplusplus(type, DMGL_TYPES);
+    g_autofree char *name = tidy_cplusplus(type, demangled ? demangled : type);
+    return g_utf8_make_valid(name, -1);
+}
+
+static char *signature(const char *symbol)
+{
+    g_autofree char *bare = without_suffixes(symbol);
+    g_autofree char *demangled = demangle_cplusplus(bare, DMGL_PARAMS);
+    return g_strdup(demangled ? past_thunk(demangled) : bare);
+}
+
+bool demangle_same_function(const char *symbol, const char *other)
+{
+    g_autofree char *first = signature(symbol);
+    g_autofree char *second = signature(other);
+    return strcmp(first, second) == 0;
 }

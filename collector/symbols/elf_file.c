@@ -1,7 +1,9 @@
 #include "collector/symbols/elf_file.h"
 
 #include <elfutils/libdwelf.h>
+#include <fcntl.h>
 #include <stdbool.h>
+#include <string.h>
 
 Elf *elf_file_open(int fd)
 {
@@ -36,4 +38,13 @@ Elf_Scn *elf_file_section(Elf *elf, const char *name)
             return section;
     }
     return NULL;
+}
+
+int elf_file_open_debug(const char *build_id)
+{
+    if (strlen(build_id) <= 2)
+        return -1;
+    g_autofree char *path =
+        g_strdup_printf("/usr/lib/debug/.build-id/%.2s/%s.debug", build_id, build_id + 2);
+    return open(path, O_RDONLY | O_CLOEXEC);
 }

@@ -14,3 +14,6 @@ char *elf_file_build_id(Elf *elf);
 
 /* NULL if there is no such section, or it has no bytes in the file. */
 Elf_Scn *elf_file_section(Elf *elf, const char *name);
+
+/* A descriptor for the separate debug file with this build id, or -1. */
+int elf_file_open_debug(const char *build_id);

@@ -4,9 +4,7 @@
 #include "collector/symbols/elf_file.h"
 #include "collector/symbols/symbol_table.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
-#include <string.h>
 #include <unistd.h>
 
 struct Names {
@@ -24,21 +22,12 @@ static void add_symbols(Names *names, int fd)
         symbol_table_add(names->symbols, elf);
 }
 
-static int open_debug_file(const char *build_id)
-{
-    if (strlen(build_id) <= 2)
-        return -1;
-    g_autofree char *path =
-        g_strdup_printf("/usr/lib/debug/.build-id/%.2s/%s.debug", build_id, build_id + 2);
-    return open(path, O_RDONLY | O_CLOEXEC);
-}
-
 Names *names_open(const Module *module)
 {
     Names *names = g_new(Names, 1);
     *names = (Names){module, symbol_table_new(), g_string_chunk_new(1 << 12)};
     add_symbols(names, module_fd(module));
-    int debug_fd = open_debug_file(module_build_id(module));
+    int debug_fd = elf_file_open_debug(module_build_id(module));
     if (debug_fd >= 0) {
         add_symbols(names, debug_fd);
         close(debug_fd);

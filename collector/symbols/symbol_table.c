@@ -12,8 +12,7 @@ typedef enum { EXPORTED, EXPORTED_OBSOLETE, GLOBAL, LOCAL, RESOLVER } Standing;
 
 typedef struct {
     Symbol symbol;
-    uint64_t reach;       /* the highest end of this and all earlier entries */
-    uint32_t source_file; /* tells static functions of one name apart; 0 for the others */
+    uint64_t reach; /* the highest end of this and all earlier entries */
     Standing standing;
 } Entry;
 
@@ -85,10 +84,10 @@ static void add_section(SymbolTable *table, Elf *elf, Elf_Scn *section, const El
         gelf_getversym(versions, i, &version);
         Entry entry = {
             .symbol = {g_string_chunk_insert(table->strings, name), symbol.st_value,
-                       symbol.st_value + symbol.st_size, GELF_ST_TYPE(symbol.st_info)},
+                       symbol.st_value + symbol.st_size, .type = GELF_ST_TYPE(symbol.st_info)},
             .standing = standing_of(&symbol, dynamic, version),
         };
-        entry.source_file = entry.standing == LOCAL ? table->source_files : 0;
+        entry.symbol.source_file = entry.standing == LOCAL ? table->source_files : 0;
         g_array_append_val(table->entries, entry);
     }
 }
@@ -151,14 +150,15 @@ static const Entry *entry_at(const SymbolTable *table, uint64_t address)
 static guint hash_entry(const void *key)
 {
     const Entry *entry = key;
-    return g_str_hash(entry->symbol.name) + entry->source_file;
+    return g_str_hash(entry->symbol.name) + entry->symbol.source_file;
 }
 
 static gboolean entries_equal(const void *left, const void *right)
 {
     const Entry *a = left;
     const Entry *b = right;
-    return a->source_file == b->source_file && strcmp(a->symbol.name, b->symbol.name) == 0;
+    return a->symbol.source_file == b->symbol.source_file &&
+           strcmp(a->symbol.name, b->symbol.name) == 0;
 }
 
 /* The function `name` as code in `source_file` sees it: its own static one, else the global. */
@@ -174,7 +174,7 @@ static const Entry *entry_named(SymbolTable *table, const char *name, uint32_t s
     const Entry *found = NULL;
     for (size_t i = 0; !found && i < G_N_ELEMENTS(scopes); i++)
         found = g_hash_table_lookup(table->by_name,
-                                    &(Entry){.symbol.name = name, .source_file = scopes[i]});
+                                    &(Entry){.symbol = {.name = name, .source_file = scopes[i]}});
     return found;
 }
 
@@ -187,7 +187,7 @@ const Symbol *symbol_table_find(SymbolTable *table, uint64_t address)
     if (!cold || (cold[5] != '\0' && cold[5] != '.'))
         return &entry->symbol;
     g_autofree char *name = g_strndup(entry->symbol.name, (size_t)(cold - entry->symbol.name));
-    const Entry *owner = entry_named(table, name, entry->source_file);
+    const Entry *owner = entry_named(table, name, entry->symbol.source_file);
     const Entry *best_alias = owner ? entry_at(table, owner->symbol.start) : NULL;
     return best_alias ? &best_alias->symbol : &entry->symbol;
 }

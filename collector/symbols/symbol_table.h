@@ -9,7 +9,8 @@ typedef struct SymbolTable SymbolTable;
 typedef struct {
     const char *name; /* mangled */
     uint64_t start, end;
-    uint8_t type; /* STT_FUNC, STT_GNU_IFUNC or STT_NOTYPE */
+    uint32_t source_file; /* tells static functions of one name apart; 0 for the others */
+    uint8_t type;         /* STT_FUNC, STT_GNU_IFUNC or STT_NOTYPE */
 } Symbol;
 
 SymbolTable *symbol_table_new(void);

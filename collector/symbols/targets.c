@@ -1,25 +1,48 @@
 #include "collector/symbols/targets.h"
 
-#include "collector/symbols/demangle.h"
+#include "collector/symbols/methods.h"
 #include "collector/symbols/names.h"
+#include "collector/symbols/outline.h"
+#include "collector/symbols/relays.h"
 #include "collector/trace/pattern.h"
 
 #include <string.h>
 
+typedef struct {
+    Survey *survey;
+    GArray *matching;         /* uint64_t: what the patterns ask for */
+    GArray *chosen, *watched; /* the last choice in it, before and after relays were removed */
+} KnownModule;
+
 struct Targets {
-    GPtrArray *patterns;
-    GPtrArray *texts;
-    GHashTable *matched;
-    GHashTable *chosen; /* Module to an array of addresses */
+    GPtrArray *patterns, *classes;
+    GPtrArray *texts;  /* of the patterns, then of the classes; NULL once it has matched */
+    GHashTable *known; /* Module to KnownModule */
+    /* A forked child asks just what its parent did. */
+    GArray *last_modules, *last_found;
 };
+
+static void known_module_free(void *data)
+{
+    KnownModule *known = data;
+    survey_free(known->survey);
+    g_array_unref(known->matching);
+    g_array_unref(known->chosen);
+    g_array_unref(known->watched);
+    g_free(known);
+}
 
 Targets *targets_new(const char *const *patterns, const char *const *classes, GError **error)
 {
-    g_autoptr(Targets) targets = g_new0(Targets, 1);
-    targets->patterns = g_ptr_array_new_with_free_func((GDestroyNotify)pattern_free);
-    targets->texts = g_ptr_array_new_with_free_func(g_free);
-    targets->matched = g_hash_table_new(NULL, NULL);
-    targets->chosen = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+    g_autoptr(Targets) targets = g_new(Targets, 1);
+    *targets = (Targets){
+        .patterns = g_ptr_array_new_with_free_func((GDestroyNotify)pattern_free),
+        .classes = g_ptr_array_new_with_free_func((GDestroyNotify)class_pattern_free),
+        .texts = g_ptr_array_new_with_free_func(g_free),
+        .known = g_hash_table_new_full(NULL, NULL, NULL, known_module_free),
+        .last_modules = g_array_new(FALSE, FALSE, sizeof(LinkedModule)),
+        .last_found = g_array_new(FALSE, FALSE, sizeof(Target)),
+    };
     for (; patterns && *patterns; patterns++) {
         Pattern *pattern = pattern_parse_for_functions(*patterns, error);
         if (!pattern)
@@ -27,8 +50,13 @@ Targets *targets_new(const char *const *patterns, const char *const *classes, GE
         g_ptr_array_add(targets->patterns, pattern);
         g_ptr_array_add(targets->texts, g_strdup(*patterns));
     }
-    for (; classes && *classes; classes++)
+    for (; classes && *classes; classes++) {
+        ClassPattern *pattern = class_pattern_parse(*classes, error);
+        if (!pattern)
+            return NULL;
+        g_ptr_array_add(targets->classes, pattern);
         g_ptr_array_add(targets->texts, g_strdup(*classes));
+    }
     return g_steal_pointer(&targets);
 }
 
@@ -37,57 +65,148 @@ void targets_free(Targets *targets)
     if (!targets)
         return;
     g_ptr_array_unref(targets->patterns);
+    g_ptr_array_unref(targets->classes);
     g_ptr_array_unref(targets->texts);
-    g_hash_table_unref(targets->matched);
-    g_hash_table_unref(targets->chosen);
+    g_hash_table_unref(targets->known);
+    g_array_unref(targets->last_modules);
+    g_array_unref(targets->last_found);
     g_free(targets);
 }
 
-static GArray *choose(Targets *targets, const Module *module)
+static GArray *addresses_new(void)
 {
-    GArray *chosen = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-    g_autoptr(Names) names = names_open(module);
-    const SymbolTable *table = names_symbols(names);
-    uint64_t last = 0;
-    for (size_t i = 0; i < symbol_table_count(table); i++) {
-        const Symbol *symbol = symbol_table_get(table, i);
-        if (symbol->type != STT_FUNC || g_str_has_prefix(symbol->name, "_ZT") ||
-            strstr(symbol->name, ".cold") || strstr(symbol->name, ".part."))
-            continue;
-        g_autofree char *name = demangle_function(symbol->name);
-        for (guint j = 0; j < targets->patterns->len; j++) {
-            if (!pattern_matches_function(targets->patterns->pdata[j], name, module_name(module)))
-                continue;
-            g_hash_table_add(targets->matched, targets->texts->pdata[j]);
-            if (symbol->start != last)
-                g_array_append_val(chosen, symbol->start);
-            last = symbol->start;
-        }
+    return g_array_new(FALSE, FALSE, sizeof(uint64_t));
+}
+
+/* The resolver runs once, and returns one of the functions whose addresses it takes. */
+static void add_implementations(Survey *survey, const Function *resolver, GArray *matching)
+{
+    g_autoptr(Outline) outline =
+        outline_read(survey_image(survey), resolver->start, resolver->end, OUTLINE_WHOLE);
+    for (guint i = 0; i < outline->addresses->len; i++) {
+        uint64_t address = g_array_index(outline->addresses, uint64_t, i);
+        if (functions_is_start(survey_functions(survey), address))
+            g_array_append_val(matching, address);
     }
-    return chosen;
+}
+
+static void add_matching(Survey *survey, const Pattern *pattern, GArray *matching)
+{
+    const Module *module = survey_module(survey);
+    if (!pattern_matches_function(&(Pattern){.module = pattern->module}, "", module_name(module)))
+        return;
+    const Functions *functions = survey_functions(survey);
+    const GArray *named = functions_named(functions);
+    for (guint i = 0; i < named->len; i++) {
+        const Function *function = &g_array_index(named, Function, i);
+        if (function->kind == FUNCTION_COLD ||
+            !pattern_matches_function(pattern, function->name, module_name(module)))
+            continue;
+        if (function->kind == FUNCTION_RESOLVER)
+            add_implementations(survey, function, matching);
+        else
+            g_array_append_val(matching, function->start);
+    }
+    g_autoptr(GArray) unnamed = functions_unnamed(functions);
+    for (guint i = 0; i < unnamed->len; i++) {
+        uint64_t start = g_array_index(unnamed, uint64_t, i);
+        g_autofree char *name = names_by_address(module, start);
+        if (pattern_matches_function(pattern, name, module_name(module)) &&
+            functions_is_start(functions, start))
+            g_array_append_val(matching, start);
+    }
+}
+
+static KnownModule *get_to_know(Targets *targets, const Module *module)
+{
+    KnownModule *known = g_hash_table_lookup(targets->known, module);
+    if (known)
+        return known;
+    known = g_new(KnownModule, 1);
+    *known = (KnownModule){survey_new(module), addresses_new(), addresses_new(), addresses_new()};
+    g_hash_table_insert(targets->known, (Module *)module, known);
+    for (guint i = 0; module_kind(module) != MODULE_SHIM && i < targets->patterns->len; i++) {
+        guint before = known->matching->len;
+        add_matching(known->survey, targets->patterns->pdata[i], known->matching);
+        if (known->matching->len > before)
+            g_clear_pointer(&targets->texts->pdata[i], g_free);
+    }
+    return known;
+}
+
+static void add_methods(Targets *targets, const LinkedModule *modules, size_t count,
+                        GArray **chosen)
+{
+    g_autoptr(Hierarchy) hierarchy = hierarchy_new(modules, count);
+    /* Together first: code that two of the classes share belongs to neither alone. */
+    if (!methods_choose(hierarchy, modules, count, targets->classes, chosen))
+        return;
+    for (guint i = 0; i < targets->classes->len; i++) {
+        void **text = &targets->texts->pdata[targets->patterns->len + i];
+        const GPtrArray one = {&targets->classes->pdata[i], 1};
+        if (*text &&
+            (targets->classes->len == 1 || methods_choose(hierarchy, modules, count, &one, chosen)))
+            g_clear_pointer(text, g_free);
+    }
+}
+
+static bool same_addresses(const GArray *a, const GArray *b)
+{
+    return a->len == b->len &&
+           (a->len == 0 || memcmp(a->data, b->data, a->len * sizeof(uint64_t)) == 0);
+}
+
+static const GArray *without_relays(KnownModule *known, GArray *chosen)
+{
+    if (!same_addresses(known->chosen, chosen)) {
+        g_array_unref(known->chosen);
+        g_array_unref(known->watched);
+        known->chosen = g_array_ref(chosen);
+        known->watched = g_array_copy(chosen);
+        relays_remove(known->survey, known->watched);
+    }
+    return known->watched;
+}
+
+static void find_anew(Targets *targets, const LinkedModule *modules, size_t count)
+{
+    g_autoptr(GPtrArray) chosen = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    for (size_t i = 0; i < count; i++)
+        g_ptr_array_add(
+            chosen, g_array_copy(get_to_know(targets, survey_module(modules[i].survey))->matching));
+    if (targets->classes->len > 0)
+        add_methods(targets, modules, count, (GArray **)chosen->pdata);
+    g_array_set_size(targets->last_found, 0);
+    for (size_t i = 0; i < count; i++) {
+        KnownModule *known = get_to_know(targets, survey_module(modules[i].survey));
+        const GArray *watched = without_relays(known, chosen->pdata[i]);
+        for (guint j = 0; j < watched->len; j++)
+            g_array_append_val(targets->last_found,
+                               ((Target){i, g_array_index(watched, uint64_t, j)}));
+    }
 }
 
 GArray *targets_find(Targets *targets, const LoadedModule *modules, size_t count)
 {
-    GArray *found = g_array_new(FALSE, FALSE, sizeof(Target));
+    bool same = count == targets->last_modules->len;
+    g_array_set_size(targets->last_modules, (guint)count);
+    LinkedModule *linked = (LinkedModule *)targets->last_modules->data;
     for (size_t i = 0; i < count; i++) {
-        const Module *module = modules[i].module;
-        if (module_kind(module) == MODULE_SHIM)
-            continue;
-        if (!g_hash_table_contains(targets->chosen, module))
-            g_hash_table_insert(targets->chosen, (void *)module, choose(targets, module));
-        const GArray *chosen = g_hash_table_lookup(targets->chosen, module);
-        for (guint j = 0; j < chosen->len; j++)
-            g_array_append_val(found, ((Target){i, g_array_index(chosen, uint64_t, j)}));
+        Survey *survey = get_to_know(targets, modules[i].module)->survey;
+        same = same && linked[i].survey == survey &&
+               linked[i].link_namespace == modules[i].link_namespace;
+        linked[i] = (LinkedModule){survey, modules[i].link_namespace};
     }
-    return found;
+    if (!same)
+        find_anew(targets, linked, count);
+    return g_array_copy(targets->last_found);
 }
 
 GStrv targets_unmatched(const Targets *targets)
 {
     g_autoptr(GStrvBuilder) unmatched = g_strv_builder_new();
     for (guint i = 0; i < targets->texts->len; i++)
-        if (!g_hash_table_contains(targets->matched, targets->texts->pdata[i]))
+        if (targets->texts->pdata[i])
             g_strv_builder_add(unmatched, targets->texts->pdata[i]);
     return g_strv_builder_end(unmatched);
 }

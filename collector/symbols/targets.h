@@ -22,8 +22,9 @@ typedef struct {
 } Target;
 
 /* Every function to watch in a process that has these modules, in the loader's order: an array of
- * Target, each once. None is a thunk, a split-off part or anything else that a single call could
- * reach twice. What it learns of a module is kept, so calling it again is cheap. */
+ * Target, each once. No single call passes through two of them, so a thunk is among them only if
+ * its method is inlined into it. What it learns of a module is kept, so calling it again is cheap.
+ */
 GArray *targets_find(Targets *targets, const LoadedModule *modules, size_t count);
 
 /* The patterns and classes that have matched nothing so far. */

@@ -188,3 +188,8 @@ uint64_t unwind_table_entry_start(const UnwindTable *table, uint64_t address)
     }
     return low > 0 ? g_array_index(table->starts, uint64_t, low - 1) : 0;
 }
+
+const GArray *unwind_table_starts(const UnwindTable *table)
+{
+    return table->starts;
+}

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <elfutils/libdw.h>
+#include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -18,3 +19,6 @@ Dwarf_Frame *unwind_table_row(UnwindTable *table, uint64_t address);
 
 /* The start of the last entry that starts at or before `address`, or 0. */
 uint64_t unwind_table_entry_start(const UnwindTable *table, uint64_t address);
+
+/* Where the entries start: uint64_t, ascending. Borrowed. */
+const GArray *unwind_table_starts(const UnwindTable *table);

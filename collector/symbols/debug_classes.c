@@ -1,0 +1,276 @@
+#include "collector/symbols/debug_classes.h"
+
+#include "collector/symbols/demangle.h"
+#include "collector/symbols/elf_file.h"
+#include "collector/symbols/sorted.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <string.h>
+#include <unistd.h>
+
+#define ANONYMOUS "(anonymous namespace)"
+#define NO_CLASS G_MAXUINT
+
+enum { MAX_HOPS = 8, MAX_NAME_BYTES = 1 << 16 };
+
+/* Entries refer forward and across units, so references are followed at the end. An entry is known
+ * by where libdw holds it. */
+typedef struct {
+    uint64_t entry;
+    uint64_t value;
+} Note;
+
+typedef struct {
+    Dwarf_Die entry;
+    const char *name; /* qualified; NULL for a unit */
+    guint class_index;
+    bool first_definition;
+} Scope;
+
+typedef struct {
+    DebugClasses *found;
+    GStringChunk *scope_names;
+    GHashTable *shared, *internal; /* name to index + 1: of the module, and of this unit */
+    GArray *pending;               /* Scope */
+    GArray *owners;                /* Note: a class or a method's declaration, and the class */
+    GArray *bases;                 /* Note: a base, and the derived class */
+    GArray *code;                  /* Note: a function's declaration, and its address */
+} Reader;
+
+static void note(GArray *notes, const Dwarf_Die *entry, uint64_t value)
+{
+    g_array_append_val(notes, ((Note){(uintptr_t)entry->addr, value}));
+}
+
+static bool follow(Dwarf_Die *entry, unsigned name, Dwarf_Die *target)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formref_die(dwarf_attr(entry, name, &attribute), target) != NULL;
+}
+
+static const char *qualify(Reader *reader, const Scope *outer, const char *name)
+{
+    g_autofree char *joined = outer->name ? g_strjoin("::", outer->name, name, NULL) : NULL;
+    const char *whole = joined ? joined : name;
+    return strlen(whole) < MAX_NAME_BYTES ? g_string_chunk_insert_const(reader->scope_names, whole)
+                                          : NULL;
+}
+
+/* DWARF has "Box<long int>" where symbols and RTTI have "Box<long>". */
+static char *name_by_members(Dwarf_Die *class)
+{
+    Dwarf_Die member;
+    for (int end = dwarf_child(class, &member); !end; end = dwarf_siblingof(&member, &member)) {
+        Dwarf_Attribute attribute;
+        const char *symbol = dwarf_formstring(dwarf_attr(&member, DW_AT_linkage_name, &attribute));
+        if (symbol && dwarf_tag(&member) == DW_TAG_subprogram) {
+            g_autofree char *name = demangle_method(symbol);
+            return demangle_scope(symbol, name);
+        }
+    }
+    return NULL;
+}
+
+static guint class_named(Reader *reader, const char *name)
+{
+    bool internal = strstr(name, ANONYMOUS) != NULL;
+    GHashTable *known = internal ? reader->internal : reader->shared;
+    GArray *classes = reader->found->classes;
+    if (!g_hash_table_contains(known, name)) {
+        g_autofree char *text = g_utf8_make_valid(name, -1);
+        DebugClass class = {g_string_chunk_insert(reader->found->strings, text), internal, false};
+        g_array_append_val(classes, class);
+        g_hash_table_insert(known, (char *)name, GUINT_TO_POINTER(classes->len));
+    }
+    return GPOINTER_TO_UINT(g_hash_table_lookup(known, name)) - 1;
+}
+
+static void add_class(Reader *reader, const Scope *outer, Dwarf_Die *entry)
+{
+    /* In a type unit, GCC defines a class outside its namespace and declares it inside. */
+    Dwarf_Die declaration;
+    const char *name = dwarf_diename(entry);
+    if (!name)
+        return;
+    g_autofree char *spelled =
+        follow(entry, DW_AT_specification, &declaration) ? name_by_members(entry) : NULL;
+    Scope scope = {.entry = *entry, .class_index = NO_CLASS};
+    scope.name = spelled ? g_string_chunk_insert_const(reader->scope_names, spelled)
+                         : qualify(reader, outer, name);
+    if (!scope.name)
+        return;
+    scope.class_index = class_named(reader, scope.name);
+    DebugClass *class = &g_array_index(reader->found->classes, DebugClass, scope.class_index);
+    if (!class->defined) {
+        class->defined = scope.first_definition = !dwarf_hasattr(entry, DW_AT_declaration);
+        g_autofree char *usual = strchr(scope.name, '<') ? name_by_members(entry) : NULL;
+        if (usual)
+            class->name = g_string_chunk_insert_const(reader->found->strings, usual);
+    }
+    note(reader->owners, entry, scope.class_index);
+    g_array_append_val(reader->pending, scope);
+}
+
+static void add_function(Reader *reader, const Scope *outer, Dwarf_Die *entry)
+{
+    if (outer->class_index != NO_CLASS)
+        note(reader->owners, entry, outer->class_index);
+    /* Of a function in pieces, the first holds its entry. */
+    Dwarf_Addr base = 0;
+    Dwarf_Addr start = 0;
+    Dwarf_Addr end = 0;
+    if (dwarf_hasattr(entry, DW_AT_declaration) || dwarf_ranges(entry, 0, &base, &start, &end) <= 0)
+        return;
+    Dwarf_Die origin = *entry;
+    for (int hops = 0; hops < MAX_HOPS; hops++) {
+        Dwarf_Die next;
+        if (!follow(&origin, DW_AT_abstract_origin, &next) &&
+            !follow(&origin, DW_AT_specification, &next))
+            break;
+        origin = next;
+    }
+    note(reader->code, &origin, start);
+}
+
+static void add_base(Reader *reader, const Scope *outer, Dwarf_Die *entry)
+{
+    Dwarf_Die type;
+    Dwarf_Die base;
+    if (!outer->first_definition || !follow(entry, DW_AT_type, &type) ||
+        dwarf_peel_type(&type, &base) != 0)
+        return;
+    note(reader->bases, follow(&base, DW_AT_signature, &type) ? &type : &base, outer->class_index);
+}
+
+static void add_namespace(Reader *reader, const Scope *outer, Dwarf_Die *entry)
+{
+    const char *name = dwarf_diename(entry);
+    Scope scope = {*entry, qualify(reader, outer, name ? name : ANONYMOUS), NO_CLASS, false};
+    if (scope.name)
+        g_array_append_val(reader->pending, scope);
+}
+
+static void read_scope(Reader *reader, Scope *scope)
+{
+    Dwarf_Die child;
+    for (int end = dwarf_child(&scope->entry, &child); !end;
+         end = dwarf_siblingof(&child, &child)) {
+        switch (dwarf_tag(&child)) {
+        case DW_TAG_namespace:
+            add_namespace(reader, scope, &child);
+            break;
+        case DW_TAG_class_type:
+        case DW_TAG_structure_type:
+        case DW_TAG_union_type:
+            add_class(reader, scope, &child);
+            break;
+        case DW_TAG_subprogram:
+            add_function(reader, scope, &child);
+            break;
+        case DW_TAG_inheritance:
+            add_base(reader, scope, &child);
+            break;
+        default:
+            break;
+        }
+    }
+}
+
+static bool may_be_cplusplus(Dwarf_Die *unit)
+{
+    int language = dwarf_srclang(unit);
+    return language != DW_LANG_C89 && language != DW_LANG_C && language != DW_LANG_C99 &&
+           language != DW_LANG_C11 && language != DW_LANG_Rust && language != DW_LANG_Go;
+}
+
+static void read_units(Reader *reader, Dwarf *dwarf)
+{
+    Dwarf_CU *unit = NULL;
+    uint8_t type = 0;
+    Dwarf_Die top;
+    Dwarf_Die split;
+    while (dwarf_get_units(dwarf, unit, &unit, NULL, &type, &top, &split) == 0) {
+        Scope scope = {type == DW_UT_skeleton ? split : top, NULL, NO_CLASS, false};
+        if (scope.entry.addr && may_be_cplusplus(&scope.entry))
+            g_array_append_val(reader->pending, scope);
+        while (reader->pending->len > 0) {
+            scope = g_array_index(reader->pending, Scope, reader->pending->len - 1);
+            g_array_set_size(reader->pending, reader->pending->len - 1);
+            read_scope(reader, &scope);
+        }
+        g_hash_table_remove_all(reader->internal);
+    }
+}
+
+static void follow_notes(Reader *reader)
+{
+    sorted_sort(reader->owners);
+    for (guint i = 0; i < reader->bases->len; i++) {
+        const Note *use = &g_array_index(reader->bases, Note, i);
+        const Note *base = sorted_find(reader->owners, use->entry);
+        if (base)
+            g_array_append_val(reader->found->bases,
+                               ((DebugBase){(guint)use->value, (guint)base->value}));
+    }
+    for (guint i = 0; i < reader->code->len; i++) {
+        const Note *code = &g_array_index(reader->code, Note, i);
+        const Note *owner = sorted_find(reader->owners, code->entry);
+        if (owner)
+            g_array_append_val(reader->found->methods,
+                               ((DebugMethod){code->value, (guint)owner->value}));
+    }
+}
+
+static DebugClasses *read_dwarf(Dwarf *dwarf)
+{
+    DebugClasses *found = g_new(DebugClasses, 1);
+    *found = (DebugClasses){
+        g_array_new(FALSE, FALSE, sizeof(DebugClass)), g_array_new(FALSE, FALSE, sizeof(DebugBase)),
+        g_array_new(FALSE, FALSE, sizeof(DebugMethod)), g_string_chunk_new(1 << 12)};
+    g_autoptr(GStringChunk) scope_names = g_string_chunk_new(1 << 16);
+    g_autoptr(GHashTable) shared = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) internal = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(Scope));
+    g_autoptr(GArray) owners = g_array_new(FALSE, FALSE, sizeof(Note));
+    g_autoptr(GArray) bases = g_array_new(FALSE, FALSE, sizeof(Note));
+    g_autoptr(GArray) code = g_array_new(FALSE, FALSE, sizeof(Note));
+    Reader reader = {found, scope_names, shared, internal, pending, owners, bases, code};
+    read_units(&reader, dwarf);
+    follow_notes(&reader);
+    return found;
+}
+
+static DebugClasses *read_file(int fd, const char *build_id)
+{
+    g_autoptr(Elf) elf = elf_file_open(fd);
+    g_autofree char *own_id = elf ? elf_file_build_id(elf) : NULL;
+    if (g_strcmp0(own_id, build_id) != 0 ||
+        !(elf_file_section(elf, ".debug_info") || elf_file_section(elf, ".zdebug_info")))
+        return NULL;
+    Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+    DebugClasses *found = dwarf ? read_dwarf(dwarf) : NULL;
+    dwarf_end(dwarf);
+    return found;
+}
+
+DebugClasses *debug_classes_read(const Module *module)
+{
+    const char *build_id = module_build_id(module);
+    DebugClasses *found = read_file(module_fd(module), build_id);
+    int debug_fd = found ? -1 : elf_file_open_debug(build_id);
+    if (debug_fd >= 0) {
+        found = read_file(debug_fd, build_id);
+        close(debug_fd);
+    }
+    return found;
+}
+
+void debug_classes_free(DebugClasses *classes)
+{
+    g_array_unref(classes->classes);
+    g_array_unref(classes->bases);
+    g_array_unref(classes->methods);
+    g_string_chunk_free(classes->strings);
+    g_free(classes);
+}

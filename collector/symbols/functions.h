@@ -1,0 +1,48 @@
+/* Where one module's functions begin, by its symbols and its unwind entries. */
+#pragma once
+
+#include "collector/symbols/image.h"
+
+typedef enum {
+    FUNCTION_WHOLE,
+    FUNCTION_PART,     /* what remains when the compiler splits off a function's first test */
+    FUNCTION_COLD,     /* rarely run code, entered by a jump */
+    FUNCTION_RESOLVER, /* an IFUNC: the loader runs it to choose the real function */
+} FunctionKind;
+
+typedef struct {
+    uint64_t start, end;
+    const char *symbol;
+    const char *name;  /* as shown, but a thunk has its method's */
+    const char *scope; /* its class or namespace, or NULL */
+    uint32_t source_file;
+    FunctionKind kind;
+} Function;
+
+typedef struct Functions Functions;
+
+/* Never fails. Everything below is borrowed until functions_free(). */
+Functions *functions_read(const Module *module, const Image *image);
+void functions_free(Functions *functions);
+
+/* Function, by start: one for each symbol, so aliases follow one another. */
+const GArray *functions_named(const Functions *functions);
+
+/* The first of those that start at `address`, or NULL. */
+const Function *functions_at(const Functions *functions, uint64_t address);
+
+/* The functions and cold pieces with the name of `part`, other than parts. */
+const GPtrArray *functions_relatives(Functions *functions, const Function *part);
+
+/* uint64_t, for g_array_unref(): the unwind entries outside every symbol and the linker's stubs. */
+GArray *functions_unnamed(const Functions *functions);
+
+/* Whether a call may lead to `address`. Code that neither a symbol nor an unwind entry covers gets
+ * the benefit of the doubt. */
+bool functions_may_start(const Functions *functions, uint64_t address);
+
+/* The same, on the word of a symbol or an unwind entry. */
+bool functions_is_start(const Functions *functions, uint64_t address);
+
+/* A bound on the end of the function that starts there. */
+uint64_t functions_end(const Functions *functions, uint64_t start);

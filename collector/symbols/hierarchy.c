@@ -1,0 +1,275 @@
+#include "collector/symbols/hierarchy.h"
+
+#include "collector/symbols/sorted.h"
+
+#include <string.h>
+
+/* One step from a class, to a base or to a subtype. */
+typedef struct {
+    uint64_t from;
+    ClassId to;
+} Step;
+
+typedef struct {
+    ClassId first_type;  /* its RTTI's classes are numbered from here, in order */
+    GArray *described;   /* ClassId, for each class of its DWARF */
+    GHashTable *by_name; /* to ClassId + 1 */
+    GArray *holdings;
+} Member;
+
+struct Hierarchy {
+    const LinkedModule *modules;
+    size_t count;
+    LinkScopes *scopes;
+    Member *members;
+    GArray *classes;
+    GArray *to_bases, *to_subtypes; /* Step, sorted */
+};
+
+static ClassId add_class(Hierarchy *hierarchy, size_t module, const char *name, bool internal)
+{
+    ClassId id = hierarchy->classes->len;
+    g_array_append_val(hierarchy->classes, ((Class){name, module, internal, id}));
+    if (!internal)
+        g_hash_table_insert(hierarchy->members[module].by_name, (char *)name,
+                            GUINT_TO_POINTER(id + 1));
+    return id;
+}
+
+static ClassId own_class(const Hierarchy *hierarchy, size_t module, const char *name)
+{
+    return GPOINTER_TO_UINT(g_hash_table_lookup(hierarchy->members[module].by_name, name)) - 1;
+}
+
+ClassId hierarchy_lookup(const Hierarchy *hierarchy, size_t module, const char *name)
+{
+    ClassId id = own_class(hierarchy, module, name);
+    const GArray *visible = link_scopes_visible(hierarchy->scopes, module);
+    for (guint i = 0; id == NO_CLASS_ID && i < visible->len; i++)
+        id = own_class(hierarchy, g_array_index(visible, size_t, i), name);
+    return id;
+}
+
+static void add_base(Hierarchy *hierarchy, ClassId derived, ClassId base)
+{
+    if (base == NO_CLASS_ID)
+        return;
+    g_array_append_val(hierarchy->to_bases, ((Step){derived, base}));
+    g_array_append_val(hierarchy->to_subtypes, ((Step){base, derived}));
+}
+
+static ClassId class_at(const Hierarchy *hierarchy, size_t from, const Pointer *pointer)
+{
+    size_t module = 0;
+    uint64_t address = 0;
+    if (!link_scopes_resolve(hierarchy->scopes, from, pointer, &module, &address))
+        return NO_CLASS_ID;
+    const GArray *types = survey_rtti(hierarchy->modules[module].survey)->types;
+    return sorted_find(types, address)
+               ? hierarchy->members[module].first_type + sorted_from(types, address)
+               : NO_CLASS_ID;
+}
+
+static void add_own_classes(Hierarchy *hierarchy, size_t module)
+{
+    Member *member = &hierarchy->members[module];
+    *member = (Member){hierarchy->classes->len, g_array_new(FALSE, FALSE, sizeof(ClassId)),
+                       g_hash_table_new(g_str_hash, g_str_equal),
+                       g_array_new(FALSE, FALSE, sizeof(Holding))};
+    const GArray *types = survey_rtti(hierarchy->modules[module].survey)->types;
+    for (guint i = 0; i < types->len; i++) {
+        const TypeInfo *type = &g_array_index(types, TypeInfo, i);
+        add_class(hierarchy, module, type->name, type->internal);
+    }
+    const DebugClasses *debug = survey_debug_classes(hierarchy->modules[module].survey);
+    for (guint i = 0; debug && i < debug->classes->len; i++) {
+        const DebugClass *class = &g_array_index(debug->classes, DebugClass, i);
+        ClassId id = class->internal ? NO_CLASS_ID : own_class(hierarchy, module, class->name);
+        if (id == NO_CLASS_ID && (class->defined || class->internal))
+            id = add_class(hierarchy, module, class->name, class->internal);
+        g_array_append_val(member->described, id);
+    }
+}
+
+static void link_types(Hierarchy *hierarchy, size_t module)
+{
+    Survey *survey = hierarchy->modules[module].survey;
+    const Rtti *rtti = survey_rtti(survey);
+    for (guint i = 0; i < rtti->types->len; i++) {
+        const TypeInfo *type = &g_array_index(rtti->types, TypeInfo, i);
+        ClassId id = hierarchy->members[module].first_type + i;
+        for (guint j = 0; j < type->base_count; j++)
+            add_base(hierarchy, id,
+                     class_at(hierarchy, module, rtti->bases->pdata[type->first_base + j]));
+        ClassId bound = linkage_export(survey_linkage(survey), type->symbol) == type->address
+                            ? class_at(hierarchy, module, &(Pointer){.symbol = type->symbol})
+                            : NO_CLASS_ID;
+        if (bound != NO_CLASS_ID)
+            g_array_index(hierarchy->classes, Class, id).bound = bound;
+    }
+}
+
+static void link_vtable(Hierarchy *hierarchy, size_t module, const Rtti *rtti, const Vtable *vtable)
+{
+    Holding holding = {.holder = class_at(hierarchy, module, vtable->type),
+                       .primary = vtable->offset_to_top == 0};
+    for (; holding.holder != NO_CLASS_ID && holding.slot < vtable->slot_count; holding.slot++) {
+        const Pointer *slot = rtti->slots->pdata[vtable->first_slot + holding.slot];
+        size_t home = 0;
+        if (slot && link_scopes_resolve(hierarchy->scopes, module, slot, &home, &holding.address))
+            g_array_append_val(hierarchy->members[home].holdings, holding);
+    }
+}
+
+static void link_described(Hierarchy *hierarchy, size_t module, const DebugClasses *debug)
+{
+    Member *member = &hierarchy->members[module];
+    ClassId *ids = (ClassId *)member->described->data;
+    for (guint i = 0; i < debug->classes->len; i++) {
+        const char *name = g_array_index(debug->classes, DebugClass, i).name;
+        if (ids[i] == NO_CLASS_ID)
+            ids[i] = hierarchy_lookup(hierarchy, module, name);
+        if (ids[i] == NO_CLASS_ID)
+            ids[i] = add_class(hierarchy, module, name, false);
+    }
+    for (guint i = 0; i < debug->bases->len; i++) {
+        const DebugBase *base = &g_array_index(debug->bases, DebugBase, i);
+        add_base(hierarchy, ids[base->derived], ids[base->base]);
+    }
+    for (guint i = 0; i < debug->methods->len; i++) {
+        const DebugMethod *method = &g_array_index(debug->methods, DebugMethod, i);
+        Holding holding = {method->address, ids[method->owner], NO_SLOT, false};
+        g_array_append_val(member->holdings, holding);
+    }
+}
+
+static void link_module(Hierarchy *hierarchy, size_t module)
+{
+    Survey *survey = hierarchy->modules[module].survey;
+    const Rtti *rtti = survey_rtti(survey);
+    link_types(hierarchy, module);
+    for (guint i = 0; i < rtti->vtables->len; i++)
+        link_vtable(hierarchy, module, rtti, &g_array_index(rtti->vtables, Vtable, i));
+    if (survey_debug_classes(survey))
+        link_described(hierarchy, module, survey_debug_classes(survey));
+}
+
+Hierarchy *hierarchy_new(const LinkedModule *modules, size_t count)
+{
+    Hierarchy *hierarchy = g_new(Hierarchy, 1);
+    *hierarchy = (Hierarchy){
+        .modules = modules,
+        .count = count,
+        .scopes = link_scopes_new(modules, count),
+        .members = g_new(Member, count),
+        .classes = g_array_new(FALSE, FALSE, sizeof(Class)),
+        .to_bases = g_array_new(FALSE, FALSE, sizeof(Step)),
+        .to_subtypes = g_array_new(FALSE, FALSE, sizeof(Step)),
+    };
+    for (size_t i = 0; i < count; i++)
+        add_own_classes(hierarchy, i);
+    for (size_t i = 0; i < count; i++)
+        link_module(hierarchy, i);
+    for (size_t i = 0; i < count; i++)
+        sorted_sort(hierarchy->members[i].holdings);
+    sorted_sort(hierarchy->to_bases);
+    sorted_sort(hierarchy->to_subtypes);
+    return hierarchy;
+}
+
+void hierarchy_free(Hierarchy *hierarchy)
+{
+    for (size_t i = 0; i < hierarchy->count; i++) {
+        g_array_unref(hierarchy->members[i].described);
+        g_hash_table_unref(hierarchy->members[i].by_name);
+        g_array_unref(hierarchy->members[i].holdings);
+    }
+    g_free(hierarchy->members);
+    link_scopes_free(hierarchy->scopes);
+    g_array_unref(hierarchy->classes);
+    g_array_unref(hierarchy->to_bases);
+    g_array_unref(hierarchy->to_subtypes);
+    g_free(hierarchy);
+}
+
+ClassId hierarchy_count(const Hierarchy *hierarchy)
+{
+    return hierarchy->classes->len;
+}
+
+const Class *hierarchy_class(const Hierarchy *hierarchy, ClassId id)
+{
+    return &g_array_index(hierarchy->classes, Class, id);
+}
+
+const GArray *hierarchy_holdings(const Hierarchy *hierarchy, size_t module)
+{
+    return hierarchy->members[module].holdings;
+}
+
+/* Extends `reached` (ClassId) by all that the steps lead to. A damaged file may have cycles. */
+static void spread(const GArray *steps, GArray *reached)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < reached->len; i++) {
+        ClassId from = g_array_index(reached, ClassId, i);
+        for (guint j = sorted_from(steps, from); j < steps->len; j++) {
+            const Step *step = &g_array_index(steps, Step, j);
+            if (step->from != from)
+                break;
+            if (g_hash_table_add(seen, GUINT_TO_POINTER(step->to)))
+                g_array_append_val(reached, step->to);
+        }
+    }
+}
+
+void hierarchy_mark_subtypes(const Hierarchy *hierarchy, bool *marked)
+{
+    g_autoptr(GArray) reached = g_array_new(FALSE, FALSE, sizeof(ClassId));
+    for (ClassId id = 0; id < hierarchy->classes->len; id++)
+        if (marked[id])
+            g_array_append_val(reached, id);
+    spread(hierarchy->to_subtypes, reached);
+    for (guint i = 0; i < reached->len; i++)
+        marked[g_array_index(reached, ClassId, i)] = true;
+}
+
+/* Two classes that have the same code and the same name are copies of one. */
+static bool is_a(const Hierarchy *hierarchy, ClassId derived, ClassId base)
+{
+    const Class *wanted = hierarchy_class(hierarchy, base);
+    g_autoptr(GArray) reached = g_array_new(FALSE, FALSE, sizeof(ClassId));
+    spread(hierarchy->to_bases, g_array_append_val(reached, derived));
+    for (guint i = 0; i < reached->len; i++) {
+        const Class *class = hierarchy_class(hierarchy, g_array_index(reached, ClassId, i));
+        if (class == wanted || (!wanted->internal && strcmp(class->name, wanted->name) == 0))
+            return true;
+    }
+    return false;
+}
+
+static bool is_more_basic(const Hierarchy *hierarchy, const Holding *holding, const Holding *than)
+{
+    if (holding->holder == than->holder)
+        return holding->primary && !than->primary;
+    return is_a(hierarchy, than->holder, holding->holder);
+}
+
+const Holding *hierarchy_owner(const Hierarchy *hierarchy, size_t module, uint64_t address)
+{
+    const GArray *holdings = hierarchy->members[module].holdings;
+    guint first = sorted_from(holdings, address);
+    guint end = sorted_from(holdings, address + 1);
+    const Holding *owner = NULL;
+    for (guint i = first; i < end; i++) {
+        const Holding *holding = &g_array_index(holdings, Holding, i);
+        if (holding->slot != NO_SLOT && (!owner || is_more_basic(hierarchy, holding, owner)))
+            owner = holding;
+    }
+    for (guint i = first; owner && i < end; i++) {
+        const Holding *holding = &g_array_index(holdings, Holding, i);
+        if (holding->slot != NO_SLOT && !is_a(hierarchy, holding->holder, owner->holder))
+            return NULL;
+    }
+    return owner;
+}

@@ -1,0 +1,37 @@
+/* A module's bytes by address, read from its file through the program headers. Whatever the file
+ * claims, nothing is read or allocated beyond what it holds. */
+#pragma once
+
+#include "collector/symbols/module.h"
+
+#include <elf.h>
+
+typedef struct Image Image;
+
+/* Never fails: a file that cannot be read has no segments. Uses only the constant fields of
+ * `module`, which must outlive it. */
+Image *image_open(const Module *module);
+void image_close(Image *image);
+
+/* Elf64_Phdr. The sizes in the file are cut to what is there. */
+const GArray *image_segments(const Image *image);
+
+/* Whether the module is linked for one address, so that its pointers need no relocation. */
+bool image_is_fixed(const Image *image);
+
+bool image_is_code(const Image *image, uint64_t address);
+
+/* Whether the program cannot write there once it is loaded, or the module protects nothing. */
+bool image_is_constant(const Image *image, uint64_t address);
+
+/* How many bytes of its segment the file holds from `address` on. */
+uint64_t image_available(const Image *image, uint64_t address);
+
+/* All of the bytes, or false. */
+bool image_read(Image *image, uint64_t address, void *bytes, size_t size);
+
+/* As many whole elements as there are within `size` bytes. */
+GArray *image_read_array(Image *image, uint64_t address, uint64_t size, guint element_size);
+
+/* For g_free(). NULL if it has no end within `limit` bytes. */
+char *image_read_string(Image *image, uint64_t address, size_t limit);

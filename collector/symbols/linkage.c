@@ -1,0 +1,286 @@
+#include "collector/symbols/linkage.h"
+
+#include "collector/symbols/sorted.h"
+
+enum { WORD = sizeof(uint64_t) };
+
+/* A place in a program that stands for a library's symbol: copied data, or a function's stub. */
+typedef struct {
+    uint64_t start, size;
+    const char *symbol;
+    bool is_data;
+} Proxy;
+
+struct Linkage {
+    Image *image;
+    GArray *dynamic; /* Elf64_Dyn */
+    GArray *strings;
+    GPtrArray *needed;
+    GHashTable *exports; /* name to address */
+    GArray *object_edges;
+    GArray *proxies;
+    GArray *pointers;
+};
+
+static uint64_t dynamic_value(const Linkage *linkage, int64_t tag)
+{
+    for (guint i = 0; i < linkage->dynamic->len; i++)
+        if (g_array_index(linkage->dynamic, Elf64_Dyn, i).d_tag == tag)
+            return g_array_index(linkage->dynamic, Elf64_Dyn, i).d_un.d_val;
+    return 0;
+}
+
+static GArray *read_table(const Linkage *linkage, int64_t tag, int64_t size_tag, guint element_size)
+{
+    return image_read_array(linkage->image, dynamic_value(linkage, tag),
+                            dynamic_value(linkage, size_tag), element_size);
+}
+
+static const char *string_at(const Linkage *linkage, uint64_t offset)
+{
+    return offset < linkage->strings->len ? linkage->strings->data + offset : "";
+}
+
+static GArray *read_dynamic(Image *image)
+{
+    Elf64_Phdr found = {0};
+    const GArray *segments = image_segments(image);
+    for (guint i = 0; i < segments->len; i++)
+        if (g_array_index(segments, Elf64_Phdr, i).p_type == PT_DYNAMIC)
+            found = g_array_index(segments, Elf64_Phdr, i);
+    GArray *entries = image_read_array(image, found.p_vaddr, found.p_filesz, sizeof(Elf64_Dyn));
+    guint count = 0;
+    while (count < entries->len && g_array_index(entries, Elf64_Dyn, count).d_tag != DT_NULL)
+        count++;
+    return g_array_set_size(entries, count);
+}
+
+/* The last symbol ends the chain of the last bucket that has any. */
+static uint64_t count_by_gnu_hash(Image *image, uint64_t table)
+{
+    struct {
+        uint32_t buckets, first_symbol, filter_words, shift;
+    } header;
+    if (!image_read(image, table, &header, sizeof header))
+        return 0;
+    uint64_t start = table + sizeof header + (uint64_t)header.filter_words * WORD;
+    uint64_t size = (uint64_t)header.buckets * sizeof(uint32_t);
+    g_autoptr(GArray) buckets = image_read_array(image, start, size, sizeof(uint32_t));
+    uint64_t last = 0;
+    for (guint i = 0; i < buckets->len; i++)
+        last = MAX(last, g_array_index(buckets, uint32_t, i));
+    if (last < header.first_symbol)
+        return header.first_symbol;
+    uint32_t hash = 0;
+    uint64_t at = start + size + (last - header.first_symbol) * sizeof hash;
+    for (; image_read(image, at, &hash, sizeof hash) && !(hash & 1); at += sizeof hash)
+        last++;
+    return last + 1;
+}
+
+static uint64_t count_symbols(const Linkage *linkage, const GArray *relocations)
+{
+    uint64_t gnu_hash = dynamic_value(linkage, DT_GNU_HASH);
+    uint64_t hash = dynamic_value(linkage, DT_HASH);
+    uint32_t chains = 0;
+    if (hash)
+        image_read(linkage->image, hash + sizeof chains, &chains, sizeof chains);
+    uint64_t count = gnu_hash ? count_by_gnu_hash(linkage->image, gnu_hash) : chains;
+    /* A module that exports nothing may hash nothing. */
+    for (guint i = 0; i < relocations->len; i++)
+        count = MAX(count, ELF64_R_SYM(g_array_index(relocations, Elf64_Rela, i).r_info) + 1);
+    return count;
+}
+
+static void add_symbol(Linkage *linkage, const Elf64_Sym *symbol)
+{
+    const char *name = string_at(linkage, symbol->st_name);
+    int type = ELF64_ST_TYPE(symbol->st_info);
+    if (symbol->st_value == 0 || type == STT_TLS || ELF64_ST_BIND(symbol->st_info) == STB_LOCAL)
+        return;
+    if (symbol->st_shndx == SHN_UNDEF) {
+        g_array_append_val(linkage->proxies, ((Proxy){symbol->st_value, 1, name, false}));
+        return;
+    }
+    g_hash_table_insert(linkage->exports, (char *)name, GSIZE_TO_POINTER(symbol->st_value));
+    const uint64_t edges[] = {symbol->st_value, symbol->st_value + symbol->st_size};
+    if (type == STT_OBJECT)
+        g_array_append_vals(linkage->object_edges, edges, G_N_ELEMENTS(edges));
+}
+
+static void add_relocation(Linkage *linkage, const Elf64_Rela *relocation, const GArray *symbols)
+{
+    uint64_t type = ELF64_R_TYPE(relocation->r_info);
+    uint64_t index = ELF64_R_SYM(relocation->r_info);
+    Pointer pointer = {.at = relocation->r_offset, .target = (uint64_t)relocation->r_addend};
+    if (type == R_X86_64_RELATIVE)
+        g_array_append_val(linkage->pointers, pointer);
+    if (index == 0 || index >= symbols->len)
+        return;
+    const Elf64_Sym *symbol = &g_array_index(symbols, Elf64_Sym, index);
+    pointer.symbol = string_at(linkage, symbol->st_name);
+    pointer.to_data = ELF64_ST_TYPE(symbol->st_info) == STT_OBJECT;
+    pointer.in_got = type == R_X86_64_GLOB_DAT || type == R_X86_64_JUMP_SLOT;
+    if (type == R_X86_64_64 || pointer.in_got)
+        g_array_append_val(linkage->pointers, pointer);
+    if (type == R_X86_64_COPY) {
+        g_hash_table_remove(linkage->exports, pointer.symbol);
+        Proxy copy = {pointer.at, symbol->st_size, pointer.symbol, true};
+        g_array_append_val(linkage->proxies, copy);
+    }
+}
+
+static void add_stored_pointer(Linkage *linkage, uint64_t at)
+{
+    Pointer pointer = {.at = at};
+    if (image_read(linkage->image, at, &pointer.target, WORD))
+        g_array_append_val(linkage->pointers, pointer);
+}
+
+/* An even entry is a place; an odd one is a bitmap of the 63 words that follow. */
+static void add_packed_relocations(Linkage *linkage)
+{
+    enum { BITMAP_WORDS = 63 };
+    g_autoptr(GArray) entries = read_table(linkage, DT_RELR, DT_RELRSZ, WORD);
+    uint64_t next = 0;
+    for (guint i = 0; i < entries->len; i++) {
+        uint64_t entry = g_array_index(entries, uint64_t, i);
+        if (!(entry & 1)) {
+            add_stored_pointer(linkage, entry);
+            next = entry + WORD;
+            continue;
+        }
+        for (int bit = 1; bit <= BITMAP_WORDS; bit++, next += WORD)
+            if (entry >> bit & 1)
+                add_stored_pointer(linkage, next);
+    }
+}
+
+static const Proxy *proxy_at(const Linkage *linkage, uint64_t address)
+{
+    guint after = sorted_from(linkage->proxies, address + 1);
+    const Proxy *proxy = after > 0 ? &g_array_index(linkage->proxies, Proxy, after - 1) : NULL;
+    return proxy && address - proxy->start < proxy->size ? proxy : NULL;
+}
+
+/* Code is searched too: gold and older linkers put constants in the same segment. */
+static void add_fixed_pointers(Linkage *linkage, const Elf64_Phdr *segment)
+{
+    uint64_t skipped = -segment->p_vaddr % WORD;
+    uint64_t start = segment->p_vaddr + skipped;
+    g_autoptr(GArray) words = image_read_array(linkage->image, start, segment->p_filesz, WORD);
+    for (guint i = 0; i < words->len; i++) {
+        Pointer pointer = {.at = start + (uint64_t)i * WORD,
+                           .target = g_array_index(words, uint64_t, i)};
+        if (pointer.target != 0 && (image_available(linkage->image, pointer.target) > 0 ||
+                                    proxy_at(linkage, pointer.target)))
+            g_array_append_val(linkage->pointers, pointer);
+    }
+}
+
+static void see_through_proxies(Linkage *linkage)
+{
+    for (guint i = 0; i < linkage->pointers->len; i++) {
+        Pointer *pointer = &g_array_index(linkage->pointers, Pointer, i);
+        const Proxy *proxy = pointer->symbol ? NULL : proxy_at(linkage, pointer->target);
+        if (proxy) {
+            pointer->symbol = proxy->symbol;
+            pointer->target -= proxy->start;
+            pointer->to_data = proxy->is_data;
+        }
+    }
+}
+
+static void read_symbols_and_relocations(Linkage *linkage)
+{
+    g_autoptr(GArray) relocations = read_table(linkage, DT_RELA, DT_RELASZ, sizeof(Elf64_Rela));
+    g_autoptr(GArray) calls = read_table(linkage, DT_JMPREL, DT_PLTRELSZ, sizeof(Elf64_Rela));
+    g_array_append_vals(relocations, calls->data, calls->len);
+    uint64_t table = dynamic_value(linkage, DT_SYMTAB);
+    uint64_t size = table ? count_symbols(linkage, relocations) * sizeof(Elf64_Sym) : 0;
+    g_autoptr(GArray) symbols = image_read_array(linkage->image, table, size, sizeof(Elf64_Sym));
+    for (guint i = 0; i < symbols->len; i++)
+        add_symbol(linkage, &g_array_index(symbols, Elf64_Sym, i));
+    for (guint i = 0; i < relocations->len; i++)
+        add_relocation(linkage, &g_array_index(relocations, Elf64_Rela, i), symbols);
+    sorted_sort(linkage->proxies);
+}
+
+Linkage *linkage_read(Image *image)
+{
+    Linkage *linkage = g_new(Linkage, 1);
+    *linkage = (Linkage){
+        .image = image,
+        .dynamic = read_dynamic(image),
+        .needed = g_ptr_array_new(),
+        .exports = g_hash_table_new(g_str_hash, g_str_equal),
+        .object_edges = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+        .proxies = g_array_new(FALSE, FALSE, sizeof(Proxy)),
+        .pointers = g_array_new(FALSE, FALSE, sizeof(Pointer)),
+    };
+    linkage->strings = g_array_append_vals(read_table(linkage, DT_STRTAB, DT_STRSZ, 1), "", 1);
+    for (guint i = 0; i < linkage->dynamic->len; i++) {
+        const Elf64_Dyn *entry = &g_array_index(linkage->dynamic, Elf64_Dyn, i);
+        if (entry->d_tag == DT_NEEDED)
+            g_ptr_array_add(linkage->needed, (char *)string_at(linkage, entry->d_un.d_val));
+    }
+    read_symbols_and_relocations(linkage);
+    add_packed_relocations(linkage);
+    const GArray *segments = image_segments(image);
+    for (guint i = 0; image_is_fixed(image) && i < segments->len; i++)
+        if (g_array_index(segments, Elf64_Phdr, i).p_type == PT_LOAD)
+            add_fixed_pointers(linkage, &g_array_index(segments, Elf64_Phdr, i));
+    sorted_make_unique(linkage->pointers);
+    see_through_proxies(linkage);
+    return linkage;
+}
+
+void linkage_free(Linkage *linkage)
+{
+    g_array_unref(linkage->dynamic);
+    g_array_unref(linkage->strings);
+    g_ptr_array_unref(linkage->needed);
+    g_hash_table_unref(linkage->exports);
+    g_array_unref(linkage->object_edges);
+    g_array_unref(linkage->proxies);
+    g_array_unref(linkage->pointers);
+    g_free(linkage);
+}
+
+const char *linkage_soname(const Linkage *linkage)
+{
+    return string_at(linkage, dynamic_value(linkage, DT_SONAME));
+}
+
+const GPtrArray *linkage_needed(const Linkage *linkage)
+{
+    return linkage->needed;
+}
+
+uint64_t linkage_export(const Linkage *linkage, const char *symbol)
+{
+    return GPOINTER_TO_SIZE(g_hash_table_lookup(linkage->exports, symbol));
+}
+
+const GArray *linkage_object_edges(const Linkage *linkage)
+{
+    return linkage->object_edges;
+}
+
+const GArray *linkage_pointers(const Linkage *linkage)
+{
+    return linkage->pointers;
+}
+
+const Pointer *linkage_pointer_at(const Linkage *linkage, uint64_t address)
+{
+    return sorted_find(linkage->pointers, address);
+}
+
+uint64_t linkage_own_target(const Linkage *linkage, const Pointer *pointer)
+{
+    if (!pointer->symbol)
+        return pointer->target;
+    uint64_t address = linkage_export(linkage, pointer->symbol);
+    return address ? address + pointer->target : 0;
+}

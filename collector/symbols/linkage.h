@@ -1,0 +1,35 @@
+/* What the loader reads of a module: what it needs and exports, and the pointers in its data. */
+#pragma once
+
+#include "collector/symbols/image.h"
+
+typedef struct {
+    uint64_t at;
+    uint64_t target;    /* an address in the module, or with `symbol` what is added to that */
+    const char *symbol; /* for the loader to look up, or NULL */
+    bool to_data;       /* the symbol is known to be no function */
+    bool in_got;        /* the linker's own, and no part of any object */
+} Pointer;
+
+typedef struct Linkage Linkage;
+
+/* Never fails. Everything below is borrowed until linkage_free(). */
+Linkage *linkage_read(Image *image);
+void linkage_free(Linkage *linkage);
+
+const char *linkage_soname(const Linkage *linkage); /* or "" */
+const GPtrArray *linkage_needed(const Linkage *linkage);
+
+/* Where the module defines a symbol for all, or 0. A program's copy of a library's data, which is
+ * empty in the file, is no definition; pointers to it have the symbol. */
+uint64_t linkage_export(const Linkage *linkage, const char *symbol);
+
+/* Where the exported data objects start and end: uint64_t, in no order. */
+const GArray *linkage_object_edges(const Linkage *linkage);
+
+/* Pointer, by place. At a fixed address, any word that could be a pointer is taken for one. */
+const GArray *linkage_pointers(const Linkage *linkage);
+const Pointer *linkage_pointer_at(const Linkage *linkage, uint64_t address); /* or NULL */
+
+/* Where a pointer leads if no other module takes precedence, or 0 if that is not in this one. */
+uint64_t linkage_own_target(const Linkage *linkage, const Pointer *pointer);

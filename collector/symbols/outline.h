@@ -1,0 +1,33 @@
+/* What x86-64 machine code does, as far as choosing functions needs to know. */
+#pragma once
+
+#include "collector/symbols/image.h"
+
+/* A call, or a jump out of the function. Both fields are 0 if it goes through a register. */
+typedef struct {
+    uint64_t address;
+    uint64_t slot; /* the word that holds the address, if it or its stub goes through one */
+} Transfer;
+
+/* The body is the code up to the first exit that no branch passes; handlers follow it. */
+typedef struct {
+    GArray *transfers;   /* Transfer, in order of address */
+    guint certain;       /* how many of them precede every conditional branch */
+    guint in_body;       /* how many are in the body; 0 if its end was not reached */
+    GArray *addresses;   /* uint64_t: the constants that may be addresses */
+    guint instructions;  /* of the body, but for endbr64 */
+    bool stores;         /* the body writes outside its frame */
+    bool adjusts_this;   /* before any transfer, it steps back from a pointer or reads below one */
+    bool adjusts_result; /* after one, it adds to a pointer */
+} Outline;
+
+enum { OUTLINE_BRIEF = 256, OUTLINE_WHOLE = 1 << 20 };
+
+/* Of the function from `start` to `end`, at most `limit` bytes. */
+Outline *outline_read(Image *image, uint64_t start, uint64_t end, uint64_t limit);
+void outline_free(Outline *outline);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outline, outline_free)
+
+/* Adds to `found` what the module's code seems to take the address of, between `low` and `high`.
+ * It searches bytes without decoding them, which is quick and rarely wrong. */
+void outline_search_references(Image *image, uint64_t low, uint64_t high, GArray *found);

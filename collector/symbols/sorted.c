@@ -1,0 +1,53 @@
+#include "collector/symbols/sorted.h"
+
+#include <string.h>
+
+static void *element(const GArray *array, guint index)
+{
+    return array->data + (size_t)index * g_array_get_element_size((GArray *)array);
+}
+
+static uint64_t key_of(const void *element)
+{
+    return *(const uint64_t *)element;
+}
+
+static int compare_keys(const void *left, const void *right)
+{
+    return (key_of(left) > key_of(right)) - (key_of(left) < key_of(right));
+}
+
+void sorted_sort(GArray *array)
+{
+    g_array_sort(array, compare_keys);
+}
+
+guint sorted_from(const GArray *array, uint64_t key)
+{
+    guint low = 0;
+    for (guint high = array->len; low < high;) {
+        guint middle = low + (high - low) / 2;
+        if (key_of(element(array, middle)) < key)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+const void *sorted_find(const GArray *array, uint64_t key)
+{
+    guint index = sorted_from(array, key);
+    return index < array->len && key_of(element(array, index)) == key ? element(array, index)
+                                                                      : NULL;
+}
+
+void sorted_make_unique(GArray *array)
+{
+    sorted_sort(array);
+    guint kept = 0;
+    for (guint i = 0; i < array->len; i++)
+        if (kept == 0 || key_of(element(array, i)) != key_of(element(array, kept - 1)))
+            memmove(element(array, kept++), element(array, i), g_array_get_element_size(array));
+    g_array_set_size(array, kept);
+}
