@@ -4,6 +4,7 @@
 #include "collector/trace/fail.h"
 
 #include <getopt.h>
+#include <pwd.h>
 #include <stdio.h>
 
 static bool take_output(RecordOptions *options, const char *value, G_GNUC_UNUSED GError **error)
@@ -48,6 +49,42 @@ static bool take_verify(RecordOptions *options, G_GNUC_UNUSED const char *value,
     return options->verify_stacks = true;
 }
 
+static bool take_start_at(RecordOptions *options, const char *value, G_GNUC_UNUSED GError **error)
+{
+    options->start_at = value;
+    return true;
+}
+
+static bool take_socket(RecordOptions *options, const char *value, G_GNUC_UNUSED GError **error)
+{
+    options->socket = value;
+    return true;
+}
+
+static bool take_folder(RecordOptions *options, const char *value, G_GNUC_UNUSED GError **error)
+{
+    options->folder = value;
+    return true;
+}
+
+static bool take_stopped(RecordOptions *options, G_GNUC_UNUSED const char *value,
+                         G_GNUC_UNUSED GError **error)
+{
+    return options->stopped = true;
+}
+
+static bool take_user(RecordOptions *options, const char *value, GError **error)
+{
+    const struct passwd *user = getpwnam(value);
+    guint64 id = user ? user->pw_uid : 0;
+    if (!user && !g_ascii_string_to_unsigned(value, 10, 0, UINT32_MAX - 1, &id, NULL))
+        return fail(error, "--allow-user: no user is called '%s'", value);
+    if (options->allowed_count == MAX_ALLOWED_USERS)
+        return fail(error, "--allow-user can be given at most %d times", MAX_ALLOWED_USERS);
+    options->allowed_users[options->allowed_count++] = (uid_t)id;
+    return true;
+}
+
 static bool take_help(RecordOptions *options, G_GNUC_UNUSED const char *value,
                       G_GNUC_UNUSED GError **error)
 {
@@ -66,11 +103,25 @@ static const struct {
      "of lock, thread, socket, memory and file (the first three)"},
     {"duration", 0, "SECONDS", take_duration, "stop recording after this long"},
     {"max-size", 0, "BYTES", take_max_size, "stop recording at this size; takes K, M and G"},
+    {"start-at", 0, "PATTERN", take_start_at, "hold back locks until this boundary is called"},
     {"verify-stacks", 0, NULL, take_verify, "check every stack against libunwind's; slow"},
     {"help", 'h', NULL, take_help, "print this"},
+    {"socket", 0, "PATH", take_socket, "where programs and heddle ctl reach the daemon"},
+    {"dir", 0, "DIR", take_folder, "the folder for its traces"},
+    {"stopped", 0, NULL, take_stopped, "record nothing until heddle ctl start"},
+    {"allow-user", 0, "USER", take_user, "let this user's processes join too; repeatable"},
 };
 
 enum { OPTION_COUNT = G_N_ELEMENTS(table), FIRST_LONG_CODE = 256 };
+
+/* The daemon lacks the first row, and the others lack those that follow --help. */
+static bool applies(size_t row, const char *command)
+{
+    size_t help = 0;
+    while (table[help].take != take_help)
+        help++;
+    return g_str_has_prefix(command, "daemon") ? row > 0 : row <= help;
+}
 
 static int code_of(size_t row)
 {
@@ -82,10 +133,13 @@ bool options_parse(RecordOptions *options, int argc, char **argv, GError **error
     *options = (RecordOptions){.output = "trace.heddle",
                                .groups = GROUP_LOCK | GROUP_THREAD | GROUP_SOCKET};
     struct option longs[OPTION_COUNT + 1] = {0};
-    for (size_t row = 0; row < OPTION_COUNT; row++)
-        longs[row] = (struct option){table[row].name, table[row].value != NULL, NULL, code_of(row)};
+    for (size_t row = 0, count = 0; row < OPTION_COUNT; row++)
+        if (applies(row, argv[0]))
+            longs[count++] =
+                (struct option){table[row].name, table[row].value != NULL, NULL, code_of(row)};
+    const char *letters = applies(0, argv[0]) ? "+:o:h" : "+:h";
     /* The + stops at the program's name: what follows is the program's own. */
-    for (int code; (code = getopt_long(argc, argv, "+:o:h", longs, NULL)) != -1;) {
+    for (int code; (code = getopt_long(argc, argv, letters, longs, NULL)) != -1;) {
         size_t row = 0;
         while (row < OPTION_COUNT && code_of(row) != code)
             row++;
@@ -107,6 +161,8 @@ void options_print_help(const char *usage, const char *summary)
 {
     printf("usage: heddle %s\n\n%s\n\n", usage, summary);
     for (size_t row = 0; row < OPTION_COUNT; row++) {
+        if (!applies(row, usage))
+            continue;
         const char letter[] = {'-', table[row].letter, ',', '\0'};
         g_autofree char *form = g_strdup_printf("%-3s --%s %s", table[row].letter ? letter : "",
                                                 table[row].name, table[row].value ?: "");

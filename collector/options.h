@@ -4,12 +4,22 @@
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
+
+enum { MAX_ALLOWED_USERS = 256 };
 
 typedef struct {
     const char *output;
-    uint32_t groups;    /* Group bits */
-    uint64_t max_bytes; /* 0 for no limit */
-    double duration_s;  /* likewise */
+    uint32_t groups;      /* Group bits */
+    uint64_t max_bytes;   /* 0 for no limit */
+    double duration_s;    /* likewise */
+    const char *start_at; /* or NULL */
+    /* The daemon's. */
+    const char *socket, *folder;
+    uid_t allowed_users[MAX_ALLOWED_USERS];
+    size_t allowed_count;
+    bool stopped;
+
     bool verify_stacks;
     bool help;
     char **operands; /* what follows the options; ends with NULL */

@@ -28,7 +28,12 @@ void inheritance_take(Inheritance *inheritance, const sigset_t *to_block)
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0)
             open("/dev/null", O_RDWR | O_CLOEXEC);
-    sigprocmask(SIG_BLOCK, to_block, &inheritance->blocked);
+    /* A failed write is to be an error, not the end of Heddle. */
+    sigset_t blocked = *to_block;
+    sigaddset(&blocked, SIGPIPE);
+    sigaddset(&blocked, SIGXFSZ);
+    sigaddset(&blocked, SIGTTOU);
+    sigprocmask(SIG_BLOCK, &blocked, &inheritance->blocked);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inheritance->on_child);
     getrlimit(RLIMIT_NOFILE, &inheritance->descriptors);
     const rlim_t most = inheritance->descriptors.rlim_max;

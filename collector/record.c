@@ -37,17 +37,11 @@ static void stop_recording(Run *run)
         say("%lu calls were lost; `heddle info %s` shows where", recording->lost, run->output);
 }
 
-static bool has_failed(Recording *recording)
-{
-    RECORDING_LOCKED(recording);
-    return trace_writer_failure(recording->writer) != NULL;
-}
-
 static void look_for_end(void *context)
 {
     Run *run = context;
-    if (run->recording &&
-        (has_failed(run->recording) || (!run->child && collector_is_idle(run->collector))))
+    if (run->recording && (recording_has_failed(run->recording) ||
+                           (!run->child && collector_is_idle(run->collector))))
         run->should_stop = true;
 }
 
@@ -123,12 +117,7 @@ static int watch_signals(Inheritance *inheritance)
     sigemptyset(&signals);
     for (size_t i = 0; i < G_N_ELEMENTS(handled); i++)
         sigaddset(&signals, handled[i]);
-    /* A failed write is to be an error, not the end of Heddle. */
-    sigset_t blocked = signals;
-    sigaddset(&blocked, SIGPIPE);
-    sigaddset(&blocked, SIGXFSZ);
-    sigaddset(&blocked, SIGTTOU);
-    inheritance_take(inheritance, &blocked);
+    inheritance_take(inheritance, &signals);
     return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
@@ -149,13 +138,10 @@ static bool run_program(Run *run, const RecordOptions *options, GError **error)
     const int signals = watch_signals(&inheritance);
     run->witness = witness_start();
     g_autofree char *shim = program_find_shim(error);
-    if (!shim ||
-        !(run->recording =
-              recording_open(options->output, options->groups, options->max_bytes, error)) ||
+    if (!shim || !(run->recording = recording_open(options, error)) ||
         !(run->collector = collector_new(run->recording, look_for_end, run, error)))
         return false;
 
-    run->recording->verification.wanted = options->verify_stacks;
     const Verdict verdict = program_verdict(path);
     g_autofree char *invitation =
         verdict == VERDICT_ENTERS ? collector_invitation(run->collector) : NULL;

@@ -17,6 +17,7 @@ enum {
     WATCH_MEMORY = 1 << 3,
     WATCH_FILE = 1 << 4,
     WATCH_VERIFY = 1 << 30,               /* no group: each stack is to be verified */
+    WATCH_HOLDING = 1 << 29,              /* nor this: locks wait for one of Region.start_rows */
     WATCH_IO = WATCH_SOCKET | WATCH_FILE, /* whichever the descriptor belongs to */
     WATCH_NONE = 0,
 };

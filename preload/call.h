@@ -53,7 +53,8 @@ INLINE bool call_begin(Call *call)
     if (UNLIKELY(!thread_is_ready()) &&
         (shim_start(), !watching(call->groups) || !thread_join_for_call()))
         return false;
-    if (!watching(call->groups))
+    if (!watching(call->groups) ||
+        (UNLIKELY(watching(WATCH_HOLDING)) && ring_holds_back(call->id, call->groups)))
         return false;
     call->stack = recognise_stack(call->frame);
     if (UNLIKELY(watching(WATCH_VERIFY)))

@@ -16,10 +16,9 @@ enum { SHEET_ENTRIES = 8192, SHEETS = 2048 };
 
 typedef struct {
     uint32_t serial;
-    uint8_t kind;   /* FD_UNKNOWN if the entry is empty */
-    bool described; /* to the collector */
+    uint8_t kind; /* FD_UNKNOWN if the entry is empty */
     bool unbound;
-    uint8_t padding;
+    uint16_t described_in; /* the number of the trace that has it, or 0 */
 } Entry;
 typedef _Atomic Entry Sheet[SHEET_ENTRIES];
 
@@ -43,6 +42,11 @@ static _Atomic Entry *entry_of(int fd)
             KERNEL(munmap, fresh, sizeof *fresh);
     }
     return sheet ? &(*sheet)[(unsigned)fd % SHEET_ENTRIES] : NULL;
+}
+
+static uint16_t this_trace(void)
+{
+    return (uint16_t)(RELAXED(shim.region->trace_number) | 0x8000);
 }
 
 static Descriptor descriptor_of(int fd, Entry entry)
@@ -123,8 +127,10 @@ __attribute__((noinline)) static Descriptor describe(int fd, uint32_t serial, De
         HOLD_SIGNALS;
         const Slot slot = {.kind = SLOT_DESCRIPTOR, .value = sizeof note};
         Answer answer = {.value = note.kind};
-        entry.described = thread_join() && (needs_collector(&note) ? ring_ask(slot, &note, &answer)
-                                                                   : ring_note(slot, &note));
+        const uint16_t trace = this_trace();
+        if (thread_join() &&
+            (needs_collector(&note) ? ring_ask(slot, &note, &answer) : ring_note(slot, &note)))
+            entry.described_in = trace;
         entry.kind = (uint8_t)answer.value;
     }
     _Atomic Entry *place = entry_of(fd);
@@ -142,7 +148,7 @@ static Entry load(int fd)
 Descriptor descriptor_get(int fd)
 {
     const Entry entry = load(fd);
-    if (LIKELY(entry.described) ||
+    if (LIKELY(entry.described_in == this_trace()) ||
         (entry.kind && entry.kind != FD_ANONYMOUS && !watching(descriptor_group(entry.kind))))
         return descriptor_of(fd, entry);
     return describe(fd, entry.serial, (DescriptorHint){0});

@@ -39,6 +39,8 @@ typedef struct {
     uint32_t ring_limit;
     /* The serving thread's id. It is a robust futex: the kernel clears the id if that dies. */
     _Atomic uint32_t collector;
+    _Atomic uint32_t trace_number; /* each trace has to be told anew what a descriptor is */
+    uint64_t start_rows[4];        /* a bit for each RowId */
 
     _Alignas(CACHE_LINE) _Atomic uint32_t doorbell; /* a futex, counting calls for attention */
     _Atomic uint32_t sleeping;                      /* the collector waits on the doorbell */
@@ -182,6 +184,7 @@ typedef struct {
     _Atomic uint32_t waiting; /* it sleeps on `progress` */
 
     _Alignas(CACHE_LINE) _Atomic uint64_t dropped; /* slots, of any kind */
+    _Atomic uint64_t dropped_at;                   /* the head at the last of those */
     _Atomic uint64_t lost;                         /* calls */
     _Atomic uint64_t first_drop, last_drop;        /* times; the collector clears the first */
 

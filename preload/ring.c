@@ -46,6 +46,16 @@ static void call_collector(void)
         KERNEL(futex, &region->doorbell, FUTEX_WAKE, 1);
 }
 
+bool ring_holds_back(RowId id, uint32_t groups)
+{
+    Region *region = shim.region;
+    if (!(region->start_rows[id / 64] >> id % 64 & 1))
+        return groups == WATCH_LOCK;
+    region->groups &= ~(uint32_t)WATCH_HOLDING;
+    call_collector();
+    return false;
+}
+
 typedef bool Condition(const Ring *ring, uint64_t wanted);
 
 static bool has_room(const Ring *ring, uint64_t slots)
@@ -96,6 +106,7 @@ static void count_drop(Ring *ring, const Slot *slot)
     ring->last_drop = slot->time;
     if (slot->kind == SLOT_WHOLE || slot->kind == SLOT_ENTER)
         ring->lost++;
+    ring->dropped_at = ring->head;
     ring->dropped++;
 }
 

@@ -22,6 +22,9 @@ INLINE uint64_t ring_now(void)
 
 bool collector_is_there(void);
 
+/* Under WATCH_HOLDING: whether to leave this call out. The awaited one ends the holding. */
+bool ring_holds_back(RowId id, uint32_t groups);
+
 bool ring_publish_slowly(uint64_t time, uint64_t header, uint64_t object, uint64_t value);
 
 /* Publishes one phase of a call, stamped now. False if it had to be dropped. */

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/fsuid.h>
 #include <unistd.h>
 
 /* Of executable code from a file. */
@@ -66,21 +67,44 @@ static int open_mapped_file(pid_t tid, const Mapping *mapping)
     return -1;
 }
 
+/* Root must not be led to open, for another user's process, what that user could not. */
+static int open_as_owner(const AddressSpace *space, pid_t tid, const Mapping *mapping)
+{
+    if (!space->recording->open_to_others || geteuid() != 0)
+        return open_mapped_file(tid, mapping);
+    /* Each line ends with the id that the process opens files by. */
+    g_autofree char *status = procfs_read("%d/status", tid);
+    if (!status)
+        return -1;
+    const int group = setfsgid((gid_t)procfs_field(status, "Gid"));
+    const int user = setfsuid((uid_t)procfs_field(status, "Uid"));
+    const int fd = open_mapped_file(tid, mapping);
+    setfsuid((uid_t)user);
+    setfsgid((gid_t)group);
+    return fd;
+}
+
+static void write_mapping(const AddressSpace *space, const Mapping *mapping, uint64_t time_ns)
+{
+    uint64_t start = 0, end = 0;
+    module_extent(mapping->module->module, &start, &end);
+    trace_writer_add_mapping(space->recording->writer,
+                             &(TraceMapping){space->process, mapping->module->id,
+                                             start + mapping->bias, end + mapping->bias,
+                                             mapping->bias, time_ns});
+}
+
 static void find_module(AddressSpace *space, pid_t tid, Mapping *mapping, uint64_t time_ns)
 {
     Code *code = space->recording->code;
-    const int fd = mapping->inode ? open_mapped_file(tid, mapping) : -1;
+    const int fd = mapping->inode ? open_as_owner(space, tid, mapping) : -1;
     KnownModule *known = fd >= 0           ? code_module(code, fd, mapping->path)
                          : !mapping->inode ? code_vdso(code, mapping->end - mapping->start)
                                            : NULL;
     if (!known || !module_bias(known->module, mapping->start, mapping->offset, &mapping->bias))
         return;
     mapping->module = known;
-    uint64_t start = 0, end = 0;
-    module_extent(known->module, &start, &end);
-    trace_writer_add_mapping(space->recording->writer,
-                             &(TraceMapping){space->process, known->id, start + mapping->bias,
-                                             end + mapping->bias, mapping->bias, time_ns});
+    write_mapping(space, mapping, time_ns);
 }
 
 static bool parse_mapping(char *line, Mapping *mapping)
@@ -167,6 +191,14 @@ AddressSpace *address_space_fork(const AddressSpace *parent, ProcessId process)
         g_array_append_val(space->mappings, mapping);
     }
     return space;
+}
+
+void address_space_restate(AddressSpace *space, ProcessId process, uint64_t time_ns)
+{
+    space->process = process;
+    for (guint i = 0; i < space->mappings->len; i++)
+        if (g_array_index(space->mappings, Mapping, i).module)
+            write_mapping(space, &g_array_index(space->mappings, Mapping, i), time_ns);
 }
 
 void address_space_free(AddressSpace *space)

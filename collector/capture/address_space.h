@@ -10,6 +10,8 @@ typedef struct AddressSpace AddressSpace;
 AddressSpace *address_space_new(Recording *recording, ProcessId process, pid_t pid,
                                 uint64_t time_ns);
 AddressSpace *address_space_fork(const AddressSpace *parent, ProcessId process);
+/* Writes where the modules lie, for a process that the trace cannot infer that of. */
+void address_space_restate(AddressSpace *space, ProcessId process, uint64_t time_ns);
 void address_space_free(AddressSpace *space);
 
 typedef struct {

@@ -47,6 +47,19 @@ BoundaryId boundaries_find_wrapper(const char *function_name)
     return NO_ID;
 }
 
+bool boundaries_match(const Pattern *pattern, uint32_t groups, uint64_t *bits)
+{
+    bool any = false;
+    for (size_t id = 0; id < BOUNDARY_COUNT; id++) {
+        if (id != ID_pthread_start_thread && (rows[id].groups & groups) &&
+            pattern_matches_function(pattern, rows[id].name, "libc")) {
+            bits[id / 64] |= UINT64_C(1) << id % 64;
+            any = true;
+        }
+    }
+    return any;
+}
+
 bool boundaries_parse_groups(const char *list, uint32_t *groups, GError **error)
 {
     static const char *const names[] = {"lock", "thread", "socket", "memory", "file"};

@@ -1,6 +1,7 @@
 /* The shim's table of boundaries, as a trace has it. */
 #pragma once
 
+#include "collector/trace/pattern.h"
 #include "collector/trace/writer.h"
 #include "preload/boundaries.h"
 
@@ -9,6 +10,9 @@ void boundaries_write(TraceWriter *writer, FunctionId functions[BOUNDARY_COUNT])
 
 /* The boundary whose wrapper in the shim has this name, or NO_ID. */
 BoundaryId boundaries_find_wrapper(const char *function_name);
+
+/* Sets the bit of each boundary in these groups that matches, and returns whether any did. */
+bool boundaries_match(const Pattern *pattern, uint32_t groups, uint64_t *bits);
 
 /* From "lock,thread" to Group bits. */
 bool boundaries_parse_groups(const char *list, uint32_t *groups, GError **error);

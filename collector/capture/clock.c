@@ -51,17 +51,23 @@ static double measure_rate(Clock *clock)
 
 void clock_start(Clock *clock)
 {
-    *clock = (Clock){.uses_tsc = kernel_uses_tsc()};
+    *clock = (Clock){.uses_tsc = kernel_uses_tsc(), .segments[0].ns_per_tick = UINT64_C(1) << 32};
+    if (clock->uses_tsc) {
+        take_sample(clock);
+        g_usleep(1000);
+        clock->segments[0].ns_per_tick = (uint64_t)(measure_rate(clock) * 0x1p32);
+    }
+    clock_restart(clock);
+}
+
+void clock_restart(Clock *clock)
+{
     take_sample(clock);
     clock->origin_ns = clock->sample_ns;
     clock->origin_realtime_ns =
         read_clock(CLOCK_REALTIME) - (read_clock(CLOCK_MONOTONIC) - clock->origin_ns);
-    ClockSegment first = {clock->origin_ns, 0, UINT64_C(1) << 32};
-    if (clock->uses_tsc) {
-        first.start_ticks = clock->sample_ticks;
-        g_usleep(1000);
-        first.ns_per_tick = (uint64_t)(measure_rate(clock) * 0x1p32);
-    }
+    const ClockSegment first = {clock->uses_tsc ? clock->sample_ticks : clock->origin_ns, 0,
+                                clock->segments[0].ns_per_tick};
     for (int i = 0; i < CLOCK_SEGMENTS; i++)
         clock->segments[i] = first;
 }
@@ -69,7 +75,7 @@ void clock_start(Clock *clock)
 void clock_correct(Clock *clock)
 {
     /* Often at first, while the rate rests on a short measurement. */
-    const uint64_t interval_ns = MIN(NS_PER_S, clock->sample_ns - clock->origin_ns);
+    const uint64_t interval_ns = CLAMP(clock->sample_ns - clock->origin_ns, NS_PER_MS, NS_PER_S);
     if (!clock->uses_tsc || read_clock(CLOCK_MONOTONIC) - clock->sample_ns < interval_ns)
         return;
     const double rate = measure_rate(clock);

@@ -24,6 +24,9 @@ typedef struct {
 
 void clock_start(Clock *clock);
 
+/* Moves the origin to now. */
+void clock_restart(Clock *clock);
+
 /* Call a few times a second. */
 void clock_correct(Clock *clock);
 

@@ -221,5 +221,5 @@ StackId code_stack(Code *code, const uint32_t *numbers, size_t count, bool cut)
 
 void code_finish_naming(Code *code)
 {
-    namer_finish(code->namer);
+    namer_catch_up(code->namer);
 }

@@ -3,16 +3,16 @@
 #include "collector/capture/family.h"
 #include "collector/capture/launches.h"
 #include "collector/capture/procfs.h"
+#include "collector/message.h"
 #include "collector/trace/fail.h"
 #include "preload/boundaries.h"
 
 #include <errno.h>
 #include <glib-unix.h>
-#include <glib/gprintf.h>
 #include <sys/eventfd.h>
 #include <sys/random.h>
 
-enum { TICK_MS = 100, TICKS_PER_FLUSH = 5 };
+enum { TICK_MS = 100, TICKS_PER_FLUSH = 5, MAX_MESSAGE_BYTES = 8192 };
 
 /* A process shows no environment in the middle of an exec, or if it is another user's. */
 enum { UNSEEN_LAUNCH_TICKS = 10 };
@@ -27,7 +27,7 @@ typedef struct {
 
 struct Collector {
     Recording *recording;
-    GHookFunc changed;
+    CollectorHooks hooks;
     void *context;
     uint64_t name, key;
     int listener, ended_fd;
@@ -51,22 +51,6 @@ static void family_ended(void *context)
     eventfd_write(((Collector *)context)->ended_fd, 1);
 }
 
-static bool send_descriptor(int socket, int fd)
-{
-    union {
-        struct cmsghdr header;
-        char bytes[CMSG_SPACE(sizeof fd)];
-    } control = {.bytes = {0}};
-    control.header = (struct cmsghdr){CMSG_LEN(sizeof fd), SOL_SOCKET, SCM_RIGHTS};
-    memcpy(CMSG_DATA(&control.header), &fd, sizeof fd);
-    struct iovec part = {"", 1};
-    const struct msghdr message = {.msg_iov = &part,
-                                   .msg_iovlen = 1,
-                                   .msg_control = &control,
-                                   .msg_controllen = sizeof control};
-    return sendmsg(socket, &message, MSG_NOSIGNAL) == 1;
-}
-
 /* The launch was published before it was made, but may still be in its ring. */
 static ProcessId find_launcher(Collector *collector, uint64_t birth)
 {
@@ -79,12 +63,17 @@ static ProcessId find_launcher(Collector *collector, uint64_t birth)
     return launcher;
 }
 
-static void admit(Collector *collector, int socket, const Hello *hello)
+static void admit(Collector *collector, int socket, struct ucred peer, const Hello *hello)
 {
     Recording *recording = collector->recording;
-    struct ucred peer = {0};
-    getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
     RECORDING_LOCKED(recording);
+    if (collector->hooks.admits && !collector->hooks.admits(collector->context, peer.uid)) {
+        recording_note(
+            recording, NOTE_UNTRACED,
+            "a process of user %u was not traced, because no --allow-user names that user",
+            peer.uid);
+        return;
+    }
     if (hello->version != LAYOUT_VERSION || hello->rows != ROW_COUNT) {
         recording_note(recording, NOTE_UNTRACED,
                        "pid %d was not traced, because it has another version of libheddle.so",
@@ -99,7 +88,7 @@ static void admit(Collector *collector, int socket, const Hello *hello)
     Family *family = family_new(founder, family_ended, collector, &shared_fd, &error);
     if (family)
         g_ptr_array_add(collector->families, family);
-    if (!family || !send_descriptor(socket, shared_fd))
+    if (!family || !message_send(socket, "", 1, shared_fd))
         recording_note(recording, NOTE_UNTRACED, "pid %d was not traced: %s", peer.pid,
                        error ? error->message : "it could not wait for the collector");
     if (shared_fd >= 0)
@@ -110,9 +99,19 @@ static void admit(Collector *collector, int socket, const Hello *hello)
 static gboolean hear_hello(int fd, G_GNUC_UNUSED GIOCondition condition, void *data)
 {
     Collector *collector = ((Caller *)data)->collector;
-    Hello hello;
-    if (recv(fd, &hello, sizeof hello, 0) == sizeof hello && hello.key == collector->key)
-        admit(collector, fd, &hello);
+    union {
+        Hello hello;
+        char text[MAX_MESSAGE_BYTES];
+    } message;
+    struct ucred peer;
+    const ssize_t size =
+        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0
+            ? recv(fd, &message, sizeof message, 0)
+            : -1;
+    if (size > 0 && message.text[0] == '{' && collector->hooks.answer)
+        collector->hooks.answer(collector->context, fd, peer.uid, message.text, (size_t)size);
+    else if (size == sizeof message.hello && message.hello.key == collector->key)
+        admit(collector, fd, peer, &message.hello);
     g_ptr_array_remove_fast(collector->callers, data);
     return G_SOURCE_CONTINUE;
 }
@@ -154,7 +153,7 @@ static gboolean bury_families(int fd, G_GNUC_UNUSED GIOCondition condition, void
     for (guint i = collector->families->len; i-- > 0;)
         if (has_ended(collector, collector->families->pdata[i]))
             g_ptr_array_remove_index(collector->families, i);
-    collector->changed(collector->context);
+    collector->hooks.changed(collector->context);
     return G_SOURCE_CONTINUE;
 }
 
@@ -177,44 +176,87 @@ static gboolean tick(void *data)
     if (!collector->listener_source)
         watch_listener(collector);
     keep_up(collector);
-    collector->changed(collector->context);
+    collector->hooks.changed(collector->context);
     return G_SOURCE_CONTINUE;
 }
 
-/* Abstract, so that it can be reached after chroot or setuid. Its name is public; the key is not.
- */
-static bool start_listening(Collector *collector, GError **error)
-{
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    if (getrandom(&collector->name, sizeof collector->name, 0) < 0 ||
-        getrandom(&collector->key, sizeof collector->key, 0) < 0)
-        return fail(error, "cannot get random bytes: %s", g_strerror(errno));
-    const int length = g_sprintf(address.sun_path + 1, "heddle-%016lx", collector->name);
-    const size_t size = offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length;
-    collector->ended_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    collector->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (collector->ended_fd < 0 || collector->listener < 0 ||
-        bind(collector->listener, (struct sockaddr *)&address, (socklen_t)size) != 0 ||
-        listen(collector->listener, SOMAXCONN) != 0)
-        return fail(error, "cannot listen for the program: %s", g_strerror(errno));
-    watch_listener(collector);
-    collector->ended_source = g_unix_fd_add(collector->ended_fd, G_IO_IN, bury_families, collector);
-    collector->tick_source = g_timeout_add(TICK_MS, tick, collector);
-    return true;
-}
-
-Collector *collector_new(Recording *recording, GHookFunc changed, void *context, GError **error)
+Collector *collector_new_at(int listener, Recording *recording, const CollectorHooks *hooks,
+                            void *context, GError **error)
 {
     g_autoptr(Collector) collector = g_new(Collector, 1);
     *collector =
         (Collector){.recording = recording,
-                    .changed = changed,
+                    .hooks = *hooks,
                     .context = context,
-                    .listener = -1,
-                    .ended_fd = -1,
+                    .listener = listener,
+                    .ended_fd = listener < 0 ? -1 : eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
                     .callers = g_ptr_array_new_with_free_func(free_caller),
                     .families = g_ptr_array_new_with_free_func((GDestroyNotify)family_free)};
-    return start_listening(collector, error) ? g_steal_pointer(&collector) : NULL;
+    if (collector->ended_fd < 0) {
+        fail(error, "cannot listen for programs: %s", g_strerror(errno));
+        return NULL;
+    }
+    recording->open_to_others = hooks->admits != NULL;
+    watch_listener(collector);
+    collector->ended_source = g_unix_fd_add(collector->ended_fd, G_IO_IN, bury_families, collector);
+    collector->tick_source = g_timeout_add(TICK_MS, tick, collector);
+    return g_steal_pointer(&collector);
+}
+
+/* Abstract, so that it can be reached after chroot or setuid. Its name is public; the key is not.
+ */
+Collector *collector_new(Recording *recording, GHookFunc changed, void *context, GError **error)
+{
+    uint64_t random[2] = {0};
+    const bool has_random = getrandom(random, sizeof random, 0) == sizeof random;
+    g_autofree char *address = g_strdup_printf("@heddle-%016lx", random[0]);
+    Collector *collector = collector_new_at(has_random ? message_listen(address) : -1, recording,
+                                            &(CollectorHooks){.changed = changed}, context, error);
+    if (collector) {
+        collector->name = random[0];
+        collector->key = random[1];
+    }
+    return collector;
+}
+
+static void each_family(Collector *collector, void (*visit)(Family *))
+{
+    for (guint i = 0; i < collector->families->len; i++)
+        visit(collector->families->pdata[i]);
+}
+
+void collector_drain(Collector *collector)
+{
+    RECORDING_LOCKED(collector->recording);
+    each_family(collector, family_drain);
+}
+
+bool collector_begin_trace(Collector *collector, const char *path, uint64_t max_bytes,
+                           GError **error)
+{
+    RECORDING_LOCKED(collector->recording);
+    each_family(collector, family_drain);
+    if (!recording_begin(collector->recording, path, max_bytes, error))
+        return false;
+    each_family(collector, family_restate);
+    recording_turn(collector->recording, path != NULL);
+    return true;
+}
+
+bool collector_end_trace(Collector *collector, GError **error)
+{
+    Recording *recording = collector->recording;
+    g_mutex_lock(&recording->lock);
+    each_family(collector, family_drain);
+    recording_turn(recording, false);
+    each_family(collector, family_drain);
+    g_mutex_unlock(&recording->lock);
+    recording_finish(recording);
+    /* A finished writer no longer changes. */
+    const char *failure = trace_writer_failure(recording->writer);
+    const bool whole = !failure || fail(error, "%s; the trace is whole up to there", failure);
+    collector_begin_trace(collector, NULL, 0, NULL);
+    return whole;
 }
 
 char *collector_invitation(const Collector *collector)

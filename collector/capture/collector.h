@@ -4,11 +4,33 @@
 
 #include "collector/capture/recording.h"
 
+#include <sys/types.h>
+
 typedef struct Collector Collector;
 
 /* Listens on an abstract socket of its own. `changed` is called in the main context whenever
  * collector_is_idle() or the writer's failure may have changed. */
 Collector *collector_new(Recording *recording, GHookFunc changed, void *context, GError **error);
+
+typedef struct {
+    GHookFunc changed;
+    bool (*admits)(void *context, uid_t user);
+    /* For a message that is no program's greeting. The socket is closed afterwards. */
+    void (*answer)(void *context, int socket, uid_t user, const char *text, size_t size);
+} CollectorHooks;
+
+/* Takes over a socket that programs may reach without an invitation. */
+Collector *collector_new_at(int listener, Recording *recording, const CollectorHooks *hooks,
+                            void *context, GError **error);
+
+/* Moves all that has been published into the trace. */
+void collector_drain(Collector *collector);
+
+/* For a recording that outlasts its traces. Processes stay joined in between. Ending fails if the
+ * trace could not be written to its end. */
+bool collector_begin_trace(Collector *collector, const char *path, uint64_t max_bytes,
+                           GError **error);
+bool collector_end_trace(Collector *collector, GError **error);
 
 /* The value of SOCKET_VARIABLE that lets a program join. */
 char *collector_invitation(const Collector *collector);

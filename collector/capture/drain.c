@@ -177,10 +177,9 @@ static void give_back(Lane *lane)
     }
 }
 
-static void note_drops(Drain *drain, Lane *lane)
+static void note_drops(Drain *drain, Lane *lane, uint64_t dropped)
 {
     Ring *ring = lane->ring;
-    const uint64_t dropped = ring->dropped;
     if (dropped == lane->dropped || !lane->thread)
         return;
     const Clock *clock = &drain->recording->clock;
@@ -198,25 +197,13 @@ static void note_drops(Drain *drain, Lane *lane)
     lane->lost = lost;
 }
 
-static void drain_lane(Drain *drain, Lane *lane)
+static void move_slots(Drain *drain, Lane *lane, uint64_t head)
 {
-    /* With a false tail the ring would look full for ever, and with a false limit, never. */
-    if (lane->ring->tail != lane->tail || lane->ring->limit > lane->tail + RING_SLOTS) {
-        drain_report_damage(drain);
-        lane->ring->limit = 0;
-        give_back(lane);
-    }
-    const uint64_t head = lane->ring->head;
-    if (head - lane->tail > RING_SLOTS) {
-        report_garbage(drain, lane, 1);
-        lane->tail = head;
-        lane->ring->limit = 0;
-        give_back(lane);
-    }
     /* The margin is for processors whose counters differ slightly. */
     const uint64_t now_ticks =
         head == lane->tail ? 0 : clock_ticks(&drain->recording->clock) + 10 * NS_PER_MS;
     uint64_t garbage = 0;
+    lane->busy = true;
     while (lane->tail != head) {
         uint64_t taken = move_events(drain, lane, head, now_ticks);
         if (!taken)
@@ -225,9 +212,34 @@ static void drain_lane(Drain *drain, Lane *lane)
         lane->tail += MAX(taken, 1);
         give_back(lane);
     }
+    lane->busy = false;
     if (garbage)
         report_garbage(drain, lane, garbage);
-    note_drops(drain, lane);
+}
+
+static void drain_lane(Drain *drain, Lane *lane)
+{
+    if (lane->busy)
+        return;
+    /* With a false tail the ring would look full for ever, and with a false limit, never. */
+    if (lane->ring->tail != lane->tail || lane->ring->limit > lane->tail + RING_SLOTS) {
+        drain_report_damage(drain);
+        lane->ring->limit = 0;
+        give_back(lane);
+    }
+    const uint64_t dropped = lane->ring->dropped, gap_at = lane->ring->dropped_at;
+    const uint64_t head = lane->ring->head;
+    if (head - lane->tail > RING_SLOTS) {
+        report_garbage(drain, lane, 1);
+        lane->tail = head;
+        lane->ring->limit = 0;
+        give_back(lane);
+    }
+    /* A gap goes where it was among the events, or the reader could pair calls across it. */
+    if (dropped != lane->dropped && gap_at - lane->tail <= head - lane->tail)
+        move_slots(drain, lane, gap_at);
+    note_drops(drain, lane, dropped);
+    move_slots(drain, lane, head);
 }
 
 static void note_ringless(Drain *drain)
@@ -302,6 +314,26 @@ void drain_reap(Drain *drain)
     }
     if (!drain->founder->thread_count && !tracee_is_alive(drain->founder))
         tracee_end(drain->founder);
+}
+
+void drain_restate(Drain *drain)
+{
+    drain->ringless_thread = NO_ID;
+    drain->ringless_read_ns = 0;
+    drain->memory.region->trace_number++;
+    tracee_restate(drain->founder);
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, drain->tracees);
+    for (void *tracee; g_hash_table_iter_next(&iterator, NULL, &tracee);)
+        if (tracee != drain->founder)
+            tracee_restate(tracee);
+    for (guint i = 0; i < drain->lanes->len; i++) {
+        Lane *lane = drain->lanes->pdata[i];
+        lane->last_ns = 0;
+        lane->ring->last_address_key = 0;
+        if (lane->thread)
+            traced_thread_restate(lane->thread);
+    }
 }
 
 void drain_finish(Drain *drain, bool ended)

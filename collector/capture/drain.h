@@ -17,6 +17,7 @@ typedef struct {
     uint64_t dropped, lost;
     uint64_t owner;
     uint64_t last_ns;
+    bool busy; /* being drained, further up the call stack */
     TracedThread *thread;
     PassingStack passing[PASSING_STACKS];
 } Lane;
@@ -28,6 +29,7 @@ typedef struct {
     GHashTable *tracees; /* by token */
     GPtrArray *lanes;    /* by ring */
     GArray *stacks;      /* StackId by the shim's id; NO_ID if not yet defined */
+    bool seeks_parent;
     uint64_t ringless, ringless_read_ns;
     ThreadId ringless_thread; /* stands in the trace for all threads that have no ring */
     _Atomic bool answered;    /* a question, since this was last cleared */
@@ -43,6 +45,9 @@ void drain_all(Drain *drain);
 
 /* Ends the threads and processes that have died, and frees their rings. */
 void drain_reap(Drain *drain);
+
+/* Tells a trace that has just begun of the processes and threads that there are. */
+void drain_restate(Drain *drain);
 
 /* `ended` is false if its processes outlive the recording. */
 void drain_finish(Drain *drain, bool ended);

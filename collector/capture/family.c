@@ -17,6 +17,7 @@ enum { MAX_SAMPLED_THREADS = 50, REAPINGS_PER_SAMPLE = 10 };
 
 struct Family {
     Drain drain;
+    Gate gate;
     GThread *thread;
     GHookFunc on_end;
     void *context;
@@ -31,12 +32,11 @@ struct Family {
 static void guard_header(Family *family)
 {
     Region *region = family->drain.memory.region;
-    const uint32_t groups = recording_gate(family->drain.recording);
-    if (region->groups != groups || region->collector != family->serving_tid) {
+    const bool was_served = region->collector == family->serving_tid;
+    if (!was_served)
         region->collector = family->serving_tid;
-        region->groups = groups;
+    if (!recording_check_gate(family->drain.recording, &family->gate) || !was_served)
         drain_report_damage(&family->drain);
-    }
 }
 
 static void sample_threads(Family *family)
@@ -56,13 +56,13 @@ static bool serve_round(Family *family, bool was_called)
 {
     Drain *drain = &family->drain;
     RECORDING_LOCKED(drain->recording);
+    guard_header(family);
     if (family->stopping || (!was_called && !shared_memory_is_in_use(&drain->memory))) {
-        drain->memory.region->groups = 0;
+        recording_remove_gate(drain->recording, &family->gate);
         drain_finish(drain, !shared_memory_is_in_use(&drain->memory));
         family->ended = true;
         return false;
     }
-    guard_header(family);
     drain_all(drain);
     drain->memory.region->heartbeat++;
     const uint64_t now_ns = clock_now_ns(&drain->recording->clock);
@@ -102,13 +102,12 @@ static void *serve(void *data)
     return NULL;
 }
 
-static bool start_serving(Family *family, const Recording *recording, GError **error)
+static bool start_serving(Family *family, Recording *recording, GError **error)
 {
     Region *region = family->drain.memory.region;
     uint64_t seed = 0;
     if (getrandom(&seed, sizeof seed, 0) != sizeof seed)
         return fail(error, "cannot get random bytes: %s", g_strerror(errno));
-    region->groups = recording_gate(recording);
     region->uses_tsc = recording->clock.uses_tsc;
     region->ring_limit = family->drain.memory.ring_limit;
     region->heartbeat = 1;
@@ -118,6 +117,8 @@ static bool start_serving(Family *family, const Recording *recording, GError **e
     family->thread = g_thread_try_new("heddle-family", serve, family, error);
     while (family->thread && !region->collector)
         futex_wait(&region->collector, 0, ROUND_NS);
+    if (family->thread)
+        recording_add_gate(recording, &family->gate, region);
     return family->thread != NULL;
 }
 
@@ -142,8 +143,17 @@ Family *family_new(Tracee *founder, GHookFunc ended, void *context, int *shared_
 
 void family_drain(Family *family)
 {
+    if (family->ended)
+        return;
+    guard_header(family);
+    drain_all(&family->drain);
+}
+
+void family_restate(Family *family)
+{
+    family->next_reap_ns = 0;
     if (!family->ended)
-        drain_all(&family->drain);
+        drain_restate(&family->drain);
 }
 
 bool family_has_ended(const Family *family)

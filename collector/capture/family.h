@@ -13,6 +13,9 @@ Family *family_new(Tracee *founder, GHookFunc ended, void *context, int *shared_
 /* Drains it now, from the calling thread. */
 void family_drain(Family *family);
 
+/* Tells a trace that has just begun of its processes. */
+void family_restate(Family *family);
+
 bool family_has_ended(const Family *family);
 
 /* Whether the process with this /proc/PID/maps is one of the family. Needs no lock. */

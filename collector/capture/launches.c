@@ -82,3 +82,14 @@ bool launches_settle(Launches *launches, uint64_t now_ns)
     }
     return expected;
 }
+
+void launches_restate(Launches *launches)
+{
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, launches->pending);
+    for (void *key; g_hash_table_iter_next(&iterator, &key, NULL);) {
+        Launch *launch = key;
+        launch->by = NO_ID;
+        launch->time_ns = 0;
+    }
+}

@@ -5,6 +5,8 @@
 struct Namer {
     Recording *recording;
     GThreadPool *worker;
+    uint64_t added, named;
+    GCond progress;
     GHashTable *functions; /* FunctionId by module, address and name */
 };
 
@@ -44,11 +46,14 @@ static void name_site(void *data, void *context)
                                      frame->instance, frame->file, frame->line};
     }
     trace_writer_name_site(namer->recording->writer, job->site, frames, named->len, NO_ID);
+    namer->named++;
+    g_cond_broadcast(&namer->progress);
 }
 
 Namer *namer_new(Recording *recording)
 {
-    Namer *namer = g_new(Namer, 1);
+    Namer *namer = g_new0(Namer, 1);
+    g_cond_init(&namer->progress);
     namer->recording = recording;
     namer->worker = g_thread_pool_new(name_site, namer, 1, true, NULL);
     namer->functions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -61,19 +66,22 @@ SiteId namer_add_site(Namer *namer, KnownModule *module, const CodePlace *place)
     const TraceFunction function = {name, NAMED_BY_ADDRESS, module->id, place->function_start, ""};
     const TraceSite site = {module->id, place->address, intern_function(namer, &function)};
     const Job job = {module, *place, trace_writer_add_site(namer->recording->writer, &site)};
+    namer->added++;
     g_thread_pool_push(namer->worker, g_memdup2(&job, sizeof job), NULL);
     return job.site;
 }
 
-void namer_finish(Namer *namer)
+void namer_catch_up(Namer *namer)
 {
-    if (namer->worker)
-        g_thread_pool_free(g_steal_pointer(&namer->worker), false, true);
+    RECORDING_LOCKED(namer->recording);
+    for (const uint64_t wanted = namer->added; namer->named < wanted;)
+        g_cond_wait(&namer->progress, &namer->recording->lock);
 }
 
 void namer_free(Namer *namer)
 {
-    namer_finish(namer);
+    g_thread_pool_free(namer->worker, false, true);
+    g_cond_clear(&namer->progress);
     g_hash_table_unref(namer->functions);
     g_free(namer);
 }

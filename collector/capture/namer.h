@@ -12,5 +12,5 @@ Namer *namer_new(Recording *recording);
 SiteId namer_add_site(Namer *namer, KnownModule *module, const CodePlace *place);
 
 /* Call these without the recording's lock. */
-void namer_finish(Namer *namer);
+void namer_catch_up(Namer *namer); /* with the sites added so far */
 void namer_free(Namer *namer);

@@ -11,22 +11,36 @@ void lane_end_thread(Lane *lane, bool died)
         traced_thread_free(g_steal_pointer(&lane->thread), died ? MAX(lane->last_ns, 1) : 0);
 }
 
+static Tracee *fork_tracee(Drain *drain, const ThreadNote *note, uint64_t time_ns)
+{
+    const Tracee *parent = g_hash_table_lookup(drain->tracees, &note->parent);
+    const Tracee *kin = parent ? parent : drain->founder;
+    /* A process whose parent is outside its namespace sees no parent. */
+    const bool namespaced = kin->namespaced || note->parent_pid == 0;
+    pid_t pid = namespaced ? procfs_find_process(note->pid, drain->memory.inode) : note->pid;
+    /* It has either gone already, or named another process to have that one looked into. */
+    const bool gone =
+        drain->recording->open_to_others && !procfs_maps_memfd(pid, drain->memory.inode);
+    Tracee *tracee = tracee_fork(kin, parent != NULL, gone ? 0 : pid, note, time_ns);
+    tracee->replaced = gone;
+    return tracee;
+}
+
 static Tracee *tracee_of(Drain *drain, const ThreadNote *note, uint64_t time_ns)
 {
+    /* Its parent may have announced itself in a ring that has not had its turn. */
+    if (!g_hash_table_contains(drain->tracees, &note->process) && note->parent &&
+        !g_hash_table_contains(drain->tracees, &note->parent) && !drain->seeks_parent) {
+        drain->seeks_parent = true;
+        drain_all(drain);
+        drain->seeks_parent = false;
+    }
     Tracee *tracee = g_hash_table_lookup(drain->tracees, &note->process);
     if (tracee)
         return tracee;
-    if (!note->parent) {
-        tracee = drain->founder;
+    tracee = note->parent ? fork_tracee(drain, note, time_ns) : drain->founder;
+    if (!note->parent)
         tracee->namespaced = tracee->pid != note->pid;
-    } else {
-        const Tracee *parent = g_hash_table_lookup(drain->tracees, &note->parent) ?: drain->founder;
-        /* A process whose parent is outside its namespace sees no parent. */
-        const bool namespaced = parent->namespaced || note->parent_pid == 0;
-        const pid_t pid =
-            namespaced ? procfs_find_process(note->pid, drain->memory.inode) : note->pid;
-        tracee = tracee_fork(parent, pid, note, time_ns);
-    }
     g_hash_table_insert(drain->tracees, g_memdup2(&note->process, sizeof note->process), tracee);
     return tracee;
 }

@@ -39,7 +39,7 @@ bool procfs_maps_have_memfd(const char *maps, uint64_t inode)
     return maps && g_regex_match_simple(pattern, maps, G_REGEX_RAW, 0);
 }
 
-static bool maps_memfd(pid_t pid, uint64_t inode)
+bool procfs_maps_memfd(pid_t pid, uint64_t inode)
 {
     g_autofree char *maps = procfs_read("%d/maps", pid);
     return procfs_maps_have_memfd(maps, inode);
@@ -86,7 +86,7 @@ pid_t procfs_find_process(pid_t inner_pid, uint64_t inode)
 {
     g_autoptr(GDir) folder = g_dir_open("/proc", 0, NULL);
     pid_t pid = 0;
-    while ((pid = next_with_inner_id(folder, "", inner_pid)) && !maps_memfd(pid, inode))
+    while ((pid = next_with_inner_id(folder, "", inner_pid)) && !procfs_maps_memfd(pid, inode))
         continue;
     return pid;
 }

@@ -15,6 +15,7 @@ int64_t procfs_field(const char *text, const char *name);
 
 /* Whether the text of a /proc/PID/maps shows the memfd with this inode. */
 bool procfs_maps_have_memfd(const char *maps, uint64_t inode);
+bool procfs_maps_memfd(pid_t pid, uint64_t inode);
 
 /* Every process, as pid_t. */
 GArray *procfs_processes(void);

@@ -1,9 +1,10 @@
 #include "collector/capture/recording.h"
 
+#include "collector/capture/boundaries.h"
 #include "collector/capture/code.h"
 #include "collector/capture/launches.h"
 #include "collector/say.h"
-#include "preload/boundaries.h"
+#include "collector/trace/fail.h"
 
 /* Enough to tell the user that something is amiss; the trace has the rest. */
 enum { MAX_SAID = 10, MAX_NOTES = 10000 };
@@ -15,27 +16,77 @@ static char *read_boot_id(void)
                                                                                    : g_strdup("");
 }
 
-Recording *recording_open(const char *path, uint32_t groups, uint64_t max_bytes, GError **error)
+static bool take_start(Recording *recording, const RecordOptions *options, GError **error)
 {
-    Clock clock;
-    clock_start(&clock);
-    g_autofree char *boot_id = read_boot_id();
-    const TraceHost host = {g_get_host_name(), boot_id, clock.origin_ns, clock.origin_realtime_ns,
-                            groups};
-    TraceWriter *writer = trace_writer_open(path, &host, max_bytes, error);
-    if (!writer)
-        return NULL;
-    Recording *recording = g_new(Recording, 1);
+    G_STATIC_ASSERT(BOUNDARY_COUNT <= 8 * sizeof recording->start.rows);
+    if (!options->start_at)
+        return true;
+    recording->start.pattern = pattern_parse_for_functions(options->start_at, error);
+    return recording->start.pattern &&
+           (boundaries_match(recording->start.pattern, options->groups, recording->start.rows) ||
+            fail(error, "--start-at %s matches no boundary that is watched", options->start_at));
+}
+
+Recording *recording_new(const RecordOptions *options, GError **error)
+{
+    g_autoptr(Recording) recording = g_new(Recording, 1);
     *recording =
-        (Recording){.writer = writer,
-                    .clock = clock,
-                    .groups = groups,
+        (Recording){.writer = trace_writer_new(),
+                    .groups = options->groups,
                     .tracees_by_pid = g_hash_table_new(NULL, NULL),
-                    .warnings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+                    .warnings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                    .gates = g_ptr_array_new(),
+                    .verification.wanted = options->verify_stacks};
+    clock_start(&recording->clock);
     g_mutex_init(&recording->lock);
     recording->code = code_new(recording);
     recording->launches = launches_new(recording);
-    return recording;
+    return take_start(recording, options, error) ? g_steal_pointer(&recording) : NULL;
+}
+
+bool recording_begin(Recording *recording, const char *path, uint64_t max_bytes, GError **error)
+{
+    Clock clock = recording->clock;
+    clock_restart(&clock);
+    g_autofree char *boot_id = read_boot_id();
+    const TraceHost host = {g_get_host_name(), boot_id, clock.origin_ns, clock.origin_realtime_ns,
+                            recording->groups};
+    if (!trace_writer_begin(recording->writer, path, &host, max_bytes, error))
+        return false;
+    recording->clock = clock;
+    recording->lost = 0;
+    recording->start.awaited = recording->start.pattern != NULL;
+    g_hash_table_remove_all(recording->warnings);
+    launches_restate(recording->launches);
+    return true;
+}
+
+Recording *recording_open(const RecordOptions *options, GError **error)
+{
+    g_autoptr(Recording) recording = recording_new(options, error);
+    if (!recording || !recording_begin(recording, options->output, options->max_bytes, error))
+        return NULL;
+    if (recording_has_failed(recording)) {
+        fail(error, "%s", trace_writer_failure(recording->writer));
+        return NULL;
+    }
+    recording_turn(recording, true);
+    return g_steal_pointer(&recording);
+}
+
+bool recording_has_failed(Recording *recording)
+{
+    RECORDING_LOCKED(recording);
+    return trace_writer_failure(recording->writer) != NULL;
+}
+
+GBytes *recording_snapshot(Recording *recording, uint64_t *size)
+{
+    code_finish_naming(recording->code);
+    RECORDING_LOCKED(recording);
+    GBytes *ending = trace_writer_ending(recording->writer, clock_now_ns(&recording->clock));
+    *size = trace_writer_size(recording->writer);
+    return ending;
 }
 
 static void report_verification(const Recording *recording)
@@ -50,8 +101,12 @@ static void report_verification(const Recording *recording)
 
 void recording_finish(Recording *recording)
 {
-    const uint64_t end_ns = clock_now_ns(&recording->clock);
     code_finish_naming(recording->code);
+    RECORDING_LOCKED(recording);
+    const uint64_t end_ns = clock_now_ns(&recording->clock);
+    if (recording->start.awaited)
+        recording_note(recording, NOTE_WARNING,
+                       "what --start-at names was never called, so no lock was recorded");
     launches_settle(recording->launches, UINT64_MAX);
     if (recording->verification.wanted)
         report_verification(recording);
@@ -65,6 +120,8 @@ void recording_free(Recording *recording)
     g_hash_table_unref(recording->tracees_by_pid);
     g_hash_table_unref(recording->warnings);
     trace_writer_free(recording->writer);
+    g_ptr_array_unref(recording->gates);
+    pattern_free(recording->start.pattern);
     g_mutex_clear(&recording->lock);
     g_free(recording);
 }
@@ -88,9 +145,57 @@ void recording_note(Recording *recording, NoteKind kind, const char *format, ...
         say("`heddle info` will show the further notes");
 }
 
-uint32_t recording_gate(const Recording *recording)
+static void write_gate(const Recording *recording, Gate *gate)
 {
-    return recording->groups | (recording->verification.wanted ? WATCH_VERIFY : 0);
+    const uint32_t wanted = recording->groups |
+                            (recording->verification.wanted ? WATCH_VERIFY : 0) |
+                            (recording->start.awaited ? WATCH_HOLDING : 0);
+    gate->region->groups = gate->written = recording->is_on ? wanted : 0;
+}
+
+void recording_add_gate(Recording *recording, Gate *gate, Region *region)
+{
+    gate->region = region;
+    memcpy(region->start_rows, recording->start.rows, sizeof region->start_rows);
+    write_gate(recording, gate);
+    g_ptr_array_add(recording->gates, gate);
+}
+
+void recording_remove_gate(Recording *recording, Gate *gate)
+{
+    gate->region->groups = 0;
+    g_ptr_array_remove_fast(recording->gates, gate);
+}
+
+void recording_turn(Recording *recording, bool on)
+{
+    recording->is_on = on;
+    for (guint i = 0; i < recording->gates->len; i++)
+        write_gate(recording, recording->gates->pdata[i]);
+}
+
+static void stop_holding(Recording *recording)
+{
+    recording->start.awaited = false;
+    recording_turn(recording, recording->is_on);
+}
+
+bool recording_check_gate(Recording *recording, Gate *gate)
+{
+    const uint32_t changed = gate->region->groups ^ gate->written;
+    const bool reached = changed == WATCH_HOLDING && (gate->written & WATCH_HOLDING);
+    if (reached)
+        stop_holding(recording);
+    else if (changed)
+        write_gate(recording, gate);
+    return reached || !changed;
+}
+
+void recording_reach(Recording *recording, const char *function, const char *module)
+{
+    if (recording->start.awaited &&
+        pattern_matches_function(recording->start.pattern, function, module))
+        stop_holding(recording);
 }
 
 void recording_add_gap(Recording *recording, const TraceGap *gap)

@@ -2,7 +2,10 @@
 #pragma once
 
 #include "collector/capture/clock.h"
+#include "collector/options.h"
+#include "collector/trace/pattern.h"
 #include "collector/trace/writer.h"
+#include "preload/layout.h"
 
 typedef struct {
     /* Guards this and all that points to it. Each thread holds it while it works. */
@@ -15,16 +18,39 @@ typedef struct {
     GHashTable *tracees_by_pid; /* the latest image of each living process */
     GHashTable *warnings;
     uint64_t lost;
+    bool is_on;
+    bool open_to_others; /* so a process may lie, to learn what its user may not */
+    GPtrArray *gates;
+    struct {
+        Pattern *pattern; /* or NULL */
+        uint64_t rows[G_N_ELEMENTS((Region){0}.start_rows)];
+        bool awaited;
+    } start;
     struct {
         bool wanted;
         uint64_t agreed, differed, unreadable;
     } verification;
 } Recording;
 
-Recording *recording_open(const char *path, uint32_t groups, uint64_t max_bytes, GError **error);
+/* It is off, and has no file, until recording_begin(). */
+Recording *recording_new(const RecordOptions *options, GError **error);
 
-/* Completes the file. Call it without the lock, once nothing more will be added. */
+/* The same, begun at the options' output. */
+Recording *recording_open(const RecordOptions *options, GError **error);
+
+/* Opens a trace, in which time starts again. With the lock held, restate whatever is being traced,
+ * then call recording_turn(). */
+bool recording_begin(Recording *recording, const char *path, uint64_t max_bytes, GError **error);
+
+/* These three take the lock themselves. */
+
+/* Completes the file. */
 void recording_finish(Recording *recording);
+
+/* The file's size so far, and what would complete a copy of that much. */
+GBytes *recording_snapshot(Recording *recording, uint64_t *size);
+
+bool recording_has_failed(Recording *recording);
 
 void recording_free(Recording *recording);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recording, recording_free)
@@ -36,7 +62,21 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recording, recording_free)
 void recording_note(Recording *recording, NoteKind kind, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
 
-/* What the shim is told to watch: WATCH_ bits. */
-uint32_t recording_gate(const Recording *recording);
+/* The word of a Region that tells its shim what to watch. The recording keeps it up to date. */
+typedef struct {
+    Region *region;
+    uint32_t written;
+} Gate;
+
+void recording_add_gate(Recording *recording, Gate *gate, Region *region);
+void recording_remove_gate(Recording *recording, Gate *gate);
+
+/* Takes up the shim's own change to the gate, and undoes any other. False if there was another. */
+bool recording_check_gate(Recording *recording, Gate *gate);
+
+void recording_turn(Recording *recording, bool on);
+
+/* A watched function has been called, which may be what --start-at awaits. */
+void recording_reach(Recording *recording, const char *function, const char *module);
 
 void recording_add_gap(Recording *recording, const TraceGap *gap);

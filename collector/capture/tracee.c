@@ -32,14 +32,35 @@ Tracee *tracee_new(Recording *recording, pid_t pid, ProcessOrigin origin, Proces
     return tracee;
 }
 
-Tracee *tracee_fork(const Tracee *parent, pid_t pid, const ThreadNote *first, uint64_t time_ns)
+Tracee *tracee_fork(const Tracee *kin, bool is_parent, pid_t pid, const ThreadNote *first,
+                    uint64_t time_ns)
 {
-    const TraceProcess process = {(uint32_t)(pid ? pid : first->pid), ORIGIN_FORK, parent->id,
-                                  parent->program, time_ns};
-    Tracee *tracee = add_tracee(parent->recording, pid, &process);
+    const TraceProcess process = {(uint32_t)(pid ? pid : first->pid), ORIGIN_FORK,
+                                  is_parent ? kin->id : NO_ID, kin->program, time_ns};
+    Tracee *tracee = add_tracee(kin->recording, pid, &process);
     tracee->namespaced = pid != first->pid;
-    tracee->space = address_space_fork(parent->space, tracee->id);
+    tracee->space = address_space_fork(kin->space, tracee->id);
+    if (!is_parent)
+        address_space_restate(tracee->space, tracee->id, time_ns);
     return tracee;
+}
+
+void tracee_restate(Tracee *tracee)
+{
+    const TraceProcess process = {(uint32_t)tracee->pid, ORIGIN_ATTACH, NO_ID, tracee->program, 0};
+    tracee->id = trace_writer_add_process(tracee->recording->writer, &process);
+    address_space_restate(tracee->space, tracee->id, 0);
+    if (tracee->ended)
+        trace_writer_end_process(tracee->recording->writer, tracee->id, 1);
+}
+
+void traced_thread_restate(TracedThread *thread)
+{
+    TraceWriter *writer = thread->tracee->recording->writer;
+    const TraceThread described = {thread->tracee->id, (uint32_t)thread->tid, thread->handle, 0, 0};
+    thread->id = trace_writer_add_thread(writer, &described);
+    trace_writer_update_thread(
+        writer, thread->id, &(TraceThreadState){.name = thread->name, .end_ns = thread->finished});
 }
 
 bool tracee_is_alive(const Tracee *tracee)
@@ -89,6 +110,9 @@ TracedThread *traced_thread_new(Tracee *tracee, const ThreadNote *note, uint64_t
     const TraceThread described = {tracee->id, (uint32_t)(thread->tid ? thread->tid : note->tid),
                                    note->handle, note->birth, time_ns};
     thread->id = trace_writer_add_thread(tracee->recording->writer, &described);
+    thread->gone = tracee->recording->open_to_others && tgkill(tracee->pid, thread->tid, 0) != 0;
+    if (thread->gone)
+        thread->tid = 0;
     g_hash_table_replace(tracee->threads, &thread->handle, thread);
     tracee->thread_count++;
     update(thread, note->name, 0, 0);
@@ -98,6 +122,8 @@ TracedThread *traced_thread_new(Tracee *tracee, const ThreadNote *note, uint64_t
 bool traced_thread_is_alive(const TracedThread *thread)
 {
     const Tracee *tracee = thread->tracee;
+    if (thread->gone)
+        return false;
     /* One that could not be found may still be writing, so it keeps its ring to the end. */
     if (!tracee->pid)
         return true;

@@ -24,6 +24,7 @@ typedef struct {
     pid_t tid; /* ours for it, or 0 */
     uint64_t handle;
     uint64_t cpu_ns;
+    bool gone;     /* before it was heard of */
     bool finished; /* its start routine has */
     char name[16];
 } TracedThread;
@@ -31,8 +32,13 @@ typedef struct {
 /* A new image, which waits for the collector. `launcher` made the exec or spawn, or is NO_ID. */
 Tracee *tracee_new(Recording *recording, pid_t pid, ProcessOrigin origin, ProcessId launcher);
 
-/* `pid` as in a Tracee. */
-Tracee *tracee_fork(const Tracee *parent, pid_t pid, const ThreadNote *first, uint64_t time_ns);
+/* `kin` is its parent or, if that is not known, an earlier ancestor. `pid` as in a Tracee. */
+Tracee *tracee_fork(const Tracee *kin, bool is_parent, pid_t pid, const ThreadNote *first,
+                    uint64_t time_ns);
+
+/* For a trace that begins while it runs. Its threads follow. */
+void tracee_restate(Tracee *tracee);
+void traced_thread_restate(TracedThread *thread);
 
 bool tracee_is_alive(const Tracee *tracee);
 

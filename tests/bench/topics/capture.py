@@ -9,8 +9,8 @@ ROUNDS = 1_000_000
 DEPTH = 32
 # Label, distinct stacks, threads, and how many times cheaper than unwinding Heddle must be.
 CASES = [
-    ("1 stack", 1, 1, 1.0),
-    ("4,096 stacks", 4096, 1, 1.0),
+    ("1 stack", 1, 1, 5.0),
+    ("4,096 stacks", 4096, 1, 1.3),
 ]
 
 

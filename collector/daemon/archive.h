@@ -1,0 +1,22 @@
+/* The daemon's folder of traces, and the one that is open. */
+#pragma once
+
+#include "collector/capture/collector.h"
+#include "collector/options.h"
+
+typedef struct {
+    const RecordOptions *options;
+    Recording *recording;
+    Collector *collector;
+    char *path; /* of the open trace; NULL while stopped */
+    guint duration_source;
+} Archive;
+
+/* Opens a new trace, unless one is open. */
+bool archive_start(Archive *archive, GError **error);
+
+/* Completes the open trace, if any. Fails if it could not be written to its end. */
+bool archive_stop(Archive *archive, GError **error);
+
+/* The same where nobody waits for the answer: it goes to stderr. */
+void archive_stop_and_say(Archive *archive);

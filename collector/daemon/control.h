@@ -1,0 +1,10 @@
+/* What `heddle ctl` and the daemon say to each other: one JSON object each way, on the socket that
+ * programs join by. A request is {"command", "text"}; a reply has "error", or the command's facts.
+ */
+#pragma once
+
+enum { MAX_MARK_BYTES = 1000, MAX_CONTROL_BYTES = 16384 };
+
+/* `heddle daemon` and `heddle ctl`. Each returns the exit status. */
+int daemon_main(int argc, char **argv);
+int ctl_main(int argc, char **argv);

@@ -1,0 +1,158 @@
+#include "collector/daemon/control.h"
+#include "collector/message.h"
+#include "collector/say.h"
+#include "collector/trace/fail.h"
+#include "collector/trace/writer.h"
+
+#include <errno.h>
+#include <jansson.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum { PATIENCE_S = 60 };
+
+typedef struct {
+    char *socket;
+    gboolean json;
+    const char *operand;
+    json_t *reply;
+    int fd; /* that came with it, or -1 */
+} Exchange;
+
+static json_int_t number(const Exchange *exchange, const char *name)
+{
+    return json_integer_value(json_object_get(exchange->reply, name));
+}
+
+static const char *text(const Exchange *exchange, const char *name)
+{
+    return json_string_value(json_object_get(exchange->reply, name));
+}
+
+static bool show_status(const Exchange *exchange, G_GNUC_UNUSED GError **error)
+{
+    const char *trace = text(exchange, "trace");
+    printf("state      %s\nprocesses  %lld\n", trace ? "recording" : "stopped",
+           number(exchange, "processes"));
+    if (trace)
+        printf("trace      %s\nbytes      %lld\nlost       %lld\n", trace,
+               number(exchange, "bytes"), number(exchange, "lost"));
+    return true;
+}
+
+static bool show_started(const Exchange *exchange, G_GNUC_UNUSED GError **error)
+{
+    puts(text(exchange, "trace"));
+    return true;
+}
+
+static bool show_closed(const Exchange *exchange, G_GNUC_UNUSED GError **error)
+{
+    if (text(exchange, "closed"))
+        puts(text(exchange, "closed"));
+    else
+        say("the daemon was not recording");
+    return true;
+}
+
+static bool save_snapshot(const Exchange *exchange, GError **error)
+{
+    gsize size = 0;
+    g_autofree void *ending = g_base64_decode(text(exchange, "ending") ?: "", &size);
+    return trace_copy(exchange->fd, (uint64_t)number(exchange, "bytes"), ending, size,
+                      exchange->operand, error);
+}
+
+typedef struct {
+    const char *name, *operand;
+    bool (*conclude)(const Exchange *exchange, GError **error);
+    const char *help;
+} Verb;
+
+static const Verb verbs[] = {
+    {"status", NULL, show_status, "say whether it is recording, and where to"},
+    {"start", NULL, show_started, "begin a trace unless one is open, and print its path"},
+    {"stop", NULL, show_closed, "complete the open trace, and print its path"},
+    {"mark", "TEXT", NULL, "note this moment in the trace"},
+    {"snapshot", "FILE", save_snapshot, "write the trace so far, without stopping"},
+};
+
+static bool ask(Exchange *exchange, const Verb *verb, GError **error)
+{
+    const char *mark = g_str_equal(verb->name, "mark") ? exchange->operand : "";
+    if (strlen(mark) > MAX_MARK_BYTES)
+        return fail(error, "a mark can have at most %d bytes", MAX_MARK_BYTES);
+    g_autofree char *valid = g_utf8_make_valid(mark, -1);
+    json_auto_t *request = json_pack("{ss ss}", "command", verb->name, "text", valid);
+    g_autofree char *message = json_dumps(request, JSON_COMPACT);
+    const int fd = message_connect(exchange->socket);
+    if (fd < 0)
+        return fail(error, "cannot reach a daemon at %s: %s", exchange->socket, g_strerror(errno));
+    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = PATIENCE_S},
+               sizeof(struct timeval));
+    char answer[MAX_CONTROL_BYTES];
+    const ssize_t size = message_send(fd, message, strlen(message), -1)
+                             ? message_receive(fd, answer, sizeof answer, &exchange->fd)
+                             : -1;
+    close(fd);
+    exchange->reply = size > 0 ? json_loadb(answer, (size_t)size, 0, NULL) : NULL;
+    if (!exchange->reply)
+        return fail(error, "the daemon at %s did not answer", exchange->socket);
+    return !text(exchange, "error") || fail(error, "%s", text(exchange, "error"));
+}
+
+static char *describe_verbs(void)
+{
+    GString *list = g_string_new("Controls heddle daemon.\n");
+    for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++) {
+        g_autofree char *form = g_strjoin(" ", verbs[i].name, verbs[i].operand, NULL);
+        g_string_append_printf(list, "\n  %-15s %s", form, verbs[i].help);
+    }
+    return g_string_free(list, false);
+}
+
+static const Verb *parse(Exchange *exchange, int argc, char **argv, GError **error)
+{
+    const GOptionEntry entries[] = {
+        {"socket", 0, 0, G_OPTION_ARG_FILENAME, &exchange->socket, "the daemon's socket", "PATH"},
+        {"json", 0, 0, G_OPTION_ARG_NONE, &exchange->json, "print the answer as JSON", NULL},
+        {0}};
+    g_autoptr(GOptionContext) context = g_option_context_new("COMMAND");
+    g_autofree char *summary = describe_verbs();
+    g_set_prgname("heddle ctl");
+    g_option_context_set_summary(context, summary);
+    g_option_context_add_main_entries(context, entries, NULL);
+    if (!g_option_context_parse(context, &argc, &argv, error))
+        return NULL;
+    for (size_t i = 0; exchange->socket && argc > 1 && i < G_N_ELEMENTS(verbs); i++) {
+        if (g_str_equal(argv[1], verbs[i].name) && argc == (verbs[i].operand ? 3 : 2)) {
+            exchange->operand = argv[argc - 1];
+            return &verbs[i];
+        }
+    }
+    fail(error, "ctl takes --socket PATH, then status, start, stop, mark TEXT or snapshot FILE");
+    return NULL;
+}
+
+static bool control(Exchange *exchange, int argc, char **argv, GError **error)
+{
+    const Verb *verb = parse(exchange, argc, argv, error);
+    if (!verb || !ask(exchange, verb, error))
+        return false;
+    if (verb->operand || !exchange->json)
+        return !verb->conclude || verb->conclude(exchange, error);
+    json_dumpf(exchange->reply, stdout, JSON_COMPACT);
+    putchar('\n');
+    return true;
+}
+
+int ctl_main(int argc, char **argv)
+{
+    g_autoptr(GError) error = NULL;
+    Exchange exchange = {.fd = -1};
+    const bool done = control(&exchange, argc, argv, &error);
+    json_decref(exchange.reply);
+    g_free(exchange.socket);
+    return done ? 0 : say_failure(error);
+}

@@ -1,0 +1,135 @@
+#include "collector/daemon/control.h"
+#include "collector/daemon/requests.h"
+#include "collector/message.h"
+#include "collector/program.h"
+#include "collector/say.h"
+#include "collector/trace/fail.h"
+
+#include <errno.h>
+#include <glib-unix.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+
+typedef struct {
+    Archive archive;
+    bool ending;
+} Daemon;
+
+static void check_trace(void *context)
+{
+    Archive *archive = &((Daemon *)context)->archive;
+    if (archive->path && recording_has_failed(archive->recording))
+        archive_stop_and_say(archive);
+}
+
+static bool admits(void *context, uid_t user)
+{
+    const RecordOptions *options = ((Daemon *)context)->archive.options;
+    for (size_t i = 0; i < options->allowed_count; i++)
+        if (options->allowed_users[i] == user)
+            return true;
+    return user == geteuid();
+}
+
+static void answer(void *context, int socket, uid_t user, const char *text, size_t size)
+{
+    requests_answer(&((Daemon *)context)->archive, socket, user, text, size);
+}
+
+static gboolean take_signal(G_GNUC_UNUSED int fd, G_GNUC_UNUSED GIOCondition condition,
+                            void *context)
+{
+    ((Daemon *)context)->ending = true;
+    return G_SOURCE_REMOVE;
+}
+
+static int watch_signals(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGHUP);
+    g_auto(Inheritance) unused = {0};
+    inheritance_take(&unused, &signals);
+    return signalfd(-1, &signals, SFD_CLOEXEC);
+}
+
+/* Removes the socket of a daemon that was killed, and nothing else. */
+static bool clear_place(const char *path, GError **error)
+{
+    struct stat file;
+    if (lstat(path, &file) != 0)
+        return true;
+    if (!S_ISSOCK(file.st_mode))
+        return fail(error, "cannot listen at %s: it exists, and is not a socket", path);
+    const int fd = message_connect(path);
+    if (fd < 0 && errno == ECONNREFUSED && unlink(path) == 0)
+        return true;
+    if (fd < 0)
+        return fail(error, "cannot listen at %s: %s", path, g_strerror(errno));
+    close(fd);
+    return fail(error, "cannot listen at %s: another daemon is there", path);
+}
+
+/* Where other users may join, anyone can connect, and is then judged by the kernel's word. */
+static int listen_at(const RecordOptions *options, GError **error)
+{
+    if (!clear_place(options->socket, error))
+        return -1;
+    const mode_t mask = umask(options->allowed_count ? 0111 : 0177);
+    const int fd = message_listen(options->socket);
+    if (fd < 0)
+        fail(error, "cannot listen at %s: %s", options->socket, g_strerror(errno));
+    umask(mask);
+    return fd;
+}
+
+static bool serve(const RecordOptions *options, int listener, int signals, GError **error)
+{
+    static const CollectorHooks hooks = {
+        .changed = check_trace, .admits = admits, .answer = answer};
+    g_autoptr(Recording) recording = recording_new(options, error);
+    if (!recording)
+        return false;
+    Daemon daemon = {.archive = {.options = options, .recording = recording}};
+    g_autoptr(Collector) collector = collector_new_at(listener, recording, &hooks, &daemon, error);
+    daemon.archive.collector = collector;
+    if (!collector || (!options->stopped && !archive_start(&daemon.archive, error)))
+        return false;
+    g_unix_fd_add(signals, G_IO_IN, take_signal, &daemon);
+    while (!daemon.ending)
+        g_main_context_iteration(NULL, true);
+    return archive_stop(&daemon.archive, error);
+}
+
+static bool run_daemon(const RecordOptions *options, GError **error)
+{
+    if (!options->socket || !options->folder || options->operands[0])
+        return fail(error, "daemon takes --socket PATH and --dir DIR; see heddle daemon --help");
+    const int signals = watch_signals();
+    if (g_mkdir_with_parents(options->folder, 0700) != 0 || access(options->folder, W_OK) != 0)
+        return fail(error, "cannot write in %s: %s", options->folder, g_strerror(errno));
+    const int listener = listen_at(options, error);
+    if (listener < 0)
+        return false;
+    const bool served = serve(options, listener, signals, error);
+    if (options->socket[0] != '@')
+        unlink(options->socket);
+    return served;
+}
+
+int daemon_main(int argc, char **argv)
+{
+    g_autoptr(GError) error = NULL;
+    RecordOptions options;
+    if (!options_parse(&options, argc, argv, &error))
+        return say_failure(error);
+    if (options.help) {
+        options_print_help(
+            "daemon --socket PATH --dir DIR [OPTION...]",
+            "Records every process started with LD_PRELOAD=libheddle.so and HEDDLE_SOCKET=PATH.");
+        return 0;
+    }
+    return run_daemon(&options, &error) ? 0 : say_failure(error);
+}

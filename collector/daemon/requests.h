@@ -1,0 +1,7 @@
+/* The daemon's answers to `heddle ctl`. */
+#pragma once
+
+#include "collector/daemon/archive.h"
+
+/* Carries out the request, and replies on `socket`. */
+void requests_answer(Archive *archive, int socket, uid_t asker, const char *text, size_t size);
