@@ -33,9 +33,11 @@ typedef struct {
     GStringChunk *scope_names;
     GHashTable *shared, *internal; /* name to index + 1: of the module, and of this unit */
     GArray *pending;               /* Scope */
-    GArray *owners;                /* Note: a class or a method's declaration, and the class */
-    GArray *bases;                 /* Note: a base, and the derived class */
-    GArray *code;                  /* Note: a function's declaration, and its address */
+    GHashTable *declared;          /* in this unit: a class's entry to its name */
+    GArray *displaced; /* Dwarf_Die: classes defined outside the scope that declares them */
+    GArray *owners;    /* Note: a class or a method's declaration, and the class */
+    GArray *bases;     /* Note: a base, and the derived class */
+    GArray *code;      /* Note: a function's declaration, and its address */
 } Reader;
 
 static void note(GArray *notes, const Dwarf_Die *entry, uint64_t value)
@@ -86,18 +88,9 @@ static guint class_named(Reader *reader, const char *name)
     return GPOINTER_TO_UINT(g_hash_table_lookup(known, name)) - 1;
 }
 
-static void add_class(Reader *reader, const Scope *outer, Dwarf_Die *entry)
+static void add_class(Reader *reader, Dwarf_Die *entry, const char *name)
 {
-    /* In a type unit, GCC defines a class outside its namespace and declares it inside. */
-    Dwarf_Die declaration;
-    const char *name = dwarf_diename(entry);
-    if (!name)
-        return;
-    g_autofree char *spelled =
-        follow(entry, DW_AT_specification, &declaration) ? name_by_members(entry) : NULL;
-    Scope scope = {.entry = *entry, .class_index = NO_CLASS};
-    scope.name = spelled ? g_string_chunk_insert_const(reader->scope_names, spelled)
-                         : qualify(reader, outer, name);
+    Scope scope = {*entry, name, NO_CLASS, false};
     if (!scope.name)
         return;
     scope.class_index = class_named(reader, scope.name);
@@ -110,6 +103,19 @@ static void add_class(Reader *reader, const Scope *outer, Dwarf_Die *entry)
     }
     note(reader->owners, entry, scope.class_index);
     g_array_append_val(reader->pending, scope);
+    g_hash_table_insert(reader->declared, entry->addr, (char *)name);
+    /* An internal class's stand-in has no name that would join it to its type unit. */
+    Dwarf_Die definition;
+    if (class->internal && follow(entry, DW_AT_signature, &definition))
+        note(reader->bases, &definition, scope.class_index);
+}
+
+static void meet_class(Reader *reader, const Scope *outer, Dwarf_Die *entry)
+{
+    if (dwarf_hasattr(entry, DW_AT_specification))
+        g_array_append_val(reader->displaced, *entry);
+    else if (dwarf_diename(entry))
+        add_class(reader, entry, qualify(reader, outer, dwarf_diename(entry)));
 }
 
 static void add_function(Reader *reader, const Scope *outer, Dwarf_Die *entry)
@@ -163,7 +169,7 @@ static void read_scope(Reader *reader, Scope *scope)
         case DW_TAG_class_type:
         case DW_TAG_structure_type:
         case DW_TAG_union_type:
-            add_class(reader, scope, &child);
+            meet_class(reader, scope, &child);
             break;
         case DW_TAG_subprogram:
             add_function(reader, scope, &child);
@@ -184,6 +190,30 @@ static bool may_be_cplusplus(Dwarf_Die *unit)
            language != DW_LANG_C11 && language != DW_LANG_Rust && language != DW_LANG_Go;
 }
 
+static void read_pending(Reader *reader)
+{
+    while (reader->pending->len > 0) {
+        Scope scope = g_array_index(reader->pending, Scope, reader->pending->len - 1);
+        g_array_set_size(reader->pending, reader->pending->len - 1);
+        read_scope(reader, &scope);
+    }
+}
+
+static void finish_unit(Reader *reader)
+{
+    read_pending(reader);
+    for (guint i = 0; i < reader->displaced->len; i++) {
+        Dwarf_Die entry = g_array_index(reader->displaced, Dwarf_Die, i);
+        Dwarf_Die declaration;
+        if (follow(&entry, DW_AT_specification, &declaration))
+            add_class(reader, &entry, g_hash_table_lookup(reader->declared, declaration.addr));
+        read_pending(reader);
+    }
+    g_array_set_size(reader->displaced, 0);
+    g_hash_table_remove_all(reader->declared);
+    g_hash_table_remove_all(reader->internal);
+}
+
 static void read_units(Reader *reader, Dwarf *dwarf)
 {
     Dwarf_CU *unit = NULL;
@@ -194,12 +224,7 @@ static void read_units(Reader *reader, Dwarf *dwarf)
         Scope scope = {type == DW_UT_skeleton ? split : top, NULL, NO_CLASS, false};
         if (scope.entry.addr && may_be_cplusplus(&scope.entry))
             g_array_append_val(reader->pending, scope);
-        while (reader->pending->len > 0) {
-            scope = g_array_index(reader->pending, Scope, reader->pending->len - 1);
-            g_array_set_size(reader->pending, reader->pending->len - 1);
-            read_scope(reader, &scope);
-        }
-        g_hash_table_remove_all(reader->internal);
+        finish_unit(reader);
     }
 }
 
@@ -232,10 +257,13 @@ static DebugClasses *read_dwarf(Dwarf *dwarf)
     g_autoptr(GHashTable) shared = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) internal = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(Scope));
+    g_autoptr(GHashTable) declared = g_hash_table_new(NULL, NULL);
+    g_autoptr(GArray) displaced = g_array_new(FALSE, FALSE, sizeof(Dwarf_Die));
     g_autoptr(GArray) owners = g_array_new(FALSE, FALSE, sizeof(Note));
     g_autoptr(GArray) bases = g_array_new(FALSE, FALSE, sizeof(Note));
     g_autoptr(GArray) code = g_array_new(FALSE, FALSE, sizeof(Note));
-    Reader reader = {found, scope_names, shared, internal, pending, owners, bases, code};
+    Reader reader = {found,    scope_names, shared, internal, pending,
+                     declared, displaced,   owners, bases,    code};
     read_units(&reader, dwarf);
     follow_notes(&reader);
     return found;

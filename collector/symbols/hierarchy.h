@@ -44,5 +44,6 @@ void hierarchy_mark_subtypes(const Hierarchy *hierarchy, bool *marked);
 const GArray *hierarchy_holdings(const Hierarchy *hierarchy, size_t module);
 
 /* The slot of the most basic class that has this function in a table. NULL if none has, or if those
- * that have it do not all derive from one of them. */
+ * that have it do not all derive from one of them. Compilers omit the tables that no object
+ * uses, so the function may be written in a base of that class. */
 const Holding *hierarchy_owner(const Hierarchy *hierarchy, size_t module, uint64_t address);

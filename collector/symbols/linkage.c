@@ -223,6 +223,9 @@ Linkage *linkage_read(Image *image)
         const Elf64_Dyn *entry = &g_array_index(linkage->dynamic, Elf64_Dyn, i);
         if (entry->d_tag == DT_NEEDED)
             g_ptr_array_add(linkage->needed, (char *)string_at(linkage, entry->d_un.d_val));
+        if (entry->d_tag == DT_INIT_ARRAY || entry->d_tag == DT_FINI_ARRAY ||
+            entry->d_tag == DT_PREINIT_ARRAY)
+            g_array_append_val(linkage->object_edges, entry->d_un.d_ptr);
     }
     read_symbols_and_relocations(linkage);
     add_packed_relocations(linkage);

@@ -24,7 +24,7 @@ const GPtrArray *linkage_needed(const Linkage *linkage);
  * empty in the file, is no definition; pointers to it have the symbol. */
 uint64_t linkage_export(const Linkage *linkage, const char *symbol);
 
-/* Where the exported data objects start and end: uint64_t, in no order. */
+/* Where exported data starts and ends, and the loader's arrays start: uint64_t, in no order. */
 const GArray *linkage_object_edges(const Linkage *linkage);
 
 /* Pointer, by place. At a fixed address, any word that could be a pointer is taken for one. */

@@ -100,10 +100,10 @@ static void place_internal_classes(Chooser *chooser)
         if (!function || holding->slot == NO_SLOT || g_strcmp0(function->scope, class->name) != 0)
             continue;
         /* Link-time optimisation makes one file of many. */
-        void *agreed = GINT_TO_POINTER(true);
-        g_hash_table_lookup_extended(chooser->internal, function, NULL, &agreed);
+        bool agreed = !g_hash_table_contains(chooser->internal, function) ||
+                      g_hash_table_lookup(chooser->internal, function);
         g_hash_table_insert(chooser->internal, (Function *)function,
-                            chooser->family->has[holding->holder] ? agreed : NULL);
+                            GINT_TO_POINTER(agreed && chooser->family->has[holding->holder]));
     }
 }
 

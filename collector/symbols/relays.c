@@ -120,6 +120,24 @@ static bool sets_table(Survey *survey, uint64_t start, const Vtable *vtable)
     return false;
 }
 
+static uint64_t first_callee(Survey *survey, const Outline *outline)
+{
+    return outline->certain > 0 ? callee_of(survey, outline, 0).address : 0;
+}
+
+static bool only_adjusts(const Outline *outline)
+{
+    return outline->in_body == 1 && !outline->stores &&
+           (outline->adjusts_this || outline->adjusts_result);
+}
+
+/* GCC adjusts `this` and a covariant result in two thunks, of which the second is in no table. */
+static uint64_t past_second_thunk(Survey *survey, uint64_t start)
+{
+    g_autoptr(Outline) outline = outline_of(survey, start, OUTLINE_BRIEF);
+    return only_adjusts(outline) ? first_callee(survey, outline) : 0;
+}
+
 /* Without a symbol, the shape of the code tells. Returns the method that it passes on to, or 0. */
 static uint64_t passes_on_by_shape(Survey *survey, uint64_t start)
 {
@@ -127,11 +145,12 @@ static uint64_t passes_on_by_shape(Survey *survey, uint64_t start)
     if (!use)
         return 0;
     g_autoptr(Outline) outline = outline_of(survey, start, OUTLINE_BRIEF);
-    uint64_t first = outline->certain > 0 ? callee_of(survey, outline, 0).address : 0;
+    uint64_t first = first_callee(survey, outline);
+    if (first != 0 && only_adjusts(outline) && !class_has(survey, use->vtable, first))
+        first = past_second_thunk(survey, first);
     if (first == 0 || first == start || !class_has(survey, use->vtable, first))
         return 0;
-    if (outline->in_body == 1 && !outline->stores &&
-        (outline->adjusts_this || outline->adjusts_result))
+    if (only_adjusts(outline))
         return first;
     /* The deleting destructor's slot follows the complete one's. */
     const Vtable *vtable = &g_array_index(survey_rtti(survey)->vtables, Vtable, use->vtable);
