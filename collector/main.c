@@ -1,3 +1,4 @@
+#include "collector/attach/attach.h"
 #include "collector/daemon/control.h"
 #include "collector/info.h"
 #include "collector/record.h"
@@ -11,6 +12,7 @@ static const struct {
     const char *help;
 } commands[] = {
     {"record", record_main, "run a program and write a trace of it"},
+    {"attach", attach_main, "write a trace of a process that is already running"},
     {"daemon", daemon_main, "record whichever programs are started to join it"},
     {"ctl", ctl_main, "start, stop, mark or copy a daemon's recording"},
     {"info", info_main, "say what a trace holds"},

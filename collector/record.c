@@ -1,9 +1,7 @@
 #include "collector/record.h"
 
-#include "collector/capture/collector.h"
 #include "collector/capture/launches.h"
-#include "collector/options.h"
-#include "collector/program.h"
+#include "collector/run.h"
 #include "collector/say.h"
 #include "collector/witness.h"
 
@@ -12,69 +10,33 @@
 #include <sys/wait.h>
 
 typedef struct {
-    const char *output;
-    Recording *recording; /* these two are NULL once recording has stopped */
-    Collector *collector;
+    Run run;
     int witness;
     sigset_t early; /* came before there was a program to get them */
-    pid_t child;    /* 0 once it has exited */
     int status;
-    bool should_stop;
-} Run;
+} Launched;
 
-static void stop_recording(Run *run)
+static void reap_children(Launched *launched)
 {
-    if (!run->recording)
-        return;
-    g_clear_pointer(&run->collector, collector_free);
-    g_autoptr(Recording) recording = g_steal_pointer(&run->recording);
-    recording_finish(recording);
-    const char *failure = trace_writer_failure(recording->writer);
-    if (failure)
-        say("%s; the trace is whole up to there%s", failure,
-            run->child ? ", and the program goes on untraced" : "");
-    if (recording->lost)
-        say("%lu calls were lost; `heddle info %s` shows where", recording->lost, run->output);
-}
-
-static void look_for_end(void *context)
-{
-    Run *run = context;
-    if (run->recording && (recording_has_failed(run->recording) ||
-                           (!run->child && collector_is_idle(run->collector))))
-        run->should_stop = true;
-}
-
-static gboolean end_duration(void *context)
-{
-    ((Run *)context)->should_stop = true;
-    return G_SOURCE_REMOVE;
-}
-
-static void reap_children(Run *run)
-{
+    Run *run = &launched->run;
     int status = 0;
     /* As the first process of a container, Heddle is given every orphan. */
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
         if (pid != run->child)
             continue;
         run->child = 0;
-        run->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-        look_for_end(run);
+        launched->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+        run_look_for_end(run);
     }
 }
 
-static bool is_ignored(int number)
+static void pass_on(Launched *launched, const struct signalfd_siginfo *info)
 {
-    struct sigaction action;
-    return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
-}
-
-static void pass_on(Run *run, const struct signalfd_siginfo *info)
-{
+    Run *run = &launched->run;
     const int number = (int)info->ssi_signo;
-    const bool to_group = witness_saw(run->witness, number) && !sigismember(&run->early, number);
-    sigdelset(&run->early, number);
+    const bool to_group =
+        witness_saw(launched->witness, number) && !sigismember(&launched->early, number);
+    sigdelset(&launched->early, number);
     if (run->child) {
         /* Without Heddle the program would lead this group, and so could not have left it. */
         if ((!to_group || getpgid(run->child) != getpgrp()) && (pid_t)info->ssi_pid != run->child)
@@ -82,7 +44,7 @@ static void pass_on(Run *run, const struct signalfd_siginfo *info)
         return;
     }
     /* Under nohup, the end of the terminal is not the end of the recording. */
-    if (!run->collector || (to_group && is_ignored(number)))
+    if (!run->collector || (to_group && run_ignores_signal(number)))
         return;
     /* What is left has put itself in the background, out of reach of the terminal's keys. */
     g_autoptr(GArray) pids = collector_topmost_processes(run->collector);
@@ -100,25 +62,14 @@ static void pass_on(Run *run, const struct signalfd_siginfo *info)
 
 static gboolean take_signal(int fd, G_GNUC_UNUSED GIOCondition condition, void *context)
 {
-    Run *run = context;
+    Launched *launched = context;
     struct signalfd_siginfo info;
     if (read(fd, &info, sizeof info) == sizeof info) {
-        reap_children(run);
+        reap_children(launched);
         if (info.ssi_signo != SIGCHLD)
-            pass_on(run, &info);
+            pass_on(launched, &info);
     }
     return G_SOURCE_CONTINUE;
-}
-
-static int watch_signals(Inheritance *inheritance)
-{
-    static const int handled[] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
-    sigset_t signals;
-    sigemptyset(&signals);
-    for (size_t i = 0; i < G_N_ELEMENTS(handled); i++)
-        sigaddset(&signals, handled[i]);
-    inheritance_take(inheritance, &signals);
-    return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
 static void note_untraced(Recording *recording, const char *path, Verdict verdict)
@@ -128,42 +79,41 @@ static void note_untraced(Recording *recording, const char *path, Verdict verdic
                    verdict_reason(verdict));
 }
 
-static bool run_program(Run *run, const RecordOptions *options, GError **error)
+static bool run_program(Launched *launched, const RecordOptions *options, GError **error)
 {
-    g_autofree char *path = program_find(options->operands[0], &run->status, error);
+    Run *run = &launched->run;
+    g_autofree char *path = program_find(options->operands[0], &launched->status, error);
     if (!path)
         return false;
-    run->status = EXIT_OWN_FAILURE;
+    launched->status = EXIT_OWN_FAILURE;
     g_auto(Inheritance) inheritance = {0};
-    const int signals = watch_signals(&inheritance);
-    run->witness = witness_start();
+    const int signals = run_watch_signals(&inheritance);
+    launched->witness = witness_start();
     g_autofree char *shim = program_find_shim(error);
-    if (!shim || !(run->recording = recording_open(options, error)) ||
-        !(run->collector = collector_new(run->recording, look_for_end, run, error)))
+    if (!shim || !run_start(run, options, error))
         return false;
 
     const Verdict verdict = program_verdict(path);
     g_autofree char *invitation =
         verdict == VERDICT_ENTERS ? collector_invitation(run->collector) : NULL;
-    sigpending(&run->early);
-    const pid_t child =
-        program_start(path, options->operands, shim, invitation, &inheritance, &run->status, error);
+    sigpending(&launched->early);
+    const pid_t child = program_start(path, options->operands, shim, invitation, &inheritance,
+                                      &launched->status, error);
     if (child < 0)
         return false;
     run->child = child;
     inheritance_release(&inheritance);
     if (!invitation)
         note_untraced(run->recording, path, verdict);
-    g_unix_fd_add(signals, G_IO_IN, take_signal, run);
-    if (options->duration_s > 0)
-        g_timeout_add((guint)(options->duration_s * 1000), end_duration, run);
+    g_unix_fd_add(signals, G_IO_IN, take_signal, launched);
+    run_start_clock(run, options);
     while (run->child || run->recording) {
         g_main_context_iteration(NULL, true);
         if (run->should_stop && run->recording && invitation &&
             !collector_was_joined(run->collector))
             note_untraced(run->recording, path, verdict);
         if (run->should_stop)
-            stop_recording(run);
+            run_stop(run);
     }
     return true;
 }
@@ -183,9 +133,9 @@ int record_main(int argc, char **argv)
         say("record needs a program to run; see heddle record --help");
         return EXIT_OWN_FAILURE;
     }
-    Run run = {.output = options.output};
-    if (!run_program(&run, &options, &error))
+    Launched launched = {0};
+    if (!run_program(&launched, &options, &error))
         say_failure(error);
-    stop_recording(&run);
-    return run.status;
+    run_stop(&launched.run);
+    return launched.status;
 }

@@ -1,4 +1,4 @@
-/* Memory that is never freed, so that any thread may read it without a lock. */
+/* Memory that is not freed piece by piece, so that any thread may read it without a lock. */
 #pragma once
 
 #include "preload/shim.h"
@@ -10,3 +10,6 @@ typedef struct {
 
 /* Zeroed and aligned to 16 bytes; NULL once the arena has reached its limit. */
 void *arena_take(Arena *arena, size_t bytes);
+
+/* Frees it all. No other thread may be using any of it. */
+void arena_reset(Arena *arena);

@@ -128,6 +128,14 @@ bool environment_accept(void)
     return invitation.address[0] != '\0';
 }
 
+void environment_invite(const char *socket_value, const char *shim_path)
+{
+    for (size_t i = 0; i < sizeof invitation.address; i++)
+        invitation.address[i] = '\0';
+    read_socket_value(socket_value);
+    text_append(invitation.shim_path, shim_path);
+}
+
 static char *append_hex(char *to, uint64_t value)
 {
     *to++ = '#';

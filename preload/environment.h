@@ -17,6 +17,9 @@ extern Invitation invitation;
 /* Fills `invitation` and hides the variables. False if the program was given none. */
 bool environment_accept(void);
 
+/* Fills `invitation` for a program that was started without one. */
+void environment_invite(const char *socket_value, const char *shim_path);
+
 /* The value of the last variable that begins with `name_equals`, or NULL. */
 const char *environment_find(char *const *environment, const char *name_equals);
 

@@ -49,6 +49,7 @@ typedef struct {
 
     _Alignas(CACHE_LINE) _Atomic uint64_t next_token; /* seeded at random, so unique in a trace */
     _Atomic uint32_t next_stack;
+    uint32_t first_stack; /* the remembered stacks below this were a former collector's */
     _Atomic uint32_t rings_used;
     _Atomic uint64_t ringless; /* calls dropped by threads that have no ring */
 

@@ -34,3 +34,11 @@ static inline void pool_give_back(Pool *pool, uint32_t place)
 {
     pool->holders[place] = 0;
 }
+
+static inline bool pool_is_in_use(const Pool *pool)
+{
+    for (uint32_t place = 0; place < POOL_PLACES; place++)
+        if (pool->holders[place] == (process.token << 1 | 1))
+            return true;
+    return false;
+}

@@ -1,5 +1,6 @@
 #include "preload/real.h"
 
+#include "preload/attach.h"
 #include "preload/text.h"
 
 enum { VERSION_HIDDEN = 0x8000 };
@@ -18,6 +19,7 @@ typedef struct {
 
 static SymbolTable libc;
 static const struct link_map *last_permanent;
+static bool came_late;
 
 static SymbolTable read_table(const struct link_map *module)
 {
@@ -101,14 +103,19 @@ static uint32_t find_by_scan(const SymbolTable *table, const char *wanted)
     return 0;
 }
 
-static void *find(const SymbolTable *table, const char *wanted)
+static const Elf64_Sym *find_symbol(const SymbolTable *table, const char *wanted)
 {
     if (!table->symbols || !table->strings)
         return NULL;
     const uint32_t index = (table->gnu_hash ? find_by_gnu_hash : find_by_scan)(table, wanted);
-    if (!index)
+    return index ? &table->symbols[index] : NULL;
+}
+
+static void *find(const SymbolTable *table, const char *wanted)
+{
+    const Elf64_Sym *symbol = find_symbol(table, wanted);
+    if (!symbol)
         return NULL;
-    const Elf64_Sym *symbol = &table->symbols[index];
     void *address = (void *)(table->bias + symbol->st_value);
     return ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ? ((void *(*)(void))address)() : address;
 }
@@ -121,23 +128,95 @@ const struct link_map *real_shim_module(void)
     return module;
 }
 
-void real_find_all(void)
+static const char *base_name(const char *path)
+{
+    for (const char *at = path; *at; at++)
+        if (*at == '/')
+            path = at + 1;
+    return path;
+}
+
+static bool is_called(const struct link_map *module, const char *name)
+{
+    return text_equal(base_name(module->l_name), base_name(name)) ||
+           text_equal(read_table(module).soname, name);
+}
+
+/* The later of `last` and the module that a DT_NEEDED entry names. */
+static const struct link_map *reach(const struct link_map *last, const char *needed)
+{
+    bool past = false;
+    for (const struct link_map *module = _r_debug.r_map; module; module = module->l_next) {
+        if (is_called(module, needed))
+            return past ? module : last;
+        past |= module == last;
+    }
+    return last;
+}
+
+/* The loader lists the program, its preloads, all that those need, and only then what came by
+ * dlopen. So the permanent modules are the shortest head of its list that needs nothing else. */
+static const struct link_map *find_last_permanent(void)
+{
+    const struct link_map *last = _r_debug.r_map;
+    for (const struct link_map *module = last; module != last->l_next; module = module->l_next) {
+        const SymbolTable table = read_table(module);
+        for (const Elf64_Dyn *entry = module->l_ld; entry->d_tag != DT_NULL; entry++)
+            if (entry->d_tag == DT_NEEDED)
+                last = reach(last, table.strings + entry->d_un.d_val);
+    }
+    return last;
+}
+
+static void note_binding(size_t id, const char *name, const SymbolTable *table, bool rebinds)
+{
+    const Elf64_Sym *symbol = find_symbol(table, name);
+    Binding *binding = &heddle_attachment.bindings[id];
+    binding->real = (uint64_t)reals[id].function;
+    if (!rebinds || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC)
+        return;
+    const SymbolTable own = read_table(real_shim_module());
+    *binding = (Binding){binding->real, (uint64_t)find(&own, name), (uint64_t)&symbol->st_value,
+                         table->bias};
+}
+
+static void find_in(const struct link_map *module)
 {
 #define ROW(id, symbol, ...) [ID_##id] = (symbol),
-    static const char *const symbols[ROW_COUNT] = {WRAPPED_CALLS HOOKS};
+    static const char *const symbols[ROW_COUNT] = {WRAPPED_CALLS HOOKS[ID_vfork] = "vfork"};
 #undef ROW
-    const struct link_map *module = real_shim_module();
-    while (module->l_next) {
-        module = module->l_next;
-        const SymbolTable table = read_table(module);
-        const bool is_libc = text_equal(table.soname, "libc.so.6");
-        if (is_libc)
-            libc = table;
-        for (size_t id = 0; id < ROW_COUNT; id++)
-            if (symbols[id] && !reals[id].function)
-                reals[id] = (Real){find(&table, symbols[id]), is_libc};
+    const SymbolTable table = read_table(module);
+    const bool is_libc = text_equal(table.soname, "libc.so.6");
+    if (is_libc)
+        libc = table;
+    for (size_t id = 0; id < ROW_COUNT; id++) {
+        if (!symbols[id] || reals[id].function)
+            continue;
+        reals[id] = (Real){find(&table, symbols[id]), is_libc};
+        /* The executable's own `wait` or `bind` may be anything; a preload never wraps it either.
+         */
+        if (reals[id].function)
+            note_binding(id, symbols[id], &table, came_late && module->l_prev);
     }
-    last_permanent = module;
+}
+
+void real_find_all(void)
+{
+    const struct link_map *own = real_shim_module();
+    for (const struct link_map *module = own; module; module = module->l_prev)
+        came_late |= text_equal(read_table(module).soname, "libc.so.6");
+    const struct link_map *end = came_late ? find_last_permanent()->l_next : NULL;
+    for (const struct link_map *module = came_late ? _r_debug.r_map : own->l_next; module != end;
+         module = module->l_next) {
+        if (module != own)
+            find_in(module);
+        last_permanent = module;
+    }
+}
+
+bool real_came_late(void)
+{
+    return came_late;
 }
 
 void *real_in_libc(const char *symbol)

@@ -22,6 +22,9 @@ extern Real reals[ROW_COUNT];
 
 void real_find_all(void);
 
+/* Whether the shim was loaded after libc, so that no call comes to it unless it is rebound. */
+bool real_came_late(void);
+
 /* libc's own definition of a symbol, or NULL. */
 void *real_in_libc(const char *symbol);
 

@@ -189,3 +189,12 @@ bool recognise_has_room(void)
 {
     return !full;
 }
+
+void recognise_reset(void)
+{
+    for (size_t i = 0; i < sizeof buckets / sizeof *buckets; i++)
+        if (RELAXED(buckets[i]))
+            buckets[i] = NULL;
+    arena_reset(&arena);
+    full = false;
+}

@@ -34,4 +34,7 @@ void recognise_add(const Check *checks, uint32_t count, uint32_t stack, uint32_t
 /* Whether recognise_add has memory left. */
 bool recognise_has_room(void);
 
+/* Forgets every stack. No other thread may be looking for one. */
+void recognise_reset(void);
+
 #pragma GCC visibility pop

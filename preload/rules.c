@@ -116,3 +116,12 @@ void rules_forget(const void *leaving)
     if (voided)
         rules_epoch++;
 }
+
+void rules_reset(void)
+{
+    for (size_t i = 0; i < sizeof buckets / sizeof *buckets; i++)
+        if (RELAXED(buckets[i]))
+            buckets[i] = NULL;
+    unloadable = NULL;
+    arena_reset(&arena);
+}

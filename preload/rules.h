@@ -26,4 +26,7 @@ bool rules_is_generated(uint64_t pc);
 /* Voids the lessons of modules that have gone, and of the one that holds `leaving`, if any. */
 void rules_forget(const void *leaving);
 
+/* Forgets every lesson. No other thread may be looking for one. */
+void rules_reset(void);
+
 #pragma GCC visibility pop

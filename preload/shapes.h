@@ -19,6 +19,7 @@ long shape_fork(Call *call);
 long shape_clone(Call *call);
 long shape_wait_child(Call *call); /* the position of the status */
 long shape_wait_id(Call *call);
+bool threads_are_starting(void); /* whether one that was created has yet to run */
 
 /* launch.c */
 long shape_exec(Call *call);      /* LAUNCH_ bits */

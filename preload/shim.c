@@ -61,13 +61,9 @@ static int receive_descriptor(long socket)
     return control.fd;
 }
 
-static Region *fetch_region(void)
+Region *shim_receive_region(long socket)
 {
-    const long socket = KERNEL(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC);
-    if (socket < 0)
-        return NULL;
-    const int memory = greet(socket) ? receive_descriptor(socket) : -1;
-    KERNEL(close, socket);
+    const int memory = receive_descriptor(socket);
     if (memory < 0)
         return NULL;
     const long region = KERNEL(mmap, 0, sizeof(Region), PROT_READ | PROT_WRITE, MAP_SHARED, memory);
@@ -78,18 +74,18 @@ static Region *fetch_region(void)
     return (Region *)region;
 }
 
-__attribute__((constructor)) void shim_start(void)
+static Region *fetch_region(void)
 {
-    if (shim.started)
-        return;
-    shim.started = true;
-    real_find_all();
-    shim.gate = &nothing;
-    if (!environment_accept() || KERNEL(madvise, &process, sizeof process, MADV_WIPEONFORK) != 0)
-        return;
-    Region *region = fetch_region();
-    if (!region)
-        return;
+    const long socket = KERNEL(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC);
+    if (socket < 0)
+        return NULL;
+    Region *region = greet(socket) ? shim_receive_region(socket) : NULL;
+    KERNEL(close, socket);
+    return region;
+}
+
+void shim_use_region(Region *region)
+{
     shim.region = region;
     shim.rseq_offset = __rseq_offset;
     shim.ring_limit = region->ring_limit < MAX_RINGS ? region->ring_limit : MAX_RINGS;
@@ -97,6 +93,22 @@ __attribute__((constructor)) void shim_start(void)
     ring_start_clock();
     launch_start();
     shim.gate = &region->groups;
+}
+
+__attribute__((constructor)) void shim_start(void)
+{
+    if (shim.started)
+        return;
+    shim.started = true;
+    real_find_all();
+    shim.gate = &nothing;
+    if (real_came_late() || !environment_accept() ||
+        KERNEL(madvise, &process, sizeof process, MADV_WIPEONFORK) != 0)
+        return;
+    Region *region = fetch_region();
+    if (!region)
+        return;
+    shim_use_region(region);
     self.birth = invitation.birth;
     thread_join();
     self.birth = 0;

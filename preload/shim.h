@@ -52,6 +52,12 @@ extern __thread Thread self __attribute__((tls_model("initial-exec")));
 /* Finds the real functions and the collector. Runs once, before there is a second thread. */
 void shim_start(void);
 
+/* Maps the memfd that comes on a socket. NULL on failure. */
+Region *shim_receive_region(long socket);
+
+/* Begins to record there. */
+void shim_use_region(Region *region);
+
 /* Ends recording in this process and its future children. */
 void shim_retire(void);
 

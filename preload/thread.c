@@ -177,3 +177,16 @@ void thread_report(bool finished)
     HOLD_SIGNALS;
     ring_note((Slot){.kind = SLOT_THREAD_STATE, .value = sizeof note}, &note);
 }
+
+void thread_reset_all(void)
+{
+    for (Seat *seat = seats; seat < seats + shim.ring_limit; seat++) {
+        if (seat->mapping)
+            KERNEL(munmap, seat->mapping, sizeof(Ring));
+        if (seat->token)
+            *seat = (Seat){0};
+    }
+    /* Each thread finds, as after a fork, that it has yet to join. */
+    process.token = 0;
+    last_process = 0;
+}

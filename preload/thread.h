@@ -27,4 +27,7 @@ void thread_reclaim(void);
 /* Tells the collector the thread's name and CPU time. */
 void thread_report(bool finished);
 
+/* Takes every thread's ring away. None may be writing to it. */
+void thread_reset_all(void);
+
 #pragma GCC visibility pop

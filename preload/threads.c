@@ -50,6 +50,11 @@ long shape_create(Call *call)
     return returned;
 }
 
+bool threads_are_starting(void)
+{
+    return pool_is_in_use(&start_pool);
+}
+
 long shape_exit(Call *call)
 {
     if (call_begin(call)) {

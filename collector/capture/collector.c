@@ -96,6 +96,18 @@ static void admit(Collector *collector, int socket, struct ucred peer, const Hel
     collector->joined = true;
 }
 
+int collector_adopt(Collector *collector, pid_t pid, GError **error)
+{
+    RECORDING_LOCKED(collector->recording);
+    Tracee *founder = tracee_new(collector->recording, pid, ORIGIN_ATTACH, NO_ID);
+    int shared_fd = -1;
+    Family *family = family_new(founder, family_ended, collector, &shared_fd, error);
+    if (!family)
+        return -1;
+    g_ptr_array_add(collector->families, family);
+    return shared_fd;
+}
+
 static gboolean hear_hello(int fd, G_GNUC_UNUSED GIOCondition condition, void *data)
 {
     Collector *collector = ((Caller *)data)->collector;

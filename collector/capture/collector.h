@@ -35,6 +35,9 @@ bool collector_end_trace(Collector *collector, GError **error);
 /* The value of SOCKET_VARIABLE that lets a program join. */
 char *collector_invitation(const Collector *collector);
 
+/* Takes in a running process. Returns the descriptor to give its shim, or -1. */
+int collector_adopt(Collector *collector, pid_t pid, GError **error);
+
 /* Whether no process is being traced, and none is about to be. */
 bool collector_is_idle(Collector *collector);
 

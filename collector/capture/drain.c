@@ -123,6 +123,8 @@ StackId drain_stack(Drain *drain, const Lane *lane, uint32_t id)
         const PassingStack *passing = &lane->passing[id % PASSING_STACKS];
         return passing->id == id ? passing->stack : STACK_CUT;
     }
+    if (id >= STACK_FIRST_REMEMBERED && id < drain->memory.region->first_stack)
+        return STACK_CUT;
     if (id < MAX_STACKS && remembered_stack(drain, id) == NO_ID)
         scan_for_definitions(drain);
     const StackId stack = remembered_stack(drain, id);
@@ -294,6 +296,7 @@ void drain_reap(Drain *drain)
 {
     for (guint i = 0; i < drain->lanes->len; i++)
         reap_lane(drain, i);
+    tracee_reap_found_threads(drain->founder);
     /* A dead process's last threads, and its children, may not have been heard from yet. */
     g_autoptr(GPtrArray) dead = g_ptr_array_new();
     GHashTableIter iterator;

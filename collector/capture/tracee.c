@@ -13,6 +13,7 @@ static Tracee *add_tracee(Recording *recording, pid_t pid, const TraceProcess *p
     tracee->pid = pid;
     tracee->program = g_strdup(process->program);
     tracee->threads = g_hash_table_new(g_int64_hash, g_int64_equal);
+    tracee->ringless = g_ptr_array_new();
     if (!pid)
         return tracee;
     Tracee *former = g_hash_table_lookup(recording->tracees_by_pid, GINT_TO_POINTER(pid));
@@ -76,9 +77,21 @@ void tracee_end(Tracee *tracee)
     tracee->ended = true;
 }
 
+void tracee_reap_found_threads(Tracee *tracee)
+{
+    for (guint i = tracee->ringless->len; i-- > 0;)
+        if (!traced_thread_is_alive(tracee->ringless->pdata[i]))
+            traced_thread_free(g_ptr_array_steal_index_fast(tracee->ringless, i),
+                               clock_now_ns(&tracee->recording->clock));
+}
+
 void tracee_free(Tracee *tracee)
 {
     Recording *recording = tracee->recording;
+    tracee_reap_found_threads(tracee);
+    for (guint i = 0; i < tracee->ringless->len; i++)
+        traced_thread_free(tracee->ringless->pdata[i], 0);
+    g_ptr_array_unref(tracee->ringless);
     if (!tracee->replaced)
         g_hash_table_remove(recording->tracees_by_pid, GINT_TO_POINTER(tracee->pid));
     g_clear_pointer(&tracee->verifier, verifier_free);
@@ -99,23 +112,44 @@ static void update(TracedThread *thread, const char *name, uint64_t cpu_ns, uint
         trace_writer_update_thread(thread->tracee->recording->writer, thread->id, &state);
 }
 
-TracedThread *traced_thread_new(Tracee *tracee, const ThreadNote *note, uint64_t time_ns)
+static TracedThread *add_thread(Tracee *tracee, pid_t tid, const ThreadNote *note, uint64_t time_ns)
 {
     TracedThread *thread = g_new0(TracedThread, 1);
     thread->tracee = tracee;
     thread->handle = note->handle;
-    thread->tid = !tracee->namespaced      ? note->tid
-                  : note->tid == note->pid ? tracee->pid
-                                           : procfs_find_thread(tracee->pid, note->tid);
-    const TraceThread described = {tracee->id, (uint32_t)(thread->tid ? thread->tid : note->tid),
-                                   note->handle, note->birth, time_ns};
+    thread->tid = tid;
+    const TraceThread described = {tracee->id, (uint32_t)(tid ? tid : note->tid), note->handle,
+                                   note->birth, time_ns};
     thread->id = trace_writer_add_thread(tracee->recording->writer, &described);
     thread->gone = tracee->recording->open_to_others && tgkill(tracee->pid, thread->tid, 0) != 0;
     if (thread->gone)
         thread->tid = 0;
     g_hash_table_replace(tracee->threads, &thread->handle, thread);
     tracee->thread_count++;
+    return thread;
+}
+
+TracedThread *traced_thread_new(Tracee *tracee, const ThreadNote *note, uint64_t time_ns)
+{
+    const pid_t tid = !tracee->namespaced      ? note->tid
+                      : note->tid == note->pid ? tracee->pid
+                                               : procfs_find_thread(tracee->pid, note->tid);
+    TracedThread *thread = g_hash_table_lookup(tracee->threads, &note->handle);
+    if (!thread || thread->tid != tid || !g_ptr_array_remove_fast(tracee->ringless, thread))
+        thread = add_thread(tracee, tid, note, time_ns);
     update(thread, note->name, 0, 0);
+    return thread;
+}
+
+TracedThread *traced_thread_found(Tracee *tracee, pid_t tid, uint64_t handle)
+{
+    TracedThread *thread = g_hash_table_lookup(tracee->threads, &handle);
+    if (thread && thread->tid == tid)
+        return thread;
+    thread = add_thread(tracee, tid, &(ThreadNote){.handle = handle},
+                        clock_now_ns(&tracee->recording->clock));
+    g_ptr_array_add(tracee->ringless, thread);
+    traced_thread_sample(thread);
     return thread;
 }
 

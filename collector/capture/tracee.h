@@ -16,6 +16,7 @@ typedef struct {
     AddressSpace *space;
     Verifier *verifier;  /* NULL until needed */
     GHashTable *threads; /* the living TracedThread, by handle; not owned */
+    GPtrArray *ringless; /* the TracedThread that were found from outside, and have no ring yet */
 } Tracee;
 
 typedef struct {
@@ -49,6 +50,13 @@ void tracee_end(Tracee *tracee);
 void tracee_free(Tracee *tracee);
 
 TracedThread *traced_thread_new(Tracee *tracee, const ThreadNote *note, uint64_t time_ns);
+
+/* A thread that was found from outside. It is the same one if its shim speaks, before or after. */
+TracedThread *traced_thread_found(Tracee *tracee, pid_t tid, uint64_t handle);
+
+/* Ends those of them that have died without a word. */
+void tracee_reap_found_threads(Tracee *tracee);
+
 bool traced_thread_is_alive(const TracedThread *thread);
 
 /* From the shim; it may speak of any thread of its process. */

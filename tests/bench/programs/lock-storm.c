@@ -1,5 +1,6 @@
 // Locks and unlocks uncontended mutexes as fast as it can, and prints the nanoseconds per call.
-// usage: lock-storm ROUNDS DEPTH PATHS THREADS
+// usage: lock-storm ROUNDS DEPTH PATHS THREADS [wait]
+// With `wait` it prints a line, and begins when its input ends.
 // Each thread makes 2 * ROUNDS calls from stacks about DEPTH frames deep. With PATHS 1 the stack
 // never changes; otherwise each round takes one of PATHS stacks at random, all of one size.
 // build: gcc -O2 -g -pthread $SRC -o $OUT
@@ -57,14 +58,20 @@ FRAME void *storm(void *unused)
 
 int main(int argc, char **argv)
 {
-    int threads = argc == 5 ? atoi(argv[4]) : 0;
+    int threads = argc >= 5 ? atoi(argv[4]) : 0;
     if (threads < 1 || threads > MAX_THREADS || atol(argv[1]) < 1 || atoi(argv[3]) < 1) {
-        fputs("usage: lock-storm ROUNDS DEPTH PATHS THREADS\n", stderr);
+        fputs("usage: lock-storm ROUNDS DEPTH PATHS THREADS [wait]\n", stderr);
         return 2;
     }
     rounds = atol(argv[1]);
     depth = atoi(argv[2]);
     paths = (unsigned)atoi(argv[3]);
+
+    if (argc > 5) {
+        puts("waiting");
+        fflush(stdout);
+        getchar();
+    }
 
     struct timespec from, to;
     pthread_t workers[MAX_THREADS];

@@ -1,0 +1,121 @@
+#include "collector/attach/arrival.h"
+
+#include "collector/capture/tracee.h"
+
+#include <sys/syscall.h>
+
+static const struct {
+    uint32_t groups;
+    Role role;
+} rows[] = {
+#define ROW(id, symbol, name, groups, role, ...) {WATCH_##groups, ROLE_##role},
+    BOUNDARIES
+#undef ROW
+};
+
+static bool take_descriptor(Arrival *arrival, const Registers *registers, GHashTable *handles)
+{
+    const uint64_t number = registers->orig_rax;
+    arrival->object =
+        GPOINTER_TO_SIZE(g_hash_table_lookup(handles, GINT_TO_POINTER(registers->rdi)));
+    if (number == SYS_recvfrom || number == SYS_sendto || number == SYS_recvmmsg ||
+        number == SYS_sendmmsg)
+        arrival->argument = (uint32_t)registers->r10;
+    else if (number == SYS_recvmsg || number == SYS_sendmsg)
+        arrival->argument = (uint32_t)registers->rdx;
+    return arrival->object != 0;
+}
+
+/* The function's own arguments are gone, but those of its system call tell most of them. */
+static bool take_arguments(Arrival *arrival, RowId id, const Registers *registers,
+                           GHashTable *handles)
+{
+    switch (rows[id].role) {
+    case ROLE_POLL:
+        return (id != ID_epoll_wait && id != ID_epoll_pwait && id != ID_epoll_pwait2) ||
+               take_descriptor(arrival, registers, handles);
+    case ROLE_ACCEPT:
+    case ROLE_CONNECT:
+    case ROLE_SEND:
+    case ROLE_RECEIVE:
+        return id != ID_splice && take_descriptor(arrival, registers, handles);
+    case ROLE_FUTEX_WAIT:
+        arrival->object = registers->rdi;
+        arrival->argument = (uint32_t)registers->rsi;
+        return registers->orig_rax == SYS_futex;
+    case ROLE_LOCK:
+    case ROLE_SEM_WAIT:
+        arrival->object = registers->rdi;
+        arrival->waited = true;
+        return id == ID_pthread_mutex_lock || rows[id].role == ROLE_SEM_WAIT;
+    default:
+        return rows[id].role == ROLE_COND_WAIT || rows[id].role == ROLE_WAIT_CHILD;
+    }
+}
+
+static uint32_t skip_kind(const ThreadStack *stack, uint32_t from, CodeKind kind)
+{
+    while (from < stack->count && stack->frames[from].kind == kind)
+        from++;
+    return from;
+}
+
+void arrival_take(Arrival *arrival, const SeizedThread *thread, const ThreadStack *stack,
+                  const Attachment *attachment, uint32_t groups, GHashTable *handles)
+{
+    const uint32_t in_libc = skip_kind(stack, 0, CODE_LIBC);
+    const bool has_called = thread_was_asleep(thread) && in_libc > 0 && in_libc < stack->count;
+    RowId id = has_called ? 0 : (RowId)BOUNDARY_COUNT;
+    while (id < (RowId)BOUNDARY_COUNT &&
+           attachment->bindings[id].real != stack->frames[in_libc - 1].function)
+        id++;
+    *arrival = (Arrival){.tid = thread->tid, .handle = thread->registers.fs_base};
+    const bool certain = id < (RowId)BOUNDARY_COUNT && rows[id].groups & groups &&
+                         take_arguments(arrival, id, &thread->registers, handles);
+    arrival->boundary = certain ? id : NO_ID;
+    /* It may be in a wrapper still, from an earlier recording. */
+    const uint32_t first = certain ? skip_kind(stack, in_libc, CODE_SHIM) : 0;
+    arrival->stack.cut = stack->cut;
+    arrival->stack.count = stack->count - first;
+    memcpy(arrival->stack.frames, stack->frames + first, arrival->stack.count * sizeof(StackFrame));
+}
+
+size_t arrival_bytes(const Arrival *arrival)
+{
+    return offsetof(Arrival, stack.frames) + arrival->stack.count * sizeof(StackFrame);
+}
+
+static StackId define_stack(const Arrival *arrival, Tracee *tracee)
+{
+    /* The process has run since its mappings were read; no count of the shim's is this high. */
+    const uint32_t unloads = UINT32_MAX;
+    uint32_t numbers[MAX_FRAMES];
+    for (uint32_t i = 0; i < arrival->stack.count; i++) {
+        const StackFrame *frame = &arrival->stack.frames[i];
+        const RuleQuestion question = {frame->pc, frame->interrupted, unloads};
+        numbers[i] = frame->kind == CODE_GENERATED
+                         ? SITE_GENERATED
+                         : address_space_lesson(tracee->space, arrival->tid, &question).number;
+    }
+    return code_stack(tracee->recording->code, numbers, arrival->stack.count, arrival->stack.cut);
+}
+
+void arrival_record(const Arrival *arrival, Recording *recording, pid_t pid, BoundaryId sample)
+{
+    RECORDING_LOCKED(recording);
+    Tracee *tracee = g_hash_table_lookup(recording->tracees_by_pid, GINT_TO_POINTER(pid));
+    if (!tracee)
+        return;
+    const TracedThread *thread = traced_thread_found(tracee, arrival->tid, arrival->handle);
+    TraceEvent event = {.time_ns = clock_now_ns(&recording->clock),
+                        .stack = define_stack(arrival, tracee),
+                        .boundary = (uint16_t)sample,
+                        .phase = PHASE_ENTER};
+    if (arrival->boundary != NO_ID) {
+        event.boundary = (uint16_t)arrival->boundary;
+        event.flags = arrival->waited ? EVENT_WAITED : 0;
+        event.object = arrival->object;
+        event.value = arrival->argument;
+    }
+    trace_writer_add_events(recording->writer, thread->id, &event, 1);
+}

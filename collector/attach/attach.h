@@ -1,0 +1,4 @@
+/* heddle attach */
+#pragma once
+
+int attach_main(int argc, char **argv);

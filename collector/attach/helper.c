@@ -1,0 +1,146 @@
+#include "collector/attach/helper.h"
+
+#include "collector/attach/entry.h"
+#include "collector/message.h"
+#include "collector/trace/fail.h"
+
+#include <errno.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+struct Helper {
+    pid_t pid;
+    int socket;
+};
+
+/* The helper gets an EntryOrder, and answers with these. */
+typedef struct {
+    enum {
+        REPORT_ARRIVAL,
+        REPORT_ALL_ARRIVED, /* the threads are held until a byte comes back */
+        REPORT_DONE,        /* with the failure, or "" */
+    } kind;
+    union {
+        Arrival arrival;
+        char failure[1024];
+    };
+} Report;
+
+static bool send_report(int socket, const Report *report, size_t body_bytes)
+{
+    return send(socket, report, offsetof(Report, arrival) + body_bytes, MSG_NOSIGNAL) > 0;
+}
+
+static bool pass_arrival(const Arrival *arrival, void *context)
+{
+    const int socket = *(int *)context;
+    Report report = {.kind = arrival ? REPORT_ARRIVAL : REPORT_ALL_ARRIVED};
+    if (!arrival)
+        return send_report(socket, &report, 0) && recv(socket, &(char){0}, 1, 0) == 1;
+    report.arrival = *arrival;
+    return send_report(socket, &report, arrival_bytes(arrival));
+}
+
+/* A heddle that has been stopped must not keep the program stopped too. */
+static void set_patience(int socket, time_t seconds)
+{
+    const struct timeval limit = {.tv_sec = seconds};
+    setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
+    setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
+}
+
+static void serve(int socket)
+{
+    /* Out of reach of whatever is sent to heddle's process group. */
+    setsid();
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    prctl(PR_SET_NAME, HELPER_NAME);
+    EntryOrder order;
+    int shared_fd = -1;
+    if (message_receive(socket, &order, sizeof order, &shared_fd) != sizeof order)
+        return;
+    g_autoptr(GError) error = NULL;
+    set_patience(socket, STALL_LIMIT_MS / 1000);
+    const bool entered = entry_make(&order, shared_fd, pass_arrival, &socket, &error);
+    set_patience(socket, 0);
+    close(shared_fd);
+    Report report = {.kind = REPORT_DONE};
+    g_strlcpy(report.failure, entered ? "" : error->message, sizeof report.failure);
+    send_report(socket, &report, sizeof report.failure);
+    while (entered && recv(socket, &(char){0}, 1, 0) > 0)
+        continue;
+    entry_undo(&order);
+}
+
+Helper *helper_new(GError **error)
+{
+    int pair[2];
+    const pid_t pid = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) ? -1 : fork();
+    if (pid < 0) {
+        fail(error, "cannot start a process: %s", g_strerror(errno));
+        return NULL;
+    }
+    close(pair[pid ? 1 : 0]);
+    if (pid == 0) {
+        serve(pair[1]);
+        _exit(0);
+    }
+    Helper *helper = g_new(Helper, 1);
+    *helper = (Helper){pid, pair[0]};
+    return helper;
+}
+
+static bool send_order(Helper *helper, Run *run, pid_t pid, GError **error)
+{
+    g_autofree char *shim = program_find_shim(error);
+    const int shared_fd = shim ? collector_adopt(run->collector, pid, error) : -1;
+    if (shared_fd < 0)
+        return false;
+    struct stat file = {0};
+    fstat(shared_fd, &file);
+    EntryOrder order = {.pid = pid,
+                        .collector_pid = getpid(),
+                        .groups = run->recording->groups,
+                        .inode = file.st_ino};
+    g_autofree char *invitation = collector_invitation(run->collector);
+    g_strlcpy(order.request.socket_value, invitation, sizeof order.request.socket_value);
+    g_strlcpy(order.request.shim_path, shim, sizeof order.request.shim_path);
+    const bool sent = message_send(helper->socket, &order, sizeof order, shared_fd);
+    close(shared_fd);
+    return sent || fail(error, HELPER_NAME " has died");
+}
+
+static BoundaryId add_sample_boundary(Recording *recording)
+{
+    RECORDING_LOCKED(recording);
+    return trace_writer_add_boundary(recording->writer,
+                                     &(TraceBoundary){.function = NO_ID, .role = ROLE_SAMPLE});
+}
+
+bool helper_attach(Helper *helper, Run *run, pid_t pid, GError **error)
+{
+    const BoundaryId sample = add_sample_boundary(run->recording);
+    if (!send_order(helper, run, pid, error))
+        return false;
+    for (Report report; recv(helper->socket, &report, sizeof report, 0) > 0;) {
+        if (report.kind == REPORT_DONE)
+            return !*report.failure || fail(error, "%s", report.failure);
+        if (report.kind == REPORT_ARRIVAL)
+            arrival_record(&report.arrival, run->recording, pid, sample);
+        else
+            send(helper->socket, "", 1, MSG_NOSIGNAL);
+    }
+    return fail(error, HELPER_NAME " has died");
+}
+
+void helper_free(Helper *helper)
+{
+    /* Unlike close, this is heard even if a later child has the descriptor too. */
+    shutdown(helper->socket, SHUT_RDWR);
+    close(helper->socket);
+    waitpid(helper->pid, NULL, 0);
+    g_free(helper);
+}

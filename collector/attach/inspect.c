@@ -1,0 +1,124 @@
+#include "collector/attach/inspect.h"
+
+#include "collector/attach/helper.h"
+#include "collector/attach/loading.h"
+#include "collector/capture/procfs.h"
+#include "collector/trace/fail.h"
+
+#include <errno.h>
+#include <linux/seccomp.h>
+#include <unistd.h>
+
+/* For what passes by itself: a loader at work, or the last heddle putting things back. */
+enum { MOMENTS = 200, MOMENT_US = 10000 };
+
+static bool check_untraced(pid_t pid, GError **error)
+{
+    for (int moment = 0;; moment++) {
+        g_autofree char *status = procfs_read("%d/status", pid);
+        const pid_t tracer = (pid_t)procfs_field(status, "TracerPid");
+        if (tracer <= 0)
+            return true;
+        g_autofree char *name = procfs_read("%d/comm", tracer);
+        if ((name && !g_str_has_prefix(name, HELPER_NAME)) || moment == MOMENTS)
+            return fail(error, "%s (pid %d) is tracing it; end or detach that first",
+                        name ? g_strchomp(name) : "another program", tracer);
+        g_usleep(MOMENT_US);
+    }
+}
+
+static bool explain_denial(pid_t pid, const char *status, int cause, GError **error)
+{
+    g_autofree char *yama = procfs_read("sys/kernel/yama/ptrace_scope");
+    const int scope = yama ? g_ascii_digit_value(*yama) : 0;
+    g_autofree char *ids = g_strdup_printf("\nUid:\t%1$u\t%1$u\t%1$u\t", geteuid());
+    if (cause != EACCES && cause != EPERM)
+        return fail(error, "/proc/%d/mem cannot be opened: %s", pid, g_strerror(cause));
+    if (scope == 3)
+        return fail(error, "Yama forbids ptrace until the next boot (kernel.yama.ptrace_scope is "
+                           "3); start the program with heddle record");
+    if (geteuid() == 0)
+        return fail(error, "root lacks CAP_SYS_PTRACE here, or a security module forbids it; in a "
+                           "container, add that capability");
+    if (!strstr(status, ids))
+        return fail(error, "it belongs to another user; run heddle as root");
+    if (scope > 0)
+        return fail(error,
+                    "Yama forbids it (kernel.yama.ptrace_scope is %d); run heddle as root, or set "
+                    "that to 0 with sysctl",
+                    scope);
+    return fail(error, "it has changed its ids or made itself undumpable; run heddle as root");
+}
+
+/* As in a container that both were started in. Such filters already let Heddle do its work. */
+static bool shares_our_filters(pid_t tid, const char *status)
+{
+    g_autofree char *own = procfs_read("self/status");
+    g_autofree char *ours = procfs_link("self/ns/mnt"), *theirs = procfs_link("%d/ns/mnt", tid);
+    const int64_t count = procfs_field(status, "Seccomp_filters");
+    return count > 0 && count == procfs_field(own, "Seccomp_filters") && ours &&
+           g_strcmp0(ours, theirs) == 0;
+}
+
+static bool check_threads(pid_t pid, GError **error)
+{
+    g_autoptr(GArray) tids = remote_list_threads(pid);
+    for (guint i = 0; i < tids->len; i++) {
+        const pid_t tid = g_array_index(tids, pid_t, i);
+        g_autofree char *status = procfs_read("%d/task/%d/status", pid, tid);
+        if (procfs_field(status, "Seccomp") > SECCOMP_MODE_DISABLED &&
+            !shares_our_filters(tid, status))
+            return fail(error, "seccomp confines it, and could kill it for loading the shim; run "
+                               "heddle in the same container, or start it with heddle record");
+        if (status && strstr(status, "\nx86_Thread_features:\tshstk"))
+            return fail(error, "it has a shadow stack, which forbids making calls in it; start it "
+                               "with heddle record");
+    }
+    return true;
+}
+
+static bool check_libraries(Remote *remote, bool *is_static, GError **error)
+{
+    Listing listing = remote_list_modules(remote);
+    for (int moment = 0; listing == LISTING_CHANGING && moment < MOMENTS; moment++) {
+        g_usleep(MOMENT_US);
+        listing = remote_list_modules(remote);
+    }
+    *is_static = listing == LISTING_STATIC;
+    if (*is_static)
+        return true;
+    if (listing == LISTING_CHANGING)
+        return fail(error, "it is in the middle of loading a library; try again");
+    const RemoteModule *libc = remote_module(remote, LIBC_SONAME);
+    if (!libc)
+        return fail(error, "it is not an x86-64 program on glibc, which the shim needs");
+    if (!remote_symbol(remote, libc, "_dl_find_object"))
+        return fail(error, "its glibc is older than 2.35, which the shim needs");
+    Attachment attachment;
+    return (!remote_module(remote, SHIM_SONAME) ||
+            (loading_read_attachment(remote, &attachment, error) &&
+             loading_check_unclaimed(remote, &attachment, error))) &&
+           check_threads(remote->pid, error);
+}
+
+bool inspect_process(pid_t pid, bool *is_static, GError **error)
+{
+    g_autofree char *status = procfs_read("%d/status", pid);
+    if (!status)
+        return fail(error, "there is no such process; see ps for its present pid");
+    const pid_t leader = (pid_t)procfs_field(status, "Tgid");
+    if (leader != pid)
+        return fail(error, "that is a thread; give its process, %d", leader);
+    if (pid == getpid())
+        return fail(error, "that is this heddle itself");
+    g_autoptr(GArray) tids = remote_list_threads(pid);
+    if (tids->len == 0)
+        return fail(error, "it has exited, and is a zombie until its parent waits for it");
+    if (procfs_field(status, "Kthread") == 1)
+        return fail(error, "it is a thread of the kernel");
+    if (!check_untraced(pid, error))
+        return false;
+    g_autoptr(Remote) remote = remote_open(pid);
+    return remote ? check_libraries(remote, is_static, error)
+                  : explain_denial(pid, status, errno, error);
+}

@@ -1,0 +1,157 @@
+#include "collector/attach/loading.h"
+
+#include "collector/attach/loan.h"
+#include "collector/attach/safety.h"
+#include "collector/trace/fail.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <unistd.h>
+
+#define DLERROR_VARIABLE "__libc_dlerror_result"
+
+/* The thread's own variables that dlopen changes. */
+typedef struct {
+    uint64_t errno_at, dlerror_at;
+    int errno_value;
+    uint64_t dlerror_value;
+} Locals;
+
+typedef struct {
+    const Remote *remote;
+    RemoteModule libc;
+    Loan *loan;
+    Locals locals;
+} Loading;
+
+/* libc's own slot for the variable has its distance from the thread pointer. */
+static bool find_locals(Loading *loading, uint64_t thread_pointer)
+{
+    const Remote *remote = loading->remote;
+    const RemoteModule *libc = &loading->libc;
+    g_autoptr(GArray) relocations = remote_relocations(remote, libc);
+    for (guint i = 0; i < relocations->len; i++) {
+        const Elf64_Rela *relocation = &g_array_index(relocations, Elf64_Rela, i);
+        char name[sizeof DLERROR_VARIABLE + 1];
+        if (ELF64_R_TYPE(relocation->r_info) != R_X86_64_TPOFF64 ||
+            !g_str_equal(remote_symbol_name(remote, libc, ELF64_R_SYM(relocation->r_info), name,
+                                            sizeof name),
+                         DLERROR_VARIABLE))
+            continue;
+        Locals *locals = &loading->locals;
+        locals->dlerror_at =
+            thread_pointer + remote_word(remote, libc->bias + relocation->r_offset);
+        locals->errno_at = locals->dlerror_at - remote_symbol(remote, libc, DLERROR_VARIABLE) +
+                           remote_symbol(remote, libc, "errno");
+        locals->dlerror_value = remote_word(remote, locals->dlerror_at);
+        return remote_read(remote, locals->errno_at, &locals->errno_value, sizeof(int));
+    }
+    return false;
+}
+
+static bool call_libc(Loading *loading, const char *name, uint64_t first, uint64_t second,
+                      GError **error)
+{
+    return loan_call(loading->loan, remote_symbol(loading->remote, &loading->libc, name), first,
+                     second, error);
+}
+
+static bool open_library(Loading *loading, const char *path, GError **error)
+{
+    const Remote *remote = loading->remote;
+    const uint64_t name = loan_scratch(loading->loan);
+    remote_write(remote, name, path, strlen(path) + 1);
+    if (!call_libc(loading, "dlopen", name, RTLD_NOW | RTLD_LOCAL, error))
+        return false;
+    const uint64_t failure = remote_word(remote, loading->locals.dlerror_at);
+    if (!failure)
+        return true;
+    /* The first dlerror puts the message in the failure's second word; the next frees both. */
+    char message[512];
+    call_libc(loading, "dlerror", 0, 0, NULL);
+    remote_text(remote, remote_word(remote, failure + sizeof(char *)), message, sizeof message);
+    call_libc(loading, "dlerror", 0, 0, NULL);
+    return fail(error, "%s", message);
+}
+
+/* In another root the same path may be missing, or another version. */
+static bool sees_same_file(const Remote *remote, const char *path)
+{
+    g_autofree char *inner = g_strdup_printf("/proc/%d/root%s", remote->tid, path);
+    g_autoptr(GMappedFile) ours = g_mapped_file_new(path, false, NULL);
+    g_autoptr(GMappedFile) theirs =
+        g_file_test(inner, G_FILE_TEST_IS_REGULAR) ? g_mapped_file_new(inner, false, NULL) : NULL;
+    return ours && theirs && g_mapped_file_get_length(ours) == g_mapped_file_get_length(theirs) &&
+           memcmp(g_mapped_file_get_contents(ours), g_mapped_file_get_contents(theirs),
+                  g_mapped_file_get_length(ours)) == 0;
+}
+
+static bool open_shim(Loading *loading, const char *path, GError **error)
+{
+    if (sees_same_file(loading->remote, path) && open_library(loading, path, NULL))
+        return true;
+    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return fail(error, "cannot read %s: %s", path, g_strerror(errno));
+    const int number = loan_give_descriptor(loading->loan, fd, error);
+    close(fd);
+    if (number < 0)
+        return false;
+    /* The loader keeps the name, so it must not be one that the program may come to use. */
+    g_autofree char *name = g_strdup_printf("/proc/thread-self/fd/././%d", number);
+    const bool opened = open_library(loading, name, error);
+    loan_close_descriptor(loading->loan, number);
+    if (!opened)
+        g_prefix_error(error,
+                       "it cannot load the shim; put a copy that it can read at %s in its "
+                       "own root. The loader says: ",
+                       path);
+    return opened;
+}
+
+bool loading_load_shim(Seizure *seizure, Stacks *stacks, const char *shim_path, GError **error)
+{
+    Remote *remote = seizure->remote;
+    if (remote_module(remote, SHIM_SONAME))
+        return true;
+    SeizedThread *thread = safety_reach(seizure, stacks, SAFE_TO_LOAD, error);
+    if (!thread)
+        return false;
+    const RemoteModule *libc = remote_module(remote, LIBC_SONAME);
+    Loading loading = {.remote = remote, .libc = libc ? *libc : (RemoteModule){0}};
+    if (!find_locals(&loading, thread->registers.fs_base))
+        return fail(error, "its libc is not laid out as glibc is; start it with heddle record");
+    g_autoptr(Loan) loan = loading.loan = loan_begin(seizure, thread, error);
+    if (!loan)
+        return false;
+    /* Any of them may hold a lock of malloc's. */
+    seizure_resume_others(seizure, thread);
+    const Locals *locals = &loading.locals;
+    remote_write(remote, locals->dlerror_at, &(uint64_t){0}, sizeof(uint64_t));
+    const bool opened = open_shim(&loading, shim_path, error);
+    remote_write(remote, locals->dlerror_at, &locals->dlerror_value, sizeof(uint64_t));
+    remote_write(remote, locals->errno_at, &locals->errno_value, sizeof(int));
+    return opened;
+}
+
+bool loading_read_attachment(const Remote *remote, Attachment *attachment, GError **error)
+{
+    const RemoteModule *shim = remote_module(remote, SHIM_SONAME);
+    if (!shim ||
+        !remote_read(remote, remote_symbol(remote, shim, ATTACHMENT_SYMBOL), attachment,
+                     sizeof *attachment) ||
+        attachment->version != LAYOUT_VERSION || attachment->rows != ROW_COUNT)
+        return fail(error, "it has another version of " SHIM_SONAME "; use that version's heddle, "
+                           "or restart it");
+    return true;
+}
+
+bool loading_check_unclaimed(const Remote *remote, const Attachment *attachment, GError **error)
+{
+    const uint64_t region = remote_word(remote, (uint64_t)attachment->region);
+    const uint64_t server = region ? remote_word(remote, region + offsetof(Region, collector)) : 0;
+    return !(server & FUTEX_TID_MASK) ||
+           fail(error, "it is being recorded already; end that heddle first");
+}

@@ -1,0 +1,16 @@
+/* Leads a process's calls to the shim's wrappers, and back. Its threads must be stopped, and its
+ * modules listed.
+ *
+ * A slot is changed only if it holds the very function that a wrapper would call, so versions and
+ * private lookup orders are kept, and nothing has to be remembered. A slot that is not bound yet,
+ * like a module that is not loaded yet, gets the wrapper from the real function's symbol. */
+#pragma once
+
+#include "collector/attach/remote.h"
+#include "preload/attachment.h"
+
+/* `groups` has WATCH_ bits. Calls of other groups are led back, if they went to the shim. */
+bool rebind_to_shim(const Remote *remote, const Attachment *attachment, uint32_t groups,
+                    GError **error);
+
+bool rebind_to_real(const Remote *remote, const Attachment *attachment, GError **error);

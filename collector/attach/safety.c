@@ -1,0 +1,224 @@
+#include "collector/attach/safety.h"
+
+#include "collector/trace/fail.h"
+
+#include <linux/futex.h>
+#include <sys/ptrace.h>
+#include <sys/rseq.h>
+#include <sys/syscall.h>
+
+enum { PATIENCE_S = 5, FIRST_PAUSE_US = 100, LONGEST_PAUSE_US = 5000 };
+
+/* One try in this many lets all threads run: one that is in the way may wait for another. */
+enum { TRIES_PER_FULL_RUN = 4 };
+
+/* The extended registers, a request and the callee's frames. */
+enum { STACK_TO_ENTER = 32 << 10, STACK_TO_LOAD = 64 << 10 };
+
+static const char *const allocator_functions[] = {
+    "malloc", "calloc", "realloc", "free", "memalign", "posix_memalign", "aligned_alloc"};
+
+/* A malloc other than libc's, which dlopen will call. */
+typedef struct {
+    const RemoteModule *module;
+    bool is_executable;
+    uint64_t functions[G_N_ELEMENTS(allocator_functions)];
+} Allocator;
+
+static Allocator find_allocator(const Remote *remote)
+{
+    Allocator allocator = {0};
+    for (guint i = 0; i < remote->modules->len && !allocator.module; i++) {
+        const RemoteModule *module = &g_array_index(remote->modules, RemoteModule, i);
+        if (g_str_equal(module->soname, LIBC_SONAME))
+            break;
+        if (remote_symbol(remote, module, "malloc"))
+            allocator = (Allocator){.module = module, .is_executable = i == 0};
+    }
+    for (size_t i = 0; allocator.module && i < G_N_ELEMENTS(allocator_functions); i++)
+        allocator.functions[i] = remote_symbol(remote, allocator.module, allocator_functions[i]);
+    return allocator;
+}
+
+static bool is_allocating(const Allocator *allocator, const StackFrame *frame)
+{
+    if (!allocator->module || frame->kind != CODE_PROGRAM || frame->bias != allocator->module->bias)
+        return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(allocator->functions); i++)
+        if (frame->function == allocator->functions[i])
+            return true;
+    return !allocator->is_executable;
+}
+
+/* libc sleeps on its own locks with a plain FUTEX_WAIT, and malloc_stats writes under one. */
+static bool is_idle(const SeizedThread *thread)
+{
+    const Registers *registers = &thread->registers;
+    return thread_was_asleep(thread) && registers->orig_rax != SYS_write &&
+           !(registers->orig_rax == SYS_futex &&
+             ((int)registers->rsi & FUTEX_CMD_MASK) == FUTEX_WAIT);
+}
+
+/* The frames within what libc and the loader run around main or a start routine. */
+static uint32_t count_above_root(const ThreadStack *stack)
+{
+    uint32_t count = stack->count;
+    if (stack->cut)
+        return count;
+    if (stack->frames[count - 1].kind == CODE_PROGRAM)
+        count--;
+    while (count > 0 && stack->frames[count - 1].kind == CODE_LIBC)
+        count--;
+    return count;
+}
+
+/* How sure it is that the thread holds no lock that dlopen takes; 0 if it may. */
+static int fitness_to_load(const SeizedThread *thread, const ThreadStack *stack,
+                           const Allocator *allocator)
+{
+    enum { SEEN_IN_PART = 1, RUNNING, IDLE };
+    const uint32_t count = count_above_root(stack);
+    const bool idle = is_idle(thread);
+    uint32_t first = 0;
+    while (first < count && stack->frames[first].kind == CODE_LIBC)
+        first++;
+    /* An executable's allocator cannot be told from the rest of it once it has made a tail call. */
+    if (!idle && (first > 0 || count == 0 || stack->cut || allocator->is_executable))
+        return 0;
+    /* libc further out has called back, perhaps from fork or dl_iterate_phdr. */
+    for (const StackFrame *frame = stack->frames + first; frame < stack->frames + count; frame++)
+        if ((frame->kind != CODE_PROGRAM && frame->kind != CODE_GENERATED &&
+             (frame->kind != CODE_UNREADABLE || !first || allocator->module)) ||
+            is_allocating(allocator, frame))
+            return 0;
+    return stack->cut ? SEEN_IN_PART : idle ? IDLE : RUNNING;
+}
+
+static bool has_frame(const ThreadStack *stack, CodeKind kind)
+{
+    for (uint32_t i = 0; i < stack->count; i++)
+        if (stack->frames[i].kind == kind)
+            return true;
+    return false;
+}
+
+/* Whether the shim may be holding on to what it has learned. It does not across a real call, which
+ * is told from its own few calls of libc by being asleep, or by having come back to the program. */
+static bool is_in_shim(const SeizedThread *thread, const ThreadStack *stack)
+{
+    bool in_real_call = false;
+    for (const StackFrame *frame = stack->frames; frame < stack->frames + stack->count; frame++) {
+        if (frame->interrupted)
+            in_real_call =
+                frame == stack->frames && frame->kind != CODE_SHIM && thread_was_asleep(thread);
+        if (frame->kind == CODE_SHIM && !in_real_call)
+            return true;
+        in_real_call |= frame->kind == CODE_PROGRAM;
+    }
+    return false;
+}
+
+static bool is_in_the_way(const SeizedThread *thread, const ThreadStack *stack, Safety safety,
+                          const Allocator *allocator)
+{
+    /* One that job control keeps stopped will not give up a lock that dlopen waits for. */
+    if (safety == SAFE_TO_LOAD)
+        return thread->in_group_stop ? !fitness_to_load(thread, stack, allocator)
+                                     : has_frame(stack, CODE_LOADER);
+    const bool is_binding = stack->frames[0].kind == CODE_LOADER && !thread->in_group_stop &&
+                            !thread_was_asleep(thread);
+    return is_binding || (safety == SAFE_TO_ENTER && is_in_shim(thread, stack));
+}
+
+/* The kernel would not abort a restartable sequence that the thread has been led out of. */
+static bool is_in_sequence(const Remote *remote, const SeizedThread *thread)
+{
+    struct __ptrace_rseq_configuration area = {0};
+    struct rseq_cs sequence;
+    ptrace(PTRACE_GET_RSEQ_CONFIGURATION, thread->tid, sizeof area, &area);
+    const uint64_t at = remote_word(remote, area.rseq_abi_pointer + offsetof(struct rseq, rseq_cs));
+    return remote_read(remote, at, &sequence, sizeof sequence) &&
+           thread->registers.rip - sequence.start_ip < sequence.post_commit_offset;
+}
+
+/* A coroutine's stack or a signal stack lies among other data, so its end is not known. */
+static bool has_stack_room(const Remote *remote, const SeizedThread *thread, uint64_t bytes)
+{
+    bool grows = false;
+    const uint64_t sp = thread->registers.rsp, top = thread->registers.fs_base;
+    const RemoteTable mapping = remote_mapping(remote, sp, &grows);
+    if (grows)
+        return remote_read(remote, sp - bytes, &(char){0}, 1);
+    return sp - mapping.address >= bytes && top > sp && top - mapping.address < mapping.bytes;
+}
+
+static bool can_lend(const Remote *remote, const SeizedThread *thread, Safety safety)
+{
+    return safety == SAFE_TO_REBIND ||
+           (!is_in_sequence(remote, thread) &&
+            has_stack_room(remote, thread,
+                           safety == SAFE_TO_LOAD ? STACK_TO_LOAD : STACK_TO_ENTER));
+}
+
+/* If some threads are in the way, they are added to `blockers` and none is chosen. */
+static SeizedThread *choose(Seizure *seizure, Stacks *stacks, Safety safety, GPtrArray *blockers)
+{
+    const Allocator allocator = find_allocator(seizure->remote);
+    SeizedThread *best = NULL;
+    int best_fitness = 0;
+    stacks_expire(stacks);
+    for (guint i = 0; i < seizure->threads->len; i++) {
+        SeizedThread *thread = seizure->threads->pdata[i];
+        const ThreadStack *stack = stacks_take(stacks, thread);
+        if (is_in_the_way(thread, stack, safety, &allocator))
+            g_ptr_array_add(blockers, thread);
+        /* The shim takes no lock, but needs a thread that libc has set up and not yet put away. */
+        const int fitness = safety == SAFE_TO_LOAD
+                                ? fitness_to_load(thread, stack, &allocator)
+                                : 1 + (count_above_root(stack) > 0) + thread_was_asleep(thread);
+        if (fitness > best_fitness && can_lend(seizure->remote, thread, safety)) {
+            best = thread;
+            best_fitness = fitness;
+        }
+    }
+    return blockers->len ? NULL : best;
+}
+
+static bool is_stopped_by_job_control(const Seizure *seizure)
+{
+    for (guint i = 0; i < seizure->threads->len; i++)
+        if (!((SeizedThread *)seizure->threads->pdata[i])->in_group_stop)
+            return false;
+    return true;
+}
+
+SeizedThread *safety_reach(Seizure *seizure, Stacks *stacks, Safety safety, GError **error)
+{
+    const int64_t deadline_us = g_get_monotonic_time() + PATIENCE_S * G_TIME_SPAN_SECOND;
+    for (int tries = 1; seizure_stop(seizure, error); tries++) {
+        g_autoptr(GPtrArray) blockers = g_ptr_array_new();
+        SeizedThread *chosen = remote_list_modules(seizure->remote) == LISTING_DONE
+                                   ? choose(seizure, stacks, safety, blockers)
+                                   : NULL;
+        if (chosen)
+            return chosen;
+        if (is_stopped_by_job_control(seizure)) {
+            fail(error, "it is stopped at a point that is not safe; continue it, and try again");
+            break;
+        }
+        if (g_get_monotonic_time() > deadline_us) {
+            fail(error,
+                 "it came to no safe point in %d s: one outside malloc, the loader and signal "
+                 "handlers, with room on the stack; try again, or start it with heddle record",
+                 PATIENCE_S);
+            break;
+        }
+        for (guint i = 0; i < blockers->len; i++)
+            seizure_resume(blockers->pdata[i]);
+        if (!blockers->len || safety == SAFE_TO_LOAD || tries % TRIES_PER_FULL_RUN == 0)
+            seizure_resume_others(seizure, NULL);
+        seizure_await(seizure, NULL,
+                      g_get_monotonic_time() + MIN(tries * FIRST_PAUSE_US, LONGEST_PAUSE_US));
+    }
+    return NULL;
+}

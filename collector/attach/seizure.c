@@ -1,0 +1,237 @@
+#include "collector/attach/seizure.h"
+
+#include "collector/trace/fail.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+/* The kernel's own results for a call that a signal cut short. */
+enum { RESTART_SYS = 512, RESTART_NO_INTR, RESTART_NO_HANDLER, RESTART_BLOCK = 516 };
+
+enum { STOP_LIMIT_S = 2, SYSCALL_STOP = SIGTRAP | 0x80, SYSCALL_BYTES = 2 };
+
+Seizure *seizure_new(Remote *remote)
+{
+    Seizure *seizure = g_new(Seizure, 1);
+    *seizure =
+        (Seizure){remote, g_ptr_array_new_with_free_func(g_free), g_hash_table_new(NULL, NULL)};
+    return seizure;
+}
+
+bool thread_was_asleep(const SeizedThread *thread)
+{
+    const long result = -(long)thread->registers.rax;
+    return (long)thread->registers.orig_rax >= 0 &&
+           (result == RESTART_SYS || result == RESTART_NO_HANDLER || result == RESTART_BLOCK);
+}
+
+Registers thread_resumption(const SeizedThread *thread)
+{
+    Registers registers = thread->registers;
+    if (thread_was_asleep(thread) ||
+        ((long)registers.orig_rax >= 0 && -(long)registers.rax == RESTART_NO_INTR)) {
+        registers.rax = registers.orig_rax;
+        registers.rip -= SYSCALL_BYTES;
+    }
+    return registers;
+}
+
+/* These fail with EINTR after any stop, having done nothing; see signal(7). Marked thus, they fail
+ * only if a handler runs, as they would have without us. */
+static void undo_interruption(SeizedThread *thread)
+{
+    static const long calls[] = {
+        SYS_epoll_wait, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_rt_sigtimedwait, SYS_semop,
+        SYS_semtimedop, SYS_accept,      SYS_accept4,      SYS_connect,         SYS_recvfrom,
+        SYS_recvmsg,    SYS_recvmmsg,    SYS_sendto,       SYS_sendmsg,         SYS_sendmmsg,
+        SYS_read,       SYS_readv,       SYS_preadv2,      SYS_write,           SYS_writev,
+        SYS_pwritev2,   SYS_sendfile,    SYS_splice,       SYS_io_getevents,    SYS_io_uring_enter,
+    };
+    Registers *registers = &thread->registers;
+    for (size_t i = 0; i < G_N_ELEMENTS(calls) && (long)registers->rax == -EINTR; i++) {
+        if ((long)registers->orig_rax == calls[i]) {
+            registers->rax = (uint64_t)-RESTART_NO_HANDLER;
+            ptrace(PTRACE_SETREGS, thread->tid, 0, registers);
+        }
+    }
+}
+
+void seizure_resume(SeizedThread *thread)
+{
+    if (thread->stopped)
+        ptrace(thread->in_group_stop ? PTRACE_LISTEN : PTRACE_CONT, thread->tid, 0, 0);
+    thread->stopped = thread->wanted = false;
+}
+
+void seizure_resume_others(Seizure *seizure, const SeizedThread *kept)
+{
+    for (guint i = 0; i < seizure->threads->len; i++)
+        if (seizure->threads->pdata[i] != kept)
+            seizure_resume(seizure->threads->pdata[i]);
+}
+
+static bool is_own_fault(pid_t tid, int number)
+{
+    siginfo_t info;
+    return (number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
+            number == SIGTRAP || number == SIGSYS) &&
+           ptrace(PTRACE_GETSIGINFO, tid, 0, &info) == 0 && info.si_code > 0;
+}
+
+static void take_signal(SeizedThread *thread, int number)
+{
+    if (thread->borrowed && is_own_fault(thread->tid, number)) {
+        thread->fault = number;
+        thread->stopped = true;
+        return;
+    }
+    /* Any stop uses up a request for one. */
+    if (thread->wanted)
+        ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);
+    ptrace(thread->borrowed && !thread->wanted ? PTRACE_SYSCALL : PTRACE_CONT, thread->tid, 0,
+           number);
+}
+
+static void take_status(Seizure *seizure, pid_t tid, int status)
+{
+    SeizedThread *thread = g_hash_table_lookup(seizure->by_tid, GINT_TO_POINTER(tid));
+    const int event = status >> 16, number = WSTOPSIG(status);
+    /* A leader's death is not told while other threads live, so each is let go as it exits. */
+    if (!thread || !WIFSTOPPED(status) || event == PTRACE_EVENT_EXIT) {
+        ptrace(PTRACE_DETACH, tid, 0, 0);
+        if (thread)
+            thread->gone = true;
+        g_hash_table_remove(seizure->by_tid, GINT_TO_POINTER(tid));
+        return;
+    }
+    if (ptrace(PTRACE_GETREGS, tid, 0, &thread->registers) != 0)
+        return;
+    if (!thread->borrowed)
+        undo_interruption(thread);
+    if (event != PTRACE_EVENT_STOP && number != SYSCALL_STOP) {
+        take_signal(thread, event ? 0 : number);
+        return;
+    }
+    thread->stopped = true;
+    if (event)
+        thread->in_group_stop = number != SIGTRAP;
+    if (!thread->wanted && !thread->borrowed)
+        seizure_resume(thread);
+}
+
+bool seizure_await(Seizure *seizure, const SeizedThread *thread, int64_t deadline_us)
+{
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    while (!thread || (!thread->stopped && !thread->gone)) {
+        int status = 0;
+        const pid_t tid = waitpid(-1, &status, __WALL | WNOHANG);
+        const int64_t left_us = deadline_us - g_get_monotonic_time();
+        if (tid > 0)
+            take_status(seizure, tid, status);
+        else if (tid < 0 || left_us <= 0)
+            return false;
+        else
+            sigtimedwait(
+                &child, NULL,
+                &(struct timespec){left_us / G_USEC_PER_SEC, left_us % G_USEC_PER_SEC * 1000});
+    }
+    return !thread->gone;
+}
+
+static bool is_listed(pid_t pid, pid_t tid)
+{
+    g_autoptr(GArray) tids = remote_list_threads(pid);
+    for (guint i = 0; i < tids->len; i++)
+        if (g_array_index(tids, pid_t, i) == tid)
+            return true;
+    return false;
+}
+
+static void ask_to_stop(SeizedThread *thread)
+{
+    thread->wanted = true;
+    if (!thread->stopped && !thread->gone)
+        ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);
+}
+
+static bool seize_new_threads(Seizure *seizure, bool *found, GError **error)
+{
+    const pid_t pid = seizure->remote->pid;
+    g_autoptr(GArray) tids = remote_list_threads(pid);
+    for (guint i = 0; i < tids->len; i++) {
+        const pid_t tid = g_array_index(tids, pid_t, i);
+        if (g_hash_table_contains(seizure->by_tid, GINT_TO_POINTER(tid)))
+            continue;
+        if (ptrace(PTRACE_SEIZE, tid, 0,
+                   PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXIT | PTRACE_O_TRACEEXEC) != 0) {
+            const int cause = errno;
+            if (is_listed(pid, tid))
+                return fail(error, "ptrace refuses its thread %d: %s; end any debugger or strace",
+                            tid, g_strerror(cause));
+            /* It may have made another before it exited. */
+            *found = true;
+            continue;
+        }
+        SeizedThread *thread = g_new0(SeizedThread, 1);
+        thread->tid = tid;
+        g_ptr_array_add(seizure->threads, thread);
+        g_hash_table_insert(seizure->by_tid, GINT_TO_POINTER(tid), thread);
+        ask_to_stop(thread);
+        *found = true;
+    }
+    return true;
+}
+
+/* Returns a thread that has not stopped in time, or NULL. */
+static const SeizedThread *stop_known_threads(Seizure *seizure)
+{
+    GPtrArray *threads = seizure->threads;
+    const SeizedThread *late = NULL;
+    const int64_t deadline_us = g_get_monotonic_time() + STOP_LIMIT_S * G_TIME_SPAN_SECOND;
+    for (guint i = 0; i < threads->len; i++)
+        if (!((SeizedThread *)threads->pdata[i])->wanted)
+            ask_to_stop(threads->pdata[i]);
+    for (guint i = threads->len; i-- > 0;) {
+        const SeizedThread *thread = threads->pdata[i];
+        if (!seizure_await(seizure, thread, deadline_us) && !thread->gone)
+            late = thread;
+        else if (thread->gone)
+            g_ptr_array_remove_index(threads, i);
+    }
+    return late;
+}
+
+bool seizure_stop(Seizure *seizure, GError **error)
+{
+    /* Only a listing made while all are stopped is sure to be whole. */
+    for (bool found = true; found;) {
+        const SeizedThread *late = stop_known_threads(seizure);
+        if (late)
+            return fail(error,
+                        "its thread %d did not stop within %d s, as happens in a vfork or on a "
+                        "slow disk; try again",
+                        late->tid, STOP_LIMIT_S);
+        found = false;
+        if (!seize_new_threads(seizure, &found, error))
+            return false;
+    }
+    if (seizure->threads->len == 0)
+        return fail(error, "it has exited");
+    seizure->remote->tid = ((SeizedThread *)seizure->threads->pdata[0])->tid;
+    return true;
+}
+
+void seizure_free(Seizure *seizure)
+{
+    stop_known_threads(seizure);
+    for (guint i = 0; i < seizure->threads->len; i++)
+        ptrace(PTRACE_DETACH, ((SeizedThread *)seizure->threads->pdata[i])->tid, 0, 0);
+    g_ptr_array_unref(seizure->threads);
+    g_hash_table_unref(seizure->by_tid);
+    g_free(seizure);
+}

@@ -1,0 +1,49 @@
+/* Every thread of a process, held by ptrace. Signals are passed on, a group stop is respected, and
+ * system calls that a stop cuts short are begun again. SIGCHLD must be blocked. */
+#pragma once
+
+#include "collector/attach/remote.h"
+
+#include <sys/user.h>
+
+typedef struct user_regs_struct Registers;
+
+typedef struct {
+    pid_t tid;
+    bool stopped;       /* for us; its registers are then current */
+    bool wanted;        /* to stop */
+    bool in_group_stop; /* by job control, when it last stopped */
+    bool borrowed;      /* it runs Heddle's calls, and stops at each system call */
+    bool gone;
+    int fault; /* a signal that a borrowed thread brought on itself */
+    Registers registers;
+} SeizedThread;
+
+typedef struct {
+    Remote *remote;
+    GPtrArray *threads; /* SeizedThread; those that have gone stay until the next seizure_stop() */
+    GHashTable *by_tid;
+} Seizure;
+
+Seizure *seizure_new(Remote *remote);
+
+/* Lets go of every thread. */
+void seizure_free(Seizure *seizure);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Seizure, seizure_free)
+
+/* Seizes any thread that is new, and stops all. */
+bool seizure_stop(Seizure *seizure, GError **error);
+
+/* Lets threads run, unless job control has stopped them. */
+void seizure_resume(SeizedThread *thread);
+void seizure_resume_others(Seizure *seizure, const SeizedThread *kept);
+
+/* Serves the running threads until `thread` has stopped. False if it has gone, or at the deadline,
+ * which is in GLib's monotonic time. With `thread` NULL it waits for the deadline. */
+bool seizure_await(Seizure *seizure, const SeizedThread *thread, int64_t deadline_us);
+
+/* Whether the thread was asleep in a system call, which it will begin again. */
+bool thread_was_asleep(const SeizedThread *thread);
+
+/* What it will do next if no signal comes: a system call that was cut short is wound back. */
+Registers thread_resumption(const SeizedThread *thread);

@@ -1,0 +1,71 @@
+#include "collector/run.h"
+
+#include "collector/say.h"
+
+#include <sys/signalfd.h>
+
+void run_stop(Run *run)
+{
+    if (!run->recording)
+        return;
+    g_clear_pointer(&run->collector, collector_free);
+    g_autoptr(Recording) recording = g_steal_pointer(&run->recording);
+    recording_finish(recording);
+    const char *failure = trace_writer_failure(recording->writer);
+    if (failure)
+        say("%s; the trace is whole up to there%s", failure,
+            run->child ? ", and the program goes on untraced" : "");
+    if (recording->lost)
+        say("%lu calls were lost; `heddle info %s` shows where", recording->lost, run->output);
+}
+
+void run_look_for_end(Run *run)
+{
+    if (run->recording && (recording_has_failed(run->recording) ||
+                           (!run->child && collector_is_idle(run->collector))))
+        run->should_stop = true;
+}
+
+static gboolean end_duration(void *context)
+{
+    ((Run *)context)->should_stop = true;
+    return G_SOURCE_REMOVE;
+}
+
+bool run_ignores_signal(int number)
+{
+    struct sigaction action;
+    return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+int run_watch_signals(Inheritance *inheritance)
+{
+    static const int handled[] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (size_t i = 0; i < G_N_ELEMENTS(handled); i++)
+        sigaddset(&signals, handled[i]);
+    inheritance_take(inheritance, &signals);
+    return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+static void notice_change(void *run)
+{
+    run_look_for_end(run);
+}
+
+bool run_start(Run *run, const RecordOptions *options, GError **error)
+{
+    run->output = options->output;
+    run->recording = recording_open(options, error);
+    if (!run->recording)
+        return false;
+    run->collector = collector_new(run->recording, notice_change, run, error);
+    return run->collector != NULL;
+}
+
+void run_start_clock(Run *run, const RecordOptions *options)
+{
+    if (options->duration_s > 0)
+        g_timeout_add((guint)(options->duration_s * 1000), end_duration, run);
+}

@@ -1,0 +1,33 @@
+/* One recording from its start to its end: what `record` and `attach` have in common. */
+#pragma once
+
+#include "collector/capture/collector.h"
+#include "collector/options.h"
+#include "collector/program.h"
+
+typedef struct {
+    const char *output;
+    Recording *recording; /* these two are NULL once recording has stopped */
+    Collector *collector;
+    pid_t child; /* a program of Heddle's own starting; 0 once it has exited */
+    bool should_stop;
+} Run;
+
+/* Blocks the signals that concern a run, and returns a signalfd for them. Call it before any thread
+ * starts. */
+int run_watch_signals(Inheritance *inheritance);
+
+/* Whether Heddle was started with this signal ignored, as under nohup. */
+bool run_ignores_signal(int number);
+
+/* Opens the trace, and listens for programs. */
+bool run_start(Run *run, const RecordOptions *options, GError **error);
+
+/* Counts --duration from now. */
+void run_start_clock(Run *run, const RecordOptions *options);
+
+/* Sets should_stop if the trace takes no more, or nothing is left to record. */
+void run_look_for_end(Run *run);
+
+/* Completes the trace, and says what it lacks. */
+void run_stop(Run *run);

@@ -1,0 +1,72 @@
+/* Joining a collector in mid-life, perhaps not for the first time. */
+#include "preload/attach.h"
+
+#include "preload/descriptors.h"
+#include "preload/environment.h"
+#include "preload/kernel.h"
+#include "preload/real.h"
+#include "preload/recognise.h"
+#include "preload/rules.h"
+#include "preload/shapes.h"
+#include "preload/thread.h"
+
+#include <sys/mman.h>
+#include <sys/prctl.h>
+
+static bool may_record(void)
+{
+    int counter = PR_TSC_ENABLE;
+    KERNEL(prctl, PR_GET_TSC, &counter);
+    const bool retired = shim.region && !shim.ring_limit;
+    return !retired && counter == PR_TSC_ENABLE &&
+           KERNEL(madvise, &process, sizeof process, MADV_WIPEONFORK) == 0;
+}
+
+static void forget_collector(Region *former, Region *next)
+{
+    /* A call that is under way still holds a stack's id, which must not come to mean another. */
+    if (former->next_stack > next->next_stack && former->next_stack < MAX_STACKS / 2)
+        next->first_stack = next->next_stack = former->next_stack;
+    descriptors_forget(0, UINT32_MAX);
+    recognise_reset();
+    rules_reset();
+    thread_reset_all();
+    KERNEL(munmap, former, sizeof *former);
+}
+
+static EntryResult try_to_enter(const EntryRequest *request)
+{
+    if (!may_record())
+        return ENTRY_FORBIDDEN;
+    /* Its place is held under the process's token, and would pass for free under the next. */
+    if (threads_are_starting())
+        return ENTRY_TOO_SOON;
+    Region *region = shim_receive_region(request->socket);
+    if (!region)
+        return ENTRY_FAILED;
+    if (shim.region)
+        forget_collector(shim.region, region);
+    environment_invite(request->socket_value, request->shim_path);
+    shim_use_region(region);
+    return ENTRY_MADE;
+}
+
+static void enter(EntryRequest *request)
+{
+    request->result = try_to_enter(request);
+}
+
+static void describe(DescribeRequest *request)
+{
+    const bool joined = thread_join();
+    for (uint64_t *place = request->handles; place < request->handles + request->count; place++)
+        *place = joined ? descriptor_get((int)*place).handle : 0;
+}
+
+Attachment heddle_attachment = {
+    .version = LAYOUT_VERSION,
+    .rows = ROW_COUNT,
+    .region = &shim.region,
+    .enter = enter,
+    .describe = describe,
+};

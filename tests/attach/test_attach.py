@@ -1,0 +1,178 @@
+"""What an attach records, and that the program is none the worse for it."""
+
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import harness
+from attach.attached import (PLUGIN, SUBJECT, attached, attaching, is_free, states, step, subject,
+                             under)
+
+LOCK = "::pthread_mutex_lock"
+REAL, WRAPPED = "libc.so.6 libc.so.6", "libheddle.so libheddle.so"
+
+
+def wait_until_asleep(pid):
+    harness.wait_for(lambda: states(pid) == {("S", "0")}, "every thread to sleep")
+
+
+@pytest.mark.parametrize("flags", [
+    ("-Wl,-z,lazy",), ("-Wl,-z,now,-z,relro",), ("-fno-plt",), ("-fno-pie", "-no-pie")])
+def test_calls_are_seen_however_they_were_bound(program, trace, flags):
+    with subject(program(SUBJECT, *flags), "steps", program(PLUGIN)) as process:
+        with attached(process.pid, trace, "--verify-stacks") as calls:
+            assert is_free(process.pid)
+            assert [step(process, letter) for letter in "llvp"] == ["done"] * 4
+    assert [call["stack"] for call in under(calls, "probe_lock", LOCK)] == 2 * [
+        ["::__libc_start_main", "::main", "::steps", "::take_steps", "::probe_lock", LOCK]]
+    assert len(under(calls, "signal_both_versions", "::pthread_cond_signal")) == 2
+    assert len(under(calls, "plugin_lock", LOCK)) == 1
+    assert [image["origin"] for image in harness.info(trace)["images"]] == ["attach"]
+
+
+def test_duration_restores_the_bindings(program, trace):
+    with subject(program(SUBJECT), "steps") as process:
+        assert step(process, "b") == REAL
+        harness.heddle("attach", "-o", trace, "--duration", 0.05, process.pid)
+        assert step(process, "b") == REAL
+    assert harness.info(trace)["complete"]
+
+
+def test_children_are_followed_and_restored(program, trace):
+    with subject(program(SUBJECT), "steps") as process:
+        with attached(process.pid, trace) as calls:
+            assert [step(process, letter) for letter in "xflb"] == ["done"] * 3 + [WRAPPED]
+        assert step(process, "b") == REAL
+    (probe,) = under(calls, "probe_lock", LOCK)
+    assert probe["pid"] != process.pid
+    assert {image["origin"] for image in harness.info(trace)["images"]} == {
+        "attach", "fork", "exec"}
+
+
+def test_another_preload_still_gets_its_calls(program, trace):
+    environment = {**os.environ, "LD_PRELOAD": str(program(PLUGIN))}
+    with subject(program(SUBJECT), "steps", env=environment) as process:
+        with attached(process.pid, trace) as calls:
+            assert step(process, "l") == "interposed done"
+        assert step(process, "l") == "interposed done"
+    assert len(under(calls, "probe_lock", "::pthread_mutex_unlock")) == 1
+
+
+def test_blocked_threads_appear_and_are_not_interrupted_in_any_round(program, trace):
+    with subject(program(SUBJECT), "blocked") as process:
+        for _ in range(3):
+            wait_until_asleep(process.pid)
+            with attached(process.pid, trace, "--verify-stacks") as calls:
+                assert {step(process, "s"), process.stdout.readline().strip()} == {
+                    "done", "received"}
+            blocked, probe = under(calls, "receiver")[:2]
+            assert blocked["stack"] == ["::pthread_start_thread", "::receiver", "::recv"]
+            assert blocked["descriptor"]["kind"] == "unix_stream"
+            assert (probe["name"], probe["thread"]) == (LOCK, blocked["thread"])
+            assert [call["name"] for call in under(calls, "poller")] == ["::epoll_wait"]
+            for function in ("signal_waiter", "sleeper"):
+                assert [(call["role"], call["argument"])
+                        for call in under(calls, function)] == [("sample", 0)]
+            assert harness.info(trace)["threads"] == 5
+
+
+def test_epoll_wait_uninterrupted_survives(program, trace):
+    source = harness.ROOT / "tests/record/programs/epoll-wait-uninterrupted.c"
+    with harness.started(program(source), stdout=subprocess.PIPE) as process:
+        call = Path(f"/proc/{process.pid}/syscall")
+        for number, name in ((232, "::epoll_wait"), (45, "::recv")):
+            harness.wait_for(lambda: call.read_text().startswith(f"{number} "), name)
+            with attached(process.pid, trace) as calls:
+                pass
+            assert calls[0]["name"] == name
+        assert process.stdout.read() == "epoll-wait-uninterrupted ok\n"
+
+
+def test_a_computing_thread_keeps_its_registers_errno_mask_and_dlerror(program, trace):
+    with subject(program(SUBJECT), "computing") as process:
+        with attached(process.pid, trace) as calls:
+            pass
+        process.terminate()
+    assert [call["role"] for call in under(calls, "computing")] == ["sample"]
+
+
+def test_a_thread_that_is_mostly_inside_its_own_malloc_does_not_deadlock(program, trace):
+    with subject(program(SUBJECT, "-DOWN_MALLOC"), "inside_malloc") as process:
+        with attached(process.pid, trace, "--watch", "lock,memory") as calls:
+            harness.wait_for(lambda: harness.info(trace)["events"] > 10, "some calls")
+    assert under(calls, "malloc", LOCK)
+
+
+def test_a_stopped_process_stays_stopped(program, trace):
+    with subject(program(SUBJECT), "steps") as process:
+        def is_stopped():
+            return states(process.pid) == {("T", "0")}
+
+        wait_until_asleep(process.pid)
+        process.send_signal(signal.SIGSTOP)
+        harness.wait_for(is_stopped)
+        with attached(process.pid, trace) as calls:
+            harness.wait_for(is_stopped)
+        harness.wait_for(is_stopped)
+        process.send_signal(signal.SIGCONT)
+        assert step(process, "b") == REAL
+    assert under(calls, "take_steps", "::read")
+
+
+def test_killing_heddle_restores_the_bindings(program, trace):
+    with subject(program(SUBJECT), "steps") as process:
+        with attaching(process.pid, trace) as heddle:
+            assert step(process, "b") == WRAPPED
+            os.killpg(heddle.pid, signal.SIGKILL)
+        harness.wait_for(lambda: step(process, "b") == REAL, "the bindings to be restored")
+        with attached(process.pid, trace) as calls:
+            step(process, "l")
+    assert under(calls, "probe_lock")
+
+
+@pytest.mark.parametrize("victim", ["heddle", "its helper"])
+def test_a_kill_in_the_middle_of_attaching_does_no_harm(program, trace, victim):
+    """The kill comes while the one thread is lent out, which its signal mask shows."""
+    with subject(program(SUBJECT), "computing") as process:
+        status = Path(f"/proc/{process.pid}/status")
+        if victim == "its helper":
+            # Only the helper could put errno and dlerror back after loading the shim.
+            harness.heddle("attach", "-o", trace, "--duration", 0.01, process.pid)
+        caught = False
+        while not caught:
+            with harness.started(harness.HEDDLE, "attach", "-o", trace, "--duration", 0.01,
+                                 process.pid, stderr=subprocess.DEVNULL) as heddle:
+                while heddle.poll() is None and not caught:
+                    fields = dict(line.split(":\t", 1) for line in status.read_text().splitlines())
+                    tracer = int(fields["TracerPid"])
+                    caught = tracer and fields["SigBlk"].startswith("ffff")
+                if caught:
+                    os.kill(heddle.pid if victim == "heddle" else tracer, signal.SIGKILL)
+        harness.wait_for(lambda: is_free(process.pid), "the process to be let go")
+        process.terminate()
+        process.wait(harness.TIMEOUT_S)
+
+
+def test_a_process_in_other_namespaces_is_named_through_its_own_root(program, trace, tmp_path):
+    """There the shim's folder is empty, and the plugin has a path that means an empty file here."""
+    (tmp_path / "plugin.so").touch()
+    with subject(program(SUBJECT), "isolated", tmp_path / "plugin.so", harness.SHIM.parent,
+                 program(PLUGIN), tmp_path / "plugin.so") as process:
+        with attached(process.pid, trace) as calls:
+            assert step(process, "p") == "done"
+    assert under(calls, "plugin_lock", LOCK)
+
+
+def test_a_program_whose_recording_has_ended_can_be_attached_to(program, trace, tmp_path):
+    first = tmp_path / "first.heddle"
+    with subject(harness.HEDDLE, "record", "-o", first, "--duration", 0.2, "--", program(SUBJECT),
+                 "steps") as heddle:
+        step(heddle, "l")
+        harness.wait_for(lambda: harness.info(first)["complete"], "the recording to end")
+        pids = [image["pid"] for image in harness.info(first)["images"]]
+        with attached(pids[0], trace, "--verify-stacks") as calls:
+            step(heddle, "l")
+    assert len(under(calls, "probe_lock", LOCK)) == 1
