@@ -68,9 +68,9 @@ static GArray *scope_of_root(const LinkScopes *scopes, size_t root)
     size_t first = 0;
     while (!share_namespace(scopes, first, root))
         first++;
-    if (first == root)
-        return with_preloads(scopes, root);
     const GArray *global = scopes->visible[first];
+    if (!global)
+        return with_preloads(scopes, root);
     return g_array_prepend_vals(with_dependencies(scopes, root), global->data, global->len);
 }
 

@@ -55,7 +55,7 @@ static TypeKind kind_named(const char *name)
 static TypeKind kind_of(const Reader *reader, const Pointer *vptr)
 {
     enum { RUNTIME_NAME_BYTES = 64 };
-    if (!vptr || vptr->in_got)
+    if (vptr->in_got)
         return NOT_A_TYPE;
     if (vptr->symbol)
         return g_str_has_prefix(vptr->symbol, "_ZTV") && vptr->target == 2 * WORD
@@ -103,11 +103,12 @@ static bool is_header(const Reader *reader, const Pointer *type, int64_t *offset
 {
     bool to_type = type->symbol ? g_str_has_prefix(type->symbol, "_ZTI") && type->target == 0
                                 : sorted_find(reader->rtti->types, type->target) != NULL;
+    const Pointer *vptr = to_type ? pointer_at(reader, type->at - 3 * WORD) : NULL;
     return to_type && !type->in_got && image_is_constant(reader->image, type->at) &&
            !pointer_at(reader, type->at - WORD) &&
            image_read(reader->image, type->at - WORD, offset_to_top, WORD) &&
            *offset_to_top > -MAX_OBJECT_BYTES && *offset_to_top < MAX_OBJECT_BYTES &&
-           kind_of(reader, pointer_at(reader, type->at - 3 * WORD)) != POINTER_TYPE;
+           !(vptr && kind_of(reader, vptr) == POINTER_TYPE);
 }
 
 /* Nothing marks the end of a table, and an array of function pointers may follow it. But that

@@ -135,7 +135,9 @@ def test_the_streams_of_the_real_runtime_are_found():
     assert exported["_ZNSo5flushEv"] not in found
 
 
-def test_damaged_files_are_read_without_a_crash(described, plugins, tmp_path):
+def test_damaged_files_are_read_without_a_crash(described, plugins, tmp_path, monkeypatch):
+    # libelf leaks on some damaged files.
+    monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")
     rng = random.Random(4)
     originals = [path.read_bytes() for path in (described, stripped(described), plugins[0])]
     for _ in range(90):
