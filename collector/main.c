@@ -1,4 +1,5 @@
 #include "collector/attach/attach.h"
+#include "collector/breakpoints/keeper/keeper.h"
 #include "collector/daemon/control.h"
 #include "collector/info.h"
 #include "collector/record.h"
@@ -28,6 +29,8 @@ static void print_help(void)
 
 int main(int argc, char **argv)
 {
+    if (g_strcmp0(argv[0], KEEPER_NAME) == 0)
+        return keeper_main();
     if (argc < 2 || g_strv_contains((const char *[]){"help", "--help", "-h", NULL}, argv[1])) {
         print_help();
         return argc < 2 ? EXIT_OWN_FAILURE : 0;

@@ -18,6 +18,25 @@ static bool take_groups(RecordOptions *options, const char *value, GError **erro
     return boundaries_parse_groups(value, &options->groups, error);
 }
 
+static bool append(GStrv *list, const char *value)
+{
+    const guint count = *list ? g_strv_length(*list) : 0;
+    *list = g_renew(char *, *list, count + 2);
+    (*list)[count] = g_strdup(value);
+    (*list)[count + 1] = NULL;
+    return true;
+}
+
+static bool take_at(RecordOptions *options, const char *value, G_GNUC_UNUSED GError **error)
+{
+    return append(&options->at, value);
+}
+
+static bool take_at_type(RecordOptions *options, const char *value, G_GNUC_UNUSED GError **error)
+{
+    return append(&options->at_types, value);
+}
+
 static bool take_duration(RecordOptions *options, const char *value, GError **error)
 {
     char *end = NULL;
@@ -99,6 +118,8 @@ static const struct {
     const char *help;
 } table[] = {
     {"output", 'o', "FILE", take_output, "the trace to write (trace.heddle)"},
+    {"at", 0, "PATTERN", take_at, "also record calls to these functions; repeatable"},
+    {"at-type", 0, "CLASS", take_at_type, "likewise the methods of a class and its subtypes"},
     {"watch", 0, "GROUP,...", take_groups,
      "of lock, thread, socket, memory and file (the first three)"},
     {"duration", 0, "SECONDS", take_duration, "stop recording after this long"},
@@ -114,13 +135,15 @@ static const struct {
 
 enum { OPTION_COUNT = G_N_ELEMENTS(table), FIRST_LONG_CODE = 256 };
 
-/* The daemon lacks the first row, and the others lack those that follow --help. */
+/* The daemon lacks the rows before --watch, and the others lack those that follow --help. */
 static bool applies(size_t row, const char *command)
 {
-    size_t help = 0;
+    size_t help = 0, watch = 0;
+    while (table[watch].take != take_groups)
+        watch++;
     while (table[help].take != take_help)
         help++;
-    return g_str_has_prefix(command, "daemon") ? row > 0 : row <= help;
+    return g_str_has_prefix(command, "daemon") ? row >= watch : row <= help;
 }
 
 static int code_of(size_t row)
@@ -155,6 +178,12 @@ bool options_parse(RecordOptions *options, int argc, char **argv, GError **error
     }
     options->operands = argv + optind;
     return true;
+}
+
+void options_clear(RecordOptions *options)
+{
+    g_strfreev(options->at);
+    g_strfreev(options->at_types);
 }
 
 void options_print_help(const char *usage, const char *summary)

@@ -20,6 +20,7 @@ typedef struct {
     size_t allowed_count;
     bool stopped;
 
+    GStrv at, at_types; /* NULL if there are none */
     bool verify_stacks;
     bool help;
     char **operands; /* what follows the options; ends with NULL */
@@ -27,5 +28,8 @@ typedef struct {
 
 /* Strings are borrowed from `argv`. */
 bool options_parse(RecordOptions *options, int argc, char **argv, GError **error);
+
+void options_clear(RecordOptions *options);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RecordOptions, options_clear)
 
 void options_print_help(const char *usage, const char *summary);

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -110,19 +111,42 @@ static GStrv environment_for(const char *shim, const char *invitation)
     return g_strv_builder_end(builder);
 }
 
+/* The child names its tracer, as Yama asks, and waits to be taken. */
+static void await_tracer(int line, pid_t tracer)
+{
+    char word = 0;
+    prctl(PR_SET_PTRACER, tracer);
+    if (write(line, &word, 1) != 1 || read(line, &word, 1) != 1)
+        _exit(EXIT_OWN_FAILURE);
+}
+
+static bool hand_to_tracer(int line, pid_t pid, Breakpoints *breakpoints, GError **error)
+{
+    char word = 0;
+    (void)!read(line, &word, 1);
+    if (!breakpoints_take_child(breakpoints, pid, error))
+        return false;
+    (void)!write(line, &word, 1);
+    return true;
+}
+
 pid_t program_start(const char *path, char **argv, const char *shim, const char *invitation,
-                    const Inheritance *inheritance, int *status, GError **error)
+                    Breakpoints *breakpoints, const Inheritance *inheritance, int *status,
+                    GError **error)
 {
     g_auto(GStrv) environment = environment_for(shim, invitation);
     g_autofree char *file = strchr(path, '/') ? g_strdup(path) : g_strconcat("./", path, NULL);
     int report[2], cause = 0;
-    const pid_t pid = pipe2(report, O_CLOEXEC) == 0 ? fork() : -1;
+    const pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, report) == 0 ? fork() : -1;
     if (pid < 0) {
         *status = EXIT_OWN_FAILURE;
         fail(error, "cannot start a process: %s", g_strerror(errno));
         return -1;
     }
     if (pid == 0) {
+        close(report[0]);
+        if (breakpoints)
+            await_tracer(report[1], breakpoints_tracer(breakpoints));
         setrlimit(RLIMIT_NOFILE, &inheritance->descriptors);
         sigaction(SIGCHLD, &inheritance->on_child, NULL);
         sigprocmask(SIG_SETMASK, &inheritance->blocked, NULL);
@@ -131,6 +155,12 @@ pid_t program_start(const char *path, char **argv, const char *shim, const char 
         _exit(write(report[1], &cause, sizeof cause) < 0);
     }
     close(report[1]);
+    if (breakpoints && !hand_to_tracer(report[0], pid, breakpoints, error)) {
+        close(report[0]);
+        waitpid(pid, NULL, 0);
+        *status = EXIT_OWN_FAILURE;
+        return -1;
+    }
     const bool failed = read(report[0], &cause, sizeof cause) == sizeof cause;
     close(report[0]);
     if (!failed)

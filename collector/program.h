@@ -1,6 +1,7 @@
 /* Starts the program to record, as it would have been started without Heddle. */
 #pragma once
 
+#include "collector/breakpoints/breakpoints.h"
 #include "preload/layout.h"
 
 #include <glib.h>
@@ -32,6 +33,8 @@ Verdict program_verdict(const char *path);
 /* A name for libheddle.so that LD_PRELOAD can hold. */
 char *program_find_shim(GError **error);
 
-/* With `invitation` NULL it runs untraced. Returns -1, and `*status` as above, on failure. */
+/* With `invitation` NULL it runs without the shim, and with `breakpoints` NULL without those.
+ * Returns -1, and `*status` as above, on failure. */
 pid_t program_start(const char *path, char **argv, const char *shim, const char *invitation,
-                    const Inheritance *inheritance, int *status, GError **error);
+                    Breakpoints *breakpoints, const Inheritance *inheritance, int *status,
+                    GError **error);

@@ -79,6 +79,12 @@ static void note_untraced(Recording *recording, const char *path, Verdict verdic
                    verdict_reason(verdict));
 }
 
+static bool needs_breakpoints(const RecordOptions *options, Verdict verdict)
+{
+    return verdict == VERDICT_STATIC ||
+           (verdict == VERDICT_ENTERS && (options->at || options->at_types));
+}
+
 static bool run_program(Launched *launched, const RecordOptions *options, GError **error)
 {
     Run *run = &launched->run;
@@ -96,14 +102,16 @@ static bool run_program(Launched *launched, const RecordOptions *options, GError
     const Verdict verdict = program_verdict(path);
     g_autofree char *invitation =
         verdict == VERDICT_ENTERS ? collector_invitation(run->collector) : NULL;
+    if (needs_breakpoints(options, verdict) && !run_start_breakpoints(run, options, error))
+        return false;
     sigpending(&launched->early);
-    const pid_t child = program_start(path, options->operands, shim, invitation, &inheritance,
-                                      &launched->status, error);
+    const pid_t child = program_start(path, options->operands, shim, invitation, run->breakpoints,
+                                      &inheritance, &launched->status, error);
     if (child < 0)
         return false;
     run->child = child;
     inheritance_release(&inheritance);
-    if (!invitation)
+    if (!invitation && !run->breakpoints)
         note_untraced(run->recording, path, verdict);
     g_unix_fd_add(signals, G_IO_IN, take_signal, launched);
     run_start_clock(run, options);
@@ -121,7 +129,7 @@ static bool run_program(Launched *launched, const RecordOptions *options, GError
 int record_main(int argc, char **argv)
 {
     g_autoptr(GError) error = NULL;
-    RecordOptions options;
+    g_auto(RecordOptions) options = {0};
     if (!options_parse(&options, argc, argv, &error))
         return say_failure(error);
     if (options.help) {

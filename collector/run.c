@@ -8,6 +8,7 @@ void run_stop(Run *run)
 {
     if (!run->recording)
         return;
+    g_clear_pointer(&run->breakpoints, breakpoints_free);
     g_clear_pointer(&run->collector, collector_free);
     g_autoptr(Recording) recording = g_steal_pointer(&run->recording);
     recording_finish(recording);
@@ -19,10 +20,15 @@ void run_stop(Run *run)
         say("%lu calls were lost; `heddle info %s` shows where", recording->lost, run->output);
 }
 
+static bool is_idle(const Run *run)
+{
+    return !run->child && (!run->breakpoints || breakpoints_are_idle(run->breakpoints)) &&
+           collector_is_idle(run->collector);
+}
+
 void run_look_for_end(Run *run)
 {
-    if (run->recording && (recording_has_failed(run->recording) ||
-                           (!run->child && collector_is_idle(run->collector))))
+    if (run->recording && (recording_has_failed(run->recording) || is_idle(run)))
         run->should_stop = true;
 }
 
@@ -62,6 +68,14 @@ bool run_start(Run *run, const RecordOptions *options, GError **error)
         return false;
     run->collector = collector_new(run->recording, notice_change, run, error);
     return run->collector != NULL;
+}
+
+bool run_start_breakpoints(Run *run, const RecordOptions *options, GError **error)
+{
+    run->breakpoints =
+        breakpoints_new(run->recording, run->collector, (const char *const *)options->at,
+                        (const char *const *)options->at_types, notice_change, run, error);
+    return run->breakpoints != NULL;
 }
 
 void run_start_clock(Run *run, const RecordOptions *options)

@@ -9,7 +9,8 @@ typedef struct {
     const char *output;
     Recording *recording; /* these two are NULL once recording has stopped */
     Collector *collector;
-    pid_t child; /* a program of Heddle's own starting; 0 once it has exited */
+    Breakpoints *breakpoints; /* likewise, and if none are needed */
+    pid_t child;              /* a program of Heddle's own starting; 0 once it has exited */
     bool should_stop;
 } Run;
 
@@ -22,6 +23,9 @@ bool run_ignores_signal(int number);
 
 /* Opens the trace, and listens for programs. */
 bool run_start(Run *run, const RecordOptions *options, GError **error);
+
+/* Readies `breakpoints` to take a process. run_stop() lets go of it. */
+bool run_start_breakpoints(Run *run, const RecordOptions *options, GError **error);
 
 /* Counts --duration from now. */
 void run_start_clock(Run *run, const RecordOptions *options);

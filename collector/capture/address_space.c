@@ -237,3 +237,18 @@ SiteLesson address_space_lesson(AddressSpace *space, pid_t tid, const RuleQuesti
     return code_lesson(space->recording->code, at.module, question->pc - at.bias,
                        question->interrupted);
 }
+
+GArray *address_space_modules(AddressSpace *space, pid_t tid)
+{
+    GArray *modules = g_array_new(false, false, sizeof(Location));
+    refresh(space, tid);
+    Location last = {0};
+    for (guint i = 0; i < space->mappings->len; i++) {
+        const Mapping *mapping = &g_array_index(space->mappings, Mapping, i);
+        if (!mapping->module || (mapping->module == last.module && mapping->bias == last.bias))
+            continue;
+        last = (Location){module_path(mapping->module->module), mapping->module, mapping->bias};
+        g_array_append_val(modules, last);
+    }
+    return modules;
+}

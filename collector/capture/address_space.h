@@ -23,4 +23,7 @@ typedef struct {
 /* `tid` is a living thread of the process, and `unloads` is as in a RuleQuestion. */
 Location address_space_locate(AddressSpace *space, pid_t tid, uint64_t address, uint32_t unloads);
 
+/* Looks again, and gives the Location of each module. */
+GArray *address_space_modules(AddressSpace *space, pid_t tid);
+
 SiteLesson address_space_lesson(AddressSpace *space, pid_t tid, const RuleQuestion *question);

@@ -45,6 +45,7 @@ static void free_module(void *data)
     if (!known)
         return;
     g_clear_pointer(&known->names, names_close);
+    g_clear_pointer(&known->start_code, g_array_unref);
     g_hash_table_unref(known->lessons);
     module_close(known->module);
     g_free(known);
@@ -145,9 +146,21 @@ static Site shim_site(Code *code, const KnownModule *known, const CodePlace *pla
     return (Site){site_of(code, code->boundary_functions[boundary]), PART_WRAPPER};
 }
 
+bool extents_contain(const GArray *extents, uint64_t address)
+{
+    for (guint i = 0; extents && i < extents->len; i++) {
+        const Extent *extent = &g_array_index(extents, Extent, i);
+        if (address >= extent->start && address < extent->end)
+            return true;
+    }
+    return false;
+}
+
 static Site make_site(Code *code, KnownModule *known, const CodePlace *place, bool planted)
 {
-    const ModuleKind kind = module_kind(known->module);
+    const ModuleKind kind = extents_contain(known->start_code, place->address)
+                                ? MODULE_LIBC
+                                : module_kind(known->module);
     if (place->rule.kind == RULE_SIGNAL)
         return (Site){code->signal_site, PART_STANDS_IN};
     if (kind == MODULE_SHIM)

@@ -9,10 +9,18 @@
 typedef struct Code Code;
 
 typedef struct {
+    uint64_t start, end;
+} Extent;
+
+/* `extents` may be NULL. */
+bool extents_contain(const GArray *extents, uint64_t address);
+
+typedef struct {
     Module *module;
     ModuleId id;
     GHashTable *lessons; /* by pc */
     struct Names *names; /* the naming thread's, once it has opened them */
+    GArray *start_code;  /* Extent: libc's start-up code in a static program; may be NULL */
 } KnownModule;
 
 /* A site's number is what the shim is told, and what it lists a stack by. */

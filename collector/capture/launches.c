@@ -21,7 +21,8 @@ const char *verdict_reason(Verdict verdict)
         [VERDICT_ENTERS] = "it did not reach the collector",
         [VERDICT_MISSING] = "its file could not be found in advance",
         [VERDICT_UNREADABLE] = "its file cannot be read",
-        [VERDICT_STATIC] = "it is statically linked, so no library can be loaded into it",
+        [VERDICT_STATIC] = ("it is statically linked; record it directly, or with --at, which "
+                            "follows launches by breakpoints"),
         [VERDICT_FOREIGN] = "it does not use this system's 64-bit loader",
         [VERDICT_PRIVILEGED] = "it is set-user-ID, set-group-ID or has capabilities",
         [VERDICT_SHIM_UNREACHABLE] = "its user, or its root folder, has no access to libheddle.so",
@@ -62,6 +63,20 @@ ProcessId launches_remove(Launches *launches, uint64_t birth)
     const ProcessId by = launch ? launch->by : NO_ID;
     g_hash_table_remove(launches->pending, &birth);
     return by;
+}
+
+uint64_t launches_find_refused(const Launches *launches, const char *path)
+{
+    g_autofree char *name = g_path_get_basename(path);
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, launches->pending);
+    for (void *key; g_hash_table_iter_next(&iterator, &key, NULL);) {
+        const Launch *launch = key;
+        g_autofree char *launched = g_path_get_basename(launch->program);
+        if (launch->verdict != VERDICT_ENTERS && g_str_equal(launched, name))
+            return launch->birth;
+    }
+    return 0;
 }
 
 bool launches_settle(Launches *launches, uint64_t now_ns)

@@ -15,6 +15,9 @@ void launches_add(Launches *launches, uint64_t birth, ProcessId by, Verdict verd
 /* For a launch that joined or failed. Returns who made it, or NO_ID if it is not known. */
 ProcessId launches_remove(Launches *launches, uint64_t birth);
 
+/* The birth of a launch of this file that the shim could not enter, or 0. */
+uint64_t launches_find_refused(const Launches *launches, const char *path);
+
 /* Notes as untraced those that have had their time by `now_ns`. Returns whether any may yet join.
  */
 bool launches_settle(Launches *launches, uint64_t now_ns);

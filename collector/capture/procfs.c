@@ -97,3 +97,15 @@ pid_t procfs_find_thread(pid_t pid, pid_t inner_tid)
     g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
     return next_with_inner_id(folder, path + strlen("/proc/"), inner_tid);
 }
+
+uint64_t procfs_auxiliary_value(pid_t pid, uint64_t type)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/auxv", pid);
+    g_autofree uint64_t *words = NULL;
+    size_t size = 0;
+    g_file_get_contents(path, (char **)&words, &size, NULL);
+    for (size_t i = 0; i + 1 < size / sizeof *words; i += 2)
+        if (words[i] == type)
+            return words[i + 1];
+    return 0;
+}

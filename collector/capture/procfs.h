@@ -17,6 +17,9 @@ int64_t procfs_field(const char *text, const char *name);
 bool procfs_maps_have_memfd(const char *maps, uint64_t inode);
 bool procfs_maps_memfd(pid_t pid, uint64_t inode);
 
+/* An entry of a process's auxiliary vector, or 0. */
+uint64_t procfs_auxiliary_value(pid_t pid, uint64_t type);
+
 /* Every process, as pid_t. */
 GArray *procfs_processes(void);
 

@@ -5,6 +5,28 @@
 #include <errno.h>
 #include <signal.h>
 
+Tracee *tracee_hold(Tracee *tracee)
+{
+    tracee->extra_holders++;
+    return tracee;
+}
+
+void tracee_retire(Recording *recording, pid_t pid)
+{
+    void *former = NULL;
+    if (g_hash_table_steal_extended(recording->tracees_by_pid, GINT_TO_POINTER(pid), NULL, &former))
+        ((Tracee *)former)->replaced = true;
+}
+
+static Tracee *take_awaited(Recording *recording, pid_t pid)
+{
+    Tracee *tracee = g_hash_table_lookup(recording->tracees_by_pid, GINT_TO_POINTER(pid));
+    if (!tracee || !tracee->awaits_shim)
+        return NULL;
+    tracee->awaits_shim = false;
+    return tracee_hold(tracee);
+}
+
 static Tracee *add_tracee(Recording *recording, pid_t pid, const TraceProcess *process)
 {
     Tracee *tracee = g_new0(Tracee, 1);
@@ -14,17 +36,19 @@ static Tracee *add_tracee(Recording *recording, pid_t pid, const TraceProcess *p
     tracee->program = g_strdup(process->program);
     tracee->threads = g_hash_table_new(g_int64_hash, g_int64_equal);
     tracee->ringless = g_ptr_array_new();
+    tracee->by_tid = g_hash_table_new(NULL, NULL);
     if (!pid)
         return tracee;
-    Tracee *former = g_hash_table_lookup(recording->tracees_by_pid, GINT_TO_POINTER(pid));
-    if (former)
-        former->replaced = true;
+    tracee_retire(recording, pid);
     g_hash_table_insert(recording->tracees_by_pid, GINT_TO_POINTER(pid), tracee);
     return tracee;
 }
 
 Tracee *tracee_new(Recording *recording, pid_t pid, ProcessOrigin origin, ProcessId launcher)
 {
+    Tracee *awaited = take_awaited(recording, pid);
+    if (awaited)
+        return awaited;
     g_autofree char *program = procfs_link("%d/exe", pid);
     const TraceProcess process = {(uint32_t)pid, origin, launcher, program ? program : "",
                                   clock_now_ns(&recording->clock)};
@@ -38,6 +62,11 @@ Tracee *tracee_fork(const Tracee *kin, bool is_parent, pid_t pid, const ThreadNo
 {
     const TraceProcess process = {(uint32_t)(pid ? pid : first->pid), ORIGIN_FORK,
                                   is_parent ? kin->id : NO_ID, kin->program, time_ns};
+    Tracee *awaited = take_awaited(kin->recording, pid);
+    if (awaited) {
+        awaited->namespaced = pid != first->pid;
+        return awaited;
+    }
     Tracee *tracee = add_tracee(kin->recording, pid, &process);
     tracee->namespaced = pid != first->pid;
     tracee->space = address_space_fork(kin->space, tracee->id);
@@ -92,11 +121,14 @@ void tracee_free(Tracee *tracee)
     for (guint i = 0; i < tracee->ringless->len; i++)
         traced_thread_free(tracee->ringless->pdata[i], 0);
     g_ptr_array_unref(tracee->ringless);
+    if (tracee->extra_holders-- > 0)
+        return;
     if (!tracee->replaced)
         g_hash_table_remove(recording->tracees_by_pid, GINT_TO_POINTER(tracee->pid));
     g_clear_pointer(&tracee->verifier, verifier_free);
     address_space_free(tracee->space);
     g_hash_table_unref(tracee->threads);
+    g_hash_table_unref(tracee->by_tid);
     g_free(tracee->program);
     g_free(tracee);
 }
@@ -125,6 +157,7 @@ static TracedThread *add_thread(Tracee *tracee, pid_t tid, const ThreadNote *not
     if (thread->gone)
         thread->tid = 0;
     g_hash_table_replace(tracee->threads, &thread->handle, thread);
+    g_hash_table_insert(tracee->by_tid, GINT_TO_POINTER(thread->tid), thread);
     tracee->thread_count++;
     return thread;
 }
@@ -134,6 +167,12 @@ TracedThread *traced_thread_new(Tracee *tracee, const ThreadNote *note, uint64_t
     const pid_t tid = !tracee->namespaced      ? note->tid
                       : note->tid == note->pid ? tracee->pid
                                                : procfs_find_thread(tracee->pid, note->tid);
+    TracedThread *awaited = g_hash_table_lookup(tracee->by_tid, GINT_TO_POINTER(tid));
+    if (awaited && awaited->awaits_shim) {
+        awaited->awaits_shim = false;
+        awaited->extra_holders++;
+        return awaited;
+    }
     TracedThread *thread = g_hash_table_lookup(tracee->threads, &note->handle);
     if (!thread || thread->tid != tid || !g_ptr_array_remove_fast(tracee->ringless, thread))
         thread = add_thread(tracee, tid, note, time_ns);
@@ -150,6 +189,19 @@ TracedThread *traced_thread_found(Tracee *tracee, pid_t tid, uint64_t handle)
                         clock_now_ns(&tracee->recording->clock));
     g_ptr_array_add(tracee->ringless, thread);
     traced_thread_sample(thread);
+    return thread;
+}
+
+TracedThread *traced_thread_hold(Tracee *tracee, pid_t tid, uint64_t handle, uint64_t birth,
+                                 uint64_t time_ns)
+{
+    TracedThread *thread = g_hash_table_lookup(tracee->by_tid, GINT_TO_POINTER(tid));
+    if (thread) {
+        thread->extra_holders++;
+        return thread;
+    }
+    thread = add_thread(tracee, tid, &(ThreadNote){.handle = handle, .birth = birth}, time_ns);
+    thread->awaits_shim = true;
     return thread;
 }
 
@@ -188,6 +240,10 @@ void traced_thread_free(TracedThread *thread, uint64_t end_ns)
 {
     if (!thread->finished)
         update(thread, "", 0, end_ns);
+    if (thread->extra_holders-- > 0)
+        return;
+    if (g_hash_table_lookup(thread->tracee->by_tid, GINT_TO_POINTER(thread->tid)) == thread)
+        g_hash_table_remove(thread->tracee->by_tid, GINT_TO_POINTER(thread->tid));
     if (g_hash_table_lookup(thread->tracee->threads, &thread->handle) == thread)
         g_hash_table_remove(thread->tracee->threads, &thread->handle);
     thread->tracee->thread_count--;

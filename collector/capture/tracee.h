@@ -11,11 +11,14 @@ typedef struct {
     bool namespaced; /* it knows itself and its threads by other numbers */
     bool replaced;   /* by an exec */
     bool ended;
+    bool awaits_shim;       /* a breakpoint met it first, and the shim has yet to announce it */
+    uint32_t extra_holders; /* the shim's side and the breakpoints' share it */
     uint32_t thread_count;
     char *program;
     AddressSpace *space;
     Verifier *verifier;  /* NULL until needed */
     GHashTable *threads; /* the living TracedThread, by handle; not owned */
+    GHashTable *by_tid;  /* the same */
     GPtrArray *ringless; /* the TracedThread that were found from outside, and have no ring yet */
 } Tracee;
 
@@ -25,8 +28,10 @@ typedef struct {
     pid_t tid; /* ours for it, or 0 */
     uint64_t handle;
     uint64_t cpu_ns;
-    bool gone;     /* before it was heard of */
-    bool finished; /* its start routine has */
+    bool gone;        /* before it was heard of */
+    bool finished;    /* its start routine has */
+    bool awaits_shim; /* these two as in a Tracee */
+    uint32_t extra_holders;
     char name[16];
 } TracedThread;
 
@@ -40,6 +45,12 @@ Tracee *tracee_fork(const Tracee *kin, bool is_parent, pid_t pid, const ThreadNo
 /* For a trace that begins while it runs. Its threads follow. */
 void tracee_restate(Tracee *tracee);
 void traced_thread_restate(TracedThread *thread);
+
+/* Each hold takes a tracee_free() of its own. */
+Tracee *tracee_hold(Tracee *tracee);
+
+/* Whatever image had this pid is known to be gone. */
+void tracee_retire(Recording *recording, pid_t pid);
 
 bool tracee_is_alive(const Tracee *tracee);
 
@@ -56,6 +67,11 @@ TracedThread *traced_thread_found(Tracee *tracee, pid_t tid, uint64_t handle);
 
 /* Ends those of them that have died without a word. */
 void tracee_reap_found_threads(Tracee *tracee);
+
+/* For a thread that is held at a breakpoint: the one that the shim has announced, or else will.
+ * It takes a traced_thread_free() of its own. */
+TracedThread *traced_thread_hold(Tracee *tracee, pid_t tid, uint64_t handle, uint64_t birth,
+                                 uint64_t time_ns);
 
 bool traced_thread_is_alive(const TracedThread *thread);
 

@@ -1,0 +1,165 @@
+#include "collector/breakpoints/breakpoints.h"
+
+#include "collector/breakpoints/reports.h"
+#include "collector/capture/procfs.h"
+#include "collector/message.h"
+#include "collector/say.h"
+#include "collector/trace/fail.h"
+
+#include <errno.h>
+#include <glib-unix.h>
+#include <poll.h>
+#include <sys/mman.h>
+
+struct Breakpoints {
+    Listener listener;
+    GHookFunc changed;
+    void *context;
+    GPid keeper;
+    guint source;
+    int refusal; /* of the last order to take a process; -1 until that is known */
+};
+
+/* False once the keeper has gone. */
+static bool hear_report(Breakpoints *breakpoints)
+{
+    Report report;
+    int memory = -1;
+    const ssize_t size =
+        message_receive(breakpoints->listener.socket, &report, sizeof report, &memory);
+    if (size != sizeof report)
+        return size < 0 && errno == EINTR;
+    if (report.kind == REPORT_TAKEN)
+        breakpoints->refusal = (int)report.value;
+    else
+        reports_apply(&breakpoints->listener, &report, memory);
+    return true;
+}
+
+static gboolean serve(G_GNUC_UNUSED int fd, G_GNUC_UNUSED GIOCondition condition, void *data)
+{
+    Breakpoints *breakpoints = data;
+    const bool goes_on = hear_report(breakpoints);
+    if (!goes_on) {
+        say("%s, which tends the breakpoints, has ended; if it was killed, they are still in",
+            KEEPER_NAME);
+        breakpoints->source = 0;
+        reports_finish(&breakpoints->listener);
+    }
+    if (breakpoints_are_idle(breakpoints) && breakpoints->changed)
+        breakpoints->changed(breakpoints->context);
+    return goes_on;
+}
+
+/* Neither the terminal's keys nor a signal to heddle's group may reach it. */
+static void leave_session(G_GNUC_UNUSED void *context)
+{
+    setsid();
+}
+
+static bool start_keeper(Breakpoints *breakpoints, GError **error)
+{
+    Listener *listener = &breakpoints->listener;
+    int ends[2] = {-1, -1};
+    const int board = memfd_create("heddle-board", MFD_CLOEXEC);
+    void *shared = board < 0 || ftruncate(board, sizeof(Board)) != 0
+                       ? MAP_FAILED
+                       : mmap(NULL, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED, board, 0);
+    listener->board = shared == MAP_FAILED ? NULL : shared;
+    bool started =
+        (listener->board && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0) ||
+        fail(error, "cannot start %s: %s", KEEPER_NAME, g_strerror(errno));
+    started =
+        started &&
+        g_spawn_async_with_pipes_and_fds(
+            "/", (const char *[]){"/proc/self/exe", KEEPER_NAME, NULL}, NULL,
+            G_SPAWN_FILE_AND_ARGV_ZERO | G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_STDERR_TO_DEV_NULL,
+            leave_session, NULL, -1, -1, -1, (int[]){ends[1], board},
+            (int[]){KEEPER_SOCKET, KEEPER_BOARD}, 2, &breakpoints->keeper, NULL, NULL, NULL, error);
+    listener->socket = ends[0];
+    if (ends[1] >= 0)
+        close(ends[1]);
+    if (board >= 0)
+        close(board);
+    return started;
+}
+
+Breakpoints *breakpoints_new(Recording *recording, Collector *collector,
+                             const char *const *patterns, const char *const *classes,
+                             GHookFunc changed, void *context, GError **error)
+{
+    Plan *plan = plan_new(recording, patterns, classes, error);
+    if (!plan)
+        return NULL;
+    g_autoptr(Breakpoints) breakpoints = g_new(Breakpoints, 1);
+    *breakpoints = (Breakpoints){
+        .listener = {recording, collector, plan, -1, NULL, g_hash_table_new(NULL, NULL)},
+        .changed = changed,
+        .context = context};
+    if (!start_keeper(breakpoints, error))
+        return NULL;
+    breakpoints->source = g_unix_fd_add(breakpoints->listener.socket, G_IO_IN, serve, breakpoints);
+    return g_steal_pointer(&breakpoints);
+}
+
+pid_t breakpoints_tracer(const Breakpoints *breakpoints)
+{
+    return breakpoints->keeper;
+}
+
+static bool take(Breakpoints *breakpoints, OrderKind kind, pid_t pid, GError **error)
+{
+    breakpoints->refusal = -1;
+    reports_send(&breakpoints->listener, &(Order){.kind = kind, .tid = pid});
+    while (breakpoints->refusal < 0)
+        if (!hear_report(breakpoints))
+            return fail(error, "cannot set breakpoints: %s has ended", KEEPER_NAME);
+    if (!breakpoints->refusal)
+        return true;
+    g_autofree char *status = procfs_read("%d/status", pid);
+    const int64_t tracer = procfs_field(status, "TracerPid");
+    if (tracer > 0)
+        return fail(error, "cannot set breakpoints: pid %ld is already tracing the program",
+                    tracer);
+    return fail(
+        error, "cannot set breakpoints: %s%s", g_strerror(breakpoints->refusal),
+        breakpoints->refusal == ESRCH
+            ? ""
+            : "; they need ptrace, which kernel.yama.ptrace_scope or a container may forbid");
+}
+
+bool breakpoints_take_child(Breakpoints *breakpoints, pid_t pid, GError **error)
+{
+    return take(breakpoints, ORDER_TAKE_CHILD, pid, error);
+}
+
+bool breakpoints_take_running(Breakpoints *breakpoints, pid_t pid, GError **error)
+{
+    return take(breakpoints, ORDER_TAKE_RUNNING, pid, error);
+}
+
+bool breakpoints_are_idle(const Breakpoints *breakpoints)
+{
+    return g_hash_table_size(breakpoints->listener.threads) == 0;
+}
+
+void breakpoints_free(Breakpoints *breakpoints)
+{
+    Listener *listener = &breakpoints->listener;
+    g_clear_handle_id(&breakpoints->source, g_source_remove);
+    if (listener->socket >= 0) {
+        shutdown(listener->socket, SHUT_WR);
+        /* A thread that cannot stop yet, as in vfork, is left for the keeper to see to. */
+        while (poll(&(struct pollfd){listener->socket, POLLIN, 0}, 1, STALL_LIMIT_MS) > 0 &&
+               hear_report(breakpoints))
+            continue;
+        close(listener->socket);
+    }
+    reports_finish(listener);
+    plan_report(listener->plan);
+    plan_free(listener->plan);
+    g_hash_table_unref(listener->threads);
+    if (listener->board)
+        munmap(listener->board, sizeof(Board));
+    g_free(breakpoints);
+}

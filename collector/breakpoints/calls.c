@@ -1,0 +1,268 @@
+#include "collector/breakpoints/calls.h"
+
+#include "collector/breakpoints/descriptors.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <threads.h>
+
+static bool is_shape(const Row *row, const char *shape)
+{
+    return g_str_equal(row->shape, shape);
+}
+
+static unsigned descriptor_position(const Row *row)
+{
+    return row->id == ID_splice ? 2 : 0;
+}
+
+bool calls_are_watched(const WatchedThread *thread, const Row *row, const Registers *registers)
+{
+    const uint32_t watched = row->groups & thread->process->recording->groups;
+    if (row->id == ID_syscall && machine_argument(registers, 0) != SYS_futex)
+        return false;
+    if (watched == WATCH_LOCK)
+        return !thread->process->recording->start.awaited &&
+               !extents_contain(thread->process->private_locks, machine_argument(registers, 0));
+    if (!watched || watched == row->groups)
+        return watched;
+    const int fd = (int)machine_argument(registers, descriptor_position(row));
+    return descriptors_group(thread, fd) & watched;
+}
+
+/* Below the range that the shim's tokens come from. */
+static uint64_t new_birth(void)
+{
+    static uint64_t last;
+    return ++last;
+}
+
+static bool is_mutex_taken(const WatchedThread *thread, const Row *row, uint64_t address)
+{
+    pthread_mutex_t mutex;
+    return (row->id == ID_pthread_mutex_lock || row->id == ID_mtx_lock ||
+            (is_shape(row, "wait") && row->detail == BUSY_MUTEX)) &&
+           watched_read(thread->process, address, &mutex, sizeof mutex) &&
+           (mutex.__data.__lock & FUTEX_TID_MASK) && mutex.__data.__owner != thread->tid;
+}
+
+static const Row *futex_row(uint64_t operation)
+{
+    const int command = (int)operation & FUTEX_CMD_MASK;
+    const bool waits = command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET ||
+                       command == FUTEX_LOCK_PI || command == FUTEX_LOCK_PI2 ||
+                       command == FUTEX_WAIT_REQUEUE_PI;
+    return row_of(waits ? ID_syscall : ID_futex_wake);
+}
+
+/* Fills in the object and the argument, as collector/trace/vocabulary.h has them. */
+static void describe_entry(WatchedThread *thread, OpenCall *call, uint64_t handle)
+{
+    const Row *row = call->row;
+    const uint64_t *arguments = call->arguments;
+    TraceEvent *entry = &call->entry;
+    switch (row->role) {
+    case ROLE_FUTEX_WAIT:
+    case ROLE_FUTEX_WAKE:
+        entry->object = arguments[1];
+        entry->value = (uint32_t)arguments[2];
+        return;
+    case ROLE_THREAD_CREATE:
+    case ROLE_FORK:
+    case ROLE_EXEC:
+    case ROLE_SPAWN:
+        entry->value = new_birth();
+        return;
+    case ROLE_THREAD_EXIT:
+        entry->object = handle;
+        return;
+    case ROLE_WAIT_CHILD:
+    case ROLE_OPEN:
+    case ROLE_OPEN_PAIR:
+        return;
+    case ROLE_ALLOCATE:
+        entry->object = row->id == ID_realloc ? arguments[0] : 0;
+        entry->value = arguments[row->detail] * (row->id == ID_calloc ? arguments[1] : 1);
+        return;
+    default:
+        break;
+    }
+    if (row->role < ROLE_BIND || row->role > ROLE_SYNC) {
+        entry->object = arguments[0];
+        entry->value = row->role == ROLE_COND_WAIT ? arguments[1] : 0;
+        entry->flags = is_mutex_taken(thread, row, arguments[0]) ? EVENT_WAITED : 0;
+    } else if (!is_shape(row, "poll")) {
+        const unsigned position = row->detail & FLAGS_AT_MASK;
+        const int fd = (int)arguments[descriptor_position(row)];
+        entry->object = descriptors_handle(thread, fd, DESCRIPTOR_USED, -1);
+        entry->value = position ? (uint32_t)arguments[position] : 0;
+    }
+}
+
+static OpenCall *innermost(const WatchedThread *thread)
+{
+    const guint count = thread->open->len;
+    return count ? &g_array_index(thread->open, OpenCall, count - 1) : NULL;
+}
+
+/* As when mtx_lock calls pthread_mutex_lock: the program made one call, and the shim would see one.
+ * Fork handlers, signal handlers and destructors are the program's own. */
+static bool is_part_of_open_call(const WatchedThread *thread, const Row *row,
+                                 const Callers *callers)
+{
+    const OpenCall *outer = callers->still_open ? innermost(thread) : NULL;
+    return outer && !callers->signalled &&
+           (outer->row->role != ROLE_FORK || row->role == ROLE_FORK) &&
+           (outer->row != row || outer->return_sp != callers->return_sp);
+}
+
+void calls_enter(WatchedThread *thread, const Row *row, const Registers *registers,
+                 const Callers *callers)
+{
+    if (callers->still_open || !callers->cut)
+        g_array_set_size(thread->open, callers->still_open);
+    if (is_part_of_open_call(thread, row, callers))
+        return;
+    const OpenCall *last = innermost(thread);
+    if (last && last->return_sp == callers->return_sp)
+        g_array_set_size(thread->open, thread->open->len - 1);
+
+    OpenCall call = {.row = row, .return_pc = callers->return_pc, .return_sp = callers->return_sp};
+    for (unsigned i = 0; i < ARGUMENT_REGISTERS; i++)
+        call.arguments[i] = machine_argument(registers, i);
+    if (row->id == ID_syscall)
+        call.row = futex_row(call.arguments[2]);
+    Recording *recording = thread->process->recording;
+    if (recording->start.awaited) {
+        g_autofree char *name = g_strconcat("::", call.row->name, NULL);
+        recording_reach(recording, name, "libc");
+    }
+    const bool has_no_result = is_shape(row, "give_up");
+    call.entry = (TraceEvent){.stack = callers_stack(callers, thread, 0),
+                              .boundary = (uint16_t)call.row->id,
+                              .phase = has_no_result ? PHASE_WHOLE : PHASE_ENTER};
+    const uint64_t handle = machine_thread_handle(registers);
+    describe_entry(thread, &call, handle);
+    /* A pair's first end is its object, and is not known yet. */
+    if (row->role != ROLE_OPEN_PAIR)
+        watched_add_event(thread, handle, call.entry);
+    if (!has_no_result && row->role != ROLE_THREAD_EXIT && call.return_pc)
+        g_array_append_val(thread->open, call);
+}
+
+static int64_t failure_of(const WatchedThread *thread, const Registers *registers)
+{
+    const WatchedProcess *process = thread->process;
+    int64_t offset = 0;
+    int number = 0;
+    if (machine_errno_offset(process->memory, process->errno_location, &offset) &&
+        watched_read(process, machine_thread_handle(registers) + (uint64_t)offset, &number,
+                     sizeof number))
+        return -number;
+    recording_note(process->recording, NOTE_WARNING,
+                   "errno cannot be found in %s, so each of its failed calls shows -1",
+                   process->tracee->program);
+    return -1;
+}
+
+static int64_t result_of(const WatchedThread *thread, const Row *row, const Registers *registers)
+{
+    const int64_t returned = machine_result(registers);
+    const int code = (int)returned;
+    if (row->id == ID_popen || (row->role == ROLE_ALLOCATE && row->id != ID_posix_memalign))
+        return returned ? 0 : failure_of(thread, registers);
+    switch (row->traits & RETURNS_MASK) {
+    case RETURNS_CODE:
+        return -code;
+    case RETURNS_C11:
+        return code == thrd_success    ? 0
+               : code == thrd_busy     ? -EBUSY
+               : code == thrd_timedout ? -ETIMEDOUT
+               : code == thrd_nomem    ? -ENOMEM
+                                       : -EINVAL;
+    case RETURNS_INT:
+        return code == -1 ? failure_of(thread, registers) : code;
+    default:
+        return returned == -1 ? failure_of(thread, registers) : returned;
+    }
+}
+
+static uint32_t read_int(const WatchedThread *thread, uint64_t address)
+{
+    uint32_t value = 0;
+    watched_read(thread->process, address, &value, sizeof value);
+    return value;
+}
+
+static void describe_transfer(const WatchedThread *thread, const OpenCall *call, TraceEvent *exit)
+{
+    if (call->row->detail & MOVES_COUNTER)
+        exit->value = sizeof(uint64_t);
+    if ((call->row->detail & PEER_MASK) != PEER_IN_MESSAGES)
+        return;
+    exit->stack = (StackId)exit->value;
+    exit->value = 0;
+    for (uint64_t i = 0; i < exit->stack; i++)
+        exit->value += read_int(thread, call->arguments[1] + i * sizeof(struct mmsghdr) +
+                                            offsetof(struct mmsghdr, msg_len));
+}
+
+/* Fills in the output of a call that succeeded. */
+static void describe_exit(WatchedThread *thread, OpenCall *call, TraceEvent *exit, int64_t returned)
+{
+    const Row *row = call->row;
+    const uint64_t *arguments = call->arguments;
+    if (row->role == ROLE_OPEN || row->role == ROLE_ACCEPT || row->role == ROLE_DUP) {
+        exit->object = descriptors_handle(thread, (int)returned, DESCRIPTOR_OPENED, -1);
+    } else if (row->role == ROLE_OPEN_PAIR) {
+        const int first = (int)read_int(thread, arguments[row->detail]);
+        const int second = (int)read_int(thread, arguments[row->detail] + sizeof(int));
+        const bool peers = row->id == ID_socketpair;
+        call->entry.object =
+            descriptors_handle(thread, first, DESCRIPTOR_OPENED, peers ? second : -1);
+        exit->object = descriptors_handle(thread, second, DESCRIPTOR_OPENED, peers ? first : -1);
+    } else if (row->role == ROLE_SEND || row->role == ROLE_RECEIVE) {
+        describe_transfer(thread, call, exit);
+    } else if (is_shape(row, "spawn")) {
+        exit->object = read_int(thread, arguments[0]);
+    } else if (is_shape(row, "wait_child") && exit->value) {
+        exit->object = read_int(thread, arguments[row->detail]);
+    } else if (row->id == ID_waitid) {
+        exit->value = read_int(thread, arguments[2] + offsetof(siginfo_t, si_pid));
+    } else if (row->id == ID_posix_memalign) {
+        watched_read(thread->process, arguments[0], &exit->object, sizeof exit->object);
+    } else if (row->role == ROLE_ALLOCATE) {
+        exit->object = (uint64_t)returned;
+    } else if (row->role == ROLE_THREAD_NAME) {
+        TracedThread *named = g_hash_table_lookup(thread->process->tracee->threads, &arguments[0]);
+        if (named)
+            traced_thread_sample(named);
+    }
+}
+
+void calls_return(WatchedThread *thread, const Registers *registers)
+{
+    OpenCall *call = innermost(thread);
+    if (!call || call->return_pc != machine_pc(registers) ||
+        call->return_sp != machine_sp(registers))
+        return;
+    const Role role = call->row->role;
+    const int64_t result = result_of(thread, call->row, registers);
+    TraceEvent exit = {
+        .boundary = call->entry.boundary, .phase = PHASE_EXIT, .value = (uint64_t)result};
+    if (result >= 0)
+        describe_exit(thread, call, &exit, machine_result(registers));
+    if (role == ROLE_BIND || role == ROLE_LISTEN || role == ROLE_CONNECT)
+        descriptors_handle(thread, (int)call->arguments[0], DESCRIPTOR_CHANGED, -1);
+    if (role == ROLE_OPEN_PAIR)
+        watched_add_event(thread, machine_thread_handle(registers), call->entry);
+    watched_add_event(thread, machine_thread_handle(registers), exit);
+    g_array_set_size(thread->open, thread->open->len - 1);
+}
+
+uint64_t calls_awaited(const WatchedThread *thread)
+{
+    return innermost(thread) ? innermost(thread)->return_pc : 0;
+}

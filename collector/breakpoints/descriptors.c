@@ -1,0 +1,86 @@
+#include "collector/breakpoints/descriptors.h"
+
+#include "collector/capture/endpoints.h"
+#include "collector/capture/procfs.h"
+
+#include <sys/pidfd.h>
+#include <unistd.h>
+
+typedef struct {
+    uint64_t handle, inode;
+} Known;
+
+static struct stat status_of(const WatchedThread *thread, int fd)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/fd/%d", thread->tid, fd);
+    struct stat status = {0};
+    stat(path, &status);
+    return status;
+}
+
+static DescriptorKind kind_of(const WatchedThread *thread, int fd, mode_t mode)
+{
+    if (S_ISSOCK(mode))
+        return FD_STREAM;
+    if (S_ISFIFO(mode))
+        return FD_PIPE;
+    g_autofree char *target = procfs_link("%d/fd/%d", thread->tid, fd);
+    return !target                                         ? FD_UNKNOWN
+           : g_str_equal(target, "anon_inode:[eventfd]")   ? FD_EVENTFD
+           : g_str_equal(target, "anon_inode:[eventpoll]") ? FD_EPOLL
+           : *target == '/' && !S_ISCHR(mode)              ? FD_FILE
+                                                           : FD_OTHER;
+}
+
+uint32_t descriptors_group(const WatchedThread *thread, int fd)
+{
+    return kind_of(thread, fd, status_of(thread, fd).st_mode) >= FD_PIPE ? WATCH_SOCKET
+                                                                         : WATCH_FILE;
+}
+
+/* The copy is closed before the thread goes on, so the socket lives no longer for it. */
+static void look_at_socket(pid_t pid, int fd, DescriptorNote *note)
+{
+    const int process = pidfd_open(pid, 0), copy = pidfd_getfd(process, fd, 0);
+    int type = 0;
+    struct ucred peer = {0};
+    getsockopt(copy, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type});
+    note->kind = type == SOCK_STREAM ? FD_STREAM : FD_DATAGRAM;
+    note->local.size = note->remote.size = sizeof note->local.largest;
+    if (getsockname(copy, &note->local.any, &note->local.size) != 0)
+        note->local.size = 0;
+    if (getpeername(copy, &note->remote.any, &note->remote.size) != 0)
+        note->remote.size = 0;
+    if (note->local.any.sa_family == AF_UNIX && note->remote.size)
+        getsockopt(copy, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    note->peer_pid = peer.pid;
+    if (copy >= 0)
+        close(copy);
+    if (process >= 0)
+        close(process);
+}
+
+uint64_t descriptors_handle(WatchedThread *thread, int fd, DescriptorNews news, int peer_fd)
+{
+    static uint32_t last_serial;
+    WatchedProcess *process = thread->process;
+    const struct stat status = status_of(thread, fd);
+    if (!status.st_ino)
+        return (uint32_t)fd;
+    /* It may have been closed and opened again by calls that are not watched. */
+    const Known *known = g_hash_table_lookup(process->descriptors, GINT_TO_POINTER(fd));
+    const bool is_same = known && known->inode == status.st_ino && news != DESCRIPTOR_OPENED;
+    if (is_same && news == DESCRIPTOR_USED)
+        return known->handle;
+    DescriptorNote note = {.handle = is_same ? known->handle
+                                             : (uint64_t)++last_serial << 32 | (uint32_t)fd,
+                           .inode = status.st_ino,
+                           .peer_inode = peer_fd >= 0 ? status_of(thread, peer_fd).st_ino : 0,
+                           .kind = kind_of(thread, fd, status.st_mode)};
+    if (S_ISSOCK(status.st_mode))
+        look_at_socket(process->pid, fd, &note);
+    endpoints_add_descriptor(process->recording, watched_tracee(process)->id, thread->tid, &note);
+    g_hash_table_insert(process->descriptors, GINT_TO_POINTER(fd),
+                        g_memdup2(&(Known){note.handle, note.inode}, sizeof(Known)));
+    return note.handle;
+}

@@ -1,0 +1,12 @@
+/* What the descriptors of a process without the shim are, as seen from outside. */
+#pragma once
+
+#include "collector/breakpoints/watched.h"
+
+/* WATCH_SOCKET or WATCH_FILE. */
+uint32_t descriptors_group(const WatchedThread *thread, int fd);
+
+typedef enum { DESCRIPTOR_USED, DESCRIPTOR_CHANGED, DESCRIPTOR_OPENED } DescriptorNews;
+
+/* Its handle. It is described in the trace unless that has been done. `peer_fd` may be -1. */
+uint64_t descriptors_handle(WatchedThread *thread, int fd, DescriptorNews news, int peer_fd);

@@ -1,0 +1,152 @@
+#include "collector/breakpoints/keeper/keeper.h"
+
+#include "collector/breakpoints/keeper/hit.h"
+#include "collector/breakpoints/keeper/life.h"
+#include "collector/breakpoints/keeper/line.h"
+#include "collector/capture/procfs.h"
+
+#include <errno.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+enum { STOPS_PER_ROUND = 64, RELEASE_POLL_MS = 20 };
+
+/* Without PTRACE_O_EXITKILL: the program is to outlive its tracer. */
+static int seize(pid_t tid)
+{
+    const long options = PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE |
+                         PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD;
+    return ptrace(PTRACE_SEIZE, tid, 0, options) == 0 ? 0 : errno;
+}
+
+static int take_child(pid_t pid)
+{
+    const int refusal = seize(pid);
+    if (!refusal)
+        line_tell(task_new(pid, pid, space_new(pid)), (Report){.kind = REPORT_BORN});
+    return refusal;
+}
+
+/* It may have just ended, or been born to a thread that is already seized. */
+static bool needs_no_seizing(pid_t tid)
+{
+    g_autofree char *status = procfs_read("%d/status", tid);
+    return life_is_over(tid) || procfs_field(status, "TracerPid") == getpid();
+}
+
+/* Adds the threads that are new to `taken`. Each is stopped once, since only then is it certain
+ * that a thread it was creating has been listed. */
+static int seize_listed(pid_t pid, GPtrArray *taken)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        const pid_t tid = (pid_t)g_ascii_strtoll(name, NULL, 10);
+        const int refusal = task_find(tid) ? EEXIST : seize(tid);
+        if (refusal == EEXIST || (refusal && needs_no_seizing(tid)))
+            continue;
+        if (refusal)
+            return refusal;
+        Space *space = taken->len ? space_hold(((Task *)taken->pdata[0])->space) : space_new(tid);
+        g_ptr_array_add(taken, task_new(pid, tid, space));
+        ptrace(PTRACE_INTERRUPT, tid, 0, 0);
+        stops_put_back(stops_await(tid));
+    }
+    return 0;
+}
+
+static int take_running(pid_t pid)
+{
+    g_autoptr(GPtrArray) taken = g_ptr_array_new();
+    int refusal = 0;
+    for (guint before = G_MAXUINT; !refusal && before != taken->len;) {
+        before = taken->len;
+        refusal = seize_listed(pid, taken);
+    }
+    if (taken->len == 0)
+        return refusal ?: ESRCH;
+    Task *first = taken->pdata[0];
+    if (refusal || first->space->memory < 0) {
+        space_lift(first->space);
+        return refusal ?: EACCES;
+    }
+    for (guint i = 0; i < taken->len; i++)
+        line_tell(taken->pdata[i], (Report){.kind = REPORT_BORN});
+    /* Symbols take a while to read, and the process need not stand still for that. */
+    const pid_t tid = first->tid;
+    Space *space = space_hold(first->space);
+    Stop stop;
+    for (guint i = 0; i < 2 * taken->len && stops_next(&stop); i++)
+        life_handle(stop);
+    first = task_find(tid);
+    if (first && first->space == space)
+        hit_introduce(first, 0);
+    space_drop(space);
+    return first ? 0 : ESRCH;
+}
+
+/* Returns whether a signal has asked for the end. */
+static bool serve_round(int signals, int timeout_ms)
+{
+    Stop stop;
+    int served = 0;
+    for (; served < STOPS_PER_ROUND && stops_next(&stop); served++)
+        life_handle(stop);
+    OrderKind kind = ORDER_TAKE_CHILD;
+    for (pid_t pid; line_next_take(&kind, &pid); served = STOPS_PER_ROUND) {
+        const int refusal = kind == ORDER_TAKE_CHILD ? take_child(pid) : take_running(pid);
+        line_tell(NULL, (Report){REPORT_TAKEN, .value = (uint64_t)refusal});
+    }
+    struct pollfd wishes[] = {{.fd = signals, .events = POLLIN}, line_wish()};
+    poll(wishes, G_N_ELEMENTS(wishes),
+         served == STOPS_PER_ROUND ? 0
+         : line_is_open()          ? timeout_ms
+                                   : RELEASE_POLL_MS);
+    if (wishes[1].revents)
+        line_serve();
+    struct signalfd_siginfo info;
+    return wishes[0].revents && read(signals, &info, sizeof info) > 0 && info.ssi_signo == SIGTERM;
+}
+
+static bool any_can_stop(void)
+{
+    g_autoptr(GList) tasks = tasks_list();
+    for (const GList *item = tasks; item; item = item->next) {
+        const Task *task = item->data;
+        if (task->tid != task->pid || !life_is_over(task->tid))
+            return true;
+    }
+    return false;
+}
+
+static void release_all(int signals)
+{
+    line_tell_losses();
+    g_autoptr(GList) tasks = tasks_list();
+    for (const GList *item = tasks; item; item = item->next)
+        life_release(item->data);
+    do
+        serve_round(signals, RELEASE_POLL_MS);
+    while (any_can_stop());
+}
+
+int keeper_main(void)
+{
+    /* Under its own name, or `killall -9 heddle` would leave the traps in. */
+    prctl(PR_SET_NAME, KEEPER_NAME);
+    sigset_t signals;
+    sigfillset(&signals);
+    sigprocmask(SIG_SETMASK, &signals, NULL);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    sigaddset(&signals, SIGTERM);
+    const int fd = signalfd(-1, &signals, 0);
+    if (fd < 0 || !line_open())
+        return 1;
+    while (line_is_open() && !serve_round(fd, -1))
+        continue;
+    release_all(fd);
+    return 0;
+}

@@ -1,0 +1,206 @@
+#include "collector/breakpoints/keeper/life.h"
+
+#include "collector/breakpoints/keeper/hit.h"
+#include "collector/breakpoints/keeper/line.h"
+#include "collector/breakpoints/keeper/privilege.h"
+#include "collector/capture/procfs.h"
+
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* The first stops of children whose parents have yet to report them. */
+static GHashTable *unclaimed(void)
+{
+    static GHashTable *statuses;
+    if (!statuses)
+        statuses = g_hash_table_new(NULL, NULL);
+    return statuses;
+}
+
+static void end(Task *task, bool died)
+{
+    line_tell(task, (Report){REPORT_ENDED, .value = died});
+    task_free(task);
+}
+
+static void resume(Task *task, long signal_number)
+{
+    if (!task->space->lifted) {
+        const bool follows = task->restart.following || task->stops_to_follow;
+        ptrace(follows ? PTRACE_SYSCALL : PTRACE_CONT, task->tid, 0, signal_number);
+        return;
+    }
+    /* Debug registers outlast a tracer. */
+    if (task->awaited && machine_await(task->tid, 0))
+        task->awaited = 0;
+    if (hit_is_pending(task))
+        ptrace(PTRACE_CONT, task->tid, 0, signal_number);
+    else if (ptrace(PTRACE_DETACH, task->tid, 0, signal_number) == 0)
+        end(task, false);
+}
+
+void life_release(Task *task)
+{
+    space_lift(task->space);
+    ptrace(PTRACE_INTERRUPT, task->tid, 0, 0);
+}
+
+bool life_is_over(pid_t tid)
+{
+    g_autofree char *status = procfs_read("%d/status", tid);
+    return !status || strstr(status, "\nState:\tZ") || strstr(status, "\nState:\tX");
+}
+
+static void give_up(Task *task, Trouble trouble)
+{
+    line_tell(task, (Report){REPORT_TROUBLE, .value = trouble});
+    task->space->lifted = true;
+}
+
+static void adopt(const Task *parent, Stop first, uint64_t flags)
+{
+    Report report = {REPORT_BORN, .other = parent->tid};
+    if (!WIFSTOPPED(first.status))
+        return;
+    machine_get(first.tid, &report.registers);
+    Space *space =
+        flags & CLONE_VM ? space_hold(parent->space) : space_fork(parent->space, first.tid);
+    Task *child = task_new(flags & CLONE_THREAD ? parent->pid : first.tid, first.tid, space);
+    line_tell(child, report);
+    if (space->memory < 0) {
+        space_lift_from_within(space, child->tid);
+        give_up(child, TROUBLE_UNREADABLE);
+    }
+    stops_put_back(first);
+}
+
+/* The kind of event goes by the exit signal, and says nothing of what is shared. */
+static uint64_t clone_flags(const Task *task, const Registers *registers)
+{
+    const long number = machine_syscall(registers);
+    uint64_t flags = machine_syscall_argument(registers, 0);
+    if (number == SYS_clone3 && pread(task->space->memory, &flags, sizeof flags, (off_t)flags) > 0)
+        return flags;
+    return number == SYS_clone ? flags : number == SYS_vfork ? CLONE_VM : 0;
+}
+
+static void handle_birth(Task *parent)
+{
+    unsigned long child = 0;
+    Registers registers;
+    if (ptrace(PTRACE_GETEVENTMSG, parent->tid, 0, &child) != 0 ||
+        !machine_get(parent->tid, &registers))
+        return;
+    const uint64_t flags = clone_flags(parent, &registers);
+    void *status = NULL;
+    if (g_hash_table_steal_extended(unclaimed(), (void *)child, NULL, &status))
+        adopt(parent, (Stop){(pid_t)child, GPOINTER_TO_INT(status)}, flags);
+    else if (!life_is_over((pid_t)child))
+        adopt(parent, stops_await((pid_t)child), flags);
+    resume(parent, 0);
+}
+
+/* A parent that is killed as it forks never reports its child, which has the traps all the same. */
+static void adopt_orphans(const Task *dead)
+{
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, unclaimed());
+    for (void *tid, *first; g_hash_table_iter_next(&iterator, &tid, &first);) {
+        g_autofree char *status = procfs_read("%d/status", GPOINTER_TO_INT(tid));
+        const pid_t parent = (pid_t)procfs_field(status, "PPid");
+        if (procfs_field(status, "Tgid") == GPOINTER_TO_INT(tid) &&
+            (parent == dead->pid || !task_find(parent))) {
+            g_hash_table_iter_remove(&iterator);
+            adopt(dead, (Stop){GPOINTER_TO_INT(tid), GPOINTER_TO_INT(first)}, 0);
+        }
+    }
+}
+
+/* Whichever thread made the exec now has the process's id. */
+static void handle_exec(pid_t pid)
+{
+    unsigned long former = 0;
+    Registers registers;
+    if (ptrace(PTRACE_GETEVENTMSG, pid, 0, &former) != 0 || !machine_get(pid, &registers))
+        return;
+    Task *maker = task_find((pid_t)former);
+    const bool released = !maker || maker->space->lifted;
+    if (maker)
+        task_free(maker);
+    if (task_find(pid))
+        task_free(task_find(pid));
+    Task *task = task_new(pid, pid, space_new(pid));
+    if (task->space->memory < 0)
+        give_up(task, TROUBLE_UNREADABLE);
+    else if (!machine_is_native(&registers))
+        give_up(task, TROUBLE_FOREIGN);
+    else if (privilege_restore(pid, task->space->memory))
+        give_up(task, TROUBLE_PRIVILEGED);
+    else if (released)
+        task->space->lifted = true;
+    else
+        hit_introduce(task, (pid_t)former);
+    if (task->space->lifted && (pid_t)former != pid)
+        line_tell(NULL, (Report){REPORT_ENDED, pid, (pid_t)former, .value = true});
+    resume(task, 0);
+}
+
+static void handle_pause(Task *task, int signal_number)
+{
+    const bool by_job_control = signal_number != SIGTRAP;
+    if (by_job_control)
+        restart_cancel(&task->restart, task->tid);
+    else
+        restart_arrange(&task->restart, task->pid, task->tid, task->space->memory);
+    /* Listening leaves it stopped, as does detaching. */
+    if (by_job_control && !task->space->lifted)
+        ptrace(PTRACE_LISTEN, task->tid, 0, 0);
+    else
+        resume(task, 0);
+}
+
+static void handle_signal(Task *task, Stop stop)
+{
+    const int number = stop_signal(stop);
+    if (number == SIGNAL_OF_SYSCALL) {
+        restart_follow(&task->restart, task->tid);
+        hit_follow_handler(task);
+        if (!task->space->lifted) {
+            resume(task, 0);
+            return;
+        }
+        /* Detaching here would interrupt the call, with nobody left to resume it. */
+        ptrace(PTRACE_INTERRUPT, task->tid, 0, 0);
+        ptrace(PTRACE_CONT, task->tid, 0, 0);
+        return;
+    }
+    const HitOutcome outcome = number == SIGTRAP ? hit_handle(task, stop) : HIT_FOREIGN;
+    if (outcome == HIT_FOREIGN)
+        restart_arrange(&task->restart, task->pid, task->tid, task->space->memory);
+    if (outcome != HIT_OVERTAKEN)
+        resume(task, outcome == HIT_FOREIGN ? number : 0);
+}
+
+void life_handle(Stop stop)
+{
+    Task *task = task_find(stop.tid);
+    const int event = stop_event(stop);
+    if (event == PTRACE_EVENT_EXEC) {
+        handle_exec(stop.tid);
+    } else if (!task && WIFSTOPPED(stop.status)) {
+        g_hash_table_insert(unclaimed(), GINT_TO_POINTER(stop.tid), GINT_TO_POINTER(stop.status));
+    } else if (!task) {
+        g_hash_table_remove(unclaimed(), GINT_TO_POINTER(stop.tid));
+    } else if (!WIFSTOPPED(stop.status)) {
+        if (task->tid == task->pid)
+            adopt_orphans(task);
+        end(task, true);
+    } else if (event == PTRACE_EVENT_STOP) {
+        handle_pause(task, WSTOPSIG(stop.status));
+    } else if (event) {
+        handle_birth(task);
+    } else {
+        handle_signal(task, stop);
+    }
+}

@@ -1,0 +1,56 @@
+#include "collector/breakpoints/keeper/privilege.h"
+
+#include "collector/breakpoints/machine.h"
+#include "collector/capture/procfs.h"
+
+#include <elf.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+static bool was_withheld(pid_t pid, const char *exe, const struct stat *file)
+{
+    const bool has_capabilities = getxattr(exe, "security.capability", NULL, 0) > 0;
+    if (!(file->st_mode & (S_ISUID | S_ISGID)) && !has_capabilities)
+        return false;
+    /* The last id on each line is the one for files, which an exec makes the effective one. */
+    g_autofree char *status = procfs_read("%d/status", pid);
+    const int64_t user = procfs_field(status, "Uid"), group = procfs_field(status, "Gid");
+    return ((file->st_mode & S_ISUID) && user != file->st_uid) ||
+           ((file->st_mode & S_ISGID) && group != file->st_gid) || (has_capabilities && user != 0);
+}
+
+/* The name that it was run by, unless that was a script's or a descriptor's. */
+static char *path_again(pid_t pid, int memory, const struct stat *file)
+{
+    char name[PATH_MAX] = "";
+    struct stat named;
+    if (pread(memory, name, sizeof name - 1, (off_t)procfs_auxiliary_value(pid, AT_EXECFN)) > 0) {
+        g_autofree char *way =
+            g_strdup_printf("/proc/%d/%s/%s", pid, *name == '/' ? "root" : "cwd", name);
+        if (stat(way, &named) == 0 && named.st_dev == file->st_dev && named.st_ino == file->st_ino)
+            return g_strdup(name);
+    }
+    return g_strdup("/proc/self/exe");
+}
+
+bool privilege_restore(pid_t pid, int memory)
+{
+    g_autofree char *exe = g_strdup_printf("/proc/%d/exe", pid);
+    struct stat file;
+    Registers registers;
+    uint64_t count = 0;
+    if (stat(exe, &file) != 0 || !was_withheld(pid, exe, &file) || !machine_get(pid, &registers) ||
+        pread(memory, &count, sizeof count, (off_t)machine_sp(&registers)) != sizeof count)
+        return false;
+    g_autofree char *path = path_again(pid, memory, &file);
+    const uint64_t argv = machine_sp(&registers) + sizeof count;
+    const uint64_t path_at = machine_sp(&registers) - PATH_MAX;
+    size_t size = 0;
+    const uint8_t *code =
+        machine_exec_code(&registers, path_at, argv, argv + (count + 1) * sizeof count, &size);
+    return pwrite(memory, path, strlen(path) + 1, (off_t)path_at) > 0 &&
+           pwrite(memory, code, size, (off_t)machine_pc(&registers)) > 0 &&
+           machine_set(pid, &registers);
+}

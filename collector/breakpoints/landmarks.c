@@ -1,0 +1,97 @@
+#include "collector/breakpoints/landmarks.h"
+
+#include "collector/breakpoints/rows.h"
+#include "collector/symbols/elf_file.h"
+
+static const char *const start_names[] = {
+    "__libc_start_main",   "__libc_start_call_main", "call_init", "call_fini", "exit",
+    "__run_exit_handlers", "start_thread",           "__clone",   "__clone3",  NULL};
+
+/* The loader's and the unwinder's locks, which the shim does not see either. */
+static const char *const private_names[] = {"_rtld_global",        "_dl_load_lock",
+                                            "_dl_load_write_lock", "_dl_load_tls_lock",
+                                            "object_mutex",        NULL};
+
+static bool is_static_program(Elf *elf)
+{
+    size_t count = 0;
+    elf_getphdrnum(elf, &count);
+    const Elf64_Phdr *segments = elf64_getphdr(elf);
+    for (size_t i = 0; segments && i < count; i++)
+        if (segments[i].p_type == PT_INTERP)
+            return false;
+    Elf_Data *dynamic = elf_getdata(elf_file_section(elf, ".dynamic"), NULL);
+    GElf_Dyn entry;
+    for (int i = 0; gelf_getdyn(dynamic, i, &entry); i++)
+        if (entry.d_tag == DT_FLAGS_1 && (entry.d_un.d_val & DF_1_PIE))
+            return true;
+    const Elf64_Ehdr *header = elf64_getehdr(elf);
+    return header && header->e_type == ET_EXEC;
+}
+
+static void add_row(Landmarks *landmarks, const char *name, uint64_t address)
+{
+    const Row *row = row_named(name);
+    const Row *alias = g_hash_table_lookup(landmarks->rows, (void *)address);
+    if (row && (!alias || row < alias))
+        g_hash_table_insert(landmarks->rows, (void *)address, (void *)row);
+}
+
+static void add_symbol(Landmarks *landmarks, const char *name, const GElf_Sym *symbol, bool is_own)
+{
+    const uint64_t address = symbol->st_value;
+    if (g_str_equal(name, "_r_debug") && !landmarks->loader_list)
+        landmarks->loader_list = address;
+    if (g_strv_contains(private_names, name))
+        g_array_append_vals(landmarks->private_locks, &(Extent){address, address + symbol->st_size},
+                            1);
+    if (GELF_ST_TYPE(symbol->st_info) != STT_FUNC)
+        return;
+    landmarks->has_symbols = true;
+    if (g_str_equal(name, "_dl_debug_state"))
+        landmarks->loader_hook = address;
+    if (g_str_equal(name, "__errno_location"))
+        landmarks->errno_location = address;
+    if (landmarks->is_static && g_strv_contains(start_names, name))
+        g_array_append_vals(landmarks->start_code, &(Extent){address, address + symbol->st_size},
+                            1);
+    if (!is_own)
+        add_row(landmarks, name, address);
+}
+
+Landmarks *landmarks_find(const Module *module)
+{
+    Landmarks *landmarks = g_new0(Landmarks, 1);
+    landmarks->rows = g_hash_table_new(NULL, NULL);
+    landmarks->start_code = g_array_new(false, false, sizeof(Extent));
+    landmarks->private_locks = g_array_new(false, false, sizeof(Extent));
+    g_autoptr(Elf) elf = elf_file_open(module_fd(module));
+    landmarks->is_static = elf && is_static_program(elf);
+    if (!elf || (!landmarks->is_static && module_kind(module) != MODULE_LIBC &&
+                 module_kind(module) != MODULE_LOADER))
+        return landmarks;
+    Elf_Scn *section = elf_file_section(elf, landmarks->is_static ? ".symtab" : ".dynsym");
+    Elf_Data *data = elf_getdata(section, NULL);
+    GElf_Sym symbol;
+    bool in_source_file = false;
+    for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
+        const char *name = elf_strptr(elf, elf64_getshdr(section)->sh_link, symbol.st_name);
+        /* A program's own static function may be called read. Linking makes some of libc's local
+         * too, but files those under no source file. */
+        if (GELF_ST_TYPE(symbol.st_info) == STT_FILE)
+            in_source_file = name && *name;
+        if (name && symbol.st_shndx != SHN_UNDEF)
+            add_symbol(landmarks, name, &symbol,
+                       in_source_file && GELF_ST_BIND(symbol.st_info) == STB_LOCAL &&
+                           GELF_ST_VISIBILITY(symbol.st_other) != STV_HIDDEN);
+    }
+    return landmarks;
+}
+
+void landmarks_free(Landmarks *landmarks)
+{
+    g_hash_table_unref(landmarks->rows);
+    g_array_unref(landmarks->start_code);
+    g_array_unref(landmarks->private_locks);
+    g_free(landmarks);
+}

@@ -1,0 +1,18 @@
+/* What breakpoints need to find in libc, the loader, or a static program, which holds both. */
+#pragma once
+
+#include "collector/capture/code.h"
+
+/* Addresses are the module's own, and 0 for what it lacks. */
+typedef struct {
+    bool is_static;
+    bool has_symbols;
+    uint64_t loader_hook, loader_list; /* _dl_debug_state and _r_debug */
+    uint64_t errno_location;
+    GHashTable *rows;      /* const Row, by address */
+    GArray *start_code;    /* Extent: what runs around main and start routines */
+    GArray *private_locks; /* Extent */
+} Landmarks;
+
+Landmarks *landmarks_find(const Module *module);
+void landmarks_free(Landmarks *landmarks);

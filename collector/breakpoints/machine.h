@@ -1,0 +1,74 @@
+/* All that breakpoints know of x86-64. */
+#pragma once
+
+#include "preload/step.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+#include <sys/user.h>
+
+typedef struct user_regs_struct Registers;
+
+enum { TRAP_BYTE = 0xcc, INSTRUCTION_BYTES = 16, ARGUMENT_REGISTERS = 6 };
+
+bool machine_get(pid_t tid, Registers *registers);
+bool machine_set(pid_t tid, const Registers *registers);
+
+uint64_t machine_pc(const Registers *registers);
+void machine_set_pc(Registers *registers, uint64_t pc);
+uint64_t machine_sp(const Registers *registers);
+uint64_t machine_thread_handle(const Registers *registers);
+uint64_t machine_argument(const Registers *registers, unsigned position);
+int64_t machine_result(const Registers *registers);
+void machine_set_result(Registers *registers, int64_t result);
+bool machine_is_native(const Registers *registers);
+
+/* Where the breakpoint is that a thread has just run into. */
+uint64_t machine_trap_address(const Registers *registers);
+
+/* A walk that starts at these registers, and the rule that holds as any function is entered. */
+Walk machine_walk(const Registers *registers);
+Rule machine_entry_rule(void);
+
+/* The system call that a stopped thread is in, or -1. */
+long machine_syscall(const Registers *registers);
+uint64_t machine_syscall_argument(const Registers *registers, unsigned position);
+/* Makes its result final: the kernel will not restart it. */
+void machine_leave_syscall(Registers *registers);
+/* For a thread that has just made a system call: its next instruction makes this one. */
+void machine_repeat_syscall(Registers *registers, long number, uint64_t first, uint64_t second);
+/* Has a new image call execve before anything else. Returns the code to put at its pc. */
+const uint8_t *machine_exec_code(Registers *registers, uint64_t path, uint64_t argv, uint64_t envp,
+                                 size_t *size);
+
+/* Traps this thread alone at `address`, by a debug register; with 0, nowhere. */
+bool machine_await(pid_t tid, uint64_t address);
+
+/* An instruction whose first byte a breakpoint has taken. */
+typedef struct {
+    uint64_t address;
+    uint8_t bytes[INSTRUCTION_BYTES];
+} Displaced;
+
+bool machine_can_displace(const Displaced *instruction);
+
+/* Does what it would do, if it is of the few kinds that most functions begin with. */
+bool machine_emulate(const Displaced *instruction, pid_t tid, Registers *registers);
+
+/* One run of it at another address. */
+typedef struct {
+    uint8_t code[INSTRUCTION_BYTES];
+    uint64_t slot, address, next;
+    uint64_t borrowed_value;
+    int borrowed; /* the register that stands in for the pc, or -1 */
+    bool lands_anywhere, calls;
+} Detour;
+
+bool machine_begin_detour(Detour *detour, const Displaced *instruction, uint64_t slot,
+                          Registers *registers);
+/* Whether or not it ran, the thread is then as if it had never left. */
+void machine_end_detour(const Detour *detour, int memory, Registers *registers);
+
+/* Reads errno's offset from the thread's handle out of the code of __errno_location. */
+bool machine_errno_offset(int memory, uint64_t function, int64_t *offset);

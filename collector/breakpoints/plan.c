@@ -1,0 +1,299 @@
+#include "collector/breakpoints/plan.h"
+
+#include "collector/breakpoints/landmarks.h"
+#include "collector/say.h"
+#include "collector/symbols/names.h"
+#include "collector/symbols/targets.h"
+
+#include <link.h>
+
+enum { MAX_SAID = 5, MAX_LINKS = 1 << 16, MAX_NAMESPACES = 256 };
+
+typedef struct {
+    Landmarks *landmarks;
+    GHashTable *tags; /* by address */
+} Studied;
+
+struct Plan {
+    Recording *recording;
+    Targets *targets;    /* NULL if the user chose nothing */
+    GHashTable *studied; /* by KnownModule */
+    GPtrArray *watches;  /* by tag */
+    GStringChunk *strings;
+    guint chosen, said_chosen, times_said;
+};
+
+static void free_studied(void *data)
+{
+    Studied *studied = data;
+    landmarks_free(studied->landmarks);
+    g_hash_table_unref(studied->tags);
+    g_free(studied);
+}
+
+Plan *plan_new(Recording *recording, const char *const *patterns, const char *const *classes,
+               GError **error)
+{
+    static const char *const none[] = {NULL};
+    Targets *targets = NULL;
+    if (((patterns && *patterns) || (classes && *classes)) &&
+        !(targets = targets_new(patterns ?: none, classes ?: none, error)))
+        return NULL;
+    Plan *plan = g_new(Plan, 1);
+    *plan = (Plan){.recording = recording,
+                   .targets = targets,
+                   .studied = g_hash_table_new_full(NULL, NULL, NULL, free_studied),
+                   .watches = g_ptr_array_new_with_free_func(g_free),
+                   .strings = g_string_chunk_new(PAGE_BYTES)};
+    return plan;
+}
+
+void plan_free(Plan *plan)
+{
+    g_clear_pointer(&plan->targets, targets_free);
+    g_hash_table_unref(plan->studied);
+    g_ptr_array_unref(plan->watches);
+    g_string_chunk_free(plan->strings);
+    g_free(plan);
+}
+
+Watch *plan_watch(const Plan *plan, uint32_t tag)
+{
+    return tag < plan->watches->len ? plan->watches->pdata[tag] : NULL;
+}
+
+static Studied *study(Plan *plan, KnownModule *module)
+{
+    Studied *studied = g_hash_table_lookup(plan->studied, module);
+    if (studied)
+        return studied;
+    studied = g_new(Studied, 1);
+    *studied = (Studied){landmarks_find(module->module), g_hash_table_new(NULL, NULL)};
+    g_hash_table_insert(plan->studied, module, studied);
+    RECORDING_LOCKED(plan->recording);
+    if (!module->start_code)
+        module->start_code = g_array_ref(studied->landmarks->start_code);
+    return studied;
+}
+
+static uint32_t tag_of(Plan *plan, KnownModule *module, uint64_t address)
+{
+    const Studied *studied = study(plan, module);
+    void *tag = NULL;
+    if (g_hash_table_lookup_extended(studied->tags, (void *)address, NULL, &tag))
+        return GPOINTER_TO_UINT(tag);
+    const Watch watch = {.module = module,
+                         .address = address,
+                         .row = g_hash_table_lookup(studied->landmarks->rows, (void *)address),
+                         .in_system = studied->landmarks->has_symbols,
+                         .boundary = NO_ID};
+    g_hash_table_insert(studied->tags, (void *)address, GUINT_TO_POINTER(plan->watches->len));
+    g_ptr_array_add(plan->watches, g_memdup2(&watch, sizeof watch));
+    return plan->watches->len - 1;
+}
+
+static GArray *mapped_modules(WatchedThread *thread)
+{
+    RECORDING_LOCKED(thread->process->recording);
+    g_hash_table_remove_all(thread->process->places);
+    return address_space_modules(watched_tracee(thread->process)->space, thread->tid);
+}
+
+static void explain_static(Plan *plan, const Location *program, const Landmarks *landmarks)
+{
+    RECORDING_LOCKED(plan->recording);
+    if (!landmarks->has_symbols)
+        recording_note(plan->recording, NOTE_UNTRACED,
+                       "%s is statically linked and stripped, so its lock, thread and socket calls "
+                       "cannot be found; record a build that has its symbols",
+                       program->path);
+    else if (g_hash_table_size(landmarks->rows) == 0)
+        recording_note(plan->recording, NOTE_UNTRACED,
+                       "%s is statically linked and has no C library, so only the functions that "
+                       "--at names can be recorded",
+                       program->path);
+    else
+        recording_note(plan->recording, NOTE_WARNING,
+                       "%s is statically linked, so it is recorded by breakpoints, which is slower",
+                       program->path);
+}
+
+static void add_private_locks(WatchedProcess *process, const Landmarks *landmarks, uint64_t bias)
+{
+    if (!process->private_locks)
+        process->private_locks = g_array_new(false, false, sizeof(Extent));
+    for (guint i = 0; i < landmarks->private_locks->len; i++) {
+        const Extent own = g_array_index(landmarks->private_locks, Extent, i);
+        g_array_append_vals(process->private_locks, &(Extent){own.start + bias, own.end + bias}, 1);
+    }
+}
+
+GArray *plan_image(Plan *plan, WatchedThread *thread)
+{
+    GArray *plants = g_array_new(false, false, sizeof(Plant));
+    g_autoptr(GArray) mapped = mapped_modules(thread);
+    WatchedProcess *process = thread->process;
+    bool is_static = false;
+    for (guint i = 0; i < mapped->len; i++) {
+        const Location *at = &g_array_index(mapped, Location, i);
+        const Landmarks *landmarks = study(plan, at->module)->landmarks;
+        if (landmarks->is_static)
+            explain_static(plan, at, landmarks);
+        is_static |= landmarks->is_static;
+        add_private_locks(process, landmarks, at->bias);
+        if (landmarks->loader_hook && landmarks->loader_list && !process->loader_list) {
+            process->loader_list = landmarks->loader_list + at->bias;
+            g_array_append_vals(plants, &(Plant){landmarks->loader_hook + at->bias, TAG_LOADER}, 1);
+        }
+    }
+    process->shimless |= is_static;
+    RECORDING_LOCKED(plan->recording);
+    if (process->shimless && !is_static)
+        recording_note(plan->recording, NOTE_WARNING,
+                       "%s runs without libheddle.so, so it is recorded by breakpoints, which is "
+                       "slower",
+                       process->tracee->program);
+    return plants;
+}
+
+typedef struct {
+    GArray *modules;  /* LoadedModule */
+    GPtrArray *known; /* KnownModule, for each of those */
+} Loaded;
+
+/* The loader is in every namespace's list, and is taken only once. */
+static void move_module(Loaded *loaded, GArray *mapped, guint index, uint32_t link_namespace)
+{
+    const Location at = g_array_index(mapped, Location, index);
+    g_array_remove_index(mapped, index);
+    if (module_kind(at.module->module) == MODULE_SHIM || g_str_equal(at.path, "vdso"))
+        return;
+    g_array_append_vals(loaded->modules,
+                        &(LoadedModule){at.module->module, at.bias, link_namespace}, 1);
+    g_ptr_array_add(loaded->known, at.module);
+}
+
+/* By the loader's lists, since a file that the program has merely mapped must not be written to.
+ * False while the loader is changing them: its hook will be called again. */
+static bool list_modules(const WatchedProcess *process, GArray *mapped, Loaded *loaded)
+{
+    uint64_t next = process->loader_list;
+    for (uint32_t space = 0; next && space < MAX_NAMESPACES; space++) {
+        struct r_debug_extended list = {0};
+        watched_read(process, next, &list, sizeof list);
+        if (list.base.r_state != RT_CONSISTENT)
+            return false;
+        struct link_map link = {.l_next = list.base.r_map};
+        for (int count = 0; count < MAX_LINKS && link.l_next &&
+                            watched_read(process, (uint64_t)link.l_next, &link, sizeof link);
+             count++)
+            for (guint i = mapped->len; i-- > 0;)
+                if (g_array_index(mapped, Location, i).bias == link.l_addr)
+                    move_module(loaded, mapped, i, space);
+        next = list.base.r_version >= 2 ? (uint64_t)list.r_next : 0;
+    }
+    /* Before the loader has run, there is only what the kernel has mapped. */
+    if (loaded->modules->len == 0)
+        while (mapped->len > 0)
+            move_module(loaded, mapped, 0, 0);
+    return true;
+}
+
+static void plant_rows(Plan *plan, WatchedProcess *process, KnownModule *module, uint64_t bias,
+                       GArray *plants)
+{
+    const Landmarks *landmarks = study(plan, module)->landmarks;
+    if (landmarks->errno_location && !process->errno_location)
+        process->errno_location = landmarks->errno_location + bias;
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, landmarks->rows);
+    for (void *address, *row; g_hash_table_iter_next(&iterator, &address, &row);) {
+        if (!(((const Row *)row)->groups & plan->recording->groups))
+            continue;
+        const Plant plant = {(uint64_t)address + bias, tag_of(plan, module, (uint64_t)address)};
+        g_array_append_val(plants, plant);
+    }
+}
+
+/* Named as a frame inside it is, so that the reader takes the two for one function. */
+static void choose(Plan *plan, Watch *watch, Names *names)
+{
+    g_autoptr(GArray) frames =
+        names_at(names, &(CodePlace){.address = watch->address, .function_start = watch->address});
+    const NamedFrame *frame = &g_array_index(frames, NamedFrame, 0);
+    watch->chosen = true;
+    watch->function = (TraceFunction){
+        g_string_chunk_insert(plan->strings, frame->name), frame->source, watch->module->id,
+        frame->function_start, g_string_chunk_insert_const(plan->strings, frame->function_file)};
+    if (!watch->in_system && g_str_has_prefix(frame->name, "::"))
+        watch->row = row_named(frame->name + strlen("::"));
+    plan->chosen++;
+}
+
+static bool shim_records_every_call(const Plan *plan, const Watch *watch, uint32_t link_namespace)
+{
+    const Row *row = watch->row;
+    return row && watch->in_system && !link_namespace && row->groups && row->id != ID_syscall &&
+           !(row->groups & ~plan->recording->groups);
+}
+
+static void plant_targets(Plan *plan, const WatchedProcess *process, const Loaded *loaded,
+                          GArray *plants)
+{
+    const LoadedModule *modules = (const LoadedModule *)(void *)loaded->modules->data;
+    g_autoptr(GArray) targets = targets_find(plan->targets, modules, loaded->modules->len);
+    g_autoptr(GHashTable) opened =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)names_close);
+    for (guint i = 0; i < targets->len; i++) {
+        const Target *target = &g_array_index(targets, Target, i);
+        const LoadedModule *in = &modules[target->loaded];
+        KnownModule *module = loaded->known->pdata[target->loaded];
+        const Plant plant = {target->address + in->bias, tag_of(plan, module, target->address)};
+        Watch *watch = plan_watch(plan, plant.tag);
+        if (!watch->chosen && !g_hash_table_contains(opened, module))
+            g_hash_table_insert(opened, module, names_open(module->module));
+        if (!watch->chosen)
+            choose(plan, watch, g_hash_table_lookup(opened, module));
+        if (process->shimless || !shim_records_every_call(plan, watch, in->link_namespace))
+            g_array_append_val(plants, plant);
+    }
+}
+
+static void say_count(Plan *plan)
+{
+    if (plan->chosen > plan->said_chosen)
+        say("%u function%s matched%s", plan->chosen, plan->chosen == 1 ? "" : "s",
+            plan->said_chosen ? " in all" : "");
+    plan->said_chosen = plan->chosen;
+}
+
+GArray *plan_modules(Plan *plan, WatchedThread *thread)
+{
+    WatchedProcess *process = thread->process;
+    GArray *plants = g_array_new(false, false, sizeof(Plant));
+    g_autoptr(GArray) mapped = mapped_modules(thread);
+    g_autoptr(GArray) modules = g_array_new(false, false, sizeof(LoadedModule));
+    g_autoptr(GPtrArray) known = g_ptr_array_new();
+    Loaded loaded = {modules, known};
+    if (!list_modules(process, mapped, &loaded))
+        return plants;
+    for (guint i = 0; process->shimless && i < modules->len; i++)
+        plant_rows(plan, process, known->pdata[i], g_array_index(modules, LoadedModule, i).bias,
+                   plants);
+    if (plan->targets)
+        plant_targets(plan, process, &loaded, plants);
+    if (plan->chosen > plan->said_chosen && plan->times_said++ < MAX_SAID)
+        say_count(plan);
+    return plants;
+}
+
+void plan_report(Plan *plan)
+{
+    say_count(plan);
+    g_auto(GStrv) unmatched = plan->targets ? targets_unmatched(plan->targets) : NULL;
+    RECORDING_LOCKED(plan->recording);
+    for (char **text = unmatched; text && *text; text++)
+        recording_note(
+            plan->recording, NOTE_WARNING,
+            "'%s' matched no function; one that is inlined or stripped cannot be watched", *text);
+}

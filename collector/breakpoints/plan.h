@@ -1,0 +1,31 @@
+/* Decides where in a process the breakpoints go. */
+#pragma once
+
+#include "collector/breakpoints/watched.h"
+
+typedef struct Plan Plan;
+
+/* A function that has a breakpoint in some process. */
+typedef struct {
+    KnownModule *module;
+    uint64_t address; /* in the module */
+    const Row *row;   /* if the shim has one for it */
+    bool in_system;   /* libc, the loader or a static program */
+    bool chosen;      /* by the user; only then has it a `function` */
+    TraceFunction function;
+    BoundaryId boundary; /* NO_ID until its first hit */
+} Watch;
+
+Plan *plan_new(Recording *recording, const char *const *patterns, const char *const *classes,
+               GError **error);
+void plan_free(Plan *plan);
+
+Watch *plan_watch(const Plan *plan, uint32_t tag);
+
+/* Each gives an array of Plant: first for the loader's hook, then for the modules that are loaded
+ * now. They can be slow, so call them without the recording's lock. */
+GArray *plan_image(Plan *plan, WatchedThread *thread);
+GArray *plan_modules(Plan *plan, WatchedThread *thread);
+
+/* Tells the user how many functions matched, and what matched none. Likewise without the lock. */
+void plan_report(Plan *plan);

@@ -1,0 +1,75 @@
+/* What heddle and the keeper, the process that owns ptrace, say to each other. */
+#pragma once
+
+#include "collector/breakpoints/keeper/keeper.h"
+#include "collector/breakpoints/machine.h"
+
+#include <stdatomic.h>
+
+/* The keeper is started with these two descriptors. */
+enum { KEEPER_SOCKET = 3, KEEPER_BOARD = 4 };
+
+/* Shared memory, which can be read while the other side is stopped. */
+typedef struct {
+    /* The question whose thread is being held. Whichever side clears it decides: heddle, that it
+     * read a still stack, or the keeper, that the call is lost. */
+    _Atomic uint64_t open_question;
+    _Atomic bool reading_symbols; /* heddle is slow, but not stalled */
+} Board;
+
+typedef enum {
+    REPORT_TAKEN,   /* value: 0, or why not, as an errno */
+    REPORT_IMAGE,   /* a question; other: the thread that made the exec, or 0; with the memory */
+    REPORT_MODULES, /* a question; value: the generation that plants must name */
+    REPORT_BORN,    /* other: the parent thread, or 0; with the memory, for a new process */
+    REPORT_HIT,     /* a question; value: the plant's tag */
+    REPORT_RETURN,  /* a question: the awaited address was reached */
+    REPORT_LOST,    /* value: how many hits; since_ns: the first, by CLOCK_MONOTONIC */
+    REPORT_ENDED,   /* value: whether it died, rather than was let go */
+    REPORT_REFUSED, /* value: the tag of a plant that could not be made */
+    REPORT_TROUBLE, /* value: a Trouble */
+} ReportKind;
+
+typedef enum {
+    TROUBLE_PRIVILEGED,
+    TROUBLE_UNREADABLE,
+    TROUBLE_FOREIGN,
+    TROUBLE_REWRITTEN,
+    TROUBLE_NO_RETURNS,
+    TROUBLE_LATE,
+    TROUBLE_COUNT
+} Trouble;
+
+typedef struct {
+    ReportKind kind;
+    pid_t pid, tid, other;
+    uint64_t question; /* 0 if no answer is awaited */
+    uint64_t value, since_ns;
+    Registers registers;
+} Report;
+
+/* Any other tag is heddle's own. */
+#define TAG_LOADER UINT32_MAX
+
+typedef struct {
+    uint64_t address;
+    uint32_t tag;
+} Plant;
+
+typedef enum {
+    ORDER_TAKE_CHILD,
+    ORDER_TAKE_RUNNING,
+    ORDER_PLANT,  /* value: the generation; what is planted already stays */
+    ORDER_ANSWER, /* value: the return address to await in that thread, or 0 */
+} OrderKind;
+
+enum { PLANTS_PER_ORDER = 256 };
+
+/* Sent only as far as its plants go. The end of the socket is the order to let go. */
+typedef struct {
+    OrderKind kind;
+    pid_t tid;
+    uint64_t question, value;
+    uint32_t count;
+    Plant plants[PLANTS_PER_ORDER];
+} Order;

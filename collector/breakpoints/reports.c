@@ -1,0 +1,216 @@
+#include "collector/breakpoints/reports.h"
+
+#include "collector/breakpoints/calls.h"
+#include "collector/capture/procfs.h"
+
+#include <unistd.h>
+
+bool reports_send(const Listener *listener, const Order *order)
+{
+    const size_t size = offsetof(Order, plants) + order->count * sizeof(Plant);
+    return send(listener->socket, order, size, MSG_NOSIGNAL) > 0;
+}
+
+static WatchedThread *find_thread(const Listener *listener, pid_t tid)
+{
+    return g_hash_table_lookup(listener->threads, GINT_TO_POINTER(tid));
+}
+
+static void end_thread(Listener *listener, pid_t tid, bool died)
+{
+    void *thread = NULL;
+    if (g_hash_table_steal_extended(listener->threads, GINT_TO_POINTER(tid), NULL, &thread))
+        watched_end(thread, died);
+}
+
+static gboolean is_in_process(G_GNUC_UNUSED void *tid, void *thread, void *pid)
+{
+    return ((WatchedThread *)thread)->process->pid == GPOINTER_TO_INT(pid);
+}
+
+static void add_thread(Listener *listener, const Report *report, int memory)
+{
+    /* The threads of a process that was already running come with no parent. */
+    const WatchedThread *parent =
+        report->other
+            ? find_thread(listener, report->other)
+            : g_hash_table_find(listener->threads, is_in_process, GINT_TO_POINTER(report->pid));
+    g_hash_table_insert(listener->threads, GINT_TO_POINTER(report->tid),
+                        watched_born(listener->recording, report, parent, memory));
+}
+
+static void begin_image(Listener *listener, WatchedThread *thread, const Report *report, int memory)
+{
+    WatchedThread *former = find_thread(listener, report->other) ?: thread;
+    WatchedThread *next = watched_image(former, report, memory);
+    if (next == former)
+        return;
+    end_thread(listener, report->other, true);
+    end_thread(listener, report->tid, true);
+    g_hash_table_insert(listener->threads, GINT_TO_POINTER(report->tid), next);
+}
+
+static void send_plants(Listener *listener, const Report *report)
+{
+    WatchedThread *thread = find_thread(listener, report->tid);
+    listener->board->reading_symbols = true;
+    g_autoptr(GArray) plants = report->kind == REPORT_IMAGE ? plan_image(listener->plan, thread)
+                                                            : plan_modules(listener->plan, thread);
+    Order order = {.kind = ORDER_PLANT, .tid = report->tid, .value = report->value};
+    for (guint sent = 0; sent < plants->len; sent += order.count) {
+        order.count = MIN(plants->len - sent, PLANTS_PER_ORDER);
+        memcpy(order.plants, &g_array_index(plants, Plant, sent), order.count * sizeof(Plant));
+        reports_send(listener, &order);
+    }
+    listener->board->reading_symbols = false;
+}
+
+/* False if the keeper has let the thread go on, so that what was read of it may be torn. */
+static bool claim(const Listener *listener, const Report *report)
+{
+    uint64_t question = report->question;
+    return atomic_compare_exchange_strong(&listener->board->open_question, &question, 0);
+}
+
+static void add_function_call(WatchedThread *thread, Watch *watch, const Registers *registers,
+                              const Callers *callers)
+{
+    Recording *recording = thread->process->recording;
+    if (watch->boundary == NO_ID) {
+        const FunctionId function = trace_writer_add_function(recording->writer, &watch->function);
+        watch->boundary = trace_writer_add_boundary(
+            recording->writer, &(TraceBoundary){.function = function, .role = ROLE_FUNCTION});
+    }
+    if (watch->boundary > UINT16_MAX) {
+        recording_note(recording, NOTE_WARNING,
+                       "more functions were called than a trace can watch; the rest are left out");
+        return;
+    }
+    recording_reach(recording, watch->function.name, module_name(watch->module->module));
+    /* A wrapper stands for the function that it wraps, and is not its caller. */
+    const StackId stack = callers_stack(callers, thread, watch->row ? callers->in_shim : 0);
+    watched_add_event(
+        thread, machine_thread_handle(registers),
+        (TraceEvent){.stack = stack, .boundary = (uint16_t)watch->boundary, .phase = PHASE_ENTER});
+}
+
+static void take_hit(Listener *listener, WatchedThread *thread, const Report *report)
+{
+    Watch *watch = plan_watch(listener->plan, (uint32_t)report->value);
+    const Registers *registers = &report->registers;
+    const bool is_boundary = watch->row && calls_are_watched(thread, watch->row, registers);
+    const bool stands_in = is_boundary && thread->process->shimless && watch->in_system;
+    if (!stands_in && !watch->chosen) {
+        claim(listener, report);
+        return;
+    }
+    Callers callers;
+    callers_walk(&callers, thread, registers, watch->module, watch->address);
+    /* Either the shim has recorded this call, or it made it for its own purposes. */
+    const bool is_shims = callers.in_shim && (watch->row ? is_boundary : watch->in_system);
+    if (!claim(listener, report) || is_shims)
+        return;
+    if (stands_in)
+        calls_enter(thread, watch->row, registers, &callers);
+    else
+        add_function_call(thread, watch, registers, &callers);
+}
+
+static void add_gap(Recording *recording, WatchedThread *thread, const Report *report)
+{
+    const uint64_t now_ns = clock_now_ns(&recording->clock);
+    const uint64_t start_ns = MIN(report->since_ns - recording->clock.origin_ns, now_ns);
+    g_array_set_size(thread->open, 0);
+    recording_add_gap(recording,
+                      &(TraceGap){watched_thread_id(thread, 0), start_ns, now_ns, report->value});
+}
+
+static void note_refusal(const Listener *listener, const Report *report)
+{
+    const Watch *watch = plan_watch(listener->plan, (uint32_t)report->value);
+    recording_note(listener->recording, NOTE_WARNING,
+                   "%s is not watched, as its first instruction cannot take a breakpoint",
+                   !watch          ? "the loading of libraries"
+                   : watch->chosen ? watch->function.name
+                                   : watch->row->symbol);
+}
+
+static void note_trouble(Recording *recording, const Report *report)
+{
+    static const char *const texts[TROUBLE_COUNT] = {
+        [TROUBLE_PRIVILEGED] = "has no breakpoints, as they would cost it its privileges",
+        [TROUBLE_UNREADABLE] = "has no breakpoints, as its memory may not be read",
+        [TROUBLE_FOREIGN] = "has no breakpoints, as it is not a 64-bit program",
+        [TROUBLE_REWRITTEN] = "has no breakpoints any more, as it changed the code under one",
+        [TROUBLE_NO_RETURNS] = "shows no returns or results, as no debug register can be had",
+        [TROUBLE_LATE] = "loaded code while Heddle was stalled, so calls to that may be missing",
+    };
+    g_autofree char *name = procfs_read("%d/comm", report->pid);
+    recording_note(recording, NOTE_WARNING, "%s %s", name ? g_strchomp(name) : "a program",
+                   texts[report->value]);
+}
+
+static void apply_locked(Listener *listener, WatchedThread *thread, const Report *report,
+                         int memory)
+{
+    Recording *recording = listener->recording;
+    RECORDING_LOCKED(recording);
+    switch (report->kind) {
+    case REPORT_BORN:
+        add_thread(listener, report, memory);
+        break;
+    case REPORT_IMAGE:
+        begin_image(listener, thread, report, memory);
+        break;
+    case REPORT_HIT:
+        take_hit(listener, thread, report);
+        break;
+    case REPORT_RETURN:
+        if (claim(listener, report))
+            calls_return(thread, &report->registers);
+        break;
+    case REPORT_LOST:
+        add_gap(recording, thread, report);
+        break;
+    case REPORT_ENDED:
+        end_thread(listener, report->tid, report->value);
+        break;
+    case REPORT_REFUSED:
+        note_refusal(listener, report);
+        break;
+    case REPORT_TROUBLE:
+        note_trouble(recording, report);
+        break;
+    default:
+        break;
+    }
+}
+
+void reports_apply(Listener *listener, const Report *report, int memory)
+{
+    /* What the thread did through the shim came first. */
+    collector_drain(listener->collector);
+    WatchedThread *thread = find_thread(listener, report->tid);
+    if (!thread && report->kind == REPORT_IMAGE)
+        thread = find_thread(listener, report->other);
+    if (thread || report->kind == REPORT_BORN)
+        apply_locked(listener, thread, report, memory);
+    else if (memory >= 0)
+        close(memory);
+    if (!report->question)
+        return;
+    thread = find_thread(listener, report->tid);
+    if (thread && (report->kind == REPORT_IMAGE || report->kind == REPORT_MODULES))
+        send_plants(listener, report);
+    reports_send(listener, &(Order){.kind = ORDER_ANSWER,
+                                    .question = report->question,
+                                    .value = thread ? calls_awaited(thread) : 0});
+}
+
+void reports_finish(Listener *listener)
+{
+    RECORDING_LOCKED(listener->recording);
+    g_autoptr(GList) tids = g_hash_table_get_keys(listener->threads);
+    for (const GList *item = tids; item; item = item->next)
+        end_thread(listener, GPOINTER_TO_INT(item->data), false);
+}

@@ -1,0 +1,22 @@
+/* Turns what the keeper reports into the trace, and into orders. */
+#pragma once
+
+#include "collector/breakpoints/plan.h"
+#include "collector/capture/collector.h"
+
+typedef struct {
+    Recording *recording;
+    Collector *collector;
+    Plan *plan;
+    int socket;
+    Board *board;
+    GHashTable *threads; /* WatchedThread, by tid */
+} Listener;
+
+/* Takes over `memory`, which may be -1. Call it without the recording's lock. */
+void reports_apply(Listener *listener, const Report *report, int memory);
+
+/* For the threads that are left when the keeper has gone. Likewise without the lock. */
+void reports_finish(Listener *listener);
+
+bool reports_send(const Listener *listener, const Order *order);

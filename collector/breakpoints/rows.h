@@ -1,0 +1,17 @@
+/* The shim's table, for finding and recording its boundaries where no shim is. */
+#pragma once
+
+#include "collector/trace/vocabulary.h"
+#include "preload/boundaries.h"
+
+typedef struct {
+    RowId id;
+    const char *symbol, *name, *shape;
+    uint32_t groups, traits, detail;
+    Role role;
+} Row;
+
+const Row *row_of(RowId id);
+
+/* NULL unless the shim wraps a function of this name. */
+const Row *row_named(const char *symbol);

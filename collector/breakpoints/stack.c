@@ -1,0 +1,95 @@
+#include "collector/breakpoints/stack.h"
+
+#include <unistd.h>
+
+typedef struct {
+    SiteLesson lesson;
+    bool in_shim;
+} Place;
+
+typedef struct {
+    Walk walk; /* first, so that read_word can find the rest */
+    int memory;
+    uint64_t start, size;
+    uint8_t bytes[2 * PAGE_BYTES];
+} Copy;
+
+/* The kernel copies page by page, and stops at one that is not there. */
+static bool read_word(Walk *walk, uint64_t address, G_GNUC_UNUSED ReadKind kind, uint64_t *value)
+{
+    Copy *copy = (Copy *)walk;
+    if (copy->size < sizeof *value || address - copy->start > copy->size - sizeof *value) {
+        const ssize_t size = pread(copy->memory, copy->bytes,
+                                   sizeof copy->bytes - address % PAGE_BYTES, (off_t)address);
+        copy->start = address;
+        copy->size = (uint64_t)MAX(size, 0);
+        if (copy->size < sizeof *value)
+            return false;
+    }
+    memcpy(value, copy->bytes + (address - copy->start), sizeof *value);
+    return true;
+}
+
+static Place place_of(WatchedThread *thread, uint64_t pc, bool interrupted)
+{
+    WatchedProcess *process = thread->process;
+    void *key = (void *)(pc << 1 | interrupted);
+    const Place *kept = g_hash_table_lookup(process->places, key);
+    if (kept)
+        return *kept;
+    AddressSpace *space = watched_tracee(process)->space;
+    const Location at = address_space_locate(space, thread->tid, pc - !interrupted, 0);
+    Place place = {{SITE_GENERATED, {.kind = RULE_CUT}},
+                   at.module && module_kind(at.module->module) == MODULE_SHIM};
+    if (at.path)
+        place.lesson =
+            address_space_lesson(space, thread->tid, &(RuleQuestion){pc, interrupted, 0});
+    g_hash_table_insert(process->places, key, g_memdup2(&place, sizeof place));
+    return place;
+}
+
+/* A call that was left by longjmp or cancellation is no longer on the way out. */
+static void look_for_open_call(Callers *callers, const WatchedThread *thread, const Walk *walk)
+{
+    for (guint i = thread->open->len; !callers->still_open && i > 0; i--) {
+        const OpenCall *call = &g_array_index(thread->open, OpenCall, i - 1);
+        if (call->return_pc == walk->pc && call->return_sp == walk->sp)
+            callers->still_open = i;
+    }
+    callers->signalled |= !callers->still_open && walk->interrupted;
+}
+
+void callers_walk(Callers *callers, WatchedThread *thread, const Registers *registers,
+                  KnownModule *module, uint64_t address)
+{
+    Copy copy;
+    copy.walk = machine_walk(registers);
+    copy.walk.read = read_word;
+    copy.memory = thread->process->memory;
+    copy.start = copy.size = 0;
+    Walk *walk = &copy.walk;
+    callers->count = callers->in_shim = callers->still_open = 0;
+    callers->signalled = false;
+
+    /* Unwind data also knows the entries that no call reaches, such as _start. */
+    Rule rule = code_lesson(thread->process->recording->code, module, address, true).rule;
+    if (rule.kind == RULE_CUT)
+        rule = machine_entry_rule();
+    StepResult result = walk_step(walk, &rule);
+    callers->return_pc = result == STEP_DONE ? walk->pc : 0;
+    callers->return_sp = result == STEP_DONE ? walk->sp : 0;
+    while (result == STEP_DONE && callers->count < MAX_FRAMES) {
+        look_for_open_call(callers, thread, walk);
+        const Place place = place_of(thread, walk->pc, walk->interrupted);
+        callers->in_shim += place.in_shim && callers->in_shim == callers->count;
+        callers->sites[callers->count++] = place.lesson.number;
+        result = walk_step(walk, &place.lesson.rule);
+    }
+    callers->cut = result != STEP_OUTERMOST;
+}
+
+StackId callers_stack(const Callers *callers, const WatchedThread *thread, uint32_t skipped)
+{
+    return code_stack(thread->process->recording->code, callers->sites + skipped,
+                      callers->count - skipped, callers->cut);
+}

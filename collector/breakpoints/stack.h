@@ -1,0 +1,21 @@
+/* The stack of a thread that is held at a function's first instruction, walked from a copy. */
+#pragma once
+
+#include "collector/breakpoints/watched.h"
+
+typedef struct {
+    uint32_t sites[MAX_FRAMES]; /* the function's callers, innermost first */
+    uint32_t count;
+    uint32_t in_shim; /* how many of the first are the shim's */
+    bool cut;
+    uint64_t return_pc, return_sp; /* 0 if there is no caller */
+    guint still_open;              /* how many of the thread's open calls it is inside */
+    bool signalled;                /* inside the last of those */
+} Callers;
+
+/* `module` and `address` say which function. */
+void callers_walk(Callers *callers, WatchedThread *thread, const Registers *registers,
+                  KnownModule *module, uint64_t address);
+
+/* Less the first `skipped`. */
+StackId callers_stack(const Callers *callers, const WatchedThread *thread, uint32_t skipped);

@@ -1,0 +1,213 @@
+#include "collector/breakpoints/watched.h"
+
+#include "collector/capture/launches.h"
+#include "collector/capture/procfs.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <unistd.h>
+
+enum { EVENTS_PER_SAMPLE = 1024 };
+
+static uint64_t now_ns(const WatchedProcess *process)
+{
+    return clock_now_ns(&process->recording->clock);
+}
+
+bool watched_read(const WatchedProcess *process, uint64_t address, void *bytes, size_t size)
+{
+    return pread(process->memory, bytes, size, (off_t)address) == (ssize_t)size;
+}
+
+static WatchedProcess *new_process(Recording *recording, const Report *report, int memory)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/mem", report->tid);
+    WatchedProcess *process = g_new(WatchedProcess, 1);
+    *process = (WatchedProcess){.recording = recording,
+                                .pid = report->pid,
+                                .memory = memory >= 0 ? memory : open(path, O_RDONLY | O_CLOEXEC),
+                                .places = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                                .descriptors = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    return process;
+}
+
+static WatchedThread *new_thread(WatchedProcess *process, pid_t tid, uint64_t birth)
+{
+    WatchedThread *thread = g_new(WatchedThread, 1);
+    *thread = (WatchedThread){process, tid, birth, .open = g_array_new(0, 0, sizeof(OpenCall))};
+    process->thread_count++;
+    return thread;
+}
+
+/* The token of the call that is making a thread, a process or an image, or 0. */
+static uint64_t birth_by(const WatchedThread *maker)
+{
+    for (guint i = maker ? maker->open->len : 0; i-- > 0;) {
+        const OpenCall *call = &g_array_index(maker->open, OpenCall, i);
+        const Role role = call->row->role;
+        if (role == ROLE_THREAD_CREATE || role == ROLE_FORK || role == ROLE_EXEC ||
+            role == ROLE_SPAWN)
+            return call->entry.value;
+    }
+    return 0;
+}
+
+static Tracee *shims_tracee(const WatchedProcess *process)
+{
+    return g_hash_table_lookup(process->recording->tracees_by_pid, GINT_TO_POINTER(process->pid));
+}
+
+static Tracee *nearest_tracee(const WatchedProcess *process)
+{
+    return process->tracee ?: shims_tracee(process) ?: process->ancestor;
+}
+
+WatchedThread *watched_born(Recording *recording, const Report *report, const WatchedThread *parent,
+                            int memory)
+{
+    WatchedProcess *process = parent ? parent->process : NULL;
+    if (!parent || process->pid != report->pid) {
+        const WatchedProcess *from = process;
+        process = new_process(recording, report, memory);
+        if (from) {
+            process->shimless = from->shimless;
+            process->loader_list = from->loader_list;
+            process->errno_location = from->errno_location;
+            process->private_locks = from->private_locks ? g_array_ref(from->private_locks) : NULL;
+            process->ancestor = nearest_tracee(from) ? tracee_hold(nearest_tracee(from)) : NULL;
+        }
+    } else if (memory >= 0) {
+        close(memory);
+    }
+    WatchedThread *thread = new_thread(process, report->tid, birth_by(parent));
+    const uint64_t handle = machine_thread_handle(&report->registers);
+    if (process->shimless && thread->birth && report->tid != report->pid)
+        watched_add_event(thread, handle,
+                          (TraceEvent){.boundary = ID_pthread_start_thread,
+                                       .phase = PHASE_ENTER,
+                                       .object = handle});
+    return thread;
+}
+
+/* Whether a new image has been told where the collector is, and if so, its birth token. */
+static bool is_invited(pid_t pid, uint64_t *birth)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/environ", pid), *text = NULL;
+    size_t size = 0;
+    bool invited = false;
+    g_file_get_contents(path, &text, &size, NULL);
+    for (const char *entry = text; entry && entry < text + size; entry += strlen(entry) + 1) {
+        if (!g_str_has_prefix(entry, SOCKET_VARIABLE "="))
+            continue;
+        const char *last = strrchr(entry, '#');
+        invited = true;
+        *birth = last ? g_ascii_strtoull(last + 1, NULL, 16) : 0;
+    }
+    return invited;
+}
+
+/* The shim has said that it launches a program which it cannot enter. That one is traced after all.
+ */
+static uint64_t claim_launch(const WatchedProcess *process)
+{
+    char name[PATH_MAX] = "";
+    const uint64_t address = procfs_auxiliary_value(process->pid, AT_EXECFN);
+    if (pread(process->memory, name, sizeof name - 1, (off_t)address) <= 0)
+        return 0;
+    return launches_find_refused(process->recording->launches, name);
+}
+
+WatchedThread *watched_image(WatchedThread *former, const Report *report, int memory)
+{
+    WatchedProcess *before = former->process;
+    Recording *recording = before->recording;
+    if (!report->other) {
+        if (before->memory >= 0 && memory >= 0)
+            close(before->memory);
+        before->memory = memory >= 0 ? memory : before->memory;
+        before->shimless = !shims_tracee(before);
+        return former;
+    }
+    WatchedProcess *process = new_process(recording, report, memory);
+    uint64_t birth = 0;
+    if (!is_invited(process->pid, &birth)) {
+        birth = before->shimless ? birth_by(former) : claim_launch(process);
+        process->shimless = before->shimless || birth;
+    }
+    const Tracee *nearest = nearest_tracee(before);
+    ProcessId launcher = launches_remove(recording->launches, birth);
+    if (launcher == NO_ID && nearest)
+        launcher = nearest->id;
+    before->replaced = true;
+    tracee_retire(recording, process->pid);
+    process->tracee =
+        tracee_new(recording, process->pid, nearest ? ORIGIN_EXEC : ORIGIN_START, launcher);
+    process->tracee->awaits_shim = true;
+    return new_thread(process, report->tid, birth);
+}
+
+Tracee *watched_tracee(WatchedProcess *process)
+{
+    if (process->tracee)
+        return process->tracee;
+    if (shims_tracee(process)) {
+        process->tracee = tracee_hold(shims_tracee(process));
+    } else {
+        process->tracee = process->ancestor
+                              ? tracee_fork(process->ancestor, true, process->pid,
+                                            &(ThreadNote){.pid = process->pid}, now_ns(process))
+                              : tracee_new(process->recording, process->pid, ORIGIN_ATTACH, NO_ID);
+        process->tracee->awaits_shim = true;
+    }
+    /* Its ancestor may have loaded other modules since the fork. */
+    g_array_unref(address_space_modules(process->tracee->space, process->pid));
+    return process->tracee;
+}
+
+ThreadId watched_thread_id(WatchedThread *thread, uint64_t handle)
+{
+    if (!thread->traced)
+        thread->traced = traced_thread_hold(watched_tracee(thread->process), thread->tid, handle,
+                                            thread->birth, now_ns(thread->process));
+    return thread->traced->id;
+}
+
+void watched_add_event(WatchedThread *thread, uint64_t handle, TraceEvent event)
+{
+    const ThreadId id = watched_thread_id(thread, handle);
+    event.time_ns = event.time_ns ?: now_ns(thread->process);
+    trace_writer_add_events(thread->process->recording->writer, id, &event, 1);
+    if (thread->event_count++ % EVENTS_PER_SAMPLE == 0)
+        traced_thread_sample(thread->traced);
+}
+
+static void end_process(WatchedProcess *process, bool died)
+{
+    if (died && process->tracee)
+        tracee_end(process->tracee);
+    /* Its pid may be another's before the shim's side has noticed. */
+    if (died && !process->replaced)
+        tracee_retire(process->recording, process->pid);
+    g_clear_pointer(&process->tracee, tracee_free);
+    g_clear_pointer(&process->ancestor, tracee_free);
+    if (process->memory >= 0)
+        close(process->memory);
+    g_clear_pointer(&process->private_locks, g_array_unref);
+    g_hash_table_unref(process->places);
+    g_hash_table_unref(process->descriptors);
+    g_free(process);
+}
+
+void watched_end(WatchedThread *thread, bool died)
+{
+    WatchedProcess *process = thread->process;
+    if (thread->traced && !died)
+        traced_thread_sample(thread->traced);
+    if (thread->traced)
+        traced_thread_free(thread->traced, died ? now_ns(process) : 0);
+    g_array_unref(thread->open);
+    g_free(thread);
+    if (--process->thread_count == 0)
+        end_process(process, died);
+}

@@ -1,0 +1,55 @@
+/* heddle's view of the processes and threads that the keeper traces. Each enters the trace when it
+ * is first needed, as the one that the shim has announced or will. Call all of this with the
+ * recording's lock held, and the rings drained. */
+#pragma once
+
+#include "collector/breakpoints/protocol.h"
+#include "collector/breakpoints/rows.h"
+#include "collector/capture/tracee.h"
+
+typedef struct {
+    Recording *recording;
+    pid_t pid;
+    int memory;
+    bool shimless;    /* so its boundaries are breakpoints too */
+    bool replaced;    /* by an exec */
+    Tracee *tracee;   /* NULL until needed */
+    Tracee *ancestor; /* the nearest that it was forked from and that is in the trace, or NULL */
+    uint64_t loader_list, errno_location; /* addresses, or 0 */
+    GHashTable *places;                   /* what stack.c knows of return addresses */
+    GHashTable *descriptors;              /* what descriptors.c knows */
+    GArray *private_locks;                /* Extent: the loader's and the like; may be NULL */
+    uint32_t thread_count;
+} WatchedProcess;
+
+/* A boundary call that has yet to return. */
+typedef struct {
+    const Row *row;
+    uint64_t return_pc, return_sp;
+    uint64_t arguments[ARGUMENT_REGISTERS];
+    TraceEvent entry;
+} OpenCall;
+
+typedef struct {
+    WatchedProcess *process;
+    pid_t tid;
+    uint64_t birth;
+    TracedThread *traced; /* NULL until needed */
+    GArray *open;         /* OpenCall, outermost first */
+    uint64_t event_count;
+} WatchedThread;
+
+/* These two take over `memory`, which is -1 if the keeper sent none. `parent` may be NULL. */
+WatchedThread *watched_born(Recording *recording, const Report *report, const WatchedThread *parent,
+                            int memory);
+/* After an exec, or for a process that was already running. `former` is left to the caller. */
+WatchedThread *watched_image(WatchedThread *former, const Report *report, int memory);
+
+/* Its process goes with its last thread. */
+void watched_end(WatchedThread *thread, bool died);
+
+Tracee *watched_tracee(WatchedProcess *process);
+ThreadId watched_thread_id(WatchedThread *thread, uint64_t handle);
+void watched_add_event(WatchedThread *thread, uint64_t handle, TraceEvent event);
+
+bool watched_read(const WatchedProcess *process, uint64_t address, void *bytes, size_t size);
