@@ -117,12 +117,12 @@ void tracee_reap_found_threads(Tracee *tracee)
 void tracee_free(Tracee *tracee)
 {
     Recording *recording = tracee->recording;
+    if (tracee->extra_holders-- > 0)
+        return;
     tracee_reap_found_threads(tracee);
     for (guint i = 0; i < tracee->ringless->len; i++)
         traced_thread_free(tracee->ringless->pdata[i], 0);
     g_ptr_array_unref(tracee->ringless);
-    if (tracee->extra_holders-- > 0)
-        return;
     if (!tracee->replaced)
         g_hash_table_remove(recording->tracees_by_pid, GINT_TO_POINTER(tracee->pid));
     g_clear_pointer(&tracee->verifier, verifier_free);
