@@ -34,5 +34,17 @@ fi
 echo "Installing Debian packages: $*" >&2
 # One unreachable third-party source fails the update, though Debian's own lists may be fine.
 as_root apt-get update -qq || true
-as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
-    -o DPkg::Lock::Timeout=120 "$@"
+
+# Debian starts and enables a server as it is installed. The tests run their own copies, so offline
+# mode holds back the start, and what became enabled is disabled again.
+wanted=/etc/systemd/system/multi-user.target.wants
+before=" $(echo "$wanted"/*) "
+as_root env DEBIAN_FRONTEND=noninteractive SYSTEMD_OFFLINE=1 \
+    apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=120 "$@"
+[ -d /run/systemd/system ] || exit 0
+for unit in "$wanted"/*; do
+    case $before in
+    *" $unit "*) ;;
+    *) as_root systemctl disable "${unit##*/}" ;;
+    esac
+done

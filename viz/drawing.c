@@ -59,6 +59,8 @@ static void append_lines(GString *markup, const json_t *lines)
     }
 }
 
+enum { CHARACTERS_PER_SPARE = 14 };
+
 static void append_box_label(GString *markup, const Box *box)
 {
     if (*box->heading) {
@@ -66,6 +68,9 @@ static void append_box_label(GString *markup, const Box *box)
         g_string_append(markup, "<BR/>");
     }
     text_append_markup(markup, box->label);
+    /* Graphviz measures hinted text, and an SVG viewer draws it a few percent wider. */
+    for (glong spare = g_utf8_strlen(box->label, 1000) / CHARACTERS_PER_SPARE; spare > 0; spare--)
+        g_string_append_c(markup, ' ');
     if (*box->detail) {
         g_string_append(markup, "  ");
         text_append_in_font(markup, FAINT_FONT, box->detail);
