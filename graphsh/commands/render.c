@@ -111,7 +111,7 @@ static bool run_render(G_GNUC_UNUSED Shell *shell, const Arguments *arguments, G
 
 static const Command commands[] = {
     {.name = "render",
-     .parameters = {{ARG_GRAPH, "G"}, {ARG_FILE, "FILE"}},
+     .parameters = {{.kind = ARG_GRAPH, .name = "G"}, {.kind = ARG_FILE, .name = "FILE"}},
      .options = {{"--view", "tree|classes|calls"}},
      .run = run_render,
      .help = "Draw a graph as a picture: FILE ends in .svg, .png, .pdf or .dot"},

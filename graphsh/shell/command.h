@@ -2,7 +2,7 @@
  * graphsh/commands/ holds one topic's functions and rows, and ends with COMMAND_TOPIC:
  *
  *     static const Command commands[] = {
- *         {.name = "count", .parameters = {{ARG_GRAPH, "G"}}, .run = run_count,
+ *         {.name = "count", .parameters = {{.kind = ARG_GRAPH, .name = "G"}}, .run = run_count,
  *          .help = "Print the number of members"},
  *     };
  *     COMMAND_TOPIC("Reports", commands)
