@@ -2,9 +2,8 @@
 
 #include "collector/attach/helper.h"
 #include "collector/attach/inspect.h"
-#include "collector/run.h"
+#include "collector/capture/tracee.h"
 #include "collector/say.h"
-#include "collector/trace/fail.h"
 
 #include <glib-unix.h>
 #include <sys/signalfd.h>
@@ -18,28 +17,53 @@ static gboolean take_signal(int fd, G_GNUC_UNUSED GIOCondition condition, void *
     return G_SOURCE_CONTINUE;
 }
 
-static bool follow(Run *run, pid_t pid, const RecordOptions *options, GError **error)
+typedef struct {
+    Run run;
+    Helper *helper;
+    Tracee *shimless; /* a static program, for which no shim speaks */
+} Attaching;
+
+static void add_shimless(Attaching *attaching, pid_t pid)
 {
+    RECORDING_LOCKED(attaching->run.recording);
+    attaching->shimless = tracee_new(attaching->run.recording, pid, ORIGIN_ATTACH, NO_ID);
+}
+
+static bool begin(Attaching *attaching, pid_t pid, const RecordOptions *options, GError **error)
+{
+    Run *run = &attaching->run;
     g_auto(Inheritance) inheritance = {0};
     bool is_static = false;
     if (!inspect_process(pid, &is_static, error))
         return false;
-    const int signals = run_watch_signals(&inheritance);
-    g_autoptr(Helper) helper = helper_new(error);
-    if (!helper || !run_start(run, options, error) || !helper_attach(helper, run, pid, error))
+    g_unix_fd_add(run_watch_signals(&inheritance), G_IO_IN, take_signal, run);
+    const bool needs_breakpoints = is_static || options->at || options->at_types;
+    attaching->helper = helper_new(error);
+    if (!attaching->helper || !run_start(run, options, error) ||
+        (needs_breakpoints && !run_start_breakpoints(run, options, error)))
         return false;
-    say("attached to pid %d; Ctrl-C ends the recording", pid);
-    g_unix_fd_add(signals, G_IO_IN, take_signal, run);
-    run_start_clock(run, options);
-    while (!run->should_stop)
-        g_main_context_iteration(NULL, true);
-    return true;
+    if (is_static)
+        add_shimless(attaching, pid);
+    return (is_static ? helper_look : helper_attach)(attaching->helper, run, pid, error) &&
+           (!needs_breakpoints || breakpoints_take_running(run->breakpoints, pid, error));
+}
+
+/* The breakpoints go first, as a process can have only one tracer. */
+static void end(Attaching *attaching)
+{
+    g_clear_pointer(&attaching->run.breakpoints, breakpoints_free);
+    g_clear_pointer(&attaching->helper, helper_free);
+    if (attaching->shimless) {
+        RECORDING_LOCKED(attaching->run.recording);
+        tracee_free(attaching->shimless);
+    }
+    run_stop(&attaching->run);
 }
 
 int attach_main(int argc, char **argv)
 {
     g_autoptr(GError) error = NULL;
-    RecordOptions options;
+    g_auto(RecordOptions) options = {0};
     if (!options_parse(&options, argc, argv, &error))
         return say_failure(error);
     if (options.help) {
@@ -54,9 +78,15 @@ int attach_main(int argc, char **argv)
         say("attach needs one process id, after any options; see heddle attach --help");
         return EXIT_OWN_FAILURE;
     }
-    Run run = {0};
-    if (!follow(&run, (pid_t)pid, &options, &error))
+    Attaching attaching = {0};
+    if (begin(&attaching, (pid_t)pid, &options, &error)) {
+        say("attached to pid %lu; Ctrl-C ends the recording", pid);
+        run_start_clock(&attaching.run, &options);
+        while (!attaching.run.should_stop)
+            g_main_context_iteration(NULL, true);
+    } else {
         say("cannot attach to pid %lu: %s", pid, error->message);
-    run_stop(&run);
+    }
+    end(&attaching);
     return error ? EXIT_OWN_FAILURE : 0;
 }

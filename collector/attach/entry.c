@@ -1,5 +1,6 @@
 #include "collector/attach/entry.h"
 
+#include "collector/attach/inspect.h"
 #include "collector/attach/loading.h"
 #include "collector/attach/loan.h"
 #include "collector/attach/rebind.h"
@@ -121,17 +122,17 @@ static bool enter(Visit *visit, int shared_fd, GError **error)
     return result == ENTRY_MADE || fail(error, "it is out of memory or of descriptors");
 }
 
-static bool report_arrivals(Visit *visit, ArrivalFunction *arrived, void *context)
+static bool report_arrivals(Visit *visit, ArrivalFunction *arrived, void *context, GError **error)
 {
     g_autofree Arrival *arrival = g_new(Arrival, 1);
-    for (guint i = 0; i < visit->seizure->threads->len; i++) {
+    bool heard = true;
+    for (guint i = 0; heard && i < visit->seizure->threads->len; i++) {
         const SeizedThread *thread = visit->seizure->threads->pdata[i];
         arrival_take(arrival, thread, stacks_take(visit->stacks, thread), &visit->attachment,
                      visit->order->groups, visit->handles);
-        if (!arrived(arrival, context))
-            return false;
+        heard = arrived(arrival, context);
     }
-    return arrived(NULL, context);
+    return (heard && arrived(NULL, context)) || fail(error, "heddle did not answer");
 }
 
 bool entry_make(const EntryOrder *order, int shared_fd, ArrivalFunction *arrived, void *context,
@@ -140,9 +141,15 @@ bool entry_make(const EntryOrder *order, int shared_fd, ArrivalFunction *arrived
     g_auto(Visit) visit = {.order = order};
     return visit_begin(&visit, order->pid, error) &&
            loading_load_shim(visit.seizure, visit.stacks, order->request.shim_path, error) &&
-           enter(&visit, shared_fd, error) &&
-           (report_arrivals(&visit, arrived, context) || fail(error, "heddle did not answer")) &&
+           enter(&visit, shared_fd, error) && report_arrivals(&visit, arrived, context, error) &&
            rebind_to_shim(visit.remote, &visit.attachment, order->groups, error);
+}
+
+bool entry_look(const EntryOrder *order, ArrivalFunction *arrived, void *context, GError **error)
+{
+    g_auto(Visit) visit = {.order = order};
+    return visit_begin(&visit, order->pid, error) && seizure_stop(visit.seizure, error) &&
+           report_arrivals(&visit, arrived, context, error);
 }
 
 static bool shows_region(pid_t tid, uint64_t inode)
@@ -160,7 +167,7 @@ static bool has_region(pid_t pid, uint64_t inode)
 static bool restore(const EntryOrder *order, pid_t pid, GError **error)
 {
     g_auto(Visit) visit = {.order = order};
-    if (!visit_begin(&visit, pid, error) ||
+    if (!inspect_untraced(pid, error) || !visit_begin(&visit, pid, error) ||
         !safety_reach(visit.seizure, visit.stacks, SAFE_TO_REBIND, error))
         return false;
     /* Another heddle may have come meanwhile. */

@@ -1,4 +1,4 @@
-/* The two visits that the helper pays to a process. Each seizes it, and lets go again. */
+/* The visits that the helper pays to a process. Each seizes it, and lets go again. */
 #pragma once
 
 #include "collector/attach/arrival.h"
@@ -16,6 +16,9 @@ typedef bool ArrivalFunction(const Arrival *arrival, void *context);
 /* Loads the shim, gives it `shared_fd`, and leads the calls to it. */
 bool entry_make(const EntryOrder *order, int shared_fd, ArrivalFunction *arrived, void *context,
                 GError **error);
+
+/* For a program that no shim can enter: only tells where its threads are. */
+bool entry_look(const EntryOrder *order, ArrivalFunction *arrived, void *context, GError **error);
 
 /* Restores the bindings of every process that has that memfd, and says where it cannot. */
 void entry_undo(const EntryOrder *order);

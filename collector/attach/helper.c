@@ -64,12 +64,16 @@ static void serve(int socket)
         return;
     g_autoptr(GError) error = NULL;
     set_patience(socket, STALL_LIMIT_MS / 1000);
-    const bool entered = entry_make(&order, shared_fd, pass_arrival, &socket, &error);
+    const bool entered = shared_fd < 0
+                             ? entry_look(&order, pass_arrival, &socket, &error)
+                             : entry_make(&order, shared_fd, pass_arrival, &socket, &error);
     set_patience(socket, 0);
-    close(shared_fd);
     Report report = {.kind = REPORT_DONE};
     g_strlcpy(report.failure, entered ? "" : error->message, sizeof report.failure);
     send_report(socket, &report, sizeof report.failure);
+    if (shared_fd < 0)
+        return;
+    close(shared_fd);
     while (entered && recv(socket, &(char){0}, 1, 0) > 0)
         continue;
     entry_undo(&order);
@@ -120,11 +124,9 @@ static BoundaryId add_sample_boundary(Recording *recording)
                                      &(TraceBoundary){.function = NO_ID, .role = ROLE_SAMPLE});
 }
 
-bool helper_attach(Helper *helper, Run *run, pid_t pid, GError **error)
+static bool hear_reports(Helper *helper, Run *run, pid_t pid, GError **error)
 {
     const BoundaryId sample = add_sample_boundary(run->recording);
-    if (!send_order(helper, run, pid, error))
-        return false;
     for (Report report; recv(helper->socket, &report, sizeof report, 0) > 0;) {
         if (report.kind == REPORT_DONE)
             return !*report.failure || fail(error, "%s", report.failure);
@@ -134,6 +136,17 @@ bool helper_attach(Helper *helper, Run *run, pid_t pid, GError **error)
             send(helper->socket, "", 1, MSG_NOSIGNAL);
     }
     return fail(error, HELPER_NAME " has died");
+}
+
+bool helper_attach(Helper *helper, Run *run, pid_t pid, GError **error)
+{
+    return send_order(helper, run, pid, error) && hear_reports(helper, run, pid, error);
+}
+
+bool helper_look(Helper *helper, Run *run, pid_t pid, GError **error)
+{
+    message_send(helper->socket, &(EntryOrder){.pid = pid}, sizeof(EntryOrder), -1);
+    return hear_reports(helper, run, pid, error);
 }
 
 void helper_free(Helper *helper)

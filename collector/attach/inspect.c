@@ -2,6 +2,7 @@
 
 #include "collector/attach/helper.h"
 #include "collector/attach/loading.h"
+#include "collector/breakpoints/keeper/keeper.h"
 #include "collector/capture/procfs.h"
 #include "collector/trace/fail.h"
 
@@ -12,7 +13,7 @@
 /* For what passes by itself: a loader at work, or the last heddle putting things back. */
 enum { MOMENTS = 200, MOMENT_US = 10000 };
 
-static bool check_untraced(pid_t pid, GError **error)
+bool inspect_untraced(pid_t pid, GError **error)
 {
     for (int moment = 0;; moment++) {
         g_autofree char *status = procfs_read("%d/status", pid);
@@ -20,7 +21,9 @@ static bool check_untraced(pid_t pid, GError **error)
         if (tracer <= 0)
             return true;
         g_autofree char *name = procfs_read("%d/comm", tracer);
-        if ((name && !g_str_has_prefix(name, HELPER_NAME)) || moment == MOMENTS)
+        const bool may_be_leaving =
+            !name || g_str_has_prefix(name, HELPER_NAME) || g_str_has_prefix(name, KEEPER_NAME);
+        if (!may_be_leaving || moment == MOMENTS)
             return fail(error, "%s (pid %d) is tracing it; end or detach that first",
                         name ? g_strchomp(name) : "another program", tracer);
         g_usleep(MOMENT_US);
@@ -116,7 +119,7 @@ bool inspect_process(pid_t pid, bool *is_static, GError **error)
         return fail(error, "it has exited, and is a zombie until its parent waits for it");
     if (procfs_field(status, "Kthread") == 1)
         return fail(error, "it is a thread of the kernel");
-    if (!check_untraced(pid, error))
+    if (!inspect_untraced(pid, error))
         return false;
     g_autoptr(Remote) remote = remote_open(pid);
     return remote ? check_libraries(remote, is_static, error)

@@ -7,3 +7,6 @@
 
 /* The error says why not, and what to do. */
 bool inspect_process(pid_t pid, bool *is_static, GError **error);
+
+/* Only whether no other program traces it. Heddle's own helpers get a moment to let go. */
+bool inspect_untraced(pid_t pid, GError **error);

@@ -115,18 +115,6 @@ static RemoteModule read_module(const Remote *remote, uint64_t bias, uint64_t dy
     return module;
 }
 
-static uint64_t auxiliary_value(const Remote *remote, uint64_t type)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/auxv", remote->tid);
-    g_autofree Elf64_auxv_t *vector = NULL;
-    size_t size = 0;
-    g_file_get_contents(path, (char **)&vector, &size, NULL);
-    for (size_t i = 0; i < size / sizeof *vector; i++)
-        if (vector[i].a_type == type)
-            return vector[i].a_un.a_val;
-    return 0;
-}
-
 static RemoteModule read_loader(const Remote *remote, uint64_t base)
 {
     Elf64_Ehdr header = {0};
@@ -142,12 +130,13 @@ static RemoteModule read_loader(const Remote *remote, uint64_t base)
 
 Listing remote_list_modules(Remote *remote)
 {
-    if (auxiliary_value(remote, AT_PHENT) != sizeof(Elf64_Phdr))
+    if (procfs_auxiliary_value(remote->tid, AT_PHENT) != sizeof(Elf64_Phdr))
         return LISTING_FOREIGN;
     /* With no interpreter, the program may be the loader itself, given another to run. */
-    const uint64_t interpreter = auxiliary_value(remote, AT_BASE);
+    const uint64_t interpreter = procfs_auxiliary_value(remote->tid, AT_BASE);
     const RemoteModule loader = read_loader(
-        remote, interpreter ?: auxiliary_value(remote, AT_PHDR) & ~(uint64_t)(PAGE_BYTES - 1));
+        remote,
+        interpreter ?: procfs_auxiliary_value(remote->tid, AT_PHDR) & ~(uint64_t)(PAGE_BYTES - 1));
     if (!g_str_equal(loader.soname, "ld-linux-x86-64.so.2"))
         return interpreter ? LISTING_FOREIGN : LISTING_STATIC;
     struct r_debug debug;

@@ -1,17 +1,18 @@
 #include "collector/attach/seizure.h"
 
+#include "collector/breakpoints/keeper/restart.h"
+#include "collector/breakpoints/keeper/stops.h"
 #include "collector/trace/fail.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 /* The kernel's own results for a call that a signal cut short. */
 enum { RESTART_SYS = 512, RESTART_NO_INTR, RESTART_NO_HANDLER, RESTART_BLOCK = 516 };
 
-enum { STOP_LIMIT_S = 2, SYSCALL_STOP = SIGTRAP | 0x80, SYSCALL_BYTES = 2 };
+enum { STOP_LIMIT_S = 2, SYSCALL_BYTES = 2 };
 
 Seizure *seizure_new(Remote *remote)
 {
@@ -37,26 +38,6 @@ Registers thread_resumption(const SeizedThread *thread)
         registers.rip -= SYSCALL_BYTES;
     }
     return registers;
-}
-
-/* These fail with EINTR after any stop, having done nothing; see signal(7). Marked thus, they fail
- * only if a handler runs, as they would have without us. */
-static void undo_interruption(SeizedThread *thread)
-{
-    static const long calls[] = {
-        SYS_epoll_wait, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_rt_sigtimedwait, SYS_semop,
-        SYS_semtimedop, SYS_accept,      SYS_accept4,      SYS_connect,         SYS_recvfrom,
-        SYS_recvmsg,    SYS_recvmmsg,    SYS_sendto,       SYS_sendmsg,         SYS_sendmmsg,
-        SYS_read,       SYS_readv,       SYS_preadv2,      SYS_write,           SYS_writev,
-        SYS_pwritev2,   SYS_sendfile,    SYS_splice,       SYS_io_getevents,    SYS_io_uring_enter,
-    };
-    Registers *registers = &thread->registers;
-    for (size_t i = 0; i < G_N_ELEMENTS(calls) && (long)registers->rax == -EINTR; i++) {
-        if ((long)registers->orig_rax == calls[i]) {
-            registers->rax = (uint64_t)-RESTART_NO_HANDLER;
-            ptrace(PTRACE_SETREGS, thread->tid, 0, registers);
-        }
-    }
 }
 
 void seizure_resume(SeizedThread *thread)
@@ -107,11 +88,11 @@ static void take_status(Seizure *seizure, pid_t tid, int status)
         g_hash_table_remove(seizure->by_tid, GINT_TO_POINTER(tid));
         return;
     }
-    if (ptrace(PTRACE_GETREGS, tid, 0, &thread->registers) != 0)
-        return;
     if (!thread->borrowed)
-        undo_interruption(thread);
-    if (event != PTRACE_EVENT_STOP && number != SYSCALL_STOP) {
+        restart_arrange(&(Restart){0}, seizure->remote->pid, tid, seizure->remote->memory);
+    if (!machine_get(tid, &thread->registers))
+        return;
+    if (event != PTRACE_EVENT_STOP && number != SIGNAL_OF_SYSCALL) {
         take_signal(thread, event ? 0 : number);
         return;
     }

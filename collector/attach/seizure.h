@@ -3,10 +3,7 @@
 #pragma once
 
 #include "collector/attach/remote.h"
-
-#include <sys/user.h>
-
-typedef struct user_regs_struct Registers;
+#include "collector/breakpoints/machine.h"
 
 typedef struct {
     pid_t tid;

@@ -68,8 +68,12 @@ def attached(pid, trace, *flags):
     assert "still pass" not in said
     summary = harness.info(trace)
     assert (summary["complete"], summary["lost"], summary["notes"]) == (True, 0, []), said
+    calls.extend(list_calls(trace))
+
+
+def list_calls(trace):
     listing = harness.heddle("info", "--calls", "--json", trace).stdout
-    calls.extend(json.loads(line) for line in listing.splitlines())
+    return [json.loads(line) for line in listing.splitlines()]
 
 
 def under(calls, function, name=None):

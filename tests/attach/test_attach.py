@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import harness
-from attach.attached import (PLUGIN, SUBJECT, attached, attaching, is_free, states, step, subject,
-                             under)
+from attach.attached import (PLUGIN, SUBJECT, attached, attaching, is_free, list_calls, states,
+                             step, subject, under)
 
 LOCK = "::pthread_mutex_lock"
 REAL, WRAPPED = "libc.so.6 libc.so.6", "libheddle.so libheddle.so"
@@ -176,3 +176,27 @@ def test_a_program_whose_recording_has_ended_can_be_attached_to(program, trace, 
         with attached(pids[0], trace, "--verify-stacks") as calls:
             step(heddle, "l")
     assert len(under(calls, "probe_lock", LOCK)) == 1
+
+
+def test_at_watches_a_function_in_order_with_the_shims_calls(program, trace):
+    with subject(program(SUBJECT), "steps") as process:
+        for _ in range(2):
+            wait_until_asleep(process.pid)
+            with attached(process.pid, trace, "--at", "::probe_lock") as calls:
+                step(process, "l")
+            assert [call["name"] for call in calls][:3] == ["::read", "::probe_lock", LOCK]
+            assert harness.info(trace)["threads"] == 1
+            assert is_free(process.pid) and step(process, "b") == REAL
+
+
+def test_a_static_program_is_recorded_by_breakpoints(program, trace):
+    with subject(program(SUBJECT, "-static", "-DSTATIC"), "blocked") as process:
+        wait_until_asleep(process.pid)
+        with attaching(process.pid, trace) as heddle:
+            step(process, "l")
+            assert harness.stop(heddle, signal.SIGINT) == 0
+        assert is_free(process.pid)
+    calls = list_calls(trace)
+    assert len(under(calls, "probe_lock", LOCK)) == 1
+    assert [call["role"] for call in under(calls, "poller")] == ["sample"]
+    assert (harness.info(trace)["processes"], harness.info(trace)["threads"]) == (1, 5)

@@ -56,8 +56,12 @@ CASE(inside_malloc)
 }
 #endif
 
+#ifdef STATIC
+#define old_cond_signal pthread_cond_signal
+#else
 __asm__(".symver old_cond_signal, pthread_cond_signal@GLIBC_2.2.5");
 int old_cond_signal(pthread_cond_t *condition);
+#endif
 
 // An old condition is a pointer to a new one, which the old functions alone allocate.
 NOINLINE void signal_both_versions(void)
