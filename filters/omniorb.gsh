@@ -37,3 +37,6 @@ absPatern omni::tcpConnection::* ${1:-G}
 absPatern omni::tcpAddress::* ${1:-G}
 absPatern omni::tcpSocket::* ${1:-G}
 absPatern omni_condition::* ${1:-G}
+
+# The glue that omniidl generates between the ORB and a servant.
+absPatern ::_0RL_lcfn_* ${1:-G}

@@ -8,7 +8,7 @@ PACKAGES_test := $(PACKAGES_demo) python3-pytest python3-pytest-xdist libcmocka-
 PACKAGES_test += redis-server memcached nginx-light mosquitto mosquitto-clients \
 	default-jdk-headless rustc
 PACKAGES_fuzz := $(PACKAGES_build) clang libclang-rt-dev
-PACKAGES_bench := $(PACKAGES_demo) python3
+PACKAGES_bench := $(PACKAGES_demo) python3 gdb
 PACKAGES_lint := $(PACKAGES_test) $(PACKAGES_bench) clang-format clang-tidy flake8 shellcheck
 
 # pkg-config is asked while the Makefile is read, so what follows an installation runs in a new make.

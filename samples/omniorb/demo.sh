@@ -7,7 +7,8 @@ build=$1
 out=${2:-$build/demo}
 mkdir -p "$out"
 
-"$build/bin/heddle" record -o "$out/hello.heddle" -- \
+# The servant takes no lock and touches no socket, so only --at can show it.
+"$build/bin/heddle" record -o "$out/hello.heddle" --at Hello_Impl::say_hello -- \
     "$(dirname "$0")/pair.sh" "$build/samples" "$out/hello.ior"
 "$build/bin/graphsh" "$out/hello.heddle" -e "source omniorb; render G \"$out/say_hello.svg\""
 

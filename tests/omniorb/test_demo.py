@@ -15,6 +15,12 @@ def test_demo_draws_one_request_in_a_picture_small_enough_to_read(tmp_path):
     names = [text.strip() for text in picture.itertext() if "::" in text]
     assert names.count("_objref_Hello::say_hello") == names.count("_impl_Hello::_dispatch") == 1
     assert len(names) < 40
+    members, = graphsh_json(tmp_path / "hello.heddle", "source omniorb; put Hello_Impl::say_hello "
+                            "G SERVANT; backward SERVANT G; list SERVANT")
+    assert [member["name"] for member in members][-4:] == [
+        "omni::omniOrbPOA::dispatch", "_impl_Hello::_dispatch", "omniCallHandle::upcall",
+        "Hello_Impl::say_hello"]
+    assert "Hello_Impl::say_hello" in names
 
 
 @pytest.mark.parametrize("thread_per_connection", [1, 0], ids=["thread-per-connection", "pool"])

@@ -1,0 +1,210 @@
+"""--at: every call is seen once, in its place, and the program cannot tell."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+import harness
+from record import recorded
+from record.recorded import MAIN, Recorded
+
+PROGRAMS = Path(__file__).parent / "programs"
+NOBODY = 65534
+
+
+def watch(trace, pattern, *command, flags=(), **options):
+    return Recorded(trace, *command, flags=["--at", pattern, *flags], verify=False, **options)
+
+
+@pytest.fixture
+def scenes(program):
+    return program(PROGRAMS / "scenes.c")
+
+
+def status_field(pid, name):
+    return re.search(rf"^{name}:\s*(\S+)", Path(f"/proc/{pid}/status").read_text(), re.M)[1]
+
+
+def playing(trace, *command, flags=()):
+    return harness.started(harness.HEDDLE, "record", "-o", trace, "--at", "watched*", *flags, "--",
+                           *command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                           stderr=subprocess.PIPE)
+
+
+def prompt(process):
+    process.stdin.write("\n")
+    process.stdin.flush()
+
+
+def finish(process):
+    process.stdin.close()
+    assert process.stdout.readline() == "ok\n"
+
+
+@pytest.mark.parametrize("storm", [[], ["storm"]], ids=["calm", "storm"])
+def test_no_hit_is_missed_or_doubled_whatever_the_first_instruction(program, trace, storm):
+    run = watch(trace, "first_*", program(PROGRAMS / "first-instructions.c"), 4, 50, *storm)
+    assert run.stdout == "ok\n" and "18 functions matched" in run.stderr
+    hits = Counter((call["name"], call["thread"]) for call in run.calls
+                   if call["role"] == "function")
+    assert list(hits.values()) == [50] * 18 * 4
+
+
+def test_hits_fall_in_order_among_the_shims_calls_and_stay_open(scenes, trace):
+    run = watch(trace, "watched*", scenes, "order")
+    thread = run.named("watched")[0]["thread"]
+    assert [call["name"] for call in run.calls if call["thread"] == thread] == [
+        "pthread_start_thread",
+        *["watched_locking", "pthread_mutex_lock", "watched", "pthread_mutex_unlock"] * 3]
+    assert run.named("watched")[0]["stack"] == [
+        "pthread_start_thread", "in_thread", "watched_locking", "watched"]
+    assert (run.info["processes"], run.info["threads"]) == (1, 2)
+    assert harness.graphsh_json(trace, "put watched_locking A; count A; forward A G; count A") == [
+        3, 12]
+
+
+def test_forked_and_vforked_children_are_watched(scenes, trace):
+    run = watch(trace, "watched", scenes, "children")
+    forked, vforked, parent = run.named("watched")
+    assert len({forked["pid"], vforked["pid"], parent["pid"]}) == 3
+    assert forked["thread"] == run.one("pthread_mutex_lock", under="watched_locking")["thread"]
+    assert vforked["stack"] == parent["stack"] == [*MAIN, "children", "watched"]
+
+
+def test_libraries_are_watched_from_their_constructors_in_any_namespace(program, scenes, trace):
+    names = ["work_amber", "work_coral"]
+    libraries = [program(PROGRAMS / "plugin.c", f"-DWORK={name}") for name in names]
+    run = watch(trace, "work_*", scenes, "plugins", *libraries)
+    assert [call["stack"][-2:] for call in run.calls if call["role"] == "function"] == [
+        [caller, name] for name in names * 3 for caller in ("plugin_start", "plugin_entry")]
+
+
+def test_a_function_that_the_shim_wraps_counts_once(scenes, trace):
+    run = watch(trace, "write", scenes, "talk", flags=["--at", "recv", "--at", "mtx_*lock"])
+    assert [(call["role"], call["stack"]) for call in run.named("write", under="talk")] == [
+        ("send", [*MAIN, "talk", "write"]), ("function", [*MAIN, "talk", "write"])]
+    assert [len(run.named(name)) for name in ("recv", "mtx_lock", "mtx_trylock")] == [1, 1, 1]
+
+
+def test_the_programs_own_faults_and_traps_reach_its_handlers(scenes, trace):
+    run = watch(trace, "watched_reading", scenes, "faults")
+    assert run.stdout == "ok\n"
+    assert len(run.named("watched_reading")) == 3
+
+
+def test_ignored_signals_neither_break_a_wait_nor_keep_it_from_ending(scenes, trace):
+    assert watch(trace, "watched", scenes, "timeouts").stdout == "ok\n"
+
+
+def test_patterns_that_match_nothing_are_named(scenes, trace):
+    done = harness.record(trace, scenes, "order", flags=["--at", "watched", "--at", "wached"])
+    assert "1 function matched" in done.stderr
+    assert re.findall(r"'(.*)' matched no function", done.stderr) == ["wached"]
+
+
+def test_a_malformed_pattern_runs_nothing(scenes, trace):
+    assert harness.record(trace, scenes, "order", flags=["--at", "/(/"], status=125).stdout == ""
+
+
+@pytest.mark.parametrize("script, status", [("exit 7", 7), ("kill -TERM $$", 128 + 15)])
+def test_the_exit_status_is_the_programs(trace, script, status):
+    harness.record(trace, "sh", "-c", script, flags=["--at", "getpid"], status=status)
+
+
+@pytest.mark.parametrize("round_number", range(3))
+def test_the_program_outlives_a_killed_heddle(scenes, trace, round_number):
+    with playing(trace, scenes, "busy") as process:
+        pid = int(process.stdout.readline())
+        process.kill()
+        harness.wait_for(lambda: status_field(pid, "TracerPid") == "0")
+        finish(process)
+
+
+def test_duration_takes_the_breakpoints_out(scenes, trace):
+    with playing(trace, scenes, "busy", flags=["--duration", "0.5"]) as process:
+        pid = int(process.stdout.readline())
+        harness.wait_for(lambda: status_field(pid, "TracerPid") == "0")
+        finish(process)
+        assert process.wait() == 0
+    assert harness.info(trace)["complete"]
+
+
+def test_job_control_stops_the_program_until_it_is_continued(scenes, trace):
+    with playing(trace, scenes, "prompted") as process:
+        pid = int(process.stdout.readline())
+        os.kill(pid, signal.SIGSTOP)
+        harness.wait_for(lambda: status_field(pid, "State") == "t")
+        prompt(process)
+        process.kill()
+        harness.wait_for(lambda: status_field(pid, "State") == "T")
+        os.kill(pid, signal.SIGCONT)
+        assert int(process.stdout.readline()) == pid
+        finish(process)
+
+
+def test_a_stalled_heddle_lets_the_program_go_on_and_counts_the_loss(scenes, trace):
+    with playing(trace, scenes, "prompted") as process:
+        process.stdout.readline()
+        process.send_signal(signal.SIGSTOP)
+        harness.wait_for(lambda: status_field(process.pid, "State") == "T")
+        prompt(process)
+        process.stdout.readline()
+        process.send_signal(signal.SIGCONT)
+        finish(process)
+        assert process.wait() == 0
+    assert harness.info(trace)["lost"] == 10
+    assert harness.graphsh_json(trace, "put watched A; count A") == [10]
+
+
+@pytest.fixture
+def public_folder():
+    """A copy of Heddle that any user can run, in a folder that any can write to."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        folder.chmod(0o777)
+        for product in (harness.HEDDLE, harness.SHIM):
+            (folder / product.parent.name).mkdir()
+            shutil.copy(product, folder / product.parent.name)
+        yield folder
+
+
+def record_unprivileged(folder, *command):
+    user = {"user": NOBODY, "group": NOBODY} if os.geteuid() == 0 else {}
+    return harness.run(folder / "bin/heddle", "record", "--at", "watched", "--", *command,
+                       cwd=folder, **user)
+
+
+def test_a_child_that_cannot_be_read_is_freed_of_its_breakpoints(scenes, public_folder):
+    done = record_unprivileged(public_folder, shutil.copy(scenes, public_folder), "undumpable")
+    assert done.stdout == "ok\n" and "its memory may not be read" in done.stderr
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can make a file that is another user's")
+def test_a_set_user_id_program_keeps_its_privilege(scenes, public_folder):
+    privileged = Path(shutil.copy(scenes, public_folder))
+    os.chown(privileged, 1234, 1234)
+    privileged.chmod(0o4755)
+    done = record_unprivileged(public_folder, "sh", "-c", f"{privileged} ids word; exit")
+    assert done.stdout == f"{NOBODY} 1234 word\nok\n"
+
+
+ORDINARY = [source for source in sorted(recorded.PROGRAMS.glob("*.c*"))
+            if "// probe_lock: " in source.read_text()]
+
+
+@pytest.mark.parametrize("source", ORDINARY, ids=lambda source: source.stem)
+def test_programs_that_break_tracers_run_as_ever(program, trace, source):
+    run = watch(trace, "probe_lock", program(source, "-O2", "-fomit-frame-pointer"), clean=False)
+    assert run.stdout == f"{source.stem} ok\n"
+    assert run.info["lost"] == 0
+    expected = int(re.search(r"// probe_lock: (\d+)", source.read_text())[1])
+    assert len(run.probes) == expected
+    assert (Counter((call["thread"], *call["stack"]) for call in run.named("probe_lock"))
+            == Counter((call["thread"], *call["stack"][:-1]) for call in run.probes))
