@@ -11,7 +11,7 @@ struct Plugin : Shape {
 #define NAME "other Plugin"
 struct Plugin {
 #endif
-    virtual void area()
+    KEPT virtual void area()
     {
         puts(NAME "::area");
     }

@@ -1,0 +1,61 @@
+"""heddle record --at-type counts each call that the program says it made, and no other."""
+
+import re
+from collections import Counter
+
+import pytest
+
+from at_type.zoo import PROGRAMS, SHAPES, is_virtual, scope, stripped, symbols
+from harness import graphsh_json, info, record
+
+
+def method_name(name, names, stems):
+    if (unnamed := re.fullmatch(r"(\w+)::fn_(\w+)", name)) and unnamed[1] in stems:
+        name = min(names[stems.index(unnamed[1]), int(unnamed[2], 16)], default="")
+    return name.split(" thunk to ")[-1]
+
+
+def calls(trace, modules, *command):
+    """Those that the program made, and those recorded, by the names in the unstripped `modules`."""
+    record(trace, *command, flags=["--at-type", "NoSuchClass"])
+    other_events = info(trace)["events"]
+    made = record(trace, *command, flags=["--at-type", "Shape"]).stdout.splitlines()
+    names, stems = symbols(*modules), [module.stem for module in modules]
+    invocations = graphsh_json(trace, "list G")[0]
+    methods = {each["id"]: method_name(each["name"], names, stems) for each in invocations}
+    # A thunk or a deleting destructor that passed a call on is a frame, but must be no event.
+    relays = {each["caller"] for each in invocations
+              if methods.get(each["caller"]) == methods[each["id"]]}
+    seen = Counter(name for id, name in methods.items()
+                   if scope(name) in SHAPES | {"Plugin"} and id not in relays)
+    assert info(trace)["events"] - other_events == seen.total()
+    return made, seen
+
+
+def test_each_call_of_a_familys_method_counts_once(modules, trace):
+    made, seen = calls(trace, modules, modules[0])
+    assert made.count("Badge::area") == 2
+    assert seen == Counter(name for name in made if scope(name) in SHAPES)
+
+
+def test_each_virtual_call_counts_once_when_stripped(modules, trace):
+    made, seen = calls(trace, modules, [stripped(module) for module in modules][0])
+    assert Counter(filter(is_virtual, seen.elements())) == Counter(
+        name for name in made if scope(name) in SHAPES and is_virtual(name))
+
+
+@pytest.mark.parametrize("strip", [False, True])
+def test_a_destruction_counts_once(modules, trace, strip):
+    files = [stripped(module) for module in modules] if strip else modules
+    made, seen = calls(trace, modules, files[0], "delete")
+    assert made.count("Badge::~Badge") == 3
+    assert seen == Counter(made)
+
+
+@pytest.mark.parametrize("loader", ["dlopen", "dlmopen"])
+def test_a_subtype_that_arrives_later_is_seen_and_its_namesake_is_not(program, plugins, trace,
+                                                                      loader):
+    shape, _, other = plugins
+    made, seen = calls(trace, [], program(PROGRAMS / "host.c"), loader, other, shape, other)
+    assert made.count("other Plugin::area") == 2
+    assert seen == {"Plugin::area": 1, "Plugin::plug": 1}
