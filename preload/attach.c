@@ -25,8 +25,9 @@ static bool may_record(void)
 static void forget_collector(Region *former, Region *next)
 {
     /* A call that is under way still holds a stack's id, which must not come to mean another. */
-    if (former->next_stack > next->next_stack && former->next_stack < MAX_STACKS / 2)
-        next->first_stack = next->next_stack = former->next_stack;
+    const uint32_t first_free = former->next_stack;
+    if (first_free > next->next_stack && first_free < MAX_STACKS / 2)
+        next->next_stack = next->first_stack = first_free;
     descriptors_forget(0, UINT32_MAX);
     recognise_reset();
     rules_reset();

@@ -162,7 +162,7 @@ static const struct link_map *find_last_permanent(void)
     for (const struct link_map *module = last; module != last->l_next; module = module->l_next) {
         const SymbolTable table = read_table(module);
         for (const Elf64_Dyn *entry = module->l_ld; entry->d_tag != DT_NULL; entry++)
-            if (entry->d_tag == DT_NEEDED)
+            if (entry->d_tag == DT_NEEDED && table.strings)
                 last = reach(last, table.strings + entry->d_un.d_val);
     }
     return last;
@@ -203,7 +203,7 @@ static void find_in(const struct link_map *module)
 void real_find_all(void)
 {
     const struct link_map *own = real_shim_module();
-    for (const struct link_map *module = own; module; module = module->l_prev)
+    for (const struct link_map *module = own->l_prev; module; module = module->l_prev)
         came_late |= text_equal(read_table(module).soname, "libc.so.6");
     const struct link_map *end = came_late ? find_last_permanent()->l_next : NULL;
     for (const struct link_map *module = came_late ? _r_debug.r_map : own->l_next; module != end;

@@ -28,8 +28,10 @@ typedef struct {
 static bool visit_begin(Visit *visit, pid_t pid, GError **error)
 {
     visit->remote = remote_open(pid);
-    if (!visit->remote)
-        return fail(error, "its memory cannot be opened: %s", g_strerror(errno));
+    if (!visit->remote) {
+        fail(error, "its memory cannot be opened: %s", g_strerror(errno));
+        return false;
+    }
     visit->stacks = stacks_new(visit->remote);
     visit->seizure = seizure_new(visit->remote);
     visit->handles = g_hash_table_new(NULL, NULL);

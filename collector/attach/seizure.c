@@ -124,15 +124,6 @@ bool seizure_await(Seizure *seizure, const SeizedThread *thread, int64_t deadlin
     return !thread->gone;
 }
 
-static bool is_listed(pid_t pid, pid_t tid)
-{
-    g_autoptr(GArray) tids = remote_list_threads(pid);
-    for (guint i = 0; i < tids->len; i++)
-        if (g_array_index(tids, pid_t, i) == tid)
-            return true;
-    return false;
-}
-
 static void ask_to_stop(SeizedThread *thread)
 {
     thread->wanted = true;
@@ -140,10 +131,9 @@ static void ask_to_stop(SeizedThread *thread)
         ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);
 }
 
-static bool seize_new_threads(Seizure *seizure, bool *found, GError **error)
+static bool seize_new_threads(Seizure *seizure, GHashTable *exited, bool *found, GError **error)
 {
-    const pid_t pid = seizure->remote->pid;
-    g_autoptr(GArray) tids = remote_list_threads(pid);
+    g_autoptr(GArray) tids = remote_list_threads(seizure->remote->pid);
     for (guint i = 0; i < tids->len; i++) {
         const pid_t tid = g_array_index(tids, pid_t, i);
         if (g_hash_table_contains(seizure->by_tid, GINT_TO_POINTER(tid)))
@@ -151,11 +141,11 @@ static bool seize_new_threads(Seizure *seizure, bool *found, GError **error)
         if (ptrace(PTRACE_SEIZE, tid, 0,
                    PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXIT | PTRACE_O_TRACEEXEC) != 0) {
             const int cause = errno;
-            if (is_listed(pid, tid))
+            if (remote_thread_lives(tid))
                 return fail(error, "ptrace refuses its thread %d: %s; end any debugger or strace",
                             tid, g_strerror(cause));
             /* It may have made another before it exited. */
-            *found = true;
+            *found |= g_hash_table_add(exited, GINT_TO_POINTER(tid));
             continue;
         }
         SeizedThread *thread = g_new0(SeizedThread, 1);
@@ -189,6 +179,7 @@ static const SeizedThread *stop_known_threads(Seizure *seizure)
 
 bool seizure_stop(Seizure *seizure, GError **error)
 {
+    g_autoptr(GHashTable) exited = g_hash_table_new(NULL, NULL);
     /* Only a listing made while all are stopped is sure to be whole. */
     for (bool found = true; found;) {
         const SeizedThread *late = stop_known_threads(seizure);
@@ -198,7 +189,7 @@ bool seizure_stop(Seizure *seizure, GError **error)
                         "slow disk; try again",
                         late->tid, STOP_LIMIT_S);
         found = false;
-        if (!seize_new_threads(seizure, &found, error))
+        if (!seize_new_threads(seizure, exited, &found, error))
             return false;
     }
     if (seizure->threads->len == 0)

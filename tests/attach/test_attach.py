@@ -200,3 +200,12 @@ def test_a_static_program_is_recorded_by_breakpoints(program, trace):
     assert len(under(calls, "probe_lock", LOCK)) == 1
     assert [call["role"] for call in under(calls, "poller")] == ["sample"]
     assert (harness.info(trace)["processes"], harness.info(trace)["threads"]) == (1, 5)
+
+
+def test_a_process_whose_first_thread_has_exited(program, trace):
+    with subject(program(SUBJECT), "leader_exits") as process:
+        harness.wait_for(lambda: states(process.pid) == {("Z", "0"), ("S", "0")})
+        with attached(process.pid, trace) as calls:
+            step(process, "l")
+        assert step(process, "b") == REAL
+    assert len(under(calls, "probe_lock", LOCK)) == 1

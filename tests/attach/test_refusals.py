@@ -1,6 +1,7 @@
 """A refusal says why, and leaves the process and any earlier trace alone."""
 
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -74,3 +75,17 @@ def test_a_trace_that_cannot_be_written(program, tmp_path):
     with subject(program(SUBJECT), "steps") as process:
         assert "No such file" in refusal(process.pid, tmp_path / "missing/trace")
         assert is_untouched(process.pid)
+
+
+def test_a_foreign_loader(program, trace):
+    with subject(program(SUBJECT.with_name("foreign.c"))) as process:
+        assert "not an x86-64 program on glibc" in refusal(process.pid, trace)
+
+
+def test_a_process_that_is_stopped_inside_a_signal_handler(program, trace):
+    with subject(program(SUBJECT), "inside_handler") as process:
+        process.send_signal(signal.SIGSTOP)
+        harness.wait_for(lambda: states(process.pid) == {("T", "0")})
+        assert "not safe" in harness.heddle("attach", "-o", trace, process.pid, status=125).stderr
+        process.send_signal(signal.SIGCONT)
+        assert step(process, "l") == "done" and is_untouched(process.pid)

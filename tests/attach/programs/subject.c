@@ -151,6 +151,31 @@ CASE(undumpable)
     take_steps();
 }
 
+static void step_in_handler(int number)
+{
+    (void)number;
+    take_steps();
+}
+
+CASE(inside_handler)
+{
+    signal(SIGUSR1, step_in_handler);
+    raise(SIGUSR1);
+}
+
+static void *outlive_leader(void *unused)
+{
+    take_steps();
+    exit(0);
+    return unused;
+}
+
+CASE(leader_exits)
+{
+    start(outlive_leader, NULL);
+    pthread_exit(NULL);
+}
+
 NOINLINE void *receiver(void *unused)
 {
     struct timeval limit = {.tv_sec = 100};
