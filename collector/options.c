@@ -135,15 +135,13 @@ static const struct {
 
 enum { OPTION_COUNT = G_N_ELEMENTS(table), FIRST_LONG_CODE = 256 };
 
-/* The daemon lacks the rows before --watch, and the others lack those that follow --help. */
+/* The daemon lacks the first row, and the others lack those that follow --help. */
 static bool applies(size_t row, const char *command)
 {
-    size_t help = 0, watch = 0;
-    while (table[watch].take != take_groups)
-        watch++;
+    size_t help = 0;
     while (table[help].take != take_help)
         help++;
-    return g_str_has_prefix(command, "daemon") ? row >= watch : row <= help;
+    return g_str_has_prefix(command, "daemon") ? row > 0 : row <= help;
 }
 
 static int code_of(size_t row)

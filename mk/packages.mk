@@ -6,7 +6,7 @@ PACKAGES_test := $(PACKAGES_demo) python3-pytest python3-pytest-xdist libcmocka-
 	libc6-dbg poppler-utils python3-zstandard
 # Real programs to record. The tests start their own copies, and need no system service.
 PACKAGES_test += redis-server memcached nginx-light mosquitto mosquitto-clients \
-	default-jdk-headless rustc
+	default-jdk-headless rustc clang
 PACKAGES_fuzz := $(PACKAGES_build) clang libclang-rt-dev
 PACKAGES_bench := $(PACKAGES_demo) python3 gdb
 PACKAGES_lint := $(PACKAGES_test) $(PACKAGES_bench) clang-format clang-tidy flake8 shellcheck

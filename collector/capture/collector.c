@@ -63,7 +63,8 @@ static ProcessId find_launcher(Collector *collector, uint64_t birth)
     return launcher;
 }
 
-static void admit(Collector *collector, int socket, struct ucred peer, const Hello *hello)
+/* Returns the memory to give the program, or -1. */
+static int found_family(Collector *collector, struct ucred peer, const Hello *hello)
 {
     Recording *recording = collector->recording;
     RECORDING_LOCKED(recording);
@@ -72,13 +73,13 @@ static void admit(Collector *collector, int socket, struct ucred peer, const Hel
             recording, NOTE_UNTRACED,
             "a process of user %u was not traced, because no --allow-user names that user",
             peer.uid);
-        return;
+        return -1;
     }
     if (hello->version != LAYOUT_VERSION || hello->rows != ROW_COUNT) {
         recording_note(recording, NOTE_UNTRACED,
                        "pid %d was not traced, because it has another version of libheddle.so",
                        peer.pid);
-        return;
+        return -1;
     }
     const ProcessId launcher = find_launcher(collector, hello->birth);
     Tracee *founder =
@@ -86,14 +87,30 @@ static void admit(Collector *collector, int socket, struct ucred peer, const Hel
     g_autoptr(GError) error = NULL;
     int shared_fd = -1;
     Family *family = family_new(founder, family_ended, collector, &shared_fd, &error);
-    if (family)
+    collector->joined = true;
+    if (family) {
         g_ptr_array_add(collector->families, family);
-    if (!family || !message_send(socket, "", 1, shared_fd))
-        recording_note(recording, NOTE_UNTRACED, "pid %d was not traced: %s", peer.pid,
-                       error ? error->message : "it could not wait for the collector");
+        return shared_fd;
+    }
+    recording_note(recording, NOTE_UNTRACED, "pid %d was not traced: %s", peer.pid, error->message);
     if (shared_fd >= 0)
         close(shared_fd);
-    collector->joined = true;
+    return -1;
+}
+
+static void admit(Collector *collector, int socket, struct ucred peer, const Hello *hello)
+{
+    const int shared_fd = found_family(collector, peer, hello);
+    if (shared_fd < 0)
+        return;
+    if (collector->hooks.joining)
+        collector->hooks.joining(collector->context, peer.pid);
+    if (!message_send(socket, "", 1, shared_fd)) {
+        RECORDING_LOCKED(collector->recording);
+        recording_note(collector->recording, NOTE_UNTRACED,
+                       "pid %d was not traced: it could not wait for the collector", peer.pid);
+    }
+    close(shared_fd);
 }
 
 int collector_adopt(Collector *collector, pid_t pid, GError **error)
@@ -308,16 +325,23 @@ static bool is_traced(const Collector *collector, pid_t pid)
     return false;
 }
 
+GArray *collector_processes(Collector *collector)
+{
+    /* A process that has made no call since its fork is in no table of ours. */
+    GArray *pids = procfs_processes();
+    for (guint i = pids->len; i-- > 0;)
+        if (!is_traced(collector, g_array_index(pids, pid_t, i)))
+            g_array_remove_index_fast(pids, i);
+    return pids;
+}
+
 GArray *collector_topmost_processes(Collector *collector)
 {
-    GArray *pids = g_array_new(false, false, sizeof(pid_t));
-    /* A process that has made no call since its fork is in no table of ours. */
-    g_autoptr(GArray) all = procfs_processes();
-    for (guint i = 0; i < all->len; i++) {
-        const pid_t pid = g_array_index(all, pid_t, i);
-        g_autofree char *status = is_traced(collector, pid) ? procfs_read("%d/status", pid) : NULL;
-        if (status && !is_traced(collector, (pid_t)procfs_field(status, "PPid")))
-            g_array_append_val(pids, pid);
+    GArray *pids = collector_processes(collector);
+    for (guint i = pids->len; i-- > 0;) {
+        g_autofree char *status = procfs_read("%d/status", g_array_index(pids, pid_t, i));
+        if (!status || is_traced(collector, (pid_t)procfs_field(status, "PPid")))
+            g_array_remove_index_fast(pids, i);
     }
     return pids;
 }

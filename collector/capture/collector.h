@@ -15,6 +15,7 @@ Collector *collector_new(Recording *recording, GHookFunc changed, void *context,
 typedef struct {
     GHookFunc changed;
     bool (*admits)(void *context, uid_t user);
+    void (*joining)(void *context, pid_t pid); /* while it waits, before any of its own code */
     /* For a message that is no program's greeting. The socket is closed afterwards. */
     void (*answer)(void *context, int socket, uid_t user, const char *text, size_t size);
 } CollectorHooks;
@@ -43,6 +44,9 @@ bool collector_is_idle(Collector *collector);
 
 /* Whether any program has joined. */
 bool collector_was_joined(const Collector *collector);
+
+/* The traced processes, by the kernel's word, as pid_t. */
+GArray *collector_processes(Collector *collector);
 
 /* The traced processes whose parents are not traced, as pid_t. */
 GArray *collector_topmost_processes(Collector *collector);

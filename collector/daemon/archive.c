@@ -1,5 +1,6 @@
 #include "collector/daemon/archive.h"
 
+#include "collector/capture/procfs.h"
 #include "collector/say.h"
 #include "collector/trace/fail.h"
 
@@ -21,14 +22,45 @@ static gboolean end_duration(void *context)
     return G_SOURCE_CONTINUE;
 }
 
+void archive_watch(Archive *archive, pid_t pid)
+{
+    if (!archive->breakpoints)
+        return;
+    /* The descendants of a watched process are watched already. */
+    g_autofree char *status = procfs_read("%d/status", pid);
+    g_autoptr(GError) error = NULL;
+    if (procfs_field(status, "TracerPid") == breakpoints_tracer(archive->breakpoints) ||
+        breakpoints_take_running(archive->breakpoints, pid, &error))
+        return;
+    RECORDING_LOCKED(archive->recording);
+    recording_note(archive->recording, NOTE_WARNING, "pid %d: %s", pid, error->message);
+}
+
+static bool start_breakpoints(Archive *archive, GError **error)
+{
+    const RecordOptions *options = archive->options;
+    if (!options->at && !options->at_types)
+        return true;
+    archive->breakpoints =
+        breakpoints_new(archive->recording, archive->collector, (const char *const *)options->at,
+                        (const char *const *)options->at_types, NULL, NULL, error);
+    return archive->breakpoints != NULL;
+}
+
 bool archive_start(Archive *archive, GError **error)
 {
     const RecordOptions *options = archive->options;
     if (archive->path)
         return true;
     g_autofree char *path = unused_path(options->folder);
-    if (!collector_begin_trace(archive->collector, path, options->max_bytes, error))
+    if (!start_breakpoints(archive, error) ||
+        !collector_begin_trace(archive->collector, path, options->max_bytes, error)) {
+        g_clear_pointer(&archive->breakpoints, breakpoints_free);
         return false;
+    }
+    g_autoptr(GArray) pids = archive->breakpoints ? collector_processes(archive->collector) : NULL;
+    for (guint i = 0; pids && i < pids->len; i++)
+        archive_watch(archive, g_array_index(pids, pid_t, i));
     archive->path = g_steal_pointer(&path);
     if (options->duration_s > 0)
         archive->duration_source =
@@ -43,6 +75,7 @@ bool archive_stop(Archive *archive, GError **error)
     if (!path)
         return true;
     g_clear_handle_id(&archive->duration_source, g_source_remove);
+    g_clear_pointer(&archive->breakpoints, breakpoints_free);
     if (!collector_end_trace(archive->collector, error))
         return false;
     say("closed %s", path);

@@ -1,19 +1,23 @@
 /* The daemon's folder of traces, and the one that is open. */
 #pragma once
 
-#include "collector/capture/collector.h"
+#include "collector/breakpoints/breakpoints.h"
 #include "collector/options.h"
 
 typedef struct {
     const RecordOptions *options;
     Recording *recording;
     Collector *collector;
-    char *path; /* of the open trace; NULL while stopped */
+    char *path;               /* of the open trace; NULL while stopped */
+    Breakpoints *breakpoints; /* only while a trace is open, and if the options need them */
     guint duration_source;
 } Archive;
 
 /* Opens a new trace, unless one is open. */
 bool archive_start(Archive *archive, GError **error);
+
+/* Sets the breakpoints, if there are any, in a process that has joined. */
+void archive_watch(Archive *archive, pid_t pid);
 
 /* Completes the open trace, if any. Fails if it could not be written to its end. */
 bool archive_stop(Archive *archive, GError **error);

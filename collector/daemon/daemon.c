@@ -31,6 +31,11 @@ static bool admits(void *context, uid_t user)
     return user == geteuid();
 }
 
+static void watch(void *context, pid_t pid)
+{
+    archive_watch(&((Daemon *)context)->archive, pid);
+}
+
 static void answer(void *context, int socket, uid_t user, const char *text, size_t size)
 {
     requests_answer(&((Daemon *)context)->archive, socket, user, text, size);
@@ -88,7 +93,7 @@ static int listen_at(const RecordOptions *options, GError **error)
 static bool serve(const RecordOptions *options, int listener, int signals, GError **error)
 {
     static const CollectorHooks hooks = {
-        .changed = check_trace, .admits = admits, .answer = answer};
+        .changed = check_trace, .admits = admits, .joining = watch, .answer = answer};
     g_autoptr(Recording) recording = recording_new(options, error);
     if (!recording)
         return false;
@@ -122,7 +127,7 @@ static bool run_daemon(const RecordOptions *options, GError **error)
 int daemon_main(int argc, char **argv)
 {
     g_autoptr(GError) error = NULL;
-    RecordOptions options;
+    g_auto(RecordOptions) options = {0};
     if (!options_parse(&options, argc, argv, &error))
         return say_failure(error);
     if (options.help) {

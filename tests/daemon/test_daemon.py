@@ -4,6 +4,7 @@ import contextlib
 import signal
 import socket
 import stat
+from pathlib import Path
 
 import pytest
 
@@ -184,3 +185,26 @@ def test_start_at_holds_back_locks_again_in_each_of_a_daemons_traces(tmp_path, p
 def test_start_at_refuses_a_pattern_that_could_never_be_met(trace):
     result = heddle("record", "-o", trace, "--start-at", "malloc", "--", "true", status=125)
     assert "no boundary that is watched" in result.stderr
+
+
+def test_start_at_can_await_a_watched_function(trace, program):
+    heddle("record", "-o", trace, "--at", "puts", "--start-at", "puts", "--", program(SOURCE),
+           input="lock 50\nlock 3\n")
+    assert len(locks(trace)) == 3
+
+
+def test_a_daemon_watches_functions_only_while_it_records(tmp_path, program):
+    def hits(trace):
+        return [call["pid"] for call in calls(trace) if call["name"] == "::take_locks"]
+
+    with daemon_in(tmp_path, "--at", "take_locks") as daemon, \
+            obedient(program(SOURCE), daemon.environment()) as (process, order):
+        order("lock 2")
+        assert hits(daemon.stop()) == [process.pid]
+        assert "TracerPid:\t0\n" in Path(f"/proc/{process.pid}/status").read_text()
+        order("lock 2")
+        daemon.ctl("start")
+        order("lock 1")
+        order("lock 1")
+        trace = daemon.stop()
+    assert hits(trace) == [process.pid] * 2 and len(locks(trace)) == 2
