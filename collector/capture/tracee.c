@@ -120,8 +120,6 @@ void tracee_free(Tracee *tracee)
     if (tracee->extra_holders-- > 0)
         return;
     tracee_reap_found_threads(tracee);
-    if (tracee->extra_holders-- > 0)
-        return;
     for (guint i = 0; i < tracee->ringless->len; i++)
         traced_thread_free(tracee->ringless->pdata[i], 0);
     g_ptr_array_unref(tracee->ringless);
