@@ -79,3 +79,11 @@ def test_children_of_a_static_program_are_recorded(static, trace):
 def test_a_stripped_static_program_runs_and_is_explained(program, trace):
     done = harness.record(trace, program(SCENES, "-static", "-DSTATIC", "-s"), "order")
     assert done.stdout == "ok\n" and "statically linked and stripped" in done.stderr
+
+
+@pytest.mark.parametrize("linking", [["-static", "-DSTATIC"], []], ids=["static", "dynamic"])
+def test_start_at_can_await_a_watched_function(program, trace, linking):
+    run = Recorded(trace, program(SCENES, *linking), "order", verify=False, clean=False,
+                   flags=["--at", "watched", "--start-at", "watched"])
+    assert [len(run.named(name, under="in_thread"))
+            for name in ("pthread_mutex_lock", "pthread_mutex_unlock")] == [2, 3]
