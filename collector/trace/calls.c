@@ -16,7 +16,8 @@ typedef struct {
 struct CallLoader {
     Loader *loader;
     Trace *trace;
-    Slot slots[SHAPE_SLOTS];
+    Slot *slots; /* grown as events name them, so that a small trace opens quickly */
+    uint32_t slot_count;
     uint16_t newest;
     Bytes columns[COLUMN_COUNT];
     GArray *threads; /* Progress */
@@ -25,6 +26,16 @@ struct CallLoader {
     size_t call_capacity, shape_capacity, entry_capacity;
 };
 
+static void reach_slot(CallLoader *calls, uint16_t index)
+{
+    if (index < calls->slot_count)
+        return;
+    uint32_t count = MIN(2 * (index + 1u), SHAPE_SLOTS);
+    calls->slots = g_renew(Slot, calls->slots, count);
+    while (calls->slot_count < count)
+        calls->slots[calls->slot_count++] = (Slot){.kind = KIND_NONE};
+}
+
 CallLoader *calls_new(Loader *loader)
 {
     CallLoader *calls = g_new0(CallLoader, 1);
@@ -32,8 +43,7 @@ CallLoader *calls_new(Loader *loader)
     calls->trace = loader->trace;
     calls->threads = g_array_new(false, false, sizeof(Progress));
     calls->births = g_array_new(false, false, sizeof(CallId));
-    for (size_t i = 0; i < SHAPE_SLOTS; i++)
-        calls->slots[i].kind = KIND_NONE;
+    reach_slot(calls, 0);
     return calls;
 }
 
@@ -41,6 +51,7 @@ void calls_free(CallLoader *calls)
 {
     g_array_unref(calls->threads);
     g_array_unref(calls->births);
+    g_free(calls->slots);
     g_free(calls);
 }
 
@@ -121,6 +132,7 @@ static bool decode_surprise(CallLoader *calls, uint8_t code, uint16_t *index)
     if (code == CODE_SLOT) {
         Bytes *low = &calls->columns[COLUMN_SLOTS_LOW], *high = &calls->columns[COLUMN_SLOTS_HIGH];
         *index = (uint16_t)(bytes_byte(low) | bytes_byte(high) << 8);
+        reach_slot(calls, *index);
         return !low->bad && !high->bad;
     }
     if ((code & ~(NEW_STACK | NEW_KIND | NEW_OBJECT | NEW_VALUE)) != CODE_NEW)
@@ -139,6 +151,7 @@ static bool decode_surprise(CallLoader *calls, uint8_t code, uint16_t *index)
         (phase_of(&slot) <= PHASE_ENTER && !define_shape(calls, &slot)))
         return false;
     *index = ++calls->newest;
+    reach_slot(calls, *index);
     calls->slots[*index] = slot;
     return true;
 }
