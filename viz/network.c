@@ -2,7 +2,10 @@
 
 #include <math.h>
 
-enum { MAX_LEAVES_IN_ONE_LAYER = 4 };
+enum {
+    MAX_LEAVES_IN_ONE_LAYER = 4,
+    MAX_LEAF_LAYERS = 5, /* dot adds a node wherever an arrow crosses one, and slows steeply */
+};
 
 /* A box's leaves, side by side, are what makes a layered picture wide: spread them over layers. */
 static void add_arrows(Drawing *drawing)
@@ -22,7 +25,7 @@ static void add_arrows(Drawing *drawing)
         const Arrow *arrow = &view->arrows[i];
         Agedge_t *edge = drawing_add_arrow(drawing, arrow);
         if (degree[arrow->to] == 1 && leaves[arrow->from] > MAX_LEAVES_IN_ONE_LAYER) {
-            int layers = (int)sqrt(leaves[arrow->from]);
+            int layers = MIN((int)sqrt(leaves[arrow->from]), MAX_LEAF_LAYERS);
             drawing_setf(edge, "minlen", "%d", 1 + placed[arrow->from]++ % layers);
         }
     }
