@@ -35,11 +35,22 @@ static void parse_numbers(Pattern *pattern, char *numbers)
     pattern->thread = glob_new(numbers);
 }
 
-static void parse_globs(Pattern *pattern, const char *text)
+static bool is_file_name(const char *module)
 {
-    g_autofree char *name = g_strdup(text);
+    return g_regex_match_simple("/|\\.so([.*]|$)", module, 0, 0);
+}
+
+static bool parse_globs(Pattern *pattern, const char *text, GError **error)
+{
+    /* Word processors and slides curl the apostrophe of a label. */
+    g_autoptr(GString) straight = g_string_new(text);
+    g_string_replace(straight, "\u2019t", "'t", 0);
+    char *name = straight->str;
     char *at = strrchr(name, '@');
     if (at) {
+        if (is_file_name(at + 1))
+            return fail(error, "in %s, name the module without its folder or .so, as in @libc",
+                        text);
         *at = '\0';
         pattern->module = glob_new(at + 1);
     }
@@ -50,6 +61,7 @@ static void parse_globs(Pattern *pattern, const char *text)
         parse_numbers(pattern, mark + 2);
     }
     pattern->name = glob_new(name);
+    return true;
 }
 
 static bool parse_regex(Pattern *pattern, const char *text, GError **error)
@@ -70,10 +82,8 @@ static bool parse(Pattern *pattern, const char *text, GError **error)
         return fail(error, "the pattern %s is not UTF-8 text", text);
     if (text[0] == '\0')
         return fail(error, "the pattern is empty; * matches everything");
-    if (text[0] != '/') {
-        parse_globs(pattern, text);
-        return true;
-    }
+    if (text[0] != '/')
+        return parse_globs(pattern, text, error);
     if (text[1] == '\0' || !g_str_has_suffix(text, "/"))
         return fail(error, "%s lacks its closing /; put a pattern with spaces in double quotes",
                     text);

@@ -100,16 +100,24 @@ bool script_run_file(Shell *shell, const char *path, const Word *arguments, size
     if (script_scope(shell) >= MAX_NESTING)
         return fail(error, "scripts are nested more than %d deep; does %s source itself?",
                     MAX_NESTING, path);
+    g_autofree bool *used = g_new0(bool, count);
     Script script = {
         .name = path,
         .is_file = true,
         .stream = fopen(path, "re"),
-        .context = {.has_arguments = true, .arguments = arguments, .argument_count = count},
+        .context = {.has_arguments = true,
+                    .arguments = arguments,
+                    .argument_count = count,
+                    .used = used},
     };
     if (!script.stream)
         return fail(error, "cannot read %s: %s", path, g_strerror(errno));
     bool succeeded = run_script(shell, &script, error);
     (void)fclose(script.stream);
+    for (size_t i = 0; succeeded && i < count; i++)
+        if (!used[i])
+            shell_note("graphsh: warning: %s did not use its argument $%zu, %s", path, i + 1,
+                       arguments[i].text);
     return succeeded;
 }
 

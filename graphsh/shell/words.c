@@ -45,6 +45,7 @@ static bool read_reference(const char **line, const WordContext *context, GStrin
 
     if (number >= 1 && number <= context->argument_count) {
         *argument = &context->arguments[number - 1];
+        context->used[number - 1] = true;
         g_string_append(text, (*argument)->text);
     } else if (has_fallback) {
         const char *fallback = end + strlen(":-");

@@ -16,6 +16,7 @@ typedef struct {
     bool has_arguments; /* in a script file, even if it was given none: else $ is plain text */
     const Word *arguments;
     size_t argument_count;
+    bool *used; /* for each argument, set once a word has referred to it */
 } WordContext;
 
 /* Reads one command, which may have no words, and moves *line past it. Returns an array of Word. */

@@ -143,6 +143,8 @@ def test_operators_agree_with_the_model(tmp_path, seed):
     ("recv@libdemo", [9, 10]),
     ("recv't2-9@lib*", [9]),
     ("recv@libc", []),
+    ("recv@libdemo.sock", []),
+    ("recv\N{RIGHT SINGLE QUOTATION MARK}t2-9", [9]),
     (r"/::(send|recv)'t\d-1[05]/", [10, 15]),
     ("/.*-1[01]/", [10, 11]),
     ("/recv/", []),

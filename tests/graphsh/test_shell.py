@@ -100,6 +100,10 @@ def test_an_error_stops_a_script_and_names_its_file_and_line(tmp_path, ending):
     ('put "a D', "quote"),
     ("tree G --wide", "unknown option --wide"),
     ("source nowhere", "no script 'nowhere'"),
+    ("put @libdemo.so.1 X", "without its folder or .so"),
+    ("remove recv@libdemo.so G", "without its folder or .so"),
+    ("put @*.so* X", "without its folder or .so"),
+    ("put @/usr/bin/demo X", "without its folder or .so"),
     ("local X", "only in a script"),
 ])
 def test_a_mistake_gets_one_line_that_names_the_cause(commands, cause):
@@ -186,3 +190,9 @@ def test_a_mistake_or_ctrl_c_at_the_prompt_loses_no_variable():
         assert process.wait(harness.TIMEOUT_S) == 0
     os.close(terminal)
     os.close(device)
+
+
+def test_an_argument_that_a_script_ignores_gets_a_warning():
+    assert "warning" not in harness.graphsh(EXAMPLE, "-e", "source threads G").stderr
+    result = harness.graphsh(EXAMPLE, "-e", "source threads G GlobalGraph")
+    assert "did not use its argument $2, GlobalGraph" in result.stderr
