@@ -7,11 +7,12 @@
 #include "collector/trace/trace.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <jansson.h>
 #include <stdio.h>
 #include <string.h>
 
-#define USAGE "usage: heddle info [--calls] [--json] FILE"
+#define USAGE "usage: heddle info [--calls [--pid PID]] [--json] FILE"
 #define NUMBER(value) ((json_int_t)(value))
 
 static const char *const ROLES[] = {
@@ -247,24 +248,43 @@ static void emit(json_t *report, bool as_json, void (*print)(const json_t *))
     json_decref(report);
 }
 
-/* Threads count from 1 in order of first event, as in graphsh's labels. */
-static void emit_calls(const Trace *trace, bool as_json)
+/* Threads count from 1 in order of first event, as in graphsh's labels. Pid 0 stands for all. */
+static void emit_calls(const Trace *trace, uint64_t pid, bool as_json)
 {
     g_autofree uint32_t *numbers = g_new0(uint32_t, trace_summary(trace)->threads + 1);
     uint32_t numbered = 0;
     g_autoptr(TraceCursor) cursor = trace_cursor_new(trace);
     for (CallId id; !ferror(stdout) && (id = trace_cursor_next(cursor)) != NO_ID;) {
-        uint32_t *number = &numbers[trace_call(trace, id).thread];
-        if (!*number)
-            *number = ++numbered;
-        emit(describe_call(trace, id, *number), as_json, info_print_call);
+        ThreadId thread = trace_call(trace, id).thread;
+        if (!numbers[thread])
+            numbers[thread] = ++numbered;
+        if (!pid || pid == pid_of(trace, thread))
+            emit(describe_call(trace, id, numbers[thread]), as_json, info_print_call);
     }
+}
+
+static bool has_pid(const Trace *trace, uint64_t pid)
+{
+    for (ProcessId id = 0; id < trace_summary(trace)->processes; id++)
+        if (trace_process(trace, id)->pid == pid)
+            return true;
+    return false;
+}
+
+/* A list of calls does not show what it lacks. */
+static void warn_of_missing_calls(const TraceSummary *summary)
+{
+    if (summary->damage)
+        say("the trace is incomplete: %s", summary->damage);
+    if (summary->lost)
+        say("%" PRIu64 " events were lost in recording; heddle info shows where", summary->lost);
 }
 
 static bool run(int argc, char **argv, GError **error)
 {
     bool as_json = false, calls = false, options = true;
     const char *path = NULL;
+    guint64 pid = 0;
     for (int i = 1; i < argc; i++) {
         const char *word = argv[i];
         if (!options || word[0] != '-') {
@@ -277,8 +297,12 @@ static bool run(int argc, char **argv, GError **error)
             as_json = true;
         } else if (strcmp(word, "--calls") == 0) {
             calls = true;
+        } else if (strcmp(word, "--pid") == 0) {
+            if (++i == argc || !g_ascii_string_to_unsigned(argv[i], 10, 1, UINT32_MAX, &pid, NULL))
+                return fail(error, "--pid needs a process id; " USAGE);
         } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
-            puts(USAGE "\n  --calls  list every call, one a line\n  --json   print JSON");
+            puts(USAGE "\n  --calls  list every call, one a line\n  --pid    only those of this "
+                       "process\n  --json   print JSON");
             return true;
         } else {
             return fail(error, "info has no option %s; " USAGE, word);
@@ -286,18 +310,22 @@ static bool run(int argc, char **argv, GError **error)
     }
     if (!path)
         return fail(error, "info needs a trace file; " USAGE);
+    if (pid && !calls)
+        return fail(error, "--pid goes with --calls; " USAGE);
 
     g_autoptr(Trace) trace = trace_open(path, error);
     if (!trace)
         return false;
+    if (pid && !has_pid(trace, pid))
+        return fail(error, "%s has no process %" PRIu64, path, pid);
     if (calls)
-        emit_calls(trace, as_json);
+        emit_calls(trace, pid, as_json);
     else
         emit(describe_trace(trace), as_json, info_print_trace);
     if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE)
         return fail(error, "cannot write the report: %s", g_strerror(errno));
-    if (calls && trace_summary(trace)->damage)
-        say("the trace is incomplete: %s", trace_summary(trace)->damage);
+    if (calls)
+        warn_of_missing_calls(trace_summary(trace));
     return true;
 }
 

@@ -70,8 +70,8 @@ def test_every_stack_is_whole_and_agrees_with_gdb(tmp_path, trace, thread_per_co
     summary = info(trace)
     assert summary["complete"] and summary["lost"] == 0
     pid, = [image["pid"] for image in summary["images"] if image["program"] == str(SERVER)]
-    listing = heddle("info", "--calls", "--json", trace).stdout
-    calls = [call for call in map(json.loads, listing.splitlines()) if call["pid"] == pid]
+    listing = heddle("info", "--calls", "--pid", pid, "--json", trace).stdout
+    calls = [json.loads(line) for line in listing.splitlines()]
     assert [call["stack"] for call in calls if call["cut"]] == []
 
     ours = by_thread(calls, stack_by_heddle)

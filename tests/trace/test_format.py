@@ -137,3 +137,21 @@ def test_scrambled_content_under_a_good_checksum_is_survived(trace):
         assert len(calls_in(trace)) == report["events"]
         outcomes.add(report["complete"])
     assert outcomes == {False, True}
+
+
+def test_a_list_of_calls_says_how_many_were_lost(trace):
+    random_trace(trace, events=2000)
+    lost = info(trace)["lost"]
+    assert lost and f"{lost} events were lost" in heddle("info", "--calls", trace).stderr
+
+
+def test_the_calls_of_one_process_are_listed_as_in_the_whole_list(trace):
+    random_trace(trace)
+    calls = calls_in(trace)
+    pids = {call["pid"] for call in calls}
+    assert len(pids) > 1
+    for pid in pids:
+        lines = heddle("info", "--calls", "--pid", pid, "--json", trace).stdout.splitlines()
+        assert list(map(json.loads, lines)) == [call for call in calls if call["pid"] == pid]
+    absent = heddle("info", "--calls", "--pid", max(pids) + 1000, trace, status=125)
+    assert "has no process" in absent.stderr
