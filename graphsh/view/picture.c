@@ -2,6 +2,8 @@
 
 #include "graphsh/view/label.h"
 
+#include <inttypes.h>
+
 struct Picture {
     const CallTree *tree;
     json_t *json;
@@ -44,6 +46,26 @@ static void set_lines(json_t *object, const GPtrArray *lines)
         json_array_append_new(list, json_string(lines->pdata[i]));
 }
 
+/* A picture is passed on without the warnings that loading its traces gave. */
+static void note_missing_events(Picture *picture)
+{
+    g_autoptr(GHashTable) traces = g_hash_table_new(NULL, NULL);
+    uint64_t lost = 0;
+    bool complete = true;
+    for (TreeThreadId id = 0; id < tree_summary(picture->tree)->threads; id++) {
+        const Trace *trace = tree_thread(picture->tree, id)->trace;
+        if (trace && g_hash_table_add(traces, (void *)trace)) {
+            lost += trace_summary(trace)->lost;
+            complete = complete && trace_summary(trace)->complete;
+        }
+    }
+    if (lost > 0)
+        json_array_append_new(picture->notes,
+                              json_sprintf("%" PRIu64 " events were lost in recording.", lost));
+    if (!complete)
+        json_array_append_new(picture->notes, json_string("The recording is incomplete."));
+}
+
 Picture *picture_new(const CallTree *tree, const char *layout, const char *title)
 {
     Picture *picture = g_new0(Picture, 1);
@@ -58,6 +80,7 @@ Picture *picture_new(const CallTree *tree, const char *layout, const char *title
     picture->repeats = add_list(picture->json, "repeats");
     picture->notes = add_list(picture->json, "notes");
     picture->threads = g_array_new(false, false, sizeof(TreeThreadId));
+    note_missing_events(picture);
     picture->left_out = g_string_new(NULL);
     return picture;
 }

@@ -183,6 +183,19 @@ def test_lost_events_and_a_missing_end_are_reported(trace):
     assert "is incomplete" in harness.graphsh(trace, "-e", "count G").stderr
 
 
+def test_a_picture_says_what_its_trace_lacks(trace):
+    def drawn():
+        harness.graphsh(trace, "-e", f"render G {trace}.svg")
+        return trace.with_name(f"{trace.name}.svg").read_text()
+
+    spell_trace(trace, "0 1 whole send 0 main@1")
+    assert "recording" not in drawn()
+    trace.write_bytes(trace.read_bytes() + b"\1")
+    assert "The recording is incomplete." in drawn()
+    spell_trace(trace, "0 1 whole send 0 main@1\n0 2 lost send 37")
+    assert "37 events were lost" in drawn()
+
+
 def test_a_very_deep_stack_needs_no_recursion(tmp_path):
     log = gdb_log(tmp_path / "log", [(1, [("main", 0)] + [("f", 1)] * 100000 + [("send", 1)])])
     assert harness.graphsh_json(
