@@ -89,8 +89,9 @@ static Source source_open(const Trace *trace, uint32_t index, Stacks *stacks, bo
     return source;
 }
 
-static TreeThreadId add_thread(TreeBuilder *builder, const Trace *trace, ThreadId id)
+static TreeThreadId add_thread(TreeBuilder *builder, const Source *source, ThreadId id)
 {
+    const Trace *trace = source->trace;
     const TraceThread *thread = trace_thread(trace, id);
     const TraceProcess *process = trace_process(trace, thread->process);
     TreeThread row = {
@@ -100,6 +101,7 @@ static TreeThreadId add_thread(TreeBuilder *builder, const Trace *trace, ThreadI
         .program = process->program,
         .trace = trace,
         .trace_thread = id,
+        .origin_ns = source->origin_ns,
     };
     return builder_add_thread(builder, &row);
 }
@@ -108,7 +110,7 @@ static bool add_call(Source *source, TreeBuilder *builder, GError **error)
 {
     const TraceCall *call = &source->call;
     if (source->threads[call->thread] == NO_ID)
-        source->threads[call->thread] = add_thread(builder, source->trace, call->thread);
+        source->threads[call->thread] = add_thread(builder, source, call->thread);
     const StackFrame *frame = &stacks_frames(builder_stacks(builder))[source->frames[call->frame]];
     Evidence evidence = {
         .kind = call->flags & CALL_RETURNED ? EVIDENCE_CALL : EVIDENCE_ENTRY,
@@ -171,10 +173,14 @@ bool traces_read(const GPtrArray *traces, TreeBuilder *builder, GError **error)
     g_autoptr(GArray) sources = g_array_new(false, false, sizeof(Source));
     g_array_set_clear_func(sources, source_clear);
     bool one_boot = share_one_boot(traces);
+    uint64_t first_ns = UINT64_MAX;
     for (guint i = 0; i < traces->len; i++) {
         Source source = source_open(traces->pdata[i], i, builder_stacks(builder), one_boot);
+        first_ns = MIN(first_ns, source.origin_ns);
         g_array_append_val(sources, source);
     }
+    for (guint i = 0; i < sources->len; i++)
+        g_array_index(sources, Source, i).origin_ns -= first_ns;
     for (Source *source; (source = earliest_source(sources));) {
         const TraceNote *mark = due_mark(source);
         if (mark) {

@@ -85,6 +85,26 @@ CallId tree_call_of(const CallTree *tree, InvocationId id)
     return tree->calls[id];
 }
 
+TreeCall tree_call(const CallTree *tree, InvocationId id)
+{
+    if (tree->calls[id] == NO_ID)
+        return (TreeCall){0};
+    const TreeThread *thread = tree_thread(tree, tree->threads[id]);
+    TraceCall call = trace_call(thread->trace, tree->calls[id]);
+    const TraceBoundary *boundary = trace_boundary(thread->trace, call.boundary);
+    return (TreeCall){.role = boundary->role,
+                      .flags = call.flags,
+                      .boundary_flags = boundary->flags,
+                      .frame = call.frame,
+                      .start_ns = thread->origin_ns + call.start_ns,
+                      .end_ns = thread->origin_ns + call.end_ns,
+                      .object = call.object,
+                      .argument = call.argument,
+                      .output = call.output,
+                      .result = call.result,
+                      .messages = call.messages};
+}
+
 bool tree_is_boundary(const CallTree *tree, InvocationId id)
 {
     return (tree->sites[id] & SITE_BOUNDARY_BIT) != 0;

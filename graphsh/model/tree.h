@@ -37,7 +37,20 @@ typedef struct {
     const char *program;   /* path of the executable, or "" */
     const Trace *trace;    /* NULL for a thread from a text file */
     ThreadId trace_thread; /* its id in that trace */
+    uint64_t origin_ns;    /* when that trace began, on the clock of tree_call() */
 } TreeThread;
+
+/* A recorded call, as TraceCall has it. Times count from the start of the earliest trace loaded. */
+typedef struct {
+    Role role;
+    uint32_t flags;          /* CallFlags */
+    uint32_t boundary_flags; /* BoundaryFlags */
+    FrameId frame;           /* in its thread's trace: the same for calls from the same stack */
+    uint64_t start_ns, end_ns;
+    uint64_t object, argument, output;
+    int64_t result;
+    uint32_t messages;
+} TreeCall;
 
 /* A moment that the user noted while recording. */
 typedef struct {
@@ -70,6 +83,8 @@ TreeThreadId tree_thread_of(const CallTree *tree, InvocationId id);
 /* The recorded call that this invocation is, in its thread's trace. NO_ID for one that was only
  * seen on a stack, or came from a text file. */
 CallId tree_call_of(const CallTree *tree, InvocationId id);
+/* That call itself. Where there is none, the role is ROLE_OTHER and all else is 0. */
+TreeCall tree_call(const CallTree *tree, InvocationId id);
 /* Whether it was the innermost frame of a boundary or breakpoint event. */
 bool tree_is_boundary(const CallTree *tree, InvocationId id);
 /* The weight of the samples whose innermost frame it was. */

@@ -1,0 +1,59 @@
+/* The requests that servers answered, and what their threads did for each. Finding them takes
+ * linear time. */
+#pragma once
+
+#include "graphsh/analysis/causes.h"
+#include "graphsh/analysis/channels.h"
+#include "graphsh/analysis/objects.h"
+#include "graphsh/model/graph.h"
+
+typedef struct Requests Requests;
+typedef uint32_t RequestId; /* from 0, in order of arrival */
+typedef uint32_t ShapeId;   /* from 0, the commonest first */
+
+/* The bytes that a server read on a connection up to its reply, and that reply. */
+typedef struct {
+    EndId connection; /* the server's end */
+    InvocationId first_read, last_write;
+    uint64_t start_ns, end_ns; /* when those two returned, as from tree_call() */
+    uint64_t bytes_in, bytes_out;
+    RequestId parent; /* the request for which its client sent it, or NO_ID */
+    ShapeId shape;
+    uint32_t threads; /* of the server, that worked on it */
+} Request;
+
+/* Requests have one shape if they made their calls from the same stacks, on as many threads. */
+typedef struct {
+    uint32_t count;
+    RequestId typical; /* the one of median latency */
+    uint64_t p50_ns, p90_ns, p99_ns, max_ns;
+} RequestShape;
+
+/* What is passed in outlives the result. */
+Requests *requests_new(const CallTree *tree, const Channels *channels, const Causes *causes,
+                       const Objects *objects);
+void requests_free(Requests *requests);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Requests, requests_free)
+
+uint32_t requests_count(const Requests *requests);
+const Request *requests_get(const Requests *requests, RequestId id);
+uint32_t requests_shape_count(const Requests *requests);
+const RequestShape *requests_shape(const Requests *requests, ShapeId id);
+
+/* The request that a server made a recorded call for, or NO_ID. Takes constant time. */
+RequestId requests_of(const Requests *requests, InvocationId id);
+
+/* Everything done for one request: by its client if that is traced, by its server, and by the
+ * traced servers that this one asked in turn. */
+typedef struct {
+    GArray *calls; /* InvocationId, ascending: the recorded calls */
+    GArray *links; /* Link, in order of effect: each message and hand-off between those calls */
+} Journey;
+
+/* Takes time in proportion to the result. */
+Journey requests_journey(const Requests *requests, RequestId id);
+void journey_clear(Journey *journey);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Journey, journey_clear)
+
+/* The calls with their callers and links. */
+Graph *journey_graph(const Journey *journey, const CallTree *tree);
