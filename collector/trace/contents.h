@@ -56,6 +56,9 @@ struct Trace {
     GArray *frames, *descriptors, *gaps, *notes;         /* TraceFrame, and so on */
     GArray *addresses;                                   /* const char * */
     GHashTable *descriptor_by_handle, *address_by_key;
+    GArray *unmappings, *pointers; /* TraceUnmapping, TracePointer */
+    GArray *variables;             /* const char * */
+    GHashTable *variable_by_place, *pointer_by_serial;
     Call *calls; /* in the file's order; summary.calls of them */
     Shape *shapes;
     Entry *entries;

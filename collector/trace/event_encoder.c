@@ -14,7 +14,7 @@ struct EventEncoder {
     Slot slots[SHAPE_SLOTS];
     Bucket buckets[1 << BUCKET_BITS];
     uint8_t *start[COLUMN_COUNT], *end[COLUMN_COUNT];
-    uint16_t newest;
+    uint16_t newest, visited;
 };
 
 EventEncoder *event_encoder_new(size_t capacity)
@@ -137,6 +137,16 @@ void event_encoder_add(EventEncoder *encoder, ThreadId thread, ThreadPosition *p
     encoder->end[COLUMN_CODES] += count;
     encoder->end[COLUMN_DELAYS] += count;
     *position = (ThreadPosition){time_ns, previous};
+}
+
+void event_encoder_visit_novel(EventEncoder *encoder, void (*visit)(void *, const TraceEvent *),
+                               void *data)
+{
+    while (encoder->visited != encoder->newest) {
+        const Slot *slot = &encoder->slots[++encoder->visited];
+        visit(data, &(TraceEvent){0, slot->stack, (uint16_t)slot->kind, (uint8_t)(slot->kind >> 16),
+                                  (uint8_t)(slot->kind >> 24), slot->object, slot->value});
+    }
 }
 
 Span event_encoder_column(const EventEncoder *encoder, Column column)

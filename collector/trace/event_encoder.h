@@ -27,6 +27,10 @@ void event_encoder_free(EventEncoder *encoder);
 void event_encoder_add(EventEncoder *encoder, ThreadId thread, ThreadPosition *position,
                        const TraceEvent *events, size_t count);
 
+/* The shapes that the dictionary has gained since this was last called. */
+void event_encoder_visit_novel(EventEncoder *encoder, void (*visit)(void *, const TraceEvent *),
+                               void *data);
+
 size_t event_encoder_size(const EventEncoder *encoder);
 Span event_encoder_column(const EventEncoder *encoder, Column column);
 

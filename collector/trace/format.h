@@ -35,6 +35,9 @@ typedef enum {
     RECORD_EVENTS,
     RECORD_STOP,
     RECORD_END,
+    RECORD_UNMAPPING,
+    RECORD_VARIABLE,
+    RECORD_POINTER,
     RECORD_TYPES
 } RecordType;
 

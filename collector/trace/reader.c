@@ -133,6 +133,8 @@ static void count_tables(Trace *trace)
     summary->descriptors = trace->descriptors->len;
     summary->gaps = trace->gaps->len;
     summary->notes = trace->notes->len;
+    summary->unmappings = trace->unmappings->len;
+    summary->pointers = trace->pointers->len;
 }
 
 /* Returns why the file is refused, or NULL. */

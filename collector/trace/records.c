@@ -213,6 +213,40 @@ static bool load_address(Loader *loader, Bytes *in)
            store_by_key(loader, trace->addresses, trace->address_by_key, key, 0, &address);
 }
 
+static bool load_unmapping(Loader *loader, Bytes *in)
+{
+    TraceUnmapping unmapping;
+    unmapping.process = bytes_below(in, loader->trace->processes->len);
+    unmapping.address = bytes_number(in);
+    unmapping.time_ns = read_time(loader, in);
+    return !in->bad && loader_append(loader, loader->trace->unmappings, &unmapping);
+}
+
+static bool load_variable(Loader *loader, Bytes *in)
+{
+    Trace *trace = loader->trace;
+    ModuleId module = bytes_below(in, trace->modules->len);
+    uint64_t address = bytes_number(in);
+    const char *name = read_string(loader, in);
+    return !in->bad &&
+           store_by_key(loader, trace->variables, trace->variable_by_place, module, address, &name);
+}
+
+static bool load_pointer(Loader *loader, Bytes *in)
+{
+    Trace *trace = loader->trace;
+    uint64_t serial = bytes_number(in);
+    TracePointer pointer;
+    pointer.process = bytes_below(in, trace->processes->len);
+    pointer.address = bytes_number(in);
+    pointer.name = read_string(loader, in);
+    pointer.seen_ns = bytes_number(in);
+    pointer.from_ns = bytes_number(in);
+    pointer.until_ns = bytes_number(in);
+    return !in->bad &&
+           store_by_key(loader, trace->pointers, trace->pointer_by_serial, serial, 0, &pointer);
+}
+
 static bool load_gap(Loader *loader, Bytes *in)
 {
     TraceGap gap;
@@ -275,6 +309,9 @@ static bool (*const LOADERS[RECORD_TYPES])(Loader *, Bytes *) = {
     [RECORD_EVENTS] = load_events,
     [RECORD_STOP] = load_stop,
     [RECORD_END] = load_end,
+    [RECORD_UNMAPPING] = load_unmapping,
+    [RECORD_VARIABLE] = load_variable,
+    [RECORD_POINTER] = load_pointer,
 };
 
 bool records_load(Loader *loader, Bytes chunk)

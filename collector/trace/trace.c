@@ -20,6 +20,11 @@ Trace *trace_new(void)
                      .gaps = ARRAY_OF(TraceGap),
                      .notes = ARRAY_OF(TraceNote),
                      .addresses = ARRAY_OF(const char *),
+                     .unmappings = ARRAY_OF(TraceUnmapping),
+                     .pointers = ARRAY_OF(TracePointer),
+                     .variables = ARRAY_OF(const char *),
+                     .variable_by_place = id_table_new(),
+                     .pointer_by_serial = id_table_new(),
                      .descriptor_by_handle = id_table_new(),
                      .address_by_key = id_table_new()};
     return trace;
@@ -29,14 +34,17 @@ void trace_close(Trace *trace)
 {
     if (!trace)
         return;
-    GArray *arrays[] = {trace->processes, trace->threads,    trace->modules,  trace->mappings,
-                        trace->functions, trace->boundaries, trace->frames,   trace->descriptors,
-                        trace->gaps,      trace->notes,      trace->addresses};
+    GArray *arrays[] = {trace->processes, trace->threads,    trace->modules,   trace->mappings,
+                        trace->functions, trace->boundaries, trace->frames,    trace->descriptors,
+                        trace->gaps,      trace->notes,      trace->addresses, trace->unmappings,
+                        trace->pointers,  trace->variables};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_array_unref(arrays[i]);
     g_string_chunk_free(trace->strings);
     g_hash_table_unref(trace->descriptor_by_handle);
     g_hash_table_unref(trace->address_by_key);
+    g_hash_table_unref(trace->variable_by_place);
+    g_hash_table_unref(trace->pointer_by_serial);
     g_free(trace->calls);
     g_free(trace->shapes);
     g_free(trace->entries);
@@ -116,6 +124,22 @@ const TraceGap *trace_gap(const Trace *trace, uint32_t index)
 const TraceNote *trace_note(const Trace *trace, uint32_t index)
 {
     return AT(trace->notes, TraceNote, index);
+}
+
+const TraceUnmapping *trace_unmapping(const Trace *trace, uint32_t index)
+{
+    return AT(trace->unmappings, TraceUnmapping, index);
+}
+
+const TracePointer *trace_pointer(const Trace *trace, uint32_t index)
+{
+    return AT(trace->pointers, TracePointer, index);
+}
+
+const char *trace_find_variable(const Trace *trace, ModuleId module, uint64_t address)
+{
+    uint32_t index = id_table_get(trace->variable_by_place, module, address);
+    return index == NO_ID ? NULL : *AT(trace->variables, const char *, index);
 }
 
 uint32_t trace_find_descriptor(const Trace *trace, ProcessId process, uint64_t handle)

@@ -51,7 +51,7 @@ typedef struct {
     uint64_t lost; /* calls dropped */
     uint32_t calls, cut_calls;
     uint32_t processes, threads, modules, mappings, functions, boundaries, frames, descriptors,
-        gaps, notes;
+        gaps, notes, unmappings, pointers;
 } TraceSummary;
 
 /* Whether a file that begins with these bytes is meant as a trace. */
@@ -73,6 +73,8 @@ const TraceThread *trace_thread(const Trace *trace, ThreadId id);
 const TraceThreadState *trace_thread_state(const Trace *trace, ThreadId id);
 const TraceModule *trace_module(const Trace *trace, ModuleId id);
 const TraceMapping *trace_mapping(const Trace *trace, uint32_t index);
+const TraceUnmapping *trace_unmapping(const Trace *trace, uint32_t index);
+const TracePointer *trace_pointer(const Trace *trace, uint32_t index);
 const TraceFunction *trace_function(const Trace *trace, FunctionId id);
 const TraceBoundary *trace_boundary(const Trace *trace, BoundaryId id);
 const TraceFrame *trace_frame(const Trace *trace, FrameId id);
@@ -87,6 +89,8 @@ CallId trace_thread_creator(const Trace *trace, ThreadId id);
 uint32_t trace_find_descriptor(const Trace *trace, ProcessId process, uint64_t handle);
 /* The address behind a datagram's key, or NULL. */
 const char *trace_find_address(const Trace *trace, uint64_t key);
+/* The name of the lock-like object at an address in a module, or NULL. */
+const char *trace_find_variable(const Trace *trace, ModuleId module, uint64_t address);
 
 /* Visits every call in order of start time. */
 TraceCursor *trace_cursor_new(const Trace *trace);

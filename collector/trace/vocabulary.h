@@ -130,6 +130,23 @@ typedef struct {
     uint64_t time_ns;
 } TraceMapping;
 
+/* The module that held this address was found to be gone. */
+typedef struct {
+    ProcessId process;
+    uint64_t address;
+    uint64_t time_ns;
+} TraceUnmapping;
+
+/* A global pointer that led to a lock-like object. */
+typedef struct {
+    ProcessId process;
+    uint64_t address; /* of the object */
+    const char *name; /* of the pointer */
+    uint64_t seen_ns; /* a moment at which it led there */
+    /* Outside these it may have led elsewhere. Each is 0 if no change was seen on that side. */
+    uint64_t from_ns, until_ns;
+} TracePointer;
+
 typedef enum {
     NAMED_BY_SYMBOL,  /* by a symbol table or debug information */
     NAMED_BY_ADDRESS, /* libzmq::fn_74d30 */

@@ -61,7 +61,8 @@ static size_t make_room(TraceWriter *writer)
 
 static bool is_about_code(RecordType type)
 {
-    return type == RECORD_MODULE || (type >= RECORD_FUNCTION && type <= RECORD_STACK);
+    return type == RECORD_MODULE || type == RECORD_VARIABLE ||
+           (type >= RECORD_FUNCTION && type <= RECORD_STACK);
 }
 
 /* Makes a record of the fields put since the last. Returns how many of its type came before. */
@@ -228,6 +229,35 @@ void trace_writer_add_mapping(TraceWriter *writer, const TraceMapping *mapping)
     end_record(writer, RECORD_MAPPING);
 }
 
+void trace_writer_add_unmapping(TraceWriter *writer, const TraceUnmapping *unmapping)
+{
+    put_number(writer, unmapping->process);
+    put_number(writer, unmapping->address);
+    put_number(writer, unmapping->time_ns);
+    end_record(writer, RECORD_UNMAPPING);
+}
+
+void trace_writer_name_variable(TraceWriter *writer, ModuleId module, uint64_t address,
+                                const char *name)
+{
+    put_number(writer, module);
+    put_number(writer, address);
+    put_string(writer, name);
+    end_record(writer, RECORD_VARIABLE);
+}
+
+void trace_writer_add_pointer(TraceWriter *writer, uint64_t serial, const TracePointer *pointer)
+{
+    put_number(writer, serial);
+    put_number(writer, pointer->process);
+    put_number(writer, pointer->address);
+    put_string(writer, pointer->name);
+    put_number(writer, pointer->seen_ns);
+    put_number(writer, pointer->from_ns);
+    put_number(writer, pointer->until_ns);
+    end_record(writer, RECORD_POINTER);
+}
+
 FunctionId trace_writer_add_function(TraceWriter *writer, const TraceFunction *function)
 {
     put_string(writer, function->name);
@@ -347,6 +377,12 @@ void trace_writer_add_events(TraceWriter *writer, ThreadId thread, const TraceEv
         events += run;
         count -= run;
     }
+}
+
+void trace_writer_visit_novel(TraceWriter *writer, void (*visit)(void *, const TraceEvent *),
+                              void *data)
+{
+    event_encoder_visit_novel(writer->events, visit, data);
 }
 
 const char *trace_writer_failure(const TraceWriter *writer)

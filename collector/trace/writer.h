@@ -93,10 +93,21 @@ void trace_writer_name_site(TraceWriter *writer, SiteId site, const TraceSiteFra
 void trace_writer_add_events(TraceWriter *writer, ThreadId thread, const TraceEvent *events,
                              size_t count);
 
+/* Calls `visit` for each event like none of the recent ones, which every first use of an object is.
+ * Other events cost nothing. The event has no time. Events count as visited once this returns. */
+void trace_writer_visit_novel(TraceWriter *writer, void (*visit)(void *, const TraceEvent *),
+                              void *data);
+
 void trace_writer_update_thread(TraceWriter *writer, ThreadId thread,
                                 const TraceThreadState *state);
 void trace_writer_end_process(TraceWriter *writer, ProcessId process, uint64_t end_ns);
 void trace_writer_add_mapping(TraceWriter *writer, const TraceMapping *mapping);
+void trace_writer_add_unmapping(TraceWriter *writer, const TraceUnmapping *unmapping);
+/* Names the object at an address in a module. It carries over to later files, as code does. */
+void trace_writer_name_variable(TraceWriter *writer, ModuleId module, uint64_t address,
+                                const char *name);
+/* `serial` tells the trace's pointers apart: a later record replaces one with the same. */
+void trace_writer_add_pointer(TraceWriter *writer, uint64_t serial, const TracePointer *pointer);
 void trace_writer_add_descriptor(TraceWriter *writer, const TraceDescriptor *descriptor);
 void trace_writer_add_address(TraceWriter *writer, uint64_t key, const char *address);
 /* Call it between the thread's events before the gap and those after: no exit is paired across it.

@@ -10,6 +10,7 @@ struct Shell {
     const CallTree *tree;
     Variables *variables;
     Causes *causes;
+    Objects *objects;
     Script *script;
     bool json, has_quit;
 };
@@ -29,6 +30,7 @@ void shell_free(Shell *shell)
 {
     variables_free(shell->variables);
     g_clear_pointer(&shell->causes, causes_free);
+    g_clear_pointer(&shell->objects, objects_free);
     g_free(shell);
 }
 
@@ -47,6 +49,13 @@ const Causes *shell_causes(Shell *shell)
     if (!shell->causes)
         shell->causes = causes_new(shell->tree);
     return shell->causes;
+}
+
+const Objects *shell_objects(Shell *shell)
+{
+    if (!shell->objects)
+        shell->objects = objects_new(shell->tree);
+    return shell->objects;
 }
 
 Script *shell_script(const Shell *shell)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graphsh/analysis/causes.h"
+#include "graphsh/analysis/objects.h"
 
 #include <jansson.h>
 
@@ -16,7 +17,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Shell, shell_free)
 
 const CallTree *shell_tree(const Shell *shell);
 Variables *shell_variables(Shell *shell);
-const Causes *shell_causes(Shell *shell); /* found when first asked for */
+const Causes *shell_causes(Shell *shell);   /* found when first asked for */
+const Objects *shell_objects(Shell *shell); /* likewise */
 
 /* The innermost script that is running, or NULL. script.c keeps it. */
 Script *shell_script(const Shell *shell);

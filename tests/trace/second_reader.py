@@ -15,7 +15,8 @@ LAYOUTS = {
     7: ("mapping", "nnnnnn"), 8: ("function", "snons"), 9: ("boundary", "onnn"),
     10: ("site", "onn"), 12: ("stack", "nn"), 13: ("descriptor", "nnnnnnss"),
     14: ("address", "ns"), 15: ("gap", "nnnn"), 16: ("note", "nns"), 18: ("stop", "s"),
-    19: ("end", "n"),
+    19: ("end", "n"), 20: ("unmapping", "nnn"), 21: ("variable", "nns"),
+    22: ("pointer", "nnnsnnn"),
 }
 
 

@@ -1,0 +1,162 @@
+#include "collector/trace/id_table.h"
+#include "graphsh/analysis/object_lives.h"
+#include "graphsh/analysis/wrappers.h"
+
+/* One trace's part of the work. */
+typedef struct {
+    GHashTable *pointers; /* the index of the last TracePointer, by process and address */
+    uint32_t *earlier;    /* by that index: the one before it with the same key, or NO_ID */
+    ProcessId *founders;  /* by process: the image that it was in the end forked from */
+    GHashTable *ordinals; /* the last one given, by process and stem */
+} Input;
+
+const char *object_kind_name(ObjectKind kind)
+{
+    static const char *const names[OBJECT_KINDS] = {"lock",    "condition", "semaphore",
+                                                    "barrier", "futex",     "channel"};
+    return names[kind];
+}
+
+const char *object_naming_name(ObjectNaming naming)
+{
+    static const char *const names[] = {"symbol", "pointer", "function", "endpoints"};
+    return names[naming];
+}
+
+static Input *new_input(const Trace *trace)
+{
+    const TraceSummary *summary = trace_summary(trace);
+    Input *input = g_new(Input, 1);
+    *input = (Input){id_table_new(), g_new(uint32_t, summary->pointers + 1),
+                     g_new(ProcessId, summary->processes + 1), id_table_new()};
+    for (uint32_t i = 0; i < summary->pointers; i++) {
+        const TracePointer *pointer = trace_pointer(trace, i);
+        input->earlier[i] = id_table_get(input->pointers, pointer->process, pointer->address);
+        id_table_set(input->pointers, pointer->process, pointer->address, i);
+    }
+    for (ProcessId id = 0; id < summary->processes; id++) {
+        const TraceProcess *process = trace_process(trace, id);
+        const bool forked = process->origin == ORIGIN_FORK && process->parent != NO_ID;
+        input->founders[id] = forked ? input->founders[process->parent] : id;
+    }
+    return input;
+}
+
+static void free_input(void *data)
+{
+    Input *input = data;
+    g_hash_table_unref(input->pointers);
+    g_hash_table_unref(input->ordinals);
+    g_free(input->earlier);
+    g_free(input->founders);
+    g_free(input);
+}
+
+static const char *find_symbol(const Life *life)
+{
+    if (life->mapping == NO_ID)
+        return NULL;
+    const TraceMapping *mapping = trace_mapping(life->trace, life->mapping);
+    return trace_find_variable(life->trace, mapping->module, life->object.address - mapping->bias);
+}
+
+/* The pointer must have been seen to lead here while this object, and no other, had the address,
+ * and not seen to lead elsewhere while it was in use. */
+static bool holds_throughout(const TracePointer *pointer, const Life *life, uint64_t born_ns)
+{
+    return pointer->seen_ns >= born_ns && pointer->seen_ns < life->end_ns &&
+           (!life->first_use_ns ||
+            (life->first_use_ns >= pointer->from_ns &&
+             (!pointer->until_ns || life->last_use_ns <= pointer->until_ns)));
+}
+
+/* Of several, the first in alphabetical order, so that every run gives the same. */
+static const char *find_pointer(const Input *input, const GArray *lives, const Life *life)
+{
+    const uint64_t born_ns = life->initialised ? life->first_ns
+                             : life->former != NO_ID
+                                 ? g_array_index(lives, Life, life->former).end_ns
+                                 : 0;
+    const char *name = NULL;
+    for (uint32_t i = id_table_get(input->pointers, life->process, life->object.address);
+         i != NO_ID; i = input->earlier[i]) {
+        const TracePointer *pointer = trace_pointer(life->trace, i);
+        if (holds_throughout(pointer, life, born_ns) && (!name || strcmp(pointer->name, name) < 0))
+            name = pointer->name;
+    }
+    return name;
+}
+
+static void describe_channel(const Life *life, GString *text)
+{
+    static const char *const kinds[] = {"descriptor", "file", "pipe",          "eventfd", "tcp",
+                                        "udp",        "unix", "unix datagram", "socket",  "epoll"};
+    const TraceDescriptor *descriptor = trace_descriptor(
+        life->trace, trace_find_descriptor(life->trace, life->process, life->object.address));
+    g_string_assign(text, kinds[descriptor->kind < G_N_ELEMENTS(kinds) ? descriptor->kind : 0]);
+    if (*descriptor->local)
+        g_string_append_printf(text, " %s", descriptor->local);
+    else
+        g_string_append_printf(text, " fd %u", (uint32_t)descriptor->handle);
+    if (*descriptor->remote)
+        g_string_append_printf(text, " to %s", descriptor->remote);
+}
+
+static ObjectNaming find_stem(const Input *input, const GArray *lives, const Life *life,
+                              GString *stem)
+{
+    if (life->object.kind == OBJECT_CHANNEL) {
+        describe_channel(life, stem);
+        return OBJECT_BY_ENDPOINTS;
+    }
+    const char *symbol = find_symbol(life);
+    const char *name = symbol ? symbol : find_pointer(input, lives, life);
+    g_string_assign(stem, name ? name : "");
+    return symbol ? OBJECT_BY_SYMBOL : name ? OBJECT_BY_POINTER : OBJECT_BY_FUNCTION;
+}
+
+/* A copy keeps its number, so what can be copied is counted across all of a process's forks. A
+ * symbol is not: each child that is first to use a static lock must call it the same. */
+static void give_ordinal(Input *input, Life *life)
+{
+    const ObjectNaming naming = life->object.naming;
+    const ProcessId scope = naming == OBJECT_BY_FUNCTION || naming == OBJECT_BY_POINTER
+                                ? input->founders[life->process]
+                                : life->process;
+    const uint32_t last = id_table_get(input->ordinals, scope, (uintptr_t)life->object.stem);
+    life->object.ordinal = last == NO_ID ? 1 : last + 1;
+    id_table_set(input->ordinals, scope, (uintptr_t)life->object.stem, life->object.ordinal);
+}
+
+void object_names_give(const CallTree *tree, GArray *lives, GStringChunk *strings)
+{
+    g_autoptr(GHashTable) inputs = g_hash_table_new_full(NULL, NULL, NULL, free_input);
+    g_autoptr(Wrappers) wrappers = wrappers_new(tree);
+    g_autoptr(GString) stem = g_string_new(NULL);
+    for (guint i = 0; i < lives->len; i++) {
+        Life *life = &g_array_index(lives, Life, i);
+        Object *object = &life->object;
+        Input *input = g_hash_table_lookup(inputs, life->trace);
+        if (!input)
+            g_hash_table_insert(inputs, (void *)life->trace, input = new_input(life->trace));
+
+        object->naming = find_stem(input, lives, life, stem);
+        const Object *original =
+            life->original == NO_ID ? NULL : &g_array_index(lives, Life, life->original).object;
+        if (original && original->naming != OBJECT_BY_SYMBOL &&
+            object->naming != OBJECT_BY_SYMBOL) {
+            object->naming = original->naming;
+            object->stem = original->stem;
+            object->ordinal = original->ordinal;
+            continue;
+        }
+        if (object->naming == OBJECT_BY_FUNCTION) {
+            const char *user =
+                tree_function(tree, wrappers_find_user(wrappers, object->first))->name;
+            g_string_append(g_string_assign(stem, object_kind_name(object->kind)), " in ");
+            g_string_append(stem, g_str_has_prefix(user, "::") ? user + 2 : user);
+        }
+        object->stem = g_string_chunk_insert_const(strings, stem->str);
+        give_ordinal(input, life);
+    }
+}

@@ -1,0 +1,57 @@
+/* The things that boundary calls act on, each with a dense id and a name. Finding them takes linear
+ * time, and 4 bytes an invocation.
+ *
+ * An object belongs to one process image. A lock ends when it is destroyed or initialised again, or
+ * its module is unloaded; what then lies at its address is another. */
+#pragma once
+
+#include "graphsh/model/tree.h"
+
+typedef struct Objects Objects;
+typedef uint32_t ObjectId; /* from 0, in order of first use */
+
+typedef enum {
+    OBJECT_LOCK, /* a mutex, rwlock or spinlock */
+    OBJECT_CONDITION,
+    OBJECT_SEMAPHORE,
+    OBJECT_BARRIER,
+    OBJECT_FUTEX,
+    OBJECT_CHANNEL, /* one descriptor of a socket, pipe, eventfd or file */
+    OBJECT_KINDS
+} ObjectKind;
+
+typedef enum {
+    OBJECT_BY_SYMBOL,
+    OBJECT_BY_POINTER,
+    OBJECT_BY_FUNCTION,
+    OBJECT_BY_ENDPOINTS,
+} ObjectNaming;
+
+typedef struct {
+    ObjectKind kind;
+    ObjectNaming naming;
+    const char *stem;   /* its name, but for the ordinal */
+    uint32_t ordinal;   /* from 1, among those of one stem */
+    InvocationId first; /* the first call on it, whose thread gives its trace and process */
+    uint64_t address;   /* or a channel's handle */
+} Object;
+
+/* The tree outlives them. */
+Objects *objects_new(const CallTree *tree);
+void objects_free(Objects *objects);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Objects, objects_free)
+
+uint32_t objects_count(const Objects *objects);
+const Object *objects_get(const Objects *objects, ObjectId id);
+
+/* What an invocation acts on, or NO_ID. For a condition wait, the condition. */
+ObjectId objects_of(const Objects *objects, InvocationId id);
+/* The mutex that a condition wait gives up and takes again; NO_ID for any other invocation. */
+ObjectId objects_mutex_of(const Objects *objects, InvocationId id);
+
+/* "server.queue.mutex", "lock in Pool::Pool #2". No two objects of one process have the same name.
+ * A forked child's copy of an object has the name of the original. */
+void objects_append_name(const Objects *objects, ObjectId id, GString *text);
+
+const char *object_kind_name(ObjectKind kind);
+const char *object_naming_name(ObjectNaming naming);

@@ -1,0 +1,103 @@
+#include "graphsh/analysis/wrappers.h"
+
+/* Keeps the search from costing a stack's depth for each lock. */
+enum { MAX_WRAPPERS = 12 };
+
+#define SEVERAL (NO_ID - 1)
+
+/* A whole word of a snake_case or CamelCase name, so that "block" is no lock. */
+#define LOCK_WORD                                                                                \
+    "(?:(?<![A-Za-z])|(?=[A-Z]))(?i:mutex|mtx|(?:rw|spin|try|un)?lock|locker|guard|cond|condvar" \
+    "|condition(?:_variable)?|sem|semaphore|barrier|futex)(?![a-z])"
+
+typedef enum { UNJUDGED, WRAPPER, USER } Verdict;
+
+typedef struct {
+    TreeFunctionId caller, callee; /* the only one, NO_ID or SEVERAL */
+    Verdict verdict;
+} Habits;
+
+struct Wrappers {
+    const CallTree *tree;
+    Habits *habits; /* by function */
+    GRegex *lock_word, *lock_class;
+};
+
+static void note(TreeFunctionId *only, TreeFunctionId function)
+{
+    *only = *only == NO_ID || *only == function ? function : SEVERAL;
+}
+
+Wrappers *wrappers_new(const CallTree *tree)
+{
+    const TreeSummary *summary = tree_summary(tree);
+    Habits *habits = g_new(Habits, summary->functions + 1);
+    for (TreeFunctionId id = 0; id < summary->functions; id++)
+        habits[id] = (Habits){NO_ID, NO_ID, UNJUDGED};
+    for (InvocationId id = 0; id < summary->invocations; id++) {
+        const InvocationId parent = tree_parent_of(tree, id);
+        if (parent == NO_ID)
+            continue;
+        const TreeFunctionId caller = tree_function_of(tree, parent),
+                             callee = tree_function_of(tree, id);
+        note(&habits[caller].callee, callee);
+        note(&habits[callee].caller, caller);
+    }
+    Wrappers *wrappers = g_new(Wrappers, 1);
+    *wrappers = (Wrappers){tree, habits, g_regex_new(LOCK_WORD, 0, 0, NULL),
+                           g_regex_new(LOCK_WORD "(?:_?[tT])?::[^:]*$", 0, 0, NULL)};
+    return wrappers;
+}
+
+void wrappers_free(Wrappers *wrappers)
+{
+    g_regex_unref(wrappers->lock_word);
+    g_regex_unref(wrappers->lock_class);
+    g_free(wrappers->habits);
+    g_free(wrappers);
+}
+
+static char *without_template_arguments(const char *name)
+{
+    GString *bare = g_string_new(NULL);
+    for (int depth = 0; *name; name++) {
+        depth += *name == '<';
+        if (depth == 0)
+            g_string_append_c(bare, *name);
+        depth -= depth > 0 && *name == '>';
+    }
+    return g_string_free(bare, false);
+}
+
+/* A wrapper is a method of a lock's own class; or it calls one function only, and either is named
+ * after locking or serves several callers. */
+static bool is_wrapper(Wrappers *wrappers, TreeFunctionId function)
+{
+    Habits *habits = &wrappers->habits[function];
+    if (habits->verdict == UNJUDGED) {
+        g_autofree char *name =
+            without_template_arguments(tree_function(wrappers->tree, function)->name);
+        const bool wraps =
+            g_regex_match(wrappers->lock_class, name, 0, NULL) ||
+            (habits->callee != SEVERAL &&
+             (habits->caller == SEVERAL || g_regex_match(wrappers->lock_word, name, 0, NULL)));
+        habits->verdict = wraps ? WRAPPER : USER;
+    }
+    return habits->verdict == WRAPPER;
+}
+
+TreeFunctionId wrappers_find_user(Wrappers *wrappers, InvocationId call)
+{
+    const CallTree *tree = wrappers->tree;
+    TreeFunctionId user = tree_function_of(tree, call);
+    for (int step = 0; step <= MAX_WRAPPERS && (call = tree_parent_of(tree, call)) != NO_ID;
+         step++) {
+        const TreeFunctionId function = tree_function_of(tree, call);
+        if (step > 0 && tree_function(tree, function)->source == NAMED_BY_HEDDLE)
+            break;
+        user = function;
+        if (!is_wrapper(wrappers, user))
+            break;
+    }
+    return user;
+}

@@ -1,0 +1,13 @@
+/* Tells the functions that merely wrap a lock from those that use one. */
+#pragma once
+
+#include "graphsh/model/tree.h"
+
+typedef struct Wrappers Wrappers;
+
+Wrappers *wrappers_new(const CallTree *tree);
+void wrappers_free(Wrappers *wrappers);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Wrappers, wrappers_free)
+
+/* The nearest of a boundary call's callers that is no wrapper. With no caller, its own function. */
+TreeFunctionId wrappers_find_user(Wrappers *wrappers, InvocationId call);
