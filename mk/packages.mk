@@ -2,13 +2,15 @@
 PACKAGES_build := gcc libc6-dev pkgconf libglib2.0-dev libzstd-dev libdw-dev libelf-dev \
 	libiberty-dev libjansson-dev libreadline-dev libgraphviz-dev libunwind-dev libzydis-dev
 PACKAGES_demo := $(PACKAGES_build) g++ omniidl libomniorb4-dev graphviz fonts-dejavu-core
+PACKAGES_middleware := libzeroc-ice-dev zeroc-ice-compilers libzmq3-dev
 PACKAGES_test := $(PACKAGES_demo) python3-pytest python3-pytest-xdist libcmocka-dev binutils gdb \
 	libc6-dbg poppler-utils python3-zstandard
 # Real programs to record. The tests start their own copies, and need no system service.
 PACKAGES_test += redis-server memcached nginx-light mosquitto mosquitto-clients \
 	default-jdk-headless rustc clang
+PACKAGES_test += $(PACKAGES_middleware)
 PACKAGES_fuzz := $(PACKAGES_build) clang libclang-rt-dev
-PACKAGES_bench := $(PACKAGES_demo) python3 gdb
+PACKAGES_bench := $(PACKAGES_demo) $(PACKAGES_middleware) python3 gdb
 PACKAGES_lint := $(PACKAGES_test) $(PACKAGES_bench) clang-format clang-tidy flake8 shellcheck
 
 # pkg-config is asked while the Makefile is read, so what follows an installation runs in a new make.

@@ -18,5 +18,23 @@ $(BUILD)/samples/two-threads: samples/two-threads.c
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CFLAGS) -O0 -g -pthread $< -o $@
 
-.PHONY: samples
+# Ice's headers are large, so each program is one unit with its stubs, and is not optimised.
+ICE_STUBS := $(BUILD)/obj/samples/ice
+
+$(ICE_STUBS)/hello.h $(ICE_STUBS)/hello.cpp &: samples/ice/hello.ice
+	@mkdir -p $(ICE_STUBS)
+	slice2cpp --output-dir $(ICE_STUBS) $<
+
+$(BUILD)/samples/ice-%: samples/ice/%.cpp samples/publish.h $(ICE_STUBS)/hello.cpp
+	@mkdir -p $(@D)
+	$(CXX) $(WARNINGS) $(STRICT_CFLAGS) -DICE_CPP11_MAPPING -I. -isystem $(ICE_STUBS) \
+		-include hello.cpp $< -o $@ -lIce++11 -pthread
+
+$(BUILD)/samples/zeromq-%: samples/zeromq/%.c samples/publish.h
+	@mkdir -p $(@D)
+	$(CC) $(BASE_CFLAGS) -O2 -g $< -o $@ -lzmq
+
+.PHONY: samples middleware-samples
 samples: $(SAMPLES)
+middleware-samples: $(addprefix $(BUILD)/samples/,ice-server ice-client zeromq-server zeromq-client)
+test-programs: middleware-samples

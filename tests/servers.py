@@ -61,6 +61,33 @@ def mosquitto(folder, under=(), **options):
     return _serving(port, *under, "/usr/sbin/mosquitto", "-c", settings, **options)
 
 
+OMNIORB_POOL = ("-ORBthreadPerConnectionPolicy", 0)
+
+
+class Sample(NamedTuple):
+    process: subprocess.Popen
+    client: tuple  # its command, which lacks only the number of requests
+
+    def ask(self, requests, quit=False, under=()):
+        """Runs the client and gives its output. With `quit`, waits for the server to end well."""
+        output = harness.run(*under, *self.client, requests, *["quit"] * quit).stdout
+        assert not quit or self.process.wait(harness.TIMEOUT_S) == 0
+        return output
+
+
+@contextlib.contextmanager
+def sample(name, folder, *arguments, under=(), **options):
+    """The server of a pair in samples/: "hello" (omniORB), "ice" or "zeromq".
+
+    omniORB has a thread for each connection, unless its arguments are OMNIORB_POOL.
+    """
+    programs, address = harness.BUILD / "samples", folder / f"{name}.address"
+    address.unlink(missing_ok=True)
+    with harness.server(*under, programs / f"{name}-server", address, *arguments,
+                        ready=address.exists, **options) as process:
+        yield Sample(process, (programs / f"{name}-client", address))
+
+
 class _Client(contextlib.AbstractContextManager):
     def __init__(self, port):
         self.socket = socket.create_connection(("127.0.0.1", port), harness.TIMEOUT_S)

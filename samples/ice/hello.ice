@@ -1,0 +1,8 @@
+module Demo
+{
+    interface Hello
+    {
+        string sayHello(string name);
+        void quit();
+    }
+}
