@@ -2,6 +2,7 @@
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/table.h"
 #include "graphsh/shell/text.h"
+#include "graphsh/view/label.h"
 
 #include <string.h>
 
@@ -98,7 +99,8 @@ static void print_tree_as_text(const CallTree *tree, const Forest *forest)
          id = forest_next(forest, id, &depth)) {
         g_string_set_size(line, 2 * (gsize)depth);
         memset(line->str, ' ', line->len);
-        tree_append_label(tree, id, g_string_truncate(label, 0));
+        tree_append_brief_label(tree, id, g_string_truncate(label, 0));
+        label_append_marks(label, label_marks(tree, tree_site_of(tree, id)), 1);
         text_append_visible(line, label->str);
         text_print(g_string_append_c(line, '\n')->str);
     }

@@ -37,7 +37,10 @@ static TreeFunctionId *map_functions(const Trace *trace, Stacks *stacks)
             .module = function->module == NO_ID ? "" : trace_module(trace, function->module)->name,
             .file = function->file,
             .source = function->source,
+            .address = function->address,
         };
+        if (function->module != NO_ID)
+            row.build_id = trace_module(trace, function->module)->build_id;
         ids[id] = stacks_function(stacks, &row);
     }
     return ids;

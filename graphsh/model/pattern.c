@@ -1,14 +1,27 @@
 #include "graphsh/model/pattern.h"
 
-static Bitset *matching_sites(const Pattern *pattern, const CallTree *tree)
+static bool may_match(const Pattern *pattern, const TreeFunction *function)
+{
+    return pattern_may_match_invocation(pattern, function->name, function->module) ||
+           (function->brief != function->name && !pattern->regex &&
+            pattern_matches_function(pattern, function->brief, function->module));
+}
+
+static bool matches_original(const Pattern *pattern, const TreeFunction *function)
+{
+    return function->name != function->original &&
+           pattern_matches_function(pattern, function->original, function->module);
+}
+
+typedef bool FunctionTest(const Pattern *pattern, const TreeFunction *function);
+
+static Bitset *matching_sites(const Pattern *pattern, const CallTree *tree, FunctionTest *test)
 {
     const TreeSummary *summary = tree_summary(tree);
     g_autoptr(Bitset) functions = bitset_new(summary->functions);
-    for (TreeFunctionId id = 0; id < summary->functions; id++) {
-        const TreeFunction *function = tree_function(tree, id);
-        if (pattern_may_match_invocation(pattern, function->name, function->module))
+    for (TreeFunctionId id = 0; id < summary->functions; id++)
+        if (test(pattern, tree_function(tree, id)))
             bitset_add(functions, id);
-    }
     Bitset *sites = bitset_new(summary->sites);
     for (TreeSiteId id = 0; id < summary->sites; id++)
         if (bitset_has(functions, tree_site(tree, id)->function))
@@ -42,12 +55,12 @@ static bool keep_matching_labels(const GRegex *regex, const CallTree *tree, Bits
     return true;
 }
 
-Bitset *pattern_select(const Pattern *pattern, const Graph *graph, GError **error)
+static Bitset *select_members(const Pattern *pattern, const Graph *graph, FunctionTest *test)
 {
     const CallTree *tree = graph->tree;
-    g_autoptr(Bitset) sites = matching_sites(pattern, tree);
+    g_autoptr(Bitset) sites = matching_sites(pattern, tree, test);
     g_autoptr(Bitset) threads = matching_threads(pattern, tree);
-    g_autoptr(Bitset) selection = bitset_new(graph->members->size);
+    Bitset *selection = bitset_new(graph->members->size);
     InvocationId first = pattern->only == NO_ID ? 0 : pattern->only;
     for (InvocationId id = bitset_next(graph->members, first); id != NO_ID && id <= pattern->only;
          id = bitset_next(graph->members, id + 1)) {
@@ -56,7 +69,21 @@ Bitset *pattern_select(const Pattern *pattern, const Graph *graph, GError **erro
             pattern_part_matches(pattern->sequence, id))
             bitset_add(selection, id);
     }
-    if (pattern->regex && !keep_matching_labels(pattern->regex, tree, selection, error))
+    return selection;
+}
+
+Bitset *pattern_select(const Pattern *pattern, const Graph *graph, GError **error)
+{
+    g_autoptr(Bitset) selection = select_members(pattern, graph, may_match);
+    if (pattern->regex && !keep_matching_labels(pattern->regex, graph->tree, selection, error))
         return NULL;
+    return g_steal_pointer(&selection);
+}
+
+Bitset *pattern_select_or_original(const Pattern *pattern, const Graph *graph, GError **error)
+{
+    g_autoptr(Bitset) selection = pattern_select(pattern, graph, error);
+    if (selection && bitset_next(selection, 0) == NO_ID)
+        return select_members(pattern, graph, matches_original);
     return g_steal_pointer(&selection);
 }

@@ -83,9 +83,24 @@ TreeFunctionId stacks_function(Stacks *stacks, const TreeFunction *function)
         .module = keep(stacks, function->module),
         .file = keep(stacks, function->file),
         .source = function->source,
+        .build_id = keep(stacks, function->build_id),
+        .address = function->address,
     };
-    Identity identity = {.parts = {(uintptr_t)row.name, (uintptr_t)row.module}};
-    return intern(stacks->function_ids, identity, stacks->tree->function_table, &row);
+    row.original = row.name;
+    bool is_of_one_build = row.source == NAMED_BY_ADDRESS || row.source == NAMED_BY_VTABLE;
+    Identity identity = {.parts = {(uintptr_t)row.name, (uintptr_t)row.module,
+                                   is_of_one_build ? (uintptr_t)row.build_id : 0}};
+    GArray *table = stacks->tree->function_table;
+    TreeFunctionId id = intern(stacks->function_ids, identity, table, &row);
+    TreeFunction *known = &g_array_index(table, TreeFunction, id);
+    if (!known->brief)
+        tree_rename(stacks->tree, id, row.name);
+    /* Overloads, and one symbol in two builds, are one function with no one place. */
+    if (known->address != row.address || known->build_id != row.build_id)
+        known->address = 0;
+    if (known->build_id != row.build_id)
+        known->build_id = keep(stacks, "");
+    return id;
 }
 
 static TreeSiteId intern_site(Stacks *stacks, const TreeSite *site)

@@ -1,3 +1,4 @@
+#include "graphsh/model/names.h"
 #include "graphsh/model/tree_layout.h"
 
 static void close_trace(void *trace)
@@ -43,6 +44,14 @@ const TreeSummary *tree_summary(const CallTree *tree)
 const TreeFunction *tree_function(const CallTree *tree, TreeFunctionId id)
 {
     return &g_array_index(tree->function_table, TreeFunction, id);
+}
+
+void tree_rename(CallTree *tree, TreeFunctionId id, const char *name)
+{
+    TreeFunction *function = &g_array_index(tree->function_table, TreeFunction, id);
+    g_autofree char *brief = name_shorten(name);
+    function->name = g_string_chunk_insert_const(tree->strings, name);
+    function->brief = g_string_chunk_insert_const(tree->strings, brief);
 }
 
 const TreeSite *tree_site(const CallTree *tree, TreeSiteId id)
@@ -115,10 +124,20 @@ uint64_t tree_weight_of(const CallTree *tree, InvocationId id)
     return tree->weights ? tree->weights[id] : 0;
 }
 
-void tree_append_label(const CallTree *tree, InvocationId id, GString *text)
+static void append_label(const CallTree *tree, InvocationId id, const char *name, GString *text)
 {
     char suffix[sizeof "'t4294967295-4294967295"];
     g_snprintf(suffix, sizeof suffix, "'t%u-%u", tree_thread(tree, tree->threads[id])->number, id);
-    g_string_append(text, tree_function(tree, tree_function_of(tree, id))->name);
+    g_string_append(text, name);
     g_string_append(text, suffix);
+}
+
+void tree_append_label(const CallTree *tree, InvocationId id, GString *text)
+{
+    append_label(tree, id, tree_function(tree, tree_function_of(tree, id))->name, text);
+}
+
+void tree_append_brief_label(const CallTree *tree, InvocationId id, GString *text)
+{
+    append_label(tree, id, tree_function(tree, tree_function_of(tree, id))->brief, text);
 }

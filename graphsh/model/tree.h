@@ -1,4 +1,4 @@
-/* The call tree of everything loaded. It never changes once built, and all that it returns is
+/* The call tree of everything loaded. Once built, only aliases change it. All that it returns is
  * borrowed until tree_free(). Every string is UTF-8, but may hold control characters. */
 #pragma once
 
@@ -13,12 +13,17 @@ typedef uint32_t TreeFunctionId;
 typedef uint32_t TreeSiteId;
 typedef uint32_t TreeThreadId;
 
-/* There is one function for each pair of name and module. */
+/* There is one function for each pair of original name and module and, where the name is made from
+ * an address or a slot, for each build. */
 typedef struct {
-    const char *name;   /* "::recv", "Log::write" */
+    const char *name;   /* "::recv", "Log::write", or its alias */
     const char *module; /* "libc", or "" */
     const char *file;   /* its source file, or "" */
     NameSource source;
+    const char *build_id; /* of its module; "" if unknown, or if several builds are loaded */
+    uint64_t address;     /* of its start, in the module; 0 if unknown, or if there are several */
+    const char *original; /* the same pointer as `name`, unless that is an alias */
+    const char *brief;    /* `name`, shortened */
 } TreeFunction;
 
 /* A function as called from one place. */
@@ -75,6 +80,9 @@ const TreeSite *tree_site(const CallTree *tree, TreeSiteId id);
 const TreeThread *tree_thread(const CallTree *tree, TreeThreadId id);
 const TreeMark *tree_mark(const CallTree *tree, uint32_t index); /* in time order */
 
+/* For the aliases. The name is copied. */
+void tree_rename(CallTree *tree, TreeFunctionId id, const char *name);
+
 InvocationId tree_parent_of(const CallTree *tree, InvocationId id); /* NO_ID for a root */
 TreeFunctionId tree_function_of(const CallTree *tree, InvocationId id);
 TreeSiteId tree_site_of(const CallTree *tree, InvocationId id);
@@ -92,3 +100,5 @@ uint64_t tree_weight_of(const CallTree *tree, InvocationId id);
 
 /* Appends name'tTHREAD-SEQUENCE. */
 void tree_append_label(const CallTree *tree, InvocationId id, GString *text);
+/* The same with the short name, which a glob matches too. */
+void tree_append_brief_label(const CallTree *tree, InvocationId id, GString *text);

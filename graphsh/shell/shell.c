@@ -9,6 +9,7 @@
 struct Shell {
     const CallTree *tree;
     Variables *variables;
+    Aliases *aliases;
     Causes *causes;
     Objects *objects;
     Script *script;
@@ -17,10 +18,11 @@ struct Shell {
 
 static volatile sig_atomic_t was_interrupted;
 
-Shell *shell_new(const CallTree *tree, bool json)
+Shell *shell_new(CallTree *tree, bool json)
 {
     Shell *shell = g_new(Shell, 1);
     *shell = (Shell){.tree = tree, .variables = variables_new(), .json = json};
+    shell->aliases = aliases_new(tree);
     variables_set(shell->variables, GLOBAL_SCOPE, "GlobalGraph", graph_new_whole(tree));
     variables_set(shell->variables, GLOBAL_SCOPE, "G", graph_new_whole(tree));
     return shell;
@@ -29,6 +31,7 @@ Shell *shell_new(const CallTree *tree, bool json)
 void shell_free(Shell *shell)
 {
     variables_free(shell->variables);
+    aliases_free(shell->aliases);
     g_clear_pointer(&shell->causes, causes_free);
     g_clear_pointer(&shell->objects, objects_free);
     g_free(shell);
@@ -42,6 +45,11 @@ const CallTree *shell_tree(const Shell *shell)
 Variables *shell_variables(Shell *shell)
 {
     return shell->variables;
+}
+
+Aliases *shell_aliases(Shell *shell)
+{
+    return shell->aliases;
 }
 
 const Causes *shell_causes(Shell *shell)

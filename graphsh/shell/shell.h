@@ -3,6 +3,7 @@
 
 #include "graphsh/analysis/causes.h"
 #include "graphsh/analysis/objects.h"
+#include "graphsh/model/aliases.h"
 
 #include <jansson.h>
 
@@ -11,7 +12,7 @@ typedef struct Script Script;
 typedef struct Variables Variables;
 
 /* The tree outlives the shell. */
-Shell *shell_new(const CallTree *tree, bool json);
+Shell *shell_new(CallTree *tree, bool json);
 void shell_free(Shell *shell);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Shell, shell_free)
 
@@ -19,6 +20,7 @@ const CallTree *shell_tree(const Shell *shell);
 Variables *shell_variables(Shell *shell);
 const Causes *shell_causes(Shell *shell);   /* found when first asked for */
 const Objects *shell_objects(Shell *shell); /* likewise */
+Aliases *shell_aliases(Shell *shell);
 
 /* The innermost script that is running, or NULL. script.c keeps it. */
 Script *shell_script(const Shell *shell);

@@ -9,10 +9,10 @@ static uint64_t function_key(const CallTree *tree, InvocationId id, G_GNUC_UNUSE
 }
 
 static BoxId draw_function(Picture *picture, const CallTree *tree, const NetworkNode *node,
-                           G_GNUC_UNUSED const GPtrArray *roots)
+                           const GPtrArray *roots)
 {
     const TreeFunction *function = tree_function(tree, node->function);
-    g_auto(NameParts) parts = label_split(function->name);
+    g_auto(NameParts) parts = label_split(function->brief);
     g_autofree char *scope = parts.scope ? label_shorten(parts.scope) : NULL;
     g_autofree char *method = label_shorten(parts.method);
 
@@ -22,13 +22,19 @@ static BoxId draw_function(Picture *picture, const CallTree *tree, const Network
                                tree_thread(tree, node->threads[i])->number);
     if (node->thread_count > NETWORK_KEPT)
         g_string_append(threads, " …");
-    g_autofree char *tooltip = g_strdup_printf("%s\n%u invocation%s%s%s", function->name,
-                                               node->invocations, node->invocations == 1 ? "" : "s",
-                                               *function->module ? " in " : "", function->module);
+    /* No arrow leads to a root, so its marks are written in the box. */
+    for (guint i = 0; i < roots->len; i++)
+        picture_append_marks(picture, threads, ((const NetworkCall *)roots->pdata[i])->marks,
+                             node->invocations);
+    g_autoptr(GString) tooltip = g_string_new(function->name);
+    g_string_append_printf(tooltip, "\n%u invocation%s%s%s", node->invocations,
+                           node->invocations == 1 ? "" : "s", *function->module ? " in " : "",
+                           function->module);
+    label_append_origin(tooltip, function, NULL);
 
     TreeThreadId thread = node->thread_count == 1 ? node->threads[0] : NO_ID;
-    return picture_add_box(picture,
-                           &(PictureBox){scope, method, threads->str, tooltip, .thread = thread});
+    return picture_add_box(
+        picture, &(PictureBox){scope, method, threads->str, tooltip->str, .thread = thread});
 }
 
 static void draw_count(Picture *picture, G_GNUC_UNUSED const CallTree *tree, PictureArrow arrow,
@@ -36,7 +42,10 @@ static void draw_count(Picture *picture, G_GNUC_UNUSED const CallTree *tree, Pic
 {
     const NetworkCall *call = calls->pdata[0]; /* the only one, as a node is one function */
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
-    g_ptr_array_add(lines, g_strdup_printf("%u", call->count));
+    GString *line = g_string_new(NULL);
+    g_string_printf(line, "%u", call->count);
+    picture_append_marks(picture, line, call->marks, call->count);
+    g_ptr_array_add(lines, g_string_free(line, false));
     arrow.lines = lines;
     picture_add_arrow(picture, &arrow);
 }

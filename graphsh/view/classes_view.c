@@ -33,7 +33,7 @@ static uint64_t class_key(const CallTree *tree, InvocationId id, const void *cla
 }
 
 /* "4, 9: lock", or past the numbers that are kept, "4, 9, 12, …: lock (40 calls)". */
-static char *method_line(const CallTree *tree, const NetworkCall *call)
+static char *method_line(Picture *picture, const CallTree *tree, const NetworkCall *call)
 {
     GString *line = g_string_new(NULL);
     for (uint32_t i = 0; i < MIN(call->count, NETWORK_KEPT); i++)
@@ -45,14 +45,15 @@ static char *method_line(const CallTree *tree, const NetworkCall *call)
         g_string_append_printf(line, ", …: %s (%u calls)", bare, call->count);
     else
         g_string_append_printf(line, ": %s", bare);
+    picture_append_marks(picture, line, call->marks, call->count);
     return g_string_free(line, false);
 }
 
-static GPtrArray *method_lines(const CallTree *tree, const GPtrArray *calls)
+static GPtrArray *method_lines(Picture *picture, const CallTree *tree, const GPtrArray *calls)
 {
     GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
     for (guint i = 0; i < MIN(calls->len, MAX_METHOD_LINES); i++)
-        g_ptr_array_add(lines, method_line(tree, calls->pdata[i]));
+        g_ptr_array_add(lines, method_line(picture, tree, calls->pdata[i]));
     if (calls->len > MAX_METHOD_LINES)
         g_ptr_array_add(lines, g_strdup_printf("+%u more", calls->len - MAX_METHOD_LINES));
     return lines;
@@ -65,7 +66,7 @@ static BoxId draw_class(Picture *picture, const CallTree *tree, const NetworkNod
     g_autofree char *name = class_name(tree, node->function);
     g_autofree char *label = label_shorten(name);
     g_autofree char *thread = g_strdup_printf("t%u", tree_thread(tree, node->threads[0])->number);
-    g_autoptr(GPtrArray) lines = method_lines(tree, roots);
+    g_autoptr(GPtrArray) lines = method_lines(picture, tree, roots);
     return picture_add_box(picture, &(PictureBox){.label = label,
                                                   .detail = thread,
                                                   .tooltip = name,
@@ -76,12 +77,14 @@ static BoxId draw_class(Picture *picture, const CallTree *tree, const NetworkNod
 static void draw_methods(Picture *picture, const CallTree *tree, PictureArrow arrow,
                          const GPtrArray *calls)
 {
-    g_autoptr(GPtrArray) lines = method_lines(tree, calls);
+    g_autoptr(GPtrArray) lines = method_lines(picture, tree, calls);
     g_autoptr(GString) names = g_string_new(NULL);
     for (guint i = 0; i < calls->len; i++) {
         const NetworkCall *call = calls->pdata[i];
         g_string_append_printf(names, "%s%u: %s", i > 0 ? "\n" : "", call->numbers[0],
                                tree_function(tree, call->function)->name);
+        label_append_origin(names, tree_function(tree, call->function),
+                            tree_site(tree, call->site));
     }
     arrow.lines = lines;
     arrow.tooltip = names->str;

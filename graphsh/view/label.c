@@ -1,75 +1,33 @@
 #include "graphsh/view/label.h"
 
-#include <stdbool.h>
+#include "graphsh/model/names.h"
 
-enum { MAX_TEMPLATE_BYTES = 14, KEPT_HEAD = 22, KEPT_TAIL = 44 };
+enum { KEPT_HEAD = 22, KEPT_TAIL = 44 };
 
-static bool is_word_byte(char byte)
-{
-    return g_ascii_isalnum(byte) || byte == '_' || (byte & 0x80);
-}
-
-static bool starts_operator(const char *name, const char *at)
-{
-    return g_str_has_prefix(at, "operator") && !is_word_byte(at[strlen("operator")]) &&
-           (at == name || !is_word_byte(at[-1]));
-}
-
-/* Past the bracket that closes the one at `open`, or NULL. */
-static const char *skip_brackets(const char *open)
-{
-    int depth = 0;
-    for (const char *at = open; *at; at++) {
-        if (strchr("<({[", *at))
-            depth++;
-        else if (strchr(">)}]", *at) && !(*at == '>' && at[-1] == '-') && --depth == 0)
-            return at + 1;
-    }
-    return NULL;
-}
-
-/* Past one piece of a name: a bracketed part, an operator with its symbol, or else one byte.
- * After a bracket that is never closed, all the rest is one piece. */
-static const char *skip_piece(const char *name, const char *at)
-{
-    if (starts_operator(name, at)) {
-        at += strlen("operator");
-        return at + strspn(at, "<>=-");
-    }
-    if (!strchr("<({[", *at))
-        return at + 1;
-    const char *end = skip_brackets(at);
-    return end ? end : at + strlen(at);
-}
+static const struct {
+    const char *word, *meaning;
+} MARKS[MARK_KINDS] = {
+    [MARK_INLINED] = {"inlined", "compiled into its caller; known from debug information"},
+    [MARK_RECOVERED] = {"recovered",
+                        "left the stack by a tail call; known from the call instruction"},
+    [MARK_VTABLE] = {"vtable", "has no symbol; named by its place in a class's virtual table"},
+    [MARK_ALIAS] = {"alias", "a name that the user gave"},
+};
 
 char *label_shorten(const char *name)
 {
-    g_autoptr(GString) label = g_string_new(NULL);
-    for (const char *at = name, *end = NULL; *at; at = end) {
-        end = skip_piece(name, at);
-        if (*at == '<' && at > name && end[-1] == '>' && end - at > MAX_TEMPLATE_BYTES)
-            g_string_append(label, "<…>");
-        else
-            g_string_append_len(label, at, end - at);
-    }
-    glong length = g_utf8_strlen(label->str, -1);
+    g_autofree char *label = name_shorten(name);
+    glong length = g_utf8_strlen(label, -1);
     if (length <= KEPT_HEAD + 1 + KEPT_TAIL)
-        return g_strdup(label->str);
-    g_autofree char *head = g_utf8_substring(label->str, 0, KEPT_HEAD);
-    return g_strconcat(head, "…", g_utf8_offset_to_pointer(label->str, length - KEPT_TAIL), NULL);
+        return g_steal_pointer(&label);
+    g_autofree char *head = g_utf8_substring(label, 0, KEPT_HEAD);
+    return g_strconcat(head, "…", g_utf8_offset_to_pointer(label, length - KEPT_TAIL), NULL);
 }
 
 NameParts label_split(const char *name)
 {
     const char *separator = strstr(name, "::") ? "::" : ".";
-    const char *last = name;
-    for (const char *at = name; *at; at = skip_piece(name, at)) {
-        /* The type in "operator std::string" is part of the method's name. */
-        if (starts_operator(name, at) && at[strlen("operator")] == ' ')
-            break;
-        if (g_str_has_prefix(at, separator))
-            last = at;
-    }
+    const char *last = name_last_separator(name, separator);
     if (last == name)
         return (NameParts){NULL, g_strdup(name)};
     return (NameParts){g_strndup(name, (gsize)(last - name)), g_strdup(last + strlen(separator))};
@@ -79,4 +37,46 @@ void name_parts_clear(NameParts *parts)
 {
     g_free(parts->scope);
     g_free(parts->method);
+}
+
+void label_append_origin(GString *tooltip, const TreeFunction *function, const TreeSite *site)
+{
+    if (function->name != function->original)
+        g_string_append_printf(tooltip, "\nalias of %s", function->original);
+    if (function->source == NAMED_BY_ADDRESS)
+        g_string_append(tooltip, "\nno symbol: named by its module and address");
+    if (function->source == NAMED_BY_VTABLE)
+        g_string_append(tooltip, "\nno symbol: named by its place in a virtual table");
+    if (*function->file)
+        g_string_append_printf(tooltip, "\nsource: %s", function->file);
+    if (site && site->call_line)
+        g_string_append_printf(tooltip, "\ncalled at %s:%u", site->call_file, site->call_line);
+}
+
+MarkCounts label_marks(const CallTree *tree, TreeSiteId id)
+{
+    const TreeSite *site = tree_site(tree, id);
+    const TreeFunction *function = tree_function(tree, site->function);
+    bool has_alias = function->name != function->original;
+    return (MarkCounts){{
+        [MARK_INLINED] = (site->flags & FRAME_INLINED) != 0,
+        [MARK_RECOVERED] = (site->flags & FRAME_RECOVERED) != 0,
+        [MARK_VTABLE] = function->source == NAMED_BY_VTABLE && !has_alias,
+        [MARK_ALIAS] = has_alias,
+    }};
+}
+
+void label_append_marks(GString *text, MarkCounts counts, uint32_t calls)
+{
+    for (Mark mark = 0; mark < MARK_KINDS; mark++) {
+        if (counts.of[mark] == calls)
+            g_string_append_printf(text, " [%s]", MARKS[mark].word);
+        else if (counts.of[mark] > 0)
+            g_string_append_printf(text, " [%u %s]", counts.of[mark], MARKS[mark].word);
+    }
+}
+
+char *label_explain_mark(Mark mark)
+{
+    return g_strdup_printf("[%s]  %s", MARKS[mark].word, MARKS[mark].meaning);
 }

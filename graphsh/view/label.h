@@ -1,9 +1,9 @@
 /* Function names as pictures show them. The caller frees every result. */
 #pragma once
 
-#include <glib.h>
+#include "graphsh/model/tree.h"
 
-/* Long template arguments become <…>, and a name that is still too long loses its middle. */
+/* As name_shorten(), and a name that is still too long loses its middle. */
 char *label_shorten(const char *name);
 
 typedef struct {
@@ -14,3 +14,22 @@ typedef struct {
 NameParts label_split(const char *name);
 void name_parts_clear(NameParts *parts);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(NameParts, name_parts_clear)
+
+/* Appends lines for what is known of: the name's origin, the source file, and where `site`, which
+ * may be NULL, is called. */
+void label_append_origin(GString *tooltip, const TreeFunction *function, const TreeSite *site);
+
+/* What a reader must know before trusting a frame or its name. */
+typedef enum { MARK_INLINED, MARK_RECOVERED, MARK_VTABLE, MARK_ALIAS, MARK_KINDS } Mark;
+
+/* Of some calls, how many have each mark. */
+typedef struct {
+    uint32_t of[MARK_KINDS];
+} MarkCounts;
+
+/* Of one call. */
+MarkCounts label_marks(const CallTree *tree, TreeSiteId site);
+/* " [inlined]" if all of the `calls` were, " [2 inlined]" if some; likewise for the others. */
+void label_append_marks(GString *text, MarkCounts counts, uint32_t calls);
+/* A line for a legend. */
+char *label_explain_mark(Mark mark);

@@ -109,6 +109,9 @@ static void count_call(Network *network, const NetworkCall *key, uint32_t number
     if (call->count < NETWORK_KEPT)
         call->numbers[call->count] = number;
     call->count++;
+    MarkCounts marks = label_marks(network->tree, key->site);
+    for (Mark mark = 0; mark < MARK_KINDS; mark++)
+        call->marks.of[mark] += marks.of[mark];
 }
 
 static void merge_members(Network *network, const Graph *graph)
@@ -120,7 +123,7 @@ static void merge_members(Network *network, const Graph *graph)
         Node *to = node_of(network, id);
         count_invocation(&to->shown, tree_thread_of(graph->tree, id));
         NetworkCall key = {from->index, to->index, tree_function_of(graph->tree, id),
-                           .edge = forest_edge(forest, id)};
+                           .edge = forest_edge(forest, id), .site = tree_site_of(graph->tree, id)};
         count_call(network, &key, ++number);
     }
 }

@@ -11,6 +11,8 @@ typedef struct {
     TreeFunctionId function;
     uint32_t edge; /* EdgeFlags */
     uint32_t count;
+    MarkCounts marks;
+    TreeSiteId site;                /* of the first */
     uint32_t numbers[NETWORK_KEPT]; /* the first few's places in the graph's sequence, from 1 */
 } NetworkCall;
 

@@ -1,7 +1,5 @@
 #include "graphsh/view/picture.h"
 
-#include "graphsh/view/label.h"
-
 #include <inttypes.h>
 
 struct Picture {
@@ -11,6 +9,7 @@ struct Picture {
     GArray *threads;                          /* the TreeThreadId of each box */
     bool has_stubs;
     bool has_inferred_links;
+    bool has_mark[MARK_KINDS];
     GString *left_out;
 };
 
@@ -118,6 +117,13 @@ void picture_add_arrow(Picture *picture, const PictureArrow *arrow)
     picture->has_inferred_links |= (arrow->edge & EDGE_INFERRED) != 0;
 }
 
+void picture_append_marks(Picture *picture, GString *text, MarkCounts counts, uint32_t calls)
+{
+    label_append_marks(text, counts, calls);
+    for (Mark mark = 0; mark < MARK_KINDS; mark++)
+        picture->has_mark[mark] |= counts.of[mark] > 0;
+}
+
 void picture_add_stub(Picture *picture, BoxId parent, uint32_t left_out)
 {
     json_t *json = json_pack("{s:o, s:b}", "label", json_sprintf("+%u more", left_out), "stub", 1);
@@ -185,6 +191,15 @@ static void group_by_thread(Picture *picture)
     }
 }
 
+static void explain_marks(Picture *picture)
+{
+    for (Mark mark = 0; mark < MARK_KINDS; mark++) {
+        g_autofree char *line = label_explain_mark(mark);
+        if (picture->has_mark[mark])
+            json_array_append_new(picture->notes, json_string(line));
+    }
+}
+
 json_t *picture_finish(Picture *picture)
 {
     json_t *json = picture->json;
@@ -194,6 +209,7 @@ json_t *picture_finish(Picture *picture)
     if (picture->has_inferred_links)
         json_array_append_new(
             picture->notes, json_string("Includes links that were paired by order, not recorded."));
+    explain_marks(picture);
     if (picture->left_out->len > 0)
         json_object_set_new(json, "left_out", json_string(picture->left_out->str));
     g_array_unref(picture->threads);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graphsh/model/forest.h"
+#include "graphsh/view/label.h"
 
 #include <jansson.h>
 
@@ -33,6 +34,8 @@ json_t *picture_finish(Picture *picture);
 BoxId picture_box_count(const Picture *picture);
 BoxId picture_add_box(Picture *picture, const PictureBox *box);
 void picture_add_arrow(Picture *picture, const PictureArrow *arrow);
+/* As label_append_marks(), for text that is drawn: the legend will explain the marks. */
+void picture_append_marks(Picture *picture, GString *text, MarkCounts counts, uint32_t calls);
 /* "+N more", under a box or, with NO_ID, among the roots. */
 void picture_add_stub(Picture *picture, BoxId parent, uint32_t left_out);
 /* Add inner repeats before those around them. */

@@ -16,10 +16,16 @@ static uint64_t mix(uint64_t hash, uint32_t value)
     return hash ^ (hash >> 32);
 }
 
+static uint32_t flags_of(const CallTree *tree, InvocationId id)
+{
+    return tree_site(tree, tree_site_of(tree, id))->flags;
+}
+
 static bool are_identical(const Finder *finder, InvocationId a, InvocationId b)
 {
     if (finder->shapes.size[a] != finder->shapes.size[b] ||
         tree_function_of(finder->tree, a) != tree_function_of(finder->tree, b) ||
+        flags_of(finder->tree, a) != flags_of(finder->tree, b) ||
         tree_thread_of(finder->tree, a) != tree_thread_of(finder->tree, b) ||
         forest_edge(finder->forest, a) != forest_edge(finder->forest, b))
         return false;
@@ -35,7 +41,7 @@ static bool are_identical(const Finder *finder, InvocationId a, InvocationId b)
 /* Its callees must have their shapes already. */
 static void find_shape(Finder *finder, InvocationId id)
 {
-    uint64_t hash = mix(0, tree_function_of(finder->tree, id));
+    uint64_t hash = mix(mix(0, tree_function_of(finder->tree, id)), flags_of(finder->tree, id));
     hash = mix(mix(hash, tree_thread_of(finder->tree, id)), forest_edge(finder->forest, id));
     finder->shapes.size[id] = 1;
     for (InvocationId callee = forest_first_callee(finder->forest, id); callee != NO_ID;

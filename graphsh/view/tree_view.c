@@ -36,15 +36,18 @@ static BoxId draw_invocation(const TreeView *view, const Fold *fold, BoxId calle
         tree_function(view->tree, tree_function_of(view->tree, fold->id));
     TreeThreadId thread = tree_thread_of(view->tree, fold->id);
     g_autofree char *label = label_shorten(function->name);
-    g_autofree char *detail =
-        g_strdup_printf("t%u-%u", tree_thread(view->tree, thread)->number, fold->id);
+    TreeSiteId site = tree_site_of(view->tree, fold->id);
+    g_autoptr(GString) detail = g_string_new(NULL);
+    g_string_printf(detail, "t%u-%u", tree_thread(view->tree, thread)->number, fold->id);
+    picture_append_marks(view->picture, detail, label_marks(view->tree, site), 1);
     g_autoptr(GString) tooltip = g_string_new(NULL);
     tree_append_label(view->tree, fold->id, tooltip);
     if (*function->module)
         g_string_append_printf(tooltip, "\nin %s", function->module);
+    label_append_origin(tooltip, function, tree_site(view->tree, site));
 
     BoxId box = picture_add_box(view->picture, &(PictureBox){.label = label,
-                                                             .detail = detail,
+                                                             .detail = detail->str,
                                                              .tooltip = tooltip->str,
                                                              .thread = thread,
                                                              .count = fold->count});

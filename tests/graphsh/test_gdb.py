@@ -90,7 +90,8 @@ def test_a_log_reads_the_same_however_it_was_saved(tmp_path, form):
     ("größe ()", "::größe"),
 ])
 def test_names_lose_parameters_and_libc_aliases(log, frame, name):
-    assert outline(log([f"#0  0x0000000000000001 in {frame}"])) == [name]
+    members, = harness.graphsh_json(log([f"#0  0x0000000000000001 in {frame}"]), "list G")
+    assert [member["name"] for member in members] == [name]
 
 
 def test_a_fortified_wrapper_is_no_second_frame(log):

@@ -163,7 +163,8 @@ def test_calls_have_a_box_for_each_function_and_counts(log):
 def test_templates_are_shortened_and_the_tooltip_has_the_whole_name(log, name, scope, method):
     path = log([(1, [name, "send"])])
     box = render(path).boxes[0]
-    assert (box.label, box.tooltip) == (f"{scope}::{method}", f"{name}'t1-0")
+    assert box.label == f"{scope}::{method}"
+    assert box.tooltip == f"{name}'t1-0\nsource: p.c"
     box = render(path, "calls").boxes[0]
     assert box.texts[:2] == [scope, method] and box.tooltip.startswith(name)
 

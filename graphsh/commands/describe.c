@@ -1,0 +1,198 @@
+/* All that is known of a function, to help in choosing a name for it. */
+#include "collector/trace/fail.h"
+#include "graphsh/analysis/usage.h"
+#include "graphsh/shell/command.h"
+#include "graphsh/shell/shell.h"
+#include "graphsh/shell/text.h"
+
+#include <inttypes.h>
+
+/* Each function takes a walk of the graph. The other limit is on text alone. */
+enum { MAX_FUNCTIONS = 20, MAX_LISTED = 12, KEY_WIDTH = 13 };
+
+static const char *naming(const TreeFunction *function)
+{
+    static const char *const SOURCES[] = {
+        [NAMED_BY_SYMBOL] = "symbol",
+        [NAMED_BY_ADDRESS] = "address",
+        [NAMED_BY_VTABLE] = "vtable",
+        [NAMED_BY_HEDDLE] = "heddle",
+    };
+    return function->source < G_N_ELEMENTS(SOURCES) ? SOURCES[function->source] : NULL;
+}
+
+static const char *unless_empty(const char *text)
+{
+    return *text ? text : NULL;
+}
+
+static const TreeSite *known_place(const CallTree *tree, const Neighbour *neighbour)
+{
+    const TreeSite *site = neighbour->site == NO_ID ? NULL : tree_site(tree, neighbour->site);
+    return site && site->call_line ? site : NULL;
+}
+
+/* A trace has the lines of calls, not of definitions: this is the lowest of its callees'. */
+static const TreeSite *line_inside(const CallTree *tree, const Usage *usage)
+{
+    const TreeSite *lowest = NULL;
+    for (guint i = 0; i < usage->callees->len; i++) {
+        const TreeSite *site = known_place(tree, &g_array_index(usage->callees, Neighbour, i));
+        if (site && (!lowest || site->call_line < lowest->call_line))
+            lowest = site;
+    }
+    return lowest;
+}
+
+static json_t *neighbours_json(const CallTree *tree, const GArray *neighbours)
+{
+    json_t *list = json_array();
+    for (guint i = 0; i < neighbours->len; i++) {
+        const Neighbour *neighbour = &g_array_index(neighbours, Neighbour, i);
+        const TreeFunction *function = tree_function(tree, neighbour->function);
+        const TreeSite *site = known_place(tree, neighbour);
+        json_array_append_new(
+            list, json_pack("{s:s, s:s?, s:I, s:s?, s:o?}", "name", function->name, "module",
+                            unless_empty(function->module), "count", (json_int_t)neighbour->count,
+                            "call_file", site ? site->call_file : NULL, "call_line",
+                            site ? json_integer(site->call_line) : NULL));
+    }
+    return list;
+}
+
+/* The fields that text and JSON share. */
+static json_t *identity_json(const CallTree *tree, const TreeFunction *function, const Usage *usage)
+{
+    const TreeSite *inside = line_inside(tree, usage);
+    json_t *json =
+        json_pack("{s:s, s:s, s:s?, s:s?, s:s?}", "name", function->name, "original",
+                  function->original, "named_by", naming(function), "module",
+                  unless_empty(function->module), "build_id", unless_empty(function->build_id));
+    json_object_set_new(json, "offset",
+                        function->address ? json_sprintf("0x%" PRIx64, function->address)
+                                          : json_null());
+    const char *file = inside ? inside->call_file : function->file;
+    json_object_set_new(json, "file", *file ? json_string(file) : json_null());
+    json_object_set_new(json, "line", inside ? json_integer(inside->call_line) : json_null());
+    json_object_set_new(json, "invocations", json_integer(usage->invocations));
+    return json;
+}
+
+static json_t *description_json(const CallTree *tree, const TreeFunction *function,
+                                const Usage *usage)
+{
+    json_t *json = identity_json(tree, function, usage), *threads = json_array();
+    BITSET_FOR_EACH(thread, usage->threads)
+        json_array_append_new(threads, json_integer(tree_thread(tree, thread)->number));
+    json_object_set_new(json, "threads", threads);
+    json_object_set_new(json, "callers", neighbours_json(tree, usage->callers));
+    json_object_set_new(json, "callees", neighbours_json(tree, usage->callees));
+    json_object_set_new(json, "boundaries", neighbours_json(tree, usage->boundaries));
+    return json;
+}
+
+G_GNUC_PRINTF(2, 3) static void print_line(const char *key, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *value = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autoptr(GString) line = g_string_new(NULL);
+    g_string_printf(line, "%-*s", KEY_WIDTH, key);
+    text_append_visible(line, value);
+    text_print(g_string_append_c(line, '\n')->str);
+}
+
+static void print_threads(const CallTree *tree, const Bitset *threads)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    uint32_t count = 0;
+    BITSET_FOR_EACH(id, threads) {
+        const TreeThread *thread = tree_thread(tree, id);
+        if (++count <= MAX_LISTED)
+            g_string_append_printf(text, "%st%u%s%s", count > 1 ? ", " : "", thread->number,
+                                   *thread->name ? " " : "", thread->name);
+    }
+    if (count > MAX_LISTED)
+        g_string_append_printf(text, ", +%u more", count - MAX_LISTED);
+    print_line("threads", "%s", text->str);
+}
+
+static void print_neighbours(const CallTree *tree, const char *key, const GArray *neighbours)
+{
+    if (neighbours->len == 0) {
+        print_line(key, "-");
+        return;
+    }
+    int width = g_snprintf(NULL, 0, "%u", g_array_index(neighbours, Neighbour, 0).count);
+    for (guint i = 0; i < MIN(neighbours->len, MAX_LISTED); i++) {
+        const Neighbour *neighbour = &g_array_index(neighbours, Neighbour, i);
+        const TreeSite *site = known_place(tree, neighbour);
+        g_autofree char *place =
+            site ? g_strdup_printf("  at %s:%u", site->call_file, site->call_line) : NULL;
+        print_line(i == 0 ? key : "", "%*u %s%s", width, neighbour->count,
+                   tree_function(tree, neighbour->function)->brief, place ? place : "");
+    }
+    if (neighbours->len > MAX_LISTED)
+        print_line("", "+%u more", neighbours->len - MAX_LISTED);
+}
+
+static void print_description(const CallTree *tree, const TreeFunction *function,
+                              const Usage *usage)
+{
+    json_auto_t *identity = identity_json(tree, function, usage);
+    if (function->name == function->original)
+        json_object_del(identity, "original");
+    for (void *at = json_object_iter(identity); at; at = json_object_iter_next(identity, at)) {
+        const json_t *value = json_object_iter_value(at);
+        if (json_is_integer(value))
+            print_line(json_object_iter_key(at), "%lld", json_integer_value(value));
+        else if (json_is_string(value))
+            print_line(json_object_iter_key(at), "%s", json_string_value(value));
+    }
+    print_threads(tree, usage->threads);
+    print_neighbours(tree, "callers", usage->callers);
+    print_neighbours(tree, "callees", usage->callees);
+    print_neighbours(tree, "boundaries", usage->boundaries);
+}
+
+static bool run_describe(Shell *shell, const Arguments *arguments, GError **error)
+{
+    const Graph *graph = arguments->at[1].graph;
+    const CallTree *tree = graph->tree;
+    g_autoptr(Bitset) selection =
+        pattern_select_or_original(arguments->at[0].pattern, graph, error);
+    if (!selection)
+        return false;
+    g_autoptr(GArray) functions = usage_rank_functions(tree, selection);
+    if (functions->len == 0)
+        return fail(error, "nothing in %s matches %s", arguments->at[1].word,
+                    arguments->at[0].word);
+    g_autoptr(Forest) forest = forest_new(graph);
+    json_auto_t *list = json_array();
+    for (guint i = 0; i < MIN(functions->len, MAX_FUNCTIONS) && !text_is_unwanted(); i++) {
+        TreeFunctionId id = g_array_index(functions, Neighbour, i).function;
+        g_auto(Usage) usage = usage_find(tree, forest, selection, id);
+        if (shell_wants_json(shell)) {
+            json_array_append_new(list, description_json(tree, tree_function(tree, id), &usage));
+        } else {
+            text_print(i > 0 ? "\n" : "");
+            print_description(tree, tree_function(tree, id), &usage);
+        }
+    }
+    if (shell_wants_json(shell))
+        shell_print_json(json_incref(list));
+    if (functions->len > MAX_FUNCTIONS)
+        shell_note("describe: %u functions match; these are the %d with most invocations",
+                   functions->len, MAX_FUNCTIONS);
+    return true;
+}
+
+static const Command commands[] = {
+    {.name = "describe",
+     .parameters = {{.kind = ARG_PATTERN, .name = "PATTERN"},
+                    {.kind = ARG_GRAPH, .name = "G", .optional = true, .fallback = "G"}},
+     .run = run_describe,
+     .help = "Show where a function lies, its callers and callees, and the boundaries beneath it"},
+};
+COMMAND_TOPIC("Names", commands)

@@ -1,0 +1,84 @@
+#include "graphsh/model/aliases.h"
+
+struct Aliases {
+    CallTree *tree;
+    GTree *sorted; /* a set of Alias */
+};
+
+static int compare_functions(const void *left, const void *right, G_GNUC_UNUSED void *data)
+{
+    const Alias *a = left, *b = right;
+    int order = strcmp(a->module, b->module);
+    order = order ? order : strcmp(a->build_id, b->build_id);
+    return order ? order : strcmp(a->original, b->original);
+}
+
+static void free_alias(void *data)
+{
+    Alias *alias = data;
+    g_free(alias->module);
+    g_free(alias->build_id);
+    g_free(alias->original);
+    g_free(alias->name);
+    g_free(alias);
+}
+
+Aliases *aliases_new(CallTree *tree)
+{
+    Aliases *aliases = g_new(Aliases, 1);
+    *aliases = (Aliases){tree, g_tree_new_full(compare_functions, NULL, free_alias, NULL)};
+    return aliases;
+}
+
+void aliases_free(Aliases *aliases)
+{
+    g_tree_unref(aliases->sorted);
+    g_free(aliases);
+}
+
+static void remember(Aliases *aliases, const Alias *alias, TreeFunctionId function)
+{
+    Alias *copy = g_new(Alias, 1);
+    *copy = (Alias){g_strdup(alias->module), g_strdup(alias->build_id), g_strdup(alias->original),
+                    g_strdup(alias->name), function};
+    g_tree_replace(aliases->sorted, copy, NULL);
+}
+
+/* Its strings are borrowed. */
+static Alias alias_for(const CallTree *tree, TreeFunctionId id, const char *name)
+{
+    const TreeFunction *function = tree_function(tree, id);
+    return (Alias){(char *)function->module, (char *)function->build_id, (char *)function->original,
+                   (char *)name, id};
+}
+
+void aliases_set(Aliases *aliases, TreeFunctionId function, const char *name)
+{
+    Alias alias = alias_for(aliases->tree, function, name);
+    tree_rename(aliases->tree, function, name ? name : alias.original);
+    if (name && strcmp(name, alias.original) != 0)
+        remember(aliases, &alias, function);
+    else
+        g_tree_remove(aliases->sorted, &alias);
+}
+
+bool aliases_restore(Aliases *aliases, const Alias *alias)
+{
+    for (TreeFunctionId id = 0; id < tree_summary(aliases->tree)->functions; id++) {
+        Alias loaded = alias_for(aliases->tree, id, NULL);
+        if (compare_functions(&loaded, alias, NULL) == 0) {
+            aliases_set(aliases, id, alias->name);
+            return true;
+        }
+    }
+    remember(aliases, alias, NO_ID);
+    return false;
+}
+
+GPtrArray *aliases_list(const Aliases *aliases)
+{
+    GPtrArray *list = g_ptr_array_new();
+    for (GTreeNode *node = g_tree_node_first(aliases->sorted); node; node = g_tree_node_next(node))
+        g_ptr_array_add(list, g_tree_node_key(node));
+    return list;
+}

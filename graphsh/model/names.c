@@ -1,0 +1,176 @@
+#include "graphsh/model/names.h"
+
+#include <glib.h>
+#include <stdbool.h>
+
+#define ANONYMOUS "(anonymous namespace)"
+#define HEX_DIGITS "0123456789abcdef"
+
+enum { MAX_TEMPLATE_BYTES = 14, HASH_DIGITS = 16, MIN_CRATE_DIGITS = 12 };
+
+static bool is_word_byte(char byte)
+{
+    return g_ascii_isalnum(byte) || byte == '_' || (byte & 0x80);
+}
+
+static bool starts_operator(const char *name, const char *at)
+{
+    return g_str_has_prefix(at, "operator") && !is_word_byte(at[strlen("operator")]) &&
+           (at == name || !is_word_byte(at[-1]));
+}
+
+/* Past the bracket that closes the one at `open`, or NULL. */
+static const char *skip_brackets(const char *open)
+{
+    int depth = 0;
+    for (const char *at = open; *at; at++) {
+        if (strchr("<({[", *at))
+            depth++;
+        else if (strchr(">)}]", *at) && !(*at == '>' && at[-1] == '-') && --depth == 0)
+            return at + 1;
+    }
+    return NULL;
+}
+
+/* Past one piece of a name: a bracketed part, an operator with its symbol, or else one byte.
+ * After a bracket that is never closed, all the rest is one piece. */
+static const char *skip_piece(const char *name, const char *at)
+{
+    if (starts_operator(name, at)) {
+        at += strlen("operator");
+        return at + strspn(at, "<>=-");
+    }
+    if (!strchr("<({[", *at))
+        return at + 1;
+    const char *end = skip_brackets(at);
+    return end ? end : at + strlen(at);
+}
+
+const char *name_last_separator(const char *name, const char *separator)
+{
+    const char *last = name;
+    for (const char *at = name; *at; at = skip_piece(name, at)) {
+        /* The type in "operator std::string" is part of the method's name. */
+        if (starts_operator(name, at) && at[strlen("operator")] == ' ')
+            break;
+        if (strncmp(at, separator, strlen(separator)) == 0)
+            last = at;
+    }
+    return last;
+}
+
+/* Past `prefix` if the text begins with it, else `text`. */
+static const char *skip_prefix(const char *text, const char *prefix)
+{
+    return g_str_has_prefix(text, prefix) ? text + strlen(prefix) : text;
+}
+
+/* Past a hash or a tag, of which nothing is shown; else `at`. */
+static const char *skip_noise(const char *at)
+{
+    const char *rest = skip_prefix(at, "::h");
+    if (rest > at && strspn(rest, HEX_DIGITS) == HASH_DIGITS && !is_word_byte(rest[HASH_DIGITS]))
+        return rest + HASH_DIGITS;
+    if ((rest = skip_prefix(at, ".llvm.")) > at)
+        return rest + strspn(rest, HEX_DIGITS);
+    if (*at != '[')
+        return at;
+    bool is_tag = g_str_has_prefix(at, "[abi:");
+    size_t length = is_tag ? strcspn(at + 1, "[]") : strspn(at + 1, HEX_DIGITS);
+    return at[1 + length] == ']' && (is_tag || length >= MIN_CRATE_DIGITS) ? at + length + 2 : at;
+}
+
+static char *drop_noise(const char *name)
+{
+    GString *kept = g_string_new(NULL);
+    for (const char *at = name; *at;) {
+        const char *rest = at > name ? skip_noise(at) : at;
+        if (rest == at)
+            g_string_append_c(kept, *rest++);
+        at = rest;
+    }
+    return g_string_free(kept, false);
+}
+
+static void append_piece(GString *brief, const char *at, const char *end)
+{
+    if (*at == '<' && end[-1] == '>' && end - at > MAX_TEMPLATE_BYTES)
+        g_string_append(brief, "<…>");
+    else
+        g_string_append_len(brief, at, end - at);
+}
+
+/* Rust's <a::T as b::Trait> or <impl b::Trait for a::T>, with the last word of each path. */
+static void append_qualified_type(GString *brief, const char *open, const char *end)
+{
+    g_autofree char *inside = g_strndup(open + 1, (gsize)(end - open - 2));
+    g_string_append_c(brief, '<');
+    gsize path = brief->len;
+    for (const char *at = inside, *next = NULL; *at; at = next) {
+        next = skip_piece(inside, at);
+        if (g_str_has_prefix(at, "::") && is_word_byte(at[2])) {
+            g_string_truncate(brief, path);
+            next = at + 2;
+            continue;
+        }
+        append_piece(brief, at, next);
+        if (strchr(" &*", *at))
+            path = brief->len;
+    }
+    g_string_append_c(brief, '>');
+}
+
+/* {lambda(int)#2}::operator() becomes {lambda#2}. Returns where the name goes on. */
+static const char *append_lambda(GString *brief, const char *at, const char *end)
+{
+    const char *number = g_strrstr_len(at, end - at, "#");
+    g_string_append(brief, "{lambda");
+    number = number ? number : end - 1;
+    g_string_append_len(brief, number, end - number);
+    return skip_prefix(end, "::operator()");
+}
+
+/* Alone in its scope it leaves a trace, so that a private `write` is not taken for libc's. */
+static const char *append_anonymous(GString *brief, const char *end, const char *last_separator)
+{
+    if (g_str_has_prefix(end, "::") && (brief->len > 0 || end < last_separator))
+        return end + strlen("::");
+    g_string_append(brief, "{anon}");
+    return end;
+}
+
+/* Appends the short form of the piece at `at`, and returns where the name goes on. */
+static const char *shorten_piece(GString *brief, const char *name, const char *at,
+                                 const char *last_separator)
+{
+    const char *end = skip_piece(name, at);
+    if (g_str_has_prefix(at, ANONYMOUS))
+        return append_anonymous(brief, end, last_separator);
+    if (g_str_has_prefix(at, "{lambda") && end[-1] == '}')
+        return append_lambda(brief, at, end);
+    if (*at == '<' && end[-1] == '>' && (at == name || g_str_has_prefix(at, "<impl "))) {
+        append_qualified_type(brief, at, end);
+        return end;
+    }
+    /* The parameters of a function that holds a lambda or a local class. */
+    const char *rest = skip_prefix(end, " const");
+    if (*at == '(' && at > name && g_str_has_prefix(rest, "::") && at[-1] != ':') {
+        if (g_str_has_suffix(brief->str + brief->len - MIN(brief->len, 8), "operator"))
+            g_string_append(brief, "()");
+        return rest;
+    }
+    append_piece(brief, at, end);
+    return end;
+}
+
+char *name_shorten(const char *name)
+{
+    if (!strpbrk(name, "<({[.") && !strstr(name, "::h"))
+        return g_strdup(name);
+    g_autofree char *plain = drop_noise(name);
+    const char *last_separator = name_last_separator(plain, "::");
+    GString *brief = g_string_new(NULL);
+    for (const char *at = plain; *at;)
+        at = shorten_piece(brief, plain, at, last_separator);
+    return g_string_free(brief, false);
+}
