@@ -14,6 +14,7 @@ typedef struct {
 } Pair;
 
 struct Objects {
+    const CallTree *tree;
     uint32_t *entries; /* by invocation; NULL if no input is a trace */
     GArray *lives, *pairs;
     GStringChunk *strings;
@@ -227,7 +228,8 @@ static void find_lives(Objects *objects, const CallTree *tree)
 Objects *objects_new(const CallTree *tree)
 {
     Objects *objects = g_new(Objects, 1);
-    *objects = (Objects){.lives = g_array_new(false, false, sizeof(Life)),
+    *objects = (Objects){.tree = tree,
+                         .lives = g_array_new(false, false, sizeof(Life)),
                          .pairs = g_array_new(false, false, sizeof(Pair)),
                          .strings = g_string_chunk_new(1 << 12)};
     find_lives(objects, tree);
@@ -271,6 +273,23 @@ ObjectId objects_of(const Objects *objects, InvocationId id)
 ObjectId objects_mutex_of(const Objects *objects, InvocationId id)
 {
     return pair_of(objects, id).mutex;
+}
+
+ObjectId objects_lock_of(const Objects *objects, InvocationId id)
+{
+    const Pair pair = pair_of(objects, id);
+    const bool is_lock =
+        pair.condition != NO_ID && objects_get(objects, pair.condition)->kind == OBJECT_LOCK;
+    return is_lock ? pair.condition : pair.mutex;
+}
+
+uint64_t objects_end_ns(const Objects *objects, ObjectId id)
+{
+    const Life *life = life_of(objects, id);
+    if (life->end_ns == UINT64_MAX)
+        return UINT64_MAX;
+    const TreeThreadId thread = tree_thread_of(objects->tree, life->object.first);
+    return tree_thread(objects->tree, thread)->origin_ns + life->end_ns;
 }
 
 void objects_append_name(const Objects *objects, ObjectId id, GString *text)

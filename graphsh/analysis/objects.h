@@ -48,6 +48,11 @@ const Object *objects_get(const Objects *objects, ObjectId id);
 ObjectId objects_of(const Objects *objects, InvocationId id);
 /* The mutex that a condition wait gives up and takes again; NO_ID for any other invocation. */
 ObjectId objects_mutex_of(const Objects *objects, InvocationId id);
+/* Whichever of those two is a lock, or NO_ID. */
+ObjectId objects_lock_of(const Objects *objects, InvocationId id);
+
+/* When it was destroyed or replaced, as from tree_call(); UINT64_MAX if never. */
+uint64_t objects_end_ns(const Objects *objects, ObjectId id);
 
 /* "server.queue.mutex", "lock in Pool::Pool #2". No two objects of one process have the same name.
  * A forked child's copy of an object has the name of the original. */

@@ -12,6 +12,7 @@ struct Shell {
     Aliases *aliases;
     Causes *causes;
     Objects *objects;
+    Holds *holds;
     Script *script;
     bool json, has_quit;
 };
@@ -34,6 +35,7 @@ void shell_free(Shell *shell)
     aliases_free(shell->aliases);
     g_clear_pointer(&shell->causes, causes_free);
     g_clear_pointer(&shell->objects, objects_free);
+    g_clear_pointer(&shell->holds, holds_free);
     g_free(shell);
 }
 
@@ -64,6 +66,13 @@ const Objects *shell_objects(Shell *shell)
     if (!shell->objects)
         shell->objects = objects_new(shell->tree);
     return shell->objects;
+}
+
+const Holds *shell_holds(Shell *shell)
+{
+    if (!shell->holds)
+        shell->holds = holds_new(shell->tree, shell_objects(shell));
+    return shell->holds;
 }
 
 Script *shell_script(const Shell *shell)

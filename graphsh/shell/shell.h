@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graphsh/analysis/causes.h"
-#include "graphsh/analysis/objects.h"
+#include "graphsh/analysis/holds.h"
 #include "graphsh/model/aliases.h"
 
 #include <jansson.h>
@@ -20,6 +20,7 @@ const CallTree *shell_tree(const Shell *shell);
 Variables *shell_variables(Shell *shell);
 const Causes *shell_causes(Shell *shell);   /* found when first asked for */
 const Objects *shell_objects(Shell *shell); /* likewise */
+const Holds *shell_holds(Shell *shell);     /* likewise */
 Aliases *shell_aliases(Shell *shell);
 
 /* The innermost script that is running, or NULL. script.c keeps it. */
