@@ -13,7 +13,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { RED_ZONE = 128, DIRECTION_FLAG = 1 << 10, CALL_LIMIT_S = 10 };
+enum { DIRECTION_FLAG = 1 << 10, CALL_LIMIT_S = 10 };
 enum { MAX_XSAVE_BYTES = 16384, XSAVE_SOFTWARE_AT = 464, XSAVE_HEADER_AT = 512, XSAVE_LEAST = 576 };
 
 /* mov $SYS_rt_sigreturn, %rax; syscall. Every signal handler returns to these bytes in libc. */

@@ -3,8 +3,6 @@
 #include "collector/trace/fail.h"
 
 #include <linux/futex.h>
-#include <sys/ptrace.h>
-#include <sys/rseq.h>
 #include <sys/syscall.h>
 
 enum { PATIENCE_S = 5, FIRST_PAUSE_US = 100, LONGEST_PAUSE_US = 5000 };
@@ -130,17 +128,6 @@ static bool is_in_the_way(const SeizedThread *thread, const ThreadStack *stack, 
     return is_binding || (safety == SAFE_TO_ENTER && is_in_shim(thread, stack));
 }
 
-/* The kernel would not abort a restartable sequence that the thread has been led out of. */
-static bool is_in_sequence(const Remote *remote, const SeizedThread *thread)
-{
-    struct __ptrace_rseq_configuration area = {0};
-    struct rseq_cs sequence;
-    ptrace(PTRACE_GET_RSEQ_CONFIGURATION, thread->tid, sizeof area, &area);
-    const uint64_t at = remote_word(remote, area.rseq_abi_pointer + offsetof(struct rseq, rseq_cs));
-    return remote_read(remote, at, &sequence, sizeof sequence) &&
-           thread->registers.rip - sequence.start_ip < sequence.post_commit_offset;
-}
-
 /* A coroutine's stack or a signal stack lies among other data, so its end is not known. */
 static bool has_stack_room(const Remote *remote, const SeizedThread *thread, uint64_t bytes)
 {
@@ -155,7 +142,7 @@ static bool has_stack_room(const Remote *remote, const SeizedThread *thread, uin
 static bool can_lend(const Remote *remote, const SeizedThread *thread, Safety safety)
 {
     return safety == SAFE_TO_REBIND ||
-           (!is_in_sequence(remote, thread) &&
+           (!machine_is_in_sequence(thread->tid, remote->memory, &thread->registers) &&
             has_stack_room(remote, thread,
                            safety == SAFE_TO_LOAD ? STACK_TO_LOAD : STACK_TO_ENTER));
 }

@@ -12,6 +12,9 @@ static const char *const private_names[] = {"_rtld_global",        "_dl_load_loc
                                             "_dl_load_write_lock", "_dl_load_tls_lock",
                                             "object_mutex",        NULL};
 
+/* Every way that libc has to set a signal's action, a mask or a program goes through these. */
+static const char *const hooked_names[] = {"__sigaction", "pthread_sigmask", "execve", NULL};
+
 static bool is_static_program(Elf *elf)
 {
     size_t count = 0;
@@ -29,10 +32,12 @@ static bool is_static_program(Elf *elf)
     return header && header->e_type == ET_EXEC;
 }
 
-static void add_row(Landmarks *landmarks, const char *name, uint64_t address)
+static void add_row(Landmarks *landmarks, const char *name, uint64_t address, uint64_t size)
 {
     const Row *row = row_named(name);
     const Row *alias = g_hash_table_lookup(landmarks->rows, (void *)address);
+    if (row)
+        g_hash_table_insert(landmarks->row_ends, (void *)address, (void *)(address + size));
     if (row && (!alias || row < alias))
         g_hash_table_insert(landmarks->rows, (void *)address, (void *)row);
 }
@@ -55,14 +60,18 @@ static void add_symbol(Landmarks *landmarks, const char *name, const GElf_Sym *s
     if (landmarks->is_static && g_strv_contains(start_names, name))
         g_array_append_vals(landmarks->start_code, &(Extent){address, address + symbol->st_size},
                             1);
+    if (!is_own && g_strv_contains(hooked_names, name))
+        g_array_append_val(landmarks->hooked, address);
     if (!is_own)
-        add_row(landmarks, name, address);
+        add_row(landmarks, name, address, symbol->st_size);
 }
 
 Landmarks *landmarks_find(const Module *module)
 {
     Landmarks *landmarks = g_new0(Landmarks, 1);
     landmarks->rows = g_hash_table_new(NULL, NULL);
+    landmarks->row_ends = g_hash_table_new(NULL, NULL);
+    landmarks->hooked = g_array_new(false, false, sizeof(uint64_t));
     landmarks->start_code = g_array_new(false, false, sizeof(Extent));
     landmarks->private_locks = g_array_new(false, false, sizeof(Extent));
     g_autoptr(Elf) elf = elf_file_open(module_fd(module));
@@ -91,6 +100,8 @@ Landmarks *landmarks_find(const Module *module)
 void landmarks_free(Landmarks *landmarks)
 {
     g_hash_table_unref(landmarks->rows);
+    g_hash_table_unref(landmarks->row_ends);
+    g_array_unref(landmarks->hooked);
     g_array_unref(landmarks->start_code);
     g_array_unref(landmarks->private_locks);
     g_free(landmarks);

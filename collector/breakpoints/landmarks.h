@@ -10,6 +10,8 @@ typedef struct {
     uint64_t loader_hook, loader_list; /* _dl_debug_state and _r_debug */
     uint64_t errno_location;
     GHashTable *rows;      /* const Row, by address */
+    GHashTable *row_ends;  /* likewise */
+    GArray *hooked;        /* uint64_t: the functions for HOOK_SYSCALL */
     GArray *start_code;    /* Extent: what runs around main and start routines */
     GArray *private_locks; /* Extent */
 } Landmarks;

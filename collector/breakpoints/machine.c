@@ -3,6 +3,7 @@
 #include <Zydis/Zydis.h>
 #include <string.h>
 #include <sys/ptrace.h>
+#include <sys/rseq.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -103,6 +104,20 @@ void machine_repeat_syscall(Registers *registers, long number, uint64_t first, u
     registers->rsi = second;
 }
 
+const uint8_t *machine_syscall_code(Registers *registers, uint64_t place, long number,
+                                    const uint64_t arguments[4])
+{
+    static const uint8_t code[INSTRUCTION_BYTES] = {0x0f, 0x05};
+    machine_leave_syscall(registers);
+    registers->rip = place;
+    registers->rax = (Word)number;
+    registers->rdi = arguments[0];
+    registers->rsi = arguments[1];
+    registers->rdx = arguments[2];
+    registers->r10 = arguments[3];
+    return code;
+}
+
 const uint8_t *machine_exec_code(Registers *registers, uint64_t path, uint64_t argv, uint64_t envp,
                                  size_t *size)
 {
@@ -116,6 +131,17 @@ const uint8_t *machine_exec_code(Registers *registers, uint64_t path, uint64_t a
     registers->rdx = envp;
     *size = sizeof code;
     return code;
+}
+
+bool machine_is_in_sequence(pid_t tid, int memory, const Registers *registers)
+{
+    struct __ptrace_rseq_configuration area = {0};
+    struct rseq state;
+    struct rseq_cs sequence;
+    ptrace(PTRACE_GET_RSEQ_CONFIGURATION, tid, sizeof area, &area);
+    return pread(memory, &state, sizeof state, (off_t)area.rseq_abi_pointer) > 0 &&
+           pread(memory, &sequence, sizeof sequence, (off_t)state.rseq_cs) > 0 &&
+           registers->rip - sequence.start_ip < sequence.post_commit_offset;
 }
 
 bool machine_await(pid_t tid, uint64_t address)

@@ -10,7 +10,7 @@
 
 typedef struct user_regs_struct Registers;
 
-enum { TRAP_BYTE = 0xcc, INSTRUCTION_BYTES = 16, ARGUMENT_REGISTERS = 6 };
+enum { TRAP_BYTE = 0xcc, INSTRUCTION_BYTES = 16, ARGUMENT_REGISTERS = 6, RED_ZONE = 128 };
 
 bool machine_get(pid_t tid, Registers *registers);
 bool machine_set(pid_t tid, const Registers *registers);
@@ -38,9 +38,15 @@ uint64_t machine_syscall_argument(const Registers *registers, unsigned position)
 void machine_leave_syscall(Registers *registers);
 /* For a thread that has just made a system call: its next instruction makes this one. */
 void machine_repeat_syscall(Registers *registers, long number, uint64_t first, uint64_t second);
+/* Has a thread make a system call at `place`. Returns the INSTRUCTION_BYTES to put there. */
+const uint8_t *machine_syscall_code(Registers *registers, uint64_t place, long number,
+                                    const uint64_t arguments[4]);
 /* Has a new image call execve before anything else. Returns the code to put at its pc. */
 const uint8_t *machine_exec_code(Registers *registers, uint64_t path, uint64_t argv, uint64_t envp,
                                  size_t *size);
+
+/* The kernel would not abort a restartable sequence that a thread has been led out of. */
+bool machine_is_in_sequence(pid_t tid, int memory, const Registers *registers);
 
 /* Traps this thread alone at `address`, by a debug register; with 0, nowhere. */
 bool machine_await(pid_t tid, uint64_t address);

@@ -3,6 +3,7 @@
 #include "collector/breakpoints/landmarks.h"
 #include "collector/say.h"
 #include "collector/symbols/names.h"
+#include "collector/symbols/outline.h"
 #include "collector/symbols/targets.h"
 
 #include <link.h>
@@ -11,6 +12,7 @@ enum { MAX_SAID = 5, MAX_LINKS = 1 << 16, MAX_NAMESPACES = 256 };
 
 typedef struct {
     Landmarks *landmarks;
+    Image *image;
     GHashTable *tags; /* by address */
 } Studied;
 
@@ -27,8 +29,16 @@ static void free_studied(void *data)
 {
     Studied *studied = data;
     landmarks_free(studied->landmarks);
+    image_close(studied->image);
     g_hash_table_unref(studied->tags);
     g_free(studied);
+}
+
+static void free_watch(void *data)
+{
+    Watch *watch = data;
+    g_clear_pointer(&watch->turns, g_array_unref);
+    g_free(watch);
 }
 
 Plan *plan_new(Recording *recording, const char *const *patterns, const char *const *classes,
@@ -43,7 +53,7 @@ Plan *plan_new(Recording *recording, const char *const *patterns, const char *co
     *plan = (Plan){.recording = recording,
                    .targets = targets,
                    .studied = g_hash_table_new_full(NULL, NULL, NULL, free_studied),
-                   .watches = g_ptr_array_new_with_free_func(g_free),
+                   .watches = g_ptr_array_new_with_free_func(free_watch),
                    .strings = g_string_chunk_new(PAGE_BYTES)};
     return plan;
 }
@@ -68,7 +78,8 @@ static Studied *study(Plan *plan, KnownModule *module)
     if (studied)
         return studied;
     studied = g_new(Studied, 1);
-    *studied = (Studied){landmarks_find(module->module), g_hash_table_new(NULL, NULL)};
+    *studied = (Studied){landmarks_find(module->module), image_open(module->module),
+                         g_hash_table_new(NULL, NULL)};
     g_hash_table_insert(plan->studied, module, studied);
     RECORDING_LOCKED(plan->recording);
     if (!module->start_code)
@@ -143,7 +154,8 @@ GArray *plan_image(Plan *plan, WatchedThread *thread)
         add_private_locks(process, landmarks, at->bias);
         if (landmarks->loader_hook && landmarks->loader_list && !process->loader_list) {
             process->loader_list = landmarks->loader_list + at->bias;
-            g_array_append_vals(plants, &(Plant){landmarks->loader_hook + at->bias, TAG_LOADER}, 1);
+            g_array_append_vals(
+                plants, &(Plant){landmarks->loader_hook + at->bias, NO_TAG, HOOK_LOADER}, 1);
         }
     }
     process->shimless |= is_static;
@@ -199,6 +211,28 @@ static bool list_modules(const WatchedProcess *process, GArray *mapped, Loaded *
     return true;
 }
 
+/* The turns go in first, or one could be taken for a call. */
+static void plant_function(Plan *plan, uint32_t tag, uint64_t end, uint64_t bias, GArray *plants)
+{
+    Watch *watch = plan_watch(plan, tag);
+    if (!watch->turns)
+        watch->turns = outline_find_turns(study(plan, watch->module)->image, watch->address, end);
+    for (guint i = 0; i < watch->turns->len; i++) {
+        const Plant turn = {g_array_index(watch->turns, uint64_t, i) + bias, NO_TAG, HOOK_TURN};
+        g_array_append_val(plants, turn);
+    }
+    g_array_append_vals(plants, &(Plant){watch->address + bias, tag, 0}, 1);
+}
+
+static void plant_hooks(Plan *plan, KnownModule *module, uint64_t bias, GArray *plants)
+{
+    const GArray *hooked = study(plan, module)->landmarks->hooked;
+    for (guint i = 0; i < hooked->len; i++) {
+        const Plant hook = {g_array_index(hooked, uint64_t, i) + bias, NO_TAG, HOOK_SYSCALL};
+        g_array_append_val(plants, hook);
+    }
+}
+
 static void plant_rows(Plan *plan, WatchedProcess *process, KnownModule *module, uint64_t bias,
                        GArray *plants)
 {
@@ -210,8 +244,8 @@ static void plant_rows(Plan *plan, WatchedProcess *process, KnownModule *module,
     for (void *address, *row; g_hash_table_iter_next(&iterator, &address, &row);) {
         if (!(((const Row *)row)->groups & plan->recording->groups))
             continue;
-        const Plant plant = {(uint64_t)address + bias, tag_of(plan, module, (uint64_t)address)};
-        g_array_append_val(plants, plant);
+        const uint64_t end = (uint64_t)g_hash_table_lookup(landmarks->row_ends, address);
+        plant_function(plan, tag_of(plan, module, (uint64_t)address), end, bias, plants);
     }
 }
 
@@ -248,14 +282,14 @@ static void plant_targets(Plan *plan, const WatchedProcess *process, const Loade
         const Target *target = &g_array_index(targets, Target, i);
         const LoadedModule *in = &modules[target->loaded];
         KnownModule *module = loaded->known->pdata[target->loaded];
-        const Plant plant = {target->address + in->bias, tag_of(plan, module, target->address)};
-        Watch *watch = plan_watch(plan, plant.tag);
+        const uint32_t tag = tag_of(plan, module, target->address);
+        Watch *watch = plan_watch(plan, tag);
         if (!watch->chosen && !g_hash_table_contains(opened, module))
             g_hash_table_insert(opened, module, names_open(module->module));
         if (!watch->chosen)
             choose(plan, watch, g_hash_table_lookup(opened, module));
         if (process->shimless || !shim_records_every_call(plan, watch, in->link_namespace))
-            g_array_append_val(plants, plant);
+            plant_function(plan, tag, target->end, in->bias, plants);
     }
 }
 
@@ -277,9 +311,12 @@ GArray *plan_modules(Plan *plan, WatchedThread *thread)
     Loaded loaded = {modules, known};
     if (!list_modules(process, mapped, &loaded))
         return plants;
-    for (guint i = 0; process->shimless && i < modules->len; i++)
-        plant_rows(plan, process, known->pdata[i], g_array_index(modules, LoadedModule, i).bias,
-                   plants);
+    for (guint i = 0; i < modules->len; i++) {
+        const uint64_t bias = g_array_index(modules, LoadedModule, i).bias;
+        plant_hooks(plan, known->pdata[i], bias, plants);
+        if (process->shimless)
+            plant_rows(plan, process, known->pdata[i], bias, plants);
+    }
     if (plan->targets)
         plant_targets(plan, process, &loaded, plants);
     if (plan->chosen > plan->said_chosen && plan->times_said++ < MAX_SAID)

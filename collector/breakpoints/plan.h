@@ -12,6 +12,7 @@ typedef struct {
     const Row *row;   /* if the shim has one for it */
     bool in_system;   /* libc, the loader or a static program */
     bool chosen;      /* by the user; only then has it a `function` */
+    GArray *turns;    /* uint64_t: its branches to its own start; NULL until it is planted */
     TraceFunction function;
     BoundaryId boundary; /* NO_ID until its first hit */
 } Watch;

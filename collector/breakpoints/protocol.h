@@ -32,6 +32,7 @@ typedef enum {
 
 typedef enum {
     TROUBLE_PRIVILEGED,
+    TROUBLE_LAUNCHING,
     TROUBLE_UNREADABLE,
     TROUBLE_FOREIGN,
     TROUBLE_REWRITTEN,
@@ -48,12 +49,20 @@ typedef struct {
     Registers registers;
 } Report;
 
-/* Any other tag is heddle's own. */
-#define TAG_LOADER UINT32_MAX
+/* What the keeper itself does at a trap. */
+typedef enum {
+    HOOK_LOADER = 1 << 0,  /* asks about modules */
+    HOOK_SYSCALL = 1 << 1, /* follows the system call that the function is about to make */
+    HOOK_TURN = 1 << 2,    /* a branch to its function's start, where it will not count a call */
+} Hooks;
 
+#define NO_TAG UINT32_MAX
+
+/* Several at one address add up. */
 typedef struct {
     uint64_t address;
-    uint32_t tag;
+    uint32_t tag; /* heddle's own, to report hits with */
+    uint32_t hooks;
 } Plant;
 
 typedef enum {

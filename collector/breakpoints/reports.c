@@ -130,7 +130,7 @@ static void note_refusal(const Listener *listener, const Report *report)
     const Watch *watch = plan_watch(listener->plan, (uint32_t)report->value);
     recording_note(listener->recording, NOTE_WARNING,
                    "%s is not watched, as its first instruction cannot take a breakpoint",
-                   !watch          ? "the loading of libraries"
+                   !watch          ? "a function that Heddle follows for itself"
                    : watch->chosen ? watch->function.name
                                    : watch->row->symbol);
 }
@@ -139,6 +139,7 @@ static void note_trouble(Recording *recording, const Report *report)
 {
     static const char *const texts[TROUBLE_COUNT] = {
         [TROUBLE_PRIVILEGED] = "has no breakpoints, as they would cost it its privileges",
+        [TROUBLE_LAUNCHING] = "is let go, to run a privileged program that may not be read",
         [TROUBLE_UNREADABLE] = "has no breakpoints, as its memory may not be read",
         [TROUBLE_FOREIGN] = "has no breakpoints, as it is not a 64-bit program",
         [TROUBLE_REWRITTEN] = "has no breakpoints any more, as it changed the code under one",

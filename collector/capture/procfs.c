@@ -33,6 +33,14 @@ int64_t procfs_field(const char *text, const char *name)
     return g_ascii_isdigit(*last) ? g_ascii_strtoll(last, NULL, 10) : -1;
 }
 
+bool procfs_has_signal(pid_t tid, const char *set, int number)
+{
+    g_autofree char *label = g_strconcat("\n", set, ":", NULL);
+    g_autofree char *status = procfs_read("%d/status", tid);
+    const char *line = status ? strstr(status, label) : NULL;
+    return line && (g_ascii_strtoull(line + strlen(label), NULL, 16) >> (number - 1) & 1);
+}
+
 bool procfs_maps_have_memfd(const char *maps, uint64_t inode)
 {
     g_autofree char *pattern = g_strdup_printf(" %lu +/memfd:heddle", inode);

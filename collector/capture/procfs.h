@@ -13,6 +13,9 @@ char *procfs_link(const char *format, ...) G_GNUC_PRINTF(1, 2);
 /* The number after "\nNAME:" in such a text, or -1. Of several on the line, the last. */
 int64_t procfs_field(const char *text, const char *name);
 
+/* Whether a thread's status has the signal in that set, such as "SigCgt". */
+bool procfs_has_signal(pid_t tid, const char *set, int number);
+
 /* Whether the text of a /proc/PID/maps shows the memfd with this inode. */
 bool procfs_maps_have_memfd(const char *maps, uint64_t inode);
 bool procfs_maps_memfd(pid_t pid, uint64_t inode);

@@ -161,6 +161,22 @@ void outline_free(Outline *outline)
     g_free(outline);
 }
 
+GArray *outline_find_turns(Image *image, uint64_t start, uint64_t end)
+{
+    GArray *turns = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    g_autoptr(GArray) code = image_read_array(image, start, MIN(end - start, OUTLINE_WHOLE), 1);
+    ZydisDecoder decoder;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    ZydisDecodedInstruction is;
+    for (guint at = 0; at < code->len && ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(
+                                             &decoder, NULL, code->data + at, code->len - at, &is));
+         at += is.length)
+        if (is.raw.imm[0].is_relative && is.mnemonic != ZYDIS_MNEMONIC_CALL &&
+            is.raw.imm[0].value.s == -(int64_t)(at + is.length))
+            g_array_append_vals(turns, &(uint64_t){start + at}, 1);
+    return turns;
+}
+
 /* REX.W, the opcode, and a ModRM byte that says "relative to rip". */
 static bool is_relative_lea(const uint8_t *bytes)
 {

@@ -180,9 +180,11 @@ static void find_anew(Targets *targets, const LinkedModule *modules, size_t coun
     for (size_t i = 0; i < count; i++) {
         KnownModule *known = get_to_know(targets, survey_module(modules[i].survey));
         const GArray *watched = without_relays(known, chosen->pdata[i]);
-        for (guint j = 0; j < watched->len; j++)
-            g_array_append_val(targets->last_found,
-                               ((Target){i, g_array_index(watched, uint64_t, j)}));
+        for (guint j = 0; j < watched->len; j++) {
+            const uint64_t start = g_array_index(watched, uint64_t, j);
+            const uint64_t end = functions_end(survey_functions(modules[i].survey), start);
+            g_array_append_val(targets->last_found, ((Target){i, start, end}));
+        }
     }
 }
 

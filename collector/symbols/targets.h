@@ -19,6 +19,7 @@ typedef struct {
 typedef struct {
     size_t loaded;    /* index of its LoadedModule */
     uint64_t address; /* of its first instruction, in the module */
+    uint64_t end;     /* a bound on it */
 } Target;
 
 /* Every function to watch in a process that has these modules, in the loader's order: an array of

@@ -51,10 +51,11 @@ def finish(process):
 @pytest.mark.parametrize("storm", [[], ["storm"]], ids=["calm", "storm"])
 def test_no_hit_is_missed_or_doubled_whatever_the_first_instruction(program, trace, storm):
     run = watch(trace, "first_*", program(PROGRAMS / "first-instructions.c"), 4, 50, *storm)
-    assert run.stdout == "ok\n" and "18 functions matched" in run.stderr
+    assert run.stdout == "ok\n" and "21 functions matched" in run.stderr
     hits = Counter((call["name"], call["thread"]) for call in run.calls
                    if call["role"] == "function")
-    assert list(hits.values()) == [50] * 18 * 4
+    assert len(hits) == 21 * 4
+    assert hits == {key: 100 if key[0] == "first_recursion" else 50 for key in hits}
 
 
 def test_hits_fall_in_order_among_the_shims_calls_and_stay_open(scenes, trace):
@@ -187,11 +188,13 @@ def test_a_child_that_cannot_be_read_is_freed_of_its_breakpoints(scenes, public_
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can make a file that is another user's")
-def test_a_set_user_id_program_keeps_its_privilege(scenes, public_folder):
+@pytest.mark.parametrize("mode", [0o4755, 0o4711], ids=["readable", "execute-only"])
+@pytest.mark.parametrize("script", ["{} ids word; exit", "exec {} ids word"])
+def test_a_set_user_id_program_keeps_its_privilege(scenes, public_folder, mode, script):
     privileged = Path(shutil.copy(scenes, public_folder))
     os.chown(privileged, 1234, 1234)
-    privileged.chmod(0o4755)
-    done = record_unprivileged(public_folder, "sh", "-c", f"{privileged} ids word; exit")
+    privileged.chmod(mode)
+    done = record_unprivileged(public_folder, "sh", "-c", script.format(privileged))
     assert done.stdout == f"{NOBODY} 1234 word\nok\n"
 
 

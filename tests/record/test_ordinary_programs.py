@@ -159,9 +159,3 @@ def test_runs_as_ever_and_shows_what_its_header_says(program, trace, name, level
     assert len(run.probes) == int(re.search(r"// probe_lock: (\d+)", source.read_text())[1])
     assert name == "jit-frames" or run.info["cut_stacks"] == 0
     EXPECTATIONS[name](run)
-
-
-def test_a_static_program_runs_and_is_said_to_be_out_of_sight(program, trace):
-    done = harness.record(trace, program(PROGRAMS / "static-binary.c"))
-    assert done.stdout == "static-binary ok\n"
-    assert "statically linked" in done.stderr

@@ -3,6 +3,9 @@
 #include "collector/breakpoints/keeper/line.h"
 #include "collector/capture/procfs.h"
 
+/* For which a thread's system calls are followed, as what is looked for may never come. */
+enum { MOST_STOPS = 200 };
+
 static void ask_about_modules(Task *task)
 {
     space_renew(task->space);
@@ -38,18 +41,8 @@ static bool was_undone(Task *task, uint64_t address, uint64_t sp)
     return false;
 }
 
-static bool is_caught(pid_t tid, int number)
+static void discount(Task *task, const Registers *registers, bool in_handler)
 {
-    static const char field[] = "\nSigCgt:";
-    g_autofree char *status = number ? procfs_read("%d/status", tid) : NULL;
-    const char *line = status ? strstr(status, field) : NULL;
-    return line && (g_ascii_strtoull(line + strlen(field), NULL, 16) >> (number - 1) & 1);
-}
-
-static void undo(Task *task, const Registers *registers, Stop stop)
-{
-    enum { MOST_STOPS = 200 };
-    const bool in_handler = is_caught(task->tid, stop_signal(stop));
     task->undone[task->next_undone++ % MAX_UNDONE] =
         (Undone){machine_pc(registers), machine_sp(registers), in_handler};
     if (in_handler)
@@ -71,6 +64,12 @@ void hit_follow_handler(Task *task)
     task->stops_to_follow = in_any ? task->stops_to_follow - 1 : 0;
 }
 
+static void note_turn(Task *task, const Trap *trap, const Registers *after)
+{
+    if (trap->hooks & HOOK_TURN && space_trap(task->space, machine_pc(after)))
+        discount(task, after, false);
+}
+
 /* A handler must not see the slot's address. */
 static void correct_fault(pid_t tid, const Detour *detour)
 {
@@ -84,7 +83,8 @@ static void correct_fault(pid_t tid, const Detour *detour)
 
 /* The trap stays in, so no other thread slips past. No signal is delivered in the slot, so no
  * handler or unwinder meets it: the thread goes back to the trap, and will hit it again. */
-static HitOutcome step_aside(Task *task, const Displaced *instruction, Registers *registers)
+static HitOutcome step_aside(Task *task, const Trap *trap, const Displaced *instruction,
+                             Registers *registers)
 {
     Space *space = task->space;
     Detour detour;
@@ -113,12 +113,17 @@ static HitOutcome step_aside(Task *task, const Displaced *instruction, Registers
         const bool ran = machine_pc(&aside) != detour.slot;
         machine_end_detour(&detour, space->memory, &aside);
         machine_set(task->tid, &aside);
+        *registers = aside;
+        if (ran)
+            note_turn(task, trap, registers);
         if (stepped)
             return HIT_PASSED;
         correct_fault(task->tid, &detour);
         task->owes_step_trap = hit_is_pending(task);
         if (!ran)
-            undo(task, &aside, stop);
+            discount(task, registers,
+                     stop_signal(stop) &&
+                         procfs_has_signal(task->tid, "SigCgt", stop_signal(stop)));
     }
     stops_put_back(stop);
     return HIT_OVERTAKEN;
@@ -131,15 +136,28 @@ static HitOutcome pass_trap(Task *task, Trap trap, Registers *registers)
         machine_set(task->tid, registers);
         return HIT_PASSED;
     }
-    if (trap.tag == TAG_LOADER)
+    if (trap.hooks & HOOK_LOADER)
         ask_about_modules(task);
-    else if (!was_undone(task, trap.address, machine_sp(registers)))
+    if (trap.hooks & HOOK_SYSCALL)
+        task->stops_to_hook = MOST_STOPS;
+    if (!was_undone(task, trap.address, machine_sp(registers)) && trap.tag != NO_TAG)
         ask_about_call(task, REPORT_HIT, trap.tag, registers);
     const Displaced instruction = space_instruction(task->space, &trap);
     if (!machine_emulate(&instruction, task->tid, registers))
-        return step_aside(task, &instruction, registers);
+        return step_aside(task, &trap, &instruction, registers);
+    note_turn(task, &trap, registers);
     machine_set(task->tid, registers);
     return HIT_PASSED;
+}
+
+/* The trap that a turn leads to is passed at once, so that no handler can jump away in between. */
+static HitOutcome pass_traps(Task *task, Trap trap, Registers *registers)
+{
+    const HitOutcome outcome = pass_trap(task, trap, registers);
+    const Trap *next = outcome == HIT_PASSED && trap.hooks & HOOK_TURN
+                           ? space_trap(task->space, machine_pc(registers))
+                           : NULL;
+    return next ? pass_trap(task, *next, registers) : outcome;
 }
 
 HitOutcome hit_handle(Task *task, Stop stop)
@@ -152,13 +170,16 @@ HitOutcome hit_handle(Task *task, Stop stop)
         task->owes_step_trap = false;
         return HIT_PASSED;
     }
-    if (cause == TRAP_HWBKPT) {
-        if (!task->space->lifted)
-            ask_about_call(task, REPORT_RETURN, 0, &registers);
-        return HIT_PASSED;
-    }
-    const Trap *trap = space_trap(task->space, machine_trap_address(&registers));
-    return cause == SI_KERNEL && trap ? pass_trap(task, *trap, &registers) : HIT_FOREIGN;
+    const Trap *trap =
+        cause == SI_KERNEL ? space_trap(task->space, machine_trap_address(&registers)) : NULL;
+    if (!trap && cause != TRAP_HWBKPT)
+        return sigtrap_deliver(&task->sigtrap, task->tid, cause) ? HIT_FOREIGN : HIT_IGNORED;
+    sigtrap_note_trap(&task->sigtrap, task->tid);
+    if (trap)
+        return pass_traps(task, *trap, &registers);
+    if (!task->space->lifted)
+        ask_about_call(task, REPORT_RETURN, 0, &registers);
+    return HIT_PASSED;
 }
 
 bool hit_is_pending(const Task *task)

@@ -6,6 +6,7 @@
 
 typedef enum {
     HIT_FOREIGN,  /* the signal is the program's own */
+    HIT_IGNORED,  /* likewise, and it ignores those */
     HIT_PASSED,   /* the thread can go on */
     HIT_OVERTAKEN /* by another stop, which has been put back */
 } HitOutcome;

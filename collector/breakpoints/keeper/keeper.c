@@ -23,9 +23,12 @@ static int seize(pid_t tid)
 static int take_child(pid_t pid)
 {
     const int refusal = seize(pid);
-    if (!refusal)
-        line_tell(task_new(pid, pid, space_new(pid)), (Report){.kind = REPORT_BORN});
-    return refusal;
+    if (refusal)
+        return refusal;
+    Task *task = task_new(pid, pid, space_new(pid));
+    sigtrap_begin(&task->sigtrap, pid, NULL);
+    line_tell(task, (Report){.kind = REPORT_BORN});
+    return 0;
 }
 
 /* It may have just ended, or been born to a thread that is already seized. */
@@ -48,10 +51,12 @@ static int seize_listed(pid_t pid, GPtrArray *taken)
             continue;
         if (refusal)
             return refusal;
-        Space *space = taken->len ? space_hold(((Task *)taken->pdata[0])->space) : space_new(tid);
-        g_ptr_array_add(taken, task_new(pid, tid, space));
+        const Task *first = taken->len ? taken->pdata[0] : NULL;
+        Task *task = task_new(pid, tid, first ? space_hold(first->space) : space_new(tid));
+        g_ptr_array_add(taken, task);
         ptrace(PTRACE_INTERRUPT, tid, 0, 0);
         stops_put_back(stops_await(tid));
+        sigtrap_begin(&task->sigtrap, tid, first ? &first->sigtrap : NULL);
     }
     return 0;
 }

@@ -5,6 +5,7 @@
 #include "collector/breakpoints/keeper/privilege.h"
 #include "collector/capture/procfs.h"
 
+#include <errno.h>
 #include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -24,20 +25,28 @@ static void end(Task *task, bool died)
     task_free(task);
 }
 
-static void resume(Task *task, long signal_number)
+static void detach(Task *task, long signal_number)
 {
-    if (!task->space->lifted) {
-        const bool follows = task->restart.following || task->stops_to_follow;
-        ptrace(follows ? PTRACE_SYSCALL : PTRACE_CONT, task->tid, 0, signal_number);
-        return;
-    }
     /* Debug registers outlast a tracer. */
     if (task->awaited && machine_await(task->tid, 0))
         task->awaited = 0;
-    if (hit_is_pending(task))
-        ptrace(PTRACE_CONT, task->tid, 0, signal_number);
-    else if (ptrace(PTRACE_DETACH, task->tid, 0, signal_number) == 0)
+    if (ptrace(PTRACE_DETACH, task->tid, 0, signal_number) == 0)
         end(task, false);
+}
+
+static void resume(Task *task, long signal_number)
+{
+    const bool pauses = !task->owes_step_trap && sigtrap_mend_mask(&task->sigtrap, task->tid);
+    if (pauses)
+        ptrace(PTRACE_INTERRUPT, task->tid, 0, 0);
+    const bool follows = task->restart.following || task->stops_to_follow || task->stops_to_hook ||
+                         task->sigtrap.in_handler;
+    if (!task->space->lifted)
+        ptrace(follows ? PTRACE_SYSCALL : PTRACE_CONT, task->tid, 0, signal_number);
+    else if (pauses || hit_is_pending(task))
+        ptrace(PTRACE_CONT, task->tid, 0, signal_number);
+    else
+        detach(task, signal_number);
 }
 
 void life_release(Task *task)
@@ -67,6 +76,7 @@ static void adopt(const Task *parent, Stop first, uint64_t flags)
     Space *space =
         flags & CLONE_VM ? space_hold(parent->space) : space_fork(parent->space, first.tid);
     Task *child = task_new(flags & CLONE_THREAD ? parent->pid : first.tid, first.tid, space);
+    sigtrap_inherit(&child->sigtrap, &parent->sigtrap, flags);
     line_tell(child, report);
     if (space->memory < 0) {
         space_lift_from_within(space, child->tid);
@@ -126,11 +136,14 @@ static void handle_exec(pid_t pid)
         return;
     Task *maker = task_find((pid_t)former);
     const bool released = !maker || maker->space->lifted;
+    Sigtrap sigtrap = {0};
+    sigtrap_begin_image(&sigtrap, pid, maker ? &maker->sigtrap : NULL);
     if (maker)
         task_free(maker);
     if (task_find(pid))
         task_free(task_find(pid));
     Task *task = task_new(pid, pid, space_new(pid));
+    task->sigtrap = sigtrap;
     if (task->space->memory < 0)
         give_up(task, TROUBLE_UNREADABLE);
     else if (!machine_is_native(&registers))
@@ -148,6 +161,8 @@ static void handle_exec(pid_t pid)
 
 static void handle_pause(Task *task, int signal_number)
 {
+    if (!hit_is_pending(task) && sigtrap_mend_action(&task->sigtrap, task->tid, task->space))
+        return;
     const bool by_job_control = signal_number != SIGTRAP;
     if (by_job_control)
         restart_cancel(&task->restart, task->tid);
@@ -160,23 +175,59 @@ static void handle_pause(Task *task, int signal_number)
         resume(task, 0);
 }
 
+static bool shares_space(const Task *task)
+{
+    g_autoptr(GList) tasks = tasks_list();
+    for (const GList *item = tasks; item; item = item->next)
+        if (item->data != task && ((Task *)item->data)->space == task->space)
+            return true;
+    return false;
+}
+
+/* Returns whether the thread has been let go. */
+static bool follow_hooked_call(Task *task)
+{
+    Registers registers;
+    if (!task->stops_to_hook || !machine_get(task->tid, &registers))
+        return false;
+    const long number = machine_syscall(&registers);
+    const bool is_entry = machine_result(&registers) == -ENOSYS;
+    const bool is_hooked =
+        number == SYS_execve || number == SYS_rt_sigaction || number == SYS_rt_sigprocmask;
+    task->stops_to_hook = is_hooked && !is_entry ? 0 : task->stops_to_hook - 1;
+    if (number != SYS_execve || !is_entry || !sigtrap_is_alone(&task->sigtrap) ||
+        !privilege_needs_freedom(task->tid, task->space->memory,
+                                 machine_syscall_argument(&registers, 0)))
+        return false;
+    /* A vforked child leaves the traps to its parent. */
+    if (!shares_space(task))
+        space_lift(task->space);
+    line_tell(task, (Report){REPORT_TROUBLE, .value = TROUBLE_LAUNCHING});
+    detach(task, 0);
+    return true;
+}
+
+static void handle_syscall(Task *task)
+{
+    restart_follow(&task->restart, task->tid);
+    sigtrap_follow(&task->sigtrap, task->tid, task->space->memory);
+    hit_follow_handler(task);
+    if (follow_hooked_call(task))
+        return;
+    if (!task->space->lifted) {
+        resume(task, 0);
+        return;
+    }
+    /* Detaching here would interrupt the call, with nobody left to resume it. */
+    ptrace(PTRACE_INTERRUPT, task->tid, 0, 0);
+    ptrace(PTRACE_CONT, task->tid, 0, 0);
+}
+
 static void handle_signal(Task *task, Stop stop)
 {
     const int number = stop_signal(stop);
-    if (number == SIGNAL_OF_SYSCALL) {
-        restart_follow(&task->restart, task->tid);
-        hit_follow_handler(task);
-        if (!task->space->lifted) {
-            resume(task, 0);
-            return;
-        }
-        /* Detaching here would interrupt the call, with nobody left to resume it. */
-        ptrace(PTRACE_INTERRUPT, task->tid, 0, 0);
-        ptrace(PTRACE_CONT, task->tid, 0, 0);
-        return;
-    }
     const HitOutcome outcome = number == SIGTRAP ? hit_handle(task, stop) : HIT_FOREIGN;
-    if (outcome == HIT_FOREIGN)
+    if (outcome == HIT_FOREIGN || outcome == HIT_IGNORED)
         restart_arrange(&task->restart, task->pid, task->tid, task->space->memory);
     if (outcome != HIT_OVERTAKEN)
         resume(task, outcome == HIT_FOREIGN ? number : 0);
@@ -200,6 +251,8 @@ void life_handle(Stop stop)
         handle_pause(task, WSTOPSIG(stop.status));
     } else if (event) {
         handle_birth(task);
+    } else if (stop_signal(stop) == SIGNAL_OF_SYSCALL) {
+        handle_syscall(task);
     } else {
         handle_signal(task, stop);
     }

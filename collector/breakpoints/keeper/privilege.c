@@ -21,18 +21,32 @@ static bool was_withheld(pid_t pid, const char *exe, const struct stat *file)
            ((file->st_mode & S_ISGID) && group != file->st_gid) || (has_capabilities && user != 0);
 }
 
+/* Reads a file's name from the process, and gives our way to that file. */
+static char *read_path(pid_t pid, int memory, uint64_t address, char name[PATH_MAX])
+{
+    const ssize_t size = pread(memory, name, PATH_MAX - 1, (off_t)address);
+    name[MAX(size, 0)] = '\0';
+    return g_strdup_printf("/proc/%d/%s/%s", pid, *name == '/' ? "root" : "cwd", name);
+}
+
 /* The name that it was run by, unless that was a script's or a descriptor's. */
 static char *path_again(pid_t pid, int memory, const struct stat *file)
 {
-    char name[PATH_MAX] = "";
+    char name[PATH_MAX];
     struct stat named;
-    if (pread(memory, name, sizeof name - 1, (off_t)procfs_auxiliary_value(pid, AT_EXECFN)) > 0) {
-        g_autofree char *way =
-            g_strdup_printf("/proc/%d/%s/%s", pid, *name == '/' ? "root" : "cwd", name);
-        if (stat(way, &named) == 0 && named.st_dev == file->st_dev && named.st_ino == file->st_ino)
-            return g_strdup(name);
-    }
-    return g_strdup("/proc/self/exe");
+    g_autofree char *way = read_path(pid, memory, procfs_auxiliary_value(pid, AT_EXECFN), name);
+    const bool is_same =
+        stat(way, &named) == 0 && named.st_dev == file->st_dev && named.st_ino == file->st_ino;
+    return g_strdup(is_same ? name : "/proc/self/exe");
+}
+
+bool privilege_needs_freedom(pid_t pid, int memory, uint64_t path)
+{
+    char name[PATH_MAX];
+    struct stat file;
+    g_autofree char *way = read_path(pid, memory, path, name);
+    return access(way, R_OK) != 0 && access(way, X_OK) == 0 && stat(way, &file) == 0 &&
+           S_ISREG(file.st_mode) && was_withheld(pid, way, &file);
 }
 
 bool privilege_restore(pid_t pid, int memory)

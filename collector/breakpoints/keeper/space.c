@@ -116,10 +116,15 @@ Displaced space_instruction(const Space *space, const Trap *trap)
 
 bool space_plant(Space *space, const Plant *plant)
 {
-    if (space->lifted || space_trap(space, plant->address))
+    Trap *planted = g_hash_table_lookup(space->traps, &plant->address);
+    if (planted) {
+        planted->tag = MIN(planted->tag, plant->tag);
+        planted->hooks |= plant->hooks;
+    }
+    if (planted || space->lifted)
         return true;
     const Displaced instruction = read_instruction(space, plant->address);
-    const Trap trap = {plant->address, plant->tag, instruction.bytes[0]};
+    const Trap trap = {plant->address, plant->tag, plant->hooks, instruction.bytes[0]};
     /* One byte, so that a running thread sees the old instruction or the trap. */
     if (!machine_can_displace(&instruction) || !poke(space, trap.address, &(uint8_t){TRAP_BYTE}, 1))
         return false;

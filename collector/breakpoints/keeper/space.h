@@ -7,7 +7,7 @@
 
 typedef struct {
     uint64_t address;
-    uint32_t tag;
+    uint32_t tag, hooks;
     uint8_t original;
 } Trap;
 

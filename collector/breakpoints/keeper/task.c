@@ -24,6 +24,7 @@ Task *task_find(pid_t tid)
 void task_free(Task *task)
 {
     g_hash_table_remove(tasks(), GINT_TO_POINTER(task->tid));
+    sigtrap_clear(&task->sigtrap);
     space_drop(task->space);
     g_free(task);
 }

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "collector/breakpoints/keeper/restart.h"
-#include "collector/breakpoints/keeper/space.h"
+#include "collector/breakpoints/keeper/sigtrap.h"
 
 enum { MAX_UNDONE = 8 };
 
-/* A hit that was reported, and then put back because a signal came before its instruction. */
+/* A hit that is no new call: its function has looped, or a signal came before its instruction. */
 typedef struct {
     uint64_t address, sp;
     bool in_handler; /* which may jump away, so that the next hit here is another call */
@@ -16,15 +16,17 @@ typedef struct {
     pid_t pid, tid;
     Space *space;
     Restart restart;
+    Sigtrap sigtrap;
     uint64_t awaited;    /* what its debug register holds, or 0 */
     bool owes_step_trap; /* a single step's SIGTRAP is still on its way */
     uint64_t lost, lost_since_ns;
     Undone undone[MAX_UNDONE];
     unsigned next_undone;
     unsigned stops_to_follow; /* at system calls, looking for a handler's return */
+    unsigned stops_to_hook;   /* likewise, looking for a hooked function's call */
 } Task;
 
-/* Takes over a hold on `space`. */
+/* Takes over a hold on `space`. The caller begins its `sigtrap`. */
 Task *task_new(pid_t pid, pid_t tid, Space *space);
 Task *task_find(pid_t tid);
 void task_free(Task *task);

@@ -35,6 +35,9 @@
     F(call, "call plus_two; ret")                                                               \
     F(call_register, "call *%rsi; ret")                                                         \
     F(call_memory, "call *pointer(%rip); ret")                                                  \
+    F(loop, "1: inc %rcx; cmp $2, %rcx; jne 1b; lea (%rdi, %rcx), %rax; ret")                   \
+    F(loop_jump, "1: cmp $7, %rdi; je 2f; inc %rdi; jmp 1b; 2: mov %rdi, %rax; ret")            \
+    F(recursion, "1: cmp $7, %rdi; je 2f; mov $7, %edi; call 1b; 2: mov %rdi, %rax; ret")       \
     F(repeat, "rep stosb; lea 2(%rdi), %rax; ret")
 
 #define F(name, code)                                                                       \

@@ -1,0 +1,42 @@
+/* A trap in a thread that blocks or ignores SIGTRAP makes the kernel unblock it and reset its
+ * action, and nothing is left to say so. This keeps what the program had set, and puts it back. */
+#pragma once
+
+#include "collector/breakpoints/keeper/space.h"
+
+enum { MASKS_KEPT = 8 };
+
+typedef struct SigtrapAction SigtrapAction;
+
+typedef struct {
+    SigtrapAction *action;      /* shared as the kernel shares it */
+    uint64_t masks[MASKS_KEPT]; /* those that the thread is known to have had, the latest first */
+    unsigned mask_count;
+    bool unblocked;  /* by a trap, and not yet blocked again */
+    bool in_handler; /* of SIGTRAP, so its system calls must be followed */
+    bool paused;
+} Sigtrap;
+
+/* For a thread that is stopped, and has met no trap. `sibling` is of its process, or NULL. */
+void sigtrap_begin(Sigtrap *state, pid_t tid, const Sigtrap *sibling);
+void sigtrap_inherit(Sigtrap *state, const Sigtrap *parent, uint64_t clone_flags);
+void sigtrap_begin_image(Sigtrap *state, pid_t tid, const Sigtrap *former);
+void sigtrap_clear(Sigtrap *state);
+
+/* Whether no other traced thread has the same signal actions. */
+bool sigtrap_is_alone(const Sigtrap *state);
+
+/* At a trap of the keeper's own. */
+void sigtrap_note_trap(Sigtrap *state, pid_t tid);
+
+/* At a stop for a system call. */
+void sigtrap_follow(Sigtrap *state, pid_t tid, int memory);
+
+/* At a SIGTRAP of the program's own. False if it is to be ignored. */
+bool sigtrap_deliver(Sigtrap *state, pid_t tid, int cause);
+
+/* Before a thread with no trap pending goes on. True if it must first be brought to a pause. */
+bool sigtrap_mend_mask(Sigtrap *state, pid_t tid);
+
+/* At such a pause. True if the thread has made a call for this, and its next stop is put back. */
+bool sigtrap_mend_action(Sigtrap *state, pid_t tid, Space *space);
