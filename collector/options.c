@@ -104,6 +104,29 @@ static bool take_user(RecordOptions *options, const char *value, GError **error)
     return true;
 }
 
+static bool is_folder(const char *option, const char *value, GError **error)
+{
+    return g_file_test(value, G_FILE_TEST_IS_DIR) ||
+           fail(error, "%s needs a folder, and '%s' is none", option, value);
+}
+
+static bool take_debug_dir(RecordOptions *options, const char *value, GError **error)
+{
+    return is_folder("--debug-dir", value, error) && append(&options->debug->folders, value);
+}
+
+static bool take_sysroot(RecordOptions *options, const char *value, GError **error)
+{
+    options->debug->sysroot = value;
+    return is_folder("--sysroot", value, error);
+}
+
+static bool take_no_inline(RecordOptions *options, G_GNUC_UNUSED const char *value,
+                           G_GNUC_UNUSED GError **error)
+{
+    return options->debug->without_inlined = true;
+}
+
 static bool take_help(RecordOptions *options, G_GNUC_UNUSED const char *value,
                       G_GNUC_UNUSED GError **error)
 {
@@ -126,6 +149,9 @@ static const struct {
     {"max-size", 0, "BYTES", take_max_size, "stop recording at this size; takes K, M and G"},
     {"start-at", 0, "PATTERN", take_start_at, "hold back locks until this boundary is called"},
     {"verify-stacks", 0, NULL, take_verify, "check every stack against libunwind's; slow"},
+    {"debug-dir", 0, "DIR", take_debug_dir, "look for debug files here first; repeatable"},
+    {"sysroot", 0, "DIR", take_sysroot, "a copy of the program's root folder, to look in too"},
+    {"no-inline", 0, NULL, take_no_inline, "make no frames of inlined calls"},
     {"help", 'h', NULL, take_help, "print this"},
     {"socket", 0, "PATH", take_socket, "where programs and heddle ctl reach the daemon"},
     {"dir", 0, "DIR", take_folder, "the folder for its traces"},
@@ -135,13 +161,25 @@ static const struct {
 
 enum { OPTION_COUNT = G_N_ELEMENTS(table), FIRST_LONG_CODE = 256 };
 
-/* The daemon lacks the first row, and the others lack those that follow --help. */
+static size_t row_named(const char *name)
+{
+    size_t row = 0;
+    while (!g_str_equal(table[row].name, name))
+        row++;
+    return row;
+}
+
+static bool is_symbolize(const char *command)
+{
+    return g_str_has_prefix(command, "symbolize");
+}
+
+/* Each command has a run of the rows. */
 static bool applies(size_t row, const char *command)
 {
-    size_t help = 0;
-    while (table[help].take != take_help)
-        help++;
-    return g_str_has_prefix(command, "daemon") ? row > 0 : row <= help;
+    if (g_str_has_prefix(command, "daemon"))
+        return row > row_named("output");
+    return row <= row_named("help") && (!is_symbolize(command) || row >= row_named("debug-dir"));
 }
 
 static int code_of(size_t row)
@@ -152,13 +190,14 @@ static int code_of(size_t row)
 bool options_parse(RecordOptions *options, int argc, char **argv, GError **error)
 {
     *options = (RecordOptions){.output = "trace.heddle",
+                               .debug = g_new0(DebugSearch, 1),
                                .groups = GROUP_LOCK | GROUP_THREAD | GROUP_SOCKET};
     struct option longs[OPTION_COUNT + 1] = {0};
     for (size_t row = 0, count = 0; row < OPTION_COUNT; row++)
         if (applies(row, argv[0]))
             longs[count++] =
                 (struct option){table[row].name, table[row].value != NULL, NULL, code_of(row)};
-    const char *letters = applies(0, argv[0]) ? "+:o:h" : "+:h";
+    const char *letters = applies(0, argv[0]) ? "+:o:h" : is_symbolize(argv[0]) ? ":h" : "+:h";
     /* The + stops at the program's name: what follows is the program's own. */
     for (int code; (code = getopt_long(argc, argv, letters, longs, NULL)) != -1;) {
         size_t row = 0;
@@ -180,6 +219,9 @@ bool options_parse(RecordOptions *options, int argc, char **argv, GError **error
 
 void options_clear(RecordOptions *options)
 {
+    if (options->debug)
+        g_strfreev(options->debug->folders);
+    g_free(options->debug);
     g_strfreev(options->at);
     g_strfreev(options->at_types);
 }

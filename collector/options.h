@@ -1,5 +1,7 @@
-/* The options of the commands that record. */
+/* The options of the commands that record, and of symbolize. */
 #pragma once
+
+#include "collector/symbols/debug_search.h"
 
 #include <glib.h>
 #include <stdbool.h>
@@ -21,6 +23,7 @@ typedef struct {
     bool stopped;
 
     GStrv at, at_types; /* NULL if there are none */
+    DebugSearch *debug;
     bool verify_stacks;
     bool help;
     char **operands; /* what follows the options; ends with NULL */

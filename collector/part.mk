@@ -2,8 +2,8 @@ TRACE_OBJECTS := $(call objects_in,collector/trace)
 TRACE_LIBS := $(call library_libs,glib-2.0 libzstd)
 
 COLLECTOR_OBJECTS := $(call objects_in,collector)
-COLLECTOR_CFLAGS := $(call library_cflags,glib-2.0 libzstd libdw jansson)
-COLLECTOR_LIBS := $(call library_libs,glib-2.0 libzstd libdw libelf jansson libunwind-generic) -liberty -lZydis -pthread
+COLLECTOR_CFLAGS := $(call library_cflags,glib-2.0 libzstd libdw liblzma jansson)
+COLLECTOR_LIBS := $(call library_libs,glib-2.0 libzstd libdw libelf liblzma jansson libunwind-generic) -liberty -lZydis -pthread
 
 $(COLLECTOR_OBJECTS): PART_CFLAGS = $(COLLECTOR_CFLAGS)
 

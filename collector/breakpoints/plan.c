@@ -252,15 +252,14 @@ static void plant_rows(Plan *plan, WatchedProcess *process, KnownModule *module,
 /* Named as a frame inside it is, so that the reader takes the two for one function. */
 static void choose(Plan *plan, Watch *watch, Names *names)
 {
-    g_autoptr(GArray) frames =
-        names_at(names, &(CodePlace){.address = watch->address, .function_start = watch->address});
-    const NamedFrame *frame = &g_array_index(frames, NamedFrame, 0);
+    const CodePlace place = {.address = watch->address, .function_start = watch->address};
+    const NamedFrame frame = names_by_symbol(names, &place);
     watch->chosen = true;
     watch->function = (TraceFunction){
-        g_string_chunk_insert(plan->strings, frame->name), frame->source, watch->module->id,
-        frame->function_start, g_string_chunk_insert_const(plan->strings, frame->function_file)};
-    if (!watch->in_system && g_str_has_prefix(frame->name, "::"))
-        watch->row = row_named(frame->name + strlen("::"));
+        g_string_chunk_insert(plan->strings, frame.name), frame.source, watch->module->id,
+        frame.function_start, g_string_chunk_insert_const(plan->strings, frame.function_file)};
+    if (!watch->in_system && g_str_has_prefix(frame.name, "::"))
+        watch->row = row_named(frame.name + strlen("::"));
     plan->chosen++;
 }
 

@@ -21,6 +21,8 @@ typedef enum {
 typedef struct {
     SiteId id;
     Part part;
+    KnownModule *unnamed_in; /* until a stack first shows it, if it is the system's */
+    CodePlace place;
 } Site;
 
 typedef struct {
@@ -30,6 +32,7 @@ typedef struct {
 
 struct Code {
     TraceWriter *writer;
+    const DebugSearch *debug_search;
     Namer *namer;
     GHashTable *modules; /* by file identity */
     GArray *sites;       /* Site, by number */
@@ -72,6 +75,7 @@ Code *code_new(Recording *recording)
 {
     Code *code = g_new0(Code, 1);
     code->writer = recording->writer;
+    code->debug_search = recording->debug_search;
     code->namer = namer_new(recording);
     code->modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_module);
     code->sites = g_array_new(false, false, sizeof(Site));
@@ -81,9 +85,9 @@ Code *code_new(Recording *recording)
     code->context_root = own_site(code, "::__start_context");
     code->signal_site = own_site(code, "::[signal]");
     G_STATIC_ASSERT(SITE_GENERATED == 0);
-    number_site(code, (Site){own_site(code, "::[generated]"), PART_STANDS_IN});
+    number_site(code, (Site){own_site(code, "::[generated]"), .part = PART_STANDS_IN});
     code->unreadable_number =
-        number_site(code, (Site){own_site(code, "::[unknown]"), PART_STANDS_IN});
+        number_site(code, (Site){own_site(code, "::[unknown]"), .part = PART_STANDS_IN});
     return code;
 }
 
@@ -102,6 +106,7 @@ static KnownModule *add_module(Code *code, char *identity, Module *module)
     if (module) {
         const TraceModule described = {module_name(module), module_path(module),
                                        module_build_id(module)};
+        module_set_debug_search(module, code->debug_search);
         known = g_new0(KnownModule, 1);
         known->module = module;
         known->id = trace_writer_add_module(code->writer, &described);
@@ -139,11 +144,11 @@ static Site shim_site(Code *code, const KnownModule *known, const CodePlace *pla
 {
     if (!code->shim_names)
         code->shim_names = names_open(known->module);
-    g_autoptr(GArray) frames = names_at(code->shim_names, place);
-    const BoundaryId boundary = boundaries_find_wrapper(g_array_index(frames, NamedFrame, 0).name);
+    const BoundaryId boundary =
+        boundaries_find_wrapper(names_by_symbol(code->shim_names, place).name);
     if (boundary == NO_ID)
-        return (Site){NO_ID, PART_SHIM};
-    return (Site){site_of(code, code->boundary_functions[boundary]), PART_WRAPPER};
+        return (Site){NO_ID, .part = PART_SHIM};
+    return (Site){site_of(code, code->boundary_functions[boundary]), .part = PART_WRAPPER};
 }
 
 bool extents_contain(const GArray *extents, uint64_t address)
@@ -162,16 +167,19 @@ static Site make_site(Code *code, KnownModule *known, const CodePlace *place, bo
                                 ? MODULE_LIBC
                                 : module_kind(known->module);
     if (place->rule.kind == RULE_SIGNAL)
-        return (Site){code->signal_site, PART_STANDS_IN};
+        return (Site){code->signal_site, .part = PART_STANDS_IN};
     if (kind == MODULE_SHIM)
         return shim_site(code, known, place);
     if (kind == MODULE_LIBC && planted && place->rule.kind == RULE_OUTERMOST)
-        return (Site){code->context_root, PART_STANDS_IN};
+        return (Site){code->context_root, .part = PART_STANDS_IN};
     const Part part = kind == MODULE_LIBC                                    ? PART_LIBC
                       : kind == MODULE_LOADER                                ? PART_LOADER
                       : place->function_start == module_entry(known->module) ? PART_ENTRY
                                                                              : PART_PROGRAM;
-    return (Site){namer_add_site(code->namer, known, place), part};
+    /* Most of these are folded away, and libc's DWARF takes longer to unpack than many a run. */
+    if (part == PART_LIBC || part == PART_LOADER)
+        return (Site){NO_ID, part, known, *place};
+    return (Site){namer_add_site(code->namer, known, place), .part = part};
 }
 
 SiteLesson code_lesson(Code *code, KnownModule *module, uint64_t pc, bool interrupted)
@@ -190,9 +198,16 @@ SiteLesson code_lesson(Code *code, KnownModule *module, uint64_t pc, bool interr
     return kept->lesson;
 }
 
-static const Site *site_at(const Code *code, const uint32_t *numbers, size_t index)
+static Site *site_at(const Code *code, const uint32_t *numbers, size_t index)
 {
     return &g_array_index(code->sites, Site, numbers[index]);
+}
+
+static SiteId id_of(Code *code, Site *site)
+{
+    if (site->unnamed_in)
+        site->id = namer_add_site(code->namer, g_steal_pointer(&site->unnamed_in), &site->place);
+    return site->id;
 }
 
 static bool is_system(const Site *site)
@@ -222,11 +237,11 @@ StackId code_stack(Code *code, const uint32_t *numbers, size_t count, bool cut)
      * libc that it called: that may be another, as when a lock is tried first. */
     bool in_wrapper = false;
     while (count-- > 0) {
-        const Site *site = site_at(code, numbers, count);
+        Site *site = site_at(code, numbers, count);
         if (site->part == PART_SHIM)
             continue;
         if (!in_wrapper || !is_system(site))
-            stack = trace_writer_stack(code->writer, stack, site->id);
+            stack = trace_writer_stack(code->writer, stack, id_of(code, site));
         in_wrapper = site->part == PART_WRAPPER;
     }
     return stack;

@@ -37,6 +37,7 @@ Recording *recording_new(const RecordOptions *options, GError **error)
     *recording =
         (Recording){.writer = trace_writer_new(),
                     .groups = options->groups,
+                    .debug_search = options->debug,
                     .tracees_by_pid = g_hash_table_new(NULL, NULL),
                     .warnings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                     .gates = g_ptr_array_new(),

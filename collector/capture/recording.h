@@ -12,7 +12,8 @@ typedef struct {
     GMutex lock;
     TraceWriter *writer;
     Clock clock;
-    uint32_t groups; /* Group bits */
+    uint32_t groups;                 /* Group bits */
+    const DebugSearch *debug_search; /* the options'; may be NULL */
     struct Code *code;
     struct Launches *launches;
     GHashTable *tracees_by_pid; /* the latest image of each living process */

@@ -1,13 +1,12 @@
 #include "collector/symbols/debug_classes.h"
 
+#include "collector/symbols/debug_files.h"
 #include "collector/symbols/demangle.h"
-#include "collector/symbols/elf_file.h"
 #include "collector/symbols/sorted.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <string.h>
-#include <unistd.h>
 
 #define ANONYMOUS "(anonymous namespace)"
 #define NO_CLASS G_MAXUINT
@@ -269,29 +268,11 @@ static DebugClasses *read_dwarf(Dwarf *dwarf)
     return found;
 }
 
-static DebugClasses *read_file(int fd, const char *build_id)
-{
-    g_autoptr(Elf) elf = elf_file_open(fd);
-    g_autofree char *own_id = elf ? elf_file_build_id(elf) : NULL;
-    if (g_strcmp0(own_id, build_id) != 0 ||
-        !(elf_file_section(elf, ".debug_info") || elf_file_section(elf, ".zdebug_info")))
-        return NULL;
-    Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
-    DebugClasses *found = dwarf ? read_dwarf(dwarf) : NULL;
-    dwarf_end(dwarf);
-    return found;
-}
-
 DebugClasses *debug_classes_read(const Module *module)
 {
-    const char *build_id = module_build_id(module);
-    DebugClasses *found = read_file(module_fd(module), build_id);
-    int debug_fd = found ? -1 : elf_file_open_debug(build_id);
-    if (debug_fd >= 0) {
-        found = read_file(debug_fd, build_id);
-        close(debug_fd);
-    }
-    return found;
+    g_autoptr(DebugFiles) files = debug_files_open(module);
+    Dwarf *dwarf = debug_files_dwarf(files);
+    return dwarf ? read_dwarf(dwarf) : NULL;
 }
 
 void debug_classes_free(DebugClasses *classes)

@@ -37,6 +37,7 @@ struct Module {
     int fd;
     char *path, *name, *build_id;
     ModuleKind kind;
+    const DebugSearch *debug_search;
     Elf *elf;
     const Elf64_Phdr *segments;
     size_t segment_count;
@@ -169,6 +170,16 @@ const char *module_build_id(const Module *module)
 int module_fd(const Module *module)
 {
     return module->fd;
+}
+
+void module_set_debug_search(Module *module, const DebugSearch *search)
+{
+    module->debug_search = search;
+}
+
+const DebugSearch *module_debug_search(const Module *module)
+{
+    return module->debug_search;
 }
 
 ModuleKind module_kind(const Module *module)

@@ -2,6 +2,7 @@
  * reads a symbol table, so every call is quick. Use a module from one thread at a time. */
 #pragma once
 
+#include "collector/symbols/debug_search.h"
 #include "preload/rule.h"
 
 #include <glib.h>
@@ -22,6 +23,11 @@ const char *module_path(const Module *module);
 const char *module_name(const Module *module);     /* "libzmq" for libzmq.so.5.2.4 */
 const char *module_build_id(const Module *module); /* lower-case hex, or "" */
 int module_fd(const Module *module);               /* a memfd for an image with no file */
+
+/* Call it before another thread sees the module; `search` is borrowed. Without one, a module has
+ * the symbols that are in the system's places, and no lines. */
+void module_set_debug_search(Module *module, const DebugSearch *search);
+const DebugSearch *module_debug_search(const Module *module);
 
 typedef enum { MODULE_OTHER, MODULE_LIBC, MODULE_LOADER, MODULE_SHIM } ModuleKind;
 /* By soname: libc.so.6, ld-linux-x86-64.so.2, libheddle.so. */

@@ -2,6 +2,7 @@
  * its Module but the constant fields, and may live on another thread. */
 #pragma once
 
+#include "collector/symbols/debug_files.h"
 #include "collector/symbols/module.h"
 #include "collector/symbols/symbol_table.h"
 #include "collector/trace/vocabulary.h"
@@ -16,12 +17,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Names, names_close)
 
 /* Borrowed until names_close(). */
 SymbolTable *names_symbols(Names *names);
+DebugFiles *names_files(Names *names);
 
 /* Strings are borrowed until names_close(). */
 typedef struct {
     const char *name; /* as shown: "::recv", "Log::write", "libzmq::fn_74d30" */
     NameSource source;
-    uint64_t function_start;
+    uint64_t function_start;   /* 0 if it is inlined */
     const char *function_file; /* where the function is defined, or "" */
     uint32_t flags;            /* FrameFlags */
     uint64_t instance;         /* tells a function's inlined copies apart; else 0 */
@@ -31,6 +33,9 @@ typedef struct {
 
 /* The source-level frames at a place, outermost first: an array of at least one NamedFrame. */
 GArray *names_at(Names *names, const CodePlace *place);
+
+/* The outermost of them, without file or line. It reads no DWARF, so a program may wait for it. */
+NamedFrame names_by_symbol(Names *names, const CodePlace *place);
 
 /* What code is called when only its address is known. */
 char *names_by_address(const Module *module, uint64_t function_start);

@@ -27,6 +27,16 @@ static void print_module(const Module *module)
                     "end", end, "entry", module_entry(module)));
 }
 
+static json_t *list_frames(const GArray *frames)
+{
+    json_t *list = json_array();
+    for (guint i = 0; i < frames->len; i++) {
+        const NamedFrame *frame = &g_array_index(frames, NamedFrame, i);
+        json_array_append_new(list, json_pack("[ssi]", frame->name, frame->file, frame->line));
+    }
+    return list;
+}
+
 static void print_place(Names *names, const CodePlace *place)
 {
     static const char *const kinds[] = {"cut", "outermost", "offset", "indirect", "signal"};
@@ -34,12 +44,12 @@ static void print_place(Names *names, const CodePlace *place)
     const Rule *rule = &place->rule;
     g_autoptr(GArray) frames = names_at(names, place);
     const NamedFrame *frame = &g_array_index(frames, NamedFrame, 0);
-    print(json_pack("{ss si si si s[si] s[si] sI sI ss sI}", "kind", kinds[rule->kind], "base",
+    print(json_pack("{ss si si si s[si] s[si] sI sI ss sI so}", "kind", kinds[rule->kind], "base",
                     rule->base, "offset", rule->offset, "addend", rule->addend, "rbp",
                     saved[rule->rbp.kind], rule->rbp.offset, "rbx", saved[rule->rbx.kind],
                     rule->rbx.offset, "address", place->address, "entry_start",
                     place->function_start, "name", frame->name, "function_start",
-                    frame->function_start));
+                    frame->function_start, "frames", list_frames(frames)));
 }
 
 int main(int argc, char **argv)
@@ -52,6 +62,8 @@ int main(int argc, char **argv)
         fprintf(stderr, "%s\n", error->message);
         return 1;
     }
+    static const DebugSearch search = {0};
+    module_set_debug_search(module, &search);
     g_autoptr(Names) names = names_open(module);
     print_module(module);
     for (char line[64]; fgets(line, sizeof line, stdin);) {

@@ -1,0 +1,260 @@
+#include "collector/symbols/source_map.h"
+
+#include "collector/symbols/sorted.h"
+#include "collector/symbols/source_names.h"
+
+#include <dwarf.h>
+
+/* Linkers give the code that they discard the address 0 or 1, and keep its size. */
+enum { LAST_DISCARDED_START = 1, MAX_FRAMES = 256 };
+
+typedef struct {
+    uint64_t start, end;
+    Dwarf_Die entry;
+} Range;
+
+typedef struct {
+    GArray *functions;        /* Range */
+    uint64_t discarded_until; /* below this, rows of the line table may be of discarded code */
+} Unit;
+
+struct SourceMap {
+    GArray *unit_ranges;
+    GHashTable *units; /* by entry */
+    GHashTable *names; /* by the entry that declares an inlined function */
+    GStringChunk *strings;
+};
+
+/* Returns how far the entry's discarded code seems to reach. */
+static uint64_t add_ranges(GArray *ranges, Dwarf_Die *entry)
+{
+    uint64_t discarded_until = 0;
+    Range range = {.entry = *entry};
+    Dwarf_Addr base = 0;
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(entry, at, &base, &range.start, &range.end)) > 0;) {
+        if (range.start <= LAST_DISCARDED_START)
+            discarded_until = MAX(discarded_until, range.end);
+        else if (range.start < range.end)
+            g_array_append_val(ranges, range);
+    }
+    return discarded_until;
+}
+
+/* Every unit that uses an inline function describes the one copy that is kept: the first one's. */
+static Range *range_at(GArray *ranges, uint64_t address)
+{
+    const guint after = sorted_from(ranges, address + 1);
+    Range *range = after ? &g_array_index(ranges, Range, after - 1) : NULL;
+    return range && address < range->end ? range : NULL;
+}
+
+static void settle(GArray *ranges)
+{
+    sorted_sort(ranges);
+    Range *all = (Range *)(void *)ranges->data;
+    guint kept = 0;
+    for (guint i = 0; i < ranges->len; i++) {
+        const uint64_t reach = kept ? all[kept - 1].end : 0;
+        if (all[i].end <= reach)
+            continue;
+        all[kept] = all[i];
+        all[kept].start = MAX(all[kept].start, reach);
+        kept++;
+    }
+    g_array_set_size(ranges, kept);
+}
+
+static void free_unit(void *data)
+{
+    Unit *unit = data;
+    g_array_unref(unit->functions);
+    g_free(unit);
+}
+
+/* Not by .debug_aranges, which clang leaves out. */
+SourceMap *source_map_new(Dwarf *dwarf)
+{
+    SourceMap *map = g_new(SourceMap, 1);
+    *map = (SourceMap){g_array_new(FALSE, FALSE, sizeof(Range)),
+                       g_hash_table_new_full(NULL, NULL, NULL, free_unit),
+                       g_hash_table_new(NULL, NULL), g_string_chunk_new(1 << 12)};
+    Dwarf_Die entry;
+    uint8_t type = 0;
+    for (Dwarf_CU *unit = NULL;
+         dwarf_get_units(dwarf, unit, &unit, NULL, &type, &entry, NULL) == 0;)
+        if (type == DW_UT_compile || type == DW_UT_skeleton)
+            add_ranges(map->unit_ranges, &entry);
+    settle(map->unit_ranges);
+    return map;
+}
+
+void source_map_free(SourceMap *map)
+{
+    g_array_unref(map->unit_ranges);
+    g_hash_table_unref(map->units);
+    g_hash_table_unref(map->names);
+    g_string_chunk_free(map->strings);
+    g_free(map);
+}
+
+static bool may_hold_functions(int tag)
+{
+    return tag == DW_TAG_namespace || tag == DW_TAG_module || tag == DW_TAG_subprogram ||
+           tag == DW_TAG_lexical_block || tag == DW_TAG_class_type ||
+           tag == DW_TAG_structure_type || tag == DW_TAG_union_type;
+}
+
+static Dwarf_Die pop(GArray *pending)
+{
+    const Dwarf_Die last = g_array_index(pending, Dwarf_Die, pending->len - 1);
+    g_array_set_size(pending, pending->len - 1);
+    return last;
+}
+
+static Unit *read_unit(Dwarf_Die *entry)
+{
+    Unit *unit = g_new(Unit, 1);
+    *unit = (Unit){g_array_new(FALSE, FALSE, sizeof(Range)), 0};
+    /* With -gsplit-dwarf the entries are in a .dwo file, which libdw finds and checks. */
+    Dwarf_Die split = {0};
+    dwarf_cu_info(entry->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
+    g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(Dwarf_Die));
+    g_array_append_vals(pending, split.addr ? &split : entry, 1);
+    while (pending->len > 0) {
+        Dwarf_Die scope = pop(pending);
+        Dwarf_Die child;
+        for (int end = dwarf_child(&scope, &child); !end; end = dwarf_siblingof(&child, &child)) {
+            const int tag = dwarf_tag(&child);
+            const uint64_t reach =
+                tag == DW_TAG_subprogram ? add_ranges(unit->functions, &child) : 0;
+            unit->discarded_until = MAX(unit->discarded_until, reach);
+            if (may_hold_functions(tag) && dwarf_haschildren(&child) > 0)
+                g_array_append_val(pending, child);
+        }
+    }
+    settle(unit->functions);
+    return unit;
+}
+
+static const Unit *unit_of(SourceMap *map, Dwarf_Die *entry)
+{
+    if (!g_hash_table_contains(map->units, entry->addr))
+        g_hash_table_insert(map->units, entry->addr, read_unit(entry));
+    return g_hash_table_lookup(map->units, entry->addr);
+}
+
+/* Moves `scope` to the call inlined directly into it that covers `address`, if there is one. */
+static bool enter_call(Dwarf_Die *scope, uint64_t address)
+{
+    g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(Dwarf_Die));
+    g_array_append_vals(pending, scope, 1);
+    while (pending->len > 0) {
+        Dwarf_Die block = pop(pending);
+        Dwarf_Die child;
+        for (int end = dwarf_child(&block, &child); !end; end = dwarf_siblingof(&child, &child)) {
+            const int tag = dwarf_tag(&child);
+            if (tag == DW_TAG_inlined_subroutine && dwarf_haspc(&child, address) > 0) {
+                *scope = child;
+                return true;
+            }
+            if (tag == DW_TAG_lexical_block)
+                g_array_append_val(pending, child);
+        }
+    }
+    return false;
+}
+
+/* Takes over `text`, and gives "" for NULL. */
+static const char *keep(SourceMap *map, char *text)
+{
+    g_autofree char *owned = text;
+    return owned ? g_string_chunk_insert_const(map->strings, owned) : "";
+}
+
+static const char *name_of(SourceMap *map, Dwarf_Die *function)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Die origin;
+    if (!dwarf_formref_die(dwarf_attr(function, DW_AT_abstract_origin, &attribute), &origin))
+        origin = *function;
+    if (!g_hash_table_contains(map->names, origin.addr))
+        g_hash_table_insert(map->names, origin.addr,
+                            (char *)keep(map, source_names_function(&origin)));
+    return g_hash_table_lookup(map->names, origin.addr);
+}
+
+static const char *file_of(SourceMap *map, Dwarf_Die *entry, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    return keep(map, source_names_file(dwarf_attr_integrate(entry, name, &attribute)));
+}
+
+static NamedFrame *innermost(GArray *frames)
+{
+    return &g_array_index(frames, NamedFrame, frames->len - 1);
+}
+
+static void describe_function(SourceMap *map, Dwarf_Die *function, NamedFrame *frame)
+{
+    frame->function_file = file_of(map, function, DW_AT_decl_file);
+    Dwarf_Addr base = 0;
+    Dwarf_Addr start = 0;
+    Dwarf_Addr end = 0;
+    if (frame->source == NAMED_BY_SYMBOL || !*name_of(map, function) ||
+        dwarf_ranges(function, 0, &base, &start, &end) <= 0)
+        return;
+    frame->name = name_of(map, function);
+    frame->source = NAMED_BY_SYMBOL;
+    frame->function_start = start;
+}
+
+/* Returns whether the last frame is the innermost, to which the line table applies. */
+static bool add_calls(SourceMap *map, Dwarf_Die scope, uint64_t address, bool wanted,
+                      GArray *frames)
+{
+    while (enter_call(&scope, address)) {
+        Dwarf_Attribute attribute;
+        Dwarf_Word line = 0;
+        dwarf_formudata(dwarf_attr(&scope, DW_AT_call_line, &attribute), &line);
+        innermost(frames)->file = file_of(map, &scope, DW_AT_call_file);
+        innermost(frames)->line = (uint32_t)line;
+        if (!wanted || frames->len == MAX_FRAMES || !*name_of(map, &scope))
+            return false;
+        const NamedFrame frame = {.name = name_of(map, &scope),
+                                  .source = NAMED_BY_SYMBOL,
+                                  .function_file = file_of(map, &scope, DW_AT_decl_file),
+                                  .flags = FRAME_INLINED,
+                                  .instance = dwarf_dieoffset(&scope),
+                                  .file = ""};
+        g_array_append_val(frames, frame);
+    }
+    return true;
+}
+
+static void add_line(SourceMap *map, Dwarf_Die *unit, uint64_t address, NamedFrame *frame)
+{
+    Dwarf_Line *row = dwarf_getsrc_die(unit, address);
+    const char *file = dwarf_linesrc(row, NULL, NULL);
+    int line = 0;
+    if (!file || dwarf_lineno(row, &line) != 0 || line <= 0)
+        return;
+    frame->file = keep(map, source_names_path(unit, file));
+    frame->line = (uint32_t)line;
+}
+
+void source_map_describe(SourceMap *map, uint64_t address, bool inlined, GArray *frames)
+{
+    Range *in_unit = range_at(map->unit_ranges, address);
+    if (!in_unit)
+        return;
+    const Unit *unit = unit_of(map, &in_unit->entry);
+    Range *in_function = range_at(unit->functions, address);
+    if (in_function)
+        describe_function(map, &in_function->entry, innermost(frames));
+    /* Without its .dwo file, a line might be that of an inlined function. */
+    const bool is_innermost = in_function
+                                  ? add_calls(map, in_function->entry, address, inlined, frames)
+                                  : dwarf_hasattr(&in_unit->entry, DW_AT_name);
+    if (is_innermost && address >= unit->discarded_until)
+        add_line(map, &in_unit->entry, address, innermost(frames));
+}

@@ -1,0 +1,14 @@
+/* What DWARF calls a function or a file. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+/* The name of a subprogram or an inlined call, spelled as by demangle_function(), or NULL. For
+ * g_free(). */
+char *source_names_function(Dwarf_Die *function);
+
+/* `file` as the line table of `unit` has it, made absolute if the unit says how. For g_free(). */
+char *source_names_path(Dwarf_Die *unit, const char *file);
+
+/* The file that DW_AT_decl_file or DW_AT_call_file stands for, likewise, or NULL. */
+char *source_names_file(Dwarf_Attribute *attribute);
