@@ -1,83 +1,81 @@
-#include "graphsh/analysis/causes.h"
-
-/* How a thread began. */
-typedef struct {
-    const Trace *trace;
-    CallId creator_call;
-    InvocationId creator; /* or NO_ID */
-    InvocationId root;    /* the outermost frame of its first whole stack, or NO_ID */
-} Birth;
+#include "graphsh/analysis/cause_finders.h"
 
 struct Causes {
     const CallTree *tree;
-    Birth *births; /* by thread */
+    /* By invocation. */
+    InvocationId *causes;
+    uint8_t *kinds, *doubts;
 };
 
-static guint creator_hash(const void *key)
+void causes_set(Causes *causes, InvocationId effect, InvocationId cause, CauseKind kind,
+                Doubt doubt)
 {
-    const Birth *birth = key;
-    return g_direct_hash(birth->trace) ^ birth->creator_call;
+    causes->causes[effect] = cause;
+    causes->kinds[effect] = (uint8_t)kind;
+    causes->doubts[effect] = (uint8_t)doubt;
 }
 
-static gboolean creator_equal(const void *left, const void *right)
+static void see_read(Causes *causes, const Channels *channels, InvocationId id)
 {
-    const Birth *a = left, *b = right;
-    return a->trace == b->trace && a->creator_call == b->creator_call;
+    uint32_t count;
+    const Delivery *first = channels_deliveries(channels, id, &count);
+    if (count > 0)
+        causes_set(causes, id, first->write, CAUSE_MESSAGE, first->doubt);
 }
 
-static bool is_whole_root(const CallTree *tree, InvocationId id)
+Causes *causes_new(const CallTree *tree, const Objects *objects, const Channels *channels)
 {
-    return tree_parent_of(tree, id) == NO_ID &&
-           !(tree_site(tree, tree_site_of(tree, id))->flags & FRAME_CUT);
-}
-
-Causes *causes_new(const CallTree *tree)
-{
-    const TreeSummary *summary = tree_summary(tree);
-    Birth *births = g_new(Birth, summary->threads);
-    g_autoptr(GHashTable) by_creator = g_hash_table_new(creator_hash, creator_equal);
-    for (TreeThreadId id = 0; id < summary->threads; id++) {
-        const TreeThread *thread = tree_thread(tree, id);
-        const Trace *trace = thread->trace;
-        CallId call = trace ? trace_thread_creator(trace, thread->trace_thread) : NO_ID;
-        births[id] = (Birth){.trace = trace, .creator_call = call, .creator = NO_ID, .root = NO_ID};
-        if (call != NO_ID && !g_hash_table_contains(by_creator, &births[id]))
-            g_hash_table_add(by_creator, &births[id]);
-    }
-    for (InvocationId id = 0; id < summary->invocations; id++) {
-        Birth *own = &births[tree_thread_of(tree, id)];
-        if (own->root == NO_ID && is_whole_root(tree, id))
-            own->root = id;
-        Birth key = {.trace = own->trace, .creator_call = tree_call_of(tree, id)};
-        Birth *begun = key.creator_call == NO_ID ? NULL : g_hash_table_lookup(by_creator, &key);
-        if (begun)
-            begun->creator = id;
-    }
-    /* One call may begin several threads: a spawned image, and those that it execs. */
-    for (TreeThreadId id = 0; id < summary->threads; id++) {
-        const Birth *first = g_hash_table_lookup(by_creator, &births[id]);
-        if (first)
-            births[id].creator = first->creator;
-    }
-
+    const uint32_t count = tree_summary(tree)->invocations;
     Causes *causes = g_new(Causes, 1);
-    *causes = (Causes){.tree = tree, .births = births};
+    *causes = (Causes){.tree = tree,
+                       .causes = g_new(InvocationId, count),
+                       .kinds = g_new0(uint8_t, count),
+                       .doubts = g_new(uint8_t, count)};
+    Lifetimes *lifetimes = lifetimes_new(tree, causes);
+    Wakeups *wakeups = wakeups_new(tree, objects, causes);
+    for (InvocationId id = 0; id < count; id++) {
+        if (tree_call_of(tree, id) == NO_ID)
+            continue;
+        const TreeCall call = tree_call(tree, id);
+        lifetimes_see(lifetimes, id, &call);
+        wakeups_see(wakeups, id, &call);
+        if (call.role == ROLE_RECEIVE)
+            see_read(causes, channels, id);
+    }
+    wakeups_finish(wakeups);
+    lifetimes_finish(lifetimes);
     return causes;
 }
 
 void causes_free(Causes *causes)
 {
-    g_free(causes->births);
+    g_free(causes->causes);
+    g_free(causes->kinds);
+    g_free(causes->doubts);
     g_free(causes);
 }
 
 bool causes_are_recorded(const Causes *causes, InvocationId id)
 {
-    return causes->births[tree_thread_of(causes->tree, id)].trace != NULL;
+    return tree_thread(causes->tree, tree_thread_of(causes->tree, id))->trace != NULL;
 }
 
-InvocationId causes_find(const Causes *causes, InvocationId effect)
+Cause causes_find(const Causes *causes, InvocationId effect)
 {
-    const Birth *birth = &causes->births[tree_thread_of(causes->tree, effect)];
-    return birth->root == effect ? birth->creator : NO_ID;
+    if (causes->kinds[effect] == CAUSE_NONE)
+        return (Cause){.cause = NO_ID};
+    return (Cause){.cause = causes->causes[effect],
+                   .kind = causes->kinds[effect],
+                   .inferred = causes->doubts[effect] != DOUBT_NONE,
+                   .doubt = causes->doubts[effect]};
+}
+
+const char *cause_kind_name(CauseKind kind)
+{
+    static const char *const names[] = {
+        [CAUSE_NONE] = "none",   [CAUSE_CREATE] = "create", [CAUSE_EXIT] = "exit",
+        [CAUSE_FORK] = "fork",   [CAUSE_SIGNAL] = "signal", [CAUSE_POST] = "post",
+        [CAUSE_FUTEX] = "futex", [CAUSE_UNLOCK] = "unlock", [CAUSE_MESSAGE] = "message",
+    };
+    return names[kind];
 }

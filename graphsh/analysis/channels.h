@@ -1,6 +1,7 @@
 /* The sockets, pipes and eventfds of everything loaded, and which write's bytes each read took. */
 #pragma once
 
+#include "graphsh/analysis/doubt.h"
 #include "graphsh/model/tree.h"
 
 typedef struct Channels Channels;
@@ -27,7 +28,9 @@ typedef struct {
 typedef struct {
     InvocationId write, read;
     uint64_t bytes;
-    bool inferred; /* the offsets are in doubt */
+    uint64_t offset; /* of the first, among those that recorded reads took from the channel */
+    bool inferred;   /* the offsets are in doubt */
+    Doubt doubt;     /* why */
 } Delivery;
 
 /* The tree outlives them. */
@@ -41,7 +44,8 @@ const End *channels_end(const Channels *channels, EndId id);
 /* The end that a call uses or, for an accept, opens; else NO_ID. Takes constant time. */
 EndId channels_end_of(const Channels *channels, InvocationId id);
 
-/* The deliveries of a read or of a write, in the order of their bytes. Sets *count. */
+/* The deliveries of a read or of a write, in the order of their bytes. Sets *count. A read
+ * with MSG_PEEK has none. An eventfd's read has one of 8 bytes for each write that it took. */
 const Delivery *channels_deliveries(const Channels *channels, InvocationId id, uint32_t *count);
 
 /* Whether a call took bytes out of a channel or put some in. */

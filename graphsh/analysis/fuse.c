@@ -27,6 +27,12 @@ static InvocationId take_candidate(Candidates *candidates, InvocationId effect)
     return id;
 }
 
+static Link link_to_cause(const Causes *causes, InvocationId effect)
+{
+    const Cause cause = causes_find(causes, effect);
+    return (Link){effect, cause.cause, cause.inferred ? LINK_INFERRED : LINK_RECORDED};
+}
+
 FuseResult fuse_graph(Graph *graph, const Bitset *from, const Bitset *to, const Causes *causes)
 {
     g_autoptr(Bitset) unused = bitset_copy(from);
@@ -43,7 +49,7 @@ FuseResult fuse_graph(Graph *graph, const Bitset *from, const Bitset *to, const 
             continue;
         taken++;
         Link link = causes_are_recorded(causes, id)
-                        ? (Link){id, causes_find(causes, id), LINK_RECORDED}
+                        ? link_to_cause(causes, id)
                         : (Link){id, take_candidate(&candidates, id), LINK_INFERRED};
         if (link.cause != NO_ID && bitset_has(from, link.cause))
             g_array_append_val(links, link);

@@ -7,7 +7,7 @@
 
 typedef enum {
     LINK_RECORDED, /* the trace names the cause */
-    LINK_INFERRED, /* paired by order alone */
+    LINK_INFERRED, /* the likeliest cause, by order, times or sizes */
 } LinkKind;
 
 /* `cause` stands in for the tree parent of `effect`. */

@@ -11,6 +11,7 @@ struct Shell {
     Variables *variables;
     Aliases *aliases;
     Causes *causes;
+    Channels *channels;
     Objects *objects;
     Holds *holds;
     Script *script;
@@ -34,6 +35,7 @@ void shell_free(Shell *shell)
     variables_free(shell->variables);
     aliases_free(shell->aliases);
     g_clear_pointer(&shell->causes, causes_free);
+    g_clear_pointer(&shell->channels, channels_free);
     g_clear_pointer(&shell->objects, objects_free);
     g_clear_pointer(&shell->holds, holds_free);
     g_free(shell);
@@ -57,8 +59,15 @@ Aliases *shell_aliases(Shell *shell)
 const Causes *shell_causes(Shell *shell)
 {
     if (!shell->causes)
-        shell->causes = causes_new(shell->tree);
+        shell->causes = causes_new(shell->tree, shell_objects(shell), shell_channels(shell));
     return shell->causes;
+}
+
+const Channels *shell_channels(Shell *shell)
+{
+    if (!shell->channels)
+        shell->channels = channels_new(shell->tree);
+    return shell->channels;
 }
 
 const Objects *shell_objects(Shell *shell)

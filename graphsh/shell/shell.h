@@ -18,9 +18,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Shell, shell_free)
 
 const CallTree *shell_tree(const Shell *shell);
 Variables *shell_variables(Shell *shell);
-const Causes *shell_causes(Shell *shell);   /* found when first asked for */
-const Objects *shell_objects(Shell *shell); /* likewise */
-const Holds *shell_holds(Shell *shell);     /* likewise */
+const Causes *shell_causes(Shell *shell);     /* found when first asked for */
+const Channels *shell_channels(Shell *shell); /* likewise */
+const Objects *shell_objects(Shell *shell);   /* likewise */
+const Holds *shell_holds(Shell *shell);       /* likewise */
 Aliases *shell_aliases(Shell *shell);
 
 /* The innermost script that is running, or NULL. script.c keeps it. */

@@ -1,0 +1,141 @@
+#include "graphsh/analysis/channels.h"
+
+#include "graphsh/traffic/traffic.h"
+
+#include <sys/socket.h>
+
+/* A call on an end. */
+typedef struct {
+    EndId end;
+    uint32_t first, count; /* of its deliveries */
+} Use;
+
+struct Channels {
+    uint32_t *use_of; /* by invocation: an index of `uses`, where 0 is for those with no end */
+    GArray *uses, *ends, *deliveries;
+};
+
+static Use *use_of(const Channels *channels, InvocationId id)
+{
+    return &g_array_index(channels->uses, Use, channels->use_of[id]);
+}
+
+static void add_calls(Channels *channels, const CallTree *tree, Traffic *traffic)
+{
+    const TreeSummary *summary = tree_summary(tree);
+    g_autofree uint32_t *inputs = g_new(uint32_t, summary->threads);
+    for (TreeThreadId id = 0; id < summary->threads; id++) {
+        const TreeThread *thread = tree_thread(tree, id);
+        inputs[id] =
+            thread->trace ? traffic_add_trace(traffic, thread->trace, thread->origin_ns) : NO_ID;
+    }
+    for (InvocationId id = 0; id < summary->invocations; id++) {
+        const CallId call_id = tree_call_of(tree, id);
+        if (call_id == NO_ID)
+            continue;
+        const TreeThreadId thread = tree_thread_of(tree, id);
+        const TraceCall call = trace_call(tree_thread(tree, thread)->trace, call_id);
+        const Use use = {.end = traffic_add_call(traffic, inputs[thread], &call, id)};
+        if (use.end != NO_ID)
+            channels->use_of[id] = g_array_append_val(channels->uses, use)->len - 1;
+    }
+}
+
+static void extend(Use *use, uint32_t index)
+{
+    if (use->count++ == 0)
+        use->first = index;
+}
+
+static int compare_writes(const void *left, const void *right)
+{
+    const Delivery *a = left, *b = right;
+    return (a->write > b->write) - (a->write < b->write);
+}
+
+/* A batch of datagrams may be read among those of others. It then gets copies that are adjacent. */
+static void gather_scattered(Channels *channels, GHashTable *scattered)
+{
+    GArray *deliveries = channels->deliveries;
+    g_autoptr(GArray) copies = g_array_new(false, false, sizeof(Delivery));
+    for (uint32_t i = 0; i < deliveries->len; i++) {
+        const Delivery *delivery = &g_array_index(deliveries, Delivery, i);
+        if (g_hash_table_contains(scattered, use_of(channels, delivery->write))) {
+            g_array_append_vals(copies, delivery, 1);
+            use_of(channels, delivery->write)->count = 0;
+        }
+    }
+    g_array_sort(copies, compare_writes);
+    for (uint32_t i = 0; i < copies->len; i++)
+        extend(use_of(channels, g_array_index(copies, Delivery, i).write), deliveries->len + i);
+    g_array_append_vals(deliveries, copies->data, copies->len);
+}
+
+static void index_deliveries(Channels *channels)
+{
+    g_autoptr(GHashTable) scattered = g_hash_table_new(NULL, NULL);
+    for (uint32_t i = 0; i < channels->deliveries->len; i++) {
+        const Delivery *delivery = &g_array_index(channels->deliveries, Delivery, i);
+        Use *write = use_of(channels, delivery->write);
+        extend(use_of(channels, delivery->read), i);
+        extend(write, i);
+        if (write->first + write->count != i + 1)
+            g_hash_table_add(scattered, write);
+    }
+    if (g_hash_table_size(scattered) > 0)
+        gather_scattered(channels, scattered);
+}
+
+Channels *channels_new(const CallTree *tree)
+{
+    Channels *channels = g_new(Channels, 1);
+    *channels = (Channels){.use_of = g_new0(uint32_t, tree_summary(tree)->invocations),
+                           .uses = g_array_new(false, false, sizeof(Use)),
+                           .ends = g_array_new(false, false, sizeof(End)),
+                           .deliveries = g_array_new(false, false, sizeof(Delivery))};
+    const Use none = {.end = NO_ID};
+    g_array_append_val(channels->uses, none);
+    g_autoptr(Traffic) traffic = traffic_new();
+    add_calls(channels, tree, traffic);
+    traffic_finish(traffic, channels->ends, channels->deliveries);
+    index_deliveries(channels);
+    return channels;
+}
+
+void channels_free(Channels *channels)
+{
+    g_free(channels->use_of);
+    g_array_unref(channels->uses);
+    g_array_unref(channels->ends);
+    g_array_unref(channels->deliveries);
+    g_free(channels);
+}
+
+uint32_t channels_count(const Channels *channels)
+{
+    return channels->ends->len;
+}
+
+const End *channels_end(const Channels *channels, EndId id)
+{
+    return &g_array_index(channels->ends, End, id);
+}
+
+EndId channels_end_of(const Channels *channels, InvocationId id)
+{
+    return use_of(channels, id)->end;
+}
+
+const Delivery *channels_deliveries(const Channels *channels, InvocationId id, uint32_t *count)
+{
+    const Use *use = use_of(channels, id);
+    *count = use->count;
+    return use->count ? &g_array_index(channels->deliveries, Delivery, use->first) : NULL;
+}
+
+bool call_moves_bytes(const TreeCall *call)
+{
+    return call->result > 0 &&
+           (call->role == ROLE_SEND ||
+            (call->role == ROLE_RECEIVE && !(call->argument & (MSG_PEEK | MSG_ERRQUEUE))));
+}

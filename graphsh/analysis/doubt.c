@@ -1,0 +1,25 @@
+#include "graphsh/analysis/doubt.h"
+
+static const char *const texts[DOUBT_COUNT] = {
+    [DOUBT_NONE] = "",
+    [DOUBT_GAP] = "events were lost in recording",
+    [DOUBT_LATE_START] = "the channel's opening was not recorded, so times and sizes were matched",
+    [DOUBT_UNTRACED_WRITER] = "some bytes came from writes that were not recorded",
+    [DOUBT_UNTRACED_READER] = "some bytes went to reads that were not recorded",
+    [DOUBT_URGENT_DATA] = "urgent data may have left the stream",
+    [DOUBT_PEER] = "several connections fit, and they were paired by order and time",
+    [DOUBT_WRITERS] = "several writes ran at once",
+    [DOUBT_READERS] = "several reads ran at once",
+    [DOUBT_DATAGRAMS] = "the datagrams sent and received differ, so times and sizes were matched",
+    [DOUBT_COUNTER_RACE] = "the write overlapped a read, and may have gone to another",
+    [DOUBT_COUNTER_VALUE] = "the eventfd is a semaphore, or held a count from no recorded write",
+    [DOUBT_WAKERS] = "several wake-ups could have ended the wait",
+    [DOUBT_WAITERS] = "more waits ended than were woken, so one woke spuriously",
+    [DOUBT_EARLY_WAKE] = "the wake-up began before the wait, and may have been still under way",
+    [DOUBT_NO_WAIT] = "the semaphore was not empty, so posts and waits were paired by order",
+};
+
+const char *doubt_text(Doubt doubt)
+{
+    return texts[doubt];
+}

@@ -1,0 +1,182 @@
+#include "collector/trace/id_table.h"
+#include "graphsh/analysis/cause_finders.h"
+
+#include <sys/wait.h>
+
+typedef struct {
+    InvocationId root;          /* the outermost frame of its first whole stack, or NO_ID */
+    InvocationId exit;          /* its pthread_exit, or NO_ID */
+    uint64_t first_ns, last_ns; /* when its first and last calls began */
+    TreeThreadId former;        /* the thread that had its pthread_t before, or NO_ID */
+    bool seen, joined;
+} Lifetime;
+
+typedef struct {
+    InvocationId id;
+    uint64_t end_ns;
+} Awaiter;
+
+struct Lifetimes {
+    const CallTree *tree;
+    Causes *causes;
+    Lifetime *threads;
+    GHashTable *creators; /* InvocationId by trace and CallId */
+    GArray *awaiters;     /* joins and waits that succeeded */
+};
+
+Lifetimes *lifetimes_new(const CallTree *tree, Causes *causes)
+{
+    Lifetimes *lifetimes = g_new(Lifetimes, 1);
+    *lifetimes = (Lifetimes){.tree = tree,
+                             .causes = causes,
+                             .threads = g_new0(Lifetime, tree_summary(tree)->threads),
+                             .creators = id_table_new(),
+                             .awaiters = g_array_new(false, false, sizeof(Awaiter))};
+    return lifetimes;
+}
+
+static InvocationId whole_root_of(const CallTree *tree, InvocationId id)
+{
+    while (tree_parent_of(tree, id) != NO_ID)
+        id = tree_parent_of(tree, id);
+    return tree_site(tree, tree_site_of(tree, id))->flags & FRAME_CUT ? NO_ID : id;
+}
+
+static bool saw_an_end(const TreeCall *call)
+{
+    const int status = (int)call->output;
+    if (call->role == ROLE_WAIT_CHILD)
+        return call->result > 0 && !WIFSTOPPED(status) && !WIFCONTINUED(status);
+    return call->role == ROLE_THREAD_JOIN && (call->flags & CALL_RETURNED) && call->result == 0;
+}
+
+void lifetimes_see(Lifetimes *lifetimes, InvocationId id, const TreeCall *call)
+{
+    const CallTree *tree = lifetimes->tree;
+    const TreeThreadId thread = tree_thread_of(tree, id);
+    Lifetime *own = &lifetimes->threads[thread];
+    if (!own->seen)
+        *own = (Lifetime){.root = NO_ID, .exit = NO_ID, .first_ns = call->start_ns, .seen = true};
+    if (own->root == NO_ID)
+        own->root = whole_root_of(tree, id);
+    own->last_ns = call->start_ns;
+    if (call->role == ROLE_THREAD_EXIT) {
+        own->exit = id;
+    } else if (call->role == ROLE_THREAD_CREATE ||
+               (call->role >= ROLE_FORK && call->role <= ROLE_SPAWN)) {
+        id_table_set(lifetimes->creators, (uintptr_t)tree_thread(tree, thread)->trace,
+                     tree_call_of(tree, id), id);
+    } else if (saw_an_end(call)) {
+        const Awaiter awaiter = {id, call->end_ns};
+        g_array_append_val(lifetimes->awaiters, awaiter);
+    }
+}
+
+static InvocationId creator_of(const Lifetimes *lifetimes, TreeThreadId id)
+{
+    const TreeThread *thread = tree_thread(lifetimes->tree, id);
+    return id_table_get(lifetimes->creators, (uintptr_t)thread->trace,
+                        trace_thread_creator(thread->trace, thread->trace_thread));
+}
+
+static void link_beginnings(const Lifetimes *lifetimes)
+{
+    const CallTree *tree = lifetimes->tree;
+    for (TreeThreadId id = 0; id < tree_summary(tree)->threads; id++) {
+        const Lifetime *own = &lifetimes->threads[id];
+        const InvocationId creator = own->seen ? creator_of(lifetimes, id) : NO_ID;
+        if (creator == NO_ID || own->root == NO_ID)
+            continue;
+        const bool is_thread = tree_call(tree, creator).role == ROLE_THREAD_CREATE;
+        causes_set(lifetimes->causes, own->root, creator, is_thread ? CAUSE_CREATE : CAUSE_FORK,
+                   DOUBT_NONE);
+    }
+}
+
+/* Names are given again once they are free, so each leads to its latest bearer. */
+typedef struct {
+    GHashTable *by_handle; /* by process image and pthread_t */
+    GHashTable *by_pid;    /* main threads, by trace and pid */
+} Names;
+
+static uint64_t image_key(const TreeThread *thread)
+{
+    const ProcessId process = trace_thread(thread->trace, thread->trace_thread)->process;
+    return (uintptr_t)trace_process(thread->trace, process);
+}
+
+static void name_thread(const Lifetimes *lifetimes, const Names *names, TreeThreadId id)
+{
+    const TreeThread *thread = tree_thread(lifetimes->tree, id);
+    const uint64_t handle = trace_thread(thread->trace, thread->trace_thread)->handle;
+    lifetimes->threads[id].former = id_table_get(names->by_handle, image_key(thread), handle);
+    id_table_set(names->by_handle, image_key(thread), handle, id);
+    if (thread->tid == thread->pid)
+        id_table_set(names->by_pid, (uintptr_t)thread->trace, thread->pid, id);
+}
+
+/* A join frees the pthread_t before it returns, so by then a newer thread may bear it. */
+static TreeThreadId find_joined(const Lifetimes *lifetimes, const Names *names,
+                                const TreeThread *joiner, const TreeCall *join)
+{
+    const TreeThreadId id = id_table_get(names->by_handle, image_key(joiner), join->object);
+    if (id == NO_ID)
+        return NO_ID;
+    const Lifetime *latest = &lifetimes->threads[id];
+    const InvocationId creator = creator_of(lifetimes, id);
+    const bool is_newer =
+        latest->last_ns > join->end_ns ||
+        (creator != NO_ID && tree_call(lifetimes->tree, creator).start_ns > join->start_ns);
+    return is_newer ? latest->former : id;
+}
+
+static void link_end(const Lifetimes *lifetimes, const Names *names, InvocationId id)
+{
+    const TreeCall call = tree_call(lifetimes->tree, id);
+    const TreeThreadId own = tree_thread_of(lifetimes->tree, id);
+    const TreeThread *thread = tree_thread(lifetimes->tree, own);
+    const bool is_join = call.role == ROLE_THREAD_JOIN;
+    const TreeThreadId ended =
+        is_join ? find_joined(lifetimes, names, thread, &call)
+                : id_table_get(names->by_pid, (uintptr_t)thread->trace, (uint64_t)call.result);
+    if (ended == NO_ID || ended == own)
+        return;
+    Lifetime *lifetime = &lifetimes->threads[ended];
+    const InvocationId cause = is_join && lifetime->exit != NO_ID ? lifetime->exit : lifetime->root;
+    if (lifetime->joined || lifetime->last_ns > call.end_ns || cause == NO_ID)
+        return;
+    lifetime->joined = true;
+    causes_set(lifetimes->causes, id, cause, CAUSE_EXIT, DOUBT_NONE);
+}
+
+static int compare_awaiters(const void *left, const void *right)
+{
+    const Awaiter *a = left, *b = right;
+    return (a->end_ns > b->end_ns) - (a->end_ns < b->end_ns);
+}
+
+static void link_ends(const Lifetimes *lifetimes)
+{
+    g_autoptr(GHashTable) by_handle = id_table_new();
+    g_autoptr(GHashTable) by_pid = id_table_new();
+    const Names names = {by_handle, by_pid};
+    g_array_sort(lifetimes->awaiters, compare_awaiters);
+    const uint32_t threads = tree_summary(lifetimes->tree)->threads;
+    for (uint32_t i = 0, next = 0; i < lifetimes->awaiters->len; i++) {
+        const Awaiter *awaiter = &g_array_index(lifetimes->awaiters, Awaiter, i);
+        for (; next < threads && lifetimes->threads[next].first_ns <= awaiter->end_ns; next++)
+            if (lifetimes->threads[next].seen)
+                name_thread(lifetimes, &names, next);
+        link_end(lifetimes, &names, awaiter->id);
+    }
+}
+
+void lifetimes_finish(Lifetimes *lifetimes)
+{
+    link_beginnings(lifetimes);
+    link_ends(lifetimes);
+    g_free(lifetimes->threads);
+    g_hash_table_unref(lifetimes->creators);
+    g_array_unref(lifetimes->awaiters);
+    g_free(lifetimes);
+}

@@ -1,0 +1,233 @@
+/* Pairs the two ends of each connection. */
+#include "collector/trace/id_table.h"
+#include "graphsh/traffic/addresses.h"
+#include "graphsh/traffic/layout.h"
+
+#include <string.h>
+
+/* An end that has no peer yet. Those with equal keys may be each other's. */
+typedef struct {
+    uint64_t key[3];
+    uint64_t first_ns;
+    EndId id;
+    bool side;
+} Suitor;
+
+typedef bool Describe(const Traffic *traffic, const EndState *state, Suitor *suitor);
+/* Each side is in order of time. */
+typedef void Pair(Traffic *traffic, const Suitor *a, uint32_t a_count, const Suitor *b,
+                  uint32_t b_count);
+
+static int compare_suitors(const void *left, const void *right)
+{
+    const Suitor *a = left, *b = right;
+    const int order = memcmp(a->key, b->key, sizeof a->key);
+    if (order || a->side != b->side)
+        return order ? order : a->side - b->side;
+    return (a->first_ns > b->first_ns) - (a->first_ns < b->first_ns);
+}
+
+static void pair_groups(Traffic *traffic, Describe *describe, Pair *pair)
+{
+    g_autoptr(GArray) list = g_array_new(false, false, sizeof(Suitor));
+    for (EndId id = 0; id < traffic->ends->len; id++) {
+        const EndState *state = end_at(traffic, id);
+        Suitor suitor = {.first_ns = state->first_ns, .id = id};
+        if (state->end.peer == NO_ID && !state->listens && describe(traffic, state, &suitor))
+            g_array_append_val(list, suitor);
+    }
+    g_array_sort(list, compare_suitors);
+    const Suitor *all = (const Suitor *)list->data;
+    for (uint32_t first = 0, end = 0; first < list->len; first = end) {
+        uint32_t middle = first;
+        for (; end < list->len && memcmp(all[end].key, all[first].key, sizeof all->key) == 0; end++)
+            middle += !all[end].side;
+        if (first < middle && middle < end)
+            pair(traffic, all + first, middle - first, all + middle, end - middle);
+    }
+}
+
+static void join(Traffic *traffic, EndId a, EndId b, bool sure)
+{
+    end_at(traffic, a)->end.peer = b;
+    end_at(traffic, b)->end.peer = a;
+    if (!sure)
+        end_at(traffic, a)->doubt = end_at(traffic, b)->doubt = DOUBT_PEER;
+}
+
+/* Of two ends on one clock: whether the first belongs to an earlier connection than the second. */
+static bool is_before(const Traffic *traffic, const EndState *a, const EndState *b)
+{
+    if (b->end.opening == OPENED_BY_CONNECT && b->end.opened_by != NO_ID)
+        return a->first_ns < b->first_ns;
+    return b->end.opened_by != NO_ID && a->last_ns < input_at(traffic, b->input)->origin_ns &&
+           trace_process(input_at(traffic, b->input)->trace, 0)->origin != ORIGIN_ATTACH;
+}
+
+static bool can_pair(const EndState *a, const EndState *b)
+{
+    return a->end.opening == OPENED_UNSEEN || a->end.opening != b->end.opening;
+}
+
+/* A pair of ports serves one connection at a time. If one side has more, the others' peers were
+ * not traced, and the latest that fits is the one. */
+static void pair_by_time(Traffic *traffic, const Suitor *a, uint32_t a_count, const Suitor *b,
+                         uint32_t b_count)
+{
+    for (uint32_t i = 0, j = 0; i < a_count && j < b_count;) {
+        const EndState *left = end_at(traffic, a[i].id), *right = end_at(traffic, b[j].id);
+        const bool more_left = a_count - i > b_count - j, more_right = b_count - j > a_count - i;
+        if (is_before(traffic, left, right) || (more_left && a[i + 1].first_ns <= b[j].first_ns)) {
+            i++;
+        } else if (is_before(traffic, right, left) ||
+                   (more_right && b[j + 1].first_ns <= a[i].first_ns)) {
+            j++;
+        } else {
+            if (can_pair(left, right))
+                join(traffic, a[i].id, b[j].id, true);
+            i++, j++;
+        }
+    }
+}
+
+static uint64_t distance_ns(const Suitor *a, const Suitor *b)
+{
+    return MAX(a->first_ns, b->first_ns) - MIN(a->first_ns, b->first_ns);
+}
+
+/* Order needs no common clock, so time decides only which ends of the longer side are left out. */
+static void pair_across_hosts(Traffic *traffic, const Suitor *a, uint32_t a_count, const Suitor *b,
+                              uint32_t b_count)
+{
+    const bool a_is_short = a_count <= b_count;
+    const Suitor *few = a_is_short ? a : b, *many = a_is_short ? b : a;
+    const uint32_t count = MIN(a_count, b_count), spare = MAX(a_count, b_count) - count;
+    bool sure = spare == 0;
+    for (uint32_t i = 1; i < count && sure; i++)
+        sure = end_at(traffic, a[i].id)->host == end_at(traffic, a->id)->host &&
+               end_at(traffic, b[i].id)->host == end_at(traffic, b->id)->host;
+    for (uint32_t i = 0, j = 0; i < count; i++, j++) {
+        while (j - i < spare && distance_ns(&few[i], &many[j + 1]) < distance_ns(&few[i], &many[j]))
+            j++;
+        const EndState *left = end_at(traffic, few[i].id), *right = end_at(traffic, many[j].id);
+        if (left->host != right->host && can_pair(left, right))
+            join(traffic, few[i].id, many[j].id, sure);
+    }
+}
+
+/* A listener hands out its connections in the order that they were made. */
+static void pair_by_order(Traffic *traffic, const Suitor *connects, uint32_t connect_count,
+                          const Suitor *accepts, uint32_t accept_count)
+{
+    for (uint32_t i = 0, j = 0; i < connect_count && j < accept_count; j++) {
+        if (connects[i].first_ns > accepts[j].first_ns)
+            continue;
+        const bool alone = i + 1 == connect_count || connects[i + 1].first_ns > accepts[j].first_ns;
+        const bool first = j == 0 || accepts[j - 1].first_ns < connects[i].first_ns;
+        join(traffic, connects[i++].id, accepts[j].id, alone && first);
+    }
+}
+
+static bool describe_ports(const Traffic *traffic, const EndState *state, Suitor *suitor)
+{
+    const char *local = state->end.local, *remote = state->end.remote;
+    if (state->end.kind != CHANNEL_TCP || remote[0] == '\0')
+        return false;
+    /* A connect to 0.0.0.0 that was still in progress is known only as the program spelled it. */
+    g_autofree char *meant = address_is_wildcard(remote)
+                                 ? g_strdup_printf("%.*s%s", (int)(address_port(local) - local),
+                                                   local, address_port(remote))
+                                 : NULL;
+    const uint64_t own = text_key(traffic, local), other = text_key(traffic, meant ?: remote);
+    suitor->side = own > other;
+    suitor->key[0] = MIN(own, other);
+    suitor->key[1] = MAX(own, other);
+    return true;
+}
+
+static bool describe_on_host(const Traffic *traffic, const EndState *state, Suitor *suitor)
+{
+    suitor->key[2] = state->host;
+    return describe_ports(traffic, state, suitor);
+}
+
+static bool describe_abroad(const Traffic *traffic, const EndState *state, Suitor *suitor)
+{
+    return !address_is_local(state->end.remote) &&
+           !address_same_interface(state->end.local, state->end.remote) &&
+           describe_ports(traffic, state, suitor);
+}
+
+/* The kernel names no peer before it is accepted or after it has closed, but it keeps the pid. */
+static bool describe_path(const Traffic *traffic, const EndState *state, Suitor *suitor)
+{
+    const End *end = &state->end;
+    if ((end->kind != CHANNEL_UNIX_STREAM && end->kind != CHANNEL_UNIX_DATAGRAM) ||
+        state->peer_identity || end->opened_by == NO_ID)
+        return false;
+    suitor->side = end->opening == OPENED_BY_ACCEPT;
+    suitor->key[0] = host_key(state->host, end->kind);
+    suitor->key[1] = text_key(traffic, suitor->side ? end->local : end->remote);
+    suitor->key[2] = suitor->side ? state->peer_pid : state->pid;
+    return true;
+}
+
+static void pair_by_identity(Traffic *traffic)
+{
+    for (EndId id = 0; id < traffic->ends->len; id++) {
+        const EndState *state = end_at(traffic, id);
+        if (state->end.peer != NO_ID || !state->peer_identity)
+            continue;
+        const EndId peer = id_table_get(
+            traffic->by_identity, host_key(state->host, state->end.kind), state->peer_identity);
+        if (peer == NO_ID || end_at(traffic, peer)->end.peer != NO_ID)
+            continue;
+        /* Many datagram sockets may be connected to one that is connected to none. */
+        if (!is_datagram(state->end.kind) || state->end.opening == OPENED_BY_ACCEPT ||
+            end_at(traffic, peer)->peer_identity)
+            join(traffic, id, peer, true);
+    }
+}
+
+static uint64_t listening_key(const Traffic *traffic, const End *end)
+{
+    return text_key(traffic, end->kind == CHANNEL_TCP ? address_port(end->local) : end->local);
+}
+
+/* Which side a connection is, where its opening came before the recording. */
+static void find_accepted(Traffic *traffic)
+{
+    g_autoptr(GHashTable) listeners = id_table_new();
+    for (EndId id = 0; id < traffic->ends->len; id++) {
+        const EndState *state = end_at(traffic, id);
+        if (state->listens || state->end.opening == OPENED_BY_ACCEPT)
+            id_table_set(listeners, host_key(state->host, state->end.kind),
+                         listening_key(traffic, &state->end), id);
+    }
+    for (EndId id = 0; id < traffic->ends->len; id++) {
+        EndState *state = end_at(traffic, id);
+        End *end = &state->end;
+        if (end->opening != OPENED_UNSEEN || state->listens || state->created || !end->local[0])
+            continue;
+        /* Only an accepted Unix stream has a path of its own and a peer without one. */
+        if ((end->kind == CHANNEL_UNIX_STREAM && end->remote[0] == '\0' && state->peer_pid) ||
+            id_table_get(listeners, host_key(state->host, end->kind),
+                         listening_key(traffic, end)) != NO_ID)
+            end->opening = OPENED_BY_ACCEPT;
+    }
+}
+
+void connections_pair(Traffic *traffic)
+{
+    find_accepted(traffic);
+    pair_by_identity(traffic);
+    pair_groups(traffic, describe_path, pair_by_order);
+    pair_groups(traffic, describe_on_host, pair_by_time);
+    if (traffic->inputs->len > 1)
+        pair_groups(traffic, describe_abroad, pair_across_hosts);
+    for (EndId id = 0; id < traffic->ends->len; id++) {
+        EndState *state = end_at(traffic, id);
+        if (state->end.kind != CHANNEL_PIPE)
+            state->outbox = state->end.peer;
+    }
+}

@@ -1,0 +1,75 @@
+/* Matches the reads of an eventfd to its writes. A read takes every write before it, and needs at
+ * least one; in semaphore mode, which no trace shows, it takes just one. */
+#include "graphsh/traffic/layout.h"
+
+/* Counts of writes, from the first. */
+typedef struct {
+    uint32_t done;  /* returned before the read began */
+    uint32_t begun; /* began before it returned */
+    uint32_t taken; /* by it and the reads before it */
+} Tally;
+
+static void count_writes(const Flow *flow, Tally *tallies)
+{
+    uint32_t done = 0, begun = 0;
+    for (uint32_t r = 0; r < flow->read_count; r++) {
+        while (done < flow->write_count && flow->writes[done].end_ns <= flow->reads[r].start_ns)
+            done++;
+        while (begun < flow->write_count && flow->writes[begun].start_ns <= flow->reads[r].end_ns)
+            begun++;
+        tallies[r] = (Tally){.done = MIN(done, begun), .begun = begun};
+    }
+}
+
+/* Each read takes all that it can without starving a later one. Returns whether each got some. A
+ * first read may live on the initial value. */
+static bool share_out(const Flow *flow, Tally *tallies)
+{
+    uint32_t spare = UINT32_MAX;
+    for (uint32_t r = flow->read_count; r-- > 0;) {
+        tallies[r].taken = MAX(tallies[r].done, MIN(tallies[r].begun, spare));
+        spare = tallies[r].taken ? tallies[r].taken - 1 : 0;
+    }
+    bool fed = true;
+    for (uint32_t r = 0, before = 0; r < flow->read_count; before = tallies[r++].taken) {
+        tallies[r].taken = MAX(tallies[r].taken, MIN(before + 1, tallies[r].begun));
+        fed &= r == 0 || tallies[r].taken > before || flow->reads[r].end_ns >= flow->gap_ns;
+    }
+    return fed;
+}
+
+static void share_singly(const Flow *flow, Tally *tallies)
+{
+    for (uint32_t r = 0; r < flow->read_count; r++)
+        if (tallies[r].begun <= r)
+            return;
+    for (uint32_t r = 0; r < flow->read_count; r++)
+        tallies[r].taken = r + 1;
+}
+
+void counters_match(Flow *flow)
+{
+    g_autofree Tally *tallies = g_new0(Tally, flow->read_count);
+    count_writes(flow, tallies);
+    const bool fed = share_out(flow, tallies);
+    if (!fed)
+        share_singly(flow, tallies);
+    bool settled = true; /* no earlier read can have taken other writes than it was given */
+    for (uint32_t r = 0, w = 0; r < flow->read_count; r++) {
+        const Transfer *read = &flow->reads[r];
+        const Tally *tally = &tallies[r];
+        const bool raced =
+            r + 1 < flow->read_count && read[1].start_ns < read->end_ns && tally->begun > w + 1;
+        const bool only = settled && tally->begun == w + 1;
+        const uint32_t first_fresh = r == 0 || settled ? 0 : tally[-1].begun;
+        bool all_sure = true;
+        for (; w < tally->taken; w++) {
+            const Transfer *write = &flow->writes[w];
+            const bool sure = only || (w >= first_fresh && write->end_ns <= read->start_ns);
+            Doubt doubt = raced ? DOUBT_READERS : sure ? DOUBT_NONE : DOUBT_COUNTER_RACE;
+            all_sure &= !doubt;
+            flow_deliver(flow, write, read, sizeof(uint64_t), fed ? doubt : DOUBT_COUNTER_VALUE);
+        }
+        settled = all_sure && tally->taken == tally->begun;
+    }
+}

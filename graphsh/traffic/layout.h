@@ -1,0 +1,106 @@
+/* What the files of this folder share. Times are on the clock of the origins given. */
+#pragma once
+
+#include "graphsh/analysis/gaps.h"
+#include "graphsh/traffic/traffic.h"
+
+typedef struct {
+    const Trace *trace;
+    uint32_t host; /* the number of the first trace from it */
+    uint64_t origin_ns, end_ns;
+    Gaps *gaps;
+    EndId *ends; /* by descriptor; NO_ID until it is used */
+} Input;
+
+typedef struct {
+    End end;
+    uint32_t input, host, pid; /* of its first user */
+    uint64_t peer_identity;
+    uint32_t peer_pid;
+    uint64_t first_ns; /* when its first call began or, if it was accepted, that returned */
+    uint64_t last_ns;
+    EndId socket; /* itself, or the datagram socket that it is one address of */
+    EndId inbox;  /* the flow that its reads take from */
+    EndId outbox; /* the flow that its writes go to, or NO_ID */
+    bool created; /* a recorded call made it */
+    bool listens;
+    bool reads_unnamed; /* it took a datagram without learning from whom */
+    Doubt doubt;        /* of all that passes through it */
+} EndState;
+
+typedef enum {
+    TRANSFER_WRITE,
+    TRANSFER_READ,
+    TRANSFER_EMPTY, /* a read that found nothing: EAGAIN, or the end of the stream */
+} TransferKind;
+
+typedef struct {
+    uint64_t start_ns, end_ns; /* a write that never returned ends at UINT64_MAX */
+    uint32_t bytes, messages;
+    uint32_t id;
+    EndId end;
+    uint32_t input;
+    uint8_t kind;  /* TransferKind */
+    uint8_t doubt; /* of its place among the others of its kind */
+} Transfer;
+
+struct Traffic {
+    GArray *inputs, *ends, *transfers;
+    GHashTable *by_identity; /* the latest EndId by host and kind, and identity */
+    GHashTable *by_address;  /* EndId by datagram socket and interned address */
+    GStringChunk *strings;
+};
+
+/* One direction of a channel. */
+typedef struct {
+    const Traffic *traffic;
+    Transfer *writes;        /* by start */
+    Transfer *reads;         /* by end */
+    const Transfer *empties; /* by end */
+    uint32_t write_count, read_count, empty_count;
+    bool one_clock;
+    Doubt doubt;     /* of the whole, before anything is matched */
+    uint64_t gap_ns; /* when events were first lost in its life, or UINT64_MAX */
+    GArray *deliveries;
+    uint64_t delivered; /* bytes, so far */
+} Flow;
+
+static inline EndState *end_at(const Traffic *traffic, EndId id)
+{
+    return &g_array_index(traffic->ends, EndState, id);
+}
+
+static inline Input *input_at(const Traffic *traffic, uint32_t index)
+{
+    return &g_array_index(traffic->inputs, Input, index);
+}
+
+static inline bool is_datagram(ChannelKind kind)
+{
+    return kind == CHANNEL_UDP || kind == CHANNEL_UNIX_DATAGRAM;
+}
+
+/* Equal texts give equal numbers. */
+static inline uint64_t text_key(const Traffic *traffic, const char *text)
+{
+    return (uintptr_t)g_string_chunk_insert_const(traffic->strings, text);
+}
+
+static inline uint64_t host_key(uint32_t host, ChannelKind kind)
+{
+    return (uint64_t)host << 8 | kind;
+}
+
+/* These set each end's peer, inbox and outbox. */
+void connections_pair(Traffic *traffic);
+void datagrams_route(Traffic *traffic);
+
+void flows_match(Traffic *traffic, GArray *deliveries);
+void flow_deliver(Flow *flow, const Transfer *write, const Transfer *read, uint64_t bytes,
+                  Doubt doubt);
+/* Marks the transfers whose order among concurrent ones nothing decides. */
+void flow_mark_races(Flow *flow, bool by_message);
+
+void streams_match(Flow *flow);
+void datagrams_match(Flow *flow);
+void counters_match(Flow *flow);

@@ -1,0 +1,152 @@
+/* Matches the reads of a byte stream to its writes. */
+#include "graphsh/traffic/layout.h"
+
+/* A place among the writes. */
+typedef struct {
+    uint32_t index;
+    uint64_t used;   /* of that write */
+    uint64_t offset; /* in the stream */
+} Place;
+
+/* A write that never returned has no size, but if it is the last, what else was read is its. */
+static void size_last_write(Flow *flow)
+{
+    Transfer *last = &flow->writes[flow->write_count - 1];
+    if (last->end_ns != UINT64_MAX)
+        return;
+    int64_t excess = 0;
+    for (uint32_t i = 0; i < flow->read_count; i++)
+        excess += flow->reads[i].bytes;
+    for (uint32_t i = 0; i < flow->write_count; i++)
+        excess -= flow->writes[i].bytes;
+    last->bytes = (uint32_t)CLAMP(excess, 0, UINT32_MAX);
+}
+
+static uint64_t writers_recorded_until(const Flow *flow)
+{
+    return input_at(flow->traffic, flow->writes[flow->write_count - 1].input)->end_ns;
+}
+
+/* Whether bytes were read before they can have been written, as stdio's writes cause. */
+static bool has_untraced_writer(const Flow *flow)
+{
+    const uint64_t until_ns = MIN(flow->gap_ns, writers_recorded_until(flow));
+    uint64_t written = 0, taken = 0;
+    for (uint32_t r = 0, w = 0; r < flow->read_count && flow->reads[r].end_ns < until_ns; r++) {
+        for (; w < flow->write_count &&
+               (!flow->one_clock || flow->writes[w].start_ns <= flow->reads[r].end_ns);
+             w++)
+            written += flow->writes[w].bytes;
+        taken += flow->reads[r].bytes;
+        if (taken > written)
+            return true;
+    }
+    return false;
+}
+
+/* Whether the channel was found empty with bytes unaccounted for. TCP may have them in flight. */
+static bool has_untraced_reader(const Flow *flow)
+{
+    if (end_at(flow->traffic, flow->reads->end)->end.kind == CHANNEL_TCP)
+        return false;
+    g_autofree uint64_t *begun_ns = g_new(uint64_t, flow->empty_count ? flow->read_count : 0);
+    for (uint32_t r = flow->empty_count ? flow->read_count : 0; r-- > 0;)
+        begun_ns[r] =
+            MIN(flow->reads[r].start_ns, r + 1 < flow->read_count ? begun_ns[r + 1] : UINT64_MAX);
+    uint64_t written = 0, taken = 0;
+    for (uint32_t e = 0, w = 0, r = 0; e < flow->empty_count; e++) {
+        const Transfer *empty = &flow->empties[e];
+        for (; w < flow->write_count && flow->writes[w].end_ns < empty->start_ns; w++)
+            written += flow->writes[w].bytes;
+        for (; r < flow->read_count && begun_ns[r] <= empty->end_ns; r++)
+            taken += flow->reads[r].bytes;
+        if (written > taken && empty->end_ns < flow->gap_ns)
+            return true;
+    }
+    return false;
+}
+
+/* Gives a read the next bytes of the writes that began by `until_ns`. */
+static void take(Flow *flow, Place *place, const Transfer *read, uint64_t until_ns, Doubt doubt)
+{
+    uint64_t wanted = read->bytes;
+    while (wanted > 0 && place->index < flow->write_count &&
+           flow->writes[place->index].start_ns <= until_ns) {
+        const Transfer *write = &flow->writes[place->index];
+        const uint64_t bytes = MIN(wanted, write->bytes - place->used);
+        if (bytes > 0)
+            flow_deliver(flow, write, read, bytes, doubt ?: write->doubt ?: read->doubt);
+        wanted -= bytes;
+        place->offset += bytes;
+        place->used += bytes;
+        if (place->used == write->bytes)
+            *place = (Place){.index = place->index + 1, .offset = place->offset};
+    }
+    flow->delivered += wanted;
+}
+
+static bool follows_gap(const Flow *flow, uint32_t r)
+{
+    const Transfer *read = &flow->reads[r];
+    return r > 0 &&
+           gaps_next(input_at(flow->traffic, read->input)->gaps, read[-1].end_ns) <= read->end_ns;
+}
+
+/* For each read from `first`, the furthest offset at which it can begin if it and the reads after
+ * it are to find their bytes written. A reader that ever catches up begins exactly there. */
+static int64_t *find_latest_offsets(const Flow *flow, uint32_t first)
+{
+    int64_t *latest = g_new(int64_t, flow->read_count), written = 0, next = INT64_MAX;
+    for (uint32_t w = 0; w < flow->write_count; w++)
+        written += flow->writes[w].bytes;
+    const uint64_t until_ns = writers_recorded_until(flow);
+    for (uint32_t r = flow->read_count, w = flow->write_count; r-- > first;) {
+        const Transfer *read = &flow->reads[r];
+        for (; w > 0 && flow->writes[w - 1].start_ns > read->end_ns; w--)
+            written -= flow->writes[w - 1].bytes;
+        latest[r] = MIN(next, written) - read->bytes;
+        const bool unseen_writes =
+            read->end_ns > until_ns ||
+            (r > 0 && gaps_next(input_at(flow->traffic, flow->writes->input)->gaps,
+                                read[-1].end_ns) <= read->end_ns);
+        next = unseen_writes || follows_gap(flow, r) ? INT64_MAX : latest[r];
+    }
+    return latest;
+}
+
+/* Without offsets: passes over the writes that unseen reads must have taken. */
+static void infer(Flow *flow, Place *place, uint32_t first, Doubt doubt)
+{
+    g_autofree int64_t *latest = find_latest_offsets(flow, first);
+    for (uint32_t r = first; r < flow->read_count; r++) {
+        const Transfer *read = &flow->reads[r];
+        const bool may_have_missed = (r == 0 && doubt == DOUBT_LATE_START) ||
+                                     doubt == DOUBT_UNTRACED_READER || follows_gap(flow, r);
+        while (may_have_missed && place->index < flow->write_count) {
+            const uint64_t end = place->offset + flow->writes[place->index].bytes - place->used;
+            if ((int64_t)end > latest[r])
+                break;
+            *place = (Place){.index = place->index + 1, .offset = end};
+        }
+        take(flow, place, read, read->end_ns, doubt);
+    }
+}
+
+void streams_match(Flow *flow)
+{
+    size_last_write(flow);
+    Doubt doubt = flow->doubt;
+    if (!doubt && has_untraced_writer(flow))
+        doubt = DOUBT_UNTRACED_WRITER;
+    if (!doubt && has_untraced_reader(flow))
+        doubt = DOUBT_UNTRACED_READER;
+    Place place = {0};
+    uint32_t r = 0;
+    if (!doubt) {
+        flow_mark_races(flow, false);
+        for (; r < flow->read_count && flow->reads[r].end_ns < flow->gap_ns; r++)
+            take(flow, &place, &flow->reads[r], UINT64_MAX, DOUBT_NONE);
+    }
+    if (r < flow->read_count)
+        infer(flow, &place, r, doubt ?: DOUBT_GAP);
+}
