@@ -4,6 +4,7 @@
 #include "collector/info.h"
 #include "collector/record.h"
 #include "collector/say.h"
+#include "collector/symbolize/symbolize.h"
 
 #include <stdio.h>
 
@@ -17,6 +18,7 @@ static const struct {
     {"daemon", daemon_main, "record whichever programs are started to join it"},
     {"ctl", ctl_main, "start, stop, mark or copy a daemon's recording"},
     {"info", info_main, "say what a trace holds"},
+    {"symbolize", symbolize_main, "add names and source lines from debug files to a trace"},
 };
 
 static void print_help(void)

@@ -3,6 +3,7 @@
 #include "collector/capture/launches.h"
 #include "collector/run.h"
 #include "collector/say.h"
+#include "collector/symbolize/symbolize.h"
 #include "collector/witness.h"
 
 #include <glib-unix.h>
@@ -145,5 +146,7 @@ int record_main(int argc, char **argv)
     if (!run_program(&launched, &options, &error))
         say_failure(error);
     run_stop(&launched.run);
+    if (!error)
+        symbolize_after_recording(options.output, options.debug);
     return launched.status;
 }

@@ -9,6 +9,9 @@ import pytest
 
 import harness
 
+# Some distributions set it for every user, and no test may leave this machine.
+os.environ.pop("DEBUGINFOD_URLS", None)
+
 
 @pytest.fixture(scope="session")
 def program(tmp_path_factory):

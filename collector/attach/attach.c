@@ -4,6 +4,7 @@
 #include "collector/attach/inspect.h"
 #include "collector/capture/tracee.h"
 #include "collector/say.h"
+#include "collector/symbolize/symbolize.h"
 
 #include <glib-unix.h>
 #include <sys/signalfd.h>
@@ -88,5 +89,7 @@ int attach_main(int argc, char **argv)
         say("cannot attach to pid %lu: %s", pid, error->message);
     }
     end(&attaching);
+    if (!error)
+        symbolize_after_recording(options.output, options.debug);
     return error ? EXIT_OWN_FAILURE : 0;
 }

@@ -2,6 +2,7 @@
 
 #include "collector/capture/procfs.h"
 #include "collector/say.h"
+#include "collector/symbolize/symbolize.h"
 #include "collector/trace/fail.h"
 
 static char *unused_path(const char *folder)
@@ -79,6 +80,7 @@ bool archive_stop(Archive *archive, GError **error)
     if (!collector_end_trace(archive->collector, error))
         return false;
     say("closed %s", path);
+    symbolize_in_background(path, archive->options->debug);
     return true;
 }
 

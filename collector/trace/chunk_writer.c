@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -79,6 +80,19 @@ static void put_u32(uint8_t *out, uint32_t number)
     memcpy(out, &number, sizeof number);
 }
 
+ChunkWriter *chunk_writer_new_packer(void)
+{
+    ChunkWriter *writer = g_new(ChunkWriter, 1);
+    *writer =
+        (ChunkWriter){.fd = -1, .zstd = ZSTD_createCCtx(), .chunk = g_malloc(MAX_CHUNK_BYTES)};
+    ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_compressionLevel, 1);
+    /* Chance matches among the delays cost time and save nothing, so look for few. */
+    ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_minMatch, 7);
+    ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_hashLog, 8);
+    ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_checksumFlag, 1);
+    return writer;
+}
+
 ChunkWriter *chunk_writer_open(const char *path, uint64_t max_bytes, GError **error)
 {
     if (max_bytes && max_bytes < MIN_SIZE_LIMIT) {
@@ -90,17 +104,12 @@ ChunkWriter *chunk_writer_open(const char *path, uint64_t max_bytes, GError **er
     if (fd < 0)
         return NULL;
 
-    ChunkWriter *writer = g_new(ChunkWriter, 1);
-    *writer = (ChunkWriter){.path = g_strdup(path),
-                            .fd = fd,
-                            .max_bytes = max_bytes ? max_bytes : UINT64_MAX,
-                            .zstd = ZSTD_createCCtx(),
-                            .chunk = g_malloc(MAX_CHUNK_BYTES)};
-    ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_compressionLevel, 1);
-    /* Chance matches among the delays cost time and save nothing, so look for few. */
-    ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_minMatch, 7);
-    ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_hashLog, 8);
-    ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_checksumFlag, 1);
+    /* Tells `heddle symbolize` not to replace a file that is still growing. */
+    flock(fd, LOCK_EX | LOCK_NB);
+    ChunkWriter *writer = chunk_writer_new_packer();
+    writer->path = g_strdup(path);
+    writer->fd = fd;
+    writer->max_bytes = max_bytes ? max_bytes : UINT64_MAX;
 
     uint8_t header[HEADER_BYTES] = FORMAT_MAGIC;
     put_u32(header + strlen(FORMAT_MAGIC), FORMAT_VERSION);
@@ -114,7 +123,10 @@ ChunkWriter *chunk_writer_open(const char *path, uint64_t max_bytes, GError **er
 
 void chunk_writer_free(ChunkWriter *writer)
 {
-    close(writer->fd);
+    if (writer->fd >= 0) {
+        flock(writer->fd, LOCK_UN); /* a forked helper may still have the descriptor */
+        close(writer->fd);
+    }
     ZSTD_freeCCtx(writer->zstd);
     g_free(writer->chunk);
     g_free(writer->failure);

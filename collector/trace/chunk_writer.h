@@ -7,6 +7,8 @@ typedef struct ChunkWriter ChunkWriter;
 
 /* As trace_writer_open(). */
 ChunkWriter *chunk_writer_open(const char *path, uint64_t max_bytes, GError **error);
+/* One with no file, for chunk_writer_pack(). */
+ChunkWriter *chunk_writer_new_packer(void);
 void chunk_writer_free(ChunkWriter *writer);
 
 /* Appends the spans, end to end, as one chunk; does nothing once writing has failed. */

@@ -59,6 +59,13 @@ struct Trace {
     GArray *unmappings, *pointers; /* TraceUnmapping, TracePointer */
     GArray *variables;             /* const char * */
     GHashTable *variable_by_place, *pointer_by_serial;
+    GArray *sites, *site_frames; /* Site, TraceSiteFrame */
+    /* The file up to the chunk that stopped the reader, or all of it. */
+    struct {
+        uint64_t bytes;
+        uint32_t functions;
+        bool has_all_code; /* the header and every module, function, boundary and site */
+    } sound;
     Call *calls; /* in the file's order; summary.calls of them */
     Shape *shapes;
     Entry *entries;

@@ -38,6 +38,7 @@ typedef enum {
     RECORD_UNMAPPING,
     RECORD_VARIABLE,
     RECORD_POINTER,
+    RECORD_BOUNDARY_NAME,
     RECORD_TYPES
 } RecordType;
 

@@ -55,6 +55,9 @@ static FunctionState *merge_functions(Trace *trace)
     for (uint32_t i = 0; i < count; i++) {
         bool repeat = i > 0 && compare_functions(&order[i - 1], &order[i], trace) == 0;
         states[order[i]].first = repeat ? states[order[i - 1]].first : order[i];
+        TraceFunction *first = AT(trace->functions, TraceFunction, states[order[i]].first);
+        if (!*first->file)
+            first->file = trace_function(trace, order[i])->file;
     }
     for (BoundaryId id = 0; id < trace->boundaries->len; id++) {
         TraceBoundary *boundary = AT(trace->boundaries, TraceBoundary, id);

@@ -9,6 +9,8 @@
 typedef struct CallLoader CallLoader;
 
 typedef struct {
+    ModuleId module;
+    uint64_t address;
     FunctionId function, callee;
     uint32_t first_frame, frame_count; /* in site_frames; none until it is named */
 } Site;

@@ -82,18 +82,33 @@ static bool at_end(Input *input)
     return ungetc(byte, input->file) == EOF;
 }
 
+static uint64_t code_records(const Trace *trace)
+{
+    return (uint64_t)trace->modules->len + trace->functions->len + trace->boundaries->len +
+           trace->sites->len;
+}
+
 static void load_chunks(Loader *loader, Input *input)
 {
-    TraceSummary *summary = &loader->trace->summary;
+    Trace *trace = loader->trace;
+    TraceSummary *summary = &trace->summary;
+    trace->sound.bytes = input->offset;
+    trace->sound.has_all_code = !summary->damage;
     while (!summary->damage && !at_end(input)) {
         uint64_t offset = input->offset;
+        const uint64_t code_before = code_records(trace);
         const char *fault = load_chunk(loader, input);
         if (fault) {
             g_autofree char *text =
                 g_strdup_printf("the chunk at byte %" PRIu64 " %s", offset, fault);
-            summary->damage = g_string_chunk_insert(loader->trace->strings, text);
+            summary->damage = g_string_chunk_insert(trace->strings, text);
         }
+        if (summary->damage)
+            trace->sound.has_all_code = code_records(trace) == code_before;
+        else
+            trace->sound.bytes = input->offset;
     }
+    trace->sound.functions = trace->functions->len;
     if (!summary->damage && !summary->complete)
         summary->damage = "it has no end mark: the recorder was killed, or is still running";
     summary->complete = !summary->damage;
@@ -140,13 +155,11 @@ static void count_tables(Trace *trace)
 /* Returns why the file is refused, or NULL. */
 static const char *load_contents(Trace *trace, Input *input)
 {
-    g_autoptr(GArray) sites = g_array_new(false, false, sizeof(Site));
-    g_autoptr(GArray) site_frames = g_array_new(false, false, sizeof(TraceSiteFrame));
     g_autoptr(GArray) stacks = g_array_new(false, true, sizeof(Stack));
     g_array_set_size(stacks, STACK_FIRST_DEFINED);
     AT(stacks, Stack, STACK_CUT)->cut = true;
 
-    Loader loader = {trace, sites, site_frames, stacks, .allowance = BASE_ALLOWANCE};
+    Loader loader = {trace, trace->sites, trace->site_frames, stacks, .allowance = BASE_ALLOWANCE};
     loader.calls = calls_new(&loader);
     load_chunks(&loader, input);
     if (!loader.refusal)

@@ -128,12 +128,21 @@ static bool load_boundary(Loader *loader, Bytes *in)
     return !in->bad && loader_append(loader, loader->trace->boundaries, &boundary);
 }
 
+static bool load_boundary_name(Loader *loader, Bytes *in)
+{
+    BoundaryId boundary = bytes_below(in, loader->trace->boundaries->len);
+    FunctionId function = bytes_below(in, loader->trace->functions->len);
+    if (in->bad || trace_boundary(loader->trace, boundary)->role == ROLE_SAMPLE)
+        return false;
+    AT(loader->trace->boundaries, TraceBoundary, boundary)->function = function;
+    return true;
+}
+
 static bool load_site(Loader *loader, Bytes *in)
 {
     Site site = {.callee = NO_ID};
-    /* The module and address are there for naming the site again later. */
-    bytes_optional_id(in, loader->trace->modules->len);
-    bytes_number(in);
+    site.module = bytes_optional_id(in, loader->trace->modules->len);
+    site.address = bytes_number(in);
     site.function = bytes_below(in, loader->trace->functions->len);
     return !in->bad && loader_append(loader, loader->sites, &site);
 }
@@ -157,7 +166,7 @@ static bool load_site_name(Loader *loader, Bytes *in)
     if (in->bad)
         return false;
     Site *site = AT(loader->sites, Site, id);
-    *site = (Site){site->function, callee, first, count};
+    *site = (Site){site->module, site->address, site->function, callee, first, count};
     return true;
 }
 
@@ -299,6 +308,7 @@ static bool (*const LOADERS[RECORD_TYPES])(Loader *, Bytes *) = {
     [RECORD_MAPPING] = load_mapping,
     [RECORD_FUNCTION] = load_function,
     [RECORD_BOUNDARY] = load_boundary,
+    [RECORD_BOUNDARY_NAME] = load_boundary_name,
     [RECORD_SITE] = load_site,
     [RECORD_SITE_NAME] = load_site_name,
     [RECORD_STACK] = load_stack,

@@ -1,6 +1,6 @@
 /* Answers questions about a loaded trace. */
-#include "collector/trace/contents.h"
 #include "collector/trace/id_table.h"
+#include "collector/trace/loader.h"
 
 #define ARRAY_OF(Type) g_array_new(false, false, sizeof(Type))
 
@@ -23,6 +23,8 @@ Trace *trace_new(void)
                      .unmappings = ARRAY_OF(TraceUnmapping),
                      .pointers = ARRAY_OF(TracePointer),
                      .variables = ARRAY_OF(const char *),
+                     .sites = ARRAY_OF(Site),
+                     .site_frames = ARRAY_OF(TraceSiteFrame),
                      .variable_by_place = id_table_new(),
                      .pointer_by_serial = id_table_new(),
                      .descriptor_by_handle = id_table_new(),
@@ -45,6 +47,8 @@ void trace_close(Trace *trace)
     g_hash_table_unref(trace->address_by_key);
     g_hash_table_unref(trace->variable_by_place);
     g_hash_table_unref(trace->pointer_by_serial);
+    g_array_unref(trace->sites);
+    g_array_unref(trace->site_frames);
     g_free(trace->calls);
     g_free(trace->shapes);
     g_free(trace->entries);

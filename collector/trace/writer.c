@@ -61,7 +61,7 @@ static size_t make_room(TraceWriter *writer)
 
 static bool is_about_code(RecordType type)
 {
-    return type == RECORD_MODULE || type == RECORD_VARIABLE ||
+    return type == RECORD_MODULE || type == RECORD_VARIABLE || type == RECORD_BOUNDARY_NAME ||
            (type >= RECORD_FUNCTION && type <= RECORD_STACK);
 }
 
@@ -121,6 +121,32 @@ TraceWriter *trace_writer_new(void)
                             .positions = g_array_new(false, true, sizeof(ThreadPosition)),
                             .stacks = id_table_new()};
     return writer;
+}
+
+TraceWriter *trace_writer_new_after(uint32_t functions)
+{
+    TraceWriter *writer = trace_writer_new();
+    writer->written[RECORD_FUNCTION] = functions;
+    return writer;
+}
+
+GBytes *trace_writer_pack_code(TraceWriter *writer)
+{
+    ChunkWriter *packer = chunk_writer_new_packer();
+    GByteArray *chunks = g_byte_array_new();
+    for (Bytes rest = {writer->code->data, writer->code->data + writer->code->len, false};
+         bytes_left(&rest) > 0;) {
+        const uint8_t *start = rest.at;
+        while (bytes_left(&rest) > 0 && rest.at - start < FULL_CHUNK_BYTES) {
+            bytes_number(&rest);
+            bytes_span(&rest);
+        }
+        g_autoptr(GBytes) chunk =
+            chunk_writer_pack(packer, (Span){start, (size_t)(rest.at - start)});
+        g_byte_array_append(chunks, g_bytes_get_data(chunk, NULL), (guint)g_bytes_get_size(chunk));
+    }
+    chunk_writer_free(packer);
+    return g_byte_array_free_to_bytes(chunks);
 }
 
 static void repeat_code(TraceWriter *writer)
@@ -275,6 +301,13 @@ BoundaryId trace_writer_add_boundary(TraceWriter *writer, const TraceBoundary *b
     put_number(writer, boundary->groups);
     put_number(writer, boundary->flags);
     return end_record(writer, RECORD_BOUNDARY);
+}
+
+void trace_writer_name_boundary(TraceWriter *writer, BoundaryId boundary, FunctionId function)
+{
+    put_number(writer, boundary);
+    put_number(writer, function);
+    end_record(writer, RECORD_BOUNDARY_NAME);
 }
 
 SiteId trace_writer_add_site(TraceWriter *writer, const TraceSite *site)

@@ -61,6 +61,12 @@ typedef struct {
 /* A writer with no file yet, which discards all but the code. */
 TraceWriter *trace_writer_new(void);
 
+/* The same, for adding to a trace that has this many functions. */
+TraceWriter *trace_writer_new_after(uint32_t functions);
+
+/* The code that was given to such a writer, as chunks. */
+GBytes *trace_writer_pack_code(TraceWriter *writer);
+
 /* Leaves the present file as it is and begins another, as trace_writer_open() would; with `path`
  * NULL, none. Modules, functions, boundaries, sites and stacks carry over under the same ids.
  * Processes and threads count from 0 again. On failure nothing has changed. */
@@ -88,6 +94,9 @@ StackId trace_writer_stack(TraceWriter *writer, StackId outer, SiteId site);
  * where the next frame is another function, the reader puts `callee` between as FRAME_RECOVERED. */
 void trace_writer_name_site(TraceWriter *writer, SiteId site, const TraceSiteFrame *frames,
                             size_t count, FunctionId callee);
+
+/* Gives a watched function's boundary a better name, for the whole trace. */
+void trace_writer_name_boundary(TraceWriter *writer, BoundaryId boundary, FunctionId function);
 
 /* A thread's next events. A time earlier than the thread's last one is raised to it. */
 void trace_writer_add_events(TraceWriter *writer, ThreadId thread, const TraceEvent *events,

@@ -98,6 +98,10 @@ class Reader:
             elif kind == 11:
                 site, callee, count = fields.read("non")
                 self.site_names[site] = callee, [fields.read("nnnsn")[0] for _ in range(count)]
+            elif kind == 23:
+                boundary, function = fields.read("nn")
+                self.tables["boundary"][boundary] = (function,
+                                                     *self.tables["boundary"][boundary][1:])
             elif kind == 17:
                 self.read_events(*(Fields(fields.span()) for _ in range(8)))
         self.calls.sort(key=lambda call: call.start_ns)

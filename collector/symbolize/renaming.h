@@ -1,0 +1,12 @@
+/* Names a trace's code again, and keeps whichever name says more. */
+#pragma once
+
+#include "collector/symbolize/shelf.h"
+
+typedef struct {
+    uint32_t sites;             /* in modules */
+    uint32_t named, with_lines; /* of those, afterwards */
+    uint32_t changes;
+} Renaming;
+
+Renaming renaming_run(Amendment *amendment, Shelf *shelf, bool without_inlined);
