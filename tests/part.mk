@@ -9,7 +9,7 @@ $(TEST_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(TRACE_OBJECTS)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ $(TEST_LIBS)
 
-$(BUILD)/tests/tools/places $(BUILD)/tests/tools/targets: $(call objects_in,collector/symbols)
+$(addprefix $(BUILD)/tests/tools/,places sites targets): $(call objects_in,collector/symbols)
 
 .PHONY: test-programs
 test-programs: $(TEST_PROGRAMS)

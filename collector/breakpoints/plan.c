@@ -263,6 +263,19 @@ static void choose(Plan *plan, Watch *watch, Names *names)
     plan->chosen++;
 }
 
+/* The name may improve with the modules that are loaded, until the trace has it. */
+static void name_by_class(Plan *plan, Watch *watch)
+{
+    if (watch->function.source == NAMED_BY_SYMBOL || watch->boundary != NO_ID)
+        return;
+    g_autofree char *name =
+        targets_method_name(plan->targets, watch->module->module, watch->address);
+    if (name) {
+        watch->function.name = g_string_chunk_insert_const(plan->strings, name);
+        watch->function.source = NAMED_BY_VTABLE;
+    }
+}
+
 static bool shim_records_every_call(const Plan *plan, const Watch *watch, uint32_t link_namespace)
 {
     const Row *row = watch->row;
@@ -287,6 +300,7 @@ static void plant_targets(Plan *plan, const WatchedProcess *process, const Loade
             g_hash_table_insert(opened, module, names_open(module->module));
         if (!watch->chosen)
             choose(plan, watch, g_hash_table_lookup(opened, module));
+        name_by_class(plan, watch);
         if (process->shimless || !shim_records_every_call(plan, watch, in->link_namespace))
             plant_function(plan, tag, target->end, in->bias, plants);
     }

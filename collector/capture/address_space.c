@@ -130,6 +130,20 @@ static FILE *open_maps(pid_t tid)
     return fopen(path, "re");
 }
 
+/* Naming needs a module's neighbours, on another thread, so the list is never changed. */
+static void introduce_modules(const GArray *mappings)
+{
+    g_autoptr(GPtrArray) process = g_ptr_array_new();
+    for (guint i = 0; i < mappings->len; i++) {
+        KnownModule *known = g_array_index(mappings, Mapping, i).module;
+        if (!known || known->process == process)
+            continue;
+        g_ptr_array_add(process, known->module);
+        g_ptr_array_unref(known->process);
+        known->process = g_ptr_array_ref(process);
+    }
+}
+
 static bool read_mappings(AddressSpace *space, FILE *maps, pid_t tid, uint64_t time_ns)
 {
     g_autoptr(GArray) fresh = new_mappings();
@@ -153,6 +167,7 @@ static bool read_mappings(AddressSpace *space, FILE *maps, pid_t tid, uint64_t t
     }
     if (fresh->len == 0)
         return false;
+    introduce_modules(fresh);
     g_array_unref(space->mappings);
     space->mappings = g_steal_pointer(&fresh);
     return true;

@@ -34,8 +34,9 @@ struct Code {
     TraceWriter *writer;
     const DebugSearch *debug_search;
     Namer *namer;
-    GHashTable *modules; /* by file identity */
-    GArray *sites;       /* Site, by number */
+    GHashTable *modules;    /* by file identity */
+    GHashTable *module_ids; /* by Module */
+    GArray *sites;          /* Site, by number */
     Names *shim_names;
     FunctionId boundary_functions[BOUNDARY_COUNT];
     SiteId main_root, thread_root, context_root, signal_site;
@@ -47,7 +48,7 @@ static void free_module(void *data)
     KnownModule *known = data;
     if (!known)
         return;
-    g_clear_pointer(&known->names, names_close);
+    g_ptr_array_unref(known->process);
     g_clear_pointer(&known->start_code, g_array_unref);
     g_hash_table_unref(known->lessons);
     module_close(known->module);
@@ -78,6 +79,7 @@ Code *code_new(Recording *recording)
     code->debug_search = recording->debug_search;
     code->namer = namer_new(recording);
     code->modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_module);
+    code->module_ids = g_hash_table_new(NULL, NULL);
     code->sites = g_array_new(false, false, sizeof(Site));
     boundaries_write(code->writer, code->boundary_functions);
     code->thread_root = site_of(code, code->boundary_functions[ID_pthread_start_thread]);
@@ -96,6 +98,7 @@ void code_free(Code *code)
     namer_free(code->namer);
     g_clear_pointer(&code->shim_names, names_close);
     g_hash_table_unref(code->modules);
+    g_hash_table_unref(code->module_ids);
     g_array_unref(code->sites);
     g_free(code);
 }
@@ -110,6 +113,8 @@ static KnownModule *add_module(Code *code, char *identity, Module *module)
         known = g_new0(KnownModule, 1);
         known->module = module;
         known->id = trace_writer_add_module(code->writer, &described);
+        g_hash_table_insert(code->module_ids, module, GUINT_TO_POINTER(known->id));
+        known->process = g_ptr_array_new();
         known->lessons = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     }
     g_hash_table_insert(code->modules, identity, known);
@@ -137,6 +142,11 @@ KnownModule *code_vdso(Code *code, size_t bytes)
     if (g_hash_table_contains(code->modules, name) || !image)
         return g_hash_table_lookup(code->modules, name);
     return add_module(code, g_strdup(name), module_open_memory(image, bytes, "vdso", NULL));
+}
+
+ModuleId code_module_id(const Code *code, const Module *module)
+{
+    return GPOINTER_TO_UINT(g_hash_table_lookup(code->module_ids, module));
 }
 
 /* The shim is small, and a stack cannot be told without this, so it is named at once. */

@@ -19,7 +19,7 @@ typedef struct {
     Module *module;
     ModuleId id;
     GHashTable *lessons; /* by pc */
-    struct Names *names; /* the naming thread's, once it has opened them */
+    GPtrArray *process;  /* Module: all those of the process that was last seen to have it */
     GArray *start_code;  /* Extent: libc's start-up code in a static program; may be NULL */
 } KnownModule;
 
@@ -36,6 +36,7 @@ void code_free(Code *code);
 /* Takes over `fd`. A file is read once, whatever its path; NULL if it is no ELF file. */
 KnownModule *code_module(Code *code, int fd, const char *path);
 KnownModule *code_vdso(Code *code, size_t bytes);
+ModuleId code_module_id(const Code *code, const Module *module);
 
 /* `pc` is the module's own address. `module` is NULL if its file could not be read. */
 SiteLesson code_lesson(Code *code, KnownModule *module, uint64_t pc, bool interrupted);

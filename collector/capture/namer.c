@@ -1,17 +1,19 @@
 #include "collector/capture/namer.h"
 
-#include "collector/symbols/names.h"
+#include "collector/symbols/naming.h"
 
 struct Namer {
     Recording *recording;
     GThreadPool *worker;
+    Naming *naming; /* the worker's */
     uint64_t added, named;
     GCond progress;
     GHashTable *functions; /* FunctionId by module, address and name */
 };
 
 typedef struct {
-    KnownModule *module;
+    const Module *module;
+    GPtrArray *process;
     CodePlace place;
     SiteId site;
 } Job;
@@ -28,24 +30,31 @@ static FunctionId intern_function(Namer *namer, const TraceFunction *function)
     return GPOINTER_TO_UINT(id);
 }
 
+static FunctionId intern_frame(Namer *namer, const Module *module, const NamedFrame *frame)
+{
+    const ModuleId id = code_module_id(namer->recording->code, module);
+    return intern_function(namer, &(TraceFunction){frame->name, frame->source, id,
+                                                   frame->function_start, frame->function_file});
+}
+
 static void name_site(void *data, void *context)
 {
     g_autofree Job *job = data;
+    g_autoptr(GPtrArray) process = job->process;
     Namer *namer = context;
-    if (!job->module->names)
-        job->module->names = names_open(job->module->module);
-    g_autoptr(GArray) named = names_at(job->module->names, &job->place);
+    const NamedSite site = naming_site(namer->naming, process, job->module, &job->place);
+    g_autoptr(GArray) named = site.frames;
     g_autofree TraceSiteFrame *frames = g_new(TraceSiteFrame, named->len);
 
     RECORDING_LOCKED(namer->recording);
     for (guint i = 0; i < named->len; i++) {
         const NamedFrame *frame = &g_array_index(named, NamedFrame, i);
-        const TraceFunction function = {frame->name, frame->source, job->module->id,
-                                        frame->function_start, frame->function_file};
-        frames[i] = (TraceSiteFrame){intern_function(namer, &function), frame->flags,
+        frames[i] = (TraceSiteFrame){intern_frame(namer, job->module, frame), frame->flags,
                                      frame->instance, frame->file, frame->line};
     }
-    trace_writer_name_site(namer->recording->writer, job->site, frames, named->len, NO_ID);
+    const FunctionId callee =
+        site.callee_module ? intern_frame(namer, site.callee_module, &site.callee) : NO_ID;
+    trace_writer_name_site(namer->recording->writer, job->site, frames, named->len, callee);
     namer->named++;
     g_cond_broadcast(&namer->progress);
 }
@@ -55,6 +64,7 @@ Namer *namer_new(Recording *recording)
     Namer *namer = g_new0(Namer, 1);
     g_cond_init(&namer->progress);
     namer->recording = recording;
+    namer->naming = naming_new(NULL, NULL);
     namer->worker = g_thread_pool_new(name_site, namer, 1, true, NULL);
     namer->functions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return namer;
@@ -65,7 +75,8 @@ SiteId namer_add_site(Namer *namer, KnownModule *module, const CodePlace *place)
     g_autofree char *name = names_by_address(module->module, place->function_start);
     const TraceFunction function = {name, NAMED_BY_ADDRESS, module->id, place->function_start, ""};
     const TraceSite site = {module->id, place->address, intern_function(namer, &function)};
-    const Job job = {module, *place, trace_writer_add_site(namer->recording->writer, &site)};
+    const Job job = {module->module, g_ptr_array_ref(module->process), *place,
+                     trace_writer_add_site(namer->recording->writer, &site)};
     namer->added++;
     g_thread_pool_push(namer->worker, g_memdup2(&job, sizeof job), NULL);
     return job.site;
@@ -81,6 +92,7 @@ void namer_catch_up(Namer *namer)
 void namer_free(Namer *namer)
 {
     g_thread_pool_free(namer->worker, false, true);
+    naming_free(namer->naming);
     g_cond_clear(&namer->progress);
     g_hash_table_unref(namer->functions);
     g_free(namer);

@@ -3,18 +3,20 @@
 #include "collector/symbols/demangle.h"
 #include "collector/symbols/elf_file.h"
 #include "collector/symbols/frame_rule.h"
-#include "collector/symbols/names.h"
 #include "collector/symbols/sorted.h"
 #include "collector/symbols/unwind_table.h"
 
 #include <stdlib.h>
 #include <string.h>
 
+static const char *const stub_sections[] = {".plt", ".plt.got", ".plt.sec", ".iplt"};
+
 struct Functions {
     const Image *image;
     Elf *elf;
     UnwindTable *unwind; /* or NULL */
-    Names *names;
+    const Elf64_Shdr *stubs[G_N_ELEMENTS(stub_sections)];
+    SymbolTable *symbols;
     GArray *named;
     GStringChunk *strings;
     GHashTable *relatives; /* name to a GPtrArray of Function; made when first needed */
@@ -30,15 +32,30 @@ static FunctionKind kind_of(const Symbol *symbol)
     return part && g_ascii_isdigit(part[strlen(".part.")]) ? FUNCTION_PART : FUNCTION_WHOLE;
 }
 
+const GArray *functions_entries(const Functions *functions)
+{
+    return functions->unwind ? unwind_table_starts(functions->unwind) : NULL;
+}
+
+Rule functions_rule(const Functions *functions, uint64_t address)
+{
+    Dwarf_Frame *row = functions->unwind ? unwind_table_row(functions->unwind, address) : NULL;
+    Rule rule = row ? frame_rule(row, address) : (Rule){.kind = RULE_CUT};
+    free(row);
+    return rule;
+}
+
+bool functions_is_frameless(const Functions *functions, uint64_t address)
+{
+    Rule rule = functions_rule(functions, address);
+    return rule.kind == RULE_OFFSET && rule.base == REGISTER_RSP && rule.offset == sizeof(uint64_t);
+}
+
 /* Cold pieces and signal trampolines have entries too, but begin within a frame. */
 static bool is_unwind_start(const Functions *functions, uint64_t address)
 {
-    if (!functions->unwind || unwind_table_entry_start(functions->unwind, address) != address)
-        return false;
-    Dwarf_Frame *row = unwind_table_row(functions->unwind, address);
-    Rule rule = row ? frame_rule(row, address) : (Rule){.kind = RULE_CUT};
-    free(row);
-    return rule.kind == RULE_OFFSET && rule.base == REGISTER_RSP && rule.offset == sizeof(uint64_t);
+    return functions->unwind && unwind_table_entry_start(functions->unwind, address) == address &&
+           functions_is_frameless(functions, address);
 }
 
 static void add_symbol(Functions *functions, const Symbol *symbol)
@@ -61,18 +78,19 @@ static void add_symbol(Functions *functions, const Symbol *symbol)
     g_array_append_val(functions->named, function);
 }
 
-Functions *functions_read(const Module *module, const Image *image)
+Functions *functions_read(const Module *module, const Image *image, SymbolTable *symbols)
 {
     Functions *functions = g_new(Functions, 1);
     *functions = (Functions){
         .image = image,
         .elf = elf_file_open(module_fd(module)),
-        .names = names_open(module),
+        .symbols = symbols,
         .named = g_array_new(FALSE, FALSE, sizeof(Function)),
         .strings = g_string_chunk_new(1 << 16),
     };
     functions->unwind = unwind_table_open_eh_frame(functions->elf);
-    const SymbolTable *symbols = names_symbols(functions->names);
+    for (size_t i = 0; i < G_N_ELEMENTS(stub_sections); i++)
+        functions->stubs[i] = elf64_getshdr(elf_file_section(functions->elf, stub_sections[i]));
     for (size_t i = 0; i < symbol_table_count(symbols); i++)
         add_symbol(functions, symbol_table_get(symbols, i));
     return functions;
@@ -83,7 +101,6 @@ void functions_free(Functions *functions)
     g_clear_pointer(&functions->relatives, g_hash_table_unref);
     g_clear_pointer(&functions->unwind, unwind_table_close);
     elf_end(functions->elf);
-    names_close(functions->names);
     g_array_unref(functions->named);
     g_string_chunk_free(functions->strings);
     g_free(functions);
@@ -125,23 +142,26 @@ const GPtrArray *functions_relatives(Functions *functions, const Function *part)
 
 static bool has_symbol(const Functions *functions, uint64_t address)
 {
-    return symbol_table_find(names_symbols(functions->names), address) != NULL;
+    return symbol_table_find(functions->symbols, address) != NULL;
+}
+
+bool functions_is_stub(const Functions *functions, uint64_t address)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(stub_sections); i++) {
+        const Elf64_Shdr *stubs = functions->stubs[i];
+        if (stubs && address - stubs->sh_addr < stubs->sh_size)
+            return true;
+    }
+    return false;
 }
 
 GArray *functions_unnamed(const Functions *functions)
 {
-    static const char *const stub_sections[] = {".plt", ".plt.got", ".plt.sec", ".iplt"};
-    const Elf64_Shdr *stubs[G_N_ELEMENTS(stub_sections)];
-    for (size_t i = 0; i < G_N_ELEMENTS(stubs); i++)
-        stubs[i] = elf64_getshdr(elf_file_section(functions->elf, stub_sections[i]));
     GArray *unnamed = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-    const GArray *starts = functions->unwind ? unwind_table_starts(functions->unwind) : NULL;
+    const GArray *starts = functions_entries(functions);
     for (guint i = 0; starts && i < starts->len; i++) {
         uint64_t start = g_array_index(starts, uint64_t, i);
-        bool is_stub = false;
-        for (size_t j = 0; j < G_N_ELEMENTS(stubs); j++)
-            is_stub |= stubs[j] && start - stubs[j]->sh_addr < stubs[j]->sh_size;
-        if (!is_stub && !has_symbol(functions, start))
+        if (!functions_is_stub(functions, start) && !has_symbol(functions, start))
             g_array_append_val(unnamed, start);
     }
     return unnamed;
@@ -172,7 +192,7 @@ uint64_t functions_end(const Functions *functions, uint64_t start)
     const Function *function = functions_at(functions, start);
     if (function)
         return function->end;
-    const GArray *starts = functions->unwind ? unwind_table_starts(functions->unwind) : NULL;
+    const GArray *starts = functions_entries(functions);
     guint next = starts ? sorted_from(starts, start + 1) : 0;
     return starts && next < starts->len ? g_array_index(starts, uint64_t, next)
                                         : start + image_available(functions->image, start);

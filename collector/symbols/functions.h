@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collector/symbols/image.h"
+#include "collector/symbols/symbol_table.h"
 
 typedef enum {
     FUNCTION_WHOLE,
@@ -22,7 +23,7 @@ typedef struct {
 typedef struct Functions Functions;
 
 /* Never fails. Everything below is borrowed until functions_free(). */
-Functions *functions_read(const Module *module, const Image *image);
+Functions *functions_read(const Module *module, const Image *image, SymbolTable *symbols);
 void functions_free(Functions *functions);
 
 /* Function, by start: one for each symbol, so aliases follow one another. */
@@ -36,6 +37,18 @@ const GPtrArray *functions_relatives(Functions *functions, const Function *part)
 
 /* uint64_t, for g_array_unref(): the unwind entries outside every symbol and the linker's stubs. */
 GArray *functions_unnamed(const Functions *functions);
+
+/* Whether `address` is among the linker's stubs. */
+bool functions_is_stub(const Functions *functions, uint64_t address);
+
+/* uint64_t, ascending: where the unwind entries start. NULL if there are none. */
+const GArray *functions_entries(const Functions *functions);
+
+/* RULE_CUT where there is none. */
+Rule functions_rule(const Functions *functions, uint64_t address);
+
+/* Whether that is the rule of a function's first instruction. */
+bool functions_is_frameless(const Functions *functions, uint64_t address);
 
 /* Whether a call may lead to `address`. Code that neither a symbol nor an unwind entry covers gets
  * the benefit of the doubt. */

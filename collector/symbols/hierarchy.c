@@ -8,6 +8,7 @@
 typedef struct {
     uint64_t from;
     ClassId to;
+    const TypeBase *place;
 } Step;
 
 typedef struct {
@@ -20,16 +21,22 @@ typedef struct {
 struct Hierarchy {
     const LinkedModule *modules;
     size_t count;
+    bool reads_dwarf;
     LinkScopes *scopes;
     Member *members;
     GArray *classes;
     GArray *to_bases, *to_subtypes; /* Step, sorted */
 };
 
+static const DebugClasses *debug_classes_of(const Hierarchy *hierarchy, size_t module)
+{
+    return hierarchy->reads_dwarf ? survey_debug_classes(hierarchy->modules[module].survey) : NULL;
+}
+
 static ClassId add_class(Hierarchy *hierarchy, size_t module, const char *name, bool internal)
 {
     ClassId id = hierarchy->classes->len;
-    g_array_append_val(hierarchy->classes, ((Class){name, module, internal, id}));
+    g_array_append_val(hierarchy->classes, ((Class){name, module, internal, id, NULL, 0}));
     if (!internal)
         g_hash_table_insert(hierarchy->members[module].by_name, (char *)name,
                             GUINT_TO_POINTER(id + 1));
@@ -50,12 +57,12 @@ ClassId hierarchy_lookup(const Hierarchy *hierarchy, size_t module, const char *
     return id;
 }
 
-static void add_base(Hierarchy *hierarchy, ClassId derived, ClassId base)
+static void add_base(Hierarchy *hierarchy, ClassId derived, ClassId base, const TypeBase *place)
 {
     if (base == NO_CLASS_ID)
         return;
-    g_array_append_val(hierarchy->to_bases, ((Step){derived, base}));
-    g_array_append_val(hierarchy->to_subtypes, ((Step){base, derived}));
+    g_array_append_val(hierarchy->to_bases, ((Step){derived, base, place}));
+    g_array_append_val(hierarchy->to_subtypes, ((Step){base, derived, place}));
 }
 
 static ClassId class_at(const Hierarchy *hierarchy, size_t from, const Pointer *pointer)
@@ -81,7 +88,7 @@ static void add_own_classes(Hierarchy *hierarchy, size_t module)
         const TypeInfo *type = &g_array_index(types, TypeInfo, i);
         add_class(hierarchy, module, type->name, type->internal);
     }
-    const DebugClasses *debug = survey_debug_classes(hierarchy->modules[module].survey);
+    const DebugClasses *debug = debug_classes_of(hierarchy, module);
     for (guint i = 0; debug && i < debug->classes->len; i++) {
         const DebugClass *class = &g_array_index(debug->classes, DebugClass, i);
         ClassId id = class->internal ? NO_CLASS_ID : own_class(hierarchy, module, class->name);
@@ -98,9 +105,10 @@ static void link_types(Hierarchy *hierarchy, size_t module)
     for (guint i = 0; i < rtti->types->len; i++) {
         const TypeInfo *type = &g_array_index(rtti->types, TypeInfo, i);
         ClassId id = hierarchy->members[module].first_type + i;
-        for (guint j = 0; j < type->base_count; j++)
-            add_base(hierarchy, id,
-                     class_at(hierarchy, module, rtti->bases->pdata[type->first_base + j]));
+        for (guint j = 0; j < type->base_count; j++) {
+            const TypeBase *base = &g_array_index(rtti->bases, TypeBase, type->first_base + j);
+            add_base(hierarchy, id, class_at(hierarchy, module, base->type), base);
+        }
         ClassId bound = linkage_export(survey_linkage(survey), type->symbol) == type->address
                             ? class_at(hierarchy, module, &(Pointer){.symbol = type->symbol})
                             : NO_CLASS_ID;
@@ -112,8 +120,16 @@ static void link_types(Hierarchy *hierarchy, size_t module)
 static void link_vtable(Hierarchy *hierarchy, size_t module, const Rtti *rtti, const Vtable *vtable)
 {
     Holding holding = {.holder = class_at(hierarchy, module, vtable->type),
-                       .primary = vtable->offset_to_top == 0};
-    for (; holding.holder != NO_CLASS_ID && holding.slot < vtable->slot_count; holding.slot++) {
+                       .primary = vtable->offset_to_top == 0,
+                       .table = vtable};
+    if (holding.holder == NO_CLASS_ID)
+        return;
+    Class *class = &g_array_index(hierarchy->classes, Class, holding.holder);
+    if (holding.primary && !class->table) {
+        class->table = vtable;
+        class->table_module = module;
+    }
+    for (; holding.slot < vtable->slot_count; holding.slot++) {
         const Pointer *slot = rtti->slots->pdata[vtable->first_slot + holding.slot];
         size_t home = 0;
         if (slot && link_scopes_resolve(hierarchy->scopes, module, slot, &home, &holding.address))
@@ -134,11 +150,11 @@ static void link_described(Hierarchy *hierarchy, size_t module, const DebugClass
     }
     for (guint i = 0; i < debug->bases->len; i++) {
         const DebugBase *base = &g_array_index(debug->bases, DebugBase, i);
-        add_base(hierarchy, ids[base->derived], ids[base->base]);
+        add_base(hierarchy, ids[base->derived], ids[base->base], NULL);
     }
     for (guint i = 0; i < debug->methods->len; i++) {
         const DebugMethod *method = &g_array_index(debug->methods, DebugMethod, i);
-        Holding holding = {method->address, ids[method->owner], NO_SLOT, false};
+        Holding holding = {method->address, ids[method->owner], NO_SLOT, false, NULL};
         g_array_append_val(member->holdings, holding);
     }
 }
@@ -150,16 +166,17 @@ static void link_module(Hierarchy *hierarchy, size_t module)
     link_types(hierarchy, module);
     for (guint i = 0; i < rtti->vtables->len; i++)
         link_vtable(hierarchy, module, rtti, &g_array_index(rtti->vtables, Vtable, i));
-    if (survey_debug_classes(survey))
+    if (debug_classes_of(hierarchy, module))
         link_described(hierarchy, module, survey_debug_classes(survey));
 }
 
-Hierarchy *hierarchy_new(const LinkedModule *modules, size_t count)
+static Hierarchy *read_hierarchy(const LinkedModule *modules, size_t count, bool reads_dwarf)
 {
     Hierarchy *hierarchy = g_new(Hierarchy, 1);
     *hierarchy = (Hierarchy){
         .modules = modules,
         .count = count,
+        .reads_dwarf = reads_dwarf,
         .scopes = link_scopes_new(modules, count),
         .members = g_new(Member, count),
         .classes = g_array_new(FALSE, FALSE, sizeof(Class)),
@@ -175,6 +192,16 @@ Hierarchy *hierarchy_new(const LinkedModule *modules, size_t count)
     sorted_sort(hierarchy->to_bases);
     sorted_sort(hierarchy->to_subtypes);
     return hierarchy;
+}
+
+Hierarchy *hierarchy_new(const LinkedModule *modules, size_t count)
+{
+    return read_hierarchy(modules, count, true);
+}
+
+Hierarchy *hierarchy_new_from_rtti(const LinkedModule *modules, size_t count)
+{
+    return read_hierarchy(modules, count, false);
 }
 
 void hierarchy_free(Hierarchy *hierarchy)
@@ -200,6 +227,17 @@ ClassId hierarchy_count(const Hierarchy *hierarchy)
 const Class *hierarchy_class(const Hierarchy *hierarchy, ClassId id)
 {
     return &g_array_index(hierarchy->classes, Class, id);
+}
+
+GArray *hierarchy_bases(const Hierarchy *hierarchy, ClassId id)
+{
+    GArray *bases = g_array_new(FALSE, FALSE, sizeof(Base));
+    guint end = sorted_from(hierarchy->to_bases, (uint64_t)id + 1);
+    for (guint i = sorted_from(hierarchy->to_bases, id); i < end; i++) {
+        const Step *step = &g_array_index(hierarchy->to_bases, Step, i);
+        g_array_append_val(bases, ((Base){step->to, step->place}));
+    }
+    return bases;
 }
 
 const GArray *hierarchy_holdings(const Hierarchy *hierarchy, size_t module)

@@ -11,16 +11,25 @@ typedef uint32_t ClassId;
 typedef struct {
     const char *name;
     size_t module;
-    bool internal; /* its name means it only within one source file */
-    ClassId bound; /* the copy that the loader gives the module in its place; mostly itself */
+    bool internal;       /* its name means it only within one source file */
+    ClassId bound;       /* the copy that the loader gives the module in its place; mostly itself */
+    const Vtable *table; /* its primary one, or NULL if the compiler has left it out */
+    size_t table_module;
 } Class;
+
+/* A direct base. */
+typedef struct {
+    ClassId id;
+    const TypeBase *place; /* NULL if only DWARF tells of it */
+} Base;
 
 /* A class has a function: in a slot, be it inherited, or as a method that DWARF describes. */
 typedef struct {
     uint64_t address;
     ClassId holder;
-    uint32_t slot; /* or NO_SLOT */
-    bool primary;  /* the slot is in the class's own table, not in that of a further base */
+    uint32_t slot;       /* or NO_SLOT */
+    bool primary;        /* the slot is in the class's own table, not in that of a further base */
+    const Vtable *table; /* that has the slot */
 } Holding;
 #define NO_SLOT UINT32_MAX
 
@@ -28,11 +37,16 @@ typedef struct Hierarchy Hierarchy;
 
 /* `modules` are in the loader's order, and borrowed. Below, they go by their indexes. */
 Hierarchy *hierarchy_new(const LinkedModule *modules, size_t count);
+/* Quicker, and blind to the classes and methods that only DWARF has. */
+Hierarchy *hierarchy_new_from_rtti(const LinkedModule *modules, size_t count);
 void hierarchy_free(Hierarchy *hierarchy);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Hierarchy, hierarchy_free)
 
 ClassId hierarchy_count(const Hierarchy *hierarchy);
 const Class *hierarchy_class(const Hierarchy *hierarchy, ClassId id);
+
+/* Base, for g_array_unref(). */
+GArray *hierarchy_bases(const Hierarchy *hierarchy, ClassId id);
 
 /* What code in `module` means by a name, or NO_CLASS_ID. Never an internal class. */
 ClassId hierarchy_lookup(const Hierarchy *hierarchy, size_t module, const char *name);

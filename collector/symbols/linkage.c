@@ -16,7 +16,8 @@ struct Linkage {
     GArray *dynamic; /* Elf64_Dyn */
     GArray *strings;
     GPtrArray *needed;
-    GHashTable *exports; /* name to address */
+    GHashTable *exports;   /* name to address */
+    GHashTable *ambiguous; /* names */
     GArray *object_edges;
     GArray *proxies;
     GArray *pointers;
@@ -102,6 +103,9 @@ static void add_symbol(Linkage *linkage, const Elf64_Sym *symbol)
         g_array_append_val(linkage->proxies, ((Proxy){symbol->st_value, 1, name, false}));
         return;
     }
+    uint64_t earlier = linkage_export(linkage, name);
+    if (type == STT_GNU_IFUNC || (earlier && earlier != symbol->st_value))
+        g_hash_table_add(linkage->ambiguous, (char *)name);
     g_hash_table_insert(linkage->exports, (char *)name, GSIZE_TO_POINTER(symbol->st_value));
     const uint64_t edges[] = {symbol->st_value, symbol->st_value + symbol->st_size};
     if (type == STT_OBJECT)
@@ -214,6 +218,7 @@ Linkage *linkage_read(Image *image)
         .dynamic = read_dynamic(image),
         .needed = g_ptr_array_new(),
         .exports = g_hash_table_new(g_str_hash, g_str_equal),
+        .ambiguous = g_hash_table_new(g_str_hash, g_str_equal),
         .object_edges = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
         .proxies = g_array_new(FALSE, FALSE, sizeof(Proxy)),
         .pointers = g_array_new(FALSE, FALSE, sizeof(Pointer)),
@@ -244,6 +249,7 @@ void linkage_free(Linkage *linkage)
     g_array_unref(linkage->strings);
     g_ptr_array_unref(linkage->needed);
     g_hash_table_unref(linkage->exports);
+    g_hash_table_unref(linkage->ambiguous);
     g_array_unref(linkage->object_edges);
     g_array_unref(linkage->proxies);
     g_array_unref(linkage->pointers);
@@ -263,6 +269,11 @@ const GPtrArray *linkage_needed(const Linkage *linkage)
 uint64_t linkage_export(const Linkage *linkage, const char *symbol)
 {
     return GPOINTER_TO_SIZE(g_hash_table_lookup(linkage->exports, symbol));
+}
+
+bool linkage_export_is_plain(const Linkage *linkage, const char *symbol)
+{
+    return !g_hash_table_contains(linkage->ambiguous, symbol);
 }
 
 const GArray *linkage_object_edges(const Linkage *linkage)

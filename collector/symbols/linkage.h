@@ -24,6 +24,9 @@ const GPtrArray *linkage_needed(const Linkage *linkage);
  * empty in the file, is no definition; pointers to it have the symbol. */
 uint64_t linkage_export(const Linkage *linkage, const char *symbol);
 
+/* Whether the symbol stands for that address only: it is no IFUNC, and its versions agree. */
+bool linkage_export_is_plain(const Linkage *linkage, const char *symbol);
+
 /* Where exported data starts and ends, and the loader's arrays start: uint64_t, in no order. */
 const GArray *linkage_object_edges(const Linkage *linkage);
 

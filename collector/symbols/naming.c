@@ -1,32 +1,229 @@
 #include "collector/symbols/naming.h"
 
+#include "collector/symbols/call_sites.h"
+#include "collector/symbols/cold_parts.h"
+#include "collector/symbols/elf_file.h"
+#include "collector/symbols/slot_names.h"
+#include "preload/boundaries.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+/* What all copies of a file share. */
+typedef struct {
+    Survey *survey;
+    struct stat file; /* when it was first seen */
+    bool was_replaced;
+    CallSites *call_sites;
+    SlotNames *slot_names;
+    ColdParts *cold_parts; /* made when first needed */
+} Build;
+
 struct Naming {
     NamesOpener *open;
     void *context;
-    GHashTable *names; /* by Module */
+    GHashTable *builds; /* by identity */
+    GHashTable *by_module;
+    GHashTable *boundary_symbols;
+    GStringChunk *strings;
 };
+
+static void build_free(void *data)
+{
+    Build *build = data;
+    slot_names_free(build->slot_names);
+    g_clear_pointer(&build->cold_parts, cold_parts_free);
+    call_sites_free(build->call_sites);
+    survey_free(build->survey);
+    g_free(build);
+}
 
 Naming *naming_new(NamesOpener *open, void *context)
 {
+    static const char *const boundary_symbols[] = {
+#define ROW(id, ...) #id,
+        BOUNDARIES
+#undef ROW
+    };
     Naming *naming = g_new(Naming, 1);
-    *naming = (Naming){open, context,
-                       g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)names_close)};
+    *naming = (Naming){
+        .open = open,
+        .context = context,
+        .builds = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, build_free),
+        .by_module = g_hash_table_new(NULL, NULL),
+        .boundary_symbols = g_hash_table_new(g_str_hash, g_str_equal),
+        .strings = g_string_chunk_new(1 << 12),
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(boundary_symbols); i++)
+        g_hash_table_add(naming->boundary_symbols, (char *)boundary_symbols[i]);
     return naming;
 }
 
 void naming_free(Naming *naming)
 {
-    g_hash_table_unref(naming->names);
+    g_hash_table_unref(naming->by_module);
+    g_hash_table_unref(naming->builds);
+    g_hash_table_unref(naming->boundary_symbols);
+    g_string_chunk_free(naming->strings);
     g_free(naming);
 }
 
-NamedSite naming_site(Naming *naming, G_GNUC_UNUSED const GPtrArray *process, const Module *module,
+static bool has_other_build_id(const Module *module)
+{
+    g_autoptr(Elf) elf = elf_file_open(module_fd(module));
+    g_autofree char *build_id = elf ? elf_file_build_id(elf) : NULL;
+    return g_strcmp0(build_id, module_build_id(module)) != 0;
+}
+
+static Build *build_of(Naming *naming, const Module *module)
+{
+    Build *build = g_hash_table_lookup(naming->by_module, module);
+    if (build)
+        return build;
+    struct stat file = {0};
+    fstat(module_fd(module), &file);
+    /* Stripping keeps the build id, so the size has to tell such a copy from the original. */
+    g_autofree char *identity =
+        *module_build_id(module) ? g_strdup_printf("%s %lx", module_build_id(module), file.st_size)
+                                 : g_strdup_printf("%p", (const void *)module);
+    build = g_hash_table_lookup(naming->builds, identity);
+    if (!build) {
+        Survey *survey = survey_new_with_opener(module, naming->open, naming->context);
+        build = g_new(Build, 1);
+        *build = (Build){survey,
+                         file,
+                         has_other_build_id(module),
+                         call_sites_new(survey),
+                         slot_names_new(survey),
+                         NULL};
+        g_hash_table_insert(naming->builds, g_steal_pointer(&identity), build);
+    }
+    g_hash_table_insert(naming->by_module, (Module *)module, build);
+    return build;
+}
+
+static Survey *survey_of(Naming *naming, const Module *module)
+{
+    return build_of(naming, module)->survey;
+}
+
+/* A plugin may be copied over, and the new code proves nothing about the old. */
+static bool is_intact(const Build *build)
+{
+    struct stat now;
+    return !build->was_replaced && fstat(module_fd(survey_module(build->survey)), &now) == 0 &&
+           now.st_size == build->file.st_size && now.st_mtime == build->file.st_mtime &&
+           now.st_mtim.tv_nsec == build->file.st_mtim.tv_nsec;
+}
+
+static const char *keep(Naming *naming, char *text)
+{
+    g_autofree char *owned = text;
+    return owned ? g_string_chunk_insert_const(naming->strings, owned) : NULL;
+}
+
+static const char *name_by_slot(Naming *naming, const GPtrArray *process, Build *build,
+                                uint64_t address)
+{
+    g_autoptr(GPtrArray) surveys = g_ptr_array_new();
+    for (guint i = 0; i < process->len; i++)
+        g_ptr_array_add(surveys, survey_of(naming, process->pdata[i]));
+    return keep(naming, slot_names_find(build->slot_names, surveys, address));
+}
+
+static NamedFrame read_function(const Build *build, uint64_t address)
+{
+    g_autoptr(GArray) frames = names_at(
+        survey_names(build->survey), &(CodePlace){.address = address, .function_start = address});
+    NamedFrame frame = g_array_index(frames, NamedFrame, 0);
+    frame.file = "";
+    frame.line = 0;
+    return frame;
+}
+
+static void join_cold_part(Build *build, NamedFrame *frame)
+{
+    if (!build->cold_parts)
+        build->cold_parts = cold_parts_find(build->survey);
+    uint64_t owner = cold_parts_owner(build->cold_parts, frame->function_start);
+    if (owner)
+        *frame = read_function(build, owner);
+}
+
+/* Improves on a name by address. */
+static void recover(Naming *naming, const GPtrArray *process, const Module *module,
+                    NamedFrame *frame)
+{
+    Build *build = build_of(naming, module);
+    const bool intact = frame->source == NAMED_BY_ADDRESS && is_intact(build);
+    if (intact)
+        join_cold_part(build, frame);
+    if (frame->source != NAMED_BY_ADDRESS)
+        return;
+    const char *method =
+        intact ? name_by_slot(naming, process, build, frame->function_start) : NULL;
+    frame->source = method ? NAMED_BY_VTABLE : NAMED_BY_ADDRESS;
+    /* The copy that was read may have another file name. */
+    frame->name = method ?: keep(naming, names_by_address(module, frame->function_start));
+}
+
+/* The one module that exports a symbol. Among several, the loader's choice depends on flags and an
+ * order that are not known here. */
+static const Module *find_definer(Naming *naming, const GPtrArray *process, const char *symbol,
+                                  uint64_t *address)
+{
+    const Module *definer = NULL;
+    for (guint i = 0; i < process->len; i++) {
+        const Module *module = process->pdata[i];
+        const Linkage *linkage = survey_linkage(survey_of(naming, module));
+        if (module == definer || !linkage_export(linkage, symbol))
+            continue;
+        if (definer || !linkage_export_is_plain(linkage, symbol))
+            return NULL;
+        definer = module;
+        *address = linkage_export(linkage, symbol);
+    }
+    return definer && is_intact(build_of(naming, definer)) ? definer : NULL;
+}
+
+/* A boundary is in a trace under its public name, so any other would look like a second frame. */
+static bool is_boundary(Naming *naming, const Module *module, uint64_t address)
+{
+    const Functions *functions = survey_functions(survey_of(naming, module));
+    const GArray *named = functions_named(functions);
+    const Function *alias = functions_at(functions, address);
+    for (; alias && alias < &g_array_index(named, Function, named->len) && alias->start == address;
+         alias++)
+        if (g_hash_table_contains(naming->boundary_symbols, alias->symbol))
+            return true;
+    return false;
+}
+
+static void name_callee(Naming *naming, const GPtrArray *process, const Module *module,
+                        CallTarget target, NamedSite *site)
+{
+    if (target.symbol)
+        module = find_definer(naming, process, target.symbol, &target.address);
+    if (!module || !target.address || module_kind(module) == MODULE_SHIM ||
+        is_boundary(naming, module, target.address))
+        return;
+    site->callee_module = module;
+    site->callee = read_function(build_of(naming, module), target.address);
+    recover(naming, process, module, &site->callee);
+}
+
+NamedSite naming_site(Naming *naming, const GPtrArray *process, const Module *module,
                       const CodePlace *place)
 {
-    Names *names = g_hash_table_lookup(naming->names, module);
-    if (!names) {
-        names = naming->open ? naming->open(module, naming->context) : names_open(module);
-        g_hash_table_insert(naming->names, (Module *)module, names);
-    }
-    return (NamedSite){.frames = names_at(names, place)};
+    Build *build = build_of(naming, module);
+    NamedSite site = {.frames = names_at(survey_names(build->survey), place)};
+    NamedFrame *outermost = &g_array_index(site.frames, NamedFrame, 0);
+    recover(naming, process, module, outermost);
+    if (module_kind(module) == MODULE_LOADER ||
+        functions_is_stub(survey_functions(build->survey), place->address))
+        outermost->flags |= FRAME_LINKER;
+    /* A program's entry code is never shown, and its callee would have libc's DWARF read. */
+    if (is_intact(build) && place->function_start != module_entry(module))
+        name_callee(naming, process, module, call_sites_target(build->call_sites, place), &site);
+    return site;
 }

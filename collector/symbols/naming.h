@@ -2,15 +2,12 @@
  * the code. It knows nothing of a recording. Use it from one thread at a time. */
 #pragma once
 
-#include "collector/symbols/names.h"
+#include "collector/symbols/survey.h"
 
 typedef struct Naming Naming;
 
-/* Called once for each build. The Naming closes what it returns. */
-typedef Names *NamesOpener(const Module *module, void *context);
-
-/* With `open` NULL, names_open() is used. Only the constant fields of modules are read, and they
- * must stay open until naming_free(). */
+/* `open` is called at most once for each build; if it is NULL, names_open() is used. Only the
+ * constant fields of modules are read, and they must stay open until naming_free(). */
 Naming *naming_new(NamesOpener *open, void *context);
 void naming_free(Naming *naming);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Naming, naming_free)

@@ -46,9 +46,11 @@ static uint64_t stub_slot(Image *image, uint64_t address)
 static Transfer transfer_of(Image *image, const Instruction *instruction)
 {
     uint64_t address = operand_address(instruction, 0);
+    uint64_t next = instruction->address + instruction->is.length;
+    bool is_call = instruction->is.meta.category == ZYDIS_CATEGORY_CALL;
     if (instruction->operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY)
-        return (Transfer){.slot = address};
-    return (Transfer){address, address ? stub_slot(image, address) : 0};
+        return (Transfer){next, 0, address, is_call};
+    return (Transfer){next, address, address ? stub_slot(image, address) : 0, is_call};
 }
 
 typedef struct {
@@ -142,6 +144,7 @@ Outline *outline_read(Image *image, uint64_t start, uint64_t end, uint64_t limit
     Outline *outline = g_new0(Outline, 1);
     outline->transfers = g_array_new(FALSE, FALSE, sizeof(Transfer));
     outline->addresses = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    outline->end = start;
     Reader reader = {.image = image, .outline = outline, .start = start, .end = end};
     Instruction instruction;
     for (uint64_t at = start; at < end && at - start < limit && decode(image, at, &instruction);
@@ -150,6 +153,7 @@ Outline *outline_read(Image *image, uint64_t start, uint64_t end, uint64_t limit
             note_effects(&reader, &instruction);
         note_address(&reader, &instruction);
         note_flow(&reader, &instruction);
+        outline->end = at + instruction.is.length;
     }
     return outline;
 }
@@ -183,6 +187,13 @@ static bool is_relative_lea(const uint8_t *bytes)
     return bytes[1] == 0x8d && (bytes[0] & 0xf8) == 0x48 && (bytes[2] & 0xc7) == 0x05;
 }
 
+/* Empty unless the segment is executable. */
+static GArray *read_code(Image *image, const Elf64_Phdr *segment)
+{
+    bool is_code = segment->p_type == PT_LOAD && (segment->p_flags & PF_X);
+    return image_read_array(image, segment->p_vaddr, is_code ? segment->p_filesz : 0, 1);
+}
+
 void outline_search_references(Image *image, uint64_t low, uint64_t high, GArray *found)
 {
     enum { PREFIX = 3, LENGTH = PREFIX + sizeof(int32_t) };
@@ -190,9 +201,7 @@ void outline_search_references(Image *image, uint64_t low, uint64_t high, GArray
     bool fixed = image_is_fixed(image);
     for (guint i = 0; i < segments->len; i++) {
         const Elf64_Phdr *segment = &g_array_index(segments, Elf64_Phdr, i);
-        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
-            continue;
-        g_autoptr(GArray) code = image_read_array(image, segment->p_vaddr, segment->p_filesz, 1);
+        g_autoptr(GArray) code = read_code(image, segment);
         for (guint at = 0; at + LENGTH <= code->len; at++) {
             const uint8_t *bytes = (const uint8_t *)code->data + at;
             bool relative = is_relative_lea(bytes);
@@ -205,4 +214,26 @@ void outline_search_references(Image *image, uint64_t low, uint64_t high, GArray
                 g_array_append_val(found, address);
         }
     }
+}
+
+GArray *outline_search_jumps(Image *image)
+{
+    enum { LENGTH = 1 + sizeof(int32_t) };
+    GArray *jumps = g_array_new(FALSE, FALSE, sizeof(FarJump));
+    const GArray *segments = image_segments(image);
+    for (guint i = 0; i < segments->len; i++) {
+        const Elf64_Phdr *segment = &g_array_index(segments, Elf64_Phdr, i);
+        g_autoptr(GArray) code = read_code(image, segment);
+        for (guint at = 1; at + LENGTH <= code->len; at++) {
+            const uint8_t *opcode = (const uint8_t *)code->data + at;
+            bool is_conditional = opcode[-1] == 0x0f && (*opcode & 0xf0) == 0x80;
+            if (*opcode != 0xe9 && !is_conditional)
+                continue;
+            int32_t distance = 0;
+            memcpy(&distance, opcode + 1, sizeof distance);
+            uint64_t next = segment->p_vaddr + at + LENGTH;
+            g_array_append_val(jumps, ((FarJump){next + (uint64_t)distance, next}));
+        }
+    }
+    return jumps;
 }

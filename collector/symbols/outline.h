@@ -3,15 +3,18 @@
 
 #include "collector/symbols/image.h"
 
-/* A call, or a jump out of the function. Both fields are 0 if it goes through a register. */
+/* A call, or a jump out of the function. */
 typedef struct {
-    uint64_t address;
-    uint64_t slot; /* the word that holds the address, if it or its stub goes through one */
+    uint64_t next;    /* the instruction after it */
+    uint64_t address; /* 0 if it goes through a register or memory */
+    uint64_t slot;    /* the word that holds the address, if it or its stub goes through one */
+    bool is_call;
 } Transfer;
 
 /* The body is the code up to the first exit that no branch passes; handlers follow it. */
 typedef struct {
     GArray *transfers;   /* Transfer, in order of address */
+    uint64_t end;        /* of the last instruction that was read */
     guint certain;       /* how many of them precede every conditional branch */
     guint in_body;       /* how many are in the body; 0 if its end was not reached */
     GArray *addresses;   /* uint64_t: the constants that may be addresses */
@@ -34,3 +37,11 @@ GArray *outline_find_turns(Image *image, uint64_t start, uint64_t end);
 /* Adds to `found` what the module's code seems to take the address of, between `low` and `high`.
  * It searches bytes without decoding them, which is quick and rarely wrong. */
 void outline_search_references(Image *image, uint64_t low, uint64_t high, GArray *found);
+
+typedef struct {
+    uint64_t target;
+    uint64_t next; /* the instruction after it */
+} FarJump;
+
+/* FarJump, by `next`: whatever looks like a jump with a 32-bit distance, found in the same way. */
+GArray *outline_search_jumps(Image *image);

@@ -138,8 +138,8 @@ static uint64_t past_second_thunk(Survey *survey, uint64_t start)
     return only_adjusts(outline) ? first_callee(survey, outline) : 0;
 }
 
-/* Without a symbol, the shape of the code tells. Returns the method that it passes on to, or 0. */
-static uint64_t passes_on_by_shape(Survey *survey, uint64_t start)
+/* Without a symbol, the shape of the code tells. */
+uint64_t relays_target(Survey *survey, uint64_t start)
 {
     const SlotUse *use = survey_slot_of(survey, start);
     if (!use)
@@ -165,7 +165,7 @@ static bool is_relay(Survey *survey, uint64_t address, const GArray *chosen)
 {
     const Function *function = functions_at(survey_functions(survey), address);
     if (!function)
-        return sorted_find(chosen, passes_on_by_shape(survey, address)) != NULL;
+        return sorted_find(chosen, relays_target(survey, address)) != NULL;
     return function->kind == FUNCTION_PART ? is_entered_by_its_whole(survey, function)
                                            : passes_on_by_symbol(survey, function);
 }

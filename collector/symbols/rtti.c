@@ -8,6 +8,7 @@
 
 #define WORD ((uint64_t)sizeof(uint64_t))
 enum { MAX_NAME_BYTES = 1 << 16, MAX_OBJECT_BYTES = 1 << 30 };
+enum { BASE_IS_VIRTUAL = 1, BASE_FLAG_BITS = 8 };
 
 /* Type information is itself an object, of one of the runtime's classes. */
 typedef enum { NOT_A_TYPE, NO_BASE, ONE_BASE, MANY_BASES, POINTER_TYPE, TYPE_KINDS } TypeKind;
@@ -93,8 +94,13 @@ static void add_type(Reader *reader, uint64_t address, TypeKind kind)
         image_read(reader->image, at + sizeof(uint32_t), &count, sizeof count);
         at += WORD;
     }
-    for (; type.base_count < count && pointer_at(reader, at); type.base_count++, at += 2 * WORD)
-        g_ptr_array_add(rtti->bases, (Pointer *)pointer_at(reader, at));
+    for (; type.base_count < count && pointer_at(reader, at); type.base_count++, at += 2 * WORD) {
+        int64_t place = 0;
+        if (kind == MANY_BASES)
+            image_read(reader->image, at + WORD, &place, WORD);
+        TypeBase base = {pointer_at(reader, at), place & BASE_IS_VIRTUAL, place >> BASE_FLAG_BITS};
+        g_array_append_val(rtti->bases, base);
+    }
     g_array_append_val(rtti->types, type);
 }
 
@@ -203,9 +209,9 @@ static void read_slots(Reader *reader, Vtable *vtable)
 Rtti *rtti_read(Image *image, const Linkage *linkage, const Functions *functions)
 {
     Rtti *rtti = g_new(Rtti, 1);
-    *rtti = (Rtti){g_array_new(FALSE, FALSE, sizeof(TypeInfo)), g_ptr_array_new(),
-                   g_array_new(FALSE, FALSE, sizeof(Vtable)), g_ptr_array_new(),
-                   g_string_chunk_new(1 << 12)};
+    *rtti = (Rtti){
+        g_array_new(FALSE, FALSE, sizeof(TypeInfo)), g_array_new(FALSE, FALSE, sizeof(TypeBase)),
+        g_array_new(FALSE, FALSE, sizeof(Vtable)), g_ptr_array_new(), g_string_chunk_new(1 << 12)};
     g_autoptr(GArray) edges = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     g_autoptr(GHashTable) traps = g_hash_table_new(NULL, NULL);
     Reader reader = {image, linkage, functions, rtti, edges, traps};
@@ -231,7 +237,7 @@ Rtti *rtti_read(Image *image, const Linkage *linkage, const Functions *functions
 void rtti_free(Rtti *rtti)
 {
     g_array_unref(rtti->types);
-    g_ptr_array_unref(rtti->bases);
+    g_array_unref(rtti->bases);
     g_array_unref(rtti->vtables);
     g_ptr_array_unref(rtti->slots);
     g_string_chunk_free(rtti->strings);

@@ -13,6 +13,12 @@ typedef struct {
     guint first_base, base_count;
 } TypeInfo;
 
+typedef struct {
+    const Pointer *type;
+    bool is_virtual;
+    int64_t offset; /* within the object; if virtual, of the word before a table that holds that */
+} TypeBase;
+
 /* A class has one for each base that does not share its address, and more for the time when it is
  * being constructed as part of another. */
 typedef struct {
@@ -23,7 +29,7 @@ typedef struct {
 
 typedef struct {
     GArray *types;    /* TypeInfo, by address */
-    GPtrArray *bases; /* Pointer, to type information */
+    GArray *bases;    /* TypeBase */
     GArray *vtables;  /* Vtable, by address */
     GPtrArray *slots; /* Pointer, or NULL where the slot is empty, pure or deleted */
     GStringChunk *strings;

@@ -4,6 +4,9 @@
 
 struct Survey {
     const Module *module;
+    NamesOpener *open; /* or NULL */
+    void *context;
+    Names *names;
     Image *image;
     Linkage *linkage;
     Functions *functions;
@@ -20,6 +23,14 @@ Survey *survey_new(const Module *module)
     return survey;
 }
 
+Survey *survey_new_with_opener(const Module *module, NamesOpener *open, void *context)
+{
+    Survey *survey = survey_new(module);
+    survey->open = open;
+    survey->context = context;
+    return survey;
+}
+
 void survey_free(Survey *survey)
 {
     g_clear_pointer(&survey->debug_classes, debug_classes_free);
@@ -28,12 +39,21 @@ void survey_free(Survey *survey)
     g_clear_pointer(&survey->functions, functions_free);
     g_clear_pointer(&survey->linkage, linkage_free);
     g_clear_pointer(&survey->image, image_close);
+    g_clear_pointer(&survey->names, names_close);
     g_free(survey);
 }
 
 const Module *survey_module(const Survey *survey)
 {
     return survey->module;
+}
+
+Names *survey_names(Survey *survey)
+{
+    if (!survey->names)
+        survey->names = survey->open ? survey->open(survey->module, survey->context)
+                                     : names_open(survey->module);
+    return survey->names;
 }
 
 Image *survey_image(Survey *survey)
@@ -53,7 +73,8 @@ const Linkage *survey_linkage(Survey *survey)
 Functions *survey_functions(Survey *survey)
 {
     if (!survey->functions)
-        survey->functions = functions_read(survey->module, survey_image(survey));
+        survey->functions = functions_read(survey->module, survey_image(survey),
+                                           names_symbols(survey_names(survey)));
     return survey->functions;
 }
 

@@ -4,12 +4,14 @@
 #include "collector/symbols/names.h"
 #include "collector/symbols/outline.h"
 #include "collector/symbols/relays.h"
+#include "collector/symbols/slot_names.h"
 #include "collector/trace/pattern.h"
 
 #include <string.h>
 
 typedef struct {
     Survey *survey;
+    SlotNames *slot_names;
     GArray *matching;         /* uint64_t: what the patterns ask for */
     GArray *chosen, *watched; /* the last choice in it, before and after relays were removed */
 } KnownModule;
@@ -20,11 +22,13 @@ struct Targets {
     GHashTable *known; /* Module to KnownModule */
     /* A forked child asks just what its parent did. */
     GArray *last_modules, *last_found;
+    GPtrArray *last_surveys;
 };
 
 static void known_module_free(void *data)
 {
     KnownModule *known = data;
+    slot_names_free(known->slot_names);
     survey_free(known->survey);
     g_array_unref(known->matching);
     g_array_unref(known->chosen);
@@ -41,6 +45,7 @@ Targets *targets_new(const char *const *patterns, const char *const *classes, GE
         .texts = g_ptr_array_new_with_free_func(g_free),
         .known = g_hash_table_new_full(NULL, NULL, NULL, known_module_free),
         .last_modules = g_array_new(FALSE, FALSE, sizeof(LinkedModule)),
+        .last_surveys = g_ptr_array_new(),
         .last_found = g_array_new(FALSE, FALSE, sizeof(Target)),
     };
     for (; patterns && *patterns; patterns++) {
@@ -69,6 +74,7 @@ void targets_free(Targets *targets)
     g_ptr_array_unref(targets->texts);
     g_hash_table_unref(targets->known);
     g_array_unref(targets->last_modules);
+    g_ptr_array_unref(targets->last_surveys);
     g_array_unref(targets->last_found);
     g_free(targets);
 }
@@ -90,10 +96,15 @@ static void add_implementations(Survey *survey, const Function *resolver, GArray
     }
 }
 
+static bool may_match_in(const Pattern *pattern, const Module *module)
+{
+    return pattern_matches_function(&(Pattern){.module = pattern->module}, "", module_name(module));
+}
+
 static void add_matching(Survey *survey, const Pattern *pattern, GArray *matching)
 {
     const Module *module = survey_module(survey);
-    if (!pattern_matches_function(&(Pattern){.module = pattern->module}, "", module_name(module)))
+    if (!may_match_in(pattern, module))
         return;
     const Functions *functions = survey_functions(survey);
     const GArray *named = functions_named(functions);
@@ -123,7 +134,9 @@ static KnownModule *get_to_know(Targets *targets, const Module *module)
     if (known)
         return known;
     known = g_new(KnownModule, 1);
-    *known = (KnownModule){survey_new(module), addresses_new(), addresses_new(), addresses_new()};
+    Survey *survey = survey_new(module);
+    *known = (KnownModule){survey, slot_names_new(survey), addresses_new(), addresses_new(),
+                           addresses_new()};
     g_hash_table_insert(targets->known, (Module *)module, known);
     for (guint i = 0; module_kind(module) != MODULE_SHIM && i < targets->patterns->len; i++) {
         guint before = known->matching->len;
@@ -132,6 +145,33 @@ static KnownModule *get_to_know(Targets *targets, const Module *module)
             g_clear_pointer(&targets->texts->pdata[i], g_free);
     }
     return known;
+}
+
+char *targets_method_name(Targets *targets, const Module *module, uint64_t address)
+{
+    return slot_names_find(get_to_know(targets, module)->slot_names, targets->last_surveys,
+                           address);
+}
+
+/* Apart from the other names, as these depend on which modules are loaded. */
+static void add_matching_slots(Targets *targets, Survey *survey, GArray *chosen)
+{
+    const Module *module = survey_module(survey);
+    g_autoptr(GArray) unnamed = NULL;
+    for (guint i = 0; module_kind(module) == MODULE_OTHER && i < targets->patterns->len; i++) {
+        const Pattern *pattern = targets->patterns->pdata[i];
+        if (!may_match_in(pattern, module))
+            continue;
+        unnamed = unnamed ?: functions_unnamed(survey_functions(survey));
+        for (guint j = 0; j < unnamed->len; j++) {
+            uint64_t start = g_array_index(unnamed, uint64_t, j);
+            g_autofree char *name = targets_method_name(targets, module, start);
+            if (name && pattern_matches_function(pattern, name, module_name(module))) {
+                g_array_append_val(chosen, start);
+                g_clear_pointer(&targets->texts->pdata[i], g_free);
+            }
+        }
+    }
 }
 
 static void add_methods(Targets *targets, const LinkedModule *modules, size_t count,
@@ -174,6 +214,8 @@ static void find_anew(Targets *targets, const LinkedModule *modules, size_t coun
     for (size_t i = 0; i < count; i++)
         g_ptr_array_add(
             chosen, g_array_copy(get_to_know(targets, survey_module(modules[i].survey))->matching));
+    for (size_t i = 0; i < count; i++)
+        add_matching_slots(targets, modules[i].survey, chosen->pdata[i]);
     if (targets->classes->len > 0)
         add_methods(targets, modules, count, (GArray **)chosen->pdata);
     g_array_set_size(targets->last_found, 0);
@@ -192,9 +234,11 @@ GArray *targets_find(Targets *targets, const LoadedModule *modules, size_t count
 {
     bool same = count == targets->last_modules->len;
     g_array_set_size(targets->last_modules, (guint)count);
+    g_ptr_array_set_size(targets->last_surveys, 0);
     LinkedModule *linked = (LinkedModule *)targets->last_modules->data;
     for (size_t i = 0; i < count; i++) {
         Survey *survey = get_to_know(targets, modules[i].module)->survey;
+        g_ptr_array_add(targets->last_surveys, survey);
         same = same && linked[i].survey == survey &&
                linked[i].link_namespace == modules[i].link_namespace;
         linked[i] = (LinkedModule){survey, modules[i].link_namespace};

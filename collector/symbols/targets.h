@@ -28,5 +28,9 @@ typedef struct {
  */
 GArray *targets_find(Targets *targets, const LoadedModule *modules, size_t count);
 
+/* What RTTI calls a function that has no symbol, among the modules last given; for g_free(), or
+ * NULL. */
+char *targets_method_name(Targets *targets, const Module *module, uint64_t address);
+
 /* The patterns and classes that have matched nothing so far. */
 GStrv targets_unmatched(const Targets *targets);

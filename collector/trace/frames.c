@@ -97,7 +97,8 @@ static FrameId intern(Builder *builder, Caller caller, FunctionId function, uint
         return id;
     }
     uint32_t depth = caller.frame == NO_ID ? 0 : AT(frames, TraceFrame, caller.frame)->depth + 1;
-    TraceFrame frame = {caller.frame, function, depth, flags, caller.line, caller.file};
+    TraceFrame frame = {caller.frame, function,   depth, flags & ~(uint32_t)FRAME_LINKER,
+                        caller.line,  caller.file};
     if (!loader_append(builder->loader, frames, &frame))
         return NO_ID;
     id_table_set(builder->known, key, caller.place, frames->len - 1);
@@ -133,6 +134,16 @@ static Caller descend(Builder *builder, StackId stack, uint32_t count)
     return (Caller){frame, false, place, outer.file, outer.line};
 }
 
+/* Whether a call of `callee` that is now in `function` must have jumped there. */
+static bool has_left(const Builder *builder, FunctionId callee, FunctionId function)
+{
+    if (callee == NO_ID || same_name(builder, callee, function))
+        return false;
+    const TraceFunction *called = trace_function(builder->trace, callee);
+    const TraceFunction *found = trace_function(builder->trace, function);
+    return !called->address || called->address != found->address || called->module != found->module;
+}
+
 /* The frame of `function`, called from the inner end of `stack`. */
 static FrameId call_from(Builder *builder, StackId stack, FunctionId function, uint32_t flags)
 {
@@ -148,7 +159,7 @@ static FrameId call_from(Builder *builder, StackId stack, FunctionId function, u
             count--;
     Caller caller = descend(builder, stack, count);
     bool wrapped = count < site->frame_count;
-    if (!wrapped && site->callee != NO_ID && !same_name(builder, site->callee, function))
+    if (!wrapped && !(flags & FRAME_LINKER) && has_left(builder, site->callee, function))
         caller = unknown_place_in(intern(builder, caller, site->callee, FRAME_RECOVERED));
     return intern(builder, caller, function, flags);
 }

@@ -156,7 +156,7 @@ static bool load_site_name(Loader *loader, Bytes *in)
     for (uint32_t i = 0; i < count; i++) {
         TraceSiteFrame frame;
         frame.function = bytes_below(in, loader->trace->functions->len);
-        frame.flags = bytes_u32(in) & (FRAME_INLINED | FRAME_RECOVERED);
+        frame.flags = bytes_u32(in) & (FRAME_INLINED | FRAME_RECOVERED | FRAME_LINKER);
         frame.instance = bytes_number(in);
         frame.file = read_string(loader, in);
         frame.line = bytes_u32(in);

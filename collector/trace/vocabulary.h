@@ -166,6 +166,7 @@ typedef enum {
     FRAME_INLINED = 1 << 0,
     FRAME_RECOVERED = 1 << 1, /* left by a tail call, and restored from the call instruction */
     FRAME_CUT = 1 << 2,       /* the root of a stack whose outer frames are unknown */
+    FRAME_LINKER = 1 << 3,    /* only of a site: a stub or the loader, on the way to a callee */
 } FrameFlags;
 
 typedef enum {

@@ -1,18 +1,23 @@
 """heddle record --at-type counts each call that the program says it made, and no other."""
 
-import re
 from collections import Counter
 
 import pytest
 
 from at_type.zoo import PROGRAMS, SHAPES, is_virtual, scope, stripped, symbols
 from harness import graphsh_json, info, record
+from symbols.places import sites
 
 
-def method_name(name, names, stems):
-    if (unnamed := re.fullmatch(r"(\w+)::fn_(\w+)", name)) and unnamed[1] in stems:
-        name = min(names[stems.index(unnamed[1]), int(unnamed[2], 16)], default="")
-    return name.split(" thunk to ")[-1]
+def true_names(modules):
+    """From what the functions of stripped copies are called to their names in `modules`."""
+    names, copies, truth = symbols(*modules), [stripped(module) for module in modules], {}
+    for index, copy in enumerate(copies):
+        inside = [address + 1 for module, address in names if module == index]
+        for address, site in sites([copy, *set(copies) - {copy}], inside).items():
+            if site["function"]["start"] == address - 1 and site["function"]["source"] != "symbol":
+                truth[site["function"]["name"]] = min(names[index, address - 1])
+    return truth
 
 
 def calls(trace, modules, *command):
@@ -20,9 +25,10 @@ def calls(trace, modules, *command):
     record(trace, *command, flags=["--at-type", "NoSuchClass"])
     other_events = info(trace)["events"]
     made = record(trace, *command, flags=["--at-type", "Shape"]).stdout.splitlines()
-    names, stems = symbols(*modules), [module.stem for module in modules]
+    truth = {} if not modules or command[0] == modules[0] else true_names(modules)
     invocations = graphsh_json(trace, "list G")[0]
-    methods = {each["id"]: method_name(each["name"], names, stems) for each in invocations}
+    methods = {each["id"]: truth.get(each["name"], each["name"]).split(" thunk to ")[-1]
+               for each in invocations}
     # A thunk or a deleting destructor that passed a call on is a frame, but must be no event.
     relays = {each["caller"] for each in invocations
               if methods.get(each["caller"]) == methods[each["id"]]}

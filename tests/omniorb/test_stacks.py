@@ -17,6 +17,8 @@ RUNTIME = ("libc.so.6", "ld-linux-x86-64.so.2")
 ORB = "/usr/lib/x86_64-linux-gnu/libomniORB4.so.2"
 SERVER = BUILD / "samples/hello-server"
 REQUESTS = 3
+# gdb cannot tell whose a stripped cold part is. This one is the handler that ends a connection.
+COLD_PARTS = {("omni::giopRendezvouser::execute", "libomniORB4::fn_")}
 
 
 def shown_name(name, module):
@@ -46,6 +48,16 @@ def alias_pairs(library):
 def stack_by_heddle(call):
     return [re.sub(r"(?<=::fn_)[0-9a-f]+$", "", name) for depth, name in enumerate(call["stack"])
             if depth not in call["inlined"] + call["recovered"]]
+
+
+def without_tail_callers(ours, theirs, seen_calling):
+    """A function that has jumped away stays a plain frame if it was on the stack just before."""
+    kept = []
+    for name in ours:
+        is_extra = kept and theirs[len(kept):len(kept) + 1] != [name]
+        if not (is_extra and len(ours) > len(theirs) and (kept[-1], name) in seen_calling):
+            kept.append(name)
+    return kept
 
 
 def by_thread(calls, stack_of):
@@ -79,9 +91,12 @@ def test_every_stack_is_whole_and_agrees_with_gdb(tmp_path, trace, thread_per_co
     replies = [stack for stacks in theirs.values() for stack in stacks if stack[-1] == "::send"]
     assert len(replies) > REQUESTS
     assert ours.keys() == theirs.keys()
-    aliases = alias_pairs(ORB)
+    aliases = alias_pairs(ORB) | COLD_PARTS
+    seen_calling = {pair for stacks in theirs.values() for stack in stacks
+                    for pair in itertools.pairwise(stack[:-1])}
     for tid in theirs:
         for our_stack, their_stack in zip(ours[tid], theirs[tid], strict=True):
+            our_stack = without_tail_callers(our_stack, their_stack, seen_calling)
             differences = {(our, their) for our, their
                            in itertools.zip_longest(our_stack, their_stack) if our != their}
             assert differences <= aliases, f"\n{our_stack}\n{their_stack}"

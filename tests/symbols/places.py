@@ -38,3 +38,10 @@ def addresses(path, *flags):
 def debug_file(path):
     build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", path).stdout)[1]
     return f"/usr/lib/debug/.build-id/{build_id[:2]}/{build_id[2:]}.debug"
+
+
+def sites(modules, return_addresses):
+    """What naming makes of these sites of the first module, in a process that has them all."""
+    lines = "".join(f"{address:x}\n" for address in return_addresses)
+    output = run(BUILD / "tests/tools/sites", *modules, input=lines).stdout
+    return dict(zip(return_addresses, map(json.loads, output.splitlines()), strict=True))

@@ -52,7 +52,11 @@ static void name_sites(TraceWriter *writer)
     for (uint32_t n = 0; n < SITES; n++) {
         TraceSiteFrame frames[3];
         for (uint32_t i = 0; i < G_N_ELEMENTS(frames); i++)
-            frames[i] = (TraceSiteFrame){below(FUNCTIONS), i ? FRAME_INLINED : 0, i, "x.c", n};
+            frames[i] = (TraceSiteFrame){below(FUNCTIONS),
+                                         i       ? FRAME_INLINED
+                                         : n % 3 ? 0
+                                                 : FRAME_LINKER,
+                                         i, "x.c", n};
         trace_writer_name_site(writer, below(SITES), frames, below(4),
                                below(2) ? NO_ID : below(FUNCTIONS));
     }

@@ -9,6 +9,7 @@ import zstandard
 HEADER = b"\x89HEDDLE\n\x01\x00\x00\x00"
 FUNCTION, SAMPLE = 39, 40
 # n: number, s: string, o: optional id
+LINKER = 8
 LAYOUTS = {
     1: ("host", "ssnnn"), 2: ("process", "nnosn"), 3: ("process end", "nn"),
     4: ("thread", "nnnnn"), 5: ("thread state", "nnsnn"), 6: ("module", "sss"),
@@ -97,7 +98,9 @@ class Reader:
                 self.tables[name].append(fields.read(layout))
             elif kind == 11:
                 site, callee, count = fields.read("non")
-                self.site_names[site] = callee, [fields.read("nnnsn")[0] for _ in range(count)]
+                frames = [fields.read("nnnsn") for _ in range(count)]
+                outermost_flags = frames[0][1] if frames else 0
+                self.site_names[site] = callee, [frame[0] for frame in frames], outermost_flags
             elif kind == 23:
                 boundary, function = fields.read("nn")
                 self.tables["boundary"][boundary] = (function,
@@ -175,9 +178,10 @@ class Reader:
         functions = self.tables["function"]
         inner, stack = self.tables["boundary"][call.boundary][0], call.stack
         names = [] if inner is None else [self.name(inner)]
+        inner_flags = 0
         while stack > 1:
             distance, site = self.tables["stack"][stack - 2]
-            callee, frames = self.site_names.get(site, (None, []))
+            callee, frames, flags = self.site_names.get(site, (None, [], 0))
             frames = frames or [self.tables["site"][site][2]]
             here = [self.name(function) for function in frames]
             if inner is not None:
@@ -188,7 +192,8 @@ class Reader:
                     if role not in (FUNCTION, SAMPLE))
                 while is_boundary and len(here) > 1 and here[-1] == names[0]:
                     here.pop()
-                if len(here) == len(frames) and callee is not None:
-                    here += [self.name(callee)] if self.name(callee) != names[0] else []
-            names, inner, stack = here + names, frames[0], stack - distance
+                if len(here) == len(frames) and callee is not None and not inner_flags & LINKER:
+                    same_code = same[2] != 0 and tuple(functions[callee][2:4]) == same[1:]
+                    here += [self.name(callee)] * (self.name(callee) != names[0] and not same_code)
+            names, inner, inner_flags, stack = here + names, frames[0], flags, stack - distance
         return ["::[cut]", *names] if stack == 1 or not names else names

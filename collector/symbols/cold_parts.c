@@ -1,0 +1,112 @@
+#include "collector/symbols/cold_parts.h"
+
+#include "collector/symbols/outline.h"
+#include "collector/symbols/sorted.h"
+
+struct ColdParts {
+    Survey *survey;
+    const GArray *entries; /* or NULL */
+    GArray *crossings;     /* FarJump, by target: what seems to lead from one entry into another */
+    GHashTable *owners;    /* by start, for those that were asked about */
+};
+
+/* How one unwind entry's code jumps into another's. */
+typedef struct {
+    bool to_start;
+    bool with_frame; /* a tail call gives its frame up first */
+} Passage;
+
+static uint64_t entry_of(const ColdParts *parts, uint64_t address)
+{
+    guint after = sorted_from(parts->entries, address + 1);
+    return after > 0 ? g_array_index(parts->entries, uint64_t, after - 1) : 0;
+}
+
+ColdParts *cold_parts_find(Survey *survey)
+{
+    ColdParts *parts = g_new(ColdParts, 1);
+    *parts = (ColdParts){survey, functions_entries(survey_functions(survey)),
+                         g_array_new(FALSE, FALSE, sizeof(FarJump)), g_hash_table_new(NULL, NULL)};
+    g_autoptr(GArray) jumps = parts->entries ? outline_search_jumps(survey_image(survey)) : NULL;
+    for (guint i = 0; jumps && i < jumps->len; i++) {
+        const FarJump *jump = &g_array_index(jumps, FarJump, i);
+        if (image_is_code(survey_image(survey), jump->target) &&
+            entry_of(parts, jump->target) != entry_of(parts, jump->next - 1))
+            g_array_append_val(parts->crossings, *jump);
+    }
+    sorted_sort(parts->crossings);
+    return parts;
+}
+
+void cold_parts_free(ColdParts *parts)
+{
+    g_array_unref(parts->crossings);
+    g_hash_table_unref(parts->owners);
+    g_free(parts);
+}
+
+static bool keeps_frame(const Functions *functions, uint64_t from, uint64_t to)
+{
+    Rule before = functions_rule(functions, from);
+    Rule after = functions_rule(functions, to);
+    return !functions_is_frameless(functions, from) &&
+           (before.kind == RULE_OFFSET || before.kind == RULE_INDIRECT) &&
+           before.kind == after.kind && before.base == after.base && before.offset == after.offset;
+}
+
+/* By decoding, which tells jumps from bytes that only look like one. */
+static Passage passage_between(const ColdParts *parts, uint64_t from, uint64_t to)
+{
+    const Functions *functions = survey_functions(parts->survey);
+    g_autoptr(Outline) outline = outline_read(survey_image(parts->survey), from,
+                                              functions_end(functions, from), OUTLINE_WHOLE);
+    Passage passage = {0};
+    for (guint i = 0; i < outline->transfers->len; i++) {
+        const Transfer *jump = &g_array_index(outline->transfers, Transfer, i);
+        if (jump->is_call || entry_of(parts, jump->address) != to)
+            continue;
+        passage.to_start |= jump->address == to;
+        passage.with_frame |= keeps_frame(functions, jump->next - 1, jump->address);
+    }
+    return passage;
+}
+
+/* Jumps run both ways between a function and its part, and a part too may begin with no frame. */
+static bool owns(const ColdParts *parts, uint64_t function, uint64_t part)
+{
+    const Functions *functions = survey_functions(parts->survey);
+    const Passage out = passage_between(parts, function, part);
+    if (!out.with_frame || !functions_is_start(functions, function))
+        return false;
+    return !functions_is_frameless(functions, part) ||
+           (out.to_start && !passage_between(parts, part, function).to_start);
+}
+
+static uint64_t find_owner(const ColdParts *parts, uint64_t start)
+{
+    const Functions *functions = survey_functions(parts->survey);
+    g_autoptr(GHashTable) tried = g_hash_table_new(NULL, NULL);
+    guint end = sorted_from(parts->crossings, functions_end(functions, start));
+    uint64_t owner = 0;
+    for (guint i = sorted_from(parts->crossings, start); i < end; i++) {
+        const FarJump *jump = &g_array_index(parts->crossings, FarJump, i);
+        uint64_t function = entry_of(parts, jump->next - 1);
+        if (!keeps_frame(functions, jump->next - 1, jump->target) ||
+            !g_hash_table_add(tried, GSIZE_TO_POINTER(function)) || !owns(parts, function, start))
+            continue;
+        if (owner)
+            return 0;
+        owner = function;
+    }
+    return owner;
+}
+
+uint64_t cold_parts_owner(ColdParts *parts, uint64_t start)
+{
+    if (!parts->entries || entry_of(parts, start) != start)
+        return 0;
+    void *key = GSIZE_TO_POINTER(start);
+    if (!g_hash_table_contains(parts->owners, key))
+        g_hash_table_insert(parts->owners, key, GSIZE_TO_POINTER(find_owner(parts, start)));
+    return GPOINTER_TO_SIZE(g_hash_table_lookup(parts->owners, key));
+}
