@@ -137,7 +137,7 @@ static bool run_stats(Shell *shell, const Arguments *arguments G_GNUC_UNUSED,
 static void fill_mark(const void *data, size_t row, Cell *cells)
 {
     const TreeMark *mark = tree_mark(data, (uint32_t)row);
-    *cells++ = INTEGER_CELL(mark->time_ns);
+    *cells++ = DURATION_CELL(mark->time_ns);
     *cells++ = mark->next < tree_summary(data)->invocations ? INTEGER_CELL(mark->next) : NULL_CELL;
     *cells = TEXT_CELL(mark->text);
 }

@@ -42,6 +42,8 @@ const RequestShape *requests_shape(const Requests *requests, ShapeId id);
 
 /* The request that a server made a recorded call for, or NO_ID. Takes constant time. */
 RequestId requests_of(const Requests *requests, InvocationId id);
+/* The recorded call that its thread made after one that served a request, or NO_ID. */
+InvocationId requests_next_call(const Requests *requests, InvocationId id);
 
 /* Everything done for one request: by its client if that is traced, by its server, and by the
  * traced servers that this one asked in turn. */

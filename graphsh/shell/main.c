@@ -31,9 +31,9 @@ typedef struct {
     GPtrArray *files;
     GArray *actions;
     bool json, wants_help;
-} Request;
+} CommandLine;
 
-static bool parse_command_line(int count, char **words, Request *request, GError **error)
+static bool parse_command_line(int count, char **words, CommandLine *given, GError **error)
 {
     static const struct option options[] = {
         {"json", no_argument, NULL, OPTION_JSON},
@@ -46,21 +46,21 @@ static bool parse_command_line(int count, char **words, Request *request, GError
         if (option == -1)
             break;
         if (option == 1)
-            g_ptr_array_add(request->files, optarg);
+            g_ptr_array_add(given->files, optarg);
         else if (option == 'e' || option == 'f')
-            g_array_append_vals(request->actions, &(Action){option == 'f', optarg}, 1);
+            g_array_append_vals(given->actions, &(Action){option == 'f', optarg}, 1);
         else if (option == OPTION_JSON)
-            request->json = true;
+            given->json = true;
         else if (option == 'h')
-            request->wants_help = true;
+            given->wants_help = true;
         else if (option == ':')
             return fail(error, "%s needs a value; see graphsh --help", word);
         else
             return fail(error, "unknown option %s; see graphsh --help", word);
     }
     for (int i = optind; i < count; i++)
-        g_ptr_array_add(request->files, words[i]);
-    g_ptr_array_add(request->files, NULL);
+        g_ptr_array_add(given->files, words[i]);
+    g_ptr_array_add(given->files, NULL);
     return true;
 }
 
@@ -79,10 +79,10 @@ static bool run(int count, char **words, GError **error)
 {
     g_autoptr(GPtrArray) files = g_ptr_array_new();
     g_autoptr(GArray) actions = g_array_new(false, false, sizeof(Action));
-    Request request = {.files = files, .actions = actions};
-    if (!parse_command_line(count, words, &request, error))
+    CommandLine given = {.files = files, .actions = actions};
+    if (!parse_command_line(count, words, &given, error))
         return false;
-    if (request.wants_help) {
+    if (given.wants_help) {
         text_print(usage);
         return true;
     }
@@ -94,7 +94,7 @@ static bool run(int count, char **words, GError **error)
     for (guint i = 0; i < warnings->len; i++)
         shell_note("graphsh: warning: %s", (const char *)warnings->pdata[i]);
 
-    g_autoptr(Shell) shell = shell_new(tree, request.json);
+    g_autoptr(Shell) shell = shell_new(tree, given.json);
     if (actions->len > 0)
         return run_actions(shell, actions, error);
     if (!isatty(STDIN_FILENO))

@@ -14,6 +14,7 @@ struct Shell {
     Channels *channels;
     Objects *objects;
     Holds *holds;
+    Requests *requests;
     Script *script;
     bool json, has_quit;
 };
@@ -34,6 +35,7 @@ void shell_free(Shell *shell)
 {
     variables_free(shell->variables);
     aliases_free(shell->aliases);
+    g_clear_pointer(&shell->requests, requests_free);
     g_clear_pointer(&shell->causes, causes_free);
     g_clear_pointer(&shell->channels, channels_free);
     g_clear_pointer(&shell->objects, objects_free);
@@ -82,6 +84,14 @@ const Holds *shell_holds(Shell *shell)
     if (!shell->holds)
         shell->holds = holds_new(shell->tree, shell_objects(shell));
     return shell->holds;
+}
+
+const Requests *shell_requests(Shell *shell)
+{
+    if (!shell->requests)
+        shell->requests = requests_new(shell->tree, shell_channels(shell), shell_causes(shell),
+                                       shell_objects(shell));
+    return shell->requests;
 }
 
 Script *shell_script(const Shell *shell)

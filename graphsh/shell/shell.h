@@ -4,6 +4,7 @@
 #include "graphsh/analysis/causes.h"
 #include "graphsh/analysis/holds.h"
 #include "graphsh/model/aliases.h"
+#include "graphsh/requests/requests.h"
 
 #include <jansson.h>
 
@@ -22,6 +23,7 @@ const Causes *shell_causes(Shell *shell);     /* found when first asked for */
 const Channels *shell_channels(Shell *shell); /* likewise */
 const Objects *shell_objects(Shell *shell);   /* likewise */
 const Holds *shell_holds(Shell *shell);       /* likewise */
+const Requests *shell_requests(Shell *shell); /* likewise */
 Aliases *shell_aliases(Shell *shell);
 
 /* The innermost script that is running, or NULL. script.c keeps it. */

@@ -12,6 +12,7 @@ static json_t *cell_json(const Cell *cell)
 {
     switch (cell->kind) {
     case CELL_INTEGER:
+    case CELL_DURATION:
         return json_integer((json_int_t)cell->integer);
     case CELL_REAL:
         return json_real(cell->real);
@@ -31,6 +32,9 @@ static size_t format_cell(const Cell *cell, GString *text)
     switch (cell->kind) {
     case CELL_INTEGER:
         g_string_append_printf(text, "%" PRIu64, cell->integer);
+        break;
+    case CELL_DURATION:
+        text_append_duration(text, cell->integer);
         break;
     case CELL_REAL:
         g_string_append_printf(text, "%.2f", cell->real);
@@ -115,8 +119,13 @@ static void visit_rows(Layout *layout, void (*visit)(Layout *layout, const Cell 
 {
     const Table *table = layout->table;
     Cell cells[TABLE_MAX_COLUMNS];
-    for (size_t i = 0; i < layout->columns; i++)
-        cells[i] = TEXT_CELL(table->columns[i].name);
+    g_autoptr(GStringChunk) headings = g_string_chunk_new(256);
+    for (size_t i = 0; i < layout->columns; i++) {
+        /* A duration brings its own unit. */
+        const char *name = table->columns[i].name;
+        gssize length = g_str_has_suffix(name, "_ns") ? (gssize)(strlen(name) - strlen("_ns")) : -1;
+        cells[i] = TEXT_CELL(g_string_chunk_insert_len(headings, name, length));
+    }
     visit(layout, cells);
     for (size_t row = 0; row < table->rows && !text_is_unwanted(); row++) {
         table->fill(table->data, row, cells);

@@ -16,7 +16,7 @@ typedef struct {
     uint32_t flags;   /* ColumnFlags */
 } Column;
 
-typedef enum { CELL_NULL, CELL_INTEGER, CELL_REAL, CELL_TEXT, CELL_FLAG } CellKind;
+typedef enum { CELL_NULL, CELL_INTEGER, CELL_DURATION, CELL_REAL, CELL_TEXT, CELL_FLAG } CellKind;
 
 typedef struct {
     CellKind kind;
@@ -30,6 +30,8 @@ typedef struct {
 
 #define NULL_CELL ((Cell){.kind = CELL_NULL})
 #define INTEGER_CELL(value) ((Cell){.kind = CELL_INTEGER, .integer = (value)})
+/* Nanoseconds in JSON, and in text the unit that suits. Its column's name ends in _ns. */
+#define DURATION_CELL(value) ((Cell){.kind = CELL_DURATION, .integer = (value)})
 #define REAL_CELL(value) ((Cell){.kind = CELL_REAL, .real = (value)})
 #define TEXT_CELL(value) ((Cell){.kind = CELL_TEXT, .text = (value)})
 #define FLAG_CELL(value) ((Cell){.kind = CELL_FLAG, .flag = (value)})

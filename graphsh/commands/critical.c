@@ -1,0 +1,155 @@
+#include "graphsh/requests/critical.h"
+#include "graphsh/commands/requests.h"
+#include "graphsh/shell/command.h"
+#include "graphsh/shell/table.h"
+#include "graphsh/shell/text.h"
+
+typedef struct {
+    const CallTree *tree;
+    const Objects *objects;
+    const Causes *causes;
+    const Requests *requests;
+    const Request *request;
+    const GArray *segments;
+    GString *object, *detail;
+} Report;
+
+static uint32_t thread_number(const CallTree *tree, InvocationId id)
+{
+    return tree_thread(tree, tree_thread_of(tree, id))->number;
+}
+
+/* The unlock that let a lock through, or NO_ID. */
+static InvocationId holder_of(const Report *report, const Segment *segment)
+{
+    return segment->kind == SEGMENT_LOCK ? causes_find(report->causes, segment->call).cause : NO_ID;
+}
+
+static void describe_holder(const Report *report, InvocationId unlock, GString *text)
+{
+    InvocationId caller = tree_parent_of(report->tree, unlock);
+    g_string_append(text, ", held by ");
+    tree_append_brief_label(report->tree, caller == NO_ID ? unlock : caller, text);
+    if (requests_of(report->requests, unlock) != NO_ID)
+        g_string_append_printf(text, " for request %u", requests_of(report->requests, unlock));
+}
+
+static const char *describe(const Report *report, const Segment *segment)
+{
+    GString *text = g_string_truncate(report->detail, 0);
+    if (segment->kind == SEGMENT_LOCK) {
+        g_string_append_printf(text, "for %s", report->object->str);
+        if (holder_of(report, segment) != NO_ID)
+            describe_holder(report, holder_of(report, segment), text);
+        return text->str;
+    }
+    if (segment->cause != NO_ID) {
+        g_string_append(text, "from ");
+        tree_append_brief_label(report->tree, segment->cause, text);
+        g_string_append(text, " to ");
+    } else {
+        g_string_append(text, segment->kind == SEGMENT_QUEUED    ? "behind other work, until "
+                              : segment->kind == SEGMENT_RUNNING ? "up to "
+                                                                 : "in ");
+    }
+    tree_append_brief_label(report->tree, segment->call, text);
+    if (segment->kind == SEGMENT_WAITING && report->object->len > 0)
+        g_string_append_printf(text, " on %s", report->object->str);
+    return text->str;
+}
+
+static double percent_of(const Request *request, uint64_t time_ns)
+{
+    return 100.0 * (double)time_ns / (double)(request->end_ns - request->start_ns);
+}
+
+static void fill_segment(const void *data, size_t row, Cell *cells)
+{
+    const Report *report = data;
+    const Segment *segment = &g_array_index(report->segments, Segment, row);
+    ObjectId object = objects_of(report->objects, segment->call);
+    g_string_truncate(report->object, 0);
+    if (object != NO_ID && segment->kind != SEGMENT_RUNNING)
+        objects_append_name(report->objects, object, report->object);
+    InvocationId holder = holder_of(report, segment);
+    *cells++ = TEXT_CELL(segment_kind_name(segment->kind));
+    *cells++ = INTEGER_CELL(thread_number(report->tree, segment->call));
+    *cells++ = DURATION_CELL(segment->end_ns - segment->start_ns);
+    *cells++ = REAL_CELL(percent_of(report->request, segment->end_ns - segment->start_ns));
+    *cells++ = TEXT_CELL(describe(report, segment));
+    *cells++ = INTEGER_CELL(segment->start_ns);
+    *cells++ = INTEGER_CELL(segment->call);
+    *cells++ = report->object->len ? TEXT_CELL(report->object->str) : NULL_CELL;
+    *cells = holder == NO_ID ? NULL_CELL : INTEGER_CELL(thread_number(report->tree, holder));
+}
+
+static void print_totals(const Report *report)
+{
+    uint64_t totals_ns[SEGMENT_KINDS] = {0};
+    for (guint i = 0; i < report->segments->len; i++) {
+        const Segment *segment = &g_array_index(report->segments, Segment, i);
+        totals_ns[segment->kind] += segment->end_ns - segment->start_ns;
+    }
+    g_autoptr(GString) line = g_string_new("\n");
+    text_append_duration(line, report->request->end_ns - report->request->start_ns);
+    g_string_append(line, " from read to reply");
+    for (SegmentKind kind = 0; kind < SEGMENT_KINDS; kind++)
+        if (totals_ns[kind] > 0)
+            g_string_append_printf(line, ", %.0f%% %s",
+                                   percent_of(report->request, totals_ns[kind]),
+                                   segment_kind_name(kind));
+    InvocationId send = causes_find(report->causes, report->request->first_read).cause;
+    if (send != NO_ID && tree_call(report->tree, send).start_ns < report->request->start_ns) {
+        g_string_append(line, "; the client had sent it ");
+        text_append_duration(line,
+                             report->request->start_ns - tree_call(report->tree, send).start_ns);
+        g_string_append(line, " before the read");
+    }
+    text_print(g_string_append_c(line, '\n')->str);
+}
+
+static bool run_critical(Shell *shell, const Arguments *arguments, GError **error)
+{
+    RequestId id = arguments->at[0].count;
+    if (!request_check_id(shell, id, error))
+        return false;
+    const Requests *requests = shell_requests(shell);
+    g_autoptr(GArray) segments =
+        critical_path(requests, id, shell_tree(shell), shell_channels(shell));
+    g_autoptr(GString) object = g_string_new(NULL);
+    g_autoptr(GString) detail = g_string_new(NULL);
+    Report report = {.tree = shell_tree(shell),
+                     .objects = shell_objects(shell),
+                     .causes = shell_causes(shell),
+                     .requests = requests,
+                     .request = requests_get(requests, id),
+                     .segments = segments,
+                     .object = object,
+                     .detail = detail};
+    Table table = {
+        .columns = {{"state", 0},
+                    {"thread", COLUMN_NUMERIC},
+                    {"duration_ns", COLUMN_NUMERIC},
+                    {"percent", COLUMN_NUMERIC},
+                    {"detail", 0},
+                    {"start_ns", COLUMN_JSON_ONLY},
+                    {"call", COLUMN_JSON_ONLY},
+                    {"object", COLUMN_JSON_ONLY},
+                    {"holder", COLUMN_JSON_ONLY}},
+        .rows = segments->len,
+        .fill = fill_segment,
+        .data = &report,
+    };
+    table_print(shell, &table);
+    if (!shell_wants_json(shell))
+        print_totals(&report);
+    return true;
+}
+
+static const Command commands[] = {
+    {.name = "critical",
+     .parameters = {{.kind = ARG_COUNT, .name = "ID"}},
+     .run = run_critical,
+     .help = "Show where a request's latency went, step by step"},
+};
+COMMAND_TOPIC("Requests", commands)

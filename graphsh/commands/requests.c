@@ -1,0 +1,151 @@
+#include "graphsh/commands/requests.h"
+
+#include "collector/trace/fail.h"
+#include "graphsh/shell/command.h"
+#include "graphsh/shell/table.h"
+#include "graphsh/shell/text.h"
+#include "graphsh/shell/variables.h"
+
+typedef struct {
+    const CallTree *tree;
+    const Requests *requests;
+    const Channels *channels;
+} Listing;
+
+static const TreeThread *server_of(const Listing *listing, const Request *request)
+{
+    return tree_thread(listing->tree, tree_thread_of(listing->tree, request->first_read));
+}
+
+static Cell program_cell(const TreeThread *thread)
+{
+    const char *slash = strrchr(thread->program, '/');
+    return TEXT_CELL(slash ? slash + 1 : thread->program);
+}
+
+static void fill_request(const void *data, size_t row, Cell *cells)
+{
+    const Listing *listing = data;
+    const Request *request = requests_get(listing->requests, (RequestId)row);
+    const End *end = channels_end(listing->channels, request->connection);
+    *cells++ = INTEGER_CELL(row);
+    *cells++ = INTEGER_CELL(server_of(listing, request)->pid);
+    *cells++ = *end->local ? TEXT_CELL(end->local) : NULL_CELL;
+    *cells++ = *end->remote ? TEXT_CELL(end->remote) : NULL_CELL;
+    *cells++ = INTEGER_CELL(request->bytes_in);
+    *cells++ = INTEGER_CELL(request->bytes_out);
+    *cells++ = INTEGER_CELL(request->start_ns);
+    *cells++ = DURATION_CELL(request->end_ns - request->start_ns);
+    *cells++ = INTEGER_CELL(request->threads);
+    *cells++ = INTEGER_CELL(request->shape);
+    *cells++ = request->parent == NO_ID ? NULL_CELL : INTEGER_CELL(request->parent);
+    *cells++ = INTEGER_CELL(request->first_read);
+    *cells = INTEGER_CELL(request->last_write);
+}
+
+static void print_requests(const Shell *shell, const Listing *listing)
+{
+    Table table = {
+        .columns = {{"id", COLUMN_NUMERIC},
+                    {"pid", COLUMN_NUMERIC},
+                    {"server", COLUMN_JSON_ONLY},
+                    {"client", 0},
+                    {"bytes_in", COLUMN_NUMERIC},
+                    {"bytes_out", COLUMN_NUMERIC},
+                    {"start_ns", COLUMN_JSON_ONLY},
+                    {"duration_ns", COLUMN_NUMERIC},
+                    {"threads", COLUMN_NUMERIC},
+                    {"shape", COLUMN_NUMERIC},
+                    {"parent", COLUMN_NUMERIC},
+                    {"first_read", COLUMN_JSON_ONLY},
+                    {"last_write", COLUMN_JSON_ONLY}},
+        .rows = requests_count(listing->requests),
+        .fill = fill_request,
+        .data = listing,
+    };
+    table_print(shell, &table);
+}
+
+static void fill_shape(const void *data, size_t row, Cell *cells)
+{
+    const Listing *listing = data;
+    const RequestShape *shape = requests_shape(listing->requests, (ShapeId)row);
+    const Request *typical = requests_get(listing->requests, shape->typical);
+    *cells++ = INTEGER_CELL(row);
+    *cells++ = program_cell(server_of(listing, typical));
+    *cells++ = INTEGER_CELL(shape->count);
+    *cells++ = INTEGER_CELL(typical->threads);
+    *cells++ = DURATION_CELL(shape->p50_ns);
+    *cells++ = DURATION_CELL(shape->p90_ns);
+    *cells++ = DURATION_CELL(shape->p99_ns);
+    *cells++ = DURATION_CELL(shape->max_ns);
+    *cells = INTEGER_CELL(shape->typical);
+}
+
+static void print_shapes(const Shell *shell, const Listing *listing)
+{
+    Table table = {
+        .columns = {{"shape", COLUMN_NUMERIC},
+                    {"program", 0},
+                    {"count", COLUMN_NUMERIC},
+                    {"threads", COLUMN_NUMERIC},
+                    {"p50_ns", COLUMN_NUMERIC},
+                    {"p90_ns", COLUMN_NUMERIC},
+                    {"p99_ns", COLUMN_NUMERIC},
+                    {"max_ns", COLUMN_NUMERIC},
+                    {"typical", COLUMN_NUMERIC}},
+        .rows = requests_shape_count(listing->requests),
+        .fill = fill_shape,
+        .data = listing,
+    };
+    table_print(shell, &table);
+}
+
+static const char NO_REQUESTS[] =
+    "there is no request: no recorded server read from a connection and then replied on it";
+
+static bool run_requests(Shell *shell, const Arguments *arguments, GError **error G_GNUC_UNUSED)
+{
+    Listing listing = {shell_tree(shell), shell_requests(shell), shell_channels(shell)};
+    if (requests_count(listing.requests) == 0)
+        shell_note("%s", NO_REQUESTS);
+    if (!arguments->options[0]) {
+        print_requests(shell, &listing);
+        if (shell_wants_json(shell) || requests_count(listing.requests) == 0)
+            return true;
+        text_print("\n");
+    }
+    print_shapes(shell, &listing);
+    return true;
+}
+
+bool request_check_id(Shell *shell, RequestId id, GError **error)
+{
+    uint32_t count = requests_count(shell_requests(shell));
+    if (count == 0)
+        return fail(error, "%s", NO_REQUESTS);
+    return id < count || fail(error, "there is no request %u; the last is %u", id, count - 1);
+}
+
+static bool run_follow(Shell *shell, const Arguments *arguments, GError **error)
+{
+    const Argument *target = &arguments->at[1];
+    if (!request_check_id(shell, arguments->at[0].count, error))
+        return false;
+    g_auto(Journey) journey = requests_journey(shell_requests(shell), arguments->at[0].count);
+    variables_set(shell_variables(shell), target->scope, target->word,
+                  journey_graph(&journey, shell_tree(shell)));
+    return true;
+}
+
+static const Command commands[] = {
+    {.name = "requests",
+     .options = {{"--shapes", NULL}},
+     .run = run_requests,
+     .help = "List the requests that servers answered, then their shapes with latencies"},
+    {.name = "follow",
+     .parameters = {{.kind = ARG_COUNT, .name = "ID"}, {.kind = ARG_VARIABLE, .name = "D"}},
+     .run = run_follow,
+     .help = "Make D all that was done for one request, with its messages and hand-offs"},
+};
+COMMAND_TOPIC("Requests", commands)

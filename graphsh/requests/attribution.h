@@ -1,0 +1,7 @@
+/* Goes through all calls in time order, and divides each thread's into stints. */
+#pragma once
+
+#include "graphsh/requests/stints.h"
+
+void attribute_calls(Stints *stints, const Exchanges *exchanges, const Channels *channels,
+                     const Causes *causes, const Objects *objects);

@@ -1,0 +1,145 @@
+#include "graphsh/requests/critical.h"
+
+#include "graphsh/requests/stints.h"
+
+/* Goes back in time from the reply. */
+typedef struct {
+    const CallTree *tree;
+    const Requests *requests;
+    const Channels *channels;
+    GHashTable *previous; /* by call: the journey's call before it on its thread */
+    GHashTable *links;    /* by call: the Link that led to it */
+    GArray *segments;
+    uint64_t start_ns, now_ns; /* what is after now has been accounted for */
+    InvocationId at;
+    const Link *pending; /* the earliest that this thread is known to have needed, or NULL */
+} Walk;
+
+static InvocationId previous_call(const Walk *walk, InvocationId id)
+{
+    return GPOINTER_TO_UINT(g_hash_table_lookup(walk->previous, GUINT_TO_POINTER(id))) - 1;
+}
+
+static void index_journey(Walk *walk, const Journey *journey)
+{
+    g_autoptr(GHashTable) last = g_hash_table_new(NULL, NULL);
+    guint next_link = 0;
+    for (guint i = 0; i < journey->calls->len; i++) {
+        InvocationId id = g_array_index(journey->calls, InvocationId, i);
+        void *thread = GUINT_TO_POINTER(tree_thread_of(walk->tree, id));
+        g_hash_table_insert(walk->previous, GUINT_TO_POINTER(id),
+                            g_hash_table_lookup(last, thread));
+        g_hash_table_insert(last, thread, GUINT_TO_POINTER(id + 1));
+        /* An effect that is no call is a frame of the next call. */
+        for (; next_link < journey->links->len &&
+               g_array_index(journey->links, Link, next_link).effect <= id;
+             next_link++)
+            g_hash_table_insert(walk->links, GUINT_TO_POINTER(id),
+                                &g_array_index(journey->links, Link, next_link));
+    }
+}
+
+static void account(Walk *walk, SegmentKind kind, uint64_t from_ns, InvocationId cause)
+{
+    from_ns = MAX(from_ns, walk->start_ns);
+    if (from_ns >= walk->now_ns)
+        return;
+    GArray *segments = walk->segments;
+    Segment *later = segments->len ? &g_array_index(segments, Segment, segments->len - 1) : NULL;
+    if (later && kind == SEGMENT_RUNNING && later->kind == kind &&
+        tree_thread_of(walk->tree, later->call) == tree_thread_of(walk->tree, walk->at))
+        later->start_ns = from_ns;
+    else
+        g_array_append_vals(segments, &(Segment){kind, from_ns, walk->now_ns, walk->at, cause}, 1);
+    walk->now_ns = from_ns;
+}
+
+/* Crosses to the thread that this one was waiting for, if that acted no earlier than `since_ns`. */
+static bool cross(Walk *walk, uint64_t since_ns)
+{
+    const Link *link = walk->pending;
+    if (!link)
+        return false;
+    uint64_t cause_ns = tree_call(walk->tree, link->cause).start_ns;
+    if (cause_ns < since_ns || cause_ns > walk->now_ns)
+        return false;
+    EndId end = channels_end_of(walk->channels, link->cause);
+    bool is_message = end != NO_ID && end_is_connection(channels_end(walk->channels, end));
+    account(walk, is_message ? SEGMENT_TRANSIT : SEGMENT_QUEUED, cause_ns, link->cause);
+    walk->at = link->cause;
+    walk->pending = NULL;
+    return true;
+}
+
+/* A read that follows a poll has no need to wait. */
+static SegmentKind kind_of_call(const Walk *walk, const TreeCall *call, InvocationId previous)
+{
+    if (role_is_wait(call->role))
+        return SEGMENT_WAITING;
+    if (call->flags & CALL_WAITED)
+        return SEGMENT_LOCK;
+    bool may_block = call->role == ROLE_RECEIVE && call->result >= 0 && !walk->pending &&
+                     (previous == NO_ID || tree_call(walk->tree, previous).role != ROLE_POLL);
+    return may_block ? SEGMENT_WAITING : SEGMENT_RUNNING;
+}
+
+/* False if there is no earlier call to go to. */
+static bool step_back(Walk *walk)
+{
+    TreeCall call = tree_call(walk->tree, walk->at);
+    const Link *link = g_hash_table_lookup(walk->links, GUINT_TO_POINTER(walk->at));
+    walk->pending = link ? link : walk->pending;
+    if ((role_is_wait(call.role) || call.role == ROLE_RECEIVE) && cross(walk, call.start_ns))
+        return true;
+    InvocationId previous = previous_call(walk, walk->at);
+    account(walk, kind_of_call(walk, &call, previous), call.start_ns, NO_ID);
+    if (previous == NO_ID)
+        return cross(walk, 0);
+
+    TreeCall before = tree_call(walk->tree, previous);
+    InvocationId after = requests_next_call(walk->requests, previous);
+    if (after != walk->at) {
+        if (cross(walk, before.start_ns))
+            return true;
+        account(walk, SEGMENT_QUEUED, tree_call(walk->tree, after).start_ns, NO_ID);
+    }
+    account(walk, SEGMENT_RUNNING, before.end_ns, NO_ID);
+    walk->at = previous;
+    return true;
+}
+
+GArray *critical_path(const Requests *requests, RequestId id, const CallTree *tree,
+                      const Channels *channels)
+{
+    const Request *request = requests_get(requests, id);
+    g_auto(Journey) journey = requests_journey(requests, id);
+    g_autoptr(GHashTable) previous = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) links = g_hash_table_new(NULL, NULL);
+    g_autoptr(GArray) backwards = g_array_new(false, false, sizeof(Segment));
+    Walk walk = {.tree = tree,
+                 .requests = requests,
+                 .channels = channels,
+                 .previous = previous,
+                 .links = links,
+                 .segments = backwards,
+                 .start_ns = request->start_ns,
+                 .now_ns = request->end_ns,
+                 .at = request->last_write};
+    index_journey(&walk, &journey);
+    /* Links between calls of one and the same moment could lead round in a circle. */
+    for (gsize steps = 2 * (gsize)journey.calls->len; steps > 0; steps--)
+        if (walk.now_ns <= walk.start_ns || !step_back(&walk))
+            break;
+    account(&walk, SEGMENT_WAITING, walk.start_ns, NO_ID);
+
+    GArray *segments = g_array_sized_new(false, false, sizeof(Segment), backwards->len);
+    for (guint i = backwards->len; i-- > 0;)
+        g_array_append_val(segments, g_array_index(backwards, Segment, i));
+    return segments;
+}
+
+const char *segment_kind_name(SegmentKind kind)
+{
+    static const char *const names[] = {"running", "lock", "queued", "transit", "waiting"};
+    return names[kind];
+}

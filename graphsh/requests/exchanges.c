@@ -1,0 +1,123 @@
+#include "graphsh/requests/exchanges.h"
+
+bool end_is_connection(const End *end)
+{
+    return end->kind >= CHANNEL_TCP && end->kind <= CHANNEL_UNIX_DATAGRAM;
+}
+
+typedef struct {
+    uint64_t time_ns; /* a read counts when it returns, and a write when it begins */
+    InvocationId id;
+    EndId end;
+} Transfer;
+
+static int compare_transfers(const void *left, const void *right)
+{
+    const Transfer *a = left, *b = right;
+    return a->time_ns != b->time_ns ? (a->time_ns < b->time_ns ? -1 : 1)
+                                    : (a->id > b->id) - (a->id < b->id);
+}
+
+static GArray *list_transfers(const CallTree *tree, const Channels *channels)
+{
+    GArray *transfers = g_array_new(false, false, sizeof(Transfer));
+    for (InvocationId id = 0; id < tree_summary(tree)->invocations; id++) {
+        EndId end = channels_end_of(channels, id);
+        if (end == NO_ID || !end_is_connection(channels_end(channels, end)))
+            continue;
+        TreeCall call = tree_call(tree, id);
+        Transfer transfer = {call.role == ROLE_RECEIVE ? call.end_ns : call.start_ns, id, end};
+        if (call_moves_bytes(&call))
+            g_array_append_val(transfers, transfer);
+    }
+    g_array_sort(transfers, compare_transfers);
+    return transfers;
+}
+
+typedef struct {
+    bool is_decided;
+    RequestId last; /* or NO_ID */
+} EndState;
+
+/* Where neither end is known to have accepted, the server is the one that reads first. */
+static bool is_server(const Channels *channels, const End *end, const TreeCall *first)
+{
+    if (end->opening == OPENED_BY_ACCEPT || end->opening == OPENED_BY_CONNECT)
+        return end->opening == OPENED_BY_ACCEPT;
+    Opening other = end->peer == NO_ID ? OPENED_UNSEEN : channels_end(channels, end->peer)->opening;
+    if (other == OPENED_BY_ACCEPT || other == OPENED_BY_CONNECT)
+        return other == OPENED_BY_CONNECT;
+    return first->role == ROLE_RECEIVE;
+}
+
+static void add_transfer(Exchanges *exchanges, EndState *state, const Transfer *transfer,
+                         const TreeCall *call)
+{
+    GArray *requests = exchanges->requests;
+    if (call->role == ROLE_RECEIVE &&
+        (state->last == NO_ID || g_array_index(requests, Request, state->last).bytes_out > 0)) {
+        Request request = {.connection = transfer->end,
+                           .first_read = transfer->id,
+                           .start_ns = call->end_ns,
+                           .parent = NO_ID};
+        state->last = g_array_append_val(requests, request)->len - 1;
+    }
+    /* What a server says before it has read anything is a greeting. */
+    if (state->last == NO_ID)
+        return;
+    Request *request = &g_array_index(requests, Request, state->last);
+    exchanges->served[transfer->id] = state->last;
+    if (call->role == ROLE_RECEIVE) {
+        request->bytes_in += (uint64_t)call->result;
+    } else {
+        request->bytes_out += (uint64_t)call->result;
+        request->last_write = transfer->id;
+        request->end_ns = call->end_ns;
+    }
+}
+
+static void drop_unanswered(Exchanges *exchanges, const GArray *transfers)
+{
+    GArray *requests = exchanges->requests;
+    g_autofree RequestId *renumbered = g_new(RequestId, requests->len);
+    guint kept = 0;
+    for (guint id = 0; id < requests->len; id++) {
+        Request request = g_array_index(requests, Request, id);
+        renumbered[id] = request.bytes_out ? kept : NO_ID;
+        if (request.bytes_out)
+            g_array_index(requests, Request, kept++) = request;
+    }
+    g_array_set_size(requests, kept);
+    for (guint i = 0; i < transfers->len; i++) {
+        RequestId *served = &exchanges->served[g_array_index(transfers, Transfer, i).id];
+        if (*served != NO_ID)
+            *served = renumbered[*served];
+    }
+}
+
+Exchanges exchanges_find(const CallTree *tree, const Channels *channels)
+{
+    uint32_t invocations = tree_summary(tree)->invocations;
+    Exchanges exchanges = {g_array_new(false, false, sizeof(Request)),
+                           g_new(RequestId, invocations), bitset_new(channels_count(channels))};
+    for (InvocationId id = 0; id < invocations; id++)
+        exchanges.served[id] = NO_ID;
+    g_autoptr(GArray) transfers = list_transfers(tree, channels);
+    g_autofree EndState *states = g_new0(EndState, channels_count(channels));
+    for (guint i = 0; i < transfers->len; i++) {
+        const Transfer *transfer = &g_array_index(transfers, Transfer, i);
+        const End *end = channels_end(channels, transfer->end);
+        EndState *state = &states[transfer->end];
+        TreeCall call = tree_call(tree, transfer->id);
+        if (!state->is_decided) {
+            *state = (EndState){true, NO_ID};
+            bool peer_serves = end->peer != NO_ID && bitset_has(exchanges.server_ends, end->peer);
+            if (!peer_serves && is_server(channels, end, &call))
+                bitset_add(exchanges.server_ends, transfer->end);
+        }
+        if (bitset_has(exchanges.server_ends, transfer->end))
+            add_transfer(&exchanges, state, transfer, &call);
+    }
+    drop_unanswered(&exchanges, transfers);
+    return exchanges;
+}

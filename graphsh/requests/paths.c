@@ -1,0 +1,146 @@
+#include "graphsh/requests/paths.h"
+
+typedef struct {
+    const Stints *stints;
+    const Causes *causes;
+    Exchanges *exchanges;
+    Bitset *kept; /* stints */
+} Selection;
+
+static const Request *request_of(const Selection *selection, const Stint *stint)
+{
+    return &g_array_index(selection->exchanges->requests, Request, stint->request);
+}
+
+static void keep(Selection *selection, StintId id, RequestId request, GArray *unvisited)
+{
+    const Stint *stint = id == NO_ID ? NULL : stints_get(selection->stints, id);
+    if (stint && stint->request == request && !bitset_has(selection->kept, id)) {
+        bitset_add(selection->kept, id);
+        g_array_append_val(unvisited, id);
+    }
+}
+
+static void keep_paths(Selection *selection)
+{
+    const Stints *stints = selection->stints;
+    g_autoptr(GArray) unvisited = g_array_new(false, false, sizeof(StintId));
+    for (StintId id = 0; id < stints->all->len; id++) {
+        const Stint *stint = stints_get(stints, id);
+        if (stint->first != NO_ID && (stint->is_certain || stint->is_errand))
+            keep(selection, id, stint->request, unvisited);
+    }
+    for (guint i = 0; i < unvisited->len; i++) {
+        const Stint *stint = stints_get(stints, g_array_index(unvisited, StintId, i));
+        keep(selection, stint->continues, stint->request, unvisited);
+        if (stint->origin.cause != NO_ID)
+            keep(selection, stints->of_call[stint->origin.cause], stint->request, unvisited);
+    }
+}
+
+/* When the client sent the request, or 0 if that is unknown. */
+static uint64_t sent_ns(const Selection *selection, const Request *request)
+{
+    InvocationId send = causes_find(selection->causes, request->first_read).cause;
+    return send == NO_ID ? 0 : tree_call(selection->stints->tree, send).start_ns;
+}
+
+static bool holds_first_read(const Selection *selection, const Stint *stint)
+{
+    return stints_holding(selection->stints, request_of(selection, stint)->first_read) == stint;
+}
+
+/* Whether a poller saw the request arrive, and woke this stint to read it. */
+static bool was_dispatched(const Selection *selection, const Stint *stint)
+{
+    const Stints *stints = selection->stints;
+    InvocationId cause = stint->origin.cause;
+    const Stint *poller = stints_holding(stints, cause);
+    return poller && poller->is_polling && !bitset_has(selection->kept, stints->of_call[cause]) &&
+           tree_call(stints->tree, cause).start_ns >=
+               sent_ns(selection, request_of(selection, stint));
+}
+
+/* Calls that had ended by then were not made for the request. */
+static uint64_t earliest_ns(const Selection *selection, const Stint *stint)
+{
+    const CallTree *tree = selection->stints->tree;
+    const Request *request = request_of(selection, stint);
+    if (!holds_first_read(selection, stint))
+        return stint->origin.cause != NO_ID && stint->origin.kind == LINK_RECORDED
+                   ? tree_call(tree, stint->origin.cause).start_ns
+                   : request->start_ns;
+    Role role = tree_call(tree, stint->first).role;
+    bool was_woken = stint->origin.cause != NO_ID || (role_is_wait(role) && role != ROLE_POLL);
+    return was_woken && !was_dispatched(selection, stint) ? request->start_ns
+                                                          : sent_ns(selection, request);
+}
+
+static void enter_calls(Selection *selection, const Stint *stint)
+{
+    const Request *request = request_of(selection, stint);
+    uint64_t from_ns = earliest_ns(selection, stint);
+    STINT_FOR_EACH(id, selection->stints, stint) {
+        TreeCall call = tree_call(selection->stints->tree, id);
+        bool outlasts = call.flags & CALL_RETURNED ? call.end_ns > request->end_ns
+                                                   : call.role != ROLE_THREAD_START;
+        bool waits =
+            role_is_wait(call.role) || call.role == ROLE_RECEIVE || call.role == ROLE_ACCEPT;
+        if (id > request->last_write || (waits && outlasts))
+            return;
+        if (call.end_ns >= from_ns && selection->exchanges->served[id] == NO_ID)
+            selection->exchanges->served[id] = stint->request;
+    }
+}
+
+static int compare_causes(const void *left, const void *right)
+{
+    const HandOff *a = left, *b = right;
+    return (a->link.cause > b->link.cause) - (a->link.cause < b->link.cause);
+}
+
+/* A poller may dispatch several requests in one stint. Each has the calls since the one before,
+ * up to its own hand-off and the unlocking after that. */
+static void enter_dispatches(Selection *selection, GArray *dispatches)
+{
+    const Stints *stints = selection->stints;
+    g_array_sort(dispatches, compare_causes);
+    g_autoptr(GHashTable) rests = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < dispatches->len; i++) {
+        const HandOff *dispatch = &g_array_index(dispatches, HandOff, i);
+        const Request *request =
+            &g_array_index(selection->exchanges->requests, Request, dispatch->request);
+        Stint *poller = stints_holding(stints, dispatch->link.cause);
+        InvocationId id = MAX(poller->first, GPOINTER_TO_UINT(g_hash_table_lookup(rests, poller)));
+        for (; id <= poller->last; id = stints->next_call[id]) {
+            TreeCall call = tree_call(stints->tree, id);
+            if (id > dispatch->link.cause && (call.role != ROLE_UNLOCK || id > request->last_write))
+                break;
+            if (call.end_ns >= sent_ns(selection, request))
+                selection->exchanges->served[id] = dispatch->request;
+        }
+        g_hash_table_insert(rests, poller, GUINT_TO_POINTER(id));
+    }
+}
+
+GArray *paths_select(const Stints *stints, Exchanges *exchanges, const Causes *causes)
+{
+    g_autoptr(Bitset) kept = bitset_new(stints->all->len);
+    GArray *hand_offs = g_array_new(false, false, sizeof(HandOff));
+    g_autoptr(GArray) dispatches = g_array_new(false, false, sizeof(HandOff));
+    Selection selection = {stints, causes, exchanges, kept};
+    keep_paths(&selection);
+    BITSET_FOR_EACH(id, kept) {
+        const Stint *stint = stints_get(stints, id);
+        if (stint->first == NO_ID)
+            continue;
+        enter_calls(&selection, stint);
+        HandOff hand_off = {stint->request, stint->origin};
+        if (stint->origin.cause != NO_ID)
+            g_array_append_val(hand_offs, hand_off);
+        if (holds_first_read(&selection, stint) && was_dispatched(&selection, stint))
+            g_array_append_val(dispatches, hand_off);
+    }
+    enter_dispatches(&selection, dispatches);
+    return hand_offs;
+}
