@@ -1,5 +1,5 @@
 # Programs to trace. They take no flags from Heddle's own build, so a sanitizer never gets in.
-SAMPLES := $(addprefix $(BUILD)/samples/,hello-server hello-client two-threads)
+SAMPLES := $(addprefix $(BUILD)/samples/,hello-server hello-client identity-server two-threads)
 STUBS := $(BUILD)/obj/samples/omniorb
 OMNIORB_LIBS := $(call library_libs,omniORB4) -pthread
 
@@ -17,6 +17,10 @@ $(BUILD)/samples/hello-%: samples/omniorb/%.cpp $(STUBS)/helloSK.o
 $(BUILD)/samples/two-threads: samples/two-threads.c
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CFLAGS) -O0 -g -pthread $< -o $@
+
+$(BUILD)/samples/identity-server: samples/identity/server.c samples/identity/queue.h samples/publish.h
+	@mkdir -p $(@D)
+	$(CC) $(BASE_CFLAGS) -O1 -fno-inline -g -pthread $< -o $@
 
 # Ice's headers are large, so each program is one unit with its stubs, and is not optimised.
 ICE_STUBS := $(BUILD)/obj/samples/ice
