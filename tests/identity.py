@@ -1,14 +1,16 @@
 """Checks `follow` against samples/identity, whose requests say which they are."""
 
-import re
 import selectors
 import socket
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
 
 import harness
 
 DESIGNS = ("threads", "loop", "flush", "spawn", "pool", "polling", "dispatch", "pipeline",
            "semaphores", "pipes", "polling-pipeline", "round-trip", "call")
-STAGES = 3
+STAGES, IDENTITIES, MUTEX_BYTES = 3, 4096, 40
 
 
 def _ask(port, clients, requests):
@@ -34,26 +36,34 @@ def _ask(port, clients, requests):
                 send_next(key.fileobj)
 
 
+class Recording(NamedTuple):
+    trace: Path
+    marks: int  # their address
+    requests: int
+
+
 def record(folder, design, clients, requests):
     trace, address = folder / f"{design}-{clients}.heddle", folder / f"{design}-{clients}.port"
     address.unlink(missing_ok=True)
     with harness.server(harness.HEDDLE, "record", "-o", trace, "--",
                         harness.BUILD / "samples/identity-server", address, design,
-                        ready=address.exists, stderr=-3) as process:
-        _ask(int(address.read_text()), clients, requests)
+                        ready=address.exists, stderr=subprocess.DEVNULL) as process:
+        port, marks = (int(word, 0) for word in address.read_text().split())
+        _ask(port, clients, requests)
         harness.stop(process)
-    return trace
+    return Recording(trace, marks, requests)
 
 
-def wrongly_followed(trace, requests):
-    """Those whose graph lacks one of its own three marks, or has one of another request."""
-    [listed] = harness.graphsh_json(trace, "requests")
-    sizes = [request["bytes_in"] for request in listed]
-    assert sorted(sizes) == list(range(1, requests + 1))[:len(sizes)] and len(sizes) == requests
-    script = "".join(f"follow {request['id']} R; objects R\n" for request in listed)
+def wrongly_followed(recording):
+    """The (stage, identity) marks found, by identity, where they are not just its own three."""
+    [listed] = harness.graphsh_json(recording.trace, "requests")
+    assert sorted(row["bytes_in"] for row in listed) == list(range(1, recording.requests + 1))
+    script = "".join(f"follow {row['id']} R; objects R\n" for row in listed)
     wrong = {}
-    for request, objects in zip(listed, harness.graphsh_json(trace, script), strict=True):
-        marks = sorted(row["name"] for row in objects if re.match(r"marks\b", row["name"]))
-        if marks != [f"marks[{stage}][{request['bytes_in']}]" for stage in range(STAGES)]:
-            wrong[request["id"]] = (request["bytes_in"], marks)
+    for request, objects in zip(listed, harness.graphsh_json(recording.trace, script), strict=True):
+        indexes = [((row["address"] or 0) - recording.marks) // MUTEX_BYTES for row in objects]
+        marks = sorted(divmod(index, IDENTITIES) for index in indexes
+                       if 0 <= index < STAGES * IDENTITIES)
+        if marks != [(stage, request["bytes_in"]) for stage in range(STAGES)]:
+            wrong[request["bytes_in"]] = marks
     return wrong

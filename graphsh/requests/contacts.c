@@ -82,9 +82,18 @@ static Link find_contact(Contacts *contacts, const Stint *giver, const Stint *st
             continue;
         InvocationId taken = GPOINTER_TO_UINT(found);
         if (tree_call(tree, taken).end_ns >= tree_call(tree, id).start_ns)
-            link = (Link){MAX(taken, stint->first), id, LINK_INFERRED};
+            link = (Link){taken < stint->first || taken > stint->last ? stint->first : taken, id,
+                          LINK_INFERRED};
     }
     return link;
+}
+
+static InvocationId first_after(const Stints *stints, const Stint *stint, InvocationId cause)
+{
+    STINT_FOR_EACH(id, stints, stint)
+        if (tree_call(stints->tree, id).end_ns >= tree_call(stints->tree, cause).start_ns)
+            return id;
+    return stint->last;
 }
 
 Link contacts_find_origin(Contacts *contacts, const Stint *stint)
@@ -101,7 +110,7 @@ Link contacts_find_origin(Contacts *contacts, const Stint *stint)
             return link;
         /* It went by a way that leaves no trace, such as a queue without a lock. */
         if (giver->is_certain)
-            return (Link){stint->last, giver->anchor, LINK_INFERRED};
+            return (Link){first_after(stints, stint, giver->anchor), giver->anchor, LINK_INFERRED};
     }
     return NO_LINK;
 }

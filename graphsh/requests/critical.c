@@ -2,6 +2,9 @@
 
 #include "graphsh/requests/stints.h"
 
+/* No thread is put to sleep and woken again in less. */
+enum { SHORTEST_SLEEP_NS = 2000 };
+
 /* Goes back in time from the reply. */
 typedef struct {
     const CallTree *tree;
@@ -74,6 +77,8 @@ static bool cross(Walk *walk, uint64_t since_ns)
 /* A read that follows a poll has no need to wait. */
 static SegmentKind kind_of_call(const Walk *walk, const TreeCall *call, InvocationId previous)
 {
+    if (call->end_ns - call->start_ns < SHORTEST_SLEEP_NS && !(call->flags & CALL_WAITED))
+        return SEGMENT_RUNNING;
     if (role_is_wait(call->role))
         return SEGMENT_WAITING;
     if (call->flags & CALL_WAITED)

@@ -59,20 +59,46 @@ static InvocationId find_change(const Attribution *state, const Step *step)
     return seams_find_branch(&state->seams, stint->anchor, step->id);
 }
 
+static bool came_by_pipe(const Attribution *state, const Stint *stint)
+{
+    EndId end = stint->origin.cause == NO_ID
+                    ? NO_ID
+                    : channels_end_of(state->channels, stint->origin.cause);
+    return end != NO_ID && channels_end(state->channels, end)->kind == CHANNEL_PIPE;
+}
+
+/* Threads that read one pipe at once may have got one another's bytes. If the stint that handed
+ * this one its request is such a reader, the mistake was made there. */
+static bool correct_giver(Attribution *state, const Stint *mistaken, RequestId request)
+{
+    Stint *giver = stints_holding(state->stints, mistaken->origin.cause);
+    if (mistaken->is_certain || !came_by_pipe(state, mistaken) || giver->is_certain ||
+        giver->origin.kind != LINK_INFERRED || !came_by_pipe(state, giver))
+        return false;
+    giver = reassign_stint(state, state->stints->of_call[mistaken->origin.cause], request);
+    giver->origin = contacts_find_origin(state->contacts, giver);
+    return true;
+}
+
 /* `last_user` is the stint that last used this channel for the request, or NO_ID. */
 static void change_request(Attribution *state, const Step *step, RequestId request,
                            StintId last_user)
 {
-    ObjectId queue = current_stint(state, step)->queue;
+    Stint former = *current_stint(state, step);
     InvocationId first = find_change(state, step);
-    bool was_mistaken = first == current_stint(state, step)->first && queue != NO_ID;
+    bool was_mistaken = first == former.first;
+    if (was_mistaken && correct_giver(state, &former, request)) {
+        reassign_stint(state, step->worker->stint, request)->is_certain = true;
+        return;
+    }
     Stint *stint = begin_stint(state, step, first, request, NO_LINK);
-    stint->queue = queue;
+    stint->queue = former.queue;
     stint->continues = last_user;
     stint->is_certain = true;
     const Stint *user = last_user == NO_ID ? NULL : stints_get(state->stints, last_user);
     QueueEntry entry;
-    if (was_mistaken && queues_correct(state->queues, queue, &step->worker->taken, request, &entry))
+    if (was_mistaken && former.queue != NO_ID &&
+        queues_correct(state->queues, former.queue, &step->worker->taken, request, &entry))
         stint->origin = (Link){first, entry.release, LINK_INFERRED};
     else if (!user || user->first == NO_ID ||
              tree_thread_of(state->tree, user->first) != tree_thread_of(state->tree, step->id))

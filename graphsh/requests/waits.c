@@ -128,13 +128,14 @@ static void resume_after_help(Attribution *state, const Step *step, Link wake)
     stint->queue = former.queue;
 }
 
-/* A worker that is given a ready connection may look for itself before it reads. */
+/* A thread that has been told of a ready descriptor may look for itself before it reads. */
 static bool only_checks(const Attribution *state, const Step *step)
 {
     const Stint *stint = current_stint(state, step);
     return step->call.role == ROLE_POLL && step->call.result > 0 &&
-           step->call.end_ns - step->call.start_ns < QUICK_POLL_NS && stint->request == NO_ID &&
-           stint->origin.cause != NO_ID && stint->anchor == NO_ID;
+           step->call.end_ns - step->call.start_ns < QUICK_POLL_NS &&
+           step->place != step->worker->idle_place && stint->request == NO_ID &&
+           stint->anchor == NO_ID && (stint->origin.cause != NO_ID || stint->is_polling);
 }
 
 void note_wait_end(Attribution *state, const Step *step)

@@ -36,6 +36,18 @@ Stint *begin_stint(Attribution *state, const Step *step, InvocationId first, Req
     return current_stint(state, step);
 }
 
+Stint *reassign_stint(Attribution *state, StintId id, RequestId request)
+{
+    Stint stint = *stints_get(state->stints, id);
+    stint.request = request;
+    stint.earlier = state->latest[request];
+    state->latest[request] = stints_add(state->stints, &stint, id);
+    Worker *worker = &state->workers[tree_thread_of(state->tree, stint.first)];
+    if (worker->stint == id)
+        worker->stint = state->latest[request];
+    return stints_get(state->stints, state->latest[request]);
+}
+
 InvocationId recent_wait(const Attribution *state, const Step *step)
 {
     const Stint *stint = current_stint(state, step);

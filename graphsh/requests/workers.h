@@ -79,6 +79,9 @@ Link link_from_cause(const Attribution *state, InvocationId effect);
 Stint *begin_stint(Attribution *state, const Step *step, InvocationId first, RequestId request,
                    Link origin);
 
+/* Puts a stint for another request in the place of one, which may be any thread's. */
+Stint *reassign_stint(Attribution *state, StintId id, RequestId request);
+
 /* The thread's last wait, if that is in its stint and it has used no channel since; else NO_ID. */
 InvocationId recent_wait(const Attribution *state, const Step *step);
 

@@ -4,7 +4,7 @@
  *
  * A request of n bytes has identity n. It goes through three stages, and stage s locks marks[s][n].
  * No stage locks another's mark, so the marks are no clue to how a request travels. The designs
- * differ in which threads run the stages. */
+ * differ in which threads run the stages. The file gets the port, and the address of the marks. */
 #include "../publish.h"
 #include "queue.h"
 
@@ -230,9 +230,9 @@ static int listen_on_loopback(const char *address_file)
     if (bind(listener, (struct sockaddr *)&address, size) != 0 || listen(listener, 64) != 0 ||
         getsockname(listener, (struct sockaddr *)&address, &size) != 0)
         return -1;
-    char port[8];
-    snprintf(port, sizeof port, "%d", ntohs(address.sin_port));
-    return publish(port, address_file) ? listener : -1;
+    char line[64];
+    snprintf(line, sizeof line, "%d %p", ntohs(address.sin_port), (void *)marks);
+    return publish(line, address_file) ? listener : -1;
 }
 
 int main(int count, char **words)
