@@ -122,7 +122,7 @@ static void link_vtable(Hierarchy *hierarchy, size_t module, const Rtti *rtti, c
     Holding holding = {.holder = class_at(hierarchy, module, vtable->type),
                        .primary = vtable->offset_to_top == 0,
                        .table = vtable};
-    if (holding.holder == NO_CLASS_ID)
+    if (holding.holder == NO_CLASS_ID || vtable->slot_count == 0)
         return;
     Class *class = &g_array_index(hierarchy->classes, Class, holding.holder);
     if (holding.primary && !class->table) {

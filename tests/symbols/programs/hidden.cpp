@@ -5,16 +5,19 @@
 #include <pthread.h>
 
 #define APART __attribute__((noipa))
-#define LOCKS                                                                                      \
-    pthread_mutex_lock(&mutex);                                                                    \
-    pthread_mutex_unlock(&mutex);                                                                  \
+#define LOCKS                     \
+    pthread_mutex_lock(&mutex);   \
+    pthread_mutex_unlock(&mutex); \
     done++
 
 extern pthread_mutex_t mutex;
 extern int done;
 
-struct Service {
-    virtual ~Service();
+struct Object {
+    virtual ~Object();
+};
+
+struct Service : Object {
     virtual void start();
     virtual void serve() = 0;
 };
@@ -36,36 +39,82 @@ extern "C" void chosen();
 pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 int done;
 
-Service::~Service() {}
-void Service::start() { done += 2; }
-void Listener::notify() { done += 3; }
-void Shared::share() { done += 4; }
-void release() { pthread_mutex_unlock(&mutex); }
+Object::~Object()
+{
+}
+void Service::start()
+{
+    done += 2;
+}
+void Listener::notify()
+{
+    done += 3;
+}
+void Shared::share()
+{
+    done += 4;
+}
+void release()
+{
+    pthread_mutex_unlock(&mutex);
+}
 
-static void choice() { LOCKS; }
-extern "C" void (*choose())() { return choice; }
+static void choice()
+{
+    LOCKS;
+}
+extern "C" void (*choose())()
+{
+    return choice;
+}
 extern "C" void chosen() __attribute__((ifunc("choose")));
 #else
-namespace app {
+namespace app
+{
 template <typename T> struct Worker : Service, Listener, virtual Shared {
-    ~Worker() override { LOCKS; }
-    APART void start() override { LOCKS; }
-    APART void serve() override { LOCKS; }
-    APART void notify() override { LOCKS; }
-    APART void share() override { LOCKS; }
+    ~Worker() override
+    {
+        LOCKS;
+    }
+    APART void start() override
+    {
+        LOCKS;
+    }
+    APART void serve() override
+    {
+        LOCKS;
+    }
+    APART void notify() override
+    {
+        LOCKS;
+    }
+    APART void share() override
+    {
+        LOCKS;
+    }
 };
 
 struct Task {
-    APART virtual void inherited() { LOCKS; }
-    APART virtual void overridden() { LOCKS; }
+    APART virtual void inherited()
+    {
+        LOCKS;
+    }
+    APART virtual void overridden()
+    {
+        LOCKS;
+    }
 };
 
 struct Job : Task {
-    APART void overridden() override { LOCKS; }
+    APART void overridden() override
+    {
+        LOCKS;
+    }
 };
 } // namespace app
 
-// One function in the tables of unrelated classes, as a linker leaves it that merges identical code.
+// One function in the tables of unrelated classes, as a linker leaves it that merges identical
+// code.
 struct Left {
     virtual void twin();
 };
@@ -73,17 +122,37 @@ struct Right {
     virtual void key();
     virtual void twin();
 };
-APART void Left::twin() { LOCKS; }
-void Right::key() {}
+APART void Left::twin()
+{
+    LOCKS;
+}
+void Right::key()
+{
+}
 asm(".globl _ZN5Right4twinEv; .set _ZN5Right4twinEv, _ZN4Left4twinEv");
 
-APART static void acquire() { pthread_mutex_lock(&mutex); }
-APART static void inner() { LOCKS; }
-APART static void outer() { inner(); }
-APART static void pointed_to() { inner(); }
+APART static void acquire()
+{
+    pthread_mutex_lock(&mutex);
+}
+APART static void inner()
+{
+    LOCKS;
+}
+APART static void outer()
+{
+    inner();
+}
+APART static void pointed_to()
+{
+    inner();
+}
 void (*volatile pointer)() = pointed_to;
 
-APART __attribute__((cold)) static void complain() { LOCKS; }
+APART __attribute__((cold)) static void complain()
+{
+    LOCKS;
+}
 APART static void split(bool rare)
 {
     LOCKS;
@@ -94,7 +163,10 @@ APART static void split(bool rare)
     LOCKS;
 }
 
-template <typename T> APART static T *hide(T *object) { return object; }
+template <typename T> APART static T *hide(T *object)
+{
+    return object;
+}
 
 int main()
 {
