@@ -208,16 +208,32 @@ static void describe_function(SourceMap *map, Dwarf_Die *function, NamedFrame *f
     frame->function_start = start;
 }
 
+static Dwarf_Word number_of(Dwarf_Die *entry, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word number = 0;
+    dwarf_formudata(dwarf_attr_integrate(entry, name, &attribute), &number);
+    return number;
+}
+
+/* GCC splits a function in two and may then inline one part into the other. It describes that as a
+ * call of the function to itself, made where the function's name stands. */
+static bool is_rejoined_part(Dwarf_Die *call, Dwarf_Die caller)
+{
+    return number_of(call, DW_AT_call_line) == number_of(call, DW_AT_decl_line) &&
+           number_of(call, DW_AT_call_column) == number_of(call, DW_AT_decl_column) &&
+           source_names_declaration(*call).addr == source_names_declaration(caller).addr;
+}
+
 /* Returns whether the last frame is the innermost, to which the line table applies. */
 static bool add_calls(SourceMap *map, Dwarf_Die scope, uint64_t address, bool wanted,
                       GArray *frames)
 {
-    while (enter_call(&scope, address)) {
-        Dwarf_Attribute attribute;
-        Dwarf_Word line = 0;
-        dwarf_formudata(dwarf_attr(&scope, DW_AT_call_line, &attribute), &line);
+    for (Dwarf_Die caller = scope; enter_call(&scope, address); caller = scope) {
+        if (is_rejoined_part(&scope, caller))
+            continue;
         innermost(frames)->file = file_of(map, &scope, DW_AT_call_file);
-        innermost(frames)->line = (uint32_t)line;
+        innermost(frames)->line = (uint32_t)number_of(&scope, DW_AT_call_line);
         if (!wanted || frames->len == MAX_FRAMES || !*name_of(map, &scope))
             return false;
         const NamedFrame frame = {.name = name_of(map, &scope),

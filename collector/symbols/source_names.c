@@ -22,7 +22,7 @@ static const char *mangled_name(Dwarf_Die *entry)
     return name && (g_str_has_prefix(name, "_Z") || g_str_has_prefix(name, "_R")) ? name : NULL;
 }
 
-static Dwarf_Die declaration_of(Dwarf_Die entry)
+Dwarf_Die source_names_declaration(Dwarf_Die entry)
 {
     Dwarf_Attribute link;
     for (int hops = 0; hops < MAX_HOPS && (dwarf_attr(&entry, DW_AT_abstract_origin, &link) ||
@@ -76,7 +76,7 @@ static void qualify(GString *name, Dwarf_Die entry)
     Dwarf_Die scope;
     const size_t bare = name->len;
     for (int depth = 0; depth < MAX_SCOPES; depth++, entry = scope) {
-        entry = declaration_of(entry);
+        entry = source_names_declaration(entry);
         if (!find_parent(&entry, &scope))
             break;
         const char *mangled = dwarf_tag(&scope) == DW_TAG_subprogram ? mangled_name(&scope) : NULL;

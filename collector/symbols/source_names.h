@@ -7,6 +7,9 @@
  * g_free(). */
 char *source_names_function(Dwarf_Die *function);
 
+/* The entry that all of a function's copies lead back to. */
+Dwarf_Die source_names_declaration(Dwarf_Die entry);
+
 /* `file` as the line table of `unit` has it, made absolute if the unit says how. For g_free(). */
 char *source_names_path(Dwarf_Die *unit, const char *file);
 

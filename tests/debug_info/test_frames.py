@@ -14,17 +14,22 @@ def call_sites(path):
     return [int(address, 16) for address in re.findall(r"^ +(\w+):\tcall", listing, re.M)]
 
 
+def lines_of(frames):
+    """(file name, line) of each frame, but of none that calls itself: elfutils shows a function
+    that was split and joined again as two."""
+    return [(file.rsplit("/")[-1] or "??", int(line))
+            for (name, file, line), inner in zip(frames, [*frames[1:], [None]]) if name != inner[0]]
+
+
 def lines_by_elfutils(path, addresses):
-    """For each address, the (file name, line) of every frame, outermost first."""
-    listing = run("eu-addr2line", "-a", "-i", "-e", path, *map(hex, addresses)).stdout
-    return [[(file.rsplit("/")[-1], int(line))
-             for file, line in re.findall(r"^(.*?):(\d+)", block, re.M)][::-1]
+    listing = run("eu-addr2line", "-a", "-f", "-i", "-e", path, *map(hex, addresses),
+                  status=None).stdout
+    return [lines_of(re.findall(r"^(.*?)(?: inlined at .*)?\n(.*?):(\d+).*", block, re.M)[::-1])
             for block in re.split(r"^0x\w+\n", listing, flags=re.M)[1:]]
 
 
 def lines_by_heddle(path, addresses):
-    return [[(file.rsplit("/")[-1] or "??", line) for _, file, line in place["frames"]]
-            for place in places(path, addresses)]
+    return [lines_of(place["frames"]) for place in places(path, addresses)]
 
 
 def test_inlined_calls_are_marked_frames_with_their_lines(program, trace):
@@ -79,6 +84,17 @@ def test_lines_agree_with_elfutils(program):
 def test_lines_in_libc_agree_with_elfutils():
     addresses = call_sites(LIBC)[::50]
     assert lines_by_heddle(LIBC, addresses) == lines_by_elfutils(LIBC, addresses)
+
+
+def test_a_function_that_was_split_and_joined_again_does_not_call_itself(tmp_path):
+    source = tmp_path / "split.c"
+    source.write_text("void say(int);\nvoid rarely(int n)\n{\nif (__builtin_expect(!n, 1)) return;\n"
+                      + "say(n);\n" * 20 + "}\nint other(void) { rarely(0); return 1; }\n")
+    run("gcc", "-O2", "-g", "-shared", source, "-o", tmp_path / "split")
+    sites = call_sites(tmp_path / "split")[-10:]
+    assert "rarely inlined" in run("eu-addr2line", "-fie", tmp_path / "split", hex(sites[0])).stdout
+    assert [place["frames"] for place in places(tmp_path / "split", sites)] == [
+        [["::rarely", str(source), line]] for line in range(14, 24)]
 
 
 def test_discarded_code_lends_no_name_or_line(tmp_path):
