@@ -6,8 +6,11 @@
 typedef struct {
     bool in_stacks;
     Module *module;
+    bool has_code; /* a debug file has none */
     Names *names;
+    bool naming_owns_names;
     GPtrArray *refusals;
+    GPtrArray *process; /* made when first needed; empty if the code of a module is missing */
 } Entry;
 
 struct Shelf {
@@ -15,13 +18,13 @@ struct Shelf {
     DebugSearch local_search;
     Entry *entries;
     ModuleId count;
-    GPtrArray *whole; /* every Module, or NULL if the code of one is missing */
     Naming *naming;
 };
 
-static bool is_vdso(const TraceModule *described)
+/* Not the vDSO, nor the libc that the boundaries are filed under. */
+static bool is_file(const TraceModule *described)
 {
-    return g_str_equal(described->path, "vdso");
+    return g_path_is_absolute(described->path);
 }
 
 static bool has_code(const Module *module)
@@ -48,14 +51,26 @@ static void find(Entry *entry, const TraceModule *described, const DebugSearch *
 {
     entry->refusals = g_ptr_array_new_with_free_func(g_free);
     const int fd =
-        *described->build_id && !is_vdso(described)
+        *described->build_id && is_file(described)
             ? debug_files_find_module(search, described->path, described->build_id, entry->refusals)
             : -1;
     entry->module = fd >= 0 ? module_open(fd, described->path, NULL) : NULL;
     if (!entry->module)
         return;
     module_set_debug_search(entry->module, search);
+    entry->has_code = has_code(entry->module);
     entry->names = names_open(entry->module);
+    /* Now, so that every download and refusal is known when the shelf is open. */
+    if (entry->in_stacks)
+        debug_files_dwarf(names_files(entry->names));
+}
+
+static Names *hand_over(const Module *module, void *context)
+{
+    Shelf *shelf = context;
+    Entry *entry = &shelf->entries[shelf_id_of(shelf, module)];
+    entry->naming_owns_names = true;
+    return entry->names;
 }
 
 Shelf *shelf_open(const Amendment *amendment, const DebugSearch *search)
@@ -63,17 +78,12 @@ Shelf *shelf_open(const Amendment *amendment, const DebugSearch *search)
     const Trace *trace = amendment_trace(amendment);
     const ModuleId count = trace_summary(trace)->modules;
     Shelf *shelf = g_new(Shelf, 1);
-    *shelf = (Shelf){trace, *search,           g_new0(Entry, count),
-                     count, g_ptr_array_new(), naming_new(NULL, NULL)};
+    *shelf = (Shelf){trace, *search, g_new0(Entry, count), count, naming_new(hand_over, shelf)};
     shelf->local_search.downloads = NULL;
     mark_used(shelf, amendment);
     for (ModuleId id = 0; id < count; id++) {
         Entry *entry = &shelf->entries[id];
         find(entry, trace_module(trace, id), entry->in_stacks ? search : &shelf->local_search);
-        if (shelf->whole && entry->module && has_code(entry->module))
-            g_ptr_array_add(shelf->whole, entry->module);
-        else if (!is_vdso(trace_module(trace, id)))
-            g_clear_pointer(&shelf->whole, g_ptr_array_unref);
     }
     return shelf;
 }
@@ -82,13 +92,20 @@ void shelf_close(Shelf *shelf)
 {
     naming_free(shelf->naming);
     for (ModuleId id = 0; id < shelf->count; id++) {
-        names_close(shelf->entries[id].names);
-        module_close(shelf->entries[id].module);
-        g_ptr_array_unref(shelf->entries[id].refusals);
+        Entry *entry = &shelf->entries[id];
+        if (!entry->naming_owns_names)
+            names_close(entry->names);
+        module_close(entry->module);
+        g_ptr_array_unref(entry->refusals);
+        g_clear_pointer(&entry->process, g_ptr_array_unref);
     }
-    g_clear_pointer(&shelf->whole, g_ptr_array_unref);
     g_free(shelf->entries);
     g_free(shelf);
+}
+
+const Module *shelf_module(const Shelf *shelf, ModuleId id)
+{
+    return shelf->entries[id].module;
 }
 
 Names *shelf_names(Shelf *shelf, ModuleId id)
@@ -96,13 +113,49 @@ Names *shelf_names(Shelf *shelf, ModuleId id)
     return id == NO_ID ? NULL : shelf->entries[id].names;
 }
 
+/* The last process that mapped the module, and those that it was forked from. */
+static bool *find_lineage(const Trace *trace, ModuleId module)
+{
+    bool *lineage = g_new0(bool, trace_summary(trace)->processes + 1);
+    ProcessId process = NO_ID;
+    for (uint32_t i = 0; i < trace_summary(trace)->mappings; i++)
+        if (trace_mapping(trace, i)->module == module)
+            process = trace_mapping(trace, i)->process;
+    for (; process != NO_ID; process = trace_process(trace, process)->parent)
+        lineage[process] = true;
+    return lineage;
+}
+
 /* What is proved from code holds only with all of it at hand: a missing module could define the
  * function that a call names. */
+static GPtrArray *find_process(const Shelf *shelf, ModuleId module)
+{
+    const Trace *trace = shelf->trace;
+    g_autofree bool *lineage = find_lineage(trace, module);
+    g_autofree bool *seen = g_new0(bool, shelf->count);
+    GPtrArray *process = g_ptr_array_new();
+    for (uint32_t i = 0; i < trace_summary(trace)->mappings; i++) {
+        const TraceMapping *mapping = trace_mapping(trace, i);
+        if (!lineage[mapping->process] || seen[mapping->module] ||
+            !is_file(trace_module(trace, mapping->module)))
+            continue;
+        if (!shelf->entries[mapping->module].has_code) {
+            g_ptr_array_set_size(process, 0);
+            break;
+        }
+        seen[mapping->module] = true;
+        g_ptr_array_add(process, shelf->entries[mapping->module].module);
+    }
+    return process;
+}
+
 NamedSite shelf_name_site(Shelf *shelf, ModuleId id, const CodePlace *place)
 {
-    const Entry *entry = &shelf->entries[id];
-    return shelf->whole ? naming_site(shelf->naming, shelf->whole, entry->module, place)
-                        : (NamedSite){.frames = names_at(entry->names, place)};
+    Entry *entry = &shelf->entries[id];
+    if (!entry->process)
+        entry->process = find_process(shelf, id);
+    return entry->process->len ? naming_site(shelf->naming, entry->process, entry->module, place)
+                               : (NamedSite){.frames = names_at(entry->names, place)};
 }
 
 ModuleId shelf_id_of(const Shelf *shelf, const Module *module)
@@ -119,7 +172,7 @@ bool shelf_report(Shelf *shelf)
     for (ModuleId id = 0; id < shelf->count; id++) {
         const Entry *entry = &shelf->entries[id];
         const TraceModule *described = trace_module(shelf->trace, id);
-        if (!entry->in_stacks || is_vdso(described))
+        if (!entry->in_stacks || !is_file(described))
             continue;
         const GPtrArray *refusals =
             entry->names ? debug_files_refusals(names_files(entry->names)) : entry->refusals;

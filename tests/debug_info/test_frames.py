@@ -88,7 +88,8 @@ def test_lines_in_libc_agree_with_elfutils():
 
 def test_a_function_that_was_split_and_joined_again_does_not_call_itself(tmp_path):
     source = tmp_path / "split.c"
-    source.write_text("void say(int);\nvoid rarely(int n)\n{\nif (__builtin_expect(!n, 1)) return;\n"
+    source.write_text("void say(int);\nvoid rarely(int n)\n{\n"
+                      "if (__builtin_expect(!n, 1)) return;\n"
                       + "say(n);\n" * 20 + "}\nint other(void) { rarely(0); return 1; }\n")
     run("gcc", "-O2", "-g", "-shared", source, "-o", tmp_path / "split")
     sites = call_sites(tmp_path / "split")[-10:]

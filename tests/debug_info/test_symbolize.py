@@ -12,6 +12,7 @@ from attach.attached import subject
 from debug_info.builds import (FULL, LAYERED, WITHOUT_INLINED, build_id, calls, is_bare, lock_stack,
                                put, split)
 from harness import HEDDLE, graphsh, heddle, info, record
+from servers import sample
 from symbols.places import addresses
 
 
@@ -36,12 +37,18 @@ def without_stacks(trace):
 
 def test_it_gives_the_tree_of_an_unstripped_recording(bare, program, trace, tmp_path):
     before = without_stacks(trace)
-    assert "updated" in heddle("symbolize", trace, *bare.flags).stderr
+    assert heddle("symbolize", trace, *bare.flags).stderr.startswith("heddle: updated")
     record(tmp_path / "full.heddle", program(LAYERED))
     assert lock_stack(trace) == FULL
     assert graphsh(trace, "-e", "tree G").stdout == graphsh(
         tmp_path / "full.heddle", "-e", "tree G").stdout
     assert without_stacks(trace) == before and info(trace)["complete"]
+
+
+def test_a_stripped_server_gains_nothing_from_its_own_files(trace, tmp_path):
+    with sample("zeromq", tmp_path, under=(HEDDLE, "record", "-o", trace, "--")) as server:
+        server.ask(3, quit=True)
+    assert heddle("symbolize", trace).stderr.startswith("heddle: found nothing to add")
 
 
 def test_the_file_is_replaced_whole_with_unknown_records_kept(bare, trace, tmp_path):
