@@ -31,7 +31,7 @@ static const char *const CHANNELS[] = {"other", "file",        "pipe",          
 static const char *const ORIGINS[] = {"start", "fork", "exec", "attach"};
 static const char *const NOTE_KINDS[] = {"mark", "untraced", "warning"};
 static const char *const GROUPS[] = {"lock", "thread", "socket", "memory", "file", NULL};
-static const char *const CALL_FLAGS[] = {"returned", "timed", "waited", NULL};
+static const char *const CALL_FLAGS[] = {"returned", "timed", "waited", "found", "left", NULL};
 
 static json_t *names_of_bits(const char *const *names, uint32_t bits)
 {

@@ -4,6 +4,7 @@
 #include "preload/descriptors.h"
 #include "preload/environment.h"
 #include "preload/kernel.h"
+#include "preload/machine.h"
 #include "preload/real.h"
 #include "preload/recognise.h"
 #include "preload/rules.h"
@@ -64,10 +65,14 @@ static void describe(DescribeRequest *request)
         *place = joined ? descriptor_get((int)*place).handle : 0;
 }
 
+extern const char after_remainder[] __attribute__((visibility("hidden")));
+MACHINE_REMAINDER_STUB(after_remainder, REMAINDER_BYTES);
+
 Attachment heddle_attachment = {
     .version = LAYOUT_VERSION,
     .rows = ROW_COUNT,
     .region = &shim.region,
     .enter = enter,
     .describe = describe,
+    .after_remainder = after_remainder,
 };

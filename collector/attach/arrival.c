@@ -1,14 +1,17 @@
 #include "collector/attach/arrival.h"
 
+#include "collector/capture/procfs.h"
 #include "collector/capture/tracee.h"
 
+#include <pthread.h>
 #include <sys/syscall.h>
 
 static const struct {
     uint32_t groups;
     Role role;
+    const char *name;
 } rows[] = {
-#define ROW(id, symbol, name, groups, role, ...) {WATCH_##groups, ROLE_##role},
+#define ROW(id, symbol, name, groups, role, ...) {WATCH_##groups, ROLE_##role, name},
     BOUNDARIES
 #undef ROW
 };
@@ -26,9 +29,43 @@ static bool take_descriptor(Arrival *arrival, const Registers *registers, GHashT
     return arrival->object != 0;
 }
 
+/* glibc sleeps on one of three words of a read-write lock, each with values of its own. */
+static uint64_t rwlock_of(const Registers *registers)
+{
+    enum { READERS_WAIT = 4 };
+    const uint64_t word = registers->rdi;
+    if (word % _Alignof(pthread_rwlock_t))
+        return word - offsetof(pthread_rwlock_t, __data.__writers_futex);
+    return registers->rdx & READERS_WAIT
+               ? word
+               : word - offsetof(pthread_rwlock_t, __data.__wrphase_futex);
+}
+
+/* A lock has its holder's id as the process's own namespace has it. */
+static uint64_t holder_at(const Remote *remote, uint64_t address)
+{
+    pid_t inner = 0;
+    remote_read(remote, address, &inner, sizeof inner);
+    g_autofree char *status = procfs_read("%d/task/%d/status", remote->pid, inner);
+    if (inner <= 0 || procfs_field(status, "NSpid") == inner)
+        return (uint64_t)MAX(inner, 0);
+    return (uint64_t)procfs_find_thread(remote->pid, inner);
+}
+
+static bool take_lock(Arrival *arrival, RowId id, const Remote *remote, const Registers *registers)
+{
+    const bool is_rwlock = g_str_has_prefix(rows[id].name, "pthread_rwlock");
+    const size_t holder = is_rwlock ? offsetof(pthread_rwlock_t, __data.__cur_writer)
+                                    : offsetof(pthread_mutex_t, __data.__owner);
+    arrival->object = is_rwlock ? rwlock_of(registers) : registers->rdi;
+    arrival->argument = holder_at(remote, arrival->object + holder);
+    arrival->waited = true;
+    return registers->orig_rax == SYS_futex;
+}
+
 /* The function's own arguments are gone, but those of its system call tell most of them. */
-static bool take_arguments(Arrival *arrival, RowId id, const Registers *registers,
-                           GHashTable *handles)
+static bool take_arguments(Arrival *arrival, RowId id, const Remote *remote,
+                           const Registers *registers, GHashTable *handles)
 {
     switch (rows[id].role) {
     case ROLE_POLL:
@@ -44,10 +81,12 @@ static bool take_arguments(Arrival *arrival, RowId id, const Registers *register
         arrival->argument = (uint32_t)registers->rsi;
         return registers->orig_rax == SYS_futex;
     case ROLE_LOCK:
+    case ROLE_LOCK_SHARED:
+        return take_lock(arrival, id, remote, registers);
     case ROLE_SEM_WAIT:
         arrival->object = registers->rdi;
         arrival->waited = true;
-        return id == ID_pthread_mutex_lock || rows[id].role == ROLE_SEM_WAIT;
+        return true;
     default:
         return rows[id].role == ROLE_COND_WAIT || rows[id].role == ROLE_WAIT_CHILD;
     }
@@ -60,8 +99,9 @@ static uint32_t skip_kind(const ThreadStack *stack, uint32_t from, CodeKind kind
     return from;
 }
 
-void arrival_take(Arrival *arrival, const SeizedThread *thread, const ThreadStack *stack,
-                  const Attachment *attachment, uint32_t groups, GHashTable *handles)
+void arrival_take(Arrival *arrival, const Remote *remote, const SeizedThread *thread,
+                  const ThreadStack *stack, const Attachment *attachment, uint32_t groups,
+                  GHashTable *handles)
 {
     const uint32_t in_libc = skip_kind(stack, 0, CODE_LIBC);
     const bool has_called = thread_was_asleep(thread) && in_libc > 0 && in_libc < stack->count;
@@ -69,9 +109,12 @@ void arrival_take(Arrival *arrival, const SeizedThread *thread, const ThreadStac
     while (id < (RowId)BOUNDARY_COUNT &&
            attachment->bindings[id].real != stack->frames[in_libc - 1].function)
         id++;
-    *arrival = (Arrival){.tid = thread->tid, .handle = thread->registers.fs_base};
+    *arrival = (Arrival){.tid = thread->tid,
+                         .handle = thread->registers.fs_base,
+                         .sp = thread->registers.rsp,
+                         .pc = thread->registers.rip};
     const bool certain = id < (RowId)BOUNDARY_COUNT && rows[id].groups & groups &&
-                         take_arguments(arrival, id, &thread->registers, handles);
+                         take_arguments(arrival, id, remote, &thread->registers, handles);
     arrival->boundary = certain ? id : NO_ID;
     /* It may be in a wrapper still, from an earlier recording. */
     const uint32_t first = certain ? skip_kind(stack, in_libc, CODE_SHIM) : 0;
@@ -100,7 +143,8 @@ static StackId define_stack(const Arrival *arrival, Tracee *tracee)
     return code_stack(tracee->recording->code, numbers, arrival->stack.count, arrival->stack.cut);
 }
 
-void arrival_record(const Arrival *arrival, Recording *recording, pid_t pid, BoundaryId sample)
+void arrival_record(const Arrival *arrival, Recording *recording, pid_t pid, BoundaryId sample,
+                    Sleepers *sleepers)
 {
     RECORDING_LOCKED(recording);
     Tracee *tracee = g_hash_table_lookup(recording->tracees_by_pid, GINT_TO_POINTER(pid));
@@ -113,9 +157,11 @@ void arrival_record(const Arrival *arrival, Recording *recording, pid_t pid, Bou
                         .phase = PHASE_ENTER};
     if (arrival->boundary != NO_ID) {
         event.boundary = (uint16_t)arrival->boundary;
-        event.flags = arrival->waited ? EVENT_WAITED : 0;
+        event.flags = arrival->waited ? EVENT_FOUND | EVENT_WAITED : EVENT_FOUND;
         event.object = arrival->object;
         event.value = arrival->argument;
+        sleepers_add(sleepers,
+                     &(Sleeper){pid, arrival->tid, arrival->sp, arrival->pc, thread->id, event});
     }
     trace_writer_add_events(recording->writer, thread->id, &event, 1);
 }

@@ -130,8 +130,8 @@ static bool report_arrivals(Visit *visit, ArrivalFunction *arrived, void *contex
     bool heard = true;
     for (guint i = 0; heard && i < visit->seizure->threads->len; i++) {
         const SeizedThread *thread = visit->seizure->threads->pdata[i];
-        arrival_take(arrival, thread, stacks_take(visit->stacks, thread), &visit->attachment,
-                     visit->order->groups, visit->handles);
+        arrival_take(arrival, visit->remote, thread, stacks_take(visit->stacks, thread),
+                     &visit->attachment, visit->order->groups, visit->handles);
         heard = arrived(arrival, context);
     }
     return (heard && arrived(NULL, context)) || fail(error, "heddle did not answer");
@@ -162,7 +162,7 @@ static bool shows_region(pid_t tid, uint64_t inode)
 
 static bool has_region(pid_t pid, uint64_t inode)
 {
-    g_autoptr(GArray) tids = remote_list_threads(pid);
+    g_autoptr(GArray) tids = procfs_threads(pid);
     return tids->len && shows_region(g_array_index(tids, pid_t, 0), inode);
 }
 

@@ -12,6 +12,7 @@
 struct Helper {
     pid_t pid;
     int socket;
+    Sleepers *sleepers;
 };
 
 /* The helper gets an EntryOrder, and answers with these. */
@@ -93,7 +94,7 @@ Helper *helper_new(GError **error)
         _exit(0);
     }
     Helper *helper = g_new(Helper, 1);
-    *helper = (Helper){pid, pair[0]};
+    *helper = (Helper){pid, pair[0], NULL};
     return helper;
 }
 
@@ -127,11 +128,12 @@ static BoundaryId add_sample_boundary(Recording *recording)
 static bool hear_reports(Helper *helper, Run *run, pid_t pid, GError **error)
 {
     const BoundaryId sample = add_sample_boundary(run->recording);
+    helper->sleepers = sleepers_new(run->recording);
     for (Report report; recv(helper->socket, &report, sizeof report, 0) > 0;) {
         if (report.kind == REPORT_DONE)
             return !*report.failure || fail(error, "%s", report.failure);
         if (report.kind == REPORT_ARRIVAL)
-            arrival_record(&report.arrival, run->recording, pid, sample);
+            arrival_record(&report.arrival, run->recording, pid, sample, helper->sleepers);
         else
             send(helper->socket, "", 1, MSG_NOSIGNAL);
     }
@@ -151,6 +153,7 @@ bool helper_look(Helper *helper, Run *run, pid_t pid, GError **error)
 
 void helper_free(Helper *helper)
 {
+    g_clear_pointer(&helper->sleepers, sleepers_free);
     /* Unlike close, this is heard even if a later child has the descriptor too. */
     shutdown(helper->socket, SHUT_RDWR);
     close(helper->socket);

@@ -65,7 +65,7 @@ static bool shares_our_filters(pid_t tid, const char *status)
 
 static bool check_threads(pid_t pid, GError **error)
 {
-    g_autoptr(GArray) tids = remote_list_threads(pid);
+    g_autoptr(GArray) tids = procfs_threads(pid);
     for (guint i = 0; i < tids->len; i++) {
         const pid_t tid = g_array_index(tids, pid_t, i);
         g_autofree char *status = procfs_read("%d/task/%d/status", pid, tid);
@@ -114,7 +114,7 @@ bool inspect_process(pid_t pid, bool *is_static, GError **error)
         return fail(error, "that is a thread; give its process, %d", leader);
     if (pid == getpid())
         return fail(error, "that is this heddle itself");
-    g_autoptr(GArray) tids = remote_list_threads(pid);
+    g_autoptr(GArray) tids = procfs_threads(pid);
     if (tids->len == 0)
         return fail(error, "it has exited, and is a zombie until its parent waits for it");
     if (procfs_field(status, "Kthread") == 1)

@@ -1,6 +1,5 @@
 #include "collector/attach/loan.h"
 
-#include "collector/attach/stacks.h"
 #include "collector/message.h"
 #include "collector/trace/fail.h"
 
@@ -9,6 +8,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/ptrace.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -78,7 +78,7 @@ static bool push_signal_frame(Loan *loan)
     /* Flags that make no sense leave the alternate signal stack as it is. */
     ucontext_t context = {.uc_flags = HAS_XSTATE_AND_SS,
                           .uc_stack.ss_flags = SS_ONSTACK | SS_DISABLE,
-                          .uc_mcontext = registers_as_context(&resumption)};
+                          .uc_mcontext = machine_context(&resumption)};
     context.uc_mcontext.fpregs = (void *)extended;
     memcpy(&context.uc_sigmask, &loan->mask, sizeof loan->mask);
     loan->scratch = extended - LOAN_SCRATCH_BYTES;

@@ -11,29 +11,9 @@
 /* Bounds for lists that may be corrupt. */
 enum { MAX_MODULES = 65536, MAX_ENTRIES = 65536, MAX_RELOCATION_BYTES = 256 << 20 };
 
-bool remote_thread_lives(pid_t tid)
-{
-    g_autofree char *status = procfs_read("%d/status", tid);
-    return status && !strstr(status, "\nState:\tZ") && !strstr(status, "\nState:\tX");
-}
-
-GArray *remote_list_threads(pid_t pid)
-{
-    GArray *tids = g_array_new(false, false, sizeof(pid_t));
-    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
-    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
-    for (const char *name; folder && (name = g_dir_read_name(folder));) {
-        const pid_t tid = (pid_t)g_ascii_strtoll(name, NULL, 10);
-        /* The leader stays a zombie for as long as the others live. */
-        if (tid != pid || remote_thread_lives(tid))
-            g_array_append_val(tids, tid);
-    }
-    return tids;
-}
-
 Remote *remote_open(pid_t pid)
 {
-    g_autoptr(GArray) tids = remote_list_threads(pid);
+    g_autoptr(GArray) tids = procfs_threads(pid);
     const pid_t tid = tids->len ? g_array_index(tids, pid_t, 0) : pid;
     g_autofree char *path = g_strdup_printf("/proc/%d/mem", tid);
     const int memory = open(path, O_RDWR | O_CLOEXEC);

@@ -31,11 +31,6 @@ Remote *remote_open(pid_t pid);
 void remote_free(Remote *remote);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Remote, remote_free)
 
-bool remote_thread_lives(pid_t tid);
-
-/* As pid_t. A leader that has exited is left out. */
-GArray *remote_list_threads(pid_t pid);
-
 bool remote_read(const Remote *remote, uint64_t address, void *to, size_t bytes);
 
 /* Writes to read-only pages too. */

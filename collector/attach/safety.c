@@ -4,6 +4,7 @@
 
 #include <linux/futex.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 enum { PATIENCE_S = 5, FIRST_PAUSE_US = 100, LONGEST_PAUSE_US = 5000 };
 
@@ -21,6 +22,7 @@ typedef struct {
     const RemoteModule *module;
     bool is_executable;
     uint64_t functions[G_N_ELEMENTS(allocator_functions)];
+    uint64_t mutex_lock; /* libc's */
 } Allocator;
 
 static Allocator find_allocator(const Remote *remote)
@@ -35,6 +37,8 @@ static Allocator find_allocator(const Remote *remote)
     }
     for (size_t i = 0; allocator.module && i < G_N_ELEMENTS(allocator_functions); i++)
         allocator.functions[i] = remote_symbol(remote, allocator.module, allocator_functions[i]);
+    const RemoteModule *libc = remote_module(remote, LIBC_SONAME);
+    allocator.mutex_lock = libc ? remote_symbol(remote, libc, "pthread_mutex_lock") : 0;
     return allocator;
 }
 
@@ -48,13 +52,15 @@ static bool is_allocating(const Allocator *allocator, const StackFrame *frame)
     return !allocator->is_executable;
 }
 
-/* libc sleeps on its own locks with a plain FUTEX_WAIT, and malloc_stats writes under one. */
-static bool is_idle(const SeizedThread *thread)
+/* libc sleeps on its own locks with a plain FUTEX_WAIT, and malloc_stats writes to stderr under
+ * one. A mutex that the program waits for is none of those. */
+static bool is_idle(const SeizedThread *thread, bool in_programs_mutex)
 {
     const Registers *registers = &thread->registers;
-    return thread_was_asleep(thread) && registers->orig_rax != SYS_write &&
-           !(registers->orig_rax == SYS_futex &&
-             ((int)registers->rsi & FUTEX_CMD_MASK) == FUTEX_WAIT);
+    const bool on_lock =
+        registers->orig_rax == SYS_futex && ((int)registers->rsi & FUTEX_CMD_MASK) == FUTEX_WAIT;
+    return thread_was_asleep(thread) && (!on_lock || in_programs_mutex) &&
+           !(registers->orig_rax == SYS_write && (int)registers->rdi == STDERR_FILENO);
 }
 
 /* The frames within what libc and the loader run around main or a start routine. */
@@ -76,10 +82,12 @@ static int fitness_to_load(const SeizedThread *thread, const ThreadStack *stack,
 {
     enum { SEEN_IN_PART = 1, RUNNING, IDLE };
     const uint32_t count = count_above_root(stack);
-    const bool idle = is_idle(thread);
     uint32_t first = 0;
     while (first < count && stack->frames[first].kind == CODE_LIBC)
         first++;
+    const bool idle =
+        is_idle(thread, first > 0 && !allocator->is_executable &&
+                            stack->frames[first - 1].function == allocator->mutex_lock);
     /* An executable's allocator cannot be told from the rest of it once it has made a tail call. */
     if (!idle && (first > 0 || count == 0 || stack->cut || allocator->is_executable))
         return 0;
@@ -201,7 +209,7 @@ SeizedThread *safety_reach(Seizure *seizure, Stacks *stacks, Safety safety, GErr
             break;
         }
         for (guint i = 0; i < blockers->len; i++)
-            seizure_resume(blockers->pdata[i]);
+            seizure_resume(seizure, blockers->pdata[i]);
         if (!blockers->len || safety == SAFE_TO_LOAD || tries % TRIES_PER_FULL_RUN == 0)
             seizure_resume_others(seizure, NULL);
         seizure_await(seizure, NULL,

@@ -1,7 +1,8 @@
 #include "collector/attach/seizure.h"
 
-#include "collector/breakpoints/keeper/restart.h"
+#include "collector/attach/transfer.h"
 #include "collector/breakpoints/keeper/stops.h"
+#include "collector/capture/procfs.h"
 #include "collector/trace/fail.h"
 
 #include <errno.h>
@@ -10,7 +11,7 @@
 #include <sys/wait.h>
 
 /* The kernel's own results for a call that a signal cut short. */
-enum { RESTART_SYS = 512, RESTART_NO_INTR, RESTART_NO_HANDLER, RESTART_BLOCK = 516 };
+enum { RESTART_SYS = 512, RESTART_NO_INTR, RESTART_BLOCK = 516 };
 
 enum { STOP_LIMIT_S = 2, SYSCALL_BYTES = 2 };
 
@@ -22,17 +23,22 @@ Seizure *seizure_new(Remote *remote)
     return seizure;
 }
 
-bool thread_was_asleep(const SeizedThread *thread)
+static bool will_restart(const SeizedThread *thread)
 {
     const long result = -(long)thread->registers.rax;
     return (long)thread->registers.orig_rax >= 0 &&
-           (result == RESTART_SYS || result == RESTART_NO_HANDLER || result == RESTART_BLOCK);
+           (result == RESTART_SYS || result == ERESTARTNOHAND || result == RESTART_BLOCK);
+}
+
+bool thread_was_asleep(const SeizedThread *thread)
+{
+    return thread->cut_short || will_restart(thread);
 }
 
 Registers thread_resumption(const SeizedThread *thread)
 {
     Registers registers = thread->registers;
-    if (thread_was_asleep(thread) ||
+    if (will_restart(thread) ||
         ((long)registers.orig_rax >= 0 && -(long)registers.rax == RESTART_NO_INTR)) {
         registers.rax = registers.orig_rax;
         registers.rip -= SYSCALL_BYTES;
@@ -40,18 +46,28 @@ Registers thread_resumption(const SeizedThread *thread)
     return registers;
 }
 
-void seizure_resume(SeizedThread *thread)
+/* False if the thread's transfer is still cut short. */
+static bool mend_transfer(const Seizure *seizure, SeizedThread *thread)
 {
+    if (thread->cut_short && transfer_finish(seizure->remote, thread->tid, &thread->registers))
+        thread->cut_short = false;
+    return !thread->cut_short;
+}
+
+void seizure_resume(Seizure *seizure, SeizedThread *thread)
+{
+    mend_transfer(seizure, thread);
     if (thread->stopped)
         ptrace(thread->in_group_stop ? PTRACE_LISTEN : PTRACE_CONT, thread->tid, 0, 0);
-    thread->stopped = thread->wanted = false;
+    thread->stopped = thread->wanted = thread->cut_short = false;
 }
 
 void seizure_resume_others(Seizure *seizure, const SeizedThread *kept)
 {
     for (guint i = 0; i < seizure->threads->len; i++)
-        if (seizure->threads->pdata[i] != kept)
-            seizure_resume(seizure->threads->pdata[i]);
+        if (seizure->threads->pdata[i] != kept &&
+            mend_transfer(seizure, seizure->threads->pdata[i]))
+            seizure_resume(seizure, seizure->threads->pdata[i]);
 }
 
 static bool is_own_fault(pid_t tid, int number)
@@ -89,7 +105,9 @@ static void take_status(Seizure *seizure, pid_t tid, int status)
         return;
     }
     if (!thread->borrowed)
-        restart_arrange(&(Restart){0}, seizure->remote->pid, tid, seizure->remote->memory);
+        restart_arrange(&thread->restart, seizure->remote->pid, tid, seizure->remote->memory);
+    /* Its system calls are not followed, so the next stop may be in another. */
+    thread->restart.following = false;
     if (!machine_get(tid, &thread->registers))
         return;
     if (event != PTRACE_EVENT_STOP && number != SIGNAL_OF_SYSCALL) {
@@ -99,8 +117,12 @@ static void take_status(Seizure *seizure, pid_t tid, int status)
     thread->stopped = true;
     if (event)
         thread->in_group_stop = number != SIGTRAP;
+    /* Job control cuts a transfer short in an untraced program too. */
+    if (!thread->borrowed)
+        thread->cut_short = !thread->in_group_stop &&
+                            transfer_is_cut_short(seizure->remote, tid, &thread->registers);
     if (!thread->wanted && !thread->borrowed)
-        seizure_resume(thread);
+        seizure_resume(seizure, thread);
 }
 
 bool seizure_await(Seizure *seizure, const SeizedThread *thread, int64_t deadline_us)
@@ -128,12 +150,12 @@ static void ask_to_stop(SeizedThread *thread)
 {
     thread->wanted = true;
     if (!thread->stopped && !thread->gone)
-        ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);
+        restart_interrupt(&thread->restart, thread->tid);
 }
 
 static bool seize_new_threads(Seizure *seizure, GHashTable *exited, bool *found, GError **error)
 {
-    g_autoptr(GArray) tids = remote_list_threads(seizure->remote->pid);
+    g_autoptr(GArray) tids = procfs_threads(seizure->remote->pid);
     for (guint i = 0; i < tids->len; i++) {
         const pid_t tid = g_array_index(tids, pid_t, i);
         if (g_hash_table_contains(seizure->by_tid, GINT_TO_POINTER(tid)))
@@ -141,7 +163,7 @@ static bool seize_new_threads(Seizure *seizure, GHashTable *exited, bool *found,
         if (ptrace(PTRACE_SEIZE, tid, 0,
                    PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXIT | PTRACE_O_TRACEEXEC) != 0) {
             const int cause = errno;
-            if (remote_thread_lives(tid))
+            if (procfs_thread_lives(tid))
                 return fail(error, "ptrace refuses its thread %d: %s; end any debugger or strace",
                             tid, g_strerror(cause));
             /* It may have made another before it exited. */
@@ -201,8 +223,11 @@ bool seizure_stop(Seizure *seizure, GError **error)
 void seizure_free(Seizure *seizure)
 {
     stop_known_threads(seizure);
-    for (guint i = 0; i < seizure->threads->len; i++)
-        ptrace(PTRACE_DETACH, ((SeizedThread *)seizure->threads->pdata[i])->tid, 0, 0);
+    for (guint i = 0; i < seizure->threads->len; i++) {
+        SeizedThread *thread = seizure->threads->pdata[i];
+        mend_transfer(seizure, thread);
+        ptrace(PTRACE_DETACH, thread->tid, 0, 0);
+    }
     g_ptr_array_unref(seizure->threads);
     g_hash_table_unref(seizure->by_tid);
     g_free(seizure);

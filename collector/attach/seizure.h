@@ -3,7 +3,7 @@
 #pragma once
 
 #include "collector/attach/remote.h"
-#include "collector/breakpoints/machine.h"
+#include "collector/breakpoints/keeper/restart.h"
 
 typedef struct {
     pid_t tid;
@@ -11,8 +11,10 @@ typedef struct {
     bool wanted;        /* to stop */
     bool in_group_stop; /* by job control, when it last stopped */
     bool borrowed;      /* it runs Heddle's calls, and stops at each system call */
+    bool cut_short;     /* in a transfer, which it cannot finish until the shim is there */
     bool gone;
     int fault; /* a signal that a borrowed thread brought on itself */
+    Restart restart;
     Registers registers;
 } SeizedThread;
 
@@ -31,15 +33,16 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Seizure, seizure_free)
 /* Seizes any thread that is new, and stops all. */
 bool seizure_stop(Seizure *seizure, GError **error);
 
-/* Lets threads run, unless job control has stopped them. */
-void seizure_resume(SeizedThread *thread);
+/* Lets threads run, unless job control has stopped them. Of the others, one whose transfer would
+ * return short stays. */
+void seizure_resume(Seizure *seizure, SeizedThread *thread);
 void seizure_resume_others(Seizure *seizure, const SeizedThread *kept);
 
 /* Serves the running threads until `thread` has stopped. False if it has gone, or at the deadline,
  * which is in GLib's monotonic time. With `thread` NULL it waits for the deadline. */
 bool seizure_await(Seizure *seizure, const SeizedThread *thread, int64_t deadline_us);
 
-/* Whether the thread was asleep in a system call, which it will begin again. */
+/* Whether the thread was asleep in a system call, which it will begin again or finish. */
 bool thread_was_asleep(const SeizedThread *thread);
 
 /* What it will do next if no signal comes: a system call that was cut short is wound back. */

@@ -5,8 +5,6 @@
 #include "collector/symbols/module.h"
 #include "preload/layout.h"
 
-#include <sys/ucontext.h>
-
 typedef enum {
     CODE_PROGRAM,
     CODE_GENERATED,
@@ -40,6 +38,3 @@ void stacks_expire(Stacks *stacks);
 
 /* Borrowed until the next call. It has at least one frame. */
 const ThreadStack *stacks_take(Stacks *stacks, const SeizedThread *thread);
-
-/* The registers as a signal handler would be given them. */
-mcontext_t registers_as_context(const Registers *registers);

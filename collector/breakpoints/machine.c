@@ -67,12 +67,32 @@ uint64_t machine_trap_address(const Registers *registers)
     return registers->rip - 1;
 }
 
-Walk machine_walk(const Registers *registers)
+mcontext_t machine_context(const Registers *r)
 {
-    return (Walk){.pc = registers->rip,
-                  .sp = registers->rsp,
-                  .rbp = {HELD_VALUE, registers->rbp},
-                  .rbx = {HELD_VALUE, registers->rbx}};
+    const uint64_t values[NGREG] = {
+        [REG_R8] = r->r8,
+        [REG_R9] = r->r9,
+        [REG_R10] = r->r10,
+        [REG_R11] = r->r11,
+        [REG_R12] = r->r12,
+        [REG_R13] = r->r13,
+        [REG_R14] = r->r14,
+        [REG_R15] = r->r15,
+        [REG_RDI] = r->rdi,
+        [REG_RSI] = r->rsi,
+        [REG_RBP] = r->rbp,
+        [REG_RBX] = r->rbx,
+        [REG_RDX] = r->rdx,
+        [REG_RAX] = r->rax,
+        [REG_RCX] = r->rcx,
+        [REG_RSP] = r->rsp,
+        [REG_RIP] = r->rip,
+        [REG_EFL] = r->eflags,
+        [REG_CSGSFS] = r->cs | r->ss << 48,
+    };
+    mcontext_t context = {0};
+    memcpy(context.gregs, values, sizeof values);
+    return context;
 }
 
 Rule machine_entry_rule(void)
@@ -88,6 +108,11 @@ long machine_syscall(const Registers *registers)
 uint64_t machine_syscall_argument(const Registers *registers, unsigned position)
 {
     return position == 3 ? registers->r10 : machine_argument(registers, position);
+}
+
+void machine_set_syscall_timeout(Registers *registers, uint64_t timeout_ms)
+{
+    registers->r10 = timeout_ms;
 }
 
 void machine_leave_syscall(Registers *registers)

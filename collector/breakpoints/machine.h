@@ -27,13 +27,17 @@ bool machine_is_native(const Registers *registers);
 /* Where the breakpoint is that a thread has just run into. */
 uint64_t machine_trap_address(const Registers *registers);
 
-/* A walk that starts at these registers, and the rule that holds as any function is entered. */
-Walk machine_walk(const Registers *registers);
+/* The registers as a signal handler would be given them. */
+mcontext_t machine_context(const Registers *registers);
+
+/* The rule that holds as any function is entered. */
 Rule machine_entry_rule(void);
 
 /* The system call that a stopped thread is in, or -1. */
 long machine_syscall(const Registers *registers);
 uint64_t machine_syscall_argument(const Registers *registers, unsigned position);
+/* Of an epoll_wait. */
+void machine_set_syscall_timeout(Registers *registers, uint64_t timeout_ms);
 /* Makes its result final: the kernel will not restart it. */
 void machine_leave_syscall(Registers *registers);
 /* For a thread that has just made a system call: its next instruction makes this one. */

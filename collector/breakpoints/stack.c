@@ -1,34 +1,11 @@
 #include "collector/breakpoints/stack.h"
 
-#include <unistd.h>
+#include "collector/breakpoints/stack_copy.h"
 
 typedef struct {
     SiteLesson lesson;
     bool in_shim;
 } Place;
-
-typedef struct {
-    Walk walk; /* first, so that read_word can find the rest */
-    int memory;
-    uint64_t start, size;
-    uint8_t bytes[2 * PAGE_BYTES];
-} Copy;
-
-/* The kernel copies page by page, and stops at one that is not there. */
-static bool read_word(Walk *walk, uint64_t address, G_GNUC_UNUSED ReadKind kind, uint64_t *value)
-{
-    Copy *copy = (Copy *)walk;
-    if (copy->size < sizeof *value || address - copy->start > copy->size - sizeof *value) {
-        const ssize_t size = pread(copy->memory, copy->bytes,
-                                   sizeof copy->bytes - address % PAGE_BYTES, (off_t)address);
-        copy->start = address;
-        copy->size = (uint64_t)MAX(size, 0);
-        if (copy->size < sizeof *value)
-            return false;
-    }
-    memcpy(value, copy->bytes + (address - copy->start), sizeof *value);
-    return true;
-}
 
 static Place place_of(WatchedThread *thread, uint64_t pc, bool interrupted)
 {
@@ -62,12 +39,8 @@ static void look_for_open_call(Callers *callers, const WatchedThread *thread, co
 void callers_walk(Callers *callers, WatchedThread *thread, const Registers *registers,
                   KnownModule *module, uint64_t address)
 {
-    Copy copy;
-    copy.walk = machine_walk(registers);
-    copy.walk.read = read_word;
-    copy.memory = thread->process->memory;
-    copy.start = copy.size = 0;
-    Walk *walk = &copy.walk;
+    StackCopy copy;
+    Walk *walk = stack_copy_begin(&copy, thread->process->memory, registers);
     callers->count = callers->in_shim = callers->still_open = 0;
     callers->signalled = false;
 

@@ -32,7 +32,6 @@ typedef struct {
     bool seeks_parent;
     uint64_t ringless, ringless_read_ns;
     ThreadId ringless_thread; /* stands in the trace for all threads that have no ring */
-    _Atomic bool answered;    /* a question, since this was last cleared */
 } Drain;
 
 /* Takes over `founder`. The caller then makes `drain->memory`. */

@@ -9,8 +9,6 @@
 
 #define ROUND_NS (20 * NS_PER_MS)
 #define REAP_NS (100 * NS_PER_MS)
-/* Questions come in runs, one for each new frame of a stack. */
-#define LINGER_NS (NS_PER_MS / 10)
 
 /* In each reaping, so that a thread is seen every second unless there are very many. */
 enum { MAX_SAMPLED_THREADS = 50, REAPINGS_PER_SAMPLE = 10 };
@@ -77,11 +75,6 @@ static bool serve_round(Family *family, bool was_called)
 static void await_call(Family *family, uint32_t rung)
 {
     Region *region = family->drain.memory.region;
-    if (atomic_exchange(&family->drain.answered, false)) {
-        const int64_t until_us = g_get_monotonic_time() + (int64_t)(LINGER_NS / 1000);
-        while (region->doorbell == rung && g_get_monotonic_time() < until_us)
-            g_thread_yield();
-    }
     if (region->doorbell != rung)
         return;
     region->sleeping = true;

@@ -74,18 +74,17 @@ static bool define_stack(Drain *drain, Lane *lane, const Note *note)
     return true;
 }
 
-static void answer(Drain *drain, Lane *lane, const Note *note, Answer given)
+static void answer(Lane *lane, const Note *note, Answer given)
 {
     lane->ring->answer = given;
     lane->ring->answered = (uint32_t)note->slot.object;
-    drain->answered = true;
 }
 
-static void teach_rule(Drain *drain, Lane *lane, const Note *note)
+static void teach_rule(Lane *lane, const Note *note)
 {
     const SiteLesson lesson =
         address_space_lesson(lane->thread->tracee->space, lane->thread->tid, &note->question);
-    answer(drain, lane, note, (Answer){lesson.number, lesson.rule});
+    answer(lane, note, (Answer){lesson.number, lesson.rule});
 }
 
 static void describe_descriptor(Drain *drain, Lane *lane, const Note *note)
@@ -95,7 +94,7 @@ static void describe_descriptor(Drain *drain, Lane *lane, const Note *note)
         endpoints_add_descriptor(drain->recording, lane->thread->tracee->id,
                                  waits ? lane->thread->tid : 0, &note->descriptor);
     if (waits)
-        answer(drain, lane, note, (Answer){.value = kind});
+        answer(lane, note, (Answer){.value = kind});
 }
 
 static void verify(Drain *drain, Lane *lane, const Note *note)
@@ -107,7 +106,7 @@ static void verify(Drain *drain, Lane *lane, const Note *note)
     if (lane->ring->asking == note->slot.object)
         verifier_check(tracee->verifier, lane->thread->tid, &note->verify,
                        drain_stack(drain, lane, note->slot.stack));
-    answer(drain, lane, note, (Answer){0});
+    answer(lane, note, (Answer){0});
 }
 
 static void add_address(Drain *drain, const Note *note)
@@ -143,7 +142,7 @@ bool note_apply(Drain *drain, Lane *lane, const Note *note)
         traced_thread_update(tracee, &note->state, time_ns);
         return true;
     case SLOT_ASK_RULE:
-        teach_rule(drain, lane, note);
+        teach_rule(lane, note);
         return true;
     case SLOT_DESCRIPTOR:
         describe_descriptor(drain, lane, note);

@@ -65,6 +65,26 @@ GArray *procfs_processes(void)
     return pids;
 }
 
+bool procfs_thread_lives(pid_t tid)
+{
+    g_autofree char *status = procfs_read("%d/status", tid);
+    return status && !strstr(status, "\nState:\tZ") && !strstr(status, "\nState:\tX");
+}
+
+GArray *procfs_threads(pid_t pid)
+{
+    GArray *tids = g_array_new(false, false, sizeof(pid_t));
+    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        const pid_t tid = (pid_t)g_ascii_strtoll(name, NULL, 10);
+        /* The leader stays a zombie for as long as the others live. */
+        if (tid != pid || procfs_thread_lives(tid))
+            g_array_append_val(tids, tid);
+    }
+    return tids;
+}
+
 bool procfs_any_environment_has(const char *text)
 {
     g_autoptr(GArray) pids = procfs_processes();

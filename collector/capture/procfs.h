@@ -26,6 +26,11 @@ uint64_t procfs_auxiliary_value(pid_t pid, uint64_t type);
 /* Every process, as pid_t. */
 GArray *procfs_processes(void);
 
+bool procfs_thread_lives(pid_t tid);
+
+/* A process's threads, as pid_t. A leader that has exited is left out. */
+GArray *procfs_threads(pid_t pid);
+
 /* Whether any process that may be read was started with `text` in its environment. */
 bool procfs_any_environment_has(const char *text);
 

@@ -22,6 +22,7 @@ struct CallLoader {
     Bytes columns[COLUMN_COUNT];
     GArray *threads; /* Progress */
     GArray *births;  /* CallId of each call that carries a birth token */
+    GArray *found;   /* CallId of each that is CALL_FOUND */
     uint32_t entry_count;
     size_t call_capacity, shape_capacity, entry_capacity;
 };
@@ -43,6 +44,7 @@ CallLoader *calls_new(Loader *loader)
     calls->trace = loader->trace;
     calls->threads = g_array_new(false, false, sizeof(Progress));
     calls->births = g_array_new(false, false, sizeof(CallId));
+    calls->found = g_array_new(false, false, sizeof(CallId));
     reach_slot(calls, 0);
     return calls;
 }
@@ -51,6 +53,7 @@ void calls_free(CallLoader *calls)
 {
     g_array_unref(calls->threads);
     g_array_unref(calls->births);
+    g_array_unref(calls->found);
     g_free(calls->slots);
     g_free(calls);
 }
@@ -117,7 +120,8 @@ static bool define_shape(CallLoader *calls, Slot *slot)
     if (phase_of(slot) == PHASE_WHOLE)
         shape.flags = CALL_RETURNED;
     else if (boundary->role != ROLE_SAMPLE)
-        shape.flags = slot->kind >> 24 & EVENT_WAITED ? CALL_TIMED | CALL_WAITED : CALL_TIMED;
+        shape.flags = CALL_TIMED | (slot->kind >> 24 & EVENT_WAITED ? CALL_WAITED : 0) |
+                      (slot->kind >> 24 & EVENT_FOUND ? CALL_FOUND : 0);
     /* A sample without a stack has no frame of its own to stand on. */
     if (boundary->function == NO_ID && shape.stack == STACK_WHOLE)
         shape.stack = STACK_CUT;
@@ -177,6 +181,8 @@ static void enter_call(CallLoader *calls, ThreadId thread, Progress *progress, c
     CallId id = add_call(trace, call, slot->shape_id);
     if (role == ROLE_THREAD_CREATE || role == ROLE_FORK || role == ROLE_EXEC || role == ROLE_SPAWN)
         loader_append(calls->loader, calls->births, &id);
+    if (call.detail & DETAIL_IS_ENTRY && slot->kind >> 24 & EVENT_FOUND)
+        loader_append(calls->loader, calls->found, &id);
 }
 
 /* Calls inside the one that ends were left by longjmp or cancellation, and never return. */
@@ -275,6 +281,16 @@ bool calls_load(CallLoader *calls, Bytes *record)
             return false;
     }
     return bytes_left(codes) == 0 && !calls->loader->refusal;
+}
+
+void calls_find_left(CallLoader *calls)
+{
+    for (guint i = 0; i < calls->found->len; i++) {
+        const Call *call = &calls->trace->calls[*AT(calls->found, CallId, i)];
+        Entry *entry = &calls->trace->entries[call->detail & ~DETAIL_IS_ENTRY];
+        entry->left = !entry->returned &&
+                      AT(calls->threads, Progress, call->thread)->time_ns > call->start_ns;
+    }
 }
 
 void calls_find_creators(CallLoader *calls)

@@ -36,7 +36,7 @@ typedef struct {
     uint32_t shape;
     uint32_t messages;
     uint32_t outer; /* the thread's next open entry, or NO_ID */
-    bool returned;
+    bool returned, left;
 } Entry;
 
 #define DETAIL_IS_ENTRY 0x80000000U

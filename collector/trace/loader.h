@@ -47,6 +47,7 @@ bool records_load(Loader *loader, Bytes chunk);
 
 CallLoader *calls_new(Loader *loader);
 bool calls_load(CallLoader *calls, Bytes *record);
+void calls_find_left(CallLoader *calls);
 void calls_find_creators(CallLoader *calls);
 void calls_free(CallLoader *calls);
 

@@ -166,6 +166,8 @@ static const char *load_contents(Trace *trace, Input *input)
         frames_build(&loader);
     if (!loader.refusal)
         calls_find_creators(loader.calls);
+    if (!loader.refusal)
+        calls_find_left(loader.calls);
     calls_free(loader.calls);
     count_tables(trace);
     return input->read_error ? g_strerror(input->read_error) : loader.refusal;

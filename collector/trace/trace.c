@@ -168,7 +168,8 @@ TraceCall trace_call(const Trace *trace, CallId id)
     return (TraceCall){.thread = stored->thread,
                        .frame = shape->frame,
                        .boundary = shape->boundary,
-                       .flags = exited ? shape->flags | CALL_RETURNED : shape->flags,
+                       .flags = shape->flags | (exited ? CALL_RETURNED : 0) |
+                                (entry && entry->left ? CALL_LEFT : 0),
                        .start_ns = stored->start_ns,
                        .end_ns = exited ? entry->end_ns : stored->start_ns,
                        .object = shape->object,

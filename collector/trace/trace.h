@@ -28,6 +28,9 @@ typedef enum {
     CALL_RETURNED = 1 << 0, /* end_ns, result and output are known */
     CALL_TIMED = 1 << 1,    /* entry and exit were recorded apart, so other calls may lie inside */
     CALL_WAITED = 1 << 2,   /* the lock or semaphore was not free */
+    CALL_FOUND = 1 << 3,    /* blocked already when an attach came, which is its start_ns */
+    CALL_LEFT = 1 << 4,     /* found, and over, though nobody saw when or how. A found call with
+                             * neither this nor CALL_RETURNED was blocked to the end */
 } CallFlags;
 
 typedef struct {

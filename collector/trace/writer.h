@@ -42,10 +42,12 @@ typedef enum {
     PHASE_EXIT,   /* ends the thread's innermost open call of this boundary; object: its output;
                    * value: its result; stack: the messages moved, if more than one */
     PHASE_FAILED, /* corrects the result of the thread's last PHASE_WHOLE call of this boundary */
+    PHASE_LEFT,   /* the thread has been seen outside its EVENT_FOUND call */
 } Phase;
 
 typedef enum {
     EVENT_WAITED = 1 << 0, /* on PHASE_ENTER: the lock or semaphore was not free */
+    EVENT_FOUND = 1 << 1,  /* on PHASE_ENTER: it was blocked already when Heddle came */
 } EventFlags;
 
 typedef struct {

@@ -1,10 +1,12 @@
 """heddle record --at-type counts each call that the program says it made, and no other."""
 
+import shutil
 from collections import Counter
 
 import pytest
 
 from at_type.zoo import PROGRAMS, SHAPES, is_virtual, scope, stripped, symbols
+from attach.attached import attached, step, subject
 from harness import graphsh_json, info, record
 from symbols.places import sites
 
@@ -65,3 +67,21 @@ def test_a_subtype_that_arrives_later_is_seen_and_its_namesake_is_not(program, p
     made, seen = calls(trace, [], program(PROGRAMS / "host.c"), loader, other, shape, other)
     assert made.count("other Plugin::area") == 2
     assert seen == {"Plugin::area": 1, "Plugin::plug": 1}
+
+
+def test_an_attach_finds_subtypes_that_are_loaded_and_that_come_later(program, plugins, trace):
+    shape, _, other = plugins
+    later = shutil.copy(shape, shape.with_name("later.so"))
+    with subject(program(PROGRAMS / "prompted_host.c")) as process:
+        def plug(path):
+            answer = step(process, f"{path}\n")
+            while answer != "done":
+                answer = process.stdout.readline().strip()
+
+        plug(shape)
+        with attached(process.pid, trace, "--at-type", "Shape") as seen:
+            for path in (shape, other, later):
+                plug(path)
+        plug(later)
+    assert Counter(call["name"] for call in seen if call["role"] == "function") == {
+        "Plugin::area": 2, "Plugin::plug": 2}

@@ -1,8 +1,11 @@
 """What an attach records, and that the program is none the worse for it."""
 
+import array
 import os
 import signal
+import socket
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -71,12 +74,69 @@ def test_blocked_threads_appear_and_are_not_interrupted_in_any_round(program, tr
             blocked, probe = under(calls, "receiver")[:2]
             assert blocked["stack"] == ["::pthread_start_thread", "::receiver", "::recv"]
             assert blocked["descriptor"]["kind"] == "unix_stream"
+            assert {"found", "left"} <= set(blocked["flags"]) or "returned" in blocked["flags"]
+            assert under(calls, "poller")[0]["flags"] == ["timed", "found"]
             assert (probe["name"], probe["thread"]) == (LOCK, blocked["thread"])
             assert [call["name"] for call in under(calls, "poller")] == ["::epoll_wait"]
             for function in ("signal_waiter", "sleeper"):
                 assert [(call["role"], call["argument"])
                         for call in under(calls, function)] == [("sample", 0)]
             assert harness.info(trace)["threads"] == 5
+
+
+def test_a_found_call_that_ends_unseen_is_not_taken_for_blocked(program, trace):
+    with subject(program(SUBJECT), "woken_once") as process:
+        wait_until_asleep(process.pid)
+        with attached(process.pid, trace) as calls:
+            assert step(process, "x") == "woken"
+    assert [(call["name"], call["flags"]) for call in calls] == [
+        ("::read", ["timed", "found", "left"])]
+
+
+@pytest.mark.parametrize("others", [[], ["others"]], ids=["alone", "with others"])
+def test_a_deadlock_shows_who_waits_for_which_lock_and_who_holds_it(program, trace, others):
+    with harness.started(program(SUBJECT), "deadlocked", *others,
+                         stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        left, right, table = (int(word, 16) for word in process.stdout.readline().split())
+        wait_until_asleep(process.pid)
+        with attached(process.pid, trace) as calls:
+            pass
+    waits = {call["object"]: call for call in under(calls, "diner", LOCK)}
+    assert waits[left]["tid"] == waits[right]["argument"] == process.pid
+    assert waits[right]["tid"] == waits[left]["argument"]
+    assert all("found" in call["flags"] and "left" not in call["flags"] for call in calls)
+    if others:
+        assert {(call["role"], call["object"], call["argument"])
+                for call in under(calls, "visitor")} == {
+            ("lock", table, process.pid), ("lock_shared", table, process.pid)}
+
+
+@pytest.mark.parametrize("name", ["write", "writev", "send"])
+def test_a_transfer_that_is_partly_done_is_finished(program, trace, name):
+    ours, theirs = socket.socketpair()
+    with ours, theirs, subject(program(SUBJECT), "bulk", name, theirs.fileno(),
+                               pass_fds=[theirs.fileno()]) as process:
+        theirs.close()
+        received = b""
+        for _ in range(2):
+            wait_until_asleep(process.pid)
+            with attached(process.pid, trace) as calls:
+                received += ours.recv(1 << 19, socket.MSG_WAITALL)
+            assert [call["stack"][-2:] for call in calls] == [["::bulk", f"::{name}"]]
+        received += ours.makefile("rb").read()
+    assert received == array.array("I", range(1 << 20)).tobytes()
+
+
+def test_a_resumed_epoll_wait_has_only_the_rest_of_its_timeout(program, trace):
+    began = time.monotonic()
+    with subject(program(SUBJECT), "timed") as process:
+        wait_until_asleep(process.pid)
+        with attached(process.pid, trace):
+            time.sleep(0.3)
+        wait_until_asleep(process.pid)
+        left_ms = int(Path(f"/proc/{process.pid}/syscall").read_text().split()[4], 16)
+        assert 100 < 100000 - left_ms <= (time.monotonic() - began) * 1000
 
 
 def test_epoll_wait_uninterrupted_survives(program, trace):

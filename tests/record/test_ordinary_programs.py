@@ -6,7 +6,6 @@ from collections import Counter
 
 import pytest
 
-import harness
 from record.recorded import MAIN, PROGRAMS, Recorded, duration_ms
 
 PROBE = ["probe_lock", "pthread_mutex_lock"]

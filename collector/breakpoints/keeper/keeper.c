@@ -35,17 +35,16 @@ static int take_child(pid_t pid)
 static bool needs_no_seizing(pid_t tid)
 {
     g_autofree char *status = procfs_read("%d/status", tid);
-    return life_is_over(tid) || procfs_field(status, "TracerPid") == getpid();
+    return !procfs_thread_lives(tid) || procfs_field(status, "TracerPid") == getpid();
 }
 
 /* Adds the threads that are new to `taken`. Each is stopped once, since only then is it certain
  * that a thread it was creating has been listed. */
 static int seize_listed(pid_t pid, GPtrArray *taken)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
-    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
-    for (const char *name; folder && (name = g_dir_read_name(folder));) {
-        const pid_t tid = (pid_t)g_ascii_strtoll(name, NULL, 10);
+    g_autoptr(GArray) tids = procfs_threads(pid);
+    for (guint i = 0; i < tids->len; i++) {
+        const pid_t tid = g_array_index(tids, pid_t, i);
         const int refusal = task_find(tid) ? EEXIST : seize(tid);
         if (refusal == EEXIST || (refusal && needs_no_seizing(tid)))
             continue;
@@ -54,7 +53,7 @@ static int seize_listed(pid_t pid, GPtrArray *taken)
         const Task *first = taken->len ? taken->pdata[0] : NULL;
         Task *task = task_new(pid, tid, first ? space_hold(first->space) : space_new(tid));
         g_ptr_array_add(taken, task);
-        ptrace(PTRACE_INTERRUPT, tid, 0, 0);
+        restart_interrupt(&task->restart, tid);
         stops_put_back(stops_await(tid));
         sigtrap_begin(&task->sigtrap, tid, first ? &first->sigtrap : NULL);
     }
@@ -114,12 +113,13 @@ static bool serve_round(int signals, int timeout_ms)
     return wishes[0].revents && read(signals, &info, sizeof info) > 0 && info.ssi_signo == SIGTERM;
 }
 
+/* A first thread that has exited before the others will never stop. */
 static bool any_can_stop(void)
 {
     g_autoptr(GList) tasks = tasks_list();
     for (const GList *item = tasks; item; item = item->next) {
         const Task *task = item->data;
-        if (task->tid != task->pid || !life_is_over(task->tid))
+        if (task->tid != task->pid || procfs_thread_lives(task->tid))
             return true;
     }
     return false;

@@ -52,13 +52,7 @@ static void resume(Task *task, long signal_number)
 void life_release(Task *task)
 {
     space_lift(task->space);
-    ptrace(PTRACE_INTERRUPT, task->tid, 0, 0);
-}
-
-bool life_is_over(pid_t tid)
-{
-    g_autofree char *status = procfs_read("%d/status", tid);
-    return !status || strstr(status, "\nState:\tZ") || strstr(status, "\nState:\tX");
+    restart_interrupt(&task->restart, task->tid);
 }
 
 static void give_up(Task *task, Trouble trouble)
@@ -106,7 +100,7 @@ static void handle_birth(Task *parent)
     void *status = NULL;
     if (g_hash_table_steal_extended(unclaimed(), (void *)child, NULL, &status))
         adopt(parent, (Stop){(pid_t)child, GPOINTER_TO_INT(status)}, flags);
-    else if (!life_is_over((pid_t)child))
+    else if (procfs_thread_lives((pid_t)child))
         adopt(parent, stops_await((pid_t)child), flags);
     resume(parent, 0);
 }

@@ -8,6 +8,3 @@ void life_handle(Stop stop);
 
 /* Takes the traps out of its memory. It is let go at its next stop, which this brings about. */
 void life_release(Task *task);
-
-/* A first thread that has exited before the others will never stop. */
-bool life_is_over(pid_t tid);

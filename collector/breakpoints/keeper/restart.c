@@ -3,13 +3,11 @@
 #include <errno.h>
 #include <glib.h>
 #include <sys/pidfd.h>
+#include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <unistd.h>
-
-/* The kernel's own code for "restart, unless a handler runs: then EINTR". */
-enum { ERESTARTNOHAND = 514 };
 
 typedef enum { NO_LIMIT, IN_MILLISECONDS, IN_TIMESPEC, OF_RECEIVING, OF_SENDING } Limit;
 
@@ -91,20 +89,32 @@ static bool is_same_call(const Restart *restart, const Registers *registers)
            restart->sp == machine_sp(registers);
 }
 
+void restart_interrupt(Restart *restart, pid_t tid)
+{
+    restart->nap = nap_measure(tid);
+    ptrace(PTRACE_INTERRUPT, tid, 0, 0);
+}
+
 void restart_arrange(Restart *restart, pid_t pid, pid_t tid, int memory)
 {
+    const Nap nap = restart->nap;
+    restart->nap = (Nap){0};
     Registers registers;
     const Wait *wait = machine_get(tid, &registers) && machine_result(&registers) == -EINTR
                            ? wait_of(&registers)
                            : NULL;
     if (!wait)
         return;
+    nap_deduct(nap, tid, &registers);
     /* A resumed call starts its time again, so a stream of signals would keep it from ending. */
     const int64_t now_us = g_get_monotonic_time();
     if (!is_same_call(restart, &registers)) {
         const int64_t limit = limit_us(wait, pid, memory, &registers);
-        *restart = (Restart){limit > 0, machine_pc(&registers), machine_sp(&registers),
-                             limit > 0 ? now_us + limit : 0};
+        *restart = (Restart){limit > 0,
+                             machine_pc(&registers),
+                             machine_sp(&registers),
+                             limit > 0 ? now_us + limit : 0,
+                             {0}};
     }
     const bool is_due = restart->following && now_us >= restart->deadline_us;
     restart->following &= !is_due;

@@ -10,6 +10,7 @@
 #include <stdatomic.h>
 #include <sys/epoll.h>
 #include <sys/mount.h>
+#include <sys/uio.h>
 
 static atomic_bool done;
 static int pair[2];
@@ -213,6 +214,73 @@ CASE(blocked)
     start(signal_waiter, NULL);
     start(sleeper, NULL);
     take_steps();
+}
+
+static pthread_mutex_t forks[2] = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
+static pthread_rwlock_t table = PTHREAD_RWLOCK_INITIALIZER;
+static pthread_barrier_t seated;
+
+NOINLINE void *diner(void *side)
+{
+    pthread_mutex_lock(&forks[side != NULL]);
+    pthread_barrier_wait(&seated);
+    if (side)
+        dprintf(1, "ready\n%p %p %p\n", &forks[0], &forks[1], &table);
+    pthread_mutex_lock(&forks[side == NULL]);
+    return side;
+}
+
+NOINLINE void *visitor(void *writes)
+{
+    CHECK((writes ? pthread_rwlock_wrlock : pthread_rwlock_rdlock)(&table) != 0);
+    return writes;
+}
+
+// With an argument, there are also threads that wait in other ways.
+CASE(deadlocked)
+{
+    pthread_barrier_init(&seated, NULL, 2);
+    pthread_rwlock_wrlock(&table);
+    if (arguments[2])
+        start(visitor, "writes"), start(visitor, NULL);
+    start(diner, NULL);
+    diner("main");
+}
+
+// After its one read, it makes no call that is recorded.
+CASE(woken_once)
+{
+    tell("ready");
+    next_step();
+    tell("woken");
+    while (getchar() != EOF)
+        continue;
+}
+
+enum { BULK = 4 << 20 };
+
+// Sends BULK bytes, counting up, in one call of the kind that its argument names.
+CASE(bulk)
+{
+    static unsigned words[BULK / sizeof(unsigned)];
+    for (unsigned i = 0; i < BULK / sizeof *words; i++)
+        words[i] = i;
+    char *bytes = (char *)words;
+    const int fd = atoi(arguments[3]);
+    const struct iovec pieces[] = {{bytes, 10}, {bytes + 10, BULK - 20}, {bytes + BULK - 10, 10}};
+    tell("ready");
+    CHECK((strcmp(arguments[2], "write") == 0    ? write(fd, bytes, BULK)
+           : strcmp(arguments[2], "writev") == 0 ? writev(fd, pieces, 3)
+                                                 : send(fd, bytes, BULK, 0)) == BULK);
+}
+
+CASE(timed)
+{
+    alarm(0);
+    const int poller = epoll_create1(0);
+    CHECK(epoll_ctl(poller, EPOLL_CTL_ADD, 0, &(struct epoll_event){.events = EPOLLIN}) == 0);
+    tell("ready");
+    CHECK(epoll_wait(poller, &(struct epoll_event){0}, 1, 100000) == 1);
 }
 
 static void end_case(int number)
