@@ -1,5 +1,6 @@
 """Checks `follow` against samples/identity, whose requests say which they are."""
 
+import json
 import selectors
 import socket
 import subprocess
@@ -59,8 +60,10 @@ def wrongly_followed(recording):
     [listed] = harness.graphsh_json(recording.trace, "requests")
     assert sorted(row["bytes_in"] for row in listed) == list(range(1, recording.requests + 1))
     script = "".join(f"follow {row['id']} R; objects R\n" for row in listed)
+    output = harness.graphsh(recording.trace, "--json", input=script).stdout
+    graphs = map(json.loads, output.splitlines())
     wrong = {}
-    for request, objects in zip(listed, harness.graphsh_json(recording.trace, script), strict=True):
+    for request, objects in zip(listed, graphs, strict=True):
         indexes = [((row["address"] or 0) - recording.marks) // MUTEX_BYTES for row in objects]
         marks = sorted(divmod(index, IDENTITIES) for index in indexes
                        if 0 <= index < STAGES * IDENTITIES)

@@ -38,9 +38,13 @@ def memcached(folder, *arguments, under=(), **options):
                     "-u", "nobody", *arguments, cwd=folder, **options)
 
 
-def nginx(folder, under=(), workers=2, **options):
-    """Serves folder/www. Started by root, its workers become nobody, who must be let in."""
+def nginx(folder, under=(), workers=2, upstream=None, **options):
+    """Serves folder/www, or passes requests on to the port `upstream`.
+
+    Started by root, its workers become nobody, who must be let in.
+    """
     port = harness.free_port()
+    proxy = f"location / {{ proxy_pass http://127.0.0.1:{upstream}; }}" if upstream else ""
     (folder / "www").mkdir(exist_ok=True)
     temporary = "".join(f"{kind}_temp_path {kind}; "
                         for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
@@ -48,7 +52,7 @@ def nginx(folder, under=(), workers=2, **options):
         daemon off; pid nginx.pid; worker_processes {workers}; events {{}}
         http {{
             access_log off; sendfile on; {temporary}
-            server {{ listen 127.0.0.1:{port}; root www; }}
+            server {{ listen 127.0.0.1:{port}; root www; {proxy} }}
         }}""")
     return _serving(port, *under, "/usr/sbin/nginx", "-p", folder, "-c", "nginx.conf",
                     "-e", "stderr", **options)

@@ -94,7 +94,9 @@ static bool step_back(Walk *walk)
     TreeCall call = tree_call(walk->tree, walk->at);
     const Link *link = g_hash_table_lookup(walk->links, GUINT_TO_POINTER(walk->at));
     walk->pending = link ? link : walk->pending;
-    if ((role_is_wait(call.role) || call.role == ROLE_RECEIVE) && cross(walk, call.start_ns))
+    /* A thread often loses its processor in a send, to the very thread that the send wakes. */
+    bool may_sleep = role_is_wait(call.role) || call.role == ROLE_RECEIVE || call.role == ROLE_SEND;
+    if (may_sleep && cross(walk, call.start_ns))
         return true;
     InvocationId previous = previous_call(walk, walk->at);
     account(walk, kind_of_call(walk, &call, previous), call.start_ns, NO_ID);

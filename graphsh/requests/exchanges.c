@@ -1,5 +1,7 @@
 #include "graphsh/requests/exchanges.h"
 
+enum { FAREWELL_MAX_BYTES = 256, FAREWELL_DELAY_NS = 1000000000 };
+
 bool end_is_connection(const End *end)
 {
     return end->kind >= CHANNEL_TCP && end->kind <= CHANNEL_UNIX_DATAGRAM;
@@ -27,7 +29,7 @@ static GArray *list_transfers(const CallTree *tree, const Channels *channels)
             continue;
         TreeCall call = tree_call(tree, id);
         Transfer transfer = {call.role == ROLE_RECEIVE ? call.end_ns : call.start_ns, id, end};
-        if (call_moves_bytes(&call))
+        if (call_moves_bytes(&call) || call.role == ROLE_SHUTDOWN || call.role == ROLE_CLOSE)
             g_array_append_val(transfers, transfer);
     }
     g_array_sort(transfers, compare_transfers);
@@ -36,7 +38,10 @@ static GArray *list_transfers(const CallTree *tree, const Channels *channels)
 
 typedef struct {
     bool is_decided;
-    RequestId last; /* or NO_ID */
+    RequestId last;            /* or NO_ID */
+    InvocationId write_before; /* in its reply, the one before the last; or NO_ID */
+    uint32_t requests;
+    uint32_t handovers; /* times that another thread carried on a reply */
 } EndState;
 
 /* Where neither end is known to have accepted, the server is the one that reads first. */
@@ -50,17 +55,25 @@ static bool is_server(const Channels *channels, const End *end, const TreeCall *
     return first->role == ROLE_RECEIVE;
 }
 
-static void add_transfer(Exchanges *exchanges, EndState *state, const Transfer *transfer,
-                         const TreeCall *call)
+static bool changes_thread(const CallTree *tree, InvocationId earlier, InvocationId later)
+{
+    return earlier != NO_ID && tree_thread_of(tree, earlier) != tree_thread_of(tree, later);
+}
+
+static void add_transfer(Exchanges *exchanges, const CallTree *tree, EndState *state,
+                         const Transfer *transfer, const TreeCall *call)
 {
     GArray *requests = exchanges->requests;
     if (call->role == ROLE_RECEIVE &&
         (state->last == NO_ID || g_array_index(requests, Request, state->last).bytes_out > 0)) {
         Request request = {.connection = transfer->end,
                            .first_read = transfer->id,
+                           .last_write = NO_ID,
                            .start_ns = call->end_ns,
                            .parent = NO_ID};
         state->last = g_array_append_val(requests, request)->len - 1;
+        state->write_before = NO_ID;
+        state->requests++;
     }
     /* What a server says before it has read anything is a greeting. */
     if (state->last == NO_ID)
@@ -71,9 +84,32 @@ static void add_transfer(Exchanges *exchanges, EndState *state, const Transfer *
         request->bytes_in += (uint64_t)call->result;
     } else {
         request->bytes_out += (uint64_t)call->result;
+        state->write_before = request->last_write;
         request->last_write = transfer->id;
+        state->handovers += changes_thread(tree, state->write_before, transfer->id);
         request->end_ns = call->end_ns;
     }
+}
+
+/* A few last words before closing are no part of the last reply, if they come long after it or,
+ * unlike all replies before, from another thread. */
+static void drop_farewell(Exchanges *exchanges, const CallTree *tree, EndState *state)
+{
+    if (!state->is_decided || state->write_before == NO_ID)
+        return;
+    Request *request = &g_array_index(exchanges->requests, Request, state->last);
+    TreeCall before = tree_call(tree, state->write_before),
+             last = tree_call(tree, request->last_write);
+    bool is_unusual = state->requests > 1 && state->handovers == 1 &&
+                      changes_thread(tree, state->write_before, request->last_write);
+    if (last.result <= FAREWELL_MAX_BYTES &&
+        (is_unusual || last.start_ns > before.end_ns + FAREWELL_DELAY_NS)) {
+        exchanges->served[request->last_write] = NO_ID;
+        request->bytes_out -= (uint64_t)last.result;
+        request->last_write = state->write_before;
+        request->end_ns = before.end_ns;
+    }
+    state->write_before = NO_ID;
 }
 
 static void drop_unanswered(Exchanges *exchanges, const GArray *transfers)
@@ -109,14 +145,18 @@ Exchanges exchanges_find(const CallTree *tree, const Channels *channels)
         const End *end = channels_end(channels, transfer->end);
         EndState *state = &states[transfer->end];
         TreeCall call = tree_call(tree, transfer->id);
+        if (!call_moves_bytes(&call)) {
+            drop_farewell(&exchanges, tree, state);
+            continue;
+        }
         if (!state->is_decided) {
-            *state = (EndState){true, NO_ID};
+            *state = (EndState){.is_decided = true, .last = NO_ID, .write_before = NO_ID};
             bool peer_serves = end->peer != NO_ID && bitset_has(exchanges.server_ends, end->peer);
             if (!peer_serves && is_server(channels, end, &call))
                 bitset_add(exchanges.server_ends, transfer->end);
         }
         if (bitset_has(exchanges.server_ends, transfer->end))
-            add_transfer(&exchanges, state, transfer, &call);
+            add_transfer(&exchanges, tree, state, transfer, &call);
     }
     drop_unanswered(&exchanges, transfers);
     return exchanges;

@@ -1,0 +1,135 @@
+"""Requests in real middleware."""
+
+import contextlib
+import itertools
+
+import pytest
+
+import harness
+import servers
+from following import Followed, report
+
+CALLS = 10
+GIOP_EMPTY_REPLY_BYTES = 24
+
+
+def recorder(trace):
+    return (harness.HEDDLE, "record", "-o", trace, "--")
+
+
+def record_pair(folder, name, *arguments, client=()):
+    """Server and client go to separate traces. Gives those, and that client's requests."""
+    traces = [folder / "server.heddle", folder / "client.heddle"]
+    with servers.sample(name, folder, *arguments, under=recorder(traces[0])) as sample:
+        sample._replace(client=sample.client + client).ask(CALLS, quit=True, under=recorder(traces[1]))
+    return traces, report(traces, "requests")[0]
+
+
+def test_omniorb_serves_a_connection_on_one_thread_after_a_locate_request(tmp_path):
+    traces, requests = record_pair(tmp_path, "hello", client=("-ORBverifyObjectExistsAndType", 1))
+    locate, call = Followed(traces, requests[0]), Followed(traces, requests[5])
+    assert "omni::GIOP_S::handleLocateRequest" in locate.names
+    assert "omni::GIOP_S::handleRequest" not in locate.names
+    assert call.names.count("omni::GIOP_S::handleRequest") == 1
+    assert "_objref_Hello::say_hello" in call.names
+    assert call.link_names() == [("::send", "::recv")] * 2 and len(call.threads) == 1
+    [[commonest, *others]] = report(traces, "requests --shapes")
+    assert commonest["count"] == sum(request["shape"] == 0 for request in requests) >= CALLS - 1
+    assert requests[0]["shape"] != 0
+    # The CloseConnection that another thread sends at the end is no part of the last reply.
+    assert requests[-1]["bytes_out"] == GIOP_EMPTY_REPLY_BYTES
+    latencies = sorted(request["duration_ns"] for request in requests if request["shape"] == 0)
+    assert (commonest["p50_ns"], commonest["max_ns"]) == (latencies[(len(latencies) - 1) // 2],
+                                                          latencies[-1])
+
+
+def test_an_omniorb_pool_hands_off_unless_a_worker_has_kept_the_socket(tmp_path):
+    traces, requests = record_pair(tmp_path, "hello", *servers.OMNIORB_POOL)
+    assert {request["threads"] for request in requests} == {1, 2}
+    for request in requests[:5]:
+        followed = Followed(traces, request)
+        assert followed.names.count("omni::tcpConnection::Send") == 2
+        dispatched = "omni::giopServer::notifyRzReadable" in followed.names
+        assert dispatched == (request["threads"] == 2) == (len(followed.links) == 3)
+
+
+def test_ices_signal_to_the_next_leader_is_no_hand_off(tmp_path):
+    traces, requests = record_pair(tmp_path, "ice", "--Ice.ThreadPool.Server.Size=3")
+    assert len(requests) == CALLS + 1 and {request["threads"] for request in requests} == {1}
+    followed = [Followed(traces, request) for request in requests[2:8]]
+    assert any("::pthread_cond_signal" in one.names for one in followed)
+    assert len(set.union(*(one.threads for one in followed))) > 1
+
+
+def test_zeromq_goes_from_its_io_thread_to_the_application_and_back(tmp_path):
+    traces, requests = record_pair(tmp_path, "zeromq")
+    request = requests[report(traces, "requests --shapes")[0][0]["typical"]]
+    followed = Followed(traces, request)
+    assert followed.link_names() == [("::send", "::recv"), ("::write", "::read"),
+                                     ("::write", "::read"), ("::send", "::recv")]
+    assert followed.names.count("::zmq_send") == 1
+    io, application, back = [thread for thread, _ in itertools.groupby(
+        segment["thread"] for segment in followed.path)]
+    assert io == back != application and followed.time_ns("queued") > 0
+
+
+def test_memcached_hands_off_connections_and_not_requests(tmp_path, trace):
+    with servers.memcached(tmp_path, under=recorder(trace)) as server:
+        for _ in range(2):
+            with servers.MemcachedClient(server.port) as client:
+                client.set("key", "value")
+                client.get("key")
+        harness.stop(server.process)
+    [requests] = report([trace], "requests")
+    assert [request["bytes_in"] for request in requests] == [22, 9] * 2
+    followed = [Followed([trace], request) for request in requests]
+    assert all(len(one.threads) == 1 and "::accept4" not in one.names for one in followed)
+    assert followed[0].threads == followed[1].threads != followed[2].threads
+
+
+def test_redis_keeps_apart_the_requests_that_one_turn_of_its_loop_serves(tmp_path, trace):
+    with servers.redis(tmp_path, under=recorder(trace)) as server, contextlib.ExitStack() as stack:
+        clients = [stack.enter_context(servers.RedisClient(server.port)) for _ in range(8)]
+        for _ in range(3):
+            for size, client in enumerate(clients, 1):
+                client.socket.sendall(b"ECHO " + b"x" * size + b"\r\n")
+            for size, client in enumerate(clients, 1):
+                assert client.replies.read(size + 6).startswith(b"$%d" % size)
+        harness.stop(server.process)
+    [requests] = report([trace], "requests")
+    assert sorted((request["bytes_in"], request["bytes_out"]) for request in requests) == sorted(
+        [(size + 7, size + 6) for size in range(1, 9)] * 3)
+    graphs = report([trace], "".join(f"follow {row['id']} R; list R;" for row in requests))
+    for request, rows in zip(requests, graphs):
+        assert [row["id"] for row in rows if row["name"] in ("::read", "::write")] == [
+            request["first_read"], request["last_write"]]
+
+
+@pytest.mark.parametrize("upstream_is_traced", [True, False])
+def test_a_proxied_request_goes_on_to_the_next_server(tmp_path, upstream_is_traced):
+    traces = [tmp_path / "front.heddle", tmp_path / "back.heddle"][:1 + upstream_is_traced]
+    for name in ("front", "back"):
+        (tmp_path / name).mkdir()
+    under = recorder(traces[1]) if upstream_is_traced else ()
+    with (servers.nginx(tmp_path / "back", under=under, workers=1) as back,
+          servers.nginx(tmp_path / "front", under=recorder(traces[0]), workers=1,
+                        upstream=back.port) as front,
+          contextlib.ExitStack() as stack):
+        clients = [stack.enter_context(servers.RedisClient(front.port)) for _ in range(4)]
+        for size, client in enumerate(clients, 1):
+            client.socket.sendall(b"GET /" + b"x" * size + b" HTTP/1.0\r\n\r\n")
+        for client in clients:
+            assert client.replies.read().startswith(b"HTTP/1.1 40")
+        for server in (front, back):
+            harness.stop(server.process)
+    [requests] = report(traces, "requests")
+    outer = [request for request in requests if request["server"].endswith(f":{front.port}")]
+    inner = {request["parent"]: request for request in requests if request not in outer}
+    assert len(outer) == 4
+    for request in outer:
+        followed = Followed(traces, request)
+        assert followed.names.count("::connect") == 1
+        assert len({row["pid"] for row in followed.rows}) == len(traces)
+        assert followed.time_ns("transit") > 0 or not upstream_is_traced
+    if upstream_is_traced:
+        assert len({inner[row["id"]]["bytes_in"] - row["bytes_in"] for row in outer}) == 1
