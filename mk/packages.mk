@@ -11,7 +11,8 @@ PACKAGES_test += redis-server memcached nginx-light mosquitto mosquitto-clients 
 	default-jdk-headless rustc clang
 PACKAGES_test += $(PACKAGES_middleware)
 PACKAGES_fuzz := $(PACKAGES_build) clang libclang-rt-dev
-PACKAGES_bench := $(PACKAGES_demo) $(PACKAGES_middleware) python3 gdb
+PACKAGES_bench := $(PACKAGES_demo) $(PACKAGES_middleware) python3 gdb binutils elfutils libc6-dbg \
+	libcmocka-dev
 PACKAGES_lint := $(PACKAGES_test) $(PACKAGES_bench) clang-format clang-tidy flake8 shellcheck
 
 # pkg-config is asked while the Makefile is read, so what follows an installation runs in a new make.

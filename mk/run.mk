@@ -13,5 +13,5 @@ test: packages-for-test
 	HEDDLE_BUILD=$(BUILD) $(PYTHON) -m pytest -q -n 2 $(PYTEST_FLAGS) $(TESTS)
 
 bench: packages-for-bench
-	@$(MAKE) $(IN_PARALLEL) all samples middleware-samples
+	@$(MAKE) $(IN_PARALLEL) all samples middleware-samples $(BUILD)/tests/tools/places
 	@HEDDLE_BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) -m bench $(TOPIC)

@@ -69,7 +69,7 @@ static char *fault_of(const File *file, const Wanted *wanted)
     if (!file->elf)
         return g_strdup("it is no x86-64 ELF file, or is cut short");
     if (!*wanted->build_id)
-        return has_checksum(file->fd, *wanted->checksum)
+        return wanted->checksum && has_checksum(file->fd, *wanted->checksum)
                    ? NULL
                    : g_strdup("its checksum is not the one in .gnu_debuglink");
     g_autofree char *build_id = elf_file_build_id(file->elf);

@@ -19,6 +19,11 @@ def line_of(mark):
     return number
 
 
+def call_sites(path):
+    listing = run("objdump", "-d", "--no-show-raw-insn", "-j", ".text", path).stdout
+    return [int(address, 16) for address in re.findall(r"^ +(\w+):\tcall", listing, re.M)]
+
+
 def build_id(path):
     return re.search(r"Build ID: (\w+)", run("readelf", "-n", path).stdout)[1]
 

@@ -4,14 +4,10 @@ import re
 
 import pytest
 
-from debug_info.builds import FULL, LAYERED, SCOPED, WITHOUT_INLINED, calls, line_of, lock_stack
+from debug_info.builds import (FULL, LAYERED, SCOPED, WITHOUT_INLINED, call_sites, calls, line_of,
+                               lock_stack)
 from harness import graphsh, record, run
 from symbols.places import LIBC, places
-
-
-def call_sites(path):
-    listing = run("objdump", "-d", "--no-show-raw-insn", "-j", ".text", path).stdout
-    return [int(address, 16) for address in re.findall(r"^ +(\w+):\tcall", listing, re.M)]
 
 
 def lines_of(frames):
