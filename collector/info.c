@@ -26,8 +26,6 @@ static const char *const ROLES[] = {
     "poll",         "sync",        "allocate",    "free",           "function",
     "sample"};
 G_STATIC_ASSERT(G_N_ELEMENTS(ROLES) == ROLE_COUNT);
-static const char *const CHANNELS[] = {"other", "file",        "pipe",          "eventfd", "tcp",
-                                       "udp",   "unix_stream", "unix_datagram", "socket",  "epoll"};
 static const char *const ORIGINS[] = {"start", "fork", "exec", "attach"};
 static const char *const NOTE_KINDS[] = {"mark", "untraced", "warning"};
 static const char *const GROUPS[] = {"lock", "thread", "socket", "memory", "file", NULL};
@@ -173,7 +171,7 @@ static json_t *describe_descriptor(const Trace *trace, ThreadId thread, uint64_t
         return NULL;
     const TraceDescriptor *descriptor = trace_descriptor(trace, index);
     return json_pack("{si ss ss ss sI sI sI}", "fd", (int)(uint32_t)handle, "kind",
-                     CHANNELS[descriptor->kind], "local", descriptor->local, "remote",
+                     channel_name(descriptor->kind), "local", descriptor->local, "remote",
                      descriptor->remote, "identity", NUMBER(descriptor->identity), "peer_identity",
                      NUMBER(descriptor->peer_identity), "peer_pid", NUMBER(descriptor->peer_pid));
 }

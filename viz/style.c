@@ -4,12 +4,14 @@
 
 #define LINE_INK "#4a5260"
 #define BOLD_INK "#d1242f"
+#define OPEN_INK "#c26a00"
 
 static const ArrowStyle ARROWS[LINE_STYLES] = {
     [LINE_SOLID] = {LINE_INK, "solid", "0.9", "normal", "───►"},
     [LINE_DASHED] = {LINE_INK, "dashed", "0.9", "empty", "╌╌╌▻"},
     [LINE_BOLD] = {BOLD_INK, "solid", "2", "normal", "━━━►"},
     [LINE_BOLD_DASHED] = {BOLD_INK, "dashed", "2", "empty", "╍╍╍▻"},
+    [LINE_OPEN_DASHED] = {OPEN_INK, "dashed", "2", "vee", "╍╍╍>"},
 };
 
 static const GroupColours PALETTE[] = {

@@ -5,7 +5,8 @@
 /* Far past what anyone can read, and what Graphviz can lay out in reasonable time. */
 enum { MAX_ITEMS = 10000 };
 
-static const char *const STYLE_NAMES[LINE_STYLES] = {"solid", "dashed", "bold", "bold-dashed"};
+static const char *const STYLE_NAMES[LINE_STYLES] = {"solid", "dashed", "bold", "bold-dashed",
+                                                     "open-dashed"};
 
 static bool check_list(const json_t *list, const char *name, GError **error)
 {
@@ -60,7 +61,7 @@ static bool read_arrow(View *view, int index, json_t *json, GError **error)
     while (arrow->style < LINE_STYLES && !g_str_equal(style, STYLE_NAMES[arrow->style]))
         arrow->style++;
     if (arrow->style == LINE_STYLES)
-        return fail(error, "the style is not solid, dashed, bold or bold-dashed");
+        return fail(error, "the style is not solid, dashed, bold, bold-dashed or open-dashed");
     return check_strings(arrow->lines, "lines", error);
 }
 

@@ -9,7 +9,14 @@
 
 enum { NO_GROUP = -1 };
 
-typedef enum { LINE_SOLID, LINE_DASHED, LINE_BOLD, LINE_BOLD_DASHED, LINE_STYLES } LineStyle;
+typedef enum {
+    LINE_SOLID,
+    LINE_DASHED,
+    LINE_BOLD,
+    LINE_BOLD_DASHED,
+    LINE_OPEN_DASHED,
+    LINE_STYLES
+} LineStyle;
 
 typedef struct {
     const char *heading; /* above the label */

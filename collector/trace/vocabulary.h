@@ -183,6 +183,14 @@ typedef enum {
     CHANNEL_EPOLL,
 } ChannelKind;
 
+static inline const char *channel_name(ChannelKind kind)
+{
+    static const char *const names[] = {"other",  "file", "pipe",        "eventfd",
+                                        "tcp",    "udp",  "unix_stream", "unix_datagram",
+                                        "socket", "epoll"};
+    return names[kind];
+}
+
 /* A handle is a descriptor number in its low 32 bits and, above them, a serial number that tells
  * the uses of that number in one process apart. A later description of a handle replaces it. */
 typedef struct {

@@ -4,6 +4,7 @@ static const char *const texts[DOUBT_COUNT] = {
     [DOUBT_NONE] = "",
     [DOUBT_GAP] = "events were lost in recording",
     [DOUBT_LATE_START] = "the channel's opening was not recorded, so times and sizes were matched",
+    [DOUBT_RHYTHM] = "the channel's opening was not recorded, so the ends' rhythms were matched",
     [DOUBT_UNTRACED_WRITER] = "some bytes came from writes that were not recorded",
     [DOUBT_UNTRACED_READER] = "some bytes went to reads that were not recorded",
     [DOUBT_URGENT_DATA] = "urgent data may have left the stream",

@@ -123,7 +123,7 @@ CallTree *load_files(const char *const *paths, GPtrArray *warnings, GError **err
     for (; *paths; paths++)
         if (!open_file(&loading, *paths, error))
             return NULL;
-    if (!traces_read(traces, builder, error))
+    if (!traces_read(traces, builder, warnings, error))
         return NULL;
     for (guint i = 0; i < others->len; i++)
         if (!import(&g_array_index(others, Input, i), builder, error))

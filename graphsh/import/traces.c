@@ -1,7 +1,8 @@
 #include "graphsh/import/traces.h"
 
+#include "graphsh/import/clocks.h"
+
 #include <inttypes.h>
-#include <string.h>
 
 enum { MAX_SHOWN_NOTES = 5 };
 
@@ -74,14 +75,13 @@ static void advance(Source *source)
         source->call = trace_call(source->trace, source->next);
 }
 
-static Source source_open(const Trace *trace, uint32_t index, Stacks *stacks, bool one_boot)
+static Source source_open(const Trace *trace, uint32_t index, Stacks *stacks, uint64_t origin_ns)
 {
-    const TraceHost *host = trace_host(trace);
     uint32_t threads = trace_summary(trace)->threads;
     Source source = {
         .trace = trace,
         .cursor = trace_cursor_new(trace),
-        .origin_ns = one_boot ? host->monotonic_ns : host->realtime_ns,
+        .origin_ns = origin_ns,
         .frames = map_frames(trace, index, stacks),
         .threads = g_new(TreeThreadId, threads),
         .notes = trace_summary(trace)->notes,
@@ -161,29 +161,15 @@ static Source *earliest_source(GArray *sources)
     return earliest;
 }
 
-static bool share_one_boot(const GPtrArray *traces)
-{
-    for (guint i = 1; i < traces->len; i++) {
-        const char *boot_id = trace_host(traces->pdata[i])->boot_id;
-        if (boot_id[0] == '\0' || strcmp(boot_id, trace_host(traces->pdata[0])->boot_id) != 0)
-            return false;
-    }
-    return true;
-}
-
-bool traces_read(const GPtrArray *traces, TreeBuilder *builder, GError **error)
+bool traces_read(const GPtrArray *traces, TreeBuilder *builder, GPtrArray *warnings, GError **error)
 {
     g_autoptr(GArray) sources = g_array_new(false, false, sizeof(Source));
     g_array_set_clear_func(sources, source_clear);
-    bool one_boot = share_one_boot(traces);
-    uint64_t first_ns = UINT64_MAX;
+    g_autofree uint64_t *origins_ns = clocks_align(traces, warnings);
     for (guint i = 0; i < traces->len; i++) {
-        Source source = source_open(traces->pdata[i], i, builder_stacks(builder), one_boot);
-        first_ns = MIN(first_ns, source.origin_ns);
+        Source source = source_open(traces->pdata[i], i, builder_stacks(builder), origins_ns[i]);
         g_array_append_val(sources, source);
     }
-    for (guint i = 0; i < sources->len; i++)
-        g_array_index(sources, Source, i).origin_ns -= first_ns;
     for (Source *source; (source = earliest_source(sources));) {
         const TraceNote *mark = due_mark(source);
         if (mark) {

@@ -3,8 +3,9 @@
 
 #include "graphsh/model/builder.h"
 
-/* Adds the calls of all `traces`, merged by time. */
-bool traces_read(const GPtrArray *traces, TreeBuilder *builder, GError **error);
+/* Adds the calls of all `traces`, merged by time. Warns if their clocks cannot be aligned. */
+bool traces_read(const GPtrArray *traces, TreeBuilder *builder, GPtrArray *warnings,
+                 GError **error);
 
 /* Adds a line to `warnings` for each thing that the trace lacks. */
 void traces_list_flaws(const Trace *trace, const char *path, GPtrArray *warnings);

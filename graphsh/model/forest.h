@@ -10,7 +10,7 @@ typedef struct Forest Forest;
 typedef enum {
     EDGE_HIDDEN = 1 << 0,   /* at least one hidden invocation */
     EDGE_LINK = 1 << 1,     /* at least one link */
-    EDGE_INFERRED = 1 << 2, /* a link that was paired by order, not recorded */
+    EDGE_INFERRED = 1 << 2, /* a link that is inferred, not observed */
 } EdgeFlags;
 
 Forest *forest_new(const Graph *graph);

@@ -101,6 +101,9 @@ void flow_deliver(Flow *flow, const Transfer *write, const Transfer *read, uint6
 /* Marks the transfers whose order among concurrent ones nothing decides. */
 void flow_mark_races(Flow *flow, bool by_message);
 
+/* Finds the offset among the writes of the first byte read, if their rhythm shows it. */
+bool rhythm_find_shift(const Flow *flow, int64_t *shift);
+
 void streams_match(Flow *flow);
 void datagrams_match(Flow *flow);
 void counters_match(Flow *flow);

@@ -132,10 +132,34 @@ static void infer(Flow *flow, Place *place, uint32_t first, Doubt doubt)
     }
 }
 
+/* `shift` is the offset among the writes of the first byte read, and may be negative. */
+static void match_shifted(Flow *flow, int64_t shift)
+{
+    Place place = {0};
+    for (; place.index < flow->write_count && shift >= flow->writes[place.index].bytes;
+         place.index++)
+        shift -= flow->writes[place.index].bytes;
+    place.used = (uint64_t)MAX(shift, 0);
+    for (uint32_t r = 0; r < flow->read_count; r++) {
+        Transfer rest = flow->reads[r];
+        const uint32_t foreign = (uint32_t)CLAMP(-shift, 0, rest.bytes);
+        shift += foreign;
+        flow->delivered += foreign;
+        rest.bytes -= foreign;
+        take(flow, &place, &rest, UINT64_MAX, DOUBT_RHYTHM);
+    }
+}
+
 void streams_match(Flow *flow)
 {
     size_last_write(flow);
     Doubt doubt = flow->doubt;
+    int64_t shift = 0;
+    if (doubt == DOUBT_LATE_START && !flow->one_clock && flow->gap_ns == UINT64_MAX &&
+        rhythm_find_shift(flow, &shift)) {
+        match_shifted(flow, shift);
+        return;
+    }
     if (!doubt && has_untraced_writer(flow))
         doubt = DOUBT_UNTRACED_WRITER;
     if (!doubt && has_untraced_reader(flow))

@@ -334,3 +334,8 @@ void traffic_finish(Traffic *traffic, GArray *ends, GArray *deliveries)
     for (EndId id = 0; id < traffic->ends->len; id++)
         g_array_append_val(ends, end_at(traffic, id)->end);
 }
+
+Doubt traffic_doubt(const Traffic *traffic, EndId id)
+{
+    return end_at(traffic, id)->doubt;
+}

@@ -24,3 +24,6 @@ EndId traffic_add_call(Traffic *traffic, uint32_t trace, const TraceCall *call, 
 /* Call once, after the last call. Fills arrays of End and of Delivery; a read's are adjacent. The
  * ends' strings are borrowed from the traces. */
 void traffic_finish(Traffic *traffic, GArray *ends, GArray *deliveries);
+
+/* After that: why all that passes through an end is in doubt, if it is. */
+Doubt traffic_doubt(const Traffic *traffic, EndId id);

@@ -8,7 +8,6 @@ struct Picture {
     json_t *boxes, *arrows, *repeats, *notes; /* borrowed from json */
     GArray *threads;                          /* the TreeThreadId of each box */
     bool has_stubs;
-    bool has_inferred_links;
     bool has_mark[MARK_KINDS];
     GString *left_out;
 };
@@ -20,6 +19,7 @@ static const struct {
     [EDGE_HIDDEN] = {"dashed", "call through hidden invocations"},
     [EDGE_LINK] = {"bold", "fused link"},
     [EDGE_LINK | EDGE_HIDDEN] = {"bold-dashed", "fused link through hidden invocations"},
+    [EDGE_INFERRED] = {"open-dashed", "link that is inferred, not observed"},
 };
 
 /* A variable's name, unlike the tree's strings, may not be UTF-8. */
@@ -108,13 +108,12 @@ BoxId picture_add_box(Picture *picture, const PictureBox *box)
 
 void picture_add_arrow(Picture *picture, const PictureArrow *arrow)
 {
-    uint32_t kind = arrow->edge & (EDGE_HIDDEN | EDGE_LINK);
+    uint32_t kind = arrow->edge & EDGE_INFERRED ? EDGE_INFERRED : arrow->edge;
     json_t *json = json_pack("{s:i, s:i, s:s, s:s}", "from", (int)arrow->from, "to", (int)arrow->to,
                              "style", EDGES[kind].style, "tooltip",
                              arrow->tooltip ? arrow->tooltip : EDGES[kind].meaning);
     set_lines(json, arrow->lines);
     json_array_append_new(picture->arrows, json);
-    picture->has_inferred_links |= (arrow->edge & EDGE_INFERRED) != 0;
 }
 
 void picture_append_marks(Picture *picture, GString *text, MarkCounts counts, uint32_t calls)
@@ -206,9 +205,6 @@ json_t *picture_finish(Picture *picture)
     group_by_thread(picture);
     if (picture_box_count(picture) == 0)
         json_array_append_new(picture->notes, json_string("The graph is empty."));
-    if (picture->has_inferred_links)
-        json_array_append_new(
-            picture->notes, json_string("Includes links that were paired by order, not recorded."));
     explain_marks(picture);
     if (picture->left_out->len > 0)
         json_object_set_new(json, "left_out", json_string(picture->left_out->str));

@@ -53,16 +53,17 @@ def test_the_tree_is_in_sequence_order_with_threads_in_colour_and_label(log):
 
 
 @pytest.mark.parametrize("view", ["tree", "classes", "calls"])
-def test_calls_links_and_hidden_steps_all_look_different(log, view):
+def test_calls_inferred_links_and_hidden_steps_all_look_different(log, view):
     stacks = [(1, ["main", "middle", "leaf"]), (1, ["main", "spawn"]), (2, ["run"]),
               (1, ["main", "post"]), (3, ["start", "work"])]
     svg = render(log(stacks), view,
                  "fuse spawn run G; fuse post start G; absPatern middle G; absPatern start G")
     looks = {end.label: arrow.look for _, end, arrow in svg.arrows}
-    assert len({looks[name] for name in ("::spawn", "::leaf", "::run", "::work")}) == 4
+    assert len({looks[name] for name in ("::spawn", "::leaf", "::run")}) == 3
+    assert looks["::run"] == looks["::work"]
     assert looks["::spawn"] == looks["::post"]
-    assert {"call", "fused link", "call through hidden invocations"} <= set(svg.caption)
-    assert any("paired by order" in line for line in svg.caption)
+    assert {"call", "link that is inferred, not observed",
+            "call through hidden invocations"} <= set(svg.caption)
 
 
 def test_identical_siblings_fold_and_others_do_not(log):
