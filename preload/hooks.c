@@ -1,12 +1,14 @@
 /* Calls that are no boundaries, but that change what the shim knows or may do. */
 #include "preload/descriptors.h"
 #include "preload/kernel.h"
+#include "preload/ring.h"
 #include "preload/rules.h"
 #include "preload/sandbox.h"
 #include "preload/shapes.h"
 #include "preload/text.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <linux/seccomp.h>
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -99,8 +101,16 @@ long shape_syscall(Call *call)
 
 long shape_dlclose(Call *call)
 {
+    const struct link_map *module = call_pointer(call, 0);
+    void *inside = module && watching(WATCH_LOCK) ? module->l_ld : NULL;
     const long returned = call_real(call);
     rules_forget(NULL);
+    /* Or a lock that comes to lie there would get the name of one of its variables. */
+    if (inside && rules_is_generated((uint64_t)inside)) {
+        HOLD_SIGNALS;
+        if (thread_join())
+            ring_note((Slot){.kind = SLOT_UNLOADED, .object = (uint64_t)inside}, NULL);
+    }
     return returned;
 }
 

@@ -74,6 +74,7 @@ typedef enum {
     SLOT_LAUNCH,        /* object: a birth token; stack: a Verdict; the program's path */
     SLOT_LAUNCH_FAILED, /* object: that token */
     SLOT_RETIRED,       /* the process records no more; the reason */
+    SLOT_UNLOADED,      /* object: an address in a module that dlclose has removed */
     SLOT_VERIFY,        /* VerifyQuestion; stack: the id to check; object: as for SLOT_ASK_RULE */
 } SlotKind;
 

@@ -163,5 +163,5 @@ void arrival_record(const Arrival *arrival, Recording *recording, pid_t pid, Bou
         sleepers_add(sleepers,
                      &(Sleeper){pid, arrival->tid, arrival->sp, arrival->pc, thread->id, event});
     }
-    trace_writer_add_events(recording->writer, thread->id, &event, 1);
+    traced_thread_add_events(thread, &event, 1);
 }

@@ -175,9 +175,9 @@ ThreadId watched_thread_id(WatchedThread *thread, uint64_t handle)
 
 void watched_add_event(WatchedThread *thread, uint64_t handle, TraceEvent event)
 {
-    const ThreadId id = watched_thread_id(thread, handle);
+    watched_thread_id(thread, handle);
     event.time_ns = event.time_ns ?: now_ns(thread->process);
-    trace_writer_add_events(thread->process->recording->writer, id, &event, 1);
+    traced_thread_add_events(thread->traced, &event, 1);
     if (thread->event_count++ % EVENTS_PER_SAMPLE == 0)
         traced_thread_sample(thread->traced);
 }

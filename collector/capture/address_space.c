@@ -14,9 +14,11 @@ typedef struct {
     uint64_t start, end, offset, inode;
     KnownModule *module; /* NULL if its file cannot be read */
     uint64_t bias;
+    Extent data; /* of that module, in the process */
     char *path;
     /* The process's count of unloads when it last asked about this, and so had it loaded. */
     uint32_t confirmed;
+    bool unloaded; /* it stays until the next look, for calls that are yet to be drained */
 } Mapping;
 
 struct AddressSpace {
@@ -104,6 +106,9 @@ static void find_module(AddressSpace *space, pid_t tid, Mapping *mapping, uint64
     if (!known || !module_bias(known->module, mapping->start, mapping->offset, &mapping->bias))
         return;
     mapping->module = known;
+    module_data_extent(known->module, &mapping->data.start, &mapping->data.end);
+    mapping->data.start += mapping->bias;
+    mapping->data.end += mapping->bias;
     write_mapping(space, mapping, time_ns);
 }
 
@@ -144,6 +149,24 @@ static void introduce_modules(const GArray *mappings)
     }
 }
 
+static void write_unmappings(const AddressSpace *space, const GArray *fresh, uint64_t time_ns)
+{
+    /* Both ascend, and a module's data lies above all of its code. */
+    guint next = 0;
+    for (guint i = 0; i < space->mappings->len; i++) {
+        const Mapping *old = &g_array_index(space->mappings, Mapping, i);
+        if (!old->module || old->unloaded)
+            continue;
+        while (next < fresh->len && (!g_array_index(fresh, Mapping, next).module ||
+                                     g_array_index(fresh, Mapping, next).data.end < old->data.end))
+            next++;
+        const Mapping *now = next < fresh->len ? &g_array_index(fresh, Mapping, next) : NULL;
+        if (!now || now->module != old->module || now->bias != old->bias)
+            trace_writer_add_unmapping(space->recording->writer,
+                                       &(TraceUnmapping){space->process, old->start, time_ns});
+    }
+}
+
 static bool read_mappings(AddressSpace *space, FILE *maps, pid_t tid, uint64_t time_ns)
 {
     g_autoptr(GArray) fresh = new_mappings();
@@ -155,10 +178,11 @@ static bool read_mappings(AddressSpace *space, FILE *maps, pid_t tid, uint64_t t
         if (!parse_mapping(line, &mapping))
             continue;
         const Mapping *old = find_mapping(space, mapping.start);
-        if (old && old->start == mapping.start && old->offset == mapping.offset &&
+        if (old && !old->unloaded && old->start == mapping.start && old->offset == mapping.offset &&
             old->inode == mapping.inode && old->path == mapping.path) {
             mapping.module = old->module;
             mapping.bias = old->bias;
+            mapping.data = old->data;
             mapping.confirmed = old->confirmed;
         } else {
             find_module(space, tid, &mapping, time_ns);
@@ -168,6 +192,7 @@ static bool read_mappings(AddressSpace *space, FILE *maps, pid_t tid, uint64_t t
     if (fresh->len == 0)
         return false;
     introduce_modules(fresh);
+    write_unmappings(space, fresh, time_ns);
     g_array_unref(space->mappings);
     space->mappings = g_steal_pointer(&fresh);
     return true;
@@ -211,9 +236,24 @@ AddressSpace *address_space_fork(const AddressSpace *parent, ProcessId process)
 void address_space_restate(AddressSpace *space, ProcessId process, uint64_t time_ns)
 {
     space->process = process;
-    for (guint i = 0; i < space->mappings->len; i++)
-        if (g_array_index(space->mappings, Mapping, i).module)
-            write_mapping(space, &g_array_index(space->mappings, Mapping, i), time_ns);
+    for (guint i = 0; i < space->mappings->len; i++) {
+        const Mapping *mapping = &g_array_index(space->mappings, Mapping, i);
+        if (mapping->module && !mapping->unloaded)
+            write_mapping(space, mapping, time_ns);
+    }
+}
+
+void address_space_unload(AddressSpace *space, uint64_t address, uint64_t time_ns)
+{
+    for (guint i = 0; i < space->mappings->len; i++) {
+        Mapping *mapping = &g_array_index(space->mappings, Mapping, i);
+        if (address >= mapping->start && address < mapping->data.end) {
+            mapping->unloaded = true;
+            mapping->confirmed = 0;
+        }
+    }
+    trace_writer_add_unmapping(space->recording->writer,
+                               &(TraceUnmapping){space->process, address, time_ns});
 }
 
 void address_space_free(AddressSpace *space)
@@ -253,10 +293,25 @@ SiteLesson address_space_lesson(AddressSpace *space, pid_t tid, const RuleQuesti
                        question->interrupted);
 }
 
+Location address_space_locate_data(const AddressSpace *space, uint64_t address)
+{
+    for (guint i = 0; i < space->mappings->len; i++) {
+        const Mapping *mapping = &g_array_index(space->mappings, Mapping, i);
+        if (address >= mapping->data.start && address < mapping->data.end)
+            return (Location){module_path(mapping->module->module), mapping->module, mapping->bias};
+    }
+    return (Location){0};
+}
+
 GArray *address_space_modules(AddressSpace *space, pid_t tid)
 {
-    GArray *modules = g_array_new(false, false, sizeof(Location));
     refresh(space, tid);
+    return address_space_known_modules(space);
+}
+
+GArray *address_space_known_modules(const AddressSpace *space)
+{
+    GArray *modules = g_array_new(false, false, sizeof(Location));
     Location last = {0};
     for (guint i = 0; i < space->mappings->len; i++) {
         const Mapping *mapping = &g_array_index(space->mappings, Mapping, i);

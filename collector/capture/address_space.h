@@ -12,6 +12,8 @@ AddressSpace *address_space_new(Recording *recording, ProcessId process, pid_t p
 AddressSpace *address_space_fork(const AddressSpace *parent, ProcessId process);
 /* Writes where the modules lie, for a process that the trace cannot infer that of. */
 void address_space_restate(AddressSpace *space, ProcessId process, uint64_t time_ns);
+/* The module that held this address has gone. */
+void address_space_unload(AddressSpace *space, uint64_t address, uint64_t time_ns);
 void address_space_free(AddressSpace *space);
 
 typedef struct {
@@ -23,7 +25,12 @@ typedef struct {
 /* `tid` is a living thread of the process, and `unloads` is as in a RuleQuestion. */
 Location address_space_locate(AddressSpace *space, pid_t tid, uint64_t address, uint32_t unloads);
 
-/* Looks again, and gives the Location of each module. */
+/* The module whose writable data held this address when the process was last looked at. */
+Location address_space_locate_data(const AddressSpace *space, uint64_t address);
+
+/* The Location of each module, as it was then. */
+GArray *address_space_known_modules(const AddressSpace *space);
+/* The same, after looking again. */
 GArray *address_space_modules(AddressSpace *space, pid_t tid);
 
 SiteLesson address_space_lesson(AddressSpace *space, pid_t tid, const RuleQuestion *question);

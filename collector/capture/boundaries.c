@@ -35,6 +35,11 @@ void boundaries_write(TraceWriter *writer, FunctionId functions[BOUNDARY_COUNT])
     }
 }
 
+Role boundaries_role(BoundaryId id)
+{
+    return id < BOUNDARY_COUNT ? rows[id].role : ROLE_OTHER;
+}
+
 BoundaryId boundaries_find_wrapper(const char *function_name)
 {
     const char *name = function_name + strspn(function_name, ":");

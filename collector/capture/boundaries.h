@@ -8,6 +8,8 @@
 /* Adds them all, each under its RowId, and fills in the function of each. */
 void boundaries_write(TraceWriter *writer, FunctionId functions[BOUNDARY_COUNT]);
 
+Role boundaries_role(BoundaryId id); /* ROLE_OTHER past the table */
+
 /* The boundary whose wrapper in the shim has this name, or NO_ID. */
 BoundaryId boundaries_find_wrapper(const char *function_name);
 

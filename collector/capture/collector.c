@@ -2,6 +2,7 @@
 
 #include "collector/capture/family.h"
 #include "collector/capture/launches.h"
+#include "collector/capture/object_namer.h"
 #include "collector/capture/procfs.h"
 #include "collector/message.h"
 #include "collector/trace/fail.h"
@@ -191,6 +192,7 @@ static void keep_up(Collector *collector)
     Recording *recording = collector->recording;
     RECORDING_LOCKED(recording);
     clock_correct(&recording->clock);
+    object_namer_tick(recording->objects);
     launches_settle(recording->launches, clock_now_ns(&recording->clock));
     if (collector->ticks++ % TICKS_PER_FLUSH == 0)
         trace_writer_flush(recording->writer);

@@ -153,7 +153,7 @@ static size_t move_events(Drain *drain, Lane *lane, uint64_t head, uint64_t now_
                          slot.flags & SLOT_WAITED,      slot.object, slot.value};
     }
     if (count) {
-        trace_writer_add_events(drain->recording->writer, lane->thread->id, events, count);
+        traced_thread_add_events(lane->thread, events, count);
         lane->last_ns = events[count - 1].time_ns;
     }
     return count;

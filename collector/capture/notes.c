@@ -147,6 +147,9 @@ bool note_apply(Drain *drain, Lane *lane, const Note *note)
     case SLOT_DESCRIPTOR:
         describe_descriptor(drain, lane, note);
         return true;
+    case SLOT_UNLOADED:
+        address_space_unload(tracee->space, note->slot.object, time_ns);
+        return true;
     case SLOT_VERIFY:
         verify(drain, lane, note);
         return true;

@@ -3,6 +3,7 @@
 #include "collector/capture/boundaries.h"
 #include "collector/capture/code.h"
 #include "collector/capture/launches.h"
+#include "collector/capture/object_namer.h"
 #include "collector/say.h"
 #include "collector/trace/fail.h"
 
@@ -45,6 +46,7 @@ Recording *recording_new(const RecordOptions *options, GError **error)
     clock_start(&recording->clock);
     g_mutex_init(&recording->lock);
     recording->code = code_new(recording);
+    recording->objects = object_namer_new(recording);
     recording->launches = launches_new(recording);
     return take_start(recording, options, error) ? g_steal_pointer(&recording) : NULL;
 }
@@ -88,6 +90,7 @@ bool recording_has_failed(Recording *recording)
 GBytes *recording_snapshot(Recording *recording, uint64_t *size)
 {
     code_finish_naming(recording->code);
+    object_namer_catch_up(recording->objects);
     RECORDING_LOCKED(recording);
     GBytes *ending = trace_writer_ending(recording->writer, clock_now_ns(&recording->clock));
     *size = trace_writer_size(recording->writer);
@@ -107,6 +110,7 @@ static void report_verification(const Recording *recording)
 void recording_finish(Recording *recording)
 {
     code_finish_naming(recording->code);
+    object_namer_catch_up(recording->objects);
     RECORDING_LOCKED(recording);
     const uint64_t end_ns = clock_now_ns(&recording->clock);
     if (recording->start.awaited)
@@ -120,6 +124,7 @@ void recording_finish(Recording *recording)
 
 void recording_free(Recording *recording)
 {
+    object_namer_free(recording->objects);
     code_free(recording->code);
     launches_free(recording->launches);
     g_hash_table_unref(recording->tracees_by_pid);

@@ -15,6 +15,7 @@ typedef struct {
     uint32_t groups;                 /* Group bits */
     const DebugSearch *debug_search; /* the options'; may be NULL */
     struct Code *code;
+    struct ObjectNamer *objects;
     struct Launches *launches;
     GHashTable *tracees_by_pid; /* the latest image of each living process */
     GHashTable *warnings;

@@ -1,5 +1,6 @@
 #include "collector/capture/tracee.h"
 
+#include "collector/capture/object_namer.h"
 #include "collector/capture/procfs.h"
 
 #include <errno.h>
@@ -78,6 +79,7 @@ Tracee *tracee_fork(const Tracee *kin, bool is_parent, pid_t pid, const ThreadNo
 void tracee_restate(Tracee *tracee)
 {
     const TraceProcess process = {(uint32_t)tracee->pid, ORIGIN_ATTACH, NO_ID, tracee->program, 0};
+    object_namer_forget(tracee->recording->objects, tracee);
     tracee->id = trace_writer_add_process(tracee->recording->writer, &process);
     address_space_restate(tracee->space, tracee->id, 0);
     if (tracee->ended)
@@ -119,6 +121,7 @@ void tracee_free(Tracee *tracee)
     Recording *recording = tracee->recording;
     if (tracee->extra_holders-- > 0)
         return;
+    object_namer_forget(recording->objects, tracee);
     tracee_reap_found_threads(tracee);
     for (guint i = 0; i < tracee->ringless->len; i++)
         traced_thread_free(tracee->ringless->pdata[i], 0);
@@ -203,6 +206,13 @@ TracedThread *traced_thread_hold(Tracee *tracee, pid_t tid, uint64_t handle, uin
     thread = add_thread(tracee, tid, &(ThreadNote){.handle = handle, .birth = birth}, time_ns);
     thread->awaits_shim = true;
     return thread;
+}
+
+void traced_thread_add_events(const TracedThread *thread, const TraceEvent *events, size_t count)
+{
+    Recording *recording = thread->tracee->recording;
+    trace_writer_add_events(recording->writer, thread->id, events, count);
+    object_namer_notice(recording->objects, thread->tracee);
 }
 
 bool traced_thread_is_alive(const TracedThread *thread)

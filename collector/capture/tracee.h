@@ -73,6 +73,8 @@ void tracee_reap_found_threads(Tracee *tracee);
 TracedThread *traced_thread_hold(Tracee *tracee, pid_t tid, uint64_t handle, uint64_t birth,
                                  uint64_t time_ns);
 
+void traced_thread_add_events(const TracedThread *thread, const TraceEvent *events, size_t count);
+
 bool traced_thread_is_alive(const TracedThread *thread);
 
 /* From the shim; it may speak of any thread of its process. */

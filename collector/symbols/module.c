@@ -216,6 +216,23 @@ void module_extent(const Module *module, uint64_t *start, uint64_t *end)
     *start = MIN(*start, *end);
 }
 
+void module_data_extent(const Module *module, uint64_t *start, uint64_t *end)
+{
+    uint64_t protected_end = 0;
+    *start = UINT64_MAX;
+    *end = 0;
+    for (size_t i = 0; i < module->segment_count; i++) {
+        const Elf64_Phdr *segment = &module->segments[i];
+        if (segment->p_type == PT_GNU_RELRO)
+            protected_end = segment->p_vaddr + segment->p_memsz;
+        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_W)) {
+            *start = MIN(*start, segment->p_vaddr);
+            *end = MAX(*end, segment->p_vaddr + segment->p_memsz);
+        }
+    }
+    *start = MIN(MAX(*start, protected_end), *end);
+}
+
 uint64_t module_entry(const Module *module)
 {
     return elf64_getehdr(module->elf)->e_entry;

@@ -249,9 +249,8 @@ static bool load_pointer(Loader *loader, Bytes *in)
     pointer.process = bytes_below(in, trace->processes->len);
     pointer.address = bytes_number(in);
     pointer.name = read_string(loader, in);
-    pointer.seen_ns = bytes_number(in);
-    pointer.from_ns = bytes_number(in);
-    pointer.until_ns = bytes_number(in);
+    pointer.first_ns = bytes_number(in);
+    pointer.last_ns = bytes_number(in);
     return !in->bad &&
            store_by_key(loader, trace->pointers, trace->pointer_by_serial, serial, 0, &pointer);
 }

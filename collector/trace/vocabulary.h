@@ -142,10 +142,8 @@ typedef struct {
 typedef struct {
     ProcessId process;
     uint64_t address; /* of the object */
-    const char *name; /* of the pointer */
-    uint64_t seen_ns; /* a moment at which it led there */
-    /* Outside these it may have led elsewhere. Each is 0 if no change was seen on that side. */
-    uint64_t from_ns, until_ns;
+    const char *name; /* "pool->mutex"; "" if the pointer was later seen to lead elsewhere */
+    uint64_t first_ns, last_ns; /* when it was seen to lead there */
 } TracePointer;
 
 typedef enum {

@@ -278,9 +278,8 @@ void trace_writer_add_pointer(TraceWriter *writer, uint64_t serial, const TraceP
     put_number(writer, pointer->process);
     put_number(writer, pointer->address);
     put_string(writer, pointer->name);
-    put_number(writer, pointer->seen_ns);
-    put_number(writer, pointer->from_ns);
-    put_number(writer, pointer->until_ns);
+    put_number(writer, pointer->first_ns);
+    put_number(writer, pointer->last_ns);
     end_record(writer, RECORD_POINTER);
 }
 

@@ -7,13 +7,12 @@ typedef struct {
     Object object;
     const Trace *trace;
     ProcessId process;
-    ObjectId former;                    /* the one before it at its address, or NO_ID */
-    ObjectId original;                  /* the one that a fork copied it from, or NO_ID */
-    uint32_t mapping;                   /* the index of the one that it lies in, or NO_ID */
-    uint32_t layout;                    /* layouts_advance() when that was last checked */
-    bool initialised;                   /* by its first call */
-    uint64_t first_ns, end_ns;          /* the end is UINT64_MAX while it lasts */
-    uint64_t first_use_ns, last_use_ns; /* but for initialising and destroying; 0 if none */
+    ObjectId former;           /* the one before it at its address, or NO_ID */
+    ObjectId original;         /* the one that a fork copied it from, or NO_ID */
+    uint32_t mapping;          /* the index of the one that it lies in, or NO_ID */
+    uint32_t layout;           /* layouts_advance() when that was last checked */
+    bool initialised;          /* by its first call */
+    uint64_t first_ns, end_ns; /* the end is UINT64_MAX while it lasts */
 } Life;
 
 /* Fills in the naming, stem and ordinal of each Life in `lives`, with text from `strings`. */

@@ -60,16 +60,6 @@ static const char *find_symbol(const Life *life)
     return trace_find_variable(life->trace, mapping->module, life->object.address - mapping->bias);
 }
 
-/* The pointer must have been seen to lead here while this object, and no other, had the address,
- * and not seen to lead elsewhere while it was in use. */
-static bool holds_throughout(const TracePointer *pointer, const Life *life, uint64_t born_ns)
-{
-    return pointer->seen_ns >= born_ns && pointer->seen_ns < life->end_ns &&
-           (!life->first_use_ns ||
-            (life->first_use_ns >= pointer->from_ns &&
-             (!pointer->until_ns || life->last_use_ns <= pointer->until_ns)));
-}
-
 /* Of several, the first in alphabetical order, so that every run gives the same. */
 static const char *find_pointer(const Input *input, const GArray *lives, const Life *life)
 {
@@ -81,7 +71,8 @@ static const char *find_pointer(const Input *input, const GArray *lives, const L
     for (uint32_t i = id_table_get(input->pointers, life->process, life->object.address);
          i != NO_ID; i = input->earlier[i]) {
         const TracePointer *pointer = trace_pointer(life->trace, i);
-        if (holds_throughout(pointer, life, born_ns) && (!name || strcmp(pointer->name, name) < 0))
+        const bool led_here = pointer->last_ns >= born_ns && pointer->first_ns < life->end_ns;
+        if (led_here && *pointer->name && (!name || strcmp(pointer->name, name) < 0))
             name = pointer->name;
     }
     return name;

@@ -143,10 +143,6 @@ static ObjectId use(Finder *finder, ObjectKind kind, uint64_t address)
     Life *life = life_of(finder->objects, *id);
     if (finder->role == ROLE_LOCK_DESTROY && finder->call.result == 0)
         life->end_ns = time_ns;
-    if (finder->role != ROLE_LOCK_INIT && finder->role != ROLE_LOCK_DESTROY) {
-        life->first_use_ns = life->first_use_ns ? life->first_use_ns : time_ns;
-        life->last_use_ns = time_ns;
-    }
     return *id;
 }
 

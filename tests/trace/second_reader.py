@@ -17,7 +17,7 @@ LAYOUTS = {
     10: ("site", "onn"), 12: ("stack", "nn"), 13: ("descriptor", "nnnnnnss"),
     14: ("address", "ns"), 15: ("gap", "nnnn"), 16: ("note", "nns"), 18: ("stop", "s"),
     19: ("end", "n"), 20: ("unmapping", "nnn"), 21: ("variable", "nns"),
-    22: ("pointer", "nnnsnnn"),
+    22: ("pointer", "nnnsnn"),
 }
 
 

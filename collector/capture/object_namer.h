@@ -1,0 +1,22 @@
+/* Names the locks, conditions and their like that programs use, by symbol or by a global pointer,
+ * on a thread of its own. */
+#pragma once
+
+#include "collector/capture/tracee.h"
+
+typedef struct ObjectNamer ObjectNamer;
+
+ObjectNamer *object_namer_new(Recording *recording);
+
+/* Call these two without the recording's lock. */
+void object_namer_catch_up(ObjectNamer *namer);
+void object_namer_free(ObjectNamer *namer);
+
+/* Call straight after adding a process's events to the trace. */
+void object_namer_notice(ObjectNamer *namer, Tracee *tracee);
+
+/* Call a few times a second. */
+void object_namer_tick(ObjectNamer *namer);
+
+/* Before a Tracee is freed, or gets another id. */
+void object_namer_forget(ObjectNamer *namer, const Tracee *tracee);

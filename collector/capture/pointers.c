@@ -1,0 +1,139 @@
+#include "collector/capture/pointers.h"
+
+#include "collector/symbols/sorted.h"
+
+enum {
+    MAX_KNOWN = 1 << 16,
+    MAX_REACH = 1 << 16, /* of a pointer, into the structure that it leads to */
+};
+
+typedef struct {
+    uint64_t address; /* the pointer's own, in the process */
+    uint64_t value;
+    uint64_t seen_ns; /* when it first had that */
+    bool is_cursor;
+    GHashTable *findings; /* by offset from the value; NULL until there is one */
+} Pointer;
+
+struct Pointers {
+    GArray *known, *fresh; /* addresses of objects, ascending */
+    GHashTable *pointers;  /* those that have been other than NULL */
+    GStringChunk *names;
+};
+
+static void free_pointer(void *data)
+{
+    Pointer *pointer = data;
+    g_clear_pointer(&pointer->findings, g_hash_table_unref);
+    g_free(pointer);
+}
+
+Pointers *pointers_new(void)
+{
+    Pointers *pointers = g_new(Pointers, 1);
+    *pointers = (Pointers){g_array_new(false, false, sizeof(uint64_t)),
+                           g_array_new(false, false, sizeof(uint64_t)),
+                           g_hash_table_new_full(g_int64_hash, g_int64_equal, free_pointer, NULL),
+                           g_string_chunk_new(256)};
+    return pointers;
+}
+
+void pointers_free(Pointers *pointers)
+{
+    g_array_unref(pointers->known);
+    g_array_unref(pointers->fresh);
+    g_hash_table_unref(pointers->pointers);
+    g_string_chunk_free(pointers->names);
+    g_free(pointers);
+}
+
+void pointers_set_fresh(Pointers *pointers, GArray *addresses)
+{
+    g_array_unref(pointers->fresh);
+    pointers->fresh = addresses;
+    if (addresses->len == 0)
+        return;
+    sorted_make_unique(addresses);
+    if (pointers->known->len > MAX_KNOWN)
+        g_array_set_size(pointers->known, 0);
+    sorted_make_unique(g_array_append_vals(pointers->known, addresses->data, addresses->len));
+}
+
+static Finding *finding_at(Pointers *pointers, Pointer *pointer, const Look *look, uint64_t address)
+{
+    const uint64_t offset = address - pointer->value;
+    if (!pointer->findings)
+        pointer->findings = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    Finding *finding = g_hash_table_lookup(pointer->findings, GSIZE_TO_POINTER(offset));
+    g_autofree char *name =
+        finding ? NULL
+                : variables_name_pointee(look->variables, pointer->address - look->bias, offset);
+    if (name) {
+        finding = g_new0(Finding, 1);
+        finding->pointer = (TracePointer){.address = address,
+                                          .name = g_string_chunk_insert(pointers->names, name),
+                                          .first_ns = pointer->seen_ns};
+        g_hash_table_insert(pointer->findings, GSIZE_TO_POINTER(offset), finding);
+    }
+    return finding;
+}
+
+static void match(Pointers *pointers, Pointer *pointer, const Look *look, const GArray *addresses,
+                  GPtrArray *changed)
+{
+    uint64_t reach = 0;
+    for (guint i = sorted_from(addresses, pointer->value); i < addresses->len; i++) {
+        const uint64_t address = g_array_index(addresses, uint64_t, i);
+        if (address - pointer->value >= MAX_REACH)
+            break;
+        if (!reach)
+            reach = MAX(variables_pointee_size(look->variables, pointer->address - look->bias), 1);
+        if (address - pointer->value >= reach)
+            break;
+        Finding *finding = finding_at(pointers, pointer, look, address);
+        if (finding) {
+            finding->pointer.first_ns = MIN(finding->pointer.first_ns, look->time_ns);
+            finding->pointer.last_ns = MAX(finding->pointer.last_ns, look->time_ns);
+            g_ptr_array_add(changed, finding);
+        }
+    }
+}
+
+static void withdraw(G_GNUC_UNUSED void *offset, void *finding, void *changed)
+{
+    ((Finding *)finding)->pointer.name = "";
+    g_ptr_array_add(changed, finding);
+}
+
+static void examine_one(Pointers *pointers, const Look *look, uint64_t address, uint64_t value,
+                        GPtrArray *changed)
+{
+    Pointer *pointer = g_hash_table_lookup(pointers->pointers, &address);
+    if (!pointer) {
+        pointer =
+            g_memdup2(&(Pointer){.address = address, .value = value, .seen_ns = look->time_ns},
+                      sizeof *pointer);
+        g_hash_table_add(pointers->pointers, pointer);
+        match(pointers, pointer, look, pointers->known, changed);
+    } else if (!pointer->is_cursor && pointer->value == value) {
+        match(pointers, pointer, look, pointers->fresh, changed);
+    } else if (!pointer->is_cursor) {
+        pointer->is_cursor = true;
+        if (pointer->findings)
+            g_hash_table_foreach(pointer->findings, withdraw, changed);
+    }
+}
+
+void pointers_examine(Pointers *pointers, const Look *look, GPtrArray *changed)
+{
+    const GArray *places = variables_pointers(look->variables);
+    for (guint i = sorted_from(places, look->start); i < places->len; i++) {
+        const uint64_t place = g_array_index(places, uint64_t, i);
+        uint64_t value = 0;
+        if (place - look->start + sizeof value > look->size)
+            break;
+        memcpy(&value, look->bytes + (place - look->start), sizeof value);
+        if (value)
+            examine_one(pointers, look, place + look->bias, value, changed);
+    }
+}
