@@ -43,6 +43,7 @@ struct ObjectNamer {
     GHashTable *named;    /* a set of module id and address, in one word */
     /* The worker's. */
     GHashTable *variables; /* by KnownModule */
+    GPtrArray *files;      /* the DebugFiles of those */
     uint64_t serial;
 };
 
@@ -50,7 +51,9 @@ static Variables *variables_of(ObjectNamer *namer, const Location *at)
 {
     Variables *variables = g_hash_table_lookup(namer->variables, at->module);
     if (!variables) {
-        variables = variables_open(at->module->module);
+        DebugFiles *files = debug_files_open(at->module->module);
+        g_ptr_array_add(namer->files, files);
+        variables = variables_open(files);
         g_hash_table_insert(namer->variables, at->module, variables);
     }
     return variables;
@@ -60,9 +63,9 @@ static void name_variable(ObjectNamer *namer, const Job *job)
 {
     g_autofree char *name = variables_name(variables_of(namer, &job->at), job->address);
     RECORDING_LOCKED(namer->recording);
-    if (name)
-        trace_writer_name_variable(namer->recording->writer, job->at.module->id, job->address,
-                                   name);
+    trace_writer_name_variable(
+        namer->recording->writer,
+        &(TraceVariable){job->at.module->id, job->address, name ? name : ""});
 }
 
 static bool read_memory(pid_t pid, uint64_t address, void *bytes, size_t size)
@@ -168,6 +171,7 @@ ObjectNamer *object_namer_new(Recording *recording)
     namer->subjects = g_hash_table_new(NULL, NULL);
     namer->named = g_hash_table_new(NULL, NULL);
     namer->variables = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)variables_close);
+    namer->files = g_ptr_array_new_with_free_func((GDestroyNotify)debug_files_close);
     return namer;
 }
 
@@ -178,6 +182,7 @@ void object_namer_free(ObjectNamer *namer)
     g_hash_table_unref(namer->subjects);
     g_hash_table_unref(namer->named);
     g_hash_table_unref(namer->variables);
+    g_ptr_array_unref(namer->files);
     g_free(namer);
 }
 

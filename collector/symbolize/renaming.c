@@ -1,5 +1,6 @@
 #include "collector/symbolize/renaming.h"
 
+#include "collector/symbols/variables.h"
 #include "collector/trace/id_table.h"
 
 #include <string.h>
@@ -219,6 +220,26 @@ static void rename_boundaries(Work *work)
     }
 }
 
+static void rename_variables(Work *work)
+{
+    g_autoptr(GHashTable) opened =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)variables_close);
+    for (uint32_t i = 0; i < trace_summary(work->trace)->variables; i++) {
+        const TraceVariable *old = trace_variable(work->trace, i);
+        Names *names = shelf_names(work->shelf, old->module);
+        if (!names || (*old->name && !debug_files_dwarf(names_files(names))))
+            continue;
+        if (!g_hash_table_contains(opened, names))
+            g_hash_table_insert(opened, names, variables_open(names_files(names)));
+        g_autofree char *name = variables_name(g_hash_table_lookup(opened, names), old->address);
+        if (name && !g_str_equal(name, old->name)) {
+            trace_writer_name_variable(amendment_writer(work->amendment),
+                                       &(TraceVariable){old->module, old->address, name});
+            work->result.changes++;
+        }
+    }
+}
+
 Renaming renaming_run(Amendment *amendment, Shelf *shelf, bool without_inlined)
 {
     g_autoptr(GArray) functions = g_array_new(FALSE, FALSE, sizeof(Known));
@@ -229,5 +250,6 @@ Renaming renaming_run(Amendment *amendment, Shelf *shelf, bool without_inlined)
         intern_stored(&work, id);
     rename_sites(&work, without_inlined);
     rename_boundaries(&work);
+    rename_variables(&work);
     return work.result;
 }

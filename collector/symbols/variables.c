@@ -6,72 +6,52 @@
 #include "collector/symbols/sorted.h"
 
 #include <inttypes.h>
-#include <unistd.h>
 
 typedef struct {
     uint64_t address, size;
     const char *name; /* mangled */
 } Variable;
 
-enum { OWN_FILE, DEBUG_FILE, FILES };
-
 struct Variables {
+    DebugFiles *files;
     GArray *symbols; /* Variable, by address */
     GArray *pointers;
-    Elf *files[FILES]; /* each may be NULL */
-    int debug_fd;
-    Dwarf *dwarf;
-    Members *members;
-    bool dwarf_tried;
+    Members *members; /* NULL until needed, and without debug information */
 };
 
-static void add_section(Variables *variables, Elf *elf, Elf_Scn *section, const Module *module)
+static bool is_writable_object(Elf *elf, const GElf_Sym *symbol)
 {
-    uint64_t start = 0, end = 0;
-    module_data_extent(module, &start, &end);
-    Elf_Data *data = elf_getdata(section, NULL);
+    if (GELF_ST_TYPE(symbol->st_info) != STT_OBJECT || symbol->st_size == 0)
+        return false;
+    const Elf64_Shdr *section = elf64_getshdr(elf_getscn(elf, symbol->st_shndx));
+    return section && section->sh_flags & SHF_WRITE;
+}
+
+static void add_table(Variables *variables, const char *table_name)
+{
+    Elf *elf = debug_files_elf(variables->files);
+    Elf_Scn *table = elf ? elf_file_section(elf, table_name) : NULL;
+    Elf_Data *data = elf_getdata(table, NULL);
     GElf_Sym symbol;
     for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
-        if (GELF_ST_TYPE(symbol.st_info) != STT_OBJECT || symbol.st_size == 0 ||
-            symbol.st_value < start || symbol.st_value >= end)
-            continue;
-        const Variable variable = {
-            symbol.st_value, symbol.st_size,
-            elf_strptr(elf, elf64_getshdr(section)->sh_link, symbol.st_name)};
-        if (variable.name && *variable.name)
-            g_array_append_val(variables->symbols, variable);
+        const char *name = is_writable_object(elf, &symbol)
+                               ? elf_strptr(elf, elf64_getshdr(table)->sh_link, symbol.st_name)
+                               : NULL;
+        if (name && *name)
+            g_array_append_vals(variables->symbols,
+                                &(Variable){symbol.st_value, symbol.st_size, name}, 1);
     }
 }
 
-static void add_tables(Variables *variables, Elf *elf, uint32_t type, const Module *module)
-{
-    for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
-        const Elf64_Shdr *header = elf64_getshdr(section);
-        if (header && header->sh_type == type)
-            add_section(variables, elf, section, module);
-    }
-}
-
-/* The build id is checked even for the module's own file, which may have been written over. */
-static Elf *open_same_build(const Module *module, int fd)
-{
-    g_autoptr(Elf) elf = fd >= 0 ? elf_file_open(fd) : NULL;
-    g_autofree char *build_id = elf ? elf_file_build_id(elf) : NULL;
-    return g_strcmp0(build_id, module_build_id(module)) == 0 ? g_steal_pointer(&elf) : NULL;
-}
-
-Variables *variables_open(const Module *module)
+Variables *variables_open(DebugFiles *files)
 {
     Variables *variables = g_new(Variables, 1);
-    *variables = (Variables){.symbols = g_array_new(false, false, sizeof(Variable)),
-                             .pointers = g_array_new(false, false, sizeof(uint64_t)),
-                             .debug_fd = elf_file_open_debug(module_build_id(module))};
-    variables->files[OWN_FILE] = open_same_build(module, module_fd(module));
-    variables->files[DEBUG_FILE] = open_same_build(module, variables->debug_fd);
+    *variables = (Variables){.files = files,
+                             .symbols = g_array_new(false, false, sizeof(Variable)),
+                             .pointers = g_array_new(false, false, sizeof(uint64_t))};
     /* Of several names for one address the first is kept, so the exported ones go first. */
-    add_tables(variables, variables->files[OWN_FILE], SHT_DYNSYM, module);
-    for (int file = 0; file < FILES; file++)
-        add_tables(variables, variables->files[file], SHT_SYMTAB, module);
+    add_table(variables, ".dynsym");
+    add_table(variables, ".symtab");
     sorted_make_unique(variables->symbols);
     for (guint i = 0; i < variables->symbols->len; i++) {
         const Variable *variable = &g_array_index(variables->symbols, Variable, i);
@@ -84,25 +64,15 @@ Variables *variables_open(const Module *module)
 void variables_close(Variables *variables)
 {
     g_clear_pointer(&variables->members, members_free);
-    dwarf_end(variables->dwarf);
-    for (int file = 0; file < FILES; file++)
-        elf_end(variables->files[file]);
-    if (variables->debug_fd >= 0)
-        close(variables->debug_fd);
     g_array_unref(variables->symbols);
     g_array_unref(variables->pointers);
     g_free(variables);
 }
 
-/* NULL without debug information. */
 static Members *members_of(Variables *variables)
 {
-    for (int file = 0; file < FILES && !variables->dwarf_tried && !variables->dwarf; file++)
-        if (variables->files[file] && elf_file_section(variables->files[file], ".debug_info"))
-            variables->dwarf = dwarf_begin_elf(variables->files[file], DWARF_C_READ, NULL);
-    variables->dwarf_tried = true;
-    if (variables->dwarf && !variables->members)
-        variables->members = members_new(variables->dwarf);
+    if (!variables->members && debug_files_dwarf(variables->files))
+        variables->members = members_new(debug_files_dwarf(variables->files));
     return variables->members;
 }
 

@@ -1,15 +1,15 @@
-/* The names of one module's writable data. Like Names, it can be slow, shares nothing with its
- * Module but the constant fields, and may live on another thread. Addresses are the module's own.
+/* The names of one module's writable data. Looking up can be slow. Addresses are the module's own.
  */
 #pragma once
 
-#include "collector/symbols/module.h"
+#include "collector/symbols/debug_files.h"
 
 typedef struct Variables Variables;
 
-/* Never fails. `module` must stay open until variables_close(). */
-Variables *variables_open(const Module *module);
+/* Never fails. `files` must stay open until variables_close(). */
+Variables *variables_open(DebugFiles *files);
 void variables_close(Variables *variables);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Variables, variables_close)
 
 /* "log_lock", "server.queues[2].mutex" or "server+0x28", for g_free(). NULL outside every symbol.
  */

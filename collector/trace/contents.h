@@ -57,7 +57,7 @@ struct Trace {
     GArray *addresses;                                   /* const char * */
     GHashTable *descriptor_by_handle, *address_by_key;
     GArray *unmappings, *pointers; /* TraceUnmapping, TracePointer */
-    GArray *variables;             /* const char * */
+    GArray *variables;             /* TraceVariable */
     GHashTable *variable_by_place, *pointer_by_serial;
     GArray *sites, *site_frames; /* Site, TraceSiteFrame */
     /* The file up to the chunk that stopped the reader, or all of it. */

@@ -149,6 +149,7 @@ static void count_tables(Trace *trace)
     summary->gaps = trace->gaps->len;
     summary->notes = trace->notes->len;
     summary->unmappings = trace->unmappings->len;
+    summary->variables = trace->variables->len;
     summary->pointers = trace->pointers->len;
 }
 

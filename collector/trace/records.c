@@ -234,11 +234,12 @@ static bool load_unmapping(Loader *loader, Bytes *in)
 static bool load_variable(Loader *loader, Bytes *in)
 {
     Trace *trace = loader->trace;
-    ModuleId module = bytes_below(in, trace->modules->len);
-    uint64_t address = bytes_number(in);
-    const char *name = read_string(loader, in);
-    return !in->bad &&
-           store_by_key(loader, trace->variables, trace->variable_by_place, module, address, &name);
+    TraceVariable variable;
+    variable.module = bytes_below(in, trace->modules->len);
+    variable.address = bytes_number(in);
+    variable.name = read_string(loader, in);
+    return !in->bad && store_by_key(loader, trace->variables, trace->variable_by_place,
+                                    variable.module, variable.address, &variable);
 }
 
 static bool load_pointer(Loader *loader, Bytes *in)

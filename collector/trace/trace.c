@@ -22,7 +22,7 @@ Trace *trace_new(void)
                      .addresses = ARRAY_OF(const char *),
                      .unmappings = ARRAY_OF(TraceUnmapping),
                      .pointers = ARRAY_OF(TracePointer),
-                     .variables = ARRAY_OF(const char *),
+                     .variables = ARRAY_OF(TraceVariable),
                      .sites = ARRAY_OF(Site),
                      .site_frames = ARRAY_OF(TraceSiteFrame),
                      .variable_by_place = id_table_new(),
@@ -135,6 +135,11 @@ const TraceUnmapping *trace_unmapping(const Trace *trace, uint32_t index)
     return AT(trace->unmappings, TraceUnmapping, index);
 }
 
+const TraceVariable *trace_variable(const Trace *trace, uint32_t index)
+{
+    return AT(trace->variables, TraceVariable, index);
+}
+
 const TracePointer *trace_pointer(const Trace *trace, uint32_t index)
 {
     return AT(trace->pointers, TracePointer, index);
@@ -143,7 +148,7 @@ const TracePointer *trace_pointer(const Trace *trace, uint32_t index)
 const char *trace_find_variable(const Trace *trace, ModuleId module, uint64_t address)
 {
     uint32_t index = id_table_get(trace->variable_by_place, module, address);
-    return index == NO_ID ? NULL : *AT(trace->variables, const char *, index);
+    return index == NO_ID ? "" : trace_variable(trace, index)->name;
 }
 
 uint32_t trace_find_descriptor(const Trace *trace, ProcessId process, uint64_t handle)

@@ -54,7 +54,7 @@ typedef struct {
     uint64_t lost; /* calls dropped */
     uint32_t calls, cut_calls;
     uint32_t processes, threads, modules, mappings, functions, boundaries, frames, descriptors,
-        gaps, notes, unmappings, pointers;
+        gaps, notes, unmappings, variables, pointers;
 } TraceSummary;
 
 /* Whether a file that begins with these bytes is meant as a trace. */
@@ -77,6 +77,7 @@ const TraceThreadState *trace_thread_state(const Trace *trace, ThreadId id);
 const TraceModule *trace_module(const Trace *trace, ModuleId id);
 const TraceMapping *trace_mapping(const Trace *trace, uint32_t index);
 const TraceUnmapping *trace_unmapping(const Trace *trace, uint32_t index);
+const TraceVariable *trace_variable(const Trace *trace, uint32_t index);
 const TracePointer *trace_pointer(const Trace *trace, uint32_t index);
 const TraceFunction *trace_function(const Trace *trace, FunctionId id);
 const TraceBoundary *trace_boundary(const Trace *trace, BoundaryId id);
@@ -92,7 +93,7 @@ CallId trace_thread_creator(const Trace *trace, ThreadId id);
 uint32_t trace_find_descriptor(const Trace *trace, ProcessId process, uint64_t handle);
 /* The address behind a datagram's key, or NULL. */
 const char *trace_find_address(const Trace *trace, uint64_t key);
-/* The name of the lock-like object at an address in a module, or NULL. */
+/* The name of the lock-like object at an address in a module, or "". */
 const char *trace_find_variable(const Trace *trace, ModuleId module, uint64_t address);
 
 /* Visits every call in order of start time. */

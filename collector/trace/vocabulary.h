@@ -138,6 +138,13 @@ typedef struct {
     uint64_t time_ns;
 } TraceUnmapping;
 
+/* A lock-like object in a module's data. */
+typedef struct {
+    ModuleId module;
+    uint64_t address; /* in the module */
+    const char *name; /* "server.queue.mutex", or "" if no symbol covers it */
+} TraceVariable;
+
 /* A global pointer that led to a lock-like object. */
 typedef struct {
     ProcessId process;

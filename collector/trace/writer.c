@@ -263,12 +263,11 @@ void trace_writer_add_unmapping(TraceWriter *writer, const TraceUnmapping *unmap
     end_record(writer, RECORD_UNMAPPING);
 }
 
-void trace_writer_name_variable(TraceWriter *writer, ModuleId module, uint64_t address,
-                                const char *name)
+void trace_writer_name_variable(TraceWriter *writer, const TraceVariable *variable)
 {
-    put_number(writer, module);
-    put_number(writer, address);
-    put_string(writer, name);
+    put_number(writer, variable->module);
+    put_number(writer, variable->address);
+    put_string(writer, variable->name);
     end_record(writer, RECORD_VARIABLE);
 }
 

@@ -114,9 +114,8 @@ void trace_writer_update_thread(TraceWriter *writer, ThreadId thread,
 void trace_writer_end_process(TraceWriter *writer, ProcessId process, uint64_t end_ns);
 void trace_writer_add_mapping(TraceWriter *writer, const TraceMapping *mapping);
 void trace_writer_add_unmapping(TraceWriter *writer, const TraceUnmapping *unmapping);
-/* Names the object at an address in a module. It carries over to later files, as code does. */
-void trace_writer_name_variable(TraceWriter *writer, ModuleId module, uint64_t address,
-                                const char *name);
+/* It carries over to later files, as code does. */
+void trace_writer_name_variable(TraceWriter *writer, const TraceVariable *variable);
 /* `serial` tells the trace's pointers apart: a later record replaces one with the same. */
 void trace_writer_add_pointer(TraceWriter *writer, uint64_t serial, const TracePointer *pointer);
 void trace_writer_add_descriptor(TraceWriter *writer, const TraceDescriptor *descriptor);

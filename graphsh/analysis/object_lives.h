@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graphsh/analysis/objects.h"
+#include "graphsh/analysis/wrappers.h"
 
 typedef struct {
     Object object;
@@ -16,4 +17,5 @@ typedef struct {
 } Life;
 
 /* Fills in the naming, stem and ordinal of each Life in `lives`, with text from `strings`. */
-void object_names_give(const CallTree *tree, GArray *lives, GStringChunk *strings);
+void object_names_give(const CallTree *tree, Wrappers *wrappers, GArray *lives,
+                       GStringChunk *strings);

@@ -1,6 +1,5 @@
 #include "collector/trace/id_table.h"
 #include "graphsh/analysis/object_lives.h"
-#include "graphsh/analysis/wrappers.h"
 
 /* One trace's part of the work. */
 typedef struct {
@@ -55,7 +54,7 @@ static void free_input(void *data)
 static const char *find_symbol(const Life *life)
 {
     if (life->mapping == NO_ID)
-        return NULL;
+        return "";
     const TraceMapping *mapping = trace_mapping(life->trace, life->mapping);
     return trace_find_variable(life->trace, mapping->module, life->object.address - mapping->bias);
 }
@@ -101,9 +100,9 @@ static ObjectNaming find_stem(const Input *input, const GArray *lives, const Lif
         return OBJECT_BY_ENDPOINTS;
     }
     const char *symbol = find_symbol(life);
-    const char *name = symbol ? symbol : find_pointer(input, lives, life);
+    const char *name = *symbol ? symbol : find_pointer(input, lives, life);
     g_string_assign(stem, name ? name : "");
-    return symbol ? OBJECT_BY_SYMBOL : name ? OBJECT_BY_POINTER : OBJECT_BY_FUNCTION;
+    return *symbol ? OBJECT_BY_SYMBOL : name ? OBJECT_BY_POINTER : OBJECT_BY_FUNCTION;
 }
 
 /* A copy keeps its number, so what can be copied is counted across all of a process's forks. A
@@ -119,10 +118,10 @@ static void give_ordinal(Input *input, Life *life)
     id_table_set(input->ordinals, scope, (uintptr_t)life->object.stem, life->object.ordinal);
 }
 
-void object_names_give(const CallTree *tree, GArray *lives, GStringChunk *strings)
+void object_names_give(const CallTree *tree, Wrappers *wrappers, GArray *lives,
+                       GStringChunk *strings)
 {
     g_autoptr(GHashTable) inputs = g_hash_table_new_full(NULL, NULL, NULL, free_input);
-    g_autoptr(Wrappers) wrappers = wrappers_new(tree);
     g_autoptr(GString) stem = g_string_new(NULL);
     for (guint i = 0; i < lives->len; i++) {
         Life *life = &g_array_index(lives, Life, i);

@@ -18,6 +18,7 @@ struct Objects {
     uint32_t *entries; /* by invocation; NULL if no input is a trace */
     GArray *lives, *pairs;
     GStringChunk *strings;
+    Wrappers *wrappers;
 };
 
 typedef struct {
@@ -225,12 +226,13 @@ Objects *objects_new(const CallTree *tree)
 {
     Objects *objects = g_new(Objects, 1);
     *objects = (Objects){.tree = tree,
+                         .wrappers = wrappers_new(tree),
                          .lives = g_array_new(false, false, sizeof(Life)),
                          .pairs = g_array_new(false, false, sizeof(Pair)),
                          .strings = g_string_chunk_new(1 << 12)};
     find_lives(objects, tree);
     if (objects->lives->len > 0)
-        object_names_give(tree, objects->lives, objects->strings);
+        object_names_give(tree, objects->wrappers, objects->lives, objects->strings);
     return objects;
 }
 
@@ -240,6 +242,7 @@ void objects_free(Objects *objects)
     g_array_unref(objects->lives);
     g_array_unref(objects->pairs);
     g_string_chunk_free(objects->strings);
+    wrappers_free(objects->wrappers);
     g_free(objects);
 }
 
@@ -277,6 +280,11 @@ ObjectId objects_lock_of(const Objects *objects, InvocationId id)
     const bool is_lock =
         pair.condition != NO_ID && objects_get(objects, pair.condition)->kind == OBJECT_LOCK;
     return is_lock ? pair.condition : pair.mutex;
+}
+
+TreeFunctionId objects_user_of(const Objects *objects, InvocationId id)
+{
+    return wrappers_find_user(objects->wrappers, id);
 }
 
 uint64_t objects_end_ns(const Objects *objects, ObjectId id)

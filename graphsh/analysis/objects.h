@@ -51,6 +51,9 @@ ObjectId objects_mutex_of(const Objects *objects, InvocationId id);
 /* Whichever of those two is a lock, or NO_ID. */
 ObjectId objects_lock_of(const Objects *objects, InvocationId id);
 
+/* The function that a boundary call was made for: its nearest caller that is no mere wrapper. */
+TreeFunctionId objects_user_of(const Objects *objects, InvocationId id);
+
 /* When it was destroyed or replaced, as from tree_call(); UINT64_MAX if never. */
 uint64_t objects_end_ns(const Objects *objects, ObjectId id);
 
