@@ -51,6 +51,11 @@ static void set_tooltip(void *object, const char *name, const char *text)
     drawing_set(object, name, tooltip);
 }
 
+void drawing_set_tooltip(void *object, const char *text)
+{
+    set_tooltip(object, "tooltip", text);
+}
+
 static void append_lines(GString *markup, const json_t *lines)
 {
     for (size_t i = 0; i < json_array_size(lines); i++) {
@@ -102,15 +107,22 @@ static Agnode_t *add_box(Agraph_t *graph, const Box *box, int index)
     return node;
 }
 
+void drawing_style_arrow(Agedge_t *edge, LineStyle line)
+{
+    const ArrowStyle *style = style_of_arrow(line);
+    drawing_set(edge, "color", style->colour);
+    drawing_set(edge, "style", style->dashes);
+    drawing_set(edge, "penwidth", style->width);
+    drawing_set(edge, "arrowhead", style->head);
+}
+
 Agedge_t *drawing_add_arrow(Drawing *drawing, const Arrow *arrow)
 {
     Agedge_t *edge =
         agedge(drawing->graph, drawing->nodes[arrow->from], drawing->nodes[arrow->to], NULL, true);
-    const ArrowStyle *style = style_of_arrow(arrow->style);
-    drawing_set(edge, "color", style->colour);
-    drawing_set(edge, "style", style->dashes);
-    drawing_set(edge, "penwidth", style->width);
-    drawing_set(edge, "arrowhead", drawing->view->boxes[arrow->to].stub ? "none" : style->head);
+    drawing_style_arrow(edge, arrow->style);
+    if (drawing->view->boxes[arrow->to].stub)
+        drawing_set(edge, "arrowhead", "none");
     if (*arrow->tooltip) {
         set_tooltip(edge, "tooltip", arrow->tooltip);
         set_tooltip(edge, "labeltooltip", arrow->tooltip);

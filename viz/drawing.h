@@ -20,11 +20,13 @@ void drawing_free(Drawing *drawing);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Drawing, drawing_free)
 
 Agedge_t *drawing_add_arrow(Drawing *drawing, const Arrow *arrow);
+void drawing_style_arrow(Agedge_t *edge, LineStyle line);
 
 /* Set an attribute of a graph, node or edge. */
 void drawing_set(void *object, const char *name, const char *value);
 void drawing_setf(void *object, const char *name, const char *format, ...) G_GNUC_PRINTF(3, 4);
 void drawing_set_label(void *object, const char *markup);
+void drawing_set_tooltip(void *object, const char *text);
 
 /* Runs a Graphviz engine, in place of any earlier layout. Nodes and edges may be added only
  * while there is no layout. */

@@ -8,3 +8,6 @@ bool layout_outline(Drawing *drawing, GError **error);
 
 /* Any graph, in layers, downward or rightward as fits a page best. */
 bool layout_network(Drawing *drawing, GError **error);
+
+/* Lanes of steps in the rows that the view gives, at most 1,200 points wide. */
+bool layout_sequence(Drawing *drawing, GError **error);

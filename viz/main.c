@@ -12,6 +12,7 @@ static const struct {
 } LAYOUTS[] = {
     {"outline", layout_outline},
     {"network", layout_network},
+    {"sequence", layout_sequence},
 };
 
 static bool lay_out(Drawing *drawing, GError **error)
@@ -19,7 +20,7 @@ static bool lay_out(Drawing *drawing, GError **error)
     for (size_t i = 0; i < G_N_ELEMENTS(LAYOUTS); i++)
         if (g_str_equal(drawing->view->layout, LAYOUTS[i].name))
             return LAYOUTS[i].run(drawing, error);
-    return fail(error, "the view is not valid: its layout is not outline or network");
+    return fail(error, "the view is not valid: its layout is not outline, network or sequence");
 }
 
 static bool draw(const char *path, GError **error)

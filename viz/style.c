@@ -46,3 +46,10 @@ GroupColours style_of_group(int group)
     write_colour(colours.border, hue, 115, 60);
     return colours;
 }
+
+const char *style_of_lock(int lock)
+{
+    static const char *const INKS[] = {"#0b5cad", "#b35900", "#1a7f37", "#8250df",
+                                       "#0a7a85", "#b0287d", "#7a6200", "#6e4630"};
+    return lock < 0 ? FAINT_INK : INKS[(size_t)lock % G_N_ELEMENTS(INKS)];
+}

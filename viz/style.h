@@ -5,9 +5,14 @@
 
 /* The fallbacks are narrower, so text stays in its box where an SVG's reader lacks the first. */
 #define FONT_NAME "DejaVu Sans,Helvetica,Arial,sans-serif"
+#define FIXED_FONT_NAME "DejaVu Sans Mono,Menlo,Liberation Mono,Courier New,monospace"
 #define INK "#1a1a1a"
 #define FAINT_INK "#5c6470"
 #define COUNT_INK "#7a1fa2"
+#define RULE_INK "#b9c0ca"
+#define GUIDE_INK "#d3d8df"
+#define PALE_FILL "#eceff3"
+#define HEADING_FILL "#2d3643"
 #define FAINT_FONT "COLOR=\"" FAINT_INK "\" POINT-SIZE=\"9\""
 
 typedef struct {
@@ -15,6 +20,8 @@ typedef struct {
 } GroupColours;
 
 GroupColours style_of_group(int group);
+/* Dark enough for text, and for white text on it. Grey for a negative index. */
+const char *style_of_lock(int lock);
 
 typedef struct {
     const char *colour, *dashes, *width, *head;

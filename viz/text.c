@@ -56,3 +56,10 @@ char *text_tooltip(const char *text)
     append_escaped(tooltip, text, "\\\\\\\\", "\\n");
     return g_string_free(tooltip, false);
 }
+
+int text_columns(gunichar character)
+{
+    if (is_unprintable(character))
+        return g_snprintf(NULL, 0, character < 0x100 ? "\\x%02x" : "\\u%04x", character);
+    return g_unichar_iswide(character) ? 2 : 1;
+}

@@ -12,3 +12,6 @@ void text_append_in_font(GString *markup, const char *attributes, const char *te
 
 /* A value for the tooltip attribute. Line feeds stay line breaks. */
 char *text_tooltip(const char *text);
+
+/* How many characters of a fixed-pitch font it is drawn as, at most. */
+int text_columns(gunichar character);

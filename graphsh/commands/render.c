@@ -93,14 +93,18 @@ static bool run_viz(const json_t *view, const char *path, GError **error)
     return fail(error, "heddle-viz failed: %s", messages->str);
 }
 
-static bool run_render(G_GNUC_UNUSED Shell *shell, const Arguments *arguments, GError **error)
+static bool run_render(Shell *shell, const Arguments *arguments, GError **error)
 {
     const View *view = view_find(arguments->options[0] ? arguments->options[0] : "tree", error);
     if (!view)
         return false;
     const char *path = arguments->at[1].word;
     g_autofree char *title = g_strdup_printf("%s: %s view", arguments->at[0].word, view->name);
-    json_auto_t *json = view_build(view, arguments->at[0].graph, title);
+    ViewFacts facts = {0};
+    if (view->draw_with_facts)
+        facts = (ViewFacts){shell_objects(shell), shell_holds(shell), shell_channels(shell)};
+    json_auto_t *json = view_build(view, arguments->at[0].graph, &facts,
+                                   arguments->options[1] ? arguments->options[1] : title);
     if (!run_viz(json, path, error))
         return false;
     const char *left_out = json_string_value(json_object_get(json, "left_out"));
@@ -112,7 +116,7 @@ static bool run_render(G_GNUC_UNUSED Shell *shell, const Arguments *arguments, G
 static const Command commands[] = {
     {.name = "render",
      .parameters = {{.kind = ARG_GRAPH, .name = "G"}, {.kind = ARG_FILE, .name = "FILE"}},
-     .options = {{"--view", "tree|classes|calls"}},
+     .options = {{"--view", "tree|classes|calls|sequence"}, {"--title", "TEXT"}},
      .run = run_render,
      .help = "Draw a graph as a picture: FILE ends in .svg, .png, .pdf or .dot"},
 };

@@ -1,5 +1,7 @@
 #include "graphsh/shell/text.h"
 
+#include "graphsh/view/label.h"
+
 #include "graphsh/shell/shell.h"
 
 #include <stdio.h>
@@ -49,13 +51,8 @@ size_t text_width(const char *text)
 
 void text_append_duration(GString *line, uint64_t time_ns)
 {
-    static const char *const units[] = {"ns", "µs", "ms", "s"};
-    double value = (double)time_ns;
-    size_t unit = 0;
-    for (; value >= 999.5 && unit + 1 < G_N_ELEMENTS(units); unit++)
-        value /= 1000;
-    int decimals = unit == 0 || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
-    g_string_append_printf(line, "%.*f %s", decimals, value, units[unit]);
+    g_autofree char *duration = label_duration(time_ns);
+    g_string_append(line, duration);
 }
 
 void text_print(const char *text)

@@ -9,12 +9,7 @@ typedef struct {
     guint max_folds;
 } Folder;
 
-typedef struct {
-    uint32_t period, count;
-} Repetition;
-
-/* The repetition that covers most from the start of `ids`; of equals, the shortest period. */
-static Repetition find_repetition(const uint32_t *shape, const InvocationId *ids, uint32_t length)
+Repetition fold_find_repetition(const uint32_t *shape, const uint32_t *ids, uint32_t length)
 {
     Repetition best = {1, 1};
     for (uint32_t period = 1; period <= MIN(MAX_PERIOD, length / 2); period++) {
@@ -38,7 +33,7 @@ static bool fold_range(Folder *folder, const InvocationId *ids, uint32_t length)
     for (uint32_t at = 0; at < length;) {
         if (folder->folds->len >= folder->max_folds)
             return false;
-        Repetition repetition = find_repetition(folder->shape, ids + at, length - at);
+        Repetition repetition = fold_find_repetition(folder->shape, ids + at, length - at);
         if (repetition.period == 1) {
             Fold fold = {ids[at], repetition.count};
             g_array_append_val(folder->folds, fold);

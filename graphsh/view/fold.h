@@ -17,3 +17,11 @@ typedef struct {
  * FoldRun that it got to the end of, after those inside it. */
 void fold_siblings(const Forest *forest, const Shapes *shapes, InvocationId first, uint32_t limit,
                    GArray *folds, GArray *runs);
+
+typedef struct {
+    uint32_t period, count;
+} Repetition;
+
+/* The repetition of `shape[id]` that covers most from the start of `ids`; of equals, the one with
+ * the shortest period. */
+Repetition fold_find_repetition(const uint32_t *shape, const uint32_t *ids, uint32_t length);

@@ -24,6 +24,27 @@ char *label_shorten(const char *name)
     return g_strconcat(head, "…", g_utf8_offset_to_pointer(label, length - KEPT_TAIL), NULL);
 }
 
+char *label_thread(const TreeThread *thread)
+{
+    g_autofree char *program = *thread->program ? g_path_get_basename(thread->program) : NULL;
+    const char *name = *thread->name ? thread->name : program;
+    if (!name)
+        return g_strdup_printf("t%u", thread->number);
+    g_autofree char *brief = label_shorten(name);
+    return g_strdup_printf("t%u %s", thread->number, brief);
+}
+
+char *label_duration(uint64_t ns)
+{
+    static const char *const UNITS[] = {"ns", "µs", "ms", "s"};
+    double value = (double)ns;
+    size_t unit = 0;
+    for (; value >= 999.5 && unit + 1 < G_N_ELEMENTS(UNITS); unit++)
+        value /= 1000;
+    int decimals = unit == 0 || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
+    return g_strdup_printf("%.*f %s", decimals, value, UNITS[unit]);
+}
+
 NameParts label_split(const char *name)
 {
     const char *separator = strstr(name, "::") ? "::" : ".";

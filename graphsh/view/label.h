@@ -6,6 +6,11 @@
 /* As name_shorten(), and a name that is still too long loses its middle. */
 char *label_shorten(const char *name);
 
+/* "t3 worker": its number, and its name or else its program's. */
+char *label_thread(const TreeThread *thread);
+/* "850 ns", "12.3 µs", "1.50 s" */
+char *label_duration(uint64_t ns);
+
 typedef struct {
     char *scope;  /* "std::vector<a::b>"; NULL for "::recv" */
     char *method; /* "push_back"; the whole name if there is no scope */

@@ -84,6 +84,22 @@ Picture *picture_new(const CallTree *tree, const char *layout, const char *title
     return picture;
 }
 
+static json_t *list_of(Picture *picture, const char *key)
+{
+    json_t *list = json_object_get(picture->json, key);
+    return list ? list : add_list(picture->json, key);
+}
+
+void picture_append(Picture *picture, const char *key, json_t *item)
+{
+    json_array_append_new(list_of(picture, key), item);
+}
+
+void picture_set_meaning(Picture *picture, const char *style, const char *meaning)
+{
+    json_object_set_new(json_object_get(picture->json, "legend"), style, json_string(meaning));
+}
+
 BoxId picture_box_count(const Picture *picture)
 {
     return picture->threads->len;
@@ -103,6 +119,8 @@ BoxId picture_add_box(Picture *picture, const PictureBox *box)
     if (box->count > 1)
         json_object_set_new(json, "count", json_integer(box->count));
     set_lines(json, box->lines);
+    if (box->more)
+        json_object_update_new(json, box->more);
     return append_box(picture, json, box->thread);
 }
 
@@ -139,7 +157,7 @@ void picture_add_repeat(Picture *picture, BoxId first, BoxId last, uint32_t coun
                                     "count", (json_int_t)count));
 }
 
-static void tell_left_out(Picture *picture, json_t *sentence)
+void picture_tell_left_out(Picture *picture, json_t *sentence)
 {
     g_string_append_printf(picture->left_out, "%s%s", picture->left_out->len > 0 ? " " : "",
                            json_string_value(sentence));
@@ -149,26 +167,17 @@ static void tell_left_out(Picture *picture, json_t *sentence)
 void picture_explain_stubs(Picture *picture, uint32_t total, const char *things)
 {
     if (picture->has_stubs)
-        tell_left_out(picture, json_sprintf("%u %s need more than %d boxes: the outer levels are "
-                                            "drawn, and \"+N more\" counts the rest.",
-                                            total, things, VIEW_MAX_BOXES));
+        picture_tell_left_out(picture,
+                              json_sprintf("%u %s need more than %d boxes: the outer levels are "
+                                           "drawn, and \"+N more\" counts the rest.",
+                                           total, things, VIEW_MAX_BOXES));
 }
 
 void picture_explain_missing_arrows(Picture *picture, uint32_t count)
 {
     if (count > 0)
-        tell_left_out(picture, json_sprintf("%u more %s not drawn.", count,
-                                            count == 1 ? "arrow is" : "arrows are"));
-}
-
-static json_t *thread_caption(const TreeThread *thread)
-{
-    g_autofree char *program = *thread->program ? g_path_get_basename(thread->program) : NULL;
-    const char *name = *thread->name ? thread->name : program;
-    if (!name)
-        return json_sprintf("t%u", thread->number);
-    g_autofree char *brief = label_shorten(name);
-    return json_sprintf("t%u %s", thread->number, brief);
+        picture_tell_left_out(picture, json_sprintf("%u more %s not drawn.", count,
+                                                    count == 1 ? "arrow is" : "arrows are"));
 }
 
 /* Only threads that are drawn become groups, so that they get the most distinct colours. */
@@ -180,13 +189,14 @@ static void group_by_thread(Picture *picture)
         if (threads[box] != NO_ID)
             bitset_add(drawn, threads[box]);
 
-    json_t *groups = add_list(picture->json, "groups");
+    json_t *groups = list_of(picture, "groups");
     BITSET_FOR_EACH(thread, drawn) {
         for (BoxId box = 0; box < picture->threads->len; box++)
             if (threads[box] == thread)
                 json_object_set_new(json_array_get(picture->boxes, box), "group",
                                     json_integer((json_int_t)json_array_size(groups)));
-        json_array_append_new(groups, thread_caption(tree_thread(picture->tree, thread)));
+        g_autofree char *name = label_thread(tree_thread(picture->tree, thread));
+        json_array_append_new(groups, json_string(name));
     }
 }
 

@@ -17,6 +17,7 @@ typedef struct {
     const GPtrArray *lines; /* of strings */
     TreeThreadId thread;    /* NO_ID for a box of several threads */
     uint32_t count;         /* how many times in a row */
+    json_t *more;           /* an object of further fields, which is taken over */
 } PictureBox;
 
 typedef struct {
@@ -41,6 +42,12 @@ void picture_add_stub(Picture *picture, BoxId parent, uint32_t left_out);
 /* Add inner repeats before those around them. */
 void picture_add_repeat(Picture *picture, BoxId first, BoxId last, uint32_t count);
 
+/* For what only one layout has. Adds to the view's list of that name, and takes the item over. */
+void picture_append(Picture *picture, const char *key, json_t *item);
+void picture_set_meaning(Picture *picture, const char *style, const char *meaning);
+
+/* A note that `render` repeats. It takes the string over. */
+void picture_tell_left_out(Picture *picture, json_t *sentence);
 /* Says, if there are any, that the stubs stand for so many of `total` `things`. */
 void picture_explain_stubs(Picture *picture, uint32_t total, const char *things);
 void picture_explain_missing_arrows(Picture *picture, uint32_t count);

@@ -3,9 +3,10 @@
 #include "collector/trace/fail.h"
 
 static const View VIEWS[] = {
-    {"tree", "outline", view_draw_tree},
-    {"classes", "network", view_draw_classes},
-    {"calls", "network", view_draw_calls},
+    {"tree", "outline", .draw = view_draw_tree},
+    {"classes", "network", .draw = view_draw_classes},
+    {"calls", "network", .draw = view_draw_calls},
+    {"sequence", "sequence", .draw_with_facts = view_draw_sequence},
 };
 
 const View *view_find(const char *name, GError **error)
@@ -20,9 +21,12 @@ const View *view_find(const char *name, GError **error)
     return NULL;
 }
 
-json_t *view_build(const View *view, const Graph *graph, const char *title)
+json_t *view_build(const View *view, const Graph *graph, const ViewFacts *facts, const char *title)
 {
     Picture *picture = picture_new(graph->tree, view->layout, title);
-    view->draw(picture, graph);
+    if (view->draw)
+        view->draw(picture, graph);
+    else
+        view->draw_with_facts(picture, graph, facts);
     return picture_finish(picture);
 }

@@ -1,21 +1,33 @@
 /* A view turns a graph into the boxes and arrows that heddle-viz draws (doc/pictures.md). Each
- * takes time linear in the graph, and has at most VIEW_MAX_BOXES boxes. */
+ * takes time linear in the graph, and bounds the number of its boxes. */
 #pragma once
 
+#include "graphsh/analysis/channels.h"
+#include "graphsh/analysis/holds.h"
 #include "graphsh/view/picture.h"
+
+/* What calls act on. It costs a pass over the whole trace, so only a view that asks gets it. */
+typedef struct {
+    const Objects *objects;
+    const Holds *holds;
+    const Channels *channels;
+} ViewFacts;
 
 typedef struct {
     const char *name;
     const char *layout; /* heddle-viz's */
+    /* It has one of these. */
     void (*draw)(Picture *picture, const Graph *graph);
+    void (*draw_with_facts)(Picture *picture, const Graph *graph, const ViewFacts *facts);
 } View;
 
 /* Ignores letter case. The error lists the views. */
 const View *view_find(const char *name, GError **error);
 
 /* The view's JSON. Its "left_out", if it has one, is a sentence on what did not fit. */
-json_t *view_build(const View *view, const Graph *graph, const char *title);
+json_t *view_build(const View *view, const Graph *graph, const ViewFacts *facts, const char *title);
 
 void view_draw_tree(Picture *picture, const Graph *graph);
 void view_draw_classes(Picture *picture, const Graph *graph);
 void view_draw_calls(Picture *picture, const Graph *graph);
+void view_draw_sequence(Picture *picture, const Graph *graph, const ViewFacts *facts);

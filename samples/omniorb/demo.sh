@@ -8,9 +8,9 @@ out=${2:-$build/demo}
 mkdir -p "$out"
 
 # The servant takes no lock and touches no socket, so only --at can show it.
-"$build/bin/heddle" record -o "$out/hello.heddle" --at Hello_Impl::say_hello -- \
+REQUESTS=20 "$build/bin/heddle" record -o "$out/hello.heddle" --at Hello_Impl::say_hello -- \
     "$(dirname "$0")/pair.sh" "$build/samples" "$out/hello.ior"
-"$build/bin/graphsh" "$out/hello.heddle" -e "source omniorb; render G \"$out/say_hello.svg\""
+"$build/bin/graphsh" "$out/hello.heddle" -e "explain \"$out/say_hello.svg\""
 
 echo "The request is drawn in $out/say_hello.svg"
 echo "To explore its trace: $build/bin/graphsh $out/hello.heddle"

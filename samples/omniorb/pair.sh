@@ -1,6 +1,6 @@
 #!/bin/sh
 # usage: pair.sh SAMPLES REFERENCE_FILE [ORB OPTION...]
-# Starts the server, has the client make one request, and ends the server.
+# Starts the server, has the client make one request (or $REQUESTS), and ends the server.
 set -eu
 
 samples=$1
@@ -10,11 +10,11 @@ shift 2
 rm -f "$reference"
 "$samples/hello-server" "$reference" "$@" &
 server=$!
-# By a signal, as asking it to quit would be a second request.
+# By a signal, as asking it to quit would be one more request.
 trap 'kill $server; rm -f "$reference"' EXIT
 trap 'exit 130' INT TERM
 until [ -e "$reference" ]; do
     kill -0 $server
     sleep 0.1
 done
-"$samples/hello-client" "$reference" 1
+"$samples/hello-client" "$reference" "${REQUESTS:-1}"

@@ -1,26 +1,22 @@
 """The demo, and the omniorb filter that it uses."""
 
-from xml.etree import ElementTree
-
 import pytest
 
 from harness import BUILD, ROOT, graphsh_json, record, run
+from viz.pictures import Svg
 
 SAMPLE = ROOT / "samples/omniorb"
 
 
-def test_demo_draws_one_request_in_a_picture_small_enough_to_read(tmp_path):
+def test_demo_draws_both_sides_of_one_request_on_a_page(tmp_path):
     run(SAMPLE / "demo.sh", BUILD, tmp_path)
-    picture = ElementTree.parse(tmp_path / "say_hello.svg").getroot()
-    names = [text.strip() for text in picture.itertext() if "::" in text]
-    assert names.count("_objref_Hello::say_hello") == names.count("_impl_Hello::_dispatch") == 1
-    assert len(names) < 40
-    members, = graphsh_json(tmp_path / "hello.heddle", "source omniorb; put Hello_Impl::say_hello "
-                            "G SERVANT; backward SERVANT G; list SERVANT")
-    assert [member["name"] for member in members][-4:] == [
-        "omni::omniOrbPOA::dispatch", "_impl_Hello::_dispatch", "omniCallHandle::upcall",
-        "Hello_Impl::say_hello"]
-    assert "Hello_Impl::say_hello" in names
+    page = Svg(tmp_path / "say_hello.svg")
+    assert page.width <= 1200 and page.height <= 1200
+    path = ["_objref_Hello::say_hello", "omni::omniOrbPOA::dispatch", "_impl_Hello::_dispatch",
+            "omniCallHandle::upcall", "Hello_Impl::say_hello", "omni::GIOP_S::SendReply"]
+    assert [label for label in page.labels if label in path] == path
+    assert [(start.label[:4], end.label[:4]) for start, end, _ in page.arrows] == [
+        ("send", "recv")] * 2
 
 
 @pytest.mark.parametrize("thread_per_connection", [1, 0], ids=["thread-per-connection", "pool"])

@@ -62,7 +62,8 @@ def _texts(elements):
 
 def _shape(group):
     link = group.find(f".//{SVG}a")
-    outline = next(each for each in group.iter() if each.tag[len(SVG):].startswith(("p", "text")))
+    outline = next((each for each in group.iter() if each.tag[len(SVG):].startswith(("p", "text"))),
+                   group)
     numbers = re.findall(r"(-?[\d.]+),(-?[\d.]+)", outline.get("points") or outline.get("d", ""))
     return Shape(_texts(group.iter(f"{SVG}text")), link.get(TOOLTIP) if link is not None else "",
                  outline.attrib, [(float(x), float(y)) for x, y in numbers])
@@ -80,9 +81,9 @@ class Svg:
                   for group in graph.findall(f"{SVG}g")]
         boxes = {name: shape for name, shape in groups if re.fullmatch(r"b\d+", name)}
         self.boxes = [boxes[f"b{index}"] for index in range(len(boxes))]
-        self.marks = [shape for name, shape in groups if name.startswith("mark")]
+        self.marks = [shape for name, shape in groups if re.fullmatch(r"mark\d+", name)]
         self.arrows = [(*(boxes[end] for end in name.split("->")), shape)
-                       for name, shape in groups if "->" in name]
+                       for name, shape in groups if re.fullmatch(r"b\d+->b\d+", name)]
 
     @property
     def labels(self):

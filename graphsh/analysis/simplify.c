@@ -1,0 +1,187 @@
+#include "graphsh/analysis/simplify.h"
+
+#include "graphsh/analysis/usage.h"
+#include "graphsh/analysis/wrappers.h"
+#include "graphsh/model/names.h"
+#include "graphsh/model/operators.h"
+
+/* Callers here are those on a member's own thread: a link must not make its effect's callers look
+ * like leaves. */
+typedef struct {
+    const Graph *graph;
+    InvocationId *callers;                /* by member and hidden invocation */
+    Bitset *calling, *branching, *forked; /* with a callee; with one, and two, that is no unlock */
+    Bitset *at_boundary, *link_ends, *wrapping;
+    GQuark *classes; /* by function; 0 if its name tells none */
+} Structure;
+
+static const TreeFunction *function_of(const CallTree *tree, InvocationId id)
+{
+    return tree_function(tree, tree_function_of(tree, id));
+}
+
+/* What the compiler pasted in from the language's own headers, such as std::mutex::lock. */
+static bool is_pasted_in(const CallTree *tree, InvocationId id)
+{
+    if (!(tree_site(tree, tree_site_of(tree, id))->flags & FRAME_INLINED))
+        return false;
+    const char *name = function_of(tree, id)->name;
+    return g_str_has_prefix(name, "std::") || g_str_has_prefix(name, "core::") ||
+           g_str_has_prefix(name, "__") || g_str_has_prefix(name, "::__");
+}
+
+/* In C the nearest thing to a class is the source file, or else a prefix such as ngx_http_. */
+static GQuark c_class_of(const TreeFunction *function)
+{
+    if (*function->file)
+        return g_quark_from_string(function->file);
+    const char *end = strchr(function->name + strspn(function->name, ":_"), '_');
+    end = end ? strchr(end + 1, '_') : NULL;
+    g_autofree char *prefix = g_strndup(function->name, end ? (gsize)(end - function->name) : 0);
+    return g_quark_from_string(prefix);
+}
+
+static GQuark class_of(const TreeFunction *function)
+{
+    if (function->source == NAMED_BY_ADDRESS && function->name == function->original)
+        return 0;
+    const char *end =
+        name_last_separator(function->name, strstr(function->name, "::") ? "::" : ".");
+    if (end == function->name)
+        return c_class_of(function);
+    g_autofree char *scope = g_strndup(function->name, (gsize)(end - function->name));
+    return g_quark_from_string(scope);
+}
+
+static void find_wrapping(Structure *structure)
+{
+    const CallTree *tree = structure->graph->tree;
+    g_autoptr(Wrappers) wrappers = wrappers_new(tree);
+    BITSET_FOR_EACH(id, structure->graph->members) {
+        if (is_pasted_in(tree, id))
+            bitset_add(structure->wrapping, id);
+        Role role = tree_call(tree, id).role;
+        if (role != ROLE_LOCK && role != ROLE_LOCK_SHARED)
+            continue;
+        TreeFunctionId user = wrappers_find_user(wrappers, id);
+        InvocationId above = user == tree_function_of(tree, id) ? NO_ID : tree_parent_of(tree, id);
+        for (; above != NO_ID && tree_function_of(tree, above) != user;
+             above = tree_parent_of(tree, above))
+            bitset_add(structure->wrapping, above);
+    }
+}
+
+static void find_callers(Structure *structure)
+{
+    const Graph *graph = structure->graph;
+    g_autoptr(Bitset) known = bitset_copy(graph->members);
+    bitset_unite(known, graph->hidden);
+    BITSET_FOR_EACH(id, known) {
+        InvocationId caller = tree_parent_of(graph->tree, id);
+        if (caller != NO_ID && !bitset_has(known, caller))
+            caller = NO_ID;
+        if (caller != NO_ID && bitset_has(graph->members, id))
+            bitset_add(structure->calling, caller);
+        if (caller != NO_ID &&
+            (bitset_has(graph->hidden, caller) || bitset_has(structure->wrapping, caller)))
+            caller = structure->callers[caller];
+        structure->callers[id] = caller;
+    }
+}
+
+/* Backward, so that callees come first. An unlock, and a call that only leads to one, is the end
+ * of what a lock began and no branch of its own. */
+static void find_branches(Structure *structure)
+{
+    const Graph *graph = structure->graph;
+    for (InvocationId id = graph->members->size; id-- > 0;) {
+        InvocationId caller = bitset_has(graph->members, id) ? structure->callers[id] : NO_ID;
+        if (caller == NO_ID ||
+            (bitset_has(structure->wrapping, id) && bitset_has(structure->calling, id)))
+            continue;
+        bitset_add(structure->calling, caller);
+        if (bitset_has(structure->calling, id) ? !bitset_has(structure->branching, id)
+                                               : tree_call(graph->tree, id).role == ROLE_UNLOCK)
+            continue;
+        if (tree_is_boundary(graph->tree, id))
+            bitset_add(structure->at_boundary, caller);
+        bitset_add(bitset_has(structure->branching, caller) ? structure->forked
+                                                            : structure->branching,
+                   caller);
+    }
+}
+
+static bool crosses(const Structure *structure, InvocationId caller, InvocationId id)
+{
+    const CallTree *tree = structure->graph->tree;
+    if (caller == NO_ID ||
+        !g_str_equal(function_of(tree, caller)->module, function_of(tree, id)->module))
+        return true;
+    GQuark class = structure->classes[tree_function_of(tree, id)];
+    return class != 0 && class != structure->classes[tree_function_of(tree, caller)];
+}
+
+/* KEPT_REASONS for none. */
+static KeptReason reason_to_keep(const Structure *structure, InvocationId id)
+{
+    const CallTree *tree = structure->graph->tree;
+    InvocationId caller = structure->callers[id];
+    const TreeFunction *function = function_of(tree, id);
+    bool starts_thread = tree_call(tree, id).role == ROLE_THREAD_START;
+    if (bitset_has(structure->link_ends, id))
+        return KEPT_HAND_OFF;
+    if ((tree_is_boundary(tree, id) && !starts_thread) || !bitset_has(structure->calling, id))
+        return KEPT_BOUNDARY;
+    if (!bitset_has(structure->branching, id))
+        return KEPT_REASONS;
+    bool begins_branch = caller != NO_ID && bitset_has(structure->forked, caller);
+    /* After an overload that only passes the call on, it would read as a stutter. */
+    if (caller != NO_ID && !begins_branch && function == function_of(tree, caller) &&
+        crosses(structure, structure->callers[caller], caller))
+        return KEPT_REASONS;
+    /* Where there are no classes, the first function of a branch is what tells its purpose. */
+    if (bitset_has(structure->forked, id) ||
+        (begins_branch && g_str_has_prefix(function->name, "::")))
+        return KEPT_BRANCH;
+    if (starts_thread || g_str_equal(function->name, "::__libc_start_main"))
+        return KEPT_REASONS;
+    if (bitset_has(structure->at_boundary, id) || crosses(structure, caller, id))
+        return KEPT_CROSSING;
+    return KEPT_REASONS;
+}
+
+Simplification simplify_graph(Graph *graph)
+{
+    uint32_t size = graph->members->size, functions = tree_summary(graph->tree)->functions;
+    g_autofree InvocationId *callers = g_new(InvocationId, size);
+    g_autofree GQuark *classes = g_new(GQuark, functions);
+    g_autoptr(Bitset) calling = bitset_new(size);
+    g_autoptr(Bitset) branching = bitset_new(size);
+    g_autoptr(Bitset) forked = bitset_new(size);
+    g_autoptr(Bitset) at_boundary = bitset_new(size);
+    g_autoptr(Bitset) link_ends = bitset_copy(graph->linked);
+    g_autoptr(Bitset) wrapping = bitset_new(size);
+    Structure structure = {graph,       callers,   calling,  branching, forked,
+                           at_boundary, link_ends, wrapping, classes};
+    for (TreeFunctionId id = 0; id < functions; id++)
+        classes[id] = class_of(tree_function(graph->tree, id));
+    for (guint i = 0; i < graph->links->len; i++)
+        bitset_add(link_ends, g_array_index(graph->links, Link, i).cause);
+    find_wrapping(&structure);
+    find_callers(&structure);
+    find_branches(&structure);
+
+    Simplification result = {0};
+    g_autoptr(Bitset) hidden = bitset_new(size);
+    BITSET_FOR_EACH(id, graph->members) {
+        KeptReason reason = reason_to_keep(&structure, id);
+        if (reason == KEPT_REASONS)
+            bitset_add(hidden, id);
+        else
+            result.kept[reason]++;
+    }
+    result.hidden = bitset_count(hidden);
+    result.hidden_functions = usage_rank_functions(graph->tree, hidden);
+    graph_hide(graph, hidden);
+    return result;
+}

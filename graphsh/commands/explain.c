@@ -1,0 +1,125 @@
+/* From a trace to one request on one page, by commands that the user could have typed. */
+#include "graphsh/commands/requests.h"
+#include "graphsh/shell/command.h"
+#include "graphsh/shell/dispatch.h"
+#include "graphsh/shell/text.h"
+#include "graphsh/view/label.h"
+
+#include <inttypes.h>
+
+#define PAGE "Page"
+#define PLAIN_BYTES G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-./"
+
+typedef struct {
+    Shell *shell;
+    json_t *commands; /* as typed */
+} Transcript;
+
+static void append_word(GString *line, const char *word, bool quoted)
+{
+    g_autoptr(GString) escaped = g_string_new(word);
+    g_string_replace(escaped, "\"", "\\\"", 0);
+    g_string_append_printf(line, quoted ? "%s\"%s\"" : "%s%s", line->len ? " " : "", escaped->str);
+}
+
+/* `texts` ends with NULL. Those that begin with two dashes are options, but for `file`. */
+static bool run(Transcript *transcript, const char *const *texts, const char *file, GError **error)
+{
+    g_autoptr(GArray) words = g_array_new(false, false, sizeof(Word));
+    g_autoptr(GString) line = g_string_new(NULL);
+    for (; *texts; texts++) {
+        bool quoted = (*texts)[strspn(*texts, PLAIN_BYTES)] || g_str_has_prefix(*texts, "//") ||
+                      (*texts == file && g_str_has_prefix(file, "--"));
+        Word word = {(char *)*texts, GLOBAL_SCOPE, quoted};
+        g_array_append_val(words, word);
+        append_word(line, *texts, quoted);
+    }
+    g_autofree char *valid = g_utf8_make_valid(line->str, -1);
+    json_array_append_new(transcript->commands, json_string(valid));
+    if (!shell_wants_json(transcript->shell)) {
+        text_append_visible(g_string_truncate(line, 0), valid);
+        text_print(g_string_append_c(line, '\n')->str);
+        (void)fflush(stdout);
+    }
+    return dispatch_command(transcript->shell, words, error);
+}
+
+static bool draw(Transcript *transcript, const char *file, const char *title, GError **error)
+{
+    const char *simplify[] = {"simplify", PAGE, NULL};
+    const char *render[] = {"render", PAGE, file, "--view", "sequence", "--title", title, NULL};
+    return run(transcript, simplify, NULL, error) && run(transcript, render, file, error);
+}
+
+/* A request that one server made of another is best seen with the one that it was made for. */
+static RequestId choose_request(const Requests *requests)
+{
+    RequestId id = requests_shape(requests, 0)->typical;
+    while (requests_get(requests, id)->parent < id)
+        id = requests_get(requests, id)->parent;
+    return id;
+}
+
+static bool explain_request(Transcript *transcript, const char *file, RequestId id, GError **error)
+{
+    const Requests *requests = shell_requests(transcript->shell);
+    const Request *request = requests_get(requests, id);
+    g_autofree char *number = g_strdup_printf("%u", id);
+    g_autofree char *latency = label_duration(request->end_ns - request->start_ns);
+    g_autofree char *title = g_strdup_printf(
+        "Request %u: %" PRIu64 " B in, %" PRIu64 " B out, served in %s; %u of %u have this shape",
+        id, request->bytes_in, request->bytes_out, latency,
+        requests_shape(requests, request->shape)->count, requests_count(requests));
+    const char *follow[] = {"follow", number, PAGE, NULL};
+    return run(transcript, follow, NULL, error) && draw(transcript, file, title, error);
+}
+
+static bool explain_threads(Transcript *transcript, const char *file, GError **error)
+{
+    shell_note("explain: the input has no request, so this is the structure of its threads");
+    const char *copy[] = {"copy", "GlobalGraph", PAGE, NULL};
+    const char *source[] = {"source", "structure", PAGE, NULL};
+    const char *render[] = {"render",
+                            PAGE,
+                            file,
+                            "--view",
+                            "sequence",
+                            "--title",
+                            "No request was found. These are the threads, and what started each.",
+                            NULL};
+    return run(transcript, copy, NULL, error) && run(transcript, source, NULL, error) &&
+           run(transcript, render, file, error);
+}
+
+static bool run_explain(Shell *shell, const Arguments *arguments, GError **error)
+{
+    const char *file = arguments->at[0].word;
+    RequestId id = arguments->at[1].word ? arguments->at[1].count : NO_ID;
+    if (arguments->at[1].word && !request_check_id(shell, id, error))
+        return false;
+    if (id == NO_ID && requests_count(shell_requests(shell)) > 0)
+        id = choose_request(shell_requests(shell));
+
+    const Graph *old = variables_find(shell_variables(shell), GLOBAL_SCOPE, PAGE, NULL);
+    g_autoptr(Graph) saved = old ? graph_copy(old) : NULL;
+    json_auto_t *typed = json_array();
+    Transcript transcript = {shell, typed};
+    if (!(id == NO_ID ? explain_threads(&transcript, file, error)
+                      : explain_request(&transcript, file, id, error))) {
+        variables_set(shell_variables(shell), GLOBAL_SCOPE, PAGE, g_steal_pointer(&saved));
+        return false;
+    }
+    if (shell_wants_json(shell))
+        shell_print_json(json_pack("{s:o?, s:O}", "request", id == NO_ID ? NULL : json_integer(id),
+                                   "commands", typed));
+    return true;
+}
+
+static const Command commands[] = {
+    {.name = "explain",
+     .parameters = {{.kind = ARG_FILE, .name = "FILE"},
+                    {.kind = ARG_COUNT, .name = "ID", .optional = true}},
+     .run = run_explain,
+     .help = "Draw a typical request, or request ID, on one page; it is left in " PAGE},
+};
+COMMAND_TOPIC("Pictures", commands)

@@ -1,0 +1,36 @@
+#include "graphsh/analysis/simplify.h"
+#include "graphsh/analysis/usage.h"
+#include "graphsh/shell/command.h"
+#include "graphsh/shell/shell.h"
+
+enum { MAX_EXAMPLES = 3 };
+
+static bool run_simplify(G_GNUC_UNUSED Shell *shell, const Arguments *arguments,
+                         G_GNUC_UNUSED GError **error)
+{
+    Graph *graph = arguments->at[0].graph;
+    Simplification result = simplify_graph(graph);
+    g_autoptr(GArray) functions = result.hidden_functions;
+    g_autoptr(GString) examples = g_string_new(NULL);
+    for (guint i = 0; i < MIN(functions->len, MAX_EXAMPLES); i++) {
+        const Neighbour *hidden = &g_array_index(functions, Neighbour, i);
+        g_string_append_printf(examples, "%s%u %s", i > 0 ? ", " : " (", hidden->count,
+                               tree_function(graph->tree, hidden->function)->brief);
+    }
+    if (functions->len > MAX_EXAMPLES)
+        g_string_append_printf(examples, ", ...");
+    shell_note(
+        "simplify: hid %u%s%s; kept %u at boundaries, %u at hand-offs, %u at branches and %u "
+        "at crossings",
+        result.hidden, examples->str, functions->len > 0 ? ")" : "", result.kept[KEPT_BOUNDARY],
+        result.kept[KEPT_HAND_OFF], result.kept[KEPT_BRANCH], result.kept[KEPT_CROSSING]);
+    return true;
+}
+
+static const Command commands[] = {
+    {.name = "simplify",
+     .parameters = {{.kind = ARG_GRAPH, .name = "D"}},
+     .run = run_simplify,
+     .help = "Hide in D all but boundaries, hand-offs, branches and crossings between layers"},
+};
+COMMAND_TOPIC("Operators", commands)

@@ -1,0 +1,263 @@
+#include "graphsh/view/grid.h"
+
+static bool in_one_process(const Timeline *timeline, LaneId a, LaneId b)
+{
+    TreeThreadId one = timeline_lane(timeline, a)->thread, two = timeline_lane(timeline, b)->thread;
+    if (one == NO_ID || two == NO_ID)
+        return a == b;
+    const TreeThread *left = tree_thread(timeline->tree, one);
+    const TreeThread *right = tree_thread(timeline->tree, two);
+    return left->trace == right->trace && left->pid == right->pid;
+}
+
+/* Lanes stand in the order in which arrows reach them, with those of one process together. */
+static uint32_t *choose_columns(const Timeline *timeline)
+{
+    g_autoptr(GArray) met = g_array_new(false, false, sizeof(LaneId));
+    for (guint i = 0; i < timeline->order->len; i++) {
+        const Step *step = timeline_step(timeline, g_array_index(timeline->order, StepId, i));
+        if (step->cause != NO_ID)
+            g_array_append_val(met, timeline_step(timeline, step->cause)->lane);
+        if (step_has_arrow(step))
+            g_array_append_val(met, step->lane);
+        if (step->partner != NO_ID)
+            g_array_append_val(met, timeline_step(timeline, step->partner)->lane);
+    }
+    uint32_t *columns = g_new(uint32_t, timeline->lanes->len), count = 0;
+    for (LaneId lane = 0; lane < timeline->lanes->len; lane++) {
+        g_array_append_val(met, lane);
+        columns[lane] = NO_ID;
+    }
+    const LaneId *lanes = (const LaneId *)met->data;
+    for (guint i = 0; i < met->len; i++) {
+        if (columns[lanes[i]] != NO_ID)
+            continue;
+        for (guint j = i; j < met->len; j++)
+            if (columns[lanes[j]] == NO_ID && in_one_process(timeline, lanes[i], lanes[j]))
+                columns[lanes[j]] = count++;
+    }
+    return columns;
+}
+
+static ObjectId lock_of(const Timeline *timeline, const Step *step)
+{
+    return holds_get(timeline->facts->holds, step->hold)->lock;
+}
+
+static const char *module_of(const Timeline *timeline, StepId id)
+{
+    const CallTree *tree = timeline->tree;
+    return tree_function(tree, tree_function_of(tree, timeline_step(timeline, id)->id))->module;
+}
+
+/* `taken` has the lane that last took each lock, plus 1. */
+static Rank rank_of(const Timeline *timeline, StepId id, GHashTable *taken)
+{
+    const Step *step = timeline_step(timeline, id);
+    if (step->kind == STEP_FRAME)
+        return step->caller != NO_ID &&
+                       g_str_equal(module_of(timeline, id), module_of(timeline, step->caller))
+                   ? RANK_INNER_FRAME
+                   : RANK_FRAME;
+    TreeCall call = tree_call(timeline->tree, step->id);
+    if (step_has_arrow(step) || step->elsewhere != NO_ID || call_moves_bytes(&call) ||
+        call.role == ROLE_FUNCTION || call.role == ROLE_OTHER)
+        return RANK_KEY;
+    if (step->hold == NO_ID)
+        return RANK_MINOR_CALL;
+    void *lock = GUINT_TO_POINTER(lock_of(timeline, step)),
+         *lane = GUINT_TO_POINTER(step->lane + 1);
+    bool again = g_hash_table_lookup(taken, lock) == lane;
+    g_hash_table_insert(taken, lock, lane);
+    return again && step->held_to == id && !(call.flags & CALL_WAITED) ? RANK_LOCK_AGAIN
+                                                                       : RANK_LOCK;
+}
+
+typedef struct {
+    const Timeline *timeline;
+    Grid grid;
+    Rank *ranks;      /* by step; RANKS for one that is never left out on its own */
+    GArray *spare;    /* StepId, in the order in which they are left out */
+    uint32_t *reach;  /* by step, a bit for each other column that its arrows need in its row */
+    Bitset *left_out; /* in the present attempt */
+} Fitting;
+
+static void rank_steps(Fitting *fitting)
+{
+    const Timeline *timeline = fitting->timeline;
+    g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
+    for (StepId id = 0; id < timeline->steps->len; id++) {
+        const Step *step = timeline_step(timeline, id);
+        bool has_rank = step->kind == STEP_FRAME || (step->kind == STEP_EVENT && !step->is_folded);
+        fitting->ranks[id] = has_rank ? rank_of(timeline, id, taken) : RANKS;
+        if (fitting->ranks[id] == RANK_KEY && step->caller != NO_ID &&
+            fitting->ranks[step->caller] == RANK_INNER_FRAME)
+            fitting->ranks[step->caller] = RANK_FRAME;
+    }
+    for (Rank rank = 0; rank < RANK_KEY; rank++)
+        for (StepId id = timeline->steps->len; id-- > 0;)
+            if (fitting->ranks[id] == rank)
+                g_array_append_val(fitting->spare, id);
+    for (guint i = timeline->order->len; i-- > 0;)
+        if (fitting->ranks[g_array_index(timeline->order, StepId, i)] == RANK_KEY)
+            g_array_append_val(fitting->spare, g_array_index(timeline->order, StepId, i));
+}
+
+static uint32_t column_of(const Fitting *fitting, StepId id)
+{
+    return fitting->grid.columns[timeline_step(fitting->timeline, id)->lane];
+}
+
+static void add_reach(Fitting *fitting, StepId from, StepId to)
+{
+    uint32_t a = column_of(fitting, from), b = column_of(fitting, to);
+    for (uint32_t column = MIN(a, b) + 1; column < MAX(a, b); column++)
+        fitting->reach[from] |= 1U << column;
+}
+
+static void find_reaches(Fitting *fitting)
+{
+    for (StepId id = 0; id < fitting->timeline->steps->len; id++) {
+        const Step *step = timeline_step(fitting->timeline, id);
+        if (step->cause != NO_ID)
+            add_reach(fitting, step->cause, id);
+        if (step->reader != NO_ID)
+            add_reach(fitting, id, step->reader);
+        if (step->partner != NO_ID) {
+            add_reach(fitting, id, step->partner);
+            fitting->reach[id] |= 1U << column_of(fitting, step->partner);
+        }
+    }
+}
+
+/* One attempt, as it goes down the page. */
+typedef struct {
+    uint32_t now;        /* the row of the latest event */
+    uint32_t *free_from; /* by column */
+    GHashTable *takers;  /* by lock, the step that last took it, plus 1 */
+    Bitset *visited;
+    GArray *chain;
+} Cursor;
+
+/* Lists the step and its callers that are still to be drawn, innermost first. Returns the drawn
+ * step that they hang from, or NO_ID. */
+static StepId list_chain(Fitting *fitting, Cursor *cursor, StepId id)
+{
+    g_array_set_size(cursor->chain, 0);
+    for (; id != NO_ID; id = timeline_step(fitting->timeline, id)->caller) {
+        if (fitting->grid.places[id].row != NO_ID)
+            break;
+        if (!bitset_has(fitting->left_out, id))
+            g_array_append_val(cursor->chain, id);
+        else if (timeline_step(fitting->timeline, id)->kind == STEP_FRAME &&
+                 !bitset_has(cursor->visited, id))
+            fitting->grid.left_out[fitting->ranks[id]]++;
+        bitset_add(cursor->visited, id);
+    }
+    return id;
+}
+
+/* Two threads must not seem to hold one lock at once. */
+static uint32_t first_row_for_lock(Fitting *fitting, Cursor *cursor, StepId id)
+{
+    const Timeline *timeline = fitting->timeline;
+    const Step *step = timeline_step(timeline, id);
+    if (step->hold == NO_ID)
+        return 0;
+    void *lock = GUINT_TO_POINTER(lock_of(timeline, step));
+    StepId taker = GPOINTER_TO_UINT(g_hash_table_lookup(cursor->takers, lock)) - 1;
+    g_hash_table_insert(cursor->takers, lock, GUINT_TO_POINTER(id + 1));
+    return taker == NO_ID ? 0 : grid_end_of_hold(&fitting->grid, timeline, taker) + 1;
+}
+
+static void place_event(Fitting *fitting, Cursor *cursor, StepId id)
+{
+    Grid *grid = &fitting->grid;
+    uint32_t column = column_of(fitting, id);
+    StepId caller = list_chain(fitting, cursor, id);
+    uint32_t row = first_row_for_lock(fitting, cursor, id);
+    row = MAX(MAX(row, cursor->now), cursor->free_from[column] + cursor->chain->len - 1);
+    uint32_t columns = fitting->timeline->lanes->len;
+    for (uint32_t other = 0; other < columns; other++)
+        if (fitting->reach[id] & 1U << other)
+            row = MAX(row, cursor->free_from[other]);
+    for (uint32_t other = 0; other < columns; other++)
+        if (other == column || fitting->reach[id] & 1U << other)
+            cursor->free_from[other] = row + 1;
+    for (guint i = cursor->chain->len; i-- > 0;) {
+        StepId next = g_array_index(cursor->chain, StepId, i);
+        grid->places[next] =
+            (Place){row - i, caller == NO_ID ? 0 : grid->places[caller].depth + 1, caller};
+        caller = next;
+    }
+    StepId outside = timeline_step(fitting->timeline, id)->partner;
+    if (outside != NO_ID)
+        grid->places[outside] = (Place){row, 0, NO_ID};
+    cursor->now = row;
+    grid->rows = row + 1;
+}
+
+/* Returns the rows needed without the first `count` spare steps. */
+static uint32_t attempt(Fitting *fitting, uint32_t count)
+{
+    const Timeline *timeline = fitting->timeline;
+    g_autoptr(Bitset) left_out = bitset_new(timeline->steps->len);
+    for (uint32_t i = 0; i < count; i++)
+        bitset_add(left_out, g_array_index(fitting->spare, StepId, i));
+    fitting->left_out = left_out;
+    fitting->grid = (Grid){.places = fitting->grid.places, .columns = fitting->grid.columns};
+    for (StepId id = 0; id < timeline->steps->len; id++)
+        fitting->grid.places[id].row = NO_ID;
+
+    g_autofree uint32_t *free_from = g_new0(uint32_t, timeline->lanes->len);
+    g_autoptr(GHashTable) takers = g_hash_table_new(NULL, NULL);
+    g_autoptr(Bitset) visited = bitset_new(timeline->steps->len);
+    g_autoptr(GArray) chain = g_array_new(false, false, sizeof(StepId));
+    Cursor cursor = {0, free_from, takers, visited, chain};
+    for (guint i = 0; i < timeline->order->len; i++) {
+        StepId id = g_array_index(timeline->order, StepId, i);
+        if (bitset_has(left_out, id))
+            fitting->grid.left_out[fitting->ranks[id]] += timeline_step(timeline, id)->times;
+        else
+            place_event(fitting, &cursor, id);
+    }
+    return fitting->grid.rows;
+}
+
+Grid grid_fit(const Timeline *timeline, uint32_t max_rows)
+{
+    g_autofree Rank *ranks = g_new(Rank, timeline->steps->len);
+    g_autofree uint32_t *reach = g_new0(uint32_t, timeline->steps->len);
+    g_autoptr(GArray) spare = g_array_new(false, false, sizeof(StepId));
+    Grid grid = {g_new(Place, timeline->steps->len), choose_columns(timeline), .rows = 0};
+    Fitting fitting = {timeline, grid, ranks, spare, reach, NULL};
+    rank_steps(&fitting);
+    find_reaches(&fitting);
+
+    uint32_t fewest = 0, enough = spare->len;
+    while (fewest < enough) {
+        uint32_t middle = (fewest + enough) / 2;
+        if (attempt(&fitting, middle) <= max_rows)
+            enough = middle;
+        else
+            fewest = middle + 1;
+    }
+    attempt(&fitting, enough);
+    return fitting.grid;
+}
+
+void grid_clear(Grid *grid)
+{
+    g_free(grid->places);
+    g_free(grid->columns);
+}
+
+uint32_t grid_end_of_hold(const Grid *grid, const Timeline *timeline, StepId id)
+{
+    const Step *step = timeline_step(timeline, id);
+    StepId last = step->held_to;
+    while (grid->places[last].row == NO_ID || timeline_step(timeline, last)->lane != step->lane ||
+           timeline_step(timeline, last)->kind != STEP_EVENT)
+        last--;
+    return grid->places[last].row;
+}

@@ -1,0 +1,29 @@
+/* The locks that a timeline takes, each with a letter, for the foot of the sequence view. */
+#pragma once
+
+#include "graphsh/view/timeline.h"
+
+enum { LOCK_TABLE_MAX = 20 };
+
+typedef struct {
+    ObjectId lock;
+    TreeThreadId thread; /* the first that took it */
+    uint32_t lanes;      /* a bit for each that did */
+    uint32_t taken;
+    uint64_t hold_ns, wait_ns;
+} LockRow;
+
+typedef struct {
+    LockRow rows[LOCK_TABLE_MAX]; /* in order of first use */
+    uint32_t count, left_out;
+} LockTable;
+
+/* It counts every hold that a step begins, whether or not that is drawn. */
+LockTable lock_table_find(const Timeline *timeline);
+
+/* The row of the lock that a step takes, or NO_ID. */
+uint32_t lock_table_row(const LockTable *table, const Timeline *timeline, const Step *step);
+/* "A" for row 0, and "" for NO_ID. */
+const char *lock_table_key(uint32_t row);
+
+void lock_table_draw(const LockTable *table, const Timeline *timeline, Picture *picture);

@@ -1,0 +1,256 @@
+/* The sequence view: a lane for each thread, with time going down the page. */
+#include "graphsh/view/grid.h"
+#include "graphsh/view/lock_table.h"
+#include "graphsh/view/step_text.h"
+
+/* Of heddle-viz's rows, what 1,200 points leave for the steps and the two columns of locks, after
+ * the headings, the legend and the most notes that there can be. */
+enum { PAGE_ROWS = 76, MAX_LAYERS = 12 };
+
+typedef struct {
+    Picture *picture;
+    const Graph *graph;
+    const Timeline *timeline;
+    const Grid *grid;
+    const LockTable *locks;
+    BoxId *boxes;      /* by step that is drawn */
+    uint32_t *numbers; /* by event, from 1 */
+    uint64_t start_ns;
+    GPtrArray *layers; /* module names */
+    bool has_addresses;
+} Sequence;
+
+static bool is_drawn(const Sequence *sequence, StepId id)
+{
+    return id != NO_ID && sequence->grid->places[id].row != NO_ID;
+}
+
+/* As ps has it. The executable may be a link to a file of quite another name. */
+static char *process_name(const CallTree *tree, const TreeThread *thread)
+{
+    char *file = g_path_get_basename(*thread->program ? thread->program : "process");
+    for (TreeThreadId id = 0; id < tree_summary(tree)->threads; id++) {
+        const TreeThread *first = tree_thread(tree, id);
+        if (first->trace == thread->trace && first->tid == thread->pid &&
+            g_str_equal(first->program, thread->program) && !g_str_has_prefix(file, first->name)) {
+            g_free(file);
+            return g_strdup(first->name);
+        }
+    }
+    return file;
+}
+
+static json_t *lane_json(const Timeline *timeline, const Lane *lane)
+{
+    if (lane->thread == NO_ID) {
+        const char *role = lane->opening == OPENED_BY_ACCEPT    ? "client"
+                           : lane->opening == OPENED_BY_CONNECT ? "server"
+                                                                : "peer";
+        return json_pack("{s:s, s:s, s:b}", "heading", role, "label", "not traced", "outside", 1);
+    }
+    const TreeThread *thread = tree_thread(timeline->tree, lane->thread);
+    g_autofree char *label = label_thread(thread);
+    g_autofree char *program = process_name(timeline->tree, thread);
+    json_t *heading =
+        thread->pid ? json_sprintf("%s, pid %u", program, thread->pid) : json_string(program);
+    return json_pack("{s:o, s:s, s:I, s:I}", "heading", heading, "label", label, "thread",
+                     (json_int_t)thread->number, "pid", (json_int_t)thread->pid);
+}
+
+/* Numbers skip what is left out, so that a reader sees where that was. */
+static void number_events(Sequence *sequence)
+{
+    uint32_t number = 0;
+    for (guint i = 0; i < sequence->timeline->order->len; i++) {
+        StepId id = g_array_index(sequence->timeline->order, StepId, i);
+        const Step *step = timeline_step(sequence->timeline, id);
+        if (step->kind != STEP_EVENT)
+            continue;
+        sequence->numbers[id] = ++number;
+        if (step->time_ns > 0)
+            sequence->start_ns = MIN(sequence->start_ns, step->time_ns);
+    }
+}
+
+static void set_number(json_t *json, const char *key, uint64_t value)
+{
+    json_object_set_new(json, key, json_integer((json_int_t)value));
+}
+
+/* A function has its library's colour, and the library's name where control enters it. */
+static void set_layer(Sequence *sequence, StepId id, json_t *json, GString *detail)
+{
+    const CallTree *tree = sequence->timeline->tree;
+    const Step *step = timeline_step(sequence->timeline, id);
+    const TreeFunction *function = tree_function(tree, tree_function_of(tree, step->id));
+    const char *module = function->module;
+    if (!*module || !step_is_function(sequence->timeline, step))
+        return;
+    guint layer = 0;
+    if (!g_ptr_array_find_with_equal_func(sequence->layers, module, g_str_equal, &layer)) {
+        layer = sequence->layers->len;
+        g_ptr_array_add(sequence->layers, (char *)module);
+        if (layer < MAX_LAYERS)
+            picture_append(sequence->picture, "groups", json_string(module));
+    }
+    if (layer < MAX_LAYERS)
+        set_number(json, "group", layer);
+    if (function->source == NAMED_BY_ADDRESS && function->name == function->original) {
+        sequence->has_addresses = true;
+        return;
+    }
+    StepId caller = sequence->grid->places[id].caller;
+    InvocationId above = caller == NO_ID ? NO_ID : timeline_step(sequence->timeline, caller)->id;
+    if (above == NO_ID ||
+        !g_str_equal(module, tree_function(tree, tree_function_of(tree, above))->module))
+        g_string_append(detail, module);
+}
+
+static void set_time(const Sequence *sequence, const Step *step, json_t *json)
+{
+    if (step->time_ns == 0)
+        return;
+    g_autofree char *time = label_duration(step->time_ns - sequence->start_ns);
+    set_number(json, "time_ns", step->time_ns - sequence->start_ns);
+    if (step_has_arrow(step))
+        json_object_set_new(json, "time", json_string(time));
+}
+
+static void draw_step(Sequence *sequence, StepId id)
+{
+    const Timeline *timeline = sequence->timeline;
+    const Step *step = timeline_step(timeline, id);
+    const Place *place = &sequence->grid->places[id];
+    uint32_t lock = lock_table_row(sequence->locks, timeline, step);
+    g_auto(StepText) text = step_text_new(timeline, step, lock_table_key(lock));
+    json_t *json = json_object();
+    set_number(json, "lane", sequence->grid->columns[step->lane]);
+    set_number(json, "row", place->row);
+    set_number(json, "depth", place->depth);
+    if (step->kind != STEP_OUTSIDE) {
+        set_number(json, "invocation", step->id);
+        set_layer(sequence, id, json, text.detail);
+        MarkCounts marks = label_marks(timeline->tree, tree_site_of(timeline->tree, step->id));
+        picture_append_marks(sequence->picture, text.label, marks, 1);
+    }
+    if (step->kind == STEP_EVENT) {
+        set_number(json, "number", sequence->numbers[id]);
+        set_time(sequence, step, json);
+    }
+    if (step->hold != NO_ID)
+        set_number(json, "held_to", grid_end_of_hold(sequence->grid, timeline, id));
+    if (lock != NO_ID)
+        set_number(json, "lock", lock);
+    sequence->boxes[id] = picture_add_box(sequence->picture, &(PictureBox){
+                                                                 .label = text.label->str,
+                                                                 .detail = text.detail->str,
+                                                                 .tooltip = text.tooltip->str,
+                                                                 .thread = NO_ID,
+                                                                 .more = json,
+                                                             });
+}
+
+static void draw_arrow(const Sequence *sequence, StepId from, StepId id)
+{
+    static const struct {
+        const char *style, *meaning;
+    } KINDS[2][2] = {
+        {{"solid", "hand-off"}, {"dashed", "hand-off, inferred"}},
+        {{"bold", "message"}, {"bold-dashed", "message, inferred"}},
+    };
+    if (!is_drawn(sequence, from) || !is_drawn(sequence, id))
+        return;
+    const Step *step = timeline_step(sequence->timeline, id);
+    bool is_message = timeline_is_on_socket(sequence->timeline, step);
+    const char *style = KINDS[is_message][step->is_inferred].style;
+    const char *meaning = KINDS[is_message][step->is_inferred].meaning;
+    picture_set_meaning(sequence->picture, style, meaning);
+    picture_append(sequence->picture, "arrows",
+                   json_pack("{s:i, s:i, s:s, s:s}", "from", (int)sequence->boxes[from], "to",
+                             (int)sequence->boxes[id], "style", style, "tooltip", meaning));
+}
+
+static void draw_run(const Sequence *sequence, const StepRun *run)
+{
+    LaneId lane = timeline_step(sequence->timeline, run->first)->lane;
+    BoxId first = NO_ID, last = NO_ID;
+    for (StepId id = run->first; id <= run->last; id++) {
+        if (is_drawn(sequence, id) && timeline_step(sequence->timeline, id)->lane == lane) {
+            last = sequence->boxes[id];
+            first = MIN(first, last);
+        }
+    }
+    if (first != NO_ID)
+        picture_add_repeat(sequence->picture, first, last, run->count);
+}
+
+static void append_count(GString *list, uint32_t count, const char *one, const char *several)
+{
+    if (count > 0)
+        g_string_append_printf(list, "%s%u %s", list->len ? ", " : "", count,
+                               count == 1 ? one : several);
+}
+
+static void tell_what_is_missing(const Sequence *sequence)
+{
+    if (sequence->locks->count == 0 && sequence->start_ns != UINT64_MAX)
+        picture_append(sequence->picture, "notes", json_string("The graph has no lock holds."));
+    uint32_t hidden = bitset_count(sequence->graph->hidden);
+    if (hidden > 0)
+        picture_append(sequence->picture, "notes",
+                       json_sprintf("%u %s hidden, so an indented call may be indirect.", hidden,
+                                    hidden == 1 ? "invocation is" : "invocations are"));
+    const uint32_t *left_out = sequence->grid->left_out;
+    g_autoptr(GString) list = g_string_new(NULL);
+    append_count(list, left_out[RANK_LOCK_AGAIN] + left_out[RANK_LOCK], "lock hold", "lock holds");
+    append_count(list, left_out[RANK_MINOR_CALL], "call that moved no data",
+                 "calls that moved no data");
+    append_count(list, left_out[RANK_INNER_FRAME] + left_out[RANK_FRAME], "caller", "callers");
+    append_count(list, left_out[RANK_KEY], "last step", "last steps");
+    append_count(list, sequence->timeline->members_left_out, "later invocation",
+                 "later invocations");
+    append_count(list, sequence->timeline->threads_left_out, "thread", "threads");
+    append_count(list, sequence->locks->left_out, "lock of the table", "locks of the table");
+    if (list->len > 0)
+        picture_tell_left_out(sequence->picture,
+                              json_sprintf("Left out to fit the page: %s.", list->str));
+}
+
+static void draw_lane(Sequence *sequence, uint32_t column)
+{
+    const Timeline *timeline = sequence->timeline;
+    LaneId lane = 0;
+    while (sequence->grid->columns[lane] != column)
+        lane++;
+    picture_append(sequence->picture, "lanes", lane_json(timeline, timeline_lane(timeline, lane)));
+    for (StepId id = 0; id < timeline->steps->len; id++)
+        if (timeline_step(timeline, id)->lane == lane && is_drawn(sequence, id))
+            draw_step(sequence, id);
+}
+
+void view_draw_sequence(Picture *picture, const Graph *graph, const ViewFacts *facts)
+{
+    g_auto(Timeline) timeline = timeline_find(graph, facts);
+    LockTable locks = lock_table_find(&timeline);
+    g_auto(Grid) grid = grid_fit(&timeline, PAGE_ROWS - (locks.count + 1) / 2);
+    g_autofree BoxId *boxes = g_new(BoxId, timeline.steps->len);
+    g_autofree uint32_t *numbers = g_new(uint32_t, timeline.steps->len);
+    g_autoptr(GPtrArray) layers = g_ptr_array_new();
+    Sequence sequence = {picture, graph,   &timeline,  &grid,  &locks,
+                         boxes,   numbers, UINT64_MAX, layers, false};
+
+    number_events(&sequence);
+    for (uint32_t column = 0; column < timeline.lanes->len; column++)
+        draw_lane(&sequence, column);
+    for (StepId id = 0; id < timeline.steps->len; id++) {
+        draw_arrow(&sequence, timeline_step(&timeline, id)->cause, id);
+        draw_arrow(&sequence, id, timeline_step(&timeline, id)->reader);
+    }
+    for (guint i = 0; i < timeline.runs->len; i++)
+        draw_run(&sequence, &g_array_index(timeline.runs, StepRun, i));
+    lock_table_draw(&locks, &timeline, picture);
+    tell_what_is_missing(&sequence);
+    if (sequence.has_addresses)
+        picture_append(picture, "notes",
+                       json_string("MODULE::fn_ADDRESS  has no symbol; `alias` can name it"));
+}

@@ -1,0 +1,18 @@
+/* What the sequence view writes for one step. */
+#pragma once
+
+#include "graphsh/view/timeline.h"
+
+typedef struct {
+    GString *label;   /* "recv 72 B", "Pool::run" */
+    GString *detail;  /* the object, and how long it waited */
+    GString *tooltip; /* all that is known, a fact a line */
+} StepText;
+
+/* As opposed to a recorded call of libc, which is written with its object and result. */
+bool step_is_function(const Timeline *timeline, const Step *step);
+
+/* `key` is the letter of the lock that it takes, or "". */
+StepText step_text_new(const Timeline *timeline, const Step *step, const char *key);
+void step_text_clear(StepText *text);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(StepText, step_text_clear)

@@ -1,0 +1,288 @@
+#include "graphsh/view/timeline.h"
+
+#include <stdlib.h>
+
+static int compare_to_step(const void *id, const void *step)
+{
+    InvocationId a = *(const InvocationId *)id, b = ((const Step *)step)->id;
+    return (a > b) - (a < b);
+}
+
+/* Only until outside steps are added. */
+static StepId find_step(const Timeline *timeline, InvocationId id)
+{
+    if (timeline->steps->len == 0)
+        return NO_ID;
+    const Step *steps = timeline_step(timeline, 0);
+    const Step *found = bsearch(&id, steps, timeline->steps->len, sizeof(Step), compare_to_step);
+    return found ? (StepId)(found - steps) : NO_ID;
+}
+
+/* Adds the lane if there is none. NO_ID if that would be a thread too many. */
+static LaneId find_lane(Timeline *timeline, TreeThreadId thread, Opening opening)
+{
+    for (LaneId id = 0; id < timeline->lanes->len; id++)
+        if (timeline_lane(timeline, id)->thread == thread &&
+            timeline_lane(timeline, id)->opening == opening)
+            return id;
+    if (thread != NO_ID && timeline->lanes->len == TIMELINE_MAX_THREADS)
+        return NO_ID;
+    Lane lane = {thread, opening, g_array_new(false, false, sizeof(StepId))};
+    return g_array_append_val(timeline->lanes, lane)->len - 1;
+}
+
+static bool takes_effect_on_return(Role role)
+{
+    return role == ROLE_LOCK || role == ROLE_LOCK_SHARED || role == ROLE_COND_WAIT ||
+           role == ROLE_SEM_WAIT || role == ROLE_BARRIER || role == ROLE_FUTEX_WAIT ||
+           role == ROLE_THREAD_JOIN || role == ROLE_WAIT_CHILD || role == ROLE_ACCEPT ||
+           role == ROLE_RECEIVE || role == ROLE_POLL;
+}
+
+/* A frame is first seen on the stack of the call that is numbered next. A text file has no times.
+ */
+static uint64_t time_of(const CallTree *tree, InvocationId id)
+{
+    if (!tree_thread(tree, tree_thread_of(tree, id))->trace)
+        return 0;
+    InvocationId seen = id;
+    while (tree_call_of(tree, seen) == NO_ID && seen + 1 < tree_summary(tree)->invocations &&
+           tree_parent_of(tree, seen + 1) == seen)
+        seen++;
+    TreeCall call = tree_call(tree, seen);
+    return seen == id && takes_effect_on_return(call.role) ? call.end_ns : call.start_ns;
+}
+
+static Step new_step(InvocationId id, StepKind kind, LaneId lane)
+{
+    return (Step){.id = id,
+                  .kind = kind,
+                  .lane = lane,
+                  .caller = NO_ID,
+                  .cause = NO_ID,
+                  .partner = NO_ID,
+                  .reader = NO_ID,
+                  .elsewhere = NO_ID,
+                  .hold = NO_ID,
+                  .held_to = NO_ID,
+                  .times = 1};
+}
+
+static void add_member(Timeline *timeline, const Graph *graph, InvocationId id, LaneId lane)
+{
+    Step step = new_step(id, STEP_EVENT, lane);
+    InvocationId above = tree_parent_of(graph->tree, id);
+    while (above != NO_ID && bitset_has(graph->hidden, above))
+        above = tree_parent_of(graph->tree, above);
+    step.caller = find_step(timeline, above);
+    if (step.caller != NO_ID && (!tree_is_boundary(graph->tree, above) ||
+                                 tree_call(graph->tree, above).role == ROLE_THREAD_START))
+        timeline_step(timeline, step.caller)->kind = STEP_FRAME;
+
+    step.hold = holds_begun_by(timeline->facts->holds, id);
+    HoldId ended = holds_ended_by(timeline->facts->holds, id);
+    if (ended != NO_ID && tree_call(graph->tree, id).role == ROLE_UNLOCK) {
+        StepId begun = find_step(timeline, holds_get(timeline->facts->holds, ended)->acquire);
+        if (begun != NO_ID && timeline_step(timeline, begun)->lane == lane)
+            step.kind = STEP_RELEASE;
+    }
+    g_array_append_val(timeline->steps, step);
+}
+
+static void add_members(Timeline *timeline, const Graph *graph)
+{
+    g_autoptr(Bitset) left_out = bitset_new(tree_summary(graph->tree)->threads);
+    BITSET_FOR_EACH(id, graph->members) {
+        if (timeline->steps->len == TIMELINE_MAX_MEMBERS) {
+            timeline->members_left_out++;
+            continue;
+        }
+        LaneId lane = find_lane(timeline, tree_thread_of(graph->tree, id), OPENED_UNSEEN);
+        if (lane == NO_ID)
+            bitset_add(left_out, tree_thread_of(graph->tree, id));
+        else
+            add_member(timeline, graph, id, lane);
+    }
+    timeline->threads_left_out = bitset_count(left_out);
+}
+
+static void add_links(Timeline *timeline, const Graph *graph)
+{
+    g_autoptr(Forest) forest = forest_new(graph);
+    /* A hidden effect hands its link to all of its callees; the first one gets the arrow. */
+    g_autofree StepId *last_causes = g_new(StepId, timeline->lanes->len + 1);
+    for (LaneId lane = 0; lane < timeline->lanes->len; lane++)
+        last_causes[lane] = NO_ID;
+    BITSET_FOR_EACH(id, graph->members) {
+        uint32_t edge = forest_edge(forest, id);
+        StepId from = edge & EDGE_LINK ? find_step(timeline, forest_caller(forest, id)) : NO_ID;
+        if (from == NO_ID)
+            continue;
+        StepId to = find_step(timeline, id);
+        Step *cause = timeline_step(timeline, from);
+        if (to == NO_ID) {
+            cause->elsewhere = tree_thread_of(graph->tree, id);
+            continue;
+        }
+        Step *effect = timeline_step(timeline, to);
+        if (!graph_link(graph, id) && last_causes[effect->lane] == from)
+            continue;
+        last_causes[effect->lane] = effect->cause = from;
+        effect->is_inferred = (edge & EDGE_INFERRED) != 0;
+        cause->is_cause = true;
+        cause->kind = effect->kind = STEP_EVENT;
+    }
+}
+
+/* A read has one link, but may have taken the bytes of several writes. */
+static void add_further_writes(Timeline *timeline, StepId reader)
+{
+    const Step *step = timeline_step(timeline, reader);
+    if (step->cause == NO_ID || tree_call(timeline->tree, step->id).role != ROLE_RECEIVE)
+        return;
+    uint32_t count = 0;
+    const Delivery *deliveries = channels_deliveries(timeline->facts->channels, step->id, &count);
+    for (uint32_t i = 0; i < count; i++) {
+        StepId write = find_step(timeline, deliveries[i].write);
+        if (write == NO_ID || write == step->cause)
+            continue;
+        timeline_step(timeline, write)->reader = reader;
+        timeline_step(timeline, write)->is_cause = true;
+    }
+}
+
+static void list_events(Timeline *timeline)
+{
+    for (StepId id = 0; id < timeline->steps->len; id++) {
+        Step *step = timeline_step(timeline, id);
+        if (step->kind != STEP_EVENT)
+            continue;
+        add_further_writes(timeline, id);
+        step->time_ns = time_of(timeline->tree, step->id);
+        g_array_append_val(timeline_lane(timeline, step->lane)->events, id);
+    }
+}
+
+static bool is_within(const Timeline *timeline, const Step *step, const Hold *hold)
+{
+    if (hold->release == NO_ID || tree_thread_of(timeline->tree, hold->release) != hold->thread)
+        return step->time_ns <= hold->end_ns;
+    /* A condition wait stands at its return, when the hold that it ended is long over. */
+    return step->id < hold->release ||
+           (step->id == hold->release && tree_call(timeline->tree, step->id).role == ROLE_UNLOCK);
+}
+
+static void find_ends_of_holds(Timeline *timeline, const Lane *lane)
+{
+    const StepId *events = (const StepId *)lane->events->data;
+    for (guint i = 0; i < lane->events->len; i++) {
+        Step *step = timeline_step(timeline, events[i]);
+        if (step->hold == NO_ID)
+            continue;
+        const Hold *hold = holds_get(timeline->facts->holds, step->hold);
+        guint last = i;
+        while (last + 1 < lane->events->len &&
+               is_within(timeline, timeline_step(timeline, events[last + 1]), hold))
+            timeline_step(timeline, events[++last])->holds_open++;
+        step->held_to = events[last];
+    }
+}
+
+bool timeline_is_on_socket(const Timeline *timeline, const Step *step)
+{
+    EndId end = channels_end_of(timeline->facts->channels, step->id);
+    ChannelKind kind =
+        end == NO_ID ? CHANNEL_OTHER : channels_end(timeline->facts->channels, end)->kind;
+    return kind == CHANNEL_TCP || kind == CHANNEL_UDP || kind == CHANNEL_UNIX_STREAM ||
+           kind == CHANNEL_UNIX_DATAGRAM || kind == CHANNEL_SOCKET;
+}
+
+/* If the step is a message to or from a program that was not traced, adds the other end. */
+static void add_outside_step(Timeline *timeline, StepId partner)
+{
+    const Channels *channels = timeline->facts->channels;
+    Step *traced = timeline_step(timeline, partner);
+    TreeCall call = tree_call(timeline->tree, traced->id);
+    if (!call_moves_bytes(&call) || !timeline_is_on_socket(timeline, traced) ||
+        step_has_arrow(traced))
+        return;
+    const End *end = channels_end(channels, channels_end_of(channels, traced->id));
+    if (end->peer != NO_ID)
+        return;
+    Step step = new_step(traced->id, STEP_OUTSIDE, find_lane(timeline, NO_ID, end->opening));
+    step.partner = partner;
+    traced->partner = timeline->steps->len;
+    if (call.role == ROLE_SEND) {
+        step.cause = partner;
+        traced->is_cause = true;
+    } else {
+        traced->cause = timeline->steps->len;
+        step.is_cause = true;
+    }
+    g_array_append_val(timeline->steps, step);
+}
+
+/* A call is stamped a little before or after it acts, so a cause goes first whatever the times. */
+static bool comes_before(const Step *a, const Step *b, const Bitset *done)
+{
+    bool a_waits = a->cause != NO_ID && !bitset_has(done, a->cause);
+    bool b_waits = b->cause != NO_ID && !bitset_has(done, b->cause);
+    if (a_waits != b_waits)
+        return b_waits;
+    return a->time_ns != b->time_ns ? a->time_ns < b->time_ns : a->id < b->id;
+}
+
+static void merge_lanes(Timeline *timeline)
+{
+    g_autoptr(Bitset) done = bitset_new(timeline->steps->len);
+    guint next[TIMELINE_MAX_THREADS] = {0}, threads = timeline->lanes->len;
+    for (;;) {
+        StepId best = NO_ID;
+        for (LaneId lane = 0; lane < threads; lane++) {
+            const GArray *events = timeline_lane(timeline, lane)->events;
+            StepId id =
+                next[lane] < events->len ? g_array_index(events, StepId, next[lane]) : NO_ID;
+            if (id != NO_ID && (best == NO_ID || comes_before(timeline_step(timeline, id),
+                                                              timeline_step(timeline, best), done)))
+                best = id;
+        }
+        if (best == NO_ID)
+            return;
+        next[timeline_step(timeline, best)->lane]++;
+        bitset_add(done, best);
+        if (timeline_step(timeline, best)->is_folded)
+            continue;
+        g_array_append_val(timeline->order, best);
+        add_outside_step(timeline, best);
+    }
+}
+
+Timeline timeline_find(const Graph *graph, const ViewFacts *facts)
+{
+    Timeline timeline = {
+        .tree = graph->tree,
+        .facts = facts,
+        .steps = g_array_new(false, false, sizeof(Step)),
+        .lanes = g_array_new(false, false, sizeof(Lane)),
+        .runs = g_array_new(false, false, sizeof(StepRun)),
+        .order = g_array_new(false, false, sizeof(StepId)),
+    };
+    add_members(&timeline, graph);
+    add_links(&timeline, graph);
+    list_events(&timeline);
+    for (LaneId lane = 0; lane < timeline.lanes->len; lane++)
+        find_ends_of_holds(&timeline, timeline_lane(&timeline, lane));
+    timeline_fold(&timeline);
+    merge_lanes(&timeline);
+    return timeline;
+}
+
+void timeline_clear(Timeline *timeline)
+{
+    for (LaneId lane = 0; lane < timeline->lanes->len; lane++)
+        g_array_unref(timeline_lane(timeline, lane)->events);
+    g_array_unref(timeline->steps);
+    g_array_unref(timeline->lanes);
+    g_array_unref(timeline->runs);
+    g_array_unref(timeline->order);
+}

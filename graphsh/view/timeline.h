@@ -1,0 +1,82 @@
+/* A graph as threads that run side by side: what the sequence view draws, before any is left out
+ * to fit the page. */
+#pragma once
+
+#include "graphsh/view/view.h"
+
+enum { TIMELINE_MAX_THREADS = 6, TIMELINE_MAX_MEMBERS = 10000 };
+
+typedef uint32_t StepId;
+typedef uint32_t LaneId;
+
+typedef enum {
+    STEP_FRAME,   /* only the caller of other steps, so it has no time of its own */
+    STEP_EVENT,   /* a boundary call, a leaf, or an end of a link */
+    STEP_RELEASE, /* an unlock that the end of a span stands for */
+    STEP_OUTSIDE, /* the other end of a message, in a program that was not traced */
+} StepKind;
+
+typedef struct {
+    InvocationId id; /* of an outside step, that of its partner */
+    StepKind kind;
+    LaneId lane;
+    StepId caller;  /* on its own thread, or NO_ID */
+    StepId cause;   /* where the arrow to it begins, or NO_ID */
+    StepId partner; /* an outside step and the traced end are each other's */
+    StepId reader;  /* of a write that a linked read took along with its cause's, or NO_ID */
+    TreeThreadId elsewhere; /* a thread without a lane that it is the cause of, or NO_ID */
+    bool is_cause, is_inferred;
+    uint32_t times;      /* how many events it stands for */
+    bool is_folded;      /* it lies in a repeat, after the first time round */
+    uint64_t time_ns;    /* of the return of a call that waits, else of the call */
+    HoldId hold;         /* that it begins, or NO_ID */
+    StepId held_to;      /* the last event of its lane within that hold */
+    uint32_t holds_open; /* begun by earlier events of its lane */
+} Step;
+
+typedef struct {
+    TreeThreadId thread; /* NO_ID for programs that were not traced */
+    Opening opening;     /* for those, how the traced end of the connection was opened */
+    GArray *events;      /* StepId, ascending */
+} Lane;
+
+/* The steps of one lane from first to last occur count times in a row. */
+typedef struct {
+    StepId first, last;
+    uint32_t count;
+} StepRun;
+
+typedef struct {
+    const CallTree *tree;
+    const ViewFacts *facts;
+    GArray *steps; /* Step, in sequence order, and then the outside ones */
+    GArray *lanes; /* Lane */
+    GArray *runs;  /* StepRun; they do not nest */
+    GArray *order; /* StepId: the events, in time, but for those folded */
+    uint32_t threads_left_out, members_left_out; /* past the limits */
+} Timeline;
+
+Timeline timeline_find(const Graph *graph, const ViewFacts *facts);
+void timeline_clear(Timeline *timeline);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Timeline, timeline_clear)
+
+static inline Step *timeline_step(const Timeline *timeline, StepId id)
+{
+    return &g_array_index(timeline->steps, Step, id);
+}
+
+static inline Lane *timeline_lane(const Timeline *timeline, LaneId id)
+{
+    return &g_array_index(timeline->lanes, Lane, id);
+}
+
+static inline bool step_has_arrow(const Step *step)
+{
+    return step->is_cause || step->cause != NO_ID;
+}
+
+/* Whether the step is a call on a socket. */
+bool timeline_is_on_socket(const Timeline *timeline, const Step *step);
+
+/* Finds the runs, and marks what they fold. For timeline.c. */
+void timeline_fold(Timeline *timeline);

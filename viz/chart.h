@@ -1,0 +1,36 @@
+/* What a view adds for the sequence layout (doc/pictures.md), checked as a View is. */
+#pragma once
+
+#include "viz/view.h"
+
+enum { CHART_MAX_LANES = 12, CHART_NONE = -1 };
+
+typedef struct {
+    const char *heading, *label;
+    int outside; /* a boolean */
+} ChartLane;
+
+typedef struct {
+    int lane, row, depth;
+    int number;       /* 0 for none */
+    int lock;         /* or CHART_NONE */
+    int held_to;      /* the last row of the span that it begins, or CHART_NONE */
+    const char *time; /* for the margin */
+} ChartStep;
+
+typedef struct {
+    const char *key, *label, *detail, *tooltip;
+} ChartLock;
+
+typedef struct {
+    const View *view;
+    ChartLane lanes[CHART_MAX_LANES];
+    ChartStep *steps; /* by box; in order of lane, then of row */
+    ChartLock *locks;
+    int lane_count, lock_count, row_count;
+} Chart;
+
+/* The view must outlive it. */
+Chart *chart_read(const View *view, GError **error);
+void chart_free(Chart *chart);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Chart, chart_free)

@@ -1,0 +1,125 @@
+#include "viz/chart_foot.h"
+
+#include "viz/canvas.h"
+#include "viz/style.h"
+
+enum { GAP = 14, KEY_WIDTH = 10, SAMPLE_WIDTH = 26, PARAGRAPH_GAP = 5, MAX_LAYER_WIDTH = 150 };
+
+static int widest_lock(const Chart *chart, bool detail)
+{
+    int width = 0;
+    for (int i = 0; i < chart->lock_count; i++)
+        width =
+            MAX(width, canvas_text_width(detail ? chart->locks[i].detail : chart->locks[i].label));
+    return width;
+}
+
+int chart_foot_width(const Chart *chart)
+{
+    int width = KEY_WIDTH + widest_lock(chart, false) + widest_lock(chart, true) + 2 * GAP;
+    width *= chart->lock_count > 1 ? 2 : 1;
+    for (size_t i = 0; i < json_array_size(chart->view->notes); i++)
+        width =
+            MAX(width, canvas_text_width(json_string_value(json_array_get(chart->view->notes, i))));
+    return width;
+}
+
+static void write_fitted(Drawing *drawing, Area area, const char *text, Pen pen,
+                         const char *tooltip)
+{
+    g_autofree char *fitted = canvas_fit_text(text, area.width, false);
+    if (*fitted)
+        drawing_set_tooltip(canvas_add(drawing, area, fitted, pen), *tooltip ? tooltip : text);
+}
+
+/* Each of these returns the top of what follows. */
+static int draw_locks(Drawing *drawing, const Chart *chart, int top, int width)
+{
+    if (chart->lock_count == 0)
+        return top;
+    int rows = (chart->lock_count + 1) / 2, column = chart->lock_count > 1 ? width / 2 : width;
+    int room = column - KEY_WIDTH - GAP;
+    int name_width =
+        MIN(widest_lock(chart, false) + GAP / 2, MAX(room - widest_lock(chart, true), room / 2));
+    for (int i = 0; i < chart->lock_count; i++) {
+        const ChartLock *lock = &chart->locks[i];
+        Area area = {i / rows * column, top + i % rows * CANVAS_LINE, KEY_WIDTH, CANVAS_LINE - 1};
+        canvas_add(drawing, area, lock->key,
+                   (Pen){"white", style_of_lock(i), .flags = PEN_BOLD | PEN_CENTRED});
+        area = (Area){area.x + KEY_WIDTH + 2, area.y, name_width, area.height};
+        write_fitted(drawing, area, lock->label, (Pen){.ink = style_of_lock(i)}, lock->tooltip);
+        area = (Area){area.x + name_width, area.y, room - name_width, area.height};
+        write_fitted(drawing, area, lock->detail, (Pen){.ink = FAINT_INK}, "");
+    }
+    return top + rows * CANVAS_LINE + PARAGRAPH_GAP;
+}
+
+/* Things side by side, which go on in the next line when one is full. */
+typedef struct {
+    int x, y, width;
+} Flow;
+
+static Area flow_take(Flow *flow, int width, int gap)
+{
+    if (flow->x > 0 && flow->x + width > flow->width)
+        *flow = (Flow){0, flow->y + CANVAS_LINE, flow->width};
+    Area area = {flow->x, flow->y, width, CANVAS_LINE - 1};
+    flow->x += width + gap;
+    return area;
+}
+
+/* Returns the place for the sample. */
+static Area add_meaning(Drawing *drawing, Flow *flow, int sample_width, const char *meaning)
+{
+    Area area = flow_take(flow, sample_width + canvas_text_width(meaning), GAP / 2);
+    canvas_add(drawing,
+               (Area){area.x + sample_width, area.y, area.width - sample_width, area.height},
+               meaning, (Pen){.flags = PEN_PROSE});
+    area.width = sample_width;
+    return area;
+}
+
+static void draw_arrow_key(Drawing *drawing, Flow *flow, LineStyle style)
+{
+    Area area = add_meaning(drawing, flow, SAMPLE_WIDTH, drawing->view->meanings[style]);
+    double y = area.y + area.height / 2.0;
+    pointf points[] = {{area.x, y}, {area.x + area.width - 4, y}};
+    Agedge_t *edge = canvas_add_line(drawing, points, 2, INK);
+    drawing_style_arrow(edge, style);
+    canvas_route(edge, points, 2, true);
+}
+
+static int draw_legend(Drawing *drawing, const Chart *chart, int top, int width)
+{
+    const View *view = drawing->view;
+    Flow flow = {0, top, width};
+    bool used[LINE_STYLES] = {false};
+    for (int i = 0; i < view->arrow_count; i++)
+        used[view->arrows[i].style] = true;
+    for (LineStyle style = 0; style < LINE_STYLES; style++)
+        if (used[style] && *view->meanings[style])
+            draw_arrow_key(drawing, &flow, style);
+    if (chart->lock_count > 0)
+        canvas_add(drawing, add_meaning(drawing, &flow, KEY_WIDTH, "lock held"), "",
+                   (Pen){.fill = style_of_lock(CHART_NONE)});
+    if (view->repeat_count > 0)
+        canvas_add(drawing, add_meaning(drawing, &flow, 2 * KEY_WIDTH, "N times in a row"), "×N",
+                   (Pen){COUNT_INK, .flags = PEN_BOLD});
+    for (int group = 0; group < (int)json_array_size(view->groups); group++) {
+        const char *name = json_string_value(json_array_get(view->groups, (size_t)group));
+        GroupColours colours = style_of_group(group);
+        write_fitted(drawing,
+                     flow_take(&flow, MIN(canvas_text_width(name), MAX_LAYER_WIDTH), GAP / 2), name,
+                     (Pen){.fill = colours.fill}, "");
+    }
+    return flow.x > 0 ? flow.y + CANVAS_LINE + PARAGRAPH_GAP : top;
+}
+
+void chart_foot_draw(Drawing *drawing, const Chart *chart, int top, int width)
+{
+    top = draw_legend(drawing, chart, draw_locks(drawing, chart, top, width), width);
+    for (size_t i = 0; i < json_array_size(chart->view->notes); i++, top += CANVAS_LINE)
+        write_fitted(drawing, (Area){0, top, width, CANVAS_LINE},
+                     json_string_value(json_array_get(chart->view->notes, i)),
+                     (Pen){FAINT_INK, .flags = PEN_PROSE}, "");
+}
