@@ -57,7 +57,7 @@ def demangled(path):
     """From address to names, as in a trace."""
     names = {}
     for name, address, _ in symbols(path, "--demangle"):
-        name = re.sub(r"\(.*", "", name) + ".cold" * (".cold]" in name)
+        name = re.sub(r"\((?!anonymous)[^()]*\)( const)?|\[abi:\w+\]| \[clone |\]$", "", name)
         names.setdefault(address, []).append(name if "::" in name else f"::{name}")
     return names
 
