@@ -54,22 +54,25 @@ void counters_match(Flow *flow)
     const bool fed = share_out(flow, tallies);
     if (!fed)
         share_singly(flow, tallies);
-    bool settled = true; /* no earlier read can have taken other writes than it was given */
+    bool settled = true; /* the read before surely took what it was given */
     for (uint32_t r = 0, w = 0; r < flow->read_count; r++) {
         const Transfer *read = &flow->reads[r];
         const Tally *tally = &tallies[r];
         const bool raced =
             r + 1 < flow->read_count && read[1].start_ns < read->end_ns && tally->begun > w + 1;
-        const bool only = settled && tally->begun == w + 1;
-        const uint32_t first_fresh = r == 0 || settled ? 0 : tally[-1].begun;
-        bool all_sure = true;
-        for (; w < tally->taken; w++) {
+        /* The read needs a write, and no other can have come before this one. */
+        bool needed =
+            settled && w < tally->begun &&
+            (tally->begun == w + 1 || flow->writes[w].end_ns <= flow->writes[w + 1].start_ns);
+        for (settled = true; w < tally->taken; w++, needed = false) {
             const Transfer *write = &flow->writes[w];
-            const bool sure = only || (w >= first_fresh && write->end_ns <= read->start_ns);
-            Doubt doubt = raced ? DOUBT_READERS : sure ? DOUBT_NONE : DOUBT_COUNTER_RACE;
-            all_sure &= !doubt;
+            const bool between =
+                (r == 0 || w >= tally[-1].begun) && write->end_ns <= read->start_ns;
+            const Doubt doubt = raced               ? DOUBT_READERS
+                                : needed || between ? DOUBT_NONE
+                                                    : DOUBT_COUNTER_RACE;
+            settled &= !doubt;
             flow_deliver(flow, write, read, sizeof(uint64_t), fed ? doubt : DOUBT_COUNTER_VALUE);
         }
-        settled = all_sure && tally->taken == tally->begun;
     }
 }

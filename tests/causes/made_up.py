@@ -1,0 +1,153 @@
+"""Writes traces call by call, for what a real run cannot be made to do at will."""
+
+import itertools
+import json
+
+import zstandard
+
+import harness
+
+ROLES = dict(lock=1, rdlock=2, unlock=3, cond_wait=6, signal=7, broadcast=8, sem_wait=9, post=10,
+             futex_wait=12, futex_wake=13, open=24, pair=25, listen=27, accept=28, connect=29,
+             close=31, send=33, recv=34)
+CHANNELS = dict(pipe=2, eventfd=3, tcp=4, udp=5, unix_stream=6, unix_datagram=7)
+EPOCH_NS = 1_700_000_000 * 10**9
+EAGAIN, ETIMEDOUT = -11, -110
+inodes = itertools.count(100)
+
+
+def numbers(*values):
+    out = bytearray()
+    for value in values:
+        while value > 127:
+            out.append(value & 127 | 128)
+            value >>= 7
+        out.append(value)
+    return bytes(out)
+
+
+def span(data):
+    return numbers(len(data)) + data
+
+
+def record(kind, *fields):
+    return numbers(kind) + span(b"".join(
+        numbers(field) if isinstance(field, int) else
+        span(field.encode() if isinstance(field, str) else field) for field in fields))
+
+
+def zigzag(value):
+    return (value << 1 ^ value >> 63) % 2**64
+
+
+class Trace:
+    """One process. Times are true microseconds; the host's clock is `skew` ahead, and gains `drift`
+    of each. A call's label names its caller, so that links can be read as pairs of labels."""
+
+    def __init__(self, host="here", skew=0, drift=0, pid=10):
+        self.host, self.skew, self.drift, self.pid = host, skew, drift, pid
+        self.tables, self.events, self.labels = [], [], []
+        self.handles = itertools.count(3)
+
+    def ns(self, time):
+        return round(time * 1000 * (1 + self.drift))
+
+    def descriptor(self, kind, local="", remote="", identity=None, peer_pid=0):
+        handle = next(self.handles)
+        self.tables.append(record(13, 0, handle, CHANNELS[kind], identity or next(inodes), 0,
+                                  peer_pid, local, remote))
+        return handle
+
+    def address(self, text):
+        self.tables.append(record(14, key := next(inodes), text))
+        return key
+
+    def lose(self, start, end):
+        self.tables.append(record(15, 0, self.ns(start), self.ns(end), 1))
+
+    def call(self, label, name, start, end, on, result=0, *, thread=0, argument=0, output=0,
+             messages=0, waited=False):
+        """With `end` equal to `start` it did not wait; with None it never returned."""
+        kind, stack = list(ROLES).index(name), len(self.labels) + 2
+        self.labels.append(label)
+        if end == start:
+            self.events.append((start, thread, stack, kind, on, result))
+        else:
+            self.events.append((start, thread, stack, kind | 1 << 16 | waited << 24, on, argument))
+        if end not in (start, None):
+            self.events.append((end, thread, messages, kind | 2 << 16, output, result))
+
+    def send(self, label, time, on, size, **more):
+        self.call(label, "send", time, time + 1, on, size, **more)
+
+    def recv(self, label, time, on, size, **more):
+        self.call(label, "recv", time - 1, time, on, size, **more)
+
+    def connect(self, time, local, remote, kind="tcp", **more):
+        self.call("", "connect", time, time + 1, end := self.descriptor(kind, local, remote, **more))
+        return end
+
+    def accept(self, time, local, remote, kind="tcp", **more):
+        end = self.descriptor(kind, local, remote, **more)
+        self.call("", "accept", time - 1, time, 0, output=end)
+        return end
+
+    def open(self, time, kind, *addresses, **more):
+        self.call("", "open", time, time + 1, 0, output=(end := self.descriptor(kind, *addresses,
+                                                                                **more)))
+        return end
+
+    def pipe(self, time):
+        inode = next(inodes)
+        ends = [self.descriptor("pipe", identity=inode) for _ in range(2)]
+        self.call("", "pair", time, time + 1, ends[0], output=ends[1])
+        return ends
+
+    def events_record(self):
+        """Each event changes every field of the shape that is predicted."""
+        columns, threads, slots = [b""] * 8, {}, [[0, 0, 0]]
+        for time, thread, stack, kind, on, value in sorted(self.events):
+            last_ns, previous = threads.get(thread, (0, 0))
+            successor, old_on, old_value = slots[slots[previous][0]]
+            slots[previous][0] = len(slots)
+            threads[thread] = self.ns(time), len(slots)
+            slots.append([successor, on, value])
+            delay = self.ns(time) - last_ns
+            fields = (numbers(thread, 1), b"\x1f", b"", b"", numbers(stack, kind),
+                      numbers(zigzag(on - old_on), zigzag(value - old_value)),
+                      bytes([min(delay, 255)]), numbers(delay - 255) if delay >= 255 else b"")
+            columns = [column + field for column, field in zip(columns, fields)]
+        return record(17, *columns)
+
+    def save(self, path):
+        parts = [record(1, self.host, f"boot of {self.host}", 10**9 * len(self.host),
+                        EPOCH_NS + 1000 * self.skew, 7),
+                 record(2, self.pid, 0, 0, "/made-up", 0)]
+        parts += [record(4, 0, self.pid + thread, thread, 0, 0)
+                  for thread in range(1 + max(event[1] for event in self.events))]
+        parts += [record(8, name, 0, 0, 0, "") for name in [*ROLES, *self.labels]]
+        parts += [record(9, index + 1, role, 7, 0) for index, role in enumerate(ROLES.values())]
+        for index in range(len(self.labels)):
+            parts += [record(10, 0, index, len(ROLES) + index), record(12, index + 2, index)]
+        parts += [*self.tables, self.events_record(),
+                  record(19, self.ns(max(self.events)[0] + 1000))]
+        chunk = zstandard.ZstdCompressor(write_checksum=True).compress(b"".join(parts))
+        path.write_bytes(b"\x89HEDDLE\n\x01\0\0\0" + len(chunk).to_bytes(4, "little") + chunk)
+        return path
+
+
+class Loaded:
+    """What graphsh makes of some traces. `links` maps an effect's label to its cause's, with a
+    question mark after an inferred one."""
+
+    def __init__(self, folder, *traces):
+        self.paths = [trace.save(folder / f"{i}.heddle") for i, trace in enumerate(traces)]
+        result = harness.graphsh(*self.paths, "--json", "-e", "list G; why *")
+        members, reasons = map(json.loads, result.stdout.splitlines())
+        label = {row["id"]: members[row["caller"]]["name"]
+                 for row in members if row["caller"] is not None}
+        self.order = [name for name in label.values() if name]
+        self.reasons = {label[row["effect"]]: row for row in reasons}
+        self.links = {label[row["effect"]]: label[row["cause"]] + "?" * row["inferred"]
+                      for row in reasons}
+        self.warnings = result.stderr
