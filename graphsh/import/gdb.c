@@ -73,6 +73,7 @@ static void begin_stack(Reader *reader)
         .thread = gdb_threads_current(reader->threads),
         .call = NO_ID,
         .weight = 1,
+        .unit = SAMPLE_UNIT_COUNT,
     };
     reader->may_be_echo = reader->echo_follows;
     reader->echo_follows = false;

@@ -128,6 +128,7 @@ static bool add_call(Source *source, TreeBuilder *builder, GError **error)
     if (role == ROLE_SAMPLE) {
         evidence.kind = EVIDENCE_SAMPLE;
         evidence.weight = call->argument;
+        evidence.unit = SAMPLE_UNIT_CPU;
     } else if (role == ROLE_THREAD_START || role == ROLE_FUNCTION) {
         evidence.kind = EVIDENCE_ENTRY;
     }

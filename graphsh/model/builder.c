@@ -3,6 +3,7 @@
 #include "collector/trace/fail.h"
 #include "graphsh/model/tree_layout.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 /* The ids just below NO_ID are left free for algorithms to use as marks. */
@@ -39,6 +40,7 @@ struct TreeBuilder {
     Stacks *stacks;
     GArray *threads;   /* of ThreadState */
     uint32_t capacity; /* of the tree's arrays by invocation */
+    uint64_t total_weight;
 };
 
 static void pending_call_clear(void *element)
@@ -213,12 +215,29 @@ static void open_frames(CallTree *tree, Path *path, uint32_t kept, const StackFr
     }
 }
 
-static void add_weight(TreeBuilder *builder, InvocationId id, uint64_t weight)
+static bool add_sample(TreeBuilder *builder, InvocationId id, const Evidence *sample,
+                       GError **error)
 {
     CallTree *tree = builder->tree;
-    if (!tree->weights)
+    tree->sites[id] |= SITE_SAMPLED_BIT;
+    if (sample->weight == 0)
+        return true;
+    const SampleUnit *unit = &sample->unit;
+    if (!tree->weights) {
         tree->weights = g_new0(uint64_t, builder->capacity);
-    tree->weights[id] += weight;
+        tree->unit = (SampleUnit){g_string_chunk_insert_const(tree->strings, unit->kind),
+                                  g_string_chunk_insert_const(tree->strings, unit->unit)};
+    }
+    if (strcmp(unit->kind, tree->unit.kind) != 0 || strcmp(unit->unit, tree->unit.unit) != 0)
+        return fail(error,
+                    "samples of %s (%s) cannot be added to the earlier ones of %s (%s); "
+                    "load the files one at a time",
+                    unit->kind, unit->unit, tree->unit.kind, tree->unit.unit);
+    if (sample->weight > INT64_MAX - builder->total_weight)
+        return fail(error, "the samples weigh more than %" PRId64 " in all", INT64_MAX);
+    builder->total_weight += sample->weight;
+    tree->weights[id] += sample->weight;
+    return true;
 }
 
 bool builder_add(TreeBuilder *builder, const Evidence *evidence, GError **error)
@@ -240,10 +259,8 @@ bool builder_add(TreeBuilder *builder, const Evidence *evidence, GError **error)
     open_frames(tree, path, overlay_stack(path, frames, evidence), frames, evidence, around);
 
     InvocationId id = path->steps[innermost->depth].invocation;
-    if (evidence->kind == EVIDENCE_SAMPLE) {
-        add_weight(builder, id, evidence->weight);
-        return true;
-    }
+    if (evidence->kind == EVIDENCE_SAMPLE)
+        return add_sample(builder, id, evidence, error);
     tree->sites[id] |= SITE_BOUNDARY_BIT;
     tree->calls[id] = evidence->call;
     if (evidence->kind == EVIDENCE_CALL && evidence->end_ns > evidence->start_ns) {

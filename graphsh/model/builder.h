@@ -19,6 +19,7 @@ typedef struct {
     CallId call;               /* in the thread's trace, or NO_ID */
     uint64_t start_ns, end_ns; /* 0 in input without times */
     uint64_t weight;           /* of a sample */
+    SampleUnit unit;           /* of a weight above 0 */
 } Evidence;
 
 TreeBuilder *builder_new(void);
@@ -34,7 +35,8 @@ void builder_keep_trace(TreeBuilder *builder, Trace *trace);
  * earlier thread, gets the lowest one that is left. */
 TreeThreadId builder_add_thread(TreeBuilder *builder, const TreeThread *thread);
 
-/* Evidence comes in time order. Fails only when the ids run out. */
+/* Evidence comes in time order. Fails when the ids run out, and for a weight that cannot be added
+ * to the earlier ones. */
 bool builder_add(TreeBuilder *builder, const Evidence *evidence, GError **error);
 
 /* Comes in order with the evidence. The text is borrowed from a kept trace. */

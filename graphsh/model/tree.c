@@ -41,6 +41,11 @@ const TreeSummary *tree_summary(const CallTree *tree)
     return &tree->summary;
 }
 
+const SampleUnit *tree_sample_unit(const CallTree *tree)
+{
+    return tree->weights ? &tree->unit : NULL;
+}
+
 const TreeFunction *tree_function(const CallTree *tree, TreeFunctionId id)
 {
     return &g_array_index(tree->function_table, TreeFunction, id);
@@ -81,7 +86,7 @@ TreeFunctionId tree_function_of(const CallTree *tree, InvocationId id)
 
 TreeSiteId tree_site_of(const CallTree *tree, InvocationId id)
 {
-    return tree->sites[id] & ~SITE_BOUNDARY_BIT;
+    return tree->sites[id] & ~(SITE_BOUNDARY_BIT | SITE_SAMPLED_BIT);
 }
 
 TreeThreadId tree_thread_of(const CallTree *tree, InvocationId id)
@@ -117,6 +122,11 @@ TreeCall tree_call(const CallTree *tree, InvocationId id)
 bool tree_is_boundary(const CallTree *tree, InvocationId id)
 {
     return (tree->sites[id] & SITE_BOUNDARY_BIT) != 0;
+}
+
+bool tree_is_sampled(const CallTree *tree, InvocationId id)
+{
+    return (tree->sites[id] & SITE_SAMPLED_BIT) != 0;
 }
 
 uint64_t tree_weight_of(const CallTree *tree, InvocationId id)

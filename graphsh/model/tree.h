@@ -64,6 +64,15 @@ typedef struct {
     InvocationId next; /* the first invocation seen after it, or their count if none was */
 } TreeMark;
 
+/* What the weights of samples measure, in pprof's words. */
+typedef struct {
+    const char *kind; /* "samples", "cpu", a perf event such as "cycles", "alloc_space"... */
+    const char *unit; /* "count", "nanoseconds", "bytes", or whatever else a profile says */
+} SampleUnit;
+
+#define SAMPLE_UNIT_COUNT ((SampleUnit){"samples", "count"})
+#define SAMPLE_UNIT_CPU ((SampleUnit){"cpu", "nanoseconds"})
+
 typedef struct {
     uint32_t invocations, functions, sites, threads, marks;
     uint64_t stacks; /* in the input: the method calls them traces */
@@ -75,6 +84,8 @@ void tree_free(CallTree *tree);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallTree, tree_free)
 
 const TreeSummary *tree_summary(const CallTree *tree);
+/* NULL if no sample has any weight. There is only one: inputs that differ in it do not load. */
+const SampleUnit *tree_sample_unit(const CallTree *tree);
 const TreeFunction *tree_function(const CallTree *tree, TreeFunctionId id);
 const TreeSite *tree_site(const CallTree *tree, TreeSiteId id);
 const TreeThread *tree_thread(const CallTree *tree, TreeThreadId id);
@@ -95,7 +106,9 @@ CallId tree_call_of(const CallTree *tree, InvocationId id);
 TreeCall tree_call(const CallTree *tree, InvocationId id);
 /* Whether it was the innermost frame of a boundary or breakpoint event. */
 bool tree_is_boundary(const CallTree *tree, InvocationId id);
-/* The weight of the samples whose innermost frame it was. */
+/* Whether it was the innermost frame of a sample, even of one that weighs nothing. */
+bool tree_is_sampled(const CallTree *tree, InvocationId id);
+/* The weight of those samples, in tree_sample_unit(). The sum over a tree fits in 63 bits. */
 uint64_t tree_weight_of(const CallTree *tree, InvocationId id);
 
 /* Appends name'tTHREAD-SEQUENCE. */

@@ -3,13 +3,15 @@
 
 #include "graphsh/model/tree.h"
 
-/* Set in an invocation's site if it is a boundary. */
+/* Set in an invocation's site if it is a boundary, or the innermost frame of a sample. */
 #define SITE_BOUNDARY_BIT (UINT32_C(1) << 31)
+#define SITE_SAMPLED_BIT (UINT32_C(1) << 30)
 
 struct CallTree {
     TreeSummary summary;
+    SampleUnit unit; /* set along with `weights` */
 
-    /* By invocation: 16 bytes each, and 8 more once there is a sample. */
+    /* By invocation: 16 bytes each, and 8 more once a sample has weight. */
     InvocationId *parents;
     uint32_t *sites;
     TreeThreadId *threads;
