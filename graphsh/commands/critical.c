@@ -150,6 +150,7 @@ static const Command commands[] = {
     {.name = "critical",
      .parameters = {{.kind = ARG_COUNT, .name = "ID"}},
      .run = run_critical,
-     .help = "Show where a request's latency went, step by step"},
+     .help = "Show where a request's latency went, step by step",
+     .example = "critical 0"},
 };
 COMMAND_TOPIC("Requests", commands)

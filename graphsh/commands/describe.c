@@ -193,6 +193,7 @@ static const Command commands[] = {
      .parameters = {{.kind = ARG_PATTERN, .name = "PATTERN"},
                     {.kind = ARG_GRAPH, .name = "G", .optional = true, .fallback = "G"}},
      .run = run_describe,
-     .help = "Show where a function lies, its callers and callees, and the boundaries beneath it"},
+     .help = "Show where a function lies, its callers and callees, and the boundaries beneath it",
+     .example = "describe main"},
 };
 COMMAND_TOPIC("Names", commands)

@@ -120,6 +120,7 @@ static const Command commands[] = {
      .parameters = {{.kind = ARG_FILE, .name = "FILE"},
                     {.kind = ARG_COUNT, .name = "ID", .optional = true}},
      .run = run_explain,
-     .help = "Draw a typical request, or request ID, on one page; it is left in " PAGE},
+     .help = "Draw a typical request, or request ID, on one page; it is left in " PAGE,
+     .example = "explain request.svg"},
 };
 COMMAND_TOPIC("Pictures", commands)

@@ -77,6 +77,7 @@ static const Command commands[] = {
     {.name = "help",
      .parameters = {{.kind = ARG_WORD, .name = "COMMAND", .optional = true}},
      .run = run_help,
-     .help = "Describe one command, or all"},
+     .help = "Describe one command, or all",
+     .example = "help put"},
 };
 COMMAND_TOPIC("Session", commands)

@@ -62,6 +62,7 @@ static const Command commands[] = {
     {.name = "objects",
      .parameters = {{.kind = ARG_GRAPH, .name = "G", .optional = true, .fallback = "G"}},
      .run = run_objects,
-     .help = "List the locks, conditions and sockets that the members act on"},
+     .help = "List the locks, conditions and sockets that the members act on",
+     .example = "objects G"},
 };
 COMMAND_TOPIC("Reports", commands)

@@ -118,6 +118,7 @@ static const Command commands[] = {
      .parameters = {{.kind = ARG_GRAPH, .name = "G"}, {.kind = ARG_FILE, .name = "FILE"}},
      .options = {{"--view", "tree|classes|calls|sequence"}, {"--title", "TEXT"}},
      .run = run_render,
-     .help = "Draw a graph as a picture: FILE ends in .svg, .png, .pdf or .dot"},
+     .help = "Draw a graph as a picture: FILE ends in .svg, .png, .pdf or .dot",
+     .example = "put recv* R; backward R G; render R recv.svg --view calls"},
 };
 COMMAND_TOPIC("Pictures", commands)

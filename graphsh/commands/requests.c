@@ -142,10 +142,12 @@ static const Command commands[] = {
     {.name = "requests",
      .options = {{"--shapes", NULL}},
      .run = run_requests,
-     .help = "List the requests that servers answered, then their shapes with latencies"},
+     .help = "List the requests that servers answered, then their shapes with latencies",
+     .example = "requests --shapes"},
     {.name = "follow",
      .parameters = {{.kind = ARG_COUNT, .name = "ID"}, {.kind = ARG_VARIABLE, .name = "D"}},
      .run = run_follow,
-     .help = "Make D all that was done for one request, with its messages and hand-offs"},
+     .help = "Make D all that was done for one request, with its messages and hand-offs",
+     .example = "follow 0 R; tree R"},
 };
 COMMAND_TOPIC("Requests", commands)

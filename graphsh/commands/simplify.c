@@ -31,6 +31,7 @@ static const Command commands[] = {
     {.name = "simplify",
      .parameters = {{.kind = ARG_GRAPH, .name = "D"}},
      .run = run_simplify,
-     .help = "Hide in D all but boundaries, hand-offs, branches and crossings between layers"},
+     .help = "Hide in D all but boundaries, hand-offs, branches and crossings between layers",
+     .example = "follow 0 R; simplify R"},
 };
 COMMAND_TOPIC("Operators", commands)

@@ -189,6 +189,7 @@ static const Command commands[] = {
      .parameters = {{.kind = ARG_PATTERN, .name = "PATTERN"},
                     {.kind = ARG_GRAPH, .name = "G", .optional = true, .fallback = "G"}},
      .run = run_why,
-     .help = "Show what caused each member that matches, and the evidence"},
+     .help = "Show what caused each member that matches, and the evidence",
+     .example = "why pthread_start_thread"},
 };
 COMMAND_TOPIC("Reports", commands)

@@ -3,7 +3,7 @@
  *
  *     static const Command commands[] = {
  *         {.name = "count", .parameters = {{.kind = ARG_GRAPH, .name = "G"}}, .run = run_count,
- *          .help = "Print the number of members"},
+ *          .help = "Print the number of members", .example = "put recv* R; count R"},
  *     };
  *     COMMAND_TOPIC("Reports", commands)
  */
@@ -66,6 +66,9 @@ typedef struct {
     /* A command that fails has changed no variable. */
     bool (*run)(Shell *shell, const Arguments *arguments, GError **error);
     const char *help; /* one line, without a full stop */
+    /* A line that works as the first of a session, on the trace of any threaded server that has
+     * answered a request. A test runs it in a folder that holds that trace as server.heddle. */
+    const char *example;
 } Command;
 
 /* Files may share a title; help lists their commands together. */

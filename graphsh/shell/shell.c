@@ -1,9 +1,9 @@
 #include "graphsh/shell/shell.h"
 
+#include "graphsh/model/progress.h"
 #include "graphsh/shell/text.h"
 #include "graphsh/shell/variables.h"
 
-#include <signal.h>
 #include <stdio.h>
 
 struct Shell {
@@ -18,8 +18,6 @@ struct Shell {
     Script *script;
     bool json, has_quit;
 };
-
-static volatile sig_atomic_t was_interrupted;
 
 Shell *shell_new(CallTree *tree, bool json)
 {
@@ -136,12 +134,12 @@ char *shell_installed_path(const char *relative)
 
 bool shell_interrupted(void)
 {
-    return was_interrupted;
+    return progress_interrupted();
 }
 
 void shell_set_interrupted(bool interrupted)
 {
-    was_interrupted = interrupted;
+    progress_set_interrupted(interrupted);
 }
 
 void shell_quit(Shell *shell)

@@ -1,0 +1,151 @@
+#include "graphsh/shell/output_file.h"
+
+#include "collector/trace/fail.h"
+#include "graphsh/model/progress.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MAX_LINKS = 40 };
+
+struct OutputFile {
+    char *path;
+    char *target, *draft; /* NULL if it is written to directly */
+    FILE *stream;
+    OutputFile *next;
+};
+
+static OutputFile *_Atomic open_files;
+
+void output_file_discard_all(void)
+{
+    for (const OutputFile *file = open_files; file; file = file->next)
+        if (file->draft)
+            unlink(file->draft);
+}
+
+static void discard_and_end(int signal_number)
+{
+    output_file_discard_all();
+    (void)raise(signal_number);
+}
+
+static void catch_fatal_signals(void)
+{
+    static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGXFSZ};
+    struct sigaction action = {.sa_handler = discard_and_end, .sa_flags = (int)SA_RESETHAND}, old;
+    for (size_t i = 0; i < G_N_ELEMENTS(signals); i++)
+        if (sigaction(signals[i], NULL, &old) == 0 && old.sa_handler == SIG_DFL)
+            sigaction(signals[i], &action, NULL);
+}
+
+/* Unlike realpath(), it also follows a link to a file that is yet to be made. */
+static char *follow_links(const char *path)
+{
+    char *target = g_strdup(path);
+    for (int i = 0; i < MAX_LINKS; i++) {
+        g_autofree char *link = g_file_read_link(target, NULL);
+        if (!link)
+            break;
+        g_autofree char *folder = g_path_get_dirname(target);
+        g_free(target);
+        target = g_path_is_absolute(link) ? g_strdup(link) : g_build_filename(folder, link, NULL);
+    }
+    return target;
+}
+
+static bool is_open_as(int descriptor, const struct stat *file)
+{
+    struct stat status;
+    return fstat(descriptor, &status) == 0 && status.st_dev == file->st_dev &&
+           status.st_ino == file->st_ino;
+}
+
+static int open_draft(OutputFile *file, const struct stat *old)
+{
+    file->target = follow_links(file->path);
+    if (old && access(file->target, W_OK) != 0)
+        return -1;
+    g_autofree char *folder = g_path_get_dirname(file->target);
+    file->draft = g_build_filename(folder, ".graphsh-XXXXXX", NULL);
+    catch_fatal_signals();
+    int descriptor = g_mkstemp_full(file->draft, O_WRONLY | O_CLOEXEC, old ? 0600 : 0666);
+    /* Where the group cannot be kept, its permissions must not pass to another. */
+    if (descriptor >= 0 && old)
+        fchmod(descriptor,
+               old->st_mode & (fchown(descriptor, (uid_t)-1, old->st_gid) == 0 ? 0777 : 0707));
+    return descriptor;
+}
+
+static int open_descriptor(OutputFile *file)
+{
+    struct stat status;
+    if (stat(file->path, &status) != 0)
+        return errno == ENOENT && *file->path ? open_draft(file, NULL) : -1;
+    /* Opened anew, a redirected stream would have a second offset, and overwrite itself. */
+    (void)fflush(stdout);
+    for (int standard = STDOUT_FILENO; standard <= STDERR_FILENO; standard++)
+        if (is_open_as(standard, &status))
+            return fcntl(standard, F_DUPFD_CLOEXEC, 0);
+    if (!S_ISREG(status.st_mode) || g_str_has_prefix(file->path, "/dev/fd/") ||
+        g_str_has_prefix(file->path, "/proc/self/fd/"))
+        return open(file->path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY);
+    return open_draft(file, &status);
+}
+
+static bool cannot_write(const OutputFile *file, GError **error)
+{
+    if (progress_interrupted())
+        return fail(error, "interrupted; %s was not written", file->path);
+    return fail(error, "cannot write %s: %s", file->path, g_strerror(errno));
+}
+
+OutputFile *output_file_open(const char *path, GError **error)
+{
+    g_autoptr(OutputFile) file = g_new0(OutputFile, 1);
+    file->path = g_strdup(path);
+    file->next = open_files;
+    open_files = file;
+    int descriptor = open_descriptor(file);
+    file->stream = descriptor < 0 ? NULL : fdopen(descriptor, "w");
+    if (file->stream)
+        return g_steal_pointer(&file);
+    cannot_write(file, error);
+    return NULL;
+}
+
+FILE *output_file_stream(const OutputFile *file)
+{
+    return file->stream;
+}
+
+bool output_file_commit(OutputFile *file, GError **error)
+{
+    if (progress_interrupted() || fflush(file->stream) != 0 || ferror(file->stream) ||
+        (file->draft && fdatasync(fileno(file->stream)) != 0) ||
+        fclose(g_steal_pointer(&file->stream)) != 0 ||
+        (file->draft && rename(file->draft, file->target) != 0))
+        return cannot_write(file, error);
+    g_clear_pointer(&file->draft, g_free);
+    return true;
+}
+
+void output_file_free(OutputFile *file)
+{
+    if (file->stream)
+        (void)fclose(file->stream);
+    if (file->draft)
+        unlink(file->draft);
+    if (open_files == file)
+        open_files = file->next;
+    for (OutputFile *other = open_files; other; other = other->next)
+        if (other->next == file)
+            other->next = file->next;
+    g_free(file->path);
+    g_free(file->target);
+    g_free(file->draft);
+    g_free(file);
+}

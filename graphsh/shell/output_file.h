@@ -1,0 +1,28 @@
+/* Writes a file so that it is replaced whole or not at all:
+ *
+ *     g_autoptr(OutputFile) file = output_file_open(path, error);
+ *     return file && write_things(output_file_stream(file), error) &&
+ *            output_file_commit(file, error);
+ *
+ * The old file stays, and nothing is left beside it, after a failure, Ctrl-C or SIGTERM. Through a
+ * symbolic link it is the target that is replaced, and it keeps its permissions. What cannot be
+ * replaced (/dev/stdout, a FIFO, a device) is written to directly. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdio.h>
+
+typedef struct OutputFile OutputFile;
+
+OutputFile *output_file_open(const char *path, GError **error);
+/* Borrowed. Writes need no checks: output_file_commit() reports any that failed. */
+FILE *output_file_stream(const OutputFile *file);
+/* Closes the stream and puts the file in place. */
+bool output_file_commit(OutputFile *file, GError **error);
+/* Discards what was not committed. */
+void output_file_free(OutputFile *file);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(OutputFile, output_file_free)
+
+/* For a process that is about to end without unwinding. Safe in a signal handler. */
+void output_file_discard_all(void);
