@@ -56,7 +56,7 @@ static void settle_hidden(CallerSearch *search, InvocationId id)
         g_array_set_size(search->chain, 0);
 }
 
-static InvocationId *find_callers(const Graph *graph, uint8_t *edges)
+static InvocationId *find_callers(const Graph *graph, uint8_t *edges, bool all_hidden)
 {
     g_autoptr(Bitset) known = bitset_new(graph->members->size);
     g_autoptr(GArray) chain = g_array_new(false, false, sizeof(InvocationId));
@@ -68,12 +68,20 @@ static InvocationId *find_callers(const Graph *graph, uint8_t *edges)
         settle_hidden(&search, above);
         settle(&search, id, above);
     }
+    if (all_hidden)
+        BITSET_FOR_EACH(id, graph->hidden)
+            settle_hidden(&search, id);
     return search.callers;
 }
 
 InvocationId *forest_find_callers(const Graph *graph)
 {
-    return find_callers(graph, NULL);
+    return find_callers(graph, NULL, false);
+}
+
+InvocationId *forest_find_all_callers(const Graph *graph)
+{
+    return find_callers(graph, NULL, true);
 }
 
 static InvocationId *list_head(Forest *forest, InvocationId caller)
@@ -87,7 +95,7 @@ Forest *forest_new(const Graph *graph)
     Forest *forest = g_new(Forest, 1);
     forest->first_root = NO_ID;
     forest->edges = g_new0(uint8_t, size);
-    forest->callers = find_callers(graph, forest->edges);
+    forest->callers = find_callers(graph, forest->edges, false);
     forest->first_callees = g_new(InvocationId, size);
     forest->next_siblings = g_new(InvocationId, size);
     BITSET_FOR_EACH(id, graph->members)

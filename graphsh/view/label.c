@@ -34,15 +34,25 @@ char *label_thread(const TreeThread *thread)
     return g_strdup_printf("t%u %s", thread->number, brief);
 }
 
-char *label_duration(uint64_t ns)
+/* To three figures. Each of `units`, which end with NULL, is a thousand of the one before. */
+static char *scale(uint64_t amount, const char *const *units)
 {
-    static const char *const UNITS[] = {"ns", "µs", "ms", "s"};
-    double value = (double)ns;
+    double value = (double)amount;
     size_t unit = 0;
-    for (; value >= 999.5 && unit + 1 < G_N_ELEMENTS(UNITS); unit++)
+    for (; value >= 999.5 && units[unit + 1]; unit++)
         value /= 1000;
     int decimals = unit == 0 || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
-    return g_strdup_printf("%.*f %s", decimals, value, UNITS[unit]);
+    return g_strdup_printf("%.*f %s", decimals, value, units[unit]);
+}
+
+char *label_duration(uint64_t ns)
+{
+    return scale(ns, (const char *const[]){"ns", "µs", "ms", "s", NULL});
+}
+
+char *label_bytes(uint64_t bytes)
+{
+    return scale(bytes, (const char *const[]){"B", "kB", "MB", "GB", "TB", NULL});
 }
 
 NameParts label_split(const char *name)

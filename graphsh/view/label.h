@@ -10,6 +10,8 @@ char *label_shorten(const char *name);
 char *label_thread(const TreeThread *thread);
 /* "850 ns", "12.3 µs", "1.50 s" */
 char *label_duration(uint64_t ns);
+/* "850 B", "12.3 kB", "1.50 MB" */
+char *label_bytes(uint64_t bytes);
 
 typedef struct {
     char *scope;  /* "std::vector<a::b>"; NULL for "::recv" */

@@ -1,0 +1,106 @@
+#include "graphsh/analysis/waiting.h"
+
+#include "graphsh/model/bitset.h"
+
+struct Waiting {
+    const CallTree *tree;
+    WaitingKind kind;
+    Bitset *waited;        /* the invocations that count */
+    GHashTable *last_seen; /* for those that never returned: from id to uint64_t, their end */
+};
+
+/* What the pass remembers of a thread. */
+typedef struct {
+    uint64_t until_ns; /* the end of its last wait that returned */
+    uint64_t *open;    /* in `last_seen`: its last call, if that is a wait without a return */
+} Progress;
+
+static bool can_block(const TreeCall *call, WaitingKind kind)
+{
+    static const bool blocks[ROLE_COUNT] = {
+        [ROLE_COND_WAIT] = true,   [ROLE_SEM_WAIT] = true, [ROLE_BARRIER] = true,
+        [ROLE_FUTEX_WAIT] = true,  [ROLE_SPAWN] = true,    [ROLE_WAIT_CHILD] = true,
+        [ROLE_THREAD_JOIN] = true, [ROLE_ACCEPT] = true,   [ROLE_CONNECT] = true,
+        [ROLE_SEND] = true,        [ROLE_RECEIVE] = true,  [ROLE_POLL] = true,
+        [ROLE_SYNC] = true,
+    };
+    if (!(call->flags & CALL_TIMED) || call->flags & CALL_LEFT)
+        return false;
+    if (call->role == ROLE_LOCK || call->role == ROLE_LOCK_SHARED)
+        return kind == WAITING_ANY || call->flags & (CALL_WAITED | CALL_FOUND);
+    return kind == WAITING_ANY && blocks[call->role];
+}
+
+uint64_t waiting_thread_end_ns(const TreeThread *thread)
+{
+    const Trace *trace = thread->trace;
+    uint64_t end_ns = trace_thread_state(trace, thread->trace_thread)->end_ns;
+    if (end_ns == 0)
+        end_ns = trace_process_end_ns(trace, trace_thread(trace, thread->trace_thread)->process);
+    return thread->origin_ns + (end_ns ? end_ns : trace_summary(trace)->end_ns);
+}
+
+/* The return may be among the events that the thread lost. */
+static uint64_t first_loss_ns(const TreeThread *thread, uint64_t from_ns)
+{
+    uint64_t first_ns = UINT64_MAX;
+    for (uint32_t i = 0; i < trace_summary(thread->trace)->gaps; i++) {
+        const TraceGap *gap = trace_gap(thread->trace, i);
+        if (gap->thread == thread->trace_thread && thread->origin_ns + gap->end_ns >= from_ns)
+            first_ns = MIN(first_ns, thread->origin_ns + gap->start_ns);
+    }
+    return first_ns;
+}
+
+static void note_call(Waiting *waiting, Progress *progress, InvocationId id)
+{
+    const TreeCall call = tree_call(waiting->tree, id);
+    if (progress->open)
+        *progress->open = MIN(*progress->open, call.start_ns);
+    progress->open = NULL;
+    if (call.start_ns < progress->until_ns || !can_block(&call, waiting->kind))
+        return;
+    bitset_add(waiting->waited, id);
+    if (call.flags & CALL_RETURNED) {
+        progress->until_ns = call.end_ns;
+        return;
+    }
+    const TreeThread *thread = tree_thread(waiting->tree, tree_thread_of(waiting->tree, id));
+    const uint64_t loss_ns = first_loss_ns(thread, call.start_ns);
+    const uint64_t end_ns = MIN(waiting_thread_end_ns(thread), loss_ns);
+    progress->open = g_memdup2(&end_ns, sizeof end_ns);
+    g_hash_table_insert(waiting->last_seen, GUINT_TO_POINTER(id), progress->open);
+}
+
+Waiting *waiting_new(const CallTree *tree, WaitingKind kind)
+{
+    const TreeSummary *summary = tree_summary(tree);
+    Waiting *waiting = g_new(Waiting, 1);
+    *waiting = (Waiting){tree, kind, bitset_new(summary->invocations),
+                         g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    g_autofree Progress *threads = g_new0(Progress, summary->threads);
+    for (InvocationId id = 0; id < summary->invocations; id++)
+        if (tree_call_of(tree, id) != NO_ID)
+            note_call(waiting, &threads[tree_thread_of(tree, id)], id);
+    return waiting;
+}
+
+void waiting_free(Waiting *waiting)
+{
+    if (!waiting)
+        return;
+    g_free(waiting->waited);
+    g_hash_table_unref(waiting->last_seen);
+    g_free(waiting);
+}
+
+uint64_t waiting_ns(const Waiting *waiting, InvocationId id)
+{
+    if (!bitset_has(waiting->waited, id))
+        return 0;
+    const TreeCall call = tree_call(waiting->tree, id);
+    const uint64_t *end_ns = call.flags & CALL_RETURNED
+                                 ? &call.end_ns
+                                 : g_hash_table_lookup(waiting->last_seen, GUINT_TO_POINTER(id));
+    return *end_ns > call.start_ns ? *end_ns - call.start_ns : 0;
+}

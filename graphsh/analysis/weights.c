@@ -1,0 +1,206 @@
+#include "graphsh/analysis/weights.h"
+
+#include "collector/trace/fail.h"
+#include "graphsh/analysis/waiting.h"
+#include "graphsh/model/forest.h"
+#include "graphsh/view/label.h"
+
+#include <sys/socket.h>
+
+typedef struct {
+    const char *name;
+    SampleUnit unit; /* empty for that of the input's samples */
+    uint64_t (*weigh)(const Weights *weights, InvocationId id);
+    void (*prepare)(Weights *weights); /* or NULL */
+    /* The input supplies it if a trace watched one of `groups`, or else if `is_supplied`. */
+    uint32_t groups;
+    bool (*is_supplied)(const CallTree *tree);
+    const char *needs; /* completes "it needs ..." */
+} Metric;
+
+struct Weights {
+    const CallTree *tree;
+    const Metric *metric;
+    Waiting *waiting;
+};
+
+static uint64_t weigh_call(const Weights *weights, InvocationId id)
+{
+    return tree_is_boundary(weights->tree, id);
+}
+
+static uint64_t weigh_samples(const Weights *weights, InvocationId id)
+{
+    return tree_weight_of(weights->tree, id);
+}
+
+static uint64_t weigh_waiting(const Weights *weights, InvocationId id)
+{
+    return waiting_ns(weights->waiting, id);
+}
+
+static uint64_t weigh_transfer(const Weights *weights, InvocationId id)
+{
+    const TreeCall call = tree_call(weights->tree, id);
+    const bool moves = call.role == ROLE_SEND ||
+                       (call.role == ROLE_RECEIVE && !(call.argument & (MSG_PEEK | MSG_ERRQUEUE)));
+    return moves && call.result > 0 ? (uint64_t)call.result : 0;
+}
+
+static uint64_t weigh_allocation(const Weights *weights, InvocationId id)
+{
+    const TreeCall call = tree_call(weights->tree, id);
+    return call.role == ROLE_ALLOCATE && call.output != 0 ? call.argument : 0;
+}
+
+static void find_waits(Weights *weights)
+{
+    weights->waiting = waiting_new(weights->tree, WAITING_ANY);
+}
+
+static void find_lock_waits(Weights *weights)
+{
+    weights->waiting = waiting_new(weights->tree, WAITING_FOR_LOCKS);
+}
+
+static bool has_samples(const CallTree *tree)
+{
+    return tree_sample_unit(tree) != NULL;
+}
+
+/* Where there is nothing at all, a count of 0 is the truth. */
+static bool can_count(const CallTree *tree)
+{
+    for (InvocationId id = 0; id < tree_summary(tree)->invocations; id++)
+        if (tree_is_boundary(tree, id))
+            return true;
+    return !has_samples(tree);
+}
+
+static const Metric metrics[] = {
+    {.name = "count",
+     .unit = {"calls", "count"},
+     .weigh = weigh_call,
+     .is_supplied = can_count,
+     .needs = "recorded calls, and there are only samples"},
+    {.name = "samples",
+     .weigh = weigh_samples,
+     .is_supplied = has_samples,
+     .needs = "samples, and there are none"},
+    {.name = "wait",
+     .unit = {"wait", "nanoseconds"},
+     .weigh = weigh_waiting,
+     .prepare = find_waits,
+     .groups = GROUP_LOCK | GROUP_THREAD | GROUP_SOCKET | GROUP_FILE,
+     .needs = "a trace recorded with --watch lock, thread, socket or file"},
+    {.name = "contention",
+     .unit = {"contention", "nanoseconds"},
+     .weigh = weigh_waiting,
+     .prepare = find_lock_waits,
+     .groups = GROUP_LOCK,
+     .needs = "a trace recorded with --watch lock"},
+    {.name = "bytes",
+     .unit = {"transferred", "bytes"},
+     .weigh = weigh_transfer,
+     .groups = GROUP_SOCKET | GROUP_FILE,
+     .needs = "a trace recorded with --watch socket or file"},
+    {.name = "allocated",
+     .unit = {"alloc_space", "bytes"},
+     .weigh = weigh_allocation,
+     .groups = GROUP_MEMORY,
+     .needs = "a trace recorded with --watch memory"},
+};
+
+const char *weights_metric_name(size_t index)
+{
+    return index < G_N_ELEMENTS(metrics) ? metrics[index].name : NULL;
+}
+
+static bool is_supplied(const Metric *metric, const CallTree *tree)
+{
+    for (TreeThreadId id = 0; id < tree_summary(tree)->threads; id++) {
+        const Trace *trace = tree_thread(tree, id)->trace;
+        if (trace && trace_host(trace)->groups & metric->groups)
+            return true;
+    }
+    return metric->is_supplied && metric->is_supplied(tree);
+}
+
+static const Metric *find_metric(const char *name, GError **error)
+{
+    g_autoptr(GString) known = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(metrics); i++) {
+        if (g_ascii_strcasecmp(name, metrics[i].name) == 0)
+            return &metrics[i];
+        g_string_append_printf(known, "%s%s", i ? ", " : "", metrics[i].name);
+    }
+    fail(error, "there is no metric '%s'; choose from %s", name, known->str);
+    return NULL;
+}
+
+Weights *weights_new(const CallTree *tree, const char *by, GError **error)
+{
+    const char *fallback = has_samples(tree) ? "samples" : "count";
+    const Metric *metric = find_metric(by ? by : fallback, error);
+    if (!metric)
+        return NULL;
+    if (!is_supplied(metric, tree)) {
+        fail(error, "this input cannot be weighed by %s: that needs %s", metric->name,
+             metric->needs);
+        return NULL;
+    }
+    Weights *weights = g_new(Weights, 1);
+    *weights = (Weights){.tree = tree, .metric = metric};
+    if (metric->prepare)
+        metric->prepare(weights);
+    return weights;
+}
+
+void weights_free(Weights *weights)
+{
+    if (!weights)
+        return;
+    waiting_free(weights->waiting);
+    g_free(weights);
+}
+
+const char *weights_name(const Weights *weights)
+{
+    return weights->metric->name;
+}
+
+SampleUnit weights_unit(const Weights *weights)
+{
+    return weights->metric->unit.kind ? weights->metric->unit : *tree_sample_unit(weights->tree);
+}
+
+char *weights_format(const Weights *weights, uint64_t value)
+{
+    const char *unit = weights_unit(weights).unit;
+    if (g_str_equal(unit, "nanoseconds"))
+        return label_duration(value);
+    if (g_str_equal(unit, "bytes"))
+        return label_bytes(value);
+    return g_strdup_printf("%" G_GUINT64_FORMAT "%s%s", value,
+                           g_str_equal(unit, "count") ? "" : " ",
+                           g_str_equal(unit, "count") ? "" : unit);
+}
+
+uint64_t weights_of(const Weights *weights, InvocationId id)
+{
+    return weights->metric->weigh(weights, id);
+}
+
+uint64_t *weights_self(const Weights *weights, const Graph *graph)
+{
+    uint64_t *self = g_new0(uint64_t, graph->members->size);
+    BITSET_FOR_EACH(id, graph->members)
+        self[id] = weights_of(weights, id);
+    if (bitset_next(graph->hidden, 0) == NO_ID)
+        return self;
+    g_autofree InvocationId *callers = forest_find_all_callers(graph);
+    BITSET_FOR_EACH(id, graph->hidden)
+        if (callers[id] != NO_ID)
+            self[callers[id]] += weights_of(weights, id);
+    return self;
+}
