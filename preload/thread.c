@@ -145,7 +145,8 @@ bool thread_join_for_call(void)
 {
     if (thread_join())
         return true;
-    if (shim.ring_limit && !self.vforks)
+    /* A clone may run before its parent is back from making it, while the thread is still lent. */
+    if (shim.ring_limit && (!self.vforks || self.shared))
         shim.region->ringless++;
     return false;
 }

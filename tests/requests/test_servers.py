@@ -21,7 +21,8 @@ def record_pair(folder, name, *arguments, client=()):
     """Server and client go to separate traces. Gives those, and that client's requests."""
     traces = [folder / "server.heddle", folder / "client.heddle"]
     with servers.sample(name, folder, *arguments, under=recorder(traces[0])) as sample:
-        sample._replace(client=sample.client + client).ask(CALLS, quit=True, under=recorder(traces[1]))
+        sample = sample._replace(client=sample.client + client)
+        sample.ask(CALLS, quit=True, under=recorder(traces[1]))
     return traces, report(traces, "requests")[0]
 
 
