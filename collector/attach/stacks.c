@@ -18,7 +18,7 @@ Stacks *stacks_new(const Remote *remote)
     Stacks *stacks = g_new0(Stacks, 1);
     stacks->remote = remote;
     stacks->recording = recording_new(&(RecordOptions){0}, NULL);
-    stacks->space = address_space_new(stacks->recording, 0, remote->tid, 0);
+    stacks->space = address_space_new(stacks->recording, 0, remote->tid, NULL, 0);
     return stacks;
 }
 

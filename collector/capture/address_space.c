@@ -25,6 +25,7 @@ struct AddressSpace {
     Recording *recording;
     ProcessId process;
     GArray *mappings;
+    char *executable, *program; /* NULL after a fork, which inherits that module */
     FILE *maps; /* kept open: a process can later make itself unreadable, but not take this back */
 };
 
@@ -100,7 +101,9 @@ static void find_module(AddressSpace *space, pid_t tid, Mapping *mapping, uint64
 {
     Code *code = space->recording->code;
     const int fd = mapping->inode ? open_as_owner(space, tid, mapping) : -1;
-    KnownModule *known = fd >= 0           ? code_module(code, fd, mapping->path)
+    const bool is_program = g_strcmp0(mapping->path, space->executable) == 0;
+    g_autofree char *name = module_name_from_path(is_program ? space->program : mapping->path);
+    KnownModule *known = fd >= 0           ? code_module(code, fd, mapping->path, name)
                          : !mapping->inode ? code_vdso(code, mapping->end - mapping->start)
                                            : NULL;
     if (!known || !module_bias(known->module, mapping->start, mapping->offset, &mapping->bias))
@@ -112,6 +115,13 @@ static void find_module(AddressSpace *space, pid_t tid, Mapping *mapping, uint64
     write_mapping(space, mapping, time_ns);
 }
 
+static char *drop_deleted_mark(char *path)
+{
+    if (path && g_str_has_suffix(path, " (deleted)"))
+        path[strlen(path) - strlen(" (deleted)")] = '\0';
+    return path;
+}
+
 static bool parse_mapping(char *line, Mapping *mapping)
 {
     char rights[5];
@@ -120,9 +130,7 @@ static bool parse_mapping(char *line, Mapping *mapping)
                &mapping->offset, &mapping->inode, &path_at) != 5 ||
         rights[2] != 'x')
         return false;
-    char *path = g_strchomp(line + path_at);
-    if (g_str_has_suffix(path, " (deleted)"))
-        path[strlen(path) - strlen(" (deleted)")] = '\0';
+    char *path = drop_deleted_mark(g_strchomp(line + path_at));
     if (!mapping->inode && !g_str_equal(path, "[vdso]"))
         return false;
     mapping->path = g_ref_string_new_intern(path);
@@ -210,10 +218,12 @@ static bool refresh(AddressSpace *space, pid_t tid)
 }
 
 AddressSpace *address_space_new(Recording *recording, ProcessId process, pid_t pid,
-                                uint64_t time_ns)
+                                const char *program, uint64_t time_ns)
 {
     AddressSpace *space = g_new(AddressSpace, 1);
-    *space = (AddressSpace){recording, process, new_mappings(), open_maps(pid)};
+    *space = (AddressSpace){recording, process, new_mappings(), .maps = open_maps(pid)};
+    space->executable = program ? drop_deleted_mark(procfs_link("%d/exe", pid)) : NULL;
+    space->program = g_strdup(program);
     if (space->maps)
         read_mappings(space, space->maps, pid, time_ns);
     return space;
@@ -222,7 +232,7 @@ AddressSpace *address_space_new(Recording *recording, ProcessId process, pid_t p
 AddressSpace *address_space_fork(const AddressSpace *parent, ProcessId process)
 {
     AddressSpace *space = g_new(AddressSpace, 1);
-    *space = (AddressSpace){parent->recording, process, new_mappings(), NULL};
+    *space = (AddressSpace){parent->recording, process, .mappings = new_mappings()};
     for (guint i = 0; i < parent->mappings->len; i++) {
         Mapping mapping = g_array_index(parent->mappings, Mapping, i);
         g_ref_string_acquire(mapping.path);
@@ -261,6 +271,8 @@ void address_space_free(AddressSpace *space)
     if (space->maps)
         fclose(space->maps);
     g_array_unref(space->mappings);
+    g_free(space->executable);
+    g_free(space->program);
     g_free(space);
 }
 

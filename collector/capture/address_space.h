@@ -6,9 +6,9 @@
 
 typedef struct AddressSpace AddressSpace;
 
-/* For a new image, while it waits. */
+/* For a new image, while it waits. Its executable is named after `program`, unless that is NULL. */
 AddressSpace *address_space_new(Recording *recording, ProcessId process, pid_t pid,
-                                uint64_t time_ns);
+                                const char *program, uint64_t time_ns);
 AddressSpace *address_space_fork(const AddressSpace *parent, ProcessId process);
 /* Writes where the modules lie, for a process that the trace cannot infer that of. */
 void address_space_restate(AddressSpace *space, ProcessId process, uint64_t time_ns);

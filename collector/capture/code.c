@@ -121,15 +121,16 @@ static KnownModule *add_module(Code *code, char *identity, Module *module)
     return known;
 }
 
-KnownModule *code_module(Code *code, int fd, const char *path)
+KnownModule *code_module(Code *code, int fd, const char *path, const char *name)
 {
     struct stat file = {0};
     fstat(fd, &file);
-    g_autofree char *identity = g_strdup_printf("%lx %lx %lx %lx.%lx", file.st_dev, file.st_ino,
-                                                file.st_size, file.st_mtime, file.st_mtim.tv_nsec);
+    g_autofree char *identity =
+        g_strdup_printf("%lx %lx %lx %lx.%lx %s", file.st_dev, file.st_ino, file.st_size,
+                        file.st_mtime, file.st_mtim.tv_nsec, name);
     void *known = NULL;
     if (!g_hash_table_lookup_extended(code->modules, identity, NULL, &known))
-        return add_module(code, g_steal_pointer(&identity), module_open(fd, path, NULL));
+        return add_module(code, g_steal_pointer(&identity), module_open_as(fd, path, name, NULL));
     close(fd);
     return known;
 }

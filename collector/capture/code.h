@@ -33,8 +33,8 @@ typedef struct {
 Code *code_new(Recording *recording);
 void code_free(Code *code);
 
-/* Takes over `fd`. A file is read once, whatever its path; NULL if it is no ELF file. */
-KnownModule *code_module(Code *code, int fd, const char *path);
+/* Takes over `fd`. A file is one module for each name; NULL if it is no ELF file. */
+KnownModule *code_module(Code *code, int fd, const char *path, const char *name);
 KnownModule *code_vdso(Code *code, size_t bytes);
 ModuleId code_module_id(const Code *code, const Module *module);
 

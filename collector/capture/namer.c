@@ -64,7 +64,7 @@ Namer *namer_new(Recording *recording)
     Namer *namer = g_new0(Namer, 1);
     g_cond_init(&namer->progress);
     namer->recording = recording;
-    namer->naming = naming_new(NULL, NULL);
+    namer->naming = naming_new(debug_store_open_names, recording->debug_store);
     namer->worker = g_thread_pool_new(name_site, namer, 1, true, NULL);
     namer->functions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return namer;

@@ -16,7 +16,7 @@ typedef struct {
     pid_t pid;
     ProcessId process;
     uint64_t trace; /* the origin of the one that `process` belongs to */
-    char *program;
+    char *executable;
     Pointers *pointers; /* the worker's */
     GArray *fresh;      /* addresses that no job has taken yet */
     uint32_t glances, jobs;
@@ -41,22 +41,12 @@ struct ObjectNamer {
     GCond progress;
     GHashTable *subjects; /* by Tracee */
     GHashTable *named;    /* a set of module id and address, in one word */
-    /* The worker's. */
-    GHashTable *variables; /* by KnownModule */
-    GPtrArray *files;      /* the DebugFiles of those */
-    uint64_t serial;
+    uint64_t serial;      /* the worker's */
 };
 
 static Variables *variables_of(ObjectNamer *namer, const Location *at)
 {
-    Variables *variables = g_hash_table_lookup(namer->variables, at->module);
-    if (!variables) {
-        DebugFiles *files = debug_files_open(at->module->module);
-        g_ptr_array_add(namer->files, files);
-        variables = variables_open(files);
-        g_hash_table_insert(namer->variables, at->module, variables);
-    }
-    return variables;
+    return debug_store_variables(namer->recording->debug_store, at->module->module);
 }
 
 static void name_variable(ObjectNamer *namer, const Job *job)
@@ -78,7 +68,7 @@ static bool read_memory(pid_t pid, uint64_t address, void *bytes, size_t size)
 static bool is_same_program(const Subject *subject)
 {
     g_autofree char *program = procfs_link("%d/exe", subject->pid);
-    return program && g_str_has_prefix(program, subject->program);
+    return program && g_str_has_prefix(program, subject->executable);
 }
 
 static uint64_t now_ns(ObjectNamer *namer)
@@ -135,7 +125,7 @@ static void free_subject(Subject *subject)
 {
     pointers_free(subject->pointers);
     g_array_unref(subject->fresh);
-    g_free(subject->program);
+    g_free(subject->executable);
     g_free(subject);
 }
 
@@ -170,8 +160,6 @@ ObjectNamer *object_namer_new(Recording *recording)
     namer->worker = g_thread_pool_new(run_job, namer, 1, true, NULL);
     namer->subjects = g_hash_table_new(NULL, NULL);
     namer->named = g_hash_table_new(NULL, NULL);
-    namer->variables = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)variables_close);
-    namer->files = g_ptr_array_new_with_free_func((GDestroyNotify)debug_files_close);
     return namer;
 }
 
@@ -181,8 +169,6 @@ void object_namer_free(ObjectNamer *namer)
     g_cond_clear(&namer->progress);
     g_hash_table_unref(namer->subjects);
     g_hash_table_unref(namer->named);
-    g_hash_table_unref(namer->variables);
-    g_ptr_array_unref(namer->files);
     g_free(namer);
 }
 
@@ -191,7 +177,7 @@ void object_namer_free(ObjectNamer *namer)
 static void glance(Job *job)
 {
     for (guint i = 0; i < job->modules->len && !job->at.module; i++)
-        if (g_str_equal(g_array_index(job->modules, Location, i).path, job->subject->program))
+        if (g_str_equal(g_array_index(job->modules, Location, i).path, job->subject->executable))
             job->at = g_array_index(job->modules, Location, i);
     if (!job->at.module)
         return;
@@ -235,7 +221,7 @@ static Subject *subject_of(ObjectNamer *namer, Tracee *tracee)
         *subject = (Subject){.pid = tracee->pid,
                              .process = tracee->id,
                              .trace = namer->recording->clock.origin_ns,
-                             .program = g_strdup(tracee->program),
+                             .executable = g_strdup(tracee->executable),
                              .pointers = pointers_new(),
                              .fresh = g_array_new(false, false, sizeof(uint64_t))};
         g_hash_table_insert(namer->subjects, tracee, subject);

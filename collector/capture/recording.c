@@ -39,6 +39,7 @@ Recording *recording_new(const RecordOptions *options, GError **error)
         (Recording){.writer = trace_writer_new(),
                     .groups = options->groups,
                     .debug_search = options->debug,
+                    .debug_store = debug_store_new(),
                     .tracees_by_pid = g_hash_table_new(NULL, NULL),
                     .warnings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                     .gates = g_ptr_array_new(),
@@ -126,6 +127,7 @@ void recording_free(Recording *recording)
 {
     object_namer_free(recording->objects);
     code_free(recording->code);
+    debug_store_free(recording->debug_store);
     launches_free(recording->launches);
     g_hash_table_unref(recording->tracees_by_pid);
     g_hash_table_unref(recording->warnings);

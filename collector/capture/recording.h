@@ -3,6 +3,7 @@
 
 #include "collector/capture/clock.h"
 #include "collector/options.h"
+#include "collector/symbols/debug_store.h"
 #include "collector/trace/pattern.h"
 #include "collector/trace/writer.h"
 #include "preload/layout.h"
@@ -14,6 +15,7 @@ typedef struct {
     Clock clock;
     uint32_t groups;                 /* Group bits */
     const DebugSearch *debug_search; /* the options'; may be NULL */
+    DebugStore *debug_store;
     struct Code *code;
     struct ObjectNamer *objects;
     struct Launches *launches;

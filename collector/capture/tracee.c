@@ -2,6 +2,7 @@
 
 #include "collector/capture/object_namer.h"
 #include "collector/capture/procfs.h"
+#include "collector/capture/program_name.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -50,11 +51,14 @@ Tracee *tracee_new(Recording *recording, pid_t pid, ProcessOrigin origin, Proces
     Tracee *awaited = take_awaited(recording, pid);
     if (awaited)
         return awaited;
-    g_autofree char *program = procfs_link("%d/exe", pid);
-    const TraceProcess process = {(uint32_t)pid, origin, launcher, program ? program : "",
+    char *executable = procfs_link("%d/exe", pid) ?: g_strdup("");
+    g_autofree char *program = program_name_find(pid, executable);
+    const TraceProcess process = {(uint32_t)pid, origin, launcher, program,
                                   clock_now_ns(&recording->clock)};
     Tracee *tracee = add_tracee(recording, pid, &process);
-    tracee->space = address_space_new(recording, tracee->id, pid, process.start_ns);
+    tracee->executable = executable;
+    tracee->space =
+        address_space_new(recording, tracee->id, pid, tracee->program, process.start_ns);
     return tracee;
 }
 
@@ -70,6 +74,7 @@ Tracee *tracee_fork(const Tracee *kin, bool is_parent, pid_t pid, const ThreadNo
     }
     Tracee *tracee = add_tracee(kin->recording, pid, &process);
     tracee->namespaced = pid != first->pid;
+    tracee->executable = g_strdup(kin->executable);
     tracee->space = address_space_fork(kin->space, tracee->id);
     if (!is_parent)
         address_space_restate(tracee->space, tracee->id, time_ns);
@@ -133,6 +138,7 @@ void tracee_free(Tracee *tracee)
     g_hash_table_unref(tracee->threads);
     g_hash_table_unref(tracee->by_tid);
     g_free(tracee->program);
+    g_free(tracee->executable);
     g_free(tracee);
 }
 

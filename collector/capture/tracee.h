@@ -14,7 +14,8 @@ typedef struct {
     bool awaits_shim;       /* a breakpoint met it first, and the shim has yet to announce it */
     uint32_t extra_holders; /* the shim's side and the breakpoints' share it */
     uint32_t thread_count;
-    char *program;
+    char *program;    /* as it was started, perhaps a link */
+    char *executable; /* the file itself */
     AddressSpace *space;
     Verifier *verifier;  /* NULL until needed */
     GHashTable *threads; /* the living TracedThread, by handle; not owned */

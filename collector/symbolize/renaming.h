@@ -1,4 +1,4 @@
-/* Names a trace's code again, and keeps whichever name says more. */
+/* Names a trace's code and locks again, and keeps whichever name says more. */
 #pragma once
 
 #include "collector/symbolize/shelf.h"

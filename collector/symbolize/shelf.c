@@ -54,7 +54,7 @@ static void find(Entry *entry, const TraceModule *described, const DebugSearch *
         *described->build_id && is_file(described)
             ? debug_files_find_module(search, described->path, described->build_id, entry->refusals)
             : -1;
-    entry->module = fd >= 0 ? module_open(fd, described->path, NULL) : NULL;
+    entry->module = fd >= 0 ? module_open_as(fd, described->path, described->name, NULL) : NULL;
     if (!entry->module)
         return;
     module_set_debug_search(entry->module, search);
@@ -101,11 +101,6 @@ void shelf_close(Shelf *shelf)
     }
     g_free(shelf->entries);
     g_free(shelf);
-}
-
-const Module *shelf_module(const Shelf *shelf, ModuleId id)
-{
-    return shelf->entries[id].module;
 }
 
 Names *shelf_names(Shelf *shelf, ModuleId id)

@@ -13,7 +13,6 @@ void shelf_close(Shelf *shelf);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Shelf, shelf_close)
 
 /* NULL if the module was not found. */
-const Module *shelf_module(const Shelf *shelf, ModuleId id);
 Names *shelf_names(Shelf *shelf, ModuleId id);
 
 /* As naming_site(), for a module that was found. */

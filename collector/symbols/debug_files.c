@@ -28,6 +28,7 @@ typedef struct {
 
 struct DebugFiles {
     const Module *module;
+    GMutex lock;
     File *own, *separate, *shared; /* each may be NULL */
     Dwarf *dwarf, *shared_dwarf;
     bool dwarf_tried;
@@ -139,6 +140,7 @@ DebugFiles *debug_files_open(const Module *module)
 {
     DebugFiles *files = g_new0(DebugFiles, 1);
     files->module = module;
+    g_mutex_init(&files->lock);
     files->refusals = g_ptr_array_new_with_free_func(g_free);
     /* The build id is checked even for the module's own file, which may have been written over. */
     files->own = file_new(fcntl(module_fd(module), F_DUPFD_CLOEXEC, 0), module_path(module));
@@ -164,7 +166,13 @@ void debug_files_close(DebugFiles *files)
     file_close(files->separate);
     file_close(files->shared);
     g_ptr_array_unref(files->refusals);
+    g_mutex_clear(&files->lock);
     g_free(files);
+}
+
+GMutex *debug_files_lock(DebugFiles *files)
+{
+    return &files->lock;
 }
 
 /* MiniDebugInfo is an ELF file with the symbols that .dynsym lacks, packed with xz. */

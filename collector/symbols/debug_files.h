@@ -14,6 +14,12 @@ DebugFiles *debug_files_open(const Module *module);
 void debug_files_close(DebugFiles *files);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DebugFiles, debug_files_close)
 
+/* Neither libelf nor libdw lets two threads use one handle. Threads that share the files hold this
+ * around the calls below, and around each use of what those return. */
+GMutex *debug_files_lock(DebugFiles *files);
+#define DEBUG_FILES_LOCKED(files) \
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) files_locker = g_mutex_locker_new(debug_files_lock(files))
+
 /* Those of the module's own file, its debug file and its MiniDebugInfo. */
 void debug_files_add_symbols(DebugFiles *files, SymbolTable *table);
 

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { PAGE_BYTES = 4096, MAX_DYNAMIC_ENTRIES = 4096, MAX_PATTERN_BYTES = 64 };
@@ -35,7 +36,7 @@ typedef struct {
 
 struct Module {
     int fd;
-    char *path, *name, *build_id;
+    char *path, *name, *build_id, *contents;
     ModuleKind kind;
     const DebugSearch *debug_search;
     Elf *elf;
@@ -97,7 +98,7 @@ static ModuleKind kind_by_soname(const Module *module)
     return MODULE_OTHER;
 }
 
-static char *short_name(const char *path)
+char *module_name_from_path(const char *path)
 {
     static const char deleted[] = " (deleted)";
     if (strcmp(path, "[vdso]") == 0)
@@ -109,7 +110,22 @@ static char *short_name(const char *path)
     return g_utf8_make_valid(name, suffix && suffix != name ? suffix - name : -1);
 }
 
+/* Stripping keeps the build id, so the size has to tell such a copy from the original. */
+static char *identify_contents(const Module *module)
+{
+    struct stat file = {0};
+    fstat(module->fd, &file);
+    return *module->build_id ? g_strdup_printf("%s %lx", module->build_id, file.st_size)
+                             : g_strdup_printf("%p", (const void *)module);
+}
+
 Module *module_open(int fd, const char *path, GError **error)
+{
+    g_autofree char *name = module_name_from_path(path);
+    return module_open_as(fd, path, name, error);
+}
+
+Module *module_open_as(int fd, const char *path, const char *name, GError **error)
 {
     g_autoptr(Module) module = g_new0(Module, 1);
     module->fd = fd;
@@ -120,8 +136,9 @@ Module *module_open(int fd, const char *path, GError **error)
         return NULL;
     }
     module->path = g_strdup(path);
-    module->name = short_name(path);
+    module->name = g_strdup(name);
     module->build_id = elf_file_build_id(module->elf);
+    module->contents = identify_contents(module);
     module->kind = kind_by_soname(module);
     module->eh_frame = unwind_table_open_eh_frame(module->elf);
     return g_steal_pointer(&module);
@@ -149,6 +166,7 @@ void module_close(Module *module)
     g_free(module->path);
     g_free(module->name);
     g_free(module->build_id);
+    g_free(module->contents);
     g_free(module);
 }
 
@@ -165,6 +183,11 @@ const char *module_name(const Module *module)
 const char *module_build_id(const Module *module)
 {
     return module->build_id;
+}
+
+const char *module_contents(const Module *module)
+{
+    return module->contents;
 }
 
 int module_fd(const Module *module)

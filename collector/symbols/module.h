@@ -13,15 +13,21 @@ typedef struct Module Module;
 
 /* Takes over `fd`, even on failure. `path` is what the traced process calls the file. */
 Module *module_open(int fd, const char *path, GError **error);
+/* The same, under a name of the caller's choice. */
+Module *module_open_as(int fd, const char *path, const char *name, GError **error);
 /* For an image with no file, such as the vDSO. The bytes are copied. */
 Module *module_open_memory(const void *bytes, size_t size, const char *path, GError **error);
 void module_close(Module *module);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Module, module_close)
 
+/* "libzmq" for /usr/lib/libzmq.so.5.2.4. For g_free(). */
+char *module_name_from_path(const char *path);
+
 /* Borrowed until module_close(), and constant, so any thread may read them. */
 const char *module_path(const Module *module);
-const char *module_name(const Module *module);     /* "libzmq" for libzmq.so.5.2.4 */
+const char *module_name(const Module *module);
 const char *module_build_id(const Module *module); /* lower-case hex, or "" */
+const char *module_contents(const Module *module); /* a key that all copies of a build share */
 int module_fd(const Module *module);               /* a memfd for an image with no file */
 
 /* Call it before another thread sees the module; `search` is borrowed. Without one, a module has

@@ -11,14 +11,22 @@ struct Names {
     SymbolTable *symbols;
     SourceMap *source; /* made by names_at(), if there is DWARF */
     GStringChunk *strings;
+    bool owns_files;
 };
 
 Names *names_open(const Module *module)
 {
+    Names *names = names_open_shared(module, debug_files_open(module));
+    names->owns_files = true;
+    return names;
+}
+
+Names *names_open_shared(const Module *module, DebugFiles *files)
+{
     Names *names = g_new(Names, 1);
-    *names = (Names){module, debug_files_open(module), symbol_table_new(),
-                     .strings = g_string_chunk_new(1 << 12)};
-    debug_files_add_symbols(names->files, names->symbols);
+    *names = (Names){module, files, symbol_table_new(), .strings = g_string_chunk_new(1 << 12)};
+    DEBUG_FILES_LOCKED(files);
+    debug_files_add_symbols(files, names->symbols);
     return names;
 }
 
@@ -27,7 +35,8 @@ void names_close(Names *names)
     if (!names)
         return;
     g_clear_pointer(&names->source, source_map_free);
-    debug_files_close(names->files);
+    if (names->owns_files)
+        debug_files_close(names->files);
     symbol_table_free(names->symbols);
     g_string_chunk_free(names->strings);
     g_free(names);
@@ -62,6 +71,7 @@ GArray *names_at(Names *names, const CodePlace *place)
     const NamedFrame frame = names_by_symbol(names, place);
     GArray *frames = g_array_append_val(g_array_new(FALSE, FALSE, sizeof(NamedFrame)), frame);
     const DebugSearch *search = module_debug_search(names->module);
+    DEBUG_FILES_LOCKED(names->files);
     if (!search || !debug_files_dwarf(names->files))
         return frames;
     if (!names->source)

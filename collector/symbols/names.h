@@ -12,6 +12,8 @@ typedef struct Names Names;
 /* Never fails: a module with nothing to read names everything by address. `module` must stay open
  * until names_close(). */
 Names *names_open(const Module *module);
+/* The same from `files`, which another thread may use too. They too must stay open. */
+Names *names_open_shared(const Module *module, DebugFiles *files);
 void names_close(Names *names);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Names, names_close)
 

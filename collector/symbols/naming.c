@@ -22,7 +22,7 @@ typedef struct {
 struct Naming {
     NamesOpener *open;
     void *context;
-    GHashTable *builds; /* by identity */
+    GHashTable *builds; /* by module_contents() */
     GHashTable *by_module;
     GHashTable *boundary_symbols;
     GStringChunk *strings;
@@ -49,7 +49,7 @@ Naming *naming_new(NamesOpener *open, void *context)
     *naming = (Naming){
         .open = open,
         .context = context,
-        .builds = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, build_free),
+        .builds = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, build_free),
         .by_module = g_hash_table_new(NULL, NULL),
         .boundary_symbols = g_hash_table_new(g_str_hash, g_str_equal),
         .strings = g_string_chunk_new(1 << 12),
@@ -80,14 +80,10 @@ static Build *build_of(Naming *naming, const Module *module)
     Build *build = g_hash_table_lookup(naming->by_module, module);
     if (build)
         return build;
-    struct stat file = {0};
-    fstat(module_fd(module), &file);
-    /* Stripping keeps the build id, so the size has to tell such a copy from the original. */
-    g_autofree char *identity =
-        *module_build_id(module) ? g_strdup_printf("%s %lx", module_build_id(module), file.st_size)
-                                 : g_strdup_printf("%p", (const void *)module);
-    build = g_hash_table_lookup(naming->builds, identity);
+    build = g_hash_table_lookup(naming->builds, module_contents(module));
     if (!build) {
+        struct stat file = {0};
+        fstat(module_fd(module), &file);
         Survey *survey = survey_new_with_opener(module, naming->open, naming->context);
         build = g_new(Build, 1);
         *build = (Build){survey,
@@ -96,7 +92,7 @@ static Build *build_of(Naming *naming, const Module *module)
                          call_sites_new(survey),
                          slot_names_new(survey),
                          NULL};
-        g_hash_table_insert(naming->builds, g_steal_pointer(&identity), build);
+        g_hash_table_insert(naming->builds, (char *)module_contents(module), build);
     }
     g_hash_table_insert(naming->by_module, (Module *)module, build);
     return build;

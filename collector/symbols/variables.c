@@ -49,6 +49,7 @@ Variables *variables_open(DebugFiles *files)
     *variables = (Variables){.files = files,
                              .symbols = g_array_new(false, false, sizeof(Variable)),
                              .pointers = g_array_new(false, false, sizeof(uint64_t))};
+    DEBUG_FILES_LOCKED(files);
     /* Of several names for one address the first is kept, so the exported ones go first. */
     add_table(variables, ".dynsym");
     add_table(variables, ".symtab");
@@ -102,6 +103,7 @@ char *variables_name(Variables *variables, uint64_t address)
         return NULL;
     g_autoptr(GString) name = plain_name(variable);
     uint64_t offset = address - variable->address;
+    DEBUG_FILES_LOCKED(variables->files);
     if (members_of(variables))
         offset = members_append_path(variables->members, place_of(variable), offset, name);
     if (offset)
@@ -117,6 +119,7 @@ const GArray *variables_pointers(const Variables *variables)
 uint64_t variables_pointee_size(Variables *variables, uint64_t pointer)
 {
     const Variable *variable = sorted_find(variables->symbols, pointer);
+    DEBUG_FILES_LOCKED(variables->files);
     return members_of(variables) ? members_pointee_size(variables->members, place_of(variable)) : 0;
 }
 
@@ -124,6 +127,7 @@ char *variables_name_pointee(Variables *variables, uint64_t pointer, uint64_t of
 {
     const Variable *variable = sorted_find(variables->symbols, pointer);
     g_autoptr(GString) name = plain_name(variable);
+    DEBUG_FILES_LOCKED(variables->files);
     if (members_of(variables))
         offset = members_append_pointee_path(variables->members, place_of(variable), offset, name);
     return offset ? NULL : g_utf8_make_valid(name->str, -1);

@@ -1,0 +1,17 @@
+/* Keeps each build's debug files, so that the threads that name code and locks read them once
+ * between them. Any thread may call it. */
+#pragma once
+
+#include "collector/symbols/names.h"
+#include "collector/symbols/variables.h"
+
+typedef struct DebugStore DebugStore;
+
+DebugStore *debug_store_new(void);
+void debug_store_free(DebugStore *store);
+
+/* A NamesOpener. Close the result before the store. */
+Names *debug_store_open_names(const Module *module, void *store);
+
+/* Borrowed until debug_store_free(). */
+Variables *debug_store_variables(DebugStore *store, const Module *module);
