@@ -266,7 +266,7 @@ static void choose(Plan *plan, Watch *watch, Names *names)
 /* The name may improve with the modules that are loaded, until the trace has it. */
 static void name_by_class(Plan *plan, Watch *watch)
 {
-    if (watch->function.source == NAMED_BY_SYMBOL || watch->boundary != NO_ID)
+    if (names_is_symbol(watch->function.source) || watch->boundary != NO_ID)
         return;
     g_autofree char *name =
         targets_method_name(plan->targets, watch->module->module, watch->address);

@@ -59,7 +59,9 @@ NamedFrame names_by_symbol(Names *names, const CodePlace *place)
                                    : names_by_address(names->module, place->function_start);
     return (NamedFrame){
         .name = g_string_chunk_insert_const(names->strings, name),
-        .source = symbol ? NAMED_BY_SYMBOL : NAMED_BY_ADDRESS,
+        .source = !symbol                                          ? NAMED_BY_ADDRESS
+                  : symbol_table_is_merged(names->symbols, symbol) ? NAMED_BY_MERGED
+                                                                   : NAMED_BY_SYMBOL,
         .function_start = symbol ? symbol->start : place->function_start,
         .function_file = "",
         .file = "",

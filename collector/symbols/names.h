@@ -33,6 +33,11 @@ typedef struct {
     uint32_t line;
 } NamedFrame;
 
+static inline bool names_is_symbol(NameSource source)
+{
+    return source == NAMED_BY_SYMBOL || source == NAMED_BY_MERGED;
+}
+
 /* The source-level frames at a place, outermost first: an array of at least one NamedFrame. */
 GArray *names_at(Names *names, const CodePlace *place);
 

@@ -200,7 +200,7 @@ static void describe_function(SourceMap *map, Dwarf_Die *function, NamedFrame *f
     Dwarf_Addr base = 0;
     Dwarf_Addr start = 0;
     Dwarf_Addr end = 0;
-    if (frame->source == NAMED_BY_SYMBOL || !*name_of(map, function) ||
+    if (names_is_symbol(frame->source) || !*name_of(map, function) ||
         dwarf_ranges(function, 0, &base, &start, &end) <= 0)
         return;
     frame->name = name_of(map, function);

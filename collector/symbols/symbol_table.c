@@ -1,5 +1,7 @@
 #include "collector/symbols/symbol_table.h"
 
+#include "collector/symbols/demangle.h"
+
 #include <gelf.h>
 #include <glib.h>
 #include <stdbool.h>
@@ -190,6 +192,37 @@ const Symbol *symbol_table_find(SymbolTable *table, uint64_t address)
     const Entry *owner = entry_named(table, name, entry->symbol.source_file);
     const Entry *best_alias = owner ? entry_at(table, owner->symbol.start) : NULL;
     return best_alias ? &best_alias->symbol : &entry->symbol;
+}
+
+/* A C library gives one function several names on purpose: exported ones, reserved ones, and such
+ * pairs as open and open64. */
+static bool is_other_function(const Entry *entry, const char *name, const Entry *alias)
+{
+    const bool is_mangled =
+        g_str_has_prefix(alias->symbol.name, "_Z") || g_str_has_prefix(alias->symbol.name, "_R");
+    if (!is_mangled && (entry->standing < GLOBAL || alias->symbol.name[0] == '_'))
+        return false;
+    g_autofree char *other = demangle_method(alias->symbol.name);
+    if (is_mangled)
+        return strcmp(name, other) != 0;
+    const char *rest = g_str_has_prefix(other, name) ? other + strlen(name) : other;
+    return *rest && strcmp(rest, "64") != 0;
+}
+
+bool symbol_table_is_merged(const SymbolTable *table, const Symbol *symbol)
+{
+    const Entry *first = (const Entry *)table->entries->data;
+    const Entry *entry = (const Entry *)symbol;
+    g_autofree char *name = NULL;
+    for (const Entry *alias = entry; alias > first;) {
+        alias--;
+        if (alias->symbol.start != symbol->start || alias->symbol.end != symbol->end)
+            break;
+        name = name ? name : demangle_method(symbol->name);
+        if (is_other_function(entry, name, alias))
+            return true;
+    }
+    return false;
 }
 
 size_t symbol_table_count(const SymbolTable *table)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <libelf.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef struct SymbolTable SymbolTable;
@@ -22,6 +23,10 @@ void symbol_table_add(SymbolTable *table, Elf *elf);
 /* The innermost symbol whose size covers `address`, under its most public name, or NULL. For code
  * that the compiler moved out of line as cold, the function that it belongs to. */
 const Symbol *symbol_table_find(SymbolTable *table, uint64_t address);
+
+/* Whether what symbol_table_find() gave is also another function, as a compiler or linker leaves
+ * one copy of identical code. */
+bool symbol_table_is_merged(const SymbolTable *table, const Symbol *symbol);
 
 /* Every symbol, aliases included, in order of address. */
 size_t symbol_table_count(const SymbolTable *table);

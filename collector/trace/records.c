@@ -109,7 +109,7 @@ static bool load_function(Loader *loader, Bytes *in)
 {
     TraceFunction function;
     function.name = read_string(loader, in);
-    function.source = bytes_enum(in, NAMED_BY_HEDDLE, NAMED_BY_HEDDLE);
+    function.source = bytes_enum(in, NAMED_BY_MERGED, NAMED_BY_HEDDLE);
     function.module = bytes_optional_id(in, loader->trace->modules->len);
     function.address = bytes_number(in);
     function.file = read_string(loader, in);

@@ -158,6 +158,7 @@ typedef enum {
     NAMED_BY_ADDRESS, /* libzmq::fn_74d30 */
     NAMED_BY_VTABLE,  /* zmq::epoll_t::vfn_3 */
     NAMED_BY_HEDDLE,  /* ::pthread_start_thread, ::__libc_start_main, the marks */
+    NAMED_BY_MERGED,  /* by one of the symbols of several functions that share their code */
 } NameSource;
 
 typedef struct {

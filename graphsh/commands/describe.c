@@ -13,10 +13,8 @@ enum { MAX_FUNCTIONS = 20, MAX_LISTED = 12, KEY_WIDTH = 13 };
 static const char *naming(const TreeFunction *function)
 {
     static const char *const SOURCES[] = {
-        [NAMED_BY_SYMBOL] = "symbol",
-        [NAMED_BY_ADDRESS] = "address",
-        [NAMED_BY_VTABLE] = "vtable",
-        [NAMED_BY_HEDDLE] = "heddle",
+        [NAMED_BY_SYMBOL] = "symbol", [NAMED_BY_ADDRESS] = "address", [NAMED_BY_VTABLE] = "vtable",
+        [NAMED_BY_HEDDLE] = "heddle", [NAMED_BY_MERGED] = "merged",
     };
     return function->source < G_N_ELEMENTS(SOURCES) ? SOURCES[function->source] : NULL;
 }

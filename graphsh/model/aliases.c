@@ -62,17 +62,32 @@ void aliases_set(Aliases *aliases, TreeFunctionId function, const char *name)
         g_tree_remove(aliases->sorted, &alias);
 }
 
+/* A build is known by its id, whatever its file is called, and an address name has the file's. */
+static bool applies_to(const Alias *alias, const TreeFunction *function)
+{
+    if (strcmp(alias->build_id, function->build_id) != 0)
+        return false;
+    if (strcmp(alias->module, function->module) != 0 && !*alias->build_id)
+        return false;
+    if (function->source == NAMED_BY_ADDRESS && g_str_has_prefix(alias->original, alias->module) &&
+        g_str_has_prefix(function->original, function->module))
+        return strcmp(alias->original + strlen(alias->module),
+                      function->original + strlen(function->module)) == 0;
+    return strcmp(alias->original, function->original) == 0;
+}
+
 bool aliases_restore(Aliases *aliases, const Alias *alias)
 {
+    bool applied = false;
     for (TreeFunctionId id = 0; id < tree_summary(aliases->tree)->functions; id++) {
-        Alias loaded = alias_for(aliases->tree, id, NULL);
-        if (compare_functions(&loaded, alias, NULL) == 0) {
+        if (applies_to(alias, tree_function(aliases->tree, id))) {
             aliases_set(aliases, id, alias->name);
-            return true;
+            applied = true;
         }
     }
-    remember(aliases, alias, NO_ID);
-    return false;
+    if (!applied)
+        remember(aliases, alias, NO_ID);
+    return applied;
 }
 
 GPtrArray *aliases_list(const Aliases *aliases)

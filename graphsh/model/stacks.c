@@ -95,6 +95,8 @@ TreeFunctionId stacks_function(Stacks *stacks, const TreeFunction *function)
     TreeFunction *known = &g_array_index(table, TreeFunction, id);
     if (!known->brief)
         tree_rename(stacks->tree, id, row.name);
+    if (row.source == NAMED_BY_MERGED)
+        known->source = row.source;
     /* Overloads, and one symbol in two builds, are one function with no one place. */
     if (known->address != row.address || known->build_id != row.build_id)
         known->address = 0;

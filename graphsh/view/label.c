@@ -11,6 +11,7 @@ static const struct {
     [MARK_RECOVERED] = {"recovered",
                         "left the stack by a tail call; known from the call instruction"},
     [MARK_VTABLE] = {"vtable", "has no symbol; named by its place in a class's virtual table"},
+    [MARK_MERGED] = {"merged", "shares its code with other functions, and may be any of them"},
     [MARK_ALIAS] = {"alias", "a name that the user gave"},
 };
 
@@ -78,6 +79,8 @@ void label_append_origin(GString *tooltip, const TreeFunction *function, const T
         g_string_append(tooltip, "\nno symbol: named by its module and address");
     if (function->source == NAMED_BY_VTABLE)
         g_string_append(tooltip, "\nno symbol: named by its place in a virtual table");
+    if (function->source == NAMED_BY_MERGED)
+        g_string_append(tooltip, "\nmerged: one of several functions with this code");
     if (*function->file)
         g_string_append_printf(tooltip, "\nsource: %s", function->file);
     if (site && site->call_line)
@@ -93,6 +96,7 @@ MarkCounts label_marks(const CallTree *tree, TreeSiteId id)
         [MARK_INLINED] = (site->flags & FRAME_INLINED) != 0,
         [MARK_RECOVERED] = (site->flags & FRAME_RECOVERED) != 0,
         [MARK_VTABLE] = function->source == NAMED_BY_VTABLE && !has_alias,
+        [MARK_MERGED] = function->source == NAMED_BY_MERGED && !has_alias,
         [MARK_ALIAS] = has_alias,
     }};
 }

@@ -27,7 +27,14 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(NameParts, name_parts_clear)
 void label_append_origin(GString *tooltip, const TreeFunction *function, const TreeSite *site);
 
 /* What a reader must know before trusting a frame or its name. */
-typedef enum { MARK_INLINED, MARK_RECOVERED, MARK_VTABLE, MARK_ALIAS, MARK_KINDS } Mark;
+typedef enum {
+    MARK_INLINED,
+    MARK_RECOVERED,
+    MARK_VTABLE,
+    MARK_MERGED,
+    MARK_ALIAS,
+    MARK_KINDS
+} Mark;
 
 /* Of some calls, how many have each mark. */
 typedef struct {

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness import run
+from harness import graphsh, record, run
 from symbols.places import LIBC, LIBRARIES, PROGRAMS, addresses, debug_file, places, symbols
 
 SHOWN = {
@@ -90,6 +90,13 @@ def test_public_name_wins_among_aliases():
     public = "recv read open malloc free fopen fork pthread_mutex_lock __libc_start_main".split()
     where = addresses(LIBC, "--dynamic")
     assert names(LIBC, [where[name] for name in public]) == [f"::{name}" for name in public]
+
+
+def test_a_name_that_may_be_another_functions_is_marked(program, trace):
+    record(trace, program(PROGRAMS / "merged.cpp"))
+    tree = graphsh(trace, "-e", "put pthread_mutex_lock L; backN 1 L G; tree L").stdout
+    assert re.findall(r"^(\S+)'\S+(.*)", tree, re.MULTILINE) == [
+        ("Udp::read", " [merged]"), ("Alone::Alone", ""), ("::put", " [merged]")]
 
 
 def test_every_function_in_the_debug_file_of_libc_gets_one_of_its_names():

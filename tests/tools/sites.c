@@ -11,7 +11,7 @@
 
 static json_t *describe(const NamedFrame *frame)
 {
-    static const char *const sources[] = {"symbol", "address", "vtable", "heddle"};
+    static const char *const sources[] = {"symbol", "address", "vtable", "heddle", "merged"};
     return json_pack("{ss ss sI sb}", "name", frame->name, "source", sources[frame->source],
                      "start", frame->function_start, "linker", (frame->flags & FRAME_LINKER) != 0);
 }

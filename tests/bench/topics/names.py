@@ -36,7 +36,8 @@ def run(folder):
         check_lossless(trace, REQUESTS)
         frames = count_frames(trace, module)
         restored = frames.pop("restored", 0)
-        counts = (frames["symbol"], frames["symbol"] + frames["vtable"], restored)
+        by_symbol = frames["symbol"] + frames["merged"]
+        counts = (by_symbol, by_symbol + frames["vtable"], restored)
         rows.append((label, frames.total(), *(100 * count / frames.total() for count in counts)))
         gains.append(frames["vtable"] + restored)
     print_table(("", "frames", "% named by symbols", "% with RTTI", "% more by tail calls"), *rows)
