@@ -1,6 +1,8 @@
 # Programs to trace. They take no flags from Heddle's own build, so a sanitizer never gets in.
 SAMPLES := $(addprefix $(BUILD)/samples/,hello-server hello-client identity-server two-threads)
 STUBS := $(BUILD)/obj/samples/omniorb
+# The demo's page names source files, and is made to be passed on.
+RELATIVE_PATHS := -ffile-prefix-map=$(CURDIR)=.
 OMNIORB_LIBS := $(call library_libs,omniORB4) -pthread
 
 $(STUBS)/hello.hh $(STUBS)/helloSK.cc &: samples/omniorb/hello.idl
@@ -8,11 +10,12 @@ $(STUBS)/hello.hh $(STUBS)/helloSK.cc &: samples/omniorb/hello.idl
 	omniidl -bcxx -C$(STUBS) $<
 
 $(STUBS)/helloSK.o: $(STUBS)/helloSK.cc
-	$(CXX) $(CXXFLAGS) -c $< -o $@
+	$(CXX) $(CXXFLAGS) $(RELATIVE_PATHS) -c $< -o $@
 
 $(BUILD)/samples/hello-%: samples/omniorb/%.cpp $(STUBS)/helloSK.o
 	@mkdir -p $(@D)
-	$(CXX) $(WARNINGS) $(STRICT_CFLAGS) $(CXXFLAGS) -isystem $(STUBS) $^ -o $@ $(OMNIORB_LIBS)
+	$(CXX) $(WARNINGS) $(STRICT_CFLAGS) $(CXXFLAGS) $(RELATIVE_PATHS) -isystem $(STUBS) $^ \
+		-o $@ $(OMNIORB_LIBS)
 
 $(BUILD)/samples/two-threads: samples/two-threads.c
 	@mkdir -p $(@D)

@@ -57,15 +57,18 @@ static void find_wrapping(Structure *structure)
 {
     const CallTree *tree = structure->graph->tree;
     g_autoptr(Wrappers) wrappers = wrappers_new(tree);
+    g_autoptr(Bitset) functions = bitset_new(tree_summary(tree)->functions);
+    for (TreeFunctionId id = 0; id < functions->size; id++)
+        if (wrappers_is_named_as_one(wrappers, id))
+            bitset_add(functions, id);
     BITSET_FOR_EACH(id, structure->graph->members) {
         if (is_pasted_in(tree, id))
             bitset_add(structure->wrapping, id);
         Role role = tree_call(tree, id).role;
         if (role != ROLE_LOCK && role != ROLE_LOCK_SHARED)
             continue;
-        TreeFunctionId user = wrappers_find_user(wrappers, id);
-        InvocationId above = user == tree_function_of(tree, id) ? NO_ID : tree_parent_of(tree, id);
-        for (; above != NO_ID && tree_function_of(tree, above) != user;
+        for (InvocationId above = tree_parent_of(tree, id);
+             above != NO_ID && bitset_has(functions, tree_function_of(tree, above));
              above = tree_parent_of(tree, above))
             bitset_add(structure->wrapping, above);
     }

@@ -69,18 +69,23 @@ static char *without_template_arguments(const char *name)
     return g_string_free(bare, false);
 }
 
+bool wrappers_is_named_as_one(const Wrappers *wrappers, TreeFunctionId function)
+{
+    g_autofree char *name =
+        without_template_arguments(tree_function(wrappers->tree, function)->name);
+    return g_regex_match(wrappers->lock_class, name, 0, NULL) ||
+           (wrappers->habits[function].callee != SEVERAL &&
+            g_regex_match(wrappers->lock_word, name, 0, NULL));
+}
+
 /* A wrapper is a method of a lock's own class; or it calls one function only, and either is named
  * after locking or serves several callers. */
 static bool is_wrapper(Wrappers *wrappers, TreeFunctionId function)
 {
     Habits *habits = &wrappers->habits[function];
     if (habits->verdict == UNJUDGED) {
-        g_autofree char *name =
-            without_template_arguments(tree_function(wrappers->tree, function)->name);
-        const bool wraps =
-            g_regex_match(wrappers->lock_class, name, 0, NULL) ||
-            (habits->callee != SEVERAL &&
-             (habits->caller == SEVERAL || g_regex_match(wrappers->lock_word, name, 0, NULL)));
+        const bool wraps = wrappers_is_named_as_one(wrappers, function) ||
+                           (habits->callee != SEVERAL && habits->caller == SEVERAL);
         habits->verdict = wraps ? WRAPPER : USER;
     }
     return habits->verdict == WRAPPER;

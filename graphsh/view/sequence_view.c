@@ -116,6 +116,23 @@ static void set_time(const Sequence *sequence, const Step *step, json_t *json)
         json_object_set_new(json, "time", json_string(time));
 }
 
+/* A span goes on past the functions that were entered before the unlock. They have no time of
+ * their own, so it must not where another lane may have taken the lock in those rows. */
+static uint32_t end_of_span(const Sequence *sequence, StepId id, uint32_t lock)
+{
+    const Timeline *timeline = sequence->timeline;
+    const Step *step = timeline_step(timeline, id);
+    uint32_t row = grid_end_of_hold(sequence->grid, timeline, id);
+    InvocationId release = holds_get(timeline->facts->holds, step->hold)->release;
+    if (lock == NO_ID || release == NO_ID || sequence->locks->rows[lock].lanes != 1U << step->lane)
+        return row;
+    for (; id < timeline->steps->len && timeline_step(timeline, id)->id < release; id++)
+        if (timeline_step(timeline, id)->lane == step->lane && is_drawn(sequence, id) &&
+            sequence->grid->places[id].row == row + 1)
+            row++;
+    return row;
+}
+
 static void draw_step(Sequence *sequence, StepId id)
 {
     const Timeline *timeline = sequence->timeline;
@@ -138,7 +155,7 @@ static void draw_step(Sequence *sequence, StepId id)
         set_time(sequence, step, json);
     }
     if (step->hold != NO_ID)
-        set_number(json, "held_to", grid_end_of_hold(sequence->grid, timeline, id));
+        set_number(json, "held_to", end_of_span(sequence, id, lock));
     if (lock != NO_ID)
         set_number(json, "lock", lock);
     sequence->boxes[id] = picture_add_box(sequence->picture, &(PictureBox){
