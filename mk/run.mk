@@ -6,7 +6,7 @@ TESTS ?= tests
 
 demo: packages-for-demo
 	@$(MAKE) $(IN_PARALLEL) all samples
-	@samples/omniorb/demo.sh $(BUILD)
+	@samples/omniorb/demo.sh $(BUILD) $(BUILD)/demo $(PAGE)
 
 test: packages-for-test
 	@$(MAKE) $(IN_PARALLEL) all samples test-programs

@@ -4,6 +4,12 @@
 #include "viz/style.h"
 
 enum { GAP = 14, KEY_WIDTH = 10, SAMPLE_WIDTH = 26, PARAGRAPH_GAP = 5, MAX_LAYER_WIDTH = 150 };
+enum { MAX_LOCK_ROWS = 10 };
+
+static int lock_columns(const Chart *chart)
+{
+    return chart->lock_count > MAX_LOCK_ROWS ? 2 : 1;
+}
 
 static int widest_lock(const Chart *chart, bool detail)
 {
@@ -14,14 +20,23 @@ static int widest_lock(const Chart *chart, bool detail)
     return width;
 }
 
+static int layer_width(const char *name)
+{
+    return MIN(canvas_text_width(name), MAX_LAYER_WIDTH);
+}
+
 int chart_foot_width(const Chart *chart)
 {
     int width = KEY_WIDTH + widest_lock(chart, false) + widest_lock(chart, true) + 2 * GAP;
-    width *= chart->lock_count > 1 ? 2 : 1;
+    width *= lock_columns(chart);
     for (size_t i = 0; i < json_array_size(chart->view->notes); i++)
         width =
             MAX(width, canvas_text_width(json_string_value(json_array_get(chart->view->notes, i))));
-    return width;
+    int layers = 0;
+    for (size_t i = 0; i < json_array_size(chart->view->groups); i++)
+        layers += layer_width(json_string_value(json_array_get(chart->view->groups, i))) + GAP;
+    /* So that the legend takes three lines at most. */
+    return MAX(width, layers / 2 + MAX_LAYER_WIDTH);
 }
 
 static void write_fitted(Drawing *drawing, Area area, const char *text, Pen pen,
@@ -37,7 +52,8 @@ static int draw_locks(Drawing *drawing, const Chart *chart, int top, int width)
 {
     if (chart->lock_count == 0)
         return top;
-    int rows = (chart->lock_count + 1) / 2, column = chart->lock_count > 1 ? width / 2 : width;
+    int columns = lock_columns(chart);
+    int rows = (chart->lock_count + columns - 1) / columns, column = width / columns;
     int room = column - KEY_WIDTH - GAP;
     int name_width =
         MIN(widest_lock(chart, false) + GAP / 2, MAX(room - widest_lock(chart, true), room / 2));
@@ -108,8 +124,7 @@ static int draw_legend(Drawing *drawing, const Chart *chart, int top, int width)
     for (int group = 0; group < (int)json_array_size(view->groups); group++) {
         const char *name = json_string_value(json_array_get(view->groups, (size_t)group));
         GroupColours colours = style_of_group(group);
-        write_fitted(drawing,
-                     flow_take(&flow, MIN(canvas_text_width(name), MAX_LAYER_WIDTH), GAP / 2), name,
+        write_fitted(drawing, flow_take(&flow, layer_width(name), GAP / 2), name,
                      (Pen){.fill = colours.fill}, "");
     }
     return flow.x > 0 ? flow.y + CANVAS_LINE + PARAGRAPH_GAP : top;

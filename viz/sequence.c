@@ -183,6 +183,15 @@ static int left_of(const Column *column, const ChartStep *step)
     return column->x + gutter_of(column) + (int)(step->depth * indent);
 }
 
+/* A detail is a list, and a whole item tells more than the start of the next. */
+static char *fit_detail(const char *detail, int width)
+{
+    g_autofree char *kept = g_strdup(detail);
+    for (char *comma; canvas_text_width(kept) > width && (comma = g_strrstr(kept, ", "));)
+        *comma = '\0';
+    return canvas_fit_text(kept, width, false);
+}
+
 /* Writes a text after those of its row, if there is room. */
 static void write_part(const Page *page, int box, const char *text, Pen pen, Agnode_t *node)
 {
@@ -191,8 +200,9 @@ static void write_part(const Page *page, int box, const char *text, Pen pen, Agn
     Area area = {extent->x + extent->width, extent->y, 0, extent->height};
     int room = column->x + column->width - PADDING - column->bracket_width - area.x;
     /* Of a function's name the end tells most. */
-    g_autofree char *fitted =
-        canvas_fit_text(text, room, node && (pen.fill || !(pen.flags & PEN_BOLD)));
+    g_autofree char *fitted = node
+                                  ? canvas_fit_text(text, room, pen.fill || !(pen.flags & PEN_BOLD))
+                                  : fit_detail(text, room);
     area.width = MAX(canvas_text_width(fitted), 1);
     if (!node && (!*text || (room < MIN_DETAIL_WIDTH && !g_str_equal(fitted, text))))
         return;
@@ -257,6 +267,9 @@ static void draw_trunk(const Page *page, int index)
 
 static void draw_times(const Page *page)
 {
+    if (page->margin > 0)
+        add_heading(page, (Area){0, TITLE_HEIGHT + HEADER_HEIGHT, page->margin - 2, HEADER_HEIGHT},
+                    "time", (Pen){FAINT_INK, .flags = PEN_RIGHT | PEN_BOLD});
     g_autofree bool *written = g_new0(bool, (size_t)page->chart->row_count);
     for (int i = 0; i < page->drawing->view->box_count; i++) {
         const ChartStep *step = &page->chart->steps[i];

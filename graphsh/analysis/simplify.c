@@ -5,6 +5,8 @@
 #include "graphsh/model/names.h"
 #include "graphsh/model/operators.h"
 
+enum { MAX_PREFIX_WORDS = 3 };
+
 /* Callers here are those on a member's own thread: a link must not make its effect's callers look
  * like leaves. */
 typedef struct {
@@ -30,14 +32,17 @@ static bool is_pasted_in(const CallTree *tree, InvocationId id)
            g_str_has_prefix(name, "__") || g_str_has_prefix(name, "::__");
 }
 
-/* In C the nearest thing to a class is the source file, or else a prefix such as ngx_http_. */
+/* In C the nearest thing to a class is the source file, or else a prefix: up to three words before
+ * the last, as in db_page_cache_, or the first word of dbFindPage. */
 static GQuark c_class_of(const TreeFunction *function)
 {
     if (*function->file)
         return g_quark_from_string(function->file);
-    const char *end = strchr(function->name + strspn(function->name, ":_"), '_');
-    end = end ? strchr(end + 1, '_') : NULL;
-    g_autofree char *prefix = g_strndup(function->name, end ? (gsize)(end - function->name) : 0);
+    const char *name = function->name + strspn(function->name, ":_");
+    const char *end = name + strspn(name, G_CSET_a_2_z), *next = name;
+    for (int words = 0; words < MAX_PREFIX_WORDS && (next = strchr(next, '_')); words++)
+        end = next++;
+    g_autofree char *prefix = g_strndup(name, (gsize)(end - name));
     return g_quark_from_string(prefix);
 }
 
@@ -53,6 +58,12 @@ static GQuark class_of(const TreeFunction *function)
     return g_quark_from_string(scope);
 }
 
+static bool takes_lock(const CallTree *tree, InvocationId id)
+{
+    Role role = tree_call(tree, id).role;
+    return role == ROLE_LOCK || role == ROLE_LOCK_SHARED;
+}
+
 static void find_wrapping(Structure *structure)
 {
     const CallTree *tree = structure->graph->tree;
@@ -64,8 +75,7 @@ static void find_wrapping(Structure *structure)
     BITSET_FOR_EACH(id, structure->graph->members) {
         if (is_pasted_in(tree, id))
             bitset_add(structure->wrapping, id);
-        Role role = tree_call(tree, id).role;
-        if (role != ROLE_LOCK && role != ROLE_LOCK_SHARED)
+        if (!takes_lock(tree, id))
             continue;
         for (InvocationId above = tree_parent_of(tree, id);
              above != NO_ID && bitset_has(functions, tree_function_of(tree, above));
@@ -106,7 +116,10 @@ static void find_branches(Structure *structure)
         if (bitset_has(structure->calling, id) ? !bitset_has(structure->branching, id)
                                                : tree_call(graph->tree, id).role == ROLE_UNLOCK)
             continue;
-        if (tree_is_boundary(graph->tree, id))
+        /* A caller without a name says nothing of a call, but it does tell a lock's users apart. */
+        if (tree_is_boundary(graph->tree, id) &&
+            (structure->classes[tree_function_of(graph->tree, caller)] != 0 ||
+             takes_lock(graph->tree, id)))
             bitset_add(structure->at_boundary, caller);
         bitset_add(bitset_has(structure->branching, caller) ? structure->forked
                                                             : structure->branching,

@@ -44,10 +44,14 @@ static bool run(Transcript *transcript, const char *const *texts, const char *fi
     return dispatch_command(transcript->shell, words, error);
 }
 
-static bool draw(Transcript *transcript, const char *file, const char *title, GError **error)
+/* `note` may be NULL. */
+static bool draw(Transcript *transcript, const char *file, const char *title, const char *note,
+                 GError **error)
 {
     const char *simplify[] = {"simplify", PAGE, NULL};
-    const char *render[] = {"render", PAGE, file, "--view", "sequence", "--title", title, NULL};
+    const char *render[] = {"render",   PAGE,      file,  "--view",
+                            "sequence", "--title", title, note ? "--note" : NULL,
+                            note,       NULL};
     return run(transcript, simplify, NULL, error) && run(transcript, render, file, error);
 }
 
@@ -60,18 +64,47 @@ static RequestId choose_request(const Requests *requests)
     return id;
 }
 
+static char *title_of(const Requests *requests, RequestId id)
+{
+    const Request *request = requests_get(requests, id);
+    g_autofree char *latency = label_duration(request->end_ns - request->start_ns);
+    GString *title = g_string_new(NULL);
+    g_string_printf(title, "Request %u: %" PRIu64 " B in, %" PRIu64 " B out, served in %s", id,
+                    request->bytes_in, request->bytes_out, latency);
+    uint32_t alike = requests_shape(requests, request->shape)->count;
+    if (requests_count(requests) > 1)
+        g_string_append_printf(title, "; %u of %u requests %s this way", alike,
+                               requests_count(requests), alike == 1 ? "goes" : "go");
+    return g_string_free(title, false);
+}
+
+/* A server may skip a hand-off when requests come back to back, as they do in most tests. */
+static void mention_wider_shape(const Requests *requests, RequestId id)
+{
+    for (ShapeId shape = 0; shape < requests_shape_count(requests); shape++) {
+        RequestId other = requests_shape(requests, shape)->typical;
+        if (requests_get(requests, other)->threads > requests_get(requests, id)->threads) {
+            shell_note("explain: request %u is of a rarer shape, which crosses %u of the server's "
+                       "threads; `explain FILE %u` draws it",
+                       other, requests_get(requests, other)->threads, other);
+            return;
+        }
+    }
+}
+
 static bool explain_request(Transcript *transcript, const char *file, RequestId id, GError **error)
 {
     const Requests *requests = shell_requests(transcript->shell);
-    const Request *request = requests_get(requests, id);
     g_autofree char *number = g_strdup_printf("%u", id);
-    g_autofree char *latency = label_duration(request->end_ns - request->start_ns);
-    g_autofree char *title = g_strdup_printf(
-        "Request %u: %" PRIu64 " B in, %" PRIu64 " B out, served in %s; %u of %u have this shape",
-        id, request->bytes_in, request->bytes_out, latency,
-        requests_shape(requests, request->shape)->count, requests_count(requests));
+    g_autofree char *title = title_of(requests, id);
+    Cause sent =
+        causes_find(shell_causes(transcript->shell), requests_get(requests, id)->first_read);
+    const char *note =
+        sent.cause == NO_ID
+            ? NULL
+            : "Of the client, only the sends and reads are followed, and not its locks.";
     const char *follow[] = {"follow", number, PAGE, NULL};
-    return run(transcript, follow, NULL, error) && draw(transcript, file, title, error);
+    return run(transcript, follow, NULL, error) && draw(transcript, file, title, note, error);
 }
 
 static bool explain_threads(Transcript *transcript, const char *file, GError **error)
@@ -79,16 +112,11 @@ static bool explain_threads(Transcript *transcript, const char *file, GError **e
     shell_note("explain: the input has no request, so this is the structure of its threads");
     const char *copy[] = {"copy", "GlobalGraph", PAGE, NULL};
     const char *source[] = {"source", "structure", PAGE, NULL};
-    const char *render[] = {"render",
-                            PAGE,
-                            file,
-                            "--view",
-                            "sequence",
-                            "--title",
-                            "No request was found. These are the threads, and what started each.",
-                            NULL};
     return run(transcript, copy, NULL, error) && run(transcript, source, NULL, error) &&
-           run(transcript, render, file, error);
+           draw(
+               transcript, file,
+               "No request was found. These are the threads: what starts each, and where it waits.",
+               NULL, error);
 }
 
 static bool run_explain(Shell *shell, const Arguments *arguments, GError **error)
@@ -109,6 +137,8 @@ static bool run_explain(Shell *shell, const Arguments *arguments, GError **error
         variables_set(shell_variables(shell), GLOBAL_SCOPE, PAGE, g_steal_pointer(&saved));
         return false;
     }
+    if (id != NO_ID && !arguments->at[1].word)
+        mention_wider_shape(shell_requests(shell), id);
     if (shell_wants_json(shell))
         shell_print_json(json_pack("{s:o?, s:O}", "request", id == NO_ID ? NULL : json_integer(id),
                                    "commands", typed));

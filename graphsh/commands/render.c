@@ -102,9 +102,14 @@ static bool run_render(Shell *shell, const Arguments *arguments, GError **error)
     g_autofree char *title = g_strdup_printf("%s: %s view", arguments->at[0].word, view->name);
     ViewFacts facts = {0};
     if (view->draw_with_facts)
-        facts = (ViewFacts){shell_objects(shell), shell_holds(shell), shell_channels(shell)};
+        facts = (ViewFacts){shell_objects(shell), shell_holds(shell), shell_channels(shell),
+                            shell_causes(shell)};
     json_auto_t *json = view_build(view, arguments->at[0].graph, &facts,
                                    arguments->options[1] ? arguments->options[1] : title);
+    if (arguments->options[2]) {
+        g_autofree char *note = g_utf8_make_valid(arguments->options[2], -1);
+        json_array_insert_new(json_object_get(json, "notes"), 0, json_string(note));
+    }
     if (!run_viz(json, path, error))
         return false;
     const char *left_out = json_string_value(json_object_get(json, "left_out"));
@@ -116,7 +121,9 @@ static bool run_render(Shell *shell, const Arguments *arguments, GError **error)
 static const Command commands[] = {
     {.name = "render",
      .parameters = {{.kind = ARG_GRAPH, .name = "G"}, {.kind = ARG_FILE, .name = "FILE"}},
-     .options = {{"--view", "tree|classes|calls|sequence"}, {"--title", "TEXT"}},
+     .options = {{"--view", "tree|classes|calls|sequence"},
+                 {"--title", "TEXT"},
+                 {"--note", "TEXT"}},
      .run = run_render,
      .help = "Draw a graph as a picture: FILE ends in .svg, .png, .pdf or .dot",
      .example = "put recv* R; backward R G; render R recv.svg --view calls"},

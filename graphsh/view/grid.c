@@ -39,69 +39,13 @@ static uint32_t *choose_columns(const Timeline *timeline)
     return columns;
 }
 
-static ObjectId lock_of(const Timeline *timeline, const Step *step)
-{
-    return holds_get(timeline->facts->holds, step->hold)->lock;
-}
-
-static const char *module_of(const Timeline *timeline, StepId id)
-{
-    const CallTree *tree = timeline->tree;
-    return tree_function(tree, tree_function_of(tree, timeline_step(timeline, id)->id))->module;
-}
-
-/* `taken` has the lane that last took each lock, plus 1. */
-static Rank rank_of(const Timeline *timeline, StepId id, GHashTable *taken)
-{
-    const Step *step = timeline_step(timeline, id);
-    if (step->kind == STEP_FRAME)
-        return step->caller != NO_ID &&
-                       g_str_equal(module_of(timeline, id), module_of(timeline, step->caller))
-                   ? RANK_INNER_FRAME
-                   : RANK_FRAME;
-    TreeCall call = tree_call(timeline->tree, step->id);
-    if (step_has_arrow(step) || step->elsewhere != NO_ID || call_moves_bytes(&call) ||
-        call.role == ROLE_FUNCTION || call.role == ROLE_OTHER)
-        return RANK_KEY;
-    if (step->hold == NO_ID)
-        return RANK_MINOR_CALL;
-    void *lock = GUINT_TO_POINTER(lock_of(timeline, step)),
-         *lane = GUINT_TO_POINTER(step->lane + 1);
-    bool again = g_hash_table_lookup(taken, lock) == lane;
-    g_hash_table_insert(taken, lock, lane);
-    return again && step->held_to == id && !(call.flags & CALL_WAITED) ? RANK_LOCK_AGAIN
-                                                                       : RANK_LOCK;
-}
-
 typedef struct {
     const Timeline *timeline;
     Grid grid;
-    Rank *ranks;      /* by step; RANKS for one that is never left out on its own */
-    GArray *spare;    /* StepId, in the order in which they are left out */
+    const Ranking *ranking;
     uint32_t *reach;  /* by step, a bit for each other column that its arrows need in its row */
     Bitset *left_out; /* in the present attempt */
 } Fitting;
-
-static void rank_steps(Fitting *fitting)
-{
-    const Timeline *timeline = fitting->timeline;
-    g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
-    for (StepId id = 0; id < timeline->steps->len; id++) {
-        const Step *step = timeline_step(timeline, id);
-        bool has_rank = step->kind == STEP_FRAME || (step->kind == STEP_EVENT && !step->is_folded);
-        fitting->ranks[id] = has_rank ? rank_of(timeline, id, taken) : RANKS;
-        if (fitting->ranks[id] == RANK_KEY && step->caller != NO_ID &&
-            fitting->ranks[step->caller] == RANK_INNER_FRAME)
-            fitting->ranks[step->caller] = RANK_FRAME;
-    }
-    for (Rank rank = 0; rank < RANK_KEY; rank++)
-        for (StepId id = timeline->steps->len; id-- > 0;)
-            if (fitting->ranks[id] == rank)
-                g_array_append_val(fitting->spare, id);
-    for (guint i = timeline->order->len; i-- > 0;)
-        if (fitting->ranks[g_array_index(timeline->order, StepId, i)] == RANK_KEY)
-            g_array_append_val(fitting->spare, g_array_index(timeline->order, StepId, i));
-}
 
 static uint32_t column_of(const Fitting *fitting, StepId id)
 {
@@ -132,9 +76,7 @@ static void find_reaches(Fitting *fitting)
 
 /* One attempt, as it goes down the page. */
 typedef struct {
-    uint32_t now;        /* the row of the latest event */
     uint32_t *free_from; /* by column */
-    GHashTable *takers;  /* by lock, the step that last took it, plus 1 */
     Bitset *visited;
     GArray *chain;
 } Cursor;
@@ -151,23 +93,10 @@ static StepId list_chain(Fitting *fitting, Cursor *cursor, StepId id)
             g_array_append_val(cursor->chain, id);
         else if (timeline_step(fitting->timeline, id)->kind == STEP_FRAME &&
                  !bitset_has(cursor->visited, id))
-            fitting->grid.left_out[fitting->ranks[id]]++;
+            fitting->grid.left_out.frames++;
         bitset_add(cursor->visited, id);
     }
     return id;
-}
-
-/* Two threads must not seem to hold one lock at once. */
-static uint32_t first_row_for_lock(Fitting *fitting, Cursor *cursor, StepId id)
-{
-    const Timeline *timeline = fitting->timeline;
-    const Step *step = timeline_step(timeline, id);
-    if (step->hold == NO_ID)
-        return 0;
-    void *lock = GUINT_TO_POINTER(lock_of(timeline, step));
-    StepId taker = GPOINTER_TO_UINT(g_hash_table_lookup(cursor->takers, lock)) - 1;
-    g_hash_table_insert(cursor->takers, lock, GUINT_TO_POINTER(id + 1));
-    return taker == NO_ID ? 0 : grid_end_of_hold(&fitting->grid, timeline, taker) + 1;
 }
 
 static void place_event(Fitting *fitting, Cursor *cursor, StepId id)
@@ -175,8 +104,7 @@ static void place_event(Fitting *fitting, Cursor *cursor, StepId id)
     Grid *grid = &fitting->grid;
     uint32_t column = column_of(fitting, id);
     StepId caller = list_chain(fitting, cursor, id);
-    uint32_t row = first_row_for_lock(fitting, cursor, id);
-    row = MAX(MAX(row, cursor->now), cursor->free_from[column] + cursor->chain->len - 1);
+    uint32_t row = MAX(grid->rows, cursor->free_from[column] + cursor->chain->len - 1);
     uint32_t columns = fitting->timeline->lanes->len;
     for (uint32_t other = 0; other < columns; other++)
         if (fitting->reach[id] & 1U << other)
@@ -187,62 +115,79 @@ static void place_event(Fitting *fitting, Cursor *cursor, StepId id)
     for (guint i = cursor->chain->len; i-- > 0;) {
         StepId next = g_array_index(cursor->chain, StepId, i);
         grid->places[next] =
-            (Place){row - i, caller == NO_ID ? 0 : grid->places[caller].depth + 1, caller};
+            (Place){row - i, caller == NO_ID ? 0 : grid->places[caller].depth + 1, caller, 0};
         caller = next;
     }
     StepId outside = timeline_step(fitting->timeline, id)->partner;
     if (outside != NO_ID)
-        grid->places[outside] = (Place){row, 0, NO_ID};
-    cursor->now = row;
+        grid->places[outside] = (Place){row, 0, NO_ID, 0};
     grid->rows = row + 1;
 }
 
-/* Returns the rows needed without the first `count` spare steps. */
-static uint32_t attempt(Fitting *fitting, uint32_t count)
+static void count_left_out(Fitting *fitting, StepId id)
+{
+    Grid *grid = &fitting->grid;
+    const Step *step = timeline_step(fitting->timeline, id);
+    Rank rank = fitting->ranking->of[id];
+    *(step->hold != NO_ID  ? &grid->left_out.holds
+      : rank == RANK_AGAIN ? &grid->left_out.repeats
+      : rank == RANK_KEY   ? &grid->left_out.key_steps
+                           : &grid->left_out.minor_calls) += step->times;
+    if (fitting->ranking->like[id] != NO_ID)
+        grid->places[fitting->ranking->like[id]].more += step->times;
+}
+
+/* Whether it fits without the first `count` spare steps. */
+static bool attempt(Fitting *fitting, uint32_t count, uint32_t max_rows)
 {
     const Timeline *timeline = fitting->timeline;
     g_autoptr(Bitset) left_out = bitset_new(timeline->steps->len);
     for (uint32_t i = 0; i < count; i++)
-        bitset_add(left_out, g_array_index(fitting->spare, StepId, i));
+        bitset_add(left_out, g_array_index(fitting->ranking->spare, StepId, i));
     fitting->left_out = left_out;
     fitting->grid = (Grid){.places = fitting->grid.places, .columns = fitting->grid.columns};
     for (StepId id = 0; id < timeline->steps->len; id++)
-        fitting->grid.places[id].row = NO_ID;
+        fitting->grid.places[id] = (Place){.row = NO_ID};
 
     g_autofree uint32_t *free_from = g_new0(uint32_t, timeline->lanes->len);
-    g_autoptr(GHashTable) takers = g_hash_table_new(NULL, NULL);
     g_autoptr(Bitset) visited = bitset_new(timeline->steps->len);
     g_autoptr(GArray) chain = g_array_new(false, false, sizeof(StepId));
-    Cursor cursor = {0, free_from, takers, visited, chain};
-    for (guint i = 0; i < timeline->order->len; i++) {
+    Cursor cursor = {free_from, visited, chain};
+    for (guint i = 0; i < timeline->order->len && fitting->grid.rows <= max_rows; i++) {
         StepId id = g_array_index(timeline->order, StepId, i);
         if (bitset_has(left_out, id))
-            fitting->grid.left_out[fitting->ranks[id]] += timeline_step(timeline, id)->times;
+            count_left_out(fitting, id);
         else
             place_event(fitting, &cursor, id);
     }
-    return fitting->grid.rows;
+    return fitting->grid.rows <= max_rows;
+}
+
+/* A few of very many repeats would tell nothing, and half of an arrow would mislead. */
+static uint32_t round_up(const Ranking *ranking, uint32_t count, uint32_t max_rows)
+{
+    if (count > ranking->ends[RANK_LOCK_AGAIN] || count > max_rows)
+        return MAX(count, ranking->ends[RANK_AGAIN]);
+    return count;
 }
 
 Grid grid_fit(const Timeline *timeline, uint32_t max_rows)
 {
-    g_autofree Rank *ranks = g_new(Rank, timeline->steps->len);
+    g_auto(Ranking) ranking = ranking_find(timeline);
     g_autofree uint32_t *reach = g_new0(uint32_t, timeline->steps->len);
-    g_autoptr(GArray) spare = g_array_new(false, false, sizeof(StepId));
     Grid grid = {g_new(Place, timeline->steps->len), choose_columns(timeline), .rows = 0};
-    Fitting fitting = {timeline, grid, ranks, spare, reach, NULL};
-    rank_steps(&fitting);
+    Fitting fitting = {timeline, grid, &ranking, reach, NULL};
     find_reaches(&fitting);
 
-    uint32_t fewest = 0, enough = spare->len;
+    uint32_t fewest = 0, enough = ranking.spare->len;
     while (fewest < enough) {
         uint32_t middle = (fewest + enough) / 2;
-        if (attempt(&fitting, middle) <= max_rows)
+        if (attempt(&fitting, middle, max_rows))
             enough = middle;
         else
             fewest = middle + 1;
     }
-    attempt(&fitting, enough);
+    attempt(&fitting, round_up(&ranking, enough, max_rows), NO_ID);
     return fitting.grid;
 }
 

@@ -1,32 +1,26 @@
 /* Puts a timeline's steps in rows and its lanes in columns, leaving out the least telling steps
- * until it fits. An event is never above an earlier one. A frame has no time, and stands right
- * above its first step. The row in which an arrow passes over a lane is empty there. */
+ * until it fits. Each event has a row of its own, below the one before. A frame has no time, and
+ * stands right above its first step. The row in which an arrow passes over a lane is empty there.
+ */
 #pragma once
 
-#include "graphsh/view/timeline.h"
-
-/* In the order in which they are left out; within one rank, the last go first. */
-typedef enum {
-    RANK_LOCK_AGAIN,  /* a hold with no step in it, of a lock that its lane has taken before */
-    RANK_MINOR_CALL,  /* one that moved no bytes and has no arrow */
-    RANK_INNER_FRAME, /* in its caller's library, and not the caller of a key step */
-    RANK_LOCK,
-    RANK_FRAME,
-    RANK_KEY,
-    RANKS
-} Rank;
+#include "graphsh/view/ranks.h"
 
 typedef struct {
     uint32_t row;   /* NO_ID if it is not drawn */
     uint32_t depth; /* its callers that are drawn */
     StepId caller;  /* the nearest of those, or NO_ID */
+    uint32_t more;  /* later steps like it that are not drawn */
 } Place;
 
 typedef struct {
     Place *places;     /* by step */
     uint32_t *columns; /* by lane, from the left */
     uint32_t rows;
-    uint32_t left_out[RANKS]; /* without the frames that had nothing else under them */
+    struct {
+        uint32_t holds, repeats, minor_calls, key_steps;
+        uint32_t frames; /* without those that had nothing else under them */
+    } left_out;
 } Grid;
 
 Grid grid_fit(const Timeline *timeline, uint32_t max_rows);

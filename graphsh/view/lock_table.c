@@ -1,11 +1,21 @@
 #include "graphsh/view/lock_table.h"
 
-uint32_t lock_table_row(const LockTable *table, const Timeline *timeline, const Step *step)
+#include "collector/trace/id_table.h"
+
+enum { MAX_NAMED_THREADS = 3 };
+
+static uint32_t row_of(const LockTable *table, ObjectId lock)
 {
-    for (uint32_t row = 0; row < table->count && step->hold != NO_ID; row++)
-        if (table->rows[row].lock == holds_get(timeline->facts->holds, step->hold)->lock)
+    for (uint32_t row = 0; row < table->count; row++)
+        if (table->rows[row].lock == lock)
             return row;
     return NO_ID;
+}
+
+uint32_t lock_table_row(const LockTable *table, const Timeline *timeline, const Step *step)
+{
+    return step->hold == NO_ID ? NO_ID
+                               : row_of(table, holds_get(timeline->facts->holds, step->hold)->lock);
 }
 
 const char *lock_table_key(uint32_t row)
@@ -15,54 +25,86 @@ const char *lock_table_key(uint32_t row)
     return row == NO_ID ? "" : KEYS[row];
 }
 
-LockTable lock_table_find(const Timeline *timeline)
+/* `takers` has each row's threads so far. */
+static bool is_new_taker(GHashTable *takers, uint32_t row, TreeThreadId thread)
 {
+    if (id_table_get(takers, row, thread) != NO_ID)
+        return false;
+    id_table_set(takers, row, thread, 0);
+    return true;
+}
+
+LockTable lock_table_find(const Timeline *timeline, const Graph *graph)
+{
+    const Holds *holds = timeline->facts->holds;
     LockTable table = {0};
     g_autoptr(GHashTable) others = g_hash_table_new(NULL, NULL);
-    for (StepId id = 0; id < timeline->steps->len; id++) {
-        const Step *step = timeline_step(timeline, id);
-        if (step->hold == NO_ID)
+    g_autoptr(GHashTable) takers = id_table_new();
+    for (HoldId id = 0; id < holds_count(holds); id++) {
+        const Hold *hold = holds_get(holds, id);
+        if (hold->acquire == NO_ID || !bitset_has(graph->members, hold->acquire))
             continue;
-        const Hold *hold = holds_get(timeline->facts->holds, step->hold);
-        uint32_t index = lock_table_row(&table, timeline, step);
+        uint32_t index = row_of(&table, hold->lock);
         if (index == NO_ID && table.count == LOCK_TABLE_MAX) {
             g_hash_table_add(others, GUINT_TO_POINTER(hold->lock));
             continue;
         }
         if (index == NO_ID) {
             index = table.count++;
-            table.rows[index] = (LockRow){.lock = hold->lock, .thread = hold->thread};
+            table.rows[index] = (LockRow){
+                .lock = hold->lock, .threads = g_array_new(false, false, sizeof(TreeThreadId))};
         }
         LockRow *row = &table.rows[index];
-        row->lanes |= 1U << step->lane;
+        if (is_new_taker(takers, index, hold->thread))
+            g_array_append_val(row->threads, hold->thread);
         row->taken++;
         row->hold_ns += hold->flags & HOLD_NESTED ? 0 : hold->end_ns - hold->start_ns;
         row->wait_ns += hold->wait_ns;
     }
+    for (HoldId id = 0; id < holds_count(holds); id++) {
+        uint32_t index = row_of(&table, holds_get(holds, id)->lock);
+        if (index != NO_ID)
+            table.rows[index].other_threads +=
+                is_new_taker(takers, index, holds_get(holds, id)->thread);
+    }
     table.left_out = g_hash_table_size(others);
     return table;
+}
+
+void lock_table_clear(LockTable *table)
+{
+    for (uint32_t row = 0; row < table->count; row++)
+        g_array_unref(table->rows[row].threads);
 }
 
 static GString *describe_use(const LockRow *row, const Timeline *timeline)
 {
     GString *text = g_string_new(NULL);
     g_string_printf(text, "%u× by", row->taken);
-    for (LaneId lane = 0; lane < timeline->lanes->len; lane++)
-        if (row->lanes & 1U << lane)
+    if (row->threads->len > MAX_NAMED_THREADS)
+        g_string_append_printf(text, " %u threads", row->threads->len);
+    else
+        for (guint i = 0; i < row->threads->len; i++)
             g_string_append_printf(
                 text, " t%u",
-                tree_thread(timeline->tree, timeline_lane(timeline, lane)->thread)->number);
+                tree_thread(timeline->tree, g_array_index(row->threads, TreeThreadId, i))->number);
     g_autofree char *held = label_duration(row->hold_ns), *waited = label_duration(row->wait_ns);
     g_string_append_printf(text, ", held %s", held);
     if (row->wait_ns > 0)
         g_string_append_printf(text, ", waited %s", waited);
+    if (row->other_threads > 0)
+        g_string_append_printf(text, "; shared with %u other thread%s", row->other_threads,
+                               row->other_threads == 1 ? "" : "s");
     return text;
 }
 
 void lock_table_draw(const LockTable *table, const Timeline *timeline, Picture *picture)
 {
+    bool has_nameless = false;
     for (uint32_t index = 0; index < table->count; index++) {
         const LockRow *row = &table->rows[index];
+        has_nameless |=
+            objects_get(timeline->facts->objects, row->lock)->naming == OBJECT_BY_FUNCTION;
         g_autoptr(GString) name = g_string_new(NULL);
         objects_append_name(timeline->facts->objects, row->lock, name);
         g_autofree char *label = label_shorten(name->str);
@@ -74,4 +116,8 @@ void lock_table_draw(const LockTable *table, const Timeline *timeline, Picture *
                                  "hold_ns", (json_int_t)row->hold_ns, "wait_ns",
                                  (json_int_t)row->wait_ns));
     }
+    if (has_nameless)
+        picture_append(picture, "notes",
+                       json_string("lock in FUNCTION  has no symbol; that function made it, or was "
+                                   "the first to use it"));
 }

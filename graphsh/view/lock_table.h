@@ -1,4 +1,4 @@
-/* The locks that a timeline takes, each with a letter, for the foot of the sequence view. */
+/* The locks that a graph takes, each with a letter, for the foot of the sequence view. */
 #pragma once
 
 #include "graphsh/view/timeline.h"
@@ -7,8 +7,8 @@ enum { LOCK_TABLE_MAX = 20 };
 
 typedef struct {
     ObjectId lock;
-    TreeThreadId thread; /* the first that took it */
-    uint32_t lanes;      /* a bit for each that did */
+    GArray *threads;        /* TreeThreadId: those that take it in the graph */
+    uint32_t other_threads; /* that take it elsewhere in the trace */
     uint32_t taken;
     uint64_t hold_ns, wait_ns;
 } LockRow;
@@ -18,8 +18,10 @@ typedef struct {
     uint32_t count, left_out;
 } LockTable;
 
-/* It counts every hold that a step begins, whether or not that is drawn. */
-LockTable lock_table_find(const Timeline *timeline);
+/* It counts every hold that a member begins, whether or not that is drawn. */
+LockTable lock_table_find(const Timeline *timeline, const Graph *graph);
+void lock_table_clear(LockTable *table);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(LockTable, lock_table_clear)
 
 /* The row of the lock that a step takes, or NO_ID. */
 uint32_t lock_table_row(const LockTable *table, const Timeline *timeline, const Step *step);

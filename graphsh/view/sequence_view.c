@@ -3,9 +3,11 @@
 #include "graphsh/view/lock_table.h"
 #include "graphsh/view/step_text.h"
 
-/* Of heddle-viz's rows, what 1,200 points leave for the steps and the two columns of locks, after
+/* Of heddle-viz's rows, what 1,200 points leave for the steps and the table of locks, after
  * the headings, the legend and the most notes that there can be. */
-enum { PAGE_ROWS = 76, MAX_LAYERS = 12 };
+enum { PAGE_ROWS = 74, MAX_LOCK_ROWS = 10, MAX_LAYERS = 12 };
+
+#define ONLY_CALLERS "Only callers of recorded calls are known"
 
 typedef struct {
     Picture *picture;
@@ -17,7 +19,7 @@ typedef struct {
     uint32_t *numbers; /* by event, from 1 */
     uint64_t start_ns;
     GPtrArray *layers; /* module names */
-    bool has_addresses;
+    bool has_addresses, has_more, has_breakpoints;
 } Sequence;
 
 static bool is_drawn(const Sequence *sequence, StepId id)
@@ -25,7 +27,8 @@ static bool is_drawn(const Sequence *sequence, StepId id)
     return id != NO_ID && sequence->grid->places[id].row != NO_ID;
 }
 
-/* As ps has it. The executable may be a link to a file of quite another name. */
+/* As ps has it. The executable may be a link to a file of quite another name, which is then that
+ * of its functions' module. */
 static char *process_name(const CallTree *tree, const TreeThread *thread)
 {
     char *file = g_path_get_basename(*thread->program ? thread->program : "process");
@@ -33,8 +36,9 @@ static char *process_name(const CallTree *tree, const TreeThread *thread)
         const TreeThread *first = tree_thread(tree, id);
         if (first->trace == thread->trace && first->tid == thread->pid &&
             g_str_equal(first->program, thread->program) && !g_str_has_prefix(file, first->name)) {
+            char *both = g_strdup_printf("%s (%s)", first->name, file);
             g_free(file);
-            return g_strdup(first->name);
+            return both;
         }
     }
     return file;
@@ -112,8 +116,7 @@ static void set_time(const Sequence *sequence, const Step *step, json_t *json)
         return;
     g_autofree char *time = label_duration(step->time_ns - sequence->start_ns);
     set_number(json, "time_ns", step->time_ns - sequence->start_ns);
-    if (step_has_arrow(step))
-        json_object_set_new(json, "time", json_string(time));
+    json_object_set_new(json, "time", json_string(time));
 }
 
 /* A span goes on past the functions that were entered before the unlock. They have no time of
@@ -124,7 +127,7 @@ static uint32_t end_of_span(const Sequence *sequence, StepId id, uint32_t lock)
     const Step *step = timeline_step(timeline, id);
     uint32_t row = grid_end_of_hold(sequence->grid, timeline, id);
     InvocationId release = holds_get(timeline->facts->holds, step->hold)->release;
-    if (lock == NO_ID || release == NO_ID || sequence->locks->rows[lock].lanes != 1U << step->lane)
+    if (lock == NO_ID || release == NO_ID || sequence->locks->rows[lock].threads->len > 1)
         return row;
     for (; id < timeline->steps->len && timeline_step(timeline, id)->id < release; id++)
         if (timeline_step(timeline, id)->lane == step->lane && is_drawn(sequence, id) &&
@@ -154,6 +157,11 @@ static void draw_step(Sequence *sequence, StepId id)
         set_number(json, "number", sequence->numbers[id]);
         set_time(sequence, step, json);
     }
+    sequence->has_breakpoints |=
+        step->time_ns > 0 && tree_call(timeline->tree, step->id).role == ROLE_FUNCTION;
+    sequence->has_more |= place->more > 0;
+    if (place->more > 0)
+        g_string_append_printf(text.label, " (+%u more)", place->more);
     if (step->hold != NO_ID)
         set_number(json, "held_to", end_of_span(sequence, id, lock));
     if (lock != NO_ID)
@@ -178,7 +186,7 @@ static void draw_arrow(const Sequence *sequence, StepId from, StepId id)
     if (!is_drawn(sequence, from) || !is_drawn(sequence, id))
         return;
     const Step *step = timeline_step(sequence->timeline, id);
-    bool is_message = timeline_is_on_socket(sequence->timeline, step);
+    bool is_message = timeline_is_on_socket(sequence->timeline, step->id);
     const char *style = KINDS[is_message][step->is_inferred].style;
     const char *meaning = KINDS[is_message][step->is_inferred].meaning;
     picture_set_meaning(sequence->picture, style, meaning);
@@ -211,19 +219,23 @@ static void append_count(GString *list, uint32_t count, const char *one, const c
 static void tell_what_is_missing(const Sequence *sequence)
 {
     if (sequence->locks->count == 0 && sequence->start_ns != UINT64_MAX)
-        picture_append(sequence->picture, "notes", json_string("The graph has no lock holds."));
-    uint32_t hidden = bitset_count(sequence->graph->hidden);
-    if (hidden > 0)
         picture_append(sequence->picture, "notes",
-                       json_sprintf("%u %s hidden, so an indented call may be indirect.", hidden,
-                                    hidden == 1 ? "invocation is" : "invocations are"));
-    const uint32_t *left_out = sequence->grid->left_out;
+                       json_string("No lock was recorded in these steps."));
+    uint32_t hidden = bitset_count(sequence->graph->hidden);
+    picture_append(sequence->picture, "notes",
+                   hidden == 0
+                       ? json_string(ONLY_CALLERS ".")
+                       : json_sprintf(ONLY_CALLERS
+                                      ", and %u %s hidden: an indented call may be indirect.",
+                                      hidden, hidden == 1 ? "is" : "are"));
+    const Grid *grid = sequence->grid;
     g_autoptr(GString) list = g_string_new(NULL);
-    append_count(list, left_out[RANK_LOCK_AGAIN] + left_out[RANK_LOCK], "lock hold", "lock holds");
-    append_count(list, left_out[RANK_MINOR_CALL], "call that moved no data",
+    append_count(list, grid->left_out.holds, "lock hold", "lock holds");
+    append_count(list, grid->left_out.repeats, "repeated step", "repeated steps");
+    append_count(list, grid->left_out.minor_calls, "call that moved no data",
                  "calls that moved no data");
-    append_count(list, left_out[RANK_INNER_FRAME] + left_out[RANK_FRAME], "caller", "callers");
-    append_count(list, left_out[RANK_KEY], "last step", "last steps");
+    append_count(list, grid->left_out.frames, "caller", "callers");
+    append_count(list, grid->left_out.key_steps, "step in the middle", "steps in the middle");
     append_count(list, sequence->timeline->members_left_out, "later invocation",
                  "later invocations");
     append_count(list, sequence->timeline->threads_left_out, "thread", "threads");
@@ -248,13 +260,13 @@ static void draw_lane(Sequence *sequence, uint32_t column)
 void view_draw_sequence(Picture *picture, const Graph *graph, const ViewFacts *facts)
 {
     g_auto(Timeline) timeline = timeline_find(graph, facts);
-    LockTable locks = lock_table_find(&timeline);
-    g_auto(Grid) grid = grid_fit(&timeline, PAGE_ROWS - (locks.count + 1) / 2);
+    g_auto(LockTable) locks = lock_table_find(&timeline, graph);
+    g_auto(Grid) grid = grid_fit(&timeline, PAGE_ROWS - MIN(locks.count, MAX_LOCK_ROWS));
     g_autofree BoxId *boxes = g_new(BoxId, timeline.steps->len);
     g_autofree uint32_t *numbers = g_new(uint32_t, timeline.steps->len);
     g_autoptr(GPtrArray) layers = g_ptr_array_new();
-    Sequence sequence = {picture, graph,   &timeline,  &grid,  &locks,
-                         boxes,   numbers, UINT64_MAX, layers, false};
+    Sequence sequence = {picture, graph,      &timeline, &grid, &locks, boxes,
+                         numbers, UINT64_MAX, layers,    false, false,  false};
 
     number_events(&sequence);
     for (uint32_t column = 0; column < timeline.lanes->len; column++)
@@ -267,6 +279,13 @@ void view_draw_sequence(Picture *picture, const Graph *graph, const ViewFacts *f
         draw_run(&sequence, &g_array_index(timeline.runs, StepRun, i));
     lock_table_draw(&locks, &timeline, picture);
     tell_what_is_missing(&sequence);
+    if (sequence.has_breakpoints)
+        picture_append(picture, "notes",
+                       json_string("Times include the stop at each function watched with --at, "
+                                   "which may be most of them."));
+    if (sequence.has_more)
+        picture_append(picture, "notes",
+                       json_string("(+N more)  later steps like this one, which are left out"));
     if (sequence.has_addresses)
         picture_append(picture, "notes",
                        json_string("MODULE::fn_ADDRESS  has no symbol; `alias` can name it"));

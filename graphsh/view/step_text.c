@@ -2,8 +2,13 @@
 
 #include <inttypes.h>
 
-/* A wait is expected to be long; a send that is slow explains the request's latency. */
-enum { LONG_CALL_NS = 1000000, LONG_SEND_NS = 5000 };
+enum { LONG_CALL_NS = 1000000 };
+
+/* The detail is a list, which loses its last items where there is no room. */
+static GString *next_detail(StepText *text)
+{
+    return g_string_append(text->detail, text->detail->len ? ", " : "");
+}
 
 static void append_object(const Timeline *timeline, ObjectId object, bool is_drawn, StepText *text)
 {
@@ -11,15 +16,16 @@ static void append_object(const Timeline *timeline, ObjectId object, bool is_dra
     objects_append_name(timeline->facts->objects, object, name);
     g_autofree char *brief = label_shorten(name->str);
     if (is_drawn)
-        g_string_append_printf(text->detail, "%s%s", text->detail->len ? ", " : "", brief);
+        g_string_append(next_detail(text), brief);
     g_string_append_printf(text->tooltip, "\non %s", name->str);
 }
 
-static void append_outcome(const TreeCall *call, GString *label)
+static void append_outcome(const TreeCall *call, StepText *text)
 {
+    GString *label = text->label;
     if (!(call->flags & CALL_RETURNED)) {
         if (call->flags & CALL_TIMED && call->role != ROLE_EXEC)
-            g_string_append(label, " (no return)");
+            g_string_append(next_detail(text), "no return");
     } else if (call->result < 0 && call->result > -4096 && strerrorname_np((int)-call->result)) {
         g_string_append_printf(label, ": %s", strerrorname_np((int)-call->result));
     } else if (call->role == ROLE_SEND || call->role == ROLE_RECEIVE) {
@@ -37,21 +43,40 @@ static void describe_call(const Timeline *timeline, const Step *step, const char
                         *key ? " " : "", key);
     } else {
         g_string_erase(text->label, 0, g_str_has_prefix(text->label->str, "::") ? 2 : 0);
-        append_outcome(&call, text->label);
+        append_outcome(&call, text);
     }
     uint64_t duration_ns = call.end_ns - call.start_ns;
     g_autofree char *duration = label_duration(duration_ns);
     if (duration_ns > 0)
         g_string_append_printf(text->tooltip, "\ntook %s", duration);
-    if (duration_ns >= (call.role == ROLE_SEND ? LONG_SEND_NS : LONG_CALL_NS) ||
-        (duration_ns > 0 && call.flags & CALL_WAITED))
-        g_string_printf(text->detail, "%s %s", call.flags & CALL_WAITED ? "waited" : "took",
-                        duration);
     ObjectId object = objects_of(timeline->facts->objects, step->id);
-    /* An arrow says where a message goes better than an address does. */
-    if (object != NO_ID)
-        append_object(timeline, object,
-                      !step_has_arrow(step) || !timeline_is_on_socket(timeline, step), text);
+    bool is_message = call_moves_bytes(&call) && timeline_is_on_socket(timeline, step->id);
+    if (object != NO_ID) {
+        /* An arrow says more than an address, and the table has the lock that a letter stands for.
+         */
+        bool is_known =
+            (is_message && step_is_linked(step)) ||
+            (takes_lock && *key &&
+             objects_get(timeline->facts->objects, object)->naming == OBJECT_BY_FUNCTION);
+        append_object(timeline, object, !is_known, text);
+    }
+    /* The margin has a send's start, but the request's latency runs to its end. */
+    if (duration_ns >= LONG_CALL_NS ||
+        (duration_ns > 0 && (call.flags & CALL_WAITED || (is_message && call.role == ROLE_SEND))))
+        g_string_append_printf(
+            next_detail(text), "%s %s",
+            call.flags & CALL_WAITED || call.role == ROLE_POLL ? "waited" : "took", duration);
+}
+
+static void append_thread(const Timeline *timeline, const char *relation, TreeThreadId id,
+                          StepText *text)
+{
+    if (id == NO_ID)
+        return;
+    const TreeThread *thread = tree_thread(timeline->tree, id);
+    g_autofree char *name = label_thread(thread);
+    g_string_append_printf(text->label, " %s t%u", relation, thread->number);
+    g_string_append_printf(text->tooltip, "\n%s %s", relation, name);
 }
 
 static void describe_outside(const Timeline *timeline, const Step *step, StepText *text)
@@ -95,10 +120,10 @@ StepText step_text_new(const Timeline *timeline, const Step *step, const char *k
         g_string_append_printf(text.tooltip, "\nthen held the lock for %s%s",
                                hold->release == NO_ID ? "at least " : "", held);
     }
-    if (step->elsewhere != NO_ID) {
-        g_autofree char *thread = label_thread(tree_thread(tree, step->elsewhere));
-        g_string_append_printf(text.label, " → %s", thread);
-    }
+    append_thread(timeline, "←", step->origin, &text);
+    append_thread(timeline, "→", step->elsewhere, &text);
+    if (!step->is_cause && step->times == 1)
+        append_thread(timeline, "wakes", step->woken, &text);
     return text;
 }
 

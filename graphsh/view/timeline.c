@@ -18,15 +18,13 @@ static StepId find_step(const Timeline *timeline, InvocationId id)
     return found ? (StepId)(found - steps) : NO_ID;
 }
 
-/* Adds the lane if there is none. NO_ID if that would be a thread too many. */
+/* Adds the lane if there is none. */
 static LaneId find_lane(Timeline *timeline, TreeThreadId thread, Opening opening)
 {
     for (LaneId id = 0; id < timeline->lanes->len; id++)
         if (timeline_lane(timeline, id)->thread == thread &&
             timeline_lane(timeline, id)->opening == opening)
             return id;
-    if (thread != NO_ID && timeline->lanes->len == TIMELINE_MAX_THREADS)
-        return NO_ID;
     Lane lane = {thread, opening, g_array_new(false, false, sizeof(StepId))};
     return g_array_append_val(timeline->lanes, lane)->len - 1;
 }
@@ -63,6 +61,8 @@ static Step new_step(InvocationId id, StepKind kind, LaneId lane)
                   .partner = NO_ID,
                   .reader = NO_ID,
                   .elsewhere = NO_ID,
+                  .origin = NO_ID,
+                  .woken = NO_ID,
                   .hold = NO_ID,
                   .held_to = NO_ID,
                   .times = 1};
@@ -91,19 +91,16 @@ static void add_member(Timeline *timeline, const Graph *graph, InvocationId id, 
 
 static void add_members(Timeline *timeline, const Graph *graph)
 {
-    g_autoptr(Bitset) left_out = bitset_new(tree_summary(graph->tree)->threads);
+    g_autoptr(Bitset) chosen = timeline_choose_threads(timeline, graph);
     BITSET_FOR_EACH(id, graph->members) {
-        if (timeline->steps->len == TIMELINE_MAX_MEMBERS) {
-            timeline->members_left_out++;
+        TreeThreadId thread = tree_thread_of(graph->tree, id);
+        if (!bitset_has(chosen, thread))
             continue;
-        }
-        LaneId lane = find_lane(timeline, tree_thread_of(graph->tree, id), OPENED_UNSEEN);
-        if (lane == NO_ID)
-            bitset_add(left_out, tree_thread_of(graph->tree, id));
+        if (timeline->steps->len == TIMELINE_MAX_MEMBERS)
+            timeline->members_left_out++;
         else
-            add_member(timeline, graph, id, lane);
+            add_member(timeline, graph, id, find_lane(timeline, thread, OPENED_UNSEEN));
     }
-    timeline->threads_left_out = bitset_count(left_out);
 }
 
 static void add_links(Timeline *timeline, const Graph *graph)
@@ -115,10 +112,15 @@ static void add_links(Timeline *timeline, const Graph *graph)
         last_causes[lane] = NO_ID;
     BITSET_FOR_EACH(id, graph->members) {
         uint32_t edge = forest_edge(forest, id);
-        StepId from = edge & EDGE_LINK ? find_step(timeline, forest_caller(forest, id)) : NO_ID;
-        if (from == NO_ID)
+        if (!(edge & EDGE_LINK) || forest_caller(forest, id) == NO_ID)
             continue;
-        StepId to = find_step(timeline, id);
+        StepId from = find_step(timeline, forest_caller(forest, id)), to = find_step(timeline, id);
+        if (from == NO_ID) {
+            if (to != NO_ID && graph_link(graph, id))
+                timeline_step(timeline, to)->origin =
+                    tree_thread_of(graph->tree, forest_caller(forest, id));
+            continue;
+        }
         Step *cause = timeline_step(timeline, from);
         if (to == NO_ID) {
             cause->elsewhere = tree_thread_of(graph->tree, id);
@@ -131,6 +133,21 @@ static void add_links(Timeline *timeline, const Graph *graph)
         effect->is_inferred = (edge & EDGE_INFERRED) != 0;
         cause->is_cause = true;
         cause->kind = effect->kind = STEP_EVENT;
+    }
+}
+
+static void add_other_wakings(Timeline *timeline, const Graph *graph)
+{
+    for (InvocationId id = 0; id < graph->members->size; id++) {
+        Cause cause = causes_find(timeline->facts->causes, id);
+        bool wakes =
+            cause.kind == CAUSE_SIGNAL || cause.kind == CAUSE_POST || cause.kind == CAUSE_FUTEX;
+        if (!wakes || cause.inferred || bitset_has(graph->members, id) ||
+            !bitset_has(graph->members, cause.cause))
+            continue;
+        StepId waker = find_step(timeline, cause.cause);
+        if (waker != NO_ID && timeline_step(timeline, waker)->woken == NO_ID)
+            timeline_step(timeline, waker)->woken = tree_thread_of(graph->tree, id);
     }
 }
 
@@ -175,22 +192,30 @@ static bool is_within(const Timeline *timeline, const Step *step, const Hold *ho
 static void find_ends_of_holds(Timeline *timeline, const Lane *lane)
 {
     const StepId *events = (const StepId *)lane->events->data;
-    for (guint i = 0; i < lane->events->len; i++) {
+    g_autofree uint32_t *ending = g_new0(uint32_t, lane->events->len + 1);
+    for (guint i = 0, open = 0; i < lane->events->len; open -= ending[i++]) {
         Step *step = timeline_step(timeline, events[i]);
+        step->holds_open = open;
         if (step->hold == NO_ID)
             continue;
         const Hold *hold = holds_get(timeline->facts->holds, step->hold);
         guint last = i;
-        while (last + 1 < lane->events->len &&
-               is_within(timeline, timeline_step(timeline, events[last + 1]), hold))
-            timeline_step(timeline, events[++last])->holds_open++;
+        for (guint beyond = lane->events->len; last + 1 < beyond;) {
+            guint middle = (last + beyond) / 2;
+            if (is_within(timeline, timeline_step(timeline, events[middle]), hold))
+                last = middle;
+            else
+                beyond = middle;
+        }
         step->held_to = events[last];
+        open++;
+        ending[last]++;
     }
 }
 
-bool timeline_is_on_socket(const Timeline *timeline, const Step *step)
+bool timeline_is_on_socket(const Timeline *timeline, InvocationId call)
 {
-    EndId end = channels_end_of(timeline->facts->channels, step->id);
+    EndId end = channels_end_of(timeline->facts->channels, call);
     ChannelKind kind =
         end == NO_ID ? CHANNEL_OTHER : channels_end(timeline->facts->channels, end)->kind;
     return kind == CHANNEL_TCP || kind == CHANNEL_UDP || kind == CHANNEL_UNIX_STREAM ||
@@ -203,8 +228,8 @@ static void add_outside_step(Timeline *timeline, StepId partner)
     const Channels *channels = timeline->facts->channels;
     Step *traced = timeline_step(timeline, partner);
     TreeCall call = tree_call(timeline->tree, traced->id);
-    if (!call_moves_bytes(&call) || !timeline_is_on_socket(timeline, traced) ||
-        step_has_arrow(traced))
+    if (!call_moves_bytes(&call) || !timeline_is_on_socket(timeline, traced->id) ||
+        step_is_linked(traced))
         return;
     const End *end = channels_end(channels, channels_end_of(channels, traced->id));
     if (end->peer != NO_ID)
@@ -269,6 +294,7 @@ Timeline timeline_find(const Graph *graph, const ViewFacts *facts)
     };
     add_members(&timeline, graph);
     add_links(&timeline, graph);
+    add_other_wakings(&timeline, graph);
     list_events(&timeline);
     for (LaneId lane = 0; lane < timeline.lanes->len; lane++)
         find_ends_of_holds(&timeline, timeline_lane(&timeline, lane));

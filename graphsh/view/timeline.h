@@ -4,7 +4,7 @@
 
 #include "graphsh/view/view.h"
 
-enum { TIMELINE_MAX_THREADS = 6, TIMELINE_MAX_MEMBERS = 10000 };
+enum { TIMELINE_MAX_THREADS = 6, TIMELINE_MAX_MEMBERS = 1000000 };
 
 typedef uint32_t StepId;
 typedef uint32_t LaneId;
@@ -25,6 +25,8 @@ typedef struct {
     StepId partner; /* an outside step and the traced end are each other's */
     StepId reader;  /* of a write that a linked read took along with its cause's, or NO_ID */
     TreeThreadId elsewhere; /* a thread without a lane that it is the cause of, or NO_ID */
+    TreeThreadId origin;    /* a thread without a lane that its cause is on, or NO_ID */
+    TreeThreadId woken;     /* one whose wait it ended, if that is no member, or NO_ID */
     bool is_cause, is_inferred;
     uint32_t times;      /* how many events it stands for */
     bool is_folded;      /* it lies in a repeat, after the first time round */
@@ -75,8 +77,15 @@ static inline bool step_has_arrow(const Step *step)
     return step->is_cause || step->cause != NO_ID;
 }
 
-/* Whether the step is a call on a socket. */
-bool timeline_is_on_socket(const Timeline *timeline, const Step *step);
+/* By an arrow, or to a thread without a lane. */
+static inline bool step_is_linked(const Step *step)
+{
+    return step_has_arrow(step) || step->elsewhere != NO_ID || step->origin != NO_ID;
+}
 
-/* Finds the runs, and marks what they fold. For timeline.c. */
+bool timeline_is_on_socket(const Timeline *timeline, InvocationId call);
+
+/* For timeline.c. One of each kind of thread comes first, and of those the ones with messages. */
+Bitset *timeline_choose_threads(Timeline *timeline, const Graph *graph);
+/* For timeline.c. Finds the runs, and marks what they fold. */
 void timeline_fold(Timeline *timeline);

@@ -24,13 +24,13 @@ static uint32_t *find_shapes(const Timeline *timeline)
         const Step *step = timeline_step(timeline, id);
         const TreeSite *site = tree_site(timeline->tree, tree_site_of(timeline->tree, step->id));
         TreeCall call = tree_call(timeline->tree, step->id);
-        bool is_linked = step_has_arrow(step) || step->elsewhere != NO_ID;
-        shapes[id] = intern(
-            known, g_strdup_printf("%u %u %u %u %u %u %u %u %" PRId64, is_linked ? id : NO_ID,
-                                   step->caller == NO_ID ? 0 : shapes[step->caller], site->function,
-                                   site->flags, objects_of(timeline->facts->objects, step->id),
-                                   call.flags & CALL_WAITED, step->held_to == id, step->holds_open,
-                                   call.result));
+        shapes[id] = intern(known, g_strdup_printf("%u %u %u %u %u %u %u %u %" PRId64,
+                                                   step_is_linked(step) ? id : NO_ID,
+                                                   step->caller == NO_ID ? 0 : shapes[step->caller],
+                                                   site->function, site->flags,
+                                                   objects_of(timeline->facts->objects, step->id),
+                                                   call.flags & CALL_WAITED, step->held_to == id,
+                                                   step->holds_open, call.result));
     }
     return shapes;
 }

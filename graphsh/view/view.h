@@ -2,7 +2,7 @@
  * takes time linear in the graph, and bounds the number of its boxes. */
 #pragma once
 
-#include "graphsh/analysis/channels.h"
+#include "graphsh/analysis/causes.h"
 #include "graphsh/analysis/holds.h"
 #include "graphsh/view/picture.h"
 
@@ -11,6 +11,7 @@ typedef struct {
     const Objects *objects;
     const Holds *holds;
     const Channels *channels;
+    const Causes *causes;
 } ViewFacts;
 
 typedef struct {

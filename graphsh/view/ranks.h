@@ -1,0 +1,27 @@
+/* How much each step of a timeline tells, for a page that has no room for all. */
+#pragma once
+
+#include "graphsh/view/timeline.h"
+
+/* In the order in which they are left out. */
+typedef enum {
+    RANK_LOCK_AGAIN,  /* a hold with no step in it, of a lock that its lane has taken before */
+    RANK_AGAIN,       /* like an earlier step, as are the other ends of its arrows */
+    RANK_MINOR_CALL,  /* one that moved no bytes and has no arrow */
+    RANK_INNER_FRAME, /* in its caller's library, and not the caller of a key step */
+    RANK_LOCK,
+    RANK_FRAME,
+    RANK_KEY,
+    RANKS
+} Rank;
+
+typedef struct {
+    Rank *of;             /* by step; RANKS for one that is never left out on its own */
+    StepId *like;         /* by step, the earlier one that it repeats, or NO_ID */
+    GArray *spare;        /* StepId, in the order in which they are left out */
+    uint32_t ends[RANKS]; /* of each rank's part of `spare` */
+} Ranking;
+
+Ranking ranking_find(const Timeline *timeline);
+void ranking_clear(Ranking *ranking);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Ranking, ranking_clear)

@@ -1,0 +1,65 @@
+/* Which threads get lanes, when a graph has too many. */
+#include "collector/trace/id_table.h"
+#include "graphsh/view/timeline.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    TreeThreadId thread;
+    uint32_t members;
+    uint32_t kind; /* equal for threads that have the same functions */
+    bool sends_or_receives, is_first_of_kind;
+} Candidate;
+
+static int compare_candidates(const void *left, const void *right)
+{
+    const Candidate *a = left, *b = right;
+    if (a->is_first_of_kind != b->is_first_of_kind)
+        return b->is_first_of_kind - a->is_first_of_kind;
+    if (a->sends_or_receives != b->sends_or_receives)
+        return b->sends_or_receives - a->sends_or_receives;
+    if (a->members != b->members)
+        return a->members > b->members ? -1 : 1;
+    return (a->thread > b->thread) - (a->thread < b->thread);
+}
+
+static void describe_threads(const Timeline *timeline, const Graph *graph, Candidate *candidates)
+{
+    g_autoptr(GHashTable) seen = id_table_new();
+    BITSET_FOR_EACH(id, graph->members) {
+        TreeThreadId thread = tree_thread_of(graph->tree, id);
+        TreeFunctionId function = tree_function_of(graph->tree, id);
+        Candidate *candidate = &candidates[thread];
+        candidate->thread = thread;
+        candidate->members++;
+        TreeCall call = tree_call(graph->tree, id);
+        candidate->sends_or_receives |=
+            call_moves_bytes(&call) && timeline_is_on_socket(timeline, id);
+        if (id_table_get(seen, thread, function) == NO_ID) {
+            id_table_set(seen, thread, function, id);
+            candidate->kind += g_str_hash(tree_function(graph->tree, function)->name);
+        }
+    }
+}
+
+Bitset *timeline_choose_threads(Timeline *timeline, const Graph *graph)
+{
+    uint32_t threads = tree_summary(graph->tree)->threads, count = 0;
+    g_autofree Candidate *candidates = g_new0(Candidate, threads + 1);
+    describe_threads(timeline, graph, candidates);
+    g_autoptr(GHashTable) kinds = g_hash_table_new(NULL, NULL);
+    for (TreeThreadId id = 0; id < threads; id++) {
+        if (candidates[id].members == 0)
+            continue;
+        candidates[id].is_first_of_kind =
+            g_hash_table_add(kinds, GUINT_TO_POINTER(candidates[id].kind));
+        candidates[count++] = candidates[id];
+    }
+    qsort(candidates, count, sizeof *candidates, compare_candidates);
+
+    Bitset *chosen = bitset_new(threads);
+    for (uint32_t i = 0; i < MIN(count, TIMELINE_MAX_THREADS); i++)
+        bitset_add(chosen, candidates[i].thread);
+    timeline->threads_left_out = count - bitset_count(chosen);
+    return chosen;
+}
