@@ -6,9 +6,12 @@
 
 void lane_end_thread(Lane *lane, bool died)
 {
-    /* A thread that did not report its end lived at least until its last call. */
-    if (lane->thread)
-        traced_thread_free(g_steal_pointer(&lane->thread), died ? MAX(lane->last_ns, 1) : 0);
+    if (!lane->thread)
+        return;
+    /* One that did not report its end may have sat in its last call for hours. It is found dead
+     * within a tick. */
+    const uint64_t end_ns = died ? clock_now_ns(&lane->thread->tracee->recording->clock) : 0;
+    traced_thread_free(g_steal_pointer(&lane->thread), end_ns);
 }
 
 static Tracee *fork_tracee(Drain *drain, const ThreadNote *note, uint64_t time_ns)
