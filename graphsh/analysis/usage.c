@@ -1,80 +1,117 @@
 #include "graphsh/analysis/usage.h"
 
 /* By function, until it is ranked. */
-static GArray *tally_new(const CallTree *tree)
+static GArray *tallies_new(const CallTree *tree)
 {
-    GArray *tally = g_array_new(false, true, sizeof(Neighbour));
-    return g_array_set_size(tally, tree_summary(tree)->functions);
+    GArray *tallies = g_array_new(false, true, sizeof(Tally));
+    return g_array_set_size(tallies, tree_summary(tree)->functions);
 }
 
-static void tally_add(GArray *tally, TreeFunctionId function, TreeSiteId site)
+static Tally *tallies_count(GArray *tallies, TreeFunctionId function, uint32_t invocations)
 {
-    Neighbour *neighbour = &g_array_index(tally, Neighbour, function);
-    neighbour->function = function;
-    if (neighbour->count++ == 0 || neighbour->site == NO_ID)
-        neighbour->site = site;
+    Tally *tally = &g_array_index(tallies, Tally, function);
+    if (tally->sum.invocations == 0)
+        *tally = (Tally){.function = function, .direct = NO_ID};
+    tally->sum.invocations += invocations;
+    return tally;
 }
 
-static int compare_counts(const void *left, const void *right)
+static void tallies_add(GArray *tallies, TreeFunctionId function, const Profile *profile, PathId id)
 {
-    const Neighbour *a = left, *b = right;
-    return (a->count < b->count) - (a->count > b->count);
+    Tally *tally = tallies_count(tallies, function, 0);
+    tally->direct = MIN(tally->direct, profile->paths[id].direct);
+    path_sum_add(&tally->sum, profile, id);
 }
 
-static GArray *tally_rank(GArray *tally)
+static int descending(uint64_t a, uint64_t b)
+{
+    return (a < b) - (a > b);
+}
+
+static int compare_invocations(const void *left, const void *right)
+{
+    const Tally *a = left, *b = right;
+    return descending(a->sum.invocations, b->sum.invocations);
+}
+
+static int compare_totals(const void *left, const void *right)
+{
+    const Tally *a = left, *b = right;
+    return descending(a->sum.total, b->sum.total);
+}
+
+static int compare_selves(const void *left, const void *right)
+{
+    const Tally *a = left, *b = right;
+    return a->sum.self == b->sum.self ? compare_totals(a, b) : descending(a->sum.self, b->sum.self);
+}
+
+static GArray *tallies_rank(GArray *tallies)
 {
     guint kept = 0;
-    for (guint i = 0; i < tally->len; i++)
-        if (g_array_index(tally, Neighbour, i).count > 0)
-            g_array_index(tally, Neighbour, kept++) = g_array_index(tally, Neighbour, i);
-    g_array_sort(g_array_set_size(tally, kept), compare_counts);
-    return tally;
+    for (guint i = 0; i < tallies->len; i++)
+        if (g_array_index(tallies, Tally, i).sum.invocations > 0)
+            g_array_index(tallies, Tally, kept++) = g_array_index(tallies, Tally, i);
+    g_array_sort(g_array_set_size(tallies, kept), compare_invocations);
+    return tallies;
+}
+
+void usage_sort_by_self(GArray *tallies)
+{
+    g_array_sort(tallies, compare_selves);
+}
+
+void usage_sort_by_total(GArray *tallies)
+{
+    g_array_sort(tallies, compare_totals);
+}
+
+GArray *usage_weigh_functions(const Profile *profile)
+{
+    GArray *tallies = tallies_new(profile->tree);
+    for (PathId id = 0; id < profile->count; id++)
+        tallies_add(tallies, profile->paths[id].function, profile, id);
+    return tallies_rank(tallies);
 }
 
 GArray *usage_rank_functions(const CallTree *tree, const Bitset *selection)
 {
-    GArray *tally = tally_new(tree);
+    GArray *tallies = tallies_new(tree);
     BITSET_FOR_EACH(id, selection)
-        tally_add(tally, tree_function_of(tree, id), NO_ID);
-    return tally_rank(tally);
+        tallies_count(tallies, tree_function_of(tree, id), 1);
+    return tallies_rank(tallies);
 }
 
-Usage usage_find(const CallTree *tree, const Forest *forest, const Bitset *selection,
-                 TreeFunctionId function)
+static bool is_wanted(const Profile *profile, PathId id, TreeFunctionId function)
 {
-    Usage usage = {0, bitset_new(tree_summary(tree)->threads), tally_new(tree), tally_new(tree),
-                   tally_new(tree)};
-    uint32_t depth = 0;
-    uint32_t top = NO_ID; /* the depth of the outermost invocation that the walk is under */
-    for (InvocationId id = forest_first_root(forest); id != NO_ID;
-         id = forest_next(forest, id, &depth)) {
-        TreeFunctionId own = tree_function_of(tree, id);
-        InvocationId caller = forest_caller(forest, id);
-        TreeSiteId site = forest_edge(forest, id) ? NO_ID : tree_site_of(tree, id);
-        if (depth <= top)
-            top = NO_ID;
-        if (top != NO_ID && tree_is_boundary(tree, id))
-            tally_add(usage.boundaries, own, NO_ID);
-        if (top != NO_ID && bitset_has(selection, caller) &&
-            tree_function_of(tree, caller) == function)
-            tally_add(usage.callees, own, site);
-        if (own != function || !bitset_has(selection, id))
+    return id != NO_ID && profile->paths[id].is_selected &&
+           (function == NO_ID || profile->paths[id].function == function);
+}
+
+Usage usage_find(const Profile *profile, TreeFunctionId function)
+{
+    Usage usage = {
+        {0}, tallies_new(profile->tree), tallies_new(profile->tree), tallies_new(profile->tree)};
+    for (PathId id = 0; id < profile->count; id++) {
+        const CallPath *path = &profile->paths[id];
+        if (id < usage.sum.counted_to)
+            tallies_count(usage.boundaries, path->function, path->boundaries);
+        if (is_wanted(profile, path->caller, function))
+            tallies_add(usage.callees, path->function, profile, id);
+        if (!is_wanted(profile, id, function))
             continue;
-        top = MIN(top, depth);
-        usage.invocations++;
-        bitset_add(usage.threads, tree_thread_of(tree, id));
-        if (caller != NO_ID)
-            tally_add(usage.callers, tree_function_of(tree, caller), site);
+        path_sum_add(&usage.sum, profile, id);
+        if (path->caller != NO_ID)
+            tallies_add(usage.callers, profile->paths[path->caller].function, profile, id);
     }
-    tally_rank(usage.callers);
-    tally_rank(usage.callees);
-    tally_rank(usage.boundaries);
+    tallies_rank(usage.callers);
+    tallies_rank(usage.callees);
+    tallies_rank(usage.boundaries);
     return usage;
 }
 
 void usage_clear(Usage *usage)
 {
-    g_free(usage->threads);
     g_array_unref(usage->callers);
     g_array_unref(usage->callees);
     g_array_unref(usage->boundaries);

@@ -1,5 +1,6 @@
 #include "graphsh/analysis/waiting.h"
 
+#include "collector/trace/id_table.h"
 #include "graphsh/model/bitset.h"
 
 struct Waiting {
@@ -13,6 +14,7 @@ struct Waiting {
 typedef struct {
     uint64_t until_ns; /* the end of its last wait that returned */
     uint64_t *open;    /* in `last_seen`: its last call, if that is a wait without a return */
+    GSList *gaps;      /* of TraceGap: those still to come */
 } Progress;
 
 static bool can_block(const TreeCall *call, WaitingKind kind)
@@ -40,16 +42,38 @@ uint64_t waiting_thread_end_ns(const TreeThread *thread)
     return thread->origin_ns + (end_ns ? end_ns : trace_summary(trace)->end_ns);
 }
 
-/* The return may be among the events that the thread lost. */
-static uint64_t first_loss_ns(const TreeThread *thread, uint64_t from_ns)
+static Progress *threads_new(const CallTree *tree)
 {
-    uint64_t first_ns = UINT64_MAX;
-    for (uint32_t i = 0; i < trace_summary(thread->trace)->gaps; i++) {
-        const TraceGap *gap = trace_gap(thread->trace, i);
-        if (gap->thread == thread->trace_thread && thread->origin_ns + gap->end_ns >= from_ns)
-            first_ns = MIN(first_ns, thread->origin_ns + gap->start_ns);
+    const uint32_t count = tree_summary(tree)->threads;
+    Progress *threads = g_new0(Progress, count);
+    g_autoptr(GHashTable) ids = id_table_new();
+    g_autoptr(GPtrArray) traces = g_ptr_array_new();
+    for (TreeThreadId id = 0; id < count; id++) {
+        const TreeThread *thread = tree_thread(tree, id);
+        id_table_set(ids, (uintptr_t)thread->trace, thread->trace_thread, id);
+        if (thread->trace && !g_ptr_array_find(traces, thread->trace, NULL))
+            g_ptr_array_add(traces, (void *)thread->trace);
     }
-    return first_ns;
+    for (guint i = 0; i < traces->len; i++) {
+        for (uint32_t index = trace_summary(traces->pdata[i])->gaps; index-- > 0;) {
+            const TraceGap *gap = trace_gap(traces->pdata[i], index);
+            const TreeThreadId id = id_table_get(ids, (uintptr_t)traces->pdata[i], gap->thread);
+            if (id != NO_ID)
+                threads[id].gaps = g_slist_prepend(threads[id].gaps, (void *)gap);
+        }
+    }
+    return threads;
+}
+
+/* The return may be among the events that the thread lost. */
+static uint64_t next_loss_ns(Progress *progress, const TreeThread *thread, uint64_t from_ns)
+{
+    for (; progress->gaps; progress->gaps = g_slist_delete_link(progress->gaps, progress->gaps)) {
+        const TraceGap *gap = progress->gaps->data;
+        if (thread->origin_ns + gap->end_ns > from_ns)
+            return thread->origin_ns + gap->start_ns;
+    }
+    return UINT64_MAX;
 }
 
 static void note_call(Waiting *waiting, Progress *progress, InvocationId id)
@@ -66,7 +90,7 @@ static void note_call(Waiting *waiting, Progress *progress, InvocationId id)
         return;
     }
     const TreeThread *thread = tree_thread(waiting->tree, tree_thread_of(waiting->tree, id));
-    const uint64_t loss_ns = first_loss_ns(thread, call.start_ns);
+    const uint64_t loss_ns = next_loss_ns(progress, thread, call.start_ns);
     const uint64_t end_ns = MIN(waiting_thread_end_ns(thread), loss_ns);
     progress->open = g_memdup2(&end_ns, sizeof end_ns);
     g_hash_table_insert(waiting->last_seen, GUINT_TO_POINTER(id), progress->open);
@@ -78,10 +102,12 @@ Waiting *waiting_new(const CallTree *tree, WaitingKind kind)
     Waiting *waiting = g_new(Waiting, 1);
     *waiting = (Waiting){tree, kind, bitset_new(summary->invocations),
                          g_hash_table_new_full(NULL, NULL, NULL, g_free)};
-    g_autofree Progress *threads = g_new0(Progress, summary->threads);
+    g_autofree Progress *threads = threads_new(tree);
     for (InvocationId id = 0; id < summary->invocations; id++)
         if (tree_call_of(tree, id) != NO_ID)
             note_call(waiting, &threads[tree_thread_of(tree, id)], id);
+    for (TreeThreadId id = 0; id < summary->threads; id++)
+        g_slist_free(threads[id].gaps);
     return waiting;
 }
 

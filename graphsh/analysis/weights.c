@@ -1,11 +1,10 @@
 #include "graphsh/analysis/weights.h"
 
 #include "collector/trace/fail.h"
+#include "graphsh/analysis/channels.h"
 #include "graphsh/analysis/waiting.h"
 #include "graphsh/model/forest.h"
 #include "graphsh/view/label.h"
-
-#include <sys/socket.h>
 
 typedef struct {
     const char *name;
@@ -42,9 +41,7 @@ static uint64_t weigh_waiting(const Weights *weights, InvocationId id)
 static uint64_t weigh_transfer(const Weights *weights, InvocationId id)
 {
     const TreeCall call = tree_call(weights->tree, id);
-    const bool moves = call.role == ROLE_SEND ||
-                       (call.role == ROLE_RECEIVE && !(call.argument & (MSG_PEEK | MSG_ERRQUEUE)));
-    return moves && call.result > 0 ? (uint64_t)call.result : 0;
+    return call_moves_bytes(&call) ? (uint64_t)call.result : 0;
 }
 
 static uint64_t weigh_allocation(const Weights *weights, InvocationId id)
@@ -169,6 +166,11 @@ const char *weights_name(const Weights *weights)
     return weights->metric->name;
 }
 
+const char *weights_title(const Weights *weights)
+{
+    return weights->metric->unit.kind ? weights->metric->name : weights_unit(weights).kind;
+}
+
 SampleUnit weights_unit(const Weights *weights)
 {
     return weights->metric->unit.kind ? weights->metric->unit : *tree_sample_unit(weights->tree);
@@ -203,4 +205,16 @@ uint64_t *weights_self(const Weights *weights, const Graph *graph)
         if (callers[id] != NO_ID)
             self[callers[id]] += weights_of(weights, id);
     return self;
+}
+
+Bitset *weights_counted(const Graph *graph)
+{
+    Bitset *counted = bitset_copy(graph->members);
+    if (bitset_next(graph->hidden, 0) == NO_ID)
+        return counted;
+    g_autofree InvocationId *callers = forest_find_all_callers(graph);
+    BITSET_FOR_EACH(id, graph->hidden)
+        if (callers[id] != NO_ID)
+            bitset_add(counted, id);
+    return counted;
 }

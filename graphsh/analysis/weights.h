@@ -31,7 +31,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Weights, weights_free)
 const char *weights_metric_name(size_t index);
 
 const char *weights_name(const Weights *weights); /* as --by has it */
-SampleUnit weights_unit(const Weights *weights);  /* {"wait", "nanoseconds"} */
+/* For people: the name or, for samples, what they measure, as in "cycles". */
+const char *weights_title(const Weights *weights);
+SampleUnit weights_unit(const Weights *weights); /* {"wait", "nanoseconds"} */
 /* A value for people: "1204", "12.3 ms", "4.50 MB". The caller frees it. */
 char *weights_format(const Weights *weights, uint64_t value);
 
@@ -40,3 +42,5 @@ uint64_t weights_of(const Weights *weights, InvocationId id);
 
 /* Self weights by invocation, 0 for all but members. The caller frees the array. */
 uint64_t *weights_self(const Weights *weights, const Graph *graph);
+/* The invocations whose weight a graph holds: its members, and the hidden ones under them. */
+Bitset *weights_counted(const Graph *graph);

@@ -7,7 +7,7 @@
 
 #include <inttypes.h>
 
-/* Each function takes a walk of the graph. The other limit is on text alone. */
+/* Each function takes a pass over the selection. The other limit is on text alone. */
 enum { MAX_FUNCTIONS = 20, MAX_LISTED = 12, KEY_WIDTH = 13 };
 
 static const char *naming(const TreeFunction *function)
@@ -24,9 +24,10 @@ static const char *unless_empty(const char *text)
     return *text ? text : NULL;
 }
 
-static const TreeSite *known_place(const CallTree *tree, const Neighbour *neighbour)
+static const TreeSite *known_place(const CallTree *tree, const Tally *neighbour)
 {
-    const TreeSite *site = neighbour->site == NO_ID ? NULL : tree_site(tree, neighbour->site);
+    const TreeSite *site =
+        neighbour->direct == NO_ID ? NULL : tree_site(tree, tree_site_of(tree, neighbour->direct));
     return site && site->call_line ? site : NULL;
 }
 
@@ -35,7 +36,7 @@ static const TreeSite *line_inside(const CallTree *tree, const Usage *usage)
 {
     const TreeSite *lowest = NULL;
     for (guint i = 0; i < usage->callees->len; i++) {
-        const TreeSite *site = known_place(tree, &g_array_index(usage->callees, Neighbour, i));
+        const TreeSite *site = known_place(tree, &g_array_index(usage->callees, Tally, i));
         if (site && (!lowest || site->call_line < lowest->call_line))
             lowest = site;
     }
@@ -46,14 +47,15 @@ static json_t *neighbours_json(const CallTree *tree, const GArray *neighbours)
 {
     json_t *list = json_array();
     for (guint i = 0; i < neighbours->len; i++) {
-        const Neighbour *neighbour = &g_array_index(neighbours, Neighbour, i);
+        const Tally *neighbour = &g_array_index(neighbours, Tally, i);
         const TreeFunction *function = tree_function(tree, neighbour->function);
         const TreeSite *site = known_place(tree, neighbour);
-        json_array_append_new(
-            list, json_pack("{s:s, s:s?, s:I, s:s?, s:o?}", "name", function->name, "module",
-                            unless_empty(function->module), "count", (json_int_t)neighbour->count,
-                            "call_file", site ? site->call_file : NULL, "call_line",
-                            site ? json_integer(site->call_line) : NULL));
+        json_array_append_new(list,
+                              json_pack("{s:s, s:s?, s:I, s:s?, s:o?}", "name", function->name,
+                                        "module", unless_empty(function->module), "count",
+                                        (json_int_t)neighbour->sum.invocations, "call_file",
+                                        site ? site->call_file : NULL, "call_line",
+                                        site ? json_integer(site->call_line) : NULL));
     }
     return list;
 }
@@ -72,15 +74,15 @@ static json_t *identity_json(const CallTree *tree, const TreeFunction *function,
     const char *file = inside ? inside->call_file : function->file;
     json_object_set_new(json, "file", *file ? json_string(file) : json_null());
     json_object_set_new(json, "line", inside ? json_integer(inside->call_line) : json_null());
-    json_object_set_new(json, "invocations", json_integer(usage->invocations));
+    json_object_set_new(json, "invocations", json_integer(usage->sum.invocations));
     return json;
 }
 
 static json_t *description_json(const CallTree *tree, const TreeFunction *function,
-                                const Usage *usage)
+                                const Usage *usage, const Bitset *on_threads)
 {
     json_t *json = identity_json(tree, function, usage), *threads = json_array();
-    BITSET_FOR_EACH(thread, usage->threads)
+    BITSET_FOR_EACH(thread, on_threads)
         json_array_append_new(threads, json_integer(tree_thread(tree, thread)->number));
     json_object_set_new(json, "threads", threads);
     json_object_set_new(json, "callers", neighbours_json(tree, usage->callers));
@@ -122,13 +124,13 @@ static void print_neighbours(const CallTree *tree, const char *key, const GArray
         print_line(key, "-");
         return;
     }
-    int width = g_snprintf(NULL, 0, "%u", g_array_index(neighbours, Neighbour, 0).count);
+    int width = g_snprintf(NULL, 0, "%u", g_array_index(neighbours, Tally, 0).sum.invocations);
     for (guint i = 0; i < MIN(neighbours->len, MAX_LISTED); i++) {
-        const Neighbour *neighbour = &g_array_index(neighbours, Neighbour, i);
+        const Tally *neighbour = &g_array_index(neighbours, Tally, i);
         const TreeSite *site = known_place(tree, neighbour);
         g_autofree char *place =
             site ? g_strdup_printf("  at %s:%u", site->call_file, site->call_line) : NULL;
-        print_line(i == 0 ? key : "", "%*u %s%s", width, neighbour->count,
+        print_line(i == 0 ? key : "", "%*u %s%s", width, neighbour->sum.invocations,
                    tree_function(tree, neighbour->function)->brief, place ? place : "");
     }
     if (neighbours->len > MAX_LISTED)
@@ -136,7 +138,7 @@ static void print_neighbours(const CallTree *tree, const char *key, const GArray
 }
 
 static void print_description(const CallTree *tree, const TreeFunction *function,
-                              const Usage *usage)
+                              const Usage *usage, const Bitset *threads)
 {
     json_auto_t *identity = identity_json(tree, function, usage);
     if (function->name == function->original)
@@ -148,10 +150,19 @@ static void print_description(const CallTree *tree, const TreeFunction *function
         else if (json_is_string(value))
             print_line(json_object_iter_key(at), "%s", json_string_value(value));
     }
-    print_threads(tree, usage->threads);
+    print_threads(tree, threads);
     print_neighbours(tree, "callers", usage->callers);
     print_neighbours(tree, "callees", usage->callees);
     print_neighbours(tree, "boundaries", usage->boundaries);
+}
+
+static Bitset *find_threads(const CallTree *tree, const Bitset *selection, TreeFunctionId function)
+{
+    Bitset *threads = bitset_new(tree_summary(tree)->threads);
+    BITSET_FOR_EACH(id, selection)
+        if (tree_function_of(tree, id) == function)
+            bitset_add(threads, tree_thread_of(tree, id));
+    return threads;
 }
 
 static bool run_describe(Shell *shell, const Arguments *arguments, GError **error)
@@ -166,16 +177,18 @@ static bool run_describe(Shell *shell, const Arguments *arguments, GError **erro
     if (functions->len == 0)
         return fail(error, "nothing in %s matches %s", arguments->at[1].word,
                     arguments->at[0].word);
-    g_autoptr(Forest) forest = forest_new(graph);
+    g_autoptr(Profile) profile = profile_new(graph, NULL, selection);
     json_auto_t *list = json_array();
     for (guint i = 0; i < MIN(functions->len, MAX_FUNCTIONS) && !text_is_unwanted(); i++) {
-        TreeFunctionId id = g_array_index(functions, Neighbour, i).function;
-        g_auto(Usage) usage = usage_find(tree, forest, selection, id);
+        TreeFunctionId id = g_array_index(functions, Tally, i).function;
+        g_auto(Usage) usage = usage_find(profile, id);
+        g_autoptr(Bitset) threads = find_threads(tree, selection, id);
         if (shell_wants_json(shell)) {
-            json_array_append_new(list, description_json(tree, tree_function(tree, id), &usage));
+            json_array_append_new(list,
+                                  description_json(tree, tree_function(tree, id), &usage, threads));
         } else {
             text_print(i > 0 ? "\n" : "");
-            print_description(tree, tree_function(tree, id), &usage);
+            print_description(tree, tree_function(tree, id), &usage, threads);
         }
     }
     if (shell_wants_json(shell))

@@ -14,7 +14,7 @@
 
 typedef struct Shell Shell;
 
-enum { COMMAND_MAX_PARAMETERS = 4, COMMAND_MAX_OPTIONS = 6 };
+enum { COMMAND_MAX_PARAMETERS = 4, COMMAND_MAX_OPTIONS = 8 };
 
 typedef enum {
     ARG_NONE,

@@ -29,6 +29,10 @@ static json_t *cell_json(const Cell *cell)
 static size_t format_cell(const Cell *cell, GString *text)
 {
     g_string_truncate(text, 0);
+    if (cell->shown) {
+        text_append_visible(text, cell->shown);
+        return text_width(text->str);
+    }
     switch (cell->kind) {
     case CELL_INTEGER:
         g_string_append_printf(text, "%" PRIu64, cell->integer);

@@ -26,6 +26,7 @@ typedef struct {
         const char *text; /* UTF-8, and good until the next row is asked for */
         bool flag;
     };
+    const char *shown; /* or NULL: what aligned text has in place of the value */
 } Cell;
 
 #define NULL_CELL ((Cell){.kind = CELL_NULL})
@@ -34,6 +35,7 @@ typedef struct {
 #define DURATION_CELL(value) ((Cell){.kind = CELL_DURATION, .integer = (value)})
 #define REAL_CELL(value) ((Cell){.kind = CELL_REAL, .real = (value)})
 #define TEXT_CELL(value) ((Cell){.kind = CELL_TEXT, .text = (value)})
+#define FIGURE_CELL(value, text) ((Cell){.kind = CELL_REAL, .real = (value), .shown = (text)})
 #define FLAG_CELL(value) ((Cell){.kind = CELL_FLAG, .flag = (value)})
 
 typedef struct {

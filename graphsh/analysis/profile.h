@@ -1,0 +1,41 @@
+/* A graph summed by call path: members that are reached through the same functions, on any thread,
+ * are one node. Making one takes a single pass, and 4 bytes an invocation while it lasts. */
+#pragma once
+
+#include "graphsh/analysis/weights.h"
+
+typedef uint32_t PathId;
+
+typedef struct {
+    PathId caller; /* NO_ID for a root */
+    PathId end;    /* the paths below this one are those after it, up to here */
+    TreeFunctionId function;
+    bool is_selected;
+    uint32_t invocations;
+    uint32_t boundaries; /* how many of those were recorded calls */
+    InvocationId direct; /* the first with no link or hidden invocation above it, or NO_ID */
+    uint64_t self, total;
+} CallPath;
+
+typedef struct {
+    const CallTree *tree;
+    CallPath *paths; /* depth first, and callees in order of first invocation */
+    uint32_t count;
+    uint64_t total;
+} Profile;
+
+/* Without `weights`, all weigh 0. Members in `selection`, if there is one, never share a path with
+ * the others. */
+Profile *profile_new(const Graph *graph, const Weights *weights, const Bitset *selection);
+void profile_free(Profile *profile);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
+
+/* A sum over some paths. Its total has each weight once, however they lie under one another. */
+typedef struct {
+    uint32_t invocations;
+    PathId counted_to;
+    uint64_t self, total;
+} PathSum;
+
+/* Paths are added in ascending order. */
+void path_sum_add(PathSum *sum, const Profile *profile, PathId id);

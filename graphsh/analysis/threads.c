@@ -1,0 +1,84 @@
+#include "graphsh/analysis/threads.h"
+
+/* Whether it is libc's way into a thread, or std::thread's. */
+static bool is_launcher(const TreeFunction *function)
+{
+    static const char *const stand_ins[] = {
+        "::execute_native_thread_routine",
+        "std::execute_native_thread_routine",
+        "std::thread::_State_impl<",
+        "std::thread::_Invoker<",
+        "std::__invoke",
+    };
+    if (function->source == NAMED_BY_HEDDLE ||
+        (function->source == NAMED_BY_ADDRESS && g_str_equal(function->module, "libstdc++")))
+        return true;
+    for (size_t i = 0; i < G_N_ELEMENTS(stand_ins); i++)
+        if (g_str_has_prefix(function->original, stand_ins[i]))
+            return true;
+    return false;
+}
+
+/* The latest invocation that a thread made straight from launchers. */
+typedef struct {
+    InvocationId id;
+    uint32_t size, best_size;
+} Candidate;
+
+static void find_entries(const CallTree *tree, ThreadSum *sums)
+{
+    const TreeSummary *summary = tree_summary(tree);
+    g_autoptr(Bitset) launching = bitset_new(summary->invocations);
+    g_autofree Candidate *candidates = g_new0(Candidate, summary->threads);
+    for (InvocationId id = 0; id < summary->invocations; id++) {
+        const InvocationId parent = tree_parent_of(tree, id);
+        const TreeThreadId thread = tree_thread_of(tree, id);
+        Candidate *candidate = &candidates[thread];
+        if (parent == NO_ID || bitset_has(launching, parent)) {
+            if (is_launcher(tree_function(tree, tree_function_of(tree, id)))) {
+                bitset_add(launching, id);
+                continue;
+            }
+            candidate->id = id;
+            candidate->size = 0;
+        }
+        if (++candidate->size > candidate->best_size) {
+            candidate->best_size = candidate->size;
+            sums[thread].entry = candidate->id;
+        }
+    }
+}
+
+static int compare_numbers(const void *left, const void *right, void *tree)
+{
+    const uint32_t a = tree_thread(tree, ((const ThreadSum *)left)->thread)->number;
+    const uint32_t b = tree_thread(tree, ((const ThreadSum *)right)->thread)->number;
+    return (a > b) - (a < b);
+}
+
+GArray *threads_sum(const Graph *graph, Weights *const *metrics, size_t count)
+{
+    const CallTree *tree = graph->tree;
+    const uint32_t threads = tree_summary(tree)->threads;
+    g_autofree ThreadSum *sums = g_new(ThreadSum, threads);
+    for (TreeThreadId id = 0; id < threads; id++)
+        sums[id] = (ThreadSum){.thread = NO_ID, .entry = NO_ID};
+
+    g_autoptr(Bitset) counted = weights_counted(graph);
+    BITSET_FOR_EACH(id, counted) {
+        const TreeThreadId thread = tree_thread_of(tree, id);
+        ThreadSum *sum = &sums[thread];
+        sum->thread = thread;
+        for (size_t i = 0; i < count; i++)
+            sum->weights[i] += metrics[i] ? weights_of(metrics[i], id) : 0;
+        sum->invocations += bitset_has(graph->members, id);
+    }
+    find_entries(tree, sums);
+
+    GArray *rows = g_array_new(false, false, sizeof(ThreadSum));
+    for (TreeThreadId id = 0; id < threads; id++)
+        if (sums[id].thread != NO_ID)
+            g_array_append_val(rows, sums[id]);
+    g_array_sort_with_data(rows, compare_numbers, (void *)tree);
+    return rows;
+}

@@ -1,0 +1,134 @@
+#include "graphsh/analysis/threads.h"
+#include "graphsh/analysis/waiting.h"
+#include "graphsh/commands/figures.h"
+#include "graphsh/shell/command.h"
+
+enum { BY, LIMIT };
+
+/* Each has a column, which text leaves out if the input cannot supply it. */
+static const struct {
+    const char *metric, *column;
+} FIGURES[] = {
+    {"count", "calls"},  {"samples", "samples"},
+    {"wait", "wait_ns"}, {"contention", "contention_ns"},
+    {"bytes", "bytes"},  {"allocated", "allocated"},
+};
+
+/* The metric of --by comes after those. */
+enum { SORT_KEY = G_N_ELEMENTS(FIGURES) };
+G_STATIC_ASSERT((size_t)SORT_KEY < THREADS_MAX_METRICS);
+
+typedef struct {
+    const CallTree *tree;
+    Weights *metrics[SORT_KEY + 1];
+    GArray *sums;
+} Listing;
+
+static void listing_clear(Listing *listing)
+{
+    for (size_t i = 0; i <= SORT_KEY; i++)
+        weights_free(listing->metrics[i]);
+    g_clear_pointer(&listing->sums, g_array_unref);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Listing, listing_clear)
+
+static Cell *fill_life(const TreeThread *thread, Cell *cells)
+{
+    cells[0] = cells[1] = cells[2] = NULL_CELL;
+    if (thread->trace) {
+        const uint64_t cpu_ns = trace_thread_state(thread->trace, thread->trace_thread)->cpu_ns;
+        const uint64_t start_ns =
+            thread->origin_ns + trace_thread(thread->trace, thread->trace_thread)->start_ns;
+        const uint64_t end_ns = MAX(start_ns, waiting_thread_end_ns(thread));
+        cells[0] = cpu_ns ? DURATION_CELL(cpu_ns) : NULL_CELL;
+        cells[1] = DURATION_CELL(start_ns);
+        cells[2] = DURATION_CELL(end_ns);
+    }
+    return cells + 3;
+}
+
+static void fill_thread(const void *data, size_t row, Cell *cells)
+{
+    const Listing *listing = data;
+    const CallTree *tree = listing->tree;
+    const ThreadSum *sum = &g_array_index(listing->sums, ThreadSum, row);
+    const TreeThread *thread = tree_thread(tree, sum->thread);
+    *cells++ = INTEGER_CELL(thread->number);
+    *cells++ = thread->pid ? INTEGER_CELL(thread->pid) : NULL_CELL;
+    *cells++ = thread->tid ? INTEGER_CELL(thread->tid) : NULL_CELL;
+    *cells++ = INTEGER_CELL(sum->invocations);
+    for (size_t i = 0; i < G_N_ELEMENTS(FIGURES); i++) {
+        const Weights *metric = listing->metrics[i];
+        *cells++ = metric ? figures_weight_cell(metric, sum->weights[i]) : NULL_CELL;
+    }
+    cells = fill_life(thread, cells);
+    *cells++ = *thread->program ? TEXT_CELL(thread->program) : NULL_CELL;
+    *cells++ = *thread->name ? TEXT_CELL(thread->name) : NULL_CELL;
+    *cells = NULL_CELL;
+    if (sum->entry != NO_ID) {
+        const TreeFunction *entry = tree_function(tree, tree_function_of(tree, sum->entry));
+        *cells = TEXT_CELL(entry->name);
+        cells->shown = entry->brief;
+    }
+}
+
+static void print_threads(const Shell *shell, const Listing *listing, uint32_t limit)
+{
+    Table table = {.rows = MIN(listing->sums->len, limit), .fill = fill_thread, .data = listing};
+    uint32_t if_recorded = COLUMN_JSON_ONLY;
+    for (TreeThreadId id = 0; id < tree_summary(listing->tree)->threads; id++)
+        if (tree_thread(listing->tree, id)->trace)
+            if_recorded = COLUMN_NUMERIC;
+    Column *column = table.columns;
+    *column++ = (Column){"thread", COLUMN_NUMERIC};
+    *column++ = (Column){"pid", COLUMN_NUMERIC};
+    *column++ = (Column){"tid", COLUMN_JSON_ONLY};
+    *column++ = (Column){"invocations", COLUMN_JSON_ONLY};
+    for (size_t i = 0; i < G_N_ELEMENTS(FIGURES); i++)
+        *column++ =
+            (Column){FIGURES[i].column, listing->metrics[i] ? COLUMN_NUMERIC : COLUMN_JSON_ONLY};
+    *column++ = (Column){"cpu_ns", if_recorded};
+    *column++ = (Column){"start_ns", if_recorded};
+    *column++ = (Column){"end_ns", if_recorded};
+    *column++ = (Column){"program", COLUMN_JSON_ONLY};
+    *column++ = (Column){"name", 0};
+    *column = (Column){"entry", 0};
+    table_print(shell, &table);
+    figures_note_limit(listing->sums->len, limit);
+}
+
+static int compare_weights(const void *left, const void *right)
+{
+    const ThreadSum *a = left, *b = right;
+    return (a->weights[SORT_KEY] < b->weights[SORT_KEY]) -
+           (a->weights[SORT_KEY] > b->weights[SORT_KEY]);
+}
+
+static bool run_threads(Shell *shell, const Arguments *arguments, GError **error)
+{
+    const Graph *graph = arguments->at[0].graph;
+    const char *by = arguments->options[BY];
+    g_auto(Listing) listing = {.tree = graph->tree};
+    uint32_t limit = UINT32_MAX;
+    if (arguments->options[LIMIT] &&
+        !figures_read_limit(shell, arguments->options[LIMIT], &limit, error))
+        return false;
+    if (by && !(listing.metrics[SORT_KEY] = weights_new(graph->tree, by, error)))
+        return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(FIGURES); i++)
+        listing.metrics[i] = weights_new(graph->tree, FIGURES[i].metric, NULL);
+    listing.sums = threads_sum(graph, listing.metrics, SORT_KEY + 1);
+    g_array_sort(listing.sums, compare_weights);
+    print_threads(shell, &listing, limit);
+    return true;
+}
+
+static const Command commands[] = {
+    {.name = "threads",
+     .parameters = {{.kind = ARG_GRAPH, .name = "G", .optional = true, .fallback = "G"}},
+     .options = {[BY] = WEIGHTS_OPTION, [LIMIT] = LIMIT_OPTION},
+     .run = run_threads,
+     .help = "List the threads, with their calls, waiting, bytes and CPU time",
+     .example = "threads --by bytes"},
+};
+COMMAND_TOPIC("Reports", commands)

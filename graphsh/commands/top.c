@@ -1,0 +1,143 @@
+/* Functions by weight: all of them, or those next to some invocations. */
+#include "graphsh/analysis/usage.h"
+#include "graphsh/commands/figures.h"
+#include "graphsh/shell/command.h"
+
+#define ORDERS "self|total"
+
+enum { BY, LIMIT, SORT };
+enum { ORDER_SELF, ORDER_TOTAL };
+
+typedef struct {
+    const CallTree *tree;
+    const Weights *weights;
+    const GArray *tallies;
+    uint64_t whole; /* of which the percentages are */
+} Ranking;
+
+static Cell share_cell(uint64_t part, uint64_t whole)
+{
+    return whole ? REAL_CELL(100 * (double)part / (double)whole) : NULL_CELL;
+}
+
+static void fill_tally(const void *data, size_t row, Cell *cells)
+{
+    const Ranking *ranking = data;
+    const Tally *tally = &g_array_index(ranking->tallies, Tally, row);
+    const TreeFunction *function = tree_function(ranking->tree, tally->function);
+    *cells++ = figures_weight_cell(ranking->weights, tally->sum.self);
+    *cells++ = share_cell(tally->sum.self, ranking->whole);
+    *cells++ = figures_weight_cell(ranking->weights, tally->sum.total);
+    *cells++ = share_cell(tally->sum.total, ranking->whole);
+    *cells++ = INTEGER_CELL(tally->sum.invocations);
+    *cells++ = *function->module ? TEXT_CELL(function->module) : NULL_CELL;
+    *cells = TEXT_CELL(function->name);
+    cells->shown = function->brief;
+}
+
+static void print_ranking(const Shell *shell, const Ranking *ranking, uint32_t limit)
+{
+    const Table table = {
+        .columns = {{"self", COLUMN_NUMERIC},
+                    {"self_pct", COLUMN_NUMERIC},
+                    {"total", COLUMN_NUMERIC},
+                    {"total_pct", COLUMN_NUMERIC},
+                    {"invocations", COLUMN_NUMERIC},
+                    {"module", 0},
+                    {"name", 0}},
+        .rows = MIN(ranking->tallies->len, limit),
+        .fill = fill_tally,
+        .data = ranking,
+    };
+    table_print(shell, &table);
+    figures_note_limit(ranking->tallies->len, limit);
+}
+
+static void note_whole(const char *what, const Weights *weights, uint64_t whole)
+{
+    g_autofree char *amount = weights_format(weights, whole);
+    shell_note("%s by %s: %s in all", what, weights_title(weights), amount);
+}
+
+static bool run_top(Shell *shell, const Arguments *arguments, GError **error)
+{
+    const Graph *graph = arguments->at[0].graph;
+    uint32_t limit, order;
+    if (!figures_read_limit(shell, arguments->options[LIMIT], &limit, error) ||
+        !figures_read_choice("--sort", ORDERS, arguments->options[SORT], &order, error))
+        return false;
+    g_autoptr(Weights) weights = weights_new(graph->tree, arguments->options[BY], error);
+    if (!weights)
+        return false;
+    g_autoptr(Profile) profile = profile_new(graph, weights, NULL);
+    g_autoptr(GArray) tallies = usage_weigh_functions(profile);
+    usage_sort_by_self(tallies);
+    if (order == ORDER_TOTAL)
+        usage_sort_by_total(tallies);
+    while (tallies->len > 0 && g_array_index(tallies, Tally, tallies->len - 1).sum.total == 0)
+        g_array_set_size(tallies, tallies->len - 1);
+    note_whole(arguments->at[0].word, weights, profile->total);
+    print_ranking(shell, &(Ranking){graph->tree, weights, tallies, profile->total}, limit);
+    return true;
+}
+
+static bool run_neighbours(Shell *shell, const Arguments *arguments, bool wants_callers,
+                           GError **error)
+{
+    const Graph *graph = arguments->at[1].graph;
+    uint32_t limit;
+    if (!figures_read_limit(shell, arguments->options[LIMIT], &limit, error))
+        return false;
+    g_autoptr(Weights) weights = weights_new(graph->tree, arguments->options[BY], error);
+    g_autoptr(Bitset) selection =
+        weights ? pattern_select(arguments->at[0].pattern, graph, error) : NULL;
+    if (!selection)
+        return false;
+    g_autoptr(Profile) profile = profile_new(graph, weights, selection);
+    g_auto(Usage) usage = usage_find(profile, NO_ID);
+    GArray *tallies = wants_callers ? usage.callers : usage.callees;
+    usage_sort_by_total(tallies);
+    if (usage.sum.invocations == 0)
+        shell_note("nothing in %s matches %s", arguments->at[1].word, arguments->at[0].word);
+    else
+        note_whole(arguments->at[0].word, weights, usage.sum.total);
+    print_ranking(shell, &(Ranking){graph->tree, weights, tallies, usage.sum.total}, limit);
+    return true;
+}
+
+static bool run_callers(Shell *shell, const Arguments *arguments, GError **error)
+{
+    return run_neighbours(shell, arguments, true, error);
+}
+
+static bool run_callees(Shell *shell, const Arguments *arguments, GError **error)
+{
+    return run_neighbours(shell, arguments, false, error);
+}
+
+#define GRAPH_OR_G                                                        \
+    {                                                                     \
+        .kind = ARG_GRAPH, .name = "G", .optional = true, .fallback = "G" \
+    }
+
+static const Command commands[] = {
+    {.name = "top",
+     .parameters = {GRAPH_OR_G},
+     .options = {[BY] = WEIGHTS_OPTION, [LIMIT] = LIMIT_OPTION, [SORT] = {"--sort", ORDERS}},
+     .run = run_top,
+     .help = "Rank functions by count, samples, wait, contention, bytes or allocated",
+     .example = "top G --by wait"},
+    {.name = "callers",
+     .parameters = {{.kind = ARG_PATTERN, .name = "PATTERN"}, GRAPH_OR_G},
+     .options = {[BY] = WEIGHTS_OPTION, [LIMIT] = LIMIT_OPTION},
+     .run = run_callers,
+     .help = "Share out the weight of the matching members among their callers",
+     .example = "callers pthread_mutex_lock"},
+    {.name = "callees",
+     .parameters = {{.kind = ARG_PATTERN, .name = "PATTERN"}, GRAPH_OR_G},
+     .options = {[BY] = WEIGHTS_OPTION, [LIMIT] = LIMIT_OPTION},
+     .run = run_callees,
+     .help = "Rank the functions that the matching members call",
+     .example = "callees main --by wait"},
+};
+COMMAND_TOPIC("Reports", commands)
