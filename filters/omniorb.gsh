@@ -1,31 +1,32 @@
 # usage: source omniorb [GRAPH]
-# Keep omniORB's requests, in client and server, without the ORB's housekeeping.
-local REQUESTS CHORES
+# Keep omniORB's requests, without the ORB's housekeeping.
+local PLAIN REQUESTS CHORES
+copy ${1:-G} PLAIN; unfuse PLAIN
 
 # In a server, from reading a request to sending its reply.
-put omni::GIOP_S::handleRequest ${1:-G} REQUESTS
-backN 1 REQUESTS ${1:-G}
+put omni::GIOP_S::handleRequest PLAIN REQUESTS
+backN 1 REQUESTS PLAIN
 
 # In a client, from the stub down.
-put omniObjRef::_invoke ${1:-G} CHORES
-backN 1 CHORES ${1:-G}
+put omniObjRef::_invoke PLAIN CHORES
+backN 1 CHORES PLAIN
 add CHORES REQUESTS
 
-forward REQUESTS ${1:-G}
+forward REQUESTS PLAIN
 keep REQUESTS ${1:-G}
 
 # Borrowing a connection and giving it back, and telling the ORB's other threads about it.
 unset CHORES
-put omni::IOP_C_Holder::* ${1:-G} CHORES
-put omni::giopServer::notifyWk* ${1:-G} CHORES
-put omni::SocketHolder::* ${1:-G} CHORES
-put omni::tcpActiveConnection::* ${1:-G} CHORES
-put omni_thread::*_value ${1:-G} CHORES
-put omni::giopImpl1?::outputMessageBegin ${1:-G} CHORES
-put omni::giopImpl1?::inputMessageEnd ${1:-G} CHORES
-put omni::giopImpl1?::inputQueueMessage ${1:-G} CHORES
-put omni::GIOP_C::RequestCompleted ${1:-G} CHORES
-forward CHORES ${1:-G}
+put omni::IOP_C_Holder::* PLAIN CHORES
+put omni::giopServer::notifyWk* PLAIN CHORES
+put omni::SocketHolder::* PLAIN CHORES
+put omni::tcpActiveConnection::* PLAIN CHORES
+put omni_thread::*_value PLAIN CHORES
+put omni::giopImpl1?::outputMessageBegin PLAIN CHORES
+put omni::giopImpl1?::inputMessageEnd PLAIN CHORES
+put omni::giopImpl1?::inputQueueMessage PLAIN CHORES
+put omni::GIOP_C::RequestCompleted PLAIN CHORES
+forward CHORES PLAIN
 exclude CHORES ${1:-G}
 
 # Locks have done their job, which was to reveal the functions that take them.

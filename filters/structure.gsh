@@ -1,5 +1,5 @@
 # usage: source structure [GRAPH]
-# Keep only where each thread and process was started, the function that it runs, and its waits.
+# Keep only where threads start, what they run, and their waits.
 local KEPT
 fuse "/::(pthread|thrd)_create'.*/" ::pthread_start_thread ${1:-G}
 fuse "/::(v?fork|posix_spawnp?|exec[lv]p?e?)'.*/" ::__libc_start_main ${1:-G}

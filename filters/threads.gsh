@@ -1,5 +1,5 @@
 # usage: source threads [GRAPH]
-# Show each thread as a call from the code that created it, without the thread library's own work.
+# Show each thread as a call from the code that created it.
 local INSIDE
 fuse ::pthread_create* ::pthread_start_thread* ${1:-G}
 

@@ -112,6 +112,13 @@ static bool run_fuse(Shell *shell, const Arguments *arguments, GError **error)
     return true;
 }
 
+static bool run_unfuse(Shell *shell G_GNUC_UNUSED, const Arguments *arguments,
+                       GError **error G_GNUC_UNUSED)
+{
+    graph_clear_links(arguments->at[0].graph);
+    return true;
+}
+
 static const Command commands[] = {
     {.name = "put",
      .parameters = {{.kind = ARG_PATTERN, .name = "PATTERN"},
@@ -182,6 +189,11 @@ static const Command commands[] = {
      .run = run_fuse,
      .help = "Show each TO as called by the FROM that caused it",
      .example = "fuse pthread_create pthread_start_thread G"},
+    {.name = "unfuse",
+     .parameters = {{.kind = ARG_GRAPH, .name = "D"}},
+     .run = run_unfuse,
+     .help = "Take all links out of D, so that each thread stands alone again",
+     .example = "fuse pthread_create pthread_start_thread G; unfuse G"},
     {.name = "copy",
      .parameters = {{.kind = ARG_GRAPH, .name = "S"}, {.kind = ARG_NEW_GRAPH, .name = "D"}},
      .run = run_copy,

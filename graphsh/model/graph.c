@@ -107,3 +107,9 @@ uint32_t graph_add_links(Graph *graph, const GArray *links)
     g_array_sort(graph->links, compare_effects);
     return accepted->len;
 }
+
+void graph_clear_links(Graph *graph)
+{
+    bitset_subtract(graph->linked, graph->linked);
+    g_array_set_size(graph->links, 0);
+}

@@ -39,3 +39,4 @@ InvocationId graph_step_up(const Graph *graph, InvocationId id);
 /* Adds `links`, which are in order of effect, but for those whose effect has a link already and
  * those that would close a cycle. Returns how many it added. */
 uint32_t graph_add_links(Graph *graph, const GArray *links);
+void graph_clear_links(Graph *graph);

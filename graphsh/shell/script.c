@@ -8,7 +8,6 @@
 #include <string.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define SHIPPED_FILTERS "share/heddle/filters"
 
 enum { MAX_NESTING = 64, MAX_LINE_BYTES = 1 << 20 };
 
