@@ -181,10 +181,16 @@ GArray *outline_find_turns(Image *image, uint64_t start, uint64_t end)
     return turns;
 }
 
-/* REX.W, the opcode, and a ModRM byte that says "relative to rip". */
-static bool is_relative_lea(const uint8_t *bytes)
+/* A prefix, the opcode, and a ModRM byte that says "relative to rip": lea, mov, or a load into a
+ * vector register, which is how GCC fetches the pair of functions that a std::function holds. */
+static bool is_relative_reference(const uint8_t *bytes)
 {
-    return bytes[1] == 0x8d && (bytes[0] & 0xf8) == 0x48 && (bytes[2] & 0xc7) == 0x05;
+    static const uint8_t vector_loads[] = {0x10, 0x12, 0x16, 0x28, 0x6f, 0x7e};
+    if ((bytes[2] & 0xc7) != 0x05)
+        return false;
+    if (bytes[1] == 0x8d || bytes[1] == 0x8b)
+        return (bytes[0] & 0xf8) == 0x48;
+    return memchr(vector_loads, bytes[1], sizeof vector_loads) != NULL;
 }
 
 /* Empty unless the segment is executable. */
@@ -204,7 +210,7 @@ void outline_search_references(Image *image, uint64_t low, uint64_t high, GArray
         g_autoptr(GArray) code = read_code(image, segment);
         for (guint at = 0; at + LENGTH <= code->len; at++) {
             const uint8_t *bytes = (const uint8_t *)code->data + at;
-            bool relative = is_relative_lea(bytes);
+            bool relative = is_relative_reference(bytes);
             if (!relative && !fixed)
                 continue;
             int32_t constant = 0;

@@ -34,7 +34,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outline, outline_free)
 /* uint64_t: where the function from `start` to `end` branches back to its first instruction. */
 GArray *outline_find_turns(Image *image, uint64_t start, uint64_t end);
 
-/* Adds to `found` what the module's code seems to take the address of, between `low` and `high`.
+/* Adds to `found` what the module's code seems to refer to, between `low` and `high`.
  * It searches bytes without decoding them, which is quick and rarely wrong. */
 void outline_search_references(Image *image, uint64_t low, uint64_t high, GArray *found);
 

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from harness import graphsh, record, run
-from symbols.places import LIBC, LIBRARIES, PROGRAMS, addresses, debug_file, places, symbols
+from symbols.places import LIBC, LIBRARIES, PROGRAMS, addresses, debug_file, places, sites, symbols
 
 SHOWN = {
     "plain": "::plain",
@@ -84,6 +84,26 @@ def test_stripped_function_is_named_after_its_unwind_entry(program, tmp_path):
     where = addresses(built)
     assert names(tmp_path / "server", [where["in_realigned"]]) == [
         f"server::fn_{where['realigned']:x}"]
+
+
+@pytest.mark.parametrize("use", ["lea after(%rip), %rax", "mov after(%rip), %rax",
+                                 "movq after(%rip), %xmm0", "vmovdqa after(%rip), %xmm0"])
+def test_pointers_that_follow_a_virtual_table_are_no_methods(use, tmp_path):
+    def unwindable(name, body):
+        return function(name, f".cfi_startproc\n{body}\nret\n.cfi_endproc")
+
+    library = assemble(tmp_path, unwindable("method", use) + unwindable("plain", "nop") + """
+        .section .data.rel.ro
+        name: .asciz "4Task"
+        .balign 16
+        type: .quad _ZTVN10__cxxabiv117__class_type_infoE + 16, name
+        .quad 0, type, method
+        after: .quad plain\n""")
+    where = addresses(library)
+    run("strip", library)
+    found = sites([library], [where["method"] + 1, where["plain"] + 1])
+    assert [site["function"]["name"] for site in found.values()] == [
+        "Task::vfn_0", f"libtest::fn_{where['plain']:x}"]
 
 
 def test_public_name_wins_among_aliases():
