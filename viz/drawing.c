@@ -99,7 +99,7 @@ static Agnode_t *add_box(Agraph_t *graph, const Box *box, int index)
     drawing_set_label(node, markup->str);
     set_tooltip(node, "tooltip", *box->tooltip ? box->tooltip : box->label);
 
-    GroupColours colours = style_of_group(box->group);
+    GroupColours colours = box->heat != 0 ? style_of_heat(box->heat) : style_of_group(box->group);
     drawing_set(node, "color", colours.border);
     drawing_set(node, "fillcolor", box->stub ? "white" : colours.fill);
     if (box->stub)

@@ -47,6 +47,20 @@ GroupColours style_of_group(int group)
     return colours;
 }
 
+GroupColours style_of_heat(double heat)
+{
+    static const int DEEPEST[2][3] = {{0x9c, 0xc6, 0xf2}, {0xff, 0xb8, 0x6b}};
+    const int *deepest = DEEPEST[heat > 0];
+    const double depth = 0.15 + 0.85 * sqrt(fabs(heat));
+    guint8 channels[3];
+    for (int i = 0; i < 3; i++)
+        channels[i] = (guint8)(255 - depth * (255 - deepest[i]));
+    GroupColours colours = PALETTE[heat > 0];
+    g_snprintf(colours.fill, sizeof colours.fill, "#%02x%02x%02x", channels[0], channels[1],
+               channels[2]);
+    return colours;
+}
+
 const char *style_of_lock(int lock)
 {
     static const char *const INKS[] = {"#0b5cad", "#b35900", "#1a7f37", "#8250df",

@@ -20,6 +20,8 @@ typedef struct {
 } GroupColours;
 
 GroupColours style_of_group(int group);
+/* Orange above 0 and blue below, which the colour-blind tell apart; deepest at 1 and -1. */
+GroupColours style_of_heat(double heat);
 /* Dark enough for text, and for white text on it. Grey for a negative index. */
 const char *style_of_lock(int lock);
 

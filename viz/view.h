@@ -26,7 +26,8 @@ typedef struct {
     json_t *lines; /* strings below the label, or NULL */
     int group;
     json_int_t count;
-    int stub; /* a boolean, of the type that Jansson unpacks */
+    double heat; /* from -1 to 1; unless 0, it gives the colour */
+    int stub;    /* a boolean, of the type that Jansson unpacks */
 } Box;
 
 typedef struct {

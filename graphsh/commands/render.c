@@ -1,4 +1,6 @@
 /* Pictures. heddle-viz draws them, so that a layout that hangs or crashes spares the shell. */
+#include "graphsh/commands/render.h"
+
 #include "collector/trace/fail.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/shell.h"
@@ -93,6 +95,16 @@ static bool run_viz(const json_t *view, const char *path, GError **error)
     return fail(error, "heddle-viz failed: %s", messages->str);
 }
 
+bool render_view(const json_t *view, const char *path, GError **error)
+{
+    if (!run_viz(view, path, error))
+        return false;
+    const char *left_out = json_string_value(json_object_get(view, "left_out"));
+    if (left_out)
+        shell_note("%s: %s", path, left_out);
+    return true;
+}
+
 static bool run_render(Shell *shell, const Arguments *arguments, GError **error)
 {
     const View *view = view_find(arguments->options[0] ? arguments->options[0] : "tree", error);
@@ -110,12 +122,7 @@ static bool run_render(Shell *shell, const Arguments *arguments, GError **error)
         g_autofree char *note = g_utf8_make_valid(arguments->options[2], -1);
         json_array_insert_new(json_object_get(json, "notes"), 0, json_string(note));
     }
-    if (!run_viz(json, path, error))
-        return false;
-    const char *left_out = json_string_value(json_object_get(json, "left_out"));
-    if (left_out)
-        shell_note("%s: %s", path, left_out);
-    return true;
+    return render_view(json, path, error);
 }
 
 static const Command commands[] = {

@@ -46,13 +46,13 @@ static void set_lines(json_t *object, const GPtrArray *lines)
 }
 
 /* A picture is passed on without the warnings that loading its traces gave. */
-static void note_missing_events(Picture *picture)
+void picture_note_missing_events(Picture *picture, const CallTree *tree)
 {
     g_autoptr(GHashTable) traces = g_hash_table_new(NULL, NULL);
     uint64_t lost = 0;
     bool complete = true;
-    for (TreeThreadId id = 0; id < tree_summary(picture->tree)->threads; id++) {
-        const Trace *trace = tree_thread(picture->tree, id)->trace;
+    for (TreeThreadId id = 0; id < tree_summary(tree)->threads; id++) {
+        const Trace *trace = tree_thread(tree, id)->trace;
         if (trace && g_hash_table_add(traces, (void *)trace)) {
             lost += trace_summary(trace)->lost;
             complete = complete && trace_summary(trace)->complete;
@@ -79,7 +79,7 @@ Picture *picture_new(const CallTree *tree, const char *layout, const char *title
     picture->repeats = add_list(picture->json, "repeats");
     picture->notes = add_list(picture->json, "notes");
     picture->threads = g_array_new(false, false, sizeof(TreeThreadId));
-    note_missing_events(picture);
+    picture_note_missing_events(picture, tree);
     picture->left_out = g_string_new(NULL);
     return picture;
 }

@@ -28,6 +28,8 @@ typedef struct {
 } PictureArrow;
 
 Picture *picture_new(const CallTree *tree, const char *layout, const char *title);
+/* picture_new() has done this for its own tree. */
+void picture_note_missing_events(Picture *picture, const CallTree *tree);
 /* Frees the picture and returns its JSON. */
 json_t *picture_finish(Picture *picture);
 

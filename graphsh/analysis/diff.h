@@ -1,0 +1,75 @@
+/* Two profiles side by side, which may be of different inputs. Paths are matched by their
+ * functions' names alone, so addresses, threads, pids and source lines play no part. */
+#pragma once
+
+#include "graphsh/analysis/profile.h"
+
+enum { DIFF_BEFORE, DIFF_AFTER, DIFF_SIDES };
+
+typedef enum { DIFF_PER_RUN, DIFF_PER_REQUEST, DIFF_PER_TOTAL } DiffScale;
+
+typedef struct {
+    const Profile *profile;
+    const Weights *weights;
+    uint32_t requests; /* above 0, for DIFF_PER_REQUEST */
+} DiffSide;
+
+typedef struct {
+    PathId caller; /* below its own id, or NO_ID */
+    uint32_t name; /* index of a DiffName */
+    bool is_in[DIFF_SIDES];
+    bool is_direct; /* some call of it had no link or hidden invocation above */
+    uint64_t self[DIFF_SIDES], total[DIFF_SIDES];
+    /* Set by diff_show(). */
+    bool is_shown, calls_shown;
+    uint32_t ways; /* how many of its callees are shown, or lead to one that is */
+} DiffPath;
+
+typedef struct {
+    const char *name, *brief;
+} DiffName;
+
+typedef struct {
+    DiffSide sides[DIFF_SIDES];
+    DiffScale scale;
+    GArray *paths;   /* of DiffPath */
+    GArray *names;   /* of DiffName */
+    GArray *changes; /* of PathId: those whose self weight differs, the largest change first */
+    uint32_t shown;  /* how many of those */
+    uint32_t root_ways;
+    /* Names of the modules that were built anew. Their addresses cannot be compared, so their
+     * functions without symbols are all MODULE::??. */
+    GPtrArray *rebuilt;
+    GStringChunk *strings;
+} Diff;
+
+/* What the sides point to outlives it. */
+Diff *diff_new(const DiffSide *before, const DiffSide *after, DiffScale scale);
+void diff_free(Diff *diff);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Diff, diff_free)
+
+static inline DiffPath *diff_path(const Diff *diff, PathId id)
+{
+    return &g_array_index(diff->paths, DiffPath, id);
+}
+
+static inline const DiffName *diff_name(const Diff *diff, PathId id)
+{
+    return &g_array_index(diff->names, DiffName, diff_path(diff, id)->name);
+}
+
+/* One side's weight as it is compared: itself, for each request, or in percent of the total. */
+double diff_scaled(const Diff *diff, int side, uint64_t weight);
+/* After less before, of a path's `self` or `total`. */
+double diff_change(const Diff *diff, const uint64_t weights[DIFF_SIDES]);
+/* A scaled weight or, with its sign, a change. The caller frees it. */
+char *diff_format(const Diff *diff, double value, bool with_sign);
+
+/* How many changes are not tiny beside the largest, as those of start-up are in figures per
+ * request. */
+uint32_t diff_count_notable(const Diff *diff);
+/* Marks the largest changes as shown, at most `limit`. */
+void diff_show(Diff *diff, uint32_t limit);
+/* Whether a path's function is needed to tell a shown path from the others: it is shown, calls
+ * one that is, is where their ways part, or is the outermost that one side lacks. */
+bool diff_is_landmark(const Diff *diff, PathId id);

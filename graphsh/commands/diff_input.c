@@ -1,0 +1,99 @@
+#include "graphsh/commands/diff_input.h"
+
+#include "collector/trace/fail.h"
+#include "graphsh/analysis/weights.h"
+#include "graphsh/import/load.h"
+#include "graphsh/shell/script.h"
+#include "graphsh/shell/variables.h"
+
+static bool load(DiffInput *input, Shell *session, const char *path, GError **error)
+{
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+    input->own_tree = load_files((const char *const[]){path, NULL}, warnings, error);
+    if (!input->own_tree)
+        return false;
+    for (guint i = 0; i < warnings->len; i++)
+        shell_note("diff: warning: %s", (const char *)warnings->pdata[i]);
+    input->shell = input->own_shell = shell_new(input->own_tree, shell_wants_json(session));
+    g_autoptr(GPtrArray) aliases = aliases_list(shell_aliases(session));
+    for (guint i = 0; i < aliases->len; i++)
+        aliases_restore(shell_aliases(input->shell), aliases->pdata[i]);
+    return true;
+}
+
+static void borrow(DiffInput *input, Shell *session)
+{
+    const CallTree *tree = shell_tree(session);
+    input->names = g_new(const char *, tree_summary(tree)->functions);
+    for (TreeFunctionId id = 0; id < tree_summary(tree)->functions; id++)
+        input->names[id] = tree_function(tree, id)->name;
+    input->own_shell = shell_new((CallTree *)tree, shell_wants_json(session));
+    variables_set(shell_variables(input->own_shell), GLOBAL_SCOPE, "G", graph_copy(input->graph));
+}
+
+static bool run_filter(Shell *shell, const char *filter, GError **error)
+{
+    /* Each shell counts its own scripts, so their limit would not end a filter that runs itself. */
+    static bool is_running;
+    if (is_running)
+        return fail(error, "a filter cannot have a filter of its own");
+    is_running = true;
+    const bool succeeded = script_run_text(shell, filter, error);
+    is_running = false;
+    if (!succeeded)
+        g_prefix_error(error, "in --filter: ");
+    return succeeded;
+}
+
+bool diff_input_open(DiffInput *input, Shell *session, const Argument *argument, const char *filter,
+                     GError **error)
+{
+    const char *word = argument->word;
+    g_autoptr(GError) unknown = NULL;
+    *input = (DiffInput){
+        .graph = variables_find(shell_variables(session), argument->scope, word, &unknown),
+        .shell = session};
+    if (input->graph && tree_summary(input->graph->tree)->invocations == 0)
+        return fail(error, "%s is empty, as nothing is loaded; give diff two files", word);
+    if (input->graph && !filter)
+        return true;
+    if (input->graph)
+        borrow(input, session);
+    else if (variables_check_name(word, NULL) && !g_file_test(word, G_FILE_TEST_EXISTS))
+        return fail(error, "there is no file %s, and %s", word, unknown->message);
+    else if (!load(input, session, word, error))
+        return false;
+    if (filter && !run_filter(input->own_shell, filter, error))
+        return false;
+    input->graph = variables_find(shell_variables(input->own_shell), GLOBAL_SCOPE, "G", error);
+    return input->graph != NULL;
+}
+
+void diff_input_clear(DiffInput *input)
+{
+    if (input->names) {
+        CallTree *tree = (CallTree *)shell_tree(input->shell);
+        for (TreeFunctionId id = 0; id < tree_summary(tree)->functions; id++)
+            if (tree_function(tree, id)->name != input->names[id])
+                tree_rename(tree, id, input->names[id]);
+        g_free((void *)input->names);
+    }
+    g_clear_pointer(&input->own_shell, shell_free);
+    tree_free(input->own_tree);
+}
+
+uint32_t diff_input_count_requests(const DiffInput *input)
+{
+    const Requests *requests = shell_requests(input->shell);
+    g_autoptr(Bitset) counted = weights_counted(input->graph);
+    g_autoptr(Bitset) seen = bitset_new(requests_count(requests));
+    uint32_t count = 0;
+    BITSET_FOR_EACH(id, counted) {
+        for (RequestId at = requests_of(requests, id); at != NO_ID && !bitset_has(seen, at);) {
+            bitset_add(seen, at);
+            at = requests_get(requests, at)->parent;
+            count += at == NO_ID;
+        }
+    }
+    return count;
+}

@@ -1,0 +1,22 @@
+/* One side of a `diff`: a variable, or a file that is loaded for the purpose. */
+#pragma once
+
+#include "graphsh/shell/command.h"
+
+typedef struct {
+    const Graph *graph;
+    Shell *shell;     /* whose analyses are of the graph's tree */
+    Shell *own_shell; /* or NULL */
+    CallTree *own_tree;
+    const char **names; /* of a borrowed tree's functions, to undo a filter's aliases; or NULL */
+} DiffInput;
+
+/* A file gets the session's aliases. `filter`, if not NULL, is commands to run with the input as G,
+ * apart from the session's variables. Clear `input` even after a failure. */
+bool diff_input_open(DiffInput *input, Shell *session, const Argument *argument, const char *filter,
+                     GError **error);
+void diff_input_clear(DiffInput *input);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DiffInput, diff_input_clear)
+
+/* How many requests the graph has a call of. One made for another counts as that one. */
+uint32_t diff_input_count_requests(const DiffInput *input);

@@ -1,0 +1,140 @@
+#include "graphsh/view/diff_view.h"
+
+#include <math.h>
+
+enum { MAX_NAMED_SKIPS = 12 };
+
+/* A path that gets a box. */
+typedef struct {
+    PathId path, above; /* the nearest such path above it, or NO_ID */
+} Drawn;
+
+typedef struct {
+    Picture *picture;
+    const Diff *diff;
+    GArray *drawn;  /* of Drawn */
+    double largest; /* of their changes */
+} DiffView;
+
+static void choose_boxes(DiffView *view)
+{
+    const Diff *diff = view->diff;
+    g_autoptr(Bitset) boxed = bitset_new(diff->paths->len);
+    for (PathId id = 0; id < diff->paths->len; id++) {
+        const DiffPath *path = diff_path(diff, id);
+        const bool is_landmark = diff_is_landmark(diff, id);
+        if (is_landmark || (path->caller == NO_ID && path->ways > 0))
+            bitset_add(boxed, id);
+        /* The function that gained or lost a callee, and the one in which ways part. */
+        const DiffPath *caller = path->caller == NO_ID ? NULL : diff_path(diff, path->caller);
+        if (is_landmark && caller &&
+            (caller->ways > 1 || memcmp(caller->is_in, path->is_in, sizeof path->is_in) != 0))
+            bitset_add(boxed, path->caller);
+    }
+    BITSET_FOR_EACH(id, boxed) {
+        Drawn drawn = {id, diff_path(diff, id)->caller};
+        while (drawn.above != NO_ID && !bitset_has(boxed, drawn.above))
+            drawn.above = diff_path(diff, drawn.above)->caller;
+        g_array_append_val(view->drawn, drawn);
+        view->largest = MAX(view->largest, fabs(diff_change(diff, diff_path(diff, id)->total)));
+    }
+}
+
+static char *format_pair(const Diff *diff, const uint64_t weights[DIFF_SIDES])
+{
+    g_autofree char *before =
+        diff_format(diff, diff_scaled(diff, DIFF_BEFORE, weights[DIFF_BEFORE]), false);
+    g_autofree char *after =
+        diff_format(diff, diff_scaled(diff, DIFF_AFTER, weights[DIFF_AFTER]), false);
+    return g_strdup_printf("%s → %s", before, after);
+}
+
+static BoxId draw_box(const DiffView *view, PathId id)
+{
+    const Diff *diff = view->diff;
+    const DiffPath *path = diff_path(diff, id);
+    const double change = diff_change(diff, path->total);
+    const char *sign = change > 0 ? "▲" : change < 0 ? "▼" : "=";
+    const char *state = !path->is_in[DIFF_BEFORE]  ? " new"
+                        : !path->is_in[DIFF_AFTER] ? " gone"
+                                                   : "";
+    g_autofree char *amount = diff_format(diff, change, true);
+    g_autofree char *name = label_shorten(diff_name(diff, id)->name);
+    g_autofree char *label = g_strdup_printf("%s %s%s  %s", sign, amount, state, name);
+    g_autofree char *total = format_pair(diff, path->total);
+    g_autofree char *self = format_pair(diff, path->self);
+    const bool has_both = path->is_shown && memcmp(path->self, path->total, sizeof path->self) != 0;
+    g_autofree char *detail = has_both ? g_strdup_printf("%s; self %s", total, self) : NULL;
+    g_autofree char *tooltip =
+        g_strdup_printf("%s\ntotal %s\nself %s", diff_name(diff, id)->name, total, self);
+    const double heat = change == 0 ? 0 : change / view->largest;
+    return picture_add_box(view->picture, &(PictureBox){.label = label,
+                                                        .detail = detail ? detail : total,
+                                                        .tooltip = tooltip,
+                                                        .thread = NO_ID,
+                                                        .more = json_pack("{s:f}", "heat", heat)});
+}
+
+static void draw_arrow(const DiffView *view, const Drawn *drawn, BoxId from, BoxId to)
+{
+    g_autoptr(GString) tooltip = g_string_new(NULL);
+    uint32_t skipped = 0;
+    for (PathId id = diff_path(view->diff, drawn->path)->caller; id != drawn->above;
+         id = diff_path(view->diff, id)->caller)
+        if (++skipped <= MAX_NAMED_SKIPS)
+            g_string_append_printf(tooltip, "%scalled by %s", skipped > 1 ? "\n" : "",
+                                   diff_name(view->diff, id)->brief);
+    if (skipped > MAX_NAMED_SKIPS)
+        g_string_append_printf(tooltip, "\nand %u more", skipped - MAX_NAMED_SKIPS);
+    const bool is_call = !skipped && diff_path(view->diff, drawn->path)->is_direct;
+    picture_add_arrow(view->picture, &(PictureArrow){from, to, .edge = is_call ? 0 : EDGE_HIDDEN,
+                                                     .tooltip = skipped ? tooltip->str : NULL});
+}
+
+/* Recurses at most VIEW_MAX_BOXES deep. */
+static void draw_callees(const DiffView *view, PathId above, BoxId from)
+{
+    for (guint i = 0; i < view->drawn->len; i++) {
+        const Drawn *drawn = &g_array_index(view->drawn, Drawn, i);
+        if (drawn->above != above)
+            continue;
+        const BoxId box = draw_box(view, drawn->path);
+        if (from != NO_ID)
+            draw_arrow(view, drawn, from, box);
+        draw_callees(view, drawn->path, box);
+    }
+}
+
+static void add_notes(Picture *picture, const Diff *diff, const char *summary)
+{
+    const CallTree *before = diff->sides[DIFF_BEFORE].profile->tree;
+    if (before != diff->sides[DIFF_AFTER].profile->tree)
+        picture_note_missing_events(picture, before);
+    picture_append(picture, "notes", json_string(summary));
+    for (guint i = 0; i < diff->rebuilt->len; i++)
+        picture_append(
+            picture, "notes",
+            json_sprintf("%s was built anew: ?? is any of its functions without a symbol.",
+                         (const char *)diff->rebuilt->pdata[i]));
+    if (diff->shown < diff->changes->len)
+        picture_tell_left_out(picture, json_sprintf("The largest %u of %u changes are drawn.",
+                                                    diff->shown, diff->changes->len));
+    picture_append(picture, "notes",
+                   json_string("▲ more (orange), ▼ less (blue), deeper for a larger change."));
+    picture_append(picture, "notes",
+                   json_string("A box counts all that lies under it, drawn or not."));
+    picture_set_meaning(picture, "dashed", "through functions that are not drawn, or a link");
+}
+
+json_t *diff_view_build(const Diff *diff, const char *title, const char *summary)
+{
+    Picture *picture = picture_new(diff->sides[DIFF_AFTER].profile->tree, "outline", title);
+    g_autoptr(GArray) drawn = g_array_new(false, false, sizeof(Drawn));
+    DiffView view = {picture, diff, drawn, 0};
+    add_notes(picture, diff, summary);
+    choose_boxes(&view);
+    draw_callees(&view, NO_ID, NO_ID);
+    if (diff->changes->len == 0)
+        picture_add_box(picture, &(PictureBox){.label = "No call path differs", .thread = NO_ID});
+    return picture_finish(picture);
+}
