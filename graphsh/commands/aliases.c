@@ -1,6 +1,7 @@
 /* The user's own names for functions, and the script that keeps them. */
 #include "collector/trace/fail.h"
 #include "graphsh/shell/command.h"
+#include "graphsh/shell/output_file.h"
 #include "graphsh/shell/table.h"
 
 #include <stdio.h>
@@ -181,9 +182,7 @@ static bool save_aliases(const CallTree *tree, const GPtrArray *list, const char
             shell_note("alias %s: %s has no build id, so another build may be misnamed",
                        alias->name, alias->module);
     }
-    /* Through a symbolic link, it is the file that is replaced. */
-    g_autofree char *target = realpath(path, NULL);
-    return g_file_set_contents(target ? target : path, script->str, (gssize)script->len, error);
+    return output_file_write(path, script->str, error);
 }
 
 static void fill_alias(const void *data, size_t row, Cell *cells)
@@ -217,12 +216,12 @@ static const Command commands[] = {
      .options = {{"--all", NULL}},
      .run = run_alias,
      .help = "Rename the one function that matches or, with --all, each of several",
-     .example = "alias main Server::run"},
+     .example = "alias pthread_create spawn"},
     {.name = "unalias",
      .parameters = {{.kind = ARG_PATTERN, .name = "PATTERN"}},
      .run = run_unalias,
      .help = "Give the functions that match their original names back",
-     .example = "alias main Server::run; unalias Server::run"},
+     .example = "alias pthread_create spawn; unalias spawn"},
     {.name = "aliases",
      .options = {{"--save", "FILE"}},
      .run = run_aliases,

@@ -8,19 +8,11 @@
 #include <inttypes.h>
 
 #define PAGE "Page"
-#define PLAIN_BYTES G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-./"
 
 typedef struct {
     Shell *shell;
     json_t *commands; /* as typed */
 } Transcript;
-
-static void append_word(GString *line, const char *word, bool quoted)
-{
-    g_autoptr(GString) escaped = g_string_new(word);
-    g_string_replace(escaped, "\"", "\\\"", 0);
-    g_string_append_printf(line, quoted ? "%s\"%s\"" : "%s%s", line->len ? " " : "", escaped->str);
-}
 
 /* `texts` ends with NULL. Those that begin with two dashes are options, but for `file`. */
 static bool run(Transcript *transcript, const char *const *texts, const char *file, GError **error)
@@ -28,11 +20,10 @@ static bool run(Transcript *transcript, const char *const *texts, const char *fi
     g_autoptr(GArray) words = g_array_new(false, false, sizeof(Word));
     g_autoptr(GString) line = g_string_new(NULL);
     for (; *texts; texts++) {
-        bool quoted = (*texts)[strspn(*texts, PLAIN_BYTES)] || g_str_has_prefix(*texts, "//") ||
-                      (*texts == file && g_str_has_prefix(file, "--"));
+        bool quoted = **texts == '>' || (*texts == file && g_str_has_prefix(file, "--"));
         Word word = {(char *)*texts, GLOBAL_SCOPE, quoted};
         g_array_append_val(words, word);
-        append_word(line, *texts, quoted);
+        words_spell(g_string_append(line, line->len ? " " : ""), *texts, quoted, false);
     }
     g_autofree char *valid = g_utf8_make_valid(line->str, -1);
     json_array_append_new(transcript->commands, json_string(valid));
@@ -128,15 +119,11 @@ static bool run_explain(Shell *shell, const Arguments *arguments, GError **error
     if (id == NO_ID && requests_count(shell_requests(shell)) > 0)
         id = choose_request(shell_requests(shell));
 
-    const Graph *old = variables_find(shell_variables(shell), GLOBAL_SCOPE, PAGE, NULL);
-    g_autoptr(Graph) saved = old ? graph_copy(old) : NULL;
     json_auto_t *typed = json_array();
     Transcript transcript = {shell, typed};
     if (!(id == NO_ID ? explain_threads(&transcript, file, error)
-                      : explain_request(&transcript, file, id, error))) {
-        variables_set(shell_variables(shell), GLOBAL_SCOPE, PAGE, g_steal_pointer(&saved));
+                      : explain_request(&transcript, file, id, error)))
         return false;
-    }
     if (id != NO_ID && !arguments->at[1].word)
         mention_wider_shape(shell_requests(shell), id);
     if (shell_wants_json(shell))

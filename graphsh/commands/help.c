@@ -1,44 +1,76 @@
 #include "graphsh/shell/command.h"
+#include "graphsh/shell/console.h"
 #include "graphsh/shell/shell.h"
 #include "graphsh/shell/text.h"
 
 #include <string.h>
 
-enum { USAGE_WIDTH = 24 };
+enum { INDENT = 2, HELP_COLUMN = 26, MIN_WIDTH = 50, FILE_WIDTH = 100 };
 
-static const char patterns[] =
-    "\n"
-    "G and GlobalGraph start as the whole input; D is the graph that changes.\n"
-    "A PATTERN is NAME['tTHREAD-SEQUENCE][@MODULE], with * and ? in any part, or a /regex/ for\n"
-    "the whole label:  recv*  Log::*'t3-*  @libzmq  \"operator new\"  /.*(send|recv).*/\n";
+static const char *const general[] = {
+    "G and GlobalGraph start as the whole input; D is the graph that changes.",
+    "A PATTERN is NAME['tTHREAD-SEQUENCE][@MODULE], with * and ? in any part, or a /regex/ for the "
+    "whole label:  recv*  Log::*'t3-*  @libzmq  \"operator new\"  /.*(send|recv).*/",
+    "After any command, > FILE writes its output there, as CSV or JSON if FILE ends in .csv or "
+    ".json.",
+    "help COMMAND gives an example. Tab completes, and Ctrl-C ends a command.",
+};
 
-static json_t *command_json(const Command *command)
+static json_t *command_json(const CommandEntry *entry)
 {
+    const Command *command = entry->command;
     g_autofree char *usage = command_usage(command);
-    return json_pack("{ss ss ss ss?}", "name", command->name, "usage", usage, "help", command->help,
-                     "alias", command->alias);
+    return json_pack("{ss ss ss ss ss? ss?}", "name", command->name, "topic", entry->topic, "usage",
+                     usage, "help", command->help, "alias", command->alias, "example",
+                     command->example);
 }
 
-static void print_command(const Command *command)
+/* The cursor is at `column`. Each line begins at `indent`, or further lines at `hanging`. */
+static void print_wrapped(const char *text, size_t column, size_t indent, size_t hanging)
+{
+    size_t width = console_width() ? MAX(console_width(), MIN_WIDTH) : FILE_WIDTH;
+    for (; *text; column = 0, indent = hanging) {
+        size_t length = text_break(text, width - indent);
+        g_autofree char *line =
+            g_strdup_printf("%*s%.*s", (int)(indent - column), "", (int)length, text);
+        text_print(g_strchomp(line));
+        text_print("\n");
+        text += length + strspn(text + length, " ");
+    }
+}
+
+static char *help_with_alias(const Command *command)
+{
+    return command->alias ? g_strdup_printf("%s (also %s)", command->help, command->alias)
+                          : g_strdup(command->help);
+}
+
+static void print_briefly(const Command *command)
 {
     g_autofree char *usage = command_usage(command);
-    g_autoptr(GString) text = g_string_new(NULL);
-    if (strlen(usage) < USAGE_WIDTH)
-        g_string_printf(text, "  %-*s", USAGE_WIDTH, usage);
+    g_autofree char *help = help_with_alias(command);
+    size_t column = 0;
+    if (INDENT + strlen(usage) < HELP_COLUMN)
+        column = (size_t)printf("%*s%s", INDENT, "", usage);
     else
-        g_string_printf(text, "  %s\n  %*s", usage, USAGE_WIDTH, "");
-    g_string_append(text, command->help);
-    if (command->alias)
-        g_string_append_printf(text, " (also %s)", command->alias);
-    text_print(g_string_append_c(text, '\n')->str);
+        print_wrapped(usage, 0, INDENT, (size_t)INDENT * 3);
+    print_wrapped(help, column, HELP_COLUMN, HELP_COLUMN);
 }
 
-static void print_all_as_json(const GArray *table)
+static void print_section(const char *heading, const char *text)
 {
-    json_t *all = json_array();
-    for (guint i = 0; i < table->len; i++)
-        json_array_append_new(all, command_json(g_array_index(table, CommandEntry, i).command));
-    shell_print_json(all);
+    text_print_heading(heading);
+    print_wrapped(text, strlen(heading), sizeof "Example:", sizeof "Example:");
+}
+
+static void print_fully(const Command *command)
+{
+    g_autofree char *usage = command_usage(command);
+    g_autofree char *help = help_with_alias(command);
+    print_wrapped(help, 0, 0, 0);
+    print_section("Usage:", usage);
+    if (command->example)
+        print_section("Example:", command->example);
 }
 
 static void print_all_as_text(const GArray *table)
@@ -48,12 +80,26 @@ static void print_all_as_text(const GArray *table)
         const CommandEntry *entry = &g_array_index(table, CommandEntry, i);
         if (strcmp(entry->topic, topic) != 0) {
             topic = entry->topic;
-            text_print(topic);
+            text_print_heading(topic);
             text_print("\n");
         }
-        print_command(entry->command);
+        print_briefly(entry->command);
     }
-    text_print(patterns);
+    text_print("\n");
+    for (size_t i = 0; i < G_N_ELEMENTS(general); i++)
+        print_wrapped(general[i], 0, 0, 0);
+}
+
+/* With NULL, an array of them all. */
+static void print_as_json(const GArray *table, const Command *command)
+{
+    json_auto_t *all = json_array();
+    for (guint i = 0; i < table->len; i++) {
+        const CommandEntry *entry = &g_array_index(table, CommandEntry, i);
+        if (!command || entry->command == command)
+            json_array_append_new(all, command_json(entry));
+    }
+    shell_print_json(json_incref(command ? json_array_get(all, 0) : all));
 }
 
 static bool run_help(Shell *shell, const Arguments *arguments, GError **error)
@@ -62,12 +108,10 @@ static bool run_help(Shell *shell, const Arguments *arguments, GError **error)
     const Command *command = name ? command_find(name, error) : NULL;
     if (name && !command)
         return false;
-    if (command && shell_wants_json(shell))
-        shell_print_json(command_json(command));
+    if (shell_wants_json(shell))
+        print_as_json(command_table(), command);
     else if (command)
-        print_command(command);
-    else if (shell_wants_json(shell))
-        print_all_as_json(command_table());
+        print_fully(command);
     else
         print_all_as_text(command_table());
     return true;
@@ -77,7 +121,8 @@ static const Command commands[] = {
     {.name = "help",
      .parameters = {{.kind = ARG_WORD, .name = "COMMAND", .optional = true}},
      .run = run_help,
-     .help = "Describe one command, or all",
-     .example = "help put"},
+     .help = "Describe one command with an example, or list them all",
+     .example = "help put",
+     .saving = SAVE_NOTHING},
 };
 COMMAND_TOPIC("Session", commands)

@@ -2,6 +2,7 @@
 #include "graphsh/commands/render.h"
 
 #include "collector/trace/fail.h"
+#include "graphsh/model/progress.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/shell.h"
 #include "graphsh/view/view.h"
@@ -56,7 +57,7 @@ static bool start_viz(Viz *viz, const json_t *view, const char *path, GError **e
 static int wait_for_viz(const Viz *viz, GString *messages)
 {
     for (;;) {
-        if (shell_interrupted()) {
+        if (progress_interrupted()) {
             kill(viz->pid, SIGTERM);
             break;
         }
@@ -83,7 +84,7 @@ static bool run_viz(const json_t *view, const char *path, GError **error)
     int status = wait_for_viz(&viz, messages);
     if (status == 0)
         return true;
-    if (shell_interrupted())
+    if (progress_interrupted())
         return fail(error, "interrupted; %s was not written", path);
     if (WIFSIGNALED(status))
         return fail(error, "heddle-viz ended early (%s); %s was not written",

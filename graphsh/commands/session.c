@@ -1,7 +1,9 @@
-/* Variables, scripts and leaving. */
+/* Variables, scripts, undo and leaving. */
 #include "collector/trace/fail.h"
 #include "graphsh/shell/command.h"
+#include "graphsh/shell/journal.h"
 #include "graphsh/shell/script.h"
+#include "graphsh/shell/steps.h"
 #include "graphsh/shell/table.h"
 
 typedef struct {
@@ -44,6 +46,12 @@ static bool run_unset(Shell *shell, const Arguments *arguments, GError **error G
     return true;
 }
 
+static void declare_local(Shell *shell, ScopeId scope, const char *name)
+{
+    journal_add_end_of_local(shell_journal(shell), scope, name);
+    variables_declare_local(shell_variables(shell), scope, name);
+}
+
 static bool run_local(Shell *shell, const Arguments *arguments, GError **error)
 {
     ScopeId scope = script_scope(shell);
@@ -52,9 +60,9 @@ static bool run_local(Shell *shell, const Arguments *arguments, GError **error)
     for (size_t i = 0; i < arguments->rest_count; i++)
         if (!variables_check_name(arguments->rest[i].text, error))
             return false;
-    variables_declare_local(shell_variables(shell), scope, arguments->at[0].word);
+    declare_local(shell, scope, arguments->at[0].word);
     for (size_t i = 0; i < arguments->rest_count; i++)
-        variables_declare_local(shell_variables(shell), scope, arguments->rest[i].text);
+        declare_local(shell, scope, arguments->rest[i].text);
     return true;
 }
 
@@ -62,6 +70,16 @@ static bool run_source(Shell *shell, const Arguments *arguments, GError **error)
 {
     g_autofree char *path = script_find(shell, arguments->at[0].word, error);
     return path && script_run_file(shell, path, arguments->rest, arguments->rest_count, error);
+}
+
+static bool run_undo(Shell *shell, const Arguments *arguments G_GNUC_UNUSED, GError **error)
+{
+    return steps_undo(shell_steps(shell), error);
+}
+
+static bool run_save(Shell *shell, const Arguments *arguments, GError **error)
+{
+    return journal_save(shell_journal(shell), arguments->at[0].word, script_find_from, error);
 }
 
 static bool run_quit(Shell *shell, const Arguments *arguments G_GNUC_UNUSED,
@@ -86,13 +104,31 @@ static const Command commands[] = {
      .rest = "NAME",
      .run = run_local,
      .help = "Keep variables to this script, apart from any of the same name",
-     .example = "local FOUND; put recv* FOUND; count FOUND"},
+     .example = "local FOUND; put recv* FOUND; count FOUND",
+     .saving = SAVE_NOTHING},
     {.name = "source",
-     .parameters = {{.kind = ARG_FILE, .name = "NAME"}},
+     .parameters = {{.kind = ARG_FILE, .name = "SCRIPT"}},
      .rest = "ARG",
      .run = run_source,
      .help = "Run a script or a shipped filter, with arguments as $1, $2 and so on",
-     .example = "source threads G"},
-    {.name = "quit", .alias = "exit", .run = run_quit, .help = "Leave graphsh", .example = "quit"},
+     .example = "source threads G",
+     .saving = SAVE_SCRIPT},
+    {.name = "undo",
+     .run = run_undo,
+     .help = "Take back the last operator, or other command that changed a variable or a name",
+     .example = "remove pthread_* G; undo",
+     .saving = SAVE_NOTHING},
+    {.name = "save",
+     .parameters = {{.kind = ARG_FILE, .name = "FILE"}},
+     .run = run_save,
+     .help = "Write the commands so far as a script that gives the same result",
+     .example = "source threads; absPatern std::* G; save view.gsh",
+     .saving = SAVE_NOTHING},
+    {.name = "quit",
+     .alias = "exit",
+     .run = run_quit,
+     .help = "Leave graphsh",
+     .example = "quit",
+     .saving = SAVE_NOTHING},
 };
 COMMAND_TOPIC("Session", commands)

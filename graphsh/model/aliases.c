@@ -36,12 +36,17 @@ void aliases_free(Aliases *aliases)
     g_free(aliases);
 }
 
-static void remember(Aliases *aliases, const Alias *alias, TreeFunctionId function)
+static Alias *copy_alias(const Alias *alias, TreeFunctionId function)
 {
     Alias *copy = g_new(Alias, 1);
     *copy = (Alias){g_strdup(alias->module), g_strdup(alias->build_id), g_strdup(alias->original),
                     g_strdup(alias->name), function};
-    g_tree_replace(aliases->sorted, copy, NULL);
+    return copy;
+}
+
+static void remember(Aliases *aliases, const Alias *alias, TreeFunctionId function)
+{
+    g_tree_replace(aliases->sorted, copy_alias(alias, function), NULL);
 }
 
 /* Its strings are borrowed. */
@@ -96,4 +101,46 @@ GPtrArray *aliases_list(const Aliases *aliases)
     for (GTreeNode *node = g_tree_node_first(aliases->sorted); node; node = g_tree_node_next(node))
         g_ptr_array_add(list, g_tree_node_key(node));
     return list;
+}
+
+GPtrArray *aliases_copy(const Aliases *aliases)
+{
+    GPtrArray *list = aliases_list(aliases);
+    for (guint i = 0; i < list->len; i++) {
+        const Alias *alias = list->pdata[i];
+        list->pdata[i] = copy_alias(alias, alias->function);
+    }
+    g_ptr_array_set_free_func(list, free_alias);
+    return list;
+}
+
+bool aliases_are(const Aliases *aliases, const GPtrArray *copy)
+{
+    g_autoptr(GPtrArray) list = aliases_list(aliases);
+    bool same = list->len == copy->len;
+    for (guint i = 0; same && i < list->len; i++) {
+        const Alias *a = list->pdata[i], *b = copy->pdata[i];
+        same = compare_functions(a, b, NULL) == 0 && strcmp(a->name, b->name) == 0;
+    }
+    return same;
+}
+
+void aliases_assign(Aliases *aliases, const GPtrArray *copy)
+{
+    if (aliases_are(aliases, copy))
+        return;
+    g_autoptr(GPtrArray) old = aliases_list(aliases);
+    for (guint i = 0; i < old->len; i++) {
+        const Alias *alias = old->pdata[i];
+        if (alias->function != NO_ID)
+            aliases_set(aliases, alias->function, NULL);
+    }
+    g_tree_remove_all(aliases->sorted);
+    for (guint i = 0; i < copy->len; i++) {
+        const Alias *alias = copy->pdata[i];
+        if (alias->function != NO_ID)
+            aliases_set(aliases, alias->function, alias->name);
+        else
+            remember(aliases, alias, NO_ID);
+    }
 }

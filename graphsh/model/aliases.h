@@ -24,3 +24,8 @@ void aliases_set(Aliases *aliases, TreeFunctionId function, const char *name);
 
 /* Of Alias, by module, build id and original name. The caller frees the array alone. */
 GPtrArray *aliases_list(const Aliases *aliases);
+
+/* As aliases_list(), but the array owns copies, which the other two take. */
+GPtrArray *aliases_copy(const Aliases *aliases);
+bool aliases_are(const Aliases *aliases, const GPtrArray *copy);
+void aliases_assign(Aliases *aliases, const GPtrArray *copy);

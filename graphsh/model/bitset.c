@@ -24,6 +24,11 @@ Bitset *bitset_copy(const Bitset *set)
     return g_memdup2(set, bytes_for(set->size));
 }
 
+size_t bitset_bytes(const Bitset *set)
+{
+    return bytes_for(set->size);
+}
+
 uint32_t bitset_count(const Bitset *set)
 {
     uint32_t count = 0;

@@ -46,6 +46,7 @@ static inline uint32_t bitset_next(const Bitset *set, uint32_t from)
 #define BITSET_FOR_EACH(id, set) \
     for (uint32_t id = bitset_next(set, 0); (id) != NO_ID; (id) = bitset_next(set, (id) + 1))
 
+size_t bitset_bytes(const Bitset *set); /* of its one allocation */
 uint32_t bitset_count(const Bitset *set);
 void bitset_fill(Bitset *set);
 

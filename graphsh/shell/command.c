@@ -59,3 +59,20 @@ char *command_usage(const Command *command)
     }
     return g_string_free(usage, false);
 }
+
+const Option *command_find_option(const Command *command, const char *word)
+{
+    size_t length = strcspn(word, "=");
+    for (size_t i = 0; i < COMMAND_MAX_OPTIONS && command->options[i].name; i++) {
+        const Option *option = &command->options[i];
+        if (strlen(option->name) == length && strncmp(option->name, word, length) == 0)
+            return option;
+    }
+    return NULL;
+}
+
+bool parameter_is_variable(const Parameter *parameter)
+{
+    return parameter->kind == ARG_GRAPH || parameter->kind == ARG_NEW_GRAPH ||
+           parameter->kind == ARG_VARIABLE;
+}

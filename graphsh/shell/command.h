@@ -1,4 +1,5 @@
-/* The command table, behind dispatch, argument checks, usage lines and help. A file in
+/* The command table, behind dispatch, argument checks, usage lines, help, completion and
+ * doc/commands.md (`make reference`). A file in
  * graphsh/commands/ holds one topic's functions and rows, and ends with COMMAND_TOPIC:
  *
  *     static const Command commands[] = {
@@ -29,7 +30,7 @@ typedef enum {
 
 typedef struct {
     ArgumentKind kind;
-    const char *name;     /* in the usage line */
+    const char *name;     /* in the usage line; D is the graph that an operator changes */
     bool optional;        /* words go to optional parameters only when there are enough */
     const char *fallback; /* the word that stands for an optional one left out, or NULL */
 } Parameter;
@@ -57,18 +58,26 @@ typedef struct {
     size_t rest_count;
 } Arguments;
 
+/* What `save` writes for a command that has succeeded. */
+typedef enum {
+    SAVE_COMMAND,
+    SAVE_NOTHING,
+    SAVE_SCRIPT, /* the commands of the script that its first word names */
+} Saving;
+
 typedef struct {
     const char *name;
     const char *alias; /* or NULL */
     Parameter parameters[COMMAND_MAX_PARAMETERS];
     Option options[COMMAND_MAX_OPTIONS];
     const char *rest; /* if any number of further words may follow, their name in the usage line */
-    /* A command that fails has changed no variable. */
+    /* If it fails, the shell puts the variables and aliases back. */
     bool (*run)(Shell *shell, const Arguments *arguments, GError **error);
     const char *help; /* one line, without a full stop */
     /* A line that works as the first of a session, on the trace of any threaded server that has
      * answered a request. A test runs it in a folder that holds that trace as server.heddle. */
     const char *example;
+    Saving saving;
 } Command;
 
 /* Files may share a title; help lists their commands together. */
@@ -90,3 +99,6 @@ const GArray *command_table(void);
 const Command *command_find(const char *name, GError **error);
 /* "put PATTERN [S] D". The caller frees it. */
 char *command_usage(const Command *command);
+/* The option that `word` gives, as --view or --view=tree, or NULL. */
+const Option *command_find_option(const Command *command, const char *word);
+bool parameter_is_variable(const Parameter *parameter);

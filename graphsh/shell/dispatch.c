@@ -1,7 +1,11 @@
 #include "graphsh/shell/dispatch.h"
 
 #include "collector/trace/fail.h"
-#include "graphsh/shell/shell.h"
+#include "graphsh/model/progress.h"
+#include "graphsh/shell/journal.h"
+#include "graphsh/shell/redirection.h"
+#include "graphsh/shell/script.h"
+#include "graphsh/shell/steps.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -21,40 +25,38 @@ static bool misuse(const Command *command, const char *problem, const char *word
 }
 
 /* Reads the option at words[*index], and moves *index to its last word. */
-static bool read_option(const Command *command, const GArray *words, guint *index,
+static bool read_option(const Command *command, const GArray *words, guint count, guint *index,
                         Arguments *arguments, GError **error)
 {
     const char *text = g_array_index(words, Word, *index).text;
-    size_t length = strcspn(text, "=");
-    for (size_t i = 0; i < COMMAND_MAX_OPTIONS && command->options[i].name; i++) {
-        const Option *option = &command->options[i];
-        if (strlen(option->name) != length || strncmp(option->name, text, length) != 0)
-            continue;
-        if (!option->value && text[length])
-            return misuse(command, "no value goes with", option->name, error);
-        if (!option->value)
-            arguments->options[i] = "";
-        else if (text[length])
-            arguments->options[i] = text + length + 1;
-        else if (++*index < words->len)
-            arguments->options[i] = g_array_index(words, Word, *index).text;
-        else
-            return misuse(command, "missing a value for", option->name, error);
-        return true;
-    }
-    return misuse(command, "unknown option", text, error);
+    const Option *option = command_find_option(command, text);
+    if (!option)
+        return misuse(command, "unknown option", text, error);
+    const char **value = &arguments->options[option - command->options];
+    const char *equals = strchr(text, '=');
+    if (!option->value && equals)
+        return misuse(command, "no value goes with", option->name, error);
+    if (!option->value)
+        *value = "";
+    else if (equals)
+        *value = equals + 1;
+    else if (++*index < count)
+        *value = g_array_index(words, Word, *index).text;
+    else
+        return misuse(command, "missing a value for", option->name, error);
+    return true;
 }
 
-/* Adds the words that are no options to `plain`. */
-static bool read_options(const Command *command, const GArray *words, GArray *plain,
+/* Adds those of the first `count` words that are no options to `plain`. */
+static bool read_options(const Command *command, const GArray *words, guint count, GArray *plain,
                          Arguments *arguments, GError **error)
 {
     bool passes_options_on = command->rest && !command->options[0].name;
-    for (guint i = 1; i < words->len; i++) {
+    for (guint i = 1; i < count; i++) {
         const Word *word = &g_array_index(words, Word, i);
         if (passes_options_on || word->quoted || !g_str_has_prefix(word->text, "--"))
             g_array_append_vals(plain, word, 1);
-        else if (!read_option(command, words, &i, arguments, error))
+        else if (!read_option(command, words, count, &i, arguments, error))
             return false;
     }
     return true;
@@ -138,25 +140,58 @@ static bool flush_output(GError **error)
     bool written = fflush(stdout) == 0 && !ferror(stdout);
     int cause = errno;
     clearerr(stdout);
-    if (shell_interrupted())
+    if (progress_interrupted())
         return fail(error, "interrupted");
     return written || fail(error, "cannot write to standard output: %s", g_strerror(cause));
 }
 
+/* Puts the command in the place of those that it ran, which begin at `start`. */
+static void record(Shell *shell, size_t start, const GArray *words, const Command *command,
+                   const Arguments *arguments, bool is_redirected)
+{
+    Journal *journal = shell_journal(shell);
+    const Word *redirection = is_redirected ? &g_array_index(words, Word, words->len - 2) : NULL;
+    if (command->saving == SAVE_COMMAND) {
+        journal_truncate(journal, start);
+        journal_add_command(journal, command, arguments, redirection);
+    } else if (command->saving == SAVE_SCRIPT) {
+        g_autofree char *path = script_find(shell, arguments->at[0].word, NULL);
+        if (path && (is_redirected || script_is_shipped(path))) {
+            journal_truncate(journal, start);
+            journal_add_source(journal, path, arguments, redirection);
+        }
+    }
+}
+
 bool dispatch_command(Shell *shell, const GArray *words, GError **error)
 {
+    guint count;
+    if (!redirection_find(words, &count, error))
+        return false;
     const Word *name = &g_array_index(words, Word, 0);
     const Command *command = command_find(name->text, error);
     if (!command)
         return false;
     g_auto(Arguments) arguments = {0};
     g_autoptr(GArray) plain = g_array_new(false, false, sizeof(Word));
-    if (!read_options(command, words, plain, &arguments, error) ||
+    if (!read_options(command, words, count, plain, &arguments, error) ||
         !assign_words(command, plain, name->scope, &arguments, error))
         return false;
-    for (size_t i = 0; i < COMMAND_MAX_PARAMETERS; i++)
-        if (arguments.at[i].word &&
-            !convert(shell_variables(shell), &command->parameters[i], &arguments.at[i], error))
+    for (size_t i = 0; i < COMMAND_MAX_PARAMETERS; i++) {
+        const Parameter *parameter = &command->parameters[i];
+        if (!arguments.at[i].word)
+            continue;
+        if (!convert(shell_variables(shell), parameter, &arguments.at[i], error))
             return false;
-    return run_with_new_graphs(shell, command, &arguments, error) && flush_output(error);
+        if (strcmp(parameter->name, "D") == 0)
+            steps_set_target(shell_steps(shell), arguments.at[i].word);
+    }
+    size_t start = journal_length(shell_journal(shell));
+    g_auto(Redirection) redirection = {0};
+    if (!redirection_begin(&redirection, words, error) ||
+        !run_with_new_graphs(shell, command, &arguments, error) ||
+        !redirection_commit(&redirection, error) || !flush_output(error))
+        return false;
+    record(shell, start, words, command, &arguments, count < words->len);
+    return true;
 }

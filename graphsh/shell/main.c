@@ -1,5 +1,7 @@
 #include "collector/trace/fail.h"
 #include "graphsh/import/load.h"
+#include "graphsh/shell/console.h"
+#include "graphsh/shell/output_file.h"
 #include "graphsh/shell/prompt.h"
 #include "graphsh/shell/script.h"
 #include "graphsh/shell/text.h"
@@ -8,16 +10,17 @@
 #include <locale.h>
 #include <unistd.h>
 
-enum { EXIT_ERROR = 2, OPTION_JSON = 256 };
+enum { EXIT_ERROR = 2, OPTION_JSON = 256, OPTION_CSV };
 
 static const char usage[] =
-    "usage: graphsh [FILE...] [-e COMMANDS] [-f SCRIPT] [--json]\n"
+    "usage: graphsh [FILE...] [-e COMMANDS] [-f SCRIPT] [--json | --csv]\n"
     "\n"
     "Rebuilds the call tree of Heddle traces and gdb logs, and untangles it.\n"
     "\n"
     "  -e COMMANDS  run commands, separated by ;\n"
     "  -f SCRIPT    run a script\n"
     "  --json       print each report as one line of JSON\n"
+    "  --csv        print each report as CSV\n"
     "\n"
     "-e and -f may be repeated, and run in order. Without them, commands come from the prompt or\n"
     "standard input. `graphsh -e help` lists the commands.\n";
@@ -30,13 +33,14 @@ typedef struct {
 typedef struct {
     GPtrArray *files;
     GArray *actions;
-    bool json, wants_help;
+    bool wants_help;
 } CommandLine;
 
 static bool parse_command_line(int count, char **words, CommandLine *given, GError **error)
 {
     static const struct option options[] = {
         {"json", no_argument, NULL, OPTION_JSON},
+        {"csv", no_argument, NULL, OPTION_CSV},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
@@ -49,8 +53,8 @@ static bool parse_command_line(int count, char **words, CommandLine *given, GErr
             g_ptr_array_add(given->files, optarg);
         else if (option == 'e' || option == 'f')
             g_array_append_vals(given->actions, &(Action){option == 'f', optarg}, 1);
-        else if (option == OPTION_JSON)
-            given->json = true;
+        else if (option == OPTION_JSON || option == OPTION_CSV)
+            text_set_format(option == OPTION_JSON ? FORMAT_JSON : FORMAT_CSV);
         else if (option == 'h')
             given->wants_help = true;
         else if (option == ':')
@@ -68,7 +72,7 @@ static bool run_actions(Shell *shell, const GArray *actions, GError **error)
 {
     for (guint i = 0; i < actions->len && !shell_has_quit(shell); i++) {
         const Action *action = &g_array_index(actions, Action, i);
-        if (action->is_script ? !script_run_file(shell, action->text, NULL, 0, error)
+        if (action->is_script ? !script_run_as_step(shell, action->text, error)
                               : !script_run_text(shell, action->text, error))
             return false;
     }
@@ -88,13 +92,18 @@ static bool run(int count, char **words, GError **error)
     }
 
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+    console_begin("loading");
     g_autoptr(CallTree) tree = load_files((const char *const *)files->pdata, warnings, error);
+    console_end_work();
+    console_end();
     if (!tree)
         return false;
+    for (guint i = 0; files->pdata[i]; i++)
+        output_file_protect(files->pdata[i]);
     for (guint i = 0; i < warnings->len; i++)
         shell_note("graphsh: warning: %s", (const char *)warnings->pdata[i]);
 
-    g_autoptr(Shell) shell = shell_new(tree, given.json);
+    g_autoptr(Shell) shell = shell_new(tree);
     if (actions->len > 0)
         return run_actions(shell, actions, error);
     if (!isatty(STDIN_FILENO))
@@ -102,8 +111,7 @@ static bool run(int count, char **words, GError **error)
     const TreeSummary *summary = tree_summary(tree);
     shell_note("%u invocations on %u threads are in G. Type help for the commands.",
                summary->invocations, summary->threads);
-    prompt_run(shell);
-    return true;
+    return prompt_run(shell, error);
 }
 
 int main(int count, char **words)
@@ -113,6 +121,6 @@ int main(int count, char **words)
     g_autoptr(GError) error = NULL;
     if (run(count, words, &error))
         return 0;
-    shell_note("graphsh: %s", error->message);
+    shell_note_error(error);
     return EXIT_ERROR;
 }

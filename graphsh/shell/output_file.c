@@ -2,6 +2,7 @@
 
 #include "collector/trace/fail.h"
 #include "graphsh/model/progress.h"
+#include "graphsh/shell/console.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,6 +20,7 @@ struct OutputFile {
 };
 
 static OutputFile *_Atomic open_files;
+static GArray *inputs; /* of struct stat */
 
 void output_file_discard_all(void)
 {
@@ -57,11 +59,35 @@ static char *follow_links(const char *path)
     return target;
 }
 
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
 static bool is_open_as(int descriptor, const struct stat *file)
 {
     struct stat status;
-    return fstat(descriptor, &status) == 0 && status.st_dev == file->st_dev &&
-           status.st_ino == file->st_ino;
+    return fstat(descriptor, &status) == 0 && is_same_file(&status, file);
+}
+
+void output_file_protect(const char *path)
+{
+    struct stat status;
+    if (!inputs)
+        inputs = g_array_new(false, false, sizeof status);
+    if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
+        g_array_append_val(inputs, status);
+}
+
+static bool is_input(const char *path)
+{
+    struct stat status;
+    if (!inputs || stat(path, &status) != 0)
+        return false;
+    for (guint i = 0; i < inputs->len; i++)
+        if (is_same_file(&g_array_index(inputs, struct stat, i), &status))
+            return true;
+    return false;
 }
 
 static int open_draft(OutputFile *file, const struct stat *old)
@@ -105,16 +131,35 @@ static bool cannot_write(const OutputFile *file, GError **error)
 
 OutputFile *output_file_open(const char *path, GError **error)
 {
+    if (is_input(path)) {
+        fail(error, "%s is an input of this session, so it is left alone", path);
+        return NULL;
+    }
     g_autoptr(OutputFile) file = g_new0(OutputFile, 1);
     file->path = g_strdup(path);
     file->next = open_files;
     open_files = file;
     int descriptor = open_descriptor(file);
+    if (descriptor >= 0 && isatty(descriptor))
+        console_make_way();
     file->stream = descriptor < 0 ? NULL : fdopen(descriptor, "w");
     if (file->stream)
         return g_steal_pointer(&file);
     cannot_write(file, error);
     return NULL;
+}
+
+OutputFile *output_file_extend(const char *path, GError **error)
+{
+    g_autoptr(OutputFile) file = output_file_open(path, error);
+    if (file && file->draft && g_file_test(path, G_FILE_TEST_EXISTS)) {
+        g_autoptr(GMappedFile) old = g_mapped_file_new(path, false, error);
+        if (!old)
+            return NULL;
+        (void)fwrite(g_mapped_file_get_contents(old) ?: "", 1, g_mapped_file_get_length(old),
+                     file->stream);
+    }
+    return g_steal_pointer(&file);
 }
 
 FILE *output_file_stream(const OutputFile *file)
@@ -148,4 +193,13 @@ void output_file_free(OutputFile *file)
     g_free(file->target);
     g_free(file->draft);
     g_free(file);
+}
+
+bool output_file_write(const char *path, const char *text, GError **error)
+{
+    g_autoptr(OutputFile) file = output_file_open(path, error);
+    if (!file)
+        return false;
+    (void)fputs(text, file->stream);
+    return output_file_commit(file, error);
 }

@@ -16,6 +16,8 @@
 typedef struct OutputFile OutputFile;
 
 OutputFile *output_file_open(const char *path, GError **error);
+/* The same, but what is written follows the old contents. */
+OutputFile *output_file_extend(const char *path, GError **error);
 /* Borrowed. Writes need no checks: output_file_commit() reports any that failed. */
 FILE *output_file_stream(const OutputFile *file);
 /* Closes the stream and puts the file in place. */
@@ -23,6 +25,12 @@ bool output_file_commit(OutputFile *file, GError **error);
 /* Discards what was not committed. */
 void output_file_free(OutputFile *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OutputFile, output_file_free)
+
+/* Opens, writes and commits. */
+bool output_file_write(const char *path, const char *text, GError **error);
+
+/* From now on that file is refused, under any name: it is an input. */
+void output_file_protect(const char *path);
 
 /* For a process that is about to end without unwinding. Safe in a signal handler. */
 void output_file_discard_all(void);

@@ -1,7 +1,7 @@
-/* The interactive prompt. */
+/* The interactive prompt, and all that knows readline. */
 #pragma once
 
 #include "graphsh/shell/shell.h"
 
-/* Runs until `quit` or the end of input. An error is printed, and ends only its own line. */
-void prompt_run(Shell *shell);
+/* Returns at `quit` or the end of input. An error ends only the line that it is in. */
+bool prompt_run(Shell *shell, GError **error);

@@ -2,6 +2,8 @@
 
 #include "collector/trace/fail.h"
 #include "graphsh/shell/dispatch.h"
+#include "graphsh/shell/journal.h"
+#include "graphsh/shell/steps.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -9,7 +11,7 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-enum { MAX_NESTING = 64, MAX_LINE_BYTES = 1 << 20 };
+enum { MAX_NESTING = 64 };
 
 struct Script {
     const char *name;
@@ -21,11 +23,21 @@ struct Script {
     bool error_is_placed; /* by a script that this one ran */
 };
 
+static bool run_words(Shell *shell, const void *words, GError **error)
+{
+    return dispatch_command(shell, words, error);
+}
+
 static bool run_line(Shell *shell, const char *line, const WordContext *context, GError **error)
 {
     while (*line && !shell_has_quit(shell)) {
+        const char *start = line;
         g_autoptr(GArray) words = words_read_command(&line, context, error);
-        if (!words || (words->len > 0 && !dispatch_command(shell, words, error)))
+        if (!words)
+            return false;
+        g_autofree char *title = g_strndup(start, (size_t)(line - start) - (line[-1] == ';'));
+        if (words->len > 0 &&
+            !steps_run(shell_steps(shell), g_strstrip(title), run_words, words, error))
             return false;
     }
     return true;
@@ -34,7 +46,9 @@ static bool run_line(Shell *shell, const char *line, const WordContext *context,
 bool script_run_text(Shell *shell, const char *text, GError **error)
 {
     const WordContext context = {.scope = GLOBAL_SCOPE};
-    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    g_autoptr(GString) plain = g_string_new(text);
+    g_string_replace(plain, "\r\n", "\n", 0);
+    g_auto(GStrv) lines = g_strsplit_set(plain->str, "\r\n", -1);
     for (guint i = 0; lines[i]; i++) {
         if (run_line(shell, lines[i], &context, error))
             continue;
@@ -66,6 +80,14 @@ static bool read_line(Script *script, GString *line, GError **error)
     return !ferror(script->stream) || fail(error, "cannot read: %s", g_strerror(errno));
 }
 
+static void close_scope(Shell *shell, ScopeId scope)
+{
+    g_autofree const char **names = variables_names(shell_variables(shell), scope);
+    for (const char **name = names; *name; name++)
+        journal_add_end_of_local(shell_journal(shell), scope, *name);
+    variables_close_scope(shell_variables(shell));
+}
+
 static bool run_script(Shell *shell, Script *script, GError **error)
 {
     Script *caller = shell_script(shell);
@@ -82,7 +104,7 @@ static bool run_script(Shell *shell, Script *script, GError **error)
     if (!succeeded && caller)
         caller->error_is_placed = true;
 
-    variables_close_scope(shell_variables(shell));
+    close_scope(shell, script->context.scope);
     shell_set_script(shell, caller);
     return succeeded;
 }
@@ -120,6 +142,16 @@ bool script_run_file(Shell *shell, const char *path, const Word *arguments, size
     return succeeded;
 }
 
+static bool run_path(Shell *shell, const void *path, GError **error)
+{
+    return script_run_file(shell, path, NULL, 0, error);
+}
+
+bool script_run_as_step(Shell *shell, const char *path, GError **error)
+{
+    return steps_run(shell_steps(shell), path, run_path, path, error);
+}
+
 ScopeId script_scope(const Shell *shell)
 {
     const Script *script = shell_script(shell);
@@ -152,17 +184,32 @@ static char *find_in(const char *folder, const char *name)
     return NULL;
 }
 
+char *script_shipped_folder(void)
+{
+    return shell_installed_path(SHIPPED_FILTERS);
+}
+
+bool script_is_shipped(const char *path)
+{
+    g_autofree char *shipped = script_shipped_folder();
+    g_autofree char *folder = g_path_get_dirname(path);
+    return strcmp(folder, shipped) == 0;
+}
+
+char *script_find_from(const char *folder, const char *name)
+{
+    g_autofree char *shipped = script_shipped_folder();
+    return find_in(folder, name) ?: find_in(".", name) ?: find_in(shipped, name);
+}
+
 char *script_find(const Shell *shell, const char *name, GError **error)
 {
     const Script *caller = shell_script(shell);
     g_autofree char *beside = g_path_get_dirname(caller && caller->is_file ? caller->name : ".");
-    g_autofree char *shipped = shell_installed_path(SHIPPED_FILTERS);
-    const char *folders[] = {beside, ".", shipped};
-    for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
-        char *path = find_in(folders[i], name);
-        if (path)
-            return path;
-    }
+    char *path = script_find_from(beside, name);
+    if (path)
+        return path;
+    g_autofree char *shipped = script_shipped_folder();
     fail(error, "no script '%s' %sin the current folder or in %s", name,
          strcmp(beside, ".") != 0 ? "beside this one, " : "", shipped);
     return NULL;

@@ -1,10 +1,14 @@
 #include "graphsh/shell/shell.h"
 
 #include "graphsh/model/progress.h"
+#include "graphsh/shell/console.h"
+#include "graphsh/shell/csv.h"
+#include "graphsh/shell/journal.h"
+#include "graphsh/shell/steps.h"
 #include "graphsh/shell/text.h"
 #include "graphsh/shell/variables.h"
 
-#include <stdio.h>
+#include <unistd.h>
 
 struct Shell {
     const CallTree *tree;
@@ -16,14 +20,18 @@ struct Shell {
     Holds *holds;
     Requests *requests;
     Script *script;
-    bool json, has_quit;
+    Journal *journal;
+    Steps *steps;
+    bool has_quit;
 };
 
-Shell *shell_new(CallTree *tree, bool json)
+Shell *shell_new(CallTree *tree)
 {
     Shell *shell = g_new(Shell, 1);
-    *shell = (Shell){.tree = tree, .variables = variables_new(), .json = json};
+    *shell = (Shell){.tree = tree, .variables = variables_new()};
     shell->aliases = aliases_new(tree);
+    shell->journal = journal_new(shell->variables);
+    shell->steps = steps_new(shell);
     variables_set(shell->variables, GLOBAL_SCOPE, "GlobalGraph", graph_new_whole(tree));
     variables_set(shell->variables, GLOBAL_SCOPE, "G", graph_new_whole(tree));
     return shell;
@@ -31,6 +39,8 @@ Shell *shell_new(CallTree *tree, bool json)
 
 void shell_free(Shell *shell)
 {
+    steps_free(shell->steps);
+    journal_free(shell->journal);
     variables_free(shell->variables);
     aliases_free(shell->aliases);
     g_clear_pointer(&shell->requests, requests_free);
@@ -92,6 +102,16 @@ const Requests *shell_requests(Shell *shell)
     return shell->requests;
 }
 
+Journal *shell_journal(Shell *shell)
+{
+    return shell->journal;
+}
+
+Steps *shell_steps(Shell *shell)
+{
+    return shell->steps;
+}
+
 Script *shell_script(const Shell *shell)
 {
     return shell->script;
@@ -102,13 +122,17 @@ void shell_set_script(Shell *shell, Script *script)
     shell->script = script;
 }
 
-bool shell_wants_json(const Shell *shell)
+bool shell_wants_json(G_GNUC_UNUSED const Shell *shell)
 {
-    return shell->json;
+    return text_format() != FORMAT_TEXT;
 }
 
 void shell_print_json(json_t *value)
 {
+    if (text_format() == FORMAT_CSV) {
+        csv_print_json(value);
+        return;
+    }
     text_print_json(value);
     text_print("\n");
 }
@@ -121,7 +145,15 @@ void shell_note(const char *format, ...)
     va_end(arguments);
     g_autoptr(GString) line = g_string_new(NULL);
     text_append_visible(line, message);
-    (void)fprintf(stderr, "%s\n", line->str);
+    console_note(line->str);
+}
+
+void shell_note_error(const GError *error)
+{
+    g_autoptr(GString) line = g_string_new(
+        console_has_colour(STDERR_FILENO) ? STYLE_RED "graphsh:" STYLE_PLAIN " " : "graphsh: ");
+    text_append_visible(line, error->message);
+    console_note(line->str);
 }
 
 char *shell_installed_path(const char *relative)
@@ -130,16 +162,6 @@ char *shell_installed_path(const char *relative)
     g_autofree char *bin = g_path_get_dirname(program ? program : ".");
     g_autofree char *prefix = g_path_get_dirname(bin);
     return g_build_filename(prefix, relative, NULL);
-}
-
-bool shell_interrupted(void)
-{
-    return progress_interrupted();
-}
-
-void shell_set_interrupted(bool interrupted)
-{
-    progress_set_interrupted(interrupted);
 }
 
 void shell_quit(Shell *shell)

@@ -9,11 +9,13 @@
 #include <jansson.h>
 
 typedef struct Shell Shell;
+typedef struct Journal Journal;
 typedef struct Script Script;
+typedef struct Steps Steps;
 typedef struct Variables Variables;
 
 /* The tree outlives the shell. */
-Shell *shell_new(CallTree *tree, bool json);
+Shell *shell_new(CallTree *tree);
 void shell_free(Shell *shell);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Shell, shell_free)
 
@@ -25,26 +27,24 @@ const Objects *shell_objects(Shell *shell);   /* likewise */
 const Holds *shell_holds(Shell *shell);       /* likewise */
 const Requests *shell_requests(Shell *shell); /* likewise */
 Aliases *shell_aliases(Shell *shell);
+Journal *shell_journal(Shell *shell);
+Steps *shell_steps(Shell *shell);
 
 /* The innermost script that is running, or NULL. script.c keeps it. */
 Script *shell_script(const Shell *shell);
 void shell_set_script(Shell *shell, Script *script);
 
-/* Under --json a reporting command prints one value, and nothing else goes to stdout. */
+/* For JSON or CSV, a reporting command prints one value or table, and nothing else to stdout. */
 bool shell_wants_json(const Shell *shell);
-/* Prints a value on one line of stdout, and takes it over. */
+/* Prints a value on one line of stdout, or as CSV, and takes it over. */
 void shell_print_json(json_t *value);
 /* Prints a remark that is no result as one line of stderr, with control characters escaped. */
 void shell_note(const char *format, ...) G_GNUC_PRINTF(1, 2);
+void shell_note_error(const GError *error);
 
 /* A path under the folder that holds bin/, built or installed: "bin/heddle-viz". The caller
  * frees it. */
 char *shell_installed_path(const char *relative);
-
-/* At the prompt, Ctrl-C does not end graphsh: it sets this until the next line is read, and makes
- * a blocking system call fail with EINTR. Elsewhere SIGINT keeps its default action. */
-bool shell_interrupted(void);
-void shell_set_interrupted(bool interrupted); /* safe in a signal handler */
 
 /* No further command is run after this. */
 void shell_quit(Shell *shell);

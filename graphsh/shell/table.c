@@ -1,12 +1,20 @@
 #include "graphsh/shell/table.h"
 
+#include "graphsh/shell/console.h"
+#include "graphsh/shell/csv.h"
 #include "graphsh/shell/text.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-/* A longer cell, such as a template's name, pushes only its own row out of line. */
-enum { MAX_COLUMN_WIDTH = 60, GUTTER = 2 };
+enum {
+    GUTTER = 2,
+    /* In a file, a longer cell, such as a template's name, pushes only its own row out of line. */
+    MAX_COLUMN_WIDTH = 60,
+    /* On a terminal, text is wrapped within its column. */
+    MIN_WRAPPED_WIDTH = 14,
+    MAX_CELL_LINES = 4,
+};
 
 static json_t *cell_json(const Cell *cell)
 {
@@ -79,75 +87,208 @@ static void print_json_rows(const Table *table)
     text_print("]\n");
 }
 
+static void print_csv_rows(const Table *table)
+{
+    size_t columns = count_columns(table);
+    g_autoptr(GString) line = g_string_new(NULL);
+    for (size_t i = 0; i < columns; i++)
+        csv_append_text(line, table->columns[i].name);
+    csv_print_line(line);
+    for (size_t row = 0; row < table->rows && !text_is_unwanted(); row++) {
+        Cell cells[TABLE_MAX_COLUMNS];
+        table->fill(table->data, row, cells);
+        for (size_t i = 0; i < columns; i++) {
+            json_auto_t *value = cell_json(&cells[i]);
+            csv_append_value(line, value);
+        }
+        csv_print_line(line);
+    }
+}
+
 static void append_spaces(GString *line, size_t count)
 {
     while (count-- > 0)
         g_string_append_c(line, ' ');
 }
 
+/* A column that is shown as text. */
+typedef struct {
+    size_t index; /* in the table */
+    char *heading;
+    bool is_numeric;
+    size_t width, least_width;
+    GString *cell; /* of the current row */
+    size_t cell_width;
+} Lane;
+
 typedef struct {
     const Table *table;
-    size_t columns;
-    size_t widths[TABLE_MAX_COLUMNS];
-    GString *cell, *line;
+    Lane lanes[TABLE_MAX_COLUMNS], *end;
+    size_t screen_width; /* 0 if there is no screen */
+    GString *line;
 } Layout;
 
-static void widen_columns(Layout *layout, const Cell *cells)
+static void layout_init(Layout *layout, const Table *table)
 {
-    for (size_t i = 0; i < layout->columns; i++) {
-        if (layout->table->columns[i].flags & COLUMN_JSON_ONLY)
+    *layout = (Layout){.table = table, .screen_width = console_width(), .line = g_string_new(NULL)};
+    layout->end = layout->lanes;
+    for (size_t i = 0; i < count_columns(table); i++) {
+        const Column *column = &table->columns[i];
+        if (column->flags & COLUMN_JSON_ONLY)
             continue;
-        size_t width = format_cell(&cells[i], layout->cell);
-        layout->widths[i] = MAX(layout->widths[i], MIN(width, MAX_COLUMN_WIDTH));
+        /* A duration brings its own unit. */
+        size_t length = strlen(column->name);
+        length -= g_str_has_suffix(column->name, "_ns") ? strlen("_ns") : 0;
+        *layout->end++ = (Lane){.index = i,
+                                .heading = g_strndup(column->name, length),
+                                .is_numeric = column->flags & COLUMN_NUMERIC,
+                                .cell = g_string_new(NULL)};
     }
 }
 
-static void print_row(Layout *layout, const Cell *cells)
+static void layout_clear(Layout *layout)
 {
-    GString *line = g_string_truncate(layout->line, 0);
-    for (size_t i = 0; i < layout->columns; i++) {
-        uint32_t flags = layout->table->columns[i].flags;
-        if (flags & COLUMN_JSON_ONLY)
-            continue;
-        size_t width = format_cell(&cells[i], layout->cell);
-        size_t padding = layout->widths[i] > width ? layout->widths[i] - width : 0;
-        append_spaces(line, flags & COLUMN_NUMERIC ? padding : 0);
-        g_string_append(line, layout->cell->str);
-        append_spaces(line, flags & COLUMN_NUMERIC ? GUTTER : GUTTER + padding);
+    for (Lane *lane = layout->lanes; lane < layout->end; lane++) {
+        g_free(lane->heading);
+        g_string_free(lane->cell, true);
     }
-    text_print(g_strchomp(line->str));
+    g_string_free(layout->line, true);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Layout, layout_clear)
+
+static void load_headings(Layout *layout)
+{
+    for (Lane *lane = layout->lanes; lane < layout->end; lane++)
+        lane->cell_width = format_cell(&TEXT_CELL(lane->heading), lane->cell);
+}
+
+static void load_row(Layout *layout, size_t row)
+{
+    Cell cells[TABLE_MAX_COLUMNS];
+    layout->table->fill(layout->table->data, row, cells);
+    for (Lane *lane = layout->lanes; lane < layout->end; lane++)
+        lane->cell_width = format_cell(&cells[lane->index], lane->cell);
+}
+
+static void measure(Layout *layout)
+{
+    size_t limit = layout->screen_width ?: MAX_COLUMN_WIDTH;
+    for (size_t row = 0; row < layout->table->rows && !text_is_unwanted(); row++) {
+        load_row(layout, row);
+        for (Lane *lane = layout->lanes; lane < layout->end; lane++)
+            lane->width = MAX(lane->width, MIN(lane->cell_width, limit));
+    }
+    for (Lane *lane = layout->lanes; lane < layout->end; lane++) {
+        size_t heading = text_width(lane->heading);
+        lane->width = MAX(lane->width, heading);
+        lane->least_width =
+            lane->is_numeric ? lane->width : MIN(lane->width, MAX(heading, MIN_WRAPPED_WIDTH));
+    }
+}
+
+/* Narrows the widest text first. False if the columns cannot fit side by side. */
+static bool fit_to_screen(Layout *layout)
+{
+    for (;;) {
+        size_t total = 0;
+        Lane *widest = NULL;
+        for (Lane *lane = layout->lanes; lane < layout->end; lane++) {
+            total += lane->width + GUTTER;
+            if (lane->width > lane->least_width && (!widest || lane->width > widest->width))
+                widest = lane;
+        }
+        if (!layout->screen_width || total <= layout->screen_width + GUTTER)
+            return true;
+        if (!widest)
+            return false;
+        widest->width--;
+    }
+}
+
+/* Moves one line of the cell to `line`. */
+static void append_cell_line(const Layout *layout, Lane *lane)
+{
+    GString *line = layout->line, *cell = lane->cell;
+    size_t padding = lane->width - MIN(lane->width, lane->cell_width);
+    size_t length = cell->len;
+    if (layout->screen_width && lane->cell_width > lane->width) {
+        length = text_break(cell->str, lane->width);
+        padding = lane->width - MIN(lane->width, lane->cell_width - text_width(cell->str + length));
+    }
+    append_spaces(line, lane->is_numeric ? padding : 0);
+    g_string_append_len(line, cell->str, (gssize)length);
+    append_spaces(line, lane->is_numeric ? GUTTER : GUTTER + padding);
+    g_string_erase(cell, 0, (gssize)(length + strspn(cell->str + length, " ")));
+    lane->cell_width = text_width(cell->str);
+}
+
+static void print_row(Layout *layout, void (*print)(const char *text))
+{
+    for (Lane *lane = layout->lanes; layout->screen_width && lane < layout->end; lane++) {
+        text_shorten(lane->cell, MAX_CELL_LINES * lane->width);
+        lane->cell_width = text_width(lane->cell->str);
+    }
+    for (bool has_more = true; has_more;) {
+        has_more = false;
+        g_string_truncate(layout->line, 0);
+        for (Lane *lane = layout->lanes; lane < layout->end; lane++) {
+            append_cell_line(layout, lane);
+            has_more |= lane->cell->len > 0;
+        }
+        print(g_strchomp(layout->line->str));
+        text_print("\n");
+    }
+}
+
+/* As a paragraph of heading=value, whose further lines are indented. */
+static void print_flowing_row(const Layout *layout)
+{
+    size_t column = 0;
+    for (const Lane *lane = layout->lanes; lane < layout->end; lane++) {
+        size_t label = text_width(lane->heading) + 1;
+        text_shorten(lane->cell,
+                     MAX(layout->screen_width, label + MIN_WRAPPED_WIDTH) - label - GUTTER);
+        size_t width = label + text_width(lane->cell->str);
+        if (column > 0 && column + GUTTER + width > layout->screen_width) {
+            text_print("\n");
+            column = 0;
+        }
+        size_t gap = lane > layout->lanes ? GUTTER : 0;
+        (void)printf("%*s", (int)gap, "");
+        text_print_heading(lane->heading);
+        (void)printf("=%s", lane->cell->str);
+        column += gap + width;
+    }
     text_print("\n");
 }
 
-static void visit_rows(Layout *layout, void (*visit)(Layout *layout, const Cell *cells))
+static void print_text_rows(const Table *table)
 {
-    const Table *table = layout->table;
-    Cell cells[TABLE_MAX_COLUMNS];
-    g_autoptr(GStringChunk) headings = g_string_chunk_new(256);
-    for (size_t i = 0; i < layout->columns; i++) {
-        /* A duration brings its own unit. */
-        const char *name = table->columns[i].name;
-        gssize length = g_str_has_suffix(name, "_ns") ? (gssize)(strlen(name) - strlen("_ns")) : -1;
-        cells[i] = TEXT_CELL(g_string_chunk_insert_len(headings, name, length));
+    g_auto(Layout) layout;
+    layout_init(&layout, table);
+    measure(&layout);
+    bool fits = fit_to_screen(&layout);
+    if (fits) {
+        load_headings(&layout);
+        print_row(&layout, text_print_heading);
     }
-    visit(layout, cells);
     for (size_t row = 0; row < table->rows && !text_is_unwanted(); row++) {
-        table->fill(table->data, row, cells);
-        visit(layout, cells);
+        load_row(&layout, row);
+        if (fits)
+            print_row(&layout, text_print);
+        else
+            print_flowing_row(&layout);
     }
 }
 
-void table_print(const Shell *shell, const Table *table)
+void table_print(G_GNUC_UNUSED const Shell *shell, const Table *table)
 {
-    if (shell_wants_json(shell)) {
+    if (text_format() == FORMAT_JSON)
         print_json_rows(table);
-        return;
-    }
-    g_autoptr(GString) cell = g_string_new(NULL);
-    g_autoptr(GString) line = g_string_new(NULL);
-    Layout layout = {.table = table, .columns = count_columns(table), .cell = cell, .line = line};
-    visit_rows(&layout, widen_columns);
-    visit_rows(&layout, print_row);
+    else if (text_format() == FORMAT_CSV)
+        print_csv_rows(table);
+    else
+        print_text_rows(table);
 }
 
 void table_print_record(const Shell *shell, const Field *fields, size_t count)

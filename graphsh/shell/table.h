@@ -1,5 +1,5 @@
-/* Prints rows of data as aligned text or, under --json, as one value. Rows are asked for one at a
- * time, perhaps twice, so a table of millions takes no memory. */
+/* Prints rows of data as aligned text that fits the terminal, as one JSON value, or as CSV. Rows
+ * are asked for one at a time, perhaps twice, so a table of millions takes no memory. */
 #pragma once
 
 #include "graphsh/shell/shell.h"
@@ -7,8 +7,8 @@
 enum { TABLE_MAX_COLUMNS = 16 };
 
 typedef enum {
-    COLUMN_NUMERIC = 1 << 0, /* aligned to the right */
-    COLUMN_JSON_ONLY = 1 << 1,
+    COLUMN_NUMERIC = 1 << 0,   /* aligned to the right */
+    COLUMN_JSON_ONLY = 1 << 1, /* and CSV */
 } ColumnFlags;
 
 typedef struct {

@@ -1,15 +1,28 @@
 #include "graphsh/shell/text.h"
 
+#include "graphsh/model/progress.h"
+#include "graphsh/shell/console.h"
 #include "graphsh/view/label.h"
-
-#include "graphsh/shell/shell.h"
 
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { MAX_COMPARED = 64 };
 
-static bool acts_on_terminal(gunichar character)
+static TextFormat current_format;
+
+TextFormat text_format(void)
+{
+    return current_format;
+}
+
+void text_set_format(TextFormat format)
+{
+    current_format = format;
+}
+
+bool text_acts_on_terminal(gunichar character)
 {
     GUnicodeType type = g_unichar_type(character);
     return type == G_UNICODE_CONTROL || type == G_UNICODE_FORMAT ||
@@ -28,7 +41,7 @@ void text_append_visible(GString *line, const char *text)
             g_string_append_printf(line, "\\x%02x", (unsigned char)*text++);
             continue;
         }
-        if (acts_on_terminal(character))
+        if (text_acts_on_terminal(character))
             g_string_append_printf(line, "\\u%04x", character);
         else
             g_string_append_unichar(line, character);
@@ -36,17 +49,54 @@ void text_append_visible(GString *line, const char *text)
     }
 }
 
+static size_t width_at(const char *text)
+{
+    if ((unsigned char)*text < 0x80)
+        return 1;
+    gunichar character = g_utf8_get_char(text);
+    return g_unichar_iszerowidth(character) ? 0 : g_unichar_iswide(character) ? 2 : 1;
+}
+
 size_t text_width(const char *text)
 {
     size_t width = 0;
-    for (; *text; text = g_utf8_next_char(text)) {
-        gunichar character = g_utf8_get_char(text);
-        if (character < 0x80)
-            width++;
-        else if (!g_unichar_iszerowidth(character))
-            width += g_unichar_iswide(character) ? 2 : 1;
-    }
+    for (; *text; text = g_utf8_next_char(text))
+        width += width_at(text);
     return width;
+}
+
+/* Where the longest start of `text` ends that is no wider than `width`. */
+static const char *end_of_fit(const char *text, size_t width)
+{
+    for (; *text && width_at(text) <= width; text = g_utf8_next_char(text))
+        width -= width_at(text);
+    return text;
+}
+
+void text_shorten(GString *text, size_t width)
+{
+    size_t whole = text_width(text->str);
+    if (whole <= width)
+        return;
+    const char *from = end_of_fit(text->str, width / 2), *to = from;
+    for (; *to && whole + 1 > width; to = g_utf8_next_char(to))
+        whole -= width_at(to);
+    gssize at = from - text->str;
+    g_string_insert(g_string_erase(text, at, to - from), at, "\u2026");
+}
+
+size_t text_break(const char *text, size_t width)
+{
+    const char *end = end_of_fit(text, width);
+    if (!*end)
+        return (size_t)(end - text);
+    for (const char *at = end; at > text + (end - text) / 3; at--)
+        if (*at == ' ' || at[-1] == ' ')
+            return (size_t)(at - text);
+    for (const char *at = end; at > text + (end - text) / 3; at--)
+        if (strchr(":,</_", at[-1]) && *at != ':')
+            return (size_t)(at - text);
+    return (size_t)((end > text ? end : g_utf8_next_char(text)) - text);
 }
 
 void text_append_duration(GString *line, uint64_t time_ns)
@@ -60,6 +110,12 @@ void text_print(const char *text)
     (void)fputs(text, stdout);
 }
 
+void text_print_heading(const char *text)
+{
+    bool is_bold = console_has_colour(STDOUT_FILENO);
+    (void)printf("%s%s%s", is_bold ? STYLE_BOLD : "", text, is_bold ? STYLE_PLAIN : "");
+}
+
 void text_print_json(json_t *value)
 {
     json_dumpf(value, stdout,
@@ -69,7 +125,7 @@ void text_print_json(json_t *value)
 
 bool text_is_unwanted(void)
 {
-    return shell_interrupted() || ferror(stdout);
+    return progress_interrupted() || console_is_closed() || ferror(stdout);
 }
 
 /* Edits, a swap of neighbours being one, with letter case ignored. */

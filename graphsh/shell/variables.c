@@ -110,3 +110,18 @@ const char **variables_names(const Variables *variables, ScopeId scope)
     g_ptr_array_add(names, NULL);
     return (const char **)g_ptr_array_free(names, false);
 }
+
+bool variables_is_local(const Variables *variables, ScopeId scope, const char *name)
+{
+    return scope != GLOBAL_SCOPE && g_hash_table_contains(variables->scopes->pdata[scope], name);
+}
+
+ScopeId variables_scope_count(const Variables *variables)
+{
+    return variables->scopes->len;
+}
+
+GHashTable *variables_scope(const Variables *variables, ScopeId scope)
+{
+    return variables->scopes->pdata[scope];
+}

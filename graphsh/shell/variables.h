@@ -26,3 +26,10 @@ void variables_set(Variables *variables, ScopeId scope, const char *name, Graph 
 
 /* The names that have a graph, sorted, then NULL. The caller frees the array alone. */
 const char **variables_names(const Variables *variables, ScopeId scope);
+
+bool variables_is_local(const Variables *variables, ScopeId scope, const char *name);
+
+/* For snapshots. The open scopes count from GLOBAL_SCOPE. A scope's table owns its names and
+ * graphs; a local that has no graph maps to NULL. */
+ScopeId variables_scope_count(const Variables *variables);
+GHashTable *variables_scope(const Variables *variables, ScopeId scope);

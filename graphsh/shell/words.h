@@ -3,11 +3,14 @@
 
 #include "graphsh/shell/variables.h"
 
+/* Of a line, and of a command once arguments are put in. */
+enum { MAX_LINE_BYTES = 1 << 20 };
+
 typedef struct {
     char *text;    /* without quotes */
     ScopeId scope; /* of the script that spelt it, so that an argument never names a local of the
                     * script that it is passed to */
-    bool quoted;   /* and so not an option */
+    bool quoted;   /* and so neither an option nor a redirection */
 } Word;
 
 /* What the words of a line depend on. */
@@ -21,3 +24,10 @@ typedef struct {
 
 /* Reads one command, which may have no words, and moves *line past it. Returns an array of Word. */
 GArray *words_read_command(const char **line, const WordContext *context, GError **error);
+/* Whether it is > or >>. */
+bool words_is_redirection(const Word *word);
+/* Where the word begins that `line` ends in, or the line's length if it ends between words. */
+size_t words_find_last(const char *line, bool *in_quotes);
+
+/* Appends what reads back as the one word `text`, in a script file or else at the prompt. */
+void words_spell(GString *line, const char *text, bool quoted, bool in_script);

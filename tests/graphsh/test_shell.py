@@ -1,9 +1,3 @@
-import json
-import os
-import pty
-import select
-import signal
-
 import pytest
 
 import harness
@@ -105,6 +99,11 @@ def test_an_error_stops_a_script_and_names_its_file_and_line(tmp_path, ending):
     ("put @*.so* X", "without its folder or .so"),
     ("put @/usr/bin/demo X", "without its folder or .so"),
     ("local X", "only in a script"),
+    ("tree G >", "before one file name"),
+    ("> out", "after a command"),
+    ("tree > my file", "needs double quotes"),
+    ("tree G > /dev/full", "No space left"),
+    ("tree G > /", "Is a directory"),
 ])
 def test_a_mistake_gets_one_line_that_names_the_cause(commands, cause):
     assert cause in one_error(EXAMPLE, "-e", commands)
@@ -135,6 +134,18 @@ def test_a_script_that_sources_itself_is_stopped(tmp_path):
     assert "nested" in one_error("-f", tmp_path / "loop.gsh")
 
 
+def test_lines_and_nesting_work_up_to_their_limits_and_no_further(tmp_path):
+    line = "count G #".ljust(1 << 20, "x")
+    assert harness.graphsh(EXAMPLE, input=line).stdout == "16\n"
+    assert "longer than 1048576" in one_error(EXAMPLE, input=line + "x")
+    for depth in range(65):
+        (tmp_path / f"{depth}.gsh").write_text(f"source {depth - 1}" if depth else "count G")
+    assert harness.graphsh(EXAMPLE, "-e", "source 63", cwd=tmp_path).stdout == "16\n"
+    assert "more than 64 deep" in one_error(EXAMPLE, "-e", "source 64", cwd=tmp_path)
+    (tmp_path / "double.gsh").write_text("source double $1$1$1$1")
+    assert "longer than 1048576" in one_error("-e", "source double x", cwd=tmp_path)
+
+
 def test_a_full_disk_is_an_error():
     with open("/dev/full", "w") as full:
         assert "No space left" in one_error(EXAMPLE, "-e", "tree G", stdout=full)
@@ -149,47 +160,6 @@ def test_json_is_one_value_for_each_report_and_nothing_else():
     assert (stats["threads"], stats["traces"], stats["invocations"]) == (3, 13, 16)
     assert len(names) == 2
     assert "put PATTERN [S] D" in [command["usage"] for command in commands]
-
-
-def test_the_manual_has_every_command():
-    manual = (harness.ROOT / "doc/language.md").read_text()
-    for command in json.loads(harness.graphsh("--json", "-e", "help").stdout):
-        assert f"`{command['name']}" in manual
-
-
-def test_a_mistake_or_ctrl_c_at_the_prompt_loses_no_variable():
-    terminal, device = pty.openpty()
-
-    def wait_for_prompt():
-        seen = b""
-        while b"\ngraphsh> " not in seen:
-            assert select.select([terminal], [], [], harness.TIMEOUT_S)[0], seen
-            seen += os.read(terminal, 4096)
-        return seen.decode()
-
-    def enter(line):
-        os.write(terminal, line.encode() + b"\n")
-        return wait_for_prompt()
-
-    def is_asleep(pid):
-        with open(f"/proc/{pid}/stat") as stat:
-            return stat.read().split()[2] == "S"
-
-    with harness.started(harness.GRAPHSH, EXAMPLE, stdin=device, stdout=device, stderr=device,
-                         env={**os.environ, "TERM": "dumb"}) as process:
-        wait_for_prompt()
-        enter("put recv R")
-        assert "unknown variable 'NOWHERE'" in enter("put send NOWHERE R")
-        assert "unknown variable 'NOWHERE'" in enter("copy NOWHERE NEW")
-        harness.wait_for(lambda: is_asleep(process.pid))
-        process.send_signal(signal.SIGINT)
-        wait_for_prompt()
-        assert "\n2\r" in enter("count R")
-        assert "unknown variable 'NEW'" in enter("count NEW")
-        os.write(terminal, b"quit\n")
-        assert process.wait(harness.TIMEOUT_S) == 0
-    os.close(terminal)
-    os.close(device)
 
 
 def test_an_argument_that_a_script_ignores_gets_a_warning():

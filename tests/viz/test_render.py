@@ -1,18 +1,15 @@
 """How `render` fails, and is interrupted."""
 
-import contextlib
-import fcntl
 import os
-import pty
 import random
 import select
 import signal
-import termios
 from pathlib import Path
 
 import pytest
 
 import harness
+from tests.graphsh.terminal import descendants, terminal
 from viz.pictures import gdb_log
 
 
@@ -40,57 +37,25 @@ def tangle(tmp_path):
 
 def viz_of(process):
     def find():
-        for child in Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split():
-            if Path(f"/proc/{child}/comm").read_text() == "heddle-viz\n":
-                return int(child)
-        return None
+        return [pid for pid, name in descendants(process).items() if name == "heddle-viz"]
 
-    return harness.wait_for(find, "heddle-viz to start")
-
-
-@contextlib.contextmanager
-def prompt(log):
-    """Yields graphsh, and a function that types at it and waits for some output."""
-    terminal, other_end = pty.openpty()
-    seen = bytearray()
-
-    def type_keys(keys, until=b""):
-        def has_answered():
-            if select.select([terminal], [], [], 0)[0]:
-                seen.extend(os.read(terminal, 4096))
-            return until in seen
-
-        seen.clear()
-        os.write(terminal, keys)
-        harness.wait_for(has_answered, until)
-
-    with harness.started(harness.GRAPHSH, log, stdin=other_end, stdout=other_end, stderr=other_end,
-                         cwd=log.parent, env={**os.environ, "HOME": str(log.parent / "none")},
-                         preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)) as process:
-        try:
-            type_keys(b"", b"graphsh>")
-            yield process, type_keys
-        finally:
-            os.close(terminal)
-            os.close(other_end)
+    return harness.wait_for(find, "heddle-viz to start")[0]
 
 
 @pytest.mark.parametrize("how", ["ctrl-c", "sigint", "crash"])
 def test_a_layout_that_is_ended_spares_the_shell_and_the_old_file(tangle, tmp_path, how):
     (tmp_path / "p.png").write_text("old")
-    with prompt(tangle) as (process, type_keys):
-        type_keys(b"put main KEPT; render G p.png --view classes\n")
-        viz = viz_of(process)
-        if how == "ctrl-c":
-            type_keys(b"\x03", b"interrupted")
-        elif how == "sigint":
-            process.send_signal(signal.SIGINT)
-            type_keys(b"", b"interrupted")
-        else:
+    with terminal(tmp_path, tangle) as shell:
+        shell.press("put main KEPT; render G p.png --view classes\n", until="KEPT: ")
+        viz = viz_of(shell.process)
+        if how == "sigint":
+            shell.process.send_signal(signal.SIGINT)
+        elif how == "crash":
             os.kill(viz, signal.SIGKILL)
-            type_keys(b"", b"ended early")
-        type_keys(b"tree KEPT\n", b"::main't1-0")
-        assert not Path(f"/proc/{viz}").exists()
+        message = shell.finish("\x03" if how == "ctrl-c" else "")[-1]
+        assert ("ended early" if how == "crash" else "interrupted") in message
+        assert shell.enter("tree KEPT") == ["::main't1-0"]
+        harness.wait_for(lambda: not Path(f"/proc/{viz}").exists())
     assert [path.read_text() for path in tmp_path.glob("p.png*")] == ["old"]
 
 

@@ -1,0 +1,26 @@
+/* Shares the terminal among a command's output, its notes, the progress line and the pager. Away
+ * from a terminal it does nothing. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* From here on, slow work shows a progress line that begins with `title`, output of more than a
+ * screen goes to the pager, and SIGINT tidies the terminal before it ends the process. */
+void console_begin(const char *title);
+/* Does not return if SIGINT has come. After it, SIGINT is the pager's affair. */
+void console_end_work(void);
+/* Waits until the user has left the pager. */
+void console_end(void);
+
+/* Writes a line to stderr, once the pager is out of the way. */
+void console_note(const char *line);
+/* For one who is about to write to the terminal by other means: no more progress is shown. */
+void console_make_way(void);
+
+/* Of the terminal that stdout shows on; 0 if it goes anywhere else. */
+size_t console_width(void);
+/* Whether stdout goes to a pager that the user has left. */
+bool console_is_closed(void);
+/* Whether STDOUT_FILENO or STDERR_FILENO is a terminal on which the user wants colour. */
+bool console_has_colour(int descriptor);

@@ -1,0 +1,90 @@
+#include "graphsh/shell/snapshot.h"
+
+#include "graphsh/shell/variables.h"
+
+struct Snapshot {
+    GPtrArray *scopes;  /* of tables from name to FrozenGraph, or to NULL for a local without one */
+    GPtrArray *aliases; /* as aliases_copy() gives them */
+};
+
+static void free_frozen(void *frozen)
+{
+    frozen_graph_free(frozen);
+}
+
+static GHashTable *freeze_scope(GHashTable *scope, GHashTable *earlier)
+{
+    GHashTable *frozen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_frozen);
+    GHashTableIter entries;
+    void *name, *graph;
+    g_hash_table_iter_init(&entries, scope);
+    while (g_hash_table_iter_next(&entries, &name, &graph)) {
+        const FrozenGraph *old = earlier ? g_hash_table_lookup(earlier, name) : NULL;
+        g_hash_table_insert(frozen, g_strdup(name), graph ? graph_freeze(graph, old) : NULL);
+    }
+    return frozen;
+}
+
+Snapshot *snapshot_take(Shell *shell, const Snapshot *earlier)
+{
+    const Variables *variables = shell_variables(shell);
+    Snapshot *snapshot = g_new(Snapshot, 1);
+    snapshot->scopes = g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref);
+    for (ScopeId scope = 0; scope < variables_scope_count(variables); scope++)
+        g_ptr_array_add(snapshot->scopes,
+                        freeze_scope(variables_scope(variables, scope),
+                                     earlier ? earlier->scopes->pdata[scope] : NULL));
+    snapshot->aliases = earlier && aliases_are(shell_aliases(shell), earlier->aliases)
+                            ? g_ptr_array_ref(earlier->aliases)
+                            : aliases_copy(shell_aliases(shell));
+    return snapshot;
+}
+
+void snapshot_restore(const Snapshot *snapshot, Shell *shell)
+{
+    for (ScopeId scope = 0; scope < snapshot->scopes->len; scope++) {
+        GHashTable *table = variables_scope(shell_variables(shell), scope);
+        g_hash_table_remove_all(table);
+        GHashTableIter entries;
+        void *name, *frozen;
+        g_hash_table_iter_init(&entries, snapshot->scopes->pdata[scope]);
+        while (g_hash_table_iter_next(&entries, &name, &frozen))
+            g_hash_table_insert(table, g_strdup(name), frozen ? frozen_graph_thaw(frozen) : NULL);
+    }
+    aliases_assign(shell_aliases(shell), snapshot->aliases);
+}
+
+void snapshot_free(Snapshot *snapshot)
+{
+    g_ptr_array_unref(snapshot->scopes);
+    g_ptr_array_unref(snapshot->aliases);
+    g_free(snapshot);
+}
+
+static bool differs(const char *name, const FrozenGraph *frozen, GHashTable *earlier)
+{
+    void *old;
+    return !g_hash_table_lookup_extended(earlier, name, NULL, &old) ||
+           !frozen_graph_is_same(frozen, old);
+}
+
+bool snapshot_is_same(const Snapshot *snapshot, const Snapshot *earlier)
+{
+    for (ScopeId scope = 0; scope < snapshot->scopes->len; scope++) {
+        GHashTable *now = snapshot->scopes->pdata[scope], *then = earlier->scopes->pdata[scope];
+        if (g_hash_table_size(now) != g_hash_table_size(then))
+            return false;
+        GHashTableIter entries;
+        void *name, *frozen;
+        g_hash_table_iter_init(&entries, now);
+        while (g_hash_table_iter_next(&entries, &name, &frozen))
+            if (differs(name, frozen, then))
+                return false;
+    }
+    return snapshot->aliases == earlier->aliases;
+}
+
+const FrozenGraph *snapshot_graph(const Snapshot *snapshot, const char *name)
+{
+    return g_hash_table_lookup(snapshot->scopes->pdata[GLOBAL_SCOPE], name);
+}
