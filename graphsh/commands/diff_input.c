@@ -3,6 +3,7 @@
 #include "collector/trace/fail.h"
 #include "graphsh/analysis/weights.h"
 #include "graphsh/import/load.h"
+#include "graphsh/shell/output_file.h"
 #include "graphsh/shell/script.h"
 #include "graphsh/shell/variables.h"
 
@@ -12,9 +13,10 @@ static bool load(DiffInput *input, Shell *session, const char *path, GError **er
     input->own_tree = load_files((const char *const[]){path, NULL}, warnings, error);
     if (!input->own_tree)
         return false;
+    output_file_protect(path);
     for (guint i = 0; i < warnings->len; i++)
         shell_note("diff: warning: %s", (const char *)warnings->pdata[i]);
-    input->shell = input->own_shell = shell_new(input->own_tree, shell_wants_json(session));
+    input->shell = input->own_shell = shell_new(input->own_tree);
     g_autoptr(GPtrArray) aliases = aliases_list(shell_aliases(session));
     for (guint i = 0; i < aliases->len; i++)
         aliases_restore(shell_aliases(input->shell), aliases->pdata[i]);
@@ -27,7 +29,7 @@ static void borrow(DiffInput *input, Shell *session)
     input->names = g_new(const char *, tree_summary(tree)->functions);
     for (TreeFunctionId id = 0; id < tree_summary(tree)->functions; id++)
         input->names[id] = tree_function(tree, id)->name;
-    input->own_shell = shell_new((CallTree *)tree, shell_wants_json(session));
+    input->own_shell = shell_new((CallTree *)tree);
     variables_set(shell_variables(input->own_shell), GLOBAL_SCOPE, "G", graph_copy(input->graph));
 }
 

@@ -34,6 +34,7 @@ static struct {
     GString *held;  /* output that waits to see whether it fills the screen */
     GString *notes; /* that wait for the pager to end */
 } console;
+static unsigned depth; /* of console_begin() */
 static GMutex lock;
 static sem_t news;
 
@@ -207,6 +208,8 @@ static bool stdout_is_pipe(void)
 
 void console_begin(const char *title)
 {
+    if (++depth > 1)
+        return;
     progress_begin(NULL, 0);
     if (!isatty(STDIN_FILENO) && !isatty(STDOUT_FILENO) && !isatty(STDERR_FILENO))
         return;
@@ -226,7 +229,7 @@ void console_begin(const char *title)
 
 void console_end_work(void)
 {
-    if (!console.is_active)
+    if (depth > 1 || !console.is_active)
         return;
     (void)fflush(stdout);
     g_mutex_lock(&lock);
@@ -240,7 +243,7 @@ void console_end_work(void)
 
 void console_end(void)
 {
-    if (!console.is_active)
+    if (--depth > 0 || !console.is_active)
         return;
     if (console.stream) {
         stdout = console.real_stdout;

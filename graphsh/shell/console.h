@@ -6,7 +6,8 @@
 #include <stddef.h>
 
 /* From here on, slow work shows a progress line that begins with `title`, output of more than a
- * screen goes to the pager, and SIGINT tidies the terminal before it ends the process. */
+ * screen goes to the pager, and SIGINT tidies the terminal before it ends the process. Of
+ * nested calls, only the outermost counts. */
 void console_begin(const char *title);
 /* Does not return if SIGINT has come. After it, SIGINT is the pager's affair. */
 void console_end_work(void);
