@@ -133,7 +133,7 @@ static void arrange_columns(Page *page)
     }
     int room = MAX_WIDTH - page->margin - MAX(chart->lane_count - 1, 0) * LANE_GAP;
     int used = MAX_WIDTH - share_width(page, share_width(page, room, false), true);
-    int title_width = canvas_text_width(chart->view->title) * 3 / 2;
+    int title_width = canvas_text_width(chart->view->title) * 3 / 2 + 1;
     page->width = CLAMP(MAX(MAX(used, title_width), chart_foot_width(chart)), MIN_WIDTH, MAX_WIDTH);
     int inside = 0;
     for (int lane = 0; lane < chart->lane_count; lane++)

@@ -64,23 +64,30 @@ static char *title_of(const Requests *requests, RequestId id)
                     request->bytes_in, request->bytes_out, latency);
     uint32_t alike = requests_shape(requests, request->shape)->count;
     if (requests_count(requests) > 1)
-        g_string_append_printf(title, "; %u of %u requests %s this way", alike,
-                               requests_count(requests), alike == 1 ? "goes" : "go");
+        g_string_append_printf(title, "; %u of %u requests %s like this", alike,
+                               requests_count(requests), alike == 1 ? "looks" : "look");
     return g_string_free(title, false);
 }
 
-/* A server may skip a hand-off when requests come back to back, as they do in most tests. */
-static void mention_wider_shape(const Requests *requests, RequestId id)
+/* A server may skip a hand-off when requests come back to back, and under load one through a queue
+ * without a lock is not seen. So the commonest shape may not be all that a reader needs. */
+static void mention_wider_shapes(const Requests *requests, RequestId id, GString *note)
 {
-    for (ShapeId shape = 0; shape < requests_shape_count(requests); shape++) {
-        RequestId other = requests_shape(requests, shape)->typical;
-        if (requests_get(requests, other)->threads > requests_get(requests, id)->threads) {
-            shell_note("explain: request %u is of a rarer shape, which crosses %u of the server's "
-                       "threads; `explain FILE %u` draws it",
-                       other, requests_get(requests, other)->threads, other);
-            return;
+    uint32_t count = 0;
+    RequestId example = NO_ID;
+    for (ShapeId i = requests_shape_count(requests); i-- > 0;) {
+        const RequestShape *shape = requests_shape(requests, i);
+        if (requests_get(requests, shape->typical)->threads > requests_get(requests, id)->threads) {
+            count += shape->count;
+            example = shape->typical;
         }
     }
+    if (count == 1)
+        g_string_append_printf(note, "Request %u is seen to cross more threads. ", example);
+    else if (count > 1)
+        g_string_append_printf(note,
+                               "%u requests are seen to cross more threads, such as request %u. ",
+                               count, example);
 }
 
 static bool explain_request(Transcript *transcript, const char *file, RequestId id, GError **error)
@@ -90,12 +97,13 @@ static bool explain_request(Transcript *transcript, const char *file, RequestId 
     g_autofree char *title = title_of(requests, id);
     Cause sent =
         causes_find(shell_causes(transcript->shell), requests_get(requests, id)->first_read);
-    const char *note =
-        sent.cause == NO_ID
-            ? NULL
-            : "Of the client, only the sends and reads are followed, and not its locks.";
+    g_autoptr(GString) note = g_string_new(NULL);
+    mention_wider_shapes(requests, id, note);
+    if (sent.cause != NO_ID)
+        g_string_append(note, "Of the client, only the sends and reads are followed.");
     const char *follow[] = {"follow", number, PAGE, NULL};
-    return run(transcript, follow, NULL, error) && draw(transcript, file, title, note, error);
+    return run(transcript, follow, NULL, error) &&
+           draw(transcript, file, title, note->len ? g_strchomp(note->str) : NULL, error);
 }
 
 static bool explain_threads(Transcript *transcript, const char *file, GError **error)
@@ -124,8 +132,6 @@ static bool run_explain(Shell *shell, const Arguments *arguments, GError **error
     if (!(id == NO_ID ? explain_threads(&transcript, file, error)
                       : explain_request(&transcript, file, id, error)))
         return false;
-    if (id != NO_ID && !arguments->at[1].word)
-        mention_wider_shape(shell_requests(shell), id);
     if (shell_wants_json(shell))
         shell_print_json(json_pack("{s:o?, s:O}", "request", id == NO_ID ? NULL : json_integer(id),
                                    "commands", typed));

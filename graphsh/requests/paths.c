@@ -1,5 +1,7 @@
 #include "graphsh/requests/paths.h"
 
+#include "collector/trace/id_table.h"
+
 typedef struct {
     const Stints *stints;
     const Causes *causes;
@@ -93,18 +95,45 @@ static void enter_calls(Selection *selection, const Stint *stint)
     }
 }
 
+static bool takes_lock(const TreeCall *call)
+{
+    return (call->role == ROLE_LOCK || call->role == ROLE_LOCK_SHARED) && call->result == 0;
+}
+
 static int compare_causes(const void *left, const void *right)
 {
     const HandOff *a = left, *b = right;
     return (a->link.cause > b->link.cause) - (a->link.cause < b->link.cause);
 }
 
-/* A poller may dispatch several requests in one stint. Each has the calls since the one before,
- * up to its own hand-off and the unlocking after that. */
+/* The last call of the dispatch that begins at `first`: the one that gives up the locks held at its
+ * hand-off. If they are kept for the next hand-off, it is the last unlock right after its own. */
+static InvocationId end_of_dispatch(const Stints *stints, const Stint *poller, InvocationId first,
+                                    InvocationId cause, const Bitset *causes)
+{
+    InvocationId end = cause;
+    uint32_t held = 0;
+    for (InvocationId id = first; id <= poller->last; id = stints->next_call[id]) {
+        TreeCall call = tree_call(stints->tree, id);
+        if (id > cause && call.role != ROLE_UNLOCK &&
+            (held == 0 || role_is_wait(call.role) || bitset_has(causes, id)))
+            break;
+        held += takes_lock(&call);
+        held -= call.role == ROLE_UNLOCK && held > 0;
+        if (id > cause && call.role == ROLE_UNLOCK && (held == 0 || id == stints->next_call[end]))
+            end = id;
+    }
+    return end;
+}
+
+/* A poller may dispatch several requests in one stint. Each has the calls since the one before. */
 static void enter_dispatches(Selection *selection, GArray *dispatches)
 {
     const Stints *stints = selection->stints;
     g_array_sort(dispatches, compare_causes);
+    g_autoptr(Bitset) causes = bitset_new(tree_summary(stints->tree)->invocations);
+    for (guint i = 0; i < dispatches->len; i++)
+        bitset_add(causes, g_array_index(dispatches, HandOff, i).link.cause);
     g_autoptr(GHashTable) rests = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < dispatches->len; i++) {
         const HandOff *dispatch = &g_array_index(dispatches, HandOff, i);
@@ -112,18 +141,45 @@ static void enter_dispatches(Selection *selection, GArray *dispatches)
             &g_array_index(selection->exchanges->requests, Request, dispatch->request);
         Stint *poller = stints_holding(stints, dispatch->link.cause);
         InvocationId id = MAX(poller->first, GPOINTER_TO_UINT(g_hash_table_lookup(rests, poller)));
-        for (; id <= poller->last; id = stints->next_call[id]) {
-            TreeCall call = tree_call(stints->tree, id);
-            if (id > dispatch->link.cause && (call.role != ROLE_UNLOCK || id > request->last_write))
-                break;
-            if (call.end_ns >= sent_ns(selection, request))
+        InvocationId end = end_of_dispatch(stints, poller, id, dispatch->link.cause, causes);
+        for (; id <= end; id = stints->next_call[id])
+            if (id < request->last_write &&
+                tree_call(stints->tree, id).end_ns >= sent_ns(selection, request))
                 selection->exchanges->served[id] = dispatch->request;
-        }
         g_hash_table_insert(rests, poller, GUINT_TO_POINTER(id));
     }
 }
 
-GArray *paths_select(const Stints *stints, Exchanges *exchanges, const Causes *causes)
+/* A thread that goes from one request to the next without waiting may lock before the read that
+ * shows which request it has. The unlock shows it too. */
+static void enter_early_locks(Selection *selection, const Objects *objects)
+{
+    const CallTree *tree = selection->stints->tree;
+    RequestId *served = selection->exchanges->served;
+    g_autoptr(GHashTable) unclaimed = id_table_new(); /* the last lock, by thread and object */
+    for (InvocationId id = 0; id < tree_summary(tree)->invocations; id++) {
+        ObjectId lock = objects_lock_of(objects, id);
+        if (lock == NO_ID)
+            continue;
+        TreeCall call = tree_call(tree, id);
+        TreeThreadId thread = tree_thread_of(tree, id);
+        InvocationId earlier = id_table_get(unclaimed, thread, lock);
+        if (takes_lock(&call) && served[id] == NO_ID)
+            id_table_set(unclaimed, thread, lock, id);
+        else if (earlier != NO_ID)
+            id_table_set(unclaimed, thread, lock, NO_ID);
+        if (call.role != ROLE_UNLOCK || earlier == NO_ID || served[id] == NO_ID)
+            continue;
+        const Request *request =
+            &g_array_index(selection->exchanges->requests, Request, served[id]);
+        if (earlier < request->first_read && thread == tree_thread_of(tree, request->first_read) &&
+            tree_call(tree, earlier).end_ns >= sent_ns(selection, request))
+            served[earlier] = served[id];
+    }
+}
+
+GArray *paths_select(const Stints *stints, Exchanges *exchanges, const Causes *causes,
+                     const Objects *objects)
 {
     g_autoptr(Bitset) kept = bitset_new(stints->all->len);
     GArray *hand_offs = g_array_new(false, false, sizeof(HandOff));
@@ -142,5 +198,6 @@ GArray *paths_select(const Stints *stints, Exchanges *exchanges, const Causes *c
             g_array_append_val(dispatches, hand_off);
     }
     enter_dispatches(&selection, dispatches);
+    enter_early_locks(&selection, objects);
     return hand_offs;
 }

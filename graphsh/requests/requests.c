@@ -62,7 +62,7 @@ Requests *requests_new(const CallTree *tree, const Channels *channels, const Cau
     g_auto(Stints) stints;
     stints_init(&stints, tree);
     attribute_calls(&stints, &exchanges, channels, causes, objects);
-    requests->hand_offs = paths_select(&stints, &exchanges, causes);
+    requests->hand_offs = paths_select(&stints, &exchanges, causes, objects);
     g_clear_pointer(&stints.of_call, g_free);
     find_parents(requests, causes);
     requests->calls =

@@ -1,22 +1,34 @@
 """The demo, and the omniorb filter that it uses."""
 
+import re
+
 import pytest
 
 from harness import BUILD, ROOT, graphsh_json, record, run
-from viz.pictures import Svg
+from viz.pages import Page
 
 SAMPLE = ROOT / "samples/omniorb"
 
 
 def test_demo_draws_both_sides_of_one_request_on_a_page(tmp_path):
     run(SAMPLE / "demo.sh", BUILD, tmp_path)
-    page = Svg(tmp_path / "say_hello.svg")
-    assert page.width <= 1200 and page.height <= 1200
+    check_demo_page(tmp_path / "say_hello.svg")
+
+
+def test_the_readme_shows_the_demos_page():
+    assert "(doc/request.svg)" in (ROOT / "README.md").read_text()
+    check_demo_page(ROOT / "doc/request.svg")
+
+
+def check_demo_page(file):
+    page = Page(file)
+    assert str(ROOT) not in file.read_text()
+    assert not re.search(r"(source:|called at) /", file.read_text())
+    assert "omni::internalLock" in page.text and "watched with --at" in page.text
     path = ["_objref_Hello::say_hello", "omni::omniOrbPOA::dispatch", "_impl_Hello::_dispatch",
             "omniCallHandle::upcall", "Hello_Impl::say_hello", "omni::GIOP_S::SendReply"]
     assert [label for label in page.labels if label in path] == path
-    assert [(start.label[:4], end.label[:4]) for start, end, _ in page.arrows] == [
-        ("send", "recv")] * 2
+    assert page.hops == [("send", "recv")] * 2
 
 
 @pytest.mark.parametrize("thread_per_connection", [1, 0], ids=["thread-per-connection", "pool"])

@@ -1,13 +1,16 @@
-"""Requests in real middleware."""
+"""Requests in real middleware, and the page that `explain` draws of each."""
 
 import contextlib
 import itertools
+import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import harness
 import servers
 from following import Followed, report
+from viz.pages import explain, thread_of
 
 CALLS = 10
 GIOP_EMPTY_REPLY_BYTES = 24
@@ -43,6 +46,16 @@ def test_omniorb_serves_a_connection_on_one_thread_after_a_locate_request(tmp_pa
     assert (commonest["p50_ns"], commonest["max_ns"]) == (latencies[(len(latencies) - 1) // 2],
                                                           latencies[-1])
 
+    alone, both = (explain(some, tmp_path / "page.svg") for some in (traces[:1], traces))
+    assert alone.hops == [("from", "recv"), ("send", "to")] and "not traced" in alone.text
+    assert both.hops == [("send", "recv")] * 2 and "Of the client, only" in both.text
+    for page in (alone, both):
+        assert page.has_in_order(
+            "recv", "omni::GIOP_S::handleRequest", "omni::omniOrbPOA::dispatch",
+            "_impl_Hello::_dispatch", "omni::GIOP_S::SendReply", "send")
+        assert re.search(r"omni::internalLock\n1× by t\d+, held .*; shared with", page.text)
+        assert "libomniORB4" in page.text
+
 
 def test_an_omniorb_pool_hands_off_unless_a_worker_has_kept_the_socket(tmp_path):
     traces, requests = record_pair(tmp_path, "hello", *servers.OMNIORB_POOL)
@@ -53,6 +66,15 @@ def test_an_omniorb_pool_hands_off_unless_a_worker_has_kept_the_socket(tmp_path)
         dispatched = "omni::giopServer::notifyRzReadable" in followed.names
         assert dispatched == (request["threads"] == 2) == (len(followed.links) == 3)
 
+    handed_off = next(request for request in requests if request["threads"] == 2)
+    page = explain(traces, tmp_path / "page.svg", handed_off["id"])
+    assert len(page.threads) == len(page.links) == 3
+    poller, worker = page.links[1]
+    assert thread_of(poller) == thread_of(page.find("omni::giopServer::notifyRzReadable"))
+    assert thread_of(worker) == thread_of(page.find("_impl_Hello::_dispatch"))
+    direct = next(request for request in requests if request["threads"] == 1)
+    assert "to cross more threads" in explain(traces[:1], tmp_path / "page.svg", direct["id"]).text
+
 
 def test_ices_signal_to_the_next_leader_is_no_hand_off(tmp_path):
     traces, requests = record_pair(tmp_path, "ice", "--Ice.ThreadPool.Server.Size=3")
@@ -60,6 +82,37 @@ def test_ices_signal_to_the_next_leader_is_no_hand_off(tmp_path):
     followed = [Followed(traces, request) for request in requests[2:8]]
     assert any("::pthread_cond_signal" in one.names for one in followed)
     assert len(set.union(*(one.threads for one in followed))) > 1
+
+    page = explain(traces[:1], tmp_path / "page.svg")
+    assert len(page.threads) == 1 and "libIce++11" in page.text
+    assert page.has_in_order("recv 14 B", "IceInternal::Incoming::invoke", "send")
+    [connection_lock] = page.locks_around(page.find("send"))
+    assert page.locks_around(page.find("recv 14 B")) == [connection_lock]
+
+
+def follow_under_load(folder, name, *arguments):
+    """Each request of several clients at once, with its graph."""
+    trace = folder / "server.heddle"
+    with (servers.sample(name, folder, *arguments, under=recorder(trace)) as sample,
+          ThreadPoolExecutor(6) as clients):
+        list(clients.map(sample.ask, [30] * 6))
+        sample.ask(0, quit=True)
+    [requests] = report([trace], "requests")
+    return zip(requests, report([trace], "".join(f"follow {row['id']} R; list R;"
+                                                 for row in requests)))
+
+
+def test_a_request_has_nothing_of_the_pollers_other_dispatches(tmp_path):
+    dispatches = [sum(row["name"] == "omni::giopServer::notifyRzReadable" for row in rows)
+                  for _, rows in follow_under_load(tmp_path, "hello", *servers.OMNIORB_POOL)]
+    assert max(dispatches) == 1
+
+
+def test_a_lock_held_across_the_read_is_the_requests_under_load_too(tmp_path):
+    for request, rows in follow_under_load(tmp_path, "ice", "--Ice.ThreadPool.Server.Size=3"):
+        before = [row["name"] for row in rows if row["id"] < request["first_read"]]
+        assert [name for name in before if name.startswith("::pthread_mutex")][-1:] == [
+            "::pthread_mutex_lock"]
 
 
 def test_zeromq_goes_from_its_io_thread_to_the_application_and_back(tmp_path):
@@ -72,6 +125,11 @@ def test_zeromq_goes_from_its_io_thread_to_the_application_and_back(tmp_path):
     io, application, back = [thread for thread, _ in itertools.groupby(
         segment["thread"] for segment in followed.path)]
     assert io == back != application and followed.time_ns("queued") > 0
+
+    page = explain(traces, tmp_path / "page.svg")
+    assert page.hops == [("send", "recv"), ("write", "read"), ("write", "read"), ("send", "recv")]
+    assert [thread_of(end) for _, end in page.links[:3]] == [io, application, io]
+    assert page.has_in_order("::zmq_recv", "::zmq_send") and "ZMQbg/IO/0" in page.text
 
 
 def test_memcached_hands_off_connections_and_not_requests(tmp_path, trace):
@@ -86,6 +144,11 @@ def test_memcached_hands_off_connections_and_not_requests(tmp_path, trace):
     followed = [Followed([trace], request) for request in requests]
     assert all(len(one.threads) == 1 and "::accept4" not in one.names for one in followed)
     assert followed[0].threads == followed[1].threads != followed[2].threads
+
+    page = explain([trace], tmp_path / "page.svg")
+    assert page.hops == [("from", "read"), ("sendmsg", "to")] and len(page.threads) == 1
+    assert page.has_in_order("::event_base_loop", "read", "lock A", "lock B", "sendmsg")
+    assert "mc-worker" in page.text and "libevent" in page.text
 
 
 def test_redis_keeps_apart_the_requests_that_one_turn_of_its_loop_serves(tmp_path, trace):
@@ -104,6 +167,11 @@ def test_redis_keeps_apart_the_requests_that_one_turn_of_its_loop_serves(tmp_pat
     for request, rows in zip(requests, graphs):
         assert [row["id"] for row in rows if row["name"] in ("::read", "::write")] == [
             request["first_read"], request["last_write"]]
+
+    page = explain([trace], tmp_path / "page.svg")
+    assert page.hops == [("from", "read"), ("write", "to")] and "redis-server" in page.text
+    assert page.has_in_order("::aeMain", "::readQueryFromClient", "read", "::writeToClient",
+                             "write")
 
 
 @pytest.mark.parametrize("upstream_is_traced", [True, False])
@@ -134,3 +202,9 @@ def test_a_proxied_request_goes_on_to_the_next_server(tmp_path, upstream_is_trac
         assert followed.time_ns("transit") > 0 or not upstream_is_traced
     if upstream_is_traced:
         assert len({inner[row["id"]]["bytes_in"] - row["bytes_in"] for row in outer}) == 1
+
+    page = explain(traces, tmp_path / "page.svg")
+    assert len(page.threads) == len(traces)
+    assert page.hops[0] == ("from", "recv") and page.hops[-1] == ("writev", "to")
+    assert page.hops[1] == ("writev", "recv" if upstream_is_traced else "to")
+    assert page.has_in_order("::ngx_http_process_request", "::ngx_event_connect_peer", "connect")

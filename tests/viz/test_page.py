@@ -1,43 +1,21 @@
 """`simplify`, the sequence view and `explain`."""
 
 import re
-import xml.etree.ElementTree as ET
 from pathlib import Path
 
 import pytest
 
 import harness
-import servers
-from viz.pictures import SVG, Svg, draw, gdb_log, render
+from viz.pages import Page, explain, thread_of
+from viz.pictures import draw, gdb_log, render
 
 RELAY = Path(__file__).parent / "programs/relay.c"
-
-
-def read_page(path):
-    """Checks what every page promises."""
-    root = ET.parse(path).getroot()
-    page = Svg(path)
-    assert page.width <= 1200 and page.height <= 1200
-    assert root.find(f"{SVG}g").get("transform").startswith("scale(1 1)")
-    assert min(float(text.get("font-size")) for text in root.iter(f"{SVG}text")) >= 9
-    page.text = "\n".join(text for shape in page.marks + page.boxes for text in shape.texts)
-    page.links = [(start, end) for start, end, _ in page.arrows]
-    return page
-
-
-def explain(trace, path, request=""):
-    harness.graphsh(trace, "-e", f"explain {path} {request}")
-    return read_page(path)
+CROWD = Path(__file__).parent / "programs/crowd.c"
 
 
 def sequence(log, before=""):
     render(log, "sequence", before)
-    return read_page(log.with_suffix(".svg"))
-
-
-def thread_of(box):
-    found = re.search(r"'t(\d+)-", box.tooltip)
-    return found and int(found[1])
+    return Page(log.with_suffix(".svg"))
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +26,7 @@ def relay(program, tmp_path_factory):
 
 
 def test_the_page_has_the_threads_that_a_request_crosses_in_order(relay, tmp_path):
-    page = explain(relay, tmp_path / "page.svg", 2)
+    page = explain([relay], tmp_path / "page.svg", 2)
     hops = {(start.label, end.label): (thread_of(start), thread_of(end))
             for start, end in page.links}
     assert hops.keys() == {("send 3 B", "recv 3 B"), ("sem_post", "sem_wait"),
@@ -56,11 +34,10 @@ def test_the_page_has_the_threads_that_a_request_crosses_in_order(relay, tmp_pat
     client, reader = hops["send 3 B", "recv 3 B"]
     worker = hops["sem_post", "sem_wait"][1]
     assert len({client, reader, worker}) == 3 and hops["send 5 B", "recv 5 B"] == (worker, client)
-    assert all(arrow.points[0][1] <= arrow.points[-1][1] for _, _, arrow in page.arrows)
 
 
 def test_a_span_covers_what_was_done_under_its_lock_and_repeats_are_counted(relay, tmp_path):
-    page = explain(relay, tmp_path / "page.svg", 2)
+    page = explain([relay], tmp_path / "page.svg", 2)
     names = [next(mark.tooltip for mark in page.marks if mark.texts == [key]) for key in "AB"]
     outer, inner = (next(mark.bounds for mark in page.marks if mark.tooltip == name and mark.points)
                     for name in names)
@@ -69,6 +46,15 @@ def test_a_span_covers_what_was_done_under_its_lock_and_repeats_are_counted(rela
     assert [mark.texts for mark in page.marks if mark.tooltip == "repeated"] == [["×7"]]
     assert re.search(r"\nA\n.*\n1× by t\d, held .*\nB\n.*\n7× by", page.text)
     assert "Left out" not in page.text
+
+
+def test_each_step_has_its_own_time(relay, tmp_path):
+    page = explain([relay], tmp_path / "page.svg", 2)
+    units = {"ns": 1, "µs": 1e3, "ms": 1e6, "s": 1e9}
+    times = [float(number) * units[unit]
+             for number, unit in re.findall(r"^([\d.]+) (\w?s)$", page.text, re.M)]
+    assert len(times) == len(re.findall(r"^\d+$", page.text, re.M)) >= 8
+    assert min(times) == 0
 
 
 def test_the_printed_commands_draw_the_same_page(relay, tmp_path):
@@ -96,16 +82,62 @@ def test_an_unknown_request_is_refused(relay, tmp_path):
 
 def test_a_long_request_keeps_its_messages_and_counts_what_is_left_out(program, trace, tmp_path):
     harness.record(trace, program(RELAY), 300)
-    page = explain(trace, tmp_path / "page.svg", 2)
+    page = explain([trace], tmp_path / "page.svg", 2)
     assert len(page.links) == 3
     drawn = sum(label.startswith("lock") for label in page.labels)
     assert f"{302 - drawn} lock holds" in page.text and "282 locks of the table" in page.text
 
 
+def explain_crowd(program, trace, helpers, rounds, locks):
+    """However big the request, the page has its two ends, and the lock around its reply."""
+    harness.record(trace, program(CROWD), helpers, rounds, locks)
+    page = explain([trace], trace.with_suffix(".svg"))
+    assert page.hops[0] == ("send", "recv") and page.hops[-2:] == [("sem_post", "sem_wait"),
+                                                                   ("send", "recv")]
+    assert page.locks_around(page.find("send 5 B")) == ["last_mutex"]
+    return page
+
+
+def test_of_dozens_of_threads_one_of_each_kind_has_a_lane(program, trace):
+    page = explain_crowd(program, trace, 40, 1, 0)
+    assert {"::main", "::serve", "::help", "::reply"} <= set(page.labels)
+    assert len(page.threads) == 6 and "37 threads" in page.text
+    assert any(re.fullmatch(r"sem_post → t\d+ \(\+36 more\)", label) for label in page.labels)
+
+
+def test_of_thousands_of_hand_offs_the_first_round_is_drawn_and_the_rest_counted(program, trace):
+    page = explain_crowd(program, trace, 2, 500, 0)
+    assert page.labels.count("sem_post (+499 more)") == 4 and len(page.links) == 7
+    assert f"{499 * 8} repeated steps" in page.text
+
+
+def test_thousands_of_holds_are_all_counted(program, trace):
+    page = explain_crowd(program, trace, 1, 1, 6000)
+    assert sum(map(int, re.findall(r"(\d+)× by", page.text))) == 6001
+    assert sum(label.startswith("lock") for label in page.labels) == 9
+
+
+def test_steps_that_all_differ_are_left_out_from_the_middle(tmp_path):
+    page = sequence(gdb_log(tmp_path / "log", [(1, [f"f{i}"]) for i in range(500)]))
+    kept = [int(label[3:]) for label in page.labels]
+    assert kept[:30] == [*range(30)] and kept[-30:] == [*range(470, 500)]
+    assert f"{500 - len(kept)} steps in the middle" in page.text
+
+
+def test_a_gdb_log_gives_its_threads_with_what_started_them_and_where_they_wait(tmp_path):
+    log = gdb_log(tmp_path / "log", [
+        (1, ["main", "Pool::grow", "pthread_create"]),
+        (2, ["start_thread", "Pool::work", "Queue::take", "sem_wait"])])
+    page = explain([log], tmp_path / "page.svg")
+    assert page.hops == [("::pthread_create", "::pthread_start_thread")]
+    assert "No request" in page.text
+    assert page.has_in_order("Pool::work", "Queue::take", "::sem_wait")
+
+
 def test_without_a_request_the_page_has_the_threads(trace, tmp_path):
     harness.record(trace, harness.BUILD / "samples/two-threads")
     result = harness.graphsh(trace, "-e", f"explain {tmp_path}/page.svg")
-    page = read_page(tmp_path / "page.svg")
+    page = Page(tmp_path / "page.svg")
     assert "no request" in result.stderr and "No request" in page.text
     assert [start.label for start, _ in page.links] == ["pthread_create"]
     assert "::serve_orders" in page.labels
@@ -127,12 +159,24 @@ def test_a_link_that_was_paired_by_order_is_dashed(tmp_path):
     assert "hand-off, inferred" in page.text
 
 
+def test_the_fullest_page_fits(tmp_path):
+    """With the most rows, locks, libraries, kinds of arrow and notes that graphsh can ask for."""
+    styles = ["solid", "dashed", "bold", "bold-dashed"]
+    draw({"layout": "sequence", "title": "t", "lanes": [{"label": "t1"}], "notes": ["note"] * 13,
+          "groups": ["library" * 9] * 12, "legend": dict.fromkeys(styles, "hand-off, inferred"),
+          "locks": [{"key": "A", "label": "lock"}] * 20,
+          "boxes": [{"label": "f", "lane": 0, "row": row} for row in range(64)],
+          "arrows": [{"from": 0, "to": 1, "style": style} for style in styles]},
+         tmp_path / "page.svg")
+    assert len(Page(tmp_path / "page.svg").boxes) == 64
+
+
 def test_names_stay_text(tmp_path):
     names = ["<B>&amp;</B>", '\\N "q"', "a\x1bb"]
     draw({"layout": "sequence", "title": names[0], "lanes": [{"label": names[1]}],
           "boxes": [{"label": name, "lane": 0, "row": row} for row, name in enumerate(names)]},
          tmp_path / "page.svg")
-    assert read_page(tmp_path / "page.svg").labels == [*names[:2], "a\\x1bb"]
+    assert Page(tmp_path / "page.svg").labels == [*names[:2], "a\\x1bb"]
 
 
 @pytest.mark.parametrize("box, message", [
@@ -153,18 +197,3 @@ def test_simplify_keeps_crossings_branches_and_boundaries_and_says_what_it_hid(t
         "A::enter", "  B::enter", "    B::branch", "      B::write", "        ::send",
         "      B::read", "        ::recv"]
     assert "hid 3 (2 B::pass, 1 A::pass)" in result.stderr
-
-
-@pytest.mark.parametrize("name, layer, threads", [
-    ("hello", "libomniORB4", 1), ("ice", "libIce++11", 1), ("zeromq", "libzmq", 2),
-])
-def test_real_middleware_gets_a_page(tmp_path, trace, name, layer, threads):
-    under = (harness.HEDDLE, "record", "-o", trace, "--")
-    with servers.sample(name, tmp_path, under=under) as server:
-        server.ask(20, quit=True)
-    page = explain(trace, tmp_path / "page.svg")
-    assert layer in page.text and "not traced" in page.text
-    assert len({thread_of(box) for box in page.boxes} - {None}) >= threads
-    outside = [(start.label.split()[0], end.label.split()[0]) for start, end in page.links
-               if None in (thread_of(start), thread_of(end))]
-    assert ("from", "recv") in outside and ("send", "to") in outside
