@@ -31,7 +31,7 @@ static void note(TreeFunctionId *only, TreeFunctionId function)
 Wrappers *wrappers_new(const CallTree *tree)
 {
     const TreeSummary *summary = tree_summary(tree);
-    Habits *habits = g_new(Habits, summary->functions + 1);
+    Habits *habits = g_new0(Habits, summary->functions + 1);
     for (TreeFunctionId id = 0; id < summary->functions; id++)
         habits[id] = (Habits){NO_ID, NO_ID, UNJUDGED};
     for (InvocationId id = 0; id < summary->invocations; id++) {

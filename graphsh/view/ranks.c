@@ -152,8 +152,8 @@ static void list_spare(Ranking *ranking, const Timeline *timeline)
 
 Ranking ranking_find(const Timeline *timeline)
 {
-    Ranking ranking = {.of = g_new(Rank, timeline->steps->len),
-                       .like = g_new(StepId, timeline->steps->len),
+    Ranking ranking = {.of = g_new0(Rank, timeline->steps->len),
+                       .like = g_new0(StepId, timeline->steps->len),
                        .spare = g_array_new(false, false, sizeof(StepId))};
     for (StepId id = 0; id < timeline->steps->len; id++)
         ranking.of[id] = own_rank(timeline, id);

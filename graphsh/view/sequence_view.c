@@ -262,8 +262,8 @@ void view_draw_sequence(Picture *picture, const Graph *graph, const ViewFacts *f
     g_auto(Timeline) timeline = timeline_find(graph, facts);
     g_auto(LockTable) locks = lock_table_find(&timeline, graph);
     g_auto(Grid) grid = grid_fit(&timeline, PAGE_ROWS - MIN(locks.count, MAX_LOCK_ROWS));
-    g_autofree BoxId *boxes = g_new(BoxId, timeline.steps->len);
-    g_autofree uint32_t *numbers = g_new(uint32_t, timeline.steps->len);
+    g_autofree BoxId *boxes = g_new0(BoxId, timeline.steps->len);
+    g_autofree uint32_t *numbers = g_new0(uint32_t, timeline.steps->len);
     g_autoptr(GPtrArray) layers = g_ptr_array_new();
     Sequence sequence = {picture, graph,      &timeline, &grid, &locks, boxes,
                          numbers, UINT64_MAX, layers,    false, false,  false};

@@ -41,7 +41,8 @@ def test_omniorb_serves_a_connection_on_one_thread_after_a_locate_request(tmp_pa
     assert commonest["count"] == sum(request["shape"] == 0 for request in requests) >= CALLS - 1
     assert requests[0]["shape"] != 0
     # The CloseConnection that another thread sends at the end is no part of the last reply.
-    assert requests[-1]["bytes_out"] == GIOP_EMPTY_REPLY_BYTES
+    # If the client sends its own just before, the two make one more exchange after that.
+    assert requests[1 + CALLS]["bytes_out"] == GIOP_EMPTY_REPLY_BYTES
     latencies = sorted(request["duration_ns"] for request in requests if request["shape"] == 0)
     assert (commonest["p50_ns"], commonest["max_ns"]) == (latencies[(len(latencies) - 1) // 2],
                                                           latencies[-1])
