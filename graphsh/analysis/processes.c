@@ -1,0 +1,18 @@
+#include "graphsh/analysis/processes.h"
+
+#include "collector/trace/id_table.h"
+
+TreeThreadId *processes_find_leaders(const CallTree *tree)
+{
+    TreeThreadId *leaders = g_new(TreeThreadId, tree_summary(tree)->threads);
+    g_autoptr(GHashTable) known = id_table_new();
+    for (TreeThreadId id = 0; id < tree_summary(tree)->threads; id++) {
+        const TreeThread *thread = tree_thread(tree, id);
+        leaders[id] = id_table_get(known, (uintptr_t)thread->trace, thread->pid);
+        if (leaders[id] == NO_ID) {
+            leaders[id] = id;
+            id_table_set(known, (uintptr_t)thread->trace, thread->pid, id);
+        }
+    }
+    return leaders;
+}

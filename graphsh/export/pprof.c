@@ -1,0 +1,177 @@
+/* pprof's profile.proto, gzipped: a sample for each call path, with a value for each metric. The
+ * fields of a message may come in any order, so strings and functions are defined as they occur. */
+#include "collector/trace/id_table.h"
+#include "graphsh/analysis/profile.h"
+#include "graphsh/export/formats.h"
+#include "graphsh/export/protobuf.h"
+#include "graphsh/import/pprof_fields.h"
+
+#include <gio/gio.h>
+
+enum { BATCH_BYTES = 1 << 16, DEFAULT_COMPRESSION = -1 };
+
+typedef struct {
+    const Export *export;
+    GConverter *gzip;
+    GString *batch;       /* fields of the profile, yet to be compressed */
+    GString *part, *list; /* empty between uses */
+    GHashTable *strings;  /* from borrowed text to its index */
+    GHashTable *mappings; /* from the indexes of a module and a build id to the id */
+    GPtrArray *columns;   /* for each sample type, its uint64_t values by path */
+} Writer;
+
+static bool compress_batch(Writer *writer, GConverterFlags flags, GError **error)
+{
+    GConverterResult result = G_CONVERTER_CONVERTED;
+    for (size_t done = 0; flags ? result != G_CONVERTER_FINISHED : done < writer->batch->len;) {
+        char bytes[BATCH_BYTES];
+        size_t taken, made;
+        result =
+            g_converter_convert(writer->gzip, writer->batch->str + done, writer->batch->len - done,
+                                bytes, sizeof bytes, flags, &taken, &made, error);
+        if (result == G_CONVERTER_ERROR)
+            return false;
+        (void)fwrite(bytes, 1, made, writer->export->stream);
+        done += taken;
+    }
+    g_string_truncate(writer->batch, 0);
+    return true;
+}
+
+static uint32_t intern(Writer *writer, const char *text)
+{
+    void *known;
+    if (g_hash_table_lookup_extended(writer->strings, text, NULL, &known))
+        return GPOINTER_TO_UINT(known);
+    const uint32_t index = g_hash_table_size(writer->strings);
+    g_hash_table_insert(writer->strings, (char *)text, GUINT_TO_POINTER(index));
+    protobuf_add_string(writer->batch, PPROF_PROFILE_STRING_TABLE, text);
+    return index;
+}
+
+/* A graph's profiles have the same paths, whatever they are weighed by. */
+static void add_column(Writer *writer, const Weights *weights, const Profile *profile)
+{
+    uint64_t *values = g_new(uint64_t, profile->count);
+    for (PathId id = 0; id < profile->count; id++)
+        values[id] = profile->paths[id].self;
+    g_ptr_array_add(writer->columns, values);
+
+    const SampleUnit unit = weights_unit(weights);
+    protobuf_add_number(writer->part, PPROF_VALUE_TYPE_TYPE, intern(writer, unit.kind));
+    protobuf_add_number(writer->part, PPROF_VALUE_TYPE_UNIT, intern(writer, unit.unit));
+    protobuf_move(writer->batch, PPROF_PROFILE_SAMPLE_TYPE, writer->part);
+}
+
+/* All else that the input supplies. Imported samples may have the name of a metric, and pprof
+ * chooses by name. */
+static void add_other_columns(Writer *writer)
+{
+    const Export *export = writer->export;
+    g_autoptr(GHashTable) kinds = g_hash_table_new(g_str_hash, g_str_equal);
+    g_hash_table_add(kinds, (char *)weights_unit(export->weights).kind);
+    for (size_t i = 0; weights_metric_name(i); i++) {
+        g_autoptr(Weights) weights = weights_new(export->graph->tree, weights_metric_name(i), NULL);
+        if (weights && g_hash_table_add(kinds, (char *)weights_unit(weights).kind)) {
+            g_autoptr(Profile) profile = profile_new(export->graph, weights, NULL);
+            add_column(writer, weights, profile);
+        }
+    }
+}
+
+static uint32_t find_mapping(Writer *writer, const TreeFunction *function)
+{
+    const uint32_t module = intern(writer, function->module);
+    const uint32_t build_id = intern(writer, function->build_id);
+    uint32_t id = id_table_get(writer->mappings, module, build_id);
+    if (id != NO_ID)
+        return id;
+    id = g_hash_table_size(writer->mappings) + 1;
+    id_table_set(writer->mappings, module, build_id, id);
+    protobuf_add_number(writer->part, PPROF_MAPPING_ID, id);
+    protobuf_add_number(writer->part, PPROF_MAPPING_FILENAME, module);
+    protobuf_add_number(writer->part, PPROF_MAPPING_BUILD_ID, build_id);
+    /* Otherwise pprof goes looking for the binary. */
+    protobuf_add_number(writer->part, PPROF_MAPPING_HAS_FUNCTIONS, true);
+    protobuf_move(writer->batch, PPROF_PROFILE_MAPPING, writer->part);
+    return id;
+}
+
+/* The function, and a location of the same id. With a system name, pprof would demangle again and
+ * merge the instances of a template. */
+static void add_function(Writer *writer, TreeFunctionId id)
+{
+    const TreeFunction *function = tree_function(writer->export->graph->tree, id);
+    const uint32_t mapping = find_mapping(writer, function);
+    protobuf_add_number(writer->part, PPROF_FUNCTION_ID, id + 1);
+    protobuf_add_number(writer->part, PPROF_FUNCTION_NAME, intern(writer, export_name(function)));
+    protobuf_add_number(writer->part, PPROF_FUNCTION_FILENAME, intern(writer, function->file));
+    protobuf_move(writer->batch, PPROF_PROFILE_FUNCTION, writer->part);
+
+    protobuf_add_number(writer->part, PPROF_LOCATION_ID, id + 1);
+    protobuf_add_number(writer->part, PPROF_LOCATION_MAPPING_ID, mapping);
+    protobuf_add_number(writer->list, PPROF_LINE_FUNCTION_ID, id + 1);
+    protobuf_move(writer->part, PPROF_LOCATION_LINE, writer->list);
+    protobuf_move(writer->batch, PPROF_PROFILE_LOCATION, writer->part);
+}
+
+static void add_sample(Writer *writer, const Profile *profile, PathId id)
+{
+    bool has_weight = false;
+    for (guint i = 0; i < writer->columns->len; i++) {
+        const uint64_t value = ((const uint64_t *)writer->columns->pdata[i])[id];
+        protobuf_add_varint(writer->list, value);
+        has_weight |= value > 0;
+    }
+    if (!has_weight) {
+        g_string_truncate(writer->list, 0);
+        return;
+    }
+    protobuf_move(writer->part, PPROF_SAMPLE_VALUE, writer->list);
+    for (; id != NO_ID; id = profile->paths[id].caller)
+        protobuf_add_varint(writer->list, profile->paths[id].function + 1);
+    protobuf_move(writer->part, PPROF_SAMPLE_LOCATION_ID, writer->list);
+    protobuf_move(writer->batch, PPROF_PROFILE_SAMPLE, writer->part);
+}
+
+static bool write_profile(Writer *writer, GError **error)
+{
+    const Export *export = writer->export;
+    intern(writer, "");
+    add_other_columns(writer);
+    /* Last, which is the default for readers that know no other. */
+    g_autoptr(Profile) profile = profile_new(export->graph, export->weights, NULL);
+    add_column(writer, export->weights, profile);
+    const uint32_t kind = intern(writer, weights_unit(export->weights).kind);
+    protobuf_add_number(writer->batch, PPROF_PROFILE_DEFAULT_SAMPLE_TYPE, kind);
+    if (profile->total == 0)
+        export_note_no_weight(export);
+
+    /* pprof heads its reports with the first mapping, which it takes for the program. */
+    find_mapping(writer, &(TreeFunction){.module = "", .build_id = ""});
+    g_autoptr(Bitset) defined = bitset_new(tree_summary(profile->tree)->functions);
+    for (PathId id = 0; id < profile->count; id++) {
+        if (!bitset_has(defined, profile->paths[id].function))
+            add_function(writer, profile->paths[id].function);
+        bitset_add(defined, profile->paths[id].function);
+        add_sample(writer, profile, id);
+        if (writer->batch->len >= BATCH_BYTES &&
+            !compress_batch(writer, G_CONVERTER_NO_FLAGS, error))
+            return false;
+    }
+    return compress_batch(writer, G_CONVERTER_INPUT_AT_END, error);
+}
+
+bool pprof_write(const Export *export, GError **error)
+{
+    g_autoptr(GZlibCompressor) gzip =
+        g_zlib_compressor_new(G_ZLIB_COMPRESSOR_FORMAT_GZIP, DEFAULT_COMPRESSION);
+    g_autoptr(GString) batch = g_string_new(NULL);
+    g_autoptr(GString) part = g_string_new(NULL);
+    g_autoptr(GString) list = g_string_new(NULL);
+    g_autoptr(GHashTable) strings = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) mappings = id_table_new();
+    g_autoptr(GPtrArray) columns = g_ptr_array_new_with_free_func(g_free);
+    Writer writer = {export, G_CONVERTER(gzip), batch, part, list, strings, mappings, columns};
+    return write_profile(&writer, error);
+}

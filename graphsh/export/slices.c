@@ -1,0 +1,151 @@
+#include "graphsh/export/slices.h"
+
+#include "graphsh/model/progress.h"
+
+enum { STEP_NS = 1000 };
+
+/* Keeps absurd weights and times within what readers take. */
+#define MAX_TIME_NS (UINT64_C(1) << 62)
+
+typedef struct {
+    Slice *open; /* outermost first; end_ns is that of the call, or 0 */
+    uint32_t depth, capacity;
+    uint64_t now_ns; /* nothing more happens before this */
+} Track;
+
+typedef struct {
+    const Graph *graph;
+    const Waiting *waiting;
+    const SliceVisitor *visitor;
+    Track *tracks; /* by thread */
+    Bitset *parents, *open, *begun;
+    GArray *chain;     /* of InvocationId: those about to begin, innermost first */
+    uint64_t order_ns; /* the clock of breakpoints */
+    uint64_t ns_per_weight;
+} Layout;
+
+static void end_innermost(Layout *layout, Track *track)
+{
+    Slice *slice = &track->open[--track->depth];
+    track->now_ns = MAX(track->now_ns, slice->start_ns + 1);
+    slice->end_ns = track->now_ns = MAX(slice->end_ns, track->now_ns);
+    bitset_remove(layout->open, slice->id);
+    layout->visitor->end(layout->visitor->data, slice);
+}
+
+static Slice describe(const Layout *layout, InvocationId id)
+{
+    const CallTree *tree = layout->graph->tree;
+    Slice slice = {.id = id, .kind = SLICE_SEEN, .is_resumed = bitset_has(layout->begun, id)};
+    if (slice.is_resumed || !tree_is_boundary(tree, id))
+        return slice;
+    const TreeCall call = tree_call(tree, id);
+    if (call.flags & CALL_TIMED && call.flags & CALL_RETURNED) {
+        slice.kind = call.flags & CALL_FOUND ? SLICE_PARTIAL : SLICE_MEASURED;
+        slice.end_ns = call.end_ns;
+    } else if (waiting_ns(layout->waiting, id) > 0) {
+        slice.kind = SLICE_PARTIAL;
+        slice.end_ns = call.start_ns + waiting_ns(layout->waiting, id);
+    } else if (!bitset_has(layout->parents, id) && !tree_is_sampled(tree, id)) {
+        slice.kind = SLICE_MOMENT;
+    }
+    return slice;
+}
+
+static void begin(Layout *layout, Track *track, InvocationId id)
+{
+    if (track->depth == track->capacity) {
+        track->capacity = 2 * track->capacity + 8;
+        track->open = g_renew(Slice, track->open, track->capacity);
+    }
+    Slice *slice = &track->open[track->depth++];
+    *slice = describe(layout, id);
+    slice->start_ns = track->now_ns;
+    track->now_ns += layout->visitor->begin(layout->visitor->data, slice);
+    bitset_add(layout->open, id);
+    bitset_add(layout->begun, id);
+}
+
+/* Makes the stack of `id` the thread's open path at `time_ns`. */
+static void show_stack(Layout *layout, Track *track, InvocationId id, uint64_t time_ns)
+{
+    guint count = 0;
+    for (; id != NO_ID && !bitset_has(layout->open, id);
+         id = tree_parent_of(layout->graph->tree, id)) {
+        if (count == layout->chain->len)
+            g_array_set_size(layout->chain, 2 * count + 1);
+        g_array_index(layout->chain, InvocationId, count++) = id;
+    }
+    while (track->depth > 0) {
+        const Slice *innermost = &track->open[track->depth - 1];
+        /* All that happens before a call returns lies inside it, even on a stack that lacks it. */
+        if (innermost->id == id || innermost->end_ns > time_ns)
+            break;
+        end_innermost(layout, track);
+    }
+    track->now_ns = MAX(track->now_ns, time_ns);
+    while (count > 0)
+        begin(layout, track, g_array_index(layout->chain, InvocationId, --count));
+}
+
+static void show_untimed(Layout *layout, Track *track, InvocationId id)
+{
+    const Graph *graph = layout->graph;
+    if (tree_is_boundary(graph->tree, id)) {
+        layout->order_ns = MAX(layout->order_ns, track->now_ns) + STEP_NS;
+        show_stack(layout, track, id, layout->order_ns);
+    } else {
+        show_stack(layout, track, id, 0);
+    }
+    if (bitset_has(graph->members, id) || bitset_has(graph->hidden, id)) {
+        const uint64_t weight =
+            MIN(tree_weight_of(graph->tree, id), MAX_TIME_NS / layout->ns_per_weight);
+        const uint64_t end_ns = MIN(track->now_ns + weight * layout->ns_per_weight, MAX_TIME_NS);
+        track->now_ns = MAX(track->now_ns, end_ns);
+    }
+}
+
+static Bitset *find_parents(const CallTree *tree)
+{
+    Bitset *parents = bitset_new(tree_summary(tree)->invocations);
+    for (InvocationId id = 0; id < parents->size; id++)
+        if (tree_parent_of(tree, id) != NO_ID)
+            bitset_add(parents, tree_parent_of(tree, id));
+    return parents;
+}
+
+void slices_visit(const Graph *graph, const Waiting *waiting, const SliceVisitor *visitor)
+{
+    const CallTree *tree = graph->tree;
+    const TreeSummary *summary = tree_summary(tree);
+    const SampleUnit *unit = tree_sample_unit(tree);
+    g_autofree Track *tracks = g_new0(Track, summary->threads);
+    g_autoptr(Bitset) parents = find_parents(tree);
+    g_autoptr(Bitset) open = bitset_new(summary->invocations);
+    g_autoptr(Bitset) begun = bitset_new(summary->invocations);
+    g_autoptr(GArray) chain = g_array_new(false, false, sizeof(InvocationId));
+    Layout layout = {graph,
+                     waiting,
+                     visitor,
+                     tracks,
+                     parents,
+                     open,
+                     begun,
+                     chain,
+                     .ns_per_weight = unit && g_str_equal(unit->unit, "nanoseconds") ? 1 : STEP_NS};
+
+    for (InvocationId id = 0; id < summary->invocations; id++) {
+        const TreeThreadId thread = tree_thread_of(tree, id);
+        if (tree_call_of(tree, id) != NO_ID)
+            show_stack(&layout, &tracks[thread], id, tree_call(tree, id).start_ns);
+        else if (!tree_thread(tree, thread)->trace &&
+                 (tree_is_boundary(tree, id) || tree_is_sampled(tree, id)))
+            show_untimed(&layout, &tracks[thread], id);
+        progress_advance(id);
+    }
+    for (Track *track = tracks; track < tracks + summary->threads; track++) {
+        while (track->depth > 0)
+            end_innermost(&layout, track);
+        g_free(track->open);
+    }
+}
