@@ -223,8 +223,9 @@ static bool run_diff(Shell *shell, const Arguments *arguments, GError **error)
 
 static const Command commands[] = {
     {.name = "diff",
-     .parameters = {{.kind = ARG_FILE, .name = "BEFORE"},
-                    {.kind = ARG_FILE, .name = "AFTER", .optional = true, .fallback = "G"}},
+     .parameters =
+         {{.kind = ARG_GRAPH_OR_FILE, .name = "BEFORE"},
+          {.kind = ARG_GRAPH_OR_FILE, .name = "AFTER", .optional = true, .fallback = "G"}},
      .options = {[BY] = WEIGHTS_OPTION,
                  [PER] = {"--per", SCALES},
                  [FILTER] = {"--filter", "COMMANDS"},

@@ -31,6 +31,11 @@ static void print_wrapped(const char *text, size_t column, size_t indent, size_t
     size_t width = console_width() ? MAX(console_width(), MIN_WIDTH) : FILE_WIDTH;
     for (; *text; column = 0, indent = hanging) {
         size_t length = text_break(text, width - indent);
+        /* An option stays with its value. */
+        const char *open = memrchr(text, '[', length);
+        if (open && open > text && open[-1] == ' ' &&
+            !memchr(open, ']', length - (size_t)(open - text)))
+            length = (size_t)(open - text);
         g_autofree char *line =
             g_strdup_printf("%*s%.*s", (int)(indent - column), "", (int)length, text);
         text_print(g_strchomp(line));

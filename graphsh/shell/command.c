@@ -74,5 +74,5 @@ const Option *command_find_option(const Command *command, const char *word)
 bool parameter_is_variable(const Parameter *parameter)
 {
     return parameter->kind == ARG_GRAPH || parameter->kind == ARG_NEW_GRAPH ||
-           parameter->kind == ARG_VARIABLE;
+           parameter->kind == ARG_VARIABLE || parameter->kind == ARG_GRAPH_OR_FILE;
 }

@@ -25,6 +25,7 @@ typedef enum {
     ARG_PATTERN,
     ARG_COUNT, /* a whole number, from 0 */
     ARG_FILE,
+    ARG_GRAPH_OR_FILE, /* which the command looks up itself */
     ARG_WORD,
 } ArgumentKind;
 

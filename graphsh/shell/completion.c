@@ -1,5 +1,6 @@
 #include "graphsh/shell/completion.h"
 
+#include "graphsh/analysis/weights.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/script.h"
 #include "graphsh/shell/text.h"
@@ -141,6 +142,9 @@ static void offer_by_name(const Search *search, const char *name)
         offer_files(search, "");
     } else if (strcmp(name, "SCRIPT") == 0) {
         offer_scripts(search);
+    } else if (strcmp(name, "METRIC") == 0) {
+        for (size_t i = 0; weights_metric_name(i); i++)
+            offer(search, weights_metric_name(i));
     } else if (strcmp(name, "ARG") == 0) {
         offer_variables(search);
         if (search->choices->len == 0)
@@ -148,12 +152,15 @@ static void offer_by_name(const Search *search, const char *name)
     } else if (strchr(name, '|')) {
         g_auto(GStrv) values = g_strsplit(name, "|", -1);
         for (char **value = values; *value; value++)
-            offer(search, *value);
+            if (!g_ascii_isupper(**value))
+                offer(search, *value);
     }
 }
 
 static void offer_for_parameter(const Search *search, const Parameter *parameter)
 {
+    if (parameter->kind == ARG_GRAPH_OR_FILE)
+        offer_files(search, "");
     if (parameter_is_variable(parameter))
         offer_variables(search);
     else if (parameter->kind == ARG_PATTERN)

@@ -25,6 +25,17 @@ struct Shell {
     bool has_quit;
 };
 
+/* The progress line names the stage meanwhile. */
+#define FIND_ONCE(fact, name, finding)            \
+    do {                                          \
+        if (fact)                                 \
+            break;                                \
+        const char *outer = progress_now().stage; \
+        progress_begin(name, 0);                  \
+        (fact) = (finding);                       \
+        progress_begin(outer, 0);                 \
+    } while (0)
+
 Shell *shell_new(CallTree *tree)
 {
     Shell *shell = g_new(Shell, 1);
@@ -68,37 +79,35 @@ Aliases *shell_aliases(Shell *shell)
 
 const Causes *shell_causes(Shell *shell)
 {
-    if (!shell->causes)
-        shell->causes = causes_new(shell->tree, shell_objects(shell), shell_channels(shell));
+    FIND_ONCE(shell->causes, "finding causes",
+              causes_new(shell->tree, shell_objects(shell), shell_channels(shell)));
     return shell->causes;
 }
 
 const Channels *shell_channels(Shell *shell)
 {
-    if (!shell->channels)
-        shell->channels = channels_new(shell->tree);
+    FIND_ONCE(shell->channels, "matching messages", channels_new(shell->tree));
     return shell->channels;
 }
 
 const Objects *shell_objects(Shell *shell)
 {
-    if (!shell->objects)
-        shell->objects = objects_new(shell->tree);
+    FIND_ONCE(shell->objects, "finding locks and sockets", objects_new(shell->tree));
     return shell->objects;
 }
 
 const Holds *shell_holds(Shell *shell)
 {
-    if (!shell->holds)
-        shell->holds = holds_new(shell->tree, shell_objects(shell));
+    FIND_ONCE(shell->holds, "pairing locks with unlocks",
+              holds_new(shell->tree, shell_objects(shell)));
     return shell->holds;
 }
 
 const Requests *shell_requests(Shell *shell)
 {
-    if (!shell->requests)
-        shell->requests = requests_new(shell->tree, shell_channels(shell), shell_causes(shell),
-                                       shell_objects(shell));
+    FIND_ONCE(shell->requests, "finding requests",
+              requests_new(shell->tree, shell_channels(shell), shell_causes(shell),
+                           shell_objects(shell)));
     return shell->requests;
 }
 

@@ -1,5 +1,6 @@
 #include "graphsh/shell/table.h"
 
+#include "graphsh/model/progress.h"
 #include "graphsh/shell/console.h"
 #include "graphsh/shell/csv.h"
 #include "graphsh/shell/text.h"
@@ -71,13 +72,19 @@ static size_t count_columns(const Table *table)
     return count;
 }
 
+static void fill_row(const Table *table, size_t row, Cell *cells)
+{
+    progress_advance(row);
+    table->fill(table->data, row, cells);
+}
+
 static void print_json_rows(const Table *table)
 {
     size_t columns = count_columns(table);
     text_print("[");
     for (size_t row = 0; row < table->rows && !text_is_unwanted(); row++) {
         Cell cells[TABLE_MAX_COLUMNS];
-        table->fill(table->data, row, cells);
+        fill_row(table, row, cells);
         json_t *object = json_object();
         for (size_t i = 0; i < columns; i++)
             json_object_set_new_nocheck(object, table->columns[i].name, cell_json(&cells[i]));
@@ -96,7 +103,7 @@ static void print_csv_rows(const Table *table)
     csv_print_line(line);
     for (size_t row = 0; row < table->rows && !text_is_unwanted(); row++) {
         Cell cells[TABLE_MAX_COLUMNS];
-        table->fill(table->data, row, cells);
+        fill_row(table, row, cells);
         for (size_t i = 0; i < columns; i++) {
             json_auto_t *value = cell_json(&cells[i]);
             csv_append_value(line, value);
@@ -165,7 +172,7 @@ static void load_headings(Layout *layout)
 static void load_row(Layout *layout, size_t row)
 {
     Cell cells[TABLE_MAX_COLUMNS];
-    layout->table->fill(layout->table->data, row, cells);
+    fill_row(layout->table, row, cells);
     for (Lane *lane = layout->lanes; lane < layout->end; lane++)
         lane->cell_width = format_cell(&cells[lane->index], lane->cell);
 }
@@ -266,7 +273,9 @@ static void print_text_rows(const Table *table)
 {
     g_auto(Layout) layout;
     layout_init(&layout, table);
+    progress_begin("measuring columns", table->rows);
     measure(&layout);
+    progress_begin("writing rows", table->rows);
     bool fits = fit_to_screen(&layout);
     if (fits) {
         load_headings(&layout);
@@ -283,12 +292,14 @@ static void print_text_rows(const Table *table)
 
 void table_print(G_GNUC_UNUSED const Shell *shell, const Table *table)
 {
+    progress_begin("writing rows", table->rows);
     if (text_format() == FORMAT_JSON)
         print_json_rows(table);
     else if (text_format() == FORMAT_CSV)
         print_csv_rows(table);
     else
         print_text_rows(table);
+    progress_begin(NULL, 0);
 }
 
 void table_print_record(const Shell *shell, const Field *fields, size_t count)

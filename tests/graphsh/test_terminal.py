@@ -29,6 +29,10 @@ def busy_log(tmp_path):
     return gdb_log(tmp_path / "busy.txt", [(1, [("main", 0), ("a" * 90, 1)])] * 5000)
 
 
+def state(pid):
+    return Path(f"/proc/{pid}/stat").read_text().split()[2]
+
+
 def test_tab_completes_each_kind_of_word(tmp_path, names_log):
     (tmp_path / "my notes").mkdir()
     (tmp_path / "my notes/first view.gsh").touch()
@@ -40,6 +44,8 @@ def test_tab_completes_each_kind_of_word(tmp_path, names_log):
         "put x Gl\tMi\t": "put x GlobalGraph Mine ",
         "render G x.svg --vi\tcla\t": "render G x.svg --view classes ",
         "render --view=seq\tMi\t": "render --view=sequence Mine ",
+        "top --by cont\t": "top --by contention ",
+        "diff nam\tMi\t": "diff names.txt Mine ",
         "source threa\t": "source threads ",
         "source my\tf\t": 'source "my notes/first view.gsh" ',
         "tree G >na\t": "tree G >names.txt ",
@@ -112,6 +118,8 @@ def test_ctrl_c_ends_long_work_and_leaves_all_as_before(tmp_path, busy_log):
 def test_ctrl_c_abandons_a_half_typed_line(tmp_path):
     with terminal(tmp_path, EXAMPLE) as shell:
         shell.press("unset G", until="unset G")
+        worker, = descendants(shell.process)
+        harness.wait_for(lambda: state(worker) == "S")
         shell.finish("\x03")
         assert shell.enter("count G") == ["16"]
 
@@ -137,9 +145,6 @@ def test_a_crash_ends_only_the_command_and_a_kill_ends_everything(tmp_path, busy
 
 
 def test_ctrl_z_stops_graphsh_as_a_whole(tmp_path):
-    def state(pid):
-        return Path(f"/proc/{pid}/stat").read_text().split()[2]
-
     with terminal(tmp_path, EXAMPLE) as shell:
         # With no job control above it, the kernel would discard SIGTSTP.
         worker, = descendants(shell.process)
@@ -155,6 +160,15 @@ def test_slow_loading_shows_progress_and_ctrl_c_ends_it(tmp_path):
         os.write(shell.descriptor, b"\x03")
         assert shell.process.wait(harness.TIMEOUT_S) == -signal.SIGINT
         assert os.read(shell.descriptor, 65536).endswith(b"\r\x1b[K")
+
+
+def test_ctrl_c_ends_the_loading_of_a_second_input_and_not_the_shell(tmp_path):
+    os.mkfifo(tmp_path / "other")
+    with terminal(tmp_path, EXAMPLE) as shell:
+        shell.enter(f'put recv R; diff "{EXAMPLE}" G --filter "source threads"')
+        shell.press("diff ./other\n", until=" s)")
+        assert "interrupted" in shell.finish("\x03")[-1]
+        assert shell.enter("count R") == ["2"]
 
 
 def test_only_what_fills_the_screen_goes_to_the_pager(tmp_path):
