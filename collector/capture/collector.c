@@ -1,5 +1,6 @@
 #include "collector/capture/collector.h"
 
+#include "collector/capture/callers.h"
 #include "collector/capture/family.h"
 #include "collector/capture/launches.h"
 #include "collector/capture/object_namer.h"
@@ -13,39 +14,24 @@
 #include <sys/eventfd.h>
 #include <sys/random.h>
 
-enum { TICK_MS = 100, TICKS_PER_FLUSH = 5, MAX_MESSAGE_BYTES = 8192 };
+enum { TICK_MS = 100, TICKS_PER_FLUSH = 5 };
 
 /* A process shows no environment in the middle of an exec, or if it is another user's. */
 enum { UNSEEN_LAUNCH_TICKS = 10 };
-
-/* Connected, and yet to say hello. */
-typedef struct {
-    Collector *collector;
-    int fd;
-    guint source;
-    int64_t deadline_us;
-} Caller;
 
 struct Collector {
     Recording *recording;
     CollectorHooks hooks;
     void *context;
     uint64_t name, key;
-    int listener, ended_fd;
-    guint listener_source, ended_source, tick_source;
-    GPtrArray *callers, *families;
+    Callers *callers;
+    int ended_fd;
+    guint ended_source, tick_source;
+    GPtrArray *families;
     unsigned ticks;
     unsigned last_busy_tick; /* when a process was last traced, or seen on its way */
     bool joined;
 };
-
-static void free_caller(void *data)
-{
-    Caller *caller = data;
-    g_source_remove(caller->source);
-    close(caller->fd);
-    g_free(caller);
-}
 
 static void family_ended(void *context)
 {
@@ -126,47 +112,15 @@ int collector_adopt(Collector *collector, pid_t pid, GError **error)
     return shared_fd;
 }
 
-static gboolean hear_hello(int fd, G_GNUC_UNUSED GIOCondition condition, void *data)
+static void hear(void *context, const CallerMessage *message)
 {
-    Collector *collector = ((Caller *)data)->collector;
-    union {
-        Hello hello;
-        char text[MAX_MESSAGE_BYTES];
-    } message;
-    struct ucred peer;
-    const ssize_t size =
-        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0
-            ? recv(fd, &message, sizeof message, 0)
-            : -1;
-    if (size > 0 && message.text[0] == '{' && collector->hooks.answer)
-        collector->hooks.answer(collector->context, fd, peer.uid, message.text, (size_t)size);
-    else if (size == sizeof message.hello && message.hello.key == collector->key)
-        admit(collector, fd, peer, &message.hello);
-    g_ptr_array_remove_fast(collector->callers, data);
-    return G_SOURCE_CONTINUE;
-}
-
-static gboolean accept_caller(int listener, G_GNUC_UNUSED GIOCondition condition, void *data)
-{
-    Collector *collector = data;
-    const int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    if (fd >= 0) {
-        Caller *caller = g_new(Caller, 1);
-        *caller = (Caller){collector, fd, g_unix_fd_add(fd, G_IO_IN, hear_hello, caller),
-                           g_get_monotonic_time() + STALL_LIMIT_MS * 1000};
-        g_ptr_array_add(collector->callers, caller);
-    } else if (errno != EAGAIN) {
-        /* Out of descriptors, the listener stays readable. The next tick tries again. */
-        collector->listener_source = 0;
-        return G_SOURCE_REMOVE;
-    }
-    return G_SOURCE_CONTINUE;
-}
-
-static void watch_listener(Collector *collector)
-{
-    collector->listener_source =
-        g_unix_fd_add(collector->listener, G_IO_IN, accept_caller, collector);
+    Collector *collector = context;
+    const Hello *hello = message->bytes;
+    if (message->is_request && collector->hooks.answer)
+        collector->hooks.answer(collector->context, message->socket, message->peer.uid,
+                                message->bytes, message->size);
+    else if (message->size == sizeof *hello && hello->key == collector->key)
+        admit(collector, message->socket, message->peer, hello);
 }
 
 static bool has_ended(Collector *collector, const Family *family)
@@ -201,11 +155,7 @@ static void keep_up(Collector *collector)
 static gboolean tick(void *data)
 {
     Collector *collector = data;
-    for (guint i = collector->callers->len; i-- > 0;)
-        if (((Caller *)collector->callers->pdata[i])->deadline_us < g_get_monotonic_time())
-            g_ptr_array_remove_index_fast(collector->callers, i);
-    if (!collector->listener_source)
-        watch_listener(collector);
+    callers_tick(collector->callers);
     keep_up(collector);
     collector->hooks.changed(collector->context);
     return G_SOURCE_CONTINUE;
@@ -219,16 +169,14 @@ Collector *collector_new_at(int listener, Recording *recording, const CollectorH
         (Collector){.recording = recording,
                     .hooks = *hooks,
                     .context = context,
-                    .listener = listener,
+                    .callers = listener < 0 ? NULL : callers_new(listener, hear, collector),
                     .ended_fd = listener < 0 ? -1 : eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-                    .callers = g_ptr_array_new_with_free_func(free_caller),
                     .families = g_ptr_array_new_with_free_func((GDestroyNotify)family_free)};
     if (collector->ended_fd < 0) {
         fail(error, "cannot listen for programs: %s", g_strerror(errno));
         return NULL;
     }
     recording->open_to_others = hooks->admits != NULL;
-    watch_listener(collector);
     collector->ended_source = g_unix_fd_add(collector->ended_fd, G_IO_IN, bury_families, collector);
     collector->tick_source = g_timeout_add(TICK_MS, tick, collector);
     return g_steal_pointer(&collector);
@@ -262,6 +210,30 @@ void collector_drain(Collector *collector)
     each_family(collector, family_drain);
 }
 
+typedef struct {
+    Recording *recording;
+    int done_fd;
+} NameWait;
+
+static void *wait_for_names(void *data)
+{
+    const NameWait *wait = data;
+    recording_await_names(wait->recording);
+    eventfd_write(wait->done_fd, 1);
+    return NULL;
+}
+
+void collector_await_names(Collector *collector)
+{
+    NameWait wait = {collector->recording, eventfd(0, EFD_CLOEXEC)};
+    GThread *waiter = g_thread_new("await names", wait_for_names, &wait);
+    /* Without a descriptor to spare, no program could be let in either. */
+    if (wait.done_fd >= 0)
+        callers_greet_until(collector->callers, wait.done_fd);
+    g_thread_join(waiter);
+    close(wait.done_fd);
+}
+
 bool collector_begin_trace(Collector *collector, const char *path, uint64_t max_bytes,
                            GError **error)
 {
@@ -282,6 +254,7 @@ bool collector_end_trace(Collector *collector, GError **error)
     recording_turn(recording, false);
     each_family(collector, family_drain);
     g_mutex_unlock(&recording->lock);
+    collector_await_names(collector);
     recording_finish(recording);
     /* A finished writer no longer changes. */
     const char *failure = trace_writer_failure(recording->writer);
@@ -350,12 +323,9 @@ GArray *collector_topmost_processes(Collector *collector)
 
 void collector_free(Collector *collector)
 {
-    g_clear_handle_id(&collector->listener_source, g_source_remove);
     g_clear_handle_id(&collector->ended_source, g_source_remove);
     g_clear_handle_id(&collector->tick_source, g_source_remove);
-    if (collector->listener >= 0)
-        close(collector->listener);
-    g_ptr_array_unref(collector->callers);
+    g_clear_pointer(&collector->callers, callers_free);
     g_ptr_array_unref(collector->families);
     if (collector->ended_fd >= 0)
         close(collector->ended_fd);

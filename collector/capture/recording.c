@@ -88,10 +88,14 @@ bool recording_has_failed(Recording *recording)
     return trace_writer_failure(recording->writer) != NULL;
 }
 
-GBytes *recording_snapshot(Recording *recording, uint64_t *size)
+void recording_await_names(Recording *recording)
 {
     code_finish_naming(recording->code);
     object_namer_catch_up(recording->objects);
+}
+
+GBytes *recording_snapshot(Recording *recording, uint64_t *size)
+{
     RECORDING_LOCKED(recording);
     GBytes *ending = trace_writer_ending(recording->writer, clock_now_ns(&recording->clock));
     *size = trace_writer_size(recording->writer);
@@ -110,8 +114,7 @@ static void report_verification(const Recording *recording)
 
 void recording_finish(Recording *recording)
 {
-    code_finish_naming(recording->code);
-    object_namer_catch_up(recording->objects);
+    recording_await_names(recording);
     RECORDING_LOCKED(recording);
     const uint64_t end_ns = clock_now_ns(&recording->clock);
     if (recording->start.awaited)

@@ -48,6 +48,9 @@ bool recording_begin(Recording *recording, const char *path, uint64_t max_bytes,
 
 /* These three take the lock themselves. */
 
+/* Waits until the sites and objects met so far have their names. Call it without the lock. */
+void recording_await_names(Recording *recording);
+
 /* Completes the file. */
 void recording_finish(Recording *recording);
 

@@ -29,12 +29,12 @@ class Daemon:
 
 
 @contextlib.contextmanager
-def daemon_in(folder, *flags):
+def daemon_in(folder, *flags, **options):
     def answers():
         return heddle("ctl", "--socket", folder / "s", "status", status=None).returncode == 0
 
     with server(HEDDLE, "daemon", "--socket", folder / "s", "--dir", folder / "traces", *flags,
-                ready=answers, stderr=subprocess.PIPE) as process:
+                ready=answers, stderr=subprocess.PIPE, **options) as process:
         yield Daemon(process, folder)
 
 

@@ -11,7 +11,7 @@ import zstandard
 from attach.attached import subject
 from debug_info.builds import (FULL, LAYERED, WITHOUT_INLINED, build_id, calls, is_bare, lock_stack,
                                put, split)
-from harness import HEDDLE, graphsh, heddle, info, record
+from harness import HEDDLE, graphsh, graphsh_json, heddle, info, record
 from servers import sample
 from symbols.places import addresses
 
@@ -43,6 +43,12 @@ def test_it_gives_the_tree_of_an_unstripped_recording(bare, program, trace, tmp_
     assert graphsh(trace, "-e", "tree G").stdout == graphsh(
         tmp_path / "full.heddle", "-e", "tree G").stdout
     assert without_stacks(trace) == before and info(trace)["complete"]
+
+
+def test_a_lock_gains_the_name_of_its_variable(bare, trace):
+    assert "ledger_lock" not in graphsh(trace, "-e", "objects").stdout
+    heddle("symbolize", trace, *bare.flags)
+    assert "ledger_lock" in [each["name"] for each in graphsh_json(trace, "objects")[0]]
 
 
 def test_a_stripped_server_gains_nothing_from_its_own_files(trace, tmp_path):

@@ -14,14 +14,20 @@ LOADER = LIBRARIES / "ld-linux-x86-64.so.2"
 
 
 def describe(path):
-    return json.loads(run(TOOL, path).stdout)
+    return json.loads(run(TOOL, path, "--rules").stdout)
 
 
-def places(path, addresses, interrupted=True):
+def places(path, addresses, interrupted=True, flags=()):
+    """The names at each address."""
     lines = "".join(f"{'!' * interrupted}{address:x}\n" for address in addresses)
-    found = [json.loads(line) for line in run(TOOL, path, input=lines).stdout.splitlines()[1:]]
+    output = run(TOOL, path, *flags, input=lines).stdout
+    found = json.loads(f"[{','.join(output.splitlines()[1:])}]")
     assert len(found) == len(addresses)
     return found
+
+
+def rules(path, addresses, interrupted=True):
+    return places(path, addresses, interrupted, ["--rules"])
 
 
 def symbols(path, *flags):

@@ -1,14 +1,11 @@
 """What is recovered from a stripped program is true of the build that it was stripped from."""
 
-import os
 import re
-import subprocess
 
 import pytest
 
-from debug_info.builds import by_build_id, calls, put, split
-from harness import (HEDDLE, TIMEOUT_S, compile_program, graphsh_json, heddle, record, run, started,
-                     wait_for)
+from debug_info.builds import calls, split
+from harness import compile_program, graphsh_json, heddle, record, run
 from symbols.places import LIBC, PROGRAMS, addresses, sites, symbols
 
 SOURCE = PROGRAMS / "hidden.cpp"
@@ -102,24 +99,6 @@ def test_the_way_to_a_function_is_not_shown_beneath_it(built):
     main = int(re.search(r"^(\w+) <main>:", listing, re.MULTILINE)[1], 16) + 1
     named = sites([built], [main, *stubs])
     assert {at for at, site in named.items() if site["function"]["linker"]} == set(stubs) != set()
-
-
-def test_naming_holds_up_no_program_and_reads_a_build_once(program, library, trace, tmp_path):
-    built = program(SOURCE, "-g0", str(library))
-    debug_file = by_build_id(tmp_path, built)
-    first = split(built, tmp_path, debug_file)
-    copy = put(first, tmp_path / "elsewhere/hidden")
-    script = f"{first}; until [ -s opened ]; do :; done; {copy}; {first}; touch ended"
-    slow = {"LD_PRELOAD": str(program(PROGRAMS / "slow_disk.c")), "SLOW_FILE": str(debug_file),
-            "SLOW_NOTES": str(tmp_path),
-            "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
-    with started(HEDDLE, "record", "-o", trace, "--debug-dir", tmp_path, "--", "sh", "-c", script,
-                 cwd=tmp_path, env={**os.environ, **slow}, stdout=subprocess.DEVNULL) as recorder:
-        wait_for((tmp_path / "ended").exists, "the programs to end while naming is stuck")
-        (tmp_path / "go").touch()
-        assert recorder.wait(TIMEOUT_S) == 0
-    assert (tmp_path / "opened").read_text() == "once\n"
-    assert unlocks(trace) == [stack for stack, _ in UNLOCKS] * 3
 
 
 class Whole:

@@ -1,5 +1,6 @@
 """Frame rules, held against readelf's reading of the same unwind data."""
 
+import functools
 import random
 import re
 
@@ -7,7 +8,7 @@ import pytest
 
 from harness import run
 from symbols.places import (LIBC, LIBRARIES, LOADER, PROGRAMS, TOOL, addresses, debug_file,
-                            describe, places)
+                            describe, rules)
 
 REGISTERS = "rax rdx rcx rbx rsi rdi rbp rsp r8 r9 r10 r11 r12 r13 r14 r15".split()
 FRAMES = PROGRAMS / "frames.c"
@@ -32,19 +33,24 @@ def expected_saving(cell):
     return ["frame", int(cell[1:])] if cell[0] == "c" else ["lost", 0]
 
 
+@functools.cache
+def expected_rule(cfa, ra, rsp, rbp, rbx):
+    if ra == "u":
+        return {"kind": "outermost"}
+    if ra != "c-8" or rsp != "u":
+        return {"kind": "cut"}
+    base, offset = re.fullmatch(r"(\w+)([+-]\d+)", cfa).groups()
+    return {"kind": "offset", "base": REGISTERS.index(base), "offset": int(offset),
+            "rbp": expected_saving(rbp), "rbx": expected_saving(rbx)}
+
+
 def assert_agrees_with_readelf(path):
     rows = [row for row in readelf_rows(path) if "exp" not in row[2].values()]
     assert rows
-    for (start, address, row), place in zip(rows, places(path, [row[1] for row in rows])):
-        expected = {"kind": "cut", "entry_start": start}
-        if row["ra"] == "u":
-            expected["kind"] = "outermost"
-        elif row["ra"] == "c-8" and row.get("rsp", "u") == "u":
-            base, offset = re.fullmatch(r"(\w+)([+-]\d+)", row["CFA"]).groups()
-            expected.update(kind="offset", base=REGISTERS.index(base), offset=int(offset),
-                            rbp=expected_saving(row.get("rbp", "u")),
-                            rbx=expected_saving(row.get("rbx", "u")))
-        assert {key: place[key] for key in expected} == expected, f"{address:x}: {row}"
+    for (start, address, row), place in zip(rows, rules(path, [row[1] for row in rows])):
+        expected = expected_rule(row["CFA"], row["ra"], row.get("rsp", "u"), row.get("rbp", "u"),
+                                 row.get("rbx", "u"))
+        assert place == place | expected | {"entry_start": start}, f"{address:x}: {row}"
 
 
 @pytest.mark.parametrize("library", [LIBC, LOADER, LIBRARIES / "libstdc++.so.6"], ids=str)
@@ -59,11 +65,11 @@ def test_rows_agree_with_readelf_however_a_program_was_built(program, flags):
     built = program(FRAMES, *flags.split())
     assert_agrees_with_readelf(built)
     main = addresses(built)["main"]
-    assert places(built, [main])[0]["kind"] == "offset"
+    assert rules(built, [main])[0]["kind"] == "offset"
 
 
 def place_of(built, label):
-    return places(built, [addresses(built)[label]])[0]
+    return rules(built, [addresses(built)[label]])[0]
 
 
 def test_realigned_frame_is_found_through_rbp(program):
@@ -87,7 +93,7 @@ def test_plt_entry_has_one_more_word_after_its_push(program):
     built = program(FRAMES, "-fcf-protection=none", "-Wl,-z,lazy")
     code = run("objdump", "-d", "-j", ".plt", built).stdout
     jump, push, after = re.findall(r"^ +(\w+):", code.split("@plt>:")[-1], re.MULTILINE)[:3]
-    found = places(built, [int(address, 16) for address in (jump, push, after)])
+    found = rules(built, [int(address, 16) for address in (jump, push, after)])
     assert [(place["kind"], place["offset"]) for place in found] == [
         ("offset", 8), ("offset", 8), ("offset", 16)]
 
@@ -95,7 +101,7 @@ def test_plt_entry_has_one_more_word_after_its_push(program):
 def test_return_address_belongs_to_the_call_before_it(program):
     built = program(FRAMES)
     labels = addresses(built)
-    place, = places(built, [labels["in_scaled"]], interrupted=False)
+    place, = rules(built, [labels["in_scaled"]], interrupted=False)
     assert (place["address"], place["entry_start"]) == (
         labels["in_scaled"] - 1, labels["in_indirect"])
 
@@ -104,20 +110,20 @@ def test_return_address_belongs_to_the_call_before_it(program):
                                           ("__start_context", "outermost")])
 def test_return_address_that_no_call_pushed_is_the_place_itself(symbol, kind):
     address = addresses(debug_file(LIBC))[symbol]
-    place, = places(LIBC, [address], interrupted=False)
+    place, = rules(LIBC, [address], interrupted=False)
     assert (place["kind"], place["address"]) == (kind, address)
 
 
 def test_loader_entry_code_ends_the_stack():
     address = addresses(debug_file(LOADER))["_dl_start_user"]
-    assert places(LOADER, [address], interrupted=False)[0]["kind"] == "outermost"
+    assert rules(LOADER, [address], interrupted=False)[0]["kind"] == "outermost"
 
 
 def test_frame_that_runs_static_destructors_is_known_by_its_code(program):
     built = program(FRAMES)
     code = run("objdump", "--disassemble=__do_global_dtors_aux", built).stdout
     returns_to = int(re.search(r"call.*__cxa_finalize.*\n +(\w+):", code)[1], 16)
-    place, = places(built, [returns_to], interrupted=False)
+    place, = rules(built, [returns_to], interrupted=False)
     assert [place[key] for key in ("kind", "base", "offset", "rbp", "entry_start")] == [
         "offset", 6, 16, ["frame", -16], addresses(built)["__do_global_dtors_aux"]]
 

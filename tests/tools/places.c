@@ -1,7 +1,8 @@
-/* usage: places FILE < ADDRESSES
+/* usage: places FILE [--rules] < ADDRESSES
  *
  * Prints what the collector makes of an ELF file, as JSON lines: the module, then a place for each
- * hex address. An address is a return address, or with a leading ! an interrupted instruction. */
+ * hex address. An address is a return address, or with a leading ! an interrupted instruction.
+ * With --rules it reads no names. */
 #include "collector/symbols/names.h"
 
 #include <fcntl.h>
@@ -37,24 +38,29 @@ static json_t *list_frames(const GArray *frames)
     return list;
 }
 
-static void print_place(Names *names, const CodePlace *place)
+static json_t *describe_rule(const CodePlace *place)
 {
     static const char *const kinds[] = {"cut", "outermost", "offset", "indirect", "signal"};
     static const char *const saved[] = {"not", "lost", "frame", "rbp"};
     const Rule *rule = &place->rule;
+    return json_pack("{ss si si si s[si] s[si] sI sI}", "kind", kinds[rule->kind], "base",
+                     rule->base, "offset", rule->offset, "addend", rule->addend, "rbp",
+                     saved[rule->rbp.kind], rule->rbp.offset, "rbx", saved[rule->rbx.kind],
+                     rule->rbx.offset, "address", place->address, "entry_start",
+                     place->function_start);
+}
+
+static json_t *describe_names(Names *names, const CodePlace *place)
+{
     g_autoptr(GArray) frames = names_at(names, place);
     const NamedFrame *frame = &g_array_index(frames, NamedFrame, 0);
-    print(json_pack("{ss si si si s[si] s[si] sI sI ss sI so}", "kind", kinds[rule->kind], "base",
-                    rule->base, "offset", rule->offset, "addend", rule->addend, "rbp",
-                    saved[rule->rbp.kind], rule->rbp.offset, "rbx", saved[rule->rbx.kind],
-                    rule->rbx.offset, "address", place->address, "entry_start",
-                    place->function_start, "name", frame->name, "function_start",
-                    frame->function_start, "frames", list_frames(frames)));
+    return json_pack("{ss sI so}", "name", frame->name, "function_start", frame->function_start,
+                     "frames", list_frames(frames));
 }
 
 int main(int argc, char **argv)
 {
-    if (argc != 2)
+    if (argc < 2)
         return 2;
     g_autoptr(GError) error = NULL;
     g_autoptr(Module) module = module_open(open(argv[1], O_RDONLY | O_CLOEXEC), argv[1], &error);
@@ -64,12 +70,12 @@ int main(int argc, char **argv)
     }
     static const DebugSearch search = {0};
     module_set_debug_search(module, &search);
-    g_autoptr(Names) names = names_open(module);
+    g_autoptr(Names) names = argc == 2 ? names_open(module) : NULL;
     print_module(module);
     for (char line[64]; fgets(line, sizeof line, stdin);) {
         bool interrupted = line[0] == '!';
         CodePlace place = module_place(module, strtoull(line + interrupted, NULL, 16), interrupted);
-        print_place(names, &place);
+        print(names ? describe_names(names, &place) : describe_rule(&place));
     }
     return 0;
 }
