@@ -7,6 +7,9 @@ FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/*.c)))
 FUZZ_CFLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 fuzz_objects = $(patsubst %.c,$(FUZZ)/obj/%.o,$(wildcard collector/trace/*.c) $(FUZZ_SOURCES_$(1)))
 
+FUZZ_SOURCES_import := $(wildcard $(patsubst %,graphsh/%/*.c,import model traffic)) \
+	graphsh/analysis/doubt.c
+FUZZ_SEEDS_import := $(wildcard tests/data/*gdb*.txt tests/import/fixtures/*.*)
 FUZZ_SEEDS_trace := $(FUZZ)/threads.heddle $(FUZZ)/processes.heddle
 
 $(FUZZ)/threads.heddle: $(BUILD)/bin/heddle $(BUILD)/lib/libheddle.so $(BUILD)/samples/two-threads
@@ -19,12 +22,12 @@ $(FUZZ)/processes.heddle: $(BUILD)/bin/heddle $(BUILD)/lib/libheddle.so
 
 $(FUZZ)/obj/%.o: %.c tests/fuzz/ignored.txt
 	@mkdir -p $(@D)
-	clang $(BASE_CFLAGS) $(COLLECTOR_CFLAGS) $(FUZZ_CFLAGS) -fsanitize=fuzzer-no-link -w \
-		-fsanitize-coverage-ignorelist=tests/fuzz/ignored.txt -MMD -MP -c $< -o $@
+	clang $(BASE_CFLAGS) $(COLLECTOR_CFLAGS) $(GRAPHSH_CFLAGS) $(FUZZ_CFLAGS) -w \
+		-fsanitize=fuzzer-no-link -fsanitize-coverage-ignorelist=tests/fuzz/ignored.txt -MMD -MP -c $< -o $@
 
 define fuzz_rules
 $(FUZZ)/$(1): $(FUZZ)/obj/tests/fuzz/$(1).o $(call fuzz_objects,$(1))
-	clang $(FUZZ_CFLAGS) -fsanitize=fuzzer $$^ -o $$@ $(COLLECTOR_LIBS)
+	clang $(FUZZ_CFLAGS) -fsanitize=fuzzer $$^ -o $$@ $(COLLECTOR_LIBS) $(GRAPHSH_LIBS)
 
 .PHONY: fuzz-$(1)
 fuzz-$(1): $(FUZZ)/$(1) $(FUZZ_SEEDS_$(1))

@@ -1,7 +1,7 @@
 # Every Debian package that the project uses, by purpose.
 PACKAGES_build := gcc libc6-dev pkgconf libglib2.0-dev libzstd-dev libdw-dev libelf-dev \
 	libiberty-dev libjansson-dev libreadline-dev libgraphviz-dev libunwind-dev libzydis-dev \
-	liblzma-dev libdebuginfod-dev
+	liblzma-dev libdebuginfod-dev zlib1g-dev
 PACKAGES_demo := $(PACKAGES_build) g++ omniidl libomniorb4-dev graphviz fonts-dejavu-core
 PACKAGES_middleware := libzeroc-ice-dev zeroc-ice-compilers libzmq3-dev
 PACKAGES_test := $(PACKAGES_demo) python3-pytest python3-pytest-xdist libcmocka-dev binutils gdb \

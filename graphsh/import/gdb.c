@@ -1,43 +1,32 @@
 /* Reads what gdb prints when it runs `bt` at breakpoints, or for all threads. */
-#include "collector/trace/fail.h"
-#include "graphsh/import/gdb_stack.h"
+#include "graphsh/import/gdb_frame.h"
 #include "graphsh/import/gdb_threads.h"
-#include "graphsh/import/lines.h"
-
-#include <inttypes.h>
-#include <string.h>
-
-#define BLANKS " \t"
+#include "graphsh/import/importer.h"
 
 enum { MAX_WRAPPED_LINES = 200 };
 
 typedef struct {
     Input *input;
-    TreeBuilder *builder;
     GdbThreads *threads;
     EvidenceKind next_kind;
     bool echo_follows;
+    bool shows_addresses; /* not so after `set print address off` */
 
     /* The backtrace being read. It lasts until the next begins, as the program may print in it. */
-    GdbStack *stack;
     Evidence evidence;
-    uint64_t next_number;
-    bool ended_early;
     bool may_be_echo; /* if it has one frame, that only shows where a thread stands */
 
     /* The frame being read, which may go on in the next line. */
     GString *frame;
     uint64_t frame_number, frame_line; /* frame_line is 0 if there is none */
     uint32_t wraps;
-
-    uint64_t stacks, first_bad_line;
 } Reader;
 
 /* What gdb leaves at the start of a line when its input is not a terminal, or its pager ran. */
 static const char *skip_prompts(const char *line)
 {
     for (;;) {
-        line += strspn(line, BLANKS);
+        line = skip_blanks(line);
         const char *pager_end = NULL;
         if (g_str_has_prefix(line, "--Type <") || g_str_has_prefix(line, "---Type <"))
             pager_end = strstr(line + strlen("---"), "--");
@@ -50,20 +39,24 @@ static const char *skip_prompts(const char *line)
     }
 }
 
-static bool end_stack(Reader *reader, GError **error)
+/* gdb prints no address for a frame whose callee is inlined in it. */
+static void mark_inlined(GArray *stack)
 {
-    uint32_t size = gdb_stack_size(reader->stack);
-    bool ended_early = reader->ended_early;
-    reader->ended_early = false;
-    reader->next_number = 0;
-    if (size == 0)
-        return true;
-    reader->evidence.input_frames = size;
-    reader->evidence.frame = gdb_stack_take(reader->stack, ended_early);
-    if (size == 1 && reader->may_be_echo)
-        return true;
-    reader->stacks++;
-    return builder_add(reader->builder, &reader->evidence, error);
+    Frame *frames = (Frame *)stack->data;
+    for (guint i = 1; i < stack->len; i++)
+        frames[i - 1].is_inlined = !frames[i].has_address &&
+                                   frames[i].symbol->source != NAMED_BY_HEDDLE &&
+                                   frames[i - 1].symbol->source != NAMED_BY_HEDDLE;
+}
+
+static void end_stack(Reader *reader)
+{
+    Input *input = reader->input;
+    if (reader->shows_addresses)
+        mark_inlined(input->frames);
+    if (input->frames->len > (reader->may_be_echo ? 1 : 0))
+        input_add_stack(input, reader->evidence);
+    input_drop_stack(input);
 }
 
 static void begin_stack(Reader *reader)
@@ -71,7 +64,6 @@ static void begin_stack(Reader *reader)
     reader->evidence = (Evidence){
         .kind = reader->next_kind,
         .thread = gdb_threads_current(reader->threads),
-        .call = NO_ID,
         .weight = 1,
         .unit = SAMPLE_UNIT_COUNT,
     };
@@ -79,54 +71,50 @@ static void begin_stack(Reader *reader)
     reader->echo_follows = false;
 }
 
-static void complain(Reader *reader, uint64_t line, const char *problem)
+static Frame convert_frame(Symbols *symbols, const GdbFrame *frame)
 {
-    if (reader->first_bad_line == 0)
-        reader->first_bad_line = line;
-    input_complain(reader->input, line, problem);
+    Span name = frame->name;
+    if (frame->is_mark)
+        name = span_of(g_str_has_prefix(name.start, "signal") ? "[signal]" : "[gdb]");
+    return (Frame){.symbol = symbols_find(symbols, name, frame->library, NAME_NATIVE),
+                   .has_address = frame->has_address,
+                   .address = frame->address,
+                   .file = symbols_keep(symbols, frame->file),
+                   .line = frame->line};
 }
 
-static bool end_frame(Reader *reader, GError **error)
+static void end_frame(Reader *reader)
 {
+    Input *input = reader->input;
     uint64_t line = reader->frame_line, number = reader->frame_number;
     if (line == 0)
-        return true;
+        return;
     reader->frame_line = 0;
 
-    GdbFrame frame;
-    if (!gdb_frame_parse(reader->frame->str, &frame)) {
+    GdbFrame given;
+    if (!gdb_frame_parse(reader->frame->str, &given)) {
         /* With any other number it is more likely the program's output than one of these frames. */
-        bool was_next = number == reader->next_number;
-        reader->ended_early |= was_next;
-        complain(reader, line,
-                 was_next && number > 0 ? "cannot read this frame; its stack is cut here"
-                                        : "cannot read this line as a frame; it is left out");
-        return true;
+        bool was_next = number == input->frames->len;
+        input->ended_early |= was_next;
+        input_complain(input, line,
+                       was_next && number > 0 ? BAD_FRAME
+                                              : "cannot read this line as a frame; it is left out");
+        return;
     }
     if (number == 0) {
-        if (!end_stack(reader, error))
-            return false;
+        end_stack(reader);
         begin_stack(reader);
     }
-    if (reader->ended_early)
-        return true;
-    if (number != reader->next_number) {
-        bool skips = number > reader->next_number;
-        reader->ended_early = skips;
-        complain(reader, line,
-                 skips ? "the frames before this one are missing; it and its callers are left out"
-                       : "this frame does not follow the one before; it is left out");
-        return true;
-    }
-    gdb_stack_add(reader->stack, &frame);
-    reader->next_number++;
-    return true;
+    reader->shows_addresses |= given.has_address;
+    Frame frame = convert_frame(input->symbols, &given);
+    input_add_numbered_frame(input, &frame, number, line);
 }
 
 /* gdb indents the rest of a wrapped frame, but also the variables that `bt full` prints. */
-static bool continues_frame(const Reader *reader, const char *line, const char *text)
+static bool continues_frame(const Reader *reader, const char *text)
 {
-    if (reader->frame_line == 0 || text == line || reader->wraps == MAX_WRAPPED_LINES)
+    if (reader->frame_line == 0 || text == reader->input->lines.text->str ||
+        reader->wraps == MAX_WRAPPED_LINES)
         return false;
     GdbFrame frame;
     if (!gdb_frame_parse(reader->frame->str, &frame))
@@ -135,87 +123,69 @@ static bool continues_frame(const Reader *reader, const char *line, const char *
            (g_str_has_prefix(text, "at ") || g_str_has_prefix(text, "from "));
 }
 
-static bool read_remark(Reader *reader, const char *text, GError **error)
+static void read_remark(Reader *reader, const char *text)
 {
     if (g_str_has_prefix(text, "(More stack frames follow") ||
         g_str_has_prefix(text, "Backtrace stopped:") ||
         g_str_has_prefix(text, "Cannot access memory at address") || strcmp(text, "Quit") == 0) {
-        reader->ended_early = true;
-        return true;
+        reader->input->ended_early = true;
+        return;
     }
     GdbLine kind = gdb_threads_read_line(reader->threads, text);
     if (kind == GDB_LINE_OTHER)
-        return true;
+        return;
     reader->echo_follows = kind == GDB_LINE_SELECT;
     reader->next_kind =
         kind == GDB_LINE_PAUSE || kind == GDB_LINE_SELECT ? EVIDENCE_SAMPLE : EVIDENCE_ENTRY;
-    return end_stack(reader, error);
+    end_stack(reader);
 }
 
-static bool read_line(Reader *reader, const char *line, uint64_t line_number, GError **error)
+static void read_line(Reader *reader, const char *line)
 {
     const char *text = skip_prompts(line);
     if (*text == '\0')
-        return true;
+        return;
     uint64_t number;
     const char *frame = gdb_frame_number(text, &number);
-    if (!frame && continues_frame(reader, line, text)) {
+    if (!frame && continues_frame(reader, text)) {
         if (!g_str_has_suffix(reader->frame->str, "("))
             g_string_append_c(reader->frame, ' ');
         g_string_append(reader->frame, text);
         reader->wraps++;
-        return true;
+        return;
     }
-    if (!end_frame(reader, error))
-        return false;
-    if (!frame)
-        return read_remark(reader, text, error);
+    end_frame(reader);
+    if (!frame) {
+        read_remark(reader, text);
+        return;
+    }
     g_string_assign(reader->frame, frame);
     reader->frame_number = number;
-    reader->frame_line = line_number;
+    reader->frame_line = reader->input->lines.number;
     reader->wraps = 0;
-    return true;
 }
 
-static bool read_log(Input *input, TreeBuilder *builder, GError **error)
+static void read_log(Input *input)
 {
-    g_autoptr(GdbThreads) threads = gdb_threads_new(builder);
-    g_autoptr(GdbStack) stack = gdb_stack_new(builder_stacks(builder));
+    g_autoptr(GdbThreads) threads = gdb_threads_new(input->builder);
     g_autoptr(GString) frame = g_string_new(NULL);
     Reader reader = {
-        .input = input,
-        .builder = builder,
-        .threads = threads,
-        .next_kind = EVIDENCE_ENTRY,
-        .stack = stack,
-        .frame = frame,
-    };
-    g_auto(Lines) lines = lines_open(input);
-    while (lines_next(&lines))
-        if (!read_line(&reader, lines.text->str, lines.number, error))
-            return false;
-    if (!end_frame(&reader, error) || !end_stack(&reader, error))
-        return false;
-    if (reader.stacks == 0 && reader.first_bad_line == 0)
-        return fail(error, "%s has no backtrace; run bt at each stop", input->path);
-    if (reader.stacks == 0)
-        return fail(error, "%s:%" PRIu64 ": this is not a gdb frame, and the file has no backtrace",
-                    input->path, reader.first_bad_line);
-    return true;
+        .input = input, .threads = threads, .next_kind = EVIDENCE_ENTRY, .frame = frame};
+    for (const char *line; (line = input_next_line(input));)
+        read_line(&reader, line);
+    end_frame(&reader);
+    end_stack(&reader);
 }
 
-static bool recognises_log(const Input *input)
+static bool claims_line(const char *line)
 {
-    g_auto(Lines) lines = lines_open(input);
     uint64_t number;
-    while (lines_next(&lines))
-        if (gdb_frame_number(skip_prompts(lines.text->str), &number) && number == 0)
-            return true;
-    return false;
+    return gdb_frame_number(skip_prompts(line), &number) && number == 0;
 }
 
 const Importer gdb_importer = {
-    .description = "a gdb log with backtraces",
-    .recognises = recognises_log,
+    .name = "gdb",
+    .advice = "run bt at each stop",
+    .claims = claims_line,
     .read = read_log,
 };

@@ -4,11 +4,6 @@
 
 #define BLANKS " \t"
 
-static Span span_between(const char *start, const char *end)
-{
-    return (Span){start, (size_t)(end - start)};
-}
-
 const char *gdb_frame_number(const char *line, uint64_t *number)
 {
     if (line[0] != '#' || !g_ascii_isdigit(line[1]))

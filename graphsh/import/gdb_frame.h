@@ -1,15 +1,7 @@
 /* One frame of a gdb backtrace:  #N  [ADDRESS in] NAME (ARGUMENTS) [at FILE:LINE | from LIBRARY] */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
-
-/* Part of a line. */
-typedef struct {
-    const char *start;
-    size_t length;
-} Span;
+#include "graphsh/import/scan.h"
 
 typedef struct {
     bool has_address;

@@ -1,6 +1,6 @@
 #include "graphsh/import/gdb_threads.h"
 
-#include <string.h>
+#include "graphsh/import/scan.h"
 
 typedef struct {
     uint32_t inferior, number, tid;
@@ -65,43 +65,23 @@ void gdb_threads_free(GdbThreads *threads)
     g_free(threads);
 }
 
-static bool take_text(const char **at, const char *text)
-{
-    size_t length = strlen(text);
-    if (strncmp(*at, text, length) != 0)
-        return false;
-    *at += length;
-    return true;
-}
-
-static bool take_number(const char **at, uint32_t *number)
-{
-    if (!g_ascii_isdigit(**at))
-        return false;
-    char *end;
-    guint64 value = g_ascii_strtoull(*at, &end, 10);
-    *at = end;
-    *number = (uint32_t)value;
-    return value <= INT32_MAX;
-}
-
 /* "3", or "2.3" where there are several inferiors. */
 static bool take_thread_number(const char **at, uint32_t *inferior, uint32_t *number)
 {
     *inferior = 1;
-    if (!take_number(at, number))
+    if (!take_id(at, number))
         return false;
     if (!take_text(at, "."))
         return true;
     *inferior = *number;
-    return take_number(at, number);
+    return take_id(at, number);
 }
 
 static void note_tid(Thread *thread, const char *description)
 {
     const char *at = strstr(description, "LWP ");
     if (at && take_text(&at, "LWP "))
-        take_number(&at, &thread->tid);
+        take_id(&at, &thread->tid);
 }
 
 static void note_name(Thread *thread, const char *description)

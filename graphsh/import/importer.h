@@ -1,23 +1,83 @@
-/* A reader of another tool's stacks. A new format is one of these, and a row in load.c. */
+/* A reader of another tool's stacks, and what it works with. A new format is an Importer, and a row
+ * in formats.c. */
 #pragma once
 
+#include "graphsh/import/backtrace.h"
+#include "graphsh/import/lines.h"
 #include "graphsh/model/builder.h"
 
+/* One file being read. The first failure is kept, and makes all that follows do nothing. */
 typedef struct {
     const char *path;
-    const char *bytes; /* the whole file, with no terminator */
-    size_t size;
+    const char *event; /* the kind of sample asked for, or NULL */
+    TreeBuilder *builder;
     GPtrArray *warnings;
-    uint64_t complaints; /* about lines, whether or not they were shown */
+    Symbols *symbols;
+    Lines lines;
+
+    /* The stack being read. */
+    GArray *frames; /* of Frame, innermost first */
+    bool ended_early;
+
+    GHashTable *threads; /* see input_thread() */
+    uint64_t stacks, complaints;
+    GError *failure;
 } Input;
 
 typedef struct {
-    const char *description; /* "a gdb log with backtraces" */
-    bool (*recognises)(const Input *input);
-    bool (*read)(Input *input, TreeBuilder *builder, GError **error);
+    const char *name;   /* for --format */
+    const char *advice; /* for a file without stacks */
+    bool has_events;
+    /* Whether a line, past its indentation, is of this format alone. May be NULL. */
+    bool (*claims)(const char *line);
+    void (*read)(Input *input);
 } Importer;
 
-extern const Importer gdb_importer;
+extern const Importer gdb_importer, eu_stack_importer, perf_importer, strace_importer,
+    jstack_importer, folded_importer, pprof_importer;
+
+/* What one line says for folded stacks, which have no mark of their own. */
+typedef enum { FOLDED_NOT, FOLDED_ONE_FRAME, FOLDED_STACK } FoldedLikeness;
+FoldedLikeness folded_likeness(const char *line);
+
+bool pprof_begins(Span head);
+
+Input input_open(const char *path, Stream *stream, TreeBuilder *builder, GPtrArray *warnings);
+void input_close(Input *input);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Input, input_close)
+
+/* The next line that is not blank, past its indentation; NULL at the end and after a failure. */
+const char *input_next_line(Input *input);
+
+/* Messages get the file's name put before them. Returns false. */
+bool input_fail(Input *input, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void input_note(Input *input, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Warns of a line. Past the first few, they are only counted. */
 void input_complain(Input *input, uint64_t line, const char *problem);
+void input_count_complaints(Input *input);
+
+#define BAD_FRAME "cannot read this frame; its stack is cut here"
+
+/* Warns of the current line, and ends the stack before it. */
+void input_bad_frame(Input *input);
+
+/* Adds a frame outside the others, unless the stack has ended early. */
+void input_add_frame(Input *input, const Frame *frame);
+
+/* The same for a numbered one from `line`. It is left out, with a warning, unless it is next. */
+void input_add_numbered_frame(Input *input, const Frame *frame, uint64_t number, uint64_t line);
+
+/* The outermost frame so far, or NULL. */
+Frame *input_last_frame(Input *input);
+
+/* Adds the stack to the tree, and begins another. Fills in `frame` and `call`, and `input_frames`
+ * if that is 0. */
+void input_add_stack(Input *input, Evidence evidence);
+void input_drop_stack(Input *input);
+
+/* Adds a stack, if it has frames, as one sample of where a thread stood. */
+void input_add_dumped_stack(Input *input, const char *key, const TreeThread *thread);
+
+/* The file's thread with this key, which is added to the tree or renamed as need be. */
+TreeThreadId input_thread(Input *input, const char *key, const TreeThread *thread);

@@ -1,13 +1,18 @@
 #include "graphsh/import/lines.h"
 
-#include <string.h>
+#include "collector/trace/fail.h"
+
+#include <inttypes.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0" /* in text pasted from a web page */
+#define EACH_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
 
-Lines lines_open(const Input *input)
+enum { MAX_LINE_BYTES = 16 << 20 };
+
+Lines lines_open(Stream *stream)
 {
-    return (Lines){input->bytes, input->bytes + input->size, g_string_new(NULL), 0};
+    return (Lines){.stream = stream, .text = g_string_new(NULL)};
 }
 
 void lines_close(Lines *lines)
@@ -15,48 +20,91 @@ void lines_close(Lines *lines)
     g_string_free(lines->text, true);
 }
 
-/* Removes the sequences that set a terminal's colours and modes. */
-static void remove_styles(GString *text)
+/* Passes a sequence that sets a terminal's colours or modes. */
+static bool take_style(const char **at)
 {
-    char *to = strchr(text->str, '\033');
-    if (!to)
-        return;
+    const char *last = *at;
+    if (!take_text(&last, "\033["))
+        return false;
+    last += strspn(last, "0123456789;?");
+    if (!*last || !strchr("mKhl", *last))
+        return false;
+    *at = last + 1;
+    return true;
+}
+
+static void clean(GString *text)
+{
+    if (!g_utf8_validate_len(text->str, text->len, NULL)) {
+        g_autofree char *valid = g_utf8_make_valid(text->str, (gssize)text->len);
+        g_string_assign(text, valid);
+    }
+    char *to = text->str;
     for (const char *from = to; *from;) {
-        if (from[0] == '\033' && from[1] == '[') {
-            const char *last = from + 2 + strspn(from + 2, "0123456789;?");
-            if (*last && strchr("mKhl", *last)) {
-                from = last + 1;
-                continue;
-            }
-        }
-        *to++ = *from++;
+        if (g_ascii_isprint(*from))
+            *to++ = *from++;
+        else if (take_text(&from, NO_BREAK_SPACE))
+            *to++ = ' ';
+        else if (!take_text(&from, BYTE_ORDER_MARK) && !take_style(&from))
+            *to++ = *from++;
     }
     g_string_truncate(text, (gsize)(to - text->str));
 }
 
-bool lines_next(Lines *lines)
+/* The first line break from `at` on, or the end. Notes whether clean() is needed. */
+static size_t find_break(Span held, size_t at, bool *is_plain)
 {
-    const char *start = lines->next, *stop = start;
-    if (start == lines->end)
-        return false;
-    while (stop < lines->end && *stop != '\n' && *stop != '\r')
-        stop++;
-    lines->next = stop < lines->end ? stop + 1 : stop;
-    if (lines->next < lines->end && *stop == '\r' && *lines->next == '\n')
-        lines->next++;
-    lines->number++;
-
-    GString *text = g_string_truncate(lines->text, 0);
-    if (g_utf8_validate_len(start, (gsize)(stop - start), NULL)) {
-        g_string_append_len(text, start, stop - start);
-    } else {
-        g_autofree char *valid = g_utf8_make_valid(start, stop - start);
-        g_string_append(text, valid);
+    for (; at < held.length; at++) {
+        for (uint64_t word; held.length - at > sizeof word; at += sizeof word) {
+            memcpy(&word, held.start + at, sizeof word);
+            word = GUINT64_FROM_LE(word);
+            uint64_t unprintable = ((word - EACH_BYTE(' ')) | word) & EACH_BYTE(0x80);
+            if (unprintable) {
+                at += (size_t)__builtin_ctzll(unprintable) / 8;
+                break;
+            }
+        }
+        char letter = held.start[at];
+        if (letter == '\n' || letter == '\r')
+            break;
+        if (letter != '\t' && !g_ascii_isprint(letter))
+            *is_plain = false;
     }
-    if (g_str_has_prefix(text->str, BYTE_ORDER_MARK))
-        g_string_erase(text, 0, strlen(BYTE_ORDER_MARK));
-    g_string_replace(text, NO_BREAK_SPACE, " ", 0);
-    remove_styles(text);
-    g_string_truncate(text, strlen(g_strchomp(text->str)));
+    return at;
+}
+
+bool lines_next(Lines *lines, GError **error)
+{
+    bool is_plain = true;
+    Span held;
+    size_t stop = lines->next;
+    for (;;) {
+        held = stream_held(lines->stream);
+        stop = find_break(held, stop, &is_plain);
+        if (stop - lines->next > MAX_LINE_BYTES)
+            return fail(error, "line %" PRIu64 " is longer than the limit of %d MiB",
+                        lines->number + 1, MAX_LINE_BYTES >> 20);
+        /* The byte after the break tells CR from CRLF. */
+        if (stop + 1 < held.length || stream_has_ended(lines->stream))
+            break;
+        size_t used = lines->keeps_all ? 0 : lines->next;
+        if (!stream_read(lines->stream, used, error))
+            return false;
+        lines->next -= used;
+        stop -= used;
+    }
+    if (lines->next == held.length)
+        return false;
+
+    GString *text = lines->text;
+    span_assign(text, span_between(held.start + lines->next, held.start + stop));
+    if (!is_plain)
+        clean(text);
+    while (text->len > 0 && g_ascii_isspace(text->str[text->len - 1]))
+        text->str[--text->len] = '\0';
+
+    bool is_crlf = stop + 1 < held.length && memcmp(held.start + stop, "\r\n", 2) == 0;
+    lines->next = MIN(stop + 1 + is_crlf, held.length);
+    lines->number++;
     return true;
 }

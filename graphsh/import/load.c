@@ -1,132 +1,172 @@
 #include "graphsh/import/load.h"
 
 #include "collector/trace/fail.h"
-#include "graphsh/import/importer.h"
+#include "graphsh/import/formats.h"
 #include "graphsh/import/traces.h"
 
 #include <errno.h>
-#include <inttypes.h>
-#include <string.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAX_SHOWN_COMPLAINTS = 10 };
-
-static const Importer *const importers[] = {&gdb_importer};
-
-void input_complain(Input *input, uint64_t line, const char *problem)
-{
-    if (++input->complaints <= MAX_SHOWN_COMPLAINTS)
-        g_ptr_array_add(input->warnings,
-                        g_strdup_printf("%s:%" PRIu64 ": %s", input->path, line, problem));
-}
-
-static bool check_readable(const char *path, struct stat *status, GError **error)
-{
-    if (stat(path, status) != 0 || access(path, R_OK) != 0)
-        return fail(error, "cannot read %s: %s", path, g_strerror(errno));
-    if (S_ISDIR(status->st_mode))
-        return fail(error, "%s is a directory, not a trace", path);
-    if (!S_ISREG(status->st_mode) && !S_ISFIFO(status->st_mode))
-        return fail(error, "%s is a device or socket, not a trace", path);
-    return true;
-}
-
-static GBytes *read_file(const char *path, bool *is_pipe, GError **error)
-{
-    struct stat status;
-    if (!check_readable(path, &status, error))
-        return NULL;
-    *is_pipe = S_ISFIFO(status.st_mode);
-    if (*is_pipe) {
-        char *contents;
-        gsize size;
-        return g_file_get_contents(path, &contents, &size, error) ? g_bytes_new_take(contents, size)
-                                                                  : NULL;
-    }
-    g_autoptr(GMappedFile) file = g_mapped_file_new(path, false, error);
-    return file ? g_mapped_file_get_bytes(file) : NULL;
-}
-
-static bool refuse(const Input *input, GError **error)
-{
-    if (input->size >= 2 &&
-        (memcmp(input->bytes, "\xff\xfe", 2) == 0 || memcmp(input->bytes, "\xfe\xff", 2) == 0))
-        return fail(error, "%s is UTF-16 text; save it as UTF-8", input->path);
-    g_autoptr(GString) formats = g_string_new("a Heddle trace");
-    for (size_t i = 0; i < G_N_ELEMENTS(importers); i++)
-        g_string_append_printf(formats, " or %s", importers[i]->description);
-    return fail(error, "%s is not %s", input->path, formats->str);
-}
-
-static bool import(Input *input, TreeBuilder *builder, GError **error)
-{
-    for (size_t i = 0; i < G_N_ELEMENTS(importers); i++) {
-        if (!importers[i]->recognises(input))
-            continue;
-        if (!importers[i]->read(input, builder, error))
-            return false;
-        if (input->complaints > MAX_SHOWN_COMPLAINTS)
-            g_ptr_array_add(input->warnings,
-                            g_strdup_printf("%s: %" PRIu64 " more lines have such problems",
-                                            input->path, input->complaints - MAX_SHOWN_COMPLAINTS));
-        return true;
-    }
-    return refuse(input, error);
-}
+typedef struct {
+    const char *path;
+    const char *name; /* in messages */
+    bool can_reopen;
+    Stream *stream; /* NULL while it is closed */
+} File;
 
 typedef struct {
     TreeBuilder *builder;
     GPtrArray *warnings;
+    const Importer *importer; /* if one was asked for */
+    const char *event;
+    bool has_events, has_read_stdin;
     GPtrArray *traces;
-    GArray *others;      /* of Input */
-    GPtrArray *contents; /* of GBytes, behind the others */
+    GArray *others; /* of File */
 } Loading;
 
-static bool open_file(Loading *loading, const char *path, GError **error)
+static void file_close(File *file)
 {
-    bool is_pipe;
-    g_autoptr(GBytes) contents = read_file(path, &is_pipe, error);
-    if (!contents)
+    g_clear_pointer(&file->stream, stream_close);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(File, file_close)
+
+static void file_clear(void *file)
+{
+    file_close(file);
+}
+
+/* Puts the file's name before the error. */
+static bool blame(const File *file, GError **error)
+{
+    g_prefix_error(error, "%s: ", file->name);
+    return false;
+}
+
+static bool check_kind(File *file, GError **error)
+{
+    struct stat status;
+    if (stat(file->path, &status) != 0)
+        return fail(error, "cannot read %s: %s", file->name, g_strerror(errno));
+    if (S_ISDIR(status.st_mode))
+        return fail(error, "%s is a directory, not a trace", file->name);
+    if (!S_ISREG(status.st_mode) && !S_ISFIFO(status.st_mode))
+        return fail(error, "%s is a device or socket, not a trace", file->name);
+    file->can_reopen = S_ISREG(status.st_mode);
+    return true;
+}
+
+static bool file_open(File *file, GError **error)
+{
+    bool is_stdin = strcmp(file->path, STANDARD_INPUT_PATH) == 0;
+    if (!is_stdin && !check_kind(file, error))
         return false;
-    Input input = {.path = path, .warnings = loading->warnings};
-    input.bytes = g_bytes_get_data(contents, &input.size);
-    if (input.size == 0)
-        return fail(error, "%s is empty, not a trace", path);
-    if (!trace_has_magic(input.bytes, input.size)) {
-        g_array_append_val(loading->others, input);
-        g_ptr_array_add(loading->contents, g_steal_pointer(&contents));
+    int descriptor =
+        is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(file->path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return fail(error, "cannot read %s: %s", file->name, g_strerror(errno));
+    file->stream = stream_open(descriptor, error);
+    if (!file->stream)
+        return blame(file, error);
+    return stream_held(file->stream).length > 0 ||
+           fail(error, "%s is empty, not a trace", file->name);
+}
+
+static Trace *open_trace(const File *file, GError **error)
+{
+    bool is_gzipped = stream_is_gzipped(file->stream);
+    if (file->can_reopen && !is_gzipped)
+        return trace_open(file->path, error);
+    if (!stream_read_all(file->stream, is_gzipped ? MAX_UNPACKED_BYTES : SIZE_MAX, error)) {
+        blame(file, error);
+        return NULL;
+    }
+    Span bytes = stream_held(file->stream);
+    return trace_open_bytes(file->name, bytes.start, bytes.length, error);
+}
+
+/* Opens a trace, and sets any other file aside. */
+static bool sort_file(Loading *loading, const char *path, GError **error)
+{
+    g_auto(File) file = {.path = path, .name = path};
+    if (strcmp(path, STANDARD_INPUT_PATH) == 0) {
+        if (loading->has_read_stdin)
+            return fail(error, "standard input can be read only once");
+        loading->has_read_stdin = true;
+        file.name = "standard input";
+    }
+    if (!file_open(&file, error))
+        return false;
+    Span head = stream_held(file.stream);
+    if (!trace_has_magic(head.start, head.length)) {
+        /* There may be more files than descriptors. */
+        if (file.can_reopen)
+            file_close(&file);
+        g_array_append_val(loading->others, file);
+        file.stream = NULL;
         return true;
     }
-    Trace *trace =
-        is_pipe ? trace_open_bytes(path, input.bytes, input.size, error) : trace_open(path, error);
+    Trace *trace = open_trace(&file, error);
     if (!trace)
         return false;
     builder_keep_trace(loading->builder, trace);
     g_ptr_array_add(loading->traces, trace);
-    traces_list_flaws(trace, path, loading->warnings);
+    traces_list_flaws(trace, file.name, loading->warnings);
     return true;
 }
 
-static void release_bytes(void *bytes)
+static bool import(Loading *loading, File *file, GError **error)
 {
-    g_bytes_unref(bytes);
+    if (!file->stream && !file_open(file, error))
+        return false;
+    const Importer *importer =
+        loading->importer ? loading->importer : format_of(file->stream, error);
+    if (!importer)
+        return blame(file, error);
+    loading->has_events |= importer->has_events;
+
+    g_auto(Input) input = input_open(file->name, file->stream, loading->builder, loading->warnings);
+    input.event = loading->event;
+    importer->read(&input);
+    input_count_complaints(&input);
+    if (input.stacks == 0)
+        input_fail(&input, "read as %s, it has no stack; %s", importer->name, importer->advice);
+    file_close(file);
+    if (!input.failure)
+        return true;
+    g_propagate_error(error, g_steal_pointer(&input.failure));
+    return blame(file, error);
 }
 
-CallTree *load_files(const char *const *paths, GPtrArray *warnings, GError **error)
+CallTree *load_files(const char *const *paths, const LoadOptions *options, GPtrArray *warnings,
+                     GError **error)
 {
     g_autoptr(TreeBuilder) builder = builder_new();
     g_autoptr(GPtrArray) traces = g_ptr_array_new();
-    g_autoptr(GArray) others = g_array_new(false, false, sizeof(Input));
-    g_autoptr(GPtrArray) contents = g_ptr_array_new_with_free_func(release_bytes);
-    Loading loading = {builder, warnings, traces, others, contents};
+    g_autoptr(GArray) others = g_array_new(false, false, sizeof(File));
+    g_array_set_clear_func(others, file_clear);
+    Loading loading = {.builder = builder,
+                       .warnings = warnings,
+                       .event = options->event,
+                       .traces = traces,
+                       .others = others};
+    if (options->format) {
+        loading.importer = format_named(options->format, error);
+        if (!loading.importer)
+            return NULL;
+    }
     for (; *paths; paths++)
-        if (!open_file(&loading, *paths, error))
+        if (!sort_file(&loading, *paths, error))
             return NULL;
     if (!traces_read(traces, builder, warnings, error))
         return NULL;
     for (guint i = 0; i < others->len; i++)
-        if (!import(&g_array_index(others, Input, i), builder, error))
+        if (!import(&loading, &g_array_index(others, File, i), error))
             return NULL;
+    if (options->event && !loading.has_events) {
+        fail(error, "--event is for perf and pprof files, and none was given");
+        return NULL;
+    }
     return builder_finish(builder);
 }

@@ -1,7 +1,12 @@
 #include "graphsh/import/native_names.h"
 
-#include <glib.h>
-#include <string.h>
+#include "graphsh/import/scan.h"
+
+#include <libiberty/demangle.h>
+#include <setjmp.h>
+
+/* A short symbol can stand for an immense name. Past this it is left mangled. */
+enum { MAX_DEMANGLED_BYTES = 1 << 20 };
 
 /* The public names of the calls that glibc also knows by internal ones. */
 static const char boundaries[] =
@@ -71,31 +76,46 @@ static char *public_name(const char *name)
     return is_listed(bare) ? g_steal_pointer(&bare) : NULL;
 }
 
-static void drop_clone_suffixes(char *name)
+/* Go and Java have dots in their names too, so only what compilers append counts. */
+static bool is_clone_suffix(const char *text)
 {
-    static const char *const marks[] = {"@",           " [clone ",   ".cold",
-                                        ".isra.",      ".part.",     ".llvm.",
-                                        ".constprop.", ".lto_priv.", ".localalias"};
-    for (size_t i = 0; i < G_N_ELEMENTS(marks); i++)
-        cut_at(name, marks[i]);
-}
-
-static bool drop_parameters(char *name)
-{
-    while (drop_suffix(name, " const") || drop_suffix(name, " volatile") ||
-           drop_suffix(name, " &") || drop_suffix(name, " &&"))
-        continue;
-    if (!g_str_has_suffix(name, ")") || g_str_has_suffix(name, "operator()"))
-        return false;
-    int depth = 0;
-    for (char *at = name + strlen(name) - 1; at > name; at--) {
-        depth += (*at == ')') - (*at == '(');
-        if (depth == 0) {
-            *at = '\0';
+    static const char *const kinds[] = {".cold", ".localalias", ".isra",    ".part",
+                                        ".llvm", ".constprop",  ".lto_priv"};
+    const size_t unnumbered = 2;
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        const char *next = text;
+        if (!take_text(&next, kinds[i]))
+            continue;
+        if ((next[0] == '.' && g_ascii_isdigit(next[1])) ||
+            (i < unnumbered && (next[0] == '\0' || next[0] == '.')))
             return true;
-        }
     }
     return false;
+}
+
+static void drop_clone_suffixes(char *name)
+{
+    cut_at(name, " [clone ");
+    for (char *at = name; *at && (at = strpbrk(at + 1, ".@"));) {
+        bool is_version = at[0] == '@' && (at[1] == '@' || g_ascii_isupper(at[1]));
+        if (is_version || is_clone_suffix(at))
+            *at = '\0';
+    }
+}
+
+/* "work (server.py:12)" has no parameters. */
+static bool drop_parameters(char *name)
+{
+    Span bare = span_of(name);
+    while (span_drop_suffix(&bare, " const") || span_drop_suffix(&bare, " volatile") ||
+           span_drop_suffix(&bare, " &") || span_drop_suffix(&bare, " &&"))
+        continue;
+    name[bare.length] = '\0';
+    const char *open = span_last_group(bare);
+    if (!open || open == name || open[-1] == ' ' || g_str_has_suffix(name, "operator()"))
+        return false;
+    name[open - name] = '\0';
+    return true;
 }
 
 static bool begins_operator(const char *name, const char *at)
@@ -130,21 +150,74 @@ static const char *skip_return_type(const char *name)
     return space + 1;
 }
 
+typedef struct {
+    GString *name;
+    jmp_buf too_long;
+} Demangling;
+
+static void collect(const char *text, size_t length, void *context)
+{
+    Demangling *demangling = context;
+    if (g_string_append_len(demangling->name, text, (gssize)length)->len > MAX_DEMANGLED_BYTES)
+        longjmp(demangling->too_long, 1);
+}
+
+static bool demangle_into(const char *symbol, GString *name)
+{
+    Demangling demangling = {.name = name};
+    if (setjmp(demangling.too_long))
+        return false;
+    if (rust_demangle_callback(symbol, 0, collect, &demangling))
+        return true;
+    g_string_truncate(name, 0);
+    return cplus_demangle_v3_callback(symbol, 0, collect, &demangling);
+}
+
+static char *demangle(const char *symbol)
+{
+    if (!g_str_has_prefix(symbol, "_Z") && !g_str_has_prefix(symbol, "_R"))
+        return g_strdup(symbol);
+    g_autoptr(GString) name = g_string_new(NULL);
+    return g_utf8_make_valid(demangle_into(symbol, name) ? name->str : symbol, -1);
+}
+
+static bool has_scope(const char *name)
+{
+    const char *dot = find_outermost(name, ".");
+    return find_outermost(name, "::") || (dot && dot > name && dot[1] && !g_ascii_isdigit(dot[1]));
+}
+
+char *scoped_name(const char *name)
+{
+    return g_strconcat(has_scope(name) ? "" : "::", name, NULL);
+}
+
 char *native_function_name(const char *symbol)
 {
-    g_autofree char *copy = g_strdup(symbol);
-    drop_clone_suffixes(copy);
+    g_autofree char *bare = g_strdup(symbol);
+    drop_clone_suffixes(bare);
+    g_autofree char *copy = demangle(bare);
     const char *name = drop_parameters(copy) ? skip_return_type(copy) : copy;
-    if (find_outermost(name, "::"))
-        return g_strdup(name);
     g_autofree char *boundary = public_name(name);
-    return g_strconcat("::", boundary ? boundary : name, NULL);
+    return scoped_name(boundary ? boundary : name);
 }
 
 char *native_module_name(const char *path)
 {
-    char *name = g_path_get_basename(path);
+    const char *slash = strrchr(path, '/');
+    Span file = span_of(slash ? slash + 1 : path);
+    span_drop_suffix(&file, " (deleted)");
+    if (*file.start == '[' && span_drop_suffix(&file, "]"))
+        file = span_between(file.start + 1, span_end(file));
+    if (span_is(file, "unknown"))
+        return g_strdup("");
+    if (g_str_has_prefix(file.start, "kernel.kallsyms") || g_str_has_prefix(file.start, "vmlinux"))
+        return g_strdup(KERNEL_MODULE);
+    char *name = span_copy(file);
     cut_at(name, ".so.");
-    drop_suffix(name, ".so");
+    /* Before 2.34, glibc's files were libc-2.31.so and so on. */
+    if (drop_suffix(name, ".so") &&
+        (g_str_has_prefix(name, "libc-2.") || g_str_has_prefix(name, "libpthread-2.")))
+        cut_at(name, "-");
     return name;
 }

@@ -41,6 +41,7 @@ struct TreeBuilder {
     GArray *threads;   /* of ThreadState */
     uint32_t capacity; /* of the tree's arrays by invocation */
     uint64_t total_weight;
+    GArray *paths; /* by StackFrameId: its latest invocation as a path, plus 1; or 0 */
 };
 
 static void pending_call_clear(void *element)
@@ -63,6 +64,7 @@ TreeBuilder *builder_new(void)
     builder->tree = tree_new();
     builder->stacks = stacks_new(builder->tree);
     builder->threads = g_array_new(false, false, sizeof(ThreadState));
+    builder->paths = g_array_new(false, true, sizeof(InvocationId));
     g_array_set_clear_func(builder->threads, thread_state_clear);
     return builder;
 }
@@ -71,6 +73,7 @@ void builder_free(TreeBuilder *builder)
 {
     stacks_free(builder->stacks);
     g_array_unref(builder->threads);
+    g_array_unref(builder->paths);
     tree_free(builder->tree);
     g_free(builder);
 }
@@ -97,6 +100,14 @@ TreeThreadId builder_add_thread(TreeBuilder *builder, const TreeThread *thread)
     g_array_set_clear_func(state.pending, pending_call_clear);
     g_array_append_val(builder->threads, state);
     return builder->threads->len - 1;
+}
+
+void builder_update_thread(TreeBuilder *builder, TreeThreadId id, const TreeThread *thread)
+{
+    TreeThread *row = &g_array_index(builder->tree->thread_table, TreeThread, id);
+    row->tid = thread->tid;
+    if (thread->name && strcmp(thread->name, row->name) != 0)
+        row->name = g_string_chunk_insert_const(builder->tree->strings, thread->name);
 }
 
 void builder_add_mark(TreeBuilder *builder, const char *text, uint64_t time_ns)
@@ -240,6 +251,29 @@ static bool add_sample(TreeBuilder *builder, InvocationId id, const Evidence *sa
     return true;
 }
 
+/* The invocation of a path, which is added along with those of its callers that are new. A frame's
+ * site may have lost detail since its invocation was made, so each is taken again. */
+static InvocationId find_path(TreeBuilder *builder, const StackFrame *frames, const Evidence *path)
+{
+    CallTree *tree = builder->tree;
+    if (builder->paths->len <= path->frame)
+        g_array_set_size(builder->paths, path->frame + 1);
+    InvocationId *known = (InvocationId *)builder->paths->data;
+    Path *steps = &g_array_index(builder->threads, ThreadState, path->thread).whole;
+    steps->length = 0;
+    overlay_stack(steps, frames, path);
+
+    InvocationId id = NO_ID;
+    for (uint32_t depth = 0; depth < steps->length; depth++) {
+        StackFrameId frame = steps->steps[depth].frame;
+        if (known[frame] == 0 || tree->threads[known[frame] - 1] != path->thread)
+            known[frame] = add_invocation(tree, id, frames[frame].site, path->thread) + 1;
+        id = known[frame] - 1;
+        tree->sites[id] = (tree->sites[id] & SITE_SAMPLED_BIT) | frames[frame].site;
+    }
+    return id;
+}
+
 bool builder_add(TreeBuilder *builder, const Evidence *evidence, GError **error)
 {
     CallTree *tree = builder->tree;
@@ -250,6 +284,8 @@ bool builder_add(TreeBuilder *builder, const Evidence *evidence, GError **error)
     tree->summary.stacks++;
     tree->summary.frames += evidence->input_frames;
     tree->summary.cut_stacks += innermost->cut;
+    if (evidence->kind == EVIDENCE_PATH)
+        return add_sample(builder, find_path(builder, frames, evidence), evidence, error);
 
     ThreadState *state = &g_array_index(builder->threads, ThreadState, evidence->thread);
     const PendingCall *around = settle_calls(state, frames, evidence->start_ns);

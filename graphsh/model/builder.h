@@ -9,6 +9,7 @@ typedef enum {
     EVIDENCE_ENTRY,  /* the innermost frame was just called, and no return is known */
     EVIDENCE_CALL,   /* it was called at start_ns and returned at end_ns */
     EVIDENCE_SAMPLE, /* the thread was in it, perhaps since an earlier stack */
+    EVIDENCE_PATH,   /* a sample in no time order: equal paths of a thread are one invocation */
 } EvidenceKind;
 
 typedef struct {
@@ -34,6 +35,9 @@ void builder_keep_trace(TreeBuilder *builder, Trace *trace);
 /* Call at a thread's first stack. Strings are copied. A thread whose number is 0, or taken by an
  * earlier thread, gets the lowest one that is left. */
 TreeThreadId builder_add_thread(TreeBuilder *builder, const TreeThread *thread);
+
+/* Takes the tid and name, which may have become known or changed since. */
+void builder_update_thread(TreeBuilder *builder, TreeThreadId id, const TreeThread *thread);
 
 /* Evidence comes in time order. Fails when the ids run out, and for a weight that cannot be added
  * to the earlier ones. */

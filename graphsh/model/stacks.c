@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#define ANY_PLACE UINT64_MAX
+
 /* Three numbers that identify a function, a site or a frame, and the id that it was given. */
 typedef struct {
     uint64_t parts[3];
@@ -129,6 +131,21 @@ StackFrameId stacks_push(Stacks *stacks, StackFrameId outer, const TreeSite *sit
         row.depth = stacks_frames(stacks)[outer].depth + 1;
     }
     return intern(stacks->frame_ids, identity, stacks->frames, &row);
+}
+
+StackFrameId stacks_push_path(Stacks *stacks, StackFrameId outer, const TreeSite *site)
+{
+    StackFrameId id = stacks_push(stacks, outer, site, ANY_PLACE);
+    StackFrame *frame = &g_array_index(stacks->frames, StackFrame, id);
+    TreeSite common = *tree_site(stacks->tree, frame->site);
+    bool is_elsewhere = common.call_line != site->call_line && common.call_line != 0;
+    if (is_elsewhere || (common.flags & ~site->flags)) {
+        common.flags &= site->flags;
+        if (is_elsewhere)
+            common.call_line = 0;
+        frame->site = intern_site(stacks, &common);
+    }
+    return id;
 }
 
 StackFrameId stacks_cut_root(Stacks *stacks)

@@ -10,17 +10,22 @@
 #include <locale.h>
 #include <unistd.h>
 
-enum { EXIT_ERROR = 2, OPTION_JSON = 256, OPTION_CSV };
+enum { EXIT_ERROR = 2, OPTION_JSON = 256, OPTION_CSV, OPTION_FORMAT, OPTION_EVENT };
 
 static const char usage[] =
-    "usage: graphsh [FILE...] [-e COMMANDS] [-f SCRIPT] [--json | --csv]\n"
+    "usage: graphsh [FILE...] [-e COMMANDS] [-f SCRIPT] [--json | --csv] [--format NAME] [--event "
+    "NAME]\n"
     "\n"
-    "Rebuilds the call tree of Heddle traces and gdb logs, and untangles it.\n"
+    "Rebuilds the call tree of Heddle traces and other tools' stacks, and untangles it.\n"
+    "A FILE of - is standard input.\n"
     "\n"
-    "  -e COMMANDS  run commands, separated by ;\n"
-    "  -f SCRIPT    run a script\n"
-    "  --json       print each report as one line of JSON\n"
-    "  --csv        print each report as CSV\n"
+    "  -e COMMANDS    run commands, separated by ;\n"
+    "  -f SCRIPT      run a script\n"
+    "  --json         print each report as one line of JSON\n"
+    "  --csv          print each report as CSV\n"
+    "  --format NAME  read the files as gdb, eu-stack, perf, strace, jstack, folded or pprof,\n"
+    "                 whatever they look like\n"
+    "  --event NAME   use this perf event or pprof sample type\n"
     "\n"
     "-e and -f may be repeated, and run in order. Without them, commands come from the prompt or\n"
     "standard input. `graphsh -e help` lists the commands.\n";
@@ -32,6 +37,7 @@ typedef struct {
 
 typedef struct {
     GPtrArray *files;
+    LoadOptions load;
     GArray *actions;
     bool wants_help;
 } CommandLine;
@@ -41,6 +47,8 @@ static bool parse_command_line(int count, char **words, CommandLine *given, GErr
     static const struct option options[] = {
         {"json", no_argument, NULL, OPTION_JSON},
         {"csv", no_argument, NULL, OPTION_CSV},
+        {"format", required_argument, NULL, OPTION_FORMAT},
+        {"event", required_argument, NULL, OPTION_EVENT},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
@@ -55,6 +63,10 @@ static bool parse_command_line(int count, char **words, CommandLine *given, GErr
             g_array_append_vals(given->actions, &(Action){option == 'f', optarg}, 1);
         else if (option == OPTION_JSON || option == OPTION_CSV)
             text_set_format(option == OPTION_JSON ? FORMAT_JSON : FORMAT_CSV);
+        else if (option == OPTION_FORMAT)
+            given->load.format = optarg;
+        else if (option == OPTION_EVENT)
+            given->load.event = optarg;
         else if (option == 'h')
             given->wants_help = true;
         else if (option == ':')
@@ -79,6 +91,27 @@ static bool run_actions(Shell *shell, const GArray *actions, GError **error)
     return true;
 }
 
+static CallTree *load(const CommandLine *given, GError **error)
+{
+    const char *const *paths = (const char *const *)given->files->pdata;
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+    console_begin("loading");
+    g_autoptr(CallTree) tree = load_files(paths, &given->load, warnings, error);
+    console_end_work();
+    console_end();
+    for (guint i = 0; paths[i]; i++)
+        output_file_protect(paths[i]);
+    for (guint i = 0; i < warnings->len; i++)
+        shell_note("graphsh: warning: %s", (const char *)warnings->pdata[i]);
+    if (tree && given->actions->len == 0 && g_strv_contains(paths, STANDARD_INPUT_PATH) &&
+        !freopen("/dev/tty", "r", stdin)) {
+        fail(error, "standard input held the stacks, and there is no terminal; "
+                    "give the commands with -e or -f");
+        return NULL;
+    }
+    return g_steal_pointer(&tree);
+}
+
 static bool run(int count, char **words, GError **error)
 {
     g_autoptr(GPtrArray) files = g_ptr_array_new();
@@ -91,17 +124,9 @@ static bool run(int count, char **words, GError **error)
         return true;
     }
 
-    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
-    console_begin("loading");
-    g_autoptr(CallTree) tree = load_files((const char *const *)files->pdata, warnings, error);
-    console_end_work();
-    console_end();
+    g_autoptr(CallTree) tree = load(&given, error);
     if (!tree)
         return false;
-    for (guint i = 0; files->pdata[i]; i++)
-        output_file_protect(files->pdata[i]);
-    for (guint i = 0; i < warnings->len; i++)
-        shell_note("graphsh: warning: %s", (const char *)warnings->pdata[i]);
 
     g_autoptr(Shell) shell = shell_new(tree);
     if (actions->len > 0)

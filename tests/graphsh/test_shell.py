@@ -113,8 +113,6 @@ def test_a_mistake_gets_one_line_that_names_the_cause(commands, cause):
     (b"", "is empty"),
     (b"hello\n", "is not a Heddle trace"),
     (bytes(range(256)), "is not a Heddle trace"),
-    ("#0  main ()\n".encode("utf-16"), "UTF-16"),
-    (b"notes\n#0 is the best\n", "input:2:"),
 ])
 def test_a_file_that_is_no_trace_is_refused(tmp_path, contents, cause):
     (tmp_path / "input").write_bytes(contents)

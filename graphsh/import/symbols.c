@@ -1,0 +1,136 @@
+#include "graphsh/import/symbols.h"
+
+struct Symbols {
+    Stacks *stacks;
+    GHashTable *known; /* a set of Symbol */
+    GStringChunk *strings;
+    GString *scratch;
+};
+
+/* A word at a time: this runs for every frame of the input. */
+static uint64_t hash_span(uint64_t hash, Span span)
+{
+    const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t word;
+    size_t at = 0;
+    for (; at + sizeof word <= span.length; at += sizeof word) {
+        memcpy(&word, span.start + at, sizeof word);
+        hash = (hash ^ (hash >> 32) ^ word) * odd;
+    }
+    for (word = 0; at < span.length; at++)
+        word = word << 8 | (uint8_t)span.start[at];
+    return (hash ^ (hash >> 32) ^ word) * odd;
+}
+
+static guint symbol_hash(const void *key)
+{
+    const Symbol *symbol = key;
+    return (guint)(hash_span(hash_span(0, symbol->given_name), symbol->given_module) >> 32);
+}
+
+static gboolean symbol_equal(const void *left, const void *right)
+{
+    const Symbol *a = left, *b = right;
+    return span_equal(a->given_name, b->given_name) &&
+           span_equal(a->given_module, b->given_module) && a->style == b->style;
+}
+
+Symbols *symbols_new(Stacks *stacks)
+{
+    Symbols *symbols = g_new(Symbols, 1);
+    *symbols = (Symbols){
+        .stacks = stacks,
+        .known = g_hash_table_new_full(symbol_hash, symbol_equal, g_free, NULL),
+        .strings = g_string_chunk_new(4096),
+        .scratch = g_string_new(NULL),
+    };
+    return symbols;
+}
+
+void symbols_free(Symbols *symbols)
+{
+    g_hash_table_unref(symbols->known);
+    g_string_chunk_free(symbols->strings);
+    g_string_free(symbols->scratch, true);
+    g_free(symbols);
+}
+
+const char *symbols_keep(Symbols *symbols, Span text)
+{
+    return g_string_chunk_insert_const(symbols->strings, span_assign(symbols->scratch, text));
+}
+
+static StartRole start_role(const char *name)
+{
+    static const struct {
+        const char *name;
+        StartRole role;
+    } roles[] = {
+        {"::clone", STARTS_CLONE},
+        {"::clone3", STARTS_CLONE},
+        {"::__clone", STARTS_CLONE},
+        {"::__clone3", STARTS_CLONE},
+        {"::__GI___clone", STARTS_CLONE},
+        {"::__GI___clone3", STARTS_CLONE},
+        {"::thread_start", STARTS_CLONE},
+        {"::pthread_start_thread_event", STARTS_CLONE},
+        {"::start_thread", STARTS_THREAD},
+        {THREAD_START_NAME, STARTS_THREAD},
+        {"::_start", STARTS_PROCESS},
+        {PROCESS_START_NAME, STARTS_MAIN},
+        {"::__libc_start_main_impl", STARTS_MAIN},
+        {"::__libc_start_main_alias_1", STARTS_MAIN},
+        {"::__libc_start_main_alias_2", STARTS_MAIN},
+        {"::__libc_start_call_main", STARTS_MAIN},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(roles); i++)
+        if (strcmp(name, roles[i].name) == 0)
+            return roles[i].role;
+    return STARTS_NOTHING;
+}
+
+static void name_symbol(Symbols *symbols, Symbol *symbol)
+{
+    static const char *const blanks[] = {"", "??", "[unknown]", NULL};
+    static const char *const marks[] = {"::[cut]", "::[signal]", "::[gdb]", NULL};
+    const char *given = symbol->given_name.start;
+    g_autofree char *module = native_module_name(symbol->given_module.start), *name = NULL;
+    if (g_strv_contains(blanks, given)) {
+        /* Nothing says where such a function starts, so only call sites tell them apart. */
+        name = g_strconcat(module, "::", "??", NULL);
+        symbol->source = NAMED_BY_ADDRESS;
+    } else {
+        name = symbol->style == NAME_NATIVE ? native_function_name(given) : scoped_name(given);
+        symbol->source = g_strv_contains(marks, name) ? NAMED_BY_HEDDLE : NAMED_BY_SYMBOL;
+    }
+    symbol->name = symbols_keep(symbols, span_of(name));
+    symbol->module = symbols_keep(symbols, span_of(module));
+    symbol->starts = start_role(name);
+    symbol->is_boundary = native_is_boundary(name);
+    symbol->is_in_libc = strcmp(module, "libc") == 0 || strcmp(module, "libpthread") == 0;
+    symbol->is_in_kernel = strcmp(module, KERNEL_MODULE) == 0;
+}
+
+Symbol *symbols_find(Symbols *symbols, Span name, Span module, NameStyle style)
+{
+    Symbol key = {.given_name = name, .given_module = module, .style = style, .function = NO_ID};
+    Symbol *symbol = g_hash_table_lookup(symbols->known, &key);
+    if (symbol)
+        return symbol;
+    symbol = g_memdup2(&key, sizeof key);
+    symbol->given_name.start = symbols_keep(symbols, name);
+    symbol->given_module.start = symbols_keep(symbols, module);
+    name_symbol(symbols, symbol);
+    g_hash_table_add(symbols->known, symbol);
+    return symbol;
+}
+
+TreeFunctionId symbols_function(Symbols *symbols, Symbol *symbol, const char *file)
+{
+    if (symbol->function == NO_ID) {
+        TreeFunction row = {
+            .name = symbol->name, .module = symbol->module, .file = file, .source = symbol->source};
+        symbol->function = stacks_function(symbols->stacks, &row);
+    }
+    return symbol->function;
+}
