@@ -162,13 +162,30 @@ const char *trace_find_address(const Trace *trace, uint64_t key)
     return index == NO_ID ? NULL : *AT(trace->addresses, const char *, index);
 }
 
+static const Shape *shape_of(const Trace *trace, CallId id)
+{
+    const uint32_t detail = trace->calls[id].detail;
+    return &trace->shapes[detail & DETAIL_IS_ENTRY ? trace->entries[detail & ~DETAIL_IS_ENTRY].shape
+                                                   : detail];
+}
+
+Role trace_call_role(const Trace *trace, CallId id)
+{
+    return trace_boundary(trace, shape_of(trace, id)->boundary)->role;
+}
+
+bool trace_call_is_timed(const Trace *trace, CallId id)
+{
+    return shape_of(trace, id)->flags & CALL_TIMED;
+}
+
 TraceCall trace_call(const Trace *trace, CallId id)
 {
     const Call *stored = &trace->calls[id];
     const Entry *entry = stored->detail & DETAIL_IS_ENTRY
                              ? &trace->entries[stored->detail & ~DETAIL_IS_ENTRY]
                              : NULL;
-    const Shape *shape = &trace->shapes[entry ? entry->shape : stored->detail];
+    const Shape *shape = shape_of(trace, id);
     bool whole = shape->flags & CALL_RETURNED, exited = entry && entry->returned;
     return (TraceCall){.thread = stored->thread,
                        .frame = shape->frame,

@@ -86,6 +86,9 @@ const TraceDescriptor *trace_descriptor(const Trace *trace, uint32_t index);
 const TraceGap *trace_gap(const Trace *trace, uint32_t index);
 const TraceNote *trace_note(const Trace *trace, uint32_t index);
 TraceCall trace_call(const Trace *trace, CallId id);
+/* Parts of that, much quicker to get, for passing over the calls that do not matter. */
+Role trace_call_role(const Trace *trace, CallId id);
+bool trace_call_is_timed(const Trace *trace, CallId id);
 
 /* The create, fork, spawn or exec call that began a thread, or NO_ID. */
 CallId trace_thread_creator(const Trace *trace, ThreadId id);

@@ -1,142 +1,175 @@
 #include "graphsh/analysis/profile.h"
 
-#include "collector/trace/id_table.h"
+enum { FIRST_SLOT_BITS = 10 };
 
-/* Programs repeat few paths, so a small cache answers nearly every look-up. */
-enum { CACHE_BITS = 15 };
-
+/* What each invocation touches of its path, kept small for the cache's sake. */
 typedef struct {
     PathId caller;
-    uint32_t key; /* from 1 */
-    PathId path;
-} Recent;
+    uint32_t key; /* twice the function, plus 1 if it is selected */
+    uint32_t invocations, boundaries;
+    InvocationId direct;
+    PathId last_callee; /* the one that was looked up last, or else any path */
+    uint64_t self;
+} Node;
 
+/* Every invocation is looked up, which in a GHashTable would cost more than loading it. */
 typedef struct {
     const Graph *graph;
     const Weights *weights;
     const Bitset *selection;
-    GArray *paths; /* of CallPath, in order of first use */
-    GHashTable *ids;
-    Recent *recent;
-    Bitset *waiting; /* members and hidden invocations that have no place yet */
-    PathId *places;  /* by invocation; for a hidden one, that of the member above, or NO_ID */
+    Node *nodes; /* in order of first use; there is room for half as many as there are slots */
+    uint32_t count;
+    PathId *slots; /* open addressing; 1 + the id, or 0 */
+    int slot_bits;
+    PathId *places; /* by invocation; for a hidden one, that of the member above, or NO_ID */
 } Summing;
 
-static PathId find_path(Summing *summing, PathId caller, InvocationId id)
+static PathId *find_slot(const Summing *summing, PathId caller, uint32_t key)
 {
-    const TreeFunctionId function = tree_function_of(summing->graph->tree, id);
-    const bool is_selected = summing->selection && bitset_has(summing->selection, id);
-    const uint32_t key = 2 * function + is_selected + 1;
     const uint64_t hash = ((uint64_t)caller << 32 | key) * UINT64_C(0x9e3779b97f4a7c15);
-    Recent *recent = &summing->recent[hash >> (64 - CACHE_BITS)];
-    if (recent->caller == caller && recent->key == key)
-        return recent->path;
-    *recent = (Recent){caller, key, id_table_get(summing->ids, caller, key)};
-    if (recent->path == NO_ID) {
-        recent->path = summing->paths->len;
-        id_table_set(summing->ids, caller, key, recent->path);
-        CallPath path = {
-            .caller = caller, .function = function, .is_selected = is_selected, .direct = NO_ID};
-        g_array_append_val(summing->paths, path);
+    const size_t mask = ((size_t)1 << summing->slot_bits) - 1;
+    for (size_t at = hash >> (64 - summing->slot_bits);; at = (at + 1) & mask) {
+        PathId *slot = &summing->slots[at];
+        if (!*slot ||
+            (summing->nodes[*slot - 1].caller == caller && summing->nodes[*slot - 1].key == key))
+            return slot;
     }
-    return recent->path;
 }
 
-/* `above` is one step up, and does not wait. */
+static void make_room(Summing *summing, int slot_bits)
+{
+    summing->slot_bits = slot_bits;
+    summing->nodes = g_renew(Node, summing->nodes, (size_t)1 << (slot_bits - 1));
+    g_free(summing->slots);
+    summing->slots = g_new0(PathId, (size_t)1 << slot_bits);
+    for (PathId id = 0; id < summing->count; id++)
+        *find_slot(summing, summing->nodes[id].caller, summing->nodes[id].key) = id + 1;
+}
+
+static PathId find_path(Summing *summing, PathId caller, uint32_t key)
+{
+    if (caller != NO_ID) {
+        const PathId last = summing->nodes[caller].last_callee;
+        if (summing->nodes[last].caller == caller && summing->nodes[last].key == key)
+            return last;
+    }
+    if (summing->count == (size_t)1 << (summing->slot_bits - 1))
+        make_room(summing, summing->slot_bits + 1);
+    PathId *slot = find_slot(summing, caller, key);
+    if (!*slot) {
+        summing->nodes[summing->count++] = (Node){.caller = caller, .key = key, .direct = NO_ID};
+        *slot = summing->count;
+    }
+    if (caller != NO_ID)
+        summing->nodes[caller].last_callee = *slot - 1;
+    return *slot - 1;
+}
+
+static bool is_present(const Graph *graph, InvocationId id)
+{
+    return id != NO_ID && (bitset_has(graph->members, id) || bitset_has(graph->hidden, id));
+}
+
+/* `above` is one step up, and has its place already if it is present. */
 static void place(Summing *summing, InvocationId id, InvocationId above)
 {
     const Graph *graph = summing->graph;
-    const bool is_under_member = above != NO_ID && bitset_has(graph->members, above);
-    const bool is_under_any =
-        is_under_member || (above != NO_ID && bitset_has(graph->hidden, above));
-    const bool is_member = bitset_has(graph->members, id);
-    PathId at = is_under_any ? summing->places[above] : NO_ID;
-    if (is_member)
-        at = find_path(summing, at, id);
+    PathId at = is_present(graph, above) ? summing->places[above] : NO_ID;
+    if (bitset_has(graph->members, id)) {
+        const bool is_selected = summing->selection && bitset_has(summing->selection, id);
+        at = find_path(summing, at, 2 * tree_function_of(graph->tree, id) + is_selected);
+        Node *node = &summing->nodes[at];
+        node->invocations++;
+        node->boundaries += tree_is_boundary(graph->tree, id);
+        if (id < node->direct && above != NO_ID && bitset_has(graph->members, above) &&
+            !bitset_has(graph->linked, id))
+            node->direct = id;
+    }
     summing->places[id] = at;
-    bitset_remove(summing->waiting, id);
-    if (at == NO_ID)
-        return;
-    CallPath *path = &g_array_index(summing->paths, CallPath, at);
-    path->self += summing->weights ? weights_of(summing->weights, id) : 0;
-    if (!is_member)
-        return;
-    path->invocations++;
-    path->boundaries += tree_is_boundary(graph->tree, id);
-    if (id < path->direct && is_under_member && !bitset_has(graph->linked, id))
-        path->direct = id;
+    if (at != NO_ID && summing->weights)
+        summing->nodes[at].self += weights_of(summing->weights, id);
+}
+
+/* Places what lies between `first` and the invocations that have their place, from the top. */
+static void place_early(Summing *summing, InvocationId first, Bitset *early)
+{
+    const Graph *graph = summing->graph;
+    g_autoptr(GArray) chain = g_array_new(false, false, sizeof(InvocationId));
+    InvocationId above = graph_step_up(graph, first);
+    for (; is_present(graph, above) && above > first && !bitset_has(early, above);
+         above = graph_step_up(graph, above))
+        g_array_append_val(chain, above);
+    for (guint i = chain->len; i-- > 0;) {
+        const InvocationId id = g_array_index(chain, InvocationId, i);
+        place(summing, id, above);
+        bitset_add(early, id);
+        above = id;
+    }
 }
 
 static void place_all(Summing *summing)
 {
-    g_autoptr(GArray) chain = g_array_new(false, false, sizeof(InvocationId));
-    BITSET_FOR_EACH(first, summing->waiting) {
-        /* Only a link to a later cause makes a chain. */
-        InvocationId id = first, above = graph_step_up(summing->graph, id);
-        while (above != NO_ID && bitset_has(summing->waiting, above)) {
-            g_array_append_val(chain, id);
-            id = above;
-            above = graph_step_up(summing->graph, id);
-        }
+    const Graph *graph = summing->graph;
+    g_autoptr(Bitset) early = bitset_new(graph->members->size);
+    for (InvocationId id = 0; id < graph->members->size; id++) {
+        if (!is_present(graph, id) || bitset_has(early, id))
+            continue;
+        const InvocationId above = bitset_has(graph->linked, id) ? graph_step_up(graph, id)
+                                                                 : tree_parent_of(graph->tree, id);
+        if (above != NO_ID && above > id) /* a link to a later cause */
+            place_early(summing, id, early);
         place(summing, id, above);
-        for (; chain->len > 0; g_array_set_size(chain, chain->len - 1)) {
-            above = id;
-            id = g_array_index(chain, InvocationId, chain->len - 1);
-            place(summing, id, above);
-        }
     }
 }
 
-/* In `paths`, callers come before their callees. */
-static Profile *put_in_order(const CallTree *tree, CallPath *paths, uint32_t count)
+/* In `nodes`, callers come before their callees. */
+static Profile *put_in_order(const CallTree *tree, const Node *nodes, uint32_t count)
 {
     Profile *profile = g_new(Profile, 1);
     *profile = (Profile){.tree = tree, .paths = g_new(CallPath, count), .count = count};
-    /* `end` holds the number of paths in each subtree, and then each path's new id. */
-    for (PathId id = count; id-- > 0;) {
-        CallPath *path = &paths[id];
-        path->total += path->self;
-        path->end++;
-        profile->total += path->self;
-        if (path->caller != NO_ID) {
-            paths[path->caller].total += path->total;
-            paths[path->caller].end += path->end;
-        }
-    }
-    g_autofree PathId *next_callees = g_new(PathId, count);
+    /* The number of paths below each, until it gives way to the new id. */
+    g_autofree uint32_t *entries = g_new0(uint32_t, count);
+    for (PathId id = count; id-- > 0;)
+        if (nodes[id].caller != NO_ID)
+            entries[nodes[id].caller] += entries[id] + 1;
+
+    /* A path's `end` grows past each callee in turn. */
     PathId next_root = 0;
     for (PathId id = 0; id < count; id++) {
-        CallPath path = paths[id];
-        PathId *next = path.caller == NO_ID ? &next_root : &next_callees[path.caller];
-        const PathId new_id = paths[id].end = *next;
-        next_callees[id] = new_id + 1;
-        path.end = *next = new_id + path.end;
-        path.caller = path.caller == NO_ID ? NO_ID : paths[path.caller].end;
-        profile->paths[new_id] = path;
+        const Node *node = &nodes[id];
+        const PathId caller = node->caller == NO_ID ? NO_ID : entries[node->caller];
+        PathId *next = caller == NO_ID ? &next_root : &profile->paths[caller].end;
+        const PathId new_id = *next;
+        *next += entries[id] + 1;
+        entries[id] = new_id;
+        profile->paths[new_id] = (CallPath){.caller = caller,
+                                            .end = new_id + 1,
+                                            .function = node->key / 2,
+                                            .is_selected = node->key % 2,
+                                            .invocations = node->invocations,
+                                            .boundaries = node->boundaries,
+                                            .direct = node->direct,
+                                            .self = node->self};
+    }
+    for (PathId id = count; id-- > 0;) {
+        CallPath *path = &profile->paths[id];
+        path->total += path->self;
+        *(path->caller == NO_ID ? &profile->total : &profile->paths[path->caller].total) +=
+            path->total;
     }
     return profile;
 }
 
 Profile *profile_new(const Graph *graph, const Weights *weights, const Bitset *selection)
 {
-    Summing summing = {
-        .graph = graph,
-        .weights = weights,
-        .selection = selection,
-        .paths = g_array_new(false, false, sizeof(CallPath)),
-        .ids = id_table_new(),
-        .recent = g_new0(Recent, 1 << CACHE_BITS),
-        .waiting = bitset_copy(graph->members),
-        .places = g_new(PathId, graph->members->size),
-    };
-    bitset_unite(summing.waiting, graph->hidden);
+    Summing summing = {.graph = graph, .weights = weights, .selection = selection};
+    summing.places = g_new(PathId, graph->members->size);
+    make_room(&summing, FIRST_SLOT_BITS);
     place_all(&summing);
-    g_hash_table_unref(summing.ids);
-    g_free(summing.recent);
-    g_free(summing.waiting);
     g_free(summing.places);
-    g_autoptr(GArray) paths = summing.paths;
-    return put_in_order(graph->tree, (CallPath *)paths->data, paths->len);
+    g_free(summing.slots);
+    g_autofree Node *nodes = summing.nodes;
+    return put_in_order(graph->tree, nodes, summing.count);
 }
 
 void profile_free(Profile *profile)

@@ -69,8 +69,9 @@ GArray *threads_sum(const Graph *graph, Weights *const *metrics, size_t count)
         const TreeThreadId thread = tree_thread_of(tree, id);
         ThreadSum *sum = &sums[thread];
         sum->thread = thread;
-        for (size_t i = 0; i < count; i++)
-            sum->weights[i] += metrics[i] ? weights_of(metrics[i], id) : 0;
+        if (tree_is_boundary(tree, id) || tree_is_sampled(tree, id))
+            for (size_t i = 0; i < count; i++)
+                sum->weights[i] += metrics[i] ? weights_of(metrics[i], id) : 0;
         sum->invocations += bitset_has(graph->members, id);
     }
     find_entries(tree, sums);

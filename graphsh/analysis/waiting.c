@@ -15,7 +15,7 @@ typedef struct {
     uint64_t until_ns; /* the end of its last wait that returned */
     uint64_t *open;    /* in `last_seen`: its last call, if that is a wait without a return */
     GSList *gaps;      /* of TraceGap: those still to come */
-} Progress;
+} ThreadWaits;
 
 static bool can_block(const TreeCall *call, WaitingKind kind)
 {
@@ -42,10 +42,10 @@ uint64_t waiting_thread_end_ns(const TreeThread *thread)
     return thread->origin_ns + (end_ns ? end_ns : trace_summary(trace)->end_ns);
 }
 
-static Progress *threads_new(const CallTree *tree)
+static ThreadWaits *threads_new(const CallTree *tree)
 {
     const uint32_t count = tree_summary(tree)->threads;
-    Progress *threads = g_new0(Progress, count);
+    ThreadWaits *threads = g_new0(ThreadWaits, count);
     g_autoptr(GHashTable) ids = id_table_new();
     g_autoptr(GPtrArray) traces = g_ptr_array_new();
     for (TreeThreadId id = 0; id < count; id++) {
@@ -66,34 +66,34 @@ static Progress *threads_new(const CallTree *tree)
 }
 
 /* The return may be among the events that the thread lost. */
-static uint64_t next_loss_ns(Progress *progress, const TreeThread *thread, uint64_t from_ns)
+static uint64_t next_loss_ns(ThreadWaits *state, const TreeThread *thread, uint64_t from_ns)
 {
-    for (; progress->gaps; progress->gaps = g_slist_delete_link(progress->gaps, progress->gaps)) {
-        const TraceGap *gap = progress->gaps->data;
+    for (; state->gaps; state->gaps = g_slist_delete_link(state->gaps, state->gaps)) {
+        const TraceGap *gap = state->gaps->data;
         if (thread->origin_ns + gap->end_ns > from_ns)
             return thread->origin_ns + gap->start_ns;
     }
     return UINT64_MAX;
 }
 
-static void note_call(Waiting *waiting, Progress *progress, InvocationId id)
+static void note_call(Waiting *waiting, ThreadWaits *state, InvocationId id)
 {
     const TreeCall call = tree_call(waiting->tree, id);
-    if (progress->open)
-        *progress->open = MIN(*progress->open, call.start_ns);
-    progress->open = NULL;
-    if (call.start_ns < progress->until_ns || !can_block(&call, waiting->kind))
+    if (state->open)
+        *state->open = MIN(*state->open, call.start_ns);
+    state->open = NULL;
+    if (call.start_ns < state->until_ns || !can_block(&call, waiting->kind))
         return;
     bitset_add(waiting->waited, id);
     if (call.flags & CALL_RETURNED) {
-        progress->until_ns = call.end_ns;
+        state->until_ns = call.end_ns;
         return;
     }
     const TreeThread *thread = tree_thread(waiting->tree, tree_thread_of(waiting->tree, id));
-    const uint64_t loss_ns = next_loss_ns(progress, thread, call.start_ns);
+    const uint64_t loss_ns = next_loss_ns(state, thread, call.start_ns);
     const uint64_t end_ns = MIN(waiting_thread_end_ns(thread), loss_ns);
-    progress->open = g_memdup2(&end_ns, sizeof end_ns);
-    g_hash_table_insert(waiting->last_seen, GUINT_TO_POINTER(id), progress->open);
+    state->open = g_memdup2(&end_ns, sizeof end_ns);
+    g_hash_table_insert(waiting->last_seen, GUINT_TO_POINTER(id), state->open);
 }
 
 Waiting *waiting_new(const CallTree *tree, WaitingKind kind)
@@ -102,10 +102,14 @@ Waiting *waiting_new(const CallTree *tree, WaitingKind kind)
     Waiting *waiting = g_new(Waiting, 1);
     *waiting = (Waiting){tree, kind, bitset_new(summary->invocations),
                          g_hash_table_new_full(NULL, NULL, NULL, g_free)};
-    g_autofree Progress *threads = threads_new(tree);
-    for (InvocationId id = 0; id < summary->invocations; id++)
-        if (tree_call_of(tree, id) != NO_ID)
-            note_call(waiting, &threads[tree_thread_of(tree, id)], id);
+    g_autofree ThreadWaits *threads = threads_new(tree);
+    for (InvocationId id = 0; id < summary->invocations; id++) {
+        if (tree_call_of(tree, id) == NO_ID)
+            continue;
+        ThreadWaits *state = &threads[tree_thread_of(tree, id)];
+        if (state->open || tree_is_timed(tree, id))
+            note_call(waiting, state, id);
+    }
     for (TreeThreadId id = 0; id < summary->threads; id++)
         g_slist_free(threads[id].gaps);
     return waiting;

@@ -40,14 +40,19 @@ static uint64_t weigh_waiting(const Weights *weights, InvocationId id)
 
 static uint64_t weigh_transfer(const Weights *weights, InvocationId id)
 {
+    const Role role = tree_role_of(weights->tree, id);
+    if (role != ROLE_SEND && role != ROLE_RECEIVE)
+        return 0;
     const TreeCall call = tree_call(weights->tree, id);
     return call_moves_bytes(&call) ? (uint64_t)call.result : 0;
 }
 
 static uint64_t weigh_allocation(const Weights *weights, InvocationId id)
 {
+    if (tree_role_of(weights->tree, id) != ROLE_ALLOCATE)
+        return 0;
     const TreeCall call = tree_call(weights->tree, id);
-    return call.role == ROLE_ALLOCATE && call.output != 0 ? call.argument : 0;
+    return call.output != 0 ? call.argument : 0;
 }
 
 static void find_waits(Weights *weights)

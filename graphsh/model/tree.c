@@ -119,6 +119,19 @@ TreeCall tree_call(const CallTree *tree, InvocationId id)
                       .messages = call.messages};
 }
 
+Role tree_role_of(const CallTree *tree, InvocationId id)
+{
+    return tree->calls[id] == NO_ID
+               ? ROLE_OTHER
+               : trace_call_role(tree_thread(tree, tree->threads[id])->trace, tree->calls[id]);
+}
+
+bool tree_is_timed(const CallTree *tree, InvocationId id)
+{
+    return tree->calls[id] != NO_ID &&
+           trace_call_is_timed(tree_thread(tree, tree->threads[id])->trace, tree->calls[id]);
+}
+
 bool tree_is_boundary(const CallTree *tree, InvocationId id)
 {
     return (tree->sites[id] & SITE_BOUNDARY_BIT) != 0;

@@ -104,6 +104,9 @@ TreeThreadId tree_thread_of(const CallTree *tree, InvocationId id);
 CallId tree_call_of(const CallTree *tree, InvocationId id);
 /* That call itself. Where there is none, the role is ROLE_OTHER and all else is 0. */
 TreeCall tree_call(const CallTree *tree, InvocationId id);
+/* Its role, and whether it has CALL_TIMED, at a fraction of the cost. */
+Role tree_role_of(const CallTree *tree, InvocationId id);
+bool tree_is_timed(const CallTree *tree, InvocationId id);
 /* Whether it was the innermost frame of a boundary or breakpoint event. */
 bool tree_is_boundary(const CallTree *tree, InvocationId id);
 /* Whether it was the innermost frame of a sample, even of one that weighs nothing. */
