@@ -8,7 +8,6 @@ typedef struct {
     uint32_t key; /* twice the function, plus 1 if it is selected */
     uint32_t invocations, boundaries;
     InvocationId direct;
-    PathId last_callee; /* the one that was looked up last, or else any path */
     uint64_t self;
 } Node;
 
@@ -24,7 +23,7 @@ typedef struct {
     PathId *places; /* by invocation; for a hidden one, that of the member above, or NO_ID */
 } Summing;
 
-static PathId *find_slot(const Summing *summing, PathId caller, uint32_t key)
+static inline PathId *find_slot(const Summing *summing, PathId caller, uint32_t key)
 {
     const uint64_t hash = ((uint64_t)caller << 32 | key) * UINT64_C(0x9e3779b97f4a7c15);
     const size_t mask = ((size_t)1 << summing->slot_bits) - 1;
@@ -48,11 +47,11 @@ static void make_room(Summing *summing, int slot_bits)
 
 static PathId find_path(Summing *summing, PathId caller, uint32_t key)
 {
-    if (caller != NO_ID) {
-        const PathId last = summing->nodes[caller].last_callee;
-        if (summing->nodes[last].caller == caller && summing->nodes[last].key == key)
-            return last;
-    }
+    /* A first callee is mostly the next node, which is in the cache already. */
+    const PathId next = caller + 1;
+    if (next < summing->count && summing->nodes[next].caller == caller &&
+        summing->nodes[next].key == key)
+        return next;
     if (summing->count == (size_t)1 << (summing->slot_bits - 1))
         make_room(summing, summing->slot_bits + 1);
     PathId *slot = find_slot(summing, caller, key);
@@ -60,8 +59,6 @@ static PathId find_path(Summing *summing, PathId caller, uint32_t key)
         summing->nodes[summing->count++] = (Node){.caller = caller, .key = key, .direct = NO_ID};
         *slot = summing->count;
     }
-    if (caller != NO_ID)
-        summing->nodes[caller].last_callee = *slot - 1;
     return *slot - 1;
 }
 
@@ -71,7 +68,7 @@ static bool is_present(const Graph *graph, InvocationId id)
 }
 
 /* `above` is one step up, and has its place already if it is present. */
-static void place(Summing *summing, InvocationId id, InvocationId above)
+static inline void place(Summing *summing, InvocationId id, InvocationId above)
 {
     const Graph *graph = summing->graph;
     PathId at = is_present(graph, above) ? summing->places[above] : NO_ID;
