@@ -36,19 +36,31 @@ static bool hear_report(Breakpoints *breakpoints)
     return true;
 }
 
-static gboolean serve(G_GNUC_UNUSED int fd, G_GNUC_UNUSED GIOCondition condition, void *data)
+/* The report that made the socket readable may have been heard since, while a process was taken. */
+void breakpoints_serve(void *context)
 {
-    Breakpoints *breakpoints = data;
-    const bool goes_on = hear_report(breakpoints);
-    if (!goes_on) {
+    Breakpoints *breakpoints = context;
+    if (poll(&(struct pollfd){breakpoints_fd(breakpoints), POLLIN, 0}, 1, 0) <= 0)
+        return;
+    if (!hear_report(breakpoints)) {
         say("%s, which tends the breakpoints, has ended; if it was killed, they are still in",
             KEEPER_NAME);
-        breakpoints->source = 0;
+        g_clear_handle_id(&breakpoints->source, g_source_remove);
         reports_finish(&breakpoints->listener);
     }
     if (breakpoints_are_idle(breakpoints) && breakpoints->changed)
         breakpoints->changed(breakpoints->context);
-    return goes_on;
+}
+
+static gboolean serve(G_GNUC_UNUSED int fd, G_GNUC_UNUSED GIOCondition condition, void *data)
+{
+    breakpoints_serve(data);
+    return G_SOURCE_CONTINUE;
+}
+
+int breakpoints_fd(const Breakpoints *breakpoints)
+{
+    return breakpoints && breakpoints->source ? breakpoints->listener.socket : -1;
 }
 
 /* Neither the terminal's keys nor a signal to heddle's group may reach it. */

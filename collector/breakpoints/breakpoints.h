@@ -25,6 +25,11 @@ bool breakpoints_take_child(Breakpoints *breakpoints, pid_t pid, GError **error)
  * let go first. On failure the process is untouched. */
 bool breakpoints_take_running(Breakpoints *breakpoints, pid_t pid, GError **error);
 
+/* For a caller that keeps the main context waiting: serve whenever the descriptor is readable. It
+ * is -1 if there is nothing to serve, or `breakpoints` is NULL. */
+int breakpoints_fd(const Breakpoints *breakpoints);
+void breakpoints_serve(void *breakpoints);
+
 /* Whether no process is being watched. */
 bool breakpoints_are_idle(const Breakpoints *breakpoints);
 

@@ -101,24 +101,26 @@ void callers_free(Callers *callers)
     g_free(callers);
 }
 
-void callers_greet_until(Callers *callers, int fd)
+bool callers_greet_until(Callers *callers, int fd, int other_fd)
 {
-    for (bool done = false; !done;) {
+    for (;;) {
         const guint count = callers->waiting->len;
-        g_autofree GPollFD *polls = g_new(GPollFD, count + 2);
+        g_autofree GPollFD *polls = g_new(GPollFD, count + 3);
         for (guint i = 0; i < count; i++) {
             const Caller *caller = callers->waiting->pdata[i];
             polls[i] = (GPollFD){caller->has_asked ? -1 : caller->fd, G_IO_IN, 0};
         }
         polls[count] = (GPollFD){callers->listener_source ? callers->listener : -1, G_IO_IN, 0};
         polls[count + 1] = (GPollFD){fd, G_IO_IN, 0};
-        g_poll(polls, count + 2, -1);
+        polls[count + 2] = (GPollFD){other_fd, G_IO_IN, 0};
+        g_poll(polls, count + 3, -1);
         /* From the end, as one that has been heard gives its place to the last. */
         for (guint i = count; i-- > 0;)
             if (polls[i].revents && !has_asked(callers->waiting->pdata[i]))
                 hear(polls[i].fd, G_IO_IN, callers->waiting->pdata[i]);
         if (polls[count].revents)
             accept_caller(callers->listener, G_IO_IN, callers);
-        done = polls[count + 1].revents != 0;
+        if (polls[count + 1].revents || polls[count + 2].revents)
+            return polls[count + 1].revents != 0;
     }
 }

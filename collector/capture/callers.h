@@ -25,5 +25,6 @@ void callers_free(Callers *callers);
 /* Call a few times a second. It drops those that stay silent. */
 void callers_tick(Callers *callers);
 
-/* Hears greetings until `fd` is readable, even from within a handler. Requests wait. */
-void callers_greet_until(Callers *callers, int fd);
+/* Hears greetings until either descriptor is readable, even from within a handler, and says whether
+ * the first is. Requests wait. */
+bool callers_greet_until(Callers *callers, int fd, int other_fd);

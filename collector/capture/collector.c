@@ -223,13 +223,13 @@ static void *wait_for_names(void *data)
     return NULL;
 }
 
-void collector_await_names(Collector *collector)
+void collector_await_names(Collector *collector, int fd, GHookFunc serve, void *context)
 {
     NameWait wait = {collector->recording, eventfd(0, EFD_CLOEXEC)};
     GThread *waiter = g_thread_new("await names", wait_for_names, &wait);
     /* Without a descriptor to spare, no program could be let in either. */
-    if (wait.done_fd >= 0)
-        callers_greet_until(collector->callers, wait.done_fd);
+    while (wait.done_fd >= 0 && !callers_greet_until(collector->callers, wait.done_fd, fd))
+        serve(context);
     g_thread_join(waiter);
     close(wait.done_fd);
 }
@@ -254,7 +254,7 @@ bool collector_end_trace(Collector *collector, GError **error)
     recording_turn(recording, false);
     each_family(collector, family_drain);
     g_mutex_unlock(&recording->lock);
-    collector_await_names(collector);
+    collector_await_names(collector, -1, NULL, NULL);
     recording_finish(recording);
     /* A finished writer no longer changes. */
     const char *failure = trace_writer_failure(recording->writer);

@@ -27,8 +27,9 @@ Collector *collector_new_at(int listener, Recording *recording, const CollectorH
 /* Moves all that has been published into the trace. */
 void collector_drain(Collector *collector);
 
-/* As recording_await_names(), but programs can join meanwhile. */
-void collector_await_names(Collector *collector);
+/* As recording_await_names(), but programs can join meanwhile, and `serve` is called whenever `fd`
+ * (or -1) is readable. */
+void collector_await_names(Collector *collector, int fd, GHookFunc serve, void *context);
 
 /* For a recording that outlasts its traces. Processes stay joined in between. Ending fails if the
  * trace could not be written to its end. */

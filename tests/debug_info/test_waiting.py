@@ -41,13 +41,15 @@ def test_naming_holds_up_no_program_and_reads_a_build_once(slow, trace, tmp_path
             if each["kind"] == "lock"] == ["ledger_lock"] * 3
 
 
-@pytest.mark.parametrize("words, result", [("stop", "traces/*"), ("snapshot copy", "copy")])
-def test_a_program_joins_a_daemon_that_is_waiting_for_names(words, result, slow, tmp_path):
+@pytest.mark.parametrize("words, result, flags", [
+    ("stop", "traces/*", []), ("snapshot copy", "copy", []),
+    ("snapshot copy", "copy", ["--at", "setlocale@libc"])])
+def test_a_program_joins_a_daemon_that_is_waiting_for_names(words, result, flags, slow, tmp_path):
     def is_waiting(daemon):
         threads = f"/proc/{daemon.process.pid}/task/*/comm"
         return run("sh", "-c", f"cat {threads}", status=None).stdout.count("await names")
 
-    with daemon_in(tmp_path, "--debug-dir", tmp_path, env=slow.environment) as daemon:
+    with daemon_in(tmp_path, "--debug-dir", tmp_path, *flags, env=slow.environment) as daemon:
         run(slow.program, env=daemon.environment())
         with started(HEDDLE, "ctl", "--socket", daemon.socket, *words.split(), cwd=tmp_path,
                      stdout=subprocess.PIPE) as asker:
