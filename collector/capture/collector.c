@@ -229,7 +229,8 @@ void collector_await_names(Collector *collector, int fd, GHookFunc serve, void *
     GThread *waiter = g_thread_new("await names", wait_for_names, &wait);
     /* Without a descriptor to spare, no program could be let in either. */
     while (wait.done_fd >= 0 && !callers_greet_until(collector->callers, wait.done_fd, fd))
-        serve(context);
+        if (serve)
+            serve(context);
     g_thread_join(waiter);
     close(wait.done_fd);
 }

@@ -25,7 +25,7 @@ static bool take_start(Recording *recording, const RecordOptions *options, GErro
     recording->start.pattern = pattern_parse_for_functions(options->start_at, error);
     return recording->start.pattern &&
            (boundaries_match(recording->start.pattern, options->groups, recording->start.rows) ||
-            options->at || options->at_types || options->at || options->at_types ||
+            options->at || options->at_types ||
             fail(error,
                  "--start-at %s matches no boundary that is watched; another function needs --at "
                  "too",

@@ -59,3 +59,4 @@ def test_a_program_joins_a_daemon_that_is_waiting_for_names(words, result, flags
             slow.go.touch()
             assert asker.wait(TIMEOUT_S) == 0
         assert lock_stacks(*tmp_path.glob(result)) == [FULL] * 2
+        assert bool(calls(*tmp_path.glob(result), "::setlocale")) == bool(flags)
