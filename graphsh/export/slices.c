@@ -92,8 +92,8 @@ static void show_untimed(Layout *layout, Track *track, InvocationId id)
 {
     const Graph *graph = layout->graph;
     if (tree_is_boundary(graph->tree, id)) {
-        layout->order_ns = MAX(layout->order_ns, track->now_ns) + STEP_NS;
         show_stack(layout, track, id, layout->order_ns);
+        layout->order_ns = track->now_ns += STEP_NS;
     } else {
         show_stack(layout, track, id, 0);
     }
