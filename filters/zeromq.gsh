@@ -1,6 +1,6 @@
 # usage: source zeromq [GRAPH]
 # Keep the threads that use ZeroMQ, without its housekeeping.
-local PLAIN THREADS CHORES REAPER INSIDE LOOPS LAYERS
+local PLAIN THREADS CHORES REAPER BUSY INSIDE LOOPS LAYERS
 copy ${1:-G} PLAIN; unfuse PLAIN
 
 # The program's threads that call the library, and the I/O threads that work for them.
@@ -10,13 +10,21 @@ put libzmq::* PLAIN THREADS
 backward THREADS PLAIN
 keepStacks THREADS PLAIN
 
-# Making and ending contexts, sockets and connections, and the thread that reaps closed sockets.
+# Making and ending contexts, sockets and connections.
 put "/::zmq_(ctx_\w+|init|term|socket|close|(un)?bind|(dis)?connect|setsockopt)'.*/" PLAIN CHORES
 put zmq::*listener*::* PLAIN CHORES
 put zmq::*connecter*::* PLAIN CHORES
 put ::pthread_setname_np PLAIN CHORES
+
+# The loop that reaps closed sockets, unless the input has merged it with an I/O loop.
 put zmq::reaper_t::* PLAIN REAPER
+add REAPER CHORES
 backward REAPER PLAIN
+put ::send PLAIN BUSY
+put ::recv PLAIN BUSY
+put zmq::io_thread_t::* PLAIN BUSY
+backward BUSY PLAIN
+exclude BUSY REAPER
 put zmq::epoll_t::* REAPER CHORES
 dropStacks CHORES PLAIN
 keep PLAIN ${1:-G}

@@ -10,6 +10,8 @@ PACKAGES_test := $(PACKAGES_demo) python3-pytest python3-pytest-xdist libcmocka-
 PACKAGES_test += redis-server memcached nginx-light mosquitto mosquitto-clients \
 	default-jdk-headless rustc clang
 PACKAGES_test += $(PACKAGES_middleware)
+# For its ready-built pprof. Nothing is compiled with it.
+PACKAGES_test += golang-go
 PACKAGES_fuzz := $(PACKAGES_build) clang libclang-rt-dev
 PACKAGES_bench := $(PACKAGES_demo) $(PACKAGES_middleware) python3 gdb binutils elfutils libc6-dbg \
 	libcmocka-dev

@@ -41,6 +41,9 @@ bool folded_write(const Export *export, GError **error G_GNUC_UNUSED)
         else
             g_string_append_c(g_string_truncate(stack, lengths[path->caller]), ';');
         lengths[id] = g_string_append(stack, *frame)->len;
+        /* Alone on its line, "operator new 12" would pass for a program's own output. */
+        if (path->caller == NO_ID && path->self == path->total && !strstr(stack->str, "::"))
+            g_strdelimit(stack->str, " ", '_');
         if (path->self > 0)
             (void)fprintf(export->stream, "%s %" PRIu64 "\n", stack->str, path->self);
     }

@@ -1,5 +1,7 @@
 """Writes inputs for graphsh, and reads its answers."""
 
+import collections
+
 import harness
 
 DATA = harness.ROOT / "tests/data"
@@ -37,3 +39,13 @@ def outline(*files, commands="tree G"):
 
 def members(path, commands, graph="D"):
     return [row["id"] for row in harness.graphsh_json(path, f"{commands}; list {graph}")[-1]]
+
+
+def folded(path, commands="", options=""):
+    """The weight of each stack of G, by its names between semicolons."""
+    script = f"{commands}; export G /dev/stdout --format folded {options}"
+    weights = collections.Counter()
+    for line in harness.graphsh(path, "-e", script).stdout.split("\n")[:-1]:
+        stack, weight = line.rsplit(" ", 1)
+        weights[stack] += int(weight)
+    return weights
