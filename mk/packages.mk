@@ -5,7 +5,7 @@ PACKAGES_build := gcc libc6-dev pkgconf libglib2.0-dev libzstd-dev libdw-dev lib
 PACKAGES_demo := $(PACKAGES_build) g++ omniidl libomniorb4-dev graphviz fonts-dejavu-core
 PACKAGES_middleware := libzeroc-ice-dev zeroc-ice-compilers libzmq3-dev
 PACKAGES_test := $(PACKAGES_demo) python3-pytest python3-pytest-xdist libcmocka-dev binutils gdb \
-	libc6-dbg poppler-utils python3-zstandard dwz elfutils xz-utils
+	libc6-dbg poppler-utils python3-zstandard dwz strace elfutils xz-utils
 # Real programs to record. The tests start their own copies, and need no system service.
 PACKAGES_test += redis-server memcached nginx-light mosquitto mosquitto-clients \
 	default-jdk-headless rustc clang

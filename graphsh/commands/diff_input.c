@@ -11,7 +11,7 @@ static bool load(DiffInput *input, Shell *session, const char *path, GError **er
 {
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
     input->own_tree =
-        load_files((const char *const[]){path, NULL}, &(LoadOptions){0}, warnings, error);
+        load_files((const char *const[]){path, NULL}, shell_load_options(session), warnings, error);
     if (!input->own_tree)
         return false;
     output_file_protect(path);

@@ -38,6 +38,10 @@ static const char *fold_start_frames(const Frame *frames, uint32_t *count)
     uint32_t end = *count;
     while (is_nowhere(outermost(frames, end)) || outermost(frames, end)->starts == STARTS_PROCESS)
         end--;
+    /* A stripped program's _start has no name. */
+    if (outermost(frames, end)->source == NAMED_BY_ADDRESS &&
+        outermost(frames, end - 1)->starts == STARTS_MAIN)
+        end--;
     if (outermost(frames, end)->starts == STARTS_MAIN) {
         while (outermost(frames, end)->starts == STARTS_MAIN)
             end--;

@@ -95,6 +95,7 @@ static void read_source_line(Reader *reader, const char *line)
 static void read_dump(Input *input)
 {
     Reader reader = {.input = input};
+    input->cuts_in_silence = true;
     for (const char *line; (line = input_next_line(input));) {
         uint64_t number;
         uint32_t id;

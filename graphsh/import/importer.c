@@ -15,6 +15,7 @@ Input input_open(const char *path, Stream *stream, TreeBuilder *builder, GPtrArr
         .symbols = symbols_new(builder_stacks(builder)),
         .lines = lines_open(stream),
         .frames = g_array_new(false, false, sizeof(Frame)),
+        .started = g_hash_table_new(NULL, NULL),
         .threads = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
     };
 }
@@ -24,6 +25,7 @@ void input_close(Input *input)
     symbols_free(input->symbols);
     lines_close(&input->lines);
     g_array_unref(input->frames);
+    g_hash_table_unref(input->started);
     g_hash_table_unref(input->threads);
     g_clear_error(&input->failure);
 }
@@ -106,6 +108,11 @@ void input_add_stack(Input *input, Evidence evidence)
     if (!input->failure) {
         Backtrace backtrace = {(const Frame *)input->frames->data, input->frames->len,
                                input->ended_early, evidence.kind == EVIDENCE_PATH};
+        void *thread = GUINT_TO_POINTER(evidence.thread);
+        if (input->cuts_in_silence && backtrace_reaches_start(&backtrace))
+            g_hash_table_add(input->started, thread);
+        else if (g_hash_table_contains(input->started, thread))
+            backtrace.ended_early = true;
         evidence.frame = backtrace_push(&backtrace, input->symbols, builder_stacks(input->builder));
         evidence.call = NO_ID;
         if (evidence.input_frames == 0)

@@ -19,6 +19,11 @@ typedef struct {
     GArray *frames; /* of Frame, innermost first */
     bool ended_early;
 
+    /* An unwinder may stop early without a word. Where the reader says so, a stack is cut if it
+     * does not reach its thread's start, as an earlier one did. */
+    bool cuts_in_silence;
+    GHashTable *started; /* the TreeThreadIds with such a stack */
+
     GHashTable *threads; /* see input_thread() */
     uint64_t stacks, complaints;
     GError *failure;

@@ -3,6 +3,7 @@
 #include "collector/trace/fail.h"
 #include "graphsh/import/formats.h"
 #include "graphsh/import/traces.h"
+#include "graphsh/model/progress.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,6 +14,7 @@ typedef struct {
     const char *path;
     const char *name; /* in messages */
     bool can_reopen;
+    uint64_t size;  /* 0 if unknown */
     Stream *stream; /* NULL while it is closed */
 } File;
 
@@ -54,6 +56,7 @@ static bool check_kind(File *file, GError **error)
     if (!S_ISREG(status.st_mode) && !S_ISFIFO(status.st_mode))
         return fail(error, "%s is a device or socket, not a trace", file->name);
     file->can_reopen = S_ISREG(status.st_mode);
+    file->size = (uint64_t)status.st_size;
     return true;
 }
 
@@ -120,6 +123,7 @@ static bool import(Loading *loading, File *file, GError **error)
 {
     if (!file->stream && !file_open(file, error))
         return false;
+    progress_begin("reading stacks", file->size);
     const Importer *importer =
         loading->importer ? loading->importer : format_of(file->stream, error);
     if (!importer)
@@ -164,7 +168,7 @@ CallTree *load_files(const char *const *paths, const LoadOptions *options, GPtrA
     for (guint i = 0; i < others->len; i++)
         if (!import(&loading, &g_array_index(others, File, i), error))
             return NULL;
-    if (options->event && !loading.has_events) {
+    if (options->event && traces->len + others->len > 0 && !loading.has_events) {
         fail(error, "--event is for perf and pprof files, and none was given");
         return NULL;
     }

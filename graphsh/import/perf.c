@@ -307,6 +307,7 @@ static void read_script(Input *input)
     g_autoptr(GString) heading = g_string_new(NULL);
     g_autoptr(GPtrArray) others = g_ptr_array_new_with_free_func(g_free);
     Reader reader = {.input = input, .scratch = scratch, .line = heading, .others = others};
+    input->cuts_in_silence = true;
     for (const char *line; (line = input_next_line(input));) {
         read_line(&reader, line);
         reader.last_line = input->lines.number;

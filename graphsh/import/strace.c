@@ -219,6 +219,7 @@ static void read_log(Input *input)
     g_autoptr(GHashTable) living = g_hash_table_new(NULL, NULL);
     Reader reader = {
         .input = input, .names = names, .frames = frames, .threads = threads, .living = living};
+    input->cuts_in_silence = true;
     for (const char *line; (line = input_next_line(input));)
         read_line(&reader, line);
     end_stack(&reader);

@@ -1,6 +1,7 @@
 #include "graphsh/import/stream.h"
 
 #include "collector/trace/fail.h"
+#include "graphsh/model/progress.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -102,6 +103,7 @@ bool stream_has_ended(const Stream *stream)
 
 bool stream_read(Stream *stream, size_t used, GError **error)
 {
+    progress_advance((uint64_t)MAX(gzoffset(stream->file), 0));
     if (used > 0)
         g_string_erase(stream->held, 0, (gssize)used);
     if (!read_into(stream, stream->utf16 ? stream->utf16 : stream->held, error))

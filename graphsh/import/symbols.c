@@ -77,6 +77,7 @@ static StartRole start_role(const char *name)
         {"::start_thread", STARTS_THREAD},
         {THREAD_START_NAME, STARTS_THREAD},
         {"::_start", STARTS_PROCESS},
+        {"::_dl_start_user", STARTS_PROCESS},
         {PROCESS_START_NAME, STARTS_MAIN},
         {"::__libc_start_main_impl", STARTS_MAIN},
         {"::__libc_start_main_alias_1", STARTS_MAIN},

@@ -100,7 +100,7 @@ static CallTree *load(const CommandLine *given, GError **error)
     console_end_work();
     console_end();
     for (guint i = 0; paths[i]; i++)
-        output_file_protect(paths[i]);
+        output_file_protect(g_str_equal(paths[i], STANDARD_INPUT_PATH) ? "/dev/stdin" : paths[i]);
     for (guint i = 0; i < warnings->len; i++)
         shell_note("graphsh: warning: %s", (const char *)warnings->pdata[i]);
     if (tree && given->actions->len == 0 && g_strv_contains(paths, STANDARD_INPUT_PATH) &&
@@ -129,6 +129,7 @@ static bool run(int count, char **words, GError **error)
         return false;
 
     g_autoptr(Shell) shell = shell_new(tree);
+    *shell_load_options(shell) = given.load;
     if (actions->len > 0)
         return run_actions(shell, actions, error);
     if (!isatty(STDIN_FILENO))

@@ -14,6 +14,7 @@ struct Shell {
     const CallTree *tree;
     Variables *variables;
     Aliases *aliases;
+    LoadOptions load_options;
     Causes *causes;
     Channels *channels;
     Objects *objects;
@@ -70,6 +71,11 @@ const CallTree *shell_tree(const Shell *shell)
 Variables *shell_variables(Shell *shell)
 {
     return shell->variables;
+}
+
+LoadOptions *shell_load_options(Shell *shell)
+{
+    return &shell->load_options;
 }
 
 Aliases *shell_aliases(Shell *shell)

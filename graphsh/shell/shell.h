@@ -3,6 +3,7 @@
 
 #include "graphsh/analysis/causes.h"
 #include "graphsh/analysis/holds.h"
+#include "graphsh/import/load.h"
 #include "graphsh/model/aliases.h"
 #include "graphsh/requests/requests.h"
 
@@ -27,6 +28,7 @@ const Objects *shell_objects(Shell *shell);   /* likewise */
 const Holds *shell_holds(Shell *shell);       /* likewise */
 const Requests *shell_requests(Shell *shell); /* likewise */
 Aliases *shell_aliases(Shell *shell);
+LoadOptions *shell_load_options(Shell *shell); /* for the files that commands load */
 Journal *shell_journal(Shell *shell);
 Steps *shell_steps(Shell *shell);
 

@@ -1,0 +1,110 @@
+"""What holds for every format."""
+
+import functools
+import gzip
+import resource
+
+import pytest
+
+import harness
+from tests.graphsh.inputs import EXAMPLE, spell_trace
+from tests.graphsh.reading import FIXTURES, refusal, report, run, warnings, weights
+
+TEXTS = {name: (FIXTURES / f"{name}.txt").read_text()
+         for name in ("eu-stack", "perf", "strace", "jstack", "folded")}
+TEXTS["gdb"] = EXAMPLE.read_text()
+CHATTER = "[12:00:01] worker 3 said: 200 OK (cached)\nadd user bob\n  at last f(x) is über\n"
+
+SAVED_FORMS = {
+    "windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "utf-16le": lambda text: ("\ufeff" + text.replace("\n", "\r\n")).encode("utf-16-le"),
+    "utf-16be": lambda text: ("\ufeff" + text).encode("utf-16-be"),
+    "gzip twice": lambda text: gzip.compress(text[:99].encode()) + gzip.compress(text[99:].encode()),
+    "blank lines": lambda text: text.replace("\n", "\n\n"),
+    "no blank lines": lambda text: text.replace("\n\n", "\n").rstrip(),
+    "indented": lambda text: "    " + text.replace("\n", " \n    "),
+    "title": lambda text: "Stacks of the server\n====\n\n" + text,
+    "program output": lambda text: text.replace("\n", "\n" + CHATTER),
+    "long preamble": lambda text: CHATTER * 2000 + text,
+}
+
+
+def reading(content, *arguments):
+    return run(content, "-e", "list G; threads G; top G; stats", *arguments).stdout
+
+
+@functools.cache
+def clean_reading(name):
+    return reading(TEXTS[name], "--format", name.upper())
+
+
+@pytest.mark.parametrize("form", SAVED_FORMS)
+@pytest.mark.parametrize("name", TEXTS)
+def test_a_file_reads_the_same_however_it_was_saved(name, form):
+    assert reading(SAVED_FORMS[form](TEXTS[name])) == clean_reading(name)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_characters_and_line_ends_may_straddle_buffers(encoding):
+    data = ("a;\U0001f9f5é 1\r\n" * 200000 + "a;b\r\n").encode(encoding)
+    assert weights(data) == {"::\U0001f9f5é": 200000}
+    assert "standard input:200001: " in warnings(data)
+
+
+def test_text_takes_no_memory_per_line():
+    line = b"main;" + b"f" * 1000 + b" 1\n"
+    data = gzip.compress(line * 1000) * 100
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_DATA, (48 << 20, 48 << 20))
+
+    result = run(data, "--json", "-e", "count G", preexec_fn=limit)
+    assert result.stdout == "2\n"
+
+
+def test_a_trace_may_come_through_a_pipe_and_gzipped(tmp_path):
+    trace = spell_trace(tmp_path / "a.heddle", "1 call main@0 send@1\n")
+    assert report(gzip.compress(trace.read_bytes()), "list G") == harness.graphsh_json(
+        trace, "list G")[0]
+
+
+def test_more_files_than_descriptors_load():
+    def limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (20, 20))
+
+    result = harness.graphsh(*[FIXTURES / "folded.txt"] * 40, "-e", "stats", preexec_fn=limit)
+    assert result.stdout.split()[:2] == ["threads", "40"]
+
+
+def test_weights_in_different_units_are_not_added():
+    message = refusal(TEXTS["folded"], FIXTURES / "go-cpu.pb")
+    assert "go-cpu.pb: samples of cpu (nanoseconds) cannot be added" in message
+    assert sum(weights("a;b 1\n", FIXTURES / "eu-stack.txt").values()) == 3
+
+
+@pytest.mark.parametrize("make, cause", [
+    (lambda: b"a" * (16 * 2**20 + 1), "line 1 is longer than the limit of 16 MiB"),
+    (lambda: b"a;" * 10**6 + b"a 1", "deeper than the limit of 1000000 frames"),
+    (lambda: gzip.compress(b"." * 2**20 + b"\n") * 65, "first 64 MiB; name its format"),
+    (lambda: gzip.compress(b"a;b 1\n" * 99)[:-9], "gzip data is cut short"),
+    (lambda: b"PERFILE2" + bytes(99), "perf script"),
+    (lambda: b"notes\n#0 is the best\n", "standard input:2: "),
+    (lambda: b"", "standard input is empty"),
+], ids=lambda value: value if isinstance(value, str) else "")
+def test_what_cannot_be_read_is_refused_with_its_cause(make, cause):
+    assert cause in refusal(make())
+
+
+@pytest.mark.parametrize("arguments, cause", [
+    (["--format", "dtrace"], "takes gdb, eu-stack, perf, strace, jstack, folded or pprof"),
+    (["--format", "jstack"], "read as jstack, it has no stack"),
+    (["--format", "pprof"], "the profile is"),
+    (["--event", "cycles"], "--event is for perf and pprof"),
+    (["-"], "only once"),
+])
+def test_options_that_do_not_fit_are_refused(arguments, cause):
+    assert cause in refusal(TEXTS["folded"], *arguments)
+
+
+def test_stacks_on_standard_input_need_commands_or_a_terminal():
+    assert "give the commands with -e" in run(TEXTS["folded"], status=2).stderr
