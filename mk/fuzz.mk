@@ -1,6 +1,7 @@
 # make fuzz [FUZZ_SECONDS=N] [FUZZ_TARGETS="NAME..."]
 # tests/fuzz/NAME.c is a libFuzzer target. It is linked with the trace library and with
-# FUZZ_SOURCES_NAME, and its corpus begins with FUZZ_SEEDS_NAME. Findings are left in $(FUZZ).
+# FUZZ_SOURCES_NAME, and its corpus begins with FUZZ_SEEDS_NAME. FUZZ_FLAGS_NAME go to libFuzzer.
+# Findings are left in $(FUZZ).
 FUZZ := $(BUILD)/fuzz
 FUZZ_SECONDS ?= 30
 FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/*.c)))
@@ -10,6 +11,10 @@ fuzz_objects = $(patsubst %.c,$(FUZZ)/obj/%.o,$(wildcard collector/trace/*.c) $(
 FUZZ_SOURCES_import := $(wildcard $(patsubst %,graphsh/%/*.c,import model traffic)) \
 	graphsh/analysis/doubt.c
 FUZZ_SEEDS_import := $(wildcard tests/data/*gdb*.txt tests/import/fixtures/*.*)
+FUZZ_SOURCES_script := $(patsubst %,graphsh/commands/%.c,help operators reports) \
+	$(filter-out graphsh/commands/% graphsh/shell/main.c,$(wildcard graphsh/*/*.c))
+FUZZ_SEEDS_script := tests/fuzz/script.gsh
+FUZZ_FLAGS_script := -close_fd_mask=3
 FUZZ_SEEDS_trace := $(FUZZ)/threads.heddle $(FUZZ)/processes.heddle
 
 $(FUZZ)/threads.heddle: $(BUILD)/bin/heddle $(BUILD)/lib/libheddle.so $(BUILD)/samples/two-threads
@@ -34,7 +39,8 @@ fuzz-$(1): $(FUZZ)/$(1) $(FUZZ_SEEDS_$(1))
 	@mkdir -p $$<.corpus
 	$(if $(FUZZ_SEEDS_$(1)),cp $(FUZZ_SEEDS_$(1)) $$<.corpus)
 	G_SLICE=always-malloc G_DEBUG=fatal-criticals $$< -max_total_time=$(FUZZ_SECONDS) -timeout=10 \
-		-max_len=16384 -verbosity=0 -print_final_stats=1 -artifact_prefix=$$<- $$<.corpus
+		-max_len=16384 -verbosity=0 -print_final_stats=1 -artifact_prefix=$$<- \
+		$(FUZZ_FLAGS_$(1)) $$<.corpus
 endef
 $(foreach target,$(FUZZ_TARGETS),$(eval $(call fuzz_rules,$(target))))
 

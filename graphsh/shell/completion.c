@@ -191,7 +191,7 @@ static void offer_options(const Search *search, const Command *command)
     const Option *option = value ? command_find_option(command, search->typed) : NULL;
     if (option && option->value)
         offer_by_name(&(Search){search->shell, value + 1, search->choices}, option->value);
-    for (guint i = 0; i < search->choices->len; i++) {
+    for (guint i = 0; option && i < search->choices->len; i++) {
         g_autofree char *choice = search->choices->pdata[i];
         search->choices->pdata[i] = g_strconcat(option->name, "=", choice, NULL);
     }

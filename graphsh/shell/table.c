@@ -94,6 +94,22 @@ static void print_json_rows(const Table *table)
     text_print("]\n");
 }
 
+static void append_csv_cell(GString *line, const Cell *cell)
+{
+    if (cell->kind == CELL_TEXT) {
+        csv_append_text(line, cell->text);
+    } else if (cell->kind == CELL_INTEGER || cell->kind == CELL_DURATION) {
+        char digits[sizeof "18446744073709551615,"];
+        g_string_append_len(line, digits,
+                            g_snprintf(digits, sizeof digits, "%" PRIu64 ",", cell->integer));
+    } else if (cell->kind == CELL_FLAG) {
+        g_string_append(line, cell->flag ? "true," : "false,");
+    } else {
+        json_auto_t *value = cell_json(cell);
+        csv_append_value(line, value);
+    }
+}
+
 static void print_csv_rows(const Table *table)
 {
     size_t columns = count_columns(table);
@@ -104,10 +120,8 @@ static void print_csv_rows(const Table *table)
     for (size_t row = 0; row < table->rows && !text_is_unwanted(); row++) {
         Cell cells[TABLE_MAX_COLUMNS];
         fill_row(table, row, cells);
-        for (size_t i = 0; i < columns; i++) {
-            json_auto_t *value = cell_json(&cells[i]);
-            csv_append_value(line, value);
-        }
+        for (size_t i = 0; i < columns; i++)
+            append_csv_cell(line, &cells[i]);
         csv_print_line(line);
     }
 }
@@ -131,6 +145,7 @@ typedef struct {
 typedef struct {
     const Table *table;
     Lane lanes[TABLE_MAX_COLUMNS], *end;
+    Lane *below;         /* from here on they do not fit, and go under each row as heading=value */
     size_t screen_width; /* 0 if there is no screen */
     GString *line;
 } Layout;
@@ -151,6 +166,7 @@ static void layout_init(Layout *layout, const Table *table)
                                 .is_numeric = column->flags & COLUMN_NUMERIC,
                                 .cell = g_string_new(NULL)};
     }
+    layout->below = layout->end;
 }
 
 static void layout_clear(Layout *layout)
@@ -193,21 +209,38 @@ static void measure(Layout *layout)
     }
 }
 
-/* Narrows the widest text first. False if the columns cannot fit side by side. */
-static bool fit_to_screen(Layout *layout)
+static size_t row_width(const Layout *layout, bool at_least)
 {
-    for (;;) {
-        size_t total = 0;
+    size_t total = 0;
+    for (const Lane *lane = layout->lanes; lane < layout->below; lane++)
+        total += (at_least ? lane->least_width : lane->width) + (total > 0 ? GUTTER : 0);
+    return total;
+}
+
+/* The last text goes first, since figures gain most from standing in columns. */
+static void move_one_below(Layout *layout)
+{
+    Lane *chosen = --layout->below;
+    while (chosen > layout->lanes && chosen->is_numeric)
+        chosen--;
+    if (chosen == layout->lanes)
+        return;
+    Lane moved = *chosen;
+    memmove(chosen, chosen + 1, (size_t)(layout->below - chosen) * sizeof moved);
+    *layout->below = moved;
+}
+
+static void fit_to_screen(Layout *layout)
+{
+    while (layout->below > layout->lanes + 1 && row_width(layout, true) > layout->screen_width)
+        move_one_below(layout);
+    while (row_width(layout, false) > layout->screen_width) {
         Lane *widest = NULL;
-        for (Lane *lane = layout->lanes; lane < layout->end; lane++) {
-            total += lane->width + GUTTER;
+        for (Lane *lane = layout->lanes; lane < layout->below; lane++)
             if (lane->width > lane->least_width && (!widest || lane->width > widest->width))
                 widest = lane;
-        }
-        if (!layout->screen_width || total <= layout->screen_width + GUTTER)
-            return true;
         if (!widest)
-            return false;
+            return;
         widest->width--;
     }
 }
@@ -231,14 +264,14 @@ static void append_cell_line(const Layout *layout, Lane *lane)
 
 static void print_row(Layout *layout, void (*print)(const char *text))
 {
-    for (Lane *lane = layout->lanes; layout->screen_width && lane < layout->end; lane++) {
+    for (Lane *lane = layout->lanes; layout->screen_width && lane < layout->below; lane++) {
         text_shorten(lane->cell, MAX_CELL_LINES * lane->width);
         lane->cell_width = text_width(lane->cell->str);
     }
     for (bool has_more = true; has_more;) {
         has_more = false;
         g_string_truncate(layout->line, 0);
-        for (Lane *lane = layout->lanes; lane < layout->end; lane++) {
+        for (Lane *lane = layout->lanes; lane < layout->below; lane++) {
             append_cell_line(layout, lane);
             has_more |= lane->cell->len > 0;
         }
@@ -247,26 +280,24 @@ static void print_row(Layout *layout, void (*print)(const char *text))
     }
 }
 
-/* As a paragraph of heading=value, whose further lines are indented. */
-static void print_flowing_row(const Layout *layout)
+static void print_below_row(const Layout *layout)
 {
-    size_t column = 0;
-    for (const Lane *lane = layout->lanes; lane < layout->end; lane++) {
-        size_t label = text_width(lane->heading) + 1;
-        text_shorten(lane->cell,
-                     MAX(layout->screen_width, label + MIN_WRAPPED_WIDTH) - label - GUTTER);
+    size_t indent = MIN(layout->lanes[0].width, MIN_WRAPPED_WIDTH), column = 0;
+    for (const Lane *lane = layout->below; lane < layout->end; lane++) {
+        size_t label = GUTTER + text_width(lane->heading) + strlen("=");
+        size_t room = MAX(layout->screen_width, indent + label + 1) - indent - label;
+        text_shorten(lane->cell, room);
         size_t width = label + text_width(lane->cell->str);
-        if (column > 0 && column + GUTTER + width > layout->screen_width) {
+        if (column > 0 && column + width > layout->screen_width) {
             text_print("\n");
             column = 0;
         }
-        size_t gap = lane > layout->lanes ? GUTTER : 0;
-        (void)printf("%*s", (int)gap, "");
-        text_print_heading(lane->heading);
-        (void)printf("=%s", lane->cell->str);
-        column += gap + width;
+        (void)printf("%*s%s=%s", (int)(column ? GUTTER : indent + GUTTER), "", lane->heading,
+                     lane->cell->str);
+        column = (column ?: indent) + width;
     }
-    text_print("\n");
+    if (column > 0)
+        text_print("\n");
 }
 
 static void print_text_rows(const Table *table)
@@ -276,17 +307,14 @@ static void print_text_rows(const Table *table)
     progress_begin("measuring columns", table->rows);
     measure(&layout);
     progress_begin("writing rows", table->rows);
-    bool fits = fit_to_screen(&layout);
-    if (fits) {
-        load_headings(&layout);
-        print_row(&layout, text_print_heading);
-    }
+    if (layout.screen_width)
+        fit_to_screen(&layout);
+    load_headings(&layout);
+    print_row(&layout, text_print_heading);
     for (size_t row = 0; row < table->rows && !text_is_unwanted(); row++) {
         load_row(&layout, row);
-        if (fits)
-            print_row(&layout, text_print);
-        else
-            print_flowing_row(&layout);
+        print_row(&layout, text_print);
+        print_below_row(&layout);
     }
 }
 

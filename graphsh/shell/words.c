@@ -62,8 +62,8 @@ static size_t redirection_length(const char *at)
     return at[0] != '>' ? 0 : at[1] == '>' ? 2 : 1;
 }
 
-/* `room` is how many more bytes the command may have. */
-static bool read_word(const char **line, const WordContext *context, size_t room, Word *word,
+/* *room is how many more bytes the command may have. */
+static bool read_word(const char **line, const WordContext *context, size_t *room, Word *word,
                       GError **error)
 {
     g_autoptr(GString) text = g_string_new(NULL);
@@ -75,7 +75,7 @@ static bool read_word(const char **line, const WordContext *context, size_t room
         g_string_append(text, g_get_home_dir());
         at++;
     }
-    while (text->len <= room && (in_quotes ? *at != '\0' : !ends_word(at))) {
+    while (text->len <= *room && (in_quotes ? *at != '\0' : !ends_word(at))) {
         if (*at == '"') {
             in_quotes = !in_quotes;
             word->quoted = true;
@@ -90,12 +90,13 @@ static bool read_word(const char **line, const WordContext *context, size_t room
             g_string_append_c(text, *at++);
         }
     }
-    if (text->len > room)
+    if (text->len > *room)
         return fail(error, "the command is longer than %d bytes", MAX_LINE_BYTES);
     if (in_quotes)
         return fail(error, "a double quote is not closed");
     if (argument && strcmp(argument->text, text->str) == 0)
         word->scope = argument->scope;
+    *room -= text->len;
     word->quoted |= text->str[0] == '>';
     word->text = g_string_free(g_steal_pointer(&text), false);
     *line = at;
@@ -119,9 +120,8 @@ GArray *words_read_command(const char **line, const WordContext *context, GError
             at += redirection_length(at);
         } else {
             Word word;
-            if (!read_word(&at, context, room, &word, error))
+            if (!read_word(&at, context, &room, &word, error))
                 return NULL;
-            room -= strlen(word.text);
             g_array_append_val(words, word);
         }
     }

@@ -67,7 +67,7 @@ def test_a_saved_session_gives_the_same_result_without_the_scripts_that_it_ran(t
 
 def test_any_name_survives_saving(tmp_path):
     chance = random.Random(7)
-    pieces = ["$", "$$", "1", "{", "}", '"', "\\", " ", ";", "#", "//", ">", "--", "~/", "é", "\xa0"]
+    pieces = [*'$1{}"\\ ;#>é\xa0', "$$", "//", "--", "~/"]
     for _ in range(40):
         name = "".join(chance.choices(pieces, k=chance.randint(1, 6))) + chance.choice("x\\$")
         bare = name.rstrip("\\")

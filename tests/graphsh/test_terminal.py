@@ -218,9 +218,10 @@ def test_a_wide_table_wraps_within_its_columns(tmp_path, width):
     assert rows[0][heading.index("module"):] == "libdemo"
 
 
-def test_columns_that_cannot_fit_become_labelled_values(tmp_path):
-    with terminal(tmp_path, EXAMPLE, size=(24, 30)) as shell:
+def test_columns_that_cannot_fit_go_under_their_row(tmp_path):
+    with terminal(tmp_path, EXAMPLE, size=(24, 26)) as shell:
         shell.enter("put recv't*-9 R")
         lines = shell.enter("list R")
-    assert max(map(len, lines)) <= 30
-    assert " ".join(lines).split()[:3] == ["id=9", "name=::recv", "thread=2"]
+    assert [line.split() for line in lines] == [
+        ["id", "thread", "pid", "caller"], ["9", "2", "-", "-"], ["name=::recv"],
+        ["module=libdemo"]]
