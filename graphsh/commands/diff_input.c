@@ -34,7 +34,7 @@ static void borrow(DiffInput *input, Shell *session)
     variables_set(shell_variables(input->own_shell), GLOBAL_SCOPE, "G", graph_copy(input->graph));
 }
 
-static bool run_filter(Shell *shell, const char *filter, GError **error)
+static bool run_filter(Shell *shell, const char *filter, const char *word, GError **error)
 {
     /* Each shell counts its own scripts, so their limit would not end a filter that runs itself. */
     static bool is_running;
@@ -44,7 +44,7 @@ static bool run_filter(Shell *shell, const char *filter, GError **error)
     const bool succeeded = script_run_text(shell, filter, error);
     is_running = false;
     if (!succeeded)
-        g_prefix_error(error, "in --filter: ");
+        g_prefix_error(error, "in --filter, on %s: ", word);
     return succeeded;
 }
 
@@ -66,7 +66,7 @@ bool diff_input_open(DiffInput *input, Shell *session, const Argument *argument,
         return fail(error, "there is no file %s, and %s", word, unknown->message);
     else if (!load(input, session, word, error))
         return false;
-    if (filter && !run_filter(input->own_shell, filter, error))
+    if (filter && !run_filter(input->own_shell, filter, word, error))
         return false;
     input->graph = variables_find(shell_variables(input->own_shell), GLOBAL_SCOPE, "G", error);
     return input->graph != NULL;
