@@ -29,11 +29,17 @@ static void find_entries(const CallTree *tree, ThreadSum *sums)
 {
     const TreeSummary *summary = tree_summary(tree);
     g_autoptr(Bitset) launching = bitset_new(summary->invocations);
+    g_autoptr(Bitset) cut = bitset_new(summary->invocations); /* whose outer frames are unknown */
     g_autofree Candidate *candidates = g_new0(Candidate, summary->threads);
     for (InvocationId id = 0; id < summary->invocations; id++) {
         const InvocationId parent = tree_parent_of(tree, id);
         const TreeThreadId thread = tree_thread_of(tree, id);
         Candidate *candidate = &candidates[thread];
+        if (parent == NO_ID ? tree_site(tree, tree_site_of(tree, id))->flags & FRAME_CUT
+                            : bitset_has(cut, parent)) {
+            bitset_add(cut, id);
+            continue;
+        }
         if (parent == NO_ID || bitset_has(launching, parent)) {
             if (is_launcher(tree_function(tree, tree_function_of(tree, id)))) {
                 bitset_add(launching, id);

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 import harness
-from tests.graphsh.inputs import gdb_log
+from tests.graphsh.inputs import gdb_log, spell_trace
 from tests.graphsh.test_operators import Graph, Model
 
 
@@ -155,6 +155,13 @@ def test_text_is_cut_to_twenty_rows_and_says_so_but_json_and_csv_are_whole(tmp_p
 def test_what_cannot_be_answered_is_an_error(tmp_path, command, message):
     result = harness.graphsh(folded(tmp_path / "p", "main;f 1\n"), "-e", command, status=2)
     assert message in result.stderr and not result.stdout
+
+
+def test_a_cut_stack_says_nothing_of_a_threads_entry(trace):
+    spell_trace(trace, "0 1 whole lock 0 early@1\n"
+                       + "0 2 whole lock 0 main@1\n" * 2 + "0 3 whole lock 0 cut deep@1\n" * 5
+                       + "1 4 whole lock 0 cut deep@1\n")
+    assert [row["entry"] for row in harness.graphsh_json(trace, "threads")[0]] == ["::main", None]
 
 
 def test_deep_wide_and_many_threaded_inputs(tmp_path):
