@@ -9,7 +9,7 @@ FUZZ_CFLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 fuzz_objects = $(patsubst %.c,$(FUZZ)/obj/%.o,$(wildcard collector/trace/*.c) $(FUZZ_SOURCES_$(1)))
 
 FUZZ_SOURCES_import := $(wildcard $(patsubst %,graphsh/%/*.c,import model traffic)) \
-	graphsh/analysis/doubt.c
+	graphsh/analysis/doubt.c graphsh/analysis/gaps.c
 FUZZ_SEEDS_import := $(wildcard tests/data/*gdb*.txt tests/import/fixtures/*.*)
 FUZZ_SOURCES_script := $(patsubst %,graphsh/commands/%.c,help operators reports) \
 	$(filter-out graphsh/commands/% graphsh/shell/main.c,$(wildcard graphsh/*/*.c))

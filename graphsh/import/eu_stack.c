@@ -28,7 +28,7 @@ static bool parse_process(const char *at, uint32_t *pid)
 static bool claims_line(const char *line)
 {
     uint32_t tid;
-    return parse_thread(line, &tid);
+    return parse_thread(skip_blanks(line), &tid);
 }
 
 static void end_stack(Reader *reader)

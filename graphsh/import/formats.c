@@ -65,7 +65,7 @@ static const Importer *format_of_text(Stream *stream, GError **error)
     uint64_t counts[FOLDED_STACK + 1] = {0};
     while (lines_next(&lines, error)) {
         const char *line = skip_blanks(lines.text->str);
-        const Importer *importer = *line ? claimant(line) : NULL;
+        const Importer *importer = *line ? claimant(lines.text->str) : NULL;
         if (importer)
             return importer;
         if (*line)

@@ -33,7 +33,7 @@ typedef struct {
     const char *name;   /* for --format */
     const char *advice; /* for a file without stacks */
     bool has_events;
-    /* Whether a line, past its indentation, is of this format alone. May be NULL. */
+    /* Whether a line is of this format alone. May be NULL. */
     bool (*claims)(const char *line);
     void (*read)(Input *input);
 } Importer;

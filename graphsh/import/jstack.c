@@ -36,7 +36,7 @@ static const char *heading_details(const char *line)
 
 static bool claims_line(const char *line)
 {
-    return heading_details(line) != NULL;
+    return heading_details(skip_blanks(line)) != NULL;
 }
 
 static void end_thread(Reader *reader, Section next)

@@ -37,8 +37,9 @@ static bool is_surely_frame(Span line, const PerfFrame *frame)
            memmem(line.start, line.length, "+0x", 3);
 }
 
-static bool claims_line(const char *line)
+static bool claims_line(const char *indented)
 {
+    const char *line = skip_blanks(indented);
     PerfHeading heading;
     PerfFrame frame;
     if (perf_parse_heading(line, &heading))
@@ -46,7 +47,7 @@ static bool claims_line(const char *line)
                (*heading.rest == '\0' || (heading.has_period && heading.event.length > 0) ||
                 perf_parse_frame(span_of(heading.rest), &frame));
     return perf_parse_frame(span_of(line), &frame) && is_surely_frame(span_of(line), &frame) &&
-           folded_likeness(line) == FOLDED_NOT;
+           (line > indented || frame.address > UINT32_MAX) && folded_likeness(line) == FOLDED_NOT;
 }
 
 static bool is_wanted(const Reader *reader, Span event)
@@ -257,13 +258,25 @@ static bool looks_like_frame(const char *line)
            (g_str_has_suffix(line, ")") && (strstr(line, " (/") || strstr(line, " ([")));
 }
 
+/* The frames below it must not join the sample above. */
+static bool looks_like_heading(const Reader *reader, Span line)
+{
+    Span event = reader->heading.event;
+    return event.length > 0 && span_drop_suffix(&line, ":") && line.length >= event.length &&
+           span_equal(event, span_between(span_end(line) - event.length, span_end(line)));
+}
+
 static void read_line(Reader *reader, const char *line)
 {
     Input *input = reader->input;
     Span text = span_between(line, input->lines.text->str + input->lines.text->len);
-    if (*line == '#' || read_heading(reader, line) || read_frame(reader, text))
+    bool is_comment = line[0] == '#' && (line[1] == '\0' || is_blank(line[1]));
+    if (is_comment || read_heading(reader, line) || read_frame(reader, text))
         return;
-    if (looks_like_frame(line)) {
+    if (looks_like_heading(reader, text)) {
+        end_sample(reader);
+        input_complain(input, input->lines.number, "cannot read this sample's heading");
+    } else if (looks_like_frame(line)) {
         check_last_frame(reader);
         input_bad_frame(input);
     } else {

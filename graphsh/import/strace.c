@@ -30,6 +30,7 @@ typedef struct {
 static bool claims_line(const char *line)
 {
     StraceFrame frame;
+    line = skip_blanks(line);
     return take_text(&line, "> ") && strace_parse_frame(line, &frame);
 }
 
@@ -127,13 +128,21 @@ static void begin_stack(Reader *reader, Event event, const char *result)
     reader->unended.thread = NULL;
 }
 
+/* On a terminal, what the program prints or the user types breaks a call's line in two. */
+static bool begins_broken_line(const Reader *reader, const StraceHeading *heading, const char *line)
+{
+    if (g_str_has_suffix(line, "...>"))
+        return false;
+    return heading->tid != 0 || strchr(line, '"') ||
+           (!reader->unended.thread && strace_unclosed(line) > 0);
+}
+
 static void read_heading(Reader *reader, const StraceHeading *heading, const char *line)
 {
     Symbols *symbols = reader->input->symbols;
     const char *result = strace_result(line);
     bool is_whole = result || heading->kind != STRACE_CALL;
-    if (!is_whole && (g_str_has_suffix(line, "...>") ||
-                      (heading->tid == 0 && !strchr(line, '"') && !strstr(line, "strace: "))))
+    if (!is_whole && !begins_broken_line(reader, heading, line))
         return;
     Event event = {.thread = find_thread(reader, heading->tid)};
     if (heading->command.length > 0)
@@ -204,10 +213,21 @@ static void read_line(Reader *reader, const char *line)
         read_frame(reader, line);
         return;
     }
-    if (strace_parse_heading(line, &heading))
+    bool is_heading = strace_parse_heading(line, &heading);
+    const char *result = strace_result(line);
+    /* The end of a broken line may hold what looks like a call:  sin_port=htons(80)}) = 0 */
+    bool ends_broken_line =
+        result && reader->unended.thread &&
+        (!is_heading || (heading.tid == 0 && heading.call.start != line &&
+                         !strstr(line, " resumed>") && strace_unclosed(line) < 0));
+    if (ends_broken_line) {
+        begin_stack(reader, reader->unended, result);
+    } else if (is_heading) {
         read_heading(reader, &heading, line);
-    else if (reader->unended.thread && strace_result(line))
-        begin_stack(reader, reader->unended, strace_result(line));
+    } else if (result) {
+        end_stack(reader);
+        reader->event.thread = NULL;
+    }
     read_announcement(reader, line);
 }
 

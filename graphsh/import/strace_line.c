@@ -70,6 +70,14 @@ const char *strace_result(const char *line)
     return result;
 }
 
+int strace_unclosed(const char *line)
+{
+    int count = 0;
+    for (; *line; line++)
+        count += (*line == '(') - (*line == ')');
+    return count;
+}
+
 bool strace_parse_frame(const char *text, StraceFrame *frame)
 {
     *frame = (StraceFrame){.file = NO_SPAN};

@@ -32,5 +32,8 @@ bool strace_parse_heading(const char *line, StraceHeading *heading);
 /* What follows ") = ", or NULL. */
 const char *strace_result(const char *line);
 
+/* How many more parentheses it opens than it closes. */
+int strace_unclosed(const char *line);
+
 /* Takes what follows "> ". */
 bool strace_parse_frame(const char *text, StraceFrame *frame);

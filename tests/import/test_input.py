@@ -8,7 +8,7 @@ import pytest
 
 import harness
 from tests.graphsh.inputs import EXAMPLE, spell_trace
-from tests.graphsh.reading import FIXTURES, refusal, report, run, warnings, weights
+from tests.graphsh.reading import FIXTURES, outline, refusal, run, warnings, weights
 
 TEXTS = {name: (FIXTURES / f"{name}.txt").read_text()
          for name in ("eu-stack", "perf", "strace", "jstack", "folded")}
@@ -19,7 +19,8 @@ SAVED_FORMS = {
     "windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
     "utf-16le": lambda text: ("\ufeff" + text.replace("\n", "\r\n")).encode("utf-16-le"),
     "utf-16be": lambda text: ("\ufeff" + text).encode("utf-16-be"),
-    "gzip twice": lambda text: gzip.compress(text[:99].encode()) + gzip.compress(text[99:].encode()),
+    "gzip parts": lambda text: b"".join(gzip.compress(part.encode())
+                                        for part in (text[:99], text[99:])),
     "blank lines": lambda text: text.replace("\n", "\n\n"),
     "no blank lines": lambda text: text.replace("\n\n", "\n").rstrip(),
     "indented": lambda text: "    " + text.replace("\n", " \n    "),
@@ -44,6 +45,10 @@ def test_a_file_reads_the_same_however_it_was_saved(name, form):
     assert reading(SAVED_FORMS[form](TEXTS[name])) == clean_reading(name)
 
 
+def test_program_output_does_not_decide_the_format():
+    assert reading("404 not found (/favicon.ico)\na;b 3\n" + TEXTS["gdb"]) == clean_reading("gdb")
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_characters_and_line_ends_may_straddle_buffers(encoding):
     data = ("a;\U0001f9f5é 1\r\n" * 200000 + "a;b\r\n").encode(encoding)
@@ -63,9 +68,8 @@ def test_text_takes_no_memory_per_line():
 
 
 def test_a_trace_may_come_through_a_pipe_and_gzipped(tmp_path):
-    trace = spell_trace(tmp_path / "a.heddle", "1 call main@0 send@1\n")
-    assert report(gzip.compress(trace.read_bytes()), "list G") == harness.graphsh_json(
-        trace, "list G")[0]
+    trace = spell_trace(tmp_path / "a.heddle", "0 1 whole write 0 main@1\n")
+    assert outline(gzip.compress(trace.read_bytes())) == ["::main", "  ::write"]
 
 
 def test_more_files_than_descriptors_load():

@@ -4,7 +4,8 @@ import re
 import pytest
 
 import harness
-from tests.graphsh.reading import FIXTURES, outline, refusal, report, thread_names, warnings, weights
+from tests.graphsh.reading import (FIXTURES, outline, refusal, report, thread_names, warnings,
+                                   weights)
 
 REAL = (FIXTURES / "perf.txt").read_text()
 START = ["main", "__libc_start_main"]
@@ -128,6 +129,12 @@ def test_a_bad_frame_is_reported_and_its_sample_still_counts(bad):
     text = sample("f", bad + "\n", "outer")
     assert "standard input:3: cannot read this frame" in warnings(text)
     assert (outline(text), weights(text)) == (["::[cut]", "  ::f"], {"::f": 3})
+
+
+def test_frames_below_an_unreadable_heading_do_not_join_the_sample_above():
+    text = sample("f", "main") + sample("g", heading="0001:   3 cycles:u:")
+    assert outline(text) == ["::main", "  ::f"]
+    assert "standard input:5: cannot read this sample's heading" in warnings(text)
 
 
 def test_a_sample_that_the_end_of_the_file_cuts_off_is_reported():

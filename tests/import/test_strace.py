@@ -44,6 +44,7 @@ def test_a_real_log_from_a_terminal_has_each_call_on_its_thread():
     'no line break[pid     7] write(1, "a", 1) = 1',
     '7 write(1, "a", 1 <unfinished ...>\n8 read(0,  <unfinished ...>\n7 <... write resumed>) = 1',
     'write(1, "f(x)\\n", 5f(x)\n) = 5',
+    'write(1, typed\n{sin_port=htons(80)}, 1) = 1',
 ])
 def test_each_call_is_a_new_invocation_whatever_its_line_has(heading):
     assert outline((heading + "\n" + WRITE + MAIN) * 2) == ["::main", "  ::write", "  ::write"]
@@ -53,6 +54,12 @@ def test_a_system_call_is_a_frame_unless_libc_names_it():
     text = ("recvfrom(3) = 1\n > /opt/lib/libc.so.6(recv+0x64) [0x10a974]\n" + MAIN +
             "futex(0x1) = 0\n > /opt/lib/libc.so.6(sem_post+0x3) [0x90003]\n" + MAIN)
     assert outline(text) == ["::main", "  ::recv", "  ::sem_post", "    ::futex"]
+
+
+def test_frames_below_an_unreadable_call_do_not_join_the_stack_above():
+    text = f"write(1) = 1\n{WRITE}{MAIN}1, 2) = 3\n{MAIN}"
+    assert outline(text) == ["::main", "  ::write"]
+    assert "standard input:5: this frame has no system call" in warnings(text)
 
 
 def test_the_stack_of_a_signal_is_no_new_call():
