@@ -13,7 +13,7 @@ PACKAGES_test += $(PACKAGES_middleware)
 # For its ready-built pprof. Nothing is compiled with it.
 PACKAGES_test += golang-go
 PACKAGES_fuzz := $(PACKAGES_build) clang libclang-rt-dev
-PACKAGES_bench := $(PACKAGES_demo) $(PACKAGES_middleware) python3 gdb binutils elfutils libc6-dbg \
+PACKAGES_bench := mawk $(PACKAGES_demo) $(PACKAGES_middleware) python3 gdb binutils elfutils libc6-dbg \
 	libcmocka-dev
 PACKAGES_lint := $(PACKAGES_test) $(PACKAGES_bench) clang-format clang-tidy flake8 shellcheck
 

@@ -1,9 +1,11 @@
 """What benchmark topics share."""
 
+import os
 import statistics
+import subprocess
 from pathlib import Path
 
-from harness import compile_program, info
+from harness import GRAPHSH, compile_program, info, started
 
 PROGRAMS = Path(__file__).parent / "programs"
 
@@ -24,6 +26,19 @@ def check_lossless(trace, least_events):
     assert summary["complete"] and summary["lost"] == 0, summary
     assert summary["events"] >= least_events, summary
     return summary
+
+
+def command_usage(*command):
+    """CPU seconds and peak bytes."""
+    quiet = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
+    with started(*command, **quiet) as process:
+        _, status, used = os.wait4(process.pid, 0)
+    assert status == 0, command
+    return used.ru_utime + used.ru_stime, used.ru_maxrss * 1024
+
+
+def usage(trace, commands):
+    return command_usage(GRAPHSH, trace, "-e", commands)
 
 
 def print_table(*rows):

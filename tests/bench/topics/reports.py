@@ -1,25 +1,13 @@
 """What top, callers, threads, select and diff cost beside loading, and how that grows."""
 
-import os
-import subprocess
-
 import harness
-from bench.measure import build, check_lossless, medians, print_table
+from bench.measure import build, check_lossless, medians, print_table, usage
 
 COMMANDS = ("top", "top --by wait", "top --by bytes", "callers pthread_mutex_lock", "threads",
             "select D --from 1ms", "select D --thread 1", "diff G G")
 MOST_OF_LOAD, MOST_GROWTH, MOST_BYTES = 0.5, 12, 8
 # Each command runs this often in one process, so that it stands out from the load's own spread.
 TIMES = 4
-
-
-def usage(trace, commands):
-    """CPU seconds and peak bytes."""
-    quiet = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
-    with harness.started(harness.GRAPHSH, trace, "-e", commands, **quiet) as process:
-        _, status, used = os.wait4(process.pid, 0)
-    assert status == 0, commands
-    return used.ru_utime + used.ru_stime, used.ru_maxrss * 1024
 
 
 def costs(trace):
