@@ -237,8 +237,12 @@ bool traced_thread_is_alive(const TracedThread *thread)
 void traced_thread_update(Tracee *tracee, const ThreadStateNote *note, uint64_t time_ns)
 {
     TracedThread *thread = g_hash_table_lookup(tracee->threads, &note->handle);
-    if (thread)
-        update(thread, note->name, note->cpu_ns, note->finished ? time_ns : 0);
+    if (!thread)
+        return;
+    update(thread, note->name, note->cpu_ns, note->finished ? time_ns : 0);
+    if (note->finished)
+        trace_writer_update_thread(tracee->recording->writer, thread->id,
+                                   &(TraceThreadState){.exited = true});
 }
 
 void traced_thread_sample(TracedThread *thread)

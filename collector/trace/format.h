@@ -42,6 +42,8 @@ typedef enum {
     RECORD_TYPES
 } RecordType;
 
+enum { STATE_NAMED = 1 << 0, STATE_EXITED = 1 << 1 }; /* of RECORD_THREAD_STATE */
+
 typedef enum {
     COLUMN_RUNS,
     COLUMN_CODES,

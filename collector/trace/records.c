@@ -71,14 +71,15 @@ static bool load_thread(Loader *loader, Bytes *in)
 static bool load_thread_state(Loader *loader, Bytes *in)
 {
     ThreadId thread = bytes_below(in, loader->trace->threads->len);
-    bool named = bytes_number(in) != 0;
+    uint64_t flags = bytes_number(in);
     const char *name = read_string(loader, in);
     uint64_t cpu_ns = bytes_number(in);
     uint64_t end_ns = read_time(loader, in);
     if (in->bad)
         return false;
     TraceThreadState *state = &AT(loader->trace->threads, ThreadEntry, thread)->state;
-    state->name = named ? name : state->name;
+    state->name = flags & STATE_NAMED ? name : state->name;
+    state->exited |= (flags & STATE_EXITED) != 0;
     state->cpu_ns = cpu_ns ? cpu_ns : state->cpu_ns;
     state->end_ns = end_ns ? end_ns : state->end_ns;
     return true;

@@ -113,6 +113,7 @@ typedef struct {
     const char *name; /* NULL if unknown */
     uint64_t cpu_ns;  /* 0 if unknown */
     uint64_t end_ns;  /* 0 while it runs */
+    bool exited; /* it returned or called pthread_exit; else it may have died with its process */
 } TraceThreadState;
 
 typedef struct {

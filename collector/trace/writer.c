@@ -229,7 +229,7 @@ ThreadId trace_writer_add_thread(TraceWriter *writer, const TraceThread *thread)
 void trace_writer_update_thread(TraceWriter *writer, ThreadId thread, const TraceThreadState *state)
 {
     put_number(writer, thread);
-    put_number(writer, state->name != NULL);
+    put_number(writer, (state->name ? STATE_NAMED : 0) | (state->exited ? STATE_EXITED : 0));
     put_string(writer, state->name);
     put_number(writer, state->cpu_ns);
     put_number(writer, state->end_ns);

@@ -287,6 +287,11 @@ TreeFunctionId objects_user_of(const Objects *objects, InvocationId id)
     return wrappers_find_user(objects->wrappers, id);
 }
 
+ObjectId objects_original(const Objects *objects, ObjectId id)
+{
+    return life_of(objects, id)->original;
+}
+
 uint64_t objects_end_ns(const Objects *objects, ObjectId id)
 {
     const Life *life = life_of(objects, id);

@@ -54,6 +54,9 @@ ObjectId objects_lock_of(const Objects *objects, InvocationId id);
 /* The function that a boundary call was made for: its nearest caller that is no mere wrapper. */
 TreeFunctionId objects_user_of(const Objects *objects, InvocationId id);
 
+/* The object that a fork copied it from, or NO_ID. */
+ObjectId objects_original(const Objects *objects, ObjectId id);
+
 /* When it was destroyed or replaced, as from tree_call(); UINT64_MAX if never. */
 uint64_t objects_end_ns(const Objects *objects, ObjectId id);
 

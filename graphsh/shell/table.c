@@ -315,6 +315,8 @@ static void print_text_rows(const Table *table)
         load_row(&layout, row);
         print_row(&layout, text_print);
         print_below_row(&layout);
+        if (table->remark)
+            text_print_line("%s", table->remark(table->data, row));
     }
 }
 

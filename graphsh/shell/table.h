@@ -43,6 +43,8 @@ typedef struct {
     size_t rows;
     void (*fill)(const void *data, size_t row, Cell *cells); /* one cell for each column */
     const void *data;
+    /* If not NULL, gives a line that aligned text has beneath the row. */
+    const char *(*remark)(const void *data, size_t row);
 } Table;
 
 /* In JSON, an array of objects. */

@@ -116,6 +116,17 @@ void text_print_heading(const char *text)
     (void)printf("%s%s%s", is_bold ? STYLE_BOLD : "", text, is_bold ? STYLE_PLAIN : "");
 }
 
+void text_print_line(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autoptr(GString) line = g_string_new(NULL);
+    text_append_visible(line, text);
+    text_print(g_string_append_c(line, '\n')->str);
+}
+
 void text_print_json(json_t *value)
 {
     json_dumpf(value, stdout,

@@ -29,6 +29,8 @@ size_t text_break(const char *text, size_t width);
 void text_append_duration(GString *line, uint64_t time_ns);
 
 void text_print(const char *text);
+/* Prints one line, as text_append_visible() has it. */
+void text_print_line(const char *format, ...) G_GNUC_PRINTF(1, 2);
 /* In bold, on a terminal that takes it. */
 void text_print_heading(const char *text);
 /* Prints a value in ASCII, with no line end, and takes it over. */

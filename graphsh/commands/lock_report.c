@@ -1,0 +1,134 @@
+#include "graphsh/commands/lock_report.h"
+
+#include "collector/trace/fail.h"
+#include "graphsh/locks/sharing.h"
+#include "graphsh/model/names.h"
+#include "graphsh/shell/text.h"
+
+void lock_report_clear(LockReport *report)
+{
+    g_clear_pointer(&report->tally, lock_tally_free);
+    g_free(report->requests);
+    g_string_free(report->text, true);
+}
+
+bool lock_facts_get(Shell *shell, LockFacts *facts, GError **error)
+{
+    const CallTree *tree = shell_tree(shell);
+    uint32_t watched = 0, traced = 0;
+    for (TreeThreadId id = 0; id < tree_summary(tree)->threads; id++) {
+        watched += locks_were_watched(tree_thread(tree, id));
+        traced += tree_thread(tree, id)->trace != NULL;
+    }
+    const uint32_t unwatched = tree_summary(tree)->threads - watched;
+    if (watched == 0 && unwatched > 0) {
+        fail(error, traced ? "locks were not recorded: add lock to heddle's --watch"
+                           : "the input has stacks but no lock addresses, so one lock cannot be "
+                             "told from another: record the program with heddle");
+        return false;
+    }
+    if (unwatched > 0)
+        shell_note("%u of %u threads are left out, as their input has no lock addresses", unwatched,
+                   watched + unwatched);
+    *facts = (LockFacts){tree, shell_objects(shell), shell_holds(shell)};
+    return true;
+}
+
+char *lock_name(const Objects *objects, ObjectId lock)
+{
+    GString *name = g_string_new(NULL);
+    objects_append_name(objects, lock, name);
+    return g_string_free(name, false);
+}
+
+char *lock_brief_name(const Objects *objects, ObjectId lock)
+{
+    g_autofree char *name = lock_name(objects, lock);
+    return name_shorten(name);
+}
+
+GPtrArray *lock_libraries(const CallTree *tree, const GArray *functions)
+{
+    GPtrArray *libraries = g_ptr_array_new();
+    for (guint i = 0; i < functions->len; i++) {
+        const char *module = tree_function(tree, lock_share_at(functions, i)->id)->module;
+        if (*module && !g_ptr_array_find_with_equal_func(libraries, module, g_str_equal, NULL))
+            g_ptr_array_add(libraries, (void *)module);
+    }
+    return libraries;
+}
+
+static json_t *with_figures(json_t *json, const LockFigures *figures)
+{
+    json_object_update_new(
+        json,
+        json_pack("{sI sI sI sI sI sI sI sI}", "acquired", (json_int_t)figures->acquired,
+                  "contended", (json_int_t)figures->contended, "wait_ns",
+                  (json_int_t)figures->wait_ns, "hold_ns", (json_int_t)figures->hold_ns, "retaken",
+                  (json_int_t)figures->retaken, "failed", (json_int_t)figures->failed,
+                  "max_wait_ns", (json_int_t)figures->max_wait_ns, "max_hold_ns",
+                  (json_int_t)figures->max_hold_ns));
+    return json;
+}
+
+static json_t *lock_json(const LockReport *report, const LockTotal *total)
+{
+    const CallTree *tree = report->facts.tree;
+    g_autofree char *name = lock_name(report->facts.objects, total->lock);
+    g_autoptr(GArray) threads = lock_tally_shares(report->tally, total, SHARES_BY_THREAD);
+    g_autoptr(GArray) functions = lock_tally_shares(report->tally, total, SHARES_BY_FUNCTION);
+    g_autoptr(GPtrArray) libraries = lock_libraries(tree, functions);
+    json_t *thread_list = json_array(), *function_list = json_array(), *library_list = json_array();
+    for (guint i = 0; i < threads->len; i++)
+        json_array_append_new(
+            thread_list, json_integer(tree_thread(tree, lock_share_at(threads, i)->id)->number));
+    for (guint i = 0; i < functions->len; i++) {
+        const TreeFunction *function = tree_function(tree, lock_share_at(functions, i)->id);
+        json_t *json = json_pack("{ss ss}", "name", function->name, "module", function->module);
+        json_array_append_new(function_list,
+                              with_figures(json, &lock_share_at(functions, i)->figures));
+    }
+    for (guint i = 0; i < libraries->len; i++)
+        json_array_append_new(library_list, json_string(libraries->pdata[i]));
+    json_t *json = with_figures(json_pack("{ss}", "name", name), &total->figures);
+    json_object_update_new(
+        json, json_pack("{sI sI sI sb so sI so so}", "id", (json_int_t)total->lock, "pid",
+                        (json_int_t)lock_first_thread(&report->facts, total->lock)->pid, "requests",
+                        (json_int_t)report->requests[total->lock], "shared",
+                        report->requests[total->lock] > 1, "threads", thread_list, "all_threads",
+                        (json_int_t)total->all_threads, "functions", function_list, "libraries",
+                        library_list));
+    return json;
+}
+
+void lock_report_print_json(const LockReport *report)
+{
+    if (text_format() == FORMAT_CSV) {
+        json_t *list = json_array();
+        for (uint32_t i = 0; i < lock_tally_count(report->tally); i++)
+            json_array_append_new(list, lock_json(report, lock_tally_get(report->tally, i)));
+        shell_print_json(list);
+        return;
+    }
+    text_print("[");
+    for (uint32_t i = 0; i < lock_tally_count(report->tally) && !text_is_unwanted(); i++) {
+        text_print(i > 0 ? "," : "");
+        text_print_json(lock_json(report, lock_tally_get(report->tally, i)));
+    }
+    text_print("]\n");
+}
+
+Cell *lock_fill_figures(Cell *cells, const LockFigures *figures)
+{
+    *cells++ = INTEGER_CELL(figures->acquired);
+    *cells++ = INTEGER_CELL(figures->contended);
+    *cells++ = figures->contended ? DURATION_CELL(figures->wait_ns) : NULL_CELL;
+    *cells++ = DURATION_CELL(figures->hold_ns);
+    return cells;
+}
+
+void lock_report_fill(LockReport *report, Shell *shell, const Graph *graph, const uint32_t *groups)
+{
+    report->tally = lock_tally_new(&report->facts, graph->members, groups);
+    report->requests = lock_requests_count(&report->facts, shell_requests(shell));
+}

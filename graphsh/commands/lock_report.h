@@ -1,0 +1,43 @@
+/* What the commands on locks share. */
+#pragma once
+
+#include "graphsh/locks/deadlocks.h"
+#include "graphsh/locks/tally.h"
+#include "graphsh/shell/table.h"
+
+enum { LOCK_REPORT_ROWS = 20 }; /* in text, unless --all is given */
+
+/* Fails if no input has lock calls with their locks, and notes it if only some have. */
+bool lock_facts_get(Shell *shell, LockFacts *facts, GError **error);
+
+/* The caller frees both. */
+char *lock_name(const Objects *objects, ObjectId lock);
+char *lock_brief_name(const Objects *objects, ObjectId lock);
+
+typedef struct {
+    const Shell *shell;
+    LockFacts facts;
+    LockTally *tally;
+    uint32_t *requests; /* by lock */
+    GString *text;      /* for the cell in hand */
+} LockReport;
+
+/* Sets `tally` and `requests`. */
+void lock_report_fill(LockReport *report, Shell *shell, const Graph *graph, const uint32_t *groups);
+void lock_report_clear(LockReport *report);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(LockReport, lock_report_clear)
+
+void lock_report_print_json(const LockReport *report);
+
+/* The cells acquired, contended, wait and hold. Returns the next. */
+Cell *lock_fill_figures(Cell *cells, const LockFigures *figures);
+/* The modules of some shares by function, each once. The caller frees the array. */
+GPtrArray *lock_libraries(const CallTree *tree, const GArray *functions);
+
+static inline const LockShare *lock_share_at(const GArray *shares, size_t index)
+{
+    return &g_array_index(shares, LockShare, index);
+}
+
+/* Notes where the search fell short, if it did. */
+void deadlocks_note_limits(const Deadlocks *deadlocks);

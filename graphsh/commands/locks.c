@@ -1,0 +1,187 @@
+/* The table of locks. */
+#include "graphsh/commands/lock_report.h"
+#include "graphsh/model/names.h"
+#include "graphsh/shell/command.h"
+#include "graphsh/shell/console.h"
+#include "graphsh/shell/text.h"
+
+enum { DEFAULT_WIDTH = 100, FIGURES_WIDTH = 54, MIN_NAME_WIDTH = 26 };
+
+static size_t line_width(void)
+{
+    return console_width() ?: DEFAULT_WIDTH;
+}
+
+/* A name that is too wide loses its outer scopes, or else its middle. */
+static void fit_name(GString *text, size_t width)
+{
+    const size_t whole = text_width(text->str);
+    const char *start = whole > width ? strstr(text->str, "::") : NULL;
+    while (start && start > text->str && start[-1] != ' ')
+        start--;
+    const char *end = start ? strstr(start, "::") : NULL;
+    for (; end; end = strstr(end + 1, "::")) {
+        if (text_width(start) - text_width(end) > whole - width) {
+            const gssize at = start - text->str;
+            g_string_insert(g_string_erase(text, at, end - start), at, "…");
+            return;
+        }
+    }
+    text_shorten(text, width);
+}
+
+static bool is_shared(const LockReport *report, const LockTotal *total)
+{
+    g_autoptr(GArray) locks = lock_tally_shares(report->tally, total, SHARES_BY_LOCK);
+    for (guint i = 0; i < locks->len; i++)
+        if (report->requests[lock_share_at(locks, i)->id] > 1)
+            return true;
+    return false;
+}
+
+static const char *describe_lock(const LockReport *report, const LockTotal *total)
+{
+    const Objects *objects = report->facts.objects;
+    g_autofree char *name = total->locks > 1 ? name_shorten(objects_get(objects, total->lock)->stem)
+                                             : lock_brief_name(objects, total->lock);
+    g_string_printf(report->text, "%s %s", is_shared(report, total) ? "*" : " ", name);
+    if (total->locks > 1)
+        g_string_append_printf(report->text, " ×%u", total->locks);
+    fit_name(report->text, MAX(line_width(), FIGURES_WIDTH + MIN_NAME_WIDTH) - FIGURES_WIDTH);
+    return report->text->str;
+}
+
+typedef struct {
+    const LockReport *report;
+    GArray *totals; /* const LockTotal *: those of one process */
+    GString *threads;
+} Listing;
+
+/* As many of its functions as fit on a line, and their libraries. */
+static const char *describe_takers(const void *data, size_t row)
+{
+    enum { MAX_LIBRARIES = 2, MORE_WIDTH = sizeof " and 999 more" };
+    const Listing *listing = data;
+    const CallTree *tree = listing->report->facts.tree;
+    g_autoptr(GArray) functions = lock_tally_shares(
+        listing->report->tally, g_array_index(listing->totals, const LockTotal *, row),
+        SHARES_BY_FUNCTION);
+    g_autoptr(GPtrArray) libraries = lock_libraries(tree, functions);
+    g_autoptr(GString) end = g_string_new(NULL);
+    for (guint i = 0; i < MIN(libraries->len, MAX_LIBRARIES); i++)
+        g_string_append_printf(end, "%s%s", i ? ", " : " (", (const char *)libraries->pdata[i]);
+    g_string_append(end, libraries->len > MAX_LIBRARIES ? ", …)" : libraries->len ? ")" : "");
+    const size_t room = line_width() - MIN(text_width(end->str) + MORE_WIDTH, line_width() / 2);
+    GString *text = g_string_assign(listing->report->text, "      by ");
+    guint count = 0;
+    for (; count < functions->len; count++) {
+        const char *name = tree_function(tree, lock_share_at(functions, count)->id)->brief;
+        if (count > 0 && text_width(text->str) + strlen(", ") + text_width(name) > room)
+            break;
+        g_string_append_printf(text, "%s%s", count ? ", " : "", name);
+    }
+    fit_name(text, room);
+    if (count < functions->len)
+        g_string_append_printf(text, " and %u more", functions->len - count);
+    return g_string_append(text, end->str)->str;
+}
+
+static void fill_lock(const void *data, size_t row, Cell *cells)
+{
+    const Listing *listing = data;
+    const LockTotal *total = g_array_index(listing->totals, const LockTotal *, row);
+    g_string_printf(listing->threads, "%u", total->threads);
+    if (total->all_threads > total->threads)
+        g_string_append_printf(listing->threads, " of %u", total->all_threads);
+    *cells++ = INTEGER_CELL(total->lock);
+    cells = lock_fill_figures(cells, &total->figures);
+    *cells++ = TEXT_CELL(listing->threads->str);
+    *cells = TEXT_CELL(describe_lock(listing->report, total));
+}
+
+/* Takes the totals of the first one's process out of `rest`, and prints them. */
+static void print_process(const LockReport *report, GArray *rest, bool is_first)
+{
+    g_autoptr(GString) threads = g_string_new(NULL);
+    g_autoptr(GArray) own = g_array_new(false, false, sizeof(const LockTotal *));
+    const LockTotal **totals = (const LockTotal **)rest->data;
+    const TreeThread *process = lock_first_thread(&report->facts, totals[0]->lock);
+    guint kept = 0;
+    for (guint i = 0; i < rest->len; i++) {
+        const TreeThread *thread = lock_first_thread(&report->facts, totals[i]->lock);
+        if (thread->pid == process->pid && thread->trace == process->trace)
+            g_array_append_vals(own, &totals[i], 1);
+        else
+            totals[kept++] = totals[i];
+    }
+    g_array_set_size(rest, kept);
+    if (!is_first || kept > 0) {
+        g_autofree char *program = g_path_get_basename(process->program);
+        text_print(is_first ? "" : "\n");
+        text_print_line("%s, pid %u", program, process->pid);
+    }
+    table_print(report->shell, &(Table){.columns = {{"id", COLUMN_NUMERIC},
+                                                    {"acquired", COLUMN_NUMERIC},
+                                                    {"contended", COLUMN_NUMERIC},
+                                                    {"wait_ns", COLUMN_NUMERIC},
+                                                    {"hold_ns", COLUMN_NUMERIC},
+                                                    {"threads", COLUMN_NUMERIC},
+                                                    {"  lock", 0}},
+                                        .rows = own->len,
+                                        .remark = describe_takers,
+                                        .fill = fill_lock,
+                                        .data = &(Listing){report, own, threads}});
+}
+
+static void print_table(const LockReport *report, uint32_t limit)
+{
+    g_autoptr(GArray) totals = g_array_new(false, false, sizeof(const LockTotal *));
+    uint32_t locks = 0, shown = 0;
+    bool has_shared = false;
+    for (uint32_t i = 0; i < lock_tally_count(report->tally); i++) {
+        const LockTotal *total = lock_tally_get(report->tally, i);
+        locks += total->locks;
+        if (i < limit) {
+            g_array_append_vals(totals, &total, 1);
+            shown += total->locks;
+            has_shared = has_shared || is_shared(report, total);
+        }
+    }
+    if (locks == 0) {
+        text_print("No member takes a lock.\n");
+        return;
+    }
+    for (bool is_first = true; totals->len > 0 && !text_is_unwanted(); is_first = false)
+        print_process(report, totals, is_first);
+    text_print(has_shared ? "\n* Shared between requests. " : "\n");
+    if (shown < locks)
+        text_print_line("%u of %u locks; --all lists each, and `lock ID` shows one.", shown, locks);
+    else
+        text_print_line("%u lock%s; `lock ID` shows one.", locks, locks == 1 ? "" : "s");
+}
+
+static bool run_locks(Shell *shell, const Arguments *arguments, GError **error)
+{
+    g_auto(LockReport) report = {.shell = shell, .text = g_string_new(NULL)};
+    if (!lock_facts_get(shell, &report.facts, error))
+        return false;
+    const bool lists_each = arguments->options[0] || shell_wants_json(shell);
+    g_autofree uint32_t *groups =
+        lists_each ? lock_groups_single(report.facts.objects) : lock_groups_alike(&report.facts);
+    lock_report_fill(&report, shell, arguments->at[0].graph, groups);
+    if (shell_wants_json(shell))
+        lock_report_print_json(&report);
+    else
+        print_table(&report, lists_each ? UINT32_MAX : LOCK_REPORT_ROWS);
+    return true;
+}
+
+static const Command commands[] = {
+    {.name = "locks",
+     .parameters = {{.kind = ARG_GRAPH, .name = "G", .optional = true, .fallback = "G"}},
+     .options = {{"--all", NULL}},
+     .run = run_locks,
+     .help = "List the locks that the members take, with contention, times and who takes them",
+     .example = "follow 0 R; locks R"},
+};
+COMMAND_TOPIC("Locks", commands)

@@ -1,0 +1,221 @@
+/* Searches the orders for cycles that could deadlock, each from its lowest lock. There can be
+ * exponentially many, so it goes in rounds of growing length, within a budget. */
+#include "graphsh/locks/casting.h"
+#include "graphsh/locks/deadlock_finders.h"
+#include "graphsh/locks/digraph.h"
+#include "graphsh/model/bitset.h"
+
+enum { BASE_BUDGET = 20000000, BUDGET_PER_ORDER = 16, LONGEST_ALONE_IN_ROUND = 8 };
+
+typedef struct {
+    ObjectId lock;
+    uint32_t next; /* the next of its edges */
+} Stop;
+
+typedef struct {
+    const LockFacts *facts;
+    Deadlocks *result;
+    const Digraph *graph; /* each lock's targets ascend */
+    const Edge *edges;    /* as the graph's targets */
+    Casting *casting;
+    GArray *path; /* Stop */
+    bool *on_path;
+    GHashTable *happened; /* the sets of locks of actual deadlocks */
+    GHashTable *samples;  /* by set of stacks: 1 + the index of the first cycle with it */
+    uint32_t alike[DEADLOCKS_MAX_ORDERS]; /* by that index, less `actual`: how many have it */
+    uint32_t actual;
+    int64_t budget;
+    uint32_t shortest, longest; /* of this round */
+    bool has_longer_paths;
+} Search;
+
+static int compare_numbers(const void *left, const void *right)
+{
+    const uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+/* The set of what `key` gives for each step. */
+static GBytes *set_of(const CallTree *tree, const GArray *steps,
+                      uint64_t (*key)(const CallTree *tree, const DeadlockStep *step))
+{
+    uint64_t *keys = g_new(uint64_t, steps->len);
+    for (guint i = 0; i < steps->len; i++)
+        keys[i] = key(tree, &g_array_index(steps, DeadlockStep, i));
+    qsort(keys, steps->len, sizeof *keys, compare_numbers);
+    size_t count = 0;
+    for (guint i = 0; i < steps->len; i++)
+        if (count == 0 || keys[count - 1] != keys[i])
+            keys[count++] = keys[i];
+    return g_bytes_new_take(keys, count * sizeof *keys);
+}
+
+static uint64_t locks_key(const CallTree *tree G_GNUC_UNUSED, const DeadlockStep *step)
+{
+    return (uint64_t)step->held << 32 | step->wanted;
+}
+
+static uint64_t stacks_key(const CallTree *tree, const DeadlockStep *step)
+{
+    const uint64_t frames =
+        (uint64_t)tree_call(tree, step->took).frame << 32 | tree_call(tree, step->waits).frame;
+    /* Each trace numbers its own frames. */
+    return frames ^
+           (uintptr_t)tree_thread(tree, step->thread)->trace * UINT64_C(0x9E3779B97F4A7C15);
+}
+
+static void list_cycle(Search *search)
+{
+    const LockFacts *facts = search->facts;
+    g_autoptr(GArray) steps = g_array_new(false, false, sizeof(DeadlockStep));
+    for (guint i = 0; i < search->path->len; i++) {
+        const Order *order = casting_get(search->casting, i);
+        const DeadlockStep step = {order->thread, order->from,
+                                   holds_get(facts->holds, order->outer)->acquire, order->to,
+                                   holds_get(facts->holds, order->inner)->acquire};
+        g_array_append_val(steps, step);
+    }
+    /* This costs about as much as eight steps of the search for each lock. */
+    search->budget -= 8 * (int64_t)steps->len;
+    g_autoptr(GBytes) locks = set_of(facts->tree, steps, locks_key);
+    if (g_hash_table_contains(search->happened, locks))
+        return;
+    g_autoptr(GBytes) stacks = set_of(facts->tree, steps, stacks_key);
+    const guint known = GPOINTER_TO_UINT(g_hash_table_lookup(search->samples, stacks));
+    const uint32_t count = search->result->list->len, sample = known ? known - 1 : count;
+    if (known && search->alike[sample - search->actual] == DEADLOCKS_MAX_ALIKE) {
+        search->result->unlisted++;
+    } else if (count - search->actual == DEADLOCKS_MAX_ORDERS) {
+        search->budget = -1;
+    } else {
+        g_hash_table_insert(search->samples, g_steal_pointer(&stacks),
+                            GUINT_TO_POINTER(sample + 1));
+        search->alike[sample - search->actual]++;
+        Deadlock *deadlock = deadlocks_add(search->result, DEADLOCK_ORDER);
+        g_array_append_vals(deadlock->steps, steps->data, steps->len);
+        deadlock->sample = sample;
+    }
+}
+
+/* The first of a lock's edges that leads to `least` or higher, or the end of them. */
+static uint32_t first_edge_to(const Digraph *graph, ObjectId from, ObjectId least)
+{
+    uint32_t low = graph->starts[from];
+    for (uint32_t high = graph->starts[from + 1]; low < high;) {
+        const uint32_t middle = low + (high - low) / 2;
+        if (graph->targets[middle] < least)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void arrive(Search *search, ObjectId start, ObjectId lock)
+{
+    const Digraph *graph = search->graph;
+    const uint32_t end = graph->starts[lock + 1];
+    Stop stop = {lock, first_edge_to(graph, lock, start)};
+    const bool closes = stop.next < end && graph->targets[stop.next] == start;
+    const uint32_t closing = stop.next, length = search->path->len + 1;
+    stop.next += closes;
+    if (length == search->longest) {
+        search->has_longer_paths |= stop.next < end;
+        stop.next = end;
+    }
+    g_array_append_val(search->path, stop);
+    search->on_path[lock] = true;
+    if (closes && length >= search->shortest &&
+        casting_push(search->casting, search->edges[closing], true)) {
+        list_cycle(search);
+        casting_pop(search->casting);
+    }
+}
+
+static void search_from(Search *search, ObjectId start)
+{
+    arrive(search, start, start);
+    while (search->path->len > 0 && search->budget-- >= 0) {
+        Stop *stop = &g_array_index(search->path, Stop, search->path->len - 1);
+        if (stop->next == search->graph->starts[stop->lock + 1]) {
+            search->on_path[stop->lock] = false;
+            if (g_array_set_size(search->path, search->path->len - 1)->len > 0)
+                casting_pop(search->casting);
+            continue;
+        }
+        const uint32_t edge = stop->next++;
+        const ObjectId lock = search->graph->targets[edge];
+        if (!search->on_path[lock] && casting_push(search->casting, search->edges[edge], false))
+            arrive(search, start, lock);
+    }
+}
+
+static void search_in_rounds(Search *search, const GArray *arcs)
+{
+    /* Only a lock that a higher one leads to can be the lowest of a cycle. */
+    g_autoptr(Bitset) starts = bitset_new(search->graph->nodes);
+    for (guint i = 0; i < arcs->len; i++)
+        if (g_array_index(arcs, Arc, i).from > g_array_index(arcs, Arc, i).to)
+            bitset_add(starts, g_array_index(arcs, Arc, i).to);
+    search->longest = 1;
+    do {
+        search->shortest = search->longest + 1;
+        search->longest += search->longest < LONGEST_ALONE_IN_ROUND ? 1 : search->longest;
+        search->has_longer_paths = false;
+        BITSET_FOR_EACH(start, starts) {
+            search_from(search, start);
+            if (search->budget < 0) {
+                search->result->unsearched_length = search->shortest;
+                return;
+            }
+        }
+    } while (search->has_longer_paths);
+}
+
+static void gather_edges(const GArray *orders, GArray *arcs, GArray *edges)
+{
+    for (guint i = 0; i < orders->len; i++) {
+        const Order *order = &g_array_index(orders, Order, i);
+        if (i == 0 || order[-1].from != order->from || order[-1].to != order->to) {
+            g_array_append_vals(arcs, &(Arc){order->from, order->to}, 1);
+            g_array_append_vals(edges, &(Edge){i, i}, 1);
+        }
+        g_array_index(edges, Edge, edges->len - 1).end++;
+    }
+}
+
+static GHashTable *bytes_table_new(void)
+{
+    return g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+}
+
+void deadlocks_add_orders(Deadlocks *deadlocks, const LockFacts *facts)
+{
+    g_auto(Orders) orders = orders_find(facts);
+    deadlocks->too_deep = orders.too_deep;
+    g_autoptr(GArray) arcs = g_array_new(false, false, sizeof(Arc));
+    g_autoptr(GArray) edges = g_array_new(false, false, sizeof(Edge));
+    gather_edges(orders.list, arcs, edges);
+    g_autoptr(Digraph) graph = digraph_new(objects_count(facts->objects), arcs);
+    g_autoptr(GArray) path = g_array_new(false, false, sizeof(Stop));
+    g_autofree bool *on_path = g_new0(bool, graph->nodes + 1);
+    g_autoptr(GHashTable) happened = bytes_table_new();
+    g_autoptr(GHashTable) samples = bytes_table_new();
+    for (guint i = 0; i < deadlocks->list->len; i++)
+        g_hash_table_add(
+            happened,
+            set_of(facts->tree, g_array_index(deadlocks->list, Deadlock, i).steps, locks_key));
+    Search search = {.facts = facts,
+                     .result = deadlocks,
+                     .graph = graph,
+                     .edges = (const Edge *)edges->data,
+                     .path = path,
+                     .on_path = on_path,
+                     .happened = happened,
+                     .samples = samples,
+                     .actual = deadlocks->list->len,
+                     .budget = BASE_BUDGET + (int64_t)BUDGET_PER_ORDER * orders.list->len};
+    g_autoptr(Casting) casting = casting_new(facts, &orders, &search.budget);
+    search.casting = casting;
+    search_in_rounds(&search, arcs);
+}

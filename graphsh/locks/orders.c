@@ -1,0 +1,298 @@
+/* A thread with n locks has n² orders, so they are found in two passes. The first joins each lock
+ * only to the one taken before it, which leaves the same locks leading to each other. The second
+ * looks at the whole of what was held, but only within the components of that graph. A program that
+ * keeps to one order has none. */
+#include "graphsh/locks/orders.h"
+
+#include "collector/trace/id_table.h"
+#include "graphsh/locks/digraph.h"
+
+#define SEVERAL (NO_ID - 1)
+
+typedef struct {
+    const LockFacts *facts;
+    uint32_t locks;
+    TreeThreadId *takers; /* by lock: the only one, or SEVERAL */
+    GArray *unseen;       /* HoldId, by start: those whose acquisition is not in the trace */
+    HoldId *tops;         /* by thread: its latest hold, from which `below` leads to the others */
+    HoldId *below;        /* by hold. Those that have ended are dropped when they are met */
+    GArray *arcs;
+    uint32_t *components, *sizes; /* by lock; by component */
+    GHashTable *situations;       /* an id for each list of locks, by that of all but its last */
+    GArray *witnesses;            /* by situation: how many threads are on record in it */
+    GHashTable *recorded;         /* by situation and thread */
+    Orders result;
+} Finder;
+
+static const Hold *hold_at(const Finder *finder, HoldId id)
+{
+    return holds_get(finder->facts->holds, id);
+}
+
+static int compare_starts(const void *left, const void *right, void *finder)
+{
+    const uint64_t a = hold_at(finder, *(const HoldId *)left)->start_ns;
+    const uint64_t b = hold_at(finder, *(const HoldId *)right)->start_ns;
+    return (a > b) - (a < b);
+}
+
+static void survey(Finder *finder)
+{
+    for (ObjectId lock = 0; lock < finder->locks; lock++)
+        finder->takers[lock] = NO_ID;
+    for (HoldId id = 0, count = holds_count(finder->facts->holds); id < count; id++) {
+        const Hold *hold = hold_at(finder, id);
+        TreeThreadId *taker = &finder->takers[hold->lock];
+        *taker = *taker == NO_ID || *taker == hold->thread ? hold->thread : SEVERAL;
+        if (hold->acquire == NO_ID && hold->start_ns < hold->end_ns)
+            g_array_append_val(finder->unseen, id);
+    }
+    g_array_sort_with_data(finder->unseen, compare_starts, finder);
+}
+
+/* Times may be equal, so the order of a thread's own calls decides. */
+static bool lasts_until(const Hold *hold, const Hold *later)
+{
+    if (hold->release == NO_ID || later->acquire == NO_ID)
+        return hold->end_ns > later->start_ns;
+    return hold->end_ns >= later->start_ns && hold->release > later->acquire;
+}
+
+static HoldId first_lasting(const Finder *finder, HoldId id, const Hold *later)
+{
+    while (id != NO_ID && !lasts_until(hold_at(finder, id), later))
+        id = finder->below[id];
+    return id;
+}
+
+typedef void (*Visitor)(Finder *finder, HoldId id);
+
+/* A lock that one thread alone takes can neither block another nor keep it out. */
+static void stack_up(Finder *finder, HoldId id, Visitor visit)
+{
+    const Hold *hold = hold_at(finder, id);
+    if (hold->flags & HOLD_NESTED || finder->takers[hold->lock] != SEVERAL)
+        return;
+    finder->below[id] = first_lasting(finder, finder->tops[hold->thread], hold);
+    finder->tops[hold->thread] = id;
+    if (finder->below[id] != NO_ID)
+        visit(finder, id);
+}
+
+/* Visits each hold that began within another. */
+static void replay(Finder *finder, Visitor visit)
+{
+    for (TreeThreadId id = 0; id < tree_summary(finder->facts->tree)->threads; id++)
+        finder->tops[id] = NO_ID;
+    const HoldId *unseen = (const HoldId *)finder->unseen->data;
+    guint next = 0;
+    for (HoldId id = 0, count = holds_count(finder->facts->holds); id < count; id++) {
+        const Hold *hold = hold_at(finder, id);
+        if (hold->acquire == NO_ID)
+            continue;
+        while (next < finder->unseen->len &&
+               hold_at(finder, unseen[next])->start_ns <= hold->start_ns)
+            stack_up(finder, unseen[next++], visit);
+        stack_up(finder, id, visit);
+    }
+}
+
+static void add_arc(Finder *finder, HoldId id)
+{
+    const Arc arc = {hold_at(finder, finder->below[id])->lock, hold_at(finder, id)->lock};
+    g_array_append_val(finder->arcs, arc);
+}
+
+/* Uses up the arcs. Returns whether they have a cycle. */
+static bool find_components(Finder *finder)
+{
+    g_autoptr(Digraph) graph = digraph_new(finder->locks, finder->arcs);
+    g_array_set_size(finder->arcs, 0);
+    g_free(finder->components);
+    finder->components = digraph_components(graph);
+    memset(finder->sizes, 0, finder->locks * sizeof *finder->sizes);
+    bool has_cycle = false;
+    for (ObjectId lock = 0; lock < finder->locks; lock++)
+        has_cycle |= ++finder->sizes[finder->components[lock]] > 1;
+    return has_cycle;
+}
+
+static bool would_wait_for_ever(const Finder *finder, const Hold *hold)
+{
+    return hold->acquire != NO_ID &&
+           (hold->flags & HOLD_RETAKEN ||
+            !(tree_call(finder->facts->tree, hold->acquire).boundary_flags &
+              (BOUNDARY_TRY | BOUNDARY_TIMED)));
+}
+
+static Held held_by(const Hold *hold)
+{
+    return (Held){hold->lock, (hold->flags & HOLD_SHARED) != 0};
+}
+
+/* A cycle has no more threads than its component has locks, so further ones add nothing. */
+static bool is_news(Finder *finder, const Held *locks, uint32_t count, TreeThreadId thread)
+{
+    uint32_t situation = NO_ID;
+    for (uint32_t i = count; i-- > 0;) {
+        const uint64_t key = (uint64_t)locks[i].lock << 1 | locks[i].shared;
+        const uint32_t outer = situation;
+        situation = id_table_get(finder->situations, outer, key);
+        if (situation == NO_ID) {
+            situation = finder->witnesses->len;
+            g_array_set_size(finder->witnesses, situation + 1);
+            id_table_set(finder->situations, outer, key, situation);
+        }
+    }
+    uint32_t *witnesses = &g_array_index(finder->witnesses, uint32_t, situation);
+    if (*witnesses == finder->sizes[finder->components[locks[0].lock]] ||
+        id_table_get(finder->recorded, situation, thread) != NO_ID)
+        return false;
+    id_table_set(finder->recorded, situation, thread, (*witnesses)++);
+    return true;
+}
+
+static void add_orders(Finder *finder, HoldId id)
+{
+    const Hold *hold = hold_at(finder, id);
+    const uint32_t component = finder->components[hold->lock];
+    if (finder->sizes[component] == 1 || !would_wait_for_ever(finder, hold))
+        return;
+    HoldId ids[1 + DEADLOCKS_MAX_HELD];
+    Held locks[1 + DEADLOCKS_MAX_HELD];
+    uint32_t count = 0;
+    for (HoldId at = id; at != NO_ID; at = finder->below[at]) {
+        if (count == G_N_ELEMENTS(ids)) {
+            finder->result.too_deep++;
+            return;
+        }
+        ids[count] = at;
+        locks[count++] = held_by(hold_at(finder, at));
+        finder->below[at] = first_lasting(finder, finder->below[at], hold);
+    }
+    if (!is_news(finder, locks, count, hold->thread))
+        return;
+    const uint32_t held = finder->result.held->len;
+    g_array_append_vals(finder->result.held, locks + 1, count - 1);
+    for (uint32_t i = 1; i < count; i++) {
+        const Order order = {locks[i].lock,   hold->lock,      ids[i], id,       hold->thread,
+                             locks[i].shared, locks[0].shared, held,   count - 1};
+        /* Of a hold from before the trace, it is not known whether it was for reading. */
+        if (finder->components[order.from] == component && order.from != order.to &&
+            hold_at(finder, order.outer)->acquire != NO_ID)
+            g_array_append_val(finder->result.list, order);
+    }
+}
+
+static bool holds_alone(const Orders *orders, const Order *order, ObjectId lock)
+{
+    for (uint32_t i = 0; i < order->held_count; i++) {
+        const Held *held = &g_array_index(orders->held, Held, order->held + i);
+        if (held->lock == lock)
+            return !held->shared;
+    }
+    return false;
+}
+
+/* What all the orders of one component have in common. */
+typedef struct {
+    const Order *first;
+    uint64_t gates; /* a bit for each of the first's locks that all hold, and not for reading */
+    bool has_other_thread;
+} Likeness;
+G_STATIC_ASSERT(DEADLOCKS_MAX_HELD <= 64);
+
+static void liken(const Orders *orders, Likeness *likeness, const Order *order)
+{
+    if (!likeness->first)
+        *likeness = (Likeness){order, UINT64_MAX >> (64 - order->held_count), false};
+    likeness->has_other_thread |= order->thread != likeness->first->thread;
+    for (uint64_t rest = likeness->gates; rest; rest &= rest - 1) {
+        const uint32_t i = (uint32_t)__builtin_ctzll(rest);
+        if (!holds_alone(orders, order,
+                         g_array_index(orders->held, Held, likeness->first->held + i).lock))
+            likeness->gates &= ~(UINT64_C(1) << i);
+    }
+}
+
+static int compare_orders(const void *left, const void *right)
+{
+    const Order *a = left, *b = right;
+    return a->from != b->from ? (a->from > b->from) - (a->from < b->from)
+                              : (a->to > b->to) - (a->to < b->to);
+}
+
+/* Spares the search what only try-locks closed, and components that are harmless as a whole. */
+static void prune(Finder *finder)
+{
+    GArray *all = finder->result.list;
+    for (guint i = 0; i < all->len; i++) {
+        const Arc arc = {g_array_index(all, Order, i).from, g_array_index(all, Order, i).to};
+        g_array_append_val(finder->arcs, arc);
+    }
+    find_components(finder);
+    const uint32_t *components = finder->components;
+    g_autofree Likeness *likenesses = g_new0(Likeness, finder->locks);
+    for (guint i = 0; i < all->len; i++) {
+        const Order *order = &g_array_index(all, Order, i);
+        if (components[order->from] == components[order->to])
+            liken(&finder->result, &likenesses[components[order->from]], order);
+    }
+    guint kept = 0;
+    for (guint i = 0; i < all->len; i++) {
+        const Order order = g_array_index(all, Order, i);
+        const Likeness *likeness = &likenesses[components[order.from]];
+        if (components[order.from] == components[order.to] && likeness->has_other_thread &&
+            !likeness->gates)
+            g_array_index(all, Order, kept++) = order;
+    }
+    g_array_sort(g_array_set_size(all, kept), compare_orders);
+}
+
+static void finder_clear(Finder *finder)
+{
+    g_free(finder->takers);
+    g_array_unref(finder->unseen);
+    g_free(finder->tops);
+    g_free(finder->below);
+    g_array_unref(finder->arcs);
+    g_free(finder->components);
+    g_free(finder->sizes);
+    g_hash_table_unref(finder->situations);
+    g_array_unref(finder->witnesses);
+    g_hash_table_unref(finder->recorded);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Finder, finder_clear)
+
+Orders orders_find(const LockFacts *facts)
+{
+    const uint32_t locks = objects_count(facts->objects);
+    g_auto(Finder) finder = {
+        .facts = facts,
+        .locks = locks,
+        .takers = g_new0(TreeThreadId, locks + 1),
+        .unseen = g_array_new(false, false, sizeof(HoldId)),
+        .tops = g_new0(HoldId, tree_summary(facts->tree)->threads + 1),
+        .below = g_new0(HoldId, holds_count(facts->holds) + 1),
+        .arcs = g_array_new(false, false, sizeof(Arc)),
+        .sizes = g_new0(uint32_t, locks + 1),
+        .situations = id_table_new(),
+        .witnesses = g_array_new(false, true, sizeof(uint32_t)),
+        .recorded = id_table_new(),
+        .result = {g_array_new(false, false, sizeof(Order)),
+                   g_array_new(false, false, sizeof(Held)), 0},
+    };
+    survey(&finder);
+    replay(&finder, add_arc);
+    if (find_components(&finder)) {
+        replay(&finder, add_orders);
+        prune(&finder);
+    }
+    return finder.result;
+}
+
+void orders_clear(Orders *orders)
+{
+    g_array_unref(orders->list);
+    g_array_unref(orders->held);
+}

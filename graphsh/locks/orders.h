@@ -1,0 +1,29 @@
+/* The orders in which threads took locks, as far as they could be part of a deadlock. Finding them
+ * takes linear time. */
+#pragma once
+
+#include "graphsh/locks/deadlocks.h"
+
+typedef struct {
+    ObjectId lock;
+    uint32_t shared; /* 1 if held for reading */
+} Held;
+
+/* A thread asked for `to`, with no way to give up, while it held `from`. */
+typedef struct {
+    ObjectId from, to;
+    HoldId outer, inner; /* of those two, the first time that it did so */
+    TreeThreadId thread;
+    bool from_shared, to_shared;
+    uint32_t held, held_count; /* its part of Orders.held: all that it held, `from` included */
+} Order;
+
+typedef struct {
+    GArray *list; /* Order, by `from` and then `to`. Each lies on a cycle of locks */
+    GArray *held;
+    uint32_t too_deep; /* as in Deadlocks */
+} Orders;
+
+Orders orders_find(const LockFacts *facts);
+void orders_clear(Orders *orders);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Orders, orders_clear)

@@ -1,0 +1,199 @@
+#include "graphsh/locks/tally.h"
+
+#include "collector/trace/id_table.h"
+#include "graphsh/analysis/waiting.h"
+#include "graphsh/locks/digraph.h"
+
+struct LockTally {
+    LockFacts facts;
+    Waiting *waiting;
+    Digraph *calls;   /* from each group to the members that count for it */
+    GArray *rows;     /* LockTotal */
+    uint32_t *places; /* by thread, function or lock: 1 + its index among shares being made, or 0 */
+};
+
+/* The hold that counts for a call, or NULL. */
+static const Hold *hold_for(const Holds *holds, InvocationId id)
+{
+    const HoldId begun = holds_begun_by(holds, id), ended = holds_ended_by(holds, id);
+    if (begun != NO_ID)
+        return holds_get(holds, begun);
+    return ended != NO_ID && holds_get(holds, ended)->acquire == NO_ID ? holds_get(holds, ended)
+                                                                       : NULL;
+}
+
+static void add_call(const LockTally *tally, LockFigures *figures, InvocationId id)
+{
+    const Hold *hold = hold_for(tally->facts.holds, id);
+    uint64_t wait_ns = hold ? hold->wait_ns : 0;
+    if (hold) {
+        const uint64_t hold_ns = hold->flags & HOLD_NESTED ? 0 : hold->end_ns - hold->start_ns;
+        figures->acquired += hold->acquire == id;
+        figures->retaken += (hold->flags & HOLD_RETAKEN) != 0;
+        figures->contended += (hold->flags & HOLD_CONTENDED) != 0;
+        figures->hold_ns += hold_ns;
+        figures->max_hold_ns = MAX(figures->max_hold_ns, hold_ns);
+    } else {
+        const TreeCall call = tree_call(tally->facts.tree, id);
+        figures->contended += (call.flags & CALL_WAITED) != 0;
+        figures->failed += (call.flags & CALL_RETURNED) != 0;
+        wait_ns = waiting_ns(tally->waiting, id);
+    }
+    figures->wait_ns += wait_ns;
+    figures->max_wait_ns = MAX(figures->max_wait_ns, wait_ns);
+}
+
+static uint32_t sharer_of(const LockFacts *facts, InvocationId id, ShareKind kind)
+{
+    return kind == SHARES_BY_THREAD     ? tree_thread_of(facts->tree, id)
+           : kind == SHARES_BY_FUNCTION ? objects_user_of(facts->objects, id)
+                                        : objects_lock_of(facts->objects, id);
+}
+
+#define DESCENDING(a, b) (((a) < (b)) - ((a) > (b)))
+
+static int compare_shares(const void *left, const void *right)
+{
+    const LockFigures *a = &((const LockShare *)left)->figures;
+    const LockFigures *b = &((const LockShare *)right)->figures;
+    return a->wait_ns != b->wait_ns ? DESCENDING(a->wait_ns, b->wait_ns)
+                                    : DESCENDING(a->acquired, b->acquired);
+}
+
+static void find_shares(LockTally *tally, uint32_t group, ShareKind kind, GArray *shares)
+{
+    const Digraph *calls = tally->calls;
+    g_array_set_size(shares, 0);
+    for (uint32_t i = calls->starts[group]; i < calls->starts[group + 1]; i++) {
+        const LockShare share = {.id = sharer_of(&tally->facts, calls->targets[i], kind)};
+        uint32_t *place = &tally->places[share.id];
+        if (*place == 0)
+            *place = g_array_append_val(shares, share)->len;
+        add_call(tally, &g_array_index(shares, LockShare, *place - 1).figures, calls->targets[i]);
+    }
+    for (guint i = 0; i < shares->len; i++)
+        tally->places[g_array_index(shares, LockShare, i).id] = 0;
+    g_array_sort(shares, compare_shares);
+}
+
+GArray *lock_tally_shares(LockTally *tally, const LockTotal *row, ShareKind kind)
+{
+    GArray *shares = g_array_new(false, false, sizeof(LockShare));
+    find_shares(tally, row->group, kind, shares);
+    return shares;
+}
+
+/* From each group to those of `members`, or of all invocations, that count for it. */
+static Digraph *find_calls(const LockFacts *facts, const Bitset *members, const uint32_t *groups)
+{
+    g_autoptr(GArray) arcs = g_array_new(false, false, sizeof(Arc));
+    for (InvocationId id = 0, count = tree_summary(facts->tree)->invocations; id < count; id++) {
+        const ObjectId lock = objects_lock_of(facts->objects, id);
+        if (lock == NO_ID || groups[lock] == NO_ID || (members && !bitset_has(members, id)))
+            continue;
+        const bool counts =
+            hold_for(facts->holds, id) || (holds_ended_by(facts->holds, id) == NO_ID &&
+                                           role_takes_lock(tree_call(facts->tree, id).role));
+        if (counts)
+            g_array_append_vals(arcs, &(Arc){groups[lock], id}, 1);
+    }
+    return digraph_new(objects_count(facts->objects), arcs);
+}
+
+static uint32_t count_threads(LockTally *tally, const Digraph *calls, uint32_t group)
+{
+    uint32_t count = 0;
+    for (uint32_t i = calls->starts[group]; i < calls->starts[group + 1]; i++)
+        count += tally->places[tree_thread_of(tally->facts.tree, calls->targets[i])]++ == 0;
+    for (uint32_t i = calls->starts[group]; i < calls->starts[group + 1]; i++)
+        tally->places[tree_thread_of(tally->facts.tree, calls->targets[i])] = 0;
+    return count;
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const LockTotal *a = left, *b = right;
+    if (a->figures.wait_ns != b->figures.wait_ns)
+        return DESCENDING(a->figures.wait_ns, b->figures.wait_ns);
+    if ((a->all_threads > 1) != (b->all_threads > 1))
+        return DESCENDING(a->all_threads, b->all_threads);
+    return DESCENDING(a->figures.acquired, b->figures.acquired);
+}
+
+static void add_rows(LockTally *tally, const Digraph *all_calls)
+{
+    const Digraph *calls = tally->calls;
+    g_autoptr(GArray) locks = g_array_new(false, false, sizeof(LockShare));
+    for (uint32_t group = 0; group < calls->nodes; group++) {
+        find_shares(tally, group, SHARES_BY_LOCK, locks);
+        if (locks->len == 0)
+            continue;
+        LockTotal row = {.group = group,
+                         .lock = g_array_index(locks, LockShare, 0).id,
+                         .locks = locks->len,
+                         .threads = count_threads(tally, calls, group),
+                         .all_threads = count_threads(tally, all_calls, group)};
+        for (uint32_t i = calls->starts[group]; i < calls->starts[group + 1]; i++)
+            add_call(tally, &row.figures, calls->targets[i]);
+        g_array_append_val(tally->rows, row);
+    }
+    g_array_sort(tally->rows, compare_rows);
+}
+
+LockTally *lock_tally_new(const LockFacts *facts, const Bitset *members, const uint32_t *groups)
+{
+    const TreeSummary *summary = tree_summary(facts->tree);
+    const uint32_t places =
+        MAX(objects_count(facts->objects), MAX(summary->threads, summary->functions));
+    LockTally *tally = g_new(LockTally, 1);
+    *tally = (LockTally){
+        *facts, waiting_new(facts->tree, WAITING_FOR_LOCKS), find_calls(facts, members, groups),
+        g_array_new(false, false, sizeof(LockTotal)), g_new0(uint32_t, places + 1)};
+    const bool is_whole = bitset_count(members) == summary->invocations;
+    g_autoptr(Digraph) all_calls = is_whole ? NULL : find_calls(facts, NULL, groups);
+    add_rows(tally, is_whole ? tally->calls : all_calls);
+    return tally;
+}
+
+void lock_tally_free(LockTally *tally)
+{
+    waiting_free(tally->waiting);
+    digraph_free(tally->calls);
+    g_array_unref(tally->rows);
+    g_free(tally->places);
+    g_free(tally);
+}
+
+uint32_t lock_tally_count(const LockTally *tally)
+{
+    return tally->rows->len;
+}
+
+const LockTotal *lock_tally_get(const LockTally *tally, uint32_t index)
+{
+    return &g_array_index(tally->rows, LockTotal, index);
+}
+
+uint32_t *lock_groups_single(const Objects *objects)
+{
+    uint32_t *groups = g_new(uint32_t, objects_count(objects) + 1);
+    for (ObjectId id = 0; id < objects_count(objects); id++)
+        groups[id] = id;
+    return groups;
+}
+
+uint32_t *lock_groups_alike(const LockFacts *facts)
+{
+    uint32_t *groups = lock_groups_single(facts->objects);
+    g_autoptr(GHashTable) firsts = id_table_new();
+    for (ObjectId id = 0; id < objects_count(facts->objects); id++) {
+        const Object *object = objects_get(facts->objects, id);
+        const uintptr_t image = (uintptr_t)thread_image(lock_first_thread(facts, id));
+        const ObjectId first = id_table_get(firsts, image, (uintptr_t)object->stem);
+        if (first == NO_ID)
+            id_table_set(firsts, image, (uintptr_t)object->stem, id);
+        else
+            groups[id] = first;
+    }
+    return groups;
+}

@@ -1,0 +1,81 @@
+"""The names of locks and sockets."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+import harness
+import servers
+
+NAMED = Path(__file__).parent / "programs/named.cpp"
+PLUGIN = Path(__file__).parent / "programs/plugin.c"
+STATICS = ["plain_lock", "server.queues[1][2].mutex", "use_statics::inner.mutex",
+           "server.queues[0][1].filled", "server.table_lock", "server.slots", "store::wrapped"]
+
+
+def objects(trace):
+    return harness.graphsh_json(trace, "objects")[0]
+
+
+def names(rows, naming):
+    return [row["name"] for row in rows if row["named_by"] == naming]
+
+
+@pytest.fixture(scope="module")
+def named(program, tmp_path_factory):
+    trace = tmp_path_factory.mktemp("named") / "named.heddle"
+    harness.record(trace, program(NAMED), program(PLUGIN))
+    return objects(trace)
+
+
+def test_a_static_object_is_named_by_its_symbol_and_member(named):
+    assert names(named, "symbol") == [*STATICS, "plugin_lock"]
+
+
+def test_a_global_pointer_names_a_lock_unless_it_moves_on(named):
+    assert names(named, "pointer") == ["pointed_lock", "pointed_queue->mutex"]
+    assert names(named, "function")[:2] == ["lock in move_cursor", "lock in move_cursor #2"]
+
+
+def test_an_address_that_is_used_again_holds_another_lock(named):
+    lives = [row for row in named if "reuse_address" in row["name"]]
+    assert [(row["name"], row["calls"]) for row in lives] == [
+        (f"lock in reuse_address{number}", 4) for number in ("", " #2", " #3")]
+    assert len({row["address"] for row in lives}) == 1
+    plugins, successor = named[-2:]
+    assert successor["name"] == "lock in outlive_plugin"
+    assert successor["address"] == plugins["address"]
+
+
+def test_without_debug_information_a_member_is_an_offset(program, tmp_path, trace):
+    rwlock_bytes, queue_bytes, length_bytes = 56, 96, 8
+    harness.run("strip", "--strip-debug", "-o", tmp_path / "named", program(NAMED))
+    harness.record(trace, tmp_path / "named")
+    assert names(objects(trace), "symbol")[:2] == [
+        "plain_lock", f"server+{rwlock_bytes + 5 * queue_bytes + length_bytes:#x}"]
+
+
+def test_symbolize_names_the_locks_of_a_stripped_program(program, tmp_path, trace):
+    harness.run("strip", "-o", tmp_path / "named", program(NAMED))
+    harness.record(trace, tmp_path / "named")
+    assert all(re.match(r"\w+ in named::fn_", row["name"]) for row in objects(trace)[:len(STATICS)])
+    build_id = re.search(r"Build ID: (\w+)", harness.run("readelf", "-n", program(NAMED)).stdout)[1]
+    folder = tmp_path / "debug/.build-id" / build_id[:2]
+    folder.mkdir(parents=True)
+    shutil.copy(program(NAMED), folder / f"{build_id[2:]}.debug")
+    harness.heddle("symbolize", trace, "--debug-dir", tmp_path / "debug")
+    assert names(objects(trace), "symbol") == STATICS
+    assert "lock in reuse_address #3" in names(objects(trace), "function")
+
+
+def test_sockets_are_named_by_their_endpoints(tmp_path, trace):
+    with servers.redis(tmp_path, under=(harness.HEDDLE, "record", "-o", trace, "--")) as server:
+        with servers.RedisClient(server.port) as client:
+            assert client.call("ping") == "PONG"
+            port = client.socket.getsockname()[1]
+        harness.stop(server.process)
+    address = f"tcp 127.0.0.1:{server.port}"
+    assert {address, f"{address} to 127.0.0.1:{port}"} <= set(names(objects(trace), "endpoints"))
+    assert harness.graphsh_json(trace, "deadlocks") == [[]]
