@@ -83,12 +83,12 @@ static void add_stack(Reader *reader, Span stack, uint64_t weight)
     Input *input = reader->input;
     while (stack.length > 0 && !input->failure) {
         const char *mark = memrchr(stack.start, ';', stack.length);
-        Span name = span_between(mark ? skip_blanks(mark + 1) : stack.start, span_end(stack));
-        Frame frame = parse_frame(input->symbols, name);
-        input_add_frame(input, &frame);
+        const char *start = mark ? skip_blanks(mark + 1) : stack.start;
+        if (start < span_end(stack)) {
+            Frame frame = parse_frame(input->symbols, span_between(start, span_end(stack)));
+            input_add_frame(input, &frame);
+        }
         stack = mark ? span_trim_end(span_between(stack.start, mark)) : NO_SPAN;
-        while (span_drop_suffix(&stack, ";"))
-            stack = span_trim_end(stack);
     }
     if (input->frames->len > 1)
         g_hash_table_add(reader->roots, input_last_frame(input)->symbol);

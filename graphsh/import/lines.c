@@ -41,11 +41,10 @@ static void clean(GString *text)
     }
     char *to = text->str;
     for (const char *from = to; *from;) {
-        if (g_ascii_isprint(*from))
-            *to++ = *from++;
-        else if (take_text(&from, NO_BREAK_SPACE))
+        bool is_plain = g_ascii_isprint(*from);
+        if (!is_plain && take_text(&from, NO_BREAK_SPACE))
             *to++ = ' ';
-        else if (!take_text(&from, BYTE_ORDER_MARK) && !take_style(&from))
+        else if (is_plain || (!take_text(&from, BYTE_ORDER_MARK) && !take_style(&from)))
             *to++ = *from++;
     }
     g_string_truncate(text, (gsize)(to - text->str));

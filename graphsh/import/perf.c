@@ -17,8 +17,6 @@ typedef struct {
     GPtrArray *others; /* the names of the first few events left out */
     uint64_t left_out;
     bool has_times, has_modules; /* as the file's samples have shown */
-    bool has_blank_lines;        /* between its samples */
-    uint64_t last_line;          /* that was not blank */
 
     /* The sample being read. Its spans are in `line`. */
     bool is_open, is_wanted, has_chain;
@@ -32,8 +30,7 @@ typedef struct {
 /* A program's own output may be "200 OK (cached)". */
 static bool is_surely_frame(Span line, const PerfFrame *frame)
 {
-    char first = frame->module.length > 0 ? frame->module.start[0] : ' ';
-    return first == '/' || first == '[' || frame->says_inlined ||
+    return *frame->module.start == '/' || *frame->module.start == '[' || frame->says_inlined ||
            memmem(line.start, line.length, "+0x", 3);
 }
 
@@ -195,8 +192,6 @@ static bool read_heading(Reader *reader, const char *line)
                                !perf_parse_frame(span_of(heading.rest), &frame)
                          : expects_time)
         return false;
-    if (reader->is_open && reader->has_chain)
-        reader->has_blank_lines = reader->input->lines.number > reader->last_line + 1;
     end_sample(reader);
     perf_parse_heading(g_string_assign(reader->line, line)->str, &reader->heading);
     reader->is_open = !g_str_has_prefix(heading.event.start, "PERF_RECORD_");
@@ -284,20 +279,6 @@ static void read_line(Reader *reader, const char *line)
     }
 }
 
-/* perf ends each stack with a blank line. Like FlameGraph, this counts no sample that the file's
- * end has cut off; but one that is plainly whole has only lost that line to an editor. */
-static void check_last_sample(Reader *reader)
-{
-    Input *input = reader->input;
-    Backtrace stack = {.frames = (const Frame *)input->frames->data, .count = input->frames->len};
-    if (!reader->has_blank_lines || input->lines.number > reader->last_line || stack.count == 0 ||
-        backtrace_reaches_start(&stack))
-        return;
-    input_complain(input, reader->last_line,
-                   "the file ends within this sample, before its blank line; it is left out");
-    reader->is_open = false;
-}
-
 static void tell_of_other_events(Reader *reader)
 {
     Input *input = reader->input;
@@ -321,11 +302,8 @@ static void read_script(Input *input)
     g_autoptr(GPtrArray) others = g_ptr_array_new_with_free_func(g_free);
     Reader reader = {.input = input, .scratch = scratch, .line = heading, .others = others};
     input->cuts_in_silence = true;
-    for (const char *line; (line = input_next_line(input));) {
+    for (const char *line; (line = input_next_line(input));)
         read_line(&reader, line);
-        reader.last_line = input->lines.number;
-    }
-    check_last_sample(&reader);
     end_sample(&reader);
     tell_of_other_events(&reader);
     g_free(reader.chosen);

@@ -137,9 +137,6 @@ def test_frames_below_an_unreadable_heading_do_not_join_the_sample_above():
     assert "standard input:5: cannot read this sample's heading" in warnings(text)
 
 
-def test_a_sample_that_the_end_of_the_file_cuts_off_is_reported():
-    whole = sample("f", *START)
-    assert weights((whole * 3).rstrip()) == {"::f": 9}
-    short = (whole * 2 + sample("f")).rstrip()
-    assert weights(short) == {"::f": 6}
-    assert "standard input:12: the file ends within this sample" in warnings(short)
+def test_the_last_sample_counts_without_its_blank_line():
+    text = (sample("f", *START) * 2 + sample("f")).rstrip()
+    assert (weights(text), warnings(text)) == ({"::f": 9}, "")

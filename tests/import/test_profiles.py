@@ -35,6 +35,10 @@ def test_folded_frames_may_hold_spaces_and_numbers():
     assert (report(text, "stats")["cut_traces"], warnings(text)) == (2, "")
 
 
+def test_a_stray_semicolon_is_no_frame():
+    assert outline(";a; ;b; 5\n") == ["::a", "  ::b"]
+
+
 @pytest.mark.parametrize("line", ["Profile of run 2", "a;b", "a;b -3"])
 def test_a_line_that_may_be_a_stack_is_not_dropped_in_silence(line):
     text = f"a;b 1\n{line}\n"
