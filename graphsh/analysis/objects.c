@@ -212,7 +212,7 @@ static void find_lives(Objects *objects, const CallTree *tree)
         if (call == NO_ID)
             continue;
         const TreeThread *thread = tree_thread(tree, tree_thread_of(tree, finder.id));
-        if (thread->trace != finder.trace)
+        if (!finder.input || thread->trace != finder.trace)
             finder.input = g_hash_table_lookup(inputs, thread->trace);
         finder.trace = thread->trace;
         finder.process = trace_thread(finder.trace, thread->trace_thread)->process;
@@ -285,6 +285,13 @@ ObjectId objects_lock_of(const Objects *objects, InvocationId id)
 TreeFunctionId objects_user_of(const Objects *objects, InvocationId id)
 {
     return wrappers_find_user(objects->wrappers, id);
+}
+
+bool objects_may_be_several(const Objects *objects, ObjectId id)
+{
+    const Life *life = life_of(objects, id);
+    return life->mapping == NO_ID && !life->initialised && life->end_ns == UINT64_MAX &&
+           life->object.naming == OBJECT_BY_FUNCTION;
 }
 
 ObjectId objects_original(const Objects *objects, ObjectId id)

@@ -54,6 +54,10 @@ ObjectId objects_lock_of(const Objects *objects, InvocationId id);
 /* The function that a boundary call was made for: its nearest caller that is no mere wrapper. */
 TreeFunctionId objects_user_of(const Objects *objects, InvocationId id);
 
+/* Whether it may stand for several in turn: it lies in no module, and no call made or ended it, as
+ * none does a std::mutex. */
+bool objects_may_be_several(const Objects *objects, ObjectId id);
+
 /* The object that a fork copied it from, or NO_ID. */
 ObjectId objects_original(const Objects *objects, ObjectId id);
 

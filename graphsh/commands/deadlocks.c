@@ -6,9 +6,10 @@
 /* These limit the text, unless --all is given. */
 enum { MAX_FRAMES = 12, MAX_NAMED = 8 };
 
+/* After the last comes the first. */
 static const DeadlockStep *step_at(const Deadlock *deadlock, guint index)
 {
-    return &g_array_index(deadlock->steps, DeadlockStep, index % deadlock->steps->len);
+    return &g_array_index(deadlock->steps, DeadlockStep, index < deadlock->steps->len ? index : 0);
 }
 
 static json_t *name_json(const LockFacts *facts, ObjectId lock)
@@ -52,10 +53,10 @@ static json_t *deadlock_json(const LockFacts *facts, const Deadlock *deadlock)
         json_array_append_new(
             behind,
             json_integer(tree_thread(tree, g_array_index(deadlock->behind, uint32_t, i))->number));
-    return json_pack("{so ss sb sI so so}", "locks", locks, "kind",
+    return json_pack("{so ss sb sI so so sb}", "locks", locks, "kind",
                      deadlock_kind_name(deadlock->kind), "actual", deadlock->kind != DEADLOCK_ORDER,
                      "pid", (json_int_t)tree_thread(tree, step_at(deadlock, 0)->thread)->pid,
-                     "edges", edges, "blocked", behind);
+                     "edges", edges, "blocked", behind, "doubtful", deadlock->doubtful);
 }
 
 typedef struct {
@@ -173,6 +174,9 @@ static void print_deadlock(const Printer *printer, const GArray *list, guint ind
         text_print_line("  and %u more threads, which --all shows",
                         deadlock->steps->len - printer->max_named);
     print_behind(printer, deadlock->behind);
+    if (deadlock->doubtful)
+        text_print_line(
+            "  Unless memory was reused: one of these locks has no recorded start or end.");
     if (deadlock->kind == DEADLOCK_ORDER)
         print_alike(printer, list, index);
     text_print("\n");
@@ -207,6 +211,8 @@ static void print_text(const Printer *printer, const Deadlocks *deadlocks)
     text_print_line("Found %u deadlock%s, and %u lock order%s that could deadlock.",
                     list->len - orders, list->len - orders == 1 ? "" : "s", orders,
                     orders == 1 ? "" : "s");
+    if (deadlocks->unsearched_length || deadlocks->unlisted || deadlocks->too_deep)
+        text_print_line("The search met a limit, so there may be more orders.");
     print_unexplained(printer, deadlocks->unexplained);
 }
 

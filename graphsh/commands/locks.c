@@ -53,7 +53,7 @@ static const char *describe_lock(const LockReport *report, const LockTotal *tota
 
 typedef struct {
     const LockReport *report;
-    GArray *totals; /* const LockTotal *: those of one process */
+    GPtrArray *totals; /* LockTotal: those of one process */
     GString *threads;
 } Listing;
 
@@ -63,9 +63,8 @@ static const char *describe_takers(const void *data, size_t row)
     enum { MAX_LIBRARIES = 2, MORE_WIDTH = sizeof " and 999 more" };
     const Listing *listing = data;
     const CallTree *tree = listing->report->facts.tree;
-    g_autoptr(GArray) functions = lock_tally_shares(
-        listing->report->tally, g_array_index(listing->totals, const LockTotal *, row),
-        SHARES_BY_FUNCTION);
+    g_autoptr(GArray) functions =
+        lock_tally_shares(listing->report->tally, listing->totals->pdata[row], SHARES_BY_FUNCTION);
     g_autoptr(GPtrArray) libraries = lock_libraries(tree, functions);
     g_autoptr(GString) end = g_string_new(NULL);
     for (guint i = 0; i < MIN(libraries->len, MAX_LIBRARIES); i++)
@@ -89,7 +88,7 @@ static const char *describe_takers(const void *data, size_t row)
 static void fill_lock(const void *data, size_t row, Cell *cells)
 {
     const Listing *listing = data;
-    const LockTotal *total = g_array_index(listing->totals, const LockTotal *, row);
+    const LockTotal *total = listing->totals->pdata[row];
     g_string_printf(listing->threads, "%u", total->threads);
     if (total->all_threads > total->threads)
         g_string_append_printf(listing->threads, " of %u", total->all_threads);
@@ -99,26 +98,14 @@ static void fill_lock(const void *data, size_t row, Cell *cells)
     *cells = TEXT_CELL(describe_lock(listing->report, total));
 }
 
-/* Takes the totals of the first one's process out of `rest`, and prints them. */
-static void print_process(const LockReport *report, GArray *rest, bool is_first)
+static void print_process(const LockReport *report, GPtrArray *own, bool has_title)
 {
     g_autoptr(GString) threads = g_string_new(NULL);
-    g_autoptr(GArray) own = g_array_new(false, false, sizeof(const LockTotal *));
-    const LockTotal **totals = (const LockTotal **)rest->data;
-    const TreeThread *process = lock_first_thread(&report->facts, totals[0]->lock);
-    guint kept = 0;
-    for (guint i = 0; i < rest->len; i++) {
-        const TreeThread *thread = lock_first_thread(&report->facts, totals[i]->lock);
-        if (thread->pid == process->pid && thread->trace == process->trace)
-            g_array_append_vals(own, &totals[i], 1);
-        else
-            totals[kept++] = totals[i];
-    }
-    g_array_set_size(rest, kept);
-    if (!is_first || kept > 0) {
-        g_autofree char *program = g_path_get_basename(process->program);
-        text_print(is_first ? "" : "\n");
-        text_print_line("%s, pid %u", program, process->pid);
+    if (has_title) {
+        const LockTotal *first = own->pdata[0];
+        const TreeThread *thread = lock_first_thread(&report->facts, first->lock);
+        g_autofree char *program = g_path_get_basename(thread->program);
+        text_print_line("%s, pid %u", program, thread->pid);
     }
     table_print(report->shell, &(Table){.columns = {{"id", COLUMN_NUMERIC},
                                                     {"acquired", COLUMN_NUMERIC},
@@ -133,27 +120,45 @@ static void print_process(const LockReport *report, GArray *rest, bool is_first)
                                         .data = &(Listing){report, own, threads}});
 }
 
+/* The first rows, as a GPtrArray of LockTotal for each process. */
+static GPtrArray *rows_by_process(const LockReport *report, uint32_t count)
+{
+    GPtrArray *processes = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GHashTable) by_image = g_hash_table_new(NULL, NULL);
+    for (uint32_t i = 0; i < count; i++) {
+        const LockTotal *total = lock_tally_get(report->tally, i);
+        const TraceProcess *image = thread_image(lock_first_thread(&report->facts, total->lock));
+        GPtrArray *own = g_hash_table_lookup(by_image, image);
+        if (!own) {
+            g_ptr_array_add(processes, own = g_ptr_array_new());
+            g_hash_table_insert(by_image, (void *)image, own);
+        }
+        g_ptr_array_add(own, (void *)total);
+    }
+    return processes;
+}
+
 static void print_table(const LockReport *report, uint32_t limit)
 {
-    g_autoptr(GArray) totals = g_array_new(false, false, sizeof(const LockTotal *));
-    uint32_t locks = 0, shown = 0;
-    bool has_shared = false;
-    for (uint32_t i = 0; i < lock_tally_count(report->tally); i++) {
-        const LockTotal *total = lock_tally_get(report->tally, i);
-        locks += total->locks;
-        if (i < limit) {
-            g_array_append_vals(totals, &total, 1);
-            shown += total->locks;
-            has_shared = has_shared || is_shared(report, total);
-        }
-    }
-    if (locks == 0) {
+    const uint32_t count = lock_tally_count(report->tally);
+    if (count == 0) {
         text_print("No member takes a lock.\n");
         return;
     }
-    for (bool is_first = true; totals->len > 0 && !text_is_unwanted(); is_first = false)
-        print_process(report, totals, is_first);
-    text_print(has_shared ? "\n* Shared between requests. " : "\n");
+    uint32_t locks = 0, shown = 0;
+    bool has_shared = false;
+    for (uint32_t i = 0; i < count; i++) {
+        const LockTotal *total = lock_tally_get(report->tally, i);
+        locks += total->locks;
+        shown += i < limit ? total->locks : 0;
+        has_shared = has_shared || (i < limit && is_shared(report, total));
+    }
+    g_autoptr(GPtrArray) processes = rows_by_process(report, MIN(count, limit));
+    for (guint i = 0; i < processes->len && !text_is_unwanted(); i++) {
+        print_process(report, processes->pdata[i], processes->len > 1);
+        text_print("\n");
+    }
+    text_print(has_shared ? "* Shared between requests. " : "");
     if (shown < locks)
         text_print_line("%u of %u locks; --all lists each, and `lock ID` shows one.", shown, locks);
     else

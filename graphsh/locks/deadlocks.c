@@ -11,7 +11,7 @@ Deadlock *deadlocks_add(Deadlocks *deadlocks, DeadlockKind kind)
 {
     const Deadlock deadlock = {kind, g_array_new(false, false, sizeof(DeadlockStep)),
                                g_array_new(false, false, sizeof(TreeThreadId)),
-                               deadlocks->list->len};
+                               deadlocks->list->len, false};
     g_array_append_val(deadlocks->list, deadlock);
     return &g_array_index(deadlocks->list, Deadlock, deadlock.sample);
 }

@@ -33,6 +33,7 @@ typedef struct {
     GArray *steps;   /* DeadlockStep */
     GArray *behind;  /* TreeThreadId: other threads that it blocked */
     uint32_t sample; /* the index of the first order from the same stacks, or else its own */
+    bool doubtful;   /* an order with a lock that may be several, in turn at one address */
 } Deadlock;
 
 typedef struct {

@@ -94,6 +94,9 @@ static void list_cycle(Search *search)
         Deadlock *deadlock = deadlocks_add(search->result, DEADLOCK_ORDER);
         g_array_append_vals(deadlock->steps, steps->data, steps->len);
         deadlock->sample = sample;
+        for (guint i = 0; i < steps->len; i++)
+            deadlock->doubtful |=
+                objects_may_be_several(facts->objects, g_array_index(steps, DeadlockStep, i).held);
     }
 }
 

@@ -160,8 +160,9 @@ static void add_orders(Finder *finder, HoldId id)
         return;
     HoldId ids[1 + DEADLOCKS_MAX_HELD];
     Held locks[1 + DEADLOCKS_MAX_HELD];
-    uint32_t count = 0;
-    for (HoldId at = id; at != NO_ID; at = finder->below[at]) {
+    locks[0] = held_by(hold);
+    uint32_t count = 1;
+    for (HoldId at = finder->below[id]; at != NO_ID; at = finder->below[at]) {
         if (count == G_N_ELEMENTS(ids)) {
             finder->result.too_deep++;
             return;

@@ -22,25 +22,37 @@ static const Hold *hold_for(const Holds *holds, InvocationId id)
                                                                        : NULL;
 }
 
-static void add_call(const LockTally *tally, LockFigures *figures, InvocationId id)
+static LockFigures figures_of(const LockTally *tally, InvocationId id)
 {
     const Hold *hold = hold_for(tally->facts.holds, id);
-    uint64_t wait_ns = hold ? hold->wait_ns : 0;
-    if (hold) {
-        const uint64_t hold_ns = hold->flags & HOLD_NESTED ? 0 : hold->end_ns - hold->start_ns;
-        figures->acquired += hold->acquire == id;
-        figures->retaken += (hold->flags & HOLD_RETAKEN) != 0;
-        figures->contended += (hold->flags & HOLD_CONTENDED) != 0;
-        figures->hold_ns += hold_ns;
-        figures->max_hold_ns = MAX(figures->max_hold_ns, hold_ns);
-    } else {
+    if (!hold) {
         const TreeCall call = tree_call(tally->facts.tree, id);
-        figures->contended += (call.flags & CALL_WAITED) != 0;
-        figures->failed += (call.flags & CALL_RETURNED) != 0;
-        wait_ns = waiting_ns(tally->waiting, id);
+        const uint64_t wait_ns = waiting_ns(tally->waiting, id);
+        return (LockFigures){.contended = (call.flags & CALL_WAITED) != 0,
+                             .failed = (call.flags & CALL_RETURNED) != 0,
+                             .wait_ns = wait_ns,
+                             .max_wait_ns = wait_ns};
     }
-    figures->wait_ns += wait_ns;
-    figures->max_wait_ns = MAX(figures->max_wait_ns, wait_ns);
+    const uint64_t hold_ns = hold->flags & HOLD_NESTED ? 0 : hold->end_ns - hold->start_ns;
+    return (LockFigures){.acquired = hold->acquire == id,
+                         .retaken = (hold->flags & HOLD_RETAKEN) != 0,
+                         .contended = (hold->flags & HOLD_CONTENDED) != 0,
+                         .wait_ns = hold->wait_ns,
+                         .max_wait_ns = hold->wait_ns,
+                         .hold_ns = hold_ns,
+                         .max_hold_ns = hold_ns};
+}
+
+static void add_figures(LockFigures *sum, LockFigures more)
+{
+    sum->acquired += more.acquired;
+    sum->retaken += more.retaken;
+    sum->contended += more.contended;
+    sum->failed += more.failed;
+    sum->wait_ns += more.wait_ns;
+    sum->hold_ns += more.hold_ns;
+    sum->max_wait_ns = MAX(sum->max_wait_ns, more.max_wait_ns);
+    sum->max_hold_ns = MAX(sum->max_hold_ns, more.max_hold_ns);
 }
 
 static uint32_t sharer_of(const LockFacts *facts, InvocationId id, ShareKind kind)
@@ -69,7 +81,8 @@ static void find_shares(LockTally *tally, uint32_t group, ShareKind kind, GArray
         uint32_t *place = &tally->places[share.id];
         if (*place == 0)
             *place = g_array_append_val(shares, share)->len;
-        add_call(tally, &g_array_index(shares, LockShare, *place - 1).figures, calls->targets[i]);
+        add_figures(&g_array_index(shares, LockShare, *place - 1).figures,
+                    figures_of(tally, calls->targets[i]));
     }
     for (guint i = 0; i < shares->len; i++)
         tally->places[g_array_index(shares, LockShare, i).id] = 0;
@@ -120,6 +133,7 @@ static int compare_rows(const void *left, const void *right)
     return DESCENDING(a->figures.acquired, b->figures.acquired);
 }
 
+/* `all_calls` is NULL if they are the members'. */
 static void add_rows(LockTally *tally, const Digraph *all_calls)
 {
     const Digraph *calls = tally->calls;
@@ -128,13 +142,15 @@ static void add_rows(LockTally *tally, const Digraph *all_calls)
         find_shares(tally, group, SHARES_BY_LOCK, locks);
         if (locks->len == 0)
             continue;
+        const uint32_t threads = count_threads(tally, calls, group);
         LockTotal row = {.group = group,
                          .lock = g_array_index(locks, LockShare, 0).id,
                          .locks = locks->len,
-                         .threads = count_threads(tally, calls, group),
-                         .all_threads = count_threads(tally, all_calls, group)};
-        for (uint32_t i = calls->starts[group]; i < calls->starts[group + 1]; i++)
-            add_call(tally, &row.figures, calls->targets[i]);
+                         .threads = threads,
+                         .all_threads =
+                             all_calls ? count_threads(tally, all_calls, group) : threads};
+        for (guint i = 0; i < locks->len; i++)
+            add_figures(&row.figures, g_array_index(locks, LockShare, i).figures);
         g_array_append_val(tally->rows, row);
     }
     g_array_sort(tally->rows, compare_rows);
@@ -151,7 +167,7 @@ LockTally *lock_tally_new(const LockFacts *facts, const Bitset *members, const u
         g_array_new(false, false, sizeof(LockTotal)), g_new0(uint32_t, places + 1)};
     const bool is_whole = bitset_count(members) == summary->invocations;
     g_autoptr(Digraph) all_calls = is_whole ? NULL : find_calls(facts, NULL, groups);
-    add_rows(tally, is_whole ? tally->calls : all_calls);
+    add_rows(tally, all_calls);
     return tally;
 }
 

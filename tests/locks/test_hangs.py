@@ -74,8 +74,8 @@ def test_lost_events_may_hide_an_unlock_or_a_return(trace, loss, kinds):
     assert [one["kind"] for one in harness.graphsh_json(t.save(trace), "deadlocks")[0]] == kinds
 
 
-@pytest.mark.parametrize("held_before, kinds", [(True, []), (False, ["order"])])
-def test_an_outer_lock_counts_though_it_was_taken_before_the_recording(trace, held_before, kinds):
+@pytest.mark.parametrize("held_before", [True, False])
+def test_an_outer_lock_counts_though_it_was_taken_before_the_recording(trace, held_before):
     outer, a, b = 0x100, 0x200, 0x300
     t = Trace()
     calls = [("lock", a, 0), ("lock", b, 0), ("unlock", b, 0), ("unlock", a, 0),
@@ -84,4 +84,7 @@ def test_an_outer_lock_counts_though_it_was_taken_before_the_recording(trace, he
              ("unlock", a, 1), ("unlock", b, 1), ("unlock", outer, 1)]
     for time, (name, on, thread) in enumerate(calls, 10):
         t.call("", name, time, time, on, thread=thread)
-    assert [one["kind"] for one in harness.graphsh_json(t.save(trace), "deadlocks")[0]] == kinds
+    [found] = harness.graphsh_json(t.save(trace), "deadlocks")
+    # These locks lie in no module and were never initialised, so their addresses prove little.
+    expected = [] if held_before else [("order", True)]
+    assert [(one["kind"], one["doubtful"]) for one in found] == expected

@@ -53,7 +53,7 @@ def test_one_lock_is_shown_by_id_name_or_glob(known):
     lock = by_name(known, "locks")["counted"]
     words = (lock["id"], "counted", "cou*")
     assert [by_name(known, f"lock {word}") for word in words] == [{"counted": lock}] * 3
-    rows = [line.split() for line in harness.graphsh(known, "-e", "lock counted").stdout.split("\n")]
+    rows = map(str.split, harness.graphsh(known, "-e", "lock counted").stdout.splitlines())
     assert [(row[0], row[-2]) for row in rows if row[-1:] in (["known"], ["(known)"])] == [
         ("300", "::count_often"), ("1", "::count_once"), ("200", "t2"), ("101", "t1")]
     assert harness.graphsh(known, "-e", "lock t*").stdout.startswith("2 locks that match t*")

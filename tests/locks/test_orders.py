@@ -68,6 +68,7 @@ def cycles_of_each(puppet, trace, cases):
                                              for index, case in enumerate(cases)
                                              for script in case])
     assert notes == "" and all(cycle["kind"] == "order" for cycle in found)
+    assert not any(cycle["doubtful"] for cycle in found)
     cycles = [[] for _ in cases]
     for cycle in found:
         locks = [re.match(r"(\w+)\[(\d+)]", name).groups() for name in cycle["locks"]]
