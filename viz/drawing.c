@@ -90,16 +90,33 @@ static void append_box_label(GString *markup, const Box *box)
     }
 }
 
+enum { FULL_BAR_PT = 320 };
+
+/* Puts a bar under the label. */
+static void add_bar(GString *markup, double share, const char *colour)
+{
+    const int width = (int)(share * FULL_BAR_PT);
+    if (width == 0)
+        return;
+    g_string_prepend(
+        markup, "<TABLE BORDER=\"0\" CELLSPACING=\"0\" CELLPADDING=\"0\"><TR><TD ALIGN=\"LEFT\">");
+    g_string_append_printf(markup,
+                           "</TD></TR><TR><TD ALIGN=\"LEFT\" FIXEDSIZE=\"TRUE\" WIDTH=\"%d\" "
+                           "HEIGHT=\"5\" BGCOLOR=\"%s\"></TD></TR></TABLE>",
+                           width, colour);
+}
+
 static Agnode_t *add_box(Agraph_t *graph, const Box *box, int index)
 {
     g_autofree char *name = g_strdup_printf("b%d", index);
     Agnode_t *node = agnode(graph, name, true);
     g_autoptr(GString) markup = g_string_new(NULL);
+    GroupColours colours = box->heat != 0 ? style_of_heat(box->heat) : style_of_group(box->group);
     append_box_label(markup, box);
+    add_bar(markup, box->share, colours.border);
     drawing_set_label(node, markup->str);
     set_tooltip(node, "tooltip", *box->tooltip ? box->tooltip : box->label);
 
-    GroupColours colours = box->heat != 0 ? style_of_heat(box->heat) : style_of_group(box->group);
     drawing_set(node, "color", colours.border);
     drawing_set(node, "fillcolor", box->stub ? "white" : colours.fill);
     if (box->stub)

@@ -35,15 +35,18 @@ static bool read_box(View *view, int index, json_t *json, GError **error)
     Box *box = &view->boxes[index];
     *box = (Box){.heading = "", .detail = "", .tooltip = "", .group = NO_GROUP, .count = 1};
     json_error_t problem;
-    if (json_unpack_ex(json, &problem, 0, "{s:s, s?s, s?s, s?s, s?o, s?i, s?I, s?b, s?F}", "label",
-                       &box->label, "heading", &box->heading, "detail", &box->detail, "tooltip",
-                       &box->tooltip, "lines", &box->lines, "group", &box->group, "count",
-                       &box->count, "stub", &box->stub, "heat", &box->heat))
+    if (json_unpack_ex(json, &problem, 0, "{s:s, s?s, s?s, s?s, s?o, s?i, s?I, s?b, s?F, s?F}",
+                       "label", &box->label, "heading", &box->heading, "detail", &box->detail,
+                       "tooltip", &box->tooltip, "lines", &box->lines, "group", &box->group,
+                       "count", &box->count, "stub", &box->stub, "heat", &box->heat, "share",
+                       &box->share))
         return fail(error, "%s", problem.text);
     if (box->group < NO_GROUP || box->group >= (int)json_array_size(view->groups))
         return fail(error, "there is no group %d", box->group);
     if (box->heat < -1 || box->heat > 1)
         return fail(error, "the heat is not from -1 to 1");
+    if (box->share < 0 || box->share > 1)
+        return fail(error, "the share is not from 0 to 1");
     return check_strings(box->lines, "lines", error);
 }
 

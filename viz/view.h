@@ -26,8 +26,9 @@ typedef struct {
     json_t *lines; /* strings below the label, or NULL */
     int group;
     json_int_t count;
-    double heat; /* from -1 to 1; unless 0, it gives the colour */
-    int stub;    /* a boolean, of the type that Jansson unpacks */
+    double heat;  /* from -1 to 1; unless 0, it gives the colour */
+    double share; /* from 0 to 1, drawn as a bar */
+    int stub;     /* a boolean, of the type that Jansson unpacks */
 } Box;
 
 typedef struct {

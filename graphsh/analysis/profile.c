@@ -119,13 +119,13 @@ static void place_all(Summing *summing)
     }
 }
 
-/* In `nodes`, callers come before their callees. */
-static Profile *put_in_order(const CallTree *tree, const Node *nodes, uint32_t count)
+/* In `nodes`, callers come before their callees. `entries` are 0 at first. They count the paths
+ * below each node, and then give way to its new id. */
+static Profile *put_in_order(const CallTree *tree, const Node *nodes, uint32_t count,
+                             uint32_t *entries)
 {
     Profile *profile = g_new(Profile, 1);
     *profile = (Profile){.tree = tree, .paths = g_new(CallPath, count), .count = count};
-    /* The number of paths below each, until it gives way to the new id. */
-    g_autofree uint32_t *entries = g_new0(uint32_t, count);
     for (PathId id = count; id-- > 0;)
         if (nodes[id].caller != NO_ID)
             entries[nodes[id].caller] += entries[id] + 1;
@@ -157,16 +157,37 @@ static Profile *put_in_order(const CallTree *tree, const Node *nodes, uint32_t c
     return profile;
 }
 
-Profile *profile_new(const Graph *graph, const Weights *weights, const Bitset *selection)
+static Profile *sum_paths(const Graph *graph, const Weights *weights, const Bitset *selection,
+                          PathId **places)
 {
     Summing summing = {.graph = graph, .weights = weights, .selection = selection};
     summing.places = g_new(PathId, graph->members->size);
     make_room(&summing, FIRST_SLOT_BITS);
     place_all(&summing);
-    g_free(summing.places);
+    if (!places)
+        g_free(summing.places);
     g_free(summing.slots);
     g_autofree Node *nodes = summing.nodes;
-    return put_in_order(graph->tree, nodes, summing.count);
+    g_autofree PathId *new_ids = g_new0(PathId, summing.count);
+    Profile *profile = put_in_order(graph->tree, nodes, summing.count, new_ids);
+    if (!places)
+        return profile;
+    *places = summing.places;
+    for (InvocationId id = 0; id < graph->members->size; id++)
+        summing.places[id] = is_present(graph, id) && summing.places[id] != NO_ID
+                                 ? new_ids[summing.places[id]]
+                                 : NO_ID;
+    return profile;
+}
+
+Profile *profile_new(const Graph *graph, const Weights *weights, const Bitset *selection)
+{
+    return sum_paths(graph, weights, selection, NULL);
+}
+
+Profile *profile_new_with_places(const Graph *graph, const Weights *weights, PathId **places)
+{
+    return sum_paths(graph, weights, NULL, places);
 }
 
 void profile_free(Profile *profile)

@@ -27,6 +27,8 @@ typedef struct {
 /* Without `weights`, all weigh 0. Members in `selection`, if there is one, never share a path with
  * the others. */
 Profile *profile_new(const Graph *graph, const Weights *weights, const Bitset *selection);
+/* Also gives, by invocation, the path that has its weight, or NO_ID. The caller frees that. */
+Profile *profile_new_with_places(const Graph *graph, const Weights *weights, PathId **places);
 void profile_free(Profile *profile);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
 

@@ -18,6 +18,8 @@
 /* Bounds the wait when Ctrl-C comes just before a poll begins. */
 enum { INTERRUPT_CHECK_MS = 200 };
 
+enum { VIEW, TITLE, NOTE, BY };
+
 #define VIZ_PREFIX "heddle-viz: "
 
 typedef struct {
@@ -106,21 +108,45 @@ bool render_view(const json_t *view, const char *path, GError **error)
     return true;
 }
 
-static bool run_render(Shell *shell, const Arguments *arguments, GError **error)
+static json_t *build_picture(Shell *shell, const View *view, const Graph *graph, const char *title)
 {
-    const View *view = view_find(arguments->options[0] ? arguments->options[0] : "tree", error);
-    if (!view)
-        return false;
-    const char *path = arguments->at[1].word;
-    g_autofree char *title = g_strdup_printf("%s: %s view", arguments->at[0].word, view->name);
     ViewFacts facts = {0};
     if (view->draw_with_facts)
         facts = (ViewFacts){shell_objects(shell), shell_holds(shell), shell_channels(shell),
                             shell_causes(shell)};
-    json_auto_t *json = view_build(view, arguments->at[0].graph, &facts,
-                                   arguments->options[1] ? arguments->options[1] : title);
-    if (arguments->options[2]) {
-        g_autofree char *note = g_utf8_make_valid(arguments->options[2], -1);
+    return view_build(view, graph, &facts, title);
+}
+
+static json_t *build_still(Shell *shell, const View *view, const Arguments *arguments,
+                           GError **error)
+{
+    const Graph *graph = arguments->at[0].graph;
+    const char *by = arguments->options[BY];
+    g_autofree char *usual = g_strdup_printf("%s: %s view", arguments->at[0].word, view->name);
+    const char *title = arguments->options[TITLE] ? arguments->options[TITLE] : usual;
+    if (view->draw == view_draw_tree && (graph->levels || by)) {
+        g_autoptr(Weights) weights = weights_new(graph->tree, by, error);
+        return weights ? view_build_compacted(graph, weights, title) : NULL;
+    }
+    if (by) {
+        fail(error, "the %s view shows no weights; leave out --by", view->name);
+        return NULL;
+    }
+    return build_picture(shell, view, graph, title);
+}
+
+static bool run_render(Shell *shell, const Arguments *arguments, GError **error)
+{
+    const View *view =
+        view_find(arguments->options[VIEW] ? arguments->options[VIEW] : "tree", error);
+    if (!view)
+        return false;
+    const char *path = arguments->at[1].word;
+    json_auto_t *json = build_still(shell, view, arguments, error);
+    if (!json)
+        return false;
+    if (arguments->options[NOTE]) {
+        g_autofree char *note = g_utf8_make_valid(arguments->options[NOTE], -1);
         json_array_insert_new(json_object_get(json, "notes"), 0, json_string(note));
     }
     return render_view(json, path, error);
@@ -129,9 +155,10 @@ static bool run_render(Shell *shell, const Arguments *arguments, GError **error)
 static const Command commands[] = {
     {.name = "render",
      .parameters = {{.kind = ARG_GRAPH, .name = "G"}, {.kind = ARG_FILE, .name = "FILE"}},
-     .options = {{"--view", "tree|classes|calls|sequence"},
-                 {"--title", "TEXT"},
-                 {"--note", "TEXT"}},
+     .options = {[VIEW] = {"--view", "tree|classes|calls|sequence"},
+                 [TITLE] = {"--title", "TEXT"},
+                 [NOTE] = {"--note", "TEXT"},
+                 [BY] = WEIGHTS_OPTION},
      .run = run_render,
      .help = "Draw a graph as a picture: FILE ends in .svg, .png, .pdf or .dot",
      .example = "put recv* R; backward R G; render R recv.svg --view calls"},

@@ -1,3 +1,5 @@
+#include "graphsh/analysis/weights.h"
+#include "graphsh/commands/compaction.h"
 #include "graphsh/model/forest.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/table.h"
@@ -106,9 +108,11 @@ static void print_tree_as_text(const CallTree *tree, const Forest *forest)
     }
 }
 
-static bool run_tree(Shell *shell, const Arguments *arguments, GError **error G_GNUC_UNUSED)
+static bool run_tree(Shell *shell, const Arguments *arguments, GError **error)
 {
     const Graph *graph = arguments->at[0].graph;
+    if (graph->levels || arguments->options[0])
+        return compaction_print_tree(shell, graph, arguments->options[0], error);
     g_autoptr(Forest) forest = forest_new(graph);
     if (shell_wants_json(shell))
         print_tree_as_rows(shell, graph, forest);
@@ -169,8 +173,9 @@ static const Command commands[] = {
      .example = "put recv* R; list R"},
     {.name = "tree",
      .parameters = {{.kind = ARG_GRAPH, .name = "G", .optional = true, .fallback = "G"}},
+     .options = {WEIGHTS_OPTION},
      .run = run_tree,
-     .help = "Print each member indented under its caller",
+     .help = "Print each member under its caller or, if compacted or with --by, each box",
      .example = "put recv* R; backward R G; tree R"},
     {.name = "marks",
      .run = run_marks,

@@ -3,7 +3,7 @@
 #include <string.h>
 
 struct FrozenGraph {
-    Graph graph; /* its bitsets and its array are counted references */
+    Graph graph; /* its bitsets and its arrays are counted references */
 };
 
 static Bitset *freeze_set(const Bitset *set, Bitset *likely)
@@ -22,6 +22,14 @@ static GArray *freeze_links(GArray *links, GArray *likely)
     return g_array_copy(links);
 }
 
+static GBytes *freeze_levels(GBytes *levels, GBytes *likely)
+{
+    if (!levels)
+        return NULL;
+    return g_bytes_ref(likely && (likely == levels || g_bytes_equal(likely, levels)) ? likely
+                                                                                     : levels);
+}
+
 FrozenGraph *graph_freeze(const Graph *graph, const FrozenGraph *earlier)
 {
     const Graph old = earlier ? earlier->graph : (Graph){0};
@@ -33,6 +41,7 @@ FrozenGraph *graph_freeze(const Graph *graph, const FrozenGraph *earlier)
     /* In a new variable both are mostly empty. */
     copy->linked = freeze_set(graph->linked, earlier ? old.linked : copy->hidden);
     copy->links = freeze_links(graph->links, old.links);
+    copy->levels = freeze_levels(graph->levels, old.levels);
     return frozen;
 }
 
@@ -49,6 +58,7 @@ void frozen_graph_free(FrozenGraph *frozen)
     g_rc_box_release(frozen->graph.hidden);
     g_rc_box_release(frozen->graph.linked);
     g_array_unref(frozen->graph.links);
+    g_bytes_unref(frozen->graph.levels);
     g_free(frozen);
 }
 
@@ -57,7 +67,7 @@ bool frozen_graph_is_same(const FrozenGraph *a, const FrozenGraph *b)
     if (!a || !b)
         return a == b;
     return a->graph.members == b->graph.members && a->graph.hidden == b->graph.hidden &&
-           a->graph.links == b->graph.links;
+           a->graph.links == b->graph.links && a->graph.levels == b->graph.levels;
 }
 
 uint32_t frozen_graph_count(const FrozenGraph *frozen)

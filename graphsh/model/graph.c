@@ -32,6 +32,7 @@ Graph *graph_copy(const Graph *graph)
         .hidden = bitset_copy(graph->hidden),
         .linked = bitset_copy(graph->linked),
         .links = g_array_copy(graph->links),
+        .levels = graph->levels ? g_bytes_ref(graph->levels) : NULL,
     };
     return copy;
 }
@@ -44,6 +45,7 @@ void graph_free(Graph *graph)
     g_free(graph->hidden);
     g_free(graph->linked);
     g_array_unref(graph->links);
+    g_bytes_unref(graph->levels);
     g_free(graph);
 }
 
@@ -112,4 +114,10 @@ void graph_clear_links(Graph *graph)
 {
     bitset_subtract(graph->linked, graph->linked);
     g_array_set_size(graph->links, 0);
+}
+
+void graph_set_levels(Graph *graph, uint8_t *levels)
+{
+    g_bytes_unref(graph->levels);
+    graph->levels = levels ? g_bytes_new_take(levels, graph->members->size) : NULL;
 }

@@ -23,7 +23,11 @@ typedef struct {
     Bitset *hidden;
     Bitset *linked; /* the effects of the links */
     GArray *links;  /* of Link, in order of effect */
+    GBytes *levels; /* if it is compacted, a byte for each invocation of the tree; else NULL */
 } Graph;
+
+/* Levels count from 1. No function's path is as long as this. */
+enum { LEVEL_OF_FUNCTIONS = UINT8_MAX };
 
 Graph *graph_new(const CallTree *tree); /* empty */
 Graph *graph_new_whole(const CallTree *tree);
@@ -40,3 +44,6 @@ InvocationId graph_step_up(const Graph *graph, InvocationId id);
  * those that would close a cycle. Returns how many it added. */
 uint32_t graph_add_links(Graph *graph, const GArray *links);
 void graph_clear_links(Graph *graph);
+
+/* Takes the array over. NULL ends the compaction. */
+void graph_set_levels(Graph *graph, uint8_t *levels);

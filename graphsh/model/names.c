@@ -6,7 +6,7 @@
 #define ANONYMOUS "(anonymous namespace)"
 #define HEX_DIGITS "0123456789abcdef"
 
-enum { MAX_TEMPLATE_BYTES = 14, HASH_DIGITS = 16, MIN_CRATE_DIGITS = 12 };
+enum { MAX_TEMPLATE_BYTES = 14, HASH_DIGITS = 16, MIN_CRATE_DIGITS = 12, MAX_SCOPES = 32 };
 
 static bool is_word_byte(char byte)
 {
@@ -173,4 +173,85 @@ char *name_shorten(const char *name)
     for (const char *at = plain; *at;)
         at = shorten_piece(brief, plain, at, last_separator);
     return g_string_free(brief, false);
+}
+
+/* Where Go's import path ends, in which a dot separates nothing. */
+static const char *skip_import_path(const char *name)
+{
+    const char *end = name;
+    for (const char *at = name; *at && *at != ' '; at = skip_piece(name, at))
+        if (*at == '/')
+            end = at;
+    return end;
+}
+
+/* Dots count from `dots` on, unless that is NULL. */
+static size_t separator_length(const char *at, const char *dots)
+{
+    if (*at == '/')
+        return is_word_byte(at[1]);
+    if (*at == '.')
+        return dots && at >= dots && at[1] && !g_ascii_isdigit(at[1]);
+    if (!g_str_has_prefix(at, "::") || skip_noise(at) > at || g_str_has_prefix(at, "::{shim:") ||
+        (at[2] == '<' && !g_str_has_prefix(at, "::<impl ")))
+        return 0;
+    return strspn(at, ":");
+}
+
+static void add_scopes(GPtrArray *scopes, const char *name)
+{
+    const char *dots = name_last_separator(name, "::") == name ? skip_import_path(name) : NULL;
+    /* A lambda lies in its function, which is named without the parameters. */
+    const char *part = name, *parameters = NULL;
+    for (const char *at = name; *at && scopes->len < MAX_SCOPES;) {
+        /* Past such a space come a script's file and line, or the type of a conversion. */
+        if ((dots && *at == ' ') || (starts_operator(name, at) && at[strlen("operator")] == ' '))
+            break;
+        const size_t length = at > part ? separator_length(at, dots) : 0;
+        if (length == 0 || !at[length]) {
+            if (*at == '(' && at > part &&
+                !(at - part == (int)strlen("operator") && starts_operator(name, part)))
+                parameters = at;
+            at = skip_piece(name, at);
+            continue;
+        }
+        if (!g_str_has_prefix(part, "{lambda") || !g_str_equal(at, "::operator()"))
+            g_ptr_array_add(scopes,
+                            g_strndup(name, (gsize)((parameters ? parameters : at) - name)));
+        part = at += length;
+        parameters = NULL;
+    }
+}
+
+/* Rust's <a::T as b::Trait>::f lies in a::T or, if the type has no path, in b::Trait. */
+static void add_qualified_scopes(GPtrArray *scopes, const char *open, const char *end)
+{
+    g_autofree char *inside = g_strndup(open + 1, (gsize)(end - open - 2));
+    const char *word = inside;
+    for (const char *at = inside;; at = skip_piece(inside, at)) {
+        if (*at && !strchr(" &*", *at))
+            continue;
+        g_autofree char *path = g_strndup(word, (gsize)(at - word));
+        if (name_last_separator(path, "::") != path) {
+            add_scopes(scopes, path);
+            if (scopes->len < MAX_SCOPES)
+                g_ptr_array_add(scopes, g_steal_pointer(&path));
+            return;
+        }
+        if (!*at)
+            return;
+        word = at + 1;
+    }
+}
+
+GPtrArray *name_scopes(const char *name)
+{
+    GPtrArray *scopes = g_ptr_array_new_with_free_func(g_free);
+    name = skip_prefix(skip_prefix(name, "non-virtual thunk to "), "virtual thunk to ");
+    const char *end = *name == '<' ? skip_brackets(name) : NULL;
+    if (end && g_str_has_prefix(end, "::"))
+        add_qualified_scopes(scopes, name, end);
+    else
+        add_scopes(scopes, skip_prefix(name, "::"));
+    return scopes;
 }

@@ -4,6 +4,7 @@
 
 #include "graphsh/analysis/causes.h"
 #include "graphsh/analysis/holds.h"
+#include "graphsh/analysis/weights.h"
 #include "graphsh/view/picture.h"
 
 /* What calls act on. It costs a pass over the whole trace, so only a view that asks gets it. */
@@ -27,6 +28,8 @@ const View *view_find(const char *name, GError **error);
 
 /* The view's JSON. Its "left_out", if it has one, is a sentence on what did not fit. */
 json_t *view_build(const View *view, const Graph *graph, const ViewFacts *facts, const char *title);
+/* The same for the tree view of a graph's boxes. */
+json_t *view_build_compacted(const Graph *graph, const Weights *weights, const char *title);
 
 void view_draw_tree(Picture *picture, const Graph *graph);
 void view_draw_classes(Picture *picture, const Graph *graph);
