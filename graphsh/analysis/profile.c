@@ -38,11 +38,14 @@ static inline PathId *find_slot(const Summing *summing, PathId caller, uint32_t 
 static void make_room(Summing *summing, int slot_bits)
 {
     summing->slot_bits = slot_bits;
-    summing->nodes = g_renew(Node, summing->nodes, (size_t)1 << (slot_bits - 1));
+    g_autofree Node *former = summing->nodes;
+    summing->nodes = g_new0(Node, (size_t)1 << (slot_bits - 1));
     g_free(summing->slots);
     summing->slots = g_new0(PathId, (size_t)1 << slot_bits);
-    for (PathId id = 0; id < summing->count; id++)
-        *find_slot(summing, summing->nodes[id].caller, summing->nodes[id].key) = id + 1;
+    for (PathId id = 0; id < summing->count; id++) {
+        summing->nodes[id] = former[id];
+        *find_slot(summing, former[id].caller, former[id].key) = id + 1;
+    }
 }
 
 static PathId find_path(Summing *summing, PathId caller, uint32_t key)
@@ -161,7 +164,7 @@ static Profile *sum_paths(const Graph *graph, const Weights *weights, const Bits
                           PathId **places)
 {
     Summing summing = {.graph = graph, .weights = weights, .selection = selection};
-    summing.places = g_new(PathId, graph->members->size);
+    summing.places = g_new0(PathId, graph->members->size);
     make_room(&summing, FIRST_SLOT_BITS);
     place_all(&summing);
     if (!places)

@@ -31,7 +31,7 @@ static bool run_select(Shell *shell, const Arguments *arguments, GError **error)
     const char *const *options = arguments->options;
     const Graph *source = arguments->at[0].graph;
     const Argument *target = &arguments->at[1];
-    size_t given = 0;
+    int given = 0;
     for (size_t i = 0; i < CONDITIONS; i++)
         given += options[i] != NULL;
     if (given == 0)
@@ -40,7 +40,7 @@ static bool run_select(Shell *shell, const Arguments *arguments, GError **error)
     bitset_fill(chosen);
     if (!apply_conditions(shell, options, chosen, error))
         return false;
-    if (tree_sample_unit(source->tree) && given > (size_t)(!!options[PROCESS] + !!options[THREAD]))
+    if (tree_sample_unit(source->tree) && given > !!options[PROCESS] + !!options[THREAD])
         shell_note("select: this chooses calls, not samples; a caller that stays keeps all its "
                    "own samples");
     variables_set(shell_variables(shell), target->scope, target->word,

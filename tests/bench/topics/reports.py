@@ -20,13 +20,14 @@ def costs(trace):
 
 def run(folder):
     storm, short = build("lock-storm.c", folder), build("short-threads.c", folder)
+    # Each has about ten million invocations, but for "wide/10" and the threads, with one.
     inputs = {"wide": (storm, 5_000_000, 8, 1, 1), "wide/10": (storm, 500_000, 8, 1, 1),
-              "4,096 paths": (storm, 700_000, 32, 4096, 1), "deep": (storm, 700_000, 1000, 4096, 1),
+              "4,096 paths": (storm, 360_000, 32, 4096, 1), "deep": (storm, 10_000, 1000, 4096, 1),
               "10,000 threads": (short, 10_000)}
     traces = {name: folder / f"{index}.heddle" for index, name in enumerate(inputs)}
     for name, command in inputs.items():
         harness.record(traces[name], *command)
-        check_lossless(traces[name], 1_000_000)
+        check_lossless(traces[name], command[1])
     seconds = {name: costs(trace) for name, trace in traces.items()}
     small = seconds.pop("wide/10")
     invocations, = harness.graphsh_json(traces["wide"], "count G")
@@ -34,7 +35,8 @@ def run(folder):
 
     rows, met = [], True
     for index, command in enumerate(COMMANDS, 1):
-        shares = [figures[index] / figures[0] for figures in seconds.values()]
+        loads = 2 if command.startswith("diff") else 1
+        shares = [figures[index] / figures[0] / loads for figures in seconds.values()]
         growth = (seconds["wide"][0] + seconds["wide"][index]) / (small[0] + small[index])
         extra = max(usage(traces["wide"], command)[1] - loaded, 0) / invocations
         rows.append((command, *(f"{share:.2f}" for share in shares), growth, extra))
