@@ -20,7 +20,7 @@ static void spare_last_stack(const CallTree *tree, InvocationId last, Invocation
 
 static InvocationId *none_by_thread(const CallTree *tree)
 {
-    InvocationId *ids = g_new(InvocationId, tree_summary(tree)->threads);
+    InvocationId *ids = g_new0(InvocationId, tree_summary(tree)->threads);
     for (TreeThreadId id = 0; id < tree_summary(tree)->threads; id++)
         ids[id] = NO_ID;
     return ids;

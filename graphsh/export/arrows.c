@@ -27,7 +27,8 @@ struct Arrows {
 static void add_arrow(Arrows *arrows, InvocationId effect, Cause cause)
 {
     const CallTree *tree = arrows->tree;
-    Arrow arrow = {.ids = {cause.cause, effect}, .kind = cause.kind, .is_inferred = cause.inferred};
+    Arrow arrow = {
+        .ids = {cause.cause, effect}, .kind = (uint8_t)cause.kind, .is_inferred = cause.inferred};
     arrow.is_at_end[TAIL] =
         cause.kind == CAUSE_EXIT && tree_call(tree, cause.cause).role != ROLE_THREAD_EXIT;
     const TreeCall call = tree_call(tree, effect);
@@ -150,7 +151,8 @@ Arrows *arrows_new(const Graph *graph, const Causes *causes, const Waiting *wait
     add_arrows(arrows, graph, causes);
     index_ends(arrows);
     if (arrows->all->len > 0)
-        slices_visit(graph, waiting, &(SliceVisitor){time_start, time_end, arrows});
+        slices_visit(graph, waiting, arrows->touched,
+                     &(SliceVisitor){time_start, time_end, arrows});
     return arrows;
 }
 
@@ -163,6 +165,11 @@ void arrows_free(Arrows *arrows)
     g_free(arrows->next);
     g_array_unref(arrows->found);
     g_free(arrows);
+}
+
+const Bitset *arrows_touched(const Arrows *arrows)
+{
+    return arrows->touched;
 }
 
 uint32_t arrows_count_undrawn(const Arrows *arrows)

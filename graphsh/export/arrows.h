@@ -21,6 +21,8 @@ Arrows *arrows_new(const Graph *graph, const Causes *causes, const Waiting *wait
 void arrows_free(Arrows *arrows);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Arrows, arrows_free)
 
+/* The invocations that have an end of one. */
+const Bitset *arrows_touched(const Arrows *arrows);
 uint32_t arrows_count_undrawn(const Arrows *arrows);
 
 /* Of ArrowEnd, and good until the next call. An end lies at its slice's start, and then a visitor's

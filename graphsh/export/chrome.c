@@ -289,7 +289,7 @@ static void add_notes(const Writer *writer)
 {
     GPtrArray *notes = writer->export->notes;
     if (writer->has_untimed)
-        g_ptr_array_add(notes, g_strdup("imported stacks have no times, so their widths show the "
+        g_ptr_array_add(notes, g_strdup("no times are kept of imported stacks; widths show the "
                                         "weight of samples or the order of calls"));
     const uint32_t untimed = bitset_count(writer->export->graph->members) - writer->members_shown;
     if (untimed > 0)
@@ -323,7 +323,8 @@ bool chrome_write(const Export *export, GError **error G_GNUC_UNUSED)
     Writer writer = {export, tree, arrows, leaders, batch, "\n", places, names, .objects = objects};
 
     progress_begin("writing slices", tree_summary(tree)->invocations);
-    slices_visit(export->graph, waiting, &(SliceVisitor){begin_slice, end_slice, &writer});
+    slices_visit(export->graph, waiting, arrows_touched(arrows),
+                 &(SliceVisitor){begin_slice, end_slice, &writer});
     add_remarks(&writer);
     name_threads(&writer);
     add_text(&writer, "\n]}\n");

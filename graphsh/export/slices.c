@@ -114,7 +114,32 @@ static Bitset *find_parents(const CallTree *tree)
     return parents;
 }
 
-void slices_visit(const Graph *graph, const Waiting *waiting, const SliceVisitor *visitor)
+/* What is laid out. Calls outside the graph would stretch the callers of one request over the whole
+ * trace, so they count only under a member that has nothing else to show for itself. */
+static Bitset *find_evidence(const Graph *graph, const Bitset *pinned)
+{
+    const CallTree *tree = graph->tree;
+    g_autoptr(Bitset) above_member = bitset_new(graph->members->size);
+    BITSET_FOR_EACH(member, graph->members)
+        for (InvocationId id = tree_parent_of(tree, member);
+             id != NO_ID && !bitset_has(above_member, id); id = tree_parent_of(tree, id))
+            bitset_add(above_member, id);
+
+    Bitset *evidence = bitset_copy(graph->members);
+    bitset_subtract(evidence, above_member);
+    for (InvocationId id = 0; id < evidence->size; id++)
+        if (tree_parent_of(tree, id) != NO_ID && bitset_has(evidence, tree_parent_of(tree, id)))
+            bitset_add(evidence, id);
+    bitset_unite(evidence, graph->members);
+    bitset_unite(evidence, graph->hidden);
+    BITSET_FOR_EACH(id, above_member)
+        if (tree_role_of(tree, id) == ROLE_THREAD_START && !bitset_has(pinned, id))
+            bitset_remove(evidence, id);
+    return evidence;
+}
+
+void slices_visit(const Graph *graph, const Waiting *waiting, const Bitset *pinned,
+                  const SliceVisitor *visitor)
 {
     const CallTree *tree = graph->tree;
     const TreeSummary *summary = tree_summary(tree);
@@ -134,7 +159,8 @@ void slices_visit(const Graph *graph, const Waiting *waiting, const SliceVisitor
                      chain,
                      .ns_per_weight = unit && g_str_equal(unit->unit, "nanoseconds") ? 1 : STEP_NS};
 
-    for (InvocationId id = 0; id < summary->invocations; id++) {
+    g_autoptr(Bitset) evidence = find_evidence(graph, pinned);
+    BITSET_FOR_EACH(id, evidence) {
         const TreeThreadId thread = tree_thread_of(tree, id);
         if (tree_call_of(tree, id) != NO_ID)
             show_stack(&layout, &tracks[thread], id, tree_call(tree, id).start_ns);

@@ -35,5 +35,8 @@ typedef struct {
     void *data;
 } SliceVisitor;
 
-/* Visits members and others alike. A sample in a recorded thread has no time, and so no slice. */
-void slices_visit(const Graph *graph, const Waiting *waiting, const SliceVisitor *visitor);
+/* Visits the graph's calls and samples with their stacks, members or not. A thread's start is only
+ * the beginning of a span, unless it is `pinned`. A sample in a recorded thread has no time, and so
+ * no slice. */
+void slices_visit(const Graph *graph, const Waiting *waiting, const Bitset *pinned,
+                  const SliceVisitor *visitor);

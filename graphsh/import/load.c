@@ -130,6 +130,7 @@ static bool import(Loading *loading, File *file, GError **error)
         return blame(file, error);
     loading->has_events |= importer->has_events;
 
+    builder_begin_import(loading->builder);
     g_auto(Input) input = input_open(file->name, file->stream, loading->builder, loading->warnings);
     input.event = loading->event;
     importer->read(&input);

@@ -40,6 +40,7 @@ struct TreeBuilder {
     Stacks *stacks;
     GArray *threads;   /* of ThreadState */
     uint32_t capacity; /* of the tree's arrays by invocation */
+    uint32_t imports;
     uint64_t total_weight;
     GArray *paths; /* by StackFrameId: its latest invocation as a path, plus 1; or 0 */
 };
@@ -88,10 +89,16 @@ void builder_keep_trace(TreeBuilder *builder, Trace *trace)
     g_ptr_array_add(builder->tree->traces, trace);
 }
 
+void builder_begin_import(TreeBuilder *builder)
+{
+    builder->imports++;
+}
+
 TreeThreadId builder_add_thread(TreeBuilder *builder, const TreeThread *thread)
 {
     CallTree *tree = builder->tree;
     TreeThread row = *thread;
+    row.import = builder->imports;
     row.name = g_string_chunk_insert_const(tree->strings, row.name ? row.name : "");
     row.program = g_string_chunk_insert_const(tree->strings, row.program ? row.program : "");
     g_array_append_val(tree->thread_table, row);

@@ -32,6 +32,9 @@ Stacks *builder_stacks(TreeBuilder *builder);
 /* The tree will close it. */
 void builder_keep_trace(TreeBuilder *builder, Trace *trace);
 
+/* Call before each file that is no trace, and after all traces. */
+void builder_begin_import(TreeBuilder *builder);
+
 /* Call at a thread's first stack. Strings are copied. A thread whose number is 0, or taken by an
  * earlier thread, gets the lowest one that is left. */
 TreeThreadId builder_add_thread(TreeBuilder *builder, const TreeThread *thread);

@@ -42,6 +42,7 @@ typedef struct {
     const char *program;   /* path of the executable, or "" */
     const Trace *trace;    /* NULL for a thread from a text file */
     ThreadId trace_thread; /* its id in that trace */
+    uint32_t import;       /* without a trace: which file it came from, counting from 1 */
     uint64_t origin_ns;    /* when that trace began, on the clock of tree_call() */
 } TreeThread;
 

@@ -77,6 +77,16 @@ def test_only_a_measured_call_has_a_bare_name_and_a_width(tmp_path):
         ("seen: handle", "seen", 1000, 5432)]
 
 
+def test_the_callers_of_a_selection_span_only_that(tmp_path):
+    trace = spell_trace(tmp_path / "trace", """
+        0 10 enter pthread_start_thread 1
+        0 20 whole lock 0 pthread_start_thread@0 work@1
+        0 500 whole send 0 pthread_start_thread@0 work@1
+        0 900 whole lock 0 pthread_start_thread@0 work@1""")
+    assert [span[2] for span in Timeline(trace, commands="source only send").spans()] == [500] * 3
+    assert Timeline(trace, commands="remove lock G; remove send G").spans()[1][2:] == (20, 901)
+
+
 def test_a_call_that_never_returned_is_a_lower_bound_and_losses_are_noted(tmp_path):
     trace = Trace()
     trace.call("wait", "sem_wait", 10, None, 1)
@@ -163,8 +173,8 @@ def test_a_log_without_times_is_laid_out_in_order_and_says_so():
 def test_imported_samples_are_as_wide_as_they_weigh(tmp_path):
     (tmp_path / "a.folded").write_text("main;parse 3\nmain;parse;lex 4\nmain;log 9\nmain;emit 5\n")
     assert Timeline(tmp_path / "a.folded", commands="source drop log").spans() == [
-        ("seen: main", "seen", 0, 12_001), ("seen: parse", "seen", 0, 7000),
-        ("seen: lex", "seen", 3000, 7000), ("seen: emit", "seen", 7001, 12_001)]
+        ("seen: main", "seen", 0, 12_000), ("seen: parse", "seen", 0, 7000),
+        ("seen: lex", "seen", 3000, 7000), ("seen: emit", "seen", 7000, 12_000)]
 
 
 def test_samples_in_a_recording_are_left_out_with_a_note(tmp_path):

@@ -128,6 +128,9 @@ def test_start_up_ends_for_each_process_by_itself(tmp_path):
     server = spell_trace(tmp_path / "server", SERVER)
     batch = spell_trace(tmp_path / "batch", "0 5 whole lock 0 compute@0", pid=200)
     assert "::compute" in outline(server, batch, commands="source nostartup; tree")
+    logs = [gdb_log(tmp_path / call, [(1, [("first", 1)]), (1, [(call, 1)])])
+            for call in ("fsync", "accept")]
+    assert outline(*logs, commands="source nostartup; tree") == ["::first", "::fsync", "::accept"]
 
 
 def test_in_samples_nostartup_drops_only_the_loader_and_constructors(tmp_path):
