@@ -12,7 +12,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#define USAGE "usage: heddle info [--calls [--pid PID]] [--json] FILE"
+#define USAGE "usage: heddle info [--calls | --samples [--pid PID]] [--json] FILE"
 #define NUMBER(value) ((json_int_t)(value))
 
 static const char *const ROLES[] = {
@@ -146,22 +146,38 @@ static json_t *describe_notes(const Trace *trace)
     return list;
 }
 
+static json_t *describe_sampling(const Trace *trace)
+{
+    const TraceSummary *summary = trace_summary(trace);
+    const TraceSampling *sampling = trace_sampling(trace);
+    if (!sampling->period_ns)
+        return json_null();
+    return json_pack("{sI sI sI sI sI sI sI sI so? sI}", "hz",
+                     NUMBER((1000000000 + sampling->period_ns / 2) / sampling->period_ns),
+                     "period_ns", NUMBER(sampling->period_ns), "samples", NUMBER(summary->samples),
+                     "lost", NUMBER(sampling->lost), "throttled", NUMBER(sampling->throttled),
+                     "cut_stacks", NUMBER(summary->cut_samples), "stack_bytes",
+                     NUMBER(sampling->stack_bytes), "in_shim", NUMBER(sampling->in_shim), "cpu_ns",
+                     sampling->cpu_ns ? json_integer(NUMBER(sampling->cpu_ns)) : NULL,
+                     "unsampled_threads", NUMBER(sampling->unsampled_threads));
+}
+
 static json_t *describe_trace(const Trace *trace)
 {
     const TraceSummary *summary = trace_summary(trace);
     const TraceHost *host = trace_host(trace);
     json_t *bytes_per_event =
         summary->calls ? json_real((double)summary->bytes / summary->calls) : NULL;
-    return json_pack("{sb sI sI sI sI ss? sI ss sI sI so sI so? sI so so so so}", "complete",
-                     summary->complete, "events", NUMBER(summary->calls), "lost",
-                     NUMBER(summary->lost), "processes", NUMBER(count_processes(trace)), "threads",
-                     NUMBER(summary->threads), "damage", summary->damage, "version",
-                     NUMBER(summary->version), "host", host->name, "realtime_ns",
-                     NUMBER(host->realtime_ns), "duration_ns", NUMBER(summary->end_ns), "groups",
-                     names_of_bits(GROUPS, host->groups), "bytes", NUMBER(summary->bytes),
-                     "bytes_per_event", bytes_per_event, "cut_stacks", NUMBER(summary->cut_calls),
-                     "images", describe_images(trace), "boundaries", count_boundaries(trace),
-                     "gaps", describe_gaps(trace), "notes", describe_notes(trace));
+    return json_pack(
+        "{sb sI sI sI sI ss? sI ss sI sI so sI so? sI so so so so so}", "complete",
+        summary->complete, "events", NUMBER(summary->calls), "lost", NUMBER(summary->lost),
+        "processes", NUMBER(count_processes(trace)), "threads", NUMBER(summary->threads), "damage",
+        summary->damage, "version", NUMBER(summary->version), "host", host->name, "realtime_ns",
+        NUMBER(host->realtime_ns), "duration_ns", NUMBER(summary->end_ns), "groups",
+        names_of_bits(GROUPS, host->groups), "bytes", NUMBER(summary->bytes), "bytes_per_event",
+        bytes_per_event, "cut_stacks", NUMBER(summary->cut_calls), "images", describe_images(trace),
+        "boundaries", count_boundaries(trace), "gaps", describe_gaps(trace), "notes",
+        describe_notes(trace), "sampling", describe_sampling(trace));
 }
 
 static json_t *describe_descriptor(const Trace *trace, ThreadId thread, uint64_t handle)
@@ -261,6 +277,21 @@ static void emit_calls(const Trace *trace, uint64_t pid, bool as_json)
     }
 }
 
+static void emit_samples(const Trace *trace, uint64_t pid, bool as_json)
+{
+    for (uint32_t i = 0; !ferror(stdout) && i < trace_summary(trace)->samples; i++) {
+        const TraceSample *sample = trace_sample(trace, i);
+        if (pid && pid != pid_of(trace, sample->thread))
+            continue;
+        json_t *report = json_pack("{sI sI ss? sI}", "pid", NUMBER(pid_of(trace, sample->thread)),
+                                   "tid", NUMBER(trace_thread(trace, sample->thread)->tid),
+                                   "thread_name", trace_thread_state(trace, sample->thread)->name,
+                                   "time_ns", NUMBER(sample->time_ns));
+        add_stack(report, trace, sample->frame);
+        emit(report, as_json, info_print_sample);
+    }
+}
+
 static bool has_pid(const Trace *trace, uint64_t pid)
 {
     for (ProcessId id = 0; id < trace_summary(trace)->processes; id++)
@@ -280,7 +311,7 @@ static void warn_of_missing_calls(const TraceSummary *summary)
 
 static bool run(int argc, char **argv, GError **error)
 {
-    bool as_json = false, calls = false, options = true;
+    bool as_json = false, calls = false, samples = false, options = true;
     const char *path = NULL;
     guint64 pid = 0;
     for (int i = 1; i < argc; i++) {
@@ -295,12 +326,15 @@ static bool run(int argc, char **argv, GError **error)
             as_json = true;
         } else if (strcmp(word, "--calls") == 0) {
             calls = true;
+        } else if (strcmp(word, "--samples") == 0) {
+            samples = true;
         } else if (strcmp(word, "--pid") == 0) {
             if (++i == argc || !g_ascii_string_to_unsigned(argv[i], 10, 1, UINT32_MAX, &pid, NULL))
                 return fail(error, "--pid needs a process id; " USAGE);
         } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
-            puts(USAGE "\n  --calls  list every call, one a line\n  --pid    only those of this "
-                       "process\n  --json   print JSON");
+            puts(USAGE
+                 "\n  --calls    list every call, one a line\n  --samples  likewise every sample\n"
+                 "  --pid      only those of this process\n  --json     print JSON");
             return true;
         } else {
             return fail(error, "info has no option %s; " USAGE, word);
@@ -308,8 +342,10 @@ static bool run(int argc, char **argv, GError **error)
     }
     if (!path)
         return fail(error, "info needs a trace file; " USAGE);
-    if (pid && !calls)
-        return fail(error, "--pid goes with --calls; " USAGE);
+    if (calls && samples)
+        return fail(error, "info lists calls or samples, not both; " USAGE);
+    if (pid && !calls && !samples)
+        return fail(error, "--pid goes with --calls or --samples; " USAGE);
 
     g_autoptr(Trace) trace = trace_open(path, error);
     if (!trace)
@@ -318,12 +354,16 @@ static bool run(int argc, char **argv, GError **error)
         return fail(error, "%s has no process %" PRIu64, path, pid);
     if (calls)
         emit_calls(trace, pid, as_json);
+    else if (samples)
+        emit_samples(trace, pid, as_json);
     else
         emit(describe_trace(trace), as_json, info_print_trace);
     if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE)
         return fail(error, "cannot write the report: %s", g_strerror(errno));
     if (calls)
         warn_of_missing_calls(trace_summary(trace));
+    if (samples && trace_sampling(trace)->lost)
+        say("%" PRIu64 " samples were lost in recording", trace_sampling(trace)->lost);
     return true;
 }
 

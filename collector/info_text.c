@@ -62,9 +62,28 @@ static void print_totals(const json_t *report)
            number_in(report, "threads"));
 }
 
+static void print_sampling(const json_t *sampling)
+{
+    if (json_is_null(sampling))
+        return;
+    const json_int_t samples = number_in(sampling, "samples");
+    printf("\nsamples     %lld at %lld Hz, of user time only: %.3f s", samples,
+           number_in(sampling, "hz"), (double)samples * seconds_in(sampling, "period_ns"));
+    if (number_in(sampling, "cpu_ns"))
+        printf(" of %.3f s on a CPU", seconds_in(sampling, "cpu_ns"));
+    printf("\n  lost      %lld\n  throttled %lld times\n", number_in(sampling, "lost"),
+           number_in(sampling, "throttled"));
+    printf("  cut       %lld, with %lld bytes of each stack copied\n",
+           number_in(sampling, "cut_stacks"), number_in(sampling, "stack_bytes"));
+    printf("  left out  %lld in Heddle's own code\n", number_in(sampling, "in_shim"));
+    printf("  missed    %lld threads that ended before their first sample\n",
+           number_in(sampling, "unsampled_threads"));
+}
+
 void info_print_trace(const json_t *report)
 {
     print_totals(report);
+    print_sampling(json_object_get(report, "sampling"));
     size_t i;
     json_t *item;
     json_array_foreach(json_object_get(report, "images"), i, item)
@@ -128,5 +147,13 @@ void info_print_call(const json_t *call)
         printf(" messages=%lld", number_in(call, "messages"));
     print_list(" flags=", ",", json_object_get(call, "flags"));
     print_list(" | ", " > ", json_object_get(call, "stack"));
+    putchar('\n');
+}
+
+void info_print_sample(const json_t *sample)
+{
+    printf("%.9f %lld/%lld", seconds_in(sample, "time_ns"), number_in(sample, "pid"),
+           number_in(sample, "tid"));
+    print_list(" | ", " > ", json_object_get(sample, "stack"));
     putchar('\n');
 }

@@ -5,3 +5,4 @@
 
 void info_print_trace(const json_t *report);
 void info_print_call(const json_t *call);
+void info_print_sample(const json_t *sample);

@@ -15,7 +15,9 @@ static bool take_output(RecordOptions *options, const char *value, G_GNUC_UNUSED
 
 static bool take_groups(RecordOptions *options, const char *value, GError **error)
 {
-    return boundaries_parse_groups(value, &options->groups, error);
+    options->groups = 0;
+    return g_ascii_strcasecmp(value, "none") == 0 ||
+           boundaries_parse_groups(value, &options->groups, error);
 }
 
 static bool append(GStrv *list, const char *value)
@@ -44,6 +46,16 @@ static bool take_duration(RecordOptions *options, const char *value, GError **er
     return (!*end && options->duration_s > 0 && options->duration_s < G_MAXUINT / 1000) ||
            fail(error, "--duration needs a number of seconds, up to 49 days' worth, not '%s'",
                 value);
+}
+
+static bool take_sample(RecordOptions *options, const char *value, GError **error)
+{
+    guint64 hz = 0;
+    if (!g_ascii_string_to_unsigned(value, 10, 1, MAX_SAMPLE_HZ, &hz, NULL))
+        return fail(error, "--sample needs a whole number from 1 to %d, such as 997, not '%s'",
+                    MAX_SAMPLE_HZ, value);
+    options->sample_hz = (uint32_t)hz;
+    return true;
 }
 
 static bool take_max_size(RecordOptions *options, const char *value, GError **error)
@@ -144,7 +156,8 @@ static const struct {
     {"at", 0, "PATTERN", take_at, "also record calls to these functions; repeatable"},
     {"at-type", 0, "CLASS", take_at_type, "likewise the methods of a class and its subtypes"},
     {"watch", 0, "GROUP,...", take_groups,
-     "of lock, thread, socket, memory and file (the first three)"},
+     "of lock, thread, socket, memory and file (the first three); or none"},
+    {"sample", 0, "HZ", take_sample, "also take this many stacks a second of user CPU time"},
     {"duration", 0, "SECONDS", take_duration, "stop recording after this long"},
     {"max-size", 0, "BYTES", take_max_size, "stop recording at this size; takes K, M and G"},
     {"start-at", 0, "PATTERN", take_start_at, "hold back locks until this boundary is called"},
@@ -214,7 +227,13 @@ bool options_parse(RecordOptions *options, int argc, char **argv, GError **error
             return false;
     }
     options->operands = argv + optind;
-    return true;
+    return options_watch_calls(options) || options->sample_hz ||
+           fail(error, "--watch none leaves nothing to record; add --sample or --at");
+}
+
+bool options_watch_calls(const RecordOptions *options)
+{
+    return options->groups || options->at || options->at_types;
 }
 
 void options_clear(RecordOptions *options)

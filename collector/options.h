@@ -8,11 +8,12 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-enum { MAX_ALLOWED_USERS = 256 };
+enum { MAX_ALLOWED_USERS = 256, MAX_SAMPLE_HZ = 20000 };
 
 typedef struct {
     const char *output;
     uint32_t groups;      /* Group bits */
+    uint32_t sample_hz;   /* 0 for no sampling */
     uint64_t max_bytes;   /* 0 for no limit */
     double duration_s;    /* likewise */
     const char *start_at; /* or NULL */
@@ -31,6 +32,9 @@ typedef struct {
 
 /* Strings are borrowed from `argv`. */
 bool options_parse(RecordOptions *options, int argc, char **argv, GError **error);
+
+/* If not, there are only samples to take, and nothing need enter the program. */
+bool options_watch_calls(const RecordOptions *options);
 
 void options_clear(RecordOptions *options);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RecordOptions, options_clear)

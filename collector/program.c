@@ -112,27 +112,30 @@ static GStrv environment_for(const char *shim, const char *invitation)
 }
 
 /* The child names its tracer, as Yama asks, and waits to be taken. */
-static void await_tracer(int line, pid_t tracer)
+static void await_takers(int line, const Breakpoints *breakpoints)
 {
     char word = 0;
-    prctl(PR_SET_PTRACER, tracer);
+    if (breakpoints)
+        prctl(PR_SET_PTRACER, breakpoints_tracer(breakpoints));
     if (write(line, &word, 1) != 1 || read(line, &word, 1) != 1)
         _exit(EXIT_OWN_FAILURE);
 }
 
-static bool hand_to_tracer(int line, pid_t pid, Breakpoints *breakpoints, GError **error)
+static bool hand_over(int line, pid_t pid, Breakpoints *breakpoints, Sampler *sampler,
+                      GError **error)
 {
     char word = 0;
     (void)!read(line, &word, 1);
-    if (!breakpoints_take_child(breakpoints, pid, error))
+    if ((sampler && !sampler_take_child(sampler, pid, error)) ||
+        (breakpoints && !breakpoints_take_child(breakpoints, pid, error)))
         return false;
     (void)!write(line, &word, 1);
     return true;
 }
 
 pid_t program_start(const char *path, char **argv, const char *shim, const char *invitation,
-                    Breakpoints *breakpoints, const Inheritance *inheritance, int *status,
-                    GError **error)
+                    Breakpoints *breakpoints, Sampler *sampler, const Inheritance *inheritance,
+                    int *status, GError **error)
 {
     g_auto(GStrv) environment = environment_for(shim, invitation);
     g_autofree char *file = strchr(path, '/') ? g_strdup(path) : g_strconcat("./", path, NULL);
@@ -145,8 +148,8 @@ pid_t program_start(const char *path, char **argv, const char *shim, const char 
     }
     if (pid == 0) {
         close(report[0]);
-        if (breakpoints)
-            await_tracer(report[1], breakpoints_tracer(breakpoints));
+        if (breakpoints || sampler)
+            await_takers(report[1], breakpoints);
         setrlimit(RLIMIT_NOFILE, &inheritance->descriptors);
         sigaction(SIGCHLD, &inheritance->on_child, NULL);
         sigprocmask(SIG_SETMASK, &inheritance->blocked, NULL);
@@ -155,7 +158,7 @@ pid_t program_start(const char *path, char **argv, const char *shim, const char 
         _exit(write(report[1], &cause, sizeof cause) < 0);
     }
     close(report[1]);
-    if (breakpoints && !hand_to_tracer(report[0], pid, breakpoints, error)) {
+    if ((breakpoints || sampler) && !hand_over(report[0], pid, breakpoints, sampler, error)) {
         close(report[0]);
         waitpid(pid, NULL, 0);
         *status = EXIT_OWN_FAILURE;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collector/breakpoints/breakpoints.h"
+#include "collector/sampling/sampler.h"
 #include "preload/layout.h"
 
 #include <glib.h>
@@ -33,8 +34,8 @@ Verdict program_verdict(const char *path);
 /* A name for libheddle.so that LD_PRELOAD can hold. */
 char *program_find_shim(GError **error);
 
-/* With `invitation` NULL it runs without the shim, and with `breakpoints` NULL without those.
+/* With `invitation` NULL it runs without the shim, and so with `breakpoints` and `sampler`.
  * Returns -1, and `*status` as above, on failure. */
 pid_t program_start(const char *path, char **argv, const char *shim, const char *invitation,
-                    Breakpoints *breakpoints, const Inheritance *inheritance, int *status,
-                    GError **error);
+                    Breakpoints *breakpoints, Sampler *sampler, const Inheritance *inheritance,
+                    int *status, GError **error);

@@ -49,6 +49,8 @@ static void pass_on(Launched *launched, const struct signalfd_siginfo *info)
         return;
     /* What is left has put itself in the background, out of reach of the terminal's keys. */
     g_autoptr(GArray) pids = collector_topmost_processes(run->collector);
+    if (pids->len == 0 && run->sampler)
+        sampler_add_topmost_processes(run->sampler, pids);
     for (guint i = 0; i < pids->len; i++) {
         const pid_t pid = g_array_index(pids, pid_t, i);
         if (!to_group) {
@@ -82,7 +84,7 @@ static void note_untraced(Recording *recording, const char *path, Verdict verdic
 
 static bool needs_breakpoints(const RecordOptions *options, Verdict verdict)
 {
-    return verdict == VERDICT_STATIC ||
+    return (verdict == VERDICT_STATIC && options_watch_calls(options)) ||
            (verdict == VERDICT_ENTERS && (options->at || options->at_types));
 }
 
@@ -101,18 +103,20 @@ static bool run_program(Launched *launched, const RecordOptions *options, GError
         return false;
 
     const Verdict verdict = program_verdict(path);
-    g_autofree char *invitation =
-        verdict == VERDICT_ENTERS ? collector_invitation(run->collector) : NULL;
+    g_autofree char *invitation = verdict == VERDICT_ENTERS && options_watch_calls(options)
+                                      ? collector_invitation(run->collector)
+                                      : NULL;
     if (needs_breakpoints(options, verdict) && !run_start_breakpoints(run, options, error))
         return false;
     sigpending(&launched->early);
     const pid_t child = program_start(path, options->operands, shim, invitation, run->breakpoints,
-                                      &inheritance, &launched->status, error);
+                                      run->sampler, &inheritance, &launched->status, error);
     if (child < 0)
         return false;
     run->child = child;
     inheritance_release(&inheritance);
-    if (!invitation && !run->breakpoints)
+    if (!invitation && !run->breakpoints &&
+        (options_watch_calls(options) || verdict == VERDICT_PRIVILEGED))
         note_untraced(run->recording, path, verdict);
     g_unix_fd_add(signals, G_IO_IN, take_signal, launched);
     run_start_clock(run, options);

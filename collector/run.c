@@ -6,6 +6,7 @@
 
 void run_stop(Run *run)
 {
+    g_clear_pointer(&run->sampler, sampler_free);
     if (!run->recording)
         return;
     g_clear_pointer(&run->breakpoints, breakpoints_free);
@@ -23,7 +24,7 @@ void run_stop(Run *run)
 static bool is_idle(const Run *run)
 {
     return !run->child && (!run->breakpoints || breakpoints_are_idle(run->breakpoints)) &&
-           collector_is_idle(run->collector);
+           collector_is_idle(run->collector) && (!run->sampler || sampler_is_idle(run->sampler));
 }
 
 void run_look_for_end(Run *run)
@@ -63,9 +64,14 @@ static void notice_change(void *run)
 bool run_start(Run *run, const RecordOptions *options, GError **error)
 {
     run->output = options->output;
+    /* First, so that a refusal leaves an earlier trace in its place. */
+    if (options->sample_hz && !(run->sampler = sampler_new(options->sample_hz, error)))
+        return false;
     run->recording = recording_open(options, error);
     if (!run->recording)
         return false;
+    if (run->sampler)
+        sampler_start(run->sampler, run->recording);
     run->collector = collector_new(run->recording, notice_change, run, error);
     return run->collector != NULL;
 }

@@ -4,12 +4,14 @@
 #include "collector/capture/collector.h"
 #include "collector/options.h"
 #include "collector/program.h"
+#include "collector/sampling/sampler.h"
 
 typedef struct {
     const char *output;
     Recording *recording; /* these two are NULL once recording has stopped */
     Collector *collector;
     Breakpoints *breakpoints; /* likewise, and if none are needed */
+    Sampler *sampler;         /* likewise */
     pid_t child;              /* a program of Heddle's own starting; 0 once it has exited */
     bool should_stop;
 } Run;

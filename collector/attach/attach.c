@@ -34,6 +34,11 @@ static bool begin(Attaching *attaching, pid_t pid, const RecordOptions *options,
 {
     Run *run = &attaching->run;
     g_auto(Inheritance) inheritance = {0};
+    if (!options_watch_calls(options)) {
+        g_unix_fd_add(run_watch_signals(&inheritance), G_IO_IN, take_signal, run);
+        return sampler_may_take(pid, error) && run_start(run, options, error) &&
+               sampler_take_running(run->sampler, pid, error);
+    }
     bool is_static = false;
     if (!inspect_process(pid, &is_static, error))
         return false;
@@ -46,7 +51,8 @@ static bool begin(Attaching *attaching, pid_t pid, const RecordOptions *options,
     if (is_static)
         add_shimless(attaching, pid);
     return (is_static ? helper_look : helper_attach)(attaching->helper, run, pid, error) &&
-           (!needs_breakpoints || breakpoints_take_running(run->breakpoints, pid, error));
+           (!needs_breakpoints || breakpoints_take_running(run->breakpoints, pid, error)) &&
+           (!run->sampler || sampler_take_running(run->sampler, pid, error));
 }
 
 /* The breakpoints go first, as a process can have only one tracer. */

@@ -89,6 +89,8 @@ static int open_as_owner(const AddressSpace *space, pid_t tid, const Mapping *ma
 
 static void write_mapping(const AddressSpace *space, const Mapping *mapping, uint64_t time_ns)
 {
+    if (space->process == NO_ID)
+        return;
     uint64_t start = 0, end = 0;
     module_extent(mapping->module->module, &start, &end);
     trace_writer_add_mapping(space->recording->writer,
@@ -122,6 +124,11 @@ static char *drop_deleted_mark(char *path)
     return path;
 }
 
+static bool is_module(uint64_t inode, const char *path)
+{
+    return inode || g_str_equal(path, "[vdso]");
+}
+
 static bool parse_mapping(char *line, Mapping *mapping)
 {
     char rights[5];
@@ -131,7 +138,7 @@ static bool parse_mapping(char *line, Mapping *mapping)
         rights[2] != 'x')
         return false;
     char *path = drop_deleted_mark(g_strchomp(line + path_at));
-    if (!mapping->inode && !g_str_equal(path, "[vdso]"))
+    if (!is_module(mapping->inode, path))
         return false;
     mapping->path = g_ref_string_new_intern(path);
     return true;
@@ -200,7 +207,8 @@ static bool read_mappings(AddressSpace *space, FILE *maps, pid_t tid, uint64_t t
     if (fresh->len == 0)
         return false;
     introduce_modules(fresh);
-    write_unmappings(space, fresh, time_ns);
+    if (space->process != NO_ID)
+        write_unmappings(space, fresh, time_ns);
     g_array_unref(space->mappings);
     space->mappings = g_steal_pointer(&fresh);
     return true;
@@ -227,6 +235,54 @@ AddressSpace *address_space_new(Recording *recording, ProcessId process, pid_t p
     if (space->maps)
         read_mappings(space, space->maps, pid, time_ns);
     return space;
+}
+
+AddressSpace *address_space_new_empty(Recording *recording)
+{
+    AddressSpace *space = g_new(AddressSpace, 1);
+    *space = (AddressSpace){recording, NO_ID, .mappings = new_mappings()};
+    return space;
+}
+
+/* Returns the index at which a mapping of that range belongs. */
+static guint clear_range(GArray *mappings, uint64_t start, uint64_t end)
+{
+    guint at = 0;
+    while (at < mappings->len && g_array_index(mappings, Mapping, at).start < end) {
+        Mapping *old = &g_array_index(mappings, Mapping, at);
+        if (old->end > end) {
+            Mapping above = *old;
+            above.offset += end - above.start;
+            above.start = old->end = end;
+            g_ref_string_acquire(above.path);
+            g_array_insert_val(mappings, at + 1, above);
+        } else if (old->start >= start) {
+            g_array_remove_index(mappings, at);
+        } else {
+            old->end = MIN(old->end, start);
+            at++;
+        }
+    }
+    return at;
+}
+
+void address_space_map(AddressSpace *space, pid_t tid, const MappedCode *code)
+{
+    const guint at = clear_range(space->mappings, code->start, code->end);
+    g_autofree char *path = drop_deleted_mark(g_strdup(code->path));
+    if (!is_module(code->inode, path))
+        return;
+    if (code->program) {
+        g_free(space->executable);
+        g_free(space->program);
+        space->executable = g_strdup(path);
+        space->program = g_strdup(code->program);
+    }
+    Mapping mapping = {code->start, code->end, code->offset, code->inode,
+                       .path = g_ref_string_new_intern(path)};
+    find_module(space, tid, &mapping, 0);
+    g_array_insert_val(space->mappings, at, mapping);
+    introduce_modules(space->mappings);
 }
 
 AddressSpace *address_space_fork(const AddressSpace *parent, ProcessId process)
@@ -276,6 +332,11 @@ void address_space_free(AddressSpace *space)
     g_free(space);
 }
 
+static Location location_of(const Mapping *mapping)
+{
+    return mapping ? (Location){mapping->path, mapping->module, mapping->bias} : (Location){0};
+}
+
 Location address_space_locate(AddressSpace *space, pid_t tid, uint64_t address, uint32_t unloads)
 {
     Mapping *mapping = find_mapping(space, address);
@@ -284,7 +345,12 @@ Location address_space_locate(AddressSpace *space, pid_t tid, uint64_t address, 
         if (mapping)
             mapping->confirmed = unloads;
     }
-    return mapping ? (Location){mapping->path, mapping->module, mapping->bias} : (Location){0};
+    return location_of(mapping);
+}
+
+Location address_space_recall(const AddressSpace *space, uint64_t address)
+{
+    return location_of(find_mapping(space, address));
 }
 
 /* As when its process exits while it asks. No stack then comes of the answer. */

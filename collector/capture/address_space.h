@@ -9,12 +9,25 @@ typedef struct AddressSpace AddressSpace;
 /* For a new image, while it waits. Its executable is named after `program`, unless that is NULL. */
 AddressSpace *address_space_new(Recording *recording, ProcessId process, pid_t pid,
                                 const char *program, uint64_t time_ns);
+/* One that is told of each mapping as it was made, and so can follow a process that is gone by now.
+ * Give it, and its forks, NO_ID for a process: nothing of them is written to the trace. */
+AddressSpace *address_space_new_empty(Recording *recording);
 AddressSpace *address_space_fork(const AddressSpace *parent, ProcessId process);
 /* Writes where the modules lie, for a process that the trace cannot infer that of. */
 void address_space_restate(AddressSpace *space, ProcessId process, uint64_t time_ns);
 /* The module that held this address has gone. */
 void address_space_unload(AddressSpace *space, uint64_t address, uint64_t time_ns);
 void address_space_free(AddressSpace *space);
+
+/* Memory that has become executable, in the words of /proc/PID/maps. */
+typedef struct {
+    uint64_t start, end, offset, inode;
+    const char *path;
+    const char *program; /* if it is the process's executable, as in address_space_new() */
+} MappedCode;
+
+/* It takes the place of whatever lay there. */
+void address_space_map(AddressSpace *space, pid_t tid, const MappedCode *code);
 
 typedef struct {
     const char *path;    /* of the file mapped there, or NULL */
@@ -24,6 +37,9 @@ typedef struct {
 
 /* `tid` is a living thread of the process, and `unloads` is as in a RuleQuestion. */
 Location address_space_locate(AddressSpace *space, pid_t tid, uint64_t address, uint32_t unloads);
+
+/* The same from what is known, without a look at the process. */
+Location address_space_recall(const AddressSpace *space, uint64_t address);
 
 /* The module whose writable data held this address when the process was last looked at. */
 Location address_space_locate_data(const AddressSpace *space, uint64_t address);

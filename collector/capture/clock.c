@@ -28,32 +28,33 @@ uint64_t clock_ticks(const Clock *clock)
 }
 
 /* The tightest of several tries, as any one may be interrupted. */
-static void take_sample(Clock *clock)
+ClockReading clock_read(const Clock *clock)
 {
+    ClockReading reading = {0};
     uint64_t tightest = UINT64_MAX;
     for (int try = 0; try < 8; try++) {
         const uint64_t before = clock_ticks(clock), ns = read_clock(CLOCK_MONOTONIC);
         const uint64_t width = clock_ticks(clock) - before;
         if (width < tightest) {
             tightest = width;
-            clock->sample_ticks = before + width / 2;
-            clock->sample_ns = ns;
+            reading = (ClockReading){clock->uses_tsc ? before + width / 2 : ns, ns};
         }
     }
+    return reading;
 }
 
 static double measure_rate(Clock *clock)
 {
-    const uint64_t ticks = clock->sample_ticks, ns = clock->sample_ns;
-    take_sample(clock);
-    return (double)(clock->sample_ns - ns) / (double)(clock->sample_ticks - ticks);
+    const uint64_t ticks = clock->last.ticks, ns = clock->last.ns;
+    clock->last = clock_read(clock);
+    return (double)(clock->last.ns - ns) / (double)(clock->last.ticks - ticks);
 }
 
 void clock_start(Clock *clock)
 {
     *clock = (Clock){.uses_tsc = kernel_uses_tsc(), .segments[0].ns_per_tick = UINT64_C(1) << 32};
     if (clock->uses_tsc) {
-        take_sample(clock);
+        clock->last = clock_read(clock);
         g_usleep(1000);
         clock->segments[0].ns_per_tick = (uint64_t)(measure_rate(clock) * 0x1p32);
     }
@@ -62,11 +63,11 @@ void clock_start(Clock *clock)
 
 void clock_restart(Clock *clock)
 {
-    take_sample(clock);
-    clock->origin_ns = clock->sample_ns;
+    clock->last = clock_read(clock);
+    clock->origin_ns = clock->last.ns;
     clock->origin_realtime_ns =
         read_clock(CLOCK_REALTIME) - (read_clock(CLOCK_MONOTONIC) - clock->origin_ns);
-    const ClockSegment first = {clock->uses_tsc ? clock->sample_ticks : clock->origin_ns, 0,
+    const ClockSegment first = {clock->uses_tsc ? clock->last.ticks : clock->origin_ns, 0,
                                 clock->segments[0].ns_per_tick};
     for (int i = 0; i < CLOCK_SEGMENTS; i++)
         clock->segments[i] = first;
@@ -75,13 +76,13 @@ void clock_restart(Clock *clock)
 void clock_correct(Clock *clock)
 {
     /* Often at first, while the rate rests on a short measurement. */
-    const uint64_t interval_ns = CLAMP(clock->sample_ns - clock->origin_ns, NS_PER_MS, NS_PER_S);
-    if (!clock->uses_tsc || read_clock(CLOCK_MONOTONIC) - clock->sample_ns < interval_ns)
+    const uint64_t interval_ns = CLAMP(clock->last.ns - clock->origin_ns, NS_PER_MS, NS_PER_S);
+    if (!clock->uses_tsc || read_clock(CLOCK_MONOTONIC) - clock->last.ns < interval_ns)
         return;
     const double rate = measure_rate(clock);
-    const uint64_t ticks = clock->sample_ticks, shown_ns = clock_to_ns(clock, ticks);
+    const uint64_t ticks = clock->last.ticks, shown_ns = clock_to_ns(clock, ticks);
     /* Aim to have made up the error in two seconds. */
-    const double behind = (double)(clock->sample_ns - clock->origin_ns) - (double)shown_ns;
+    const double behind = (double)(clock->last.ns - clock->origin_ns) - (double)shown_ns;
     const double steered = rate * (1 + CLAMP(behind / (2 * NS_PER_S), -0.001, 0.001));
     memmove(clock->segments + 1, clock->segments, sizeof clock->segments - sizeof(ClockSegment));
     clock->segments[0] = (ClockSegment){ticks, shown_ns, (uint64_t)(steered * 0x1p32)};

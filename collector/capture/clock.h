@@ -12,13 +12,18 @@ typedef struct {
     uint64_t ns_per_tick; /* times 2^32 */
 } ClockSegment;
 
+/* The counter and CLOCK_MONOTONIC at one moment. */
+typedef struct {
+    uint64_t ticks, ns;
+} ClockReading;
+
 /* The counter's rate is measured against CLOCK_MONOTONIC as time goes on. Each correction begins a
  * new segment where the last one stands, so a timestamp means the same whenever it is converted,
  * and order is kept across threads. */
 typedef struct {
     bool uses_tsc;
     uint64_t origin_ns, origin_realtime_ns;
-    uint64_t sample_ticks, sample_ns;
+    ClockReading last;
     ClockSegment segments[CLOCK_SEGMENTS]; /* newest first */
 } Clock;
 
@@ -31,6 +36,7 @@ void clock_restart(Clock *clock);
 void clock_correct(Clock *clock);
 
 uint64_t clock_ticks(const Clock *clock);
+ClockReading clock_read(const Clock *clock);
 
 static inline uint64_t clock_to_ns(const Clock *clock, uint64_t ticks)
 {

@@ -41,6 +41,7 @@ Recording *recording_new(const RecordOptions *options, GError **error)
                     .debug_search = options->debug,
                     .debug_store = debug_store_new(),
                     .tracees_by_pid = g_hash_table_new(NULL, NULL),
+                    .programs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
                     .warnings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                     .gates = g_ptr_array_new(),
                     .verification.wanted = options->verify_stacks};
@@ -133,6 +134,7 @@ void recording_free(Recording *recording)
     debug_store_free(recording->debug_store);
     launches_free(recording->launches);
     g_hash_table_unref(recording->tracees_by_pid);
+    g_hash_table_unref(recording->programs);
     g_hash_table_unref(recording->warnings);
     trace_writer_free(recording->writer);
     g_ptr_array_unref(recording->gates);

@@ -20,6 +20,7 @@ typedef struct {
     struct ObjectNamer *objects;
     struct Launches *launches;
     GHashTable *tracees_by_pid; /* the latest image of each living process */
+    GHashTable *programs;       /* by executable: what it was last started as */
     GHashTable *warnings;
     uint64_t lost;
     bool is_on;

@@ -57,6 +57,7 @@ Tracee *tracee_new(Recording *recording, pid_t pid, ProcessOrigin origin, Proces
                                   clock_now_ns(&recording->clock)};
     Tracee *tracee = add_tracee(recording, pid, &process);
     tracee->executable = executable;
+    g_hash_table_insert(recording->programs, g_strdup(executable), g_strdup(program));
     tracee->space =
         address_space_new(recording, tracee->id, pid, tracee->program, process.start_ns);
     return tracee;

@@ -23,18 +23,28 @@ static gboolean end_duration(void *context)
     return G_SOURCE_CONTINUE;
 }
 
-void archive_watch(Archive *archive, pid_t pid)
+static bool set_breakpoints(Breakpoints *breakpoints, pid_t pid, GError **error)
 {
-    if (!archive->breakpoints)
-        return;
     /* The descendants of a watched process are watched already. */
     g_autofree char *status = procfs_read("%d/status", pid);
-    g_autoptr(GError) error = NULL;
-    if (procfs_field(status, "TracerPid") == breakpoints_tracer(archive->breakpoints) ||
-        breakpoints_take_running(archive->breakpoints, pid, &error))
-        return;
+    return procfs_field(status, "TracerPid") == breakpoints_tracer(breakpoints) ||
+           breakpoints_take_running(breakpoints, pid, error);
+}
+
+static void note_failure(Archive *archive, pid_t pid, GError **error)
+{
     RECORDING_LOCKED(archive->recording);
-    recording_note(archive->recording, NOTE_WARNING, "pid %d: %s", pid, error->message);
+    recording_note(archive->recording, NOTE_WARNING, "pid %d: %s", pid, (*error)->message);
+    g_clear_error(error);
+}
+
+void archive_watch(Archive *archive, pid_t pid)
+{
+    GError *error = NULL;
+    if (archive->breakpoints && !set_breakpoints(archive->breakpoints, pid, &error))
+        note_failure(archive, pid, &error);
+    if (archive->sampler && !sampler_take_running(archive->sampler, pid, &error))
+        note_failure(archive, pid, &error);
 }
 
 static bool start_breakpoints(Archive *archive, GError **error)
@@ -54,12 +64,17 @@ bool archive_start(Archive *archive, GError **error)
     if (archive->path)
         return true;
     g_autofree char *path = unused_path(options->folder);
-    if (!start_breakpoints(archive, error) ||
+    g_autoptr(Sampler) sampler = options->sample_hz ? sampler_new(options->sample_hz, error) : NULL;
+    if ((options->sample_hz && !sampler) || !start_breakpoints(archive, error) ||
         !collector_begin_trace(archive->collector, path, options->max_bytes, error)) {
         g_clear_pointer(&archive->breakpoints, breakpoints_free);
         return false;
     }
-    g_autoptr(GArray) pids = archive->breakpoints ? collector_processes(archive->collector) : NULL;
+    if (sampler)
+        sampler_start(sampler, archive->recording);
+    archive->sampler = g_steal_pointer(&sampler);
+    g_autoptr(GArray) pids =
+        archive->breakpoints || archive->sampler ? collector_processes(archive->collector) : NULL;
     for (guint i = 0; pids && i < pids->len; i++)
         archive_watch(archive, g_array_index(pids, pid_t, i));
     archive->path = g_steal_pointer(&path);
@@ -76,6 +91,7 @@ bool archive_stop(Archive *archive, GError **error)
     if (!path)
         return true;
     g_clear_handle_id(&archive->duration_source, g_source_remove);
+    g_clear_pointer(&archive->sampler, sampler_free);
     g_clear_pointer(&archive->breakpoints, breakpoints_free);
     if (!collector_end_trace(archive->collector, error))
         return false;

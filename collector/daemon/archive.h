@@ -3,6 +3,7 @@
 
 #include "collector/breakpoints/breakpoints.h"
 #include "collector/options.h"
+#include "collector/sampling/sampler.h"
 
 typedef struct {
     const RecordOptions *options;
@@ -10,13 +11,15 @@ typedef struct {
     Collector *collector;
     char *path;               /* of the open trace; NULL while stopped */
     Breakpoints *breakpoints; /* only while a trace is open, and if the options need them */
+    Sampler *sampler;         /* likewise */
     guint duration_source;
 } Archive;
 
 /* Opens a new trace, unless one is open. */
 bool archive_start(Archive *archive, GError **error);
 
-/* Sets the breakpoints, if there are any, in a process that has joined. */
+/* Sets the breakpoints and starts the sampling, if the options ask for them, in a process that has
+ * joined. */
 void archive_watch(Archive *archive, pid_t pid);
 
 /* Completes the open trace, if any. Fails if it could not be written to its end. */

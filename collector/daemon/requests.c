@@ -73,6 +73,8 @@ static bool snapshot(Request *request, GError **error)
     if (request->fd < 0)
         return fail(error, "cannot read %s: %s", archive->path, g_strerror(errno));
     collector_drain(archive->collector);
+    if (archive->sampler)
+        sampler_catch_up(archive->sampler);
     collector_await_names(archive->collector, breakpoints_fd(archive->breakpoints),
                           breakpoints_serve, archive->breakpoints);
     uint64_t size = 0;

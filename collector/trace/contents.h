@@ -60,6 +60,11 @@ struct Trace {
     GArray *variables;             /* TraceVariable */
     GHashTable *variable_by_place, *pointer_by_serial;
     GArray *sites, *site_frames; /* Site, TraceSiteFrame */
+    TraceSampling sampling;
+    /* TraceSample. While the file loads, each has a LifeId and a StackId for its thread and frame.
+     */
+    GArray *samples;
+    GArray *lives; /* TraceLife */
     /* The file up to the chunk that stopped the reader, or all of it. */
     struct {
         uint64_t bytes;

@@ -164,14 +164,18 @@ static FrameId call_from(Builder *builder, StackId stack, FunctionId function, u
     return intern(builder, caller, function, flags);
 }
 
-static FrameId leaf_of(Builder *builder, StackId stack, BoundaryId boundary)
+static FrameId innermost_of(Builder *builder, StackId stack)
 {
-    FunctionId function = trace_boundary(builder->trace, boundary)->function;
-    if (function != NO_ID)
-        return call_from(builder, stack, function, 0);
     if (stack == STACK_CUT)
         return builder->stacks[stack].frame;
     return descend(builder, stack, site_of(builder, stack)->frame_count).frame;
+}
+
+static FrameId leaf_of(Builder *builder, StackId stack, BoundaryId boundary)
+{
+    FunctionId function = trace_boundary(builder->trace, boundary)->function;
+    return function == NO_ID ? innermost_of(builder, stack)
+                             : call_from(builder, stack, function, 0);
 }
 
 /* A stack that no call has, such as one whose events were lost, adds no frames. */
@@ -182,6 +186,8 @@ static StackState *find_used_stacks(const Loader *loader)
         states[id] = (StackState){false, NO_ID, NO_ID, NO_ID};
     for (uint32_t i = 0; i < loader->shape_count; i++)
         states[loader->trace->shapes[i].stack].used = true;
+    for (uint32_t i = 0; i < loader->trace->samples->len; i++)
+        states[trace_sample(loader->trace, i)->frame].used = true;
     for (StackId id = loader->stacks->len - 1; id >= STACK_FIRST_DEFINED; id--)
         states[AT(loader->stacks, Stack, id)->outer].used |= states[id].used;
     return states;
@@ -219,5 +225,9 @@ void frames_build(Loader *loader)
             state->leaf = leaf_of(&builder, shape->stack, shape->boundary);
         }
         shape->frame = state->leaf;
+    }
+    for (uint32_t i = 0; i < trace->samples->len && !loader->refusal; i++) {
+        TraceSample *sample = AT(trace->samples, TraceSample, i);
+        sample->frame = innermost_of(&builder, sample->frame);
     }
 }

@@ -51,5 +51,8 @@ void calls_find_left(CallLoader *calls);
 void calls_find_creators(CallLoader *calls);
 void calls_free(CallLoader *calls);
 
-/* Gives each shape its frame, unless it sets loader->refusal. */
+/* Gives each sample its thread, unless it sets loader->refusal. */
+void lives_resolve(Loader *loader);
+
+/* Gives each shape and sample its frame, unless it sets loader->refusal. */
 void frames_build(Loader *loader);

@@ -147,6 +147,7 @@ static void count_tables(Trace *trace)
     summary->frames = trace->frames->len;
     summary->descriptors = trace->descriptors->len;
     summary->gaps = trace->gaps->len;
+    summary->samples = trace->samples->len;
     summary->notes = trace->notes->len;
     summary->unmappings = trace->unmappings->len;
     summary->variables = trace->variables->len;
@@ -169,6 +170,8 @@ static const char *load_contents(Trace *trace, Input *input)
         calls_find_creators(loader.calls);
     if (!loader.refusal)
         calls_find_left(loader.calls);
+    if (!loader.refusal)
+        lives_resolve(&loader);
     calls_free(loader.calls);
     count_tables(trace);
     return input->read_error ? g_strerror(input->read_error) : loader.refusal;

@@ -280,6 +280,61 @@ static bool load_note(Loader *loader, Bytes *in)
     return !in->bad && loader_append(loader, loader->trace->notes, &note);
 }
 
+static bool load_sampling(Loader *loader, Bytes *in)
+{
+    TraceSampling sampling;
+    sampling.period_ns = bytes_u32(in);
+    sampling.stack_bytes = bytes_number(in);
+    sampling.lost = bytes_number(in);
+    sampling.throttled = bytes_number(in);
+    sampling.in_shim = bytes_number(in);
+    sampling.cpu_ns = bytes_number(in);
+    sampling.unsampled_threads = bytes_number(in);
+    if (!in->bad)
+        loader->trace->sampling = sampling;
+    return !in->bad;
+}
+
+static bool load_life(Loader *loader, Bytes *in)
+{
+    GArray *lives = loader->trace->lives;
+    const LifeId id = bytes_optional_id(in, lives->len);
+    TraceLife life;
+    life.image = bytes_optional_id(in, MIN(id, lives->len));
+    life.number = bytes_u32(in);
+    life.origin = bytes_enum(in, ORIGIN_ATTACH, ORIGIN_START);
+    life.parent = bytes_optional_id(in, MIN(id, lives->len));
+    life.name = read_string(loader, in);
+    life.start_ns = read_time(loader, in);
+    life.end_ns = read_time(loader, in);
+    if (in->bad || (life.image != NO_ID && AT(lives, TraceLife, life.image)->image != NO_ID))
+        return false;
+    if (id == NO_ID)
+        return loader_append(loader, lives, &life);
+    if (life.image != AT(lives, TraceLife, id)->image)
+        return false;
+    *AT(lives, TraceLife, id) = life;
+    return true;
+}
+
+static bool load_sample(Loader *loader, Bytes *in)
+{
+    Trace *trace = loader->trace;
+    TraceSample sample;
+    sample.thread = bytes_below(in, trace->lives->len);
+    const uint64_t last_ns =
+        trace->samples->len ? trace_sample(trace, trace->samples->len - 1)->time_ns : 0;
+    sample.time_ns = last_ns + bytes_number(in);
+    const StackId stack = bytes_below(in, loader->stacks->len);
+    sample.frame = stack == STACK_WHOLE ? STACK_CUT : stack;
+    if (in->bad || sample.time_ns < last_ns ||
+        AT(trace->lives, TraceLife, sample.thread)->image == NO_ID)
+        return false;
+    loader_saw_time(loader, sample.time_ns);
+    trace->summary.cut_samples += AT(loader->stacks, Stack, sample.frame)->cut;
+    return loader_append(loader, trace->samples, &sample);
+}
+
 static bool load_events(Loader *loader, Bytes *in)
 {
     return calls_load(loader->calls, in);
@@ -323,6 +378,9 @@ static bool (*const LOADERS[RECORD_TYPES])(Loader *, Bytes *) = {
     [RECORD_UNMAPPING] = load_unmapping,
     [RECORD_VARIABLE] = load_variable,
     [RECORD_POINTER] = load_pointer,
+    [RECORD_SAMPLING] = load_sampling,
+    [RECORD_LIFE] = load_life,
+    [RECORD_SAMPLE] = load_sample,
 };
 
 bool records_load(Loader *loader, Bytes chunk)

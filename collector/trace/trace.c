@@ -23,6 +23,8 @@ Trace *trace_new(void)
                      .unmappings = ARRAY_OF(TraceUnmapping),
                      .pointers = ARRAY_OF(TracePointer),
                      .variables = ARRAY_OF(TraceVariable),
+                     .samples = ARRAY_OF(TraceSample),
+                     .lives = ARRAY_OF(TraceLife),
                      .sites = ARRAY_OF(Site),
                      .site_frames = ARRAY_OF(TraceSiteFrame),
                      .variable_by_place = id_table_new(),
@@ -39,7 +41,7 @@ void trace_close(Trace *trace)
     GArray *arrays[] = {trace->processes, trace->threads,    trace->modules,   trace->mappings,
                         trace->functions, trace->boundaries, trace->frames,    trace->descriptors,
                         trace->gaps,      trace->notes,      trace->addresses, trace->unmappings,
-                        trace->pointers,  trace->variables};
+                        trace->pointers,  trace->variables,  trace->samples,   trace->lives};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_array_unref(arrays[i]);
     g_string_chunk_free(trace->strings);
@@ -63,6 +65,16 @@ const TraceSummary *trace_summary(const Trace *trace)
 const TraceHost *trace_host(const Trace *trace)
 {
     return &trace->host;
+}
+
+const TraceSampling *trace_sampling(const Trace *trace)
+{
+    return &trace->sampling;
+}
+
+const TraceSample *trace_sample(const Trace *trace, uint32_t index)
+{
+    return AT(trace->samples, TraceSample, index);
 }
 
 const TraceProcess *trace_process(const Trace *trace, ProcessId id)

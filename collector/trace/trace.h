@@ -45,6 +45,13 @@ typedef struct {
     uint32_t messages; /* moved by sendmmsg or recvmmsg, if more than one; else 0 */
 } TraceCall;
 
+/* Where a thread was running. It is no call, and stands for TraceSampling.period_ns. */
+typedef struct {
+    uint64_t time_ns;
+    ThreadId thread;
+    FrameId frame; /* the innermost */
+} TraceSample;
+
 typedef struct {
     bool complete;      /* the recorder finished it */
     const char *damage; /* if not, what is wrong with its end; else NULL */
@@ -53,6 +60,7 @@ typedef struct {
     uint64_t end_ns;
     uint64_t lost; /* calls dropped */
     uint32_t calls, cut_calls;
+    uint32_t samples, cut_samples;
     uint32_t processes, threads, modules, mappings, functions, boundaries, frames, descriptors,
         gaps, notes, unmappings, variables, pointers;
 } TraceSummary;
@@ -85,6 +93,8 @@ const TraceFrame *trace_frame(const Trace *trace, FrameId id);
 const TraceDescriptor *trace_descriptor(const Trace *trace, uint32_t index);
 const TraceGap *trace_gap(const Trace *trace, uint32_t index);
 const TraceNote *trace_note(const Trace *trace, uint32_t index);
+const TraceSampling *trace_sampling(const Trace *trace);
+const TraceSample *trace_sample(const Trace *trace, uint32_t index); /* in time order */
 TraceCall trace_call(const Trace *trace, CallId id);
 /* Parts of that, much quicker to get, for passing over the calls that do not matter. */
 Role trace_call_role(const Trace *trace, CallId id);

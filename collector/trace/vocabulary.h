@@ -229,3 +229,27 @@ typedef struct {
     uint64_t time_ns;
     const char *text;
 } TraceNote;
+
+/* How samples were taken, and what they lack. */
+typedef struct {
+    uint64_t period_ns;   /* the user time that a sample stands for; 0 if there was no sampling */
+    uint64_t stack_bytes; /* copied for each */
+    uint64_t lost;        /* samples that were dropped */
+    uint64_t throttled;   /* times that the kernel paused sampling */
+    uint64_t in_shim;     /* samples of Heddle's own work, which are left out */
+    uint64_t cpu_ns;      /* of all that was sampled, the kernel's part included; 0 if unknown */
+    uint64_t unsampled_threads; /* ended before their first sample */
+} TraceSampling;
+
+typedef uint32_t LifeId;
+
+/* A process image or a thread as the kernel told of it. The shim may tell of it too, at any later
+ * time or never, so it is the reader that gives it its ProcessId or ThreadId. */
+typedef struct {
+    LifeId image;    /* a thread's; NO_ID for an image itself */
+    uint32_t number; /* the tid, or an image's pid */
+    ProcessOrigin origin;
+    LifeId parent;             /* the image that an image came from, or NO_ID */
+    const char *name;          /* a thread's name, or an image's program */
+    uint64_t start_ns, end_ns; /* the end is 0 while it runs */
+} TraceLife;

@@ -21,6 +21,8 @@ struct TraceWriter {
     GHashTable *stacks;
     uint32_t written[RECORD_TYPES];
     size_t events_that_fit; /* for certain, before the chunk's size must be looked at again */
+    uint32_t lives;
+    uint64_t last_sample_ns;
     bool finished;
 };
 
@@ -170,6 +172,8 @@ bool trace_writer_begin(TraceWriter *writer, const char *path, const TraceHost *
     event_encoder_free(writer->events);
     writer->file = file;
     writer->events = new_encoder();
+    writer->lives = 0;
+    writer->last_sample_ns = 0;
     writer->finished = false;
     writer->written[RECORD_PROCESS] = writer->written[RECORD_THREAD] = 0;
     g_byte_array_set_size(writer->records, 0);
@@ -389,6 +393,42 @@ void trace_writer_add_gap(TraceWriter *writer, const TraceGap *gap)
     put_number(writer, gap->end_ns);
     put_number(writer, gap->lost);
     end_record(writer, RECORD_GAP);
+}
+
+void trace_writer_set_sampling(TraceWriter *writer, const TraceSampling *sampling)
+{
+    put_number(writer, sampling->period_ns);
+    put_number(writer, sampling->stack_bytes);
+    put_number(writer, sampling->lost);
+    put_number(writer, sampling->throttled);
+    put_number(writer, sampling->in_shim);
+    put_number(writer, sampling->cpu_ns);
+    put_number(writer, sampling->unsampled_threads);
+    end_record(writer, RECORD_SAMPLING);
+}
+
+LifeId trace_writer_set_life(TraceWriter *writer, LifeId id, const TraceLife *life)
+{
+    put_optional_id(writer, id);
+    put_optional_id(writer, life->image);
+    put_number(writer, life->number);
+    put_number(writer, life->origin);
+    put_optional_id(writer, life->parent);
+    put_string(writer, life->name);
+    put_number(writer, life->start_ns);
+    put_number(writer, life->end_ns);
+    end_record(writer, RECORD_LIFE);
+    return id == NO_ID ? writer->lives++ : id;
+}
+
+void trace_writer_add_sample(TraceWriter *writer, LifeId thread, uint64_t time_ns, StackId stack)
+{
+    const uint64_t delay_ns = MAX(time_ns, writer->last_sample_ns) - writer->last_sample_ns;
+    writer->last_sample_ns += delay_ns;
+    put_number(writer, thread);
+    put_number(writer, delay_ns);
+    put_number(writer, stack);
+    end_record(writer, RECORD_SAMPLE);
 }
 
 void trace_writer_add_events(TraceWriter *writer, ThreadId thread, const TraceEvent *events,

@@ -125,6 +125,13 @@ void trace_writer_add_address(TraceWriter *writer, uint64_t key, const char *add
 void trace_writer_add_gap(TraceWriter *writer, const TraceGap *gap);
 void trace_writer_add_note(TraceWriter *writer, const TraceNote *note);
 
+/* The last one holds. */
+void trace_writer_set_sampling(TraceWriter *writer, const TraceSampling *sampling);
+/* Replaces the life with this id, or adds one if that is NO_ID. Returns its id. */
+LifeId trace_writer_set_life(TraceWriter *writer, LifeId id, const TraceLife *life);
+/* `stack` ends where the thread was. A time earlier than the last sample's is raised to it. */
+void trace_writer_add_sample(TraceWriter *writer, LifeId thread, uint64_t time_ns, StackId stack);
+
 /* Appends what is buffered as a chunk. The writer also does so whenever its buffer fills. */
 void trace_writer_flush(TraceWriter *writer);
 

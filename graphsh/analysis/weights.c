@@ -21,6 +21,7 @@ struct Weights {
     const CallTree *tree;
     const Metric *metric;
     Waiting *waiting;
+    Bitset *within_waits; /* the calls that waited, and all under them */
 };
 
 static uint64_t weigh_call(const Weights *weights, InvocationId id)
@@ -36,6 +37,13 @@ static uint64_t weigh_samples(const Weights *weights, InvocationId id)
 static uint64_t weigh_waiting(const Weights *weights, InvocationId id)
 {
     return waiting_ns(weights->waiting, id);
+}
+
+/* A sample within a wait, as of a spinning lock, is part of that wait's time already. */
+static uint64_t weigh_both(const Weights *weights, InvocationId id)
+{
+    return bitset_has(weights->within_waits, id) ? weigh_waiting(weights, id)
+                                                 : weigh_samples(weights, id);
 }
 
 static uint64_t weigh_transfer(const Weights *weights, InvocationId id)
@@ -60,6 +68,19 @@ static void find_waits(Weights *weights)
     weights->waiting = waiting_new(weights->tree, WAITING_ANY);
 }
 
+static void find_all_within_waits(Weights *weights)
+{
+    find_waits(weights);
+    const uint32_t count = tree_summary(weights->tree)->invocations;
+    weights->within_waits = bitset_new(count);
+    for (InvocationId id = 0; id < count; id++) {
+        const InvocationId parent = tree_parent_of(weights->tree, id);
+        if (weigh_waiting(weights, id) ||
+            (parent != NO_ID && bitset_has(weights->within_waits, parent)))
+            bitset_add(weights->within_waits, id);
+    }
+}
+
 static void find_lock_waits(Weights *weights)
 {
     weights->waiting = waiting_new(weights->tree, WAITING_FOR_LOCKS);
@@ -68,6 +89,30 @@ static void find_lock_waits(Weights *weights)
 static bool has_samples(const CallTree *tree)
 {
     return tree_sample_unit(tree) != NULL;
+}
+
+static bool has_cpu(const CallTree *tree)
+{
+    const SampleUnit *unit = tree_sample_unit(tree);
+    return unit && g_str_equal(unit->kind, SAMPLE_UNIT_CPU.kind) &&
+           g_str_equal(unit->unit, SAMPLE_UNIT_CPU.unit);
+}
+
+static bool watched_any(const CallTree *tree, uint32_t groups)
+{
+    for (TreeThreadId id = 0; id < tree_summary(tree)->threads; id++) {
+        const Trace *trace = tree_thread(tree, id)->trace;
+        if (trace && trace_host(trace)->groups & groups)
+            return true;
+    }
+    return false;
+}
+
+enum { GROUPS_THAT_WAIT = GROUP_LOCK | GROUP_THREAD | GROUP_SOCKET | GROUP_FILE };
+
+static bool has_both(const CallTree *tree)
+{
+    return has_cpu(tree) && watched_any(tree, GROUPS_THAT_WAIT);
 }
 
 /* Where there is nothing at all, a count of 0 is the truth. */
@@ -89,11 +134,22 @@ static const Metric metrics[] = {
      .weigh = weigh_samples,
      .is_supplied = has_samples,
      .needs = "samples, and there are none"},
+    {.name = "cpu",
+     .unit = {"cpu", "nanoseconds"},
+     .weigh = weigh_samples,
+     .is_supplied = has_cpu,
+     .needs = "samples of CPU time, as from heddle record --sample 997"},
+    {.name = "both",
+     .unit = {"cpu+wait", "nanoseconds"},
+     .weigh = weigh_both,
+     .prepare = find_all_within_waits,
+     .is_supplied = has_both,
+     .needs = "a trace recorded with --sample, and with --watch lock, thread, socket or file"},
     {.name = "wait",
      .unit = {"wait", "nanoseconds"},
      .weigh = weigh_waiting,
      .prepare = find_waits,
-     .groups = GROUP_LOCK | GROUP_THREAD | GROUP_SOCKET | GROUP_FILE,
+     .groups = GROUPS_THAT_WAIT,
      .needs = "a trace recorded with --watch lock, thread, socket or file"},
     {.name = "contention",
      .unit = {"contention", "nanoseconds"},
@@ -120,12 +176,7 @@ const char *weights_metric_name(size_t index)
 
 static bool is_supplied(const Metric *metric, const CallTree *tree)
 {
-    for (TreeThreadId id = 0; id < tree_summary(tree)->threads; id++) {
-        const Trace *trace = tree_thread(tree, id)->trace;
-        if (trace && trace_host(trace)->groups & metric->groups)
-            return true;
-    }
-    return metric->is_supplied && metric->is_supplied(tree);
+    return watched_any(tree, metric->groups) || (metric->is_supplied && metric->is_supplied(tree));
 }
 
 static const Metric *find_metric(const char *name, GError **error)
@@ -142,7 +193,7 @@ static const Metric *find_metric(const char *name, GError **error)
 
 Weights *weights_new(const CallTree *tree, const char *by, GError **error)
 {
-    const char *fallback = has_samples(tree) ? "samples" : "count";
+    const char *fallback = has_cpu(tree) ? "cpu" : has_samples(tree) ? "samples" : "count";
     const Metric *metric = find_metric(by ? by : fallback, error);
     if (!metric)
         return NULL;
@@ -163,6 +214,7 @@ void weights_free(Weights *weights)
     if (!weights)
         return;
     waiting_free(weights->waiting);
+    g_clear_pointer(&weights->within_waits, bitset_free);
     g_free(weights);
 }
 

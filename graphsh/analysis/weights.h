@@ -20,9 +20,10 @@
 
 typedef struct Weights Weights;
 
-/* `by` names a metric, in any letter case: count, samples, wait, contention, bytes or allocated.
- * NULL means samples where there are any, and else count. Fails for an unknown one, and for one
- * that the input cannot supply. The tree outlives the result. */
+/* `by` names a metric, in any letter case: count, samples, cpu, both (cpu and wait), wait,
+ * contention, bytes or allocated. NULL means cpu or other samples where there are any, and else
+ * count. Fails for an unknown one, and for one that the input cannot supply. The tree outlives the
+ * result. */
 Weights *weights_new(const CallTree *tree, const char *by, GError **error);
 void weights_free(Weights *weights);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Weights, weights_free)

@@ -125,7 +125,7 @@ static const Command commands[] = {
      .parameters = {GRAPH_OR_G},
      .options = {[BY] = WEIGHTS_OPTION, [LIMIT] = LIMIT_OPTION, [SORT] = {"--sort", ORDERS}},
      .run = run_top,
-     .help = "Rank functions by count, samples, wait, contention, bytes or allocated",
+     .help = "Rank functions by count, samples, cpu, wait, both, contention, bytes or allocated",
      .example = "top G --by wait"},
     {.name = "callers",
      .parameters = {{.kind = ARG_PATTERN, .name = "PATTERN"}, GRAPH_OR_G},

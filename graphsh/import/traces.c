@@ -15,6 +15,10 @@ typedef struct {
     TreeThreadId *threads; /* NO_ID until a thread's first call */
     CallId next;           /* NO_ID at the end */
     TraceCall call;        /* the next */
+    uint32_t next_sample, samples;
+    FrameId *boundaries; /* by frame: the innermost at or above it that is a boundary, or NO_ID */
+    const TraceSample *
+        *held; /* by thread: one that may be of a call that is yet to come, or NULL */
     uint32_t next_note;
     uint32_t notes;
 } Source;
@@ -25,6 +29,8 @@ static void source_clear(void *element)
     trace_cursor_free(source->cursor);
     g_free(source->frames);
     g_free(source->threads);
+    g_free(source->boundaries);
+    g_free(source->held);
 }
 
 static TreeFunctionId *map_functions(const Trace *trace, Stacks *stacks)
@@ -68,6 +74,26 @@ static StackFrameId *map_frames(const Trace *trace, uint32_t index, Stacks *stac
     return ids;
 }
 
+static FrameId *find_boundaries(const Trace *trace)
+{
+    const TraceSummary *summary = trace_summary(trace);
+    g_autofree bool *is_boundary = g_new0(bool, summary->functions);
+    for (BoundaryId id = 0; id < summary->boundaries; id++) {
+        const TraceBoundary *boundary = trace_boundary(trace, id);
+        if (boundary->function != NO_ID && boundary->role != ROLE_FUNCTION &&
+            boundary->role != ROLE_THREAD_START)
+            is_boundary[boundary->function] = true;
+    }
+    FrameId *boundaries = g_new(FrameId, summary->frames);
+    for (FrameId id = 0; id < summary->frames; id++) {
+        const TraceFrame *frame = trace_frame(trace, id);
+        boundaries[id] = is_boundary[frame->function] ? id
+                         : frame->parent == NO_ID     ? NO_ID
+                                                      : boundaries[frame->parent];
+    }
+    return boundaries;
+}
+
 static void advance(Source *source)
 {
     source->next = trace_cursor_next(source->cursor);
@@ -84,8 +110,13 @@ static Source source_open(const Trace *trace, uint32_t index, Stacks *stacks, ui
         .origin_ns = origin_ns,
         .frames = map_frames(trace, index, stacks),
         .threads = g_new(TreeThreadId, threads),
+        .samples = trace_summary(trace)->samples,
         .notes = trace_summary(trace)->notes,
     };
+    if (source.samples) {
+        source.boundaries = find_boundaries(trace);
+        source.held = g_new0(const TraceSample *, threads);
+    }
     for (ThreadId id = 0; id < threads; id++)
         source.threads[id] = NO_ID;
     advance(&source);
@@ -109,21 +140,25 @@ static TreeThreadId add_thread(TreeBuilder *builder, const Source *source, Threa
     return builder_add_thread(builder, &row);
 }
 
+static Evidence evidence_at(Source *source, TreeBuilder *builder, ThreadId thread, FrameId id)
+{
+    if (source->threads[thread] == NO_ID)
+        source->threads[thread] = add_thread(builder, source, thread);
+    const StackFrame *frame = &stacks_frames(builder_stacks(builder))[source->frames[id]];
+    return (Evidence){.thread = source->threads[thread],
+                      .frame = source->frames[id],
+                      .input_frames = frame->cut ? frame->depth : frame->depth + 1,
+                      .call = NO_ID};
+}
+
 static bool add_call(Source *source, TreeBuilder *builder, GError **error)
 {
     const TraceCall *call = &source->call;
-    if (source->threads[call->thread] == NO_ID)
-        source->threads[call->thread] = add_thread(builder, source, call->thread);
-    const StackFrame *frame = &stacks_frames(builder_stacks(builder))[source->frames[call->frame]];
-    Evidence evidence = {
-        .kind = call->flags & CALL_RETURNED ? EVIDENCE_CALL : EVIDENCE_ENTRY,
-        .thread = source->threads[call->thread],
-        .frame = source->frames[call->frame],
-        .input_frames = frame->cut ? frame->depth : frame->depth + 1,
-        .call = source->next,
-        .start_ns = call->start_ns,
-        .end_ns = call->end_ns,
-    };
+    Evidence evidence = evidence_at(source, builder, call->thread, call->frame);
+    evidence.kind = call->flags & CALL_RETURNED ? EVIDENCE_CALL : EVIDENCE_ENTRY;
+    evidence.call = source->next;
+    evidence.start_ns = call->start_ns;
+    evidence.end_ns = call->end_ns;
     Role role = trace_boundary(source->trace, call->boundary)->role;
     if (role == ROLE_SAMPLE) {
         evidence.kind = EVIDENCE_SAMPLE;
@@ -135,13 +170,76 @@ static bool add_call(Source *source, TreeBuilder *builder, GError **error)
     return builder_add(builder, &evidence, error);
 }
 
-/* The source's next mark if it comes before its next call, else NULL. */
+static bool add_sample(Source *source, const TraceSample *sample, TreeBuilder *builder,
+                       GError **error)
+{
+    Evidence evidence = evidence_at(source, builder, sample->thread, sample->frame);
+    evidence.kind = EVIDENCE_SAMPLE;
+    evidence.start_ns = evidence.end_ns = sample->time_ns;
+    evidence.weight = trace_sampling(source->trace)->period_ns;
+    evidence.unit = SAMPLE_UNIT_CPU;
+    return builder_add(builder, &evidence, error);
+}
+
+static bool release_sample(Source *source, ThreadId thread, TreeBuilder *builder, GError **error)
+{
+    const TraceSample *held = source->held ? g_steal_pointer(&source->held[thread]) : NULL;
+    return !held || add_sample(source, held, builder, error);
+}
+
+/* A call's time is read somewhere within it, so a sample of the call can come first. It waits for
+ * the call, or there would be two invocations for one. */
+static bool take_sample(Source *source, TreeBuilder *builder, GError **error)
+{
+    const TraceSample *sample = trace_sample(source->trace, source->next_sample++);
+    if (!release_sample(source, sample->thread, builder, error))
+        return false;
+    const TreeThreadId thread = source->threads[sample->thread];
+    const FrameId boundary = source->boundaries[sample->frame];
+    if (boundary == NO_ID || thread == NO_ID ||
+        builder_was_just_in(builder, thread, source->frames[boundary]))
+        return add_sample(source, sample, builder, error);
+    source->held[sample->thread] = sample;
+    return true;
+}
+
+static bool take_call(Source *source, TreeBuilder *builder, GError **error)
+{
+    const ThreadId thread = source->call.thread;
+    const TraceSample *held = source->held ? source->held[thread] : NULL;
+    if ((held && source->boundaries[held->frame] != source->call.frame &&
+         !release_sample(source, thread, builder, error)) ||
+        !add_call(source, builder, error))
+        return false;
+    advance(source);
+    return release_sample(source, thread, builder, error);
+}
+
+static bool is_sample_next(const Source *source)
+{
+    return source->next_sample < source->samples &&
+           (source->next == NO_ID ||
+            trace_sample(source->trace, source->next_sample)->time_ns < source->call.start_ns);
+}
+
+static bool has_stacks_left(const Source *source)
+{
+    return source->next != NO_ID || source->next_sample < source->samples;
+}
+
+static uint64_t next_stack_ns(const Source *source)
+{
+    return is_sample_next(source) ? trace_sample(source->trace, source->next_sample)->time_ns
+                                  : source->call.start_ns;
+}
+
+/* The source's next mark if it comes before its next stack, else NULL. */
 static const TraceNote *due_mark(Source *source)
 {
     for (; source->next_note < source->notes; source->next_note++) {
         const TraceNote *note = trace_note(source->trace, source->next_note);
         if (note->kind == NOTE_MARK)
-            return source->next == NO_ID || note->time_ns <= source->call.start_ns ? note : NULL;
+            return !has_stacks_left(source) || note->time_ns <= next_stack_ns(source) ? note : NULL;
     }
     return NULL;
 }
@@ -153,8 +251,8 @@ static Source *earliest_source(GArray *sources)
     for (guint i = 0; i < sources->len; i++) {
         Source *source = &g_array_index(sources, Source, i);
         const TraceNote *mark = due_mark(source);
-        uint64_t time_ns = source->origin_ns + (mark ? mark->time_ns : source->call.start_ns);
-        if ((mark || source->next != NO_ID) && (!earliest || time_ns < earliest_ns)) {
+        uint64_t time_ns = source->origin_ns + (mark ? mark->time_ns : next_stack_ns(source));
+        if ((mark || has_stacks_left(source)) && (!earliest || time_ns < earliest_ns)) {
             earliest = source;
             earliest_ns = time_ns;
         }
@@ -176,11 +274,15 @@ bool traces_read(const GPtrArray *traces, TreeBuilder *builder, GPtrArray *warni
         if (mark) {
             builder_add_mark(builder, mark->text, mark->time_ns);
             source->next_note++;
-        } else if (add_call(source, builder, error)) {
-            advance(source);
-        } else {
+        } else if (!(is_sample_next(source) ? take_sample : take_call)(source, builder, error)) {
             return false;
         }
+    }
+    for (guint i = 0; i < sources->len; i++) {
+        Source *source = &g_array_index(sources, Source, i);
+        for (ThreadId id = 0; id < trace_summary(source->trace)->threads; id++)
+            if (!release_sample(source, id, builder, error))
+                return false;
     }
     return true;
 }
@@ -193,6 +295,14 @@ void traces_list_flaws(const Trace *trace, const char *path, GPtrArray *warnings
     if (summary->lost > 0)
         g_ptr_array_add(warnings, g_strdup_printf("%s: %" PRIu64 " events were lost in recording",
                                                   path, summary->lost));
+    const TraceSampling *sampling = trace_sampling(trace);
+    if (sampling->lost > 0)
+        g_ptr_array_add(warnings, g_strdup_printf("%s: %" PRIu64 " samples were lost in recording",
+                                                  path, sampling->lost));
+    if (sampling->throttled > 0)
+        g_ptr_array_add(warnings,
+                        g_strdup_printf("%s: the kernel paused sampling %" PRIu64 " times", path,
+                                        sampling->throttled));
     uint32_t notes = 0;
     for (uint32_t i = 0; i < summary->notes; i++) {
         const TraceNote *note = trace_note(trace, i);

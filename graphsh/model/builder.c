@@ -33,6 +33,7 @@ typedef struct {
     /* Cut stacks have a path of their own, as they say nothing of the frames that they lack. */
     Path whole, cut;
     GArray *pending; /* of PendingCall, outermost first */
+    Step last_call;  /* its frame is NO_ID once a sample has found the thread elsewhere */
 } ThreadState;
 
 struct TreeBuilder {
@@ -103,7 +104,8 @@ TreeThreadId builder_add_thread(TreeBuilder *builder, const TreeThread *thread)
     row.program = g_string_chunk_insert_const(tree->strings, row.program ? row.program : "");
     g_array_append_val(tree->thread_table, row);
 
-    ThreadState state = {.pending = g_array_new(false, false, sizeof(PendingCall))};
+    ThreadState state = {.pending = g_array_new(false, false, sizeof(PendingCall)),
+                         .last_call.frame = NO_ID};
     g_array_set_clear_func(state.pending, pending_call_clear);
     g_array_append_val(builder->threads, state);
     return builder->threads->len - 1;
@@ -281,6 +283,27 @@ static InvocationId find_path(TreeBuilder *builder, const StackFrame *frames, co
     return id;
 }
 
+bool builder_was_just_in(const TreeBuilder *builder, TreeThreadId thread, StackFrameId frame)
+{
+    return g_array_index(builder->threads, ThreadState, thread).last_call.frame == frame;
+}
+
+/* A call goes on a little after its last time is read. A sample from there is of that call. */
+static void resume_last_call(ThreadState *state, const StackFrame *frames, StackFrameId sampled)
+{
+    const Step call = state->last_call;
+    if (call.frame == NO_ID)
+        return;
+    const uint32_t depth = frames[call.frame].depth;
+    while (frames[sampled].depth > depth)
+        sampled = frames[sampled].outer;
+    Path *path = path_of(state, &frames[call.frame]);
+    if (sampled != call.frame)
+        state->last_call.frame = NO_ID;
+    else if (path->length == depth)
+        path->steps[path->length++] = call;
+}
+
 bool builder_add(TreeBuilder *builder, const Evidence *evidence, GError **error)
 {
     CallTree *tree = builder->tree;
@@ -296,6 +319,8 @@ bool builder_add(TreeBuilder *builder, const Evidence *evidence, GError **error)
 
     ThreadState *state = &g_array_index(builder->threads, ThreadState, evidence->thread);
     const PendingCall *around = settle_calls(state, frames, evidence->start_ns);
+    if (evidence->kind == EVIDENCE_SAMPLE)
+        resume_last_call(state, frames, evidence->frame);
     if (!innermost->cut)
         state->cut.length = 0;
     Path *path = path_of(state, innermost);
@@ -306,6 +331,7 @@ bool builder_add(TreeBuilder *builder, const Evidence *evidence, GError **error)
         return add_sample(builder, id, evidence, error);
     tree->sites[id] |= SITE_BOUNDARY_BIT;
     tree->calls[id] = evidence->call;
+    state->last_call = (Step){evidence->frame, id};
     if (evidence->kind == EVIDENCE_CALL && evidence->end_ns > evidence->start_ns) {
         PendingCall call = {.invocation = id, .frame = evidence->frame, .end_ns = evidence->end_ns};
         g_array_append_val(state->pending, call);

@@ -46,6 +46,9 @@ void builder_update_thread(TreeBuilder *builder, TreeThreadId id, const TreeThre
  * to the earlier ones. */
 bool builder_add(TreeBuilder *builder, const Evidence *evidence, GError **error);
 
+/* Whether the thread's last call had this frame, and no sample has found it elsewhere since. */
+bool builder_was_just_in(const TreeBuilder *builder, TreeThreadId thread, StackFrameId frame);
+
 /* Comes in order with the evidence. The text is borrowed from a kept trace. */
 void builder_add_mark(TreeBuilder *builder, const char *text, uint64_t time_ns);
 

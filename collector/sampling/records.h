@@ -1,0 +1,57 @@
+/* The kernel's records, as they are laid out for the attributes in counters.c. */
+#pragma once
+
+#include <linux/perf_event.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* x86-64: ax, bx, cx, dx, si, di, bp, sp and ip, then r8 to r15. */
+enum { SAMPLED_REGISTER_MASK = 0xff01ff, SAMPLED_REGISTERS = 17 };
+
+#define SAMPLED_FIELDS                                                             \
+    (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_REGS_USER | \
+     PERF_SAMPLE_STACK_USER)
+
+/* Who was running, and when. A sample begins with it, and every other record ends with it. */
+typedef struct {
+    uint32_t pid, tid;
+    uint64_t monotonic_ns;
+    uint64_t counter; /* the id of the one that was opened, however often it was inherited */
+} Stamp;
+
+/* Without registers (PERF_SAMPLE_REGS_ABI_NONE) it ends after `abi`, with a 0. After the stack
+ * comes a number: how many of its bytes could be copied. */
+typedef struct {
+    struct perf_event_header header;
+    Stamp stamp;
+    uint64_t abi;
+    uint64_t registers[SAMPLED_REGISTERS];
+    uint64_t stack_bytes;
+    uint8_t stack[];
+} SampleRecord;
+
+typedef struct {
+    struct perf_event_header header;
+    uint32_t pid, parent_pid, tid, parent_tid;
+} TaskRecord; /* PERF_RECORD_FORK and PERF_RECORD_EXIT */
+
+typedef struct {
+    struct perf_event_header header;
+    uint32_t pid, tid;
+    char name[];
+} NameRecord; /* PERF_RECORD_COMM */
+
+typedef struct {
+    struct perf_event_header header;
+    uint32_t pid, tid;
+    uint64_t start, bytes, offset;
+    uint32_t major, minor;
+    uint64_t inode, generation;
+    uint32_t protection, flags;
+    char path[];
+} MapRecord; /* PERF_RECORD_MMAP2 */
+
+typedef struct {
+    struct perf_event_header header;
+    uint64_t counter, lost;
+} LostRecord;
