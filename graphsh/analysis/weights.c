@@ -214,7 +214,7 @@ void weights_free(Weights *weights)
     if (!weights)
         return;
     waiting_free(weights->waiting);
-    g_clear_pointer(&weights->within_waits, bitset_free);
+    g_free(weights->within_waits);
     g_free(weights);
 }
 
