@@ -215,8 +215,12 @@ static void say_outcome(const Sampler *sampler)
         say("%lu samples were lost; lower --sample, or raise `ulimit -l`", sampling->lost);
     if (sampling->throttled)
         say("the kernel paused sampling %lu times; lower --sample", sampling->throttled);
+    /* Then they may have had a good part of the time. */
+    RECORDING_LOCKED(sampler->recording);
     if (sampling->unsampled_threads > sampler->samples / 10 + 10)
-        say("%lu threads ended before their first sample; a higher --sample sees shorter ones",
+        recording_note(
+            sampler->recording, NOTE_WARNING,
+            "%lu threads ended before their first sample; a higher --sample sees shorter ones",
             sampling->unsampled_threads);
 }
 

@@ -164,10 +164,31 @@ static FrameId call_from(Builder *builder, StackId stack, FunctionId function, u
     return intern(builder, caller, function, flags);
 }
 
+static bool is_stub(const Builder *builder, const Site *site)
+{
+    const TraceSiteFrame frame = site_frame(builder, site, 0);
+    return frame.flags & FRAME_LINKER &&
+           trace_function(builder->trace, frame.function)->source == NAMED_BY_ADDRESS;
+}
+
+/* A linker's stub is part of the function that went to it: the caller or, after a tail call, the
+ * function that this called. As a frame of its own it would seem to end that one. */
+static FrameId owner_of_stub(Builder *builder, StackId outer, const Site *stub)
+{
+    const Site *site = site_of(builder, outer);
+    const Caller caller = descend(builder, outer, site->frame_count);
+    const bool is_tail_call = site->callee != NO_ID &&
+                              trace_function(builder->trace, site->callee)->module == stub->module;
+    return is_tail_call ? intern(builder, caller, site->callee, FRAME_RECOVERED) : caller.frame;
+}
+
 static FrameId innermost_of(Builder *builder, StackId stack)
 {
     if (stack == STACK_CUT)
         return builder->stacks[stack].frame;
+    const StackId outer = AT(builder->loader->stacks, Stack, stack)->outer;
+    if (outer >= STACK_FIRST_DEFINED && is_stub(builder, site_of(builder, stack)))
+        return owner_of_stub(builder, outer, site_of(builder, stack));
     return descend(builder, stack, site_of(builder, stack)->frame_count).frame;
 }
 

@@ -10,6 +10,7 @@ HEADER = b"\x89HEDDLE\n\x01\x00\x00\x00"
 FUNCTION, SAMPLE = 39, 40
 # n: number, s: string, o: optional id
 LINKER = 8
+BY_ADDRESS = 1
 LAYOUTS = {
     1: ("host", "ssnnn"), 2: ("process", "nnosn"), 3: ("process end", "nn"),
     4: ("thread", "nnnnn"), 5: ("thread state", "nnsnn"), 6: ("module", "sss"),
@@ -17,7 +18,7 @@ LAYOUTS = {
     10: ("site", "onn"), 12: ("stack", "nn"), 13: ("descriptor", "nnnnnnss"),
     14: ("address", "ns"), 15: ("gap", "nnnn"), 16: ("note", "nns"), 18: ("stop", "s"),
     19: ("end", "n"), 20: ("unmapping", "nnn"), 21: ("variable", "nns"),
-    22: ("pointer", "nnnsnn"),
+    22: ("pointer", "nnnsnn"), 24: ("sampling", "nnnnnnn"), 26: ("sample", "nnn"),
 }
 
 
@@ -105,6 +106,11 @@ class Reader:
                 boundary, function = fields.read("nn")
                 self.tables["boundary"][boundary] = (function,
                                                      *self.tables["boundary"][boundary][1:])
+            elif kind == 25:
+                former, *life = fields.read("oonnosnn")
+                lives = self.tables["life"]
+                at = len(lives) if former is None else former
+                lives[at:at + 1] = [life]
             elif kind == 17:
                 self.read_events(*(Fields(fields.span()) for _ in range(8)))
         self.calls.sort(key=lambda call: call.start_ns)
@@ -173,10 +179,33 @@ class Reader:
     def name(self, function):
         return self.tables["function"][function][0]
 
+    def samples(self):
+        """(pid, tid, time, names) of each."""
+        time = 0
+        for life, delay, stack in self.tables["sample"]:
+            image, tid, *_ = self.tables["life"][life]
+            time += delay
+            yield self.tables["life"][image][1], tid, time, self.names(stack, None)
+
     def stack_names(self, call):
+        return self.names(call.stack, self.tables["boundary"][call.boundary][0])
+
+    def without_stub(self, stack):
+        """A sample's stack, and the function that it ends in if that is at none of its sites."""
+        distance, site = self.tables["stack"][stack - 2]
+        _, frames, flags = self.site_names.get(site, (None, [], 0))
+        outer, functions = stack - distance, self.tables["function"]
+        if outer < 2 or not flags & LINKER or functions[frames[0]][1] != BY_ADDRESS:
+            return stack, None
+        callee = self.site_names.get(self.tables["stack"][outer - 2][1], (None,))[0]
+        jumped = callee is not None and functions[callee][2] == self.tables["site"][site][0]
+        return outer, callee if jumped else None
+
+    def names(self, stack, inner):
         """Built from the inside out, where the C reader goes from the outside in."""
         functions = self.tables["function"]
-        inner, stack = self.tables["boundary"][call.boundary][0], call.stack
+        if inner is None and stack > 1:
+            stack, inner = self.without_stub(stack)
         names = [] if inner is None else [self.name(inner)]
         inner_flags = 0
         while stack > 1:

@@ -1,0 +1,38 @@
+/* Lives in boundaries. Usage: steps COUNT */
+#include "busy.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_spinlock_t spinlock;
+static volatile int is_spinning;
+
+/* It ends in a tail call, by way of the PLT. */
+static FRAME void step(void)
+{
+    pthread_mutex_lock(&lock);
+    pthread_mutex_unlock(&lock);
+}
+
+static FRAME void *spinner(void *unused)
+{
+    is_spinning = 1;
+    pthread_spin_lock(&spinlock);
+    return NULL;
+}
+
+int main(int argc, char **argv)
+{
+    pthread_t thread;
+    pthread_spin_init(&spinlock, 0);
+    pthread_spin_lock(&spinlock);
+    pthread_create(&thread, NULL, spinner, NULL);
+    while (!is_spinning)
+        ;
+    burn(30000);
+    pthread_spin_unlock(&spinlock);
+    pthread_join(thread, NULL);
+    for (long left = atol(argv[1]); left > 0; left--)
+        step();
+}
