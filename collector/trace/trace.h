@@ -22,6 +22,7 @@ typedef struct {
     uint32_t flags;        /* FrameFlags. A cut stack hangs from a FRAME_CUT root named "::[cut]" */
     uint32_t call_line;    /* where its caller made the call, or 0 */
     const char *call_file; /* or "" */
+    uint64_t call_address; /* of that place, in the caller's module; 0 if inlined or unknown */
 } TraceFrame;
 
 typedef enum {

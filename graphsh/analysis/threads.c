@@ -25,9 +25,12 @@ typedef struct {
     uint32_t size, best_size;
 } Candidate;
 
-static void find_entries(const CallTree *tree, ThreadSum *sums)
+InvocationId *threads_find_entries(const CallTree *tree)
 {
     const TreeSummary *summary = tree_summary(tree);
+    InvocationId *entries = g_new(InvocationId, summary->threads);
+    for (TreeThreadId id = 0; id < summary->threads; id++)
+        entries[id] = NO_ID;
     g_autoptr(Bitset) launching = bitset_new(summary->invocations);
     g_autoptr(Bitset) cut = bitset_new(summary->invocations); /* whose outer frames are unknown */
     g_autofree Candidate *candidates = g_new0(Candidate, summary->threads);
@@ -50,9 +53,10 @@ static void find_entries(const CallTree *tree, ThreadSum *sums)
         }
         if (++candidate->size > candidate->best_size) {
             candidate->best_size = candidate->size;
-            sums[thread].entry = candidate->id;
+            entries[thread] = candidate->id;
         }
     }
+    return entries;
 }
 
 static int compare_numbers(const void *left, const void *right, void *tree)
@@ -67,8 +71,9 @@ GArray *threads_sum(const Graph *graph, Weights *const *metrics, size_t count)
     const CallTree *tree = graph->tree;
     const uint32_t threads = tree_summary(tree)->threads;
     g_autofree ThreadSum *sums = g_new(ThreadSum, threads);
+    g_autofree InvocationId *entries = threads_find_entries(tree);
     for (TreeThreadId id = 0; id < threads; id++)
-        sums[id] = (ThreadSum){.thread = NO_ID, .entry = NO_ID};
+        sums[id] = (ThreadSum){.thread = NO_ID, .entry = entries[id]};
 
     g_autoptr(Bitset) counted = weights_counted(graph);
     BITSET_FOR_EACH(id, counted) {
@@ -80,7 +85,6 @@ GArray *threads_sum(const Graph *graph, Weights *const *metrics, size_t count)
                 sum->weights[i] += metrics[i] ? weights_of(metrics[i], id) : 0;
         sum->invocations += bitset_has(graph->members, id);
     }
-    find_entries(tree, sums);
 
     GArray *rows = g_array_new(false, false, sizeof(ThreadSum));
     for (TreeThreadId id = 0; id < threads; id++)

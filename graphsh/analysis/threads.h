@@ -17,3 +17,5 @@ typedef struct {
 
 /* Of ThreadSum, by number: the threads that have members or weight. `metrics` may hold NULLs. */
 GArray *threads_sum(const Graph *graph, Weights *const *metrics, size_t count);
+/* By thread, the entry alone. The caller frees the array. */
+InvocationId *threads_find_entries(const CallTree *tree);

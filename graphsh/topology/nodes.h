@@ -8,6 +8,7 @@
 #pragma once
 
 #include "graphsh/analysis/channels.h"
+#include "graphsh/topology/lives.h"
 
 enum { NODES_DEFAULT_DEPTH = 2, NODES_MAX_DEPTH = 64 };
 
@@ -32,3 +33,7 @@ uint32_t nodes_count(const Nodes *nodes);
 const Node *nodes_get(const Nodes *nodes, NodeId id);
 /* Every thread has a node, even one from a text file. Takes constant time. */
 NodeId nodes_of(const Nodes *nodes, TreeThreadId thread);
+
+/* The same for threads that made no call as well. */
+const Lives *nodes_lives(const Nodes *nodes);
+NodeId nodes_of_life(const Nodes *nodes, LifeId life);

@@ -1,0 +1,321 @@
+#include "graphsh/topology/naming.h"
+
+#include "collector/trace/id_table.h"
+#include "graphsh/topology/contexts.h"
+#include "graphsh/topology/keys.h"
+#include "graphsh/topology/trunks.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+typedef struct {
+    GString *name;
+    LifeId first;
+    const TreeFunction *entry; /* or NULL */
+    char *thread_name;         /* what its threads' own names have in common, or NULL */
+    bool is_process;
+    bool is_wrapped; /* it is named after a library's start routine, which says little */
+} Draft;
+
+typedef struct {
+    const Nodes *nodes;
+    const Lives *lives;
+    const Standing *standings;
+    Draft *drafts;
+    GPtrArray *trunks;   /* found when first needed */
+    uint32_t generation; /* 0 for a node's own creation, 1 for its creator's, and so on */
+} Naming;
+
+/* Adds the texts that might tell a node from its namesakes, the best first. */
+typedef void (*Clues)(Naming *naming, NodeId node, GPtrArray *texts);
+
+static const char *plain(const TreeFunction *function)
+{
+    return function->brief + (g_str_has_prefix(function->brief, "::") ? 2 : 0);
+}
+
+static bool has_name(const TreeFunction *function)
+{
+    return function->name != function->original || function->source == NAMED_BY_SYMBOL ||
+           function->source == NAMED_BY_VTABLE;
+}
+
+static const Life *first_life(const Naming *naming, NodeId node)
+{
+    return &naming->lives->all[naming->drafts[node].first];
+}
+
+static GArray *creating_stack(const Naming *naming, NodeId node)
+{
+    const Life *life = first_life(naming, node);
+    for (uint32_t i = 0; life && i < naming->generation; i++)
+        life = life->creator == NO_ID ? NULL : &naming->lives->all[life->creator];
+    return contexts_stack(naming->lives->tree, life ? life->creation : NO_ID);
+}
+
+static void by_host(Naming *naming, NodeId node, GPtrArray *texts)
+{
+    if (naming->drafts[node].is_process)
+        g_ptr_array_add(texts, g_strconcat(" on ", nodes_get(naming->nodes, node)->host, NULL));
+}
+
+static void by_tier(Naming *naming, NodeId node, GPtrArray *texts)
+{
+    const Draft *draft = &naming->drafts[node];
+    if (draft->is_process)
+        g_ptr_array_add(texts,
+                        g_strdup_printf(" (tier %u)", naming->standings[draft->first].tier + 1));
+}
+
+static void by_creator(Naming *naming, NodeId node, GPtrArray *texts)
+{
+    g_autoptr(GArray) origins = creating_stack(naming, node);
+    for (guint i = 0; i < origins->len; i++) {
+        const TreeFunction *function = g_array_index(origins, Origin, i).function;
+        if (has_name(function))
+            g_ptr_array_add(texts, g_strconcat(" from ", plain(function), NULL));
+    }
+}
+
+static void by_place(Naming *naming, NodeId node, GPtrArray *texts)
+{
+    g_autoptr(GArray) origins = creating_stack(naming, node);
+    for (guint i = 0; i < origins->len; i++) {
+        const Origin *origin = &g_array_index(origins, Origin, i);
+        if (!has_name(origin->function))
+            g_ptr_array_add(texts, g_strconcat(" from ", plain(origin->function), NULL));
+    }
+    for (guint i = 0; i < origins->len; i++) {
+        const Origin *origin = &g_array_index(origins, Origin, i);
+        const char *function = plain(origin->function);
+        g_ptr_array_add(
+            texts, origin->line ? g_strdup_printf(" from %s:%u", function, origin->line)
+                                : g_strdup_printf(" from %s+0x%" PRIx64, function, origin->offset));
+    }
+}
+
+static const GPtrArray *trunk_of(Naming *naming, NodeId node)
+{
+    if (!naming->trunks)
+        naming->trunks = trunks_find(naming->nodes);
+    return naming->trunks->pdata[node];
+}
+
+/* A text that begins with no space replaces the name. */
+static void by_work(Naming *naming, NodeId node, GPtrArray *texts)
+{
+    const Draft *draft = &naming->drafts[node];
+    if (draft->is_process && first_life(naming, node)->creator == NO_ID)
+        return;
+    const GPtrArray *trunk = trunk_of(naming, node);
+    for (guint i = 0; i < trunk->len; i++)
+        if (has_name(trunk->pdata[i]) && trunk->pdata[i] != draft->entry)
+            g_ptr_array_add(
+                texts, g_strconcat(draft->is_wrapped ? "" : " in ", plain(trunk->pdata[i]), NULL));
+}
+
+static void by_wrapped_work(Naming *naming, NodeId node, GPtrArray *texts)
+{
+    if (naming->drafts[node].is_wrapped)
+        by_work(naming, node, texts);
+}
+
+static void by_thread_name(Naming *naming, NodeId node, GPtrArray *texts)
+{
+    if (naming->drafts[node].thread_name)
+        g_ptr_array_add(texts, g_strdup_printf(" (%s)", naming->drafts[node].thread_name));
+}
+
+/* Threads have namesakes only within their process, until the very end. */
+static uint64_t group_of(const Naming *naming, NodeId node)
+{
+    const NodeId process = nodes_get(naming->nodes, node)->process;
+    return key_add_text(process == node ? NO_ID : process, naming->drafts[node].name->str);
+}
+
+static uint32_t count_in(GHashTable *counts, uint64_t group, uint64_t clue)
+{
+    const uint32_t count = id_table_get(counts, group, clue);
+    return count == NO_ID ? 0 : count;
+}
+
+static void count_clues(GHashTable *counts, uint64_t group, const GPtrArray *texts)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < texts->len; i++) {
+        const uint64_t clue = key_add_text(0, texts->pdata[i]);
+        if (g_hash_table_add(seen, texts->pdata[i]))
+            id_table_set(counts, group, clue, count_in(counts, group, clue) + 1);
+    }
+}
+
+/* Takes the first clue that no namesake has or, failing that, the first that one of them lacks. */
+static void take_clue(Draft *draft, GHashTable *counts, uint64_t group, const GPtrArray *texts)
+{
+    const char *chosen = NULL;
+    for (guint i = 0; i < texts->len; i++) {
+        const uint32_t count = count_in(counts, group, key_add_text(0, texts->pdata[i]));
+        if (count == 1 || (!chosen && count < count_in(counts, group, 0)))
+            chosen = texts->pdata[i];
+        if (count == 1)
+            break;
+    }
+    if (!chosen)
+        return;
+    if (*chosen != ' ')
+        g_string_truncate(draft->name, 0);
+    g_string_append(draft->name, chosen);
+    draft->is_wrapped &= *chosen != ' ';
+}
+
+static void tell_apart(Naming *naming, Clues clues)
+{
+    const uint32_t count = nodes_count(naming->nodes);
+    g_autoptr(GHashTable) counts = id_table_new(); /* by group and clue; with 0, of its nodes */
+    g_autofree uint64_t *groups = g_new(uint64_t, count);
+    g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    for (NodeId node = 0; node < count; node++) {
+        groups[node] = group_of(naming, node);
+        id_table_set(counts, groups[node], 0, count_in(counts, groups[node], 0) + 1);
+    }
+    for (NodeId node = 0; node < count; node++) {
+        g_ptr_array_add(texts, g_ptr_array_new_with_free_func(g_free));
+        if (count_in(counts, groups[node], 0) > 1) {
+            clues(naming, node, texts->pdata[node]);
+            count_clues(counts, groups[node], texts->pdata[node]);
+        }
+    }
+    for (NodeId node = 0; node < count; node++)
+        take_clue(&naming->drafts[node], counts, groups[node], texts->pdata[node]);
+}
+
+/* "io-1" and "io-2" give "io-*", and "bio_close" and "bio_sync" give "bio_*". */
+static void merge_thread_name(Draft *draft, const char *name)
+{
+    g_autofree char *stem = contexts_name_stem(name);
+    g_autofree char *known = draft->thread_name;
+    if (!known) {
+        draft->thread_name = g_steal_pointer(&stem);
+        return;
+    }
+    size_t length = 0;
+    while (known[length] && known[length] == stem[length])
+        length = (size_t)(g_utf8_next_char(known + length) - known);
+    while (length > 0 && strncmp(known, stem, length) != 0)
+        length = (size_t)(g_utf8_prev_char(known + length) - known);
+    draft->thread_name = g_str_equal(known, stem)
+                             ? g_steal_pointer(&stem)
+                             : g_strdup_printf("%.*s%s", (int)length, known,
+                                               length && known[length - 1] == '*' ? "" : "*");
+}
+
+static void gather(const Naming *naming)
+{
+    const Lives *lives = naming->lives;
+    for (LifeId id = 0; id < lives->count; id++) {
+        const Life *life = &lives->all[id];
+        Draft *draft = &naming->drafts[nodes_of_life(naming->nodes, id)];
+        if (life->becomes != id)
+            continue;
+        if (!draft->name)
+            *draft =
+                (Draft){g_string_new(NULL), id, .is_process = life->trace && life->leader == id};
+        if (!draft->entry && life->entry != NO_ID)
+            draft->entry = tree_function(lives->tree, tree_function_of(lives->tree, life->entry));
+        /* A thread that nobody named has its creator's name, at first the program's. */
+        const bool is_inherited =
+            g_str_has_prefix(life->program, life->name) ||
+            (life->trace && g_str_equal(life->name, lives->all[life->leader].name));
+        if (!is_inherited)
+            merge_thread_name(draft, life->name);
+    }
+}
+
+static void begin_name(Naming *naming, NodeId node)
+{
+    Draft *draft = &naming->drafts[node];
+    const Life *life = first_life(naming, node);
+    if (draft->thread_name && g_str_equal(draft->thread_name, "*"))
+        g_clear_pointer(&draft->thread_name, g_free);
+    if (draft->is_process) {
+        g_string_assign(draft->name, *life->program ? life->program : "process");
+    } else if (draft->entry && has_name(draft->entry)) {
+        g_string_assign(draft->name, plain(draft->entry));
+        draft->is_wrapped = g_str_has_prefix(draft->entry->module, "lib");
+    } else if (draft->thread_name) {
+        g_string_assign(draft->name, draft->thread_name);
+    } else {
+        g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
+        by_work(naming, node, texts);
+        by_creator(naming, node, texts);
+        g_string_printf(draft->name, "%s%s", draft->entry ? plain(draft->entry) : "thread",
+                        texts->len > 0 ? (const char *)texts->pdata[0] : "");
+    }
+}
+
+GHashTable *naming_new_register(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+}
+
+const char *naming_register(GHashTable *taken, const char *name)
+{
+    char *unique = g_strdup(name);
+    /* A name's value is the last number that was tried with it. */
+    uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(taken, name));
+    while (g_hash_table_contains(taken, unique)) {
+        g_free(unique);
+        unique = g_strdup_printf("%s #%u", name, ++number);
+    }
+    if (number > 0)
+        g_hash_table_insert(taken, g_strdup(name), GUINT_TO_POINTER(number));
+    g_hash_table_insert(taken, unique, GUINT_TO_POINTER(1));
+    return unique;
+}
+
+/* Puts its process before a thread's name if another process has that name too. */
+static GPtrArray *finish_names(const Naming *naming)
+{
+    const uint32_t count = nodes_count(naming->nodes);
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) shared = g_hash_table_new(g_str_hash, g_str_equal);
+    for (NodeId node = 0; node < count; node++)
+        if (!g_hash_table_add(seen, naming->drafts[node].name->str))
+            g_hash_table_add(shared, naming->drafts[node].name->str);
+    g_autoptr(GHashTable) taken = naming_new_register();
+    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+    for (NodeId node = 0; node < count; node++) {
+        const NodeId process = nodes_get(naming->nodes, node)->process;
+        const char *own = naming->drafts[node].name->str;
+        g_autofree char *name =
+            process != node && g_hash_table_contains(shared, own)
+                ? g_strconcat(naming->drafts[process].name->str, ": ", own, NULL)
+                : g_strdup(own);
+        g_ptr_array_add(names, g_strdup(naming_register(taken, name)));
+    }
+    return names;
+}
+
+GPtrArray *naming_name_nodes(const Nodes *nodes, const Standing *standings, uint32_t depth)
+{
+    static const Clues own_clues[] = {by_tier,    by_host, by_wrapped_work, by_creator,
+                                      by_creator, by_work, by_thread_name,  by_place};
+    g_autofree Draft *drafts = g_new0(Draft, nodes_count(nodes));
+    Naming naming = {nodes, nodes_lives(nodes), standings, .drafts = drafts};
+    gather(&naming);
+    for (NodeId node = 0; node < nodes_count(nodes); node++)
+        begin_name(&naming, node);
+    for (size_t i = 0; i < G_N_ELEMENTS(own_clues); i++)
+        tell_apart(&naming, own_clues[i]);
+    for (naming.generation = 1; naming.generation < depth; naming.generation++) {
+        tell_apart(&naming, by_creator);
+        tell_apart(&naming, by_place);
+    }
+    GPtrArray *names = finish_names(&naming);
+    for (NodeId node = 0; node < nodes_count(nodes); node++) {
+        g_string_free(drafts[node].name, true);
+        g_free(drafts[node].thread_name);
+    }
+    g_clear_pointer(&naming.trunks, g_ptr_array_unref);
+    return names;
+}

@@ -1,0 +1,16 @@
+/* Tells apart separate recordings of one program, by nothing that changes from run to run. */
+#pragma once
+
+#include "graphsh/analysis/channels.h"
+#include "graphsh/topology/lives.h"
+
+typedef struct {
+    uint32_t
+        tier; /* from 0: the fewest connections that lead to it from a trace that nobody calls */
+    /* Among the traces that begin with the same program, how many have a lower tier and, in its own
+     * tier, a host whose name sorts earlier. Equal tiers and hosts count once. */
+    uint32_t tier_rank, host_rank;
+} Standing;
+
+/* By life. The caller frees the array. */
+Standing *tiers_find(const Lives *lives, const Channels *channels);
