@@ -1,0 +1,86 @@
+/* A system's nodes and what passes between them, with figures. It borrows nothing from the traces
+ * that it was measured on. */
+#pragma once
+
+#include "graphsh/model/tree.h"
+
+typedef enum { PART_NODE, PART_EDGE, PART_CREATION, PART_KINDS } PartKind;
+
+typedef enum {
+    FIGURE_INSTANCES,
+    FIGURE_ALIVE,
+    FIGURE_CONNECTIONS, /* of an untraced peer */
+    FIGURE_CPU,
+    FIGURE_WAIT,
+    FIGURE_WEIGHT, /* by --by */
+    FIGURE_MESSAGES,
+    FIGURE_BYTES,
+    FIGURE_WAKEUPS,
+    FIGURE_CREATED,
+    FIGURE_KINDS
+} Figure;
+
+#define FIGURE_UNKNOWN UINT64_MAX
+
+typedef struct {
+    PartKind part;
+    const char *field; /* in JSON */
+    const char *title; /* for people */
+    const char *unit;  /* as in SampleUnit */
+} FigureInfo;
+
+typedef uint32_t PartId; /* among those of its kind */
+
+typedef struct {
+    uint64_t figures[FIGURE_KINDS]; /* unknown, if they are another kind's */
+
+    /* Of a node. */
+    const char *name, *program, *host;
+    uint64_t key;        /* the same in another run */
+    uint64_t loose_key;  /* an untraced peer's, which holds even if its port or path has changed */
+    const char *family;  /* its name without those; NULL for a traced node */
+    const char *process; /* the name of its processes' first threads; NULL if it is in none */
+    bool is_untraced;
+    bool is_outside; /* the graph has none of it, and it is here as the far end of an edge */
+
+    /* Of the others. */
+    PartId from, to;
+    uint32_t channels;     /* a bit for each ChannelKind */
+    uint64_t inferred;     /* messages and wake-ups whose other end is only the likeliest */
+    uint64_t unread_bytes; /* sent to a traced node, and taken by no recorded read */
+    uint64_t by_reads;     /* messages that are counted as reads, since no send was recorded */
+} Part;
+
+typedef struct {
+    GArray *parts[PART_KINDS];
+    FigureInfo figures[FIGURE_KINDS];
+    bool is_supplied[FIGURE_KINDS];
+    GPtrArray *notes; /* sentences on what the figures lack */
+    GHashTable *pairs[PART_KINDS];
+    GHashTable *names;
+    GStringChunk *strings;
+} Map;
+
+Map *map_new(void);
+void map_free(Map *map);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Map, map_free)
+
+/* Good until the next of its kind is added. */
+static inline Part *map_part(const Map *map, PartKind kind, PartId id)
+{
+    return &g_array_index(map->parts[kind], Part, id);
+}
+
+/* Copies its strings, and numbers its name if that is taken. Its figures are unknown. */
+PartId map_add_node(Map *map, const Part *node);
+void map_rename(Map *map, PartId node, const char *name);
+/* The edge or creation between two nodes. A new one has 0 for each figure that is supplied. */
+PartId map_join(Map *map, PartKind kind, PartId from, PartId to);
+/* Sorts edges and creations by their ends. Their ids change. */
+void map_sort(Map *map);
+
+const char *map_keep(Map *map, const char *text);
+/* Adds a note, unless it is there. */
+void map_note(Map *map, const char *sentence);
+/* "tcp, pipe". The caller frees it. */
+char *map_list_channels(const Part *edge);
