@@ -1,5 +1,6 @@
 # Programs to trace. They take no flags from Heddle's own build, so a sanitizer never gets in.
 SAMPLES := $(addprefix $(BUILD)/samples/,hello-server hello-client identity-server two-threads)
+SAMPLES += $(BUILD)/samples/fan-in
 STUBS := $(BUILD)/obj/samples/omniorb
 # The demo's page names source files, and is made to be passed on.
 RELATIVE_PATHS := -ffile-prefix-map=$(CURDIR)=.
@@ -17,7 +18,7 @@ $(BUILD)/samples/hello-%: samples/omniorb/%.cpp $(STUBS)/helloSK.o
 	$(CXX) $(WARNINGS) $(STRICT_CFLAGS) $(CXXFLAGS) $(RELATIVE_PATHS) -isystem $(STUBS) $^ \
 		-o $@ $(OMNIORB_LIBS)
 
-$(BUILD)/samples/two-threads: samples/two-threads.c
+$(BUILD)/samples/two-threads $(BUILD)/samples/fan-in: $(BUILD)/samples/%: samples/%.c
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CFLAGS) -O0 -g -pthread $< -o $@
 

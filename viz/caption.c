@@ -20,7 +20,7 @@ static void append_swatch(GString *markup, const View *view, int group)
 static void append_groups(GString *markup, const View *view)
 {
     int count = (int)json_array_size(view->groups);
-    if (count == 0)
+    if (count == 0 || json_string_length(json_array_get(view->groups, 0)) == 0)
         return;
     g_string_append(markup, ROW "<TABLE BORDER=\"0\" CELLSPACING=\"3\" CELLPADDING=\"2\"><TR>");
     for (int group = 0; group < MIN(count, MAX_GROUPS); group++) {
@@ -55,6 +55,11 @@ static void append_keys(GString *markup, const View *view)
         repeats |= view->boxes[i].count > 1;
     if (repeats)
         append_key(markup, COUNT_INK, "<B>×N</B>", "N times in a row; the first is drawn");
+    bool multiplies = false;
+    for (int i = 0; i < view->box_count; i++)
+        multiplies |= *view->boxes[i].times != '\0';
+    if (multiplies && *view->times_meaning)
+        append_key(markup, COUNT_INK, "<B>×N</B>", view->times_meaning);
 }
 
 char *caption_markup(const View *view)

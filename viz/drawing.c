@@ -5,6 +5,9 @@
 #include "viz/style.h"
 #include "viz/text.h"
 
+#define THINNEST_PT 0.9
+#define WIDEST_PT 3.6
+
 enum { PAGE_WIDTH_PT = 850, PAGE_HEIGHT_PT = 1200 };
 
 static const struct {
@@ -83,6 +86,11 @@ static void append_box_label(GString *markup, const Box *box)
     if (box->count > 1)
         g_string_append_printf(markup, "  <FONT COLOR=\"" COUNT_INK "\"><B>×%lld</B></FONT>",
                                box->count);
+    if (*box->times) {
+        g_string_append(markup, "  <FONT COLOR=\"" COUNT_INK "\"><B>×");
+        text_append_markup(markup, box->times);
+        g_string_append(markup, "</B></FONT>");
+    }
     if (json_array_size(box->lines) > 0) {
         g_string_append(markup, "<BR/><FONT POINT-SIZE=\"9\">");
         append_lines(markup, box->lines);
@@ -119,7 +127,9 @@ static Agnode_t *add_box(Agraph_t *graph, const Box *box, int index)
 
     drawing_set(node, "color", colours.border);
     drawing_set(node, "fillcolor", box->stub ? "white" : colours.fill);
-    if (box->stub)
+    if (*box->times)
+        drawing_set(node, "shape", "box3d");
+    if (box->stub || box->faint)
         drawing_set(node, "style", "filled,dashed");
     return node;
 }
@@ -138,6 +148,9 @@ Agedge_t *drawing_add_arrow(Drawing *drawing, const Arrow *arrow)
     Agedge_t *edge =
         agedge(drawing->graph, drawing->nodes[arrow->from], drawing->nodes[arrow->to], NULL, true);
     drawing_style_arrow(edge, arrow->style);
+    if (arrow->weight >= 0)
+        drawing_setf(edge, "penwidth", "%.1f",
+                     THINNEST_PT + arrow->weight * (WIDEST_PT - THINNEST_PT));
     if (drawing->view->boxes[arrow->to].stub)
         drawing_set(edge, "arrowhead", "none");
     if (*arrow->tooltip) {

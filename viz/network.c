@@ -1,4 +1,6 @@
 #include "viz/layout.h"
+#include "viz/style.h"
+#include "viz/text.h"
 
 #include <math.h>
 
@@ -31,6 +33,27 @@ static void add_arrows(Drawing *drawing)
     }
 }
 
+static void add_frames(Drawing *drawing)
+{
+    const View *view = drawing->view;
+    g_autofree Agraph_t **clusters = g_new(Agraph_t *, (size_t)view->frame_count);
+    for (int i = 0; i < view->frame_count; i++) {
+        const Frame *frame = &view->frames[i];
+        g_autofree char *name = g_strdup_printf("cluster%d", i);
+        g_autoptr(GString) markup = g_string_new(NULL);
+        clusters[i] = agsubg(frame->within == NO_FRAME ? drawing->graph : clusters[frame->within],
+                             name, true);
+        text_append_in_font(markup, FAINT_FONT, *frame->label ? frame->label : " ");
+        drawing_set_label(clusters[i], markup->str);
+        drawing_set_tooltip(clusters[i], frame->label);
+        drawing_set(clusters[i], "style", "rounded");
+        drawing_set(clusters[i], "pencolor", RULE_INK);
+    }
+    for (int i = 0; i < view->box_count; i++)
+        if (view->boxes[i].frame != NO_FRAME)
+            agsubnode(clusters[view->boxes[i].frame], drawing->nodes[i], true);
+}
+
 static bool lay_out_towards(Drawing *drawing, const char *direction, GError **error)
 {
     drawing_set(drawing->graph, "rankdir", direction);
@@ -39,6 +62,7 @@ static bool lay_out_towards(Drawing *drawing, const char *direction, GError **er
 
 bool layout_network(Drawing *drawing, GError **error)
 {
+    add_frames(drawing);
     add_arrows(drawing);
     drawing_set(drawing->graph, "nodesep", "0.14");
     drawing_set(drawing->graph, "ranksep", "0.2");

@@ -33,7 +33,13 @@ static bool is_box(const View *view, int index)
 static bool read_box(View *view, int index, json_t *json, GError **error)
 {
     Box *box = &view->boxes[index];
-    *box = (Box){.heading = "", .detail = "", .tooltip = "", .group = NO_GROUP, .count = 1};
+    *box = (Box){.heading = "",
+                 .detail = "",
+                 .tooltip = "",
+                 .group = NO_GROUP,
+                 .count = 1,
+                 .times = "",
+                 .frame = NO_FRAME};
     json_error_t problem;
     if (json_unpack_ex(json, &problem, 0, "{s:s, s?s, s?s, s?s, s?o, s?i, s?I, s?b, s?F, s?F}",
                        "label", &box->label, "heading", &box->heading, "detail", &box->detail,
@@ -41,6 +47,11 @@ static bool read_box(View *view, int index, json_t *json, GError **error)
                        "count", &box->count, "stub", &box->stub, "heat", &box->heat, "share",
                        &box->share))
         return fail(error, "%s", problem.text);
+    if (json_unpack_ex(json, &problem, 0, "{s?s, s?i, s?b}", "times", &box->times, "frame",
+                       &box->frame, "faint", &box->faint))
+        return fail(error, "%s", problem.text);
+    if (box->frame < NO_FRAME || box->frame >= view->frame_count)
+        return fail(error, "there is no frame %d", box->frame);
     if (box->group < NO_GROUP || box->group >= (int)json_array_size(view->groups))
         return fail(error, "there is no group %d", box->group);
     if (box->heat < -1 || box->heat > 1)
@@ -54,12 +65,15 @@ static bool read_arrow(View *view, int index, json_t *json, GError **error)
 {
     Arrow *arrow = &view->arrows[index];
     arrow->tooltip = "";
+    arrow->weight = -1;
     const char *style = STYLE_NAMES[LINE_SOLID];
     json_error_t problem;
-    if (json_unpack_ex(json, &problem, 0, "{s:i, s:i, s?s, s?s, s?o}", "from", &arrow->from, "to",
-                       &arrow->to, "style", &style, "tooltip", &arrow->tooltip, "lines",
-                       &arrow->lines))
+    if (json_unpack_ex(json, &problem, 0, "{s:i, s:i, s?s, s?s, s?o, s?F}", "from", &arrow->from,
+                       "to", &arrow->to, "style", &style, "tooltip", &arrow->tooltip, "lines",
+                       &arrow->lines, "weight", &arrow->weight))
         return fail(error, "%s", problem.text);
+    if (arrow->weight > 1)
+        return fail(error, "the weight is above 1");
     if (!is_box(view, arrow->from) || !is_box(view, arrow->to))
         return fail(error, "there is no box %d",
                     is_box(view, arrow->from) ? arrow->to : arrow->from);
@@ -79,6 +93,20 @@ static bool read_repeat(View *view, int index, json_t *json, GError **error)
         return fail(error, "%s", problem.text);
     if (!is_box(view, repeat->first) || !is_box(view, repeat->last) || repeat->first > repeat->last)
         return fail(error, "%d to %d is not a range of boxes", repeat->first, repeat->last);
+    return true;
+}
+
+static bool read_frame(View *view, int index, json_t *json, GError **error)
+{
+    Frame *frame = &view->frames[index];
+    frame->within = NO_FRAME;
+    json_error_t problem;
+    if (json_unpack_ex(json, &problem, 0, "{s:s, s?i}", "label", &frame->label, "within",
+                       &frame->within))
+        return fail(error, "%s", problem.text);
+    if (frame->within < NO_FRAME || frame->within >= index ||
+        (frame->within != NO_FRAME && view->frames[frame->within].within != NO_FRAME))
+        return fail(error, "%d is no earlier, outermost frame", frame->within);
     return true;
 }
 
@@ -108,6 +136,12 @@ static bool read_fields(View *view, GError **error)
         !check_strings(view->notes, "notes", error))
         return false;
 
+    const json_t *frames = json_object_get(view->json, "frames");
+    if (!check_list(frames, "frames", error))
+        return false;
+    view->frame_count = (int)json_array_size(frames);
+    view->frames = g_new0(Frame, json_array_size(frames));
+    view->times_meaning = json_string_value(json_object_get(legend, "times")) ?: "";
     for (LineStyle style = 0; style < LINE_STYLES; style++) {
         const char *meaning = json_string_value(json_object_get(legend, STYLE_NAMES[style]));
         view->meanings[style] = meaning ? meaning : "";
@@ -118,7 +152,8 @@ static bool read_fields(View *view, GError **error)
     view->boxes = g_new0(Box, json_array_size(boxes));
     view->arrows = g_new0(Arrow, json_array_size(arrows));
     view->repeats = g_new0(Repeat, json_array_size(repeats));
-    return read_each(view, boxes, "box", read_box, error) &&
+    return read_each(view, frames, "frame", read_frame, error) &&
+           read_each(view, boxes, "box", read_box, error) &&
            read_each(view, arrows, "arrow", read_arrow, error) &&
            read_each(view, repeats, "repeat", read_repeat, error);
 }
@@ -144,6 +179,7 @@ View *view_read(FILE *input, GError **error)
 void view_free(View *view)
 {
     json_decref(view->json);
+    g_free(view->frames);
     g_free(view->boxes);
     g_free(view->arrows);
     g_free(view->repeats);

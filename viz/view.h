@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-enum { NO_GROUP = -1 };
+enum { NO_GROUP = -1, NO_FRAME = -1 };
 
 typedef enum {
     LINE_SOLID,
@@ -26,9 +26,12 @@ typedef struct {
     json_t *lines; /* strings below the label, or NULL */
     int group;
     json_int_t count;
-    double heat;  /* from -1 to 1; unless 0, it gives the colour */
-    double share; /* from 0 to 1, drawn as a bar */
-    int stub;     /* a boolean, of the type that Jansson unpacks */
+    double heat;       /* from -1 to 1; unless 0, it gives the colour */
+    double share;      /* from 0 to 1, drawn as a bar */
+    int stub;          /* a boolean, of the type that Jansson unpacks */
+    const char *times; /* drawn after ×, like a count */
+    int frame;         /* or NO_FRAME */
+    int faint;         /* a boolean */
 } Box;
 
 typedef struct {
@@ -36,7 +39,14 @@ typedef struct {
     LineStyle style;
     const char *tooltip;
     json_t *lines; /* strings, or NULL */
+    double weight; /* from 0 to 1, drawn as its width; negative if it has none */
 } Arrow;
+
+/* A line round some boxes of a network. */
+typedef struct {
+    const char *label;
+    int within; /* an earlier frame, or NO_FRAME */
+} Frame;
 
 /* The boxes from first to last, inclusive, occur count times. */
 typedef struct {
@@ -50,10 +60,12 @@ typedef struct {
     const char *title;
     json_t *notes, *groups; /* strings, or NULL */
     const char *meanings[LINE_STYLES];
+    const char *times_meaning;
+    Frame *frames;
     Box *boxes;
     Arrow *arrows;
     Repeat *repeats;
-    int box_count, arrow_count, repeat_count;
+    int box_count, arrow_count, repeat_count, frame_count;
 } View;
 
 View *view_read(FILE *input, GError **error);

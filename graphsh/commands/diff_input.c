@@ -7,16 +7,16 @@
 #include "graphsh/shell/script.h"
 #include "graphsh/shell/variables.h"
 
-static bool load(DiffInput *input, Shell *session, const char *path, GError **error)
+static bool load(DiffInput *input, Shell *session, const char *const *paths, GError **error)
 {
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
-    input->own_tree =
-        load_files((const char *const[]){path, NULL}, shell_load_options(session), warnings, error);
+    input->own_tree = load_files(paths, shell_load_options(session), warnings, error);
     if (!input->own_tree)
         return false;
-    output_file_protect(path);
+    for (const char *const *path = paths; *path; path++)
+        output_file_protect(*path);
     for (guint i = 0; i < warnings->len; i++)
-        shell_note("diff: warning: %s", (const char *)warnings->pdata[i]);
+        shell_note("warning: %s", (const char *)warnings->pdata[i]);
     input->shell = input->own_shell = shell_new(input->own_tree);
     g_autoptr(GPtrArray) aliases = aliases_list(shell_aliases(session));
     for (guint i = 0; i < aliases->len; i++)
@@ -48,6 +48,14 @@ static bool run_filter(Shell *shell, const char *filter, const char *word, GErro
     return succeeded;
 }
 
+static bool take_graph(DiffInput *input, const char *filter, const char *word, GError **error)
+{
+    if (filter && !run_filter(input->own_shell, filter, word, error))
+        return false;
+    input->graph = variables_find(shell_variables(input->own_shell), GLOBAL_SCOPE, "G", error);
+    return input->graph != NULL;
+}
+
 bool diff_input_open(DiffInput *input, Shell *session, const Argument *argument, const char *filter,
                      GError **error)
 {
@@ -64,12 +72,16 @@ bool diff_input_open(DiffInput *input, Shell *session, const Argument *argument,
         borrow(input, session);
     else if (variables_check_name(word, NULL) && !g_file_test(word, G_FILE_TEST_EXISTS))
         return fail(error, "there is no file %s, and %s", word, unknown->message);
-    else if (!load(input, session, word, error))
+    else if (!load(input, session, (const char *const[]){word, NULL}, error))
         return false;
-    if (filter && !run_filter(input->own_shell, filter, word, error))
-        return false;
-    input->graph = variables_find(shell_variables(input->own_shell), GLOBAL_SCOPE, "G", error);
-    return input->graph != NULL;
+    return take_graph(input, filter, word, error);
+}
+
+bool diff_input_open_files(DiffInput *input, Shell *session, const char *const *paths,
+                           const char *filter, GError **error)
+{
+    *input = (DiffInput){0};
+    return load(input, session, paths, error) && take_graph(input, filter, paths[0], error);
 }
 
 void diff_input_clear(DiffInput *input)

@@ -1,4 +1,5 @@
-/* One side of a `diff`: a variable, or a file that is loaded for the purpose. */
+/* One side of a `diff`, or one run of a `fit`: a variable, or a file that is loaded for the
+ * purpose. */
 #pragma once
 
 #include "graphsh/shell/command.h"
@@ -15,6 +16,9 @@ typedef struct {
  * apart from the session's variables. Clear `input` even after a failure. */
 bool diff_input_open(DiffInput *input, Shell *session, const Argument *argument, const char *filter,
                      GError **error);
+/* The same for files that are loaded together. `paths` ends with NULL. */
+bool diff_input_open_files(DiffInput *input, Shell *session, const char *const *paths,
+                           const char *filter, GError **error);
 void diff_input_clear(DiffInput *input);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DiffInput, diff_input_clear)
 

@@ -108,12 +108,13 @@ bool render_view(const json_t *view, const char *path, GError **error)
     return true;
 }
 
-static json_t *build_picture(Shell *shell, const View *view, const Graph *graph, const char *title)
+static json_t *build_picture(Shell *shell, const View *view, const Graph *graph,
+                             const Weights *weights, const char *title)
 {
     ViewFacts facts = {0};
     if (view->draw_with_facts)
         facts = (ViewFacts){shell_objects(shell), shell_holds(shell), shell_channels(shell),
-                            shell_causes(shell)};
+                            shell_causes(shell), weights};
     return view_build(view, graph, &facts, title);
 }
 
@@ -128,11 +129,15 @@ static json_t *build_still(Shell *shell, const View *view, const Arguments *argu
         g_autoptr(Weights) weights = weights_new(graph->tree, by, error);
         return weights ? view_build_compacted(graph, weights, title) : NULL;
     }
+    if (by && view->draw_with_facts == view_draw_topology) {
+        g_autoptr(Weights) weights = weights_new(graph->tree, by, error);
+        return weights ? build_picture(shell, view, graph, weights, title) : NULL;
+    }
     if (by) {
         fail(error, "the %s view shows no weights; leave out --by", view->name);
         return NULL;
     }
-    return build_picture(shell, view, graph, title);
+    return build_picture(shell, view, graph, NULL, title);
 }
 
 static bool run_render(Shell *shell, const Arguments *arguments, GError **error)
@@ -155,7 +160,7 @@ static bool run_render(Shell *shell, const Arguments *arguments, GError **error)
 static const Command commands[] = {
     {.name = "render",
      .parameters = {{.kind = ARG_GRAPH, .name = "G"}, {.kind = ARG_FILE, .name = "FILE"}},
-     .options = {[VIEW] = {"--view", "tree|classes|calls|sequence"},
+     .options = {[VIEW] = {"--view", "tree|classes|calls|sequence|topology"},
                  [TITLE] = {"--title", "TEXT"},
                  [NOTE] = {"--note", "TEXT"},
                  [BY] = WEIGHTS_OPTION},

@@ -56,7 +56,8 @@ typedef struct {
 
 static double term_at(Term term, uint64_t n)
 {
-    return pow((double)n, FORMULA_POWERS[term]) * (term == TERM_N_LOG_N && n > 0 ? log2((double)n) : 1);
+    return pow((double)n, FORMULA_POWERS[term]) *
+           (term == TERM_N_LOG_N && n > 0 ? log2((double)n) : 1);
 }
 
 static Fraction term_exactly_at(Term term, uint64_t n)
@@ -74,7 +75,8 @@ Fraction formula_exactly_at(const Formula *formula, uint64_t n)
     Fraction sum = {0, formula->kind == FIT_EXACT};
     for (Term term = 0; term < TERM_KINDS; term++)
         if (formula->exact[term].numerator != 0)
-            sum = fraction_add(sum, fraction_multiply(formula->exact[term], term_exactly_at(term, n)));
+            sum = fraction_add(sum,
+                               fraction_multiply(formula->exact[term], term_exactly_at(term, n)));
     return sum;
 }
 
@@ -108,8 +110,8 @@ static void solve_exactly(const Shape *shape, Series series, Formula *formula)
         for (uint32_t row = 0; row < width; row++) {
             const Fraction factor = fraction_divide(rows[row][pivot], rows[pivot][pivot]);
             for (uint32_t column = pivot; row != pivot && column <= width; column++)
-                rows[row][column] =
-                    fraction_subtract(rows[row][column], fraction_multiply(factor, rows[pivot][column]));
+                rows[row][column] = fraction_subtract(
+                    rows[row][column], fraction_multiply(factor, rows[pivot][column]));
         }
     }
     for (uint32_t row = 0; row < width; row++)
@@ -123,7 +125,8 @@ static bool is_believable(const Shape *shape, Series series, Fraction coefficien
     const bool is_barely_tested = series.count == shape->count + 1 && shape->terms[0] > TERM_N;
     return !fraction_is_void(coefficient) && coefficient.numerator < limit &&
            coefficient.numerator > -limit &&
-           coefficient.denominator <= (is_barely_tested && shape->count > 1 ? MAX_BARE_DENOMINATOR : INT32_MAX);
+           coefficient.denominator <=
+               (is_barely_tested && shape->count > 1 ? MAX_BARE_DENOMINATOR : INT32_MAX);
 }
 
 static bool fit_exactly(const Shape *shape, Series series, Formula *formula)
@@ -135,7 +138,8 @@ static bool fit_exactly(const Shape *shape, Series series, Formula *formula)
         const Fraction coefficient = trial.exact[shape->terms[i]];
         if (!is_believable(shape, series, coefficient))
             return false;
-        trial.approximate[shape->terms[i]] = (double)coefficient.numerator / (double)coefficient.denominator;
+        trial.approximate[shape->terms[i]] =
+            (double)coefficient.numerator / (double)coefficient.denominator;
     }
     if (shape->terms[0] > TERM_N && trial.exact[shape->terms[0]].numerator <= 0)
         return false;
@@ -179,12 +183,15 @@ static void solve_nearly(const Shape *shape, Series series, Formula *formula)
         }
     }
     for (uint32_t row = 0; row < width; row++)
-        formula->approximate[shape->terms[row]] = round_off((double)(rows[row][width] / rows[row][row]));
+        formula->approximate[shape->terms[row]] =
+            round_off((double)(rows[row][width] / rows[row][row]));
 }
 
 static double share_off(double observed, double expected)
 {
-    return observed == expected ? 0 : expected > 0 ? fabs(observed - expected) / expected : INFINITY;
+    return observed == expected ? 0
+           : expected > 0       ? fabs(observed - expected) / expected
+                                : INFINITY;
 }
 
 /* Sets the formula's error, and returns its misfit: how far it is from the runs at any one size. */
@@ -194,7 +201,8 @@ static double measure_error(Series series, Formula *formula)
     for (uint32_t i = 0; i < series.count; i++) {
         const double least = (double)series.sizes[i].least, most = (double)series.sizes[i].most;
         const double expected = formula_at(formula, series.sizes[i].n);
-        formula->error = fmax(formula->error, fmax(share_off(least, expected), share_off(most, expected)));
+        formula->error =
+            fmax(formula->error, fmax(share_off(least, expected), share_off(most, expected)));
         misfit = fmax(misfit, share_off(CLAMP(expected, least, most), expected));
     }
     return misfit;

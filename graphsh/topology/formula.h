@@ -20,8 +20,8 @@ typedef struct {
 typedef struct {
     FitKind kind;
     uint32_t runs;
-    uint64_t least, most;          /* of the values */
-    Fraction exact[TERM_KINDS];    /* the coefficients, with FIT_EXACT */
+    uint64_t least, most;           /* of the values */
+    Fraction exact[TERM_KINDS];     /* the coefficients, with FIT_EXACT */
     double approximate[TERM_KINDS]; /* with that, and with FIT_APPROXIMATE */
     double error;                   /* the worst run's distance from it, as a share of its value */
 } Formula;

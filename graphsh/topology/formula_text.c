@@ -57,7 +57,8 @@ static char *spell(Wide value)
 }
 
 /* The formula divided by `factor` and a power of the parameter, which leaves whole coefficients. */
-static char *sum_of_terms(const Formula *formula, const char *parameter, Fraction factor, int lowered)
+static char *sum_of_terms(const Formula *formula, const char *parameter, Fraction factor,
+                          int lowered)
 {
     GString *text = g_string_new(NULL);
     for (Term term = TERM_KINDS; term-- > 0;) {

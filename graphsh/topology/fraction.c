@@ -62,7 +62,8 @@ Fraction fraction_common_measure(Fraction a, Fraction b)
 {
     if (fraction_is_void(a) || fraction_is_void(b))
         return VOID;
-    const Fraction inverse = fraction_multiply(
-        reduce(a.denominator, common_divisor(a.denominator, b.denominator)), fraction_whole(b.denominator));
+    const Fraction inverse =
+        fraction_multiply(reduce(a.denominator, common_divisor(a.denominator, b.denominator)),
+                          fraction_whole(b.denominator));
     return fraction_divide(fraction_whole(common_divisor(a.numerator, b.numerator)), inverse);
 }

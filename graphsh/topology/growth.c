@@ -3,6 +3,7 @@
 #include "collector/trace/id_table.h"
 #include "graphsh/topology/keys.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 typedef struct {
@@ -80,7 +81,8 @@ static PartId *add_nodes(const Matching *matching, uint32_t run, GHashTable *key
     for (PartId id = first_new; id < whole->parts[PART_NODE]->len; id++) {
         Part *node = map_part(whole, PART_NODE, id);
         if (node->process)
-            node->process = map_keep(whole, g_hash_table_lookup(renamed, node->process) ?: node->process);
+            node->process =
+                map_keep(whole, g_hash_table_lookup(renamed, node->process) ?: node->process);
     }
     return ids;
 }
@@ -122,15 +124,18 @@ static Formula fit_figure(const Matching *matching, PartId id, Figure figure)
         const Map *map = matching->runs[run].map;
         const PartId own = id_table_get(matching->places[info->part], run, id);
         const uint64_t value = own != NO_ID ? map_part(map, info->part, own)->figures[figure]
-                               : map->is_supplied[figure] || figure == FIGURE_CONNECTIONS ? 0
-                                                          : FIGURE_UNKNOWN;
+                               : map->is_supplied[figure] || figure == FIGURE_CONNECTIONS
+                                   ? 0
+                                   : FIGURE_UNKNOWN;
         if (value == FIGURE_UNKNOWN)
             continue;
         observations[count++] = (Observation){matching->runs[run].n, value};
         is_known |= own != NO_ID;
     }
-    const Formula formula = formula_fit(observations, count, g_str_equal(info->unit, "nanoseconds"));
-    map_part(matching->whole, info->part, id)->figures[figure] = is_known ? formula.most : FIGURE_UNKNOWN;
+    const Formula formula =
+        formula_fit(observations, count, g_str_equal(info->unit, "nanoseconds"));
+    map_part(matching->whole, info->part, id)->figures[figure] =
+        is_known ? formula.most : FIGURE_UNKNOWN;
     return formula;
 }
 
@@ -145,8 +150,10 @@ Growth *growth_new(Run *runs, uint32_t count, const char *parameter)
     qsort(runs, count, sizeof *runs, compare_runs);
     Growth *growth = g_new(Growth, 1);
     Map *whole = map_new();
-    *growth = (Growth){whole, map_keep(whole, parameter), runs[0].n, runs[count - 1].n, .runs = count};
-    const Matching matching = {runs, count, whole, {id_table_new(), id_table_new(), id_table_new()}};
+    *growth =
+        (Growth){whole, map_keep(whole, parameter), runs[0].n, runs[count - 1].n, .runs = count};
+    const Matching matching = {
+        runs, count, whole, {id_table_new(), id_table_new(), id_table_new()}};
     match(&matching);
     for (PartKind kind = 0; kind < PART_KINDS; kind++)
         growth->formulas[kind] = g_new0(Formula, (size_t)whole->parts[kind]->len * FIGURE_KINDS);
@@ -171,4 +178,13 @@ void growth_free(Growth *growth)
 const Formula *growth_formula(const Growth *growth, PartId id, Figure figure)
 {
     return &growth->formulas[growth->map->figures[figure].part][(size_t)id * FIGURE_KINDS + figure];
+}
+
+char *growth_describe_basis(const Growth *growth)
+{
+    if (growth->least_n == growth->most_n)
+        return g_strdup_printf("Measured only at %s=%" PRIu64 ": too few runs to test a formula.",
+                               growth->parameter, growth->most_n);
+    return g_strdup_printf("Measured in %u runs, with %s from %" PRIu64 " to %" PRIu64 ".",
+                           growth->runs, growth->parameter, growth->least_n, growth->most_n);
 }

@@ -25,3 +25,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Growth, growth_free)
 
 /* Of a figure that the map knows. */
 const Formula *growth_formula(const Growth *growth, PartId id, Figure figure);
+/* A sentence on the runs. The caller frees it. */
+char *growth_describe_basis(const Growth *growth);

@@ -101,7 +101,8 @@ void map_sort(Map *map)
     for (PartKind kind = PART_EDGE; kind < PART_KINDS; kind++) {
         g_array_sort(map->parts[kind], compare_ends);
         for (PartId id = 0; id < map->parts[kind]->len; id++)
-            id_table_set(map->pairs[kind], map_part(map, kind, id)->from, map_part(map, kind, id)->to, id);
+            id_table_set(map->pairs[kind], map_part(map, kind, id)->from,
+                         map_part(map, kind, id)->to, id);
     }
 }
 

@@ -71,6 +71,13 @@ static inline Part *map_part(const Map *map, PartKind kind, PartId id)
     return &g_array_index(map->parts[kind], Part, id);
 }
 
+/* Whether JSON has a field for it, even if only for null. */
+static inline bool map_reports(const Map *map, PartKind kind, Figure figure)
+{
+    return map->figures[figure].part == kind &&
+           (figure != FIGURE_WEIGHT || map->is_supplied[figure]);
+}
+
 /* Copies its strings, and numbers its name if that is taken. Its figures are unknown. */
 PartId map_add_node(Map *map, const Part *node);
 void map_rename(Map *map, PartId node, const char *name);

@@ -94,7 +94,8 @@ static PartId untraced_node(const Post *post, EndId id, PartId near)
                                               .host = host,
                                               .key = key,
                                               .loose_key = key_add_text(contact->key, peer.family),
-                                              .family = peer.family, .is_untraced = true});
+                                              .family = peer.family,
+                                              .is_untraced = true});
         id_table_set(post->peers, key, key_add_text(0, host), use->peer);
         map_part(map, PART_NODE, use->peer)->figures[FIGURE_INSTANCES] = 1;
         map_part(map, PART_NODE, use->peer)->figures[FIGURE_CONNECTIONS] = 0;

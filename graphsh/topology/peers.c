@@ -40,7 +40,8 @@ static Peer describe_internet(const End *end, bool spoke_first)
     const bool serves = is_server(end, spoke_first);
     char *name = g_strconcat(interface, serves ? address_port(end->remote) : "", NULL);
     g_autofree char *with_port = g_strconcat(interface, ":", NULL);
-    return (Peer){name, g_strconcat(interface, serves ? ":*" : "", NULL), address_is_local(with_port)};
+    return (Peer){name, g_strconcat(interface, serves ? ":*" : "", NULL),
+                  address_is_local(with_port)};
 }
 
 Peer peer_describe(const End *end, bool spoke_first)

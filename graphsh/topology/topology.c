@@ -6,13 +6,13 @@ static PartId part_of(const Survey *survey, LifeId life)
     if (survey->parts[id] == NO_ID) {
         const Node *node = nodes_get(survey->nodes, id);
         const char *process = nodes_get(survey->nodes, node->process)->name;
-        survey->parts[id] =
-            map_add_node(survey->map, &(Part){.name = node->name,
-                                              .program = node->program,
-                                              .host = node->host,
-                                              .key = node->key,
-                                              .process = survey->lives->all[life].trace ? process : NULL,
-                                              .is_outside = !bitset_has(survey->inside, life)});
+        survey->parts[id] = map_add_node(
+            survey->map, &(Part){.name = node->name,
+                                 .program = node->program,
+                                 .host = node->host,
+                                 .key = node->key,
+                                 .process = survey->lives->all[life].trace ? process : NULL,
+                                 .is_outside = !bitset_has(survey->inside, life)});
     }
     return survey->parts[id];
 }
@@ -131,7 +131,8 @@ static void count_alive(const Survey *survey)
     g_autoptr(GArray) moments = g_array_new(false, false, sizeof(Moment));
     BITSET_FOR_EACH(id, survey->reached) {
         const Life *life = &survey->lives->all[id];
-        const Moment span[] = {{life->start_ns, id, 1}, {MAX(life->end_ns, life->start_ns + 1), id, -1}};
+        const Moment span[] = {{life->start_ns, id, 1},
+                               {MAX(life->end_ns, life->start_ns + 1), id, -1}};
         if (life->trace)
             g_array_append_vals(moments, span, 2);
     }

@@ -79,7 +79,8 @@ Picture *picture_new(const CallTree *tree, const char *layout, const char *title
     picture->repeats = add_list(picture->json, "repeats");
     picture->notes = add_list(picture->json, "notes");
     picture->threads = g_array_new(false, false, sizeof(TreeThreadId));
-    picture_note_missing_events(picture, tree);
+    if (tree)
+        picture_note_missing_events(picture, tree);
     picture->left_out = g_string_new(NULL);
     return picture;
 }
@@ -212,7 +213,8 @@ static void explain_marks(Picture *picture)
 json_t *picture_finish(Picture *picture)
 {
     json_t *json = picture->json;
-    group_by_thread(picture);
+    if (picture->tree)
+        group_by_thread(picture);
     if (picture_box_count(picture) == 0)
         json_array_append_new(picture->notes, json_string("The graph is empty."));
     explain_marks(picture);

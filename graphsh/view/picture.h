@@ -27,6 +27,7 @@ typedef struct {
     const char *tooltip;
 } PictureArrow;
 
+/* `tree` may be NULL if no box is a thread's. */
 Picture *picture_new(const CallTree *tree, const char *layout, const char *title);
 /* picture_new() has done this for its own tree. */
 void picture_note_missing_events(Picture *picture, const CallTree *tree);

@@ -7,6 +7,7 @@ static const View VIEWS[] = {
     {"classes", "network", .draw = view_draw_classes},
     {"calls", "network", .draw = view_draw_calls},
     {"sequence", "sequence", .draw_with_facts = view_draw_sequence},
+    {"topology", "network", .draw_with_facts = view_draw_topology},
 };
 
 const View *view_find(const char *name, GError **error)

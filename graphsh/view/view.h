@@ -13,6 +13,7 @@ typedef struct {
     const Holds *holds;
     const Channels *channels;
     const Causes *causes;
+    const Weights *weights; /* of --by, or NULL */
 } ViewFacts;
 
 typedef struct {
@@ -35,3 +36,4 @@ void view_draw_tree(Picture *picture, const Graph *graph);
 void view_draw_classes(Picture *picture, const Graph *graph);
 void view_draw_calls(Picture *picture, const Graph *graph);
 void view_draw_sequence(Picture *picture, const Graph *graph, const ViewFacts *facts);
+void view_draw_topology(Picture *picture, const Graph *graph, const ViewFacts *facts);
