@@ -6,10 +6,11 @@ TIDY_SOURCES = $(foreach file,$(call sources_named,*.c),\
 	$(if $(findstring /programs/,$(file))$(findstring /workloads/,$(file)),,$(file)))
 TIDY_CFLAGS = $(BASE_CFLAGS) $(COLLECTOR_CFLAGS) $(GRAPHSH_CFLAGS) $(VIZ_CFLAGS)
 
-.PHONY: lint lint-format lint-tidy lint-python lint-shell
+.PHONY: lint lint-format lint-tidy lint-python lint-shell lint-page
 
 lint: packages-for-lint
-	@$(MAKE) $(IN_PARALLEL) --keep-going --output-sync lint-format lint-python lint-shell lint-tidy
+	@$(MAKE) $(IN_PARALLEL) --keep-going --output-sync lint-format lint-python lint-shell lint-page \
+		lint-tidy
 
 lint-format:
 	@clang-format --dry-run --Werror $(call sources_named,*.[ch]) $(call sources_named,*.cpp)
@@ -24,3 +25,8 @@ lint-python:
 
 lint-shell:
 	@shellcheck .ci/run $(call sources_named,*.sh)
+
+# With NODE_PATH it runs under any node. The default format would need one more package.
+lint-page:
+	@NODE_PATH=/usr/share/nodejs eslint --format unix viz/page
+	@tsc --checkJs --project viz/page

@@ -9,13 +9,16 @@ PACKAGES_test := $(PACKAGES_demo) python3-pytest python3-pytest-xdist libcmocka-
 # Real programs to record. The tests start their own copies, and need no system service.
 PACKAGES_test += redis-server memcached nginx-light mosquitto mosquitto-clients \
 	default-jdk-headless rustc clang
-PACKAGES_test += $(PACKAGES_middleware)
+PACKAGES_browser := chromium-headless-shell
+PACKAGES_test += $(PACKAGES_middleware) $(PACKAGES_browser)
 # For its ready-built pprof. Nothing is compiled with it.
 PACKAGES_test += golang-go
 PACKAGES_fuzz := $(PACKAGES_build) clang libclang-rt-dev
 PACKAGES_bench := mawk $(PACKAGES_demo) $(PACKAGES_middleware) python3 gdb binutils elfutils libc6-dbg \
 	libcmocka-dev
+PACKAGES_bench += $(PACKAGES_browser)
 PACKAGES_lint := $(PACKAGES_test) $(PACKAGES_bench) clang-format clang-tidy flake8 shellcheck
+PACKAGES_lint += eslint node-typescript
 
 # pkg-config is asked while the Makefile is read, so what follows an installation runs in a new make.
 IN_PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))

@@ -3,8 +3,9 @@
 #include "viz/layout.h"
 #include "viz/output.h"
 
-static const char USAGE[] = "usage: heddle-viz FILE < VIEW.json\n"
-                            "Draws a view as FILE, which ends in .svg, .png, .pdf or .dot.\n";
+static const char USAGE[] =
+    "usage: heddle-viz FILE < VIEW.json\n"
+    "Draws a view as FILE, which ends in .svg, .png, .pdf, .dot or .html.\n";
 
 static const struct {
     const char *name;

@@ -1,6 +1,7 @@
 #include "viz/output.h"
 
 #include "collector/trace/fail.h"
+#include "viz/page.h"
 
 #include <errno.h>
 #include <math.h>
@@ -12,12 +13,12 @@ enum { PNG_DPI = 144, PNG_MAX_SIDE = 16000, PNG_MAX_PIXELS = 40000000 };
 
 typedef struct {
     const char *extension, *renderer;
-    bool is_raster;
+    enum { VECTOR, RASTER, PAGE } kind;
 } Format;
 
 static const Format FORMATS[] = {
-    {".svg", "svg", false}, {".png", "png", true}, {".pdf", "pdf", false},
-    {".dot", "dot", false}, {".gv", "dot", false},
+    {".svg", "svg", VECTOR}, {".png", "png", RASTER}, {".pdf", "pdf", VECTOR},
+    {".dot", "dot", VECTOR}, {".gv", "dot", VECTOR},  {".html", "svg", PAGE},
 };
 
 struct Output {
@@ -38,8 +39,8 @@ static const Format *format_of(const char *path)
 static bool check_destination(Output *output, const char *path, GError **error)
 {
     if (!output->format)
-        return fail(error, "cannot tell the format of %s: end it in .svg, .png, .pdf or .dot",
-                    path);
+        return fail(
+            error, "cannot tell the format of %s: end it in .svg, .png, .pdf, .dot or .html", path);
     struct stat status;
     bool exists = stat(output->path, &status) == 0;
     if (exists && !S_ISREG(status.st_mode))
@@ -88,7 +89,7 @@ static bool replace_file(const Output *output, const char *bytes, size_t size, G
 bool output_write(const Output *output, Drawing *drawing, GError **error)
 {
     /* Not the dpi attribute, which is read before the layout, when the size is unknown. */
-    if (output->format->is_raster)
+    if (output->format->kind == RASTER)
         GD_drawing(drawing->graph)->dpi = raster_dpi(drawing_size(drawing));
 
     g_autofree char *bytes = NULL;
@@ -99,5 +100,8 @@ bool output_write(const Output *output, Drawing *drawing, GError **error)
     int status = gvRender(drawing->context, drawing->graph, output->format->renderer, stream);
     if (fclose(stream) != 0 || status != 0 || size == 0)
         return fail(error, "Graphviz could not draw the picture as %s", output->format->renderer);
-    return replace_file(output, bytes, size, error);
+    if (output->format->kind != PAGE)
+        return replace_file(output, bytes, size, error);
+    g_autofree char *html = page_html(drawing->view, drawing->view->box_count > 0 ? bytes : NULL);
+    return replace_file(output, html, strlen(html), error);
 }

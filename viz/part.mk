@@ -1,8 +1,19 @@
 VIZ_OBJECTS := $(call objects_in,viz)
-VIZ_CFLAGS := $(call library_cflags,glib-2.0 jansson libgvc)
+PAGE_SCRIPT := $(BUILD)/obj/viz/page.js
+VIZ_CFLAGS := $(call library_cflags,glib-2.0 jansson libgvc) -DPAGE_SCRIPT='"$(PAGE_SCRIPT)"'
 VIZ_LIBS := $(call library_libs,glib-2.0 jansson libgvc) -lm
 
 $(VIZ_OBJECTS): PART_CFLAGS = $(VIZ_CFLAGS)
+
+# The page's modules become one script: each loses its imports, and comes after what it extends.
+PAGE_MODULES := profile format dom compaction commands search explorer viewport pane tree_layout \
+	tree table flame diagram toolbar main
+
+$(PAGE_SCRIPT): $(PAGE_MODULES:%=viz/page/%.js)
+	@mkdir -p $(@D)
+	sed -e '/^import /d' -e 's/^export //' $^ > $@
+
+$(BUILD)/obj/viz/page.o: $(PAGE_SCRIPT) viz/page/body.html viz/page/style.css
 
 $(BUILD)/bin/heddle-viz: $(VIZ_OBJECTS) $(BUILD)/obj/collector/trace/fail.o
 	@mkdir -p $(@D)

@@ -8,6 +8,7 @@
 #include "graphsh/model/names.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/text.h"
+#include "graphsh/view/label.h"
 
 enum { MAX_ALIGNED_COLUMNS = 72, BAR_COLUMNS = 10, EIGHTHS = 8 };
 
@@ -119,6 +120,8 @@ static void spell_label(const Compaction *compaction, CompactBoxId id, GString *
         box->caller == NO_ID ? "" : compaction_prefix(compaction, box->caller)->module;
     if (*prefix->module && prefix->level > 1 && !g_str_equal(above, prefix->module))
         g_string_append_printf(label, "@%s", prefix->module);
+    if (prefix->function)
+        label_append_marks(label, label_name_marks(prefix->function), 1);
     pad(g_string_truncate(line, 0), 2 * (size_t)box->depth);
     text_append_visible(line, label->str);
 }

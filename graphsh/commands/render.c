@@ -5,6 +5,7 @@
 #include "graphsh/model/progress.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/shell.h"
+#include "graphsh/view/page_view.h"
 #include "graphsh/view/view.h"
 
 #include <errno.h>
@@ -17,6 +18,9 @@
 
 /* Bounds the wait when Ctrl-C comes just before a poll begins. */
 enum { INTERRUPT_CHECK_MS = 200 };
+
+/* Of a graph whose page has a sequence diagram unasked. */
+enum { MAX_SEQUENCE_MEMBERS = 10000 };
 
 enum { VIEW, TITLE, NOTE, BY };
 
@@ -140,6 +144,50 @@ static json_t *build_still(Shell *shell, const View *view, const Arguments *argu
     return build_picture(shell, view, graph, NULL, title);
 }
 
+/* As a followed request is. */
+static bool is_small_part_of_recording(const Graph *graph)
+{
+    const uint32_t members = bitset_count(graph->members);
+    if (members > MAX_SEQUENCE_MEMBERS || members == graph->members->size)
+        return false;
+    BITSET_FOR_EACH(id, graph->members)
+        if (tree_is_timed(graph->tree, id))
+            return true;
+    return false;
+}
+
+/* The page draws the tree itself, and has any other view as a diagram. */
+static json_t *build_page(Shell *shell, const View *view, const Arguments *arguments,
+                          GError **error)
+{
+    const Graph *graph = arguments->at[0].graph;
+    const char *name = arguments->at[0].word;
+    g_autoptr(Weights) weights = weights_new(graph->tree, arguments->options[BY], error);
+    if (!weights)
+        return NULL;
+    const bool has_diagram = view->draw != view_draw_tree;
+    json_auto_t *json = NULL;
+    if (has_diagram) {
+        json = build_picture(shell, view, graph, "");
+    } else if (is_small_part_of_recording(graph)) {
+        json = build_picture(shell, view_find("sequence", NULL), graph, "");
+        json_object_del(json, "left_out"); /* which the diagram says itself */
+    } else {
+        json = json_pack("{s:[]}", "boxes");
+    }
+    g_autoptr(GString) variable = g_string_new(NULL);
+    words_spell(variable, name, g_str_has_prefix(name, "--"), false);
+    const PageRequest request = {graph, variable->str, arguments->options[TITLE], weights,
+                                 has_diagram};
+    return page_add_profile(json, &request, error) ? json_incref(json) : NULL;
+}
+
+static bool is_page(const char *path)
+{
+    const char *extension = strrchr(path, '.');
+    return extension && g_ascii_strcasecmp(extension, ".html") == 0;
+}
+
 static bool run_render(Shell *shell, const Arguments *arguments, GError **error)
 {
     const View *view =
@@ -147,12 +195,13 @@ static bool run_render(Shell *shell, const Arguments *arguments, GError **error)
     if (!view)
         return false;
     const char *path = arguments->at[1].word;
-    json_auto_t *json = build_still(shell, view, arguments, error);
+    json_auto_t *json = (is_page(path) ? build_page : build_still)(shell, view, arguments, error);
     if (!json)
         return false;
     if (arguments->options[NOTE]) {
         g_autofree char *note = g_utf8_make_valid(arguments->options[NOTE], -1);
-        json_array_insert_new(json_object_get(json, "notes"), 0, json_string(note));
+        const json_t *owner = is_page(path) ? json_object_get(json, "profile") : json;
+        json_array_insert_new(json_object_get(owner, "notes"), 0, json_string(note));
     }
     return render_view(json, path, error);
 }
@@ -165,7 +214,7 @@ static const Command commands[] = {
                  [NOTE] = {"--note", "TEXT"},
                  [BY] = WEIGHTS_OPTION},
      .run = run_render,
-     .help = "Draw a graph as a picture: FILE ends in .svg, .png, .pdf or .dot",
+     .help = "Draw a graph as a picture (FILE ends in .svg, .png, .pdf or .dot) or a page (.html)",
      .example = "put recv* R; backward R G; render R recv.svg --view calls"},
 };
 COMMAND_TOPIC("Pictures", commands)

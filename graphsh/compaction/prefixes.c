@@ -85,7 +85,9 @@ static PrefixId add_path(Prefixes *prefixes, const TreeFunction *function)
         g_ptr_array_add(scopes, g_path_get_basename(function->file));
     for (guint i = 0; i < scopes->len; i++)
         id = extend(prefixes, id, scopes->pdata[i], module);
-    return extend(prefixes, id, function->name, module);
+    id = extend(prefixes, id, function->name, module);
+    ((Entry *)prefixes->entries->pdata[id])->prefix.function = function;
+    return id;
 }
 
 PrefixId prefixes_of_function(Prefixes *prefixes, TreeFunctionId function)

@@ -10,8 +10,9 @@ typedef uint32_t PrefixId;
 typedef struct {
     PrefixId outer; /* a lower id, or NO_ID at level 1 */
     uint8_t level;
-    const char *name;   /* "libc", "ae.c", "net::Sock", "net::Sock::read" */
-    const char *module; /* or "" */
+    const char *name;             /* "libc", "ae.c", "net::Sock", "net::Sock::read" */
+    const char *module;           /* or "" */
+    const TreeFunction *function; /* one whose whole path this is, or NULL */
 } Prefix;
 
 /* It is void once an alias changes. The tree outlives it. */

@@ -87,6 +87,10 @@ static void draw_box(const CompactView *view, CompactBoxId id)
     if (*prefix->module)
         g_string_append_printf(tooltip, "\nin %s", prefix->module);
     g_string_append_printf(tooltip, "\ntotal %s, self %s", total, self);
+    if (prefix->function) {
+        picture_append_marks(view->picture, detail, label_name_marks(prefix->function), 1);
+        label_append_origin(tooltip, prefix->function, NULL);
+    }
 
     json_t *more = json_pack("{s:f}", "share", share);
     set_colour(view, box, more);

@@ -87,18 +87,23 @@ void label_append_origin(GString *tooltip, const TreeFunction *function, const T
         g_string_append_printf(tooltip, "\ncalled at %s:%u", site->call_file, site->call_line);
 }
 
-MarkCounts label_marks(const CallTree *tree, TreeSiteId id)
+MarkCounts label_name_marks(const TreeFunction *function)
 {
-    const TreeSite *site = tree_site(tree, id);
-    const TreeFunction *function = tree_function(tree, site->function);
     bool has_alias = function->name != function->original;
     return (MarkCounts){{
-        [MARK_INLINED] = (site->flags & FRAME_INLINED) != 0,
-        [MARK_RECOVERED] = (site->flags & FRAME_RECOVERED) != 0,
         [MARK_VTABLE] = function->source == NAMED_BY_VTABLE && !has_alias,
         [MARK_MERGED] = function->source == NAMED_BY_MERGED && !has_alias,
         [MARK_ALIAS] = has_alias,
     }};
+}
+
+MarkCounts label_marks(const CallTree *tree, TreeSiteId id)
+{
+    const TreeSite *site = tree_site(tree, id);
+    MarkCounts marks = label_name_marks(tree_function(tree, site->function));
+    marks.of[MARK_INLINED] = (site->flags & FRAME_INLINED) != 0;
+    marks.of[MARK_RECOVERED] = (site->flags & FRAME_RECOVERED) != 0;
+    return marks;
 }
 
 void label_append_marks(GString *text, MarkCounts counts, uint32_t calls)

@@ -41,6 +41,8 @@ typedef struct {
     uint32_t of[MARK_KINDS];
 } MarkCounts;
 
+/* Of a name, wherever it is called. */
+MarkCounts label_name_marks(const TreeFunction *function);
 /* Of one call. */
 MarkCounts label_marks(const CallTree *tree, TreeSiteId site);
 /* " [inlined]" if all of the `calls` were, " [2 inlined]" if some; likewise for the others. */

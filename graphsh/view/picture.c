@@ -46,7 +46,7 @@ static void set_lines(json_t *object, const GPtrArray *lines)
 }
 
 /* A picture is passed on without the warnings that loading its traces gave. */
-void picture_note_missing_events(Picture *picture, const CallTree *tree)
+void picture_list_missing_events(json_t *notes, const CallTree *tree)
 {
     g_autoptr(GHashTable) traces = g_hash_table_new(NULL, NULL);
     uint64_t lost = 0;
@@ -59,10 +59,15 @@ void picture_note_missing_events(Picture *picture, const CallTree *tree)
         }
     }
     if (lost > 0)
-        json_array_append_new(picture->notes,
+        json_array_append_new(notes,
                               json_sprintf("%" PRIu64 " events were lost in recording.", lost));
     if (!complete)
-        json_array_append_new(picture->notes, json_string("The recording is incomplete."));
+        json_array_append_new(notes, json_string("The recording is incomplete."));
+}
+
+void picture_note_missing_events(Picture *picture, const CallTree *tree)
+{
+    picture_list_missing_events(picture->notes, tree);
 }
 
 Picture *picture_new(const CallTree *tree, const char *layout, const char *title)

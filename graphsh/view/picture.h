@@ -31,6 +31,8 @@ typedef struct {
 Picture *picture_new(const CallTree *tree, const char *layout, const char *title);
 /* picture_new() has done this for its own tree. */
 void picture_note_missing_events(Picture *picture, const CallTree *tree);
+/* The same sentences, added to any list. */
+void picture_list_missing_events(json_t *notes, const CallTree *tree);
 /* Frees the picture and returns its JSON. */
 json_t *picture_finish(Picture *picture);
 

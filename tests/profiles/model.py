@@ -15,6 +15,9 @@ FUNCTIONS = {
     "db::open": ["db"],
     "::idle": [],
 }
+SMALL = [("app.main net.Sock.read net.Buf.fill".split(), 60),
+         ("app.main net.Sock.write".split(), 10),
+         ("app.main db::Table::get net.Sock.read".split(), 30)]
 
 
 def write_folded(path, stacks):

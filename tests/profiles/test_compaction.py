@@ -7,16 +7,12 @@ import pytest
 
 import harness
 from tests.graphsh.inputs import gdb_log
-from tests.profiles.model import FUNCTIONS, Model, listing, random_stacks, write_folded
-
-STACKS = [("app.main net.Sock.read net.Buf.fill".split(), 60),
-          ("app.main net.Sock.write".split(), 10),
-          ("app.main db::Table::get net.Sock.read".split(), 30)]
+from tests.profiles.model import FUNCTIONS, SMALL, Model, listing, random_stacks, write_folded
 
 
 @pytest.fixture
 def profile(tmp_path):
-    return write_folded(tmp_path / "small.folded", STACKS)
+    return write_folded(tmp_path / "small.folded", SMALL)
 
 
 def names(path, commands, graph="G"):

@@ -1,0 +1,153 @@
+#include "graphsh/view/page_view.h"
+
+#include "collector/trace/fail.h"
+#include "graphsh/compaction/compaction.h"
+#include "graphsh/model/names.h"
+#include "graphsh/view/picture.h"
+
+enum { MAX_PLACES = 500000, MAX_PROGRAMS_IN_TITLE = 4 };
+
+static json_int_t index_or_none(uint32_t id)
+{
+    return id == NO_ID ? -1 : (json_int_t)id;
+}
+
+static json_t *list_prefixes(const Compaction *compaction)
+{
+    json_t *list = json_array();
+    for (PrefixId id = 0; id < prefixes_count(compaction->prefixes); id++) {
+        const Prefix *prefix = prefixes_get(compaction->prefixes, id);
+        g_autofree char *brief = name_shorten(prefix->name);
+        json_t *json = json_pack("{s:I, s:s, s:s, s:s}", "outer", index_or_none(prefix->outer),
+                                 "name", prefix->name, "brief", brief, "module", prefix->module);
+        json_array_append_new(list, json);
+        if (!prefix->function)
+            continue;
+        g_autoptr(GString) text = g_string_new(NULL);
+        label_append_marks(text, label_name_marks(prefix->function), 1);
+        json_object_set_new(json, "marks", json_string(text->str));
+        label_append_origin(g_string_truncate(text, 0), prefix->function, NULL);
+        json_object_set_new(json, "origin", json_string(text->str));
+    }
+    return list;
+}
+
+static json_t *list_places(const Compaction *compaction)
+{
+    static const char *const names[] = {"caller", "prefix",      "level", "first",
+                                        "thread", "invocations", "edge"};
+    const CallTree *tree = compaction->graph->tree;
+    g_autofree uint8_t *edges = compaction_edges(compaction);
+    json_t *table = json_object(), *columns[G_N_ELEMENTS(names)];
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        json_object_set_new(table, names[i], columns[i] = json_array());
+    for (PathId id = 0; id < compaction->profile->count; id++) {
+        const CallPath *path = &compaction->profile->paths[id];
+        const Place *place = &compaction->places[id];
+        const json_int_t cells[G_N_ELEMENTS(names)] = {
+            index_or_none(path->caller),
+            prefixes_of_function(compaction->prefixes, path->function),
+            place->level,
+            place->first,
+            tree_thread(tree, tree_thread_of(tree, place->first))->number,
+            path->invocations,
+            edges[id],
+        };
+        for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+            json_array_append_new(columns[i], json_integer(cells[i]));
+    }
+    return table;
+}
+
+/* NULL if nothing weighs anything, unless it `is_wanted`. */
+static json_t *weigh_places(const Compaction *compaction, const Weights *weights, bool is_wanted)
+{
+    g_autofree uint64_t *sums = g_new0(uint64_t, compaction->profile->count);
+    for (InvocationId id = 0; id < compaction->graph->members->size; id++) {
+        const PathId place = compaction->place_of[id];
+        if (place == NO_ID)
+            continue;
+        sums[place] += weights_of(weights, id);
+        is_wanted |= sums[place] > 0;
+    }
+    if (!is_wanted)
+        return NULL;
+    json_t *self = json_array();
+    for (PathId id = 0; id < compaction->profile->count; id++)
+        json_array_append_new(self, json_integer((json_int_t)sums[id]));
+    return json_pack("{s:s, s:s, s:s, s:o}", "name", weights_name(weights), "title",
+                     weights_title(weights), "unit", weights_unit(weights).unit, "self", self);
+}
+
+static json_t *list_weights(const Compaction *compaction, const Weights *first)
+{
+    json_t *list = json_array();
+    json_array_append_new(list, weigh_places(compaction, first, true));
+    const char *name;
+    for (size_t i = 0; (name = weights_metric_name(i)); i++) {
+        if (g_str_equal(name, weights_name(first)))
+            continue;
+        g_autoptr(Weights) weights = weights_new(compaction->graph->tree, name, NULL);
+        json_t *json = weights ? weigh_places(compaction, weights, false) : NULL;
+        if (json)
+            json_array_append_new(list, json);
+    }
+    return list;
+}
+
+static void place_boxes(const Compaction *compaction, const json_t *boxes)
+{
+    for (size_t i = 0; i < json_array_size(boxes); i++) {
+        json_t *box = json_array_get(boxes, i);
+        const json_t *invocation = json_object_get(box, "invocation");
+        const PathId place =
+            invocation ? compaction->place_of[json_integer_value(invocation)] : NO_ID;
+        if (place != NO_ID)
+            json_object_set_new(box, "place", json_integer(place));
+    }
+}
+
+/* "G of server, client", unless the user has chosen one. */
+static char *choose_title(const PageRequest *request)
+{
+    if (request->title)
+        return g_utf8_make_valid(request->title, -1);
+    const CallTree *tree = request->graph->tree;
+    g_autoptr(GHashTable) named = g_hash_table_new(g_str_hash, g_str_equal);
+    GString *title = g_string_new(request->variable);
+    for (TreeThreadId id = 0; id < tree_summary(tree)->threads; id++) {
+        const char *program = tree_thread(tree, id)->program;
+        if (!*program || !g_hash_table_add(named, (char *)program))
+            continue;
+        if (g_hash_table_size(named) > MAX_PROGRAMS_IN_TITLE)
+            return g_string_free(g_string_append(title, " and others"), false);
+        g_autofree char *name = g_path_get_basename(program);
+        g_string_append_printf(title, g_hash_table_size(named) == 1 ? " of %s" : ", %s", name);
+    }
+    return g_string_free(title, false);
+}
+
+bool page_add_profile(json_t *view, const PageRequest *request, GError **error)
+{
+    const Graph *graph = request->graph;
+    g_autoptr(Compaction) compaction = compaction_new(graph, NULL);
+    if (compaction->profile->count > MAX_PLACES)
+        return fail(error,
+                    "%s has %u call paths, and a page holds at most %d; narrow it first, or "
+                    "draw it compacted as .svg",
+                    request->variable, compaction->profile->count, MAX_PLACES);
+    json_t *notes = json_array();
+    picture_list_missing_events(notes, graph->tree);
+    if (compaction->count == 0)
+        json_array_append_new(notes, json_string("The graph is empty."));
+    place_boxes(compaction, json_object_get(view, "boxes"));
+    g_autofree char *title = choose_title(request);
+    json_object_set_new(view, "profile",
+                        json_pack("{s:s, s:s, s:b, s:b, s:o, s:o, s:o, s:o}", "title", title,
+                                  "graph", request->variable, "compacted", graph->levels != NULL,
+                                  "diagram_first", request->is_diagram_first, "notes", notes,
+                                  "prefixes", list_prefixes(compaction), "places",
+                                  list_places(compaction), "weights",
+                                  list_weights(compaction, request->weights)));
+    return true;
+}

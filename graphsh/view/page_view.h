@@ -1,0 +1,18 @@
+/* The data behind the page that `render` writes as HTML (doc/profiles.md). */
+#pragma once
+
+#include "graphsh/analysis/weights.h"
+
+#include <jansson.h>
+
+typedef struct {
+    const Graph *graph;
+    const char *variable;   /* the graph's name, spelt as a word of a command */
+    const char *title;      /* or NULL */
+    const Weights *weights; /* shown first */
+    bool is_diagram_first;
+} PageRequest;
+
+/* Adds "profile" to a view, and to each of its boxes that is an invocation, its "place". Fails for
+ * a graph of more places than a browser bears. */
+bool page_add_profile(json_t *view, const PageRequest *request, GError **error);

@@ -1,0 +1,80 @@
+// Names and figures for people.
+import {EDGE_HIDDEN, EDGE_INFERRED, EDGE_LINK} from "./profile.js";
+
+/** @type {Map<string, string[]>} Each is a thousand of the one before. */
+const SCALES = new Map([
+    ["nanoseconds", ["ns", "µs", "ms", "s"]],
+    ["bytes", ["B", "kB", "MB", "GB", "TB"]],
+]);
+const GROUPED = new Intl.NumberFormat("en");
+
+/**
+ * Spells out what could hide or reverse the text around it.
+ * @param {string} text
+ */
+export function visible(text) {
+    return text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (character) => {
+        const digits = Number(character.codePointAt(0)).toString(16);
+        const [escape, length] = digits.length > 2 ? ["\\u", 4] : ["\\x", 2];
+        return escape + digits.padStart(length, "0");
+    });
+}
+
+/**
+ * @param {number} value
+ * @param {string} unit
+ */
+export function amount(value, unit) {
+    const scale = SCALES.get(unit);
+    if (!scale) {
+        return GROUPED.format(value) + (unit === "count" ? "" : ` ${unit}`);
+    }
+    let step = 0;
+    for (; value >= 999.5 && step + 1 < scale.length; step++) {
+        value /= 1000;
+    }
+    const figures = step === 0 || value >= 99.95 ? value.toFixed(0) : value.toPrecision(3);
+    return `${figures} ${scale[step]}`;
+}
+
+/** @param {number} share */
+export function percent(share) {
+    if (share > 0 && share < 0.0005) {
+        return "<0.1%";
+    }
+    return share === 1 ? "100%" : `${(100 * share).toFixed(1)}%`;
+}
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
+export function counted(count, noun) {
+    return `${GROUPED.format(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** @type {[number, string][]} */
+const EDGE_MEANINGS = [
+    [EDGE_LINK, "fused links"],
+    [EDGE_INFERRED, "links that are inferred"],
+    [EDGE_HIDDEN, "hidden invocations"],
+];
+
+/**
+ * A box's label, then lines about it.
+ * @param {import("./compaction.js").Boxes} boxes
+ * @param {import("./compaction.js").Box} box
+ * @param {import("./profile.js").Weight} weight
+ */
+export function describe(boxes, box, {title, unit}) {
+    const {name, module, marks = "", origin = ""} = boxes.prefixes.list[box.prefix];
+    const ways = EDGE_MEANINGS.filter(([flag]) => box.edge & flag).map(([, meaning]) => meaning);
+    return [
+        `${name}'t${boxes.places.thread[box.place]}-${boxes.id(box)}${marks}`,
+        `${title}: ${amount(box.total, unit)} total (${percent(boxes.share(box))}), ` +
+            `${amount(box.self, unit)} self`,
+        counted(box.invocations, "invocation") + (module ? ` in ${module}` : ""),
+        ways.length ? `calls to it include ${ways.join(", ")}` : "",
+        ...origin.split("\n"),
+    ].filter(Boolean);
+}
