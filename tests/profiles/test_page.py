@@ -184,8 +184,8 @@ def test_a_request_has_its_sequence_and_each_of_its_weights(tab, show, tmp_path,
     show(trace, "explain page.html", height=1400)
     tab.press("ArrowDown")
     assert tab.each("#tip", "it.hidden") == [False]
-    tab.evaluate("[...document.querySelectorAll('.step')].find((it) => /send/.test(it.textContent))"
-                 ".id = 'send'")
+    tab.evaluate("[...document.querySelectorAll('.step')]"
+                 ".find((it) => /send \\d+ B/.test(it.textContent)).id = 'send'")
     tab.hover(*tab.middle("#send"))
     label = tab.text("#tip b")
     assert re.fullmatch(r"::send't\d+-\d+", label)
