@@ -168,9 +168,9 @@ static json_t *build_page(Shell *shell, const View *view, const Arguments *argum
     const bool has_diagram = view->draw != view_draw_tree;
     json_auto_t *json = NULL;
     if (has_diagram) {
-        json = build_picture(shell, view, graph, "");
+        json = build_picture(shell, view, graph, arguments->options[BY] ? weights : NULL, "");
     } else if (is_small_part_of_recording(graph)) {
-        json = build_picture(shell, view_find("sequence", NULL), graph, "");
+        json = build_picture(shell, view_find("sequence", NULL), graph, NULL, "");
         json_object_del(json, "left_out"); /* which the diagram says itself */
     } else {
         json = json_pack("{s:[]}", "boxes");
