@@ -1,13 +1,15 @@
 #include "graphsh/analysis/profile.h"
 
+#include "collector/trace/id_table.h"
+
 enum { FIRST_SLOT_BITS = 10 };
 
 /* What each invocation touches of its path, kept small for the cache's sake. */
 typedef struct {
     PathId caller;
-    uint32_t key; /* twice the function, plus 1 if it is selected */
+    uint32_t key; /* twice the function, plus 1 if it is selected; or from site_key() */
     uint32_t invocations, boundaries;
-    InvocationId direct;
+    InvocationId direct, first;
     uint64_t self;
 } Node;
 
@@ -16,6 +18,7 @@ typedef struct {
     const Graph *graph;
     const Weights *weights;
     const Bitset *selection;
+    GHashTable *entrances; /* if by site: from function and thread to a number */
     Node *nodes; /* in order of first use; there is room for half as many as there are slots */
     uint32_t count;
     PathId *slots; /* open addressing; 1 + the id, or 0 */
@@ -70,6 +73,26 @@ static bool is_present(const Graph *graph, InvocationId id)
     return id != NO_ID && (bitset_has(graph->members, id) || bitset_has(graph->hidden, id));
 }
 
+static bool is_direct(const Graph *graph, InvocationId id, InvocationId above)
+{
+    return above != NO_ID && bitset_has(graph->members, above) && !bitset_has(graph->linked, id);
+}
+
+/* A direct call is on its caller's thread. Any other has no site in its caller. */
+static uint32_t site_key(const Summing *summing, InvocationId id, InvocationId above)
+{
+    const CallTree *tree = summing->graph->tree;
+    if (is_direct(summing->graph, id, above))
+        return 2 * tree_site_of(tree, id);
+    const TreeFunctionId function = tree_function_of(tree, id);
+    uint32_t number = id_table_get(summing->entrances, function, tree_thread_of(tree, id));
+    if (number == NO_ID) {
+        number = g_hash_table_size(summing->entrances);
+        id_table_set(summing->entrances, function, tree_thread_of(tree, id), number);
+    }
+    return 2 * number + 1;
+}
+
 /* `above` is one step up, and has its place already if it is present. */
 static inline void place(Summing *summing, InvocationId id, InvocationId above)
 {
@@ -77,12 +100,14 @@ static inline void place(Summing *summing, InvocationId id, InvocationId above)
     PathId at = is_present(graph, above) ? summing->places[above] : NO_ID;
     if (bitset_has(graph->members, id)) {
         const bool is_selected = summing->selection && bitset_has(summing->selection, id);
-        at = find_path(summing, at, 2 * tree_function_of(graph->tree, id) + is_selected);
+        at = find_path(summing, at,
+                       summing->entrances ? site_key(summing, id, above)
+                                          : 2 * tree_function_of(graph->tree, id) + is_selected);
         Node *node = &summing->nodes[at];
-        node->invocations++;
+        if (node->invocations++ == 0)
+            node->first = id;
         node->boundaries += tree_is_boundary(graph->tree, id);
-        if (id < node->direct && above != NO_ID && bitset_has(graph->members, above) &&
-            !bitset_has(graph->linked, id))
+        if (id < node->direct && is_direct(graph, id, above))
             node->direct = id;
     }
     summing->places[id] = at;
@@ -124,9 +149,11 @@ static void place_all(Summing *summing)
 
 /* In `nodes`, callers come before their callees. `entries` are 0 at first. They count the paths
  * below each node, and then give way to its new id. */
-static Profile *put_in_order(const CallTree *tree, const Node *nodes, uint32_t count,
-                             uint32_t *entries)
+static Profile *put_in_order(const Summing *summing, uint32_t *entries)
 {
+    const CallTree *tree = summing->graph->tree;
+    const Node *nodes = summing->nodes;
+    const uint32_t count = summing->count;
     Profile *profile = g_new(Profile, 1);
     *profile = (Profile){.tree = tree, .paths = g_new(CallPath, count), .count = count};
     for (PathId id = count; id-- > 0;)
@@ -144,11 +171,12 @@ static Profile *put_in_order(const CallTree *tree, const Node *nodes, uint32_t c
         entries[id] = new_id;
         profile->paths[new_id] = (CallPath){.caller = caller,
                                             .end = new_id + 1,
-                                            .function = node->key / 2,
-                                            .is_selected = node->key % 2,
+                                            .function = tree_function_of(tree, node->first),
+                                            .is_selected = summing->selection && node->key % 2,
                                             .invocations = node->invocations,
                                             .boundaries = node->boundaries,
                                             .direct = node->direct,
+                                            .first = node->first,
                                             .self = node->self};
     }
     for (PathId id = count; id-- > 0;) {
@@ -160,19 +188,18 @@ static Profile *put_in_order(const CallTree *tree, const Node *nodes, uint32_t c
     return profile;
 }
 
-static Profile *sum_paths(const Graph *graph, const Weights *weights, const Bitset *selection,
-                          PathId **places)
+static Profile *sum_paths(Summing summing, PathId **places)
 {
-    Summing summing = {.graph = graph, .weights = weights, .selection = selection};
+    const Graph *graph = summing.graph;
     summing.places = g_new0(PathId, graph->members->size);
     make_room(&summing, FIRST_SLOT_BITS);
     place_all(&summing);
     if (!places)
         g_free(summing.places);
     g_free(summing.slots);
-    g_autofree Node *nodes = summing.nodes;
     g_autofree PathId *new_ids = g_new0(PathId, summing.count);
-    Profile *profile = put_in_order(graph->tree, nodes, summing.count, new_ids);
+    Profile *profile = put_in_order(&summing, new_ids);
+    g_free(summing.nodes);
     if (!places)
         return profile;
     *places = summing.places;
@@ -185,12 +212,18 @@ static Profile *sum_paths(const Graph *graph, const Weights *weights, const Bits
 
 Profile *profile_new(const Graph *graph, const Weights *weights, const Bitset *selection)
 {
-    return sum_paths(graph, weights, selection, NULL);
+    return sum_paths((Summing){.graph = graph, .weights = weights, .selection = selection}, NULL);
 }
 
 Profile *profile_new_with_places(const Graph *graph, const Weights *weights, PathId **places)
 {
-    return sum_paths(graph, weights, NULL, places);
+    return sum_paths((Summing){.graph = graph, .weights = weights}, places);
+}
+
+Profile *profile_new_by_site(const Graph *graph, const Weights *weights)
+{
+    g_autoptr(GHashTable) entrances = id_table_new();
+    return sum_paths((Summing){.graph = graph, .weights = weights, .entrances = entrances}, NULL);
 }
 
 void profile_free(Profile *profile)

@@ -14,6 +14,7 @@ typedef struct {
     uint32_t invocations;
     uint32_t boundaries; /* how many of those were recorded calls */
     InvocationId direct; /* the first with no link or hidden invocation above it, or NO_ID */
+    InvocationId first;
     uint64_t self, total;
 } CallPath;
 
@@ -29,6 +30,9 @@ typedef struct {
 Profile *profile_new(const Graph *graph, const Weights *weights, const Bitset *selection);
 /* Also gives, by invocation, the path that has its weight, or NO_ID. The caller frees that. */
 Profile *profile_new_with_places(const Graph *graph, const Weights *weights, PathId **places);
+/* Members share a path only if they also share their threads and call sites all the way up. So what
+ * holds for a path's `first` holds for all, and either all are direct or none. */
+Profile *profile_new_by_site(const Graph *graph, const Weights *weights);
 void profile_free(Profile *profile);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
 

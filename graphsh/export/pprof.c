@@ -1,5 +1,6 @@
-/* pprof's profile.proto, gzipped: a sample for each call path, with a value for each metric. The
- * fields of a message may come in any order, so strings and functions are defined as they occur. */
+/* pprof's profile.proto, gzipped: a sample for each thread and call path, with a value for each
+ * metric. The fields of a message may come in any order, so strings and functions are defined as
+ * they occur. */
 #include "collector/trace/id_table.h"
 #include "graphsh/analysis/profile.h"
 #include "graphsh/export/formats.h"
@@ -13,11 +14,14 @@ enum { BATCH_BYTES = 1 << 16, DEFAULT_COMPRESSION = -1 };
 typedef struct {
     const Export *export;
     GConverter *gzip;
-    GString *batch;       /* fields of the profile, yet to be compressed */
-    GString *part, *list; /* empty between uses */
-    GHashTable *strings;  /* from borrowed text to its index */
-    GHashTable *mappings; /* from the indexes of a module and a build id to the id */
-    GPtrArray *columns;   /* for each sample type, its uint64_t values by path */
+    GString *batch;        /* fields of the profile, yet to be compressed */
+    GString *part, *list;  /* empty between uses */
+    GHashTable *strings;   /* from text to its index */
+    GHashTable *mappings;  /* from the indexes of a module and a build id to the id */
+    GHashTable *functions; /* from a TreeFunctionId and the index of a file */
+    GHashTable *locations; /* from such an id and a line */
+    uint32_t *calls;       /* by path: the location in its caller */
+    GPtrArray *columns;    /* for each sample type, its uint64_t values by path */
 } Writer;
 
 static bool compress_batch(Writer *writer, GConverterFlags flags, GError **error)
@@ -44,7 +48,7 @@ static uint32_t intern(Writer *writer, const char *text)
     if (g_hash_table_lookup_extended(writer->strings, text, NULL, &known))
         return GPOINTER_TO_UINT(known);
     const uint32_t index = g_hash_table_size(writer->strings);
-    g_hash_table_insert(writer->strings, (char *)text, GUINT_TO_POINTER(index));
+    g_hash_table_insert(writer->strings, g_strdup(text), GUINT_TO_POINTER(index));
     protobuf_add_string(writer->batch, PPROF_PROFILE_STRING_TABLE, text);
     return index;
 }
@@ -73,21 +77,30 @@ static void add_other_columns(Writer *writer)
     for (size_t i = 0; weights_metric_name(i); i++) {
         g_autoptr(Weights) weights = weights_new(export->graph->tree, weights_metric_name(i), NULL);
         if (weights && g_hash_table_add(kinds, (char *)weights_unit(weights).kind)) {
-            g_autoptr(Profile) profile = profile_new(export->graph, weights, NULL);
+            g_autoptr(Profile) profile = profile_new_by_site(export->graph, weights);
             add_column(writer, weights, profile);
         }
     }
+}
+
+/* Gives a pair its id, and returns whether that is new. */
+static bool define(GHashTable *table, uint32_t first, uint32_t second, uint32_t *id)
+{
+    *id = id_table_get(table, first, second);
+    if (*id != NO_ID)
+        return false;
+    *id = g_hash_table_size(table) + 1;
+    id_table_set(table, first, second, *id);
+    return true;
 }
 
 static uint32_t find_mapping(Writer *writer, const TreeFunction *function)
 {
     const uint32_t module = intern(writer, function->module);
     const uint32_t build_id = intern(writer, function->build_id);
-    uint32_t id = id_table_get(writer->mappings, module, build_id);
-    if (id != NO_ID)
+    uint32_t id;
+    if (!define(writer->mappings, module, build_id, &id))
         return id;
-    id = g_hash_table_size(writer->mappings) + 1;
-    id_table_set(writer->mappings, module, build_id, id);
     protobuf_add_number(writer->part, PPROF_MAPPING_ID, id);
     protobuf_add_number(writer->part, PPROF_MAPPING_FILENAME, module);
     protobuf_add_number(writer->part, PPROF_MAPPING_BUILD_ID, build_id);
@@ -97,39 +110,87 @@ static uint32_t find_mapping(Writer *writer, const TreeFunction *function)
     return id;
 }
 
-/* The function, and a location of the same id. With a system name, pprof would demangle again and
- * merge the instances of a template. */
-static void add_function(Writer *writer, TreeFunctionId id)
+/* With a system name, pprof would demangle again and merge the instances of a template. */
+static uint32_t find_function(Writer *writer, TreeFunctionId function, const char *path)
 {
-    const TreeFunction *function = tree_function(writer->export->graph->tree, id);
-    const uint32_t mapping = find_mapping(writer, function);
-    protobuf_add_number(writer->part, PPROF_FUNCTION_ID, id + 1);
-    protobuf_add_number(writer->part, PPROF_FUNCTION_NAME, intern(writer, export_name(function)));
-    protobuf_add_number(writer->part, PPROF_FUNCTION_FILENAME, intern(writer, function->file));
+    const uint32_t file = intern(writer, path);
+    uint32_t id;
+    if (!define(writer->functions, function, file, &id))
+        return id;
+    const char *name = export_name(tree_function(writer->export->graph->tree, function));
+    protobuf_add_number(writer->part, PPROF_FUNCTION_ID, id);
+    protobuf_add_number(writer->part, PPROF_FUNCTION_NAME, intern(writer, name));
+    protobuf_add_number(writer->part, PPROF_FUNCTION_FILENAME, file);
     protobuf_move(writer->batch, PPROF_PROFILE_FUNCTION, writer->part);
+    return id;
+}
 
-    protobuf_add_number(writer->part, PPROF_LOCATION_ID, id + 1);
+/* Where in `caller` the call at `site` was made; without one, somewhere in it. */
+static uint32_t find_location(Writer *writer, TreeFunctionId caller, const TreeSite *site)
+{
+    const TreeFunction *row = tree_function(writer->export->graph->tree, caller);
+    const uint32_t line = site && *site->call_file ? site->call_line : 0;
+    const uint32_t function = find_function(writer, caller, line ? site->call_file : row->file);
+    uint32_t id;
+    if (!define(writer->locations, function, line, &id))
+        return id;
+    const uint32_t mapping = find_mapping(writer, row);
+    protobuf_add_number(writer->part, PPROF_LOCATION_ID, id);
     protobuf_add_number(writer->part, PPROF_LOCATION_MAPPING_ID, mapping);
-    protobuf_add_number(writer->list, PPROF_LINE_FUNCTION_ID, id + 1);
+    protobuf_add_number(writer->list, PPROF_LINE_FUNCTION_ID, function);
+    protobuf_add_number(writer->list, PPROF_LINE_LINE, line);
     protobuf_move(writer->part, PPROF_LOCATION_LINE, writer->list);
     protobuf_move(writer->batch, PPROF_PROFILE_LOCATION, writer->part);
+    return id;
+}
+
+static void locate_call(Writer *writer, const Profile *profile, PathId id)
+{
+    const CallPath *path = &profile->paths[id];
+    if (path->caller == NO_ID)
+        return;
+    const TreeSite *site =
+        path->direct == NO_ID ? NULL
+                              : tree_site(profile->tree, tree_site_of(profile->tree, path->direct));
+    writer->calls[id] = find_location(writer, profile->paths[path->caller].function, site);
+}
+
+static void add_label(Writer *writer, const char *key, const char *text)
+{
+    protobuf_add_number(writer->list, PPROF_LABEL_KEY, intern(writer, key));
+    protobuf_add_number(writer->list, PPROF_LABEL_STR, intern(writer, text));
+    protobuf_move(writer->part, PPROF_SAMPLE_LABEL, writer->list);
+}
+
+/* As text, since pprof would give numbers a unit and scale them. */
+static void add_labels(Writer *writer, const TreeThread *thread)
+{
+    g_autofree char *number = g_strdup_printf("t%u", thread->number);
+    g_autofree char *pid = g_strdup_printf("%u", thread->pid);
+    add_label(writer, "thread", number);
+    if (*thread->name)
+        add_label(writer, "thread_name", thread->name);
+    if (thread->pid)
+        add_label(writer, "pid", pid);
 }
 
 static void add_sample(Writer *writer, const Profile *profile, PathId id)
 {
+    uint64_t *const *columns = (uint64_t *const *)writer->columns->pdata;
     bool has_weight = false;
-    for (guint i = 0; i < writer->columns->len; i++) {
-        const uint64_t value = ((const uint64_t *)writer->columns->pdata[i])[id];
-        protobuf_add_varint(writer->list, value);
-        has_weight |= value > 0;
-    }
-    if (!has_weight) {
-        g_string_truncate(writer->list, 0);
+    for (guint i = 0; i < writer->columns->len; i++)
+        has_weight |= columns[i][id] > 0;
+    if (!has_weight)
         return;
-    }
+    const CallPath *path = &profile->paths[id];
+    const uint32_t innermost = find_location(writer, path->function, NULL);
+    add_labels(writer, tree_thread(profile->tree, tree_thread_of(profile->tree, path->first)));
+    for (guint i = 0; i < writer->columns->len; i++)
+        protobuf_add_varint(writer->list, columns[i][id]);
     protobuf_move(writer->part, PPROF_SAMPLE_VALUE, writer->list);
-    for (; id != NO_ID; id = profile->paths[id].caller)
-        protobuf_add_varint(writer->list, profile->paths[id].function + 1);
+    protobuf_add_varint(writer->list, innermost);
+    for (; profile->paths[id].caller != NO_ID; id = profile->paths[id].caller)
+        protobuf_add_varint(writer->list, writer->calls[id]);
     protobuf_move(writer->part, PPROF_SAMPLE_LOCATION_ID, writer->list);
     protobuf_move(writer->batch, PPROF_PROFILE_SAMPLE, writer->part);
 }
@@ -140,7 +201,7 @@ static bool write_profile(Writer *writer, GError **error)
     intern(writer, "");
     add_other_columns(writer);
     /* Last, which is the default for readers that know no other. */
-    g_autoptr(Profile) profile = profile_new(export->graph, export->weights, NULL);
+    g_autoptr(Profile) profile = profile_new_by_site(export->graph, export->weights);
     add_column(writer, export->weights, profile);
     const uint32_t kind = intern(writer, weights_unit(export->weights).kind);
     protobuf_add_number(writer->batch, PPROF_PROFILE_DEFAULT_SAMPLE_TYPE, kind);
@@ -149,11 +210,9 @@ static bool write_profile(Writer *writer, GError **error)
 
     /* pprof heads its reports with the first mapping, which it takes for the program. */
     find_mapping(writer, &(TreeFunction){.module = "", .build_id = ""});
-    g_autoptr(Bitset) defined = bitset_new(tree_summary(profile->tree)->functions);
+    g_autofree uint32_t *calls = writer->calls = g_new0(uint32_t, profile->count);
     for (PathId id = 0; id < profile->count; id++) {
-        if (!bitset_has(defined, profile->paths[id].function))
-            add_function(writer, profile->paths[id].function);
-        bitset_add(defined, profile->paths[id].function);
+        locate_call(writer, profile, id);
         add_sample(writer, profile, id);
         if (writer->batch->len >= BATCH_BYTES &&
             !compress_batch(writer, G_CONVERTER_NO_FLAGS, error))
@@ -169,9 +228,12 @@ bool pprof_write(const Export *export, GError **error)
     g_autoptr(GString) batch = g_string_new(NULL);
     g_autoptr(GString) part = g_string_new(NULL);
     g_autoptr(GString) list = g_string_new(NULL);
-    g_autoptr(GHashTable) strings = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) mappings = id_table_new();
+    g_autoptr(GHashTable) functions = id_table_new();
+    g_autoptr(GHashTable) locations = id_table_new();
     g_autoptr(GPtrArray) columns = g_ptr_array_new_with_free_func(g_free);
-    Writer writer = {export, G_CONVERTER(gzip), batch, part, list, strings, mappings, columns};
+    Writer writer = {export,   G_CONVERTER(gzip), batch,     part, list,   strings,
+                     mappings, functions,         locations, NULL, columns};
     return write_profile(&writer, error);
 }

@@ -30,10 +30,10 @@ def pprof_stacks(path):
     """For each sample type, as "wait/nanoseconds", the weight of each stack."""
     samples, locations = re.search(r"Samples:\n(.*)Locations\n(.*)Mappings", pprof(path, "-raw"),
                                    re.DOTALL).groups()
-    names = dict(re.findall(r"(?m)^ *(\d+): 0x0 M=\d+ (.*) \S*:0 s=0", locations))
+    names = dict(re.findall(r"(?m)^ *(\d+): 0x0 M=\d+ (.*) \S*:\d+ s=0", locations))
     heading, *lines = samples.splitlines()
     types = {kind: collections.Counter() for kind in heading.split()}
-    for line in lines:
+    for line in (line for line in lines if ":[" not in line):  # the others are labels
         values, frames = line.split(":")
         stack = ";".join(names[frame] for frame in reversed(frames.split()))
         for weights, value in zip(types.values(), values.split(), strict=True):
@@ -103,6 +103,27 @@ def test_real_pprof_reads_every_metric(tmp_path, relay):
         "pthread_start_thread;work;reply;send": 25}
     assert types["calls/count"]["pthread_start_thread;work;compute;touch;pthread_mutex_lock"] == 35
     assert types["wait/nanoseconds"] == folded(relay, options="--by wait")
+
+
+def test_real_pprof_chooses_by_thread(tmp_path):
+    path = exported(spell_trace(tmp_path / "trace", SAMPLES), tmp_path / "a.pprof")
+    assert "accounting for 215ns," in pprof(path, "-top", "-unit=ns", "-tagfocus=thread=t1")
+    assert "accounting for 3000ns," in pprof(path, "-top", "-unit=ns", "-tagfocus=thread=t2")
+
+
+def test_real_pprof_has_the_lines_of_calls_that_the_caller_itself_made(tmp_path):
+    log = tmp_path / "log"
+    log.write_text("".join(
+        f"Breakpoint 1, send ()\n#0  send () at io.c:5\n#1  0x1000 in put () at io.c:9\n"
+        f"#2  0x20{line} in main () at main.c:{line}\n" for line in (20, 30, 30)))
+
+    def lines(commands):
+        report = pprof(exported(log, tmp_path / "a.pprof", commands), "-top", "-lines")
+        rows = re.findall(r"(\d+) +\S+  (\w+ \S+:\d+)", report)
+        return {place: int(total) for total, place in rows}
+
+    assert lines("") == {"put io.c:9": 3, "main main.c:20": 1, "main main.c:30": 2}
+    assert lines("absPatern put G") == {}
 
 
 def test_real_pprof_keeps_names_as_they_are(tmp_path):
