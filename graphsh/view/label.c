@@ -2,7 +2,7 @@
 
 #include "graphsh/model/names.h"
 
-enum { KEPT_HEAD = 22, KEPT_TAIL = 44 };
+enum { KEPT_HEAD = 22, KEPT_TAIL = 44, MAX_LENGTH = KEPT_HEAD + 1 + KEPT_TAIL };
 
 static const struct {
     const char *word, *meaning;
@@ -15,11 +15,31 @@ static const struct {
     [MARK_ALIAS] = {"alias", "a name that the user gave"},
 };
 
+/* java.util.concurrent.Future.get becomes j.u.c.Future.get, as in Java's own logs. */
+static char *abbreviate_package(const char *name)
+{
+    GString *brief = g_string_new(NULL);
+    const char *rest = name;
+    while (g_ascii_islower(*rest)) {
+        size_t length = strspn(rest, "abcdefghijklmnopqrstuvwxyz0123456789_");
+        if (rest[length] != '.')
+            break;
+        g_string_append_printf(brief, "%c.", *rest);
+        rest += length + 1;
+    }
+    bool has_class = g_ascii_isupper(*rest);
+    return g_string_free(has_class ? g_string_append(brief, rest) : g_string_assign(brief, name),
+                         false);
+}
+
 char *label_shorten(const char *name)
 {
-    g_autofree char *label = name_shorten(name);
+    g_autofree char *brief = name_shorten(name);
+    if (g_utf8_strlen(brief, -1) <= MAX_LENGTH)
+        return g_steal_pointer(&brief);
+    g_autofree char *label = abbreviate_package(brief);
     glong length = g_utf8_strlen(label, -1);
-    if (length <= KEPT_HEAD + 1 + KEPT_TAIL)
+    if (length <= MAX_LENGTH)
         return g_steal_pointer(&label);
     g_autofree char *head = g_utf8_substring(label, 0, KEPT_HEAD);
     return g_strconcat(head, "…", g_utf8_offset_to_pointer(label, length - KEPT_TAIL), NULL);

@@ -170,6 +170,12 @@ def test_templates_are_shortened_and_the_tooltip_has_the_whole_name(log, name, s
     assert box.texts[:2] == [scope, method] and box.tooltip.startswith(name)
 
 
+def test_a_long_java_name_loses_its_package_before_its_class(log):
+    method = "AbstractQueuedSynchronizer$ConditionObject.await"
+    names = ["java.lang.Thread.run", f"java.util.concurrent.locks.{method}"]
+    assert [box.label for box in render(log([(1, names)])).boxes] == [names[0], f"j.u.c.l.{method}"]
+
+
 @pytest.mark.parametrize("view", ["tree", "classes", "calls"])
 def test_an_empty_graph_says_so(log, view):
     svg = render(log(leaves("a")), view, "remove * G")
