@@ -127,7 +127,18 @@ def test_a_profile_may_name_its_default_type():
     (profile(extra=[(5, message((1, 7), (2, 99)))]), "has no string 99"),
     (profile(extra=[(5, message((1, 1)))]), "id 1 twice"),
     (profile(extra=[(4, message((1, 7), *[(4, message((1, 1)))] * 1001))]), "limit of 1000"),
+    (profile(extra=[(1, b"")] * 1000), "limit of 1000 sample types"),
     (profile(), "has no stack"),
 ], ids=lambda value: value if isinstance(value, str) else "")
 def test_a_bad_profile_is_refused(data, cause):
     assert cause in refusal(data)
+
+
+def test_a_profile_that_unpacks_to_too_much_is_refused():
+    unknown_field = gzip.compress(message((15, bytes(2**20))))
+    assert "limit of 512 MiB" in refusal(gzip.compress(profile(packed(1, 1))) + unknown_field * 512)
+
+
+def test_a_profile_with_too_many_rows_is_refused():
+    strings = gzip.compress(message((6, b"")) * 10**5)
+    assert "limit of 20000000 rows" in refusal(gzip.compress(profile(packed(1, 1))) + strings * 200)
