@@ -1,65 +1,38 @@
-/* Lists the shipped filters, by the two comments that each begins with. */
+/* Lists the shipped filters. */
 #include "graphsh/shell/command.h"
+#include "graphsh/shell/filter.h"
 #include "graphsh/shell/script.h"
 #include "graphsh/shell/table.h"
 
-#define SUFFIX ".gsh"
-
-enum { NAME, USAGE, HELP, FIELDS };
-
-static void free_row(void *row)
+static int compare_filters(const void *left, const void *right)
 {
-    g_strfreev(row);
-}
-
-static char **read_row(const char *folder, const char *file, GError **error)
-{
-    g_autofree char *path = g_build_filename(folder, file, NULL);
-    g_autofree char *bytes = NULL;
-    if (!g_file_get_contents(path, &bytes, NULL, error))
-        return NULL;
-    g_autofree char *text = g_utf8_make_valid(bytes, -1);
-    g_autoptr(GRegex) heading =
-        g_regex_new("#\\h*usage:\\h*(\\V*)\\R?(?:#\\h*(\\V*)|())", G_REGEX_CASELESS, 0, NULL);
-    g_autoptr(GMatchInfo) match = NULL;
-    const bool found = g_regex_match(heading, text, 0, &match);
-    g_autofree char *name = g_strndup(file, strlen(file) - strlen(SUFFIX));
-
-    char **row = g_new0(char *, FIELDS + 1);
-    row[NAME] = g_utf8_make_valid(name, -1);
-    row[USAGE] = found ? g_match_info_fetch(match, 1) : g_strconcat("source ", row[NAME], NULL);
-    row[HELP] = found ? g_match_info_fetch(match, 2) : g_strdup("");
-    return row;
-}
-
-static int compare_rows(const void *left, const void *right)
-{
-    return strcmp((*(char **const *)left)[NAME], (*(char **const *)right)[NAME]);
+    return strcmp((*(Filter *const *)left)->name, (*(Filter *const *)right)->name);
 }
 
 static void fill_filter(const void *data, size_t row, Cell *cells)
 {
-    char **fields = ((const GPtrArray *)data)->pdata[row];
-    for (size_t i = 0; i < FIELDS; i++)
-        cells[i] = TEXT_CELL(fields[i]);
+    const Filter *filter = ((const GPtrArray *)data)->pdata[row];
+    *cells++ = TEXT_CELL(filter->name);
+    *cells++ = TEXT_CELL(filter->usage);
+    *cells = TEXT_CELL(filter->help);
 }
 
 static bool run_filters(Shell *shell, const Arguments *arguments G_GNUC_UNUSED, GError **error)
 {
-    g_autofree char *folder = shell_installed_path(SHIPPED_FILTERS);
+    g_autofree char *folder = script_shipped_folder();
     g_autoptr(GDir) files = g_dir_open(folder, 0, error);
     if (!files)
         return false;
-    g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func(free_row);
+    g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func((GDestroyNotify)filter_free);
     for (const char *file; (file = g_dir_read_name(files));) {
-        if (!g_str_has_suffix(file, SUFFIX))
+        if (!g_str_has_suffix(file, FILTER_SUFFIX))
             continue;
-        char **row = read_row(folder, file, error);
+        Filter *row = filter_read(file, error);
         if (!row)
             return false;
         g_ptr_array_add(rows, row);
     }
-    g_ptr_array_sort(rows, compare_rows);
+    g_ptr_array_sort(rows, compare_filters);
     const Table table = {
         .columns = {{"name", COLUMN_JSON_ONLY}, {"usage", 0}, {"help", 0}},
         .rows = rows->len,

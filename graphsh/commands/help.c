@@ -1,5 +1,6 @@
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/console.h"
+#include "graphsh/shell/filter.h"
 #include "graphsh/shell/shell.h"
 #include "graphsh/shell/text.h"
 
@@ -107,12 +108,26 @@ static void print_as_json(const GArray *table, const Command *command)
     shell_print_json(json_incref(command ? json_array_get(all, 0) : all));
 }
 
+/* Returns whether there is one of that name. */
+static bool print_filter(const Shell *shell, const char *name)
+{
+    g_autoptr(Filter) filter = filter_read(name, NULL);
+    if (filter && shell_wants_json(shell)) {
+        shell_print_json(json_pack("{ss ss ss}", "name", filter->name, "usage", filter->usage,
+                                   "help", filter->help));
+    } else if (filter) {
+        print_wrapped(filter->help, 0, 0, 0);
+        print_section("Usage:", filter->usage);
+    }
+    return filter != NULL;
+}
+
 static bool run_help(Shell *shell, const Arguments *arguments, GError **error)
 {
     const char *name = arguments->at[0].word;
-    const Command *command = name ? command_find(name, error) : NULL;
+    const Command *command = name ? command_find(name, NULL) : NULL;
     if (name && !command)
-        return false;
+        return print_filter(shell, name) || command_find(name, error);
     if (shell_wants_json(shell))
         print_as_json(command_table(), command);
     else if (command)
@@ -126,7 +141,7 @@ static const Command commands[] = {
     {.name = "help",
      .parameters = {{.kind = ARG_WORD, .name = "COMMAND", .optional = true}},
      .run = run_help,
-     .help = "Describe one command with an example, or list them all",
+     .help = "Describe one command or filter, or list all commands",
      .example = "help put",
      .saving = SAVE_NOTHING},
 };

@@ -3,6 +3,7 @@
 
 #include "collector/trace/fail.h"
 #include "graphsh/model/progress.h"
+#include "graphsh/shell/child.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/shell.h"
 #include "graphsh/view/page_view.h"
@@ -12,7 +13,6 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -31,12 +31,6 @@ typedef struct {
     int messages; /* its stderr */
 } Viz;
 
-/* A script that is killed must not leave a layout running. */
-static void end_with_parent(G_GNUC_UNUSED void *data)
-{
-    prctl(PR_SET_PDEATHSIG, SIGTERM);
-}
-
 /* The view goes in a file rather than a pipe, whose writer could block or get SIGPIPE. */
 static bool start_viz(Viz *viz, const json_t *view, const char *path, GError **error)
 {
@@ -53,7 +47,7 @@ static bool start_viz(Viz *viz, const json_t *view, const char *path, GError **e
             ? fail(error, "cannot pass the view to heddle-viz: %s", g_strerror(errno))
             : g_spawn_async_with_pipes_and_fds(
                   NULL, words, NULL, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL,
-                  end_with_parent, NULL, input, -1, -1, NULL, NULL, 0, &viz->pid, NULL, NULL,
+                  child_end_with_parent, NULL, input, -1, -1, NULL, NULL, 0, &viz->pid, NULL, NULL,
                   &viz->messages, error);
     close(input);
     return started;

@@ -1,6 +1,7 @@
 /* Variables, scripts, undo and leaving. */
 #include "collector/trace/fail.h"
 #include "graphsh/shell/command.h"
+#include "graphsh/shell/filter.h"
 #include "graphsh/shell/journal.h"
 #include "graphsh/shell/script.h"
 #include "graphsh/shell/steps.h"
@@ -69,7 +70,19 @@ static bool run_local(Shell *shell, const Arguments *arguments, GError **error)
 static bool run_source(Shell *shell, const Arguments *arguments, GError **error)
 {
     g_autofree char *path = script_find(shell, arguments->at[0].word, error);
-    return path && script_run_file(shell, path, arguments->rest, arguments->rest_count, error);
+    if (!path)
+        return false;
+    g_autoptr(GError) failure = NULL;
+    if (script_run_file(shell, path, arguments->rest, arguments->rest_count, &failure))
+        return true;
+    /* When a shipped filter fails, it is mostly for its arguments. */
+    g_autoptr(Filter) filter = script_is_shipped(path) && script_scope(shell) == GLOBAL_SCOPE
+                                   ? filter_read(arguments->at[0].word, NULL)
+                                   : NULL;
+    if (filter)
+        return fail(error, "%s (usage: %s)", failure->message, filter->usage);
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return false;
 }
 
 static bool run_undo(Shell *shell, const Arguments *arguments G_GNUC_UNUSED, GError **error)

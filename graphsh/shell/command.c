@@ -1,11 +1,29 @@
 #include "graphsh/shell/command.h"
 
 #include "collector/trace/fail.h"
+#include "graphsh/shell/filter.h"
 #include "graphsh/shell/text.h"
 
 #include <string.h>
 
 static GArray *table;
+
+/* Words from pprof and uftrace. */
+static const struct {
+    const char *word, *ours;
+} FOREIGN[] = {
+    {"peek", "callers PATTERN, and callees PATTERN"},
+    {"focus", "source only PATTERN"},
+    {"ignore", "source drop PATTERN"},
+    {"hide", "absPattern PATTERN G"},
+    {"web", "render G FILE.svg"},
+    {"svg", "render G FILE.svg"},
+    {"traces", "export G - --format folded"},
+    {"report", "top"},
+    {"replay", "tree"},
+    {"graph", "tree --by METRIC"},
+    {"dump", "export G FILE"},
+};
 
 static int compare_topics(const void *left, const void *right)
 {
@@ -29,6 +47,17 @@ const GArray *command_table(void)
     return table;
 }
 
+static bool refuse(const char *name, const char *nearest, GError **error)
+{
+    g_autoptr(Filter) filter = error ? filter_read(name, NULL) : NULL;
+    if (filter)
+        return fail(error, "%s is a filter; usage: %s", name, filter->usage);
+    for (size_t i = 0; i < G_N_ELEMENTS(FOREIGN); i++)
+        if (g_ascii_strcasecmp(name, FOREIGN[i].word) == 0)
+            return fail(error, "unknown command '%s'; try %s", name, FOREIGN[i].ours);
+    return fail(error, "unknown command '%s'; did you mean '%s'?", name, nearest);
+}
+
 const Command *command_find(const char *name, GError **error)
 {
     g_autofree const char **names = g_new0(const char *, table->len + 1);
@@ -39,7 +68,7 @@ const Command *command_find(const char *name, GError **error)
             return command;
         names[i] = command->name;
     }
-    fail(error, "unknown command '%s'; did you mean '%s'?", name, text_nearest(name, names));
+    refuse(name, text_nearest(name, names), error);
     return NULL;
 }
 

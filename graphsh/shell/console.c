@@ -134,13 +134,18 @@ static void tick(void)
         draw_progress(now_us - console.start_us);
 }
 
+void console_clear_line(void)
+{
+    if (is_capable_terminal(STDERR_FILENO))
+        (void)fputs(console.in_mid_line ? "\n" : ERASE_LINE, stderr);
+}
+
 G_GNUC_NORETURN static void end_by_interrupt(void)
 {
     output_file_discard_all();
     if (pager_is_running())
         pager_finish();
-    if (is_capable_terminal(STDERR_FILENO))
-        (void)fputs(console.in_mid_line ? "\n" : ERASE_LINE, stderr);
+    console_clear_line();
     sigset_t none;
     sigemptyset(&none);
     (void)signal(SIGINT, SIG_DFL);

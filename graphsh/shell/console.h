@@ -18,6 +18,8 @@ void console_end(void);
 void console_note(const char *line);
 /* For one who is about to write to the terminal by other means: no more progress is shown. */
 void console_make_way(void);
+/* After work that was cut short, and may have left its progress line. */
+void console_clear_line(void);
 
 /* Of the terminal that stdout shows on; 0 if it goes anywhere else. */
 size_t console_width(void);

@@ -114,6 +114,14 @@ static bool convert(const Variables *variables, const Parameter *parameter, Argu
     }
 }
 
+/* What is typed for a graph and names none is often another word out of place, as in `top 10`. */
+static bool add_usage(const Command *command, GError **error)
+{
+    g_autoptr(GError) cause = g_steal_pointer(error);
+    g_autofree char *usage = command_usage(command);
+    return fail(error, "%s (usage: %s)", cause->message, usage);
+}
+
 /* A new variable gets its name only when the command has succeeded. */
 static bool run_with_new_graphs(Shell *shell, const Command *command, Arguments *arguments,
                                 GError **error)
@@ -182,7 +190,8 @@ bool dispatch_command(Shell *shell, const GArray *words, GError **error)
         if (!arguments.at[i].word)
             continue;
         if (!convert(shell_variables(shell), parameter, &arguments.at[i], error))
-            return false;
+            return parameter->kind == ARG_GRAPH && !shell_script(shell) &&
+                   add_usage(command, error);
         if (strcmp(parameter->name, "D") == 0)
             steps_set_target(shell_steps(shell), arguments.at[i].word);
     }

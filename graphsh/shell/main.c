@@ -96,6 +96,10 @@ static CallTree *load(const CommandLine *given, GError **error)
     const char *const *paths = (const char *const *)given->files->pdata;
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
     console_begin("loading");
+    if (g_strv_contains(paths, STANDARD_INPUT_PATH) && isatty(STDIN_FILENO)) {
+        shell_note("Paste the stacks, then press Ctrl-D.");
+        console_make_way();
+    }
     g_autoptr(CallTree) tree = load_files(paths, &given->load, warnings, error);
     console_end_work();
     console_end();
@@ -110,6 +114,16 @@ static CallTree *load(const CommandLine *given, GError **error)
         return NULL;
     }
     return g_steal_pointer(&tree);
+}
+
+static void greet(const TreeSummary *summary, bool has_files)
+{
+    if (has_files)
+        shell_note("G has %u invocation%s on %u thread%s. Type help for the commands.",
+                   summary->invocations, summary->invocations == 1 ? "" : "s", summary->threads,
+                   summary->threads == 1 ? "" : "s");
+    else
+        shell_note("G is empty, as no file was given: run graphsh FILE to load one.");
 }
 
 static bool run(int count, char **words, GError **error)
@@ -134,10 +148,9 @@ static bool run(int count, char **words, GError **error)
         return run_actions(shell, actions, error);
     if (!isatty(STDIN_FILENO))
         return script_run_stdin(shell, error);
-    const TreeSummary *summary = tree_summary(tree);
-    shell_note("%u invocations on %u threads are in G. Type help for the commands.",
-               summary->invocations, summary->threads);
-    return prompt_run(shell, error);
+    greet(tree_summary(tree), files->pdata[0] != NULL);
+    prompt_run(shell);
+    return true;
 }
 
 int main(int count, char **words)

@@ -15,6 +15,7 @@ enum { MAX_LINKS = 40 };
 struct OutputFile {
     char *path;
     char *target, *draft; /* NULL if it is written to directly */
+    bool is_unnamed;      /* until it is whole, so that not even SIGKILL leaves the draft */
     FILE *stream;
     OutputFile *next;
 };
@@ -96,9 +97,15 @@ static int open_draft(OutputFile *file, const struct stat *old)
     if (old && access(file->target, W_OK) != 0)
         return -1;
     g_autofree char *folder = g_path_get_dirname(file->target);
-    file->draft = g_build_filename(folder, ".graphsh-XXXXXX", NULL);
+    g_autofree char *unique = g_uuid_string_random();
+    file->draft = g_strconcat(folder, "/.graphsh-", unique, NULL);
     catch_fatal_signals();
-    int descriptor = g_mkstemp_full(file->draft, O_WRONLY | O_CLOEXEC, old ? 0600 : 0666);
+    mode_t mode = old ? 0600 : 0666;
+    int descriptor = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
+    file->is_unnamed = descriptor >= 0;
+    /* NFS and FAT have no unnamed files. */
+    if (descriptor < 0)
+        descriptor = open(file->draft, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
     /* Where the group cannot be kept, its permissions must not pass to another. */
     if (descriptor >= 0 && old)
         fchmod(descriptor,
@@ -106,13 +113,29 @@ static int open_draft(OutputFile *file, const struct stat *old)
     return descriptor;
 }
 
+static bool finish_draft(const OutputFile *file)
+{
+    g_autofree char *unnamed = g_strdup_printf("/proc/self/fd/%d", fileno(file->stream));
+    return fdatasync(fileno(file->stream)) == 0 &&
+           (!file->is_unnamed ||
+            linkat(AT_FDCWD, unnamed, AT_FDCWD, file->draft, AT_SYMLINK_FOLLOW) == 0);
+}
+
+static bool names_stdout(const char *path)
+{
+    return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
+}
+
 static int open_descriptor(OutputFile *file)
 {
+    (void)fflush(stdout);
+    /* That may be redirected, or be a stand-in without a descriptor. */
+    if (names_stdout(file->path))
+        return fcntl(MAX(fileno(stdout), STDOUT_FILENO), F_DUPFD_CLOEXEC, 0);
     struct stat status;
     if (stat(file->path, &status) != 0)
         return errno == ENOENT && *file->path ? open_draft(file, NULL) : -1;
     /* Opened anew, a redirected stream would have a second offset, and overwrite itself. */
-    (void)fflush(stdout);
     for (int standard = STDOUT_FILENO; standard <= STDERR_FILENO; standard++)
         if (is_open_as(standard, &status))
             return fcntl(standard, F_DUPFD_CLOEXEC, 0);
@@ -131,7 +154,7 @@ static bool cannot_write(const OutputFile *file, GError **error)
 
 OutputFile *output_file_open(const char *path, GError **error)
 {
-    if (is_input(path)) {
+    if (strcmp(path, "-") != 0 && is_input(path)) {
         fail(error, "%s is an input of this session, so it is left alone", path);
         return NULL;
     }
@@ -170,8 +193,7 @@ FILE *output_file_stream(const OutputFile *file)
 bool output_file_commit(OutputFile *file, GError **error)
 {
     if (progress_interrupted() || fflush(file->stream) != 0 || ferror(file->stream) ||
-        (file->draft && fdatasync(fileno(file->stream)) != 0) ||
-        fclose(g_steal_pointer(&file->stream)) != 0 ||
+        (file->draft && !finish_draft(file)) || fclose(g_steal_pointer(&file->stream)) != 0 ||
         (file->draft && rename(file->draft, file->target) != 0))
         return cannot_write(file, error);
     g_clear_pointer(&file->draft, g_free);

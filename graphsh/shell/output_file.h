@@ -4,9 +4,9 @@
  *     return file && write_things(output_file_stream(file), error) &&
  *            output_file_commit(file, error);
  *
- * The old file stays, and nothing is left beside it, after a failure, Ctrl-C or SIGTERM. Through a
+ * The old file stays, and nothing is left beside it, after a failure or a signal. Through a
  * symbolic link it is the target that is replaced, and it keeps its permissions. What cannot be
- * replaced (/dev/stdout, a FIFO, a device) is written to directly. */
+ * replaced (/dev/stdout or "-", a FIFO, a device) is written to directly. */
 #pragma once
 
 #include <glib.h>

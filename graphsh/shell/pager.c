@@ -1,6 +1,7 @@
 #include "graphsh/shell/pager.h"
 
 #include "graphsh/model/progress.h"
+#include "graphsh/shell/child.h"
 
 #include <errno.h>
 #include <glib.h>
@@ -30,14 +31,17 @@ const char *pager_command(void)
 
 bool pager_start(void)
 {
-    /* Ctrl-C is for the pager to act on: sh must outlive it, or the terminal has two readers. */
-    g_autofree char *script = g_strconcat("trap : INT; ", pager_command(), NULL);
+    /* Ctrl-C is for the pager to act on: an sh that stays must outlive it, or the terminal has two
+     * readers. */
+    const char *command = pager_command();
+    g_autofree char *script =
+        g_strconcat(strpbrk(command, "|&;(={\n") ? "trap : INT; " : "exec ", command, NULL);
     const char *words[] = {"/bin/sh", "-c", script, NULL};
     /* R shows colours; F and X leave the text on the screen. */
     g_autofree char *options = g_strconcat("-R ", g_getenv("LESS") ?: "-FX", NULL);
     g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "LESS", options, true);
     if (!g_spawn_async_with_pipes(NULL, (char **)words, environment, G_SPAWN_DO_NOT_REAP_CHILD,
-                                  NULL, NULL, &pid, &input, NULL, NULL, NULL))
+                                  child_end_with_parent, NULL, &pid, &input, NULL, NULL, NULL))
         return false;
     sigaction(SIGPIPE, &(struct sigaction){.sa_handler = SIG_IGN}, &old_sigpipe);
     return true;

@@ -120,10 +120,9 @@ static void set_up_readline(Shell *shell)
     rl_bind_key_in_map('\t', complete, vi_insertion_keymap);
 }
 
-bool prompt_run(Shell *shell, GError **error)
+void prompt_run(Shell *shell)
 {
-    if (!standby_supervise(error))
-        return false;
+    standby_supervise();
     steps_set_interactive(shell_steps(shell));
     set_up_readline(shell);
     g_autofree char *history = load_history();
@@ -144,5 +143,4 @@ bool prompt_run(Shell *shell, GError **error)
         if (!script_run_text(shell, line, &failure))
             shell_note_error(failure);
     }
-    return true;
 }

@@ -4,4 +4,4 @@
 #include "graphsh/shell/shell.h"
 
 /* Returns at `quit` or the end of input. An error ends only the line that it is in. */
-bool prompt_run(Shell *shell, GError **error);
+void prompt_run(Shell *shell);

@@ -186,7 +186,7 @@ static char *find_in(const char *folder, const char *name)
 
 char *script_shipped_folder(void)
 {
-    return shell_installed_path(SHIPPED_FILTERS);
+    return shell_installed_path("share/heddle/filters");
 }
 
 bool script_is_shipped(const char *path)

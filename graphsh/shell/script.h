@@ -4,9 +4,6 @@
 #include "graphsh/shell/shell.h"
 #include "graphsh/shell/words.h"
 
-/* For shell_installed_path(). */
-#define SHIPPED_FILTERS "share/heddle/filters"
-
 /* Commands typed at the prompt or given with -e. */
 bool script_run_text(Shell *shell, const char *text, GError **error);
 bool script_run_stdin(Shell *shell, GError **error);

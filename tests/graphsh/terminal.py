@@ -6,6 +6,7 @@ import os
 import pty
 import re
 import select
+import signal
 import termios
 from pathlib import Path
 
@@ -60,6 +61,12 @@ def descendants(process):
     return found
 
 
+def take_terminal():
+    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+    # Tests that were started in the background ignore it.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 @contextlib.contextmanager
 def terminal(folder, *arguments, size=(24, 200), until=PROMPT, **environment):
     """graphsh in `folder`, which is its home too. There is no pager unless PAGER is given, or is
@@ -73,7 +80,7 @@ def terminal(folder, *arguments, size=(24, 200), until=PROMPT, **environment):
         with harness.started(
                 harness.GRAPHSH, *arguments, stdin=theirs, stdout=theirs, stderr=theirs, cwd=folder,
                 env={key: value for key, value in environment.items() if value is not None},
-                preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)) as process:
+                preexec_fn=take_terminal) as process:
             session = Terminal(ours, process)
             session.wait_until(lambda text: until in text)
             yield session

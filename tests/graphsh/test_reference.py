@@ -39,3 +39,8 @@ def test_the_example_is_shown_and_works(tmp_path, server_trace, command):
     result = harness.graphsh("server.heddle", "--csv", input=example, cwd=tmp_path)
     assert len({len(row) for row in csv.reader(io.StringIO(result.stdout))}) <= 1, (
         "its report is not one table of CSV")
+
+
+def test_help_knows_the_filters():
+    assert harness.graphsh("-e", "help only").stdout.splitlines() == [
+        "Keep only the stacks that have a matching frame.", "Usage:   source only PATTERN [GRAPH]"]

@@ -7,6 +7,7 @@ import os
 import random
 import resource
 import signal
+import subprocess
 
 import pytest
 
@@ -108,7 +109,8 @@ def test_csv_keeps_names_as_text(name, cell):
         assert {row["name"] for row in csv.DictReader(io.StringIO(text))} == {cell}
 
 
-def test_a_failure_leaves_the_old_file_and_nothing_beside_it(tmp_path):
+@pytest.mark.parametrize("end", [signal.SIGTERM, signal.SIGKILL])
+def test_a_failure_leaves_the_old_file_and_nothing_beside_it(tmp_path, end):
     def limit_file_size():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
@@ -118,11 +120,11 @@ def test_a_failure_leaves_the_old_file_and_nothing_beside_it(tmp_path):
     run(tmp_path, "source half > out", status=2)
     assert "too large" in run(tmp_path, "tree G > out", status=2, preexec_fn=limit_file_size).stderr
     os.mkfifo(tmp_path / "pipe")
-    (tmp_path / "stuck.gsh").write_text("tree G\ntree G > pipe\n")
+    (tmp_path / "stuck.gsh").write_text("tree G\ncount > /dev/stderr\ntree G > pipe\n")
     with harness.started(harness.GRAPHSH, EXAMPLE, "-e", "source stuck > out",
-                         cwd=tmp_path) as process:
-        harness.wait_for(lambda: any(file.stat().st_size for file in tmp_path.glob(".graphsh*")))
-        assert harness.stop(process) == -signal.SIGTERM
+                         cwd=tmp_path, stderr=subprocess.PIPE) as process:
+        assert process.stderr.readline() == "16\n"
+        assert harness.stop(process, end) == -end
     assert (tmp_path / "out").read_text() == "old"
     assert sorted(os.listdir(tmp_path)) == ["half.gsh", "out", "pipe", "stuck.gsh"]
 
@@ -141,6 +143,13 @@ def test_links_permissions_pipes_and_stdout_are_kept(tmp_path):
     assert (tmp_path / "private").read_text() == (tmp_path / "new").read_text() == "16\n"
     assert (tmp_path / "private").stat().st_mode & 0o777 == 0o600
     assert (tmp_path / "log").read_text() == "2\n16\n2\n"
+
+
+def test_a_dash_is_stdout_wherever_that_goes(tmp_path):
+    export = "export G - --format folded"
+    result = run(tmp_path, f"export G a.folded; {export}; {export} > b")
+    assert result.stdout == (tmp_path / "a.folded").read_text() == (tmp_path / "b").read_text()
+    assert sorted(os.listdir(tmp_path)) == ["a.folded", "b"]
 
 
 @pytest.mark.parametrize("command", ["tree G >", "tree G >>", "save"])

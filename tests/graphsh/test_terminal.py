@@ -190,6 +190,26 @@ def test_less_can_be_interrupted_and_left_early(tmp_path, busy_log):
         assert shell.enter("count G") == ["5001"]
 
 
+@pytest.mark.parametrize("pager", [None, "cat | less"])
+def test_the_pager_does_not_outlive_a_crash_or_a_kill(tmp_path, busy_log, pager):
+    with terminal(tmp_path, busy_log, PAGER=pager) as shell:
+        shell.press("tree G\n", until="\n:")
+        worker, *_ = descendants(shell.process)
+        os.kill(worker, signal.SIGKILL)
+        assert "ended early (Killed)" in shell.press("", until=PROMPT)
+        assert list(descendants(shell.process).values()) == ["graphsh"]
+        shell.press("tree G\n", until="\n:")
+        started = descendants(shell.process)
+        assert harness.stop(shell.process) == -signal.SIGTERM
+        assert not [pid for pid in started if Path(f"/proc/{pid}").exists()]
+
+
+def test_stacks_can_be_pasted(tmp_path):
+    with terminal(tmp_path, "-", until="press Ctrl-D") as shell:
+        assert "G has 2 invocations on 1 thread." in shell.finish("a;b 1\n\x04")[-1]
+        assert shell.enter("count G") == ["2"]
+
+
 def test_a_pager_that_is_missing_is_reported(tmp_path):
     with terminal(tmp_path, EXAMPLE, size=(10, 80), PAGER="./absent") as shell:
         assert "PAGER cannot be run" in shell.enter("tree G")[-1]
