@@ -14,6 +14,7 @@ struct Waiting {
 typedef struct {
     uint64_t until_ns; /* the end of its last wait that returned */
     uint64_t *open;    /* in `last_seen`: its last call, if that is a wait without a return */
+    InvocationId open_id;
     GSList *gaps;      /* of TraceGap: those still to come */
 } ThreadWaits;
 
@@ -92,8 +93,23 @@ static void note_call(Waiting *waiting, ThreadWaits *state, InvocationId id)
     const TreeThread *thread = tree_thread(waiting->tree, tree_thread_of(waiting->tree, id));
     const uint64_t loss_ns = next_loss_ns(state, thread, call.start_ns);
     const uint64_t end_ns = MIN(waiting_thread_end_ns(thread), loss_ns);
+    state->open_id = id;
     state->open = g_memdup2(&end_ns, sizeof end_ns);
     g_hash_table_insert(waiting->last_seen, GUINT_TO_POINTER(id), state->open);
+}
+
+/* A thread that is found running outside its open call has left that. A cut stack cannot tell. */
+static void note_sample(const CallTree *tree, ThreadWaits *state, InvocationId id)
+{
+    const uint64_t time_ns = tree_first_sample_ns(tree, id);
+    if (!time_ns)
+        return;
+    while (id != state->open_id && tree_parent_of(tree, id) != NO_ID)
+        id = tree_parent_of(tree, id);
+    if (id == state->open_id || tree_site(tree, tree_site_of(tree, id))->flags & FRAME_CUT)
+        return;
+    *state->open = MIN(*state->open, time_ns);
+    state->open = NULL;
 }
 
 Waiting *waiting_new(const CallTree *tree, WaitingKind kind)
@@ -104,10 +120,13 @@ Waiting *waiting_new(const CallTree *tree, WaitingKind kind)
                          g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     g_autofree ThreadWaits *threads = threads_new(tree);
     for (InvocationId id = 0; id < summary->invocations; id++) {
-        if (tree_call_of(tree, id) == NO_ID)
+        const bool is_call = tree_call_of(tree, id) != NO_ID;
+        if (!is_call && !tree_is_sampled(tree, id))
             continue;
         ThreadWaits *state = &threads[tree_thread_of(tree, id)];
-        if (state->open || tree_is_timed(tree, id))
+        if (!is_call && state->open)
+            note_sample(tree, state, id);
+        else if (is_call && (state->open || tree_is_timed(tree, id)))
             note_call(waiting, state, id);
     }
     for (TreeThreadId id = 0; id < summary->threads; id++)

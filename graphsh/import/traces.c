@@ -17,8 +17,7 @@ typedef struct {
     TraceCall call;        /* the next */
     uint32_t next_sample, samples;
     FrameId *boundaries; /* by frame: the innermost at or above it that is a boundary, or NO_ID */
-    const TraceSample *
-        *held; /* by thread: one that may be of a call that is yet to come, or NULL */
+    GSList **held;       /* by thread: samples that may be of a call yet to come, latest first */
     uint32_t next_note;
     uint32_t notes;
 } Source;
@@ -30,6 +29,8 @@ static void source_clear(void *element)
     g_free(source->frames);
     g_free(source->threads);
     g_free(source->boundaries);
+    for (ThreadId id = 0; source->held && id < trace_summary(source->trace)->threads; id++)
+        g_slist_free(source->held[id]);
     g_free(source->held);
 }
 
@@ -115,7 +116,7 @@ static Source source_open(const Trace *trace, uint32_t index, Stacks *stacks, ui
     };
     if (source.samples) {
         source.boundaries = find_boundaries(trace);
-        source.held = g_new0(const TraceSample *, threads);
+        source.held = g_new0(GSList *, threads);
     }
     for (ThreadId id = 0; id < threads; id++)
         source.threads[id] = NO_ID;
@@ -181,38 +182,60 @@ static bool add_sample(Source *source, const TraceSample *sample, TreeBuilder *b
     return builder_add(builder, &evidence, error);
 }
 
-static bool release_sample(Source *source, ThreadId thread, TreeBuilder *builder, GError **error)
+static bool release_samples(Source *source, ThreadId thread, TreeBuilder *builder, GError **error)
 {
-    const TraceSample *held = source->held ? g_steal_pointer(&source->held[thread]) : NULL;
-    return !held || add_sample(source, held, builder, error);
+    if (!source->held || !source->held[thread])
+        return true;
+    g_autoptr(GSList) held = g_slist_reverse(g_steal_pointer(&source->held[thread]));
+    for (const GSList *item = held; item; item = item->next)
+        if (!add_sample(source, item->data, builder, error))
+            return false;
+    return true;
 }
 
-/* A call's time is read somewhere within it, so a sample of the call can come first. It waits for
- * the call, or there would be two invocations for one. */
+static bool awaits_start(const Source *source, ThreadId thread)
+{
+    if (source->threads[thread] != NO_ID)
+        return false;
+    const CallId creator = trace_thread_creator(source->trace, thread);
+    return creator != NO_ID && trace_call_role(source->trace, creator) == ROLE_THREAD_CREATE;
+}
+
+/* Those that are held stay so only while the thread is seen in the same boundary. */
+static bool settle_held(Source *source, ThreadId thread, FrameId boundary, TreeBuilder *builder,
+                        GError **error)
+{
+    const TraceSample *last = source->held && source->held[thread] ? source->held[thread]->data : NULL;
+    return !last || awaits_start(source, thread) || source->boundaries[last->frame] == boundary ||
+           release_samples(source, thread, builder, error);
+}
+
+/* The time of a call, or of a thread's start, is read somewhere within it, so a sample of it can
+ * come first. That waits for it, or there would be two invocations for one. */
 static bool take_sample(Source *source, TreeBuilder *builder, GError **error)
 {
     const TraceSample *sample = trace_sample(source->trace, source->next_sample++);
-    if (!release_sample(source, sample->thread, builder, error))
+    const FrameId boundary = source->boundaries[sample->frame];
+    if (!settle_held(source, sample->thread, boundary, builder, error))
         return false;
     const TreeThreadId thread = source->threads[sample->thread];
-    const FrameId boundary = source->boundaries[sample->frame];
-    if (boundary == NO_ID || thread == NO_ID ||
-        builder_was_just_in(builder, thread, source->frames[boundary]))
+    const bool is_early =
+        boundary != NO_ID &&
+        (thread == NO_ID || !builder_was_just_in(builder, thread, source->frames[boundary]));
+    if (!is_early && !awaits_start(source, sample->thread))
         return add_sample(source, sample, builder, error);
-    source->held[sample->thread] = sample;
+    source->held[sample->thread] = g_slist_prepend(source->held[sample->thread], (void *)sample);
     return true;
 }
 
 static bool take_call(Source *source, TreeBuilder *builder, GError **error)
 {
     const ThreadId thread = source->call.thread;
-    const TraceSample *held = source->held ? source->held[thread] : NULL;
-    if ((held && source->boundaries[held->frame] != source->call.frame &&
-         !release_sample(source, thread, builder, error)) ||
+    if (!settle_held(source, thread, source->call.frame, builder, error) ||
         !add_call(source, builder, error))
         return false;
     advance(source);
-    return release_sample(source, thread, builder, error);
+    return release_samples(source, thread, builder, error);
 }
 
 static bool is_sample_next(const Source *source)
@@ -281,7 +304,7 @@ bool traces_read(const GPtrArray *traces, TreeBuilder *builder, GPtrArray *warni
     for (guint i = 0; i < sources->len; i++) {
         Source *source = &g_array_index(sources, Source, i);
         for (ThreadId id = 0; id < trace_summary(source->trace)->threads; id++)
-            if (!release_sample(source, id, builder, error))
+            if (!release_samples(source, id, builder, error))
                 return false;
     }
     return true;

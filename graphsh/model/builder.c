@@ -324,11 +324,15 @@ bool builder_add(TreeBuilder *builder, const Evidence *evidence, GError **error)
     if (!innermost->cut)
         state->cut.length = 0;
     Path *path = path_of(state, innermost);
+    const InvocationId first_new = tree->summary.invocations;
     open_frames(tree, path, overlay_stack(path, frames, evidence), frames, evidence, around);
 
     InvocationId id = path->steps[innermost->depth].invocation;
-    if (evidence->kind == EVIDENCE_SAMPLE)
+    if (evidence->kind == EVIDENCE_SAMPLE) {
+        if (id >= first_new && evidence->start_ns)
+            g_array_append_vals(tree->sightings, &(Sighting){id, evidence->start_ns}, 1);
         return add_sample(builder, id, evidence, error);
+    }
     tree->sites[id] |= SITE_BOUNDARY_BIT;
     tree->calls[id] = evidence->call;
     state->last_call = (Step){evidence->frame, id};

@@ -15,6 +15,7 @@ CallTree *tree_new(void)
     tree->mark_table = g_array_new(false, false, sizeof(TreeMark));
     tree->strings = g_string_chunk_new(4096);
     tree->traces = g_ptr_array_new_with_free_func(close_trace);
+    tree->sightings = g_array_new(false, false, sizeof(Sighting));
     return tree;
 }
 
@@ -33,6 +34,7 @@ void tree_free(CallTree *tree)
     g_array_unref(tree->mark_table);
     g_string_chunk_free(tree->strings);
     g_ptr_array_unref(tree->traces);
+    g_array_unref(tree->sightings);
     g_free(tree);
 }
 
@@ -135,6 +137,22 @@ bool tree_is_timed(const CallTree *tree, InvocationId id)
 bool tree_is_boundary(const CallTree *tree, InvocationId id)
 {
     return (tree->sites[id] & SITE_BOUNDARY_BIT) != 0;
+}
+
+static int compare_sightings(const void *left, const void *right)
+{
+    const Sighting *a = left, *b = right;
+    return (a->innermost > b->innermost) - (a->innermost < b->innermost);
+}
+
+uint64_t tree_first_sample_ns(const CallTree *tree, InvocationId id)
+{
+    guint index = 0;
+    if (!g_array_binary_search(tree->sightings, &(Sighting){.innermost = id}, compare_sightings,
+                               &index))
+        return 0;
+    return tree_thread(tree, tree_thread_of(tree, id))->origin_ns +
+           g_array_index(tree->sightings, Sighting, index).time_ns;
 }
 
 bool tree_is_sampled(const CallTree *tree, InvocationId id)

@@ -112,6 +112,9 @@ bool tree_is_timed(const CallTree *tree, InvocationId id);
 bool tree_is_boundary(const CallTree *tree, InvocationId id);
 /* Whether it was the innermost frame of a sample, even of one that weighs nothing. */
 bool tree_is_sampled(const CallTree *tree, InvocationId id);
+/* If a recorded sample that ended here was the first evidence of it, when that was, on the clock of
+ * tree_call(); else 0. */
+uint64_t tree_first_sample_ns(const CallTree *tree, InvocationId id);
 /* The weight of those samples, in tree_sample_unit(). The sum over a tree fits in 63 bits. */
 uint64_t tree_weight_of(const CallTree *tree, InvocationId id);
 

@@ -7,10 +7,17 @@
 #define SITE_BOUNDARY_BIT (UINT32_C(1) << 31)
 #define SITE_SAMPLED_BIT (UINT32_C(1) << 30)
 
+/* A sample that was the first evidence of its innermost invocation. */
+typedef struct {
+    InvocationId innermost;
+    uint64_t time_ns; /* since its trace began */
+} Sighting;
+
 struct CallTree {
     TreeSummary summary;
     SampleUnit unit; /* set along with `weights` */
 
+    GArray *sightings; /* Sighting, ascending */
     /* By invocation: 16 bytes each, and 8 more once a sample has weight. */
     InvocationId *parents;
     uint32_t *sites;

@@ -37,16 +37,18 @@ static bool takes_effect_on_return(Role role)
            role == ROLE_RECEIVE || role == ROLE_POLL;
 }
 
-/* A frame is first seen on the stack of the call that is numbered next. A text file has no times.
- */
+/* A frame is first seen on the stack of the call or sample that is numbered next. A text file has
+ * no times. */
 static uint64_t time_of(const CallTree *tree, InvocationId id)
 {
     if (!tree_thread(tree, tree_thread_of(tree, id))->trace)
         return 0;
     InvocationId seen = id;
-    while (tree_call_of(tree, seen) == NO_ID && seen + 1 < tree_summary(tree)->invocations &&
+    while (tree_call_of(tree, seen) == NO_ID && !tree_first_sample_ns(tree, seen) && seen + 1 < tree_summary(tree)->invocations &&
            tree_parent_of(tree, seen + 1) == seen)
         seen++;
+    if (tree_call_of(tree, seen) == NO_ID)
+        return tree_first_sample_ns(tree, seen);
     TreeCall call = tree_call(tree, seen);
     return seen == id && takes_effect_on_return(call.role) ? call.end_ns : call.start_ns;
 }

@@ -1,8 +1,12 @@
 /* Lives in boundaries. Usage: steps COUNT */
 #include "busy.h"
 
+#include <poll.h>
 #include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_spinlock_t spinlock;
@@ -22,6 +26,25 @@ static FRAME void *spinner(void *unused)
     return NULL;
 }
 
+static sigjmp_buf escape;
+
+static void leave(int number)
+{
+    siglongjmp(escape, 1);
+}
+
+/* Its wait never returns. */
+static FRAME void abandon(void)
+{
+    signal(SIGALRM, leave);
+    if (!sigsetjmp(escape, 1)) {
+        ualarm(1000, 0);
+        poll(NULL, 0, -1);
+    }
+    burn(30000);
+    NO_TAIL_CALL();
+}
+
 int main(int argc, char **argv)
 {
     pthread_t thread;
@@ -35,4 +58,5 @@ int main(int argc, char **argv)
     pthread_join(thread, NULL);
     for (long left = atol(argv[1]); left > 0; left--)
         step();
+    abandon();
 }
