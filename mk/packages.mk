@@ -17,6 +17,7 @@ PACKAGES_fuzz := $(PACKAGES_build) clang libclang-rt-dev
 PACKAGES_bench := mawk $(PACKAGES_demo) $(PACKAGES_middleware) python3 gdb binutils elfutils libc6-dbg \
 	libcmocka-dev
 PACKAGES_bench += $(PACKAGES_browser)
+PACKAGES_bench += linux-perf
 PACKAGES_lint := $(PACKAGES_test) $(PACKAGES_bench) clang-format clang-tidy flake8 shellcheck
 PACKAGES_lint += eslint node-typescript
 

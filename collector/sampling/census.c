@@ -13,6 +13,7 @@ typedef struct {
     AddressSpace *space;
     GHashTable *threads; /* Thread by tid */
     uint32_t doubts;     /* the census's, when its mappings were last known in full */
+    bool is_unknown;     /* they were in doubt, and it was gone before they could be read */
     bool awaits_exec;    /* it is Heddle's child, and not yet the program */
 } Image;
 
@@ -134,18 +135,20 @@ static void find_start_code(KnownModule *executable)
     landmarks_free(landmarks);
 }
 
-/* Through a thread that lives, as the first one may have exited. Of a process that is gone nothing
- * is learned, and its stacks are cut. */
-static void look_at(Census *census, Image *image, pid_t tid)
+/* Through a thread that lives, as the first one may have exited. */
+static void look_at(Census *census, Image *image)
 {
+    g_autoptr(GArray) tids = procfs_threads((pid_t)image->life.number);
+    const pid_t tid = tids->len ? g_array_index(tids, pid_t, 0) : 0;
     g_autofree char *executable = procfs_link("%d/exe", tid);
-    if (executable) {
-        g_free(image->program);
-        image->program = program_name_find(tid, executable);
-    }
+    image->doubts = census->doubts;
+    image->is_unknown = !executable;
+    if (image->is_unknown)
+        return;
+    g_free(image->program);
+    image->program = program_name_find(tid, executable);
     address_space_free(image->space);
     image->space = address_space_new(census->recording, NO_ID, tid, image->program, 0);
-    image->doubts = census->doubts;
     find_start_code(
         address_space_recall(image->space, procfs_auxiliary_value(tid, AT_ENTRY)).module);
 }
@@ -163,9 +166,7 @@ void census_await_exec(Census *census, pid_t pid)
 
 void census_look_at(Census *census, pid_t pid)
 {
-    g_autoptr(GArray) tids = procfs_threads(pid);
-    if (tids->len > 0)
-        look_at(census, find_image(census, (uint32_t)pid), g_array_index(tids, pid_t, 0));
+    look_at(census, find_image(census, (uint32_t)pid));
 }
 
 void census_add_thread(Census *census, pid_t pid, pid_t tid)
@@ -199,6 +200,7 @@ static Image *fork_image(Census *census, Image *parent, uint32_t pid, uint64_t t
     Image *image = add_image(census, life, address_space_fork(parent->space, NO_ID));
     image->program = g_strdup(parent->program);
     image->doubts = parent->doubts;
+    image->is_unknown = parent->is_unknown;
     return image;
 }
 
@@ -285,7 +287,7 @@ SampleOwner census_owner(Census *census, const Stamp *stamp)
     Image *known = find_image(census, stamp->pid);
     Image *image = known ? known : add_unknown_image(census, stamp->pid, ORIGIN_FORK);
     if (!known || image->doubts != census->doubts)
-        look_at(census, image, (pid_t)stamp->tid);
+        look_at(census, image);
     if (!find_thread(census, stamp->pid, stamp->tid))
         census_add_thread(census, (pid_t)stamp->pid, (pid_t)stamp->tid);
     Thread *thread = find_thread(census, stamp->pid, stamp->tid);
@@ -294,7 +296,7 @@ SampleOwner census_owner(Census *census, const Stamp *stamp)
         thread->life.start_ns = MAX(thread->life.start_ns, image->life.start_ns);
         write_thread(census, thread);
     }
-    return (SampleOwner){thread->id, image->space};
+    return (SampleOwner){thread->id, image->is_unknown ? NULL : image->space};
 }
 
 uint64_t census_unsampled_threads(const Census *census)

@@ -32,8 +32,8 @@ void census_map(Census *census, const MapRecord *record);
 void census_doubt(Census *census);
 
 typedef struct {
-    LifeId thread; /* it is in the trace now */
-    const AddressSpace *space;
+    LifeId thread;             /* it is in the trace now */
+    const AddressSpace *space; /* NULL if its mappings are not known */
 } SampleOwner;
 
 SampleOwner census_owner(Census *census, const Stamp *stamp);

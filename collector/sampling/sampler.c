@@ -44,7 +44,8 @@ static void add_sample(Sampler *sampler, const SampleRecord *sample, uint64_t ti
 {
     Recording *recording = sampler->recording;
     const SampleOwner owner = census_owner(sampler->census, &sample->stamp);
-    const StackId stack = unwind_sample(recording->code, owner.space, sample);
+    const StackId stack =
+        owner.space ? unwind_sample(recording->code, owner.space, sample) : STACK_CUT;
     if (stack == NO_ID)
         sampler->sampling.in_shim++;
     else

@@ -41,7 +41,7 @@ static void list_known(Resolver *resolver, const Trace *trace)
     g_array_sort(resolver->threads, compare_known);
 }
 
-/* The first with these numbers that began during the life, or NO_ID. */
+/* The last with these numbers that began during the life, or NO_ID. */
 static uint32_t find_known(const GArray *known, uint32_t pid, uint32_t tid, const TraceLife *life)
 {
     const Known first = {pid, tid, life->start_ns, 0};
@@ -49,13 +49,13 @@ static uint32_t find_known(const GArray *known, uint32_t pid, uint32_t tid, cons
     guint low = 0;
     for (guint high = known->len; low < high;) {
         const guint middle = low + (high - low) / 2;
-        if (compare_known(AT(known, Known, middle), &first) < 0)
+        if (compare_known(AT(known, Known, middle), &last) <= 0)
             low = middle + 1;
         else
             high = middle;
     }
-    const Known *found = low < known->len ? AT(known, Known, low) : NULL;
-    return found && compare_known(found, &last) <= 0 ? found->id : NO_ID;
+    const Known *found = low > 0 ? AT(known, Known, low - 1) : NULL;
+    return found && compare_known(found, &first) >= 0 ? found->id : NO_ID;
 }
 
 static ProcessId process_of(Resolver *resolver, LifeId id)

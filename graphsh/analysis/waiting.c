@@ -15,7 +15,7 @@ typedef struct {
     uint64_t until_ns; /* the end of its last wait that returned */
     uint64_t *open;    /* in `last_seen`: its last call, if that is a wait without a return */
     InvocationId open_id;
-    GSList *gaps;      /* of TraceGap: those still to come */
+    GSList *gaps; /* of TraceGap: those still to come */
 } ThreadWaits;
 
 static bool can_block(const TreeCall *call, WaitingKind kind)

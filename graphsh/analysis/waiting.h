@@ -15,9 +15,9 @@ Waiting *waiting_new(const CallTree *tree, WaitingKind kind);
 void waiting_free(Waiting *waiting);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Waiting, waiting_free)
 
-/* A call that never returned waited until its thread made another call, was sampled outside it, lost events or ended, or
- * else until the trace did. A wait inside another, in a signal handler, is part of the outer one
- * and gives 0. So does all that is no recorded call. */
+/* A call that never returned waited until its thread made another call, was sampled outside it,
+ * lost events or ended, or else until the trace did. A wait inside another, in a signal handler, is
+ * part of the outer one and gives 0. So does all that is no recorded call. */
 uint64_t waiting_ns(const Waiting *waiting, InvocationId id);
 
 /* When a recorded thread, its process or its trace ended, on the clock of tree_call(). */

@@ -205,7 +205,8 @@ static bool awaits_start(const Source *source, ThreadId thread)
 static bool settle_held(Source *source, ThreadId thread, FrameId boundary, TreeBuilder *builder,
                         GError **error)
 {
-    const TraceSample *last = source->held && source->held[thread] ? source->held[thread]->data : NULL;
+    const TraceSample *last =
+        source->held && source->held[thread] ? source->held[thread]->data : NULL;
     return !last || awaits_start(source, thread) || source->boundaries[last->frame] == boundary ||
            release_samples(source, thread, builder, error);
 }

@@ -44,8 +44,8 @@ static uint64_t time_of(const CallTree *tree, InvocationId id)
     if (!tree_thread(tree, tree_thread_of(tree, id))->trace)
         return 0;
     InvocationId seen = id;
-    while (tree_call_of(tree, seen) == NO_ID && !tree_first_sample_ns(tree, seen) && seen + 1 < tree_summary(tree)->invocations &&
-           tree_parent_of(tree, seen + 1) == seen)
+    while (tree_call_of(tree, seen) == NO_ID && !tree_first_sample_ns(tree, seen) &&
+           seen + 1 < tree_summary(tree)->invocations && tree_parent_of(tree, seen + 1) == seen)
         seen++;
     if (tree_call_of(tree, seen) == NO_ID)
         return tree_first_sample_ns(tree, seen);

@@ -44,7 +44,7 @@ def test_the_time_of_a_wait_that_spins_counts_once(steps, cpu):
 
 
 def test_a_wait_that_never_returned_ends_when_its_thread_is_found_running(steps, cpu):
-    [call] = graphsh_json(steps, "put ::poll P; top P --by wait")[0]
+    [call] = graphsh_json(steps, "put ::ppoll P; top P --by wait")[0]
     late = heddle("info", "--samples", steps).stdout
     times = [float(line.split()[0]) for line in late.splitlines() if "::abandon > ::burn" in line]
     before = [float(line.split()[0]) for line in late.splitlines() if "::step" in line]
@@ -67,6 +67,7 @@ def test_requests_locks_and_pictures_are_the_same_without_the_samples(trace, tmp
     assert top(trace)["omni::giopWorker::execute"]["total"] > 0
 
     def findings(path):
+        """But for ids, and for the mark of a frame that only a sample saw on the stack."""
         follows = "; ".join(f"follow {id} R; top R --by count" for id in range(0, 1000, 10))
         requests, locks, *followed = graphsh_json(path, f"requests; locks G; {follows}")
         graphsh(path, "-e", f"explain {tmp_path}/page.svg")
@@ -74,6 +75,6 @@ def test_requests_locks_and_pictures_are_the_same_without_the_samples(trace, tmp
         return ([(row["bytes_in"], row["bytes_out"], row["duration_ns"]) for row in requests],
                 [(row["name"], row["acquired"], row["hold_ns"]) for row in locks],
                 [sorted((row["name"], row["total"]) for row in rows) for rows in followed],
-                [re.sub(r"(?<=\d)-\d+", "", text) for text in texts])
+                [re.sub(r"(?<=\d)-\d+| \[recovered]", "", text) for text in texts])
 
     assert findings(trace) == findings(without_samples(trace))

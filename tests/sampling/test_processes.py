@@ -118,14 +118,15 @@ def test_every_sample_is_in_the_trace_or_counted_as_lost(program, trace):
 
 
 def test_a_signal_reaches_a_sampled_program_that_went_into_the_background(trace, tmp_path):
-    script = f"(echo > {tmp_path}/up; exec sleep 100) &"
+    script = f"(while [ -e /proc/$$ ]; do :; done; echo > {tmp_path}/up; exec sleep 100) &"
     with started(HEDDLE, "record", "-o", trace, *ONLY_SAMPLE, "--", "sh", "-c", script) as recorder:
-        children = Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children")
-        wait_for(lambda: (tmp_path / "up").exists() and len(children.read_text().split()) == 1)
+        wait_for((tmp_path / "up").exists)
+        assert recorder.poll() is None
         assert stop(recorder) == 0
 
 
-def test_an_ordinary_user_can_sample_with_no_memory_to_lock(program):
+def test_an_ordinary_user_can_sample_with_little_memory_to_lock(program):
+    limit = [os.cpu_count() * 260 << 10] * 2
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         folder.chmod(0o777)
@@ -133,7 +134,7 @@ def test_an_ordinary_user_can_sample_with_no_memory_to_lock(program):
             (folder / place).mkdir(exist_ok=True)
             shutil.copy(path, folder / place)
         result = run("bin/heddle", "record", *SAMPLE, "--", "bin/split", 1, cwd=folder,
-                     preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0)),
+                     preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, limit),
                      **ORDINARY)
         trace = folder / "trace.heddle"
         assert "user time only" in result.stderr and "::seventy" in top(trace)

@@ -2,10 +2,11 @@
 
 import pytest
 
-from harness import record
+from harness import info, record
 from sampling.sampled import (ONLY_SAMPLE, PROGRAMS, SAMPLE, is_about, samples, sampling, top,
                               within)
 from tests.trace.second_reader import Reader
+from tests.trace.test_format import number, packed, span
 
 MAIN = ["::__libc_start_main", "::main"]
 
@@ -92,3 +93,15 @@ def test_unloaded_modules_that_shared_an_address_are_told_apart(found, name):
 def test_a_reader_written_from_the_manual_agrees_on_every_sample(anywhere, found):
     assert list(Reader(anywhere.read_bytes()).samples()) == [
         (sample["pid"], sample["tid"], sample["time_ns"], sample["stack"]) for sample in found]
+
+
+@pytest.mark.parametrize("kind, fields", [
+    (26, [10**6, 0, 2]), (26, [0, 0, 2]), (26, [1, 0, 10**6]), (26, [1, 2**64 - 1, 2]),
+    (25, [10**6, 0, 1, 0, 0, 0, 0, 0]), (25, [0, 2, 1, 0, 0, 0, 0, 0]),
+    (25, [2, 0, 1, 0, 0, 0, 0, 0]), (24, [1])],
+    ids=["no such life", "not a thread", "no such stack", "time wraps", "replaces none",
+         "thread of a thread", "thread becomes image", "short"])
+def test_a_malformed_record_of_sampling_stops_the_reader_there(anywhere, trace, kind, fields):
+    trace.write_bytes(anywhere.read_bytes() + packed(number(kind) + span(
+        b"".join(map(number, fields)))))
+    assert "malformed" in info(trace)["damage"] and sampling(trace) == sampling(anywhere)

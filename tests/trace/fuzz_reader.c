@@ -18,6 +18,11 @@ static void check_ids(const void *bytes, size_t size)
         g_assert(frame->function < summary->functions);
         g_assert(g_utf8_validate(trace_function(trace, frame->function)->name, -1, NULL));
     }
+    for (uint32_t i = 0; i < summary->samples; i++) {
+        const TraceSample *sample = trace_sample(trace, i);
+        g_assert(sample->thread < summary->threads && sample->frame < summary->frames);
+        g_assert(trace_thread(trace, sample->thread)->process < summary->processes);
+    }
     g_autoptr(TraceCursor) cursor = trace_cursor_new(trace);
     uint64_t time_ns = 0;
     uint32_t visited = 0;

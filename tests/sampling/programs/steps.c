@@ -1,4 +1,5 @@
 /* Lives in boundaries. Usage: steps COUNT */
+#define _GNU_SOURCE
 #include "busy.h"
 
 #include <poll.h>
@@ -6,7 +7,6 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_spinlock_t spinlock;
@@ -37,10 +37,13 @@ static void leave(int number)
 static FRAME void abandon(void)
 {
     signal(SIGALRM, leave);
-    if (!sigsetjmp(escape, 1)) {
-        ualarm(1000, 0);
-        poll(NULL, 0, -1);
-    }
+    sigset_t alarm, before;
+    sigemptyset(&alarm);
+    sigaddset(&alarm, SIGALRM);
+    sigprocmask(SIG_BLOCK, &alarm, &before);
+    raise(SIGALRM);
+    if (!sigsetjmp(escape, 1))
+        ppoll(NULL, 0, NULL, &before);
     burn(30000);
     NO_TAIL_CALL();
 }
