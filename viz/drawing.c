@@ -129,6 +129,7 @@ static Agnode_t *add_box(Agraph_t *graph, const Box *box, int index)
     drawing_set(node, "fillcolor", box->stub ? "white" : colours.fill);
     if (*box->times)
         drawing_set(node, "shape", "box3d");
+
     if (box->stub || box->faint)
         drawing_set(node, "style", "filled,dashed");
     return node;
@@ -159,8 +160,8 @@ Agedge_t *drawing_add_arrow(Drawing *drawing, const Arrow *arrow)
     }
     if (json_array_size(arrow->lines) > 0) {
         /* The table pads the text, which would otherwise touch its line. */
-        g_autoptr(GString) markup =
-            g_string_new("<TABLE BORDER=\"0\" CELLSPACING=\"0\" CELLPADDING=\"2\"><TR><TD>");
+        g_autoptr(GString) markup = g_string_new("<TABLE BORDER=\"0\" CELLSPACING=\"0\" ");
+        g_string_append_printf(markup, "CELLPADDING=\"%d\"><TR><TD>", arrow->weight > 0 ? 5 : 2);
         append_lines(markup, arrow->lines);
         g_string_append(markup, "</TD></TR></TABLE>");
         drawing_set_label(edge, markup->str);

@@ -5,6 +5,7 @@
 #include <math.h>
 
 enum {
+    MAX_STRAIGHTENING = 8, /* how much harder dot tries to keep the widest arrow short */
     MAX_LEAVES_IN_ONE_LAYER = 4,
     MAX_LEAF_LAYERS = 5, /* dot adds a node wherever an arrow crosses one, and slows steeply */
 };
@@ -26,6 +27,8 @@ static void add_arrows(Drawing *drawing)
     for (int i = 0; i < view->arrow_count; i++) {
         const Arrow *arrow = &view->arrows[i];
         Agedge_t *edge = drawing_add_arrow(drawing, arrow);
+        if (arrow->weight > 0)
+            drawing_setf(edge, "weight", "%d", 1 + (int)(arrow->weight * MAX_STRAIGHTENING));
         if (degree[arrow->to] == 1 && leaves[arrow->from] > MAX_LEAVES_IN_ONE_LAYER) {
             int layers = MIN((int)sqrt(leaves[arrow->from]), MAX_LEAF_LAYERS);
             drawing_setf(edge, "minlen", "%d", 1 + placed[arrow->from]++ % layers);
@@ -49,9 +52,25 @@ static void add_frames(Drawing *drawing)
         drawing_set(clusters[i], "style", "rounded");
         drawing_set(clusters[i], "pencolor", RULE_INK);
     }
+    /* Otherwise dot may put an arrow's ends in one layer, and with a label that corrupts its heap.
+     */
+    if (view->frame_count > 0)
+        drawing_set(drawing->graph, "newrank", "true");
     for (int i = 0; i < view->box_count; i++)
         if (view->boxes[i].frame != NO_FRAME)
             agsubnode(clusters[view->boxes[i].frame], drawing->nodes[i], true);
+}
+
+/* Wide arrows, and the edge of a stack of boxes, need room. */
+static void set_spacing(Drawing *drawing)
+{
+    const View *view = drawing->view;
+    const bool is_weighted = view->arrow_count > 0 && view->arrows[0].weight >= 0;
+    for (int i = 0; i < view->box_count; i++)
+        if (is_weighted || *view->boxes[i].times)
+            drawing_set(drawing->nodes[i], "margin", "0.12,0.08");
+    drawing_set(drawing->graph, "nodesep", is_weighted ? "0.25" : "0.14");
+    drawing_set(drawing->graph, "ranksep", is_weighted ? "0.3" : "0.2");
 }
 
 static bool lay_out_towards(Drawing *drawing, const char *direction, GError **error)
@@ -64,8 +83,7 @@ bool layout_network(Drawing *drawing, GError **error)
 {
     add_frames(drawing);
     add_arrows(drawing);
-    drawing_set(drawing->graph, "nodesep", "0.14");
-    drawing_set(drawing->graph, "ranksep", "0.2");
+    set_spacing(drawing);
     /* The pack attribute would place unconnected parts better, but loses arrow labels. */
     /* Unbounded, the last refinements of a dense graph take minutes. */
     drawing_set(drawing->graph, "nslimit", "20");

@@ -12,6 +12,8 @@
 
 /* In each reaping, so that a thread is seen every second unless there are very many. */
 enum { MAX_SAMPLED_THREADS = 50, REAPINGS_PER_SAMPLE = 10 };
+/* These few are seen in every reaping: a thread that ends with its process gets no last reading. */
+enum { FEW_THREADS = 16 };
 
 struct Family {
     Drain drain;
@@ -40,7 +42,8 @@ static void guard_header(Family *family)
 static void sample_threads(Family *family)
 {
     const GPtrArray *lanes = family->drain.lanes;
-    const guint cycle = MAX(lanes->len, MAX_SAMPLED_THREADS * REAPINGS_PER_SAMPLE);
+    const guint reapings = lanes->len <= FEW_THREADS ? 1 : REAPINGS_PER_SAMPLE;
+    const guint cycle = MAX(lanes->len, MAX_SAMPLED_THREADS * reapings);
     for (int i = 0; i < MAX_SAMPLED_THREADS; i++) {
         const guint index = family->next_sampled++ % cycle;
         const Lane *lane = index < lanes->len ? lanes->pdata[index] : NULL;

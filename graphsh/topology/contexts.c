@@ -105,7 +105,7 @@ static uint64_t *find_steps(const Lives *lives)
         steps[id] = key_add_text(life->creator != NO_ID, life->program);
         if (life->creation != NO_ID) {
             steps[id] = key_add(steps[id], stack_key(&known, life));
-        } else if (!life->trace || life->leader != id) {
+        } else if (!life->is_main) {
             g_autofree char *stem = contexts_name_stem(life->name);
             steps[id] = key_add_text(key_add(steps[id], entry_key(lives, life)), stem);
         }
@@ -129,7 +129,7 @@ static uint64_t *chain_steps(const Lives *lives, uint32_t depth)
 
 static bool is_thread(const Lives *lives, LifeId id)
 {
-    return lives->all[id].leader != id || !lives->all[id].trace;
+    return !lives->all[id].is_main;
 }
 
 /* One call may start several routines, from a table. A thread that shows none can be told apart

@@ -83,6 +83,7 @@ static void add_trace(const Linker *linker, const TreeThread *known, LifeId firs
         Extra *extra = &linker->extras[first + id];
         life->trace = trace;
         life->leader = leaders[thread->process];
+        life->is_main = life->leader == first + id;
         life->program = without_folder(process->program);
         life->name = state->name ? state->name : "";
         life->start_ns = known->origin_ns + thread->start_ns;
@@ -90,11 +91,9 @@ static void add_trace(const Linker *linker, const TreeThread *known, LifeId firs
         life->cpu_ns = state->cpu_ns;
         extra->pid = process->pid;
         extra->birth = trace_thread_creator(trace, id);
-        if (life->leader != first + id) {
+        if (!life->is_main)
             linker->extras[life->leader].is_busy = true;
-            continue;
-        }
-        if (process->origin == ORIGIN_FORK && process->parent != NO_ID)
+        else if (process->origin == ORIGIN_FORK && process->parent != NO_ID)
             life->creator = leaders[process->parent];
     }
 }
@@ -116,7 +115,8 @@ static void add_lives(const Linker *linker)
         Life *life = &lives->all[lives->of_thread[id]];
         life->thread = id;
         if (!thread->trace) {
-            life->program = without_folder(thread->program);
+            life->is_main = thread->pid && thread->tid == thread->pid && *thread->name;
+            life->program = life->is_main ? thread->name : without_folder(thread->program);
             life->name = thread->name;
         } else if (!life->trace) {
             add_trace(linker, thread, lives->of_thread[id] - thread->trace_thread);

@@ -18,6 +18,7 @@ typedef struct {
     InvocationId entry;    /* its start routine or main; NO_ID if no stack shows it */
     const char *program;   /* without its folder, or "" */
     const char *name;      /* or "" */
+    bool is_main;          /* the first thread of a process whose program is known */
     uint64_t start_ns, end_ns;
     uint64_t cpu_ns; /* 0 if unknown */
 } Life;

@@ -76,9 +76,14 @@ void map_rename(Map *map, PartId node, const char *name)
     map_part(map, PART_NODE, node)->name = naming_register(map->names, name);
 }
 
+PartId map_find(const Map *map, PartKind kind, PartId from, PartId to)
+{
+    return id_table_get(map->pairs[kind], from, to);
+}
+
 PartId map_join(Map *map, PartKind kind, PartId from, PartId to)
 {
-    PartId id = id_table_get(map->pairs[kind], from, to);
+    PartId id = map_find(map, kind, from, to);
     if (id != NO_ID)
         return id;
     Part part = {.from = from, .to = to};

@@ -41,6 +41,7 @@ typedef struct {
     const char *family;  /* its name without those; NULL for a traced node */
     const char *process; /* the name of its processes' first threads; NULL if it is in none */
     bool is_untraced;
+    bool is_client;  /* an untraced peer that spoke first */
     bool is_outside; /* the graph has none of it, and it is here as the far end of an edge */
 
     /* Of the others. */
@@ -83,6 +84,8 @@ PartId map_add_node(Map *map, const Part *node);
 void map_rename(Map *map, PartId node, const char *name);
 /* The edge or creation between two nodes. A new one has 0 for each figure that is supplied. */
 PartId map_join(Map *map, PartKind kind, PartId from, PartId to);
+/* The same if it exists, or else NO_ID. */
+PartId map_find(const Map *map, PartKind kind, PartId from, PartId to);
 /* Sorts edges and creations by their ends. Their ids change. */
 void map_sort(Map *map);
 

@@ -84,7 +84,7 @@ static PartId untraced_node(const Post *post, EndId id, PartId near)
     Map *map = post->survey->map;
     const Part *contact = map_part(map, PART_NODE, near);
     const End *end = channels_end(post->channels, id);
-    g_auto(Peer) peer = peer_describe(end, use->spoke_first);
+    g_auto(Peer) peer = peer_describe(end, use->spoke_first, contact->process);
     const char *host = peer.is_host_bound ? contact->host : "";
     const uint64_t key = key_add_text(0, peer.name);
     use->peer = id_table_get(post->peers, key, key_add_text(0, host));
@@ -95,7 +95,8 @@ static PartId untraced_node(const Post *post, EndId id, PartId near)
                                               .key = key,
                                               .loose_key = key_add_text(contact->key, peer.family),
                                               .family = peer.family,
-                                              .is_untraced = true});
+                                              .is_untraced = true,
+                                              .is_client = !use->spoke_first});
         id_table_set(post->peers, key, key_add_text(0, host), use->peer);
         map_part(map, PART_NODE, use->peer)->figures[FIGURE_INSTANCES] = 1;
         map_part(map, PART_NODE, use->peer)->figures[FIGURE_CONNECTIONS] = 0;

@@ -24,6 +24,7 @@ typedef struct {
     Draft *drafts;
     GPtrArray *trunks;   /* found when first needed */
     uint32_t generation; /* 0 for a node's own creation, 1 for its creator's, and so on */
+    bool is_unwrapping;
 } Naming;
 
 /* Adds the texts that might tell a node from its namesakes, the best first. */
@@ -126,11 +127,13 @@ static void by_thread_name(Naming *naming, NodeId node, GPtrArray *texts)
         g_ptr_array_add(texts, g_strdup_printf(" (%s)", naming->drafts[node].thread_name));
 }
 
-/* Threads have namesakes only within their process, until the very end. */
+/* Threads have namesakes only within their process, unless a library's routine names them. */
 static uint64_t group_of(const Naming *naming, NodeId node)
 {
     const NodeId process = nodes_get(naming->nodes, node)->process;
-    return key_add_text(process == node ? NO_ID : process, naming->drafts[node].name->str);
+    const bool is_global =
+        process == node || (naming->drafts[node].is_wrapped && naming->is_unwrapping);
+    return key_add_text(is_global ? NO_ID : process, naming->drafts[node].name->str);
 }
 
 static uint32_t count_in(GHashTable *counts, uint64_t group, uint64_t clue)
@@ -149,23 +152,28 @@ static void count_clues(GHashTable *counts, uint64_t group, const GPtrArray *tex
     }
 }
 
-/* Takes the first clue that no namesake has or, failing that, the first that one of them lacks. */
+static void add_clue(Draft *draft, const char *text)
+{
+    if (*text != ' ')
+        g_string_truncate(draft->name, 0);
+    g_string_append(draft->name, text);
+    draft->is_wrapped = false;
+}
+
+/* Takes the first of the clues that the fewest namesakes share, unless they all do. */
 static void take_clue(Draft *draft, GHashTable *counts, uint64_t group, const GPtrArray *texts)
 {
     const char *chosen = NULL;
+    uint32_t fewest = count_in(counts, group, 0);
     for (guint i = 0; i < texts->len; i++) {
         const uint32_t count = count_in(counts, group, key_add_text(0, texts->pdata[i]));
-        if (count == 1 || (!chosen && count < count_in(counts, group, 0)))
+        if (count < fewest) {
             chosen = texts->pdata[i];
-        if (count == 1)
-            break;
+            fewest = count;
+        }
     }
-    if (!chosen)
-        return;
-    if (*chosen != ' ')
-        g_string_truncate(draft->name, 0);
-    g_string_append(draft->name, chosen);
-    draft->is_wrapped &= *chosen != ' ';
+    if (chosen)
+        add_clue(draft, chosen);
 }
 
 static void tell_apart(Naming *naming, Clues clues)
@@ -218,8 +226,7 @@ static void gather(const Naming *naming)
         if (life->becomes != id)
             continue;
         if (!draft->name)
-            *draft =
-                (Draft){g_string_new(NULL), id, .is_process = life->trace && life->leader == id};
+            *draft = (Draft){g_string_new(NULL), id, .is_process = life->is_main};
         if (!draft->entry && life->entry != NO_ID)
             draft->entry = tree_function(lives->tree, tree_function_of(lives->tree, life->entry));
         /* A thread that nobody named has its creator's name, at first the program's. */
@@ -237,19 +244,22 @@ static void begin_name(Naming *naming, NodeId node)
     const Life *life = first_life(naming, node);
     if (draft->thread_name && g_str_equal(draft->thread_name, "*"))
         g_clear_pointer(&draft->thread_name, g_free);
+    const bool is_in_library = draft->entry && g_str_has_prefix(draft->entry->module, "lib");
     if (draft->is_process) {
         g_string_assign(draft->name, *life->program ? life->program : "process");
     } else if (draft->entry && has_name(draft->entry)) {
         g_string_assign(draft->name, plain(draft->entry));
-        draft->is_wrapped = g_str_has_prefix(draft->entry->module, "lib");
+        draft->is_wrapped = is_in_library;
     } else if (draft->thread_name) {
         g_string_assign(draft->name, draft->thread_name);
     } else {
         g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
+        draft->is_wrapped = is_in_library;
         by_work(naming, node, texts);
         by_creator(naming, node, texts);
-        g_string_printf(draft->name, "%s%s", draft->entry ? plain(draft->entry) : "thread",
-                        texts->len > 0 ? (const char *)texts->pdata[0] : "");
+        g_string_assign(draft->name, draft->entry ? plain(draft->entry) : "thread");
+        if (texts->len > 0)
+            add_clue(draft, texts->pdata[0]);
     }
 }
 
@@ -298,13 +308,16 @@ static GPtrArray *finish_names(const Naming *naming)
 
 GPtrArray *naming_name_nodes(const Nodes *nodes, const Standing *standings, uint32_t depth)
 {
-    static const Clues own_clues[] = {by_tier,    by_host, by_wrapped_work, by_creator,
-                                      by_creator, by_work, by_thread_name,  by_place};
+    static const Clues own_clues[] = {by_tier, by_host,        by_creator, by_creator,
+                                      by_work, by_thread_name, by_place};
     g_autofree Draft *drafts = g_new0(Draft, nodes_count(nodes));
     Naming naming = {nodes, nodes_lives(nodes), standings, .drafts = drafts};
     gather(&naming);
     for (NodeId node = 0; node < nodes_count(nodes); node++)
         begin_name(&naming, node);
+    naming.is_unwrapping = true;
+    tell_apart(&naming, by_wrapped_work);
+    naming.is_unwrapping = false;
     for (size_t i = 0; i < G_N_ELEMENTS(own_clues); i++)
         tell_apart(&naming, own_clues[i]);
     for (naming.generation = 1; naming.generation < depth; naming.generation++) {

@@ -11,7 +11,7 @@ struct Nodes {
     GPtrArray *names;
 };
 
-static void group_lives(Nodes *nodes, const uint64_t *keys)
+static void group_lives(Nodes *nodes, const uint64_t *keys, const Standing *standings)
 {
     const Lives *lives = nodes->lives;
     g_autoptr(GHashTable) by_key = id_table_new();
@@ -21,6 +21,7 @@ static void group_lives(Nodes *nodes, const uint64_t *keys)
         if (nodes->of_life[id] != NO_ID)
             continue;
         const Node node = {.key = keys[id],
+                           .tier = standings[id].tier,
                            .program = life->program,
                            .host = life->trace ? trace_host(life->trace)->name : ""};
         nodes->of_life[id] = g_array_append_val(nodes->all, node)->len - 1;
@@ -38,7 +39,7 @@ Nodes *nodes_new(const CallTree *tree, const Channels *channels, uint32_t depth)
     nodes->of_life = g_new(NodeId, nodes->lives->count);
     g_autofree Standing *standings = tiers_find(nodes->lives, channels);
     g_autofree uint64_t *keys = contexts_find(nodes->lives, standings, depth);
-    group_lives(nodes, keys);
+    group_lives(nodes, keys, standings);
     nodes->names = naming_name_nodes(nodes, standings, depth);
     for (NodeId id = 0; id < nodes->all->len; id++)
         g_array_index(nodes->all, Node, id).name = nodes->names->pdata[id];

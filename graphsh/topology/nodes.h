@@ -19,6 +19,7 @@ typedef struct {
     const char *name;    /* no other node has it */
     uint64_t key;        /* of its context: the same in another run of the same programs */
     NodeId process;      /* the node of its processes' first threads, which may be itself */
+    uint32_t tier;       /* of its trace: 0 for a client, 1 for its server, and so on */
     const char *program; /* without its folder, or "" */
     const char *host;    /* or "" */
 } Node;

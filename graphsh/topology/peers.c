@@ -44,7 +44,7 @@ static Peer describe_internet(const End *end, bool spoke_first)
                   address_is_local(with_port)};
 }
 
-Peer peer_describe(const End *end, bool spoke_first)
+Peer peer_describe(const End *end, bool spoke_first, const char *process)
 {
     if ((end->kind == CHANNEL_TCP || end->kind == CHANNEL_UDP) && *end->remote)
         return describe_internet(end, spoke_first);
@@ -56,8 +56,12 @@ Peer peer_describe(const End *end, bool spoke_first)
         return (Peer){g_strdup(end->remote), g_strdup("a local server"), true};
     if (*end->local && is_called)
         return (Peer){g_strconcat("clients of ", end->local, NULL), g_strdup("clients"), true};
-    char *name = g_strconcat("untraced ", channel_name(end->kind), NULL);
-    return (Peer){name, g_strdup(name), true};
+    /* What a traced call made may be held by a traced process, which never used it or used stdio.
+     */
+    const bool is_own = end->opening == OPENED_AS_PAIR || end->kind == CHANNEL_EVENTFD;
+    char *name = is_own ? g_strdup_printf("%s: unseen end of %s", process, channel_name(end->kind))
+                        : g_strconcat("untraced ", channel_name(end->kind), NULL);
+    return (Peer){name, g_strdup_printf("untraced %s", channel_name(end->kind)), true};
 }
 
 void peer_clear(Peer *peer)

@@ -9,7 +9,8 @@ typedef struct {
     bool is_host_bound; /* on another host, the same name means another peer */
 } Peer;
 
-/* `spoke_first` is whether the first bytes through the end were sent rather than received. */
-Peer peer_describe(const End *end, bool spoke_first);
+/* `spoke_first` is whether the first bytes through the end were sent rather than received, and
+ * `process` is the name of its user. */
+Peer peer_describe(const End *end, bool spoke_first, const char *process);
 void peer_clear(Peer *peer);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Peer, peer_clear)

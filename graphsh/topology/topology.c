@@ -49,12 +49,14 @@ static int compare_places(const void *left, const void *right, void *nodes)
     const NodeId a = nodes_of_life(nodes, *(const LifeId *)left);
     const NodeId b = nodes_of_life(nodes, *(const LifeId *)right);
     const NodeId process_a = nodes_get(nodes, a)->process, process_b = nodes_get(nodes, b)->process;
+    if (nodes_get(nodes, a)->tier != nodes_get(nodes, b)->tier)
+        return nodes_get(nodes, a)->tier < nodes_get(nodes, b)->tier ? -1 : 1;
     if (process_a != process_b)
         return process_a < process_b ? -1 : 1;
     return (b == process_b) - (a == process_a);
 }
 
-/* A process comes before its threads. */
+/* A client comes before its server, and a process before its threads. */
 static void add_nodes(const Survey *survey)
 {
     g_autoptr(Bitset) seen = bitset_new(nodes_count(survey->nodes));

@@ -2,6 +2,7 @@
 
 #include "collector/trace/id_table.h"
 
+enum { TRUNK_SHARE = 4 };
 enum { MAX_TRUNK = 16 }; /* frames of one thread */
 
 typedef struct {
@@ -42,7 +43,7 @@ GPtrArray *trunks_find(const Nodes *nodes)
         if (sizes[id] == 1)
             continue;
         Stem *stem = &stems[tree_thread_of(tree, id)];
-        if (sizes[id] <= stem->size / 2 || stem->length == MAX_TRUNK)
+        if (sizes[id] <= stem->size / TRUNK_SHARE || stem->length == MAX_TRUNK)
             continue;
         const NodeId node = nodes_of(nodes, tree_thread_of(tree, id));
         const TreeFunction *function = tree_function(tree, tree_function_of(tree, id));

@@ -4,5 +4,6 @@
 #include "graphsh/topology/nodes.h"
 
 /* By node, a GPtrArray of TreeFunction from the outside in: those of which one invocation holds
- * most of a thread's invocations, in most of the node's threads. None is a recorded call. */
+ * over a quarter of a thread's invocations, in most of the node's threads. None is a recorded call.
+ */
 GPtrArray *trunks_find(const Nodes *nodes);

@@ -189,17 +189,61 @@ static void place(const Sketch *sketch, Families *families, const Part *node, js
     json_object_set_new(box, "frame", json_integer(frame));
 }
 
-/* Its frame says which process it is in. */
-static char *label_of(const Part *node)
+/* Its frame says which process it is in. Where it was made goes on lines of its own. */
+static char *label_of(const Part *node, GPtrArray *lines)
 {
     g_autofree char *prefix = g_strconcat(node->process ? node->process : "", ": ", NULL);
-    return label_shorten(node->name + (g_str_has_prefix(node->name, prefix) ? strlen(prefix) : 0));
+    g_auto(GStrv) pieces = g_strsplit(
+        node->name + (g_str_has_prefix(node->name, prefix) ? strlen(prefix) : 0), " from ", -1);
+    for (size_t i = 1; pieces[0] && pieces[i]; i++) {
+        g_autofree char *place = label_shorten(pieces[i]);
+        g_ptr_array_add(lines, g_strconcat("from ", place, NULL));
+    }
+    return label_shorten(pieces[0] ? pieces[0] : "");
+}
+
+/* Every write to an eventfd has 8 bytes. */
+static void add_edge_lines(const Sketch *sketch, GPtrArray *lines, PartId id)
+{
+    const Part *edge = map_part(sketch->map, PART_EDGE, id);
+    const guint first = lines->len;
+    add_line(sketch, lines, id, FIGURE_MESSAGES);
+    if (lines->len > first) {
+        g_autofree char *channels = map_list_channels(edge);
+        g_autofree char *count = g_ptr_array_steal_index(lines, first);
+        const char *noun = strstr(count, "message");
+        g_ptr_array_add(lines,
+                        g_strdup_printf("%.*s%s %s", (int)(noun - count), count, channels, noun));
+    }
+    if (edge->channels != 1U << CHANNEL_EVENTFD)
+        add_line(sketch, lines, id, FIGURE_BYTES);
+    add_line(sketch, lines, id, FIGURE_WAKEUPS);
+}
+
+/* One thread's messages to itself go in its box, where a loop would get in other arrows' way. */
+static bool is_soliloquy(const Sketch *sketch, PartId edge)
+{
+    const Part *part = map_part(sketch->map, PART_EDGE, edge);
+    return part->from == part->to && value_of(sketch, part->from, FIGURE_INSTANCES) == 1;
+}
+
+static void add_soliloquy(const Sketch *sketch, GPtrArray *lines, PartId node)
+{
+    const PartId edge = map_find(sketch->map, PART_EDGE, node, node);
+    if (edge == NO_ID || !is_soliloquy(sketch, edge))
+        return;
+    g_autoptr(GPtrArray) own = g_ptr_array_new_with_free_func(g_free);
+    add_edge_lines(sketch, own, edge);
+    g_ptr_array_add(own, NULL);
+    g_autofree char *text = g_strjoinv(", ", (char **)own->pdata);
+    g_ptr_array_add(lines, g_strconcat("to itself: ", text, NULL));
 }
 
 static void draw_node(const Sketch *sketch, Families *families, PartId id)
 {
     const Part *node = map_part(sketch->map, PART_NODE, id);
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
+    g_autofree char *label = label_of(node, lines);
     g_autofree char *instances = spell(sketch, id, FIGURE_INSTANCES);
     g_autofree char *alive =
         amount_of(sketch, id, FIGURE_ALIVE) ? spell(sketch, id, FIGURE_ALIVE) : NULL;
@@ -207,14 +251,15 @@ static void draw_node(const Sketch *sketch, Families *families, PartId id)
          figure <= FIGURE_WEIGHT; figure++)
         if (figure != FIGURE_CONNECTIONS || amount_of(sketch, id, figure) > 1)
             add_line(sketch, lines, id, figure);
+    add_soliloquy(sketch, lines, id);
     json_t *more = json_pack("{s:b}", "faint", node->is_untraced || node->is_outside);
     if (!g_str_equal(instances, "1") && !node->is_untraced)
         json_object_set_new(more, "times", json_string(instances));
     place(sketch, families, node, more);
-    g_autofree char *label = label_of(node);
     g_autofree char *tooltip = tooltip_of(sketch, PART_NODE, id, node->name);
-    const char *heading = node->is_outside ? "not in this graph"
-                          : node->is_untraced && !g_str_has_prefix(label, "untraced") ? "untraced"
+    const char *heading =
+        node->is_outside ? "not in this graph"
+        : node->is_untraced && !strstr(label, "untraced") && !strstr(label, "unseen") ? "untraced"
                                                                                       : NULL;
     sketch->boxes[id] = picture_add_box(
         sketch->picture, &(PictureBox){heading, label, NULL, tooltip, lines, NO_ID, .more = more});
@@ -235,25 +280,19 @@ static void draw_nodes(const Sketch *sketch)
     }
     for (PartId id = 0; id < chosen->size; id++)
         sketch->boxes[id] = NO_ID;
-    BITSET_FOR_EACH(id, chosen)
-        draw_node(sketch, &families, id);
+    /* The layout puts earlier boxes higher. */
+    for (int clients = 1; clients >= 0; clients--)
+        BITSET_FOR_EACH(id, chosen)
+            if (map_part(sketch->map, PART_NODE, id)->is_client == clients)
+                draw_node(sketch, &families, id);
 }
 
 static void draw_arrow(const Sketch *sketch, PartKind kind, PartId id, double weight)
 {
     const Part *part = map_part(sketch->map, kind, id);
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
-    g_autofree char *channels = map_list_channels(part);
-    if (kind == PART_EDGE) {
-        add_line(sketch, lines, id, FIGURE_MESSAGES);
-        add_line(sketch, lines, id, FIGURE_BYTES);
-    }
-    if (lines->len > 0) {
-        g_autofree char *last = g_ptr_array_steal_index(lines, lines->len - 1);
-        g_ptr_array_add(lines, g_strconcat(last, " by ", channels, NULL));
-    }
     if (kind == PART_EDGE)
-        add_line(sketch, lines, id, FIGURE_WAKEUPS);
+        add_edge_lines(sketch, lines, id);
     else if (value_of(sketch, id, FIGURE_CREATED) != value_of(sketch, part->to, FIGURE_INSTANCES))
         add_line(sketch, lines, id, FIGURE_CREATED);
     json_t *texts = json_array();
@@ -277,16 +316,21 @@ static uint32_t draw_arrows(const Sketch *sketch, PartKind kind)
     const uint32_t count = sketch->map->parts[kind]->len;
     g_autofree uint64_t *loads = g_new0(uint64_t, count);
     uint64_t most = 1;
+    uint32_t in_boxes = 0;
     for (PartId id = 0; id < count; id++) {
         const Part *part = map_part(sketch->map, kind, id);
-        if (sketch->boxes[part->from] != NO_ID && sketch->boxes[part->to] != NO_ID)
+        if (sketch->boxes[part->from] == NO_ID || sketch->boxes[part->to] == NO_ID)
+            continue;
+        if (kind == PART_EDGE && is_soliloquy(sketch, id))
+            in_boxes++;
+        else
             loads[id] = kind == PART_EDGE ? MAX(1, traffic_of(sketch, id)) : 1;
         most = MAX(most, loads[id]);
     }
     g_autoptr(Bitset) chosen = choose_heaviest(loads, count, MAX_ARROWS);
     BITSET_FOR_EACH(id, chosen)
         draw_arrow(sketch, kind, id, sqrt((double)(loads[id] - 1) / (double)most));
-    return count - bitset_count(chosen);
+    return count - in_boxes - bitset_count(chosen);
 }
 
 static void draw(Sketch sketch)
@@ -325,8 +369,8 @@ json_t *topology_view_build_growth(const Growth *growth, const uint64_t *at, con
     picture_append(picture, "notes", json_string(basis));
     picture_append(
         picture, "notes",
-        json_string("~ is approximate, with its worst error; [a..b] is what was observed, "
-                    "where no formula could be given."));
+        json_string(
+            "~ is approximate, with its worst error. [a..b] was observed, and has no formula."));
     if (at)
         picture_append(picture, "notes",
                        json_sprintf("→ is extrapolated to %s=%" PRIu64 ", not measured.",
