@@ -36,7 +36,9 @@ Sampler *sampler_new(uint32_t hz, GError **error)
     if (!counters)
         return NULL;
     Sampler *sampler = g_new(Sampler, 1);
-    *sampler = (Sampler){hz, counters, .sampling = {period_ns, counters_stack_bytes(counters)}};
+    *sampler = (Sampler){
+        hz, counters,
+        .sampling = {.period_ns = period_ns, .stack_bytes = counters_stack_bytes(counters)}};
     return sampler;
 }
 

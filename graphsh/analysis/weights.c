@@ -8,7 +8,8 @@
 
 typedef struct {
     const char *name;
-    SampleUnit unit; /* empty for that of the input's samples */
+    const char *title; /* if the name says too little */
+    SampleUnit unit;   /* empty for that of the input's samples */
     uint64_t (*weigh)(const Weights *weights, InvocationId id);
     void (*prepare)(Weights *weights); /* or NULL */
     /* The input supplies it if a trace watched one of `groups`, or else if `is_supplied`. */
@@ -140,6 +141,7 @@ static const Metric metrics[] = {
      .is_supplied = has_cpu,
      .needs = "samples of CPU time, as from heddle record --sample 997"},
     {.name = "both",
+     .title = "cpu and wait",
      .unit = {"cpu+wait", "nanoseconds"},
      .weigh = weigh_both,
      .prepare = find_all_within_waits,
@@ -225,6 +227,8 @@ const char *weights_name(const Weights *weights)
 
 const char *weights_title(const Weights *weights)
 {
+    if (weights->metric->title)
+        return weights->metric->title;
     return weights->metric->unit.kind ? weights->metric->name : weights_unit(weights).kind;
 }
 

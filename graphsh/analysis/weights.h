@@ -32,7 +32,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Weights, weights_free)
 const char *weights_metric_name(size_t index);
 
 const char *weights_name(const Weights *weights); /* as --by has it */
-/* For people: the name or, for samples, what they measure, as in "cycles". */
+/* For people: as a rule the name or, for samples, what they measure, as in "cycles". */
 const char *weights_title(const Weights *weights);
 SampleUnit weights_unit(const Weights *weights); /* {"wait", "nanoseconds"} */
 /* A value for people: "1204", "12.3 ms", "4.50 MB". The caller frees it. */
