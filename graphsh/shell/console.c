@@ -187,8 +187,10 @@ static void start_watcher(void)
     console.is_watched = pthread_create(&console.watcher, NULL, watch, NULL) == 0;
     pthread_sigmask(SIG_SETMASK, &old, NULL);
     sigaction(SIGINT, NULL, &console.old_sigint);
-    if (console.is_watched && console.old_sigint.sa_handler != SIG_IGN)
-        sigaction(SIGINT, &(struct sigaction){.sa_handler = note_interrupt}, NULL);
+    /* Without a watcher, nothing would act on a signal that was only noted. */
+    struct sigaction action = {.sa_handler = console.is_watched ? note_interrupt : SIG_DFL};
+    if (console.old_sigint.sa_handler != SIG_IGN)
+        sigaction(SIGINT, &action, NULL);
 }
 
 static void stand_in_for_stdout(void)

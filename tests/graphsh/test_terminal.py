@@ -144,6 +144,25 @@ def test_a_crash_ends_only_the_command_and_a_kill_ends_everything(tmp_path, busy
             os.close(handle)
 
 
+def test_ctrl_c_works_where_no_thread_or_process_can_be_started(tmp_path, busy_log, program,
+                                                                monkeypatch):
+    def start_work(shell):
+        (tmp_path / "slow.gsh").write_text(f"callers none\n{ENDLESS}\n")
+        shell.press("source slow > out\n", until="matches none")
+
+    source = Path(__file__).parent / "programs/refuse.c"
+    monkeypatch.setenv("ASAN_OPTIONS", "verify_asan_link_order=0", prepend=":")
+    with terminal(tmp_path, busy_log, LD_PRELOAD=str(program(source))) as shell:
+        start_work(shell)
+        assert "interrupted" in shell.finish("\x03")[-1]
+    with terminal(tmp_path, busy_log, LD_PRELOAD=str(program(source, "-DNO_FORK"))) as shell:
+        assert "Ctrl-C during a command would end graphsh" in shell.raw
+        start_work(shell)
+        os.write(shell.descriptor, b"\x03")
+        assert shell.process.wait(harness.TIMEOUT_S) == -signal.SIGINT
+    assert not (tmp_path / "out").exists()
+
+
 def test_ctrl_z_stops_graphsh_as_a_whole(tmp_path):
     with terminal(tmp_path, EXAMPLE) as shell:
         # With no job control above it, the kernel would discard SIGTSTP.
