@@ -215,7 +215,7 @@ static const Command commands[] = {
      .help = "Shut the boxes that match by one level; with --whole, their like around them too",
      .example = "compact G 2; collapse @libc G; tree G"},
     {.name = "boxes",
-     .parameters = {{.kind = ARG_GRAPH, .name = "G", .optional = true, .fallback = "G"}},
+     .parameters = {GRAPH_OR_G},
      .options = {WEIGHTS_OPTION},
      .run = run_boxes,
      .help = "List the boxes of a graph as compacted, with their weights and callers",

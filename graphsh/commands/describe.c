@@ -201,8 +201,7 @@ static bool run_describe(Shell *shell, const Arguments *arguments, GError **erro
 
 static const Command commands[] = {
     {.name = "describe",
-     .parameters = {{.kind = ARG_PATTERN, .name = "PATTERN"},
-                    {.kind = ARG_GRAPH, .name = "G", .optional = true, .fallback = "G"}},
+     .parameters = {{.kind = ARG_PATTERN, .name = "PATTERN"}, GRAPH_OR_G},
      .run = run_describe,
      .help = "Show where a function lies, its callers and callees, and the boundaries beneath it",
      .example = "describe main"},

@@ -183,7 +183,7 @@ static bool run_locks(Shell *shell, const Arguments *arguments, GError **error)
 
 static const Command commands[] = {
     {.name = "locks",
-     .parameters = {{.kind = ARG_GRAPH, .name = "G", .optional = true, .fallback = "G"}},
+     .parameters = {GRAPH_OR_G},
      .options = {{"--all", NULL}},
      .run = run_locks,
      .help = "List the locks that the members take, with contention, times and who takes them",

@@ -60,7 +60,7 @@ static bool run_objects(Shell *shell, const Arguments *arguments, GError **error
 
 static const Command commands[] = {
     {.name = "objects",
-     .parameters = {{.kind = ARG_GRAPH, .name = "G", .optional = true, .fallback = "G"}},
+     .parameters = {GRAPH_OR_G},
      .run = run_objects,
      .help = "List the locks, conditions and sockets that the members act on",
      .example = "objects G"},

@@ -125,7 +125,7 @@ static bool run_threads(Shell *shell, const Arguments *arguments, GError **error
 
 static const Command commands[] = {
     {.name = "threads",
-     .parameters = {{.kind = ARG_GRAPH, .name = "G", .optional = true, .fallback = "G"}},
+     .parameters = {GRAPH_OR_G},
      .options = {[BY] = WEIGHTS_OPTION, [LIMIT] = LIMIT_OPTION},
      .run = run_threads,
      .help = "List the threads, with their calls, waiting, bytes and CPU time",

@@ -115,11 +115,6 @@ static bool run_callees(Shell *shell, const Arguments *arguments, GError **error
     return run_neighbours(shell, arguments, false, error);
 }
 
-#define GRAPH_OR_G                                                        \
-    {                                                                     \
-        .kind = ARG_GRAPH, .name = "G", .optional = true, .fallback = "G" \
-    }
-
 static const Command commands[] = {
     {.name = "top",
      .parameters = {GRAPH_OR_G},

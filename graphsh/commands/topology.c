@@ -220,7 +220,7 @@ static bool run_topology(Shell *shell, const Arguments *arguments, GError **erro
 
 static const Command commands[] = {
     {.name = "topology",
-     .parameters = {{.kind = ARG_GRAPH, .name = "G", .optional = true, .fallback = "G"}},
+     .parameters = {GRAPH_OR_G},
      .options = {[DEPTH] = DEPTH_OPTION, [BY] = WEIGHTS_OPTION, [PICTURE] = {"--picture", "FILE"}},
      .run = run_topology,
      .help = "Map the kinds of thread and process: how many there are, and who talks to whom",

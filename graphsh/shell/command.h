@@ -36,6 +36,12 @@ typedef struct {
     const char *fallback; /* the word that stands for an optional one left out, or NULL */
 } Parameter;
 
+/* The graph that a report reads. */
+#define GRAPH_OR_G                                                        \
+    {                                                                     \
+        .kind = ARG_GRAPH, .name = "G", .optional = true, .fallback = "G" \
+    }
+
 /* Written anywhere after the command's name, as --view tree or --view=tree. */
 typedef struct {
     const char *name;  /* "--view" */
