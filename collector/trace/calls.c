@@ -1,9 +1,11 @@
 /* Decodes events, and puts entries, exits and corrections together into calls. */
+#include "collector/trace/column.h"
 #include "collector/trace/id_table.h"
 #include "collector/trace/loader.h"
 
 /* How far back an exit and a correction look for their call. */
 enum { OPEN_CALLS_SEARCHED = 64, WHOLE_CALLS_SEARCHED = 16 };
+enum { LONGEST_STREAK = 1024 };
 
 typedef struct {
     uint64_t time_ns;
@@ -23,8 +25,10 @@ struct CallLoader {
     GArray *threads; /* Progress */
     GArray *births;  /* CallId of each call that carries a birth token */
     GArray *found;   /* CallId of each that is CALL_FOUND */
-    uint32_t entry_count;
-    size_t call_capacity, shape_capacity, entry_capacity;
+    uint32_t entry_count, outcome_count;
+    struct {
+        size_t calls, blocks, runs, shapes, entries, outcomes;
+    } capacity;
 };
 
 static void reach_slot(CallLoader *calls, uint16_t index)
@@ -76,20 +80,26 @@ static void *reserve(Loader *loader, void *array, size_t *capacity, size_t neede
         return array;
     }
     *capacity = grown;
-    return moved;
+    return column_advise(moved);
 }
 
-/* An event adds at most one call, one shape and one entry. */
+/* An event adds at most one of each. */
 static bool reserve_for_events(CallLoader *calls, size_t count)
 {
     Loader *loader = calls->loader;
     Trace *trace = calls->trace;
-    trace->calls = reserve(loader, trace->calls, &calls->call_capacity,
-                           trace->summary.calls + count, sizeof(Call));
-    trace->shapes = reserve(loader, trace->shapes, &calls->shape_capacity,
+    const size_t most_calls = trace->summary.calls + count;
+    trace->calls = reserve(loader, trace->calls, &calls->capacity.calls, most_calls, sizeof(Call));
+    trace->block_runs = reserve(loader, trace->block_runs, &calls->capacity.blocks,
+                                most_calls / BLOCK_CALLS + 1, sizeof(uint32_t));
+    trace->runs =
+        reserve(loader, trace->runs, &calls->capacity.runs, trace->run_count + count, sizeof(Run));
+    trace->shapes = reserve(loader, trace->shapes, &calls->capacity.shapes,
                             loader->shape_count + count, sizeof(Shape));
-    trace->entries = reserve(loader, trace->entries, &calls->entry_capacity,
+    trace->entries = reserve(loader, trace->entries, &calls->capacity.entries,
                              calls->entry_count + count, sizeof(Entry));
+    trace->outcomes = reserve(loader, trace->outcomes, &calls->capacity.outcomes,
+                              calls->outcome_count + count, sizeof(Outcome));
     return !loader->refusal;
 }
 
@@ -116,7 +126,11 @@ static bool define_shape(CallLoader *calls, Slot *slot)
     if (slot->stack >= stacks->len || boundary_of(slot) >= boundaries->len)
         return false;
     const TraceBoundary *boundary = AT(boundaries, TraceBoundary, boundary_of(slot));
-    Shape shape = {slot->object, slot->value, {slot->stack}, boundary_of(slot), 0, false};
+    Shape shape = {.object = slot->object,
+                   .value = slot->value,
+                   .stack = slot->stack,
+                   .boundary = boundary_of(slot),
+                   .role = (uint8_t)boundary->role};
     if (phase_of(slot) == PHASE_WHOLE)
         shape.flags = CALL_RETURNED;
     else if (boundary->role != ROLE_SAMPLE)
@@ -126,8 +140,15 @@ static bool define_shape(CallLoader *calls, Slot *slot)
     if (boundary->function == NO_ID && shape.stack == STACK_WHOLE)
         shape.stack = STACK_CUT;
     shape.cut = AT(stacks, Stack, shape.stack)->cut;
-    slot->shape_id = add_shape(calls, shape);
+    slot->detail = add_shape(calls, shape);
     return true;
+}
+
+static void define_outcome(CallLoader *calls, Slot *slot)
+{
+    slot->detail = calls->outcome_count++;
+    calls->trace->outcomes[slot->detail] =
+        (Outcome){slot->object, (int64_t)slot->value, slot->stack > 1 ? slot->stack : 0};
 }
 
 /* Turns *index from the predicted slot into the one that `code` stands for. */
@@ -154,34 +175,57 @@ static bool decode_surprise(CallLoader *calls, uint8_t code, uint16_t *index)
     if (places->bad || values->bad ||
         (phase_of(&slot) <= PHASE_ENTER && !define_shape(calls, &slot)))
         return false;
+    if (phase_of(&slot) == PHASE_EXIT)
+        define_outcome(calls, &slot);
     *index = ++calls->newest;
     reach_slot(calls, *index);
     calls->slots[*index] = slot;
     return true;
 }
 
-static inline CallId add_call(Trace *trace, Call call, uint32_t shape)
+/* Whether a call at this time can join the latest run. */
+static inline bool continues_run(const Trace *trace, ThreadId thread, uint64_t start_ns)
 {
-    trace->calls[trace->summary.calls] = call;
+    const Run *run = trace->run_count ? &trace->runs[trace->run_count - 1] : NULL;
+    return run && run->thread == thread && (start_ns - run->start_ns) >> AFTER_BITS == 0;
+}
+
+/* Puts a call into the run with that index, which began `after_ns` before it. */
+static inline void store_call(Trace *trace, CallId id, uint32_t run, uint64_t after_ns,
+                              uint32_t shape)
+{
+    if (id % BLOCK_CALLS == 0)
+        trace->block_runs[id / BLOCK_CALLS] = run;
+    trace->calls[id] = (Call){after_ns % (1 << AFTER_BITS),
+                              (run - trace->block_runs[id / BLOCK_CALLS]) % BLOCK_CALLS, shape};
+}
+
+static inline CallId add_call(Trace *trace, ThreadId thread, uint64_t start_ns, uint32_t shape)
+{
+    const CallId id = trace->summary.calls++;
+    if (!continues_run(trace, thread, start_ns))
+        trace->runs[trace->run_count++] = (Run){start_ns, thread, id};
+    const uint32_t run = trace->run_count - 1;
+    store_call(trace, id, run, start_ns - trace->runs[run].start_ns, shape);
     trace->summary.cut_calls += trace->shapes[shape].cut;
-    return trace->summary.calls++;
+    return id;
 }
 
 static void enter_call(CallLoader *calls, ThreadId thread, Progress *progress, const Slot *slot)
 {
     Trace *trace = calls->trace;
-    Role role = AT(trace->boundaries, TraceBoundary, boundary_of(slot))->role;
-    Call call = {progress->time_ns, thread, slot->shape_id};
+    const Role role = trace->shapes[slot->detail].role;
+    const CallId id = add_call(trace, thread, progress->time_ns, slot->detail);
     /* No exit follows these, and left open they would bury the calls that wait for one. */
-    if (role != ROLE_FUNCTION && role != ROLE_SAMPLE) {
-        trace->entries[calls->entry_count] = (Entry){.shape = call.detail, .outer = progress->open};
-        progress->open = calls->entry_count++;
-        call.detail = DETAIL_IS_ENTRY | progress->open;
-    }
-    CallId id = add_call(trace, call, slot->shape_id);
+    if (role == ROLE_FUNCTION || role == ROLE_SAMPLE)
+        return;
+    trace->entries[calls->entry_count] =
+        (Entry){.outer = progress->open, .shape = slot->detail, .outcome = OUTCOME_NONE};
+    progress->open = calls->entry_count++;
+    trace->calls[id].detail = DETAIL_IS_ENTRY | progress->open;
     if (role == ROLE_THREAD_CREATE || role == ROLE_FORK || role == ROLE_EXEC || role == ROLE_SPAWN)
         loader_append(calls->loader, calls->births, &id);
-    if (call.detail & DETAIL_IS_ENTRY && slot->kind >> 24 & EVENT_FOUND)
+    if (slot->kind >> 24 & EVENT_FOUND)
         loader_append(calls->loader, calls->found, &id);
 }
 
@@ -192,12 +236,9 @@ static void exit_call(Trace *trace, Progress *progress, const Slot *slot)
     for (int searched = 0; index != NO_ID && searched < OPEN_CALLS_SEARCHED; searched++) {
         Entry *entry = &trace->entries[index];
         if (trace->shapes[entry->shape].boundary == boundary_of(slot)) {
-            entry->end_ns = progress->time_ns;
-            entry->output = slot->object;
-            entry->result = (int64_t)slot->value;
-            entry->messages = slot->stack > 1 ? slot->stack : 0;
-            entry->returned = true;
             progress->open = entry->outer;
+            entry->end_ns = progress->time_ns;
+            entry->outcome = slot->detail;
             return;
         }
         index = entry->outer;
@@ -218,6 +259,72 @@ static void correct_call(CallLoader *calls, const Progress *progress, const Slot
     }
 }
 
+static bool load_event(CallLoader *calls, ThreadId thread, Progress *progress)
+{
+    uint8_t code = bytes_byte(&calls->columns[COLUMN_CODES]);
+    uint16_t index = calls->slots[progress->slot].successor;
+    if (code != CODE_PREDICTED) {
+        if (!decode_surprise(calls, code, &index))
+            return false;
+        calls->slots[progress->slot].successor = index;
+    }
+    progress->slot = index;
+
+    Bytes *long_delays = &calls->columns[COLUMN_LONG_DELAYS];
+    uint8_t delay_ns = bytes_byte(&calls->columns[COLUMN_DELAYS]);
+    uint64_t more_ns = delay_ns == LONG_DELAY ? bytes_number(long_delays) : 0, time_ns;
+    if (long_delays->bad || __builtin_add_overflow(progress->time_ns, delay_ns, &time_ns) ||
+        __builtin_add_overflow(time_ns, more_ns, &time_ns))
+        return false;
+    progress->time_ns = time_ns;
+
+    const Slot *slot = &calls->slots[index];
+    if (phase_of(slot) == PHASE_WHOLE)
+        progress->recent[progress->whole_calls++ % WHOLE_CALLS_SEARCHED] =
+            add_call(calls->trace, thread, time_ns, slot->detail);
+    else if (phase_of(slot) == PHASE_ENTER)
+        enter_call(calls, thread, progress, slot);
+    else if (phase_of(slot) == PHASE_EXIT)
+        exit_call(calls->trace, progress, slot);
+    else if (phase_of(slot) == PHASE_FAILED)
+        correct_call(calls, progress, slot);
+    return true;
+}
+
+/* Does as load_event() for at most `most` events, while they are what a large trace mostly holds:
+ * whole calls, as predicted, each soon after the last. Returns how many were. */
+static uint32_t load_streak(CallLoader *calls, ThreadId thread, Progress *progress, uint32_t most)
+{
+    Trace *trace = calls->trace;
+    const uint8_t *codes = calls->columns[COLUMN_CODES].at;
+    const uint8_t *delays = calls->columns[COLUMN_DELAYS].at;
+    const uint64_t latest_ns = progress->time_ns + (uint64_t)most * LONG_DELAY;
+    if (latest_ns < progress->time_ns || !continues_run(trace, thread, latest_ns))
+        return 0;
+    const CallId first = trace->summary.calls;
+    const uint32_t run = trace->run_count - 1;
+    uint64_t after_ns = progress->time_ns - trace->runs[run].start_ns;
+    uint32_t count = 0, cut = 0;
+    const Slot *slot = &calls->slots[progress->slot];
+    for (; count < most && codes[count] == CODE_PREDICTED && delays[count] != LONG_DELAY &&
+           phase_of(&calls->slots[slot->successor]) == PHASE_WHOLE;
+         count++) {
+        slot = &calls->slots[slot->successor];
+        after_ns += delays[count];
+        store_call(trace, first + count, run, after_ns, slot->detail);
+        cut += trace->shapes[slot->detail].cut;
+        progress->recent[(progress->whole_calls + count) % WHOLE_CALLS_SEARCHED] = first + count;
+    }
+    calls->columns[COLUMN_CODES].at += count;
+    calls->columns[COLUMN_DELAYS].at += count;
+    trace->summary.calls += count;
+    trace->summary.cut_calls += cut;
+    progress->whole_calls += count;
+    progress->time_ns = trace->runs[run].start_ns + after_ns;
+    progress->slot = (uint16_t)(slot - calls->slots);
+    return count;
+}
+
 static bool load_run(CallLoader *calls, ThreadId thread, uint32_t count)
 {
     Progress *progress = AT(calls->threads, Progress, thread);
@@ -226,34 +333,10 @@ static bool load_run(CallLoader *calls, ThreadId thread, uint32_t count)
         progress->open = NO_ID;
         progress->whole_calls = 0;
     }
-    Bytes *long_delays = &calls->columns[COLUMN_LONG_DELAYS];
-    for (uint32_t i = 0; i < count; i++) {
-        uint8_t code = bytes_byte(&calls->columns[COLUMN_CODES]);
-        uint16_t index = calls->slots[progress->slot].successor;
-        if (code != CODE_PREDICTED) {
-            if (!decode_surprise(calls, code, &index))
-                return false;
-            calls->slots[progress->slot].successor = index;
-        }
-        progress->slot = index;
-
-        uint8_t delay_ns = bytes_byte(&calls->columns[COLUMN_DELAYS]);
-        uint64_t more_ns = delay_ns == LONG_DELAY ? bytes_number(long_delays) : 0, time_ns;
-        if (long_delays->bad || __builtin_add_overflow(progress->time_ns, delay_ns, &time_ns) ||
-            __builtin_add_overflow(time_ns, more_ns, &time_ns))
+    while (count-- > 0) {
+        if (!load_event(calls, thread, progress))
             return false;
-        progress->time_ns = time_ns;
-
-        const Slot *slot = &calls->slots[index];
-        if (phase_of(slot) == PHASE_WHOLE)
-            progress->recent[progress->whole_calls++ % WHOLE_CALLS_SEARCHED] =
-                add_call(calls->trace, (Call){time_ns, thread, slot->shape_id}, slot->shape_id);
-        else if (phase_of(slot) == PHASE_ENTER)
-            enter_call(calls, thread, progress, slot);
-        else if (phase_of(slot) == PHASE_EXIT)
-            exit_call(calls->trace, progress, slot);
-        else if (phase_of(slot) == PHASE_FAILED)
-            correct_call(calls, progress, slot);
+        count -= load_streak(calls, thread, progress, MIN(count, LONGEST_STREAK));
     }
     return true;
 }
@@ -286,10 +369,11 @@ bool calls_load(CallLoader *calls, Bytes *record)
 void calls_find_left(CallLoader *calls)
 {
     for (guint i = 0; i < calls->found->len; i++) {
-        const Call *call = &calls->trace->calls[*AT(calls->found, CallId, i)];
-        Entry *entry = &calls->trace->entries[call->detail & ~DETAIL_IS_ENTRY];
-        entry->left = !entry->returned &&
-                      AT(calls->threads, Progress, call->thread)->time_ns > call->start_ns;
+        const CallId id = *AT(calls->found, CallId, i);
+        const TraceCall call = trace_call(calls->trace, id);
+        if (!(call.flags & CALL_RETURNED) &&
+            AT(calls->threads, Progress, call.thread)->time_ns > call.start_ns)
+            entry_of(calls->trace, id)->outcome = OUTCOME_LEFT;
     }
 }
 

@@ -78,7 +78,7 @@ typedef struct {
     uint32_t kind; /* boundary | phase << 16 | flags << 24 */
     uint64_t object, value;
     uint16_t successor; /* the slot that followed this one last time */
-    uint32_t shape_id;  /* the reader's own */
+    uint32_t detail;    /* the reader's own: its Shape, or an exit's Outcome */
 } Slot;
 
 static inline uint64_t zigzag(uint64_t difference)

@@ -25,10 +25,18 @@ typedef struct {
     bool is_boundary;
 } FunctionState;
 
+/* Most frames call one function from one place, which is then found without hashing. */
+typedef struct {
+    uint64_t place;
+    FrameId frame; /* NO_ID while it has none */
+    bool inlined;
+} FirstCallee;
+
 typedef struct {
     Loader *loader;
     Trace *trace;
-    GHashTable *known;
+    GArray *first_callees; /* by frame */
+    GHashTable *others;    /* and the roots */
     StackState *stacks;
     FunctionState *functions;
 } Builder;
@@ -81,16 +89,43 @@ static Caller unknown_place_in(FrameId frame)
     return (Caller){.frame = frame, .place = NO_ID, .file = ""};
 }
 
+static uint64_t key_of(Caller caller, FunctionId function)
+{
+    return (uint64_t)caller.frame << 32 | function << 1 | caller.inlined;
+}
+
+static FrameId find_callee(const Builder *builder, Caller caller, FunctionId function)
+{
+    if (caller.frame != NO_ID) {
+        const FirstCallee *first = AT(builder->first_callees, FirstCallee, caller.frame);
+        if (first->frame == NO_ID ||
+            (first->place == caller.place && first->inlined == caller.inlined &&
+             AT(builder->trace->frames, TraceFrame, first->frame)->function == function))
+            return first->frame;
+    }
+    return id_table_get(builder->others, key_of(caller, function), caller.place);
+}
+
+static void note_callee(Builder *builder, Caller caller, FunctionId function, FrameId id)
+{
+    g_array_append_vals(builder->first_callees, &(FirstCallee){.frame = NO_ID}, 1);
+    FirstCallee *first =
+        caller.frame == NO_ID ? NULL : AT(builder->first_callees, FirstCallee, caller.frame);
+    if (first && first->frame == NO_ID)
+        *first = (FirstCallee){caller.place, id, caller.inlined};
+    else
+        id_table_set(builder->others, key_of(caller, function), caller.place, id);
+}
+
 /* Once the file is refused this gives NO_ID, which is safe to pass on as a caller. */
 static FrameId intern(Builder *builder, Caller caller, FunctionId function, uint32_t flags)
 {
     GArray *frames = builder->trace->frames;
     function = builder->functions[function].first;
-    uint64_t key = (uint64_t)caller.frame << 32 | function << 1 | caller.inlined;
     /* A look-up is paid for too: a small file could ask for billions. */
     if (!loader_spend(builder->loader, ID_TABLE_ENTRY_BYTES))
         return NO_ID;
-    FrameId id = id_table_get(builder->known, key, caller.place);
+    FrameId id = find_callee(builder, caller, function);
     if (id != NO_ID) {
         if (!(flags & FRAME_RECOVERED))
             AT(frames, TraceFrame, id)->flags &= ~(uint32_t)FRAME_RECOVERED;
@@ -103,7 +138,7 @@ static FrameId intern(Builder *builder, Caller caller, FunctionId function, uint
         frame.call_address = AT(builder->loader->sites, Site, caller.place)->address;
     if (!loader_append(builder->loader, frames, &frame))
         return NO_ID;
-    id_table_set(builder->known, key, caller.place, frames->len - 1);
+    note_callee(builder, caller, function, frames->len - 1);
     return frames->len - 1;
 }
 
@@ -225,8 +260,9 @@ void frames_build(Loader *loader)
     if (stacks[STACK_CUT].used && !loader_append(loader, trace->functions, &mark))
         return;
     g_autofree FunctionState *functions = merge_functions(trace);
-    g_autoptr(GHashTable) known = id_table_new();
-    Builder builder = {loader, trace, known, stacks, functions};
+    g_autoptr(GArray) first_callees = g_array_new(false, false, sizeof(FirstCallee));
+    g_autoptr(GHashTable) others = id_table_new();
+    Builder builder = {loader, trace, first_callees, others, stacks, functions};
 
     if (stacks[STACK_CUT].used) {
         /* Its place is one that no other root has, whatever they are named. */

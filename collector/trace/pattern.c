@@ -22,12 +22,30 @@ bool pattern_part_matches(GPatternSpec *part, uint32_t number)
     return glob_matches(part, digits);
 }
 
+/* Digits that the text does not mention are alike, unless a range may divide them. */
+static void group_digits(Pattern *pattern, const char *text)
+{
+    const bool has_ranges = strchr(text, '[');
+    /* Back references, and characters given by their codes. */
+    const bool sees_all = g_regex_match_simple("\\\\[0-9gkoxN]|\\(\\?P=", text, 0, 0);
+    int unmentioned = -1;
+    for (uint8_t digit = 0; digit < G_N_ELEMENTS(pattern->alike); digit++) {
+        const bool is_mentioned = sees_all || strchr(text, '0' + digit);
+        if (is_mentioned && has_ranges)
+            unmentioned = -1;
+        else if (!is_mentioned && unmentioned < 0)
+            unmentioned = digit;
+        pattern->alike[digit] = is_mentioned ? digit : (uint8_t)unmentioned;
+    }
+}
+
 static void parse_numbers(Pattern *pattern, char *numbers)
 {
     char *dash = strchr(numbers, '-');
     if (dash) {
         *dash = '\0';
         pattern->sequence = glob_new(dash + 1);
+        group_digits(pattern, dash + 1);
         guint64 only;
         if (g_ascii_string_to_unsigned(dash + 1, 10, 0, NO_ID - 1, &only, NULL))
             pattern->only = (uint32_t)only;
@@ -71,6 +89,7 @@ static bool parse_regex(Pattern *pattern, const char *text, GError **error)
     g_autoptr(GRegex) as_typed = g_regex_new(body, 0, 0, error);
     if (!as_typed)
         return false;
+    group_digits(pattern, body);
     g_autofree char *whole = g_strdup_printf("(?:%s)\\z", body);
     pattern->regex = g_regex_new(whole, G_REGEX_ANCHORED | G_REGEX_DOTALL, 0, error);
     return pattern->regex != NULL;

@@ -10,6 +10,8 @@ typedef struct {
     GPatternSpec *name, *thread, *sequence, *module;
     uint32_t only; /* the sequence number, if it has no wildcard; else NO_ID */
     GRegex *regex;
+    /* By digit: the lowest that neither the regex nor the sequence can tell from it. */
+    uint8_t alike[10];
 } Pattern;
 
 Pattern *pattern_parse(const char *text, GError **error);

@@ -18,6 +18,7 @@ typedef struct {
     int read_error;
     ZSTD_DCtx *zstd;
     GByteArray *packed, *content;
+    void (*on_progress)(uint64_t); /* or NULL */
 } Input;
 
 bool trace_has_magic(const void *start, size_t size)
@@ -107,6 +108,8 @@ static void load_chunks(Loader *loader, Input *input)
             trace->sound.has_all_code = code_records(trace) == code_before;
         else
             trace->sound.bytes = input->offset;
+        if (input->on_progress)
+            input->on_progress(input->offset);
     }
     trace->sound.functions = trace->functions->len;
     if (!summary->damage && !summary->complete)
@@ -178,7 +181,8 @@ static const char *load_contents(Trace *trace, Input *input)
 }
 
 /* Closes `file`. `size` is 0 if it is not known, as for a pipe. */
-static Trace *load(const char *name, FILE *file, uint64_t size, GError **error)
+static Trace *load(const char *name, FILE *file, uint64_t size, void (*on_progress)(uint64_t),
+                   GError **error)
 {
     if (!file) {
         fail(error, "cannot read %s: %s", name, g_strerror(errno));
@@ -187,7 +191,11 @@ static Trace *load(const char *name, FILE *file, uint64_t size, GError **error)
     g_autoptr(Trace) trace = trace_new();
     g_autoptr(GByteArray) packed = g_byte_array_new();
     g_autoptr(GByteArray) content = g_byte_array_new();
-    Input input = {.file = file, .zstd = ZSTD_createDCtx(), .packed = packed, .content = content};
+    Input input = {.file = file,
+                   .zstd = ZSTD_createDCtx(),
+                   .packed = packed,
+                   .content = content,
+                   .on_progress = on_progress};
     bool loaded = load_header(name, &input, &trace->summary, error);
     const char *refusal = loaded ? load_contents(trace, &input) : NULL;
     if (refusal)
@@ -200,12 +208,17 @@ static Trace *load(const char *name, FILE *file, uint64_t size, GError **error)
 
 Trace *trace_open(const char *path, GError **error)
 {
+    return trace_open_with_progress(path, NULL, error);
+}
+
+Trace *trace_open_with_progress(const char *path, void (*on_progress)(uint64_t), GError **error)
+{
     struct stat status;
     uint64_t size = stat(path, &status) == 0 ? (uint64_t)status.st_size : 0;
-    return load(path, fopen(path, "rbe"), size, error);
+    return load(path, fopen(path, "rbe"), size, on_progress, error);
 }
 
 Trace *trace_open_bytes(const char *name, const void *bytes, size_t size, GError **error)
 {
-    return load(name, fmemopen((void *)(size ? bytes : ""), size, "rb"), size, error);
+    return load(name, fmemopen((void *)(size ? bytes : ""), size, "rb"), size, NULL, error);
 }

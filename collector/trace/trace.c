@@ -52,8 +52,11 @@ void trace_close(Trace *trace)
     g_array_unref(trace->sites);
     g_array_unref(trace->site_frames);
     g_free(trace->calls);
+    g_free(trace->block_runs);
+    g_free(trace->runs);
     g_free(trace->shapes);
     g_free(trace->entries);
+    g_free(trace->outcomes);
     g_free(trace);
 }
 
@@ -174,16 +177,9 @@ const char *trace_find_address(const Trace *trace, uint64_t key)
     return index == NO_ID ? NULL : *AT(trace->addresses, const char *, index);
 }
 
-static const Shape *shape_of(const Trace *trace, CallId id)
-{
-    const uint32_t detail = trace->calls[id].detail;
-    return &trace->shapes[detail & DETAIL_IS_ENTRY ? trace->entries[detail & ~DETAIL_IS_ENTRY].shape
-                                                   : detail];
-}
-
 Role trace_call_role(const Trace *trace, CallId id)
 {
-    return trace_boundary(trace, shape_of(trace, id)->boundary)->role;
+    return shape_of(trace, id)->role;
 }
 
 bool trace_call_is_timed(const Trace *trace, CallId id)
@@ -193,24 +189,29 @@ bool trace_call_is_timed(const Trace *trace, CallId id)
 
 TraceCall trace_call(const Trace *trace, CallId id)
 {
-    const Call *stored = &trace->calls[id];
-    const Entry *entry = stored->detail & DETAIL_IS_ENTRY
-                             ? &trace->entries[stored->detail & ~DETAIL_IS_ENTRY]
-                             : NULL;
+    const Run *run = run_of(trace, id);
+    const Entry *entry = entry_of(trace, id);
     const Shape *shape = shape_of(trace, id);
-    bool whole = shape->flags & CALL_RETURNED, exited = entry && entry->returned;
-    return (TraceCall){.thread = stored->thread,
-                       .frame = shape->frame,
-                       .boundary = shape->boundary,
-                       .flags = shape->flags | (exited ? CALL_RETURNED : 0) |
-                                (entry && entry->left ? CALL_LEFT : 0),
-                       .start_ns = stored->start_ns,
-                       .end_ns = exited ? entry->end_ns : stored->start_ns,
-                       .object = shape->object,
-                       .argument = whole ? 0 : shape->value,
-                       .output = exited ? entry->output : 0,
-                       .result = exited  ? entry->result
-                                 : whole ? (int64_t)shape->value
-                                         : 0,
-                       .messages = exited ? entry->messages : 0};
+    const bool whole = shape->flags & CALL_RETURNED;
+    const uint64_t start_ns = run->start_ns + trace->calls[id].after_ns;
+    TraceCall call = {.thread = run->thread,
+                      .frame = shape->frame,
+                      .boundary = shape->boundary,
+                      .flags = shape->flags,
+                      .start_ns = start_ns,
+                      .end_ns = start_ns,
+                      .object = shape->object,
+                      .argument = whole ? 0 : shape->value,
+                      .result = whole ? (int64_t)shape->value : 0};
+    if (entry && entry_has_returned(entry)) {
+        const Outcome *outcome = &trace->outcomes[entry->outcome];
+        call.flags |= CALL_RETURNED;
+        call.end_ns = entry->end_ns;
+        call.output = outcome->output;
+        call.result = outcome->result;
+        call.messages = outcome->messages;
+    } else if (entry && entry->outcome == OUTCOME_LEFT) {
+        call.flags |= CALL_LEFT;
+    }
+    return call;
 }

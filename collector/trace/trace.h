@@ -72,6 +72,8 @@ bool trace_has_magic(const void *start, size_t size);
 
 /* A file that is cut short or damaged opens up to its last whole chunk; see TraceSummary. */
 Trace *trace_open(const char *path, GError **error);
+/* The same, and tells `on_progress` now and then how many bytes it has read. */
+Trace *trace_open_with_progress(const char *path, void (*on_progress)(uint64_t), GError **error);
 /* The same from memory, which is not kept. `name` is for messages. */
 Trace *trace_open_bytes(const char *name, const void *bytes, size_t size, GError **error);
 void trace_close(Trace *trace);
@@ -110,8 +112,20 @@ const char *trace_find_address(const Trace *trace, uint64_t key);
 /* The name of the lock-like object at an address in a module, or "". */
 const char *trace_find_variable(const Trace *trace, ModuleId module, uint64_t address);
 
+/* As much of a call as places it in a call tree. */
+typedef struct {
+    CallId call;
+    ThreadId thread;
+    FrameId frame;
+    uint8_t role;  /* Role */
+    bool returned; /* CALL_RETURNED */
+    uint64_t start_ns, end_ns;
+} TraceVisit;
+
 /* Visits every call in order of start time. */
 TraceCursor *trace_cursor_new(const Trace *trace);
 CallId trace_cursor_next(TraceCursor *cursor); /* NO_ID at the end */
+/* The next calls, at a fraction of the cost. Returns how many: fewer than `room` at the end. */
+size_t trace_cursor_read(TraceCursor *cursor, TraceVisit *visits, size_t room);
 void trace_cursor_free(TraceCursor *cursor);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TraceCursor, trace_cursor_free)

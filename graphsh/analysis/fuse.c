@@ -1,6 +1,6 @@
 #include "graphsh/analysis/fuse.h"
 
-#include "graphsh/model/forest.h"
+#include "graphsh/model/descent.h"
 
 /* Pairs by order, for input that records no causes. Both marks only move forward. */
 typedef struct {
@@ -33,6 +33,19 @@ static Link link_to_cause(const Causes *causes, InvocationId effect)
     return (Link){effect, cause.cause, cause.inferred ? LINK_INFERRED : LINK_RECORDED};
 }
 
+typedef struct {
+    const Bitset *hidden, *to;
+    Bitset *nested; /* those whose caller is in `to` */
+} Nesting;
+
+static inline void note_nesting(void *data, InvocationId id, InvocationId above)
+{
+    Nesting *nesting = data;
+    if (above != NO_ID &&
+        bitset_has(bitset_has(nesting->hidden, above) ? nesting->nested : nesting->to, above))
+        bitset_add(nesting->nested, id);
+}
+
 FuseResult fuse_graph(Graph *graph, const Bitset *from, const Bitset *to, const Causes *causes)
 {
     g_autoptr(Bitset) unused = bitset_copy(from);
@@ -41,11 +54,12 @@ FuseResult fuse_graph(Graph *graph, const Bitset *from, const Bitset *to, const 
             bitset_remove(unused, id);
     Candidates candidates = {.tree = graph->tree, .unused = unused};
 
-    g_autofree InvocationId *callers = forest_find_callers(graph);
+    g_autoptr(Bitset) nested = bitset_new(to->size);
+    graph_descend(graph, note_nesting, &(Nesting){graph->hidden, to, nested});
     g_autoptr(GArray) links = g_array_new(false, false, sizeof(Link));
     uint32_t taken = 0;
     BITSET_FOR_EACH(id, to) {
-        if (graph_link(graph, id) || (callers[id] != NO_ID && bitset_has(to, callers[id])))
+        if (bitset_has(graph->linked, id) || bitset_has(nested, id))
             continue;
         taken++;
         Link link = causes_are_recorded(causes, id)

@@ -1,5 +1,8 @@
 #include "graphsh/analysis/profile.h"
 
+#include "collector/trace/column.h"
+#include "graphsh/model/descent.h"
+
 #include "collector/trace/id_table.h"
 
 enum { FIRST_SLOT_BITS = 10 };
@@ -42,16 +45,16 @@ static void make_room(Summing *summing, int slot_bits)
 {
     summing->slot_bits = slot_bits;
     g_autofree Node *former = summing->nodes;
-    summing->nodes = g_new0(Node, (size_t)1 << (slot_bits - 1));
+    summing->nodes = column_new0(Node, (size_t)1 << (slot_bits - 1));
     g_free(summing->slots);
-    summing->slots = g_new0(PathId, (size_t)1 << slot_bits);
+    summing->slots = column_new0(PathId, (size_t)1 << slot_bits);
     for (PathId id = 0; id < summing->count; id++) {
         summing->nodes[id] = former[id];
         *find_slot(summing, former[id].caller, former[id].key) = id + 1;
     }
 }
 
-static PathId find_path(Summing *summing, PathId caller, uint32_t key)
+static inline PathId find_path(Summing *summing, PathId caller, uint32_t key)
 {
     /* A first callee is mostly the next node, which is in the cache already. */
     const PathId next = caller + 1;
@@ -68,36 +71,11 @@ static PathId find_path(Summing *summing, PathId caller, uint32_t key)
     return *slot - 1;
 }
 
-static bool is_present(const Graph *graph, InvocationId id)
+static inline void place(void *data, InvocationId id, InvocationId above)
 {
-    return id != NO_ID && (bitset_has(graph->members, id) || bitset_has(graph->hidden, id));
-}
-
-static bool is_direct(const Graph *graph, InvocationId id, InvocationId above)
-{
-    return above != NO_ID && bitset_has(graph->members, above) && !bitset_has(graph->linked, id);
-}
-
-/* A direct call is on its caller's thread. Any other has no site in its caller. */
-static uint32_t site_key(const Summing *summing, InvocationId id, InvocationId above)
-{
-    const CallTree *tree = summing->graph->tree;
-    if (is_direct(summing->graph, id, above))
-        return 2 * tree_site_of(tree, id);
-    const TreeFunctionId function = tree_function_of(tree, id);
-    uint32_t number = id_table_get(summing->entrances, function, tree_thread_of(tree, id));
-    if (number == NO_ID) {
-        number = g_hash_table_size(summing->entrances);
-        id_table_set(summing->entrances, function, tree_thread_of(tree, id), number);
-    }
-    return 2 * number + 1;
-}
-
-/* `above` is one step up, and has its place already if it is present. */
-static inline void place(Summing *summing, InvocationId id, InvocationId above)
-{
+    Summing *summing = data;
     const Graph *graph = summing->graph;
-    PathId at = is_present(graph, above) ? summing->places[above] : NO_ID;
+    PathId at = graph_holds(graph, above) ? summing->places[above] : NO_ID;
     if (bitset_has(graph->members, id)) {
         const bool is_selected = summing->selection && bitset_has(summing->selection, id);
         at = find_path(summing, at,
@@ -111,40 +89,8 @@ static inline void place(Summing *summing, InvocationId id, InvocationId above)
             node->direct = id;
     }
     summing->places[id] = at;
-    if (at != NO_ID && summing->weights)
+    if (at != NO_ID && summing->weights && tree_ends_stack(graph->tree, id))
         summing->nodes[at].self += weights_of(summing->weights, id);
-}
-
-/* Places what lies between `first` and the invocations that have their place, from the top. */
-static void place_early(Summing *summing, InvocationId first, Bitset *early)
-{
-    const Graph *graph = summing->graph;
-    g_autoptr(GArray) chain = g_array_new(false, false, sizeof(InvocationId));
-    InvocationId above = graph_step_up(graph, first);
-    for (; is_present(graph, above) && above > first && !bitset_has(early, above);
-         above = graph_step_up(graph, above))
-        g_array_append_val(chain, above);
-    for (guint i = chain->len; i-- > 0;) {
-        const InvocationId id = g_array_index(chain, InvocationId, i);
-        place(summing, id, above);
-        bitset_add(early, id);
-        above = id;
-    }
-}
-
-static void place_all(Summing *summing)
-{
-    const Graph *graph = summing->graph;
-    g_autoptr(Bitset) early = bitset_new(graph->members->size);
-    for (InvocationId id = 0; id < graph->members->size; id++) {
-        if (!is_present(graph, id) || bitset_has(early, id))
-            continue;
-        const InvocationId above = bitset_has(graph->linked, id) ? graph_step_up(graph, id)
-                                                                 : tree_parent_of(graph->tree, id);
-        if (above != NO_ID && above > id) /* a link to a later cause */
-            place_early(summing, id, early);
-        place(summing, id, above);
-    }
 }
 
 /* In `nodes`, callers come before their callees. `entries` are 0 at first. They count the paths
@@ -155,7 +101,7 @@ static Profile *put_in_order(const Summing *summing, uint32_t *entries)
     const Node *nodes = summing->nodes;
     const uint32_t count = summing->count;
     Profile *profile = g_new(Profile, 1);
-    *profile = (Profile){.tree = tree, .paths = g_new(CallPath, count), .count = count};
+    *profile = (Profile){.tree = tree, .paths = column_new(CallPath, count), .count = count};
     for (PathId id = count; id-- > 0;)
         if (nodes[id].caller != NO_ID)
             entries[nodes[id].caller] += entries[id] + 1;
@@ -191,9 +137,9 @@ static Profile *put_in_order(const Summing *summing, uint32_t *entries)
 static Profile *sum_paths(Summing summing, PathId **places)
 {
     const Graph *graph = summing.graph;
-    summing.places = g_new0(PathId, graph->members->size);
+    summing.places = column_new0(PathId, graph->members->size);
     make_room(&summing, FIRST_SLOT_BITS);
-    place_all(&summing);
+    graph_descend(graph, place, &summing);
     if (!places)
         g_free(summing.places);
     g_free(summing.slots);
@@ -204,7 +150,7 @@ static Profile *sum_paths(Summing summing, PathId **places)
         return profile;
     *places = summing.places;
     for (InvocationId id = 0; id < graph->members->size; id++)
-        summing.places[id] = is_present(graph, id) && summing.places[id] != NO_ID
+        summing.places[id] = graph_holds(graph, id) && summing.places[id] != NO_ID
                                  ? new_ids[summing.places[id]]
                                  : NO_ID;
     return profile;

@@ -261,7 +261,7 @@ uint64_t *weights_self(const Weights *weights, const Graph *graph)
         self[id] = weights_of(weights, id);
     if (bitset_next(graph->hidden, 0) == NO_ID)
         return self;
-    g_autofree InvocationId *callers = forest_find_all_callers(graph);
+    g_autofree InvocationId *callers = forest_find_callers(graph);
     BITSET_FOR_EACH(id, graph->hidden)
         if (callers[id] != NO_ID)
             self[callers[id]] += weights_of(weights, id);
@@ -273,7 +273,7 @@ Bitset *weights_counted(const Graph *graph)
     Bitset *counted = bitset_copy(graph->members);
     if (bitset_next(graph->hidden, 0) == NO_ID)
         return counted;
-    g_autofree InvocationId *callers = forest_find_all_callers(graph);
+    g_autofree InvocationId *callers = forest_find_callers(graph);
     BITSET_FOR_EACH(id, graph->hidden)
         if (callers[id] != NO_ID)
             bitset_add(counted, id);

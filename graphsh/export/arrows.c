@@ -41,7 +41,7 @@ static void add_arrow(Arrows *arrows, InvocationId effect, Cause cause)
 
 static void add_arrows(Arrows *arrows, const Graph *graph, const Causes *causes)
 {
-    g_autofree InvocationId *callers = graph->links->len ? forest_find_all_callers(graph) : NULL;
+    g_autofree InvocationId *callers = graph->links->len ? forest_find_callers(graph) : NULL;
     for (guint i = 0; i < graph->links->len; i++) {
         const Link *link = &g_array_index(graph->links, Link, i);
         const bool is_present =

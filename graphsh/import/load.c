@@ -79,8 +79,9 @@ static bool file_open(File *file, GError **error)
 static Trace *open_trace(const File *file, GError **error)
 {
     bool is_gzipped = stream_is_gzipped(file->stream);
+    progress_begin("reading events", file->size);
     if (file->can_reopen && !is_gzipped)
-        return trace_open(file->path, error);
+        return trace_open_with_progress(file->path, progress_advance, error);
     if (!stream_read_all(file->stream, is_gzipped ? MAX_UNPACKED_BYTES : SIZE_MAX, error)) {
         blame(file, error);
         return NULL;

@@ -1,23 +1,24 @@
 #include "graphsh/import/traces.h"
 
 #include "graphsh/import/clocks.h"
+#include "graphsh/model/progress.h"
 
 #include <inttypes.h>
 
-enum { MAX_SHOWN_NOTES = 5 };
+enum { MAX_SHOWN_NOTES = 5, BATCH_CALLS = 256 };
 
 /* One trace being read, with the tree's ids for its own. */
 typedef struct {
     const Trace *trace;
     TraceCursor *cursor;
     uint64_t origin_ns;
-    StackFrameId *frames;
-    TreeThreadId *threads; /* NO_ID until a thread's first call */
-    CallId next;           /* NO_ID at the end */
-    TraceCall call;        /* the next */
+    TraceIds ids;
+    TraceVisit *batch, *batch_end;
+    const TraceVisit *next; /* in the batch; NULL at the end */
     uint32_t next_sample, samples;
     FrameId *boundaries; /* by frame: the innermost at or above it that is a boundary, or NO_ID */
     GSList **held;       /* by thread: samples that may be of a call yet to come, latest first */
+    uint32_t holding;    /* how many threads have any */
     uint32_t next_note;
     uint32_t notes;
 } Source;
@@ -26,8 +27,9 @@ static void source_clear(void *element)
 {
     Source *source = element;
     trace_cursor_free(source->cursor);
-    g_free(source->frames);
-    g_free(source->threads);
+    g_free(source->batch);
+    g_free(source->ids.frames);
+    g_free(source->ids.threads);
     g_free(source->boundaries);
     for (ThreadId id = 0; source->held && id < trace_summary(source->trace)->threads; id++)
         g_slist_free(source->held[id]);
@@ -54,9 +56,24 @@ static TreeFunctionId *map_functions(const Trace *trace, Stacks *stacks)
     return ids;
 }
 
-static StackFrameId *map_frames(const Trace *trace, uint32_t index, Stacks *stacks)
+typedef struct {
+    TreeSite site;
+    TreeSiteId id;
+} KnownSite;
+
+/* `last` is the site that the same function had before, which is mostly the answer. */
+static TreeSiteId map_site(Stacks *stacks, const TreeSite *site, KnownSite *last)
+{
+    if (last->site.call_file != site->call_file || last->site.call_line != site->call_line ||
+        last->site.flags != site->flags)
+        *last = (KnownSite){*site, stacks_site(stacks, site)};
+    return last->id;
+}
+
+static StackFrameId *map_frames(const Trace *trace, Stacks *stacks)
 {
     g_autofree TreeFunctionId *functions = map_functions(trace, stacks);
+    g_autofree KnownSite *last_sites = g_new0(KnownSite, trace_summary(trace)->functions);
     uint32_t count = trace_summary(trace)->frames;
     StackFrameId *ids = g_new(StackFrameId, count);
     for (FrameId id = 0; id < count; id++) {
@@ -67,10 +84,11 @@ static StackFrameId *map_frames(const Trace *trace, uint32_t index, Stacks *stac
             .call_line = frame->call_line,
             .call_file = frame->call_file,
         };
-        /* The reader has told the call sites apart already, so its id serves as the place. */
-        uint64_t place = (uint64_t)(index + 1) << 32 | id;
-        ids[id] = frame->parent == NO_ID ? stacks_push(stacks, NO_ID, &site, 0)
-                                         : stacks_push(stacks, ids[frame->parent], &site, place);
+        /* The reader has told the call sites apart already. */
+        ids[id] = frame->parent == NO_ID
+                      ? stacks_push(stacks, NO_ID, &site, 0)
+                      : stacks_push_new(stacks, ids[frame->parent],
+                                        map_site(stacks, &site, &last_sites[frame->function]));
     }
     return ids;
 }
@@ -95,22 +113,23 @@ static FrameId *find_boundaries(const Trace *trace)
     return boundaries;
 }
 
-static void advance(Source *source)
+static void read_batch(Source *source)
 {
-    source->next = trace_cursor_next(source->cursor);
-    if (source->next != NO_ID)
-        source->call = trace_call(source->trace, source->next);
+    const size_t count = trace_cursor_read(source->cursor, source->batch, BATCH_CALLS);
+    source->batch_end = source->batch + count;
+    source->next = count ? source->batch : NULL;
 }
 
-static Source source_open(const Trace *trace, uint32_t index, Stacks *stacks, uint64_t origin_ns)
+static Source source_open(const Trace *trace, Stacks *stacks, uint64_t origin_ns)
 {
     uint32_t threads = trace_summary(trace)->threads;
     Source source = {
         .trace = trace,
         .cursor = trace_cursor_new(trace),
         .origin_ns = origin_ns,
-        .frames = map_frames(trace, index, stacks),
-        .threads = g_new(TreeThreadId, threads),
+        .ids.frames = map_frames(trace, stacks),
+        .batch = g_new(TraceVisit, BATCH_CALLS),
+        .ids.threads = g_new(TreeThreadId, threads),
         .samples = trace_summary(trace)->samples,
         .notes = trace_summary(trace)->notes,
     };
@@ -119,8 +138,8 @@ static Source source_open(const Trace *trace, uint32_t index, Stacks *stacks, ui
         source.held = g_new0(GSList *, threads);
     }
     for (ThreadId id = 0; id < threads; id++)
-        source.threads[id] = NO_ID;
-    advance(&source);
+        source.ids.threads[id] = NO_ID;
+    read_batch(&source);
     return source;
 }
 
@@ -143,29 +162,27 @@ static TreeThreadId add_thread(TreeBuilder *builder, const Source *source, Threa
 
 static Evidence evidence_at(Source *source, TreeBuilder *builder, ThreadId thread, FrameId id)
 {
-    if (source->threads[thread] == NO_ID)
-        source->threads[thread] = add_thread(builder, source, thread);
-    const StackFrame *frame = &stacks_frames(builder_stacks(builder))[source->frames[id]];
-    return (Evidence){.thread = source->threads[thread],
-                      .frame = source->frames[id],
+    if (source->ids.threads[thread] == NO_ID)
+        source->ids.threads[thread] = add_thread(builder, source, thread);
+    const StackFrame *frame = &stacks_frames(builder_stacks(builder))[source->ids.frames[id]];
+    return (Evidence){.thread = source->ids.threads[thread],
+                      .frame = source->ids.frames[id],
                       .input_frames = frame->cut ? frame->depth : frame->depth + 1,
                       .call = NO_ID};
 }
 
-static bool add_call(Source *source, TreeBuilder *builder, GError **error)
+static bool add_call(Source *source, const TraceVisit *call, TreeBuilder *builder, GError **error)
 {
-    const TraceCall *call = &source->call;
     Evidence evidence = evidence_at(source, builder, call->thread, call->frame);
-    evidence.kind = call->flags & CALL_RETURNED ? EVIDENCE_CALL : EVIDENCE_ENTRY;
-    evidence.call = source->next;
+    evidence.kind = call->returned ? EVIDENCE_CALL : EVIDENCE_ENTRY;
+    evidence.call = call->call;
     evidence.start_ns = call->start_ns;
     evidence.end_ns = call->end_ns;
-    Role role = trace_boundary(source->trace, call->boundary)->role;
-    if (role == ROLE_SAMPLE) {
+    if (call->role == ROLE_SAMPLE) {
         evidence.kind = EVIDENCE_SAMPLE;
-        evidence.weight = call->argument;
+        evidence.weight = trace_call(source->trace, call->call).argument;
         evidence.unit = SAMPLE_UNIT_CPU;
-    } else if (role == ROLE_THREAD_START || role == ROLE_FUNCTION) {
+    } else if (call->role == ROLE_THREAD_START || call->role == ROLE_FUNCTION) {
         evidence.kind = EVIDENCE_ENTRY;
     }
     return builder_add(builder, &evidence, error);
@@ -186,6 +203,7 @@ static bool release_samples(Source *source, ThreadId thread, TreeBuilder *builde
 {
     if (!source->held || !source->held[thread])
         return true;
+    source->holding--;
     g_autoptr(GSList) held = g_slist_reverse(g_steal_pointer(&source->held[thread]));
     for (const GSList *item = held; item; item = item->next)
         if (!add_sample(source, item->data, builder, error))
@@ -195,7 +213,7 @@ static bool release_samples(Source *source, ThreadId thread, TreeBuilder *builde
 
 static bool awaits_start(const Source *source, ThreadId thread)
 {
-    if (source->threads[thread] != NO_ID)
+    if (source->ids.threads[thread] != NO_ID)
         return false;
     const CallId creator = trace_thread_creator(source->trace, thread);
     return creator != NO_ID && trace_call_role(source->trace, creator) == ROLE_THREAD_CREATE;
@@ -219,69 +237,101 @@ static bool take_sample(Source *source, TreeBuilder *builder, GError **error)
     const FrameId boundary = source->boundaries[sample->frame];
     if (!settle_held(source, sample->thread, boundary, builder, error))
         return false;
-    const TreeThreadId thread = source->threads[sample->thread];
+    const TreeThreadId thread = source->ids.threads[sample->thread];
     const bool is_early =
         boundary != NO_ID &&
-        (thread == NO_ID || !builder_was_just_in(builder, thread, source->frames[boundary]));
+        (thread == NO_ID || !builder_was_just_in(builder, thread, source->ids.frames[boundary]));
     if (!is_early && !awaits_start(source, sample->thread))
         return add_sample(source, sample, builder, error);
+    source->holding += !source->held[sample->thread];
     source->held[sample->thread] = g_slist_prepend(source->held[sample->thread], (void *)sample);
     return true;
 }
 
-static bool take_call(Source *source, TreeBuilder *builder, GError **error)
+static bool take_call(Source *source, const TraceVisit *call, TreeBuilder *builder, GError **error)
 {
-    const ThreadId thread = source->call.thread;
-    if (!settle_held(source, thread, source->call.frame, builder, error) ||
-        !add_call(source, builder, error))
-        return false;
-    advance(source);
-    return release_samples(source, thread, builder, error);
+    return settle_held(source, call->thread, call->frame, builder, error) &&
+           add_call(source, call, builder, error) &&
+           release_samples(source, call->thread, builder, error);
 }
 
-static bool is_sample_next(const Source *source)
+/* Takes the next call, and those after it in the batch that begin before `until_ns`. */
+static bool take_calls(Source *source, uint64_t until_ns, TreeBuilder *builder, GError **error)
 {
-    return source->next_sample < source->samples &&
-           (source->next == NO_ID ||
-            trace_sample(source->trace, source->next_sample)->time_ns < source->call.start_ns);
+    const TraceVisit *call = source->next, *end = source->batch_end;
+    if (source->origin_ns + end[-1].start_ns >= until_ns)
+        for (end = call + 1; end < source->batch_end; end++)
+            if (source->origin_ns + end->start_ns >= until_ns)
+                break;
+    while (call < end) {
+        if (source->holding == 0)
+            call = builder_add_plain_calls(builder, call, end, source->ids);
+        if (call < end && !take_call(source, call++, builder, error))
+            return false;
+    }
+    source->next = call;
+    if (call == source->batch_end)
+        read_batch(source);
+    return true;
 }
 
-static bool has_stacks_left(const Source *source)
-{
-    return source->next != NO_ID || source->next_sample < source->samples;
-}
-
-static uint64_t next_stack_ns(const Source *source)
-{
-    return is_sample_next(source) ? trace_sample(source->trace, source->next_sample)->time_ns
-                                  : source->call.start_ns;
-}
-
-/* The source's next mark if it comes before its next stack, else NULL. */
-static const TraceNote *due_mark(Source *source)
+static const TraceNote *next_mark(Source *source)
 {
     for (; source->next_note < source->notes; source->next_note++) {
         const TraceNote *note = trace_note(source->trace, source->next_note);
         if (note->kind == NOTE_MARK)
-            return !has_stacks_left(source) || note->time_ns <= next_stack_ns(source) ? note : NULL;
+            return note;
     }
     return NULL;
 }
 
-static Source *earliest_source(GArray *sources)
+/* What comes next, of all that the sources hold. */
+typedef struct {
+    Source *source; /* NULL at the end */
+    enum { TURN_MARK, TURN_CALL, TURN_SAMPLE } kind;
+    uint64_t time_ns;
+    uint64_t until_ns; /* when anything else is due */
+} Turn;
+
+/* Of two at one time, the first that is offered wins. */
+static void offer(Turn *turn, Turn rival)
 {
-    Source *earliest = NULL;
-    uint64_t earliest_ns = 0;
+    rival.time_ns += rival.source->origin_ns;
+    if (turn->source && turn->time_ns <= rival.time_ns) {
+        turn->until_ns = MIN(turn->until_ns, rival.time_ns);
+    } else {
+        rival.until_ns = turn->time_ns;
+        *turn = rival;
+    }
+}
+
+static Turn next_turn(GArray *sources)
+{
+    Turn turn = {.time_ns = UINT64_MAX};
     for (guint i = 0; i < sources->len; i++) {
         Source *source = &g_array_index(sources, Source, i);
-        const TraceNote *mark = due_mark(source);
-        uint64_t time_ns = source->origin_ns + (mark ? mark->time_ns : next_stack_ns(source));
-        if ((mark || has_stacks_left(source)) && (!earliest || time_ns < earliest_ns)) {
-            earliest = source;
-            earliest_ns = time_ns;
+        const TraceNote *mark = next_mark(source);
+        if (mark)
+            offer(&turn, (Turn){source, TURN_MARK, .time_ns = mark->time_ns});
+        if (source->next)
+            offer(&turn, (Turn){source, TURN_CALL, .time_ns = source->next->start_ns});
+        if (source->next_sample < source->samples) {
+            const TraceSample *sample = trace_sample(source->trace, source->next_sample);
+            offer(&turn, (Turn){source, TURN_SAMPLE, .time_ns = sample->time_ns});
         }
     }
-    return earliest;
+    return turn;
+}
+
+static bool take_turn(const Turn *turn, TreeBuilder *builder, GError **error)
+{
+    if (turn->kind == TURN_CALL)
+        return take_calls(turn->source, turn->until_ns, builder, error);
+    if (turn->kind == TURN_SAMPLE)
+        return take_sample(turn->source, builder, error);
+    const TraceNote *mark = trace_note(turn->source->trace, turn->source->next_note++);
+    builder_add_mark(builder, mark->text, mark->time_ns);
+    return true;
 }
 
 bool traces_read(const GPtrArray *traces, TreeBuilder *builder, GPtrArray *warnings, GError **error)
@@ -289,18 +339,17 @@ bool traces_read(const GPtrArray *traces, TreeBuilder *builder, GPtrArray *warni
     g_autoptr(GArray) sources = g_array_new(false, false, sizeof(Source));
     g_array_set_clear_func(sources, source_clear);
     g_autofree uint64_t *origins_ns = clocks_align(traces, warnings);
+    uint64_t stacks = 0;
     for (guint i = 0; i < traces->len; i++) {
-        Source source = source_open(traces->pdata[i], i, builder_stacks(builder), origins_ns[i]);
+        Source source = source_open(traces->pdata[i], builder_stacks(builder), origins_ns[i]);
         g_array_append_val(sources, source);
+        stacks += (uint64_t)trace_summary(source.trace)->calls + source.samples;
     }
-    for (Source *source; (source = earliest_source(sources));) {
-        const TraceNote *mark = due_mark(source);
-        if (mark) {
-            builder_add_mark(builder, mark->text, mark->time_ns);
-            source->next_note++;
-        } else if (!(is_sample_next(source) ? take_sample : take_call)(source, builder, error)) {
+    progress_begin("building the call tree", stacks);
+    for (Turn turn; (turn = next_turn(sources)).source;) {
+        if (!take_turn(&turn, builder, error))
             return false;
-        }
+        progress_advance(builder_stack_count(builder));
     }
     for (guint i = 0; i < sources->len; i++) {
         Source *source = &g_array_index(sources, Source, i);

@@ -2,14 +2,9 @@
 
 #include <string.h>
 
-static size_t words_for(uint32_t size)
-{
-    return ((size_t)size + BITSET_WORD_BITS - 1) / BITSET_WORD_BITS;
-}
-
 static size_t bytes_for(uint32_t size)
 {
-    return sizeof(Bitset) + words_for(size) * sizeof(uint64_t);
+    return sizeof(Bitset) + bitset_words(&(Bitset){size}) * sizeof(uint64_t);
 }
 
 Bitset *bitset_new(uint32_t size)
@@ -21,6 +16,9 @@ Bitset *bitset_new(uint32_t size)
 
 Bitset *bitset_copy(const Bitset *set)
 {
+    /* The pages of an empty set are never touched, and so take no memory. */
+    if (bitset_next(set, 0) == NO_ID)
+        return bitset_new(set->size);
     return g_memdup2(set, bytes_for(set->size));
 }
 
@@ -32,7 +30,7 @@ size_t bitset_bytes(const Bitset *set)
 uint32_t bitset_count(const Bitset *set)
 {
     uint32_t count = 0;
-    for (size_t i = 0; i < words_for(set->size); i++)
+    for (size_t i = 0; i < bitset_words(set); i++)
         count += (uint32_t)__builtin_popcountll(set->words[i]);
     return count;
 }
@@ -48,18 +46,20 @@ void bitset_fill(Bitset *set)
 
 void bitset_unite(Bitset *set, const Bitset *other)
 {
-    for (size_t i = 0; i < words_for(set->size); i++)
-        set->words[i] |= other->words[i];
+    for (size_t i = 0; i < bitset_words(set); i++)
+        if (other->words[i])
+            set->words[i] |= other->words[i];
 }
 
 void bitset_intersect(Bitset *set, const Bitset *other)
 {
-    for (size_t i = 0; i < words_for(set->size); i++)
+    for (size_t i = 0; i < bitset_words(set); i++)
         set->words[i] &= other->words[i];
 }
 
 void bitset_subtract(Bitset *set, const Bitset *other)
 {
-    for (size_t i = 0; i < words_for(set->size); i++)
-        set->words[i] &= ~other->words[i];
+    for (size_t i = 0; i < bitset_words(set); i++)
+        if (set->words[i])
+            set->words[i] &= ~other->words[i];
 }

@@ -31,9 +31,23 @@ static inline void bitset_remove(Bitset *set, uint32_t id)
     set->words[id / BITSET_WORD_BITS] &= ~(UINT64_C(1) << (id % BITSET_WORD_BITS));
 }
 
+static inline size_t bitset_words(const Bitset *set)
+{
+    return ((size_t)set->size + BITSET_WORD_BITS - 1) / BITSET_WORD_BITS;
+}
+
+/* The id of the lowest of `bits`, which are some of those of the word with that index. */
+static inline uint32_t bitset_lowest(size_t word, uint64_t bits)
+{
+    return (uint32_t)(word * BITSET_WORD_BITS) + (uint32_t)__builtin_ctzll(bits);
+}
+
 /* The lowest element that is at least `from`, or NO_ID. */
 static inline uint32_t bitset_next(const Bitset *set, uint32_t from)
 {
+    /* As a branch, this lets a loop over a dense set run ahead of its loads. */
+    if (from < set->size && bitset_has(set, from))
+        return from;
     for (uint64_t at = from; at < set->size; at = (at | (BITSET_WORD_BITS - 1)) + 1) {
         uint64_t rest = set->words[at / BITSET_WORD_BITS] >> (at % BITSET_WORD_BITS);
         if (rest)

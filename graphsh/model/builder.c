@@ -1,5 +1,6 @@
 #include "graphsh/model/builder.h"
 
+#include "collector/trace/column.h"
 #include "collector/trace/fail.h"
 #include "graphsh/model/tree_layout.h"
 
@@ -85,6 +86,11 @@ Stacks *builder_stacks(TreeBuilder *builder)
     return builder->stacks;
 }
 
+uint64_t builder_stack_count(const TreeBuilder *builder)
+{
+    return builder->tree->summary.stacks;
+}
+
 void builder_keep_trace(TreeBuilder *builder, Trace *trace)
 {
     g_ptr_array_add(builder->tree->traces, trace);
@@ -103,6 +109,9 @@ TreeThreadId builder_add_thread(TreeBuilder *builder, const TreeThread *thread)
     row.name = g_string_chunk_insert_const(tree->strings, row.name ? row.name : "");
     row.program = g_string_chunk_insert_const(tree->strings, row.program ? row.program : "");
     g_array_append_val(tree->thread_table, row);
+
+    if (builder->threads->len == 1 << THREAD_LOW_BITS)
+        tree->columns.threads_high = column_new0(uint16_t, builder->capacity + 1);
 
     ThreadState state = {.pending = g_array_new(false, false, sizeof(PendingCall)),
                          .last_call.frame = NO_ID};
@@ -135,26 +144,37 @@ static bool reserve_invocations(TreeBuilder *builder, uint32_t more, GError **er
     if (needed > MAX_INVOCATIONS)
         return fail(error, "the input holds more than %u invocations", MAX_INVOCATIONS);
     builder->capacity = (uint32_t)MIN(2 * needed, MAX_INVOCATIONS);
-    tree->parents = g_renew(InvocationId, tree->parents, builder->capacity);
-    tree->sites = g_renew(uint32_t, tree->sites, builder->capacity);
-    tree->threads = g_renew(TreeThreadId, tree->threads, builder->capacity);
-    tree->calls = g_renew(CallId, tree->calls, builder->capacity);
-    if (tree->weights)
-        tree->weights = g_renew(uint64_t, tree->weights, builder->capacity);
+    TreeColumns *columns = &tree->columns;
+    columns->parents = column_renew(InvocationId, columns->parents, builder->capacity);
+    columns->sites = column_renew(uint32_t, columns->sites, builder->capacity);
+    columns->calls = column_renew(CallId, columns->calls, builder->capacity);
+    columns->threads_low = column_renew(uint16_t, columns->threads_low, builder->capacity);
+    if (columns->threads_high)
+        columns->threads_high = column_renew(uint16_t, columns->threads_high, builder->capacity);
+    if (columns->weights)
+        columns->weights = column_renew(uint64_t, columns->weights, builder->capacity);
     return true;
+}
+
+static inline void store_invocation(const TreeColumns *columns, InvocationId id,
+                                    InvocationId parent, uint32_t site, TreeThreadId thread,
+                                    CallId call)
+{
+    columns->parents[id] = parent;
+    columns->sites[id] = site;
+    columns->calls[id] = call;
+    columns->threads_low[id] = (uint16_t)thread;
+    if (columns->threads_high)
+        columns->threads_high[id] = (uint16_t)(thread >> THREAD_LOW_BITS);
+    if (columns->weights)
+        columns->weights[id] = 0;
 }
 
 static InvocationId add_invocation(CallTree *tree, InvocationId parent, TreeSiteId site,
                                    TreeThreadId thread)
 {
-    InvocationId id = tree->summary.invocations++;
-    tree->parents[id] = parent;
-    tree->sites[id] = site;
-    tree->threads[id] = thread;
-    tree->calls[id] = NO_ID;
-    if (tree->weights)
-        tree->weights[id] = 0;
-    return id;
+    store_invocation(&tree->columns, tree->summary.invocations, parent, site, thread, NO_ID);
+    return tree->summary.invocations++;
 }
 
 static Path *path_of(ThreadState *state, const StackFrame *frame)
@@ -185,17 +205,17 @@ static const PendingCall *settle_calls(ThreadState *state, const StackFrame *fra
 
 /* Writes a stack's frames over the path, from the innermost out to the first that continues an
  * open invocation, so the cost is that of the new frames alone. Returns how many continue. */
-static uint32_t overlay_stack(Path *path, const StackFrame *frames, const Evidence *evidence)
+static inline uint32_t overlay_stack(Path *path, const StackFrame *frames, StackFrameId innermost,
+                                     EvidenceKind kind)
 {
-    uint32_t length = frames[evidence->frame].depth + 1;
-    if (length > path->capacity) {
+    uint32_t length = frames[innermost].depth + 1;
+    if (length >= path->capacity) { /* with room to resume a call */
         path->capacity = 2 * length;
         path->steps = g_renew(Step, path->steps, path->capacity);
     }
-    uint32_t open =
-        evidence->kind == EVIDENCE_SAMPLE ? path->length : MIN(path->length, length - 1);
+    uint32_t open = kind == EVIDENCE_SAMPLE ? path->length : MIN(path->length, length - 1);
     uint32_t kept = length;
-    for (StackFrameId frame = evidence->frame; kept > 0; frame = frames[frame].outer) {
+    for (StackFrameId frame = innermost; kept > 0; frame = frames[frame].outer) {
         if (kept <= open && path->steps[kept - 1].frame == frame)
             break;
         path->steps[--kept].frame = frame;
@@ -239,12 +259,12 @@ static bool add_sample(TreeBuilder *builder, InvocationId id, const Evidence *sa
                        GError **error)
 {
     CallTree *tree = builder->tree;
-    tree->sites[id] |= SITE_SAMPLED_BIT;
+    tree->columns.sites[id] |= SITE_SAMPLED_BIT;
     if (sample->weight == 0)
         return true;
     const SampleUnit *unit = &sample->unit;
-    if (!tree->weights) {
-        tree->weights = g_new0(uint64_t, builder->capacity);
+    if (!tree->columns.weights) {
+        tree->columns.weights = column_new0(uint64_t, builder->capacity);
         tree->unit = (SampleUnit){g_string_chunk_insert_const(tree->strings, unit->kind),
                                   g_string_chunk_insert_const(tree->strings, unit->unit)};
     }
@@ -256,7 +276,7 @@ static bool add_sample(TreeBuilder *builder, InvocationId id, const Evidence *sa
     if (sample->weight > INT64_MAX - builder->total_weight)
         return fail(error, "the samples weigh more than %" PRId64 " in all", INT64_MAX);
     builder->total_weight += sample->weight;
-    tree->weights[id] += sample->weight;
+    tree->columns.weights[id] += sample->weight;
     return true;
 }
 
@@ -270,15 +290,15 @@ static InvocationId find_path(TreeBuilder *builder, const StackFrame *frames, co
     InvocationId *known = (InvocationId *)builder->paths->data;
     Path *steps = &g_array_index(builder->threads, ThreadState, path->thread).whole;
     steps->length = 0;
-    overlay_stack(steps, frames, path);
+    overlay_stack(steps, frames, path->frame, path->kind);
 
     InvocationId id = NO_ID;
     for (uint32_t depth = 0; depth < steps->length; depth++) {
         StackFrameId frame = steps->steps[depth].frame;
-        if (known[frame] == 0 || tree->threads[known[frame] - 1] != path->thread)
+        if (known[frame] == 0 || tree_thread_of(tree, known[frame] - 1) != path->thread)
             known[frame] = add_invocation(tree, id, frames[frame].site, path->thread) + 1;
         id = known[frame] - 1;
-        tree->sites[id] = (tree->sites[id] & SITE_SAMPLED_BIT) | frames[frame].site;
+        tree->columns.sites[id] = (tree->columns.sites[id] & SITE_SAMPLED_BIT) | frames[frame].site;
     }
     return id;
 }
@@ -325,7 +345,8 @@ bool builder_add(TreeBuilder *builder, const Evidence *evidence, GError **error)
         state->cut.length = 0;
     Path *path = path_of(state, innermost);
     const InvocationId first_new = tree->summary.invocations;
-    open_frames(tree, path, overlay_stack(path, frames, evidence), frames, evidence, around);
+    const uint32_t kept = overlay_stack(path, frames, evidence->frame, evidence->kind);
+    open_frames(tree, path, kept, frames, evidence, around);
 
     InvocationId id = path->steps[innermost->depth].invocation;
     if (evidence->kind == EVIDENCE_SAMPLE) {
@@ -333,8 +354,8 @@ bool builder_add(TreeBuilder *builder, const Evidence *evidence, GError **error)
             g_array_append_vals(tree->sightings, &(Sighting){id, evidence->start_ns}, 1);
         return add_sample(builder, id, evidence, error);
     }
-    tree->sites[id] |= SITE_BOUNDARY_BIT;
-    tree->calls[id] = evidence->call;
+    tree->columns.sites[id] |= SITE_BOUNDARY_BIT;
+    tree->columns.calls[id] = evidence->call;
     state->last_call = (Step){evidence->frame, id};
     if (evidence->kind == EVIDENCE_CALL && evidence->end_ns > evidence->start_ns) {
         PendingCall call = {.invocation = id, .frame = evidence->frame, .end_ns = evidence->end_ns};
@@ -343,6 +364,49 @@ bool builder_add(TreeBuilder *builder, const Evidence *evidence, GError **error)
         path->length--;
     }
     return true;
+}
+
+static inline bool returns_at_once(const TraceVisit *call)
+{
+    return call->returned && call->end_ns == call->start_ns && call->role != ROLE_SAMPLE &&
+           call->role != ROLE_THREAD_START && call->role != ROLE_FUNCTION;
+}
+
+const TraceVisit *builder_add_plain_calls(TreeBuilder *builder, const TraceVisit *call,
+                                          const TraceVisit *end, TraceIds ids)
+{
+    const TreeColumns columns = builder->tree->columns;
+    TreeSummary summary = builder->tree->summary;
+    const StackFrame *frames = stacks_frames(builder->stacks);
+    for (; call < end && returns_at_once(call) && ids.threads[call->thread] != NO_ID; call++) {
+        const TreeThreadId thread = ids.threads[call->thread];
+        const StackFrameId frame = ids.frames[call->frame];
+        const StackFrame innermost = frames[frame];
+        ThreadState *state = &g_array_index(builder->threads, ThreadState, thread);
+        if (innermost.cut || innermost.depth == 0 || state->pending->len > 0 ||
+            innermost.depth >= builder->capacity - summary.invocations)
+            break;
+        Path *path = &state->whole;
+        if (path->length != innermost.depth ||
+            path->steps[innermost.depth - 1].frame != innermost.outer) {
+            uint32_t depth = overlay_stack(path, frames, frame, EVIDENCE_CALL);
+            InvocationId parent = depth > 0 ? path->steps[depth - 1].invocation : NO_ID;
+            for (Step *step = &path->steps[depth]; depth < innermost.depth; step++, depth++) {
+                store_invocation(&columns, summary.invocations, parent, frames[step->frame].site,
+                                 thread, NO_ID);
+                parent = step->invocation = summary.invocations++;
+            }
+            path->length = innermost.depth;
+        }
+        store_invocation(&columns, summary.invocations, path->steps[innermost.depth - 1].invocation,
+                         innermost.site | SITE_BOUNDARY_BIT, thread, call->call);
+        state->last_call = (Step){frame, summary.invocations++};
+        state->cut.length = 0;
+        summary.stacks++;
+        summary.frames += innermost.depth + 1;
+    }
+    builder->tree->summary = summary;
+    return call;
 }
 
 static void number_threads(GArray *threads)
@@ -369,7 +433,7 @@ CallTree *builder_finish(TreeBuilder *builder)
     CallTree *tree = g_steal_pointer(&builder->tree);
     number_threads(tree->thread_table);
     tree->summary.functions = tree->function_table->len;
-    tree->summary.sites = tree->site_table->len;
+    tree->summary.sites = tree->columns.site_table->len;
     tree->summary.threads = tree->thread_table->len;
     return tree;
 }

@@ -28,6 +28,7 @@ void builder_free(TreeBuilder *builder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TreeBuilder, builder_free)
 
 Stacks *builder_stacks(TreeBuilder *builder);
+uint64_t builder_stack_count(const TreeBuilder *builder); /* the evidence so far */
 
 /* The tree will close it. */
 void builder_keep_trace(TreeBuilder *builder, Trace *trace);
@@ -45,6 +46,17 @@ void builder_update_thread(TreeBuilder *builder, TreeThreadId id, const TreeThre
 /* Evidence comes in time order. Fails when the ids run out, and for a weight that cannot be added
  * to the earlier ones. */
 bool builder_add(TreeBuilder *builder, const Evidence *evidence, GError **error);
+
+/* The tree's ids for those of one trace. */
+typedef struct {
+    StackFrameId *frames;
+    TreeThreadId *threads; /* NO_ID until a thread's first stack */
+} TraceIds;
+
+/* Does as builder_add(), several times as fast, while the calls are plain: they return at once, lie
+ * within no other, and have a whole stack and a known thread. Returns the first that it left. */
+const TraceVisit *builder_add_plain_calls(TreeBuilder *builder, const TraceVisit *call,
+                                          const TraceVisit *end, TraceIds ids);
 
 /* Whether the thread's last call had this frame, and no sample has found it elsewhere since. */
 bool builder_was_just_in(const TreeBuilder *builder, TreeThreadId thread, StackFrameId frame);

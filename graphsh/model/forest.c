@@ -1,5 +1,8 @@
 #include "graphsh/model/forest.h"
 
+#include "collector/trace/column.h"
+#include "graphsh/model/descent.h"
+
 struct Forest {
     InvocationId first_root;
     InvocationId *callers, *first_callees, *next_siblings;
@@ -11,21 +14,18 @@ typedef struct {
     const Graph *graph;
     InvocationId *callers;
     uint8_t *edges; /* or NULL */
-    Bitset *known;  /* the hidden invocations whose caller has been found */
-    GArray *chain;  /* of InvocationId: those that wait for the one above */
 } CallerSearch;
 
 static uint8_t step_flags(const Graph *graph, InvocationId id)
 {
-    const Link *link = graph_link(graph, id);
-    if (!link)
+    if (!bitset_has(graph->linked, id))
         return 0;
-    return link->kind == LINK_INFERRED ? EDGE_LINK | EDGE_INFERRED : EDGE_LINK;
+    return graph_link(graph, id)->kind == LINK_INFERRED ? EDGE_LINK | EDGE_INFERRED : EDGE_LINK;
 }
 
-/* `above` is one step up from `id` and, if hidden, has its caller already. */
-static void settle(CallerSearch *search, InvocationId id, InvocationId above)
+static inline void settle(void *data, InvocationId id, InvocationId above)
 {
+    CallerSearch *search = data;
     const Graph *graph = search->graph;
     InvocationId caller = above;
     bool through_hidden = above != NO_ID && bitset_has(graph->hidden, above);
@@ -39,49 +39,17 @@ static void settle(CallerSearch *search, InvocationId id, InvocationId above)
                                       (through_hidden ? EDGE_HIDDEN | search->edges[above] : 0));
 }
 
-static void settle_hidden(CallerSearch *search, InvocationId id)
+static InvocationId *find_callers(const Graph *graph, uint8_t *edges)
 {
-    const Graph *graph = search->graph;
-    while (id != NO_ID && bitset_has(graph->hidden, id) && !bitset_has(search->known, id)) {
-        g_array_append_val(search->chain, id);
-        bitset_add(search->known, id);
-        id = graph_step_up(graph, id);
-    }
-    for (guint i = search->chain->len; i-- > 0;) {
-        InvocationId below = g_array_index(search->chain, InvocationId, i);
-        settle(search, below, id);
-        id = below;
-    }
-    if (search->chain->len > 0)
-        g_array_set_size(search->chain, 0);
-}
-
-static InvocationId *find_callers(const Graph *graph, uint8_t *edges, bool all_hidden)
-{
-    g_autoptr(Bitset) known = bitset_new(graph->members->size);
-    g_autoptr(GArray) chain = g_array_new(false, false, sizeof(InvocationId));
-    CallerSearch search = {.graph = graph, .known = known, .chain = chain};
-    search.callers = g_new(InvocationId, graph->members->size);
+    CallerSearch search = {graph, column_new(InvocationId, graph->members->size), NULL};
     search.edges = edges;
-    BITSET_FOR_EACH(id, graph->members) {
-        InvocationId above = graph_step_up(graph, id);
-        settle_hidden(&search, above);
-        settle(&search, id, above);
-    }
-    if (all_hidden)
-        BITSET_FOR_EACH(id, graph->hidden)
-            settle_hidden(&search, id);
+    graph_descend(graph, settle, &search);
     return search.callers;
 }
 
 InvocationId *forest_find_callers(const Graph *graph)
 {
-    return find_callers(graph, NULL, false);
-}
-
-InvocationId *forest_find_all_callers(const Graph *graph)
-{
-    return find_callers(graph, NULL, true);
+    return find_callers(graph, NULL);
 }
 
 static InvocationId *list_head(Forest *forest, InvocationId caller)
@@ -94,10 +62,10 @@ Forest *forest_new(const Graph *graph)
     uint32_t size = graph->members->size;
     Forest *forest = g_new(Forest, 1);
     forest->first_root = NO_ID;
-    forest->edges = g_new0(uint8_t, size);
-    forest->callers = find_callers(graph, forest->edges, false);
-    forest->first_callees = g_new(InvocationId, size);
-    forest->next_siblings = g_new(InvocationId, size);
+    forest->edges = column_new0(uint8_t, size);
+    forest->callers = find_callers(graph, forest->edges);
+    forest->first_callees = column_new(InvocationId, size);
+    forest->next_siblings = column_new(InvocationId, size);
     BITSET_FOR_EACH(id, graph->members)
         forest->first_callees[id] = NO_ID;
     for (InvocationId id = size; id-- > 0;) {

@@ -31,7 +31,5 @@ InvocationId forest_next_sibling(const Forest *forest, InvocationId id);
 InvocationId forest_next(const Forest *forest, InvocationId id, uint32_t *depth);
 
 /* The callers alone, at a third of the memory: an array by invocation, which is meaningful for
- * members. The caller frees it. */
+ * members and, as the nearest member above, for hidden ones. The caller frees it. */
 InvocationId *forest_find_callers(const Graph *graph);
-/* The same, and meaningful for hidden invocations too: the nearest member above, or NO_ID. */
-InvocationId *forest_find_all_callers(const Graph *graph);

@@ -66,12 +66,6 @@ const Link *graph_link(const Graph *graph, InvocationId effect)
     return bitset_has(graph->linked, effect) ? find_link(graph->links, effect) : NULL;
 }
 
-InvocationId graph_step_up(const Graph *graph, InvocationId id)
-{
-    const Link *link = graph_link(graph, id);
-    return link ? link->cause : tree_parent_of(graph->tree, id);
-}
-
 static bool all_causes_precede(const GArray *links)
 {
     for (guint i = 0; i < links->len; i++)

@@ -37,8 +37,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Graph, graph_free)
 
 /* The link that replaces an invocation's tree parent, or NULL. */
 const Link *graph_link(const Graph *graph, InvocationId effect);
+
 /* One step up: the link's cause, or else the tree parent, or NO_ID. */
-InvocationId graph_step_up(const Graph *graph, InvocationId id);
+static inline InvocationId graph_step_up(const Graph *graph, InvocationId id)
+{
+    return bitset_has(graph->linked, id) ? graph_link(graph, id)->cause
+                                         : tree_parent_of(graph->tree, id);
+}
 
 /* Adds `links`, which are in order of effect, but for those whose effect has a link already and
  * those that would close a cycle. Returns how many it added. */

@@ -1,6 +1,7 @@
 #include "graphsh/model/operators.h"
 
-#include "graphsh/model/forest.h"
+#include "collector/trace/column.h"
+#include "graphsh/model/descent.h"
 
 void graph_gain(Graph *graph, const Graph *source, const Bitset *gained)
 {
@@ -17,58 +18,82 @@ static Bitset *shared_members(const Graph *graph, const Graph *source)
     return shared;
 }
 
+typedef struct {
+    const Bitset *members;
+    Bitset *reached;
+    uint32_t *distances; /* of those reached: in members, below the nearest starting point */
+    uint32_t steps;
+} Spread;
+
+static inline void spread_down(void *data, InvocationId id, InvocationId above)
+{
+    Spread *spread = data;
+    if (above == NO_ID || !bitset_has(spread->reached, above) ||
+        spread->distances[above] == spread->steps || bitset_has(spread->reached, id))
+        return;
+    spread->distances[id] = spread->distances[above] + bitset_has(spread->members, id);
+    bitset_add(spread->reached, id);
+}
+
+static void reach_steps_below(const Graph *graph, Bitset *reached, uint32_t steps)
+{
+    g_autofree uint32_t *distances = column_new0(uint32_t, reached->size);
+    graph_descend(graph, spread_down, &(Spread){graph->members, reached, distances, steps});
+}
+
+/* Reaches a member's caller, and returns it. NO_ID if there is none, or it was reached before. */
+static inline InvocationId reach_caller(const Graph *graph, Bitset *reached, InvocationId id)
+{
+    do {
+        id = graph_step_up(graph, id);
+        if (!graph_holds(graph, id) || bitset_has(reached, id))
+            return NO_ID;
+        bitset_add(reached, id);
+    } while (!bitset_has(graph->members, id));
+    return id;
+}
+
+/* Level by level, so that whatever is reached first is reached by the shortest way. */
+static void reach_steps_above(const Graph *graph, Bitset *reached, uint32_t steps)
+{
+    if (steps == 0)
+        return;
+    g_autoptr(Bitset) bottoms = bitset_copy(reached);
+    g_autofree InvocationId *level = column_new(InvocationId, bitset_count(bottoms));
+    uint32_t count = 0;
+    BITSET_FOR_EACH(id, bottoms) {
+        level[count] = reach_caller(graph, reached, id);
+        count += level[count] != NO_ID;
+    }
+    for (uint32_t step = 1; step < steps && count > 0; step++) {
+        uint32_t next_count = 0;
+        for (uint32_t i = 0; i < count; i++) {
+            level[next_count] = reach_caller(graph, reached, level[i]);
+            next_count += level[next_count] != NO_ID;
+        }
+        count = next_count;
+    }
+}
+
 void graph_extend_forward(Graph *graph, const Graph *source, uint32_t steps)
 {
     g_autoptr(Bitset) reached = shared_members(graph, source);
-    g_autoptr(Bitset) known = bitset_copy(reached);
-    g_autoptr(GArray) chain = g_array_new(false, false, sizeof(InvocationId));
-    /* A member's entry is its caller until it is known, and from then on, if it was reached, its
-     * distance below the nearest starting point. */
-    g_autofree uint32_t *entries = forest_find_callers(source);
-    BITSET_FOR_EACH(id, reached)
-        entries[id] = 0;
-
-    BITSET_FOR_EACH(member, source->members) {
-        /* Callers mostly come first, so the chain is long only below a link to a later cause. */
-        guint waiting = 0;
-        InvocationId above = member;
-        for (; above != NO_ID && !bitset_has(known, above); above = entries[above]) {
-            if (waiting == chain->len)
-                g_array_set_size(chain, 2 * waiting + 1);
-            g_array_index(chain, InvocationId, waiting++) = above;
-            bitset_add(known, above);
-        }
-        while (waiting > 0 && above != NO_ID && bitset_has(reached, above) &&
-               entries[above] < steps) {
-            InvocationId below = g_array_index(chain, InvocationId, --waiting);
-            entries[below] = entries[above] + 1;
-            bitset_add(reached, below);
-            above = below;
-        }
-    }
+    if (steps == ALL_STEPS)
+        graph_reach_below(source, reached);
+    else
+        reach_steps_below(source, reached, steps);
+    bitset_intersect(reached, source->members);
     graph_gain(graph, source, reached);
 }
 
 void graph_extend_backward(Graph *graph, const Graph *source, uint32_t steps)
 {
     g_autoptr(Bitset) reached = shared_members(graph, source);
-    g_autofree InvocationId *callers = forest_find_callers(source);
-    g_autofree InvocationId *level = g_new(InvocationId, bitset_count(reached));
-    uint32_t count = 0;
-    BITSET_FOR_EACH(id, reached)
-        level[count++] = id;
-
-    for (uint32_t step = 0; step < steps && count > 0; step++) {
-        uint32_t next_count = 0;
-        for (uint32_t i = 0; i < count; i++) {
-            InvocationId caller = callers[level[i]];
-            if (caller != NO_ID && !bitset_has(reached, caller)) {
-                bitset_add(reached, caller);
-                level[next_count++] = caller;
-            }
-        }
-        count = next_count;
-    }
+    if (steps == ALL_STEPS)
+        graph_reach_above(source, reached);
+    else
+        reach_steps_above(source, reached, steps);
+    bitset_intersect(reached, source->members);
     graph_gain(graph, source, reached);
 }
 

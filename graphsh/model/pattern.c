@@ -1,5 +1,7 @@
 #include "graphsh/model/pattern.h"
 
+#include "graphsh/model/labels.h"
+
 static bool may_match(const Pattern *pattern, const TreeFunction *function)
 {
     return pattern_may_match_invocation(pattern, function->name, function->module) ||
@@ -15,75 +17,75 @@ static bool matches_original(const Pattern *pattern, const TreeFunction *functio
 
 typedef bool FunctionTest(const Pattern *pattern, const TreeFunction *function);
 
-static Bitset *matching_sites(const Pattern *pattern, const CallTree *tree, FunctionTest *test)
+/* By site. The caller frees the array. */
+static bool *match_sites(const Pattern *pattern, const CallTree *tree, FunctionTest *test)
 {
     const TreeSummary *summary = tree_summary(tree);
-    g_autoptr(Bitset) functions = bitset_new(summary->functions);
+    g_autofree bool *functions = g_new(bool, summary->functions);
     for (TreeFunctionId id = 0; id < summary->functions; id++)
-        if (test(pattern, tree_function(tree, id)))
-            bitset_add(functions, id);
-    Bitset *sites = bitset_new(summary->sites);
+        functions[id] = test(pattern, tree_function(tree, id));
+    bool *sites = g_new(bool, summary->sites);
     for (TreeSiteId id = 0; id < summary->sites; id++)
-        if (bitset_has(functions, tree_site(tree, id)->function))
-            bitset_add(sites, id);
+        sites[id] = functions[tree_site(tree, id)->function];
     return sites;
 }
 
-static Bitset *matching_threads(const Pattern *pattern, const CallTree *tree)
+static void keep_sites(const CallTree *tree, const bool *sites, Bitset *selection)
 {
-    Bitset *threads = bitset_new(tree_summary(tree)->threads);
-    for (TreeThreadId id = 0; id < threads->size; id++)
-        if (pattern_part_matches(pattern->thread, tree_thread(tree, id)->number))
-            bitset_add(threads, id);
-    return threads;
+    for (size_t word = 0; word < bitset_words(selection); word++) {
+        if (!selection->words[word])
+            continue;
+        const InvocationId first = (InvocationId)(word * BITSET_WORD_BITS);
+        uint64_t matches = 0;
+        for (InvocationId id = MIN(first + BITSET_WORD_BITS, selection->size); id-- > first;)
+            matches = matches << 1 | sites[tree_site_of(tree, id)];
+        selection->words[word] &= matches;
+    }
 }
 
-static bool keep_matching_labels(const GRegex *regex, const CallTree *tree, Bitset *selection,
-                                 GError **error)
+static void keep_threads(GPatternSpec *glob, const CallTree *tree, Bitset *selection)
 {
-    g_autoptr(GString) label = g_string_new(NULL);
-    BITSET_FOR_EACH(id, selection) {
-        GError *failure = NULL;
-        tree_append_label(tree, id, g_string_truncate(label, 0));
-        if (!g_regex_match_full(regex, label->str, (gssize)label->len, 0, 0, NULL, &failure))
+    g_autofree bool *matches = g_new(bool, tree_summary(tree)->threads);
+    for (TreeThreadId id = 0; id < tree_summary(tree)->threads; id++)
+        matches[id] = pattern_part_matches(glob, tree_thread(tree, id)->number);
+    BITSET_FOR_EACH(id, selection)
+        if (!matches[tree_thread_of(tree, id)])
             bitset_remove(selection, id);
-        if (failure) {
-            g_propagate_error(error, failure);
-            return false;
-        }
-    }
-    return true;
 }
 
-static Bitset *select_members(const Pattern *pattern, const Graph *graph, FunctionTest *test)
+static Bitset *find_candidates(const Pattern *pattern, const Graph *graph)
 {
-    const CallTree *tree = graph->tree;
-    g_autoptr(Bitset) sites = matching_sites(pattern, tree, test);
-    g_autoptr(Bitset) threads = matching_threads(pattern, tree);
-    Bitset *selection = bitset_new(graph->members->size);
-    InvocationId first = pattern->only == NO_ID ? 0 : pattern->only;
-    for (InvocationId id = bitset_next(graph->members, first); id != NO_ID && id <= pattern->only;
-         id = bitset_next(graph->members, id + 1)) {
-        if (bitset_has(sites, tree_site_of(tree, id)) &&
-            bitset_has(threads, tree_thread_of(tree, id)) &&
-            pattern_part_matches(pattern->sequence, id))
-            bitset_add(selection, id);
-    }
-    return selection;
+    if (pattern->only == NO_ID)
+        return bitset_copy(graph->members);
+    Bitset *candidates = bitset_new(graph->members->size);
+    if (pattern->only < candidates->size && bitset_has(graph->members, pattern->only))
+        bitset_add(candidates, pattern->only);
+    return candidates;
+}
+
+static Bitset *select_members(const Pattern *pattern, const Graph *graph, FunctionTest *test,
+                              GError **error)
+{
+    g_autoptr(Bitset) selection = find_candidates(pattern, graph);
+    g_autofree bool *sites = match_sites(pattern, graph->tree, test);
+    keep_sites(graph->tree, sites, selection);
+    if (pattern->thread)
+        keep_threads(pattern->thread, graph->tree, selection);
+    const bool needs_labels = pattern->sequence || (pattern->regex && test == may_match);
+    if (needs_labels && !labels_keep_matching(pattern, graph->tree, selection, error))
+        return NULL;
+    return g_steal_pointer(&selection);
 }
 
 Bitset *pattern_select(const Pattern *pattern, const Graph *graph, GError **error)
 {
-    g_autoptr(Bitset) selection = select_members(pattern, graph, may_match);
-    if (pattern->regex && !keep_matching_labels(pattern->regex, graph->tree, selection, error))
-        return NULL;
-    return g_steal_pointer(&selection);
+    return select_members(pattern, graph, may_match, error);
 }
 
 Bitset *pattern_select_or_original(const Pattern *pattern, const Graph *graph, GError **error)
 {
     g_autoptr(Bitset) selection = pattern_select(pattern, graph, error);
     if (selection && bitset_next(selection, 0) == NO_ID)
-        return select_members(pattern, graph, matches_original);
+        return select_members(pattern, graph, matches_original, error);
     return g_steal_pointer(&selection);
 }

@@ -107,13 +107,25 @@ TreeFunctionId stacks_function(Stacks *stacks, const TreeFunction *function)
     return id;
 }
 
-static TreeSiteId intern_site(Stacks *stacks, const TreeSite *site)
+TreeSiteId stacks_site(Stacks *stacks, const TreeSite *site)
 {
     TreeSite row = *site;
     row.call_file = keep(stacks, site->call_file);
     Identity identity = {.parts = {(uint64_t)row.flags << 32 | row.function, row.call_line,
                                    (uintptr_t)row.call_file}};
-    return intern(stacks->site_ids, identity, stacks->tree->site_table, &row);
+    return intern(stacks->site_ids, identity, stacks->tree->columns.site_table, &row);
+}
+
+StackFrameId stacks_push_new(Stacks *stacks, StackFrameId outer, TreeSiteId site)
+{
+    StackFrame row = {.outer = outer, .site = site};
+    if (outer == NO_ID) {
+        row.cut = (tree_site(stacks->tree, site)->flags & FRAME_CUT) != 0;
+    } else {
+        row.cut = stacks_frames(stacks)[outer].cut;
+        row.depth = stacks_frames(stacks)[outer].depth + 1;
+    }
+    return g_array_append_val(stacks->frames, row)->len - 1;
 }
 
 StackFrameId stacks_push(Stacks *stacks, StackFrameId outer, const TreeSite *site, uint64_t place)
@@ -122,15 +134,9 @@ StackFrameId stacks_push(Stacks *stacks, StackFrameId outer, const TreeSite *sit
     const Identity *known = g_hash_table_lookup(stacks->frame_ids, &identity);
     if (known)
         return known->id;
-
-    StackFrame row = {.outer = outer, .site = intern_site(stacks, site)};
-    if (outer == NO_ID) {
-        row.cut = (site->flags & FRAME_CUT) != 0;
-    } else {
-        row.cut = stacks_frames(stacks)[outer].cut;
-        row.depth = stacks_frames(stacks)[outer].depth + 1;
-    }
-    return intern(stacks->frame_ids, identity, stacks->frames, &row);
+    identity.id = stacks_push_new(stacks, outer, stacks_site(stacks, site));
+    g_hash_table_add(stacks->frame_ids, g_memdup2(&identity, sizeof identity));
+    return identity.id;
 }
 
 StackFrameId stacks_push_path(Stacks *stacks, StackFrameId outer, const TreeSite *site)
@@ -143,7 +149,7 @@ StackFrameId stacks_push_path(Stacks *stacks, StackFrameId outer, const TreeSite
         common.flags &= site->flags;
         if (is_elsewhere)
             common.call_line = 0;
-        frame->site = intern_site(stacks, &common);
+        frame->site = stacks_site(stacks, &common);
     }
     return id;
 }

@@ -25,8 +25,12 @@ TreeFunctionId stacks_function(Stacks *stacks, const TreeFunction *function);
  * caller apart, or 0 where the input gives none. */
 StackFrameId stacks_push(Stacks *stacks, StackFrameId outer, const TreeSite *site, uint64_t place);
 
-/* The same for input without a time order, where all call sites in one caller are one frame. Its
- * site keeps only what they have in common. */
+/* The same without a search, for a caller that knows the frame to be new. */
+StackFrameId stacks_push_new(Stacks *stacks, StackFrameId outer, TreeSiteId site);
+TreeSiteId stacks_site(Stacks *stacks, const TreeSite *site);
+
+/* As stacks_push(), for input without a time order, where all call sites in one caller are one
+ * frame. Its site keeps only what they have in common. */
 StackFrameId stacks_push_path(Stacks *stacks, StackFrameId outer, const TreeSite *site);
 
 /* The frame from which stacks hang whose outer frames are unknown. */

@@ -10,7 +10,7 @@ CallTree *tree_new(void)
 {
     CallTree *tree = g_new0(CallTree, 1);
     tree->function_table = g_array_new(false, false, sizeof(TreeFunction));
-    tree->site_table = g_array_new(false, false, sizeof(TreeSite));
+    tree->columns.site_table = g_array_new(false, false, sizeof(TreeSite));
     tree->thread_table = g_array_new(false, false, sizeof(TreeThread));
     tree->mark_table = g_array_new(false, false, sizeof(TreeMark));
     tree->strings = g_string_chunk_new(4096);
@@ -23,13 +23,14 @@ void tree_free(CallTree *tree)
 {
     if (!tree)
         return;
-    g_free(tree->parents);
-    g_free(tree->sites);
-    g_free(tree->threads);
-    g_free(tree->calls);
-    g_free(tree->weights);
+    g_free(tree->columns.parents);
+    g_free(tree->columns.sites);
+    g_free(tree->columns.threads_low);
+    g_free(tree->columns.threads_high);
+    g_free(tree->columns.calls);
+    g_free(tree->columns.weights);
     g_array_unref(tree->function_table);
-    g_array_unref(tree->site_table);
+    g_array_unref(tree->columns.site_table);
     g_array_unref(tree->thread_table);
     g_array_unref(tree->mark_table);
     g_string_chunk_free(tree->strings);
@@ -45,7 +46,7 @@ const TreeSummary *tree_summary(const CallTree *tree)
 
 const SampleUnit *tree_sample_unit(const CallTree *tree)
 {
-    return tree->weights ? &tree->unit : NULL;
+    return tree->columns.weights ? &tree->unit : NULL;
 }
 
 const TreeFunction *tree_function(const CallTree *tree, TreeFunctionId id)
@@ -61,11 +62,6 @@ void tree_rename(CallTree *tree, TreeFunctionId id, const char *name)
     function->brief = g_string_chunk_insert_const(tree->strings, brief);
 }
 
-const TreeSite *tree_site(const CallTree *tree, TreeSiteId id)
-{
-    return &g_array_index(tree->site_table, TreeSite, id);
-}
-
 const TreeThread *tree_thread(const CallTree *tree, TreeThreadId id)
 {
     return &g_array_index(tree->thread_table, TreeThread, id);
@@ -76,37 +72,12 @@ const TreeMark *tree_mark(const CallTree *tree, uint32_t index)
     return &g_array_index(tree->mark_table, TreeMark, index);
 }
 
-InvocationId tree_parent_of(const CallTree *tree, InvocationId id)
-{
-    return tree->parents[id];
-}
-
-TreeFunctionId tree_function_of(const CallTree *tree, InvocationId id)
-{
-    return tree_site(tree, tree_site_of(tree, id))->function;
-}
-
-TreeSiteId tree_site_of(const CallTree *tree, InvocationId id)
-{
-    return tree->sites[id] & ~(SITE_BOUNDARY_BIT | SITE_SAMPLED_BIT);
-}
-
-TreeThreadId tree_thread_of(const CallTree *tree, InvocationId id)
-{
-    return tree->threads[id];
-}
-
-CallId tree_call_of(const CallTree *tree, InvocationId id)
-{
-    return tree->calls[id];
-}
-
 TreeCall tree_call(const CallTree *tree, InvocationId id)
 {
-    if (tree->calls[id] == NO_ID)
+    if (tree_call_of(tree, id) == NO_ID)
         return (TreeCall){0};
-    const TreeThread *thread = tree_thread(tree, tree->threads[id]);
-    TraceCall call = trace_call(thread->trace, tree->calls[id]);
+    const TreeThread *thread = tree_thread(tree, tree_thread_of(tree, id));
+    TraceCall call = trace_call(thread->trace, tree_call_of(tree, id));
     const TraceBoundary *boundary = trace_boundary(thread->trace, call.boundary);
     return (TreeCall){.role = boundary->role,
                       .flags = call.flags,
@@ -123,20 +94,17 @@ TreeCall tree_call(const CallTree *tree, InvocationId id)
 
 Role tree_role_of(const CallTree *tree, InvocationId id)
 {
-    return tree->calls[id] == NO_ID
+    return tree_call_of(tree, id) == NO_ID
                ? ROLE_OTHER
-               : trace_call_role(tree_thread(tree, tree->threads[id])->trace, tree->calls[id]);
+               : trace_call_role(tree_thread(tree, tree_thread_of(tree, id))->trace,
+                                 tree_call_of(tree, id));
 }
 
 bool tree_is_timed(const CallTree *tree, InvocationId id)
 {
-    return tree->calls[id] != NO_ID &&
-           trace_call_is_timed(tree_thread(tree, tree->threads[id])->trace, tree->calls[id]);
-}
-
-bool tree_is_boundary(const CallTree *tree, InvocationId id)
-{
-    return (tree->sites[id] & SITE_BOUNDARY_BIT) != 0;
+    return tree_call_of(tree, id) != NO_ID &&
+           trace_call_is_timed(tree_thread(tree, tree_thread_of(tree, id))->trace,
+                               tree_call_of(tree, id));
 }
 
 static int compare_sightings(const void *left, const void *right)
@@ -155,20 +123,11 @@ uint64_t tree_first_sample_ns(const CallTree *tree, InvocationId id)
            g_array_index(tree->sightings, Sighting, index).time_ns;
 }
 
-bool tree_is_sampled(const CallTree *tree, InvocationId id)
-{
-    return (tree->sites[id] & SITE_SAMPLED_BIT) != 0;
-}
-
-uint64_t tree_weight_of(const CallTree *tree, InvocationId id)
-{
-    return tree->weights ? tree->weights[id] : 0;
-}
-
 static void append_label(const CallTree *tree, InvocationId id, const char *name, GString *text)
 {
     char suffix[sizeof "'t4294967295-4294967295"];
-    g_snprintf(suffix, sizeof suffix, "'t%u-%u", tree_thread(tree, tree->threads[id])->number, id);
+    g_snprintf(suffix, sizeof suffix, "'t%u-%u",
+               tree_thread(tree, tree_thread_of(tree, id))->number, id);
     g_string_append(text, name);
     g_string_append(text, suffix);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "collector/trace/trace.h"
+#include "graphsh/model/tree_columns.h"
 
 typedef struct CallTree CallTree;
 
@@ -88,35 +89,80 @@ const TreeSummary *tree_summary(const CallTree *tree);
 /* NULL if no sample has any weight. There is only one: inputs that differ in it do not load. */
 const SampleUnit *tree_sample_unit(const CallTree *tree);
 const TreeFunction *tree_function(const CallTree *tree, TreeFunctionId id);
-const TreeSite *tree_site(const CallTree *tree, TreeSiteId id);
 const TreeThread *tree_thread(const CallTree *tree, TreeThreadId id);
 const TreeMark *tree_mark(const CallTree *tree, uint32_t index); /* in time order */
 
 /* For the aliases. The name is copied. */
 void tree_rename(CallTree *tree, TreeFunctionId id, const char *name);
 
-InvocationId tree_parent_of(const CallTree *tree, InvocationId id); /* NO_ID for a root */
-TreeFunctionId tree_function_of(const CallTree *tree, InvocationId id);
-TreeSiteId tree_site_of(const CallTree *tree, InvocationId id);
-TreeThreadId tree_thread_of(const CallTree *tree, InvocationId id);
+static inline const TreeSite *tree_site(const CallTree *tree, TreeSiteId id)
+{
+    return &g_array_index(tree_columns(tree)->site_table, TreeSite, id);
+}
+
+/* NO_ID for a root. */
+static inline InvocationId tree_parent_of(const CallTree *tree, InvocationId id)
+{
+    return tree_columns(tree)->parents[id];
+}
+
+static inline TreeSiteId tree_site_of(const CallTree *tree, InvocationId id)
+{
+    return tree_columns(tree)->sites[id] & ~(SITE_BOUNDARY_BIT | SITE_SAMPLED_BIT);
+}
+
+static inline TreeFunctionId tree_function_of(const CallTree *tree, InvocationId id)
+{
+    return tree_site(tree, tree_site_of(tree, id))->function;
+}
+
+static inline TreeThreadId tree_thread_of(const CallTree *tree, InvocationId id)
+{
+    const TreeColumns *columns = tree_columns(tree);
+    const uint32_t high = columns->threads_high ? columns->threads_high[id] : 0;
+    return high << THREAD_LOW_BITS | columns->threads_low[id];
+}
 
 /* The recorded call that this invocation is, in its thread's trace. NO_ID for one that was only
  * seen on a stack, or came from a text file. */
-CallId tree_call_of(const CallTree *tree, InvocationId id);
+static inline CallId tree_call_of(const CallTree *tree, InvocationId id)
+{
+    return tree_columns(tree)->calls[id];
+}
+
 /* That call itself. Where there is none, the role is ROLE_OTHER and all else is 0. */
 TreeCall tree_call(const CallTree *tree, InvocationId id);
 /* Its role, and whether it has CALL_TIMED, at a fraction of the cost. */
 Role tree_role_of(const CallTree *tree, InvocationId id);
 bool tree_is_timed(const CallTree *tree, InvocationId id);
+
 /* Whether it was the innermost frame of a boundary or breakpoint event. */
-bool tree_is_boundary(const CallTree *tree, InvocationId id);
+static inline bool tree_is_boundary(const CallTree *tree, InvocationId id)
+{
+    return (tree_columns(tree)->sites[id] & SITE_BOUNDARY_BIT) != 0;
+}
+
 /* Whether it was the innermost frame of a sample, even of one that weighs nothing. */
-bool tree_is_sampled(const CallTree *tree, InvocationId id);
+static inline bool tree_is_sampled(const CallTree *tree, InvocationId id)
+{
+    return (tree_columns(tree)->sites[id] & SITE_SAMPLED_BIT) != 0;
+}
+
 /* If a recorded sample that ended here was the first evidence of it, when that was, on the clock of
  * tree_call(); else 0. */
 uint64_t tree_first_sample_ns(const CallTree *tree, InvocationId id);
-/* The weight of those samples, in tree_sample_unit(). The sum over a tree fits in 63 bits. */
-uint64_t tree_weight_of(const CallTree *tree, InvocationId id);
+
+/* Either of those. Nothing else has any weight. */
+static inline bool tree_ends_stack(const CallTree *tree, InvocationId id)
+{
+    return tree_is_boundary(tree, id) || tree_is_sampled(tree, id);
+}
+
+/* The weight of its samples, in tree_sample_unit(). The sum over a tree fits in 63 bits. */
+static inline uint64_t tree_weight_of(const CallTree *tree, InvocationId id)
+{
+    return tree_columns(tree)->weights ? tree_columns(tree)->weights[id] : 0;
+}
 
 /* Appends name'tTHREAD-SEQUENCE. */
 void tree_append_label(const CallTree *tree, InvocationId id, GString *text);

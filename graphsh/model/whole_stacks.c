@@ -1,37 +1,23 @@
 #include "graphsh/model/whole_stacks.h"
 
-#include "graphsh/model/operators.h"
-
-static bool is_present(const Graph *graph, InvocationId id)
-{
-    return id != NO_ID && (bitset_has(graph->members, id) || bitset_has(graph->hidden, id));
-}
-
-static bool ends_stack(const CallTree *tree, InvocationId id)
-{
-    return tree_is_boundary(tree, id) || tree_is_sampled(tree, id);
-}
+#include "graphsh/model/descent.h"
 
 /* The members among `tops`, and all that is present below them. */
 static Bitset *find_below(const Graph *graph, const Bitset *tops)
 {
-    g_autoptr(Graph) unhidden = graph_copy(graph);
-    graph_gain(unhidden, unhidden, graph->hidden);
-    g_autoptr(Graph) reached = graph_new(graph->tree);
-    bitset_unite(reached->members, tops);
-    bitset_intersect(reached->members, graph->members);
-    graph_extend_forward(reached, unhidden, ALL_STEPS);
-    return bitset_copy(reached->members);
+    Bitset *below = bitset_copy(tops);
+    bitset_intersect(below, graph->members);
+    graph_reach_below(graph, below);
+    return below;
 }
 
 /* Those of `bottoms` that are present, and all that is present above them. */
 static Bitset *find_above(const Graph *graph, const Bitset *bottoms)
 {
-    Bitset *above = bitset_new(bottoms->size);
-    BITSET_FOR_EACH(bottom, bottoms)
-        for (InvocationId id = bottom; is_present(graph, id) && !bitset_has(above, id);
-             id = graph_step_up(graph, id))
-            bitset_add(above, id);
+    Bitset *above = bitset_copy(graph->members);
+    bitset_unite(above, graph->hidden);
+    bitset_intersect(above, bottoms);
+    graph_reach_above(graph, above);
     return above;
 }
 
@@ -54,8 +40,11 @@ void graph_drop_ended(Graph *graph, const Bitset *ended)
     g_autoptr(Bitset) lost = find_above(graph, ended);
     g_autoptr(Bitset) staying = bitset_copy(graph->members);
     bitset_subtract(staying, lost);
-    for (InvocationId id = 0; id < lost->size; id++)
-        if (!bitset_has(ended, id) && ends_stack(graph->tree, id))
+    g_autoptr(Bitset) others = bitset_copy(graph->hidden);
+    bitset_unite(others, lost);
+    bitset_subtract(others, ended);
+    BITSET_FOR_EACH(id, others)
+        if (tree_ends_stack(graph->tree, id))
             bitset_add(staying, id);
     g_autoptr(Bitset) needed = find_above(graph, staying);
     bitset_subtract(lost, needed);

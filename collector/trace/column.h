@@ -1,0 +1,14 @@
+/* Arrays with an element for each call or invocation. They come from malloc, and g_free() frees
+ * them. A large one is put on huge pages, where the kernel allows it: faulting it in by small ones
+ * takes as long as filling it does. So use these for arrays that are filled, not for sparse ones.
+ */
+#pragma once
+
+#include <glib.h>
+
+#define column_new(Type, count) column_renew(Type, NULL, count)
+#define column_new0(Type, count) ((Type *)column_advise(g_new0(Type, count)))
+#define column_renew(Type, array, count) ((Type *)column_advise(g_renew(Type, array, count)))
+
+/* Returns `array`, which may be NULL. */
+void *column_advise(void *array);
