@@ -134,7 +134,7 @@ static FrameId intern(Builder *builder, Caller caller, FunctionId function, uint
     uint32_t depth = caller.frame == NO_ID ? 0 : AT(frames, TraceFrame, caller.frame)->depth + 1;
     TraceFrame frame = {caller.frame, function,    depth, flags & ~(uint32_t)FRAME_LINKER,
                         caller.line,  caller.file, 0};
-    if (!caller.inlined && caller.place != NO_ID)
+    if (caller.frame != NO_ID && !caller.inlined && caller.place != NO_ID)
         frame.call_address = AT(builder->loader->sites, Site, caller.place)->address;
     if (!loader_append(builder->loader, frames, &frame))
         return NO_ID;

@@ -71,6 +71,26 @@ static inline PathId find_path(Summing *summing, PathId caller, uint32_t key)
     return *slot - 1;
 }
 
+static bool is_direct(const Graph *graph, InvocationId id, InvocationId above)
+{
+    return above != NO_ID && bitset_has(graph->members, above) && !bitset_has(graph->linked, id);
+}
+
+/* A direct call is on its caller's thread. Any other has no site in its caller. */
+static uint32_t site_key(const Summing *summing, InvocationId id, InvocationId above)
+{
+    const CallTree *tree = summing->graph->tree;
+    if (is_direct(summing->graph, id, above))
+        return 2 * tree_site_of(tree, id);
+    const TreeFunctionId function = tree_function_of(tree, id);
+    uint32_t number = id_table_get(summing->entrances, function, tree_thread_of(tree, id));
+    if (number == NO_ID) {
+        number = g_hash_table_size(summing->entrances);
+        id_table_set(summing->entrances, function, tree_thread_of(tree, id), number);
+    }
+    return 2 * number + 1;
+}
+
 static inline void place(void *data, InvocationId id, InvocationId above)
 {
     Summing *summing = data;
