@@ -37,10 +37,12 @@ def test_the_shims_own_time_is_counted_and_never_shown(steps, cpu):
 
 
 def test_the_time_of_a_wait_that_spins_counts_once(steps, cpu):
-    wait, both = top(steps, "wait"), top(steps, "both")
-    spin = "::pthread_spin_lock"
-    assert cpu[spin]["total"] > 0 and both[spin]["total"] == wait[spin]["total"]
-    assert both["::burn"]["total"] == cpu["::burn"]["total"] > 0
+    reports = graphsh_json(steps, "put ::spinner S; forward S G; top S --by cpu; top S --by wait; "
+                           "top S --by both")
+    [ran], [waited], [both] = (
+        [row["total"] for row in rows if row["name"] == "::pthread_spin_lock"] for rows in reports)
+    assert ran > 0 and both == waited
+    assert top(steps, "both")["::burn"]["total"] == cpu["::burn"]["total"] > 0
 
 
 def test_a_wait_that_never_returned_ends_when_its_thread_is_found_running(steps, cpu):
