@@ -28,7 +28,6 @@ static const char *const ROLES[] = {
 G_STATIC_ASSERT(G_N_ELEMENTS(ROLES) == ROLE_COUNT);
 static const char *const ORIGINS[] = {"start", "fork", "exec", "attach"};
 static const char *const NOTE_KINDS[] = {"mark", "untraced", "warning"};
-static const char *const GROUPS[] = {"lock", "thread", "socket", "memory", "file", NULL};
 static const char *const CALL_FLAGS[] = {"returned", "timed", "waited", "found", "left", NULL};
 
 static json_t *names_of_bits(const char *const *names, uint32_t bits)
@@ -174,10 +173,10 @@ static json_t *describe_trace(const Trace *trace)
         "processes", NUMBER(count_processes(trace)), "threads", NUMBER(summary->threads), "damage",
         summary->damage, "version", NUMBER(summary->version), "host", host->name, "realtime_ns",
         NUMBER(host->realtime_ns), "duration_ns", NUMBER(summary->end_ns), "groups",
-        names_of_bits(GROUPS, host->groups), "bytes", NUMBER(summary->bytes), "bytes_per_event",
-        bytes_per_event, "cut_stacks", NUMBER(summary->cut_calls), "images", describe_images(trace),
-        "boundaries", count_boundaries(trace), "gaps", describe_gaps(trace), "notes",
-        describe_notes(trace), "sampling", describe_sampling(trace));
+        names_of_bits(GROUP_NAMES, host->groups), "bytes", NUMBER(summary->bytes),
+        "bytes_per_event", bytes_per_event, "cut_stacks", NUMBER(summary->cut_calls), "images",
+        describe_images(trace), "boundaries", count_boundaries(trace), "gaps", describe_gaps(trace),
+        "notes", describe_notes(trace), "sampling", describe_sampling(trace));
 }
 
 static json_t *describe_descriptor(const Trace *trace, ThreadId thread, uint64_t handle)

@@ -8,7 +8,7 @@ PACKAGES_test := $(PACKAGES_demo) python3-pytest python3-pytest-xdist libcmocka-
 	libc6-dbg poppler-utils python3-zstandard dwz strace elfutils xz-utils
 # Real programs to record. The tests start their own copies, and need no system service.
 PACKAGES_test += redis-server memcached nginx-light mosquitto mosquitto-clients \
-	default-jdk-headless rustc clang
+	default-jdk-headless rustc clang curl
 PACKAGES_browser := chromium-headless-shell
 PACKAGES_test += $(PACKAGES_middleware) $(PACKAGES_browser)
 # For its ready-built pprof. Nothing is compiled with it.

@@ -67,14 +67,13 @@ bool boundaries_match(const Pattern *pattern, uint32_t groups, uint64_t *bits)
 
 bool boundaries_parse_groups(const char *list, uint32_t *groups, GError **error)
 {
-    static const char *const names[] = {"lock", "thread", "socket", "memory", "file"};
     g_auto(GStrv) words = g_strsplit_set(list, ", ", -1);
     *groups = 0;
     for (char **word = words; *word; word++) {
         size_t bit = 0;
-        while (bit < G_N_ELEMENTS(names) && g_ascii_strcasecmp(*word, names[bit]) != 0)
+        while (GROUP_NAMES[bit] && g_ascii_strcasecmp(*word, GROUP_NAMES[bit]) != 0)
             bit++;
-        if (bit < G_N_ELEMENTS(names))
+        if (GROUP_NAMES[bit])
             *groups |= 1U << bit;
         else if (**word)
             return fail(error,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* Ids count from 0 in order of definition. */
@@ -68,6 +69,9 @@ typedef enum {
     GROUP_MEMORY = 1 << 3,
     GROUP_FILE = 1 << 4,
 } Group;
+
+/* By the bit's position, and then NULL. */
+static const char *const GROUP_NAMES[] = {"lock", "thread", "socket", "memory", "file", NULL};
 
 typedef enum {
     BOUNDARY_TRY = 1 << 0,   /* fails rather than wait */

@@ -139,3 +139,12 @@ bool call_moves_bytes(const TreeCall *call)
            (call->role == ROLE_SEND ||
             (call->role == ROLE_RECEIVE && !(call->argument & (MSG_PEEK | MSG_ERRQUEUE))));
 }
+
+uint64_t channels_bytes_moved(const CallTree *tree, InvocationId id)
+{
+    const Role role = tree_role_of(tree, id);
+    if (role != ROLE_SEND && role != ROLE_RECEIVE)
+        return 0;
+    const TreeCall call = tree_call(tree, id);
+    return call_moves_bytes(&call) ? (uint64_t)call.result : 0;
+}

@@ -50,3 +50,5 @@ const Delivery *channels_deliveries(const Channels *channels, InvocationId id, u
 
 /* Whether a call took bytes out of a channel or put some in. */
 bool call_moves_bytes(const TreeCall *call);
+/* How many an invocation moved, or 0. */
+uint64_t channels_bytes_moved(const CallTree *tree, InvocationId id);

@@ -149,6 +149,8 @@ static char *format_size(const Diff *diff, double size)
     const Weights *weights = diff->sides[DIFF_AFTER].weights;
     const bool is_share = diff->scale == DIFF_PER_TOTAL;
     const bool is_whole = size == (double)(uint64_t)size;
+    if (!is_share && weights_cost_unit(weights))
+        return weights_format_cost(weights, size);
     if (!is_share && (is_whole || size >= 100))
         return weights_format(weights, (uint64_t)(size + 0.5));
     g_autofree char *one = weights_format(weights, 1);

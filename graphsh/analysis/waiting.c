@@ -18,20 +18,25 @@ typedef struct {
     GSList *gaps; /* of TraceGap: those still to come */
 } ThreadWaits;
 
-static bool can_block(const TreeCall *call, WaitingKind kind)
+bool waiting_can_block(Role role)
 {
     static const bool blocks[ROLE_COUNT] = {
         [ROLE_COND_WAIT] = true,   [ROLE_SEM_WAIT] = true, [ROLE_BARRIER] = true,
         [ROLE_FUTEX_WAIT] = true,  [ROLE_SPAWN] = true,    [ROLE_WAIT_CHILD] = true,
         [ROLE_THREAD_JOIN] = true, [ROLE_ACCEPT] = true,   [ROLE_CONNECT] = true,
         [ROLE_SEND] = true,        [ROLE_RECEIVE] = true,  [ROLE_POLL] = true,
-        [ROLE_SYNC] = true,
+        [ROLE_SYNC] = true,        [ROLE_LOCK] = true,     [ROLE_LOCK_SHARED] = true,
     };
+    return blocks[role];
+}
+
+static bool can_block(const TreeCall *call, WaitingKind kind)
+{
     if (!(call->flags & CALL_TIMED) || call->flags & CALL_LEFT)
         return false;
     if (call->role == ROLE_LOCK || call->role == ROLE_LOCK_SHARED)
         return kind == WAITING_ANY || call->flags & (CALL_WAITED | CALL_FOUND);
-    return kind == WAITING_ANY && blocks[call->role];
+    return kind == WAITING_ANY && waiting_can_block(call->role);
 }
 
 uint64_t waiting_thread_end_ns(const TreeThread *thread)
@@ -145,11 +150,18 @@ void waiting_free(Waiting *waiting)
 
 uint64_t waiting_ns(const Waiting *waiting, InvocationId id)
 {
+    return waiting_ns_within(waiting, id, ALL_TIME);
+}
+
+uint64_t waiting_ns_within(const Waiting *waiting, InvocationId id, TimeWindow window)
+{
     if (!bitset_has(waiting->waited, id))
         return 0;
     const TreeCall call = tree_call(waiting->tree, id);
     const uint64_t *end_ns = call.flags & CALL_RETURNED
                                  ? &call.end_ns
                                  : g_hash_table_lookup(waiting->last_seen, GUINT_TO_POINTER(id));
-    return *end_ns > call.start_ns ? *end_ns - call.start_ns : 0;
+    const uint64_t from_ns = MAX(call.start_ns, window.start_ns);
+    const uint64_t to_ns = MIN(*end_ns, window.end_ns);
+    return to_ns > from_ns ? to_ns - from_ns : 0;
 }

@@ -20,5 +20,15 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Waiting, waiting_free)
  * part of the outer one and gives 0. So does all that is no recorded call. */
 uint64_t waiting_ns(const Waiting *waiting, InvocationId id);
 
+/* On the clock of tree_call(). */
+typedef struct {
+    uint64_t start_ns, end_ns;
+} TimeWindow;
+
+#define ALL_TIME ((TimeWindow){0, UINT64_MAX})
+
+uint64_t waiting_ns_within(const Waiting *waiting, InvocationId id, TimeWindow window);
+bool waiting_can_block(Role role);
+
 /* When a recorded thread, its process or its trace ended, on the clock of tree_call(). */
 uint64_t waiting_thread_end_ns(const TreeThread *thread);

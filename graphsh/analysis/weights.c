@@ -2,9 +2,15 @@
 
 #include "collector/trace/fail.h"
 #include "graphsh/analysis/channels.h"
-#include "graphsh/analysis/waiting.h"
+#include "graphsh/analysis/recorded.h"
+#include "graphsh/budgets/amounts.h"
+#include "graphsh/budgets/pricing.h"
+#include "graphsh/locks/facts.h"
 #include "graphsh/model/forest.h"
 #include "graphsh/view/label.h"
+
+#include <errno.h>
+#include <math.h>
 
 typedef struct {
     const char *name;
@@ -23,6 +29,9 @@ struct Weights {
     const Metric *metric;
     Waiting *waiting;
     Bitset *within_waits; /* the calls that waited, and all under them */
+    Pricing *pricing;     /* for cost, which is in steps of 10^exponent of the model's unit */
+    int exponent;
+    double steps_per_unit;
 };
 
 static uint64_t weigh_call(const Weights *weights, InvocationId id)
@@ -49,11 +58,22 @@ static uint64_t weigh_both(const Weights *weights, InvocationId id)
 
 static uint64_t weigh_transfer(const Weights *weights, InvocationId id)
 {
-    const Role role = tree_role_of(weights->tree, id);
-    if (role != ROLE_SEND && role != ROLE_RECEIVE)
+    return channels_bytes_moved(weights->tree, id);
+}
+
+/* A call that never returned counts, and one that gave up does not. */
+static uint64_t weigh_locking(const Weights *weights, InvocationId id)
+{
+    if (!role_takes_lock(tree_role_of(weights->tree, id)))
         return 0;
-    const TreeCall call = tree_call(weights->tree, id);
-    return call_moves_bytes(&call) ? (uint64_t)call.result : 0;
+    const int64_t result = tree_call(weights->tree, id).result;
+    return result == 0 || result == -EOWNERDEAD;
+}
+
+static uint64_t weigh_cost(const Weights *weights, InvocationId id)
+{
+    const double cost = charge_total(pricing_charge(weights->pricing, id, ALL_TIME));
+    return (uint64_t)round(cost * weights->steps_per_unit);
 }
 
 static uint64_t weigh_allocation(const Weights *weights, InvocationId id)
@@ -92,28 +112,11 @@ static bool has_samples(const CallTree *tree)
     return tree_sample_unit(tree) != NULL;
 }
 
-static bool has_cpu(const CallTree *tree)
-{
-    const SampleUnit *unit = tree_sample_unit(tree);
-    return unit && g_str_equal(unit->kind, SAMPLE_UNIT_CPU.kind) &&
-           g_str_equal(unit->unit, SAMPLE_UNIT_CPU.unit);
-}
-
-static bool watched_any(const CallTree *tree, uint32_t groups)
-{
-    for (TreeThreadId id = 0; id < tree_summary(tree)->threads; id++) {
-        const Trace *trace = tree_thread(tree, id)->trace;
-        if (trace && trace_host(trace)->groups & groups)
-            return true;
-    }
-    return false;
-}
-
 enum { GROUPS_THAT_WAIT = GROUP_LOCK | GROUP_THREAD | GROUP_SOCKET | GROUP_FILE };
 
 static bool has_both(const CallTree *tree)
 {
-    return has_cpu(tree) && watched_any(tree, GROUPS_THAT_WAIT);
+    return recorded_has_cpu_samples(tree) && recorded_groups(tree) & GROUPS_THAT_WAIT;
 }
 
 /* Where there is nothing at all, a count of 0 is the truth. */
@@ -138,7 +141,7 @@ static const Metric metrics[] = {
     {.name = "cpu",
      .unit = {"cpu", "nanoseconds"},
      .weigh = weigh_samples,
-     .is_supplied = has_cpu,
+     .is_supplied = recorded_has_cpu_samples,
      .needs = "samples of CPU time, as from heddle record --sample 997"},
     {.name = "both",
      .title = "cpu and wait",
@@ -169,6 +172,12 @@ static const Metric metrics[] = {
      .weigh = weigh_allocation,
      .groups = GROUP_MEMORY,
      .needs = "a trace recorded with --watch memory"},
+    {.name = "locks",
+     .unit = {"locks", "count"},
+     .weigh = weigh_locking,
+     .groups = GROUP_LOCK,
+     .needs = "a trace recorded with --watch lock"},
+    {.name = "cost", .unit = {"cost"}, .weigh = weigh_cost},
 };
 
 const char *weights_metric_name(size_t index)
@@ -178,7 +187,8 @@ const char *weights_metric_name(size_t index)
 
 static bool is_supplied(const Metric *metric, const CallTree *tree)
 {
-    return watched_any(tree, metric->groups) || (metric->is_supplied && metric->is_supplied(tree));
+    return recorded_groups(tree) & metric->groups ||
+           (metric->is_supplied && metric->is_supplied(tree));
 }
 
 static const Metric *find_metric(const char *name, GError **error)
@@ -193,22 +203,41 @@ static const Metric *find_metric(const char *name, GError **error)
     return NULL;
 }
 
-Weights *weights_new(const CallTree *tree, const char *by, GError **error)
+static void set_step(Weights *weights, int exponent)
 {
-    const char *fallback = has_cpu(tree) ? "cpu" : has_samples(tree) ? "samples" : "count";
+    weights->exponent = exponent;
+    weights->steps_per_unit = exp10(-exponent);
+}
+
+static bool set_prices(Weights *weights, Prices *prices, GError **error)
+{
+    int exponent;
+    weights->pricing = pricing_new(weights->tree, prices, error);
+    if (!weights->pricing || !pricing_choose_step(weights->pricing, &exponent, error))
+        return false;
+    set_step(weights, exponent);
+    return true;
+}
+
+Weights *weights_new(const CallTree *tree, const char *by, Prices *prices, GError **error)
+{
+    const char *fallback = recorded_has_cpu_samples(tree) ? "cpu"
+                           : has_samples(tree)            ? "samples"
+                                                          : "count";
     const Metric *metric = find_metric(by ? by : fallback, error);
     if (!metric)
         return NULL;
-    if (!is_supplied(metric, tree)) {
+    const bool is_cost = metric->weigh == weigh_cost;
+    if (!is_cost && !is_supplied(metric, tree)) {
         fail(error, "this input cannot be weighed by %s: that needs %s", metric->name,
              metric->needs);
         return NULL;
     }
-    Weights *weights = g_new(Weights, 1);
+    g_autoptr(Weights) weights = g_new(Weights, 1);
     *weights = (Weights){.tree = tree, .metric = metric};
     if (metric->prepare)
         metric->prepare(weights);
-    return weights;
+    return !is_cost || set_prices(weights, prices, error) ? g_steal_pointer(&weights) : NULL;
 }
 
 void weights_free(Weights *weights)
@@ -216,6 +245,7 @@ void weights_free(Weights *weights)
     if (!weights)
         return;
     waiting_free(weights->waiting);
+    pricing_free(weights->pricing);
     g_free(weights->within_waits);
     g_free(weights);
 }
@@ -225,20 +255,67 @@ const char *weights_name(const Weights *weights)
     return weights->metric->name;
 }
 
+uint32_t weights_groups(const Weights *weights)
+{
+    return weights->metric->groups;
+}
+
+bool weights_has_samples(const Weights *weights)
+{
+    return weights->metric->weigh == weigh_samples || weights->metric->weigh == weigh_both;
+}
+
 const char *weights_title(const Weights *weights)
 {
     if (weights->metric->title)
         return weights->metric->title;
+    if (weights->pricing && pricing_lacks_cpu(weights->pricing))
+        return "cost without unsampled CPU time";
     return weights->metric->unit.kind ? weights->metric->name : weights_unit(weights).kind;
+}
+
+const char *weights_cost_unit(const Weights *weights)
+{
+    return weights->pricing ? pricing_prices(weights->pricing)->unit : NULL;
+}
+
+int weights_exponent(const Weights *weights)
+{
+    return weights->exponent;
+}
+
+double weights_amount(const Weights *weights, double value)
+{
+    return amount_of_steps(value, weights->exponent);
+}
+
+void weights_share_step(Weights *one, Weights *other)
+{
+    const int exponent = MAX(one->exponent, other->exponent);
+    set_step(one, exponent);
+    set_step(other, exponent);
+}
+
+char *weights_format_cost(const Weights *weights, double value)
+{
+    return prices_format(pricing_prices(weights->pricing), weights_amount(weights, value),
+                         PRICES_USUAL_DIGITS);
 }
 
 SampleUnit weights_unit(const Weights *weights)
 {
+    if (weights->pricing) {
+        g_autofree char *step =
+            g_strdup_printf("×1e%d %s", weights->exponent, weights_cost_unit(weights));
+        return (SampleUnit){"cost", g_intern_string(step)};
+    }
     return weights->metric->unit.kind ? weights->metric->unit : *tree_sample_unit(weights->tree);
 }
 
 char *weights_format(const Weights *weights, uint64_t value)
 {
+    if (weights->pricing)
+        return weights_format_cost(weights, (double)value);
     const char *unit = weights_unit(weights).unit;
     if (g_str_equal(unit, "nanoseconds"))
         return label_duration(value);
@@ -252,6 +329,12 @@ char *weights_format(const Weights *weights, uint64_t value)
 uint64_t weights_of(const Weights *weights, InvocationId id)
 {
     return weights->metric->weigh(weights, id);
+}
+
+uint64_t weights_of_within(const Weights *weights, InvocationId id, TimeWindow window)
+{
+    return weights->metric->weigh == weigh_waiting ? waiting_ns_within(weights->waiting, id, window)
+                                                   : weights_of(weights, id);
 }
 
 uint64_t *weights_self(const Weights *weights, const Graph *graph)

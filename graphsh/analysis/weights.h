@@ -10,6 +10,8 @@
  * the hidden invocations under it. */
 #pragma once
 
+#include "graphsh/analysis/waiting.h"
+#include "graphsh/budgets/prices.h"
 #include "graphsh/model/graph.h"
 
 /* For a command's row: .options = {WEIGHTS_OPTION} */
@@ -20,11 +22,10 @@
 
 typedef struct Weights Weights;
 
-/* `by` names a metric, in any letter case: count, samples, cpu, both (cpu and wait), wait,
- * contention, bytes or allocated. NULL means cpu or other samples where there are any, and else
- * count. Fails for an unknown one, and for one that the input cannot supply. The tree outlives the
- * result. */
-Weights *weights_new(const CallTree *tree, const char *by, GError **error);
+/* `by` names a metric, in any letter case. NULL means cpu or other samples where there are any,
+ * and else count. Fails for an unknown one, and for one that the input cannot supply. `prices` are
+ * for cost, and may be NULL. The tree outlives the result. */
+Weights *weights_new(const CallTree *tree, const char *by, Prices *prices, GError **error);
 void weights_free(Weights *weights);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Weights, weights_free)
 
@@ -37,9 +38,23 @@ const char *weights_title(const Weights *weights);
 SampleUnit weights_unit(const Weights *weights); /* {"wait", "nanoseconds"} */
 /* A value for people: "1204", "12.3 ms", "4.50 MB". The caller frees it. */
 char *weights_format(const Weights *weights, uint64_t value);
+/* The Group bits of which a trace must have watched one, or 0. */
+uint32_t weights_groups(const Weights *weights);
+bool weights_has_samples(const Weights *weights); /* whether it sums them */
+
+/* Costs are weighed in steps of 10^exponent of the model's unit, which differ from tree to tree. */
+const char *weights_cost_unit(const Weights *weights); /* NULL for any other metric */
+int weights_exponent(const Weights *weights);          /* 0 for any other */
+/* A value as programs get it: a cost in the model's own unit, and any other unchanged. */
+double weights_amount(const Weights *weights, double value);
+char *weights_format_cost(const Weights *weights, double value); /* of a fraction too */
+/* Before either weighs anything, makes their values comparable. */
+void weights_share_step(Weights *one, Weights *other);
 
 /* One invocation's own weight, whatever the graph. */
 uint64_t weights_of(const Weights *weights, InvocationId id);
+/* For wait and contention, only what lies in the window. */
+uint64_t weights_of_within(const Weights *weights, InvocationId id, TimeWindow window);
 
 /* Self weights by invocation, 0 for all but members. The caller frees the array. */
 uint64_t *weights_self(const Weights *weights, const Graph *graph);

@@ -177,7 +177,7 @@ static bool report(const Shell *shell, const Graph *graph, const char *by,
                    CompactBoxId *(*arrange)(const Compaction *),
                    void (*print)(const Shell *, const Listing *), GError **error)
 {
-    g_autoptr(Weights) weights = weights_new(graph->tree, by, error);
+    g_autoptr(Weights) weights = weights_new(graph->tree, by, shell_prices(shell), error);
     if (!weights)
         return false;
     g_autoptr(Compaction) compaction = compaction_new(graph, weights);

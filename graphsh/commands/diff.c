@@ -24,7 +24,10 @@ static const char *keep(const Listing *listing, char *text)
 
 static Cell figure_cell(const Listing *listing, double value, bool with_sign)
 {
-    return FIGURE_CELL(value, keep(listing, diff_format(listing->diff, value, with_sign)));
+    const Diff *diff = listing->diff;
+    const Weights *weights = diff->sides[DIFF_AFTER].weights;
+    return FIGURE_CELL(diff->scale == DIFF_PER_TOTAL ? value : weights_amount(weights, value),
+                       keep(listing, diff_format(diff, value, with_sign)));
 }
 
 /* Outermost first, as in folded stacks. */
@@ -163,15 +166,17 @@ static void measured_clear(Measured *measured)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Measured, measured_clear)
 
-static bool measure(Measured *side, const char *by, DiffScale scale, GError **error)
+static bool choose_weights(Measured *side, const char *by, Prices *prices, GError **error)
 {
-    const Graph *graph = side->input.graph;
-    side->weights = weights_new(graph->tree, by, error);
-    if (!side->weights) {
+    side->weights = weights_new(side->input.graph->tree, by, prices, error);
+    if (!side->weights)
         g_prefix_error(error, "%s: ", side->word);
-        return false;
-    }
-    side->profile = profile_new(graph, side->weights, NULL);
+    return side->weights != NULL;
+}
+
+static bool measure(Measured *side, DiffScale scale, GError **error)
+{
+    side->profile = profile_new(side->input.graph, side->weights, NULL);
     if (scale != DIFF_PER_REQUEST)
         return true;
     side->requests = diff_input_count_requests(&side->input);
@@ -201,7 +206,11 @@ static bool run_diff(Shell *shell, const Arguments *arguments, GError **error)
     const bool both_have_samples =
         tree_sample_unit(before.input.graph->tree) && tree_sample_unit(after.input.graph->tree);
     const char *by = options[BY] || both_have_samples ? options[BY] : "count";
-    if (!measure(&before, by, scale, error) || !measure(&after, by, scale, error) ||
+    if (!choose_weights(&before, by, shell_prices(shell), error) ||
+        !choose_weights(&after, by, shell_prices(shell), error))
+        return false;
+    weights_share_step(before.weights, after.weights);
+    if (!measure(&before, scale, error) || !measure(&after, scale, error) ||
         (scale != DIFF_PER_TOTAL && !check_units(&before, &after, error)))
         return false;
 

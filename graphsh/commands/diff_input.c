@@ -48,10 +48,13 @@ static bool run_filter(Shell *shell, const char *filter, const char *word, GErro
     return succeeded;
 }
 
-static bool take_graph(DiffInput *input, const char *filter, const char *word, GError **error)
+static bool take_graph(DiffInput *input, Shell *session, const char *filter, const char *word,
+                       GError **error)
 {
+    shell_set_prices(input->own_shell, shell_prices(session));
     if (filter && !run_filter(input->own_shell, filter, word, error))
         return false;
+    shell_count_checks(session, shell_checks(input->own_shell));
     input->graph = variables_find(shell_variables(input->own_shell), GLOBAL_SCOPE, "G", error);
     return input->graph != NULL;
 }
@@ -74,14 +77,15 @@ bool diff_input_open(DiffInput *input, Shell *session, const Argument *argument,
         return fail(error, "there is no file %s, and %s", word, unknown->message);
     else if (!load(input, session, (const char *const[]){word, NULL}, error))
         return false;
-    return take_graph(input, filter, word, error);
+    return take_graph(input, session, filter, word, error);
 }
 
 bool diff_input_open_files(DiffInput *input, Shell *session, const char *const *paths,
                            const char *filter, GError **error)
 {
     *input = (DiffInput){0};
-    return load(input, session, paths, error) && take_graph(input, filter, paths[0], error);
+    return load(input, session, paths, error) &&
+           take_graph(input, session, filter, paths[0], error);
 }
 
 void diff_input_clear(DiffInput *input)

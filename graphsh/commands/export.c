@@ -16,7 +16,7 @@ static bool run_export(Shell *shell, const Arguments *arguments, GError **error)
         return fail(error, "--by does not apply to the %s format, which sums nothing",
                     format->name);
     g_autoptr(Weights) weights =
-        format->is_weighed ? weights_new(shell_tree(shell), by, error) : NULL;
+        format->is_weighed ? weights_new(shell_tree(shell), by, shell_prices(shell), error) : NULL;
     if (format->is_weighed && !weights)
         return false;
     g_autoptr(OutputFile) file = output_file_open(path, error);
@@ -34,6 +34,9 @@ static bool run_export(Shell *shell, const Arguments *arguments, GError **error)
     };
     if (!format->write(&export, error) || !output_file_commit(file, error))
         return false;
+    if (weights && weights_cost_unit(weights))
+        shell_note("%s: the values are %s, %s", path, weights_title(weights),
+                   weights_unit(weights).unit);
     for (guint i = 0; i < notes->len; i++)
         shell_note("%s: %s", path, (const char *)notes->pdata[i]);
     return true;

@@ -4,6 +4,8 @@
 
 Cell figures_weight_cell(const Weights *weights, uint64_t value)
 {
+    if (weights_cost_unit(weights))
+        return COST_CELL(weights_amount(weights, (double)value));
     return g_str_equal(weights_unit(weights).unit, "nanoseconds") ? DURATION_CELL(value)
                                                                   : INTEGER_CELL(value);
 }

@@ -1,4 +1,5 @@
 #include "collector/trace/fail.h"
+#include "graphsh/budgets/amounts.h"
 #include "graphsh/commands/diff_input.h"
 #include "graphsh/commands/figures.h"
 #include "graphsh/commands/render.h"
@@ -125,10 +126,12 @@ static json_t *take_string(char *text)
 static json_t *value_at(const Formula *formula, uint64_t n)
 {
     const Fraction exact = formula_exactly_at(formula, n);
-    if (exact.denominator == 1 && exact.numerator >= 0 && exact.numerator <= INT64_MAX)
+    if (formula->exponent == 0 && exact.denominator == 1 && exact.numerator >= 0 &&
+        exact.numerator <= INT64_MAX)
         return json_integer((json_int_t)exact.numerator);
-    return formula_holds(formula) && formula_at(formula, n) >= 0 ? json_real(formula_at(formula, n))
-                                                                 : json_null();
+    return formula_holds(formula) && formula_at(formula, n) >= 0
+               ? json_real(amount_of_steps(formula_at(formula, n), formula->exponent))
+               : json_null();
 }
 
 static json_t *describe_fit(const Formula *formula, const char *parameter)
@@ -138,10 +141,11 @@ static json_t *describe_fit(const Formula *formula, const char *parameter)
                                         [FIT_APPROXIMATE] = "approximate",
                                         [FIT_EXACT] = "exact"};
     const bool holds = formula_holds(formula);
-    return json_pack("{s:s, s:o, s:o, s:[I, I], s:i}", "kind", kinds[formula->kind], "formula",
+    return json_pack("{s:s, s:o, s:o, s:[o, o], s:i}", "kind", kinds[formula->kind], "formula",
                      take_string(holds ? formula_text_expression(formula, parameter, NULL) : NULL),
                      "error", holds ? json_real(formula->error) : json_null(), "observed",
-                     (json_int_t)formula->least, (json_int_t)formula->most, "runs",
+                     topology_json_figure(formula->least, formula->exponent),
+                     topology_json_figure(formula->most, formula->exponent), "runs",
                      (int)formula->runs);
 }
 

@@ -1,5 +1,6 @@
 #include "graphsh/model/operators.h"
 #include "graphsh/analysis/fuse.h"
+#include "graphsh/analysis/recorded.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/shell.h"
 
@@ -10,6 +11,9 @@ static bool run_put(Shell *shell G_GNUC_UNUSED, const Arguments *arguments, GErr
     if (!matches)
         return false;
     graph_gain(arguments->at[2].graph, source, matches);
+    if (bitset_next(matches, 0) == NO_ID)
+        arguments->at[2].graph->unwatched |=
+            recorded_find_unwatched(source->tree, arguments->at[0].pattern);
     return true;
 }
 
@@ -60,6 +64,7 @@ static bool run_keep(Shell *shell G_GNUC_UNUSED, const Arguments *arguments,
                      GError **error G_GNUC_UNUSED)
 {
     graph_keep(arguments->at[1].graph, arguments->at[0].graph->members);
+    arguments->at[1].graph->unwatched |= arguments->at[0].graph->unwatched;
     return true;
 }
 

@@ -109,7 +109,7 @@ bool render_view(const json_t *view, const char *path, GError **error)
 static json_t *build_picture(Shell *shell, const View *view, const Graph *graph,
                              const Weights *weights, const char *title)
 {
-    ViewFacts facts = {0};
+    ViewFacts facts = {.weights = weights};
     if (view->draw_with_facts)
         facts = (ViewFacts){shell_objects(shell), shell_holds(shell), shell_channels(shell),
                             shell_causes(shell), weights};
@@ -124,11 +124,11 @@ static json_t *build_still(Shell *shell, const View *view, const Arguments *argu
     g_autofree char *usual = g_strdup_printf("%s: %s view", arguments->at[0].word, view->name);
     const char *title = arguments->options[TITLE] ? arguments->options[TITLE] : usual;
     if (view->draw == view_draw_tree && (graph->levels || by)) {
-        g_autoptr(Weights) weights = weights_new(graph->tree, by, error);
+        g_autoptr(Weights) weights = weights_new(graph->tree, by, shell_prices(shell), error);
         return weights ? view_build_compacted(graph, weights, title) : NULL;
     }
-    if (by && view->draw_with_facts == view_draw_topology) {
-        g_autoptr(Weights) weights = weights_new(graph->tree, by, error);
+    if (by && (view->draw_weighed || view->draw_with_facts == view_draw_topology)) {
+        g_autoptr(Weights) weights = weights_new(graph->tree, by, shell_prices(shell), error);
         return weights ? build_picture(shell, view, graph, weights, title) : NULL;
     }
     if (by) {
@@ -156,7 +156,8 @@ static json_t *build_page(Shell *shell, const View *view, const Arguments *argum
 {
     const Graph *graph = arguments->at[0].graph;
     const char *name = arguments->at[0].word;
-    g_autoptr(Weights) weights = weights_new(graph->tree, arguments->options[BY], error);
+    g_autoptr(Weights) weights =
+        weights_new(graph->tree, arguments->options[BY], shell_prices(shell), error);
     if (!weights)
         return NULL;
     const bool has_diagram = view->draw != view_draw_tree;

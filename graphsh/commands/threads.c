@@ -113,10 +113,11 @@ static bool run_threads(Shell *shell, const Arguments *arguments, GError **error
     if (arguments->options[LIMIT] &&
         !figures_read_limit(shell, arguments->options[LIMIT], &limit, error))
         return false;
-    if (by && !(listing.metrics[SORT_KEY] = weights_new(graph->tree, by, error)))
+    if (by &&
+        !(listing.metrics[SORT_KEY] = weights_new(graph->tree, by, shell_prices(shell), error)))
         return false;
     for (size_t i = 0; i < G_N_ELEMENTS(FIGURES); i++)
-        listing.metrics[i] = weights_new(graph->tree, FIGURES[i].metric, NULL);
+        listing.metrics[i] = weights_new(graph->tree, FIGURES[i].metric, NULL, NULL);
     listing.sums = threads_sum(graph, listing.metrics, SORT_KEY + 1);
     g_array_sort(listing.sums, compare_weights);
     print_threads(shell, &listing, limit);

@@ -66,7 +66,8 @@ static bool run_top(Shell *shell, const Arguments *arguments, GError **error)
     if (!figures_read_limit(shell, arguments->options[LIMIT], &limit, error) ||
         !figures_read_choice("--sort", ORDERS, arguments->options[SORT], &order, error))
         return false;
-    g_autoptr(Weights) weights = weights_new(graph->tree, arguments->options[BY], error);
+    g_autoptr(Weights) weights =
+        weights_new(graph->tree, arguments->options[BY], shell_prices(shell), error);
     if (!weights)
         return false;
     g_autoptr(Profile) profile = profile_new(graph, weights, NULL);
@@ -88,7 +89,8 @@ static bool run_neighbours(Shell *shell, const Arguments *arguments, bool wants_
     uint32_t limit;
     if (!figures_read_limit(shell, arguments->options[LIMIT], &limit, error))
         return false;
-    g_autoptr(Weights) weights = weights_new(graph->tree, arguments->options[BY], error);
+    g_autoptr(Weights) weights =
+        weights_new(graph->tree, arguments->options[BY], shell_prices(shell), error);
     g_autoptr(Bitset) selection =
         weights ? pattern_select(arguments->at[0].pattern, graph, error) : NULL;
     if (!selection)
@@ -120,7 +122,7 @@ static const Command commands[] = {
      .parameters = {GRAPH_OR_G},
      .options = {[BY] = WEIGHTS_OPTION, [LIMIT] = LIMIT_OPTION, [SORT] = {"--sort", ORDERS}},
      .run = run_top,
-     .help = "Rank functions by count, samples, cpu, wait, both, contention, bytes or allocated",
+     .help = "Rank functions by a metric: count, cpu, wait, contention, bytes, locks, cost and more",
      .example = "top G --by wait"},
     {.name = "callers",
      .parameters = {{.kind = ARG_PATTERN, .name = "PATTERN"}, GRAPH_OR_G},

@@ -1,6 +1,7 @@
 #include "graphsh/commands/topology.h"
 
 #include "collector/trace/fail.h"
+#include "graphsh/budgets/amounts.h"
 #include "graphsh/commands/figures.h"
 #include "graphsh/commands/render.h"
 #include "graphsh/shell/command.h"
@@ -18,7 +19,8 @@ Map *topology_of_graph(Shell *shell, const Graph *graph, const char *depth, cons
         fail(error, "--depth takes a whole number from 0 to %d, not '%s'", NODES_MAX_DEPTH, depth);
         return NULL;
     }
-    g_autoptr(Weights) weights = by ? weights_new(graph->tree, by, error) : NULL;
+    g_autoptr(Weights) weights =
+        by ? weights_new(graph->tree, by, shell_prices(shell), error) : NULL;
     if (by && !weights)
         return NULL;
     return topology_measure(&(TopologyInput){graph, shell_channels(shell), shell_causes(shell),
@@ -84,16 +86,23 @@ void topology_print_notes(const Map *map)
         shell_note("%s", (const char *)map->notes->pdata[i]);
 }
 
+json_t *topology_json_figure(uint64_t value, int exponent)
+{
+    return exponent ? json_real(amount_of_steps((double)value, exponent))
+                    : json_integer((json_int_t)value);
+}
+
 static void write_numbers(json_t *object, const Map *map, PartKind kind, PartId id,
                           G_GNUC_UNUSED const void *data)
 {
     const Part *part = map_part(map, kind, id);
     for (Figure figure = 0; figure < FIGURE_KINDS; figure++)
         if (map_reports(map, kind, figure))
-            json_object_set_new(object, map->figures[figure].field,
-                                part->figures[figure] == FIGURE_UNKNOWN
-                                    ? json_null()
-                                    : json_integer((json_int_t)part->figures[figure]));
+            json_object_set_new(
+                object, map->figures[figure].field,
+                part->figures[figure] == FIGURE_UNKNOWN
+                    ? json_null()
+                    : topology_json_figure(part->figures[figure], map->figures[figure].exponent));
     if (kind == PART_EDGE)
         json_object_update_new(object,
                                json_pack("{s:I, s:I, s:I}", "inferred", (json_int_t)part->inferred,
@@ -150,10 +159,12 @@ static void fill_part(const void *data, size_t row, Cell *cells)
     for (Figure figure = 0; figure < FIGURE_KINDS; figure++) {
         const uint64_t value = part->figures[figure];
         if (has_column(listing, figure))
-            *cells++ = value == FIGURE_UNKNOWN ? NULL_CELL
-                       : g_str_equal(map->figures[figure].unit, "nanoseconds")
-                           ? DURATION_CELL(value)
-                           : INTEGER_CELL(value);
+            *cells++ =
+                value == FIGURE_UNKNOWN ? NULL_CELL
+                : map->figures[figure].exponent
+                    ? COST_CELL(amount_of_steps((double)value, map->figures[figure].exponent))
+                : g_str_equal(map->figures[figure].unit, "nanoseconds") ? DURATION_CELL(value)
+                                                                        : INTEGER_CELL(value);
     }
     if (listing->kind != PART_CREATION)
         *cells++ = text_cell(remark_on(listing, part));

@@ -19,3 +19,5 @@ typedef void (*FigureWriter)(json_t *object, const Map *map, PartKind kind, Part
 /* Adds the parts to `whole`, prints that and takes it over. CSV has a row for each part. */
 void topology_print_json(json_t *whole, const Map *map, FigureWriter write, const void *data);
 void topology_print_notes(const Map *map);
+/* A figure that counts steps of 10^exponent. */
+json_t *topology_json_figure(uint64_t value, int exponent);

@@ -75,7 +75,8 @@ static void add_other_columns(Writer *writer)
     g_autoptr(GHashTable) kinds = g_hash_table_new(g_str_hash, g_str_equal);
     g_hash_table_add(kinds, (char *)weights_unit(export->weights).kind);
     for (size_t i = 0; weights_metric_name(i); i++) {
-        g_autoptr(Weights) weights = weights_new(export->graph->tree, weights_metric_name(i), NULL);
+        g_autoptr(Weights) weights =
+            weights_new(export->graph->tree, weights_metric_name(i), NULL, NULL);
         if (weights && g_hash_table_add(kinds, (char *)weights_unit(weights).kind)) {
             g_autoptr(Profile) profile = profile_new_by_site(export->graph, weights);
             add_column(writer, weights, profile);

@@ -164,7 +164,8 @@ static void read_stacks(Input *input)
     g_autoptr(GHashTable) prose_by_name = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) roots = g_hash_table_new(NULL, NULL);
     Reader reader = {.input = input,
-                     .thread = builder_add_thread(input->builder, &(TreeThread){0}),
+                     .thread =
+                         builder_add_thread(input->builder, &(TreeThread){.stands_for_all = true}),
                      .prose = prose,
                      .prose_by_name = prose_by_name,
                      .roots = roots};

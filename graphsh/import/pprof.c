@@ -270,7 +270,8 @@ static void read_profile(Input *input)
                      .functions = functions,
                      .locations = locations,
                      .frames = frames,
-                     .thread = builder_add_thread(input->builder, &(TreeThread){0})};
+                     .thread =
+                         builder_add_thread(input->builder, &(TreeThread){.stands_for_all = true})};
     bool is_read = read_each(&reader, PPROF_PROFILE_STRING_TABLE, read_string) &&
                    read_each(&reader, PPROF_PROFILE_SAMPLE_TYPE, read_type) &&
                    read_each(&reader, PPROF_PROFILE_DEFAULT_SAMPLE_TYPE, read_default_type) &&

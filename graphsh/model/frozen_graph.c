@@ -42,6 +42,7 @@ FrozenGraph *graph_freeze(const Graph *graph, const FrozenGraph *earlier)
     copy->linked = freeze_set(graph->linked, earlier ? old.linked : copy->hidden);
     copy->links = freeze_links(graph->links, old.links);
     copy->levels = freeze_levels(graph->levels, old.levels);
+    copy->unwatched = graph->unwatched;
     return frozen;
 }
 
@@ -67,7 +68,8 @@ bool frozen_graph_is_same(const FrozenGraph *a, const FrozenGraph *b)
     if (!a || !b)
         return a == b;
     return a->graph.members == b->graph.members && a->graph.hidden == b->graph.hidden &&
-           a->graph.links == b->graph.links && a->graph.levels == b->graph.levels;
+           a->graph.links == b->graph.links && a->graph.levels == b->graph.levels &&
+           a->graph.unwatched == b->graph.unwatched;
 }
 
 uint32_t frozen_graph_count(const FrozenGraph *frozen)

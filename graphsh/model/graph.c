@@ -33,6 +33,7 @@ Graph *graph_copy(const Graph *graph)
         .linked = bitset_copy(graph->linked),
         .links = g_array_copy(graph->links),
         .levels = graph->levels ? g_bytes_ref(graph->levels) : NULL,
+        .unwatched = graph->unwatched,
     };
     return copy;
 }

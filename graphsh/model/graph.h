@@ -21,9 +21,10 @@ typedef struct {
     const CallTree *tree; /* outlives the graph */
     Bitset *members;
     Bitset *hidden;
-    Bitset *linked; /* the effects of the links */
-    GArray *links;  /* of Link, in order of effect */
-    GBytes *levels; /* if it is compacted, a byte for each invocation of the tree; else NULL */
+    Bitset *linked;     /* the effects of the links */
+    GArray *links;      /* of Link, in order of effect */
+    GBytes *levels;     /* if it is compacted, a byte for each invocation of the tree; else NULL */
+    uint32_t unwatched; /* Group bits: a pattern asked for their calls, which were not recorded */
 } Graph;
 
 /* Levels count from 1. No function's path is as long as this. */

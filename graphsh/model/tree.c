@@ -49,6 +49,16 @@ const SampleUnit *tree_sample_unit(const CallTree *tree)
     return tree->columns.weights ? &tree->unit : NULL;
 }
 
+uint32_t tree_trace_count(const CallTree *tree)
+{
+    return tree->traces->len;
+}
+
+const Trace *tree_trace(const CallTree *tree, uint32_t index)
+{
+    return tree->traces->pdata[index];
+}
+
 const TreeFunction *tree_function(const CallTree *tree, TreeFunctionId id)
 {
     return &g_array_index(tree->function_table, TreeFunction, id);

@@ -45,6 +45,7 @@ typedef struct {
     ThreadId trace_thread; /* its id in that trace */
     uint32_t import;       /* without a trace: which file it came from, counting from 1 */
     uint64_t origin_ns;    /* when that trace began, on the clock of tree_call() */
+    bool stands_for_all;   /* its input, a profile, does not tell threads apart */
 } TreeThread;
 
 /* A recorded call, as TraceCall has it. Times count from the start of the earliest trace loaded. */
@@ -91,6 +92,10 @@ const SampleUnit *tree_sample_unit(const CallTree *tree);
 const TreeFunction *tree_function(const CallTree *tree, TreeFunctionId id);
 const TreeThread *tree_thread(const CallTree *tree, TreeThreadId id);
 const TreeMark *tree_mark(const CallTree *tree, uint32_t index); /* in time order */
+
+/* The Heddle traces among the inputs, even those without a call. */
+uint32_t tree_trace_count(const CallTree *tree);
+const Trace *tree_trace(const CallTree *tree, uint32_t index);
 
 /* For the aliases. The name is copied. */
 void tree_rename(CallTree *tree, TreeFunctionId id, const char *name);

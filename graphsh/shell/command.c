@@ -100,6 +100,22 @@ const Option *command_find_option(const Command *command, const char *word)
     return NULL;
 }
 
+void command_claim_comparison(GArray *words)
+{
+    Word *all = &g_array_index(words, Word, 0);
+    const Command *command = command_find(all->text, NULL);
+    size_t position = 0;
+    for (guint i = 1; command && i < words->len && position < COMMAND_MAX_PARAMETERS; i++) {
+        const Option *option = all[i].quoted ? NULL : command_find_option(command, all[i].text);
+        if (option)
+            i += option->value && !strchr(all[i].text, '=');
+        else if (command->parameters[position++].kind == ARG_COMPARISON)
+            all[i].quoted |= words_is_redirection(&all[i]);
+        else if (words_is_redirection(&all[i]))
+            return;
+    }
+}
+
 bool parameter_is_variable(const Parameter *parameter)
 {
     return parameter->kind == ARG_GRAPH || parameter->kind == ARG_NEW_GRAPH ||

@@ -27,6 +27,7 @@ typedef enum {
     ARG_FILE,
     ARG_GRAPH_OR_FILE, /* which the command looks up itself */
     ARG_WORD,
+    ARG_COMPARISON, /* a word, which may be a > that is no redirection */
 } ArgumentKind;
 
 typedef struct {
@@ -108,4 +109,6 @@ const Command *command_find(const char *name, GError **error);
 char *command_usage(const Command *command);
 /* The option that `word` gives, as --view or --view=tree, or NULL. */
 const Option *command_find_option(const Command *command, const char *word);
+/* In a command that takes a comparison, makes a plain word of a > in that place. */
+void command_claim_comparison(GArray *words);
 bool parameter_is_variable(const Parameter *parameter);

@@ -1,6 +1,6 @@
 #include "graphsh/shell/completion.h"
 
-#include "graphsh/analysis/weights.h"
+#include "graphsh/budgets/meter.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/script.h"
 #include "graphsh/shell/text.h"
@@ -145,6 +145,10 @@ static void offer_by_name(const Search *search, const char *name)
     } else if (strcmp(name, "METRIC") == 0) {
         for (size_t i = 0; weights_metric_name(i); i++)
             offer(search, weights_metric_name(i));
+    } else if (strcmp(name, "MEASURE") == 0) {
+        for (size_t i = 0; meter_metric_name(i); i++)
+            offer(search, meter_metric_name(i));
+        offer(search, "deadlocks");
     } else if (strcmp(name, "ARG") == 0) {
         offer_variables(search);
         if (search->choices->len == 0)
@@ -295,6 +299,7 @@ Completion completion_find(Shell *shell, const char *line)
     g_autoptr(GArray) last = words_read_command(&rest, &(WordContext){0}, NULL);
     if (!words || !last || last->len != 1)
         return completion;
+    command_claim_comparison(words);
     const char *typed = g_array_index(last, Word, 0).text;
     offer_after(&(Search){shell, typed, completion.choices}, &g_array_index(words, Word, 0),
                 words->len - 1);

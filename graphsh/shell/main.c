@@ -10,7 +10,8 @@
 #include <locale.h>
 #include <unistd.h>
 
-enum { EXIT_ERROR = 2, OPTION_JSON = 256, OPTION_CSV, OPTION_FORMAT, OPTION_EVENT };
+enum { EXIT_CHECK_FAILED = 1, EXIT_ERROR = 2 };
+enum { OPTION_JSON = 256, OPTION_CSV, OPTION_FORMAT, OPTION_EVENT };
 
 static const char usage[] =
     "usage: graphsh [FILE...] [-e COMMANDS] [-f SCRIPT] [--json | --csv] [--format NAME] [--event "
@@ -28,7 +29,8 @@ static const char usage[] =
     "  --event NAME   use this perf event or pprof sample type\n"
     "\n"
     "-e and -f may be repeated, and run in order. Without them, commands come from the prompt or\n"
-    "standard input. `graphsh -e help` lists the commands.\n";
+    "standard input. `graphsh -e help` lists the commands.\n"
+    "The exit status is 1 if a check failed, and 2 after an error.\n";
 
 typedef struct {
     bool is_script;
@@ -126,7 +128,18 @@ static void greet(const TreeSummary *summary, bool has_files)
         shell_note("G is empty, as no file was given: run graphsh FILE to load one.");
 }
 
-static bool run(int count, char **words, GError **error)
+static bool run_commands(Shell *shell, const CommandLine *given, GError **error)
+{
+    if (given->actions->len > 0)
+        return run_actions(shell, given->actions, error);
+    if (!isatty(STDIN_FILENO))
+        return script_run_stdin(shell, error);
+    greet(tree_summary(shell_tree(shell)), given->files->pdata[0] != NULL);
+    prompt_run(shell);
+    return true;
+}
+
+static bool run(int count, char **words, CheckCounts *checks, GError **error)
 {
     g_autoptr(GPtrArray) files = g_ptr_array_new();
     g_autoptr(GArray) actions = g_array_new(false, false, sizeof(Action));
@@ -144,13 +157,9 @@ static bool run(int count, char **words, GError **error)
 
     g_autoptr(Shell) shell = shell_new(tree);
     *shell_load_options(shell) = given.load;
-    if (actions->len > 0)
-        return run_actions(shell, actions, error);
-    if (!isatty(STDIN_FILENO))
-        return script_run_stdin(shell, error);
-    greet(tree_summary(tree), files->pdata[0] != NULL);
-    prompt_run(shell);
-    return true;
+    const bool succeeded = run_commands(shell, &given, error);
+    *checks = shell_checks(shell);
+    return succeeded;
 }
 
 int main(int count, char **words)
@@ -158,8 +167,14 @@ int main(int count, char **words)
     /* For readline alone: numbers and messages do not change with the locale. */
     (void)setlocale(LC_CTYPE, "");
     g_autoptr(GError) error = NULL;
-    if (run(count, words, &error))
+    CheckCounts checks = {0};
+    if (!run(count, words, &checks, &error)) {
+        shell_note_error(error);
+        return EXIT_ERROR;
+    }
+    if (checks.failed == 0)
         return 0;
-    shell_note_error(error);
-    return EXIT_ERROR;
+    shell_note("graphsh: %u of %u check%s failed", checks.failed, checks.made,
+               checks.made == 1 ? "" : "s");
+    return EXIT_CHECK_FAILED;
 }

@@ -1,6 +1,7 @@
 #include "graphsh/shell/script.h"
 
 #include "collector/trace/fail.h"
+#include "graphsh/shell/command.h"
 #include "graphsh/shell/dispatch.h"
 #include "graphsh/shell/journal.h"
 #include "graphsh/shell/steps.h"
@@ -35,6 +36,8 @@ static bool run_line(Shell *shell, const char *line, const WordContext *context,
         g_autoptr(GArray) words = words_read_command(&line, context, error);
         if (!words)
             return false;
+        if (words->len > 0)
+            command_claim_comparison(words);
         g_autofree char *title = g_strndup(start, (size_t)(line - start) - (line[-1] == ';'));
         if (words->len > 0 &&
             !steps_run(shell_steps(shell), g_strstrip(title), run_words, words, error))

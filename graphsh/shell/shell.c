@@ -23,6 +23,8 @@ struct Shell {
     Script *script;
     Journal *journal;
     Steps *steps;
+    Prices *prices;
+    CheckCounts checks;
     bool has_quit;
 };
 
@@ -55,6 +57,7 @@ void shell_free(Shell *shell)
     journal_free(shell->journal);
     variables_free(shell->variables);
     aliases_free(shell->aliases);
+    prices_unref(shell->prices);
     g_clear_pointer(&shell->requests, requests_free);
     g_clear_pointer(&shell->causes, causes_free);
     g_clear_pointer(&shell->channels, channels_free);
@@ -125,6 +128,29 @@ Journal *shell_journal(Shell *shell)
 Steps *shell_steps(Shell *shell)
 {
     return shell->steps;
+}
+
+Prices *shell_prices(const Shell *shell)
+{
+    return shell->prices;
+}
+
+void shell_set_prices(Shell *shell, Prices *prices)
+{
+    Prices *old = shell->prices;
+    shell->prices = prices_ref(prices);
+    prices_unref(old);
+}
+
+CheckCounts shell_checks(const Shell *shell)
+{
+    return shell->checks;
+}
+
+void shell_count_checks(Shell *shell, CheckCounts more)
+{
+    shell->checks.made += more.made;
+    shell->checks.failed += more.failed;
 }
 
 Script *shell_script(const Shell *shell)

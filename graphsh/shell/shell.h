@@ -3,6 +3,7 @@
 
 #include "graphsh/analysis/causes.h"
 #include "graphsh/analysis/holds.h"
+#include "graphsh/budgets/prices.h"
 #include "graphsh/import/load.h"
 #include "graphsh/model/aliases.h"
 #include "graphsh/requests/requests.h"
@@ -31,6 +32,18 @@ Aliases *shell_aliases(Shell *shell);
 LoadOptions *shell_load_options(Shell *shell); /* for the files that commands load */
 Journal *shell_journal(Shell *shell);
 Steps *shell_steps(Shell *shell);
+
+/* The cost model in force, or NULL. The shell takes a reference of its own. */
+Prices *shell_prices(const Shell *shell);
+void shell_set_prices(Shell *shell, Prices *prices);
+
+/* Neither `undo` nor an error takes a check back. */
+typedef struct {
+    uint32_t made, failed;
+} CheckCounts;
+
+CheckCounts shell_checks(const Shell *shell);
+void shell_count_checks(Shell *shell, CheckCounts more);
 
 /* The innermost script that is running, or NULL. script.c keeps it. */
 Script *shell_script(const Shell *shell);

@@ -5,6 +5,7 @@
 struct Snapshot {
     GPtrArray *scopes;  /* of tables from name to FrozenGraph, or to NULL for a local without one */
     GPtrArray *aliases; /* as aliases_copy() gives them */
+    Prices *prices;
 };
 
 static void free_frozen(void *frozen)
@@ -37,6 +38,7 @@ Snapshot *snapshot_take(Shell *shell, const Snapshot *earlier)
     snapshot->aliases = earlier && aliases_are(shell_aliases(shell), earlier->aliases)
                             ? g_ptr_array_ref(earlier->aliases)
                             : aliases_copy(shell_aliases(shell));
+    snapshot->prices = prices_ref(shell_prices(shell));
     return snapshot;
 }
 
@@ -52,12 +54,14 @@ void snapshot_restore(const Snapshot *snapshot, Shell *shell)
             g_hash_table_insert(table, g_strdup(name), frozen ? frozen_graph_thaw(frozen) : NULL);
     }
     aliases_assign(shell_aliases(shell), snapshot->aliases);
+    shell_set_prices(shell, snapshot->prices);
 }
 
 void snapshot_free(Snapshot *snapshot)
 {
     g_ptr_array_unref(snapshot->scopes);
     g_ptr_array_unref(snapshot->aliases);
+    prices_unref(snapshot->prices);
     g_free(snapshot);
 }
 
@@ -81,7 +85,7 @@ bool snapshot_is_same(const Snapshot *snapshot, const Snapshot *earlier)
             if (differs(name, frozen, then))
                 return false;
     }
-    return snapshot->aliases == earlier->aliases;
+    return snapshot->aliases == earlier->aliases && snapshot->prices == earlier->prices;
 }
 
 const FrozenGraph *snapshot_graph(const Snapshot *snapshot, const char *name)

@@ -1,4 +1,4 @@
-/* All that commands can change, as it once was: the variables and the aliases. */
+/* All that commands can change, as it once was: the variables, aliases and prices. */
 #pragma once
 
 #include "graphsh/model/frozen_graph.h"

@@ -24,6 +24,7 @@ static json_t *cell_json(const Cell *cell)
     case CELL_DURATION:
         return json_integer((json_int_t)cell->integer);
     case CELL_REAL:
+    case CELL_COST:
         return json_real(cell->real);
     case CELL_TEXT:
         return json_string(cell->text);
@@ -52,6 +53,11 @@ static size_t format_cell(const Cell *cell, GString *text)
     case CELL_REAL:
         g_string_append_printf(text, "%.2f", cell->real);
         break;
+    case CELL_COST: {
+        g_autofree char *cost = prices_spell(cell->real, PRICES_USUAL_DIGITS);
+        g_string_append(text, cost);
+        break;
+    }
     case CELL_TEXT:
         text_append_visible(text, cell->text);
         break;

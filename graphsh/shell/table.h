@@ -16,7 +16,15 @@ typedef struct {
     uint32_t flags;   /* ColumnFlags */
 } Column;
 
-typedef enum { CELL_NULL, CELL_INTEGER, CELL_DURATION, CELL_REAL, CELL_TEXT, CELL_FLAG } CellKind;
+typedef enum {
+    CELL_NULL,
+    CELL_INTEGER,
+    CELL_DURATION,
+    CELL_REAL,
+    CELL_COST,
+    CELL_TEXT,
+    CELL_FLAG
+} CellKind;
 
 typedef struct {
     CellKind kind;
@@ -34,6 +42,8 @@ typedef struct {
 /* Nanoseconds in JSON, and in text the unit that suits. Its column's name ends in _ns. */
 #define DURATION_CELL(value) ((Cell){.kind = CELL_DURATION, .integer = (value)})
 #define REAL_CELL(value) ((Cell){.kind = CELL_REAL, .real = (value)})
+/* Of any size, so text has its first digits. */
+#define COST_CELL(value) ((Cell){.kind = CELL_COST, .real = (value)})
 #define TEXT_CELL(value) ((Cell){.kind = CELL_TEXT, .text = (value)})
 #define FIGURE_CELL(value, text) ((Cell){.kind = CELL_REAL, .real = (value), .shown = (text)})
 #define FLAG_CELL(value) ((Cell){.kind = CELL_FLAG, .flag = (value)})

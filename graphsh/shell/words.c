@@ -59,7 +59,7 @@ static bool read_reference(const char **line, const WordContext *context, GStrin
 
 static size_t redirection_length(const char *at)
 {
-    return at[0] != '>' ? 0 : at[1] == '>' ? 2 : 1;
+    return at[0] != '>' || at[1] == '=' ? 0 : at[1] == '>' ? 2 : 1;
 }
 
 /* *room is how many more bytes the command may have. */

@@ -24,6 +24,7 @@ typedef struct {
     Fraction exact[TERM_KINDS];     /* the coefficients, with FIT_EXACT */
     double approximate[TERM_KINDS]; /* with that, and with FIT_APPROXIMATE */
     double error;                   /* the worst run's distance from it, as a share of its value */
+    int exponent;                   /* all the above count steps of 10^exponent, as in FigureInfo */
 } Formula;
 
 /* The observations are in order of n. A time is never exact, unless it is always 0. */

@@ -1,5 +1,6 @@
 #include "graphsh/topology/formula_text.h"
 
+#include "graphsh/budgets/amounts.h"
 #include "graphsh/view/label.h"
 
 #include <inttypes.h>
@@ -99,14 +100,20 @@ static char *exact_expression(const Formula *formula, const char *parameter)
     return g_string_free(text, false);
 }
 
+static char *spell_steps(const Formula *formula, double steps)
+{
+    return g_strdup_printf("%.*g", AMOUNT_DIGITS, amount_of_steps(steps, formula->exponent));
+}
+
 char *formula_text_expression(const Formula *formula, const char *parameter, const char *unit)
 {
-    if (formula->kind == FIT_EXACT)
+    if (formula->kind == FIT_EXACT && (formula->exponent == 0 || formula->most == 0))
         return exact_expression(formula, parameter);
     GString *text = g_string_new(NULL);
     for (Term term = TERM_KINDS; term-- > 0;) {
         const double coefficient = formula->approximate[term];
-        g_autofree char *amount = formula_text_amount(fabs(coefficient), unit);
+        g_autofree char *amount = formula->exponent ? spell_steps(formula, fabs(coefficient))
+                                                    : formula_text_amount(fabs(coefficient), unit);
         if (coefficient != 0)
             append_term(text, coefficient < 0, amount, term, parameter, 0);
     }
@@ -114,16 +121,18 @@ char *formula_text_expression(const Formula *formula, const char *parameter, con
 }
 
 /* Only times are rounded. */
-static char *observed(uint64_t value, const char *unit)
+static char *observed(const Formula *formula, uint64_t value, const char *unit)
 {
+    if (formula->exponent)
+        return spell_steps(formula, (double)value);
     return unit && g_str_equal(unit, "nanoseconds") ? label_duration(value)
                                                     : g_strdup_printf("%" PRIu64, value);
 }
 
 char *formula_text_interval(const Formula *formula, const char *unit)
 {
-    g_autofree char *least = observed(formula->least, unit);
-    g_autofree char *most = observed(formula->most, unit);
+    g_autofree char *least = observed(formula, formula->least, unit);
+    g_autofree char *most = observed(formula, formula->most, unit);
     return formula->least == formula->most ? g_strdup(least) : g_strconcat(least, "..", most, NULL);
 }
 
@@ -152,9 +161,12 @@ char *formula_text_at(const Formula *formula, uint64_t n, const char *unit)
 {
     const Fraction exact = formula_exactly_at(formula, n);
     if (exact.denominator == 1)
-        return exact.numerator < 0 ? NULL : spell(exact.numerator);
+        return exact.numerator < 0 ? NULL
+               : formula->exponent ? spell_steps(formula, (double)exact.numerator)
+                                   : spell(exact.numerator);
     if (!formula_holds(formula) || formula_at(formula, n) < 0)
         return NULL;
-    g_autofree char *amount = formula_text_amount(formula_at(formula, n), unit);
+    g_autofree char *amount =
+        formula_text_amount(amount_of_steps(formula_at(formula, n), formula->exponent), unit);
     return g_strconcat("~", amount, NULL);
 }

@@ -4,6 +4,7 @@
 #include "graphsh/topology/keys.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 typedef struct {
@@ -49,6 +50,7 @@ static void copy_description(Map *whole, const Map *map)
         whole->is_supplied[figure] |= map->is_supplied[figure];
     whole->figures[FIGURE_WEIGHT].title = map_keep(whole, map->figures[FIGURE_WEIGHT].title);
     whole->figures[FIGURE_WEIGHT].unit = map_keep(whole, map->figures[FIGURE_WEIGHT].unit);
+    whole->figures[FIGURE_WEIGHT].exponent = map->figures[FIGURE_WEIGHT].exponent;
     for (guint i = 0; i < map->notes->len; i++)
         map_note(whole, map->notes->pdata[i]);
 }
@@ -132,8 +134,8 @@ static Formula fit_figure(const Matching *matching, PartId id, Figure figure)
         observations[count++] = (Observation){matching->runs[run].n, value};
         is_known |= own != NO_ID;
     }
-    const Formula formula =
-        formula_fit(observations, count, g_str_equal(info->unit, "nanoseconds"));
+    Formula formula = formula_fit(observations, count, g_str_equal(info->unit, "nanoseconds"));
+    formula.exponent = info->exponent;
     map_part(matching->whole, info->part, id)->figures[figure] =
         is_known ? formula.most : FIGURE_UNKNOWN;
     return formula;
@@ -145,9 +147,28 @@ static int compare_runs(const void *left, const void *right)
     return (a->n > b->n) - (a->n < b->n);
 }
 
+/* Gives every run's weights the coarsest step that any has. */
+static void share_step(const Run *runs, uint32_t count)
+{
+    int exponent = INT_MIN;
+    for (uint32_t run = 0; run < count; run++)
+        exponent = MAX(exponent, runs[run].map->figures[FIGURE_WEIGHT].exponent);
+    for (uint32_t run = 0; run < count; run++) {
+        Map *map = runs[run].map;
+        const int finer = map->figures[FIGURE_WEIGHT].exponent - exponent;
+        map->figures[FIGURE_WEIGHT].exponent = exponent;
+        for (PartId id = 0; finer < 0 && id < map->parts[PART_NODE]->len; id++) {
+            uint64_t *weight = &map_part(map, PART_NODE, id)->figures[FIGURE_WEIGHT];
+            if (*weight != FIGURE_UNKNOWN)
+                *weight = (uint64_t)round((double)*weight * exp10(finer));
+        }
+    }
+}
+
 Growth *growth_new(Run *runs, uint32_t count, const char *parameter)
 {
     qsort(runs, count, sizeof *runs, compare_runs);
+    share_step(runs, count);
     Growth *growth = g_new(Growth, 1);
     Map *whole = map_new();
     *growth =

@@ -27,6 +27,7 @@ typedef struct {
     const char *field; /* in JSON */
     const char *title; /* for people */
     const char *unit;  /* as in SampleUnit */
+    int exponent;      /* its values count steps of 10^exponent, as those of costs do */
 } FigureInfo;
 
 typedef uint32_t PartId; /* among those of its kind */

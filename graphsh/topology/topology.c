@@ -213,6 +213,15 @@ static void describe_input(const Survey *survey)
         map->figures[FIGURE_WEIGHT].title = map_keep(map, weights_title(weights));
         map->figures[FIGURE_WEIGHT].unit = map_keep(map, weights_unit(weights).unit);
     }
+    if (weights && weights_cost_unit(weights)) {
+        g_autofree char *title = g_strdup_printf("cost (%s)", weights_cost_unit(weights));
+        g_autofree char *note = g_strdup_printf("The figures are %s.", weights_title(weights));
+        map->figures[FIGURE_WEIGHT].title = map_keep(map, title);
+        map->figures[FIGURE_WEIGHT].unit = "count";
+        map->figures[FIGURE_WEIGHT].exponent = weights_exponent(weights);
+        if (!g_str_equal(weights_title(weights), weights_name(weights)))
+            map_note(map, note);
+    }
 }
 
 Map *topology_measure(const TopologyInput *input)
@@ -234,7 +243,7 @@ Map *topology_measure(const TopologyInput *input)
     survey_messages(&survey);
     count_wakeups(&survey);
     count_lives(&survey);
-    g_autoptr(Weights) waits = weights_new(tree, "wait", NULL);
+    g_autoptr(Weights) waits = weights_new(tree, "wait", NULL, NULL);
     weigh_nodes(&survey, waits, FIGURE_WAIT);
     weigh_nodes(&survey, input->weights, FIGURE_WEIGHT);
     map_sort(survey.map);

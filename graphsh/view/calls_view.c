@@ -33,8 +33,10 @@ static BoxId draw_function(Picture *picture, const CallTree *tree, const Network
     label_append_origin(tooltip, function, NULL);
 
     TreeThreadId thread = node->thread_count == 1 ? node->threads[0] : NO_ID;
+    g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
+    network_add_node_weight(node, lines);
     return picture_add_box(
-        picture, &(PictureBox){scope, method, threads->str, tooltip->str, .thread = thread});
+        picture, &(PictureBox){scope, method, threads->str, tooltip->str, lines, .thread = thread});
 }
 
 static void draw_count(Picture *picture, G_GNUC_UNUSED const CallTree *tree, PictureArrow arrow,
@@ -45,13 +47,14 @@ static void draw_count(Picture *picture, G_GNUC_UNUSED const CallTree *tree, Pic
     GString *line = g_string_new(NULL);
     g_string_printf(line, "%u", call->count);
     picture_append_marks(picture, line, call->marks, call->count);
+    network_add_call_weight(call, line);
     g_ptr_array_add(lines, g_string_free(line, false));
     arrow.lines = lines;
     picture_add_arrow(picture, &arrow);
 }
 
-void view_draw_calls(Picture *picture, const Graph *graph)
+void view_draw_calls(Picture *picture, const Graph *graph, const Weights *weights)
 {
     static const NetworkStyle style = {"functions", function_key, draw_function, draw_count};
-    network_draw(picture, graph, &style, NULL);
+    network_draw(picture, graph, weights, &style, NULL);
 }

@@ -46,6 +46,7 @@ static char *method_line(Picture *picture, const CallTree *tree, const NetworkCa
     else
         g_string_append_printf(line, ": %s", bare);
     picture_append_marks(picture, line, call->marks, call->count);
+    network_add_call_weight(call, line);
     return g_string_free(line, false);
 }
 
@@ -67,6 +68,7 @@ static BoxId draw_class(Picture *picture, const CallTree *tree, const NetworkNod
     g_autofree char *label = label_shorten(name);
     g_autofree char *thread = g_strdup_printf("t%u", tree_thread(tree, node->threads[0])->number);
     g_autoptr(GPtrArray) lines = method_lines(picture, tree, roots);
+    network_add_node_weight(node, lines);
     return picture_add_box(picture, &(PictureBox){.label = label,
                                                   .detail = thread,
                                                   .tooltip = name,
@@ -91,10 +93,10 @@ static void draw_methods(Picture *picture, const CallTree *tree, PictureArrow ar
     picture_add_arrow(picture, &arrow);
 }
 
-void view_draw_classes(Picture *picture, const Graph *graph)
+void view_draw_classes(Picture *picture, const Graph *graph, const Weights *weights)
 {
     static const NetworkStyle style = {"pairs of class and thread", class_key, draw_class,
                                        draw_methods};
     g_autofree uint32_t *class_of = number_classes(graph->tree);
-    network_draw(picture, graph, &style, class_of);
+    network_draw(picture, graph, weights, &style, class_of);
 }

@@ -114,18 +114,85 @@ static void count_call(Network *network, const NetworkCall *key, uint32_t number
         call->marks.of[mark] += marks.of[mark];
 }
 
-static void merge_members(Network *network, const Graph *graph)
+static NetworkCall call_key(Network *network, const Forest *forest, InvocationId id)
 {
-    g_autoptr(Forest) forest = forest_new(graph);
+    const uint32_t from = node_of(network, forest_caller(forest, id))->index;
+    return (NetworkCall){from, node_of(network, id)->index, tree_function_of(network->tree, id),
+                         .edge = forest_edge(forest, id), .site = tree_site_of(network->tree, id)};
+}
+
+static void merge_members(Network *network, const Graph *graph, const Forest *forest)
+{
     uint32_t number = 0;
     BITSET_FOR_EACH(id, graph->members) {
-        const Node *from = node_of(network, forest_caller(forest, id));
-        Node *to = node_of(network, id);
-        count_invocation(&to->shown, tree_thread_of(graph->tree, id));
-        NetworkCall key = {from->index, to->index, tree_function_of(graph->tree, id),
-                           .edge = forest_edge(forest, id), .site = tree_site_of(graph->tree, id)};
+        const NetworkCall key = call_key(network, forest, id);
+        count_invocation(&node_at(network, key.to)->shown, tree_thread_of(graph->tree, id));
         count_call(network, &key, ++number);
     }
+}
+
+/* A total is the sum so far where the outermost invocation ends, less that where it began. */
+static void close_weights(GPtrArray *open, guint kept, uint64_t so_far)
+{
+    while (open->len > kept) {
+        NetworkWeight *weight = g_ptr_array_steal_index_fast(open, open->len - 1);
+        weight->total += --weight->open == 0 ? so_far : 0;
+    }
+}
+
+/* Returns the graph's total. */
+static uint64_t weigh(Network *network, const Graph *graph, const Forest *forest,
+                      const Weights *weights)
+{
+    g_autofree uint64_t *self = weights_self(weights, graph);
+    g_autoptr(GPtrArray) open = g_ptr_array_new(); /* a node's and a call's for each level */
+    uint64_t so_far = 0;
+    uint32_t depth = 0;
+    for (InvocationId id = forest_first_root(forest); id != NO_ID;
+         id = forest_next(forest, id, &depth)) {
+        const NetworkCall key = call_key(network, forest, id);
+        NetworkCall *call = g_hash_table_lookup(network->call_set, &key);
+        NetworkWeight *pair[] = {&node_at(network, key.to)->shown.weight, &call->weight};
+        close_weights(open, depth * G_N_ELEMENTS(pair), so_far);
+        for (size_t i = 0; i < G_N_ELEMENTS(pair); i++) {
+            pair[i]->weights = weights;
+            pair[i]->self += self[id];
+            pair[i]->total -= pair[i]->open++ == 0 ? so_far : 0;
+            g_ptr_array_add(open, pair[i]);
+        }
+        so_far += self[id];
+    }
+    close_weights(open, 0, so_far);
+    return so_far;
+}
+
+void network_add_node_weight(const NetworkNode *node, GPtrArray *lines)
+{
+    const NetworkWeight *weight = &node->weight;
+    if (weight->total == 0)
+        return;
+    g_autofree char *self = weights_format(weight->weights, weight->self);
+    g_ptr_array_add(lines, weights_format(weight->weights, weight->total));
+    if (weight->self > 0 && weight->self < weight->total)
+        g_ptr_array_add(lines, g_strconcat("self ", self, NULL));
+}
+
+void network_add_call_weight(const NetworkCall *call, GString *line)
+{
+    if (call->weight.total == 0)
+        return;
+    g_autofree char *total = weights_format(call->weight.weights, call->weight.total);
+    g_string_append_printf(line, " (%s)", total);
+}
+
+static void explain_weights(Picture *picture, const Weights *weights, uint64_t total)
+{
+    g_autofree char *whole = weights_format(weights, total);
+    picture_append(
+        picture, "notes",
+        json_sprintf("Boxes, and calls in brackets, have their weight with that of their "
+                     "callees, by %s: %s in all.",
+                     weights_title(weights), whole));
 }
 
 /* A breadth-first search gives the nodes levels, so that they can be cut like a tree. */
@@ -227,7 +294,8 @@ static void draw_arrows(Picture *picture, Network *network)
     picture_explain_missing_arrows(picture, missing);
 }
 
-void network_draw(Picture *picture, const Graph *graph, const NetworkStyle *style, const void *data)
+void network_draw(Picture *picture, const Graph *graph, const Weights *weights,
+                  const NetworkStyle *style, const void *data)
 {
     g_autoptr(GPtrArray) nodes = g_ptr_array_new_with_free_func(free_node);
     g_autoptr(GPtrArray) calls = g_ptr_array_new_with_free_func(g_free);
@@ -237,7 +305,10 @@ void network_draw(Picture *picture, const Graph *graph, const NetworkStyle *styl
     Network network = {
         graph->tree, style,    data,     nodes,
         calls,       node_set, call_set, .top = {.index = NO_ID, .calls = roots, .box = NO_ID}};
-    merge_members(&network, graph);
+    g_autoptr(Forest) forest = forest_new(graph);
+    merge_members(&network, graph, forest);
+    if (weights)
+        explain_weights(picture, weights, weigh(&network, graph, forest, weights));
     find_levels(&network);
     draw_nodes(picture, &network);
     draw_arrows(picture, &network);

@@ -1,9 +1,17 @@
 /* Views that merge invocations into nodes, and the calls between them into arrows. */
 #pragma once
 
+#include "graphsh/analysis/weights.h"
 #include "graphsh/view/picture.h"
 
 enum { NETWORK_KEPT = 3 };
+
+/* Of some invocations. The total has all that lies under them, and under recursion only once. */
+typedef struct {
+    const Weights *weights; /* NULL if the view shows none */
+    uint64_t self, total;
+    uint32_t open; /* while they are summed: how many of them are under way */
+} NetworkWeight;
 
 /* All the invocations of one function that one node made in another, by one kind of edge. */
 typedef struct {
@@ -14,6 +22,7 @@ typedef struct {
     MarkCounts marks;
     TreeSiteId site;                /* of the first */
     uint32_t numbers[NETWORK_KEPT]; /* the first few's places in the graph's sequence, from 1 */
+    NetworkWeight weight;
 } NetworkCall;
 
 typedef struct {
@@ -21,6 +30,7 @@ typedef struct {
     uint32_t invocations;
     TreeThreadId threads[NETWORK_KEPT]; /* the first few */
     uint32_t thread_count;              /* NETWORK_KEPT + 1 stands for any more */
+    NetworkWeight weight;
 } NetworkNode;
 
 typedef struct {
@@ -34,6 +44,10 @@ typedef struct {
                        const GPtrArray *calls);
 } NetworkStyle;
 
-/* `data` is for key_of. */
-void network_draw(Picture *picture, const Graph *graph, const NetworkStyle *style,
-                  const void *data);
+/* These add nothing for what weighs nothing. */
+void network_add_node_weight(const NetworkNode *node, GPtrArray *lines);
+void network_add_call_weight(const NetworkCall *call, GString *line);
+
+/* `weights` may be NULL. `data` is for key_of. */
+void network_draw(Picture *picture, const Graph *graph, const Weights *weights,
+                  const NetworkStyle *style, const void *data);

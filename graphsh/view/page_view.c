@@ -74,9 +74,12 @@ static json_t *weigh_places(const Compaction *compaction, const Weights *weights
         return NULL;
     json_t *self = json_array();
     for (PathId id = 0; id < compaction->profile->count; id++)
-        json_array_append_new(self, json_integer((json_int_t)sums[id]));
+        json_array_append_new(self, weights_exponent(weights)
+                                        ? json_real(weights_amount(weights, (double)sums[id]))
+                                        : json_integer((json_int_t)sums[id]));
     return json_pack("{s:s, s:s, s:s, s:o}", "name", weights_name(weights), "title",
-                     weights_title(weights), "unit", weights_unit(weights).unit, "self", self);
+                     weights_title(weights), "unit",
+                     weights_cost_unit(weights) ?: weights_unit(weights).unit, "self", self);
 }
 
 static json_t *list_weights(const Compaction *compaction, const Weights *first)
@@ -87,7 +90,7 @@ static json_t *list_weights(const Compaction *compaction, const Weights *first)
     for (size_t i = 0; (name = weights_metric_name(i)); i++) {
         if (g_str_equal(name, weights_name(first)))
             continue;
-        g_autoptr(Weights) weights = weights_new(compaction->graph->tree, name, NULL);
+        g_autoptr(Weights) weights = weights_new(compaction->graph->tree, name, NULL, NULL);
         json_t *json = weights ? weigh_places(compaction, weights, false) : NULL;
         if (json)
             json_array_append_new(list, json);

@@ -1,6 +1,7 @@
 /* The topology view: a box for each abstract node, and an arrow for each pair that talks. */
 #include "graphsh/view/topology_view.h"
 
+#include "graphsh/budgets/amounts.h"
 #include "graphsh/topology/formula_text.h"
 #include "graphsh/topology/topology.h"
 #include "graphsh/view/view.h"
@@ -39,7 +40,9 @@ static char *spell(const Sketch *sketch, PartId id, Figure figure)
 {
     const char *unit = sketch->map->figures[figure].unit;
     if (!sketch->growth)
-        return formula_text_amount((double)value_of(sketch, id, figure), unit);
+        return formula_text_amount(amount_of_steps((double)value_of(sketch, id, figure),
+                                                   sketch->map->figures[figure].exponent),
+                                   unit);
     const Formula *formula = growth_formula(sketch->growth, id, figure);
     const char *shown_unit = figure == FIGURE_BYTES ? NULL : unit;
     if (!formula_holds(formula)) {

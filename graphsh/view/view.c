@@ -4,8 +4,8 @@
 
 static const View VIEWS[] = {
     {"tree", "outline", .draw = view_draw_tree},
-    {"classes", "network", .draw = view_draw_classes},
-    {"calls", "network", .draw = view_draw_calls},
+    {"classes", "network", .draw_weighed = view_draw_classes},
+    {"calls", "network", .draw_weighed = view_draw_calls},
     {"sequence", "sequence", .draw_with_facts = view_draw_sequence},
     {"topology", "network", .draw_with_facts = view_draw_topology},
 };
@@ -27,6 +27,8 @@ json_t *view_build(const View *view, const Graph *graph, const ViewFacts *facts,
     Picture *picture = picture_new(graph->tree, view->layout, title);
     if (view->draw)
         view->draw(picture, graph);
+    else if (view->draw_weighed)
+        view->draw_weighed(picture, graph, facts->weights);
     else
         view->draw_with_facts(picture, graph, facts);
     return picture_finish(picture);

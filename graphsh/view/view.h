@@ -21,6 +21,7 @@ typedef struct {
     const char *layout; /* heddle-viz's */
     /* It has one of these. */
     void (*draw)(Picture *picture, const Graph *graph);
+    void (*draw_weighed)(Picture *picture, const Graph *graph, const Weights *weights);
     void (*draw_with_facts)(Picture *picture, const Graph *graph, const ViewFacts *facts);
 } View;
 
@@ -33,7 +34,7 @@ json_t *view_build(const View *view, const Graph *graph, const ViewFacts *facts,
 json_t *view_build_compacted(const Graph *graph, const Weights *weights, const char *title);
 
 void view_draw_tree(Picture *picture, const Graph *graph);
-void view_draw_classes(Picture *picture, const Graph *graph);
-void view_draw_calls(Picture *picture, const Graph *graph);
+void view_draw_classes(Picture *picture, const Graph *graph, const Weights *weights);
+void view_draw_calls(Picture *picture, const Graph *graph, const Weights *weights);
 void view_draw_sequence(Picture *picture, const Graph *graph, const ViewFacts *facts);
 void view_draw_topology(Picture *picture, const Graph *graph, const ViewFacts *facts);

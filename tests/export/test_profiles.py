@@ -97,7 +97,8 @@ def test_no_name_corrupts_folded_stacks(tmp_path):
 def test_real_pprof_reads_every_metric(tmp_path, relay):
     types = pprof_stacks(exported(relay, tmp_path / "a.pb.gz", options="--by bytes"))
     assert list(types) == ["calls/count", "wait/nanoseconds", "contention/nanoseconds",
-                           "transferred/bytes[dflt]"]
+                           "locks/count", "transferred/bytes[dflt]"]
+    assert types["locks/count"]["pthread_start_thread;work;compute;touch;pthread_mutex_lock"] == 35
     assert types["transferred/bytes[dflt]"] == {
         "__libc_start_main;main;send": 15, "__libc_start_main;main;recv": 15 + 25,
         "pthread_start_thread;work;reply;send": 25}

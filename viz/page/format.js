@@ -27,7 +27,10 @@ export function visible(text) {
 export function amount(value, unit) {
     const scale = SCALES.get(unit);
     if (!scale) {
-        return GROUPED.format(value) + (unit === "count" ? "" : ` ${unit}`);
+        // A cost may be of any size.
+        const isPlain = value < 1e15 && (value >= 1000 || Number.isInteger(value));
+        const number = isPlain ? GROUPED.format(Math.round(value)) : Number(value.toPrecision(4));
+        return number + (unit === "count" ? "" : ` ${unit}`);
     }
     let step = 0;
     for (; value >= 999.5 && step + 1 < scale.length; step++) {

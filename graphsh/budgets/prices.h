@@ -1,0 +1,36 @@
+/* A cost model, as read from its file. doc/budgets.md has the format. It never changes, and those
+ * who keep it take a reference. */
+#pragma once
+
+#include "collector/trace/pattern.h"
+
+typedef enum { PRICE_CALL, PRICE_BYTE, PRICE_WAIT, PRICE_CPU, PRICE_KINDS } PriceKind;
+
+typedef struct {
+    PriceKind kind;
+    char *calls;      /* as written; "*" if the line names none */
+    Pattern *pattern; /* of `calls` */
+    double rate;      /* for one call, byte or nanosecond */
+    uint32_t line;
+} Price;
+
+typedef struct {
+    char *path, *unit;
+    GArray *list; /* of Price. At least one is above 0. */
+} Prices;
+
+#define PRICES_MISSING "there are no prices yet; read them with: model FILE"
+
+/* Errors name the file and the line. */
+Prices *prices_read(const char *path, GError **error);
+/* Both take NULL too. */
+Prices *prices_ref(Prices *prices);
+void prices_unref(Prices *prices);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Prices, prices_unref)
+
+const char *price_kind_name(PriceKind kind); /* as the file has it */
+
+/* A cost with its unit, to so many significant digits: "0.00123 J". The caller frees it. */
+enum { PRICES_USUAL_DIGITS = 4 };
+char *prices_format(const Prices *prices, double cost, int digits);
+char *prices_spell(double cost, int digits); /* without the unit */

@@ -1,0 +1,262 @@
+/* Budgets. A check that fails is a result, and one that cannot be decided is an error. */
+#include "collector/trace/fail.h"
+#include "graphsh/analysis/recorded.h"
+#include "graphsh/budgets/amounts.h"
+#include "graphsh/budgets/budget.h"
+#include "graphsh/commands/check_report.h"
+#include "graphsh/commands/figures.h"
+#include "graphsh/commands/ledgers.h"
+
+#include <math.h>
+
+#define SCOPES "run|request"
+#define AS_RECORDED_HINT "; --as-recorded judges what there is"
+
+enum { METRIC, GRAPH, OP, NUMBER };
+enum { PER, PERCENTILE, AS_RECORDED };
+enum { USUAL_GROUPS = GROUP_LOCK | GROUP_THREAD | GROUP_SOCKET };
+
+typedef struct {
+    Shell *shell;
+    const Arguments *arguments;
+    const Meter *meter;
+    Budget budget;
+    bool is_per_request;
+    double percentile;
+    const char *text; /* "wait G < 5ms" */
+    const char *flaw; /* why calls may be missing, or NULL */
+} Check;
+
+/* From OP on. */
+static char *join_budget(const Arguments *arguments)
+{
+    GString *text = g_string_new(arguments->at[OP].word);
+    if (arguments->at[NUMBER].word)
+        g_string_append_printf(text, " %s", arguments->at[NUMBER].word);
+    for (size_t i = 0; i < arguments->rest_count; i++)
+        g_string_append_printf(text, " %s", arguments->rest[i].text);
+    return g_string_free(text, false);
+}
+
+static bool read_scope(Check *check, GError **error)
+{
+    const char *const *options = check->arguments->options;
+    const char *text = options[PERCENTILE], *rest = "";
+    uint32_t scope;
+    if (!figures_read_choice("--per", SCOPES, options[PER], &scope, error))
+        return false;
+    check->is_per_request = scope > 0 || text;
+    check->percentile = EVERY_REQUEST;
+    if (!text)
+        return true;
+    if (options[PER] && scope == 0)
+        return fail(error, "a percentile is of requests, so it does not go with --per run");
+    if (!amount_read_number(text + (g_ascii_tolower(*text) == 'p'), &check->percentile, &rest,
+                            NULL) ||
+        (*rest && !g_str_equal(rest, "%")) || check->percentile > 100)
+        return fail(error, "--percentile takes a number from 0 to 100, not '%s'", text);
+    if (check->percentile > 0 && check->percentile < 1 && !*rest)
+        return fail(error, "--percentile %s could be a fraction: write %g, or else %s%%", text,
+                    check->percentile * 100, text);
+    return true;
+}
+
+/* With both figures in full where they would look alike, and are not. */
+static void append_value(const Check *check, GString *text, double value)
+{
+    g_autofree char *brief = meter_format(check->meter, value, false);
+    g_autofree char *limit = meter_format(check->meter, check->budget.limit, false);
+    const bool is_close = g_str_equal(brief, limit) && value != check->budget.limit;
+    g_autofree char *shown = meter_format(check->meter, value, is_close);
+    g_string_append(text, shown);
+}
+
+static void append_caveats(const Check *check, GString *text)
+{
+    const Argument *graph = &check->arguments->at[GRAPH];
+    const CallTree *tree = check->meter->tree;
+    const uint32_t needed = (check->meter->groups ?: USUAL_GROUPS) & USUAL_GROUPS;
+    g_autofree char *missed = recorded_name_groups(needed & ~recorded_groups(tree), ", ");
+    if (bitset_next(graph->graph->members, 0) == NO_ID)
+        g_string_append_printf(text, "; %s is empty", graph->word);
+    if (*missed && tree_trace_count(tree) > 0 && check->meter->kind != METER_CPU)
+        g_string_append_printf(text, "; not watched: %s", missed);
+    if (check->flaw)
+        g_string_append_printf(text, "; %s", check->flaw);
+}
+
+static json_t *describe(const Check *check, double value)
+{
+    return json_pack("{ss ss ss so so ss}", "metric", check->meter->name, "graph",
+                     check->arguments->at[GRAPH].word, "op", check->budget.symbol, "limit",
+                     check_json_number(check->budget.limit), "value", check_json_number(value),
+                     "unit", check->meter->unit);
+}
+
+/* `only` is a request, or NO_ID. */
+static bool open_contributors(const Check *check, OpenLedger *open, RequestId only, GError **error)
+{
+    const Meter *meter = check->meter;
+    const bool goes_by_thread =
+        meter->kind == METER_THREADS ||
+        (meter->kind == METER_CPU && !recorded_has_cpu_samples(meter->tree));
+    return ledger_open(open, check->shell, &check->arguments->at[GRAPH], meter,
+                       goes_by_thread ? CENTRE_NODE : CENTRE_CALL, only, error);
+}
+
+/* Frames alone weigh nothing, so a budget on them could never be exceeded. */
+static bool check_evidence(const Check *check, const Ledger *ledger, GError **error)
+{
+    const Argument *graph = &check->arguments->at[GRAPH];
+    const MeterKind kind = check->meter->kind;
+    if (ledger->has_evidence || bitset_next(graph->graph->members, 0) == NO_ID ||
+        (!check->is_per_request && (kind == METER_THREADS || kind == METER_MEMBERS)))
+        return true;
+    return fail(error,
+                "%s holds no recorded call or sample, only functions seen on stacks; add their "
+                "calls with `forward %s GlobalGraph`, or count them with `check members`",
+                graph->word, graph->word);
+}
+
+static bool check_run(const Check *check, GError **error)
+{
+    g_auto(OpenLedger) open = {0};
+    if (!open_contributors(check, &open, NO_ID, error) ||
+        !check_evidence(check, open.ledger, error))
+        return false;
+    const double least = open.ledger->total;
+    const double most = check->arguments->options[AS_RECORDED] ? least
+                        : check->flaw                          ? INFINITY
+                                                               : least + open.ledger->slack;
+    const Verdict verdict = budget_judge(&check->budget, least, most);
+    g_autoptr(GString) finding = g_string_new(most > least ? "measured at least " : "measured ");
+    append_value(check, finding, least);
+    if (verdict == VERDICT_OPEN)
+        return fail(error, "cannot tell whether %s: %s, but %s" AS_RECORDED_HINT, check->text,
+                    finding->str,
+                    check->flaw
+                        ?: "the CPU time that was not measured could decide it (record "
+                           "with --sample)");
+    if (open.ledger->slack > 0 && !check->flaw) {
+        g_autofree char *bound = meter_format(check->meter, least + open.ledger->slack, false);
+        g_string_append_printf(finding, "; with the CPU time that was not measured, at most %s",
+                               bound);
+    }
+    append_caveats(check, finding);
+    check_report(check->shell,
+                 &(CheckReport){check->text, finding->str, verdict == VERDICT_PASSED,
+                                !check->flaw && open.ledger->slack == 0, describe(check, least),
+                                check_list_contributors(open.ledger)});
+    return true;
+}
+
+/* A loss can merge two requests or hide one, so it moves a percentile either way. */
+static bool check_request_inputs(const Check *check, GError **error)
+{
+    const Meter *meter = check->meter;
+    const bool as_recorded = check->arguments->options[AS_RECORDED];
+    if (meter->kind == METER_CPU || (meter->weights && weights_has_samples(meter->weights)))
+        return fail(error, "%s is not known by request; check it for the whole run", meter->name);
+    if (meter->cpu_rate > 0 && !as_recorded)
+        return fail(error,
+                    "cannot tell whether %s: CPU time has a price, and is not known by request; "
+                    "--as-recorded leaves it out",
+                    check->text);
+    return !check->flaw || as_recorded ||
+           fail(error, "cannot tell whether %s: %s" AS_RECORDED_HINT, check->text, check->flaw);
+}
+
+static bool check_requests(const Check *check, GError **error)
+{
+    g_auto(OpenLedger) all = {0};
+    g_auto(OpenLedger) one = {0};
+    const Argument *graph = &check->arguments->at[GRAPH];
+    if (!ledger_open(&all, check->shell, graph, check->meter, CENTRE_REQUEST, NO_ID, error) ||
+        !check_evidence(check, all.ledger, error) || !check_request_inputs(check, error))
+        return false;
+    const RequestChoice choice =
+        budget_choose_request(&check->budget, all.ledger, check->percentile);
+    const double value = choice.request->total;
+    if (!open_contributors(check, &one, choice.request->key, error))
+        return false;
+
+    g_autoptr(GString) finding = g_string_new("measured ");
+    append_value(check, finding, value);
+    g_string_append_printf(finding, " in request %u; %u of %u request%s outside the budget",
+                           choice.request->key, choice.misses, choice.count,
+                           choice.count == 1 ? "" : "s");
+    if (!all.ledger->has_request_calls && bitset_next(graph->graph->members, 0) != NO_ID)
+        g_string_append_printf(finding, "; %s holds no call of any request", graph->word);
+    g_string_append(finding, check->meter->cpu_rate > 0 ? "; CPU time is left out" : "");
+    append_caveats(check, finding);
+    json_t *fields = describe(check, value);
+    json_object_update_new(
+        fields, json_pack("{so sI sI sI}", "percentile",
+                          check->percentile == EVERY_REQUEST ? json_null()
+                                                             : check_json_number(check->percentile),
+                          "request", (json_int_t)choice.request->key, "requests",
+                          (json_int_t)choice.count, "outside", (json_int_t)choice.misses));
+    check_report(check->shell,
+                 &(CheckReport){check->text, finding->str,
+                                budget_judge(&check->budget, value, value) == VERDICT_PASSED,
+                                !check->flaw && check->meter->cpu_rate == 0, fields,
+                                check_list_contributors(one.ledger)});
+    return true;
+}
+
+static char *spell_check(const Check *check, const char *budget)
+{
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "%s %s %s", check->meter->name, check->arguments->at[GRAPH].word, budget);
+    if (check->is_per_request && check->percentile == EVERY_REQUEST)
+        g_string_append(text, " in every request");
+    else if (check->is_per_request)
+        g_string_append_printf(text, " per request at p%g", check->percentile);
+    return g_string_free(text, false);
+}
+
+static bool run_check(Shell *shell, const Arguments *arguments, GError **error)
+{
+    if (g_ascii_strcasecmp(arguments->at[METRIC].word, "deadlocks") == 0) {
+        if (arguments->at[GRAPH].word || arguments->options[PER] || arguments->options[PERCENTILE])
+            return fail(error, "check deadlocks is of the whole input, and takes no budget");
+        return check_deadlocks(shell, arguments->options[AS_RECORDED], error);
+    }
+    g_autoptr(Meter) meter =
+        meter_new(shell_tree(shell), arguments->at[METRIC].word, shell_prices(shell), error);
+    if (!meter)
+        return false;
+    if (!arguments->at[OP].word)
+        return fail(error, "check takes a graph and a budget, as in: check %s G <= 100",
+                    meter->name);
+    g_autofree char *budget = join_budget(arguments);
+    Check check = {.shell = shell, .arguments = arguments, .meter = meter};
+    if (!budget_parse(&check.budget, budget, meter, error) || !read_scope(&check, error))
+        return false;
+    g_autofree char *text = spell_check(&check, budget);
+    g_autofree char *flaw = recorded_find_flaw(meter->tree, meter->groups);
+    if (!flaw && check.is_per_request)
+        flaw = recorded_find_flaw(meter->tree, GROUP_SOCKET);
+    const bool needs_samples = meter->weights && weights_has_samples(meter->weights);
+    if (!flaw && (meter->cpu_rate > 0 || needs_samples))
+        flaw = recorded_find_lost_samples(meter->tree, needs_samples);
+    check.text = text;
+    check.flaw = flaw;
+    return check.is_per_request ? check_requests(&check, error) : check_run(&check, error);
+}
+
+static const Command commands[] = {
+    {.name = "check",
+     .parameters = {[METRIC] = {.kind = ARG_WORD, .name = "MEASURE"},
+                    [GRAPH] = {.kind = ARG_GRAPH, .name = "G", .optional = true},
+                    [OP] = {.kind = ARG_COMPARISON, .name = "OP", .optional = true},
+                    [NUMBER] = {.kind = ARG_WORD, .name = "NUMBER", .optional = true}},
+     .rest = "UNIT",
+     .options = {[PER] = {"--per", SCOPES},
+                 [PERCENTILE] = {"--percentile", "P"},
+                 [AS_RECORDED] = {"--as-recorded", NULL}},
+     .run = run_check,
+     .help = "Hold a measured figure to a budget, or check deadlocks; if it fails, graphsh exits 1",
+     .example = "check locks G <= 500 --percentile 99"},
+};
+COMMAND_TOPIC("Costs and budgets", commands)

@@ -1,0 +1,131 @@
+#include "graphsh/commands/check_report.h"
+
+#include "collector/trace/fail.h"
+#include "graphsh/analysis/recorded.h"
+#include "graphsh/commands/lock_report.h"
+#include "graphsh/shell/text.h"
+
+enum { MAX_CONTRIBUTORS = 8 };
+
+json_t *check_json_number(double value)
+{
+    const bool is_whole = value < 1e18 && value == (double)(json_int_t)value;
+    return is_whole ? json_integer((json_int_t)value) : json_real(value);
+}
+
+json_t *check_list_contributors(const Ledger *ledger)
+{
+    g_autoptr(GArray) lines = ledger_lines(ledger, MAX_CONTRIBUTORS);
+    g_autoptr(GPtrArray) values = g_ptr_array_new_with_free_func(g_free);
+    size_t width = 0;
+    for (guint i = 0; i < lines->len; i++) {
+        const double total = g_array_index(lines, LedgerLine, i).centre.total;
+        g_ptr_array_add(values, meter_format(ledger->plan.meter, total, false));
+        width = MAX(width, text_width(values->pdata[i]));
+    }
+    json_t *list = json_array();
+    for (guint i = 0; i < lines->len; i++) {
+        const LedgerLine *line = &g_array_index(lines, LedgerLine, i);
+        g_autofree char *name = ledger_line_name(ledger, line, false);
+        g_autofree char *brief = ledger_line_name(ledger, line, true);
+        const char *value = values->pdata[i];
+        const double percent = line->share / 100.0;
+        json_array_append_new(
+            list, json_pack("{ss so sf so}", "name", name, "value",
+                            check_json_number(line->centre.total), "percent", percent, "shown",
+                            json_sprintf("%*s%s  %6.2f%%  %s", (int)(width - text_width(value)), "",
+                                         value, percent, brief)));
+    }
+    return list;
+}
+
+void check_report(Shell *shell, const CheckReport *report)
+{
+    json_auto_t *contributors = report->contributors;
+    json_auto_t *fields = report->fields;
+    shell_count_checks(shell, (CheckCounts){1, !report->has_passed});
+    if (!shell_wants_json(shell))
+        text_print_line("%s %s: %s", report->has_passed ? "passed" : "FAILED", report->text,
+                        report->finding);
+    for (size_t i = 0; i < json_array_size(contributors); i++) {
+        json_t *contributor = json_array_get(contributors, i);
+        if (!shell_wants_json(shell) && !report->has_passed)
+            text_print_line("    %s", json_string_value(json_object_get(contributor, "shown")));
+        json_object_del(contributor, "shown");
+    }
+    if (!shell_wants_json(shell))
+        return;
+    /* Every check has the same fields, so that they line up in CSV. */
+    json_t *all = json_pack("{ss sb sn sn sn sn sn sn sn sn sn sn sb sO}", "check", report->text,
+                            "passed", report->has_passed, "metric", "graph", "op", "limit", "value",
+                            "unit", "percentile", "request", "requests", "outside", "complete",
+                            report->is_complete, "contributors", contributors);
+    json_object_update(all, fields);
+    shell_print_json(all);
+}
+
+static json_t *describe_deadlock(const LockFacts *facts, const Deadlock *deadlock)
+{
+    g_autoptr(GString) text = g_string_new(deadlock_kind_name(deadlock->kind));
+    for (guint i = 0; i < MIN(deadlock->steps->len, MAX_CONTRIBUTORS); i++) {
+        const DeadlockStep *step = &g_array_index(deadlock->steps, DeadlockStep, i);
+        g_autofree char *held =
+            step->held == NO_ID ? NULL : lock_brief_name(facts->objects, step->held);
+        g_autofree char *wanted =
+            step->wanted == NO_ID ? NULL : lock_brief_name(facts->objects, step->wanted);
+        g_string_append_printf(text, "%s t%u", i ? ";" : ":",
+                               tree_thread(facts->tree, step->thread)->number);
+        if (held)
+            g_string_append_printf(text, " held %s%s", held, step->waits == NO_ID ? "" : " and");
+        if (step->waits != NO_ID)
+            g_string_append_printf(
+                text, " %s %s in %s", deadlock->kind == DEADLOCK_ORDER ? "took" : "waited for",
+                wanted ?: "a thread",
+                tree_function(facts->tree, objects_user_of(facts->objects, step->waits))->brief);
+    }
+    g_string_append(text, deadlock->steps->len > MAX_CONTRIBUTORS ? "; …" : "");
+    return json_pack("{ss ss}", "name", text->str, "shown", text->str);
+}
+
+static char *find_doubt(const CallTree *tree, const Deadlocks *deadlocks)
+{
+    if (deadlocks->unsearched_length || deadlocks->too_deep)
+        return g_strdup("the search for lock orders met a limit");
+    if (deadlocks->unexplained->len > 0)
+        return g_strdup("a thread was still waiting for a lock at the end (see `deadlocks`)");
+    return recorded_find_flaw(tree, GROUP_LOCK);
+}
+
+bool check_deadlocks(Shell *shell, bool as_recorded, GError **error)
+{
+    LockFacts facts;
+    if (tree_summary(shell_tree(shell))->invocations == 0)
+        return fail(error, "there is nothing to check: no call is loaded");
+    if (!lock_facts_get(shell, &facts, error))
+        return false;
+    g_autoptr(Deadlocks) deadlocks = deadlocks_find(&facts);
+    const GArray *list = deadlocks->list;
+    g_autofree char *doubt = find_doubt(facts.tree, deadlocks);
+    if (doubt && list->len == 0 && !as_recorded)
+        return fail(error,
+                    "cannot tell whether there were deadlocks: none was found, but %s; "
+                    "--as-recorded judges what there is",
+                    doubt);
+    json_t *contributors = json_array();
+    guint orders = 0;
+    for (guint i = 0; i < list->len; i++) {
+        const Deadlock *deadlock = &g_array_index(list, Deadlock, i);
+        orders += deadlock->kind == DEADLOCK_ORDER;
+        if (i < MAX_CONTRIBUTORS)
+            json_array_append_new(contributors, describe_deadlock(&facts, deadlock));
+    }
+    g_autofree char *finding =
+        g_strdup_printf("found %u that happened, and %u lock order%s that could cause one%s%s%s",
+                        list->len - orders, orders, orders == 1 ? "" : "s", doubt ? "; " : "",
+                        doubt ?: "", list->len ? "; `deadlocks` has the stacks" : "");
+    json_t *fields = json_pack("{ss ss si sI ss}", "metric", "deadlocks", "op", "==", "limit", 0,
+                               "value", (json_int_t)list->len, "unit", "count");
+    check_report(
+        shell, &(CheckReport){"deadlocks", finding, list->len == 0, !doubt, fields, contributors});
+    return true;
+}

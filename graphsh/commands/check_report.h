@@ -1,0 +1,24 @@
+/* How the outcome of a check is told. */
+#pragma once
+
+#include "graphsh/budgets/ledger.h"
+#include "graphsh/shell/shell.h"
+
+typedef struct {
+    const char *text;    /* what was checked */
+    const char *finding; /* what was measured */
+    bool has_passed;
+    bool is_complete; /* nothing that could count is missing */
+    /* These two are taken over. */
+    json_t *fields;       /* an object */
+    json_t *contributors; /* objects with a name, and with the line that text has as "shown" */
+} CheckReport;
+
+/* Prints it, and tells the shell. */
+void check_report(Shell *shell, const CheckReport *report);
+
+json_t *check_list_contributors(const Ledger *ledger);
+/* A whole number is written as one. */
+json_t *check_json_number(double value);
+
+bool check_deadlocks(Shell *shell, bool as_recorded, GError **error);

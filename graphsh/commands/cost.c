@@ -1,0 +1,188 @@
+/* Cost models. */
+#include "collector/trace/fail.h"
+#include "graphsh/analysis/recorded.h"
+#include "graphsh/budgets/amounts.h"
+#include "graphsh/commands/figures.h"
+#include "graphsh/commands/ledgers.h"
+#include "graphsh/shell/output_file.h"
+
+#define SHIPPED_MODELS "share/heddle/models"
+#define CENTRES "node|function|library|request" /* in the order of CentreKind */
+
+enum { BY, LIMIT };
+
+static char *find_model(const char *name)
+{
+    g_autofree char *folder = shell_installed_path(SHIPPED_MODELS);
+    g_autofree char *shipped =
+        g_strdup_printf("%s/%s%s", folder, name, g_str_has_suffix(name, ".model") ? "" : ".model");
+    const bool is_here =
+        g_file_test(name, G_FILE_TEST_EXISTS) && !g_file_test(name, G_FILE_TEST_IS_DIR);
+    return g_strdup(is_here || !g_file_test(shipped, G_FILE_TEST_IS_REGULAR) ? name : shipped);
+}
+
+typedef struct {
+    const Prices *prices;
+    GPtrArray *texts; /* of the row that was asked for last */
+    const Ledger *ledger;
+    const GArray *lines;
+} Listing;
+
+static const char *keep(const Listing *listing, char *text)
+{
+    g_ptr_array_add(listing->texts, text);
+    return text;
+}
+
+static void fill_price(const void *data, size_t row, Cell *cells)
+{
+    const Listing *listing = data;
+    const Price *price = &g_array_index(listing->prices->list, Price, row);
+    const bool is_time = price->kind == PRICE_WAIT || price->kind == PRICE_CPU;
+    const double rate = amount_round(is_time ? price->rate * 1e9 : price->rate);
+    g_ptr_array_set_size(listing->texts, 0);
+    *cells++ = INTEGER_CELL(price->line);
+    *cells++ = TEXT_CELL(price_kind_name(price->kind));
+    *cells++ = FIGURE_CELL(rate, keep(listing, g_strdup_printf("%.*g", AMOUNT_DIGITS, rate)));
+    *cells++ = TEXT_CELL(listing->prices->unit);
+    *cells++ = TEXT_CELL(is_time ? "second" : price_kind_name(price->kind));
+    *cells = price->kind == PRICE_CPU ? NULL_CELL : TEXT_CELL(price->calls);
+}
+
+static bool list_prices(Shell *shell, GError **error)
+{
+    const Prices *prices = shell_prices(shell);
+    if (!prices)
+        return fail(error, PRICES_MISSING);
+    g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
+    const Table table = {
+        .columns = {{"line", COLUMN_NUMERIC},
+                    {"kind", 0},
+                    {"price", COLUMN_NUMERIC},
+                    {"unit", 0},
+                    {"per", 0},
+                    {"calls", 0}},
+        .rows = prices->list->len,
+        .fill = fill_price,
+        .data = &(Listing){.prices = prices, .texts = texts},
+    };
+    table_print(shell, &table);
+    return true;
+}
+
+static bool run_model(Shell *shell, const Arguments *arguments, GError **error)
+{
+    if (!arguments->at[0].word)
+        return list_prices(shell, error);
+    g_autofree char *path = find_model(arguments->at[0].word);
+    g_autoptr(Prices) prices = prices_read(path, error);
+    if (!prices)
+        return false;
+    /* With nothing loaded, the prices are for the files that `diff` or `fit` will load. */
+    if (tree_summary(shell_tree(shell))->invocations > 0) {
+        g_autoptr(Pricing) pricing = pricing_new(shell_tree(shell), prices, error);
+        if (!pricing)
+            return false;
+    }
+    output_file_protect(path);
+    shell_set_prices(shell, prices);
+    return true;
+}
+
+static void fill_line(const void *data, size_t row, Cell *cells)
+{
+    const Listing *listing = data;
+    const LedgerLine *line = &g_array_index(listing->lines, LedgerLine, row);
+    const Centre *centre = &line->centre;
+    const bool is_request =
+        listing->ledger->plan.kind == CENTRE_REQUEST && centre->key < CENTRE_OF_CPU;
+    g_ptr_array_set_size(listing->texts, 0);
+    *cells++ = COST_CELL(amount_round(centre->total));
+    *cells++ = REAL_CELL(line->share / 100.0);
+    for (PriceKind kind = 0; kind < PRICE_KINDS; kind++)
+        *cells++ = COST_CELL(amount_round(centre->charge.parts[kind]));
+    *cells++ = TEXT_CELL(listing->prices->unit);
+    *cells++ = is_request ? INTEGER_CELL(centre->key) : NULL_CELL;
+    *cells = TEXT_CELL(keep(listing, ledger_line_name(listing->ledger, line, false)));
+    cells->shown = keep(listing, ledger_line_name(listing->ledger, line, true));
+}
+
+/* Text leaves out the columns of what has no price. */
+static uint32_t part_flags(const Prices *prices, PriceKind kind)
+{
+    for (guint i = 0; i < prices->list->len; i++)
+        if (g_array_index(prices->list, Price, i).kind == kind)
+            return COLUMN_NUMERIC;
+    return COLUMN_JSON_ONLY;
+}
+
+static void print_lines(Shell *shell, const Ledger *ledger, uint32_t limit)
+{
+    const Prices *prices = shell_prices(shell);
+    g_autoptr(GArray) lines = ledger_lines(ledger, limit);
+    g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
+    const Table table = {
+        .columns = {{"cost", COLUMN_NUMERIC},
+                    {"percent", COLUMN_NUMERIC},
+                    {"calls", part_flags(prices, PRICE_CALL)},
+                    {"bytes", part_flags(prices, PRICE_BYTE)},
+                    {"wait", part_flags(prices, PRICE_WAIT)},
+                    {"cpu", part_flags(prices, PRICE_CPU)},
+                    {"unit", COLUMN_JSON_ONLY},
+                    {"request", COLUMN_JSON_ONLY},
+                    {"name", 0}},
+        .rows = lines->len,
+        .fill = fill_line,
+        .data = &(Listing){prices, texts, ledger, lines},
+    };
+    table_print(shell, &table);
+}
+
+static void note_cpu(const Ledger *ledger)
+{
+    if (ledger->whole_threads + ledger->partial_threads == 0)
+        return;
+    g_autoptr(GString) text = g_string_new("Without --sample, CPU time is each thread's total");
+    if (ledger->partial_threads > 0)
+        g_string_append_printf(text, ", and is left out for the %u that the graph holds in part",
+                               ledger->partial_threads);
+    g_autofree char *slack = meter_format(ledger->plan.meter, ledger->slack, false);
+    if (ledger->slack > 0)
+        g_string_append_printf(text, "; what was not measured adds at most %s", slack);
+    shell_note("%s.", text->str);
+}
+
+static bool run_cost(Shell *shell, const Arguments *arguments, GError **error)
+{
+    uint32_t limit, kind;
+    if (!figures_read_limit(shell, arguments->options[LIMIT], &limit, error) ||
+        !figures_read_choice("--by", CENTRES, arguments->options[BY], &kind, error))
+        return false;
+    g_autoptr(Meter) meter = meter_new(shell_tree(shell), "cost", shell_prices(shell), error);
+    g_auto(OpenLedger) open = {0};
+    if (!meter || !ledger_open(&open, shell, &arguments->at[0], meter, kind, NO_ID, error))
+        return false;
+    g_autofree char *total = meter_format(meter, open.ledger->total, false);
+    shell_note("%s cost %s in this run.", arguments->at[0].word, total);
+    note_cpu(open.ledger);
+    g_autofree char *flaw = recorded_find_flaw(meter->tree, 0);
+    if (flaw)
+        shell_note("That leaves out what was not recorded: %s.", flaw);
+    print_lines(shell, open.ledger, limit);
+    return true;
+}
+
+static const Command commands[] = {
+    {.name = "model",
+     .parameters = {{.kind = ARG_FILE, .name = "FILE", .optional = true}},
+     .run = run_model,
+     .help = "Read prices for calls, bytes, waiting and CPU time, or list those in force",
+     .example = "model example; model"},
+    {.name = "cost",
+     .parameters = {{.kind = ARG_GRAPH, .name = "G", .optional = true, .fallback = "G"}},
+     .options = {[BY] = {"--by", CENTRES}, [LIMIT] = LIMIT_OPTION},
+     .run = run_cost,
+     .help = "Share out what a graph cost, at the model's prices, among cost centres",
+     .example = "model example; cost G --by library"},
+};
+COMMAND_TOPIC("Costs and budgets", commands)

@@ -1,0 +1,37 @@
+#include "graphsh/commands/ledgers.h"
+
+#include "collector/trace/fail.h"
+#include "graphsh/analysis/recorded.h"
+#include "graphsh/commands/requests.h"
+
+bool ledger_open(OpenLedger *open, Shell *shell, const Argument *graph, const Meter *meter,
+                 CentreKind kind, RequestId only, GError **error)
+{
+    const CallTree *tree = shell_tree(shell);
+    if (tree_summary(tree)->invocations == 0)
+        return fail(error, "there is nothing to measure: no call or sample is loaded");
+    if (graph->graph->unwatched) {
+        g_autofree char *groups = recorded_name_groups(graph->graph->unwatched, " or ");
+        return fail(error,
+                    "%s was to hold calls that were not recorded: add %s to heddle's --watch",
+                    graph->word, groups);
+    }
+    LedgerPlan plan = {.graph = graph->graph, .meter = meter, .kind = kind, .only = only};
+    if (kind == CENTRE_REQUEST || only != NO_ID) {
+        if (!request_check_id(shell, 0, error))
+            return false;
+        plan.requests = shell_requests(shell);
+    }
+    if (kind == CENTRE_NODE)
+        plan.nodes = open->nodes = nodes_new(tree, shell_channels(shell), NODES_DEFAULT_DEPTH);
+    else if (kind != CENTRE_REQUEST)
+        plan.objects = shell_objects(shell);
+    open->ledger = ledger_new(&plan);
+    return true;
+}
+
+void ledger_close(OpenLedger *open)
+{
+    g_clear_pointer(&open->ledger, ledger_free);
+    g_clear_pointer(&open->nodes, nodes_free);
+}
