@@ -128,9 +128,12 @@ __attribute__((noinline)) static Descriptor describe(int fd, uint32_t serial, De
         const Slot slot = {.kind = SLOT_DESCRIPTOR, .value = sizeof note};
         Answer answer = {.value = note.kind};
         const uint16_t trace = this_trace();
-        if (thread_join() &&
-            (needs_collector(&note) ? ring_ask(slot, &note, &answer) : ring_note(slot, &note)))
-            entry.described_in = trace;
+        if (thread_join()) {
+            const uint64_t since = ring_now();
+            if (needs_collector(&note) ? ring_ask(slot, &note, &answer) : ring_note(slot, &note))
+                entry.described_in = trace;
+            ring_note_stall(since);
+        }
         entry.kind = (uint8_t)answer.value;
     }
     _Atomic Entry *place = entry_of(fd);

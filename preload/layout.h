@@ -76,6 +76,7 @@ typedef enum {
     SLOT_RETIRED,       /* the process records no more; the reason */
     SLOT_UNLOADED,      /* object: an address in a module that dlclose has removed */
     SLOT_VERIFY,        /* VerifyQuestion; stack: the id to check; object: as for SLOT_ASK_RULE */
+    SLOT_STALL,         /* object: the time since when the shim has held the thread up */
 } SlotKind;
 
 enum { SLOT_WAITED = 1 << 0 };

@@ -12,6 +12,7 @@ enum {
     SPINS_BEFORE_SLEEP = 1000,
     /* The collector looks in on its own now and then, and is called when this much has piled up. */
     CALL_AT_SLOTS = RING_SLOTS / 4,
+    SHORTEST_STALL_TICKS = 8192,
 };
 
 static int (*libc_clock)(clockid_t, struct timespec *);
@@ -152,7 +153,13 @@ bool ring_publish_slowly(uint64_t time, uint64_t header, uint64_t object, uint64
                        .object = object,
                        .value = value};
     HOLD_SIGNALS;
-    return thread_join() && append(&slot, NULL, 0);
+    if (!thread_join())
+        return false;
+    const uint64_t since = ring_now();
+    if (!append(&slot, NULL, 0))
+        return false;
+    ring_note_stall(since);
+    return true;
 }
 
 bool ring_note(Slot slot, const void *bytes)
@@ -173,4 +180,11 @@ bool ring_ask(Slot slot, const void *bytes, Answer *answer)
     if (answered)
         *answer = ring->answer;
     return answered;
+}
+
+void ring_note_stall(uint64_t since)
+{
+    const uint64_t now = ring_now();
+    if (now > since + SHORTEST_STALL_TICKS && has_room(self.ring, 1))
+        append(&(Slot){.time = now, .kind = SLOT_STALL, .object = since}, NULL, 0);
 }

@@ -46,4 +46,8 @@ bool ring_note(Slot slot, const void *bytes);
 /* The same, then waits for the collector's answer. */
 bool ring_ask(Slot slot, const void *bytes, Answer *answer);
 
+/* Says that the thread has been busy with recording since then, unless that is too short to matter.
+ * It never waits. */
+void ring_note_stall(uint64_t since);
+
 #pragma GCC visibility pop

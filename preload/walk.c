@@ -112,10 +112,12 @@ uint32_t walk_stack(const Frame *frame)
     HOLD_SIGNALS;
     if (!thread_join())
         return STACK_UNKNOWN;
+    const uint64_t since = ring_now();
     const uint32_t place = pool_take(&pool);
     if (!scratches[place])
         scratches[place] = kernel_map(sizeof(Scratch));
     const uint32_t id = scratches[place] ? walk_and_define(scratches[place], frame) : STACK_UNKNOWN;
     pool_give_back(&pool, place);
+    ring_note_stall(since);
     return id;
 }

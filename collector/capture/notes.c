@@ -156,6 +156,14 @@ bool note_apply(Drain *drain, Lane *lane, const Note *note)
     case SLOT_VERIFY:
         verify(drain, lane, note);
         return true;
+    case SLOT_STALL:
+        if (note->slot.object >= note->slot.time)
+            return false;
+        trace_writer_add_stall(recording->writer,
+                               &(TraceStall){lane->thread->id,
+                                             clock_to_ns(&recording->clock, note->slot.object),
+                                             time_ns});
+        return true;
     case SLOT_ADDRESS:
         add_address(drain, note);
         return true;

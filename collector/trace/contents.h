@@ -78,6 +78,7 @@ struct Trace {
     GArray *unmappings, *pointers; /* TraceUnmapping, TracePointer */
     GArray *variables;             /* TraceVariable */
     GHashTable *variable_by_place, *pointer_by_serial;
+    GArray *stalls;              /* TraceStall */
     GArray *sites, *site_frames; /* Site, TraceSiteFrame */
     TraceSampling sampling;
     /* TraceSample. While the file loads, each has a LifeId and a StackId for its thread and frame.

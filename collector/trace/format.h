@@ -42,6 +42,7 @@ typedef enum {
     RECORD_SAMPLING,
     RECORD_LIFE,
     RECORD_SAMPLE,
+    RECORD_STALL,
     RECORD_TYPES
 } RecordType;
 

@@ -151,6 +151,7 @@ static void count_tables(Trace *trace)
     summary->descriptors = trace->descriptors->len;
     summary->gaps = trace->gaps->len;
     summary->samples = trace->samples->len;
+    summary->stalls = trace->stalls->len;
     summary->notes = trace->notes->len;
     summary->unmappings = trace->unmappings->len;
     summary->variables = trace->variables->len;

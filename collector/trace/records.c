@@ -271,6 +271,15 @@ static bool load_gap(Loader *loader, Bytes *in)
     return true;
 }
 
+static bool load_stall(Loader *loader, Bytes *in)
+{
+    TraceStall stall;
+    stall.thread = bytes_below(in, loader->trace->threads->len);
+    stall.start_ns = read_time(loader, in);
+    stall.end_ns = read_time(loader, in);
+    return !in->bad && loader_append(loader, loader->trace->stalls, &stall);
+}
+
 static bool load_note(Loader *loader, Bytes *in)
 {
     TraceNote note;
@@ -371,6 +380,7 @@ static bool (*const LOADERS[RECORD_TYPES])(Loader *, Bytes *) = {
     [RECORD_DESCRIPTOR] = load_descriptor,
     [RECORD_ADDRESS] = load_address,
     [RECORD_GAP] = load_gap,
+    [RECORD_STALL] = load_stall,
     [RECORD_NOTE] = load_note,
     [RECORD_EVENTS] = load_events,
     [RECORD_STOP] = load_stop,

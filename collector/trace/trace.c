@@ -18,6 +18,7 @@ Trace *trace_new(void)
                      .frames = ARRAY_OF(TraceFrame),
                      .descriptors = ARRAY_OF(TraceDescriptor),
                      .gaps = ARRAY_OF(TraceGap),
+                     .stalls = ARRAY_OF(TraceStall),
                      .notes = ARRAY_OF(TraceNote),
                      .addresses = ARRAY_OF(const char *),
                      .unmappings = ARRAY_OF(TraceUnmapping),
@@ -41,7 +42,8 @@ void trace_close(Trace *trace)
     GArray *arrays[] = {trace->processes, trace->threads,    trace->modules,   trace->mappings,
                         trace->functions, trace->boundaries, trace->frames,    trace->descriptors,
                         trace->gaps,      trace->notes,      trace->addresses, trace->unmappings,
-                        trace->pointers,  trace->variables,  trace->samples,   trace->lives};
+                        trace->pointers,  trace->variables,  trace->samples,   trace->lives,
+                        trace->stalls};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_array_unref(arrays[i]);
     g_string_chunk_free(trace->strings);
@@ -138,6 +140,11 @@ const TraceDescriptor *trace_descriptor(const Trace *trace, uint32_t index)
 const TraceGap *trace_gap(const Trace *trace, uint32_t index)
 {
     return AT(trace->gaps, TraceGap, index);
+}
+
+const TraceStall *trace_stall(const Trace *trace, uint32_t index)
+{
+    return AT(trace->stalls, TraceStall, index);
 }
 
 const TraceNote *trace_note(const Trace *trace, uint32_t index)

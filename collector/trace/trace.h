@@ -63,7 +63,7 @@ typedef struct {
     uint32_t calls, cut_calls;
     uint32_t samples, cut_samples;
     uint32_t processes, threads, modules, mappings, functions, boundaries, frames, descriptors,
-        gaps, notes, unmappings, variables, pointers;
+        gaps, stalls, notes, unmappings, variables, pointers;
 } TraceSummary;
 
 /* Whether a file that begins with these bytes is meant as a trace. */
@@ -95,6 +95,7 @@ const TraceBoundary *trace_boundary(const Trace *trace, BoundaryId id);
 const TraceFrame *trace_frame(const Trace *trace, FrameId id);
 const TraceDescriptor *trace_descriptor(const Trace *trace, uint32_t index);
 const TraceGap *trace_gap(const Trace *trace, uint32_t index);
+const TraceStall *trace_stall(const Trace *trace, uint32_t index);
 const TraceNote *trace_note(const Trace *trace, uint32_t index);
 const TraceSampling *trace_sampling(const Trace *trace);
 const TraceSample *trace_sample(const Trace *trace, uint32_t index); /* in time order */

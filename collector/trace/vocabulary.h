@@ -222,6 +222,12 @@ typedef struct {
     uint64_t lost;
 } TraceGap;
 
+/* A time in which the recorder kept a thread from the program's own work. */
+typedef struct {
+    ThreadId thread;
+    uint64_t start_ns, end_ns;
+} TraceStall;
+
 typedef enum {
     NOTE_MARK,     /* the user's own */
     NOTE_UNTRACED, /* a program that ran and could not be recorded, and why */

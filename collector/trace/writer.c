@@ -267,6 +267,14 @@ void trace_writer_add_unmapping(TraceWriter *writer, const TraceUnmapping *unmap
     end_record(writer, RECORD_UNMAPPING);
 }
 
+void trace_writer_add_stall(TraceWriter *writer, const TraceStall *stall)
+{
+    put_number(writer, stall->thread);
+    put_number(writer, stall->start_ns);
+    put_number(writer, stall->end_ns);
+    end_record(writer, RECORD_STALL);
+}
+
 void trace_writer_name_variable(TraceWriter *writer, const TraceVariable *variable)
 {
     put_number(writer, variable->module);

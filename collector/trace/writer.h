@@ -123,6 +123,7 @@ void trace_writer_add_address(TraceWriter *writer, uint64_t key, const char *add
 /* Call it between the thread's events before the gap and those after: no exit is paired across it.
  */
 void trace_writer_add_gap(TraceWriter *writer, const TraceGap *gap);
+void trace_writer_add_stall(TraceWriter *writer, const TraceStall *stall);
 void trace_writer_add_note(TraceWriter *writer, const TraceNote *note);
 
 /* The last one holds. */

@@ -1,6 +1,6 @@
 #include "graphsh/analysis/coverage.h"
 
-#include "collector/trace/id_table.h"
+#include "graphsh/analysis/traced_threads.h"
 
 struct Coverage {
     const CallTree *tree;
@@ -13,11 +13,11 @@ static void free_gaps(void *gaps)
         g_array_unref(gaps);
 }
 
-static void add_gaps(Coverage *coverage, const Trace *trace, GHashTable *threads)
+static void add_gaps(Coverage *coverage, const Trace *trace, const TracedThreads *threads)
 {
     for (uint32_t i = 0; i < trace_summary(trace)->gaps; i++) {
         const TraceGap *gap = trace_gap(trace, i);
-        const TreeThreadId thread = id_table_get(threads, (uintptr_t)trace, gap->thread);
+        const TreeThreadId thread = traced_threads_find(threads, trace, gap->thread);
         if (thread == NO_ID)
             continue;
         if (!coverage->gaps->pdata[thread])
@@ -32,17 +32,9 @@ Coverage *coverage_new(const CallTree *tree)
     Coverage *coverage = g_new(Coverage, 1);
     *coverage = (Coverage){tree, g_ptr_array_new_with_free_func(free_gaps)};
     g_ptr_array_set_size(coverage->gaps, (int)count);
-    g_autoptr(GHashTable) threads = id_table_new();
-    g_autoptr(GHashTable) traces = g_hash_table_new(NULL, NULL);
-    for (TreeThreadId id = 0; id < count; id++) {
-        const TreeThread *thread = tree_thread(tree, id);
-        id_table_set(threads, (uintptr_t)thread->trace, thread->trace_thread, id);
-    }
-    for (TreeThreadId id = 0; id < count; id++) {
-        const Trace *trace = tree_thread(tree, id)->trace;
-        if (trace && g_hash_table_add(traces, (void *)trace))
-            add_gaps(coverage, trace, threads);
-    }
+    g_auto(TracedThreads) threads = traced_threads_index(tree);
+    for (guint i = 0; i < threads.traces->len; i++)
+        add_gaps(coverage, threads.traces->pdata[i], &threads);
     return coverage;
 }
 

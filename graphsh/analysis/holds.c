@@ -6,6 +6,7 @@
 #include <errno.h>
 
 struct Holds {
+    const Stalls *stalls;
     GArray *holds;
     uint32_t *entries;    /* by invocation: 1 + the hold that it began, or else ended; or 0 */
     GHashTable *given_up; /* the hold that a condition wait ended, if it began another */
@@ -17,6 +18,7 @@ typedef struct {
     HoldId holder;       /* the innermost hold of whoever took it last, until that ends */
     uint32_t others;     /* how many more threads it has in Finder.others */
     uint64_t changed_ns; /* when it was last taken or given up */
+    uint64_t end_ns;     /* of the lock itself */
 } LockState;
 
 typedef struct {
@@ -82,7 +84,7 @@ static void begin(Finder *finder, Hold hold)
 {
     Holds *holds = finder->result;
     const uint64_t limit_ns = MIN(coverage_at(finder->coverage, hold.thread, hold.start_ns).end_ns,
-                                  objects_end_ns(finder->objects, hold.lock));
+                                  finder->locks[hold.lock].end_ns);
     hold.end_ns = MAX(limit_ns, hold.start_ns);
     hold.outer = take_out(finder, hold.lock, hold.thread);
     if (hold.outer != NO_ID && hold_at(holds, hold.outer)->end_ns >= hold.start_ns)
@@ -215,7 +217,7 @@ static void find_holds(Holds *holds, const CallTree *tree, const Objects *object
     g_autoptr(GHashTable) began = g_hash_table_new(NULL, NULL);
     g_autoptr(GSequence) due = g_sequence_new(g_free);
     for (ObjectId id = 0; id < objects_count(objects); id++)
-        locks[id] = (LockState){.holder = NO_ID};
+        locks[id] = (LockState){.holder = NO_ID, .end_ns = objects_end_ns(objects, id)};
     Finder finder = {tree, objects, coverage, holds, locks, others, due, UINT64_MAX, began, NULL};
     for (InvocationId id = 0, count = tree_summary(tree)->invocations; id < count; id++) {
         const ObjectId lock = objects_lock_of(objects, id);
@@ -238,15 +240,39 @@ static void index_by_lock(Holds *holds, uint32_t locks)
             holds->by_lock[--holds->starts[hold_at(holds, id)->lock]] = id;
 }
 
-Holds *holds_new(const CallTree *tree, const Objects *objects)
+static void shorten_waits(Holds *holds)
+{
+    g_autoptr(GArray) awaited = g_array_new(false, false, sizeof(HoldId));
+    for (HoldId id = 0; id < holds->holds->len; id++) {
+        Hold *hold = hold_at(holds, id);
+        const uint64_t from_ns = hold->start_ns - hold->wait_ns, to_ns = hold->start_ns;
+        /* Readers may be stalled all at once. */
+        const uint64_t most_ns = stalls_within_ns(holds->stalls, NO_ID, from_ns, to_ns);
+        if (most_ns == 0)
+            continue;
+        holds_find_during(holds, hold->lock, from_ns, to_ns, g_array_set_size(awaited, 0));
+        uint64_t stalled_ns = 0;
+        for (guint i = 0; i < awaited->len; i++) {
+            const Hold *other = hold_at(holds, g_array_index(awaited, HoldId, i));
+            stalled_ns +=
+                stalls_within_ns(holds->stalls, other->thread, MAX(from_ns, other->start_ns),
+                                 MIN(to_ns, other->end_ns));
+        }
+        hold->wait_ns -= MIN(stalled_ns, most_ns);
+    }
+}
+
+Holds *holds_new(const CallTree *tree, const Objects *objects, const Stalls *stalls)
 {
     Holds *holds = g_new(Holds, 1);
-    *holds = (Holds){.holds = g_array_new(false, false, sizeof(Hold)),
+    *holds = (Holds){.stalls = stalls,
+                     .holds = g_array_new(false, false, sizeof(Hold)),
                      .entries = g_new0(uint32_t, tree_summary(tree)->invocations + 1),
                      .given_up = id_table_new()};
     if (objects_count(objects) > 0)
         find_holds(holds, tree, objects);
     index_by_lock(holds, objects_count(objects));
+    shorten_waits(holds);
     return holds;
 }
 
@@ -268,6 +294,12 @@ uint32_t holds_count(const Holds *holds)
 const Hold *holds_get(const Holds *holds, HoldId id)
 {
     return hold_at(holds, id);
+}
+
+uint64_t holds_duration_ns(const Holds *holds, const Hold *hold)
+{
+    return hold->end_ns - hold->start_ns -
+           stalls_within_ns(holds->stalls, hold->thread, hold->start_ns, hold->end_ns);
 }
 
 HoldId holds_begun_by(const Holds *holds, InvocationId id)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "graphsh/analysis/objects.h"
+#include "graphsh/analysis/stalls.h"
 
 typedef struct Holds Holds;
 typedef uint32_t HoldId; /* from 0, in order of start; one with no `acquire` goes by its end */
@@ -25,15 +26,18 @@ typedef struct {
     uint32_t flags;       /* HoldFlags */
     /* Where an end was not seen, these reach only as far as the lock is known to have been held. */
     uint64_t start_ns, end_ns;
-    uint64_t wait_ns; /* just before the start; 0 unless HOLD_CONTENDED */
+    uint64_t wait_ns; /* 0 unless HOLD_CONTENDED; without the stalls of those it waited for */
 } Hold;
 
-Holds *holds_new(const CallTree *tree, const Objects *objects);
+/* `stalls` outlives the result. */
+Holds *holds_new(const CallTree *tree, const Objects *objects, const Stalls *stalls);
 void holds_free(Holds *holds);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Holds, holds_free)
 
 uint32_t holds_count(const Holds *holds);
 const Hold *holds_get(const Holds *holds, HoldId id);
+/* How long it lasted, without its thread's stalls. */
+uint64_t holds_duration_ns(const Holds *holds, const Hold *hold);
 
 /* Each takes constant time, and gives NO_ID if there is none. */
 HoldId holds_begun_by(const Holds *holds, InvocationId id);

@@ -6,6 +6,8 @@
 
 /* Set in an invocation's entry if that is the index of a Pair. */
 #define PAIR_BIT (UINT32_C(1) << 31)
+/* Or if it is a lock's id, which spares most readers a cache miss on the lock itself. */
+#define LOCK_BIT (UINT32_C(1) << 30)
 
 enum { RECENT_BITS = 10 };
 
@@ -167,7 +169,7 @@ static uint32_t find_entry(Finder *finder)
     if (finder->role == ROLE_COND_WAIT && finder->call.argument)
         return use_pair(finder);
     if (kind != OBJECT_CHANNEL)
-        return use(finder, kind, finder->call.object);
+        return use(finder, kind, finder->call.object) | (kind == OBJECT_LOCK ? LOCK_BIT : 0);
     const uint64_t handle = finder->role == ROLE_OPEN ? finder->call.output : finder->call.object;
     const bool may_be_none = finder->role == ROLE_OPEN || finder->role == ROLE_POLL;
     if ((may_be_none && !handle) ||
@@ -256,12 +258,18 @@ const Object *objects_get(const Objects *objects, ObjectId id)
     return &life_of(objects, id)->object;
 }
 
+static uint32_t entry_of(const Objects *objects, InvocationId id)
+{
+    return objects->entries ? objects->entries[id] : NO_ID;
+}
+
 static Pair pair_of(const Objects *objects, InvocationId id)
 {
-    const uint32_t entry = objects->entries ? objects->entries[id] : NO_ID;
-    return entry != NO_ID && (entry & PAIR_BIT)
-               ? g_array_index(objects->pairs, Pair, entry & ~PAIR_BIT)
-               : (Pair){entry, NO_ID};
+    const uint32_t entry = entry_of(objects, id);
+    if (entry == NO_ID)
+        return (Pair){NO_ID, NO_ID};
+    return entry & PAIR_BIT ? g_array_index(objects->pairs, Pair, entry & ~PAIR_BIT)
+                            : (Pair){entry & ~LOCK_BIT, NO_ID};
 }
 
 ObjectId objects_of(const Objects *objects, InvocationId id)
@@ -276,10 +284,9 @@ ObjectId objects_mutex_of(const Objects *objects, InvocationId id)
 
 ObjectId objects_lock_of(const Objects *objects, InvocationId id)
 {
-    const Pair pair = pair_of(objects, id);
-    const bool is_lock =
-        pair.condition != NO_ID && objects_get(objects, pair.condition)->kind == OBJECT_LOCK;
-    return is_lock ? pair.condition : pair.mutex;
+    const uint32_t entry = entry_of(objects, id);
+    return (entry & (PAIR_BIT | LOCK_BIT)) == LOCK_BIT ? entry & ~LOCK_BIT
+                                                       : pair_of(objects, id).mutex;
 }
 
 TreeFunctionId objects_user_of(const Objects *objects, InvocationId id)

@@ -1,6 +1,6 @@
 #include "graphsh/analysis/waiting.h"
 
-#include "collector/trace/id_table.h"
+#include "graphsh/analysis/traced_threads.h"
 #include "graphsh/model/bitset.h"
 
 struct Waiting {
@@ -52,18 +52,12 @@ static ThreadWaits *threads_new(const CallTree *tree)
 {
     const uint32_t count = tree_summary(tree)->threads;
     ThreadWaits *threads = g_new0(ThreadWaits, count);
-    g_autoptr(GHashTable) ids = id_table_new();
-    g_autoptr(GPtrArray) traces = g_ptr_array_new();
-    for (TreeThreadId id = 0; id < count; id++) {
-        const TreeThread *thread = tree_thread(tree, id);
-        id_table_set(ids, (uintptr_t)thread->trace, thread->trace_thread, id);
-        if (thread->trace && !g_ptr_array_find(traces, thread->trace, NULL))
-            g_ptr_array_add(traces, (void *)thread->trace);
-    }
+    g_auto(TracedThreads) traced = traced_threads_index(tree);
+    const GPtrArray *traces = traced.traces;
     for (guint i = 0; i < traces->len; i++) {
         for (uint32_t index = trace_summary(traces->pdata[i])->gaps; index-- > 0;) {
             const TraceGap *gap = trace_gap(traces->pdata[i], index);
-            const TreeThreadId id = id_table_get(ids, (uintptr_t)traces->pdata[i], gap->thread);
+            const TreeThreadId id = traced_threads_find(&traced, traces->pdata[i], gap->thread);
             if (id != NO_ID)
                 threads[id].gaps = g_slist_prepend(threads[id].gaps, (void *)gap);
         }

@@ -5,10 +5,8 @@
 #include "graphsh/shell/text.h"
 
 typedef struct {
-    const CallTree *tree;
+    RequestFacts facts;
     const Objects *objects;
-    const Causes *causes;
-    const Requests *requests;
     const Request *request;
     const GArray *segments;
     GString *object, *detail;
@@ -19,19 +17,14 @@ static uint32_t thread_number(const CallTree *tree, InvocationId id)
     return tree_thread(tree, tree_thread_of(tree, id))->number;
 }
 
-/* The unlock that let a lock through, or NO_ID. */
-static InvocationId holder_of(const Report *report, const Segment *segment)
-{
-    return segment->kind == SEGMENT_LOCK ? causes_find(report->causes, segment->call).cause : NO_ID;
-}
-
 static void describe_holder(const Report *report, InvocationId unlock, GString *text)
 {
-    InvocationId caller = tree_parent_of(report->tree, unlock);
+    InvocationId caller = tree_parent_of(report->facts.tree, unlock);
     g_string_append(text, ", held by ");
-    tree_append_brief_label(report->tree, caller == NO_ID ? unlock : caller, text);
-    if (requests_of(report->requests, unlock) != NO_ID)
-        g_string_append_printf(text, " for request %u", requests_of(report->requests, unlock));
+    tree_append_brief_label(report->facts.tree, caller == NO_ID ? unlock : caller, text);
+    if (requests_of(report->facts.requests, unlock) != NO_ID)
+        g_string_append_printf(text, " for request %u",
+                               requests_of(report->facts.requests, unlock));
 }
 
 static const char *describe(const Report *report, const Segment *segment)
@@ -39,20 +32,20 @@ static const char *describe(const Report *report, const Segment *segment)
     GString *text = g_string_truncate(report->detail, 0);
     if (segment->kind == SEGMENT_LOCK) {
         g_string_append_printf(text, "for %s", report->object->str);
-        if (holder_of(report, segment) != NO_ID)
-            describe_holder(report, holder_of(report, segment), text);
+        if (segment_holder(&report->facts, segment) != NO_ID)
+            describe_holder(report, segment_holder(&report->facts, segment), text);
         return text->str;
     }
     if (segment->cause != NO_ID) {
         g_string_append(text, "from ");
-        tree_append_brief_label(report->tree, segment->cause, text);
+        tree_append_brief_label(report->facts.tree, segment->cause, text);
         g_string_append(text, " to ");
     } else {
         g_string_append(text, segment->kind == SEGMENT_QUEUED    ? "behind other work, until "
                               : segment->kind == SEGMENT_RUNNING ? "up to "
                                                                  : "in ");
     }
-    tree_append_brief_label(report->tree, segment->call, text);
+    tree_append_brief_label(report->facts.tree, segment->call, text);
     if (segment->kind == SEGMENT_WAITING && report->object->len > 0)
         g_string_append_printf(text, " on %s", report->object->str);
     return text->str;
@@ -71,24 +64,26 @@ static void fill_segment(const void *data, size_t row, Cell *cells)
     g_string_truncate(report->object, 0);
     if (object != NO_ID && segment->kind != SEGMENT_RUNNING)
         objects_append_name(report->objects, object, report->object);
-    InvocationId holder = holder_of(report, segment);
+    InvocationId holder = segment_holder(&report->facts, segment);
     *cells++ = TEXT_CELL(segment_kind_name(segment->kind));
-    *cells++ = INTEGER_CELL(thread_number(report->tree, segment->call));
+    *cells++ = INTEGER_CELL(thread_number(report->facts.tree, segment->call));
     *cells++ = DURATION_CELL(segment->end_ns - segment->start_ns);
     *cells++ = REAL_CELL(percent_of(report->request, segment->end_ns - segment->start_ns));
+    *cells++ = recorder_cell(segment->stalled_ns);
     *cells++ = TEXT_CELL(describe(report, segment));
     *cells++ = INTEGER_CELL(segment->start_ns);
     *cells++ = INTEGER_CELL(segment->call);
     *cells++ = report->object->len ? TEXT_CELL(report->object->str) : NULL_CELL;
-    *cells = holder == NO_ID ? NULL_CELL : INTEGER_CELL(thread_number(report->tree, holder));
+    *cells = holder == NO_ID ? NULL_CELL : INTEGER_CELL(thread_number(report->facts.tree, holder));
 }
 
 static void print_totals(const Report *report)
 {
-    uint64_t totals_ns[SEGMENT_KINDS] = {0};
+    uint64_t totals_ns[SEGMENT_KINDS] = {0}, stalled_ns = 0;
     for (guint i = 0; i < report->segments->len; i++) {
         const Segment *segment = &g_array_index(report->segments, Segment, i);
         totals_ns[segment->kind] += segment->end_ns - segment->start_ns;
+        stalled_ns += segment->stalled_ns;
     }
     g_autoptr(GString) line = g_string_new("\n");
     text_append_duration(line, report->request->end_ns - report->request->start_ns);
@@ -98,11 +93,14 @@ static void print_totals(const Report *report)
             g_string_append_printf(line, ", %.0f%% %s",
                                    percent_of(report->request, totals_ns[kind]),
                                    segment_kind_name(kind));
-    InvocationId send = causes_find(report->causes, report->request->first_read).cause;
-    if (send != NO_ID && tree_call(report->tree, send).start_ns < report->request->start_ns) {
+    if (stalled_ns > 0)
+        g_string_append_printf(line, "; the recorder took %.0f%%",
+                               percent_of(report->request, stalled_ns));
+    InvocationId send = causes_find(report->facts.causes, report->request->first_read).cause;
+    if (send != NO_ID && tree_call(report->facts.tree, send).start_ns < report->request->start_ns) {
         g_string_append(line, "; the client had sent it ");
-        text_append_duration(line,
-                             report->request->start_ns - tree_call(report->tree, send).start_ns);
+        text_append_duration(line, report->request->start_ns -
+                                       tree_call(report->facts.tree, send).start_ns);
         g_string_append(line, " before the read");
     }
     text_print(g_string_append_c(line, '\n')->str);
@@ -113,16 +111,13 @@ static bool run_critical(Shell *shell, const Arguments *arguments, GError **erro
     RequestId id = arguments->at[0].count;
     if (!request_check_id(shell, id, error))
         return false;
-    const Requests *requests = shell_requests(shell);
-    g_autoptr(GArray) segments =
-        critical_path(requests, id, shell_tree(shell), shell_channels(shell));
+    RequestFacts facts = request_facts(shell);
+    g_autoptr(GArray) segments = critical_path(&facts, id);
     g_autoptr(GString) object = g_string_new(NULL);
     g_autoptr(GString) detail = g_string_new(NULL);
-    Report report = {.tree = shell_tree(shell),
+    Report report = {.facts = facts,
                      .objects = shell_objects(shell),
-                     .causes = shell_causes(shell),
-                     .requests = requests,
-                     .request = requests_get(requests, id),
+                     .request = requests_get(facts.requests, id),
                      .segments = segments,
                      .object = object,
                      .detail = detail};
@@ -131,6 +126,7 @@ static bool run_critical(Shell *shell, const Arguments *arguments, GError **erro
                     {"thread", COLUMN_NUMERIC},
                     {"duration_ns", COLUMN_NUMERIC},
                     {"percent", COLUMN_NUMERIC},
+                    {"recorder_ns", COLUMN_NUMERIC},
                     {"detail", 0},
                     {"start_ns", COLUMN_JSON_ONLY},
                     {"call", COLUMN_JSON_ONLY},

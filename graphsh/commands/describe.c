@@ -91,16 +91,13 @@ static json_t *description_json(const CallTree *tree, const TreeFunction *functi
     return json;
 }
 
-G_GNUC_PRINTF(2, 3) static void print_line(const char *key, const char *format, ...)
+G_GNUC_PRINTF(2, 3) static void print_field(const char *key, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *value = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    g_autoptr(GString) line = g_string_new(NULL);
-    g_string_printf(line, "%-*s", KEY_WIDTH, key);
-    text_append_visible(line, value);
-    text_print(g_string_append_c(line, '\n')->str);
+    text_print_line("%-*s%s", KEY_WIDTH, key, value);
 }
 
 static void print_threads(const CallTree *tree, const Bitset *threads)
@@ -115,13 +112,13 @@ static void print_threads(const CallTree *tree, const Bitset *threads)
     }
     if (count > MAX_LISTED)
         g_string_append_printf(text, ", +%u more", count - MAX_LISTED);
-    print_line("threads", "%s", text->str);
+    print_field("threads", "%s", text->str);
 }
 
 static void print_neighbours(const CallTree *tree, const char *key, const GArray *neighbours)
 {
     if (neighbours->len == 0) {
-        print_line(key, "-");
+        print_field(key, "-");
         return;
     }
     int width = g_snprintf(NULL, 0, "%u", g_array_index(neighbours, Tally, 0).sum.invocations);
@@ -130,11 +127,11 @@ static void print_neighbours(const CallTree *tree, const char *key, const GArray
         const TreeSite *site = known_place(tree, neighbour);
         g_autofree char *place =
             site ? g_strdup_printf("  at %s:%u", site->call_file, site->call_line) : NULL;
-        print_line(i == 0 ? key : "", "%*u %s%s", width, neighbour->sum.invocations,
-                   tree_function(tree, neighbour->function)->brief, place ? place : "");
+        print_field(i == 0 ? key : "", "%*u %s%s", width, neighbour->sum.invocations,
+                    tree_function(tree, neighbour->function)->brief, place ? place : "");
     }
     if (neighbours->len > MAX_LISTED)
-        print_line("", "+%u more", neighbours->len - MAX_LISTED);
+        print_field("", "+%u more", neighbours->len - MAX_LISTED);
 }
 
 static void print_description(const CallTree *tree, const TreeFunction *function,
@@ -146,9 +143,9 @@ static void print_description(const CallTree *tree, const TreeFunction *function
     for (void *at = json_object_iter(identity); at; at = json_object_iter_next(identity, at)) {
         const json_t *value = json_object_iter_value(at);
         if (json_is_integer(value))
-            print_line(json_object_iter_key(at), "%lld", json_integer_value(value));
+            print_field(json_object_iter_key(at), "%lld", json_integer_value(value));
         else if (json_is_string(value))
-            print_line(json_object_iter_key(at), "%s", json_string_value(value));
+            print_field(json_object_iter_key(at), "%s", json_string_value(value));
     }
     print_threads(tree, threads);
     print_neighbours(tree, "callers", usage->callers);

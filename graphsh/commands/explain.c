@@ -90,15 +90,25 @@ static void mention_wider_shapes(const Requests *requests, RequestId id, GString
                                count, example);
 }
 
+static void mention_recorder(const RequestFacts *facts, RequestId id, GString *note)
+{
+    const Request *request = requests_get(facts->requests, id);
+    uint64_t stalled_ns = critical_stalled_ns(facts, id);
+    g_autofree char *stalled = label_duration(stalled_ns);
+    if (stalled_ns > (request->end_ns - request->start_ns) / 10)
+        g_string_append_printf(note, "The recorder took %s of its time. ", stalled);
+}
+
 static bool explain_request(Transcript *transcript, const char *file, RequestId id, GError **error)
 {
-    const Requests *requests = shell_requests(transcript->shell);
+    RequestFacts facts = request_facts(transcript->shell);
+    const Requests *requests = facts.requests;
     g_autofree char *number = g_strdup_printf("%u", id);
     g_autofree char *title = title_of(requests, id);
-    Cause sent =
-        causes_find(shell_causes(transcript->shell), requests_get(requests, id)->first_read);
+    Cause sent = causes_find(facts.causes, requests_get(requests, id)->first_read);
     g_autoptr(GString) note = g_string_new(NULL);
     mention_wider_shapes(requests, id, note);
+    mention_recorder(&facts, id, note);
     if (sent.cause != NO_ID)
         g_string_append(note, "Of the client, only the sends and reads are followed.");
     const char *follow[] = {"follow", number, PAGE, NULL};

@@ -6,15 +6,22 @@
 #include "graphsh/shell/text.h"
 #include "graphsh/shell/variables.h"
 
-typedef struct {
-    const CallTree *tree;
-    const Requests *requests;
-    const Channels *channels;
-} Listing;
-
-static const TreeThread *server_of(const Listing *listing, const Request *request)
+RequestFacts request_facts(Shell *shell)
 {
-    return tree_thread(listing->tree, tree_thread_of(listing->tree, request->first_read));
+    return (RequestFacts){shell_tree(shell), shell_requests(shell), shell_channels(shell),
+                          shell_causes(shell), shell_stalls(shell)};
+}
+
+Cell recorder_cell(uint64_t stalled_ns)
+{
+    Cell cell = DURATION_CELL(stalled_ns);
+    cell.shown = stalled_ns ? NULL : "-";
+    return cell;
+}
+
+static const TreeThread *server_of(const RequestFacts *facts, const Request *request)
+{
+    return tree_thread(facts->tree, tree_thread_of(facts->tree, request->first_read));
 }
 
 static Cell program_cell(const TreeThread *thread)
@@ -25,17 +32,18 @@ static Cell program_cell(const TreeThread *thread)
 
 static void fill_request(const void *data, size_t row, Cell *cells)
 {
-    const Listing *listing = data;
-    const Request *request = requests_get(listing->requests, (RequestId)row);
-    const End *end = channels_end(listing->channels, request->connection);
+    const RequestFacts *facts = data;
+    const Request *request = requests_get(facts->requests, (RequestId)row);
+    const End *end = channels_end(facts->channels, request->connection);
     *cells++ = INTEGER_CELL(row);
-    *cells++ = INTEGER_CELL(server_of(listing, request)->pid);
+    *cells++ = INTEGER_CELL(server_of(facts, request)->pid);
     *cells++ = *end->local ? TEXT_CELL(end->local) : NULL_CELL;
     *cells++ = *end->remote ? TEXT_CELL(end->remote) : NULL_CELL;
     *cells++ = INTEGER_CELL(request->bytes_in);
     *cells++ = INTEGER_CELL(request->bytes_out);
     *cells++ = INTEGER_CELL(request->start_ns);
     *cells++ = DURATION_CELL(request->end_ns - request->start_ns);
+    *cells++ = recorder_cell(critical_stalled_ns(facts, (RequestId)row));
     *cells++ = INTEGER_CELL(request->threads);
     *cells++ = INTEGER_CELL(request->shape);
     *cells++ = request->parent == NO_ID ? NULL_CELL : INTEGER_CELL(request->parent);
@@ -43,7 +51,7 @@ static void fill_request(const void *data, size_t row, Cell *cells)
     *cells = INTEGER_CELL(request->last_write);
 }
 
-static void print_requests(const Shell *shell, const Listing *listing)
+static void print_requests(const Shell *shell, const RequestFacts *facts)
 {
     Table table = {
         .columns = {{"id", COLUMN_NUMERIC},
@@ -54,25 +62,26 @@ static void print_requests(const Shell *shell, const Listing *listing)
                     {"bytes_out", COLUMN_NUMERIC},
                     {"start_ns", COLUMN_JSON_ONLY},
                     {"duration_ns", COLUMN_NUMERIC},
+                    {"recorder_ns", COLUMN_NUMERIC},
                     {"threads", COLUMN_NUMERIC},
                     {"shape", COLUMN_NUMERIC},
                     {"parent", COLUMN_NUMERIC},
                     {"first_read", COLUMN_JSON_ONLY},
                     {"last_write", COLUMN_JSON_ONLY}},
-        .rows = requests_count(listing->requests),
+        .rows = requests_count(facts->requests),
         .fill = fill_request,
-        .data = listing,
+        .data = facts,
     };
     table_print(shell, &table);
 }
 
 static void fill_shape(const void *data, size_t row, Cell *cells)
 {
-    const Listing *listing = data;
-    const RequestShape *shape = requests_shape(listing->requests, (ShapeId)row);
-    const Request *typical = requests_get(listing->requests, shape->typical);
+    const RequestFacts *facts = data;
+    const RequestShape *shape = requests_shape(facts->requests, (ShapeId)row);
+    const Request *typical = requests_get(facts->requests, shape->typical);
     *cells++ = INTEGER_CELL(row);
-    *cells++ = program_cell(server_of(listing, typical));
+    *cells++ = program_cell(server_of(facts, typical));
     *cells++ = INTEGER_CELL(shape->count);
     *cells++ = INTEGER_CELL(typical->threads);
     *cells++ = DURATION_CELL(shape->p50_ns);
@@ -82,7 +91,7 @@ static void fill_shape(const void *data, size_t row, Cell *cells)
     *cells = INTEGER_CELL(shape->typical);
 }
 
-static void print_shapes(const Shell *shell, const Listing *listing)
+static void print_shapes(const Shell *shell, const RequestFacts *facts)
 {
     Table table = {
         .columns = {{"shape", COLUMN_NUMERIC},
@@ -94,9 +103,9 @@ static void print_shapes(const Shell *shell, const Listing *listing)
                     {"p99_ns", COLUMN_NUMERIC},
                     {"max_ns", COLUMN_NUMERIC},
                     {"typical", COLUMN_NUMERIC}},
-        .rows = requests_shape_count(listing->requests),
+        .rows = requests_shape_count(facts->requests),
         .fill = fill_shape,
-        .data = listing,
+        .data = facts,
     };
     table_print(shell, &table);
 }
@@ -106,16 +115,16 @@ static const char NO_REQUESTS[] =
 
 static bool run_requests(Shell *shell, const Arguments *arguments, GError **error G_GNUC_UNUSED)
 {
-    Listing listing = {shell_tree(shell), shell_requests(shell), shell_channels(shell)};
-    if (requests_count(listing.requests) == 0)
+    RequestFacts facts = request_facts(shell);
+    if (requests_count(facts.requests) == 0)
         shell_note("%s", NO_REQUESTS);
     if (!arguments->options[0]) {
-        print_requests(shell, &listing);
-        if (shell_wants_json(shell) || requests_count(listing.requests) == 0)
+        print_requests(shell, &facts);
+        if (shell_wants_json(shell) || requests_count(facts.requests) == 0)
             return true;
         text_print("\n");
     }
-    print_shapes(shell, &listing);
+    print_shapes(shell, &facts);
     return true;
 }
 

@@ -1,7 +1,13 @@
 /* For the commands that take a request's id. */
 #pragma once
 
-#include "graphsh/shell/shell.h"
+#include "graphsh/requests/critical.h"
+#include "graphsh/shell/table.h"
 
 /* The error says which ids there are. */
 bool request_check_id(Shell *shell, RequestId id, GError **error);
+
+RequestFacts request_facts(Shell *shell);
+
+/* For a column of the time that the recorder took. */
+Cell recorder_cell(uint64_t stalled_ns);

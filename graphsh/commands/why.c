@@ -128,34 +128,23 @@ static void append_times(const CallTree *tree, const Reason *reason, GString *te
                            ABS((double)delay_ns) / 1e3, delay_ns < 0 ? "earlier" : "later");
 }
 
-/* Empties `text`. */
-static void print_line(const char *indent, GString *text)
-{
-    g_autoptr(GString) line = g_string_new(indent);
-    text_append_visible(line, text->str);
-    if (text->len > 0)
-        text_print(g_string_append_c(line, '\n')->str);
-    g_string_truncate(text, 0);
-}
-
 static void print_in_words(const Report *report)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     for (size_t row = 0; row < report->reasons->len && !text_is_unwanted(); row++) {
         const Reason *reason = take_up(report, row);
-        g_string_printf(text, "%s <- %s: %s, %s", report->effect->str, report->cause->str,
-                        reason->kind, reason->doubt ? "inferred" : "observed");
-        print_line("", text);
+        text_print_line("%s <- %s: %s, %s", report->effect->str, report->cause->str, reason->kind,
+                        reason->doubt ? "inferred" : "observed");
         g_string_printf(text, "%s %s%s%s", report->cause->str, reason->action,
                         report->object->len ? " " : "", report->object->str);
         if (reason->delivery)
             append_message(report->findings.channels, reason->delivery, text);
-        print_line("  ", text);
-        append_times(report->findings.tree, reason, text);
-        print_line("  ", text);
+        text_print_line("  %s", text->str);
+        append_times(report->findings.tree, reason, g_string_truncate(text, 0));
+        if (text->len > 0)
+            text_print_line("  %s", text->str);
         if (reason->doubt)
-            g_string_printf(text, "inferred, because %s", reason->doubt);
-        print_line("  ", text);
+            text_print_line("  inferred, because %s", reason->doubt);
     }
 }
 

@@ -9,6 +9,12 @@
 
 #define SEVERAL (NO_ID - 1)
 
+/* The threads that are on record in one situation. */
+typedef struct {
+    uint32_t count;
+    TreeThreadId first;
+} Witnesses;
+
 typedef struct {
     const LockFacts *facts;
     uint32_t locks;
@@ -18,9 +24,11 @@ typedef struct {
     HoldId *below;        /* by hold. Those that have ended are dropped when they are met */
     GArray *arcs;
     uint32_t *components, *sizes; /* by lock; by component */
-    GHashTable *situations;       /* an id for each list of locks, by that of all but its last */
-    GArray *witnesses;            /* by situation: how many threads are on record in it */
-    GHashTable *recorded;         /* by situation and thread */
+    /* A situation is a list of locks. One of a single lock is numbered by that; a longer one is
+     * found by the number of all but its last. */
+    GHashTable *situations;
+    GArray *witnesses;    /* Witnesses, by situation of two locks or more */
+    GHashTable *recorded; /* the later ones, by situation and thread */
     Orders result;
 } Finder;
 
@@ -130,25 +138,35 @@ static Held held_by(const Hold *hold)
     return (Held){hold->lock, (hold->flags & HOLD_SHARED) != 0};
 }
 
+static uint32_t key_of(Held held)
+{
+    return held.lock << 1 | held.shared;
+}
+
 /* A cycle has no more threads than its component has locks, so further ones add nothing. */
 static bool is_news(Finder *finder, const Held *locks, uint32_t count, TreeThreadId thread)
 {
-    uint32_t situation = NO_ID;
-    for (uint32_t i = count; i-- > 0;) {
-        const uint64_t key = (uint64_t)locks[i].lock << 1 | locks[i].shared;
+    const uint32_t singles = 2 * finder->locks;
+    uint32_t situation = key_of(locks[count - 1]);
+    for (uint32_t i = count - 1; i-- > 0;) {
         const uint32_t outer = situation;
-        situation = id_table_get(finder->situations, outer, key);
+        situation = id_table_get(finder->situations, outer, key_of(locks[i]));
         if (situation == NO_ID) {
-            situation = finder->witnesses->len;
-            g_array_set_size(finder->witnesses, situation + 1);
-            id_table_set(finder->situations, outer, key, situation);
+            situation = singles + finder->witnesses->len;
+            g_array_append_vals(finder->witnesses, &(Witnesses){0, NO_ID}, 1);
+            id_table_set(finder->situations, outer, key_of(locks[i]), situation);
         }
     }
-    uint32_t *witnesses = &g_array_index(finder->witnesses, uint32_t, situation);
-    if (*witnesses == finder->sizes[finder->components[locks[0].lock]] ||
+    Witnesses *witnesses = &g_array_index(finder->witnesses, Witnesses, situation - singles);
+    if (witnesses->count == 0) {
+        *witnesses = (Witnesses){1, thread};
+        return true;
+    }
+    if (witnesses->first == thread ||
+        witnesses->count == finder->sizes[finder->components[locks[0].lock]] ||
         id_table_get(finder->recorded, situation, thread) != NO_ID)
         return false;
-    id_table_set(finder->recorded, situation, thread, (*witnesses)++);
+    id_table_set(finder->recorded, situation, thread, witnesses->count++);
     return true;
 }
 
@@ -278,7 +296,7 @@ Orders orders_find(const LockFacts *facts)
         .arcs = g_array_new(false, false, sizeof(Arc)),
         .sizes = g_new0(uint32_t, locks + 1),
         .situations = id_table_new(),
-        .witnesses = g_array_new(false, true, sizeof(uint32_t)),
+        .witnesses = g_array_new(false, false, sizeof(Witnesses)),
         .recorded = id_table_new(),
         .result = {g_array_new(false, false, sizeof(Order)),
                    g_array_new(false, false, sizeof(Held)), 0},

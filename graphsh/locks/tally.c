@@ -33,7 +33,8 @@ static LockFigures figures_of(const LockTally *tally, InvocationId id)
                              .wait_ns = wait_ns,
                              .max_wait_ns = wait_ns};
     }
-    const uint64_t hold_ns = hold->flags & HOLD_NESTED ? 0 : hold->end_ns - hold->start_ns;
+    const uint64_t hold_ns =
+        hold->flags & HOLD_NESTED ? 0 : holds_duration_ns(tally->facts.holds, hold);
     return (LockFigures){.acquired = hold->acquire == id,
                          .retaken = (hold->flags & HOLD_RETAKEN) != 0,
                          .contended = (hold->flags & HOLD_CONTENDED) != 0,
@@ -64,18 +65,23 @@ static uint32_t sharer_of(const LockFacts *facts, InvocationId id, ShareKind kin
 
 #define DESCENDING(a, b) (((a) < (b)) - ((a) > (b)))
 
-static int compare_shares(const void *left, const void *right)
+static int compare_figures(const LockFigures *a, const LockFigures *b)
 {
-    const LockFigures *a = &((const LockShare *)left)->figures;
-    const LockFigures *b = &((const LockShare *)right)->figures;
     return a->wait_ns != b->wait_ns ? DESCENDING(a->wait_ns, b->wait_ns)
                                     : DESCENDING(a->acquired, b->acquired);
 }
 
-static void find_shares(LockTally *tally, uint32_t group, ShareKind kind, GArray *shares)
+static int compare_shares(const void *left, const void *right)
+{
+    return compare_figures(&((const LockShare *)left)->figures,
+                           &((const LockShare *)right)->figures);
+}
+
+GArray *lock_tally_shares(LockTally *tally, const LockTotal *row, ShareKind kind)
 {
     const Digraph *calls = tally->calls;
-    g_array_set_size(shares, 0);
+    const uint32_t group = row->group;
+    GArray *shares = g_array_new(false, false, sizeof(LockShare));
     for (uint32_t i = calls->starts[group]; i < calls->starts[group + 1]; i++) {
         const LockShare share = {.id = sharer_of(&tally->facts, calls->targets[i], kind)};
         uint32_t *place = &tally->places[share.id];
@@ -87,12 +93,6 @@ static void find_shares(LockTally *tally, uint32_t group, ShareKind kind, GArray
     for (guint i = 0; i < shares->len; i++)
         tally->places[g_array_index(shares, LockShare, i).id] = 0;
     g_array_sort(shares, compare_shares);
-}
-
-GArray *lock_tally_shares(LockTally *tally, const LockTotal *row, ShareKind kind)
-{
-    GArray *shares = g_array_new(false, false, sizeof(LockShare));
-    find_shares(tally, row->group, kind, shares);
     return shares;
 }
 
@@ -133,25 +133,45 @@ static int compare_rows(const void *left, const void *right)
     return DESCENDING(a->figures.acquired, b->figures.acquired);
 }
 
-/* `all_calls` is NULL if they are the members'. */
-static void add_rows(LockTally *tally, const Digraph *all_calls)
+/* Sums each lock's figures at its id, and gives the locks that the members used. */
+static Bitset *sum_by_lock(const LockTally *tally, LockFigures *sums)
 {
     const Digraph *calls = tally->calls;
-    g_autoptr(GArray) locks = g_array_new(false, false, sizeof(LockShare));
-    for (uint32_t group = 0; group < calls->nodes; group++) {
-        find_shares(tally, group, SHARES_BY_LOCK, locks);
-        if (locks->len == 0)
-            continue;
-        const uint32_t threads = count_threads(tally, calls, group);
-        LockTotal row = {.group = group,
-                         .lock = g_array_index(locks, LockShare, 0).id,
-                         .locks = locks->len,
-                         .threads = threads,
-                         .all_threads =
-                             all_calls ? count_threads(tally, all_calls, group) : threads};
-        for (guint i = 0; i < locks->len; i++)
-            add_figures(&row.figures, g_array_index(locks, LockShare, i).figures);
-        g_array_append_val(tally->rows, row);
+    Bitset *used = bitset_new(calls->nodes);
+    /* In order of time, which is that of the holds in memory. */
+    g_autoptr(Bitset) counted = bitset_new(tree_summary(tally->facts.tree)->invocations);
+    for (uint32_t i = 0; i < calls->starts[calls->nodes]; i++)
+        bitset_add(counted, calls->targets[i]);
+    BITSET_FOR_EACH(id, counted) {
+        const ObjectId lock = objects_lock_of(tally->facts.objects, id);
+        bitset_add(used, lock);
+        add_figures(&sums[lock], figures_of(tally, id));
+    }
+    return used;
+}
+
+/* `all_calls` is NULL if they are the members'. */
+static void add_rows(LockTally *tally, const uint32_t *groups, const Digraph *all_calls)
+{
+    g_autofree LockFigures *sums = g_new0(LockFigures, tally->calls->nodes + 1);
+    g_autofree uint32_t *row_of = g_new0(uint32_t, tally->calls->nodes + 1); /* by group; plus 1 */
+    g_autoptr(Bitset) used = sum_by_lock(tally, sums);
+    BITSET_FOR_EACH(lock, used) {
+        const uint32_t group = groups[lock];
+        if (row_of[group] == 0) {
+            const uint32_t threads = count_threads(tally, tally->calls, group);
+            const LockTotal row = {.group = group,
+                                   .lock = lock,
+                                   .threads = threads,
+                                   .all_threads = all_calls ? count_threads(tally, all_calls, group)
+                                                            : threads};
+            row_of[group] = g_array_append_val(tally->rows, row)->len;
+        }
+        LockTotal *row = &g_array_index(tally->rows, LockTotal, row_of[group] - 1);
+        row->locks++;
+        add_figures(&row->figures, sums[lock]);
+        if (compare_figures(&sums[lock], &sums[row->lock]) < 0)
+            row->lock = lock;
     }
     g_array_sort(tally->rows, compare_rows);
 }
@@ -167,7 +187,7 @@ LockTally *lock_tally_new(const LockFacts *facts, const Bitset *members, const u
         g_array_new(false, false, sizeof(LockTotal)), g_new0(uint32_t, places + 1)};
     const bool is_whole = bitset_count(members) == summary->invocations;
     g_autoptr(Digraph) all_calls = is_whole ? NULL : find_calls(facts, NULL, groups);
-    add_rows(tally, all_calls);
+    add_rows(tally, groups, all_calls);
     return tally;
 }
 

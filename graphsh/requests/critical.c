@@ -53,7 +53,8 @@ static void account(Walk *walk, SegmentKind kind, uint64_t from_ns, InvocationId
         tree_thread_of(walk->tree, later->call) == tree_thread_of(walk->tree, walk->at))
         later->start_ns = from_ns;
     else
-        g_array_append_vals(segments, &(Segment){kind, from_ns, walk->now_ns, walk->at, cause}, 1);
+        g_array_append_vals(segments, &(Segment){kind, from_ns, walk->now_ns, walk->at, cause, 0},
+                            1);
     walk->now_ns = from_ns;
 }
 
@@ -115,17 +116,30 @@ static bool step_back(Walk *walk)
     return true;
 }
 
-GArray *critical_path(const Requests *requests, RequestId id, const CallTree *tree,
-                      const Channels *channels)
+InvocationId segment_holder(const RequestFacts *facts, const Segment *segment)
 {
+    return segment->kind == SEGMENT_LOCK ? causes_find(facts->causes, segment->call).cause : NO_ID;
+}
+
+static Segment with_stalls(const RequestFacts *facts, Segment segment)
+{
+    InvocationId holder = segment_holder(facts, &segment);
+    TreeThreadId thread = tree_thread_of(facts->tree, holder == NO_ID ? segment.call : holder);
+    segment.stalled_ns = stalls_within_ns(facts->stalls, thread, segment.start_ns, segment.end_ns);
+    return segment;
+}
+
+GArray *critical_path(const RequestFacts *facts, RequestId id)
+{
+    const Requests *requests = facts->requests;
     const Request *request = requests_get(requests, id);
     g_auto(Journey) journey = requests_journey(requests, id);
     g_autoptr(GHashTable) previous = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) links = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) backwards = g_array_new(false, false, sizeof(Segment));
-    Walk walk = {.tree = tree,
+    Walk walk = {.tree = facts->tree,
                  .requests = requests,
-                 .channels = channels,
+                 .channels = facts->channels,
                  .previous = previous,
                  .links = links,
                  .segments = backwards,
@@ -140,9 +154,23 @@ GArray *critical_path(const Requests *requests, RequestId id, const CallTree *tr
     account(&walk, SEGMENT_WAITING, walk.start_ns, NO_ID);
 
     GArray *segments = g_array_sized_new(false, false, sizeof(Segment), backwards->len);
-    for (guint i = backwards->len; i-- > 0;)
-        g_array_append_val(segments, g_array_index(backwards, Segment, i));
+    for (guint i = backwards->len; i-- > 0;) {
+        Segment segment = with_stalls(facts, g_array_index(backwards, Segment, i));
+        g_array_append_val(segments, segment);
+    }
     return segments;
+}
+
+uint64_t critical_stalled_ns(const RequestFacts *facts, RequestId id)
+{
+    const Request *request = requests_get(facts->requests, id);
+    if (stalls_within_ns(facts->stalls, NO_ID, request->start_ns, request->end_ns) == 0)
+        return 0;
+    g_autoptr(GArray) segments = critical_path(facts, id);
+    uint64_t stalled_ns = 0;
+    for (guint i = 0; i < segments->len; i++)
+        stalled_ns += g_array_index(segments, Segment, i).stalled_ns;
+    return stalled_ns;
 }
 
 const char *segment_kind_name(SegmentKind kind)

@@ -1,6 +1,7 @@
 /* Where a request's latency went: the chain of work and waits that its reply had to wait for. */
 #pragma once
 
+#include "graphsh/analysis/stalls.h"
 #include "graphsh/requests/requests.h"
 
 typedef enum {
@@ -15,12 +16,26 @@ typedef enum {
 typedef struct {
     SegmentKind kind;
     uint64_t start_ns, end_ns;
-    InvocationId call;  /* in or before which the time passed; for running, the last such */
-    InvocationId cause; /* the hand-off or message that was on its way, or NO_ID */
+    InvocationId call;   /* in or before which the time passed; for running, the last such */
+    InvocationId cause;  /* the hand-off or message that was on its way, or NO_ID */
+    uint64_t stalled_ns; /* in which the recorder held up its thread, or the holder of its lock */
 } Segment;
 
+typedef struct {
+    const CallTree *tree;
+    const Requests *requests;
+    const Channels *channels;
+    const Causes *causes;
+    const Stalls *stalls;
+} RequestFacts;
+
 /* Of Segment, in order, with no gap from the request's start to its end. */
-GArray *critical_path(const Requests *requests, RequestId id, const CallTree *tree,
-                      const Channels *channels);
+GArray *critical_path(const RequestFacts *facts, RequestId id);
+
+/* The recorder's part in a request's latency. It is quick if no thread was stalled meanwhile. */
+uint64_t critical_stalled_ns(const RequestFacts *facts, RequestId id);
+
+/* The unlock that let a lock through, or NO_ID. */
+InvocationId segment_holder(const RequestFacts *facts, const Segment *segment);
 
 const char *segment_kind_name(SegmentKind kind);

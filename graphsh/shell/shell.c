@@ -18,6 +18,7 @@ struct Shell {
     Causes *causes;
     Channels *channels;
     Objects *objects;
+    Stalls *stalls;
     Holds *holds;
     Requests *requests;
     Script *script;
@@ -63,6 +64,7 @@ void shell_free(Shell *shell)
     g_clear_pointer(&shell->channels, channels_free);
     g_clear_pointer(&shell->objects, objects_free);
     g_clear_pointer(&shell->holds, holds_free);
+    g_clear_pointer(&shell->stalls, stalls_free);
     g_free(shell);
 }
 
@@ -105,10 +107,16 @@ const Objects *shell_objects(Shell *shell)
     return shell->objects;
 }
 
+const Stalls *shell_stalls(Shell *shell)
+{
+    FIND_ONCE(shell->stalls, "finding the recorder's stalls", stalls_new(shell->tree));
+    return shell->stalls;
+}
+
 const Holds *shell_holds(Shell *shell)
 {
     FIND_ONCE(shell->holds, "pairing locks with unlocks",
-              holds_new(shell->tree, shell_objects(shell)));
+              holds_new(shell->tree, shell_objects(shell), shell_stalls(shell)));
     return shell->holds;
 }
 

@@ -26,6 +26,7 @@ Variables *shell_variables(Shell *shell);
 const Causes *shell_causes(Shell *shell);     /* found when first asked for */
 const Channels *shell_channels(Shell *shell); /* likewise */
 const Objects *shell_objects(Shell *shell);   /* likewise */
+const Stalls *shell_stalls(Shell *shell);     /* likewise */
 const Holds *shell_holds(Shell *shell);       /* likewise */
 const Requests *shell_requests(Shell *shell); /* likewise */
 Aliases *shell_aliases(Shell *shell);

@@ -58,7 +58,7 @@ LockTable lock_table_find(const Timeline *timeline, const Graph *graph)
         if (is_new_taker(takers, index, hold->thread))
             g_array_append_val(row->threads, hold->thread);
         row->taken++;
-        row->hold_ns += hold->flags & HOLD_NESTED ? 0 : hold->end_ns - hold->start_ns;
+        row->hold_ns += hold->flags & HOLD_NESTED ? 0 : holds_duration_ns(holds, hold);
         row->wait_ns += hold->wait_ns;
     }
     for (HoldId id = 0; id < holds_count(holds); id++) {

@@ -116,7 +116,7 @@ StepText step_text_new(const Timeline *timeline, const Step *step, const char *k
         describe_call(timeline, step, key, &text);
     if (step->hold != NO_ID) {
         const Hold *hold = holds_get(timeline->facts->holds, step->hold);
-        g_autofree char *held = label_duration(hold->end_ns - hold->start_ns);
+        g_autofree char *held = label_duration(holds_duration_ns(timeline->facts->holds, hold));
         g_string_append_printf(text.tooltip, "\nthen held the lock for %s%s",
                                hold->release == NO_ID ? "at least " : "", held);
     }

@@ -62,7 +62,7 @@ static void forge_slots(Ring *ring)
         *slot = (Slot){.time = time - random() % 100000,
                        .stack = random() >> random() % 32,
                        .boundary = random() % 200,
-                       .kind = random() % (SLOT_VERIFY + 2),
+                       .kind = random() % (SLOT_STALL + 2),
                        .flags = random(),
                        .object = random() >> random() % 32,
                        .value = random() % 300};
