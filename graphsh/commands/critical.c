@@ -111,6 +111,7 @@ static bool run_critical(Shell *shell, const Arguments *arguments, GError **erro
     RequestId id = arguments->at[0].count;
     if (!request_check_id(shell, id, error))
         return false;
+    request_note_if_partial(shell, id);
     RequestFacts facts = request_facts(shell);
     g_autoptr(GArray) segments = critical_path(&facts, id);
     g_autoptr(GString) object = g_string_new(NULL);

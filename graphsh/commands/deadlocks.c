@@ -155,6 +155,18 @@ static void print_alike(const Printer *printer, const GArray *list, guint sample
         text_print_line("  and %u more, which --all names", count - printer->max_named);
 }
 
+static void print_doubt(const Printer *printer, const Deadlock *deadlock)
+{
+    const Objects *objects = printer->facts->objects;
+    guint step = 0;
+    while (!objects_may_be_several(objects, step_at(deadlock, step)->held))
+        step++;
+    g_autofree char *lock = lock_brief_name(objects, step_at(deadlock, step)->held);
+    text_print_line("  Doubtful: no call made or ended %s, as none does a std::mutex.", lock);
+    text_print_line(
+        "  If its memory was reused, these were different locks and there is no cycle.");
+}
+
 static void print_deadlock(const Printer *printer, const GArray *list, guint index)
 {
     static const char *const titles[] = {
@@ -175,8 +187,7 @@ static void print_deadlock(const Printer *printer, const GArray *list, guint ind
                         deadlock->steps->len - printer->max_named);
     print_behind(printer, deadlock->behind);
     if (deadlock->doubtful)
-        text_print_line(
-            "  Unless memory was reused: one of these locks has no recorded start or end.");
+        print_doubt(printer, deadlock);
     if (deadlock->kind == DEADLOCK_ORDER)
         print_alike(printer, list, index);
     text_print("\n");
@@ -201,16 +212,19 @@ static void print_unexplained(const Printer *printer, const GArray *waits)
 static void print_text(const Printer *printer, const Deadlocks *deadlocks)
 {
     const GArray *list = deadlocks->list;
-    guint orders = 0;
+    guint orders = 0, doubtful = 0;
     for (guint i = 0; i < list->len; i++) {
         const Deadlock *deadlock = &g_array_index(list, Deadlock, i);
         orders += deadlock->kind == DEADLOCK_ORDER;
+        doubtful += deadlock->doubtful;
         if (deadlock->sample == i && !text_is_unwanted())
             print_deadlock(printer, list, i);
     }
     text_print_line("Found %u deadlock%s, and %u lock order%s that could deadlock.",
                     list->len - orders, list->len - orders == 1 ? "" : "s", orders,
                     orders == 1 ? "" : "s");
+    if (doubtful > 0)
+        text_print_line("%u of those %s doubtful.", doubtful, doubtful == 1 ? "is" : "are");
     if (deadlocks->unsearched_length || deadlocks->unlisted || deadlocks->too_deep)
         text_print_line("The search met a limit, so there may be more orders.");
     print_unexplained(printer, deadlocks->unexplained);

@@ -46,10 +46,23 @@ static bool draw(Transcript *transcript, const char *file, const char *title, co
     return run(transcript, simplify, NULL, error) && run(transcript, render, file, error);
 }
 
+/* The commonest shape or, if a part of that may be unseen, the commonest that shows more. */
+static RequestId typical_request(const Requests *requests)
+{
+    RequestId first = requests_shape(requests, 0)->typical;
+    const Request *commonest = requests_get(requests, first);
+    for (ShapeId id = 1; commonest->may_be_partial && id < requests_shape_count(requests); id++) {
+        const Request *other = requests_get(requests, requests_shape(requests, id)->typical);
+        if (!other->may_be_partial && other->threads > commonest->threads)
+            return requests_shape(requests, id)->typical;
+    }
+    return first;
+}
+
 /* A request that one server made of another is best seen with the one that it was made for. */
 static RequestId choose_request(const Requests *requests)
 {
-    RequestId id = requests_shape(requests, 0)->typical;
+    RequestId id = typical_request(requests);
     while (requests_get(requests, id)->parent < id)
         id = requests_get(requests, id)->parent;
     return id;
@@ -90,6 +103,16 @@ static void mention_wider_shapes(const Requests *requests, RequestId id, GString
                                count, example);
 }
 
+static void mention_partial_ones(const Requests *requests, RequestId id, GString *note)
+{
+    uint32_t count = requests_partial_count(requests);
+    if (requests_get(requests, id)->may_be_partial)
+        g_string_append(note, REQUEST_PARTIAL_NOTE " ");
+    else if (count > 0 && requests_get(requests, id)->threads > 1)
+        g_string_append_printf(note, "%u other%s may have been handed off unseen. ", count,
+                               count == 1 ? "" : "s");
+}
+
 static void mention_recorder(const RequestFacts *facts, RequestId id, GString *note)
 {
     const Request *request = requests_get(facts->requests, id);
@@ -107,6 +130,7 @@ static bool explain_request(Transcript *transcript, const char *file, RequestId 
     g_autofree char *title = title_of(requests, id);
     Cause sent = causes_find(facts.causes, requests_get(requests, id)->first_read);
     g_autoptr(GString) note = g_string_new(NULL);
+    mention_partial_ones(requests, id, note);
     mention_wider_shapes(requests, id, note);
     mention_recorder(&facts, id, note);
     if (sent.cause != NO_ID)

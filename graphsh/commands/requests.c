@@ -30,6 +30,15 @@ static Cell program_cell(const TreeThread *thread)
     return TEXT_CELL(slash ? slash + 1 : thread->program);
 }
 
+static Cell threads_cell(const Request *request)
+{
+    Cell cell = INTEGER_CELL(request->threads);
+    static char shown[sizeof "4294967295+?"];
+    g_snprintf(shown, sizeof shown, "%u+?", request->threads);
+    cell.shown = request->may_be_partial ? shown : NULL;
+    return cell;
+}
+
 static void fill_request(const void *data, size_t row, Cell *cells)
 {
     const RequestFacts *facts = data;
@@ -44,7 +53,8 @@ static void fill_request(const void *data, size_t row, Cell *cells)
     *cells++ = INTEGER_CELL(request->start_ns);
     *cells++ = DURATION_CELL(request->end_ns - request->start_ns);
     *cells++ = recorder_cell(critical_stalled_ns(facts, (RequestId)row));
-    *cells++ = INTEGER_CELL(request->threads);
+    *cells++ = threads_cell(request);
+    *cells++ = FLAG_CELL(request->may_be_partial);
     *cells++ = INTEGER_CELL(request->shape);
     *cells++ = request->parent == NO_ID ? NULL_CELL : INTEGER_CELL(request->parent);
     *cells++ = INTEGER_CELL(request->first_read);
@@ -64,6 +74,7 @@ static void print_requests(const Shell *shell, const RequestFacts *facts)
                     {"duration_ns", COLUMN_NUMERIC},
                     {"recorder_ns", COLUMN_NUMERIC},
                     {"threads", COLUMN_NUMERIC},
+                    {"partial", COLUMN_JSON_ONLY},
                     {"shape", COLUMN_NUMERIC},
                     {"parent", COLUMN_NUMERIC},
                     {"first_read", COLUMN_JSON_ONLY},
@@ -83,7 +94,8 @@ static void fill_shape(const void *data, size_t row, Cell *cells)
     *cells++ = INTEGER_CELL(row);
     *cells++ = program_cell(server_of(facts, typical));
     *cells++ = INTEGER_CELL(shape->count);
-    *cells++ = INTEGER_CELL(typical->threads);
+    *cells++ = threads_cell(typical);
+    *cells++ = FLAG_CELL(typical->may_be_partial);
     *cells++ = DURATION_CELL(shape->p50_ns);
     *cells++ = DURATION_CELL(shape->p90_ns);
     *cells++ = DURATION_CELL(shape->p99_ns);
@@ -98,6 +110,7 @@ static void print_shapes(const Shell *shell, const RequestFacts *facts)
                     {"program", 0},
                     {"count", COLUMN_NUMERIC},
                     {"threads", COLUMN_NUMERIC},
+                    {"partial", COLUMN_JSON_ONLY},
                     {"p50_ns", COLUMN_NUMERIC},
                     {"p90_ns", COLUMN_NUMERIC},
                     {"p99_ns", COLUMN_NUMERIC},
@@ -125,6 +138,8 @@ static bool run_requests(Shell *shell, const Arguments *arguments, GError **erro
         text_print("\n");
     }
     print_shapes(shell, &facts);
+    if (text_format() == FORMAT_TEXT && requests_partial_count(facts.requests) > 0)
+        text_print_line("+? %s", REQUEST_PARTIAL_NOTE);
     return true;
 }
 
@@ -136,11 +151,18 @@ bool request_check_id(Shell *shell, RequestId id, GError **error)
     return id < count || fail(error, "there is no request %u; the last is %u", id, count - 1);
 }
 
+void request_note_if_partial(Shell *shell, RequestId id)
+{
+    if (requests_get(shell_requests(shell), id)->may_be_partial)
+        shell_note("request %u: %s", id, REQUEST_PARTIAL_NOTE);
+}
+
 static bool run_follow(Shell *shell, const Arguments *arguments, GError **error)
 {
     const Argument *target = &arguments->at[1];
     if (!request_check_id(shell, arguments->at[0].count, error))
         return false;
+    request_note_if_partial(shell, arguments->at[0].count);
     g_auto(Journey) journey = requests_journey(shell_requests(shell), arguments->at[0].count);
     variables_set(shell_variables(shell), target->scope, target->word,
                   journey_graph(&journey, shell_tree(shell)));

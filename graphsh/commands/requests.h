@@ -11,3 +11,7 @@ RequestFacts request_facts(Shell *shell);
 
 /* For a column of the time that the recorder took. */
 Cell recorder_cell(uint64_t stalled_ns);
+
+#define REQUEST_PARTIAL_NOTE \
+    "Another thread may have worked on it unseen, as through a queue without a lock."
+void request_note_if_partial(Shell *shell, RequestId id);

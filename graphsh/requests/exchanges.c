@@ -38,10 +38,11 @@ static GArray *list_transfers(const CallTree *tree, const Channels *channels)
 
 typedef struct {
     bool is_decided;
-    RequestId last;            /* or NO_ID */
-    InvocationId write_before; /* in its reply, the one before the last; or NO_ID */
-    uint32_t requests;
+    RequestId last, answered;  /* the latest, and the latest with a reply; or NO_ID */
+    InvocationId write_before; /* in that reply, the one before the last; or NO_ID */
+    uint32_t replies;
     uint32_t handovers; /* times that another thread carried on a reply */
+    uint32_t relays;    /* replies that another thread than the reader began */
 } EndState;
 
 /* Where neither end is known to have accepted, the server is the one that reads first. */
@@ -72,8 +73,6 @@ static void add_transfer(Exchanges *exchanges, const CallTree *tree, EndState *s
                            .start_ns = call->end_ns,
                            .parent = NO_ID};
         state->last = g_array_append_val(requests, request)->len - 1;
-        state->write_before = NO_ID;
-        state->requests++;
     }
     /* What a server says before it has read anything is a greeting. */
     if (state->last == NO_ID)
@@ -83,6 +82,11 @@ static void add_transfer(Exchanges *exchanges, const CallTree *tree, EndState *s
     if (call->role == ROLE_RECEIVE) {
         request->bytes_in += (uint64_t)call->result;
     } else {
+        if (request->last_write == NO_ID) {
+            state->answered = state->last;
+            state->replies++;
+            state->relays += changes_thread(tree, request->first_read, transfer->id);
+        }
         request->bytes_out += (uint64_t)call->result;
         state->write_before = request->last_write;
         request->last_write = transfer->id;
@@ -97,10 +101,10 @@ static void drop_farewell(Exchanges *exchanges, const CallTree *tree, EndState *
 {
     if (!state->is_decided || state->write_before == NO_ID)
         return;
-    Request *request = &g_array_index(exchanges->requests, Request, state->last);
+    Request *request = &g_array_index(exchanges->requests, Request, state->answered);
     TreeCall before = tree_call(tree, state->write_before),
              last = tree_call(tree, request->last_write);
-    bool is_unusual = state->requests > 1 && state->handovers == 1 &&
+    bool is_unusual = state->replies > 1 && state->handovers == 1 &&
                       changes_thread(tree, state->write_before, request->last_write);
     if (last.result <= FAREWELL_MAX_BYTES &&
         (is_unusual || last.start_ns > before.end_ns + FAREWELL_DELAY_NS)) {
@@ -110,6 +114,21 @@ static void drop_farewell(Exchanges *exchanges, const CallTree *tree, EndState *
         request->end_ns = before.end_ns;
     }
     state->write_before = NO_ID;
+}
+
+/* Where both ends take their leave at once, the server's words follow the client's without
+ * answering them. They are of the same small size and, unlike all replies before, come from another
+ * thread than the reader, which then closes. */
+static void drop_crossed_farewells(Exchanges *exchanges, const CallTree *tree,
+                                   const EndState *state, InvocationId closing)
+{
+    if (state->replies < 2 || state->relays != 1 || state->write_before != NO_ID)
+        return;
+    Request *request = &g_array_index(exchanges->requests, Request, state->answered);
+    if (request->bytes_in == request->bytes_out && request->bytes_out <= FAREWELL_MAX_BYTES &&
+        changes_thread(tree, request->first_read, request->last_write) &&
+        !changes_thread(tree, request->last_write, closing))
+        request->bytes_out = 0;
 }
 
 static void drop_unanswered(Exchanges *exchanges, const GArray *transfers)
@@ -146,11 +165,13 @@ Exchanges exchanges_find(const CallTree *tree, const Channels *channels)
         EndState *state = &states[transfer->end];
         TreeCall call = tree_call(tree, transfer->id);
         if (!call_moves_bytes(&call)) {
+            drop_crossed_farewells(&exchanges, tree, state, transfer->id);
             drop_farewell(&exchanges, tree, state);
             continue;
         }
         if (!state->is_decided) {
-            *state = (EndState){.is_decided = true, .last = NO_ID, .write_before = NO_ID};
+            *state = (EndState){
+                .is_decided = true, .last = NO_ID, .answered = NO_ID, .write_before = NO_ID};
             bool peer_serves = end->peer != NO_ID && bitset_has(exchanges.server_ends, end->peer);
             if (!peer_serves && is_server(channels, end, &call))
                 bitset_add(exchanges.server_ends, transfer->end);

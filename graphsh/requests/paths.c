@@ -6,7 +6,8 @@ typedef struct {
     const Stints *stints;
     const Causes *causes;
     Exchanges *exchanges;
-    Bitset *kept; /* stints */
+    Bitset *kept;            /* stints */
+    InvocationId *passed_on; /* by stint: its last call that led to a kept one, or 0 */
 } Selection;
 
 static const Request *request_of(const Selection *selection, const Stint *stint)
@@ -35,8 +36,10 @@ static void keep_paths(Selection *selection)
     for (guint i = 0; i < unvisited->len; i++) {
         const Stint *stint = stints_get(stints, g_array_index(unvisited, StintId, i));
         keep(selection, stint->continues, stint->request, unvisited);
-        if (stint->origin.cause != NO_ID)
-            keep(selection, stints->of_call[stint->origin.cause], stint->request, unvisited);
+        StintId giver = stint->origin.cause == NO_ID ? NO_ID : stints->of_call[stint->origin.cause];
+        keep(selection, giver, stint->request, unvisited);
+        if (giver != NO_ID && stints_get(stints, giver)->request == stint->request)
+            selection->passed_on[giver] = MAX(selection->passed_on[giver], stint->origin.cause);
     }
 }
 
@@ -78,7 +81,18 @@ static uint64_t earliest_ns(const Selection *selection, const Stint *stint)
                                                           : sent_ns(selection, request);
 }
 
-static void enter_calls(Selection *selection, const Stint *stint)
+/* A thread that is woken by a pipe or eventfd may go on to other requests with no further sign. So
+ * its work for this one ends where it passes that on; elsewhere this gives NO_ID. */
+static InvocationId last_known_work(const Selection *selection, StintId id)
+{
+    const Stint *stint = stints_get(selection->stints, id);
+    bool was_told = stint->origin.cause != NO_ID &&
+                    tree_call(selection->stints->tree, stint->origin.effect).role == ROLE_RECEIVE;
+    return was_told && !stint->is_certain && selection->passed_on[id] ? selection->passed_on[id]
+                                                                      : NO_ID;
+}
+
+static void enter_calls(Selection *selection, const Stint *stint, InvocationId last_work)
 {
     const Request *request = request_of(selection, stint);
     uint64_t from_ns = earliest_ns(selection, stint);
@@ -88,7 +102,8 @@ static void enter_calls(Selection *selection, const Stint *stint)
                                                    : call.role != ROLE_THREAD_START;
         bool waits =
             role_is_wait(call.role) || call.role == ROLE_RECEIVE || call.role == ROLE_ACCEPT;
-        if (id > request->last_write || (waits && outlasts))
+        if (id > request->last_write || (waits && outlasts) ||
+            (id > last_work && call.role != ROLE_UNLOCK))
             return;
         if (call.end_ns >= from_ns && selection->exchanges->served[id] == NO_ID)
             selection->exchanges->served[id] = stint->request;
@@ -184,13 +199,14 @@ GArray *paths_select(const Stints *stints, Exchanges *exchanges, const Causes *c
     g_autoptr(Bitset) kept = bitset_new(stints->all->len);
     GArray *hand_offs = g_array_new(false, false, sizeof(HandOff));
     g_autoptr(GArray) dispatches = g_array_new(false, false, sizeof(HandOff));
-    Selection selection = {stints, causes, exchanges, kept};
+    g_autofree InvocationId *passed_on = g_new0(InvocationId, stints->all->len);
+    Selection selection = {stints, causes, exchanges, kept, passed_on};
     keep_paths(&selection);
     BITSET_FOR_EACH(id, kept) {
         const Stint *stint = stints_get(stints, id);
         if (stint->first == NO_ID)
             continue;
-        enter_calls(&selection, stint);
+        enter_calls(&selection, stint, last_known_work(&selection, id));
         HandOff hand_off = {stint->request, stint->origin};
         if (stint->origin.cause != NO_ID)
             g_array_append_val(hand_offs, hand_off);

@@ -1,6 +1,7 @@
 #include "graphsh/requests/attribution.h"
 #include "graphsh/requests/paths.h"
 #include "graphsh/requests/shapes.h"
+#include "graphsh/requests/unseen.h"
 
 /* Lists that each belong to one request, in ascending order, and end with NO_ID. */
 typedef struct {
@@ -63,6 +64,7 @@ Requests *requests_new(const CallTree *tree, const Channels *channels, const Cau
     stints_init(&stints, tree);
     attribute_calls(&stints, &exchanges, channels, causes, objects);
     requests->hand_offs = paths_select(&stints, &exchanges, causes, objects);
+    unseen_hand_offs_mark(&exchanges, &stints, requests->hand_offs);
     g_clear_pointer(&stints.of_call, g_free);
     find_parents(requests, causes);
     requests->calls =
@@ -113,6 +115,14 @@ uint32_t requests_shape_count(const Requests *requests)
 const RequestShape *requests_shape(const Requests *requests, ShapeId id)
 {
     return &g_array_index(requests->shapes, RequestShape, id);
+}
+
+uint32_t requests_partial_count(const Requests *requests)
+{
+    uint32_t count = 0;
+    for (RequestId id = 0; id < requests->all->len; id++)
+        count += requests_get(requests, id)->may_be_partial;
+    return count;
 }
 
 RequestId requests_of(const Requests *requests, InvocationId id)

@@ -20,6 +20,8 @@ typedef struct {
     RequestId parent; /* the request for which its client sent it, or NO_ID */
     ShapeId shape;
     uint32_t threads; /* of the server, that worked on it */
+    /* Others that were read and answered alike went to another thread and back. It may have too. */
+    bool may_be_partial;
 } Request;
 
 /* Requests have one shape if they made their calls from the same stacks, on as many threads. */
@@ -39,6 +41,7 @@ uint32_t requests_count(const Requests *requests);
 const Request *requests_get(const Requests *requests, RequestId id);
 uint32_t requests_shape_count(const Requests *requests);
 const RequestShape *requests_shape(const Requests *requests, ShapeId id);
+uint32_t requests_partial_count(const Requests *requests); /* those that may be */
 
 /* The request that a server made a recorded call for, or NO_ID. Takes constant time. */
 RequestId requests_of(const Requests *requests, InvocationId id);

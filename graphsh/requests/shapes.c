@@ -57,7 +57,7 @@ static GArray *rank(GArray *requests, const Stints *stints, const InvocationId *
                 row.places++;
             }
         }
-        row.fingerprint += request->threads;
+        row.fingerprint += 2 * (uint64_t)request->threads + request->may_be_partial;
         g_array_append_val(ranked, row);
     }
     g_array_sort(ranked, compare_ranked);

@@ -65,6 +65,9 @@ class Trace:
     def lose(self, start, end):
         self.tables.append(record(15, 0, self.ns(start), self.ns(end), 1))
 
+    def stall(self, start, end, thread=0):
+        self.tables.append(record(27, thread, self.ns(start), self.ns(end)))
+
     def call(self, label, name, start, end, on, result=0, *, thread=0, argument=0, output=0,
              messages=0, waited=False):
         """With `end` equal to `start` it did not wait; with None it never returned."""

@@ -88,3 +88,5 @@ def test_an_outer_lock_counts_though_it_was_taken_before_the_recording(trace, he
     # These locks lie in no module and were never initialised, so their addresses prove little.
     expected = [] if held_before else [("order", True)]
     assert [(one["kind"], one["doubtful"]) for one in found] == expected
+    text = harness.graphsh(trace, "-e", "deadlocks").stdout
+    assert ("Doubtful: no call made or ended lock in" in text) == (not held_before)

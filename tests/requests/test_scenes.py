@@ -34,6 +34,11 @@ def test_a_request_is_listed_once_and_followed_from_the_clients_send(play, trace
     assert not {"::pthread_create", "::accept", "::pthread_join"} & set(followed.names)
 
 
+def test_a_first_request_waits_for_its_stacks_to_be_learned_and_says_so(play):
+    [request] = play("tcp")
+    assert 0 < request["recorder_ns"] < request["duration_ns"]
+
+
 def test_pieces_add_up_and_greetings_peeks_and_unanswered_bytes_do_not_count(play):
     assert sizes(play("pieces")) == [(10, 20)]
 

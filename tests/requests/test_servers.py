@@ -14,6 +14,7 @@ from viz.pages import explain, thread_of
 
 CALLS = 10
 GIOP_EMPTY_REPLY_BYTES = 24
+ZEROMQ_BYTES = (4 + len("world"), 4 + len("Hello, world"))
 
 
 def recorder(trace):
@@ -41,8 +42,7 @@ def test_omniorb_serves_a_connection_on_one_thread_after_a_locate_request(tmp_pa
     assert commonest["count"] == sum(request["shape"] == 0 for request in requests) >= CALLS - 1
     assert requests[0]["shape"] != 0
     # The CloseConnection that another thread sends at the end is no part of the last reply.
-    # If the client sends its own just before, the two make one more exchange after that.
-    assert requests[1 + CALLS]["bytes_out"] == GIOP_EMPTY_REPLY_BYTES
+    assert [request["bytes_out"] for request in requests[1 + CALLS:]] == [GIOP_EMPTY_REPLY_BYTES]
     latencies = sorted(request["duration_ns"] for request in requests if request["shape"] == 0)
     assert (commonest["p50_ns"], commonest["max_ns"]) == (latencies[(len(latencies) - 1) // 2],
                                                           latencies[-1])
@@ -114,6 +114,21 @@ def test_a_lock_held_across_the_read_is_the_requests_under_load_too(tmp_path):
         before = [row["name"] for row in rows if row["id"] < request["first_read"]]
         assert [name for name in before if name.startswith("::pthread_mutex")][-1:] == [
             "::pthread_mutex_lock"]
+
+
+def test_zeromq_under_load_shows_one_reply_of_the_application_or_says_that_it_may_not(tmp_path):
+    trace = tmp_path / "server.heddle"
+    followed = [(request, [row["name"] for row in rows])
+                for request, rows in follow_under_load(tmp_path, "zeromq")
+                if (request["bytes_in"], request["bytes_out"]) == ZEROMQ_BYTES]
+    assert len(followed) >= 6 * 29  # a first one may be read with the handshake
+    for request, names in followed:
+        assert request["partial"] == (request["threads"] == 1)
+        assert names.count("::zmq_send") <= 1
+    assert len(explain([trace], tmp_path / "page.svg").threads) == 2
+    for request in [request for request, _ in followed if request["partial"]][:1]:
+        assert "unseen" in explain([trace], tmp_path / "page.svg", request["id"]).text
+        assert "unseen" in harness.graphsh(trace, "-e", f"follow {request['id']} R").stderr
 
 
 def test_zeromq_goes_from_its_io_thread_to_the_application_and_back(tmp_path):

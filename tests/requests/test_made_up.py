@@ -1,0 +1,61 @@
+"""Requests in traces that are written call by call."""
+
+import pytest
+
+import harness
+from causes.made_up import Trace
+
+US = 1000
+LOCK = 0x1000
+
+
+def conversation(requests=2):
+    """Thread 0 answers 30 bytes with 40, until time 100."""
+    server = Trace()
+    end = server.accept(10, "127.0.0.1:80", "127.0.0.1:4000")
+    for time in range(20, 20 + 10 * requests, 10):
+        server.recv("read", time, end, 30)
+        server.send("reply", time + 2, end, 40)
+    return server, end
+
+
+def sizes(server, trace):
+    [requests] = harness.graphsh_json(server.save(trace), "requests")
+    return [(request["bytes_in"], request["bytes_out"]) for request in requests]
+
+
+@pytest.mark.parametrize("read_at, write_at", [(100, 110), (110, 100)])
+def test_farewells_that_cross_are_no_request(trace, read_at, write_at):
+    server, end = conversation()
+    server.recv("read", read_at, end, 12)
+    server.send("farewell", write_at, end, 12, thread=1)
+    server.call("", "close", 120, 121, end, thread=1)
+    assert sizes(server, trace) == [(30, 40)] * 2
+
+
+@pytest.mark.parametrize("size, writer, closer", [(12, 0, 0), (13, 1, 1), (12, 1, 0)])
+def test_a_last_small_request_is_one_all_the_same(trace, size, writer, closer):
+    server, end = conversation()
+    server.recv("read", 100, end, 12)
+    server.send("reply", 110, end, size, thread=writer)
+    server.call("", "close", 120, 121, end, thread=closer)
+    assert sizes(server, trace) == [(30, 40)] * 2 + [(12, size)]
+
+
+def test_the_recorders_stalls_are_left_out_of_lock_times_and_shown_in_latencies(trace):
+    server, end = conversation(0)
+    server.call("holder", "lock", 90, 90, LOCK, thread=1)
+    server.stall(95, 400, thread=1)
+    server.stall(150, 200, thread=1)  # a signal handler's, within that
+    server.call("holder", "unlock", 410, 410, LOCK, thread=1)
+    server.recv("read", 100, end, 30)
+    server.call("waiter", "lock", 110, 420, LOCK, waited=True)
+    server.stall(425, 475)
+    server.call("waiter", "unlock", 480, 480, LOCK)
+    server.send("reply", 499, end, 40)
+    [lock], [request], path = harness.graphsh_json(server.save(trace),
+                                                   "locks; requests; critical 0")
+    assert (lock["hold_ns"], lock["wait_ns"]) == ((15 + 10) * US, 20 * US)
+    assert (request["duration_ns"], request["recorder_ns"]) == (400 * US, (290 + 50) * US)
+    assert [(step["state"], step["recorder_ns"]) for step in path] == [
+        ("running", 0), ("lock", 290 * US), ("running", 50 * US)]
