@@ -216,7 +216,7 @@ Ledger *ledger_new(const LedgerPlan *plan)
     g_auto(Books) books = {plan, graph->tree, g_array_new(false, false, sizeof(Account)),
                            id_table_new(), .seen = id_table_new()};
     if (bitset_next(graph->hidden, 0) != NO_ID)
-        books.members = forest_find_all_callers(graph);
+        books.members = forest_find_callers(graph);
     if (plan->kind == CENTRE_LIBRARY)
         books.first_in = find_libraries(graph->tree);
     if (plan->kind == CENTRE_REQUEST || plan->only != NO_ID)
