@@ -6,7 +6,7 @@ import {Search} from "./search.js";
 
 /**
  * @typedef {import("./compaction.js").Box} Box
- * @typedef {{command: string, levels: Uint8Array}} Step
+ * @typedef {{command: string, levels: Uint8Array, level?: number}} Step
  */
 
 export class Explorer {
@@ -46,12 +46,15 @@ export class Explorer {
         return this.knownFunctions;
     }
 
-    /** The level that `compact` would need to give this view, or 0 if none does. */
+    /** The level that is set everywhere, or 0. */
     get evenLevel() {
-        return this.evenLevelOf(this.levels);
+        return this.trail[this.trail.length - 1].level || 0;
     }
 
-    /** @param {Uint8Array} levels */
+    /**
+     * The level with which `compact` gives these, or 0 if none does.
+     * @param {Uint8Array} levels
+     */
     evenLevelOf(levels) {
         const level = levels.reduce((a, b) => Math.max(a, b), 1);
         return sameLevels(levels, this.stepTo(level).levels) ? level : 0;
@@ -72,7 +75,7 @@ export class Explorer {
         const {graph, places} = this.profile;
         const levels = new Uint8Array(places.prefix.length)
             .map((_, place) => Math.min(level, this.prefixes.level[places.prefix[place]]));
-        return {command: `compact ${graph} ${level}`, levels};
+        return {command: `compact ${graph} ${level}`, levels, level};
     }
 
     /** @param {Uint8Array | null} levels */
@@ -127,20 +130,25 @@ export class Explorer {
     }
 
     /**
-     * The first of its parts is then selected.
+     * Selects the outermost and heaviest of what has become of a box.
      * @param {Box} box
+     * @param {Boxes} before Its boxes.
      */
+    selectHeir(box, before) {
+        const parts = this.boxes.ofPlace.filter((_, place) => before.ofPlace[place] === box);
+        this.selected = parts.reduce((a, b) => a.index < b.index ? a : b).place;
+        this.refold();
+    }
+
+    /** @param {Box} box */
     expand(box) {
         if (!box.expandable) {
             this.select(box.place);
             return;
         }
-        const before = this.boxes.ofPlace;
+        const before = this.boxes;
         this.open(box);
-        this.selected = this.boxes.ofPlace.reduce((best, part, place) =>
-            before[place] === box && part.index < best.index ? part : best,
-        this.boxes.ofPlace[box.place]).place;
-        this.refold();
+        this.selectHeir(box, before);
     }
 
     /**
@@ -160,9 +168,10 @@ export class Explorer {
 
     /** @param {number} level */
     setLevel(level) {
+        const {box, boxes} = this;
         this.go([this.stepTo(level)]);
         this.folded.clear();
-        this.refold();
+        this.selectHeir(box, boxes);
     }
 
     undo() {

@@ -45,7 +45,8 @@ function setUpLevels(explorer) {
     });
     onKeys(document.body, {"u": () => explorer.undo()});
     for (let digit = 0; digit <= 9; digit++) {
-        onKeys(document.body, {[digit]: () => explorer.setLevel(digit || deepest)});
+        const level = Math.min(digit || deepest, deepest);
+        onKeys(document.body, {[digit]: () => explorer.setLevel(level)});
     }
 }
 

@@ -34,6 +34,11 @@ export class Viewport {
      * @param {number} height
      */
     setExtent(width, height) {
+        if (width === this.extentX && height === this.extentY &&
+            this.width === this.node.clientWidth && this.height === this.node.clientHeight &&
+            this.left === this.node.scrollLeft && this.top === this.node.scrollTop) {
+            return;
+        }
         this.extentX = width;
         this.extentY = height;
         this.layer.style.width = this.layer.style.height = "0";
