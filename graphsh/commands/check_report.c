@@ -84,6 +84,7 @@ static json_t *describe_deadlock(const LockFacts *facts, const Deadlock *deadloc
                 tree_function(facts->tree, objects_user_of(facts->objects, step->waits))->brief);
     }
     g_string_append(text, deadlock->steps->len > MAX_CONTRIBUTORS ? "; …" : "");
+    g_string_append(text, deadlock->doubtful ? " (unless memory was reused)" : "");
     return json_pack("{ss ss}", "name", text->str, "shown", text->str);
 }
 
@@ -99,10 +100,10 @@ static char *find_doubt(const CallTree *tree, const Deadlocks *deadlocks)
 bool check_deadlocks(Shell *shell, bool as_recorded, GError **error)
 {
     LockFacts facts;
-    if (tree_summary(shell_tree(shell))->invocations == 0)
-        return fail(error, "there is nothing to check: no call is loaded");
     if (!lock_facts_get(shell, &facts, error))
         return false;
+    if (!(recorded_groups(facts.tree) & GROUP_LOCK))
+        return fail(error, "locks were not recorded: load a trace that watched them");
     g_autoptr(Deadlocks) deadlocks = deadlocks_find(&facts);
     const GArray *list = deadlocks->list;
     g_autofree char *doubt = find_doubt(facts.tree, deadlocks);

@@ -8,8 +8,8 @@ bool ledger_open(OpenLedger *open, Shell *shell, const Argument *graph, const Me
                  CentreKind kind, RequestId only, GError **error)
 {
     const CallTree *tree = shell_tree(shell);
-    if (tree_summary(tree)->invocations == 0)
-        return fail(error, "there is nothing to measure: no call or sample is loaded");
+    if (tree_summary(tree)->invocations == 0 && tree_trace_count(tree) == 0)
+        return fail(error, "there is nothing to measure, as no input is loaded");
     if (graph->graph->unwatched) {
         g_autofree char *groups = recorded_name_groups(graph->graph->unwatched, " or ");
         return fail(error,

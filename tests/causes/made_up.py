@@ -122,7 +122,7 @@ class Trace:
             columns = [column + field for column, field in zip(columns, fields)]
         return record(17, *columns)
 
-    def save(self, path):
+    def save(self, path, is_finished=True):
         parts = [record(1, self.host, f"boot of {self.host}", 10**9 * len(self.host),
                         EPOCH_NS + 1000 * self.skew, 7),
                  record(2, self.pid, 0, 0, "/made-up", 0)]
@@ -132,8 +132,8 @@ class Trace:
         parts += [record(9, index + 1, role, 7, 0) for index, role in enumerate(ROLES.values())]
         for index in range(len(self.labels)):
             parts += [record(10, 0, index, len(ROLES) + index), record(12, index + 2, index)]
-        parts += [*self.tables, self.events_record(),
-                  record(19, self.ns(max(self.events)[0] + 1000))]
+        parts += [*self.tables, self.events_record()]
+        parts += [record(19, self.ns(max(self.events)[0] + 1000))] * is_finished
         chunk = zstandard.ZstdCompressor(write_checksum=True).compress(b"".join(parts))
         path.write_bytes(b"\x89HEDDLE\n\x01\0\0\0" + len(chunk).to_bytes(4, "little") + chunk)
         return path
