@@ -1,13 +1,24 @@
-"""How often `follow` is right, on a server whose requests say which they are."""
+"""How often `follow` is right, on a server whose requests say which they are; and how its cost
+grows with the trace."""
 
+import functools
+
+import harness
 import identity
-from bench.measure import print_table
+from bench.measure import GRAPHSH, build, check_lossless, command_usage, medians, print_table
 
 REQUESTS = 2_000
 TARGETS = {1: 100, 8: 95}
 
+SHAPES = ("pool", "connections", "threads", "crowd")
+SIZES = (4_000, 40_000)  # requests; the larger crowd has 800 descriptors
+FOLLOWS = 20_000  # enough to stand out from the time of loading
+MOST_GROWTH = 2  # of the cost of one request
+# A follow also clears its variable, three bits for each invocation, so it does grow a little.
+FOLLOWS_IN_ONE_LOAD = 1_000
 
-def run(folder):
+
+def is_right(folder):
     def percent_right(design, clients):
         wrong = identity.wrongly_followed(identity.record(folder, design, clients, REQUESTS))
         return 100 - 100 * len(wrong) / REQUESTS
@@ -19,3 +30,39 @@ def run(folder):
                 *[(design, *(f"{value:.2f}" for value in row)) for design, row in rows.items()],
                 ("all", *(f"{sum(column) / len(column):.2f}" for column in columns)))
     return all(min(column) >= target for column, target in zip(columns, TARGETS.values()))
+
+
+def costs(program, folder, shape, requests):
+    """CPU microseconds and bytes for each request that is found, and microseconds for a follow."""
+    trace, script = folder / "conversations.heddle", folder / "follows.gsh"
+    harness.record(trace, program, shape, requests)
+    check_lossless(trace, 4 * requests)
+    [shapes] = harness.graphsh_json(trace, "requests --shapes")
+    found = sum(row["count"] for row in shapes)
+    assert found >= requests - 1  # the program may end before the last write returns
+    script.write_text("".join(f"follow {i * found // FOLLOWS} R\n" for i in range(FOLLOWS)))
+
+    def used(which, *arguments):
+        return command_usage(GRAPHSH, trace, *arguments)[which]
+
+    once, often = medians(functools.partial(used, 0, "-e", "follow 0 R"),
+                          functools.partial(used, 0, "-f", script), repeats=3)
+    return (1e6 * once / requests, used(1, "-e", "follow 0 R") / requests,
+            1e6 * (often - once) / FOLLOWS)
+
+
+def is_linear(folder):
+    program = build("conversations.c", folder)
+    rows, verdicts = [], []
+    for shape in SHAPES:
+        small, large = (costs(program, folder, shape, requests) for requests in SIZES)
+        names = ("CPU µs a request", "bytes a request", "CPU µs a follow")
+        rows += [(f"{shape}, {name}", a, b, b / a) for name, a, b in zip(names, small, large)]
+        verdicts += [large[0] <= MOST_GROWTH * small[0], large[1] <= MOST_GROWTH * small[1],
+                     FOLLOWS_IN_ONE_LOAD * large[2] <= SIZES[1] * large[0]]
+    print_table(("", *(f"{requests:,} requests" for requests in SIZES), "growth"), *rows)
+    return all(verdicts)
+
+
+def run(folder):
+    return all([is_right(folder), is_linear(folder)])
