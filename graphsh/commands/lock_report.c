@@ -9,6 +9,7 @@ void lock_report_clear(LockReport *report)
 {
     g_clear_pointer(&report->tally, lock_tally_free);
     g_free(report->requests);
+    g_free(report->shared);
     g_string_free(report->text, true);
 }
 
@@ -131,4 +132,8 @@ void lock_report_fill(LockReport *report, Shell *shell, const Graph *graph, cons
 {
     report->tally = lock_tally_new(&report->facts, graph->members, groups);
     report->requests = lock_requests_count(&report->facts, shell_requests(shell));
+    report->shared = bitset_new(objects_count(report->facts.objects));
+    BITSET_FOR_EACH(lock, lock_tally_locks(report->tally))
+        if (report->requests[lock] > 1)
+            bitset_add(report->shared, groups[lock]);
 }

@@ -19,6 +19,7 @@ typedef struct {
     LockFacts facts;
     LockTally *tally;
     uint32_t *requests; /* by lock */
+    Bitset *shared;     /* the groups with a lock that more than one request took */
     GString *text;      /* for the cell in hand */
 } LockReport;
 

@@ -32,11 +32,7 @@ static void fit_name(GString *text, size_t width)
 
 static bool is_shared(const LockReport *report, const LockTotal *total)
 {
-    g_autoptr(GArray) locks = lock_tally_shares(report->tally, total, SHARES_BY_LOCK);
-    for (guint i = 0; i < locks->len; i++)
-        if (report->requests[lock_share_at(locks, i)->id] > 1)
-            return true;
-    return false;
+    return bitset_has(report->shared, total->group);
 }
 
 static const char *describe_lock(const LockReport *report, const LockTotal *total)

@@ -8,6 +8,7 @@ struct LockTally {
     LockFacts facts;
     Waiting *waiting;
     Digraph *calls;   /* from each group to the members that count for it */
+    Bitset *used;     /* the locks that the members took */
     GArray *rows;     /* LockTotal */
     uint32_t *places; /* by thread, function or lock: 1 + its index among shares being made, or 0 */
 };
@@ -133,21 +134,18 @@ static int compare_rows(const void *left, const void *right)
     return DESCENDING(a->figures.acquired, b->figures.acquired);
 }
 
-/* Sums each lock's figures at its id, and gives the locks that the members used. */
-static Bitset *sum_by_lock(const LockTally *tally, LockFigures *sums)
+static void sum_by_lock(LockTally *tally, LockFigures *sums)
 {
     const Digraph *calls = tally->calls;
-    Bitset *used = bitset_new(calls->nodes);
     /* In order of time, which is that of the holds in memory. */
     g_autoptr(Bitset) counted = bitset_new(tree_summary(tally->facts.tree)->invocations);
     for (uint32_t i = 0; i < calls->starts[calls->nodes]; i++)
         bitset_add(counted, calls->targets[i]);
     BITSET_FOR_EACH(id, counted) {
         const ObjectId lock = objects_lock_of(tally->facts.objects, id);
-        bitset_add(used, lock);
+        bitset_add(tally->used, lock);
         add_figures(&sums[lock], figures_of(tally, id));
     }
-    return used;
 }
 
 /* `all_calls` is NULL if they are the members'. */
@@ -155,8 +153,8 @@ static void add_rows(LockTally *tally, const uint32_t *groups, const Digraph *al
 {
     g_autofree LockFigures *sums = g_new0(LockFigures, tally->calls->nodes + 1);
     g_autofree uint32_t *row_of = g_new0(uint32_t, tally->calls->nodes + 1); /* by group; plus 1 */
-    g_autoptr(Bitset) used = sum_by_lock(tally, sums);
-    BITSET_FOR_EACH(lock, used) {
+    sum_by_lock(tally, sums);
+    BITSET_FOR_EACH(lock, tally->used) {
         const uint32_t group = groups[lock];
         if (row_of[group] == 0) {
             const uint32_t threads = count_threads(tally, tally->calls, group);
@@ -182,9 +180,12 @@ LockTally *lock_tally_new(const LockFacts *facts, const Bitset *members, const u
     const uint32_t places =
         MAX(objects_count(facts->objects), MAX(summary->threads, summary->functions));
     LockTally *tally = g_new(LockTally, 1);
-    *tally = (LockTally){
-        *facts, waiting_new(facts->tree, WAITING_FOR_LOCKS), find_calls(facts, members, groups),
-        g_array_new(false, false, sizeof(LockTotal)), g_new0(uint32_t, places + 1)};
+    *tally = (LockTally){*facts,
+                         waiting_new(facts->tree, WAITING_FOR_LOCKS),
+                         find_calls(facts, members, groups),
+                         bitset_new(objects_count(facts->objects)),
+                         g_array_new(false, false, sizeof(LockTotal)),
+                         g_new0(uint32_t, places + 1)};
     const bool is_whole = bitset_count(members) == summary->invocations;
     g_autoptr(Digraph) all_calls = is_whole ? NULL : find_calls(facts, NULL, groups);
     add_rows(tally, groups, all_calls);
@@ -196,6 +197,7 @@ void lock_tally_free(LockTally *tally)
     waiting_free(tally->waiting);
     digraph_free(tally->calls);
     g_array_unref(tally->rows);
+    g_free(tally->used);
     g_free(tally->places);
     g_free(tally);
 }
@@ -208,6 +210,11 @@ uint32_t lock_tally_count(const LockTally *tally)
 const LockTotal *lock_tally_get(const LockTally *tally, uint32_t index)
 {
     return &g_array_index(tally->rows, LockTotal, index);
+}
+
+const Bitset *lock_tally_locks(const LockTally *tally)
+{
+    return tally->used;
 }
 
 uint32_t *lock_groups_single(const Objects *objects)

@@ -40,6 +40,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(LockTally, lock_tally_free)
 /* Rows come in order of time waited, then those that several threads take, then the most taken. */
 uint32_t lock_tally_count(const LockTally *tally);
 const LockTotal *lock_tally_get(const LockTally *tally, uint32_t index);
+/* The locks of all rows. */
+const Bitset *lock_tally_locks(const LockTally *tally);
 
 typedef enum { SHARES_BY_THREAD, SHARES_BY_FUNCTION, SHARES_BY_LOCK } ShareKind;
 

@@ -87,7 +87,8 @@ class Trace:
         self.call(label, "recv", time - 1, time, on, size, **more)
 
     def connect(self, time, local, remote, kind="tcp", **more):
-        self.call("", "connect", time, time + 1, end := self.descriptor(kind, local, remote, **more))
+        end = self.descriptor(kind, local, remote, **more)
+        self.call("", "connect", time, time + 1, end)
         return end
 
     def accept(self, time, local, remote, kind="tcp", **more):

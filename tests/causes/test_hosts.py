@@ -56,7 +56,8 @@ def test_traces_of_one_host_move_together(tmp_path):
     client, server, quiet = Trace("a", pid=1), Trace("b", 9000, pid=2), Trace("b", -7777, pid=3)
     converse(client, server, [1000])
     quiet.call("between", "unlock", 1055, 1055, 0x1000)
-    assert Loaded(tmp_path, client, server, quiet).order[1:4] == ["hear1000", "between", "reply1000"]
+    order = Loaded(tmp_path, client, server, quiet).order
+    assert order[1:4] == ["hear1000", "between", "reply1000"]
 
 
 def test_drift_that_no_offset_fits_is_reported_with_its_size(tmp_path):
