@@ -38,8 +38,9 @@ def memcached(folder, *arguments, under=(), **options):
                     "-u", "nobody", *arguments, cwd=folder, **options)
 
 
-def nginx(folder, under=(), workers=2, upstream=None, **options):
-    """Serves folder/www, or passes requests on to the port `upstream`.
+def nginx(folder, under=(), workers=2, upstream=None, settings="", **options):
+    """Serves folder/www, or passes requests on to the port `upstream`. `settings` go in its server
+    block, which may log in the format "bytes".
 
     Started by root, its workers become nobody, who must be let in.
     """
@@ -52,7 +53,9 @@ def nginx(folder, under=(), workers=2, upstream=None, **options):
         daemon off; pid nginx.pid; worker_processes {workers}; events {{}}
         http {{
             access_log off; sendfile on; {temporary}
-            server {{ listen 127.0.0.1:{port}; root www; {proxy} }}
+            log_format bytes
+                '$request_length $bytes_sent $upstream_bytes_sent $upstream_bytes_received';
+            server {{ listen 127.0.0.1:{port}; root www; {proxy} {settings} }}
         }}""")
     return _serving(port, *under, "/usr/sbin/nginx", "-p", folder, "-c", "nginx.conf",
                     "-e", "stderr", **options)

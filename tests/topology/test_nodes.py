@@ -1,0 +1,129 @@
+"""Which threads are one node, and what it is called."""
+
+import csv
+import shutil
+
+import pytest
+
+import harness
+from topology.maps import topology
+from viz.pictures import Svg, gdb_log
+
+
+def test_the_sample_gives_one_one_and_n_with_n_messages(fan_in):
+    found = topology(fan_in(8))
+    assert found.instances == {"fan-in": 1, "collector": 1, "dispatcher": 1, "worker": 8}
+    assert found.traffic == {("worker", "collector"): (8, 8 * 16)}
+    assert found.created == {("fan-in", "collector"): 1, ("fan-in", "dispatcher"): 1,
+                             ("dispatcher", "worker"): 8}
+    assert found.nodes["worker"]["most_alive"] == 8
+    assert {node["process"] for node in found.nodes.values()} == {"fan-in"}
+
+
+def test_a_thousand_workers_are_one_box(fan_in, tmp_path):
+    harness.graphsh(fan_in(1000), "-e", f"render G {tmp_path}/map.svg --view topology")
+    picture = Svg(tmp_path / "map.svg")
+    assert picture.labels == ["fan-in", "collector", "dispatcher", "worker"]
+    assert "×1000" in picture.boxes[3].texts
+    arrows = {(a.label, b.label): arrow for a, b, arrow in picture.arrows}
+    talk, creation = arrows["worker", "collector"], arrows["dispatcher", "worker"]
+    assert talk.texts == ["1000 pipe messages", "16.0 kB"]
+    assert float(talk.attributes["stroke-width"]) > 3 * float(creation.attributes["stroke-width"])
+    assert "stroke-dasharray" in creation.attributes
+
+
+def test_a_nodes_times_and_weight_are_the_sums_of_its_threads(fan_in):
+    found = topology(fan_in(8), options="--by bytes")
+    threads, = harness.graphsh_json(fan_in(8), "threads")
+    for field in "cpu_ns", "wait_ns":
+        assert found.nodes["worker"][field] == sum(
+            thread[field] for thread in threads if thread["entry"] == "::worker") > 0
+    assert [node["weight"] for node in found.nodes.values()] == [0, 128, 0, 128]
+
+
+def test_a_shared_routine_is_told_apart_by_its_creator(scene):
+    found = topology(scene("shared", 4))
+    assert found.instances == {"scenes": 1, "worker from make_readers": 4,
+                               "worker from make_writers": 9, "janitor": 2}
+    assert {node["most_alive"] for node in found.nodes.values()} == {1}
+
+
+@pytest.mark.parametrize("flags", [(), ("-s",)], ids=["symbols", "stripped"])
+@pytest.mark.parametrize("depth, counts", [(0, [1, 2, 5]), (1, [1, 1, 1, 5]), (2, [1, 1, 1, 1, 4])])
+def test_depth_decides_how_many_creators_count(scene, flags, depth, counts):
+    found = topology(scene("teams", 4, *flags), options=f"--depth {depth}")
+    assert sorted(found.instances.values()) == counts
+    assert not any("#" in name for name in found.nodes)
+
+
+def test_threads_that_create_each_other_make_no_more_nodes_than_the_depth_allows(scene):
+    found = topology(scene("chain", 20))
+    assert list(found.instances.values()) == [1, 1, 1, 18]
+    last = list(found.nodes)[-1]
+    assert found.created[last, last] == 17
+    assert found.nodes[last]["most_alive"] == 18
+
+
+def test_recursion_in_the_creator_makes_one_node(scene):
+    assert topology(scene("recursion", 4)).instances == {"scenes": 1, "worker": 4}
+
+
+def test_one_call_that_starts_two_routines_makes_two_nodes(scene):
+    assert topology(scene("table", 4)).instances == {"scenes": 1, "worker": 4, "janitor": 4}
+
+
+def test_a_fork_and_its_exec_are_one_process_even_if_it_makes_no_call(scene):
+    found = topology(scene("children", 3))
+    assert found.instances == {"scenes": 1, "scenes from children": 3, "true": 3}
+    assert found.created == {("scenes", "scenes from children"): 3, ("scenes", "true"): 3}
+    assert {node["most_alive"] for node in found.nodes.values()} == {1}
+
+
+def test_separate_runs_of_one_program_are_instances_of_one_node(fan_in):
+    assert topology(fan_in(2), fan_in(4)).instances == {
+        "fan-in": 2, "collector": 2, "dispatcher": 2, "worker": 6}
+
+
+def test_without_creations_threads_go_by_their_routines(fan_in):
+    found = topology(fan_in(4, flags=("--watch", "lock")))
+    assert found.instances["worker"] == 4 and not found.created
+    assert "lacks --watch socket" in found.notes
+
+
+def test_a_filtered_graph_has_its_own_threads_and_whom_they_talk_to(fan_in):
+    threads, = harness.graphsh_json(fan_in(8), "threads")
+    one = next(thread["thread"] for thread in threads if thread["entry"] == "::worker")
+    found = topology(fan_in(8), before=f"put *'t{one}-* T; keep T G")
+    assert found.instances == {"worker": 1, "collector": 1}
+    assert [node["outside"] for node in found.nodes.values()] == [False, True]
+    assert found.traffic == {("worker", "collector"): (1, 16)}
+
+    readers = topology(fan_in(8), before="put read R; keep R G")
+    assert readers.traffic == {("worker", "collector"): (8, 128)}
+    assert not topology(fan_in(8), before="remove write G").edges
+    assert topology(fan_in(8), before="absPattern write G").traffic == readers.traffic
+    assert not topology(fan_in(8), before="remove * G").nodes
+
+
+def test_imported_stacks_give_nodes_and_say_what_they_lack(tmp_path):
+    log = gdb_log(tmp_path / "log", [(1, ["main", "poll"]), (2, ["serve", "recv"]),
+                                     (3, ["serve", "send"])])
+    found = topology(log)
+    assert sorted(found.instances.values()) == [1, 2] and found.instances["serve"] == 2
+    assert not found.edges and found.nodes["serve"]["cpu_ns"] is None
+    assert "no creation, message or wake-up" in found.notes
+
+
+def test_an_alias_names_a_node(fan_in):
+    assert topology(fan_in(2), before="alias worker reporter").instances["reporter"] == 2
+
+
+def test_a_programs_name_stays_text(tmp_path, trace):
+    name = '=<b>&"x\x1b'
+    harness.record(trace, shutil.copy(harness.BUILD / "samples/fan-in", tmp_path / name), 2)
+    shown = harness.graphsh(trace, "-e", f"topology --picture {tmp_path}/map.svg").stdout
+    assert "\x1b" not in shown
+    assert Svg(tmp_path / "map.svg").labels[0].startswith('=<b>&"x')
+    rows = list(csv.DictReader(harness.graphsh(trace, "--csv", "-e", "topology").stdout.split("\n")))
+    assert [row["kind"] for row in rows] == ["node"] * 4 + ["edge"] + ["creation"] * 3
+    assert not rows[0]["name"].startswith("=")
