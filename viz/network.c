@@ -91,7 +91,9 @@ bool layout_network(Drawing *drawing, GError **error)
     if (!lay_out_towards(drawing, "TB", error))
         return false;
     pointf downward = drawing_size(drawing);
-    if (drawing_page_ratio(downward) <= 1 || downward.x <= downward.y)
+    /* Between frames, the labels of arrows that run sideways stray far from them. */
+    if (drawing_page_ratio(downward) <= (drawing->view->frame_count > 0 ? 2 : 1) ||
+        downward.x <= downward.y)
         return true;
     if (!lay_out_towards(drawing, "LR", error))
         return false;

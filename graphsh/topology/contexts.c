@@ -23,6 +23,14 @@ static Origin origin_in(const TreeFunction *function, const Trace *trace, const 
                     by_address ? callee->call_address - start : 0};
 }
 
+/* Which of its frames lead to a new thread is chance: a vector of threads has another way in each
+ * time that it grows. */
+static bool is_standard(const TreeFunction *function)
+{
+    return g_str_has_prefix(function->original, "std::") ||
+           g_str_has_prefix(function->original, "__gnu_cxx::");
+}
+
 GArray *contexts_stack(const CallTree *tree, InvocationId creation)
 {
     GArray *origins = g_array_new(false, false, sizeof(Origin));
@@ -31,11 +39,13 @@ GArray *contexts_stack(const CallTree *tree, InvocationId creation)
     g_autoptr(GHashTable) seen = id_table_new();
     const Trace *trace = tree_thread(tree, tree_thread_of(tree, creation))->trace;
     const TraceFrame *callee = trace_frame(trace, tree_call(tree, creation).frame);
+    bool calls_standard = false;
     for (InvocationId id = tree_parent_of(tree, creation); id != NO_ID && callee->parent != NO_ID;
          id = tree_parent_of(tree, id), callee = trace_frame(trace, callee->parent)) {
-        const Origin origin =
-            origin_in(tree_function(tree, tree_function_of(tree, id)), trace, callee);
-        if (origin.function->source == NAMED_BY_HEDDLE)
+        Origin origin = origin_in(tree_function(tree, tree_function_of(tree, id)), trace, callee);
+        origin.offset = calls_standard ? 0 : origin.offset;
+        calls_standard = is_standard(origin.function);
+        if (calls_standard || origin.function->source == NAMED_BY_HEDDLE)
             continue;
         /* From a function's innermost frame, go straight on to the caller of its outermost. */
         const uint64_t key = add_function(0, origin.function);

@@ -11,8 +11,8 @@ typedef struct {
     uint64_t offset;  /* from the function's start, where there is no line; or 0 */
 } Origin;
 
-/* Of Origin, innermost first, without the boundary itself and libc's root. Recursion is gone round
- * once. `creation` is a Life's. */
+/* Of Origin, innermost first, without the boundary itself, libc's root and frames in std::.
+ * Recursion is gone round once. `creation` is a Life's. */
 GArray *contexts_stack(const CallTree *tree, InvocationId creation);
 
 /* By life. The caller frees the array. */

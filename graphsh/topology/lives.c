@@ -244,10 +244,11 @@ static void join_images(const Linker *linker)
     const Lives *lives = linker->lives;
     g_autofree uint64_t *inherited_ns = g_new0(uint64_t, lives->count);
     g_autoptr(Bitset) replaced = bitset_new(lives->count);
-    for (LifeId id = 0; id < lives->count; id++)
-        if (predecessor_of(linker, id) != NO_ID &&
-            !linker->extras[predecessor_of(linker, id)].is_busy)
-            bitset_add(replaced, predecessor_of(linker, id));
+    for (LifeId id = 0; id < lives->count; id++) {
+        const LifeId former = predecessor_of(linker, id);
+        if (former != NO_ID && !linker->extras[lives->all[former].leader].is_busy)
+            bitset_add(replaced, former);
+    }
     for (LifeId id = 0; id < lives->count; id++) {
         Life *life = &lives->all[id];
         if (bitset_has(replaced, id))

@@ -117,13 +117,17 @@ static void by_work(Naming *naming, NodeId node, GPtrArray *texts)
 
 static void by_wrapped_work(Naming *naming, NodeId node, GPtrArray *texts)
 {
-    if (naming->drafts[node].is_wrapped)
+    const Draft *draft = &naming->drafts[node];
+    if (draft->is_wrapped && draft->thread_name && *draft->thread_name != ' ')
+        g_ptr_array_add(texts, g_strdup(draft->thread_name));
+    else if (draft->is_wrapped)
         by_work(naming, node, texts);
 }
 
 static void by_thread_name(Naming *naming, NodeId node, GPtrArray *texts)
 {
-    if (naming->drafts[node].thread_name)
+    if (naming->drafts[node].thread_name &&
+        !g_str_equal(naming->drafts[node].thread_name, naming->drafts[node].name->str))
         g_ptr_array_add(texts, g_strdup_printf(" (%s)", naming->drafts[node].thread_name));
 }
 
@@ -200,12 +204,13 @@ static void tell_apart(Naming *naming, Clues clues)
 /* "io-1" and "io-2" give "io-*", and "bio_close" and "bio_sync" give "bio_*". */
 static void merge_thread_name(Draft *draft, const char *name)
 {
-    g_autofree char *stem = contexts_name_stem(name);
-    g_autofree char *known = draft->thread_name;
-    if (!known) {
-        draft->thread_name = g_steal_pointer(&stem);
+    if (!draft->thread_name || g_str_equal(draft->thread_name, name)) {
+        draft->thread_name = draft->thread_name ? draft->thread_name : g_strdup(name);
         return;
     }
+    g_autofree char *former = draft->thread_name;
+    g_autofree char *known = contexts_name_stem(former);
+    g_autofree char *stem = contexts_name_stem(name);
     size_t length = 0;
     while (known[length] && known[length] == stem[length])
         length = (size_t)(g_utf8_next_char(known + length) - known);

@@ -313,12 +313,17 @@ static void draw_arrow(const Sketch *sketch, PartKind kind, PartId id, double we
                              "style", style, "tooltip", tooltip, "lines", texts, "weight", weight));
 }
 
+static uint64_t bytes_of(const Sketch *sketch, PartKind kind, PartId id)
+{
+    return kind == PART_EDGE ? amount_of(sketch, id, FIGURE_BYTES) : 0;
+}
+
 /* Returns how many it left out. */
 static uint32_t draw_arrows(const Sketch *sketch, PartKind kind)
 {
     const uint32_t count = sketch->map->parts[kind]->len;
     g_autofree uint64_t *loads = g_new0(uint64_t, count);
-    uint64_t most = 1;
+    uint64_t most = 1, most_bytes = 1;
     uint32_t in_boxes = 0;
     for (PartId id = 0; id < count; id++) {
         const Part *part = map_part(sketch->map, kind, id);
@@ -329,10 +334,13 @@ static uint32_t draw_arrows(const Sketch *sketch, PartKind kind)
         else
             loads[id] = kind == PART_EDGE ? MAX(1, traffic_of(sketch, id)) : 1;
         most = MAX(most, loads[id]);
+        most_bytes = MAX(most_bytes, bytes_of(sketch, kind, id));
     }
     g_autoptr(Bitset) chosen = choose_heaviest(loads, count, MAX_ARROWS);
     BITSET_FOR_EACH(id, chosen)
-        draw_arrow(sketch, kind, id, sqrt((double)(loads[id] - 1) / (double)most));
+        draw_arrow(sketch, kind, id,
+                   sqrt(fmax((double)(loads[id] - 1) / (double)most,
+                             (double)bytes_of(sketch, kind, id) / (double)most_bytes)));
     return count - in_boxes - bitset_count(chosen);
 }
 
@@ -342,7 +350,8 @@ static void draw(Sketch sketch)
     sketch.boxes = boxes;
     for (guint i = 0; i < sketch.map->notes->len; i++)
         picture_append(sketch.picture, "notes", json_string(sketch.map->notes->pdata[i]));
-    picture_set_meaning(sketch.picture, "solid", "messages and wake-ups: the more, the wider");
+    picture_set_meaning(sketch.picture, "solid",
+                        "messages and wake-ups: wider for more, or for more bytes");
     picture_set_meaning(sketch.picture, "open-dashed", "the same, mostly inferred");
     picture_set_meaning(sketch.picture, "dashed", "created");
     picture_set_meaning(sketch.picture, "times", "N threads or processes, whose times are summed");

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import harness
-from topology.maps import topology
+from topology.maps import SCENES, topology
 from viz.pictures import Svg, gdb_log
 
 
@@ -127,3 +127,9 @@ def test_a_programs_name_stays_text(tmp_path, trace):
     rows = list(csv.DictReader(harness.graphsh(trace, "--csv", "-e", "topology").stdout.split("\n")))
     assert [row["kind"] for row in rows] == ["node"] * 4 + ["edge"] + ["creation"] * 3
     assert not rows[0]["name"].startswith("=")
+
+
+def test_a_vector_of_threads_is_one_node_and_an_exec_is_a_creation(program, recorded):
+    found = topology(recorded(program(SCENES.with_name("pool.cpp"))))
+    assert sorted(found.instances.values()) == [1, 1, 1, 5]
+    assert found.created["replace", "true"] == 1
