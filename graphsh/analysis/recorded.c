@@ -129,3 +129,13 @@ char *recorded_find_lost_samples(const CallTree *tree, bool needs_all)
     }
     return NULL;
 }
+
+char *recorded_find_silent_trace(const CallTree *tree)
+{
+    for (uint32_t i = 0; i < tree_trace_count(tree); i++) {
+        const TraceSummary *summary = trace_summary(tree_trace(tree, i));
+        if (summary->calls == 0 && summary->samples == 0)
+            return g_strdup("a trace has no call or sample, so its threads are not known");
+    }
+    return NULL;
+}

@@ -34,3 +34,5 @@ uint32_t recorded_find_unwatched(const CallTree *tree, const Pattern *pattern);
 char *recorded_find_flaw(const CallTree *tree, uint32_t groups);
 /* The same for samples. With `needs_all`, every trace must have been sampled. */
 char *recorded_find_lost_samples(const CallTree *tree, bool needs_all);
+/* The same for threads: the tree knows none of a trace that has no call or sample at all. */
+char *recorded_find_silent_trace(const CallTree *tree);

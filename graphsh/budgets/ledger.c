@@ -137,7 +137,7 @@ static bool counts(Books *books, InvocationId id, RequestId request)
         return bitset_has(books->plan->graph->members, id);
     if (books->plan->meter->kind != METER_THREADS)
         return tree_is_boundary(tree, id) || tree_is_sampled(tree, id);
-    if (id_table_get(books->seen, tree_thread_of(tree, id), request) != NO_ID)
+    if (request == NO_ID || id_table_get(books->seen, tree_thread_of(tree, id), request) != NO_ID)
         return false;
     id_table_set(books->seen, tree_thread_of(tree, id), request, 0);
     return true;
@@ -165,18 +165,27 @@ static void book_invocation(Books *books, InvocationId id)
         book(books, find_centre(books, id, request), charge);
 }
 
+/* With those that made no call. */
+static void book_threads(Books *books, const Bitset *counted)
+{
+    const Nodes *nodes = books->plan->nodes;
+    g_autoptr(Bitset) lives = lives_within(nodes_lives(nodes), counted);
+    BITSET_FOR_EACH(id, lives)
+        book(books, centre_at(nodes_of_life(nodes, id)), (Charge){{1}});
+}
+
 static void book_thread_cpu(Books *books, Ledger *ledger, const Bitset *counted)
 {
     const LedgerPlan *plan = books->plan;
     const double rate = plan->meter->cpu_rate;
-    g_autoptr(GArray) threads = thread_cpu_find(books->tree, counted);
+    g_autoptr(GArray) threads = thread_cpu_find(nodes_lives(plan->nodes), counted);
     for (guint i = 0; i < threads->len; i++) {
         const ThreadCpu *cpu = &g_array_index(threads, ThreadCpu, i);
         ledger->whole_threads += cpu->is_whole;
         ledger->partial_threads += !cpu->is_whole;
         ledger->slack += rate * (double)(cpu->most_ns - cpu->least_ns);
         book(books,
-             centre_at(plan->kind == CENTRE_NODE ? nodes_of(plan->nodes, cpu->thread)
+             centre_at(plan->kind == CENTRE_NODE ? nodes_of_life(plan->nodes, cpu->life)
                                                  : CENTRE_OF_CPU),
              (Charge){{[PRICE_CPU] = rate * (double)cpu->least_ns}});
     }
@@ -206,6 +215,9 @@ static void close_books(const Books *books, Ledger *ledger)
             g_array_append_val(ledger->centres, centre);
     }
     g_array_sort(ledger->centres, compare_totals);
+    for (RequestId id = 0; books->owners && id < requests_count(books->plan->requests); id++)
+        ledger->partial_requests +=
+            books->owners[id] != NO_ID && requests_get(books->plan->requests, id)->may_be_partial;
     ledger->total = settle(books, books->total.value);
 }
 
@@ -233,6 +245,8 @@ Ledger *ledger_new(const LedgerPlan *plan)
         ledger->has_request_calls |= books.owners && requests_of(plan->requests, id) != NO_ID;
         book_invocation(&books, id);
     }
+    if (plan->meter->kind == METER_THREADS && !books.owners)
+        book_threads(&books, counted);
     if (plan->meter->cpu_rate > 0 && plan->only == NO_ID)
         book_thread_cpu(&books, ledger, counted);
     close_books(&books, ledger);

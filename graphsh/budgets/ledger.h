@@ -18,7 +18,7 @@ typedef struct {
     const Graph *graph;
     const Meter *meter;
     CentreKind kind;
-    const Nodes *nodes;       /* for CENTRE_NODE */
+    const Nodes *nodes;       /* for CENTRE_NODE, and for a meter with CPU time */
     const Objects *objects;   /* for those that go by function */
     const Requests *requests; /* for CENTRE_REQUEST and `only` */
     RequestId only;           /* the one request to add up, or NO_ID for everything */
@@ -40,8 +40,9 @@ typedef struct {
     /* Of Centre, the largest first: those above 0, and by request all the graph's requests. */
     GArray *centres;
     double total;
-    bool has_evidence;      /* the graph holds a recorded call or a sample */
-    bool has_request_calls; /* by request: it holds a call that was made for one */
+    bool has_evidence;         /* the graph holds a recorded call or a sample */
+    bool has_request_calls;    /* by request: it holds a call that was made for one */
+    uint32_t partial_requests; /* of the graph's: those that may have had work that is not seen */
     /* Without samples, CPU time is known by thread alone, and counts where the graph holds all of
      * a thread's calls. The true total may be higher, by at most `slack`. */
     uint32_t whole_threads, partial_threads;

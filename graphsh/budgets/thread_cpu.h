@@ -2,16 +2,15 @@
  * divided among calls. */
 #pragma once
 
-#include "graphsh/model/bitset.h"
-#include "graphsh/model/tree.h"
+#include "graphsh/topology/lives.h"
 
 typedef struct {
-    TreeThreadId thread;
+    LifeId life;
     bool is_whole; /* all of its recorded calls are counted */
     /* What the counted part used. The two differ if that is not the whole thread, or if the thread
      * ran on after its clock was last read. */
     uint64_t least_ns, most_ns;
 } ThreadCpu;
 
-/* Of ThreadCpu: the threads of traces without samples that have a call in `counted`. */
-GArray *thread_cpu_find(const CallTree *tree, const Bitset *counted);
+/* Of ThreadCpu: the threads of traces without samples that `counted` has something of. */
+GArray *thread_cpu_find(const Lives *lives, const Bitset *counted);

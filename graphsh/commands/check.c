@@ -118,6 +118,12 @@ static bool check_evidence(const Check *check, const Ledger *ledger, GError **er
                 graph->word, graph->word);
 }
 
+static bool fail_open(const Check *check, const GString *finding, const char *lack, GError **error)
+{
+    return fail(error, "cannot tell whether %s: %s, but %s" AS_RECORDED_HINT, check->text,
+                finding->str, lack);
+}
+
 static bool check_run(const Check *check, GError **error)
 {
     g_auto(OpenLedger) open = {0};
@@ -157,11 +163,6 @@ static bool check_request_inputs(const Check *check, GError **error)
     const bool as_recorded = check->arguments->options[AS_RECORDED];
     if (meter->kind == METER_CPU || (meter->weights && weights_has_samples(meter->weights)))
         return fail(error, "%s is not known by request; check it for the whole run", meter->name);
-    if (meter->cpu_rate > 0 && !as_recorded)
-        return fail(error,
-                    "cannot tell whether %s: CPU time has a price, and is not known by request; "
-                    "--as-recorded leaves it out",
-                    check->text);
     return !check->flaw || as_recorded ||
            fail(error, "cannot tell whether %s: %s" AS_RECORDED_HINT, check->text, check->flaw);
 }
@@ -180,14 +181,23 @@ static bool check_requests(const Check *check, GError **error)
     if (!open_contributors(check, &one, choice.request->key, error))
         return false;
 
-    g_autoptr(GString) finding = g_string_new("measured ");
+    const char *lack = all.ledger->partial_requests
+                           ? "some requests may have been handed off unseen"
+                       : check->meter->cpu_rate > 0 ? "CPU time is not known by request"
+                                                    : NULL;
+    const bool is_bound = lack && !check->arguments->options[AS_RECORDED];
+    const Verdict verdict = budget_judge(&check->budget, value, is_bound ? INFINITY : value);
+    g_autoptr(GString) finding = g_string_new(is_bound ? "measured at least " : "measured ");
     append_value(check, finding, value);
+    if (verdict == VERDICT_OPEN)
+        return fail_open(check, finding, lack, error);
     g_string_append_printf(finding, " in request %u; %u of %u request%s outside the budget",
                            choice.request->key, choice.misses, choice.count,
                            choice.count == 1 ? "" : "s");
     if (!all.ledger->has_request_calls && bitset_next(graph->graph->members, 0) != NO_ID)
         g_string_append_printf(finding, "; %s holds no call of any request", graph->word);
-    g_string_append(finding, check->meter->cpu_rate > 0 ? "; CPU time is left out" : "");
+    if (lack)
+        g_string_append_printf(finding, "; %s", lack);
     append_caveats(check, finding);
     json_t *fields = describe(check, value);
     json_object_update_new(
@@ -196,11 +206,9 @@ static bool check_requests(const Check *check, GError **error)
                                                              : check_json_number(check->percentile),
                           "request", (json_int_t)choice.request->key, "requests",
                           (json_int_t)choice.count, "outside", (json_int_t)choice.misses));
-    check_report(check->shell,
-                 &(CheckReport){check->text, finding->str,
-                                budget_judge(&check->budget, value, value) == VERDICT_PASSED,
-                                !check->flaw && check->meter->cpu_rate == 0, fields,
-                                check_list_contributors(one.ledger)});
+    check_report(check->shell, &(CheckReport){check->text, finding->str, verdict == VERDICT_PASSED,
+                                              !check->flaw && !lack, fields,
+                                              check_list_contributors(one.ledger)});
     return true;
 }
 
@@ -213,6 +221,20 @@ static char *spell_check(const Check *check, const char *budget)
     else if (check->is_per_request)
         g_string_append_printf(text, " per request at p%g", check->percentile);
     return g_string_free(text, false);
+}
+
+static char *find_flaw(const Check *check)
+{
+    const Meter *meter = check->meter;
+    const bool needs_samples = meter->weights && weights_has_samples(meter->weights);
+    char *flaw = recorded_find_flaw(meter->tree, meter->groups);
+    if (!flaw && check->is_per_request)
+        flaw = recorded_find_flaw(meter->tree, GROUP_SOCKET);
+    if (!flaw && (meter->cpu_rate > 0 || needs_samples))
+        flaw = recorded_find_lost_samples(meter->tree, needs_samples);
+    if (!flaw && (meter->cpu_rate > 0 || meter->kind == METER_THREADS))
+        flaw = recorded_find_silent_trace(meter->tree);
+    return flaw;
 }
 
 static bool run_check(Shell *shell, const Arguments *arguments, GError **error)
@@ -234,12 +256,7 @@ static bool run_check(Shell *shell, const Arguments *arguments, GError **error)
     if (!budget_parse(&check.budget, budget, meter, error) || !read_scope(&check, error))
         return false;
     g_autofree char *text = spell_check(&check, budget);
-    g_autofree char *flaw = recorded_find_flaw(meter->tree, meter->groups);
-    if (!flaw && check.is_per_request)
-        flaw = recorded_find_flaw(meter->tree, GROUP_SOCKET);
-    const bool needs_samples = meter->weights && weights_has_samples(meter->weights);
-    if (!flaw && (meter->cpu_rate > 0 || needs_samples))
-        flaw = recorded_find_lost_samples(meter->tree, needs_samples);
+    g_autofree char *flaw = find_flaw(&check);
     check.text = text;
     check.flaw = flaw;
     return check.is_per_request ? check_requests(&check, error) : check_run(&check, error);

@@ -22,9 +22,9 @@ bool ledger_open(OpenLedger *open, Shell *shell, const Argument *graph, const Me
             return false;
         plan.requests = shell_requests(shell);
     }
-    if (kind == CENTRE_NODE)
+    if (kind == CENTRE_NODE || meter->cpu_rate > 0)
         plan.nodes = open->nodes = nodes_new(tree, shell_channels(shell), NODES_DEFAULT_DEPTH);
-    else if (kind != CENTRE_REQUEST)
+    if (kind != CENTRE_NODE && kind != CENTRE_REQUEST)
         plan.objects = shell_objects(shell);
     open->ledger = ledger_new(&plan);
     return true;

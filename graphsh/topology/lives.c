@@ -82,6 +82,7 @@ static void add_trace(const Linker *linker, const TreeThread *known, LifeId firs
         Life *life = &linker->lives->all[first + id];
         Extra *extra = &linker->extras[first + id];
         life->trace = trace;
+        life->trace_thread = id;
         life->leader = leaders[thread->process];
         life->is_main = life->leader == first + id;
         life->program = without_folder(process->program);
@@ -303,4 +304,22 @@ void lives_free(Lives *lives)
     g_free(lives->of_thread);
     g_ptr_array_unref(lives->traces);
     g_free(lives);
+}
+
+Bitset *lives_within(const Lives *lives, const Bitset *invocations)
+{
+    Bitset *inside = bitset_new(lives->count);
+    g_autoptr(Bitset) with_calls = bitset_new(lives->count);
+    for (TreeThreadId id = 0; id < tree_summary(lives->tree)->threads; id++)
+        bitset_add(with_calls, lives->all[lives->of_thread[id]].becomes);
+    BITSET_FOR_EACH(id, invocations)
+        bitset_add(inside, lives_of_invocation(lives, id));
+    const bool is_whole = bitset_count(invocations) == invocations->size;
+    for (LifeId id = 0; id < lives->count; id++) {
+        const Life *life = &lives->all[id];
+        if (life->becomes == id && !bitset_has(with_calls, id) &&
+            (life->creation == NO_ID ? is_whole : bitset_has(invocations, life->creation)))
+            bitset_add(inside, id);
+    }
+    return inside;
 }

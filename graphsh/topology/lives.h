@@ -2,12 +2,14 @@
  * the threads and processes that made no recorded call. */
 #pragma once
 
+#include "graphsh/model/bitset.h"
 #include "graphsh/model/tree.h"
 
 typedef uint32_t LifeId;
 
 typedef struct {
-    const Trace *trace;  /* NULL for a thread from a text file */
+    const Trace *trace; /* NULL for a thread from a text file */
+    ThreadId trace_thread;
     TreeThreadId thread; /* NO_ID if it made no call */
     LifeId leader;       /* the first thread of its process image; itself, from a text file */
     /* An image that does nothing but exec is only the beginning of the next one. It then names that
@@ -33,6 +35,10 @@ typedef struct {
 
 Lives *lives_new(const CallTree *tree);
 void lives_free(Lives *lives);
+
+/* The lives that some invocations have something of. A thread that made no call is among them with
+ * the call that made it or, if there is none, with the whole of the input. */
+Bitset *lives_within(const Lives *lives, const Bitset *invocations);
 
 /* The one that an invocation belongs to, after `becomes`. */
 static inline LifeId lives_of_invocation(const Lives *lives, InvocationId id)

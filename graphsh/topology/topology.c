@@ -23,27 +23,6 @@ PartId survey_reach(const Survey *survey, LifeId life)
     return part_of(survey, life);
 }
 
-/* A thread that made no call is in the graph with the call that made it or, if there is none, with
- * the whole of the input. */
-static void find_inside(const Survey *survey)
-{
-    const Lives *lives = survey->lives;
-    g_autoptr(Bitset) with_calls = bitset_new(lives->count);
-    for (TreeThreadId id = 0; id < tree_summary(lives->tree)->threads; id++)
-        bitset_add(with_calls, lives->all[lives->of_thread[id]].becomes);
-    BITSET_FOR_EACH(id, survey->counted)
-        bitset_add(survey->inside, lives_of_invocation(lives, id));
-    const bool is_whole = bitset_count(survey->counted) == survey->counted->size;
-    for (LifeId id = 0; id < lives->count; id++) {
-        const Life *life = &lives->all[id];
-        if (life->becomes == id && !bitset_has(with_calls, id) &&
-            (life->creation == NO_ID ? is_whole : bitset_has(survey->counted, life->creation)))
-            bitset_add(survey->inside, id);
-    }
-    if (!is_whole && lives->traces->len > 0)
-        map_note(survey->map, "The graph is filtered, but CPU time is that of whole threads.");
-}
-
 static int compare_places(const void *left, const void *right, void *nodes)
 {
     const NodeId a = nodes_of_life(nodes, *(const LifeId *)left);
@@ -230,7 +209,7 @@ Map *topology_measure(const TopologyInput *input)
     g_autoptr(Nodes) nodes = nodes_new(tree, input->channels, input->depth);
     const Lives *lives = nodes_lives(nodes);
     g_autoptr(Bitset) counted = weights_counted(input->graph);
-    g_autoptr(Bitset) inside = bitset_new(lives->count);
+    g_autoptr(Bitset) inside = lives_within(lives, counted);
     g_autoptr(Bitset) reached = bitset_new(lives->count);
     g_autofree PartId *parts = g_new(PartId, nodes_count(nodes));
     for (NodeId id = 0; id < nodes_count(nodes); id++)
@@ -238,7 +217,8 @@ Map *topology_measure(const TopologyInput *input)
     const Survey survey = {input, nodes, lives, map_new(), counted, inside, reached, parts};
 
     describe_input(&survey);
-    find_inside(&survey);
+    if (bitset_count(counted) < counted->size && lives->traces->len > 0)
+        map_note(survey.map, "The graph is filtered, but CPU time is that of whole threads.");
     add_nodes(&survey);
     survey_messages(&survey);
     count_wakeups(&survey);

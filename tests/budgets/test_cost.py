@@ -194,6 +194,22 @@ def test_without_samples_cpu_time_stays_with_whole_threads(program, trace, model
     assert "prices.model:2: " in unwatched.stderr and "--watch memory" in unwatched.stderr
 
 
+def test_a_child_that_makes_no_call_is_not_overlooked(trace):
+    harness.record(trace, "/bin/sh", "-c", "/bin/true; /bin/true; exit")
+    harness.graphsh(trace, "-e", "check threads G == 3")
+    harness.record(trace, "/bin/true")
+    harness.graphsh(trace, "-e", "check locks G == 0; check deadlocks")
+    for check in ("threads G < 1", "cpu G < 1ns"):
+        assert "cannot tell" in harness.graphsh(trace, "-e", f"check {check}", status=2).stderr
+
+
+def test_per_request_a_cpu_price_leaves_only_a_lower_bound(served, model):
+    command = model("unit J\ncall lock 1\ncpu 1")
+    for status, check in [(1, "< 10"), (2, "<= 10"), (0, "<= 10 --as-recorded"), (0, ">= 1")]:
+        harness.graphsh(served, "-e", f"{command}; check cost G {check} --per request",
+                        status=status)
+
+
 def test_with_samples_cpu_time_goes_to_functions(program, trace, model):
     harness.record(trace, program(BURNER), flags=["--sample", "997"])
     command = model("unit ms\ncpu 1000")
