@@ -68,7 +68,7 @@ Compaction *compaction_new(const Graph *graph, const Weights *weights)
     compaction->prefixes = prefixes_new(graph->tree);
     compaction->profile = profile_new_with_places(graph, weights, &compaction->place_of);
     compaction->places = g_new0(Place, compaction->profile->count);
-    compaction->boxes = g_new(CompactBox, compaction->profile->count);
+    compaction->boxes = g_new0(CompactBox, compaction->profile->count);
     find_levels(compaction);
     merge_places(compaction);
     return compaction;

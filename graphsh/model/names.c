@@ -15,8 +15,8 @@ static bool is_word_byte(char byte)
 
 static bool starts_operator(const char *name, const char *at)
 {
-    return g_str_has_prefix(at, "operator") && !is_word_byte(at[strlen("operator")]) &&
-           (at == name || !is_word_byte(at[-1]));
+    return *at == 'o' && g_str_has_prefix(at, "operator") &&
+           !is_word_byte(at[strlen("operator")]) && (at == name || !is_word_byte(at[-1]));
 }
 
 /* Past the bracket that closes the one at `open`, or NULL. */
@@ -53,7 +53,7 @@ const char *name_last_separator(const char *name, const char *separator)
         /* The type in "operator std::string" is part of the method's name. */
         if (starts_operator(name, at) && at[strlen("operator")] == ' ')
             break;
-        if (strncmp(at, separator, strlen(separator)) == 0)
+        if (*at == *separator && strncmp(at, separator, strlen(separator)) == 0)
             last = at;
     }
     return last;
@@ -165,7 +165,7 @@ static const char *shorten_piece(GString *brief, const char *name, const char *a
 
 char *name_shorten(const char *name)
 {
-    if (!strpbrk(name, "<({[.") && !strstr(name, "::h"))
+    if (!strpbrk(name, "<({[") && !strstr(name, "::h") && !strstr(name, ".llvm."))
         return g_strdup(name);
     g_autofree char *plain = drop_noise(name);
     const char *last_separator = name_last_separator(plain, "::");
@@ -192,7 +192,7 @@ static size_t separator_length(const char *at, const char *dots)
         return is_word_byte(at[1]);
     if (*at == '.')
         return dots && at >= dots && at[1] && !g_ascii_isdigit(at[1]);
-    if (!g_str_has_prefix(at, "::") || skip_noise(at) > at || g_str_has_prefix(at, "::{shim:") ||
+    if (at[0] != ':' || at[1] != ':' || skip_noise(at) > at || g_str_has_prefix(at, "::{shim:") ||
         (at[2] == '<' && !g_str_has_prefix(at, "::<impl ")))
         return 0;
     return strspn(at, ":");
