@@ -2,7 +2,10 @@
 
 import functools
 import gzip
+import re
 import resource
+import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -56,15 +59,18 @@ def test_characters_and_line_ends_may_straddle_buffers(encoding):
     assert "standard input:200001: " in warnings(data)
 
 
-def test_text_takes_no_memory_per_line():
-    line = b"main;" + b"f" * 1000 + b" 1\n"
-    data = gzip.compress(line * 1000) * 100
+def test_text_takes_no_memory_per_line(tmp_path):
+    def peak_mb(megabytes):
+        line = b"main;" + b"f" * 1000 + b" 1\n"
+        (tmp_path / "input").write_bytes(gzip.compress(line * 1000) * megabytes)
+        with harness.started(harness.GRAPHSH, tmp_path / "input", stdin=subprocess.PIPE,
+                             stdout=subprocess.PIPE) as process:
+            print("count G", file=process.stdin, flush=True)
+            assert process.stdout.readline() == "2\n"
+            status = Path(f"/proc/{process.pid}/status").read_text()
+        return int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) / 1000
 
-    def limit():
-        resource.setrlimit(resource.RLIMIT_DATA, (48 << 20, 48 << 20))
-
-    result = run(data, "--json", "-e", "count G", preexec_fn=limit)
-    assert result.stdout == "2\n"
+    assert peak_mb(100) - peak_mb(1) < 20
 
 
 def test_a_trace_may_come_through_a_pipe_and_gzipped(tmp_path):
