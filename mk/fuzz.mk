@@ -11,7 +11,7 @@ fuzz_objects = $(patsubst %.c,$(FUZZ)/obj/%.o,$(wildcard collector/trace/*.c) $(
 FUZZ_SOURCES_import := $(wildcard $(patsubst %,graphsh/%/*.c,import model traffic)) \
 	graphsh/analysis/doubt.c graphsh/analysis/gaps.c
 FUZZ_SEEDS_import := $(wildcard tests/data/*gdb*.txt tests/import/fixtures/*.*)
-FUZZ_SOURCES_script := $(patsubst %,graphsh/commands/%.c,help operators reports) \
+FUZZ_SOURCES_script := $(patsubst %,graphsh/commands/%.c,compaction figures help operators reports) \
 	$(filter-out graphsh/commands/% graphsh/shell/main.c,$(wildcard graphsh/*/*.c))
 FUZZ_SEEDS_script := tests/fuzz/script.gsh
 FUZZ_FLAGS_script := -close_fd_mask=3
