@@ -177,7 +177,7 @@ static const Metric metrics[] = {
      .weigh = weigh_locking,
      .groups = GROUP_LOCK,
      .needs = "a trace recorded with --watch lock"},
-    {.name = "cost", .unit = {"cost"}, .weigh = weigh_cost},
+    {.name = "cost", .unit = {"cost", ""}, .weigh = weigh_cost},
 };
 
 const char *weights_metric_name(size_t index)

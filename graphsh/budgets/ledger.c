@@ -1,6 +1,7 @@
 #include "graphsh/budgets/ledger.h"
 
 #include "collector/trace/id_table.h"
+#include "graphsh/analysis/wrappers.h"
 #include "graphsh/budgets/amounts.h"
 #include "graphsh/budgets/owners.h"
 #include "graphsh/budgets/thread_cpu.h"
@@ -32,6 +33,8 @@ typedef struct {
     TreeFunctionId *first_in; /* by function: the first one of its library */
     RequestId *owners;        /* as owners_find() gives them, or NULL */
     GHashTable *seen;         /* pairs of thread and request */
+    Wrappers *wrappers;       /* for the centres that go by function, or NULL */
+    uint32_t last_account;
     Sum total;
 } Books;
 
@@ -43,6 +46,7 @@ static void books_clear(Books *books)
     g_free(books->members);
     g_free(books->first_in);
     g_free(books->owners);
+    g_clear_pointer(&books->wrappers, wrappers_free);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Books, books_clear)
 
@@ -80,7 +84,7 @@ static InvocationId find_maker(const Books *books, InvocationId id)
         return unhide(books, id);
     InvocationId maker = tree_parent_of(tree, id);
     if (role >= ROLE_LOCK && role <= ROLE_FUTEX_WAKE) {
-        const TreeFunctionId user = objects_user_of(books->plan->objects, id);
+        const TreeFunctionId user = wrappers_find_user(books->wrappers, id);
         while (tree_function_of(tree, maker) != user)
             maker = tree_parent_of(tree, maker);
     }
@@ -112,6 +116,12 @@ static Account *find_account(Books *books, Centre centre)
 {
     if (books->plan->kind == CENTRE_REQUEST && centre.key < CENTRE_OF_CPU)
         return &g_array_index(books->accounts, Account, centre.key);
+    if (books->last_account < books->accounts->len) {
+        Account *last = &g_array_index(books->accounts, Account, books->last_account);
+        if (last->centre.key == centre.key && last->centre.call == centre.call &&
+            last->centre.caller == centre.caller)
+            return last;
+    }
     const uint64_t around = (uint64_t)centre.call << 32 | centre.caller;
     uint32_t index = id_table_get(books->account_ids, centre.key, around);
     if (index == NO_ID) {
@@ -119,6 +129,7 @@ static Account *find_account(Books *books, Centre centre)
         id_table_set(books->account_ids, centre.key, around, index);
         g_array_append_vals(books->accounts, &(Account){.centre = centre}, 1);
     }
+    books->last_account = index;
     return &g_array_index(books->accounts, Account, index);
 }
 
@@ -126,7 +137,8 @@ static void book(Books *books, Centre centre, Charge charge)
 {
     Account *account = find_account(books, centre);
     for (PriceKind kind = 0; kind < PRICE_KINDS; kind++)
-        sum_add(&account->parts[kind], charge.parts[kind]);
+        if (charge.parts[kind] > 0)
+            sum_add(&account->parts[kind], charge.parts[kind]);
     sum_add(&books->total, charge_total(charge));
 }
 
@@ -229,6 +241,8 @@ Ledger *ledger_new(const LedgerPlan *plan)
                            id_table_new(), .seen = id_table_new()};
     if (bitset_next(graph->hidden, 0) != NO_ID)
         books.members = forest_find_callers(graph);
+    if (plan->kind != CENTRE_NODE && plan->kind != CENTRE_REQUEST)
+        books.wrappers = wrappers_new(graph->tree);
     if (plan->kind == CENTRE_LIBRARY)
         books.first_in = find_libraries(graph->tree);
     if (plan->kind == CENTRE_REQUEST || plan->only != NO_ID)

@@ -19,7 +19,6 @@ typedef struct {
     const Meter *meter;
     CentreKind kind;
     const Nodes *nodes;       /* for CENTRE_NODE, and for a meter with CPU time */
-    const Objects *objects;   /* for those that go by function */
     const Requests *requests; /* for CENTRE_REQUEST and `only` */
     RequestId only;           /* the one request to add up, or NO_ID for everything */
 } LedgerPlan;

@@ -24,8 +24,6 @@ bool ledger_open(OpenLedger *open, Shell *shell, const Argument *graph, const Me
     }
     if (kind == CENTRE_NODE || meter->cpu_rate > 0)
         plan.nodes = open->nodes = nodes_new(tree, shell_channels(shell), NODES_DEFAULT_DEPTH);
-    if (kind != CENTRE_NODE && kind != CENTRE_REQUEST)
-        plan.objects = shell_objects(shell);
     open->ledger = ledger_new(&plan);
     return true;
 }
