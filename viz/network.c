@@ -10,10 +10,39 @@ enum {
     MAX_LEAF_LAYERS = 5, /* dot adds a node wherever an arrow crosses one, and slows steeply */
 };
 
+/* By frame: the box that the widest arrow from an earlier box outside leads to, or -1. */
+static int *find_entrances(const View *view)
+{
+    int *entrances = g_new(int, (size_t)view->frame_count);
+    g_autofree double *widest = g_new0(double, (size_t)view->frame_count);
+    for (int i = 0; i < view->frame_count; i++)
+        entrances[i] = -1;
+    for (int i = 0; i < view->arrow_count; i++) {
+        const Arrow *arrow = &view->arrows[i];
+        const int frame = view->boxes[arrow->to].frame;
+        if (frame != NO_FRAME && frame != view->boxes[arrow->from].frame &&
+            arrow->from < arrow->to && arrow->weight > widest[frame]) {
+            entrances[frame] = arrow->to;
+            widest[frame] = arrow->weight;
+        }
+    }
+    return entrances;
+}
+
+/* Keeps a frame's entrance in its first layer, so that arrows from outside pass no other box. */
+static void lay_backward(Drawing *drawing, const Arrow *arrow, Agedge_t *edge)
+{
+    Agedge_t *prop =
+        agedge(drawing->graph, drawing->nodes[arrow->to], drawing->nodes[arrow->from], NULL, true);
+    drawing_set(prop, "style", "invis");
+    drawing_set(edge, "constraint", "false");
+}
+
 /* A box's leaves, side by side, are what makes a layered picture wide: spread them over layers. */
 static void add_arrows(Drawing *drawing)
 {
     const View *view = drawing->view;
+    g_autofree int *entrances = find_entrances(view);
     g_autofree int *degree = g_new0(int, (size_t)view->box_count);
     g_autofree int *leaves = g_new0(int, (size_t)view->box_count);
     g_autofree int *placed = g_new0(int, (size_t)view->box_count);
@@ -27,6 +56,9 @@ static void add_arrows(Drawing *drawing)
     for (int i = 0; i < view->arrow_count; i++) {
         const Arrow *arrow = &view->arrows[i];
         Agedge_t *edge = drawing_add_arrow(drawing, arrow);
+        const int frame = view->boxes[arrow->from].frame;
+        if (frame != NO_FRAME && entrances[frame] == arrow->to && arrow->from != arrow->to)
+            lay_backward(drawing, arrow, edge);
         if (arrow->weight > 0)
             drawing_setf(edge, "weight", "%d", 1 + (int)(arrow->weight * MAX_STRAIGHTENING));
         if (degree[arrow->to] == 1 && leaves[arrow->from] > MAX_LEAVES_IN_ONE_LAYER) {
