@@ -51,7 +51,11 @@ static json_t *describe(const Map *map, PartKind kind, PartId id, FigureWriter w
                                                  part->process, "program", or_null(part->program),
                                                  "host", or_null(part->host), "untraced",
                                                  part->is_untraced, "outside", part->is_outside));
-    else if (kind == PART_EDGE)
+    if (kind == PART_NODE)
+        json_object_set_new(
+            object, "cpu_complete",
+            json_boolean(!part->lacks_cpu && part->figures[FIGURE_CPU] != FIGURE_UNKNOWN));
+    if (kind == PART_EDGE)
         json_object_set_new(object, "channels", *channels ? json_string(channels) : json_null());
     return object;
 }
@@ -165,6 +169,11 @@ static void fill_part(const void *data, size_t row, Cell *cells)
                     ? COST_CELL(amount_of_steps((double)value, map->figures[figure].exponent))
                 : g_str_equal(map->figures[figure].unit, "nanoseconds") ? DURATION_CELL(value)
                                                                         : INTEGER_CELL(value);
+        if (figure == FIGURE_CPU && part->lacks_cpu && value != FIGURE_UNKNOWN) {
+            g_string_truncate(listing->remark, 0);
+            text_append_duration(listing->remark, value);
+            cells[-1].shown = g_string_append_c(listing->remark, '+')->str;
+        }
     }
     if (listing->kind != PART_CREATION)
         *cells++ = text_cell(remark_on(listing, part));

@@ -76,6 +76,7 @@ static PartId *add_nodes(const Matching *matching, uint32_t run, GHashTable *key
             map_rename(whole, ids[id], g_steal_pointer(&known->family));
         if (!g_str_equal(known->host, node->host))
             known->host = "";
+        known->lacks_cpu |= node->lacks_cpu;
         known->is_outside &= node->is_outside;
         g_hash_table_insert(renamed, (void *)node->name, (void *)known->name);
         id_table_set(matching->places[PART_NODE], run, ids[id], id);

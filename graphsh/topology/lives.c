@@ -90,6 +90,7 @@ static void add_trace(const Linker *linker, const TreeThread *known, LifeId firs
         life->start_ns = known->origin_ns + thread->start_ns;
         life->end_ns = waiting_thread_end_ns(&timed);
         life->cpu_ns = state->cpu_ns;
+        life->has_exited = state->exited;
         extra->pid = process->pid;
         extra->birth = trace_thread_creator(trace, id);
         if (!life->is_main)
@@ -180,9 +181,12 @@ static int compare_starts(const void *left, const void *right, void *all)
     return (a > b) - (a < b);
 }
 
-/* The recorder notices the end of a process some time later. Its parent's wait, the return of
- * system(), or the start of the next image with its pid, is a closer bound. */
-static void tighten_ends(const Linker *linker)
+static void end_by(Life *life, uint64_t time_ns)
+{
+    life->end_ns = MAX(life->start_ns, MIN(life->end_ns, time_ns));
+}
+
+static void end_by_successors(const Linker *linker)
 {
     const Lives *lives = linker->lives;
     g_autoptr(GArray) leaders = g_array_new(false, false, sizeof(LifeId));
@@ -192,41 +196,51 @@ static void tighten_ends(const Linker *linker)
     g_array_sort_with_data(leaders, compare_starts, lives->all);
     for (guint i = 0; i < leaders->len; i++) {
         const LifeId id = g_array_index(leaders, LifeId, i);
-        Life *life = &lives->all[id];
+        const Life *life = &lives->all[id];
         Extra *extra = &linker->extras[id];
         extra->before = id_table_get(linker->by_pid, (uintptr_t)life->trace, extra->pid);
         id_table_set(linker->by_pid, (uintptr_t)life->trace, extra->pid, id);
         if (extra->before != NO_ID)
-            lives->all[extra->before].end_ns =
-                MIN(lives->all[extra->before].end_ns, life->start_ns);
-        if (life->creation == NO_ID)
-            continue;
-        const TreeCall call = tree_call(lives->tree, life->creation);
-        const TreeFunction *function =
-            tree_function(lives->tree, tree_function_of(lives->tree, life->creation));
-        if (call.flags & CALL_RETURNED && g_str_equal(function->original, "::system"))
-            life->end_ns = MIN(life->end_ns, call.end_ns);
+            end_by(&lives->all[extra->before], life->start_ns);
     }
-    for (guint i = 0; i < linker->reapings->len; i++) {
-        const InvocationId wait = g_array_index(linker->reapings, InvocationId, i);
-        const TreeCall call = tree_call(lives->tree, wait);
-        const Trace *trace = lives->all[lives_of_invocation(lives, wait)].trace;
-        LifeId id = id_table_get(linker->by_pid, (uintptr_t)trace, (uint64_t)call.result);
-        while (id != NO_ID && lives->all[id].start_ns > call.end_ns)
-            id = linker->extras[id].before;
-        if (id != NO_ID && !WIFSTOPPED((int)call.output) && !WIFCONTINUED((int)call.output))
-            lives->all[id].end_ns = MIN(lives->all[id].end_ns, call.end_ns);
-    }
+}
+
+static void end_by_wait(const Linker *linker, InvocationId wait)
+{
+    const Lives *lives = linker->lives;
+    const TreeCall call = tree_call(lives->tree, wait);
+    const Trace *trace = lives->all[lives_of_invocation(lives, wait)].trace;
+    LifeId id = id_table_get(linker->by_pid, (uintptr_t)trace, (uint64_t)call.result);
+    while (id != NO_ID && lives->all[id].start_ns > call.end_ns)
+        id = linker->extras[id].before;
+    if (id != NO_ID && !WIFSTOPPED((int)call.output) && !WIFCONTINUED((int)call.output))
+        end_by(&lives->all[id], call.end_ns);
+}
+
+static void end_by_system(const CallTree *tree, Life *life)
+{
+    const TreeCall call = tree_call(tree, life->creation);
+    const TreeFunction *function = tree_function(tree, tree_function_of(tree, life->creation));
+    if (call.flags & CALL_RETURNED && g_str_equal(function->original, "::system"))
+        end_by(life, call.end_ns);
+}
+
+/* The recorder notices the end of a process some time later. The start of the next image with its
+ * pid, its parent's wait or the return of system() is closer. */
+static void tighten_ends(const Linker *linker)
+{
+    const Lives *lives = linker->lives;
+    end_by_successors(linker);
+    for (guint i = 0; i < linker->reapings->len; i++)
+        end_by_wait(linker, g_array_index(linker->reapings, InvocationId, i));
+    for (LifeId id = 0; id < lives->count; id++)
+        if (lives->all[id].is_main && lives->all[id].creation != NO_ID)
+            end_by_system(lives->tree, &lives->all[id]);
     for (LifeId id = 0; id < lives->count; id++) {
-        Life *life = &lives->all[id];
-        const TreeThread *leader = lives->all[life->leader].thread == NO_ID
-                                       ? NULL
-                                       : tree_thread(lives->tree, lives->all[life->leader].thread);
+        const Life *leader = &lives->all[lives->all[id].leader];
         /* A main thread that left by pthread_exit is outlived by the others. */
-        if (leader && leader->trace &&
-            !trace_thread_state(leader->trace, leader->trace_thread)->exited)
-            life->end_ns = MIN(life->end_ns, lives->all[life->leader].end_ns);
-        life->end_ns = MAX(life->end_ns, life->start_ns);
+        if (!leader->has_exited)
+            end_by(&lives->all[id], leader->end_ns);
     }
 }
 
@@ -281,10 +295,10 @@ Lives *lives_new(const CallTree *tree)
 {
     Lives *lives = g_new(Lives, 1);
     *lives = (Lives){.tree = tree,
-                     .of_thread = g_new(LifeId, tree_summary(tree)->threads),
+                     .of_thread = g_new0(LifeId, tree_summary(tree)->threads),
                      .traces = g_ptr_array_new()};
     lives->count = number_lives(lives);
-    lives->all = g_new(Life, lives->count);
+    lives->all = g_new0(Life, lives->count);
     g_autofree Extra *extras = g_new(Extra, lives->count);
     g_autoptr(GHashTable) creations = id_table_new();
     g_autoptr(GHashTable) by_pid = id_table_new();

@@ -23,6 +23,7 @@ typedef struct {
     bool is_main;          /* the first thread of a process whose program is known */
     uint64_t start_ns, end_ns;
     uint64_t cpu_ns; /* 0 if unknown */
+    bool has_exited; /* by itself; otherwise cpu_ns is from some time before its end */
 } Life;
 
 typedef struct {

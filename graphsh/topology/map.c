@@ -6,16 +6,16 @@
 #include <string.h>
 
 static const FigureInfo FIGURES[FIGURE_KINDS] = {
-    [FIGURE_INSTANCES] = {PART_NODE, "instances", "instances", "count"},
-    [FIGURE_ALIVE] = {PART_NODE, "most_alive", "at once", "count"},
-    [FIGURE_CONNECTIONS] = {PART_NODE, "connections", "connections", "count"},
-    [FIGURE_CPU] = {PART_NODE, "cpu_ns", "cpu", "nanoseconds"},
-    [FIGURE_WAIT] = {PART_NODE, "wait_ns", "wait", "nanoseconds"},
-    [FIGURE_WEIGHT] = {PART_NODE, "weight", "weight", "count"},
-    [FIGURE_MESSAGES] = {PART_EDGE, "messages", "messages", "count"},
-    [FIGURE_BYTES] = {PART_EDGE, "bytes", "bytes", "bytes"},
-    [FIGURE_WAKEUPS] = {PART_EDGE, "wakeups", "wake-ups", "count"},
-    [FIGURE_CREATED] = {PART_CREATION, "created", "created", "count"},
+    [FIGURE_INSTANCES] = {PART_NODE, "instances", "instances", .unit = "count"},
+    [FIGURE_ALIVE] = {PART_NODE, "most_alive", "at once", .unit = "count"},
+    [FIGURE_CONNECTIONS] = {PART_NODE, "connections", "connections", .unit = "count"},
+    [FIGURE_CPU] = {PART_NODE, "cpu_ns", "cpu", .unit = "nanoseconds"},
+    [FIGURE_WAIT] = {PART_NODE, "wait_ns", "wait", .unit = "nanoseconds"},
+    [FIGURE_WEIGHT] = {PART_NODE, "weight", "weight", .unit = "count"},
+    [FIGURE_MESSAGES] = {PART_EDGE, "messages", "messages", .unit = "count"},
+    [FIGURE_BYTES] = {PART_EDGE, "bytes", "bytes", .unit = "bytes"},
+    [FIGURE_WAKEUPS] = {PART_EDGE, "wakeups", "wake-ups", .unit = "count"},
+    [FIGURE_CREATED] = {PART_CREATION, "created", "created", .unit = "count"},
 };
 
 Map *map_new(void)

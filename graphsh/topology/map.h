@@ -41,6 +41,7 @@ typedef struct {
     uint64_t loose_key;  /* an untraced peer's, which holds even if its port or path has changed */
     const char *family;  /* its name without those; NULL for a traced node */
     const char *process; /* the name of its processes' first threads; NULL if it is in none */
+    bool lacks_cpu;      /* some thread of it gave no last reading */
     bool is_untraced;
     bool is_client;  /* an untraced peer that spoke first */
     bool is_outside; /* the graph has none of it, and it is here as the far end of an edge */

@@ -167,7 +167,7 @@ void survey_messages(const Survey *survey)
     const Channels *channels = survey->input->channels;
     if (!survey->map->is_supplied[FIGURE_MESSAGES])
         return;
-    g_autofree EndUse *uses = g_new(EndUse, channels_count(channels));
+    g_autofree EndUse *uses = g_new0(EndUse, channels_count(channels));
     g_autoptr(GHashTable) peers = id_table_new();
     const Post post = {survey, channels, uses, peers};
     find_users(&post);

@@ -22,6 +22,7 @@ typedef struct {
     const Lives *lives;
     const Standing *standings;
     Draft *drafts;
+    uint32_t count;      /* of nodes */
     GPtrArray *trunks;   /* found when first needed */
     uint32_t generation; /* 0 for a node's own creation, 1 for its creator's, and so on */
     bool is_unwrapping;
@@ -182,7 +183,7 @@ static void take_clue(Draft *draft, GHashTable *counts, uint64_t group, const GP
 
 static void tell_apart(Naming *naming, Clues clues)
 {
-    const uint32_t count = nodes_count(naming->nodes);
+    const uint32_t count = naming->count;
     g_autoptr(GHashTable) counts = id_table_new(); /* by group and clue; with 0, of its nodes */
     g_autofree uint64_t *groups = g_new(uint64_t, count);
     g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
@@ -225,13 +226,17 @@ static void merge_thread_name(Draft *draft, const char *name)
 static void gather(const Naming *naming)
 {
     const Lives *lives = naming->lives;
+    for (NodeId node = 0; node < naming->count; node++)
+        naming->drafts[node] = (Draft){g_string_new(NULL), .first = NO_ID};
     for (LifeId id = 0; id < lives->count; id++) {
         const Life *life = &lives->all[id];
         Draft *draft = &naming->drafts[nodes_of_life(naming->nodes, id)];
         if (life->becomes != id)
             continue;
-        if (!draft->name)
-            *draft = (Draft){g_string_new(NULL), id, .is_process = life->is_main};
+        if (draft->first == NO_ID) {
+            draft->first = id;
+            draft->is_process = life->is_main;
+        }
         if (!draft->entry && life->entry != NO_ID)
             draft->entry = tree_function(lives->tree, tree_function_of(lives->tree, life->entry));
         /* A thread that nobody named has its creator's name, at first the program's. */
@@ -291,7 +296,7 @@ const char *naming_register(GHashTable *taken, const char *name)
 /* Puts its process before a thread's name if another process has that name too. */
 static GPtrArray *finish_names(const Naming *naming)
 {
-    const uint32_t count = nodes_count(naming->nodes);
+    const uint32_t count = naming->count;
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) shared = g_hash_table_new(g_str_hash, g_str_equal);
     for (NodeId node = 0; node < count; node++)
@@ -316,9 +321,9 @@ GPtrArray *naming_name_nodes(const Nodes *nodes, const Standing *standings, uint
     static const Clues own_clues[] = {by_tier, by_host,        by_creator, by_creator,
                                       by_work, by_thread_name, by_place};
     g_autofree Draft *drafts = g_new0(Draft, nodes_count(nodes));
-    Naming naming = {nodes, nodes_lives(nodes), standings, .drafts = drafts};
+    Naming naming = {nodes, nodes_lives(nodes), standings, drafts, .count = nodes_count(nodes)};
     gather(&naming);
-    for (NodeId node = 0; node < nodes_count(nodes); node++)
+    for (NodeId node = 0; node < naming.count; node++)
         begin_name(&naming, node);
     naming.is_unwrapping = true;
     tell_apart(&naming, by_wrapped_work);
@@ -330,7 +335,7 @@ GPtrArray *naming_name_nodes(const Nodes *nodes, const Standing *standings, uint
         tell_apart(&naming, by_place);
     }
     GPtrArray *names = finish_names(&naming);
-    for (NodeId node = 0; node < nodes_count(nodes); node++) {
+    for (NodeId node = 0; node < naming.count; node++) {
         g_string_free(drafts[node].name, true);
         g_free(drafts[node].thread_name);
     }

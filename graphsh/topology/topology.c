@@ -141,6 +141,7 @@ static void count_lives(const Survey *survey)
     count_alive(survey);
     BITSET_FOR_EACH(id, survey->inside) {
         const Life *life = &survey->lives->all[id];
+        map_part(map, PART_NODE, part_of(survey, id))->lacks_cpu |= !life->has_exited;
         if (life->cpu_ns > 0)
             add_to(figure_of(survey, id, FIGURE_CPU), life->cpu_ns);
         const PartId creator = life->creator == NO_ID

@@ -68,13 +68,14 @@ static void add_line(const Sketch *sketch, GPtrArray *lines, PartId id, Figure f
         return;
     const char *title = sketch->map->figures[figure].title;
     g_autofree char *text = spell(sketch, id, figure);
+    const bool is_short = figure == FIGURE_CPU && map_part(sketch->map, PART_NODE, id)->lacks_cpu;
     const bool is_one = value_of(sketch, id, figure) == 1 && g_str_has_suffix(title, "s");
     if (sketch->growth)
         g_ptr_array_add(lines, g_strconcat(title, ": ", text, NULL));
     else if (figure == FIGURE_BYTES)
         g_ptr_array_add(lines, g_steal_pointer(&text));
     else if (figure >= FIGURE_CPU && figure <= FIGURE_WEIGHT)
-        g_ptr_array_add(lines, g_strconcat(title, " ", text, NULL));
+        g_ptr_array_add(lines, g_strconcat(title, " ", text, is_short ? " or more" : "", NULL));
     else
         g_ptr_array_add(lines,
                         g_strdup_printf("%s %.*s", text, (int)strlen(title) - is_one, title));

@@ -23,7 +23,8 @@ def test_datagrams_count_as_they_were_sent(scene):
 
 def test_wake_ups_are_counted_apart_from_messages(scene):
     edge, = topology(scene("posts", 4)).edges.values()
-    assert (edge["from"], edge["to"], edge["wakeups"], edge["messages"]) == ("scenes", "taker", 4, 0)
+    assert (edge["from"], edge["to"]) == ("scenes", "taker")
+    assert (edge["wakeups"], edge["messages"]) == (4, 0)
 
 
 def proxy(database, clients):
@@ -93,8 +94,7 @@ def test_bytes_through_a_proxy_on_three_hosts_survive_any_split_into_reads(tmp_p
     found = topology(*chance.sample(files, 3), options=f"--picture {tmp_path}/map.svg")
     assert found.traffic == expected
     assert [node["host"] for node in found.nodes.values()] == ["a", "bb", "ccc"]
-    assert "host\N{NO-BREAK SPACE}bb" in (tmp_path / "map.svg").read_text().replace(
-        "&#160;", "\N{NO-BREAK SPACE}").replace(" ", "\N{NO-BREAK SPACE}")
+    assert "host bb" in (tmp_path / "map.svg").read_text()
 
 
 def test_a_crowded_picture_keeps_the_busiest_and_says_so(trace, tmp_path):

@@ -38,6 +38,7 @@ def test_a_nodes_times_and_weight_are_the_sums_of_its_threads(fan_in):
     for field in "cpu_ns", "wait_ns":
         assert found.nodes["worker"][field] == sum(
             thread[field] for thread in threads if thread["entry"] == "::worker") > 0
+    assert found.nodes["worker"]["cpu_complete"] and not found.nodes["fan-in"]["cpu_complete"]
     assert [node["weight"] for node in found.nodes.values()] == [0, 128, 0, 128]
 
 
@@ -124,7 +125,8 @@ def test_a_programs_name_stays_text(tmp_path, trace):
     shown = harness.graphsh(trace, "-e", f"topology --picture {tmp_path}/map.svg").stdout
     assert "\x1b" not in shown
     assert Svg(tmp_path / "map.svg").labels[0].startswith('=<b>&"x')
-    rows = list(csv.DictReader(harness.graphsh(trace, "--csv", "-e", "topology").stdout.split("\n")))
+    table = harness.graphsh(trace, "--csv", "-e", "topology").stdout
+    rows = list(csv.DictReader(table.split("\n")))
     assert [row["kind"] for row in rows] == ["node"] * 4 + ["edge"] + ["creation"] * 3
     assert not rows[0]["name"].startswith("=")
 
