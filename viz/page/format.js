@@ -40,6 +40,15 @@ export function amount(value, unit) {
     return `${figures} ${scale[step]}`;
 }
 
+/**
+ * For a column, where only a unit that varies is worth its room.
+ * @param {number} value
+ * @param {string} unit
+ */
+export function figure(value, unit) {
+    return amount(value, SCALES.has(unit) ? unit : "count");
+}
+
 /** @param {number} share */
 export function percent(share) {
     if (share > 0 && share < 0.0005) {

@@ -1,6 +1,6 @@
 // The compacted tree as a table, a box to a row.
 import {closest, element, onKeys, withAttributes} from "./dom.js";
-import {amount, percent} from "./format.js";
+import {figure, percent} from "./format.js";
 import {Pane} from "./pane.js";
 
 /** @typedef {import("./compaction.js").Box} Box */
@@ -43,6 +43,8 @@ export class TablePane extends Pane {
     }
 
     layOut() {
+        const widest = figure(this.boxes.total, this.explorer.weight.unit);
+        document.body.style.setProperty("--digits", String(widest.length));
         this.viewport.setExtent(0, this.explorer.shown.length * ROW_HEIGHT);
         withAttributes(this.node, {"aria-rowcount": this.explorer.shown.length});
     }
@@ -96,8 +98,8 @@ export class TablePane extends Pane {
                 element("span", "name", part + marks),
                 button("shut", "−", boxes.level(box) > 1), button("open", "+", box.expandable)),
             element("span", "figure share", percent(boxes.share(box))),
-            element("span", "figure total", amount(box.total, unit)),
-            element("span", "figure self", box.self ? amount(box.self, unit) : ""),
+            element("span", "figure total", figure(box.total, unit)),
+            element("span", "figure self", box.self ? figure(box.self, unit) : ""),
         ];
         cells.forEach((cell) => withAttributes(cell, {role: "gridcell"}));
         return this.represent(element("div", "row", ...cells), box, "row");
