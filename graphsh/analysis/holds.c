@@ -212,7 +212,7 @@ static void follow_call(Finder *finder, InvocationId id, ObjectId lock)
 static void find_holds(Holds *holds, const CallTree *tree, const Objects *objects)
 {
     g_autoptr(Coverage) coverage = coverage_new(tree);
-    g_autofree LockState *locks = g_new(LockState, objects_count(objects));
+    g_autofree LockState *locks = g_new0(LockState, objects_count(objects));
     g_autoptr(GHashTable) others = id_table_new();
     g_autoptr(GHashTable) began = g_hash_table_new(NULL, NULL);
     g_autoptr(GSequence) due = g_sequence_new(g_free);

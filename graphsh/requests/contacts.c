@@ -90,9 +90,13 @@ static Link find_contact(Contacts *contacts, const Stint *giver, const Stint *st
 
 static InvocationId first_after(const Stints *stints, const Stint *stint, InvocationId cause)
 {
-    STINT_FOR_EACH(id, stints, stint)
-        if (tree_call(stints->tree, id).end_ns >= tree_call(stints->tree, cause).start_ns)
+    STINT_FOR_EACH(id, stints, stint) {
+        TreeCall call = tree_call(stints->tree, id);
+        /* A thread that is slow to start was still not started by this. */
+        if (call.role != ROLE_THREAD_START &&
+            call.end_ns >= tree_call(stints->tree, cause).start_ns)
             return id;
+    }
     return stint->last;
 }
 

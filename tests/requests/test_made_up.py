@@ -4,6 +4,7 @@ import pytest
 
 import harness
 from causes.made_up import Trace
+from following import Followed
 
 US = 1000
 LOCK = 0x1000
@@ -59,3 +60,12 @@ def test_the_recorders_stalls_are_left_out_of_lock_times_and_shown_in_latencies(
     assert (request["duration_ns"], request["recorder_ns"]) == (400 * US, (290 + 50) * US)
     assert [(step["state"], step["recorder_ns"]) for step in path] == [
         ("running", 0), ("lock", 290 * US), ("running", 50 * US)]
+
+
+def test_a_thread_that_is_slow_to_start_was_not_started_by_the_read(trace):
+    server, end = conversation(0)
+    server.recv("read", 100, end, 30)
+    server.call("late", "thread_start", 110, 110, 0, thread=1)
+    server.send("reply", 120, end, 40, thread=1)
+    [[request]] = harness.graphsh_json(server.save(trace), "requests")
+    assert Followed([trace], request).link_names() == [("recv", "send")]
