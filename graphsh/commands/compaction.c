@@ -131,7 +131,9 @@ static void append_weight(const Listing *listing, uint64_t weight, GString *line
     const uint64_t whole = listing->compaction->profile->total;
     const double share = whole ? (double)weight / (double)whole : 0;
     g_autofree char *amount = weights_format(listing->weights, weight);
-    pad(line, 10 - MIN(text_width(amount), 9));
+    const char *unit = weights_cost_unit(listing->weights);
+    const size_t width = strlen("1.234e-05") + (unit ? strlen(" ") + text_width(unit) : 0);
+    pad(line, width + 1 - MIN(text_width(amount), width));
     g_string_append_printf(line, "%s %5.1f%%", amount, 100 * share);
     int eighths = (int)(share * BAR_COLUMNS * EIGHTHS);
     if (eighths > 0)
