@@ -15,7 +15,7 @@ PACKAGES_test += $(PACKAGES_middleware) $(PACKAGES_browser)
 PACKAGES_test += golang-go
 PACKAGES_fuzz := $(PACKAGES_build) clang libclang-rt-dev
 PACKAGES_bench := mawk $(PACKAGES_demo) $(PACKAGES_middleware) python3 gdb binutils elfutils libc6-dbg \
-	libcmocka-dev
+	libcmocka-dev uftrace
 PACKAGES_bench += $(PACKAGES_browser)
 PACKAGES_bench += linux-perf
 PACKAGES_lint := $(PACKAGES_test) $(PACKAGES_bench) clang-format clang-tidy flake8 shellcheck

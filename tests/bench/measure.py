@@ -28,10 +28,10 @@ def check_lossless(trace, least_events):
     return summary
 
 
-def command_usage(*command):
+def command_usage(*command, **options):
     """CPU seconds and peak bytes."""
     quiet = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
-    with started(*command, **quiet) as process:
+    with started(*command, **quiet, **options) as process:
         _, status, used = os.wait4(process.pid, 0)
     assert status == 0, command
     return used.ru_utime + used.ru_stime, used.ru_maxrss * 1024
