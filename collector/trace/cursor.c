@@ -68,7 +68,7 @@ static inline TraceVisit visit(const Trace *trace, Head head)
                         .thread = trace->runs[head.run].thread,
                         .frame = shape->frame,
                         .role = shape->role,
-                        .returned = exited || shape->flags & CALL_RETURNED,
+                        .flags = (uint8_t)(shape->flags | (exited ? CALL_RETURNED : 0)),
                         .start_ns = head.start_ns,
                         .end_ns = exited ? entry->end_ns : head.start_ns};
 }

@@ -4,6 +4,12 @@
 
 #include <string.h>
 
+enum { FIRST_CALLEES_AT_ONCE = 1024 };
+
+/* The fields of a TraceFrame. No table holds as many frames as would overflow the depth. */
+enum { DEPTH_MASK = (1 << 26) - 1, FLAGS_MASK = (1 << 6) - 1 };
+G_STATIC_ASSERT(MAX_IDS / sizeof(TraceFrame) <= DEPTH_MASK);
+
 /* Where a frame was called from. */
 typedef struct {
     FrameId frame;
@@ -14,10 +20,10 @@ typedef struct {
 } Caller;
 
 typedef struct {
+    FrameId frame;     /* the outermost of those at its own site */
+    FrameId leaf;      /* of the last call that was seen from it, or NO_ID */
+    uint16_t boundary; /* of that call */
     bool used;
-    FrameId frame;       /* the outermost of those at its own site */
-    BoundaryId boundary; /* the last one that it was seen to call */
-    FrameId leaf;        /* and that call's frame */
 } StackState;
 
 typedef struct {
@@ -27,9 +33,8 @@ typedef struct {
 
 /* Most frames call one function from one place, which is then found without hashing. */
 typedef struct {
-    uint64_t place;
-    FrameId frame; /* NO_ID while it has none */
-    bool inlined;
+    uint32_t place;
+    FrameId frame; /* 0 while it has none */
 } FirstCallee;
 
 typedef struct {
@@ -94,25 +99,35 @@ static uint64_t key_of(Caller caller, FunctionId function)
     return (uint64_t)caller.frame << 32 | function << 1 | caller.inlined;
 }
 
+/* NULL for a caller that does not fit into a FirstCallee. */
+static FirstCallee *first_callee(const Builder *builder, Caller caller, uint32_t *place)
+{
+    *place = (uint32_t)(caller.place << 1 | caller.inlined);
+    return caller.frame == NO_ID || caller.place > UINT32_MAX >> 1
+               ? NULL
+               : AT(builder->first_callees, FirstCallee, caller.frame);
+}
+
 static FrameId find_callee(const Builder *builder, Caller caller, FunctionId function)
 {
-    if (caller.frame != NO_ID) {
-        const FirstCallee *first = AT(builder->first_callees, FirstCallee, caller.frame);
-        if (first->frame == NO_ID ||
-            (first->place == caller.place && first->inlined == caller.inlined &&
-             AT(builder->trace->frames, TraceFrame, first->frame)->function == function))
-            return first->frame;
-    }
+    uint32_t place;
+    const FirstCallee *first = first_callee(builder, caller, &place);
+    if (first && first->frame == 0)
+        return NO_ID;
+    if (first && first->place == place &&
+        trace_frame(builder->trace, first->frame)->function == function)
+        return first->frame;
     return id_table_get(builder->others, key_of(caller, function), caller.place);
 }
 
 static void note_callee(Builder *builder, Caller caller, FunctionId function, FrameId id)
 {
-    g_array_append_vals(builder->first_callees, &(FirstCallee){.frame = NO_ID}, 1);
-    FirstCallee *first =
-        caller.frame == NO_ID ? NULL : AT(builder->first_callees, FirstCallee, caller.frame);
-    if (first && first->frame == NO_ID)
-        *first = (FirstCallee){caller.place, id, caller.inlined};
+    if (id >= builder->first_callees->len)
+        g_array_set_size(builder->first_callees, id + FIRST_CALLEES_AT_ONCE);
+    uint32_t place;
+    FirstCallee *first = first_callee(builder, caller, &place);
+    if (first && first->frame == 0)
+        *first = (FirstCallee){place, id};
     else
         id_table_set(builder->others, key_of(caller, function), caller.place, id);
 }
@@ -128,12 +143,17 @@ static FrameId intern(Builder *builder, Caller caller, FunctionId function, uint
     FrameId id = find_callee(builder, caller, function);
     if (id != NO_ID) {
         if (!(flags & FRAME_RECOVERED))
-            AT(frames, TraceFrame, id)->flags &= ~(uint32_t)FRAME_RECOVERED;
+            AT(frames, TraceFrame, id)->flags &= ~(uint32_t)FRAME_RECOVERED & FLAGS_MASK;
         return id;
     }
     uint32_t depth = caller.frame == NO_ID ? 0 : AT(frames, TraceFrame, caller.frame)->depth + 1;
-    TraceFrame frame = {caller.frame, function,    depth, flags & ~(uint32_t)FRAME_LINKER,
-                        caller.line,  caller.file, 0};
+    TraceFrame frame = {caller.frame,
+                        function,
+                        depth & DEPTH_MASK,
+                        flags & ~(uint32_t)FRAME_LINKER & FLAGS_MASK,
+                        caller.line,
+                        caller.file,
+                        0};
     if (caller.frame != NO_ID && !caller.inlined && caller.place != NO_ID)
         frame.call_address = AT(builder->loader->sites, Site, caller.place)->address;
     if (!loader_append(builder->loader, frames, &frame))
@@ -241,7 +261,7 @@ static StackState *find_used_stacks(const Loader *loader)
 {
     StackState *states = g_new(StackState, loader->stacks->len);
     for (StackId id = 0; id < loader->stacks->len; id++)
-        states[id] = (StackState){false, NO_ID, NO_ID, NO_ID};
+        states[id] = (StackState){.frame = NO_ID, .leaf = NO_ID};
     for (uint32_t i = 0; i < loader->shape_count; i++)
         states[loader->trace->shapes[i].stack].used = true;
     for (uint32_t i = 0; i < loader->trace->samples->len; i++)
@@ -260,7 +280,7 @@ void frames_build(Loader *loader)
     if (stacks[STACK_CUT].used && !loader_append(loader, trace->functions, &mark))
         return;
     g_autofree FunctionState *functions = merge_functions(trace);
-    g_autoptr(GArray) first_callees = g_array_new(false, false, sizeof(FirstCallee));
+    g_autoptr(GArray) first_callees = g_array_new(false, true, sizeof(FirstCallee));
     g_autoptr(GHashTable) others = id_table_new();
     Builder builder = {loader, trace, first_callees, others, stacks, functions};
 
@@ -279,7 +299,7 @@ void frames_build(Loader *loader)
     for (uint32_t i = 0; i < loader->shape_count && !loader->refusal; i++) {
         Shape *shape = &trace->shapes[i];
         StackState *state = &stacks[shape->stack];
-        if (state->boundary != shape->boundary) {
+        if (state->leaf == NO_ID || state->boundary != shape->boundary) {
             state->boundary = shape->boundary;
             state->leaf = leaf_of(&builder, shape->stack, shape->boundary);
         }

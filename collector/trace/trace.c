@@ -189,11 +189,6 @@ Role trace_call_role(const Trace *trace, CallId id)
     return shape_of(trace, id)->role;
 }
 
-bool trace_call_is_timed(const Trace *trace, CallId id)
-{
-    return shape_of(trace, id)->flags & CALL_TIMED;
-}
-
 TraceCall trace_call(const Trace *trace, CallId id)
 {
     const Run *run = run_of(trace, id);

@@ -18,8 +18,8 @@ typedef uint32_t CallId; /* ascending within a thread; a cursor gives the order 
 typedef struct {
     FrameId parent; /* NO_ID at the outermost */
     FunctionId function;
-    uint32_t depth;        /* 0 at the outermost */
-    uint32_t flags;        /* FrameFlags. A cut stack hangs from a FRAME_CUT root named "::[cut]" */
+    uint32_t depth : 26;   /* 0 at the outermost */
+    uint32_t flags : 6;    /* FrameFlags. A cut stack hangs from a FRAME_CUT root, "::[cut]" */
     uint32_t call_line;    /* where its caller made the call, or 0 */
     const char *call_file; /* or "" */
     uint64_t call_address; /* of that place, in the caller's module; 0 if inlined or unknown */
@@ -100,9 +100,8 @@ const TraceNote *trace_note(const Trace *trace, uint32_t index);
 const TraceSampling *trace_sampling(const Trace *trace);
 const TraceSample *trace_sample(const Trace *trace, uint32_t index); /* in time order */
 TraceCall trace_call(const Trace *trace, CallId id);
-/* Parts of that, much quicker to get, for passing over the calls that do not matter. */
+/* Part of that, much quicker to get, for passing over the calls that do not matter. */
 Role trace_call_role(const Trace *trace, CallId id);
-bool trace_call_is_timed(const Trace *trace, CallId id);
 
 /* The create, fork, spawn or exec call that began a thread, or NO_ID. */
 CallId trace_thread_creator(const Trace *trace, ThreadId id);
@@ -119,7 +118,7 @@ typedef struct {
     ThreadId thread;
     FrameId frame;
     uint8_t role;  /* Role */
-    bool returned; /* CALL_RETURNED */
+    uint8_t flags; /* CallFlags, but for CALL_LEFT */
     uint64_t start_ns, end_ns;
 } TraceVisit;
 

@@ -1,9 +1,8 @@
 #include "graphsh/analysis/profile.h"
 
 #include "collector/trace/column.h"
-#include "graphsh/model/descent.h"
-
 #include "collector/trace/id_table.h"
+#include "graphsh/model/descent.h"
 
 enum { FIRST_SLOT_BITS = 10 };
 
@@ -20,6 +19,7 @@ typedef struct {
 typedef struct {
     const Graph *graph;
     const Weights *weights;
+    MereCalls mere;
     const Bitset *selection;
     GHashTable *entrances; /* if by site: from function and thread to a number */
     Node *nodes; /* in order of first use; there is room for half as many as there are slots */
@@ -91,7 +91,8 @@ static uint32_t site_key(const Summing *summing, InvocationId id, InvocationId a
     return 2 * number + 1;
 }
 
-static inline void place(void *data, InvocationId id, InvocationId above)
+__attribute__((always_inline)) static inline void place(void *data, InvocationId id,
+                                                        InvocationId above)
 {
     Summing *summing = data;
     const Graph *graph = summing->graph;
@@ -110,7 +111,9 @@ static inline void place(void *data, InvocationId id, InvocationId above)
     }
     summing->places[id] = at;
     if (at != NO_ID && summing->weights && tree_ends_stack(graph->tree, id))
-        summing->nodes[at].self += weights_of(summing->weights, id);
+        summing->nodes[at].self += is_mere_call(summing->mere.roles, graph->tree, id)
+                                       ? summing->mere.weight
+                                       : weights_of(summing->weights, id);
 }
 
 /* In `nodes`, callers come before their callees. `entries` are 0 at first. They count the paths
@@ -158,6 +161,8 @@ static Profile *sum_paths(Summing summing, PathId **places)
 {
     const Graph *graph = summing.graph;
     summing.places = column_new0(PathId, graph->members->size);
+    if (summing.weights)
+        summing.mere = weights_mere_calls(summing.weights);
     make_room(&summing, FIRST_SLOT_BITS);
     graph_descend(graph, place, &summing);
     if (!places)

@@ -75,21 +75,31 @@ GArray *threads_sum(const Graph *graph, Weights *const *metrics, size_t count)
     for (TreeThreadId id = 0; id < threads; id++)
         sums[id] = (ThreadSum){.thread = NO_ID, .entry = entries[id]};
 
+    uint64_t mere_roles = UINT64_MAX;
+    for (size_t i = 0; i < count; i++)
+        mere_roles &= metrics[i] ? weights_mere_calls(metrics[i]).roles : UINT64_MAX;
+    g_autofree uint32_t *mere_calls = g_new0(uint32_t, threads);
     g_autoptr(Bitset) counted = weights_counted(graph);
     BITSET_FOR_EACH(id, counted) {
         const TreeThreadId thread = tree_thread_of(tree, id);
         ThreadSum *sum = &sums[thread];
         sum->thread = thread;
-        if (tree_is_boundary(tree, id) || tree_is_sampled(tree, id))
+        if (is_mere_call(mere_roles, tree, id))
+            mere_calls[thread]++;
+        else if (tree_ends_stack(tree, id))
             for (size_t i = 0; i < count; i++)
                 sum->weights[i] += metrics[i] ? weights_of(metrics[i], id) : 0;
         sum->invocations += bitset_has(graph->members, id);
     }
 
     GArray *rows = g_array_new(false, false, sizeof(ThreadSum));
-    for (TreeThreadId id = 0; id < threads; id++)
+    for (TreeThreadId id = 0; id < threads; id++) {
+        for (size_t i = 0; i < count; i++)
+            if (metrics[i])
+                sums[id].weights[i] += mere_calls[id] * weights_mere_calls(metrics[i]).weight;
         if (sums[id].thread != NO_ID)
             g_array_append_val(rows, sums[id]);
+    }
     g_array_sort_with_data(rows, compare_numbers, (void *)tree);
     return rows;
 }

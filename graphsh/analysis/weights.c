@@ -18,6 +18,7 @@ typedef struct {
     SampleUnit unit;   /* empty for that of the input's samples */
     uint64_t (*weigh)(const Weights *weights, InvocationId id);
     void (*prepare)(Weights *weights); /* or NULL */
+    MereCalls mere;                    /* may be left out, at a cost in time */
     /* The input supplies it if a trace watched one of `groups`, or else if `is_supplied`. */
     uint32_t groups;
     bool (*is_supplied)(const CallTree *tree);
@@ -128,48 +129,59 @@ static bool can_count(const CallTree *tree)
     return !has_samples(tree);
 }
 
+#define EVERY_ROLE UINT64_MAX
+#define BUT(role) (~(UINT64_C(1) << (role)))
+
 static const Metric metrics[] = {
     {.name = "count",
      .unit = {"calls", "count"},
      .weigh = weigh_call,
+     .mere = {EVERY_ROLE, 1},
      .is_supplied = can_count,
      .needs = "recorded calls, and there are only samples"},
     {.name = "samples",
      .weigh = weigh_samples,
+     .mere.roles = EVERY_ROLE,
      .is_supplied = has_samples,
      .needs = "samples, and there are none"},
     {.name = "cpu",
      .unit = {"cpu", "nanoseconds"},
      .weigh = weigh_samples,
+     .mere.roles = EVERY_ROLE,
      .is_supplied = recorded_has_cpu_samples,
      .needs = "samples of CPU time, as from heddle record --sample 997"},
     {.name = "both",
      .title = "cpu and wait",
      .unit = {"cpu+wait", "nanoseconds"},
      .weigh = weigh_both,
+     .mere.roles = EVERY_ROLE,
      .prepare = find_all_within_waits,
      .is_supplied = has_both,
      .needs = "a trace recorded with --sample, and with --watch lock, thread, socket or file"},
     {.name = "wait",
      .unit = {"wait", "nanoseconds"},
      .weigh = weigh_waiting,
+     .mere.roles = EVERY_ROLE,
      .prepare = find_waits,
      .groups = GROUPS_THAT_WAIT,
      .needs = "a trace recorded with --watch lock, thread, socket or file"},
     {.name = "contention",
      .unit = {"contention", "nanoseconds"},
      .weigh = weigh_waiting,
+     .mere.roles = EVERY_ROLE,
      .prepare = find_lock_waits,
      .groups = GROUP_LOCK,
      .needs = "a trace recorded with --watch lock"},
     {.name = "bytes",
      .unit = {"transferred", "bytes"},
      .weigh = weigh_transfer,
+     .mere.roles = BUT(ROLE_SEND) & BUT(ROLE_RECEIVE),
      .groups = GROUP_SOCKET | GROUP_FILE,
      .needs = "a trace recorded with --watch socket or file"},
     {.name = "allocated",
      .unit = {"alloc_space", "bytes"},
      .weigh = weigh_allocation,
+     .mere.roles = BUT(ROLE_ALLOCATE),
      .groups = GROUP_MEMORY,
      .needs = "a trace recorded with --watch memory"},
     {.name = "locks",
@@ -335,6 +347,11 @@ uint64_t weights_of_within(const Weights *weights, InvocationId id, TimeWindow w
 {
     return weights->metric->weigh == weigh_waiting ? waiting_ns_within(weights->waiting, id, window)
                                                    : weights_of(weights, id);
+}
+
+MereCalls weights_mere_calls(const Weights *weights)
+{
+    return weights->metric->mere;
 }
 
 uint64_t *weights_self(const Weights *weights, const Graph *graph)

@@ -56,6 +56,21 @@ uint64_t weights_of(const Weights *weights, InvocationId id);
 /* For wait and contention, only what lies in the window. */
 uint64_t weights_of_within(const Weights *weights, InvocationId id, TimeWindow window);
 
+/* Most calls are mere ones, which a metric weighs all alike: as 1 for count, and else as 0. A pass
+ * over a whole graph saves most of its time by not asking weights_of() about them. */
+typedef struct {
+    uint64_t roles; /* a bit for each Role whose calls are mere, unless timed or sampled */
+    uint64_t weight;
+} MereCalls;
+
+MereCalls weights_mere_calls(const Weights *weights);
+
+static inline bool is_mere_call(uint64_t roles, const CallTree *tree, InvocationId id)
+{
+    return tree_is_boundary(tree, id) && !tree_is_timed(tree, id) && !tree_is_sampled(tree, id) &&
+           roles >> tree_role_of(tree, id) & 1;
+}
+
 /* Self weights by invocation, 0 for all but members. The caller frees the array. */
 uint64_t *weights_self(const Weights *weights, const Graph *graph);
 /* The invocations whose weight a graph holds: its members, and the hidden ones under them. */

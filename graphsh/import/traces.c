@@ -1,6 +1,7 @@
 #include "graphsh/import/traces.h"
 
 #include "graphsh/import/clocks.h"
+#include "graphsh/import/trace_frames.h"
 #include "graphsh/model/progress.h"
 
 #include <inttypes.h>
@@ -34,63 +35,6 @@ static void source_clear(void *element)
     for (ThreadId id = 0; source->held && id < trace_summary(source->trace)->threads; id++)
         g_slist_free(source->held[id]);
     g_free(source->held);
-}
-
-static TreeFunctionId *map_functions(const Trace *trace, Stacks *stacks)
-{
-    uint32_t count = trace_summary(trace)->functions;
-    TreeFunctionId *ids = g_new(TreeFunctionId, count);
-    for (FunctionId id = 0; id < count; id++) {
-        const TraceFunction *function = trace_function(trace, id);
-        TreeFunction row = {
-            .name = function->name,
-            .module = function->module == NO_ID ? "" : trace_module(trace, function->module)->name,
-            .file = function->file,
-            .source = function->source,
-            .address = function->address,
-        };
-        if (function->module != NO_ID)
-            row.build_id = trace_module(trace, function->module)->build_id;
-        ids[id] = stacks_function(stacks, &row);
-    }
-    return ids;
-}
-
-typedef struct {
-    TreeSite site;
-    TreeSiteId id;
-} KnownSite;
-
-/* `last` is the site that the same function had before, which is mostly the answer. */
-static TreeSiteId map_site(Stacks *stacks, const TreeSite *site, KnownSite *last)
-{
-    if (last->site.call_file != site->call_file || last->site.call_line != site->call_line ||
-        last->site.flags != site->flags)
-        *last = (KnownSite){*site, stacks_site(stacks, site)};
-    return last->id;
-}
-
-static StackFrameId *map_frames(const Trace *trace, Stacks *stacks)
-{
-    g_autofree TreeFunctionId *functions = map_functions(trace, stacks);
-    g_autofree KnownSite *last_sites = g_new0(KnownSite, trace_summary(trace)->functions);
-    uint32_t count = trace_summary(trace)->frames;
-    StackFrameId *ids = g_new(StackFrameId, count);
-    for (FrameId id = 0; id < count; id++) {
-        const TraceFrame *frame = trace_frame(trace, id);
-        TreeSite site = {
-            .function = functions[frame->function],
-            .flags = frame->flags,
-            .call_line = frame->call_line,
-            .call_file = frame->call_file,
-        };
-        /* The reader has told the call sites apart already. */
-        ids[id] = frame->parent == NO_ID
-                      ? stacks_push(stacks, NO_ID, &site, 0)
-                      : stacks_push_new(stacks, ids[frame->parent],
-                                        map_site(stacks, &site, &last_sites[frame->function]));
-    }
-    return ids;
 }
 
 static FrameId *find_boundaries(const Trace *trace)
@@ -127,7 +71,7 @@ static Source source_open(const Trace *trace, Stacks *stacks, uint64_t origin_ns
         .trace = trace,
         .cursor = trace_cursor_new(trace),
         .origin_ns = origin_ns,
-        .ids.frames = map_frames(trace, stacks),
+        .ids.frames = trace_frames_map(trace, stacks),
         .batch = g_new(TraceVisit, BATCH_CALLS),
         .ids.threads = g_new(TreeThreadId, threads),
         .samples = trace_summary(trace)->samples,
@@ -174,8 +118,10 @@ static Evidence evidence_at(Source *source, TreeBuilder *builder, ThreadId threa
 static bool add_call(Source *source, const TraceVisit *call, TreeBuilder *builder, GError **error)
 {
     Evidence evidence = evidence_at(source, builder, call->thread, call->frame);
-    evidence.kind = call->returned ? EVIDENCE_CALL : EVIDENCE_ENTRY;
+    evidence.kind = call->flags & CALL_RETURNED ? EVIDENCE_CALL : EVIDENCE_ENTRY;
     evidence.call = call->call;
+    evidence.role = call->role;
+    evidence.is_timed = call->flags & CALL_TIMED;
     evidence.start_ns = call->start_ns;
     evidence.end_ns = call->end_ns;
     if (call->role == ROLE_SAMPLE) {

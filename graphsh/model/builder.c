@@ -2,50 +2,13 @@
 
 #include "collector/trace/column.h"
 #include "collector/trace/fail.h"
-#include "graphsh/model/tree_layout.h"
+#include "graphsh/model/builder_state.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 /* The ids just below NO_ID are left free for algorithms to use as marks. */
 #define MAX_INVOCATIONS UINT32_C(4000000000)
-
-typedef struct {
-    StackFrameId frame;
-    InvocationId invocation;
-} Step;
-
-/* The invocations still open, by the depth of their frames. */
-typedef struct {
-    Step *steps;
-    uint32_t length, capacity;
-} Path;
-
-/* A call that is known to return later. What its thread does until then, in a signal handler or
- * a callback, happens inside it and cannot end its callers. */
-typedef struct {
-    InvocationId invocation;
-    StackFrameId frame;
-    uint64_t end_ns;
-    Step *callers; /* saved when the first stack arrives inside it; else NULL */
-} PendingCall;
-
-typedef struct {
-    /* Cut stacks have a path of their own, as they say nothing of the frames that they lack. */
-    Path whole, cut;
-    GArray *pending; /* of PendingCall, outermost first */
-    Step last_call;  /* its frame is NO_ID once a sample has found the thread elsewhere */
-} ThreadState;
-
-struct TreeBuilder {
-    CallTree *tree;
-    Stacks *stacks;
-    GArray *threads;   /* of ThreadState */
-    uint32_t capacity; /* of the tree's arrays by invocation */
-    uint32_t imports;
-    uint64_t total_weight;
-    GArray *paths; /* by StackFrameId: its latest invocation as a path, plus 1; or 0 */
-};
 
 static void pending_call_clear(void *element)
 {
@@ -156,20 +119,6 @@ static bool reserve_invocations(TreeBuilder *builder, uint32_t more, GError **er
     return true;
 }
 
-static inline void store_invocation(const TreeColumns *columns, InvocationId id,
-                                    InvocationId parent, uint32_t site, TreeThreadId thread,
-                                    CallId call)
-{
-    columns->parents[id] = parent;
-    columns->sites[id] = site;
-    columns->calls[id] = call;
-    columns->threads_low[id] = (uint16_t)thread;
-    if (columns->threads_high)
-        columns->threads_high[id] = (uint16_t)(thread >> THREAD_LOW_BITS);
-    if (columns->weights)
-        columns->weights[id] = 0;
-}
-
 static InvocationId add_invocation(CallTree *tree, InvocationId parent, TreeSiteId site,
                                    TreeThreadId thread)
 {
@@ -201,27 +150,6 @@ static const PendingCall *settle_calls(ThreadState *state, const StackFrame *fra
         g_array_set_size(state->pending, state->pending->len - 1);
     }
     return NULL;
-}
-
-/* Writes a stack's frames over the path, from the innermost out to the first that continues an
- * open invocation, so the cost is that of the new frames alone. Returns how many continue. */
-static inline uint32_t overlay_stack(Path *path, const StackFrame *frames, StackFrameId innermost,
-                                     EvidenceKind kind)
-{
-    uint32_t length = frames[innermost].depth + 1;
-    if (length >= path->capacity) { /* with room to resume a call */
-        path->capacity = 2 * length;
-        path->steps = g_renew(Step, path->steps, path->capacity);
-    }
-    uint32_t open = kind == EVIDENCE_SAMPLE ? path->length : MIN(path->length, length - 1);
-    uint32_t kept = length;
-    for (StackFrameId frame = innermost; kept > 0; frame = frames[frame].outer) {
-        if (kept <= open && path->steps[kept - 1].frame == frame)
-            break;
-        path->steps[--kept].frame = frame;
-    }
-    path->length = length;
-    return kept;
 }
 
 /* Names are interned. The module is left out, as a boundary need not have one. */
@@ -329,6 +257,8 @@ bool builder_add(TreeBuilder *builder, const Evidence *evidence, GError **error)
     CallTree *tree = builder->tree;
     const StackFrame *frames = stacks_frames(builder->stacks);
     const StackFrame *innermost = &frames[evidence->frame];
+    if (tree->columns.site_table->len > SITE_ID_MASK)
+        return fail(error, "the input holds more than %u call sites", SITE_ID_MASK);
     if (!reserve_invocations(builder, innermost->depth + 1, error))
         return false;
     tree->summary.stacks++;
@@ -354,7 +284,7 @@ bool builder_add(TreeBuilder *builder, const Evidence *evidence, GError **error)
             g_array_append_vals(tree->sightings, &(Sighting){id, evidence->start_ns}, 1);
         return add_sample(builder, id, evidence, error);
     }
-    tree->columns.sites[id] |= SITE_BOUNDARY_BIT;
+    tree->columns.sites[id] |= call_bits(evidence->role, evidence->is_timed);
     tree->columns.calls[id] = evidence->call;
     state->last_call = (Step){evidence->frame, id};
     if (evidence->kind == EVIDENCE_CALL && evidence->end_ns > evidence->start_ns) {
@@ -364,49 +294,6 @@ bool builder_add(TreeBuilder *builder, const Evidence *evidence, GError **error)
         path->length--;
     }
     return true;
-}
-
-static inline bool returns_at_once(const TraceVisit *call)
-{
-    return call->returned && call->end_ns == call->start_ns && call->role != ROLE_SAMPLE &&
-           call->role != ROLE_THREAD_START && call->role != ROLE_FUNCTION;
-}
-
-const TraceVisit *builder_add_plain_calls(TreeBuilder *builder, const TraceVisit *call,
-                                          const TraceVisit *end, TraceIds ids)
-{
-    const TreeColumns columns = builder->tree->columns;
-    TreeSummary summary = builder->tree->summary;
-    const StackFrame *frames = stacks_frames(builder->stacks);
-    for (; call < end && returns_at_once(call) && ids.threads[call->thread] != NO_ID; call++) {
-        const TreeThreadId thread = ids.threads[call->thread];
-        const StackFrameId frame = ids.frames[call->frame];
-        const StackFrame innermost = frames[frame];
-        ThreadState *state = &g_array_index(builder->threads, ThreadState, thread);
-        if (innermost.cut || innermost.depth == 0 || state->pending->len > 0 ||
-            innermost.depth >= builder->capacity - summary.invocations)
-            break;
-        Path *path = &state->whole;
-        if (path->length != innermost.depth ||
-            path->steps[innermost.depth - 1].frame != innermost.outer) {
-            uint32_t depth = overlay_stack(path, frames, frame, EVIDENCE_CALL);
-            InvocationId parent = depth > 0 ? path->steps[depth - 1].invocation : NO_ID;
-            for (Step *step = &path->steps[depth]; depth < innermost.depth; step++, depth++) {
-                store_invocation(&columns, summary.invocations, parent, frames[step->frame].site,
-                                 thread, NO_ID);
-                parent = step->invocation = summary.invocations++;
-            }
-            path->length = innermost.depth;
-        }
-        store_invocation(&columns, summary.invocations, path->steps[innermost.depth - 1].invocation,
-                         innermost.site | SITE_BOUNDARY_BIT, thread, call->call);
-        state->last_call = (Step){frame, summary.invocations++};
-        state->cut.length = 0;
-        summary.stacks++;
-        summary.frames += innermost.depth + 1;
-    }
-    builder->tree->summary = summary;
-    return call;
 }
 
 static void number_threads(GArray *threads)

@@ -18,6 +18,8 @@ typedef struct {
     StackFrameId frame;        /* the innermost */
     uint32_t input_frames;     /* how many frames the input had for it */
     CallId call;               /* in the thread's trace, or NO_ID */
+    Role role;                 /* of that call */
+    bool is_timed;             /* whether it has CALL_TIMED */
     uint64_t start_ns, end_ns; /* 0 in input without times */
     uint64_t weight;           /* of a sample */
     SampleUnit unit;           /* of a weight above 0 */
@@ -43,8 +45,8 @@ TreeThreadId builder_add_thread(TreeBuilder *builder, const TreeThread *thread);
 /* Takes the tid and name, which may have become known or changed since. */
 void builder_update_thread(TreeBuilder *builder, TreeThreadId id, const TreeThread *thread);
 
-/* Evidence comes in time order. Fails when the ids run out, and for a weight that cannot be added
- * to the earlier ones. */
+/* Evidence comes in time order. Fails when the ids of invocations or sites run out, and for a
+ * weight that cannot be added to the earlier ones. */
 bool builder_add(TreeBuilder *builder, const Evidence *evidence, GError **error);
 
 /* The tree's ids for those of one trace. */

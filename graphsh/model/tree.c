@@ -102,21 +102,6 @@ TreeCall tree_call(const CallTree *tree, InvocationId id)
                       .messages = call.messages};
 }
 
-Role tree_role_of(const CallTree *tree, InvocationId id)
-{
-    return tree_call_of(tree, id) == NO_ID
-               ? ROLE_OTHER
-               : trace_call_role(tree_thread(tree, tree_thread_of(tree, id))->trace,
-                                 tree_call_of(tree, id));
-}
-
-bool tree_is_timed(const CallTree *tree, InvocationId id)
-{
-    return tree_call_of(tree, id) != NO_ID &&
-           trace_call_is_timed(tree_thread(tree, tree_thread_of(tree, id))->trace,
-                               tree_call_of(tree, id));
-}
-
 static int compare_sightings(const void *left, const void *right)
 {
     const Sighting *a = left, *b = right;

@@ -113,7 +113,7 @@ static inline InvocationId tree_parent_of(const CallTree *tree, InvocationId id)
 
 static inline TreeSiteId tree_site_of(const CallTree *tree, InvocationId id)
 {
-    return tree_columns(tree)->sites[id] & ~(SITE_BOUNDARY_BIT | SITE_SAMPLED_BIT);
+    return tree_columns(tree)->sites[id] & SITE_ID_MASK;
 }
 
 static inline TreeFunctionId tree_function_of(const CallTree *tree, InvocationId id)
@@ -137,9 +137,18 @@ static inline CallId tree_call_of(const CallTree *tree, InvocationId id)
 
 /* That call itself. Where there is none, the role is ROLE_OTHER and all else is 0. */
 TreeCall tree_call(const CallTree *tree, InvocationId id);
+
 /* Its role, and whether it has CALL_TIMED, at a fraction of the cost. */
-Role tree_role_of(const CallTree *tree, InvocationId id);
-bool tree_is_timed(const CallTree *tree, InvocationId id);
+static inline Role tree_role_of(const CallTree *tree, InvocationId id)
+{
+    G_STATIC_ASSERT(ROLE_OTHER == 0 && ROLE_COUNT <= 1 << SITE_ROLE_BITS);
+    return (tree_columns(tree)->sites[id] >> SITE_ID_BITS) % (1 << SITE_ROLE_BITS);
+}
+
+static inline bool tree_is_timed(const CallTree *tree, InvocationId id)
+{
+    return (tree_columns(tree)->sites[id] & SITE_TIMED_BIT) != 0;
+}
 
 /* Whether it was the innermost frame of a boundary or breakpoint event. */
 static inline bool tree_is_boundary(const CallTree *tree, InvocationId id)

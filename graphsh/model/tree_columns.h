@@ -4,9 +4,13 @@
 #include <glib.h>
 #include <stdint.h>
 
-/* Set in an invocation's site if it is a boundary, or the innermost frame of a sample. */
-#define SITE_BOUNDARY_BIT (UINT32_C(1) << 31)
+/* An invocation's word in `sites` has, above its TreeSiteId, what passes over the tree ask first.
+ */
+enum { SITE_ID_BITS = 23, SITE_ROLE_BITS = 6 };
+#define SITE_ID_MASK ((UINT32_C(1) << SITE_ID_BITS) - 1)
+#define SITE_TIMED_BIT (UINT32_C(1) << 29)
 #define SITE_SAMPLED_BIT (UINT32_C(1) << 30)
+#define SITE_BOUNDARY_BIT (UINT32_C(1) << 31)
 
 enum { THREAD_LOW_BITS = 16 };
 

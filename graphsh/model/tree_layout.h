@@ -1,4 +1,4 @@
-/* How a call tree is stored. For tree.c, stacks.c and builder.c alone. */
+/* How a call tree is stored. For tree.c, stacks.c and the builder alone. */
 #pragma once
 
 #include "graphsh/model/tree.h"

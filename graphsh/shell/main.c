@@ -8,6 +8,7 @@
 
 #include <getopt.h>
 #include <locale.h>
+#include <malloc.h>
 #include <unistd.h>
 
 enum { EXIT_CHECK_FAILED = 1, EXIT_ERROR = 2 };
@@ -166,6 +167,8 @@ int main(int count, char **words)
 {
     /* For readline alone: numbers and messages do not change with the locale. */
     (void)setlocale(LC_CTYPE, "");
+    /* Left to itself, malloc comes to copy large arrays as they grow, and keeps their memory. */
+    mallopt(M_MMAP_THRESHOLD, 2 << 20);
     g_autoptr(GError) error = NULL;
     CheckCounts checks = {0};
     if (!run(count, words, &checks, &error)) {
