@@ -22,9 +22,12 @@ typedef struct {
     MereCalls mere;
     const Bitset *selection;
     GHashTable *entrances; /* if by site: from function and thread to a number */
-    Node *nodes; /* in order of first use; there is room for half as many as there are slots */
-    uint32_t count;
-    PathId *slots; /* open addressing; 1 + the id, or 0 */
+    Node *nodes;           /* in order of first use */
+    uint32_t count, capacity;
+    /* Open addressing: 1 + the id, or 0. A node that comes right after its caller is found there,
+     * and has no slot. */
+    PathId *slots;
+    uint32_t slots_used;
     int slot_bits;
     PathId *places; /* by invocation; for a hidden one, that of the member above, or NO_ID */
 } Summing;
@@ -41,34 +44,41 @@ static inline PathId *find_slot(const Summing *summing, PathId caller, uint32_t 
     }
 }
 
-static void make_room(Summing *summing, int slot_bits)
+static void make_slots(Summing *summing, int slot_bits)
 {
     summing->slot_bits = slot_bits;
-    g_autofree Node *former = summing->nodes;
-    summing->nodes = column_new0(Node, (size_t)1 << (slot_bits - 1));
     g_free(summing->slots);
     summing->slots = column_new0(PathId, (size_t)1 << slot_bits);
-    for (PathId id = 0; id < summing->count; id++) {
-        summing->nodes[id] = former[id];
-        *find_slot(summing, former[id].caller, former[id].key) = id + 1;
+    for (PathId id = 0; id < summing->count; id++)
+        if (summing->nodes[id].caller + 1 != id)
+            *find_slot(summing, summing->nodes[id].caller, summing->nodes[id].key) = id + 1;
+}
+
+static PathId add_path(Summing *summing, PathId caller, uint32_t key)
+{
+    if (summing->count == summing->capacity) {
+        summing->capacity = (uint32_t)MIN(2 * (uint64_t)summing->count + 1, UINT32_MAX);
+        summing->nodes = column_renew(Node, summing->nodes, summing->capacity);
     }
+    const PathId id = summing->count++;
+    summing->nodes[id] = (Node){.caller = caller, .key = key, .direct = NO_ID};
+    if (caller + 1 == id)
+        return id;
+    *find_slot(summing, caller, key) = id + 1;
+    if (++summing->slots_used == (size_t)1 << (summing->slot_bits - 1))
+        make_slots(summing, summing->slot_bits + 1);
+    return id;
 }
 
 static inline PathId find_path(Summing *summing, PathId caller, uint32_t key)
 {
-    /* A first callee is mostly the next node, which is in the cache already. */
     const PathId next = caller + 1;
-    if (next < summing->count && summing->nodes[next].caller == caller &&
-        summing->nodes[next].key == key)
+    if (next == summing->count)
+        return add_path(summing, caller, key);
+    if (summing->nodes[next].caller == caller && summing->nodes[next].key == key)
         return next;
-    if (summing->count == (size_t)1 << (summing->slot_bits - 1))
-        make_room(summing, summing->slot_bits + 1);
-    PathId *slot = find_slot(summing, caller, key);
-    if (!*slot) {
-        summing->nodes[summing->count++] = (Node){.caller = caller, .key = key, .direct = NO_ID};
-        *slot = summing->count;
-    }
-    return *slot - 1;
+    const PathId slot = *find_slot(summing, caller, key);
+    return slot ? slot - 1 : add_path(summing, caller, key);
 }
 
 static bool is_direct(const Graph *graph, InvocationId id, InvocationId above)
@@ -163,7 +173,7 @@ static Profile *sum_paths(Summing summing, PathId **places)
     summing.places = column_new0(PathId, graph->members->size);
     if (summing.weights)
         summing.mere = weights_mere_calls(summing.weights);
-    make_room(&summing, FIRST_SLOT_BITS);
+    make_slots(&summing, FIRST_SLOT_BITS);
     graph_descend(graph, place, &summing);
     if (!places)
         g_free(summing.places);

@@ -55,7 +55,7 @@ OPERATORS = {
 }
 REPORTS = ("top", "top --by wait", "top --by bytes", "callers pthread_mutex_lock", "threads")
 # Whole graphs, for the commands whose examples take a part.
-WHOLE = ("list G", "tree G", "diff G G", "locks G", "requests", "simplify G",
+WHOLE = ("tree G", "diff G G", "locks G", "requests", "simplify G",
          "render G all.svg --view classes")
 # Each command runs this often in one process, so that it stands out from the load's own spread.
 TIMES = 8
