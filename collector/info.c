@@ -333,7 +333,7 @@ static bool run(int argc, char **argv, GError **error)
         } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
             puts(USAGE
                  "\n  --calls    list every call, one a line\n  --samples  likewise every sample\n"
-                 "  --pid      only those of this process\n  --json     print JSON");
+                 "  --pid PID  only those of this process\n  --json     print JSON");
             return true;
         } else {
             return fail(error, "info has no option %s; " USAGE, word);

@@ -5,6 +5,7 @@
 #include "collector/record.h"
 #include "collector/say.h"
 #include "collector/symbolize/symbolize.h"
+#include "collector/trace/release.h"
 
 #include <stdio.h>
 
@@ -26,6 +27,7 @@ static void print_help(void)
     puts("usage: heddle COMMAND [ARG...]\n");
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         printf("  %-10s %s\n", commands[i].name, commands[i].help);
+    puts("\n  -h, --help     print this\n      --version  print the version");
     puts("\nEach command takes --help. graphsh opens the traces.");
 }
 
@@ -36,6 +38,10 @@ int main(int argc, char **argv)
     if (argc < 2 || g_strv_contains((const char *[]){"help", "--help", "-h", NULL}, argv[1])) {
         print_help();
         return argc < 2 ? EXIT_OWN_FAILURE : 0;
+    }
+    if (g_str_equal(argv[1], "--version")) {
+        puts("heddle " HEDDLE_VERSION);
+        return 0;
     }
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         if (g_str_equal(argv[1], commands[i].name))

@@ -86,7 +86,10 @@ char *program_find_shim(GError **error)
     g_autofree char *own = g_file_read_link("/proc/self/exe", error);
     if (!own)
         return NULL;
-    g_autofree char *path = g_canonicalize_filename("../../lib/libheddle.so", own);
+    /* Once installed it has a folder of its own, where no linker looks. */
+    g_autofree char *folder = g_canonicalize_filename("../../lib/heddle", own);
+    g_autofree char *path = g_canonicalize_filename(
+        g_file_test(folder, G_FILE_TEST_IS_DIR) ? "libheddle.so" : "../libheddle.so", folder);
     if (access(path, R_OK) != 0) {
         fail(error, "cannot read %s: %s", path, g_strerror(errno));
         return NULL;

@@ -1,4 +1,4 @@
-SOURCE_FOLDERS := $(wildcard preload collector graphsh viz samples tests mk)
+SOURCE_FOLDERS := $(wildcard preload collector graphsh viz samples tests mk packaging)
 sources_named = $(sort $(shell find $(SOURCE_FOLDERS) -name '$(1)'))
 
 # Programs that are only there to be traced do odd things on purpose, and have their own flags.
@@ -24,7 +24,7 @@ lint-python:
 	@$(PYTHON) -m flake8
 
 lint-shell:
-	@shellcheck .ci/run $(call sources_named,*.sh)
+	@shellcheck .ci/run $(call sources_named,*.sh) $(call sources_named,*.bash)
 
 # With NODE_PATH it runs under any node. The default format would need one more package.
 lint-page:

@@ -2,6 +2,8 @@
 PACKAGES_build := gcc libc6-dev pkgconf libglib2.0-dev libzstd-dev libdw-dev libelf-dev \
 	libiberty-dev libjansson-dev libreadline-dev libgraphviz-dev libunwind-dev libzydis-dev \
 	liblzma-dev libdebuginfod-dev zlib1g-dev
+# For the man pages.
+PACKAGES_build += lowdown
 PACKAGES_demo := $(PACKAGES_build) g++ omniidl libomniorb4-dev graphviz fonts-dejavu-core
 PACKAGES_middleware := libzeroc-ice-dev zeroc-ice-compilers libzmq3-dev
 PACKAGES_test := $(PACKAGES_demo) python3-pytest python3-pytest-xdist libcmocka-dev binutils gdb \
@@ -13,6 +15,10 @@ PACKAGES_browser := chromium-headless-shell
 PACKAGES_test += $(PACKAGES_middleware) $(PACKAGES_browser)
 # For its ready-built pprof. Nothing is compiled with it.
 PACKAGES_test += golang-go
+PACKAGES_test += man-db bash-completion
+PACKAGES_deb := $(PACKAGES_build) dpkg-dev binutils
+PACKAGES_check-install := $(PACKAGES_deb) git python3-pytest fonts-dejavu-core systemd
+PACKAGES_lintian := $(PACKAGES_deb) lintian
 PACKAGES_fuzz := $(PACKAGES_build) clang libclang-rt-dev
 PACKAGES_bench := mawk $(PACKAGES_demo) $(PACKAGES_middleware) python3 gdb binutils elfutils libc6-dbg \
 	libcmocka-dev uftrace

@@ -81,6 +81,13 @@ def info(trace, *flags):
     return json.loads(heddle("info", "--json", *flags, trace).stdout)
 
 
+def make(*arguments, folder=ROOT, status=0, timeout=TIMEOUT_S, **variables):
+    """Runs with PATH and `variables` alone, so nothing comes from the make that runs the tests."""
+    environment = {"PATH": os.environ["PATH"], **variables}
+    return run("make", "-s", "-C", folder, *arguments, status=status, timeout=timeout,
+               env=environment)
+
+
 def compile_program(source, output, *flags):
     """Builds `source` by its `// build:` lines, if it has any. `flags` are added to each line."""
     source, output = Path(source).resolve(), Path(output).resolve()

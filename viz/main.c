@@ -1,11 +1,15 @@
 /* heddle-viz: a view on standard input becomes a picture. */
 #include "collector/trace/fail.h"
+#include "collector/trace/release.h"
 #include "viz/layout.h"
 #include "viz/output.h"
 
-static const char USAGE[] =
-    "usage: heddle-viz FILE < VIEW.json\n"
-    "Draws a view as FILE, which ends in .svg, .png, .pdf, .dot or .html.\n";
+static const char USAGE[] = "usage: heddle-viz FILE < VIEW.json\n"
+                            "\n"
+                            "Draws a view as FILE, which ends in .svg, .png, .pdf, .dot or .html.\n"
+                            "\n"
+                            "  -h, --help  print this\n"
+                            "  --version   print the version\n";
 
 static const struct {
     const char *name;
@@ -40,6 +44,10 @@ int main(int argc, char **argv)
 {
     if (argc == 2 && (g_str_equal(argv[1], "--help") || g_str_equal(argv[1], "-h"))) {
         fputs(USAGE, stdout);
+        return 0;
+    }
+    if (argc == 2 && g_str_equal(argv[1], "--version")) {
+        puts("heddle-viz " HEDDLE_VERSION);
         return 0;
     }
     if (argc != 2 && !(argc == 3 && g_str_equal(argv[1], "--"))) {

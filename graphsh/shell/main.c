@@ -1,4 +1,5 @@
 #include "collector/trace/fail.h"
+#include "collector/trace/release.h"
 #include "graphsh/import/load.h"
 #include "graphsh/shell/console.h"
 #include "graphsh/shell/output_file.h"
@@ -12,7 +13,7 @@
 #include <unistd.h>
 
 enum { EXIT_CHECK_FAILED = 1, EXIT_ERROR = 2 };
-enum { OPTION_JSON = 256, OPTION_CSV, OPTION_FORMAT, OPTION_EVENT };
+enum { OPTION_JSON = 256, OPTION_CSV, OPTION_FORMAT, OPTION_EVENT, OPTION_VERSION };
 
 static const char usage[] =
     "usage: graphsh [FILE...] [-e COMMANDS] [-f SCRIPT] [--json | --csv] [--format NAME] [--event "
@@ -28,6 +29,8 @@ static const char usage[] =
     "  --format NAME  read the files as gdb, eu-stack, perf, strace, jstack, folded or pprof,\n"
     "                 whatever they look like\n"
     "  --event NAME   use this perf event or pprof sample type\n"
+    "  -h, --help     print this\n"
+    "  --version      print the version\n"
     "\n"
     "-e and -f may be repeated, and run in order. Without them, commands come from the prompt or\n"
     "standard input. `graphsh -e help` lists the commands.\n"
@@ -42,7 +45,7 @@ typedef struct {
     GPtrArray *files;
     LoadOptions load;
     GArray *actions;
-    bool wants_help;
+    const char *answer; /* to --help or --version, after which nothing is run */
 } CommandLine;
 
 static bool parse_command_line(int count, char **words, CommandLine *given, GError **error)
@@ -53,6 +56,7 @@ static bool parse_command_line(int count, char **words, CommandLine *given, GErr
         {"format", required_argument, NULL, OPTION_FORMAT},
         {"event", required_argument, NULL, OPTION_EVENT},
         {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, OPTION_VERSION},
         {0},
     };
     for (;;) {
@@ -71,7 +75,9 @@ static bool parse_command_line(int count, char **words, CommandLine *given, GErr
         else if (option == OPTION_EVENT)
             given->load.event = optarg;
         else if (option == 'h')
-            given->wants_help = true;
+            given->answer = usage;
+        else if (option == OPTION_VERSION)
+            given->answer = "graphsh " HEDDLE_VERSION "\n";
         else if (option == ':')
             return fail(error, "%s needs a value; see graphsh --help", word);
         else
@@ -147,8 +153,8 @@ static bool run(int count, char **words, CheckCounts *checks, GError **error)
     CommandLine given = {.files = files, .actions = actions};
     if (!parse_command_line(count, words, &given, error))
         return false;
-    if (given.wants_help) {
-        text_print(usage);
+    if (given.answer) {
+        text_print(given.answer);
         return true;
     }
 

@@ -1,11 +1,10 @@
 """The make targets that a new user meets. Debian's package tools are mocks here."""
 
 import os
-import shutil
 
 import pytest
 
-from harness import BUILD, ROOT, run
+from harness import make
 
 MOCKS = {
     "dpkg-query": """shift 2
@@ -19,11 +18,6 @@ MOCKS = {
     "sudo": 'printf "sudo "; exec "$@"',
     "id": 'echo "$USER_ID"',
 }
-
-
-def make(*arguments, status=0, **variables):
-    environment = {"PATH": os.environ["PATH"], **variables}
-    return run("make", "-s", "-C", ROOT, *arguments, status=status, env=environment)
 
 
 @pytest.fixture
@@ -53,14 +47,3 @@ def test_only_missing_packages_are_installed_and_they_are_named(mocked_path, use
 def test_apt_is_left_alone_when_nothing_is_missing(mocked_path):
     result = make("packages-for-test", PATH=mocked_path, USER_ID="1000")
     assert (result.stdout, result.stderr) == ("", "")
-
-
-def test_installed_programs_find_each_other_wherever_they_are_moved(tmp_path):
-    # --old-file: install what is being tested, without building under the other tests' feet.
-    make("install", "--old-file=all", f"BUILD={BUILD}", f"DESTDIR={tmp_path}/stage",
-         "PREFIX=/opt/h")
-    shutil.move(tmp_path / "stage/opt/h", tmp_path / "moved")
-    run("moved/bin/heddle", "record", "-o", "t.heddle", "--", BUILD / "samples/two-threads",
-        cwd=tmp_path)
-    run("moved/bin/graphsh", "t.heddle", "-e", "source threads G; render G t.svg", cwd=tmp_path)
-    assert "take_order" in (tmp_path / "t.svg").read_text()
