@@ -42,11 +42,12 @@ markdown=$(
     printf ' prefix that Heddle is installed in, such as */usr* or */usr/local*.\n'
 )
 roff=$(printf '%s\n' "$markdown" | lowdown -tman --out-no-smarty --parse-no-metadata \
-    --parse-no-autolink --parse-no-super --parse-no-strike --nroff-nolinks)
+    --parse-no-autolink --parse-no-intraemph --parse-no-super --parse-no-strike --nroff-nolinks)
 
 printf '.\\" -*- coding: UTF-8 -*-\n'
 printf '.TH %s %s "" "Heddle %s" "Heddle Manual"\n.nr HY 0\n.nh\n.ad l\n' \
     "$(echo "${page%.*}" | tr '[:lower:]' '[:upper:]')" "${page##*.}" "$version"
 # lowdown sets code in a font that terminals lack, and moves the pen where a list needs only .TP.
 printf '%s\n' "$roff" | sed -z -E -e 's/\\fC/\\fB/g; s/\\f\[CB\]/\\fB/g' \
+    -e 's/\n\.EX\n/\n.RS 4&/g; s/\n\.EE\n/&.RE\n/g' \
     -e 's/\.LP\n([^\n]*)\n\.if n \\\n[^\n]*\n\.if t \\\n[^\n]*\n\.IP "" 5n\n/.TP\n\1\n/g'

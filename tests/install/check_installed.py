@@ -5,6 +5,7 @@ collect it. The tree is compiled once: in a clone, for the package. `make instal
 """
 
 import ctypes
+import json
 import os
 import re
 import shutil
@@ -41,6 +42,7 @@ def outside():
 def clone(outside):
     """Its tarball is made, and then it is built without git, as that would be."""
     folder = outside / "clone"
+    folder.mkdir(mode=0o700)
     run("git", "clone", "--depth=1", ROOT.as_uri(), folder)
     make("dist", f"BUILD={outside}", folder=folder)
     shutil.rmtree(folder / ".git")
@@ -65,10 +67,9 @@ def package(clone):
 
 @pytest.fixture(scope="module")
 def tree(clone, outside):
-    """What make install gives. The clone is out of reach meanwhile."""
+    """What make install gives."""
     prefix = outside / "my tools"
     make("install", "BUILD=build/hardened", f"PREFIX={prefix}", folder=clone)
-    clone.chmod(0o700)
     yield prefix
     make("uninstall", f"PREFIX={prefix}", folder=clone)
     assert not prefix.exists()
@@ -120,10 +121,10 @@ def test_an_ordinary_user_attaches(user, subjects):
             order("lock 3")
             assert stop(heddle) == 0
         order("lock 1")
-    tree = run("graphsh", "trace.heddle", "-e", "put pthread_mutex_lock L; backward L G; list L",
-               **user).stdout
-    assert re.findall(r"::(\w+)'", tree) == [
-        "__libc_start_main", "main", "take_locks", *["pthread_mutex_lock"] * 3]
+    listed = run("graphsh", "trace.heddle", "--json", "-e",
+                 "put pthread_mutex_lock L; backward L G; list L", **user).stdout
+    assert [row["name"] for row in json.loads(listed)] == [
+        "::__libc_start_main", "::main", "::take_locks", *["::pthread_mutex_lock"] * 3]
 
 
 def test_the_package_has_what_make_install_gives(package, tree):

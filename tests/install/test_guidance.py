@@ -71,12 +71,15 @@ def test_help_man_page_and_completion_have_the_same_options(command):
     ("heddle.1", "recording"), ("heddle.1", "daemon"), ("graphsh.1", "shell"),
     ("heddle-trace.5", "trace-format"), ("graphsh-language.7", "language"),
     ("graphsh-commands.7", "commands")])
-def test_a_man_page_has_all_the_code_of_its_page_of_the_manual(page, source):
+def test_a_man_page_has_all_the_words_and_code_of_its_page_of_the_manual(page, source):
     text = (ROOT / f"doc/{source}.md").read_text()
     code = re.findall(r"^    (\S.*)|`([^`]+)`", text, re.MULTILINE)
     shown = "".join(man(page).split())
     assert [line for line in map("".join, code)
             if "".join(line.replace("\\|", "|").split()) not in shown] == []
+    # Less the title, the targets of links, and the headings of tables.
+    prose = re.sub(r"\A.*|\]\(\S+\)|.*\n\| --- .*", " ", text)
+    assert set(re.findall(r"\w+", prose.lower())) <= set(re.findall(r"\w+", man(page).lower()))
 
 
 @pytest.mark.parametrize("page", PAGES)
