@@ -87,7 +87,7 @@ static void link_beginnings(const Lifetimes *lifetimes)
         const InvocationId creator = own->seen ? creator_of(lifetimes, id) : NO_ID;
         if (creator == NO_ID || own->root == NO_ID)
             continue;
-        const bool is_thread = tree_call(tree, creator).role == ROLE_THREAD_CREATE;
+        const bool is_thread = tree_role_of(tree, creator) == ROLE_THREAD_CREATE;
         causes_set(lifetimes->causes, own->root, creator, is_thread ? CAUSE_CREATE : CAUSE_FORK,
                    DOUBT_NONE);
     }

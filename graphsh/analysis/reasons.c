@@ -51,7 +51,7 @@ static Reason explain(const Findings *findings, InvocationId effect, InvocationI
     const ObjectId lock = lock_of(findings->objects, effect);
     if (cause.cause == from) {
         reason.kind = cause_kind_name(cause.kind);
-        reason.action = action_of(cause.kind, tree_call(findings->tree, from).role);
+        reason.action = action_of(cause.kind, tree_role_of(findings->tree, from));
         reason.doubt = cause.inferred ? doubt_text(cause.doubt) : NULL;
         if (cause.kind >= CAUSE_SIGNAL && cause.kind <= CAUSE_UNLOCK)
             reason.object = objects_of(findings->objects, effect);

@@ -1,5 +1,6 @@
 #include "graphsh/analysis/simplify.h"
 
+#include "collector/trace/column.h"
 #include "graphsh/analysis/usage.h"
 #include "graphsh/analysis/wrappers.h"
 #include "graphsh/model/names.h"
@@ -23,11 +24,11 @@ static const TreeFunction *function_of(const CallTree *tree, InvocationId id)
 }
 
 /* What the compiler pasted in from the language's own headers, such as std::mutex::lock. */
-static bool is_pasted_in(const CallTree *tree, InvocationId id)
+static bool is_pasted_in(const CallTree *tree, const TreeSite *site)
 {
-    if (!(tree_site(tree, tree_site_of(tree, id))->flags & FRAME_INLINED))
+    if (!(site->flags & FRAME_INLINED))
         return false;
-    const char *name = function_of(tree, id)->name;
+    const char *name = tree_function(tree, site->function)->name;
     return g_str_has_prefix(name, "std::") || g_str_has_prefix(name, "core::") ||
            g_str_has_prefix(name, "__") || g_str_has_prefix(name, "::__");
 }
@@ -58,9 +59,9 @@ static GQuark class_of(const TreeFunction *function)
     return g_quark_from_string(scope);
 }
 
-static bool takes_lock(const CallTree *tree, InvocationId id)
+static inline bool takes_lock(const CallTree *tree, InvocationId id)
 {
-    Role role = tree_call(tree, id).role;
+    Role role = tree_role_of(tree, id);
     return role == ROLE_LOCK || role == ROLE_LOCK_SHARED;
 }
 
@@ -72,8 +73,12 @@ static void find_wrapping(Structure *structure)
     for (TreeFunctionId id = 0; id < functions->size; id++)
         if (wrappers_is_named_as_one(wrappers, id))
             bitset_add(functions, id);
+    g_autoptr(Bitset) pasted = bitset_new(tree_summary(tree)->sites);
+    for (TreeSiteId id = 0; id < pasted->size; id++)
+        if (is_pasted_in(tree, tree_site(tree, id)))
+            bitset_add(pasted, id);
     BITSET_FOR_EACH(id, structure->graph->members) {
-        if (is_pasted_in(tree, id))
+        if (bitset_has(pasted, tree_site_of(tree, id)))
             bitset_add(structure->wrapping, id);
         if (!takes_lock(tree, id))
             continue;
@@ -114,7 +119,7 @@ static void find_branches(Structure *structure)
             continue;
         bitset_add(structure->calling, caller);
         if (bitset_has(structure->calling, id) ? !bitset_has(structure->branching, id)
-                                               : tree_call(graph->tree, id).role == ROLE_UNLOCK)
+                                               : tree_role_of(graph->tree, id) == ROLE_UNLOCK)
             continue;
         /* A caller without a name says nothing of a call, but it does tell a lock's users apart. */
         if (tree_is_boundary(graph->tree, id) &&
@@ -131,7 +136,7 @@ static bool crosses(const Structure *structure, InvocationId caller, InvocationI
 {
     const CallTree *tree = structure->graph->tree;
     if (caller == NO_ID ||
-        !g_str_equal(function_of(tree, caller)->module, function_of(tree, id)->module))
+        function_of(tree, caller)->module != function_of(tree, id)->module) /* they are interned */
         return true;
     GQuark class = structure->classes[tree_function_of(tree, id)];
     return class != 0 && class != structure->classes[tree_function_of(tree, caller)];
@@ -142,14 +147,14 @@ static KeptReason reason_to_keep(const Structure *structure, InvocationId id)
 {
     const CallTree *tree = structure->graph->tree;
     InvocationId caller = structure->callers[id];
-    const TreeFunction *function = function_of(tree, id);
-    bool starts_thread = tree_call(tree, id).role == ROLE_THREAD_START;
+    bool starts_thread = tree_role_of(tree, id) == ROLE_THREAD_START;
     if (bitset_has(structure->link_ends, id))
         return KEPT_HAND_OFF;
     if ((tree_is_boundary(tree, id) && !starts_thread) || !bitset_has(structure->calling, id))
         return KEPT_BOUNDARY;
     if (!bitset_has(structure->branching, id))
         return KEPT_REASONS;
+    const TreeFunction *function = function_of(tree, id);
     bool begins_branch = caller != NO_ID && bitset_has(structure->forked, caller);
     /* After an overload that only passes the call on, it would read as a stutter. */
     if (caller != NO_ID && !begins_branch && function == function_of(tree, caller) &&
@@ -169,7 +174,7 @@ static KeptReason reason_to_keep(const Structure *structure, InvocationId id)
 Simplification simplify_graph(Graph *graph)
 {
     uint32_t size = graph->members->size, functions = tree_summary(graph->tree)->functions;
-    g_autofree InvocationId *callers = g_new(InvocationId, size);
+    g_autofree InvocationId *callers = column_new(InvocationId, size);
     g_autofree GQuark *classes = g_new(GQuark, functions);
     g_autoptr(Bitset) calling = bitset_new(size);
     g_autoptr(Bitset) branching = bitset_new(size);

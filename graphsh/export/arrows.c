@@ -30,7 +30,7 @@ static void add_arrow(Arrows *arrows, InvocationId effect, Cause cause)
     Arrow arrow = {
         .ids = {cause.cause, effect}, .kind = (uint8_t)cause.kind, .is_inferred = cause.inferred};
     arrow.is_at_end[TAIL] =
-        cause.kind == CAUSE_EXIT && tree_call(tree, cause.cause).role != ROLE_THREAD_EXIT;
+        cause.kind == CAUSE_EXIT && tree_role_of(tree, cause.cause) != ROLE_THREAD_EXIT;
     const TreeCall call = tree_call(tree, effect);
     arrow.is_at_end[HEAD] =
         call.flags & CALL_TIMED && (cause.cause > effect || cause.kind == CAUSE_EXIT);

@@ -174,9 +174,9 @@ static bool add_arrow_ends(Writer *writer, const Slice *slice, bool at_end)
         const ArrowEnd *end = &g_array_index(ends, ArrowEnd, i);
         if (!end->is_drawn)
             continue;
-        const bool outlasts_arrow = !end->is_head && slice->kind != SLICE_MOMENT &&
-                                    (slice->kind == SLICE_SEEN ||
-                                     tree_call(writer->tree, slice->id).role == ROLE_COND_WAIT);
+        const bool outlasts_arrow =
+            !end->is_head && slice->kind != SLICE_MOMENT &&
+            (slice->kind == SLICE_SEEN || tree_role_of(writer->tree, slice->id) == ROLE_COND_WAIT);
         if ((at_end || outlasts_arrow || !bitset_has(writer->export->graph->members, slice->id)) &&
             instants++ == 0) {
             open_event(writer, 'i', thread, time_ns);

@@ -19,7 +19,7 @@ static bool shows_wait_was_left(const CallTree *tree, InvocationId wait, Invocat
     if (parent == NO_ID || (caller != NO_ID && parent < caller))
         return true;
     const bool is_call =
-        tree_call_of(tree, later) != NO_ID && tree_call(tree, later).role != ROLE_SAMPLE;
+        tree_call_of(tree, later) != NO_ID && tree_role_of(tree, later) != ROLE_SAMPLE;
     return parent == caller && is_call;
 }
 

@@ -15,7 +15,7 @@ uint32_t *lock_requests_count(const LockFacts *facts, const Requests *requests)
                 (served != request && served != NO_ID))
                 continue;
             if (holds_begun_by(facts->holds, id) != NO_ID ||
-                role_takes_lock(tree_call(facts->tree, id).role)) {
+                role_takes_lock(tree_role_of(facts->tree, id))) {
                 latest[lock] = request + 1;
                 counts[lock]++;
             }

@@ -231,7 +231,7 @@ static void add_if_forked(Scene *scene, TreeThreadId id, ObjectId lock)
 static bool waits_to_lock(const Scene *scene, TreeThreadId id)
 {
     return scene->awaited[id] != NO_ID &&
-           role_takes_lock(tree_call(scene->facts->tree, scene->fates[id].wait).role);
+           role_takes_lock(tree_role_of(scene->facts->tree, scene->fates[id].wait));
 }
 
 /* A robust mutex goes to its waiter soon after its holder's exit, hence the patience. */

@@ -107,7 +107,7 @@ static Digraph *find_calls(const LockFacts *facts, const Bitset *members, const 
             continue;
         const bool counts =
             hold_for(facts->holds, id) || (holds_ended_by(facts->holds, id) == NO_ID &&
-                                           role_takes_lock(tree_call(facts->tree, id).role));
+                                           role_takes_lock(tree_role_of(facts->tree, id)));
         if (counts)
             g_array_append_vals(arcs, &(Arc){groups[lock], id}, 1);
     }

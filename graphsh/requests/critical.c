@@ -85,7 +85,7 @@ static SegmentKind kind_of_call(const Walk *walk, const TreeCall *call, Invocati
     if (call->flags & CALL_WAITED)
         return SEGMENT_LOCK;
     bool may_block = call->role == ROLE_RECEIVE && call->result >= 0 && !walk->pending &&
-                     (previous == NO_ID || tree_call(walk->tree, previous).role != ROLE_POLL);
+                     (previous == NO_ID || tree_role_of(walk->tree, previous) != ROLE_POLL);
     return may_block ? SEGMENT_WAITING : SEGMENT_RUNNING;
 }
 

@@ -75,7 +75,7 @@ static uint64_t earliest_ns(const Selection *selection, const Stint *stint)
         return stint->origin.cause != NO_ID && stint->origin.kind == LINK_RECORDED
                    ? tree_call(tree, stint->origin.cause).start_ns
                    : request->start_ns;
-    Role role = tree_call(tree, stint->first).role;
+    Role role = tree_role_of(tree, stint->first);
     bool was_woken = stint->origin.cause != NO_ID || (role_is_wait(role) && role != ROLE_POLL);
     return was_woken && !was_dispatched(selection, stint) ? request->start_ns
                                                           : sent_ns(selection, request);
@@ -87,7 +87,7 @@ static InvocationId last_known_work(const Selection *selection, StintId id)
 {
     const Stint *stint = stints_get(selection->stints, id);
     bool was_told = stint->origin.cause != NO_ID &&
-                    tree_call(selection->stints->tree, stint->origin.effect).role == ROLE_RECEIVE;
+                    tree_role_of(selection->stints->tree, stint->origin.effect) == ROLE_RECEIVE;
     return was_told && !stint->is_certain && selection->passed_on[id] ? selection->passed_on[id]
                                                                       : NO_ID;
 }

@@ -10,7 +10,7 @@ static InvocationId find_lead_in(Attribution *state, const Step *step)
     if (wait == NO_ID)
         return seams_find_opening(&state->seams,
                                   stint->anchor == NO_ID ? stint->first : stint->anchor, step->id);
-    if (tree_call(state->tree, wait).role == ROLE_POLL) {
+    if (tree_role_of(state->tree, wait) == ROLE_POLL) {
         seams_learn_opening(&state->seams, wait, step->id);
         step->worker->idle_place = stints_place_of(state->stints, wait);
     }

@@ -158,7 +158,7 @@ static void draw_step(Sequence *sequence, StepId id)
         set_time(sequence, step, json);
     }
     sequence->has_breakpoints |=
-        step->time_ns > 0 && tree_call(timeline->tree, step->id).role == ROLE_FUNCTION;
+        step->time_ns > 0 && tree_role_of(timeline->tree, step->id) == ROLE_FUNCTION;
     sequence->has_more |= place->more > 0;
     if (place->more > 0)
         g_string_append_printf(text.label, " (+%u more)", place->more);

@@ -90,7 +90,7 @@ static void describe_outside(const Timeline *timeline, const Step *step, StepTex
 
 bool step_is_function(const Timeline *timeline, const Step *step)
 {
-    Role role = tree_call(timeline->tree, step->id).role;
+    Role role = tree_role_of(timeline->tree, step->id);
     return role == ROLE_OTHER || role == ROLE_FUNCTION || role == ROLE_SAMPLE ||
            role == ROLE_THREAD_START;
 }

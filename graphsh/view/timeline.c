@@ -78,12 +78,12 @@ static void add_member(Timeline *timeline, const Graph *graph, InvocationId id, 
         above = tree_parent_of(graph->tree, above);
     step.caller = find_step(timeline, above);
     if (step.caller != NO_ID && (!tree_is_boundary(graph->tree, above) ||
-                                 tree_call(graph->tree, above).role == ROLE_THREAD_START))
+                                 tree_role_of(graph->tree, above) == ROLE_THREAD_START))
         timeline_step(timeline, step.caller)->kind = STEP_FRAME;
 
     step.hold = holds_begun_by(timeline->facts->holds, id);
     HoldId ended = holds_ended_by(timeline->facts->holds, id);
-    if (ended != NO_ID && tree_call(graph->tree, id).role == ROLE_UNLOCK) {
+    if (ended != NO_ID && tree_role_of(graph->tree, id) == ROLE_UNLOCK) {
         StepId begun = find_step(timeline, holds_get(timeline->facts->holds, ended)->acquire);
         if (begun != NO_ID && timeline_step(timeline, begun)->lane == lane)
             step.kind = STEP_RELEASE;
@@ -157,7 +157,7 @@ static void add_other_wakings(Timeline *timeline, const Graph *graph)
 static void add_further_writes(Timeline *timeline, StepId reader)
 {
     const Step *step = timeline_step(timeline, reader);
-    if (step->cause == NO_ID || tree_call(timeline->tree, step->id).role != ROLE_RECEIVE)
+    if (step->cause == NO_ID || tree_role_of(timeline->tree, step->id) != ROLE_RECEIVE)
         return;
     uint32_t count = 0;
     const Delivery *deliveries = channels_deliveries(timeline->facts->channels, step->id, &count);
@@ -188,7 +188,7 @@ static bool is_within(const Timeline *timeline, const Step *step, const Hold *ho
         return step->time_ns <= hold->end_ns;
     /* A condition wait stands at its return, when the hold that it ended is long over. */
     return step->id < hold->release ||
-           (step->id == hold->release && tree_call(timeline->tree, step->id).role == ROLE_UNLOCK);
+           (step->id == hold->release && tree_role_of(timeline->tree, step->id) == ROLE_UNLOCK);
 }
 
 static void find_ends_of_holds(Timeline *timeline, const Lane *lane)

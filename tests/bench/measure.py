@@ -28,12 +28,12 @@ def check_lossless(trace, least_events):
     return summary
 
 
-def command_usage(*command, **options):
+def command_usage(*command, statuses=(0,), **options):
     """CPU seconds and peak bytes."""
     quiet = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
     with started(*command, **quiet, **options) as process:
         _, status, used = os.wait4(process.pid, 0)
-    assert status == 0, command
+    assert os.waitstatus_to_exitcode(status) in statuses, command
     return used.ru_utime + used.ru_stime, used.ru_maxrss * 1024
 
 

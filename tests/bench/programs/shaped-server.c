@@ -1,8 +1,8 @@
 // A server with a thread for each connection, and its client, whose call tree has a chosen shape.
 // usage: shaped-server CONNECTIONS REQUESTS DEPTH LOCKS
 // Each connection carries REQUESTS requests. Each request goes DEPTH frames down one of 4,096
-// paths, and there takes a lock LOCKS times. build: gcc -O2 -g -pthread -fno-optimize-sibling-calls
-// $SRC -o $OUT
+// paths, and there takes a lock LOCKS times.
+// build: gcc -O2 -g -pthread -fno-optimize-sibling-calls $SRC -o $OUT
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>

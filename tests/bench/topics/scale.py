@@ -5,7 +5,9 @@ runs as its example does, so a new one is measured without a change here.
 """
 
 import json
+import math
 import os
+import signal
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,9 +19,10 @@ THREE_OPERATORS = "put pthread_mutex_lock L; backward L G; absPatern pthread_sta
 LEAST_SPEEDUP, GOAL_SPEEDUP = 2, 10
 MOST_BYTES, GOAL_BYTES = 64, 24
 MOST_GROWTH = 12
-MOST_OF_LOAD = {"operator": 0.25, "report": 1.0}
+MOST_OF_LOAD = {"operator": 0.25, "report": 0.5}
 MOST_REPORT_BYTES = 8
 MOST_SECONDS = 20  # after which a command is ended, and has missed
+STATUSES = 0, 1, -signal.SIGKILL  # a `check` may fail
 
 ORB_EVENTS = 49  # for each request, in client and server together
 # The arguments of shaped-server, for about 2 million invocations with `tenths` at 10.
@@ -49,13 +52,14 @@ OPERATORS = {
     "unfuse": ("unfuse D",),
     "copy": ("copy L D",),
     "select": ("select D --from 1ms", "select D --thread 1"),
+    "simplify": ("simplify D",),
     "keepStacks": ("keepStacks L D",),
     "dropStacks": ("dropStacks L D",),
     "dropBefore": ("dropBefore T D",),
 }
 REPORTS = ("top", "top --by wait", "top --by bytes", "callers pthread_mutex_lock", "threads")
 # Whole graphs, for the commands whose examples take a part.
-WHOLE = ("tree G", "diff G G", "locks G", "requests", "simplify G",
+WHOLE = ("tree G", "diff G G", "locks G", "requests",
          "render G all.svg --view classes")
 # Each command runs this often in one process, so that it stands out from the load's own spread.
 TIMES = 8
@@ -73,7 +77,8 @@ class Input(NamedTuple):
     def cost(self, commands, runs=1):
         command = ("prlimit", f"--cpu={MOST_SECONDS}", "--core=0", harness.GRAPHSH, self.trace,
                    "-e", commands)
-        return min(Cost(*command_usage(*command, cwd=self.trace.parent)) for _ in range(runs))
+        return min(Cost(*command_usage(*command, statuses=STATUSES, cwd=self.trace.parent))
+                   for _ in range(runs))
 
 
 def record(folder, *command, least_events=1, **options):
@@ -168,7 +173,8 @@ def memory(inputs):
 
 def growth(scripts, small, large):
     def ratio(name, script):
-        return large[name].cost(script).seconds / small[name].cost(script).seconds
+        whole, tenth = (inputs[name].cost(script).seconds for inputs in (large, small))
+        return whole / tenth if whole < 0.9 * MOST_SECONDS else math.inf
 
     figures = {label: [best_of(lambda: ratio(name, script), MOST_GROWTH) for name in large]
                for label, script in scripts.items()}
@@ -178,6 +184,7 @@ def growth(scripts, small, large):
 def record_shapes(folder, server, tenths):
     inputs = {name: record(folder / f"{name}-{tenths}", server, *arguments(tenths))
               for name, arguments in SHAPES.items()}
+    assert all(source.invocations > 180_000 * tenths for source in inputs.values()), inputs
     return {**inputs, "omniORB": record_orb(folder / f"orb-{tenths}", 2000 * tenths)}
 
 
