@@ -29,7 +29,7 @@ static void group_digits(Pattern *pattern, const char *text)
     /* Back references, and characters given by their codes. */
     const bool sees_all = g_regex_match_simple("\\\\[0-9gkoxN]|\\(\\?P=", text, 0, 0);
     int unmentioned = -1;
-    for (uint8_t digit = 0; digit < G_N_ELEMENTS(pattern->alike); digit++) {
+    for (uint8_t digit = 0; digit <= 9; digit++) {
         const bool is_mentioned = sees_all || strchr(text, '0' + digit);
         if (is_mentioned && has_ranges)
             unmentioned = -1;

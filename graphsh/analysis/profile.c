@@ -57,7 +57,7 @@ static void make_slots(Summing *summing, int slot_bits)
 static PathId add_path(Summing *summing, PathId caller, uint32_t key)
 {
     if (summing->count == summing->capacity) {
-        summing->capacity = (uint32_t)MIN(2 * (uint64_t)summing->count + 1, UINT32_MAX);
+        summing->capacity = (uint32_t)MIN(2 * (uint64_t)summing->count, UINT32_MAX);
         summing->nodes = column_renew(Node, summing->nodes, summing->capacity);
     }
     const PathId id = summing->count++;
@@ -173,6 +173,8 @@ static Profile *sum_paths(Summing summing, PathId **places)
     summing.places = column_new0(PathId, graph->members->size);
     if (summing.weights)
         summing.mere = weights_mere_calls(summing.weights);
+    summing.capacity = 1 << FIRST_SLOT_BITS;
+    summing.nodes = g_new0(Node, summing.capacity);
     make_slots(&summing, FIRST_SLOT_BITS);
     graph_descend(graph, place, &summing);
     if (!places)
