@@ -32,7 +32,7 @@ _heddle_value() {
 _heddle() {
     # shellcheck disable=SC2034 # _init_completion sets them all
     local cur prev words cword split help kind i operands=()
-    _init_completion -s || return
+    _init_completion -s -n : || return
     local program=${1/#\~\//$HOME/}
     if ((cword == 1)); then
         help=$("$program" --help 2>/dev/null)
@@ -70,6 +70,7 @@ _heddle() {
         info: | symbolize:) _filedir '@(heddle|heddle.old)' ;;
         esac
     fi
+    __ltrim_colon_completions "$cur"
 }
 
 # Completes the command line that begins at words[$1]. COMP_WORDS is also split at = and :.

@@ -14,12 +14,13 @@ PAGES = ["heddle.1", "graphsh.1", "heddle-viz.1", "heddle-trace.5", "graphsh-lan
 COMMANDS = ["heddle", "graphsh", *(f"heddle {name}" for name in re.findall(
     r'^    \{"(\w+)", \w+_main', (ROOT / "collector/main.c").read_text(), re.MULTILINE))]
 
-# As bash would on Tab at the end of the line $2, which it also splits at =.
+# As bash would on Tab at the end of the line $2, which it also splits at = and ::.
 COMPLETE = r"""
     source /usr/share/bash-completion/bash_completion
     for file in "$1"/*.bash; do source "$file"; done
     COMP_LINE=$2 COMP_POINT=${#2}
-    read -ra COMP_WORDS <<<"${2//=/ = }"
+    spaced=${2//=/ = }
+    read -ra COMP_WORDS <<<"${spaced//::/ :: }"
     [[ $2 != *' ' ]] || COMP_WORDS+=('')
     COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
     compopt() { :; }
@@ -99,7 +100,7 @@ def test_a_man_page_has_a_name_line_and_no_markdown_left(page):
     ("heddle record --watch=lock,s", {"lock,socket"}),
     ("heddle record --at ", set()),
     ("heddle record --sample=9 -- other --x", {"other:other --x"}),
-    ("heddle record --at f other -", {"other:other -"}),
+    ("heddle record --at A::f other -", {"other:other -"}),
     ("heddle daemon --allow-user roo", {"root"}),
     (f"heddle attach --duration 5 {os.getpid()}", {str(os.getpid())}),
     ("heddle nonsense -", set()),
