@@ -8,6 +8,12 @@
 
 enum { MAX_PREFIX_WORDS = 3 };
 
+typedef struct {
+    const char *module; /* interned */
+    GQuark class;       /* 0 if its name tells none */
+    bool is_unscoped, is_libc_start;
+} Traits;
+
 /* Callers here are those on a member's own thread: a link must not make its effect's callers look
  * like leaves. */
 typedef struct {
@@ -15,12 +21,12 @@ typedef struct {
     InvocationId *callers;                /* by member and hidden invocation */
     Bitset *calling, *branching, *forked; /* with a callee; with one, and two, that is no unlock */
     Bitset *at_boundary, *link_ends, *wrapping;
-    GQuark *classes; /* by function; 0 if its name tells none */
+    Traits *traits; /* by function */
 } Structure;
 
-static const TreeFunction *function_of(const CallTree *tree, InvocationId id)
+static inline const Traits *traits_of(const Structure *structure, InvocationId id)
 {
-    return tree_function(tree, tree_function_of(tree, id));
+    return &structure->traits[tree_function_of(structure->graph->tree, id)];
 }
 
 /* What the compiler pasted in from the language's own headers, such as std::mutex::lock. */
@@ -123,8 +129,7 @@ static void find_branches(Structure *structure)
             continue;
         /* A caller without a name says nothing of a call, but it does tell a lock's users apart. */
         if (tree_is_boundary(graph->tree, id) &&
-            (structure->classes[tree_function_of(graph->tree, caller)] != 0 ||
-             takes_lock(graph->tree, id)))
+            (traits_of(structure, caller)->class != 0 || takes_lock(graph->tree, id)))
             bitset_add(structure->at_boundary, caller);
         bitset_add(bitset_has(structure->branching, caller) ? structure->forked
                                                             : structure->branching,
@@ -132,14 +137,12 @@ static void find_branches(Structure *structure)
     }
 }
 
-static bool crosses(const Structure *structure, InvocationId caller, InvocationId id)
+static inline bool crosses(const Structure *structure, InvocationId caller, InvocationId id)
 {
-    const CallTree *tree = structure->graph->tree;
-    if (caller == NO_ID ||
-        function_of(tree, caller)->module != function_of(tree, id)->module) /* they are interned */
+    if (caller == NO_ID)
         return true;
-    GQuark class = structure->classes[tree_function_of(tree, id)];
-    return class != 0 && class != structure->classes[tree_function_of(tree, caller)];
+    const Traits *outer = traits_of(structure, caller), *inner = traits_of(structure, id);
+    return outer->module != inner->module || (inner->class != 0 && inner->class != outer->class);
 }
 
 /* KEPT_REASONS for none. */
@@ -154,17 +157,16 @@ static KeptReason reason_to_keep(const Structure *structure, InvocationId id)
         return KEPT_BOUNDARY;
     if (!bitset_has(structure->branching, id))
         return KEPT_REASONS;
-    const TreeFunction *function = function_of(tree, id);
+    const Traits *function = traits_of(structure, id);
     bool begins_branch = caller != NO_ID && bitset_has(structure->forked, caller);
     /* After an overload that only passes the call on, it would read as a stutter. */
-    if (caller != NO_ID && !begins_branch && function == function_of(tree, caller) &&
+    if (caller != NO_ID && !begins_branch && function == traits_of(structure, caller) &&
         crosses(structure, structure->callers[caller], caller))
         return KEPT_REASONS;
     /* Where there are no classes, the first function of a branch is what tells its purpose. */
-    if (bitset_has(structure->forked, id) ||
-        (begins_branch && g_str_has_prefix(function->name, "::")))
+    if (bitset_has(structure->forked, id) || (begins_branch && function->is_unscoped))
         return KEPT_BRANCH;
-    if (starts_thread || g_str_equal(function->name, "::__libc_start_main"))
+    if (starts_thread || function->is_libc_start)
         return KEPT_REASONS;
     if (bitset_has(structure->at_boundary, id) || crosses(structure, caller, id))
         return KEPT_CROSSING;
@@ -175,7 +177,7 @@ Simplification simplify_graph(Graph *graph)
 {
     uint32_t size = graph->members->size, functions = tree_summary(graph->tree)->functions;
     g_autofree InvocationId *callers = column_new(InvocationId, size);
-    g_autofree GQuark *classes = g_new(GQuark, functions);
+    g_autofree Traits *traits = g_new(Traits, functions);
     g_autoptr(Bitset) calling = bitset_new(size);
     g_autoptr(Bitset) branching = bitset_new(size);
     g_autoptr(Bitset) forked = bitset_new(size);
@@ -183,9 +185,14 @@ Simplification simplify_graph(Graph *graph)
     g_autoptr(Bitset) link_ends = bitset_copy(graph->linked);
     g_autoptr(Bitset) wrapping = bitset_new(size);
     Structure structure = {graph,       callers,   calling,  branching, forked,
-                           at_boundary, link_ends, wrapping, classes};
-    for (TreeFunctionId id = 0; id < functions; id++)
-        classes[id] = class_of(tree_function(graph->tree, id));
+                           at_boundary, link_ends, wrapping, traits};
+    for (TreeFunctionId id = 0; id < functions; id++) {
+        const TreeFunction *function = tree_function(graph->tree, id);
+        traits[id] = (Traits){.module = function->module,
+                              .class = class_of(function),
+                              .is_unscoped = g_str_has_prefix(function->name, "::"),
+                              .is_libc_start = g_str_equal(function->name, "::__libc_start_main")};
+    }
     for (guint i = 0; i < graph->links->len; i++)
         bitset_add(link_ends, g_array_index(graph->links, Link, i).cause);
     find_wrapping(&structure);

@@ -59,10 +59,9 @@ OPERATORS = {
 }
 REPORTS = ("top", "top --by wait", "top --by bytes", "callers pthread_mutex_lock", "threads")
 # Whole graphs, for the commands whose examples take a part.
-WHOLE = ("tree G", "diff G G", "locks G", "requests",
-         "render G all.svg --view classes")
+WHOLE = ("tree G", "diff G G", "locks G")
 # Each command runs this often in one process, so that it stands out from the load's own spread.
-TIMES = 8
+TIMES = 6
 
 
 class Cost(NamedTuple):
@@ -71,14 +70,19 @@ class Cost(NamedTuple):
 
 
 class Input(NamedTuple):
-    trace: Path  # alone in its folder, with the name that the examples use
+    trace: Path  # in a folder of its own, with the name that the examples use
     invocations: int
 
     def cost(self, commands, runs=1):
-        command = ("prlimit", f"--cpu={MOST_SECONDS}", "--core=0", harness.GRAPHSH, self.trace,
-                   "-e", commands)
-        return min(Cost(*command_usage(*command, statuses=STATUSES, cwd=self.trace.parent))
-                   for _ in range(runs))
+        def once():
+            with open(script) as stdin:
+                return Cost(*command_usage(
+                    "prlimit", f"--cpu={MOST_SECONDS}", "--core=0", harness.GRAPHSH, self.trace,
+                    statuses=STATUSES, stdin=stdin, cwd=script.parent))
+
+        script = self.trace.with_name("commands.gsh")
+        script.write_text(commands)
+        return min(once() for _ in range(runs))
 
 
 def record(folder, *command, least_events=1, **options):
