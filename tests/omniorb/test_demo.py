@@ -16,7 +16,7 @@ def test_demo_draws_both_sides_of_one_request_on_a_page(tmp_path):
 
 
 def test_the_readme_shows_the_demos_page():
-    assert "(doc/request.svg)" in (ROOT / "README.md").read_text()
+    assert 'src="doc/request.svg"' in (ROOT / "README.md").read_text()
     check_demo_page(ROOT / "doc/request.svg")
 
 
