@@ -122,7 +122,7 @@ static const Command commands[] = {
      .parameters = {GRAPH_OR_G},
      .options = {[BY] = WEIGHTS_OPTION, [LIMIT] = LIMIT_OPTION, [SORT] = {"--sort", ORDERS}},
      .run = run_top,
-     .help = "Rank functions by a metric: count, cpu, wait, contention, bytes, locks, cost and more",
+     .help = "Rank functions by a metric: count, cpu, wait, bytes, locks, cost and more",
      .example = "top G --by wait"},
     {.name = "callers",
      .parameters = {{.kind = ARG_PATTERN, .name = "PATTERN"}, GRAPH_OR_G},

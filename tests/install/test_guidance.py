@@ -102,7 +102,6 @@ def test_a_man_page_has_a_name_line_and_no_markdown_left(page):
     ("heddle record --sample=9 -- other --x", {"other:other --x"}),
     ("heddle record --at A::f other -", {"other:other -"}),
     ("heddle daemon --allow-user roo", {"root"}),
-    (f"heddle attach --duration 5 {os.getpid()}", {str(os.getpid())}),
     ("heddle nonsense -", set()),
     ("graphsh a", {"a b.heddle"}),
     ("graphsh -f ", {"mine.gsh", "folder"}),
@@ -113,8 +112,11 @@ def test_completion(tmp_path, line, expected):
     for name in ("a b.heddle", "notes", "mine.gsh"):
         (tmp_path / name).touch()
     (tmp_path / "folder").mkdir()
-    found = completions(line, tmp_path)
-    assert expected <= found if "attach" in line else found == expected
+    assert completions(line, tmp_path) == expected
+
+
+def test_completion_offers_processes_to_attach_to():
+    assert str(os.getpid()) in completions(f"heddle attach --duration 5 {os.getpid()}")
 
 
 def test_completion_has_the_groups_that_help_names():

@@ -25,7 +25,7 @@ INLINED void middle(void)
 static __attribute__((noipa)) long handle(void)
 {
     char byte[4];
-    middle(); /* the middle */
+    middle();                             /* the middle */
     return recv(-1, byte, wanted, 0) + 1; /* the receive */
 }
 

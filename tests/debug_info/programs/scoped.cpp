@@ -8,8 +8,10 @@
 static std::mutex lock;
 static std::map<int, int> counts;
 
-namespace shop {
-namespace {
+namespace shop
+{
+namespace
+{
 struct Till {
     INLINED void ring(int item);
 };
@@ -19,7 +21,7 @@ inline void Till::ring(int item)
     std::lock_guard<std::mutex> held(lock);
     counts[item]++;
 }
-}
+} // namespace
 
 template <typename Action> INLINED inline void twice(Action action)
 {
@@ -28,14 +30,17 @@ template <typename Action> INLINED inline void twice(Action action)
 }
 
 struct Clerk {
-    INLINED void serve(int item) { Till().ring(item); }
+    INLINED void serve(int item)
+    {
+        Till().ring(item);
+    }
 };
 
 __attribute__((noinline)) void open(int first)
 {
     twice([first](int item) INLINED { Clerk().serve(first + item); });
 }
-}
+} // namespace shop
 
 int main(int argc, char **)
 {
