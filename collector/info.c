@@ -5,6 +5,7 @@
 #include "collector/say.h"
 #include "collector/trace/fail.h"
 #include "collector/trace/trace.h"
+#include "common/order.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -94,7 +95,7 @@ static int most_calls_first(gconstpointer left, gconstpointer right, gpointer ca
 {
     uint32_t a = ((uint32_t *)calls)[*(const BoundaryId *)left];
     uint32_t b = ((uint32_t *)calls)[*(const BoundaryId *)right];
-    return (a < b) - (a > b);
+    return COMPARE(b, a);
 }
 
 static json_t *count_boundaries(const Trace *trace)

@@ -1,5 +1,7 @@
 #include "collector/symbols/sorted.h"
 
+#include "common/order.h"
+
 #include <string.h>
 
 static void *element(const GArray *array, guint index)
@@ -14,7 +16,7 @@ static uint64_t key_of(const void *element)
 
 static int compare_keys(const void *left, const void *right)
 {
-    return (key_of(left) > key_of(right)) - (key_of(left) < key_of(right));
+    return COMPARE(key_of(left), key_of(right));
 }
 
 void sorted_sort(GArray *array)
@@ -24,15 +26,7 @@ void sorted_sort(GArray *array)
 
 guint sorted_from(const GArray *array, uint64_t key)
 {
-    guint low = 0;
-    for (guint high = array->len; low < high;) {
-        guint middle = low + (high - low) / 2;
-        if (key_of(element(array, middle)) < key)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return BISECT(middle, 0, array->len, key_of(element(array, middle)) < key);
 }
 
 const void *sorted_find(const GArray *array, uint64_t key)

@@ -1,6 +1,7 @@
 #include "collector/symbols/symbol_table.h"
 
 #include "collector/symbols/demangle.h"
+#include "common/order.h"
 
 #include <gelf.h>
 #include <glib.h>
@@ -94,26 +95,17 @@ static void add_section(SymbolTable *table, Elf *elf, Elf_Scn *section, const El
     }
 }
 
-static int compare_numbers(uint64_t a, uint64_t b)
-{
-    return (a > b) - (a < b);
-}
-
 /* Of recv, __recv and __libc_recv, or of open and open64, people know the plainest. */
 static int compare_entries(const void *left, const void *right)
 {
     const Entry *a = left;
     const Entry *b = right;
-    int order = compare_numbers(a->symbol.start, b->symbol.start);
-    if (order == 0)
-        order = compare_numbers(b->symbol.end, a->symbol.end);
-    if (order == 0)
-        order = compare_numbers(b->standing, a->standing);
-    if (order == 0)
-        order = compare_numbers(strspn(b->symbol.name, "_"), strspn(a->symbol.name, "_"));
-    if (order == 0)
-        order = compare_numbers(strlen(b->symbol.name), strlen(a->symbol.name));
-    return order != 0 ? order : strcmp(b->symbol.name, a->symbol.name);
+    int order = COMPARE(a->symbol.start, b->symbol.start);
+    order = order ?: COMPARE(b->symbol.end, a->symbol.end);
+    order = order ?: COMPARE(b->standing, a->standing);
+    order = order ?: COMPARE(strspn(b->symbol.name, "_"), strspn(a->symbol.name, "_"));
+    order = order ?: COMPARE(strlen(b->symbol.name), strlen(a->symbol.name));
+    return order ?: strcmp(b->symbol.name, a->symbol.name);
 }
 
 void symbol_table_add(SymbolTable *table, Elf *elf)
@@ -135,14 +127,7 @@ void symbol_table_add(SymbolTable *table, Elf *elf)
 static const Entry *entry_at(const SymbolTable *table, uint64_t address)
 {
     const Entry *entries = (const Entry *)table->entries->data;
-    guint low = 0;
-    for (guint high = table->entries->len; low < high;) {
-        guint middle = low + (high - low) / 2;
-        if (entries[middle].symbol.start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    guint low = BISECT(middle, 0, table->entries->len, entries[middle].symbol.start <= address);
     for (; low > 0 && entries[low - 1].reach > address; low--)
         if (entries[low - 1].symbol.end > address)
             return &entries[low - 1];

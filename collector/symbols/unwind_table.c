@@ -1,6 +1,7 @@
 #include "collector/symbols/unwind_table.h"
 
 #include "collector/symbols/elf_file.h"
+#include "common/order.h"
 
 #include <dwarf.h>
 #include <string.h>
@@ -94,7 +95,7 @@ static int compare_addresses(const void *left, const void *right)
 {
     uint64_t a = *(const uint64_t *)left;
     uint64_t b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
+    return COMPARE(a, b);
 }
 
 /* For the sections that have no index: .debug_frame, and .eh_frame of a static program. */
@@ -178,14 +179,8 @@ Dwarf_Frame *unwind_table_row(UnwindTable *table, uint64_t address)
 
 uint64_t unwind_table_entry_start(const UnwindTable *table, uint64_t address)
 {
-    guint low = 0;
-    for (guint high = table->starts->len; low < high;) {
-        guint middle = low + (high - low) / 2;
-        if (g_array_index(table->starts, uint64_t, middle) <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    guint low = BISECT(middle, 0, table->starts->len,
+                       g_array_index(table->starts, uint64_t, middle) <= address);
     return low > 0 ? g_array_index(table->starts, uint64_t, low - 1) : 0;
 }
 

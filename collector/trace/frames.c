@@ -1,6 +1,7 @@
 /* Expands stacks of sites into the tree of source-level frames. */
 #include "collector/trace/id_table.h"
 #include "collector/trace/loader.h"
+#include "common/order.h"
 
 #include <string.h>
 
@@ -50,11 +51,8 @@ static int compare_functions(gconstpointer left, gconstpointer right, gpointer t
 {
     const TraceFunction *a = trace_function(trace, *(const FunctionId *)left);
     const TraceFunction *b = trace_function(trace, *(const FunctionId *)right);
-    if (a->module != b->module)
-        return a->module < b->module ? -1 : 1;
-    if (a->address != b->address)
-        return a->address < b->address ? -1 : 1;
-    return strcmp(a->name, b->name);
+    const int order = COMPARE(a->module, b->module) ?: COMPARE(a->address, b->address);
+    return order ?: strcmp(a->name, b->name);
 }
 
 static FunctionState *merge_functions(Trace *trace)

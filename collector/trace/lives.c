@@ -1,5 +1,6 @@
 /* Finds the thread of each sample: one that made calls too, or else a new one. */
 #include "collector/trace/loader.h"
+#include "common/order.h"
 
 /* A process (with tid 0) or a thread that the trace has a record of. */
 typedef struct {
@@ -17,11 +18,7 @@ typedef struct {
 static int compare_known(gconstpointer left, gconstpointer right)
 {
     const Known *a = left, *b = right;
-    if (a->pid != b->pid)
-        return a->pid < b->pid ? -1 : 1;
-    if (a->tid != b->tid)
-        return a->tid < b->tid ? -1 : 1;
-    return (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
+    return COMPARE(a->pid, b->pid) ?: COMPARE(a->tid, b->tid) ?: COMPARE(a->start_ns, b->start_ns);
 }
 
 static void list_known(Resolver *resolver, const Trace *trace)
@@ -46,14 +43,7 @@ static uint32_t find_known(const GArray *known, uint32_t pid, uint32_t tid, cons
 {
     const Known first = {pid, tid, life->start_ns, 0};
     const Known last = {pid, tid, life->end_ns ? life->end_ns : UINT64_MAX, 0};
-    guint low = 0;
-    for (guint high = known->len; low < high;) {
-        const guint middle = low + (high - low) / 2;
-        if (compare_known(AT(known, Known, middle), &last) <= 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    guint low = BISECT(middle, 0, known->len, compare_known(AT(known, Known, middle), &last) <= 0);
     const Known *found = low > 0 ? AT(known, Known, low - 1) : NULL;
     return found && compare_known(found, &first) >= 0 ? found->id : NO_ID;
 }

@@ -1,5 +1,6 @@
 #include "graphsh/analysis/channels.h"
 
+#include "common/order.h"
 #include "graphsh/traffic/traffic.h"
 
 #include <sys/socket.h>
@@ -50,7 +51,7 @@ static void extend(Use *use, uint32_t index)
 static int compare_writes(const void *left, const void *right)
 {
     const Delivery *a = left, *b = right;
-    return (a->write > b->write) - (a->write < b->write);
+    return COMPARE(a->write, b->write);
 }
 
 /* A batch of datagrams may be read among those of others. It then gets copies that are adjacent. */

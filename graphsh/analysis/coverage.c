@@ -1,5 +1,6 @@
 #include "graphsh/analysis/coverage.h"
 
+#include "common/order.h"
 #include "graphsh/analysis/traced_threads.h"
 
 struct Coverage {
@@ -49,14 +50,9 @@ Stretch coverage_at(const Coverage *coverage, TreeThreadId id, uint64_t time_ns)
     const TreeThread *thread = tree_thread(coverage->tree, id);
     const GArray *gaps = coverage->gaps->pdata[id];
     const guint count = gaps ? gaps->len : 0;
-    guint next = 0;
-    for (guint high = count; next < high;) {
-        const guint middle = next + (high - next) / 2;
-        if (thread->origin_ns + g_array_index(gaps, TraceGap, middle).start_ns < time_ns)
-            next = middle + 1;
-        else
-            high = middle;
-    }
+    guint next =
+        BISECT(middle, 0, count,
+               thread->origin_ns + g_array_index(gaps, TraceGap, middle).start_ns < time_ns);
     const TraceThread *traced = trace_thread(thread->trace, thread->trace_thread);
     const uint64_t exit_ns = trace_process_end_ns(thread->trace, traced->process);
     const uint64_t start_ns =

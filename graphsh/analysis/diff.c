@@ -1,6 +1,7 @@
 #include "graphsh/analysis/diff.h"
 
 #include "collector/trace/id_table.h"
+#include "common/order.h"
 
 #include <math.h>
 
@@ -89,7 +90,7 @@ static int compare_changes(const void *left, const void *right, void *diff)
 {
     const double a = size_of_change(diff, *(const PathId *)left);
     const double b = size_of_change(diff, *(const PathId *)right);
-    return (a < b) - (a > b);
+    return COMPARE(b, a);
 }
 
 Diff *diff_new(const DiffSide *before, const DiffSide *after, DiffScale scale)

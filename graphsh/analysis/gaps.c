@@ -1,5 +1,7 @@
 #include "graphsh/analysis/gaps.h"
 
+#include "common/order.h"
+
 #include <stdlib.h>
 
 typedef struct {
@@ -14,7 +16,7 @@ struct Gaps {
 static int compare_starts(const void *left, const void *right)
 {
     const Span *a = left, *b = right;
-    return (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
+    return COMPARE(a->start_ns, b->start_ns);
 }
 
 Gaps *gaps_new(const Trace *trace, uint64_t origin_ns)
@@ -39,13 +41,6 @@ void gaps_free(Gaps *gaps)
 
 uint64_t gaps_next(const Gaps *gaps, uint64_t time_ns)
 {
-    uint32_t low = 0;
-    for (uint32_t high = gaps->count; low < high;) {
-        const uint32_t middle = low + (high - low) / 2;
-        if (gaps->spans[middle].end_ns < time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    uint32_t low = BISECT(middle, 0, gaps->count, gaps->spans[middle].end_ns < time_ns);
     return low < gaps->count ? MAX(gaps->spans[low].start_ns, time_ns) : UINT64_MAX;
 }

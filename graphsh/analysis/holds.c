@@ -1,6 +1,7 @@
 #include "graphsh/analysis/holds.h"
 
 #include "collector/trace/id_table.h"
+#include "common/order.h"
 #include "graphsh/analysis/coverage.h"
 
 #include <errno.h>
@@ -146,8 +147,7 @@ static void release(Finder *finder, InvocationId call, ObjectId lock, uint64_t n
 static int compare_starts(const void *left, const void *right, void *unused G_GNUC_UNUSED)
 {
     const Hold *a = left, *b = right;
-    return a->start_ns != b->start_ns ? (a->start_ns < b->start_ns ? -1 : 1)
-                                      : (a->acquire > b->acquire) - (a->acquire < b->acquire);
+    return COMPARE(a->start_ns, b->start_ns) ?: COMPARE(a->acquire, b->acquire);
 }
 
 /* Invocations come in order of their start, but a call that waits takes the lock at its end. */
@@ -322,14 +322,7 @@ void holds_find_during(const Holds *holds, ObjectId lock, uint64_t start_ns, uin
 {
     const HoldId *own = holds->by_lock + holds->starts[lock];
     const uint32_t count = holds->starts[lock + 1] - holds->starts[lock];
-    uint32_t at = 0;
-    for (uint32_t high = count; at < high;) {
-        const uint32_t middle = at + (high - at) / 2;
-        if (hold_at(holds, own[middle])->start_ns <= start_ns)
-            at = middle + 1;
-        else
-            high = middle;
-    }
+    uint32_t at = BISECT(middle, 0, count, hold_at(holds, own[middle])->start_ns <= start_ns);
     /* Any reader since the last writer may hold it still. */
     while (at > 0 && hold_at(holds, own[--at])->flags & HOLD_SHARED)
         continue;

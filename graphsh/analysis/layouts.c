@@ -1,5 +1,7 @@
 #include "graphsh/analysis/layouts.h"
 
+#include "common/order.h"
+
 typedef enum { CHANGE_FORK, CHANGE_UNMAP, CHANGE_MAP } ChangeKind;
 
 typedef struct {
@@ -18,8 +20,7 @@ struct Layouts {
 static int compare_changes(const void *left, const void *right)
 {
     const Change *a = left, *b = right;
-    return a->time_ns != b->time_ns ? (a->time_ns < b->time_ns ? -1 : 1)
-                                    : (int)a->kind - (int)b->kind;
+    return COMPARE(a->time_ns, b->time_ns) ?: (int)a->kind - (int)b->kind;
 }
 
 static void add_change(Layouts *layouts, Change change)

@@ -1,4 +1,5 @@
 #include "collector/trace/id_table.h"
+#include "common/order.h"
 #include "graphsh/analysis/cause_finders.h"
 
 #include <sys/wait.h>
@@ -152,7 +153,7 @@ static void link_end(const Lifetimes *lifetimes, const Names *names, InvocationI
 static int compare_awaiters(const void *left, const void *right)
 {
     const Awaiter *a = left, *b = right;
-    return (a->end_ns > b->end_ns) - (a->end_ns < b->end_ns);
+    return COMPARE(a->end_ns, b->end_ns);
 }
 
 static void link_ends(const Lifetimes *lifetimes)

@@ -1,5 +1,6 @@
 #include "graphsh/analysis/stalls.h"
 
+#include "common/order.h"
 #include "graphsh/analysis/traced_threads.h"
 
 typedef struct {
@@ -36,8 +37,7 @@ static void gather(Stalls *stalls, const CallTree *tree)
 static int compare_stalls(const void *left, const void *right)
 {
     const Stall *a = left, *b = right;
-    return a->owner != b->owner ? (a->owner > b->owner) - (a->owner < b->owner)
-                                : (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
+    return COMPARE(a->owner, b->owner) ?: COMPARE(a->start_ns, b->start_ns);
 }
 
 static void merge(Stalls *stalls)
@@ -81,14 +81,8 @@ void stalls_free(Stalls *stalls)
 
 static uint64_t total_until_ns(const Stalls *stalls, uint32_t owner, uint64_t time_ns)
 {
-    uint32_t next = stalls->starts[owner];
-    for (uint32_t high = stalls->starts[owner + 1]; next < high;) {
-        const uint32_t middle = next + (high - next) / 2;
-        if (g_array_index(stalls->all, Stall, middle).start_ns < time_ns)
-            next = middle + 1;
-        else
-            high = middle;
-    }
+    uint32_t next = BISECT(middle, stalls->starts[owner], stalls->starts[owner + 1],
+                           g_array_index(stalls->all, Stall, middle).start_ns < time_ns);
     if (next == stalls->starts[owner])
         return 0;
     const Stall *last = &g_array_index(stalls->all, Stall, next - 1);

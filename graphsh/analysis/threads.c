@@ -1,5 +1,7 @@
 #include "graphsh/analysis/threads.h"
 
+#include "common/order.h"
+
 /* Whether it is libc's way into a thread, or std::thread's. */
 static bool is_launcher(const TreeFunction *function)
 {
@@ -63,7 +65,7 @@ static int compare_numbers(const void *left, const void *right, void *tree)
 {
     const uint32_t a = tree_thread(tree, ((const ThreadSum *)left)->thread)->number;
     const uint32_t b = tree_thread(tree, ((const ThreadSum *)right)->thread)->number;
-    return (a > b) - (a < b);
+    return COMPARE(a, b);
 }
 
 GArray *threads_sum(const Graph *graph, Weights *const *metrics, size_t count)

@@ -1,5 +1,7 @@
 #include "graphsh/analysis/usage.h"
 
+#include "common/order.h"
+
 /* By function, until it is ranked. */
 static GArray *tallies_new(const CallTree *tree)
 {
@@ -23,27 +25,22 @@ static void tallies_add(GArray *tallies, TreeFunctionId function, const Profile 
     path_sum_add(&tally->sum, profile, id);
 }
 
-static int descending(uint64_t a, uint64_t b)
-{
-    return (a < b) - (a > b);
-}
-
 static int compare_invocations(const void *left, const void *right)
 {
     const Tally *a = left, *b = right;
-    return descending(a->sum.invocations, b->sum.invocations);
+    return COMPARE(b->sum.invocations, a->sum.invocations);
 }
 
 static int compare_totals(const void *left, const void *right)
 {
     const Tally *a = left, *b = right;
-    return descending(a->sum.total, b->sum.total);
+    return COMPARE(b->sum.total, a->sum.total);
 }
 
 static int compare_selves(const void *left, const void *right)
 {
     const Tally *a = left, *b = right;
-    return a->sum.self == b->sum.self ? compare_totals(a, b) : descending(a->sum.self, b->sum.self);
+    return COMPARE(b->sum.self, a->sum.self) ?: compare_totals(a, b);
 }
 
 static GArray *tallies_rank(GArray *tallies)

@@ -1,4 +1,5 @@
 #include "graphsh/analysis/threads.h"
+#include "common/order.h"
 #include "graphsh/analysis/waiting.h"
 #include "graphsh/commands/figures.h"
 #include "graphsh/shell/command.h"
@@ -100,8 +101,7 @@ static void print_threads(const Shell *shell, const Listing *listing, uint32_t l
 static int compare_weights(const void *left, const void *right)
 {
     const ThreadSum *a = left, *b = right;
-    return (a->weights[SORT_KEY] < b->weights[SORT_KEY]) -
-           (a->weights[SORT_KEY] > b->weights[SORT_KEY]);
+    return COMPARE(b->weights[SORT_KEY], a->weights[SORT_KEY]);
 }
 
 static bool run_threads(Shell *shell, const Arguments *arguments, GError **error)

@@ -1,5 +1,7 @@
 #include "graphsh/import/strace_names.h"
 
+#include "common/order.h"
+
 #include <fcntl.h>
 #include <gelf.h>
 #include <sys/stat.h>
@@ -66,7 +68,7 @@ static void read_table(StraceNames *names, Elf *elf, Elf_Scn *table, size_t stri
 static int compare_starts(const void *left, const void *right)
 {
     const Extent *a = left, *b = right;
-    return (a->start > b->start) - (a->start < b->start);
+    return COMPARE(a->start, b->start);
 }
 
 /* The path comes from the input, so nothing but a plain file is opened. */

@@ -1,5 +1,6 @@
 /* Searches the orders for cycles that could deadlock, each from its lowest lock. There can be
  * exponentially many, so it goes in rounds of growing length, within a budget. */
+#include "common/order.h"
 #include "graphsh/locks/casting.h"
 #include "graphsh/locks/deadlock_finders.h"
 #include "graphsh/locks/digraph.h"
@@ -32,7 +33,7 @@ typedef struct {
 static int compare_numbers(const void *left, const void *right)
 {
     const uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
+    return COMPARE(a, b);
 }
 
 /* The set of what `key` gives for each step. */
@@ -103,15 +104,8 @@ static void list_cycle(Search *search)
 /* The first of a lock's edges that leads to `least` or higher, or the end of them. */
 static uint32_t first_edge_to(const Digraph *graph, ObjectId from, ObjectId least)
 {
-    uint32_t low = graph->starts[from];
-    for (uint32_t high = graph->starts[from + 1]; low < high;) {
-        const uint32_t middle = low + (high - low) / 2;
-        if (graph->targets[middle] < least)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return BISECT(middle, graph->starts[from], graph->starts[from + 1],
+                  graph->targets[middle] < least);
 }
 
 static void arrive(Search *search, ObjectId start, ObjectId lock)

@@ -5,6 +5,7 @@
 #include "graphsh/locks/orders.h"
 
 #include "collector/trace/id_table.h"
+#include "common/order.h"
 #include "graphsh/locks/digraph.h"
 
 #define SEVERAL (NO_ID - 1)
@@ -41,7 +42,7 @@ static int compare_starts(const void *left, const void *right, void *finder)
 {
     const uint64_t a = hold_at(finder, *(const HoldId *)left)->start_ns;
     const uint64_t b = hold_at(finder, *(const HoldId *)right)->start_ns;
-    return (a > b) - (a < b);
+    return COMPARE(a, b);
 }
 
 static void survey(Finder *finder)
@@ -237,8 +238,7 @@ static void liken(const Orders *orders, Likeness *likeness, const Order *order)
 static int compare_orders(const void *left, const void *right)
 {
     const Order *a = left, *b = right;
-    return a->from != b->from ? (a->from > b->from) - (a->from < b->from)
-                              : (a->to > b->to) - (a->to < b->to);
+    return COMPARE(a->from, b->from) ?: COMPARE(a->to, b->to);
 }
 
 /* Spares the search what only try-locks closed, and components that are harmless as a whole. */

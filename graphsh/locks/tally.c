@@ -1,6 +1,7 @@
 #include "graphsh/locks/tally.h"
 
 #include "collector/trace/id_table.h"
+#include "common/order.h"
 #include "graphsh/analysis/waiting.h"
 #include "graphsh/locks/digraph.h"
 
@@ -64,12 +65,9 @@ static uint32_t sharer_of(const LockFacts *facts, InvocationId id, ShareKind kin
                                         : objects_lock_of(facts->objects, id);
 }
 
-#define DESCENDING(a, b) (((a) < (b)) - ((a) > (b)))
-
 static int compare_figures(const LockFigures *a, const LockFigures *b)
 {
-    return a->wait_ns != b->wait_ns ? DESCENDING(a->wait_ns, b->wait_ns)
-                                    : DESCENDING(a->acquired, b->acquired);
+    return COMPARE(b->wait_ns, a->wait_ns) ?: COMPARE(b->acquired, a->acquired);
 }
 
 static int compare_shares(const void *left, const void *right)
@@ -128,10 +126,10 @@ static int compare_rows(const void *left, const void *right)
 {
     const LockTotal *a = left, *b = right;
     if (a->figures.wait_ns != b->figures.wait_ns)
-        return DESCENDING(a->figures.wait_ns, b->figures.wait_ns);
+        return COMPARE(b->figures.wait_ns, a->figures.wait_ns);
     if ((a->all_threads > 1) != (b->all_threads > 1))
-        return DESCENDING(a->all_threads, b->all_threads);
-    return DESCENDING(a->figures.acquired, b->figures.acquired);
+        return COMPARE(b->all_threads, a->all_threads);
+    return COMPARE(b->figures.acquired, a->figures.acquired);
 }
 
 static void sum_by_lock(LockTally *tally, LockFigures *sums)

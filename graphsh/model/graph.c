@@ -1,5 +1,7 @@
 #include "graphsh/model/graph.h"
 
+#include "common/order.h"
+
 #include <stdlib.h>
 
 Graph *graph_new(const CallTree *tree)
@@ -53,7 +55,7 @@ void graph_free(Graph *graph)
 static int compare_effects(const void *left, const void *right)
 {
     const Link *a = left, *b = right;
-    return (a->effect > b->effect) - (a->effect < b->effect);
+    return COMPARE(a->effect, b->effect);
 }
 
 static const Link *find_link(const GArray *links, InvocationId effect)

@@ -1,3 +1,4 @@
+#include "common/order.h"
 #include "graphsh/model/names.h"
 #include "graphsh/model/tree_layout.h"
 
@@ -105,7 +106,7 @@ TreeCall tree_call(const CallTree *tree, InvocationId id)
 static int compare_sightings(const void *left, const void *right)
 {
     const Sighting *a = left, *b = right;
-    return (a->innermost > b->innermost) - (a->innermost < b->innermost);
+    return COMPARE(a->innermost, b->innermost);
 }
 
 uint64_t tree_first_sample_ns(const CallTree *tree, InvocationId id)

@@ -1,5 +1,6 @@
 #include "graphsh/requests/attribution.h"
 
+#include "common/order.h"
 #include "graphsh/requests/workers.h"
 
 static Step step_at(const Attribution *state, InvocationId id)
@@ -100,7 +101,7 @@ typedef struct {
 static int compare_returns(const void *left, const void *right)
 {
     const Return *a = left, *b = right;
-    return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
+    return COMPARE(a->time_ns, b->time_ns);
 }
 
 static GArray *list_returns(const CallTree *tree)

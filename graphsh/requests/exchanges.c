@@ -1,5 +1,7 @@
 #include "graphsh/requests/exchanges.h"
 
+#include "common/order.h"
+
 enum { FAREWELL_MAX_BYTES = 256, FAREWELL_DELAY_NS = 1000000000 };
 
 bool end_is_connection(const End *end)
@@ -16,8 +18,7 @@ typedef struct {
 static int compare_transfers(const void *left, const void *right)
 {
     const Transfer *a = left, *b = right;
-    return a->time_ns != b->time_ns ? (a->time_ns < b->time_ns ? -1 : 1)
-                                    : (a->id > b->id) - (a->id < b->id);
+    return COMPARE(a->time_ns, b->time_ns) ?: COMPARE(a->id, b->id);
 }
 
 static GArray *list_transfers(const CallTree *tree, const Channels *channels)

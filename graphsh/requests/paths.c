@@ -1,6 +1,7 @@
 #include "graphsh/requests/paths.h"
 
 #include "collector/trace/id_table.h"
+#include "common/order.h"
 
 typedef struct {
     const Stints *stints;
@@ -118,7 +119,7 @@ static bool takes_lock(const TreeCall *call)
 static int compare_causes(const void *left, const void *right)
 {
     const HandOff *a = left, *b = right;
-    return (a->link.cause > b->link.cause) - (a->link.cause < b->link.cause);
+    return COMPARE(a->link.cause, b->link.cause);
 }
 
 /* The last call of the dispatch that begins at `first`: the one that gives up the locks held at its

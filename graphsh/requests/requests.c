@@ -1,3 +1,4 @@
+#include "common/order.h"
 #include "graphsh/requests/attribution.h"
 #include "graphsh/requests/paths.h"
 #include "graphsh/requests/shapes.h"
@@ -172,7 +173,7 @@ static void add_request(const Requests *requests, RequestId id, Journey *journey
 static int compare_ids(const void *left, const void *right)
 {
     InvocationId a = *(const InvocationId *)left, b = *(const InvocationId *)right;
-    return (a > b) - (a < b);
+    return COMPARE(a, b);
 }
 
 /* Keeps the first of those with one id. */

@@ -1,5 +1,7 @@
 #include "graphsh/requests/shapes.h"
 
+#include "common/order.h"
+
 typedef struct {
     uint64_t fingerprint; /* of its set of places, and its number of threads */
     uint64_t latency_ns;
@@ -12,8 +14,6 @@ typedef struct {
     uint32_t places;
     guint first; /* among the ranked */
 } ShapeGroup;
-
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 static uint64_t scramble(uint64_t value)
 {
@@ -33,8 +33,7 @@ static bool is_new(uint32_t *seen, uint32_t index, RequestId request)
 static int compare_ranked(const void *left, const void *right)
 {
     const Ranked *a = left, *b = right;
-    return a->fingerprint != b->fingerprint ? COMPARE(a->fingerprint, b->fingerprint)
-                                            : COMPARE(a->latency_ns, b->latency_ns);
+    return COMPARE(a->fingerprint, b->fingerprint) ?: COMPARE(a->latency_ns, b->latency_ns);
 }
 
 /* Whether a thread had to wait, and what it did before the read, depend on the load. */
@@ -74,10 +73,8 @@ static const Ranked *percentile(const Ranked *first, uint32_t count, uint32_t pe
 static int compare_groups(const void *left, const void *right)
 {
     const ShapeGroup *a = left, *b = right;
-    if (a->shape.count != b->shape.count)
-        return COMPARE(b->shape.count, a->shape.count);
-    return a->places != b->places ? COMPARE(b->places, a->places)
-                                  : COMPARE(b->shape.typical, a->shape.typical);
+    const int order = COMPARE(b->shape.count, a->shape.count) ?: COMPARE(b->places, a->places);
+    return order ?: COMPARE(b->shape.typical, a->shape.typical);
 }
 
 static GArray *group(const GArray *ranked)

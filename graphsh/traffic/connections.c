@@ -1,5 +1,6 @@
 /* Pairs the two ends of each connection. */
 #include "collector/trace/id_table.h"
+#include "common/order.h"
 #include "graphsh/traffic/addresses.h"
 #include "graphsh/traffic/layout.h"
 
@@ -24,7 +25,7 @@ static int compare_suitors(const void *left, const void *right)
     const int order = memcmp(a->key, b->key, sizeof a->key);
     if (order || a->side != b->side)
         return order ? order : a->side - b->side;
-    return (a->first_ns > b->first_ns) - (a->first_ns < b->first_ns);
+    return COMPARE(a->first_ns, b->first_ns);
 }
 
 static void pair_groups(Traffic *traffic, Describe *describe, Pair *pair)

@@ -1,4 +1,5 @@
 /* Sorts the transfers into flows, and judges what is known of each. */
+#include "common/order.h"
 #include "graphsh/traffic/layout.h"
 
 #include <stdlib.h>
@@ -13,9 +14,7 @@ static uint64_t order_ns(const Transfer *transfer)
 static int compare_transfers(const void *left, const void *right)
 {
     const Transfer *a = left, *b = right;
-    if (order_ns(a) != order_ns(b))
-        return order_ns(a) < order_ns(b) ? -1 : 1;
-    return (a->id > b->id) - (a->id < b->id);
+    return COMPARE(order_ns(a), order_ns(b)) ?: COMPARE(a->id, b->id);
 }
 
 static void sort_transfers(Transfer *transfers, uint32_t count)

@@ -1,6 +1,7 @@
 /* Finds where in a stream its reads are, when neither its beginning nor a common clock is known.
  * Under the right shift every read follows its write by nearly the same time, whatever the clocks'
  * difference. Under a wrong one, that time varies as much as the pauses between writes do. */
+#include "common/order.h"
 #include "graphsh/traffic/layout.h"
 
 #include <math.h>
@@ -15,15 +16,7 @@ enum {
 /* How many of the first `count` offsets, which ascend, are below `offset`. */
 static uint32_t count_below(const int64_t *offsets, uint32_t count, int64_t offset)
 {
-    uint32_t low = 0;
-    while (low < count) {
-        const uint32_t middle = low + (count - low) / 2;
-        if (offsets[middle] < offset)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low;
+    return BISECT(middle, 0, count, offsets[middle] < offset);
 }
 
 /* The mean change in delay from read to read, if read `anchor` ends where write `w` does. `ends`

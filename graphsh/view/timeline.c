@@ -1,11 +1,13 @@
 #include "graphsh/view/timeline.h"
 
+#include "common/order.h"
+
 #include <stdlib.h>
 
 static int compare_to_step(const void *id, const void *step)
 {
     InvocationId a = *(const InvocationId *)id, b = ((const Step *)step)->id;
-    return (a > b) - (a < b);
+    return COMPARE(a, b);
 }
 
 /* Only until outside steps are added. */

@@ -1,5 +1,6 @@
 /* Which threads get lanes, when a graph has too many. */
 #include "collector/trace/id_table.h"
+#include "common/order.h"
 #include "graphsh/view/timeline.h"
 
 #include <stdlib.h>
@@ -18,9 +19,7 @@ static int compare_candidates(const void *left, const void *right)
         return b->is_first_of_kind - a->is_first_of_kind;
     if (a->sends_or_receives != b->sends_or_receives)
         return b->sends_or_receives - a->sends_or_receives;
-    if (a->members != b->members)
-        return a->members > b->members ? -1 : 1;
-    return (a->thread > b->thread) - (a->thread < b->thread);
+    return COMPARE(b->members, a->members) ?: COMPARE(a->thread, b->thread);
 }
 
 static void describe_threads(const Timeline *timeline, const Graph *graph, Candidate *candidates)
