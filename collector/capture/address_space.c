@@ -3,11 +3,8 @@
 #include "collector/capture/procfs.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/fsuid.h>
-#include <unistd.h>
 
 /* Of executable code from a file. */
 typedef struct {
@@ -51,42 +48,6 @@ static Mapping *find_mapping(const AddressSpace *space, uint64_t address)
     return NULL;
 }
 
-/* The path may mean another file here, or by now. The inode tells. */
-static int open_mapped_file(pid_t tid, const Mapping *mapping)
-{
-    g_auto(GStrv) ways = g_new0(char *, 5);
-    ways[0] = g_strdup(mapping->path);
-    ways[1] = g_strdup_printf("/proc/%d/root%s", tid, mapping->path);
-    ways[2] = g_strdup_printf("/proc/%d/exe", tid);
-    ways[3] = g_strdup_printf("/proc/%d/map_files/%lx-%lx", tid, mapping->start, mapping->end);
-    for (char **way = ways; *way; way++) {
-        struct stat file;
-        if (stat(*way, &file) != 0 || !S_ISREG(file.st_mode) || file.st_ino != mapping->inode)
-            continue;
-        const int fd = open(*way, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-        if (fd >= 0)
-            return fd;
-    }
-    return -1;
-}
-
-/* Root must not be led to open, for another user's process, what that user could not. */
-static int open_as_owner(const AddressSpace *space, pid_t tid, const Mapping *mapping)
-{
-    if (!space->recording->open_to_others || geteuid() != 0)
-        return open_mapped_file(tid, mapping);
-    /* Each line ends with the id that the process opens files by. */
-    g_autofree char *status = procfs_read("%d/status", tid);
-    if (!status)
-        return -1;
-    const int group = setfsgid((gid_t)procfs_field(status, "Gid"));
-    const int user = setfsuid((uid_t)procfs_field(status, "Uid"));
-    const int fd = open_mapped_file(tid, mapping);
-    setfsuid((uid_t)user);
-    setfsgid((gid_t)group);
-    return fd;
-}
-
 static void write_mapping(const AddressSpace *space, const Mapping *mapping, uint64_t time_ns)
 {
     if (space->process == NO_ID)
@@ -99,10 +60,24 @@ static void write_mapping(const AddressSpace *space, const Mapping *mapping, uin
                                              mapping->bias, time_ns});
 }
 
+static Mapping mapping_of(const MappedCode *code)
+{
+    return (Mapping){code->start, code->end, code->offset, code->inode,
+                     .path = g_ref_string_new_intern(code->path)};
+}
+
+static int open_file(const AddressSpace *space, pid_t tid, const Mapping *mapping)
+{
+    const MappedCode code = {mapping->start, mapping->end, mapping->offset, mapping->inode,
+                             .path = mapping->path};
+    return space->recording->open_to_others ? mapped_code_open_as_owner(&code, tid)
+                                            : mapped_code_open(&code, tid);
+}
+
 static void find_module(AddressSpace *space, pid_t tid, Mapping *mapping, uint64_t time_ns)
 {
     Code *code = space->recording->code;
-    const int fd = mapping->inode ? open_as_owner(space, tid, mapping) : -1;
+    const int fd = mapping->inode ? open_file(space, tid, mapping) : -1;
     const bool is_program = g_strcmp0(mapping->path, space->executable) == 0;
     g_autofree char *name = module_name_from_path(is_program ? space->program : mapping->path);
     KnownModule *known = fd >= 0           ? code_module(code, fd, mapping->path, name)
@@ -115,33 +90,6 @@ static void find_module(AddressSpace *space, pid_t tid, Mapping *mapping, uint64
     mapping->data.start += mapping->bias;
     mapping->data.end += mapping->bias;
     write_mapping(space, mapping, time_ns);
-}
-
-static char *drop_deleted_mark(char *path)
-{
-    if (path && g_str_has_suffix(path, " (deleted)"))
-        path[strlen(path) - strlen(" (deleted)")] = '\0';
-    return path;
-}
-
-static bool is_module(uint64_t inode, const char *path)
-{
-    return inode || g_str_equal(path, "[vdso]");
-}
-
-static bool parse_mapping(char *line, Mapping *mapping)
-{
-    char rights[5];
-    int path_at = 0;
-    if (sscanf(line, "%lx-%lx %4s %lx %*s %lu %n", &mapping->start, &mapping->end, rights,
-               &mapping->offset, &mapping->inode, &path_at) != 5 ||
-        rights[2] != 'x')
-        return false;
-    char *path = drop_deleted_mark(g_strchomp(line + path_at));
-    if (!is_module(mapping->inode, path))
-        return false;
-    mapping->path = g_ref_string_new_intern(path);
-    return true;
 }
 
 static FILE *open_maps(pid_t tid)
@@ -189,9 +137,10 @@ static bool read_mappings(AddressSpace *space, FILE *maps, pid_t tid, uint64_t t
     size_t size = 0;
     rewind(maps);
     while (getline(&line, &size, maps) > 0) {
-        Mapping mapping = {0};
-        if (!parse_mapping(line, &mapping))
+        MappedCode code = {0};
+        if (!mapped_code_parse(line, &code))
             continue;
+        Mapping mapping = mapping_of(&code);
         const Mapping *old = find_mapping(space, mapping.start);
         if (old && !old->unloaded && old->start == mapping.start && old->offset == mapping.offset &&
             old->inode == mapping.inode && old->path == mapping.path) {
@@ -230,7 +179,7 @@ AddressSpace *address_space_new(Recording *recording, ProcessId process, pid_t p
 {
     AddressSpace *space = g_new(AddressSpace, 1);
     *space = (AddressSpace){recording, process, new_mappings(), .maps = open_maps(pid)};
-    space->executable = program ? drop_deleted_mark(procfs_link("%d/exe", pid)) : NULL;
+    space->executable = program ? mapped_code_trim_path(procfs_link("%d/exe", pid)) : NULL;
     space->program = g_strdup(program);
     if (space->maps)
         read_mappings(space, space->maps, pid, time_ns);
@@ -269,8 +218,10 @@ static guint clear_range(GArray *mappings, uint64_t start, uint64_t end)
 void address_space_map(AddressSpace *space, pid_t tid, const MappedCode *code)
 {
     const guint at = clear_range(space->mappings, code->start, code->end);
-    g_autofree char *path = drop_deleted_mark(g_strdup(code->path));
-    if (!is_module(code->inode, path))
+    g_autofree char *path = mapped_code_trim_path(g_strdup(code->path));
+    MappedCode trimmed = *code;
+    trimmed.path = path;
+    if (!mapped_code_is_module(&trimmed))
         return;
     if (code->program) {
         g_free(space->executable);
@@ -278,8 +229,7 @@ void address_space_map(AddressSpace *space, pid_t tid, const MappedCode *code)
         space->executable = g_strdup(path);
         space->program = g_strdup(code->program);
     }
-    Mapping mapping = {code->start, code->end, code->offset, code->inode,
-                       .path = g_ref_string_new_intern(path)};
+    Mapping mapping = mapping_of(&trimmed);
     find_module(space, tid, &mapping, 0);
     g_array_insert_val(space->mappings, at, mapping);
     introduce_modules(space->mappings);

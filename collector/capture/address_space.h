@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collector/capture/code.h"
+#include "collector/capture/mapped_code.h"
 #include "preload/layout.h"
 
 typedef struct AddressSpace AddressSpace;
@@ -18,13 +19,6 @@ void address_space_restate(AddressSpace *space, ProcessId process, uint64_t time
 /* The module that held this address has gone. */
 void address_space_unload(AddressSpace *space, uint64_t address, uint64_t time_ns);
 void address_space_free(AddressSpace *space);
-
-/* Memory that has become executable, in the words of /proc/PID/maps. */
-typedef struct {
-    uint64_t start, end, offset, inode;
-    const char *path;
-    const char *program; /* if it is the process's executable, as in address_space_new() */
-} MappedCode;
 
 /* It takes the place of whatever lay there. */
 void address_space_map(AddressSpace *space, pid_t tid, const MappedCode *code);

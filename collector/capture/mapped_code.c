@@ -1,0 +1,68 @@
+#include "collector/capture/mapped_code.h"
+
+#include "collector/capture/procfs.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/fsuid.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The path may mean another file here, or by now. The inode tells. */
+int mapped_code_open(const MappedCode *code, pid_t tid)
+{
+    g_auto(GStrv) ways = g_new0(char *, 5);
+    ways[0] = g_strdup(code->path);
+    ways[1] = g_strdup_printf("/proc/%d/root%s", tid, code->path);
+    ways[2] = g_strdup_printf("/proc/%d/exe", tid);
+    ways[3] = g_strdup_printf("/proc/%d/map_files/%lx-%lx", tid, code->start, code->end);
+    for (char **way = ways; *way; way++) {
+        struct stat file;
+        if (stat(*way, &file) != 0 || !S_ISREG(file.st_mode) || file.st_ino != code->inode)
+            continue;
+        const int fd = open(*way, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        if (fd >= 0)
+            return fd;
+    }
+    return -1;
+}
+
+int mapped_code_open_as_owner(const MappedCode *code, pid_t tid)
+{
+    if (geteuid() != 0)
+        return mapped_code_open(code, tid);
+    /* Each line ends with the id that the process opens files by. */
+    g_autofree char *status = procfs_read("%d/status", tid);
+    if (!status)
+        return -1;
+    const int group = setfsgid((gid_t)procfs_field(status, "Gid"));
+    const int user = setfsuid((uid_t)procfs_field(status, "Uid"));
+    const int fd = mapped_code_open(code, tid);
+    setfsuid((uid_t)user);
+    setfsgid((gid_t)group);
+    return fd;
+}
+
+char *mapped_code_trim_path(char *path)
+{
+    if (path && g_str_has_suffix(path, " (deleted)"))
+        path[strlen(path) - strlen(" (deleted)")] = '\0';
+    return path;
+}
+
+bool mapped_code_is_module(const MappedCode *code)
+{
+    return code->inode || g_str_equal(code->path, "[vdso]");
+}
+
+bool mapped_code_parse(char *line, MappedCode *code)
+{
+    char rights[5];
+    int path_at = 0;
+    if (sscanf(line, "%lx-%lx %4s %lx %*s %lu %n", &code->start, &code->end, rights, &code->offset,
+               &code->inode, &path_at) != 5 ||
+        rights[2] != 'x')
+        return false;
+    code->path = mapped_code_trim_path(g_strchomp(line + path_at));
+    return mapped_code_is_module(code);
+}

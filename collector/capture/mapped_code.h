@@ -1,0 +1,29 @@
+/* One piece of code that a process has mapped, and the file that it came from. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* Memory that has become executable, in the words of /proc/PID/maps. */
+typedef struct {
+    uint64_t start, end, offset, inode;
+    const char *path;
+    const char *program; /* if it is the process's executable, as in address_space_new() */
+} MappedCode;
+
+/* Reads a line of /proc/PID/maps, in which the path then lies. False unless it is a module's code.
+ */
+bool mapped_code_parse(char *line, MappedCode *code);
+
+/* Whether it is from a file, or is the vDSO. */
+bool mapped_code_is_module(const MappedCode *code);
+
+/* Takes the kernel's " (deleted)" off `path`, which may be NULL, and returns it. */
+char *mapped_code_trim_path(char *path);
+
+/* A descriptor of the very file that is mapped, or -1. */
+int mapped_code_open(const MappedCode *code, pid_t tid);
+
+/* The same, but root opens only what the process's own user could: it must not be led further. */
+int mapped_code_open_as_owner(const MappedCode *code, pid_t tid);
