@@ -1,6 +1,7 @@
 #include "collector/options.h"
 
 #include "collector/capture/boundaries.h"
+#include "collector/say.h"
 #include "collector/trace/fail.h"
 
 #include <getopt.h>
@@ -200,7 +201,7 @@ static int code_of(size_t row)
     return table[row].letter ? table[row].letter : FIRST_LONG_CODE + (int)row;
 }
 
-bool options_parse(RecordOptions *options, int argc, char **argv, GError **error)
+static bool parse(RecordOptions *options, int argc, char **argv, GError **error)
 {
     *options = (RecordOptions){.output = "trace.heddle",
                                .debug = g_new0(DebugSearch, 1),
@@ -236,7 +237,7 @@ bool options_watch_calls(const RecordOptions *options)
     return options->groups || options->at || options->at_types;
 }
 
-void options_clear(RecordOptions *options)
+static void options_clear(RecordOptions *options)
 {
     if (options->debug)
         g_strfreev(options->debug->folders);
@@ -245,7 +246,9 @@ void options_clear(RecordOptions *options)
     g_strfreev(options->at_types);
 }
 
-void options_print_help(const char *usage, const char *summary)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RecordOptions, options_clear)
+
+static void print_help(const char *usage, const char *summary)
 {
     printf("usage: heddle %s\n\n%s\n\n", usage, summary);
     for (size_t row = 0; row < OPTION_COUNT; row++) {
@@ -256,4 +259,17 @@ void options_print_help(const char *usage, const char *summary)
                                                 table[row].name, table[row].value ?: "");
         printf("  %-24s %s\n", form, table[row].help);
     }
+}
+
+int options_run(int argc, char **argv, int (*run)(const RecordOptions *), const char *usage,
+                const char *summary)
+{
+    g_autoptr(GError) error = NULL;
+    g_auto(RecordOptions) options = {0};
+    if (!parse(&options, argc, argv, &error))
+        return say_failure(error);
+    if (!options.help)
+        return run(&options);
+    print_help(usage, summary);
+    return 0;
 }

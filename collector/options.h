@@ -30,13 +30,10 @@ typedef struct {
     char **operands; /* what follows the options; ends with NULL */
 } RecordOptions;
 
-/* Strings are borrowed from `argv`. */
-bool options_parse(RecordOptions *options, int argc, char **argv, GError **error);
+/* Reads a command's options, and returns the exit status: that of `run`, unless they are wrong or
+ * ask for help. Strings are borrowed from `argv`. */
+int options_run(int argc, char **argv, int (*run)(const RecordOptions *), const char *usage,
+                const char *summary);
 
 /* If not, there are only samples to take, and nothing need enter the program. */
 bool options_watch_calls(const RecordOptions *options);
-
-void options_clear(RecordOptions *options);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RecordOptions, options_clear)
-
-void options_print_help(const char *usage, const char *summary);

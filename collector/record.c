@@ -131,26 +131,24 @@ static bool run_program(Launched *launched, const RecordOptions *options, GError
     return true;
 }
 
-int record_main(int argc, char **argv)
+static int record_as_told(const RecordOptions *options)
 {
     g_autoptr(GError) error = NULL;
-    g_auto(RecordOptions) options = {0};
-    if (!options_parse(&options, argc, argv, &error))
-        return say_failure(error);
-    if (options.help) {
-        options_print_help("record [OPTION...] -- PROGRAM [ARG...]",
-                           "Runs a program, and records its stack at each boundary call.");
-        return 0;
-    }
-    if (!options.operands[0]) {
+    if (!options->operands[0]) {
         say("record needs a program to run; see heddle record --help");
         return EXIT_OWN_FAILURE;
     }
     Launched launched = {0};
-    if (!run_program(&launched, &options, &error))
+    if (!run_program(&launched, options, &error))
         say_failure(error);
     run_stop(&launched.run);
     if (!error)
-        symbolize_after_recording(options.output, options.debug);
+        symbolize_after_recording(options->output, options->debug);
     return launched.status;
+}
+
+int record_main(int argc, char **argv)
+{
+    return options_run(argc, argv, record_as_told, "record [OPTION...] -- PROGRAM [ARG...]",
+                       "Runs a program, and records its stack at each boundary call.");
 }

@@ -67,28 +67,19 @@ static void end(Attaching *attaching)
     run_stop(&attaching->run);
 }
 
-int attach_main(int argc, char **argv)
+static int attach_as_told(const RecordOptions *options)
 {
     g_autoptr(GError) error = NULL;
-    g_auto(RecordOptions) options = {0};
-    if (!options_parse(&options, argc, argv, &error))
-        return say_failure(error);
-    if (options.help) {
-        options_print_help(
-            "attach [OPTION...] PID",
-            "Records a running process's stack at each boundary call, until Ctrl-C.");
-        return 0;
-    }
     guint64 pid = 0;
-    if (!options.operands[0] || options.operands[1] ||
-        !g_ascii_string_to_unsigned(options.operands[0], 10, 1, G_MAXINT, &pid, NULL)) {
+    if (!options->operands[0] || options->operands[1] ||
+        !g_ascii_string_to_unsigned(options->operands[0], 10, 1, G_MAXINT, &pid, NULL)) {
         say("attach needs one process id, after any options; see heddle attach --help");
         return EXIT_OWN_FAILURE;
     }
     Attaching attaching = {0};
-    if (begin(&attaching, (pid_t)pid, &options, &error)) {
+    if (begin(&attaching, (pid_t)pid, options, &error)) {
         say("attached to pid %lu; Ctrl-C ends the recording", pid);
-        run_start_clock(&attaching.run, &options);
+        run_start_clock(&attaching.run, options);
         while (!attaching.run.should_stop)
             g_main_context_iteration(NULL, true);
     } else {
@@ -96,6 +87,12 @@ int attach_main(int argc, char **argv)
     }
     end(&attaching);
     if (!error)
-        symbolize_after_recording(options.output, options.debug);
+        symbolize_after_recording(options->output, options->debug);
     return error ? EXIT_OWN_FAILURE : 0;
+}
+
+int attach_main(int argc, char **argv)
+{
+    return options_run(argc, argv, attach_as_told, "attach [OPTION...] PID",
+                       "Records a running process's stack at each boundary call, until Ctrl-C.");
 }

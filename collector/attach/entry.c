@@ -154,16 +154,10 @@ bool entry_look(const EntryOrder *order, ArrivalFunction *arrived, void *context
            report_arrivals(&visit, arrived, context, error);
 }
 
-static bool shows_region(pid_t tid, uint64_t inode)
-{
-    g_autofree char *maps = procfs_read("%d/maps", tid);
-    return procfs_maps_have_memfd(maps, inode);
-}
-
 static bool has_region(pid_t pid, uint64_t inode)
 {
     g_autoptr(GArray) tids = procfs_threads(pid);
-    return tids->len && shows_region(g_array_index(tids, pid_t, 0), inode);
+    return tids->len && procfs_maps_memfd(g_array_index(tids, pid_t, 0), inode);
 }
 
 static bool restore(const EntryOrder *order, pid_t pid, GError **error)
@@ -191,11 +185,11 @@ void entry_undo(const EntryOrder *order)
 {
     /* First, so that no child it forks from now on needs it. */
     restore_if_ours(order, order->pid);
-    g_autoptr(GDir) folder = g_dir_open("/proc", 0, NULL);
-    for (const char *name; folder && (name = g_dir_read_name(folder));) {
-        const pid_t pid = (pid_t)g_ascii_strtoll(name, NULL, 10);
-        if (pid > 0 && pid != order->pid && pid != order->collector_pid &&
-            shows_region(pid, order->inode))
+    g_autoptr(GArray) pids = procfs_processes();
+    for (guint i = 0; i < pids->len; i++) {
+        const pid_t pid = g_array_index(pids, pid_t, i);
+        if (pid != order->pid && pid != order->collector_pid &&
+            procfs_maps_memfd(pid, order->inode))
             restore_if_ours(order, pid);
     }
 }

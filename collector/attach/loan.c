@@ -203,7 +203,8 @@ bool loan_call(Loan *loan, uint64_t function, uint64_t first, uint64_t second, G
     return run(loan, &registers, error);
 }
 
-long loan_system_call(Loan *loan, long number, const uint64_t arguments[4])
+/* Returns minus the error number on failure. */
+static long system_call(Loan *loan, long number, const uint64_t arguments[4])
 {
     Registers registers = parked_registers(loan);
     registers.orig_rax = (uint64_t)number;
@@ -216,7 +217,7 @@ long loan_system_call(Loan *loan, long number, const uint64_t arguments[4])
 
 void loan_close_descriptor(Loan *loan, int number)
 {
-    loan_system_call(loan, SYS_close, (uint64_t[4]){(uint64_t)number});
+    system_call(loan, SYS_close, (uint64_t[4]){(uint64_t)number});
 }
 
 /* Returns minus the error number on failure. */
@@ -237,7 +238,7 @@ static int copy_descriptor(const Loan *loan, int number)
 int loan_post_descriptor(Loan *loan, int fd, GError **error)
 {
     int pair[2] = {-1, -1};
-    long result = loan_system_call(
+    long result = system_call(
         loan, SYS_socketpair,
         (uint64_t[4]){AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, loan->scratch});
     if (result == 0 && remote_read(loan->seizure->remote, loan->scratch, pair, sizeof pair)) {
@@ -270,8 +271,8 @@ int loan_give_descriptor(Loan *loan, int fd, GError **error)
         .fd = -1};
     const Remote *remote = loan->seizure->remote;
     if (remote_write(remote, loan->scratch, &message, sizeof message) &&
-        loan_system_call(loan, SYS_recvmsg,
-                         (uint64_t[4]){(uint64_t)socket, loan->scratch, MSG_CMSG_CLOEXEC}) >= 0)
+        system_call(loan, SYS_recvmsg,
+                    (uint64_t[4]){(uint64_t)socket, loan->scratch, MSG_CMSG_CLOEXEC}) >= 0)
         remote_read(remote, loan->scratch, &message, sizeof message);
     loan_close_descriptor(loan, socket);
     if (message.fd < 0)

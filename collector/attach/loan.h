@@ -22,9 +22,6 @@ uint64_t loan_scratch(const Loan *loan);
 /* What the function returns is lost. */
 bool loan_call(Loan *loan, uint64_t function, uint64_t first, uint64_t second, GError **error);
 
-/* Returns minus the error number on failure. */
-long loan_system_call(Loan *loan, long number, const uint64_t arguments[4]);
-
 /* Gives the process a socket on which `fd` waits to be received. Returns its number there, or -1.
  */
 int loan_post_descriptor(Loan *loan, int fd, GError **error);

@@ -124,17 +124,15 @@ static bool run_daemon(const RecordOptions *options, GError **error)
     return served;
 }
 
-int daemon_main(int argc, char **argv)
+static int daemon_as_told(const RecordOptions *options)
 {
     g_autoptr(GError) error = NULL;
-    g_auto(RecordOptions) options = {0};
-    if (!options_parse(&options, argc, argv, &error))
-        return say_failure(error);
-    if (options.help) {
-        options_print_help(
-            "daemon --socket PATH --dir DIR [OPTION...]",
-            "Records every process started with LD_PRELOAD=libheddle.so and HEDDLE_SOCKET=PATH.");
-        return 0;
-    }
-    return run_daemon(&options, &error) ? 0 : say_failure(error);
+    return run_daemon(options, &error) ? 0 : say_failure(error);
+}
+
+int daemon_main(int argc, char **argv)
+{
+    return options_run(
+        argc, argv, daemon_as_told, "daemon --socket PATH --dir DIR [OPTION...]",
+        "Records every process started with LD_PRELOAD=libheddle.so and HEDDLE_SOCKET=PATH.");
 }

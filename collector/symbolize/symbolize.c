@@ -33,25 +33,22 @@ static int symbolize(const char *path, DebugSearch search, GError **error)
     return refused ? EXIT_REFUSED : 0;
 }
 
-int symbolize_main(int argc, char **argv)
+static int symbolize_as_told(const RecordOptions *options)
 {
     g_autoptr(GError) error = NULL;
-    g_auto(RecordOptions) options = {0};
-    if (!options_parse(&options, argc, argv, &error))
-        return say_failure(error);
-    if (options.help) {
-        options_print_help(
-            "symbolize FILE [OPTION...]",
-            "Adds names, source lines and inlined calls from debug files to a trace.");
-        return 0;
-    }
-    if (!options.operands[0] || options.operands[1]) {
+    if (!options->operands[0] || options->operands[1]) {
         say("symbolize needs one trace file; see heddle symbolize --help");
         return EXIT_OWN_FAILURE;
     }
     signal(SIGXFSZ, SIG_IGN);
-    const int status = symbolize(options.operands[0], *options.debug, &error);
+    const int status = symbolize(options->operands[0], *options->debug, &error);
     return error ? say_failure(error) : status;
+}
+
+int symbolize_main(int argc, char **argv)
+{
+    return options_run(argc, argv, symbolize_as_told, "symbolize FILE [OPTION...]",
+                       "Adds names, source lines and inlined calls from debug files to a trace.");
 }
 
 void symbolize_after_recording(const char *path, const DebugSearch *search)

@@ -8,17 +8,11 @@ struct LinkScopes {
     GArray **visible;
 };
 
-static const char *last_component(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 static bool goes_by(const LinkedModule *module, const char *needed)
 {
     const char *path = module_path(survey_module(module->survey));
     return strcmp(linkage_soname(survey_linkage(module->survey)), needed) == 0 ||
-           strcmp(last_component(path), last_component(needed)) == 0;
+           strcmp(basename(path), basename(needed)) == 0;
 }
 
 static bool share_namespace(const LinkScopes *scopes, size_t a, size_t b)
