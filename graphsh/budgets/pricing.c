@@ -5,7 +5,7 @@
 #include "graphsh/analysis/recorded.h"
 #include "graphsh/budgets/amounts.h"
 #include "graphsh/model/bitset.h"
-#include "graphsh/shell/text.h"
+#include "graphsh/text/words.h"
 
 #include <math.h>
 

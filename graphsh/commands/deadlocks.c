@@ -221,8 +221,7 @@ static void print_text(const Printer *printer, const Deadlocks *deadlocks)
             print_deadlock(printer, list, i);
     }
     text_print_line("Found %u deadlock%s, and %u lock order%s that could deadlock.",
-                    list->len - orders, list->len - orders == 1 ? "" : "s", orders,
-                    orders == 1 ? "" : "s");
+                    list->len - orders, plural(list->len - orders), orders, plural(orders));
     if (doubtful > 0)
         text_print_line("%u of those %s doubtful.", doubtful, doubtful == 1 ? "is" : "are");
     if (deadlocks->unsearched_length || deadlocks->unlisted || deadlocks->too_deep)
@@ -230,7 +229,8 @@ static void print_text(const Printer *printer, const Deadlocks *deadlocks)
     print_unexplained(printer, deadlocks->unexplained);
 }
 
-void deadlocks_note_limits(const Deadlocks *deadlocks)
+/* Notes where the search fell short, if it did. */
+static void note_limits(const Deadlocks *deadlocks)
 {
     if (deadlocks->unlisted)
         shell_note("deadlocks: %" G_GUINT64_FORMAT " more cycles are not listed, as %d from the "
@@ -262,7 +262,7 @@ static bool run_deadlocks(Shell *shell, const Arguments *arguments, GError **err
         print_text(&(Printer){&facts, all ? G_MAXUINT : MAX_FRAMES, all ? G_MAXUINT : MAX_NAMED},
                    deadlocks);
     }
-    deadlocks_note_limits(deadlocks);
+    note_limits(deadlocks);
     return true;
 }
 

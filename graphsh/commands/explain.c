@@ -110,7 +110,7 @@ static void mention_partial_ones(const Requests *requests, RequestId id, GString
         g_string_append(note, REQUEST_PARTIAL_NOTE " ");
     else if (count > 0 && requests_get(requests, id)->threads > 1)
         g_string_append_printf(note, "%u other%s may have been handed off unseen. ", count,
-                               count == 1 ? "" : "s");
+                               plural(count));
 }
 
 static void mention_recorder(const RequestFacts *facts, RequestId id, GString *note)

@@ -39,6 +39,3 @@ static inline const LockShare *lock_share_at(const GArray *shares, size_t index)
 {
     return &g_array_index(shares, LockShare, index);
 }
-
-/* Notes where the search fell short, if it did. */
-void deadlocks_note_limits(const Deadlocks *deadlocks);

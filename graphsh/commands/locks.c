@@ -158,7 +158,7 @@ static void print_table(const LockReport *report, uint32_t limit)
     if (shown < locks)
         text_print_line("%u of %u locks; --all lists each, and `lock ID` shows one.", shown, locks);
     else
-        text_print_line("%u lock%s; `lock ID` shows one.", locks, locks == 1 ? "" : "s");
+        text_print_line("%u lock%s; `lock ID` shows one.", locks, plural(locks));
 }
 
 static bool run_locks(Shell *shell, const Arguments *arguments, GError **error)

@@ -22,11 +22,6 @@ typedef struct {
     const Forest *forest;
 } Listing;
 
-static Cell text_or_null(const char *text)
-{
-    return *text ? TEXT_CELL(text) : NULL_CELL;
-}
-
 static void fill_invocation(const void *data, size_t row, Cell *cells)
 {
     const Listing *listing = data;
@@ -40,8 +35,8 @@ static void fill_invocation(const void *data, size_t row, Cell *cells)
     *cells++ = INTEGER_CELL(thread->number);
     *cells++ = thread->pid ? INTEGER_CELL(thread->pid) : NULL_CELL;
     *cells++ = caller != NO_ID ? INTEGER_CELL(caller) : NULL_CELL;
-    *cells++ = text_or_null(function->module);
-    *cells++ = text_or_null(site->call_file);
+    *cells++ = text_cell_or_null(function->module);
+    *cells++ = text_cell_or_null(site->call_file);
     *cells++ = site->call_line ? INTEGER_CELL(site->call_line) : NULL_CELL;
     *cells++ = FLAG_CELL(site->flags & FRAME_INLINED);
     *cells++ = FLAG_CELL(site->flags & FRAME_RECOVERED);

@@ -6,6 +6,8 @@
 #include "graphsh/shell/text.h"
 #include "graphsh/shell/variables.h"
 
+#include <string.h>
+
 RequestFacts request_facts(Shell *shell)
 {
     return (RequestFacts){shell_tree(shell), shell_requests(shell), shell_channels(shell),
@@ -26,8 +28,7 @@ static const TreeThread *server_of(const RequestFacts *facts, const Request *req
 
 static Cell program_cell(const TreeThread *thread)
 {
-    const char *slash = strrchr(thread->program, '/');
-    return TEXT_CELL(slash ? slash + 1 : thread->program);
+    return TEXT_CELL(basename(thread->program));
 }
 
 static Cell threads_cell(const Request *request)

@@ -40,11 +40,6 @@ static Route route_of(const Channels *channels, const Delivery *delivery)
                    *writer->remote ? writer->remote : reader->local};
 }
 
-static Cell text_or_null(const char *text)
-{
-    return text && *text ? TEXT_CELL(text) : NULL_CELL;
-}
-
 static void fill_reason(const void *data, size_t row, Cell *cells)
 {
     const Report *report = data;
@@ -58,12 +53,12 @@ static void fill_reason(const void *data, size_t row, Cell *cells)
     *cells++ = TEXT_CELL(report->cause->str);
     *cells++ = TEXT_CELL(reason->kind);
     *cells++ = FLAG_CELL(reason->doubt != NULL);
-    *cells++ = text_or_null(reason->doubt);
+    *cells++ = text_cell_or_null(reason->doubt);
     *cells++ = FLAG_CELL(graph_link(report->graph, reason->effect) != NULL);
-    *cells++ = text_or_null(report->object->str);
-    *cells++ = text_or_null(route.channel);
-    *cells++ = text_or_null(route.from);
-    *cells++ = text_or_null(route.to);
+    *cells++ = text_cell_or_null(report->object->str);
+    *cells++ = text_cell_or_null(route.channel);
+    *cells++ = text_cell_or_null(route.from);
+    *cells++ = text_cell_or_null(route.to);
     *cells++ = reason->delivery ? INTEGER_CELL(reason->delivery->offset) : NULL_CELL;
     *cells++ = reason->delivery ? INTEGER_CELL(reason->delivery->bytes) : NULL_CELL;
     *cells++ = cause.role != ROLE_OTHER ? INTEGER_CELL(cause.start_ns) : NULL_CELL;

@@ -11,6 +11,7 @@
 #include "graphsh/view/label.h"
 
 #include <jansson.h>
+#include <string.h>
 
 enum { BATCH_BYTES = 1 << 16 };
 
@@ -213,8 +214,7 @@ static void end_slice(void *data, const Slice *slice)
 static void name_process(Writer *writer, TreeThreadId id)
 {
     const TreeThread *thread = tree_thread(writer->tree, id);
-    const char *slash = strrchr(thread->program, '/');
-    g_autoptr(GString) name = g_string_new(slash ? slash + 1 : thread->program);
+    g_autoptr(GString) name = g_string_new(basename(thread->program));
     if (thread->pid)
         g_string_append_printf(name, " (pid %u)", thread->pid);
     if (!thread->trace)

@@ -2,7 +2,7 @@
  * would take for syntax. */
 #include "graphsh/analysis/profile.h"
 #include "graphsh/export/formats.h"
-#include "graphsh/shell/text.h"
+#include "graphsh/text/visible.h"
 
 #include <inttypes.h>
 

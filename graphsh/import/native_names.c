@@ -4,6 +4,7 @@
 
 #include <libiberty/demangle.h>
 #include <setjmp.h>
+#include <string.h>
 
 /* A short symbol can stand for an immense name. Past this it is left mangled. */
 enum { MAX_DEMANGLED_BYTES = 1 << 20 };
@@ -204,8 +205,7 @@ char *native_function_name(const char *symbol)
 
 char *native_module_name(const char *path)
 {
-    const char *slash = strrchr(path, '/');
-    Span file = span_of(slash ? slash + 1 : path);
+    Span file = span_of(basename(path));
     span_drop_suffix(&file, " (deleted)");
     if (*file.start == '[' && span_drop_suffix(&file, "]"))
         file = span_between(file.start + 1, span_end(file));

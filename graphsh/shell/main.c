@@ -129,8 +129,8 @@ static void greet(const TreeSummary *summary, bool has_files)
 {
     if (has_files)
         shell_note("G has %u invocation%s on %u thread%s. Type help for the commands.",
-                   summary->invocations, summary->invocations == 1 ? "" : "s", summary->threads,
-                   summary->threads == 1 ? "" : "s");
+                   summary->invocations, plural(summary->invocations), summary->threads,
+                   plural(summary->threads));
     else
         shell_note("G is empty, as no file was given: run graphsh FILE to load one.");
 }
@@ -183,7 +183,6 @@ int main(int count, char **words)
     }
     if (checks.failed == 0)
         return 0;
-    shell_note("graphsh: %u of %u check%s failed", checks.failed, checks.made,
-               checks.made == 1 ? "" : "s");
+    shell_note("graphsh: %u of %u check%s failed", checks.failed, checks.made, plural(checks.made));
     return EXIT_CHECK_FAILED;
 }

@@ -5,6 +5,7 @@
 #include "graphsh/shell/journal.h"
 #include "graphsh/shell/snapshot.h"
 #include "graphsh/shell/standby.h"
+#include "graphsh/text/words.h"
 
 #include <inttypes.h>
 
@@ -61,14 +62,13 @@ static void note_size(const char *name, const Graph *graph, const FrozenGraph *o
 {
     uint32_t members = bitset_count(graph->members), hidden = bitset_count(graph->hidden);
     g_autoptr(GString) line = g_string_new(NULL);
-    g_string_printf(line, "%s: %u member%s", name, members, members == 1 ? "" : "s");
+    g_string_printf(line, "%s: %u member%s", name, members, plural(members));
     if (old && frozen_graph_count(old) != members)
         g_string_append_printf(line, " (%+" PRId64 ")", (int64_t)members - frozen_graph_count(old));
     if (hidden > 0)
         g_string_append_printf(line, ", %u hidden", hidden);
     if (graph->links->len > 0)
-        g_string_append_printf(line, ", %u link%s", graph->links->len,
-                               graph->links->len == 1 ? "" : "s");
+        g_string_append_printf(line, ", %u link%s", graph->links->len, plural(graph->links->len));
     shell_note("%s%s", line->str, is_same ? ", as before" : "");
 }
 

@@ -48,6 +48,11 @@ typedef struct {
 #define FIGURE_CELL(value, text) ((Cell){.kind = CELL_REAL, .real = (value), .shown = (text)})
 #define FLAG_CELL(value) ((Cell){.kind = CELL_FLAG, .flag = (value)})
 
+static inline Cell text_cell_or_null(const char *text)
+{
+    return text && *text ? TEXT_CELL(text) : NULL_CELL;
+}
+
 typedef struct {
     Column columns[TABLE_MAX_COLUMNS];
     size_t rows;

@@ -1,4 +1,5 @@
 /* The calls view: a box for each function, and on each arrow the number of calls. */
+#include "graphsh/text/words.h"
 #include "graphsh/view/label.h"
 #include "graphsh/view/network.h"
 #include "graphsh/view/view.h"
@@ -28,7 +29,7 @@ static BoxId draw_function(Picture *picture, const CallTree *tree, const Network
                              node->invocations);
     g_autoptr(GString) tooltip = g_string_new(function->name);
     g_string_append_printf(tooltip, "\n%u invocation%s%s%s", node->invocations,
-                           node->invocations == 1 ? "" : "s", *function->module ? " in " : "",
+                           plural(node->invocations), *function->module ? " in " : "",
                            function->module);
     label_append_origin(tooltip, function, NULL);
 

@@ -1,6 +1,7 @@
 #include "graphsh/view/lock_table.h"
 
 #include "collector/trace/id_table.h"
+#include "graphsh/text/words.h"
 
 enum { MAX_NAMED_THREADS = 3 };
 
@@ -94,7 +95,7 @@ static GString *describe_use(const LockRow *row, const Timeline *timeline)
         g_string_append_printf(text, ", waited %s", waited);
     if (row->other_threads > 0)
         g_string_append_printf(text, "; shared with %u other thread%s", row->other_threads,
-                               row->other_threads == 1 ? "" : "s");
+                               plural(row->other_threads));
     return text;
 }
 
