@@ -92,8 +92,8 @@ static InvocationId first_after(const Stints *stints, const Stint *stint, Invoca
 {
     STINT_FOR_EACH(id, stints, stint) {
         TreeCall call = tree_call(stints->tree, id);
-        /* A thread that is slow to start was still not started by this. */
-        if (call.role != ROLE_THREAD_START &&
+        /* This neither started a thread that was slow to start, nor ended a wait that ran out. */
+        if (call.role != ROLE_THREAD_START && !wait_timed_out(stints->tree, id) &&
             call.end_ns >= tree_call(stints->tree, cause).start_ns)
             return id;
     }

@@ -58,6 +58,16 @@ static void account(Walk *walk, SegmentKind kind, uint64_t from_ns, InvocationId
     walk->now_ns = from_ns;
 }
 
+/* An inferred hand-off may also begin at a call on a connection, for want of any other. */
+static bool is_message(const Walk *walk, const Link *link)
+{
+    EndId from = channels_end_of(walk->channels, link->cause);
+    return from != NO_ID && end_is_connection(channels_end(walk->channels, from)) &&
+           tree_role_of(walk->tree, link->cause) == ROLE_SEND &&
+           tree_role_of(walk->tree, link->effect) == ROLE_RECEIVE &&
+           channels_end_of(walk->channels, link->effect) != from;
+}
+
 /* Crosses to the thread that this one was waiting for, if that acted no earlier than `since_ns`. */
 static bool cross(Walk *walk, uint64_t since_ns)
 {
@@ -67,9 +77,7 @@ static bool cross(Walk *walk, uint64_t since_ns)
     uint64_t cause_ns = tree_call(walk->tree, link->cause).start_ns;
     if (cause_ns < since_ns || cause_ns > walk->now_ns)
         return false;
-    EndId end = channels_end_of(walk->channels, link->cause);
-    bool is_message = end != NO_ID && end_is_connection(channels_end(walk->channels, end));
-    account(walk, is_message ? SEGMENT_TRANSIT : SEGMENT_QUEUED, cause_ns, link->cause);
+    account(walk, is_message(walk, link) ? SEGMENT_TRANSIT : SEGMENT_QUEUED, cause_ns, link->cause);
     walk->at = link->cause;
     walk->pending = NULL;
     return true;

@@ -1,8 +1,11 @@
 #include "graphsh/requests/exchanges.h"
 
 #include "common/order.h"
+#include "graphsh/requests/stints.h"
 
-enum { FAREWELL_MAX_BYTES = 256, FAREWELL_DELAY_NS = 1000000000 };
+/* The most that a farewell or a heartbeat is taken to be. */
+enum { ASIDE_MAX_BYTES = 256 };
+enum { FAREWELL_DELAY_NS = 1000000000 };
 
 bool end_is_connection(const End *end)
 {
@@ -13,6 +16,7 @@ typedef struct {
     uint64_t time_ns; /* a read counts when it returns, and a write when it begins */
     InvocationId id;
     EndId end;
+    bool is_timed; /* its thread's last wait timed out, and it has read nothing since */
 } Transfer;
 
 static int compare_transfers(const void *left, const void *right)
@@ -24,12 +28,17 @@ static int compare_transfers(const void *left, const void *right)
 static GArray *list_transfers(const CallTree *tree, const Channels *channels)
 {
     GArray *transfers = g_array_new(false, false, sizeof(Transfer));
+    g_autofree bool *is_timed = g_new0(bool, tree_summary(tree)->threads);
     for (InvocationId id = 0; id < tree_summary(tree)->invocations; id++) {
+        Role role = tree_role_of(tree, id);
+        if (role_is_wait(role) || role == ROLE_RECEIVE)
+            is_timed[tree_thread_of(tree, id)] = wait_timed_out(tree, id);
         EndId end = channels_end_of(channels, id);
         if (end == NO_ID || !end_is_connection(channels_end(channels, end)))
             continue;
         TreeCall call = tree_call(tree, id);
-        Transfer transfer = {call.role == ROLE_RECEIVE ? call.end_ns : call.start_ns, id, end};
+        Transfer transfer = {call.role == ROLE_RECEIVE ? call.end_ns : call.start_ns, id, end,
+                             is_timed[tree_thread_of(tree, id)]};
         if (call_moves_bytes(&call) || call.role == ROLE_SHUTDOWN || call.role == ROLE_CLOSE)
             g_array_append_val(transfers, transfer);
     }
@@ -62,6 +71,15 @@ static bool changes_thread(const CallTree *tree, InvocationId earlier, Invocatio
     return earlier != NO_ID && tree_thread_of(tree, earlier) != tree_thread_of(tree, later);
 }
 
+/* A few bytes after a reply, from a thread that had no part in it and that only the clock woke. */
+static bool is_heartbeat(const CallTree *tree, const Request *request, const Transfer *transfer,
+                         const TreeCall *call)
+{
+    return transfer->is_timed && call->result <= ASIDE_MAX_BYTES &&
+           changes_thread(tree, request->last_write, transfer->id) &&
+           changes_thread(tree, request->first_read, transfer->id);
+}
+
 static void add_transfer(Exchanges *exchanges, const CallTree *tree, EndState *state,
                          const Transfer *transfer, const TreeCall *call)
 {
@@ -79,6 +97,8 @@ static void add_transfer(Exchanges *exchanges, const CallTree *tree, EndState *s
     if (state->last == NO_ID)
         return;
     Request *request = &g_array_index(requests, Request, state->last);
+    if (is_heartbeat(tree, request, transfer, call))
+        return;
     exchanges->served[transfer->id] = state->last;
     if (call->role == ROLE_RECEIVE) {
         request->bytes_in += (uint64_t)call->result;
@@ -107,7 +127,7 @@ static void drop_farewell(Exchanges *exchanges, const CallTree *tree, EndState *
              last = tree_call(tree, request->last_write);
     bool is_unusual = state->replies > 1 && state->handovers == 1 &&
                       changes_thread(tree, state->write_before, request->last_write);
-    if (last.result <= FAREWELL_MAX_BYTES &&
+    if (last.result <= ASIDE_MAX_BYTES &&
         (is_unusual || last.start_ns > before.end_ns + FAREWELL_DELAY_NS)) {
         exchanges->served[request->last_write] = NO_ID;
         request->bytes_out -= (uint64_t)last.result;
@@ -126,7 +146,7 @@ static void drop_crossed_farewells(Exchanges *exchanges, const CallTree *tree,
     if (state->replies < 2 || state->relays != 1 || state->write_before != NO_ID)
         return;
     Request *request = &g_array_index(exchanges->requests, Request, state->answered);
-    if (request->bytes_in == request->bytes_out && request->bytes_out <= FAREWELL_MAX_BYTES &&
+    if (request->bytes_in == request->bytes_out && request->bytes_out <= ASIDE_MAX_BYTES &&
         changes_thread(tree, request->first_read, request->last_write) &&
         !changes_thread(tree, request->last_write, closing))
         request->bytes_out = 0;

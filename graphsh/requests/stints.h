@@ -68,3 +68,5 @@ void stints_extend(Stints *stints, StintId id, InvocationId call);
 
 /* Whether a call is made to wait until there is something to do. */
 bool role_is_wait(Role role);
+/* Whether a call is a wait that nothing but the clock ended. */
+bool wait_timed_out(const CallTree *tree, InvocationId id);

@@ -3,7 +3,7 @@
 import pytest
 
 import harness
-from causes.made_up import Trace
+from causes.made_up import ETIMEDOUT, Trace
 from following import Followed
 
 US = 1000
@@ -69,3 +69,25 @@ def test_a_thread_that_is_slow_to_start_was_not_started_by_the_read(trace):
     server.send("reply", 120, end, 40, thread=1)
     [[request]] = harness.graphsh_json(server.save(trace), "requests")
     assert Followed([trace], request).link_names() == [("recv", "send")]
+
+
+@pytest.mark.parametrize("wait", ["cond_wait", "sem_wait", "futex_wait"])
+@pytest.mark.parametrize("result, size, thread, reply", [
+    (ETIMEDOUT, 17, 1, 40), (0, 17, 1, 57), (ETIMEDOUT, 1000, 1, 1040), (ETIMEDOUT, 17, 0, 57)])
+def test_a_heartbeat_from_a_timers_thread_is_no_part_of_a_reply(trace, wait, result, size, thread,
+                                                                reply):
+    server, end = conversation()
+    server.call("sleep", wait, 50, 5000, LOCK, result, thread=thread)
+    server.send("more", 5010, end, size, thread=thread)
+    assert sizes(server, trace) == [(30, 40), (30, reply)]
+
+
+def test_a_worker_that_looks_for_work_by_the_clock_answers_a_request_that_was_queued(trace):
+    server, end = conversation(0)
+    server.call("sleep", "futex_wait", 50, 5000, LOCK, ETIMEDOUT, thread=1)
+    server.recv("read", 100, end, 30)
+    server.send("reply", 5010, end, 40, thread=1)
+    [[request]] = harness.graphsh_json(server.save(trace), "requests")
+    followed = Followed([trace], request)
+    assert followed.link_names() == [("recv", "send")]
+    assert followed.time_ns("transit") == 0 and followed.time_ns("queued") >= 4900 * US
