@@ -1,4 +1,4 @@
-/* A view as read from JSON (doc/pictures.md). Every index in it has been checked, and no string
+/* A view as read from JSON (doc/formats.md). Every index in it has been checked, and no string
  * is NULL: what the JSON leaves out is "". */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* What a trace says that each invocation was caused by. doc/causes.md has the rules. Finding them
+/* What a trace says that each invocation was caused by. doc/requests.md has the rules. Finding them
  * all takes linear time, and 6 bytes an invocation. */
 #pragma once
 

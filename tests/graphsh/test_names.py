@@ -97,7 +97,8 @@ def test_source_lines_are_described_and_in_the_tooltip_with_the_original_name(tm
 
 
 def test_the_manual_s_short_names_are_printed_and_match_as_patterns(tmp_path):
-    section = (harness.ROOT / "doc/aliases.md").read_text().split("## Short names")[1]
+    manual = (harness.ROOT / "doc/names.md").read_text()
+    section = manual.split("## Short names")[1].split("\n## ")[0]
     pairs = re.findall(r"^\| `(.*)` \| `(.*)` \|$", section, re.MULTILINE)
     assert len(pairs) == 6
     log = gdb_log(tmp_path / "log", [(1, [(full, 0)]) for full, _ in pairs])

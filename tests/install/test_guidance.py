@@ -69,7 +69,7 @@ def test_help_man_page_and_completion_have_the_same_options(command):
 
 
 @pytest.mark.parametrize("page, source", [
-    ("heddle.1", "recording"), ("heddle.1", "daemon"), ("graphsh.1", "shell"),
+    ("heddle.1", "recording"), ("heddle.1", "names"), ("graphsh.1", "shell"),
     ("heddle-trace.5", "trace-format"), ("graphsh-language.7", "language"),
     ("graphsh-commands.7", "commands")])
 def test_a_man_page_has_all_the_words_and_code_of_its_page_of_the_manual(page, source):

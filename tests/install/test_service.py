@@ -12,7 +12,7 @@ UNIT = (ROOT / "packaging/heddle.service").read_text()
 
 
 def test_it_agrees_with_the_manual():
-    manual = (ROOT / "doc/daemon.md").read_text()
+    manual = (ROOT / "doc/recording.md").read_text()
     shown = re.findall(r"^    (heddle daemon .*|Environment=.*)", manual, re.MULTILINE)
     assert len(shown) == 3 and all(line in UNIT for line in shown)
 
