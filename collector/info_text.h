@@ -1,4 +1,4 @@
-/* Prints info.c's JSON reports for people, on stdout. */
+/* Prints info_json.c's reports for people, on stdout. */
 #pragma once
 
 #include <jansson.h>
