@@ -72,13 +72,24 @@ def graphsh_json(trace, commands, **options):
     return [json.loads(line) for line in output.split("\n") if line]
 
 
+def recorder(trace, *flags):
+    """The words to put before a command, to record it into the file `trace`."""
+    return HEDDLE, "record", "-o", trace, *flags, "--"
+
+
 def record(trace, *command, flags=(), **options):
     """Records `command` into the file `trace`. Returns heddle's CompletedProcess."""
-    return heddle("record", "-o", trace, *flags, "--", *command, **options)
+    return run(*recorder(trace, *flags), *command, **options)
 
 
 def info(trace, *flags):
     return json.loads(heddle("info", "--json", *flags, trace).stdout)
+
+
+def calls(trace, *flags):
+    """Every recorded call, as `heddle info` lists it."""
+    listing = heddle("info", "--calls", "--json", *flags, trace).stdout
+    return [json.loads(line) for line in listing.splitlines()]
 
 
 def make(*arguments, folder=ROOT, status=0, timeout=TIMEOUT_S, **variables):

@@ -46,7 +46,7 @@ class Recording(NamedTuple):
 def record(folder, design, clients, requests):
     trace, address = folder / f"{design}-{clients}.heddle", folder / f"{design}-{clients}.port"
     address.unlink(missing_ok=True)
-    with harness.server(harness.HEDDLE, "record", "-o", trace, "--",
+    with harness.server(*harness.recorder(trace),
                         harness.BUILD / "samples/identity-server", address, design,
                         ready=address.exists, stderr=subprocess.DEVNULL) as process:
         port, marks = (int(word, 0) for word in address.read_text().split())

@@ -1,7 +1,6 @@
 """Attaches to processes that the tests have started."""
 
 import contextlib
-import json
 import re
 import signal
 import subprocess
@@ -68,12 +67,7 @@ def attached(pid, trace, *flags):
     assert "still pass" not in said
     summary = harness.info(trace)
     assert (summary["complete"], summary["lost"], summary["notes"]) == (True, 0, []), said
-    calls.extend(list_calls(trace))
-
-
-def list_calls(trace):
-    listing = harness.heddle("info", "--calls", "--json", trace).stdout
-    return [json.loads(line) for line in listing.splitlines()]
+    calls.extend(harness.calls(trace))
 
 
 def under(calls, function, name=None):

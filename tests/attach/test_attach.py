@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from attach.attached import (PLUGIN, SUBJECT, attached, attaching, is_free, list_calls, states,
+from attach.attached import (PLUGIN, SUBJECT, attached, attaching, is_free, states,
                              step, subject, under)
 
 LOCK = "::pthread_mutex_lock"
@@ -256,7 +256,7 @@ def test_a_static_program_is_recorded_by_breakpoints(program, trace):
             step(process, "l")
             assert harness.stop(heddle, signal.SIGINT) == 0
         assert is_free(process.pid)
-    calls = list_calls(trace)
+    calls = harness.calls(trace)
     assert len(under(calls, "probe_lock", LOCK)) == 1
     assert [call["role"] for call in under(calls, "poller")] == ["sample"]
     assert (harness.info(trace)["processes"], harness.info(trace)["threads"]) == (1, 5)

@@ -1,7 +1,6 @@
 """Causes in recordings of programs whose truth is known."""
 
 import collections
-import json
 import re
 from pathlib import Path
 
@@ -97,8 +96,7 @@ def test_no_observed_message_is_false(program, trace, kind, writers, readers):
     output = harness.record(trace, program(PROGRAMS / "chatter.c"), kind, writers, readers).stdout
     truth = {(reader, read): (writer, write) for reader, read, writer, write in
              (map(int, line.split()) for line in output.splitlines())}
-    calls = harness.heddle("info", "--calls", "--json", trace).stdout.splitlines()
-    tids = {call["thread"]: call["tid"] for call in map(json.loads, calls)}
+    tids = {call["thread"]: call["tid"] for call in harness.calls(trace)}
     members, reasons = harness.graphsh_json(trace, "put read X; put write X; list X; why read")
     counts, places = collections.Counter(), {}
     for member in members:

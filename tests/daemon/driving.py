@@ -6,7 +6,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from harness import HEDDLE, SHIM, heddle, server, started
+from harness import HEDDLE, SHIM, calls, heddle, server, started
 
 SOURCE = Path(__file__).parent / "programs/obedient.c"
 
@@ -48,11 +48,6 @@ def obedient(path, environment, **options):
             assert process.stdout.readline() == "done\n"
 
         yield process, order
-
-
-def calls(trace):
-    lines = heddle("info", "--calls", "--json", trace).stdout.splitlines()
-    return [json.loads(line) for line in lines]
 
 
 def locks(trace):

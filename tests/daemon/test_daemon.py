@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from daemon.driving import SOURCE, Daemon, calls, daemon_in, locks, obedient
-from harness import TIMEOUT_S, graphsh_json, heddle, info, run, stop, wait_for
+from daemon.driving import SOURCE, Daemon, daemon_in, locks, obedient
+from harness import TIMEOUT_S, calls, graphsh_json, heddle, info, run, stop, wait_for
 
 
 @pytest.fixture

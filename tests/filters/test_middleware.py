@@ -16,7 +16,7 @@ def recorded(request, tmp_path_factory):
     """The filter's name, and traces of its server and client."""
     folder = tmp_path_factory.mktemp(request.param)
     traces = [folder / "server.heddle", folder / "client.heddle"]
-    server, client = ((harness.HEDDLE, "record", "-o", trace, "--") for trace in traces)
+    server, client = (harness.recorder(trace) for trace in traces)
     with servers.sample(request.param, folder, under=server) as sample:
         sample.ask(CALLS, quit=True, under=client)
     return request.param, *traces

@@ -6,6 +6,7 @@ import pytest
 
 import harness
 import servers
+from harness import recorder
 from causes.made_up import Trace
 
 KNOWN = Path(__file__).parent / "programs/known.c"
@@ -83,10 +84,6 @@ def test_input_that_has_them_in_part_says_so(program, known, trace):
     assert "threads are left out" in harness.graphsh(known, GDB_LOG, "-e", "locks").stderr
     harness.record(trace, program(KNOWN), flags=("--watch", "thread"))
     assert "--watch" in harness.graphsh(trace, "-e", "deadlocks", status=2).stderr
-
-
-def recorder(trace):
-    return (harness.HEDDLE, "record", "-o", trace, "--")
 
 
 def check_server(trace):

@@ -71,7 +71,7 @@ def test_symbolize_names_the_locks_of_a_stripped_program(program, tmp_path, trac
 
 
 def test_sockets_are_named_by_their_endpoints(tmp_path, trace):
-    with servers.redis(tmp_path, under=(harness.HEDDLE, "record", "-o", trace, "--")) as server:
+    with servers.redis(tmp_path, under=harness.recorder(trace)) as server:
         with servers.RedisClient(server.port) as client:
             assert client.call("ping") == "PONG"
             port = client.socket.getsockname()[1]

@@ -1,6 +1,5 @@
 """Records a test program and gives back what it printed and what its trace holds."""
 
-import json
 import re
 from pathlib import Path
 
@@ -25,8 +24,7 @@ class Recorded:
                       for name, value in re.findall(r"^fact (\w+) (-?\d+)$", self.stdout, re.M)}
         self.info = harness.info(trace)
         self.notes = [note["text"] for note in self.info["notes"]]
-        listing = harness.heddle("info", "--calls", "--json", trace).stdout
-        self.calls = [json.loads(line) for line in listing.splitlines()]
+        self.calls = harness.calls(trace)
         for call in self.calls:
             call["name"] = short(call["name"])
             call["stack"] = [short(name) for name in call["stack"]]

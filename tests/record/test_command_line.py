@@ -20,13 +20,8 @@ from harness import HEDDLE, info, record
 WORKLOADS = Path(__file__).parent / "workloads"
 
 
-@pytest.fixture
-def puppet(program):
-    return program(WORKLOADS / "puppet.c", f"-I{harness.ROOT}")
-
-
 def recording(trace, *command, flags=(), **options):
-    return harness.started(HEDDLE, "record", "-o", trace, *flags, "--", *command, **options)
+    return harness.started(*harness.recorder(trace, *flags), *command, **options)
 
 
 @pytest.fixture

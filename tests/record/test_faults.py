@@ -16,11 +16,6 @@ WORKLOADS = Path(__file__).parent / "workloads"
 
 
 @pytest.fixture
-def puppet(program):
-    return program(WORKLOADS / "puppet.c", f"-I{harness.ROOT}")
-
-
-@pytest.fixture
 def recorder(puppet, trace):
     with harness.started(HEDDLE, "record", "-o", trace, "--watch", "lock", "--", puppet,
                          stdin=PIPE, stdout=PIPE, stderr=PIPE) as process:

@@ -9,16 +9,13 @@ import pytest
 
 import harness
 import servers
+from harness import recorder
 from following import Followed, report
 from viz.pages import explain, thread_of
 
 CALLS = 10
 GIOP_EMPTY_REPLY_BYTES = 24
 ZEROMQ_BYTES = (4 + len("world"), 4 + len("Hello, world"))
-
-
-def recorder(trace):
-    return (harness.HEDDLE, "record", "-o", trace, "--")
 
 
 def record_pair(folder, name, *arguments, client=()):

@@ -7,18 +7,13 @@ import unicodedata
 import pytest
 import zstandard
 
-from harness import BUILD, heddle, info, run
+from harness import BUILD, calls as calls_in, heddle, info, run
 from .second_reader import HEADER, Reader, chunks, records
 
 
 def random_trace(path, seed=1, events=500):
     run(BUILD / "tests/tools/trace_random", path, seed, events)
     return path.read_bytes()
-
-
-def calls_in(path):
-    output = heddle("info", "--calls", "--json", path).stdout
-    return [json.loads(line) for line in output.splitlines()]
 
 
 def number(value):

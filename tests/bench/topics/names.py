@@ -31,7 +31,7 @@ def run(folder):
     for label, (sample, module) in SERVERS.items():
         trace = folder / f"{sample}.heddle"
         with servers.sample(sample, folder,
-                            under=(harness.HEDDLE, "record", "-o", trace, "--")) as server:
+                            under=harness.recorder(trace)) as server:
             server.ask(REQUESTS, quit=True)
         check_lossless(trace, REQUESTS)
         frames = count_frames(trace, module)

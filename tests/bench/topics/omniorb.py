@@ -34,7 +34,7 @@ def us_per_request(reference, before_server, before_client):
 def run(folder):
     first, *_, second = sorted(os.sched_getaffinity(0)) * 2
     reference, trace = folder / "hello.ior", folder / "hello.heddle"
-    heddle = *on(second), harness.HEDDLE, "record", "-o", trace, "--"
+    heddle = *on(second), *harness.recorder(trace)
     summaries = []
 
     def recorded(client):
