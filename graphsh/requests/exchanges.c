@@ -5,7 +5,7 @@
 
 /* The most that a farewell or a heartbeat is taken to be. */
 enum { ASIDE_MAX_BYTES = 256 };
-enum { FAREWELL_DELAY_NS = 1000000000 };
+enum { FAREWELL_DELAY_NS = 1000000000, PAUSE_NS = 1000000 };
 
 bool end_is_connection(const End *end)
 {
@@ -50,6 +50,8 @@ typedef struct {
     bool is_decided;
     RequestId last, answered;  /* the latest, and the latest with a reply; or NO_ID */
     InvocationId write_before; /* in that reply, the one before the last; or NO_ID */
+    bool after_heartbeat;      /* nothing has been read since one */
+    bool may_acknowledge;      /* the latest is one read so far, the first after a heartbeat */
     uint32_t replies;
     uint32_t handovers; /* times that another thread carried on a reply */
     uint32_t relays;    /* replies that another thread than the reader began */
@@ -80,12 +82,26 @@ static bool is_heartbeat(const CallTree *tree, const Request *request, const Tra
            changes_thread(tree, request->first_read, transfer->id);
 }
 
+/* A few bytes that follow a heartbeat, and are followed by a pause, only acknowledged it. */
+static bool begins_request(const GArray *requests, const EndState *state, const TreeCall *read)
+{
+    if (state->last == NO_ID)
+        return true;
+    const Request *last = &g_array_index(requests, Request, state->last);
+    return last->bytes_out > 0 || (state->may_acknowledge && last->bytes_in <= ASIDE_MAX_BYTES &&
+                                   read->end_ns > last->start_ns + PAUSE_NS);
+}
+
 static void add_transfer(Exchanges *exchanges, const CallTree *tree, EndState *state,
                          const Transfer *transfer, const TreeCall *call)
 {
     GArray *requests = exchanges->requests;
-    if (call->role == ROLE_RECEIVE &&
-        (state->last == NO_ID || g_array_index(requests, Request, state->last).bytes_out > 0)) {
+    bool begins = call->role == ROLE_RECEIVE && begins_request(requests, state, call);
+    if (call->role == ROLE_RECEIVE) {
+        state->may_acknowledge = begins && state->after_heartbeat;
+        state->after_heartbeat = false;
+    }
+    if (begins) {
         Request request = {.connection = transfer->end,
                            .first_read = transfer->id,
                            .last_write = NO_ID,
@@ -97,8 +113,10 @@ static void add_transfer(Exchanges *exchanges, const CallTree *tree, EndState *s
     if (state->last == NO_ID)
         return;
     Request *request = &g_array_index(requests, Request, state->last);
-    if (is_heartbeat(tree, request, transfer, call))
+    if (is_heartbeat(tree, request, transfer, call)) {
+        state->after_heartbeat = true;
         return;
+    }
     exchanges->served[transfer->id] = state->last;
     if (call->role == ROLE_RECEIVE) {
         request->bytes_in += (uint64_t)call->result;

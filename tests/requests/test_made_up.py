@@ -91,3 +91,17 @@ def test_a_worker_that_looks_for_work_by_the_clock_answers_a_request_that_was_qu
     followed = Followed([trace], request)
     assert followed.link_names() == [("recv", "send")]
     assert followed.time_ns("transit") == 0 and followed.time_ns("queued") >= 4900 * US
+
+
+@pytest.mark.parametrize("has_heartbeat, size, pause, asked", [
+    (True, 17, 3000, 30), (False, 17, 3000, 47), (True, 17, 10, 47), (True, 1000, 3000, 1030)])
+def test_the_answer_to_a_heartbeat_does_not_begin_a_request(trace, has_heartbeat, size, pause,
+                                                            asked):
+    server, end = conversation(1)
+    if has_heartbeat:
+        server.call("sleep", "futex_wait", 50, 5000, LOCK, ETIMEDOUT, thread=1)
+        server.send("ping", 5010, end, 17, thread=1)
+    server.recv("pong", 5100, end, size)
+    server.recv("read", 5100 + pause, end, 30)
+    server.send("reply", 9000, end, 40)
+    assert sizes(server, trace) == [(30, 40), (asked, 40)]
