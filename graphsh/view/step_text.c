@@ -43,6 +43,8 @@ static void describe_call(const Timeline *timeline, const Step *step, const char
                         *key ? " " : "", key);
     } else {
         g_string_erase(text->label, 0, g_str_has_prefix(text->label->str, "::") ? 2 : 0);
+        if (call.role == ROLE_FUTEX_WAIT)
+            g_string_append(text->label, " wait");
         append_outcome(&call, text);
     }
     uint64_t duration_ns = call.end_ns - call.start_ns;
@@ -52,11 +54,12 @@ static void describe_call(const Timeline *timeline, const Step *step, const char
     ObjectId object = objects_of(timeline->facts->objects, step->id);
     bool is_message = call_moves_bytes(&call) && timeline_is_on_socket(timeline, step->id);
     if (object != NO_ID) {
-        /* An arrow says more than an address, and the table has the lock that a letter stands for.
-         */
+        /* An arrow says more than an address, the table has the lock that a letter stands for, and
+         * the function that names a futex says no more than the step's callers. */
+        bool is_futex = call.role == ROLE_FUTEX_WAIT || call.role == ROLE_FUTEX_WAKE;
         bool is_known =
             (is_message && step_is_linked(step)) ||
-            (takes_lock && *key &&
+            ((is_futex || (takes_lock && *key)) &&
              objects_get(timeline->facts->objects, object)->naming == OBJECT_BY_FUNCTION);
         append_object(timeline, object, !is_known, text);
     }

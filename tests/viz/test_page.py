@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import harness
+from causes.made_up import Trace
 from viz.pages import Page, explain, thread_of
 from viz.pictures import draw, gdb_log, render
 
@@ -197,3 +198,13 @@ def test_simplify_keeps_crossings_branches_and_boundaries_and_says_what_it_hid(t
         "A::enter", "  B::enter", "    B::branch", "      B::write", "        ::send",
         "      B::read", "        ::recv"]
     assert "hid 3 (2 B::pass, 1 A::pass)" in result.stderr
+
+
+def test_a_read_and_a_reply_with_a_hand_off_between_them_keep_their_messages(trace, tmp_path):
+    server = Trace()
+    end = server.accept(10, "127.0.0.1:80", "127.0.0.1:4000")
+    server.recv("read", 100, end, 30)
+    server.send("reply", 120, end, 40, thread=1)
+    page = explain([server.save(trace)], tmp_path / "page.svg")
+    assert {"from 127.0.0.1:4000", "to 127.0.0.1:4000"} <= set(page.labels)
+    assert len(page.links) == 3
