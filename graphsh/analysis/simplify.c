@@ -11,7 +11,7 @@ enum { MAX_PREFIX_WORDS = 3 };
 typedef struct {
     const char *module; /* interned */
     GQuark class;       /* 0 if its name tells none */
-    bool is_unscoped, is_libc_start;
+    bool is_unscoped, is_libc_start, is_constructor;
 } Traits;
 
 /* Callers here are those on a member's own thread: a link must not make its effect's callers look
@@ -29,12 +29,14 @@ static inline const Traits *traits_of(const Structure *structure, InvocationId i
     return &structure->traits[tree_function_of(structure->graph->tree, id)];
 }
 
-/* What the compiler pasted in from the language's own headers, such as std::mutex::lock. */
-static bool is_pasted_in(const CallTree *tree, const TreeSite *site)
+/* What the compiler pasted in from the language's own headers, such as std::mutex::lock, and the
+ * C++ library's private parts, by which it starts a thread or calls a std::function. */
+static bool is_plumbing(const CallTree *tree, const TreeSite *site)
 {
-    if (!(site->flags & FRAME_INLINED))
-        return false;
     const char *name = tree_function(tree, site->function)->name;
+    if (!(site->flags & FRAME_INLINED))
+        return g_str_has_prefix(name, "std::_Function_handler<") ||
+               g_str_has_prefix(name, "std::thread::_") || g_str_has_prefix(name, "libstdc++::fn_");
     return g_str_has_prefix(name, "std::") || g_str_has_prefix(name, "core::") ||
            g_str_has_prefix(name, "__") || g_str_has_prefix(name, "::__");
 }
@@ -65,6 +67,19 @@ static GQuark class_of(const TreeFunction *function)
     return g_quark_from_string(scope);
 }
 
+/* Or a destructor: A::A and A<int>::~A. */
+static bool is_constructor(const char *name)
+{
+    const char *end = name_last_separator(name, "::");
+    if (end == name)
+        return false;
+    g_autofree char *scope = g_strndup(name, (gsize)(end - name));
+    const char *class = name_last_separator(scope, "::"), *method = end + strspn(end, ":~");
+    class += strspn(class, ":");
+    size_t length = strcspn(class, "<");
+    return length == strcspn(method, "<") && strncmp(class, method, length) == 0;
+}
+
 static inline bool takes_lock(const CallTree *tree, InvocationId id)
 {
     Role role = tree_role_of(tree, id);
@@ -79,12 +94,12 @@ static void find_wrapping(Structure *structure)
     for (TreeFunctionId id = 0; id < functions->size; id++)
         if (wrappers_is_named_as_one(wrappers, id))
             bitset_add(functions, id);
-    g_autoptr(Bitset) pasted = bitset_new(tree_summary(tree)->sites);
-    for (TreeSiteId id = 0; id < pasted->size; id++)
-        if (is_pasted_in(tree, tree_site(tree, id)))
-            bitset_add(pasted, id);
+    g_autoptr(Bitset) plumbing = bitset_new(tree_summary(tree)->sites);
+    for (TreeSiteId id = 0; id < plumbing->size; id++)
+        if (is_plumbing(tree, tree_site(tree, id)))
+            bitset_add(plumbing, id);
     BITSET_FOR_EACH(id, structure->graph->members) {
-        if (bitset_has(pasted, tree_site_of(tree, id)))
+        if (bitset_has(plumbing, tree_site_of(tree, id)))
             bitset_add(structure->wrapping, id);
         if (!takes_lock(tree, id))
             continue;
@@ -142,7 +157,11 @@ static inline bool crosses(const Structure *structure, InvocationId caller, Invo
     if (caller == NO_ID)
         return true;
     const Traits *outer = traits_of(structure, caller), *inner = traits_of(structure, id);
-    return outer->module != inner->module || (inner->class != 0 && inner->class != outer->class);
+    if (outer->module != inner->module)
+        return true;
+    /* The making of a base or a member is part of making the object. */
+    return inner->class != 0 && inner->class != outer->class &&
+           !(outer->is_constructor && inner->is_constructor);
 }
 
 /* KEPT_REASONS for none. */
@@ -191,6 +210,7 @@ Simplification simplify_graph(Graph *graph)
         traits[id] = (Traits){.module = function->module,
                               .class = class_of(function),
                               .is_unscoped = g_str_has_prefix(function->name, "::"),
+                              .is_constructor = is_constructor(function->name),
                               .is_libc_start = g_str_equal(function->name, "::__libc_start_main")};
     }
     for (guint i = 0; i < graph->links->len; i++)

@@ -208,3 +208,13 @@ def test_a_read_and_a_reply_with_a_hand_off_between_them_keep_their_messages(tra
     page = explain([server.save(trace)], tmp_path / "page.svg")
     assert {"from 127.0.0.1:4000", "to 127.0.0.1:4000"} <= set(page.labels)
     assert len(page.links) == 3
+
+
+@pytest.mark.parametrize("kept, hidden", [
+    ("n::Outer::Outer", ["n::Base<n::T>::Base", "Member::Member"]),
+    ("Outer::~Outer", ["Base::~Base"]),
+    ("A::go", ["std::thread::_State_impl<X>::_M_run", "std::_Function_handler<X>::_M_invoke"])])
+def test_simplify_hides_chains_of_constructors_and_the_librarys_plumbing(tmp_path, kept, hidden):
+    log = gdb_log(tmp_path / "log", [(1, [kept, *hidden, "B::Bind", "C::write", "send"])])
+    [members] = harness.graphsh_json(log, "simplify G; list G")[-1:]
+    assert [row["name"] for row in members] == [kept, "B::Bind", "C::write", "::send"]
