@@ -139,3 +139,19 @@ char *recorded_find_silent_trace(const CallTree *tree)
     }
     return NULL;
 }
+
+const char *recorded_find_futex_user(const CallTree *tree)
+{
+    for (InvocationId id = 0; id < tree_summary(tree)->invocations; id++) {
+        const Role role = tree_role_of(tree, id);
+        if ((role != ROLE_FUTEX_WAIT && role != ROLE_FUTEX_WAKE) ||
+            tree_parent_of(tree, id) == NO_ID)
+            continue;
+        const char *module =
+            tree_function(tree, tree_function_of(tree, tree_parent_of(tree, id)))->module;
+        /* The C++ library builds futures and the like on them, but its locks are libc's. */
+        if (!g_str_equal(module, "libc") && !g_str_equal(module, "libstdc++"))
+            return *module ? module : "the program";
+    }
+    return NULL;
+}

@@ -14,6 +14,10 @@ bool recorded_was_sampled(const Trace *trace);
 /* By TreeFunctionId: those of which there is a recorded call. Takes a pass over the tree. */
 Bitset *recorded_functions(const CallTree *tree);
 
+/* A module that calls futex itself, and so may have locks that no trace shows; or NULL. Takes a
+ * pass over the tree. */
+const char *recorded_find_futex_user(const CallTree *tree);
+
 /* A function whose calls the input has, or could have had. */
 typedef struct {
     const char *name, *module;

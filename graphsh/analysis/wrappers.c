@@ -8,7 +8,7 @@ enum { MAX_WRAPPERS = 12 };
 /* A whole word of a snake_case or CamelCase name, so that "block" is no lock. */
 #define LOCK_WORD                                                                                \
     "(?:(?<![A-Za-z])|(?=[A-Z]))(?i:mutex|mtx|(?:rw|spin|try|un)?lock|locker|guard|cond|condvar" \
-    "|condition(?:_variable)?|sem|semaphore|barrier|futex)(?![a-z])"
+    "|condition(?:_variable(?:_any)?)?|sem|semaphore|barrier|futex)(?![a-z])"
 
 typedef enum { UNJUDGED, WRAPPER, USER } Verdict;
 

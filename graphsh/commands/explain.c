@@ -1,4 +1,5 @@
 /* From a trace to one request on one page, by commands that the user could have typed. */
+#include "graphsh/analysis/recorded.h"
 #include "graphsh/commands/requests.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/dispatch.h"
@@ -133,6 +134,10 @@ static bool explain_request(Transcript *transcript, const char *file, RequestId 
     mention_partial_ones(requests, id, note);
     mention_wider_shapes(requests, id, note);
     mention_recorder(&facts, id, note);
+    const char *futex_user = recorded_find_futex_user(facts.tree);
+    if (futex_user)
+        g_string_append_printf(note, "Any locks that %s builds on futexes are not shown as locks. ",
+                               futex_user);
     if (sent.cause != NO_ID)
         g_string_append(note, "Of the client, only the sends and reads are followed.");
     const char *follow[] = {"follow", number, PAGE, NULL};

@@ -1,6 +1,7 @@
 #include "graphsh/commands/lock_report.h"
 
 #include "collector/trace/fail.h"
+#include "graphsh/analysis/recorded.h"
 #include "graphsh/locks/sharing.h"
 #include "graphsh/model/names.h"
 #include "graphsh/shell/text.h"
@@ -31,6 +32,11 @@ bool lock_facts_get(Shell *shell, LockFacts *facts, GError **error)
     if (unwatched > 0)
         shell_note("%u of %u threads are left out, as their input has no lock addresses", unwatched,
                    watched + unwatched);
+    const char *futex_user = recorded_find_futex_user(tree);
+    if (futex_user)
+        shell_note("%s uses futexes, and any locks built on them are left out; record with --at "
+                   "their lock function to see who takes them",
+                   futex_user);
     *facts = (LockFacts){tree, shell_objects(shell), shell_holds(shell)};
     return true;
 }

@@ -105,3 +105,13 @@ def test_the_answer_to_a_heartbeat_does_not_begin_a_request(trace, has_heartbeat
     server.recv("read", 5100 + pause, end, 30)
     server.send("reply", 9000, end, 40)
     assert sizes(server, trace) == [(30, 40), (asked, 40)]
+
+
+@pytest.mark.parametrize("command", ["locks", "deadlocks", "explain page.svg"])
+@pytest.mark.parametrize("call, is_said", [("futex_wake", True), ("post", False)])
+def test_reports_on_locks_say_if_the_program_may_have_its_own(trace, tmp_path, command, call,
+                                                              is_said):
+    server, _ = conversation()
+    server.call("release", call, 200, 201, LOCK)
+    result = harness.graphsh(server.save(trace), "-e", command, cwd=tmp_path)
+    assert ("futexes" in result.stdout + result.stderr) == is_said
