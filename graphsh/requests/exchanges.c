@@ -50,8 +50,8 @@ typedef struct {
     bool is_decided;
     RequestId last, answered;  /* the latest, and the latest with a reply; or NO_ID */
     InvocationId write_before; /* in that reply, the one before the last; or NO_ID */
-    bool after_heartbeat;      /* nothing has been read since one */
-    bool may_acknowledge;      /* the latest is one read so far, the first after a heartbeat */
+    uint32_t chances;          /* requests to come that may begin with the answer to a heartbeat */
+    bool may_acknowledge;      /* the latest is one of those, and has had one read */
     uint32_t replies;
     uint32_t handovers; /* times that another thread carried on a reply */
     uint32_t relays;    /* replies that another thread than the reader began */
@@ -98,8 +98,8 @@ static void add_transfer(Exchanges *exchanges, const CallTree *tree, EndState *s
     GArray *requests = exchanges->requests;
     bool begins = call->role == ROLE_RECEIVE && begins_request(requests, state, call);
     if (call->role == ROLE_RECEIVE) {
-        state->may_acknowledge = begins && state->after_heartbeat;
-        state->after_heartbeat = false;
+        state->may_acknowledge = begins && state->chances > 0;
+        state->chances -= state->may_acknowledge;
     }
     if (begins) {
         Request request = {.connection = transfer->end,
@@ -114,7 +114,8 @@ static void add_transfer(Exchanges *exchanges, const CallTree *tree, EndState *s
         return;
     Request *request = &g_array_index(requests, Request, state->last);
     if (is_heartbeat(tree, request, transfer, call)) {
-        state->after_heartbeat = true;
+        /* A client that reads only during a call sends one more request before it sees this. */
+        state->chances = 2;
         return;
     }
     exchanges->served[transfer->id] = state->last;

@@ -115,3 +115,17 @@ def test_reports_on_locks_say_if_the_program_may_have_its_own(trace, tmp_path, c
     server.call("release", call, 200, 201, LOCK)
     result = harness.graphsh(server.save(trace), "-e", command, cwd=tmp_path)
     assert ("futexes" in result.stdout + result.stderr) == is_said
+
+
+@pytest.mark.parametrize("between, asked", [(1, 30), (2, 47)])
+def test_a_client_may_make_one_request_before_it_answers_a_heartbeat(trace, between, asked):
+    server, end = conversation(1)
+    server.call("sleep", "futex_wait", 50, 5000, LOCK, ETIMEDOUT, thread=1)
+    server.send("ping", 5010, end, 17, thread=1)
+    for time in range(5020, 5020 + 10 * between, 10):
+        server.recv("read", time, end, 30)
+        server.send("reply", time + 2, end, 40)
+    server.recv("pong", 5100, end, 17)
+    server.recv("read", 8000, end, 30)
+    server.send("reply", 9000, end, 40)
+    assert sizes(server, trace) == [(30, 40)] * (1 + between) + [(asked, 40)]
