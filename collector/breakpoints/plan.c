@@ -340,10 +340,16 @@ GArray *plan_modules(Plan *plan, WatchedThread *thread)
 void plan_report(Plan *plan)
 {
     say_count(plan);
-    g_auto(GStrv) unmatched = plan->targets ? targets_unmatched(plan->targets) : NULL;
+    g_auto(GStrv) unmatched = plan->targets ? targets_unmatched(plan->targets, false) : NULL;
+    g_auto(GStrv) classes = plan->targets ? targets_unmatched(plan->targets, true) : NULL;
     RECORDING_LOCKED(plan->recording);
     for (char **text = unmatched; text && *text; text++)
         recording_note(
             plan->recording, NOTE_WARNING,
             "'%s' matched no function; one that is inlined or stripped cannot be watched", *text);
+    for (char **text = classes; text && *text; text++)
+        recording_note(plan->recording, NOTE_WARNING,
+                       "'%s' matched no class with a method to watch; a class needs its namespace, "
+                       "or '*::' for any",
+                       *text);
 }

@@ -248,11 +248,11 @@ GArray *targets_find(Targets *targets, const LoadedModule *modules, size_t count
     return g_array_copy(targets->last_found);
 }
 
-GStrv targets_unmatched(const Targets *targets)
+GStrv targets_unmatched(const Targets *targets, bool of_classes)
 {
     g_autoptr(GStrvBuilder) unmatched = g_strv_builder_new();
     for (guint i = 0; i < targets->texts->len; i++)
-        if (targets->texts->pdata[i])
+        if (targets->texts->pdata[i] && (i >= targets->patterns->len) == of_classes)
             g_strv_builder_add(unmatched, targets->texts->pdata[i]);
     return g_strv_builder_end(unmatched);
 }

@@ -32,5 +32,5 @@ GArray *targets_find(Targets *targets, const LoadedModule *modules, size_t count
  * NULL. */
 char *targets_method_name(Targets *targets, const Module *module, uint64_t address);
 
-/* The patterns and classes that have matched nothing so far. */
-GStrv targets_unmatched(const Targets *targets);
+/* The patterns, or else the classes, that have matched nothing so far. */
+GStrv targets_unmatched(const Targets *targets, bool of_classes);

@@ -105,7 +105,9 @@ def test_ignored_signals_neither_break_a_wait_nor_keep_it_from_ending(scenes, tr
 
 
 def test_patterns_that_match_nothing_are_named(scenes, trace):
-    done = harness.record(trace, scenes, "order", flags=["--at", "watched", "--at", "wached"])
+    done = harness.record(trace, scenes, "order",
+                          flags=["--at", "watched", "--at", "wached", "--at-type", "Absent"])
+    assert re.findall(r"'([^' ]*)' matched no class", done.stderr) == ["Absent"]
     assert "1 function matched" in done.stderr
     assert re.findall(r"'(.*)' matched no function", done.stderr) == ["wached"]
 

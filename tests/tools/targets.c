@@ -42,9 +42,11 @@ static void print_targets(Targets *targets, const LoadedModule *modules, size_t 
         const Target *target = &g_array_index(found, Target, i);
         printf("watch %zu %" PRIx64 "\n", target->loaded, target->address);
     }
-    g_auto(GStrv) unmatched = targets_unmatched(targets);
-    for (char **text = unmatched; *text; text++)
-        printf("unmatched %s\n", *text);
+    for (int of_classes = 0; of_classes < 2; of_classes++) {
+        g_auto(GStrv) unmatched = targets_unmatched(targets, of_classes);
+        for (char **text = unmatched; *text; text++)
+            printf("unmatched %s\n", *text);
+    }
 }
 
 int main(int argc, char **argv)
