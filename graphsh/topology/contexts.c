@@ -102,6 +102,13 @@ static uint64_t entry_key(const Lives *lives, const Life *life)
                      0, tree_function(lives->tree, tree_function_of(lives->tree, life->entry)));
 }
 
+/* A library may start all its threads in one routine, and tell them apart only by name. */
+static uint64_t add_routine_and_name(uint64_t key, const Lives *lives, const Life *life)
+{
+    g_autofree char *stem = contexts_name_stem(life->name);
+    return key_add_text(key_add(key, entry_key(lives, life)), stem);
+}
+
 /* What a life adds to its own context and to those of all that it makes. Where no creation was
  * seen, a thread's start routine and name are the best that there is. */
 static uint64_t *find_steps(const Lives *lives)
@@ -116,8 +123,7 @@ static uint64_t *find_steps(const Lives *lives)
         if (life->creation != NO_ID) {
             steps[id] = key_add(steps[id], stack_key(&known, life));
         } else if (!life->is_main) {
-            g_autofree char *stem = contexts_name_stem(life->name);
-            steps[id] = key_add_text(key_add(steps[id], entry_key(lives, life)), stem);
+            steps[id] = add_routine_and_name(steps[id], lives, life);
         }
     }
     return steps;
@@ -176,7 +182,7 @@ uint64_t *contexts_find(const Lives *lives, const Standing *standings, uint32_t 
         if (lives->all[id].leader != id)
             keys[id] = key_add(keys[id], keys[lives->all[id].leader]);
         if (depth == 0 && is_thread(lives, id))
-            keys[id] = key_add(keys[id], entry_key(lives, &lives->all[id]));
+            keys[id] = add_routine_and_name(keys[id], lives, &lives->all[id]);
     }
     split_by_entry(lives, keys);
     for (LifeId id = 0; id < lives->count; id++)

@@ -135,3 +135,9 @@ def test_a_vector_of_threads_is_one_node_and_an_exec_is_a_creation(program, reco
     found = topology(recorded(program(SCENES.with_name("pool.cpp"))))
     assert sorted(found.instances.values()) == [1, 1, 1, 5]
     assert found.created["replace", "true"] == 1
+
+
+def test_at_depth_0_threads_of_one_routine_go_by_their_names(program, trace):
+    harness.record(trace, program(SCENES.with_name("named_pools.c")))
+    found = topology(trace, options="--depth 0")
+    assert found.instances == {"named_pools": 1, "run (worker-*)": 3, "run (timer)": 2}
