@@ -79,3 +79,9 @@ def test_sockets_are_named_by_their_endpoints(tmp_path, trace):
     address = f"tcp 127.0.0.1:{server.port}"
     assert {address, f"{address} to 127.0.0.1:{port}"} <= set(names(objects(trace), "endpoints"))
     assert harness.graphsh_json(trace, "deadlocks") == [[]]
+
+
+def test_the_lock_in_a_condition_variable_any_is_named_after_its_user(program, trace):
+    harness.record(trace, program(NAMED.with_name("any_condition.cpp")))
+    locks = [name for name in names(objects(trace), "function") if name.startswith("lock")]
+    assert locks == ["lock in rest", "lock in rest #2"]

@@ -39,7 +39,8 @@ def test_a_nodes_times_and_weight_are_the_sums_of_its_threads(fan_in):
         assert found.nodes["worker"][field] == sum(
             thread[field] for thread in threads if thread["entry"] == "::worker") > 0
     assert found.nodes["worker"]["cpu_complete"] and not found.nodes["fan-in"]["cpu_complete"]
-    assert [node["weight"] for node in found.nodes.values()] == [0, 128, 0, 128]
+    assert {name: node["weight"] for name, node in found.nodes.items()} == {
+        "fan-in": 0, "collector": 128, "dispatcher": 0, "worker": 128}
 
 
 def test_a_shared_routine_is_told_apart_by_its_creator(scene):
