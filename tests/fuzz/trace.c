@@ -103,6 +103,10 @@ static void check_processes(const Trace *trace, const TraceSummary *summary)
     }
     for (uint32_t i = 0; i < summary->gaps; i++)
         g_assert(trace_gap(trace, i)->thread < summary->threads);
+    for (uint32_t i = 0; i < summary->samples; i++) {
+        const TraceSample *sample = trace_sample(trace, i);
+        g_assert(sample->thread < summary->threads && sample->frame < summary->frames);
+    }
     for (uint32_t i = 0; i < summary->notes; i++)
         check_text(trace_note(trace, i)->text);
 }
@@ -124,6 +128,7 @@ static void check_calls(const Trace *trace, const TraceSummary *summary)
         g_assert(descriptor == NO_ID || descriptor < summary->descriptors);
         check_text(trace_find_address(trace, call.output));
     }
+    g_assert(summary->calls > MAX_CALLS || trace_cursor_next(cursor) == NO_ID);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
