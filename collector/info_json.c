@@ -149,8 +149,8 @@ static json_t *describe_sampling(const Trace *trace)
                      "lost", NUMBER(sampling->lost), "throttled", NUMBER(sampling->throttled),
                      "cut_stacks", NUMBER(summary->cut_samples), "stack_bytes",
                      NUMBER(sampling->stack_bytes), "in_shim", NUMBER(sampling->in_shim), "cpu_ns",
-                     sampling->cpu_ns ? json_integer(NUMBER(sampling->cpu_ns)) : NULL,
-                     "unsampled_threads", NUMBER(sampling->unsampled_threads));
+                     sampling->cpu_ns ? json_integer(NUMBER(sampling->cpu_ns)) : NULL, "stand_ins",
+                     NUMBER(sampling->stand_ins));
 }
 
 json_t *info_describe_trace(const Trace *trace)

@@ -76,8 +76,8 @@ static void print_sampling(const json_t *sampling)
     printf("  cut       %lld, with %lld bytes of each stack copied\n",
            number_in(sampling, "cut_stacks"), number_in(sampling, "stack_bytes"));
     printf("  left out  %lld in Heddle's own code\n", number_in(sampling, "in_shim"));
-    printf("  missed    %lld threads that ended before their first sample\n",
-           number_in(sampling, "unsampled_threads"));
+    printf("  stand-ins %lld, as ::[unsampled], for threads that ended between samples\n",
+           number_in(sampling, "stand_ins"));
 }
 
 void info_print_trace(const json_t *report)

@@ -105,10 +105,11 @@ class Browser:
 
 @contextlib.contextmanager
 def browser(folder):
-    """It keeps its files in `folder`, and can resolve no host."""
+    """It keeps its files in `folder`, and can resolve no host. It opens only the tests' own pages,
+    so it does without the sandbox, which root and many containers cannot have."""
     flags = ["--remote-debugging-pipe", f"--user-data-dir={folder}", "--disable-gpu",
              "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND",
-             *["--no-sandbox"] * (os.geteuid() == 0)]
+             "--no-sandbox"]
     # It reads descriptor 3 and writes 4.
     with harness.started("sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null', "sh",
                          "chromium-headless-shell", *flags, stdin=subprocess.PIPE,

@@ -17,7 +17,7 @@ static const struct {
 #undef ROW
 };
 
-void boundaries_write(TraceWriter *writer, FunctionId functions[BOUNDARY_COUNT])
+ModuleId boundaries_write(TraceWriter *writer, FunctionId functions[BOUNDARY_COUNT])
 {
     const ModuleId libc = trace_writer_add_module(writer, &(TraceModule){"libc", "libc.so.6", ""});
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
@@ -33,6 +33,7 @@ void boundaries_write(TraceWriter *writer, FunctionId functions[BOUNDARY_COUNT])
         trace_writer_add_boundary(
             writer, &(TraceBoundary){functions[id], rows[id].role, rows[id].groups, flags});
     }
+    return libc;
 }
 
 Role boundaries_role(BoundaryId id)

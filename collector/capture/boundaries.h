@@ -5,8 +5,8 @@
 #include "collector/trace/writer.h"
 #include "preload/boundaries.h"
 
-/* Adds them all, each under its RowId, and fills in the function of each. */
-void boundaries_write(TraceWriter *writer, FunctionId functions[BOUNDARY_COUNT]);
+/* Adds them all, each under its RowId, and fills in the function of each. Returns libc. */
+ModuleId boundaries_write(TraceWriter *writer, FunctionId functions[BOUNDARY_COUNT]);
 
 Role boundaries_role(BoundaryId id); /* ROLE_OTHER past the table */
 

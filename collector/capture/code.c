@@ -39,7 +39,7 @@ struct Code {
     GArray *sites;          /* Site, by number */
     Names *shim_names;
     FunctionId boundary_functions[BOUNDARY_COUNT];
-    SiteId main_root, thread_root, context_root, signal_site;
+    SiteId main_root, thread_root, context_root, signal_site, unsampled_site;
     uint32_t unreadable_number;
 };
 
@@ -60,9 +60,9 @@ static SiteId site_of(Code *code, FunctionId function)
     return trace_writer_add_site(code->writer, &(TraceSite){NO_ID, 0, function});
 }
 
-static SiteId own_site(Code *code, const char *name)
+static SiteId own_site(Code *code, ModuleId module, const char *name)
 {
-    const TraceFunction function = {name, NAMED_BY_HEDDLE, NO_ID, 0, ""};
+    const TraceFunction function = {name, NAMED_BY_HEDDLE, module, 0, ""};
     return site_of(code, trace_writer_add_function(code->writer, &function));
 }
 
@@ -81,15 +81,16 @@ Code *code_new(Recording *recording)
     code->modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_module);
     code->module_ids = g_hash_table_new(NULL, NULL);
     code->sites = g_array_new(false, false, sizeof(Site));
-    boundaries_write(code->writer, code->boundary_functions);
+    const ModuleId libc = boundaries_write(code->writer, code->boundary_functions);
     code->thread_root = site_of(code, code->boundary_functions[ID_pthread_start_thread]);
-    code->main_root = own_site(code, "::__libc_start_main");
-    code->context_root = own_site(code, "::__start_context");
-    code->signal_site = own_site(code, "::[signal]");
+    code->main_root = own_site(code, libc, "::__libc_start_main");
+    code->context_root = own_site(code, libc, "::__start_context");
+    code->signal_site = own_site(code, NO_ID, "::[signal]");
+    code->unsampled_site = own_site(code, NO_ID, "::[unsampled]");
     G_STATIC_ASSERT(SITE_GENERATED == 0);
-    number_site(code, (Site){own_site(code, "::[generated]"), .part = PART_STANDS_IN});
+    number_site(code, (Site){own_site(code, NO_ID, "::[generated]"), .part = PART_STANDS_IN});
     code->unreadable_number =
-        number_site(code, (Site){own_site(code, "::[unknown]"), .part = PART_STANDS_IN});
+        number_site(code, (Site){own_site(code, NO_ID, "::[unknown]"), .part = PART_STANDS_IN});
     return code;
 }
 
@@ -256,6 +257,11 @@ StackId code_stack(Code *code, const uint32_t *numbers, size_t count, bool cut)
         in_wrapper = site->part == PART_WRAPPER;
     }
     return stack;
+}
+
+StackId code_unsampled_stack(Code *code)
+{
+    return trace_writer_stack(code->writer, STACK_WHOLE, code->unsampled_site);
 }
 
 void code_finish_naming(Code *code)

@@ -44,5 +44,8 @@ SiteLesson code_lesson(Code *code, KnownModule *module, uint64_t pc, bool interr
 /* The trace's stack for these site numbers, innermost first, or NO_ID if one is not a site. */
 StackId code_stack(Code *code, const uint32_t *numbers, size_t count, bool cut);
 
+/* ::[unsampled] alone. */
+StackId code_unsampled_stack(Code *code);
+
 /* Waits until every site has its name. Call it without the lock. */
 void code_finish_naming(Code *code);

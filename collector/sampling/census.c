@@ -29,7 +29,6 @@ struct Census {
     uint32_t rings;
     GHashTable *images; /* by pid */
     uint32_t doubts;
-    uint64_t unsampled_threads;
 };
 
 static void free_image(void *data)
@@ -221,7 +220,6 @@ void census_exit(Census *census, const TaskRecord *record, uint64_t time_ns)
     if (!thread)
         return;
     Image *image = find_image(census, record->pid);
-    census->unsampled_threads += thread->id == NO_ID;
     end_thread(census, thread, time_ns);
     g_hash_table_remove(image->threads, GUINT_TO_POINTER(record->tid));
     if (g_hash_table_size(image->threads) == 0)
@@ -297,11 +295,6 @@ SampleOwner census_owner(Census *census, const Stamp *stamp)
         write_thread(census, thread);
     }
     return (SampleOwner){thread->id, image->is_unknown ? NULL : image->space};
-}
-
-uint64_t census_unsampled_threads(const Census *census)
-{
-    return census->unsampled_threads;
 }
 
 void census_add_topmost(const Census *census, GArray *pids)

@@ -38,7 +38,5 @@ typedef struct {
 
 SampleOwner census_owner(Census *census, const Stamp *stamp);
 
-uint64_t census_unsampled_threads(const Census *census);
-
 /* The living processes whose parents are not among them, as pid_t. */
 void census_add_topmost(const Census *census, GArray *pids);

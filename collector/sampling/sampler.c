@@ -4,6 +4,7 @@
 #include "collector/sampling/census.h"
 #include "collector/sampling/feed.h"
 #include "collector/sampling/refusal.h"
+#include "collector/sampling/shortfall.h"
 #include "collector/sampling/unwind.h"
 #include "collector/say.h"
 #include "collector/trace/fail.h"
@@ -25,6 +26,8 @@ struct Sampler {
     guint source;
     unsigned rounds;
     uint64_t samples;
+    uint64_t fed_samples; /* with duplicates, as the totals are */
+    Shortfall shortfall;
     TraceSampling sampling, reported;
     uint64_t lost_in_rings;
 };
@@ -37,7 +40,7 @@ Sampler *sampler_new(uint32_t hz, GError **error)
         return NULL;
     Sampler *sampler = g_new(Sampler, 1);
     *sampler = (Sampler){
-        hz, counters,
+        hz, counters, .shortfall.period_ns = period_ns,
         .sampling = {.period_ns = period_ns, .stack_bytes = counters_stack_bytes(counters)}};
     return sampler;
 }
@@ -48,11 +51,26 @@ static void add_sample(Sampler *sampler, const SampleRecord *sample, uint64_t ti
     const SampleOwner owner = census_owner(sampler->census, &sample->stamp);
     const StackId stack =
         owner.space ? unwind_sample(recording->code, owner.space, sample) : STACK_CUT;
+    sampler->samples++;
     if (stack == NO_ID)
         sampler->sampling.in_shim++;
     else
         trace_writer_add_sample(recording->writer, owner.thread, time_ns, stack);
-    sampler->samples++;
+}
+
+static void end_thread(Sampler *sampler, const FedRecord *fed, uint64_t time_ns)
+{
+    const TaskRecord *record = (const TaskRecord *)&fed->header;
+    if (!census_has_thread(sampler->census, (pid_t)record->pid, (pid_t)record->tid))
+        return;
+    Recording *recording = sampler->recording;
+    for (uint32_t left = shortfall_deal(&sampler->shortfall); left > 0; left--) {
+        trace_writer_add_sample(recording->writer,
+                                census_owner(sampler->census, &fed->stamp).thread, time_ns,
+                                code_unsampled_stack(recording->code));
+        sampler->sampling.stand_ins++;
+    }
+    census_exit(sampler->census, record, time_ns);
 }
 
 static void apply_to_thread(Sampler *sampler, const FedRecord *fed)
@@ -67,7 +85,7 @@ static void apply_to_thread(Sampler *sampler, const FedRecord *fed)
         census_fork(sampler->census, record, time_ns);
         break;
     case PERF_RECORD_EXIT:
-        census_exit(sampler->census, record, time_ns);
+        end_thread(sampler, fed, time_ns);
         break;
     case PERF_RECORD_COMM:
         census_name(sampler->census, record, time_ns);
@@ -95,9 +113,20 @@ static void apply(Sampler *sampler, const FedRecord *fed)
         apply_to_thread(sampler, fed);
 }
 
+static uint32_t count_type(const GPtrArray *records, uint32_t type)
+{
+    uint32_t count = 0;
+    for (guint i = 0; i < records->len; i++)
+        count += ((const FedRecord *)records->pdata[i])->header.type == type;
+    return count;
+}
+
 static void read_feed(Sampler *sampler)
 {
     g_autoptr(GPtrArray) records = feed_take(sampler->feed);
+    sampler->fed_samples += count_type(records, PERF_RECORD_SAMPLE);
+    shortfall_expect(&sampler->shortfall, sampler->counters, count_type(records, PERF_RECORD_EXIT),
+                     sampler->fed_samples);
     for (guint i = 0; i < records->len; i++)
         apply(sampler, records->pdata[i]);
 }
@@ -107,7 +136,6 @@ static void report(Sampler *sampler, CounterTotals totals)
     TraceSampling *sampling = &sampler->sampling;
     sampling->lost = MAX(MAX(sampling->lost, totals.lost), sampler->lost_in_rings);
     sampling->cpu_ns = totals.cpu_ns;
-    sampling->unsampled_threads = census_unsampled_threads(sampler->census);
     RECORDING_LOCKED(sampler->recording);
     if (memcmp(sampling, &sampler->reported, sizeof *sampling) != 0)
         trace_writer_set_sampling(sampler->recording->writer, sampling);
@@ -218,13 +246,11 @@ static void say_outcome(const Sampler *sampler)
         say("%lu samples were lost; lower --sample, or raise `ulimit -l`", sampling->lost);
     if (sampling->throttled)
         say("the kernel paused sampling %lu times; lower --sample", sampling->throttled);
-    /* Then they may have had a good part of the time. */
-    RECORDING_LOCKED(sampler->recording);
-    if (sampling->unsampled_threads > sampler->samples / 10 + 10)
-        recording_note(
-            sampler->recording, NOTE_WARNING,
-            "%lu threads ended before their first sample; a higher --sample sees shorter ones",
-            sampling->unsampled_threads);
+    if (sampling->stand_ins > sampler->samples / 20)
+        say("%lu%% of the time is shown as ::[unsampled], as threads ended between samples; "
+            "a higher --sample sees into shorter ones",
+            100 * sampling->stand_ins /
+                (sampling->stand_ins + sampler->samples - sampling->in_shim));
 }
 
 void sampler_free(Sampler *sampler)

@@ -298,7 +298,7 @@ static bool load_sampling(Loader *loader, Bytes *in)
     sampling.throttled = bytes_number(in);
     sampling.in_shim = bytes_number(in);
     sampling.cpu_ns = bytes_number(in);
-    sampling.unsampled_threads = bytes_number(in);
+    sampling.stand_ins = bytes_number(in);
     if (!in->bad)
         loader->trace->sampling = sampling;
     return !in->bad;

@@ -248,7 +248,7 @@ typedef struct {
     uint64_t throttled;   /* times that the kernel paused sampling */
     uint64_t in_shim;     /* samples of Heddle's own work, which are left out */
     uint64_t cpu_ns;      /* of all that was sampled, the kernel's part included; 0 if unknown */
-    uint64_t unsampled_threads; /* ended before their first sample */
+    uint64_t stand_ins;   /* samples of ::[unsampled], for time that ended with its thread */
 } TraceSampling;
 
 typedef uint32_t LifeId;

@@ -204,7 +204,7 @@ void trace_writer_set_sampling(TraceWriter *writer, const TraceSampling *samplin
     put_number(writer, sampling->throttled);
     put_number(writer, sampling->in_shim);
     put_number(writer, sampling->cpu_ns);
-    put_number(writer, sampling->unsampled_threads);
+    put_number(writer, sampling->stand_ins);
     writer_end_record(writer, RECORD_SAMPLING);
 }
 

@@ -55,7 +55,7 @@ static bool read_bound(const CallTree *tree, const char *text, uint32_t first_ma
 static bool has_times(const CallTree *tree)
 {
     for (InvocationId id = 0; id < tree_summary(tree)->invocations; id++)
-        if (tree_call_of(tree, id) != NO_ID)
+        if (tree_call_of(tree, id) != NO_ID || tree_first_sample_ns(tree, id))
             return true;
     return false;
 }
@@ -84,11 +84,24 @@ static void add_calls(Bitset *calls, const CallTree *tree, InvocationId first, I
             bitset_add(calls, id);
 }
 
+/* Those that a sample saw first. Unlike calls, they are not strictly in order of time. */
+static void add_sampled(Bitset *chosen, const CallTree *tree, Bound start, Bound end)
+{
+    const InvocationId end_id = end.mark != NO_ID ? end.id : tree_summary(tree)->invocations;
+    for (InvocationId id = start.id; id < end_id; id++) {
+        if (!tree_is_sampled(tree, id) || tree_call_of(tree, id) != NO_ID)
+            continue;
+        const uint64_t time_ns = tree_first_sample_ns(tree, id);
+        if (time_ns && time_ns >= start.time_ns && time_ns < end.time_ns)
+            bitset_add(chosen, id);
+    }
+}
+
 bool selection_keep_window(Bitset *chosen, const CallTree *tree, const char *from, const char *to,
                            GError **error)
 {
     if (!has_times(tree))
-        return fail(error, "a time window needs recorded calls, and this input has none");
+        return fail(error, "a time window needs a recording, and this input has no times");
     Bound start = {.mark = NO_ID}, end = {.time_ns = UINT64_MAX, .mark = NO_ID};
     if ((from && !read_bound(tree, from, 0, &start, error)) ||
         (to && !read_bound(tree, to, start.mark == NO_ID ? 0 : start.mark + 1, &end, error)))
@@ -98,6 +111,7 @@ bool selection_keep_window(Bitset *chosen, const CallTree *tree, const char *fro
     g_autoptr(Bitset) calls = bitset_new(chosen->size);
     add_calls(calls, tree, start.mark != NO_ID ? start.id : first_call_from(tree, start.time_ns),
               end.mark != NO_ID ? end.id : first_call_from(tree, end.time_ns));
+    add_sampled(calls, tree, start, end);
     bitset_intersect(chosen, calls);
     return true;
 }
@@ -109,9 +123,14 @@ bool selection_keep_marked(Bitset *chosen, const CallTree *tree, const char *mar
     if (i == NO_ID)
         return fail(error, "there is no mark '%s'; `marks` lists them", mark);
     g_autoptr(Bitset) calls = bitset_new(chosen->size);
-    for (; i != NO_ID; i = find_mark(tree, mark, i + 1))
-        add_calls(calls, tree, tree_mark(tree, i)->next,
-                  i + 1 < summary->marks ? tree_mark(tree, i + 1)->next : summary->invocations);
+    for (; i != NO_ID; i = find_mark(tree, mark, i + 1)) {
+        const Bound start = {.id = tree_mark(tree, i)->next, .mark = i};
+        const Bound end = {i + 1 < summary->marks ? tree_mark(tree, i + 1)->next
+                                                  : summary->invocations,
+                           UINT64_MAX, i + 1};
+        add_calls(calls, tree, start.id, end.id);
+        add_sampled(calls, tree, start, end);
+    }
     bitset_intersect(chosen, calls);
     return true;
 }

@@ -8,7 +8,7 @@
 /* Each of these narrows `chosen`, a set of invocations, by what the user typed (doc/analyses.md).
  * A name that fits nothing in the input is an error. */
 
-/* `from` and `to` are marks or times, or NULL. Only recorded calls stay. */
+/* `from` and `to` are marks or times, or NULL. Only what a recording has a time for stays. */
 bool selection_keep_window(Bitset *chosen, const CallTree *tree, const char *from, const char *to,
                            GError **error);
 bool selection_keep_marked(Bitset *chosen, const CallTree *tree, const char *mark, GError **error);

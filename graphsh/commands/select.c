@@ -41,8 +41,8 @@ static bool run_select(Shell *shell, const Arguments *arguments, GError **error)
     if (!apply_conditions(shell, options, chosen, error))
         return false;
     if (tree_sample_unit(source->tree) && given > !!options[PROCESS] + !!options[THREAD])
-        shell_note("select: this chooses calls, not samples; a caller that stays keeps all its "
-                   "own samples");
+        shell_note("select: an invocation that stays keeps all its own samples, whenever they "
+                   "were taken");
     variables_set(shell_variables(shell), target->scope, target->word,
                   selection_graph(source, chosen));
     return true;

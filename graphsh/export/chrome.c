@@ -36,7 +36,6 @@ typedef struct {
     GPtrArray *places;  /* by thread: its pid and tid fields */
     GPtrArray *names;   /* by function: the string */
     GPtrArray *objects; /* by object: the string */
-    uint32_t members_shown;
     bool has_untimed;
 } Writer;
 
@@ -154,7 +153,6 @@ static void add_slice(Writer *writer, const Slice *slice)
     add_text(writer, (const char *)*name + 1);
     add_text(writer, kinds[slice->kind].fields);
     add_arguments(writer, slice->id);
-    writer->members_shown += !slice->is_resumed;
 }
 
 static void add_arrow_name(Writer *writer, const ArrowEnd *end)
@@ -291,11 +289,6 @@ static void add_notes(const Writer *writer)
     if (writer->has_untimed)
         g_ptr_array_add(notes, g_strdup("no times are kept of imported stacks; widths show the "
                                         "weight of samples or the order of calls"));
-    const uint32_t untimed = bitset_count(writer->export->graph->members) - writer->members_shown;
-    if (untimed > 0)
-        g_ptr_array_add(notes, g_strdup_printf("left out %u invocations that only samples saw; "
-                                               "folded and pprof keep them",
-                                               untimed));
     const uint32_t undrawn = arrows_count_undrawn(writer->arrows);
     if (undrawn > 0)
         g_ptr_array_add(

@@ -10,7 +10,8 @@ enum { STEP_NS = 1000 };
 typedef struct {
     Slice *open; /* outermost first; end_ns is that of the call, or 0 */
     uint32_t depth, capacity;
-    uint64_t now_ns; /* nothing more happens before this */
+    uint64_t now_ns;           /* nothing more happens before this */
+    uint64_t sampled_until_ns; /* the innermost ran until then, unless something else is seen */
 } Track;
 
 typedef struct {
@@ -69,6 +70,8 @@ static void begin(Layout *layout, Track *track, InvocationId id)
 /* Makes the stack of `id` the thread's open path at `time_ns`. */
 static void show_stack(Layout *layout, Track *track, InvocationId id, uint64_t time_ns)
 {
+    track->now_ns = MAX(track->now_ns, MIN(track->sampled_until_ns, time_ns));
+    track->sampled_until_ns = 0;
     guint count = 0;
     for (; id != NO_ID && !bitset_has(layout->open, id);
          id = tree_parent_of(layout->graph->tree, id)) {
@@ -86,6 +89,16 @@ static void show_stack(Layout *layout, Track *track, InvocationId id, uint64_t t
     track->now_ns = MAX(track->now_ns, time_ns);
     while (count > 0)
         begin(layout, track, g_array_index(layout->chain, InvocationId, --count));
+}
+
+static void show_sampled(Layout *layout, Track *track, InvocationId id)
+{
+    const CallTree *tree = layout->graph->tree;
+    const uint64_t time_ns = tree_first_sample_ns(tree, id);
+    if (!time_ns)
+        return;
+    show_stack(layout, track, id, time_ns);
+    track->sampled_until_ns = MIN(time_ns + tree_weight_of(tree, id), MAX_TIME_NS);
 }
 
 static void show_untimed(Layout *layout, Track *track, InvocationId id)
@@ -164,12 +177,14 @@ void slices_visit(const Graph *graph, const Waiting *waiting, const Bitset *pinn
         const TreeThreadId thread = tree_thread_of(tree, id);
         if (tree_call_of(tree, id) != NO_ID)
             show_stack(&layout, &tracks[thread], id, tree_call(tree, id).start_ns);
-        else if (!tree_thread(tree, thread)->trace &&
-                 (tree_is_boundary(tree, id) || tree_is_sampled(tree, id)))
+        else if (tree_thread(tree, thread)->trace && tree_is_sampled(tree, id))
+            show_sampled(&layout, &tracks[thread], id);
+        else if (!tree_thread(tree, thread)->trace && tree_ends_stack(tree, id))
             show_untimed(&layout, &tracks[thread], id);
         progress_advance(id);
     }
     for (Track *track = tracks; track < tracks + summary->threads; track++) {
+        track->now_ns = MAX(track->now_ns, track->sampled_until_ns);
         while (track->depth > 0)
             end_innermost(&layout, track);
         g_free(track->open);

@@ -1,9 +1,9 @@
 /* Lays invocations out along their threads, as slices that nest as in the call tree. It takes one
  * pass, and keeps only each thread's open path.
  *
- * A recorded thread is laid out by the times of its calls. Any other has no times: there a
- * breakpoint takes one step, in an order shared by all threads, and a sample is as wide as it
- * weighs. */
+ * A recorded thread is laid out by the times of its calls and samples. Any other has no times:
+ * there a breakpoint takes one step, in an order shared by all threads, and a sample is as wide as
+ * it weighs. */
 #pragma once
 
 #include "graphsh/analysis/waiting.h"
@@ -13,7 +13,7 @@ typedef enum {
     SLICE_MEASURED, /* a call, from its entry to its return */
     SLICE_PARTIAL,  /* a call that lacks one of those, for as long as it is known to have waited */
     SLICE_MOMENT,   /* a call of which only one time is known, and which has nothing inside */
-    SLICE_SEEN,     /* any other invocation, from the first call under it to the last */
+    SLICE_SEEN,     /* any other invocation, from the first call or sample under it to the last */
     SLICE_KINDS
 } SliceKind;
 
@@ -36,7 +36,6 @@ typedef struct {
 } SliceVisitor;
 
 /* Visits the graph's calls and samples with their stacks, members or not. A thread's start is only
- * the beginning of a span, unless it is `pinned`. A sample in a recorded thread has no time, and so
- * no slice. */
+ * the beginning of a span, unless it is `pinned`. */
 void slices_visit(const Graph *graph, const Waiting *waiting, const Bitset *pinned,
                   const SliceVisitor *visitor);

@@ -93,7 +93,7 @@ static StartRole start_role(const char *name)
 static void name_symbol(Symbols *symbols, Symbol *symbol)
 {
     static const char *const blanks[] = {"", "??", "[unknown]", NULL};
-    static const char *const marks[] = {"::[cut]", "::[signal]", "::[gdb]", NULL};
+    static const char *const marks[] = {"::[cut]", "::[signal]", "::[gdb]", "::[unsampled]", NULL};
     const char *given = symbol->given_name.start;
     g_autofree char *module = native_module_name(symbol->given_module.start), *name = NULL;
     if (g_strv_contains(blanks, given)) {

@@ -177,12 +177,14 @@ def test_imported_samples_are_as_wide_as_they_weigh(tmp_path):
         ("seen: lex", "seen", 3000, 7000), ("seen: emit", "seen", 7000, 12_000)]
 
 
-def test_samples_in_a_recording_are_left_out_with_a_note(tmp_path):
+def test_a_recorded_sample_lasts_for_its_weight_or_until_the_next_call(tmp_path):
     timeline = Timeline(spell_trace(tmp_path / "trace", """
         0 10 enter sample 5 main@0 compute@1
-        0 20 whole lock 0 main@0"""))
-    assert [slice.name for slice in timeline.members] == ["seen: main", "lock"]
-    assert "left out 1 invocations that only samples saw" in timeline.notes
+        0 20 enter sample 50 main@0 parse@2
+        0 30 whole lock 0 main@0"""))
+    assert [(slice.name, slice.start, slice.end) for slice in timeline.members] == [
+        ("seen: main", 10, 31), ("seen: compute", 10, 15), ("seen: parse", 20, 30),
+        ("lock", 30, 30)]
 
 
 def test_names_stay_text_and_equal_pids_of_two_hosts_stay_apart(tmp_path):

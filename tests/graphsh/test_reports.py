@@ -141,7 +141,7 @@ def test_text_is_cut_to_twenty_rows_and_says_so_but_json_and_csv_are_whole(tmp_p
     ("top --limit some", "--limit takes a whole number"),
     ("top --sort name", "--sort takes self|total"),
     ("select D", "needs a condition"),
-    ("select D --from 1s", "needs recorded calls"),
+    ("select D --from 1s", "needs a recording"),
     ("select D --thread 9", "no thread '9'"),
     ("select D --process nginx", "no process 'nginx'"),
     ("select D --mark warm", "no mark 'warm'"),

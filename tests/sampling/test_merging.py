@@ -6,7 +6,7 @@ import pytest
 
 import servers
 from harness import HEDDLE, graphsh, graphsh_json, heddle, info, record
-from sampling.sampled import ONLY_SAMPLE, PROGRAMS, sampling, top, without_samples
+from sampling.sampled import ONLY_SAMPLE, PROGRAMS, samples, sampling, top, within, without_samples
 
 STEPS = 400_000
 OFTEN = ("--sample", 20000)
@@ -51,6 +51,21 @@ def test_a_wait_that_never_returned_ends_when_its_thread_is_found_running(steps,
     times = [float(line.split()[0]) for line in late.splitlines() if "::abandon > ::burn" in line]
     before = [float(line.split()[0]) for line in late.splitlines() if "::step" in line]
     assert 0 < call["self"] / 1e9 <= times[0] - before[-1]
+
+
+def test_a_window_of_time_selects_the_samples_in_it(program, trace):
+    record(trace, program(PROGRAMS / "split.c"), 1, flags=ONLY_SAMPLE)
+    when = within(samples(trace), "::twenty")[0]["time_ns"]
+    early, late = ({row["name"] for row in rows} for rows in graphsh_json(
+        trace, f"select A --to {when}ns; top A; select B --from {when}ns; top B"))
+    parts = {"::seventy", "::twenty", "::ten"}
+    assert (early & parts, late & parts) == ({"::seventy"}, {"::twenty", "::ten"})
+
+
+def test_all_that_libc_runs_around_main_is_in_libcs_box(steps):
+    [boxes] = graphsh_json(steps, "compact G 1; boxes G")
+    assert "libc" in {box["name"] for box in boxes if box["caller"] is None}
+    assert "::__libc_start_main" not in {box["name"] for box in boxes}
 
 
 def test_weighing_by_what_was_not_recorded_says_what_is_needed(program, trace):

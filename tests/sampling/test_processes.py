@@ -56,10 +56,14 @@ def test_every_thread_and_child_is_sampled_as_itself(program, trace, flags):
         assert top(trace)["::pthread_start_thread"]["invocations"] == 200
 
 
-def test_threads_too_short_for_a_sample_are_reported(program, trace):
-    result = record(trace, program(PROGRAMS / "family.c"), 100, 0, flags=["--sample", 97])
-    assert "threads ended before their first sample" in result.stderr
-    assert sampling(trace)["unsampled_threads"] >= 90
+@pytest.mark.parametrize("watch", [(), ("--watch", "none")], ids=["with calls", "alone"])
+def test_threads_too_short_for_a_sample_keep_their_share_of_the_time(program, trace, watch):
+    result = record(trace, program(PROGRAMS / "brief.c"), 200, 700, flags=[*watch, "--sample", 997])
+    rows = top(trace)
+    share = rows["::prepare"]["total"] / sum(row["self"] for row in rows.values())
+    assert 0.35 < share < 0.55 and "shown as ::[unsampled]" in result.stderr
+    counts = sampling(trace)
+    assert rows["::[unsampled]"]["self"] == counts["stand_ins"] * counts["period_ns"]
 
 
 def test_a_static_programs_samples_join_its_calls(program, trace):
