@@ -87,7 +87,8 @@ static void push_site(Pushing *pushing, const TreeSite *site, uint64_t place)
 
 static void push_start(Pushing *pushing, const char *name)
 {
-    Symbol *symbol = symbols_find(pushing->symbols, span_of(name), NO_SPAN, NAME_VERBATIM);
+    Symbol *symbol =
+        symbols_find(pushing->symbols, span_of(name), span_of("libc.so.6"), NAME_VERBATIM);
     symbol->source = NAMED_BY_HEDDLE;
     push_site(pushing, &(TreeSite){.function = symbols_function(pushing->symbols, symbol, "")}, 0);
 }
