@@ -20,12 +20,11 @@ PACKAGES_deb := $(PACKAGES_build) dpkg-dev binutils
 PACKAGES_check-install := $(PACKAGES_deb) git python3-pytest fonts-dejavu-core systemd
 PACKAGES_lintian := $(PACKAGES_deb) lintian
 PACKAGES_fuzz := $(PACKAGES_build) clang libclang-rt-dev
-PACKAGES_bench := mawk $(PACKAGES_demo) $(PACKAGES_middleware) python3 gdb binutils elfutils libc6-dbg \
-	libcmocka-dev uftrace
-PACKAGES_bench += $(PACKAGES_browser)
-PACKAGES_bench += linux-perf
-PACKAGES_lint := $(PACKAGES_test) $(PACKAGES_bench) clang-format clang-tidy flake8 shellcheck
-PACKAGES_lint += eslint node-typescript
+PACKAGES_bench := $(PACKAGES_demo) $(PACKAGES_middleware) $(PACKAGES_browser) python3 gdb binutils \
+	elfutils libc6-dbg libcmocka-dev uftrace linux-perf mawk
+PACKAGES_lint := $(PACKAGES_build) libcmocka-dev clang-format clang-tidy flake8 shellcheck eslint \
+	node-typescript
+PACKAGES_ci := $(PACKAGES_test) $(PACKAGES_lint) $(PACKAGES_check-install)
 
 # pkg-config is asked while the Makefile is read, so what follows an installation runs in a new make.
 IN_PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))

@@ -185,7 +185,7 @@ void thread_reset_all(void)
         if (seat->mapping)
             KERNEL(munmap, seat->mapping, sizeof(Ring));
         if (seat->token)
-            *seat = (Seat){0};
+            *seat = (Seat){.holder = 0};
     }
     /* Each thread finds, as after a fork, that it has yet to join. */
     process.token = 0;

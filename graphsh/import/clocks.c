@@ -189,7 +189,7 @@ static void align_hosts(Clocks *clocks, GPtrArray *warnings)
         transit_ns[i] = UNBOUNDED;
     measure_transits(clocks);
 
-    g_autofree int64_t *bounds = g_new(int64_t, cells);
+    g_autofree int64_t *bounds = g_new0(int64_t, cells);
     const int64_t slack_ns = find_slack(clocks, bounds);
     if (slack_ns > 0)
         g_ptr_array_add(

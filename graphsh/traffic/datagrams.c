@@ -100,7 +100,7 @@ static uint64_t stale_before_ns(const Flow *flow, const Transfer *read, uint32_t
 
 static void match_by_size(Flow *flow)
 {
-    g_autofree uint32_t *left = g_new(uint32_t, flow->write_count);
+    g_autofree uint32_t *left = g_new0(uint32_t, flow->write_count);
     for (uint32_t w = 0; w < flow->write_count; w++)
         left[w] = flow->writes[w].messages;
     for (uint32_t r = 0, first = 0, empty = 0, begun = 0; r < flow->read_count; r++) {
