@@ -88,7 +88,7 @@ static SegmentKind kind_of_call(const Walk *walk, const TreeCall *call, Invocati
 {
     if (call->end_ns - call->start_ns < SHORTEST_SLEEP_NS && !(call->flags & CALL_WAITED))
         return SEGMENT_RUNNING;
-    if (role_is_wait(call->role))
+    if (role_is_wait(call->role) || call->role == ROLE_SYNC)
         return SEGMENT_WAITING;
     if (call->flags & CALL_WAITED)
         return SEGMENT_LOCK;

@@ -64,7 +64,7 @@ static void describe_call(const Timeline *timeline, const Step *step, const char
         append_object(timeline, object, !is_known, text);
     }
     /* The margin has a send's start, but the request's latency runs to its end. */
-    if (duration_ns >= LONG_CALL_NS ||
+    if (duration_ns >= LONG_CALL_NS || (duration_ns > 0 && call.role == ROLE_SYNC) ||
         (duration_ns > 0 && (call.flags & CALL_WAITED || (is_message && call.role == ROLE_SEND))))
         g_string_append_printf(
             next_detail(text), "%s %s",

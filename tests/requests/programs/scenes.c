@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -65,6 +66,16 @@ static void *echo(void *unused)
 {
     hear(ends[1], 10);
     work();
+    say(ends[1], 20);
+    return unused;
+}
+
+static void *serve_durably(void *unused)
+{
+    int journal = fileno(tmpfile());
+    hear(ends[1], 10);
+    say(journal, 10);
+    fdatasync(journal);
     say(ends[1], 20);
     return unused;
 }
@@ -191,6 +202,8 @@ int main(int count, char **words)
         start(hold);
         sem_wait(&ready);
         server = start(serve_behind_lock);
+    } else if (strcmp(scene, "sync") == 0) {
+        server = start(serve_durably);
     } else if (strcmp(scene, "mailbox") == 0) {
         start(read_into_mailbox);
         server = start(answer_from_mailbox);
