@@ -1,6 +1,7 @@
 #include "collector/record.h"
 
 #include "collector/capture/launches.h"
+#include "collector/capture/tracee.h"
 #include "collector/run.h"
 #include "collector/say.h"
 #include "collector/symbolize/symbolize.h"
@@ -17,12 +18,37 @@ typedef struct {
     int status;
 } Launched;
 
+static void expect_child(Run *run, pid_t child)
+{
+    RECORDING_LOCKED(run->recording);
+    run->child = run->recording->child.pid = child;
+    run->recording->child.thread = NO_ID;
+}
+
+/* Its main thread gave no last reading of its CPU time, and the kernel keeps one until the wait. */
+static void read_dead_child(Run *run)
+{
+    collector_drain(run->collector);
+    RECORDING_LOCKED(run->recording);
+    traced_thread_sample_dead_child(run->recording);
+}
+
+/* One that can be waited for, or 0. */
+static pid_t find_zombie(void)
+{
+    siginfo_t child = {0};
+    return waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0 ? child.si_pid : 0;
+}
+
 static void reap_children(Launched *launched)
 {
     Run *run = &launched->run;
     int status = 0;
     /* As the first process of a container, Heddle is given every orphan. */
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+    for (pid_t pid; (pid = find_zombie()) > 0;) {
+        if (pid == run->child && run->recording)
+            read_dead_child(run);
+        waitpid(pid, &status, 0);
         if (pid != run->child)
             continue;
         run->child = 0;
@@ -113,7 +139,7 @@ static bool run_program(Launched *launched, const RecordOptions *options, GError
                                       run->sampler, &inheritance, &launched->status, error);
     if (child < 0)
         return false;
-    run->child = child;
+    expect_child(run, child);
     inheritance_release(&inheritance);
     if (!invitation && !run->breakpoints &&
         (options_watch_calls(options) || verdict == VERDICT_PRIVILEGED))

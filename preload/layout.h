@@ -16,7 +16,7 @@
 #define SOCKET_VARIABLE "HEDDLE_SOCKET"
 
 enum {
-    LAYOUT_VERSION = 1,
+    LAYOUT_VERSION = 2,
     PAGE_BYTES = 4096,
     CACHE_LINE = 64,
     MAX_RINGS = 32768,
@@ -77,6 +77,7 @@ typedef enum {
     SLOT_UNLOADED,      /* object: an address in a module that dlclose has removed */
     SLOT_VERIFY,        /* VerifyQuestion; stack: the id to check; object: as for SLOT_ASK_RULE */
     SLOT_STALL,         /* object: the time since when the shim has held the thread up */
+    SLOT_ROUTINE,       /* stack: the site at which the thread's start routine begins */
 } SlotKind;
 
 enum { SLOT_WAITED = 1 << 0 };

@@ -1,6 +1,7 @@
 /* Calls that begin, end and await threads and processes. */
 #include "preload/kernel.h"
 #include "preload/pool.h"
+#include "preload/rules.h"
 #include "preload/shapes.h"
 #include "preload/text.h"
 
@@ -17,6 +18,19 @@ typedef struct {
 static Pool start_pool;
 static Start starts[POOL_PLACES];
 
+/* A routine that makes no recorded call, or ends by a jump, is on no stack. Only the first thread
+ * to run it waits for the collector. */
+static void note_routine(uint64_t address)
+{
+    HOLD_SIGNALS;
+    const uint64_t since = ring_now();
+    Lesson lesson;
+    if (!thread_join() || !rules_find(address, true, &lesson))
+        return;
+    ring_note((Slot){.kind = SLOT_ROUTINE, .stack = lesson.site}, NULL);
+    ring_note_stall(since);
+}
+
 /* Serves pthread_create and thrd_create, whose routines differ only in the width of their result.
  */
 static long start_thread(long place)
@@ -24,9 +38,11 @@ static long start_thread(long place)
     const Start start = starts[place];
     pool_give_back(&start_pool, (uint32_t)place);
     self.birth = start.birth;
-    if (watching(WATCH_THREAD) && thread_join_for_call())
+    if (watching(WATCH_THREAD) && thread_join_for_call()) {
         ring_publish(ID_pthread_start_thread, SLOT_ENTER, 0, STACK_EMPTY, machine_thread_pointer(),
                      0);
+        note_routine((uint64_t)start.routine);
+    }
     self.birth = 0;
     const long result = start.routine(start.argument);
     thread_report(true);

@@ -81,6 +81,8 @@ static void add_frames(Drawing *drawing)
         text_append_in_font(markup, FAINT_FONT, *frame->label ? frame->label : " ");
         drawing_set_label(clusters[i], markup->str);
         drawing_set_tooltip(clusters[i], frame->label);
+        /* In a corner, out of the way of the arrows, which dot does not lead round it. */
+        drawing_set(clusters[i], "labeljust", "l");
         drawing_set(clusters[i], "style", "rounded");
         drawing_set(clusters[i], "pencolor", RULE_INK);
     }

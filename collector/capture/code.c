@@ -222,6 +222,11 @@ static SiteId id_of(Code *code, Site *site)
     return site->id;
 }
 
+SiteId code_site(Code *code, uint32_t number)
+{
+    return number < code->sites->len ? id_of(code, site_at(code, &number, 0)) : NO_ID;
+}
+
 static bool is_system(const Site *site)
 {
     return site->part == PART_LIBC || site->part == PART_LOADER;

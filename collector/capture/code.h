@@ -41,6 +41,9 @@ ModuleId code_module_id(const Code *code, const Module *module);
 /* `pc` is the module's own address. `module` is NULL if its file could not be read. */
 SiteLesson code_lesson(Code *code, KnownModule *module, uint64_t pc, bool interrupted);
 
+/* The trace's site for one site number, or NO_ID if that is none or is the shim's own. */
+SiteId code_site(Code *code, uint32_t number);
+
 /* The trace's stack for these site numbers, innermost first, or NO_ID if one is not a site. */
 StackId code_stack(Code *code, const uint32_t *numbers, size_t count, bool cut);
 

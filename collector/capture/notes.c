@@ -120,6 +120,25 @@ static void add_address(Drain *drain, const Note *note)
     trace_writer_add_address(drain->recording->writer, note->slot.object, text);
 }
 
+static void add_routine(Recording *recording, const TracedThread *thread, uint32_t site_number)
+{
+    const SiteId site = code_site(recording->code, site_number);
+    if (site != NO_ID)
+        trace_writer_add_routine(recording->writer, thread->id, site);
+}
+
+static bool add_launch(const Tracee *tracee, const Note *note)
+{
+    Recording *recording = tracee->recording;
+    if (note->slot.stack >= VERDICT_COUNT)
+        return false;
+    launches_add(recording->launches, note->slot.object, tracee->id, note->slot.stack, note->text);
+    /* Its clock would run on through an exec of a program that is not traced. */
+    if (note->slot.stack != VERDICT_ENTERS && tracee->pid == recording->child.pid)
+        recording->child.thread = NO_ID;
+    return true;
+}
+
 static bool is_phrase(const char *text, size_t size)
 {
     size_t length = 0;
@@ -164,14 +183,14 @@ bool note_apply(Drain *drain, Lane *lane, const Note *note)
                                              clock_to_ns(&recording->clock, note->slot.object),
                                              time_ns});
         return true;
+    case SLOT_ROUTINE:
+        add_routine(recording, lane->thread, note->slot.stack);
+        return true;
     case SLOT_ADDRESS:
         add_address(drain, note);
         return true;
     case SLOT_LAUNCH:
-        if (note->slot.stack < VERDICT_COUNT)
-            launches_add(recording->launches, note->slot.object, tracee->id, note->slot.stack,
-                         note->text);
-        return note->slot.stack < VERDICT_COUNT;
+        return add_launch(tracee, note);
     case SLOT_LAUNCH_FAILED:
         launches_remove(recording->launches, note->slot.object);
         return true;

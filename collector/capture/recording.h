@@ -27,6 +27,10 @@ typedef struct {
     bool open_to_others; /* so a process may lie, to learn what its user may not */
     GPtrArray *gates;
     struct {
+        pid_t pid;       /* of the process that Heddle started, or 0 */
+        ThreadId thread; /* the main one of its latest image, or NO_ID */
+    } child;
+    struct {
         Pattern *pattern; /* or NULL */
         uint64_t rows[G_N_ELEMENTS((Region){0}.start_rows)];
         bool awaited;

@@ -169,6 +169,8 @@ static TracedThread *add_thread(Tracee *tracee, pid_t tid, const ThreadNote *not
     g_hash_table_replace(tracee->threads, &thread->handle, thread);
     g_hash_table_insert(tracee->by_tid, GINT_TO_POINTER(thread->tid), thread);
     tracee->thread_count++;
+    if (tid && tid == tracee->recording->child.pid)
+        tracee->recording->child.thread = thread->id;
     return thread;
 }
 
@@ -243,7 +245,22 @@ void traced_thread_update(Tracee *tracee, const ThreadStateNote *note, uint64_t 
     update(thread, note->name, note->cpu_ns, note->finished ? time_ns : 0);
     if (note->finished)
         trace_writer_update_thread(tracee->recording->writer, thread->id,
-                                   &(TraceThreadState){.exited = true});
+                                   &(TraceThreadState){.exited = true, .has_all_cpu = true});
+}
+
+static uint64_t read_cpu_ns(pid_t pid, pid_t tid)
+{
+    g_autofree char *times = procfs_read("%d/task/%d/schedstat", pid, tid);
+    return times ? g_ascii_strtoull(times, NULL, 10) : 0;
+}
+
+void traced_thread_sample_dead_child(Recording *recording)
+{
+    const uint64_t cpu_ns = read_cpu_ns(recording->child.pid, recording->child.pid);
+    if (cpu_ns && recording->child.thread != NO_ID)
+        trace_writer_update_thread(recording->writer, recording->child.thread,
+                                   &(TraceThreadState){.cpu_ns = cpu_ns, .has_all_cpu = true});
+    recording->child.pid = 0;
 }
 
 void traced_thread_sample(TracedThread *thread)
@@ -251,8 +268,7 @@ void traced_thread_sample(TracedThread *thread)
     const Tracee *tracee = thread->tracee;
     if (tracee->replaced || thread->finished)
         return;
-    g_autofree char *times = procfs_read("%d/task/%d/schedstat", tracee->pid, thread->tid);
-    const uint64_t cpu_ns = times ? g_ascii_strtoull(times, NULL, 10) : 0;
+    const uint64_t cpu_ns = read_cpu_ns(tracee->pid, thread->tid);
     g_autofree char *name = procfs_read("%d/task/%d/comm", tracee->pid, thread->tid);
     update(thread, name ? g_strchomp(name) : "", cpu_ns, 0);
 }

@@ -84,5 +84,8 @@ void traced_thread_update(Tracee *tracee, const ThreadStateNote *note, uint64_t 
 /* Reads its name and CPU time from /proc, for a thread that may never report them. */
 void traced_thread_sample(TracedThread *thread);
 
+/* Takes the last reading of the main thread of Heddle's own child, which must be a zombie. */
+void traced_thread_sample_dead_child(Recording *recording);
+
 /* `end_ns` is 0 if it outlives the recording. */
 void traced_thread_free(TracedThread *thread, uint64_t end_ns);

@@ -15,6 +15,7 @@ typedef struct {
     TraceThread thread;
     TraceThreadState state;
     CallId creator;
+    SiteId routine; /* or NO_ID */
 } ThreadEntry;
 
 /* What many calls have in common. */

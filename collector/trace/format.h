@@ -43,10 +43,15 @@ typedef enum {
     RECORD_LIFE,
     RECORD_SAMPLE,
     RECORD_STALL,
+    RECORD_ROUTINE,
     RECORD_TYPES
 } RecordType;
 
-enum { STATE_NAMED = 1 << 0, STATE_EXITED = 1 << 1 }; /* of RECORD_THREAD_STATE */
+enum {
+    STATE_NAMED = 1 << 0,
+    STATE_EXITED = 1 << 1,
+    STATE_ALL_CPU = 1 << 2
+}; /* of RECORD_THREAD_STATE */
 
 typedef enum {
     COLUMN_RUNS,

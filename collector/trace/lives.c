@@ -74,7 +74,8 @@ static ThreadId thread_of(Resolver *resolver, LifeId id)
                                 .tid = life->number,
                                 .start_ns = life->start_ns},
                                {.name = *life->name ? life->name : NULL, .end_ns = life->end_ns},
-                               NO_ID};
+                               .creator = NO_ID,
+                               .routine = NO_ID};
     loader_append(resolver->loader, trace->threads, &entry);
     return resolver->ids[id] = trace->threads->len - 1;
 }

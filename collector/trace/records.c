@@ -59,7 +59,7 @@ static bool load_process_end(Loader *loader, Bytes *in)
 
 static bool load_thread(Loader *loader, Bytes *in)
 {
-    ThreadEntry entry = {.creator = NO_ID};
+    ThreadEntry entry = {.creator = NO_ID, .routine = NO_ID};
     entry.thread.process = bytes_below(in, loader->trace->processes->len);
     entry.thread.tid = bytes_u32(in);
     entry.thread.handle = bytes_number(in);
@@ -80,9 +80,19 @@ static bool load_thread_state(Loader *loader, Bytes *in)
     TraceThreadState *state = &AT(loader->trace->threads, ThreadEntry, thread)->state;
     state->name = flags & STATE_NAMED ? name : state->name;
     state->exited |= (flags & STATE_EXITED) != 0;
+    state->has_all_cpu |= (flags & STATE_ALL_CPU) != 0;
     state->cpu_ns = cpu_ns ? cpu_ns : state->cpu_ns;
     state->end_ns = end_ns ? end_ns : state->end_ns;
     return true;
+}
+
+static bool load_routine(Loader *loader, Bytes *in)
+{
+    ThreadId thread = bytes_below(in, loader->trace->threads->len);
+    SiteId site = bytes_below(in, loader->sites->len);
+    if (!in->bad)
+        AT(loader->trace->threads, ThreadEntry, thread)->routine = site;
+    return !in->bad;
 }
 
 static bool load_module(Loader *loader, Bytes *in)
@@ -381,6 +391,7 @@ static bool (*const LOADERS[RECORD_TYPES])(Loader *, Bytes *) = {
     [RECORD_ADDRESS] = load_address,
     [RECORD_GAP] = load_gap,
     [RECORD_STALL] = load_stall,
+    [RECORD_ROUTINE] = load_routine,
     [RECORD_NOTE] = load_note,
     [RECORD_EVENTS] = load_events,
     [RECORD_STOP] = load_stop,

@@ -107,6 +107,16 @@ CallId trace_thread_creator(const Trace *trace, ThreadId id)
     return AT(trace->threads, ThreadEntry, id)->creator;
 }
 
+FunctionId trace_thread_routine(const Trace *trace, ThreadId id)
+{
+    const SiteId start = AT(trace->threads, ThreadEntry, id)->routine;
+    if (start == NO_ID)
+        return NO_ID;
+    const Site *site = AT(trace->sites, Site, start);
+    return site->frame_count ? AT(trace->site_frames, TraceSiteFrame, site->first_frame)->function
+                             : site->function;
+}
+
 const TraceModule *trace_module(const Trace *trace, ModuleId id)
 {
     return AT(trace->modules, TraceModule, id);

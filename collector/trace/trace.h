@@ -105,6 +105,8 @@ Role trace_call_role(const Trace *trace, CallId id);
 
 /* The create, fork, spawn or exec call that began a thread, or NO_ID. */
 CallId trace_thread_creator(const Trace *trace, ThreadId id);
+/* The function that a thread was told to start in, or NO_ID. */
+FunctionId trace_thread_routine(const Trace *trace, ThreadId id);
 /* The index of a handle's descriptor, or NO_ID. */
 uint32_t trace_find_descriptor(const Trace *trace, ProcessId process, uint64_t handle);
 /* The address behind a datagram's key, or NULL. */

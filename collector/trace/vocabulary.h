@@ -118,6 +118,7 @@ typedef struct {
     uint64_t cpu_ns;  /* 0 if unknown */
     uint64_t end_ns;  /* 0 while it runs */
     bool exited; /* it returned or called pthread_exit; else it may have died with its process */
+    bool has_all_cpu; /* cpu_ns was read at its end */
 } TraceThreadState;
 
 typedef struct {

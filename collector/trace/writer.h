@@ -111,6 +111,8 @@ void trace_writer_visit_novel(TraceWriter *writer, void (*visit)(void *, const T
 
 void trace_writer_update_thread(TraceWriter *writer, ThreadId thread,
                                 const TraceThreadState *state);
+/* `site` is the first instruction of the thread's start routine. */
+void trace_writer_add_routine(TraceWriter *writer, ThreadId thread, SiteId site);
 void trace_writer_end_process(TraceWriter *writer, ProcessId process, uint64_t end_ns);
 void trace_writer_add_mapping(TraceWriter *writer, const TraceMapping *mapping);
 void trace_writer_add_unmapping(TraceWriter *writer, const TraceUnmapping *unmapping);

@@ -33,11 +33,19 @@ ThreadId trace_writer_add_thread(TraceWriter *writer, const TraceThread *thread)
 void trace_writer_update_thread(TraceWriter *writer, ThreadId thread, const TraceThreadState *state)
 {
     put_number(writer, thread);
-    put_number(writer, (state->name ? STATE_NAMED : 0) | (state->exited ? STATE_EXITED : 0));
+    put_number(writer, (state->name ? STATE_NAMED : 0) | (state->exited ? STATE_EXITED : 0) |
+                           (state->has_all_cpu ? STATE_ALL_CPU : 0));
     put_string(writer, state->name);
     put_number(writer, state->cpu_ns);
     put_number(writer, state->end_ns);
     writer_end_record(writer, RECORD_THREAD_STATE);
+}
+
+void trace_writer_add_routine(TraceWriter *writer, ThreadId thread, SiteId site)
+{
+    put_number(writer, thread);
+    put_number(writer, site);
+    writer_end_record(writer, RECORD_ROUTINE);
 }
 
 ModuleId trace_writer_add_module(TraceWriter *writer, const TraceModule *module)

@@ -71,19 +71,28 @@ GArray *recorded_list_calls(const CallTree *tree, const Bitset *called)
     return calls;
 }
 
-uint32_t recorded_find_unwatched(const CallTree *tree, const Pattern *pattern)
+static bool matches_anything(const CallTree *tree, const Pattern *pattern)
 {
-    g_autoptr(GArray) calls = recorded_list_calls(tree, NULL);
+    g_autoptr(Graph) whole = graph_new_whole(tree);
+    g_autoptr(Bitset) matches = pattern_select(pattern, whole, NULL);
+    return matches && bitset_next(matches, 0) != NO_ID;
+}
+
+void recorded_doubt_pattern(Graph *graph, const Pattern *pattern, const char *text)
+{
+    g_autoptr(GArray) calls = recorded_list_calls(graph->tree, NULL);
     uint32_t groups = 0;
     for (guint i = 0; i < calls->len; i++) {
         const Recordable *call = &g_array_index(calls, Recordable, i);
         if (!pattern_matches_function(pattern, call->name, call->module))
             continue;
         if (call->is_watched)
-            return 0;
+            return;
         groups |= call->groups;
     }
-    return groups;
+    graph->unwatched |= groups;
+    if (!groups && !graph->unmatched && !matches_anything(graph->tree, pattern))
+        graph->unmatched = g_intern_string(text);
 }
 
 static char *find_loss(const Trace *trace)

@@ -30,8 +30,9 @@ typedef struct {
  * may be NULL. */
 GArray *recorded_list_calls(const CallTree *tree, const Bitset *called);
 
-/* The groups of the boundaries that a pattern names, if none of those was watched; else 0. */
-uint32_t recorded_find_unwatched(const CallTree *tree, const Pattern *pattern);
+/* For a pattern that added nothing to a graph. That is a finding if it names a watched call, or a
+ * function on some stack. Otherwise the graph is marked as `unwatched` or `unmatched`. */
+void recorded_doubt_pattern(Graph *graph, const Pattern *pattern, const char *text);
 
 /* Why calls may be missing, as a clause that the caller frees, or NULL. Every input must have
  * watched one of `groups` or, if that is 0, the same as the others. */

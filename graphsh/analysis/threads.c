@@ -27,7 +27,7 @@ typedef struct {
     uint32_t size, best_size;
 } Candidate;
 
-InvocationId *threads_find_entries(const CallTree *tree)
+static InvocationId *find_outermost_calls(const CallTree *tree)
 {
     const TreeSummary *summary = tree_summary(tree);
     InvocationId *entries = g_new(InvocationId, summary->threads);
@@ -61,6 +61,30 @@ InvocationId *threads_find_entries(const CallTree *tree)
     return entries;
 }
 
+/* A routine that ends by jumping to a boundary leaves no frame, and that boundary is none. */
+static TreeFunctionId routine_shown_by(const CallTree *tree, InvocationId outermost)
+{
+    if (outermost == NO_ID)
+        return NO_ID;
+    const Role role = tree_role_of(tree, outermost);
+    return role == ROLE_OTHER || role == ROLE_FUNCTION || role == ROLE_SAMPLE
+               ? tree_function_of(tree, outermost)
+               : NO_ID;
+}
+
+TreeFunctionId *threads_find_entries(const CallTree *tree)
+{
+    g_autofree InvocationId *outermost = find_outermost_calls(tree);
+    TreeFunctionId *entries = g_new(TreeFunctionId, tree_summary(tree)->threads);
+    for (TreeThreadId id = 0; id < tree_summary(tree)->threads; id++) {
+        const TreeThread *thread = tree_thread(tree, id);
+        const bool is_recorded = thread->trace && thread->routine != NO_ID &&
+                                 !is_launcher(tree_function(tree, thread->routine));
+        entries[id] = is_recorded ? thread->routine : routine_shown_by(tree, outermost[id]);
+    }
+    return entries;
+}
+
 static int compare_numbers(const void *left, const void *right, void *tree)
 {
     const uint32_t a = tree_thread(tree, ((const ThreadSum *)left)->thread)->number;
@@ -73,7 +97,7 @@ GArray *threads_sum(const Graph *graph, Weights *const *metrics, size_t count)
     const CallTree *tree = graph->tree;
     const uint32_t threads = tree_summary(tree)->threads;
     g_autofree ThreadSum *sums = g_new(ThreadSum, threads);
-    g_autofree InvocationId *entries = threads_find_entries(tree);
+    g_autofree TreeFunctionId *entries = threads_find_entries(tree);
     for (TreeThreadId id = 0; id < threads; id++)
         sums[id] = (ThreadSum){.thread = NO_ID, .entry = entries[id]};
 

@@ -9,13 +9,13 @@ enum { THREADS_MAX_METRICS = 8 };
 typedef struct {
     TreeThreadId thread;
     uint32_t invocations; /* members */
-    /* Its start routine or main, in the graph or not: of the outermost invocations that are not
-     * libc's or std::thread's own, the one with most below it. NO_ID if there is none. */
-    InvocationId entry;
+    /* Its start routine or main, in the graph or not; NO_ID if unknown. Where none was recorded, or
+     * only std::thread's own, it is the outermost of the program's calls with most below it. */
+    TreeFunctionId entry;
     uint64_t weights[THREADS_MAX_METRICS]; /* by metric */
 } ThreadSum;
 
 /* Of ThreadSum, by number: the threads that have members or weight. `metrics` may hold NULLs. */
 GArray *threads_sum(const Graph *graph, Weights *const *metrics, size_t count);
 /* By thread, the entry alone. The caller frees the array. */
-InvocationId *threads_find_entries(const CallTree *tree);
+TreeFunctionId *threads_find_entries(const CallTree *tree);

@@ -12,7 +12,7 @@ static ThreadCpu measure(const Lives *lives, LifeId id, bool is_whole)
         trace_process(trace, trace_thread(trace, life->trace_thread)->process)->origin ==
             ORIGIN_ATTACH;
     const uint64_t known_ns = was_found ? 0 : life->cpu_ns;
-    const bool is_exact = known_ns > 0 && trace_thread_state(trace, life->trace_thread)->exited;
+    const bool is_exact = known_ns > 0 && life->has_all_cpu;
     return (ThreadCpu){id, is_whole, is_whole ? known_ns : 0,
                        is_exact ? known_ns : MAX(known_ns, life->end_ns - life->start_ns)};
 }

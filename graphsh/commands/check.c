@@ -11,6 +11,7 @@
 
 #define SCOPES "run|request"
 #define AS_RECORDED_HINT "; --as-recorded judges what there is"
+#define UNMEASURED_CPU "the CPU time that was not measured could decide it (record with --sample)"
 
 enum { METRIC, GRAPH, OP, NUMBER };
 enum { PER, PERCENTILE, AS_RECORDED };
@@ -138,11 +139,7 @@ static bool check_run(const Check *check, GError **error)
     g_autoptr(GString) finding = g_string_new(most > least ? "measured at least " : "measured ");
     append_value(check, finding, least);
     if (verdict == VERDICT_OPEN)
-        return fail(error, "cannot tell whether %s: %s, but %s" AS_RECORDED_HINT, check->text,
-                    finding->str,
-                    check->flaw
-                        ?: "the CPU time that was not measured could decide it (record "
-                           "with --sample)");
+        return fail_open(check, finding, check->flaw ?: UNMEASURED_CPU, error);
     if (open.ledger->slack > 0 && !check->flaw) {
         g_autofree char *bound = meter_format(check->meter, least + open.ledger->slack, false);
         g_string_append_printf(finding, "; with the CPU time that was not measured, at most %s",
@@ -234,6 +231,9 @@ static char *find_flaw(const Check *check)
         flaw = recorded_find_lost_samples(meter->tree, needs_samples);
     if (!flaw && (meter->cpu_rate > 0 || meter->kind == METER_THREADS))
         flaw = recorded_find_silent_trace(meter->tree);
+    const char *unmatched = check->arguments->at[GRAPH].graph->unmatched;
+    if (!flaw && unmatched)
+        flaw = g_strdup_printf("'%s' matches no watched call and nothing on any stack", unmatched);
     return flaw;
 }
 

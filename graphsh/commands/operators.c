@@ -2,7 +2,7 @@
 #include "graphsh/analysis/fuse.h"
 #include "graphsh/analysis/recorded.h"
 #include "graphsh/shell/command.h"
-#include "graphsh/shell/shell.h"
+#include "graphsh/shell/script.h"
 
 static bool run_put(Shell *shell G_GNUC_UNUSED, const Arguments *arguments, GError **error)
 {
@@ -12,8 +12,8 @@ static bool run_put(Shell *shell G_GNUC_UNUSED, const Arguments *arguments, GErr
         return false;
     graph_gain(arguments->at[2].graph, source, matches);
     if (bitset_next(matches, 0) == NO_ID)
-        arguments->at[2].graph->unwatched |=
-            recorded_find_unwatched(source->tree, arguments->at[0].pattern);
+        recorded_doubt_pattern(arguments->at[2].graph, arguments->at[0].pattern,
+                               arguments->at[0].word);
     return true;
 }
 
@@ -60,11 +60,11 @@ static bool run_exclude(Shell *shell G_GNUC_UNUSED, const Arguments *arguments,
     return true;
 }
 
-static bool run_keep(Shell *shell G_GNUC_UNUSED, const Arguments *arguments,
-                     GError **error G_GNUC_UNUSED)
+static bool run_keep(Shell *shell, const Arguments *arguments, GError **error G_GNUC_UNUSED)
 {
     graph_keep(arguments->at[1].graph, arguments->at[0].graph->members);
-    arguments->at[1].graph->unwatched |= arguments->at[0].graph->unwatched;
+    graph_inherit_doubts_of_kept(arguments->at[1].graph, arguments->at[0].graph,
+                                 script_runs_shipped(shell));
     return true;
 }
 

@@ -67,7 +67,7 @@ static void fill_thread(const void *data, size_t row, Cell *cells)
     *cells++ = *thread->name ? TEXT_CELL(thread->name) : NULL_CELL;
     *cells = NULL_CELL;
     if (sum->entry != NO_ID) {
-        const TreeFunction *entry = tree_function(tree, tree_function_of(tree, sum->entry));
+        const TreeFunction *entry = tree_function(tree, sum->entry);
         *cells = TEXT_CELL(entry->name);
         cells->shown = entry->brief;
     }

@@ -1,12 +1,13 @@
 #include "graphsh/model/whole_stacks.h"
 #include "graphsh/analysis/earlier.h"
 #include "graphsh/shell/command.h"
-#include "graphsh/shell/shell.h"
+#include "graphsh/shell/script.h"
 
-static bool run_keep_stacks(Shell *shell G_GNUC_UNUSED, const Arguments *arguments,
-                            GError **error G_GNUC_UNUSED)
+static bool run_keep_stacks(Shell *shell, const Arguments *arguments, GError **error G_GNUC_UNUSED)
 {
     graph_keep_stacks(arguments->at[1].graph, arguments->at[0].graph->members);
+    graph_inherit_doubts_of_kept(arguments->at[1].graph, arguments->at[0].graph,
+                                 script_runs_shipped(shell));
     return true;
 }
 

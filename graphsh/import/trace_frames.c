@@ -1,22 +1,26 @@
 #include "graphsh/import/trace_frames.h"
 
+TreeFunctionId trace_frames_map_function(const Trace *trace, Stacks *stacks, FunctionId id)
+{
+    const TraceFunction *function = trace_function(trace, id);
+    TreeFunction row = {
+        .name = function->name,
+        .module = function->module == NO_ID ? "" : trace_module(trace, function->module)->name,
+        .file = function->file,
+        .source = function->source,
+        .address = function->address,
+    };
+    if (function->module != NO_ID)
+        row.build_id = trace_module(trace, function->module)->build_id;
+    return stacks_function(stacks, &row);
+}
+
 static TreeFunctionId *map_functions(const Trace *trace, Stacks *stacks)
 {
     uint32_t count = trace_summary(trace)->functions;
     TreeFunctionId *ids = g_new(TreeFunctionId, count);
-    for (FunctionId id = 0; id < count; id++) {
-        const TraceFunction *function = trace_function(trace, id);
-        TreeFunction row = {
-            .name = function->name,
-            .module = function->module == NO_ID ? "" : trace_module(trace, function->module)->name,
-            .file = function->file,
-            .source = function->source,
-            .address = function->address,
-        };
-        if (function->module != NO_ID)
-            row.build_id = trace_module(trace, function->module)->build_id;
-        ids[id] = stacks_function(stacks, &row);
-    }
+    for (FunctionId id = 0; id < count; id++)
+        ids[id] = trace_frames_map_function(trace, stacks, id);
     return ids;
 }
 

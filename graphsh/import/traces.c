@@ -92,6 +92,7 @@ static TreeThreadId add_thread(TreeBuilder *builder, const Source *source, Threa
     const Trace *trace = source->trace;
     const TraceThread *thread = trace_thread(trace, id);
     const TraceProcess *process = trace_process(trace, thread->process);
+    const FunctionId routine = trace_thread_routine(trace, id);
     TreeThread row = {
         .pid = process->pid,
         .tid = thread->tid,
@@ -99,6 +100,9 @@ static TreeThreadId add_thread(TreeBuilder *builder, const Source *source, Threa
         .program = process->program,
         .trace = trace,
         .trace_thread = id,
+        .routine = routine == NO_ID
+                       ? NO_ID
+                       : trace_frames_map_function(trace, builder_stacks(builder), routine),
         .origin_ns = source->origin_ns,
     };
     return builder_add_thread(builder, &row);

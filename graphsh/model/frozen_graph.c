@@ -33,7 +33,7 @@ static GBytes *freeze_levels(GBytes *levels, GBytes *likely)
 FrozenGraph *graph_freeze(const Graph *graph, const FrozenGraph *earlier)
 {
     const Graph old = earlier ? earlier->graph : (Graph){0};
-    FrozenGraph *frozen = g_new(FrozenGraph, 1);
+    FrozenGraph *frozen = g_new0(FrozenGraph, 1);
     Graph *copy = &frozen->graph;
     copy->tree = graph->tree;
     copy->members = freeze_set(graph->members, old.members);
@@ -42,7 +42,7 @@ FrozenGraph *graph_freeze(const Graph *graph, const FrozenGraph *earlier)
     copy->linked = freeze_set(graph->linked, earlier ? old.linked : copy->hidden);
     copy->links = freeze_links(graph->links, old.links);
     copy->levels = freeze_levels(graph->levels, old.levels);
-    copy->unwatched = graph->unwatched;
+    graph_inherit_doubts(copy, graph);
     return frozen;
 }
 
@@ -69,7 +69,7 @@ bool frozen_graph_is_same(const FrozenGraph *a, const FrozenGraph *b)
         return a == b;
     return a->graph.members == b->graph.members && a->graph.hidden == b->graph.hidden &&
            a->graph.links == b->graph.links && a->graph.levels == b->graph.levels &&
-           a->graph.unwatched == b->graph.unwatched;
+           a->graph.unwatched == b->graph.unwatched && a->graph.unmatched == b->graph.unmatched;
 }
 
 uint32_t frozen_graph_count(const FrozenGraph *frozen)

@@ -36,6 +36,7 @@ Graph *graph_copy(const Graph *graph)
         .links = g_array_copy(graph->links),
         .levels = graph->levels ? g_bytes_ref(graph->levels) : NULL,
         .unwatched = graph->unwatched,
+        .unmatched = graph->unmatched,
     };
     return copy;
 }
@@ -117,4 +118,12 @@ void graph_set_levels(Graph *graph, uint8_t *levels)
 {
     g_bytes_unref(graph->levels);
     graph->levels = levels ? g_bytes_new_take(levels, graph->members->size) : NULL;
+}
+
+void graph_inherit_doubts_of_kept(Graph *graph, const Graph *source, bool in_shipped_filter)
+{
+    const char *before = graph->unmatched;
+    graph_inherit_doubts(graph, source);
+    if (in_shipped_filter && bitset_next(graph->members, 0) != NO_ID)
+        graph->unmatched = before;
 }

@@ -25,6 +25,7 @@ typedef struct {
     GArray *links;      /* of Link, in order of effect */
     GBytes *levels;     /* if it is compacted, a byte for each invocation of the tree; else NULL */
     uint32_t unwatched; /* Group bits: a pattern asked for their calls, which were not recorded */
+    const char *unmatched; /* interned: a pattern asked for it, and the input knows no such name */
 } Graph;
 
 /* Levels count from 1. No function's path is as long as this. */
@@ -35,6 +36,17 @@ Graph *graph_new_whole(const CallTree *tree);
 Graph *graph_copy(const Graph *graph);
 void graph_free(Graph *graph);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Graph, graph_free)
+
+/* What `source` may lack, a graph that is made from it may lack too. */
+static inline void graph_inherit_doubts(Graph *graph, const Graph *source)
+{
+    graph->unwatched |= source->unwatched;
+    graph->unmatched = graph->unmatched ?: source->unmatched;
+}
+
+/* The same after `graph` was cut down to `source`. A shipped filter lists names that only some
+ * programs have, so there a pattern without a match matters only if nothing is left. */
+void graph_inherit_doubts_of_kept(Graph *graph, const Graph *source, bool in_shipped_filter);
 
 /* The link that replaces an invocation's tree parent, or NULL. */
 const Link *graph_link(const Graph *graph, InvocationId effect);

@@ -9,7 +9,7 @@ void graph_gain(Graph *graph, const Graph *source, const Bitset *gained)
     bitset_unite(graph->hidden, source->hidden);
     bitset_subtract(graph->hidden, graph->members);
     graph_add_links(graph, source->links);
-    graph->unwatched |= source->unwatched;
+    graph_inherit_doubts(graph, source);
 }
 
 static Bitset *shared_members(const Graph *graph, const Graph *source)

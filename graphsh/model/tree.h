@@ -36,16 +36,17 @@ typedef struct {
 } TreeSite;
 
 typedef struct {
-    uint32_t number;       /* as in labels: the 8 of 't8-1224 */
-    uint32_t pid;          /* 0 if unknown */
-    uint32_t tid;          /* likewise */
-    const char *name;      /* or "" */
-    const char *program;   /* path of the executable, or "" */
-    const Trace *trace;    /* NULL for a thread from a text file */
-    ThreadId trace_thread; /* its id in that trace */
-    uint32_t import;       /* without a trace: which file it came from, counting from 1 */
-    uint64_t origin_ns;    /* when that trace began, on the clock of tree_call() */
-    bool stands_for_all;   /* its input, a profile, does not tell threads apart */
+    uint32_t number;        /* as in labels: the 8 of 't8-1224 */
+    uint32_t pid;           /* 0 if unknown */
+    uint32_t tid;           /* likewise */
+    const char *name;       /* or "" */
+    const char *program;    /* path of the executable, or "" */
+    const Trace *trace;     /* NULL for a thread from a text file */
+    ThreadId trace_thread;  /* its id in that trace */
+    TreeFunctionId routine; /* with a trace: its start routine as recorded, or NO_ID */
+    uint32_t import;        /* without a trace: which file it came from, counting from 1 */
+    uint64_t origin_ns;     /* when that trace began, on the clock of tree_call() */
+    bool stands_for_all;    /* its input, a profile, does not tell threads apart */
 } TreeThread;
 
 /* A recorded call, as TraceCall has it. Times count from the start of the earliest trace loaded. */

@@ -199,6 +199,12 @@ bool script_is_shipped(const char *path)
     return strcmp(folder, shipped) == 0;
 }
 
+bool script_runs_shipped(const Shell *shell)
+{
+    const Script *script = shell_script(shell);
+    return script && script->is_file && script_is_shipped(script->name);
+}
+
 char *script_find_from(const char *folder, const char *name)
 {
     g_autofree char *shipped = script_shipped_folder();

@@ -20,6 +20,7 @@ char *script_find(const Shell *shell, const char *name, GError **error);
 char *script_find_from(const char *folder, const char *name);
 char *script_shipped_folder(void); /* The caller frees it. */
 bool script_is_shipped(const char *path);
+bool script_runs_shipped(const Shell *shell); /* whether the innermost running script is */
 
 /* The scope of the running script, or GLOBAL_SCOPE. */
 ScopeId script_scope(const Shell *shell);

@@ -96,10 +96,7 @@ static uint64_t stack_key(const StackKeys *known, const Life *life)
 
 static uint64_t entry_key(const Lives *lives, const Life *life)
 {
-    return life->entry == NO_ID
-               ? 0
-               : add_function(
-                     0, tree_function(lives->tree, tree_function_of(lives->tree, life->entry)));
+    return life->entry == NO_ID ? 0 : add_function(0, tree_function(lives->tree, life->entry));
 }
 
 /* A library may start all its threads in one routine, and tell them apart only by name. */

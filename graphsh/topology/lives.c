@@ -90,6 +90,7 @@ static void add_trace(const Linker *linker, const TreeThread *known, LifeId firs
         life->start_ns = known->origin_ns + thread->start_ns;
         life->end_ns = waiting_thread_end_ns(&timed);
         life->cpu_ns = state->cpu_ns;
+        life->has_all_cpu = state->has_all_cpu;
         life->has_exited = state->exited;
         extra->pid = process->pid;
         extra->birth = trace_thread_creator(trace, id);
@@ -128,14 +129,9 @@ static void add_lives(const Linker *linker)
 
 static void find_entries(Lives *lives)
 {
-    g_autofree InvocationId *entries = threads_find_entries(lives->tree);
-    for (TreeThreadId id = 0; id < tree_summary(lives->tree)->threads; id++) {
-        /* A routine that ends by jumping to a boundary leaves no frame. */
-        const Role role =
-            entries[id] == NO_ID ? ROLE_OTHER : tree_role_of(lives->tree, entries[id]);
-        if (role == ROLE_OTHER || role == ROLE_FUNCTION || role == ROLE_SAMPLE)
-            lives->all[lives->of_thread[id]].entry = entries[id];
-    }
+    g_autofree TreeFunctionId *entries = threads_find_entries(lives->tree);
+    for (TreeThreadId id = 0; id < tree_summary(lives->tree)->threads; id++)
+        lives->all[lives->of_thread[id]].entry = entries[id];
 }
 
 static void see_call(const Linker *linker, InvocationId id, Role role)

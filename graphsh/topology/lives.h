@@ -17,13 +17,14 @@ typedef struct {
     LifeId becomes;
     LifeId creator;        /* or NO_ID */
     InvocationId creation; /* the create, fork, spawn or exec; NO_ID if that was not seen */
-    InvocationId entry;    /* its start routine or main; NO_ID if no stack shows it */
+    TreeFunctionId entry;  /* its start routine or main, or NO_ID */
     const char *program;   /* without its folder, or "" */
     const char *name;      /* or "" */
     bool is_main;          /* the first thread of a process whose program is known */
     uint64_t start_ns, end_ns;
-    uint64_t cpu_ns; /* 0 if unknown */
-    bool has_exited; /* by itself; otherwise cpu_ns is from some time before its end */
+    uint64_t cpu_ns;  /* 0 if unknown */
+    bool has_all_cpu; /* otherwise cpu_ns is from some time before its end */
+    bool has_exited;  /* by itself, and not with its process */
 } Life;
 
 typedef struct {

@@ -238,7 +238,7 @@ static void gather(const Naming *naming)
             draft->is_process = life->is_main;
         }
         if (!draft->entry && life->entry != NO_ID)
-            draft->entry = tree_function(lives->tree, tree_function_of(lives->tree, life->entry));
+            draft->entry = tree_function(lives->tree, life->entry);
         /* A thread that nobody named has its creator's name, at first the program's. */
         const bool is_inherited =
             g_str_has_prefix(life->program, life->name) ||

@@ -11,6 +11,15 @@ struct Nodes {
     GPtrArray *names;
 };
 
+static uint32_t count_creators(const Lives *lives, LifeId id)
+{
+    uint32_t count = 0;
+    for (id = lives->all[id].becomes; count < NODES_MAX_DEPTH && lives->all[id].creator != NO_ID;
+         count++)
+        id = lives->all[id].creator;
+    return count;
+}
+
 static void group_lives(Nodes *nodes, const uint64_t *keys, const Standing *standings)
 {
     const Lives *lives = nodes->lives;
@@ -22,14 +31,18 @@ static void group_lives(Nodes *nodes, const uint64_t *keys, const Standing *stan
             continue;
         const Node node = {.key = keys[id],
                            .tier = standings[id].tier,
+                           .generation = NODES_MAX_DEPTH,
                            .program = life->program,
                            .host = life->trace ? trace_host(life->trace)->name : ""};
         nodes->of_life[id] = g_array_append_val(nodes->all, node)->len - 1;
         id_table_set(by_key, keys[id], 0, nodes->of_life[id]);
     }
-    for (LifeId id = 0; id < lives->count; id++)
-        g_array_index(nodes->all, Node, nodes->of_life[id]).process =
-            nodes->of_life[lives->all[id].leader];
+    for (LifeId id = 0; id < lives->count; id++) {
+        Node *node = &g_array_index(nodes->all, Node, nodes->of_life[id]);
+        const uint32_t generation = count_creators(lives, id);
+        node->process = nodes->of_life[lives->all[id].leader];
+        node->generation = MIN(node->generation, generation);
+    }
 }
 
 Nodes *nodes_new(const CallTree *tree, const Channels *channels, uint32_t depth)

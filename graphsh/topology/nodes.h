@@ -20,6 +20,7 @@ typedef struct {
     uint64_t key;        /* of its context: the same in another run of the same programs */
     NodeId process;      /* the node of its processes' first threads, which may be itself */
     uint32_t tier;       /* of its trace: 0 for a client, 1 for its server, and so on */
+    uint32_t generation; /* the fewest creators above any of its threads, up to NODES_MAX_DEPTH */
     const char *program; /* without its folder, or "" */
     const char *host;    /* or "" */
 } Node;

@@ -1,5 +1,7 @@
 #include "graphsh/topology/survey.h"
 
+#include <string.h>
+
 static PartId part_of(const Survey *survey, LifeId life)
 {
     const NodeId id = nodes_of_life(survey->nodes, life);
@@ -23,19 +25,29 @@ PartId survey_reach(const Survey *survey, LifeId life)
     return part_of(survey, life);
 }
 
+static int compare_nodes(const Node *a, const Node *b)
+{
+    if (a->tier != b->tier)
+        return a->tier < b->tier ? -1 : 1;
+    if (a->generation != b->generation)
+        return a->generation < b->generation ? -1 : 1;
+    return strcmp(a->name, b->name);
+}
+
 static int compare_places(const void *left, const void *right, void *nodes)
 {
     const NodeId a = nodes_of_life(nodes, *(const LifeId *)left);
     const NodeId b = nodes_of_life(nodes, *(const LifeId *)right);
     const NodeId process_a = nodes_get(nodes, a)->process, process_b = nodes_get(nodes, b)->process;
-    if (nodes_get(nodes, a)->tier != nodes_get(nodes, b)->tier)
-        return nodes_get(nodes, a)->tier < nodes_get(nodes, b)->tier ? -1 : 1;
     if (process_a != process_b)
-        return process_a < process_b ? -1 : 1;
-    return (b == process_b) - (a == process_a);
+        return compare_nodes(nodes_get(nodes, process_a), nodes_get(nodes, process_b));
+    if (a == process_a || b == process_b)
+        return (b == process_b) - (a == process_a);
+    return compare_nodes(nodes_get(nodes, a), nodes_get(nodes, b));
 }
 
-/* A client comes before its server, and a process before its threads. */
+/* A client comes before its server, a process before its threads, and a creator before what it
+ * made. Which thread happened to start first has no say. */
 static void add_nodes(const Survey *survey)
 {
     g_autoptr(Bitset) seen = bitset_new(nodes_count(survey->nodes));
@@ -141,7 +153,7 @@ static void count_lives(const Survey *survey)
     count_alive(survey);
     BITSET_FOR_EACH(id, survey->inside) {
         const Life *life = &survey->lives->all[id];
-        map_part(map, PART_NODE, part_of(survey, id))->lacks_cpu |= !life->has_exited;
+        map_part(map, PART_NODE, part_of(survey, id))->lacks_cpu |= !life->has_all_cpu;
         if (life->cpu_ns > 0)
             add_to(figure_of(survey, id, FIGURE_CPU), life->cpu_ns);
         const PartId creator = life->creator == NO_ID

@@ -159,6 +159,29 @@ def test_what_was_not_watched_is_an_error(program, trace):
         assert cause in refusal(trace, commands)
 
 
+@pytest.mark.parametrize("commands", [
+    "put look_upp L; forward L G; check locks L < 5",
+    "put look_upp L; forward L G; check locks L < 5 --per request",
+    "put look_up L; put look_upp L; forward L G; check locks L < 500",
+    "put look_upp H; forward H G; put lock H L; check count L == 0",
+    "put look_upp L; forward L G; keep L G; check wait G < 1s",
+    "put look_upp L; put admit L; undo; check members L == 0",
+    "source only look_upp; check locks G < 5",
+])
+def test_a_misspelt_pattern_is_no_pass(served, commands):
+    assert "'look_upp' matches no" in refusal(served, commands)
+    checks(served, f"{commands} --as-recorded", 0)
+
+
+def test_a_known_name_that_is_not_in_a_graph_measures_nothing(served):
+    checks(served, "put look_up H; forward H G; put admit H A; check members A == 0", 0)
+
+
+def test_the_names_that_a_shipped_filter_does_not_find_are_no_mistake(program, trace):
+    harness.record(trace, program(PUPPET), input="l0 u0\n")
+    checks(trace, "source structure; check members G < 1k", 0)
+
+
 def test_an_input_without_the_figure_is_an_error(program, trace, tmp_path):
     harness.record(trace, program(PUPPET), input="l0 u0\n")
     assert "there is no request" in refusal(trace, "check locks G < 9 --percentile 99")

@@ -36,7 +36,7 @@ def test_the_table_labels_what_is_extrapolated(fan_in):
 @pytest.mark.parametrize("flags", [(), ("-s",)], ids=["symbols", "stripped"])
 def test_a_node_that_a_run_lacks_counts_as_zero_there(scene, flags):
     found = fit([(n, scene("shared", n, *flags)) for n in (2, 3, 4)])
-    assert list(found.instances.values()) == ["1", "n", "2*n+1", "n-2"]
+    assert sorted(found.instances.values()) == ["1", "2*n+1", "n", "n-2"]
 
 
 def test_every_pair_of_peers_gives_a_triangular_number(scene):

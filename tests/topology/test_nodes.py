@@ -38,9 +38,27 @@ def test_a_nodes_times_and_weight_are_the_sums_of_its_threads(fan_in):
     for field in "cpu_ns", "wait_ns":
         assert found.nodes["worker"][field] == sum(
             thread[field] for thread in threads if thread["entry"] == "::worker") > 0
-    assert found.nodes["worker"]["cpu_complete"] and not found.nodes["fan-in"]["cpu_complete"]
+    assert all(node["cpu_complete"] for node in found.nodes.values())
     assert {name: node["weight"] for name, node in found.nodes.items()} == {
         "fan-in": 0, "collector": 128, "dispatcher": 0, "worker": 128}
+
+
+def test_a_thread_that_makes_no_call_is_named_by_its_start_routine(scene):
+    assert topology(scene("silent", 1)).instances == {"scenes": 1, "dreamer": 2, "idler": 2}
+    threads, = harness.graphsh_json(scene("silent", 1), "threads")
+    assert [thread["entry"] for thread in threads] == ["::main", *["::dreamer", "::idler"] * 2]
+
+
+def test_the_order_of_nodes_does_not_depend_on_which_started_first(scene):
+    for n in 1, 2:
+        assert list(topology(scene("silent", n)).nodes) == ["scenes", "dreamer", "idler"]
+
+
+def test_the_main_thread_has_its_cpu_time_to_the_end(scene):
+    main = topology(scene("busy", 30)).nodes["scenes"]
+    assert main["cpu_ns"] >= 30_000_000 and main["cpu_complete"]
+    harness.graphsh(scene("busy", 30), "-e", f"check cpu G == {main['cpu_ns']}")
+    assert not topology(scene("children", 3)).nodes["true"]["cpu_complete"]
 
 
 def test_a_shared_routine_is_told_apart_by_its_creator(scene):

@@ -169,8 +169,8 @@ test_a_function_that_left_by_a_tail_call_is_the_same_invocation(void **state G_G
 static void test_later_reports_replace_what_they_know(void **state G_GNUC_UNUSED)
 {
     TraceWriter *writer = begin();
-    trace_writer_update_thread(writer, 0, &(TraceThreadState){"pool", 5, 0, false});
-    trace_writer_update_thread(writer, 0, &(TraceThreadState){NULL, 0, 9, true});
+    trace_writer_update_thread(writer, 0, &(TraceThreadState){"pool", .cpu_ns = 5});
+    trace_writer_update_thread(writer, 0, &(TraceThreadState){.end_ns = 9, .exited = true});
     trace_writer_add_descriptor(writer, &(TraceDescriptor){.handle = 3, .remote = ""});
     trace_writer_add_descriptor(writer, &(TraceDescriptor){.handle = 3, .remote = "\xff"});
     g_autoptr(Trace) trace = finish(writer);

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { MAX_N = 64 };
@@ -194,15 +195,41 @@ static void posts(void)
     run(taker, 0);
 }
 
+static void *idler(void *unused)
+{
+    return unused;
+}
+
+static void *dreamer(void *unused)
+{
+    return idler(unused);
+}
+
+/* Threads that make no call. Which routine starts first depends on n. */
+static void silent(void)
+{
+    void *(*const routines[])(void *) = {idler, dreamer};
+    for (int i = 0; i < 4; i++)
+        run(routines[(n + i) % 2], 0);
+}
+
+/* The main thread uses n ms of CPU time after its last call. */
+static void busy(void)
+{
+    worker(NULL);
+    for (struct timespec used = {0}; used.tv_sec == 0 && used.tv_nsec < n * 1000000;)
+        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = {{"shared", shared},       {"teams", teams}, {"chain", chain},
-                  {"recursion", recursion}, {"table", table}, {"children", children},
-                  {"pieces", pieces},       {"mesh", mesh},   {"datagrams", datagrams},
-                  {"posts", posts}};
+    } scenes[] = {{"shared", shared},       {"teams", teams},   {"chain", chain},
+                  {"recursion", recursion}, {"table", table},   {"children", children},
+                  {"pieces", pieces},       {"mesh", mesh},     {"datagrams", datagrams},
+                  {"posts", posts},         {"silent", silent}, {"busy", busy}};
     n = argc == 3 ? atoi(argv[2]) : 0;
     for (size_t i = 0; n > 0 && n <= MAX_N && i < sizeof scenes / sizeof *scenes; i++) {
         if (strcmp(argv[1], scenes[i].name) == 0) {
