@@ -1,7 +1,8 @@
 #include "graphsh/analysis/diff.h"
 
-#include "collector/trace/id_table.h"
+#include "collector/trace/column.h"
 #include "common/order.h"
+#include "graphsh/model/descent.h"
 
 #include <math.h>
 
@@ -10,7 +11,8 @@ enum { NOTABLE_RATIO = 50 };
 typedef struct {
     Diff *diff;
     GHashTable *name_ids; /* from a name to 1 + its index */
-    GHashTable *path_ids;
+    PathTable table;      /* of DiffPath */
+    GArray *marks;
     GHashTable *rebuilt; /* module names */
 } Merge;
 
@@ -23,10 +25,12 @@ static void find_rebuilt_modules(Merge *merge)
 {
     g_autoptr(GHashTable) builds = g_hash_table_new(g_str_hash, g_str_equal);
     for (int side = 0; side < DIFF_SIDES; side++) {
-        const Profile *profile = merge->diff->sides[side].profile;
-        for (PathId id = 0; id < profile->count; id++) {
-            const TreeFunction *function =
-                tree_function(profile->tree, profile->paths[id].function);
+        const Graph *graph = merge->diff->sides[side].graph;
+        g_autoptr(Bitset) functions = bitset_new(tree_summary(graph->tree)->functions);
+        BITSET_FOR_EACH(id, graph->members)
+            bitset_add(functions, tree_function_of(graph->tree, id));
+        BITSET_FOR_EACH(id, functions) {
+            const TreeFunction *function = tree_function(graph->tree, id);
             if (!is_nameless(function) || !*function->build_id)
                 continue;
             const char *first = g_hash_table_lookup(builds, function->module);
@@ -54,31 +58,48 @@ static uint32_t find_name(Merge *merge, const TreeFunction *function)
     return known - 1;
 }
 
+typedef struct {
+    Merge *merge;
+    int side;
+    MereCalls mere;
+    const uint32_t *names; /* by function */
+    PathId *places;        /* by invocation; for a hidden one, that of the member above, or NO_ID */
+} Placing;
+
+__attribute__((always_inline)) static inline void place(void *data, InvocationId id,
+                                                        InvocationId above)
+{
+    const Placing *placing = data;
+    Merge *merge = placing->merge;
+    const DiffSide *side = &merge->diff->sides[placing->side];
+    const Graph *graph = side->graph;
+    PathId at = graph_holds(graph, above) ? placing->places[above] : NO_ID;
+    if (bitset_has(graph->members, id)) {
+        at = path_table_find(&merge->table, at, placing->names[tree_function_of(graph->tree, id)]);
+        if (at == merge->marks->len)
+            g_array_set_size(merge->marks, merge->table.capacity);
+        DiffMarks *marks = &g_array_index(merge->marks, DiffMarks, at);
+        marks->sides |= placing->side == DIFF_BEFORE ? DIFF_IN_BEFORE : DIFF_IN_AFTER;
+        marks->is_direct |= graph_is_direct(graph, id);
+    }
+    placing->places[id] = at;
+    if (at == NO_ID)
+        return;
+    const uint64_t weight = weights_of_quickly(side->weights, placing->mere, graph->tree, id);
+    ((DiffPath *)merge->table.rows)[at].self[placing->side] += weight;
+    merge->diff->totals[placing->side] += weight;
+}
+
 static void merge_side(Merge *merge, int side)
 {
-    Diff *diff = merge->diff;
-    const Profile *profile = diff->sides[side].profile;
-    const uint32_t functions = tree_summary(profile->tree)->functions;
+    const Graph *graph = merge->diff->sides[side].graph;
+    const uint32_t functions = tree_summary(graph->tree)->functions;
     g_autofree uint32_t *names = g_new(uint32_t, functions);
     for (TreeFunctionId id = 0; id < functions; id++)
-        names[id] = find_name(merge, tree_function(profile->tree, id));
-
-    g_autofree PathId *merged = g_new(PathId, profile->count);
-    for (PathId id = 0; id < profile->count; id++) {
-        const CallPath *own = &profile->paths[id];
-        const DiffPath fresh = {.caller = own->caller == NO_ID ? NO_ID : merged[own->caller],
-                                .name = names[own->function]};
-        merged[id] = id_table_get(merge->path_ids, fresh.caller, fresh.name);
-        if (merged[id] == NO_ID) {
-            merged[id] = g_array_append_val(diff->paths, fresh)->len - 1;
-            id_table_set(merge->path_ids, fresh.caller, fresh.name, merged[id]);
-        }
-        DiffPath *path = diff_path(diff, merged[id]);
-        path->is_in[side] = true;
-        path->is_direct |= own->direct != NO_ID;
-        path->self[side] += own->self;
-        path->total[side] += own->total;
-    }
+        names[id] = find_name(merge, tree_function(graph->tree, id));
+    g_autofree PathId *places = column_new0(PathId, graph->members->size);
+    const MereCalls mere = weights_mere_calls(merge->diff->sides[side].weights);
+    graph_descend(graph, place, &(Placing){merge, side, mere, names, places});
 }
 
 static double size_of_change(const Diff *diff, PathId id)
@@ -98,19 +119,22 @@ Diff *diff_new(const DiffSide *before, const DiffSide *after, DiffScale scale)
     Diff *diff = g_new(Diff, 1);
     *diff = (Diff){.sides = {*before, *after},
                    .scale = scale,
-                   .paths = g_array_new(false, false, sizeof(DiffPath)),
                    .names = g_array_new(false, false, sizeof(DiffName)),
                    .changes = g_array_new(false, false, sizeof(PathId)),
                    .rebuilt = g_ptr_array_new(),
                    .strings = g_string_chunk_new(256)};
     g_autoptr(GHashTable) name_ids = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GHashTable) path_ids = id_table_new();
     g_autoptr(GHashTable) rebuilt = g_hash_table_new(g_str_hash, g_str_equal);
-    Merge merge = {diff, name_ids, path_ids, rebuilt};
+    Merge merge = {diff, name_ids, path_table_new(sizeof(DiffPath)),
+                   g_array_new(false, true, sizeof(DiffMarks)), rebuilt};
     find_rebuilt_modules(&merge);
     merge_side(&merge, DIFF_BEFORE);
     merge_side(&merge, DIFF_AFTER);
-    for (PathId id = 0; id < diff->paths->len; id++)
+    path_table_finish(&merge.table);
+    diff->paths = merge.table.rows;
+    diff->count = merge.table.count;
+    diff->marks = (DiffMarks *)g_array_free(merge.marks, false);
+    for (PathId id = 0; id < diff->count; id++)
         if (size_of_change(diff, id) > 0)
             g_array_append_val(diff->changes, id);
     g_array_sort_with_data(diff->changes, compare_changes, diff);
@@ -121,7 +145,8 @@ void diff_free(Diff *diff)
 {
     if (!diff)
         return;
-    g_array_unref(diff->paths);
+    g_free(diff->paths);
+    g_free(diff->marks);
     g_array_unref(diff->names);
     g_array_unref(diff->changes);
     g_ptr_array_unref(diff->rebuilt);
@@ -136,7 +161,7 @@ double diff_scaled(const Diff *diff, int side, uint64_t weight)
         return (double)weight;
     if (diff->scale == DIFF_PER_REQUEST)
         return (double)weight / diff->sides[side].requests;
-    return (double)weight / (double)diff->sides[side].profile->total * 100;
+    return (double)weight / (double)diff->totals[side] * 100;
 }
 
 double diff_change(const Diff *diff, const uint64_t weights[DIFF_SIDES])
@@ -180,35 +205,35 @@ void diff_show(Diff *diff, uint32_t limit)
 {
     diff->shown = MIN(limit, diff->changes->len);
     diff->root_ways = 0;
-    for (PathId id = 0; id < diff->paths->len; id++) {
-        DiffPath *path = diff_path(diff, id);
-        path->is_shown = path->calls_shown = false;
-        path->ways = 0;
+    for (PathId id = 0; id < diff->count; id++) {
+        DiffMarks *marks = &diff->marks[id];
+        *marks = (DiffMarks){.sides = marks->sides, .is_direct = marks->is_direct};
     }
     for (uint32_t i = 0; i < diff->shown; i++)
-        diff_path(diff, g_array_index(diff->changes, PathId, i))->is_shown = true;
-    for (PathId id = diff->paths->len; id-- > 0;) {
-        const DiffPath *path = diff_path(diff, id);
-        if (!path->is_shown && path->ways == 0)
+        diff->marks[g_array_index(diff->changes, PathId, i)].is_shown = true;
+    for (PathId id = diff->count; id-- > 0;) {
+        const DiffMarks *marks = &diff->marks[id];
+        if (!marks->is_shown && marks->ways == 0)
             continue;
-        if (path->caller == NO_ID) {
+        if (diff_path(diff, id)->caller == NO_ID) {
             diff->root_ways++;
             continue;
         }
-        diff_path(diff, path->caller)->ways++;
-        diff_path(diff, path->caller)->calls_shown |= path->is_shown;
+        DiffMarks *caller = &diff->marks[diff_path(diff, id)->caller];
+        caller->ways = caller->ways ? 2 : 1;
+        caller->calls_shown |= marks->is_shown;
     }
 }
 
-static bool is_in_both(const DiffPath *path)
+static bool is_in_both(const DiffMarks *marks)
 {
-    return path->is_in[DIFF_BEFORE] && path->is_in[DIFF_AFTER];
+    return marks->sides == (DIFF_IN_BEFORE | DIFF_IN_AFTER);
 }
 
 bool diff_is_landmark(const Diff *diff, PathId id)
 {
-    const DiffPath *path = diff_path(diff, id);
-    const DiffPath *caller = path->caller == NO_ID ? NULL : diff_path(diff, path->caller);
+    const PathId above = diff_path(diff, id)->caller;
+    const DiffMarks *path = &diff->marks[id], *caller = above == NO_ID ? NULL : &diff->marks[above];
     if (path->is_shown || path->calls_shown)
         return true;
     return path->ways > 0 && ((caller ? caller->ways : diff->root_ways) > 1 ||

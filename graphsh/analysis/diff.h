@@ -1,15 +1,16 @@
-/* Two profiles side by side, which may be of different inputs. Paths are matched by their
+/* Two graphs side by side, which may be of different inputs. Paths are matched by their
  * functions' names alone, so addresses, threads, pids and source lines play no part. */
 #pragma once
 
-#include "graphsh/analysis/profile.h"
+#include "graphsh/analysis/path_table.h"
+#include "graphsh/analysis/weights.h"
 
 enum { DIFF_BEFORE, DIFF_AFTER, DIFF_SIDES };
 
 typedef enum { DIFF_PER_RUN, DIFF_PER_REQUEST, DIFF_PER_TOTAL } DiffScale;
 
 typedef struct {
-    const Profile *profile;
+    const Graph *graph;
     const Weights *weights;
     uint32_t requests; /* above 0, for DIFF_PER_REQUEST */
 } DiffSide;
@@ -17,13 +18,19 @@ typedef struct {
 typedef struct {
     PathId caller; /* below its own id, or NO_ID */
     uint32_t name; /* index of a DiffName */
-    bool is_in[DIFF_SIDES];
-    bool is_direct; /* some call of it had no link or hidden invocation above */
-    uint64_t self[DIFF_SIDES], total[DIFF_SIDES];
-    /* Set by diff_show(). */
-    bool is_shown, calls_shown;
-    uint32_t ways; /* how many of its callees are shown, or lead to one that is */
+    uint64_t self[DIFF_SIDES];
 } DiffPath;
+
+enum { DIFF_IN_BEFORE = 1 << DIFF_BEFORE, DIFF_IN_AFTER = 1 << DIFF_AFTER };
+
+/* The rest of a path. In a DiffPath, this byte would take eight. */
+typedef struct {
+    uint8_t sides : 2;  /* DIFF_IN_ bits */
+    bool is_direct : 1; /* some call of it had no link or hidden invocation above */
+    /* Set by diff_show(). */
+    bool is_shown : 1, calls_shown : 1;
+    uint8_t ways : 2; /* how many of its callees are shown, or lead to one that is; at most 2 */
+} DiffMarks;
 
 typedef struct {
     const char *name, *brief;
@@ -32,7 +39,10 @@ typedef struct {
 typedef struct {
     DiffSide sides[DIFF_SIDES];
     DiffScale scale;
-    GArray *paths;   /* of DiffPath */
+    uint64_t totals[DIFF_SIDES];
+    DiffPath *paths;  /* in order of first invocation */
+    DiffMarks *marks; /* by path */
+    uint32_t count;
     GArray *names;   /* of DiffName */
     GArray *changes; /* of PathId: those whose self weight differs, the largest change first */
     uint32_t shown;  /* how many of those */
@@ -50,7 +60,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Diff, diff_free)
 
 static inline DiffPath *diff_path(const Diff *diff, PathId id)
 {
-    return &g_array_index(diff->paths, DiffPath, id);
+    return &diff->paths[id];
 }
 
 static inline const DiffName *diff_name(const Diff *diff, PathId id)
@@ -60,7 +70,7 @@ static inline const DiffName *diff_name(const Diff *diff, PathId id)
 
 /* One side's weight as it is compared: itself, for each request, or in percent of the total. */
 double diff_scaled(const Diff *diff, int side, uint64_t weight);
-/* After less before, of a path's `self` or `total`. */
+/* After less before, of a path's weights. */
 double diff_change(const Diff *diff, const uint64_t weights[DIFF_SIDES]);
 /* A scaled weight or, with its sign, a change. The caller frees it. */
 char *diff_format(const Diff *diff, double value, bool with_sign);

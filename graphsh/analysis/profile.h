@@ -2,17 +2,14 @@
  * are one node. Making one takes a single pass, and 4 bytes an invocation while it lasts. */
 #pragma once
 
+#include "graphsh/analysis/path_table.h"
 #include "graphsh/analysis/weights.h"
-
-typedef uint32_t PathId;
 
 typedef struct {
     PathId caller; /* NO_ID for a root */
     PathId end;    /* the paths below this one are those after it, up to here */
     TreeFunctionId function;
-    bool is_selected;
     uint32_t invocations;
-    uint32_t boundaries; /* how many of those were recorded calls */
     InvocationId direct; /* the first with no link or hidden invocation above it, or NO_ID */
     InvocationId first;
     uint64_t self, total;
@@ -25,9 +22,8 @@ typedef struct {
     uint64_t total;
 } Profile;
 
-/* Without `weights`, all weigh 0. Members in `selection`, if there is one, never share a path with
- * the others. */
-Profile *profile_new(const Graph *graph, const Weights *weights, const Bitset *selection);
+/* Without `weights`, all weigh 0. */
+Profile *profile_new(const Graph *graph, const Weights *weights);
 /* Also gives, by invocation, the path that has its weight, or NO_ID. The caller frees that. */
 Profile *profile_new_with_places(const Graph *graph, const Weights *weights, PathId **places);
 /* Members share a path only if they also share their threads and call sites all the way up. So what
@@ -35,13 +31,3 @@ Profile *profile_new_with_places(const Graph *graph, const Weights *weights, Pat
 Profile *profile_new_by_site(const Graph *graph, const Weights *weights);
 void profile_free(Profile *profile);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
-
-/* A sum over some paths. Its total has each weight once, however they lie under one another. */
-typedef struct {
-    uint32_t invocations;
-    PathId counted_to;
-    uint64_t self, total;
-} PathSum;
-
-/* Paths are added in ascending order. */
-void path_sum_add(PathSum *sum, const Profile *profile, PathId id);

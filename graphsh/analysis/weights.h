@@ -71,6 +71,15 @@ static inline bool is_mere_call(uint64_t roles, const CallTree *tree, Invocation
            roles >> tree_role_of(tree, id) & 1;
 }
 
+/* The same as weights_of(), given the metric's mere calls. */
+static inline uint64_t weights_of_quickly(const Weights *weights, MereCalls mere,
+                                          const CallTree *tree, InvocationId id)
+{
+    if (!tree_ends_stack(tree, id))
+        return 0;
+    return is_mere_call(mere.roles, tree, id) ? mere.weight : weights_of(weights, id);
+}
+
 /* Self weights by invocation, 0 for all but members. The caller frees the array. */
 uint64_t *weights_self(const Weights *weights, const Graph *graph);
 /* The invocations whose weight a graph holds: its members, and the hidden ones under them. */

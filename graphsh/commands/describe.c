@@ -174,11 +174,10 @@ static bool run_describe(Shell *shell, const Arguments *arguments, GError **erro
     if (functions->len == 0)
         return fail(error, "nothing in %s matches %s", arguments->at[1].word,
                     arguments->at[0].word);
-    g_autoptr(Profile) profile = profile_new(graph, NULL, selection);
     json_auto_t *list = json_array();
     for (guint i = 0; i < MIN(functions->len, MAX_FUNCTIONS) && !text_is_unwanted(); i++) {
         TreeFunctionId id = g_array_index(functions, Tally, i).function;
-        g_auto(Usage) usage = usage_find(profile, id);
+        g_auto(Usage) usage = usage_find(graph, NULL, selection, id);
         g_autoptr(Bitset) threads = find_threads(tree, selection, id);
         if (shell_wants_json(shell)) {
             json_array_append_new(list,

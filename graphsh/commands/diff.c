@@ -87,10 +87,10 @@ static void fill_change(const void *data, size_t row, Cell *cells)
     *cells++ = figure_cell(listing, before, false);
     *cells++ = figure_cell(listing, diff_scaled(diff, DIFF_AFTER, path->self[DIFF_AFTER]), false);
     *cells++ = figure_cell(listing, change, true);
-    *cells++ = TEXT_CELL(!path->is_in[DIFF_BEFORE]  ? "new"
-                         : !path->is_in[DIFF_AFTER] ? "gone"
-                         : change > 0               ? "more"
-                                                    : "less");
+    *cells++ = TEXT_CELL(diff->marks[id].sides == DIFF_IN_AFTER    ? "new"
+                         : diff->marks[id].sides == DIFF_IN_BEFORE ? "gone"
+                         : change > 0                              ? "more"
+                                                                   : "less");
     *cells++ = TEXT_CELL(diff_name(diff, id)->name);
     *cells = TEXT_CELL(keep(listing, whole_path(diff, id)));
     cells->shown = keep(listing, brief_path(listing, id));
@@ -122,7 +122,7 @@ static char *summarise(const Diff *diff)
     const char *metric = weights_title(sides[DIFF_AFTER].weights);
     g_autoptr(GPtrArray) totals = g_ptr_array_new_with_free_func(g_free);
     for (int side = 0; side < DIFF_SIDES; side++) {
-        const uint64_t total = sides[side].profile->total;
+        const uint64_t total = diff->totals[side];
         g_ptr_array_add(totals, diff->scale == DIFF_PER_REQUEST
                                     ? diff_format(diff, diff_scaled(diff, side, total), false)
                                     : weights_format(sides[side].weights, total));
@@ -154,13 +154,11 @@ typedef struct {
     const char *word;
     DiffInput input;
     Weights *weights;
-    Profile *profile;
     uint32_t requests;
 } Measured;
 
 static void measured_clear(Measured *measured)
 {
-    profile_free(measured->profile);
     weights_free(measured->weights);
     diff_input_clear(&measured->input);
 }
@@ -174,9 +172,8 @@ static bool choose_weights(Measured *side, const char *by, Prices *prices, GErro
     return side->weights != NULL;
 }
 
-static bool measure(Measured *side, DiffScale scale, GError **error)
+static bool count_requests(Measured *side, DiffScale scale, GError **error)
 {
-    side->profile = profile_new(side->input.graph, side->weights, NULL);
     if (scale != DIFF_PER_REQUEST)
         return true;
     side->requests = diff_input_count_requests(&side->input);
@@ -210,13 +207,13 @@ static bool run_diff(Shell *shell, const Arguments *arguments, GError **error)
         !choose_weights(&after, by, shell_prices(shell), error))
         return false;
     weights_share_step(before.weights, after.weights);
-    if (!measure(&before, scale, error) || !measure(&after, scale, error) ||
+    if (!count_requests(&before, scale, error) || !count_requests(&after, scale, error) ||
         (scale != DIFF_PER_TOTAL && !check_units(&before, &after, error)))
         return false;
 
     g_autoptr(Diff) diff =
-        diff_new(&(DiffSide){before.profile, before.weights, before.requests},
-                 &(DiffSide){after.profile, after.weights, after.requests}, scale);
+        diff_new(&(DiffSide){before.input.graph, before.weights, before.requests},
+                 &(DiffSide){after.input.graph, after.weights, after.requests}, scale);
     g_autofree char *summary = summarise(diff);
     if (options[PICTURE] && !draw(diff, arguments, summary, limit, error))
         return false;

@@ -160,13 +160,11 @@ void request_note_if_partial(Shell *shell, RequestId id)
 
 static bool run_follow(Shell *shell, const Arguments *arguments, GError **error)
 {
-    const Argument *target = &arguments->at[1];
     if (!request_check_id(shell, arguments->at[0].count, error))
         return false;
     request_note_if_partial(shell, arguments->at[0].count);
     g_auto(Journey) journey = requests_journey(shell_requests(shell), arguments->at[0].count);
-    variables_set(shell_variables(shell), target->scope, target->word,
-                  journey_graph(&journey, shell_tree(shell)));
+    journey_assign(&journey, arguments->at[1].graph);
     return true;
 }
 
@@ -177,7 +175,7 @@ static const Command commands[] = {
      .help = "List the requests that servers answered, then their shapes with latencies",
      .example = "requests --shapes"},
     {.name = "follow",
-     .parameters = {{.kind = ARG_COUNT, .name = "ID"}, {.kind = ARG_VARIABLE, .name = "D"}},
+     .parameters = {{.kind = ARG_COUNT, .name = "ID"}, {.kind = ARG_NEW_GRAPH, .name = "D"}},
      .run = run_follow,
      .help = "Make D all that was done for one request, with its messages and hand-offs",
      .example = "follow 0 R; tree R"},

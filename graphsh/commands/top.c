@@ -70,15 +70,15 @@ static bool run_top(Shell *shell, const Arguments *arguments, GError **error)
         weights_new(graph->tree, arguments->options[BY], shell_prices(shell), error);
     if (!weights)
         return false;
-    g_autoptr(Profile) profile = profile_new(graph, weights, NULL);
-    g_autoptr(GArray) tallies = usage_weigh_functions(profile);
+    uint64_t whole;
+    g_autoptr(GArray) tallies = usage_weigh_functions(graph, weights, &whole);
     usage_sort_by_self(tallies);
     if (order == ORDER_TOTAL)
         usage_sort_by_total(tallies);
     while (tallies->len > 0 && g_array_index(tallies, Tally, tallies->len - 1).sum.total == 0)
         g_array_set_size(tallies, tallies->len - 1);
-    note_whole(arguments->at[0].word, weights, profile->total);
-    print_ranking(shell, &(Ranking){graph->tree, weights, tallies, profile->total}, limit);
+    note_whole(arguments->at[0].word, weights, whole);
+    print_ranking(shell, &(Ranking){graph->tree, weights, tallies, whole}, limit);
     return true;
 }
 
@@ -95,8 +95,7 @@ static bool run_neighbours(Shell *shell, const Arguments *arguments, bool wants_
         weights ? pattern_select(arguments->at[0].pattern, graph, error) : NULL;
     if (!selection)
         return false;
-    g_autoptr(Profile) profile = profile_new(graph, weights, selection);
-    g_auto(Usage) usage = usage_find(profile, NO_ID);
+    g_auto(Usage) usage = usage_find(graph, weights, selection, NO_ID);
     GArray *tallies = wants_callers ? usage.callers : usage.callees;
     usage_sort_by_total(tallies);
     if (usage.sum.invocations == 0)

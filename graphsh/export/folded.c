@@ -25,7 +25,7 @@ static char *spell_frame(const char *name)
 bool folded_write(const Export *export, GError **error G_GNUC_UNUSED)
 {
     const CallTree *tree = export->graph->tree;
-    g_autoptr(Profile) profile = profile_new(export->graph, export->weights, NULL);
+    g_autoptr(Profile) profile = profile_new(export->graph, export->weights);
     g_autoptr(GPtrArray) frames = g_ptr_array_new_with_free_func(g_free); /* by function */
     g_ptr_array_set_size(frames, (int)tree_summary(tree)->functions);
     g_autofree size_t *lengths = g_new(size_t, profile->count); /* of each path's text */

@@ -7,6 +7,8 @@
 
 enum { BITSET_WORD_BITS = 64 };
 
+/* After the words comes a bit for each block of them, which is set if the block may have an
+ * element. So others may clear bits in `words`, but never set them. */
 typedef struct {
     uint32_t size;
     uint64_t words[];
@@ -21,8 +23,12 @@ static inline bool bitset_has(const Bitset *set, uint32_t id)
     return (set->words[id / BITSET_WORD_BITS] >> (id % BITSET_WORD_BITS)) & 1;
 }
 
+void bitset_use_block(Bitset *set, uint32_t id); /* for bitset_add() */
+
 static inline void bitset_add(Bitset *set, uint32_t id)
 {
+    if (G_UNLIKELY(!set->words[id / BITSET_WORD_BITS]))
+        bitset_use_block(set, id);
     set->words[id / BITSET_WORD_BITS] |= UINT64_C(1) << (id % BITSET_WORD_BITS);
 }
 
@@ -63,8 +69,10 @@ static inline uint32_t bitset_next(const Bitset *set, uint32_t from)
 size_t bitset_bytes(const Bitset *set); /* of its one allocation */
 uint32_t bitset_count(const Bitset *set);
 void bitset_fill(Bitset *set);
+void bitset_clear(Bitset *set); /* touches only the parts that have had an element */
 
 /* Both sets have one size, and may be the same set. */
+bool bitset_equal(const Bitset *set, const Bitset *other);
 void bitset_unite(Bitset *set, const Bitset *other);
 void bitset_intersect(Bitset *set, const Bitset *other);
 void bitset_subtract(Bitset *set, const Bitset *other);

@@ -8,10 +8,9 @@ struct FrozenGraph {
 
 static Bitset *freeze_set(const Bitset *set, Bitset *likely)
 {
-    size_t size = bitset_bytes(set);
-    if (likely && memcmp(set->words, likely->words, size - sizeof *set) == 0)
+    if (likely && bitset_equal(set, likely))
         return g_rc_box_acquire(likely);
-    return (Bitset *)g_rc_box_dup(size, set);
+    return (Bitset *)g_rc_box_dup(bitset_bytes(set), set);
 }
 
 static GArray *freeze_links(GArray *links, GArray *likely)

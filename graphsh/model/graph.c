@@ -110,8 +110,17 @@ uint32_t graph_add_links(Graph *graph, const GArray *links)
 
 void graph_clear_links(Graph *graph)
 {
-    bitset_subtract(graph->linked, graph->linked);
+    bitset_clear(graph->linked);
     g_array_set_size(graph->links, 0);
+}
+
+void graph_clear(Graph *graph)
+{
+    bitset_clear(graph->members);
+    bitset_clear(graph->hidden);
+    graph_clear_links(graph);
+    graph_set_levels(graph, NULL);
+    graph->unwatched = 0;
 }
 
 void graph_set_levels(Graph *graph, uint8_t *levels)

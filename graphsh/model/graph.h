@@ -34,6 +34,7 @@ enum { LEVEL_OF_FUNCTIONS = UINT8_MAX };
 Graph *graph_new(const CallTree *tree); /* empty */
 Graph *graph_new_whole(const CallTree *tree);
 Graph *graph_copy(const Graph *graph);
+void graph_clear(Graph *graph); /* quicker than a new one, if it held little of a large tree */
 void graph_free(Graph *graph);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Graph, graph_free)
 
@@ -56,6 +57,13 @@ static inline InvocationId graph_step_up(const Graph *graph, InvocationId id)
 {
     return bitset_has(graph->linked, id) ? graph_link(graph, id)->cause
                                          : tree_parent_of(graph->tree, id);
+}
+
+/* Whether a member's caller is its tree parent, with no link or hidden invocation between. */
+static inline bool graph_is_direct(const Graph *graph, InvocationId id)
+{
+    const InvocationId parent = tree_parent_of(graph->tree, id);
+    return parent != NO_ID && bitset_has(graph->members, parent) && !bitset_has(graph->linked, id);
 }
 
 /* Adds `links`, which are in order of effect, but for those whose effect has a link already and

@@ -212,13 +212,13 @@ void journey_clear(Journey *journey)
     g_array_unref(journey->links);
 }
 
-Graph *journey_graph(const Journey *journey, const CallTree *tree)
+void journey_assign(const Journey *journey, Graph *graph)
 {
-    Graph *graph = graph_new(tree);
+    const CallTree *tree = graph->tree;
+    graph_clear(graph);
     for (guint i = 0; i < journey->calls->len; i++)
         for (InvocationId id = g_array_index(journey->calls, InvocationId, i);
              id != NO_ID && !bitset_has(graph->members, id); id = tree_parent_of(tree, id))
             bitset_add(graph->members, id);
     graph_add_links(graph, journey->links);
-    return graph;
 }

@@ -60,5 +60,5 @@ Journey requests_journey(const Requests *requests, RequestId id);
 void journey_clear(Journey *journey);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Journey, journey_clear)
 
-/* The calls with their callers and links. */
-Graph *journey_graph(const Journey *journey, const CallTree *tree);
+/* Makes a graph the calls, with their callers and links. */
+void journey_assign(const Journey *journey, Graph *graph);

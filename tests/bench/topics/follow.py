@@ -14,8 +14,6 @@ SHAPES = ("pool", "connections", "threads", "crowd")
 SIZES = (4_000, 40_000)  # requests; the larger crowd has 800 descriptors
 FOLLOWS = 20_000  # enough to stand out from the time of loading
 MOST_GROWTH = 2  # of the cost of one request
-# A follow also clears its variable, three bits for each invocation, so it does grow a little.
-FOLLOWS_IN_ONE_LOAD = 1_000
 
 
 def is_right(folder):
@@ -58,8 +56,7 @@ def is_linear(folder):
         small, large = (costs(program, folder, shape, requests) for requests in SIZES)
         names = ("CPU µs a request", "bytes a request", "CPU µs a follow")
         rows += [(f"{shape}, {name}", a, b, b / a) for name, a, b in zip(names, small, large)]
-        verdicts += [large[0] <= MOST_GROWTH * small[0], large[1] <= MOST_GROWTH * small[1],
-                     FOLLOWS_IN_ONE_LOAD * large[2] <= SIZES[1] * large[0]]
+        verdicts += [b <= MOST_GROWTH * a for a, b in zip(small, large)]
     print_table(("", *(f"{requests:,} requests" for requests in SIZES), "growth"), *rows)
     return all(verdicts)
 
