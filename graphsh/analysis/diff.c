@@ -79,14 +79,22 @@ __attribute__((always_inline)) static inline void place(void *data, InvocationId
         if (at == merge->marks->len)
             g_array_set_size(merge->marks, merge->table.capacity);
         DiffMarks *marks = &g_array_index(merge->marks, DiffMarks, at);
-        marks->sides |= placing->side == DIFF_BEFORE ? DIFF_IN_BEFORE : DIFF_IN_AFTER;
-        marks->is_direct |= graph_is_direct(graph, id);
+        if (!(marks->sides & 1 << placing->side))
+            marks->sides |= placing->side == DIFF_BEFORE ? DIFF_IN_BEFORE : DIFF_IN_AFTER;
+        if (!marks->is_direct)
+            marks->is_direct = graph_is_direct(graph, id);
     }
     placing->places[id] = at;
     if (at == NO_ID)
         return;
     const uint64_t weight = weights_of_quickly(side->weights, placing->mere, graph->tree, id);
-    ((DiffPath *)merge->table.rows)[at].self[placing->side] += weight;
+    if (weight == 0)
+        return;
+    GArray *selves = merge->diff->selves;
+    DiffPath *path = (DiffPath *)merge->table.rows + at;
+    if (path->weights == 0)
+        path->weights = g_array_set_size(selves, selves->len + 1)->len - 1;
+    ((uint64_t(*)[DIFF_SIDES])selves->data)[path->weights][placing->side] += weight;
     merge->diff->totals[placing->side] += weight;
 }
 
@@ -104,7 +112,7 @@ static void merge_side(Merge *merge, int side)
 
 static double size_of_change(const Diff *diff, PathId id)
 {
-    return fabs(diff_change(diff, diff_path(diff, id)->self));
+    return fabs(diff_change(diff, diff_self(diff, id)));
 }
 
 static int compare_changes(const void *left, const void *right, void *diff)
@@ -119,6 +127,8 @@ Diff *diff_new(const DiffSide *before, const DiffSide *after, DiffScale scale)
     Diff *diff = g_new(Diff, 1);
     *diff = (Diff){.sides = {*before, *after},
                    .scale = scale,
+                   .selves =
+                       g_array_set_size(g_array_new(false, true, sizeof(uint64_t[DIFF_SIDES])), 1),
                    .names = g_array_new(false, false, sizeof(DiffName)),
                    .changes = g_array_new(false, false, sizeof(PathId)),
                    .rebuilt = g_ptr_array_new(),
@@ -147,6 +157,7 @@ void diff_free(Diff *diff)
         return;
     g_free(diff->paths);
     g_free(diff->marks);
+    g_array_unref(diff->selves);
     g_array_unref(diff->names);
     g_array_unref(diff->changes);
     g_ptr_array_unref(diff->rebuilt);

@@ -16,14 +16,14 @@ typedef struct {
 } DiffSide;
 
 typedef struct {
-    PathId caller; /* below its own id, or NO_ID */
-    uint32_t name; /* index of a DiffName */
-    uint64_t self[DIFF_SIDES];
+    PathId caller;    /* below its own id, or NO_ID */
+    uint32_t name;    /* index of a DiffName */
+    uint32_t weights; /* index in `selves`. Most paths have no weight of their own, and share 0. */
 } DiffPath;
 
 enum { DIFF_IN_BEFORE = 1 << DIFF_BEFORE, DIFF_IN_AFTER = 1 << DIFF_AFTER };
 
-/* The rest of a path. In a DiffPath, this byte would take eight. */
+/* The rest of a path. In a DiffPath, this byte would take four. */
 typedef struct {
     uint8_t sides : 2;  /* DIFF_IN_ bits */
     bool is_direct : 1; /* some call of it had no link or hidden invocation above */
@@ -43,6 +43,7 @@ typedef struct {
     DiffPath *paths;  /* in order of first invocation */
     DiffMarks *marks; /* by path */
     uint32_t count;
+    GArray *selves;  /* of uint64_t[DIFF_SIDES] */
     GArray *names;   /* of DiffName */
     GArray *changes; /* of PathId: those whose self weight differs, the largest change first */
     uint32_t shown;  /* how many of those */
@@ -61,6 +62,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Diff, diff_free)
 static inline DiffPath *diff_path(const Diff *diff, PathId id)
 {
     return &diff->paths[id];
+}
+
+static inline uint64_t *diff_self(const Diff *diff, PathId id)
+{
+    return (uint64_t *)diff->selves->data + (size_t)diff->paths[id].weights * DIFF_SIDES;
 }
 
 static inline const DiffName *diff_name(const Diff *diff, PathId id)

@@ -33,6 +33,9 @@ static InvocationId *find_outermost_calls(const CallTree *tree)
     InvocationId *entries = g_new(InvocationId, summary->threads);
     for (TreeThreadId id = 0; id < summary->threads; id++)
         entries[id] = NO_ID;
+    g_autofree bool *launchers = g_new(bool, summary->functions);
+    for (TreeFunctionId id = 0; id < summary->functions; id++)
+        launchers[id] = is_launcher(tree_function(tree, id));
     g_autoptr(Bitset) launching = bitset_new(summary->invocations);
     g_autoptr(Bitset) cut = bitset_new(summary->invocations); /* whose outer frames are unknown */
     g_autofree Candidate *candidates = g_new0(Candidate, summary->threads);
@@ -46,7 +49,7 @@ static InvocationId *find_outermost_calls(const CallTree *tree)
             continue;
         }
         if (parent == NO_ID || bitset_has(launching, parent)) {
-            if (is_launcher(tree_function(tree, tree_function_of(tree, id)))) {
+            if (launchers[tree_function_of(tree, id)]) {
                 bitset_add(launching, id);
                 continue;
             }

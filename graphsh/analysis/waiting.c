@@ -30,13 +30,17 @@ bool waiting_can_block(Role role)
     return blocks[role];
 }
 
+static bool role_counts(Role role, WaitingKind kind)
+{
+    return kind == WAITING_ANY ? waiting_can_block(role)
+                               : role == ROLE_LOCK || role == ROLE_LOCK_SHARED;
+}
+
 static bool can_block(const TreeCall *call, WaitingKind kind)
 {
-    if (!(call->flags & CALL_TIMED) || call->flags & CALL_LEFT)
-        return false;
-    if (call->role == ROLE_LOCK || call->role == ROLE_LOCK_SHARED)
-        return kind == WAITING_ANY || call->flags & (CALL_WAITED | CALL_FOUND);
-    return kind == WAITING_ANY && waiting_can_block(call->role);
+    return call->flags & CALL_TIMED && !(call->flags & CALL_LEFT) &&
+           role_counts(call->role, kind) &&
+           (kind == WAITING_ANY || call->flags & (CALL_WAITED | CALL_FOUND));
 }
 
 uint64_t waiting_thread_end_ns(const TreeThread *thread)
@@ -118,15 +122,21 @@ Waiting *waiting_new(const CallTree *tree, WaitingKind kind)
     *waiting = (Waiting){tree, kind, bitset_new(summary->invocations),
                          g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     g_autofree ThreadWaits *threads = threads_new(tree);
-    for (InvocationId id = 0; id < summary->invocations; id++) {
+    uint32_t open_calls = 0;
+    for (InvocationId id = 0, count = summary->invocations; id < count; id++) {
+        const bool may_wait = tree_is_timed(tree, id) && role_counts(tree_role_of(tree, id), kind);
+        if (!may_wait && open_calls == 0)
+            continue;
         const bool is_call = tree_call_of(tree, id) != NO_ID;
         if (!is_call && !tree_is_sampled(tree, id))
             continue;
         ThreadWaits *state = &threads[tree_thread_of(tree, id)];
+        open_calls -= state->open != NULL;
         if (!is_call && state->open)
             note_sample(tree, state, id);
-        else if (is_call && (state->open || tree_is_timed(tree, id)))
+        else if (is_call && (state->open || may_wait))
             note_call(waiting, state, id);
+        open_calls += state->open != NULL;
     }
     for (TreeThreadId id = 0; id < summary->threads; id++)
         g_slist_free(threads[id].gaps);

@@ -19,16 +19,17 @@ typedef struct {
 
 struct Wrappers {
     const CallTree *tree;
-    Habits *habits; /* by function */
+    Habits *habits; /* by function; NULL until they are asked for */
     GRegex *lock_word, *lock_class;
 };
 
 static void note(TreeFunctionId *only, TreeFunctionId function)
 {
-    *only = *only == NO_ID || *only == function ? function : SEVERAL;
+    if (*only != function && *only != SEVERAL)
+        *only = *only == NO_ID ? function : SEVERAL;
 }
 
-Wrappers *wrappers_new(const CallTree *tree)
+static Habits *find_habits(const CallTree *tree)
 {
     const TreeSummary *summary = tree_summary(tree);
     Habits *habits = g_new0(Habits, summary->functions + 1);
@@ -43,8 +44,20 @@ Wrappers *wrappers_new(const CallTree *tree)
         note(&habits[caller].callee, callee);
         note(&habits[callee].caller, caller);
     }
+    return habits;
+}
+
+static Habits *habits_of(Wrappers *wrappers, TreeFunctionId function)
+{
+    if (!wrappers->habits)
+        wrappers->habits = find_habits(wrappers->tree);
+    return &wrappers->habits[function];
+}
+
+Wrappers *wrappers_new(const CallTree *tree)
+{
     Wrappers *wrappers = g_new(Wrappers, 1);
-    *wrappers = (Wrappers){tree, habits, g_regex_new(LOCK_WORD, 0, 0, NULL),
+    *wrappers = (Wrappers){tree, NULL, g_regex_new(LOCK_WORD, 0, 0, NULL),
                            g_regex_new(LOCK_WORD "(?:_?[tT])?::[^:]*$", 0, 0, NULL)};
     return wrappers;
 }
@@ -69,20 +82,20 @@ static char *without_template_arguments(const char *name)
     return g_string_free(bare, false);
 }
 
-bool wrappers_is_named_as_one(const Wrappers *wrappers, TreeFunctionId function)
+bool wrappers_is_named_as_one(Wrappers *wrappers, TreeFunctionId function)
 {
     g_autofree char *name =
         without_template_arguments(tree_function(wrappers->tree, function)->name);
     return g_regex_match(wrappers->lock_class, name, 0, NULL) ||
-           (wrappers->habits[function].callee != SEVERAL &&
-            g_regex_match(wrappers->lock_word, name, 0, NULL));
+           (g_regex_match(wrappers->lock_word, name, 0, NULL) &&
+            habits_of(wrappers, function)->callee != SEVERAL);
 }
 
 /* A wrapper is a method of a lock's own class; or it calls one function only, and either is named
  * after locking or serves several callers. */
 static bool is_wrapper(Wrappers *wrappers, TreeFunctionId function)
 {
-    Habits *habits = &wrappers->habits[function];
+    Habits *habits = habits_of(wrappers, function);
     if (habits->verdict == UNJUDGED) {
         const bool wraps = wrappers_is_named_as_one(wrappers, function) ||
                            (habits->callee != SEVERAL && habits->caller == SEVERAL);

@@ -12,4 +12,4 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Wrappers, wrappers_free)
 /* The nearest of a boundary call's callers that is no wrapper. With no caller, its own function. */
 TreeFunctionId wrappers_find_user(Wrappers *wrappers, InvocationId call);
 /* Whether its name says so, and not only its habits. */
-bool wrappers_is_named_as_one(const Wrappers *wrappers, TreeFunctionId function);
+bool wrappers_is_named_as_one(Wrappers *wrappers, TreeFunctionId function);

@@ -80,12 +80,12 @@ static void fill_change(const void *data, size_t row, Cell *cells)
     const Listing *listing = data;
     const Diff *diff = listing->diff;
     const PathId id = g_array_index(diff->changes, PathId, row);
-    const DiffPath *path = diff_path(diff, id);
-    const double before = diff_scaled(diff, DIFF_BEFORE, path->self[DIFF_BEFORE]);
-    const double change = diff_change(diff, path->self);
+    const uint64_t *self = diff_self(diff, id);
+    const double before = diff_scaled(diff, DIFF_BEFORE, self[DIFF_BEFORE]);
+    const double change = diff_change(diff, self);
     g_ptr_array_set_size(listing->texts, 0);
     *cells++ = figure_cell(listing, before, false);
-    *cells++ = figure_cell(listing, diff_scaled(diff, DIFF_AFTER, path->self[DIFF_AFTER]), false);
+    *cells++ = figure_cell(listing, diff_scaled(diff, DIFF_AFTER, self[DIFF_AFTER]), false);
     *cells++ = figure_cell(listing, change, true);
     *cells++ = TEXT_CELL(diff->marks[id].sides == DIFF_IN_AFTER    ? "new"
                          : diff->marks[id].sides == DIFF_IN_BEFORE ? "gone"

@@ -23,13 +23,22 @@ static inline bool bitset_has(const Bitset *set, uint32_t id)
     return (set->words[id / BITSET_WORD_BITS] >> (id % BITSET_WORD_BITS)) & 1;
 }
 
-void bitset_use_block(Bitset *set, uint32_t id); /* for bitset_add() */
+void bitset_use_block(Bitset *set, uint32_t id); /* for the two that follow */
 
 static inline void bitset_add(Bitset *set, uint32_t id)
 {
     if (G_UNLIKELY(!set->words[id / BITSET_WORD_BITS]))
         bitset_use_block(set, id);
     set->words[id / BITSET_WORD_BITS] |= UINT64_C(1) << (id % BITSET_WORD_BITS);
+}
+
+/* Adds up to 64 at once: `bits` are some of those of the word with that index. */
+static inline void bitset_add_word(Bitset *set, size_t word, uint64_t bits)
+{
+    if (!bits)
+        return;
+    bitset_use_block(set, (uint32_t)(word * BITSET_WORD_BITS));
+    set->words[word] |= bits;
 }
 
 static inline void bitset_remove(Bitset *set, uint32_t id)

@@ -4,8 +4,8 @@
 #include "graphsh/shell/console.h"
 #include "graphsh/shell/csv.h"
 #include "graphsh/shell/text.h"
+#include "graphsh/text/decimal.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 enum {
@@ -45,8 +45,8 @@ static size_t format_cell(const Cell *cell, GString *text)
     }
     switch (cell->kind) {
     case CELL_INTEGER:
-        g_string_append_printf(text, "%" PRIu64, cell->integer);
-        break;
+        text_append_decimal(text, cell->integer, 0);
+        return text->len;
     case CELL_DURATION:
         text_append_duration(text, cell->integer);
         break;
@@ -105,9 +105,8 @@ static void append_csv_cell(GString *line, const Cell *cell)
     if (cell->kind == CELL_TEXT) {
         csv_append_text(line, cell->text);
     } else if (cell->kind == CELL_INTEGER || cell->kind == CELL_DURATION) {
-        char digits[sizeof "18446744073709551615,"];
-        g_string_append_len(line, digits,
-                            g_snprintf(digits, sizeof digits, "%" PRIu64 ",", cell->integer));
+        text_append_decimal(line, cell->integer, 0);
+        g_string_append_c(line, ',');
     } else if (cell->kind == CELL_FLAG) {
         g_string_append(line, cell->flag ? "true," : "false,");
     } else {

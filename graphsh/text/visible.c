@@ -40,6 +40,8 @@ static size_t width_at(const char *text)
 size_t text_width(const char *text)
 {
     size_t width = 0;
+    for (; *text && (unsigned char)*text < 0x80; text++)
+        width++;
     for (; *text; text = g_utf8_next_char(text))
         width += width_at(text);
     return width;

@@ -33,7 +33,7 @@ static void sum_totals(DiffView *view)
         else
             nearest[id] = path->caller == NO_ID ? NO_ID : nearest[path->caller];
         for (int side = 0; side < DIFF_SIDES && nearest[id] != NO_ID; side++)
-            drawn[nearest[id]].total[side] += path->self[side];
+            drawn[nearest[id]].total[side] += diff_self(diff, id)[side];
     }
     for (guint i = view->drawn->len; i-- > 0;) {
         view->largest = MAX(view->largest, fabs(diff_change(diff, drawn[i].total)));
@@ -77,7 +77,7 @@ static BoxId draw_box(const DiffView *view, const Drawn *drawn)
 {
     const PathId id = drawn->path;
     const Diff *diff = view->diff;
-    const DiffPath *path = diff_path(diff, id);
+    const uint64_t *own = diff_self(diff, id);
     const double change = diff_change(diff, drawn->total);
     const char *sign = change > 0 ? "▲" : change < 0 ? "▼" : "=";
     const char *state = diff->marks[id].sides == DIFF_IN_AFTER    ? " new"
@@ -87,9 +87,9 @@ static BoxId draw_box(const DiffView *view, const Drawn *drawn)
     g_autofree char *name = label_shorten(diff_name(diff, id)->name);
     g_autofree char *label = g_strdup_printf("%s %s%s  %s", sign, amount, state, name);
     g_autofree char *total = format_pair(diff, drawn->total);
-    g_autofree char *self = format_pair(diff, path->self);
+    g_autofree char *self = format_pair(diff, own);
     const bool has_both =
-        diff->marks[id].is_shown && memcmp(path->self, drawn->total, sizeof path->self) != 0;
+        diff->marks[id].is_shown && memcmp(own, drawn->total, sizeof drawn->total) != 0;
     g_autofree char *detail = has_both ? g_strdup_printf("%s; self %s", total, self) : NULL;
     g_autofree char *tooltip =
         g_strdup_printf("%s\ntotal %s\nself %s", diff_name(diff, id)->name, total, self);

@@ -1,5 +1,8 @@
 #include "graphsh/view/label.h"
 
+#include "graphsh/text/decimal.h"
+#include <math.h>
+
 #include "graphsh/model/names.h"
 
 enum { KEPT_HEAD = 22, KEPT_TAIL = 44, MAX_LENGTH = KEPT_HEAD + 1 + KEPT_TAIL };
@@ -63,7 +66,11 @@ static char *scale(uint64_t amount, const char *const *units)
     for (; value >= 999.5 && units[unit + 1]; unit++)
         value /= 1000;
     int decimals = unit == 0 || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
-    return g_strdup_printf("%.*f %s", decimals, value, units[unit]);
+    /* The product is exact in a long double, so this rounds as printf does. */
+    const long double steps = (long double)value * (decimals == 2 ? 100 : decimals == 1 ? 10 : 1);
+    GString *text = g_string_new(NULL);
+    text_append_decimal(text, (uint64_t)llrintl(steps), decimals);
+    return g_string_free(g_string_append(g_string_append_c(text, ' '), units[unit]), false);
 }
 
 char *label_duration(uint64_t ns)

@@ -166,8 +166,10 @@ def memory(inputs):
     def each(script):
         return [source.cost(script).bytes / source.invocations for source in inputs.values()]
 
+    scripts = {"three operators": THREE_OPERATORS,
+               **{script: script for script in (*REPORTS, "diff G G")}}
     met = print_figures("peak bytes an invocation", inputs,
-                        {"three operators": each(THREE_OPERATORS)}, MOST_BYTES)
+                        {label: each(script) for label, script in scripts.items()}, MOST_BYTES)
     wide = inputs["wide"]
     loaded = wide.cost("stats").bytes
     extra = {script: [max(wide.cost(script).bytes - loaded, 0) / wide.invocations]
