@@ -177,6 +177,16 @@ def test_only_what_is_in_sight_is_drawn(tab, show):
     assert rows(tab)[0] == "p2000"
 
 
+def test_light_branches_of_a_large_tree_start_shut_so_that_heavy_ones_are_in_sight(tab, show):
+    light = [(["top.f", "hot.f", "light.f", f"p{i}.f"], 1) for i in range(150)]
+    show([(["top.f", "hot.f"], 6000), (["top.f", "warm.f", "deep.f", "end.f"], 4000), *light])
+    assert rows(tab) == ["top", "hot", "light", "warm", "deep", "end"]
+    assert sorted(tab.each(".box .name")) == sorted(rows(tab))
+    assert tab.each(".box .fold") == ["150 more"]
+    tab.click(*tab.middle(".box .fold"))
+    assert rows(tab)[2:5] == ["light", "p0", "p1"]
+
+
 def test_a_request_has_its_sequence_and_each_of_its_weights(tab, show, tmp_path, trace):
     under = (harness.HEDDLE, "record", "-o", trace, "--")
     with servers.sample("hello", tmp_path, under=under) as server:

@@ -129,20 +129,33 @@ def test_a_signal_reaches_a_sampled_program_that_went_into_the_background(trace,
         assert stop(recorder) == 0
 
 
-def test_an_ordinary_user_can_sample_with_little_memory_to_lock(program):
-    limit = [os.cpu_count() * 260 << 10] * 2
+@pytest.fixture
+def commons(program):
+    """A folder that every user can write to, with Heddle and a program in it."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         folder.chmod(0o777)
         for path, place in (HEDDLE, "bin"), (SHIM, "lib"), (program(PROGRAMS / "split.c"), "bin"):
             (folder / place).mkdir(exist_ok=True)
             shutil.copy(path, folder / place)
-        result = run("bin/heddle", "record", *SAMPLE, "--", "bin/split", 1, cwd=folder,
-                     preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, limit),
-                     **ORDINARY)
-        trace = folder / "trace.heddle"
-        assert "user time only" in result.stderr and "::seventy" in top(trace)
-        assert f"at {HZ} Hz, of user time only" in heddle("info", trace).stdout
+        yield folder
+
+
+def test_an_ordinary_user_can_sample_with_little_memory_to_lock(commons):
+    limit = [os.cpu_count() * 260 << 10] * 2
+    result = run("bin/heddle", "record", *SAMPLE, "--", "bin/split", 1, cwd=commons,
+                 preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, limit), **ORDINARY)
+    trace = commons / "trace.heddle"
+    assert "user time only" in result.stderr and "::seventy" in top(trace)
+    assert f"at {HZ} Hz, of user time only" in heddle("info", trace).stdout
+
+
+def test_the_daemon_samples_an_ordinary_user_whom_it_admits(commons):
+    commons.chmod(0o755)
+    with daemon_in(commons, "--allow-user", "nobody", *SAMPLE) as daemon:
+        run(commons / "bin/split", 1, env=daemon.environment(commons / "lib" / SHIM.name),
+            **ORDINARY)
+        assert "::seventy" in top(daemon.stop())
 
 
 @pytest.mark.parametrize("how, remedy", [

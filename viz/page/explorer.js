@@ -9,6 +9,10 @@ import {Search} from "./search.js";
  * @typedef {{command: string, levels: Uint8Array, level?: number}} Step
  */
 
+// Of more boxes than this, a branch with less than this share starts with its callees hidden.
+// Else the light branches would push the heavy ones out of sight.
+const MANY_BOXES = 100, LIGHT_SHARE = 0.02;
+
 export class Explorer {
     /** @param {import("./profile.js").Profile} profile */
     constructor(profile) {
@@ -22,9 +26,9 @@ export class Explorer {
         this.boxes = this.compact(this.levels);
         /** @type {Boxes | null} */
         this.knownFunctions = null;
-        /** @type {Set<number>} The places by which the boxes with hidden callees go. */
-        this.folded = new Set();
-        this.shown = this.boxes.all;
+        /** @type {Map<number, boolean>} By a box's place: whether the user has hidden its callees. */
+        this.folds = new Map();
+        this.shown = this.unhidden();
         /** A place, so that it outlasts its box. */
         this.selected = this.shown.length ? this.shown[0].place : 0;
         this.search = new Search(profile, "");
@@ -83,16 +87,20 @@ export class Explorer {
         return new Boxes(this.profile.places, this.prefixes, this.weight.self, levels);
     }
 
-    /** Finds the boxes that no fold hides, and has the panes draw. */
+    unhidden() {
+        const {all} = this.boxes, shown = [];
+        for (let at = 0; at < all.length; at = this.isFolded(all[at]) ? all[at].end : at + 1) {
+            shown.push(all[at]);
+        }
+        return shown;
+    }
+
+    /** Clears the way to the selection, and has the panes draw. */
     refold() {
         for (let box = this.box && this.box.caller; box; box = box.caller) {
-            this.folded.delete(box.place);
+            this.folds.set(box.place, false);
         }
-        const {all} = this.boxes;
-        this.shown = [];
-        for (let at = 0; at < all.length; at = this.isFolded(all[at]) ? all[at].end : at + 1) {
-            this.shown.push(all[at]);
-        }
+        this.shown = this.unhidden();
         this.notify();
     }
 
@@ -125,7 +133,6 @@ export class Explorer {
     /** @param {Box} box */
     open(box) {
         const command = `expand ${patternOf(this.boxes, box)} ${this.profile.graph}`;
-        this.folded.delete(box.place);
         this.move(new Set([box]), this.boxes.level(box) + 1, command);
     }
 
@@ -137,6 +144,7 @@ export class Explorer {
     selectHeir(box, before) {
         const parts = this.boxes.ofPlace.filter((_, place) => before.ofPlace[place] === box);
         this.selected = parts.reduce((a, b) => a.index < b.index ? a : b).place;
+        this.folds.set(this.selected, false);
         this.refold();
     }
 
@@ -170,7 +178,7 @@ export class Explorer {
     setLevel(level) {
         const {box, boxes} = this;
         this.go([this.stepTo(level)]);
-        this.folded.clear();
+        this.folds.clear();
         this.selectHeir(box, boxes);
     }
 
@@ -190,13 +198,22 @@ export class Explorer {
 
     /** @param {Box} box */
     isFolded(box) {
-        return box.callees.length > 0 && this.folded.has(box.place);
+        const chosen = this.folds.get(box.place);
+        return box.callees.length > 0 &&
+            (chosen === undefined ? this.startsLightBranch(box) : chosen);
+    }
+
+    /** @param {Box} box */
+    startsLightBranch(box) {
+        const {boxes} = this, limit = LIGHT_SHARE * boxes.total;
+        return boxes.all.length > MANY_BOXES && box.total < limit &&
+            (box.caller || boxes).total >= limit;
     }
 
     /** @param {Box} box */
     toggleFold(box) {
-        if (!this.folded.delete(box.place) && box.callees.length > 0) {
-            this.folded.add(box.place);
+        if (box.callees.length > 0) {
+            this.folds.set(box.place, !this.isFolded(box));
         }
         this.selected = box.place;
         this.refold();
