@@ -26,7 +26,7 @@ export class Explorer {
         this.boxes = this.compact(this.levels);
         /** @type {Boxes | null} */
         this.knownFunctions = null;
-        /** @type {Map<number, boolean>} By a box's place: whether the user has hidden its callees. */
+        /** @type {Map<number, boolean>} By a box's place: whether the user hid its callees. */
         this.folds = new Map();
         this.shown = this.unhidden();
         /** A place, so that it outlasts its box. */

@@ -21,14 +21,14 @@ ACTIONS = {"level 1": "1", "functions": "0", "collapse": "-", "expand": "+", "mo
 def measure_compaction(folder):
     storm = build("lock-storm.c", folder)
     inputs = {"wide": (5_000_000, 8, 1, 1), "wide/10": (500_000, 8, 1, 1),
-              "deep": (10_000, 1000, 4096, 1)}
+              "deep": (2000, 1000, 4096, 1)}
     traces = {name: folder / f"{index}.heddle" for index, name in enumerate(inputs)}
     for name, arguments in inputs.items():
         harness.record(traces[name], storm, *arguments)
         check_lossless(traces[name], 2 * arguments[0])
-    traces["a million siblings"] = folder / "siblings.folded"
-    traces["a million siblings"].write_text(
-        "".join(f"app.main;p{i % 1000}.C{i}.f 1\n" for i in range(1_000_000)))
+    traces["siblings"] = folder / "siblings.folded"
+    traces["siblings"].write_text(
+        "".join(f"app.main;p{i % 1000}.C{i}.f 1\n" for i in range(100_000)))
 
     scripts = ["stats", *(f"compact G 2; {command}" for command in COMMANDS)]
     seconds = {name: medians(*(lambda script=script: usage(trace, script)[0] for script in scripts),

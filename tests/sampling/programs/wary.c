@@ -31,5 +31,8 @@ int main(void)
     }
     setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_usec = 10000}, NULL);
     burn(60000);
+    /* That timer counts the scheduler's ticks, which on a busy machine can all miss this thread. */
+    for (long turn = 0; !own && turn < 10000000000; turn++) {
+    }
     printf("\n%d interrupted, %d own signal, %d others\n", interrupted, own, strange);
 }
