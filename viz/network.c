@@ -1,3 +1,4 @@
+#include "viz/frame_labels.h"
 #include "viz/layout.h"
 #include "viz/style.h"
 #include "viz/text.h"
@@ -68,10 +69,11 @@ static void add_arrows(Drawing *drawing)
     }
 }
 
-static void add_frames(Drawing *drawing)
+/* Returns the cluster of each. */
+static Agraph_t **add_frames(Drawing *drawing)
 {
     const View *view = drawing->view;
-    g_autofree Agraph_t **clusters = g_new(Agraph_t *, (size_t)view->frame_count);
+    Agraph_t **clusters = g_new(Agraph_t *, (size_t)view->frame_count);
     for (int i = 0; i < view->frame_count; i++) {
         const Frame *frame = &view->frames[i];
         g_autofree char *name = g_strdup_printf("cluster%d", i);
@@ -81,7 +83,6 @@ static void add_frames(Drawing *drawing)
         text_append_in_font(markup, FAINT_FONT, *frame->label ? frame->label : " ");
         drawing_set_label(clusters[i], markup->str);
         drawing_set_tooltip(clusters[i], frame->label);
-        /* In a corner, out of the way of the arrows, which dot does not lead round it. */
         drawing_set(clusters[i], "labeljust", "l");
         drawing_set(clusters[i], "style", "rounded");
         drawing_set(clusters[i], "pencolor", RULE_INK);
@@ -93,6 +94,7 @@ static void add_frames(Drawing *drawing)
     for (int i = 0; i < view->box_count; i++)
         if (view->boxes[i].frame != NO_FRAME)
             agsubnode(clusters[view->boxes[i].frame], drawing->nodes[i], true);
+    return clusters;
 }
 
 /* Wide arrows, and the edge of a stack of boxes, need room. */
@@ -113,15 +115,8 @@ static bool lay_out_towards(Drawing *drawing, const char *direction, GError **er
     return drawing_lay_out(drawing, "dot", error);
 }
 
-bool layout_network(Drawing *drawing, GError **error)
+static bool lay_out_to_fit(Drawing *drawing, GError **error)
 {
-    add_frames(drawing);
-    add_arrows(drawing);
-    set_spacing(drawing);
-    /* The pack attribute would place unconnected parts better, but loses arrow labels. */
-    /* Unbounded, the last refinements of a dense graph take minutes. */
-    drawing_set(drawing->graph, "nslimit", "20");
-
     if (!lay_out_towards(drawing, "TB", error))
         return false;
     pointf downward = drawing_size(drawing);
@@ -133,4 +128,19 @@ bool layout_network(Drawing *drawing, GError **error)
         return false;
     return drawing_page_ratio(drawing_size(drawing)) < drawing_page_ratio(downward) ||
            lay_out_towards(drawing, "TB", error);
+}
+
+bool layout_network(Drawing *drawing, GError **error)
+{
+    g_autofree Agraph_t **clusters = add_frames(drawing);
+    add_arrows(drawing);
+    set_spacing(drawing);
+    /* The pack attribute would place unconnected parts better, but loses arrow labels. */
+    /* Unbounded, the last refinements of a dense graph take minutes. */
+    drawing_set(drawing->graph, "nslimit", "20");
+    if (!lay_out_to_fit(drawing, error))
+        return false;
+    for (int i = 0; i < drawing->view->frame_count; i++)
+        frame_label_avoid_arrows(drawing->graph, clusters[i]);
+    return true;
 }

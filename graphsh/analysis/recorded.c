@@ -81,17 +81,21 @@ static bool matches_anything(const CallTree *tree, const Pattern *pattern)
 void recorded_doubt_pattern(Graph *graph, const Pattern *pattern, const char *text)
 {
     g_autoptr(GArray) calls = recorded_list_calls(graph->tree, NULL);
+    bool is_watched = false;
     uint32_t groups = 0;
     for (guint i = 0; i < calls->len; i++) {
         const Recordable *call = &g_array_index(calls, Recordable, i);
         if (!pattern_matches_function(pattern, call->name, call->module))
             continue;
-        if (call->is_watched)
-            return;
+        is_watched |= call->is_watched;
         groups |= call->groups;
     }
-    graph->unwatched |= groups;
-    if (!groups && !graph->unmatched && !matches_anything(graph->tree, pattern))
+    /* The thread that it names may be none. */
+    if (is_watched && !pattern->thread && !pattern->sequence)
+        return;
+    if (groups && !is_watched)
+        graph->unwatched |= groups;
+    else if (!graph->unmatched && !matches_anything(graph->tree, pattern))
         graph->unmatched = g_intern_string(text);
 }
 

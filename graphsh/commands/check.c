@@ -14,7 +14,7 @@
 #define UNMEASURED_CPU "the CPU time that was not measured could decide it (record with --sample)"
 
 enum { METRIC, GRAPH, OP, NUMBER };
-enum { PER, PERCENTILE, AS_RECORDED };
+enum { PER, PERCENTILE, AS_RECORDED, ALLOW_UNMATCHED };
 enum { USUAL_GROUPS = GROUP_LOCK | GROUP_THREAD | GROUP_SOCKET };
 
 typedef struct {
@@ -231,10 +231,18 @@ static char *find_flaw(const Check *check)
         flaw = recorded_find_lost_samples(meter->tree, needs_samples);
     if (!flaw && (meter->cpu_rate > 0 || meter->kind == METER_THREADS))
         flaw = recorded_find_silent_trace(meter->tree);
-    const char *unmatched = check->arguments->at[GRAPH].graph->unmatched;
-    if (!flaw && unmatched)
-        flaw = g_strdup_printf("'%s' matches no watched call and nothing on any stack", unmatched);
     return flaw;
+}
+
+/* A budget on a name that is misspelt, or has changed, would pass for ever. */
+static bool check_patterns(const Arguments *arguments, GError **error)
+{
+    const Argument *graph = &arguments->at[GRAPH];
+    return !graph->graph->unmatched || arguments->options[ALLOW_UNMATCHED] ||
+           fail(error,
+                "%s was made with '%s', which matches no watched call and nothing on any stack; "
+                "correct the name or, if it may be absent, add --allow-unmatched",
+                graph->word, graph->graph->unmatched);
 }
 
 static bool run_check(Shell *shell, const Arguments *arguments, GError **error)
@@ -253,7 +261,8 @@ static bool run_check(Shell *shell, const Arguments *arguments, GError **error)
                     meter->name);
     g_autofree char *budget = join_budget(arguments);
     Check check = {.shell = shell, .arguments = arguments, .meter = meter};
-    if (!budget_parse(&check.budget, budget, meter, error) || !read_scope(&check, error))
+    if (!budget_parse(&check.budget, budget, meter, error) || !read_scope(&check, error) ||
+        !check_patterns(arguments, error))
         return false;
     g_autofree char *text = spell_check(&check, budget);
     g_autofree char *flaw = find_flaw(&check);
@@ -271,7 +280,8 @@ static const Command commands[] = {
      .rest = "UNIT",
      .options = {[PER] = {"--per", SCOPES},
                  [PERCENTILE] = {"--percentile", "P"},
-                 [AS_RECORDED] = {"--as-recorded", NULL}},
+                 [AS_RECORDED] = {"--as-recorded", NULL},
+                 [ALLOW_UNMATCHED] = {"--allow-unmatched", NULL}},
      .run = run_check,
      .help = "Hold a measured figure to a budget, or check deadlocks; if it fails, graphsh exits 1",
      .example = "check locks G <= 500 --percentile 99"},

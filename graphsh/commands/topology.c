@@ -141,9 +141,9 @@ static const char *remark_on(const Listing *listing, const Part *part)
                                   : part->process;
     g_autofree char *channels = map_list_channels(part);
     g_string_assign(listing->remark, channels);
-    add_remark(listing->remark, part->by_reads, "counted as reads");
+    add_remark(listing->remark, part->by_reads, "counted by reads");
     add_remark(listing->remark, part->inferred, "inferred");
-    add_remark(listing->remark, part->unread_bytes, "bytes unread");
+    add_remark(listing->remark, part->unread_bytes, "B with no recorded read");
     return listing->remark->str;
 }
 

@@ -1,13 +1,18 @@
 /* Puts every byte that went through a channel on one edge, once. A send's bytes go where its
  * deliveries went, and a read adds only the bytes that no recorded send explains. */
 #include "collector/trace/id_table.h"
+#include "graphsh/analysis/recorded.h"
 #include "graphsh/topology/keys.h"
 #include "graphsh/topology/peers.h"
 #include "graphsh/topology/survey.h"
 
+#include <unistd.h>
+
 typedef struct {
     LifeId reader, writer; /* the last to move bytes out of it and into it, or NO_ID */
     LifeId holder;         /* the last to use it in any way */
+    LifeId stream_user;    /* the one that made it its standard input or output, or NO_ID */
+    bool has_other_users;  /* so may another node have, or a process that inherited it */
     PartId peer;           /* the untraced node beyond it, once that is needed */
     bool spoke_first;
 } EndUse;
@@ -15,8 +20,9 @@ typedef struct {
 typedef struct {
     const Survey *survey;
     const Channels *channels;
-    EndUse *uses;      /* by end */
-    GHashTable *peers; /* PartId by key */
+    EndUse *uses;           /* by end */
+    GHashTable *peers;      /* PartId by key */
+    bool sees_all_programs; /* no trace lost events, or ran a program untraced */
 } Post;
 
 /* Bytes on their way along one edge. */
@@ -37,11 +43,42 @@ static bool is_transfer(const CallTree *tree, InvocationId id, TreeCall *call)
     return call_moves_bytes(call) || (role == ROLE_SEND && !(call->flags & CALL_RETURNED));
 }
 
+/* The images that could have passed a descriptor on, by their leaders. */
+static Bitset *find_parents(const Lives *lives)
+{
+    Bitset *parents = bitset_new(lives->count);
+    for (LifeId id = 0; id < lives->count; id++) {
+        const Life *life = &lives->all[id];
+        if (life->is_main && life->becomes == id && life->creator != NO_ID)
+            bitset_add(parents, lives->all[life->creator].leader);
+    }
+    return parents;
+}
+
+/* A dup of either half of a pipe is put down to its reading end. */
+static void see_dup(const Post *post, InvocationId id, EndId reading, const Bitset *parents)
+{
+    const Survey *survey = post->survey;
+    const TreeCall call = tree_call(survey->lives->tree, id);
+    const End *pipe = channels_end(post->channels, reading);
+    const uint32_t fd = (uint32_t)call.output;
+    if (pipe->kind != CHANNEL_PIPE || pipe->peer == NO_ID || !call.output || fd > STDERR_FILENO)
+        return;
+    EndUse *use = &post->uses[fd == STDIN_FILENO ? reading : pipe->peer];
+    const LifeId user = survey->lives->all[lives_of_invocation(survey->lives, id)].leader;
+    use->has_other_users |=
+        bitset_has(parents, user) ||
+        (use->stream_user != NO_ID &&
+         nodes_of_life(survey->nodes, user) != nodes_of_life(survey->nodes, use->stream_user));
+    use->stream_user = user;
+}
+
 static void find_users(const Post *post)
 {
     const Lives *lives = post->survey->lives;
     for (EndId id = 0; id < channels_count(post->channels); id++)
-        post->uses[id] = (EndUse){NO_ID, NO_ID, NO_ID, NO_ID, false};
+        post->uses[id] = (EndUse){NO_ID, NO_ID, NO_ID, .stream_user = NO_ID, .peer = NO_ID};
+    g_autoptr(Bitset) parents = find_parents(lives);
     for (InvocationId id = 0; id < tree_summary(lives->tree)->invocations; id++) {
         const EndId end = channels_end_of(post->channels, id);
         if (end == NO_ID)
@@ -51,6 +88,8 @@ static void find_users(const Post *post)
         /* A parent closes what it has handed to a child. */
         if (tree_role_of(lives->tree, id) != ROLE_CLOSE)
             use->holder = lives_of_invocation(lives, id);
+        if (tree_role_of(lives->tree, id) == ROLE_DUP && post->sees_all_programs)
+            see_dup(post, id, end, parents);
         if (!is_transfer(lives->tree, id, &call))
             continue;
         if (use->reader == NO_ID && use->writer == NO_ID)
@@ -59,21 +98,29 @@ static void find_users(const Post *post)
     }
 }
 
+typedef struct {
+    LifeId life; /* or NO_ID */
+    bool inferred;
+} FarEnd;
+
 /* Who is at the other end, for bytes that no delivery accounts for. Whoever made a pipe or a pair
- * may have handed it to a program that is not traced, so that alone shows nothing. */
-static LifeId find_far_life(const Post *post, EndId id, bool reads)
+ * may have handed it to a program that is not traced, so that alone shows nothing. stdio's calls
+ * are not recorded, but the dup that gave it a pipe is. */
+static FarEnd find_far_end(const Post *post, EndId id, bool reads)
 {
     const EndId peer = channels_end(post->channels, id)->peer;
     if (peer == NO_ID)
-        return NO_ID;
+        return (FarEnd){NO_ID, false};
     const EndUse *use = &post->uses[peer];
     const LifeId mover = reads ? use->reader : use->writer;
     const End *end = channels_end(post->channels, peer);
-    if (mover != NO_ID || end->kind == CHANNEL_PIPE || end->kind == CHANNEL_EVENTFD)
-        return mover;
+    if (mover != NO_ID || end->kind == CHANNEL_EVENTFD)
+        return (FarEnd){mover, false};
+    if (end->kind == CHANNEL_PIPE)
+        return (FarEnd){use->has_other_users ? NO_ID : use->stream_user, true};
     if (end->opening == OPENED_AS_PAIR)
-        return reads ? use->writer : use->reader;
-    return use->holder;
+        return (FarEnd){reads ? use->writer : use->reader, false};
+    return (FarEnd){use->holder, false};
 }
 
 static PartId untraced_node(const Post *post, EndId id, PartId near)
@@ -141,10 +188,11 @@ static void count_send(const Post *post, InvocationId id, EndId end, uint64_t by
     if (!is_counted || bytes == 0)
         return;
     const PartId from = survey_reach(survey, sender);
-    const LifeId far = reader != NO_ID ? reader : find_far_life(post, end, true);
-    const PartId to = far != NO_ID ? survey_reach(survey, far) : untraced_node(post, end, from);
-    add_passage(post, end, (Passage){from, to, bytes, count == 0, false})->unread_bytes +=
-        far != NO_ID ? bytes : 0;
+    const FarEnd far = reader != NO_ID ? (FarEnd){reader, false} : find_far_end(post, end, true);
+    const bool is_traced = far.life != NO_ID;
+    const PartId to = is_traced ? survey_reach(survey, far.life) : untraced_node(post, end, from);
+    const Passage rest = {from, to, bytes, count == 0, is_traced && far.inferred};
+    add_passage(post, end, rest)->unread_bytes += is_traced ? bytes : 0;
 }
 
 static void count_read(const Post *post, InvocationId id, EndId end, uint64_t bytes)
@@ -157,7 +205,7 @@ static void count_read(const Post *post, InvocationId id, EndId end, uint64_t by
     if (bytes == 0)
         return;
     const PartId to = survey_reach(survey, lives_of_invocation(survey->lives, id));
-    const LifeId far = find_far_life(post, end, false);
+    const LifeId far = find_far_end(post, end, false).life;
     const PartId from = far != NO_ID ? survey_reach(survey, far) : untraced_node(post, end, to);
     add_passage(post, end, (Passage){from, to, bytes, true, far != NO_ID})->by_reads++;
 }
@@ -169,7 +217,8 @@ void survey_messages(const Survey *survey)
         return;
     g_autofree EndUse *uses = g_new0(EndUse, channels_count(channels));
     g_autoptr(GHashTable) peers = id_table_new();
-    const Post post = {survey, channels, uses, peers};
+    g_autofree char *flaw = recorded_find_flaw(survey->lives->tree, GROUP_THREAD);
+    const Post post = {survey, channels, uses, peers, !flaw};
     find_users(&post);
     for (InvocationId id = 0; id < survey->counted->size; id++) {
         const EndId end = channels_end_of(channels, id);

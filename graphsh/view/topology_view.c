@@ -71,7 +71,7 @@ static void add_line(const Sketch *sketch, GPtrArray *lines, PartId id, Figure f
     const bool is_short = figure == FIGURE_CPU && map_part(sketch->map, PART_NODE, id)->lacks_cpu;
     const bool is_one = value_of(sketch, id, figure) == 1 && g_str_has_suffix(title, "s");
     if (sketch->growth)
-        g_ptr_array_add(lines, g_strconcat(title, ": ", text, NULL));
+        g_ptr_array_add(lines, g_strconcat(title, is_short ? ", at least: " : ": ", text, NULL));
     else if (figure == FIGURE_BYTES)
         g_ptr_array_add(lines, g_steal_pointer(&text));
     else if (figure >= FIGURE_CPU && figure <= FIGURE_WEIGHT)
@@ -193,9 +193,23 @@ static void place(const Sketch *sketch, Families *families, const Part *node, js
     json_object_set_new(box, "frame", json_integer(frame));
 }
 
+/* "server: unseen end of pipe" is no part of the server, and must not look like one. */
+static char *label_of_peer(const Part *node, GPtrArray *lines)
+{
+    const char *colon = g_strrstr(node->name, ": ");
+    if (!colon)
+        return label_shorten(node->name);
+    g_autofree char *user = g_strndup(node->name, (size_t)(colon - node->name));
+    g_autofree char *brief = label_shorten(user);
+    g_ptr_array_add(lines, g_strconcat("used by ", brief, NULL));
+    return label_shorten(colon + strlen(": "));
+}
+
 /* Its frame says which process it is in. Where it was made goes on lines of its own. */
 static char *label_of(const Part *node, GPtrArray *lines)
 {
+    if (node->is_untraced)
+        return label_of_peer(node, lines);
     g_autofree char *prefix = g_strconcat(node->process ? node->process : "", ": ", NULL);
     g_auto(GStrv) pieces = g_strsplit(
         node->name + (g_str_has_prefix(node->name, prefix) ? strlen(prefix) : 0), " from ", -1);
@@ -353,7 +367,8 @@ static void draw(Sketch sketch)
         picture_append(sketch.picture, "notes", json_string(sketch.map->notes->pdata[i]));
     picture_set_meaning(sketch.picture, "solid",
                         "messages and wake-ups: wider for more, or for more bytes");
-    picture_set_meaning(sketch.picture, "open-dashed", "the same, mostly inferred");
+    picture_set_meaning(sketch.picture, "open-dashed",
+                        "messages and wake-ups whose other end is mostly inferred");
     picture_set_meaning(sketch.picture, "dashed", "created");
     picture_set_meaning(sketch.picture, "times", "N threads or processes, whose times are summed");
     draw_nodes(&sketch);

@@ -169,8 +169,13 @@ def test_what_was_not_watched_is_an_error(program, trace):
     "source only look_upp; check locks G < 5",
 ])
 def test_a_misspelt_pattern_is_no_pass(served, commands):
-    assert "'look_upp' matches no" in refusal(served, commands)
-    checks(served, f"{commands} --as-recorded", 0)
+    assert "'look_upp', which matches no" in refusal(served, commands)
+    refusal(served, f"{commands} --as-recorded")
+    checks(served, f"{commands} --allow-unmatched", 0)
+
+
+def test_a_thread_that_does_not_exist_is_no_pass(served):
+    assert "matches no" in refusal(served, "put *'t99-* T; check locks T < 5")
 
 
 def test_a_known_name_that_is_not_in_a_graph_measures_nothing(served):

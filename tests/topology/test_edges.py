@@ -2,13 +2,16 @@
 
 import collections
 import random
+import xml.etree.ElementTree as ET
 
 import pytest
 
 import harness
 from causes.made_up import Trace
 from topology.maps import fit, topology
-from viz.pictures import Svg
+from viz.pictures import SVG, Svg, draw
+
+SINK = "/bin/dd of=/dev/null status=none"  # calls read itself
 
 
 def test_a_send_that_two_nodes_read_is_one_message_and_shares_its_bytes(scene):
@@ -104,3 +107,29 @@ def test_a_crowded_picture_keeps_the_busiest_and_says_so(trace, tmp_path):
     assert "The 60 busiest of 102 nodes" in said
     assert {"made-up", "10.0.1.99"} <= {text for box in Svg(tmp_path / "map.svg").boxes
                                         for text in box.texts}
+
+
+def test_a_pipe_that_stdio_writes_leads_from_the_program_that_was_given_it(recorded):
+    found = topology(recorded("/bin/sh", "-c", f"/bin/echo hello | {SINK}"))
+    assert found.traffic == {("echo", "dd"): (1, len("hello\n"))}
+    assert found.edges["echo", "dd"]["inferred"] == 1
+
+
+def test_a_pipe_that_may_have_been_passed_on_has_an_unseen_end(recorded, tmp_path):
+    trace = recorded("/bin/sh", "-c", f"(/bin/echo hello; exit) | {SINK}")
+    found = topology(trace, options=f"--picture {tmp_path}/map.svg")
+    assert list(found.edges) == [("dd: unseen end of pipe", "dd")]
+    boxes = Svg(tmp_path / "map.svg").boxes
+    assert ["unseen end of pipe", "used by dd"] in [box.texts for box in boxes]
+
+
+def test_a_frames_label_gives_way_to_an_arrow(tmp_path):
+    boxes = [{"label": "a"}, {"label": "b"}, {"label": "narrow", "frame": 0},
+             {"label": "a box so wide that the label has room between the arrows", "frame": 0}]
+    draw({"layout": "network", "title": "t", "frames": [{"label": "the frame", "within": -1}],
+          "boxes": boxes, "arrows": [{"from": 0, "to": 2}, {"from": 1, "to": 3}]},
+         picture := tmp_path / "map.svg")
+    left = next(float(text.get("x")) for text in ET.parse(picture).iter(f"{SVG}text")
+                if text.text == "the frame")
+    for _, _, arrow in Svg(picture).arrows:
+        assert not left < arrow.bounds[0] < left + 5 * len("the frame")

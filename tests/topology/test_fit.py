@@ -7,7 +7,7 @@ from fractions import Fraction
 import pytest
 
 import harness
-from causes.made_up import Trace
+from causes.made_up import Trace, record
 from topology.maps import Map, fit
 from viz.pictures import Svg
 
@@ -142,3 +142,12 @@ def test_bad_arguments_are_explained(fan_in, words, complaint):
 
 def test_fit_leaves_the_session_alone(fan_in):
     assert Map(f"fit n=2:{fan_in(2)} > /dev/null; topology", fan_in(4)).instances["worker"] == 4
+
+
+@pytest.mark.parametrize("flags, is_marked", [(0, True), (4, False)], ids=["read early", "whole"])
+def test_cpu_time_that_is_not_whole_is_marked(trace, flags, is_marked):
+    made = Trace()
+    made.call("", "lock", 1, 1, 8)
+    made.tables.append(record(5, 0, flags, "", 1000, 0))
+    table = harness.graphsh("-e", f"fit n=1:{made.save(trace)}").stdout
+    assert "cpu" in table and ("cpu, at least" in table) == is_marked
