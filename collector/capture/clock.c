@@ -1,9 +1,8 @@
 #include "collector/capture/clock.h"
 
 #include <glib.h>
-#include <time.h>
 
-static uint64_t read_clock(clockid_t id)
+uint64_t clock_system_ns(clockid_t id)
 {
     struct timespec now;
     clock_gettime(id, &now);
@@ -22,7 +21,7 @@ static bool kernel_uses_tsc(void)
 uint64_t clock_ticks(const Clock *clock)
 {
     if (!clock->uses_tsc)
-        return read_clock(CLOCK_MONOTONIC);
+        return clock_system_ns(CLOCK_MONOTONIC);
     __builtin_ia32_lfence();
     return __builtin_ia32_rdtsc();
 }
@@ -33,7 +32,7 @@ ClockReading clock_read(const Clock *clock)
     ClockReading reading = {0};
     uint64_t tightest = UINT64_MAX;
     for (int try = 0; try < 8; try++) {
-        const uint64_t before = clock_ticks(clock), ns = read_clock(CLOCK_MONOTONIC);
+        const uint64_t before = clock_ticks(clock), ns = clock_system_ns(CLOCK_MONOTONIC);
         const uint64_t width = clock_ticks(clock) - before;
         if (width < tightest) {
             tightest = width;
@@ -66,7 +65,7 @@ void clock_restart(Clock *clock)
     clock->last = clock_read(clock);
     clock->origin_ns = clock->last.ns;
     clock->origin_realtime_ns =
-        read_clock(CLOCK_REALTIME) - (read_clock(CLOCK_MONOTONIC) - clock->origin_ns);
+        clock_system_ns(CLOCK_REALTIME) - (clock_system_ns(CLOCK_MONOTONIC) - clock->origin_ns);
     const ClockSegment first = {clock->uses_tsc ? clock->last.ticks : clock->origin_ns, 0,
                                 clock->segments[0].ns_per_tick};
     for (int i = 0; i < CLOCK_SEGMENTS; i++)
@@ -77,7 +76,7 @@ void clock_correct(Clock *clock)
 {
     /* Often at first, while the rate rests on a short measurement. */
     const uint64_t interval_ns = CLAMP(clock->last.ns - clock->origin_ns, NS_PER_MS, NS_PER_S);
-    if (!clock->uses_tsc || read_clock(CLOCK_MONOTONIC) - clock->last.ns < interval_ns)
+    if (!clock->uses_tsc || clock_system_ns(CLOCK_MONOTONIC) - clock->last.ns < interval_ns)
         return;
     const double rate = measure_rate(clock);
     const uint64_t ticks = clock->last.ticks, shown_ns = clock_to_ns(clock, ticks);

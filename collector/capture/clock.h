@@ -3,6 +3,8 @@
 
 #include "collector/trace/vocabulary.h"
 
+#include <time.h>
+
 enum { CLOCK_SEGMENTS = 64 };
 #define NS_PER_MS UINT64_C(1000000)
 #define NS_PER_S UINT64_C(1000000000)
@@ -26,6 +28,8 @@ typedef struct {
     ClockReading last;
     ClockSegment segments[CLOCK_SEGMENTS]; /* newest first */
 } Clock;
+
+uint64_t clock_system_ns(clockid_t id);
 
 void clock_start(Clock *clock);
 

@@ -247,7 +247,8 @@ static void say_outcome(const Sampler *sampler)
     if (sampling->throttled)
         say("the kernel paused sampling %lu times; lower --sample", sampling->throttled);
     if (sampling->stand_ins > sampler->samples / 20)
-        say("%lu%% of the time is shown as ::[unsampled], as threads ended between samples; "
+        say("%lu%% of the time is shown as ::[unsampled]: threads ended between samples, and it "
+            "includes the kernel's part; "
             "a higher --sample sees into shorter ones",
             100 * sampling->stand_ins /
                 (sampling->stand_ins + sampler->samples - sampling->in_shim));

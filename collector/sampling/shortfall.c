@@ -2,8 +2,6 @@
 
 #include "collector/capture/clock.h"
 
-#include <time.h>
-
 enum {
     /* With fewer ends than either of these, too little can be missing to change a profile. */
     LEAST_ENDS = 20,
@@ -14,19 +12,12 @@ enum {
     PAUSE_PER_MEASURING = 20,
 };
 
-static uint64_t read_ns(clockid_t clock)
-{
-    struct timespec time;
-    clock_gettime(clock, &time);
-    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
-}
-
 static void measure(Shortfall *shortfall, const Counters *counters, uint64_t samples)
 {
-    const uint64_t before_ns = read_ns(CLOCK_THREAD_CPUTIME_ID);
+    const uint64_t before_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
     const CounterTotals totals = counters_total(counters);
-    const uint64_t cost_ns = read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
-    shortfall->next_measure_ns = read_ns(CLOCK_MONOTONIC) + PAUSE_PER_MEASURING * cost_ns;
+    const uint64_t cost_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
+    shortfall->next_measure_ns = clock_system_ns(CLOCK_MONOTONIC) + PAUSE_PER_MEASURING * cost_ns;
 
     const int64_t gap_ns =
         (int64_t)(totals.cpu_ns - (samples + totals.lost) * shortfall->period_ns);
@@ -45,7 +36,7 @@ void shortfall_expect(Shortfall *shortfall, const Counters *counters, uint32_t e
     shortfall->ends_to_come = ends;
     const uint64_t least = MAX(LEAST_ENDS, samples / MOST_SAMPLES_PER_END);
     if (ends > 0 && shortfall->ends >= least &&
-        read_ns(CLOCK_MONOTONIC) >= shortfall->next_measure_ns)
+        clock_system_ns(CLOCK_MONOTONIC) >= shortfall->next_measure_ns)
         measure(shortfall, counters, samples);
 }
 
