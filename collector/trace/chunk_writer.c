@@ -17,8 +17,8 @@
 enum {
     MAX_REASON_BYTES = 100, /* short enough for one-byte varints */
     STOP_CHUNK_BYTES = 160, /* kept free under the size limit, to say why the trace ends */
-    MIN_SIZE_LIMIT = 1024,
-    OWN_BLOCK_BYTES = 512, /* a span this long repays an entropy table of its own */
+    MIN_SIZE_LIMIT = 4096,  /* holds the first chunk, which has the table of boundaries */
+    OWN_BLOCK_BYTES = 512,  /* a span this long repays an entropy table of its own */
 };
 
 struct ChunkWriter {

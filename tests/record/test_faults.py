@@ -144,3 +144,11 @@ def test_both_survive_a_scribble_on_the_shared_memory(recorder, trace, way, seed
     assert summary["complete"], summary["damage"]
     assert any("overwrote" in note["text"] for note in summary["notes"])
     assert summary["events"] >= 2 * 50000
+
+
+def test_the_least_size_limit_that_is_allowed_runs_the_program_and_gives_a_trace(trace):
+    refusal = harness.heddle("record", "-o", trace, "--max-size", "1", "true", status=125).stderr
+    least = refusal.split()[-1]
+    flags = ("--max-size", least, "--watch", "lock,thread,socket,memory,file")
+    assert harness.record(trace, "echo", "ran", flags=flags).stdout == "ran\n"
+    assert info(trace)["lost"] == 0 and trace.stat().st_size <= int(least)
