@@ -2,12 +2,15 @@
 
 #include "collector/attach/helper.h"
 #include "collector/attach/inspect.h"
+#include "collector/capture/procfs.h"
 #include "collector/capture/tracee.h"
 #include "collector/say.h"
 #include "collector/symbolize/symbolize.h"
 
 #include <glib-unix.h>
 #include <sys/signalfd.h>
+
+enum { LISTED_CHILDREN = 12 };
 
 static gboolean take_signal(int fd, G_GNUC_UNUSED GIOCondition condition, void *context)
 {
@@ -30,6 +33,34 @@ static void add_shimless(Attaching *attaching, pid_t pid)
     attaching->shimless = tracee_new(attaching->run.recording, pid, ORIGIN_ATTACH, NO_ID);
 }
 
+/* Until the breakpoints are in, and once they are out, the shim's calls alone would show requests
+ * that never entered the watched functions. */
+static void let_shim_record(const Attaching *attaching, bool on)
+{
+    if (!attaching->run.breakpoints || attaching->shimless)
+        return;
+    RECORDING_LOCKED(attaching->run.recording);
+    recording_turn(attaching->run.recording, on);
+}
+
+static void mention_children(pid_t parent)
+{
+    g_autoptr(GArray) pids = procfs_processes();
+    g_autoptr(GString) list = g_string_new(NULL);
+    unsigned count = 0;
+    for (guint i = 0; i < pids->len; i++) {
+        const pid_t pid = g_array_index(pids, pid_t, i);
+        g_autofree char *status = procfs_read("%d/status", pid);
+        if (procfs_field(status, "PPid") == parent && procfs_thread_lives(pid) &&
+            ++count <= LISTED_CHILDREN)
+            g_string_append_printf(list, " %d", pid);
+    }
+    if (count > 0)
+        say("the children that pid %d has already are not recorded; attach to each that you "
+            "want:%s%s",
+            parent, list->str, count > LISTED_CHILDREN ? " ..." : "");
+}
+
 static bool begin(Attaching *attaching, pid_t pid, const RecordOptions *options, GError **error)
 {
     Run *run = &attaching->run;
@@ -50,14 +81,18 @@ static bool begin(Attaching *attaching, pid_t pid, const RecordOptions *options,
         return false;
     if (is_static)
         add_shimless(attaching, pid);
-    return (is_static ? helper_look : helper_attach)(attaching->helper, run, pid, error) &&
-           (!needs_breakpoints || breakpoints_take_running(run->breakpoints, pid, error)) &&
-           (!run->sampler || sampler_take_running(run->sampler, pid, error));
+    let_shim_record(attaching, false);
+    if (!(is_static ? helper_look : helper_attach)(attaching->helper, run, pid, error) ||
+        (needs_breakpoints && !breakpoints_take_running(run->breakpoints, pid, error)))
+        return false;
+    let_shim_record(attaching, true);
+    return !run->sampler || sampler_take_running(run->sampler, pid, error);
 }
 
 /* The breakpoints go first, as a process can have only one tracer. */
 static void end(Attaching *attaching)
 {
+    let_shim_record(attaching, false);
     g_clear_pointer(&attaching->run.breakpoints, breakpoints_free);
     g_clear_pointer(&attaching->helper, helper_free);
     if (attaching->shimless) {
@@ -76,6 +111,7 @@ static int attach_as_told(const RecordOptions *options)
         say("attach needs one process id, after any options; see heddle attach --help");
         return EXIT_OWN_FAILURE;
     }
+    mention_children((pid_t)pid);
     Attaching attaching = {0};
     if (begin(&attaching, (pid_t)pid, options, &error)) {
         say("attached to pid %lu; Ctrl-C ends the recording", pid);

@@ -17,12 +17,16 @@ enum { STACK_TO_ENTER = 32 << 10, STACK_TO_LOAD = 64 << 10 };
 static const char *const allocator_functions[] = {
     "malloc", "calloc", "realloc", "free", "memalign", "posix_memalign", "aligned_alloc"};
 
+/* libc holds no lock in these. */
+static const char *const waiting_functions[] = {"select",     "pselect",     "poll",  "ppoll",
+                                                "epoll_wait", "epoll_pwait", "pause", "sigsuspend"};
+
 /* A malloc other than libc's, which dlopen will call. */
 typedef struct {
     const RemoteModule *module;
     bool is_executable;
     uint64_t functions[G_N_ELEMENTS(allocator_functions)];
-    uint64_t mutex_lock; /* libc's */
+    uint64_t mutex_lock, waits[G_N_ELEMENTS(waiting_functions)]; /* libc's */
 } Allocator;
 
 static Allocator find_allocator(const Remote *remote)
@@ -39,6 +43,8 @@ static Allocator find_allocator(const Remote *remote)
         allocator.functions[i] = remote_symbol(remote, allocator.module, allocator_functions[i]);
     const RemoteModule *libc = remote_module(remote, LIBC_SONAME);
     allocator.mutex_lock = libc ? remote_symbol(remote, libc, "pthread_mutex_lock") : 0;
+    for (size_t i = 0; libc && i < G_N_ELEMENTS(waiting_functions); i++)
+        allocator.waits[i] = remote_symbol(remote, libc, waiting_functions[i]);
     return allocator;
 }
 
@@ -76,6 +82,18 @@ static uint32_t count_above_root(const ThreadStack *stack)
     return count;
 }
 
+/* A process that was forked in a signal handler has the handler on its stack for life. */
+static bool interrupts_wait(const Allocator *allocator, const StackFrame *frame,
+                            const StackFrame *end)
+{
+    if (frame->kind != CODE_SIGNAL || frame + 1 == end || frame[1].kind != CODE_LIBC)
+        return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(allocator->waits); i++)
+        if (frame[1].function == allocator->waits[i])
+            return true;
+    return false;
+}
+
 /* How sure it is that the thread holds no lock that dlopen takes; 0 if it may. */
 static int fitness_to_load(const SeizedThread *thread, const ThreadStack *stack,
                            const Allocator *allocator)
@@ -93,9 +111,11 @@ static int fitness_to_load(const SeizedThread *thread, const ThreadStack *stack,
         return 0;
     /* libc further out has called back, perhaps from fork or dl_iterate_phdr. */
     for (const StackFrame *frame = stack->frames + first; frame < stack->frames + count; frame++)
-        if ((frame->kind != CODE_PROGRAM && frame->kind != CODE_GENERATED &&
-             (frame->kind != CODE_UNREADABLE || !first || allocator->module)) ||
-            is_allocating(allocator, frame))
+        if (interrupts_wait(allocator, frame, stack->frames + count))
+            frame++;
+        else if ((frame->kind != CODE_PROGRAM && frame->kind != CODE_GENERATED &&
+                  (frame->kind != CODE_UNREADABLE || !first || allocator->module)) ||
+                 is_allocating(allocator, frame))
             return 0;
     return stack->cut ? SEEN_IN_PART : idle ? IDLE : RUNNING;
 }

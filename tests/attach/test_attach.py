@@ -249,6 +249,33 @@ def test_at_watches_a_function_in_order_with_the_shims_calls(program, trace):
             assert is_free(process.pid) and step(process, "b") == REAL
 
 
+def test_no_call_is_recorded_while_the_breakpoints_are_not_in(program, trace):
+    with subject(program(SUBJECT), "probing") as process:
+        with attached(process.pid, trace, "--at", "::probe_lock") as calls:
+            step(process, "l")
+    names = [call["name"] for call in under(calls, "probe_until_done")]
+    # A round may be under way at either end.
+    assert names.count(LOCK) <= names.count("::probe_lock") + 2
+
+
+def test_a_process_that_lives_in_a_handler_which_interrupted_a_wait(program, trace):
+    with subject(program(SUBJECT), "handler_over_wait") as process:
+        with attached(process.pid, trace) as calls:
+            assert step(process, "l") == "done"
+    [probe] = under(calls, "probe_lock", LOCK)
+    assert "::[signal]" in probe["stack"]
+
+
+def test_attach_names_the_children_that_it_leaves_out(trace):
+    script = "exec 3<&0; cat <&3 & echo $!; wait"
+    with harness.started("sh", "-c", script, stdin=subprocess.PIPE,
+                         stdout=subprocess.PIPE) as process:
+        child = process.stdout.readline()
+        said = harness.heddle("attach", "-o", trace, "--duration", "0.01", process.pid).stderr
+        process.stdin.close()
+    assert f"not recorded; attach to each that you want: {child}" in said
+
+
 def test_a_static_program_is_recorded_by_breakpoints(program, trace):
     with subject(program(SUBJECT, "-static", "-DSTATIC"), "blocked") as process:
         wait_until_asleep(process.pid)

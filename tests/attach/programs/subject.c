@@ -164,6 +164,34 @@ CASE(inside_handler)
     raise(SIGUSR1);
 }
 
+// As the children of a server that forks in a handler are, all their lives.
+CASE(handler_over_wait)
+{
+    sigset_t none, one;
+    sigemptyset(&none);
+    sigemptyset(&one);
+    sigaddset(&one, SIGUSR1);
+    sigprocmask(SIG_BLOCK, &one, NULL);
+    signal(SIGUSR1, step_in_handler);
+    raise(SIGUSR1);
+    sigsuspend(&none);
+}
+
+static void *probe_until_done(void *unused)
+{
+    for (; !done; usleep(200))
+        probe_lock();
+    return unused;
+}
+
+CASE(probing)
+{
+    pthread_t thread = start(probe_until_done, NULL);
+    take_steps();
+    done = 1;
+    finish(thread);
+}
+
 static void *outlive_leader(void *unused)
 {
     take_steps();
