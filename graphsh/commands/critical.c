@@ -3,6 +3,9 @@
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/table.h"
 #include "graphsh/shell/text.h"
+#include "graphsh/view/label.h"
+
+enum { NAMED_CALLERS = 3 };
 
 typedef struct {
     RequestFacts facts;
@@ -27,6 +30,17 @@ static void describe_holder(const Report *report, InvocationId unlock, GString *
                                requests_of(report->facts.requests, unlock));
 }
 
+/* A program may wait for many things in one call on one object, so only the callers tell which. */
+static void describe_callers(const CallTree *tree, InvocationId id, GString *text)
+{
+    for (int named = 0; named < NAMED_CALLERS && (id = tree_parent_of(tree, id)) != NO_ID;
+         named++) {
+        g_autofree char *name =
+            label_shorten(tree_function(tree, tree_function_of(tree, id))->name);
+        g_string_append_printf(text, "%s%s", named ? " < " : ", under ", name);
+    }
+}
+
 static const char *describe(const Report *report, const Segment *segment)
 {
     GString *text = g_string_truncate(report->detail, 0);
@@ -48,6 +62,8 @@ static const char *describe(const Report *report, const Segment *segment)
     tree_append_brief_label(report->facts.tree, segment->call, text);
     if (segment->kind == SEGMENT_WAITING && report->object->len > 0)
         g_string_append_printf(text, " on %s", report->object->str);
+    if (segment->kind == SEGMENT_WAITING)
+        describe_callers(report->facts.tree, segment->call, text);
     return text->str;
 }
 

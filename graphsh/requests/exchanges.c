@@ -2,6 +2,7 @@
 
 #include "common/order.h"
 #include "graphsh/requests/stints.h"
+#include "graphsh/traffic/addresses.h"
 
 /* The most that a farewell or a heartbeat is taken to be. */
 enum { ASIDE_MAX_BYTES = 256 };
@@ -57,7 +58,7 @@ typedef struct {
     uint32_t relays;    /* replies that another thread than the reader began */
 } EndState;
 
-/* Where neither end is known to have accepted, the server is the one that reads first. */
+/* Who reads first is the last resort: a recording may begin between a request and its reply. */
 static bool is_server(const Channels *channels, const End *end, const TreeCall *first)
 {
     if (end->opening == OPENED_BY_ACCEPT || end->opening == OPENED_BY_CONNECT)
@@ -65,6 +66,9 @@ static bool is_server(const Channels *channels, const End *end, const TreeCall *
     Opening other = end->peer == NO_ID ? OPENED_UNSEEN : channels_end(channels, end->peer)->opening;
     if (other == OPENED_BY_ACCEPT || other == OPENED_BY_CONNECT)
         return other == OPENED_BY_CONNECT;
+    if (end->kind == CHANNEL_TCP &&
+        address_has_high_port(end->local) != address_has_high_port(end->remote))
+        return address_has_high_port(end->remote);
     return first->role == ROLE_RECEIVE;
 }
 

@@ -4,14 +4,6 @@
 
 #include <string.h>
 
-enum { FIRST_EPHEMERAL_PORT = 32768 }; /* by Linux's default ip_local_port_range */
-
-static bool has_high_port(const char *address)
-{
-    const char *port = address_port(address);
-    return *port && g_ascii_strtoull(port + 1, NULL, 10) >= FIRST_EPHEMERAL_PORT;
-}
-
 /* Whether the peer's port is one that it listens on, rather than one that its kernel picked. */
 static bool is_server(const End *end, bool spoke_first)
 {
@@ -19,9 +11,9 @@ static bool is_server(const End *end, bool spoke_first)
         return false;
     if (end->kind == CHANNEL_TCP && end->opening == OPENED_BY_CONNECT)
         return true;
-    if (has_high_port(end->remote) != has_high_port(end->local))
-        return !has_high_port(end->remote);
-    return spoke_first && (end->kind == CHANNEL_UDP || !has_high_port(end->remote));
+    if (address_has_high_port(end->remote) != address_has_high_port(end->local))
+        return !address_has_high_port(end->remote);
+    return spoke_first && (end->kind == CHANNEL_UDP || !address_has_high_port(end->remote));
 }
 
 /* A socket that takes both families spells 10.0.0.7 as [::ffff:10.0.0.7]. */

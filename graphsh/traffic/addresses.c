@@ -3,10 +3,18 @@
 #include <glib.h>
 #include <string.h>
 
+enum { FIRST_EPHEMERAL_PORT = 32768 }; /* by Linux's default ip_local_port_range */
+
 const char *address_port(const char *address)
 {
     const char *colon = strrchr(address, ':');
     return colon ? colon : address + strlen(address);
+}
+
+bool address_has_high_port(const char *address)
+{
+    const char *port = address_port(address);
+    return *port && g_ascii_strtoull(port + 1, NULL, 10) >= FIRST_EPHEMERAL_PORT;
 }
 
 bool address_is_wildcard(const char *address)

@@ -5,6 +5,8 @@
 
 /* ":80", or "" if it has no port. */
 const char *address_port(const char *address);
+/* Whether its port is one that a kernel picks for a client. */
+bool address_has_high_port(const char *address);
 bool address_is_wildcard(const char *address);
 /* Whether it means the sender's own host, whichever that is. */
 bool address_is_local(const char *address);

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-enum { LONG_CALL_NS = 1000000 };
+enum { LONG_CALL_NS = 1000000, BRIEF_CALL_NS = 50000, TELLING_PERCENT = 20 };
 
 /* The detail is a list, which loses its last items where there is no room. */
 static GString *next_detail(StepText *text)
@@ -31,6 +31,18 @@ static void append_outcome(const TreeCall *call, StepText *text)
     } else if (call->role == ROLE_SEND || call->role == ROLE_RECEIVE) {
         g_string_append_printf(label, " %" PRId64 " B", call->result);
     }
+}
+
+/* Long in itself, or beside all that the page shows. */
+static bool is_long(const Timeline *timeline, const TreeCall *call, uint64_t duration_ns)
+{
+    const GArray *order = timeline->order;
+    if (duration_ns >= LONG_CALL_NS || duration_ns < BRIEF_CALL_NS || order->len == 0)
+        return duration_ns >= LONG_CALL_NS;
+    const Step *first = timeline_step(timeline, g_array_index(order, StepId, 0));
+    const Step *last = timeline_step(timeline, g_array_index(order, StepId, order->len - 1));
+    return call->start_ns >= first->time_ns &&
+           100 * duration_ns >= TELLING_PERCENT * (last->time_ns - first->time_ns);
 }
 
 static void describe_call(const Timeline *timeline, const Step *step, const char *key,
@@ -64,11 +76,15 @@ static void describe_call(const Timeline *timeline, const Step *step, const char
         append_object(timeline, object, !is_known, text);
     }
     /* The margin has a send's start, but the request's latency runs to its end. */
-    if (duration_ns >= LONG_CALL_NS || (duration_ns > 0 && call.role == ROLE_SYNC) ||
-        (duration_ns > 0 && (call.flags & CALL_WAITED || (is_message && call.role == ROLE_SEND))))
-        g_string_append_printf(
-            next_detail(text), "%s %s",
-            call.flags & CALL_WAITED || call.role == ROLE_POLL ? "waited" : "took", duration);
+    const uint64_t total_ns = duration_ns + step->folded_ns;
+    g_autofree char *total = label_duration(total_ns);
+    if (is_long(timeline, &call, total_ns) ||
+        (total_ns > 0 && (call.flags & CALL_WAITED || call.role == ROLE_SYNC ||
+                          (is_message && call.role == ROLE_SEND))))
+        g_string_append_printf(next_detail(text), "%s %s%s",
+                               call.flags & CALL_WAITED || call.role == ROLE_POLL ? "waited"
+                                                                                  : "took",
+                               total, step->folded_ns ? " in all" : "");
 }
 
 static void append_thread(const Timeline *timeline, const char *relation, TreeThreadId id,

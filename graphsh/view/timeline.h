@@ -31,6 +31,7 @@ typedef struct {
     uint32_t times;      /* how many events it stands for */
     bool is_folded;      /* it lies in a repeat, after the first time round */
     uint64_t time_ns;    /* of the return of a call that waits, else of the call */
+    uint64_t folded_ns;  /* in the calls that it stands for, beside its own */
     HoldId hold;         /* that it begins, or NO_ID */
     StepId held_to;      /* the last event of its lane within that hold */
     uint32_t holds_open; /* begun by earlier events of its lane */

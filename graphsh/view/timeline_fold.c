@@ -54,6 +54,14 @@ static bool is_above(const Timeline *timeline, StepId frame, StepId id)
     return id == frame;
 }
 
+static void fold_into(const Timeline *timeline, StepId id, StepId drawn)
+{
+    Step *step = timeline_step(timeline, id);
+    step->is_folded = true;
+    const TreeCall call = tree_call(timeline->tree, step->id);
+    timeline_step(timeline, drawn)->folded_ns += call.end_ns - call.start_ns;
+}
+
 /* A caller is part of a run if it begins with it, and the next round has a caller of its own. */
 static StepId start_of_run(const Timeline *timeline, StepId before, StepId first, StepId again)
 {
@@ -82,8 +90,9 @@ static void fold_lane(Timeline *timeline, const Lane *lane, const uint32_t *shap
         g_array_append_val(timeline->runs, run);
         for (uint32_t i = at; i < again; i++)
             timeline_step(timeline, events[i])->times = found.count;
+        const uint32_t first = at;
         for (at += found.period * found.count; again < at; again++)
-            timeline_step(timeline, events[again])->is_folded = true;
+            fold_into(timeline, events[again], events[first + (again - first) % found.period]);
     }
 }
 

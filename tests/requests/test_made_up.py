@@ -129,3 +129,40 @@ def test_a_client_may_make_one_request_before_it_answers_a_heartbeat(trace, betw
     server.recv("read", 8000, end, 30)
     server.send("reply", 9000, end, 40)
     assert sizes(server, trace) == [(30, 40)] * (1 + between) + [(asked, 40)]
+
+
+@pytest.mark.parametrize("local, remote, first, expected", [
+    (5432, 40000, "send", [(30, 40)] * 2), (5432, 40000, "recv", [(30, 40)] * 3),
+    (40000, 5432, "recv", []), (40000, 5432, "send", [])])
+def test_ports_tell_the_server_when_a_recording_begins_in_mid_request(trace, local, remote, first,
+                                                                      expected):
+    process = Trace()
+    end = process.descriptor("tcp", f"127.0.0.1:{local}", f"127.0.0.1:{remote}")
+    for time in (20, 30, 40):
+        if time > 20 or first == "recv":
+            process.recv("read", time, end, 30)
+        process.send("write", time + 2, end, 40)
+    assert sizes(process, trace) == expected
+
+
+def test_a_sync_is_waiting_and_its_caller_is_named(trace):
+    server, end = conversation(0)
+    server.recv("read", 100, end, 30)
+    server.call("commit", "sync", 110, 710, 0)
+    server.send("reply", 720, end, 40)
+    [[_, wait, _]] = harness.graphsh_json(server.save(trace), "critical 0")
+    assert (wait["state"], wait["duration_ns"]) == ("waiting", 600 * US)
+    assert wait["detail"].endswith("under commit")
+
+
+@pytest.mark.parametrize("waits, said", [
+    ([600], "waited 600 µs"), ([5, 300, 300], "waited 605 µs in all"), ([5], None)])
+def test_the_page_gives_the_time_of_waits_that_take_much_of_a_request(trace, tmp_path, waits, said):
+    server, end = conversation(0)
+    server.recv("read", 100, end, 30)
+    for index, wait in enumerate(waits):
+        server.call("sleep", "poll", 110 + 310 * index, 110 + 310 * index + wait, 0, 1)
+    server.send("reply", 1050, end, 40)
+    harness.graphsh(server.save(trace), "-e", f"explain {tmp_path}/page.dot")
+    page = (tmp_path / "page.dot").read_text()
+    assert said in page if said else "waited" not in page
