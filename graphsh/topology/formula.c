@@ -214,9 +214,11 @@ static void fit_nearly(Series series, double tolerance, Formula *formula)
     uint32_t terms = 0; /* of the best so far */
     for (size_t i = 0; i < G_N_ELEMENTS(SHAPES); i++) {
         const Shape *shape = &SHAPES[i];
-        /* Noise is easier to meet than an exact count, so more terms need two sizes to spare. */
+        /* Noise is easier to meet than an exact count, so a curve of several terms needs two sizes
+         * to spare. */
         const bool is_well_tested = series.count >= shape->count + 2;
-        if (!can_test(shape, series) || (shape->count > 2 && !is_well_tested))
+        const bool is_pliant = shape->count > 1 && shape->terms[0] > TERM_N;
+        if (!can_test(shape, series) || (is_pliant && !is_well_tested))
             continue;
         Formula trial = blank;
         trial.kind = FIT_APPROXIMATE;

@@ -109,6 +109,11 @@ def test_without_a_tested_formula_there_is_only_the_interval(fitted, points, sai
     assert edge["fits"]["bytes"]["formula"] is edge["extrapolated"]["bytes"] is None
 
 
+def test_three_noisy_times_are_no_evidence_of_a_curve(fitted):
+    _, node = fitted([(1, 33600), (2, 35300), (4, 49000)])
+    assert "^" not in node["wait_ns"] and "log" not in node["wait_ns"]
+
+
 def test_repeated_runs_that_differ_are_not_exact(fitted):
     edge, _ = fitted([(1, 1000), (2, 2000), (4, 4000), (4, 4100)])
     assert edge["fits"]["bytes"]["kind"] == "approximate"
