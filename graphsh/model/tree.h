@@ -27,6 +27,13 @@ typedef struct {
     const char *brief;    /* `name`, shortened */
 } TreeFunction;
 
+/* Whether it is known by more than its address. */
+static inline bool function_has_name(const TreeFunction *function)
+{
+    return function->name != function->original || function->source == NAMED_BY_SYMBOL ||
+           function->source == NAMED_BY_VTABLE;
+}
+
 /* A function as called from one place. */
 typedef struct {
     TreeFunctionId function;

@@ -36,12 +36,6 @@ static const char *plain(const TreeFunction *function)
     return function->brief + (g_str_has_prefix(function->brief, "::") ? 2 : 0);
 }
 
-static bool has_name(const TreeFunction *function)
-{
-    return function->name != function->original || function->source == NAMED_BY_SYMBOL ||
-           function->source == NAMED_BY_VTABLE;
-}
-
 static const Life *first_life(const Naming *naming, NodeId node)
 {
     return &naming->lives->all[naming->drafts[node].first];
@@ -74,7 +68,7 @@ static void by_creator(Naming *naming, NodeId node, GPtrArray *texts)
     g_autoptr(GArray) origins = creating_stack(naming, node);
     for (guint i = 0; i < origins->len; i++) {
         const TreeFunction *function = g_array_index(origins, Origin, i).function;
-        if (has_name(function))
+        if (function_has_name(function))
             g_ptr_array_add(texts, g_strconcat(" from ", plain(function), NULL));
     }
 }
@@ -84,7 +78,7 @@ static void by_place(Naming *naming, NodeId node, GPtrArray *texts)
     g_autoptr(GArray) origins = creating_stack(naming, node);
     for (guint i = 0; i < origins->len; i++) {
         const Origin *origin = &g_array_index(origins, Origin, i);
-        if (!has_name(origin->function))
+        if (!function_has_name(origin->function))
             g_ptr_array_add(texts, g_strconcat(" from ", plain(origin->function), NULL));
     }
     for (guint i = 0; i < origins->len; i++) {
@@ -111,9 +105,29 @@ static void by_work(Naming *naming, NodeId node, GPtrArray *texts)
         return;
     const GPtrArray *trunk = trunk_of(naming, node);
     for (guint i = 0; i < trunk->len; i++)
-        if (has_name(trunk->pdata[i]) && trunk->pdata[i] != draft->entry)
+        if (function_has_name(trunk->pdata[i]) && trunk->pdata[i] != draft->entry)
             g_ptr_array_add(
                 texts, g_strconcat(draft->is_wrapped ? "" : " in ", plain(trunk->pdata[i]), NULL));
+}
+
+/* The children of a forking server are made in much the same way, and differ in what they do. */
+static void by_forked_work(Naming *naming, NodeId node, GPtrArray *texts)
+{
+    const Life *life = first_life(naming, node);
+    const CallTree *tree = naming->lives->tree;
+    if (life->creation == NO_ID || life->creator == NO_ID ||
+        tree_role_of(tree, life->creation) != ROLE_FORK ||
+        !g_str_equal(life->program, naming->lives->all[life->creator].program))
+        return;
+    g_autoptr(GHashTable) inherited = g_hash_table_new(NULL, NULL);
+    for (InvocationId at = life->creation; at != NO_ID; at = tree_parent_of(tree, at))
+        g_hash_table_add(inherited, (void *)tree_function(tree, tree_function_of(tree, at)));
+    const GPtrArray *trunk = trunk_of(naming, node);
+    for (guint i = 0; i < trunk->len; i++)
+        if (function_has_name(trunk->pdata[i]) &&
+            !g_hash_table_contains(inherited, trunk->pdata[i]))
+            g_ptr_array_add(texts, g_strconcat(" in ", plain(trunk->pdata[i]), NULL));
+    by_creator(naming, node, texts);
 }
 
 static void by_wrapped_work(Naming *naming, NodeId node, GPtrArray *texts)
@@ -257,7 +271,7 @@ static void begin_name(Naming *naming, NodeId node)
     const bool is_in_library = draft->entry && g_str_has_prefix(draft->entry->module, "lib");
     if (draft->is_process) {
         g_string_assign(draft->name, *life->program ? life->program : "process");
-    } else if (draft->entry && has_name(draft->entry)) {
+    } else if (draft->entry && function_has_name(draft->entry)) {
         g_string_assign(draft->name, plain(draft->entry));
         draft->is_wrapped = is_in_library;
     } else if (draft->thread_name) {
@@ -318,8 +332,8 @@ static GPtrArray *finish_names(const Naming *naming)
 
 GPtrArray *naming_name_nodes(const Nodes *nodes, const Standing *standings, uint32_t depth)
 {
-    static const Clues own_clues[] = {by_tier, by_host,        by_creator, by_creator,
-                                      by_work, by_thread_name, by_place};
+    static const Clues own_clues[] = {by_tier,    by_host, by_forked_work, by_creator,
+                                      by_creator, by_work, by_thread_name, by_place};
     g_autofree Draft *drafts = g_new0(Draft, nodes_count(nodes));
     Naming naming = {nodes, nodes_lives(nodes), standings, drafts, .count = nodes_count(nodes)};
     gather(&naming);

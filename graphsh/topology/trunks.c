@@ -1,21 +1,35 @@
 #include "graphsh/topology/trunks.h"
 
 #include "collector/trace/id_table.h"
+#include "graphsh/requests/stints.h"
 
 enum { TRUNK_SHARE = 4 };
 enum { MAX_TRUNK = 16 }; /* frames of one thread */
 
 typedef struct {
-    uint32_t size; /* its invocations */
+    uint64_t size; /* the weight of its invocations */
     uint32_t length;
 } Stem;
 
-static uint32_t *measure_subtrees(const CallTree *tree, Stem *stems)
+/* A process that mostly sleeps makes most of its calls as it starts and ends, so there each
+ * microsecond of waiting counts as an invocation does. */
+static uint64_t weigh(const Lives *lives, InvocationId id)
 {
-    uint32_t *sizes = g_new0(uint32_t, tree_summary(tree)->invocations);
+    const CallTree *tree = lives->tree;
+    if (!role_is_wait(tree_role_of(tree, id)) ||
+        !lives->all[lives_of_invocation(lives, id)].is_main)
+        return 1;
+    const TreeCall call = tree_call(tree, id);
+    return 1 + (call.end_ns - call.start_ns) / 1000;
+}
+
+static uint64_t *measure_subtrees(const Lives *lives, Stem *stems)
+{
+    const CallTree *tree = lives->tree;
+    uint64_t *sizes = g_new0(uint64_t, tree_summary(tree)->invocations);
     for (InvocationId id = tree_summary(tree)->invocations; id-- > 0;) {
         const InvocationId parent = tree_parent_of(tree, id);
-        sizes[id]++;
+        sizes[id] += weigh(lives, id);
         *(parent == NO_ID ? &stems[tree_thread_of(tree, id)].size : &sizes[parent]) += sizes[id];
     }
     return sizes;
@@ -32,7 +46,7 @@ GPtrArray *trunks_find(const Nodes *nodes)
 {
     const CallTree *tree = nodes_lives(nodes)->tree;
     g_autofree Stem *stems = g_new0(Stem, tree_summary(tree)->threads);
-    g_autofree uint32_t *sizes = measure_subtrees(tree, stems);
+    g_autofree uint64_t *sizes = measure_subtrees(nodes_lives(nodes), stems);
     g_autofree uint32_t *voters = g_new0(uint32_t, nodes_count(nodes));
     g_autoptr(GHashTable) votes = id_table_new();
     GPtrArray *trunks = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
@@ -40,7 +54,7 @@ GPtrArray *trunks_find(const Nodes *nodes)
         g_ptr_array_add(trunks, g_ptr_array_new());
 
     for (InvocationId id = 0; id < tree_summary(tree)->invocations; id++) {
-        if (sizes[id] == 1)
+        if (sizes[id] == 1 || role_is_wait(tree_role_of(tree, id)))
             continue;
         Stem *stem = &stems[tree_thread_of(tree, id)];
         if (sizes[id] <= stem->size / TRUNK_SHARE || stem->length == MAX_TRUNK)

@@ -5,5 +5,6 @@
 
 /* By node, a GPtrArray of TreeFunction from the outside in: those of which one invocation holds
  * over a quarter of a thread's invocations, in most of the node's threads. None is a recorded call.
+ * For a process's first thread, time spent waiting counts too.
  */
 GPtrArray *trunks_find(const Nodes *nodes);

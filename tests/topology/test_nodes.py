@@ -160,3 +160,8 @@ def test_at_depth_0_threads_of_one_routine_go_by_their_names(program, trace):
     harness.record(trace, program(SCENES.with_name("named_pools.c")))
     found = topology(trace, options="--depth 0")
     assert found.instances == {"named_pools": 1, "run (worker-*)": 3, "run (timer)": 2}
+
+
+def test_forked_children_are_named_after_what_they_wait_in(scene):
+    names = {name.partition(" ")[2] for name in topology(scene("roles", 50)).nodes}
+    assert names == {"", "in flush_log", "in take_checkpoints"}

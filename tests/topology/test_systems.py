@@ -8,7 +8,7 @@ import servers
 from attach.attached import attached
 from topology.maps import fit, recording, topology
 
-WORKER = "nginx from ngx_spawn_process"
+WORKER = "nginx in ngx_process_events_and_timers"
 
 
 def test_nginx_has_n_workers(tmp_path):

@@ -1,6 +1,7 @@
 /* Systems whose shape is known. Usage: scenes SCENE N */
 // build: gcc -O0 -g -pthread $SRC -o $OUT
 #include <arpa/inet.h>
+#include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdint.h>
@@ -221,6 +222,45 @@ static void busy(void)
         clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
 }
 
+static void doze(void)
+{
+    poll(NULL, 0, 20);
+}
+
+static void flush_log(void)
+{
+    doze();
+}
+
+static void take_checkpoints(void)
+{
+    doze();
+}
+
+static void launch(void (*role)(void))
+{
+    if (fork() != 0)
+        return;
+    role();
+    for (int i = 0; i < n; i++)
+        worker(NULL);
+    _exit(0);
+}
+
+static void restart(void (*role)(void))
+{
+    launch(role);
+}
+
+/* Children that sleep in their roles, and make most of their calls on the way out. */
+static void roles(void)
+{
+    launch(flush_log);
+    restart(take_checkpoints);
+    while (wait(NULL) > 0)
+        continue;
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -229,7 +269,8 @@ int main(int argc, char **argv)
     } scenes[] = {{"shared", shared},       {"teams", teams},   {"chain", chain},
                   {"recursion", recursion}, {"table", table},   {"children", children},
                   {"pieces", pieces},       {"mesh", mesh},     {"datagrams", datagrams},
-                  {"posts", posts},         {"silent", silent}, {"busy", busy}};
+                  {"posts", posts},         {"silent", silent}, {"busy", busy},
+                  {"roles", roles}};
     n = argc == 3 ? atoi(argv[2]) : 0;
     for (size_t i = 0; n > 0 && n <= MAX_N && i < sizeof scenes / sizeof *scenes; i++) {
         if (strcmp(argv[1], scenes[i].name) == 0) {
