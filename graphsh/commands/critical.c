@@ -3,7 +3,6 @@
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/table.h"
 #include "graphsh/shell/text.h"
-#include "graphsh/view/label.h"
 
 enum { NAMED_CALLERS = 3 };
 
@@ -35,8 +34,7 @@ static void describe_callers(const CallTree *tree, InvocationId id, GString *tex
 {
     for (int named = 0; named < NAMED_CALLERS && (id = tree_parent_of(tree, id)) != NO_ID;
          named++) {
-        g_autofree char *name =
-            label_shorten(tree_function(tree, tree_function_of(tree, id))->name);
+        const char *name = tree_function(tree, tree_function_of(tree, id))->brief;
         g_string_append_printf(text, "%s%s", named ? " < " : ", under ", name);
     }
 }

@@ -1,6 +1,7 @@
 #include "graphsh/commands/requests.h"
 
 #include "collector/trace/fail.h"
+#include "graphsh/requests/hallmarks.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/table.h"
 #include "graphsh/shell/text.h"
@@ -87,9 +88,15 @@ static void print_requests(const Shell *shell, const RequestFacts *facts)
     table_print(shell, &table);
 }
 
+typedef struct {
+    const RequestFacts *facts;
+    const TreeFunctionId *hallmarks;
+} ShapeListing;
+
 static void fill_shape(const void *data, size_t row, Cell *cells)
 {
-    const RequestFacts *facts = data;
+    const RequestFacts *facts = ((const ShapeListing *)data)->facts;
+    const TreeFunctionId hallmark = ((const ShapeListing *)data)->hallmarks[row];
     const RequestShape *shape = requests_shape(facts->requests, (ShapeId)row);
     const Request *typical = requests_get(facts->requests, shape->typical);
     *cells++ = INTEGER_CELL(row);
@@ -101,11 +108,13 @@ static void fill_shape(const void *data, size_t row, Cell *cells)
     *cells++ = DURATION_CELL(shape->p90_ns);
     *cells++ = DURATION_CELL(shape->p99_ns);
     *cells++ = DURATION_CELL(shape->max_ns);
-    *cells = INTEGER_CELL(shape->typical);
+    *cells++ = INTEGER_CELL(shape->typical);
+    *cells = hallmark == NO_ID ? NULL_CELL : TEXT_CELL(tree_function(facts->tree, hallmark)->brief);
 }
 
 static void print_shapes(const Shell *shell, const RequestFacts *facts)
 {
+    g_autofree TreeFunctionId *hallmarks = hallmarks_find(facts->tree, facts->requests);
     Table table = {
         .columns = {{"shape", COLUMN_NUMERIC},
                     {"program", 0},
@@ -116,10 +125,11 @@ static void print_shapes(const Shell *shell, const RequestFacts *facts)
                     {"p90_ns", COLUMN_NUMERIC},
                     {"p99_ns", COLUMN_NUMERIC},
                     {"max_ns", COLUMN_NUMERIC},
-                    {"typical", COLUMN_NUMERIC}},
+                    {"typical", COLUMN_NUMERIC},
+                    {"through", 0}},
         .rows = requests_shape_count(facts->requests),
         .fill = fill_shape,
-        .data = facts,
+        .data = &(ShapeListing){facts, hallmarks},
     };
     table_print(shell, &table);
 }

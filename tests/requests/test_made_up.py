@@ -166,3 +166,16 @@ def test_the_page_gives_the_time_of_waits_that_take_much_of_a_request(trace, tmp
     harness.graphsh(server.save(trace), "-e", f"explain {tmp_path}/page.dot")
     page = (tmp_path / "page.dot").read_text()
     assert said in page if said else "waited" not in page
+
+
+def test_each_shape_is_told_by_a_function_that_the_others_lack(trace):
+    server, end = conversation(0)
+    for time, work in [(100, None), (200, "commit"), (300, "vacuum")]:
+        server.recv("read", time, end, 30)
+        server.call("log", "sync", time + 2, time + 4, 0)
+        if work:
+            server.call(work, "sync", time + 5, time + 8, 0)
+        server.send("reply", time + 10, end, 40)
+    [shapes] = harness.graphsh_json(server.save(trace), "requests --shapes")
+    assert {shape["typical"]: shape["through"] for shape in shapes} == {
+        0: None, 1: "commit", 2: "vacuum"}
