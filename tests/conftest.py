@@ -3,6 +3,7 @@
 import fcntl
 import hashlib
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,11 @@ import harness
 
 # Some distributions set it for every user, and no test may leave this machine.
 os.environ.pop("DEBUGINFOD_URLS", None)
+
+# A shell's & and nohup leave these ignored, and the programs under test would inherit that.
+for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, signal.SIG_DFL)
 
 
 @pytest.fixture(scope="session")
