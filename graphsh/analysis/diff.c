@@ -135,8 +135,11 @@ Diff *diff_new(const DiffSide *before, const DiffSide *after, DiffScale scale)
                    .strings = g_string_chunk_new(256)};
     g_autoptr(GHashTable) name_ids = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) rebuilt = g_hash_table_new(g_str_hash, g_str_equal);
-    Merge merge = {diff, name_ids, path_table_new(sizeof(DiffPath)),
-                   g_array_new(false, true, sizeof(DiffMarks)), rebuilt};
+    Merge merge = {.diff = diff,
+                   .name_ids = name_ids,
+                   .marks = g_array_new(false, true, sizeof(DiffMarks)),
+                   .rebuilt = rebuilt};
+    path_table_init(&merge.table, sizeof(DiffPath));
     find_rebuilt_modules(&merge);
     merge_side(&merge, DIFF_BEFORE);
     merge_side(&merge, DIFF_AFTER);

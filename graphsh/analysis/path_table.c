@@ -23,12 +23,11 @@ static void make_slots(PathTable *table, int slot_bits)
     }
 }
 
-PathTable path_table_new(size_t row_size)
+void path_table_init(PathTable *table, size_t row_size)
 {
-    PathTable table = {
+    *table = (PathTable){
         .rows = g_malloc0_n(FIRST_ROWS, row_size), .row_size = row_size, .capacity = FIRST_ROWS};
-    make_slots(&table, FIRST_SLOT_BITS);
-    return table;
+    make_slots(table, FIRST_SLOT_BITS);
 }
 
 void path_table_finish(PathTable *table)

@@ -25,7 +25,7 @@ typedef struct {
     int slot_bits;
 } PathTable;
 
-PathTable path_table_new(size_t row_size);
+void path_table_init(PathTable *table, size_t row_size);
 void path_table_finish(PathTable *table); /* leaves the rows and their count */
 PathId path_table_add(PathTable *table, PathId caller, uint32_t key); /* one that is not there */
 

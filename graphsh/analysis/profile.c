@@ -106,7 +106,7 @@ static Profile *sum_paths(Summing summing, PathId **places)
     summing.places = column_new0(PathId, graph->members->size);
     if (summing.weights)
         summing.mere = weights_mere_calls(summing.weights);
-    summing.table = path_table_new(sizeof(Node));
+    path_table_init(&summing.table, sizeof(Node));
     graph_descend(graph, place, &summing);
     if (!places)
         g_free(summing.places);

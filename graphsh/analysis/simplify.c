@@ -268,7 +268,7 @@ static void pass_down(const Structure *structure)
 
 static Traits *find_traits(const CallTree *tree)
 {
-    Traits *traits = g_new(Traits, tree_summary(tree)->functions);
+    Traits *traits = g_new0(Traits, tree_summary(tree)->functions);
     for (TreeFunctionId id = 0; id < tree_summary(tree)->functions; id++) {
         const TreeFunction *function = tree_function(tree, id);
         traits[id] = (Traits){.module = function->module,

@@ -30,7 +30,7 @@ typedef struct {
 static InvocationId *find_outermost_calls(const CallTree *tree)
 {
     const TreeSummary *summary = tree_summary(tree);
-    InvocationId *entries = g_new(InvocationId, summary->threads);
+    InvocationId *entries = g_new0(InvocationId, summary->threads);
     for (TreeThreadId id = 0; id < summary->threads; id++)
         entries[id] = NO_ID;
     g_autofree bool *launchers = g_new(bool, summary->functions);

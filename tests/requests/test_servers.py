@@ -74,6 +74,16 @@ def test_an_omniorb_pool_hands_off_unless_a_worker_has_kept_the_socket(tmp_path)
     assert "to cross more threads" in explain(traces[:1], tmp_path / "page.svg", direct["id"]).text
 
 
+def test_follow_leaves_nothing_of_what_its_variable_held(tmp_path):
+    traces, requests = record_pair(tmp_path, "hello")
+    last = requests[-1]["id"]
+    befores = ("copy G R; fuse pthread_create pthread_start_thread R; absPatern *lock* R",
+               "put *lock* R; backward R G", "follow 0 R")
+    fresh, *reused = report(traces, f"follow {last} N; list N;" + "".join(
+        f"{before}; follow {last} R; list R;" for before in befores))
+    assert fresh and reused == [fresh] * len(befores)
+
+
 def test_ices_signal_to_the_next_leader_is_no_hand_off(tmp_path):
     traces, requests = record_pair(tmp_path, "ice", "--Ice.ThreadPool.Server.Size=3")
     assert len(requests) == CALLS + 1 and {request["threads"] for request in requests} == {1}
