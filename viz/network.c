@@ -73,7 +73,7 @@ static void add_arrows(Drawing *drawing)
 static Agraph_t **add_frames(Drawing *drawing)
 {
     const View *view = drawing->view;
-    Agraph_t **clusters = g_new(Agraph_t *, (size_t)view->frame_count);
+    Agraph_t **clusters = g_new0(Agraph_t *, (size_t)view->frame_count);
     for (int i = 0; i < view->frame_count; i++) {
         const Frame *frame = &view->frames[i];
         g_autofree char *name = g_strdup_printf("cluster%d", i);

@@ -185,8 +185,7 @@ static void add_row(GPtrArray *texts, const Report *report, PartId id, Figure fi
     const Formula *formula = growth_formula(report->growth, id, figure);
     const char *unit = figure == FIGURE_BYTES ? NULL : info->unit;
     g_ptr_array_add(texts, g_strdup(subject));
-    const bool is_short =
-        figure == FIGURE_CPU && map_part(report->growth->map, PART_NODE, id)->lacks_cpu;
+    const bool is_short = map_is_lower_bound(report->growth->map, id, figure);
     g_ptr_array_add(texts, g_strconcat(info->title, is_short ? ", at least" : "", NULL));
     g_ptr_array_add(texts, formula_holds(formula)
                                ? formula_text_expression(formula, report->growth->parameter, unit)

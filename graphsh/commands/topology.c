@@ -46,15 +46,13 @@ static json_t *describe(const Map *map, PartKind kind, PartId id, FigureWriter w
                                                    "to", name_of(map, part->to));
     write(object, map, kind, id, data);
     g_autofree char *channels = map_list_channels(part);
+    const bool has_all_cpu = !part->lacks_cpu && part->figures[FIGURE_CPU] != FIGURE_UNKNOWN;
     if (kind == PART_NODE)
-        json_object_update_new(object, json_pack("{s:s?, s:s?, s:s?, s:b, s:b}", "process",
-                                                 part->process, "program", or_null(part->program),
-                                                 "host", or_null(part->host), "untraced",
-                                                 part->is_untraced, "outside", part->is_outside));
-    if (kind == PART_NODE)
-        json_object_set_new(
-            object, "cpu_complete",
-            json_boolean(!part->lacks_cpu && part->figures[FIGURE_CPU] != FIGURE_UNKNOWN));
+        json_object_update_new(object,
+                               json_pack("{s:s?, s:s?, s:s?, s:b, s:b, s:b}", "process",
+                                         part->process, "program", or_null(part->program), "host",
+                                         or_null(part->host), "untraced", part->is_untraced,
+                                         "outside", part->is_outside, "cpu_complete", has_all_cpu));
     if (kind == PART_EDGE)
         json_object_set_new(object, "channels", *channels ? json_string(channels) : json_null());
     return object;
@@ -169,7 +167,7 @@ static void fill_part(const void *data, size_t row, Cell *cells)
                     ? COST_CELL(amount_of_steps((double)value, map->figures[figure].exponent))
                 : g_str_equal(map->figures[figure].unit, "nanoseconds") ? DURATION_CELL(value)
                                                                         : INTEGER_CELL(value);
-        if (figure == FIGURE_CPU && part->lacks_cpu && value != FIGURE_UNKNOWN) {
+        if (listing->kind == PART_NODE && map_is_lower_bound(map, (PartId)row, figure)) {
             g_string_truncate(listing->remark, 0);
             text_append_duration(listing->remark, value);
             cells[-1].shown = g_string_append_c(listing->remark, '+')->str;
@@ -215,6 +213,23 @@ static void print_table(const Shell *shell, const Map *map, PartKind kind)
     table_print(shell, &table);
 }
 
+static bool has_short_cpu(const Map *map)
+{
+    for (PartId id = 0; id < map->parts[PART_NODE]->len; id++)
+        if (map_is_lower_bound(map, id, FIGURE_CPU))
+            return true;
+    return false;
+}
+
+static void print_tables(const Shell *shell, const Map *map)
+{
+    if (has_short_cpu(map))
+        shell_note("+ means at least: a thread ended with its process, after its clock was read.");
+    for (PartKind kind = 0; kind < PART_KINDS; kind++)
+        if (kind == PART_NODE || map->parts[kind]->len > 0)
+            print_table(shell, map, kind);
+}
+
 static bool run_topology(Shell *shell, const Arguments *arguments, GError **error)
 {
     const char *const *options = arguments->options;
@@ -232,9 +247,7 @@ static bool run_topology(Shell *shell, const Arguments *arguments, GError **erro
     if (shell_wants_json(shell))
         topology_print_json(json_object(), map, write_numbers, NULL);
     else
-        for (PartKind kind = 0; kind < PART_KINDS; kind++)
-            if (kind == PART_NODE || map->parts[kind]->len > 0)
-                print_table(shell, map, kind);
+        print_tables(shell, map);
     return true;
 }
 

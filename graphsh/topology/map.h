@@ -81,6 +81,13 @@ static inline bool map_reports(const Map *map, PartKind kind, Figure figure)
            (figure != FIGURE_WEIGHT || map->is_supplied[figure]);
 }
 
+/* Whether the truth may be more than the figure. `id` is of the figure's kind. */
+static inline bool map_is_lower_bound(const Map *map, PartId id, Figure figure)
+{
+    return figure == FIGURE_CPU && map_part(map, PART_NODE, id)->lacks_cpu &&
+           map_part(map, PART_NODE, id)->figures[figure] != FIGURE_UNKNOWN;
+}
+
 /* Copies its strings, and numbers its name if that is taken. Its figures are unknown. */
 PartId map_add_node(Map *map, const Part *node);
 void map_rename(Map *map, PartId node, const char *name);

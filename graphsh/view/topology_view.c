@@ -68,7 +68,7 @@ static void add_line(const Sketch *sketch, GPtrArray *lines, PartId id, Figure f
         return;
     const char *title = sketch->map->figures[figure].title;
     g_autofree char *text = spell(sketch, id, figure);
-    const bool is_short = figure == FIGURE_CPU && map_part(sketch->map, PART_NODE, id)->lacks_cpu;
+    const bool is_short = map_is_lower_bound(sketch->map, id, figure);
     const bool is_one = value_of(sketch, id, figure) == 1 && g_str_has_suffix(title, "s");
     if (sketch->growth)
         g_ptr_array_add(lines, g_strconcat(title, is_short ? ", at least: " : ": ", text, NULL));

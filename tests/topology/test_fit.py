@@ -156,3 +156,5 @@ def test_cpu_time_that_is_not_whole_is_marked(trace, flags, is_marked):
     made.tables.append(record(5, 0, flags, "", 1000, 0))
     table = harness.graphsh("-e", f"fit n=1:{made.save(trace)}").stdout
     assert "cpu" in table and ("cpu, at least" in table) == is_marked
+    shown = harness.graphsh(trace, "-e", "topology")
+    assert ("µs+" in shown.stdout) == ("+ means at least" in shown.stderr) == is_marked
