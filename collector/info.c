@@ -4,8 +4,8 @@
 #include "collector/info_json.h"
 #include "collector/info_text.h"
 #include "collector/say.h"
-#include "collector/trace/fail.h"
 #include "collector/trace/trace.h"
+#include "common/fail.h"
 
 #include <errno.h>
 #include <inttypes.h>

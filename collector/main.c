@@ -5,7 +5,7 @@
 #include "collector/record.h"
 #include "collector/say.h"
 #include "collector/symbolize/symbolize.h"
-#include "collector/trace/release.h"
+#include "common/release.h"
 
 #include <stdio.h>
 

@@ -2,7 +2,7 @@
 
 #include "collector/capture/boundaries.h"
 #include "collector/say.h"
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 
 #include <getopt.h>
 #include <pwd.h>

@@ -1,7 +1,7 @@
 #include "collector/program.h"
 
 #include "collector/say.h"
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 #include "preload/executable.h"
 
 #include <errno.h>

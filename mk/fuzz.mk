@@ -6,10 +6,11 @@ FUZZ := $(BUILD)/fuzz
 FUZZ_SECONDS ?= 30
 FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/*.c)))
 FUZZ_CFLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
-fuzz_objects = $(patsubst %.c,$(FUZZ)/obj/%.o,$(wildcard collector/trace/*.c) $(FUZZ_SOURCES_$(1)))
+fuzz_objects = $(patsubst %.c,$(FUZZ)/obj/%.o,\
+	$(wildcard common/*.c collector/trace/*.c) $(FUZZ_SOURCES_$(1)))
 
 FUZZ_SOURCES_import := $(wildcard $(patsubst %,graphsh/%/*.c,import model traffic)) \
-	graphsh/analysis/doubt.c graphsh/analysis/gaps.c
+	graphsh/causes/doubt.c graphsh/coverage/gaps.c
 FUZZ_SEEDS_import := $(wildcard tests/data/*gdb*.txt tests/import/fixtures/*.*)
 FUZZ_SOURCES_script := $(patsubst %,graphsh/commands/%.c,compaction figures help operators reports) \
 	$(filter-out graphsh/commands/% graphsh/shell/main.c,$(wildcard graphsh/*/*.c))

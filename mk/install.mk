@@ -1,6 +1,6 @@
 # See doc/install.md. No path is compiled in: the programs find each other by relative paths.
 PREFIX ?= /usr/local
-VERSION := $(shell sed -n 's/.*HEDDLE_VERSION "\(.*\)"/\1/p' collector/trace/release.h)
+VERSION := $(shell sed -n 's/.*HEDDLE_VERSION "\(.*\)"/\1/p' common/release.h)
 
 COMPLETIONS := $(wildcard packaging/completion/*.bash)
 

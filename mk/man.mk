@@ -5,7 +5,7 @@ man_page = $(BUILD)/share/man/man$(subst .,,$(suffix $(1)))/$(1)
 define man_rule
 $(call man_page,$(1)): packaging/man/$(1).md $(wildcard packaging/man/*.sh packaging/man/*.awk) \
 		$(shell sed -n 's|^@doc ||p; s|^@help \([^ ]*\).*|$(BUILD)/bin/\1|p' packaging/man/$(1).md) \
-		collector/trace/release.h | check-packages
+		common/release.h | check-packages
 	@mkdir -p $$(@D)
 	packaging/man/page.sh $$< $(BUILD)/bin $$(VERSION) > $$@
 

@@ -1,6 +1,6 @@
 #include "viz/chart.h"
 
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 
 enum { MAX_ROWS = 1000, MAX_LOCKS = 100 };
 

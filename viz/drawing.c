@@ -1,6 +1,6 @@
 #include "viz/drawing.h"
 
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 #include "viz/caption.h"
 #include "viz/style.h"
 #include "viz/text.h"

@@ -1,6 +1,6 @@
 /* heddle-viz: a view on standard input becomes a picture. */
-#include "collector/trace/fail.h"
-#include "collector/trace/release.h"
+#include "common/fail.h"
+#include "common/release.h"
 #include "viz/layout.h"
 #include "viz/output.h"
 

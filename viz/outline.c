@@ -3,7 +3,7 @@
  * the places are chosen here, with y growing downward until it is handed over. */
 #include "viz/layout.h"
 
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 #include "viz/style.h"
 
 enum { NO_ROW = -1, MAX_COLUMNS = 8, MAX_CHAIN_DEPTH = 48 };

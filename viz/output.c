@@ -1,6 +1,6 @@
 #include "viz/output.h"
 
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 #include "viz/page.h"
 
 #include <errno.h>

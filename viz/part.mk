@@ -15,7 +15,7 @@ $(PAGE_SCRIPT): $(PAGE_MODULES:%=viz/page/%.js)
 
 $(BUILD)/obj/viz/page.o: $(PAGE_SCRIPT) viz/page/body.html viz/page/style.css
 
-$(BUILD)/bin/heddle-viz: $(VIZ_OBJECTS) $(BUILD)/obj/collector/trace/fail.o
+$(BUILD)/bin/heddle-viz: $(VIZ_OBJECTS) $(call objects_in,common)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ $(VIZ_LIBS)
 

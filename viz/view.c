@@ -1,6 +1,6 @@
 #include "viz/view.h"
 
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 
 /* Far past what anyone can read, and what Graphviz can lay out in reasonable time. */
 enum { MAX_ITEMS = 10000 };

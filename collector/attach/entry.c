@@ -7,7 +7,7 @@
 #include "collector/attach/safety.h"
 #include "collector/capture/procfs.h"
 #include "collector/say.h"
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 
 #include <errno.h>
 

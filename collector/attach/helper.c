@@ -2,7 +2,7 @@
 
 #include "collector/attach/entry.h"
 #include "collector/message.h"
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 
 #include <errno.h>
 #include <sys/prctl.h>

@@ -4,7 +4,7 @@
 #include "collector/attach/loading.h"
 #include "collector/breakpoints/keeper/keeper.h"
 #include "collector/capture/procfs.h"
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 
 #include <errno.h>
 #include <linux/seccomp.h>

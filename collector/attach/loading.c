@@ -2,7 +2,7 @@
 
 #include "collector/attach/loan.h"
 #include "collector/attach/safety.h"
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 
 #include <dlfcn.h>
 #include <errno.h>

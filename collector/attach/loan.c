@@ -1,7 +1,7 @@
 #include "collector/attach/loan.h"
 
 #include "collector/message.h"
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 
 #include <cpuid.h>
 #include <errno.h>

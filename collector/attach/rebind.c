@@ -1,6 +1,6 @@
 #include "collector/attach/rebind.h"
 
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 
 #include <errno.h>
 

@@ -1,6 +1,6 @@
 #include "collector/attach/safety.h"
 
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 
 #include <linux/futex.h>
 #include <sys/syscall.h>

@@ -3,7 +3,7 @@
 #include "collector/attach/transfer.h"
 #include "collector/breakpoints/keeper/stops.h"
 #include "collector/capture/procfs.h"
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 
 #include <errno.h>
 #include <signal.h>

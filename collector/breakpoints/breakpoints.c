@@ -4,7 +4,7 @@
 #include "collector/capture/procfs.h"
 #include "collector/message.h"
 #include "collector/say.h"
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 
 #include <errno.h>
 #include <glib-unix.h>

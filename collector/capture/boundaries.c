@@ -1,6 +1,6 @@
 #include "collector/capture/boundaries.h"
 
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 
 G_STATIC_ASSERT((int)WATCH_LOCK == GROUP_LOCK && (int)WATCH_THREAD == GROUP_THREAD &&
                 (int)WATCH_SOCKET == GROUP_SOCKET && (int)WATCH_MEMORY == GROUP_MEMORY &&

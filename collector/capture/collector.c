@@ -6,7 +6,7 @@
 #include "collector/capture/object_namer.h"
 #include "collector/capture/procfs.h"
 #include "collector/message.h"
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 #include "preload/boundaries.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
 
 #include "collector/capture/drain.h"
 #include "collector/capture/procfs.h"
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 
 #include <errno.h>
 #include <sys/random.h>

@@ -1,6 +1,6 @@
 #include "collector/capture/shared_memory.h"
 
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,7 +3,7 @@
 #include "collector/capture/procfs.h"
 #include "collector/say.h"
 #include "collector/symbolize/symbolize.h"
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 
 static char *unused_path(const char *folder)
 {

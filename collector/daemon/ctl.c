@@ -1,8 +1,8 @@
 #include "collector/daemon/control.h"
 #include "collector/message.h"
 #include "collector/say.h"
-#include "collector/trace/fail.h"
 #include "collector/trace/writer.h"
+#include "common/fail.h"
 
 #include <errno.h>
 #include <jansson.h>

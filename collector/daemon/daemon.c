@@ -3,7 +3,7 @@
 #include "collector/message.h"
 #include "collector/program.h"
 #include "collector/say.h"
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 
 #include <errno.h>
 #include <glib-unix.h>

@@ -1,7 +1,7 @@
 #include "collector/daemon/requests.h"
 
 #include "collector/message.h"
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 #include "collector/sampling/refusal.h"
 
 #include "collector/capture/procfs.h"
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -7,7 +7,7 @@
 #include "collector/sampling/shortfall.h"
 #include "collector/sampling/unwind.h"
 #include "collector/say.h"
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 
 #include <errno.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #include "collector/symbols/elf_file.h"
 #include "collector/symbols/frame_rule.h"
 #include "collector/symbols/unwind_table.h"
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 
 #include <errno.h>
 #include <stdlib.h>

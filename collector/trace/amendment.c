@@ -1,7 +1,7 @@
 #include "collector/trace/amendment.h"
 
-#include "collector/trace/fail.h"
 #include "collector/trace/loader.h"
+#include "common/fail.h"
 
 #include <errno.h>
 #include <fcntl.h>

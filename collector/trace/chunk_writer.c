@@ -1,6 +1,6 @@
 #include "collector/trace/chunk_writer.h"
 
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 #include "collector/trace/pattern.h"
 
-#include "collector/trace/fail.h"
 #include "collector/trace/vocabulary.h"
+#include "common/fail.h"
 
 static GPatternSpec *glob_new(const char *text)
 {

@@ -1,6 +1,6 @@
 /* Opens a trace: its header, then one chunk at a time. */
-#include "collector/trace/fail.h"
 #include "collector/trace/loader.h"
+#include "common/fail.h"
 
 #include <errno.h>
 #include <inttypes.h>

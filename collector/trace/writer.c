@@ -1,8 +1,8 @@
 #include "collector/trace/writer.h"
 
-#include "collector/trace/fail.h"
 #include "collector/trace/id_table.h"
 #include "collector/trace/writer_state.h"
+#include "common/fail.h"
 
 /* A chunk is sent when it holds this much. Near the size limit chunks get smaller, so that the one
  * that does not fit takes little with it. */

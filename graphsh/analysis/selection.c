@@ -1,6 +1,6 @@
 #include "graphsh/analysis/selection.h"
 
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 
 /* One end of a window. A mark gives an id, as ids ascend with the start of calls. */
 typedef struct {

@@ -1,8 +1,8 @@
 /* Chooses part of a graph by when, where and on what its calls were made. */
 #pragma once
 
-#include "graphsh/analysis/channels.h"
-#include "graphsh/analysis/objects.h"
+#include "graphsh/causes/channels.h"
+#include "graphsh/objects/objects.h"
 #include "graphsh/requests/requests.h"
 
 /* Each of these narrows `chosen`, a set of invocations, by what the user typed (doc/analyses.md).

@@ -2,7 +2,7 @@
 
 #include "collector/trace/column.h"
 #include "graphsh/analysis/usage.h"
-#include "graphsh/analysis/wrappers.h"
+#include "graphsh/locks/wrappers.h"
 #include "graphsh/model/names.h"
 #include "graphsh/model/operators.h"
 

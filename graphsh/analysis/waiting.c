@@ -1,6 +1,6 @@
 #include "graphsh/analysis/waiting.h"
 
-#include "graphsh/analysis/traced_threads.h"
+#include "graphsh/coverage/traced_threads.h"
 #include "graphsh/model/bitset.h"
 
 struct Waiting {

@@ -1,13 +1,13 @@
 #include "graphsh/analysis/weights.h"
 
-#include "collector/trace/fail.h"
-#include "graphsh/analysis/channels.h"
-#include "graphsh/analysis/recorded.h"
+#include "common/fail.h"
 #include "graphsh/budgets/amounts.h"
 #include "graphsh/budgets/pricing.h"
+#include "graphsh/causes/channels.h"
+#include "graphsh/coverage/recorded.h"
 #include "graphsh/locks/facts.h"
 #include "graphsh/model/forest.h"
-#include "graphsh/view/label.h"
+#include "graphsh/text/label.h"
 
 #include <errno.h>
 #include <math.h>

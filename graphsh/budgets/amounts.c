@@ -1,6 +1,6 @@
 #include "graphsh/budgets/amounts.h"
 
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 
 #include <errno.h>
 #include <math.h>

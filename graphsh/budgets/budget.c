@@ -1,6 +1,6 @@
 #include "graphsh/budgets/budget.h"
 
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 #include "graphsh/budgets/amounts.h"
 
 #include <math.h>

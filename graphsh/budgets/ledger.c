@@ -1,10 +1,10 @@
 #include "graphsh/budgets/ledger.h"
 
 #include "collector/trace/id_table.h"
-#include "graphsh/analysis/wrappers.h"
 #include "graphsh/budgets/amounts.h"
 #include "graphsh/budgets/owners.h"
 #include "graphsh/budgets/thread_cpu.h"
+#include "graphsh/locks/wrappers.h"
 #include "graphsh/model/forest.h"
 
 /* A sum that keeps what rounding took (Kahan), so that a billion small prices stay exact. */

@@ -1,9 +1,9 @@
 #include "graphsh/budgets/meter.h"
 
-#include "collector/trace/fail.h"
-#include "graphsh/analysis/recorded.h"
+#include "common/fail.h"
 #include "graphsh/budgets/amounts.h"
-#include "graphsh/view/label.h"
+#include "graphsh/coverage/recorded.h"
+#include "graphsh/text/label.h"
 
 static const struct {
     const char *name, *unit;

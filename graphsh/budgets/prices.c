@@ -1,6 +1,6 @@
 #include "graphsh/budgets/prices.h"
 
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 #include "graphsh/budgets/amounts.h"
 #include "graphsh/import/lines.h"
 

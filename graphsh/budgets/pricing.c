@@ -1,9 +1,9 @@
 #include "graphsh/budgets/pricing.h"
 
-#include "collector/trace/fail.h"
-#include "graphsh/analysis/channels.h"
-#include "graphsh/analysis/recorded.h"
+#include "common/fail.h"
 #include "graphsh/budgets/amounts.h"
+#include "graphsh/causes/channels.h"
+#include "graphsh/coverage/recorded.h"
 #include "graphsh/model/bitset.h"
 #include "graphsh/text/words.h"
 

@@ -1,5 +1,5 @@
 /* The user's own names for functions, and the script that keeps them. */
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/output_file.h"
 #include "graphsh/shell/table.h"

@@ -1,8 +1,8 @@
 #include "graphsh/commands/check_report.h"
 
-#include "collector/trace/fail.h"
-#include "graphsh/analysis/recorded.h"
+#include "common/fail.h"
 #include "graphsh/commands/lock_report.h"
+#include "graphsh/coverage/recorded.h"
 #include "graphsh/shell/text.h"
 
 enum { MAX_CONTRIBUTORS = 8 };

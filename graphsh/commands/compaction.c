@@ -1,14 +1,14 @@
 /* A graph by its structure: a few boxes, which open where the user asks. */
 #include "graphsh/commands/compaction.h"
 
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 #include "graphsh/commands/figures.h"
 #include "graphsh/compaction/compaction.h"
 #include "graphsh/compaction/moves.h"
 #include "graphsh/model/names.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/text.h"
-#include "graphsh/view/label.h"
+#include "graphsh/text/label.h"
 
 enum { MAX_ALIGNED_COLUMNS = 72, BAR_COLUMNS = 10, EIGHTHS = 8 };
 

@@ -1,9 +1,9 @@
 /* Cost models. */
-#include "collector/trace/fail.h"
-#include "graphsh/analysis/recorded.h"
+#include "common/fail.h"
 #include "graphsh/budgets/amounts.h"
 #include "graphsh/commands/figures.h"
 #include "graphsh/commands/ledgers.h"
+#include "graphsh/coverage/recorded.h"
 #include "graphsh/shell/output_file.h"
 
 #define SHIPPED_MODELS "share/heddle/models"

@@ -1,5 +1,5 @@
 /* All that is known of a function, to help in choosing a name for it. */
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 #include "graphsh/analysis/usage.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/shell.h"

@@ -1,6 +1,6 @@
 #include "graphsh/commands/diff_input.h"
 
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 #include "graphsh/analysis/weights.h"
 #include "graphsh/import/load.h"
 #include "graphsh/shell/output_file.h"

@@ -1,10 +1,10 @@
 /* From a trace to one request on one page, by commands that the user could have typed. */
-#include "graphsh/analysis/recorded.h"
 #include "graphsh/commands/requests.h"
+#include "graphsh/coverage/recorded.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/dispatch.h"
 #include "graphsh/shell/text.h"
-#include "graphsh/view/label.h"
+#include "graphsh/text/label.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 #include "graphsh/commands/figures.h"
 
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 
 Cell figures_weight_cell(const Weights *weights, uint64_t value)
 {

@@ -1,4 +1,4 @@
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 #include "graphsh/budgets/amounts.h"
 #include "graphsh/commands/diff_input.h"
 #include "graphsh/commands/figures.h"

@@ -1,8 +1,8 @@
 #include "graphsh/commands/ledgers.h"
 
-#include "collector/trace/fail.h"
-#include "graphsh/analysis/recorded.h"
+#include "common/fail.h"
 #include "graphsh/commands/requests.h"
+#include "graphsh/coverage/recorded.h"
 
 bool ledger_open(OpenLedger *open, Shell *shell, const Argument *graph, const Meter *meter,
                  CentreKind kind, RequestId only, GError **error)

@@ -3,7 +3,7 @@
 #include "graphsh/model/names.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/text.h"
-#include "graphsh/view/label.h"
+#include "graphsh/text/label.h"
 
 typedef struct {
     const LockReport *report;

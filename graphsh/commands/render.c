@@ -1,7 +1,7 @@
 /* Pictures. heddle-viz draws them, so that a layout that hangs or crashes spares the shell. */
 #include "graphsh/commands/render.h"
 
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 #include "graphsh/model/progress.h"
 #include "graphsh/shell/child.h"
 #include "graphsh/shell/command.h"

@@ -4,7 +4,7 @@
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/table.h"
 #include "graphsh/shell/text.h"
-#include "graphsh/view/label.h"
+#include "graphsh/text/label.h"
 
 #include <string.h>
 

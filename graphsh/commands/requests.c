@@ -1,6 +1,6 @@
 #include "graphsh/commands/requests.h"
 
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 #include "graphsh/requests/hallmarks.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/table.h"

@@ -1,4 +1,4 @@
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 #include "graphsh/analysis/selection.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/shell.h"

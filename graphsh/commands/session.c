@@ -1,5 +1,5 @@
 /* Variables, scripts, undo and leaving. */
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/filter.h"
 #include "graphsh/shell/journal.h"

@@ -1,6 +1,6 @@
 #include "graphsh/commands/topology.h"
 
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 #include "graphsh/budgets/amounts.h"
 #include "graphsh/commands/figures.h"
 #include "graphsh/commands/render.h"

@@ -1,4 +1,4 @@
-#include "graphsh/analysis/reasons.h"
+#include "graphsh/causes/reasons.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/table.h"
 #include "graphsh/shell/text.h"

@@ -2,7 +2,7 @@
  * other cause of which both ends are members. */
 #pragma once
 
-#include "graphsh/analysis/causes.h"
+#include "graphsh/causes/causes.h"
 #include "graphsh/export/slices.h"
 
 typedef struct Arrows Arrows;

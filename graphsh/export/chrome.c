@@ -8,7 +8,7 @@
 #include "graphsh/export/arrows.h"
 #include "graphsh/export/formats.h"
 #include "graphsh/model/progress.h"
-#include "graphsh/view/label.h"
+#include "graphsh/text/label.h"
 
 #include <jansson.h>
 #include <string.h>

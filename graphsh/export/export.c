@@ -1,4 +1,4 @@
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 #include "graphsh/export/formats.h"
 
 static const ExportFormat formats[] = {

@@ -1,6 +1,6 @@
 #include "graphsh/import/formats.h"
 
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 
 enum {
     MAX_BYTES_BEFORE_STACKS = 64 << 20,

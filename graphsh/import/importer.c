@@ -1,6 +1,6 @@
 #include "graphsh/import/importer.h"
 
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 #include "graphsh/import/load.h"
 
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 #include "graphsh/import/formats.h"
 #include "graphsh/import/traces.h"
 #include "graphsh/model/progress.h"

@@ -1,6 +1,6 @@
 #include "graphsh/import/stream.h"
 
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 #include "graphsh/model/progress.h"
 
 #include <errno.h>

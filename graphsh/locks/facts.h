@@ -1,7 +1,7 @@
 /* What the analyses of locks start from. All of it outlives their results. */
 #pragma once
 
-#include "graphsh/analysis/holds.h"
+#include "graphsh/locks/holds.h"
 
 typedef struct {
     const CallTree *tree;

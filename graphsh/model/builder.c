@@ -1,7 +1,7 @@
 #include "graphsh/model/builder.h"
 
 #include "collector/trace/column.h"
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 #include "graphsh/model/builder_state.h"
 
 #include <inttypes.h>

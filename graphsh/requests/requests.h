@@ -2,10 +2,10 @@
  * linear time. */
 #pragma once
 
-#include "graphsh/analysis/causes.h"
-#include "graphsh/analysis/channels.h"
-#include "graphsh/analysis/objects.h"
+#include "graphsh/causes/causes.h"
+#include "graphsh/causes/channels.h"
 #include "graphsh/model/graph.h"
+#include "graphsh/objects/objects.h"
 
 typedef struct Requests Requests;
 typedef uint32_t RequestId; /* from 0, in order of arrival */

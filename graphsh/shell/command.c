@@ -1,6 +1,6 @@
 #include "graphsh/shell/command.h"
 
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 #include "graphsh/shell/filter.h"
 #include "graphsh/shell/text.h"
 

@@ -1,6 +1,6 @@
 #include "graphsh/shell/dispatch.h"
 
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 #include "graphsh/model/progress.h"
 #include "graphsh/shell/journal.h"
 #include "graphsh/shell/redirection.h"

@@ -1,6 +1,6 @@
 #include "graphsh/shell/filter.h"
 
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 #include "graphsh/shell/script.h"
 
 Filter *filter_read(const char *name, GError **error)

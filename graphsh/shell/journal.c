@@ -1,6 +1,6 @@
 #include "graphsh/shell/journal.h"
 
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 #include "graphsh/shell/output_file.h"
 
 #include <string.h>

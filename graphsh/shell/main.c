@@ -1,5 +1,5 @@
-#include "collector/trace/fail.h"
-#include "collector/trace/release.h"
+#include "common/fail.h"
+#include "common/release.h"
 #include "graphsh/import/load.h"
 #include "graphsh/shell/console.h"
 #include "graphsh/shell/output_file.h"

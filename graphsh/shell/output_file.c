@@ -1,6 +1,6 @@
 #include "graphsh/shell/output_file.h"
 
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 #include "graphsh/model/progress.h"
 #include "graphsh/shell/console.h"
 

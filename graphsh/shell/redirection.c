@@ -1,6 +1,6 @@
 #include "graphsh/shell/redirection.h"
 
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 
 #include <string.h>
 

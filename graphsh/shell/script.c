@@ -1,6 +1,6 @@
 #include "graphsh/shell/script.h"
 
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/dispatch.h"
 #include "graphsh/shell/journal.h"

@@ -1,10 +1,10 @@
 /* What a command can ask of the shell that runs it. */
 #pragma once
 
-#include "graphsh/analysis/causes.h"
-#include "graphsh/analysis/holds.h"
 #include "graphsh/budgets/prices.h"
+#include "graphsh/causes/causes.h"
 #include "graphsh/import/load.h"
+#include "graphsh/locks/holds.h"
 #include "graphsh/model/aliases.h"
 #include "graphsh/requests/requests.h"
 

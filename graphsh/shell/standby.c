@@ -1,6 +1,6 @@
 #include "graphsh/shell/standby.h"
 
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 #include "graphsh/model/progress.h"
 #include "graphsh/shell/console.h"
 #include "graphsh/shell/shell.h"

@@ -1,6 +1,6 @@
 #include "graphsh/shell/steps.h"
 
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 #include "graphsh/shell/console.h"
 #include "graphsh/shell/journal.h"
 #include "graphsh/shell/snapshot.h"

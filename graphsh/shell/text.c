@@ -2,7 +2,7 @@
 
 #include "graphsh/model/progress.h"
 #include "graphsh/shell/console.h"
-#include "graphsh/view/label.h"
+#include "graphsh/text/label.h"
 
 #include <stdio.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 #include "graphsh/shell/variables.h"
 
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 #include "graphsh/shell/text.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "graphsh/shell/words.h"
 
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 
 #include <string.h>
 

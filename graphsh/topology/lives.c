@@ -1,9 +1,9 @@
 #include "graphsh/topology/lives.h"
 
 #include "collector/trace/id_table.h"
-#include "graphsh/analysis/channels.h"
 #include "graphsh/analysis/threads.h"
 #include "graphsh/analysis/waiting.h"
+#include "graphsh/causes/channels.h"
 
 #include <string.h>
 #include <sys/wait.h>

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "graphsh/analysis/channels.h"
+#include "graphsh/causes/channels.h"
 #include "graphsh/topology/lives.h"
 
 enum { NODES_DEFAULT_DEPTH = 2, NODES_MAX_DEPTH = 64 };

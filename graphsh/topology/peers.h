@@ -1,7 +1,7 @@
 /* What to call the other end of a channel, where no trace shows who holds it. */
 #pragma once
 
-#include "graphsh/analysis/channels.h"
+#include "graphsh/causes/channels.h"
 
 typedef struct {
     char *name;         /* "10.0.0.7:5432" for a server, "10.0.0.7" for clients, "untraced pipe" */

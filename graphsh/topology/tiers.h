@@ -1,7 +1,7 @@
 /* Tells apart separate recordings of one program, by nothing that changes from run to run. */
 #pragma once
 
-#include "graphsh/analysis/channels.h"
+#include "graphsh/causes/channels.h"
 #include "graphsh/topology/lives.h"
 
 typedef struct {

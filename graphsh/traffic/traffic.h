@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "graphsh/analysis/channels.h"
+#include "graphsh/causes/channels.h"
 
 typedef struct Traffic Traffic;
 

@@ -1,6 +1,6 @@
 #include "graphsh/view/page_view.h"
 
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 #include "graphsh/compaction/compaction.h"
 #include "graphsh/model/names.h"
 #include "graphsh/view/picture.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graphsh/model/forest.h"
-#include "graphsh/view/label.h"
+#include "graphsh/text/label.h"
 
 #include <jansson.h>
 

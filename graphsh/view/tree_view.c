@@ -1,6 +1,6 @@
 /* The tree view: a box for each invocation, in sequence order, with repeats folded. */
+#include "graphsh/text/label.h"
 #include "graphsh/view/fold.h"
-#include "graphsh/view/label.h"
 #include "graphsh/view/levels.h"
 #include "graphsh/view/view.h"
 

@@ -1,6 +1,6 @@
 #include "graphsh/view/view.h"
 
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 
 static const View VIEWS[] = {
     {"tree", "outline", .draw = view_draw_tree},

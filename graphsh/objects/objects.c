@@ -1,8 +1,8 @@
-#include "graphsh/analysis/objects.h"
+#include "graphsh/objects/objects.h"
 
 #include "collector/trace/id_table.h"
-#include "graphsh/analysis/layouts.h"
-#include "graphsh/analysis/object_lives.h"
+#include "graphsh/objects/layouts.h"
+#include "graphsh/objects/object_lives.h"
 
 /* Set in an invocation's entry if that is the index of a Pair. */
 #define PAIR_BIT (UINT32_C(1) << 31)

@@ -1,7 +1,7 @@
 /* The fuse operator: links effects to their causes. */
 #pragma once
 
-#include "graphsh/analysis/causes.h"
+#include "graphsh/causes/causes.h"
 #include "graphsh/model/graph.h"
 
 typedef struct {

@@ -1,4 +1,4 @@
-#include "graphsh/view/label.h"
+#include "graphsh/text/label.h"
 
 #include "graphsh/text/decimal.h"
 #include <math.h>

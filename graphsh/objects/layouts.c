@@ -1,4 +1,4 @@
-#include "graphsh/analysis/layouts.h"
+#include "graphsh/objects/layouts.h"
 
 #include "common/order.h"
 

@@ -1,7 +1,7 @@
-#include "graphsh/analysis/stalls.h"
+#include "graphsh/coverage/stalls.h"
 
 #include "common/order.h"
-#include "graphsh/analysis/traced_threads.h"
+#include "graphsh/coverage/traced_threads.h"
 
 typedef struct {
     uint32_t owner; /* a thread or, one past the last, all of them */

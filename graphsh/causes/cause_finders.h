@@ -1,7 +1,7 @@
 /* The parts of causes_new(). Each finder is shown the recorded calls in order of id. */
 #pragma once
 
-#include "graphsh/analysis/causes.h"
+#include "graphsh/causes/causes.h"
 
 void causes_set(Causes *causes, InvocationId effect, InvocationId cause, CauseKind kind,
                 Doubt doubt);

@@ -1,6 +1,6 @@
 #include "collector/trace/id_table.h"
 #include "common/order.h"
-#include "graphsh/analysis/cause_finders.h"
+#include "graphsh/causes/cause_finders.h"
 
 #include <sys/wait.h>
 

@@ -1,4 +1,4 @@
-#include "graphsh/analysis/gaps.h"
+#include "graphsh/coverage/gaps.h"
 
 #include "common/order.h"
 

@@ -1,4 +1,4 @@
-#include "graphsh/analysis/doubt.h"
+#include "graphsh/causes/doubt.h"
 
 static const char *const texts[DOUBT_COUNT] = {
     [DOUBT_NONE] = "",

@@ -1,4 +1,4 @@
-#include "collector/trace/fail.h"
+#include "common/fail.h"
 
 bool fail(GError **error, const char *format, ...)
 {

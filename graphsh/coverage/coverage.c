@@ -1,7 +1,7 @@
-#include "graphsh/analysis/coverage.h"
+#include "graphsh/coverage/coverage.h"
 
 #include "common/order.h"
-#include "graphsh/analysis/traced_threads.h"
+#include "graphsh/coverage/traced_threads.h"
 
 struct Coverage {
     const CallTree *tree;

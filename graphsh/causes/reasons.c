@@ -1,4 +1,4 @@
-#include "graphsh/analysis/reasons.h"
+#include "graphsh/causes/reasons.h"
 
 static const char *action_of(CauseKind kind, Role role)
 {

@@ -1,7 +1,7 @@
 /* The sockets, pipes and eventfds of everything loaded, and which write's bytes each read took. */
 #pragma once
 
-#include "graphsh/analysis/doubt.h"
+#include "graphsh/causes/doubt.h"
 #include "graphsh/model/tree.h"
 
 typedef struct Channels Channels;

@@ -1,8 +1,8 @@
-#include "graphsh/analysis/holds.h"
+#include "graphsh/locks/holds.h"
 
 #include "collector/trace/id_table.h"
 #include "common/order.h"
-#include "graphsh/analysis/coverage.h"
+#include "graphsh/coverage/coverage.h"
 
 #include <errno.h>
 

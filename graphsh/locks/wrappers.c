@@ -1,4 +1,4 @@
-#include "graphsh/analysis/wrappers.h"
+#include "graphsh/locks/wrappers.h"
 
 /* Keeps the search from costing a stack's depth for each lock. */
 enum { MAX_WRAPPERS = 12 };

@@ -2,8 +2,8 @@
  * all takes linear time, and 6 bytes an invocation. */
 #pragma once
 
-#include "graphsh/analysis/channels.h"
-#include "graphsh/analysis/objects.h"
+#include "graphsh/causes/channels.h"
+#include "graphsh/objects/objects.h"
 
 typedef struct Causes Causes;
 

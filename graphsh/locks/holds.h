@@ -4,8 +4,8 @@
  * lock that fails begins none. */
 #pragma once
 
-#include "graphsh/analysis/objects.h"
-#include "graphsh/analysis/stalls.h"
+#include "graphsh/coverage/stalls.h"
+#include "graphsh/objects/objects.h"
 
 typedef struct Holds Holds;
 typedef uint32_t HoldId; /* from 0, in order of start; one with no `acquire` goes by its end */

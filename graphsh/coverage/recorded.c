@@ -1,4 +1,4 @@
-#include "graphsh/analysis/recorded.h"
+#include "graphsh/coverage/recorded.h"
 
 #include <inttypes.h>
 

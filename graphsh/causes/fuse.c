@@ -1,4 +1,4 @@
-#include "graphsh/analysis/fuse.h"
+#include "graphsh/causes/fuse.h"
 
 #include "graphsh/model/descent.h"
 

@@ -1,4 +1,4 @@
-#include "graphsh/analysis/channels.h"
+#include "graphsh/causes/channels.h"
 
 #include "common/order.h"
 #include "graphsh/traffic/traffic.h"

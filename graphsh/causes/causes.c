@@ -1,4 +1,4 @@
-#include "graphsh/analysis/cause_finders.h"
+#include "graphsh/causes/cause_finders.h"
 
 struct Causes {
     const CallTree *tree;

@@ -1,7 +1,7 @@
 /* The evidence for a link, whoever made it. */
 #pragma once
 
-#include "graphsh/analysis/causes.h"
+#include "graphsh/causes/causes.h"
 #include "graphsh/model/graph.h"
 
 typedef struct {

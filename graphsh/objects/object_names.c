@@ -1,5 +1,5 @@
 #include "collector/trace/id_table.h"
-#include "graphsh/analysis/object_lives.h"
+#include "graphsh/objects/object_lives.h"
 
 /* One trace's part of the work. */
 typedef struct {

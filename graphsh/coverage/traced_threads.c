@@ -1,4 +1,4 @@
-#include "graphsh/analysis/traced_threads.h"
+#include "graphsh/coverage/traced_threads.h"
 
 #include "collector/trace/id_table.h"
 
