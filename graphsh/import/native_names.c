@@ -122,13 +122,15 @@ static bool drop_parameters(char *name)
 static bool begins_operator(const char *name, const char *at)
 {
     size_t length = strlen("operator");
-    return strncmp(at, "operator", length) == 0 && !g_ascii_isalnum(at[length]) &&
+    return *at == 'o' && strncmp(at, "operator", length) == 0 && !g_ascii_isalnum(at[length]) &&
            at[length] != '_' && (at == name || at[-1] == ':' || at[-1] == ' ');
 }
 
 /* The last `mark` outside all brackets, or NULL. An operator's own signs are not brackets. */
 static const char *find_outermost(const char *name, const char *mark)
 {
+    if (!strchr(name, *mark))
+        return NULL;
     const char *found = NULL;
     int depth = 0;
     for (const char *at = name; *at && !(depth == 0 && begins_operator(name, at)); at++) {
@@ -136,7 +138,7 @@ static const char *find_outermost(const char *name, const char *mark)
             depth++;
         else if (strchr(">)]}", *at))
             depth--;
-        else if (depth == 0 && strncmp(at, mark, strlen(mark)) == 0)
+        else if (depth == 0 && *at == *mark && strncmp(at, mark, strlen(mark)) == 0)
             found = at;
     }
     return found;

@@ -1,8 +1,11 @@
 #include "graphsh/import/symbols.h"
 
+#include "graphsh/model/pool.h"
+
 struct Symbols {
     Stacks *stacks;
     GHashTable *known; /* a set of Symbol */
+    Pool pool;         /* where they are */
     GStringChunk *strings;
     GString *scratch;
 };
@@ -40,7 +43,8 @@ Symbols *symbols_new(Stacks *stacks)
     Symbols *symbols = g_new(Symbols, 1);
     *symbols = (Symbols){
         .stacks = stacks,
-        .known = g_hash_table_new_full(symbol_hash, symbol_equal, g_free, NULL),
+        .known = g_hash_table_new(symbol_hash, symbol_equal),
+        .pool = pool_new(sizeof(Symbol)),
         .strings = g_string_chunk_new(4096),
         .scratch = g_string_new(NULL),
     };
@@ -50,6 +54,7 @@ Symbols *symbols_new(Stacks *stacks)
 void symbols_free(Symbols *symbols)
 {
     g_hash_table_unref(symbols->known);
+    pool_clear(&symbols->pool);
     g_string_chunk_free(symbols->strings);
     g_string_free(symbols->scratch, true);
     g_free(symbols);
@@ -104,8 +109,8 @@ static void name_symbol(Symbols *symbols, Symbol *symbol)
         name = symbol->style == NAME_NATIVE ? native_function_name(given) : scoped_name(given);
         symbol->source = g_strv_contains(marks, name) ? NAMED_BY_HEDDLE : NAMED_BY_SYMBOL;
     }
-    symbol->name = symbols_keep(symbols, span_of(name));
-    symbol->module = symbols_keep(symbols, span_of(module));
+    symbol->name = stacks_keep(symbols->stacks, name);
+    symbol->module = stacks_keep(symbols->stacks, module);
     symbol->starts = start_role(name);
     symbol->is_boundary = native_is_boundary(name);
     symbol->is_in_libc = strcmp(module, "libc") == 0 || strcmp(module, "libpthread") == 0;
@@ -118,8 +123,9 @@ Symbol *symbols_find(Symbols *symbols, Span name, Span module, NameStyle style)
     Symbol *symbol = g_hash_table_lookup(symbols->known, &key);
     if (symbol)
         return symbol;
-    symbol = g_memdup2(&key, sizeof key);
-    symbol->given_name.start = symbols_keep(symbols, name);
+    symbol = pool_add(&symbols->pool, &key);
+    symbol->given_name.start = g_string_chunk_insert_len(
+        symbols->strings, span_assign(symbols->scratch, name), (gssize)name.length);
     symbol->given_module.start = symbols_keep(symbols, module);
     name_symbol(symbols, symbol);
     g_hash_table_add(symbols->known, symbol);

@@ -1,5 +1,6 @@
 #include "graphsh/model/stacks.h"
 
+#include "graphsh/model/pool.h"
 #include "graphsh/model/tree_layout.h"
 
 #include <string.h>
@@ -12,10 +13,19 @@ typedef struct {
     uint32_t id;
 } Identity;
 
+/* Where functions are many, most have one site and one frame. So the first of each function is kept
+ * by its id, which spares a search in a table too large for the cache. */
+typedef struct {
+    GPtrArray *firsts;  /* by TreeFunctionId: an Identity, or NULL */
+    GHashTable *others; /* a set of Identity */
+} Identities;
+
 struct Stacks {
     CallTree *tree;
-    GArray *frames;                                  /* of StackFrame */
-    GHashTable *function_ids, *site_ids, *frame_ids; /* sets of Identity */
+    GArray *frames;  /* of StackFrame */
+    Pool identities; /* all that the next three point to */
+    Identities function_ids, site_ids, frame_ids;
+    const char *empty; /* the tree's "" */
 };
 
 static guint identity_hash(const void *key)
@@ -33,27 +43,52 @@ static gboolean identity_equal(const void *left, const void *right)
     return memcmp(a->parts, b->parts, sizeof a->parts) == 0;
 }
 
-static GHashTable *identities_new(void)
+static Identities identities_new(void)
 {
-    return g_hash_table_new_full(identity_hash, identity_equal, g_free, NULL);
+    return (Identities){g_ptr_array_new(), g_hash_table_new(identity_hash, identity_equal)};
 }
 
-/* The index of `row` in `rows`, to which it is added if its identity is new. */
-static uint32_t intern(GHashTable *ids, Identity identity, GArray *rows, const void *row)
+static void identities_clear(Identities *ids)
 {
-    const Identity *known = g_hash_table_lookup(ids, &identity);
+    g_ptr_array_unref(ids->firsts);
+    g_hash_table_unref(ids->others);
+}
+
+/* The id of `identity`, which becomes `identity.id` if it is new. `function` is the one that it
+ * belongs to, or NO_ID. */
+static uint32_t identify(Stacks *stacks, Identities *ids, TreeFunctionId function,
+                         Identity identity)
+{
+    if (function != NO_ID) {
+        if (function >= ids->firsts->len)
+            g_ptr_array_set_size(ids->firsts, (int)function + 1);
+        if (!ids->firsts->pdata[function])
+            ids->firsts->pdata[function] = pool_add(&stacks->identities, &identity);
+        const Identity *first = ids->firsts->pdata[function];
+        if (identity_equal(first, &identity))
+            return first->id;
+    }
+    const Identity *known = g_hash_table_lookup(ids->others, &identity);
     if (known)
         return known->id;
-    identity.id = rows->len;
-    g_array_append_vals(rows, row, 1);
-    g_hash_table_add(ids, g_memdup2(&identity, sizeof identity));
+    g_hash_table_add(ids->others, pool_add(&stacks->identities, &identity));
     return identity.id;
 }
 
-/* Equal strings get one address. */
-static const char *keep(Stacks *stacks, const char *text)
+/* The index of `row` in `rows`, to which it is added if its identity is new. */
+static uint32_t intern(Stacks *stacks, Identities *ids, TreeFunctionId function, Identity identity,
+                       GArray *rows, const void *row)
 {
-    return g_string_chunk_insert_const(stacks->tree->strings, text ? text : "");
+    identity.id = rows->len;
+    const uint32_t id = identify(stacks, ids, function, identity);
+    if (id == rows->len)
+        g_array_append_vals(rows, row, 1);
+    return id;
+}
+
+const char *stacks_keep(Stacks *stacks, const char *text)
+{
+    return text && *text ? g_string_chunk_insert_const(stacks->tree->strings, text) : stacks->empty;
 }
 
 Stacks *stacks_new(CallTree *tree)
@@ -62,6 +97,8 @@ Stacks *stacks_new(CallTree *tree)
     *stacks = (Stacks){
         .tree = tree,
         .frames = g_array_new(false, false, sizeof(StackFrame)),
+        .identities = pool_new(sizeof(Identity)),
+        .empty = g_string_chunk_insert_const(tree->strings, ""),
         .function_ids = identities_new(),
         .site_ids = identities_new(),
         .frame_ids = identities_new(),
@@ -72,20 +109,21 @@ Stacks *stacks_new(CallTree *tree)
 void stacks_free(Stacks *stacks)
 {
     g_array_unref(stacks->frames);
-    g_hash_table_unref(stacks->function_ids);
-    g_hash_table_unref(stacks->site_ids);
-    g_hash_table_unref(stacks->frame_ids);
+    identities_clear(&stacks->function_ids);
+    identities_clear(&stacks->site_ids);
+    identities_clear(&stacks->frame_ids);
+    pool_clear(&stacks->identities);
     g_free(stacks);
 }
 
 TreeFunctionId stacks_function(Stacks *stacks, const TreeFunction *function)
 {
     TreeFunction row = {
-        .name = keep(stacks, function->name),
-        .module = keep(stacks, function->module),
-        .file = keep(stacks, function->file),
+        .name = stacks_keep(stacks, function->name),
+        .module = stacks_keep(stacks, function->module),
+        .file = stacks_keep(stacks, function->file),
         .source = function->source,
-        .build_id = keep(stacks, function->build_id),
+        .build_id = stacks_keep(stacks, function->build_id),
         .address = function->address,
     };
     row.original = row.name;
@@ -93,7 +131,7 @@ TreeFunctionId stacks_function(Stacks *stacks, const TreeFunction *function)
     Identity identity = {.parts = {(uintptr_t)row.name, (uintptr_t)row.module,
                                    is_of_one_build ? (uintptr_t)row.build_id : 0}};
     GArray *table = stacks->tree->function_table;
-    TreeFunctionId id = intern(stacks->function_ids, identity, table, &row);
+    TreeFunctionId id = intern(stacks, &stacks->function_ids, NO_ID, identity, table, &row);
     TreeFunction *known = &g_array_index(table, TreeFunction, id);
     if (!known->brief)
         tree_rename(stacks->tree, id, row.name);
@@ -103,17 +141,18 @@ TreeFunctionId stacks_function(Stacks *stacks, const TreeFunction *function)
     if (known->address != row.address || known->build_id != row.build_id)
         known->address = 0;
     if (known->build_id != row.build_id)
-        known->build_id = keep(stacks, "");
+        known->build_id = stacks_keep(stacks, "");
     return id;
 }
 
 TreeSiteId stacks_site(Stacks *stacks, const TreeSite *site)
 {
     TreeSite row = *site;
-    row.call_file = keep(stacks, site->call_file);
+    row.call_file = stacks_keep(stacks, site->call_file);
     Identity identity = {.parts = {(uint64_t)row.flags << 32 | row.function, row.call_line,
                                    (uintptr_t)row.call_file}};
-    return intern(stacks->site_ids, identity, stacks->tree->columns.site_table, &row);
+    return intern(stacks, &stacks->site_ids, row.function, identity,
+                  stacks->tree->columns.site_table, &row);
 }
 
 StackFrameId stacks_push_new(Stacks *stacks, StackFrameId outer, TreeSiteId site)
@@ -130,13 +169,9 @@ StackFrameId stacks_push_new(Stacks *stacks, StackFrameId outer, TreeSiteId site
 
 StackFrameId stacks_push(Stacks *stacks, StackFrameId outer, const TreeSite *site, uint64_t place)
 {
-    Identity identity = {.parts = {outer, site->function, place}};
-    const Identity *known = g_hash_table_lookup(stacks->frame_ids, &identity);
-    if (known)
-        return known->id;
-    identity.id = stacks_push_new(stacks, outer, stacks_site(stacks, site));
-    g_hash_table_add(stacks->frame_ids, g_memdup2(&identity, sizeof identity));
-    return identity.id;
+    const Identity identity = {{outer, site->function, place}, stacks->frames->len};
+    const StackFrameId id = identify(stacks, &stacks->frame_ids, site->function, identity);
+    return id == identity.id ? stacks_push_new(stacks, outer, stacks_site(stacks, site)) : id;
 }
 
 StackFrameId stacks_push_path(Stacks *stacks, StackFrameId outer, const TreeSite *site)

@@ -19,6 +19,9 @@ typedef struct Stacks Stacks;
 Stacks *stacks_new(CallTree *tree);
 void stacks_free(Stacks *stacks);
 
+/* A copy that lasts as long as the tree, made once for equal texts. NULL is taken for "". */
+const char *stacks_keep(Stacks *stacks, const char *text);
+
 TreeFunctionId stacks_function(Stacks *stacks, const TreeFunction *function);
 
 /* `outer` with one more frame inside it. `place` is any number that tells the call sites in one

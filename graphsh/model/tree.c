@@ -70,7 +70,8 @@ void tree_rename(CallTree *tree, TreeFunctionId id, const char *name)
     TreeFunction *function = &g_array_index(tree->function_table, TreeFunction, id);
     g_autofree char *brief = name_shorten(name);
     function->name = g_string_chunk_insert_const(tree->strings, name);
-    function->brief = g_string_chunk_insert_const(tree->strings, brief);
+    function->brief = g_str_equal(brief, name) ? function->name
+                                               : g_string_chunk_insert_const(tree->strings, brief);
 }
 
 const TreeThread *tree_thread(const CallTree *tree, TreeThreadId id)
