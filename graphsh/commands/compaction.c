@@ -128,7 +128,7 @@ static void spell_label(const Compaction *compaction, CompactBoxId id, GString *
 
 static void append_weight(const Listing *listing, uint64_t weight, GString *line)
 {
-    const uint64_t whole = listing->compaction->profile->total;
+    const uint64_t whole = listing->compaction->total;
     const double share = whole ? (double)weight / (double)whole : 0;
     g_autofree char *amount = weights_format(listing->weights, weight);
     const char *unit = weights_cost_unit(listing->weights);
@@ -171,7 +171,7 @@ static CompactBoxId *order_by_id(const Compaction *compaction)
         bitset_add(firsts, compaction->boxes[id].first);
     CompactBoxId *order = g_new(CompactBoxId, compaction->count), *next = order;
     BITSET_FOR_EACH(id, firsts)
-        *next++ = compaction->places[compaction->place_of[id]].box;
+        *next++ = compaction->places[compaction->profile->path_of[id]].box;
     return order;
 }
 

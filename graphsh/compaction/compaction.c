@@ -1,6 +1,5 @@
 #include "graphsh/compaction/compaction.h"
 
-#include "graphsh/compaction/pairs.h"
 #include "graphsh/model/forest.h"
 #include "graphsh/model/progress.h"
 
@@ -9,52 +8,68 @@ static void find_levels(Compaction *compaction)
     const Graph *graph = compaction->graph;
     const uint8_t *levels = graph->levels ? g_bytes_get_data(graph->levels, NULL) : NULL;
     BITSET_FOR_EACH(id, graph->members) {
-        Place *place = &compaction->places[compaction->place_of[id]];
-        if (place->level == 0)
-            place->first = id;
+        Place *place = &compaction->places[compaction->profile->path_of[id]];
         const uint8_t level = levels ? levels[id] : LEVEL_OF_FUNCTIONS;
         place->level = MAX(place->level, level);
     }
 }
 
-static CompactBoxId find_box(Compaction *compaction, Pairs *known, CompactBoxId caller,
-                             PrefixId prefix)
+static CompactBoxId find_box(PathTable *table, CompactBoxId caller, PrefixId prefix)
 {
-    if (caller != NO_ID && compaction->boxes[caller].prefix == prefix)
+    if (caller != NO_ID && ((const CompactBox *)table->rows)[caller].prefix == prefix)
         return caller;
-    const CompactBoxId id = pairs_number(known, caller, prefix);
-    if (id == compaction->count)
-        compaction->boxes[compaction->count++] = (CompactBox){
-            .caller = caller,
-            .prefix = prefix,
-            .first = NO_ID,
-            .depth = caller == NO_ID ? 0 : compaction->boxes[caller].depth + 1,
-        };
+    const CompactBoxId fresh = table->count, id = path_table_find(table, caller, prefix);
+    CompactBox *boxes = table->rows;
+    if (id == fresh && caller != NO_ID)
+        boxes[id].depth = boxes[caller].depth + 1;
     return id;
 }
 
 static void merge_places(Compaction *compaction)
 {
     const Profile *profile = compaction->profile;
-    g_auto(Pairs) known = pairs_new(profile->count);
+    PathTable table;
+    path_table_init(&table, sizeof(CompactBox));
     for (PathId id = 0; id < profile->count; id++) {
         const CallPath *path = &profile->paths[id];
         Place *place = &compaction->places[id];
         const PrefixId whole = prefixes_of_function(compaction->prefixes, path->function);
         const PrefixId shown = prefixes_cut(compaction->prefixes, whole, place->level);
         place->level = prefixes_get(compaction->prefixes, shown)->level;
-        place->box =
-            find_box(compaction, &known,
-                     path->caller == NO_ID ? NO_ID : compaction->places[path->caller].box, shown);
-        CompactBox *box = &compaction->boxes[place->box];
-        box->first = MIN(box->first, place->first);
-        box->invocations += path->invocations;
+        place->box = find_box(
+            &table, path->caller == NO_ID ? NO_ID : compaction->places[path->caller].box, shown);
+        CompactBox *box = (CompactBox *)table.rows + place->box;
         box->can_expand |= shown != whole;
-        box->self += path->self;
+    }
+    path_table_finish(&table);
+    compaction->boxes = table.rows;
+    compaction->count = table.count;
+}
+
+static void count_invocations(Compaction *compaction)
+{
+    BITSET_FOR_EACH(id, compaction->graph->members) {
+        const Place *place = &compaction->places[compaction->profile->path_of[id]];
+        CompactBox *box = &compaction->boxes[place->box];
+        if (box->invocations++ == 0)
+            box->first = id;
+    }
+}
+
+static void weigh_boxes(Compaction *compaction, const Weights *weights)
+{
+    const Graph *graph = compaction->graph;
+    const MereCalls mere = weights_mere_calls(weights);
+    for (InvocationId id = 0; id < graph->members->size; id++) {
+        const PathId place = compaction->profile->path_of[id];
+        if (place != NO_ID)
+            compaction->boxes[compaction->places[place].box].self +=
+                weights_of_quickly(weights, mere, graph->tree, id);
     }
     for (CompactBoxId id = compaction->count; id-- > 0;) {
         CompactBox *box = &compaction->boxes[id];
         box->total += box->self;
+        compaction->total += box->self;
         if (box->caller != NO_ID)
             compaction->boxes[box->caller].total += box->total;
     }
@@ -66,11 +81,13 @@ Compaction *compaction_new(const Graph *graph, const Weights *weights)
     Compaction *compaction = g_new0(Compaction, 1);
     compaction->graph = graph;
     compaction->prefixes = prefixes_new(graph->tree);
-    compaction->profile = profile_new_with_places(graph, weights, &compaction->place_of);
+    compaction->profile = profile_new(graph);
     compaction->places = g_new0(Place, compaction->profile->count);
-    compaction->boxes = g_new0(CompactBox, compaction->profile->count);
     find_levels(compaction);
     merge_places(compaction);
+    count_invocations(compaction);
+    if (weights)
+        weigh_boxes(compaction, weights);
     return compaction;
 }
 
@@ -80,7 +97,6 @@ void compaction_free(Compaction *compaction)
         return;
     prefixes_free(compaction->prefixes);
     profile_free(compaction->profile);
-    g_free(compaction->place_of);
     g_free(compaction->places);
     g_free(compaction->boxes);
     g_free(compaction);
@@ -153,6 +169,6 @@ uint8_t *compaction_edges(const Compaction *compaction)
         return edges;
     g_autoptr(Forest) forest = forest_new(graph);
     BITSET_FOR_EACH(id, graph->members)
-        edges[compaction->place_of[id]] |= (uint8_t)forest_edge(forest, id);
+        edges[compaction->profile->path_of[id]] |= (uint8_t)forest_edge(forest, id);
     return edges;
 }

@@ -8,6 +8,7 @@
 
 typedef uint32_t CompactBoxId;
 
+/* It begins as a PathKey does. */
 typedef struct {
     CompactBoxId caller; /* a lower index, or NO_ID */
     PrefixId prefix;
@@ -20,7 +21,6 @@ typedef struct {
 
 typedef struct {
     CompactBoxId box;
-    InvocationId first;
     uint8_t level; /* the deepest of its invocations', and at most that of its function */
 } Place;
 
@@ -29,10 +29,10 @@ typedef struct {
     const Graph *graph;
     Prefixes *prefixes;
     Profile *profile;
-    PathId *place_of; /* by invocation, as profile_new_with_places() gives it */
-    Place *places;    /* by PathId */
+    Place *places; /* by PathId */
     CompactBox *boxes;
     uint32_t count;
+    uint64_t total;
 } Compaction;
 
 /* A graph that is not compacted has every place at its function. `weights` may be NULL. */

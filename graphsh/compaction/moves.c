@@ -117,7 +117,7 @@ bool moves_apply(Graph *graph, const Pattern *pattern, Move move, MoveCounts *co
                           ? g_memdup2(g_bytes_get_data(graph->levels, NULL), graph->members->size)
                           : uniform_levels(graph, LEVEL_OF_FUNCTIONS);
     BITSET_FOR_EACH(id, graph->members) {
-        const uint8_t target = targets[compaction->places[compaction->place_of[id]].box];
+        const uint8_t target = targets[compaction->places[compaction->profile->path_of[id]].box];
         if (target)
             levels[id] = target;
     }

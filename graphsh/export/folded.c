@@ -22,13 +22,22 @@ static char *spell_frame(const char *name)
     return text;
 }
 
+static bool has_weight_below(const Profile *profile, const uint64_t *selves, PathId root)
+{
+    for (PathId id = root + 1; id < profile->count && profile->paths[id].caller != NO_ID; id++)
+        if (selves[id] > 0)
+            return true;
+    return false;
+}
+
 bool folded_write(const Export *export, GError **error G_GNUC_UNUSED)
 {
     const CallTree *tree = export->graph->tree;
-    g_autoptr(Profile) profile = profile_new(export->graph, export->weights);
+    g_autoptr(Profile) profile = profile_new(export->graph);
+    g_autofree uint64_t *selves = profile_weigh(profile, export->weights);
+    bool has_weight = false;
     g_autoptr(GPtrArray) frames = g_ptr_array_new_with_free_func(g_free); /* by function */
     g_ptr_array_set_size(frames, (int)tree_summary(tree)->functions);
-    g_autofree size_t *lengths = g_new(size_t, profile->count); /* of each path's text */
     g_autoptr(GString) stack = g_string_new(NULL);
 
     for (PathId id = 0; id < profile->count; id++) {
@@ -36,18 +45,23 @@ bool folded_write(const Export *export, GError **error G_GNUC_UNUSED)
         void **frame = &frames->pdata[path->function];
         if (!*frame)
             *frame = spell_frame(export_name(tree_function(tree, path->function)));
-        if (path->caller == NO_ID)
-            g_string_truncate(stack, 0);
-        else
-            g_string_append_c(g_string_truncate(stack, lengths[path->caller]), ';');
-        lengths[id] = g_string_append(stack, *frame)->len;
+        /* The text is that of the path before, from which the frames below the caller go. */
+        for (PathId left = id - 1; left != path->caller; left = profile->paths[left].caller) {
+            const size_t length = strlen(frames->pdata[profile->paths[left].function]);
+            g_string_truncate(stack, stack->len - MIN(stack->len, strlen(";") + length));
+        }
+        if (path->caller != NO_ID)
+            g_string_append_c(stack, ';');
+        g_string_append(stack, *frame);
         /* Alone on its line, "operator new 12" would pass for a program's own output. */
-        if (path->caller == NO_ID && path->self == path->total && !strstr(stack->str, "::"))
+        if (path->caller == NO_ID && !has_weight_below(profile, selves, id) &&
+            !strstr(stack->str, "::"))
             g_strdelimit(stack->str, " ", '_');
-        if (path->self > 0)
-            (void)fprintf(export->stream, "%s %" PRIu64 "\n", stack->str, path->self);
+        has_weight |= selves[id] > 0;
+        if (selves[id] > 0)
+            (void)fprintf(export->stream, "%s %" PRIu64 "\n", stack->str, selves[id]);
     }
-    if (profile->total == 0)
+    if (!has_weight)
         export_note_no_weight(export);
     return true;
 }

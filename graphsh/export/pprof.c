@@ -11,6 +11,12 @@
 
 enum { BATCH_BYTES = 1 << 16, DEFAULT_COMPRESSION = -1 };
 
+/* A sample type's value for one path. */
+typedef struct {
+    PathId path;
+    uint64_t value;
+} Value;
+
 typedef struct {
     const Export *export;
     GConverter *gzip;
@@ -21,7 +27,8 @@ typedef struct {
     GHashTable *functions; /* from a TreeFunctionId and the index of a file */
     GHashTable *locations; /* from such an id and a line */
     uint32_t *calls;       /* by path: the location in its caller */
-    GPtrArray *columns;    /* for each sample type, its uint64_t values by path */
+    GPtrArray *columns; /* for each sample type, a GArray of the Values not 0 nor yet written, last
+                           path first */
 } Writer;
 
 static bool compress_batch(Writer *writer, GConverterFlags flags, GError **error)
@@ -53,13 +60,14 @@ static uint32_t intern(Writer *writer, const char *text)
     return index;
 }
 
-/* A graph's profiles have the same paths, whatever they are weighed by. */
 static void add_column(Writer *writer, const Weights *weights, const Profile *profile)
 {
-    uint64_t *values = g_new(uint64_t, profile->count);
-    for (PathId id = 0; id < profile->count; id++)
-        values[id] = profile->paths[id].self;
-    g_ptr_array_add(writer->columns, values);
+    g_autofree uint64_t *selves = profile_weigh(profile, weights);
+    GArray *column = g_array_new(false, false, sizeof(Value));
+    for (PathId id = profile->count; id-- > 0;)
+        if (selves[id] > 0)
+            g_array_append_vals(column, &(Value){id, selves[id]}, 1);
+    g_ptr_array_add(writer->columns, column);
 
     const SampleUnit unit = weights_unit(weights);
     protobuf_add_number(writer->part, PPROF_VALUE_TYPE_TYPE, intern(writer, unit.kind));
@@ -69,7 +77,7 @@ static void add_column(Writer *writer, const Weights *weights, const Profile *pr
 
 /* All else that the input supplies. Imported samples may have the name of a metric, and pprof
  * chooses by name. */
-static void add_other_columns(Writer *writer)
+static void add_other_columns(Writer *writer, const Profile *profile)
 {
     const Export *export = writer->export;
     g_autoptr(GHashTable) kinds = g_hash_table_new(g_str_hash, g_str_equal);
@@ -77,10 +85,8 @@ static void add_other_columns(Writer *writer)
     for (size_t i = 0; weights_metric_name(i); i++) {
         g_autoptr(Weights) weights =
             weights_new(export->graph->tree, weights_metric_name(i), NULL, NULL);
-        if (weights && g_hash_table_add(kinds, (char *)weights_unit(weights).kind)) {
-            g_autoptr(Profile) profile = profile_new_by_site(export->graph, weights);
+        if (weights && g_hash_table_add(kinds, (char *)weights_unit(weights).kind))
             add_column(writer, weights, profile);
-        }
     }
 }
 
@@ -145,14 +151,15 @@ static uint32_t find_location(Writer *writer, TreeFunctionId caller, const TreeS
     return id;
 }
 
-static void locate_call(Writer *writer, const Profile *profile, PathId id)
+static void locate_call(Writer *writer, const Profile *profile, PathId id, InvocationId member)
 {
     const CallPath *path = &profile->paths[id];
     if (path->caller == NO_ID)
         return;
-    const TreeSite *site =
-        path->direct == NO_ID ? NULL
-                              : tree_site(profile->tree, tree_site_of(profile->tree, path->direct));
+    const CallTree *tree = profile->graph->tree;
+    const TreeSite *site = graph_is_direct(profile->graph, member)
+                               ? tree_site(tree, tree_site_of(tree, member))
+                               : NULL;
     writer->calls[id] = find_location(writer, profile->paths[path->caller].function, site);
 }
 
@@ -175,19 +182,29 @@ static void add_labels(Writer *writer, const TreeThread *thread)
         add_label(writer, "pid", pid);
 }
 
-static void add_sample(Writer *writer, const Profile *profile, PathId id)
+static uint64_t next_value(const GArray *column, PathId id)
 {
-    uint64_t *const *columns = (uint64_t *const *)writer->columns->pdata;
+    const Value *next = column->len > 0 ? &g_array_index(column, Value, column->len - 1) : NULL;
+    return next && next->path == id ? next->value : 0;
+}
+
+static void add_sample(Writer *writer, const Profile *profile, PathId id, InvocationId member)
+{
+    GArray *const *columns = (GArray *const *)writer->columns->pdata;
     bool has_weight = false;
     for (guint i = 0; i < writer->columns->len; i++)
-        has_weight |= columns[i][id] > 0;
+        has_weight |= next_value(columns[i], id) > 0;
     if (!has_weight)
         return;
-    const CallPath *path = &profile->paths[id];
-    const uint32_t innermost = find_location(writer, path->function, NULL);
-    add_labels(writer, tree_thread(profile->tree, tree_thread_of(profile->tree, path->first)));
-    for (guint i = 0; i < writer->columns->len; i++)
-        protobuf_add_varint(writer->list, columns[i][id]);
+    const CallTree *tree = profile->graph->tree;
+    const uint32_t innermost = find_location(writer, profile->paths[id].function, NULL);
+    add_labels(writer, tree_thread(tree, tree_thread_of(tree, member)));
+    for (guint i = 0; i < writer->columns->len; i++) {
+        const uint64_t value = next_value(columns[i], id);
+        protobuf_add_varint(writer->list, value);
+        if (value > 0)
+            g_array_set_size(columns[i], columns[i]->len - 1);
+    }
     protobuf_move(writer->part, PPROF_SAMPLE_VALUE, writer->list);
     protobuf_add_varint(writer->list, innermost);
     for (; profile->paths[id].caller != NO_ID; id = profile->paths[id].caller)
@@ -200,21 +217,25 @@ static bool write_profile(Writer *writer, GError **error)
 {
     const Export *export = writer->export;
     intern(writer, "");
-    add_other_columns(writer);
+    g_autoptr(Profile) profile = profile_new_by_site(export->graph);
+    add_other_columns(writer, profile);
     /* Last, which is the default for readers that know no other. */
-    g_autoptr(Profile) profile = profile_new_by_site(export->graph, export->weights);
     add_column(writer, export->weights, profile);
     const uint32_t kind = intern(writer, weights_unit(export->weights).kind);
     protobuf_add_number(writer->batch, PPROF_PROFILE_DEFAULT_SAMPLE_TYPE, kind);
-    if (profile->total == 0)
+    const GArray *chosen = writer->columns->pdata[writer->columns->len - 1];
+    if (chosen->len == 0)
         export_note_no_weight(export);
 
     /* pprof heads its reports with the first mapping, which it takes for the program. */
     find_mapping(writer, &(TreeFunction){.module = "", .build_id = ""});
     g_autofree uint32_t *calls = writer->calls = g_new0(uint32_t, profile->count);
+    g_autofree InvocationId *members = g_new0(InvocationId, profile->count); /* one of each path */
+    BITSET_FOR_EACH(id, export->graph->members)
+        members[profile->path_of[id]] = id;
     for (PathId id = 0; id < profile->count; id++) {
-        locate_call(writer, profile, id);
-        add_sample(writer, profile, id);
+        locate_call(writer, profile, id, members[id]);
+        add_sample(writer, profile, id, members[id]);
         if (writer->batch->len >= BATCH_BYTES &&
             !compress_batch(writer, G_CONVERTER_NO_FLAGS, error))
             return false;
@@ -233,7 +254,7 @@ bool pprof_write(const Export *export, GError **error)
     g_autoptr(GHashTable) mappings = id_table_new();
     g_autoptr(GHashTable) functions = id_table_new();
     g_autoptr(GHashTable) locations = id_table_new();
-    g_autoptr(GPtrArray) columns = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) columns = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     Writer writer = {export,   G_CONVERTER(gzip), batch,     part, list,   strings,
                      mappings, functions,         locations, NULL, columns};
     return write_profile(&writer, error);

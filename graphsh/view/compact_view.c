@@ -75,7 +75,7 @@ static void draw_box(const CompactView *view, CompactBoxId id)
     const Compaction *compaction = view->compaction;
     const CompactBox *box = &compaction->boxes[id];
     const Prefix *prefix = compaction_prefix(compaction, id);
-    const double share = box->total ? (double)box->total / (double)compaction->profile->total : 0;
+    const double share = box->total ? (double)box->total / (double)compaction->total : 0;
     g_autofree char *label = label_shorten(prefix->name);
     g_autofree char *total = weights_format(view->weights, box->total);
     g_autofree char *self = weights_format(view->weights, box->self);
@@ -116,7 +116,7 @@ static void close_boxes(const CompactView *view, CompactBoxId last, CompactBoxId
 static void explain(const CompactView *view, uint32_t chosen)
 {
     Picture *picture = view->picture;
-    g_autofree char *whole = weights_format(view->weights, view->compaction->profile->total);
+    g_autofree char *whole = weights_format(view->weights, view->compaction->total);
     picture_append(picture, "notes",
                    json_sprintf("Compacted. A bar is the weight of a box and its callees, by %s: "
                                 "%s in all.",

@@ -38,6 +38,11 @@ static json_t *list_places(const Compaction *compaction)
                                         "thread", "invocations", "edge"};
     const CallTree *tree = compaction->graph->tree;
     g_autofree uint8_t *edges = compaction_edges(compaction);
+    g_autofree InvocationId *firsts = g_new0(InvocationId, compaction->profile->count);
+    g_autofree uint32_t *invocations = g_new0(uint32_t, compaction->profile->count);
+    BITSET_FOR_EACH(id, compaction->graph->members)
+        if (invocations[compaction->profile->path_of[id]]++ == 0)
+            firsts[compaction->profile->path_of[id]] = id;
     json_t *table = json_object(), *columns[G_N_ELEMENTS(names)];
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         json_object_set_new(table, names[i], columns[i] = json_array());
@@ -48,9 +53,9 @@ static json_t *list_places(const Compaction *compaction)
             index_or_none(path->caller),
             prefixes_of_function(compaction->prefixes, path->function),
             place->level,
-            place->first,
-            tree_thread(tree, tree_thread_of(tree, place->first))->number,
-            path->invocations,
+            firsts[id],
+            tree_thread(tree, tree_thread_of(tree, firsts[id]))->number,
+            invocations[id],
             edges[id],
         };
         for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
@@ -62,14 +67,9 @@ static json_t *list_places(const Compaction *compaction)
 /* NULL if nothing weighs anything, unless it `is_wanted`. */
 static json_t *weigh_places(const Compaction *compaction, const Weights *weights, bool is_wanted)
 {
-    g_autofree uint64_t *sums = g_new0(uint64_t, compaction->profile->count);
-    for (InvocationId id = 0; id < compaction->graph->members->size; id++) {
-        const PathId place = compaction->place_of[id];
-        if (place == NO_ID)
-            continue;
-        sums[place] += weights_of(weights, id);
-        is_wanted |= sums[place] > 0;
-    }
+    g_autofree uint64_t *sums = profile_weigh(compaction->profile, weights);
+    for (PathId id = 0; id < compaction->profile->count; id++)
+        is_wanted |= sums[id] > 0;
     if (!is_wanted)
         return NULL;
     json_t *self = json_array();
@@ -104,7 +104,7 @@ static void place_boxes(const Compaction *compaction, const json_t *boxes)
         json_t *box = json_array_get(boxes, i);
         const json_t *invocation = json_object_get(box, "invocation");
         const PathId place =
-            invocation ? compaction->place_of[json_integer_value(invocation)] : NO_ID;
+            invocation ? compaction->profile->path_of[json_integer_value(invocation)] : NO_ID;
         if (place != NO_ID)
             json_object_set_new(box, "place", json_integer(place));
     }

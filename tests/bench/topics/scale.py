@@ -60,6 +60,9 @@ OPERATORS = {
 REPORTS = ("top", "top --by wait", "top --by bytes", "callers pthread_mutex_lock", "threads")
 # Whole graphs, for the commands whose examples take a part.
 WHOLE = ("tree G", "diff G G", "locks G")
+# What else sums a whole graph by call path.
+BY_PATH = ("diff G G", "export G all.folded", "export G all.pprof", "boxes G",
+           "compact G 1; boxes G", "compact G 1; expand libc G; tree G")
 # Each command runs this often in one process, so that it stands out from the load's own spread.
 TIMES = 6
 
@@ -167,7 +170,7 @@ def memory(inputs):
         return [source.cost(script).bytes / source.invocations for source in inputs.values()]
 
     scripts = {"three operators": THREE_OPERATORS,
-               **{script: script for script in (*REPORTS, "diff G G")}}
+               **{script: script for script in (*REPORTS, *BY_PATH)}}
     met = print_figures("peak bytes an invocation", inputs,
                         {label: each(script) for label, script in scripts.items()}, MOST_BYTES)
     wide = inputs["wide"]
