@@ -4,6 +4,8 @@
 
 /* No thread is put to sleep and woken again in less. */
 enum { SHORTEST_SLEEP_NS = 2000 };
+/* How far before a read, in invocations of any thread, its poll is looked for. */
+enum { POLL_REACH = 4096 };
 
 /* Goes back in time from the reply. */
 typedef struct {
@@ -83,7 +85,40 @@ static bool cross(Walk *walk, uint64_t since_ns)
     return true;
 }
 
-/* A read that follows a poll has no need to wait. */
+static bool was_sent_before(const Walk *walk, const TreeCall *read)
+{
+    uint32_t count;
+    const Delivery *deliveries = channels_deliveries(walk->channels, walk->at, &count);
+    if (count == 0 || deliveries[count - 1].inferred)
+        return false;
+    const TreeCall write = tree_call(walk->tree, deliveries[count - 1].write);
+    return write.flags & CALL_RETURNED && write.end_ns <= read->start_ns;
+}
+
+/* Whether a poll announced this read. Once the thread has used a connection, the poll may have been
+ * for that one; but a request's first read may come after those of others that were ready too. */
+static bool follows_poll(const Walk *walk)
+{
+    const CallTree *tree = walk->tree;
+    const RequestId request = requests_of(walk->requests, walk->at);
+    const bool is_first =
+        request != NO_ID && requests_get(walk->requests, request)->first_read == walk->at;
+    for (InvocationId id = walk->at; id-- > 0 && walk->at - id <= POLL_REACH;) {
+        if (tree_thread_of(tree, id) != tree_thread_of(tree, walk->at))
+            continue;
+        const Role role = tree_role_of(tree, id);
+        if (role_is_wait(role))
+            return role == ROLE_POLL && tree_call(tree, id).result > 0;
+        const EndId end = channels_end_of(walk->channels, id);
+        if (end != NO_ID && (end == channels_end_of(walk->channels, walk->at) ||
+                             (!is_first && (role == ROLE_SEND ||
+                                            end_is_connection(channels_end(walk->channels, end))))))
+            return false;
+    }
+    return false;
+}
+
+/* A read has no need to wait if it follows a poll, or if its bytes had been sent. */
 static SegmentKind kind_of_call(const Walk *walk, const TreeCall *call, InvocationId previous)
 {
     if (call->end_ns - call->start_ns < SHORTEST_SLEEP_NS && !(call->flags & CALL_WAITED))
@@ -93,7 +128,8 @@ static SegmentKind kind_of_call(const Walk *walk, const TreeCall *call, Invocati
     if (call->flags & CALL_WAITED)
         return SEGMENT_LOCK;
     bool may_block = call->role == ROLE_RECEIVE && call->result >= 0 && !walk->pending &&
-                     (previous == NO_ID || tree_role_of(walk->tree, previous) != ROLE_POLL);
+                     (previous == NO_ID || tree_role_of(walk->tree, previous) != ROLE_POLL) &&
+                     !was_sent_before(walk, call) && !follows_poll(walk);
     return may_block ? SEGMENT_WAITING : SEGMENT_RUNNING;
 }
 

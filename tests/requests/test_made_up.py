@@ -179,3 +179,33 @@ def test_each_shape_is_told_by_a_function_that_the_others_lack(trace):
     [shapes] = harness.graphsh_json(server.save(trace), "requests --shapes")
     assert {shape["typical"]: shape["through"] for shape in shapes} == {
         0: None, 1: "commit", 2: "vacuum"}
+
+
+@pytest.mark.parametrize("ready, asks_again, waited",
+                         [(1, False, 0), (0, False, 10), (1, True, 10)])
+def test_a_read_that_a_poll_announced_did_not_wait(trace, ready, asks_again, waited):
+    server, end = conversation(0)
+    upstream = server.connect(20, "127.0.0.1:5000", "127.0.0.1:90")
+    server.recv("read", 100, end, 30)
+    server.send("ask", 102, upstream, 5)
+    server.call("sleep", "poll", 110, 200, 0, ready)
+    server.call("between", "lock", 201, 201, LOCK)
+    server.call("between", "unlock", 202, 202, LOCK)
+    if asks_again:
+        server.send("ask", 204, upstream, 5)
+    server.call("answer", "recv", 210, 220, upstream, 5)
+    server.send("reply", 230, end, 40)
+    [path] = harness.graphsh_json(server.save(trace), "critical 0")
+    assert sum(step["duration_ns"] for step in path
+               if step["state"] == "waiting") == (90 + waited) * US
+
+
+def test_a_read_of_bytes_that_were_there_before_it_did_not_wait(trace):
+    server, end = conversation(0)
+    reader, writer = server.pipe(20)
+    server.send("stock", 30, writer, 5, thread=1)
+    server.recv("read", 100, end, 30)
+    server.call("take", "recv", 110, 120, reader, 5)
+    server.send("reply", 130, end, 40)
+    [path] = harness.graphsh_json(server.save(trace), "critical 0")
+    assert [step["state"] for step in path] == ["running"]
