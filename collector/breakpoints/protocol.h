@@ -46,6 +46,9 @@ typedef struct {
     pid_t pid, tid, other;
     uint64_t question; /* 0 if no answer is awaited */
     uint64_t value, since_ns;
+    /* The thread's previous stop at a breakpoint, by CLOCK_MONOTONIC; or 0. It rides on the next
+     * report, so that it costs no message. */
+    uint64_t held_from_us, held_until_us;
     Registers registers;
 } Report;
 

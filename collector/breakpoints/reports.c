@@ -156,6 +156,8 @@ static void apply_locked(Listener *listener, WatchedThread *thread, const Report
 {
     Recording *recording = listener->recording;
     RECORDING_LOCKED(recording);
+    if (thread)
+        watched_add_stall(thread, report->held_from_us * 1000, report->held_until_us * 1000);
     switch (report->kind) {
     case REPORT_BORN:
         add_thread(listener, report, memory);

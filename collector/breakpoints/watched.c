@@ -182,6 +182,28 @@ void watched_add_event(WatchedThread *thread, uint64_t handle, TraceEvent event)
         traced_thread_sample(thread->traced);
 }
 
+static void write_stalls(WatchedThread *thread)
+{
+    if (thread->stall_count)
+        trace_writer_add_stalls(thread->process->recording->writer, thread->stalls,
+                                thread->stall_count);
+    thread->stall_count = 0;
+}
+
+void watched_add_stall(WatchedThread *thread, uint64_t start_ns, uint64_t end_ns)
+{
+    const Recording *recording = thread->process->recording;
+    const uint64_t origin_ns = recording->clock.origin_ns;
+    if (!thread->traced || recording->start.awaited || start_ns < origin_ns || start_ns >= end_ns)
+        return;
+    const TraceStall stall = {thread->traced->id, start_ns - origin_ns, end_ns - origin_ns};
+    /* A recorder that is killed takes only a short run with it. */
+    if (thread->stall_count == STALLS_PER_RECORD ||
+        stall.end_ns - thread->stalls[0].start_ns > NS_PER_S / 2)
+        write_stalls(thread);
+    thread->stalls[thread->stall_count++] = stall;
+}
+
 static void end_process(WatchedProcess *process, bool died)
 {
     if (died && process->tracee)
@@ -201,6 +223,7 @@ static void end_process(WatchedProcess *process, bool died)
 
 void watched_end(WatchedThread *thread, bool died)
 {
+    write_stalls(thread);
     WatchedProcess *process = thread->process;
     if (thread->traced && !died)
         traced_thread_sample(thread->traced);

@@ -30,6 +30,8 @@ typedef struct {
     TraceEvent entry;
 } OpenCall;
 
+enum { STALLS_PER_RECORD = 64 };
+
 typedef struct {
     WatchedProcess *process;
     pid_t tid;
@@ -37,6 +39,8 @@ typedef struct {
     TracedThread *traced; /* NULL until needed */
     GArray *open;         /* OpenCall, outermost first */
     uint64_t event_count;
+    TraceStall stalls[STALLS_PER_RECORD]; /* not yet written */
+    uint32_t stall_count;
 } WatchedThread;
 
 /* These two take over `memory`, which is -1 if the keeper sent none. `parent` may be NULL. */
@@ -51,5 +55,8 @@ void watched_end(WatchedThread *thread, bool died);
 Tracee *watched_tracee(WatchedProcess *process);
 ThreadId watched_thread_id(WatchedThread *thread, uint64_t handle);
 void watched_add_event(WatchedThread *thread, uint64_t handle, TraceEvent event);
+/* Times are by CLOCK_MONOTONIC. What precedes the trace, or the thread's entry in it, is left out.
+ */
+void watched_add_stall(WatchedThread *thread, uint64_t start_ns, uint64_t end_ns);
 
 bool watched_read(const WatchedProcess *process, uint64_t address, void *bytes, size_t size);

@@ -178,10 +178,11 @@ bool note_apply(Drain *drain, Lane *lane, const Note *note)
     case SLOT_STALL:
         if (note->slot.object >= note->slot.time)
             return false;
-        trace_writer_add_stall(recording->writer,
-                               &(TraceStall){lane->thread->id,
-                                             clock_to_ns(&recording->clock, note->slot.object),
-                                             time_ns});
+        trace_writer_add_stalls(recording->writer,
+                                &(TraceStall){lane->thread->id,
+                                              clock_to_ns(&recording->clock, note->slot.object),
+                                              time_ns},
+                                1);
         return true;
     case SLOT_ROUTINE:
         add_routine(recording, lane->thread, note->slot.stack);

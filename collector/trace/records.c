@@ -287,7 +287,13 @@ static bool load_stall(Loader *loader, Bytes *in)
     stall.thread = bytes_below(in, loader->trace->threads->len);
     stall.start_ns = read_time(loader, in);
     stall.end_ns = read_time(loader, in);
-    return !in->bad && loader_append(loader, loader->trace->stalls, &stall);
+    while (!in->bad && loader_append(loader, loader->trace->stalls, &stall)) {
+        if (in->at == in->end)
+            return true;
+        stall.start_ns = stall.end_ns + UINT64_C(1000) * bytes_below(in, UINT32_MAX);
+        stall.end_ns = stall.start_ns + UINT64_C(1000) * bytes_below(in, UINT32_MAX);
+    }
+    return false;
 }
 
 static bool load_note(Loader *loader, Bytes *in)

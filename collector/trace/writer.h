@@ -125,7 +125,9 @@ void trace_writer_add_address(TraceWriter *writer, uint64_t key, const char *add
 /* Call it between the thread's events before the gap and those after: no exit is paired across it.
  */
 void trace_writer_add_gap(TraceWriter *writer, const TraceGap *gap);
-void trace_writer_add_stall(TraceWriter *writer, const TraceStall *stall);
+/* At least one, all of one thread, in order and apart. Those after the first are kept to the
+ * microsecond. */
+void trace_writer_add_stalls(TraceWriter *writer, const TraceStall *stalls, uint32_t count);
 void trace_writer_add_note(TraceWriter *writer, const TraceNote *note);
 
 /* The last one holds. */

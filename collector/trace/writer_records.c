@@ -75,11 +75,15 @@ void trace_writer_add_unmapping(TraceWriter *writer, const TraceUnmapping *unmap
     writer_end_record(writer, RECORD_UNMAPPING);
 }
 
-void trace_writer_add_stall(TraceWriter *writer, const TraceStall *stall)
+void trace_writer_add_stalls(TraceWriter *writer, const TraceStall *stalls, uint32_t count)
 {
-    put_number(writer, stall->thread);
-    put_number(writer, stall->start_ns);
-    put_number(writer, stall->end_ns);
+    put_number(writer, stalls->thread);
+    put_number(writer, stalls->start_ns);
+    put_number(writer, stalls->end_ns);
+    for (uint32_t i = 1; i < count; i++) {
+        put_number(writer, stalls[i].start_ns / 1000 - stalls[i - 1].end_ns / 1000);
+        put_number(writer, stalls[i].end_ns / 1000 - stalls[i].start_ns / 1000);
+    }
     writer_end_record(writer, RECORD_STALL);
 }
 

@@ -1,5 +1,5 @@
-/* When the recorder held threads up: to learn a new stack or descriptor, or for room in a full
- * ring. Times are as from tree_call(). */
+/* When the recorder held threads up: to learn a new stack or descriptor, for room in a full
+ * ring, or at a breakpoint. Times are as from tree_call(). */
 #pragma once
 
 #include "graphsh/model/tree.h"

@@ -213,3 +213,11 @@ def test_programs_that_break_tracers_run_as_ever(program, trace, source):
     assert len(run.probes) == expected
     assert (Counter((call["thread"], *call["stack"]) for call in run.named("probe_lock"))
             == Counter((call["thread"], *call["stack"][:-1]) for call in run.probes))
+
+
+@pytest.mark.parametrize("hits", [10, 200])
+def test_stops_at_breakpoints_are_left_out_of_a_hold(program, trace, hits):
+    took_ns = int(watch(trace, "watched", program(PROGRAMS / "held.c"), hits).stdout)
+    [[lock]] = harness.graphsh_json(trace, "lock held")
+    # No stop, with its two messages, is over in a microsecond.
+    assert 0 < lock["hold_ns"] < took_ns - hits * 1000

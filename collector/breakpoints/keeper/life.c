@@ -99,7 +99,7 @@ static void handle_birth(Task *parent)
     const uint64_t flags = clone_flags(parent, &registers);
     void *status = NULL;
     if (g_hash_table_steal_extended(unclaimed(), (void *)child, NULL, &status))
-        adopt(parent, (Stop){(pid_t)child, GPOINTER_TO_INT(status)}, flags);
+        adopt(parent, (Stop){.tid = (pid_t)child, .status = GPOINTER_TO_INT(status)}, flags);
     else if (procfs_thread_lives((pid_t)child))
         adopt(parent, stops_await((pid_t)child), flags);
     resume(parent, 0);
@@ -116,7 +116,7 @@ static void adopt_orphans(const Task *dead)
         if (procfs_field(status, "Tgid") == GPOINTER_TO_INT(tid) &&
             (parent == dead->pid || !task_find(parent))) {
             g_hash_table_iter_remove(&iterator);
-            adopt(dead, (Stop){GPOINTER_TO_INT(tid), GPOINTER_TO_INT(first)}, 0);
+            adopt(dead, (Stop){.tid = GPOINTER_TO_INT(tid), .status = GPOINTER_TO_INT(first)}, 0);
         }
     }
 }
@@ -223,6 +223,11 @@ static void handle_signal(Task *task, Stop stop)
     const HitOutcome outcome = number == SIGTRAP ? hit_handle(task, stop) : HIT_FOREIGN;
     if (outcome == HIT_FOREIGN || outcome == HIT_IGNORED)
         restart_arrange(&task->restart, task->pid, task->tid, task->space->memory);
+    /* Timed before it resumes, as the thread may then take the keeper's processor. */
+    if (outcome == HIT_PASSED && stop.heard_us) {
+        task->held_from_us = stop.heard_us;
+        task->held_until_us = (uint64_t)g_get_monotonic_time();
+    }
     if (outcome != HIT_OVERTAKEN)
         resume(task, outcome == HIT_FOREIGN ? number : 0);
 }

@@ -75,6 +75,9 @@ void line_tell(Task *task, Report report)
         tell_loss(task);
         report.pid = task->pid;
         report.tid = task->tid;
+        report.held_from_us = task->held_from_us;
+        report.held_until_us = task->held_until_us;
+        task->held_from_us = task->held_until_us = 0;
     }
     post(&report);
 }

@@ -10,18 +10,19 @@ static GHashTable *statuses;
 void stops_put_back(Stop stop)
 {
     if (!statuses)
-        statuses = g_hash_table_new(NULL, NULL);
-    if (g_hash_table_insert(statuses, GINT_TO_POINTER(stop.tid), GINT_TO_POINTER(stop.status)))
+        statuses = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    stop.heard_us = (uint64_t)g_get_monotonic_time();
+    if (g_hash_table_insert(statuses, GINT_TO_POINTER(stop.tid), g_memdup2(&stop, sizeof stop)))
         g_queue_push_tail(&turns, GINT_TO_POINTER(stop.tid));
 }
 
 static bool take(pid_t tid, Stop *stop)
 {
-    void *status = NULL;
-    if (!statuses || !g_hash_table_steal_extended(statuses, GINT_TO_POINTER(tid), NULL, &status))
+    g_autofree void *kept = NULL;
+    if (!statuses || !g_hash_table_steal_extended(statuses, GINT_TO_POINTER(tid), NULL, &kept))
         return false;
     g_queue_remove(&turns, GINT_TO_POINTER(tid));
-    *stop = (Stop){tid, GPOINTER_TO_INT(status)};
+    *stop = *(Stop *)kept;
     return true;
 }
 
@@ -40,7 +41,7 @@ Stop stops_await(pid_t tid)
     while (!take(tid, &stop)) {
         stop.tid = waitpid(-1, &stop.status, __WALL);
         if (stop.tid < 0)
-            return (Stop){tid, W_EXITCODE(0, SIGKILL)};
+            return (Stop){.tid = tid, .status = W_EXITCODE(0, SIGKILL)};
         stops_put_back(stop);
     }
     return stop;

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
 typedef struct {
     pid_t tid;
     int status;
+    uint64_t heard_us; /* when waitpid told of it, by CLOCK_MONOTONIC; or 0 */
 } Stop;
 
 /* False if there is none just now. */

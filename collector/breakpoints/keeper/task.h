@@ -20,6 +20,7 @@ typedef struct {
     uint64_t awaited;    /* what its debug register holds, or 0 */
     bool owes_step_trap; /* a single step's SIGTRAP is still on its way */
     uint64_t lost, lost_since_ns;
+    uint64_t held_from_us, held_until_us; /* its last stop at a breakpoint, until that is told */
     Undone undone[MAX_UNDONE];
     unsigned next_undone;
     unsigned stops_to_follow; /* at system calls, looking for a handler's return */
