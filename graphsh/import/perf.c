@@ -7,6 +7,7 @@
 enum {
     PERF_MAX_FRAMES = 127, /* kernel.perf_event_max_stack, and perf script's --max-stack */
     ADDRESS_WIDTH = 16,
+    TAB_WIDTH = 8,
     MAX_LISTED_EVENTS = 20,
 };
 
@@ -253,6 +254,15 @@ static bool looks_like_frame(const char *line)
            (g_str_has_suffix(line, ")") && (strstr(line, " (/") || strstr(line, " ([")));
 }
 
+/* perf indents an address with a tab, which may have been turned into spaces. */
+static bool is_cut_address(const Reader *reader, Span line)
+{
+    const char *whole = reader->input->lines.text->str;
+    return reader->is_open && line.length > 0 &&
+           (*whole == '\t' || line.start - whole >= TAB_WIDTH) &&
+           strspn(line.start, "0123456789abcdef") == line.length;
+}
+
 /* The frames below it must not join the sample above. */
 static bool looks_like_heading(const Reader *reader, Span line)
 {
@@ -271,7 +281,7 @@ static void read_line(Reader *reader, const char *line)
     if (looks_like_heading(reader, text)) {
         end_sample(reader);
         input_complain(input, input->lines.number, "cannot read this sample's heading");
-    } else if (looks_like_frame(line)) {
+    } else if (looks_like_frame(line) || is_cut_address(reader, text)) {
         check_last_frame(reader);
         input_bad_frame(input);
     } else {

@@ -140,3 +140,10 @@ def test_frames_below_an_unreadable_heading_do_not_join_the_sample_above():
 def test_the_last_sample_counts_without_its_blank_line():
     text = (sample("f", *START) * 2 + sample("f")).rstrip()
     assert (weights(text), warnings(text)) == ({"::f": 9}, "")
+
+
+@pytest.mark.parametrize("cut", ["\t3d69", "\t    7f3d69", "\tffffffff8", "        3d69"])
+def test_a_file_that_ends_within_an_address_is_reported(cut):
+    text = sample("f").rstrip() + "\n" + cut
+    assert "standard input:3: cannot read this frame" in warnings(text)
+    assert outline(text) == ["::[cut]", "  ::f"]
