@@ -12,6 +12,8 @@ import {Search} from "./search.js";
 // Of more boxes than this, a branch with less than this share starts with its callees hidden.
 // Else the light branches would push the heavy ones out of sight.
 const MANY_BOXES = 100, LIGHT_SHARE = 0.02;
+// A view in which one box has this share to itself tells next to nothing.
+const LONE_SHARE = 0.9;
 
 export class Explorer {
     /** @param {import("./profile.js").Profile} profile */
@@ -67,8 +69,18 @@ export class Explorer {
     /** @returns {Step} */
     firstStep() {
         const levels = Uint8Array.from(this.profile.places.level);
-        const level = this.profile.compacted ? this.evenLevelOf(levels) : 1;
+        const level = this.profile.compacted ? this.evenLevelOf(levels) : this.tellingLevel();
         return level ? this.stepTo(level) : {command: "", levels};
+    }
+
+    /** The first level at which no box that could be opened has nearly all the weight. */
+    tellingLevel() {
+        for (let level = 1; ; level++) {
+            const {all, total} = this.compact(this.stepTo(level).levels);
+            if (!all.some((box) => box.expandable && box.self > LONE_SHARE * total)) {
+                return level;
+            }
+        }
     }
 
     /**
