@@ -1,4 +1,5 @@
 #include "graphsh/causes/reasons.h"
+#include "graphsh/requests/stints.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/table.h"
 #include "graphsh/shell/text.h"
@@ -143,6 +144,19 @@ static void print_in_words(const Report *report)
     }
 }
 
+static const char *advice_for(const CallTree *tree, const Bitset *chosen)
+{
+    BITSET_FOR_EACH(id, chosen) {
+        const Role role = tree_role_of(tree, id);
+        if (role == ROLE_RECEIVE)
+            return "no recorded write is known to have sent what was read";
+        if (role_is_wait(role) || role == ROLE_LOCK)
+            return "such a call has none if it did not have to wait, timed out, never returned, or "
+                   "was ended by something that was not recorded";
+    }
+    return "name the effect, such as a read or a wait";
+}
+
 static bool run_why(Shell *shell, const Arguments *arguments, GError **error)
 {
     const Graph *graph = arguments->at[1].graph;
@@ -161,10 +175,8 @@ static bool run_why(Shell *shell, const Arguments *arguments, GError **error)
     else
         print_in_words(&report);
     if (reasons->len == 0)
-        shell_note(
-            "why: %u matched, and none has a known cause; name the effect, such as a read or "
-            "a wait",
-            bitset_count(chosen));
+        shell_note("why: %u matched, and none has a known cause; %s", bitset_count(chosen),
+                   advice_for(findings.tree, chosen));
     return true;
 }
 

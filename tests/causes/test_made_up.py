@@ -259,3 +259,11 @@ def test_why_explains_a_link_by_order_from_a_member_below_it():
     assert linked and {(row["effect"], row["cause"]) for row in reasons} == linked
     assert {(row["kind"], row["inferred"], row["cause_ns"]) for row in reasons} == {
         ("order", True, None)}
+
+
+@pytest.mark.parametrize("name, said", [("sem_wait", "timed out"), ("post", "name the effect")])
+def test_why_asks_for_a_wait_only_if_none_was_named(trace, name, said):
+    process = Trace()
+    process.call("alone", name, 10, 20, 0x1000)
+    note = harness.graphsh(process.save(trace), "-e", f"why {name}").stderr
+    assert said in note and ("name the effect" in note) == (name == "post")
