@@ -3,6 +3,7 @@
 #include "graphsh/analysis/waiting.h"
 #include "graphsh/commands/figures.h"
 #include "graphsh/shell/command.h"
+#include "graphsh/topology/nodes.h"
 
 enum { BY, LIMIT };
 
@@ -23,6 +24,7 @@ typedef struct {
     const CallTree *tree;
     Weights *metrics[SORT_KEY + 1];
     GArray *sums;
+    Nodes *nodes;
 } Listing;
 
 static void listing_clear(Listing *listing)
@@ -30,6 +32,7 @@ static void listing_clear(Listing *listing)
     for (size_t i = 0; i <= SORT_KEY; i++)
         weights_free(listing->metrics[i]);
     g_clear_pointer(&listing->sums, g_array_unref);
+    g_clear_pointer(&listing->nodes, nodes_free);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Listing, listing_clear)
 
@@ -65,12 +68,24 @@ static void fill_thread(const void *data, size_t row, Cell *cells)
     cells = fill_life(thread, cells);
     *cells++ = *thread->program ? TEXT_CELL(thread->program) : NULL_CELL;
     *cells++ = *thread->name ? TEXT_CELL(thread->name) : NULL_CELL;
+    *cells++ = TEXT_CELL(nodes_get(listing->nodes, nodes_of(listing->nodes, sum->thread))->name);
     *cells = NULL_CELL;
     if (sum->entry != NO_ID) {
         const TreeFunction *entry = tree_function(tree, sum->entry);
         *cells = TEXT_CELL(entry->name);
         cells->shown = entry->brief;
     }
+}
+
+/* As with forked children, which have their parent's name and entry. */
+static bool tells_processes_apart(const Nodes *nodes)
+{
+    for (NodeId id = 0; id < nodes_count(nodes); id++) {
+        const Node *node = nodes_get(nodes, id);
+        if (node->process == id && *node->program && !g_str_equal(node->name, node->program))
+            return true;
+    }
+    return false;
 }
 
 static void print_threads(const Shell *shell, const Listing *listing, uint32_t limit)
@@ -93,6 +108,7 @@ static void print_threads(const Shell *shell, const Listing *listing, uint32_t l
     *column++ = (Column){"end_ns", if_recorded};
     *column++ = (Column){"program", COLUMN_JSON_ONLY};
     *column++ = (Column){"name", 0};
+    *column++ = (Column){"node", tells_processes_apart(listing->nodes) ? 0 : COLUMN_JSON_ONLY};
     *column = (Column){"entry", 0};
     table_print(shell, &table);
     figures_note_limit(listing->sums->len, limit);
@@ -120,6 +136,7 @@ static bool run_threads(Shell *shell, const Arguments *arguments, GError **error
         listing.metrics[i] = weights_new(graph->tree, FIGURES[i].metric, NULL, NULL);
     listing.sums = threads_sum(graph, listing.metrics, SORT_KEY + 1);
     g_array_sort(listing.sums, compare_weights);
+    listing.nodes = nodes_new(graph->tree, shell_channels(shell), NODES_DEFAULT_DEPTH);
     print_threads(shell, &listing, limit);
     return true;
 }

@@ -4,7 +4,7 @@
 
 #include "graphsh/shell/shell.h"
 
-enum { TABLE_MAX_COLUMNS = 16 };
+enum { TABLE_MAX_COLUMNS = 20 };
 
 typedef enum {
     COLUMN_NUMERIC = 1 << 0,   /* aligned to the right */

@@ -165,3 +165,10 @@ def test_at_depth_0_threads_of_one_routine_go_by_their_names(program, trace):
 def test_forked_children_are_named_after_what_they_wait_in(scene):
     names = {name.partition(" ")[2] for name in topology(scene("roles", 50)).nodes}
     assert names == {"", "in flush_log", "in take_checkpoints"}
+
+
+def test_threads_names_forked_children_as_the_topology_does(scene):
+    trace = scene("roles", 50)
+    [threads] = harness.graphsh_json(trace, "threads")
+    assert {thread["node"] for thread in threads} == set(topology(trace).nodes)
+    assert " in flush_log" in harness.graphsh(trace, "-e", "threads").stdout
