@@ -226,7 +226,7 @@ def test_a_graph_too_large_for_a_browser_is_refused(tmp_path):
 
 
 def test_a_program_that_would_be_one_box_opens_further_and_its_commands_say_so(tab, show):
-    path = show([(["app.main", "app.parse"], 60), (["app.main", "app.reply"], 39),
-                 (["app.main", "libc.write"], 1)])
+    path = show([(["app.main", "app.parse"], 60), (["app.main", "app.reply"], 20),
+                 (["app.main", "libc.write"], 19)])
     assert rows(tab) == ["app.main", "app.parse", "app.reply", "libc.write"]
     assert [table_of(tab)] == [table_from(tree) for tree in harness.graphsh_json(path, copied(tab))]

@@ -13,7 +13,7 @@ import {Search} from "./search.js";
 // Else the light branches would push the heavy ones out of sight.
 const MANY_BOXES = 100, LIGHT_SHARE = 0.02;
 // A view in which one box has this share to itself tells next to nothing.
-const LONE_SHARE = 0.9;
+const LONE_SHARE = 0.75;
 
 export class Explorer {
     /** @param {import("./profile.js").Profile} profile */
@@ -73,7 +73,7 @@ export class Explorer {
         return level ? this.stepTo(level) : {command: "", levels};
     }
 
-    /** The first level at which no box that could be opened has nearly all the weight. */
+    /** The first level at which no box that could be opened has most of the weight. */
     tellingLevel() {
         for (let level = 1; ; level++) {
             const {all, total} = this.compact(this.stepTo(level).levels);
