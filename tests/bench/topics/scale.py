@@ -190,6 +190,18 @@ def growth(scripts, small, large):
     return print_figures("time for ten times the input", large, figures, MOST_GROWTH)
 
 
+def growth_in_names(folder):
+    def profile(names):
+        path = folder / f"{names}.folded"
+        path.write_text("".join(f"main;serve;function_{i} 1\n" for i in range(names)))
+        return Input(path, names + 2)
+
+    small, large = profile(100_000), profile(1_000_000)
+    ratio = best_of(lambda: large.cost("stats").seconds / small.cost("stats", runs=3).seconds,
+                    MOST_GROWTH)
+    return print_figures("time for ten times the names", ["folded"], {"load": [ratio]}, MOST_GROWTH)
+
+
 def record_shapes(folder, server, tenths):
     inputs = {name: record(folder / f"{name}-{tenths}", server, *arguments(tenths))
               for name, arguments in SHAPES.items()}
@@ -208,4 +220,5 @@ def run(folder):
     scripts["all operators, on most of it"] = ";".join([SETUP, *operators])
     return all([beside_uftrace(folder), memory(large),
                 shares_of_load("operator", operators, large),
-                shares_of_load("report", REPORTS, large), growth(scripts, small, large)])
+                shares_of_load("report", REPORTS, large), growth(scripts, small, large),
+                growth_in_names(folder)])
