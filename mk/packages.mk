@@ -21,7 +21,7 @@ PACKAGES_check-install := $(PACKAGES_deb) git python3-pytest fonts-dejavu-core s
 PACKAGES_lintian := $(PACKAGES_deb) lintian
 PACKAGES_fuzz := $(PACKAGES_build) clang libclang-rt-dev
 PACKAGES_bench := $(PACKAGES_demo) $(PACKAGES_middleware) $(PACKAGES_browser) python3 gdb binutils \
-	elfutils libc6-dbg libcmocka-dev uftrace linux-perf mawk
+	elfutils libc6-dbg libcmocka-dev uftrace linux-perf mawk time
 PACKAGES_lint := $(PACKAGES_build) libcmocka-dev clang-format clang-tidy flake8 shellcheck eslint \
 	node-typescript
 PACKAGES_ci := $(PACKAGES_test) $(PACKAGES_lint) $(PACKAGES_check-install)

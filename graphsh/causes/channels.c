@@ -31,11 +31,10 @@ static void add_calls(Channels *channels, const CallTree *tree, Traffic *traffic
             thread->trace ? traffic_add_trace(traffic, thread->trace, thread->origin_ns) : NO_ID;
     }
     for (InvocationId id = 0; id < summary->invocations; id++) {
-        const CallId call_id = tree_call_of(tree, id);
-        if (call_id == NO_ID)
+        if (!traffic_heeds(tree_role_of(tree, id)))
             continue;
         const TreeThreadId thread = tree_thread_of(tree, id);
-        const TraceCall call = trace_call(tree_thread(tree, thread)->trace, call_id);
+        const TraceCall call = trace_call(tree_thread(tree, thread)->trace, tree_call_of(tree, id));
         const Use use = {.end = traffic_add_call(traffic, inputs[thread], &call, id)};
         if (use.end != NO_ID)
             channels->use_of[id] = g_array_append_val(channels->uses, use)->len - 1;

@@ -24,7 +24,7 @@ typedef struct {
     const CallTree *tree;
     Weights *metrics[SORT_KEY + 1];
     GArray *sums;
-    Nodes *nodes;
+    Nodes *nodes; /* NULL where their column would not be shown */
 } Listing;
 
 static void listing_clear(Listing *listing)
@@ -68,7 +68,8 @@ static void fill_thread(const void *data, size_t row, Cell *cells)
     cells = fill_life(thread, cells);
     *cells++ = *thread->program ? TEXT_CELL(thread->program) : NULL_CELL;
     *cells++ = *thread->name ? TEXT_CELL(thread->name) : NULL_CELL;
-    *cells++ = TEXT_CELL(nodes_get(listing->nodes, nodes_of(listing->nodes, sum->thread))->name);
+    const Nodes *nodes = listing->nodes;
+    *cells++ = nodes ? TEXT_CELL(nodes_get(nodes, nodes_of(nodes, sum->thread))->name) : NULL_CELL;
     *cells = NULL_CELL;
     if (sum->entry != NO_ID) {
         const TreeFunction *entry = tree_function(tree, sum->entry);
@@ -77,10 +78,18 @@ static void fill_thread(const void *data, size_t row, Cell *cells)
     }
 }
 
+static bool has_several_processes(const CallTree *tree)
+{
+    for (TreeThreadId id = 1; id < tree_summary(tree)->threads; id++)
+        if (tree_thread(tree, id)->pid != tree_thread(tree, 0)->pid)
+            return true;
+    return false;
+}
+
 /* As with forked children, which have their parent's name and entry. */
 static bool tells_processes_apart(const Nodes *nodes)
 {
-    for (NodeId id = 0; id < nodes_count(nodes); id++) {
+    for (NodeId id = 0; nodes && id < nodes_count(nodes); id++) {
         const Node *node = nodes_get(nodes, id);
         if (node->process == id && *node->program && !g_str_equal(node->name, node->program))
             return true;
@@ -136,7 +145,8 @@ static bool run_threads(Shell *shell, const Arguments *arguments, GError **error
         listing.metrics[i] = weights_new(graph->tree, FIGURES[i].metric, NULL, NULL);
     listing.sums = threads_sum(graph, listing.metrics, SORT_KEY + 1);
     g_array_sort(listing.sums, compare_weights);
-    listing.nodes = nodes_new(graph->tree, shell_channels(shell), NODES_DEFAULT_DEPTH);
+    if (shell_wants_json(shell) || has_several_processes(graph->tree))
+        listing.nodes = nodes_new(graph->tree, shell_channels(shell), NODES_DEFAULT_DEPTH);
     print_threads(shell, &listing, limit);
     return true;
 }

@@ -311,7 +311,7 @@ EndId traffic_add_call(Traffic *traffic, uint32_t trace, const TraceCall *call, 
 {
     const Input *input = input_at(traffic, trace);
     const Role role = trace_boundary(input->trace, call->boundary)->role;
-    if (role < ROLE_OPEN || role > ROLE_RECEIVE)
+    if (!traffic_heeds(role))
         return NO_ID;
     const Use use = {.traffic = traffic,
                      .input = trace,

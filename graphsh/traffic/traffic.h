@@ -27,3 +27,9 @@ void traffic_finish(Traffic *traffic, GArray *ends, GArray *deliveries);
 
 /* After that: why all that passes through an end is in doubt, if it is. */
 Doubt traffic_doubt(const Traffic *traffic, EndId id);
+
+/* Whether calls of this role need be added at all. */
+static inline bool traffic_heeds(Role role)
+{
+    return role >= ROLE_OPEN && role <= ROLE_RECEIVE;
+}

@@ -5,7 +5,7 @@ import statistics
 import subprocess
 from pathlib import Path
 
-from harness import GRAPHSH, compile_program, info, started
+from harness import GRAPHSH, compile_program, info, run, started
 
 PROGRAMS = Path(__file__).parent / "programs"
 
@@ -35,6 +35,11 @@ def command_usage(*command, statuses=(0,), **options):
         _, status, used = os.wait4(process.pid, 0)
     assert os.waitstatus_to_exitcode(status) in statuses, command
     return used.ru_utime + used.ru_stime, used.ru_maxrss * 1024
+
+
+def peak_bytes(*command):
+    """For a small program, whose peak as a child of Python would be Python's own."""
+    return 1024 * int(run("/usr/bin/time", "--format=%M", *command).stderr.splitlines()[-1])
 
 
 def usage(trace, commands):

@@ -1,11 +1,10 @@
 """How often `follow` is right, on a server whose requests say which they are; and how its cost
 grows with the trace."""
 
-import functools
-
 import harness
 import identity
-from bench.measure import GRAPHSH, build, check_lossless, command_usage, medians, print_table
+from bench.measure import (GRAPHSH, build, check_lossless, command_usage, medians, peak_bytes,
+                           print_table)
 
 REQUESTS = 2_000
 TARGETS = {1: 100, 8: 95}
@@ -40,12 +39,10 @@ def costs(program, folder, shape, requests):
     assert found >= requests - 1  # the program may end before the last write returns
     script.write_text("".join(f"follow {i * found // FOLLOWS} R\n" for i in range(FOLLOWS)))
 
-    def used(which, *arguments):
-        return command_usage(GRAPHSH, trace, *arguments)[which]
-
-    once, often = medians(functools.partial(used, 0, "-e", "follow 0 R"),
-                          functools.partial(used, 0, "-f", script), repeats=3)
-    return (1e6 * once / requests, used(1, "-e", "follow 0 R") / requests,
+    one = GRAPHSH, trace, "-e", "follow 0 R"
+    once, often = medians(lambda: command_usage(*one)[0],
+                          lambda: command_usage(GRAPHSH, trace, "-f", script)[0], repeats=3)
+    return (1e6 * once / requests, peak_bytes(*one) / requests,
             1e6 * (often - once) / FOLLOWS)
 
 
