@@ -10,6 +10,9 @@
  */
 #pragma once
 
+#include <errno.h>
+#include <threads.h>
+
 enum {
     WATCH_LOCK = 1 << 0,
     WATCH_THREAD = 1 << 1,
@@ -32,6 +35,16 @@ enum {
     TIMED = 1 << 3,
     ALWAYS = 1 << 4, /* its shape runs even while its group is not watched */
 };
+
+/* What is recorded for RETURNS_C11: 0, or a negated error number. */
+static inline int result_of_c11(int code)
+{
+    return code == thrd_success    ? 0
+           : code == thrd_busy     ? -EBUSY
+           : code == thrd_timedout ? -ETIMEDOUT
+           : code == thrd_nomem    ? -ENOMEM
+                                   : -EINVAL;
+}
 
 typedef enum { BUSY_UNKNOWN, BUSY_MUTEX, BUSY_TO_READ, BUSY_TO_WRITE, BUSY_SEMAPHORE } BusyTest;
 

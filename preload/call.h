@@ -8,7 +8,6 @@
 #include "preload/verify.h"
 
 #include <errno.h>
-#include <threads.h>
 
 typedef struct {
     RowId id;
@@ -70,11 +69,7 @@ INLINE int64_t call_result(const Call *call, long returned)
     case RETURNS_CODE:
         return -code;
     case RETURNS_C11:
-        return code == thrd_success    ? 0
-               : code == thrd_busy     ? -EBUSY
-               : code == thrd_timedout ? -ETIMEDOUT
-               : code == thrd_nomem    ? -ENOMEM
-                                       : -EINVAL;
+        return result_of_c11(code);
     case RETURNS_INT:
         return code == -1 ? -errno : code;
     default:

@@ -177,11 +177,7 @@ static int64_t result_of(const WatchedThread *thread, const Row *row, const Regi
     case RETURNS_CODE:
         return -code;
     case RETURNS_C11:
-        return code == thrd_success    ? 0
-               : code == thrd_busy     ? -EBUSY
-               : code == thrd_timedout ? -ETIMEDOUT
-               : code == thrd_nomem    ? -ENOMEM
-                                       : -EINVAL;
+        return result_of_c11(code);
     case RETURNS_INT:
         return code == -1 ? failure_of(thread, registers) : code;
     default:
