@@ -232,6 +232,8 @@ static void add_edge_lines(const Sketch *sketch, GPtrArray *lines, PartId id)
         const char *noun = strstr(count, "message");
         g_ptr_array_add(lines,
                         g_strdup_printf("%.*s%s %s", (int)(noun - count), count, channels, noun));
+        if (edge->by_reads > 0)
+            g_ptr_array_add(lines, g_strdup("counted by reads"));
     }
     if (edge->channels != 1U << CHANNEL_EVENTFD)
         add_line(sketch, lines, id, FIGURE_BYTES);

@@ -53,6 +53,13 @@ def test_untraced_clients_are_grouped_without_their_ports_and_servers_keep_their
     assert found.edges["10.0.0.2", "made-up"]["by_reads"] == 3
 
 
+def test_the_picture_says_where_messages_are_counted_by_reads(trace, tmp_path):
+    proxy("10.0.0.9:45432", ["10.0.0.2:50001"]).save(trace)
+    harness.graphsh(trace, "-e", f"render G {tmp_path}/map.svg --view topology")
+    assert [(a.label, b.label) for a, b, arrow in Svg(tmp_path / "map.svg").arrows
+            if "counted by reads" in arrow.texts] == [("untraced", "made-up")]
+
+
 def test_untraced_datagram_peers_are_grouped_likewise(trace):
     made = Trace()
     service, asker = made.open(1, "udp", "10.0.0.1:5353"), made.open(3, "udp", "10.0.0.1:40000")
