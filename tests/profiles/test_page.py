@@ -206,7 +206,11 @@ def test_a_request_has_its_sequence_and_each_of_its_weights(tab, show, tmp_path,
     show(trace, f"follow {request['id']} R; render R page.html --by bytes")
     assert tab.each("#show-diagram", "it.hidden") == [False]
     weights = tab.each("#weight option")
-    assert weights[0] == f"bytes ({request['bytes_in'] + request['bytes_out']} B)"
+    # omniORB may also write a byte to a pipe, to wake its poller.
+    on_the_wire = request["bytes_in"] + request["bytes_out"]
+    ranked, = harness.graphsh_json(trace, f"follow {request['id']} R; top R --by bytes")
+    poked = sum(row["self"] for row in ranked if row["name"] == "::write")
+    assert weights[0] == f"bytes ({on_the_wire + poked} B)"
     assert not any("samples" in weight or "allocated" in weight for weight in weights)
     tab.press("w")
     boxes, = harness.graphsh_json(trace, f"follow {request['id']} R\n{copied(tab)}")

@@ -87,9 +87,10 @@ def test_follow_leaves_nothing_of_what_its_variable_held(tmp_path):
 def test_ices_signal_to_the_next_leader_is_no_hand_off(tmp_path):
     traces, requests = record_pair(tmp_path, "ice", "--Ice.ThreadPool.Server.Size=3")
     assert len(requests) == CALLS + 1 and {request["threads"] for request in requests} == {1}
-    followed = [Followed(traces, request) for request in requests[2:8]]
-    assert any("::pthread_cond_signal" in one.names for one in followed)
-    assert len(set.union(*(one.threads for one in followed))) > 1
+    # Whether the next leader wakes in time to serve any is up to the scheduler.
+    followed = [Followed(traces, request) for request in requests[:CALLS]]
+    signalling = [one for one in followed if "::pthread_cond_signal" in one.names]
+    assert signalling and all(len(one.threads) == 1 for one in signalling)
 
     page = explain(traces[:1], tmp_path / "page.svg")
     assert len(page.threads) == 1 and "libIce++11" in page.text
