@@ -85,6 +85,9 @@ static void start_call(Attribution *state, const Step *step)
         begin_thread(state, step);
     else
         stints_extend(state->stints, worker->stint, step->id);
+    if (!current_stint(state, step)->is_certain &&
+        rounds_note_call(state->rounds, worker->stint, step->id))
+        bitset_add(state->stints->repeats, step->id);
     if (objects_mutex_of(state->objects, step->id) != NO_ID)
         note_condition_wait(state, step);
     if (counts_on_return(&step->call))
@@ -156,6 +159,7 @@ void attribute_calls(Stints *stints, const Exchanges *exchanges, const Channels 
     g_autoptr(Bitset) answered = bitset_new(requests);
     g_autoptr(Queues) queues = queues_new(stints, objects, answered);
     g_autoptr(Contacts) contacts = contacts_new(stints, channels, objects);
+    g_autoptr(Rounds) rounds = rounds_new(stints->tree);
     Attribution state = {.tree = stints->tree,
                          .exchanges = exchanges,
                          .channels = channels,
@@ -164,6 +168,7 @@ void attribute_calls(Stints *stints, const Exchanges *exchanges, const Channels 
                          .stints = stints,
                          .queues = queues,
                          .contacts = contacts,
+                         .rounds = rounds,
                          .workers = workers,
                          .ties = ties,
                          .latest = latest,

@@ -77,7 +77,8 @@ static Link find_contact(Contacts *contacts, const Stint *giver, const Stint *st
     STINT_FOR_EACH(id, contacts->stints, giver) {
         Contact contact = contact_of(contacts, id);
         void *found = NULL;
-        if (!contact.gives || (contact.mutex != NO_ID && contact.mutex == giver->queue) ||
+        if (!contact.gives || bitset_has(contacts->stints->repeats, id) ||
+            (contact.mutex != NO_ID && contact.mutex == giver->queue) ||
             !g_hash_table_lookup_extended(last_taken, contact.key, NULL, &found))
             continue;
         InvocationId taken = GPOINTER_TO_UINT(found);

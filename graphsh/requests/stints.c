@@ -21,6 +21,7 @@ void stints_init(Stints *stints, const CallTree *tree)
     *stints = (Stints){.tree = tree,
                        .next_call = g_new(InvocationId, summary->invocations),
                        .of_call = g_new(StintId, summary->invocations),
+                       .repeats = bitset_new(summary->invocations),
                        .all = g_array_new(false, false, sizeof(Stint)),
                        .first_call = g_new(InvocationId, summary->threads),
                        .first_place = g_new(Place, summary->threads)};
@@ -40,6 +41,7 @@ void stints_clear(Stints *stints)
 {
     g_free(stints->next_call);
     g_free(stints->of_call);
+    g_free(stints->repeats);
     g_free(stints->first_call);
     g_free(stints->first_place);
     g_array_unref(stints->all);

@@ -28,6 +28,7 @@ typedef struct {
     const CallTree *tree;
     InvocationId *next_call;  /* by invocation: its thread's next recorded call, or NO_ID */
     StintId *of_call;         /* by invocation; NO_ID until the call is added */
+    Bitset *repeats;          /* calls that a stint made for a later request than its own */
     GArray *all;              /* Stint */
     InvocationId *first_call; /* by thread, or NO_ID */
     Place *first_place;       /* by thread */

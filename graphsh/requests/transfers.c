@@ -31,6 +31,8 @@ static void read_hand_off(Attribution *state, const Step *step)
         begin_stint(state, step, is_returned ? step->id : find_lead_in(state, step), given, origin);
     stint->continues = is_returned ? before : NO_ID;
     stint->anchor = given == NO_ID ? NO_ID : step->id;
+    if (given != NO_ID && !is_returned)
+        rounds_begin(state->rounds, step->worker->stint, step->id);
 }
 
 /* If the thread was handed the connection, the new stint has that as its origin. */

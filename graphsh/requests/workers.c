@@ -3,7 +3,8 @@
 RequestId request_behind(const Attribution *state, InvocationId id)
 {
     const Stint *stint = stints_holding(state->stints, id);
-    return stint ? if_unanswered(state, stint->request) : NO_ID;
+    return stint && !bitset_has(state->stints->repeats, id) ? if_unanswered(state, stint->request)
+                                                            : NO_ID;
 }
 
 Link link_from_cause(const Attribution *state, InvocationId effect)

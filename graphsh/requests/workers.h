@@ -3,6 +3,7 @@
 
 #include "graphsh/requests/contacts.h"
 #include "graphsh/requests/queues.h"
+#include "graphsh/requests/rounds.h"
 #include "graphsh/requests/seams.h"
 
 /* One thread, at the moment reached. */
@@ -37,6 +38,7 @@ typedef struct {
     Stints *stints;
     Queues *queues;
     Contacts *contacts;
+    Rounds *rounds;
     Seams seams;
     Worker *workers;  /* by thread */
     Tie *ties;        /* by end */

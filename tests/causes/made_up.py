@@ -42,11 +42,12 @@ def zigzag(value):
 
 class Trace:
     """One process. Times are true microseconds; the host's clock is `skew` ahead, and gains `drift`
-    of each. A call's label names its caller, so that links can be read as pairs of labels."""
+    of each. A call's label names its caller, so that links can be read as pairs of labels. A tuple
+    names several callers, outermost first."""
 
     def __init__(self, host="here", skew=0, drift=0, pid=10):
         self.host, self.skew, self.drift, self.pid = host, skew, drift, pid
-        self.tables, self.events, self.labels = [], [], []
+        self.tables, self.events, self.frames, self.stacks = [], [], [], {(): 0}
         self.handles = itertools.count(3)
 
     def ns(self, time):
@@ -68,11 +69,19 @@ class Trace:
     def stall(self, start, end, thread=0):
         self.tables.append(record(27, thread, self.ns(start), self.ns(end)))
 
+    def new_stack(self, names):
+        """The innermost frame has a call site of its own, and the others are shared."""
+        outer = names[:-1]
+        if outer not in self.stacks:
+            self.stacks[outer] = self.new_stack(outer)
+        self.frames.append((names[-1], self.stacks[outer]))
+        return len(self.frames) + 1
+
     def call(self, label, name, start, end, on, result=0, *, thread=0, argument=0, output=0,
              messages=0, waited=False):
         """With `end` equal to `start` it did not wait; with None it never returned."""
-        kind, stack = list(ROLES).index(name), len(self.labels) + 2
-        self.labels.append(label)
+        kind = list(ROLES).index(name)
+        stack = self.new_stack(label if isinstance(label, tuple) else (label,))
         if end == start:
             self.events.append((start, thread, stack, kind, on, result))
         else:
@@ -129,10 +138,12 @@ class Trace:
                  record(2, self.pid, 0, 0, "/made-up", 0)]
         parts += [record(4, 0, self.pid + thread, thread, 0, 0)
                   for thread in range(1 + max(event[1] for event in self.events))]
-        parts += [record(8, name, 0, 0, 0, "") for name in [*ROLES, *self.labels]]
+        parts += [record(8, name, 0, 0, 0, "") for name in ROLES]
+        parts += [record(8, name, 0, 0, 0, "") for name, _ in self.frames]
         parts += [record(9, index + 1, role, 7, 0) for index, role in enumerate(ROLES.values())]
-        for index in range(len(self.labels)):
-            parts += [record(10, 0, index, len(ROLES) + index), record(12, index + 2, index)]
+        for index, (_, outer) in enumerate(self.frames):
+            parts += [record(10, 0, index, len(ROLES) + index),
+                      record(12, index + 2 - outer, index)]
         parts += [*self.tables, self.events_record()]
         parts += [record(19, self.ns(max(self.events)[0] + 1000))] * is_finished
         chunk = zstandard.ZstdCompressor(write_checksum=True).compress(b"".join(parts))

@@ -209,3 +209,40 @@ def test_a_read_of_bytes_that_were_there_before_it_did_not_wait(trace):
     server.send("reply", 130, end, 40)
     [path] = harness.graphsh_json(server.save(trace), "critical 0")
     assert [step["state"] for step in path] == ["running"]
+
+
+def told_once(*turns):
+    """Thread 0 reads two requests, tells thread 1 of the first, and answers both after thread 1 has
+    had its turns. Each is a function of its loop that locks a mailbox or, with "!", also wakes
+    thread 0."""
+    server = Trace()
+    ends = [server.accept(time, "127.0.0.1:80", f"127.0.0.1:400{time}") for time in (2, 4)]
+    (told, tell), (woken, wake) = server.pipe(10), server.pipe(12)
+    server.recv("read", 20, ends[0], 30)
+    server.send("tell", 22, tell, 1)
+    server.recv("read", 26, ends[1], 30)
+    server.recv(("loop", "ask", "told"), 30, told, 1, thread=1)
+    for number, turn in enumerate(turns):
+        time, stack = 40 + 10 * number, ("loop", turn.rstrip("!"), "post")
+        server.call(stack, "lock", time, time, LOCK, thread=1)
+        server.call(stack, "unlock", time + 1, time + 1, LOCK, thread=1)
+        if turn.endswith("!"):
+            server.send(stack, time + 2, wake, 1, thread=1)
+    if turns[-1].endswith("!"):
+        server.recv("woken", 200, woken, 1)
+    server.call("collect", "lock", 210, 210, LOCK)
+    server.call("collect", "unlock", 211, 211, LOCK)
+    server.send("reply", 220, ends[0], 40)
+    server.send("reply", 230, ends[1], 40)
+    return server
+
+
+@pytest.mark.parametrize("turns, kept", [
+    ("give ask give", "ask give"), ("give ask give!", "ask give"), ("give ask", "ask give"),
+    ("parse give ask parse give!", "ask parse give"),
+    ("parse ask parse give!", "ask parse ask parse give")])
+def test_a_thread_that_comes_round_for_more_has_finished_with_the_request(trace, turns, kept):
+    path = told_once(*turns.split()).save(trace)
+    [requests] = harness.graphsh_json(path, "requests")
+    names = Followed([path], requests[0]).names
+    assert [name for name in names if name in ("ask", "parse", "give")] == kept.split()
