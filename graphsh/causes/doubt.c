@@ -12,6 +12,7 @@ static const char *const texts[DOUBT_COUNT] = {
     [DOUBT_WRITERS] = "several writes ran at once",
     [DOUBT_READERS] = "several reads ran at once",
     [DOUBT_DATAGRAMS] = "the datagrams sent and received differ, so times and sizes were matched",
+    [DOUBT_SHUFFLED] = "calls that ran at once changed the order of the datagrams",
     [DOUBT_COUNTER_RACE] = "the write overlapped a read, and may have gone to another",
     [DOUBT_COUNTER_VALUE] = "the eventfd is a semaphore, or held a count from no recorded write",
     [DOUBT_WAKERS] = "several wake-ups could have ended the wait",

@@ -30,6 +30,13 @@ static uint64_t bytes_of(const Transfer *write, const Transfer *read, uint32_t m
     return (uint64_t)read->bytes * messages / read->messages;
 }
 
+/* Whether every datagram that was sent was seen to be read, or is still queued. */
+static bool is_lossless(const Flow *flow)
+{
+    return !flow->doubt && flow->gap_ns == UINT64_MAX &&
+           end_at(flow->traffic, flow->reads->end)->end.kind != CHANNEL_UDP;
+}
+
 /* Pairs them first to first. Returns whether nothing speaks against that. */
 static bool match_in_order(Flow *flow)
 {
@@ -55,18 +62,30 @@ static bool match_in_order(Flow *flow)
         }
     }
     /* UDP drops what it has no room for, so what is left over need not be the last. */
-    return w == flow->write_count ||
-           (!flow->doubt && flow->gap_ns == UINT64_MAX &&
-            end_at(flow->traffic, flow->reads->end)->end.kind != CHANNEL_UDP);
+    return w == flow->write_count || is_lossless(flow);
 }
 
-/* The earliest send of the read's size, or else the earliest that is longer; or NO_ID. */
-static uint32_t choose(const Flow *flow, const uint32_t *left, uint32_t first, const Transfer *read)
+/* Whether only calls that raced kept the datagrams from pairing in order. */
+static bool is_only_shuffled(const Flow *flow)
+{
+    int64_t unread = 0;
+    for (uint32_t w = 0; w < flow->write_count; w++)
+        unread += flow->writes[w].messages;
+    for (uint32_t r = 0; r < flow->read_count; r++)
+        unread -= flow->reads[r].bytes > 0 ? flow->reads[r].messages : 0;
+    return unread == 0 && is_lossless(flow);
+}
+
+/* The earliest send of the read's size, or else the earliest that is longer; or NO_ID. Where
+ * nothing is lost, a send overtakes only one that it overlaps. */
+static uint32_t choose(const Flow *flow, const uint32_t *left, uint32_t first, const Transfer *read,
+                       bool may_lose)
 {
     uint32_t longer = NO_ID;
     for (uint32_t w = first; w < flow->write_count && w - first < LOOK_AHEAD; w++) {
         const Transfer *write = &flow->writes[w];
-        if (write->start_ns > read->end_ns)
+        if (write->start_ns > read->end_ns ||
+            (!may_lose && longer != NO_ID && write->start_ns > flow->writes[longer].end_ns))
             break;
         if (left[w] == 0 || !is_from(flow, read, write) || !may_hold(write, read))
             continue;
@@ -103,20 +122,29 @@ static void match_by_size(Flow *flow)
     g_autofree uint32_t *left = g_new0(uint32_t, flow->write_count);
     for (uint32_t w = 0; w < flow->write_count; w++)
         left[w] = flow->writes[w].messages;
-    for (uint32_t r = 0, first = 0, empty = 0, begun = 0; r < flow->read_count; r++) {
+    const bool may_lose = !is_only_shuffled(flow);
+    for (uint32_t r = 0, first = 0, oldest = 0, empty = 0, begun = 0; r < flow->read_count; r++) {
         const Transfer *read = &flow->reads[r];
         const uint64_t stale_ns = stale_before_ns(flow, read, &empty, &begun);
         while (first + 1 < begun && flow->writes[first].end_ns < stale_ns)
             first++;
-        for (uint32_t wanted = read->messages, w;
-             wanted > 0 && (w = choose(flow, left, first, read)) != NO_ID;) {
+        for (uint32_t wanted = read->messages; wanted > 0;) {
+            uint32_t w = choose(flow, left, first, read, may_lose);
+            if (w == NO_ID && !may_lose) /* what seemed stale must have been queued after all */
+                w = choose(flow, left, oldest, read, may_lose);
+            if (w == NO_ID)
+                break;
             const uint32_t messages = MIN(wanted, left[w]);
             flow_deliver(flow, &flow->writes[w], read, bytes_of(&flow->writes[w], read, messages),
-                         flow->doubt ?: DOUBT_DATAGRAMS);
+                         flow->doubt
+                             ?: may_lose ? DOUBT_DATAGRAMS
+                                         : DOUBT_SHUFFLED);
             wanted -= messages;
             left[w] -= messages;
             while (first < flow->write_count && (left[first] == 0 || first + LOOK_AHEAD / 2 < w))
                 first++;
+            while (oldest < first && (left[oldest] == 0 || oldest + LOOK_AHEAD < first))
+                oldest++;
         }
     }
 }

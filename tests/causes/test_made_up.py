@@ -210,6 +210,21 @@ def test_a_lost_datagram_does_not_shift_the_rest(t, links):
     assert links() == {"r200": "w200?", "r300": "w300?"}
 
 
+def test_datagrams_that_cannot_be_lost_change_places_only_if_they_raced(t, links):
+    into, out = t.open(1, "unix_datagram", "/log"), t.connect(3, "", "/log", "unix_datagram")
+    t.call("overtaken", "send", 10, 20, out, 8, thread=1)
+    for label, time, size in [("racing", 12, 16), ("long", 30, 16), ("short", 40, 8),
+                              ("late", 198, 8)]:
+        t.send(label, time, out, size, thread=2)
+    for label, time, size in [("r1", 50, 16), ("r2", 60, 8), ("truncating", 70, 8)]:
+        t.recv(label, time, into, size)
+    t.call("slow", "recv", 80, 200, into, 8)
+    t.recv("last", 210, into, 8)
+    found = links()
+    assert {found.pop("slow"), found.pop("last")} == {"short?", "late?"}
+    assert found == {"r1": "racing?", "r2": "overtaken?", "truncating": "long?"}
+
+
 def test_datagrams_from_two_senders_keep_their_own_order(t, links):
     into, other = t.open(1, "udp", SERVER), "127.0.0.1:4001"
     t.send("a", 10, t.connect(3, CLIENT, SERVER, "udp"), 8)
