@@ -39,6 +39,15 @@ class Terminal:
         os.write(self.descriptor, keys.encode())
         return self.wait_until(lambda text: until in text)
 
+    def page(self, keys):
+        """What is shown up to the prompt of less, which a line of names begins like."""
+        os.write(self.descriptor, keys.encode())
+        shown = self.wait_until(lambda text: text.rpartition("\n")[2] == ":")
+        # It overlooks a signal that comes between its prompt and its read.
+        [less] = [pid for pid, name in descendants(self.process).items() if name == "less"]
+        harness.wait_for(lambda: "(less) S" in Path(f"/proc/{less}/stat").read_text())
+        return shown
+
     def finish(self, keys):
         """What is shown up to a new, empty prompt."""
         os.write(self.descriptor, keys.encode())

@@ -201,10 +201,10 @@ def test_only_what_fills_the_screen_goes_to_the_pager(tmp_path):
 
 def test_less_can_be_interrupted_and_left_early(tmp_path, busy_log):
     with terminal(tmp_path, busy_log, PAGER=None) as shell:
-        assert "'t1-30\n" not in shell.press("tree G; count G\n", until="\n:")
+        assert "'t1-30\n" not in shell.page("tree G; count G\n")
         assert shell.press("q", until=PROMPT).endswith("5001\n" + PROMPT)
-        shell.press("tree G; count G\n", until="\n:")
-        shell.press("\x03", until=":")
+        shell.page("tree G; count G\n")
+        shell.page("\x03")
         assert "interrupted" in shell.press("q", until=PROMPT)
         assert shell.enter("count G") == ["5001"]
 
@@ -212,12 +212,12 @@ def test_less_can_be_interrupted_and_left_early(tmp_path, busy_log):
 @pytest.mark.parametrize("pager", [None, "cat | less"])
 def test_the_pager_does_not_outlive_a_crash_or_a_kill(tmp_path, busy_log, pager):
     with terminal(tmp_path, busy_log, PAGER=pager) as shell:
-        shell.press("tree G\n", until="\n:")
+        shell.page("tree G\n")
         worker, *_ = descendants(shell.process)
         os.kill(worker, signal.SIGKILL)
         assert "ended early (Killed)" in shell.press("", until=PROMPT)
         assert list(descendants(shell.process).values()) == ["graphsh"]
-        shell.press("tree G\n", until="\n:")
+        shell.page("tree G\n")
         started = descendants(shell.process)
         assert harness.stop(shell.process) == -signal.SIGTERM
         assert not [pid for pid in started if Path(f"/proc/{pid}").exists()]
