@@ -38,9 +38,14 @@ void *kernel_map(size_t bytes)
     return address < 0 ? NULL : (void *)address;
 }
 
-bool kernel_can_read(uintptr_t address)
+long kernel_probe(uintptr_t address)
 {
     /* The kernel copies the new mask before it rejects the operation. */
     const uintptr_t word = address & ~(uintptr_t)7;
-    return word != 0 && KERNEL(rt_sigprocmask, -1, word, NULL, sizeof(uint64_t)) == -EINVAL;
+    return word ? KERNEL(rt_sigprocmask, -1, word, NULL, sizeof(uint64_t)) : -EFAULT;
+}
+
+bool kernel_can_read(uintptr_t address)
+{
+    return kernel_probe(address) == -EINVAL;
 }

@@ -26,7 +26,10 @@ void signals_release(const SignalHold *hold);
 /* Zeroed private memory, or NULL. */
 void *kernel_map(size_t bytes);
 
-/* Whether a load from this address would succeed. */
+/* -EFAULT if a load from this address would fail, -EINVAL if not, and else there is no telling. */
+long kernel_probe(uintptr_t address);
+
+/* Whether a load from this address is sure to succeed. */
 bool kernel_can_read(uintptr_t address);
 
 #pragma GCC visibility pop

@@ -7,6 +7,7 @@
 #include "preload/sandbox.h"
 #include "preload/shapes.h"
 #include "preload/text.h"
+#include "preload/wild.h"
 
 #include <alloca.h>
 #include <fcntl.h>
@@ -97,12 +98,24 @@ static long call_with_environment(Call *real, size_t position, char **environmen
     return returned;
 }
 
+/* For a launch that the kernel will refuse. */
+static long launch_in_vain(Call *call, Call *real)
+{
+    if (call_begin(call))
+        call_enter(call, 0, 0);
+    const long returned = call_real(real);
+    call_exit(call, 0, call_result(call, returned));
+    return returned;
+}
+
 /* Makes `real`, the call that launches, on behalf of the `call` that the program made. */
 static long launch_with(Call *call, Call *real, Launch launch)
 {
-    if (!follows_launches() || !launch.path)
+    if (!follows_launches())
         return call_real(real);
     char *const *environment = call_pointer(real, launch.environment_at);
+    if (wild_text(launch.path) || wild_texts(environment))
+        return launch_in_vain(call, real);
     /* Another library's wrapper has come back with a launch that is already under way. */
     if (environment_is_extended(environment))
         return call_real(real);
@@ -208,7 +221,7 @@ static char *write_relay(char *to, const char *command, uint64_t birth)
 long shape_shell(Call *call)
 {
     const char *command = call_pointer(call, 0);
-    if (!command || !follows_launches())
+    if (!follows_launches() || wild_text(command) || wild_texts(environ))
         return call_real(call);
     const Launch launch = {AT_FDCWD, "/bin/sh", false, 0, begin_launch(call)};
     Verdict verdict = judge(&launch, environ);

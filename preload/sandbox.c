@@ -3,6 +3,7 @@
 #include "preload/arena.h"
 #include "preload/kernel.h"
 #include "preload/text.h"
+#include "preload/wild.h"
 
 #include <linux/audit.h>
 #include <linux/filter.h>
@@ -161,9 +162,11 @@ void sandbox_add_filter(const void *program)
 {
     /* Libraries pass NULL to learn, from EFAULT, that the kernel has filters. */
     const struct sock_fprog *given = program;
-    if (!given || !given->filter || given->len > BPF_MAXINSNS)
+    if (wild_bytes(given, sizeof *given) || given->len > BPF_MAXINSNS)
         return;
     const size_t bytes = given->len * sizeof *given->filter;
+    if (wild_bytes(given->filter, bytes))
+        return;
     Filter *filter = arena_take(&arena, sizeof *filter + bytes);
     if (!filter) {
         shim_retire();

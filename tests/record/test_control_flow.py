@@ -125,6 +125,10 @@ def test_a_program_launched_under_a_hostile_filter_is_untraced_and_noted(case):
     assert "seccomp" in note
 
 
+def test_a_filter_at_a_wild_pointer_is_the_kernels_to_refuse(case):
+    assert len(case("wild_filters").probes) == 1
+
+
 def test_strict_mode_ends_the_recording_and_not_the_program(case):
     run = case("strict", clean=False)
     (note,) = run.notes

@@ -1,5 +1,6 @@
 """A recording follows every new process and program, which start as they would have."""
 
+import errno
 import os
 import shutil
 
@@ -57,6 +58,12 @@ def test_a_command_that_looks_like_an_option_starts_no_shell(launches, trace):
 def test_a_failed_exec_is_recorded_and_changes_nothing(launches, trace):
     run = Recorded(trace, launches, "failed_exec")
     assert run.one("execv")["result"] == -2 and len(run.probes) == 1
+
+
+def test_a_launch_from_wild_pointers_fails_as_it_would_have(launches, trace):
+    run = as_untraced(trace, launches, "wild_pointers")
+    launched = run.named("execve") + run.named("posix_spawn")
+    assert [call["result"] for call in launched] == [-errno.EFAULT] * 16 and len(run.probes) == 1
 
 
 @pytest.mark.parametrize("form", ["execv", "posix_spawn", "system"])

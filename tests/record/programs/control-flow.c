@@ -265,6 +265,18 @@ CASE(filtered_exec)
     CHECK(0);
 }
 
+CASE(wild_filters)
+{
+    void *nowhere = mmap(NULL, PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *wild[] = {NULL, nowhere, &(struct sock_fprog){1, nowhere}};
+    CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+    for (size_t i = 0; i < sizeof wild / sizeof *wild; i++) {
+        CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, wild[i]) == -1 && errno == EFAULT);
+        CHECK(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, wild[i]) == -1 && errno == EFAULT);
+    }
+    probe_lock();
+}
+
 CASE(strict)
 {
     probe_lock();

@@ -65,6 +65,26 @@ CASE(failed_exec)
     probe_lock();
 }
 
+// Each of these gets as far as the kernel, which answers EFAULT.
+CASE(wild_pointers)
+{
+    enum { PAGE = 4096 };
+    char *page = mmap(0, 2 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *nowhere = page + PAGE, *endless = memcpy(nowhere - 8, "/bin/sh/", 8);
+    CHECK(mprotect(nowhere, PAGE, PROT_NONE) == 0);
+    char *path = arguments[0], *argv[] = {path, "child", NULL};
+    char *wild[] = {nowhere, endless, (char *)1, (char *)-1};
+    for (size_t i = 0; i < sizeof wild / sizeof *wild; i++) {
+        char *entries[] = {"A=b", wild[i], NULL};
+        CHECK(execve(wild[i], argv, environ) == -1 && errno == EFAULT);
+        CHECK(execve(path, argv, entries) == -1 && errno == EFAULT);
+        CHECK(execve(path, argv, (char **)wild[i]) == -1 && errno == EFAULT);
+        CHECK(posix_spawn(&(pid_t){0}, wild[i], 0, 0, argv, environ) == EFAULT);
+        CHECK(WEXITSTATUS(system(wild[i])) == 127);
+    }
+    probe_lock();
+}
+
 CASE(vfork_child_moves_descriptors)
 {
     int pair[2], ends[2];
