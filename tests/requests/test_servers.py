@@ -28,7 +28,9 @@ def record_pair(folder, name, *arguments, client=()):
 
 
 def test_omniorb_serves_a_connection_on_one_thread_after_a_locate_request(tmp_path):
-    traces, requests = record_pair(tmp_path, "hello", client=("-ORBverifyObjectExistsAndType", 1))
+    # Else a thread that is slow to come back from a call finds that a second has taken the next.
+    traces, requests = record_pair(tmp_path, "hello", "-ORBmaxServerThreadPerConnection", 1,
+                                   client=("-ORBverifyObjectExistsAndType", 1))
     locate, call = Followed(traces, requests[0]), Followed(traces, requests[5])
     assert "omni::GIOP_S::handleLocateRequest" in locate.names
     assert "omni::GIOP_S::handleRequest" not in locate.names
