@@ -42,6 +42,15 @@ def outline(page):
     return [re.sub(r":\d+", ":PORT", label) for label in Page(page).labels]
 
 
+def as_a_reader_types(lines, trace):
+    """The tutorial has them follow their own typical request."""
+    def follow_typical(_):
+        [[commonest, *_]] = harness.graphsh_json(trace, "requests --shapes")
+        return f"follow {commonest['typical']}"
+
+    return re.sub(r"follow \d+", follow_typical, "\n".join(lines))
+
+
 def test_the_readme_s_commands_draw_the_demo_and_a_server_of_one_s_own(tmp_path):
     demo, test, record, explain = (step.command
                                    for step in steps_in((ROOT / "README.md").read_text()))
@@ -81,7 +90,8 @@ def test_the_tutorial_prints_what_it_shows_and_draws_its_figure(tmp_path):
             elif command == "wait":
                 assert job.wait(harness.TIMEOUT_S) == 0
             else:
-                result = harness.run("sh", "-c", command, input="\n".join(typed), **there)
+                script = as_a_reader_types(typed, tmp_path / command.split()[-1])
+                result = harness.run("sh", "-c", command, input=script, **there)
                 assert words_in(shown) <= words_in(result.stdout.splitlines()), command
     drawn = outline(tmp_path / "figure.svg")
     assert drawn == outline(ROOT / "doc/tutorial.svg")
