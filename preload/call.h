@@ -82,6 +82,13 @@ INLINE bool call_whole(const Call *call, uint64_t object, int64_t result)
     return ring_publish(call->id, SLOT_WHOLE, 0, call->stack, object, (uint64_t)result);
 }
 
+/* For a call that has been made, and may have taken what another thread gave up. */
+INLINE void call_whole_after(const Call *call, uint64_t object, int64_t result)
+{
+    machine_settle();
+    call_whole(call, object, result);
+}
+
 INLINE void call_enter_flagged(Call *call, uint32_t flags, uint64_t object, uint64_t argument)
 {
     if (ring_publish(call->id, SLOT_ENTER, flags, call->stack, object, argument))
@@ -101,8 +108,10 @@ INLINE bool call_is_open(const Call *call)
 
 INLINE void call_exit_counted(const Call *call, uint64_t output, int64_t result, uint32_t messages)
 {
-    if (call_is_open(call))
-        ring_publish(call->id, SLOT_EXIT, 0, messages, output, (uint64_t)result);
+    if (!call_is_open(call))
+        return;
+    machine_settle();
+    ring_publish(call->id, SLOT_EXIT, 0, messages, output, (uint64_t)result);
 }
 
 INLINE void call_exit(const Call *call, uint64_t output, int64_t result)

@@ -35,7 +35,7 @@ INLINE long shape_acquire(Call *call)
     const bool tried = can_try_first(call);
     if (UNLIKELY(!tried || (int)call_real_on(call->detail, lock) != 0))
         return lock_slowly(call->id, call->traits, call->stack, lock, tried);
-    call_whole(call, (uint64_t)lock, 0);
+    call_whole_after(call, (uint64_t)lock, 0);
     return 0;
 }
 
@@ -44,7 +44,7 @@ INLINE long shape_attempt(Call *call)
     const bool recorded = call_begin(call);
     const long returned = call_real(call);
     if (recorded)
-        call_whole(call, (uint64_t)call->arguments[0], call_result(call, returned));
+        call_whole_after(call, (uint64_t)call->arguments[0], call_result(call, returned));
     return returned;
 }
 

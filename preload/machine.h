@@ -32,6 +32,13 @@ INLINE uint64_t machine_ticks(void)
     return __builtin_ia32_rdtsc();
 }
 
+/* Waits for what came before. Else the counter is read while a lock's cache line is on its way, and
+ * the lock seems to be taken before its last holder let go. */
+INLINE void machine_settle(void)
+{
+    __builtin_ia32_lfence();
+}
+
 INLINE void machine_pause(void)
 {
     __builtin_ia32_pause();

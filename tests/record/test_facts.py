@@ -53,6 +53,16 @@ def test_every_boundary_is_recorded_under_its_name(case):
     assert [symbol for pid, (symbol, name) in zip(pids, rows) if (pid, name) not in seen] == []
 
 
+@pytest.mark.parametrize("way", ["lock", "try", "spin"])
+def test_two_threads_never_seem_to_hold_one_lock_at_once(case, way):
+    calls = [call for call in case("race", way, verify=False).calls
+             if "take_turns" in call["stack"] and call["result"] == 0]
+    calls.sort(key=lambda call: call["thread"])
+    holds = sorted((lock["end_ns"], unlock["start_ns"])
+                   for lock, unlock in zip(calls[::2], calls[1::2], strict=True))
+    assert holds and [(a, b) for a, b in zip(holds, holds[1:]) if b[0] < a[1]] == []
+
+
 def test_a_contended_lock_has_its_object_its_wait_and_its_times(case):
     run = case("contention")
     free, contended = [call for call in run.named("pthread_mutex_lock")

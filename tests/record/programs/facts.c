@@ -38,6 +38,30 @@ CASE(contention)
     finish(start(rename_itself, NULL));
 }
 
+static pthread_spinlock_t spinlock;
+
+NOINLINE void *take_turns(void *way)
+{
+    for (unsigned round = 0, seed = gettid(); round < 5000; round++) {
+        for (volatile int pause = rand_r(&seed) % 500; pause > 0;)
+            pause--;
+        if (strcmp(way, "spin") == 0)
+            pthread_spin_lock(&spinlock), pthread_spin_unlock(&spinlock);
+        else if ((strcmp(way, "try") == 0 ? pthread_mutex_trylock : pthread_mutex_lock)(&mutex) ==
+                 0)
+            pthread_mutex_unlock(&mutex);
+    }
+    return NULL;
+}
+
+CASE(race)
+{
+    pthread_spin_init(&spinlock, 0);
+    pthread_t other = start(take_turns, arguments[2]);
+    take_turns(arguments[2]);
+    finish(other);
+}
+
 static void make_mutex(int type, int robust)
 {
     pthread_mutexattr_t attributes;
