@@ -15,10 +15,7 @@ static Step step_at(const Attribution *state, InvocationId id)
 /* A thread begins with the request of the thread that made it. */
 static void begin_thread(Attribution *state, const Step *step)
 {
-    InvocationId root = step->id;
-    while (tree_parent_of(state->tree, root) != NO_ID)
-        root = tree_parent_of(state->tree, root);
-    Link birth = link_from_cause(state, root);
+    Link birth = link_from_birth(state, step->id);
     begin_stint(state, step, step->id, request_behind(state, birth.cause), birth);
     step->worker->is_free = true;
 }
@@ -174,6 +171,7 @@ void attribute_calls(Stints *stints, const Exchanges *exchanges, const Channels 
                          .latest = latest,
                          .answered = answered};
     seams_init(&state.seams, stints);
+    foresee_pollers(&state);
     visit_in_time_order(&state);
     seams_clear(&state.seams);
 }

@@ -143,6 +143,12 @@ void queues_note_taker(Queues *queues, ObjectId mutex, ObjectId semaphore)
         queues->mutex_of[semaphore] = mutex;
 }
 
+void queues_foresee_taker(Queues *queues, ObjectId mutex, Place place)
+{
+    bitset_add(queues->taking, place);
+    queues->by_mutex[mutex].allows_guesses = true;
+}
+
 void queues_note_empty(Queues *queues, ObjectId mutex, ObjectId condition)
 {
     queues_note_taker(queues, mutex, NO_ID);

@@ -2,7 +2,7 @@
  * keep coming back to it. They take where they lock before waiting, and others add where they lock
  * and signal. That a queue is first in, first out is a supposition.
  *
- * All this is learned as it happens, so calls must be reported in time order. */
+ * Most of this is learned as it happens, so calls must be reported in time order. */
 #pragma once
 
 #include "graphsh/requests/stints.h"
@@ -30,6 +30,9 @@ bool queues_note_signal(Queues *queues, ObjectId signalled, InvocationId signal,
 void queues_note_empty(Queues *queues, ObjectId mutex, ObjectId condition);
 /* Its holder is looking for work: after waiting on `semaphore`, or with NO_ID, again and again. */
 void queues_note_taker(Queues *queues, ObjectId mutex, ObjectId semaphore);
+
+/* The same as with NO_ID, for one that will come to look from that place. */
+void queues_foresee_taker(Queues *queues, ObjectId mutex, Place place);
 
 bool queues_are_taken_at(const Queues *queues, Place place);
 /* Whether idle threads wait on it. */

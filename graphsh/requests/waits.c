@@ -43,6 +43,40 @@ static void begin_without_entry(Attribution *state, const Step *step, ObjectId m
     step->worker->taken = (QueueEntry){NO_ID, NO_ID, true};
 }
 
+/* The thread's next lock from `id` on, or NO_ID if it first waits or reads. */
+static InvocationId next_lock(const Attribution *state, InvocationId id)
+{
+    for (; id != NO_ID; id = state->stints->next_call[id]) {
+        Role role = tree_role_of(state->tree, id);
+        if (role == ROLE_LOCK && objects_of(state->objects, id) != NO_ID)
+            return id;
+        if (role_is_wait(role) || role == ROLE_RECEIVE)
+            break;
+    }
+    return NO_ID;
+}
+
+/* A thread that was made for no request, and begins by coming back to one mutex, polls a queue. The
+ * first request may be put there before the thread has had time to show it. */
+void foresee_pollers(Attribution *state)
+{
+    const Stints *stints = state->stints;
+    const GArray *requests = state->exchanges->requests;
+    for (TreeThreadId thread = 0; requests->len && thread < tree_summary(state->tree)->threads;
+         thread++) {
+        InvocationId first = next_lock(state, stints->first_call[thread]);
+        InvocationId second = first == NO_ID ? NO_ID : next_lock(state, stints->next_call[first]);
+        if (second == NO_ID || stints_place_of(stints, first) != stints_place_of(stints, second) ||
+            objects_of(state->objects, first) != objects_of(state->objects, second))
+            continue;
+        InvocationId birth = link_from_birth(state, first).cause;
+        if (birth != NO_ID &&
+            tree_call(state->tree, birth).start_ns < g_array_index(requests, Request, 0).start_ns)
+            queues_foresee_taker(state->queues, objects_of(state->objects, first),
+                                 stints_place_of(stints, first));
+    }
+}
+
 void note_lock(Attribution *state, const Step *step)
 {
     Worker *worker = step->worker;

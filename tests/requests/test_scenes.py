@@ -70,6 +70,11 @@ def test_a_hand_off_that_leaves_no_trace_is_drawn_as_inferred(play, trace, tmp_p
     assert "dashed" in (tmp_path / "r.dot").read_text()
 
 
+def test_a_request_that_comes_before_any_worker_has_polled_is_followed_through_one(play, trace):
+    [request] = play("polling")
+    assert request["threads"] == 3 and "::work" in Followed([trace], request).names
+
+
 def test_the_critical_path_names_the_lock_and_its_holder(play, trace):
     [request] = play("lock")
     followed = Followed([trace], request)

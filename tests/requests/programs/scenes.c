@@ -150,6 +150,53 @@ static void *answer_from_mailbox(void *unused)
     return unused;
 }
 
+static pthread_mutex_t jobs = PTHREAD_MUTEX_INITIALIZER, replies = PTHREAD_MUTEX_INITIALIZER;
+static atomic_int stage, pollers;
+
+static void await_stage(int wanted)
+{
+    while (stage < wanted)
+        usleep(100);
+}
+
+__attribute__((always_inline)) static inline void touch(pthread_mutex_t *queue)
+{
+    pthread_mutex_lock(queue);
+    pthread_mutex_unlock(queue);
+}
+
+static void *read_into_queue(void *unused)
+{
+    hear(ends[1], 10);
+    touch(&jobs);
+    stage = 1;
+    return unused;
+}
+
+/* The first finds the request at its first look. Only then does the second look, twice in vain. */
+static void *poll_queue(void *unused)
+{
+    await_stage(++pollers);
+    for (volatile int look = 0; look < 2; look++) {
+        touch(&jobs);
+        if (stage == 1) {
+            work();
+            touch(&replies);
+            break;
+        }
+    }
+    stage++;
+    return unused;
+}
+
+static void *answer_from_queue(void *unused)
+{
+    await_stage(3);
+    touch(&replies);
+    say(ends[1], 20);
+    return unused;
+}
+
 /* Two clients' datagrams are both read before either is answered. */
 static void exchange_datagrams(void)
 {
@@ -207,6 +254,11 @@ int main(int count, char **words)
     } else if (strcmp(scene, "mailbox") == 0) {
         start(read_into_mailbox);
         server = start(answer_from_mailbox);
+    } else if (strcmp(scene, "polling") == 0) {
+        start(read_into_queue);
+        start(poll_queue);
+        start(poll_queue);
+        server = start(answer_from_queue);
     } else {
         server = start(strcmp(scene, "helper") == 0 ? serve_with_helper : echo);
     }
