@@ -11,7 +11,7 @@ import harness
 from bench.measure import check_lossless, medians, print_table
 
 REQUESTS = 20_000
-REPEATS = 9
+REPEATS = 31
 MOST_SLOWER_PERCENT = 10.0
 MOST_BYTES = 6.0
 SAMPLES = harness.BUILD / "samples"
