@@ -101,8 +101,7 @@ static long call_with_environment(Call *real, size_t position, char **environmen
 /* For a launch that the kernel will refuse. */
 static long launch_in_vain(Call *call, Call *real)
 {
-    if (call_begin(call))
-        call_enter(call, 0, 0);
+    begin_launch(call);
     const long returned = call_real(real);
     call_exit(call, 0, call_result(call, returned));
     return returned;

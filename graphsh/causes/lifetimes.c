@@ -38,9 +38,8 @@ Lifetimes *lifetimes_new(const CallTree *tree, Causes *causes)
 
 static InvocationId whole_root_of(const CallTree *tree, InvocationId id)
 {
-    while (tree_parent_of(tree, id) != NO_ID)
-        id = tree_parent_of(tree, id);
-    return tree_site(tree, tree_site_of(tree, id))->flags & FRAME_CUT ? NO_ID : id;
+    const InvocationId root = tree_root_of(tree, id);
+    return tree_site(tree, tree_site_of(tree, root))->flags & FRAME_CUT ? NO_ID : root;
 }
 
 static bool saw_an_end(const TreeCall *call)

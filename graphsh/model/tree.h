@@ -119,6 +119,14 @@ static inline InvocationId tree_parent_of(const CallTree *tree, InvocationId id)
     return tree_columns(tree)->parents[id];
 }
 
+/* The outermost invocation above it, or itself. */
+static inline InvocationId tree_root_of(const CallTree *tree, InvocationId id)
+{
+    while (tree_parent_of(tree, id) != NO_ID)
+        id = tree_parent_of(tree, id);
+    return id;
+}
+
 static inline TreeSiteId tree_site_of(const CallTree *tree, InvocationId id)
 {
     return tree_columns(tree)->sites[id] & SITE_ID_MASK;

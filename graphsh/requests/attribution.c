@@ -15,7 +15,7 @@ static Step step_at(const Attribution *state, InvocationId id)
 /* A thread begins with the request of the thread that made it. */
 static void begin_thread(Attribution *state, const Step *step)
 {
-    Link birth = link_from_birth(state, step->id);
+    Link birth = link_from_cause(state, tree_root_of(state->tree, step->id));
     begin_stint(state, step, step->id, request_behind(state, birth.cause), birth);
     step->worker->is_free = true;
 }

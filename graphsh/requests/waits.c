@@ -69,7 +69,7 @@ void foresee_pollers(Attribution *state)
         if (second == NO_ID || stints_place_of(stints, first) != stints_place_of(stints, second) ||
             objects_of(state->objects, first) != objects_of(state->objects, second))
             continue;
-        InvocationId birth = link_from_birth(state, first).cause;
+        InvocationId birth = causes_find(state->causes, tree_root_of(state->tree, first)).cause;
         if (birth != NO_ID &&
             tree_call(state->tree, birth).start_ns < g_array_index(requests, Request, 0).start_ns)
             queues_foresee_taker(state->queues, objects_of(state->objects, first),

@@ -15,14 +15,6 @@ Link link_from_cause(const Attribution *state, InvocationId effect)
     return (Link){effect, cause.cause, cause.inferred ? LINK_INFERRED : LINK_RECORDED};
 }
 
-Link link_from_birth(const Attribution *state, InvocationId first_call)
-{
-    InvocationId root = first_call;
-    while (tree_parent_of(state->tree, root) != NO_ID)
-        root = tree_parent_of(state->tree, root);
-    return link_from_cause(state, root);
-}
-
 Stint *begin_stint(Attribution *state, const Step *step, InvocationId first, RequestId request,
                    Link origin)
 {

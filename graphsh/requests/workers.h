@@ -87,9 +87,6 @@ Stint *reassign_stint(Attribution *state, StintId id, RequestId request);
 /* The thread's last wait, if that is in its stint and it has used no channel since; else NO_ID. */
 InvocationId recent_wait(const Attribution *state, const Step *step);
 
-/* The link from the call that made the thread whose first call this is, or NO_LINK. */
-Link link_from_birth(const Attribution *state, InvocationId first_call);
-
 /* waits.c */
 void foresee_pollers(Attribution *state);
 void note_lock(Attribution *state, const Step *step);
