@@ -5,7 +5,7 @@ import re
 from harness import BUILD, ROOT, make
 
 PROGRAMS = ["heddle", "graphsh", "heddle-viz"]
-VERSION = re.search(r"^## (\S+)", (ROOT / "CHANGELOG.md").read_text(), re.MULTILINE)[1]
+VERSION = re.search(r"^## (\d\S+)", (ROOT / "CHANGELOG.md").read_text(), re.MULTILINE)[1]
 
 
 def install(*settings, **options):

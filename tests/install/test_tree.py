@@ -23,7 +23,7 @@ def moved(tmp_path_factory):
 
 
 @pytest.mark.parametrize("program", PROGRAMS)
-def test_each_program_prints_the_version_that_the_changelog_begins_with(moved, program):
+def test_each_program_prints_the_version_of_the_latest_release_in_the_changelog(moved, program):
     assert run(moved / "bin" / program, "--version").stdout == f"{program} {VERSION}\n"
 
 
