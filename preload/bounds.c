@@ -2,6 +2,7 @@
 
 #include "preload/kernel.h"
 #include "preload/machine.h"
+#include "preload/real.h"
 
 /* Memory this far below the top is taken for another stack, and probed at every use. */
 enum { MAX_STACK_BYTES = 64 << 20 };
@@ -13,12 +14,32 @@ static uintptr_t page_of(uintptr_t address)
     return address & ~(uintptr_t)(PAGE_BYTES - 1);
 }
 
+/* A stack without a guard page may lie just above a coroutine's, which can be unmapped at any time.
+ * glibc's descriptor of a thread is at the top of its stack, and has the stack's start and size
+ * side by side. Their offset is private, so they are known by ending just above the descriptor. A
+ * wrong match can only raise the floor, which costs time and no safety. */
+static uintptr_t raise_to_block(uintptr_t floor, uintptr_t descriptor)
+{
+    const uint32_t *bytes = real_in_libc("_thread_db_sizeof_pthread");
+    const uintptr_t *words = (const uintptr_t *)descriptor;
+    if (!bytes || !kernel_can_read(descriptor + *bytes - 1))
+        return floor;
+    for (size_t i = 1; i < *bytes / sizeof *words; i++) {
+        const uintptr_t start = words[i - 1], end = start + words[i];
+        if (start > floor && start < descriptor && end - (descriptor + *bytes) <= PAGE_BYTES)
+            floor = start;
+    }
+    return floor;
+}
+
 static void find_top(void)
 {
     const bool is_first = KERNEL(getpid, 0) == KERNEL(gettid, 0);
     const uintptr_t top = is_first ? (uintptr_t)__libc_stack_end : machine_thread_pointer();
     self.stack_low = page_of(top);
     self.stack_floor = top > MAX_STACK_BYTES ? top - MAX_STACK_BYTES : 0;
+    if (!is_first)
+        self.stack_floor = raise_to_block(self.stack_floor, top);
     atomic_signal_fence(memory_order_seq_cst);
     self.stack_top = page_of(top) + PAGE_BYTES;
 }

@@ -15,8 +15,6 @@
 /* The thread's own variables that dlopen changes. */
 typedef struct {
     uint64_t errno_at, dlerror_at;
-    int errno_value;
-    uint64_t dlerror_value;
 } Locals;
 
 typedef struct {
@@ -45,8 +43,7 @@ static bool find_locals(Loading *loading, uint64_t thread_pointer)
             thread_pointer + remote_word(remote, libc->bias + relocation->r_offset);
         locals->errno_at = locals->dlerror_at - remote_symbol(remote, libc, DLERROR_VARIABLE) +
                            remote_symbol(remote, libc, "errno");
-        locals->dlerror_value = remote_word(remote, locals->dlerror_at);
-        return remote_read(remote, locals->errno_at, &locals->errno_value, sizeof(int));
+        return true;
     }
     return false;
 }
@@ -126,14 +123,14 @@ bool loading_load_shim(Seizure *seizure, Stacks *stacks, const char *shim_path, 
     g_autoptr(Loan) loan = loading.loan = loan_begin(seizure, thread, error);
     if (!loan)
         return false;
+    const Locals *locals = &loading.locals;
+    if (!loan_preserve(loan, locals->errno_at, sizeof(int)) ||
+        !loan_preserve(loan, locals->dlerror_at, sizeof(uint64_t)))
+        return fail(error, "its errno and dlerror cannot be saved");
+    remote_write(remote, locals->dlerror_at, &(uint64_t){0}, sizeof(uint64_t));
     /* Any of them may hold a lock of malloc's. */
     seizure_resume_others(seizure, thread);
-    const Locals *locals = &loading.locals;
-    remote_write(remote, locals->dlerror_at, &(uint64_t){0}, sizeof(uint64_t));
-    const bool opened = open_shim(&loading, shim_path, error);
-    remote_write(remote, locals->dlerror_at, &locals->dlerror_value, sizeof(uint64_t));
-    remote_write(remote, locals->errno_at, &locals->errno_value, sizeof(int));
-    return opened;
+    return open_shim(&loading, shim_path, error);
 }
 
 bool loading_read_attachment(const Remote *remote, Attachment *attachment, GError **error)

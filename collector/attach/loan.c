@@ -1,12 +1,14 @@
 #include "collector/attach/loan.h"
 
+#include "collector/attach/signal_frame.h"
 #include "collector/message.h"
 #include "common/fail.h"
+#include "preload/layout.h"
 
-#include <cpuid.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -14,77 +16,31 @@
 #include <unistd.h>
 
 enum { DIRECTION_FLAG = 1 << 10, CALL_LIMIT_S = 10 };
-enum { MAX_XSAVE_BYTES = 16384, XSAVE_SOFTWARE_AT = 464, XSAVE_HEADER_AT = 512, XSAVE_LEAST = 576 };
+enum { STACK_BYTES = 128 << 10, MAX_PRESERVED = 2, BCOPY_STACK_BYTES = 1024 };
 
-/* mov $SYS_rt_sigreturn, %rax; syscall. Every signal handler returns to these bytes in libc. */
-static const char restorer_code[] = {'\x48', '\xc7', '\xc0', 15, 0, 0, 0, '\x0f', '\x05'};
+/* The kernel kills a thread that faults with the signal blocked. */
+static const uint64_t held_signals =
+    ~(1UL << (SIGSEGV - 1) | 1UL << (SIGBUS - 1) | 1UL << (SIGILL - 1) | 1UL << (SIGFPE - 1) |
+      1UL << (SIGTRAP - 1) | 1UL << (SIGSYS - 1));
+
+typedef struct {
+    uint64_t address, value;
+    size_t bytes;
+} Preserved;
 
 struct Loan {
     Seizure *seizure;
     SeizedThread *thread;
     Registers registers;
-    uint64_t mask;
-    size_t xsave_bytes;
-    char xsave[MAX_XSAVE_BYTES];
-    uint64_t restorer, scratch, context;
+    ThreadState resumption;
+    uint64_t restorer, stack, scratch;
+    uint64_t context; /* the first signal frame that the thread would return through */
+    uint64_t spare;   /* the place in the main stack that holds a frame just now, or 0 */
+    Preserved preserved[MAX_PRESERVED];
+    unsigned preserved_count;
     long last_result;
     bool broken;
 };
-
-static uint64_t find_restorer(const Remote *remote)
-{
-    const RemoteModule *libc = remote_module(remote, LIBC_SONAME);
-    bool grows = false;
-    const RemoteTable text =
-        remote_mapping(remote, libc ? remote_symbol(remote, libc, "sigaction") : 0, &grows);
-    g_autofree char *code = g_malloc(text.bytes);
-    const char *found = code && remote_read(remote, text.address, code, text.bytes)
-                            ? memmem(code, text.bytes, restorer_code, sizeof restorer_code)
-                            : NULL;
-    return found ? text.address + (uint64_t)(found - code) : 0;
-}
-
-/* Writes the extended state below `top` as rt_sigreturn takes it, and returns where; or 0. The
- * kernel refuses more than the thread may use, so it ends with the last part that is in use. */
-static uint64_t push_extended_state(const Loan *loan, uint64_t top)
-{
-    enum { XSAVE_LEAF = 13, FIRST_EXTENSION = 2, ALIGNMENT = 64 };
-    uint64_t in_use = 0;
-    memcpy(&in_use, loan->xsave + XSAVE_HEADER_AT, sizeof in_use);
-    uint32_t bytes = XSAVE_LEAST;
-    for (uint32_t part = FIRST_EXTENSION, size, offset, unused; part < 64; part++)
-        if (in_use >> part & 1 &&
-            __get_cpuid_count(XSAVE_LEAF, part, &size, &offset, &unused, &unused))
-            bytes = MAX(bytes, offset + size);
-    const uint32_t end_mark = FP_XSTATE_MAGIC2;
-    const struct _fpx_sw_bytes software = {.magic1 = FP_XSTATE_MAGIC1,
-                                           .extended_size = bytes + (uint32_t)sizeof end_mark,
-                                           .xstate_bv = in_use,
-                                           .xstate_size = bytes};
-    const Remote *remote = loan->seizure->remote;
-    const uint64_t at = (top - software.extended_size) & ~(uint64_t)(ALIGNMENT - 1);
-    return bytes <= loan->xsave_bytes && remote_write(remote, at, loan->xsave, bytes) &&
-                   remote_write(remote, at + XSAVE_SOFTWARE_AT, &software, sizeof software) &&
-                   remote_write(remote, at + bytes, &end_mark, sizeof end_mark)
-               ? at
-               : 0;
-}
-
-static bool push_signal_frame(Loan *loan)
-{
-    enum { HAS_XSTATE_AND_SS = 7 };
-    const uint64_t extended = push_extended_state(loan, loan->registers.rsp - RED_ZONE);
-    const Registers resumption = thread_resumption(loan->thread);
-    /* Flags that make no sense leave the alternate signal stack as it is. */
-    ucontext_t context = {.uc_flags = HAS_XSTATE_AND_SS,
-                          .uc_stack.ss_flags = SS_ONSTACK | SS_DISABLE,
-                          .uc_mcontext = machine_context(&resumption)};
-    context.uc_mcontext.fpregs = (void *)extended;
-    memcpy(&context.uc_sigmask, &loan->mask, sizeof loan->mask);
-    loan->scratch = extended - LOAN_SCRATCH_BYTES;
-    loan->context = (loan->scratch - sizeof context) & ~(uint64_t)15;
-    return extended && remote_write(loan->seizure->remote, loan->context, &context, sizeof context);
-}
 
 /* To go straight to rt_sigreturn. A thread that is entering a system call must make one; getpid is
  * kinder to a seccomp filter than -1. */
@@ -130,41 +86,156 @@ static bool run(Loan *loan, const Registers *registers, GError **error)
                 CALL_LIMIT_S);
 }
 
+/* Returns minus the error number on failure. */
+static long system_call(Loan *loan, long number, const uint64_t arguments[ARGUMENT_REGISTERS])
+{
+    Registers registers = parked_registers(loan);
+    registers.orig_rax = (uint64_t)number;
+    registers.rdi = arguments[0];
+    registers.rsi = arguments[1];
+    registers.rdx = arguments[2];
+    registers.r10 = arguments[3];
+    registers.r8 = arguments[4];
+    registers.r9 = arguments[5];
+    return run(loan, &registers, NULL) ? loan->last_result : -ESRCH;
+}
+
+#define SYSTEM_CALL(loan, name, ...) \
+    system_call(loan, SYS_##name, (uint64_t[ARGUMENT_REGISTERS]){__VA_ARGS__})
+
+/* From now on the thread would recover through the frame at `context`, which is 0 after a failure
+ * to write it. */
+static bool park(Loan *loan, uint64_t context)
+{
+    if (!context)
+        return false;
+    loan->context = context;
+    const Registers parked = parked_registers(loan);
+    return ptrace(PTRACE_SETREGS, loan->thread->tid, 0, &parked) == 0;
+}
+
+static const char zeros[MAX_SIGNAL_FRAME_BYTES];
+
+static bool is_blank(const Remote *remote, uint64_t address)
+{
+    char found[sizeof zeros];
+    return remote_read(remote, address, found, sizeof found) &&
+           memcmp(found, zeros, sizeof zeros) == 0;
+}
+
+/* While the loan's stack is being mapped or unmapped, the frame needs another place. That is the
+ * far end of the main stack, which grows if it has been used so far down. No thread may run until
+ * the place is blank again. */
+static bool park_on_main_stack(Loan *loan)
+{
+    const Remote *remote = loan->seizure->remote;
+    const uint64_t end = remote_main_stack(remote).address;
+    const uint64_t place = is_blank(remote, end) ? end : end - sizeof zeros;
+    if (!end || !is_blank(remote, place))
+        return false;
+    loan->spare = place;
+    return park(loan, signal_frame_push(remote, &loan->resumption, place + sizeof zeros));
+}
+
+static void leave_main_stack(Loan *loan)
+{
+    if (loan->spare)
+        remote_write(loan->seizure->remote, loan->spare, zeros, sizeof zeros);
+    loan->spare = 0;
+}
+
+static bool move_to_own_stack(Loan *loan, GError **error)
+{
+    const long stack = SYSTEM_CALL(loan, mmap, 0, STACK_BYTES, PROT_READ | PROT_WRITE,
+                                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, UINT64_MAX);
+    if (stack < 0)
+        return fail(error, "it cannot map a stack for Heddle's calls: %s", g_strerror((int)-stack));
+    loan->stack = (uint64_t)stack;
+    loan->scratch = loan->stack + STACK_BYTES - LOAN_SCRATCH_BYTES;
+    SYSTEM_CALL(loan, mprotect, loan->stack, PAGE_BYTES, PROT_NONE);
+    if (!park(loan, signal_frame_push(loan->seizure->remote, &loan->resumption, loan->scratch)))
+        return fail(error, "it has exited");
+    leave_main_stack(loan);
+    return true;
+}
+
 Loan *loan_begin(Seizure *seizure, SeizedThread *thread, GError **error)
 {
-    /* The kernel kills a thread that faults with the signal blocked. */
-    static const uint64_t held =
-        ~(1UL << (SIGSEGV - 1) | 1UL << (SIGBUS - 1) | 1UL << (SIGILL - 1) | 1UL << (SIGFPE - 1) |
-          1UL << (SIGTRAP - 1) | 1UL << (SIGSYS - 1));
     g_autofree Loan *loan = g_new(Loan, 1);
     *loan = (Loan){.seizure = seizure,
                    .thread = thread,
                    .registers = thread->registers,
-                   .restorer = find_restorer(seizure->remote)};
-    struct iovec xsave = {loan->xsave, sizeof loan->xsave};
-    const bool saved = ptrace(PTRACE_GETREGSET, thread->tid, NT_X86_XSTATE, &xsave) == 0 &&
-                       ptrace(PTRACE_GETSIGMASK, thread->tid, sizeof loan->mask, &loan->mask) == 0;
-    loan->xsave_bytes = xsave.iov_len;
-    if (!saved || !loan->restorer || !push_signal_frame(loan)) {
+                   .resumption.registers = thread_resumption(thread),
+                   .restorer = signal_frame_find_restorer(seizure->remote)};
+    ThreadState *state = &loan->resumption;
+    struct iovec xsave = {state->xsave, sizeof state->xsave};
+    const bool saved =
+        ptrace(PTRACE_GETREGSET, thread->tid, NT_X86_XSTATE, &xsave) == 0 &&
+        ptrace(PTRACE_GETSIGMASK, thread->tid, sizeof state->mask, &state->mask) == 0;
+    state->xsave_bytes = xsave.iov_len;
+    if (!saved || !loan->restorer || !park_on_main_stack(loan)) {
+        leave_main_stack(loan);
         fail(error, "the state of its thread %d cannot be saved", thread->tid);
         return NULL;
     }
-    /* In this order, so that the mask is never changed with nothing to change it back. */
-    const Registers parked = parked_registers(loan);
-    ptrace(PTRACE_SETREGS, thread->tid, 0, &parked);
-    ptrace(PTRACE_SETSIGMASK, thread->tid, sizeof held, &held);
+    /* Only now, so that the mask is never changed with nothing to change it back. */
+    ptrace(PTRACE_SETSIGMASK, thread->tid, sizeof held_signals, &held_signals);
     thread->borrowed = true;
     thread->wanted = false;
-    if (run(loan, &parked, error))
+    const Registers parked = parked_registers(loan);
+    if (run(loan, &parked, error) && move_to_own_stack(loan, error))
         return g_steal_pointer(&loan);
     loan_end(g_steal_pointer(&loan));
     return NULL;
 }
 
-void loan_end(Loan *loan)
+bool loan_preserve(Loan *loan, uint64_t address, size_t bytes)
+{
+    const Remote *remote = loan->seizure->remote;
+    Preserved kept = {.address = address, .bytes = bytes};
+    g_assert(loan->preserved_count < MAX_PRESERVED && bytes <= sizeof kept.value);
+    if (!remote_read(remote, address, &kept.value, bytes))
+        return false;
+    loan->preserved[loan->preserved_count++] = kept;
+    /* One more frame, which calls bcopy and returns into the next. memcpy's symbol would give only
+     * its resolver. */
+    const uint64_t return_at = loan->context - sizeof loan->restorer;
+    const uint64_t value_at = return_at - BCOPY_STACK_BYTES;
+    const RemoteModule *libc = remote_module(remote, LIBC_SONAME);
+    g_autofree ThreadState *call = g_new0(ThreadState, 1);
+    call->mask = held_signals;
+    call->registers = parked_registers(loan);
+    call->registers.rip = libc ? remote_symbol(remote, libc, "bcopy") : 0;
+    call->registers.rsp = return_at;
+    call->registers.rdi = value_at;
+    call->registers.rsi = address;
+    call->registers.rdx = bytes;
+    return call->registers.rip &&
+           remote_write(remote, return_at, &loan->restorer, sizeof loan->restorer) &&
+           remote_write(remote, value_at, &kept.value, bytes) &&
+           park(loan, signal_frame_push(remote, call, value_at));
+}
+
+/* False if the thread has gone, and is freed. */
+static bool unmap_own_stack(Loan *loan)
+{
+    const pid_t tid = loan->thread->tid;
+    if (!loan->stack || loan->broken)
+        return true;
+    const bool all_stopped = seizure_stop(loan->seizure, NULL);
+    if (!g_hash_table_contains(loan->seizure->by_tid, GINT_TO_POINTER(tid)))
+        return false;
+    loan->thread->wanted = false;
+    if (all_stopped && park_on_main_stack(loan))
+        SYSTEM_CALL(loan, munmap, loan->stack, STACK_BYTES);
+    return true;
+}
+
+static void give_back(Loan *loan)
 {
     /* Only from a stop for signals does the kernel begin an interrupted system call again. */
     SeizedThread *thread = loan->thread;
+    ThreadState *state = &loan->resumption;
     const Registers parked = parked_registers(loan);
     thread->wanted = true;
     ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);
@@ -176,13 +247,23 @@ void loan_end(Loan *loan)
     }
     if (seizure_await(loan->seizure, thread, call_deadline_us())) {
         ptrace(PTRACE_SETREGSET, thread->tid, NT_X86_XSTATE,
-               &(struct iovec){loan->xsave, loan->xsave_bytes});
-        ptrace(PTRACE_SETSIGMASK, thread->tid, sizeof loan->mask, &loan->mask);
+               &(struct iovec){state->xsave, state->xsave_bytes});
+        ptrace(PTRACE_SETSIGMASK, thread->tid, sizeof state->mask, &state->mask);
         ptrace(PTRACE_SETREGS, thread->tid, 0, &loan->registers);
         thread->registers = loan->registers;
+        leave_main_stack(loan);
     }
     thread->borrowed = false;
     thread->fault = 0;
+}
+
+void loan_end(Loan *loan)
+{
+    for (const Preserved *kept = loan->preserved; kept < loan->preserved + loan->preserved_count;
+         kept++)
+        remote_write(loan->seizure->remote, kept->address, &kept->value, kept->bytes);
+    if (unmap_own_stack(loan))
+        give_back(loan);
     g_free(loan);
 }
 
@@ -203,21 +284,9 @@ bool loan_call(Loan *loan, uint64_t function, uint64_t first, uint64_t second, G
     return run(loan, &registers, error);
 }
 
-/* Returns minus the error number on failure. */
-static long system_call(Loan *loan, long number, const uint64_t arguments[4])
-{
-    Registers registers = parked_registers(loan);
-    registers.orig_rax = (uint64_t)number;
-    registers.rdi = arguments[0];
-    registers.rsi = arguments[1];
-    registers.rdx = arguments[2];
-    registers.r10 = arguments[3];
-    return run(loan, &registers, NULL) ? loan->last_result : -ESRCH;
-}
-
 void loan_close_descriptor(Loan *loan, int number)
 {
-    system_call(loan, SYS_close, (uint64_t[4]){(uint64_t)number});
+    SYSTEM_CALL(loan, close, (uint64_t)number);
 }
 
 /* Returns minus the error number on failure. */
@@ -238,9 +307,8 @@ static int copy_descriptor(const Loan *loan, int number)
 int loan_post_descriptor(Loan *loan, int fd, GError **error)
 {
     int pair[2] = {-1, -1};
-    long result = system_call(
-        loan, SYS_socketpair,
-        (uint64_t[4]){AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, loan->scratch});
+    long result = SYSTEM_CALL(loan, socketpair, AF_UNIX,
+                              SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, loan->scratch);
     if (result == 0 && remote_read(loan->seizure->remote, loan->scratch, pair, sizeof pair)) {
         const int own = copy_descriptor(loan, pair[1]);
         result = own < 0 ? own : message_send(own, "", 1, fd) ? 0 : -errno;
@@ -271,8 +339,7 @@ int loan_give_descriptor(Loan *loan, int fd, GError **error)
         .fd = -1};
     const Remote *remote = loan->seizure->remote;
     if (remote_write(remote, loan->scratch, &message, sizeof message) &&
-        system_call(loan, SYS_recvmsg,
-                    (uint64_t[4]){(uint64_t)socket, loan->scratch, MSG_CMSG_CLOEXEC}) >= 0)
+        SYSTEM_CALL(loan, recvmsg, (uint64_t)socket, loan->scratch, MSG_CMSG_CLOEXEC) >= 0)
         remote_read(remote, loan->scratch, &message, sizeof message);
     loan_close_descriptor(loan, socket);
     if (message.fd < 0)

@@ -1,6 +1,7 @@
 /* A stopped thread, borrowed to make calls in its process and then given back as it was.
  *
- * Its state is also left on its stack as a signal frame, and each call returns into rt_sigreturn.
+ * The calls run on a stack that is mapped for them, since nothing tells how much of the thread's
+ * own is free. Its state is left there as a signal frame, and each call returns into rt_sigreturn.
  * The thread is caught as it enters that; if its tracer dies, it goes on and restores itself. */
 #pragma once
 
@@ -10,13 +11,17 @@ enum { LOAN_SCRATCH_BYTES = 8192 };
 
 typedef struct Loan Loan;
 
+/* Every thread must be stopped. */
 Loan *loan_begin(Seizure *seizure, SeizedThread *thread, GError **error);
 
-/* The thread is then stopped, as it was before. */
+/* The thread is then stopped, as it was before. The others may have been stopped too. */
 void loan_end(Loan *loan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Loan, loan_end)
 
-/* LOAN_SCRATCH_BYTES of the thread's stack, for arguments. */
+/* A variable of at most a word gets its present value back when the loan ends, in whatever way. */
+bool loan_preserve(Loan *loan, uint64_t address, size_t bytes);
+
+/* LOAN_SCRATCH_BYTES of the process's memory, for arguments. */
 uint64_t loan_scratch(const Loan *loan);
 
 /* What the function returns is lost. */

@@ -54,7 +54,8 @@ char *remote_text(const Remote *remote, uint64_t address, char *to, size_t room)
     return to;
 }
 
-RemoteTable remote_mapping(const Remote *remote, uint64_t address, bool *grows)
+/* The first mapping that holds `address`, or whose line ends in `suffix`, if that is given. */
+static RemoteTable find_mapping(const Remote *remote, uint64_t address, const char *suffix)
 {
     g_autofree char *maps = procfs_read("%d/maps", remote->tid);
     char *rest = maps;
@@ -62,11 +63,21 @@ RemoteTable remote_mapping(const Remote *remote, uint64_t address, bool *grows)
         char *dash = NULL;
         const uint64_t start = g_ascii_strtoull(line, &dash, 16);
         const uint64_t end = g_ascii_strtoull(dash + 1, NULL, 16);
-        *grows = g_str_has_suffix(line, " [stack]");
-        if (address >= start && address < end)
+        if (suffix ? g_str_has_suffix(line, suffix) && !strchr(line, '/')
+                   : address >= start && address < end)
             return (RemoteTable){start, end - start};
     }
     return (RemoteTable){0};
+}
+
+RemoteTable remote_mapping(const Remote *remote, uint64_t address)
+{
+    return find_mapping(remote, address, NULL);
+}
+
+RemoteTable remote_main_stack(const Remote *remote)
+{
+    return find_mapping(remote, 0, " [stack]");
 }
 
 static RemoteModule read_module(const Remote *remote, uint64_t bias, uint64_t dynamic)

@@ -42,8 +42,12 @@ uint64_t remote_word(const Remote *remote, uint64_t address);
 /* As much as fits and can be read. Returns `to`. */
 char *remote_text(const Remote *remote, uint64_t address, char *to, size_t room);
 
-/* The extent of the mapping that holds `address`; empty if none does. */
-RemoteTable remote_mapping(const Remote *remote, uint64_t address, bool *grows);
+/* The extent of the mapping that holds `address`; empty if none does. It says nothing of where a
+ * thread's stack ends: the kernel merges neighbours, guard pages and all. */
+RemoteTable remote_mapping(const Remote *remote, uint64_t address);
+
+/* The stack that the kernel made for the first thread, as far as it has grown. */
+RemoteTable remote_main_stack(const Remote *remote);
 
 typedef enum { LISTING_DONE, LISTING_CHANGING, LISTING_STATIC, LISTING_FOREIGN } Listing;
 Listing remote_list_modules(Remote *remote);

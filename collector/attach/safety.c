@@ -11,15 +11,13 @@ enum { PATIENCE_S = 5, FIRST_PAUSE_US = 100, LONGEST_PAUSE_US = 5000 };
 /* One try in this many lets all threads run: one that is in the way may wait for another. */
 enum { TRIES_PER_FULL_RUN = 4 };
 
-/* The extended registers, a request and the callee's frames. */
-enum { STACK_TO_ENTER = 32 << 10, STACK_TO_LOAD = 64 << 10 };
-
 static const char *const allocator_functions[] = {
     "malloc", "calloc", "realloc", "free", "memalign", "posix_memalign", "aligned_alloc"};
 
 /* libc holds no lock in these. */
-static const char *const waiting_functions[] = {"select",     "pselect",     "poll",  "ppoll",
-                                                "epoll_wait", "epoll_pwait", "pause", "sigsuspend"};
+static const char *const waiting_functions[] = {
+    "select",     "pselect",      "poll",  "ppoll",  "epoll_wait", "epoll_pwait",    "pause",
+    "sigsuspend", "epoll_pwait2", "sleep", "usleep", "nanosleep",  "clock_nanosleep"};
 
 /* A malloc other than libc's, which dlopen will call. */
 typedef struct {
@@ -82,16 +80,20 @@ static uint32_t count_above_root(const ThreadStack *stack)
     return count;
 }
 
-/* A process that was forked in a signal handler has the handler on its stack for life. */
-static bool interrupts_wait(const Allocator *allocator, const StackFrame *frame,
-                            const StackFrame *end)
+/* A process that was forked in a signal handler has the handler on its stack for life. If `frame`
+ * is that of a signal which interrupted a wait, this returns the wait's frame; else NULL. The wait
+ * is the function that the program called, whatever libc calls within it. */
+static const StackFrame *interrupted_wait(const Allocator *allocator, const StackFrame *frame,
+                                          const StackFrame *end)
 {
-    if (frame->kind != CODE_SIGNAL || frame + 1 == end || frame[1].kind != CODE_LIBC)
-        return false;
-    for (size_t i = 0; i < G_N_ELEMENTS(allocator->waits); i++)
-        if (frame[1].function == allocator->waits[i])
-            return true;
-    return false;
+    if (frame->kind != CODE_SIGNAL)
+        return NULL;
+    while (frame + 1 < end && frame[1].kind == CODE_LIBC)
+        frame++;
+    for (size_t i = 0; frame->kind == CODE_LIBC && i < G_N_ELEMENTS(allocator->waits); i++)
+        if (frame->function == allocator->waits[i])
+            return frame;
+    return NULL;
 }
 
 /* How sure it is that the thread holds no lock that dlopen takes; 0 if it may. */
@@ -110,13 +112,15 @@ static int fitness_to_load(const SeizedThread *thread, const ThreadStack *stack,
     if (!idle && (first > 0 || count == 0 || stack->cut || allocator->is_executable))
         return 0;
     /* libc further out has called back, perhaps from fork or dl_iterate_phdr. */
-    for (const StackFrame *frame = stack->frames + first; frame < stack->frames + count; frame++)
-        if (interrupts_wait(allocator, frame, stack->frames + count))
-            frame++;
+    for (const StackFrame *frame = stack->frames + first; frame < stack->frames + count; frame++) {
+        const StackFrame *wait = interrupted_wait(allocator, frame, stack->frames + count);
+        if (wait)
+            frame = wait;
         else if ((frame->kind != CODE_PROGRAM && frame->kind != CODE_GENERATED &&
                   (frame->kind != CODE_UNREADABLE || !first || allocator->module)) ||
                  is_allocating(allocator, frame))
             return 0;
+    }
     return stack->cut ? SEEN_IN_PART : idle ? IDLE : RUNNING;
 }
 
@@ -156,23 +160,10 @@ static bool is_in_the_way(const SeizedThread *thread, const ThreadStack *stack, 
     return is_binding || (safety == SAFE_TO_ENTER && is_in_shim(thread, stack));
 }
 
-/* A coroutine's stack or a signal stack lies among other data, so its end is not known. */
-static bool has_stack_room(const Remote *remote, const SeizedThread *thread, uint64_t bytes)
-{
-    bool grows = false;
-    const uint64_t sp = thread->registers.rsp, top = thread->registers.fs_base;
-    const RemoteTable mapping = remote_mapping(remote, sp, &grows);
-    if (grows)
-        return remote_read(remote, sp - bytes, &(char){0}, 1);
-    return sp - mapping.address >= bytes && top > sp && top - mapping.address < mapping.bytes;
-}
-
 static bool can_lend(const Remote *remote, const SeizedThread *thread, Safety safety)
 {
     return safety == SAFE_TO_REBIND ||
-           (!machine_is_in_sequence(thread->tid, remote->memory, &thread->registers) &&
-            has_stack_room(remote, thread,
-                           safety == SAFE_TO_LOAD ? STACK_TO_LOAD : STACK_TO_ENTER));
+           !machine_is_in_sequence(thread->tid, remote->memory, &thread->registers);
 }
 
 /* If some threads are in the way, they are added to `blockers` and none is chosen. */
@@ -224,7 +215,7 @@ SeizedThread *safety_reach(Seizure *seizure, Stacks *stacks, Safety safety, GErr
         if (g_get_monotonic_time() > deadline_us) {
             fail(error,
                  "it came to no safe point in %d s: one outside malloc, the loader and signal "
-                 "handlers, with room on the stack; try again, or start it with heddle record",
+                 "handlers; try again, or start it with heddle record",
                  PATIENCE_S);
             break;
         }

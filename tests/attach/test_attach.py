@@ -198,9 +198,6 @@ def test_a_kill_in_the_middle_of_attaching_does_no_harm(program, trace, victim):
     """The kill comes while the one thread is lent out, which its signal mask shows."""
     with subject(program(SUBJECT), "computing") as process:
         status = Path(f"/proc/{process.pid}/status")
-        if victim == "its helper":
-            # Only the helper could put errno and dlerror back after loading the shim.
-            harness.heddle("attach", "-o", trace, "--duration", 0.01, process.pid)
         caught = False
         while not caught:
             with harness.started(harness.HEDDLE, "attach", "-o", trace, "--duration", 0.01,
@@ -214,6 +211,17 @@ def test_a_kill_in_the_middle_of_attaching_does_no_harm(program, trace, victim):
         harness.wait_for(lambda: is_free(process.pid), "the process to be let go")
         process.terminate()
         process.wait(harness.TIMEOUT_S)
+
+
+def test_errno_and_dlerror_survive_a_kill_of_the_helper_during_dlopen(program, trace):
+    preload = f"LD_PRELOAD={program(SUBJECT.with_name('held_malloc.c'))}"
+    with subject("env", preload, program(SUBJECT), "computing") as process:
+        with harness.started(harness.HEDDLE, "attach", "-o", trace, process.pid):
+            assert process.stdout.readline() == "in malloc\n"
+            [(_, tracer)] = states(process.pid)
+            os.kill(int(tracer), signal.SIGKILL)
+        process.terminate()
+        step(process, "g")
 
 
 def test_a_process_in_other_namespaces_is_named_through_its_own_root(program, trace, tmp_path):
@@ -258,8 +266,9 @@ def test_no_call_is_recorded_while_the_breakpoints_are_not_in(program, trace):
     assert names.count(LOCK) <= names.count("::probe_lock") + 2
 
 
-def test_a_process_that_lives_in_a_handler_which_interrupted_a_wait(program, trace):
-    with subject(program(SUBJECT), "handler_over_wait") as process:
+@pytest.mark.parametrize("case", ["handler_over_wait", "handler_over_nested_wait"])
+def test_a_process_that_lives_in_a_handler_which_interrupted_a_wait(program, trace, case):
+    with subject(program(SUBJECT), case) as process:
         with attached(process.pid, trace) as calls:
             assert step(process, "l") == "done"
     [probe] = under(calls, "probe_lock", LOCK)

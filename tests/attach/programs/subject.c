@@ -177,6 +177,22 @@ CASE(handler_over_wait)
     sigsuspend(&none);
 }
 
+// The signal strikes in a function that libc calls within the wait, as with any wait since 2.41.
+static void *interrupt_sleep(void *sleeper)
+{
+    await_syscall(&(pid_t){getpid()}, SYS_clock_nanosleep, CLOCK_REALTIME);
+    pthread_kill((pthread_t)sleeper, SIGUSR1);
+    return NULL;
+}
+
+CASE(handler_over_nested_wait)
+{
+    signal(SIGUSR1, step_in_handler);
+    start(interrupt_sleep, (void *)pthread_self());
+    sleep(100);
+    KEEP_FRAME();
+}
+
 static void *probe_until_done(void *unused)
 {
     for (; !done; usleep(200))
