@@ -1,5 +1,5 @@
 TRACE_OBJECTS := $(call objects_in,common collector/trace)
-TRACE_LIBS := $(call library_libs,glib-2.0 libzstd)
+TRACE_LIBS := $(call library_libs,glib-2.0 libzstd) -liberty
 
 COLLECTOR_OBJECTS := $(call objects_in,common collector)
 COLLECTOR_CFLAGS := $(call library_cflags,glib-2.0 libzstd libdw liblzma jansson)

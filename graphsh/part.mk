@@ -1,6 +1,6 @@
 GRAPHSH_OBJECTS := $(call objects_in,graphsh)
 GRAPHSH_CFLAGS := $(call library_cflags,glib-2.0 gio-2.0 jansson readline zlib libelf)
-GRAPHSH_LIBS := $(call library_libs,glib-2.0 gio-2.0 jansson readline zlib libelf) -liberty -lm
+GRAPHSH_LIBS := $(call library_libs,glib-2.0 gio-2.0 jansson readline zlib libelf) -lm
 SHIPPED := $(patsubst %,$(BUILD)/share/heddle/%,$(wildcard filters/*.gsh models/*.model))
 
 $(GRAPHSH_OBJECTS): PART_CFLAGS = $(GRAPHSH_CFLAGS)

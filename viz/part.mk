@@ -1,7 +1,7 @@
 VIZ_OBJECTS := $(call objects_in,viz)
 PAGE_SCRIPT := $(BUILD)/obj/viz/page.js
 VIZ_CFLAGS := $(call library_cflags,glib-2.0 jansson libgvc) -DPAGE_SCRIPT='"$(PAGE_SCRIPT)"'
-VIZ_LIBS := $(call library_libs,glib-2.0 jansson libgvc) -lm
+VIZ_LIBS := $(call library_libs,glib-2.0 jansson libgvc) -liberty -lm
 
 $(VIZ_OBJECTS): PART_CFLAGS = $(VIZ_CFLAGS)
 

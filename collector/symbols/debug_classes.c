@@ -1,7 +1,7 @@
 #include "collector/symbols/debug_classes.h"
 
 #include "collector/symbols/debug_files.h"
-#include "collector/symbols/demangle.h"
+#include "collector/symbols/method_names.h"
 #include "collector/symbols/sorted.h"
 
 #include <dwarf.h>
@@ -66,8 +66,8 @@ static char *name_by_members(Dwarf_Die *class)
         Dwarf_Attribute attribute;
         const char *symbol = dwarf_formstring(dwarf_attr(&member, DW_AT_linkage_name, &attribute));
         if (symbol && dwarf_tag(&member) == DW_TAG_subprogram) {
-            g_autofree char *name = demangle_method(symbol);
-            return demangle_scope(symbol, name);
+            g_autofree char *name = method_name(symbol);
+            return method_scope(symbol, name);
         }
     }
     return NULL;

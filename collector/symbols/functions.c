@@ -1,8 +1,8 @@
 #include "collector/symbols/functions.h"
 
-#include "collector/symbols/demangle.h"
 #include "collector/symbols/elf_file.h"
 #include "collector/symbols/frame_rule.h"
+#include "collector/symbols/method_names.h"
 #include "collector/symbols/sorted.h"
 #include "collector/symbols/unwind_table.h"
 
@@ -64,8 +64,8 @@ static void add_symbol(Functions *functions, const Symbol *symbol)
     if (!image_is_code(functions->image, symbol->start) ||
         (symbol->type == STT_NOTYPE && !is_unwind_start(functions, symbol->start)))
         return;
-    g_autofree char *name = demangle_method(symbol->name);
-    g_autofree char *scope = demangle_scope(symbol->name, name);
+    g_autofree char *name = method_name(symbol->name);
+    g_autofree char *scope = method_scope(symbol->name, name);
     Function function = {
         .start = symbol->start,
         .end = symbol->end,

@@ -1,7 +1,7 @@
 #include "collector/symbols/names.h"
 
-#include "collector/symbols/demangle.h"
 #include "collector/symbols/source_map.h"
+#include "common/function_name.h"
 
 #include <inttypes.h>
 
@@ -55,7 +55,7 @@ SymbolTable *names_symbols(Names *names)
 NamedFrame names_by_symbol(Names *names, const CodePlace *place)
 {
     const Symbol *symbol = symbol_table_find(names->symbols, place->address);
-    g_autofree char *name = symbol ? demangle_function(symbol->name)
+    g_autofree char *name = symbol ? function_name(symbol->name)
                                    : names_by_address(names->module, place->function_start);
     return (NamedFrame){
         .name = g_string_chunk_insert_const(names->strings, name),

@@ -1,6 +1,6 @@
 #include "collector/symbols/relays.h"
 
-#include "collector/symbols/demangle.h"
+#include "collector/symbols/method_names.h"
 #include "collector/symbols/outline.h"
 #include "collector/symbols/sorted.h"
 
@@ -36,7 +36,7 @@ static bool is_entered_by_its_whole(Survey *survey, const Function *part)
     const GPtrArray *relatives = functions_relatives(survey_functions(survey), part);
     for (guint i = 0; i < relatives->len; i++) {
         const Function *whole = relatives->pdata[i];
-        if (!demangle_same_function(whole->symbol, part->symbol))
+        if (!method_is_same_function(whole->symbol, part->symbol))
             continue;
         g_autoptr(Outline) outline = outline_of(survey, whole->start, OUTLINE_WHOLE);
         for (guint j = 0; j < outline->transfers->len; j++)
@@ -52,13 +52,13 @@ static bool is_form_of(Survey *survey, Callee callee, const Function *function)
     if (callee.address == function->start)
         return false;
     if (callee.address == 0)
-        return callee.symbol && demangle_same_function(callee.symbol, function->symbol);
+        return callee.symbol && method_is_same_function(callee.symbol, function->symbol);
     for (guint i = sorted_from(named, callee.address); i < named->len; i++) {
         const Function *alias = &g_array_index(named, Function, i);
         if (alias->start != callee.address)
             break;
         if (alias->kind == FUNCTION_WHOLE && strcmp(alias->name, function->name) == 0 &&
-            demangle_same_function(alias->symbol, function->symbol))
+            method_is_same_function(alias->symbol, function->symbol))
             return true;
     }
     return false;

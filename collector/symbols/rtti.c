@@ -1,6 +1,6 @@
 #include "collector/symbols/rtti.h"
 
-#include "collector/symbols/demangle.h"
+#include "collector/symbols/method_names.h"
 #include "collector/symbols/outline.h"
 #include "collector/symbols/sorted.h"
 
@@ -80,7 +80,7 @@ static void add_type(Reader *reader, uint64_t address, TypeKind kind)
     if (!g_ascii_isdigit(mangled[0]) && !g_ascii_isupper(mangled[0]))
         return;
     g_autofree char *symbol = g_strconcat("_ZTI", mangled, NULL);
-    g_autofree char *name = demangle_class(mangled);
+    g_autofree char *name = method_class_name(mangled);
     TypeInfo type = {
         .address = address,
         .symbol = g_string_chunk_insert(rtti->strings, symbol),

@@ -1,7 +1,7 @@
 #include "collector/symbols/slot_names.h"
 
-#include "collector/symbols/demangle.h"
 #include "collector/symbols/hierarchy.h"
+#include "collector/symbols/method_names.h"
 #include "collector/symbols/relays.h"
 #include "collector/symbols/sorted.h"
 
@@ -155,8 +155,8 @@ static const Class *class_of(const Layout *layout, guint subobject)
  * identical code may have been merged under any name. */
 static char *method_of(const Layout *layout, const char *symbol)
 {
-    g_autofree char *name = demangle_method(symbol);
-    g_autofree char *scope = demangle_scope(symbol, name);
+    g_autofree char *name = method_name(symbol);
+    g_autofree char *scope = method_scope(symbol, name);
     for (guint i = 0; scope && i < layout->subobjects->len; i++)
         if (strcmp(class_of(layout, i)->name, scope) == 0)
             return g_strdup(name + strlen(scope) + strlen("::"));
@@ -225,7 +225,7 @@ static char *method_by_thunk(const Layout *layout, uint64_t address)
 /* "ns::Pool<ns::Job>" gives "ns::Pool<ns::Job>::~Pool". */
 static char *destructor_of(const char *class)
 {
-    g_autofree char *scope = demangle_scope("_Z", class);
+    g_autofree char *scope = method_scope("_Z", class);
     const char *own = scope ? class + strlen(scope) + strlen("::") : class;
     return g_strdup_printf("%s::~%.*s", class, (int)strcspn(own, "<"), own);
 }

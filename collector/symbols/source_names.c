@@ -1,6 +1,6 @@
 #include "collector/symbols/source_names.h"
 
-#include "collector/symbols/demangle.h"
+#include "common/function_name.h"
 
 #include <dwarf.h>
 #include <glib.h>
@@ -80,7 +80,7 @@ static void qualify(GString *name, Dwarf_Die entry)
         if (!find_parent(&entry, &scope))
             break;
         const char *mangled = dwarf_tag(&scope) == DW_TAG_subprogram ? mangled_name(&scope) : NULL;
-        g_autofree char *whole = mangled ? demangle_function(mangled) : NULL;
+        g_autofree char *whole = mangled ? function_name(mangled) : NULL;
         const char *part = whole ? whole : scope_name(&scope, name->str);
         if (part)
             prepend_scope(name, part);
@@ -95,7 +95,7 @@ char *source_names_function(Dwarf_Die *function)
 {
     const char *mangled = mangled_name(function);
     if (mangled)
-        return demangle_function(mangled);
+        return function_name(mangled);
     const char *plain = dwarf_diename(function);
     if (!plain)
         return NULL;

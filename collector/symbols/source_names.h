@@ -3,7 +3,7 @@
 
 #include <elfutils/libdw.h>
 
-/* The name of a subprogram or an inlined call, spelled as by demangle_function(), or NULL. For
+/* The name of a subprogram or an inlined call, spelled as by function_name(), or NULL. For
  * g_free(). */
 char *source_names_function(Dwarf_Die *function);
 

@@ -1,6 +1,6 @@
 #include "collector/symbols/symbol_table.h"
 
-#include "collector/symbols/demangle.h"
+#include "collector/symbols/method_names.h"
 #include "common/order.h"
 
 #include <gelf.h>
@@ -187,7 +187,7 @@ static bool is_other_function(const Entry *entry, const char *name, const Entry 
         g_str_has_prefix(alias->symbol.name, "_Z") || g_str_has_prefix(alias->symbol.name, "_R");
     if (!is_mangled && (entry->standing < GLOBAL || alias->symbol.name[0] == '_'))
         return false;
-    g_autofree char *other = demangle_method(alias->symbol.name);
+    g_autofree char *other = method_name(alias->symbol.name);
     if (is_mangled)
         return strcmp(name, other) != 0;
     const char *rest = g_str_has_prefix(other, name) ? other + strlen(name) : other;
@@ -203,7 +203,7 @@ bool symbol_table_is_merged(const SymbolTable *table, const Symbol *symbol)
         alias--;
         if (alias->symbol.start != symbol->start || alias->symbol.end != symbol->end)
             break;
-        name = name ? name : demangle_method(symbol->name);
+        name = name ? name : method_name(symbol->name);
         if (is_other_function(entry, name, alias))
             return true;
     }

@@ -1,9 +1,9 @@
 #include "collector/symbols/variables.h"
 
-#include "collector/symbols/demangle.h"
 #include "collector/symbols/elf_file.h"
 #include "collector/symbols/members.h"
 #include "collector/symbols/sorted.h"
+#include "common/function_name.h"
 
 #include <inttypes.h>
 
@@ -86,7 +86,7 @@ static VariablePlace place_of(const Variable *variable)
 
 static GString *plain_name(const Variable *variable)
 {
-    g_autofree char *demangled = demangle_function(variable->name);
+    g_autofree char *demangled = function_name(variable->name);
     GString *name = g_string_new(demangled + (g_str_has_prefix(demangled, "::") ? 2 : 0));
     const char *dot = strrchr(name->str, '.');
     if (dot && dot > name->str && dot[1 + strspn(dot + 1, "0123456789")] == '\0')

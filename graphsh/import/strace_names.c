@@ -109,7 +109,7 @@ static const Extent *find_extent(StraceNames *names, const Symbol *symbol, uint6
     while (at > 0 && all[at - 1].start == start)
         at--;
     for (; at < extents->len && all[at].start == start; at++) {
-        g_autofree char *name = native_function_name(all[at].name);
+        g_autofree char *name = libc_public_name(all[at].name);
         if (strcmp(name, symbol->name) == 0)
             return &all[at];
     }

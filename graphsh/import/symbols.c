@@ -1,5 +1,6 @@
 #include "graphsh/import/symbols.h"
 
+#include "common/function_name.h"
 #include "graphsh/model/pool.h"
 
 struct Symbols {
@@ -95,24 +96,45 @@ static StartRole start_role(const char *name)
     return STARTS_NOTHING;
 }
 
+/* "libzmq" for "/usr/lib/libzmq.so.5". The caller frees it. */
+static char *module_name(const char *path)
+{
+    Span file = span_of(basename(path));
+    span_drop_suffix(&file, " (deleted)");
+    if (*file.start == '[' && span_drop_suffix(&file, "]"))
+        file = span_between(file.start + 1, span_end(file));
+    if (span_is(file, "unknown"))
+        return g_strdup("");
+    if (g_str_has_prefix(file.start, "kernel.kallsyms") || g_str_has_prefix(file.start, "vmlinux"))
+        return g_strdup(KERNEL_MODULE);
+    const char *version = memmem(file.start, file.length, ".so.", strlen(".so."));
+    if (version && version > file.start)
+        file = span_between(file.start, version);
+    /* Before 2.34, glibc's files were libc-2.31.so and so on. */
+    if (span_drop_suffix(&file, ".so") &&
+        (g_str_has_prefix(file.start, "libc-2.") || g_str_has_prefix(file.start, "libpthread-2.")))
+        file.length = strcspn(file.start, "-");
+    return span_copy(file);
+}
+
 static void name_symbol(Symbols *symbols, Symbol *symbol)
 {
     static const char *const blanks[] = {"", "??", "[unknown]", NULL};
     static const char *const marks[] = {"::[cut]", "::[signal]", "::[gdb]", "::[unsampled]", NULL};
     const char *given = symbol->given_name.start;
-    g_autofree char *module = native_module_name(symbol->given_module.start), *name = NULL;
+    g_autofree char *module = module_name(symbol->given_module.start), *name = NULL;
     if (g_strv_contains(blanks, given)) {
         /* Nothing says where such a function starts, so only call sites tell them apart. */
         name = g_strconcat(module, "::", "??", NULL);
         symbol->source = NAMED_BY_ADDRESS;
     } else {
-        name = symbol->style == NAME_NATIVE ? native_function_name(given) : scoped_name(given);
+        name = symbol->style == NAME_NATIVE ? libc_public_name(given) : function_name_scoped(given);
         symbol->source = g_strv_contains(marks, name) ? NAMED_BY_HEDDLE : NAMED_BY_SYMBOL;
     }
     symbol->name = stacks_keep(symbols->stacks, name);
     symbol->module = stacks_keep(symbols->stacks, module);
     symbol->starts = start_role(name);
-    symbol->is_boundary = native_is_boundary(name);
+    symbol->is_boundary = libc_is_boundary(name);
     symbol->is_in_libc = strcmp(module, "libc") == 0 || strcmp(module, "libpthread") == 0;
     symbol->is_in_kernel = strcmp(module, KERNEL_MODULE) == 0;
 }

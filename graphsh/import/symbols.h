@@ -1,9 +1,11 @@
 /* The functions that another tool has named, each turned into Heddle's terms once. */
 #pragma once
 
-#include "graphsh/import/native_names.h"
+#include "graphsh/import/libc_names.h"
 #include "graphsh/import/scan.h"
 #include "graphsh/model/stacks.h"
+
+#define KERNEL_MODULE "kernel"
 
 typedef enum {
     NAME_NATIVE,   /* a symbol, mangled or not; "", "??" and "[unknown]" are no names */

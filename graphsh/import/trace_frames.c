@@ -1,10 +1,28 @@
 #include "graphsh/import/trace_frames.h"
 
+#include "common/function_name.h"
+#include "common/rust_name.h"
+
+#include <string.h>
+
+/* A trace may have "::" before a name that has dots for scope, or Rust's escapes for letters that
+ * are not ASCII. NULL if the name is as function_name() gives it. */
+static char *respelled_name(const TraceFunction *function)
+{
+    const char *name = function->name;
+    if (function->source != NAMED_BY_SYMBOL && function->source != NAMED_BY_MERGED)
+        return NULL;
+    if (g_str_has_prefix(name, "::") && strchr(name, '.'))
+        return function_name_scoped(name + strlen("::"));
+    return strchr(name, '$') ? rust_name(name) : NULL;
+}
+
 TreeFunctionId trace_frames_map_function(const Trace *trace, Stacks *stacks, FunctionId id)
 {
     const TraceFunction *function = trace_function(trace, id);
+    g_autofree char *respelled = respelled_name(function);
     TreeFunction row = {
-        .name = function->name,
+        .name = respelled ? respelled : function->name,
         .module = function->module == NO_ID ? "" : trace_module(trace, function->module)->name,
         .file = function->file,
         .source = function->source,

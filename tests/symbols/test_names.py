@@ -13,7 +13,7 @@ SHOWN = {
     "work.isra.0": "::work",
     "work.part.1.constprop.0": "::work",
     "work.lto_priv.0": "::work",
-    "main.partition": "::main.partition",
+    "main.partition": "main.partition",
     "_Znot_mangled": "::_Znot_mangled",
     "_Z4freei": "::free",
     "_ZNK3Log5writeEPKc.cold": "Log::write",

@@ -1,0 +1,63 @@
+#include "common/demangle.h"
+
+#include <glib.h>
+#include <libiberty/demangle.h>
+#include <setjmp.h>
+#include <stdbool.h>
+#include <string.h>
+
+/* libiberty's own limit refuses symbols past 1,024 bytes, which template code often has. It needs
+ * stack in proportion to the symbol, so some limit must stay. */
+enum { MAX_MANGLED_BYTES = 8192, MAX_DEMANGLED_BYTES = 1 << 16 };
+
+typedef int Demangler(const char *mangled, int options, demangle_callbackref, void *context);
+
+typedef struct {
+    GString *text;
+    jmp_buf too_long;
+} Output;
+
+static void collect(const char *text, size_t length, void *context)
+{
+    Output *output = context;
+    if (g_string_append_len(output->text, text, (gssize)length)->len > MAX_DEMANGLED_BYTES)
+        longjmp(output->too_long, 1);
+}
+
+static bool print_into(GString *text, Demangler *demangler, const char *mangled, int options)
+{
+    Output output = {.text = text};
+    if (setjmp(output.too_long))
+        return false;
+    return demangler(mangled, options, collect, &output);
+}
+
+static char *run(Demangler *demangler, const char *mangled, int options)
+{
+    if (strlen(mangled) > MAX_MANGLED_BYTES)
+        return NULL;
+    GString *text = g_string_new(NULL);
+    return g_string_free(text, !print_into(text, demangler, mangled, options));
+}
+
+static char *demangle_cplusplus(const char *mangled, int options)
+{
+    return run(cplus_demangle_v3_callback, mangled, options | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT);
+}
+
+char *demangle_symbol(const char *symbol)
+{
+    if (g_str_has_prefix(symbol, "_R"))
+        return run(rust_demangle_callback, symbol, DMGL_NO_OPTS);
+    return *symbol == '_' ? demangle_cplusplus(symbol, DMGL_NO_OPTS) : NULL;
+}
+
+char *demangle_signature(const char *symbol)
+{
+    return demangle_cplusplus(symbol, DMGL_PARAMS);
+}
+
+char *demangle_type(const char *type)
+{
+    return demangle_cplusplus(type, DMGL_TYPES);
+}
