@@ -6,6 +6,8 @@
 #include "collector/say.h"
 #include "collector/symbolize/symbolize.h"
 #include "collector/witness.h"
+#include "common/fail.h"
+#include "common/files.h"
 
 #include <glib-unix.h>
 #include <sys/signalfd.h>
@@ -114,6 +116,15 @@ static bool needs_breakpoints(const RecordOptions *options, Verdict verdict)
            (verdict == VERDICT_ENTERS && (options->at || options->at_types));
 }
 
+/* Replacing that file would leave the program writing to one that has no name. */
+static bool check_streams(const char *output, GError **error)
+{
+    return !g_file_test(output, G_FILE_TEST_IS_REGULAR) ||
+           !(file_is_open_as(output, STDOUT_FILENO) || file_is_open_as(output, STDERR_FILENO)) ||
+           fail(error, "%s takes the program's own output; choose another file for the trace",
+                output);
+}
+
 static bool run_program(Launched *launched, const RecordOptions *options, GError **error)
 {
     Run *run = &launched->run;
@@ -125,7 +136,7 @@ static bool run_program(Launched *launched, const RecordOptions *options, GError
     const int signals = run_watch_signals(&inheritance);
     launched->witness = witness_start();
     g_autofree char *shim = program_find_shim(error);
-    if (!shim || !run_start(run, options, error))
+    if (!shim || !check_streams(options->output, error) || !run_start(run, options, error))
         return false;
 
     const Verdict verdict = program_verdict(path);
@@ -145,15 +156,22 @@ static bool run_program(Launched *launched, const RecordOptions *options, GError
         (options_watch_calls(options) || verdict == VERDICT_PRIVILEGED))
         note_untraced(run->recording, path, verdict);
     g_unix_fd_add(signals, G_IO_IN, take_signal, launched);
+    /* The loader may yet fail, as it does when a library is missing. */
+    if (!invitation || !run_would_replace(run))
+        run_begin(run);
     run_start_clock(run, options);
     while (run->child || run->recording) {
         g_main_context_iteration(NULL, true);
+        if (run->recording && collector_was_joined(run->collector))
+            run_begin(run);
         if (run->should_stop && run->recording && invitation &&
             !collector_was_joined(run->collector))
             note_untraced(run->recording, path, verdict);
         if (run->should_stop)
             run_stop(run);
     }
+    if (!run->has_begun)
+        say("nothing was recorded, so %s is still the earlier trace", options->output);
     return true;
 }
 
@@ -168,7 +186,7 @@ static int record_as_told(const RecordOptions *options)
     if (!run_program(&launched, options, &error))
         say_failure(error);
     run_stop(&launched.run);
-    if (!error)
+    if (launched.run.is_published)
         symbolize_after_recording(options->output, options->debug);
     return launched.status;
 }

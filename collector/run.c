@@ -13,6 +13,8 @@ void run_stop(Run *run)
     g_clear_pointer(&run->collector, collector_free);
     g_autoptr(Recording) recording = g_steal_pointer(&run->recording);
     recording_finish(recording);
+    if (!run->has_begun)
+        return;
     const char *failure = trace_writer_failure(recording->writer);
     if (failure)
         say("%s; the trace is whole up to there%s", failure,
@@ -64,7 +66,6 @@ static void notice_change(void *run)
 bool run_start(Run *run, const RecordOptions *options, GError **error)
 {
     run->output = options->output;
-    /* First, so that a refusal leaves an earlier trace in its place. */
     if (options->sample_hz && !(run->sampler = sampler_new(options->sample_hz, error)))
         return false;
     run->recording = recording_open(options, error);
@@ -84,8 +85,28 @@ bool run_start_breakpoints(Run *run, const RecordOptions *options, GError **erro
     return run->breakpoints != NULL;
 }
 
+bool run_would_replace(const Run *run)
+{
+    return destination_has_earlier_trace(trace_writer_destination(run->recording->writer));
+}
+
+void run_begin(Run *run)
+{
+    if (run->has_begun)
+        return;
+    g_autoptr(GError) error = NULL;
+    run->has_begun = true;
+    run->is_published =
+        destination_publish(trace_writer_destination(run->recording->writer), &error);
+    if (error)
+        say("%s", error->message);
+}
+
 void run_start_clock(Run *run, const RecordOptions *options)
 {
+    /* A process that Heddle did not start is running already. */
+    if (!run->child)
+        run_begin(run);
     if (options->duration_s > 0)
         g_timeout_add((guint)(options->duration_s * 1000), end_duration, run);
 }

@@ -14,6 +14,8 @@ typedef struct {
     Sampler *sampler;         /* likewise */
     pid_t child;              /* a program of Heddle's own starting; 0 once it has exited */
     bool should_stop;
+    bool has_begun;    /* so the trace is kept */
+    bool is_published; /* and it is at `output` */
 } Run;
 
 /* Blocks the signals that concern a run, and returns a signalfd for them. Call it before any thread
@@ -23,11 +25,17 @@ int run_watch_signals(Inheritance *inheritance);
 /* Whether Heddle was started with this signal ignored, as under nohup. */
 bool run_ignores_signal(int number);
 
-/* Opens the trace, and listens for programs. */
+/* Opens the trace, and listens for programs. An earlier trace stays until run_begin(). */
 bool run_start(Run *run, const RecordOptions *options, GError **error);
 
 /* Readies `breakpoints` to take a process. run_stop() lets go of it. */
 bool run_start_breakpoints(Run *run, const RecordOptions *options, GError **error);
+
+/* Whether run_begin() would move an earlier trace aside. */
+bool run_would_replace(const Run *run);
+
+/* The recording has begun, so its trace takes its name. Later calls do nothing. */
+void run_begin(Run *run);
 
 /* Counts --duration from now. */
 void run_start_clock(Run *run, const RecordOptions *options);
@@ -35,5 +43,5 @@ void run_start_clock(Run *run, const RecordOptions *options);
 /* Sets should_stop if the trace takes no more, or nothing is left to record. */
 void run_look_for_end(Run *run);
 
-/* Completes the trace, and says what it lacks. */
+/* Completes the trace, and says what it lacks. One that has not begun is discarded. */
 void run_stop(Run *run);

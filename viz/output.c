@@ -1,6 +1,7 @@
 #include "viz/output.h"
 
 #include "common/fail.h"
+#include "common/files.h"
 #include "viz/page.h"
 
 #include <errno.h>
@@ -45,6 +46,10 @@ static bool check_destination(Output *output, const char *path, GError **error)
     bool exists = stat(output->path, &status) == 0;
     if (exists && !S_ISREG(status.st_mode))
         return fail(error, "cannot write %s: it is not a regular file", path);
+    if (file_begins_with(output->path, FORMAT_MAGIC))
+        return fail(error, "%s is a Heddle trace, so it is left alone", path);
+    if (file_is_open_as(output->path, STDIN_FILENO))
+        return fail(error, "%s is the view to draw, so it is left alone", path);
     g_autofree char *folder = g_path_get_dirname(output->path);
     if ((exists ? access(output->path, W_OK) != 0 : errno != ENOENT) || access(folder, W_OK) != 0)
         return fail(error, "cannot write %s: %s", path, g_strerror(errno));

@@ -5,14 +5,19 @@
 #include "collector/symbolize/symbolize.h"
 #include "common/fail.h"
 
-static char *unused_path(const char *folder)
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Makes an empty file there, so that a daemon that shares the folder chooses another. */
+static char *reserve_path(const char *folder)
 {
     g_autoptr(GDateTime) now = g_date_time_new_now_utc();
     g_autofree char *stamp = g_date_time_format(now, "%Y%m%d-%H%M%S");
     for (unsigned serial = 1;; serial++) {
         g_autofree char *name = g_strdup_printf("%s-%03u.heddle", stamp, serial);
         g_autofree char *path = g_build_filename(folder, name, NULL);
-        if (!g_file_test(path, G_FILE_TEST_EXISTS))
+        if (mknod(path, S_IFREG | 0600, 0) == 0 || errno != EEXIST)
             return g_canonicalize_filename(path, NULL);
     }
 }
@@ -58,15 +63,26 @@ static bool start_breakpoints(Archive *archive, GError **error)
     return archive->breakpoints != NULL;
 }
 
+static bool begin_trace(Archive *archive, const char *path, GError **error)
+{
+    if (!collector_begin_trace(archive->collector, path, archive->options->max_bytes, error))
+        return false;
+    if (destination_publish(trace_writer_destination(archive->recording->writer), error))
+        return true;
+    collector_end_trace(archive->collector, NULL);
+    return false;
+}
+
 bool archive_start(Archive *archive, GError **error)
 {
     const RecordOptions *options = archive->options;
     if (archive->path)
         return true;
-    g_autofree char *path = unused_path(options->folder);
+    g_autofree char *path = reserve_path(options->folder);
     g_autoptr(Sampler) sampler = options->sample_hz ? sampler_new(options->sample_hz, error) : NULL;
     if ((options->sample_hz && !sampler) || !start_breakpoints(archive, error) ||
-        !collector_begin_trace(archive->collector, path, options->max_bytes, error)) {
+        !begin_trace(archive, path, error)) {
+        unlink(path);
         g_clear_pointer(&archive->breakpoints, breakpoints_free);
         return false;
     }

@@ -1,5 +1,7 @@
 #include "collector/symbols/downloads.h"
 
+#include "collector/trace/disk_space.h"
+
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <errno.h>
@@ -10,10 +12,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { GLANCE_MS = 50 };
+enum { GLANCE_MS = 50, SETTINGS_BYTES = 64 };
 
 struct Downloads {
     gint64 deadline_us;
@@ -64,6 +67,51 @@ static Answer ask(const char *build_id)
     return answer;
 }
 
+/* As debuginfod_find_debuginfo(3) describes it. */
+static char *cache_folder(void)
+{
+    if (g_getenv(DEBUGINFOD_CACHE_PATH_ENV_VAR))
+        return g_strdup(g_getenv(DEBUGINFOD_CACHE_PATH_ENV_VAR));
+    g_autofree char *former = g_build_filename(g_get_home_dir(), ".debuginfod_client_cache", NULL);
+    return g_file_test(former, G_FILE_TEST_EXISTS)
+               ? g_steal_pointer(&former)
+               : g_build_filename(g_get_user_cache_dir(), "debuginfod_client", NULL);
+}
+
+static uint64_t room_in_cache(void)
+{
+    g_autofree char *given = cache_folder();
+    g_autofree char *folder = g_canonicalize_filename(given, NULL);
+    /* The library makes the folders that are missing. */
+    int fd;
+    while ((fd = open(folder, O_PATH | O_CLOEXEC)) < 0 && *folder)
+        *strrchr(folder, '/') = '\0';
+    if (fd < 0)
+        fd = open("/", O_PATH | O_CLOEXEC);
+    const uint64_t room = disk_space_room(disk_space_of(fd));
+    close(fd);
+    return room;
+}
+
+/* The library removes a file that it could not write to its end. Call it in a child. */
+static Answer ask_within_room(const char *build_id)
+{
+    sigset_t too_large;
+    sigemptyset(&too_large);
+    sigaddset(&too_large, SIGXFSZ);
+    sigprocmask(SIG_BLOCK, &too_large, NULL);
+    struct rlimit limit;
+    getrlimit(RLIMIT_FSIZE, &limit);
+    const uint64_t room = room_in_cache();
+    /* The cache's own settings are files too. */
+    limit.rlim_cur = MIN(limit.rlim_cur, MAX(room, SETTINGS_BYTES));
+    setrlimit(RLIMIT_FSIZE, &limit);
+    const Answer answer = ask(build_id);
+    return answer.error && sigtimedwait(&too_large, NULL, &(struct timespec){0}) == SIGXFSZ
+               ? (Answer){.error = ENOSPC}
+               : answer;
+}
+
 static bool is_interrupted(void)
 {
     sigset_t pending;
@@ -94,7 +142,7 @@ static Answer ask_in_child(const char *build_id, gint64 deadline_us)
     const pid_t child = fork();
     if (child == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
-        const Answer answer = ask(build_id);
+        const Answer answer = ask_within_room(build_id);
         _exit(write(ends[1], &answer, sizeof answer) != sizeof answer);
     }
     close(ends[1]);
@@ -120,6 +168,8 @@ const char *downloads_get(Downloads *downloads, const char *build_id)
     downloads->count += path != NULL;
     if (answer.error == ELIBACC)
         downloads->failure = DEBUGINFOD_SONAME " is not installed";
+    else if (answer.error == ENOSPC)
+        downloads->failure = "the disk of its cache is nearly full";
     else if (answer.error && answer.error != ENOENT && answer.error != EFBIG)
         downloads->failure = g_strerror(answer.error);
     return path;

@@ -1,6 +1,8 @@
 #include "collector/trace/amendment.h"
 
+#include "collector/trace/disk_space.h"
 #include "collector/trace/loader.h"
+#include "common/draft.h"
 #include "common/fail.h"
 
 #include <errno.h>
@@ -100,12 +102,11 @@ static bool write_all(int fd, const char *bytes, size_t size)
     return true;
 }
 
-static bool write_copy(Amendment *amendment, int fd)
+static bool write_copy(Amendment *amendment, GBytes *added, int fd)
 {
     const char *bytes = g_mapped_file_get_contents(amendment->bytes);
     const size_t size = g_mapped_file_get_length(amendment->bytes);
     const size_t sound = amendment->trace->sound.bytes;
-    g_autoptr(GBytes) added = trace_writer_pack_code(amendment->writer);
     /* Else root would lock the owner out. */
     if (geteuid() == 0 && fchown(fd, amendment->status.st_uid, amendment->status.st_gid) != 0)
         return false;
@@ -118,38 +119,43 @@ static bool is_unchanged(const Amendment *amendment, const char *file)
 {
     const struct stat *then = &amendment->status;
     struct stat now;
-    return stat(file, &now) == 0 && now.st_dev == then->st_dev && now.st_ino == then->st_ino &&
-           now.st_size == then->st_size;
+    return stat(file, &now) == 0 && file_is_same(&now, then) && now.st_size == then->st_size;
 }
 
-/* Returns what went wrong, or NULL. */
-static const char *replace(Amendment *amendment, const char *file)
+static bool cannot_replace(const Amendment *amendment, const char *cause, GError **error)
 {
-    g_autofree char *folder = g_path_get_dirname(file);
-    g_autofree char *draft = g_build_filename(folder, ".heddle-XXXXXX", NULL);
-    const int fd = mkostemp(draft, O_CLOEXEC);
-    if (fd < 0)
-        return g_strerror(errno);
-    const char *fault = !write_copy(amendment, fd)       ? g_strerror(errno)
-                        : !is_unchanged(amendment, file) ? "it has changed meanwhile"
-                        : rename(draft, file) != 0       ? g_strerror(errno)
-                                                         : NULL;
-    close(fd);
-    if (fault)
-        unlink(draft);
-    return fault;
+    return fail(error, "cannot replace %s: %s", amendment->path, cause);
+}
+
+static bool replace(Amendment *amendment, const char *file, Draft *draft, int fd, GError **error)
+{
+    g_autoptr(GBytes) added = trace_writer_pack_code(amendment->writer);
+    if (!disk_space_check(fd, g_mapped_file_get_length(amendment->bytes) + g_bytes_get_size(added),
+                          amendment->path, error))
+        return false;
+    if (!write_copy(amendment, added, fd) || !draft_link(draft, fd))
+        return cannot_replace(amendment, g_strerror(errno), error);
+    if (!is_unchanged(amendment, file))
+        return cannot_replace(amendment, "it has changed meanwhile", error);
+    return rename(draft->path, file) == 0 || cannot_replace(amendment, g_strerror(errno), error);
 }
 
 bool amendment_commit(Amendment *amendment, GError **error)
 {
     /* A link stays, and its target is replaced. */
-    g_autofree char *file = realpath(amendment->path, NULL);
+    g_autofree char *file = realpath(amendment->path, NULL) ?: g_strdup(amendment->path);
     /* No signal leaves a draft behind. */
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
-    const char *fault = replace(amendment, file ? file : amendment->path);
+    Draft draft = {0};
+    const int fd = draft_open(&draft, file, 0600);
+    const bool replaced = fd >= 0 ? replace(amendment, file, &draft, fd, error)
+                                  : cannot_replace(amendment, g_strerror(errno), error);
+    if (fd >= 0)
+        close(fd);
+    draft_clear(&draft);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return !fault || fail(error, "cannot replace %s: %s", amendment->path, fault);
+    return replaced;
 }

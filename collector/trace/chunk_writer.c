@@ -1,16 +1,12 @@
 #include "collector/trace/chunk_writer.h"
 
+#include "collector/trace/disk_space.h"
 #include "common/fail.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/sendfile.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>
 
@@ -23,38 +19,14 @@ enum {
 
 struct ChunkWriter {
     char *path;
-    int fd;
+    Destination *destination;
+    int fd; /* the destination's */
     uint64_t size, max_bytes;
+    DiskSpace disk; /* when last looked at */
     ZSTD_CCtx *zstd;
     uint8_t *chunk;
     char *failure;
 };
-
-/* Returns a descriptor, or -1 with *error set. */
-static int create_file(const char *path, GError **error)
-{
-    /* A link stays where it is, and its target is replaced: it could be /dev/stdout. */
-    g_autofree char *target =
-        g_file_test(path, G_FILE_TEST_IS_SYMLINK) ? realpath(path, NULL) : NULL;
-    const char *file = target ? target : path;
-    int flags = O_WRONLY | O_CLOEXEC | O_NOCTTY;
-    struct stat status;
-    if (stat(file, &status) != 0) {
-        flags |= O_CREAT | O_EXCL;
-    } else if (S_ISREG(status.st_mode)) {
-        g_autofree char *old = g_strconcat(file, ".old", NULL);
-        if (rename(file, old) != 0) {
-            fail(error, "cannot write %s: cannot rename it to %s: %s", path, old,
-                 g_strerror(errno));
-            return -1;
-        }
-        flags |= O_CREAT | O_EXCL;
-    }
-    int fd = open(file, flags, 0600);
-    if (fd < 0)
-        fail(error, "cannot write %s: %s", path, g_strerror(errno));
-    return fd;
-}
 
 /* Returns 0, or an error number after taking back whatever part was written. */
 static int write_whole(ChunkWriter *writer, const uint8_t *bytes, size_t size)
@@ -100,16 +72,28 @@ ChunkWriter *chunk_writer_open(const char *path, uint64_t max_bytes, GError **er
              max_bytes, MIN_SIZE_LIMIT);
         return NULL;
     }
-    int fd = create_file(path, error);
-    if (fd < 0)
+    g_autoptr(Destination) destination = destination_open(path, error);
+    if (!destination)
         return NULL;
+    DiskSpace disk = disk_space_of(destination_fd(destination));
+    /* A modest limit is the user's way to record on a disk that is nearly full already. */
+    if (max_bytes && max_bytes <= disk.free / 2)
+        disk.reserve = MIN(disk.reserve, disk.free / 2);
+    if (disk_space_room(disk) < MIN_SIZE_LIMIT) {
+        g_autofree char *reason = disk_space_explain(disk);
+        fail(error,
+             "cannot write %s: %s; use another disk, or a --max-size of at most half of the "
+             "%" PRIu64 "K that are free",
+             path, reason, disk.free >> 10);
+        return NULL;
+    }
 
-    /* Tells `heddle symbolize` not to replace a file that is still growing. */
-    flock(fd, LOCK_EX | LOCK_NB);
     ChunkWriter *writer = chunk_writer_new_packer();
     writer->path = g_strdup(path);
-    writer->fd = fd;
+    writer->fd = destination_fd(destination);
+    writer->destination = g_steal_pointer(&destination);
     writer->max_bytes = max_bytes ? max_bytes : UINT64_MAX;
+    writer->disk = disk;
 
     uint8_t header[HEADER_BYTES] = FORMAT_MAGIC;
     put_u32(header + strlen(FORMAT_MAGIC), FORMAT_VERSION);
@@ -123,15 +107,17 @@ ChunkWriter *chunk_writer_open(const char *path, uint64_t max_bytes, GError **er
 
 void chunk_writer_free(ChunkWriter *writer)
 {
-    if (writer->fd >= 0) {
-        flock(writer->fd, LOCK_UN); /* a forked helper may still have the descriptor */
-        close(writer->fd);
-    }
+    g_clear_pointer(&writer->destination, destination_free);
     ZSTD_freeCCtx(writer->zstd);
     g_free(writer->chunk);
     g_free(writer->failure);
     g_free(writer->path);
     g_free(writer);
+}
+
+Destination *chunk_writer_destination(const ChunkWriter *writer)
+{
+    return writer->destination;
 }
 
 /* Builds the chunk in writer->chunk. Returns its size, or a zstd error code. */
@@ -168,18 +154,34 @@ static void stop(ChunkWriter *writer, const char *reason)
         write_whole(writer, writer->chunk, size);
 }
 
+static uint64_t room_under_limit(const ChunkWriter *writer)
+{
+    return writer->max_bytes - STOP_CHUNK_BYTES - writer->size;
+}
+
+static uint64_t room_on_disk(const ChunkWriter *writer)
+{
+    return MAX(disk_space_room(writer->disk), STOP_CHUNK_BYTES) - STOP_CHUNK_BYTES;
+}
+
 void chunk_writer_append(ChunkWriter *writer, const Span *spans, size_t count)
 {
     if (writer->failure)
         return;
     size_t size = compress(writer, spans, count);
+    /* Others write to the disk too. */
+    writer->disk.free = disk_space_of(writer->fd).free;
     if (ZSTD_isError(size)) {
         stop(writer, ZSTD_getErrorName(size));
-    } else if (size > chunk_writer_room(writer)) {
+    } else if (size > room_under_limit(writer)) {
         g_autofree char *reason =
             g_strdup_printf("the size limit of %" PRIu64 " bytes was reached", writer->max_bytes);
         stop(writer, reason);
+    } else if (size > room_on_disk(writer)) {
+        g_autofree char *reason = disk_space_explain(writer->disk);
+        stop(writer, reason);
     } else {
+        writer->disk.free -= size;
         int cause = write_whole(writer, writer->chunk, size);
         if (cause)
             stop(writer, g_strerror(cause));
@@ -199,7 +201,7 @@ uint64_t chunk_writer_size(const ChunkWriter *writer)
 
 uint64_t chunk_writer_room(const ChunkWriter *writer)
 {
-    return writer->failure ? 0 : writer->max_bytes - STOP_CHUNK_BYTES - writer->size;
+    return writer->failure ? 0 : MIN(room_under_limit(writer), room_on_disk(writer));
 }
 
 const char *chunk_writer_failure(const ChunkWriter *writer)
@@ -210,21 +212,22 @@ const char *chunk_writer_failure(const ChunkWriter *writer)
 bool trace_copy(int fd, uint64_t size, const void *ending, size_t ending_size, const char *path,
                 GError **error)
 {
-    struct stat from, to;
-    if (fstat(fd, &from) == 0 && stat(path, &to) == 0 && from.st_dev == to.st_dev &&
-        from.st_ino == to.st_ino)
+    if (file_is_open_as(path, fd))
         return fail(error, "cannot copy %s onto itself", path);
-    ChunkWriter copy = {.fd = create_file(path, error)};
-    if (copy.fd < 0)
+    g_autoptr(Destination) destination = destination_open(path, error);
+    if (!destination)
         return false;
+    ChunkWriter copy = {.fd = destination_fd(destination)};
     int cause = 0;
     while (!cause && copy.size < size) {
+        if (!disk_space_check(copy.fd, size - copy.size + ending_size, path, error))
+            return false;
         ssize_t sent = sendfile(copy.fd, fd, NULL, MIN(size - copy.size, MAX_CHUNK_BYTES));
         cause = sent < 0 ? errno : sent == 0 ? ENODATA : 0;
         copy.size += (uint64_t)MAX(sent, 0);
     }
     if (!cause)
         cause = write_whole(&copy, ending, ending_size);
-    close(copy.fd);
-    return !cause || fail(error, "cannot write %s: %s", path, g_strerror(cause));
+    return cause ? fail(error, "cannot write %s: %s", path, g_strerror(cause))
+                 : destination_publish(destination, error);
 }

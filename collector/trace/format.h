@@ -1,9 +1,9 @@
 /* The numbers and encodings of doc/trace-format.md. They are in users' files: never change one. */
 #pragma once
 
-#include <stdint.h>
+#include "common/files.h"
 
-#define FORMAT_MAGIC "\x89HEDDLE\n"
+#include <stdint.h>
 
 enum {
     FORMAT_VERSION = 1, /* goes up only for a change that an older reader would misread */

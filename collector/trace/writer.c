@@ -157,7 +157,13 @@ TraceWriter *trace_writer_open(const char *path, const TraceHost *host, uint64_t
         fail(error, "%s", trace_writer_failure(writer));
         return NULL;
     }
-    return g_steal_pointer(&writer);
+    return destination_publish(trace_writer_destination(writer), error) ? g_steal_pointer(&writer)
+                                                                        : NULL;
+}
+
+Destination *trace_writer_destination(const TraceWriter *writer)
+{
+    return chunk_writer_destination(writer->file);
 }
 
 static ThreadPosition *position_of(TraceWriter *writer, ThreadId thread)

@@ -7,6 +7,7 @@
  * stops at any other. */
 #pragma once
 
+#include "collector/trace/destination.h"
 #include "collector/trace/vocabulary.h"
 
 #include <glib.h>
@@ -69,14 +70,16 @@ TraceWriter *trace_writer_new_after(uint32_t functions);
 /* The code that was given to such a writer, as chunks. */
 GBytes *trace_writer_pack_code(TraceWriter *writer);
 
-/* Leaves the present file as it is and begins another, as trace_writer_open() would; with `path`
+/* Leaves the present file as it is and begins another, which the caller publishes; with `path`
  * NULL, none. Modules, functions, boundaries, sites and stacks carry over under the same ids.
  * Processes and threads count from 0 again. On failure nothing has changed. */
 bool trace_writer_begin(TraceWriter *writer, const char *path, const TraceHost *host,
                         uint64_t max_bytes, GError **error);
 
-/* Creates `path` with mode 0600, first renaming a trace that is there to `path`.old.
- * `max_bytes` is 0 for no limit. */
+/* Of the present file. Borrowed. */
+Destination *trace_writer_destination(const TraceWriter *writer);
+
+/* Begins a file, and publishes it at once. `max_bytes` is 0 for no limit but the disk's. */
 TraceWriter *trace_writer_open(const char *path, const TraceHost *host, uint64_t max_bytes,
                                GError **error);
 

@@ -201,12 +201,10 @@ def test_watch_replaces_the_groups(puppet, trace, flags, seen):
     assert telling & set(info(trace)["boundaries"]) == seen
 
 
-def test_the_trace_is_private_and_the_one_before_is_kept(tmp_path):
+def test_the_trace_is_private_and_has_a_default_name(tmp_path):
     trace = tmp_path / "trace.heddle"
-    trace.write_text("earlier")
     harness.heddle("record", "true", cwd=tmp_path, umask=0)
     assert stat.S_IMODE(trace.stat().st_mode) == 0o600 and info(trace)["complete"]
-    assert (tmp_path / "trace.heddle.old").read_text() == "earlier"
 
 
 @pytest.mark.parametrize("words, status, cause", [

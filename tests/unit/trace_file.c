@@ -1,4 +1,5 @@
 /* What becomes of the file when it is cut, limited, replaced or cannot be written. */
+#include "common/files.h"
 #include "tests/unit/trace_fixture.h"
 
 #include <fcntl.h>
@@ -74,12 +75,12 @@ static void test_a_write_that_fails_halfway_is_taken_back(void **state G_GNUC_UN
 static void test_the_old_trace_is_kept_and_the_new_one_is_private(void **state G_GNUC_UNUSED)
 {
     unlink(PATH);
-    assert_true(g_file_set_contents_full(PATH, "old", -1, 0, 0644, NULL));
+    assert_true(g_file_set_contents_full(PATH, FORMAT_MAGIC, -1, 0, 0644, NULL));
     assert_int_equal(symlink(PATH, "link"), 0);
     trace_close(finish(begin_at("link", 0)));
     assert_true(S_ISLNK(status_of("link").st_mode));
     assert_int_equal(status_of(PATH).st_mode & 0777, 0600);
-    assert_int_equal(status_of(PATH ".old").st_size, 3);
+    assert_int_equal(status_of(PATH ".old").st_size, strlen(FORMAT_MAGIC));
     unlink("link");
 }
 

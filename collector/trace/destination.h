@@ -1,0 +1,26 @@
+/* Where a trace is written. It takes the place of nothing but an empty file, or a trace that is no
+ * longer being written, which it keeps as PATH.old. Until it is published, those stay as they are.
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+typedef struct Destination Destination;
+
+/* Fails if publishing would destroy anything else. No other heddle can have the path from now on.
+ * A link is followed, and a FIFO or a character device is written as it is. */
+Destination *destination_open(const char *path, GError **error);
+
+/* For writing; borrowed. A new file has mode 0600. */
+int destination_fd(const Destination *destination);
+
+/* Whether a trace is waiting to be replaced. */
+bool destination_has_earlier_trace(const Destination *destination);
+
+/* Gives the file its name. If that fails, the message says where the file is instead. */
+bool destination_publish(Destination *destination, GError **error);
+
+/* Discards a file that was not published. */
+void destination_free(Destination *destination);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Destination, destination_free)
