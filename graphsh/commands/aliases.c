@@ -182,7 +182,7 @@ static bool save_aliases(const CallTree *tree, const GPtrArray *list, const char
             shell_note("alias %s: %s has no build id, so another build may be misnamed",
                        alias->name, alias->module);
     }
-    return output_file_write(path, script->str, error);
+    return output_file_write_script(path, script->str, "aliasIn ", error);
 }
 
 static void fill_alias(const void *data, size_t row, Cell *cells)

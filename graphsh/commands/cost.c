@@ -4,7 +4,7 @@
 #include "graphsh/commands/figures.h"
 #include "graphsh/commands/ledgers.h"
 #include "graphsh/coverage/recorded.h"
-#include "graphsh/shell/output_file.h"
+#include "graphsh/shell/protected_files.h"
 
 #define SHIPPED_MODELS "share/heddle/models"
 #define CENTRES "node|function|library|request" /* in the order of CentreKind */
@@ -84,7 +84,7 @@ static bool run_model(Shell *shell, const Arguments *arguments, GError **error)
         if (!pricing)
             return false;
     }
-    output_file_protect(path);
+    protected_files_add(path);
     shell_set_prices(shell, prices);
     return true;
 }

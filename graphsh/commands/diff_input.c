@@ -3,18 +3,18 @@
 #include "common/fail.h"
 #include "graphsh/analysis/weights.h"
 #include "graphsh/import/load.h"
-#include "graphsh/shell/output_file.h"
+#include "graphsh/shell/protected_files.h"
 #include "graphsh/shell/script.h"
 #include "graphsh/shell/variables.h"
 
 static bool load(DiffInput *input, Shell *session, const char *const *paths, GError **error)
 {
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+    for (const char *const *path = paths; *path; path++)
+        protected_files_add(g_str_equal(*path, STANDARD_INPUT_PATH) ? "/dev/stdin" : *path);
     input->own_tree = load_files(paths, shell_load_options(session), warnings, error);
     if (!input->own_tree)
         return false;
-    for (const char *const *path = paths; *path; path++)
-        output_file_protect(*path);
     for (guint i = 0; i < warnings->len; i++)
         shell_note("warning: %s", (const char *)warnings->pdata[i]);
     input->shell = input->own_shell = shell_new(input->own_tree);

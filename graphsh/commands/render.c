@@ -5,6 +5,7 @@
 #include "graphsh/model/progress.h"
 #include "graphsh/shell/child.h"
 #include "graphsh/shell/command.h"
+#include "graphsh/shell/protected_files.h"
 #include "graphsh/shell/shell.h"
 #include "graphsh/view/page_view.h"
 #include "graphsh/view/view.h"
@@ -98,7 +99,7 @@ static bool run_viz(const json_t *view, const char *path, GError **error)
 
 bool render_view(const json_t *view, const char *path, GError **error)
 {
-    if (!run_viz(view, path, error))
+    if (!protected_files_check(path, error) || !run_viz(view, path, error))
         return false;
     const char *left_out = json_string_value(json_object_get(view, "left_out"));
     if (left_out)

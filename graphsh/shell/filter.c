@@ -1,6 +1,7 @@
 #include "graphsh/shell/filter.h"
 
 #include "common/fail.h"
+#include "graphsh/shell/protected_files.h"
 #include "graphsh/shell/script.h"
 
 Filter *filter_read(const char *name, GError **error)
@@ -16,6 +17,7 @@ Filter *filter_read(const char *name, GError **error)
     g_autofree char *bytes = NULL;
     if (!g_file_get_contents(path, &bytes, NULL, error))
         return NULL;
+    protected_files_add(path);
     g_autofree char *text = g_utf8_make_valid(bytes, -1);
     g_autoptr(GRegex) heading =
         g_regex_new("#\\h*usage:\\h*(\\V*)\\R?(?:#\\h*(\\V*)|())", G_REGEX_CASELESS, 0, NULL);

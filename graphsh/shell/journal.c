@@ -147,5 +147,5 @@ bool journal_save(const Journal *journal, const char *path, ScriptFinder *find, 
             append_word(g_string_append(text, "source"), script_name(entry, path, find), false);
         g_string_append_printf(text, "%s\n", entry->line);
     }
-    return output_file_write(path, text->str, error);
+    return output_file_write_script(path, text->str, NULL, error);
 }

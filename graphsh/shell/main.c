@@ -2,8 +2,8 @@
 #include "common/release.h"
 #include "graphsh/import/load.h"
 #include "graphsh/shell/console.h"
-#include "graphsh/shell/output_file.h"
 #include "graphsh/shell/prompt.h"
+#include "graphsh/shell/protected_files.h"
 #include "graphsh/shell/script.h"
 #include "graphsh/shell/text.h"
 
@@ -91,6 +91,9 @@ static bool parse_command_line(int count, char **words, CommandLine *given, GErr
 
 static bool run_actions(Shell *shell, const GArray *actions, GError **error)
 {
+    for (guint i = 0; i < actions->len; i++)
+        if (g_array_index(actions, Action, i).is_script)
+            protected_files_add(g_array_index(actions, Action, i).text);
     for (guint i = 0; i < actions->len && !shell_has_quit(shell); i++) {
         const Action *action = &g_array_index(actions, Action, i);
         if (action->is_script ? !script_run_as_step(shell, action->text, error)
@@ -113,7 +116,7 @@ static CallTree *load(const CommandLine *given, GError **error)
     console_end_work();
     console_end();
     for (guint i = 0; paths[i]; i++)
-        output_file_protect(g_str_equal(paths[i], STANDARD_INPUT_PATH) ? "/dev/stdin" : paths[i]);
+        protected_files_add(g_str_equal(paths[i], STANDARD_INPUT_PATH) ? "/dev/stdin" : paths[i]);
     for (guint i = 0; i < warnings->len; i++)
         shell_note("graphsh: warning: %s", (const char *)warnings->pdata[i]);
     if (tree && given->actions->len == 0 && g_strv_contains(paths, STANDARD_INPUT_PATH) &&

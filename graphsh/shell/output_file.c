@@ -1,8 +1,11 @@
 #include "graphsh/shell/output_file.h"
 
+#include "common/draft.h"
 #include "common/fail.h"
+#include "common/files.h"
 #include "graphsh/model/progress.h"
 #include "graphsh/shell/console.h"
+#include "graphsh/shell/protected_files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,20 +17,19 @@ enum { MAX_LINKS = 40 };
 
 struct OutputFile {
     char *path;
-    char *target, *draft; /* NULL if it is written to directly */
-    bool is_unnamed;      /* until it is whole, so that not even SIGKILL leaves the draft */
+    char *target; /* NULL if it is written to directly */
+    Draft draft;
     FILE *stream;
     OutputFile *next;
 };
 
 static OutputFile *_Atomic open_files;
-static GArray *inputs; /* of struct stat */
 
 void output_file_discard_all(void)
 {
     for (const OutputFile *file = open_files; file; file = file->next)
-        if (file->draft)
-            unlink(file->draft);
+        if (file->draft.path)
+            unlink(file->draft.path);
 }
 
 static void discard_and_end(int signal_number)
@@ -60,52 +62,13 @@ static char *follow_links(const char *path)
     return target;
 }
 
-static bool is_same_file(const struct stat *a, const struct stat *b)
-{
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
-static bool is_open_as(int descriptor, const struct stat *file)
-{
-    struct stat status;
-    return fstat(descriptor, &status) == 0 && is_same_file(&status, file);
-}
-
-void output_file_protect(const char *path)
-{
-    struct stat status;
-    if (!inputs)
-        inputs = g_array_new(false, false, sizeof status);
-    if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
-        g_array_append_val(inputs, status);
-}
-
-static bool is_input(const char *path)
-{
-    struct stat status;
-    if (!inputs || stat(path, &status) != 0)
-        return false;
-    for (guint i = 0; i < inputs->len; i++)
-        if (is_same_file(&g_array_index(inputs, struct stat, i), &status))
-            return true;
-    return false;
-}
-
 static int open_draft(OutputFile *file, const struct stat *old)
 {
     file->target = follow_links(file->path);
     if (old && access(file->target, W_OK) != 0)
         return -1;
-    g_autofree char *folder = g_path_get_dirname(file->target);
-    g_autofree char *unique = g_uuid_string_random();
-    file->draft = g_strconcat(folder, "/.graphsh-", unique, NULL);
     catch_fatal_signals();
-    mode_t mode = old ? 0600 : 0666;
-    int descriptor = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
-    file->is_unnamed = descriptor >= 0;
-    /* NFS and FAT have no unnamed files. */
-    if (descriptor < 0)
-        descriptor = open(file->draft, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
+    int descriptor = draft_open(&file->draft, file->target, old ? 0600 : 0666);
     /* Where the group cannot be kept, its permissions must not pass to another. */
     if (descriptor >= 0 && old)
         fchmod(descriptor,
@@ -113,12 +76,9 @@ static int open_draft(OutputFile *file, const struct stat *old)
     return descriptor;
 }
 
-static bool finish_draft(const OutputFile *file)
+static bool finish_draft(OutputFile *file)
 {
-    g_autofree char *unnamed = g_strdup_printf("/proc/self/fd/%d", fileno(file->stream));
-    return fdatasync(fileno(file->stream)) == 0 &&
-           (!file->is_unnamed ||
-            linkat(AT_FDCWD, unnamed, AT_FDCWD, file->draft, AT_SYMLINK_FOLLOW) == 0);
+    return fdatasync(fileno(file->stream)) == 0 && draft_link(&file->draft, fileno(file->stream));
 }
 
 static bool names_stdout(const char *path)
@@ -137,7 +97,7 @@ static int open_descriptor(OutputFile *file)
         return errno == ENOENT && *file->path ? open_draft(file, NULL) : -1;
     /* Opened anew, a redirected stream would have a second offset, and overwrite itself. */
     for (int standard = STDOUT_FILENO; standard <= STDERR_FILENO; standard++)
-        if (is_open_as(standard, &status))
+        if (file_is_open_as(file->path, standard))
             return fcntl(standard, F_DUPFD_CLOEXEC, 0);
     if (!S_ISREG(status.st_mode) || g_str_has_prefix(file->path, "/dev/fd/") ||
         g_str_has_prefix(file->path, "/proc/self/fd/"))
@@ -152,12 +112,13 @@ static bool cannot_write(const OutputFile *file, GError **error)
     return fail(error, "cannot write %s: %s", file->path, g_strerror(errno));
 }
 
-OutputFile *output_file_open(const char *path, GError **error)
+static bool is_named(const char *path)
 {
-    if (strcmp(path, "-") != 0 && is_input(path)) {
-        fail(error, "%s is an input of this session, so it is left alone", path);
-        return NULL;
-    }
+    return strcmp(path, "-") != 0;
+}
+
+static OutputFile *open_unchecked(const char *path, GError **error)
+{
     g_autoptr(OutputFile) file = g_new0(OutputFile, 1);
     file->path = g_strdup(path);
     file->next = open_files;
@@ -172,10 +133,16 @@ OutputFile *output_file_open(const char *path, GError **error)
     return NULL;
 }
 
+OutputFile *output_file_open(const char *path, GError **error)
+{
+    return !is_named(path) || protected_files_check(path, error) ? open_unchecked(path, error)
+                                                                 : NULL;
+}
+
 OutputFile *output_file_extend(const char *path, GError **error)
 {
     g_autoptr(OutputFile) file = output_file_open(path, error);
-    if (file && file->draft && g_file_test(path, G_FILE_TEST_EXISTS)) {
+    if (file && file->target && g_file_test(path, G_FILE_TEST_EXISTS)) {
         g_autoptr(GMappedFile) old = g_mapped_file_new(path, false, error);
         if (!old)
             return NULL;
@@ -190,22 +157,26 @@ FILE *output_file_stream(const OutputFile *file)
     return file->stream;
 }
 
-bool output_file_commit(OutputFile *file, GError **error)
+static bool commit_unchecked(OutputFile *file, GError **error)
 {
     if (progress_interrupted() || fflush(file->stream) != 0 || ferror(file->stream) ||
-        (file->draft && !finish_draft(file)) || fclose(g_steal_pointer(&file->stream)) != 0 ||
-        (file->draft && rename(file->draft, file->target) != 0))
+        (file->target && !finish_draft(file)) || fclose(g_steal_pointer(&file->stream)) != 0 ||
+        (file->target && rename(file->draft.path, file->target) != 0))
         return cannot_write(file, error);
-    g_clear_pointer(&file->draft, g_free);
     return true;
+}
+
+bool output_file_commit(OutputFile *file, GError **error)
+{
+    /* The command may have read the file since it was opened. */
+    return (!file->target || protected_files_check(file->path, error)) &&
+           commit_unchecked(file, error);
 }
 
 void output_file_free(OutputFile *file)
 {
     if (file->stream)
         (void)fclose(file->stream);
-    if (file->draft)
-        unlink(file->draft);
     if (open_files == file)
         open_files = file->next;
     for (OutputFile *other = open_files; other; other = other->next)
@@ -213,15 +184,18 @@ void output_file_free(OutputFile *file)
             other->next = file->next;
     g_free(file->path);
     g_free(file->target);
-    g_free(file->draft);
+    draft_clear(&file->draft);
     g_free(file);
 }
 
-bool output_file_write(const char *path, const char *text, GError **error)
+bool output_file_write_script(const char *path, const char *text, const char *revisable,
+                              GError **error)
 {
-    g_autoptr(OutputFile) file = output_file_open(path, error);
+    if (is_named(path) && !protected_files_check_script(path, text, revisable, error))
+        return false;
+    g_autoptr(OutputFile) file = open_unchecked(path, error);
     if (!file)
         return false;
     (void)fputs(text, file->stream);
-    return output_file_commit(file, error);
+    return commit_unchecked(file, error);
 }

@@ -6,7 +6,8 @@
  *
  * The old file stays, and nothing is left beside it, after a failure or a signal. Through a
  * symbolic link it is the target that is replaced, and it keeps its permissions. What cannot be
- * replaced (/dev/stdout or "-", a FIFO, a device) is written to directly. */
+ * replaced (/dev/stdout or "-", a FIFO, a device) is written to directly. A protected file is
+ * refused. */
 #pragma once
 
 #include <glib.h>
@@ -26,11 +27,9 @@ bool output_file_commit(OutputFile *file, GError **error);
 void output_file_free(OutputFile *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OutputFile, output_file_free)
 
-/* Opens, writes and commits. */
-bool output_file_write(const char *path, const char *text, GError **error);
-
-/* From now on that file is refused, under any name: it is an input. */
-void output_file_protect(const char *path);
+/* Opens, writes and commits a script. `revisable` is as in protected_files_check_script(). */
+bool output_file_write_script(const char *path, const char *text, const char *revisable,
+                              GError **error);
 
 /* For a process that is about to end without unwinding. Safe in a signal handler. */
 void output_file_discard_all(void);

@@ -1,11 +1,14 @@
 #include "graphsh/shell/script.h"
 
 #include "common/fail.h"
+#include "common/files.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/dispatch.h"
 #include "graphsh/shell/journal.h"
+#include "graphsh/shell/protected_files.h"
 #include "graphsh/shell/steps.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
@@ -115,6 +118,7 @@ static bool run_script(Shell *shell, Script *script, GError **error)
 bool script_run_stdin(Shell *shell, GError **error)
 {
     Script script = {.name = "<stdin>", .stream = stdin};
+    protected_files_add("/dev/stdin");
     return run_script(shell, &script, error);
 }
 
@@ -136,6 +140,7 @@ bool script_run_file(Shell *shell, const char *path, const Word *arguments, size
     };
     if (!script.stream)
         return fail(error, "cannot read %s: %s", path, g_strerror(errno));
+    protected_files_add(path);
     bool succeeded = run_script(shell, &script, error);
     (void)fclose(script.stream);
     for (size_t i = 0; succeeded && i < count; i++)
@@ -164,14 +169,7 @@ ScopeId script_scope(const Shell *shell)
 /* A traced program may well have the name of its filter. */
 static bool is_program(const char *path)
 {
-    char start[4] = {0};
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return false;
-    size_t size = fread(start, 1, sizeof start, file);
-    (void)fclose(file);
-    return size == sizeof start &&
-           (memcmp(start, "\177ELF", size) == 0 || memcmp(start, "#!/", 3) == 0);
+    return file_begins_with(path, ELFMAG) || file_begins_with(path, "#!/");
 }
 
 static char *find_in(const char *folder, const char *name)
