@@ -2,13 +2,39 @@
 
 #include "preload/kernel.h"
 
-enum { CHUNK_BYTES = 256 << 10, MAX_CHUNKS = 256 };
+/* The first few chunks are small, though each holds any one request. */
+enum { LEAST_CHUNK_BYTES = 64 << 10, LARGEST_CHUNK_BYTES = 256 << 10, MAX_BYTES = 64 << 20 };
 
 typedef struct Chunk {
     _Atomic size_t used;
+    size_t size;
     struct Chunk *previous;
-    _Alignas(CACHE_LINE) char bytes[CHUNK_BYTES - CACHE_LINE];
+    _Alignas(CACHE_LINE) char bytes[];
 } Chunk;
+
+static Chunk *map_chunk(Arena *arena, Chunk *previous)
+{
+    const size_t total = arena->bytes;
+    const size_t size = total < LARGEST_CHUNK_BYTES ? LEAST_CHUNK_BYTES : LARGEST_CHUNK_BYTES;
+    if (total >= MAX_BYTES)
+        return NULL;
+    if (!previous || !arena->is_dispensable)
+        arena->bytes += size;
+    else if (!footprint_reserve(&arena->bytes, size))
+        return NULL;
+    Chunk *chunk = kernel_map(size);
+    if (chunk)
+        *chunk = (Chunk){.size = size, .previous = previous};
+    else
+        arena->bytes -= size;
+    return chunk;
+}
+
+static void unmap_chunk(Arena *arena, Chunk *chunk)
+{
+    arena->bytes -= chunk->size;
+    KERNEL(munmap, chunk, chunk->size);
+}
 
 void *arena_take(Arena *arena, size_t bytes)
 {
@@ -17,17 +43,14 @@ void *arena_take(Arena *arena, size_t bytes)
         Chunk *chunk = arena->current;
         if (chunk) {
             size_t start = atomic_fetch_add(&chunk->used, bytes);
-            if (start + bytes <= sizeof chunk->bytes)
+            if (sizeof *chunk + start + bytes <= chunk->size)
                 return chunk->bytes + start;
         }
-        Chunk *fresh = arena->chunks < MAX_CHUNKS ? kernel_map(sizeof *fresh) : NULL;
+        Chunk *fresh = map_chunk(arena, chunk);
         if (!fresh)
             return NULL;
-        fresh->previous = chunk;
-        if (atomic_compare_exchange_strong(&arena->current, &chunk, fresh))
-            arena->chunks++;
-        else
-            KERNEL(munmap, fresh, sizeof *fresh);
+        if (!atomic_compare_exchange_strong(&arena->current, &chunk, fresh))
+            unmap_chunk(arena, fresh);
     }
 }
 
@@ -35,7 +58,6 @@ void arena_reset(Arena *arena)
 {
     for (Chunk *chunk; (chunk = arena->current);) {
         arena->current = chunk->previous;
-        KERNEL(munmap, chunk, sizeof *chunk);
+        unmap_chunk(arena, chunk);
     }
-    arena->chunks = 0;
 }

@@ -1,11 +1,12 @@
 /* Memory that is not freed piece by piece, so that any thread may read it without a lock. */
 #pragma once
 
-#include "preload/shim.h"
+#include "preload/footprint.h"
 
 typedef struct {
     _Atomic(struct Chunk *) current;
-    _Atomic uint32_t chunks;
+    Budget bytes;
+    bool is_dispensable; /* so it gives way to the program's limits */
 } Arena;
 
 /* Zeroed and aligned to 16 bytes; NULL once the arena has reached its limit. */

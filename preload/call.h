@@ -100,10 +100,12 @@ INLINE void call_enter(Call *call, uint64_t object, uint64_t argument)
     call_enter_flagged(call, 0, object, argument);
 }
 
-/* The call may come back in a forked child or, in a coroutine, on another thread. */
+/* The call may come back in a forked child or, in a coroutine, on another thread. It may also
+ * outlast the collector, which frees the rings: to touch one would bring its page back. */
 INLINE bool call_is_open(const Call *call)
 {
-    return call->entered && (thread_is_ready() || thread_join()) && call->entered == self.ring;
+    return call->entered && collector_lives() && (thread_is_ready() || thread_join()) &&
+           call->entered == self.ring;
 }
 
 INLINE void call_exit_counted(const Call *call, uint64_t output, int64_t result, uint32_t messages)

@@ -1,5 +1,6 @@
 #include "preload/kernel.h"
 
+#include "preload/footprint.h"
 #include "preload/machine.h"
 #include "preload/sandbox.h"
 
@@ -35,7 +36,10 @@ void signals_release(const SignalHold *hold)
 void *kernel_map(size_t bytes)
 {
     long address = KERNEL(mmap, 0, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
-    return address < 0 ? NULL : (void *)address;
+    if (address < 0)
+        return NULL;
+    footprint_unlock((void *)address, bytes);
+    return (void *)address;
 }
 
 long kernel_probe(uintptr_t address)

@@ -8,6 +8,7 @@
 #include "preload/rule.h"
 
 #include <stdatomic.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -16,11 +17,12 @@
 #define SOCKET_VARIABLE "HEDDLE_SOCKET"
 
 enum {
-    LAYOUT_VERSION = 2,
+    LAYOUT_VERSION = 3,
     PAGE_BYTES = 4096,
     CACHE_LINE = 64,
     MAX_RINGS = 32768,
     RING_SLOTS = 16384,
+    FIRST_PAGE_SLOTS = 64,
     MAX_FRAMES = 1024,
     STALL_LIMIT_MS = 2000,
 };
@@ -178,14 +180,26 @@ typedef enum {
     VERDICT_COUNT
 } Verdict;
 
+/* Keeps a thread from writing to pages that the collector is freeing. */
+typedef enum {
+    RING_OPEN,
+    RING_WRITING,  /* the thread is appending with signals held */
+    RING_RESTING,  /* the collector has cleared `limit`, and nothing was appended since */
+    RING_TRIMMING, /* the collector is freeing all but the first page */
+} RingState;
+
+/* A thread that finds its ring empty starts again at the first slot, so it touches and maps only as
+ * many as have ever waited for the collector at once. */
 typedef struct {
     /* The thread's. Positions count slots, and never wrap. */
     _Atomic uint64_t head;
-    uint64_t limit; /* how far head may go without a look at tail */
+    uint64_t limit;           /* how far head may go without a look at tail */
+    _Atomic uint64_t restart; /* where head last skipped to, from an empty ring */
     uint64_t last_address_key;
     uint32_t passing_stacks, questions;
     _Atomic uint32_t asking;  /* the question that it is still waiting on, or 0 */
     _Atomic uint32_t waiting; /* it sleeps on `progress` */
+    _Atomic uint32_t state;   /* RingState */
 
     _Alignas(CACHE_LINE) _Atomic uint64_t dropped; /* slots, of any kind */
     _Atomic uint64_t dropped_at;                   /* the head at the last of those */
@@ -194,12 +208,20 @@ typedef struct {
 
     /* The collector's. */
     _Alignas(CACHE_LINE) _Atomic uint64_t tail;
-    _Atomic uint32_t progress; /* a futex */
+    _Atomic uint32_t oversized; /* the thread is asked to shrink its ring */
+    _Atomic uint32_t progress;  /* a futex */
     _Atomic uint32_t answered;
     Answer answer;
 
-    _Alignas(PAGE_BYTES) Slot slots[RING_SLOTS];
-} Ring;
+    _Alignas(CACHE_LINE) Slot slots[RING_SLOTS];
+} __attribute__((aligned(PAGE_BYTES))) Ring;
+_Static_assert(offsetof(Ring, slots[FIRST_PAGE_SLOTS]) <= PAGE_BYTES, "they fit that page");
+
+/* The position of the first slot, at or after this one. */
+static inline uint64_t ring_next_lap(uint64_t position)
+{
+    return (position + RING_SLOTS - 1) & -(uint64_t)RING_SLOTS;
+}
 
 static inline uint64_t ring_offset(uint32_t index)
 {

@@ -92,8 +92,8 @@ INLINE bool machine_publish(uint64_t time, uint64_t header, uint64_t object, uin
                  "mov (%%r11), %%rax\n"
                  "cmp 8(%%r11), %%rax\n"
                  "jae %l[refused]\n"
-                 "mov %%eax, %%r10d\n"
-                 "and %[mask], %%r10d\n"
+                 "movzwl %[mask], %%r10d\n"
+                 "and %%eax, %%r10d\n"
                  "shl $5, %%r10d\n"
                  "mov %[time], %c[slots](%%r11, %%r10)\n"
                  "mov %[header], %c[slots]+8(%%r11, %%r10)\n"
@@ -105,8 +105,8 @@ INLINE bool machine_publish(uint64_t time, uint64_t header, uint64_t object, uin
                  "2:\n"
                  :
                  : [time] "r"(time), [header] "r"(header), [object] "r"(object), [value] "r"(value),
-                   [rseq] "r"(shim.rseq_offset), [ready] "m"(self.ready), [ring] "m"(self.ring),
-                   [token] "m"(process.token), [mask] "i"(RING_SLOTS - 1),
+                   [rseq] "r"(shim.rseq_offset), [ready] "m"(self.ready), [ring] "m"(self.view),
+                   [token] "m"(process.token), [mask] "m"(self.slot_mask),
                    [slots] "i"(offsetof(Ring, slots)), [signature] "i"(RSEQ_SIG)
                  : "rax", "r10", "r11", "cc", "memory"
                  : refused);

@@ -13,11 +13,12 @@ typedef struct {
     _Atomic uint64_t holders[POOL_PLACES];
 } Pool;
 
-static inline uint32_t pool_take(Pool *pool)
+/* Waits for one of the first `places`. */
+static inline uint32_t pool_take_among(Pool *pool, uint32_t places)
 {
     for (;;) {
         const uint64_t mine = process.token << 1 | 1;
-        for (uint32_t place = 0; place < POOL_PLACES; place++) {
+        for (uint32_t place = 0; place < places; place++) {
             uint64_t holder = pool->holders[place];
             if (holder != mine &&
                 atomic_compare_exchange_strong(&pool->holders[place], &holder, mine))
@@ -28,6 +29,11 @@ static inline uint32_t pool_take(Pool *pool)
         static uint32_t never_woken;
         KERNEL(futex, &never_woken, FUTEX_WAIT, 0, &moment);
     }
+}
+
+static inline uint32_t pool_take(Pool *pool)
+{
+    return pool_take_among(pool, POOL_PLACES);
 }
 
 static inline void pool_give_back(Pool *pool, uint32_t place)

@@ -21,7 +21,7 @@ typedef struct Branch {
 } Branch;
 
 static _Atomic(Branch *) buckets[1 << BUCKET_BITS];
-static Arena arena;
+static Arena arena = {.is_dispensable = true};
 static _Atomic bool full;
 
 INLINE _Atomic(Branch *) *bucket_of(const Check *from, uint64_t value)

@@ -2,10 +2,9 @@
 
 #include "preload/kernel.h"
 #include "preload/real.h"
+#include "preload/ring_map.h"
 #include "preload/text.h"
 #include "preload/thread.h"
-
-#include <linux/futex.h>
 
 enum {
     SLICE_MS = 10,
@@ -33,7 +32,7 @@ uint64_t ring_slow_clock(void)
 
 bool collector_is_there(void)
 {
-    if (shim.region->collector & FUTEX_TID_MASK)
+    if (collector_lives())
         return true;
     shim.region->groups = 0;
     return false;
@@ -59,9 +58,21 @@ bool ring_holds_back(RowId id, uint32_t groups)
 
 typedef bool Condition(const Ring *ring, uint64_t wanted);
 
+/* The collector's tail follows a restart only at its next visit. */
+static uint64_t tail_of(const Ring *ring)
+{
+    const uint64_t tail = ring->tail, restart = ring->restart;
+    return restart == ring_next_lap(tail) ? restart : tail;
+}
+
 static bool has_room(const Ring *ring, uint64_t slots)
 {
-    return ring->head - ring->tail <= RING_SLOTS - slots;
+    return ring->head - tail_of(ring) <= RING_SLOTS - slots;
+}
+
+static bool is_trimmed(const Ring *ring, __attribute__((unused)) uint64_t unused)
+{
+    return ring->state != RING_TRIMMING;
 }
 
 static bool has_answer(const Ring *ring, uint64_t question)
@@ -111,34 +122,101 @@ static void count_drop(Ring *ring, const Slot *slot)
     ring->dropped++;
 }
 
+/* How many more slots the thread's view reaches. A whole ring wraps around. */
+static uint64_t slots_in_view(uint64_t head)
+{
+    const uint64_t mapped = self.slot_mask + 1U, used = head % RING_SLOTS;
+    return mapped == RING_SLOTS ? RING_SLOTS : used < mapped ? mapped - used : 0;
+}
+
 static void set_limit(Ring *ring, uint64_t head)
 {
-    const uint64_t tail = ring->tail;
+    const uint64_t tail = tail_of(ring), end_of_view = head + slots_in_view(head);
     uint64_t limit = tail + CALL_AT_SLOTS;
     if (head >= limit) {
         call_collector();
         limit = head - tail < RING_SLOTS - CALL_AT_SLOTS ? head + CALL_AT_SLOTS : tail + RING_SLOTS;
     }
     /* Without restartable sequences every slot comes this way, with signals held. */
-    ring->limit = machine_has_rseq() ? limit : 0;
+    ring->limit = !machine_has_rseq() ? 0 : limit < end_of_view ? limit : end_of_view;
+}
+
+static void restart_if_empty(Ring *ring)
+{
+    if (!has_room(ring, RING_SLOTS))
+        return;
+    const uint64_t start = ring_next_lap(ring->head);
+    /* The former limit may lie beyond a view that shrinks. */
+    ring->limit = 0;
+    ring->restart = start;
+    ring->head = start;
+    if (ring->oversized && atomic_exchange(&ring->oversized, false))
+        ring_map_shrink();
+}
+
+static bool reach(const Ring *ring, uint64_t slots)
+{
+    return slots <= slots_in_view(ring->head) || ring_map_grow(ring->head % RING_SLOTS + slots);
+}
+
+static bool ensure(Condition *condition, Ring *ring, uint64_t wanted, bool may_wait)
+{
+    return condition(ring, wanted) || (may_wait && wait_until(condition, ring, wanted));
+}
+
+static bool make_room(Ring *ring, uint64_t slots, bool may_wait)
+{
+    restart_if_empty(ring);
+    if (reach(ring, slots))
+        return ensure(has_room, ring, slots, may_wait);
+    /* It cannot grow, so it must be emptied. */
+    if (!ensure(has_room, ring, RING_SLOTS, may_wait))
+        return false;
+    restart_if_empty(ring);
+    return reach(ring, slots);
+}
+
+static bool begin_writing(Ring *ring, bool may_wait)
+{
+    for (;;) {
+        uint32_t state = ring->state;
+        if (state != RING_TRIMMING &&
+            atomic_compare_exchange_strong(&ring->state, &state, RING_WRITING))
+            return true;
+        if (!ensure(is_trimmed, ring, 0, may_wait))
+            return false;
+    }
+}
+
+static void write_slots(Ring *ring, const Slot *slot, const char *bytes, size_t size)
+{
+    uint64_t head = ring->head;
+    self.view->slots[head++ & self.slot_mask] = *slot;
+    for (size_t done = 0; done < size; done += sizeof(Slot))
+        bytes_copy(&self.view->slots[head++ & self.slot_mask], bytes + done,
+                   size - done < sizeof(Slot) ? size - done : sizeof(Slot));
+    atomic_store_explicit(&ring->head, head, memory_order_release);
+    set_limit(ring, head);
+}
+
+static bool try_append(const Slot *slot, const char *bytes, size_t size, bool may_wait)
+{
+    Ring *ring = self.ring;
+    if (!begin_writing(ring, may_wait))
+        return false;
+    const bool fits = make_room(ring, note_slots(size), may_wait);
+    if (fits)
+        write_slots(ring, slot, bytes, size);
+    atomic_store_explicit(&ring->state, RING_OPEN, memory_order_release);
+    return fits;
 }
 
 static bool append(const Slot *slot, const char *bytes, size_t size)
 {
-    Ring *ring = self.ring;
-    const uint64_t needed = note_slots(size);
-    if (!has_room(ring, needed) && !wait_until(has_room, ring, needed)) {
-        count_drop(ring, slot);
-        return false;
-    }
-    uint64_t head = ring->head;
-    ring->slots[head++ % RING_SLOTS] = *slot;
-    for (size_t done = 0; done < size; done += sizeof(Slot))
-        bytes_copy(&ring->slots[head++ % RING_SLOTS], bytes + done,
-                   size - done < sizeof(Slot) ? size - done : sizeof(Slot));
-    atomic_store_explicit(&ring->head, head, memory_order_release);
-    set_limit(ring, head);
-    return true;
+    if (try_append(slot, bytes, size, true))
+        return true;
+    count_drop(self.ring, slot);
+    return false;
 }
 
 bool ring_publish_slowly(uint64_t time, uint64_t header, uint64_t object, uint64_t value)
@@ -185,6 +263,6 @@ bool ring_ask(Slot slot, const void *bytes, Answer *answer)
 void ring_note_stall(uint64_t since)
 {
     const uint64_t now = ring_now();
-    if (now > since + SHORTEST_STALL_TICKS && has_room(self.ring, 1))
-        append(&(Slot){.time = now, .kind = SLOT_STALL, .object = since}, NULL, 0);
+    if (now > since + SHORTEST_STALL_TICKS)
+        try_append(&(Slot){.time = now, .kind = SLOT_STALL, .object = since}, NULL, 0, false);
 }

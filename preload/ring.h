@@ -3,6 +3,7 @@
 
 #include "preload/machine.h"
 
+#include <linux/futex.h>
 #include <time.h>
 
 #pragma GCC visibility push(hidden)
@@ -20,6 +21,12 @@ INLINE uint64_t ring_now(void)
     return LIKELY(shim.uses_tsc) ? machine_ticks() : ring_slow_clock();
 }
 
+INLINE bool collector_lives(void)
+{
+    return RELAXED(shim.region->collector) & FUTEX_TID_MASK;
+}
+
+/* The same, and ends the recording if it does not. */
 bool collector_is_there(void);
 
 /* Under WATCH_HOLDING: whether to leave this call out. The awaited one ends the holding. */

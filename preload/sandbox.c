@@ -149,7 +149,8 @@ bool sandbox_allows_start(void)
         {SYS_getpid}, {SYS_getppid}, {SYS_gettid}, {SYS_getuid}, {SYS_geteuid}, {SYS_getgid},
         {SYS_getegid}, {SYS_prctl, PR_GET_NAME}, {SYS_clock_gettime},
         {SYS_fstat}, {SYS_fstatfs}, {SYS_newfstatat}, {SYS_openat}, {SYS_pread64}, {SYS_faccessat},
-        {SYS_fgetxattr}, {SYS_getcwd},
+        {SYS_prlimit64}, {SYS_tgkill}, {SYS_madvise, 0, 0, MADV_DONTNEED},
+        {SYS_madvise, 0, 0, MADV_REMOVE}, {SYS_fgetxattr}, {SYS_getcwd},
     };
     // clang-format on
     for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)

@@ -2,6 +2,7 @@
 #include "preload/shim.h"
 
 #include "preload/environment.h"
+#include "preload/footprint.h"
 #include "preload/kernel.h"
 #include "preload/launch.h"
 #include "preload/real.h"
@@ -71,6 +72,7 @@ Region *shim_receive_region(long socket)
     if (region < 0)
         return NULL;
     KERNEL(madvise, region, sizeof(Region), MADV_DONTDUMP);
+    footprint_unlock((Region *)region, sizeof(Region));
     return (Region *)region;
 }
 

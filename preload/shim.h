@@ -33,15 +33,18 @@ typedef struct {
 
 /* At most 64 bytes, or the shim cannot be loaded into a running program. */
 typedef struct {
-    uint64_t ready; /* ~process.token while a call needs no further check */
-    Ring *ring;
-    uint64_t joined; /* the token of the process in which it took the ring */
-    uint64_t birth;  /* while it starts, or forks: the token for the newcomer */
+    /* The token of the process in which it took its ring; inverted while a call needs no further
+     * check. */
+    uint64_t ready;
+    Ring *ring;     /* its first page */
+    Ring *view;     /* the same ring, as far as slot_mask reaches; a signal handler may move it */
+    uint64_t birth; /* while it starts, or forks: the token for the newcomer */
     /* [stack_low, stack_top) is known to be its stack, and nothing below stack_floor is. */
     uintptr_t stack_low, stack_top, stack_floor;
     int32_t tid;
-    uint16_t vforks; /* children that may be running on this very state */
-    bool shared;     /* so may a clone, at any time: no call here can be told from that one's */
+    uint16_t slot_mask;
+    uint8_t vforks; /* children that may be running on this very state */
+    bool shared;    /* so may a clone, at any time: no call here can be told from that one's */
 } Thread;
 _Static_assert(sizeof(Thread) <= 64, "the loader keeps little room for late thread-local data");
 

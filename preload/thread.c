@@ -3,37 +3,21 @@
 #include "preload/kernel.h"
 #include "preload/machine.h"
 #include "preload/ring.h"
+#include "preload/ring_map.h"
 
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <time.h>
 
-/* This process's view of one ring. */
-typedef struct {
-    _Atomic(Ring *) mapping;
-    _Atomic uint64_t holder; /* thread pointer ^ process token of the last thread here to own it */
-    _Atomic uint64_t token;  /* and that thread's token; written second, read first */
-} Seat;
+/* Clear in a process's token, so that self.ready shows whether it is inverted. */
+#define TOP_BIT (UINT64_C(1) << 63)
 
-static Seat seats[MAX_RINGS];
 static _Atomic uint64_t last_process;
 
-/* No descriptor is kept. Remapping from a size of 0 makes a new view of the same file. */
-static Ring *map_ring(uint32_t index)
+/* The token of the process in which the thread took its ring, or 0. */
+static uint64_t joined_in(void)
 {
-    if (seats[index].mapping)
-        return seats[index].mapping;
-    uint32_t nearest = index;
-    while (nearest > 0 && !seats[nearest - 1].mapping)
-        nearest--;
-    const void *from = nearest ? (void *)seats[nearest - 1].mapping : (void *)shim.region;
-    const uint64_t skipped = ring_offset(index) - (nearest ? ring_offset(nearest - 1) : 0);
-    const long view = KERNEL(mremap, from, 0, skipped + sizeof(Ring), MREMAP_MAYMOVE);
-    if (view < 0)
-        return NULL;
-    KERNEL(munmap, view, skipped);
-    seats[index].mapping = (Ring *)((uintptr_t)view + skipped);
-    return seats[index].mapping;
+    const uint64_t ready = self.ready;
+    return ready & TOP_BIT ? ~ready : ready;
 }
 
 /* glibc gives a dead thread's stack, and so its thread pointer, to the next thread. That proves
@@ -42,21 +26,29 @@ static bool inherit_ring(uint64_t holder, uint64_t token, uint32_t *index)
 {
     const uint32_t used = shim.region->rings_used;
     for (*index = 0; *index < used && *index < shim.ring_limit; ++*index) {
-        uint64_t former = seats[*index].token;
-        if (seats[*index].holder == holder &&
+        const RingMap *map = ring_map_find(*index);
+        uint64_t former = map ? map->token : 0;
+        if (map && map->holder == holder &&
             atomic_compare_exchange_strong(&shim.region->owners[*index], &former, token))
             return true;
     }
     return false;
 }
 
-static bool take_free_ring(uint64_t token, uint32_t *index)
+/* The shared table is not trusted for this: a thread would move a view that another writes to. */
+static bool is_in_use_here(uint32_t index, const ThreadNote *taker)
+{
+    const RingMap *map = ring_map_find(index);
+    return map && map->tid != taker->tid && KERNEL(tgkill, taker->pid, map->tid, 0) == 0;
+}
+
+static bool take_free_ring(const ThreadNote *taker, uint32_t *index)
 {
     Region *region = shim.region;
     for (*index = 0; *index < shim.ring_limit; ++*index) {
         uint64_t none = 0;
-        if (RELAXED(region->owners[*index]) ||
-            !atomic_compare_exchange_strong(&region->owners[*index], &none, token))
+        if (RELAXED(region->owners[*index]) || is_in_use_here(*index, taker) ||
+            !atomic_compare_exchange_strong(&region->owners[*index], &none, taker->token))
             continue;
         uint32_t used = region->rings_used;
         while (used <= *index &&
@@ -69,7 +61,7 @@ static bool take_free_ring(uint64_t token, uint32_t *index)
 
 static void take_ring(void)
 {
-    ThreadNote note = {.token = new_token(),
+    ThreadNote note = {.token = new_token() & ~TOP_BIT,
                        .parent = last_process,
                        .handle = machine_thread_pointer(),
                        .birth = self.birth};
@@ -80,36 +72,41 @@ static void take_ring(void)
     note.tid = self.tid = (int32_t)KERNEL(gettid, 0);
     KERNEL(prctl, PR_GET_NAME, note.name);
 
-    self.joined = note.process;
+    self.ready = note.process;
     self.ring = NULL;
     /* A sandbox that hides its ids leaves it no way to be announced. */
     if (note.pid < 0 || note.tid < 0)
         return;
     const uint64_t holder = note.handle ^ note.process;
     uint32_t index = 0;
-    if (!inherit_ring(holder, note.token, &index) && !take_free_ring(note.token, &index))
+    if (!inherit_ring(holder, note.token, &index) && !take_free_ring(&note, &index))
         return;
-    seats[index].holder = holder;
-    seats[index].token = note.token;
-    self.ring = map_ring(index);
+    RingMap *map = ring_map_take(index);
+    if (map) {
+        map->tid = note.tid;
+        map->holder = holder;
+        map->token = note.token;
+    }
     if (self.ring && ring_note((Slot){.kind = SLOT_THREAD, .value = sizeof note}, &note))
         return;
     /* Unannounced, its calls would pass for the former owner's. The next call tries again. */
     if (self.ring)
-        self.joined = 0;
+        self.ready = 0;
     self.ring = NULL;
+    if (map)
+        map->tid = 0;
     shim.region->owners[index] = 0;
 }
 
 static bool has_joined(void)
 {
-    return self.joined && self.joined == process.token;
+    return joined_in() && joined_in() == process.token;
 }
 
 /* A fork copies the marks of a lent thread into memory that nobody else runs on. */
 static void notice_fork(void)
 {
-    if (self.joined && !has_joined()) {
+    if (joined_in() && !has_joined()) {
         self.vforks = 0;
         self.shared = false;
     }
@@ -117,27 +114,27 @@ static void notice_fork(void)
 
 bool thread_is_borrowed(void)
 {
-    return self.vforks && (has_joined() || !self.joined) && KERNEL(gettid, 0) != self.tid;
+    return self.vforks && (has_joined() || !joined_in()) && KERNEL(gettid, 0) != self.tid;
 }
 
 bool thread_join(void)
 {
     shim_start();
-    if (!shim.ring_limit)
+    if (!shim.ring_limit || !collector_is_there())
         return false;
     notice_fork();
     if (self.shared)
         return false;
     if (self.vforks)
         return has_joined() && self.ring && !thread_is_borrowed();
-    if (!has_joined() && collector_is_there()) {
+    if (!has_joined()) {
         HOLD_SIGNALS;
         if (!has_joined())
             take_ring();
     }
     if (!has_joined() || !self.ring)
         return false;
-    self.ready = ~self.joined;
+    self.ready = ~joined_in();
     return true;
 }
 
@@ -157,7 +154,7 @@ void thread_lend(void)
         self.tid = (int32_t)KERNEL(gettid, 0);
     self.vforks++;
     atomic_signal_fence(memory_order_seq_cst);
-    self.ready = 0;
+    self.ready = joined_in();
 }
 
 void thread_reclaim(void)
@@ -181,12 +178,7 @@ void thread_report(bool finished)
 
 void thread_reset_all(void)
 {
-    for (Seat *seat = seats; seat < seats + shim.ring_limit; seat++) {
-        if (seat->mapping)
-            KERNEL(munmap, seat->mapping, sizeof(Ring));
-        if (seat->token)
-            *seat = (Seat){.holder = 0};
-    }
+    ring_map_reset();
     /* Each thread finds, as after a fork, that it has yet to join. */
     process.token = 0;
     last_process = 0;

@@ -1,6 +1,7 @@
 #include "preload/walk.h"
 
 #include "preload/bounds.h"
+#include "preload/footprint.h"
 #include "preload/kernel.h"
 #include "preload/pool.h"
 #include "preload/recognise.h"
@@ -106,6 +107,20 @@ static uint32_t walk_and_define(Scratch *scratch, const Frame *frame)
     return id;
 }
 
+/* Under a limit on memory, threads take turns with a few scratches. */
+static uint32_t take_scratch(void)
+{
+    enum { FEW_PLACES = 2 };
+    uint32_t place = pool_take(&pool);
+    if (place >= FEW_PLACES && !scratches[place] && footprint_is_limited()) {
+        pool_give_back(&pool, place);
+        place = pool_take_among(&pool, FEW_PLACES);
+    }
+    if (!scratches[place])
+        scratches[place] = kernel_map(sizeof(Scratch));
+    return place;
+}
+
 uint32_t walk_stack(const Frame *frame)
 {
     /* A handler that jumped out of here would keep the scratch, and a question, for ever. */
@@ -113,9 +128,7 @@ uint32_t walk_stack(const Frame *frame)
     if (!thread_join())
         return STACK_UNKNOWN;
     const uint64_t since = ring_now();
-    const uint32_t place = pool_take(&pool);
-    if (!scratches[place])
-        scratches[place] = kernel_map(sizeof(Scratch));
+    const uint32_t place = take_scratch();
     const uint32_t id = scratches[place] ? walk_and_define(scratches[place], frame) : STACK_UNKNOWN;
     pool_give_back(&pool, place);
     ring_note_stall(since);

@@ -90,13 +90,31 @@ static void find_new_lanes(Drain *drain)
     }
 }
 
+static void give_back(Lane *lane)
+{
+    lane->ring->tail = lane->tail;
+    ring_wake_thread(lane->ring);
+}
+
+/* Follows the thread if it has started again at the first slot. */
+static uint64_t read_head(Lane *lane)
+{
+    const uint64_t head = lane->ring->head, restart = ring_next_lap(lane->tail);
+    if (!lane->busy && restart != lane->tail && lane->ring->restart == restart &&
+        head - restart <= RING_SLOTS) {
+        lane->tail = restart;
+        give_back(lane);
+    }
+    return head;
+}
+
 /* A stack in use was defined before, but perhaps in a ring that has not been drained that far. */
 static void scan_for_definitions(Drain *drain)
 {
     find_new_lanes(drain);
     for (guint i = 0; i < drain->lanes->len; i++) {
         Lane *lane = drain->lanes->pdata[i];
-        const uint64_t head = lane->ring->head;
+        const uint64_t head = read_head(lane);
         if (head - lane->tail > RING_SLOTS)
             continue;
         if (lane->scanned - lane->tail > head - lane->tail)
@@ -169,16 +187,6 @@ static uint64_t move_note(Drain *drain, Lane *lane, uint64_t head, uint64_t now_
     return taken;
 }
 
-static void give_back(Lane *lane)
-{
-    Ring *ring = lane->ring;
-    ring->tail = lane->tail;
-    if (ring->waiting && atomic_exchange(&ring->waiting, false)) {
-        ring->progress++;
-        futex_wake(&ring->progress);
-    }
-}
-
 static void note_drops(Drain *drain, Lane *lane, uint64_t dropped)
 {
     Ring *ring = lane->ring;
@@ -223,20 +231,25 @@ static void drain_lane(Drain *drain, Lane *lane)
 {
     if (lane->busy)
         return;
-    /* With a false tail the ring would look full for ever, and with a false limit, never. */
-    if (lane->ring->tail != lane->tail || lane->ring->limit > lane->tail + RING_SLOTS) {
+    const bool has_false_tail = lane->ring->tail != lane->tail;
+    const uint64_t dropped = lane->ring->dropped, gap_at = lane->ring->dropped_at;
+    const uint64_t limit = lane->ring->limit;
+    atomic_thread_fence(memory_order_acquire);
+    const uint64_t head = read_head(lane);
+    /* With a false tail or state the thread would wait for ever, and with a false limit, never. */
+    if (has_false_tail || limit > lane->tail + RING_SLOTS || lane->ring->state == RING_TRIMMING) {
         drain_report_damage(drain);
         lane->ring->limit = 0;
+        lane->ring->state = RING_OPEN;
         give_back(lane);
     }
-    const uint64_t dropped = lane->ring->dropped, gap_at = lane->ring->dropped_at;
-    const uint64_t head = lane->ring->head;
     if (head - lane->tail > RING_SLOTS) {
         report_garbage(drain, lane, 1);
         lane->tail = head;
         lane->ring->limit = 0;
         give_back(lane);
     }
+    ring_use_note(&lane->use, lane->tail, head);
     /* A gap goes where it was among the events, or the reader could pair calls across it. */
     if (dropped != lane->dropped && gap_at - lane->tail <= head - lane->tail)
         move_slots(drain, lane, gap_at);
@@ -294,8 +307,11 @@ static void reap_lane(Drain *drain, uint32_t index)
 
 void drain_reap(Drain *drain)
 {
-    for (guint i = 0; i < drain->lanes->len; i++)
+    for (guint i = 0; i < drain->lanes->len; i++) {
+        Lane *lane = drain->lanes->pdata[i];
         reap_lane(drain, i);
+        ring_use_review(&lane->use, lane->ring, lane->tail, &drain->memory, i);
+    }
     tracee_reap_found_threads(drain->founder);
     /* A dead process's last threads, and its children, may not have been heard from yet. */
     g_autoptr(GPtrArray) dead = g_ptr_array_new();
@@ -350,6 +366,8 @@ void drain_finish(Drain *drain, bool ended)
         lane_end_thread(lane, ended || (lane->thread && !traced_thread_is_alive(lane->thread)));
         shared_memory_unmap_ring(lane->ring);
     }
+    if (!ended && drain->memory.region)
+        shared_memory_release_rings(drain->memory.fd);
     g_autoptr(GList) tracees = g_hash_table_get_values(drain->tracees);
     tracees = g_list_prepend(g_list_remove_all(tracees, drain->founder), drain->founder);
     for (const GList *item = tracees; item; item = item->next) {

@@ -1,6 +1,7 @@
 /* Moves what one Region's rings hold into the trace. Nothing in them is trusted. */
 #pragma once
 
+#include "collector/capture/ring_use.h"
 #include "collector/capture/shared_memory.h"
 #include "collector/capture/tracee.h"
 
@@ -17,6 +18,7 @@ typedef struct {
     uint64_t dropped, lost;
     uint64_t owner;
     uint64_t last_ns;
+    RingUse use;
     bool busy; /* being drained, further up the call stack */
     TracedThread *thread;
     PassingStack passing[PASSING_STACKS];
@@ -42,7 +44,7 @@ StackId drain_stack(Drain *drain, const Lane *lane, uint32_t id);
 
 void drain_all(Drain *drain);
 
-/* Ends the threads and processes that have died, and frees their rings. */
+/* Ends the threads and processes that have died, frees their rings, and shrinks the others. */
 void drain_reap(Drain *drain);
 
 /* Tells a trace that has just begun of the processes and threads that there are. */

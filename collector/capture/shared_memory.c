@@ -94,10 +94,27 @@ void shared_memory_unmap_ring(Ring *ring)
     munmap(ring, sizeof *ring);
 }
 
+static void release(int fd, uint64_t start, uint64_t end)
+{
+    fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)start, (off_t)(end - start));
+}
+
 void shared_memory_release_slots(const SharedMemory *memory, uint32_t index)
 {
-    fallocate(memory->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-              (off_t)(ring_offset(index) + offsetof(Ring, slots)), RING_SLOTS * sizeof(Slot));
+    release(memory->fd, ring_offset(index) + PAGE_BYTES, ring_offset(index + 1));
+}
+
+void shared_memory_release_rings(int fd)
+{
+    release(fd, PAGE_BYTES, ring_offset(MAX_RINGS));
+}
+
+void ring_wake_thread(Ring *ring)
+{
+    if (ring->waiting && atomic_exchange(&ring->waiting, false)) {
+        ring->progress++;
+        futex_wake(&ring->progress);
+    }
 }
 
 void futex_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t timeout_ns)

@@ -37,8 +37,14 @@ bool shared_memory_reaches_ring(const SharedMemory *memory, uint32_t index);
 Ring *shared_memory_map_ring(const SharedMemory *memory, uint32_t index);
 void shared_memory_unmap_ring(Ring *ring);
 
-/* Gives the memory of a drained ring's slots back to the system. */
+/* Gives the memory of a drained ring, but for its first page, back to the system. */
 void shared_memory_release_slots(const SharedMemory *memory, uint32_t index);
+
+/* The same for all of a memfd but the Region's first page, which tells the shim to stay off. */
+void shared_memory_release_rings(int fd);
+
+/* Wakes the ring's thread, if it waits for the collector. */
+void ring_wake_thread(Ring *ring);
 
 void futex_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t timeout_ns);
 void futex_wake(_Atomic uint32_t *word);

@@ -30,20 +30,23 @@ static void *worker(void *times)
     return NULL;
 }
 
-// The mapping at this offset of the shared file: the Region, or a Ring.
-static void *find_shared(uint64_t wanted)
+// The longest mapping at this offset of the shared file: the Region, or a Ring.
+static void *find_shared(uint64_t wanted, size_t *size)
 {
     FILE *maps = fopen("/proc/self/maps", "r");
     char line[512];
     unsigned long start, end, offset;
+    void *found = NULL;
+    *size = 0;
     while (fgets(line, sizeof line, maps))
         if (strstr(line, "memfd:heddle") &&
-            sscanf(line, "%lx-%lx %*s %lx", &start, &end, &offset) && wanted >= offset &&
-            wanted - offset < end - start) {
-            fclose(maps);
-            return (char *)start + (wanted - offset);
+            sscanf(line, "%lx-%lx %*s %lx", &start, &end, &offset) && offset == wanted &&
+            end - start > *size) {
+            found = (void *)start;
+            *size = end - start;
         }
-    abort();
+    fclose(maps);
+    return found;
 }
 
 static void fill(void *start, size_t size)
@@ -53,10 +56,11 @@ static void fill(void *start, size_t size)
 }
 
 // Slots that pass the first checks, so that the code behind those meets rubbish too.
-static void forge_slots(Ring *ring)
+static void forge_slots(Ring *ring, size_t size)
 {
     const uint64_t head = ring->head, time = ring->slots[(head - 1) % RING_SLOTS].time;
-    const uint64_t count = (RING_SLOTS - (head - ring->tail)) / 2;
+    const uint64_t mapped = (size - offsetof(Ring, slots)) / sizeof(Slot);
+    const uint64_t count = (mapped - head % RING_SLOTS) / 2;
     for (uint64_t i = 0; i < count; i++) {
         Slot *slot = &ring->slots[(head + i) % RING_SLOTS];
         *slot = (Slot){.time = time - random() % 100000,
@@ -75,14 +79,15 @@ static void forge_slots(Ring *ring)
 
 static void scribble(const char *way)
 {
-    Region *region = find_shared(0);
-    Ring *ring = find_shared(ring_offset(0));
+    size_t size;
+    Region *region = find_shared(0, &size);
+    Ring *ring = find_shared(ring_offset(0), &size);
     if (!strcmp(way, "zeros")) {
         memset(region, 0, sizeof *region);
-        memset(ring, 0, sizeof *ring);
+        memset(ring, 0, size);
     } else if (!strcmp(way, "everything")) {
         fill(region, sizeof *region);
-        fill(ring, sizeof *ring);
+        fill(ring, size);
     } else if (!strcmp(way, "header")) {
         fill(region, PAGE_BYTES);
     } else if (!strcmp(way, "ring-count")) {
@@ -97,7 +102,7 @@ static void scribble(const char *way)
     } else if (!strcmp(way, "limit")) {
         ring->limit += RING_SLOTS + random();
     } else if (!strcmp(way, "slots")) {
-        forge_slots(ring);
+        forge_slots(ring, size);
     } else {
         abort();
     }

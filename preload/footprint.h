@@ -1,0 +1,22 @@
+/* Keeps the shim's memory from using up the program's limits. */
+#pragma once
+
+#include "preload/shim.h"
+
+#pragma GCC visibility push(hidden)
+
+/* Whether the program has a limit on its address space or its data. */
+bool footprint_is_limited(void);
+
+/* The bytes that are reserved for one purpose. */
+typedef _Atomic size_t Budget;
+
+/* For memory that the shim can do without, at a cost in speed. False if the budget would come to
+ * more than a small share of the program's limit. */
+bool footprint_reserve(Budget *budget, size_t bytes);
+
+/* Takes a mapping out of the program's locked memory, if mlockall has put it there. It must be
+ * shared, or not yet written to. */
+void footprint_unlock(const void *start, size_t bytes);
+
+#pragma GCC visibility pop

@@ -1,0 +1,85 @@
+"""Heddle leaves the program its memory, and its limits."""
+
+import contextlib
+import re
+from pathlib import Path
+from subprocess import PIPE
+
+import pytest
+
+import harness
+from harness import HEDDLE, info
+
+MB = 1 << 20
+PAGE_KB = 4
+
+
+@pytest.fixture
+def crowd(program):
+    return program(Path(__file__).parent / "workloads/crowd.c")
+
+
+def tell(process, *orders):
+    for order in orders:
+        print(order, file=process.stdin, flush=True)
+        assert process.stdout.readline() == "ok\n", order
+
+
+def kilobytes(pid, field):
+    return int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+
+
+@contextlib.contextmanager
+def recorded(trace, *command):
+    """Yields heddle's process and the program's pid."""
+    with harness.started(HEDDLE, "record", "-o", trace, "--", "sh", "-c", 'echo $$; exec "$@"',
+                         "sh", *command, stdin=PIPE, stdout=PIPE, stderr=PIPE) as process:
+        yield process, int(process.stdout.readline())
+        assert process.communicate(timeout=harness.TIMEOUT_S) == ("", "")
+        assert process.returncode == 0
+
+
+def check_locks(trace, count):
+    summary = info(trace)
+    assert (summary["boundaries"].get("::pthread_mutex_lock", 0), summary["lost"]) == (count, 0)
+
+
+def test_an_idle_thread_takes_one_page(crowd, trace):
+    with recorded(trace, crowd) as (process, pid):
+        tell(process, "start 300 1")
+        shared = sum(int(end, 16) - int(start, 16) for start, end in re.findall(
+            r"^(\w+)-(\w+) .*memfd:heddle", Path(f"/proc/{pid}/maps").read_text(), re.MULTILINE))
+        assert shared < 300 * PAGE_KB * 1024 + MB
+    check_locks(trace, 300)
+
+
+def test_a_ring_shrinks_when_its_thread_idles_and_grows_again(crowd, trace):
+    with recorded(trace, crowd) as (process, pid):
+        tell(process, "start 20 10000")
+        harness.wait_for(lambda: kilobytes(pid, "RssShmem") < 20 * 2 * PAGE_KB + 100,
+                         "the rings' pages to be freed")
+        mapped = kilobytes(pid, "VmSize")
+        tell(process, "again 0 1")
+        assert kilobytes(pid, "VmSize") < mapped - 20 * 100
+        tell(process, "again 0 10000")
+    check_locks(trace, 20 * 20001)
+
+
+@pytest.mark.parametrize("limit", ["--as", "--data"])
+def test_busy_threads_leave_the_program_its_limit_on_memory(crowd, trace, limit):
+    with recorded(trace, "prlimit", f"{limit}={64 * MB}", crowd) as (process, _):
+        tell(process, "start 100 2000", f"malloc {50 * MB} 0")
+    check_locks(trace, 100 * 2000)
+
+
+def test_the_shared_memory_is_given_back_after_an_attach(crowd, trace):
+    with harness.started(crowd, stdin=PIPE, stdout=PIPE) as process:
+        tell(process, "start 20 0")
+        with harness.started(HEDDLE, "attach", "-o", trace, process.pid, stderr=PIPE) as attached:
+            assert "attached" in attached.stderr.readline()
+            tell(process, "again 0 10000")
+            assert harness.stop(attached) == 0
+        assert kilobytes(process.pid, "RssShmem") <= PAGE_KB
+        tell(process, "again 0 10000")
+        assert kilobytes(process.pid, "RssShmem") <= PAGE_KB
+    check_locks(trace, 20 * 10000)
