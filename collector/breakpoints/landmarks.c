@@ -13,7 +13,8 @@ static const char *const private_names[] = {"_rtld_global",        "_dl_load_loc
                                             "object_mutex",        NULL};
 
 /* Every way that libc has to set a signal's action, a mask or a program goes through these. */
-static const char *const hooked_names[] = {"__sigaction", "pthread_sigmask", "execve", NULL};
+static const char *const hooked_names[] = {"__sigaction", "pthread_sigmask", "execve",
+                                           "execveat",    "fexecve",         NULL};
 
 static bool is_static_program(Elf *elf)
 {

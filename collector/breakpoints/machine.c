@@ -158,15 +158,28 @@ const uint8_t *machine_exec_code(Registers *registers, uint64_t path, uint64_t a
     return code;
 }
 
-bool machine_is_in_sequence(pid_t tid, int memory, const Registers *registers)
+/* Where the kernel would send a thread that is in a restartable sequence; else 0. */
+static uint64_t find_abort_handler(pid_t tid, int memory, const Registers *registers)
 {
     struct __ptrace_rseq_configuration area = {0};
     struct rseq state;
     struct rseq_cs sequence;
     ptrace(PTRACE_GET_RSEQ_CONFIGURATION, tid, sizeof area, &area);
     return pread(memory, &state, sizeof state, (off_t)area.rseq_abi_pointer) > 0 &&
-           pread(memory, &sequence, sizeof sequence, (off_t)state.rseq_cs) > 0 &&
-           registers->rip - sequence.start_ip < sequence.post_commit_offset;
+                   pread(memory, &sequence, sizeof sequence, (off_t)state.rseq_cs) > 0 &&
+                   registers->rip - sequence.start_ip < sequence.post_commit_offset
+               ? sequence.abort_ip
+               : 0;
+}
+
+bool machine_is_in_sequence(pid_t tid, int memory, const Registers *registers)
+{
+    return find_abort_handler(tid, memory, registers) != 0;
+}
+
+void machine_abort_sequence(pid_t tid, int memory, Registers *registers)
+{
+    registers->rip = find_abort_handler(tid, memory, registers) ?: registers->rip;
 }
 
 bool machine_await(pid_t tid, uint64_t address)

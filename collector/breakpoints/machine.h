@@ -51,6 +51,8 @@ const uint8_t *machine_exec_code(Registers *registers, uint64_t path, uint64_t a
 
 /* The kernel would not abort a restartable sequence that a thread has been led out of. */
 bool machine_is_in_sequence(pid_t tid, int memory, const Registers *registers);
+/* Does that for it, as a preemption would. */
+void machine_abort_sequence(pid_t tid, int memory, Registers *registers);
 
 /* Traps this thread alone at `address`, by a debug register; with 0, nowhere. */
 bool machine_await(pid_t tid, uint64_t address);

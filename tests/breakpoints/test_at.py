@@ -191,8 +191,13 @@ def test_a_child_that_cannot_be_read_is_freed_of_its_breakpoints(scenes, public_
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can make a file that is another user's")
 @pytest.mark.parametrize("mode", [0o4755, 0o4711], ids=["readable", "execute-only"])
-@pytest.mark.parametrize("script", ["{} ids word; exit", "exec {} ids word"])
-def test_a_set_user_id_program_keeps_its_privilege(scenes, public_folder, mode, script):
+@pytest.mark.parametrize("script", [
+    "{} ids word; exit", "exec {} ids word",
+    *(f"./launcher {case} {{}} ids word" for case in (
+        "by_descriptor", "from_folder", "from_first_thread", "from_other_thread",
+        "after_first_thread"))])
+def test_a_set_user_id_program_keeps_its_privilege(program, scenes, public_folder, mode, script):
+    shutil.copy(program(PROGRAMS / "launcher.c"), public_folder)
     privileged = Path(shutil.copy(scenes, public_folder))
     os.chown(privileged, 1234, 1234)
     privileged.chmod(mode)

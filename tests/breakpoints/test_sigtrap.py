@@ -1,5 +1,6 @@
 """A hit leaves what the program has set for SIGTRAP as it was."""
 
+import signal
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,15 @@ SOURCE = Path(__file__).parent / "programs/sigtrap.c"
 def test_masks_and_actions_survive_hits(program, trace, case, flags):
     harness.record(trace, program(SOURCE, *flags), case, flags=["--at", "watched"])
     assert harness.graphsh_json(trace, "put watched A; count A") == [3]
+
+
+def test_the_programs_own_sigtrap_reaches_its_handler_while_other_threads_hit(program, trace):
+    harness.record(trace, program(SOURCE), "raised_during_hits", flags=["--at", "watched"])
+
+
+def test_a_trap_of_its_own_with_sigtrap_blocked_still_kills_it(program, trace):
+    harness.heddle("record", "-o", trace, "--at", "watched", "--", program(SOURCE),
+                   "trap_while_blocked", status=128 + signal.SIGTRAP, cwd=trace.parent)
 
 
 @pytest.mark.parametrize("case", ["attached_catching", "attached_ignoring"])

@@ -1,6 +1,7 @@
 #include "collector/breakpoints/keeper/hit.h"
 
 #include "collector/breakpoints/keeper/line.h"
+#include "collector/breakpoints/keeper/own_trap.h"
 #include "collector/capture/procfs.h"
 
 /* For which a thread's system calls are followed, as what is looked for may never come. */
@@ -160,6 +161,15 @@ static HitOutcome pass_traps(Task *task, Trap trap, Registers *registers)
     return next ? pass_trap(task, *next, registers) : outcome;
 }
 
+static HitOutcome pass_on(Task *task, int cause)
+{
+    Sigtrap *state = &task->sigtrap;
+    if (!sigtrap_is_caught(state) || sigtrap_is_fatal(state, task->tid, cause))
+        return sigtrap_deliver(state, task->tid, cause) ? HIT_FOREIGN : HIT_IGNORED;
+    own_trap_deliver(task, cause);
+    return HIT_OVERTAKEN;
+}
+
 HitOutcome hit_handle(Task *task, Stop stop)
 {
     Registers registers;
@@ -173,7 +183,7 @@ HitOutcome hit_handle(Task *task, Stop stop)
     const Trap *trap =
         cause == SI_KERNEL ? space_trap(task->space, machine_trap_address(&registers)) : NULL;
     if (!trap && cause != TRAP_HWBKPT)
-        return sigtrap_deliver(&task->sigtrap, task->tid, cause) ? HIT_FOREIGN : HIT_IGNORED;
+        return pass_on(task, cause);
     sigtrap_note_trap(&task->sigtrap, task->tid);
     if (trap)
         return pass_traps(task, *trap, &registers);

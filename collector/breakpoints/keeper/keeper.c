@@ -3,6 +3,7 @@
 #include "collector/breakpoints/keeper/hit.h"
 #include "collector/breakpoints/keeper/life.h"
 #include "collector/breakpoints/keeper/line.h"
+#include "collector/breakpoints/keeper/own_trap.h"
 #include "collector/capture/procfs.h"
 
 #include <errno.h>
@@ -131,6 +132,13 @@ static void release_all(int signals)
     g_autoptr(GList) tasks = tasks_list();
     for (const GList *item = tasks; item; item = item->next)
         life_release(item->data);
+    /* No thread may go free while a trap that is yet to be reported has taken its handler away. */
+    g_autoptr(GHashTable) actions = g_hash_table_new(NULL, NULL);
+    for (const GList *item = tasks; item; item = item->next) {
+        Task *task = item->data;
+        if (sigtrap_is_caught(&task->sigtrap) && g_hash_table_add(actions, task->sigtrap.action))
+            own_trap_hold_others(task);
+    }
     do
         serve_round(signals, RELEASE_POLL_MS);
     while (any_can_stop());

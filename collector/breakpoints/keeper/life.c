@@ -10,6 +10,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+enum { LEADER_POLL_US = 200 };
+
 /* The first stops of children whose parents have yet to report them. */
 static GHashTable *unclaimed(void)
 {
@@ -155,7 +157,7 @@ static void handle_exec(pid_t pid)
 
 static void handle_pause(Task *task, int signal_number)
 {
-    if (!hit_is_pending(task) && sigtrap_mend_action(&task->sigtrap, task->tid, task->space))
+    if (!hit_is_pending(task) && sigtrap_mend_action(&task->sigtrap, task->tid, task->space, 0))
         return;
     const bool by_job_control = signal_number != SIGTRAP;
     if (by_job_control)
@@ -178,6 +180,25 @@ static bool shares_space(const Task *task)
     return false;
 }
 
+/* An untraced exec ends the first thread with no word to its tracer, so that one must be let go
+ * before. Stops are handled meanwhile, which may end any task. */
+static void release_others(pid_t pid, pid_t tid)
+{
+    g_autoptr(GList) tasks = tasks_list();
+    for (const GList *item = tasks; item; item = item->next) {
+        Task *other = item->data;
+        if (other->pid == pid && other->tid != tid)
+            life_release(other);
+    }
+    for (Stop stop; tid != pid && task_find(pid) && task_find(tid);)
+        if (stops_next(&stop))
+            life_handle(stop);
+        else if (procfs_thread_lives(pid))
+            g_usleep(LEADER_POLL_US);
+        else
+            end(task_find(pid), true);
+}
+
 /* Returns whether the thread has been let go. */
 static bool follow_hooked_call(Task *task)
 {
@@ -186,18 +207,20 @@ static bool follow_hooked_call(Task *task)
         return false;
     const long number = machine_syscall(&registers);
     const bool is_entry = machine_result(&registers) == -ENOSYS;
-    const bool is_hooked =
-        number == SYS_execve || number == SYS_rt_sigaction || number == SYS_rt_sigprocmask;
+    const bool is_exec = number == SYS_execve || number == SYS_execveat;
+    const bool is_hooked = is_exec || number == SYS_rt_sigaction || number == SYS_rt_sigprocmask;
     task->stops_to_hook = is_hooked && !is_entry ? 0 : task->stops_to_hook - 1;
-    if (number != SYS_execve || !is_entry || !sigtrap_is_alone(&task->sigtrap) ||
-        !privilege_needs_freedom(task->tid, task->space->memory,
-                                 machine_syscall_argument(&registers, 0)))
+    if (!is_exec || !is_entry ||
+        !privilege_needs_freedom(task->tid, task->space->memory, &registers))
         return false;
     /* A vforked child leaves the traps to its parent. */
     if (!shares_space(task))
         space_lift(task->space);
     line_tell(task, (Report){REPORT_TROUBLE, .value = TROUBLE_LAUNCHING});
-    detach(task, 0);
+    const pid_t tid = task->tid;
+    release_others(task->pid, tid);
+    if (task_find(tid))
+        detach(task_find(tid), 0);
     return true;
 }
 

@@ -1,11 +1,12 @@
 #include "collector/breakpoints/keeper/privilege.h"
 
-#include "collector/breakpoints/machine.h"
 #include "collector/capture/procfs.h"
 
 #include <elf.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -21,12 +22,15 @@ static bool was_withheld(pid_t pid, const char *exe, const struct stat *file)
            ((file->st_mode & S_ISGID) && group != file->st_gid) || (has_capabilities && user != 0);
 }
 
-/* Reads a file's name from the process, and gives our way to that file. */
-static char *read_path(pid_t pid, int memory, uint64_t address, char name[PATH_MAX])
+/* Reads a file's name from the process, and gives our way to that file. The name starts from the
+ * descriptor `from`, as with execveat. */
+static char *read_path(pid_t pid, int memory, int from, uint64_t address, char name[PATH_MAX])
 {
     const ssize_t size = pread(memory, name, PATH_MAX - 1, (off_t)address);
     name[MAX(size, 0)] = '\0';
-    return g_strdup_printf("/proc/%d/%s/%s", pid, *name == '/' ? "root" : "cwd", name);
+    if (*name == '/' || from == AT_FDCWD)
+        return g_strdup_printf("/proc/%d/%s/%s", pid, *name == '/' ? "root" : "cwd", name);
+    return g_strdup_printf("/proc/%d/fd/%d%s%s", pid, from, *name ? "/" : "", name);
 }
 
 /* The name that it was run by, unless that was a script's or a descriptor's. */
@@ -34,17 +38,21 @@ static char *path_again(pid_t pid, int memory, const struct stat *file)
 {
     char name[PATH_MAX];
     struct stat named;
-    g_autofree char *way = read_path(pid, memory, procfs_auxiliary_value(pid, AT_EXECFN), name);
+    g_autofree char *way =
+        read_path(pid, memory, AT_FDCWD, procfs_auxiliary_value(pid, AT_EXECFN), name);
     const bool is_same =
         stat(way, &named) == 0 && named.st_dev == file->st_dev && named.st_ino == file->st_ino;
     return g_strdup(is_same ? name : "/proc/self/exe");
 }
 
-bool privilege_needs_freedom(pid_t pid, int memory, uint64_t path)
+bool privilege_needs_freedom(pid_t pid, int memory, const Registers *exec)
 {
     char name[PATH_MAX];
     struct stat file;
-    g_autofree char *way = read_path(pid, memory, path, name);
+    const bool has_descriptor = machine_syscall(exec) == SYS_execveat;
+    const int from = has_descriptor ? (int)machine_syscall_argument(exec, 0) : AT_FDCWD;
+    g_autofree char *way =
+        read_path(pid, memory, from, machine_syscall_argument(exec, has_descriptor), name);
     return access(way, R_OK) != 0 && access(way, X_OK) == 0 && stat(way, &file) == 0 &&
            S_ISREG(file.st_mode) && was_withheld(pid, way, &file);
 }

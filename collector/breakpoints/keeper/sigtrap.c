@@ -112,7 +112,7 @@ void sigtrap_clear(Sigtrap *state)
         g_free(state->action);
 }
 
-bool sigtrap_is_alone(const Sigtrap *state)
+static bool is_alone(const Sigtrap *state)
 {
     return state->action->users == 1;
 }
@@ -122,6 +122,22 @@ void sigtrap_note_trap(Sigtrap *state, pid_t tid)
     SigtrapAction *action = state->action;
     state->unblocked |= was_blocked(state, get_mask(tid));
     action->reset |= is_ignored(action) || (state->unblocked && !is_default(action));
+}
+
+bool sigtrap_is_caught(const Sigtrap *state)
+{
+    return !is_default(state->action) && !is_ignored(state->action);
+}
+
+bool sigtrap_notice_reset(Sigtrap *state, pid_t tid)
+{
+    state->action->reset = !procfs_has_signal(tid, "SigCgt", SIGTRAP) && procfs_thread_lives(tid);
+    return state->action->reset;
+}
+
+bool sigtrap_is_fatal(const Sigtrap *state, pid_t tid, int cause)
+{
+    return cause > 0 && was_blocked(state, get_mask(tid));
 }
 
 static void follow_sigaction(SigtrapAction *action, int memory, uint64_t next, uint64_t former)
@@ -165,7 +181,7 @@ bool sigtrap_deliver(Sigtrap *state, pid_t tid, int cause)
 static bool needs_call(const Sigtrap *state)
 {
     const SigtrapAction *action = state->action;
-    return action->unread || (action->reset && (!is_ignored(action) || sigtrap_is_alone(state)));
+    return action->unread || (action->reset && (!is_ignored(action) || is_alone(state)));
 }
 
 bool sigtrap_mend_mask(Sigtrap *state, pid_t tid)
@@ -184,12 +200,13 @@ static bool is_confined(pid_t tid)
     return procfs_field(its, "Seccomp_filters") > procfs_field(ours, "Seccomp_filters");
 }
 
-/* Leaves the thread at a stop from which an interrupted call of its own will be resumed. */
-static bool make_call(pid_t tid, const Registers *call, Stop *last)
+/* Leaves the thread at a stop from which an interrupted call of its own will be resumed. The
+ * `pending` signal is blocked, so the kernel queues it again. */
+static bool make_call(pid_t tid, const Registers *call, long pending, Stop *last)
 {
     machine_set(tid, call);
     for (int stops = 0; stops < 2; stops++) {
-        ptrace(PTRACE_SYSCALL, tid, 0, 0);
+        ptrace(PTRACE_SYSCALL, tid, 0, stops ? 0 : pending);
         *last = stops_await(tid);
         if (stop_signal(*last) != SIGNAL_OF_SYSCALL)
             return false;
@@ -200,20 +217,23 @@ static bool make_call(pid_t tid, const Registers *call, Stop *last)
     return true;
 }
 
-bool sigtrap_mend_action(Sigtrap *state, pid_t tid, Space *space)
+bool sigtrap_mend_action(Sigtrap *state, pid_t tid, Space *space, int pending)
 {
     SigtrapAction *action = state->action;
     Registers own;
     state->paused = true;
-    if (!needs_call(state) || !machine_get(tid, &own) ||
-        machine_is_in_sequence(tid, space->memory, &own))
+    if (!needs_call(state) || !machine_get(tid, &own))
         return false;
+    machine_abort_sequence(tid, space->memory, &own);
     const uint64_t place = machine_sp(&own) - RED_ZONE - sizeof action->set, mask = get_mask(tid);
     const uint64_t arguments[] = {SIGTRAP, action->unread ? 0 : place, action->unread ? place : 0,
                                   sizeof mask};
     Registers call = own;
+    /* The stack may end here, so whatever lies there is put back. */
+    KernelAction covered;
     const uint8_t *code = machine_syscall_code(&call, space->slot, SYS_rt_sigaction, arguments);
     if (!machine_is_native(&own) || is_confined(tid) ||
+        pread(space->memory, &covered, sizeof covered, (off_t)place) != sizeof covered ||
         pwrite(space->memory, &action->set, sizeof action->set, (off_t)place) <= 0 ||
         !space_fill_slot(space, code)) {
         action->unread = action->reset = false;
@@ -221,11 +241,12 @@ bool sigtrap_mend_action(Sigtrap *state, pid_t tid, Space *space)
     }
     Stop last;
     set_mask(tid, UINT64_MAX);
-    if (make_call(tid, &call, &last)) {
+    if (make_call(tid, &call, pending, &last)) {
         (void)!pread(space->memory, &action->set, sizeof action->set, (off_t)place);
         action->unread = action->reset = false;
     }
     space_clear_slot(space);
+    (void)!pwrite(space->memory, &covered, sizeof covered, (off_t)place);
     /* After another thread's exec, the id is that one's. */
     if (stop_event(last) != PTRACE_EVENT_EXEC && machine_set(tid, &own))
         set_mask(tid, mask);

@@ -23,8 +23,15 @@ void sigtrap_inherit(Sigtrap *state, const Sigtrap *parent, uint64_t clone_flags
 void sigtrap_begin_image(Sigtrap *state, pid_t tid, const Sigtrap *former);
 void sigtrap_clear(Sigtrap *state);
 
-/* Whether no other traced thread has the same signal actions. */
-bool sigtrap_is_alone(const Sigtrap *state);
+bool sigtrap_is_caught(const Sigtrap *state);
+
+/* For a caught SIGTRAP. Whether the kernel has lost the handler, perhaps by a trap that is yet to
+ * be reported; if so it will be set again. */
+bool sigtrap_notice_reset(Sigtrap *state, pid_t tid);
+
+/* Whether the program's own SIGTRAP is from a trap made while it was blocked. No handler takes
+ * that. */
+bool sigtrap_is_fatal(const Sigtrap *state, pid_t tid, int cause);
 
 /* At a trap of the keeper's own. */
 void sigtrap_note_trap(Sigtrap *state, pid_t tid);
@@ -38,5 +45,6 @@ bool sigtrap_deliver(Sigtrap *state, pid_t tid, int cause);
 /* Before a thread with no trap pending goes on. True if it must first be brought to a pause. */
 bool sigtrap_mend_mask(Sigtrap *state, pid_t tid);
 
-/* At such a pause. True if the thread has made a call for this, and its next stop is put back. */
-bool sigtrap_mend_action(Sigtrap *state, pid_t tid, Space *space);
+/* At such a pause, or at a stop for the signal `pending`, which then stays pending. True if the
+ * thread has made a call for this, and its next stop is put back. */
+bool sigtrap_mend_action(Sigtrap *state, pid_t tid, Space *space, int pending);

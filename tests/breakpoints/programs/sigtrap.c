@@ -92,6 +92,46 @@ CASE(caught_elsewhere)
     CHECK(caught == 1);
 }
 
+static volatile sig_atomic_t enough;
+
+static void count_only(int number, siginfo_t *info, void *context)
+{
+    caught += number == SIGTRAP && info->si_code == (caught % 2 ? SI_TKILL : SI_KERNEL);
+    (void)context;
+}
+
+static void *call_until_enough(void *blocked)
+{
+    change(SIG_BLOCK, 0);
+    while (!enough)
+        call(blocked);
+    return NULL;
+}
+
+// Each hit of the other threads takes the handler away for a moment.
+CASE(raised_during_hits)
+{
+    sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = count_only, .sa_flags = SA_SIGINFO},
+              NULL);
+    const pthread_t threads[] = {start(call_until_enough, "blocked"),
+                                 start(call_until_enough, "blocked")};
+    for (int i = 0; i < 100; i++) {
+        __asm__ volatile("int3");
+        raise(SIGTRAP);
+    }
+    enough = 1;
+    finish(threads[0]), finish(threads[1]);
+    CHECK(caught == 200);
+}
+
+CASE(trap_while_blocked)
+{
+    signal(SIGTRAP, count);
+    change(SIG_BLOCK, 0);
+    call("blocked");
+    __asm__ volatile("int3");
+}
+
 static void *ignore_in_thread(void *unused)
 {
     call(NULL);
