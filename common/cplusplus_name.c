@@ -250,6 +250,9 @@ char *cplusplus_function_name(const char *text)
     /* Only a function template is demangled with its return type. */
     if (parameters && parameters[-1] == '>')
         start = skip_return_type(start, parameters);
+    /* Asked for no parameters, libiberty still qualifies a lambda in a default argument. */
+    else if (!parameters && ends_with(start, before_qualifiers(start, end), OPERATOR "()"))
+        end = before_qualifiers(start, end);
     write_name(name, start, parameters ? parameters : end);
     return g_string_free(name, FALSE);
 }

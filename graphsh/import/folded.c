@@ -1,5 +1,6 @@
 /* Reads folded stacks, as flame graphs are drawn from:  main;parse;read 42 */
 #include "graphsh/import/importer.h"
+#include "graphsh/import/java_names.h"
 
 #include <inttypes.h>
 
@@ -61,7 +62,8 @@ FoldedLikeness folded_likeness(const char *line)
     return is_prose(stack) ? FOLDED_NOT : FOLDED_ONE_FRAME;
 }
 
-/* FlameGraph's tools mark frames as the kernel's, a JIT's, inlined or a waker's. */
+/* FlameGraph's tools mark frames as the kernel's, a JIT's, inlined or a waker's.
+ * async-profiler adds marks for Java that is interpreted, or compiled by C1. */
 static Frame parse_frame(Symbols *symbols, Span name)
 {
     Frame frame = {0};
@@ -71,18 +73,28 @@ static Frame parse_frame(Symbols *symbols, Span name)
         frame.is_inlined = span_drop_suffix(&name, "_[i]");
         if (span_drop_suffix(&name, "_[k]"))
             module = span_of(KERNEL_MODULE);
-        else if (span_drop_suffix(&name, "_[j]"))
-            style = NAME_VERBATIM;
+        else if (span_drop_suffix(&name, "_[j]") || span_drop_suffix(&name, "_[0]") ||
+                 span_drop_suffix(&name, "_[1]"))
+            style = NAME_JIT;
     }
     frame.symbol = symbols_find(symbols, name, module, style);
     return frame;
+}
+
+static const char *last_separator(Span stack)
+{
+    const char *mark = span_end(stack);
+    do
+        mark = memrchr(stack.start, ';', (size_t)(mark - stack.start));
+    while (mark && java_ends_class(stack.start, mark));
+    return mark;
 }
 
 static void add_stack(Reader *reader, Span stack, uint64_t weight)
 {
     Input *input = reader->input;
     while (stack.length > 0 && !input->failure) {
-        const char *mark = memrchr(stack.start, ';', stack.length);
+        const char *mark = last_separator(stack);
         const char *start = mark ? skip_blanks(mark + 1) : stack.start;
         if (start < span_end(stack)) {
             Frame frame = parse_frame(input->symbols, span_between(start, span_end(stack)));

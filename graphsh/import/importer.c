@@ -1,6 +1,7 @@
 #include "graphsh/import/importer.h"
 
 #include "common/fail.h"
+#include "graphsh/import/cancellation.h"
 
 #include <inttypes.h>
 
@@ -76,12 +77,26 @@ void input_bad_frame(Input *input)
     input->ended_early = true;
 }
 
-void input_add_frame(Input *input, const Frame *frame)
+static void append_frame(Input *input, const Frame *frame)
 {
     if (input->frames->len == MAX_STACK_FRAMES)
         input_fail(input, "a stack is deeper than the limit of %d frames", MAX_STACK_FRAMES);
     else if (!input->ended_early)
         g_array_append_vals(input->frames, frame, 1);
+}
+
+void input_add_frame(Input *input, const Frame *frame)
+{
+    Frame each = *frame;
+    while (each.symbol->inlined_in) {
+        each.is_inlined = true;
+        append_frame(input, &each);
+        each = (Frame){.symbol = each.symbol->inlined_in,
+                       .has_address = frame->has_address,
+                       .address = frame->address};
+    }
+    each.is_inlined = frame->is_inlined;
+    append_frame(input, &each);
 }
 
 void input_add_numbered_frame(Input *input, const Frame *frame, uint64_t number, uint64_t line)
@@ -106,6 +121,9 @@ Frame *input_last_frame(Input *input)
 void input_add_stack(Input *input, Evidence evidence)
 {
     if (!input->failure) {
+        if (evidence.input_frames == 0)
+            evidence.input_frames = input->frames->len;
+        cancellation_drop_frames(input->frames);
         Backtrace backtrace = {(const Frame *)input->frames->data, input->frames->len,
                                input->ended_early, evidence.kind == EVIDENCE_PATH};
         void *thread = GUINT_TO_POINTER(evidence.thread);
@@ -115,8 +133,6 @@ void input_add_stack(Input *input, Evidence evidence)
             backtrace.ended_early = true;
         evidence.frame = backtrace_push(&backtrace, input->symbols, builder_stacks(input->builder));
         evidence.call = NO_ID;
-        if (evidence.input_frames == 0)
-            evidence.input_frames = backtrace.count;
         builder_add(input->builder, &evidence, &input->failure);
         input->stacks++;
     }

@@ -26,40 +26,67 @@ static const char boundaries[] =
     " poll ppoll select pselect epoll_wait epoll_pwait epoll_ctl"
     " malloc calloc realloc free memalign posix_memalign ";
 
-static bool is_listed(const char *word)
+/* What calls __syscall_cancel or its like, by the names that bare_name() gives. In a stripped libc
+ * the waits on a futex have no name, so their public callers are here too. */
+static const char cancellation_points[] =
+    " accept accept4 connect close creat open openat open_by_handle_at fcntl fallocate"
+    " send sendto sendmsg sendmmsg recv recvfrom recvmsg recvmmsg"
+    " read readv pread preadv preadv2 preadv64v2 write writev pwrite pwritev pwritev2 pwritev64v2"
+    " splice tee vmsplice copy_file_range fsync fdatasync msync sync_file_range tcdrain getrandom"
+    " poll ppoll select pselect pselect32 pselect64_syscall epoll_wait epoll_pwait epoll_pwait2"
+    " wait4 waitid pause nanosleep clock_nanosleep sigsuspend sigtimedwait"
+    " msgrcv msgsnd mq_timedreceive mq_timedsend futex_abstimed_wait_common"
+    " pthread_cond_wait pthread_cond_timedwait pthread_cond_clockwait"
+    " pthread_join pthread_timedjoin_np pthread_clockjoin_np sem_wait sem_timedwait sem_clockwait ";
+
+static const char cancellation_bridges[] =
+    " syscall_cancel internal_syscall_cancel syscall_cancel_arch syscall_cancel_arch_start"
+    " syscall_cancel_arch_end ";
+
+static bool is_listed(const char *list, const char *word)
 {
     g_autofree char *spaced = g_strconcat(" ", word, " ", NULL);
-    return !strchr(word, ' ') && strstr(boundaries, spaced);
+    return !strchr(word, ' ') && strstr(list, spaced);
 }
 
 bool libc_is_boundary(const char *name)
 {
-    return g_str_has_prefix(name, "::") && is_listed(name + 2);
+    return g_str_has_prefix(name, "::") && is_listed(boundaries, name + 2);
 }
 
-/* Only names reserved for libc are rewritten: a program may have its own new_socket. */
-static char *public_name(const char *name)
+/* "recv" for "::__libc_recv"; NULL for a name with a scope. Only names reserved for libc are
+ * rewritten: a program may have its own new_socket. */
+static char *bare_name(const char *name)
 {
     static const char *const prefixes[] = {"GI_", "libc_", "new_"};
     static const char *const suffixes[] = {"_chk", "_nocancel", "_alias", "_2_1", "_2", "64"};
-    if (!g_str_has_prefix(name, "__") && !g_str_has_suffix(name, "64"))
+    if (!take_text(&name, "::"))
         return NULL;
+    if (!g_str_has_prefix(name, "__") && !g_str_has_suffix(name, "64"))
+        return g_strdup(name);
     name += strspn(name, "_");
     for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
-        if (g_str_has_prefix(name, prefixes[i]))
-            name += strlen(prefixes[i]);
+        take_text(&name, prefixes[i]);
         name += strspn(name, "_");
     }
     Span rest = span_of(name);
     for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++)
         span_drop_suffix(&rest, suffixes[i]);
-    g_autofree char *bare = span_copy(rest);
-    return is_listed(bare) ? g_strconcat("::", bare, NULL) : NULL;
+    return span_copy(rest);
 }
 
 char *libc_public_name(const char *symbol)
 {
     g_autofree char *name = function_name(symbol);
-    char *boundary = g_str_has_prefix(name, "::") ? public_name(name + strlen("::")) : NULL;
-    return boundary ? boundary : g_steal_pointer(&name);
+    g_autofree char *bare = bare_name(name);
+    return bare && is_listed(boundaries, bare) ? g_strconcat("::", bare, NULL)
+                                               : g_steal_pointer(&name);
+}
+
+CancellationRole libc_cancellation_role(const char *name)
+{
+    g_autofree char *bare = bare_name(name);
+    if (bare && is_listed(cancellation_points, bare))
+        return CANCELLATION_POINT;
+    return bare && is_listed(cancellation_bridges, bare) ? CANCELLATION_BRIDGE : CANCELLATION_NONE;
 }

@@ -90,24 +90,6 @@ static SampleUnit find_unit(Reader *reader)
     return (SampleUnit){span_assign(reader->scratch, event), has_period ? "count" : "samples"};
 }
 
-/* Code from a JIT is named by a map file. Java's agents write Ljava/io/File;::exists there. */
-static Symbol *find_symbol(Reader *reader, Span name, Span module)
-{
-    Symbols *symbols = reader->input->symbols;
-    Span path = module;
-    if (!span_drop_suffix(&path, ".map"))
-        return symbols_find(symbols, name, module, NAME_NATIVE);
-    const char *mark = memmem(name.start, name.length, ";::", 3);
-    if (mark && name.start[0] == 'L') {
-        span_assign(reader->scratch, span_between(name.start + 1, mark));
-        g_strdelimit(reader->scratch->str, "/", '.');
-        g_string_append_c(reader->scratch, '.');
-        name = span_of(
-            g_string_append_len(reader->scratch, mark + 3, span_end(name) - (mark + 3))->str);
-    }
-    return symbols_find(symbols, name, span_of("jit"), NAME_VERBATIM);
-}
-
 /* perf gives inlined frames no module: they have that of the frame that they are inlined in. */
 static void lend_module(Input *input, Span module)
 {
@@ -132,9 +114,9 @@ static void add_frame(Reader *reader, const PerfFrame *given)
         reader->real_frames++;
     }
     reader->last_says_inlined = given->says_inlined;
-    input_add_frame(input, &(Frame){.symbol = find_symbol(reader, given->name, given->module),
-                                    .has_address = true,
-                                    .address = given->address});
+    Symbol *symbol = symbols_find(input->symbols, given->name, given->module, NAME_NATIVE);
+    input_add_frame(input,
+                    &(Frame){.symbol = symbol, .has_address = true, .address = given->address});
 }
 
 /* A frame without its module was cut short, unless a source line went on to say "inlined". */

@@ -1,4 +1,5 @@
 /* Reads the log of `strace -k`. A stack follows the line that ends its system call. */
+#include "graphsh/import/cancellation.h"
 #include "graphsh/import/importer.h"
 #include "graphsh/import/strace_line.h"
 #include "graphsh/import/strace_names.h"
@@ -105,6 +106,7 @@ static void end_stack(Reader *reader)
         input_drop_stack(input);
         input->ended_early = true;
     }
+    cancellation_drop_frames(input->frames);
     if (call && (input->frames->len == 0 ||
                  !is_wrapper(g_array_index(input->frames, Frame, 0).symbol, call))) {
         /* Its module tells it from libc's function, which may be the same thing without a name. */

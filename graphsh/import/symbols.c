@@ -1,6 +1,7 @@
 #include "graphsh/import/symbols.h"
 
 #include "common/function_name.h"
+#include "graphsh/import/java_names.h"
 #include "graphsh/model/pool.h"
 
 struct Symbols {
@@ -117,26 +118,55 @@ static char *module_name(const char *path)
     return span_copy(file);
 }
 
-static void name_symbol(Symbols *symbols, Symbol *symbol)
+/* A JIT names its code in /tmp/perf-PID.map, or in a dump from which perf makes a file for each
+ * function. */
+static bool is_jit_file(const char *path)
 {
-    static const char *const blanks[] = {"", "??", "[unknown]", NULL};
+    return g_str_has_suffix(path, ".map") || g_str_has_prefix(basename(path), "jitted-");
+}
+
+static void set_name(Symbols *symbols, Symbol *symbol, const char *name, const char *module)
+{
     static const char *const marks[] = {"::[cut]", "::[signal]", "::[gdb]", "::[unsampled]", NULL};
-    const char *given = symbol->given_name.start;
-    g_autofree char *module = module_name(symbol->given_module.start), *name = NULL;
-    if (g_strv_contains(blanks, given)) {
-        /* Nothing says where such a function starts, so only call sites tell them apart. */
-        name = g_strconcat(module, "::", "??", NULL);
-        symbol->source = NAMED_BY_ADDRESS;
-    } else {
-        name = symbol->style == NAME_NATIVE ? libc_public_name(given) : function_name_scoped(given);
-        symbol->source = g_strv_contains(marks, name) ? NAMED_BY_HEDDLE : NAMED_BY_SYMBOL;
-    }
     symbol->name = stacks_keep(symbols->stacks, name);
     symbol->module = stacks_keep(symbols->stacks, module);
+    symbol->source = g_strv_contains(marks, name) ? NAMED_BY_HEDDLE : NAMED_BY_SYMBOL;
     symbol->starts = start_role(name);
+    symbol->cancellation = libc_cancellation_role(name);
     symbol->is_boundary = libc_is_boundary(name);
     symbol->is_in_libc = strcmp(module, "libc") == 0 || strcmp(module, "libpthread") == 0;
     symbol->is_in_kernel = strcmp(module, KERNEL_MODULE) == 0;
+}
+
+/* The symbol is the last of the methods, and each is inlined in the one before. */
+static void set_methods(Symbols *symbols, Symbol *symbol, char **methods, const char *module)
+{
+    set_name(symbols, symbol, *methods, module);
+    while (*++methods) {
+        symbol->inlined_in = pool_add(&symbols->pool, symbol);
+        set_name(symbols, symbol, *methods, module);
+    }
+}
+
+static void name_symbol(Symbols *symbols, Symbol *symbol)
+{
+    static const char *const blanks[] = {"", "??", "[unknown]", NULL};
+    const char *given = symbol->given_name.start, *path = symbol->given_module.start;
+    const NameStyle style = is_jit_file(path) ? NAME_JIT : symbol->style;
+    g_autofree char *module = is_jit_file(path) ? g_strdup("jit") : module_name(path), *name = NULL;
+    g_auto(GStrv) methods =
+        style == NAME_VERBATIM ? NULL : java_method_names(given, style == NAME_JIT);
+    if (methods) {
+        set_methods(symbols, symbol, methods, module);
+    } else if (g_strv_contains(blanks, given)) {
+        /* Nothing says where such a function starts, so only call sites tell them apart. */
+        name = g_strconcat(module, "::", "??", NULL);
+        set_name(symbols, symbol, name, module);
+        symbol->source = NAMED_BY_ADDRESS;
+    } else {
+        name = style == NAME_NATIVE ? libc_public_name(given) : function_name_scoped(given);
+        set_name(symbols, symbol, name, module);
+    }
 }
 
 Symbol *symbols_find(Symbols *symbols, Span name, Span module, NameStyle style)

@@ -9,6 +9,7 @@
 
 typedef enum {
     NAME_NATIVE,   /* a symbol, mangled or not; "", "??" and "[unknown]" are no names */
+    NAME_JIT,      /* of generated code: Java's, or else as NAME_VERBATIM */
     NAME_VERBATIM, /* of a language whose names have no parameters or suffixes to drop */
 } NameStyle;
 
@@ -21,15 +22,17 @@ typedef enum {
     STARTS_MAIN,    /* __libc_start_main */
 } StartRole;
 
-typedef struct {
+typedef struct Symbol {
     Span given_name, given_module;
     NameStyle style;
 
     const char *name, *module; /* Heddle's; equal strings have one address */
     NameSource source;
     StartRole starts;
+    CancellationRole cancellation;
     bool is_boundary, is_in_libc, is_in_kernel;
-    TreeFunctionId function; /* NO_ID until symbols_function() */
+    TreeFunctionId function;   /* NO_ID until symbols_function() */
+    struct Symbol *inlined_in; /* if the given name is of several functions; else NULL */
 } Symbol;
 
 typedef struct Symbols Symbols;

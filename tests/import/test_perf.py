@@ -147,3 +147,9 @@ def test_a_file_that_ends_within_an_address_is_reported(cut):
     text = sample("f").rstrip() + "\n" + cut
     assert "standard input:3: cannot read this frame" in warnings(text)
     assert outline(text) == ["::[cut]", "  ::f"]
+
+
+def test_rusts_escapes_and_hashes_are_undone_in_perf_and_in_folded_stacks():
+    text = "_$LT$shop..Basket$u20$as$u20$core..clone..Clone$GT$::clone::h0123456789abcdef"
+    wanted = ["::main", "  <shop::Basket as core::clone::Clone>::clone"]
+    assert outline(sample(text, "main")) == outline(f"main;{text} 1\n") == wanted

@@ -1,0 +1,80 @@
+"""A function has one name, whichever tool has spelled its symbol."""
+
+import re
+
+import pytest
+
+from harness import BUILD, run
+from symbols.places import LIBRARIES, PROGRAMS, symbols
+from symbols.test_names import function
+
+SPELLINGS = {
+    "Log::name": ["_ZNK3Log4nameB5cxx11Ev", "Log::name[abi:cxx11]() const", "Log::name[abi:cxx11]",
+                  "Log::name() const [clone .isra.0] [clone .cold]", "Log::name()@@LOG_1"],
+    "Log::name@plt": ["_ZN3Log4nameEv@plt", "Log::name()@plt"],
+    "Log::flush::{lambda()#1}::operator()": [
+        "_ZZNK3Log5flushEiENKUlvE_clEv", "Log::flush(int) const::{lambda()#1}::operator()() const",
+        "Log::flush(int) const::{lambda()#1}::operator()"],
+    "ns::handler<int>": ["void (*ns::handler<int>(int))(long)"],
+    "std::ostream::flush": [
+        "_ZNSo5flushEv", "std::basic_ostream<char, std::char_traits<char> >::flush()"],
+    "<shop::Basket as core::clone::Clone>::clone": [
+        "_$LT$shop..Basket$u20$as$u20$core..clone..Clone$GT$::clone::h0123456789abcdef",
+        "_$LT$shop..Basket$u20$as$u20$core..clone..Clone$GT$::clone",
+        "<shop::Basket as core::clone::Clone>::clone::h0123456789abcdef",
+        "<shop[1f2e3d4c5b6a7988]::Basket as core[f2e3d4c5b6a7988]::clone::Clone>::clone"],
+    "shop::größe": ["_ZN4shop13gr$uf6$$udf$e17h0123456789abcdefE"],
+    "::nl_send": ["nl_send@libnl_3", "nl_send.part.0"],
+}
+KEPT = ["main.(*Server).Serve", "net/http.(*conn).serve", "shop.A$C$D.run", "::user@host",
+        "::work (server.py:12)", "Log::operator char const*", "Log::operator void (*)(int)"]
+
+
+def names(texts):
+    return run(BUILD / "tests/tools/function_names", input="\n".join(texts) + "\n").stdout.splitlines()
+
+
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_every_spelling_gives_the_name(name):
+    assert set(names(SPELLINGS[name])) == {name}
+
+
+def test_names_that_only_look_like_cplusplus_or_rust_are_kept():
+    assert names(name.removeprefix("::") for name in KEPT) == KEPT
+
+
+def printed_by_tools(mangled, folder):
+    """eu-nm prints as eu-stack does, and `c++filt -p` as perf does."""
+    (folder / "all.s").write_text("".join(map(function, mangled)))
+    run("gcc", "-c", folder / "all.s", "-o", folder / "all.o")
+    listing = run("eu-nm", "--format=bsd", "--numeric-sort", "--demangle", folder / "all.o").stdout
+    yield re.findall(r"^\w{16} t (.+)", listing, re.MULTILINE)
+    for flags in [], ["--no-params"], ["--no-params", "--no-verbose"]:
+        yield run("c++filt", *flags, input="\n".join(mangled)).stdout.splitlines()
+    listing = run("gdb", "-batch", "-ex", "maint print msymbols", folder / "all.o").stdout
+    known = dict(re.findall(r" (\S+) section \.text  (.+)", listing))
+    yield [known[symbol] for symbol in mangled]
+
+
+def assert_one_name_each(path, folder, *flags):
+    mangled = sorted({name for name, _, _ in symbols(path, *flags) if name[:2] in ("_Z", "_R")})
+    wanted = names(mangled)
+    assert len(wanted) > 30 and not [name for name in wanted if name.startswith(("::_Z", "::_R"))]
+    for texts in printed_by_tools(mangled, folder):
+        assert names(texts) == wanted
+    assert names(name.removeprefix("::") for name in wanted) == wanted
+
+
+@pytest.mark.parametrize("library", ["libstdc++.so.6", "libomniORB4.so.2", "libIce++11.so"])
+def test_tools_agree_on_every_function_of_a_library(library, tmp_path):
+    assert_one_name_each(LIBRARIES / library, tmp_path, "--dynamic")
+
+
+@pytest.mark.parametrize("command", [
+    ["g++", "-std=c++17", "-w", PROGRAMS / "spellings.cpp"],
+    ["clang++", "-std=c++17", "-w", PROGRAMS / "spellings.cpp"],
+    ["rustc", PROGRAMS / "spellings.rs"],
+    ["rustc", "-Csymbol-mangling-version=v0", PROGRAMS / "spellings.rs"]])
+def test_tools_agree_on_every_function_of_a_program(command, tmp_path):
+    run(*command, "-o", tmp_path / "program")
+    assert_one_name_each(tmp_path / "program", tmp_path)
