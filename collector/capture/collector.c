@@ -25,6 +25,7 @@ struct Collector {
     void *context;
     uint64_t name, key;
     Callers *callers;
+    Server *server;
     int ended_fd;
     guint ended_source, tick_source;
     GPtrArray *families;
@@ -73,7 +74,8 @@ static int found_family(Collector *collector, struct ucred peer, const Hello *he
         tracee_new(recording, peer.pid, hello->birth ? ORIGIN_EXEC : ORIGIN_START, launcher);
     g_autoptr(GError) error = NULL;
     int shared_fd = -1;
-    Family *family = family_new(founder, family_ended, collector, &shared_fd, &error);
+    Family *family =
+        family_new(collector->server, founder, family_ended, collector, &shared_fd, &error);
     collector->joined = true;
     if (family) {
         g_ptr_array_add(collector->families, family);
@@ -105,7 +107,8 @@ int collector_adopt(Collector *collector, pid_t pid, GError **error)
     RECORDING_LOCKED(collector->recording);
     Tracee *founder = tracee_new(collector->recording, pid, ORIGIN_ATTACH, NO_ID);
     int shared_fd = -1;
-    Family *family = family_new(founder, family_ended, collector, &shared_fd, error);
+    Family *family =
+        family_new(collector->server, founder, family_ended, collector, &shared_fd, error);
     if (!family)
         return -1;
     g_ptr_array_add(collector->families, family);
@@ -176,6 +179,9 @@ Collector *collector_new_at(int listener, Recording *recording, const CollectorH
         fail(error, "cannot listen for programs: %s", g_strerror(errno));
         return NULL;
     }
+    collector->server = server_new(&recording->lock, error);
+    if (!collector->server)
+        return NULL;
     recording->open_to_others = hooks->admits != NULL;
     collector->ended_source = g_unix_fd_add(collector->ended_fd, G_IO_IN, bury_families, collector);
     collector->tick_source = g_timeout_add(TICK_MS, tick, collector);
@@ -226,12 +232,16 @@ static void *wait_for_names(void *data)
 void collector_await_names(Collector *collector, int fd, GHookFunc serve, void *context)
 {
     NameWait wait = {collector->recording, eventfd(0, EFD_CLOEXEC)};
-    GThread *waiter = g_thread_new("await names", wait_for_names, &wait);
+    GThread *waiter = g_thread_try_new("await names", wait_for_names, &wait, NULL);
+    /* The program may have used up the limit on processes. */
+    if (!waiter)
+        wait_for_names(&wait);
     /* Without a descriptor to spare, no program could be let in either. */
     while (wait.done_fd >= 0 && !callers_greet_until(collector->callers, wait.done_fd, fd))
         if (serve)
             serve(context);
-    g_thread_join(waiter);
+    if (waiter)
+        g_thread_join(waiter);
     close(wait.done_fd);
 }
 
@@ -328,6 +338,7 @@ void collector_free(Collector *collector)
     g_clear_handle_id(&collector->tick_source, g_source_remove);
     g_clear_pointer(&collector->callers, callers_free);
     g_ptr_array_unref(collector->families);
+    g_clear_pointer(&collector->server, server_free);
     if (collector->ended_fd >= 0)
         close(collector->ended_fd);
     g_free(collector);

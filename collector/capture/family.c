@@ -7,7 +7,6 @@
 #include <errno.h>
 #include <sys/random.h>
 
-#define ROUND_NS (20 * NS_PER_MS)
 #define REAP_NS (100 * NS_PER_MS)
 
 /* In each reaping, so that a thread is seen every second unless there are very many. */
@@ -18,23 +17,19 @@ enum { FEW_THREADS = 16 };
 struct Family {
     Drain drain;
     Gate gate;
-    GThread *thread;
+    Server *server;
+    ServerClient client;
     GHookFunc on_end;
     void *context;
-    uint32_t serving_tid;
     uint32_t next_sampled;
     uint64_t next_reap_ns;
-    _Atomic bool stopping;
     bool ended;
 };
 
 /* Restores what the shim goes by, which a stray write could otherwise turn off in silence. */
 static void guard_header(Family *family)
 {
-    Region *region = family->drain.memory.region;
-    const bool was_served = region->collector == family->serving_tid;
-    if (!was_served)
-        region->collector = family->serving_tid;
+    const bool was_served = server_check_client(family->server, &family->client);
     if (!recording_check_gate(family->drain.recording, &family->gate) || !was_served)
         drain_report_damage(&family->drain);
 }
@@ -52,17 +47,24 @@ static void sample_threads(Family *family)
     }
 }
 
-/* Returns whether to go on. */
-static bool serve_round(Family *family, bool was_called)
+static void end(Family *family)
 {
     Drain *drain = &family->drain;
-    RECORDING_LOCKED(drain->recording);
+    recording_remove_gate(drain->recording, &family->gate);
+    server_remove(family->server, &family->client);
+    drain_finish(drain, !shared_memory_is_in_use(&drain->memory));
+    family->ended = true;
+}
+
+static void serve(void *context, bool was_called)
+{
+    Family *family = context;
+    Drain *drain = &family->drain;
     guard_header(family);
-    if (family->stopping || (!was_called && !shared_memory_is_in_use(&drain->memory))) {
-        recording_remove_gate(drain->recording, &family->gate);
-        drain_finish(drain, !shared_memory_is_in_use(&drain->memory));
-        family->ended = true;
-        return false;
+    if (!was_called && !shared_memory_is_in_use(&drain->memory)) {
+        end(family);
+        family->on_end(family->context);
+        return;
     }
     drain_all(drain);
     drain->memory.region->heartbeat++;
@@ -72,30 +74,6 @@ static bool serve_round(Family *family, bool was_called)
         sample_threads(family);
         family->next_reap_ns = now_ns + REAP_NS;
     }
-    return true;
-}
-
-static void await_call(Family *family, uint32_t rung)
-{
-    Region *region = family->drain.memory.region;
-    if (region->doorbell != rung)
-        return;
-    region->sleeping = true;
-    futex_wait(&region->doorbell, rung, ROUND_NS);
-    region->sleeping = false;
-}
-
-static void *serve(void *data)
-{
-    Family *family = data;
-    Region *region = family->drain.memory.region;
-    family->serving_tid = shared_memory_serve_from_here(&family->drain.memory);
-    futex_wake(&region->collector);
-    for (uint32_t rung = 0, before = 1; serve_round(family, rung != before);
-         rung = region->doorbell)
-        await_call(family, before = rung);
-    family->on_end(family->context);
-    return NULL;
 }
 
 static bool start_serving(Family *family, Recording *recording, GError **error)
@@ -110,17 +88,18 @@ static bool start_serving(Family *family, Recording *recording, GError **error)
     region->next_stack = STACK_FIRST_REMEMBERED;
     /* Far from 0, which means none, and from wrapping. */
     region->next_token = seed >> 2 | UINT64_C(1) << 62;
-    family->thread = g_thread_try_new("heddle-family", serve, family, error);
-    while (family->thread && !region->collector)
-        futex_wait(&region->collector, 0, ROUND_NS);
-    if (family->thread)
-        recording_add_gate(recording, &family->gate, region);
-    return family->thread != NULL;
+    family->client =
+        (ServerClient){.memory = &family->drain.memory, .serve = serve, .context = family};
+    server_add(family->server, &family->client);
+    recording_add_gate(recording, &family->gate, region);
+    return true;
 }
 
-Family *family_new(Tracee *founder, GHookFunc ended, void *context, int *shared_fd, GError **error)
+Family *family_new(Server *server, Tracee *founder, GHookFunc ended, void *context, int *shared_fd,
+                   GError **error)
 {
     Family *family = g_new0(Family, 1);
+    family->server = server;
     family->on_end = ended;
     family->context = context;
     Drain *drain = &family->drain;
@@ -164,11 +143,11 @@ bool family_is_mapped_in(const Family *family, const char *maps)
 
 void family_free(Family *family)
 {
-    Region *region = family->drain.memory.region;
-    family->stopping = true;
-    region->doorbell++;
-    futex_wake(&region->doorbell);
-    g_thread_join(family->thread);
+    RECORDING_LOCKED(family->drain.recording);
+    if (!family->ended) {
+        guard_header(family);
+        end(family);
+    }
     shared_memory_clear(&family->drain.memory);
     g_free(family);
 }

@@ -1,14 +1,16 @@
-/* Serves one program image and the processes forked from it, which share a Region, on a thread of
- * its own. Call everything but family_free with the recording's lock held. */
+/* Serves one program image and the processes forked from it, which share a Region.
+ * Call everything but family_free with the recording's lock held. */
 #pragma once
 
+#include "collector/capture/server.h"
 #include "collector/capture/tracee.h"
 
 typedef struct Family Family;
 
-/* Takes over `founder`. `ended` is called, on the family's thread, after its last process has.
+/* Takes over `founder`. `ended` is called, on the server's thread, after its last process has.
  * The program is to be given `*shared_fd`, which the caller then closes. */
-Family *family_new(Tracee *founder, GHookFunc ended, void *context, int *shared_fd, GError **error);
+Family *family_new(Server *server, Tracee *founder, GHookFunc ended, void *context, int *shared_fd,
+                   GError **error);
 
 /* Drains it now, from the calling thread. */
 void family_drain(Family *family);

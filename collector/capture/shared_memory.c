@@ -25,12 +25,17 @@ bool shared_memory_create(SharedMemory *memory, GError **error)
     *memory = (SharedMemory){.fd = memfd_create("heddle", MFD_CLOEXEC | MFD_ALLOW_SEALING),
                              .ring_limit = allowed_rings()};
     struct stat file;
+    char *room = mmap(NULL, PAGE_BYTES + sizeof(Region), PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    memory->page_before = room == MAP_FAILED ? NULL : room;
     void *region = MAP_FAILED;
     /* Sealed, since shrinking it would fault whoever then touched it. */
-    if (memory->fd >= 0 && ftruncate(memory->fd, (off_t)ring_offset(memory->ring_limit)) == 0 &&
+    if (memory->page_before && memory->fd >= 0 &&
+        ftruncate(memory->fd, (off_t)ring_offset(memory->ring_limit)) == 0 &&
         fcntl(memory->fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0 &&
         fstat(memory->fd, &file) == 0)
-        region = mmap(NULL, sizeof(Region), PROT_READ | PROT_WRITE, MAP_SHARED, memory->fd, 0);
+        region = mmap(room + PAGE_BYTES, sizeof(Region), PROT_READ | PROT_WRITE,
+                      MAP_SHARED | MAP_FIXED, memory->fd, 0);
     if (region == MAP_FAILED)
         return fail(error, "cannot make shared memory: %s", g_strerror(errno));
     memory->region = region;
@@ -40,8 +45,8 @@ bool shared_memory_create(SharedMemory *memory, GError **error)
 
 void shared_memory_clear(SharedMemory *memory)
 {
-    if (memory->region)
-        munmap(memory->region, sizeof(Region));
+    if (memory->page_before)
+        munmap(memory->page_before, PAGE_BYTES + sizeof(Region));
     if (memory->fd >= 0)
         close(memory->fd);
 }
@@ -60,20 +65,6 @@ int shared_memory_share(const SharedMemory *memory)
 bool shared_memory_is_in_use(const SharedMemory *memory)
 {
     return flock(memory->fd, LOCK_EX | LOCK_NB) != 0;
-}
-
-/* A robust pthread mutex would do the same, but keeps its list in memory that the program can
- * overwrite. This list is private, and points at the shared word by an offset. */
-uint32_t shared_memory_serve_from_here(SharedMemory *memory)
-{
-    memory->robust_entry.next = &memory->robust.list;
-    memory->robust = (struct robust_list_head){
-        .list.next = &memory->robust_entry,
-        .futex_offset = (intptr_t)&memory->region->collector - (intptr_t)&memory->robust_entry};
-    syscall(SYS_set_robust_list, &memory->robust, sizeof memory->robust);
-    const uint32_t tid = (uint32_t)gettid();
-    memory->region->collector = tid;
-    return tid;
 }
 
 bool shared_memory_reaches_ring(const SharedMemory *memory, uint32_t index)

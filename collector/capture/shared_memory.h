@@ -12,8 +12,7 @@ typedef struct {
     uint64_t inode;
     Region *region;
     uint32_t ring_limit;
-    struct robust_list_head robust;
-    struct robust_list robust_entry;
+    void *page_before; /* private, for an entry of a robust list: that finds its word by offset */
 } SharedMemory;
 
 bool shared_memory_create(SharedMemory *memory, GError **error);
@@ -24,10 +23,6 @@ int shared_memory_share(const SharedMemory *memory);
 
 /* Whether any process still has that descriptor, or memory mapped through it. */
 bool shared_memory_is_in_use(const SharedMemory *memory);
-
-/* Has the kernel tell the program when the calling thread has ended, however it does. `memory`
- * must stay where it is until then. Returns what Region.collector is meanwhile. */
-uint32_t shared_memory_serve_from_here(SharedMemory *memory);
 
 /* Whether anyone has touched this ring or a later one. The kernel knows, whatever the Region says.
  */

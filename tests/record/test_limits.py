@@ -25,7 +25,7 @@ def tell(process, *orders):
         assert process.stdout.readline() == "ok\n", order
 
 
-def kilobytes(pid, field):
+def status_number(pid, field):
     return int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
 
 
@@ -56,11 +56,11 @@ def test_an_idle_thread_takes_one_page(crowd, trace):
 def test_a_ring_shrinks_when_its_thread_idles_and_grows_again(crowd, trace):
     with recorded(trace, crowd) as (process, pid):
         tell(process, "start 20 10000")
-        harness.wait_for(lambda: kilobytes(pid, "RssShmem") < 20 * 2 * PAGE_KB + 100,
+        harness.wait_for(lambda: status_number(pid, "RssShmem") < 20 * 2 * PAGE_KB + 100,
                          "the rings' pages to be freed")
-        mapped = kilobytes(pid, "VmSize")
+        mapped = status_number(pid, "VmSize")
         tell(process, "again 0 1")
-        assert kilobytes(pid, "VmSize") < mapped - 20 * 100
+        assert status_number(pid, "VmSize") < mapped - 20 * 100
         tell(process, "again 0 10000")
     check_locks(trace, 20 * 20001)
 
@@ -79,7 +79,19 @@ def test_the_shared_memory_is_given_back_after_an_attach(crowd, trace):
             assert "attached" in attached.stderr.readline()
             tell(process, "again 0 10000")
             assert harness.stop(attached) == 0
-        assert kilobytes(process.pid, "RssShmem") <= PAGE_KB
+        assert status_number(process.pid, "RssShmem") <= PAGE_KB
         tell(process, "again 0 10000")
-        assert kilobytes(process.pid, "RssShmem") <= PAGE_KB
+        assert status_number(process.pid, "RssShmem") <= PAGE_KB
     check_locks(trace, 20 * 10000)
+
+
+def test_the_collector_has_no_more_threads_for_many_programs_than_for_one(crowd, trace):
+    with recorded(trace, crowd) as (process, _):
+        tell(process, "exec 1 0")
+        threads = status_number(process.pid, "Threads")
+        tell(process, "exec 80 0")
+        assert status_number(process.pid, "Threads") == threads
+        # The first program is by now among those that the collector only polls.
+        tell(process, "start 1 20000")
+    check_locks(trace, 20000)
+    assert info(trace)["processes"] == len(["sh", "crowd"]) + 81
