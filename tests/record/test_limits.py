@@ -94,4 +94,4 @@ def test_the_collector_has_no_more_threads_for_many_programs_than_for_one(crowd,
         # The first program is by now among those that the collector only polls.
         tell(process, "start 1 20000")
     check_locks(trace, 20000)
-    assert info(trace)["processes"] == len(["sh", "crowd"]) + 81
+    assert info(trace)["processes"] == 1 + 81
