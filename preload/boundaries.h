@@ -255,6 +255,14 @@ enum { LAUNCH_SEARCHES = 1 << 0, LAUNCH_TAKES_ENVIRONMENT = 1 << 1 };
     CALL(dl_iterate_phdr, NONE, OTHER, list_modules, ALWAYS, 0)                                    \
     CALL(clone, NONE, OTHER, clone, ALWAYS, 0)                                                     \
     CALL(prctl, NONE, OTHER, prctl, ALWAYS, 0)                                                     \
+    CALL(mmap, NONE, OTHER, mapping, ALWAYS, ID_mmap)                                              \
+    CALL(mmap64, NONE, OTHER, mapping, ALWAYS, ID_mmap)                                            \
+    CALL(munmap, NONE, OTHER, mapping, ALWAYS, ID_munmap)                                          \
+    CALL(mremap, NONE, OTHER, mapping, ALWAYS, ID_mremap)                                          \
+    CALL(shmat, NONE, OTHER, mapping, ALWAYS, ID_shmat)                                            \
+    CALL(shmdt, NONE, OTHER, mapping, ALWAYS, ID_shmdt)                                            \
+    CALL(sem_open, NONE, OTHER, mapping, ALWAYS, ID_sem_open)                                      \
+    CALL(sem_close, NONE, OTHER, mapping, ALWAYS, ID_sem_close)                                    \
     CALL(fclose, NONE, OTHER, close_stream, ALWAYS, 0)                                             \
     CALL(pclose, NONE, OTHER, close_stream, ALWAYS, 0)                                             \
     CALL(freopen, NONE, OTHER, close_stream, ALWAYS, 2)                                            \

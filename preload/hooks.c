@@ -1,6 +1,7 @@
 /* Calls that are no boundaries, but that change what the shim knows or may do. */
 #include "preload/descriptors.h"
 #include "preload/kernel.h"
+#include "preload/mappings.h"
 #include "preload/ring.h"
 #include "preload/rules.h"
 #include "preload/sandbox.h"
@@ -96,7 +97,9 @@ long shape_syscall(Call *call)
     default:
         break;
     }
-    return call_real_with_seven(call);
+    const RowId mapping = mapping_row_of_system_call(call->arguments[0]);
+    return mapping == ROW_COUNT ? call_real_with_seven(call)
+                                : mapping_call(call, mapping, arguments);
 }
 
 long shape_dlclose(Call *call)

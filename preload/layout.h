@@ -80,6 +80,8 @@ typedef enum {
     SLOT_VERIFY,        /* VerifyQuestion; stack: the id to check; object: as for SLOT_ASK_RULE */
     SLOT_STALL,         /* object: the time since when the shim has held the thread up */
     SLOT_ROUTINE,       /* stack: the site at which the thread's start routine begins */
+    SLOT_MAPPED,        /* MappingChange; object: as for SLOT_ASK_RULE */
+    SLOT_UNMAPPED,      /* object: an address; stack: the pages from there that are not shared */
 } SlotKind;
 
 enum { SLOT_WAITED = 1 << 0 };
@@ -131,6 +133,14 @@ typedef struct {
     uint64_t wrapper_frame;
     uint32_t unloads; /* as in a RuleQuestion, but never 0 */
 } VerifyQuestion;
+
+typedef enum { MAPPING_REMOVED, MAPPING_SHARED, MAPPING_CHANGED } MappingEffect;
+
+typedef struct {
+    uint64_t start, end;
+    uint32_t effect; /* MappingEffect */
+    int32_t fd;      /* of the file that was mapped, or -1 */
+} MappingChange;
 
 typedef enum {
     FD_UNKNOWN,

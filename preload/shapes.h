@@ -47,6 +47,10 @@ long shape_splice(Call *call);
 /* memory.c */
 long shape_allocate(Call *call); /* the position of the size */
 
+/* mappings.c */
+long shape_mapping(Call *call); /* the row of its plain form */
+long mapping_call(const Call *call, RowId id, const long *arguments);
+
 /* hooks.c */
 long shape_syscall(Call *call);
 long shape_prctl(Call *call);

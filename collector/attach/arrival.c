@@ -41,13 +41,14 @@ static uint64_t rwlock_of(const Registers *registers)
                : word - offsetof(pthread_rwlock_t, __data.__wrphase_futex);
 }
 
-/* A lock has its holder's id as the process's own namespace has it. */
+/* A lock has its holder's id as the process's own namespace has it. The holder of one in shared
+ * memory may be in another process. */
 static uint64_t holder_at(const Remote *remote, uint64_t address)
 {
     pid_t inner = 0;
     remote_read(remote, address, &inner, sizeof inner);
-    g_autofree char *status = procfs_read("%d/task/%d/status", remote->pid, inner);
-    if (inner <= 0 || procfs_field(status, "NSpid") == inner)
+    g_autofree char *status = procfs_read("%d/status", remote->pid);
+    if (inner <= 0 || procfs_field(status, "NSpid") == remote->pid)
         return (uint64_t)MAX(inner, 0);
     return (uint64_t)procfs_find_thread(remote->pid, inner);
 }

@@ -3,6 +3,7 @@
 #include "collector/attach/helper.h"
 #include "collector/attach/inspect.h"
 #include "collector/capture/procfs.h"
+#include "collector/capture/shared_mappings.h"
 #include "collector/capture/tracee.h"
 #include "collector/say.h"
 #include "collector/symbolize/symbolize.h"
@@ -41,6 +42,13 @@ static void let_shim_record(const Attaching *attaching, bool on)
         return;
     RECORDING_LOCKED(attaching->run.recording);
     recording_turn(attaching->run.recording, on);
+}
+
+/* The process ran, unwatched, between the first look at it and the hooks or breakpoints. */
+static void read_mappings_again(Recording *recording)
+{
+    RECORDING_LOCKED(recording);
+    shared_mappings_read_all(recording, clock_now_ns(&recording->clock));
 }
 
 static void mention_children(pid_t parent)
@@ -85,6 +93,7 @@ static bool begin(Attaching *attaching, pid_t pid, const RecordOptions *options,
     if (!(is_static ? helper_look : helper_attach)(attaching->helper, run, pid, error) ||
         (needs_breakpoints && !breakpoints_take_running(run->breakpoints, pid, error)))
         return false;
+    read_mappings_again(run->recording);
     let_shim_record(attaching, true);
     return !run->sampler || sampler_take_running(run->sampler, pid, error);
 }

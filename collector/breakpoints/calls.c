@@ -1,6 +1,8 @@
 #include "collector/breakpoints/calls.h"
 
 #include "collector/breakpoints/descriptors.h"
+#include "collector/capture/shared_mappings.h"
+#include "preload/mappings.h"
 
 #include <errno.h>
 #include <linux/futex.h>
@@ -30,6 +32,33 @@ bool calls_are_watched(const WatchedThread *thread, const Row *row, const Regist
         return watched;
     const int fd = (int)machine_argument(registers, descriptor_position(row));
     return descriptors_group(thread, fd) & watched;
+}
+
+/* Makes syscall(SYS_mmap, ...) and its kin calls of mmap and so on. */
+static OpenCall read_call(const Row *row, const Registers *registers)
+{
+    const RowId mapping = row->id == ID_syscall
+                              ? mapping_row_of_system_call((long)machine_argument(registers, 0))
+                              : ROW_COUNT;
+    const unsigned first = mapping != ROW_COUNT;
+    OpenCall call = {.row = first ? row_of(mapping) : row};
+    for (unsigned i = first; i < ARGUMENT_REGISTERS; i++)
+        call.arguments[i - first] = machine_argument(registers, i);
+    return call;
+}
+
+bool calls_change_mappings(const WatchedThread *thread, const Row *row, const Registers *registers)
+{
+    const OpenCall call = read_call(row, registers);
+    return thread->process->shimless && thread->process->recording->groups & WATCH_LOCK &&
+           row_maps_memory(call.row) && mapping_call_matters(call.row->detail, call.arguments);
+}
+
+static void change_mappings(WatchedThread *thread, const MappingChange *changes, unsigned count)
+{
+    for (unsigned i = 0; i < count; i++)
+        shared_mappings_change(watched_tracee(thread->process), thread->tid, &changes[i],
+                               clock_now_ns(&thread->process->recording->clock));
 }
 
 /* Below the range that the shim's tokens come from. */
@@ -129,9 +158,17 @@ void calls_enter(WatchedThread *thread, const Row *row, const Registers *registe
     if (last && last->return_sp == callers->return_sp)
         g_array_set_size(thread->open, thread->open->len - 1);
 
-    OpenCall call = {.row = row, .return_pc = callers->return_pc, .return_sp = callers->return_sp};
-    for (unsigned i = 0; i < ARGUMENT_REGISTERS; i++)
-        call.arguments[i] = machine_argument(registers, i);
+    OpenCall call = read_call(row, registers);
+    call.return_pc = callers->return_pc;
+    call.return_sp = callers->return_sp;
+    if (row_maps_memory(call.row)) {
+        MappingChange change;
+        change_mappings(thread, &change,
+                        mapping_change_before(call.row->detail, call.arguments, &change));
+        if (call.return_pc)
+            g_array_append_val(thread->open, call);
+        return;
+    }
     if (row->id == ID_syscall)
         call.row = futex_row(call.arguments[2]);
     Recording *recording = thread->process->recording;
@@ -244,6 +281,14 @@ void calls_return(WatchedThread *thread, const Registers *registers)
     if (!call || call->return_pc != machine_pc(registers) ||
         call->return_sp != machine_sp(registers))
         return;
+    if (row_maps_memory(call->row)) {
+        MappingChange changes[MAX_MAPPING_CHANGES];
+        change_mappings(thread, changes,
+                        mapping_changes_after(call->row->detail, call->arguments,
+                                              (uint64_t)machine_result(registers), changes));
+        g_array_set_size(thread->open, thread->open->len - 1);
+        return;
+    }
     const Role role = call->row->role;
     const int64_t result = result_of(thread, call->row, registers);
     TraceEvent exit = {

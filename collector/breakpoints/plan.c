@@ -242,7 +242,8 @@ static void plant_rows(Plan *plan, WatchedProcess *process, KnownModule *module,
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, landmarks->rows);
     for (void *address, *row; g_hash_table_iter_next(&iterator, &address, &row);) {
-        if (!(((const Row *)row)->groups & plan->recording->groups))
+        const uint32_t groups = row_maps_memory(row) ? WATCH_LOCK : ((const Row *)row)->groups;
+        if (!(groups & plan->recording->groups))
             continue;
         const uint64_t end = (uint64_t)g_hash_table_lookup(landmarks->row_ends, address);
         plant_function(plan, tag_of(plan, module, (uint64_t)address), end, bias, plants);

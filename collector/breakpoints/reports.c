@@ -100,7 +100,9 @@ static void take_hit(Listener *listener, WatchedThread *thread, const Report *re
     const Registers *registers = &report->registers;
     const bool is_boundary = watch->row && calls_are_watched(thread, watch->row, registers);
     const bool stands_in = is_boundary && thread->process->shimless && watch->in_system;
-    if (!stands_in && !watch->chosen) {
+    const bool changes_mappings =
+        watch->row && watch->in_system && calls_change_mappings(thread, watch->row, registers);
+    if (!stands_in && !changes_mappings && !watch->chosen) {
         claim(listener, report);
         return;
     }
@@ -110,9 +112,9 @@ static void take_hit(Listener *listener, WatchedThread *thread, const Report *re
     const bool is_shims = callers.in_shim && (watch->row ? is_boundary : watch->in_system);
     if (!claim(listener, report) || is_shims)
         return;
-    if (stands_in)
+    if (stands_in || changes_mappings)
         calls_enter(thread, watch->row, registers, &callers);
-    else
+    if (!stands_in && watch->chosen)
         add_function_call(thread, watch, registers, &callers);
 }
 

@@ -14,6 +14,11 @@ const Row *row_of(RowId id)
     return &rows[id];
 }
 
+bool row_maps_memory(const Row *row)
+{
+    return g_str_equal(row->shape, "mapping");
+}
+
 const Row *row_named(const char *symbol)
 {
     for (const Row *row = rows; row < rows + ROW_COUNT; row++)

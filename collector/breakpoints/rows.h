@@ -13,5 +13,8 @@ typedef struct {
 
 const Row *row_of(RowId id);
 
+/* Whether its calls must be seen to know where locks lie in shared memory. */
+bool row_maps_memory(const Row *row);
+
 /* NULL unless the shim wraps a function of this name. */
 const Row *row_named(const char *symbol);

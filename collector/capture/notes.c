@@ -3,6 +3,7 @@
 #include "collector/capture/endpoints.h"
 #include "collector/capture/launches.h"
 #include "collector/capture/procfs.h"
+#include "collector/capture/shared_mappings.h"
 
 void lane_end_thread(Lane *lane, bool died)
 {
@@ -100,6 +101,21 @@ static void describe_descriptor(Drain *drain, Lane *lane, const Note *note)
         answer(lane, note, (Answer){.value = kind});
 }
 
+static void look_at_mapping(Lane *lane, const Note *note, uint64_t time_ns)
+{
+    const bool waits = lane->ring->asking == note->slot.object;
+    shared_mappings_change(lane->thread->tracee, waits ? lane->thread->tid : 0, &note->mapping,
+                           time_ns);
+    answer(lane, note, (Answer){0});
+}
+
+static void remove_mapping(Tracee *tracee, const Slot *slot, uint64_t time_ns)
+{
+    const MappingChange change = {slot->object, slot->object + (uint64_t)slot->stack * PAGE_BYTES,
+                                  MAPPING_REMOVED, .fd = -1};
+    shared_mappings_change(tracee, 0, &change, time_ns);
+}
+
 static void verify(Drain *drain, Lane *lane, const Note *note)
 {
     Tracee *tracee = lane->thread->tracee;
@@ -171,6 +187,12 @@ bool note_apply(Drain *drain, Lane *lane, const Note *note)
         return true;
     case SLOT_UNLOADED:
         address_space_unload(tracee->space, note->slot.object, time_ns);
+        return true;
+    case SLOT_MAPPED:
+        look_at_mapping(lane, note, time_ns);
+        return true;
+    case SLOT_UNMAPPED:
+        remove_mapping(tracee, &note->slot, time_ns);
         return true;
     case SLOT_VERIFY:
         verify(drain, lane, note);

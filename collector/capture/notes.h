@@ -12,6 +12,7 @@ typedef struct {
         ThreadNote thread;
         ThreadStateNote state;
         RuleQuestion question;
+        MappingChange mapping;
         DescriptorNote descriptor;
         VerifyQuestion verify;
     };

@@ -4,6 +4,7 @@
 #include "collector/capture/code.h"
 #include "collector/capture/launches.h"
 #include "collector/capture/object_namer.h"
+#include "collector/capture/shared_mappings.h"
 #include "collector/say.h"
 #include "common/fail.h"
 
@@ -186,9 +187,13 @@ void recording_remove_gate(Recording *recording, Gate *gate)
 
 void recording_turn(Recording *recording, bool on)
 {
+    const bool resumes = on && !recording->is_on;
     recording->is_on = on;
+    const uint64_t now_ns = clock_now_ns(&recording->clock);
     for (guint i = 0; i < recording->gates->len; i++)
         write_gate(recording, recording->gates->pdata[i]);
+    if (resumes)
+        shared_mappings_read_all(recording, now_ns);
 }
 
 static void stop_holding(Recording *recording)

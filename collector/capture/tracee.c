@@ -3,6 +3,7 @@
 #include "collector/capture/object_namer.h"
 #include "collector/capture/procfs.h"
 #include "collector/capture/program_name.h"
+#include "collector/capture/shared_mappings.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -60,6 +61,8 @@ Tracee *tracee_new(Recording *recording, pid_t pid, ProcessOrigin origin, Proces
     g_hash_table_insert(recording->programs, g_strdup(executable), g_strdup(program));
     tracee->space =
         address_space_new(recording, tracee->id, pid, tracee->program, process.start_ns);
+    tracee->ever_shared = g_array_new(false, false, sizeof(Extent));
+    shared_mappings_read(tracee, process.start_ns);
     return tracee;
 }
 
@@ -79,6 +82,10 @@ Tracee *tracee_fork(const Tracee *kin, bool is_parent, pid_t pid, const ThreadNo
     tracee->space = address_space_fork(kin->space, tracee->id);
     if (!is_parent)
         address_space_restate(tracee->space, tracee->id, time_ns);
+    tracee->ever_shared = g_array_ref(kin->ever_shared);
+    /* A fork that was not recorded may have been long ago, so the parent's are not enough. */
+    if (!is_parent || !first->birth)
+        shared_mappings_read(tracee, is_parent ? clock_now_ns(&kin->recording->clock) : time_ns);
     return tracee;
 }
 
@@ -88,6 +95,7 @@ void tracee_restate(Tracee *tracee)
     object_namer_forget(tracee->recording->objects, tracee);
     tracee->id = trace_writer_add_process(tracee->recording->writer, &process);
     address_space_restate(tracee->space, tracee->id, 0);
+    shared_mappings_read(tracee, 0);
     if (tracee->ended)
         trace_writer_end_process(tracee->recording->writer, tracee->id, 1);
 }
@@ -136,6 +144,7 @@ void tracee_free(Tracee *tracee)
         g_hash_table_remove(recording->tracees_by_pid, GINT_TO_POINTER(tracee->pid));
     g_clear_pointer(&tracee->verifier, verifier_free);
     address_space_free(tracee->space);
+    g_array_unref(tracee->ever_shared);
     g_hash_table_unref(tracee->threads);
     g_hash_table_unref(tracee->by_tid);
     g_free(tracee->program);

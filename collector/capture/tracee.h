@@ -17,6 +17,7 @@ typedef struct {
     char *program;    /* as it was started, perhaps a link */
     char *executable; /* the file itself */
     AddressSpace *space;
+    GArray *ever_shared; /* Extent, ascending: where it or its forks have had shared memory */
     Verifier *verifier;  /* NULL until needed */
     GHashTable *threads; /* the living TracedThread, by handle; not owned */
     GHashTable *by_tid;  /* the same */

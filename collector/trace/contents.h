@@ -77,6 +77,7 @@ struct Trace {
     GArray *addresses;                                   /* const char * */
     GHashTable *descriptor_by_handle, *address_by_key;
     GArray *unmappings, *pointers; /* TraceUnmapping, TracePointer */
+    GArray *memories;              /* TraceMemory */
     GArray *variables;             /* TraceVariable */
     GHashTable *variable_by_place, *pointer_by_serial;
     GArray *stalls;              /* TraceStall */

@@ -44,6 +44,7 @@ typedef enum {
     RECORD_SAMPLE,
     RECORD_STALL,
     RECORD_ROUTINE,
+    RECORD_MEMORY,
     RECORD_TYPES
 } RecordType;
 

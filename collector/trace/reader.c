@@ -155,6 +155,7 @@ static void count_tables(Trace *trace)
     summary->notes = trace->notes->len;
     summary->unmappings = trace->unmappings->len;
     summary->variables = trace->variables->len;
+    summary->memories = trace->memories->len;
     summary->pointers = trace->pointers->len;
 }
 

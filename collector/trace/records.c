@@ -242,6 +242,23 @@ static bool load_unmapping(Loader *loader, Bytes *in)
     return !in->bad && loader_append(loader, loader->trace->unmappings, &unmapping);
 }
 
+static bool load_memory(Loader *loader, Bytes *in)
+{
+    TraceMemory memory;
+    memory.process = bytes_below(in, loader->trace->processes->len);
+    memory.time_ns = bytes_number(in);
+    memory.start = bytes_number(in);
+    memory.end = bytes_number(in);
+    memory.kind = bytes_enum(in, MEMORY_UNIDENTIFIED, MEMORY_UNIDENTIFIED);
+    memory.device = bytes_number(in);
+    memory.inode = bytes_number(in);
+    memory.created_ns = bytes_number(in);
+    memory.offset = bytes_number(in);
+    memory.path = read_string(loader, in);
+    return !in->bad && memory.start < memory.end &&
+           loader_append(loader, loader->trace->memories, &memory);
+}
+
 static bool load_variable(Loader *loader, Bytes *in)
 {
     Trace *trace = loader->trace;
@@ -403,6 +420,7 @@ static bool (*const LOADERS[RECORD_TYPES])(Loader *, Bytes *) = {
     [RECORD_STOP] = load_stop,
     [RECORD_END] = load_end,
     [RECORD_UNMAPPING] = load_unmapping,
+    [RECORD_MEMORY] = load_memory,
     [RECORD_VARIABLE] = load_variable,
     [RECORD_POINTER] = load_pointer,
     [RECORD_SAMPLING] = load_sampling,

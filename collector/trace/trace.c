@@ -22,6 +22,7 @@ Trace *trace_new(void)
                      .notes = ARRAY_OF(TraceNote),
                      .addresses = ARRAY_OF(const char *),
                      .unmappings = ARRAY_OF(TraceUnmapping),
+                     .memories = ARRAY_OF(TraceMemory),
                      .pointers = ARRAY_OF(TracePointer),
                      .variables = ARRAY_OF(TraceVariable),
                      .samples = ARRAY_OF(TraceSample),
@@ -43,7 +44,7 @@ void trace_close(Trace *trace)
                         trace->functions, trace->boundaries, trace->frames,    trace->descriptors,
                         trace->gaps,      trace->notes,      trace->addresses, trace->unmappings,
                         trace->pointers,  trace->variables,  trace->samples,   trace->lives,
-                        trace->stalls};
+                        trace->stalls,    trace->memories};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_array_unref(arrays[i]);
     g_string_chunk_free(trace->strings);
@@ -165,6 +166,11 @@ const TraceNote *trace_note(const Trace *trace, uint32_t index)
 const TraceUnmapping *trace_unmapping(const Trace *trace, uint32_t index)
 {
     return AT(trace->unmappings, TraceUnmapping, index);
+}
+
+const TraceMemory *trace_memory(const Trace *trace, uint32_t index)
+{
+    return AT(trace->memories, TraceMemory, index);
 }
 
 const TraceVariable *trace_variable(const Trace *trace, uint32_t index)

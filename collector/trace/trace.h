@@ -63,7 +63,7 @@ typedef struct {
     uint32_t calls, cut_calls;
     uint32_t samples, cut_samples;
     uint32_t processes, threads, modules, mappings, functions, boundaries, frames, descriptors,
-        gaps, stalls, notes, unmappings, variables, pointers;
+        gaps, stalls, notes, unmappings, variables, pointers, memories;
 } TraceSummary;
 
 /* Whether a file that begins with these bytes is meant as a trace. */
@@ -88,6 +88,7 @@ const TraceThreadState *trace_thread_state(const Trace *trace, ThreadId id);
 const TraceModule *trace_module(const Trace *trace, ModuleId id);
 const TraceMapping *trace_mapping(const Trace *trace, uint32_t index);
 const TraceUnmapping *trace_unmapping(const Trace *trace, uint32_t index);
+const TraceMemory *trace_memory(const Trace *trace, uint32_t index);
 const TraceVariable *trace_variable(const Trace *trace, uint32_t index);
 const TracePointer *trace_pointer(const Trace *trace, uint32_t index);
 const TraceFunction *trace_function(const Trace *trace, FunctionId id);

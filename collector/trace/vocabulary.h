@@ -144,6 +144,26 @@ typedef struct {
     uint64_t time_ns;
 } TraceUnmapping;
 
+typedef enum {
+    MEMORY_PRIVATE,      /* or unmapped */
+    MEMORY_FILE,         /* anonymous shared memory and memfds are files too */
+    MEMORY_SYSTEM_V,     /* device: the inode of the IPC namespace; inode: the segment's id */
+    MEMORY_UNIDENTIFIED, /* shared, but known only to the process and its forks */
+} MemoryKind;
+
+/* What a range of a process's addresses holds from time_ns on. A forked process starts with its
+ * parent's. The fields after `kind` are 0 or "" where they do not apply. */
+typedef struct {
+    ProcessId process;
+    uint64_t time_ns;
+    uint64_t start, end;
+    MemoryKind kind;
+    uint64_t device, inode;
+    uint64_t created_ns; /* tells apart files that had one inode in turn; 0 if unknown */
+    uint64_t offset;     /* of `start`, in the file */
+    const char *path;
+} TraceMemory;
+
 /* A lock-like object in a module's data. */
 typedef struct {
     ModuleId module;

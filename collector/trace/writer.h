@@ -119,6 +119,7 @@ void trace_writer_add_routine(TraceWriter *writer, ThreadId thread, SiteId site)
 void trace_writer_end_process(TraceWriter *writer, ProcessId process, uint64_t end_ns);
 void trace_writer_add_mapping(TraceWriter *writer, const TraceMapping *mapping);
 void trace_writer_add_unmapping(TraceWriter *writer, const TraceUnmapping *unmapping);
+void trace_writer_add_memory(TraceWriter *writer, const TraceMemory *memory);
 /* It carries over to later files, as code does. */
 void trace_writer_name_variable(TraceWriter *writer, const TraceVariable *variable);
 /* `serial` tells the trace's pointers apart: a later record replaces one with the same. */

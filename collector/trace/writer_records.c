@@ -75,6 +75,21 @@ void trace_writer_add_unmapping(TraceWriter *writer, const TraceUnmapping *unmap
     writer_end_record(writer, RECORD_UNMAPPING);
 }
 
+void trace_writer_add_memory(TraceWriter *writer, const TraceMemory *memory)
+{
+    put_number(writer, memory->process);
+    put_number(writer, memory->time_ns);
+    put_number(writer, memory->start);
+    put_number(writer, memory->end);
+    put_number(writer, memory->kind);
+    put_number(writer, memory->device);
+    put_number(writer, memory->inode);
+    put_number(writer, memory->created_ns);
+    put_number(writer, memory->offset);
+    put_string(writer, memory->path);
+    writer_end_record(writer, RECORD_MEMORY);
+}
+
 void trace_writer_add_stalls(TraceWriter *writer, const TraceStall *stalls, uint32_t count)
 {
     put_number(writer, stalls->thread);

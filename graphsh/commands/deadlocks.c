@@ -42,8 +42,9 @@ static json_t *deadlock_json(const LockFacts *facts, const Deadlock *deadlock)
         if (step->held != NO_ID)
             json_array_append_new(locks, name_json(facts, step->held));
         json_array_append_new(
-            edges, json_pack("{sI so so so so so so}", "thread",
-                             (json_int_t)tree_thread(tree, step->thread)->number, "held",
+            edges, json_pack("{sI sI so so so so so so}", "thread",
+                             (json_int_t)tree_thread(tree, step->thread)->number, "pid",
+                             (json_int_t)tree_thread(tree, step->thread)->pid, "held",
                              name_json(facts, step->held), "wanted", name_json(facts, step->wanted),
                              "held_call", id_json(step->took), "wanted_call", id_json(step->waits),
                              "held_stack", stack_json(tree, step->took), "wanted_stack",
@@ -86,13 +87,26 @@ static void print_stack(const Printer *printer, InvocationId id)
         text_print_line("      and %u outer frames", depth - printer->max_frames);
 }
 
+static bool spans_processes(const CallTree *tree, const Deadlock *deadlock)
+{
+    for (guint i = 1; i < deadlock->steps->len; i++)
+        if (tree_thread(tree, step_at(deadlock, i)->thread)->pid !=
+            tree_thread(tree, step_at(deadlock, 0)->thread)->pid)
+            return deadlock->kind != DEADLOCK_FORKED;
+    return false;
+}
+
 static void print_step(const Printer *printer, const Deadlock *deadlock, guint index)
 {
     const LockFacts *facts = printer->facts;
     const DeadlockStep *step = step_at(deadlock, index);
     const bool is_order = deadlock->kind == DEADLOCK_ORDER;
     g_autofree char *thread = label_thread(tree_thread(facts->tree, step->thread));
-    text_print_line("  %s%s", thread,
+    g_autofree char *process =
+        spans_processes(facts->tree, deadlock)
+            ? g_strdup_printf(" in pid %u", tree_thread(facts->tree, step->thread)->pid)
+            : g_strdup("");
+    text_print_line("  %s%s%s", thread, process,
                     step->waits != NO_ID                ? ""
                     : deadlock->kind == DEADLOCK_FORKED ? ", at the fork,"
                                                         : ", which has exited,");
@@ -178,8 +192,12 @@ static void print_deadlock(const Printer *printer, const GArray *list, guint ind
     };
     const Deadlock *deadlock = &g_array_index(list, Deadlock, index);
     g_autofree char *locks = name_locks(printer, deadlock);
-    text_print_line("%s, in pid %u%s", titles[deadlock->kind],
-                    tree_thread(printer->facts->tree, step_at(deadlock, 0)->thread)->pid, locks);
+    const CallTree *tree = printer->facts->tree;
+    if (spans_processes(tree, deadlock))
+        text_print_line("%s, between processes%s", titles[deadlock->kind], locks);
+    else
+        text_print_line("%s, in pid %u%s", titles[deadlock->kind],
+                        tree_thread(tree, step_at(deadlock, 0)->thread)->pid, locks);
     for (guint i = 0; i < MIN(deadlock->steps->len, printer->max_named); i++)
         print_step(printer, deadlock, i);
     if (deadlock->steps->len > printer->max_named)

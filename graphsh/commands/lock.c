@@ -9,6 +9,7 @@ typedef struct {
     const LockReport *report;
     const GArray *shares;
     ShareKind kind;
+    bool names_processes;
 } Breakdown;
 
 static void fill_share(const void *data, size_t row, Cell *cells)
@@ -24,6 +25,8 @@ static void fill_share(const void *data, size_t row, Cell *cells)
     } else if (breakdown->kind == SHARES_BY_THREAD) {
         g_autofree char *label = label_thread(tree_thread(facts->tree, share->id));
         g_string_assign(text, label);
+        if (breakdown->names_processes)
+            g_string_append_printf(text, " in pid %u", tree_thread(facts->tree, share->id)->pid);
     } else {
         g_autofree char *name = lock_brief_name(facts->objects, share->id);
         g_string_printf(text, "%s, id %u", name, share->id);
@@ -38,6 +41,8 @@ static void print_breakdown(const LockReport *report, const LockTotal *total, Sh
 {
     static const char *const headings[] = {"thread", "function", "lock"};
     g_autoptr(GArray) shares = lock_tally_shares(report->tally, total, kind);
+    const bool is_shared =
+        object_is_in_shared_memory(objects_get(report->facts.objects, total->lock));
     text_print("\n");
     table_print(report->shell, &(Table){.columns = {{"acquired", COLUMN_NUMERIC},
                                                     {"contended", COLUMN_NUMERIC},
@@ -47,9 +52,20 @@ static void print_breakdown(const LockReport *report, const LockTotal *total, Sh
                                                     {headings[kind], 0}},
                                         .rows = MIN(shares->len, limit),
                                         .fill = fill_share,
-                                        .data = &(Breakdown){report, shares, kind}});
+                                        .data = &(Breakdown){report, shares, kind, is_shared}});
     if (shares->len > limit)
         text_print_line("and %u more, which --all lists", shares->len - limit);
+}
+
+static void print_shared_place(const LockReport *report, const LockTotal *total,
+                               const SharedPlace *place)
+{
+    g_autoptr(GArray) threads = lock_tally_shares(report->tally, total, SHARES_BY_THREAD);
+    g_autoptr(GArray) pids = lock_pids(report->facts.tree, threads);
+    const bool is_anonymous = !*place->path || g_str_equal(place->path, "/dev/zero");
+    text_print_line("shared     at offset 0x%" G_GINT64_MODIFIER "x of %s, taken by %u process%s",
+                    place->offset, is_anonymous ? "anonymous memory" : place->path, pids->len,
+                    pids->len == 1 ? "" : "es");
 }
 
 static void print_detail(const LockReport *report, const char *wanted, uint32_t limit)
@@ -70,6 +86,8 @@ static void print_detail(const LockReport *report, const char *wanted, uint32_t 
                         total->lock, object->address,
                         lock_first_thread(&report->facts, total->lock)->pid,
                         object_naming_name(object->naming));
+        if (object_is_in_shared_memory(object))
+            print_shared_place(report, total, &object->shared);
         text_print_line("requests   %u", report->requests[total->lock]);
     }
     text_print_line("acquired   %u, of which %u by the end of a condition wait", figures->acquired,

@@ -78,6 +78,31 @@ static json_t *with_figures(json_t *json, const LockFigures *figures)
     return json;
 }
 
+GArray *lock_pids(const CallTree *tree, const GArray *threads)
+{
+    GArray *pids = g_array_new(false, false, sizeof(uint32_t));
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < threads->len; i++) {
+        const uint32_t pid = tree_thread(tree, lock_share_at(threads, i)->id)->pid;
+        if (g_hash_table_add(seen, GUINT_TO_POINTER(pid)))
+            g_array_append_val(pids, pid);
+    }
+    return pids;
+}
+
+static json_t *place_json(const LockReport *report, ObjectId lock, const GArray *threads)
+{
+    const Object *object = objects_get(report->facts.objects, lock);
+    const bool is_shared = object_is_in_shared_memory(object);
+    g_autoptr(GArray) pids = lock_pids(report->facts.tree, threads);
+    json_t *pid_list = json_array();
+    for (guint i = 0; i < pids->len; i++)
+        json_array_append_new(pid_list, json_integer(g_array_index(pids, uint32_t, i)));
+    return json_pack("{so ss? so}", "pids", pid_list, "file",
+                     is_shared ? object->shared.path : NULL, "offset",
+                     is_shared ? json_integer((json_int_t)object->shared.offset) : json_null());
+}
+
 static json_t *lock_json(const LockReport *report, const LockTotal *total)
 {
     const CallTree *tree = report->facts.tree;
@@ -105,6 +130,7 @@ static json_t *lock_json(const LockReport *report, const LockTotal *total)
                         report->requests[total->lock] > 1, "threads", thread_list, "all_threads",
                         (json_int_t)total->all_threads, "functions", function_list, "libraries",
                         library_list));
+    json_object_update_new(json, place_json(report, total->lock, threads));
     return json;
 }
 

@@ -34,6 +34,8 @@ void lock_report_print_json(const LockReport *report);
 Cell *lock_fill_figures(Cell *cells, const LockFigures *figures);
 /* The modules of some shares by function, each once. The caller frees the array. */
 GPtrArray *lock_libraries(const CallTree *tree, const GArray *functions);
+/* Likewise the pids, as uint32_t, of some shares by thread. */
+GArray *lock_pids(const CallTree *tree, const GArray *threads);
 
 static inline const LockShare *lock_share_at(const GArray *shares, size_t index)
 {

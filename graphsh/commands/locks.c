@@ -97,8 +97,10 @@ static void fill_lock(const void *data, size_t row, Cell *cells)
 static void print_process(const LockReport *report, GPtrArray *own, bool has_title)
 {
     g_autoptr(GString) threads = g_string_new(NULL);
-    if (has_title) {
-        const LockTotal *first = own->pdata[0];
+    const LockTotal *first = own->pdata[0];
+    if (!lock_owning_image(&report->facts, first->lock)) {
+        text_print_line("In shared memory");
+    } else if (has_title) {
         const TreeThread *thread = lock_first_thread(&report->facts, first->lock);
         g_autofree char *program = g_path_get_basename(thread->program);
         text_print_line("%s, pid %u", program, thread->pid);
@@ -116,14 +118,14 @@ static void print_process(const LockReport *report, GPtrArray *own, bool has_tit
                                         .data = &(Listing){report, own, threads}});
 }
 
-/* The first rows, as a GPtrArray of LockTotal for each process. */
+/* The first rows, as a GPtrArray of LockTotal for each process and one for shared memory. */
 static GPtrArray *rows_by_process(const LockReport *report, uint32_t count)
 {
     GPtrArray *processes = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GHashTable) by_image = g_hash_table_new(NULL, NULL);
     for (uint32_t i = 0; i < count; i++) {
         const LockTotal *total = lock_tally_get(report->tally, i);
-        const TraceProcess *image = thread_image(lock_first_thread(&report->facts, total->lock));
+        const TraceProcess *image = lock_owning_image(&report->facts, total->lock);
         GPtrArray *own = g_hash_table_lookup(by_image, image);
         if (!own) {
             g_ptr_array_add(processes, own = g_ptr_array_new());

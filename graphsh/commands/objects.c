@@ -23,7 +23,10 @@ static void fill_object(const void *data, size_t row, Cell *cells)
     *cells++ = INTEGER_CELL(object->first);
     *cells++ = TEXT_CELL(object_naming_name(object->naming));
     *cells++ = TEXT_CELL(listing->name->str);
-    *cells = object->kind == OBJECT_CHANNEL ? NULL_CELL : INTEGER_CELL(object->address);
+    *cells++ = object->kind == OBJECT_CHANNEL ? NULL_CELL : INTEGER_CELL(object->address);
+    const bool is_shared = object_is_in_shared_memory(object);
+    *cells++ = is_shared ? TEXT_CELL(object->shared.path) : NULL_CELL;
+    *cells = is_shared ? INTEGER_CELL(object->shared.offset) : NULL_CELL;
 }
 
 static bool run_objects(Shell *shell, const Arguments *arguments, GError **error G_GNUC_UNUSED)
@@ -49,7 +52,9 @@ static bool run_objects(Shell *shell, const Arguments *arguments, GError **error
                     {"first", COLUMN_NUMERIC},
                     {"named_by", 0},
                     {"name", 0},
-                    {"address", COLUMN_JSON_ONLY}},
+                    {"address", COLUMN_JSON_ONLY},
+                    {"file", COLUMN_JSON_ONLY},
+                    {"offset", COLUMN_JSON_ONLY}},
         .rows = rows,
         .fill = fill_object,
         .data = &(Listing){shell_tree(shell), objects, order, calls, name},

@@ -32,3 +32,11 @@ static inline const TraceProcess *thread_image(const TreeThread *thread)
 {
     return trace_process(thread->trace, trace_thread(thread->trace, thread->trace_thread)->process);
 }
+
+/* The process image that has a lock to itself, or NULL for one in shared memory. */
+static inline const TraceProcess *lock_owning_image(const LockFacts *facts, ObjectId lock)
+{
+    return object_is_in_shared_memory(objects_get(facts->objects, lock))
+               ? NULL
+               : thread_image(lock_first_thread(facts, lock));
+}

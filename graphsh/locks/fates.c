@@ -30,6 +30,7 @@ static void settle(const CallTree *tree, const Coverage *coverage, TreeThreadId 
     const ProcessId process = trace_thread(thread->trace, thread->trace_thread)->process;
     const uint64_t end_ns = trace_process_end_ns(thread->trace, process);
     fate->end_ns = thread->origin_ns + (end_ns ? end_ns : trace_summary(thread->trace)->end_ns);
+    fate->process_ended = end_ns != 0;
     if (fate->wait != NO_ID) {
         const uint64_t start_ns = tree_call(tree, fate->wait).start_ns;
         fate->end_ns = MAX(fate->end_ns, start_ns);

@@ -6,8 +6,9 @@
 typedef struct {
     /* The lock call, condition wait or join that it was in, or NO_ID. */
     InvocationId wait;
-    uint64_t end_ns;  /* of its process, or of the trace */
-    uint64_t exit_ns; /* when it ended by itself, not with its process; else UINT64_MAX */
+    uint64_t end_ns;    /* of its process, or of the trace */
+    uint64_t exit_ns;   /* when it ended by itself, not with its process; else UINT64_MAX */
+    bool process_ended; /* else `end_ns` is that of the trace */
 } Fate;
 
 /* By thread. Takes linear time. The caller frees it. */

@@ -15,13 +15,15 @@ typedef struct {
     uint32_t threads, nodes;
     Fate *fates;
     GHashTable *by_handle, *by_tid; /* the latest thread, by process image and that */
+    GHashTable *by_host_tid;        /* the same, by host and tid */
     GHashTable *takings;            /* by lock and holder: the call that took it */
     GArray *arcs;
-    uint32_t *awaited;      /* by thread: the node that it waits for, or NO_ID */
-    uint64_t *last_held_ns; /* by lock: the end of its last hold, or 0 */
-    uint64_t *kin_held_ns;  /* by the original of forks' copies: the same, over all of them */
-    bool *has_writer;       /* by lock: it is held, and not just for reading */
-    uint32_t *deadlock_of;  /* by node: its index in the result, or NO_ID */
+    uint32_t *awaited;                         /* by thread: the node that it waits for, or NO_ID */
+    uint64_t *last_held_ns;                    /* by lock: the end of its last hold, or 0 */
+    uint64_t *last_taken_ns, *last_written_ns; /* by lock: the start of its last hold, or write */
+    uint64_t *kin_held_ns; /* by the original of forks' copies: the same, over all of them */
+    bool *has_writer;      /* by lock: it is held, and not just for reading */
+    uint32_t *deadlock_of; /* by node: its index in the result, or NO_ID */
 } Scene;
 
 static const TraceThread *traced(const Scene *scene, TreeThreadId id)
@@ -35,6 +37,16 @@ static const TraceProcess *image_of(const Scene *scene, TreeThreadId id)
     return thread_image(tree_thread(scene->facts->tree, id));
 }
 
+static uintptr_t host_of(const Scene *scene, TreeThreadId id)
+{
+    return g_str_hash(trace_host(tree_thread(scene->facts->tree, id)->trace)->boot_id);
+}
+
+static bool is_in_shared_memory(const Scene *scene, ObjectId lock)
+{
+    return object_is_in_shared_memory(objects_get(scene->facts->objects, lock));
+}
+
 static void name_threads(Scene *scene)
 {
     for (TreeThreadId id = 0; id < scene->threads; id++) {
@@ -43,6 +55,7 @@ static void name_threads(Scene *scene)
         const uintptr_t image = (uintptr_t)image_of(scene, id);
         id_table_set(scene->by_handle, image, traced(scene, id)->handle, id);
         id_table_set(scene->by_tid, image, traced(scene, id)->tid, id);
+        id_table_set(scene->by_host_tid, host_of(scene, id), traced(scene, id)->tid, id);
     }
 }
 
@@ -60,6 +73,27 @@ static void add_holder(Scene *scene, ObjectId lock, TreeThreadId thread, Invocat
     id_table_set(scene->takings, lock, thread, took);
 }
 
+static void find_last_takings(Scene *scene)
+{
+    const Holds *holds = scene->facts->holds;
+    for (HoldId id = 0, count = holds_count(holds); id < count; id++) {
+        const Hold *hold = holds_get(holds, id);
+        if (hold->acquire == NO_ID || hold->flags & HOLD_NESTED)
+            continue;
+        scene->last_taken_ns[hold->lock] = hold->start_ns;
+        if (!(hold->flags & HOLD_SHARED))
+            scene->last_written_ns[hold->lock] = hold->start_ns;
+    }
+}
+
+/* A lock in shared memory outlives its holder's process, and a robust one then goes to another. */
+static bool was_taken_over(const Scene *scene, const Hold *hold)
+{
+    const uint64_t *rivals_ns =
+        hold->flags & HOLD_SHARED ? scene->last_written_ns : scene->last_taken_ns;
+    return rivals_ns[hold->lock] > hold->start_ns;
+}
+
 static void find_holders(Scene *scene)
 {
     const Holds *holds = scene->facts->holds;
@@ -67,7 +101,7 @@ static void find_holders(Scene *scene)
         const Hold *hold = holds_get(holds, id);
         scene->last_held_ns[hold->lock] = MAX(scene->last_held_ns[hold->lock], hold->end_ns);
         if (hold->release == NO_ID && !(hold->flags & HOLD_NESTED) &&
-            hold->end_ns >= scene->fates[hold->thread].end_ns) {
+            hold->end_ns >= scene->fates[hold->thread].end_ns && !was_taken_over(scene, hold)) {
             add_holder(scene, hold->lock, hold->thread, hold->acquire);
             scene->has_writer[hold->lock] |= !(hold->flags & HOLD_SHARED);
         }
@@ -88,7 +122,9 @@ static void find_holders_from_before(Scene *scene)
             continue;
         const ObjectId lock = objects_lock_of(scene->facts->objects, wait);
         const TreeThreadId holder =
-            id_table_get(scene->by_tid, (uintptr_t)image_of(scene, id), call.argument);
+            is_in_shared_memory(scene, lock)
+                ? id_table_get(scene->by_host_tid, host_of(scene, id), call.argument)
+                : id_table_get(scene->by_tid, (uintptr_t)image_of(scene, id), call.argument);
         if (holder != NO_ID && !scene->last_held_ns[lock] && !scene->has_writer[lock]) {
             add_holder(scene, lock, holder, NO_ID);
             scene->has_writer[lock] = true;
@@ -112,6 +148,9 @@ static uint32_t find_awaited(const Scene *scene, TreeThreadId id)
         return NO_ID;
     const TreeCall call = tree_call(scene->facts->tree, wait);
     const ObjectId lock = objects_lock_of(scene->facts->objects, wait);
+    /* Other processes went on with the lock after this one, or its recording, had ended. */
+    if (lock != NO_ID && scene->last_taken_ns[lock] > scene->fates[id].end_ns)
+        return NO_ID;
     /* However a condition wait ends, it must have its mutex back. A recursive one it may have. */
     if (call.role == ROLE_COND_WAIT)
         return lock == NO_ID || id_table_get(scene->takings, lock, id) != NO_ID
@@ -213,7 +252,8 @@ static const Hold *find_copied_hold(const Scene *scene, TreeThreadId id, ObjectI
     return ids->len ? holds_get(scene->facts->holds, g_array_index(ids, HoldId, 0)) : NULL;
 }
 
-/* A lock in shared memory is no copy, but then its waiter would have had it once it fell free. */
+/* In a trace that does not know shared memory the lock may be no copy, but then its waiter would
+ * have had it once it fell free. */
 static void add_if_forked(Scene *scene, TreeThreadId id, ObjectId lock)
 {
     const Objects *objects = scene->facts->objects;
@@ -234,6 +274,15 @@ static bool waits_to_lock(const Scene *scene, TreeThreadId id)
            role_takes_lock(tree_role_of(scene->facts->tree, scene->fates[id].wait));
 }
 
+/* When a holder ceased to be, or UINT64_MAX. */
+static uint64_t gone_ns(const Scene *scene, TreeThreadId holder, ObjectId lock)
+{
+    const Fate *fate = &scene->fates[holder];
+    return is_in_shared_memory(scene, lock) && fate->process_ended
+               ? MIN(fate->exit_ns, fate->end_ns)
+               : fate->exit_ns;
+}
+
 /* A robust mutex goes to its waiter soon after its holder's exit, hence the patience. */
 static void add_gone_holders(Scene *scene, const Digraph *graph)
 {
@@ -244,7 +293,7 @@ static void add_gone_holders(Scene *scene, const Digraph *graph)
         for (uint32_t i = graph->starts[node];
              i < graph->starts[node + 1] && scene->deadlock_of[node] == NO_ID; i++) {
             const TreeThreadId holder = graph->targets[i];
-            if (has_lasted(scene, id, scene->fates[holder].exit_ns))
+            if (has_lasted(scene, id, gone_ns(scene, holder, node - scene->threads)))
                 add_gone_holder(scene, DEADLOCK_ABANDONED, id, holder,
                                 id_table_get(scene->takings, node - scene->threads, holder));
         }
@@ -285,10 +334,13 @@ static void scene_clear(Scene *scene)
     g_free(scene->fates);
     g_hash_table_unref(scene->by_handle);
     g_hash_table_unref(scene->by_tid);
+    g_hash_table_unref(scene->by_host_tid);
     g_hash_table_unref(scene->takings);
     g_array_unref(scene->arcs);
     g_free(scene->awaited);
     g_free(scene->last_held_ns);
+    g_free(scene->last_taken_ns);
+    g_free(scene->last_written_ns);
     g_free(scene->kin_held_ns);
     g_free(scene->has_writer);
     g_free(scene->deadlock_of);
@@ -306,16 +358,20 @@ void deadlocks_add_actual(Deadlocks *deadlocks, const LockFacts *facts)
                            .fates = fates_find(facts->tree),
                            .by_handle = id_table_new(),
                            .by_tid = id_table_new(),
+                           .by_host_tid = id_table_new(),
                            .takings = id_table_new(),
                            .arcs = g_array_new(false, false, sizeof(Arc)),
                            .awaited = g_new0(uint32_t, threads + 1),
                            .last_held_ns = g_new0(uint64_t, objects + 1),
+                           .last_taken_ns = g_new0(uint64_t, objects + 1),
+                           .last_written_ns = g_new0(uint64_t, objects + 1),
                            .kin_held_ns = g_new0(uint64_t, objects + 1),
                            .has_writer = g_new0(bool, objects + 1),
                            .deadlock_of = g_new0(uint32_t, threads + objects + 1)};
     for (uint32_t node = 0; node < scene.nodes; node++)
         scene.deadlock_of[node] = NO_ID;
     name_threads(&scene);
+    find_last_takings(&scene);
     find_holders(&scene);
     find_holders_from_before(&scene);
     for (TreeThreadId id = 0; id < threads; id++) {

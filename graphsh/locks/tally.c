@@ -229,7 +229,7 @@ uint32_t *lock_groups_alike(const LockFacts *facts)
     g_autoptr(GHashTable) firsts = id_table_new();
     for (ObjectId id = 0; id < objects_count(facts->objects); id++) {
         const Object *object = objects_get(facts->objects, id);
-        const uintptr_t image = (uintptr_t)thread_image(lock_first_thread(facts, id));
+        const uintptr_t image = (uintptr_t)lock_owning_image(facts, id);
         const ObjectId first = id_table_get(firsts, image, (uintptr_t)object->stem);
         if (first == NO_ID)
             id_table_set(firsts, image, (uintptr_t)object->stem, id);

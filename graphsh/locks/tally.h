@@ -51,5 +51,5 @@ GArray *lock_tally_shares(LockTally *tally, const LockTotal *row, ShareKind kind
 
 /* Groups for lock_tally_new(), which the caller frees. Each lock alone: */
 uint32_t *lock_groups_single(const Objects *objects);
-/* Those of one process whose names differ only in their numbers: */
+/* Those of one process, or of shared memory, whose names differ only in their numbers: */
 uint32_t *lock_groups_alike(const LockFacts *facts);

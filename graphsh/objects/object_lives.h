@@ -7,13 +7,15 @@
 typedef struct {
     Object object;
     const Trace *trace;
-    ProcessId process;
+    ProcessId process;         /* of its first call, as `trace` is */
     ObjectId former;           /* the one before it at its address, or NO_ID */
     ObjectId original;         /* the one that a fork copied it from, or NO_ID */
     uint32_t mapping;          /* the index of the one that it lies in, or NO_ID */
     uint32_t layout;           /* layouts_advance() when that was last checked */
     bool initialised;          /* by its first call */
-    uint64_t first_ns, end_ns; /* the end is UINT64_MAX while it lasts */
+    bool destroyed;            /* by its last */
+    uint64_t origin_ns;        /* of `trace`, on the clock of tree_call() */
+    uint64_t first_ns, end_ns; /* since then; the end is UINT64_MAX while it lasts */
 } Life;
 
 /* Fills in the naming, stem and ordinal of each Life in `lives`, with text from `strings`. */

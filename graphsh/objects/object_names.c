@@ -62,10 +62,10 @@ static const char *find_symbol(const Life *life)
 /* Of several, the first in alphabetical order, so that every run gives the same. */
 static const char *find_pointer(const Input *input, const GArray *lives, const Life *life)
 {
-    const uint64_t born_ns = life->initialised ? life->first_ns
-                             : life->former != NO_ID
-                                 ? g_array_index(lives, Life, life->former).end_ns
-                                 : 0;
+    const Life *former = life->former == NO_ID ? NULL : &g_array_index(lives, Life, life->former);
+    const uint64_t born_ns = life->initialised                        ? life->first_ns
+                             : former && former->trace == life->trace ? former->end_ns
+                                                                      : 0;
     const char *name = NULL;
     for (uint32_t i = id_table_get(input->pointers, life->process, life->object.address);
          i != NO_ID; i = input->earlier[i]) {
@@ -105,23 +105,43 @@ static ObjectNaming find_stem(const Input *input, const GArray *lives, const Lif
     return *symbol ? OBJECT_BY_SYMBOL : name ? OBJECT_BY_POINTER : OBJECT_BY_FUNCTION;
 }
 
+/* With a stem, the keys of the highest ordinals given in any process. */
+enum { HIGHEST_OF_ALL, HIGHEST_OF_SHARED };
+
+static uint32_t next_ordinal(GHashTable *ordinals, uint32_t scope, uintptr_t stem)
+{
+    const uint32_t last = id_table_get(ordinals, scope, stem);
+    return last == NO_ID ? 1 : last + 1;
+}
+
 /* A copy keeps its number, so what can be copied is counted across all of a process's forks. A
- * symbol is not: each child that is first to use a static lock must call it the same. */
-static void give_ordinal(Input *input, Life *life)
+ * symbol is not: each child that is first to use a static lock must call it the same. An object in
+ * shared memory may be any process's, so no other has its number. */
+static void give_ordinal(Input *input, GHashTable *highest, Life *life)
 {
     const ObjectNaming naming = life->object.naming;
     const ProcessId scope = naming == OBJECT_BY_FUNCTION || naming == OBJECT_BY_POINTER
                                 ? input->founders[life->process]
                                 : life->process;
-    const uint32_t last = id_table_get(input->ordinals, scope, (uintptr_t)life->object.stem);
-    life->object.ordinal = last == NO_ID ? 1 : last + 1;
-    id_table_set(input->ordinals, scope, (uintptr_t)life->object.stem, life->object.ordinal);
+    const uintptr_t stem = (uintptr_t)life->object.stem;
+    const bool is_shared = object_is_in_shared_memory(&life->object);
+    const uint32_t next_of_all = next_ordinal(highest, HIGHEST_OF_ALL, stem);
+    const uint32_t next_of_shared = next_ordinal(highest, HIGHEST_OF_SHARED, stem);
+    const uint32_t next_of_own = next_ordinal(input->ordinals, scope, stem);
+    const uint32_t ordinal = is_shared ? next_of_all : MAX(next_of_own, next_of_shared);
+    life->object.ordinal = ordinal;
+    id_table_set(input->ordinals, scope, stem, ordinal);
+    if (ordinal == next_of_all)
+        id_table_set(highest, HIGHEST_OF_ALL, stem, ordinal);
+    if (is_shared)
+        id_table_set(highest, HIGHEST_OF_SHARED, stem, ordinal);
 }
 
 void object_names_give(const CallTree *tree, Wrappers *wrappers, GArray *lives,
                        GStringChunk *strings)
 {
     g_autoptr(GHashTable) inputs = g_hash_table_new_full(NULL, NULL, NULL, free_input);
+    g_autoptr(GHashTable) highest = id_table_new();
     g_autoptr(GString) stem = g_string_new(NULL);
     for (guint i = 0; i < lives->len; i++) {
         Life *life = &g_array_index(lives, Life, i);
@@ -147,6 +167,6 @@ void object_names_give(const CallTree *tree, Wrappers *wrappers, GArray *lives,
             g_string_append(stem, g_str_has_prefix(user, "::") ? user + 2 : user);
         }
         object->stem = g_string_chunk_insert_const(strings, stem->str);
-        give_ordinal(input, life);
+        give_ordinal(input, highest, life);
     }
 }

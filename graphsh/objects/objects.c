@@ -4,6 +4,8 @@
 #include "graphsh/objects/layouts.h"
 #include "graphsh/objects/object_lives.h"
 
+#include <linux/futex.h>
+
 /* Set in an invocation's entry if that is the index of a Pair. */
 #define PAIR_BIT (UINT32_C(1) << 31)
 /* Or if it is a lock's id, which spares most readers a cache miss on the lock itself. */
@@ -16,7 +18,6 @@ typedef struct {
 } Pair;
 
 struct Objects {
-    const CallTree *tree;
     uint32_t *entries; /* by invocation; NULL if no input is a trace */
     GArray *lives, *pairs;
     GStringChunk *strings;
@@ -25,16 +26,19 @@ struct Objects {
 
 typedef struct {
     Layouts *layouts;
+    SharedRanges *shared;
     GHashTable *latest; /* ObjectId by process and kind, and address */
 } Input;
 
 typedef struct {
     Objects *objects;
     GHashTable *pairs;
+    GHashTable *latest_shared;         /* ObjectId by file and kind, and offset */
     ObjectId recent[1 << RECENT_BITS]; /* spares most calls the look in `latest` */
     /* The call in hand. */
     InvocationId id;
     const Trace *trace;
+    uint64_t origin_ns;
     Input *input;
     ProcessId process;
     TraceCall call;
@@ -67,9 +71,9 @@ static ObjectKind kind_of(Role role)
     }
 }
 
-static uint64_t owner_key(ProcessId process, ObjectKind kind)
+static uint64_t owner_key(uint32_t process_or_file, ObjectKind kind)
 {
-    return (uint64_t)process * OBJECT_KINDS + kind;
+    return (uint64_t)process_or_file * OBJECT_KINDS + kind;
 }
 
 static ObjectId find_original(const Finder *finder, ObjectKind kind, uint64_t address)
@@ -86,30 +90,42 @@ static ObjectId find_original(const Finder *finder, ObjectKind kind, uint64_t ad
     return NO_ID;
 }
 
-static ObjectId begin_life(Finder *finder, ObjectKind kind, uint64_t address, ObjectId former,
-                           uint32_t layout)
+/* The call in hand may be of another trace than the life's first. */
+static void end_life(const Finder *finder, Life *life)
 {
-    const bool initialised = finder->role == ROLE_LOCK_INIT, in_memory = kind != OBJECT_CHANNEL;
+    life->end_ns = MIN(life->end_ns, finder->origin_ns + finder->call.start_ns - life->origin_ns);
+}
+
+static ObjectId begin_life(Finder *finder, ObjectKind kind, uint64_t address, ObjectId former)
+{
     const Life life = {
-        .object = {.kind = kind, .first = finder->id, .address = address},
+        .object = {.kind = kind, .first = finder->id, .address = address, .shared.file = NO_ID},
         .trace = finder->trace,
         .process = finder->process,
         .former = former,
-        .original = former == NO_ID && !initialised && in_memory
-                        ? find_original(finder, kind, address)
-                        : NO_ID,
-        .mapping =
-            in_memory ? layouts_find(finder->input->layouts, finder->process, address) : NO_ID,
-        .layout = layout,
-        .initialised = initialised,
+        .original = NO_ID,
+        .mapping = NO_ID,
+        .initialised = finder->role == ROLE_LOCK_INIT,
+        .origin_ns = finder->origin_ns,
         .first_ns = finder->call.start_ns,
         .end_ns = UINT64_MAX,
     };
-    if (former != NO_ID) {
-        Life *old = life_of(finder->objects, former);
-        old->end_ns = MIN(old->end_ns, life.first_ns);
+    if (former != NO_ID)
+        end_life(finder, life_of(finder->objects, former));
+    return g_array_append_val(finder->objects->lives, life)->len - 1;
+}
+
+static ObjectId begin_private_life(Finder *finder, ObjectKind kind, uint64_t address,
+                                   ObjectId former, uint32_t layout)
+{
+    const ObjectId id = begin_life(finder, kind, address, former);
+    Life *life = life_of(finder->objects, id);
+    life->layout = layout;
+    if (kind != OBJECT_CHANNEL) {
+        life->mapping = layouts_find(finder->input->layouts, finder->process, address);
+        if (former == NO_ID && !life->initialised)
+            life->original = find_original(finder, kind, address);
     }
-    const ObjectId id = g_array_append_val(finder->objects->lives, life)->len - 1;
     id_table_set(finder->input->latest, owner_key(finder->process, kind), address, id);
     return id;
 }
@@ -130,23 +146,51 @@ static bool is_living_at(const Finder *finder, ObjectId id, ObjectKind kind, uin
     const Life *life = id < finder->objects->lives->len ? life_of(finder->objects, id) : NULL;
     return life && life->object.address == address && life->object.kind == kind &&
            life->process == finder->process && life->trace == finder->trace &&
-           life->end_ns == UINT64_MAX;
+           life->end_ns == UINT64_MAX && !object_is_in_shared_memory(&life->object);
 }
 
-static ObjectId use(Finder *finder, ObjectKind kind, uint64_t address)
+static ObjectId use_private(Finder *finder, ObjectKind kind, uint64_t address)
 {
-    const uint64_t time_ns = finder->call.start_ns;
-    const uint32_t layout = layouts_advance(finder->input->layouts, time_ns);
+    const uint32_t layout = layouts_advance(finder->input->layouts, finder->call.start_ns);
     ObjectId *id = &finder->recent[address * UINT64_C(0x9E3779B97F4A7C15) >> (64 - RECENT_BITS)];
     if (!is_living_at(finder, *id, kind, address))
         *id = id_table_get(finder->input->latest, owner_key(finder->process, kind), address);
     if (*id == NO_ID || !goes_on(finder, life_of(finder->objects, *id), layout))
-        *id = begin_life(finder, kind, address, *id, layout);
-
-    Life *life = life_of(finder->objects, *id);
-    if (finder->role == ROLE_LOCK_DESTROY && finder->call.result == 0)
-        life->end_ns = time_ns;
+        *id = begin_private_life(finder, kind, address, *id, layout);
     return *id;
+}
+
+static ObjectId use_shared(Finder *finder, ObjectKind kind, uint64_t address, SharedPlace place)
+{
+    ObjectId id = id_table_get(finder->latest_shared, owner_key(place.file, kind), place.offset);
+    if (id == NO_ID || !goes_on(finder, life_of(finder->objects, id), 0)) {
+        id = begin_life(finder, kind, address, id);
+        life_of(finder->objects, id)->object.shared = place;
+        id_table_set(finder->latest_shared, owner_key(place.file, kind), place.offset, id);
+    }
+    return id;
+}
+
+/* The kernel knows a private futex by its process and address, wherever it lies. */
+static bool can_be_shared(const Finder *finder, ObjectKind kind)
+{
+    return kind != OBJECT_CHANNEL &&
+           (kind != OBJECT_FUTEX || !(finder->call.argument & FUTEX_PRIVATE_FLAG));
+}
+
+static ObjectId use(Finder *finder, ObjectKind kind, uint64_t address)
+{
+    SharedPlace place;
+    const bool is_shared =
+        can_be_shared(finder, kind) && shared_ranges_find(finder->input->shared, finder->process,
+                                                          address, finder->call.start_ns, &place);
+    const ObjectId id =
+        is_shared ? use_shared(finder, kind, address, place) : use_private(finder, kind, address);
+    if (finder->role == ROLE_LOCK_DESTROY && finder->call.result == 0) {
+        life_of(finder->objects, id)->destroyed = true;
+        end_life(finder, life_of(finder->objects, id));
+    }
+    return id;
 }
 
 static uint32_t use_pair(Finder *finder)
@@ -182,17 +226,19 @@ static void free_input(void *data)
 {
     Input *input = data;
     layouts_free(input->layouts);
+    shared_ranges_free(input->shared);
     g_hash_table_unref(input->latest);
     g_free(input);
 }
 
-static GHashTable *inputs_by_trace(const CallTree *tree)
+static GHashTable *inputs_by_trace(const CallTree *tree, SharedFiles *files)
 {
     GHashTable *inputs = g_hash_table_new_full(NULL, NULL, NULL, free_input);
     for (TreeThreadId id = 0; id < tree_summary(tree)->threads; id++) {
         const Trace *trace = tree_thread(tree, id)->trace;
         if (trace && !g_hash_table_contains(inputs, trace)) {
-            const Input input = {layouts_new(trace), id_table_new()};
+            const Input input = {layouts_new(trace), shared_ranges_new(trace, files),
+                                 id_table_new()};
             g_hash_table_insert(inputs, (void *)trace, g_memdup2(&input, sizeof input));
         }
     }
@@ -201,13 +247,15 @@ static GHashTable *inputs_by_trace(const CallTree *tree)
 
 static void find_lives(Objects *objects, const CallTree *tree)
 {
-    g_autoptr(GHashTable) inputs = inputs_by_trace(tree);
+    g_autoptr(SharedFiles) files = shared_files_new();
+    g_autoptr(GHashTable) inputs = inputs_by_trace(tree, files);
+    g_autoptr(GHashTable) latest_shared = id_table_new();
     g_autoptr(GHashTable) pairs = id_table_new();
     if (g_hash_table_size(inputs) == 0)
         return;
     const uint32_t count = tree_summary(tree)->invocations;
     objects->entries = g_new(uint32_t, count);
-    Finder finder = {.objects = objects, .pairs = pairs};
+    Finder finder = {.objects = objects, .pairs = pairs, .latest_shared = latest_shared};
     for (; finder.id < count; finder.id++) {
         const CallId call = tree_call_of(tree, finder.id);
         objects->entries[finder.id] = NO_ID;
@@ -217,6 +265,7 @@ static void find_lives(Objects *objects, const CallTree *tree)
         if (!finder.input || thread->trace != finder.trace)
             finder.input = g_hash_table_lookup(inputs, thread->trace);
         finder.trace = thread->trace;
+        finder.origin_ns = thread->origin_ns;
         finder.process = trace_thread(finder.trace, thread->trace_thread)->process;
         finder.call = trace_call(finder.trace, call);
         finder.role = trace_boundary(finder.trace, finder.call.boundary)->role;
@@ -227,8 +276,7 @@ static void find_lives(Objects *objects, const CallTree *tree)
 Objects *objects_new(const CallTree *tree)
 {
     Objects *objects = g_new(Objects, 1);
-    *objects = (Objects){.tree = tree,
-                         .wrappers = wrappers_new(tree),
+    *objects = (Objects){.wrappers = wrappers_new(tree),
                          .lives = g_array_new(false, false, sizeof(Life)),
                          .pairs = g_array_new(false, false, sizeof(Pair)),
                          .strings = g_string_chunk_new(1 << 12)};
@@ -297,8 +345,10 @@ TreeFunctionId objects_user_of(const Objects *objects, InvocationId id)
 bool objects_may_be_several(const Objects *objects, ObjectId id)
 {
     const Life *life = life_of(objects, id);
-    return life->mapping == NO_ID && !life->initialised && life->end_ns == UINT64_MAX &&
-           life->object.naming == OBJECT_BY_FUNCTION;
+    while (!life->destroyed && life->original != NO_ID)
+        life = life_of(objects, life->original);
+    return life->mapping == NO_ID && !life->initialised && !life->destroyed &&
+           !object_is_in_shared_memory(&life->object);
 }
 
 ObjectId objects_original(const Objects *objects, ObjectId id)
@@ -309,10 +359,7 @@ ObjectId objects_original(const Objects *objects, ObjectId id)
 uint64_t objects_end_ns(const Objects *objects, ObjectId id)
 {
     const Life *life = life_of(objects, id);
-    if (life->end_ns == UINT64_MAX)
-        return UINT64_MAX;
-    const TreeThreadId thread = tree_thread_of(objects->tree, life->object.first);
-    return tree_thread(objects->tree, thread)->origin_ns + life->end_ns;
+    return life->end_ns == UINT64_MAX ? UINT64_MAX : life->origin_ns + life->end_ns;
 }
 
 void objects_append_name(const Objects *objects, ObjectId id, GString *text)

@@ -1,11 +1,13 @@
 /* The things that boundary calls act on, each with a dense id and a name. Finding them takes linear
  * time, and 4 bytes an invocation.
  *
- * An object belongs to one process image. A lock ends when it is destroyed or initialised again, or
- * its module is unloaded; what then lies at its address is another. */
+ * An object belongs to one process image, unless it lies in shared memory: then it is known by file
+ * and offset, in all the traces of its host. A lock ends when it is destroyed or initialised again,
+ * or its module is unloaded; what then lies at its address is another. */
 #pragma once
 
 #include "graphsh/model/tree.h"
+#include "graphsh/objects/shared_memory.h"
 
 typedef struct Objects Objects;
 typedef uint32_t ObjectId; /* from 0, in order of first use */
@@ -33,8 +35,14 @@ typedef struct {
     const char *stem;   /* its name, but for the ordinal */
     uint32_t ordinal;   /* from 1, among those of one stem */
     InvocationId first; /* the first call on it, whose thread gives its trace and process */
-    uint64_t address;   /* or a channel's handle */
+    uint64_t address;   /* in that process; or a channel's handle */
+    SharedPlace shared;
 } Object;
+
+static inline bool object_is_in_shared_memory(const Object *object)
+{
+    return object->shared.file != NO_ID;
+}
 
 /* The tree outlives them. */
 Objects *objects_new(const CallTree *tree);
@@ -54,8 +62,8 @@ ObjectId objects_lock_of(const Objects *objects, InvocationId id);
 /* The function that a boundary call was made for: its nearest caller that is no mere wrapper. */
 TreeFunctionId objects_user_of(const Objects *objects, InvocationId id);
 
-/* Whether it may stand for several in turn: it lies in no module, and no call made or ended it, as
- * none does a std::mutex. */
+/* Whether it may stand for several in turn: it lies in no module and no shared memory, and no call
+ * made or ended it, as none does a std::mutex. */
 bool objects_may_be_several(const Objects *objects, ObjectId id);
 
 /* The object that a fork copied it from, or NO_ID. */

@@ -11,7 +11,7 @@ MAY_INCLUDE = {
     "common": r"common/",
     "preload": r"preload/",
     "collector": r"common/|collector/|preload/(attachment|boundaries|executable|kernel|layout"
-                 r"|machine|rule|step)\.h",
+                 r"|machine|mappings|rule|step)\.h",
     "collector/trace": r"common/|collector/trace/",
     "graphsh": r"common/|graphsh/|collector/trace/(column|id_table|pattern|trace|vocabulary)\.h",
     "graphsh/model": r"common/|graphsh/model/|collector/trace/",

@@ -19,7 +19,7 @@ LAYOUTS = {
     14: ("address", "ns"), 15: ("gap", "nnnn"), 16: ("note", "nns"), 18: ("stop", "s"),
     19: ("end", "n"), 20: ("unmapping", "nnn"), 21: ("variable", "nns"),
     22: ("pointer", "nnnsnn"), 24: ("sampling", "nnnnnnn"), 26: ("sample", "nnn"),
-    27: ("stall", "nnn"), 28: ("routine", "nn"),
+    27: ("stall", "nnn"), 28: ("routine", "nn"), 29: ("memory", "nnnnnnnnns"),
 }
 
 
