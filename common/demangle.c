@@ -1,13 +1,15 @@
 #include "common/demangle.h"
 
+#include "common/demangle_cost.h"
+
 #include <glib.h>
 #include <libiberty/demangle.h>
 #include <setjmp.h>
 #include <stdbool.h>
 #include <string.h>
 
-/* libiberty's own limit refuses symbols past 1,024 bytes, which template code often has. It needs
- * stack in proportion to the symbol, so some limit must stay. */
+/* libiberty's own limit refuses C++ symbols past 1,024 bytes, which template code often has. It
+ * needs stack in proportion to the symbol, so some limit must stay. */
 enum { MAX_MANGLED_BYTES = 8192, MAX_DEMANGLED_BYTES = 1 << 16 };
 
 typedef int Demangler(const char *mangled, int options, demangle_callbackref, void *context);
@@ -34,15 +36,16 @@ static bool print_into(GString *text, Demangler *demangler, const char *mangled,
 
 static char *run(Demangler *demangler, const char *mangled, int options)
 {
-    if (strlen(mangled) > MAX_MANGLED_BYTES)
-        return NULL;
     GString *text = g_string_new(NULL);
     return g_string_free(text, !print_into(text, demangler, mangled, options));
 }
 
 static char *demangle_cplusplus(const char *mangled, int options)
 {
-    return run(cplus_demangle_v3_callback, mangled, options | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT);
+    options |= DMGL_ANSI | DMGL_NO_RECURSE_LIMIT;
+    if (strlen(mangled) > MAX_MANGLED_BYTES || !demangle_cost_is_small(mangled, options))
+        return NULL;
+    return run(cplus_demangle_v3_callback, mangled, options);
 }
 
 char *demangle_symbol(const char *symbol)

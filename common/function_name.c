@@ -31,6 +31,14 @@ static bool is_clone_suffix(const char *dot)
     return false;
 }
 
+/* As libiberty and LLVM print any suffix of a mangled symbol. */
+static bool is_clone_note(const char *space)
+{
+    return strncmp(space, " [clone ", strlen(" [clone ")) == 0 ||
+           (space[1] == '(' && space[2] == '.' && (g_ascii_isalnum(space[3]) || space[3] == '_') &&
+            space[3 + strcspn(space + 3, " /:)")] == ')');
+}
+
 /* "@@ANY", "@GLIBC_2.2.5" or "@libnl_3", and not "@plt" or the rest of "user@host". */
 static bool is_version(const char *sign)
 {
@@ -47,7 +55,7 @@ char *function_name_bare_symbol(const char *symbol)
         /* Rust spells "::" as "..". */
         if (*at == '.'   ? at[-1] != '.' && is_clone_suffix(at)
             : *at == '@' ? is_version(at)
-                         : strncmp(at, " [clone ", strlen(" [clone ")) == 0)
+                         : is_clone_note(at))
             return g_strndup(symbol, (size_t)(at - symbol));
     }
     return g_strdup(symbol);

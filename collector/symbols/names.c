@@ -77,7 +77,7 @@ GArray *names_at(Names *names, const CodePlace *place)
     if (!search || !debug_files_dwarf(names->files))
         return frames;
     if (!names->source)
-        names->source = source_map_new(debug_files_dwarf(names->files));
+        names->source = source_map_new(debug_files_dwarf(names->files), names->symbols);
     source_map_describe(names->source, place->address, !search->without_inlined, frames);
     return frames;
 }

@@ -2,6 +2,7 @@
 
 #include "collector/symbols/sorted.h"
 #include "collector/symbols/source_names.h"
+#include "common/function_name.h"
 
 #include <dwarf.h>
 
@@ -19,6 +20,7 @@ typedef struct {
 } Unit;
 
 struct SourceMap {
+    SymbolTable *symbols;
     GArray *unit_ranges;
     GHashTable *units; /* by entry */
     GHashTable *names; /* by the entry that declares an inlined function */
@@ -72,10 +74,10 @@ static void free_unit(void *data)
 }
 
 /* Not by .debug_aranges, which clang leaves out. */
-SourceMap *source_map_new(Dwarf *dwarf)
+SourceMap *source_map_new(Dwarf *dwarf, SymbolTable *symbols)
 {
     SourceMap *map = g_new(SourceMap, 1);
-    *map = (SourceMap){g_array_new(FALSE, FALSE, sizeof(Range)),
+    *map = (SourceMap){symbols, g_array_new(FALSE, FALSE, sizeof(Range)),
                        g_hash_table_new_full(NULL, NULL, NULL, free_unit),
                        g_hash_table_new(NULL, NULL), g_string_chunk_new(1 << 12)};
     Dwarf_Die entry;
@@ -136,11 +138,37 @@ static Unit *read_unit(Dwarf_Die *entry)
     return unit;
 }
 
+/* GCC records no mangled name for a function that is local to its source file, and DWARF spells
+ * types and lambdas its own way. Where a copy has a symbol, the inlined ones take that name. */
+static void name_by_symbols(SourceMap *map, const Unit *unit)
+{
+    for (guint i = 0; i < unit->functions->len; i++) {
+        Range *range = &g_array_index(unit->functions, Range, i);
+        Dwarf_Attribute attribute;
+        Dwarf_Die origin;
+        if (!dwarf_formref_die(dwarf_attr(&range->entry, DW_AT_abstract_origin, &attribute),
+                               &origin) ||
+            dwarf_hasattr_integrate(&origin, DW_AT_linkage_name))
+            continue;
+        const Symbol *symbol = symbol_table_find(map->symbols, range->start);
+        if (!symbol || !g_str_has_prefix(symbol->name, "_Z") ||
+            symbol_table_is_merged(map->symbols, symbol))
+            continue;
+        g_autofree char *name = function_name(symbol->name);
+        g_hash_table_insert(map->names, origin.addr,
+                            g_string_chunk_insert_const(map->strings, name));
+    }
+}
+
 static const Unit *unit_of(SourceMap *map, Dwarf_Die *entry)
 {
-    if (!g_hash_table_contains(map->units, entry->addr))
-        g_hash_table_insert(map->units, entry->addr, read_unit(entry));
-    return g_hash_table_lookup(map->units, entry->addr);
+    Unit *unit = g_hash_table_lookup(map->units, entry->addr);
+    if (!unit) {
+        unit = read_unit(entry);
+        g_hash_table_insert(map->units, entry->addr, unit);
+        name_by_symbols(map, unit);
+    }
+    return unit;
 }
 
 /* Moves `scope` to the call inlined directly into it that covers `address`, if there is one. */

@@ -8,8 +8,8 @@
 
 typedef struct SourceMap SourceMap;
 
-/* `dwarf` must outlive the map. */
-SourceMap *source_map_new(Dwarf *dwarf);
+/* Both must outlive the map. */
+SourceMap *source_map_new(Dwarf *dwarf, SymbolTable *symbols);
 void source_map_free(SourceMap *map);
 
 /* `frames` holds the one NamedFrame that the symbols give for `address`. This adds its file and

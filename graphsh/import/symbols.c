@@ -1,6 +1,7 @@
 #include "graphsh/import/symbols.h"
 
 #include "common/function_name.h"
+#include "common/llvm_name.h"
 #include "graphsh/import/java_names.h"
 #include "graphsh/model/pool.h"
 
@@ -148,6 +149,14 @@ static void set_methods(Symbols *symbols, Symbol *symbol, char **methods, const 
     }
 }
 
+static char *spell(const char *given, NameStyle style)
+{
+    if (style == NAME_JIT || style == NAME_VERBATIM)
+        return function_name_scoped(given);
+    g_autofree char *respelled = style == NAME_LLVM ? llvm_name_respell(given) : NULL;
+    return libc_public_name(respelled ? respelled : given);
+}
+
 static void name_symbol(Symbols *symbols, Symbol *symbol)
 {
     static const char *const blanks[] = {"", "??", "[unknown]", NULL};
@@ -164,7 +173,7 @@ static void name_symbol(Symbols *symbols, Symbol *symbol)
         set_name(symbols, symbol, name, module);
         symbol->source = NAMED_BY_ADDRESS;
     } else {
-        name = style == NAME_NATIVE ? libc_public_name(given) : function_name_scoped(given);
+        name = spell(given, style);
         set_name(symbols, symbol, name, module);
     }
 }

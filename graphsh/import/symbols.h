@@ -9,6 +9,7 @@
 
 typedef enum {
     NAME_NATIVE,   /* a symbol, mangled or not; "", "??" and "[unknown]" are no names */
+    NAME_LLVM,     /* likewise, and perhaps demangled by LLVM */
     NAME_JIT,      /* of generated code: Java's, or else as NAME_VERBATIM */
     NAME_VERBATIM, /* of a language whose names have no parameters or suffixes to drop */
 } NameStyle;

@@ -1,8 +1,8 @@
 """Stacks from glibc 2.43, with and without its debug information, end as older ones do.
 
-The fixtures are the tools' own output. For gdb and eu-stack, the program has a thread each that waits
-in recv, poll, pthread_cond_wait, sleep and sem_wait. For strace it calls send and recv, and for perf
-it reads in a loop."""
+The fixtures are the tools' own output. For gdb and eu-stack, the program has a thread each that
+waits in recv, poll, pthread_cond_wait, sleep and sem_wait. For strace it calls send and recv, and
+for perf it reads in a loop."""
 
 import pytest
 

@@ -10,14 +10,16 @@ SPELLINGS = {
         "int shop.Basket.total(int, java.lang.String)",  # jcmd Compiler.perfmap
         "java.lang.String[] shop.Basket.total()",
         "class java.lang.String shop.Basket.total(class java.lang.String)",  # perf's own agent
-        "Lshop/Basket:::total", "shop/Basket:::total", "shop/Basket:.total",  # stackcollapse-perf.pl
+        "Lshop/Basket:::total", "shop/Basket:::total", "shop/Basket:.total",  # stackcollapse-perf
         "int shop.Basket.total",
         "shop/Basket.total", "shop/Basket.total(Ljava/lang/String|)I"],  # async-profiler
     "shop.Basket$Item.<init>": [
-        "Lshop/Basket$Item;::<init>", "void shop.Basket$Item.<init>(int)", "shop/Basket$Item.<init>"],
+        "Lshop/Basket$Item;::<init>", "void shop.Basket$Item.<init>(int)",
+        "shop/Basket$Item.<init>"],
     "shop.Till$$Lambda$1.run": [
         "void shop.Till$$Lambda$1/0x00007f6c00000a08.run()", "shop/Till$$Lambda$1/1831932724.run",
-        "Lshop/Till$$Lambda$1.0x00007f6c00000a08;::run", "shop.Till$$Lambda$1.0x00007f6c00000a08.run"],
+        "Lshop/Till$$Lambda$1.0x00007f6c00000a08;::run",
+        "shop.Till$$Lambda$1.0x00007f6c00000a08.run"],
     "Ledger.post": ["LLedger:::post", "void Ledger.post()"],
 }
 

@@ -34,6 +34,7 @@ SHOWN = {
     "_ZN36_$LT$a..cold..B$u20$as$u20$c..Go$GT$2go17h0123456789abcdefE":
         "<a::cold::B as c::Go>::go",
     "_RNvNtCs1234_7mycrate3net5serve": "mycrate::net::serve",
+    "_ZN3Log4nameB5cxx11IiEEvv": "Log::name<int>",
     "_ZN" + "4deep" * 300 + "Ev": "::".join(["deep"] * 300),
 }
 

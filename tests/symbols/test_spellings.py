@@ -5,7 +5,7 @@ import re
 import pytest
 
 from harness import BUILD, run
-from symbols.places import LIBRARIES, PROGRAMS, symbols
+from symbols.places import LIBRARIES, PROGRAMS, places, symbols
 from symbols.test_names import function
 
 SPELLINGS = {
@@ -30,8 +30,9 @@ KEPT = ["main.(*Server).Serve", "net/http.(*conn).serve", "shop.A$C$D.run", "::u
         "::work (server.py:12)", "Log::operator char const*", "Log::operator void (*)(int)"]
 
 
-def names(texts):
-    return run(BUILD / "tests/tools/function_names", input="\n".join(texts) + "\n").stdout.splitlines()
+def names(texts, *flags):
+    lines = "".join(f"{text}\n" for text in texts)
+    return run(BUILD / "tests/tools/function_names", *flags, input=lines).stdout.splitlines()
 
 
 @pytest.mark.parametrize("name", SPELLINGS)
@@ -41,6 +42,33 @@ def test_every_spelling_gives_the_name(name):
 
 def test_names_that_only_look_like_cplusplus_or_rust_are_kept():
     assert names(name.removeprefix("::") for name in KEPT) == KEPT
+
+
+def test_llvms_spellings_give_the_name_of_the_symbol():
+    printed = {
+        "_Z1fI1AIS0_IiEEEvv": "void f<A<A<int>>>()",
+        "_ZZ1fiENKUlPFviEE0_clES0_":
+            "f(int)::'lambda0'(void (*)(int))::operator()(void (*)(int)) const",
+        "_ZN1AltIiEEbT_": "bool A::operator<<int>(int)",
+        "_ZN1AlsIiEEbT_": "bool A::operator<<<int>(int)",
+        "_ZN1ArsEi.isra.0": "A::operator>>(int) (.isra.0)",
+        "_RINvCs1234_1a1fINtB2_1BhEE": "a::f::<a::B<u8>>",
+    }
+    assert names(printed.values(), "--llvm") == names(printed)
+
+
+def doubling(depth):
+    """P<P<int, int>, P<int, int> > and so on, mangled as a symbol's second substitution."""
+    digits = "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"[:depth]
+    return "1PI" + "S0_I" * depth + "iiE" + "".join(f"S{digit}_E" for digit in digits)
+
+
+@pytest.mark.parametrize("symbol", [
+    f"_Z1fI{doubling(35)}Evv",
+    f"_ZZ1fIJiEEvDp{doubling(35)}E1g",
+    "_ZN1Acv" + "T_I" * 40 + "i" + "E" * 40 + "Ev"], ids=["arguments", "pack", "conversion"])
+def test_a_symbol_that_would_take_hours_to_demangle_stays_mangled(symbol):
+    assert names([symbol]) == ["::" + symbol]
 
 
 def printed_by_tools(mangled, folder):
@@ -78,3 +106,13 @@ def test_tools_agree_on_every_function_of_a_library(library, tmp_path):
 def test_tools_agree_on_every_function_of_a_program(command, tmp_path):
     run(*command, "-o", tmp_path / "program")
     assert_one_name_each(tmp_path / "program", tmp_path)
+
+
+def test_an_inlined_copy_of_a_local_function_has_the_name_of_its_symbol(tmp_path):
+    run("g++", "-O2", "-g", PROGRAMS / "copies.cpp", "-o", tmp_path / "program")
+    found = symbols(tmp_path / "program")
+    copies = names(name for name, _, _ in found if name.startswith("_Z"))
+    start, size = next((start, size) for name, start, size in found if name == "main")
+    inlined = {name for place in places(tmp_path / "program", range(start, start + size))
+               for name, _, _ in place["frames"][1:]}
+    assert len(copies) == 2 and inlined == set(copies)
