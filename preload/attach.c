@@ -1,10 +1,10 @@
 /* Joining a collector in mid-life, perhaps not for the first time. */
 #include "preload/attach.h"
 
+#include "preload/continuation.h"
 #include "preload/descriptors.h"
 #include "preload/environment.h"
 #include "preload/kernel.h"
-#include "preload/machine.h"
 #include "preload/real.h"
 #include "preload/recognise.h"
 #include "preload/rules.h"
@@ -65,8 +65,8 @@ static void describe(DescribeRequest *request)
         *place = joined ? descriptor_get((int)*place).handle : 0;
 }
 
-extern const char after_remainder[] __attribute__((visibility("hidden")));
-MACHINE_REMAINDER_STUB(after_remainder, REMAINDER_BYTES);
+/* A tracer finds it by its bytes. */
+CONTINUATION_STUB(finish_system_call);
 
 Attachment heddle_attachment = {
     .version = LAYOUT_VERSION,
@@ -74,5 +74,4 @@ Attachment heddle_attachment = {
     .region = &shim.region,
     .enter = enter,
     .describe = describe,
-    .after_remainder = after_remainder,
 };

@@ -5,8 +5,6 @@
 #include "preload/boundaries.h"
 #include "preload/layout.h"
 
-#include <sys/uio.h>
-
 #define ATTACHMENT_SYMBOL "heddle_attachment"
 
 typedef struct {
@@ -33,22 +31,11 @@ typedef struct {
     uint64_t handles[DESCRIBED_AT_ONCE]; /* each a descriptor's number, to become its handle */
 } DescribeRequest;
 
-enum { REMAINDER_PIECES = 64 };
-
-/* Pushed on the stack of a thread whose transfer a stop has cut short. */
-typedef struct {
-    uint64_t done, rsi, rdx, pc; /* as that system call left them */
-    struct iovec pieces[REMAINDER_PIECES];
-    char red_zone[128];
-} Remainder;
-#define REMAINDER_BYTES 1184
-
 typedef struct {
     uint32_t version, rows; /* as in a Hello */
     Region *const *region;
     /* Forgets any former collector. No thread may be in the shim but by way of a real call. */
     void (*enter)(EntryRequest *request);
     void (*describe)(DescribeRequest *request);
-    const char *after_remainder; /* the address after the system call that moves the rest */
     Binding bindings[ROW_COUNT];
 } Attachment;

@@ -147,28 +147,3 @@ _Static_assert(offsetof(Ring, head) == 0 && offsetof(Ring, limit) == 8 && sizeof
             ".cfi_endproc\n"              \
             ".size vfork, . - vfork\n"    \
             ".popsection")
-
-/* A system call, with a Remainder of `bytes` on the stack. It returns to where the first part of
- * the transfer would have, with the sum. It has unwind data, as the thread may be cancelled here.
- */
-#define MACHINE_REMAINDER_STUB(after, bytes) MACHINE_REMAINDER_STUB_OF(after, bytes)
-#define MACHINE_REMAINDER_STUB_OF(after, bytes)            \
-    __asm__(".pushsection .text\n"                         \
-            ".type finish_transfer, @function\n"           \
-            "finish_transfer: .cfi_startproc\n"            \
-            ".cfi_def_cfa_offset " #bytes "\n"             \
-            ".cfi_offset %rip, 24 - " #bytes "\n"          \
-            "syscall\n" #after ": test %rax, %rax\n"       \
-            "jns 1f\n"                                     \
-            "xor %eax, %eax\n"                             \
-            "1: add (%rsp), %rax\n"                        \
-            "mov 8(%rsp), %rsi\n"                          \
-            "mov 16(%rsp), %rdx\n"                         \
-            "mov 24(%rsp), %rcx\n"                         \
-            "add $" #bytes ", %rsp\n"                      \
-            ".cfi_def_cfa_offset 0\n"                      \
-            ".cfi_register %rip, %rcx\n"                   \
-            "jmp *%rcx\n"                                  \
-            ".cfi_endproc\n"                               \
-            ".size finish_transfer, . - finish_transfer\n" \
-            ".popsection")

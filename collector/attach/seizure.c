@@ -1,8 +1,8 @@
 #include "collector/attach/seizure.h"
 
-#include "collector/attach/transfer.h"
 #include "collector/breakpoints/keeper/stops.h"
 #include "collector/capture/procfs.h"
+#include "collector/ptrace/stub.h"
 #include "common/fail.h"
 
 #include <errno.h>
@@ -10,10 +10,13 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-/* The kernel's own results for a call that a signal cut short. */
-enum { RESTART_SYS = 512, RESTART_NO_INTR, RESTART_BLOCK = 516 };
+/* The kernel's own result for a call that it restarts even after a handler. */
+enum { RESTART_NO_INTR = 513 };
 
 enum { STOP_LIMIT_S = 2, SYSCALL_BYTES = 2 };
+
+#define TARGET(seizure, thread) \
+    (&(Target){(seizure)->remote->pid, (thread)->tid, (seizure)->remote->memory})
 
 Seizure *seizure_new(Remote *remote)
 {
@@ -23,22 +26,15 @@ Seizure *seizure_new(Remote *remote)
     return seizure;
 }
 
-static bool will_restart(const SeizedThread *thread)
-{
-    const long result = -(long)thread->registers.rax;
-    return (long)thread->registers.orig_rax >= 0 &&
-           (result == RESTART_SYS || result == ERESTARTNOHAND || result == RESTART_BLOCK);
-}
-
 bool thread_was_asleep(const SeizedThread *thread)
 {
-    return thread->cut_short || will_restart(thread);
+    return machine_will_restart(&thread->registers) || thread->restart.is_unfinished;
 }
 
 Registers thread_resumption(const SeizedThread *thread)
 {
     Registers registers = thread->registers;
-    if (will_restart(thread) ||
+    if (machine_will_restart(&registers) ||
         ((long)registers.orig_rax >= 0 && -(long)registers.rax == RESTART_NO_INTR)) {
         registers.rax = registers.orig_rax;
         registers.rip -= SYSCALL_BYTES;
@@ -46,27 +42,19 @@ Registers thread_resumption(const SeizedThread *thread)
     return registers;
 }
 
-/* False if the thread's transfer is still cut short. */
-static bool mend_transfer(const Seizure *seizure, SeizedThread *thread)
-{
-    if (thread->cut_short && transfer_finish(seizure->remote, thread->tid, &thread->registers))
-        thread->cut_short = false;
-    return !thread->cut_short;
-}
-
 void seizure_resume(Seizure *seizure, SeizedThread *thread)
 {
-    mend_transfer(seizure, thread);
+    if (thread->stopped && !thread->in_group_stop)
+        restart_resume(&thread->restart, TARGET(seizure, thread), 0);
     if (thread->stopped)
         ptrace(thread->in_group_stop ? PTRACE_LISTEN : PTRACE_CONT, thread->tid, 0, 0);
-    thread->stopped = thread->wanted = thread->cut_short = false;
+    thread->stopped = thread->wanted = false;
 }
 
 void seizure_resume_others(Seizure *seizure, const SeizedThread *kept)
 {
     for (guint i = 0; i < seizure->threads->len; i++)
-        if (seizure->threads->pdata[i] != kept &&
-            mend_transfer(seizure, seizure->threads->pdata[i]))
+        if (seizure->threads->pdata[i] != kept)
             seizure_resume(seizure, seizure->threads->pdata[i]);
 }
 
@@ -78,13 +66,15 @@ static bool is_own_fault(pid_t tid, int number)
            ptrace(PTRACE_GETSIGINFO, tid, 0, &info) == 0 && info.si_code > 0;
 }
 
-static void take_signal(SeizedThread *thread, int number)
+static void take_signal(const Seizure *seizure, SeizedThread *thread, int number)
 {
     if (thread->borrowed && is_own_fault(thread->tid, number)) {
         thread->fault = number;
         thread->stopped = true;
         return;
     }
+    if (!thread->borrowed)
+        restart_resume(&thread->restart, TARGET(seizure, thread), number);
     /* Any stop uses up a request for one. */
     if (thread->wanted)
         ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);
@@ -105,22 +95,16 @@ static void take_status(Seizure *seizure, pid_t tid, int status)
         return;
     }
     if (!thread->borrowed)
-        restart_arrange(&thread->restart, seizure->remote->pid, tid, seizure->remote->memory);
-    /* Its system calls are not followed, so the next stop may be in another. */
-    thread->restart.following = false;
+        restart_hold(&thread->restart, TARGET(seizure, thread));
     if (!machine_get(tid, &thread->registers))
         return;
     if (event != PTRACE_EVENT_STOP && number != SIGNAL_OF_SYSCALL) {
-        take_signal(thread, event ? 0 : number);
+        take_signal(seizure, thread, event ? 0 : number);
         return;
     }
     thread->stopped = true;
     if (event)
         thread->in_group_stop = number != SIGTRAP;
-    /* Job control cuts a transfer short in an untraced program too. */
-    if (!thread->borrowed)
-        thread->cut_short = !thread->in_group_stop &&
-                            transfer_is_cut_short(seizure->remote, tid, &thread->registers);
     if (!thread->wanted && !thread->borrowed)
         seizure_resume(seizure, thread);
 }
@@ -202,6 +186,7 @@ static const SeizedThread *stop_known_threads(Seizure *seizure)
 bool seizure_stop(Seizure *seizure, GError **error)
 {
     g_autoptr(GHashTable) exited = g_hash_table_new(NULL, NULL);
+    stub_forget_place();
     /* Only a listing made while all are stopped is sure to be whole. */
     for (bool found = true; found;) {
         const SeizedThread *late = stop_known_threads(seizure);
@@ -225,7 +210,10 @@ void seizure_free(Seizure *seizure)
     stop_known_threads(seizure);
     for (guint i = 0; i < seizure->threads->len; i++) {
         SeizedThread *thread = seizure->threads->pdata[i];
-        mend_transfer(seizure, thread);
+        if (thread->in_group_stop)
+            restart_cancel(&thread->restart, TARGET(seizure, thread));
+        else
+            restart_resume(&thread->restart, TARGET(seizure, thread), 0);
         ptrace(PTRACE_DETACH, thread->tid, 0, 0);
     }
     g_ptr_array_unref(seizure->threads);

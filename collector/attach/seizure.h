@@ -1,9 +1,10 @@
 /* Every thread of a process, held by ptrace. Signals are passed on, a group stop is respected, and
- * system calls that a stop cuts short are begun again. SIGCHLD must be blocked. */
+ * system calls that a stop cuts short go on. SIGCHLD must be blocked. */
 #pragma once
 
 #include "collector/attach/remote.h"
-#include "collector/breakpoints/keeper/restart.h"
+#include "collector/breakpoints/machine.h"
+#include "collector/ptrace/restart.h"
 
 typedef struct {
     pid_t tid;
@@ -11,7 +12,6 @@ typedef struct {
     bool wanted;        /* to stop */
     bool in_group_stop; /* by job control, when it last stopped */
     bool borrowed;      /* it runs Heddle's calls, and stops at each system call */
-    bool cut_short;     /* in a transfer, which it cannot finish until the shim is there */
     bool gone;
     int fault; /* a signal that a borrowed thread brought on itself */
     Restart restart;
@@ -33,8 +33,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Seizure, seizure_free)
 /* Seizes any thread that is new, and stops all. */
 bool seizure_stop(Seizure *seizure, GError **error);
 
-/* Lets threads run, unless job control has stopped them. Of the others, one whose transfer would
- * return short stays. */
+/* Lets threads run, unless job control has stopped them. */
 void seizure_resume(Seizure *seizure, SeizedThread *thread);
 void seizure_resume_others(Seizure *seizure, const SeizedThread *kept);
 

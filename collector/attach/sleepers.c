@@ -1,6 +1,7 @@
 #include "collector/attach/sleepers.h"
 
 #include "collector/capture/procfs.h"
+#include "collector/ptrace/stub.h"
 
 enum { LOOK_EVERY_MS = 500, SETTLE_STEP_US = 2000, SETTLE_STEPS = 100 };
 
@@ -12,11 +13,20 @@ struct Sleepers {
 
 typedef enum { SEEN_THERE, SEEN_RUNNING, SEEN_ELSEWHERE } Sighting;
 
+/* The text of /proc/TID/syscall ends with the stack pointer and the pc. */
+static bool is_finishing_call(const Sleeper *sleeper, const char *call)
+{
+    g_auto(GStrv) words = g_strsplit(call, " ", -1);
+    const guint count = g_strv_length(words);
+    return count > 2 && stub_continues(sleeper->tid, g_ascii_strtoull(words[count - 2], NULL, 16),
+                                       sleeper->sp, sleeper->pc);
+}
+
 static Sighting look_at(const Sleeper *sleeper)
 {
     g_autofree char *call = procfs_read("%d/task/%d/syscall", sleeper->pid, sleeper->tid);
     g_autofree char *place = g_strdup_printf(" 0x%lx 0x%lx\n", sleeper->sp, sleeper->pc);
-    if (call && g_str_has_suffix(call, place))
+    if (call && (g_str_has_suffix(call, place) || is_finishing_call(sleeper, call)))
         return SEEN_THERE;
     /* A thread that is being killed runs for a moment, and never returns. */
     if (call && g_str_has_prefix(call, "running"))

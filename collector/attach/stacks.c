@@ -1,6 +1,5 @@
 #include "collector/attach/stacks.h"
 
-#include "collector/attach/transfer.h"
 #include "collector/breakpoints/stack_copy.h"
 #include "collector/capture/address_space.h"
 
@@ -50,8 +49,7 @@ static CodeKind kind_of(const Location *at, const Rule *rule)
 const ThreadStack *stacks_take(Stacks *stacks, const SeizedThread *thread)
 {
     ThreadStack *stack = &stacks->stack;
-    const Registers own = transfer_origin(stacks->remote, &thread->registers);
-    Walk *walk = stack_copy_begin(&stacks->copy, stacks->remote->memory, &own);
+    Walk *walk = stack_copy_begin(&stacks->copy, stacks->remote->memory, &thread->registers);
     StepResult result = STEP_DONE;
     for (stack->count = 0; result == STEP_DONE && stack->count < MAX_FRAMES;) {
         const Location at = address_space_locate(stacks->space, thread->tid,

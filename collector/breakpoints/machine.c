@@ -10,31 +10,6 @@
 
 typedef unsigned long long Word;
 
-bool machine_get(pid_t tid, Registers *registers)
-{
-    return ptrace(PTRACE_GETREGS, tid, 0, registers) == 0;
-}
-
-bool machine_set(pid_t tid, const Registers *registers)
-{
-    return ptrace(PTRACE_SETREGS, tid, 0, registers) == 0;
-}
-
-uint64_t machine_pc(const Registers *registers)
-{
-    return registers->rip;
-}
-
-void machine_set_pc(Registers *registers, uint64_t pc)
-{
-    registers->rip = pc;
-}
-
-uint64_t machine_sp(const Registers *registers)
-{
-    return registers->rsp;
-}
-
 uint64_t machine_thread_handle(const Registers *registers)
 {
     return registers->fs_base;
@@ -44,16 +19,6 @@ uint64_t machine_argument(const Registers *registers, unsigned position)
 {
     const Registers *r = registers;
     return (Word[ARGUMENT_REGISTERS]){r->rdi, r->rsi, r->rdx, r->rcx, r->r8, r->r9}[position];
-}
-
-int64_t machine_result(const Registers *registers)
-{
-    return (int64_t)registers->rax;
-}
-
-void machine_set_result(Registers *registers, int64_t result)
-{
-    registers->rax = (Word)result;
 }
 
 bool machine_is_native(const Registers *registers)
@@ -98,26 +63,6 @@ mcontext_t machine_context(const Registers *r)
 Rule machine_entry_rule(void)
 {
     return (Rule){.kind = RULE_OFFSET, .base = REGISTER_RSP, .offset = sizeof(Word)};
-}
-
-long machine_syscall(const Registers *registers)
-{
-    return (long)registers->orig_rax;
-}
-
-uint64_t machine_syscall_argument(const Registers *registers, unsigned position)
-{
-    return position == 3 ? registers->r10 : machine_argument(registers, position);
-}
-
-void machine_set_syscall_timeout(Registers *registers, uint64_t timeout_ms)
-{
-    registers->r10 = timeout_ms;
-}
-
-void machine_leave_syscall(Registers *registers)
-{
-    registers->orig_rax = (Word)-1;
 }
 
 void machine_repeat_syscall(Registers *registers, long number, uint64_t first, uint64_t second)

@@ -1,27 +1,17 @@
 /* All that breakpoints know of x86-64. */
 #pragma once
 
+#include "collector/ptrace/registers.h"
 #include "preload/step.h"
 
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
-#include <sys/user.h>
-
-typedef struct user_regs_struct Registers;
 
 enum { TRAP_BYTE = 0xcc, INSTRUCTION_BYTES = 16, ARGUMENT_REGISTERS = 6, RED_ZONE = 128 };
 
-bool machine_get(pid_t tid, Registers *registers);
-bool machine_set(pid_t tid, const Registers *registers);
-
-uint64_t machine_pc(const Registers *registers);
-void machine_set_pc(Registers *registers, uint64_t pc);
-uint64_t machine_sp(const Registers *registers);
 uint64_t machine_thread_handle(const Registers *registers);
 uint64_t machine_argument(const Registers *registers, unsigned position);
-int64_t machine_result(const Registers *registers);
-void machine_set_result(Registers *registers, int64_t result);
 bool machine_is_native(const Registers *registers);
 
 /* Where the breakpoint is that a thread has just run into. */
@@ -33,13 +23,6 @@ mcontext_t machine_context(const Registers *registers);
 /* The rule that holds as any function is entered. */
 Rule machine_entry_rule(void);
 
-/* The system call that a stopped thread is in, or -1. */
-long machine_syscall(const Registers *registers);
-uint64_t machine_syscall_argument(const Registers *registers, unsigned position);
-/* Of an epoll_wait. */
-void machine_set_syscall_timeout(Registers *registers, uint64_t timeout_ms);
-/* Makes its result final: the kernel will not restart it. */
-void machine_leave_syscall(Registers *registers);
 /* For a thread that has just made a system call: its next instruction makes this one. */
 void machine_repeat_syscall(Registers *registers, long number, uint64_t first, uint64_t second);
 /* Has a thread make a system call at `place`. Returns the INSTRUCTION_BYTES to put there. */

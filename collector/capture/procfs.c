@@ -41,6 +41,12 @@ bool procfs_has_signal(pid_t tid, const char *set, int number)
     return line && (g_ascii_strtoull(line + strlen(label), NULL, 16) >> (number - 1) & 1);
 }
 
+bool procfs_has_own_seccomp_filter(pid_t tid)
+{
+    g_autofree char *ours = procfs_read("self/status"), *its = procfs_read("%d/status", tid);
+    return procfs_field(its, "Seccomp_filters") > procfs_field(ours, "Seccomp_filters");
+}
+
 bool procfs_maps_have_memfd(const char *maps, uint64_t inode)
 {
     g_autofree char *pattern = g_strdup_printf(" %lu +/memfd:heddle", inode);

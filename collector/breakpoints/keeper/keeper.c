@@ -4,6 +4,7 @@
 #include "collector/breakpoints/keeper/life.h"
 #include "collector/breakpoints/keeper/line.h"
 #include "collector/breakpoints/keeper/own_trap.h"
+#include "collector/breakpoints/keeper/waits.h"
 #include "collector/capture/procfs.h"
 
 #include <errno.h>
@@ -158,7 +159,7 @@ int keeper_main(void)
     const int fd = signalfd(-1, &signals, 0);
     if (fd < 0 || !line_open())
         return 1;
-    while (line_is_open() && !serve_round(fd, -1))
+    while (line_is_open() && !serve_round(fd, waits_look()))
         continue;
     release_all(fd);
     return 0;

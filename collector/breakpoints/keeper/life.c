@@ -38,6 +38,7 @@ static void detach(Task *task, long signal_number)
 
 static void resume(Task *task, long signal_number)
 {
+    restart_resume(&task->restart, TASK_TARGET(task), (int)signal_number);
     const bool pauses = !task->owes_step_trap && sigtrap_mend_mask(&task->sigtrap, task->tid);
     if (pauses)
         ptrace(PTRACE_INTERRUPT, task->tid, 0, 0);
@@ -161,9 +162,9 @@ static void handle_pause(Task *task, int signal_number)
         return;
     const bool by_job_control = signal_number != SIGTRAP;
     if (by_job_control)
-        restart_cancel(&task->restart, task->tid);
+        restart_cancel(&task->restart, TASK_TARGET(task));
     else
-        restart_arrange(&task->restart, task->pid, task->tid, task->space->memory);
+        restart_hold(&task->restart, TASK_TARGET(task));
     /* Listening leaves it stopped, as does detaching. */
     if (by_job_control && !task->space->lifted)
         ptrace(PTRACE_LISTEN, task->tid, 0, 0);
@@ -226,7 +227,7 @@ static bool follow_hooked_call(Task *task)
 
 static void handle_syscall(Task *task)
 {
-    restart_follow(&task->restart, task->tid);
+    restart_follow(&task->restart, TASK_TARGET(task));
     sigtrap_follow(&task->sigtrap, task->tid, task->space->memory);
     hit_follow_handler(task);
     if (follow_hooked_call(task))
@@ -245,7 +246,7 @@ static void handle_signal(Task *task, Stop stop)
     const int number = stop_signal(stop);
     const HitOutcome outcome = number == SIGTRAP ? hit_handle(task, stop) : HIT_FOREIGN;
     if (outcome == HIT_FOREIGN || outcome == HIT_IGNORED)
-        restart_arrange(&task->restart, task->pid, task->tid, task->space->memory);
+        restart_hold(&task->restart, TASK_TARGET(task));
     /* Timed before it resumes, as the thread may then take the keeper's processor. */
     if (outcome == HIT_PASSED && stop.heard_us) {
         task->held_from_us = stop.heard_us;

@@ -193,13 +193,6 @@ bool sigtrap_mend_mask(Sigtrap *state, pid_t tid)
     return !has_tried && needs_call(state);
 }
 
-/* A filter of the program's own may kill it for the call. */
-static bool is_confined(pid_t tid)
-{
-    g_autofree char *ours = procfs_read("self/status"), *its = procfs_read("%d/status", tid);
-    return procfs_field(its, "Seccomp_filters") > procfs_field(ours, "Seccomp_filters");
-}
-
 /* Leaves the thread at a stop from which an interrupted call of its own will be resumed. The
  * `pending` signal is blocked, so the kernel queues it again. */
 static bool make_call(pid_t tid, const Registers *call, long pending, Stop *last)
@@ -232,7 +225,7 @@ bool sigtrap_mend_action(Sigtrap *state, pid_t tid, Space *space, int pending)
     /* The stack may end here, so whatever lies there is put back. */
     KernelAction covered;
     const uint8_t *code = machine_syscall_code(&call, space->slot, SYS_rt_sigaction, arguments);
-    if (!machine_is_native(&own) || is_confined(tid) ||
+    if (!machine_is_native(&own) || procfs_has_own_seccomp_filter(tid) ||
         pread(space->memory, &covered, sizeof covered, (off_t)place) != sizeof covered ||
         pwrite(space->memory, &action->set, sizeof action->set, (off_t)place) <= 0 ||
         !space_fill_slot(space, code)) {

@@ -1,8 +1,8 @@
 /* The threads that the keeper traces. */
 #pragma once
 
-#include "collector/breakpoints/keeper/restart.h"
 #include "collector/breakpoints/keeper/sigtrap.h"
+#include "collector/ptrace/restart.h"
 
 enum { MAX_UNDONE = 8 };
 
@@ -26,6 +26,8 @@ typedef struct {
     unsigned stops_to_follow; /* at system calls, looking for a handler's return */
     unsigned stops_to_hook;   /* likewise, looking for a hooked function's call */
 } Task;
+
+#define TASK_TARGET(task) (&(Target){(task)->pid, (task)->tid, (task)->space->memory})
 
 /* Takes over a hold on `space`. The caller begins its `sigtrap`. */
 Task *task_new(pid_t pid, pid_t tid, Space *space);

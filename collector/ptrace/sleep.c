@@ -1,16 +1,10 @@
-#include "collector/breakpoints/keeper/nap.h"
+#include "collector/ptrace/sleep.h"
 
 #include "collector/capture/procfs.h"
 
 #include <sched.h>
-#include <sys/syscall.h>
 
-enum { TIMEOUT_POSITION = 3, MARGIN_MS = 2 };
-
-static bool is_epoll(long number)
-{
-    return number == SYS_epoll_wait || number == SYS_epoll_pwait;
-}
+enum { MARGIN_MS = 2 };
 
 /* The whole part of a figure in a thread's scheduler statistics, or -1. */
 static int64_t statistic(const char *text, const char *name)
@@ -30,8 +24,8 @@ static int last_processor(pid_t tid)
 }
 
 /* Each processor's scheduler has a clock of its own, which only a thread that runs there can read.
- * Moving there is slow, so a reading is used for a while; being old only makes a nap seem shorter.
- */
+ * Moving there is slow, so a reading is used for a while; being old only makes a sleep seem
+ * shorter. */
 static int64_t processor_clock_ms(int processor)
 {
     static struct {
@@ -53,42 +47,22 @@ static int64_t processor_clock_ms(int processor)
     return readings[processor].clock_ms = statistic(own, "\nse.exec_start");
 }
 
-Nap nap_measure(pid_t tid)
+Sleep sleep_measure(pid_t tid)
 {
-    g_autofree char *call = procfs_read("%d/syscall", tid);
-    g_auto(GStrv) words = g_strsplit(call ?: "", " ", -1);
-    if (g_strv_length(words) <= TIMEOUT_POSITION + 1 ||
-        !is_epoll(g_ascii_strtoll(words[0], NULL, 10)) ||
-        (int)g_ascii_strtoull(words[TIMEOUT_POSITION + 1], NULL, 16) <= MARGIN_MS)
-        return (Nap){0};
     g_autofree char *its = procfs_read("%d/sched", tid);
     const int64_t last_ran_ms = statistic(its, "\nse.exec_start");
     const int64_t slept_ms = processor_clock_ms(last_processor(tid)) - last_ran_ms - MARGIN_MS;
-    return (Nap){last_ran_ms > 0 ? MAX(slept_ms, 0) : 0, statistic(its, "\nnr_voluntary_switches")};
+    if (last_ran_ms <= 0 || slept_ms <= 0)
+        return (Sleep){0};
+    return (Sleep){g_get_monotonic_time() - slept_ms * G_TIME_SPAN_MILLISECOND,
+                   statistic(its, "\nnr_voluntary_switches")};
 }
 
-/* Code that makes its own system calls may use the timeout's register again. */
-static bool is_in_libc(pid_t tid, uint64_t pc)
+int64_t sleep_start_us(Sleep sleep, pid_t tid)
 {
-    g_autofree char *maps = procfs_read("%d/maps", tid);
-    g_auto(GStrv) lines = g_strsplit(maps ?: "", "\n", -1);
-    for (char **line = lines; *line; line++) {
-        char *rest = NULL;
-        const uint64_t start = g_ascii_strtoull(*line, &rest, 16);
-        if (*rest == '-' && pc >= start && pc < g_ascii_strtoull(rest + 1, NULL, 16))
-            return strstr(rest, "/libc.so.6") != NULL;
-    }
-    return false;
-}
-
-void nap_deduct(Nap nap, pid_t tid, Registers *registers)
-{
-    const int timeout_ms = (int)machine_syscall_argument(registers, TIMEOUT_POSITION);
-    if (!nap.slept_ms || !is_epoll(machine_syscall(registers)) || timeout_ms <= 0)
-        return;
     /* With any switch but the one for this stop, it may be another call. */
-    g_autofree char *its = procfs_read("%d/sched", tid);
-    if (statistic(its, "\nnr_voluntary_switches") == nap.switches + 1 &&
-        is_in_libc(tid, machine_pc(registers)))
-        machine_set_syscall_timeout(registers, (uint64_t)MAX(timeout_ms - nap.slept_ms, 1));
+    g_autofree char *its = sleep.since_us ? procfs_read("%d/sched", tid) : NULL;
+    return its && statistic(its, "\nnr_voluntary_switches") == sleep.switches + 1
+               ? sleep.since_us
+               : g_get_monotonic_time();
 }

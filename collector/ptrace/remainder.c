@@ -1,0 +1,333 @@
+#include "collector/ptrace/remainder.h"
+
+#include <glib.h>
+#include <linux/aio_abi.h>
+#include <linux/io_uring.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+/* No call moves more than this. */
+enum { MOST_BYTES = 0x7ffff000, LOW_WATER_POLL_MS = 10 };
+
+bool remainder_is_possible(const SyscallRow *row, const Registers *registers)
+{
+    const int64_t result = machine_result(registers);
+    if (row->progress == PROGRESS_SUBMISSIONS)
+        return result == (uint32_t)machine_syscall_argument(registers, 1) &&
+               (uint32_t)machine_syscall_argument(registers, 2) > 0 &&
+               machine_syscall_argument(registers, 3) & IORING_ENTER_GETEVENTS;
+    if (row->progress == PROGRESS_BUFFER &&
+        (uint64_t)result == machine_syscall_argument(registers, 2))
+        return false;
+    return row->progress != PROGRESS_NONE && result > 0 && result < MOST_BYTES;
+}
+
+/* The rest waits in poll until it can move something. Were it to wait in the call itself, with
+ * nothing moved, a handler with SA_RESTART would not end it, and a peer that closed would raise
+ * SIGPIPE. An error is left in the socket for the program's next call, as the kernel leaves it. */
+static void await_channel(Steps *steps)
+{
+    const Syscall *call = steps->call;
+    Continuation *continuation = &steps->continuation;
+    const ChannelKind kind = call->channel.kind;
+    /* A terminal with no timer is not ready until it has all of VMIN. */
+    if (kind == CHANNEL_FILE || kind == CHANNEL_GENERATOR ||
+        (kind == CHANNEL_TERMINAL && !call->sends && !call->timeout_us) || !steps_add_poll(steps))
+        return;
+    if (call->sends) {
+        continuation->ending_events = channel_is_socket(&call->channel) ? POLLHUP : 0;
+    } else if (kind == CHANNEL_DATAGRAM) {
+        continuation->ending_events = POLLERR;
+    } else {
+        const uint64_t arguments[STEP_ARGUMENTS] = {
+            (uint64_t)call->channel.fd, FIONREAD,
+            steps_address(steps, &continuation->readable_bytes)};
+        steps_add(steps, SYS_ioctl, arguments, 0);
+    }
+}
+
+/* TCP wakes a reader only when all of SO_RCVLOWAT is queued, and part of that has now been taken.
+ * So the queue is looked at from time to time. */
+static void await_low_water(Steps *steps, uint64_t bytes)
+{
+    ContinuationStep *poll = steps_add_poll(steps);
+    if (!poll)
+        return;
+    const uint64_t arguments[STEP_ARGUMENTS] = {(uint64_t)steps->call->channel.fd, 0, bytes,
+                                                MSG_PEEK | MSG_TRUNC | MSG_DONTWAIT};
+    ContinuationStep *peek = steps_add(steps, SYS_recvfrom, arguments, bytes);
+    poll->if_expected = peek->if_expected;
+    poll->otherwise = 1;
+    if (!steps->continuation.deadline_us) {
+        poll->arguments[2] = LOW_WATER_POLL_MS;
+        peek->otherwise = 0;
+    }
+}
+
+static ContinuationStep *add_counted_call(Steps *steps, uint64_t expected)
+{
+    ContinuationStep *step = steps_add_call(steps, expected);
+    step->sum_at = steps_address(steps, &steps->continuation.result);
+    return step;
+}
+
+/* A transfer's buffers. */
+typedef struct {
+    uint64_t address; /* of the thread's iovecs */
+    size_t count;
+    struct iovec pieces[UIO_MAXIOV];
+} Vector;
+
+static bool read_vector(const Target *target, uint64_t address, size_t count, Vector *vector)
+{
+    vector->address = address;
+    vector->count = count;
+    return count <= UIO_MAXIOV &&
+           target_read(target, address, vector->pieces, count * sizeof *vector->pieces);
+}
+
+static uint64_t bytes_from(const Vector *vector, size_t first)
+{
+    uint64_t bytes = 0;
+    for (size_t i = first; i < vector->count; i++)
+        bytes += vector->pieces[i].iov_len;
+    return MIN(bytes, MOST_BYTES);
+}
+
+/* Adds a call like the original one, for these iovecs. The address and the ancillary data went with
+ * the first part. */
+static void add_pieces(Steps *steps, struct msghdr *message, uint64_t bytes, uint64_t sum_at)
+{
+    const Syscall *call = steps->call;
+    const SyscallRow *row = call->row;
+    ContinuationStep *step = steps_add_call(steps, bytes);
+    uint64_t *arguments = step->arguments;
+    step->sum_at = sum_at;
+    if (row->flags_position)
+        arguments[row->flags_position] = (uint32_t)((call->flags & ~(MSG_FASTOPEN | MSG_ZEROCOPY)) |
+                                                    (call->sends ? MSG_NOSIGNAL : 0));
+    if (row->progress == PROGRESS_BUFFER) {
+        arguments[1] = (uint64_t)steps->continuation.pieces[0].iov_base;
+        arguments[2] = bytes;
+        arguments[4] = 0;
+    } else if (row->progress == PROGRESS_VECTOR) {
+        arguments[1] = (uint64_t)message->msg_iov;
+        arguments[2] = message->msg_iovlen;
+    } else {
+        arguments[1] = steps_address(steps, message);
+    }
+    if (row->progress == PROGRESS_MESSAGES) {
+        step->number = SYS_sendmsg;
+        arguments[2] = arguments[row->flags_position];
+    }
+}
+
+/* Moves the bytes from `done` up to `wanted`. The first few pieces are copied, since the program's
+ * own iovecs must not change; the others are used where they are. */
+static void add_bytes(Steps *steps, const Vector *vector, uint64_t done, uint64_t wanted,
+                      uint64_t sum_at)
+{
+    Continuation *continuation = &steps->continuation;
+    size_t next = 0, copied = 0;
+    uint64_t skipped = done, bytes = 0;
+    for (; next < vector->count && copied < CONTINUATION_PIECES && done + bytes < wanted; next++) {
+        const struct iovec piece = vector->pieces[next];
+        const uint64_t moved = MIN(skipped, piece.iov_len);
+        const uint64_t left = MIN(piece.iov_len - moved, wanted - done - bytes);
+        if (left)
+            continuation->pieces[copied++] = (struct iovec){(char *)piece.iov_base + moved, left};
+        skipped -= moved;
+        bytes += left;
+    }
+    struct msghdr *messages = continuation->messages;
+    messages[0].msg_iov = (void *)steps_address(steps, continuation->pieces);
+    messages[0].msg_iovlen = copied;
+    add_pieces(steps, &messages[0], bytes, sum_at);
+    if (done + bytes == wanted || wanted < bytes_from(vector, 0))
+        return;
+    messages[1].msg_iov = (struct iovec *)vector->address + next;
+    messages[1].msg_iovlen = vector->count - next;
+    add_pieces(steps, &messages[1], bytes_from(vector, next), sum_at);
+}
+
+/* How many of its `bytes` the call blocks for. */
+static uint64_t bytes_awaited(const Syscall *call, uint64_t bytes)
+{
+    const Channel *channel = &call->channel;
+    if (channel->kind == CHANNEL_GENERATOR)
+        return bytes;
+    if (!channel->blocks || (channel->kind != CHANNEL_STREAM && channel->kind != CHANNEL_TERMINAL &&
+                             channel->kind != CHANNEL_PIPE))
+        return 0;
+    if (call->sends)
+        return bytes;
+    if (call->flags & (MSG_OOB | MSG_ERRQUEUE))
+        return 0;
+    return call->flags & MSG_WAITALL ? bytes : MIN(bytes, channel->least_read);
+}
+
+static bool read_buffers(const Steps *steps, Vector *vector)
+{
+    const Syscall *call = steps->call;
+    const uint64_t *arguments = call->arguments;
+    struct msghdr message;
+    if (call->row->progress == PROGRESS_BUFFER) {
+        vector->count = 1;
+        vector->pieces[0] = (struct iovec){(void *)arguments[1], arguments[2]};
+        return true;
+    }
+    if (call->row->progress == PROGRESS_VECTOR)
+        return read_vector(steps->target, arguments[1], arguments[2], vector);
+    /* The first part has overwritten the size of the room for ancillary data. The rest would have
+     * to do without, and would discard any descriptors that came with it. */
+    return target_read(steps->target, arguments[1], &message, sizeof message) &&
+           (call->sends || !call->channel.is_unix || !message.msg_control) &&
+           read_vector(steps->target, (uint64_t)message.msg_iov, message.msg_iovlen, vector);
+}
+
+static bool finish_bytes(Steps *steps, uint64_t done)
+{
+    const Syscall *call = steps->call;
+    g_autofree Vector *vector = g_new0(Vector, 1);
+    const uint64_t wanted =
+        read_buffers(steps, vector) ? bytes_awaited(call, bytes_from(vector, 0)) : 0;
+    if (done >= wanted)
+        return false;
+    if (!call->sends && call->flags & MSG_PEEK) {
+        /* What was looked at is still queued. Only TCP waits for more. */
+        ContinuationStep *again = steps_add_call(steps, 0);
+        again->returned_below = INT64_MAX;
+        steps->continuation.has_moved = false;
+        return !call->channel.is_unix;
+    }
+    if (!call->sends && call->channel.kind == CHANNEL_STREAM && !call->channel.is_unix &&
+        call->channel.least_read > 1)
+        await_low_water(steps, MIN(wanted - done, call->channel.least_read));
+    else
+        await_channel(steps);
+    add_bytes(steps, vector, done, wanted, steps_address(steps, &steps->continuation.result));
+    return true;
+}
+
+/* On a stream, the last message that sendmmsg counts may have gone only in part. */
+static void finish_last_message(Steps *steps, uint64_t address)
+{
+    struct mmsghdr last;
+    g_autofree Vector *vector = g_new(Vector, 1);
+    if (!target_read(steps->target, address, &last, sizeof last) ||
+        !read_vector(steps->target, (uint64_t)last.msg_hdr.msg_iov, last.msg_hdr.msg_iovlen,
+                     vector) ||
+        last.msg_len >= bytes_from(vector, 0))
+        return;
+    await_channel(steps);
+    add_bytes(steps, vector, last.msg_len, bytes_from(vector, 0),
+              address + offsetof(struct mmsghdr, msg_len));
+}
+
+/* recvmmsg writes back what is left of its own timeout. */
+static bool awaits_more_messages(const Steps *steps)
+{
+    const Syscall *call = steps->call;
+    struct timespec left;
+    return !(call->flags & (MSG_WAITFORONE | MSG_OOB | MSG_ERRQUEUE)) &&
+           (!call->arguments[4] ||
+            (target_read(steps->target, call->arguments[4], &left, sizeof left) &&
+             (left.tv_sec || left.tv_nsec)));
+}
+
+static bool finish_messages(Steps *steps, uint64_t done)
+{
+    const Syscall *call = steps->call;
+    const uint64_t count = MIN((uint32_t)call->arguments[2], call->sends ? UIO_MAXIOV : UINT32_MAX);
+    const uint64_t next = call->arguments[1] + done * sizeof(struct mmsghdr);
+    if (!call->channel.blocks || (!call->sends && !awaits_more_messages(steps)))
+        return false;
+    if (call->sends && call->channel.kind == CHANNEL_STREAM)
+        finish_last_message(steps, next - sizeof(struct mmsghdr));
+    if (done >= count)
+        return steps->count > 0;
+    if (!call->sends)
+        channel_clear_error(steps->target, &call->channel);
+    if (steps->count == 0)
+        await_channel(steps);
+    ContinuationStep *step = add_counted_call(steps, 0);
+    step->arguments[1] = next;
+    step->arguments[2] = count - done;
+    return true;
+}
+
+/* For a call that keeps its own offsets, so that only its count changes. */
+static bool finish_count(Steps *steps, unsigned position, uint64_t done, uint64_t available)
+{
+    const Syscall *call = steps->call;
+    const uint64_t left = MIN(MIN(call->arguments[position], MOST_BYTES) - done, available);
+    const bool moves_all = call->channel.kind == CHANNEL_FILE ||
+                           (call->channel.kind != CHANNEL_PIPE && bytes_awaited(call, left));
+    if (!call->sends || !left || !moves_all)
+        return false;
+    await_channel(steps);
+    add_counted_call(steps, 0)->arguments[position] = left;
+    return true;
+}
+
+static bool finish_sendfile(Steps *steps, uint64_t done)
+{
+    const uint64_t *arguments = steps->call->arguments;
+    Channel source = channel_inspect(steps->target, (int)arguments[1], false);
+    if (arguments[2] &&
+        !target_read(steps->target, arguments[2], &source.offset, sizeof source.offset))
+        return false;
+    return finish_count(steps, 3, done,
+                        source.kind == CHANNEL_FILE ? source.size - MIN(source.offset, source.size)
+                                                    : MOST_BYTES);
+}
+
+/* A splice that has moved something does not wait for its pipe to be filled again. */
+static bool finish_splice(Steps *steps, uint64_t done)
+{
+    const Channel source = channel_inspect(steps->target, (int)steps->call->arguments[0], false);
+    return source.kind == CHANNEL_PIPE && finish_count(steps, 4, done, source.size);
+}
+
+static bool finish_random(Steps *steps, uint64_t done)
+{
+    ContinuationStep *step = add_counted_call(steps, 0);
+    step->arguments[0] += done;
+    step->arguments[1] = MIN(step->arguments[1], MOST_BYTES) - done;
+    return step->arguments[1] > 0;
+}
+
+static bool finish_events(Steps *steps, uint64_t done)
+{
+    const Syscall *call = steps->call;
+    ContinuationStep *step = add_counted_call(steps, 0);
+    step->arguments[1] -= done;
+    step->arguments[2] -= done;
+    step->arguments[3] += done * sizeof(struct io_event);
+    return done < call->arguments[1];
+}
+
+/* io_uring_enter counts what it submitted, whether or not it has waited for the completions. */
+static bool finish_submissions(Steps *steps, G_GNUC_UNUSED uint64_t done)
+{
+    steps_add_call(steps, 0)->arguments[1] = 0;
+    return true;
+}
+
+bool remainder_add_steps(Steps *steps, uint64_t done)
+{
+    static bool (*const finishers[])(Steps * steps, uint64_t done) = {
+        [PROGRESS_BUFFER] = finish_bytes,
+        [PROGRESS_VECTOR] = finish_bytes,
+        [PROGRESS_MESSAGE] = finish_bytes,
+        [PROGRESS_MESSAGES] = finish_messages,
+        [PROGRESS_SENDFILE] = finish_sendfile,
+        [PROGRESS_SPLICE] = finish_splice,
+        [PROGRESS_RANDOM] = finish_random,
+        [PROGRESS_EVENTS] = finish_events,
+        [PROGRESS_SUBMISSIONS] = finish_submissions,
+    };
+    steps->continuation.result = (int64_t)done;
+    steps->continuation.has_moved = true;
+    return finishers[steps->call->row->progress](steps, done);
+}

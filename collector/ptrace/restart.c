@@ -1,0 +1,205 @@
+#include "collector/ptrace/restart.h"
+
+#include "collector/capture/procfs.h"
+#include "collector/ptrace/remainder.h"
+#include "collector/ptrace/stub.h"
+
+#include <errno.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+
+/* The row of the call that a thread sleeps in, or NULL. */
+static const SyscallRow *find_sleeping_call(pid_t tid, uint64_t arguments[SYSCALL_ARGUMENTS])
+{
+    g_autofree char *text = procfs_read("%d/syscall", tid);
+    if (!text || !g_ascii_isdigit(*text))
+        return NULL;
+    char *rest = NULL;
+    const long number = g_ascii_strtoll(text, &rest, 10);
+    for (unsigned i = 0; i < SYSCALL_ARGUMENTS; i++)
+        arguments[i] = g_ascii_strtoull(rest, &rest, 16);
+    return syscall_row(number);
+}
+
+void restart_interrupt(Restart *restart, pid_t tid)
+{
+    uint64_t arguments[SYSCALL_ARGUMENTS];
+    restart->sleep = find_sleeping_call(tid, arguments) ? sleep_measure(tid) : (Sleep){0};
+    ptrace(PTRACE_INTERRUPT, tid, 0, 0);
+}
+
+static bool is_changed_by_waking(const Syscall *call)
+{
+    const ChannelKind kind = call->channel.kind;
+    if (call->row->timeout != TIMEOUT_RECEIVING && call->row->timeout != TIMEOUT_SENDING)
+        return true;
+    if (call->sends)
+        return channel_is_socket(&call->channel) || kind == CHANNEL_PIPE ||
+               kind == CHANNEL_TERMINAL;
+    /* Not every recvmsg can be finished, so that is left asleep. */
+    return channel_is_socket(&call->channel) &&
+           (call->flags & MSG_WAITALL ? call->row->number != SYS_recvmsg : call->timeout_us > 0);
+}
+
+void restart_anticipate(Restart *restart, const Target *target)
+{
+    uint64_t arguments[SYSCALL_ARGUMENTS];
+    const SyscallRow *row = restart->following ? NULL : find_sleeping_call(target->tid, arguments);
+    if (!row)
+        return;
+    const Syscall call = syscall_inspect(target, row, arguments);
+    if (is_changed_by_waking(&call))
+        restart_interrupt(restart, target->tid);
+}
+
+static Syscall inspect(const Target *target, const SyscallRow *row, const Registers *registers)
+{
+    uint64_t arguments[SYSCALL_ARGUMENTS];
+    for (unsigned i = 0; i < SYSCALL_ARGUMENTS; i++)
+        arguments[i] = machine_syscall_argument(registers, i);
+    return syscall_inspect(target, row, arguments);
+}
+
+/* Whether the timeout starts again whenever something has been moved. */
+static bool is_timed_by_part(const Syscall *call)
+{
+    return call->row->progress == PROGRESS_MESSAGES || call->row->progress == PROGRESS_SENDFILE ||
+           call->row->progress == PROGRESS_SPLICE || call->channel.kind == CHANNEL_TERMINAL ||
+           call->sends;
+}
+
+/* Takes a thread out of the stub. False if it is there, and must stay for the moment. */
+static bool return_to_call(Restart *restart, const Target *target, Registers *registers)
+{
+    Continuation continuation;
+    if (!stub_find(target, registers, &continuation))
+        return true;
+    restart->following = true;
+    const bool has_progressed = machine_result(registers) > 0 || continuation.step > 1;
+    if (!stub_leave(target, registers, &continuation))
+        return false;
+    machine_set(target->tid, registers);
+    const SyscallRow *row = syscall_row(machine_syscall(registers));
+    if (!row)
+        return false;
+    const Syscall call = inspect(target, row, registers);
+    if (!has_progressed || !is_timed_by_part(&call))
+        restart->deadline_us = continuation.deadline_us;
+    return true;
+}
+
+void restart_hold(Restart *restart, const Target *target)
+{
+    if (restart->is_held)
+        return;
+    const Sleep sleep = restart->sleep;
+    *restart = (Restart){.is_held = true};
+    Registers registers;
+    if (!machine_get(target->tid, &registers) || !return_to_call(restart, target, &registers))
+        return;
+    const SyscallRow *row = syscall_row(machine_syscall(&registers));
+    if (!row)
+        return;
+    if (machine_result(&registers) == -EINTR) {
+        machine_set_result(&registers, -ERESTARTNOHAND);
+        machine_set(target->tid, &registers);
+    }
+    restart->following = machine_will_restart(&registers);
+    restart->is_unfinished =
+        machine_result(&registers) == -ERESTARTNOHAND || remainder_is_possible(row, &registers);
+    if (restart->is_unfinished)
+        restart->began_us = sleep_start_us(sleep, target->tid);
+}
+
+/* A descriptor's timeout cannot be shortened for one call, so poll does the waiting. False if the
+ * kernel can simply restart the call. */
+static bool add_wait_steps(Steps *steps)
+{
+    const Syscall *call = steps->call;
+    if (!steps->continuation.deadline_us)
+        return false;
+    if (call->channel.kind != CHANNEL_OTHER) {
+        const bool awaits_backlog = call->row->number == SYS_connect && call->channel.is_unix;
+        steps->continuation.result = awaits_backlog ? -EAGAIN : call->row->timed_out;
+        /* Nothing tells of room in another socket's backlog. */
+        ContinuationStep *poll = awaits_backlog ? NULL : steps_add_poll(steps);
+        if (poll)
+            poll->returned_below = 0;
+    }
+    steps_add_call(steps, 0)->returned_below = INT64_MAX;
+    return true;
+}
+
+static void end_call(const Target *target, Registers *registers, int64_t result)
+{
+    machine_set_result(registers, result);
+    machine_leave_syscall(registers);
+    machine_set(target->tid, registers);
+}
+
+/* Returns whether the call goes on. */
+static bool continue_call(const Restart *restart, const Target *target, Registers *registers)
+{
+    const SyscallRow *row = syscall_row(machine_syscall(registers));
+    if (!row)
+        return false;
+    const Syscall call = inspect(target, row, registers);
+    const int64_t result = machine_result(registers);
+    const int64_t deadline_us = restart->deadline_us
+                                    ?: call.timeout_us ? restart->began_us + call.timeout_us
+                                                       : 0;
+    Steps steps = steps_begin(target, &call, registers, deadline_us);
+    if (result < 0 ? !add_wait_steps(&steps) : !remainder_add_steps(&steps, (uint64_t)result))
+        return result < 0;
+    /* Without poll the descriptor's whole timeout starts again, so a stream of signals would keep
+     * the call from ending. */
+    if (call.channel.timeout_us && steps.continuation.steps[0].number != SYS_poll &&
+        g_get_monotonic_time() >= deadline_us) {
+        end_call(target, registers, steps.continuation.result);
+        return false;
+    }
+    steps_end(&steps);
+    return stub_enter(target, registers, &steps.continuation) || result < 0;
+}
+
+void restart_resume(Restart *restart, const Target *target, int signal_number)
+{
+    Registers registers;
+    if (restart->is_held && (restart->is_unfinished || restart->following) && signal_number &&
+        procfs_has_signal(target->tid, "SigCgt", signal_number))
+        restart->following = false;
+    else if (restart->is_unfinished && machine_get(target->tid, &registers))
+        restart->following = continue_call(restart, target, &registers);
+    restart->is_held = restart->is_unfinished = false;
+}
+
+void restart_cancel(Restart *restart, const Target *target)
+{
+    Registers registers;
+    restart_hold(restart, target);
+    if (restart->is_unfinished && machine_get(target->tid, &registers))
+        end_call(target, &registers,
+                 machine_result(&registers) < 0 ? -EINTR : machine_result(&registers));
+    /* While it is stopped, restart_anticipate() would take it for asleep. */
+    *restart = (Restart){.following = true};
+}
+
+void restart_follow(Restart *restart, const Target *target)
+{
+    Registers registers;
+    Continuation continuation;
+    /* ENOSYS stands in for the result as a call is entered. */
+    if (!restart->following || !machine_get(target->tid, &registers) ||
+        machine_result(&registers) == -ENOSYS)
+        return;
+    const int64_t result = machine_result(&registers);
+    const SyscallRow *row = syscall_row(machine_syscall(&registers));
+    const bool is_in_stub = stub_find(target, &registers, &continuation);
+    const bool is_interrupted = result == -EINTR || machine_will_restart(&registers);
+    /* A count from a call with a timeout may be short because that has passed. */
+    const bool may_be_short = row && result > 0 && remainder_is_possible(row, &registers) &&
+                              !(is_in_stub && continuation.deadline_us);
+    restart->following = is_in_stub;
+    if ((is_in_stub || row) && (is_interrupted || may_be_short))
+        ptrace(PTRACE_INTERRUPT, target->tid, 0, 0);
+}

@@ -1,0 +1,23 @@
+/* Leads a stopped thread into the stub of preload/continuation.h, and out of it again. */
+#pragma once
+
+#include "collector/ptrace/registers.h"
+#include "collector/ptrace/target.h"
+#include "preload/continuation.h"
+
+/* Leaves the thread as if its first step had been interrupted, so that a handler which is due still
+ * ends the call. False, with the thread as it was, if the process has no place for the stub. */
+bool stub_enter(const Target *target, const Registers *registers, const Continuation *continuation);
+
+/* Whether the thread is in one of the stub's system calls. If so, `continuation` is filled in. */
+bool stub_find(const Target *target, const Registers *registers, Continuation *continuation);
+
+/* Changes the registers of such a thread into those of the original call, with what has been done
+ * so far as its result, or EINTR. False if the step has a result that the stub must act on. */
+bool stub_leave(const Target *target, Registers *registers, const Continuation *continuation);
+
+/* Whether a thread whose stack pointer is `sp` is finishing the call that it made at that place. */
+bool stub_continues(pid_t tid, uint64_t sp, uint64_t call_sp, uint64_t call_pc);
+
+/* Has the place of the stub looked for again, as the shim may have been loaded since. */
+void stub_forget_place(void);
