@@ -254,6 +254,7 @@ enum { LAUNCH_SEARCHES = 1 << 0, LAUNCH_TAKES_ENVIRONMENT = 1 << 1 };
     CALL(__cxa_finalize, NONE, OTHER, finalize, ALWAYS, 0)                                         \
     CALL(dl_iterate_phdr, NONE, OTHER, list_modules, ALWAYS, 0)                                    \
     CALL(clone, NONE, OTHER, clone, ALWAYS, 0)                                                     \
+    CALL(mlockall, NONE, OTHER, lock_memory, ALWAYS, 0)                                            \
     CALL(prctl, NONE, OTHER, prctl, ALWAYS, 0)                                                     \
     CALL(mmap, NONE, OTHER, mapping, ALWAYS, ID_mmap)                                              \
     CALL(mmap64, NONE, OTHER, mapping, ALWAYS, ID_mmap)                                            \

@@ -86,6 +86,8 @@ long shape_syscall(Call *call)
     case SYS_dup3:
         descriptors_forget(second, second);
         break;
+    case SYS_mlockall:
+        return memory_lock_all(call, (int)first);
     case SYS_prctl:
         before_prctl(arguments);
         break;

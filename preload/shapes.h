@@ -51,6 +51,10 @@ long shape_allocate(Call *call); /* the position of the size */
 long shape_mapping(Call *call); /* the row of its plain form */
 long mapping_call(const Call *call, RowId id, const long *arguments);
 
+/* memory_lock.c */
+long shape_lock_memory(Call *call);
+long memory_lock_all(const Call *call, int flags);
+
 /* hooks.c */
 long shape_syscall(Call *call);
 long shape_prctl(Call *call);

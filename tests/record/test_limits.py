@@ -1,6 +1,7 @@
 """Heddle leaves the program its memory, and its limits."""
 
 import contextlib
+import os
 import re
 from pathlib import Path
 from subprocess import PIPE
@@ -12,6 +13,7 @@ from harness import HEDDLE, info
 
 MB = 1 << 20
 PAGE_KB = 4
+MCL_CURRENT, MCL_FUTURE = 1, 2
 
 
 @pytest.fixture
@@ -95,3 +97,16 @@ def test_the_collector_has_no_more_threads_for_many_programs_than_for_one(crowd,
         tell(process, "start 1 20000")
     check_locks(trace, 20000)
     assert info(trace)["processes"] == 1 + 81
+
+
+@pytest.mark.parametrize("orders", [
+    (f"mlockall {MCL_CURRENT | MCL_FUTURE} 0", "start 40 10000"),
+    ("start 40 10000", f"mlockall {MCL_CURRENT | MCL_FUTURE} 0"),
+    ("start 1 10000", f"mlockall {MCL_CURRENT | MCL_FUTURE} 0", "start 39 10000")])
+def test_the_rings_do_not_count_as_locked_memory(crowd, trace, orders):
+    # Root is held to the limit only without this capability.
+    powerless = ("setpriv", "--bounding-set=-ipc_lock") if os.geteuid() == 0 else ()
+    with recorded(trace, *powerless, "prlimit", f"--memlock={8 * MB}", crowd) as (process, pid):
+        tell(process, *orders, "again 0 10000", f"malloc {MB} 0")
+        assert status_number(pid, "VmLck") > 40 * 64 + 1024
+    check_locks(trace, 40 * 20000)
