@@ -66,6 +66,16 @@ static void report(SlotKind kind, uint64_t birth, Verdict verdict, const char *p
                   path);
 }
 
+/* A program that was sent to a stalled collector would wait for it afresh, as would the next. */
+static Verdict announce(const Launch *launch, Verdict verdict)
+{
+    report(SLOT_LAUNCH, launch->birth, verdict, launch->path);
+    if (verdict != VERDICT_ENTERS || ring_await_collector())
+        return verdict;
+    report(SLOT_LAUNCH, launch->birth, VERDICT_COLLECTOR_STALLED, launch->path);
+    return VERDICT_COLLECTOR_STALLED;
+}
+
 static bool follows_launches(void)
 {
     return shim.ring_limit && collector_is_there();
@@ -119,8 +129,7 @@ static long launch_with(Call *call, Call *real, Launch launch)
     if (environment_is_extended(environment))
         return call_real(real);
     launch.birth = begin_launch(call);
-    const Verdict verdict = judge(&launch, environment);
-    report(SLOT_LAUNCH, launch.birth, verdict, launch.path);
+    const Verdict verdict = announce(&launch, judge(&launch, environment));
 
     long returned = 0;
     if (verdict == VERDICT_ENTERS) {
@@ -223,7 +232,7 @@ long shape_shell(Call *call)
     if (!follows_launches() || wild_text(command) || wild_texts(environ))
         return call_real(call);
     const Launch launch = {AT_FDCWD, "/bin/sh", false, 0, begin_launch(call)};
-    Verdict verdict = judge(&launch, environ);
+    Verdict verdict = announce(&launch, judge(&launch, environ));
     const size_t bytes =
         4 * (text_length(command) + text_length(invitation.shim_path) + SOCKET_VALUE_BYTES) + 128;
     /* A shell would take such a command for options, and run the relay's last word instead. */
@@ -232,8 +241,7 @@ long shape_shell(Call *call)
     if (relay && write_relay(relay, command, launch.birth) - relay < MAX_ARGUMENT_BYTES)
         call->arguments[0] = (long)relay;
     else if (relays)
-        verdict = VERDICT_TOO_LONG;
-    report(SLOT_LAUNCH, launch.birth, verdict, launch.path);
+        verdict = announce(&launch, VERDICT_TOO_LONG);
 
     const long returned = call_real(call);
     const int64_t result = call->id == ID_system ? call_result(call, returned)

@@ -25,6 +25,7 @@ enum {
     FIRST_PAGE_SLOTS = 64,
     MAX_FRAMES = 1024,
     STALL_LIMIT_MS = 2000,
+    LEAST_PATIENCE_MS = 10,
 };
 
 typedef struct {
@@ -47,7 +48,8 @@ typedef struct {
     _Alignas(CACHE_LINE) _Atomic uint32_t doorbell; /* a futex, counting calls for attention */
     _Atomic uint32_t sleeping;                      /* the collector waits on the doorbell */
     _Atomic uint32_t heartbeat;                     /* counts the collector's rounds */
-    _Atomic uint32_t stalled_at; /* while this is the heartbeat, nobody waits for the collector */
+    _Atomic uint32_t stalled_at;  /* while this is the heartbeat, nobody waits for the collector */
+    _Atomic uint32_t patience_ms; /* how long to wait before setting that */
 
     _Alignas(CACHE_LINE) _Atomic uint64_t next_token; /* seeded at random, so unique in a trace */
     _Atomic uint32_t next_stack;
@@ -187,6 +189,7 @@ typedef enum {
     VERDICT_SANDBOXED,
     VERDICT_OTHER_COLLECTOR,
     VERDICT_TOO_LONG,
+    VERDICT_COLLECTOR_STALLED,
     VERDICT_COUNT
 } Verdict;
 

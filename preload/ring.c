@@ -80,12 +80,25 @@ static bool has_answer(const Ring *ring, uint64_t question)
     return ring->answered == question;
 }
 
+static bool is_stalled(void)
+{
+    return !collector_is_there() || shim.region->stalled_at == shim.region->heartbeat;
+}
+
+static uint32_t patience_ms(void)
+{
+    const uint32_t asked = shim.region->patience_ms;
+    return asked < LEAST_PATIENCE_MS ? LEAST_PATIENCE_MS
+           : asked < STALL_LIMIT_MS  ? asked
+                                     : STALL_LIMIT_MS;
+}
+
 /* Counts slices and reads no clock, so time spent stopped by a signal is not the collector's. */
 static bool wait_until(Condition *condition, Ring *ring, uint64_t wanted)
 {
     static const struct timespec slice = {.tv_nsec = SLICE_MS * 1000000L};
     Region *region = shim.region;
-    if (!collector_is_there() || region->stalled_at == region->heartbeat)
+    if (is_stalled())
         return false;
     call_collector();
     for (int spin = 0; spin < SPINS_BEFORE_SLEEP; spin++) {
@@ -93,7 +106,7 @@ static bool wait_until(Condition *condition, Ring *ring, uint64_t wanted)
             return true;
         machine_pause();
     }
-    for (int waited_ms = 0; waited_ms < STALL_LIMIT_MS;) {
+    for (uint32_t waited_ms = 0, most_ms = patience_ms(); waited_ms < most_ms;) {
         const uint32_t progress = ring->progress;
         ring->waiting = true;
         if (!condition(ring, wanted))
@@ -104,7 +117,7 @@ static bool wait_until(Condition *condition, Ring *ring, uint64_t wanted)
             waited_ms += SLICE_MS;
         if (condition(ring, wanted))
             return true;
-        if (!collector_is_there() || region->stalled_at == region->heartbeat)
+        if (is_stalled())
             return false;
     }
     region->stalled_at = region->heartbeat;
@@ -238,6 +251,17 @@ bool ring_publish_slowly(uint64_t time, uint64_t header, uint64_t object, uint64
         return false;
     ring_note_stall(since);
     return true;
+}
+
+bool ring_await_collector(void)
+{
+    HOLD_SIGNALS;
+    if (!thread_join() && !(self.ring && thread_is_borrowed()))
+        return !is_stalled();
+    const uint64_t since = ring_now();
+    const bool has_read = ensure(has_room, self.ring, RING_SLOTS, true);
+    ring_note_stall(since);
+    return has_read;
 }
 
 bool ring_note(Slot slot, const void *bytes)

@@ -45,6 +45,9 @@ INLINE bool ring_publish(RowId id, SlotKind kind, uint32_t flags, uint32_t stack
            ring_publish_slowly(time, header, object, value);
 }
 
+/* Waits until the collector has read all that the thread has written. False if it is stalled. */
+bool ring_await_collector(void);
+
 /* The rest need signals held, and a thread that has joined since they were. */
 
 /* Publishes `slot`, stamped now, and slot.value bytes. False if they had to be dropped. */

@@ -7,6 +7,7 @@
 #include "preload/launch.h"
 #include "preload/real.h"
 #include "preload/ring.h"
+#include "preload/stall_mark.h"
 #include "preload/text.h"
 #include "preload/thread.h"
 
@@ -28,9 +29,9 @@ static bool peer_is_trusted(long socket)
            (peer.uid == 0 || peer.uid == KERNEL(geteuid, 0) || peer.uid == KERNEL(getuid, 0));
 }
 
-static bool greet(long socket)
+static bool greet(long socket, long patience_ms)
 {
-    const struct timeval patience = {.tv_sec = STALL_LIMIT_MS / 1000};
+    const struct timeval patience = {patience_ms / 1000, patience_ms % 1000 * 1000};
     KERNEL(setsockopt, socket, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
     KERNEL(setsockopt, socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
 
@@ -81,7 +82,13 @@ static Region *fetch_region(void)
     const long socket = KERNEL(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC);
     if (socket < 0)
         return NULL;
-    Region *region = greet(socket) ? shim_receive_region(socket) : NULL;
+    /* A traced program launches another only once it has seen the collector run. */
+    const bool is_independent = !invitation.birth;
+    const bool is_greeted =
+        greet(socket, is_independent && stall_mark_is_set() ? LEAST_PATIENCE_MS : STALL_LIMIT_MS);
+    Region *region = is_greeted ? shim_receive_region(socket) : NULL;
+    if (is_greeted && !region && is_independent)
+        stall_mark_set(socket);
     KERNEL(close, socket);
     return region;
 }

@@ -28,6 +28,7 @@ const char *verdict_reason(Verdict verdict)
         [VERDICT_SHIM_UNREACHABLE] = "its user, or its root folder, has no access to libheddle.so",
         [VERDICT_SANDBOXED] = "a seccomp filter forbids system calls that libheddle.so needs",
         [VERDICT_OTHER_COLLECTOR] = ("it was given its own " SOCKET_VARIABLE),
+        [VERDICT_COLLECTOR_STALLED] = "Heddle was stopped or starved when it was launched",
         [VERDICT_TOO_LONG] = "its arguments leave no room for Heddle's variables",
     };
     return reasons[verdict];

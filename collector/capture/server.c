@@ -1,6 +1,7 @@
 #include "collector/capture/server.h"
 
 #include "collector/capture/clock.h"
+#include "collector/capture/patience.h"
 
 #include <errno.h>
 #include <sys/syscall.h>
@@ -22,6 +23,7 @@ struct Server {
     /* A robust pthread mutex would keep this list in memory that the program can overwrite. */
     struct robust_list_head robust;
     uint64_t next_round_ns;
+    Patience patience;
     bool stopping;
 };
 
@@ -46,8 +48,10 @@ static void serve_clients(Server *server)
 {
     const uint64_t now_ns = read_ns(CLOCK_MONOTONIC);
     const bool is_round = now_ns >= server->next_round_ns;
-    if (is_round)
+    if (is_round) {
         server->next_round_ns = now_ns + ROUND_NS;
+        patience_note_round(&server->patience, ROUND_NS, now_ns, read_ns(CLOCK_PROCESS_CPUTIME_ID));
+    }
     for (guint i = 0; i < server->clients->len; i++) {
         ServerClient *client = client_at(server, i);
         const uint32_t doorbell = client->memory->region->doorbell;
@@ -55,6 +59,7 @@ static void serve_clients(Server *server)
         if (!was_called && !is_round)
             continue;
         client->doorbell = doorbell;
+        client->memory->region->patience_ms = patience_ms(&server->patience);
         if (was_called && i > 0)
             g_ptr_array_insert(server->clients, 0, g_ptr_array_steal_index(server->clients, i));
         const guint count = server->clients->len;
@@ -171,6 +176,7 @@ void server_add(Server *server, ServerClient *client)
     atomic_thread_fence(memory_order_release);
     server->robust.list.next = entry;
     client->memory->region->collector = server->tid;
+    client->memory->region->patience_ms = patience_ms(&server->patience);
     wake(server);
     g_ptr_array_insert(server->clients, 0, client);
 }

@@ -1,0 +1,51 @@
+/* How long the program waits for a collector that comes late. */
+#include "collector/capture/patience.h"
+
+#include "preload/layout.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+
+#include <cmocka.h>
+
+#define MS UINT64_C(1000000)
+
+static uint32_t after_rounds(Patience *patience, int count, uint64_t apart_ms, uint64_t cpu_ms)
+{
+    while (count--)
+        patience_note_round(patience, 20 * MS, patience->round_ns + apart_ms * MS,
+                            patience->cpu_ns + cpu_ms * MS);
+    return patience_ms(patience);
+}
+
+static void test_a_starved_collector_is_not_awaited_until_it_recovers(void **state)
+{
+    Patience patience = {0};
+    (void)state;
+    assert_int_equal(after_rounds(&patience, 50, 100, 1), STALL_LIMIT_MS - 49 * 40);
+    assert_int_equal(after_rounds(&patience, 50, 100, 1), 0);
+    assert_int_equal(after_rounds(&patience, 25, 20, 0), STALL_LIMIT_MS);
+}
+
+static void test_a_collector_that_is_late_from_working_is_awaited(void **state)
+{
+    (void)state;
+    assert_int_equal(after_rounds(&(Patience){0}, 100, 1000, 100), STALL_LIMIT_MS);
+}
+
+static void test_one_long_pause_leaves_half_of_the_wait(void **state)
+{
+    (void)state;
+    assert_int_equal(after_rounds(&(Patience){0}, 2, 60000, 0), STALL_LIMIT_MS / 2);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_a_starved_collector_is_not_awaited_until_it_recovers),
+        cmocka_unit_test(test_a_collector_that_is_late_from_working_is_awaited),
+        cmocka_unit_test(test_one_long_pause_leaves_half_of_the_wait),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
