@@ -31,6 +31,7 @@ TreeBuilder *builder_new(void)
     builder->stacks = stacks_new(builder->tree);
     builder->threads = g_array_new(false, false, sizeof(ThreadState));
     builder->paths = g_array_new(false, true, sizeof(InvocationId));
+    builder->earlier_paths = g_hash_table_new(NULL, NULL);
     g_array_set_clear_func(builder->threads, thread_state_clear);
     return builder;
 }
@@ -40,6 +41,7 @@ void builder_free(TreeBuilder *builder)
     stacks_free(builder->stacks);
     g_array_unref(builder->threads);
     g_array_unref(builder->paths);
+    g_hash_table_unref(builder->earlier_paths);
     tree_free(builder->tree);
     g_free(builder);
 }
@@ -208,6 +210,23 @@ static bool add_sample(TreeBuilder *builder, InvocationId id, const Evidence *sa
     return true;
 }
 
+/* GLib hashes a pointer's lower half, so the thread is mixed into that too. */
+static void *path_key(TreeThreadId thread, StackFrameId frame)
+{
+    return GSIZE_TO_POINTER((uint64_t)thread << 32 | (frame ^ thread * UINT32_C(0x9e3779b1)));
+}
+
+/* Gives a frame's entry in `paths` to another thread, and returns what that thread had there. */
+static InvocationId exchange_path(TreeBuilder *builder, StackFrameId frame, InvocationId entry,
+                                  TreeThreadId thread)
+{
+    TreeThreadId owner = tree_thread_of(builder->tree, entry - 1);
+    if (tree_thread(builder->tree, owner)->import == builder->imports)
+        g_hash_table_insert(builder->earlier_paths, path_key(owner, frame),
+                            GUINT_TO_POINTER(entry));
+    return GPOINTER_TO_UINT(g_hash_table_lookup(builder->earlier_paths, path_key(thread, frame)));
+}
+
 /* The invocation of a path, which is added along with those of its callers that are new. A frame's
  * site may have lost detail since its invocation was made, so each is taken again. */
 static InvocationId find_path(TreeBuilder *builder, const StackFrame *frames, const Evidence *path)
@@ -223,7 +242,9 @@ static InvocationId find_path(TreeBuilder *builder, const StackFrame *frames, co
     InvocationId id = NO_ID;
     for (uint32_t depth = 0; depth < steps->length; depth++) {
         StackFrameId frame = steps->steps[depth].frame;
-        if (known[frame] == 0 || tree_thread_of(tree, known[frame] - 1) != path->thread)
+        if (known[frame] != 0 && tree_thread_of(tree, known[frame] - 1) != path->thread)
+            known[frame] = exchange_path(builder, frame, known[frame], path->thread);
+        if (known[frame] == 0)
             known[frame] = add_invocation(tree, id, frames[frame].site, path->thread) + 1;
         id = known[frame] - 1;
         tree->columns.sites[id] = (tree->columns.sites[id] & SITE_SAMPLED_BIT) | frames[frame].site;

@@ -38,7 +38,8 @@ struct TreeBuilder {
     uint32_t capacity; /* of the tree's arrays by invocation */
     uint32_t imports;
     uint64_t total_weight;
-    GArray *paths; /* by StackFrameId: its latest invocation as a path, plus 1; or 0 */
+    GArray *paths;             /* by StackFrameId: its latest invocation as a path, plus 1; or 0 */
+    GHashTable *earlier_paths; /* what `paths` held for other threads, by thread and frame */
 };
 
 /* What a recorded call adds to its site. */
