@@ -132,7 +132,7 @@ static uint32_t push_root(Pushing *pushing)
         pushing->innermost = stacks_cut_root(pushing->stacks);
         return count - says_cut;
     }
-    if (!start && backtrace->is_path) {
+    if (!start && backtrace->is_path && outermost(frames, count)->source != NAMED_BY_ADDRESS) {
         push_frame(pushing, &frames[--count]);
         start = fold_start_frames(frames, &count);
     }

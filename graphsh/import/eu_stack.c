@@ -12,7 +12,6 @@ typedef struct {
     Input *input;
     TreeThread thread;
     bool follows_frame;
-    const Symbol *first_at_address; /* of the latest frames that share an address */
 } Reader;
 
 static bool parse_thread(const char *at, uint32_t *tid)
@@ -67,13 +66,7 @@ static void read_frame(Reader *reader, const char *text, uint64_t number)
     }
     if (number == 0)
         end_stack(reader);
-    /* With -i, a function shares its address with those inlined in it. So do the frames of a
-     * recursion, but there the first name comes again. */
-    Frame *callee = input_last_frame(input);
-    if (callee && callee->address == frame.address && frame.symbol != reader->first_at_address)
-        callee->is_inlined = true;
-    else
-        reader->first_at_address = frame.symbol;
+    input_note_inlining(input, &frame);
     input_add_numbered_frame(input, &frame, number, input->lines.number);
     reader->follows_frame = input->frames->len == number + 1;
 }
@@ -83,9 +76,8 @@ static void read_source_line(Reader *reader, const char *line)
     Span file = span_of(line);
     uint32_t number;
     bool is_indented = line != reader->input->lines.text->str;
-    if (!reader->follows_frame || !is_indented || !span_drop_id(&file, ':', &number))
+    if (!reader->follows_frame || !is_indented || !span_drop_line(&file, &number))
         return;
-    span_drop_id(&file, ':', &number);
     Frame *frame = input_last_frame(reader->input);
     frame->file = symbols_keep(reader->input->symbols, file);
     frame->line = number;

@@ -104,10 +104,7 @@ static void add_stack(Reader *reader, Span stack, uint64_t weight)
     }
     if (input->frames->len > 1)
         g_hash_table_add(reader->roots, input_last_frame(input)->symbol);
-    input_add_stack(input, (Evidence){.kind = EVIDENCE_PATH,
-                                      .thread = reader->thread,
-                                      .weight = weight,
-                                      .unit = SAMPLE_UNIT_COUNT});
+    input_add_path(input, reader->thread, weight);
 }
 
 static void set_aside(Reader *reader, Span name, uint64_t weight)

@@ -1,15 +1,22 @@
 #include "graphsh/import/formats.h"
 
 #include "common/fail.h"
+#include "graphsh/import/own_prefix.h"
+#include "graphsh/import/unread_formats.h"
+
+#include <inttypes.h>
 
 enum {
     MAX_BYTES_BEFORE_STACKS = 64 << 20,
     CONVINCING_FOLDED_LINES = 1000,
+    MAX_LINES_FOR_UNREAD_FORMATS = 10000,
 };
 
 static const Importer *const importers[] = {
-    &gdb_importer,    &eu_stack_importer, &perf_importer,  &strace_importer,
-    &jstack_importer, &folded_importer,   &pprof_importer,
+    &gdb_importer,       &lldb_importer,      &eu_stack_importer, &coredumpctl_importer,
+    &sanitizer_importer, &perf_importer,      &bpftrace_importer, &strace_importer,
+    &jstack_importer,    &jcmd_json_importer, &go_importer,       &folded_importer,
+    &pprof_importer,
 };
 
 #define MAGIC(bytes)             \
@@ -56,21 +63,49 @@ static const Importer *claimant(const char *line)
     return NULL;
 }
 
+/* What the lines that no format claims say of a file. */
+typedef struct {
+    uint64_t folded[FOLDED_STACK + 1];
+    const char *unread; /* the first format seen that is not read */
+    uint64_t first_unread_line, unread_lines;
+} Tally;
+
+static void tally_line(Tally *tally, const char *line, uint64_t number)
+{
+    tally->folded[folded_likeness(line)]++;
+    const char *unread = number <= MAX_LINES_FOR_UNREAD_FORMATS ? unread_format_of(line) : NULL;
+    if (unread && tally->unread_lines++ == 0) {
+        tally->unread = unread;
+        tally->first_unread_line = number;
+    }
+}
+
+static const Importer *format_of_tally(const Tally *tally, GError **error)
+{
+    const uint64_t *folded = tally->folded;
+    if (folded[FOLDED_STACK] > tally->unread_lines || folded[FOLDED_ONE_FRAME] > folded[FOLDED_NOT])
+        return &folded_importer;
+    if (tally->unread)
+        fail(error, "line %" PRIu64 " looks like %s", tally->first_unread_line, tally->unread);
+    return NULL;
+}
+
 /* The first line that a format claims decides. Any program may print what looks like a folded
  * stack, so those count only where nothing else is found. */
-static const Importer *format_of_text(Stream *stream, GError **error)
+static const Importer *format_of_text(Stream *stream, Regex *own_prefix, GError **error)
 {
     g_auto(Lines) lines = lines_open(stream);
     lines.keeps_all = true;
-    uint64_t counts[FOLDED_STACK + 1] = {0};
+    lines.own_prefix = own_prefix;
+    Tally tally = {0};
     while (lines_next(&lines, error)) {
         const char *line = skip_blanks(lines.text->str);
         const Importer *importer = *line ? claimant(lines.text->str) : NULL;
         if (importer)
             return importer;
         if (*line)
-            counts[folded_likeness(line)]++;
-        if (counts[FOLDED_STACK] >= CONVINCING_FOLDED_LINES + counts[FOLDED_NOT])
+            tally_line(&tally, line, lines.number);
+        if (tally.folded[FOLDED_STACK] >= CONVINCING_FOLDED_LINES + tally.folded[FOLDED_NOT])
             break;
         if (lines.next > MAX_BYTES_BEFORE_STACKS) {
             fail(error, "no stack is in its first %d MiB; name its format with --format",
@@ -78,11 +113,10 @@ static const Importer *format_of_text(Stream *stream, GError **error)
             break;
         }
     }
-    bool is_folded = counts[FOLDED_STACK] > 0 || counts[FOLDED_ONE_FRAME] > counts[FOLDED_NOT];
-    return is_folded && !*error ? &folded_importer : NULL;
+    return *error ? NULL : format_of_tally(&tally, error);
 }
 
-const Importer *format_of(Stream *stream, GError **error)
+const Importer *format_of(Stream *stream, Regex *own_prefix, GError **error)
 {
     Span head = stream_held(stream);
     for (size_t i = 0; i < G_N_ELEMENTS(relatives); i++) {
@@ -95,7 +129,13 @@ const Importer *format_of(Stream *stream, GError **error)
     if (pprof_begins(head))
         return &pprof_importer;
     GError *failure = NULL;
-    const Importer *importer = format_of_text(stream, &failure);
+    const Importer *importer = format_of_text(stream, NULL, &failure);
+    if (importer != &folded_importer)
+        own_prefix->source = own_prefix_find(stream, importers, G_N_ELEMENTS(importers));
+    if (own_prefix->source) {
+        g_clear_error(&failure);
+        importer = format_of_text(stream, own_prefix, &failure);
+    }
     if (failure) {
         g_propagate_error(error, failure);
     } else if (!importer) {

@@ -6,5 +6,6 @@
 /* By name, in any letter case. */
 const Importer *format_named(const char *name, GError **error);
 
-/* By content. The stream still holds all that was read. */
-const Importer *format_of(Stream *stream, GError **error);
+/* By content. The stream still holds all that was read. If the lines have a prefix of no known
+ * kind, `own_prefix` is set to match it. */
+const Importer *format_of(Stream *stream, Regex *own_prefix, GError **error);

@@ -15,28 +15,39 @@ typedef struct {
     /* The backtrace being read. It lasts until the next begins, as the program may print in it. */
     Evidence evidence;
     bool may_be_echo; /* if it has one frame, that only shows where a thread stands */
+    bool lacks_innermost;
 
     /* The frame being read, which may go on in the next line. */
     GString *frame;
     uint64_t frame_number, frame_line; /* frame_line is 0 if there is none */
     uint32_t wraps;
+
+    GString *paged;     /* the part of a line that came before the pager's prompt */
+    bool follows_pager; /* the last line was a prompt alone */
 } Reader;
 
-/* What gdb leaves at the start of a line when its input is not a terminal, or its pager ran. */
+/* What gdb leaves at the start of a line when its input is not a terminal. */
 static const char *skip_prompts(const char *line)
 {
-    for (;;) {
+    do
         line = skip_blanks(line);
-        const char *pager_end = NULL;
-        if (g_str_has_prefix(line, "--Type <") || g_str_has_prefix(line, "---Type <"))
-            pager_end = strstr(line + strlen("---"), "--");
-        if (pager_end)
-            line = pager_end + strspn(pager_end, "-");
-        else if (g_str_has_prefix(line, "(gdb)"))
-            line += strlen("(gdb)");
-        else
-            return line;
-    }
+    while (take_text(&line, "(gdb)"));
+    return line;
+}
+
+/* Finds the pager's prompt, with the user's answer if the terminal has echoed it. */
+static bool find_pager(const char *line, Span *prompt)
+{
+    const char *start = strstr(line, "--Type <"), *end = start ? strstr(start + 2, "--") : NULL;
+    if (!end)
+        return false;
+    end += 2;
+    if (start > line && start[-1] == '-' && take_text(&end, "-"))
+        start--;
+    if ((*end == 'c' || *end == 'q') && (end[1] == '\0' || strcmp(end + 1, "Quit") == 0))
+        end++;
+    *prompt = span_between(start, end);
+    return true;
 }
 
 /* gdb prints no address for a frame whose callee is inlined in it. */
@@ -54,8 +65,10 @@ static void end_stack(Reader *reader)
     Input *input = reader->input;
     if (reader->shows_addresses)
         mark_inlined(input->frames);
+    input->ended_early |= reader->lacks_innermost;
     if (input->frames->len > (reader->may_be_echo ? 1 : 0))
         input_add_stack(input, reader->evidence);
+    reader->lacks_innermost = false;
     input_drop_stack(input);
 }
 
@@ -83,6 +96,19 @@ static Frame convert_frame(Symbols *symbols, const GdbFrame *frame)
                    .line = frame->line};
 }
 
+/* The callers are known even so. They may also be what `up` has shown, and then stop early. */
+static void begin_without_innermost(Reader *reader, uint64_t line)
+{
+    Input *input = reader->input;
+    if (!input->ended_early)
+        input_complain(input, line, "frame #0 is missing; a function without a name stands for it");
+    input_drop_stack(input);
+    begin_stack(reader);
+    reader->lacks_innermost = true;
+    input_add_frame(
+        input, &(Frame){.symbol = symbols_find(input->symbols, NO_SPAN, NO_SPAN, NAME_NATIVE)});
+}
+
 static void end_frame(Reader *reader)
 {
     Input *input = reader->input;
@@ -93,17 +119,14 @@ static void end_frame(Reader *reader)
 
     GdbFrame given;
     if (!gdb_frame_parse(reader->frame->str, &given)) {
-        /* With any other number it is more likely the program's output than one of these frames. */
-        bool was_next = number == input->frames->len;
-        input->ended_early |= was_next;
-        input_complain(input, line,
-                       was_next && number > 0 ? BAD_FRAME
-                                              : "cannot read this line as a frame; it is left out");
+        input_bad_numbered_frame(input, number, line);
         return;
     }
     if (number == 0) {
         end_stack(reader);
         begin_stack(reader);
+    } else if (number == 1 && input->frames->len == 0) {
+        begin_without_innermost(reader, line);
     }
     reader->shows_addresses |= given.has_address;
     Frame frame = convert_frame(input->symbols, &given);
@@ -111,10 +134,9 @@ static void end_frame(Reader *reader)
 }
 
 /* gdb indents the rest of a wrapped frame, but also the variables that `bt full` prints. */
-static bool continues_frame(const Reader *reader, const char *text)
+static bool continues_frame(const Reader *reader, const char *text, bool is_indented)
 {
-    if (reader->frame_line == 0 || text == reader->input->lines.text->str ||
-        reader->wraps == MAX_WRAPPED_LINES)
+    if (reader->frame_line == 0 || !is_indented || reader->wraps == MAX_WRAPPED_LINES)
         return false;
     GdbFrame frame;
     if (!gdb_frame_parse(reader->frame->str, &frame))
@@ -147,7 +169,7 @@ static void read_line(Reader *reader, const char *line)
         return;
     uint64_t number;
     const char *frame = gdb_frame_number(text, &number);
-    if (!frame && continues_frame(reader, text)) {
+    if (!frame && continues_frame(reader, text, text != line)) {
         if (!g_str_has_suffix(reader->frame->str, "("))
             g_string_append_c(reader->frame, ' ');
         g_string_append(reader->frame, text);
@@ -165,14 +187,73 @@ static void read_line(Reader *reader, const char *line)
     reader->wraps = 0;
 }
 
+/* Whether it cannot be the rest of a line that the pager has interrupted. */
+static bool begins_line(const char *line)
+{
+    uint64_t number;
+    line = skip_blanks(line);
+    return gdb_frame_number(line, &number) || strcmp(line, "Quit") == 0 ||
+           g_str_has_prefix(line, "(gdb)") ||
+           (take_text(&line, "Thread ") && g_ascii_isdigit(*line) && line[1] != 'x');
+}
+
+/* In text copied from a terminal, a prompt in mid-frame has a line to itself. */
+static bool resumes_frame(const Reader *reader, const char *line)
+{
+    GdbFrame frame;
+    return reader->follows_pager && reader->frame_line > 0 && !is_blank(*line) &&
+           !begins_line(line) &&
+           (!gdb_frame_parse(reader->frame->str, &frame) || !strchr(line, ' '));
+}
+
+static void read_paged(Reader *reader)
+{
+    if (resumes_frame(reader, reader->paged->str))
+        g_string_append(reader->frame, reader->paged->str);
+    else
+        read_line(reader, reader->paged->str);
+    g_string_truncate(reader->paged, 0);
+    reader->follows_pager = false;
+}
+
+/* The pager interrupts at any column, and the line goes on after its prompt. */
+static void read_through_pager(Reader *reader, const char *line)
+{
+    Span prompt;
+    bool has_prompt = find_pager(line, &prompt);
+    if (!has_prompt && !reader->follows_pager && reader->paged->len == 0) {
+        read_line(reader, line);
+        return;
+    }
+    for (;; has_prompt = find_pager(line, &prompt)) {
+        if (reader->paged->len > 0 && begins_line(line))
+            read_paged(reader);
+        if (!has_prompt)
+            break;
+        if (reader->paged->len > 0 || skip_blanks(line) < prompt.start)
+            g_string_append_len(reader->paged, line, prompt.start - line);
+        else
+            reader->follows_pager = true;
+        line = span_end(prompt);
+    }
+    g_string_append(reader->paged, line);
+    if (*line)
+        read_paged(reader);
+}
+
 static void read_log(Input *input)
 {
     g_autoptr(GdbThreads) threads = gdb_threads_new(input->builder);
     g_autoptr(GString) frame = g_string_new(NULL);
-    Reader reader = {
-        .input = input, .threads = threads, .next_kind = EVIDENCE_ENTRY, .frame = frame};
-    for (const char *line; (line = input_next_line(input));)
-        read_line(&reader, line);
+    g_autoptr(GString) paged = g_string_new(NULL);
+    Reader reader = {.input = input,
+                     .threads = threads,
+                     .next_kind = EVIDENCE_ENTRY,
+                     .frame = frame,
+                     .paged = paged};
+    while (input_next_line(input))
+        read_through_pager(&reader, input->lines.text->str);
+    read_paged(&reader);
     end_frame(&reader);
     end_stack(&reader);
 }
@@ -180,7 +261,11 @@ static void read_log(Input *input)
 static bool claims_line(const char *line)
 {
     uint64_t number;
-    return gdb_frame_number(skip_prompts(line), &number) && number == 0;
+    Span prompt;
+    if (find_pager(line, &prompt))
+        return true;
+    const char *frame = gdb_frame_number(skip_prompts(line), &number);
+    return frame && number <= 1 && gdb_frame_begins(frame);
 }
 
 const Importer gdb_importer = {

@@ -54,6 +54,40 @@ static bool parse_location(const char *arguments, GdbFrame *frame)
     return true;
 }
 
+/* pt-eustack-resolver imitates gdb, but has no arguments:  NAME at FILE:LINE:COLUMN */
+static bool parse_without_arguments(const char *text, GdbFrame *frame)
+{
+    const char *at = strstr(text, " at "), *from = strstr(text, " from ");
+    if (from && from > text && (!at || from < at)) {
+        frame->name = span_between(text, from);
+        frame->library = span_of(from + strlen(" from "));
+        return true;
+    }
+    if (g_str_has_suffix(text, " from")) { /* The address is in no file. */
+        frame->name = (Span){text, strlen(text) - strlen(" from")};
+        return true;
+    }
+    if (!at || at == text)
+        return false;
+    frame->name = span_between(text, at);
+    frame->file = span_of(at + strlen(" at "));
+    return span_drop_line(&frame->file, &frame->line);
+}
+
+bool gdb_frame_begins(const char *text)
+{
+    GdbFrame frame;
+    if (gdb_frame_parse(text, &frame))
+        return true;
+    bool is_wrapped = find_arguments(text) || g_str_has_suffix(text, " (");
+    if (!take_text(&text, "0x"))
+        return is_wrapped;
+    /* Before a long name's arguments gdb wraps too. Its addresses, unlike a sanitizer's, are
+     * padded. */
+    size_t digits = strspn(text, "0123456789abcdef");
+    return g_str_has_prefix(skip_blanks(text + digits), "in ") && (is_wrapped || digits == 16);
+}
+
 bool gdb_frame_parse(const char *text, GdbFrame *frame)
 {
     *frame = (GdbFrame){.file = {"", 0}, .library = {"", 0}};
@@ -73,7 +107,9 @@ bool gdb_frame_parse(const char *text, GdbFrame *frame)
         return true;
     }
     const char *arguments = find_arguments(text);
-    if (!arguments || arguments == text)
+    if (!arguments)
+        return frame->has_address && parse_without_arguments(text, frame);
+    if (arguments == text)
         return false;
     frame->name = span_between(text, arguments);
     return parse_location(arguments, frame);

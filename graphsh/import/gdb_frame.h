@@ -14,5 +14,8 @@ typedef struct {
 /* If `line` begins as a frame does, gives its number and returns what follows; else NULL. */
 const char *gdb_frame_number(const char *line, uint64_t *number);
 
+/* Whether what follows the number is gdb's, though it may go on in the next line. */
+bool gdb_frame_begins(const char *text);
+
 /* Reads what follows the number. */
 bool gdb_frame_parse(const char *text, GdbFrame *frame);

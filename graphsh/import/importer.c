@@ -79,6 +79,8 @@ void input_bad_frame(Input *input)
 
 static void append_frame(Input *input, const Frame *frame)
 {
+    if (input->frames->len == 0)
+        input->source = input->lines.source;
     if (input->frames->len == MAX_STACK_FRAMES)
         input_fail(input, "a stack is deeper than the limit of %d frames", MAX_STACK_FRAMES);
     else if (!input->ended_early)
@@ -101,15 +103,38 @@ void input_add_frame(Input *input, const Frame *frame)
 
 void input_add_numbered_frame(Input *input, const Frame *frame, uint64_t number, uint64_t line)
 {
-    if (input->ended_early || number == input->frames->len) {
+    if (input->ended_early || (number == input->frames->len && !input->is_closed)) {
         input_add_frame(input, frame);
-        return;
+    } else if (number < input->frames->len || input->is_closed) {
+        /* A repeat of the last frame does no harm. Any other may be of a stack without its #0. */
+        const Frame *last = input_last_frame(input);
+        input->is_closed |= !last || last->symbol != frame->symbol;
+        input_complain(input, line, "this frame does not follow the one before; it is left out");
+    } else {
+        input->ended_early = true;
+        input_complain(input, line,
+                       "the frames before this one are missing; it and its callers are left out");
     }
-    input->ended_early = number > input->frames->len;
+}
+
+void input_bad_numbered_frame(Input *input, uint64_t number, uint64_t line)
+{
+    bool was_next = number == input->frames->len && !input->is_closed;
+    input->ended_early |= was_next;
+    input->is_closed |= number == 0 && !was_next;
     input_complain(input, line,
-                   input->ended_early
-                       ? "the frames before this one are missing; it and its callers are left out"
-                       : "this frame does not follow the one before; it is left out");
+                   was_next && number > 0 ? BAD_FRAME
+                                          : "cannot read this line as a frame; it is left out");
+}
+
+/* The frames of a recursion share an address too, but there the first name comes again. */
+void input_note_inlining(Input *input, const Frame *caller)
+{
+    Frame *callee = input_last_frame(input);
+    if (callee && callee->address == caller->address && caller->symbol != input->first_at_address)
+        callee->is_inlined = true;
+    else
+        input->first_at_address = caller->symbol;
 }
 
 Frame *input_last_frame(Input *input)
@@ -125,7 +150,8 @@ void input_add_stack(Input *input, Evidence evidence)
             evidence.input_frames = input->frames->len;
         cancellation_drop_frames(input->frames);
         Backtrace backtrace = {(const Frame *)input->frames->data, input->frames->len,
-                               input->ended_early, evidence.kind == EVIDENCE_PATH};
+                               input->ended_early,
+                               evidence.kind == EVIDENCE_PATH && !input->paths_have_call_sites};
         void *thread = GUINT_TO_POINTER(evidence.thread);
         if (input->cuts_in_silence && backtrace_reaches_start(&backtrace))
             g_hash_table_add(input->started, thread);
@@ -142,7 +168,7 @@ void input_add_stack(Input *input, Evidence evidence)
 void input_drop_stack(Input *input)
 {
     g_array_set_size(input->frames, 0);
-    input->ended_early = false;
+    input->ended_early = input->is_closed = false;
 }
 
 void input_add_dumped_stack(Input *input, const char *key, const TreeThread *thread)
@@ -153,6 +179,29 @@ void input_add_dumped_stack(Input *input, const char *key, const TreeThread *thr
                                           .weight = 1,
                                           .unit = SAMPLE_UNIT_COUNT});
     input_drop_stack(input);
+}
+
+void input_add_logged_stack(Input *input, const char *key, const TreeThread *thread)
+{
+    if (input->frames->len > 0)
+        input_add_logged_thread(input, key, thread);
+    input_drop_stack(input);
+}
+
+void input_add_logged_thread(Input *input, const char *key, const TreeThread *thread)
+{
+    uint32_t source = input->frames->len > 0 ? input->source : input->lines.source;
+    g_autofree char *whole_key = g_strdup_printf("%u/%u/%s", source, thread->pid, key);
+    input_thread(input, whole_key, thread);
+    input_add_dumped_stack(input, whole_key, thread);
+}
+
+void input_add_path(Input *input, TreeThreadId thread, uint64_t weight)
+{
+    input_add_stack(input, (Evidence){.kind = EVIDENCE_PATH,
+                                      .thread = thread,
+                                      .weight = weight,
+                                      .unit = SAMPLE_UNIT_COUNT});
 }
 
 TreeThreadId input_thread(Input *input, const char *key, const TreeThread *thread)

@@ -18,11 +18,16 @@ typedef struct {
     /* The stack being read. */
     GArray *frames; /* of Frame, innermost first */
     bool ended_early;
+    bool is_closed;                 /* a frame came out of order, so later ones are not its own */
+    uint32_t source;                /* as in Lines, of its first frame */
+    const Symbol *first_at_address; /* see input_note_inlining() */
 
     /* An unwinder may stop early without a word. Where the reader says so, a stack is cut if it
      * does not reach its thread's start, as an earlier one did. */
     bool cuts_in_silence;
     GHashTable *started; /* the TreeThreadIds with such a stack */
+
+    bool paths_have_call_sites; /* which then tell their frames apart, as for other stacks */
 
     GHashTable *threads; /* see input_thread() */
     uint64_t stacks, complaints;
@@ -38,8 +43,9 @@ typedef struct {
     void (*read)(Input *input);
 } Importer;
 
-extern const Importer gdb_importer, eu_stack_importer, perf_importer, strace_importer,
-    jstack_importer, folded_importer, pprof_importer;
+extern const Importer gdb_importer, lldb_importer, eu_stack_importer, coredumpctl_importer,
+    sanitizer_importer, perf_importer, bpftrace_importer, strace_importer, jstack_importer,
+    jcmd_json_importer, go_importer, folded_importer, pprof_importer;
 
 /* What one line says for folded stacks, which have no mark of their own. */
 typedef enum { FOLDED_NOT, FOLDED_ONE_FRAME, FOLDED_STACK } FoldedLikeness;
@@ -73,6 +79,14 @@ void input_add_frame(Input *input, const Frame *frame);
 /* The same for a numbered one from `line`. It is left out, with a warning, unless it is next. */
 void input_add_numbered_frame(Input *input, const Frame *frame, uint64_t number, uint64_t line);
 
+/* Warns of a numbered line that cannot be read. It cuts the stack only if it was next; with any
+ * other number it is more likely the program's output. */
+void input_bad_numbered_frame(Input *input, uint64_t number, uint64_t line);
+
+/* For tools that give a function and those inlined in it one address: marks the last frame as
+ * inlined if `caller`, which is about to be added, shows that it is. */
+void input_note_inlining(Input *input, const Frame *caller);
+
 /* The outermost frame so far, or NULL. */
 Frame *input_last_frame(Input *input);
 
@@ -83,6 +97,15 @@ void input_drop_stack(Input *input);
 
 /* Adds a stack, if it has frames, as one sample of where a thread stood. */
 void input_add_dumped_stack(Input *input, const char *key, const TreeThread *thread);
+
+/* The same for a thread whose key is unique only within its process. A log may hold several. */
+void input_add_logged_stack(Input *input, const char *key, const TreeThread *thread);
+
+/* Likewise, but the thread is added even if the stack has no frames. */
+void input_add_logged_thread(Input *input, const char *key, const TreeThread *thread);
+
+/* Adds a stack as a path with this weight. */
+void input_add_path(Input *input, TreeThreadId thread, uint64_t weight);
 
 /* The file's thread with this key, which is added to the tree or renamed as need be. */
 TreeThreadId input_thread(Input *input, const char *key, const TreeThread *thread);

@@ -1,13 +1,15 @@
-/* Reads a JVM's thread dumps, from jstack, `jcmd Thread.print` or SIGQUIT:
+/* Reads a JVM's thread dumps in text. java_heading.c lists their forms.
  *
  *     "holder" #12 prio=5 os_prio=0 tid=0x00007f6d44120710 nid=0x2a4f waiting on condition
  *         at java.lang.Thread.run(java.base@17.0.15/Thread.java:840)
  */
 #include "graphsh/import/importer.h"
+#include "graphsh/import/java_frame.h"
+#include "graphsh/import/java_heading.h"
 
 #include <inttypes.h>
 
-enum { JVM_MAX_FRAMES = 1024 }; /* -XX:MaxJavaStackTraceDepth */
+enum { MAX_HEADING_BYTES = 4096 }; /* of one that has line breaks in its thread's name */
 
 typedef enum {
     OUTSIDE_THREADS,
@@ -19,111 +21,112 @@ typedef struct {
     Input *input;
     Section section;
     GString *thread_key, *thread_name, *function;
-    uint32_t tid;
+    uint32_t pid, tid;
+    uint32_t lone_number; /* the last line that was one: perhaps a pid */
+    bool has_bare_frames;
+    GString *unfinished; /* lines that may be the start of a heading */
     bool has_told_of_deadlock;
-} Reader;
 
-/* What follows the name in a thread's heading, or NULL. The name may hold quotes itself. */
-static const char *heading_details(const char *line)
-{
-    static const char *const marks[] = {" tid=0x", " nid=", " prio=", "\" Id=", " Thread t@"};
-    const char *close = *line == '"' ? strrchr(line + 1, '"') : NULL;
-    for (size_t i = 0; close && i < G_N_ELEMENTS(marks); i++)
-        if (strstr(close, marks[i]))
-            return close;
-    return NULL;
-}
+    /* A carrier's frames are printed before those of the virtual thread that they call. */
+    GArray *carrier;
+    bool carrier_ended_early;
+} Reader;
 
 static bool claims_line(const char *line)
 {
-    return heading_details(skip_blanks(line)) != NULL;
+    JavaHeading heading;
+    line = skip_blanks(line);
+    return java_heading_parse(line, &heading) || g_str_has_prefix(line, "Full thread dump ") ||
+           (g_str_has_prefix(line, "Total blocked: ") && strstr(line, "Total waited: "));
+}
+
+static void set_carrier_aside(Reader *reader)
+{
+    Input *input = reader->input;
+    g_array_set_size(reader->carrier, 0);
+    g_array_append_vals(reader->carrier, input->frames->data, input->frames->len);
+    reader->carrier_ended_early = input->ended_early;
+    input_drop_stack(input);
 }
 
 static void end_thread(Reader *reader, Section next)
 {
     Input *input = reader->input;
     input->ended_early |= input->frames->len == JVM_MAX_FRAMES;
-    TreeThread thread = {.tid = reader->tid, .name = reader->thread_name->str};
-    input_add_dumped_stack(input, reader->thread_key->str, &thread);
+    for (guint i = 0; i < reader->carrier->len; i++)
+        input_add_frame(input, &g_array_index(reader->carrier, Frame, i));
+    input->ended_early |= reader->carrier_ended_early;
+    g_array_set_size(reader->carrier, 0);
+    reader->carrier_ended_early = false;
+
+    TreeThread thread = {.pid = reader->pid, .tid = reader->tid, .name = reader->thread_name->str};
+    /* jstack also lists the JVM's own threads, which never run Java. */
+    if (reader->section == IN_THREAD && reader->has_bare_frames)
+        input_add_logged_thread(input, reader->thread_key->str, &thread);
+    else
+        input_add_logged_stack(input, reader->thread_key->str, &thread);
     reader->section = next;
 }
 
 /* A thread is known again in a later dump by its numbers, as pools rename theirs. */
-static void begin_thread(Reader *reader, const char *line, const char *details)
+static void begin_thread(Reader *reader, const JavaHeading *heading)
 {
-    static const char *const numbers[] = {"#", "tid=", "nid=", "Id=", "t@"};
-    span_assign(reader->thread_name, span_between(line + 1, details));
-    g_string_truncate(reader->thread_key, 0);
-    reader->tid = 0;
-    for (Span word; (word = take_word(&details)).length > 0;) {
-        for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
-            if (strncmp(word.start, numbers[i], strlen(numbers[i])) == 0)
-                g_string_append_len(reader->thread_key, word.start, (gssize)word.length);
-        if (take_text(&word.start, "nid="))
-            reader->tid = (uint32_t)g_ascii_strtoull(word.start, NULL, 0);
+    end_thread(reader, IN_THREAD);
+    span_assign(reader->thread_name, heading->name);
+    span_assign(reader->thread_key, heading->id);
+    g_string_append_c(reader->thread_key, '/');
+    g_string_append_len(reader->thread_key, heading->address.start,
+                        (gssize)heading->address.length);
+    if (heading->id.length + heading->address.length == 0)
+        g_string_append_printf(reader->thread_key, "%u/%s", heading->tid, reader->thread_name->str);
+    reader->tid = heading->tid;
+    reader->has_bare_frames = heading->has_bare_frames;
+}
+
+/* A heading takes several lines if its thread's name does. */
+static bool read_heading(Reader *reader, const char *line)
+{
+    GString *unfinished = reader->unfinished;
+    if (unfinished->len > MAX_HEADING_BYTES)
+        g_string_truncate(unfinished, 0);
+    if (unfinished->len > 0)
+        g_string_append_printf(unfinished, "\n%s", line);
+    JavaHeading heading;
+    if (java_heading_parse(line, &heading) || java_heading_parse(unfinished->str, &heading)) {
+        begin_thread(reader, &heading);
+        g_string_truncate(unfinished, 0);
+        return true;
     }
-    if (reader->thread_key->len == 0)
-        g_string_assign(reader->thread_key, reader->thread_name->str);
-}
-
-/* Takes "java.base@17.0.15/" or "app//" from the start of `text`, and gives the module. */
-static void take_module(Span *text, Span *module)
-{
-    const char *slash = memrchr(text->start, '/', text->length);
-    if (!slash)
-        return;
-    const char *earlier = memrchr(text->start, '/', (size_t)(slash - text->start));
-    const char *start = earlier ? earlier + 1 : text->start;
-    *module = (Span){start, strcspn(start, "@/")};
-    *text = span_between(slash + 1, span_end(*text));
-}
-
-/* A lambda's class has an address, which differs from run to run: Demo$$Lambda$1/0x7f6c.run */
-static Span drop_class_address(Span name, GString *buffer)
-{
-    const char *slash = memrchr(name.start, '/', name.length);
-    const char *dot = memrchr(name.start, '.', name.length);
-    if (!slash || dot < slash || !g_ascii_isdigit(slash[1]))
-        return name;
-    span_assign(buffer, span_between(name.start, slash));
-    return span_of(g_string_append_len(buffer, dot, span_end(name) - dot)->str);
-}
-
-static bool parse_frame(Reader *reader, const char *text, Frame *frame)
-{
-    const char *open = strchr(text, '('), *close = strrchr(text, ')');
-    if (!open || !close || close < open || !memchr(text, '.', (size_t)(open - text)))
-        return false;
-    Span name = drop_class_address(span_between(text, open), reader->function);
-    Span file = span_between(open + 1, close), module = NO_SPAN;
-    take_module(&name, &module);
-    take_module(&file, &module);
-    *frame = (Frame){.symbol = symbols_find(reader->input->symbols, name, module, NAME_VERBATIM)};
-    span_drop_id(&file, ':', &frame->line);
-    if (!span_is(file, "Native Method") && !span_is(file, "Unknown Source"))
-        frame->file = symbols_keep(reader->input->symbols, file);
-    return true;
+    if (java_heading_may_begin(line))
+        g_string_assign(unfinished, line);
+    return false;
 }
 
 /* "at a.B.c(", and not the program's "at last, it runs". */
-static const char *frame_text(const char *line)
+static const char *frame_text(const Reader *reader, const char *line)
 {
-    if (!take_text(&line, "at "))
+    bool is_marked = take_text(&line, "at ") ||
+                     (*line == '-' && strstr(line, ") @bci=") && take_text(&line, "- "));
+    if (!is_marked && !(reader->has_bare_frames && reader->section == IN_THREAD))
         return NULL;
     size_t length = strcspn(line, " (");
-    return line[length] == '\0' || (length > 0 && memchr(line, '.', length - 1)) ? line : NULL;
+    bool has_scope = length > 0 && memchr(line, '.', length - 1);
+    if (is_marked)
+        return has_scope || line[length] == '\0' ? line : NULL;
+    return has_scope && line[length] == '(' && *line != '"' ? line : NULL;
 }
 
 static void read_frame(Reader *reader, const char *text)
 {
     Input *input = reader->input;
     Frame frame;
+    g_string_truncate(reader->unfinished, 0);
     if (reader->section == OUTSIDE_THREADS)
         input_complain(input, input->lines.number,
                        "this frame belongs to no thread of a dump; it is left out");
     else if (reader->section == IN_DEADLOCK_REPORT)
         return;
-    else if (parse_frame(reader, text, &frame))
+    else if (java_frame_parse(input->symbols, text, reader->function, &frame))
         input_add_frame(input, &frame);
     else
         input_bad_frame(input);
@@ -142,25 +145,50 @@ static bool ends_thread(const char *line)
             span_drop_suffix(&type, "Throwable"));
 }
 
-static void read_line(Reader *reader, const char *line)
+/* Thread.dump_to_file begins with three lines: the pid, the time and the JVM's version. */
+static void read_preamble(Reader *reader, const char *line)
 {
-    const char *frame = frame_text(line), *details = heading_details(line);
-    if (frame) {
-        read_frame(reader, frame);
-    } else if (details) {
-        end_thread(reader, IN_THREAD);
-        begin_thread(reader, line, details);
-    } else if (g_str_has_prefix(line, "Found one Java-level deadlock")) {
+    static Regex version = {.source = "\\d\\d(?:\\.\\d+)*(?:\\+\\d|-[a-z])\\S*$"};
+    const char *at = line;
+    uint32_t number;
+    if (take_id(&at, &number) && *at == '\0') {
+        reader->lone_number = number;
+    } else if (regex_match(&version, line, NULL)) {
+        end_thread(reader, OUTSIDE_THREADS);
+        reader->pid = reader->lone_number;
+    }
+}
+
+static void read_remark(Reader *reader, const char *line)
+{
+    if (g_str_has_prefix(line, "Found one Java-level deadlock")) {
         end_thread(reader, IN_DEADLOCK_REPORT);
         if (!reader->has_told_of_deadlock)
             input_note(reader->input, "the JVM reports a deadlock at line %" PRIu64,
                        reader->input->lines.number);
         reader->has_told_of_deadlock = true;
+    } else if (g_str_has_prefix(line, "Mounted virtual thread ")) {
+        set_carrier_aside(reader);
     } else if (strcmp(line, "...") == 0) {
         reader->input->ended_early = true; /* as ThreadInfo.toString() ends */
+    } else if (g_str_has_prefix(line, "java.lang.Thread.State:")) {
+        /* After frames, it belongs to a heading that could not be read. */
+        if (reader->input->frames->len > 0)
+            end_thread(reader, OUTSIDE_THREADS);
     } else if (ends_thread(line)) {
         end_thread(reader, OUTSIDE_THREADS);
+    } else if (g_ascii_isdigit(*line)) {
+        read_preamble(reader, line);
     }
+}
+
+static void read_line(Reader *reader, const char *line)
+{
+    const char *frame = frame_text(reader, line);
+    if (frame)
+        read_frame(reader, frame);
+    else if (!read_heading(reader, line))
+        read_remark(reader, line);
 }
 
 static void read_dumps(Input *input)
@@ -168,7 +196,14 @@ static void read_dumps(Input *input)
     g_autoptr(GString) key = g_string_new(NULL);
     g_autoptr(GString) name = g_string_new(NULL);
     g_autoptr(GString) function = g_string_new(NULL);
-    Reader reader = {.input = input, .thread_key = key, .thread_name = name, .function = function};
+    g_autoptr(GString) unfinished = g_string_new(NULL);
+    g_autoptr(GArray) carrier = g_array_new(false, false, sizeof(Frame));
+    Reader reader = {.input = input,
+                     .thread_key = key,
+                     .thread_name = name,
+                     .function = function,
+                     .unfinished = unfinished,
+                     .carrier = carrier};
     for (const char *line; (line = input_next_line(input));)
         read_line(&reader, line);
     end_thread(&reader, OUTSIDE_THREADS);
@@ -176,7 +211,7 @@ static void read_dumps(Input *input)
 
 const Importer jstack_importer = {
     .name = "jstack",
-    .advice = "run `jstack PID`",
+    .advice = "no thread in it has Java frames",
     .claims = claims_line,
     .read = read_dumps,
 };

@@ -2,6 +2,7 @@
 
 #include "common/fail.h"
 #include "graphsh/import/formats.h"
+#include "graphsh/import/own_prefix.h"
 #include "graphsh/import/traces.h"
 #include "graphsh/model/progress.h"
 
@@ -125,8 +126,12 @@ static bool import(Loading *loading, File *file, GError **error)
     if (!file->stream && !file_open(file, error))
         return false;
     progress_begin("reading stacks", file->size);
-    const Importer *importer =
-        loading->importer ? loading->importer : format_of(file->stream, error);
+    g_auto(Regex) own_prefix = {0};
+    const Importer *importer = loading->importer;
+    if (importer)
+        own_prefix.source = own_prefix_find(file->stream, &importer, 1);
+    else
+        importer = format_of(file->stream, &own_prefix, error);
     if (!importer)
         return blame(file, error);
     loading->has_events |= importer->has_events;
@@ -134,6 +139,7 @@ static bool import(Loading *loading, File *file, GError **error)
     builder_begin_import(loading->builder);
     g_auto(Input) input = input_open(file->name, file->stream, loading->builder, loading->warnings);
     input.event = loading->event;
+    input.lines.own_prefix = own_prefix.source ? &own_prefix : NULL;
     importer->read(&input);
     input_count_complaints(&input);
     if (input.stacks == 0)
@@ -171,7 +177,7 @@ CallTree *load_files(const char *const *paths, const LoadOptions *options, GPtrA
         if (!import(&loading, &g_array_index(others, File, i), error))
             return NULL;
     if (options->event && traces->len + others->len > 0 && !loading.has_events) {
-        fail(error, "--event is for perf and pprof files, and none was given");
+        fail(error, "--event is for perf, pprof and bpftrace files, and none was given");
         return NULL;
     }
     return builder_finish(builder);

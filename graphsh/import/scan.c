@@ -78,6 +78,14 @@ bool span_drop_offset(Span *span, uint64_t *offset)
     return true;
 }
 
+bool span_drop_line(Span *span, uint32_t *line)
+{
+    if (!span_drop_id(span, ':', line))
+        return false;
+    span_drop_id(span, ':', line);
+    return true;
+}
+
 const char *span_last_group(Span span)
 {
     if (!span_drop_suffix(&span, ")"))

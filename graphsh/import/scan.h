@@ -101,5 +101,8 @@ bool span_drop_id(Span *span, char mark, uint32_t *number);
 /* Likewise for "+0x1f". */
 bool span_drop_offset(Span *span, uint64_t *offset);
 
+/* If the span ends in ":LINE" or ":LINE:COLUMN", drops that. */
+bool span_drop_line(Span *span, uint32_t *line);
+
 /* The '(' that the span's last byte closes, or NULL. */
 const char *span_last_group(Span span);

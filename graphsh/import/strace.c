@@ -32,7 +32,7 @@ static bool claims_line(const char *line)
 {
     StraceFrame frame;
     line = skip_blanks(line);
-    return take_text(&line, "> ") && strace_parse_frame(line, &frame);
+    return take_text(&line, "> ") && *skip_blanks(line) != '>' && strace_parse_frame(line, &frame);
 }
 
 static Thread *add_thread(Reader *reader, uint32_t tid)

@@ -11,7 +11,7 @@ _graphsh() {
     --event:*) ;;
     -e:*) choices=$("$program" --json -e help 2>/dev/null | grep -oP '"name": ?"\K\w+') ;;
     --format:*)
-        choices=$("$program" --help | sed -n 's/,//g; s/ or / /; s/^  --format .* as //p')
+        choices=$("$program" --help | sed -n '/^  --format /,/^  --event /{/^  --/d; s/,//g; s/ or / /; p}')
         ;;
     *:-*) choices=$("$program" --help | grep -oP '^  (-\w, )?\K-[-\w]+') ;;
     *) _filedir ;;

@@ -46,8 +46,9 @@ static void load(const char *path, const char *format)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const char *const formats[] = {"gdb",    "eu-stack", "perf", "strace",
-                                          "jstack", "folded",   "pprof"};
+    static const char *const formats[] = {
+        "gdb",    "lldb",   "eu-stack",  "coredumpctl", "sanitizer", "perf", "bpftrace",
+        "strace", "jstack", "jcmd-json", "go",          "folded",    "pprof"};
     if (size == 0 || trace_has_magic(data, size))
         return -1;
     int file = memfd_create("input", MFD_CLOEXEC);

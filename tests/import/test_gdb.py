@@ -3,6 +3,7 @@ import re
 import pytest
 
 import harness
+from tests.graphsh import reading
 from tests.graphsh.inputs import DATA, EXAMPLE, ORB_LOG, outline, tree
 
 HIT = "\nBreakpoint 1, f () at a.c:1\n"
@@ -178,3 +179,56 @@ def test_control_characters_in_names_stay_text(log):
     assert outline(path) == [r"::a\x1b]0;title\x07\u009bb\u202e"]
     assert "\033" not in harness.graphsh(path, "-e", "list G").stdout
     assert harness.graphsh_json(path, "list G")[0][0]["name"] == "::a\033]0;title\007\x9bb\u202e"
+
+
+PAGER = "--Type <RET> for more, q to quit, c to continue without paging--"
+OLD_PAGER = "---Type <return> to continue, or q <return> to quit---"
+PAGED = """Thread 2 (Thread 0x7f0000001640 (LWP 701) "shop"):
+#0  0x00007f0000001010 in wait () from /lib64/libc.so.6
+#1  0x0000550000002020 in order (basket=0x55, till=0x56) at shop.c:20
+#2  0x0000550000002030 in main () at shop.c:31
+"""
+
+
+@pytest.mark.parametrize("prompt", [PAGER + "\n", PAGER + "c\n", PAGER, OLD_PAGER + "\n"])
+def test_the_pager_may_interrupt_at_any_column(prompt):
+    paged = "".join(PAGED[:at] + prompt + PAGED[at:] for at in range(len(PAGED)))
+    assert reading.warnings(paged) == ""
+    assert reading.report(paged, "list G") == reading.report(PAGED * len(PAGED), "list G")
+
+
+@pytest.mark.parametrize("before", ["ill=0x56", "0\n#2", "so.6"])
+def test_a_prompt_copied_from_a_terminal_has_a_line_to_itself(before):
+    paged = PAGED.replace(before, f"\n{OLD_PAGER}\n{before}")
+    assert reading.report(paged, "list G") == reading.report(PAGED, "list G")
+
+
+def test_a_real_terminals_paged_session_is_whole():
+    text = (reading.FIXTURES / "gdb-pager.txt").read_bytes()
+    stats = reading.report(text, "stats")
+    assert (stats["frames"], stats["cut_traces"]) == (len(re.findall(rb"#\d  ", text)), 0)
+    assert reading.warnings(text) == ""
+
+
+def test_quitting_the_pager_cuts_the_stack():
+    text = PAGED[:PAGED.index("#2")] + PAGER + "q\nQuit\n"
+    assert reading.outline(text) == ["::[cut]", "  ::order", "    ::wait"]
+
+
+def test_a_stack_without_its_first_frame_keeps_its_callers():
+    text = re.sub("#0.*\n", "", PAGED)
+    assert reading.outline(text) == ["::main", "  ::order", "    ::??"]
+    assert "standard input:2: frame #0 is missing" in reading.warnings(text)
+
+
+def test_frames_of_a_stack_without_a_start_join_no_other(log):
+    other = ["#1  0x0000000000000030 in g ()", "#2  0x0000000000000040 in h ()"]
+    assert outline(log(WHOLE[:2] + other)) == ["::f", "  ::send"]
+
+
+def test_pt_eustack_resolver_has_gdbs_frames_without_arguments():
+    text = (reading.FIXTURES / "pt-eustack-resolver.txt").read_text()
+    assert [(row["name"], row["call_line"]) for row in reading.report(text, "list G")] == [
+        ("::main", None), ("Shop::listen", 50), ("::poll", 20)]
+    stripped = text.replace("poll at poll.c:29:10", "?? from /lib/libzmq.so.5")
+    assert reading.outline(stripped)[-1] == "    libzmq::??"

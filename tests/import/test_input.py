@@ -14,7 +14,8 @@ from tests.graphsh.inputs import EXAMPLE, spell_trace
 from tests.graphsh.reading import FIXTURES, outline, refusal, run, warnings, weights
 
 TEXTS = {name: (FIXTURES / f"{name}.txt").read_text()
-         for name in ("eu-stack", "perf", "strace", "jstack", "folded")}
+         for name in ("eu-stack", "perf", "strace", "jstack", "folded", "lldb", "coredumpctl",
+                      "sanitizer", "bpftrace", "go")}
 TEXTS["gdb"] = EXAMPLE.read_text()
 CHATTER = "[12:00:01] worker 3 said: 200 OK (cached)\nadd user bob\n  at last f(x) is über\n"
 
@@ -98,18 +99,39 @@ def test_weights_in_different_units_are_not_added():
     (lambda: gzip.compress(b"." * 2**20 + b"\n") * 65, "first 64 MiB; name its format"),
     (lambda: gzip.compress(b"a;b 1\n" * 99)[:-9], "gzip data is cut short"),
     (lambda: b"PERFILE2" + bytes(99), "perf script"),
-    (lambda: b"notes\n#0 is the best\n", "standard input:2: "),
+    (lambda: b"notes\n#0 is the best\n", "line 2 looks like a frame in a format that graphsh does"),
     (lambda: b"", "standard input is empty"),
 ], ids=lambda value: value if isinstance(value, str) else "")
 def test_what_cannot_be_read_is_refused_with_its_cause(make, cause):
     assert cause in refusal(make())
 
 
+@pytest.mark.parametrize("text, cause", [
+    ('Traceback:\n  File "a.py", line 3, in f\n    x = 1; y = 2\n', "2 looks like a Python stack"),
+    ("java.io.IOException: closed\n\tat a.B.g(B.java:1)\n", "reads thread dumps, but not"),
+    ("Error: no\n    at f (/srv/a.js:1:7)\n", "a JavaScript stack"),
+    ("stack backtrace:\n   0: shop::main\n", "a Rust backtrace"),
+    ("#0 /srv/a.php(12): pay()\n#1 {main}\n", "a format that graphsh does not read"),
+    ("#0      main (file:///a.dart:2:3)\n", "a format that graphsh does not read"),
+    ("  #00 pc 000000000004e40c  /lib64/libc.so (abort+164)\n", "an Android tombstone"),
+    ("[   12.100000] Call Trace:\n[   12.100001]  schedule+0x2e/0xd0\n", "a kernel stack"),
+    ("==7== Invalid read of size 4\n==7==    at 0x1091: main (a.c:3)\n", "a Valgrind report"),
+    ("libc.so.1`read+0x15\nshop`main+0x20\n  3\n", "a DTrace stack"),
+    ("heap profile: 1: 48 [1: 48] @ heap/1048576\n", "graphsh reads the binary form"),
+    ("a.c:6:9: runtime error: load of null pointer\n", "print_stacktrace=1"),
+    ("Attaching 1 probe...\n\n        main+4\n", "`@[ustack] = count()`"),
+    ("Breakpoint 1, f () at a.c:1\n", "run bt at each stop"),
+])
+def test_a_format_that_is_not_read_is_named_and_gets_no_other_tools_advice(text, cause):
+    message = refusal(text)
+    assert cause in message and "read as" not in message
+
+
 @pytest.mark.parametrize("arguments, cause", [
-    (["--format", "dtrace"], "takes gdb, eu-stack, perf, strace, jstack, folded or pprof"),
+    (["--format", "dtrace"], "takes gdb, lldb, eu-stack, coredumpctl, sanitizer, perf,"),
     (["--format", "jstack"], "read as jstack, it has no stack"),
     (["--format", "pprof"], "the profile is"),
-    (["--event", "cycles"], "--event is for perf and pprof"),
+    (["--event", "cycles"], "--event is for perf, pprof and bpftrace"),
     (["-"], "only once"),
 ])
 def test_options_that_do_not_fit_are_refused(arguments, cause):

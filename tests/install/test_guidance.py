@@ -106,7 +106,8 @@ def test_a_man_page_has_a_name_line_and_no_markdown_left(page):
     ("graphsh a", {"a b.heddle"}),
     ("graphsh -f ", {"mine.gsh", "folder"}),
     ("graphsh -e expl", {"explain"}),
-    ("graphsh --format ", {"gdb", "eu-stack", "perf", "strace", "jstack", "folded", "pprof"}),
+    ("graphsh --format ", {"gdb", "lldb", "eu-stack", "coredumpctl", "sanitizer", "perf",
+                           "bpftrace", "strace", "jstack", "jcmd-json", "go", "folded", "pprof"}),
 ])
 def test_completion(tmp_path, line, expected):
     for name in ("a b.heddle", "notes", "mine.gsh"):

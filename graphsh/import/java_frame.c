@@ -1,0 +1,47 @@
+#include "graphsh/import/java_frame.h"
+
+/* Takes "java.base@17.0.15/" or "app//" from the start of `text`, and gives the module. */
+static void take_module(Span *text, Span *module)
+{
+    const char *slash = memrchr(text->start, '/', text->length);
+    if (!slash)
+        return;
+    const char *earlier = memrchr(text->start, '/', (size_t)(slash - text->start));
+    const char *start = earlier ? earlier + 1 : text->start;
+    *module = (Span){start, strcspn(start, "@/")};
+    *text = span_between(slash + 1, span_end(*text));
+}
+
+/* A lambda's class has an address, which differs from run to run: Demo$$Lambda$1/0x7f6c.run */
+static Span drop_class_address(Span name, GString *buffer)
+{
+    const char *slash = memrchr(name.start, '/', name.length);
+    const char *dot = memrchr(name.start, '.', name.length);
+    if (!slash || dot < slash || !g_ascii_isdigit(slash[1]))
+        return name;
+    span_assign(buffer, span_between(name.start, slash));
+    return span_of(g_string_append_len(buffer, dot, span_end(name) - dot)->str);
+}
+
+bool java_frame_parse(Symbols *symbols, const char *text, GString *scratch, Frame *frame)
+{
+    const char *open = strchr(text, '('), *close = strrchr(text, ')');
+    if (!open || !close || close < open || !memchr(text, '.', (size_t)(open - text)))
+        return false;
+    Span name = drop_class_address(span_between(text, open), scratch);
+    Span file = span_between(open + 1, close), module = NO_SPAN;
+    take_module(&name, &module);
+    /* jhsdb has the parameters in place of the file:  a.B.c(int) @bci=4, line=7 (Compiled frame) */
+    const char *position = strstr(open, ") @bci=");
+    if (position)
+        file = NO_SPAN;
+    take_module(&file, &module);
+    *frame = (Frame){.symbol = symbols_find(symbols, name, module, NAME_VERBATIM)};
+    const char *line = position ? strstr(position, ", line=") : NULL;
+    if (line && take_text(&line, ", line="))
+        take_id(&line, &frame->line);
+    span_drop_id(&file, ':', &frame->line);
+    if (!span_is(file, "Native Method") && !span_is(file, "Unknown Source"))
+        frame->file = symbols_keep(symbols, file);
+    return true;
+}
