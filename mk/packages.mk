@@ -15,6 +15,8 @@ PACKAGES_browser := chromium-headless-shell
 PACKAGES_test += $(PACKAGES_middleware) $(PACKAGES_browser)
 # For its ready-built pprof. Nothing is compiled with it.
 PACKAGES_test += golang-go
+# For a static program on another libc.
+PACKAGES_test += musl-tools
 PACKAGES_test += man-db bash-completion
 PACKAGES_deb := $(PACKAGES_build) dpkg-dev binutils
 PACKAGES_check-install := $(PACKAGES_deb) git python3-pytest fonts-dejavu-core systemd

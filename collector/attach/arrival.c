@@ -151,7 +151,7 @@ void arrival_record(const Arrival *arrival, Recording *recording, pid_t pid, Bou
     Tracee *tracee = g_hash_table_lookup(recording->tracees_by_pid, GINT_TO_POINTER(pid));
     if (!tracee)
         return;
-    const TracedThread *thread = traced_thread_found(tracee, arrival->tid, arrival->handle);
+    TracedThread *thread = traced_thread_found(tracee, arrival->tid, arrival->handle);
     TraceEvent event = {.time_ns = clock_now_ns(&recording->clock),
                         .stack = define_stack(arrival, tracee),
                         .boundary = (uint16_t)sample,

@@ -110,6 +110,8 @@ Breakpoints *breakpoints_new(Recording *recording, Collector *collector,
         .context = context};
     if (!start_keeper(breakpoints, error))
         return NULL;
+    RECORDING_LOCKED(recording);
+    recording->has_breakpoints = true;
     breakpoints->source = g_unix_fd_add(breakpoints->listener.socket, G_IO_IN, serve, breakpoints);
     return g_steal_pointer(&breakpoints);
 }

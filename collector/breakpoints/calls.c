@@ -70,11 +70,21 @@ static uint64_t new_birth(void)
 
 static bool is_mutex_taken(const WatchedThread *thread, const Row *row, uint64_t address)
 {
-    pthread_mutex_t mutex;
-    return (row->id == ID_pthread_mutex_lock || row->id == ID_mtx_lock ||
-            (is_shape(row, "wait") && row->detail == BUSY_MUTEX)) &&
-           watched_read(thread->process, address, &mutex, sizeof mutex) &&
-           (mutex.__data.__lock & FUTEX_TID_MASK) && mutex.__data.__owner != thread->tid;
+    union {
+        pthread_mutex_t glibc;
+        struct {
+            int32_t type, lock; /* the lock has the owner's id, unless the type is the normal one */
+        } musl;
+    } mutex;
+    if ((row->id != ID_pthread_mutex_lock && row->id != ID_mtx_lock &&
+         !(is_shape(row, "wait") && row->detail == BUSY_MUTEX)) ||
+        !watched_read(thread->process, address, &mutex, sizeof mutex))
+        return false;
+    if (!thread->process->on_musl)
+        return (mutex.glibc.__data.__lock & FUTEX_TID_MASK) &&
+               mutex.glibc.__data.__owner != thread->tid;
+    const int32_t holder = mutex.musl.lock & FUTEX_TID_MASK;
+    return holder && (!mutex.musl.type || holder != thread->tid);
 }
 
 static const Row *futex_row(uint64_t operation)
@@ -150,7 +160,10 @@ static bool is_part_of_open_call(const WatchedThread *thread, const Row *row,
 void calls_enter(WatchedThread *thread, const Row *row, const Registers *registers,
                  const Callers *callers)
 {
-    if (callers->still_open || !callers->cut)
+    /* A thread that is cancelled in a call never returns from it, and its cleanup is its own. */
+    if (row->role == ROLE_THREAD_EXIT)
+        g_array_set_size(thread->open, 0);
+    else if (callers->still_open || !callers->cut)
         g_array_set_size(thread->open, callers->still_open);
     if (is_part_of_open_call(thread, row, callers))
         return;

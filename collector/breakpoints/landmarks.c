@@ -54,6 +54,7 @@ static void add_symbol(Landmarks *landmarks, const char *name, const GElf_Sym *s
     if (GELF_ST_TYPE(symbol->st_info) != STT_FUNC)
         return;
     landmarks->has_symbols = true;
+    landmarks->has_musl |= g_str_equal(name, "__init_libc");
     if (g_str_equal(name, "_dl_debug_state"))
         landmarks->loader_hook = address;
     if (g_str_equal(name, "__errno_location"))

@@ -7,6 +7,7 @@
 typedef struct {
     bool is_static;
     bool has_symbols;
+    bool has_musl;
     uint64_t loader_hook, loader_list; /* _dl_debug_state and _r_debug */
     uint64_t errno_location;
     GHashTable *rows;      /* const Row, by address */

@@ -237,6 +237,7 @@ static void plant_rows(Plan *plan, WatchedProcess *process, KnownModule *module,
                        GArray *plants)
 {
     const Landmarks *landmarks = study(plan, module)->landmarks;
+    process->on_musl |= landmarks->has_musl;
     if (landmarks->errno_location && !process->errno_location)
         process->errno_location = landmarks->errno_location + bias;
     GHashTableIter iterator;

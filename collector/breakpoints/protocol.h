@@ -21,7 +21,7 @@ typedef enum {
     REPORT_TAKEN,   /* value: 0, or why not, as an errno */
     REPORT_IMAGE,   /* a question; other: the thread that made the exec, or 0; with the memory */
     REPORT_MODULES, /* a question; value: the generation that plants must name */
-    REPORT_BORN,    /* other: the parent thread, or 0; with the memory, for a new process */
+    REPORT_BORN,    /* other: the parent, held if a question; with a new process's memory */
     REPORT_HIT,     /* a question; value: the plant's tag */
     REPORT_RETURN,  /* a question: the awaited address was reached */
     REPORT_LOST,    /* value: how many hits; since_ns: the first, by CLOCK_MONOTONIC */

@@ -28,6 +28,13 @@ static gboolean is_in_process(G_GNUC_UNUSED void *tid, void *thread, void *pid)
     return ((WatchedThread *)thread)->process->pid == GPOINTER_TO_INT(pid);
 }
 
+/* False if the keeper has let the thread go on, so that what was read of it may be torn. */
+static bool claim(const Listener *listener, const Report *report)
+{
+    uint64_t question = report->question;
+    return atomic_compare_exchange_strong(&listener->board->open_question, &question, 0);
+}
+
 static void add_thread(Listener *listener, const Report *report, int memory)
 {
     /* The threads of a process that was already running come with no parent. */
@@ -35,8 +42,9 @@ static void add_thread(Listener *listener, const Report *report, int memory)
         report->other
             ? find_thread(listener, report->other)
             : g_hash_table_find(listener->threads, is_in_process, GINT_TO_POINTER(report->pid));
+    const bool is_held = report->question && claim(listener, report);
     g_hash_table_insert(listener->threads, GINT_TO_POINTER(report->tid),
-                        watched_born(listener->recording, report, parent, memory));
+                        watched_born(listener->recording, report, parent, is_held, memory));
 }
 
 static void begin_image(Listener *listener, WatchedThread *thread, const Report *report, int memory)
@@ -63,13 +71,6 @@ static void send_plants(Listener *listener, const Report *report)
         reports_send(listener, &order);
     }
     listener->board->reading_symbols = false;
-}
-
-/* False if the keeper has let the thread go on, so that what was read of it may be torn. */
-static bool claim(const Listener *listener, const Report *report)
-{
-    uint64_t question = report->question;
-    return atomic_compare_exchange_strong(&listener->board->open_question, &question, 0);
 }
 
 static void add_function_call(WatchedThread *thread, Watch *watch, const Registers *registers,

@@ -36,6 +36,36 @@ static void look_for_open_call(Callers *callers, const WatchedThread *thread, co
     callers->signalled |= !callers->still_open && walk->interrupted;
 }
 
+/* The kernel's frame has the user's code segment, and points at the registers just above it. */
+static bool has_signal_frame(const uint64_t *words, size_t count, uint64_t address)
+{
+    enum { USER_CODE_SEGMENT = 0x33, MOST_BYTES_TO_REGISTERS = 512 };
+    const size_t segments = offsetof(mcontext_t, gregs[REG_CSGSFS]) / sizeof *words;
+    const size_t pointer = offsetof(mcontext_t, fpregs) / sizeof *words;
+    for (size_t i = pointer; i < count; i++)
+        if ((uint16_t)words[i - pointer + segments] == USER_CODE_SEGMENT &&
+            words[i] - (address + i * sizeof *words) < MOST_BYTES_TO_REGISTERS)
+            return true;
+    return false;
+}
+
+/* A libc without unwind data, such as musl, cuts the walk at `sp` before it reaches the open call.
+ * That call is still under way if its return address is in place a little further up. */
+static void look_beyond_cut(Callers *callers, const WatchedThread *thread, uint64_t sp)
+{
+    uint64_t words[2048];
+    for (guint i = thread->open->len; !callers->still_open && i > 0; i--) {
+        const OpenCall *call = &g_array_index(thread->open, OpenCall, i - 1);
+        const size_t count = (call->return_sp - sp) / sizeof *words;
+        if (count == 0 || count > G_N_ELEMENTS(words) ||
+            !watched_read(thread->process, sp, words, count * sizeof *words) ||
+            words[count - 1] != call->return_pc)
+            continue;
+        callers->still_open = i;
+        callers->signalled |= has_signal_frame(words, count, sp);
+    }
+}
+
 void callers_walk(Callers *callers, WatchedThread *thread, const Registers *registers,
                   KnownModule *module, uint64_t address)
 {
@@ -59,6 +89,8 @@ void callers_walk(Callers *callers, WatchedThread *thread, const Registers *regi
         result = walk_step(walk, &place.lesson.rule);
     }
     callers->cut = result != STEP_OUTERMOST;
+    if (callers->cut)
+        look_beyond_cut(callers, thread, walk->sp);
 }
 
 StackId callers_stack(const Callers *callers, const WatchedThread *thread, uint32_t skipped)

@@ -63,8 +63,22 @@ static Tracee *nearest_tracee(const WatchedProcess *process)
     return process->tracee ?: shims_tracee(process) ?: process->ancestor;
 }
 
+/* The token of the create or fork that the shim has seen a thread enter, or 0. */
+static uint64_t birth_by_shim(const WatchedThread *maker)
+{
+    const Tracee *tracee = maker ? shims_tracee(maker->process) : NULL;
+    const TracedThread *traced =
+        tracee ? g_hash_table_lookup(tracee->by_tid, GINT_TO_POINTER(maker->tid)) : NULL;
+    return traced ? traced->creating : 0;
+}
+
+static bool is_created(const WatchedThread *thread)
+{
+    return thread->birth && thread->tid != thread->process->pid;
+}
+
 WatchedThread *watched_born(Recording *recording, const Report *report, const WatchedThread *parent,
-                            int memory)
+                            bool parent_is_held, int memory)
 {
     WatchedProcess *process = parent ? parent->process : NULL;
     if (!parent || process->pid != report->pid) {
@@ -72,6 +86,7 @@ WatchedThread *watched_born(Recording *recording, const Report *report, const Wa
         process = new_process(recording, report, memory);
         if (from) {
             process->shimless = from->shimless;
+            process->on_musl = from->on_musl;
             process->loader_list = from->loader_list;
             process->errno_location = from->errno_location;
             process->private_locks = from->private_locks ? g_array_ref(from->private_locks) : NULL;
@@ -80,13 +95,11 @@ WatchedThread *watched_born(Recording *recording, const Report *report, const Wa
     } else if (memory >= 0) {
         close(memory);
     }
-    WatchedThread *thread = new_thread(process, report->tid, birth_by(parent));
-    const uint64_t handle = machine_thread_handle(&report->registers);
-    if (process->shimless && thread->birth && report->tid != report->pid)
-        watched_add_event(thread, handle,
-                          (TraceEvent){.boundary = ID_pthread_start_thread,
-                                       .phase = PHASE_ENTER,
-                                       .object = handle});
+    WatchedThread *thread = new_thread(
+        process, report->tid, birth_by(parent) ?: birth_by_shim(parent_is_held ? parent : NULL));
+    thread->handle = machine_thread_handle(&report->registers);
+    if (process->shimless && is_created(thread))
+        watched_thread_id(thread, 0);
     return thread;
 }
 
@@ -165,11 +178,21 @@ Tracee *watched_tracee(WatchedProcess *process)
     return process->tracee;
 }
 
+/* libc runs in a new thread before the shim does. The start must be the thread's first event, so
+ * whichever side meets the thread first records it. */
 ThreadId watched_thread_id(WatchedThread *thread, uint64_t handle)
 {
-    if (!thread->traced)
-        thread->traced = traced_thread_hold(watched_tracee(thread->process), thread->tid, handle,
-                                            thread->birth, now_ns(thread->process));
+    if (thread->traced)
+        return thread->traced->id;
+    handle = handle ?: thread->handle;
+    const TraceEvent start = {.time_ns = now_ns(thread->process),
+                              .boundary = ID_pthread_start_thread,
+                              .phase = PHASE_ENTER,
+                              .object = handle};
+    thread->traced = traced_thread_hold(watched_tracee(thread->process), thread->tid, handle,
+                                        thread->birth, start.time_ns);
+    if (is_created(thread) && !thread->traced->has_start)
+        traced_thread_add_events(thread->traced, &start, 1);
     return thread->traced->id;
 }
 

@@ -12,6 +12,7 @@ typedef struct {
     pid_t pid;
     int memory;
     bool shimless;    /* so its boundaries are breakpoints too */
+    bool on_musl;     /* else on glibc */
     bool replaced;    /* by an exec */
     Tracee *tracee;   /* NULL until needed */
     Tracee *ancestor; /* the nearest that it was forked from and that is in the trace, or NULL */
@@ -36,6 +37,7 @@ typedef struct {
     WatchedProcess *process;
     pid_t tid;
     uint64_t birth;
+    uint64_t handle;      /* as it was born, or 0 */
     TracedThread *traced; /* NULL until needed */
     GArray *open;         /* OpenCall, outermost first */
     uint64_t event_count;
@@ -45,7 +47,7 @@ typedef struct {
 
 /* These two take over `memory`, which is -1 if the keeper sent none. `parent` may be NULL. */
 WatchedThread *watched_born(Recording *recording, const Report *report, const WatchedThread *parent,
-                            int memory);
+                            bool parent_is_held, int memory);
 /* After an exec, or for a process that was already running. `former` is left to the caller. */
 WatchedThread *watched_image(WatchedThread *former, const Report *report, int memory);
 

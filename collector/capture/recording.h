@@ -24,6 +24,7 @@ typedef struct {
     GHashTable *warnings;
     uint64_t lost;
     bool is_on;
+    bool has_breakpoints;
     bool open_to_others; /* so a process may lie, to learn what its user may not */
     GPtrArray *gates;
     struct {

@@ -1,5 +1,6 @@
 #include "collector/capture/tracee.h"
 
+#include "collector/capture/boundaries.h"
 #include "collector/capture/object_namer.h"
 #include "collector/capture/procfs.h"
 #include "collector/capture/program_name.h"
@@ -226,9 +227,23 @@ TracedThread *traced_thread_hold(Tracee *tracee, pid_t tid, uint64_t handle, uin
     return thread;
 }
 
-void traced_thread_add_events(const TracedThread *thread, const TraceEvent *events, size_t count)
+static void follow_births(TracedThread *thread, const TraceEvent *events, size_t count)
+{
+    for (const TraceEvent *event = events; event < events + count; event++) {
+        const Role role = boundaries_role(event->boundary);
+        thread->has_start |= role == ROLE_THREAD_START;
+        if (role == ROLE_THREAD_CREATE || role == ROLE_FORK)
+            thread->creating = event->phase == PHASE_ENTER ? event->value : 0;
+    }
+}
+
+void traced_thread_add_events(TracedThread *thread, const TraceEvent *events, size_t count)
 {
     Recording *recording = thread->tracee->recording;
+    if (thread->has_start && events->boundary == ID_pthread_start_thread)
+        events++, count--;
+    if (recording->has_breakpoints)
+        follow_births(thread, events, count);
     trace_writer_add_events(recording->writer, thread->id, events, count);
     object_namer_notice(recording->objects, thread->tracee);
 }

@@ -33,6 +33,10 @@ typedef struct {
     bool gone;        /* before it was heard of */
     bool finished;    /* its start routine has */
     bool awaits_shim; /* these two as in a Tracee */
+    /* These two are kept only where there are breakpoints, which may meet a thread before the shim.
+     */
+    bool has_start;    /* event */
+    uint64_t creating; /* the birth token of the create or fork that it is in, or 0 */
     uint32_t extra_holders;
     char name[16];
 } TracedThread;
@@ -75,7 +79,7 @@ void tracee_reap_found_threads(Tracee *tracee);
 TracedThread *traced_thread_hold(Tracee *tracee, pid_t tid, uint64_t handle, uint64_t birth,
                                  uint64_t time_ns);
 
-void traced_thread_add_events(const TracedThread *thread, const TraceEvent *events, size_t count);
+void traced_thread_add_events(TracedThread *thread, const TraceEvent *events, size_t count);
 
 bool traced_thread_is_alive(const TracedThread *thread);
 

@@ -87,3 +87,28 @@ def test_start_at_can_await_a_watched_function(program, trace, linking):
                    flags=["--at", "watched", "--start-at", "watched"])
     assert [len(run.named(name, under="in_thread"))
             for name in ("pthread_mutex_lock", "pthread_mutex_unlock")] == [2, 3]
+
+
+MUSL = SCENES.with_name("musl.c")
+
+
+def names_in_second_thread(run):
+    second = run.one("pthread_start_thread")["thread"]
+    return [call["name"].removeprefix("pthread_") for call in run.calls
+            if call["thread"] == second]
+
+
+def test_what_musl_calls_within_a_lock_is_not_the_programs_but_a_handlers_call_is(program, trace):
+    run = record(trace, program(MUSL), "contended")
+    assert names_in_second_thread(run) == [
+        "start_thread", "mutex_lock", "mutex_trylock", "mutex_unlock", "exit"]
+    assert run.one("pthread_mutex_trylock")["result"] == 0
+    [[lock]] = harness.graphsh_json(trace, "lock shared")
+    assert (lock["acquired"], lock["contended"]) == (2, 1)
+
+
+def test_the_cleanup_of_a_thread_that_musl_cancels_in_a_wait_is_the_programs(program, trace):
+    run = record(trace, program(MUSL), "cancelled")
+    assert names_in_second_thread(run) == [
+        "start_thread", "mutex_lock", "cond_wait", "exit", "mutex_unlock"]
+    assert run.one("pthread_mutex_unlock", under="clean_up")

@@ -69,7 +69,7 @@ void line_tell_losses(void)
         tell_loss(item->data);
 }
 
-void line_tell(Task *task, Report report)
+static void tell(Task *task, Report report)
 {
     if (task) {
         tell_loss(task);
@@ -138,17 +138,39 @@ static bool await_answer(void)
     return line.answered == line.asked;
 }
 
-uint64_t line_ask(Task *task, Report report)
+static bool is_behind(void)
 {
     if (line.answered != line.asked)
         line_serve();
-    const bool behind = line.answered != line.asked;
-    const bool about_code = report.kind == REPORT_IMAGE || report.kind == REPORT_MODULES;
-    if (!behind || about_code) {
-        report.question = ++line.asked;
-        line.board->open_question = behind ? 0 : report.question;
-        line_tell(task, report);
+    return line.answered != line.asked;
+}
+
+static void pose(Task *task, Report report, bool behind)
+{
+    report.question = ++line.asked;
+    line.board->open_question = behind ? 0 : report.question;
+    tell(task, report);
+}
+
+/* A parent is held until its child is known, since the call that it is in is the child's creator.
+ */
+void line_tell(Task *task, Report report)
+{
+    if (report.kind != REPORT_BORN || !report.other || is_behind()) {
+        tell(task, report);
+        return;
     }
+    pose(task, report, false);
+    if (!await_answer())
+        line.board->open_question = 0;
+}
+
+uint64_t line_ask(Task *task, Report report)
+{
+    const bool behind = is_behind();
+    const bool about_code = report.kind == REPORT_IMAGE || report.kind == REPORT_MODULES;
+    if (!behind || about_code)
+        pose(task, report, behind);
     if (!behind && await_answer())
         return line.answer;
     const bool unheard = behind || atomic_exchange(&line.board->open_question, 0);

@@ -17,7 +17,7 @@ void line_serve(void);
 /* An order to take a process, if one has come. */
 bool line_next_take(OrderKind *kind, pid_t *pid);
 
-/* Fills in the task's ids. With `task` NULL it is about none. */
+/* Fills in the task's ids. With `task` NULL it is about none. A birth is waited for. */
 void line_tell(Task *task, Report report);
 
 /* Holds the task until heddle answers. Without an answer it gives 0, and counts a hit as lost. */

@@ -34,7 +34,7 @@ NOINLINE void handle(int number)
     pthread_mutex_trylock(&probe_mutex);
 }
 
-CASE(contended)
+NOINLINE void contended(void)
 {
     signal(SIGUSR1, handle);
     CHECK(pthread_mutex_lock(&shared) == 0);
@@ -62,10 +62,22 @@ NOINLINE void *wait_for_ever(void *unused)
     return unused;
 }
 
-CASE(cancelled)
+NOINLINE void cancelled(void)
 {
     const pthread_t thread = start(wait_for_ever, NULL);
     await_futex();
     pthread_cancel(thread);
     CHECK(finish(thread) == PTHREAD_CANCELED);
+}
+
+static void run_case(void)
+{
+    (strcmp(arguments[1], "contended") == 0 ? contended : cancelled)();
+    puts("ok");
+}
+
+// musl gives a constructor no arguments, so CASE cannot be used.
+__attribute__((constructor)) static void choose(void)
+{
+    chosen = run_case;
 }
