@@ -1,5 +1,7 @@
 #include "common/cplusplus_name.h"
 
+#include "common/gcc_name.h"
+
 #include <glib.h>
 #include <string.h>
 
@@ -244,6 +246,8 @@ static void write_name(GString *name, const char *at, const char *end)
 
 char *cplusplus_function_name(const char *text)
 {
+    g_autofree char *respelled = gcc_name_respell(text);
+    text = respelled ? respelled : text;
     const char *start = skip_stand_in(text), *end = start + strlen(start);
     GString *name = g_string_new_len(text, start - text);
     const char *parameters = find_own_parameters(start, end);

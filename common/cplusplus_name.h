@@ -1,4 +1,4 @@
-/* Demangled C++, as libiberty, libstdc++ and LLVM print it, in one spelling. Results are for
+/* Demangled C++, as libiberty prints it or GCC writes it in DWARF, in one spelling. Results are for
  * g_free(). Text of other languages passes unchanged, but for a final list of parameters. */
 #pragma once
 

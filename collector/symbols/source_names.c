@@ -74,7 +74,6 @@ static void prepend_scope(GString *name, const char *scope)
 static void qualify(GString *name, Dwarf_Die entry)
 {
     Dwarf_Die scope;
-    const size_t bare = name->len;
     for (int depth = 0; depth < MAX_SCOPES; depth++, entry = scope) {
         entry = source_names_declaration(entry);
         if (!find_parent(&entry, &scope))
@@ -87,8 +86,6 @@ static void qualify(GString *name, Dwarf_Die entry)
         if (whole)
             break;
     }
-    if (name->len == bare)
-        g_string_prepend(name, "::");
 }
 
 char *source_names_function(Dwarf_Die *function)
@@ -101,7 +98,7 @@ char *source_names_function(Dwarf_Die *function)
         return NULL;
     g_autoptr(GString) name = g_string_new(plain);
     qualify(name, *function);
-    return g_utf8_make_valid(name->str, -1);
+    return function_name(name->str);
 }
 
 char *source_names_path(Dwarf_Die *unit, const char *file)

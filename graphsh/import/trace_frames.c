@@ -1,20 +1,18 @@
 #include "graphsh/import/trace_frames.h"
 
 #include "common/function_name.h"
-#include "common/rust_name.h"
 
 #include <string.h>
 
-/* A trace may have "::" before a name that has dots for scope, or Rust's escapes for letters that
- * are not ASCII. NULL if the name is as function_name() gives it. */
+/* A trace may spell a name as DWARF does, or with some of Rust's escapes, or have "::" before one
+ * that has dots for scope. NULL for a name that is not a symbol's, or is too plain for that. */
 static char *respelled_name(const TraceFunction *function)
 {
     const char *name = function->name;
-    if (function->source != NAMED_BY_SYMBOL && function->source != NAMED_BY_MERGED)
+    if ((function->source != NAMED_BY_SYMBOL && function->source != NAMED_BY_MERGED) ||
+        !strpbrk(name, "<$. "))
         return NULL;
-    if (g_str_has_prefix(name, "::") && strchr(name, '.'))
-        return function_name_scoped(name + strlen("::"));
-    return strchr(name, '$') ? rust_name(name) : NULL;
+    return function_name(name + (g_str_has_prefix(name, "::") ? strlen("::") : 0));
 }
 
 TreeFunctionId trace_frames_map_function(const Trace *trace, Stacks *stacks, FunctionId id)

@@ -103,7 +103,7 @@ PATHS = {
     "a::f::h0123456789abcdef": "a",
     "java.util.HashMap$Node.get": "java|java.util|java.util.HashMap$Node",
     "java.lang.Thread.<init>": "java|java.lang|java.lang.Thread",
-    "java/io/File.read": "java|java/io|java/io/File",
+    "java/io/File.read": "java|java.io|java.io.File",
     "example.org/x/db.(*Conn).Ping": "example.org|example.org/x|example.org/x/db|"
                                      "example.org/x/db.(*Conn)",
     "main.init.0": "main",

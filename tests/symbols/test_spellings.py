@@ -16,6 +16,8 @@ SPELLINGS = {
         "_ZZNK3Log5flushEiENKUlvE_clEv", "Log::flush(int) const::{lambda()#1}::operator()() const",
         "Log::flush(int) const::{lambda()#1}::operator()"],
     "ns::handler<int>": ["void (*ns::handler<int>(int))(long)"],
+    "ns::put<A<int> const*, unsigned long, f::{lambda(short const&)}>": [
+        "ns::put<const A<int>*, long unsigned int, f(int)::<lambda(const short int&)> >"],
     "std::ostream::flush": [
         "_ZNSo5flushEv", "std::basic_ostream<char, std::char_traits<char> >::flush()"],
     "<shop::Basket as core::clone::Clone>::clone": [
