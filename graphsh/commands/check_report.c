@@ -84,7 +84,7 @@ static json_t *describe_deadlock(const LockFacts *facts, const Deadlock *deadloc
                 tree_function(facts->tree, objects_user_of(facts->objects, step->waits))->brief);
     }
     g_string_append(text, deadlock->steps->len > MAX_CONTRIBUTORS ? "; …" : "");
-    g_string_append(text, deadlock->doubtful ? " (unless memory was reused)" : "");
+    g_string_append(text, deadlock->doubted != NO_ID ? " (unless memory was reused)" : "");
     return json_pack("{ss ss}", "name", text->str, "shown", text->str);
 }
 
@@ -94,7 +94,17 @@ static char *find_doubt(const CallTree *tree, const Deadlocks *deadlocks)
         return g_strdup("the search for lock orders met a limit");
     if (deadlocks->unexplained->len > 0)
         return g_strdup("a thread was still waiting for a lock at the end (see `deadlocks`)");
+    if (deadlocks->may_cross_processes)
+        return g_strdup("a trace is too old to tell shared memory from private");
     return recorded_find_flaw(tree, GROUP_LOCK);
+}
+
+static bool are_all_doubtful(const GArray *deadlocks)
+{
+    for (guint i = 0; i < deadlocks->len; i++)
+        if (g_array_index(deadlocks, Deadlock, i).doubted == NO_ID)
+            return false;
+    return deadlocks->len > 0;
 }
 
 bool check_deadlocks(Shell *shell, bool as_recorded, GError **error)
@@ -112,6 +122,11 @@ bool check_deadlocks(Shell *shell, bool as_recorded, GError **error)
                     "cannot tell whether there were deadlocks: none was found, but %s; "
                     "--as-recorded judges what there is",
                     doubt);
+    if (are_all_doubtful(list) && !as_recorded)
+        return fail(error,
+                    "cannot tell whether there were deadlocks: each cycle that was found has a "
+                    "lock that may be several in turn at one address (see `deadlocks`); "
+                    "--as-recorded takes them for one");
     json_t *contributors = json_array();
     guint orders = 0;
     for (guint i = 0; i < list->len; i++) {

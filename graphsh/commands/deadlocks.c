@@ -57,7 +57,7 @@ static json_t *deadlock_json(const LockFacts *facts, const Deadlock *deadlock)
     return json_pack("{so ss sb sI so so sb}", "locks", locks, "kind",
                      deadlock_kind_name(deadlock->kind), "actual", deadlock->kind != DEADLOCK_ORDER,
                      "pid", (json_int_t)tree_thread(tree, step_at(deadlock, 0)->thread)->pid,
-                     "edges", edges, "blocked", behind, "doubtful", deadlock->doubtful);
+                     "edges", edges, "blocked", behind, "doubtful", deadlock->doubted != NO_ID);
 }
 
 typedef struct {
@@ -171,11 +171,7 @@ static void print_alike(const Printer *printer, const GArray *list, guint sample
 
 static void print_doubt(const Printer *printer, const Deadlock *deadlock)
 {
-    const Objects *objects = printer->facts->objects;
-    guint step = 0;
-    while (!objects_may_be_several(objects, step_at(deadlock, step)->held))
-        step++;
-    g_autofree char *lock = lock_brief_name(objects, step_at(deadlock, step)->held);
+    g_autofree char *lock = lock_brief_name(printer->facts->objects, deadlock->doubted);
     text_print_line("  Doubtful: no call made or ended %s, as none does a std::mutex.", lock);
     text_print_line(
         "  If its memory was reused, these were different locks and there is no cycle.");
@@ -193,10 +189,12 @@ static void print_deadlock(const Printer *printer, const GArray *list, guint ind
     const Deadlock *deadlock = &g_array_index(list, Deadlock, index);
     g_autofree char *locks = name_locks(printer, deadlock);
     const CallTree *tree = printer->facts->tree;
+    const char *title =
+        deadlock->doubted == NO_ID ? titles[deadlock->kind] : "Doubtful cycle of lock addresses";
     if (spans_processes(tree, deadlock))
-        text_print_line("%s, between processes%s", titles[deadlock->kind], locks);
+        text_print_line("%s, between processes%s", title, locks);
     else
-        text_print_line("%s, in pid %u%s", titles[deadlock->kind],
+        text_print_line("%s, in pid %u%s", title,
                         tree_thread(tree, step_at(deadlock, 0)->thread)->pid, locks);
     for (guint i = 0; i < MIN(deadlock->steps->len, printer->max_named); i++)
         print_step(printer, deadlock, i);
@@ -204,7 +202,7 @@ static void print_deadlock(const Printer *printer, const GArray *list, guint ind
         text_print_line("  and %u more threads, which --all shows",
                         deadlock->steps->len - printer->max_named);
     print_behind(printer, deadlock->behind);
-    if (deadlock->doubtful)
+    if (deadlock->doubted != NO_ID)
         print_doubt(printer, deadlock);
     if (deadlock->kind == DEADLOCK_ORDER)
         print_alike(printer, list, index);
@@ -233,15 +231,17 @@ static void print_text(const Printer *printer, const Deadlocks *deadlocks)
     guint orders = 0, doubtful = 0;
     for (guint i = 0; i < list->len; i++) {
         const Deadlock *deadlock = &g_array_index(list, Deadlock, i);
-        orders += deadlock->kind == DEADLOCK_ORDER;
-        doubtful += deadlock->doubtful;
+        orders += deadlock->kind == DEADLOCK_ORDER && deadlock->doubted == NO_ID;
+        doubtful += deadlock->doubted != NO_ID;
         if (deadlock->sample == i && !text_is_unwanted())
             print_deadlock(printer, list, i);
     }
-    text_print_line("Found %u deadlock%s, and %u lock order%s that could deadlock.",
-                    list->len - orders, plural(list->len - orders), orders, plural(orders));
+    const guint actual = list->len - orders - doubtful;
+    text_print_line("Found %u deadlock%s, and %u lock order%s that could deadlock.", actual,
+                    plural(actual), orders, plural(orders));
     if (doubtful > 0)
-        text_print_line("%u of those %s doubtful.", doubtful, doubtful == 1 ? "is" : "are");
+        text_print_line("%u doubtful cycle%s could deadlock too, unless memory was reused.",
+                        doubtful, plural(doubtful));
     if (deadlocks->unsearched_length || deadlocks->unlisted || deadlocks->too_deep)
         text_print_line("The search met a limit, so there may be more orders.");
     print_unexplained(printer, deadlocks->unexplained);
@@ -258,6 +258,9 @@ static void note_limits(const Deadlocks *deadlocks)
         shell_note("deadlocks: the search stopped at its limit, so cycles of %u or more locks may "
                    "be missing",
                    deadlocks->unsearched_length);
+    if (deadlocks->may_cross_processes)
+        shell_note("deadlocks: cycles between processes may be missing, as a trace is too old to "
+                   "tell shared memory from private; record it again");
     if (deadlocks->too_deep)
         shell_note("deadlocks: acquisitions not examined, as their thread held over %d locks: %u",
                    DEADLOCKS_MAX_HELD, deadlocks->too_deep);

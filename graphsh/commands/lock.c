@@ -68,6 +68,20 @@ static void print_shared_place(const LockReport *report, const LockTotal *total,
                     pids->len == 1 ? "" : "es");
 }
 
+static void print_requests(const LockReport *report, ObjectId lock)
+{
+    const uint32_t requests = report->sharing.requests[lock];
+    if (!objects_may_be_several(report->facts.objects, lock)) {
+        text_print_line("requests   %u", requests);
+        return;
+    }
+    text_print_line("           No call made or ended it, so it may be several locks in turn.");
+    text_print_line("requests   %u at this address%s", requests,
+                    requests < 2                               ? ""
+                    : bitset_has(report->sharing.shared, lock) ? ", and some shared one lock"
+                                                               : ", not known to share one lock");
+}
+
 static void print_detail(const LockReport *report, const char *wanted, uint32_t limit)
 {
     const LockTotal *total = lock_tally_get(report->tally, 0);
@@ -88,7 +102,7 @@ static void print_detail(const LockReport *report, const char *wanted, uint32_t 
                         object_naming_name(object->naming));
         if (object_is_in_shared_memory(object))
             print_shared_place(report, total, &object->shared);
-        text_print_line("requests   %u", report->requests[total->lock]);
+        print_requests(report, total->lock);
     }
     text_print_line("acquired   %u, of which %u by the end of a condition wait", figures->acquired,
                     figures->retaken);

@@ -2,14 +2,14 @@
 
 #include "common/fail.h"
 #include "graphsh/coverage/recorded.h"
-#include "graphsh/locks/sharing.h"
 #include "graphsh/model/names.h"
 #include "graphsh/shell/text.h"
 
 void lock_report_clear(LockReport *report)
 {
     g_clear_pointer(&report->tally, lock_tally_free);
-    g_free(report->requests);
+    lock_sharing_clear(&report->sharing);
+    g_free(report->uncertain);
     g_free(report->shared);
     g_string_free(report->text, true);
 }
@@ -124,12 +124,13 @@ static json_t *lock_json(const LockReport *report, const LockTotal *total)
         json_array_append_new(library_list, json_string(libraries->pdata[i]));
     json_t *json = with_figures(json_pack("{ss}", "name", name), &total->figures);
     json_object_update_new(
-        json, json_pack("{sI sI sI sb so sI so so}", "id", (json_int_t)total->lock, "pid",
+        json, json_pack("{sI sI sI sb sb so sI so so}", "id", (json_int_t)total->lock, "pid",
                         (json_int_t)lock_first_thread(&report->facts, total->lock)->pid, "requests",
-                        (json_int_t)report->requests[total->lock], "shared",
-                        report->requests[total->lock] > 1, "threads", thread_list, "all_threads",
-                        (json_int_t)total->all_threads, "functions", function_list, "libraries",
-                        library_list));
+                        (json_int_t)report->sharing.requests[total->lock], "shared",
+                        bitset_has(report->sharing.shared, total->lock), "may_be_several",
+                        objects_may_be_several(report->facts.objects, total->lock), "threads",
+                        thread_list, "all_threads", (json_int_t)total->all_threads, "functions",
+                        function_list, "libraries", library_list));
     json_object_update_new(json, place_json(report, total->lock, threads));
     return json;
 }
@@ -162,10 +163,16 @@ Cell *lock_fill_figures(Cell *cells, const LockFigures *figures)
 
 void lock_report_fill(LockReport *report, Shell *shell, const Graph *graph, const uint32_t *groups)
 {
-    report->tally = lock_tally_new(&report->facts, graph->members, groups);
-    report->requests = lock_requests_count(&report->facts, shell_requests(shell));
-    report->shared = bitset_new(objects_count(report->facts.objects));
-    BITSET_FOR_EACH(lock, lock_tally_locks(report->tally))
-        if (report->requests[lock] > 1)
+    const LockFacts *facts = &report->facts;
+    g_autoptr(LockIdentities) identities = lock_identities_new(facts);
+    report->tally = lock_tally_new(facts, identities, graph->members, groups);
+    report->sharing = lock_sharing_find(facts, identities, shell_requests(shell), graph->members);
+    report->shared = bitset_new(objects_count(facts->objects));
+    report->uncertain = bitset_new(objects_count(facts->objects));
+    BITSET_FOR_EACH(lock, lock_tally_locks(report->tally)) {
+        if (bitset_has(report->sharing.shared, lock))
             bitset_add(report->shared, groups[lock]);
+        if (objects_may_be_several(facts->objects, lock))
+            bitset_add(report->uncertain, groups[lock]);
+    }
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graphsh/locks/deadlocks.h"
+#include "graphsh/locks/sharing.h"
 #include "graphsh/locks/tally.h"
 #include "graphsh/shell/table.h"
 
@@ -18,12 +19,13 @@ typedef struct {
     const Shell *shell;
     LockFacts facts;
     LockTally *tally;
-    uint32_t *requests; /* by lock */
-    Bitset *shared;     /* the groups with a lock that more than one request took */
-    GString *text;      /* for the cell in hand */
+    LockSharing sharing;
+    Bitset *shared;    /* the groups with a lock that more than one request is known to take */
+    Bitset *uncertain; /* those with an object that may be several locks */
+    GString *text;     /* for the cell in hand */
 } LockReport;
 
-/* Sets `tally` and `requests`. */
+/* Sets `tally` and what follows it, but for `text`. */
 void lock_report_fill(LockReport *report, Shell *shell, const Graph *graph, const uint32_t *groups);
 void lock_report_clear(LockReport *report);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(LockReport, lock_report_clear)

@@ -35,12 +35,18 @@ static bool is_shared(const LockReport *report, const LockTotal *total)
     return bitset_has(report->shared, total->group);
 }
 
+static bool may_be_several(const LockReport *report, const LockTotal *total)
+{
+    return bitset_has(report->uncertain, total->group);
+}
+
 static const char *describe_lock(const LockReport *report, const LockTotal *total)
 {
     const Objects *objects = report->facts.objects;
     g_autofree char *name = total->locks > 1 ? name_shorten(objects_get(objects, total->lock)->stem)
                                              : lock_brief_name(objects, total->lock);
-    g_string_printf(report->text, "%s %s", is_shared(report, total) ? "*" : " ", name);
+    const char *mark = is_shared(report, total) ? "*" : may_be_several(report, total) ? "?" : " ";
+    g_string_printf(report->text, "%s %s", mark, name);
     if (total->locks > 1)
         g_string_append_printf(report->text, " ×%u", total->locks);
     fit_name(report->text, MAX(line_width(), FIGURES_WIDTH + MIN_NAME_WIDTH) - FIGURES_WIDTH);
@@ -145,18 +151,22 @@ static void print_table(const LockReport *report, uint32_t limit)
         return;
     }
     uint32_t locks = 0, shown = 0;
-    bool has_shared = false;
+    bool has_shared = false, has_uncertain = false;
     for (uint32_t i = 0; i < count; i++) {
         const LockTotal *total = lock_tally_get(report->tally, i);
         locks += total->locks;
         shown += i < limit ? total->locks : 0;
         has_shared = has_shared || (i < limit && is_shared(report, total));
+        has_uncertain = has_uncertain ||
+                        (i < limit && !is_shared(report, total) && may_be_several(report, total));
     }
     g_autoptr(GPtrArray) processes = rows_by_process(report, MIN(count, limit));
     for (guint i = 0; i < processes->len && !text_is_unwanted(); i++) {
         print_process(report, processes->pdata[i], processes->len > 1);
         text_print("\n");
     }
+    if (has_uncertain)
+        text_print_line("? May be several locks in turn at one address: no call made or ended it.");
     text_print(has_shared ? "* Shared between requests. " : "");
     if (shown < locks)
         text_print_line("%u of %u locks; --all lists each, and `lock ID` shows one.", shown, locks);

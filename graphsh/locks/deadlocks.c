@@ -11,9 +11,38 @@ Deadlock *deadlocks_add(Deadlocks *deadlocks, DeadlockKind kind)
 {
     const Deadlock deadlock = {kind, g_array_new(false, false, sizeof(DeadlockStep)),
                                g_array_new(false, false, sizeof(TreeThreadId)),
-                               deadlocks->list->len, false};
+                               deadlocks->list->len, NO_ID};
     g_array_append_val(deadlocks->list, deadlock);
     return &g_array_index(deadlocks->list, Deadlock, deadlock.sample);
+}
+
+/* Such a cycle takes two processes, each of which held two locks at once, of which one at least lay
+ * in no module. */
+static bool may_cross_processes_unseen(const LockFacts *facts)
+{
+    bool has_blind_trace = false;
+    for (uint32_t i = 0; i < tree_trace_count(facts->tree); i++)
+        has_blind_trace |= !trace_knows_shared_memory(tree_trace(facts->tree, i));
+    if (!has_blind_trace)
+        return false;
+    g_autofree HoldId *longest = g_new0(HoldId, tree_summary(facts->tree)->threads); /* plus 1 */
+    g_autoptr(GHashTable) images = g_hash_table_new(NULL, NULL);
+    bool has_blind_image = false;
+    for (HoldId id = 0; id < holds_count(facts->holds); id++) {
+        const Hold *hold = holds_get(facts->holds, id);
+        const Hold *outer =
+            longest[hold->thread] ? holds_get(facts->holds, longest[hold->thread] - 1) : NULL;
+        if (!outer || hold->end_ns > outer->end_ns)
+            longest[hold->thread] = id + 1;
+        if (!outer || outer->end_ns <= hold->start_ns || outer->lock == hold->lock ||
+            (objects_is_static(facts->objects, outer->lock) &&
+             objects_is_static(facts->objects, hold->lock)))
+            continue;
+        const TreeThread *thread = tree_thread(facts->tree, hold->thread);
+        g_hash_table_add(images, (void *)thread_image(thread));
+        has_blind_image |= !trace_knows_shared_memory(thread->trace);
+    }
+    return has_blind_image && g_hash_table_size(images) > 1;
 }
 
 Deadlocks *deadlocks_find(const LockFacts *facts)
@@ -24,6 +53,7 @@ Deadlocks *deadlocks_find(const LockFacts *facts)
     g_array_set_clear_func(deadlocks->list, clear_deadlock);
     deadlocks_add_actual(deadlocks, facts);
     deadlocks_add_orders(deadlocks, facts);
+    deadlocks->may_cross_processes = may_cross_processes_unseen(facts);
     return deadlocks;
 }
 

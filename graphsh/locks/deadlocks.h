@@ -33,7 +33,9 @@ typedef struct {
     GArray *steps;   /* DeadlockStep */
     GArray *behind;  /* TreeThreadId: other threads that it blocked */
     uint32_t sample; /* the index of the first order from the same stacks, or else its own */
-    bool doubtful;   /* an order with a lock that may be several, in turn at one address */
+    /* Of an order: a lock that may be several, with nothing to show that its two uses in the cycle
+     * are of one. Else NO_ID. */
+    ObjectId doubted;
 } Deadlock;
 
 typedef struct {
@@ -43,6 +45,7 @@ typedef struct {
     uint32_t unsearched_length; /* cycles of this many locks, or more, may be missing */
     uint64_t unlisted;          /* cycles found beyond DEADLOCKS_MAX_ALIKE */
     uint32_t too_deep;          /* acquisitions passed over for DEADLOCKS_MAX_HELD */
+    bool may_cross_processes;   /* unseen, as a trace does not tell shared memory from private */
 } Deadlocks;
 
 Deadlocks *deadlocks_find(const LockFacts *facts);

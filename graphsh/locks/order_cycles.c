@@ -4,6 +4,7 @@
 #include "graphsh/locks/casting.h"
 #include "graphsh/locks/deadlock_finders.h"
 #include "graphsh/locks/digraph.h"
+#include "graphsh/locks/identities.h"
 #include "graphsh/model/bitset.h"
 
 enum { BASE_BUDGET = 20000000, BUDGET_PER_ORDER = 16, LONGEST_ALONE_IN_ROUND = 8 };
@@ -19,7 +20,8 @@ typedef struct {
     const Digraph *graph; /* each lock's targets ascend */
     const Edge *edges;    /* as the graph's targets */
     Casting *casting;
-    GArray *path; /* Stop */
+    LockIdentities *identities; /* NULL until a cycle is found */
+    GArray *path;               /* Stop */
     bool *on_path;
     GHashTable *happened; /* the sets of locks of actual deadlocks */
     GHashTable *samples;  /* by set of stacks: 1 + the index of the first cycle with it */
@@ -65,6 +67,25 @@ static uint64_t stacks_key(const CallTree *tree, const DeadlockStep *step)
            (uintptr_t)tree_thread(tree, step->thread)->trace * UINT64_C(0x9E3779B97F4A7C15);
 }
 
+/* A cycle that is certain is not listed under one that is not. */
+static uint64_t doubted_stacks_key(const CallTree *tree, const DeadlockStep *step)
+{
+    return ~stacks_key(tree, step);
+}
+
+static ObjectId find_doubted_lock(Search *search, const GArray *steps)
+{
+    search->identities = search->identities ?: lock_identities_new(search->facts);
+    for (guint i = 0; i < steps->len; i++) {
+        const DeadlockStep *asker = &g_array_index(steps, DeadlockStep, i);
+        const DeadlockStep *holder = &g_array_index(steps, DeadlockStep, (i + 1) % steps->len);
+        if (lock_identity_of(search->identities, asker->waits) !=
+            lock_identity_of(search->identities, holder->took))
+            return holder->held;
+    }
+    return NO_ID;
+}
+
 static void list_cycle(Search *search)
 {
     const LockFacts *facts = search->facts;
@@ -81,7 +102,9 @@ static void list_cycle(Search *search)
     g_autoptr(GBytes) locks = set_of(facts->tree, steps, locks_key);
     if (g_hash_table_contains(search->happened, locks))
         return;
-    g_autoptr(GBytes) stacks = set_of(facts->tree, steps, stacks_key);
+    const ObjectId doubted = find_doubted_lock(search, steps);
+    g_autoptr(GBytes) stacks =
+        set_of(facts->tree, steps, doubted == NO_ID ? stacks_key : doubted_stacks_key);
     const guint known = GPOINTER_TO_UINT(g_hash_table_lookup(search->samples, stacks));
     const uint32_t count = search->result->list->len, sample = known ? known - 1 : count;
     if (known && search->alike[sample - search->actual] == DEADLOCKS_MAX_ALIKE) {
@@ -95,9 +118,7 @@ static void list_cycle(Search *search)
         Deadlock *deadlock = deadlocks_add(search->result, DEADLOCK_ORDER);
         g_array_append_vals(deadlock->steps, steps->data, steps->len);
         deadlock->sample = sample;
-        for (guint i = 0; i < steps->len; i++)
-            deadlock->doubtful |=
-                objects_may_be_several(facts->objects, g_array_index(steps, DeadlockStep, i).held);
+        deadlock->doubted = doubted;
     }
 }
 
@@ -215,4 +236,5 @@ void deadlocks_add_orders(Deadlocks *deadlocks, const LockFacts *facts)
     g_autoptr(Casting) casting = casting_new(facts, &orders, &search.budget);
     search.casting = casting;
     search_in_rounds(&search, arcs);
+    g_clear_pointer(&search.identities, lock_identities_free);
 }

@@ -1,25 +1,55 @@
 #include "graphsh/locks/sharing.h"
 
-uint32_t *lock_requests_count(const LockFacts *facts, const Requests *requests)
+#define SEVERAL UINT32_MAX
+
+static bool asks_for_lock(const LockFacts *facts, InvocationId id)
 {
-    uint32_t *counts = g_new0(uint32_t, objects_count(facts->objects) + 1);
+    return objects_lock_of(facts->objects, id) != NO_ID &&
+           (holds_begun_by(facts->holds, id) != NO_ID ||
+            role_takes_lock(tree_role_of(facts->tree, id)));
+}
+
+/* `askers` has, by identity, 0 for no request, 1 + the only one, or SEVERAL. */
+static void count_requests(const LockFacts *facts, const LockIdentities *identities,
+                           const Requests *requests, uint32_t *counts, uint32_t *askers)
+{
     g_autofree uint32_t *latest = g_new0(uint32_t, objects_count(facts->objects) + 1); /* plus 1 */
     for (RequestId request = 0; request < requests_count(requests); request++) {
         g_auto(Journey) journey = requests_journey(requests, request);
         for (guint i = 0; i < journey.calls->len; i++) {
             const InvocationId id = g_array_index(journey.calls, InvocationId, i);
-            const ObjectId lock = objects_lock_of(facts->objects, id);
             const RequestId served = requests_of(requests, id);
             /* A request that is passed on lies in two journeys. */
-            if (lock == NO_ID || latest[lock] == request + 1 ||
-                (served != request && served != NO_ID))
+            if ((served != request && served != NO_ID) || !asks_for_lock(facts, id))
                 continue;
-            if (holds_begun_by(facts->holds, id) != NO_ID ||
-                role_takes_lock(tree_role_of(facts->tree, id))) {
-                latest[lock] = request + 1;
-                counts[lock]++;
-            }
+            const ObjectId lock = objects_lock_of(facts->objects, id);
+            counts[lock] += latest[lock] != request + 1;
+            latest[lock] = request + 1;
+            uint32_t *asker = &askers[lock_identity_of(identities, id)];
+            *asker = *asker == 0 || *asker == request + 1 ? request + 1 : SEVERAL;
         }
     }
-    return counts;
+}
+
+LockSharing lock_sharing_find(const LockFacts *facts, const LockIdentities *identities,
+                              const Requests *requests, const Bitset *members)
+{
+    const uint32_t objects = objects_count(facts->objects);
+    const LockSharing sharing = {g_new0(uint32_t, objects + 1), bitset_new(objects)};
+    g_autofree uint32_t *askers = g_new0(uint32_t, lock_identities_count(identities) + 1);
+    count_requests(facts, identities, requests, sharing.requests, askers);
+    if (requests_count(requests) < 2)
+        return sharing;
+    BITSET_FOR_EACH(id, members) {
+        const ObjectId lock = objects_lock_of(facts->objects, id);
+        if (lock != NO_ID && askers[lock_identity_of(identities, id)] == SEVERAL)
+            bitset_add(sharing.shared, lock);
+    }
+    return sharing;
+}
+
+void lock_sharing_clear(LockSharing *sharing)
+{
+    g_free(sharing->requests);
+    g_free(sharing->shared);
 }

@@ -1,9 +1,17 @@
 /* Which locks tie one request to another. */
 #pragma once
 
-#include "graphsh/locks/facts.h"
+#include "graphsh/locks/identities.h"
+#include "graphsh/model/bitset.h"
 #include "graphsh/requests/requests.h"
 
-/* By object: for how many requests it was asked for, by their servers or their clients. Takes
- * linear time. The caller frees it. */
-uint32_t *lock_requests_count(const LockFacts *facts, const Requests *requests);
+/* A lock counts for a request if its server or its client asked for it. */
+typedef struct {
+    uint32_t *requests; /* by object, though it be several locks: for how many */
+    Bitset *shared;     /* by object: what a member took is known to be one lock of two requests */
+} LockSharing;
+
+/* Takes linear time. */
+LockSharing lock_sharing_find(const LockFacts *facts, const LockIdentities *identities,
+                              const Requests *requests, const Bitset *members);
+void lock_sharing_clear(LockSharing *sharing);

@@ -95,13 +95,13 @@ GArray *lock_tally_shares(LockTally *tally, const LockTotal *row, ShareKind kind
     return shares;
 }
 
-/* From each group to those of `members`, or of all invocations, that count for it. */
+/* From each group to those of `members` that count for it. */
 static Digraph *find_calls(const LockFacts *facts, const Bitset *members, const uint32_t *groups)
 {
     g_autoptr(GArray) arcs = g_array_new(false, false, sizeof(Arc));
-    for (InvocationId id = 0, count = tree_summary(facts->tree)->invocations; id < count; id++) {
+    BITSET_FOR_EACH(id, members) {
         const ObjectId lock = objects_lock_of(facts->objects, id);
-        if (lock == NO_ID || groups[lock] == NO_ID || (members && !bitset_has(members, id)))
+        if (lock == NO_ID || groups[lock] == NO_ID)
             continue;
         const bool counts =
             hold_for(facts->holds, id) || (holds_ended_by(facts->holds, id) == NO_ID &&
@@ -110,6 +110,22 @@ static Digraph *find_calls(const LockFacts *facts, const Bitset *members, const 
             g_array_append_vals(arcs, &(Arc){groups[lock], id}, 1);
     }
     return digraph_new(objects_count(facts->objects), arcs);
+}
+
+/* The same for all the calls that are known to be on a lock of those calls. */
+static Digraph *find_all_calls(const LockFacts *facts, const LockIdentities *identities,
+                               const Digraph *calls, const uint32_t *groups)
+{
+    g_autoptr(Bitset) used = bitset_new(lock_identities_count(identities));
+    for (uint32_t i = 0; i < calls->starts[calls->nodes]; i++)
+        bitset_add(used, lock_identity_of(identities, calls->targets[i]));
+    const uint32_t count = tree_summary(facts->tree)->invocations;
+    g_autoptr(Bitset) on_those = bitset_new(count);
+    for (InvocationId id = 0; id < count; id++)
+        if (objects_lock_of(facts->objects, id) != NO_ID &&
+            bitset_has(used, lock_identity_of(identities, id)))
+            bitset_add(on_those, id);
+    return find_calls(facts, on_those, groups);
 }
 
 static uint32_t count_threads(LockTally *tally, const Digraph *calls, uint32_t group)
@@ -172,7 +188,8 @@ static void add_rows(LockTally *tally, const uint32_t *groups, const Digraph *al
     g_array_sort(tally->rows, compare_rows);
 }
 
-LockTally *lock_tally_new(const LockFacts *facts, const Bitset *members, const uint32_t *groups)
+LockTally *lock_tally_new(const LockFacts *facts, const LockIdentities *identities,
+                          const Bitset *members, const uint32_t *groups)
 {
     const TreeSummary *summary = tree_summary(facts->tree);
     const uint32_t places =
@@ -185,7 +202,8 @@ LockTally *lock_tally_new(const LockFacts *facts, const Bitset *members, const u
                          g_array_new(false, false, sizeof(LockTotal)),
                          g_new0(uint32_t, places + 1)};
     const bool is_whole = bitset_count(members) == summary->invocations;
-    g_autoptr(Digraph) all_calls = is_whole ? NULL : find_calls(facts, NULL, groups);
+    g_autoptr(Digraph) all_calls =
+        is_whole ? NULL : find_all_calls(facts, identities, tally->calls, groups);
     add_rows(tally, groups, all_calls);
     return tally;
 }

@@ -2,7 +2,7 @@
  * member or, where that is not in the trace, the call that ended it. Takes linear time. */
 #pragma once
 
-#include "graphsh/locks/facts.h"
+#include "graphsh/locks/identities.h"
 #include "graphsh/model/bitset.h"
 
 typedef struct {
@@ -27,13 +27,14 @@ typedef struct {
     uint32_t locks; /* how many of the group the members used */
     LockFigures figures;
     uint32_t threads;     /* among the members */
-    uint32_t all_threads; /* that took a lock of the group anywhere in the trace */
+    uint32_t all_threads; /* known to have taken one of those locks, anywhere in the trace */
 } LockTotal;
 
 typedef struct LockTally LockTally;
 
 /* `groups` gives each object a number below the count of objects, or NO_ID to leave it out. */
-LockTally *lock_tally_new(const LockFacts *facts, const Bitset *members, const uint32_t *groups);
+LockTally *lock_tally_new(const LockFacts *facts, const LockIdentities *identities,
+                          const Bitset *members, const uint32_t *groups);
 void lock_tally_free(LockTally *tally);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(LockTally, lock_tally_free)
 

@@ -342,6 +342,11 @@ TreeFunctionId objects_user_of(const Objects *objects, InvocationId id)
     return wrappers_find_user(objects->wrappers, id);
 }
 
+bool objects_is_static(const Objects *objects, ObjectId id)
+{
+    return life_of(objects, id)->mapping != NO_ID;
+}
+
 bool objects_may_be_several(const Objects *objects, ObjectId id)
 {
     const Life *life = life_of(objects, id);

@@ -62,6 +62,9 @@ ObjectId objects_lock_of(const Objects *objects, InvocationId id);
 /* The function that a boundary call was made for: its nearest caller that is no mere wrapper. */
 TreeFunctionId objects_user_of(const Objects *objects, InvocationId id);
 
+/* Whether it lies in a module's data. */
+bool objects_is_static(const Objects *objects, ObjectId id);
+
 /* Whether it may stand for several in turn: it lies in no module and no shared memory, and no call
  * made or ended it, as none does a std::mutex. */
 bool objects_may_be_several(const Objects *objects, ObjectId id);

@@ -1,6 +1,7 @@
 #include "graphsh/view/lock_table.h"
 
 #include "collector/trace/id_table.h"
+#include "graphsh/locks/identities.h"
 #include "graphsh/text/words.h"
 
 enum { MAX_NAMED_THREADS = 3 };
@@ -41,6 +42,9 @@ LockTable lock_table_find(const Timeline *timeline, const Graph *graph)
     LockTable table = {0};
     g_autoptr(GHashTable) others = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) takers = id_table_new();
+    g_autoptr(LockIdentities) identities =
+        lock_identities_new(&(LockFacts){timeline->tree, timeline->facts->objects, holds});
+    g_autoptr(Bitset) taken = bitset_new(lock_identities_count(identities));
     for (HoldId id = 0; id < holds_count(holds); id++) {
         const Hold *hold = holds_get(holds, id);
         if (hold->acquire == NO_ID || !bitset_has(graph->members, hold->acquire))
@@ -58,15 +62,17 @@ LockTable lock_table_find(const Timeline *timeline, const Graph *graph)
         LockRow *row = &table.rows[index];
         if (is_new_taker(takers, index, hold->thread))
             g_array_append_val(row->threads, hold->thread);
+        bitset_add(taken, lock_identity_of_hold(identities, hold));
         row->taken++;
         row->hold_ns += hold->flags & HOLD_NESTED ? 0 : holds_duration_ns(holds, hold);
         row->wait_ns += hold->wait_ns;
     }
     for (HoldId id = 0; id < holds_count(holds); id++) {
-        uint32_t index = row_of(&table, holds_get(holds, id)->lock);
-        if (index != NO_ID)
-            table.rows[index].other_threads +=
-                is_new_taker(takers, index, holds_get(holds, id)->thread);
+        const Hold *hold = holds_get(holds, id);
+        if (!bitset_has(taken, lock_identity_of_hold(identities, hold)))
+            continue;
+        const uint32_t index = row_of(&table, hold->lock);
+        table.rows[index].other_threads += is_new_taker(takers, index, hold->thread);
     }
     table.left_out = g_hash_table_size(others);
     return table;

@@ -8,7 +8,7 @@ enum { LOCK_TABLE_MAX = 20 };
 typedef struct {
     ObjectId lock;
     GArray *threads;        /* TreeThreadId: those that take it in the graph */
-    uint32_t other_threads; /* that take it elsewhere in the trace */
+    uint32_t other_threads; /* that are known to take it elsewhere in the trace */
     uint32_t taken;
     uint64_t hold_ns, wait_ns;
 } LockRow;

@@ -1,0 +1,81 @@
+#include "graphsh/locks/identities.h"
+
+#include "graphsh/locks/fates.h"
+
+struct LockIdentities {
+    const Objects *objects;
+    LockIdentity *by_invocation; /* NULL if no lock may be several */
+    uint32_t count;
+};
+
+typedef struct {
+    bool may_be_several;
+    LockIdentity latest; /* or NO_ID */
+    uint64_t in_use_until_ns;
+} LockState;
+
+/* A call that never returned may have been left, by cancellation or a jump. */
+static uint64_t end_of_use_ns(const LockFacts *facts, const Fate *fates, InvocationId id,
+                              const TreeCall *call)
+{
+    const Fate *fate = &fates[tree_thread_of(facts->tree, id)];
+    const HoldId begun = holds_begun_by(facts->holds, id);
+    const Hold *hold = begun == NO_ID ? NULL : holds_get(facts->holds, begun);
+    return fate->wait == id                 ? fate->end_ns
+           : hold && hold->release != NO_ID ? hold->end_ns
+                                            : call->end_ns;
+}
+
+static void follow_uses(LockIdentities *identities, const LockFacts *facts, LockState *locks)
+{
+    const uint32_t count = tree_summary(facts->tree)->invocations;
+    g_autofree Fate *fates = fates_find(facts->tree);
+    identities->by_invocation = g_new(LockIdentity, count);
+    for (InvocationId id = 0; id < count; id++) {
+        const ObjectId lock = identities->by_invocation[id] = objects_lock_of(facts->objects, id);
+        if (lock == NO_ID || !locks[lock].may_be_several)
+            continue;
+        LockState *state = &locks[lock];
+        const TreeCall call = tree_call(facts->tree, id);
+        if (state->latest == NO_ID || call.start_ns > state->in_use_until_ns)
+            state->latest = identities->count++;
+        state->in_use_until_ns =
+            MAX(state->in_use_until_ns, end_of_use_ns(facts, fates, id, &call));
+        identities->by_invocation[id] = state->latest;
+    }
+}
+
+LockIdentities *lock_identities_new(const LockFacts *facts)
+{
+    const uint32_t count = objects_count(facts->objects);
+    LockIdentities *identities = g_new(LockIdentities, 1);
+    *identities = (LockIdentities){facts->objects, NULL, count};
+    g_autofree LockState *locks = g_new0(LockState, count + 1);
+    bool any_may_be_several = false;
+    for (ObjectId id = 0; id < count; id++) {
+        locks[id].latest = NO_ID;
+        locks[id].may_be_several = objects_get(facts->objects, id)->kind == OBJECT_LOCK &&
+                                   objects_may_be_several(facts->objects, id);
+        any_may_be_several |= locks[id].may_be_several;
+    }
+    if (any_may_be_several)
+        follow_uses(identities, facts, locks);
+    return identities;
+}
+
+void lock_identities_free(LockIdentities *identities)
+{
+    g_free(identities->by_invocation);
+    g_free(identities);
+}
+
+uint32_t lock_identities_count(const LockIdentities *identities)
+{
+    return identities->count;
+}
+
+LockIdentity lock_identity_of(const LockIdentities *identities, InvocationId id)
+{
+    return identities->by_invocation ? identities->by_invocation[id]
+                                     : objects_lock_of(identities->objects, id);
+}
