@@ -1,6 +1,7 @@
 """A refusal says why, and leaves the process and any earlier trace alone."""
 
 import os
+import resource
 import signal
 import subprocess
 from pathlib import Path
@@ -75,6 +76,14 @@ def test_a_trace_that_cannot_be_written(program, tmp_path):
     with subject(program(SUBJECT), "steps") as process:
         assert "No such file" in refusal(process.pid, tmp_path / "missing/trace")
         assert is_untouched(process.pid)
+
+
+def test_a_process_that_may_map_nothing_more(program, trace):
+    with subject(program(SUBJECT), "steps") as process:
+        resource.prlimit(process.pid, resource.RLIMIT_AS, (0, 0))
+        said = harness.heddle("attach", "-o", trace, process.pid, status=125).stderr
+        assert "cannot map a stack" in said
+        assert step(process, "l") == "done" and is_untouched(process.pid)
 
 
 def test_a_foreign_loader(program, trace):

@@ -10,7 +10,8 @@ from attach.attached import SUBJECT, attached, step, subject, under
 STACKS = SUBJECT.with_name("stacks.c")
 
 
-@pytest.mark.parametrize("case", ["merged", "coroutine_in_heap", "coroutine_in_main_stack"])
+@pytest.mark.parametrize("case", ["merged", "coroutine_in_heap", "coroutine_in_main_stack",
+                                  "main_stack_in_use"])
 def test_attaching_needs_no_room_on_a_threads_stack(program, trace, case):
     with subject(program(STACKS), case) as process:
         with attached(process.pid, trace) as calls:

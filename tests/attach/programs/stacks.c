@@ -14,14 +14,20 @@ typedef struct {
 
 static Block *block;
 
+static void serve_here(void)
+{
+    CHECK(write(1, "ready\n", 6) == 6);
+    for (char step; read(0, &step, 1) == 1; probe_lock())
+        CHECK(write(1, "done\n", 5) == 5);
+}
+
 // The calls are bound beforehand, since the loader needs more stack than is left.
 static void serve(void)
 {
     volatile char used[(char *)__builtin_frame_address(0) - block->stack - SPARE_BYTES];
     used[0] = 0;
-    CHECK(write(1, "ready\n", 6) == 6);
-    for (char step = used[0]; read(0, &step, 1) == 1; probe_lock())
-        CHECK(write(1, "done\n", 5) == 5);
+    serve_here();
+    CHECK(used[0] == 0);
 }
 
 static void fill(Block *place)
@@ -94,6 +100,15 @@ CASE(coroutine_in_main_stack)
     Block local;
     fill(&local);
     run_coroutine(block->stack, STACK_BYTES, serve);
+    check_data();
+}
+
+// The main stack has grown for this, so its far end is not blank.
+CASE(main_stack_in_use)
+{
+    Block deep[4];
+    fill(deep);
+    serve_here();
     check_data();
 }
 
