@@ -1,4 +1,4 @@
-/* preload/executable.c is linked in here too. Outside the shim its system calls need no guard. */
+/* Parts of preload/ are linked in here too. Outside the shim their system calls need no guard. */
 #include "preload/kernel.h"
 
 #include "preload/machine.h"

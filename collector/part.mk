@@ -8,7 +8,7 @@ COLLECTOR_LIBS := $(call library_libs,glib-2.0 libzstd libdw libelf liblzma jans
 $(COLLECTOR_OBJECTS): PART_CFLAGS = $(COLLECTOR_CFLAGS)
 
 # The first program is judged by the code that the shim uses for the later ones.
-JUDGE_OBJECTS := $(BUILD)/obj/preload/executable.o
+JUDGE_OBJECTS := $(BUILD)/obj/preload/executable.o $(BUILD)/obj/preload/loader.o
 
 $(BUILD)/bin/heddle: $(COLLECTOR_OBJECTS) $(JUDGE_OBJECTS)
 	@mkdir -p $(@D)

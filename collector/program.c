@@ -76,9 +76,11 @@ char *program_find(const char *name, int *status, GError **error)
     return NULL;
 }
 
-Verdict program_verdict(const char *path)
+Verdict program_verdict(const char *path, char **argv, const char *shim)
 {
-    return executable_verdict(AT_FDCWD, path, executable_loader());
+    /* A static program needs no shim. */
+    const Verdict verdict = executable_verdict(AT_FDCWD, path, argv, executable_loader());
+    return verdict == VERDICT_ENTERS ? loader_verdict(environ, shim) : verdict;
 }
 
 char *program_find_shim(GError **error)

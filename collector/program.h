@@ -29,7 +29,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Inheritance, inheritance_release)
 /* The file that `name` means. If there is none, `*status` is the exit status that a shell gives. */
 char *program_find(const char *name, int *status, GError **error);
 
-Verdict program_verdict(const char *path);
+Verdict program_verdict(const char *path, char **argv, const char *shim);
 
 /* A name for libheddle.so that LD_PRELOAD can hold. */
 char *program_find_shim(GError **error);

@@ -139,7 +139,7 @@ static bool run_program(Launched *launched, const RecordOptions *options, GError
     if (!shim || !check_streams(options->output, error) || !run_start(run, options, error))
         return false;
 
-    const Verdict verdict = program_verdict(path);
+    const Verdict verdict = program_verdict(path, options->operands, shim);
     g_autofree char *invitation = verdict == VERDICT_ENTERS && options_watch_calls(options)
                                       ? collector_invitation(run->collector)
                                       : NULL;

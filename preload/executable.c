@@ -1,6 +1,7 @@
 #include "preload/executable.h"
 
 #include "preload/kernel.h"
+#include "preload/loader.h"
 #include "preload/text.h"
 
 #include <elf.h>
@@ -81,7 +82,7 @@ static const char *interpreter_of(Beginning *beginning)
     return start;
 }
 
-Verdict executable_verdict(int directory, const char *path, FileIdentity loader)
+static Verdict judge_file(int directory, const char *path, FileIdentity loader)
 {
     Beginning beginning;
     for (int depth = 0; depth < MAX_INTERPRETERS; depth++, directory = AT_FDCWD) {
@@ -108,12 +109,34 @@ Verdict executable_verdict(int directory, const char *path, FileIdentity loader)
     return VERDICT_MISSING;
 }
 
+static bool has_slash(const char *name)
+{
+    while (*name && *name != '/')
+        name++;
+    return *name;
+}
+
+Verdict executable_verdict(int directory, const char *path, char *const *arguments,
+                           FileIdentity loader)
+{
+    const Verdict verdict = judge_file(directory, path, loader);
+    if (verdict != VERDICT_ENTERS || !is_file(loader, directory, path))
+        return verdict;
+    const char *program = loader_program(arguments);
+    if (!program)
+        return VERDICT_ONLY_LISTED;
+    /* The loader executes a static program with the environment as it is. It looks for a bare
+     * name among the libraries. */
+    return has_slash(program) && judge_file(AT_FDCWD, program, loader) == VERDICT_STATIC
+               ? VERDICT_STATIC
+               : VERDICT_ENTERS;
+}
+
 bool executable_search(const char *name, const char *search_path, char *found)
 {
     const size_t name_length = text_length(name);
-    for (size_t i = 0; i < name_length; i++)
-        if (name[i] == '/')
-            search_path = "";
+    if (has_slash(name))
+        search_path = "";
     for (const char *start = search_path ? search_path : "/bin:/usr/bin";;) {
         size_t length = 0;
         while (start[length] && start[length] != ':')

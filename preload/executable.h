@@ -1,8 +1,9 @@
 /* Whether the loader would bring the shim into a program, without a word on its stderr. The
- * collector asks this of the first program, and the shim of every later one. */
+ * collector asks this, and loader_verdict, of the first program, and the shim of every later one.
+ */
 #pragma once
 
-#include "preload/layout.h"
+#include "preload/loader.h"
 
 #include <stdbool.h>
 
@@ -14,7 +15,8 @@ typedef struct {
 FileIdentity executable_loader(void);
 
 /* `directory` and `path` are as execveat takes them; an empty path means `directory` itself. */
-Verdict executable_verdict(int directory, const char *path, FileIdentity loader);
+Verdict executable_verdict(int directory, const char *path, char *const *arguments,
+                           FileIdentity loader);
 
 /* What execvp would run. `search_path` may be NULL; `found` has PAGE_BYTES. */
 bool executable_search(const char *name, const char *search_path, char *found);

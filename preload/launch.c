@@ -27,30 +27,31 @@ typedef struct {
     int directory;
     const char *path;
     bool searches;
-    size_t environment_at; /* its position among the real call's arguments */
+    size_t environment_at; /* its position in the real call, which has argv just before it */
     uint64_t birth;
 } Launch;
 
 /* Apart, so that its buffer is gone before the real call needs the stack. */
-__attribute__((noinline)) static Verdict judge_found(const char *name)
+__attribute__((noinline)) static Verdict judge_found(const char *name, char *const *arguments)
 {
     char found[PAGE_BYTES];
     return executable_search(name, environment_find(environ, "PATH="), found)
-               ? executable_verdict(AT_FDCWD, found, loader)
+               ? executable_verdict(AT_FDCWD, found, arguments, loader)
                : VERDICT_MISSING;
 }
 
-static Verdict judge(const Launch *launch, char *const *environment)
+static Verdict judge(const Launch *launch, char *const *arguments, char *const *environment)
 {
     if (!sandbox_allows_start())
         return VERDICT_SANDBOXED;
     if (environment_find(environment, SOCKET_VARIABLE "="))
         return VERDICT_OTHER_COLLECTOR;
-    /* This tests as the real user, without the capabilities that the exec would drop. */
-    if (KERNEL(faccessat, AT_FDCWD, invitation.shim_path, R_OK) != 0)
-        return VERDICT_SHIM_UNREACHABLE;
-    return launch->searches ? judge_found(launch->path)
-                            : executable_verdict(launch->directory, launch->path, loader);
+    const Verdict verdict = loader_verdict(environment, invitation.shim_path);
+    if (verdict != VERDICT_ENTERS)
+        return verdict;
+    return launch->searches
+               ? judge_found(launch->path, arguments)
+               : executable_verdict(launch->directory, launch->path, arguments, loader);
 }
 
 /* A vfork child may write here too: the ring's own thread is suspended. */
@@ -123,13 +124,14 @@ static long launch_with(Call *call, Call *real, Launch launch)
     if (!follows_launches())
         return call_real(real);
     char *const *environment = call_pointer(real, launch.environment_at);
-    if (wild_text(launch.path) || wild_texts(environment))
+    char *const *arguments = call_pointer(real, launch.environment_at - 1);
+    if (wild_text(launch.path) || wild_texts(arguments) || wild_texts(environment))
         return launch_in_vain(call, real);
     /* Another library's wrapper has come back with a launch that is already under way. */
     if (environment_is_extended(environment))
         return call_real(real);
     launch.birth = begin_launch(call);
-    const Verdict verdict = announce(&launch, judge(&launch, environment));
+    const Verdict verdict = announce(&launch, judge(&launch, arguments, environment));
 
     long returned = 0;
     if (verdict == VERDICT_ENTERS) {
@@ -232,7 +234,7 @@ long shape_shell(Call *call)
     if (!follows_launches() || wild_text(command) || wild_texts(environ))
         return call_real(call);
     const Launch launch = {AT_FDCWD, "/bin/sh", false, 0, begin_launch(call)};
-    Verdict verdict = announce(&launch, judge(&launch, environ));
+    Verdict verdict = announce(&launch, judge(&launch, NULL, environ));
     const size_t bytes =
         4 * (text_length(command) + text_length(invitation.shim_path) + SOCKET_VALUE_BYTES) + 128;
     /* A shell would take such a command for options, and run the relay's last word instead. */

@@ -151,6 +151,7 @@ bool sandbox_allows_start(void)
         {SYS_fstat}, {SYS_fstatfs}, {SYS_newfstatat}, {SYS_openat}, {SYS_pread64}, {SYS_faccessat},
         {SYS_prlimit64}, {SYS_tgkill}, {SYS_madvise, 0, 0, MADV_DONTNEED},
         {SYS_madvise, 0, 0, MADV_REMOVE}, {SYS_fgetxattr}, {SYS_getcwd},
+        {SYS_prctl, PR_GET_SECUREBITS}, {SYS_prctl, PR_CAPBSET_READ},
     };
     // clang-format on
     for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)

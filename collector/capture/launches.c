@@ -30,6 +30,10 @@ const char *verdict_reason(Verdict verdict)
         [VERDICT_OTHER_COLLECTOR] = ("it was given its own " SOCKET_VARIABLE),
         [VERDICT_COLLECTOR_STALLED] = "Heddle was stopped or starved when it was launched",
         [VERDICT_TOO_LONG] = "its arguments leave no room for Heddle's variables",
+        [VERDICT_ONLY_LISTED] = "the loader was asked only to list or verify, and ran no program",
+        [VERDICT_SHIM_FORBIDDEN] = ("libheddle.so cannot be opened and mapped there, as under "
+                                    "Landlock or on a noexec mount"),
+        [VERDICT_RELABELLED] = "it was given another SELinux context or AppArmor profile",
     };
     return reasons[verdict];
 }

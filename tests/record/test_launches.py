@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import shutil
 
 import pytest
@@ -11,6 +12,7 @@ from record.recorded import PROGRAMS, Recorded
 
 FORMS = ("execve execv execvp execvpe execl execlp execle fexecve execveat syscall posix_spawn "
          "posix_spawnp system popen").split()
+LOADER = "/lib64/ld-linux-x86-64.so.2"
 
 
 @pytest.fixture
@@ -83,6 +85,68 @@ def test_a_set_user_id_program_is_launched_untraced_and_noted(launches, trace, t
     run = as_untraced(trace, "env", *command, env={}, clean=False)
     (note,) = run.notes
     assert "set-user-ID" in note
+
+
+@pytest.mark.parametrize("command", [
+    ["ldd", "/bin/true"], ["ldd", "-u", "-r", "/bin/true"], [LOADER, "--list", "/bin/true"],
+    ["env", LOADER, "--inhibit-cache", "--argv0", "x", "--list", "/bin/true"],
+    ["env", LOADER, "--list-diagnostics"], ["env", "LD_TRACE_LOADED_OBJECTS=", "/bin/true"],
+    ["env", "LD_DEBUG=unused", "/bin/true"]], ids=" ".join)
+def test_a_loader_that_only_lists_shows_nothing_of_heddle(trace, command):
+    def libraries_and_variables(output):
+        return re.findall(r"\S+\.so\S*|LD_PRELOAD|HEDDLE", output)
+
+    env = {"PATH": os.environ["PATH"]}
+    plain = harness.run(*command, env=env, status=None)
+    run = Recorded(trace, *command, env=env, clean=False, status=plain.returncode)
+    assert libraries_and_variables(run.stdout) == libraries_and_variables(plain.stdout)
+    assert any("only to list or verify" in note for note in run.notes)
+
+
+def test_a_program_that_the_loader_is_told_to_run_is_judged_as_itself(launches, program, trace):
+    words = ["env", LOADER, "--library-path", "--list"]
+    assert as_untraced(trace, *words, launches, "child", "--list", env={}).probes
+    static = program(PROGRAMS / "launches.c", "-static")
+    (note,) = as_untraced(trace, *words, static, "child", env={}, clean=False).notes
+    assert "statically linked" in note
+
+
+@pytest.mark.parametrize("form", ["execv", "posix_spawn", "system"])
+def test_a_child_that_landlock_keeps_from_the_shim_is_untraced_and_noted(launches, trace, form):
+    run = as_untraced(trace, launches, "landlocked", form, launches.parent, env={}, clean=False)
+    (note,) = run.notes
+    assert "Landlock" in note and not run.probes
+
+
+def test_a_child_that_landlock_lets_read_the_shim_is_followed(launches, trace):
+    assert as_untraced(trace, launches, "landlocked", "execv", "/", env={}).probes
+
+
+@pytest.mark.parametrize("change, reason", [
+    ("mount --bind $0 $0; mount -o remount,bind,noexec $0", "noexec"),
+    ("mount --bind /etc/passwd $0", "cannot be opened and mapped"),
+    ("mount -t tmpfs none ${0%/*}", "no access"),
+    ("mount -t tmpfs none /proc; mkdir -p /proc/thread-self/attr; "
+     "echo confined_t > /proc/thread-self/attr/exec", "SELinux"),
+], ids=["noexec", "other file", "hidden", "label"])
+def test_a_child_whose_mounts_would_fail_the_loader_is_untraced_and_noted(trace, change, reason):
+    run = as_untraced(trace, "unshare", "-rm", "sh", "-ec", f"{change}; exec env", harness.SHIM,
+                      env={"PATH": os.environ["PATH"]}, clean=False, verify=False)
+    assert any("env was not traced" in note and reason in note for note in run.notes)
+
+
+@pytest.mark.parametrize("drop", ["--bounding-set=-all", "--securebits=+noroot"])
+def test_root_that_needs_a_capability_to_reach_the_shim_and_drops_it(trace, tmp_path, drop):
+    for file in harness.HEDDLE, harness.SHIM:
+        copy = tmp_path / file.relative_to(harness.BUILD)
+        copy.parent.mkdir()
+        shutil.copy(file, copy)
+    copy.chmod(0)
+    done = harness.run("unshare", "-r", tmp_path / "bin/heddle", "record", "-o", trace, "--",
+                       "setpriv", "--inh-caps=-all", drop, "env", env={})
+    assert done.stdout == "" and "ld.so" not in done.stderr
+    (note,) = harness.info(trace)["notes"]
+    assert "no access to libheddle.so" in note["text"]
 
 
 def test_a_vfork_childs_descriptors_are_not_taken_for_its_parents(launches, trace):

@@ -1,5 +1,6 @@
 // Every way to start a process or a program.
 #include "cases.h"
+#include <linux/landlock.h>
 #include <sched.h>
 #include <spawn.h>
 
@@ -51,6 +52,23 @@ static void launch_by(const char *form, char *path)
 CASE(launch)
 {
     launch_by(arguments[2], arguments[3]);
+}
+
+// From here on, files can be read only under /usr and the folder that is given.
+CASE(landlocked)
+{
+    struct landlock_ruleset_attr handled = {LANDLOCK_ACCESS_FS_READ_FILE};
+    const long ruleset = syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
+    CHECK(ruleset >= 0);
+    const char *folders[] = {"/usr", arguments[3]};
+    for (int i = 0; i < 2; i++) {
+        struct landlock_path_beneath_attr rule = {LANDLOCK_ACCESS_FS_READ_FILE,
+                                                  open(folders[i], O_PATH | O_CLOEXEC)};
+        CHECK(syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) == 0);
+    }
+    CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+    CHECK(syscall(SYS_landlock_restrict_self, ruleset, 0) == 0);
+    launch_by(arguments[2], arguments[0]);
 }
 
 CASE(shell)
