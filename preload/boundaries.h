@@ -2,7 +2,7 @@
  * boundaries of a trace all follow from it.
  *
  * A user of the table defines ROW(id, symbol, name, groups, role, shape, traits, detail):
- *   symbol  what is exported, with a version where libc's versions differ
+ *   symbol  what is exported, with a version where libc's versions differ or an older libc lacks it
  *   name    what a trace calls it
  *   role    a Role of the trace, less its prefix
  *   shape   the function shape_SHAPE that records it
@@ -56,9 +56,22 @@ enum {
     PEER_IN_MESSAGES = 3 << 3,
     PEER_MASK = 3 << 3,
     MOVES_COUNTER = 1 << 5, /* eventfd_read and eventfd_write return 0 for their 8 bytes */
+    ONLY_PEEKS = 1 << 6,    /* tee leaves the bytes in the pipe that it reads */
+    DESCRIPTOR_SHIFT = 8,
+    RECEIVER_SHIFT = 16,
 };
 
-enum { LAUNCH_SEARCHES = 1 << 0, LAUNCH_TAKES_ENVIRONMENT = 1 << 1 };
+/* The position of a transfer's descriptor, if that is not its first argument. */
+#define DESCRIPTOR_AT(position) ((position) << DESCRIPTOR_SHIFT)
+/* For a send that is also a receive, or may be one instead: the row that records the receive. */
+#define RECEIVES_AS(id) (ID_##id << RECEIVER_SHIFT)
+
+static inline unsigned descriptor_position(unsigned detail)
+{
+    return detail % (1 << RECEIVER_SHIFT) >> DESCRIPTOR_SHIFT;
+}
+
+enum { LAUNCH_SEARCHES = 1 << 0, LAUNCH_TAKES_ENVIRONMENT = 1 << 1, LAUNCH_GIVES_PIDFD = 1 << 2 };
 
 // clang-format off
 #define CALL(name, ...) ROW(name, #name, #name, __VA_ARGS__)
@@ -66,6 +79,8 @@ enum { LAUNCH_SEARCHES = 1 << 0, LAUNCH_TAKES_ENVIRONMENT = 1 << 1 };
 #define TWO_VERSIONS(name, current, ...)                                                           \
     ROW(name, #name "@@GLIBC_" current, #name, __VA_ARGS__)                                        \
     ROW(old_##name, #name "@GLIBC_2.2.5", #name, __VA_ARGS__)
+/* Newer than the oldest libc that the shim runs on; exports.c says how it is exported. */
+#define SINCE(name, version, ...) ROW(name, #name "@GLIBC_" version, #name, __VA_ARGS__)
 
 #define LOCK_CALLS                                                                                 \
     CALL(pthread_mutex_lock, LOCK, LOCK, acquire, 0, ID_pthread_mutex_trylock)                     \
@@ -173,9 +188,11 @@ enum { LAUNCH_SEARCHES = 1 << 0, LAUNCH_TAKES_ENVIRONMENT = 1 << 1 };
     CALL(sendto, SOCKET, SEND, transfer, RETURNS_LONG, 3 | PEER_AFTER_FLAGS)                       \
     CALL(sendmsg, SOCKET, SEND, transfer, RETURNS_LONG, 2 | PEER_IN_MESSAGE)                       \
     CALL(sendmmsg, SOCKET, SEND, transfer, RETURNS_INT, 3 | PEER_IN_MESSAGES)                      \
-    CALL(sendfile, IO, SEND, transfer, RETURNS_LONG, 0)                                            \
-    ALIAS(sendfile64, sendfile, IO, SEND, transfer, RETURNS_LONG, 0)                               \
-    CALL(splice, IO, SEND, splice, RETURNS_LONG, 0)                                                \
+    CALL(sendfile, IO, SEND, relay, RETURNS_LONG, RECEIVES_AS(sendfile_in))                        \
+    ALIAS(sendfile64, sendfile, IO, SEND, relay, RETURNS_LONG, RECEIVES_AS(sendfile_in))           \
+    CALL(splice, IO, SEND, relay, RETURNS_LONG, DESCRIPTOR_AT(2) | RECEIVES_AS(splice_in))         \
+    CALL(tee, SOCKET, SEND, relay, RETURNS_LONG, DESCRIPTOR_AT(1) | RECEIVES_AS(tee_in))           \
+    CALL(vmsplice, SOCKET, SEND, vmsplice, RETURNS_LONG, RECEIVES_AS(vmsplice_in))                 \
     CALL(write, IO, SEND, transfer, RETURNS_LONG, 0)                                               \
     CALL(writev, IO, SEND, transfer, RETURNS_LONG, 0)                                              \
     CALL(pwritev2, IO, SEND, transfer, RETURNS_LONG, 0)                                            \
@@ -225,6 +242,8 @@ enum { LAUNCH_SEARCHES = 1 << 0, LAUNCH_TAKES_ENVIRONMENT = 1 << 1 };
     ALIAS(pwrite64, pwrite, FILE, SEND, transfer, RETURNS_LONG, 0)                                 \
     CALL(pwritev, FILE, SEND, transfer, RETURNS_LONG, 0)                                           \
     ALIAS(pwritev64, pwritev, FILE, SEND, transfer, RETURNS_LONG, 0)                               \
+    CALL(copy_file_range, FILE, SEND, relay, RETURNS_LONG,                                         \
+         DESCRIPTOR_AT(2) | RECEIVES_AS(copy_file_range_in))                                       \
     CALL(fsync, FILE, SYNC, use, RETURNS_INT, 0)                                                   \
     CALL(fdatasync, FILE, SYNC, use, RETURNS_INT, 0)                                               \
     CALL(sync_file_range, FILE, SYNC, use, RETURNS_INT, 0)                                         \
@@ -241,12 +260,22 @@ enum { LAUNCH_SEARCHES = 1 << 0, LAUNCH_TAKES_ENVIRONMENT = 1 << 1 };
     CALL(posix_memalign, MEMORY, ALLOCATE, allocate, 0, 2)                                         \
     CALL(free, MEMORY, FREE, give_up, 0, 0)
 
+#define NEWER_CALLS                                                                                \
+    SINCE(pidfd_spawn, "2.39", THREAD, SPAWN, spawn, ALWAYS, LAUNCH_GIVES_PIDFD)                   \
+    SINCE(pidfd_spawnp, "2.39", THREAD, SPAWN, spawn, ALWAYS,                                      \
+          LAUNCH_GIVES_PIDFD | LAUNCH_SEARCHES)                                                    \
+    SINCE(openat2, "2.43", FILE, OPEN, open, RETURNS_INT, 0)
+
 /* Boundaries that no generated wrapper stands for: a row above, or vfork's stub, records them. */
 #define UNWRAPPED_CALLS                                                                            \
     CALL(pthread_start_thread, THREAD, THREAD_START, none, 0, 0)                                   \
     CALL(vfork, THREAD, FORK, none, RETURNS_LONG, 0)                                               \
     ALIAS(futex_wake, futex, LOCK, FUTEX_WAKE, none, RETURNS_LONG, 0)                              \
-    ALIAS(splice_in, splice, IO, RECEIVE, none, RETURNS_LONG, 0)
+    ALIAS(sendfile_in, sendfile, IO, RECEIVE, none, RETURNS_LONG, DESCRIPTOR_AT(1))                \
+    ALIAS(splice_in, splice, IO, RECEIVE, none, RETURNS_LONG, 0)                                   \
+    ALIAS(tee_in, tee, SOCKET, RECEIVE, none, RETURNS_LONG, ONLY_PEEKS)                            \
+    ALIAS(vmsplice_in, vmsplice, SOCKET, RECEIVE, none, RETURNS_LONG, 0)                           \
+    ALIAS(copy_file_range_in, copy_file_range, FILE, RECEIVE, none, RETURNS_LONG, 0)
 
 /* No boundaries, but each changes something that the shim relies on. */
 #define HOOKS                                                                                      \
@@ -264,6 +293,7 @@ enum { LAUNCH_SEARCHES = 1 << 0, LAUNCH_TAKES_ENVIRONMENT = 1 << 1 };
     CALL(shmdt, NONE, OTHER, mapping, ALWAYS, ID_shmdt)                                            \
     CALL(sem_open, NONE, OTHER, mapping, ALWAYS, ID_sem_open)                                      \
     CALL(sem_close, NONE, OTHER, mapping, ALWAYS, ID_sem_close)                                    \
+    CALL(setsockopt, NONE, OTHER, set_option, ALWAYS, 0)                                           \
     CALL(fclose, NONE, OTHER, close_stream, ALWAYS, 0)                                             \
     CALL(pclose, NONE, OTHER, close_stream, ALWAYS, 0)                                             \
     CALL(freopen, NONE, OTHER, close_stream, ALWAYS, 2)                                            \
@@ -272,7 +302,7 @@ enum { LAUNCH_SEARCHES = 1 << 0, LAUNCH_TAKES_ENVIRONMENT = 1 << 1 };
     CALL(closefrom, NONE, OTHER, close_range, ALWAYS, 0)                                           \
     CALL(close_range, NONE, OTHER, close_range, ALWAYS, 0)
 
-#define WRAPPED_CALLS LOCK_CALLS THREAD_CALLS SOCKET_CALLS FILE_CALLS MEMORY_CALLS
+#define WRAPPED_CALLS LOCK_CALLS THREAD_CALLS SOCKET_CALLS FILE_CALLS MEMORY_CALLS NEWER_CALLS
 #define BOUNDARIES WRAPPED_CALLS UNWRAPPED_CALLS
 
 #define ROW(id, ...) ID_##id,

@@ -1,5 +1,6 @@
 #include "preload/descriptors.h"
 
+#include "preload/datagrams.h"
 #include "preload/kernel.h"
 #include "preload/ring.h"
 #include "preload/sandbox.h"
@@ -7,7 +8,6 @@
 #include "preload/thread.h"
 
 #include <linux/magic.h>
-#include <netinet/in.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -24,6 +24,7 @@ typedef _Atomic Entry Sheet[SHEET_ENTRIES];
 
 static _Atomic(Sheet *) sheets[SHEETS];
 static _Atomic uint32_t last_serial;
+static _Atomic bool may_segment;
 
 static _Atomic Entry *entry_of(int fd)
 {
@@ -54,12 +55,31 @@ static Descriptor descriptor_of(int fd, Entry entry)
     return (Descriptor){(uint64_t)entry.serial << 32 | (uint32_t)fd, entry.kind};
 }
 
+int descriptor_segment_bytes(int fd)
+{
+    int bytes = 0;
+    socklen_t size = sizeof bytes;
+    return KERNEL(getsockopt, fd, SOL_UDP, UDP_SEGMENT, &bytes, &size) == 0 ? bytes : -1;
+}
+
+bool descriptors_may_segment(void)
+{
+    return RELAXED(may_segment);
+}
+
+void descriptors_expect_segments(void)
+{
+    may_segment = true;
+}
+
 static void look_at_socket(int fd, const DescriptorHint *hint, DescriptorNote *note)
 {
     int type = 0;
     socklen_t size = sizeof type;
     KERNEL(getsockopt, fd, SOL_SOCKET, SO_TYPE, &type, &size);
     note->kind = type == SOCK_STREAM ? FD_STREAM : FD_DATAGRAM;
+    if (type == SOCK_DGRAM && descriptor_segment_bytes(fd) > 0)
+        descriptors_expect_segments();
     note->local.size = note->remote.size = sizeof note->local.largest;
     if (KERNEL(getsockname, fd, &note->local.any, &note->local.size) != 0)
         note->local.size = 0;
@@ -107,13 +127,6 @@ static bool needs_collector(const DescriptorNote *note)
     return note->kind != FD_PIPE && note->kind != FD_EPOLL;
 }
 
-static bool lacks_port(const DescriptorNote *note)
-{
-    const struct sockaddr_in *local = (const void *)&note->local.any;
-    return note->kind == FD_DATAGRAM &&
-           (local->sin_family == AF_INET || local->sin_family == AF_INET6) && !local->sin_port;
-}
-
 __attribute__((noinline)) static Descriptor describe(int fd, uint32_t serial, DescriptorHint hint)
 {
     Entry entry = {.serial = serial ? serial : ++last_serial};
@@ -122,7 +135,7 @@ __attribute__((noinline)) static Descriptor describe(int fd, uint32_t serial, De
     if (note.kind == FD_UNKNOWN)
         return descriptor_of(fd, (Entry){0});
     entry.kind = (uint8_t)note.kind;
-    entry.unbound = lacks_port(&note);
+    entry.unbound = datagrams_lack_port(&note);
     if (note.kind == FD_ANONYMOUS || watching(descriptor_group(note.kind))) {
         HOLD_SIGNALS;
         const Slot slot = {.kind = SLOT_DESCRIPTOR, .value = sizeof note};

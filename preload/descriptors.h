@@ -30,6 +30,13 @@ void descriptor_changed(int fd, DescriptorHint hint);
 /* Whether it is a datagram socket with no port, which its first send will give it. */
 bool descriptor_is_unbound(int fd);
 
+/* Its UDP_SEGMENT option, by a system call; negative if it is no UDP socket. */
+int descriptor_segment_bytes(int fd);
+
+/* Whether any socket may have that option. Until one does, no send pays for asking. */
+bool descriptors_may_segment(void);
+void descriptors_expect_segments(void);
+
 /* False if a seccomp filter forbids looking at it. */
 bool descriptor_is_visible(int fd);
 

@@ -11,6 +11,7 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <linux/seccomp.h>
+#include <netinet/udp.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 
@@ -52,6 +53,18 @@ long shape_prctl(Call *call)
     return returned;
 }
 
+static void before_setsockopt(const long *arguments)
+{
+    if ((int)arguments[1] == SOL_UDP && (int)arguments[2] == UDP_SEGMENT)
+        descriptors_expect_segments();
+}
+
+long shape_set_option(Call *call)
+{
+    before_setsockopt(call->arguments);
+    return call_real(call);
+}
+
 /* Treats syscall(SYS_NAME, ...) as a call of NAME. */
 static long exec_by_number(const Call *call, RowId id, long (*shape)(Call *))
 {
@@ -88,6 +101,9 @@ long shape_syscall(Call *call)
         break;
     case SYS_mlockall:
         return memory_lock_all(call, (int)first);
+    case SYS_setsockopt:
+        before_setsockopt(arguments);
+        break;
     case SYS_prctl:
         before_prctl(arguments);
         break;

@@ -145,9 +145,10 @@ static long launch_with(Call *call, Call *real, Launch launch)
     if (verdict != VERDICT_ENTERS || too_long)
         returned = call_real(real);
 
-    /* Only a spawn can come back with success, and its first argument has the child's pid. */
+    /* Only a spawn can come back with success, and its first argument has the child. */
     const int64_t result = call_result(call, returned);
-    const pid_t *child = result == 0 ? call_pointer(call, 0) : NULL;
+    const pid_t *child =
+        result == 0 && !(call->detail & LAUNCH_GIVES_PIDFD) ? call_pointer(call, 0) : NULL;
     if (result < 0)
         report(SLOT_LAUNCH_FAILED, launch.birth, verdict, "");
     call_exit(call, child ? (uint64_t)*child : 0, result);

@@ -5,10 +5,12 @@
 #include "preload/text.h"
 #include "preload/wild.h"
 
+#include <fcntl.h>
 #include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/futex.h>
 #include <linux/seccomp.h>
+#include <netinet/udp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
@@ -152,6 +154,8 @@ bool sandbox_allows_start(void)
         {SYS_prlimit64}, {SYS_tgkill}, {SYS_madvise, 0, 0, MADV_DONTNEED},
         {SYS_madvise, 0, 0, MADV_REMOVE}, {SYS_fgetxattr}, {SYS_getcwd},
         {SYS_prctl, PR_GET_SECUREBITS}, {SYS_prctl, PR_CAPBSET_READ},
+        {SYS_mprotect, 0, 0, PROT_READ | PROT_WRITE},
+        {SYS_fcntl, 0, F_GETFL}, {SYS_getsockopt, 0, SOL_UDP, UDP_SEGMENT},
     };
     // clang-format on
     for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)

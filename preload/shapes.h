@@ -42,7 +42,8 @@ long shape_close(Call *call);
 
 /* transfers.c */
 long shape_transfer(Call *call); /* FLAGS_AT_MASK, PEER_ and MOVES_ bits */
-long shape_splice(Call *call);
+long shape_relay(Call *call);    /* DESCRIPTOR_AT and RECEIVES_AS */
+long shape_vmsplice(Call *call); /* RECEIVES_AS */
 
 /* memory.c */
 long shape_allocate(Call *call); /* the position of the size */
@@ -58,6 +59,7 @@ long memory_lock_all(const Call *call, int flags);
 /* hooks.c */
 long shape_syscall(Call *call);
 long shape_prctl(Call *call);
+long shape_set_option(Call *call);
 long shape_dlclose(Call *call);
 long shape_finalize(Call *call);
 long shape_list_modules(Call *call);

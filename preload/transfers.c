@@ -1,8 +1,11 @@
 /* Calls that move bytes. */
 #include "preload/bounds.h"
+#include "preload/datagrams.h"
 #include "preload/kernel.h"
 #include "preload/shapes.h"
 #include "preload/sockets.h"
+
+#include <fcntl.h>
 
 typedef struct {
     const unsigned char *bytes;
@@ -11,7 +14,15 @@ typedef struct {
 
 static bool is_sending(const Call *call)
 {
-    return call->id == ID_sendto || call->id == ID_sendmsg || call->id == ID_sendmmsg;
+#define ROW(id, symbol, name, groups, role, ...) [ID_##id] = #role,
+    static const char roles[BOUNDARY_COUNT][sizeof "RECEIVE" * 2] = {SOCKET_CALLS FILE_CALLS};
+#undef ROW
+    return text_equal(roles[call->id], "SEND");
+}
+
+static int descriptor_of(const Call *call)
+{
+    return (int)call->arguments[descriptor_position(call->detail)];
 }
 
 /* Only after success is the program's memory known to be readable. */
@@ -53,10 +64,7 @@ static uint64_t key_of(Peer peer, uint32_t room)
     const uintptr_t first = (uintptr_t)peer.bytes, last = first + peer.size - 1;
     if (first / PAGE_BYTES != last / PAGE_BYTES && !kernel_can_read(last))
         return 0;
-    uint64_t key = 0xcbf29ce484222325;
-    for (uint32_t i = 0; i < peer.size; i++)
-        key = (key ^ peer.bytes[i]) * 0x100000001b3;
-    return key;
+    return datagrams_address_key(peer.bytes, peer.size);
 }
 
 /* A batch has a peer only if all its messages have the same. */
@@ -87,14 +95,47 @@ static int64_t count_bytes(const struct mmsghdr *messages, int64_t count)
     return bytes;
 }
 
+static uint32_t count_segments(const Call *call, const struct msghdr *message, uint64_t bytes)
+{
+    const int own =
+        message ? datagrams_segment_bytes(message->msg_control, message->msg_controllen) : -1;
+    const bool asks = is_sending(call) && (own >= 0 || descriptors_may_segment());
+    return datagrams_count(bytes, own, asks ? descriptor_segment_bytes(descriptor_of(call)) : 0);
+}
+
+/* `result` is the call's own, and above 0. */
+static uint32_t count_datagrams(const Call *call, int64_t result)
+{
+    const uint32_t form = call->detail & PEER_MASK;
+    if (form != PEER_IN_MESSAGES)
+        return count_segments(call, form == PEER_IN_MESSAGE ? call_pointer(call, 1) : NULL,
+                              (uint64_t)result);
+    const struct mmsghdr *batch = call_pointer(call, 1);
+    uint32_t count = 0;
+    for (int64_t i = 0; i < result; i++)
+        count += count_segments(call, &batch[i].msg_hdr, batch[i].msg_len);
+    return count;
+}
+
+/* A send with MSG_FASTOPEN is also the socket's connect. */
+static void note_fast_open(const Call *call, int64_t result)
+{
+    if (result < 0 && result != -EINPROGRESS && result != -EINTR)
+        return;
+    const Peer peer = peer_of(call);
+    descriptor_changed(
+        (int)call->arguments[0],
+        (DescriptorHint){.remote = peer.bytes, .remote_size = peer.bytes ? peer.size : 0});
+}
+
 long shape_transfer(Call *call)
 {
     const int fd = (int)call->arguments[0];
     const size_t flags_at = call->detail & FLAGS_AT_MASK;
-    const Descriptor descriptor =
-        call_enter_on(call, fd, flags_at ? (uint32_t)call->arguments[flags_at] : 0);
-    const bool has_peer = descriptor.kind == FD_DATAGRAM && (call->detail & PEER_MASK);
-    const uint32_t room = has_peer ? room_for_peer(call) : 0;
+    const uint32_t flags = flags_at ? (uint32_t)call->arguments[flags_at] : 0;
+    const DescriptorKind kind = call_enter_on(call, fd, flags).kind;
+    const bool names_peer = call->detail & PEER_MASK;
+    const uint32_t room = kind == FD_DATAGRAM && names_peer ? room_for_peer(call) : 0;
     const long returned =
         call->id == ID___recvfrom_chk ? call_real_with_seven(call) : call_real(call);
     if (!call_is_open(call))
@@ -102,30 +143,57 @@ long shape_transfer(Call *call)
 
     int64_t result = call_result(call, returned);
     const bool is_batch = (call->detail & PEER_MASK) == PEER_IN_MESSAGES;
-    const uint32_t messages = is_batch && result > 1 ? (uint32_t)result : 0;
+    uint32_t messages = is_batch && result > 0 ? (uint32_t)result : 0;
     uint64_t peer = 0;
-    if (has_peer && result >= is_batch) {
+    if (kind == FD_DATAGRAM && names_peer && result >= is_batch) {
         peer = report_peer(call, room, messages);
         if (is_sending(call) && descriptor_is_unbound(fd))
             descriptor_changed(fd, (DescriptorHint){0});
     }
+    if (kind == FD_DATAGRAM && result > 0)
+        messages = count_datagrams(call, result);
+    if (kind == FD_STREAM && (flags & MSG_FASTOPEN) && names_peer && is_sending(call))
+        note_fast_open(call, result);
     if (is_batch && result > 0)
         result = count_bytes(call_pointer(call, 1), result);
     else if ((call->detail & MOVES_COUNTER) && result == 0)
         result = sizeof(uint64_t);
-    call_exit_counted(call, peer, result, messages);
+    call_exit_counted(call, peer, result, messages > 1 ? messages : 0);
     return returned;
 }
 
-/* One call, but a receive on one descriptor and a send on another. */
-long shape_splice(Call *call)
+static Call as_receive(const Call *call)
 {
+#define ROW(id, symbol, name, groups, role, shape, traits, detail) [ID_##id] = (detail),
+    static const uint16_t details[BOUNDARY_COUNT] = {UNWRAPPED_CALLS};
+#undef ROW
     Call receive = *call;
-    receive.id = ID_splice_in;
-    call_enter_on(call, (int)call->arguments[2], 0);
-    call_enter_on(&receive, (int)call->arguments[0], 0);
+    receive.id = call->detail >> RECEIVER_SHIFT;
+    receive.detail = details[receive.id];
+    return receive;
+}
+
+/* One call, but a receive on one descriptor and a send on another. */
+long shape_relay(Call *call)
+{
+    Call receive = as_receive(call);
+    const DescriptorKind kind = call_enter_on(call, descriptor_of(call), 0).kind;
+    call_enter_on(&receive, descriptor_of(&receive), receive.detail & ONLY_PEEKS ? MSG_PEEK : 0);
     const long returned = call_real(call);
-    call_exit(&receive, 0, call_result(call, returned));
-    call_exit(call, 0, call_result(call, returned));
+    const int64_t result = call_result(call, returned);
+    const uint32_t messages = kind == FD_DATAGRAM && result > 0 ? count_datagrams(call, result) : 0;
+    call_exit(&receive, 0, result);
+    call_exit_counted(call, 0, result, messages > 1 ? messages : 0);
+    return returned;
+}
+
+/* It writes to a pipe that is open for writing, and else reads. */
+long shape_vmsplice(Call *call)
+{
+    const long mode = KERNEL(fcntl, descriptor_of(call), F_GETFL);
+    Call recorded = mode >= 0 && (mode & O_ACCMODE) == O_RDONLY ? as_receive(call) : *call;
+    call_enter_on(&recorded, descriptor_of(call), 0);
+    const long returned = call_real(call);
+    call_exit(&recorded, 0, call_result(call, returned));
     return returned;
 }

@@ -7,11 +7,12 @@
 #include <sys/syscall.h>
 
 static const struct {
-    uint32_t groups;
+    uint32_t groups, detail;
     Role role;
     const char *name;
 } rows[] = {
-#define ROW(id, symbol, name, groups, role, ...) {WATCH_##groups, ROLE_##role, name},
+#define ROW(id, symbol, name, groups, role, shape, traits, detail) \
+    {WATCH_##groups, detail, ROLE_##role, name},
     BOUNDARIES
 #undef ROW
 };
@@ -76,7 +77,9 @@ static bool take_arguments(Arrival *arrival, RowId id, const Remote *remote,
     case ROLE_CONNECT:
     case ROLE_SEND:
     case ROLE_RECEIVE:
-        return id != ID_splice && take_descriptor(arrival, registers, handles);
+        /* vmsplice may be either, and the others do not begin with the descriptor of their row. */
+        return id != ID_vmsplice && !descriptor_position(rows[id].detail) &&
+               take_descriptor(arrival, registers, handles);
     case ROLE_FUTEX_WAIT:
         arrival->object = registers->rdi;
         arrival->argument = (uint32_t)registers->rsi;

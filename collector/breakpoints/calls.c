@@ -1,6 +1,7 @@
 #include "collector/breakpoints/calls.h"
 
 #include "collector/breakpoints/descriptors.h"
+#include "collector/breakpoints/transfers.h"
 #include "collector/capture/shared_mappings.h"
 #include "preload/mappings.h"
 
@@ -15,12 +16,19 @@ static bool is_shape(const Row *row, const char *shape)
     return g_str_equal(row->shape, shape);
 }
 
-static unsigned descriptor_position(const Row *row)
+static bool is_transfer(const Row *row)
 {
-    return row->id == ID_splice ? 2 : 0;
+    return row->role == ROLE_SEND || row->role == ROLE_RECEIVE;
 }
 
-bool calls_are_watched(const WatchedThread *thread, const Row *row, const Registers *registers)
+/* The row that records what a send also receives, or NULL. */
+static const Row *receiver_of(const Row *row)
+{
+    const RowId id = is_transfer(row) ? row->detail >> RECEIVER_SHIFT : 0;
+    return id ? row_of(id) : NULL;
+}
+
+static bool is_watched(const WatchedThread *thread, const Row *row, const Registers *registers)
 {
     const uint32_t watched = row->groups & thread->process->recording->groups;
     if (row->id == ID_syscall && machine_argument(registers, 0) != SYS_futex)
@@ -30,8 +38,14 @@ bool calls_are_watched(const WatchedThread *thread, const Row *row, const Regist
                !extents_contain(thread->process->private_locks, machine_argument(registers, 0));
     if (!watched || watched == row->groups)
         return watched;
-    const int fd = (int)machine_argument(registers, descriptor_position(row));
+    const int fd = (int)machine_argument(registers, descriptor_position(row->detail));
     return descriptors_group(thread, fd) & watched;
+}
+
+bool calls_are_watched(const WatchedThread *thread, const Row *row, const Registers *registers)
+{
+    return is_watched(thread, row, registers) ||
+           (receiver_of(row) && is_watched(thread, receiver_of(row), registers));
 }
 
 /* Makes syscall(SYS_mmap, ...) and its kin calls of mmap and so on. */
@@ -134,9 +148,11 @@ static void describe_entry(WatchedThread *thread, OpenCall *call, uint64_t handl
         entry->flags = is_mutex_taken(thread, row, arguments[0]) ? EVENT_WAITED : 0;
     } else if (!is_shape(row, "poll")) {
         const unsigned position = row->detail & FLAGS_AT_MASK;
-        const int fd = (int)arguments[descriptor_position(row)];
+        const int fd = (int)arguments[descriptor_position(row->detail)];
         entry->object = descriptors_handle(thread, fd, DESCRIPTOR_USED, -1);
         entry->value = position ? (uint32_t)arguments[position] : 0;
+        if (is_transfer(row))
+            transfers_enter(thread, call);
     }
 }
 
@@ -154,23 +170,13 @@ static bool is_part_of_open_call(const WatchedThread *thread, const Row *row,
     const OpenCall *outer = callers->still_open ? innermost(thread) : NULL;
     return outer && !callers->signalled &&
            (outer->row->role != ROLE_FORK || row->role == ROLE_FORK) &&
-           (outer->row != row || outer->return_sp != callers->return_sp);
+           ((outer->row != row && outer->row != receiver_of(row)) ||
+            outer->return_sp != callers->return_sp);
 }
 
-void calls_enter(WatchedThread *thread, const Row *row, const Registers *registers,
-                 const Callers *callers)
+static void open_call(WatchedThread *thread, const Row *row, const Registers *registers,
+                      const Callers *callers)
 {
-    /* A thread that is cancelled in a call never returns from it, and its cleanup is its own. */
-    if (row->role == ROLE_THREAD_EXIT)
-        g_array_set_size(thread->open, 0);
-    else if (callers->still_open || !callers->cut)
-        g_array_set_size(thread->open, callers->still_open);
-    if (is_part_of_open_call(thread, row, callers))
-        return;
-    const OpenCall *last = innermost(thread);
-    if (last && last->return_sp == callers->return_sp)
-        g_array_set_size(thread->open, thread->open->len - 1);
-
     OpenCall call = read_call(row, registers);
     call.return_pc = callers->return_pc;
     call.return_sp = callers->return_sp;
@@ -200,6 +206,31 @@ void calls_enter(WatchedThread *thread, const Row *row, const Registers *registe
         watched_add_event(thread, handle, call.entry);
     if (!has_no_result && row->role != ROLE_THREAD_EXIT && call.return_pc)
         g_array_append_val(thread->open, call);
+}
+
+void calls_enter(WatchedThread *thread, const Row *row, const Registers *registers,
+                 const Callers *callers)
+{
+    /* A thread that is cancelled in a call never returns from it, and its cleanup is its own. */
+    if (row->role == ROLE_THREAD_EXIT)
+        g_array_set_size(thread->open, 0);
+    else if (callers->still_open || !callers->cut)
+        g_array_set_size(thread->open, callers->still_open);
+    if (is_part_of_open_call(thread, row, callers))
+        return;
+    while (innermost(thread) && innermost(thread)->return_sp == callers->return_sp)
+        g_array_set_size(thread->open, thread->open->len - 1);
+
+    if (is_shape(row, "relay")) {
+        if (is_watched(thread, row, registers))
+            open_call(thread, row, registers, callers);
+        if (is_watched(thread, receiver_of(row), registers))
+            open_call(thread, receiver_of(row), registers, callers);
+        return;
+    }
+    const bool receives = is_shape(row, "vmsplice") &&
+                          descriptors_is_read_only(thread, (int)machine_argument(registers, 0));
+    open_call(thread, receives ? receiver_of(row) : row, registers, callers);
 }
 
 static int64_t failure_of(const WatchedThread *thread, const Registers *registers)
@@ -242,19 +273,6 @@ static uint32_t read_int(const WatchedThread *thread, uint64_t address)
     return value;
 }
 
-static void describe_transfer(const WatchedThread *thread, const OpenCall *call, TraceEvent *exit)
-{
-    if (call->row->detail & MOVES_COUNTER)
-        exit->value = sizeof(uint64_t);
-    if ((call->row->detail & PEER_MASK) != PEER_IN_MESSAGES)
-        return;
-    exit->stack = (StackId)exit->value;
-    exit->value = 0;
-    for (uint64_t i = 0; i < exit->stack; i++)
-        exit->value += read_int(thread, call->arguments[1] + i * sizeof(struct mmsghdr) +
-                                            offsetof(struct mmsghdr, msg_len));
-}
-
 /* Fills in the output of a call that succeeded. */
 static void describe_exit(WatchedThread *thread, OpenCall *call, TraceEvent *exit, int64_t returned)
 {
@@ -269,9 +287,7 @@ static void describe_exit(WatchedThread *thread, OpenCall *call, TraceEvent *exi
         call->entry.object =
             descriptors_handle(thread, first, DESCRIPTOR_OPENED, peers ? second : -1);
         exit->object = descriptors_handle(thread, second, DESCRIPTOR_OPENED, peers ? first : -1);
-    } else if (row->role == ROLE_SEND || row->role == ROLE_RECEIVE) {
-        describe_transfer(thread, call, exit);
-    } else if (is_shape(row, "spawn")) {
+    } else if (is_shape(row, "spawn") && !(row->detail & LAUNCH_GIVES_PIDFD)) {
         exit->object = read_int(thread, arguments[0]);
     } else if (is_shape(row, "wait_child") && exit->value) {
         exit->object = read_int(thread, arguments[row->detail]);
@@ -288,12 +304,8 @@ static void describe_exit(WatchedThread *thread, OpenCall *call, TraceEvent *exi
     }
 }
 
-void calls_return(WatchedThread *thread, const Registers *registers)
+static void close_call(WatchedThread *thread, OpenCall *call, const Registers *registers)
 {
-    OpenCall *call = innermost(thread);
-    if (!call || call->return_pc != machine_pc(registers) ||
-        call->return_sp != machine_sp(registers))
-        return;
     if (row_maps_memory(call->row)) {
         MappingChange changes[MAX_MAPPING_CHANGES];
         change_mappings(thread, changes,
@@ -308,12 +320,22 @@ void calls_return(WatchedThread *thread, const Registers *registers)
         .boundary = call->entry.boundary, .phase = PHASE_EXIT, .value = (uint64_t)result};
     if (result >= 0)
         describe_exit(thread, call, &exit, machine_result(registers));
+    if (is_transfer(call->row))
+        transfers_return(thread, call, &exit);
     if (role == ROLE_BIND || role == ROLE_LISTEN || role == ROLE_CONNECT)
         descriptors_handle(thread, (int)call->arguments[0], DESCRIPTOR_CHANGED, -1);
     if (role == ROLE_OPEN_PAIR)
         watched_add_event(thread, machine_thread_handle(registers), call->entry);
     watched_add_event(thread, machine_thread_handle(registers), exit);
     g_array_set_size(thread->open, thread->open->len - 1);
+}
+
+/* A call that both sends and receives is open twice. */
+void calls_return(WatchedThread *thread, const Registers *registers)
+{
+    for (OpenCall *call; (call = innermost(thread)) && call->return_pc == machine_pc(registers) &&
+                         call->return_sp == machine_sp(registers);)
+        close_call(thread, call, registers);
 }
 
 uint64_t calls_awaited(const WatchedThread *thread)

@@ -2,12 +2,14 @@
 
 #include "collector/capture/endpoints.h"
 #include "collector/capture/procfs.h"
+#include "preload/datagrams.h"
 
 #include <sys/pidfd.h>
 #include <unistd.h>
 
 typedef struct {
     uint64_t handle, inode;
+    bool is_datagram, lacks_port;
 } Known;
 
 static struct stat status_of(const WatchedThread *thread, int fd)
@@ -38,10 +40,62 @@ uint32_t descriptors_group(const WatchedThread *thread, int fd)
                                                                          : WATCH_FILE;
 }
 
-/* The copy is closed before the thread goes on, so the socket lives no longer for it. */
-static void look_at_socket(pid_t pid, int fd, DescriptorNote *note)
+bool descriptors_is_read_only(const WatchedThread *thread, int fd)
+{
+    /* The link has the permissions that the descriptor was opened with. */
+    g_autofree char *path = g_strdup_printf("/proc/%d/fd/%d", thread->tid, fd);
+    struct stat status = {0};
+    return lstat(path, &status) == 0 && !(status.st_mode & S_IWUSR);
+}
+
+static Known known_of(const WatchedThread *thread, int fd)
+{
+    const Known *known = g_hash_table_lookup(thread->process->descriptors, GINT_TO_POINTER(fd));
+    return known ? *known : (Known){0};
+}
+
+bool descriptors_is_datagram(const WatchedThread *thread, int fd)
+{
+    return known_of(thread, fd).is_datagram;
+}
+
+bool descriptors_lacks_port(const WatchedThread *thread, int fd)
+{
+    return known_of(thread, fd).lacks_port;
+}
+
+/* Close it before the thread goes on, so that the socket lives no longer for it. May be -1. */
+static int copy_of(pid_t pid, int fd)
 {
     const int process = pidfd_open(pid, 0), copy = pidfd_getfd(process, fd, 0);
+    if (process >= 0)
+        close(process);
+    return copy;
+}
+
+int descriptors_segment_bytes(const WatchedThread *thread, int fd)
+{
+    const int copy = copy_of(thread->process->pid, fd);
+    int bytes = -1;
+    getsockopt(copy, SOL_UDP, UDP_SEGMENT, &bytes, &(socklen_t){sizeof bytes});
+    if (copy >= 0)
+        close(copy);
+    return bytes;
+}
+
+/* Unlike getpeername, SO_PEERNAME knows the peer of a connection that is still being made. It must
+ * be given no more room than the address needs. */
+static bool find_peer(int socket, DescriptorNote *note)
+{
+    if (getpeername(socket, &note->remote.any, &note->remote.size) == 0)
+        return true;
+    note->remote.size = note->local.size;
+    return getsockopt(socket, SOL_SOCKET, SO_PEERNAME, &note->remote.any, &note->remote.size) == 0;
+}
+
+static void look_at_socket(pid_t pid, int fd, DescriptorNote *note)
+{
+    const int copy = copy_of(pid, fd);
     int type = 0;
     struct ucred peer = {0};
     getsockopt(copy, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type});
@@ -49,15 +103,13 @@ static void look_at_socket(pid_t pid, int fd, DescriptorNote *note)
     note->local.size = note->remote.size = sizeof note->local.largest;
     if (getsockname(copy, &note->local.any, &note->local.size) != 0)
         note->local.size = 0;
-    if (getpeername(copy, &note->remote.any, &note->remote.size) != 0)
+    if (!find_peer(copy, note))
         note->remote.size = 0;
     if (note->local.any.sa_family == AF_UNIX && note->remote.size)
         getsockopt(copy, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
     note->peer_pid = peer.pid;
     if (copy >= 0)
         close(copy);
-    if (process >= 0)
-        close(process);
 }
 
 uint64_t descriptors_handle(WatchedThread *thread, int fd, DescriptorNews news, int peer_fd)
@@ -80,7 +132,8 @@ uint64_t descriptors_handle(WatchedThread *thread, int fd, DescriptorNews news, 
     if (S_ISSOCK(status.st_mode))
         look_at_socket(process->pid, fd, &note);
     endpoints_add_descriptor(process->recording, watched_tracee(process)->id, thread->tid, &note);
-    g_hash_table_insert(process->descriptors, GINT_TO_POINTER(fd),
-                        g_memdup2(&(Known){note.handle, note.inode}, sizeof(Known)));
+    const Known now = {note.handle, note.inode, note.kind == FD_DATAGRAM,
+                       datagrams_lack_port(&note)};
+    g_hash_table_insert(process->descriptors, GINT_TO_POINTER(fd), g_memdup2(&now, sizeof now));
     return note.handle;
 }

@@ -29,6 +29,7 @@ typedef struct {
     uint64_t return_pc, return_sp;
     uint64_t arguments[ARGUMENT_REGISTERS];
     TraceEvent entry;
+    uint32_t peer_room; /* the bytes that a receive has for its peer's address */
 } OpenCall;
 
 enum { STALLS_PER_RECORD = 64 };

@@ -37,6 +37,16 @@ static bool is_lossless(const Flow *flow)
            end_at(flow->traffic, flow->reads->end)->end.kind != CHANNEL_UDP;
 }
 
+/* A UDP_GRO socket takes a segmented send whole, and says so only in control data, which the
+ * program need not ask for. Then its read counts as one datagram but has all of the send's bytes.
+ */
+static bool is_coalesced(const Flow *flow, const Transfer *write, const Transfer *read)
+{
+    const bool empty_follows = read + 1 < flow->reads + flow->read_count && read[1].bytes == 0;
+    return read->messages == 1 && read->bytes > 0 && read->bytes == write->bytes &&
+           !empty_follows && end_at(flow->traffic, read->end)->end.kind == CHANNEL_UDP;
+}
+
 /* Pairs them first to first. Returns whether nothing speaks against that. */
 static bool match_in_order(Flow *flow)
 {
@@ -56,7 +66,7 @@ static bool match_in_order(Flow *flow)
             flow_deliver(flow, write, read, bytes_of(write, read, messages),
                          flow->doubt ?: write->doubt ?: read->doubt);
             wanted -= messages;
-            used += messages;
+            used += used == 0 && is_coalesced(flow, write, read) ? write->messages : messages;
             if (used == write->messages)
                 w++, used = 0;
         }
@@ -140,7 +150,7 @@ static void match_by_size(Flow *flow)
                              ?: may_lose ? DOUBT_DATAGRAMS
                                          : DOUBT_SHUFFLED);
             wanted -= messages;
-            left[w] -= messages;
+            left[w] -= is_coalesced(flow, &flow->writes[w], read) ? left[w] : messages;
             while (first < flow->write_count && (left[first] == 0 || first + LOOK_AHEAD / 2 < w))
                 first++;
             while (oldest < first && (left[oldest] == 0 || oldest + LOOK_AHEAD < first))

@@ -7,6 +7,8 @@
 #include <sys/socket.h>
 #include <sys/uio.h>
 
+enum { MAX_SEGMENTS = 128 }; /* the datagrams that the kernel makes of one message */
+
 /* The call in hand. */
 typedef struct {
     Traffic *traffic;
@@ -243,6 +245,14 @@ static EndId addressed_end(const Use *use, EndId socket)
     return id;
 }
 
+static void note_connect(const Use *use, EndId id)
+{
+    const int64_t result = use->call->result;
+    if (end_at(use->traffic, id)->end.opened_by == NO_ID &&
+        (result >= 0 || result == -EINPROGRESS || result == -EINTR))
+        set_opening(use, id, OPENED_BY_CONNECT);
+}
+
 static EndId add_transfer(const Use *use, bool writes)
 {
     const TraceCall *call = use->call;
@@ -254,6 +264,8 @@ static EndId add_transfer(const Use *use, bool writes)
         id = addressed_end(use, id);
     EndState *state = end_at(use->traffic, id);
     const bool returned = call->flags & CALL_RETURNED;
+    if (writes && state->end.kind == CHANNEL_TCP && (call->argument & MSG_FASTOPEN))
+        note_connect(use, id);
     if (returned && call->result > 0 && (call->argument & MSG_OOB))
         state->doubt = DOUBT_URGENT_DATA;
     if (!writes && (!returned || (call->argument & (MSG_PEEK | MSG_ERRQUEUE | MSG_OOB))))
@@ -262,7 +274,7 @@ static EndId add_transfer(const Use *use, bool writes)
     Transfer transfer = {.start_ns = use->start_ns,
                          .end_ns = returned ? use->end_ns : UINT64_MAX,
                          .bytes = (uint32_t)CLAMP(call->result, 0, UINT32_MAX),
-                         .messages = CLAMP(call->messages, 1, UIO_MAXIOV),
+                         .messages = CLAMP(call->messages, 1, UIO_MAXIOV * MAX_SEGMENTS),
                          .id = use->id,
                          .end = id,
                          .input = use->input,
@@ -301,9 +313,8 @@ static EndId use_end(const Use *use, Role role)
         return NO_ID;
     if (role == ROLE_LISTEN && call->result == 0)
         end_at(use->traffic, id)->listens = true;
-    if (role == ROLE_CONNECT && end_at(use->traffic, id)->end.opened_by == NO_ID &&
-        (call->result == 0 || call->result == -EINPROGRESS || call->result == -EINTR))
-        set_opening(use, id, OPENED_BY_CONNECT);
+    if (role == ROLE_CONNECT)
+        note_connect(use, id);
     return id;
 }
 

@@ -52,3 +52,16 @@ class Recorded:
 
 def duration_ms(call):
     return (call["end_ns"] - call["start_ns"]) / 1e6
+
+
+def table_rows():
+    """(symbol, name) for each wrapped function of boundaries.h, by the preprocessor."""
+    source = ('#include "preload/boundaries.h"\n'
+              "#define ROW(id, symbol, name, ...) row(symbol, name)\nWRAPPED_CALLS")
+    text = harness.run("gcc", "-E", "-P", f"-I{harness.ROOT}", "-", input=source).stdout
+    return re.findall(r"row\(([\w@.]+),(\w+)\)", re.sub(r'[" ]', "", text))
+
+
+def newer_libc(program):
+    """A library with the wrapped functions that this machine's libc may be too old for."""
+    return program(PROGRAMS / "newer-libc.c", f"-Wl,--version-script={PROGRAMS}/newer-libc.map")

@@ -2,12 +2,13 @@
 
 import ctypes
 import errno
+import os
 import re
 
 import pytest
 
 import harness
-from record.recorded import PROGRAMS, Recorded, duration_ms
+from record.recorded import PROGRAMS, Recorded, duration_ms, newer_libc, table_rows
 
 EVERY_GROUP = ["--watch", "lock,thread,socket,memory,file"]
 
@@ -19,8 +20,9 @@ ARGUMENTS = {
     r"pthread_create": "z0r", r"thrd_create": "zr", r".*(join|detach).*": "t0",
     r"pthread_setname_np": "tx", r"(pthread|thrd|mtx|cnd)_.*": "zz", r"forkpty": "z",
     r"daemon": "11", r"execl.?": "p0v", r"execveat": "-pvv", r"fexecve": "svv", r"exec.*": "pvv",
-    r"posix_spawn.*": "zp00vv", r"system|popen": "xw", r"socketpair": "110z", r"pipe2?": "z",
-    r"splice": "s0-", r"p?select": "0000z", r"(__)?ppoll.*": "00z", r"(__)?poll.*|v?fork": "",
+    r".*_spawn.*": "zp00vv", r"system|popen": "xw", r"socketpair": "110z", r"pipe2?": "z",
+    r"splice": "s0-", r"tee": "s-", r"copy_file_range": "s0-",
+    r"p?select": "0000z", r"(__)?ppoll.*": "00z", r"(__)?poll.*|v?fork": "",
     r"(__)?openat.*": "-p", r"(__)?open.*|creat.*": "p", r"dup[23]": "s9", r"eventfd_read": "sz",
     r"posix_memalign": "z88", r"realloc|free": "08", r".*alloc|memalign": "88", r"wait.*": "",
     r".*": "s",
@@ -33,19 +35,12 @@ def case(program, trace):
         trace, program(PROGRAMS / "facts.c"), *words, cwd=trace.parent, **options)
 
 
-def table_rows():
-    """(symbol, name) for each wrapped function of boundaries.h, by the preprocessor."""
-    source = ('#include "preload/boundaries.h"\n'
-              "#define ROW(id, symbol, name, ...) row(symbol, name)\nWRAPPED_CALLS")
-    text = harness.run("gcc", "-E", "-P", f"-I{harness.ROOT}", "-", input=source).stdout
-    return re.findall(r"row\(([\w@.]+),(\w+)\)", re.sub(r'[" ]', "", text))
-
-
-def test_every_boundary_is_recorded_under_its_name(case):
+def test_every_boundary_is_recorded_under_its_name(case, program):
     rows = [*table_rows(), ("vfork", "vfork")]
     words = [symbol + "=" + next(letters for pattern, letters in ARGUMENTS.items()
                                  if re.fullmatch(pattern, symbol)) for symbol, _ in rows]
-    run = case("each_boundary", *words, flags=EVERY_GROUP)
+    run = case("each_boundary", *words, flags=EVERY_GROUP,
+               env={**os.environ, "LD_PRELOAD": str(newer_libc(program))})
     seen = {(call["pid"], call["name"]) for call in run.calls
             if call["stack"][-2:-1] == ["call_by_name"]}
     pids = [int(pid) for pid in run.stdout.split()]

@@ -10,8 +10,8 @@ from harness import BUILD, GRAPHSH, ROOT, SHIM, VIZ, run
 MAY_INCLUDE = {
     "common": r"common/",
     "preload": r"preload/",
-    "collector": r"common/|collector/|preload/(attachment|boundaries|continuation|executable"
-                 r"|kernel|layout|machine|mappings|rule|step)\.h",
+    "collector": r"common/|collector/|preload/(attachment|boundaries|continuation|datagrams"
+                 r"|executable|kernel|layout|machine|mappings|rule|step)\.h",
     "collector/ptrace": r"collector/(ptrace/|capture/procfs\.h)|preload/continuation\.h",
     "collector/trace": r"common/|collector/trace/",
     "graphsh": r"common/|graphsh/|collector/trace/(column|id_table|pattern|trace|vocabulary)\.h",
