@@ -19,14 +19,21 @@ static uint32_t thread_number(const CallTree *tree, InvocationId id)
     return tree_thread(tree, tree_thread_of(tree, id))->number;
 }
 
-static void describe_holder(const Report *report, InvocationId unlock, GString *text)
+/* The function that made the unlock or wake-up which ended a wait. */
+static void describe_cause(const Report *report, const char *verb, InvocationId call, GString *text)
 {
-    InvocationId caller = tree_parent_of(report->facts.tree, unlock);
-    g_string_append(text, ", held by ");
-    tree_append_brief_label(report->facts.tree, caller == NO_ID ? unlock : caller, text);
-    if (requests_of(report->facts.requests, unlock) != NO_ID)
-        g_string_append_printf(text, " for request %u",
-                               requests_of(report->facts.requests, unlock));
+    InvocationId caller = tree_parent_of(report->facts.tree, call);
+    g_string_append_printf(text, ", %s by ", verb);
+    tree_append_brief_label(report->facts.tree, caller == NO_ID ? call : caller, text);
+    if (requests_of(report->facts.requests, call) != NO_ID)
+        g_string_append_printf(text, " for request %u", requests_of(report->facts.requests, call));
+}
+
+static void describe_waker(const Report *report, InvocationId wait, GString *text)
+{
+    const Cause cause = causes_find(report->facts.causes, wait);
+    if (cause.kind == CAUSE_SIGNAL || cause.kind == CAUSE_POST || cause.kind == CAUSE_FUTEX)
+        describe_cause(report, cause.inferred ? "probably woken" : "woken", cause.cause, text);
 }
 
 /* A program may wait for many things in one call on one object, so only the callers tell which. */
@@ -45,7 +52,7 @@ static const char *describe(const Report *report, const Segment *segment)
     if (segment->kind == SEGMENT_LOCK) {
         g_string_append_printf(text, "for %s", report->object->str);
         if (segment_holder(&report->facts, segment) != NO_ID)
-            describe_holder(report, segment_holder(&report->facts, segment), text);
+            describe_cause(report, "held", segment_holder(&report->facts, segment), text);
         return text->str;
     }
     if (segment->cause != NO_ID) {
@@ -60,8 +67,10 @@ static const char *describe(const Report *report, const Segment *segment)
     tree_append_brief_label(report->facts.tree, segment->call, text);
     if (segment->kind == SEGMENT_WAITING && report->object->len > 0)
         g_string_append_printf(text, " on %s", report->object->str);
-    if (segment->kind == SEGMENT_WAITING)
+    if (segment->kind == SEGMENT_WAITING) {
         describe_callers(report->facts.tree, segment->call, text);
+        describe_waker(report, segment->call, text);
+    }
     return text->str;
 }
 

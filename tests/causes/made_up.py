@@ -63,6 +63,10 @@ class Trace:
         self.tables.append(record(14, key := next(inodes), text))
         return key
 
+    def share(self, address, inode):
+        """A page of a file, mapped from the start."""
+        self.tables.append(record(29, 0, 0, address, address + 4096, 1, 1, inode, 0, 0, "/file"))
+
     def lose(self, start, end):
         self.tables.append(record(15, 0, self.ns(start), self.ns(end), 1))
 

@@ -12,6 +12,7 @@ import pytest
 
 import harness
 from attach.attached import attached, attaching, step
+from causes.made_up import Trace
 
 SHARERS = Path(__file__).parent / "programs/sharers.c"
 
@@ -74,6 +75,19 @@ def test_an_order_crosses_processes_exactly_where_the_memory_is_the_same(program
                     status=int(is_cycle))
 
 
+def test_forks_need_not_be_watched(program, trace):
+    play(program(SHARERS), trace, "anon init ( ab ) join ba", flags=["--watch", "lock"])
+    assert outline(deadlocks(trace)) == [("order", 2)]
+
+
+def test_mappings_that_cannot_be_read_are_still_shared_with_forks(program, trace):
+    powerless = ["setpriv", "--bounding-set=-all"] * (os.geteuid() == 0)
+    result = harness.run(*powerless, *harness.recorder(trace), program(SHARERS),
+                         *"undumpable anon init ( ab ) join ba".split())
+    assert "cannot read the mappings" in result.stderr
+    assert outline(deadlocks(trace)) == [("order", 2)]
+
+
 @LINKINGS
 def test_each_kind_of_object_is_one_in_two_processes(program, trace, linking):
     play(program(SHARERS, *linking), trace,
@@ -101,6 +115,36 @@ def causes(trace):
 ])
 def test_a_wait_is_caused_by_a_call_in_another_process(program, trace, name, script, cause):
     assert causes(play(program(SHARERS), trace, script.format(name=name))) == [cause]
+
+
+def test_an_export_has_an_arrow_between_the_processes(program, trace):
+    play(program(SHARERS), trace, "anon init ( down ) asleep up join")
+    harness.graphsh(trace, "-e", "export G out.json", cwd=trace.parent)
+    events = json.loads((trace.parent / "out.json").read_text())["traceEvents"]
+    assert len({event["pid"] for event in events if event.get("name") == "post"}) == 2
+
+
+def test_the_critical_path_names_the_process_that_ended_a_wait(tmp_path):
+    server, other = Trace(pid=10), Trace(pid=20)
+    server.share(0x1000, inode=7)
+    other.share(0x5000, inode=7)
+    end = server.accept(10, "127.0.0.1:80", "127.0.0.1:4000")
+    server.recv("read", 100, end, 30)
+    server.call("waiter", "sem_wait", 110, 420, 0x1040, waited=True)
+    other.call("poster", "post", 400, 400, 0x5040)
+    server.send("reply", 499, end, 40)
+    traces = server.save(tmp_path / "1.heddle"), other.save(tmp_path / "2.heddle")
+    assert "woken by poster't2" in harness.graphsh(*traces, "-e", "critical 0").stdout
+
+
+@pytest.mark.parametrize("host, count", [("here", 1), ("else", 2)])
+def test_an_inode_means_one_file_only_on_one_host(tmp_path, host, count):
+    traces = Trace(), Trace(host, pid=20)
+    for t in traces:
+        t.share(0x1000, inode=7)
+        t.call("", "post", t.pid, t.pid, 0x1000)
+    paths = [t.save(tmp_path / f"{t.pid}.heddle") for t in traces]
+    assert len(json.loads(harness.graphsh(*paths, "--json", "-e", "objects").stdout)) == count
 
 
 def test_a_private_futex_and_a_closed_semaphore_are_not_shared(program, trace, name):

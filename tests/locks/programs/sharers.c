@@ -15,6 +15,7 @@
 //   wake_private     a futex wake with FUTEX_PRIVATE_FLAG
 //   ( ... )          runs in a forked child; join waits for one, and kill kills the last
 //   asleep           waits until the last child sleeps in a futex
+//   undumpable       hides its mappings from other processes of an ordinary user
 //   linger           lets more time pass than a robust mutex needs to be handed over
 #define _GNU_SOURCE
 #include <errno.h>
@@ -27,6 +28,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -190,6 +192,7 @@ static int act(const char *word, Objects *at)
            : IS("join")         ? wait(&status) < 0 || status
            : IS("kill")         ? kill(child, SIGKILL) || waitpid(child, NULL, 0) < 0
            : IS("asleep")       ? await_sleep()
+           : IS("undumpable")   ? prctl(PR_SET_DUMPABLE, 0)
            : IS("linger")       ? usleep(LINGER_US)
                                 : 1;
 }
