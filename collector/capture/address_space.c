@@ -22,6 +22,7 @@ struct AddressSpace {
     Recording *recording;
     ProcessId process;
     GArray *mappings;
+    ModuleHold *hold;
     char *executable, *program; /* NULL after a fork, which inherits that module */
     FILE *maps; /* kept open: a process can later make itself unreadable, but not take this back */
 };
@@ -55,7 +56,9 @@ static void write_mapping(const AddressSpace *space, const Mapping *mapping, uin
     uint64_t start = 0, end = 0;
     module_extent(mapping->module->module, &start, &end);
     trace_writer_add_mapping(space->recording->writer,
-                             &(TraceMapping){space->process, mapping->module->id,
+                             &(TraceMapping){space->process,
+                                             module_table_id(code_modules(space->recording->code),
+                                                             mapping->module->module),
                                              start + mapping->bias, end + mapping->bias,
                                              mapping->bias, time_ns});
 }
@@ -76,16 +79,18 @@ static int open_file(const AddressSpace *space, pid_t tid, const Mapping *mappin
 
 static void find_module(AddressSpace *space, pid_t tid, Mapping *mapping, uint64_t time_ns)
 {
-    Code *code = space->recording->code;
+    ModuleTable *modules = code_modules(space->recording->code);
     const int fd = mapping->inode ? open_file(space, tid, mapping) : -1;
     const bool is_program = g_strcmp0(mapping->path, space->executable) == 0;
     g_autofree char *name = module_name_from_path(is_program ? space->program : mapping->path);
-    KnownModule *known = fd >= 0           ? code_module(code, fd, mapping->path, name)
-                         : !mapping->inode ? code_vdso(code, mapping->end - mapping->start)
-                                           : NULL;
+    KnownModule *known = fd >= 0 ? module_table_open(modules, fd, mapping->path, name)
+                         : !mapping->inode
+                             ? module_table_vdso(modules, mapping->end - mapping->start)
+                             : NULL;
     if (!known || !module_bias(known->module, mapping->start, mapping->offset, &mapping->bias))
         return;
     mapping->module = known;
+    module_hold_add(space->hold, known);
     module_data_extent(known->module, &mapping->data.start, &mapping->data.end);
     mapping->data.start += mapping->bias;
     mapping->data.end += mapping->bias;
@@ -98,7 +103,7 @@ static FILE *open_maps(pid_t tid)
     return fopen(path, "re");
 }
 
-/* Naming needs a module's neighbours, on another thread, so the list is never changed. */
+/* Naming needs a module's neighbours, on another thread, so a list is not changed while in use. */
 static void introduce_modules(const GArray *mappings)
 {
     g_autoptr(GPtrArray) process = g_ptr_array_new();
@@ -178,7 +183,8 @@ AddressSpace *address_space_new(Recording *recording, ProcessId process, pid_t p
                                 const char *program, uint64_t time_ns)
 {
     AddressSpace *space = g_new(AddressSpace, 1);
-    *space = (AddressSpace){recording, process, new_mappings(), .maps = open_maps(pid)};
+    *space = (AddressSpace){recording, process, new_mappings(),
+                            module_hold_new(code_modules(recording->code)), .maps = open_maps(pid)};
     space->executable = program ? mapped_code_trim_path(procfs_link("%d/exe", pid)) : NULL;
     space->program = g_strdup(program);
     if (space->maps)
@@ -189,7 +195,8 @@ AddressSpace *address_space_new(Recording *recording, ProcessId process, pid_t p
 AddressSpace *address_space_new_empty(Recording *recording)
 {
     AddressSpace *space = g_new(AddressSpace, 1);
-    *space = (AddressSpace){recording, NO_ID, .mappings = new_mappings()};
+    *space = (AddressSpace){recording, NO_ID, new_mappings(),
+                            .hold = module_hold_new(code_modules(recording->code))};
     return space;
 }
 
@@ -238,7 +245,8 @@ void address_space_map(AddressSpace *space, pid_t tid, const MappedCode *code)
 AddressSpace *address_space_fork(const AddressSpace *parent, ProcessId process)
 {
     AddressSpace *space = g_new(AddressSpace, 1);
-    *space = (AddressSpace){parent->recording, process, .mappings = new_mappings()};
+    *space = (AddressSpace){parent->recording, process, new_mappings(),
+                            .hold = module_hold_ref(parent->hold)};
     for (guint i = 0; i < parent->mappings->len; i++) {
         Mapping mapping = g_array_index(parent->mappings, Mapping, i);
         g_ref_string_acquire(mapping.path);
@@ -252,9 +260,13 @@ AddressSpace *address_space_fork(const AddressSpace *parent, ProcessId process)
 void address_space_restate(AddressSpace *space, ProcessId process, uint64_t time_ns)
 {
     space->process = process;
+    for (guint i = space->mappings->len; i-- > 0;)
+        if (g_array_index(space->mappings, Mapping, i).unloaded)
+            g_array_remove_index(space->mappings, i);
+    introduce_modules(space->mappings);
     for (guint i = 0; i < space->mappings->len; i++) {
         const Mapping *mapping = &g_array_index(space->mappings, Mapping, i);
-        if (mapping->module && !mapping->unloaded)
+        if (mapping->module)
             write_mapping(space, mapping, time_ns);
     }
 }
@@ -277,6 +289,7 @@ void address_space_free(AddressSpace *space)
     if (space->maps)
         fclose(space->maps);
     g_array_unref(space->mappings);
+    module_hold_unref(space->hold);
     g_free(space->executable);
     g_free(space->program);
     g_free(space);

@@ -3,10 +3,8 @@
 #include "collector/capture/boundaries.h"
 #include "collector/capture/namer.h"
 #include "collector/symbols/names.h"
+#include "collector/trace/id_table.h"
 #include "preload/layout.h"
-
-#include <sys/auxv.h>
-#include <unistd.h>
 
 typedef enum {
     PART_PROGRAM,
@@ -18,11 +16,24 @@ typedef enum {
     PART_WRAPPER, /* the shim's, for a boundary */
 } Part;
 
+/* Heddle's own nodes. */
+typedef enum {
+    OWN_MAIN,
+    OWN_CONTEXT,
+    OWN_SIGNAL,
+    OWN_UNSAMPLED,
+    OWN_GENERATED,
+    OWN_UNKNOWN,
+    OWN_COUNT
+} Own;
+
 typedef struct {
-    SiteId id;
     Part part;
-    KnownModule *unnamed_in; /* until a stack first shows it, if it is the system's */
+    uint32_t which;      /* an Own for PART_STANDS_IN, and a boundary for PART_WRAPPER */
+    KnownModule *module; /* for the parts before those */
     CodePlace place;
+    uint64_t key; /* of its lesson */
+    SiteId id;    /* in the present trace, or NO_ID */
 } Site;
 
 typedef struct {
@@ -31,29 +42,20 @@ typedef struct {
 } KeptLesson;
 
 struct Code {
+    Recording *recording;
     TraceWriter *writer;
-    const DebugSearch *debug_search;
+    ModuleTable *modules;
     Namer *namer;
-    GHashTable *modules;    /* by file identity */
-    GHashTable *module_ids; /* by Module */
-    GArray *sites;          /* Site, by number */
+    GArray *sites;        /* Site, by number */
+    GArray *free_numbers; /* of the sites of modules that have been closed */
     Names *shim_names;
-    FunctionId boundary_functions[BOUNDARY_COUNT];
-    SiteId main_root, thread_root, context_root, signal_site, unsampled_site;
+    const KnownModule *shim; /* whose names those are */
     uint32_t unreadable_number;
+    /* The rest is of the present trace. */
+    FunctionId boundary_functions[BOUNDARY_COUNT];
+    SiteId own_sites[OWN_COUNT], boundary_sites[BOUNDARY_COUNT];
+    GHashTable *site_ids; /* by module id and key, for a module that is opened again */
 };
-
-static void free_module(void *data)
-{
-    KnownModule *known = data;
-    if (!known)
-        return;
-    g_ptr_array_unref(known->process);
-    g_clear_pointer(&known->start_code, g_array_unref);
-    g_hash_table_unref(known->lessons);
-    module_close(known->module);
-    g_free(known);
-}
 
 static SiteId site_of(Code *code, FunctionId function)
 {
@@ -66,31 +68,63 @@ static SiteId own_site(Code *code, ModuleId module, const char *name)
     return site_of(code, trace_writer_add_function(code->writer, &function));
 }
 
+static SiteId boundary_site(Code *code, BoundaryId boundary)
+{
+    SiteId *site = &code->boundary_sites[boundary];
+    if (*site == NO_ID)
+        *site = site_of(code, code->boundary_functions[boundary]);
+    return *site;
+}
+
 static uint32_t number_site(Code *code, Site site)
 {
-    g_array_append_val(code->sites, site);
-    return code->sites->len - 1;
+    site.id = NO_ID;
+    if (code->free_numbers->len == 0)
+        return g_array_append_val(code->sites, site)->len - 1;
+    const uint32_t number =
+        g_array_index(code->free_numbers, uint32_t, code->free_numbers->len - 1);
+    g_array_set_size(code->free_numbers, code->free_numbers->len - 1);
+    g_array_index(code->sites, Site, number) = site;
+    return number;
+}
+
+static Site stand_in(Own own)
+{
+    return (Site){PART_STANDS_IN, .which = own};
+}
+
+void code_restart(Code *code)
+{
+    module_table_restart(code->modules);
+    namer_restart(code->namer);
+    g_hash_table_remove_all(code->site_ids);
+    for (guint i = 0; i < code->sites->len; i++)
+        g_array_index(code->sites, Site, i).id = NO_ID;
+    for (size_t i = 0; i < BOUNDARY_COUNT; i++)
+        code->boundary_sites[i] = NO_ID;
+    const ModuleId libc = boundaries_write(code->writer, code->boundary_functions);
+    code->own_sites[OWN_MAIN] = own_site(code, libc, "::__libc_start_main");
+    code->own_sites[OWN_CONTEXT] = own_site(code, libc, "::__start_context");
+    code->own_sites[OWN_SIGNAL] = own_site(code, NO_ID, "::[signal]");
+    code->own_sites[OWN_UNSAMPLED] = own_site(code, NO_ID, "::[unsampled]");
+    code->own_sites[OWN_GENERATED] = own_site(code, NO_ID, "::[generated]");
+    code->own_sites[OWN_UNKNOWN] = own_site(code, NO_ID, "::[unknown]");
 }
 
 Code *code_new(Recording *recording)
 {
     Code *code = g_new0(Code, 1);
+    code->recording = recording;
     code->writer = recording->writer;
-    code->debug_search = recording->debug_search;
+    code->modules = module_table_new(code->writer, recording->debug_search);
     code->namer = namer_new(recording);
-    code->modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_module);
-    code->module_ids = g_hash_table_new(NULL, NULL);
     code->sites = g_array_new(false, false, sizeof(Site));
-    const ModuleId libc = boundaries_write(code->writer, code->boundary_functions);
-    code->thread_root = site_of(code, code->boundary_functions[ID_pthread_start_thread]);
-    code->main_root = own_site(code, libc, "::__libc_start_main");
-    code->context_root = own_site(code, libc, "::__start_context");
-    code->signal_site = own_site(code, NO_ID, "::[signal]");
-    code->unsampled_site = own_site(code, NO_ID, "::[unsampled]");
+    code->free_numbers = g_array_new(false, false, sizeof(uint32_t));
+    code->site_ids = id_table_new();
     G_STATIC_ASSERT(SITE_GENERATED == 0);
-    number_site(code, (Site){own_site(code, NO_ID, "::[generated]"), .part = PART_STANDS_IN});
-    code->unreadable_number =
-        number_site(code, (Site){own_site(code, NO_ID, "::[unknown]"), .part = PART_STANDS_IN});
+    number_site(code, stand_in(OWN_GENERATED));
+    code->unreadable_number = number_site(code, stand_in(OWN_UNKNOWN));
+    code_restart(code);
     return code;
 }
 
@@ -98,69 +132,57 @@ void code_free(Code *code)
 {
     namer_free(code->namer);
     g_clear_pointer(&code->shim_names, names_close);
-    g_hash_table_unref(code->modules);
-    g_hash_table_unref(code->module_ids);
+    module_table_free(code->modules);
     g_array_unref(code->sites);
+    g_array_unref(code->free_numbers);
+    g_hash_table_unref(code->site_ids);
     g_free(code);
 }
 
-static KnownModule *add_module(Code *code, char *identity, Module *module)
+ModuleTable *code_modules(const Code *code)
 {
-    KnownModule *known = NULL;
-    if (module) {
-        const TraceModule described = {module_name(module), module_path(module),
-                                       module_build_id(module)};
-        module_set_debug_search(module, code->debug_search);
-        known = g_new0(KnownModule, 1);
-        known->module = module;
-        known->id = trace_writer_add_module(code->writer, &described);
-        g_hash_table_insert(code->module_ids, module, GUINT_TO_POINTER(known->id));
-        known->process = g_ptr_array_new();
-        known->lessons = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    return code->modules;
+}
+
+bool code_is_named(const Code *code)
+{
+    return namer_is_idle(code->namer);
+}
+
+static void forget_module(void *data, void *context)
+{
+    const KnownModule *known = data;
+    Code *code = context;
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, known->lessons);
+    for (void *kept; g_hash_table_iter_next(&iterator, &kept, NULL);) {
+        const uint32_t number = ((KeptLesson *)kept)->lesson.number;
+        g_array_index(code->sites, Site, number) = (Site){PART_SHIM, .id = NO_ID};
+        g_array_append_val(code->free_numbers, number);
     }
-    g_hash_table_insert(code->modules, identity, known);
-    return known;
+    if (known == code->shim) {
+        g_clear_pointer(&code->shim_names, names_close);
+        code->shim = NULL;
+    }
+    debug_store_forget(code->recording->debug_store, known->module);
 }
 
-KnownModule *code_module(Code *code, int fd, const char *path, const char *name)
+void code_forget_unheld(Code *code)
 {
-    struct stat file = {0};
-    fstat(fd, &file);
-    g_autofree char *identity =
-        g_strdup_printf("%lx %lx %lx %lx.%lx %s", file.st_dev, file.st_ino, file.st_size,
-                        file.st_mtime, file.st_mtim.tv_nsec, name);
-    void *known = NULL;
-    if (!g_hash_table_lookup_extended(code->modules, identity, NULL, &known))
-        return add_module(code, g_steal_pointer(&identity), module_open_as(fd, path, name, NULL));
-    close(fd);
-    return known;
-}
-
-/* The kernel gives every 64-bit process the same one, so this process's own will do. */
-KnownModule *code_vdso(Code *code, size_t bytes)
-{
-    static const char name[] = "[vdso]";
-    const void *image = (void *)getauxval(AT_SYSINFO_EHDR);
-    if (g_hash_table_contains(code->modules, name) || !image)
-        return g_hash_table_lookup(code->modules, name);
-    return add_module(code, g_strdup(name), module_open_memory(image, bytes, "vdso", NULL));
-}
-
-ModuleId code_module_id(const Code *code, const Module *module)
-{
-    return GPOINTER_TO_UINT(g_hash_table_lookup(code->module_ids, module));
+    namer_forget_modules(code->namer);
+    module_table_close_unheld(code->modules, forget_module, code);
 }
 
 /* The shim is small, and a stack cannot be told without this, so it is named at once. */
 static Site shim_site(Code *code, const KnownModule *known, const CodePlace *place)
 {
-    if (!code->shim_names)
+    if (!code->shim) {
+        code->shim = known;
         code->shim_names = names_open(known->module);
+    }
     const BoundaryId boundary =
         boundaries_find_wrapper(names_by_symbol(code->shim_names, place).name);
-    if (boundary == NO_ID)
-        return (Site){NO_ID, .part = PART_SHIM};
-    return (Site){site_of(code, code->boundary_functions[boundary]), .part = PART_WRAPPER};
+    return (Site){boundary == NO_ID ? PART_SHIM : PART_WRAPPER, .which = boundary};
 }
 
 bool extents_contain(const GArray *extents, uint64_t address)
@@ -179,19 +201,16 @@ static Site make_site(Code *code, KnownModule *known, const CodePlace *place, bo
                                 ? MODULE_LIBC
                                 : module_kind(known->module);
     if (place->rule.kind == RULE_SIGNAL)
-        return (Site){code->signal_site, .part = PART_STANDS_IN};
+        return stand_in(OWN_SIGNAL);
     if (kind == MODULE_SHIM)
         return shim_site(code, known, place);
     if (kind == MODULE_LIBC && planted && place->rule.kind == RULE_OUTERMOST)
-        return (Site){code->context_root, .part = PART_STANDS_IN};
+        return stand_in(OWN_CONTEXT);
     const Part part = kind == MODULE_LIBC                                    ? PART_LIBC
                       : kind == MODULE_LOADER                                ? PART_LOADER
                       : place->function_start == module_entry(known->module) ? PART_ENTRY
                                                                              : PART_PROGRAM;
-    /* Most of these are folded away, and libc's DWARF takes longer to unpack than many a run. */
-    if (part == PART_LIBC || part == PART_LOADER)
-        return (Site){NO_ID, part, known, *place};
-    return (Site){namer_add_site(code->namer, known, place), .part = part};
+    return (Site){part, .module = known, .place = *place};
 }
 
 SiteLesson code_lesson(Code *code, KnownModule *module, uint64_t pc, bool interrupted)
@@ -202,7 +221,8 @@ SiteLesson code_lesson(Code *code, KnownModule *module, uint64_t pc, bool interr
     KeptLesson *kept = g_hash_table_lookup(module->lessons, &key);
     if (!kept) {
         const CodePlace place = module_place(module->module, pc, interrupted);
-        const Site site = make_site(code, module, &place, !interrupted && place.address == pc);
+        Site site = make_site(code, module, &place, !interrupted && place.address == pc);
+        site.key = key;
         kept = g_new(KeptLesson, 1);
         *kept = (KeptLesson){key, {number_site(code, site), place.rule}};
         g_hash_table_add(module->lessons, kept);
@@ -215,10 +235,29 @@ static Site *site_at(const Code *code, const uint32_t *numbers, size_t index)
     return &g_array_index(code->sites, Site, numbers[index]);
 }
 
+static SiteId add_site(Code *code, const Site *site)
+{
+    if (site->part == PART_STANDS_IN)
+        return code->own_sites[site->which];
+    if (site->part == PART_WRAPPER)
+        return boundary_site(code, site->which);
+    if (site->part == PART_SHIM)
+        return NO_ID;
+    const ModuleId module = module_table_id(code->modules, site->module->module);
+    SiteId id = id_table_get(code->site_ids, module, site->key);
+    if (id == NO_ID) {
+        id = namer_add_site(code->namer, site->module, &site->place);
+        id_table_set(code->site_ids, module, site->key, id);
+    }
+    return id;
+}
+
+/* No sooner than a stack shows it: most of libc's sites are folded away, and its DWARF takes longer
+ * to unpack than many a run. */
 static SiteId id_of(Code *code, Site *site)
 {
-    if (site->unnamed_in)
-        site->id = namer_add_site(code->namer, g_steal_pointer(&site->unnamed_in), &site->place);
+    if (site->id == NO_ID)
+        site->id = add_site(code, site);
     return site->id;
 }
 
@@ -241,7 +280,9 @@ static StackId fold_root(Code *code, const uint32_t *numbers, size_t *count)
     for (--*count; *count > 0 && is_system(site_at(code, numbers, *count - 1));)
         --*count;
     return trace_writer_stack(code->writer, STACK_WHOLE,
-                              outermost->part == PART_LIBC ? code->thread_root : code->main_root);
+                              outermost->part == PART_LIBC
+                                  ? boundary_site(code, ID_pthread_start_thread)
+                                  : code->own_sites[OWN_MAIN]);
 }
 
 StackId code_stack(Code *code, const uint32_t *numbers, size_t count, bool cut)
@@ -266,7 +307,7 @@ StackId code_stack(Code *code, const uint32_t *numbers, size_t count, bool cut)
 
 StackId code_unsampled_stack(Code *code)
 {
-    return trace_writer_stack(code->writer, STACK_WHOLE, code->unsampled_site);
+    return trace_writer_stack(code->writer, STACK_WHOLE, code->own_sites[OWN_UNSAMPLED]);
 }
 
 void code_finish_naming(Code *code)

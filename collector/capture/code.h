@@ -1,8 +1,9 @@
-/* The code that stacks pass through: modules, sites in them, and the stacks that sites make. */
+/* The code that stacks pass through: sites in modules, and the stacks that sites make. Site numbers
+ * outlast a trace. A trace is given a site when one of its stacks first has it. */
 #pragma once
 
+#include "collector/capture/module_table.h"
 #include "collector/capture/recording.h"
-#include "collector/symbols/module.h"
 
 #include <sys/stat.h>
 
@@ -15,28 +16,26 @@ typedef struct {
 /* `extents` may be NULL. */
 bool extents_contain(const GArray *extents, uint64_t address);
 
-typedef struct {
-    Module *module;
-    ModuleId id;
-    GHashTable *lessons; /* by pc */
-    GPtrArray *process;  /* Module: all those of the process that was last seen to have it */
-    GArray *start_code;  /* Extent: libc's start-up code in a static program; may be NULL */
-} KnownModule;
-
 /* A site's number is what the shim is told, and what it lists a stack by. */
 typedef struct {
     uint32_t number;
     Rule rule;
 } SiteLesson;
 
-/* Also writes the boundaries. */
 Code *code_new(Recording *recording);
 void code_free(Code *code);
 
-/* Takes over `fd`. A file is one module for each name; NULL if it is no ELF file. */
-KnownModule *code_module(Code *code, int fd, const char *path, const char *name);
-KnownModule *code_vdso(Code *code, size_t bytes);
-ModuleId code_module_id(const Code *code, const Module *module);
+ModuleTable *code_modules(const Code *code);
+
+/* The writer has begun another trace. Gives it the boundaries. */
+void code_restart(Code *code);
+
+/* Whether every site that a trace was given has its name. */
+bool code_is_named(const Code *code);
+
+/* Closes the modules that no process holds, and frees their site numbers. Call it only while no
+ * naming of sites or objects is under way. */
+void code_forget_unheld(Code *code);
 
 /* `pc` is the module's own address. `module` is NULL if its file could not be read. */
 SiteLesson code_lesson(Code *code, KnownModule *module, uint64_t pc, bool interrupted);

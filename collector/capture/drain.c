@@ -17,15 +17,13 @@ enum { BATCH_EVENTS = 512 };
 
 void drain_start(Drain *drain, Tracee *founder)
 {
-    static const StackId fixed[] = {[STACK_EMPTY] = STACK_WHOLE, [STACK_UNKNOWN] = STACK_CUT};
     drain->recording = founder->recording;
     drain->founder = founder;
     drain->ringless_thread = NO_ID;
     drain->ringless_read_ns = clock_now_ns(&drain->recording->clock);
     drain->tracees = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     drain->lanes = g_ptr_array_new_with_free_func(g_free);
-    drain->stacks = g_array_new(false, false, sizeof(StackId));
-    g_array_append_vals(drain->stacks, fixed, G_N_ELEMENTS(fixed));
+    remembered_stacks_init(&drain->stacks);
 }
 
 void drain_report_damage(Drain *drain)
@@ -130,9 +128,9 @@ static void scan_for_definitions(Drain *drain)
     }
 }
 
-static StackId remembered_stack(const Drain *drain, uint32_t id)
+static StackId remembered_stack(Drain *drain, uint32_t id)
 {
-    return id < drain->stacks->len ? g_array_index(drain->stacks, StackId, id) : NO_ID;
+    return remembered_stacks_get(&drain->stacks, drain->recording->code, id);
 }
 
 StackId drain_stack(Drain *drain, const Lane *lane, uint32_t id)
@@ -163,7 +161,8 @@ static size_t move_events(Drain *drain, Lane *lane, uint64_t head, uint64_t now_
         if (slot.kind > SLOT_FAILED || slot.boundary >= BOUNDARY_COUNT || !slot.time ||
             slot.time > now_ticks)
             break;
-        StackId stack = slot.kind <= SLOT_ENTER ? remembered_stack(drain, slot.stack) : slot.stack;
+        StackId stack = slot.kind <= SLOT_ENTER ? remembered_stacks_peek(&drain->stacks, slot.stack)
+                                                : slot.stack;
         if (G_UNLIKELY(stack == NO_ID) && slot.kind <= SLOT_ENTER)
             stack = drain_stack(drain, lane, slot.stack);
         events[count] =
@@ -340,6 +339,7 @@ void drain_restate(Drain *drain)
     drain->ringless_thread = NO_ID;
     drain->ringless_read_ns = 0;
     drain->memory.region->trace_number++;
+    remembered_stacks_restart(&drain->stacks);
     tracee_restate(drain->founder);
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, drain->tracees);
@@ -349,6 +349,7 @@ void drain_restate(Drain *drain)
     for (guint i = 0; i < drain->lanes->len; i++) {
         Lane *lane = drain->lanes->pdata[i];
         lane->last_ns = 0;
+        memset(lane->passing, 0, sizeof lane->passing);
         lane->ring->last_address_key = 0;
         if (lane->thread)
             traced_thread_restate(lane->thread);
@@ -377,5 +378,5 @@ void drain_finish(Drain *drain, bool ended)
     }
     g_hash_table_unref(drain->tracees);
     g_ptr_array_unref(drain->lanes);
-    g_array_unref(drain->stacks);
+    remembered_stacks_clear(&drain->stacks);
 }

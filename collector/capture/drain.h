@@ -1,6 +1,7 @@
 /* Moves what one Region's rings hold into the trace. Nothing in them is trusted. */
 #pragma once
 
+#include "collector/capture/remembered_stacks.h"
 #include "collector/capture/ring_use.h"
 #include "collector/capture/shared_memory.h"
 #include "collector/capture/tracee.h"
@@ -30,7 +31,7 @@ typedef struct {
     Tracee *founder;     /* the image that joined; the others were forked from it */
     GHashTable *tracees; /* by token */
     GPtrArray *lanes;    /* by ring */
-    GArray *stacks;      /* StackId by the shim's id; NO_ID if not yet defined */
+    RememberedStacks stacks;
     bool seeks_parent;
     uint64_t ringless, ringless_read_ns;
     ThreadId ringless_thread; /* stands in the trace for all threads that have no ring */

@@ -7,6 +7,7 @@ struct Namer {
     GThreadPool *worker;
     Naming *naming; /* the worker's */
     uint64_t added, named;
+    uint64_t added_before; /* the present trace began */
     GCond progress;
     GHashTable *functions; /* FunctionId by module, address and name */
 };
@@ -32,30 +33,37 @@ static FunctionId intern_function(Namer *namer, const TraceFunction *function)
 
 static FunctionId intern_frame(Namer *namer, const Module *module, const NamedFrame *frame)
 {
-    const ModuleId id = code_module_id(namer->recording->code, module);
+    const ModuleId id = module_table_id(code_modules(namer->recording->code), module);
     return intern_function(namer, &(TraceFunction){frame->name, frame->source, id,
                                                    frame->function_start, frame->function_file});
 }
 
-static void name_site(void *data, void *context)
+static void write_name(Namer *namer, const Job *job, const NamedSite *site)
 {
-    g_autofree Job *job = data;
-    g_autoptr(GPtrArray) process = job->process;
-    Namer *namer = context;
-    const NamedSite site = naming_site(namer->naming, process, job->module, &job->place);
-    g_autoptr(GArray) named = site.frames;
+    const GArray *named = site->frames;
     g_autofree TraceSiteFrame *frames = g_new(TraceSiteFrame, named->len);
-
-    RECORDING_LOCKED(namer->recording);
     for (guint i = 0; i < named->len; i++) {
         const NamedFrame *frame = &g_array_index(named, NamedFrame, i);
         frames[i] = (TraceSiteFrame){intern_frame(namer, job->module, frame), frame->flags,
                                      frame->instance, frame->file, frame->line};
     }
     const FunctionId callee =
-        site.callee_module ? intern_frame(namer, site.callee_module, &site.callee) : NO_ID;
+        site->callee_module ? intern_frame(namer, site->callee_module, &site->callee) : NO_ID;
     trace_writer_name_site(namer->recording->writer, job->site, frames, named->len, callee);
-    namer->named++;
+}
+
+static void name_site(void *data, void *context)
+{
+    g_autofree Job *job = data;
+    Namer *namer = context;
+    const NamedSite site = naming_site(namer->naming, job->process, job->module, &job->place);
+
+    RECORDING_LOCKED(namer->recording);
+    /* Jobs are done in order, and an earlier trace's site ids mean nothing now. */
+    if (namer->named++ >= namer->added_before)
+        write_name(namer, job, &site);
+    g_array_unref(site.frames);
+    g_ptr_array_unref(job->process);
     g_cond_broadcast(&namer->progress);
 }
 
@@ -68,6 +76,23 @@ Namer *namer_new(Recording *recording)
     namer->worker = g_thread_pool_new(name_site, namer, 1, true, NULL);
     namer->functions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return namer;
+}
+
+void namer_restart(Namer *namer)
+{
+    namer->added_before = namer->added;
+    g_hash_table_remove_all(namer->functions);
+}
+
+bool namer_is_idle(const Namer *namer)
+{
+    return namer->named == namer->added;
+}
+
+void namer_forget_modules(Namer *namer)
+{
+    naming_free(namer->naming);
+    namer->naming = naming_new(debug_store_open_names, namer->recording->debug_store);
 }
 
 SiteId namer_add_site(Namer *namer, KnownModule *module, const CodePlace *place)

@@ -8,7 +8,15 @@ typedef struct Namer Namer;
 
 Namer *namer_new(Recording *recording);
 
-/* Adds the site to the trace. */
+/* Another trace has begun. */
+void namer_restart(Namer *namer);
+
+bool namer_is_idle(const Namer *namer);
+
+/* Drops all that it has read of modules. It must be idle. */
+void namer_forget_modules(Namer *namer);
+
+/* Adds the site to the trace, which has its module. */
 SiteId namer_add_site(Namer *namer, KnownModule *module, const CodePlace *place);
 
 /* Call these without the recording's lock. */

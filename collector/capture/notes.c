@@ -62,8 +62,8 @@ static bool begin_thread(Drain *drain, Lane *lane, const ThreadNote *note, uint6
 static bool define_stack(Drain *drain, Lane *lane, const Note *note)
 {
     const uint32_t id = note->slot.stack;
-    const StackId stack = code_stack(drain->recording->code, note->sites,
-                                     note->slot.value / sizeof *note->sites, note->slot.object);
+    const size_t count = note->slot.value / sizeof *note->sites;
+    const StackId stack = code_stack(drain->recording->code, note->sites, count, note->slot.object);
     if (stack == NO_ID)
         return false;
     if (id & STACK_PASSING) {
@@ -72,9 +72,7 @@ static bool define_stack(Drain *drain, Lane *lane, const Note *note)
     }
     if (id < STACK_FIRST_REMEMBERED || id >= MAX_STACKS)
         return false;
-    for (const StackId undefined = NO_ID; drain->stacks->len <= id;)
-        g_array_append_val(drain->stacks, undefined);
-    g_array_index(drain->stacks, StackId, id) = stack;
+    remembered_stacks_define(&drain->stacks, id, stack, note->sites, count, note->slot.object);
     return true;
 }
 

@@ -53,9 +53,10 @@ static void name_variable(ObjectNamer *namer, const Job *job)
 {
     g_autofree char *name = variables_name(variables_of(namer, &job->at), job->address);
     RECORDING_LOCKED(namer->recording);
-    trace_writer_name_variable(
-        namer->recording->writer,
-        &(TraceVariable){job->at.module->id, job->address, name ? name : ""});
+    const ModuleId module =
+        module_table_id(code_modules(namer->recording->code), job->at.module->module);
+    trace_writer_name_variable(namer->recording->writer,
+                               &(TraceVariable){module, job->address, name ? name : ""});
 }
 
 static bool read_memory(pid_t pid, uint64_t address, void *bytes, size_t size)
@@ -170,6 +171,16 @@ void object_namer_free(ObjectNamer *namer)
     g_hash_table_unref(namer->subjects);
     g_hash_table_unref(namer->named);
     g_free(namer);
+}
+
+void object_namer_restart(ObjectNamer *namer)
+{
+    g_hash_table_remove_all(namer->named);
+}
+
+bool object_namer_is_idle(const ObjectNamer *namer)
+{
+    return namer->done == namer->added;
 }
 
 /* A small program may be gone before the worker has read a symbol, so the start of its data is

@@ -12,6 +12,11 @@ ObjectNamer *object_namer_new(Recording *recording);
 void object_namer_catch_up(ObjectNamer *namer);
 void object_namer_free(ObjectNamer *namer);
 
+/* Another trace has begun. */
+void object_namer_restart(ObjectNamer *namer);
+
+bool object_namer_is_idle(const ObjectNamer *namer);
+
 /* Call straight after adding a process's events to the trace. */
 void object_namer_notice(ObjectNamer *namer, Tracee *tracee);
 

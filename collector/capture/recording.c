@@ -67,6 +67,8 @@ bool recording_begin(Recording *recording, const char *path, uint64_t max_bytes,
     recording->lost = 0;
     recording->start.awaited = recording->start.pattern != NULL;
     g_hash_table_remove_all(recording->warnings);
+    code_restart(recording->code);
+    object_namer_restart(recording->objects);
     launches_restate(recording->launches);
     return true;
 }

@@ -6,6 +6,7 @@
 #include "common/fail.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -109,7 +110,9 @@ bool archive_stop(Archive *archive, GError **error)
     g_clear_handle_id(&archive->duration_source, g_source_remove);
     g_clear_pointer(&archive->sampler, sampler_free);
     g_clear_pointer(&archive->breakpoints, breakpoints_free);
-    if (!collector_end_trace(archive->collector, error))
+    const bool whole = collector_end_trace(archive->collector, error);
+    malloc_trim(0);
+    if (!whole)
         return false;
     say("closed %s", path);
     symbolize_in_background(path, archive->options->debug);

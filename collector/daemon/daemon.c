@@ -1,5 +1,6 @@
 #include "collector/daemon/control.h"
 #include "collector/daemon/requests.h"
+#include "collector/daemon/trimmer.h"
 #include "collector/message.h"
 #include "collector/program.h"
 #include "collector/say.h"
@@ -12,14 +13,17 @@
 
 typedef struct {
     Archive archive;
+    Trimmer trimmer;
     bool ending;
 } Daemon;
 
-static void check_trace(void *context)
+static void keep_up(void *context)
 {
-    Archive *archive = &((Daemon *)context)->archive;
+    Daemon *daemon = context;
+    Archive *archive = &daemon->archive;
     if (archive->path && recording_has_failed(archive->recording))
         archive_stop_and_say(archive);
+    trimmer_run(&daemon->trimmer, archive);
 }
 
 static bool admits(void *context, uid_t user)
@@ -93,7 +97,7 @@ static int listen_at(const RecordOptions *options, GError **error)
 static bool serve(const RecordOptions *options, int listener, int signals, GError **error)
 {
     static const CollectorHooks hooks = {
-        .changed = check_trace, .admits = admits, .joining = watch, .answer = answer};
+        .changed = keep_up, .admits = admits, .joining = watch, .answer = answer};
     g_autoptr(Recording) recording = recording_new(options, error);
     if (!recording)
         return false;

@@ -263,6 +263,7 @@ void sampler_free(Sampler *sampler)
         if (sampler->sampling.cpu_ns)
             say_outcome(sampler);
         feed_free(sampler->feed);
+        RECORDING_LOCKED(sampler->recording);
         census_free(sampler->census);
     }
     counters_free(sampler->counters);

@@ -1,6 +1,7 @@
 #include "collector/symbols/debug_store.h"
 
 typedef struct {
+    const Module *module; /* the copy that the files were opened for */
     DebugFiles *files;
     Variables *variables;
 } Build;
@@ -41,6 +42,7 @@ static const Build *build_of(DebugStore *store, const Module *module)
     Build *build = g_hash_table_lookup(store->builds, module_contents(module));
     if (!build) {
         build = g_new(Build, 1);
+        build->module = module;
         build->files = debug_files_open(module);
         build->variables = variables_open(build->files);
         g_hash_table_insert(store->builds, g_strdup(module_contents(module)), build);
@@ -51,6 +53,14 @@ static const Build *build_of(DebugStore *store, const Module *module)
 Names *debug_store_open_names(const Module *module, void *store)
 {
     return names_open_shared(module, build_of(store, module)->files);
+}
+
+void debug_store_forget(DebugStore *store, const Module *module)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);
+    const Build *build = g_hash_table_lookup(store->builds, module_contents(module));
+    if (build && build->module == module)
+        g_hash_table_remove(store->builds, module_contents(module));
 }
 
 Variables *debug_store_variables(DebugStore *store, const Module *module)

@@ -13,5 +13,8 @@ void debug_store_free(DebugStore *store);
 /* A NamesOpener. Close the result before the store. */
 Names *debug_store_open_names(const Module *module, void *store);
 
-/* Borrowed until debug_store_free(). */
+/* Closes the files that were opened for this module. Nothing of theirs may be in use. */
+void debug_store_forget(DebugStore *store, const Module *module);
+
+/* Borrowed until debug_store_forget() or debug_store_free(). */
 Variables *debug_store_variables(DebugStore *store, const Module *module);

@@ -20,12 +20,6 @@ static size_t make_room(TraceWriter *writer)
     return 1;
 }
 
-static bool is_about_code(RecordType type)
-{
-    return type == RECORD_MODULE || type == RECORD_VARIABLE || type == RECORD_BOUNDARY_NAME ||
-           (type >= RECORD_FUNCTION && type <= RECORD_STACK);
-}
-
 uint32_t writer_end_record(TraceWriter *writer, RecordType type)
 {
     guint start = writer->records->len;
@@ -33,8 +27,8 @@ uint32_t writer_end_record(TraceWriter *writer, RecordType type)
     append_varint(writer->records, writer->fields->len);
     g_byte_array_append(writer->records, writer->fields->data, writer->fields->len);
     g_byte_array_set_size(writer->fields, 0);
-    if (is_about_code(type))
-        g_byte_array_append(writer->code, writer->records->data + start,
+    if (writer->amendment)
+        g_byte_array_append(writer->amendment, writer->records->data + start,
                             writer->records->len - start);
     writer->events_that_fit = 0;
     make_room(writer);
@@ -77,7 +71,6 @@ TraceWriter *trace_writer_new(void)
     *writer = (TraceWriter){.events = new_encoder(),
                             .records = g_byte_array_new(),
                             .fields = g_byte_array_new(),
-                            .code = g_byte_array_new(),
                             .positions = g_array_new(false, true, sizeof(ThreadPosition)),
                             .stacks = id_table_new()};
     return writer;
@@ -87,14 +80,16 @@ TraceWriter *trace_writer_new_after(uint32_t functions)
 {
     TraceWriter *writer = trace_writer_new();
     writer->written[RECORD_FUNCTION] = functions;
+    writer->amendment = g_byte_array_new();
     return writer;
 }
 
 GBytes *trace_writer_pack_code(TraceWriter *writer)
 {
     ChunkWriter *packer = chunk_writer_new_packer();
+    const GByteArray *records = writer->amendment;
     GByteArray *chunks = g_byte_array_new();
-    for (Bytes rest = {writer->code->data, writer->code->data + writer->code->len, false};
+    for (Bytes rest = {records->data, records->data + records->len, false};
          bytes_left(&rest) > 0;) {
         const uint8_t *start = rest.at;
         while (bytes_left(&rest) > 0 && rest.at - start < FULL_CHUNK_BYTES) {
@@ -109,15 +104,12 @@ GBytes *trace_writer_pack_code(TraceWriter *writer)
     return g_byte_array_free_to_bytes(chunks);
 }
 
-static void repeat_code(TraceWriter *writer)
+bool trace_writer_forget_stacks(TraceWriter *writer, uint32_t most)
 {
-    for (Bytes rest = {writer->code->data, writer->code->data + writer->code->len, false};
-         bytes_left(&rest) > 0; make_room(writer)) {
-        const uint8_t *start = rest.at;
-        bytes_number(&rest);
-        bytes_span(&rest);
-        g_byte_array_append(writer->records, start, (guint)(rest.at - start));
-    }
+    if (g_hash_table_size(writer->stacks) <= most)
+        return false;
+    g_hash_table_remove_all(writer->stacks);
+    return true;
 }
 
 bool trace_writer_begin(TraceWriter *writer, const char *path, const TraceHost *host,
@@ -133,7 +125,8 @@ bool trace_writer_begin(TraceWriter *writer, const char *path, const TraceHost *
     writer->lives = 0;
     writer->last_sample_ns = 0;
     writer->finished = false;
-    writer->written[RECORD_PROCESS] = writer->written[RECORD_THREAD] = 0;
+    memset(writer->written, 0, sizeof writer->written);
+    trace_writer_forget_stacks(writer, 0);
     g_byte_array_set_size(writer->records, 0);
     g_array_set_size(writer->positions, 0);
     put_string(writer, host->name);
@@ -143,7 +136,6 @@ bool trace_writer_begin(TraceWriter *writer, const char *path, const TraceHost *
     put_number(writer, host->groups);
     writer_end_record(writer, RECORD_HOST);
     trace_writer_flush(writer);
-    repeat_code(writer);
     return true;
 }
 
@@ -236,7 +228,7 @@ void trace_writer_free(TraceWriter *writer)
     if (!writer)
         return;
     g_clear_pointer(&writer->file, chunk_writer_free);
-    g_byte_array_unref(writer->code);
+    g_clear_pointer(&writer->amendment, g_byte_array_unref);
     event_encoder_free(writer->events);
     g_byte_array_unref(writer->records);
     g_byte_array_unref(writer->fields);

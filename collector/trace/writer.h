@@ -61,18 +61,18 @@ typedef struct {
     uint64_t value;
 } TraceEvent;
 
-/* A writer with no file yet, which discards all but the code. */
+/* A writer with no file yet, which discards what it is given. */
 TraceWriter *trace_writer_new(void);
 
-/* The same, for adding to a trace that has this many functions. */
+/* One that keeps names, for adding to a trace that has this many functions. */
 TraceWriter *trace_writer_new_after(uint32_t functions);
 
 /* The code that was given to such a writer, as chunks. */
 GBytes *trace_writer_pack_code(TraceWriter *writer);
 
 /* Leaves the present file as it is and begins another, which the caller publishes; with `path`
- * NULL, none. Modules, functions, boundaries, sites and stacks carry over under the same ids.
- * Processes and threads count from 0 again. On failure nothing has changed. */
+ * NULL, none. Nothing carries over: ids of every kind count from 0 again. On failure nothing has
+ * changed. */
 bool trace_writer_begin(TraceWriter *writer, const char *path, const TraceHost *host,
                         uint64_t max_bytes, GError **error);
 
@@ -93,6 +93,10 @@ SiteId trace_writer_add_site(TraceWriter *writer, const TraceSite *site);
 
 /* `outer` with one more frame inside it. Equal stacks get one id. */
 StackId trace_writer_stack(TraceWriter *writer, StackId outer, SiteId site);
+
+/* If it knows more than `most` stacks, frees their memory and returns true. Their ids stay good,
+ * but an equal stack gets another. */
+bool trace_writer_forget_stacks(TraceWriter *writer, uint32_t most);
 
 /* Names a site, at any time after it was added; the last naming holds for the whole trace.
  * Frames come outermost first. `callee` is the function that its call instruction names, or NO_ID:
@@ -120,7 +124,6 @@ void trace_writer_end_process(TraceWriter *writer, ProcessId process, uint64_t e
 void trace_writer_add_mapping(TraceWriter *writer, const TraceMapping *mapping);
 void trace_writer_add_unmapping(TraceWriter *writer, const TraceUnmapping *unmapping);
 void trace_writer_add_memory(TraceWriter *writer, const TraceMemory *memory);
-/* It carries over to later files, as code does. */
 void trace_writer_name_variable(TraceWriter *writer, const TraceVariable *variable);
 /* `serial` tells the trace's pointers apart: a later record replaces one with the same. */
 void trace_writer_add_pointer(TraceWriter *writer, uint64_t serial, const TracePointer *pointer);

@@ -10,10 +10,10 @@
 struct TraceWriter {
     ChunkWriter *file; /* or NULL */
     EventEncoder *events;
-    GByteArray *records; /* these go before the chunk's events, which may refer to them */
-    GByteArray *fields;  /* of the record being built */
-    GByteArray *code;    /* every record about code so far, for the next file */
-    GArray *positions;   /* ThreadPosition by ThreadId */
+    GByteArray *records;   /* these go before the chunk's events, which may refer to them */
+    GByteArray *fields;    /* of the record being built */
+    GByteArray *amendment; /* every record so far, if they are for another file; else NULL */
+    GArray *positions;     /* ThreadPosition by ThreadId */
     GHashTable *stacks;
     uint32_t written[RECORD_TYPES];
     size_t events_that_fit; /* for certain, before the chunk's size must be looked at again */
