@@ -29,12 +29,11 @@ static gunichar unescape(const char *at)
     return g_unichar_validate(character) && !g_unichar_iscntrl(character) ? character : 0;
 }
 
-/* Java's inner classes have dollars too, as in "A$C$D", but its names have no "::". */
 static bool has_escape(const char *text)
 {
     for (const char *at = strchr(text, '$'); at; at = strchr(at + 1, '$'))
         if (unescape(at))
-            return strstr(text, "::") != NULL;
+            return true;
     return false;
 }
 
@@ -93,33 +92,34 @@ static size_t detail_length(const char *at)
     return disambiguator_length(at) + constant_type_length(at);
 }
 
-/* Whether it is a v0 name as c++filt and gdb print it. Such details are all within a path. */
-static bool is_verbose(const char *text)
+/* Folded stacks cannot hold the semicolon of "[u8; 4]" or "[T; N]", and have a colon for it. */
+static bool is_array_colon(const char *at)
 {
-    for (const char *at = strpbrk(text, "[:"); at; at = strpbrk(at + 1, "[:"))
-        if (detail_length(at) > 0)
-            return strstr(text, "::") != NULL;
-    return false;
+    size_t size = at[0] == ':' && at[1] == ' ' ? strspn(at + 2, G_CSET_A_2_Z G_CSET_DIGITS "_") : 0;
+    return size > 0 && at[2 + size] == ']';
 }
 
-static char *v0_name(const char *text)
+/* Drops what c++filt and gdb add to a v0 name. */
+static char *plain_name(const char *text, const char *end)
 {
     GString *name = g_string_new(NULL);
-    for (const char *at = text; *at;) {
-        size_t detail = detail_length(at);
+    for (const char *at = text; at < end;) {
+        const size_t detail = detail_length(at);
         if (detail == 0)
-            g_string_append_c(name, *at++);
-        at += detail;
+            g_string_append_c(name, is_array_colon(at) ? ';' : *at);
+        at += MAX(detail, 1);
     }
     return g_string_free(name, FALSE);
 }
 
 char *rust_name(const char *text)
 {
-    if (is_verbose(text))
-        return v0_name(text);
-    const char *hash = find_hash(text);
+    /* Java's inner classes have dollars too, as in "A$C$D", but its names have no "::". */
+    if (!strstr(text, "::"))
+        return NULL;
+    const char *hash = find_hash(text), *end = hash ? hash : text + strlen(text);
     if (has_escape(text))
-        return legacy_name(text, hash ? hash : text + strlen(text));
-    return hash ? g_strndup(text, (size_t)(hash - text)) : NULL;
+        return legacy_name(text, end);
+    g_autofree char *name = strpbrk(text, "[ ") || hash ? plain_name(text, end) : NULL;
+    return g_strcmp0(name, text) != 0 ? g_steal_pointer(&name) : NULL;
 }

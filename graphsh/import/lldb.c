@@ -88,7 +88,7 @@ static bool parse_frame(Symbols *symbols, const char *at, Frame *frame)
     }
     if (g_str_has_prefix(name.start, "___lldb_unnamed_symbol"))
         name = NO_SPAN;
-    frame->symbol = symbols_find(symbols, name, module, NAME_NATIVE);
+    frame->symbol = symbols_find(symbols, name, module, NAME_LLVM);
     return true;
 }
 

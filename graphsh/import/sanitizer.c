@@ -129,7 +129,7 @@ static void read_frame(Reader *reader, const char *text, uint64_t number)
         /* ThreadSanitizer's stacks are whole, and leave out the code that starts a thread. */
         input->cuts_in_silence = fields.has_pc;
     }
-    Frame frame = {.symbol = symbols_find(input->symbols, fields.name, fields.module, NAME_NATIVE),
+    Frame frame = {.symbol = symbols_find(input->symbols, fields.name, fields.module, NAME_LLVM),
                    .has_address = true,
                    .address = fields.address,
                    .file = symbols_keep(input->symbols, fields.file),

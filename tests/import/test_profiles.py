@@ -104,6 +104,16 @@ def test_a_profile_gives_its_paths_and_weights(pack):
     assert (lines["::outer"], lines["::inner"], lines["liba::??"]) == (None, 20, 10)
 
 
+def test_a_profile_made_from_perf_has_javas_and_rusts_names():
+    spelled = [b"La/B;::f->La/C;::g", b"a::T$LT$u8$GT$::f::h0123456789abcdef"]
+    data = profile(packed(1, 5, 6, 1), extra=[
+        field for id in (5, 6) for field in [
+            (4, message((1, id), (4, message((1, id))))),
+            (5, message((1, id), (2, len(STRINGS) + id - 5)))]])
+    assert outline(data + message(*[(6, name) for name in spelled])) == [
+        "::main", "  a::T<u8>::f", "    a.B.f", "      a.C.g [inlined]"]
+
+
 def test_real_go_profiles_give_what_go_tool_pprof_does():
     cpu, heap = ((FIXTURES / name).read_bytes() for name in ("go-cpu.pb", "go-heap.pb.gz"))
     assert weights(cpu) == {"main.step": 250 * 10**6, "runtime.asyncPreempt": 50 * 10**6}

@@ -7,6 +7,7 @@ import pytest
 from harness import BUILD, run
 from symbols.places import LIBRARIES, PROGRAMS, places, symbols
 from symbols.test_names import function
+from tests.graphsh.inputs import outline, spell_trace
 
 SPELLINGS = {
     "Log::name": ["_ZNK3Log4nameB5cxx11Ev", "Log::name[abi:cxx11]() const", "Log::name[abi:cxx11]",
@@ -25,6 +26,7 @@ SPELLINGS = {
         "_$LT$shop..Basket$u20$as$u20$core..clone..Clone$GT$::clone",
         "<shop::Basket as core::clone::Clone>::clone::h0123456789abcdef",
         "<shop[1f2e3d4c5b6a7988]::Basket as core[f2e3d4c5b6a7988]::clone::Clone>::clone"],
+    "shop::sum::<[u8; 4]>": ["shop::sum::<[u8; 4: usize]>", "shop::sum::<[u8: 4]>"],
     "shop::größe": ["_ZN4shop13gr$uf6$$udf$e17h0123456789abcdefE"],
     "::nl_send": ["nl_send@libnl_3", "nl_send.part.0"],
 }
@@ -57,6 +59,11 @@ def test_llvms_spellings_give_the_name_of_the_symbol():
         "_RINvCs1234_1a1fINtB2_1BhEE": "a::f::<a::B<u8>>",
     }
     assert names(printed.values(), "--llvm") == names(printed)
+
+
+def test_names_in_a_trace_are_respelled_to_match_imported_ones(trace):
+    spell_trace(trace, "0 1 whole write 0 main.main@1 shop::gr$uf6$$udf$e@1")
+    assert outline(trace) == ["main.main", "  shop::größe", "    ::write"]
 
 
 def doubling(depth):
