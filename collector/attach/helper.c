@@ -1,6 +1,7 @@
 #include "collector/attach/helper.h"
 
 #include "collector/attach/entry.h"
+#include "collector/capture/shared_memory.h"
 #include "collector/message.h"
 #include "common/fail.h"
 
@@ -74,10 +75,13 @@ static void serve(int socket)
     send_report(socket, &report, sizeof report.failure);
     if (shared_fd < 0)
         return;
+    const int memory = shared_memory_reopen(shared_fd);
     close(shared_fd);
     while (entered && recv(socket, &(char){0}, 1, 0) > 0)
         continue;
     entry_undo(&order);
+    if (shared_memory_is_orphaned(memory))
+        shared_memory_release_rings(memory);
 }
 
 Helper *helper_new(GError **error)

@@ -51,12 +51,24 @@ void shared_memory_clear(SharedMemory *memory)
         close(memory->fd);
 }
 
+int shared_memory_reopen(int fd)
+{
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
+    return open(path, O_RDWR | O_CLOEXEC);
+}
+
+bool shared_memory_is_orphaned(int fd)
+{
+    uint32_t collector = 0;
+    return pread(fd, &collector, sizeof collector, offsetof(Region, collector)) > 0 &&
+           collector == FUTEX_OWNER_DIED;
+}
+
 /* The program gets an open file of its own, locked. A mapping keeps that file open, through fork,
  * so the lock lasts exactly until the last of those processes has exited or executed another. */
 int shared_memory_share(const SharedMemory *memory)
 {
-    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", memory->fd);
-    const int fd = open(path, O_RDWR | O_CLOEXEC);
+    const int fd = shared_memory_reopen(memory->fd);
     if (fd >= 0)
         flock(fd, LOCK_SH);
     return fd;

@@ -38,6 +38,12 @@ void shared_memory_release_slots(const SharedMemory *memory, uint32_t index);
 /* The same for all of a memfd but the Region's first page, which tells the shim to stay off. */
 void shared_memory_release_rings(int fd);
 
+/* Another open file of a memfd, which does not count as a use of it; or -1. */
+int shared_memory_reopen(int fd);
+
+/* Whether the collector died while it served this memfd. */
+bool shared_memory_is_orphaned(int fd);
+
 /* Wakes the ring's thread, if it waits for the collector. */
 void ring_wake_thread(Ring *ring);
 

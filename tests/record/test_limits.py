@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import signal
 from pathlib import Path
 from subprocess import PIPE
 
@@ -74,17 +75,21 @@ def test_busy_threads_leave_the_program_its_limit_on_memory(crowd, trace, limit)
     check_locks(trace, 100 * 2000)
 
 
-def test_the_shared_memory_is_given_back_after_an_attach(crowd, trace):
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_the_shared_memory_is_given_back_after_an_attach(crowd, trace, ending):
     with harness.started(crowd, stdin=PIPE, stdout=PIPE) as process:
         tell(process, "start 20 0")
         with harness.started(HEDDLE, "attach", "-o", trace, process.pid, stderr=PIPE) as attached:
             assert "attached" in attached.stderr.readline()
             tell(process, "again 0 10000")
-            assert harness.stop(attached) == 0
+            harness.stop(attached, ending)
+            # This ends when the process that undoes the attach has.
+            attached.stderr.read()
         assert status_number(process.pid, "RssShmem") <= PAGE_KB
         tell(process, "again 0 10000")
         assert status_number(process.pid, "RssShmem") <= PAGE_KB
-    check_locks(trace, 20 * 10000)
+    if ending == signal.SIGTERM:
+        check_locks(trace, 20 * 10000)
 
 
 def test_the_collector_has_no_more_threads_for_many_programs_than_for_one(crowd, trace):
