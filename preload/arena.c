@@ -5,6 +5,8 @@
 /* The first few chunks are small, though each holds any one request. */
 enum { LEAST_CHUNK_BYTES = 64 << 10, LARGEST_CHUNK_BYTES = 256 << 10, MAX_BYTES = 64 << 20 };
 
+enum { SHARE_OF_LIMIT = 16 };
+
 typedef struct Chunk {
     _Atomic size_t used;
     size_t size;
@@ -20,7 +22,7 @@ static Chunk *map_chunk(Arena *arena, Chunk *previous)
         return NULL;
     if (!previous || !arena->is_dispensable)
         arena->bytes += size;
-    else if (!footprint_reserve(&arena->bytes, size))
+    else if (!footprint_reserve(&arena->bytes, size, SHARE_OF_LIMIT))
         return NULL;
     Chunk *chunk = kernel_map(size);
     if (chunk)

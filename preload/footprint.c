@@ -5,8 +5,6 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-enum { SHARE_OF_LIMIT = 128 };
-
 /* Read each time, as the program or another process may have changed it. */
 static rlim_t least_limit(void)
 {
@@ -21,9 +19,9 @@ bool footprint_is_limited(void)
     return least_limit() != RLIM_INFINITY;
 }
 
-bool footprint_reserve(Budget *budget, size_t bytes)
+bool footprint_reserve(Budget *budget, size_t bytes, size_t share)
 {
-    if ((*budget += bytes) <= least_limit() / SHARE_OF_LIMIT)
+    if (atomic_fetch_add(budget, bytes) + bytes <= least_limit() / share)
         return true;
     *budget -= bytes;
     return false;

@@ -12,8 +12,8 @@ bool footprint_is_limited(void);
 typedef _Atomic size_t Budget;
 
 /* For memory that the shim can do without, at a cost in speed. False if the budget would come to
- * more than a small share of the program's limit. */
-bool footprint_reserve(Budget *budget, size_t bytes);
+ * more than one part in `share` of the program's limit. */
+bool footprint_reserve(Budget *budget, size_t bytes, size_t share);
 
 /* Takes a mapping out of the program's locked memory, if mlockall has put it there. It must be
  * shared, or not yet written to. */

@@ -28,7 +28,9 @@ static char next_letter(Reader *reader)
         reader->size = KERNEL(read, reader->fd, reader->bytes, sizeof reader->bytes);
         reader->used = 0;
     }
-    return reader->size > 0 ? reader->bytes[reader->used++] : '\0';
+    if (reader->size <= 0)
+        return '\0';
+    return reader->bytes[reader->used++];
 }
 
 static uintptr_t read_address(Reader *reader)

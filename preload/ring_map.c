@@ -6,7 +6,7 @@
 
 #include <sys/mman.h>
 
-enum { BLOCK_MAPS = 64, GROWTH = 4 };
+enum { BLOCK_MAPS = 64, GROWTH = 4, SHARE_OF_LIMIT = 128 };
 
 /* The longest note needs a view of this many slots, so that is granted under any limit. */
 enum { ESSENTIAL_SLOTS = FIRST_PAGE_SLOTS * GROWTH };
@@ -111,7 +111,7 @@ bool ring_map_grow(uint64_t slots)
     while (wanted < slots && wanted < RING_SLOTS)
         wanted *= GROWTH;
     const size_t more = reserved_bytes(wanted) - reserved_bytes(self.slot_mask + 1U);
-    if (more && !footprint_reserve(&budget, more))
+    if (more && !footprint_reserve(&budget, more, SHARE_OF_LIMIT))
         return false;
     RingMap *map = own_map();
     /* Hidden while it moves, or a child that another thread forks would have a stale address. */

@@ -45,12 +45,15 @@ void stall_mark_set(long connection)
     if (mark < 0)
         return;
     struct iovec part = {"", 1};
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof mark)] = {0};
-    const struct cmsghdr header = {CMSG_LEN(sizeof mark), SOL_SOCKET, SCM_RIGHTS};
-    bytes_copy(bytes_copy(control, &header, sizeof header), &mark, sizeof mark);
+    union {
+        struct cmsghdr header;
+        int words[CMSG_SPACE(sizeof mark) / sizeof mark];
+    } control = {.words = {0}};
+    control.header = (struct cmsghdr){CMSG_LEN(sizeof mark), SOL_SOCKET, SCM_RIGHTS};
+    control.words[CMSG_LEN(0) / sizeof mark] = mark;
     const struct msghdr message = {.msg_iov = &part,
                                    .msg_iovlen = 1,
-                                   .msg_control = control,
+                                   .msg_control = &control,
                                    .msg_controllen = sizeof control};
     KERNEL(sendmsg, connection, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
     KERNEL(close, mark);
