@@ -13,6 +13,7 @@ import pytest
 import harness
 from attach.attached import attached, attaching, step
 from causes.made_up import Trace
+from daemon.driving import daemon_in
 
 SHARERS = Path(__file__).parent / "programs/sharers.c"
 
@@ -188,9 +189,9 @@ def test_traces_of_one_host_share_a_file_but_not_its_successor(program, tmp_path
 
 
 @contextlib.contextmanager
-def sharer(program, folder, script):
+def sharer(program, folder, script, **options):
     with harness.started(program, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                         cwd=folder) as process:
+                         cwd=folder, **options) as process:
         assert step(process, script + "\n") == "ok"
         yield process
 
@@ -216,3 +217,13 @@ def test_two_attaches_find_a_deadlock_that_came_before_them(program, tmp_path):
         with attached(first.pid, traces[0]), attached(second.pid, traces[1]):
             pass
     assert outline(deadlocks(*traces)) == [("cycle", 2)]
+
+
+def test_each_trace_of_a_daemon_knows_what_was_mapped_before_it(program, tmp_path):
+    with daemon_in(tmp_path, "--stopped") as daemon, \
+            sharer(program(SHARERS), tmp_path, "", env=daemon.environment()) as process:
+        for mapping, expected in ("anon", [("order", 2)]), ("private", []), ("raw", [("order", 2)]):
+            assert step(process, f"{mapping} init\n") == "ok"
+            daemon.ctl("start")
+            assert step(process, "( ab ) join ba\n") == "ok"
+            assert outline(deadlocks(daemon.stop())) == expected
