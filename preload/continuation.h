@@ -12,7 +12,7 @@
 #include <time.h>
 
 /* The sixth argument of every step is that of the original call. */
-enum { STEP_ARGUMENTS = 5, CONTINUATION_STEPS = 4, CONTINUATION_PIECES = 4 };
+enum { STEP_ARGUMENTS = 5, CONTINUATION_STEPS = 5, CONTINUATION_PIECES = 4 };
 
 typedef struct {
     uint64_t arguments[STEP_ARGUMENTS];
@@ -24,7 +24,7 @@ typedef struct {
     uint8_t if_expected, otherwise;
 } ContinuationStep;
 
-/* It is kept small, as a goroutine's stack has little more than this to spare. */
+/* It is kept small, as it may lie on a coroutine's stack. */
 typedef struct {
     uint64_t pc, arguments[STEP_ARGUMENTS]; /* of the original call */
     int64_t result;
@@ -53,7 +53,7 @@ typedef struct {
 
 _Static_assert(sizeof(ContinuationStep) == 64 && offsetof(ContinuationStep, expected) == 56 &&
                    offsetof(Continuation, ending_events) == 72 &&
-                   offsetof(Continuation, steps) == 88 && sizeof(Continuation) == 648,
+                   offsetof(Continuation, steps) == 88 && sizeof(Continuation) == 712,
                "the stub has these numbers in it");
 
 /* Defines NAME, NAME_return, which follows its system call, and NAME_end. It can run at any
@@ -64,8 +64,8 @@ _Static_assert(sizeof(ContinuationStep) == 64 && offsetof(ContinuationStep, expe
         name##_end[] __attribute__((visibility("hidden")));           \
     __asm__(".pushsection .text." #name ", \"axR\"\n"                 \
             ".type " #name ", @function\n" #name ": .cfi_startproc\n" \
-            ".cfi_def_cfa_offset 648\n"                               \
-            ".cfi_offset %rip, -648\n"                                \
+            ".cfi_def_cfa_offset 712\n"                               \
+            ".cfi_offset %rip, -712\n"                                \
             "1: mov %ecx, 56(%rsp)\n" /* step */                      \
             "shl $6, %ecx\n"                                          \
             "lea 88(%rsp, %rcx), %rcx\n"                              \
@@ -98,7 +98,7 @@ _Static_assert(sizeof(ContinuationStep) == 64 && offsetof(ContinuationStep, expe
             "movzbl 62(%rcx), %edx\n" /* if_expected */               \
             "movzbl 63(%rcx), %ecx\n" /* otherwise */                 \
             "cmove %edx, %ecx\n"                                      \
-            "cmp $4, %ecx\n"                                          \
+            "cmp $5, %ecx\n"                                          \
             "jb 1b\n"                                                 \
             "4: mov (%rsp), %rcx\n"                                   \
             "mov 8(%rsp), %rdi\n"                                     \
@@ -107,7 +107,7 @@ _Static_assert(sizeof(ContinuationStep) == 64 && offsetof(ContinuationStep, expe
             "mov 32(%rsp), %r10\n"                                    \
             "mov 40(%rsp), %r8\n"                                     \
             "mov 48(%rsp), %rax\n"                                    \
-            "lea 648(%rsp), %rsp\n"                                   \
+            "lea 712(%rsp), %rsp\n"                                   \
             ".cfi_def_cfa_offset 0\n"                                 \
             ".cfi_register %rip, %rcx\n"                              \
             "jmp *%rcx\n" #name "_end: .cfi_endproc\n"                \

@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 
 /* No call moves more than this. */
-enum { MOST_BYTES = 0x7ffff000, LOW_WATER_POLL_MS = 10 };
+enum { MOST_BYTES = 0x7ffff000, LOW_WATER_POLL_MS = 10, SHUTDOWN_POLL_MS = 100 };
 
 bool remainder_is_possible(const SyscallRow *row, const Registers *registers)
 {
@@ -20,6 +20,20 @@ bool remainder_is_possible(const SyscallRow *row, const Registers *registers)
         (uint64_t)result == machine_syscall_argument(registers, 2))
         return false;
     return row->progress != PROGRESS_NONE && result > 0 && result < MOST_BYTES;
+}
+
+/* poll does not tell that a full Unix socket has been shut down for sending, but an empty send
+ * does.
+ */
+static void watch_for_shutdown(Steps *steps, ContinuationStep *poll)
+{
+    const uint64_t arguments[STEP_ARGUMENTS] = {(uint64_t)steps->call->channel.fd, 0, 0,
+                                                MSG_DONTWAIT | MSG_NOSIGNAL};
+    ContinuationStep *probe = steps_add(steps, SYS_sendto, arguments, 0);
+    poll->arguments[2] = SHUTDOWN_POLL_MS;
+    poll->if_expected = probe->if_expected;
+    poll->otherwise = 1;
+    probe->if_expected = 0;
 }
 
 /* The rest waits in poll until it can move something. Were it to wait in the call itself, with
@@ -36,6 +50,8 @@ static void await_channel(Steps *steps)
         return;
     if (call->sends) {
         continuation->ending_events = channel_is_socket(&call->channel) ? POLLHUP : 0;
+        if (kind == CHANNEL_STREAM && call->channel.is_unix && !continuation->deadline_us)
+            watch_for_shutdown(steps, &continuation->steps[0]);
     } else if (kind == CHANNEL_DATAGRAM) {
         continuation->ending_events = POLLERR;
     } else {

@@ -92,7 +92,7 @@ void restart_hold(Restart *restart, const Target *target)
 {
     if (restart->is_held)
         return;
-    const Sleep sleep = restart->sleep;
+    const Restart before = *restart;
     *restart = (Restart){.is_held = true};
     Registers registers;
     if (!machine_get(target->tid, &registers) || !return_to_call(restart, target, &registers))
@@ -108,7 +108,7 @@ void restart_hold(Restart *restart, const Target *target)
     restart->is_unfinished =
         machine_result(&registers) == -ERESTARTNOHAND || remainder_is_possible(row, &registers);
     if (restart->is_unfinished)
-        restart->began_us = sleep_start_us(sleep, target->tid);
+        restart->began_us = before.entered_us ?: sleep_start_us(before.sleep, target->tid);
 }
 
 /* A descriptor's timeout cannot be shortened for one call, so poll does the waiting. False if the
@@ -184,22 +184,39 @@ void restart_cancel(Restart *restart, const Target *target)
     *restart = (Restart){.following = true};
 }
 
-void restart_follow(Restart *restart, const Target *target)
+/* Most reads return less than they ask for, and it takes a while to look at their descriptors. */
+static bool may_be_cut_short(const SyscallRow *row, const Registers *registers)
+{
+    const bool waits_for_all =
+        row->timeout != TIMEOUT_RECEIVING || row->progress == PROGRESS_MESSAGES ||
+        (row->flags_position &&
+         machine_syscall_argument(registers, row->flags_position) & MSG_WAITALL);
+    return waits_for_all && machine_result(registers) > 0 && remainder_is_possible(row, registers);
+}
+
+void restart_follow(Restart *restart, const Target *target, bool every_call)
 {
     Registers registers;
-    Continuation continuation;
-    /* ENOSYS stands in for the result as a call is entered. */
-    if (!restart->following || !machine_get(target->tid, &registers) ||
-        machine_result(&registers) == -ENOSYS)
+    if (!(restart->following || every_call) || !machine_get(target->tid, &registers))
         return;
     const int64_t result = machine_result(&registers);
+    /* ENOSYS stands in for the result as a call is entered. */
+    if (result == -ENOSYS) {
+        restart->following = true;
+        restart->entered_us = g_get_monotonic_time();
+        return;
+    }
+    Continuation continuation;
     const SyscallRow *row = syscall_row(machine_syscall(&registers));
     const bool is_in_stub = stub_find(target, &registers, &continuation);
     const bool is_interrupted = result == -EINTR || machine_will_restart(&registers);
-    /* A count from a call with a timeout may be short because that has passed. */
-    const bool may_be_short = row && result > 0 && remainder_is_possible(row, &registers) &&
-                              !(is_in_stub && continuation.deadline_us);
+    /* A step with a timeout may be short because that has passed. */
+    const bool may_be_short =
+        row && may_be_cut_short(row, &registers) && !(is_in_stub && continuation.deadline_us);
+    const bool pauses = (is_in_stub || row) && (is_interrupted || may_be_short);
     restart->following = is_in_stub;
-    if ((is_in_stub || row) && (is_interrupted || may_be_short))
+    if (pauses)
         ptrace(PTRACE_INTERRUPT, target->tid, 0, 0);
+    if (!pauses || is_in_stub)
+        restart->entered_us = 0;
 }

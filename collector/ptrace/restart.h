@@ -19,6 +19,7 @@ typedef struct {
     /* Resume it by PTRACE_SYSCALL. If another thread took the signal that woke this one, its call
      * would otherwise fail with no stop at all. */
     bool following;
+    int64_t entered_us; /* when the call that is being followed was entered, or 0 */
 } Restart;
 
 /* Brings about a stop for the tracer. */
@@ -38,5 +39,5 @@ void restart_resume(Restart *restart, const Target *target, int signal_number);
 /* Instead of that after job control, which ends these calls in an untraced program too. */
 void restart_cancel(Restart *restart, const Target *target);
 
-/* At a stop for a system call. */
-void restart_follow(Restart *restart, const Target *target);
+/* At a stop for a system call. With `every_call`, one that is being entered is followed too. */
+void restart_follow(Restart *restart, const Target *target, bool every_call);

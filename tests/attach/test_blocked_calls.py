@@ -162,12 +162,14 @@ def test_a_handler_still_ends_a_transfer_even_with_sa_restart(blocked, is_traced
         assert receiver.outcome()[:2] == ["returned", "30"]
 
 
-def test_a_peer_that_closes_ends_a_write_with_its_count_and_no_sigpipe(blocked):
-    ours, theirs = channel("unix")
+@pytest.mark.parametrize("how", [socket.SHUT_RD, socket.SHUT_RDWR], ids=["half", "whole"])
+def test_a_peer_that_shuts_down_ends_a_write_with_its_count_and_no_sigpipe(blocked, how):
+    ours, theirs = socket.socketpair()
     with ours:
-        sender = blocked("write", theirs)
+        sender = blocked("write", theirs.detach())
         sender.disturb()
-    word, count = sender.outcome()
+        ours.shutdown(how)
+        word, count = sender.outcome()
     assert word == "returned" and 0 < int(count) < len(SENT)
 
 
@@ -220,15 +222,16 @@ def test_a_wait_times_out_under_a_stream_of_ignored_signals_and_not_early(blocke
 
 
 @pytest.mark.parametrize("blocked", ["breakpoints"], indirect=True)
-def test_a_wait_goes_on_when_another_thread_takes_the_signal_that_woke_it(blocked):
+@pytest.mark.parametrize("timeout_ms", [0, 2], ids=["one long wait", "short waits"])
+def test_a_wait_goes_on_when_another_thread_takes_the_signal_that_woke_it(blocked, timeout_ms):
     ours, theirs = channel("unix")
     with ours:
-        waiter = blocked("beside_taker", theirs)
+        waiter = blocked("beside_taker", theirs, timeout_ms)
         waiter.disturb()
         print(file=waiter.process.stdin, flush=True)
         assert waiter.outcome() == ["taken"]
         ours.write(b"x")
-        assert waiter.outcome() == ["returned", "1"]
+        assert waiter.outcome()[0] == "returned"
 
 
 @pytest.mark.parametrize("blocked", ["attach"], indirect=True)

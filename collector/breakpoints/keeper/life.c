@@ -3,6 +3,7 @@
 #include "collector/breakpoints/keeper/hit.h"
 #include "collector/breakpoints/keeper/line.h"
 #include "collector/breakpoints/keeper/privilege.h"
+#include "collector/breakpoints/keeper/waits.h"
 #include "collector/capture/procfs.h"
 
 #include <errno.h>
@@ -39,11 +40,12 @@ static void detach(Task *task, long signal_number)
 static void resume(Task *task, long signal_number)
 {
     restart_resume(&task->restart, TASK_TARGET(task), (int)signal_number);
+    waits_notice_signals(task, (int)signal_number);
     const bool pauses = !task->owes_step_trap && sigtrap_mend_mask(&task->sigtrap, task->tid);
     if (pauses)
         ptrace(PTRACE_INTERRUPT, task->tid, 0, 0);
-    const bool follows = task->restart.following || task->stops_to_follow || task->stops_to_hook ||
-                         task->sigtrap.in_handler;
+    const bool follows = task->restart.following || waits_follows_every_call(task) ||
+                         task->stops_to_follow || task->stops_to_hook || task->sigtrap.in_handler;
     if (!task->space->lifted)
         ptrace(follows ? PTRACE_SYSCALL : PTRACE_CONT, task->tid, 0, signal_number);
     else if (pauses || hit_is_pending(task))
@@ -227,7 +229,7 @@ static bool follow_hooked_call(Task *task)
 
 static void handle_syscall(Task *task)
 {
-    restart_follow(&task->restart, TASK_TARGET(task));
+    restart_follow(&task->restart, TASK_TARGET(task), waits_follows_every_call(task));
     sigtrap_follow(&task->sigtrap, task->tid, task->space->memory);
     hit_follow_handler(task);
     if (follow_hooked_call(task))

@@ -23,8 +23,9 @@ typedef struct {
     uint64_t held_from_us, held_until_us; /* its last stop at a breakpoint, until that is told */
     Undone undone[MAX_UNDONE];
     unsigned next_undone;
-    unsigned stops_to_follow; /* at system calls, looking for a handler's return */
-    unsigned stops_to_hook;   /* likewise, looking for a hooked function's call */
+    unsigned stops_to_follow;  /* at system calls, looking for a handler's return */
+    unsigned stops_to_hook;    /* likewise, looking for a hooked function's call */
+    int64_t followed_until_us; /* every system call of it is, as ignored signals are arriving */
 } Task;
 
 #define TASK_TARGET(task) (&(Target){(task)->pid, (task)->tid, (task)->space->memory})

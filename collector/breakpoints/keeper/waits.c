@@ -1,11 +1,14 @@
 #include "collector/breakpoints/keeper/waits.h"
 
-#include "collector/breakpoints/keeper/task.h"
+#include "collector/capture/procfs.h"
 
+#include <sys/ptrace.h>
 #include <time.h>
 
 /* With many threads the looks come less often, so that they take a fixed share of a processor. */
 enum { LEAST_INTERVAL_US = 20000, INTERVAL_PER_COST = 100 };
+
+enum { FOLLOWED_FOR_US = G_USEC_PER_SEC };
 
 static int64_t processor_time_us(void)
 {
@@ -29,4 +32,47 @@ int waits_look(void)
         next_us = g_get_monotonic_time() + MAX(LEAST_INTERVAL_US, cost_us * INTERVAL_PER_COST);
     }
     return (int)(MAX(next_us - g_get_monotonic_time(), 0) / G_TIME_SPAN_MILLISECOND) + 1;
+}
+
+static bool is_ignored(pid_t tid, int number)
+{
+    if (number == SIGCHLD || number == SIGWINCH || number == SIGURG || number == SIGCONT)
+        return !procfs_has_signal(tid, "SigCgt", number);
+    /* SIGPIPE goes to the thread that caused it, so no other is woken. */
+    return number != SIGPIPE && procfs_has_signal(tid, "SigIgn", number);
+}
+
+static bool will_take_ignored_signal(pid_t tid)
+{
+    siginfo_t info;
+    uint64_t blocked = 0;
+    for (struct __ptrace_peeksiginfo_args place = {.flags = PTRACE_PEEKSIGINFO_SHARED, .nr = 1};
+         ptrace(PTRACE_PEEKSIGINFO, tid, &place, &info) == 1 && place.off < NSIG; place.off++)
+        if (ptrace(PTRACE_GETSIGMASK, tid, sizeof blocked, &blocked) == 0 &&
+            !(blocked >> (info.si_signo - 1) & 1) && is_ignored(tid, info.si_signo))
+            return true;
+    return false;
+}
+
+void waits_notice_signals(Task *task, int signal_number)
+{
+    if (task->space->lifted || !((signal_number && is_ignored(task->tid, signal_number)) ||
+                                 will_take_ignored_signal(task->tid)))
+        return;
+    g_autoptr(GList) tasks = tasks_list();
+    for (const GList *item = tasks; item; item = item->next) {
+        Task *thread = item->data;
+        if (thread == task || thread->pid != task->pid)
+            continue;
+        /* A thread that was woken cannot leave the kernel while its signal is still queued. */
+        if (!thread->restart.following && !waits_follows_every_call(thread))
+            restart_interrupt(&thread->restart, thread->tid);
+        thread->followed_until_us = task->followed_until_us =
+            g_get_monotonic_time() + FOLLOWED_FOR_US;
+    }
+}
+
+bool waits_follows_every_call(const Task *task)
+{
+    return task->followed_until_us && g_get_monotonic_time() < task->followed_until_us;
 }

@@ -136,8 +136,9 @@ static void *take_signals(void *unused)
     sigaddset(&set, SIGWINCH);
     getchar();
     for (int i = 0; i < 100; i++) {
-        pthread_sigmask(SIG_BLOCK, &set, NULL);
+        usleep(500);
         kill(getpid(), SIGWINCH);
+        pthread_sigmask(SIG_BLOCK, &set, NULL);
         pthread_sigmask(SIG_UNBLOCK, &set, NULL);
     }
     puts("taken");
@@ -148,7 +149,10 @@ static long wait_beside_taker(int poller)
 {
     pthread_create(&(pthread_t){0}, NULL, take_signals, NULL);
     epoll_ctl(poller, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN});
-    return epoll_wait(poller, &(struct epoll_event){0}, 1, -1);
+    int ready = 0;
+    while (ready == 0)
+        ready = epoll_wait(poller, &(struct epoll_event){0}, 1, timeout_ms ?: -1);
+    return ready;
 }
 
 static long call(const char *name)
