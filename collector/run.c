@@ -104,9 +104,6 @@ void run_begin(Run *run)
 
 void run_start_clock(Run *run, const RecordOptions *options)
 {
-    /* A process that Heddle did not start is running already. */
-    if (!run->child)
-        run_begin(run);
     if (options->duration_s > 0)
         g_timeout_add((guint)(options->duration_s * 1000), end_duration, run);
 }

@@ -123,6 +123,7 @@ static int attach_as_told(const RecordOptions *options)
     mention_children((pid_t)pid);
     Attaching attaching = {0};
     if (begin(&attaching, (pid_t)pid, options, &error)) {
+        run_begin(&attaching.run);
         say("attached to pid %lu; Ctrl-C ends the recording", pid);
         run_start_clock(&attaching.run, options);
         while (!attaching.run.should_stop)
@@ -131,7 +132,7 @@ static int attach_as_told(const RecordOptions *options)
         say("cannot attach to pid %lu: %s", pid, error->message);
     }
     end(&attaching);
-    if (!error)
+    if (attaching.run.is_published)
         symbolize_after_recording(options->output, options->debug);
     return error ? EXIT_OWN_FAILURE : 0;
 }

@@ -152,6 +152,11 @@ bool breakpoints_take_running(Breakpoints *breakpoints, pid_t pid, GError **erro
     return take(breakpoints, ORDER_TAKE_RUNNING, pid, error);
 }
 
+void breakpoints_forget_unheld(Breakpoints *breakpoints)
+{
+    plan_forget_unheld(breakpoints->listener.plan);
+}
+
 bool breakpoints_are_idle(const Breakpoints *breakpoints)
 {
     return g_hash_table_size(breakpoints->listener.threads) == 0;

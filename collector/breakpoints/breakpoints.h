@@ -30,6 +30,9 @@ bool breakpoints_take_running(Breakpoints *breakpoints, pid_t pid, GError **erro
 int breakpoints_fd(const Breakpoints *breakpoints);
 void breakpoints_serve(void *breakpoints);
 
+/* Call it before code_forget_unheld(), and like that, with the lock. */
+void breakpoints_forget_unheld(Breakpoints *breakpoints);
+
 /* Whether no process is being watched. */
 bool breakpoints_are_idle(const Breakpoints *breakpoints);
 

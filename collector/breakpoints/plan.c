@@ -21,6 +21,7 @@ struct Plan {
     Targets *targets;    /* NULL if the user chose nothing */
     GHashTable *studied; /* by KnownModule */
     GPtrArray *watches;  /* by tag */
+    ModuleHold *hold;    /* of their modules */
     GStringChunk *strings;
     guint chosen, said_chosen, times_said;
 };
@@ -54,6 +55,7 @@ Plan *plan_new(Recording *recording, const char *const *patterns, const char *co
                    .targets = targets,
                    .studied = g_hash_table_new_full(NULL, NULL, NULL, free_studied),
                    .watches = g_ptr_array_new_with_free_func(free_watch),
+                   .hold = module_hold_new(code_modules(recording->code)),
                    .strings = g_string_chunk_new(PAGE_BYTES)};
     return plan;
 }
@@ -64,7 +66,22 @@ void plan_free(Plan *plan)
     g_hash_table_unref(plan->studied);
     g_ptr_array_unref(plan->watches);
     g_string_chunk_free(plan->strings);
+    RECORDING_LOCKED(plan->recording);
+    module_hold_unref(plan->hold);
     g_free(plan);
+}
+
+static gboolean forget_if_unheld(void *module, G_GNUC_UNUSED void *studied, void *targets)
+{
+    const KnownModule *known = module;
+    if (known->holds == 0 && targets)
+        targets_forget(targets, known->module);
+    return known->holds == 0;
+}
+
+void plan_forget_unheld(Plan *plan)
+{
+    g_hash_table_foreach_remove(plan->studied, forget_if_unheld, plan->targets);
 }
 
 Watch *plan_watch(const Plan *plan, uint32_t tag)
@@ -100,6 +117,8 @@ static uint32_t tag_of(Plan *plan, KnownModule *module, uint64_t address)
                          .boundary = NO_ID};
     g_hash_table_insert(studied->tags, (void *)address, GUINT_TO_POINTER(plan->watches->len));
     g_ptr_array_add(plan->watches, g_memdup2(&watch, sizeof watch));
+    RECORDING_LOCKED(plan->recording);
+    module_hold_add(plan->hold, module);
     return plan->watches->len - 1;
 }
 

@@ -28,5 +28,9 @@ Watch *plan_watch(const Plan *plan, uint32_t tag);
 GArray *plan_image(Plan *plan, WatchedThread *thread);
 GArray *plan_modules(Plan *plan, WatchedThread *thread);
 
+/* Drops what it knows of the modules that nothing holds. It holds those that have a Watch itself.
+ * Call it with the lock. */
+void plan_forget_unheld(Plan *plan);
+
 /* Tells the user how many functions matched, and what matched none. Likewise without the lock. */
 void plan_report(Plan *plan);

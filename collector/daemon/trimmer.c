@@ -17,10 +17,11 @@ static bool trim_modules(const Archive *archive)
     Recording *recording = archive->recording;
     ModuleTable *modules = code_modules(recording->code);
     RECORDING_LOCKED(recording);
-    /* Breakpoints have pointers to modules. */
-    if (archive->breakpoints || !module_table_has_surplus(modules) ||
-        !code_is_named(recording->code) || !object_namer_is_idle(recording->objects))
+    if (!module_table_has_surplus(modules) || !code_is_named(recording->code) ||
+        !object_namer_is_idle(recording->objects))
         return false;
+    if (archive->breakpoints)
+        breakpoints_forget_unheld(archive->breakpoints);
     code_forget_unheld(recording->code);
     g_hash_table_foreach_remove(recording->programs, is_closed, modules);
     return true;

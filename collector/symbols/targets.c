@@ -248,6 +248,23 @@ GArray *targets_find(Targets *targets, const LoadedModule *modules, size_t count
     return g_array_copy(targets->last_found);
 }
 
+void targets_forget(Targets *targets, const Module *module)
+{
+    if (!g_hash_table_remove(targets->known, module))
+        return;
+    /* Another module's classes may have had their bases in it. */
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, targets->known);
+    for (void *value; g_hash_table_iter_next(&iterator, NULL, &value);) {
+        KnownModule *known = value;
+        slot_names_free(known->slot_names);
+        known->slot_names = slot_names_new(known->survey);
+    }
+    g_array_set_size(targets->last_modules, 0);
+    g_array_set_size(targets->last_found, 0);
+    g_ptr_array_set_size(targets->last_surveys, 0);
+}
+
 GStrv targets_unmatched(const Targets *targets, bool of_classes)
 {
     g_autoptr(GStrvBuilder) unmatched = g_strv_builder_new();

@@ -11,7 +11,7 @@ void targets_free(Targets *targets);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Targets, targets_free)
 
 typedef struct {
-    const Module *module; /* only its constant fields are used; it must outlive the Targets */
+    const Module *module; /* only its constant fields are used; keep it until targets_forget() */
     uint64_t bias;
     uint32_t link_namespace; /* 0 unless it came by dlmopen */
 } LoadedModule;
@@ -27,6 +27,9 @@ typedef struct {
  * its method is inlined into it. What it learns of a module is kept, so calling it again is cheap.
  */
 GArray *targets_find(Targets *targets, const LoadedModule *modules, size_t count);
+
+/* Drops what it has learned of a module, which may then be closed. */
+void targets_forget(Targets *targets, const Module *module);
 
 /* What RTTI calls a function that has no symbol, among the modules last given; for g_free(), or
  * NULL. */

@@ -2,13 +2,12 @@
 
 #include "common/fail.h"
 #include "common/files.h"
+#include "graphsh/shell/script.h"
 
 #include <elf.h>
 #include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* Real paths, which outlast an editor's replacing of a file, and identities, which outlast its
  * renaming. */

@@ -13,8 +13,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 enum { MAX_NESTING = 64 };
 
 struct Script {

@@ -4,6 +4,9 @@
 #include "graphsh/shell/shell.h"
 #include "graphsh/shell/words.h"
 
+/* An editor may put one at the start of a script. */
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 /* Commands typed at the prompt or given with -e. */
 bool script_run_text(Shell *shell, const char *text, GError **error);
 bool script_run_stdin(Shell *shell, GError **error);

@@ -61,7 +61,7 @@ def test_a_process_that_lives_on_brings_only_the_stacks_and_names_that_a_trace_u
         assert "take_locks" in str(graphsh_json(trace, "locks --all"))
 
 
-@pytest.mark.parametrize("flags", [[], ["--stopped"]])
+@pytest.mark.parametrize("flags", [[], ["--stopped"], ["--at", "descend"]])
 def test_the_files_of_programs_that_have_gone_are_closed(tmp_path, program, flags):
     (tmp_path / "bin").mkdir()
     copies = [shutil.copy(program(SOURCE), tmp_path / f"bin/copy{number}")
@@ -76,7 +76,7 @@ def test_the_files_of_programs_that_have_gone_are_closed(tmp_path, program, flag
         run(copies[0], input="lock 2\n", env=daemon.environment())
         order("lock 3")
         trace = daemon.stop()
-    assert len(locks(trace)) == 5 + (0 if flags else len(copies))
+    assert len(locks(trace)) == 5 + (0 if "--stopped" in flags else len(copies))
 
 
 def test_memory_does_not_grow_with_the_stacks_of_processes_that_have_gone(tmp_path, program):
