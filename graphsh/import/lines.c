@@ -237,20 +237,20 @@ static bool unwrap(Lines *lines)
 static bool next_message_line(Lines *lines, GError **error)
 {
     while (lines->ready.length == 0) {
-        if (lines->deferred_bytes > MAX_DEFERRED_BYTES) {
-            release_deferred(lines);
-        } else if (read_line(lines, error)) {
+        bool has_room = lines->deferred_bytes <= MAX_DEFERRED_BYTES;
+        if (has_room && read_line(lines, error)) {
             if (unwrap(lines))
                 return true;
-        } else if (*error || lines->deferred.length + lines->partial->len == 0) {
+            continue;
+        }
+        if (*error || lines->deferred.length + lines->partial->len == 0)
             return false;
-        } else if (lines->partial->len > 0) {
+        release_deferred(lines);
+        if (has_room) {
+            /* The file has ended, perhaps within a line that the log had split. */
             g_string_assign(lines->text, lines->partial->str);
             g_string_truncate(lines->partial, 0);
-            release_deferred(lines);
             queue_message(lines, &lines->ready, 0);
-        } else {
-            release_deferred(lines);
         }
     }
     g_autofree QueuedLine *line = g_queue_pop_head(&lines->ready);
