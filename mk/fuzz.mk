@@ -11,7 +11,7 @@ fuzz_objects = $(patsubst %.c,$(FUZZ)/obj/%.o,\
 
 FUZZ_SOURCES_import := $(wildcard $(patsubst %,graphsh/%/*.c,import model traffic)) \
 	graphsh/causes/doubt.c graphsh/coverage/gaps.c
-FUZZ_SEEDS_import := $(wildcard tests/data/*gdb*.txt tests/import/fixtures/*.*)
+FUZZ_SEEDS_import := $(wildcard tests/data/*gdb*.txt $(addprefix tests/import/fixtures/*.,txt json pb*))
 FUZZ_SOURCES_script := $(patsubst %,graphsh/commands/%.c,compaction figures help operators reports) \
 	$(filter-out graphsh/commands/% graphsh/shell/main.c,$(wildcard graphsh/*/*.c))
 FUZZ_SEEDS_script := tests/fuzz/script.gsh
