@@ -38,7 +38,9 @@ static const char *skip_prompts(const char *line)
 /* Finds the pager's prompt, with the user's answer if the terminal has echoed it. */
 static bool find_pager(const char *line, Span *prompt)
 {
-    const char *start = strstr(line, "--Type <"), *end = start ? strstr(start + 2, "--") : NULL;
+    const char *dash = strchr(line, '-'); /* much quicker than a search for the whole */
+    const char *start = dash ? strstr(dash, "--Type <") : NULL,
+               *end = start ? strstr(start + 2, "--") : NULL;
     if (!end)
         return false;
     end += 2;

@@ -102,7 +102,7 @@ static void add_frame(Input *input, Span name, Span file, Frame *frame)
 {
     frame->symbol = symbols_find(input->symbols, name, NO_SPAN, NAME_VERBATIM);
     frame->file = symbols_keep(input->symbols, file);
-    input_add_frame(input, frame);
+    input_add_logged_frame(input, frame);
 }
 
 /* NAME(ARGUMENTS), which are in hexadecimal. The runtime prints its own gopanic as "panic". */

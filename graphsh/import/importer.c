@@ -101,6 +101,16 @@ void input_add_frame(Input *input, const Frame *frame)
     append_frame(input, &each);
 }
 
+void input_add_logged_frame(Input *input, const Frame *frame)
+{
+    uint32_t source = input->lines.source;
+    if (input->frames->len == 0 || source == input->source || source == 0 || input->source == 0)
+        input_add_frame(input, frame);
+    else
+        input_complain(input, input->lines.number,
+                       "another process wrote this frame than those before; it is left out");
+}
+
 void input_add_numbered_frame(Input *input, const Frame *frame, uint64_t number, uint64_t line)
 {
     if (input->ended_early || (number == input->frames->len && !input->is_closed)) {
@@ -192,7 +202,8 @@ void input_add_logged_thread(Input *input, const char *key, const TreeThread *th
 {
     uint32_t source = input->frames->len > 0 ? input->source : input->lines.source;
     g_autofree char *whole_key = g_strdup_printf("%u/%u/%s", source, thread->pid, key);
-    input_thread(input, whole_key, thread);
+    if (input->frames->len == 0)
+        input_thread(input, whole_key, thread);
     input_add_dumped_stack(input, whole_key, thread);
 }
 

@@ -76,6 +76,9 @@ void input_bad_frame(Input *input);
 /* Adds a frame outside the others, unless the stack has ended early. */
 void input_add_frame(Input *input, const Frame *frame);
 
+/* The same for a frame of the current line, unless another of a log's processes wrote that. */
+void input_add_logged_frame(Input *input, const Frame *frame);
+
 /* The same for a numbered one from `line`. It is left out, with a warning, unless it is next. */
 void input_add_numbered_frame(Input *input, const Frame *frame, uint64_t number, uint64_t line);
 

@@ -32,7 +32,7 @@ bool java_frame_parse(Symbols *symbols, const char *text, GString *scratch, Fram
     Span file = span_between(open + 1, close), module = NO_SPAN;
     take_module(&name, &module);
     /* jhsdb has the parameters in place of the file:  a.B.c(int) @bci=4, line=7 (Compiled frame) */
-    const char *position = strstr(open, ") @bci=");
+    const char *position = strchr(open, ')') < close ? strstr(open, ") @bci=") : NULL;
     if (position)
         file = NO_SPAN;
     take_module(&file, &module);

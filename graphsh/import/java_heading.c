@@ -8,20 +8,20 @@ static struct {
     int name, id, address, tid;
     bool has_bare_frames;
 } forms[] = {
+    /* jstack, Thread.print and SIGQUIT. A virtual thread's carrier has no nid:
+     *     "main" #1 [5012] daemon prio=5 os_prio=0 tid=0x00007f6d44120710 nid=5012 runnable */
+    {{.source = "\"(.*)\"(?: #(\\d+))?(?=[^\"\\n]* (?:prio|tid|nid)=(?![^\\n]* [Ii]d=))"
+                "(?=(?:[^\"]* tid=(\\w+))?)(?| \\[(\\d+)\\]|[^\"]* nid=(\\w+)|)[^\"\\n]*$"},
+     .name = 1,
+     .id = 2,
+     .address = 3,
+     .tid = 4},
     /* ThreadInfo and its imitators. The name of a lock's owner may follow, so the first end counts:
      *     "buyer" daemon prio=5 Id=14 BLOCKED on java.lang.Object@5ca8 owned by "seller" Id=15 */
     {{.source = "\"(.*?)\"(?: daemon)?(?: prio=\\d+)? [Ii]d=(\\d+),? (?:in |state=)?" STATE},
      .name = 1,
      .id = 2},
     {{.source = "\"([^\"]*)\"(?: daemon)?(?: prio=\\d+)? [Ii]d=(\\d+)"}, .name = 1, .id = 2},
-    /* jstack, Thread.print and SIGQUIT. A virtual thread's carrier has no nid:
-     *     "main" #1 [5012] daemon prio=5 os_prio=0 tid=0x00007f6d44120710 nid=5012 runnable */
-    {{.source = "\"(.*)\"(?: #(\\d+))?(?=[^\"\\n]* (?:prio|tid|nid)=(?![^\\n]* Id=))"
-                "(?=(?:[^\"]* tid=(\\w+))?)(?| \\[(\\d+)\\]|[^\"]* nid=(\\w+)|)[^\"\\n]*$"},
-     .name = 1,
-     .id = 2,
-     .address = 3,
-     .tid = 4},
     /* VisualVM and Spring Boot:  "main" - Thread t@1 */
     {{.source = "\"(.*)\" (?:- )?Thread t@(\\d+)"}, .name = 1, .id = 2},
     /* Thread.dump_to_file. JDK 25 adds the state and time:  #30 "name" virtual RUNNABLE 2025-... */

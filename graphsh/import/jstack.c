@@ -127,7 +127,7 @@ static void read_frame(Reader *reader, const char *text)
     else if (reader->section == IN_DEADLOCK_REPORT)
         return;
     else if (java_frame_parse(input->symbols, text, reader->function, &frame))
-        input_add_frame(input, &frame);
+        input_add_logged_frame(input, &frame);
     else
         input_bad_frame(input);
 }

@@ -204,6 +204,11 @@ static void release_deferred(Lines *lines)
 static bool unwrap(Lines *lines)
 {
     LogEntry *entry = &lines->entry;
+    if (lines->deferred.length + lines->partial->len == 0 &&
+        !log_entry_may_be(entry, lines->text->str)) {
+        lines->source = 0;
+        return true;
+    }
     if (!log_entry_read(entry, lines->text))
         return false;
     if (entry->is_partial) {

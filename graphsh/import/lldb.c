@@ -88,6 +88,9 @@ static bool parse_frame(Symbols *symbols, const char *at, Frame *frame)
     }
     if (g_str_has_prefix(name.start, "___lldb_unnamed_symbol"))
         name = NO_SPAN;
+    /* lldb takes the parentheses of a lambda's operator() for those of its arguments. */
+    if (span_is(name, "operator"))
+        name = span_of("operator()");
     frame->symbol = symbols_find(symbols, name, module, NAME_LLVM);
     return true;
 }

@@ -44,14 +44,30 @@ static Regex prefix = {.source =
     ")(?: |$)"};
 // clang-format on
 
-/* Spares frames and folded stacks the regular expression. */
+static const char *skip_digits(const char *at)
+{
+    while (g_ascii_isdigit(*at))
+        at++;
+    return at;
+}
+
+/* Tells by its first word that a line has no prefix, which spares most the regular expression. */
 static bool may_have_prefix(const char *line)
 {
     if (*line == '#') {
-        const char *digits = line + 1 + strspn(line + 1, "0123456789");
-        return *digits == ' ' && digits[1 + strspn(digits + 1, "0123456789")] == '.';
+        const char *space = skip_digits(line + 1);
+        return *space == ' ' && *skip_digits(space + 1) == '.';
     }
-    return *line && !is_blank(*line) && line[strcspn(line, " \t;")] != ';';
+    if (*line == '[' || *line == '<')
+        return true;
+    const char *end = line + strcspn(line, " \t;");
+    if (end == line || *end == ';')
+        return false;
+    if (*skip_blanks(end) == '|' || strchr(end, '\t'))
+        return true;
+    if (g_ascii_isdigit(*line))
+        return skip_digits(line) < end;
+    return g_ascii_isupper(*line) && (end - line == strlen("Jan") || g_ascii_isdigit(line[1]));
 }
 
 /* rsyslog writes control characters in octal. */
@@ -156,14 +172,20 @@ static bool read_field(LogEntry *entry, GString *line)
     return is_message;
 }
 
+bool log_entry_may_be(const LogEntry *entry, const char *line)
+{
+    if (entry->has_fields)
+        return true;
+    if (is_blank(*line))
+        return line[1] == '"';
+    return *line == '{' || *line == '_' || *line == '\036' ||
+           (*line == 'd' && g_str_has_prefix(line, "data: ")) || may_have_prefix(line);
+}
+
 bool log_entry_read(LogEntry *entry, GString *line)
 {
     entry->is_partial = entry->has_breaks = false;
-    if (entry->source->len > 0)
-        g_string_truncate(entry->source, 0);
-    /* Most lines are indented frames. */
-    if (!entry->has_fields && is_blank(line->str[0]) && line->str[1] != '"')
-        return true;
+    g_string_truncate(entry->source, 0);
     entry->has_fields = entry->has_fields || begins_fields(line->str);
     if (entry->has_fields && !read_field(entry, line))
         return false;

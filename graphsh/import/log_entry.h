@@ -12,6 +12,9 @@ typedef struct {
     bool is_pretty;       /* and those are JSON, with braces between the entries */
 } LogEntry;
 
+/* A quick test. If it fails, log_entry_read() would leave the line as it is. */
+bool log_entry_may_be(const LogEntry *entry, const char *line);
+
 /* Leaves only the message in `line`. A line of no log stays as it is. False for a line that holds
  * no message. */
 bool log_entry_read(LogEntry *entry, GString *line);

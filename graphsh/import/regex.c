@@ -13,7 +13,8 @@ bool regex_match(Regex *regex, const char *text, RegexMatch *match)
             regex->source, G_REGEX_ANCHORED | G_REGEX_DOTALL | G_REGEX_RAW | G_REGEX_OPTIMIZE, 0,
             NULL);
     g_autoptr(GMatchInfo) info = NULL;
-    if (!g_regex_match(regex->compiled, text, 0, &info))
+    gssize length = (gssize)strnlen(text, REGEX_MAX_BYTES);
+    if (!g_regex_match_full(regex->compiled, text, length, 0, 0, &info, NULL))
         return false;
     for (int i = 0; match && i < REGEX_MAX_GROUPS; i++) {
         int start, end;

@@ -3,7 +3,10 @@
 
 #include "graphsh/import/scan.h"
 
-enum { REGEX_MAX_GROUPS = 8 };
+enum {
+    REGEX_MAX_GROUPS = 8,
+    REGEX_MAX_BYTES = 8192, /* of the text that are looked at, which bounds backtracking */
+};
 
 /* Declare it static, with only its source. It is compiled when first used. */
 typedef struct {

@@ -138,8 +138,8 @@ static void read_frame(Reader *reader, const char *text, uint64_t number)
     input_add_numbered_frame(input, &frame, number, input->lines.number);
 }
 
-/* The last thread that a heading names made the stack: "Thread T2 created by T0 here:". A heading
- * that goes on to speak of an address or a lock may name the thread that owns that instead. */
+/* The last thread that a heading names made the stack: "Thread T2 created by T0 here:". A line
+ * that says whose stack an address is in heads no stack. */
 static void read_remark(Reader *reader, const char *line)
 {
     static Regex process = {.source = "==(\\d+)==|WARNING: \\w+Sanitizer: .*\\(pid=(\\d+)\\)$"};
@@ -153,6 +153,7 @@ static void read_remark(Reader *reader, const char *line)
         take_id(&digits, &reader->pid);
     }
     if (regex_match(&thread, line, &match)) {
+        end_stack(reader);
         reader->next_thread = 0;
         for (int i = 1; i <= 3; i++)
             take_id(&match.groups[i].start, &reader->next_thread);

@@ -108,3 +108,10 @@ def test_program_output_that_looks_like_a_log_moves_no_frame():
     text = "".join(line + chatter[number % 3]
                    for number, line in enumerate(TEXTS["jstack.txt"].splitlines(keepends=True)))
     assert reading(text) == clean_reading("jstack.txt")
+
+
+def test_a_frame_joins_no_stack_of_another_process():
+    text = ('a-1 | "main" #1 prio=5 tid=0x1\na-1 | \tat A.f(A.java:1)\n'
+            "b-1 | \tat B.g(B.java:1)\n")
+    assert outline(text) == ["A.f"]
+    assert "standard input:3: another process wrote this frame" in warnings(text)

@@ -23,6 +23,7 @@ def test_lldb_counts_backtraces_and_not_the_frame_shown_at_a_stop():
     ("shop`pay(int) [inlined] Basket::total(x=2) const at a.cc:6:87", "Basket::total [inlined]"),
     ("shop`Basket::total(x=2) const at a.cc:6:87 [opt] [inlined]", "Basket::total [inlined]"),
     ('shop`A::operator()(s="x) at y:3") at a.cc:6', "A::operator()"),
+    ("shop`operator(__closure=0x7f00) at a.cc:6:1", "::operator()"),
     ("shop`A::f(char const*) + 12", "A::f"),
     ("libzmq.so.5`___lldb_unnamed_symbol27 + 314", "libzmq::??"),
     ("", "::??"),
