@@ -57,9 +57,10 @@ FoldedLikeness folded_likeness(const char *line)
     const char *count;
     if (*line == '#' || !split_line(span_of(line), &stack, &count) || !is_number(count))
         return FOLDED_NOT;
-    if (strchr(line, ';'))
+    /* Sentences and source code have a space after each semicolon. */
+    if (strchr(line, ';') && !strstr(line, "; "))
         return FOLDED_STACK;
-    return is_prose(stack) ? FOLDED_NOT : FOLDED_ONE_FRAME;
+    return is_prose(stack) ? FOLDED_NOT : FOLDED_PERHAPS;
 }
 
 /* FlameGraph's tools mark frames as the kernel's, a JIT's, inlined or a waker's.

@@ -83,7 +83,7 @@ static void tally_line(Tally *tally, const char *line, uint64_t number)
 static const Importer *format_of_tally(const Tally *tally, GError **error)
 {
     const uint64_t *folded = tally->folded;
-    if (folded[FOLDED_STACK] > tally->unread_lines || folded[FOLDED_ONE_FRAME] > folded[FOLDED_NOT])
+    if (folded[FOLDED_STACK] > tally->unread_lines || folded[FOLDED_PERHAPS] > folded[FOLDED_NOT])
         return &folded_importer;
     if (tally->unread)
         fail(error, "line %" PRIu64 " looks like %s", tally->first_unread_line, tally->unread);

@@ -48,7 +48,7 @@ extern const Importer gdb_importer, lldb_importer, eu_stack_importer, coredumpct
     jcmd_json_importer, go_importer, folded_importer, pprof_importer;
 
 /* What one line says for folded stacks, which have no mark of their own. */
-typedef enum { FOLDED_NOT, FOLDED_ONE_FRAME, FOLDED_STACK } FoldedLikeness;
+typedef enum { FOLDED_NOT, FOLDED_PERHAPS, FOLDED_STACK } FoldedLikeness;
 FoldedLikeness folded_likeness(const char *line);
 
 bool pprof_begins(Span head);

@@ -120,6 +120,7 @@ def test_what_cannot_be_read_is_refused_with_its_cause(make, cause):
     ("heap profile: 1: 48 [1: 48] @ heap/1048576\n", "graphsh reads the binary form"),
     ("a.c:6:9: runtime error: load of null pointer\n", "print_stacktrace=1"),
     ("Attaching 1 probe...\n\n        main+4\n", "`@[ustack] = count()`"),
+    ("A title\n\nIt is free; see version 2\nof the licence.\n", "has no stacks in the format"),
     ("Breakpoint 1, f () at a.c:1\n", "run bt at each stop"),
 ])
 def test_a_format_that_is_not_read_is_named_and_gets_no_other_tools_advice(text, cause):
