@@ -6,10 +6,11 @@ from subprocess import PIPE
 
 import pytest
 
-from daemon.driving import SOURCE, daemon_in
+from attach.attached import attaching
+from daemon.driving import SOURCE, daemon_in, obedient
 from debug_info.builds import LAYERED, build_id, is_bare, split
 from debug_info.test_debuginfod import serving
-from harness import heddle, info, record, run, started, wait_for
+from harness import TIMEOUT_S, heddle, info, record, run, started, wait_for
 
 DISK_BYTES = 10 << 20
 RESERVE = DISK_BYTES // 20
@@ -52,6 +53,16 @@ def test_a_recording_stops_while_there_is_room_and_the_program_goes_on(disk, pro
     assert_stopped_at_the_reserve(disk, disk / "t")
 
 
+def test_an_attach_stops_too(disk, program):
+    leave(disk, RESERVE + 50 * PAGE)
+    with obedient(program(SOURCE), os.environ) as (process, order):
+        order("lock 1")
+        with attaching(process.pid, disk / "t") as recorder:
+            order(MANY_LOCKS.strip())
+            assert recorder.wait(TIMEOUT_S) == 0
+    assert_stopped_at_the_reserve(disk, disk / "t")
+
+
 def test_the_daemon_stops_too_though_it_was_others_that_filled_the_disk(disk, program, tmp_path):
     (tmp_path / "traces").symlink_to(disk)
     with daemon_in(tmp_path) as daemon:
@@ -80,6 +91,15 @@ def test_a_snapshot_that_does_not_fit_is_not_begun(disk, program, tmp_path):
         run(program(SOURCE), input="lock 50000\n", env=daemon.environment())
         assert "nearly full" in daemon.ctl("snapshot", disk / "t", status=125).stderr
     assert os.listdir(disk) == ["ballast"]
+
+
+def test_symbolize_leaves_a_trace_as_it_is_if_the_copy_does_not_fit(disk, program, tmp_path):
+    built = program(LAYERED)
+    hidden = tmp_path / "debug/.build-id" / build_id(built)[:2] / f"{build_id(built)[2:]}.debug"
+    record(disk / "t", split(built, tmp_path, hidden))
+    leave(disk, RESERVE + PAGE)
+    result = heddle("symbolize", "t", "--debug-dir", tmp_path / "debug", cwd=disk, status=125)
+    assert "nearly full" in result.stderr and is_bare(disk / "t")
 
 
 def test_a_download_that_does_not_fit_is_given_up(disk, program, trace, tmp_path):
