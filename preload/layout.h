@@ -49,7 +49,8 @@ typedef struct {
     _Atomic uint32_t sleeping;                      /* the collector waits on the doorbell */
     _Atomic uint32_t heartbeat;                     /* counts the collector's rounds */
     _Atomic uint32_t stalled_at;  /* while this is the heartbeat, nobody waits for the collector */
-    _Atomic uint32_t patience_ms; /* how long to wait before setting that */
+    _Atomic uint32_t patience_ms; /* how long to wait for anything but room in a ring */
+    _Atomic uint32_t late_at;     /* like stalled_at, for those waits alone */
 
     _Alignas(CACHE_LINE) _Atomic uint64_t next_token; /* seeded at random, so unique in a trace */
     _Atomic uint32_t next_stack;

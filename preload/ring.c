@@ -80,9 +80,15 @@ static bool has_answer(const Ring *ring, uint64_t question)
     return ring->answered == question;
 }
 
-static bool is_stalled(void)
+/* A wait for room loses calls if it gives up, so it lasts as long as any may. */
+typedef enum { WAIT_NEVER, WAIT_WHILE_PROMPT, WAIT_FULLY } Wait;
+
+static bool is_futile(Wait wait)
 {
-    return !collector_is_there() || shim.region->stalled_at == shim.region->heartbeat;
+    const Region *region = shim.region;
+    const uint32_t heartbeat = region->heartbeat;
+    return wait == WAIT_NEVER || !collector_is_there() || region->stalled_at == heartbeat ||
+           (wait == WAIT_WHILE_PROMPT && region->late_at == heartbeat);
 }
 
 static uint32_t patience_ms(void)
@@ -94,11 +100,11 @@ static uint32_t patience_ms(void)
 }
 
 /* Counts slices and reads no clock, so time spent stopped by a signal is not the collector's. */
-static bool wait_until(Condition *condition, Ring *ring, uint64_t wanted)
+static bool wait_until(Condition *condition, Ring *ring, uint64_t wanted, Wait wait)
 {
     static const struct timespec slice = {.tv_nsec = SLICE_MS * 1000000L};
     Region *region = shim.region;
-    if (is_stalled())
+    if (is_futile(wait))
         return false;
     call_collector();
     for (int spin = 0; spin < SPINS_BEFORE_SLEEP; spin++) {
@@ -106,7 +112,8 @@ static bool wait_until(Condition *condition, Ring *ring, uint64_t wanted)
             return true;
         machine_pause();
     }
-    for (uint32_t waited_ms = 0, most_ms = patience_ms(); waited_ms < most_ms;) {
+    const uint32_t most_ms = wait == WAIT_FULLY ? STALL_LIMIT_MS : patience_ms();
+    for (uint32_t waited_ms = 0; waited_ms < most_ms;) {
         const uint32_t progress = ring->progress;
         ring->waiting = true;
         if (!condition(ring, wanted))
@@ -117,10 +124,12 @@ static bool wait_until(Condition *condition, Ring *ring, uint64_t wanted)
             waited_ms += SLICE_MS;
         if (condition(ring, wanted))
             return true;
-        if (is_stalled())
+        if (is_futile(wait))
             return false;
     }
-    region->stalled_at = region->heartbeat;
+    region->late_at = region->heartbeat;
+    if (most_ms == STALL_LIMIT_MS)
+        region->stalled_at = region->heartbeat;
     return false;
 }
 
@@ -172,31 +181,31 @@ static bool reach(const Ring *ring, uint64_t slots)
     return slots <= slots_in_view(ring->head) || ring_map_grow(ring->head % RING_SLOTS + slots);
 }
 
-static bool ensure(Condition *condition, Ring *ring, uint64_t wanted, bool may_wait)
+static bool ensure(Condition *condition, Ring *ring, uint64_t wanted, Wait wait)
 {
-    return condition(ring, wanted) || (may_wait && wait_until(condition, ring, wanted));
+    return condition(ring, wanted) || wait_until(condition, ring, wanted, wait);
 }
 
-static bool make_room(Ring *ring, uint64_t slots, bool may_wait)
+static bool make_room(Ring *ring, uint64_t slots, Wait wait)
 {
     restart_if_empty(ring);
     if (reach(ring, slots))
-        return ensure(has_room, ring, slots, may_wait);
+        return ensure(has_room, ring, slots, wait);
     /* It cannot grow, so it must be emptied. */
-    if (!ensure(has_room, ring, RING_SLOTS, may_wait))
+    if (!ensure(has_room, ring, RING_SLOTS, wait))
         return false;
     restart_if_empty(ring);
     return reach(ring, slots);
 }
 
-static bool begin_writing(Ring *ring, bool may_wait)
+static bool begin_writing(Ring *ring, Wait wait)
 {
     for (;;) {
         uint32_t state = ring->state;
         if (state != RING_TRIMMING &&
             atomic_compare_exchange_strong(&ring->state, &state, RING_WRITING))
             return true;
-        if (!ensure(is_trimmed, ring, 0, may_wait))
+        if (!ensure(is_trimmed, ring, 0, wait))
             return false;
     }
 }
@@ -212,12 +221,12 @@ static void write_slots(Ring *ring, const Slot *slot, const char *bytes, size_t 
     set_limit(ring, head);
 }
 
-static bool try_append(const Slot *slot, const char *bytes, size_t size, bool may_wait)
+static bool try_append(const Slot *slot, const char *bytes, size_t size, Wait wait)
 {
     Ring *ring = self.ring;
-    if (!begin_writing(ring, may_wait))
+    if (!begin_writing(ring, wait))
         return false;
-    const bool fits = make_room(ring, note_slots(size), may_wait);
+    const bool fits = make_room(ring, note_slots(size), wait);
     if (fits)
         write_slots(ring, slot, bytes, size);
     atomic_store_explicit(&ring->state, RING_OPEN, memory_order_release);
@@ -226,7 +235,7 @@ static bool try_append(const Slot *slot, const char *bytes, size_t size, bool ma
 
 static bool append(const Slot *slot, const char *bytes, size_t size)
 {
-    if (try_append(slot, bytes, size, true))
+    if (try_append(slot, bytes, size, WAIT_FULLY))
         return true;
     count_drop(self.ring, slot);
     return false;
@@ -257,9 +266,9 @@ bool ring_await_collector(void)
 {
     HOLD_SIGNALS;
     if (!thread_join() && !(self.ring && thread_is_borrowed()))
-        return !is_stalled();
+        return !is_futile(WAIT_WHILE_PROMPT);
     const uint64_t since = ring_now();
-    const bool has_read = ensure(has_room, self.ring, RING_SLOTS, true);
+    const bool has_read = ensure(has_room, self.ring, RING_SLOTS, WAIT_WHILE_PROMPT);
     ring_note_stall(since);
     return has_read;
 }
@@ -277,7 +286,8 @@ bool ring_ask(Slot slot, const void *bytes, Answer *answer)
     ring->questions = (ring->questions + 2) | 1;
     ring->asking = ring->questions;
     slot.object = ring->questions;
-    const bool answered = ring_note(slot, bytes) && wait_until(has_answer, ring, slot.object);
+    const bool answered =
+        ring_note(slot, bytes) && wait_until(has_answer, ring, slot.object, WAIT_WHILE_PROMPT);
     ring->asking = 0;
     if (answered)
         *answer = ring->answer;
@@ -288,5 +298,5 @@ void ring_note_stall(uint64_t since)
 {
     const uint64_t now = ring_now();
     if (now > since + SHORTEST_STALL_TICKS)
-        try_append(&(Slot){.time = now, .kind = SLOT_STALL, .object = since}, NULL, 0, false);
+        try_append(&(Slot){.time = now, .kind = SLOT_STALL, .object = since}, NULL, 0, WAIT_NEVER);
 }

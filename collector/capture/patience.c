@@ -1,26 +1,47 @@
 #include "collector/capture/patience.h"
 
 #include "collector/capture/clock.h"
+#include "collector/capture/procfs.h"
 #include "preload/layout.h"
 
-#include <glib.h>
+#include <unistd.h>
 
 #define WHOLE_NS ((int64_t)(STALL_LIMIT_MS * NS_PER_MS))
 
-/* It counts as starved if it gets less than one part in this many of a processor. */
-enum { LEAST_CPU_SHARE = 20 };
 /* A round on time restores this many times its length. */
 enum { RECOVERY = 4 };
 
-void patience_note_round(Patience *patience, uint64_t period_ns, uint64_t now_ns, uint64_t cpu_ns)
+uint64_t patience_read_runnable_ns(void)
+{
+    uint64_t total_ns = 0;
+    g_autoptr(GArray) tids = procfs_threads(getpid());
+    for (guint i = 0; i < tids->len; i++) {
+        g_autofree char *times =
+            procfs_read("self/task/%d/schedstat", g_array_index(tids, pid_t, i));
+        char *queued = NULL;
+        if (!times)
+            continue;
+        total_ns += g_ascii_strtoull(times, &queued, 10);
+        total_ns += g_ascii_strtoull(queued, NULL, 10);
+    }
+    return total_ns;
+}
+
+void patience_note_round(Patience *patience, uint64_t period_ns, uint64_t now_ns,
+                         RunnableClock *runnable)
 {
     const int64_t elapsed_ns = patience->round_ns ? (int64_t)(now_ns - patience->round_ns) : 0;
     const int64_t late_ns = elapsed_ns - 2 * (int64_t)period_ns;
-    const int64_t worked_ns = (int64_t)(cpu_ns - patience->cpu_ns) * LEAST_CPU_SHARE;
-    /* One long pause, such as Ctrl-Z makes for the program too, takes no more than half. */
-    const int64_t change_ns =
-        late_ns > 0 ? MIN(late_ns - worked_ns, WHOLE_NS / 2) : -RECOVERY * elapsed_ns;
-    *patience = (Patience){now_ns, cpu_ns, CLAMP(patience->spent_ns + change_ns, 0, WHOLE_NS)};
+    int64_t change_ns = -RECOVERY * elapsed_ns;
+    if (late_ns > 0) {
+        const uint64_t runnable_ns = runnable();
+        const int64_t excused_ns = MAX((int64_t)(runnable_ns - patience->runnable_ns), 0);
+        /* One long pause, such as Ctrl-Z makes for the program too, takes no more than half. */
+        change_ns = MIN(late_ns - excused_ns, WHOLE_NS / 2);
+        patience->runnable_ns = runnable_ns;
+    }
+    patience->round_ns = now_ns;
+    patience->spent_ns = CLAMP(patience->spent_ns + change_ns, 0, WHOLE_NS);
 }
 
 uint32_t patience_ms(const Patience *patience)

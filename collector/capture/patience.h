@@ -2,18 +2,25 @@
  *
  * A starved collector runs often enough never to seem stopped, and would hold the program up at
  * every new stack. So each round that comes late shortens the wait, and rounds on time restore it.
- * Time that the collector spends working is not lateness. */
+ * Time spent running, or queueing for a processor, is not lateness: a program with many busy
+ * threads causes that itself, and its threads queue as long. */
 #pragma once
 
 #include <stdint.h>
 
 /* Begins zeroed. */
 typedef struct {
-    uint64_t round_ns, cpu_ns; /* as of the last round */
+    uint64_t round_ns;    /* when the last round began */
+    uint64_t runnable_ns; /* as of the last late one */
     int64_t spent_ns;
 } Patience;
 
-/* A round begins that was due `period_ns` after the last. `cpu_ns` is the collector's CPU time. */
-void patience_note_round(Patience *patience, uint64_t period_ns, uint64_t now_ns, uint64_t cpu_ns);
+/* How long the collector's threads have been running or ready to run, in all. */
+typedef uint64_t RunnableClock(void);
+uint64_t patience_read_runnable_ns(void);
+
+/* A round begins that was due `period_ns` after the last. */
+void patience_note_round(Patience *patience, uint64_t period_ns, uint64_t now_ns,
+                         RunnableClock *runnable);
 
 uint32_t patience_ms(const Patience *patience);

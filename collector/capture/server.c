@@ -27,10 +27,10 @@ struct Server {
     bool stopping;
 };
 
-static uint64_t read_ns(clockid_t clock)
+static uint64_t monotonic_ns(void)
 {
     struct timespec now = {0};
-    clock_gettime(clock, &now);
+    clock_gettime(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
 }
 
@@ -46,11 +46,11 @@ static Region *region_at(const Server *server, guint index)
 
 static void serve_clients(Server *server)
 {
-    const uint64_t now_ns = read_ns(CLOCK_MONOTONIC);
+    const uint64_t now_ns = monotonic_ns();
     const bool is_round = now_ns >= server->next_round_ns;
     if (is_round) {
         server->next_round_ns = now_ns + ROUND_NS;
-        patience_note_round(&server->patience, ROUND_NS, now_ns, read_ns(CLOCK_PROCESS_CPUTIME_ID));
+        patience_note_round(&server->patience, ROUND_NS, now_ns, patience_read_runnable_ns);
     }
     for (guint i = 0; i < server->clients->len; i++) {
         ServerClient *client = client_at(server, i);
@@ -105,7 +105,7 @@ static void await_call(Server *server)
     }
     _Atomic uint32_t *first = first_doorbell(server);
     const uint32_t first_value = count ? (uint32_t)words[0].val : *first;
-    const uint64_t now_ns = read_ns(CLOCK_MONOTONIC);
+    const uint64_t now_ns = monotonic_ns();
     const uint64_t deadline_ns =
         count < server->clients->len ? now_ns + POLL_NS : MAX(server->next_round_ns, now_ns);
     set_sleeping(server, true);

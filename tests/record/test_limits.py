@@ -115,3 +115,9 @@ def test_the_rings_do_not_count_as_locked_memory(crowd, trace, orders):
         tell(process, *orders, "again 0 10000", f"malloc {MB} 0")
         assert status_number(pid, "VmLck") > 40 * 64 + 1024
     check_locks(trace, 40 * 20000)
+
+
+def test_threads_that_crowd_the_collector_off_the_processors_lose_nothing(crowd, trace):
+    with recorded(trace, crowd) as (process, _):
+        tell(process, "start 200 0", "again 0 20000")
+    check_locks(trace, 200 * 20000)

@@ -11,11 +11,19 @@
 
 #define MS UINT64_C(1000000)
 
-static uint32_t after_rounds(Patience *patience, int count, uint64_t apart_ms, uint64_t cpu_ms)
+static uint64_t runnable_ns;
+
+static uint64_t read_runnable(void)
 {
-    while (count--)
-        patience_note_round(patience, 20 * MS, patience->round_ns + apart_ms * MS,
-                            patience->cpu_ns + cpu_ms * MS);
+    return runnable_ns;
+}
+
+static uint32_t after_rounds(Patience *patience, int count, uint64_t apart_ms, uint64_t runnable_ms)
+{
+    for (runnable_ns = patience->runnable_ns; count--;) {
+        runnable_ns += runnable_ms * MS;
+        patience_note_round(patience, 20 * MS, patience->round_ns + apart_ms * MS, read_runnable);
+    }
     return patience_ms(patience);
 }
 
@@ -23,15 +31,15 @@ static void test_a_starved_collector_is_not_awaited_until_it_recovers(void **sta
 {
     Patience patience = {0};
     (void)state;
-    assert_int_equal(after_rounds(&patience, 50, 100, 1), STALL_LIMIT_MS - 49 * 40);
+    assert_int_equal(after_rounds(&patience, 21, 100, 0), STALL_LIMIT_MS - 20 * 60);
     assert_int_equal(after_rounds(&patience, 50, 100, 1), 0);
     assert_int_equal(after_rounds(&patience, 25, 20, 0), STALL_LIMIT_MS);
 }
 
-static void test_a_collector_that_is_late_from_working_is_awaited(void **state)
+static void test_a_collector_that_is_late_from_working_or_queueing_is_awaited(void **state)
 {
     (void)state;
-    assert_int_equal(after_rounds(&(Patience){0}, 100, 1000, 100), STALL_LIMIT_MS);
+    assert_int_equal(after_rounds(&(Patience){0}, 100, 1000, 1000), STALL_LIMIT_MS);
 }
 
 static void test_one_long_pause_leaves_half_of_the_wait(void **state)
@@ -44,7 +52,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_starved_collector_is_not_awaited_until_it_recovers),
-        cmocka_unit_test(test_a_collector_that_is_late_from_working_is_awaited),
+        cmocka_unit_test(test_a_collector_that_is_late_from_working_or_queueing_is_awaited),
         cmocka_unit_test(test_one_long_pause_leaves_half_of_the_wait),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
