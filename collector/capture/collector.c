@@ -260,11 +260,11 @@ bool collector_begin_trace(Collector *collector, const char *path, uint64_t max_
 bool collector_end_trace(Collector *collector, GError **error)
 {
     Recording *recording = collector->recording;
-    g_mutex_lock(&recording->lock);
+    yielding_lock_take(&recording->lock);
     each_family(collector, family_drain);
     recording_turn(recording, false);
     each_family(collector, family_drain);
-    g_mutex_unlock(&recording->lock);
+    g_mutex_unlock(&recording->lock.mutex);
     collector_await_names(collector, -1, NULL, NULL);
     recording_finish(recording);
     /* A finished writer no longer changes. */

@@ -111,7 +111,7 @@ void namer_catch_up(Namer *namer)
 {
     RECORDING_LOCKED(namer->recording);
     for (const uint64_t wanted = namer->added; namer->named < wanted;)
-        g_cond_wait(&namer->progress, &namer->recording->lock);
+        g_cond_wait(&namer->progress, &namer->recording->lock.mutex);
 }
 
 void namer_free(Namer *namer)

@@ -300,7 +300,7 @@ void object_namer_catch_up(ObjectNamer *namer)
     RECORDING_LOCKED(namer->recording);
     look_at_all(namer, true);
     for (const uint64_t wanted = namer->added; namer->done < wanted;)
-        g_cond_wait(&namer->progress, &namer->recording->lock);
+        g_cond_wait(&namer->progress, &namer->recording->lock.mutex);
 }
 
 void object_namer_forget(ObjectNamer *namer, const Tracee *tracee)

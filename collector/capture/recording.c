@@ -47,7 +47,7 @@ Recording *recording_new(const RecordOptions *options, GError **error)
                     .gates = g_ptr_array_new(),
                     .verification.wanted = options->verify_stacks};
     clock_start(&recording->clock);
-    g_mutex_init(&recording->lock);
+    g_mutex_init(&recording->lock.mutex);
     recording->code = code_new(recording);
     recording->objects = object_namer_new(recording);
     recording->launches = launches_new(recording);
@@ -142,7 +142,7 @@ void recording_free(Recording *recording)
     trace_writer_free(recording->writer);
     g_ptr_array_unref(recording->gates);
     pattern_free(recording->start.pattern);
-    g_mutex_clear(&recording->lock);
+    g_mutex_clear(&recording->lock.mutex);
     g_free(recording);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collector/capture/clock.h"
+#include "collector/capture/yielding_lock.h"
 #include "collector/options.h"
 #include "collector/symbols/debug_store.h"
 #include "collector/trace/pattern.h"
@@ -10,7 +11,7 @@
 
 typedef struct {
     /* Guards this and all that points to it. Each thread holds it while it works. */
-    GMutex lock;
+    YieldingLock lock;
     TraceWriter *writer;
     Clock clock;
     uint32_t groups;                 /* Group bits */
@@ -69,7 +70,7 @@ void recording_free(Recording *recording);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recording, recording_free)
 
 #define RECORDING_LOCKED(recording) \
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&(recording)->lock)
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = yielding_lock_take(&(recording)->lock)
 
 /* Tells the user, on stderr and in the trace. The same words are said only once. */
 void recording_note(Recording *recording, NoteKind kind, const char *format, ...)

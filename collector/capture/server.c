@@ -14,7 +14,7 @@ enum { MAX_WATCHED = 64 };
 #define POLL_NS (2 * NS_PER_MS)
 
 struct Server {
-    GMutex *lock;
+    YieldingLock *lock;
     GThread *thread;
     _Atomic uint32_t tid;
     _Atomic uint32_t doorbell; /* for while it has no client */
@@ -65,9 +65,8 @@ static void serve_clients(Server *server)
         const guint count = server->clients->len;
         client->serve(client->context, was_called);
         i -= count - server->clients->len;
-        /* Lets the other threads have their turn. */
-        g_mutex_unlock(server->lock);
-        g_mutex_lock(server->lock);
+        /* A program that has just been launched waits for the main thread to admit it. */
+        yielding_lock_yield(server->lock);
     }
 }
 
@@ -109,11 +108,11 @@ static void await_call(Server *server)
     const uint64_t deadline_ns =
         count < server->clients->len ? now_ns + POLL_NS : MAX(server->next_round_ns, now_ns);
     set_sleeping(server, true);
-    g_mutex_unlock(server->lock);
+    g_mutex_unlock(&server->lock->mutex);
     const bool refused = count > 1 && !wait_for_any(words, count, deadline_ns);
     if (count <= 1)
         futex_wait(first, first_value, deadline_ns - now_ns);
-    g_mutex_lock(server->lock);
+    yielding_lock_take(server->lock);
     set_sleeping(server, false);
     if (refused)
         server->most_watched = 1;
@@ -125,10 +124,10 @@ static void *run(void *data)
     syscall(SYS_set_robust_list, &server->robust, sizeof server->robust);
     server->tid = (uint32_t)gettid();
     futex_wake(&server->tid);
-    g_mutex_lock(server->lock);
+    yielding_lock_take(server->lock);
     for (; !server->stopping; serve_clients(server))
         await_call(server);
-    g_mutex_unlock(server->lock);
+    g_mutex_unlock(&server->lock->mutex);
     return NULL;
 }
 
@@ -140,7 +139,7 @@ static void wake(Server *server)
     futex_wake(doorbell);
 }
 
-Server *server_new(GMutex *lock, GError **error)
+Server *server_new(YieldingLock *lock, GError **error)
 {
     Server *server = g_new(Server, 1);
     *server = (Server){.lock = lock,
@@ -158,10 +157,10 @@ Server *server_new(GMutex *lock, GError **error)
 
 void server_free(Server *server)
 {
-    g_mutex_lock(server->lock);
+    yielding_lock_take(server->lock);
     server->stopping = true;
     wake(server);
-    g_mutex_unlock(server->lock);
+    g_mutex_unlock(&server->lock->mutex);
     if (server->thread)
         g_thread_join(server->thread);
     g_ptr_array_unref(server->clients);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "collector/capture/shared_memory.h"
+#include "collector/capture/yielding_lock.h"
 
 typedef struct Server Server;
 
@@ -15,7 +16,7 @@ typedef struct {
 } ServerClient;
 
 /* `lock` guards the server and its clients. Do not hold it for these two. */
-Server *server_new(GMutex *lock, GError **error);
+Server *server_new(YieldingLock *lock, GError **error);
 void server_free(Server *server);
 
 /* The rest need the lock held. */
