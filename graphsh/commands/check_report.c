@@ -88,12 +88,25 @@ static json_t *describe_deadlock(const LockFacts *facts, const Deadlock *deadloc
     return json_pack("{ss ss}", "name", text->str, "shown", text->str);
 }
 
-static char *find_doubt(const CallTree *tree, const Deadlocks *deadlocks)
+/* As recorded, an address is one lock, so an outer lock rules its cycles out. */
+static GArray *list_ungated(const Deadlocks *deadlocks)
+{
+    GArray *list = g_array_new(false, false, sizeof(Deadlock));
+    for (guint i = 0; i < deadlocks->list->len; i++)
+        if (!g_array_index(deadlocks->list, Deadlock, i).is_gated)
+            g_array_append_val(list, g_array_index(deadlocks->list, Deadlock, i));
+    return list;
+}
+
+static char *find_doubt(const CallTree *tree, const Deadlocks *deadlocks, const GArray *ungated)
 {
     if (deadlocks->unsearched_length || deadlocks->too_deep)
         return g_strdup("the search for lock orders met a limit");
     if (deadlocks->unexplained->len > 0)
         return g_strdup("a thread was still waiting for a lock at the end (see `deadlocks`)");
+    if (ungated->len < deadlocks->list->len)
+        return g_strdup("a cycle is ruled out only by an outer lock that may be several in turn at "
+                        "one address (see `deadlocks`)");
     if (deadlocks->may_cross_processes)
         return g_strdup("a trace is too old to tell shared memory from private");
     return recorded_find_flaw(tree, GROUP_LOCK);
@@ -115,8 +128,8 @@ bool check_deadlocks(Shell *shell, bool as_recorded, GError **error)
     if (!(recorded_groups(facts.tree) & GROUP_LOCK))
         return fail(error, "locks were not recorded: load a trace that watched them");
     g_autoptr(Deadlocks) deadlocks = deadlocks_find(&facts);
-    const GArray *list = deadlocks->list;
-    g_autofree char *doubt = find_doubt(facts.tree, deadlocks);
+    g_autoptr(GArray) list = list_ungated(deadlocks);
+    g_autofree char *doubt = find_doubt(facts.tree, deadlocks, list);
     if (doubt && list->len == 0 && !as_recorded)
         return fail(error,
                     "cannot tell whether there were deadlocks: none was found, but %s; "

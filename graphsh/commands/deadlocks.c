@@ -54,10 +54,11 @@ static json_t *deadlock_json(const LockFacts *facts, const Deadlock *deadlock)
         json_array_append_new(
             behind,
             json_integer(tree_thread(tree, g_array_index(deadlock->behind, uint32_t, i))->number));
-    return json_pack("{so ss sb sI so so sb}", "locks", locks, "kind",
+    return json_pack("{so ss sb sI so so sb sb}", "locks", locks, "kind",
                      deadlock_kind_name(deadlock->kind), "actual", deadlock->kind != DEADLOCK_ORDER,
                      "pid", (json_int_t)tree_thread(tree, step_at(deadlock, 0)->thread)->pid,
-                     "edges", edges, "blocked", behind, "doubtful", deadlock->doubted != NO_ID);
+                     "edges", edges, "blocked", behind, "doubtful", deadlock->doubted != NO_ID,
+                     "gated", deadlock->is_gated);
 }
 
 typedef struct {
@@ -172,9 +173,9 @@ static void print_alike(const Printer *printer, const GArray *list, guint sample
 static void print_doubt(const Printer *printer, const Deadlock *deadlock)
 {
     g_autofree char *lock = lock_brief_name(printer->facts->objects, deadlock->doubted);
-    text_print_line("  Doubtful: no call made or ended %s, as none does a std::mutex.", lock);
-    text_print_line(
-        "  If its memory was reused, these were different locks and there is no cycle.");
+    text_print_line("  Doubtful: no recorded call initialised or destroyed %s.", lock);
+    text_print_line("  If its memory was reused, these were different locks and %s.",
+                    deadlock->is_gated ? "did not keep the threads apart" : "there is no cycle");
 }
 
 static void print_deadlock(const Printer *printer, const GArray *list, guint index)
@@ -189,8 +190,9 @@ static void print_deadlock(const Printer *printer, const GArray *list, guint ind
     const Deadlock *deadlock = &g_array_index(list, Deadlock, index);
     g_autofree char *locks = name_locks(printer, deadlock);
     const CallTree *tree = printer->facts->tree;
-    const char *title =
-        deadlock->doubted == NO_ID ? titles[deadlock->kind] : "Doubtful cycle of lock addresses";
+    const char *title = deadlock->doubted == NO_ID ? titles[deadlock->kind]
+                        : deadlock->is_gated       ? "Cycle under a doubtful outer lock"
+                                                   : "Doubtful cycle of lock addresses";
     if (spans_processes(tree, deadlock))
         text_print_line("%s, between processes%s", title, locks);
     else
@@ -240,8 +242,9 @@ static void print_text(const Printer *printer, const Deadlocks *deadlocks)
     text_print_line("Found %u deadlock%s, and %u lock order%s that could deadlock.", actual,
                     plural(actual), orders, plural(orders));
     if (doubtful > 0)
-        text_print_line("%u doubtful cycle%s could deadlock too, unless memory was reused.",
-                        doubtful, plural(doubtful));
+        text_print_line(
+            "%u doubtful cycle%s could deadlock too, depending on whether memory was reused.",
+            doubtful, plural(doubtful));
     if (deadlocks->unsearched_length || deadlocks->unlisted || deadlocks->too_deep)
         text_print_line("The search met a limit, so there may be more orders.");
     print_unexplained(printer, deadlocks->unexplained);

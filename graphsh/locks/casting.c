@@ -12,8 +12,9 @@ struct Casting {
     GArray *parts;
     uint32_t cast;    /* how many of the parts have a choice in force */
     bool backtracked; /* so a shorter path may have a choice that was passed over */
-    bool *is_busy;    /* by thread */
-    int32_t *holders; /* by lock: how many hold it for reading, or -1 for a writer */
+    bool ignores_unproven;
+    bool *is_busy;              /* by thread */
+    int32_t *readers, *writers; /* by lock: how many of the choices hold it so */
 };
 
 Casting *casting_new(const LockFacts *facts, const Orders *orders, int64_t *budget)
@@ -23,7 +24,8 @@ Casting *casting_new(const LockFacts *facts, const Orders *orders, int64_t *budg
     casting->budget = budget;
     casting->parts = g_array_new(false, false, sizeof(Part));
     casting->is_busy = g_new0(bool, tree_summary(facts->tree)->threads + 1);
-    casting->holders = g_new0(int32_t, objects_count(facts->objects) + 1);
+    casting->readers = g_new0(int32_t, objects_count(facts->objects) + 1);
+    casting->writers = g_new0(int32_t, objects_count(facts->objects) + 1);
     return casting;
 }
 
@@ -31,7 +33,8 @@ void casting_free(Casting *casting)
 {
     g_array_unref(casting->parts);
     g_free(casting->is_busy);
-    g_free(casting->holders);
+    g_free(casting->readers);
+    g_free(casting->writers);
     g_free(casting);
 }
 
@@ -65,8 +68,9 @@ static bool next_fits(const Casting *casting, bool closes)
         return false;
     const Held *held = held_of(casting, order);
     for (uint32_t i = 0; i < order->held_count; i++) {
-        const int32_t holders = casting->holders[held[i].lock];
-        if (holders < 0 || (holders > 0 && !held[i].shared))
+        const ObjectId lock = held[i].lock;
+        if ((casting->writers[lock] > 0 || (casting->readers[lock] > 0 && !held[i].shared)) &&
+            !(casting->ignores_unproven && bitset_has(casting->orders->unproven, lock)))
             return false;
     }
     return true;
@@ -79,7 +83,25 @@ static void apply(Casting *casting, uint32_t index, int32_t sign)
     const Held *held = held_of(casting, order);
     casting->is_busy[order->thread] = sign > 0;
     for (uint32_t i = 0; i < order->held_count; i++)
-        casting->holders[held[i].lock] += held[i].shared ? sign : -sign;
+        (held[i].shared ? casting->readers : casting->writers)[held[i].lock] += sign;
+}
+
+void casting_ignore_unproven(Casting *casting)
+{
+    casting->ignores_unproven = true;
+}
+
+ObjectId casting_find_ignored_gate(const Casting *casting)
+{
+    for (uint32_t part = 0; casting->ignores_unproven && part < casting->cast; part++) {
+        const Order *order = casting_get(casting, part);
+        const Held *held = held_of(casting, order);
+        for (uint32_t i = 0; i < order->held_count; i++)
+            if (!held[i].shared &&
+                casting->writers[held[i].lock] + casting->readers[held[i].lock] > 1)
+                return held[i].lock;
+    }
+    return NO_ID;
 }
 
 bool casting_push(Casting *casting, Edge edge, bool closes)

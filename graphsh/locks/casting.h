@@ -17,6 +17,12 @@ Casting *casting_new(const LockFacts *facts, const Orders *orders, int64_t *budg
 void casting_free(Casting *casting);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Casting, casting_free)
 
+/* From now on, the locks of Orders.unproven may be held twice. The path must be empty. */
+void casting_ignore_unproven(Casting *casting);
+
+/* One of those that the choices hold twice, straight after a push that succeeded, or NO_ID. */
+ObjectId casting_find_ignored_gate(const Casting *casting);
+
 /* Adds an edge to the path if there is then still a choice. With `closes`, it leads to the start.
  */
 bool casting_push(Casting *casting, Edge edge, bool closes);

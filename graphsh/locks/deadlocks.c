@@ -9,9 +9,12 @@ static void clear_deadlock(void *data)
 
 Deadlock *deadlocks_add(Deadlocks *deadlocks, DeadlockKind kind)
 {
-    const Deadlock deadlock = {kind, g_array_new(false, false, sizeof(DeadlockStep)),
+    const Deadlock deadlock = {kind,
+                               g_array_new(false, false, sizeof(DeadlockStep)),
                                g_array_new(false, false, sizeof(TreeThreadId)),
-                               deadlocks->list->len, NO_ID};
+                               deadlocks->list->len,
+                               NO_ID,
+                               false};
     g_array_append_val(deadlocks->list, deadlock);
     return &g_array_index(deadlocks->list, Deadlock, deadlock.sample);
 }

@@ -36,6 +36,8 @@ typedef struct {
     /* Of an order: a lock that may be several, with nothing to show that its two uses in the cycle
      * are of one. Else NO_ID. */
     ObjectId doubted;
+    /* `doubted` is instead an outer lock, which rules the cycle out unless it was several. */
+    bool is_gated;
 } Deadlock;
 
 typedef struct {

@@ -20,11 +20,11 @@ typedef struct {
     const Digraph *graph; /* each lock's targets ascend */
     const Edge *edges;    /* as the graph's targets */
     Casting *casting;
-    LockIdentities *identities; /* NULL until a cycle is found */
-    GArray *path;               /* Stop */
+    const LockIdentities *identities;
+    GArray *path; /* Stop */
     bool *on_path;
-    GHashTable *happened; /* the sets of locks of actual deadlocks */
-    GHashTable *samples;  /* by set of stacks: 1 + the index of the first cycle with it */
+    GHashTable *found;   /* the sets of locks of actual deadlocks, and of the cycles so far */
+    GHashTable *samples; /* by set of stacks: 1 + the index of the first cycle with it */
     uint32_t alike[DEADLOCKS_MAX_ORDERS]; /* by that index, less `actual`: how many have it */
     uint32_t actual;
     int64_t budget;
@@ -73,9 +73,13 @@ static uint64_t doubted_stacks_key(const CallTree *tree, const DeadlockStep *ste
     return ~stacks_key(tree, step);
 }
 
-static ObjectId find_doubted_lock(Search *search, const GArray *steps)
+static uint64_t gated_stacks_key(const CallTree *tree, const DeadlockStep *step)
 {
-    search->identities = search->identities ?: lock_identities_new(search->facts);
+    return stacks_key(tree, step) ^ UINT64_C(1) << 63;
+}
+
+static ObjectId find_doubted_lock(const Search *search, const GArray *steps)
+{
     for (guint i = 0; i < steps->len; i++) {
         const DeadlockStep *asker = &g_array_index(steps, DeadlockStep, i);
         const DeadlockStep *holder = &g_array_index(steps, DeadlockStep, (i + 1) % steps->len);
@@ -99,12 +103,14 @@ static void list_cycle(Search *search)
     }
     /* This costs about as much as eight steps of the search for each lock. */
     search->budget -= 8 * (int64_t)steps->len;
-    g_autoptr(GBytes) locks = set_of(facts->tree, steps, locks_key);
-    if (g_hash_table_contains(search->happened, locks))
+    if (!g_hash_table_add(search->found, set_of(facts->tree, steps, locks_key)))
         return;
-    const ObjectId doubted = find_doubted_lock(search, steps);
-    g_autoptr(GBytes) stacks =
-        set_of(facts->tree, steps, doubted == NO_ID ? stacks_key : doubted_stacks_key);
+    const ObjectId gate = casting_find_ignored_gate(search->casting);
+    const ObjectId doubted = gate != NO_ID ? gate : find_doubted_lock(search, steps);
+    g_autoptr(GBytes) stacks = set_of(facts->tree, steps,
+                                      gate != NO_ID      ? gated_stacks_key
+                                      : doubted == NO_ID ? stacks_key
+                                                         : doubted_stacks_key);
     const guint known = GPOINTER_TO_UINT(g_hash_table_lookup(search->samples, stacks));
     const uint32_t count = search->result->list->len, sample = known ? known - 1 : count;
     if (known && search->alike[sample - search->actual] == DEADLOCKS_MAX_ALIKE) {
@@ -119,6 +125,7 @@ static void list_cycle(Search *search)
         g_array_append_vals(deadlock->steps, steps->data, steps->len);
         deadlock->sample = sample;
         deadlock->doubted = doubted;
+        deadlock->is_gated = gate != NO_ID;
     }
 }
 
@@ -217,11 +224,11 @@ void deadlocks_add_orders(Deadlocks *deadlocks, const LockFacts *facts)
     g_autoptr(Digraph) graph = digraph_new(objects_count(facts->objects), arcs);
     g_autoptr(GArray) path = g_array_new(false, false, sizeof(Stop));
     g_autofree bool *on_path = g_new0(bool, graph->nodes + 1);
-    g_autoptr(GHashTable) happened = bytes_table_new();
+    g_autoptr(GHashTable) found = bytes_table_new();
     g_autoptr(GHashTable) samples = bytes_table_new();
     for (guint i = 0; i < deadlocks->list->len; i++)
         g_hash_table_add(
-            happened,
+            found,
             set_of(facts->tree, g_array_index(deadlocks->list, Deadlock, i).steps, locks_key));
     Search search = {.facts = facts,
                      .result = deadlocks,
@@ -229,12 +236,17 @@ void deadlocks_add_orders(Deadlocks *deadlocks, const LockFacts *facts)
                      .edges = (const Edge *)edges->data,
                      .path = path,
                      .on_path = on_path,
-                     .happened = happened,
+                     .found = found,
+                     .identities = orders.identities,
                      .samples = samples,
                      .actual = deadlocks->list->len,
                      .budget = BASE_BUDGET + (int64_t)BUDGET_PER_ORDER * orders.list->len};
     g_autoptr(Casting) casting = casting_new(facts, &orders, &search.budget);
     search.casting = casting;
     search_in_rounds(&search, arcs);
-    g_clear_pointer(&search.identities, lock_identities_free);
+    /* Second, so that a cycle which needs no such doubt is listed without it. */
+    if (search.budget >= 0 && bitset_next(orders.unproven, 0) != NO_ID) {
+        casting_ignore_unproven(casting);
+        search_in_rounds(&search, arcs);
+    }
 }

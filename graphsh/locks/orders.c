@@ -19,10 +19,11 @@ typedef struct {
 typedef struct {
     const LockFacts *facts;
     uint32_t locks;
-    TreeThreadId *takers; /* by lock: the only one, or SEVERAL */
-    GArray *unseen;       /* HoldId, by start: those whose acquisition is not in the trace */
-    HoldId *tops;         /* by thread: its latest hold, from which `below` leads to the others */
-    HoldId *below;        /* by hold. Those that have ended are dropped when they are met */
+    TreeThreadId *takers;  /* by lock: the only one, or SEVERAL */
+    GArray *unseen;        /* HoldId, by start: those whose acquisition is not in the trace */
+    HoldId *tops;          /* by thread: its latest hold, from which `below` leads to the others */
+    HoldId *below;         /* by hold. Those that have ended are dropped when they are met */
+    LockIdentity *held_as; /* by lock: the identity of the first hold of it that is in an order */
     GArray *arcs;
     uint32_t *components, *sizes; /* by lock; by component */
     /* A situation is a list of locks. One of a single lock is numbered by that; a longer one is
@@ -48,7 +49,7 @@ static int compare_starts(const void *left, const void *right, void *finder)
 static void survey(Finder *finder)
 {
     for (ObjectId lock = 0; lock < finder->locks; lock++)
-        finder->takers[lock] = NO_ID;
+        finder->takers[lock] = finder->held_as[lock] = NO_ID;
     for (HoldId id = 0, count = holds_count(finder->facts->holds); id < count; id++) {
         const Hold *hold = hold_at(finder, id);
         TreeThreadId *taker = &finder->takers[hold->lock];
@@ -171,6 +172,17 @@ static bool is_news(Finder *finder, const Held *locks, uint32_t count, TreeThrea
     return true;
 }
 
+static void check_identity(Finder *finder, const Hold *hold)
+{
+    if (hold->acquire == NO_ID && hold->release == NO_ID)
+        return;
+    const LockIdentity identity = lock_identity_of_hold(finder->result.identities, hold);
+    if (finder->held_as[hold->lock] == NO_ID)
+        finder->held_as[hold->lock] = identity;
+    else if (finder->held_as[hold->lock] != identity)
+        bitset_add(finder->result.unproven, hold->lock);
+}
+
 static void add_orders(Finder *finder, HoldId id)
 {
     const Hold *hold = hold_at(finder, id);
@@ -186,6 +198,7 @@ static void add_orders(Finder *finder, HoldId id)
             finder->result.too_deep++;
             return;
         }
+        check_identity(finder, hold_at(finder, at));
         ids[count] = at;
         locks[count++] = held_by(hold_at(finder, at));
         finder->below[at] = first_lasting(finder, finder->below[at], hold);
@@ -204,12 +217,12 @@ static void add_orders(Finder *finder, HoldId id)
     }
 }
 
-static bool holds_alone(const Orders *orders, const Order *order, ObjectId lock)
+static bool is_gated_by(const Orders *orders, const Order *order, ObjectId lock)
 {
     for (uint32_t i = 0; i < order->held_count; i++) {
         const Held *held = &g_array_index(orders->held, Held, order->held + i);
         if (held->lock == lock)
-            return !held->shared;
+            return !held->shared && !bitset_has(orders->unproven, lock);
     }
     return false;
 }
@@ -217,7 +230,7 @@ static bool holds_alone(const Orders *orders, const Order *order, ObjectId lock)
 /* What all the orders of one component have in common. */
 typedef struct {
     const Order *first;
-    uint64_t gates; /* a bit for each of the first's locks that all hold, and not for reading */
+    uint64_t gates; /* a bit for each of the first's locks that surely keeps all of them apart */
     bool has_other_thread;
 } Likeness;
 G_STATIC_ASSERT(DEADLOCKS_MAX_HELD <= 64);
@@ -229,7 +242,7 @@ static void liken(const Orders *orders, Likeness *likeness, const Order *order)
     likeness->has_other_thread |= order->thread != likeness->first->thread;
     for (uint64_t rest = likeness->gates; rest; rest &= rest - 1) {
         const uint32_t i = (uint32_t)__builtin_ctzll(rest);
-        if (!holds_alone(orders, order,
+        if (!is_gated_by(orders, order,
                          g_array_index(orders->held, Held, likeness->first->held + i).lock))
             likeness->gates &= ~(UINT64_C(1) << i);
     }
@@ -274,6 +287,7 @@ static void finder_clear(Finder *finder)
     g_array_unref(finder->unseen);
     g_free(finder->tops);
     g_free(finder->below);
+    g_free(finder->held_as);
     g_array_unref(finder->arcs);
     g_free(finder->components);
     g_free(finder->sizes);
@@ -293,17 +307,19 @@ Orders orders_find(const LockFacts *facts)
         .unseen = g_array_new(false, false, sizeof(HoldId)),
         .tops = g_new0(HoldId, tree_summary(facts->tree)->threads + 1),
         .below = g_new0(HoldId, holds_count(facts->holds) + 1),
+        .held_as = g_new0(LockIdentity, locks + 1),
         .arcs = g_array_new(false, false, sizeof(Arc)),
         .sizes = g_new0(uint32_t, locks + 1),
         .situations = id_table_new(),
         .witnesses = g_array_new(false, false, sizeof(Witnesses)),
         .recorded = id_table_new(),
         .result = {g_array_new(false, false, sizeof(Order)),
-                   g_array_new(false, false, sizeof(Held)), 0},
+                   g_array_new(false, false, sizeof(Held)), 0, NULL, bitset_new(locks)},
     };
     survey(&finder);
     replay(&finder, add_arc);
     if (find_components(&finder)) {
+        finder.result.identities = lock_identities_new(facts);
         replay(&finder, add_orders);
         prune(&finder);
     }
@@ -314,4 +330,6 @@ void orders_clear(Orders *orders)
 {
     g_array_unref(orders->list);
     g_array_unref(orders->held);
+    g_clear_pointer(&orders->identities, lock_identities_free);
+    g_free(orders->unproven);
 }

@@ -3,6 +3,8 @@
 #pragma once
 
 #include "graphsh/locks/deadlocks.h"
+#include "graphsh/locks/identities.h"
+#include "graphsh/model/bitset.h"
 
 typedef struct {
     ObjectId lock;
@@ -21,7 +23,9 @@ typedef struct {
 typedef struct {
     GArray *list; /* Order, by `from` and then `to`. Each lies on a cycle of locks */
     GArray *held;
-    uint32_t too_deep; /* as in Deadlocks */
+    uint32_t too_deep;          /* as in Deadlocks */
+    LockIdentities *identities; /* may be NULL if the list is empty */
+    Bitset *unproven; /* by lock: its holds in `held` are not known to be all of one lock */
 } Orders;
 
 Orders orders_find(const LockFacts *facts);

@@ -86,7 +86,8 @@ def test_an_outer_lock_counts_though_it_was_taken_before_the_recording(trace, he
         t.call("", name, time, time, on, thread=thread)
     [found] = harness.graphsh_json(t.save(trace), "deadlocks")
     # These locks lie in no module and were never initialised, so their addresses prove little.
-    expected = [] if held_before else [("order", True)]
-    assert [(one["kind"], one["doubtful"]) for one in found] == expected
+    assert [(one["kind"], one["doubtful"], one["gated"]) for one in found] == [
+        ("order", True, held_before)]
     text = harness.graphsh(trace, "-e", "deadlocks").stdout
-    assert ("Doubtful: no call made or ended lock in" in text) == (not held_before)
+    assert "Doubtful: no recorded call initialised or destroyed lock in" in text
+    harness.graphsh(trace, "-e", "check deadlocks --as-recorded", status=0 if held_before else 1)

@@ -113,6 +113,46 @@ def test_a_cycle_is_certain_only_if_each_address_is_known_to_be_one_lock(trace, 
     harness.graphsh(trace, "-e", "check deadlocks --as-recorded", status=1)
 
 
+def save_gated_cycle(trace, gate_known_until, ungated_too=False):
+    """Two threads take A and B in opposite orders under a gate, from time 10 and from time 50."""
+    t, gate = Trace(), 0x8000
+    for start in 10, 50:
+        for thread, (outer, inner) in enumerate([(A, B), (B, A)]):
+            begin = start + 10 * thread
+            hold(t, "gate", gate, begin, begin + 5, thread)
+            nest(t, outer, inner, begin + 1, thread)
+    if ungated_too:
+        nest(t, B, A, 80, 1)
+    for thread, (lock, end) in enumerate([(A, None), (B, None), (gate, gate_known_until)], 2):
+        t.call("", "lock", 5, 5, lock, thread=thread)
+        t.call("", "cond_wait", 6, end, CONDITION + lock, argument=lock, thread=thread)
+        if end:
+            t.call("", "unlock", end, end, lock, thread=thread)
+    t.save(trace)
+
+
+@pytest.mark.parametrize("known_until", [7, 40])
+def test_an_outer_lock_that_may_be_several_does_not_excuse_a_cycle(trace, known_until):
+    save_gated_cycle(trace, known_until)
+    [[cycle]] = harness.graphsh_json(trace, "deadlocks")
+    assert cycle["doubtful"] and cycle["gated"]
+    assert "did not keep the threads apart" in harness.graphsh(trace, "-e", "deadlocks").stdout
+    assert "outer lock" in harness.graphsh(trace, "-e", "check deadlocks", status=2).stderr
+    assert "outer lock" in harness.graphsh(trace, "-e", "check deadlocks --as-recorded").stdout
+
+
+def test_an_outer_lock_that_is_known_to_be_one_excuses_a_cycle(trace):
+    save_gated_cycle(trace, None)
+    harness.graphsh(trace, "-e", "check deadlocks")
+
+
+def test_a_cycle_that_also_occurs_outside_the_outer_lock_is_certain(trace):
+    save_gated_cycle(trace, 7, ungated_too=True)
+    [[cycle]] = harness.graphsh_json(trace, "deadlocks")
+    assert not cycle["doubtful"]
+    harness.graphsh(trace, "-e", "check deadlocks", status=1)
+
+
 @pytest.mark.parametrize("both_nest", [True, False])
 def test_old_traces_do_not_pass_a_check_for_what_they_could_not_see(tmp_path, both_nest):
     first, second = Trace(pid=10), Trace(pid=20)
