@@ -11,6 +11,8 @@ enum {
     MAX_VISITS = 1 << 17,
     /* The printer takes 64 bytes of stack for each pair of a template and a "T&". */
     MAX_SAVED_TEMPLATES = 1 << 15,
+    /* One digit gives up to 63 lifetimes, and each is formatted. */
+    STEPS_PER_SHORT_BINDER = 1 << 12,
 };
 
 typedef struct demangle_component Part;
@@ -93,4 +95,30 @@ bool demangle_cost_is_small(const char *mangled, int options)
     Tree tree = {.parts = parts, .capacity = capacity, .visits = visits};
     return count_visits(&tree, root) < MAX_VISITS &&
            tree.templates * tree.references <= MAX_SAVED_TEMPLATES;
+}
+
+/* A binder is 'G' and a count that ends in '_', after the 'F' of a function or the 'D' of a dyn. */
+static bool may_be_binder_with_digits(const char *at)
+{
+    return (at[0] == 'F' || at[0] == 'D') && at[1] == 'G' && g_ascii_isalnum(at[2]);
+}
+
+size_t demangle_cost_of_rust_piece(const char *mangled)
+{
+    size_t steps = 0;
+    for (const char *at = mangled; *at; at++)
+        steps += may_be_binder_with_digits(at) && at[3] == '_' ? STEPS_PER_SHORT_BINDER : 1;
+    return steps;
+}
+
+char *demangle_cost_spoil_long_binders(const char *mangled)
+{
+    char *copy = NULL;
+    for (const char *at = mangled; *at; at++) {
+        if (!may_be_binder_with_digits(at) || at[3] == '_')
+            continue;
+        copy = copy ?: g_strdup(mangled);
+        copy[at + 1 - mangled] = 'Z'; /* a digit and a letter, but no tag */
+    }
+    return copy;
 }

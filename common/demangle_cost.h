@@ -1,7 +1,18 @@
-/* libiberty does some work on C++ that prints nothing, so a limit on its output cannot stop it. */
+/* libiberty does some work that prints nothing, so a limit on its output cannot stop it. */
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
-/* Whether that work takes little time and stack for this symbol, with these DMGL_ options. */
+/* Whether that work takes little time and stack for this C++ symbol, with these DMGL_ options. */
 bool demangle_cost_is_small(const char *mangled, int options);
+
+/* The most steps that a Rust symbol can take between two pieces of output, if it has no long
+ * binder.
+ */
+size_t demangle_cost_of_rust_piece(const char *mangled);
+
+/* libiberty counts through a binder's lifetimes even where it prints nothing. A long binder, whose
+ * count has two digits or more, looks like part of a name or a hash. So this gives a copy, for
+ * g_free(), in which whatever may be one is a syntax error if it is. NULL if nothing may be. */
+char *demangle_cost_spoil_long_binders(const char *mangled);

@@ -1,6 +1,7 @@
 """A function has one name, whichever tool has spelled its symbol."""
 
 import re
+import string
 
 import pytest
 
@@ -78,6 +79,30 @@ def doubling(depth):
     "_ZN1Acv" + "T_I" * 40 + "i" + "E" * 40 + "Ev"], ids=["arguments", "pack", "conversion"])
 def test_a_symbol_that_would_take_hours_to_demangle_stays_mangled(symbol):
     assert names([symbol]) == ["::" + symbol]
+
+
+def rust_doubling(first, depth):
+    """A function whose arguments are the type `first`, a pair of that, and so on."""
+    digits = string.digits + string.ascii_letters
+    text, previous = "INvC1a1f" + first, len("INvC1a1f")
+    for _ in range(depth):
+        place = "".join(digits[(previous - 1) // 62**power % 62] for power in (2, 1, 0))
+        text, previous = f"{text}TB{place}_B{place}_E", len(text)
+    return f"_R{text}E"
+
+
+@pytest.mark.parametrize("symbol", [
+    "_RNvMINvC1a1fFGzzzzzzzzzz_EuEh1f", "_RNvMINvC1a1fDGzzzzzzzzzz_EL_Eh1f",
+    "_RNvC1a1fINvC1a1fFGzzzzzzzzzz_EuE",
+    rust_doubling("MINvC1a1f" + "FGZ_Eu" * 5000 + "Eh", 30),
+], ids=["function", "dyn", "instantiating crate", "short binders"])
+def test_a_rust_symbol_with_endless_unprinted_lifetimes_stays_mangled(symbol):
+    assert names([symbol]) == ["::" + symbol]
+
+
+def test_a_rust_hash_or_name_that_looks_like_a_binder_is_demangled():
+    assert names(["_RNvCs1FGzzzzzzzz_4shop10DGram_sendB1_", "_RNvMINvC1a1fFG0_EuENtC1a1S1g"]) == [
+        "shop::DGram_send", "<a::S>::g"]
 
 
 def printed_by_tools(mangled, folder):
