@@ -1,5 +1,7 @@
 #include "graphsh/import/java_frame.h"
 
+#include "graphsh/import/java_names.h"
+
 /* Takes "java.base@17.0.15/" or "app//" from the start of `text`, and gives the module. */
 static void take_module(Span *text, Span *module)
 {
@@ -12,14 +14,14 @@ static void take_module(Span *text, Span *module)
     *text = span_between(slash + 1, span_end(*text));
 }
 
-/* A lambda's class has an address, which differs from run to run: Demo$$Lambda$1/0x7f6c.run */
-static Span drop_class_address(Span name, GString *buffer)
+/* `name` has a dot before its method. */
+static Span without_class_address(Span name, GString *buffer)
 {
-    const char *slash = memrchr(name.start, '/', name.length);
     const char *dot = memrchr(name.start, '.', name.length);
-    if (!slash || dot < slash || !g_ascii_isdigit(slash[1]))
+    Span class = span_between(name.start, dot);
+    if (!java_drop_class_address(&class, true))
         return name;
-    span_assign(buffer, span_between(name.start, slash));
+    span_assign(buffer, class);
     return span_of(g_string_append_len(buffer, dot, span_end(name) - dot)->str);
 }
 
@@ -28,7 +30,7 @@ bool java_frame_parse(Symbols *symbols, const char *text, GString *scratch, Fram
     const char *open = strchr(text, '('), *close = strrchr(text, ')');
     if (!open || !close || close < open || !memchr(text, '.', (size_t)(open - text)))
         return false;
-    Span name = drop_class_address(span_between(text, open), scratch);
+    Span name = without_class_address(span_between(text, open), scratch);
     Span file = span_between(open + 1, close), module = NO_SPAN;
     take_module(&name, &module);
     /* jhsdb has the parameters in place of the file:  a.B.c(int) @bci=4, line=7 (Compiled frame) */

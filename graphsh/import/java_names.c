@@ -83,15 +83,13 @@ static bool split_method(Span text, Method *found)
     return has_byte(found->class, '.') || has_byte(found->class, '/');
 }
 
-/* A lambda's class ends in an address or a hash, which differs from run to run:
- * "Demo$$Lambda$1/0x00007f6c". */
-static bool drop_class_address(Span *class)
+bool java_drop_class_address(Span *class, bool is_java)
 {
     const char *end = span_end(*class), *start = end;
     while (start > class->start && (g_ascii_isxdigit(start[-1]) || start[-1] == 'x'))
         start--;
     if (start == end || start == class->start || !g_ascii_isdigit(*start) ||
-        !strchr("/.+", start[-1]) || !(has_byte(*class, '$') || start[1] == 'x'))
+        !strchr("/.+", start[-1]) || !(is_java || has_byte(*class, '$') || start[1] == 'x'))
         return false;
     *class = span_between(class->start, start - 1);
     return true;
@@ -111,7 +109,7 @@ static char *method_name(Span text, bool is_jit)
     Method found = {.is_sure = had_type || had_signature};
     if (!split_method(text, &found))
         return NULL;
-    found.is_sure |= drop_class_address(&found.class);
+    found.is_sure |= java_drop_class_address(&found.class, false);
     Span class = found.class;
     /* Rust's legacy names have ".." for "::". */
     if (!consists_of(class, "./") || !is_identifier_byte(*class.start) ||

@@ -11,3 +11,8 @@ char **java_method_names(const char *text, bool is_jit);
 
 /* Whether the ';' at `mark`, in text that begins at `start`, is that of "Lshop/Basket;::total". */
 bool java_ends_class(const char *start, const char *mark);
+
+/* A lambda's class ends in an address or a hash, which differs from run to run:
+ * "Demo$$Lambda$1/0x00007f6c". Unless `is_java`, the text itself must show that it is such a class.
+ */
+bool java_drop_class_address(Span *class, bool is_java);
