@@ -64,7 +64,7 @@ static bool cannot_run(const char *name, int cause, int *status, GError **error)
 char *program_find(const char *name, int *status, GError **error)
 {
     char found[PAGE_BYTES];
-    if (*name && executable_search(name, g_getenv("PATH"), found))
+    if (*name && executable_search(AT_FDCWD, name, g_getenv("PATH"), found))
         return g_strdup(found);
     *status = EXIT_NOT_FOUND;
     if (!strchr(name, '/'))
@@ -79,7 +79,7 @@ char *program_find(const char *name, int *status, GError **error)
 Verdict program_verdict(const char *path, char **argv, const char *shim)
 {
     /* A static program needs no shim. */
-    const Verdict verdict = executable_verdict(AT_FDCWD, path, argv, executable_loader());
+    const Verdict verdict = executable_verdict(AT_FDCWD, AT_FDCWD, path, argv, executable_loader());
     return verdict == VERDICT_ENTERS ? loader_verdict(environ, shim) : verdict;
 }
 

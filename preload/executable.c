@@ -17,6 +17,12 @@ typedef union {
     char text[FIRST_LINE_BYTES];
 } Beginning;
 
+/* What the kernel runs for a file, at the end of any "#!" lines. */
+typedef struct {
+    bool is_loader, is_interpreter;
+    char argument[FIRST_LINE_BYTES]; /* from the last of those lines */
+} Runner;
+
 static FileIdentity identity_of(int directory, const char *path)
 {
     struct stat status = {0};
@@ -47,7 +53,7 @@ static bool gains_privilege(int fd)
            (real_user != 0 && KERNEL(fgetxattr, fd, "security.capability") > 0);
 }
 
-static Verdict judge_elf(int fd, Beginning *beginning, FileIdentity loader)
+static Verdict judge_elf(int folder, int fd, Beginning *beginning, FileIdentity loader)
 {
     const Elf64_Ehdr *header = &beginning->elf;
     if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != EM_X86_64)
@@ -61,36 +67,59 @@ static Verdict judge_elf(int fd, Beginning *beginning, FileIdentity loader)
             continue;
         KERNEL(pread64, fd, beginning->text, sizeof beginning->text, segment.p_offset);
         beginning->text[sizeof beginning->text - 1] = '\0';
-        return is_file(loader, AT_FDCWD, beginning->text) ? VERDICT_ENTERS : VERDICT_FOREIGN;
+        return is_file(loader, folder, beginning->text) ? VERDICT_ENTERS : VERDICT_FOREIGN;
     }
     return is_file(loader, fd, "") ? VERDICT_ENTERS : VERDICT_STATIC;
 }
 
-static const char *interpreter_of(Beginning *beginning)
+static bool is_blank(char byte)
 {
+    return byte == ' ' || byte == '\t';
+}
+
+/* The kernel makes one argument of the rest of the line. */
+static void copy_argument(char *argument, const char *rest)
+{
+    while (is_blank(*rest))
+        rest++;
+    size_t length = 0;
+    while (rest[length] && rest[length] != '\n')
+        length++;
+    while (length > 0 && is_blank(rest[length - 1]))
+        length--;
+    *bytes_copy(argument, rest, length) = '\0';
+}
+
+static const char *interpreter_of(Beginning *beginning, Runner *runner)
+{
+    runner->is_interpreter = true;
     beginning->text[sizeof beginning->text - 1] = '\0';
     /* execvp gives the shell a file that the kernel will not run. */
     if (!text_after(beginning->text, "#!"))
         return "/bin/sh";
     char *start = beginning->text + 2;
-    while (*start == ' ' || *start == '\t')
+    while (is_blank(*start))
         start++;
     char *end = start;
-    while (*end && *end != ' ' && *end != '\t' && *end != '\n')
+    while (*end && !is_blank(*end) && *end != '\n')
         end++;
+    copy_argument(runner->argument, end);
     *end = '\0';
     return start;
 }
 
-static Verdict judge_file(int directory, const char *path, FileIdentity loader)
+static Verdict judge_file(int folder, int directory, const char *path, FileIdentity loader,
+                          Runner *runner)
 {
     Beginning beginning;
-    for (int depth = 0; depth < MAX_INTERPRETERS; depth++, directory = AT_FDCWD) {
+    directory = directory == AT_FDCWD ? folder : directory;
+    for (int depth = 0; depth < MAX_INTERPRETERS; depth++, directory = folder) {
         /* Opening a device or a FIFO could have an effect. */
         struct stat status = {0};
         KERNEL(newfstatat, directory, path, &status, AT_EMPTY_PATH);
         if (!S_ISREG(status.st_mode))
             return VERDICT_MISSING;
+        runner->is_loader = status.st_dev == loader.device && status.st_ino == loader.inode;
         const bool opens = *path != '\0';
         const int fd =
             opens ? (int)KERNEL(openat, directory, path, O_RDONLY | O_CLOEXEC) : directory;
@@ -99,12 +128,13 @@ static Verdict judge_file(int directory, const char *path, FileIdentity loader)
             beginning.text[size] = '\0';
         const bool is_elf =
             size >= (long)sizeof beginning.elf && text_after(beginning.text, ELFMAG);
-        const Verdict verdict = is_elf ? judge_elf(fd, &beginning, loader) : VERDICT_UNREADABLE;
+        const Verdict verdict =
+            is_elf ? judge_elf(folder, fd, &beginning, loader) : VERDICT_UNREADABLE;
         if (opens && fd >= 0)
             KERNEL(close, fd);
         if (is_elf || size < 0)
             return verdict;
-        path = interpreter_of(&beginning);
+        path = interpreter_of(&beginning, runner);
     }
     return VERDICT_MISSING;
 }
@@ -116,23 +146,27 @@ static bool has_slash(const char *name)
     return *name;
 }
 
-Verdict executable_verdict(int directory, const char *path, char *const *arguments,
+Verdict executable_verdict(int folder, int directory, const char *path, char *const *arguments,
                            FileIdentity loader)
 {
-    const Verdict verdict = judge_file(directory, path, loader);
-    if (verdict != VERDICT_ENTERS || !is_file(loader, directory, path))
+    Runner runner = {0};
+    const Verdict verdict = judge_file(folder, directory, path, loader, &runner);
+    if (verdict != VERDICT_ENTERS || !runner.is_loader)
         return verdict;
-    const char *program = loader_program(arguments);
+    const char *program = runner.is_interpreter
+                              ? loader_program_of_script(runner.argument, arguments)
+                              : loader_program(arguments);
     if (!program)
         return VERDICT_ONLY_LISTED;
     /* The loader executes a static program with the environment as it is. It looks for a bare
      * name among the libraries. */
-    return has_slash(program) && judge_file(AT_FDCWD, program, loader) == VERDICT_STATIC
+    return has_slash(program) &&
+                   judge_file(folder, AT_FDCWD, program, loader, &runner) == VERDICT_STATIC
                ? VERDICT_STATIC
                : VERDICT_ENTERS;
 }
 
-bool executable_search(const char *name, const char *search_path, char *found)
+bool executable_search(int folder, const char *name, const char *search_path, char *found)
 {
     const size_t name_length = text_length(name);
     if (has_slash(name))
@@ -144,8 +178,8 @@ bool executable_search(const char *name, const char *search_path, char *found)
         if (length + name_length + 2 <= PAGE_BYTES) {
             text_append(text_append(bytes_copy(found, start, length), length ? "/" : ""), name);
             struct stat status = {0};
-            KERNEL(newfstatat, AT_FDCWD, found, &status);
-            if (S_ISREG(status.st_mode) && KERNEL(faccessat, AT_FDCWD, found, X_OK) == 0)
+            KERNEL(newfstatat, folder, found, &status);
+            if (S_ISREG(status.st_mode) && KERNEL(faccessat, folder, found, X_OK) == 0)
                 return true;
         }
         if (!start[length])

@@ -14,9 +14,10 @@ typedef struct {
 /* The system's loader. A program with any other may have a libc that the shim cannot run on. */
 FileIdentity executable_loader(void);
 
-/* `directory` and `path` are as execveat takes them; an empty path means `directory` itself. */
-Verdict executable_verdict(int directory, const char *path, char *const *arguments,
+/* `directory` and `path` are as execveat takes them; an empty path means `directory` itself.
+ * `folder` is the working folder at the exec, or AT_FDCWD. */
+Verdict executable_verdict(int folder, int directory, const char *path, char *const *arguments,
                            FileIdentity loader);
 
 /* What execvp would run. `search_path` may be NULL; `found` has PAGE_BYTES. */
-bool executable_search(const char *name, const char *search_path, char *found);
+bool executable_search(int folder, const char *name, const char *search_path, char *found);

@@ -6,6 +6,7 @@
 #include "preload/kernel.h"
 #include "preload/sandbox.h"
 #include "preload/shapes.h"
+#include "preload/spawn_folder.h"
 #include "preload/text.h"
 #include "preload/wild.h"
 
@@ -29,14 +30,16 @@ typedef struct {
     bool searches;
     size_t environment_at; /* its position in the real call, which has argv just before it */
     uint64_t birth;
+    const posix_spawn_file_actions_t *actions;
 } Launch;
 
 /* Apart, so that its buffer is gone before the real call needs the stack. */
-__attribute__((noinline)) static Verdict judge_found(const char *name, char *const *arguments)
+__attribute__((noinline)) static Verdict judge_found(int folder, const char *name,
+                                                     char *const *arguments)
 {
     char found[PAGE_BYTES];
-    return executable_search(name, environment_find(environ, "PATH="), found)
-               ? executable_verdict(AT_FDCWD, found, arguments, loader)
+    return executable_search(folder, name, environment_find(environ, "PATH="), found)
+               ? executable_verdict(folder, AT_FDCWD, found, arguments, loader)
                : VERDICT_MISSING;
 }
 
@@ -49,9 +52,12 @@ static Verdict judge(const Launch *launch, char *const *arguments, char *const *
     const Verdict verdict = loader_verdict(environment, invitation.shim_path);
     if (verdict != VERDICT_ENTERS)
         return verdict;
-    return launch->searches
-               ? judge_found(launch->path, arguments)
-               : executable_verdict(launch->directory, launch->path, arguments, loader);
+    const int folder = spawn_folder_open(launch->actions);
+    const Verdict of_file = launch->searches ? judge_found(folder, launch->path, arguments)
+                                             : executable_verdict(folder, launch->directory,
+                                                                  launch->path, arguments, loader);
+    spawn_folder_close(folder);
+    return of_file;
 }
 
 /* A vfork child may write here too: the ring's own thread is suspended. */
@@ -167,7 +173,8 @@ static long exec_path(Call *call, long argv, long environment)
                        : searches ? ID_execvpe
                                   : ID_execve,
                  .arguments = {call->arguments[0], argv, environment}};
-    return launch_with(call, &real, (Launch){AT_FDCWD, call_pointer(call, 0), searches, 2, 0});
+    return launch_with(call, &real,
+                       (Launch){AT_FDCWD, call_pointer(call, 0), searches, 2, 0, NULL});
 }
 
 long shape_exec(Call *call)
@@ -194,19 +201,21 @@ long shape_exec_list(Call *call)
 
 long shape_exec_descriptor(Call *call)
 {
-    return launch_with(call, call, (Launch){(int)call->arguments[0], "", false, 2, 0});
+    return launch_with(call, call, (Launch){(int)call->arguments[0], "", false, 2, 0, NULL});
 }
 
 long shape_exec_at(Call *call)
 {
     return launch_with(call, call,
-                       (Launch){(int)call->arguments[0], call_pointer(call, 1), false, 3, 0});
+                       (Launch){(int)call->arguments[0], call_pointer(call, 1), false, 3, 0, NULL});
 }
 
 long shape_spawn(Call *call)
 {
     const bool searches = call->detail & LAUNCH_SEARCHES;
-    return launch_with(call, call, (Launch){AT_FDCWD, call_pointer(call, 1), searches, 5, 0});
+    return launch_with(
+        call, call,
+        (Launch){AT_FDCWD, call_pointer(call, 1), searches, 5, 0, call_pointer(call, 2)});
 }
 
 static char *append_quoted(char *to, const char *text)
@@ -234,7 +243,7 @@ long shape_shell(Call *call)
     const char *command = call_pointer(call, 0);
     if (!follows_launches() || wild_text(command) || wild_texts(environ))
         return call_real(call);
-    const Launch launch = {AT_FDCWD, "/bin/sh", false, 0, begin_launch(call)};
+    const Launch launch = {AT_FDCWD, "/bin/sh", false, 0, begin_launch(call), NULL};
     Verdict verdict = announce(&launch, judge(&launch, NULL, environ));
     const size_t bytes =
         4 * (text_length(command) + text_length(invitation.shim_path) + SOCKET_VALUE_BYTES) + 128;

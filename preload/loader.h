@@ -10,3 +10,6 @@ Verdict loader_verdict(char *const *environment, const char *shim_path);
 
 /* For the loader run as a command: the program that it would run, or NULL if it would run none. */
 const char *loader_program(char *const *arguments);
+
+/* The same for a script, launched with `arguments`, whose "#!" line has the loader and `option`. */
+const char *loader_program_of_script(char *option, char *const *arguments);

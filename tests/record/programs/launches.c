@@ -54,6 +54,29 @@ CASE(launch)
     launch_by(arguments[2], arguments[3]);
 }
 
+// Spawns a program from the folder "outer/inner", to which file actions of the given form lead.
+CASE(spawn_elsewhere)
+{
+    const char *form = arguments[2];
+    char *argv[] = {arguments[3], "child", NULL};
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addchdir_np(&actions, "outer");
+    if (IS(chdir)) {
+        posix_spawn_file_actions_addchdir_np(&actions, "inner");
+    } else if (IS(fchdir)) {
+        posix_spawn_file_actions_addfchdir_np(&actions, open("outer/inner", O_RDONLY));
+    } else {
+        posix_spawn_file_actions_addopen(&actions, 20, "inner", O_RDONLY, 0);
+        posix_spawn_file_actions_adddup2(&actions, 20, 21);
+        posix_spawn_file_actions_addchdir_np(&actions, "/");
+        posix_spawn_file_actions_addfchdir_np(&actions, 21);
+    }
+    pid_t pid;
+    CHECK(posix_spawnp(&pid, argv[0], &actions, NULL, argv, environ) == 0);
+    reap(pid);
+}
+
 // From here on, files can be read only under /usr and the folder that is given.
 CASE(landlocked)
 {
