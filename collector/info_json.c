@@ -19,7 +19,7 @@ static const char *const ROLES[] = {
     "sample"};
 G_STATIC_ASSERT(G_N_ELEMENTS(ROLES) == ROLE_COUNT);
 static const char *const ORIGINS[] = {"start", "fork", "exec", "attach"};
-static const char *const NOTE_KINDS[] = {"mark", "untraced", "warning"};
+static const char *const NOTE_KINDS[] = {"mark", "untraced", "warning", "remark"};
 static const char *const CALL_FLAGS[] = {"returned", "timed", "waited", "found", "left", NULL};
 
 static json_t *names_of_bits(const char *const *names, uint32_t bits)

@@ -106,8 +106,7 @@ static gboolean take_signal(int fd, G_GNUC_UNUSED GIOCondition condition, void *
 static void note_untraced(Recording *recording, const char *path, Verdict verdict)
 {
     RECORDING_LOCKED(recording);
-    recording_note(recording, NOTE_UNTRACED, "%s was not traced, because %s", path,
-                   verdict_reason(verdict));
+    launches_note_untraced(recording, path, verdict);
 }
 
 static bool needs_breakpoints(const RecordOptions *options, Verdict verdict)

@@ -143,7 +143,7 @@ static void explain_static(Plan *plan, const Location *program, const Landmarks 
                        "--at names can be recorded",
                        program->path);
     else
-        recording_note(plan->recording, NOTE_WARNING,
+        recording_note(plan->recording, NOTE_REMARK,
                        "%s is statically linked, so it is recorded by breakpoints, which is slower",
                        program->path);
 }
@@ -180,7 +180,7 @@ GArray *plan_image(Plan *plan, WatchedThread *thread)
     process->shimless |= is_static;
     RECORDING_LOCKED(plan->recording);
     if (process->shimless && !is_static)
-        recording_note(plan->recording, NOTE_WARNING,
+        recording_note(plan->recording, NOTE_REMARK,
                        "%s runs without libheddle.so, so it is recorded by breakpoints, which is "
                        "slower",
                        process->tracee->program);

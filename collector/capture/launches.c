@@ -15,7 +15,7 @@ struct Launches {
     GHashTable *pending;
 };
 
-const char *verdict_reason(Verdict verdict)
+static const char *verdict_reason(Verdict verdict)
 {
     static const char *const reasons[VERDICT_COUNT] = {
         [VERDICT_ENTERS] = "it did not reach the collector",
@@ -36,6 +36,12 @@ const char *verdict_reason(Verdict verdict)
         [VERDICT_RELABELLED] = "it was given another SELinux context or AppArmor profile",
     };
     return reasons[verdict];
+}
+
+void launches_note_untraced(Recording *recording, const char *program, Verdict verdict)
+{
+    recording_note(recording, verdict == VERDICT_ONLY_LISTED ? NOTE_REMARK : NOTE_UNTRACED,
+                   "%s was not traced, because %s", program, verdict_reason(verdict));
 }
 
 Launches *launches_new(Recording *recording)
@@ -95,9 +101,10 @@ bool launches_settle(Launches *launches, uint64_t now_ns)
             expected |= launch->verdict == VERDICT_ENTERS;
             continue;
         }
-        recording_note(launches->recording, NOTE_UNTRACED, "%s was not traced, because %s",
-                       *launch->program ? launch->program : "a program run by its descriptor",
-                       verdict_reason(launch->verdict));
+        launches_note_untraced(launches->recording,
+                               *launch->program ? launch->program
+                                                : "a program run by its descriptor",
+                               launch->verdict);
         g_hash_table_iter_remove(&iterator);
     }
     return expected;

@@ -25,5 +25,5 @@ bool launches_settle(Launches *launches, uint64_t now_ns);
 /* For a new trace, in which their launchers have other ids and time starts again. */
 void launches_restate(Launches *launches);
 
-/* Why a program cannot be traced, to follow "because". */
-const char *verdict_reason(Verdict verdict);
+/* Says why a program was not traced. */
+void launches_note_untraced(Recording *recording, const char *program, Verdict verdict);

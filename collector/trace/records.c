@@ -316,7 +316,7 @@ static bool load_stall(Loader *loader, Bytes *in)
 static bool load_note(Loader *loader, Bytes *in)
 {
     TraceNote note;
-    note.kind = bytes_enum(in, NOTE_WARNING, NOTE_WARNING);
+    note.kind = bytes_enum(in, NOTE_REMARK, NOTE_WARNING);
     note.time_ns = read_time(loader, in);
     note.text = read_string(loader, in);
     return !in->bad && loader_append(loader, loader->trace->notes, &note);

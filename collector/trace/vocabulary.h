@@ -253,6 +253,7 @@ typedef enum {
     NOTE_MARK,     /* the user's own */
     NOTE_UNTRACED, /* a program that ran and could not be recorded, and why */
     NOTE_WARNING,
+    NOTE_REMARK, /* worth knowing, though nothing is missing */
 } NoteKind;
 
 typedef struct {

@@ -108,7 +108,7 @@ static char *find_loss(const Trace *trace)
         return g_strdup_printf("%" PRIu64 " event%s lost in recording", summary->lost,
                                summary->lost == 1 ? " was" : "s were");
     for (uint32_t i = 0; i < summary->notes; i++)
-        if (trace_note(trace, i)->kind != NOTE_MARK)
+        if (trace_note(trace, i)->kind != NOTE_MARK && trace_note(trace, i)->kind != NOTE_REMARK)
             return g_strdup(trace_note(trace, i)->text);
     return NULL;
 }

@@ -25,6 +25,11 @@ def static(program):
     return program(SCENES, "-static", "-DSTATIC")
 
 
+def test_being_recorded_by_breakpoints_is_no_loss(program, trace):
+    record(trace, program(recorded.PROGRAMS / "static-binary.c"))
+    harness.graphsh(trace, "-e", "check deadlocks")
+
+
 def test_a_static_program_shows_its_locks_under_each_thread(program, trace):
     run = record(trace, program(recorded.PROGRAMS / "static-binary.c"))
     assert len(run.notes) == 1 and "statically linked" in run.stderr

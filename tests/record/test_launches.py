@@ -100,7 +100,8 @@ def test_a_loader_that_only_lists_shows_nothing_of_heddle(trace, command):
     plain = harness.run(*command, env=env, status=None)
     run = Recorded(trace, *command, env=env, clean=False, status=plain.returncode)
     assert libraries_and_variables(run.stdout) == libraries_and_variables(plain.stdout)
-    assert any("only to list or verify" in note for note in run.notes)
+    assert {note["kind"] for note in run.info["notes"]
+            if "only to list or verify" in note["text"]} == {"remark"}
 
 
 def test_a_program_that_the_loader_is_told_to_run_is_judged_as_itself(launches, program, trace):
@@ -109,6 +110,34 @@ def test_a_program_that_the_loader_is_told_to_run_is_judged_as_itself(launches, 
     static = program(PROGRAMS / "launches.c", "-static")
     (note,) = as_untraced(trace, *words, static, "child", env={}, clean=False).notes
     assert "statically linked" in note
+
+
+def test_the_loaders_option_in_a_scripts_first_line_counts(launches, program, trace, tmp_path):
+    def run_script(option, *words):
+        script = tmp_path / "script"
+        script.write_text(f"#!{LOADER} \t{option} \n")
+        script.chmod(0o755)
+        return Recorded(trace, "env", script, *words, env={}, clean=False)
+
+    listed = run_script("--list-diagnostics")
+    assert "HEDDLE" not in listed.stdout and "only to list" in listed.notes[0]
+    assert run_script("--argv0", launches, "child").probes
+    static = run_script("--argv0", program(PROGRAMS / "launches.c", "-static"), "child")
+    assert static.stdout == harness.run(launches, "child", env={}).stdout
+    assert "statically linked" in static.notes[0]
+
+
+@pytest.mark.parametrize("form, name", [("chdir", "./it"), ("fchdir", "it"), ("open", "./it")])
+@pytest.mark.parametrize("is_static", [False, True])
+def test_a_spawned_program_is_judged_in_the_childs_folder(launches, program, trace, tmp_path,
+                                                          form, name, is_static):
+    both = [launches, program(PROGRAMS / "launches.c", "-static")]
+    (tmp_path / "outer/inner").mkdir(parents=True)
+    (tmp_path / "outer/inner/it").symlink_to(both[is_static])
+    (tmp_path / "it").symlink_to(both[not is_static])
+    run = as_untraced(trace, "/usr/bin/env", "-C", tmp_path, "PATH=.", launches, "spawn_elsewhere",
+                      form, name, env={}, clean=not is_static)
+    assert bool(run.probes) != is_static
 
 
 @pytest.mark.parametrize("form", ["execv", "posix_spawn", "system"])
