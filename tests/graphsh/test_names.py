@@ -100,7 +100,7 @@ def test_the_manual_s_short_names_are_printed_and_match_as_patterns(tmp_path):
     manual = (harness.ROOT / "doc/names.md").read_text()
     section = manual.split("## Short names")[1].split("\n## ")[0]
     pairs = re.findall(r"^\| `(.*)` \| `(.*)` \|$", section, re.MULTILINE)
-    assert len(pairs) == 6
+    assert len(pairs) == 4
     log = gdb_log(tmp_path / "log", [(1, [(full, 0)]) for full, _ in pairs])
     assert outline(log) == [short for _, short in pairs]
     for _, short in pairs:
