@@ -138,7 +138,6 @@ const char *loader_program(char *const *arguments)
 /* The kernel puts the script's name after the option, and the script's arguments after that. */
 const char *loader_program_of_script(char *option, char *const *arguments)
 {
-    char unnamed[] = "";
     return loader_program(takes_value(option) ? arguments
-                                              : (char *[]){unnamed, option, unnamed, NULL});
+                                              : (char *[]){"loader", option, "script", NULL});
 }
