@@ -1,5 +1,7 @@
 #include "collector/capture/procfs.h"
 
+#include <linux/seccomp.h>
+
 #define FORMAT_PATH(path, format)                                \
     va_list arguments;                                           \
     va_start(arguments, format);                                 \
@@ -44,7 +46,8 @@ bool procfs_has_signal(pid_t tid, const char *set, int number)
 bool procfs_has_own_seccomp_filter(pid_t tid)
 {
     g_autofree char *ours = procfs_read("self/status"), *its = procfs_read("%d/status", tid);
-    return procfs_field(its, "Seccomp_filters") > procfs_field(ours, "Seccomp_filters");
+    return procfs_field(its, "Seccomp") == SECCOMP_MODE_STRICT ||
+           procfs_field(its, "Seccomp_filters") > procfs_field(ours, "Seccomp_filters");
 }
 
 bool procfs_maps_have_memfd(const char *maps, uint64_t inode)

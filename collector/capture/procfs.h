@@ -16,7 +16,8 @@ int64_t procfs_field(const char *text, const char *name);
 /* Whether a thread's status has the signal in that set, such as "SigCgt". */
 bool procfs_has_signal(pid_t tid, const char *set, int number);
 
-/* Whether a thread has more seccomp filters than we have, which may kill it for any system call. */
+/* Whether a thread is in strict seccomp mode or has more filters than we have, which may kill it
+ * for any system call. */
 bool procfs_has_own_seccomp_filter(pid_t tid);
 
 /* Whether the text of a /proc/PID/maps shows the memfd with this inode. */

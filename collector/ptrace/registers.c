@@ -32,6 +32,11 @@ void machine_set_sp(Registers *registers, uint64_t sp)
     registers->rsp = sp;
 }
 
+uint64_t machine_thread_pointer(const Registers *registers)
+{
+    return registers->fs_base;
+}
+
 int64_t machine_result(const Registers *registers)
 {
     return (int64_t)registers->rax;

@@ -21,6 +21,7 @@ uint64_t machine_pc(const Registers *registers);
 void machine_set_pc(Registers *registers, uint64_t pc);
 uint64_t machine_sp(const Registers *registers);
 void machine_set_sp(Registers *registers, uint64_t sp);
+uint64_t machine_thread_pointer(const Registers *registers);
 int64_t machine_result(const Registers *registers);
 void machine_set_result(Registers *registers, int64_t result);
 

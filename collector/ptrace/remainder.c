@@ -1,5 +1,7 @@
 #include "collector/ptrace/remainder.h"
 
+#include "collector/capture/procfs.h"
+
 #include <glib.h>
 #include <linux/aio_abi.h>
 #include <linux/io_uring.h>
@@ -225,8 +227,9 @@ static bool finish_bytes(Steps *steps, uint64_t done)
     return true;
 }
 
-/* On a stream, the last message that sendmmsg counts may have gone only in part. */
-static void finish_last_message(Steps *steps, uint64_t address)
+/* On a stream, the last message that sendmmsg counts may have gone only in part. False if
+ * its rest cannot be sent: that takes sendmsg, which a seccomp filter may forbid. */
+static bool finish_last_message(Steps *steps, uint64_t address)
 {
     struct mmsghdr last;
     g_autofree Vector *vector = g_new(Vector, 1);
@@ -234,10 +237,13 @@ static void finish_last_message(Steps *steps, uint64_t address)
         !read_vector(steps->target, (uint64_t)last.msg_hdr.msg_iov, last.msg_hdr.msg_iovlen,
                      vector) ||
         last.msg_len >= bytes_from(vector, 0))
-        return;
+        return true;
+    if (procfs_has_own_seccomp_filter(steps->target->tid))
+        return false;
     await_channel(steps);
     add_bytes(steps, vector, last.msg_len, bytes_from(vector, 0),
               address + offsetof(struct mmsghdr, msg_len));
+    return true;
 }
 
 /* recvmmsg writes back what is left of its own timeout. */
@@ -258,8 +264,9 @@ static bool finish_messages(Steps *steps, uint64_t done)
     const uint64_t next = call->arguments[1] + done * sizeof(struct mmsghdr);
     if (!call->channel.blocks || (!call->sends && !awaits_more_messages(steps)))
         return false;
-    if (call->sends && call->channel.kind == CHANNEL_STREAM)
-        finish_last_message(steps, next - sizeof(struct mmsghdr));
+    if (call->sends && call->channel.kind == CHANNEL_STREAM &&
+        !finish_last_message(steps, next - sizeof(struct mmsghdr)))
+        return false;
     if (done >= count)
         return steps->count > 0;
     if (!call->sends)

@@ -9,7 +9,8 @@
 #include <sys/syscall.h>
 
 /* The row of the call that a thread sleeps in, or NULL. */
-static const SyscallRow *find_sleeping_call(pid_t tid, uint64_t arguments[SYSCALL_ARGUMENTS])
+static const SyscallRow *find_sleeping_call(pid_t tid, uint64_t arguments[SYSCALL_ARGUMENTS],
+                                            uint64_t *sp)
 {
     g_autofree char *text = procfs_read("%d/syscall", tid);
     if (!text || !g_ascii_isdigit(*text))
@@ -18,13 +19,14 @@ static const SyscallRow *find_sleeping_call(pid_t tid, uint64_t arguments[SYSCAL
     const long number = g_ascii_strtoll(text, &rest, 10);
     for (unsigned i = 0; i < SYSCALL_ARGUMENTS; i++)
         arguments[i] = g_ascii_strtoull(rest, &rest, 16);
+    *sp = g_ascii_strtoull(rest, NULL, 16);
     return syscall_row(number);
 }
 
 void restart_interrupt(Restart *restart, pid_t tid)
 {
-    uint64_t arguments[SYSCALL_ARGUMENTS];
-    restart->sleep = find_sleeping_call(tid, arguments) ? sleep_measure(tid) : (Sleep){0};
+    uint64_t arguments[SYSCALL_ARGUMENTS], sp = 0;
+    restart->sleep = find_sleeping_call(tid, arguments, &sp) ? sleep_measure(tid) : (Sleep){0};
     ptrace(PTRACE_INTERRUPT, tid, 0, 0);
 }
 
@@ -43,12 +45,16 @@ static bool is_changed_by_waking(const Syscall *call)
 
 void restart_anticipate(Restart *restart, const Target *target)
 {
-    uint64_t arguments[SYSCALL_ARGUMENTS];
-    const SyscallRow *row = restart->following ? NULL : find_sleeping_call(target->tid, arguments);
+    uint64_t arguments[SYSCALL_ARGUMENTS], sp = 0;
+    const SyscallRow *row =
+        restart->following ? NULL : find_sleeping_call(target->tid, arguments, &sp);
     if (!row)
         return;
     const Syscall call = syscall_inspect(target, row, arguments);
-    if (is_changed_by_waking(&call))
+    /* This stop must not be what changes the call. Under a filter the stub may not poll. */
+    if (is_changed_by_waking(&call) &&
+        (call.channel.kind == CHANNEL_OTHER || !procfs_has_own_seccomp_filter(target->tid)) &&
+        stub_can_enter(target, restart->thread_pointer, sp))
         restart_interrupt(restart, target->tid);
 }
 
@@ -165,6 +171,8 @@ static bool continue_call(const Restart *restart, const Target *target, Register
 void restart_resume(Restart *restart, const Target *target, int signal_number)
 {
     Registers registers;
+    if (!restart->thread_pointer && machine_get(target->tid, &registers))
+        restart->thread_pointer = machine_thread_pointer(&registers);
     if (restart->is_held && (restart->is_unfinished || restart->following) && signal_number &&
         procfs_has_signal(target->tid, "SigCgt", signal_number))
         restart->following = false;

@@ -12,6 +12,7 @@
 
 typedef struct {
     Sleep sleep;
+    uint64_t thread_pointer; /* as at an earlier stop, or 0 */
     bool is_held;
     bool is_unfinished;  /* the held thread is in a call that it will go on with */
     int64_t began_us;    /* of that call, if its deadline is not known */

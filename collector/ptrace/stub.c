@@ -1,6 +1,7 @@
 #include "collector/ptrace/stub.h"
 
 #include "collector/capture/procfs.h"
+#include "collector/ptrace/stack_room.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -78,15 +79,22 @@ void stub_forget_place(void)
     last_place.pid = 0;
 }
 
+bool stub_can_enter(const Target *target, uint64_t thread_pointer, uint64_t sp)
+{
+    return stack_has_room(target, thread_pointer, sp, sizeof(Continuation)) && find_place(target);
+}
+
 bool stub_enter(const Target *target, const Registers *registers, const Continuation *continuation)
 {
+    if (!stub_can_enter(target, machine_thread_pointer(registers), machine_sp(registers)))
+        return false;
     const uint64_t place = find_place(target), sp = machine_sp(registers) - sizeof *continuation;
     Registers inside = *registers;
     machine_set_pc(&inside, place + RETURN_OFFSET);
     machine_set_sp(&inside, sp);
     machine_set_syscall(&inside, continuation->steps[0].number, continuation->steps[0].arguments);
     machine_set_result(&inside, -ERESTARTNOHAND);
-    return place && target_write(target, sp, continuation, offsetof(Continuation, red_zone)) &&
+    return target_write(target, sp, continuation, offsetof(Continuation, red_zone)) &&
            machine_set(target->tid, &inside);
 }
 

@@ -5,8 +5,11 @@
 #include "collector/ptrace/target.h"
 #include "preload/continuation.h"
 
+/* Whether the process has a place for the stub, and the thread is known to have the stack. */
+bool stub_can_enter(const Target *target, uint64_t thread_pointer, uint64_t sp);
+
 /* Leaves the thread as if its first step had been interrupted, so that a handler which is due still
- * ends the call. False, with the thread as it was, if the process has no place for the stub. */
+ * ends the call. False, with the thread as it was, if it cannot enter. */
 bool stub_enter(const Target *target, const Registers *registers, const Continuation *continuation);
 
 /* Whether the thread is in one of the stub's system calls. If so, `continuation` is filled in. */

@@ -116,7 +116,8 @@ def read(file, count):
 
 @pytest.mark.parametrize("case, kind", [
     ("write", "pipe"), ("write", "terminal"), ("writev", "unix"), ("send", "tcp"),
-    ("sendmsg", "unix"), ("sendmmsg", "unix"), ("sendfile", "tcp"), ("splice", "unix")])
+    ("sendmsg", "unix"), ("sendmmsg", "unix"), ("sendfile", "tcp"), ("splice", "unix"),
+    ("thread_write", "pipe")])
 def test_a_send_that_is_partly_done_is_finished(blocked, case, kind):
     ours, theirs = channel(kind)
     with ours:
@@ -242,3 +243,65 @@ def test_a_thread_that_is_cancelled_while_it_finishes_a_call_is_unwound(blocked)
         writer.disturb()
         print(file=writer.process.stdin, flush=True)
         assert [writer.outcome(), writer.outcome()] == [["unwound"], ["returned", "0"]]
+
+
+@pytest.mark.parametrize("stack", ["guarded_thread", "thread", "coroutine"])
+def test_a_wait_on_a_full_stack_goes_on_and_nothing_below_is_touched(blocked, stack):
+    ours, theirs = channel("unix")
+    with ours:
+        waiter = blocked(f"full_{stack}_wait", theirs, 100000)
+        waiter.disturb()
+        waiter.leave()
+        ours.write(b"x")
+        assert waiter.outcome()[:1] == ["returned"]
+
+
+@pytest.mark.parametrize("blocked, case", [
+    ("attach", "full_thread_write"), ("breakpoints", "full_coroutine_write"),
+    ("breakpoints", "filtered_sendmmsg")], indirect=["blocked"])
+def test_a_send_that_cannot_be_finished_safely_returns_what_it_sent(blocked, case):
+    ours, theirs = channel("unix")
+    with ours:
+        sender = blocked(case, theirs)
+        if sender.under_breakpoints:
+            os.kill(sender.pid, signal.SIGWINCH)
+        else:
+            with attached(sender.pid, sender.trace):
+                pass
+        word, count = sender.outcome()
+        assert word == "returned" and read(ours, int(count)) == SENT[:int(count)]
+
+
+@pytest.mark.parametrize("blocked", ["breakpoints"], indirect=True)
+@pytest.mark.parametrize("case", ["filtered_write", "strict_write"])
+def test_a_write_under_seccomp_is_finished_with_no_other_call(blocked, case):
+    ours, theirs = channel("pipe")
+    with ours:
+        sender = blocked(case, theirs)
+        sender.disturb()
+        sender.leave()
+        assert read(ours, len(SENT)) == SENT
+        assert sender.outcome() == ["returned", str(len(SENT))]
+
+
+@pytest.mark.parametrize("blocked", ["breakpoints"], indirect=True)
+def test_a_send_that_could_not_be_finished_is_left_asleep(blocked):
+    ours, theirs = channel("pipe")
+    with ours:
+        sender = blocked("full_coroutine_write", theirs)
+        time.sleep(0.1)  # The keeper looks for long waits every 20 ms.
+        assert read(ours, len(SENT)) == SENT
+        assert sender.outcome() == ["returned", str(len(SENT))]
+
+
+@pytest.mark.parametrize("source", ["blocked-write.c", "blocked-write.go"], ids=["musl", "go"])
+def test_a_write_is_finished_on_the_stacks_of_other_runtimes(program, trace, source):
+    ours, theirs = channel("pipe")
+    with ours, harness.started(program(SOURCE.with_name(source)), "write", theirs,
+                               pass_fds=[theirs], stdout=subprocess.PIPE) as process:
+        os.close(theirs)
+        sender = Blocked(process, trace, under_breakpoints=False)
+        harness.run(harness.HEDDLE, "attach", "-o", trace, "--duration", "0.1", sender.pid)
+        sender.leave()
+        assert read(ours, len(SENT)) == SENT
+        assert sender.outcome() == ["returned", str(len(SENT))]

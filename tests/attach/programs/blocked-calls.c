@@ -7,13 +7,18 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/aio_abi.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/sem.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
@@ -78,6 +83,84 @@ static long raw_epoll_wait(int poller)
     return result < 0 ? -1 : result;
 }
 
+enum { PAGE = 4096, STACK_BYTES = 32 * PAGE, SPARE = 256, FILLING = 0x55 };
+
+// A stack, with a page below it that is either a guard or other data.
+static struct {
+    char *below, *limit;
+    bool writes;
+    long result;
+} full;
+
+// Makes a system call with little more than the red zone left of that stack.
+static void *call_on_full_stack(void *unused)
+{
+    struct epoll_event event = {.events = EPOLLIN};
+    const int poller = epoll_create1(0);
+    epoll_ctl(poller, EPOLL_CTL_ADD, fd, &event);
+    char *sp = full.limit + SPARE;
+    long result = full.writes ? SYS_write : SYS_epoll_wait;
+    register long limit __asm__("r10") = timeout_ms;
+    __asm__ volatile("xchg %1, %%rsp; syscall; xchg %1, %%rsp"
+                     : "+a"(result), "+b"(sp)
+                     : "D"(full.writes ? fd : poller), "S"(full.writes ? bytes : (char *)&event),
+                       "d"(full.writes ? BYTES : 1), "r"(limit)
+                     : "rcx", "r11", "memory");
+    full.result = result;
+    return unused;
+}
+
+// The name says whose stack it is, whether it has a guard, and which call is made.
+static long use_full_stack(const char *name)
+{
+    const bool is_guarded = strstr(name, "guarded");
+    full.below = malloc(2 * PAGE + STACK_BYTES);
+    full.below += -(size_t)full.below % PAGE;
+    full.limit = full.below + PAGE;
+    full.writes = strstr(name, "write");
+    memset(full.below, FILLING, PAGE);
+    mprotect(full.below, PAGE, is_guarded ? PROT_NONE : PROT_READ | PROT_WRITE);
+    if (strstr(name, "coroutine")) {
+        call_on_full_stack(NULL);
+    } else {
+        pthread_t thread;
+        pthread_attr_t attributes;
+        pthread_attr_init(&attributes);
+        pthread_attr_setstack(&attributes, is_guarded ? full.below : full.limit, STACK_BYTES);
+        pthread_create(&thread, &attributes, call_on_full_stack, NULL);
+        pthread_join(thread, NULL);
+    }
+    for (int i = 0; i < PAGE && !is_guarded; i++)
+        if (full.below[i] != FILLING)
+            abort();
+    errno = (int)-full.result;
+    return full.result;
+}
+
+// From now on poll and sendmsg kill the process.
+static void install_filter(void)
+{
+    struct sock_filter code[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_poll, 2, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_sendmsg, 1, 0),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS)};
+    const struct sock_fprog filter = {sizeof code / sizeof *code, code};
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter))
+        abort();
+}
+
+// Strict mode allows only read, write and exit, so this cannot return to main.
+static long write_in_strict_mode(void)
+{
+    if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT))
+        install_filter(); // as in a container, whose own filter rules out strict mode
+    printf("returned %zd\n", write(fd, bytes, BYTES));
+    return syscall(SYS_exit, 0);
+}
+
 static long wait_for_semaphore(void)
 {
     const int set = semget(IPC_PRIVATE, 1, 0600);
@@ -117,6 +200,20 @@ static void *write_until_cancelled(void *unused)
     while (write(fd, bytes, BYTES) > 0)
         continue;
     return unused;
+}
+
+static void *write_once(__attribute__((unused)) void *unused)
+{
+    return (void *)write(fd, bytes, BYTES);
+}
+
+static long write_on_thread(void)
+{
+    pthread_t thread;
+    void *result = NULL;
+    pthread_create(&thread, NULL, write_once, NULL);
+    pthread_join(thread, &result);
+    return (long)result;
 }
 
 static long cancel_writer(void)
@@ -161,16 +258,22 @@ static long call(const char *name)
     struct epoll_event event;
     struct msghdr all = {.msg_iov = pieces, .msg_iovlen = PIECES};
     divide(BYTES, PIECES);
+    if (strstr(name, "full_"))
+        return use_full_stack(name);
 #define CASE(label, expression)   \
     if (strcmp(name, label) == 0) \
     return expression
     CASE("write", write(fd, bytes, BYTES));
+    CASE("thread_write", write_on_thread());
     CASE("writev", writev(fd, pieces, PIECES));
     CASE("send", send(fd, bytes, BYTES, 0));
     CASE("sendmsg", sendmsg(fd, &all, 0));
     CASE("sendmmsg", sum_messages(sendmmsg(fd, messages, MESSAGES, 0)));
     CASE("sendfile", send_file());
     CASE("splice", splice_pipe());
+    CASE("filtered_write", (install_filter(), write(fd, bytes, BYTES)));
+    CASE("filtered_sendmmsg", (install_filter(), sum_messages(sendmmsg(fd, messages, 1, 0))));
+    CASE("strict_write", write_in_strict_mode());
     CASE("cancel", cancel_writer());
     CASE("epoll_wait", raw_epoll_wait(poller));
     CASE("epoll_pwait2", epoll_pwait2(poller, &event, 1, &timeout, NULL));
