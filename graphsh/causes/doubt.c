@@ -18,7 +18,8 @@ static const char *const texts[DOUBT_COUNT] = {
     [DOUBT_WAKERS] = "several wake-ups could have ended the wait",
     [DOUBT_WAITERS] = "more waits ended than were woken, so one woke spuriously",
     [DOUBT_EARLY_WAKE] = "the wake-up began before the wait, and may have been still under way",
-    [DOUBT_NO_WAIT] = "the semaphore was not empty, so posts and waits were paired by order",
+    [DOUBT_NO_WAIT] =
+        "the call is not known to have blocked, so posts and waits were paired by order",
 };
 
 const char *doubt_text(Doubt doubt)
