@@ -79,6 +79,24 @@ def test_the_files_of_programs_that_have_gone_are_closed(tmp_path, program, flag
     assert len(locks(trace)) == 5 + (0 if "--stopped" in flags else len(copies))
 
 
+def test_the_file_of_one_program_is_closed_a_minute_after_it_has_gone(tmp_path, program):
+    def is_closed_a_minute_later():
+        with open(tmp_path / "minutes", "a") as minutes:
+            minutes.write(".")
+        return not open_files(daemon.process, tmp_path / "bin")
+
+    (tmp_path / "bin").mkdir()
+    copy = shutil.copy(program(SOURCE), tmp_path / "bin")
+    clock = {**os.environ, "LD_PRELOAD": str(program(SOURCE.with_name("skipping_clock.c")))}
+    with daemon_in(tmp_path, env=clock, cwd=tmp_path) as daemon:
+        run(copy, input="lock 1\n", env=daemon.environment())
+        await_departure(daemon)
+        assert open_files(daemon.process, tmp_path / "bin") == {copy}
+        wait_for(is_closed_a_minute_later, "the file to be closed", timeout=30)
+        run(copy, input="lock 2\n", env=daemon.environment())
+        assert len(locks(daemon.stop())) == 3
+
+
 def test_memory_does_not_grow_with_the_stacks_of_processes_that_have_gone(tmp_path, program):
     """Each run has some 220,000 frames of its own, which take over 10 MB to keep."""
     runs, paths = 6, 8000
