@@ -11,6 +11,7 @@
 static bool take_output(RecordOptions *options, const char *value, G_GNUC_UNUSED GError **error)
 {
     options->output = value;
+    options->has_output = true;
     return true;
 }
 

@@ -12,6 +12,7 @@ enum { MAX_ALLOWED_USERS = 256, MAX_SAMPLE_HZ = 20000 };
 
 typedef struct {
     const char *output;
+    bool has_output;      /* it was given, and is not the default */
     uint32_t groups;      /* Group bits */
     uint32_t sample_hz;   /* 0 for no sampling */
     uint64_t max_bytes;   /* 0 for no limit */

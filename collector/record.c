@@ -170,7 +170,7 @@ static bool run_program(Launched *launched, const RecordOptions *options, GError
             run_stop(run);
     }
     if (!run->has_begun)
-        say("nothing was recorded, so %s is still the earlier trace", options->output);
+        say("nothing was recorded, so %s is still the earlier trace", run->output);
     return true;
 }
 
@@ -186,7 +186,7 @@ static int record_as_told(const RecordOptions *options)
         say_failure(error);
     run_stop(&launched.run);
     if (launched.run.is_published)
-        symbolize_after_recording(options->output, options->debug);
+        symbolize_after_recording(launched.run.output, options->debug);
     return launched.status;
 }
 

@@ -1,8 +1,11 @@
 #include "collector/run.h"
 
 #include "collector/say.h"
+#include "common/fail.h"
 
 #include <sys/signalfd.h>
+
+enum { MAX_NUMBERED_OUTPUT = 100 };
 
 void run_stop(Run *run)
 {
@@ -63,13 +66,29 @@ static void notice_change(void *run)
     run_look_for_end(run);
 }
 
+/* With no name given, recordings that run at once each take the first name that is free. */
+static bool open_recording(Run *run, const RecordOptions *options, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    run->output = options->output;
+    for (unsigned n = 2; !(run->recording = recording_open(options, run->output, &cause)); n++) {
+        if (options->has_output || cause->domain != destination_busy_quark() ||
+            n > MAX_NUMBERED_OUTPUT)
+            return fail(error, "%s", cause->message);
+        g_clear_error(&cause);
+        g_snprintf(run->numbered_output, sizeof run->numbered_output, "trace-%u.heddle", n);
+        run->output = run->numbered_output;
+    }
+    if (run->output != options->output)
+        say("another heddle is writing %s, so this trace is %s", options->output, run->output);
+    return true;
+}
+
 bool run_start(Run *run, const RecordOptions *options, GError **error)
 {
-    run->output = options->output;
     if (options->sample_hz && !(run->sampler = sampler_new(options->sample_hz, error)))
         return false;
-    run->recording = recording_open(options, error);
-    if (!run->recording)
+    if (!open_recording(run, options, error))
         return false;
     if (run->sampler)
         sampler_start(run->sampler, run->recording);

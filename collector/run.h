@@ -8,7 +8,8 @@
 
 typedef struct {
     const char *output;
-    Recording *recording; /* these two are NULL once recording has stopped */
+    char numbered_output[32]; /* which `output` is, if the default name was taken */
+    Recording *recording;     /* these two are NULL once recording has stopped */
     Collector *collector;
     Breakpoints *breakpoints; /* likewise, and if none are needed */
     Sampler *sampler;         /* likewise */

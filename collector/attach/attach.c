@@ -133,7 +133,7 @@ static int attach_as_told(const RecordOptions *options)
     }
     end(&attaching);
     if (attaching.run.is_published)
-        symbolize_after_recording(options->output, options->debug);
+        symbolize_after_recording(attaching.run.output, options->debug);
     return error ? EXIT_OWN_FAILURE : 0;
 }
 

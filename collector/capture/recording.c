@@ -73,10 +73,10 @@ bool recording_begin(Recording *recording, const char *path, uint64_t max_bytes,
     return true;
 }
 
-Recording *recording_open(const RecordOptions *options, GError **error)
+Recording *recording_open(const RecordOptions *options, const char *path, GError **error)
 {
     g_autoptr(Recording) recording = recording_new(options, error);
-    if (!recording || !recording_begin(recording, options->output, options->max_bytes, error))
+    if (!recording || !recording_begin(recording, path, options->max_bytes, error))
         return NULL;
     if (recording_has_failed(recording)) {
         fail(error, "%s", trace_writer_failure(recording->writer));

@@ -46,8 +46,8 @@ typedef struct {
 /* It is off, and has no file, until recording_begin(). */
 Recording *recording_new(const RecordOptions *options, GError **error);
 
-/* The same, begun at the options' output. */
-Recording *recording_open(const RecordOptions *options, GError **error);
+/* The same, begun at `path`. */
+Recording *recording_open(const RecordOptions *options, const char *path, GError **error);
 
 /* Opens a trace, in which time starts again. With the lock held, restate whatever is being traced,
  * then call recording_turn(). */

@@ -29,6 +29,15 @@ struct Destination {
     Claim of_target, of_old;
 };
 
+G_DEFINE_QUARK(heddle_destination_busy, destination_busy)
+
+static bool fail_as_busy(const char *path, GError **error)
+{
+    g_set_error(error, destination_busy_quark(), 0,
+                "%s is still being written by another heddle; choose another name", path);
+    return false;
+}
+
 /* False if another process has it. A file system without locks cannot tell. */
 static bool lock(int fd)
 {
@@ -55,8 +64,7 @@ static bool claim_file(Claim *claim, const char *file, const char *shown, GError
     if (claim->fd < 0)
         return fail(error, "%s cannot be read (%s), so it is left alone", shown, g_strerror(errno));
     if (!lock(claim->fd) || !file_is_open_as(file, claim->fd))
-        return fail(error, "%s is still being written by another heddle; choose another name",
-                    shown);
+        return fail_as_busy(shown, error);
     claim->is_trace = file_begins_with(file, FORMAT_MAGIC);
     return claim->is_trace || lseek(claim->fd, 0, SEEK_END) == 0 ||
            fail(error, "%s is not a Heddle trace, so it is left alone", shown);
@@ -88,9 +96,7 @@ static bool open_new(Destination *destination, GError **error)
         return fail(error, "cannot write %s: it is a link to nothing", destination->path);
     destination->is_new = destination->fd >= 0 && lock(destination->fd) &&
                           file_is_open_as(destination->path, destination->fd);
-    return destination->is_new ||
-           fail(error, "%s is still being written by another heddle; choose another name",
-                destination->path);
+    return destination->is_new || fail_as_busy(destination->path, error);
 }
 
 static bool open_draft(Destination *destination, GError **error)

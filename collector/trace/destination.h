@@ -12,6 +12,9 @@ typedef struct Destination Destination;
  * A link is followed, and a FIFO or a character device is written as it is. */
 Destination *destination_open(const char *path, GError **error);
 
+/* The domain of the error when another heddle has the path, or PATH.old. */
+GQuark destination_busy_quark(void);
+
 /* For writing; borrowed. A new file has mode 0600. */
 int destination_fd(const Destination *destination);
 

@@ -4,12 +4,14 @@ import os
 import shutil
 import signal
 import stat
+from pathlib import Path
 from subprocess import PIPE
 
 import pytest
 
 from daemon.driving import SOURCE, daemon_in, locks
-from harness import TIMEOUT_S, heddle, info, record, recorder, run, started, stop, wait_for
+from harness import (HEDDLE, TIMEOUT_S, heddle, info, record, recorder, run, started, stop,
+                     wait_for)
 
 
 def contents(folder):
@@ -119,6 +121,44 @@ def test_of_recorders_that_race_one_has_the_file(trace, program, has_earlier):
         assert [race.stdout.readline() for _ in range(5)] == ["125\n"] * 5
         assert race.communicate("lock 4\n", TIMEOUT_S)[0] == "done\n0\n"
     assert len(locks(trace)) == 4 and old(trace).exists() == has_earlier
+
+
+def test_recorders_that_race_for_the_default_name_each_have_a_trace(program, tmp_path):
+    script = 'exec 3<&0; for i in 1 2 3; do "$@" <&3 & done; wait'
+    with started("sh", "-c", script, "sh", HEDDLE, "record", "sh", "-c",
+                 'echo lock 4 | "$0"; read -r _', program(SOURCE),
+                 stdin=PIPE, stdout=PIPE, stderr=PIPE, cwd=tmp_path) as race:
+        assert [race.stdout.readline() for _ in range(3)] == ["done\n"] * 3
+        _, said = race.communicate(timeout=TIMEOUT_S)
+    assert "this trace is trace-2.heddle" in said and "this trace is trace-3.heddle" in said
+    assert {path.name: len(locks(path)) for path in tmp_path.iterdir()} == {
+        "trace.heddle": 4, "trace-2.heddle": 4, "trace-3.heddle": 4}
+
+
+def test_a_file_system_like_nfs_keeps_the_same_rules(earlier, program, tmp_path):
+    like_nfs = {**os.environ, "LD_PRELOAD": str(program(Path(__file__).with_name("like_nfs.c")))}
+    before = contents(tmp_path)
+    assert "O_TMPFILE" in record(earlier, "true", flags=["--at", "/(/"], env=like_nfs,
+                                 status=125).stderr
+    assert contents(tmp_path) == before
+    with started(*recorder(earlier), program(SOURCE), stdin=PIPE, stdout=PIPE, stderr=PIPE,
+                 env=like_nfs) as first:
+        take_locks(first, 3)
+        assert "still being written" in record(earlier, "true", env=like_nfs, status=125).stderr
+        _, said = first.communicate(timeout=TIMEOUT_S)
+    assert set(said.splitlines()) == {"refused O_TMPFILE", "refused LOCK_EX", "refused renameat2"}
+    assert (len(locks(old(earlier))), len(locks(earlier))) == (2, 3)
+    assert contents(tmp_path).keys() == before.keys()
+
+
+def test_a_character_device_takes_the_trace():
+    assert record("/dev/null", "echo", "hello").stdout == "hello\n"
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can make a device")
+def test_a_block_device_is_left_alone(trace):
+    os.mknod(trace, stat.S_IFBLK | 0o600, os.makedev(0, 0))  # No driver has this number.
+    assert "is a block device" in record(trace, "true", status=125).stderr
 
 
 def test_the_trace_of_a_killed_recorder_is_kept_like_any_other(trace, program):
