@@ -4,6 +4,7 @@
 #include "preload/continuation.h"
 #include "preload/descriptors.h"
 #include "preload/environment.h"
+#include "preload/footprint.h"
 #include "preload/kernel.h"
 #include "preload/real.h"
 #include "preload/recognise.h"
@@ -50,6 +51,7 @@ static EntryResult try_to_enter(const EntryRequest *request)
         forget_collector(shim.region, region);
     environment_invite(request->socket_value, request->shim_path);
     shim_use_region(region);
+    footprint_unlock_image();
     return ENTRY_MADE;
 }
 

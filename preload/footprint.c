@@ -5,6 +5,10 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
+/* The linker's names for the bounds of the shim's own image. */
+extern const char __ehdr_start[] __attribute__((visibility("hidden")));
+extern const char _end[] __attribute__((visibility("hidden")));
+
 /* Read each time, as the program or another process may have changed it. */
 static rlim_t least_limit(void)
 {
@@ -28,10 +32,28 @@ bool footprint_reserve(Budget *budget, size_t bytes, size_t share)
 }
 
 /* This advice is refused for locked memory alone. Asking first keeps munlock from a program whose
- * inherited seccomp filter would kill it for that. */
+ * inherited seccomp filter would kill it for that. Otherwise the page is dropped, so it must be one
+ * that is unused, or that comes back from its file. */
+static bool is_locked(const void *page)
+{
+    return KERNEL(madvise, page, PAGE_BYTES, MADV_DONTNEED) == -EINVAL;
+}
+
 void footprint_unlock(const void *start, size_t bytes)
 {
-    if (KERNEL(madvise, (const char *)start + bytes - 1 - (bytes - 1) % PAGE_BYTES, PAGE_BYTES,
-               MADV_DONTNEED) == -EINVAL)
+    if (is_locked((const char *)start + bytes - 1 - (bytes - 1) % PAGE_BYTES))
         KERNEL(munlock, start, bytes);
+}
+
+Range footprint_image(void)
+{
+    return (Range){(uintptr_t)__ehdr_start,
+                   ((uintptr_t)_end + PAGE_BYTES - 1) & -(uintptr_t)PAGE_BYTES};
+}
+
+void footprint_unlock_image(void)
+{
+    const Range image = footprint_image();
+    if (is_locked(__ehdr_start))
+        KERNEL(munlock, image.start, image.end - image.start);
 }

@@ -19,4 +19,12 @@ bool footprint_reserve(Budget *budget, size_t bytes, size_t share);
  * shared, or not yet written to. */
 void footprint_unlock(const void *start, size_t bytes);
 
+typedef struct {
+    uintptr_t start, end;
+} Range;
+
+/* The pages of libheddle.so itself. */
+Range footprint_image(void);
+void footprint_unlock_image(void);
+
 #pragma GCC visibility pop

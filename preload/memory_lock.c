@@ -1,4 +1,5 @@
 /* mlockall, which would charge the shim's memory to the program's RLIMIT_MEMLOCK. */
+#include "preload/footprint.h"
 #include "preload/kernel.h"
 #include "preload/ring_map.h"
 #include "preload/shapes.h"
@@ -7,14 +8,6 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-
-/* The linker's names for the bounds of the shim's own image. */
-extern const char __ehdr_start[] __attribute__((visibility("hidden")));
-extern const char _end[] __attribute__((visibility("hidden")));
-
-typedef struct {
-    uintptr_t start, end;
-} Range;
 
 typedef struct {
     long fd, size, used;
@@ -52,16 +45,10 @@ static bool names_shared_memory(Reader *reader)
     return !name[matched];
 }
 
-static Range own_image(void)
-{
-    return (Range){(uintptr_t)__ehdr_start,
-                   ((uintptr_t)_end + PAGE_BYTES - 1) & -(uintptr_t)PAGE_BYTES};
-}
-
 /* The next mapping that is the program's. The kernel's vsyscall page is nobody's. */
 static bool next_mapping(Reader *reader, Range *mapping)
 {
-    const Range own = own_image();
+    const Range own = footprint_image();
     while ((mapping->start = read_address(reader))) {
         mapping->end = read_address(reader);
         if (mapping->start >= own.start && mapping->start < own.end)
@@ -115,8 +102,7 @@ long memory_lock_all(const Call *call, int flags)
         errno = former_errno;
         return 0;
     }
-    const Range own = own_image();
-    KERNEL(munlock, own.start, own.end - own.start);
+    footprint_unlock_image();
     KERNEL(munlock, shim.region, sizeof(Region));
     ring_map_unlock_all();
     return returned;

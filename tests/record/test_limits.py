@@ -117,6 +117,18 @@ def test_the_rings_do_not_count_as_locked_memory(crowd, trace, orders):
     check_locks(trace, 40 * 20000)
 
 
+def test_an_attach_adds_nothing_of_the_shim_to_the_locked_memory(crowd, trace):
+    with harness.started(crowd, stdin=PIPE, stdout=PIPE) as process:
+        tell(process, "start 2 0", f"mlockall {MCL_CURRENT | MCL_FUTURE} 0")
+        before = status_number(process.pid, "VmLck")
+        with harness.started(HEDDLE, "attach", "-o", trace, process.pid, stderr=PIPE) as attached:
+            assert "attached" in attached.stderr.readline()
+            tell(process, "again 0 10000")
+            assert status_number(process.pid, "VmLck") == before
+            harness.stop(attached)
+    check_locks(trace, 2 * 10000)
+
+
 def test_threads_that_crowd_the_collector_off_the_processors_lose_nothing(crowd, trace):
     with recorded(trace, crowd) as (process, _):
         tell(process, "start 200 0", "again 0 20000")
