@@ -137,10 +137,13 @@ static void ask_to_stop(SeizedThread *thread)
         restart_interrupt(&thread->restart, thread->tid);
 }
 
+/* The leader is seized and stopped last, and let go first. A signal that the process ignores is
+ * discarded unless the leader is traced, and wakes another thread only if the leader is stopped. */
 static bool seize_new_threads(Seizure *seizure, GHashTable *exited, bool *found, GError **error)
 {
     g_autoptr(GArray) tids = procfs_threads(seizure->remote->pid);
-    for (guint i = 0; i < tids->len; i++) {
+    const int known = (int)seizure->threads->len;
+    for (guint i = tids->len; i-- > 0;) {
         const pid_t tid = g_array_index(tids, pid_t, i);
         if (g_hash_table_contains(seizure->by_tid, GINT_TO_POINTER(tid)))
             continue;
@@ -156,7 +159,7 @@ static bool seize_new_threads(Seizure *seizure, GHashTable *exited, bool *found,
         }
         SeizedThread *thread = g_new0(SeizedThread, 1);
         thread->tid = tid;
-        g_ptr_array_add(seizure->threads, thread);
+        g_ptr_array_insert(seizure->threads, known, thread);
         g_hash_table_insert(seizure->by_tid, GINT_TO_POINTER(tid), thread);
         ask_to_stop(thread);
         *found = true;
@@ -170,7 +173,7 @@ static const SeizedThread *stop_known_threads(Seizure *seizure)
     GPtrArray *threads = seizure->threads;
     const SeizedThread *late = NULL;
     const int64_t deadline_us = g_get_monotonic_time() + STOP_LIMIT_S * G_TIME_SPAN_SECOND;
-    for (guint i = 0; i < threads->len; i++)
+    for (guint i = threads->len; i-- > 0;)
         if (!((SeizedThread *)threads->pdata[i])->wanted)
             ask_to_stop(threads->pdata[i]);
     for (guint i = threads->len; i-- > 0;) {

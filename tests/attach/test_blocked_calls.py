@@ -9,6 +9,7 @@ import socket
 import struct
 import subprocess
 import termios
+import threading
 import time
 import tty
 from pathlib import Path
@@ -303,5 +304,28 @@ def test_a_write_is_finished_on_the_stacks_of_other_runtimes(program, trace, sou
         sender = Blocked(process, trace, under_breakpoints=False)
         harness.run(harness.HEDDLE, "attach", "-o", trace, "--duration", "0.1", sender.pid)
         sender.leave()
+        assert read(ours, len(SENT)) == SENT
+        assert sender.outcome() == ["returned", str(len(SENT))]
+
+
+@pytest.mark.parametrize("blocked", ["attach"], indirect=True)
+def test_an_ignored_signal_does_not_wake_a_thread_that_is_yet_to_be_seized(blocked):
+    ours, theirs = channel("pipe")
+    with ours:
+        sender = blocked("last_thread_write", theirs)
+        has_attached = threading.Event()
+
+        def send_signals():
+            while not has_attached.wait(0.0002):
+                os.kill(sender.pid, signal.SIGWINCH)
+
+        signaller = threading.Thread(target=send_signals)
+        signaller.start()
+        try:
+            with attached(sender.pid, sender.trace):
+                pass
+        finally:
+            has_attached.set()
+            signaller.join()
         assert read(ours, len(SENT)) == SENT
         assert sender.outcome() == ["returned", str(len(SENT))]

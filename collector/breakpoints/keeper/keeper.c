@@ -42,10 +42,12 @@ static bool needs_no_seizing(pid_t tid)
 
 /* Adds the threads that are new to `taken`. Each is stopped once, since only then is it certain
  * that a thread it was creating has been listed. */
+/* The leader comes last: while it is stopped, an ignored signal would wake an untraced thread. */
 static int seize_listed(pid_t pid, GPtrArray *taken)
 {
     g_autoptr(GArray) tids = procfs_threads(pid);
-    for (guint i = 0; i < tids->len; i++) {
+    const int known = (int)taken->len;
+    for (guint i = tids->len; i-- > 0;) {
         const pid_t tid = g_array_index(tids, pid_t, i);
         const int refusal = task_find(tid) ? EEXIST : seize(tid);
         if (refusal == EEXIST || (refusal && needs_no_seizing(tid)))
@@ -54,7 +56,7 @@ static int seize_listed(pid_t pid, GPtrArray *taken)
             return refusal;
         const Task *first = taken->len ? taken->pdata[0] : NULL;
         Task *task = task_new(pid, tid, first ? space_hold(first->space) : space_new(tid));
-        g_ptr_array_add(taken, task);
+        g_ptr_array_insert(taken, known, task);
         restart_interrupt(&task->restart, tid);
         stops_put_back(stops_await(tid));
         sigtrap_begin(&task->sigtrap, tid, first ? &first->sigtrap : NULL);

@@ -76,6 +76,8 @@ static void adopt(const Task *parent, Stop first, uint64_t flags)
         flags & CLONE_VM ? space_hold(parent->space) : space_fork(parent->space, first.tid);
     Task *child = task_new(flags & CLONE_THREAD ? parent->pid : first.tid, first.tid, space);
     sigtrap_inherit(&child->sigtrap, &parent->sigtrap, flags);
+    if (flags & CLONE_THREAD)
+        child->followed_until_us = parent->followed_until_us;
     line_tell(child, report);
     if (space->memory < 0) {
         space_lift_from_within(space, child->tid);

@@ -216,6 +216,25 @@ static long write_on_thread(void)
     return (long)result;
 }
 
+static void *idle(void *unused)
+{
+    pause();
+    return unused;
+}
+
+// The idle threads take a while to seize, and leave SIGWINCH to the writer.
+static long write_on_last_thread(void)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGWINCH);
+    pthread_sigmask(SIG_BLOCK, &set, NULL);
+    for (int i = 0; i < 100; i++)
+        pthread_create(&(pthread_t){0}, NULL, idle, NULL);
+    pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+    return write_on_thread();
+}
+
 static long cancel_writer(void)
 {
     pthread_t thread;
@@ -265,6 +284,7 @@ static long call(const char *name)
     return expression
     CASE("write", write(fd, bytes, BYTES));
     CASE("thread_write", write_on_thread());
+    CASE("last_thread_write", write_on_last_thread());
     CASE("writev", writev(fd, pieces, PIECES));
     CASE("send", send(fd, bytes, BYTES, 0));
     CASE("sendmsg", sendmsg(fd, &all, 0));
