@@ -16,6 +16,7 @@ typedef struct {
     GPtrArray *prose;          /* of Prose, in order */
     GHashTable *prose_by_name; /* to the same */
     GHashTable *roots;         /* the Symbols that begin stacks of several frames */
+    Symbol *last_root;
     uint64_t lines, lines_with_two_numbers;
 } Reader;
 
@@ -103,8 +104,10 @@ static void add_stack(Reader *reader, Span stack, uint64_t weight)
         }
         stack = mark ? span_trim_end(span_between(stack.start, mark)) : NO_SPAN;
     }
-    if (input->frames->len > 1)
-        g_hash_table_add(reader->roots, input_last_frame(input)->symbol);
+    if (input->frames->len > 1 && input_last_frame(input)->symbol != reader->last_root) {
+        reader->last_root = input_last_frame(input)->symbol;
+        g_hash_table_add(reader->roots, reader->last_root);
+    }
     input_add_path(input, reader->thread, weight);
 }
 

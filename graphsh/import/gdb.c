@@ -90,7 +90,7 @@ static Frame convert_frame(Symbols *symbols, const GdbFrame *frame)
 {
     Span name = frame->name;
     if (frame->is_mark)
-        name = span_of(g_str_has_prefix(name.start, "signal") ? "[signal]" : "[gdb]");
+        name = span_of(begins_with(name.start, "signal") ? "[signal]" : "[gdb]");
     return (Frame){.symbol = symbols_find(symbols, name, frame->library, NAME_NATIVE),
                    .has_address = frame->has_address,
                    .address = frame->address,
@@ -144,14 +144,13 @@ static bool continues_frame(const Reader *reader, const char *text, bool is_inde
     if (!gdb_frame_parse(reader->frame->str, &frame))
         return true;
     return g_str_has_suffix(reader->frame->str, ")") &&
-           (g_str_has_prefix(text, "at ") || g_str_has_prefix(text, "from "));
+           (begins_with(text, "at ") || begins_with(text, "from "));
 }
 
 static void read_remark(Reader *reader, const char *text)
 {
-    if (g_str_has_prefix(text, "(More stack frames follow") ||
-        g_str_has_prefix(text, "Backtrace stopped:") ||
-        g_str_has_prefix(text, "Cannot access memory at address") || strcmp(text, "Quit") == 0) {
+    if (begins_with(text, "(More stack frames follow") || begins_with(text, "Backtrace stopped:") ||
+        begins_with(text, "Cannot access memory at address") || strcmp(text, "Quit") == 0) {
         reader->input->ended_early = true;
         return;
     }
@@ -195,7 +194,7 @@ static bool begins_line(const char *line)
     uint64_t number;
     line = skip_blanks(line);
     return gdb_frame_number(line, &number) || strcmp(line, "Quit") == 0 ||
-           g_str_has_prefix(line, "(gdb)") ||
+           begins_with(line, "(gdb)") ||
            (take_text(&line, "Thread ") && g_ascii_isdigit(*line) && line[1] != 'x');
 }
 

@@ -17,11 +17,10 @@ const char *gdb_frame_number(const char *line, uint64_t *number)
 /* A name may hold spaces and parentheses too, but never " (" before NAME= or the frame's end. */
 static bool opens_arguments(const char *inside)
 {
-    if (g_str_has_prefix(inside, "..."))
+    if (begins_with(inside, "..."))
         inside += strlen("...");
     if (*inside == ')')
-        return inside[1] == '\0' || g_str_has_prefix(inside, ") at ") ||
-               g_str_has_prefix(inside, ") from ");
+        return inside[1] == '\0' || begins_with(inside, ") at ") || begins_with(inside, ") from ");
     size_t length = strcspn(inside, " ()<>,=*&");
     return length > 0 && inside[length] == '=';
 }
@@ -34,14 +33,25 @@ static const char *find_arguments(const char *name)
     return at;
 }
 
+/* The last ')' that `word` follows, or NULL. */
+static const char *last_close_before(Span text, const char *word)
+{
+    const char *close = span_end(text);
+    do
+        close = memrchr(text.start, ')', (size_t)(close - text.start));
+    while (close && !begins_with(close + 1, word));
+    return close;
+}
+
 /* Read from the end, as the arguments may hold any text. */
 static bool parse_location(const char *arguments, GdbFrame *frame)
 {
     const char *end = arguments + strlen(arguments);
     if (end[-1] == ')')
         return true;
-    const char *at = g_strrstr(arguments, ") at "), *from = g_strrstr(arguments, ") from ");
-    if (from && (!at || from > at)) {
+    const char *at = last_close_before(span_between(arguments, end), " at ");
+    const char *from = last_close_before(span_between(at ? at : arguments, end), " from ");
+    if (from) {
         frame->library = span_between(from + strlen(") from "), end);
         return !strchr(from, '"') && end[-1] != ',';
     }
@@ -85,18 +95,18 @@ bool gdb_frame_begins(const char *text)
     /* Before a long name's arguments gdb wraps too. Its addresses, unlike a sanitizer's, are
      * padded. */
     size_t digits = strspn(text, "0123456789abcdef");
-    return g_str_has_prefix(skip_blanks(text + digits), "in ") && (is_wrapped || digits == 16);
+    return begins_with(skip_blanks(text + digits), "in ") && (is_wrapped || digits == 16);
 }
 
 bool gdb_frame_parse(const char *text, GdbFrame *frame)
 {
     *frame = (GdbFrame){.file = {"", 0}, .library = {"", 0}};
-    if (g_str_has_prefix(text, "0x")) {
+    if (begins_with(text, "0x")) {
         char *end;
         frame->has_address = true;
         frame->address = g_ascii_strtoull(text, &end, 16);
         text = end + strspn(end, BLANKS);
-        if (!g_str_has_prefix(text, "in "))
+        if (!begins_with(text, "in "))
             return false;
         text += strlen("in ");
     }

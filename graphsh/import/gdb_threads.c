@@ -122,19 +122,19 @@ static GdbLine read_thread_heading(GdbThreads *threads, const char *at)
     uint32_t inferior, number;
     if (!take_thread_number(&at, &inferior, &number))
         return GDB_LINE_OTHER;
-    if (g_str_has_prefix(at, " (") && g_str_has_suffix(at, "):")) {
+    if (begins_with(at, " (") && g_str_has_suffix(at, "):")) {
         threads->current = find_thread(threads, inferior, number);
         note_tid(threads->current, at);
         note_name(threads->current, at);
         return GDB_LINE_PAUSE;
     }
 
-    const char *name_end = g_str_has_prefix(at, " \"") ? strstr(at + 2, "\" ") : NULL;
+    const char *name_end = begins_with(at, " \"") ? strstr(at + 2, "\" ") : NULL;
     const char *reason = name_end ? name_end + 1 : at;
     GdbLine kind = GDB_LINE_OTHER;
     if (take_text(&reason, " hit "))
         kind = read_stop_reason(reason);
-    else if (g_str_has_prefix(reason, " received signal SIG"))
+    else if (begins_with(reason, " received signal SIG"))
         kind = GDB_LINE_PAUSE;
     if (kind == GDB_LINE_OTHER)
         return kind;
@@ -152,7 +152,7 @@ static GdbLine read_notice(GdbThreads *threads, const char *at)
 {
     uint32_t inferior, number;
     if (take_text(&at, "[New ")) {
-        if (g_str_has_prefix(at, "Thread ") || g_str_has_prefix(at, "LWP "))
+        if (begins_with(at, "Thread ") || begins_with(at, "LWP "))
             name_target(threads, g_strdup(at),
                         find_thread(threads, 1, threads->highest_number + 1));
         return GDB_LINE_OTHER;
@@ -175,7 +175,7 @@ static GdbLine read_notice(GdbThreads *threads, const char *at)
 
 GdbLine gdb_threads_read_line(GdbThreads *threads, const char *line)
 {
-    if (g_str_has_prefix(line, "Thread ")) {
+    if (begins_with(line, "Thread ")) {
         GdbLine kind = read_thread_heading(threads, line + strlen("Thread "));
         if (kind != GDB_LINE_OTHER)
             return kind;
@@ -184,13 +184,13 @@ GdbLine gdb_threads_read_line(GdbThreads *threads, const char *line)
     const char *notice = g_str_has_suffix(line, "]") ? strrchr(line, '[') : NULL;
     if (notice)
         return read_notice(threads, notice);
-    if (g_str_has_prefix(line, "Starting program: ")) {
+    if (begins_with(line, "Starting program: ")) {
         begin_run(threads);
         return GDB_LINE_SWITCH;
     }
-    if (g_str_has_prefix(line, "Program received signal SIG"))
+    if (begins_with(line, "Program received signal SIG"))
         return GDB_LINE_PAUSE;
-    if (g_str_has_prefix(line, "Program terminated with signal SIG"))
+    if (begins_with(line, "Program terminated with signal SIG"))
         return GDB_LINE_SELECT;
     return read_stop_reason(line);
 }

@@ -5,17 +5,9 @@
 /* The first that matches counts. The numbers are those of groups; 0 is none. */
 static struct {
     Regex regex;
-    int name, id, address, tid;
+    int name, id, tid;
     bool has_bare_frames;
 } forms[] = {
-    /* jstack, Thread.print and SIGQUIT. A virtual thread's carrier has no nid:
-     *     "main" #1 [5012] daemon prio=5 os_prio=0 tid=0x00007f6d44120710 nid=5012 runnable */
-    {{.source = "\"(.*)\"(?: #(\\d+))?(?=[^\"\\n]* (?:prio|tid|nid)=(?![^\\n]* [Ii]d=))"
-                "(?=(?:[^\"]* tid=(\\w+))?)(?| \\[(\\d+)\\]|[^\"]* nid=(\\w+)|)[^\"\\n]*$"},
-     .name = 1,
-     .id = 2,
-     .address = 3,
-     .tid = 4},
     /* ThreadInfo and its imitators. The name of a lock's owner may follow, so the first end counts:
      *     "buyer" daemon prio=5 Id=14 BLOCKED on java.lang.Object@5ca8 owned by "seller" Id=15 */
     {{.source = "\"(.*?)\"(?: daemon)?(?: prio=\\d+)? [Ii]d=(\\d+),? (?:in |state=)?" STATE},
@@ -40,13 +32,56 @@ bool java_heading_may_begin(const char *line)
     uint64_t id;
     if (take_text(&line, "#"))
         return take_decimal(&line, &id) && take_text(&line, " \"");
-    return *line == '"' || g_str_has_prefix(line, "Name:") || g_str_has_prefix(line, "Thread ");
+    return *line == '"' || begins_with(line, "Name:") || begins_with(line, "Thread ");
+}
+
+static Span take_number(const char **at)
+{
+    const char *start = *at;
+    while (g_ascii_isalnum(**at))
+        ++*at;
+    return span_between(start, *at);
+}
+
+/* jstack, Thread.print and SIGQUIT, whose dumps are the longest, so this form is read by hand.
+ * A virtual thread's carrier has no nid:
+ *     "main" #1 [5012] daemon prio=5 os_prio=0 tid=0x00007f6d44120710 nid=5012 runnable */
+static bool parse_jstack_form(const char *text, JavaHeading *heading)
+{
+    const char *quote = *text == '"' ? strrchr(text + 1, '"') : NULL;
+    if (!quote || strchr(quote, '\n'))
+        return false;
+    *heading =
+        (JavaHeading){.name = span_between(text + 1, quote), .id = NO_SPAN, .address = NO_SPAN};
+    const char *at = quote + 1;
+    if (take_text(&at, " #"))
+        heading->id = take_number(&at);
+    const bool has_tid = take_text(&at, " [") && take_id(&at, &heading->tid);
+    bool is_jstack = false;
+    while ((at = strchr(at, ' '))) {
+        at++;
+        if (take_text(&at, "tid=")) {
+            heading->address = take_number(&at);
+            is_jstack = true;
+        } else if (take_text(&at, "nid=")) {
+            if (!has_tid)
+                heading->tid = (uint32_t)g_ascii_strtoull(at, NULL, 0);
+            is_jstack = true;
+        } else if (begins_with(at, "prio=")) {
+            is_jstack = true;
+        } else if (begins_with(at, "Id=") || begins_with(at, "id=")) {
+            is_jstack = false; /* ThreadInfo has a priority too */
+        }
+    }
+    return is_jstack;
 }
 
 bool java_heading_parse(const char *text, JavaHeading *heading)
 {
     if (!java_heading_may_begin(text))
         return false;
+    if (parse_jstack_form(text, heading))
+        return true;
     for (size_t i = 0; i < G_N_ELEMENTS(forms); i++) {
         RegexMatch match;
         if (!regex_match(&forms[i].regex, text, &match))
@@ -55,7 +90,7 @@ bool java_heading_parse(const char *text, JavaHeading *heading)
         *heading = (JavaHeading){
             .name = match.groups[forms[i].name],
             .id = match.groups[forms[i].id],
-            .address = match.groups[forms[i].address],
+            .address = NO_SPAN,
             .tid = (uint32_t)g_ascii_strtoull(match.groups[forms[i].tid].start, NULL, 0),
             .has_bare_frames = forms[i].has_bare_frames,
         };

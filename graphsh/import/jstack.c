@@ -36,8 +36,8 @@ static bool claims_line(const char *line)
 {
     JavaHeading heading;
     line = skip_blanks(line);
-    return java_heading_parse(line, &heading) || g_str_has_prefix(line, "Full thread dump ") ||
-           (g_str_has_prefix(line, "Total blocked: ") && strstr(line, "Total waited: "));
+    return java_heading_parse(line, &heading) || begins_with(line, "Full thread dump ") ||
+           (begins_with(line, "Total blocked: ") && strstr(line, "Total waited: "));
 }
 
 static void set_carrier_aside(Reader *reader)
@@ -90,7 +90,7 @@ static bool read_heading(Reader *reader, const char *line)
     if (unfinished->len > MAX_HEADING_BYTES)
         g_string_truncate(unfinished, 0);
     if (unfinished->len > 0)
-        g_string_append_printf(unfinished, "\n%s", line);
+        g_string_append(g_string_append_c(unfinished, '\n'), line);
     JavaHeading heading;
     if (java_heading_parse(line, &heading) || java_heading_parse(unfinished->str, &heading)) {
         begin_thread(reader, &heading);
@@ -135,10 +135,10 @@ static void read_frame(Reader *reader, const char *text)
 /* In a program's log, the frames that follow are those of an exception. */
 static bool ends_thread(const char *line)
 {
-    if (g_str_has_prefix(line, "Exception in thread ") || g_str_has_prefix(line, "Caused by: ") ||
-        g_str_has_prefix(line, "JNI global ref") || g_str_has_prefix(line, "Full thread dump"))
+    if (begins_with(line, "Exception in thread ") || begins_with(line, "Caused by: ") ||
+        begins_with(line, "JNI global ref") || begins_with(line, "Full thread dump"))
         return true;
-    Span type = take_word(&line);
+    Span type = {line, strcspn(line, " \t")};
     span_drop_suffix(&type, ":");
     return memchr(type.start, '.', type.length) &&
            (span_drop_suffix(&type, "Exception") || span_drop_suffix(&type, "Error") ||
@@ -161,17 +161,17 @@ static void read_preamble(Reader *reader, const char *line)
 
 static void read_remark(Reader *reader, const char *line)
 {
-    if (g_str_has_prefix(line, "Found one Java-level deadlock")) {
+    if (begins_with(line, "Found one Java-level deadlock")) {
         end_thread(reader, IN_DEADLOCK_REPORT);
         if (!reader->has_told_of_deadlock)
             input_note(reader->input, "the JVM reports a deadlock at line %" PRIu64,
                        reader->input->lines.number);
         reader->has_told_of_deadlock = true;
-    } else if (g_str_has_prefix(line, "Mounted virtual thread ")) {
+    } else if (begins_with(line, "Mounted virtual thread ")) {
         set_carrier_aside(reader);
     } else if (strcmp(line, "...") == 0) {
         reader->input->ended_early = true; /* as ThreadInfo.toString() ends */
-    } else if (g_str_has_prefix(line, "java.lang.Thread.State:")) {
+    } else if (begins_with(line, "java.lang.Thread.State:")) {
         /* After frames, it belongs to a heading that could not be read. */
         if (reader->input->frames->len > 0)
             end_thread(reader, OUTSIDE_THREADS);

@@ -51,6 +51,14 @@ static const char *skip_digits(const char *at)
     return at;
 }
 
+/* `gh run view --log` puts a job, a step and a timestamp in columns. */
+static bool has_third_column(const char *line)
+{
+    const char *tab = strchr(line, '\t');
+    tab = tab && tab[1] != '\t' ? strchr(tab + 1, '\t') : NULL;
+    return tab && (g_ascii_isdigit(tab[1]) || g_ascii_isupper(tab[1]));
+}
+
 /* Tells by its first word that a line has no prefix, which spares most the regular expression. */
 static bool may_have_prefix(const char *line)
 {
@@ -63,11 +71,14 @@ static bool may_have_prefix(const char *line)
     const char *end = line + strcspn(line, " \t;");
     if (end == line || *end == ';')
         return false;
-    if (*skip_blanks(end) == '|' || strchr(end, '\t'))
+    if (*skip_blanks(end) == '|' || has_third_column(end))
         return true;
     if (g_ascii_isdigit(*line))
         return skip_digits(line) < end;
-    return g_ascii_isupper(*line) && (end - line == strlen("Jan") || g_ascii_isdigit(line[1]));
+    if (!g_ascii_isupper(*line))
+        return false;
+    return g_ascii_isdigit(line[1]) || (end - line == strlen("Jan") && g_ascii_islower(line[1]) &&
+                                        g_ascii_isdigit(*skip_blanks(end)));
 }
 
 /* rsyslog writes control characters in octal. */
@@ -147,7 +158,7 @@ static bool begins_fields(const char *line)
     static Regex pretty = {.source = "\\t\"[A-Z_][A-Z0-9_]*\" : "};
     if (*line == '\t')
         return regex_match(&pretty, line, NULL);
-    return g_str_has_prefix(line, "__CURSOR=") ||
+    return begins_with(line, "__CURSOR=") ||
            (g_ascii_isupper(*line) && strstr(line, " [s=") && regex_match(&verbose, line, NULL));
 }
 
@@ -179,7 +190,7 @@ bool log_entry_may_be(const LogEntry *entry, const char *line)
     if (is_blank(*line))
         return line[1] == '"';
     return *line == '{' || *line == '_' || *line == '\036' ||
-           (*line == 'd' && g_str_has_prefix(line, "data: ")) || may_have_prefix(line);
+           (*line == 'd' && begins_with(line, "data: ")) || may_have_prefix(line);
 }
 
 bool log_entry_read(LogEntry *entry, GString *line)

@@ -79,12 +79,17 @@ static inline Span span_trim_end(Span span)
     return span;
 }
 
+/* Most lines differ in their first byte, which spares the call. */
+static inline bool begins_with(const char *line, const char *text)
+{
+    return !*text || (*line == *text && strncmp(line, text, strlen(text)) == 0);
+}
+
 static inline bool take_text(const char **at, const char *text)
 {
-    size_t length = strlen(text);
-    if (strncmp(*at, text, length) != 0)
+    if (!begins_with(*at, text))
         return false;
-    *at += length;
+    *at += strlen(text);
     return true;
 }
 
