@@ -121,8 +121,12 @@ GArray *threads_sum(const Graph *graph, Weights *const *metrics, size_t count)
         sum->invocations += bitset_has(graph->members, id);
     }
 
+    /* A dump may name a thread that has no frames. Only the whole graph stands for it. */
+    const bool is_whole = bitset_count(graph->members) == tree_summary(tree)->invocations;
     GArray *rows = g_array_new(false, false, sizeof(ThreadSum));
     for (TreeThreadId id = 0; id < threads; id++) {
+        if (is_whole && !tree_thread(tree, id)->trace)
+            sums[id].thread = id;
         for (size_t i = 0; i < count; i++)
             if (metrics[i])
                 sums[id].weights[i] += mere_calls[id] * weights_mere_calls(metrics[i]).weight;

@@ -76,6 +76,7 @@ static void fill_thread(const void *data, size_t row, Cell *cells)
         *cells = TEXT_CELL(entry->name);
         cells->shown = entry->brief;
     }
+    cells[1] = thread->is_virtual ? TEXT_CELL("virtual") : NULL_CELL;
 }
 
 static bool has_several_processes(const CallTree *tree)
@@ -100,10 +101,13 @@ static bool tells_processes_apart(const Nodes *nodes)
 static void print_threads(const Shell *shell, const Listing *listing, uint32_t limit)
 {
     Table table = {.rows = MIN(listing->sums->len, limit), .fill = fill_thread, .data = listing};
-    uint32_t if_recorded = COLUMN_JSON_ONLY;
-    for (TreeThreadId id = 0; id < tree_summary(listing->tree)->threads; id++)
+    uint32_t if_recorded = COLUMN_JSON_ONLY, if_virtual = COLUMN_JSON_ONLY;
+    for (TreeThreadId id = 0; id < tree_summary(listing->tree)->threads; id++) {
         if (tree_thread(listing->tree, id)->trace)
             if_recorded = COLUMN_NUMERIC;
+        if (tree_thread(listing->tree, id)->is_virtual)
+            if_virtual = 0;
+    }
     Column *column = table.columns;
     *column++ = (Column){"thread", COLUMN_NUMERIC};
     *column++ = (Column){"pid", COLUMN_NUMERIC};
@@ -118,7 +122,8 @@ static void print_threads(const Shell *shell, const Listing *listing, uint32_t l
     *column++ = (Column){"program", COLUMN_JSON_ONLY};
     *column++ = (Column){"name", 0};
     *column++ = (Column){"node", tells_processes_apart(listing->nodes) ? 0 : COLUMN_JSON_ONLY};
-    *column = (Column){"entry", 0};
+    *column++ = (Column){"entry", 0};
+    *column = (Column){"kind", if_virtual};
     table_print(shell, &table);
     figures_note_limit(listing->sums->len, limit);
 }

@@ -17,7 +17,8 @@ typedef struct {
     GHashTable *prose_by_name; /* to the same */
     GHashTable *roots;         /* the Symbols that begin stacks of several frames */
     Symbol *last_root;
-    uint64_t lines, lines_with_two_numbers;
+    uint64_t lines, lines_with_two_numbers, lines_with_prefix;
+    GString *first_prefix;
 } Reader;
 
 /* Splits off the last word, if it begins as a number does. */
@@ -142,6 +143,49 @@ static void settle_prose(Reader *reader)
     }
 }
 
+/* What may be a log's prefix in the first frame, as in "web1: main", "> main" or "<stderr>:main".
+ * py-spy's "thread (7): name" is a frame. */
+static Span possible_prefix(Span stack)
+{
+    const char *start = stack.start;
+    if (begins_with(start, "thread ("))
+        return NO_SPAN;
+    const char *end = MIN(start + strcspn(start, ";"), span_end(stack));
+    for (const char *at = start; (at += strcspn(at, ":>|;")) + 1 < end; at++) {
+        bool closes_template = *at == '>' && memchr(start, '<', (size_t)(at - start));
+        bool follows_bracket = *at == ':' && at > start && strchr(">]", at[-1]) && at[1] != ':';
+        if (follows_bracket || (is_blank(at[1]) && !closes_template))
+            return span_between(start, at + 1);
+    }
+    return NO_SPAN;
+}
+
+static void count_line(Reader *reader, Span stack)
+{
+    if (reader->lines_with_prefix == reader->lines) {
+        Span prefix = possible_prefix(stack);
+        reader->lines_with_prefix += prefix.length > 0;
+        if (reader->lines == 0)
+            span_assign(reader->first_prefix, prefix);
+    }
+    reader->lines++;
+    reader->lines_with_two_numbers += span_drop_id(&stack, ' ', &(uint32_t){0});
+}
+
+/* Nearly any text is a valid frame, so these cannot be told from the file alone. */
+static void note_doubts(const Reader *reader)
+{
+    Input *input = reader->input;
+    if (!reader->last_root)
+        input_note(input, "no line has a caller, so this may be no profile; each was read as a "
+                          "function and its weight (--format folded confirms that)");
+    else if (reader->lines > 0 && reader->lines_with_prefix == reader->lines)
+        input_note(input,
+                   "every stack begins with text like \"%.80s\", which was read as part of a name; "
+                   "cut it off if it is a log's prefix (--format folded confirms that it is not)",
+                   reader->first_prefix->str);
+}
+
 static void read_line(Reader *reader, const char *line)
 {
     Input *input = reader->input;
@@ -157,9 +201,7 @@ static void read_line(Reader *reader, const char *line)
             set_aside(reader, stack, weight);
             return;
         }
-        Span shorter = stack;
-        reader->lines++;
-        reader->lines_with_two_numbers += span_drop_id(&shorter, ' ', &(uint32_t){0});
+        count_line(reader, stack);
         add_stack(reader, stack, weight);
     } else if (is_split && is_number(count) && !is_prose(stack)) {
         input_fail(input,
@@ -176,12 +218,14 @@ static void read_stacks(Input *input)
     g_autoptr(GPtrArray) prose = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) prose_by_name = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) roots = g_hash_table_new(NULL, NULL);
+    g_autoptr(GString) first_prefix = g_string_new(NULL);
     Reader reader = {.input = input,
                      .thread =
                          builder_add_thread(input->builder, &(TreeThread){.stands_for_all = true}),
                      .prose = prose,
                      .prose_by_name = prose_by_name,
-                     .roots = roots};
+                     .roots = roots,
+                     .first_prefix = first_prefix};
     for (const char *line; (line = input_next_line(input));)
         if (*line != '#' || folded_likeness(line + 1) == FOLDED_STACK)
             read_line(&reader, line);
@@ -189,6 +233,8 @@ static void read_stacks(Input *input)
     if (reader.lines > 1 && reader.lines_with_two_numbers == reader.lines)
         input_fail(input,
                    "every stack has two weights, as in a differential flame graph; keep one");
+    if (input->is_format_guessed && input->stacks > 0 && !input->failure)
+        note_doubts(&reader);
 }
 
 const Importer folded_importer = {

@@ -14,6 +14,7 @@ typedef struct {
     GPtrArray *warnings;
     Symbols *symbols;
     Lines lines;
+    bool is_format_guessed; /* and not named with --format */
 
     /* The stack being read. */
     GArray *frames; /* of Frame, innermost first */

@@ -5,26 +5,36 @@
 /* The first that matches counts. The numbers are those of groups; 0 is none. */
 static struct {
     Regex regex;
-    int name, id, tid;
+    const char *needs; /* text that every match holds, and that is quicker to look for */
+    int name, id, tid, virtual;
     bool has_bare_frames;
 } forms[] = {
     /* ThreadInfo and its imitators. The name of a lock's owner may follow, so the first end counts:
      *     "buyer" daemon prio=5 Id=14 BLOCKED on java.lang.Object@5ca8 owned by "seller" Id=15 */
     {{.source = "\"(.*?)\"(?: daemon)?(?: prio=\\d+)? [Ii]d=(\\d+),? (?:in |state=)?" STATE},
+     .needs = "d=",
      .name = 1,
      .id = 2},
-    {{.source = "\"([^\"]*)\"(?: daemon)?(?: prio=\\d+)? [Ii]d=(\\d+)"}, .name = 1, .id = 2},
+    {{.source = "\"([^\"]*)\"(?: daemon)?(?: prio=\\d+)? [Ii]d=(\\d+)"},
+     .needs = "d=",
+     .name = 1,
+     .id = 2},
     /* VisualVM and Spring Boot:  "main" - Thread t@1 */
-    {{.source = "\"(.*)\" (?:- )?Thread t@(\\d+)"}, .name = 1, .id = 2},
+    {{.source = "\"(.*)\" (?:- )?Thread t@(\\d+)"}, .needs = "Thread t@", .name = 1, .id = 2},
     /* Thread.dump_to_file. JDK 25 adds the state and time:  #30 "name" virtual RUNNABLE 2025-... */
-    {{.source = "#(\\d+) \"(.*)\"(?: virtual)?(?: " STATE "(?: \\S+)?)?$"},
+    {{.source = "#(\\d+) \"(.*)\"( virtual)?(?: " STATE "(?: \\S+)?)?$"},
+     .needs = "#",
      .name = 2,
+     .virtual = 3,
      .id = 1,
      .has_bare_frames = true},
     /* JConsole's Threads tab. */
-    {{.source = "Name: ?(.*)\\nState: " STATE}, .name = 1, .has_bare_frames = true},
+    {{.source = "Name: ?(.*)\\nState: " STATE},
+     .needs = "\nState: ",
+     .name = 1,
+     .has_bare_frames = true},
     /* JDK 8's jstack -F. */
-    {{.source = "Thread (\\d+): \\(state = \\w+\\)$"}, .tid = 1},
+    {{.source = "Thread (\\d+): \\(state = \\w+\\)$"}, .needs = "(state = ", .tid = 1},
 };
 
 bool java_heading_may_begin(const char *line)
@@ -84,7 +94,7 @@ bool java_heading_parse(const char *text, JavaHeading *heading)
         return true;
     for (size_t i = 0; i < G_N_ELEMENTS(forms); i++) {
         RegexMatch match;
-        if (!regex_match(&forms[i].regex, text, &match))
+        if (!strstr(text, forms[i].needs) || !regex_match(&forms[i].regex, text, &match))
             continue;
         match.groups[0] = NO_SPAN;
         *heading = (JavaHeading){
@@ -92,6 +102,7 @@ bool java_heading_parse(const char *text, JavaHeading *heading)
             .id = match.groups[forms[i].id],
             .address = NO_SPAN,
             .tid = (uint32_t)g_ascii_strtoull(match.groups[forms[i].tid].start, NULL, 0),
+            .is_virtual = match.groups[forms[i].virtual].length > 0,
             .has_bare_frames = forms[i].has_bare_frames,
         };
         return true;

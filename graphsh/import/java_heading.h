@@ -5,8 +5,9 @@
 
 typedef struct {
     Span name;
-    Span id, address;     /* Thread.threadId(), and the JVM's own object; either may be empty */
-    uint32_t tid;         /* the kernel's, or 0 */
+    Span id, address; /* Thread.threadId(), and the JVM's own object; either may be empty */
+    uint32_t tid;     /* the kernel's, or 0 */
+    bool is_virtual;
     bool has_bare_frames; /* without "at " */
 } JavaHeading;
 

@@ -43,6 +43,15 @@ static uint64_t read_id(const json_t *object, const char *key)
                               : (uint64_t)json_integer_value(id);
 }
 
+/* JDK 21 does not say so, but every virtual thread starts in the same method. */
+static bool is_virtual(const json_t *thread)
+{
+    const json_t *stack = json_object_get(thread, "stack");
+    const char *outermost = json_string_value(json_array_get(stack, json_array_size(stack) - 1));
+    return json_is_true(json_object_get(thread, "virtual")) ||
+           (outermost && strstr(outermost, "/java.lang.VirtualThread.run("));
+}
+
 static void read_thread(Input *input, const json_t *thread, uint32_t pid)
 {
     g_autoptr(GString) scratch = g_string_new(NULL);
@@ -59,7 +68,9 @@ static void read_thread(Input *input, const json_t *thread, uint32_t pid)
     input->ended_early = input->frames->len == JVM_MAX_FRAMES;
     g_string_printf(scratch, "%" PRIu64, id);
     const char *name = json_string_value(json_object_get(thread, "name"));
-    input_add_logged_thread(input, scratch->str, &(TreeThread){.pid = pid, .name = name});
+    input_add_logged_thread(
+        input, scratch->str,
+        &(TreeThread){.pid = pid, .name = name, .is_virtual = is_virtual(thread)});
 }
 
 static void read_dump(Input *input, const json_t *dump)

@@ -23,7 +23,7 @@ typedef struct {
     GString *thread_key, *thread_name, *function;
     uint32_t pid, tid;
     uint32_t lone_number; /* the last line that was one: perhaps a pid */
-    bool has_bare_frames;
+    bool is_virtual, has_bare_frames;
     GString *unfinished; /* lines that may be the start of a heading */
     bool has_told_of_deadlock;
 
@@ -59,7 +59,10 @@ static void end_thread(Reader *reader, Section next)
     g_array_set_size(reader->carrier, 0);
     reader->carrier_ended_early = false;
 
-    TreeThread thread = {.pid = reader->pid, .tid = reader->tid, .name = reader->thread_name->str};
+    TreeThread thread = {.pid = reader->pid,
+                         .tid = reader->tid,
+                         .name = reader->thread_name->str,
+                         .is_virtual = reader->is_virtual};
     /* jstack also lists the JVM's own threads, which never run Java. */
     if (reader->section == IN_THREAD && reader->has_bare_frames)
         input_add_logged_thread(input, reader->thread_key->str, &thread);
@@ -80,6 +83,7 @@ static void begin_thread(Reader *reader, const JavaHeading *heading)
     if (heading->id.length + heading->address.length == 0)
         g_string_append_printf(reader->thread_key, "%u/%s", heading->tid, reader->thread_name->str);
     reader->tid = heading->tid;
+    reader->is_virtual = heading->is_virtual;
     reader->has_bare_frames = heading->has_bare_frames;
 }
 

@@ -138,6 +138,7 @@ static bool import(Loading *loading, File *file, GError **error)
 
     builder_begin_import(loading->builder);
     g_auto(Input) input = input_open(file->name, file->stream, loading->builder, loading->warnings);
+    input.is_format_guessed = !loading->importer;
     input.event = loading->event;
     input.lines.own_prefix = own_prefix.source ? &own_prefix : NULL;
     importer->read(&input);

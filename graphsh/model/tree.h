@@ -54,6 +54,7 @@ typedef struct {
     uint32_t import;        /* without a trace: which file it came from, counting from 1 */
     uint64_t origin_ns;     /* when that trace began, on the clock of tree_call() */
     bool stands_for_all;    /* its input, a profile, does not tell threads apart */
+    bool is_virtual;        /* Java's, which the kernel does not know */
 } TreeThread;
 
 /* A recorded call, as TraceCall has it. Times count from the start of the earliest trace loaded. */

@@ -33,11 +33,16 @@ def test_dump_to_file_has_virtual_threads_of_their_own(name):
     assert {threads[name]["entry"] for name in ("parked", "mounted")} == {
         "java.lang.VirtualThread.run"}
     assert threads["parked"]["pid"] > 0
+    assert [threads[name]["kind"] for name in ("Finalizer", "parked", "mounted")] == [
+        None, "virtual", "virtual"]
 
 
 def test_dump_to_file_counts_threads_without_frames():
     text = '#1 "main"\n      A.f(A.java:1)\n\n#2 "idle"\n\n#3 "" virtual\n      A.g(A.java:2)\n'
     assert report(text, "stats")["threads"] == 3
+    assert [(row["name"], row["samples"], row["kind"]) for row in report(text, "threads G")] == [
+        ("main", 1, None), ("idle", 0, None), (None, 1, "virtual")]
+    assert [row["name"] for row in report(text, "put A.f D; threads D")] == ["main"]
 
 
 def test_a_mounted_virtual_thread_runs_inside_its_carrier():

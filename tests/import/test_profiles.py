@@ -35,6 +35,23 @@ def test_folded_frames_may_hold_spaces_and_numbers():
     assert (report(text, "stats")["cut_traces"], warnings(text)) == (2, "")
 
 
+@pytest.mark.parametrize("text, doubt", [
+    ("web1: main;a 1\nweb2: main;b 2\n", '"web1:"'),
+    ("> main;a 1\n> main;b 2\n", '">"'),
+    ("[1,0]<stderr>:main;a 1\n", '"[1,0]<stderr>:"'),
+    ("apples 12\npears 3\nthat is all\n", "may be no profile"),
+])
+def test_what_may_not_be_plain_folded_stacks_is_doubted_unless_the_format_is_named(text, doubt):
+    assert doubt in warnings(text)
+    assert warnings(text, "--format", "folded") == ""
+
+
+@pytest.mark.parametrize("root", ["A<int>::f", "std::vector<int> f()", "thread (7): MainThread",
+                                  "run (a.py:3)", "<a::B as c::D>::e", "kworker/0:1"])
+def test_signs_in_a_root_are_no_prefix(root):
+    assert warnings(f"{root};a 1\n{root};b 2\n") == ""
+
+
 def test_a_stray_semicolon_is_no_frame():
     assert outline(";a; ;b; 5\n") == ["::a", "  ::b"]
 
