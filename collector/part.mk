@@ -1,7 +1,7 @@
-TRACE_OBJECTS := $(call objects_in,common collector/trace)
+TRACE_OBJECTS := $(call objects_in,common trace)
 TRACE_LIBS := $(call library_libs,glib-2.0 libzstd) -liberty
 
-COLLECTOR_OBJECTS := $(call objects_in,common collector)
+COLLECTOR_OBJECTS := $(call objects_in,common trace collector)
 COLLECTOR_CFLAGS := $(call library_cflags,glib-2.0 libzstd libdw liblzma jansson)
 COLLECTOR_LIBS := $(call library_libs,glib-2.0 libzstd libdw libelf liblzma jansson libunwind-generic) -liberty -lZydis -pthread
 

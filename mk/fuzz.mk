@@ -7,10 +7,10 @@ FUZZ_SECONDS ?= 30
 FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/*.c)))
 FUZZ_CFLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 fuzz_objects = $(patsubst %.c,$(FUZZ)/obj/%.o,\
-	$(wildcard common/*.c collector/trace/*.c) $(FUZZ_SOURCES_$(1)))
+	$(wildcard common/*.c trace/*.c) $(FUZZ_SOURCES_$(1)))
 
 FUZZ_SOURCES_import := $(wildcard $(patsubst %,graphsh/%/*.c,import model traffic)) \
-	graphsh/causes/doubt.c graphsh/coverage/gaps.c
+	graphsh/causes/doubt.c graphsh/completeness/gaps.c
 FUZZ_SEEDS_import := $(wildcard tests/data/*gdb*.txt $(addprefix tests/import/fixtures/*.,txt json pb*))
 FUZZ_SOURCES_script := $(patsubst %,graphsh/commands/%.c,compaction figures help operators reports) \
 	$(filter-out graphsh/commands/% graphsh/shell/main.c,$(wildcard graphsh/*/*.c))

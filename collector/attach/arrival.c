@@ -1,7 +1,7 @@
 #include "collector/attach/arrival.h"
 
-#include "collector/capture/procfs.h"
 #include "collector/capture/tracee.h"
+#include "collector/os/procfs.h"
 
 #include <pthread.h>
 #include <sys/syscall.h>

@@ -5,8 +5,8 @@
 #include "collector/attach/loan.h"
 #include "collector/attach/rebind.h"
 #include "collector/attach/safety.h"
-#include "collector/capture/procfs.h"
-#include "collector/say.h"
+#include "collector/os/procfs.h"
+#include "collector/os/say.h"
 #include "common/fail.h"
 
 #include <errno.h>

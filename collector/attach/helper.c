@@ -2,7 +2,7 @@
 
 #include "collector/attach/entry.h"
 #include "collector/capture/shared_memory.h"
-#include "collector/message.h"
+#include "collector/os/message.h"
 #include "common/fail.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
  * finishes the step that it is at, and restores the bindings. */
 #pragma once
 
-#include "collector/run.h"
+#include "collector/cli/run.h"
 
 #define HELPER_NAME "heddle-attach"
 

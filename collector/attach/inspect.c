@@ -3,7 +3,7 @@
 #include "collector/attach/helper.h"
 #include "collector/attach/loading.h"
 #include "collector/breakpoints/keeper/keeper.h"
-#include "collector/capture/procfs.h"
+#include "collector/os/procfs.h"
 #include "common/fail.h"
 
 #include <errno.h>

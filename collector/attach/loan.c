@@ -1,7 +1,7 @@
 #include "collector/attach/loan.h"
 
 #include "collector/attach/signal_frame.h"
-#include "collector/message.h"
+#include "collector/os/message.h"
 #include "common/fail.h"
 #include "preload/layout.h"
 

@@ -1,6 +1,6 @@
 #include "collector/attach/remote.h"
 
-#include "collector/capture/procfs.h"
+#include "collector/os/procfs.h"
 #include "preload/layout.h"
 
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 #include "collector/attach/seizure.h"
 
-#include "collector/breakpoints/keeper/stops.h"
-#include "collector/capture/procfs.h"
+#include "collector/os/procfs.h"
+#include "collector/ptrace/stops.h"
 #include "collector/ptrace/stub.h"
 #include "common/fail.h"
 

@@ -2,8 +2,8 @@
  * system calls that a stop cuts short go on. SIGCHLD must be blocked. */
 #pragma once
 
+#include "collector/arch/x86_64/machine.h"
 #include "collector/attach/remote.h"
-#include "collector/breakpoints/machine.h"
 #include "collector/ptrace/restart.h"
 
 typedef struct {

@@ -1,6 +1,6 @@
 #include "collector/attach/sleepers.h"
 
-#include "collector/capture/procfs.h"
+#include "collector/os/procfs.h"
 #include "collector/ptrace/stub.h"
 
 enum { LOOK_EVERY_MS = 500, SETTLE_STEP_US = 2000, SETTLE_STEPS = 100 };

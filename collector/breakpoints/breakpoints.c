@@ -1,9 +1,9 @@
 #include "collector/breakpoints/breakpoints.h"
 
 #include "collector/breakpoints/reports.h"
-#include "collector/capture/procfs.h"
-#include "collector/message.h"
-#include "collector/say.h"
+#include "collector/os/message.h"
+#include "collector/os/procfs.h"
+#include "collector/os/say.h"
 #include "common/fail.h"
 
 #include <errno.h>

@@ -110,7 +110,7 @@ static const Row *futex_row(uint64_t operation)
     return row_of(waits ? ID_syscall : ID_futex_wake);
 }
 
-/* Fills in the object and the argument, as collector/trace/vocabulary.h has them. */
+/* Fills in the object and the argument, as trace/vocabulary.h has them. */
 static void describe_entry(WatchedThread *thread, OpenCall *call, uint64_t handle)
 {
     const Row *row = call->row;

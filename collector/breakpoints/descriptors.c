@@ -1,7 +1,7 @@
 #include "collector/breakpoints/descriptors.h"
 
 #include "collector/capture/endpoints.h"
-#include "collector/capture/procfs.h"
+#include "collector/os/procfs.h"
 #include "preload/datagrams.h"
 
 #include <sys/pidfd.h>

@@ -1,7 +1,7 @@
 #include "collector/breakpoints/plan.h"
 
 #include "collector/breakpoints/landmarks.h"
-#include "collector/say.h"
+#include "collector/os/say.h"
 #include "collector/symbols/names.h"
 #include "collector/symbols/outline.h"
 #include "collector/symbols/targets.h"

@@ -1,7 +1,7 @@
 #include "collector/breakpoints/reports.h"
 
 #include "collector/breakpoints/calls.h"
-#include "collector/capture/procfs.h"
+#include "collector/os/procfs.h"
 
 #include <unistd.h>
 

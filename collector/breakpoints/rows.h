@@ -1,8 +1,8 @@
 /* The shim's table, for finding and recording its boundaries where no shim is. */
 #pragma once
 
-#include "collector/trace/vocabulary.h"
 #include "preload/boundaries.h"
+#include "trace/vocabulary.h"
 
 typedef struct {
     RowId id;

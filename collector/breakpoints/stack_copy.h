@@ -1,7 +1,7 @@
 /* A walk over the stack of a thread that ptrace holds, which reads that a few pages at a time. */
 #pragma once
 
-#include "collector/breakpoints/machine.h"
+#include "collector/arch/x86_64/machine.h"
 #include "preload/layout.h"
 #include "preload/step.h"
 

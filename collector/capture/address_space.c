@@ -1,6 +1,6 @@
 #include "collector/capture/address_space.h"
 
-#include "collector/capture/procfs.h"
+#include "collector/os/procfs.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,9 +1,9 @@
 /* The shim's table of boundaries, as a trace has it. */
 #pragma once
 
-#include "collector/trace/pattern.h"
-#include "collector/trace/writer.h"
+#include "common/pattern.h"
 #include "preload/boundaries.h"
+#include "trace/writer.h"
 
 /* Adds them all, each under its RowId, and fills in the function of each. Returns libc. */
 ModuleId boundaries_write(TraceWriter *writer, FunctionId functions[BOUNDARY_COUNT]);

@@ -3,7 +3,7 @@
 #include "collector/capture/boundaries.h"
 #include "collector/capture/namer.h"
 #include "collector/symbols/names.h"
-#include "collector/trace/id_table.h"
+#include "common/id_table.h"
 #include "preload/layout.h"
 
 typedef enum {

@@ -4,8 +4,8 @@
 #include "collector/capture/family.h"
 #include "collector/capture/launches.h"
 #include "collector/capture/object_namer.h"
-#include "collector/capture/procfs.h"
-#include "collector/message.h"
+#include "collector/os/message.h"
+#include "collector/os/procfs.h"
 #include "common/fail.h"
 #include "preload/boundaries.h"
 

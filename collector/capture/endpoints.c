@@ -1,6 +1,6 @@
 #include "collector/capture/endpoints.h"
 
-#include "collector/capture/procfs.h"
+#include "collector/os/procfs.h"
 
 #include <arpa/inet.h>
 #include <linux/netlink.h>

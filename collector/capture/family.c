@@ -1,7 +1,7 @@
 #include "collector/capture/family.h"
 
 #include "collector/capture/drain.h"
-#include "collector/capture/procfs.h"
+#include "collector/os/procfs.h"
 #include "common/fail.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "collector/capture/mapped_code.h"
 
-#include "collector/capture/procfs.h"
+#include "collector/os/procfs.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collector/symbols/module.h"
-#include "collector/trace/writer.h"
+#include "trace/writer.h"
 
 typedef struct ModuleTable ModuleTable;
 

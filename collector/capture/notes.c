@@ -2,8 +2,8 @@
 
 #include "collector/capture/endpoints.h"
 #include "collector/capture/launches.h"
-#include "collector/capture/procfs.h"
 #include "collector/capture/shared_mappings.h"
+#include "collector/os/procfs.h"
 
 void lane_end_thread(Lane *lane, bool died)
 {

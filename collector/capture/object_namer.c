@@ -2,7 +2,7 @@
 
 #include "collector/capture/boundaries.h"
 #include "collector/capture/pointers.h"
-#include "collector/capture/procfs.h"
+#include "collector/os/procfs.h"
 #include "collector/symbols/sorted.h"
 
 #include <sys/uio.h>

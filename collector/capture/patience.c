@@ -1,7 +1,7 @@
 #include "collector/capture/patience.h"
 
-#include "collector/capture/clock.h"
-#include "collector/capture/procfs.h"
+#include "collector/os/clock.h"
+#include "collector/os/procfs.h"
 #include "preload/layout.h"
 
 #include <unistd.h>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "collector/symbols/variables.h"
-#include "collector/trace/vocabulary.h"
+#include "trace/vocabulary.h"
 
 typedef struct Pointers Pointers;
 

@@ -1,6 +1,6 @@
 #include "collector/capture/program_name.h"
 
-#include "collector/capture/procfs.h"
+#include "collector/os/procfs.h"
 
 #include <elf.h>
 #include <fcntl.h>

@@ -5,7 +5,7 @@
 #include "collector/capture/launches.h"
 #include "collector/capture/object_namer.h"
 #include "collector/capture/shared_mappings.h"
-#include "collector/say.h"
+#include "collector/os/say.h"
 #include "common/fail.h"
 
 /* Enough to tell the user that something is amiss; the trace has the rest. */

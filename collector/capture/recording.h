@@ -1,13 +1,13 @@
 /* One trace being made, and what everything that adds to it shares. */
 #pragma once
 
-#include "collector/capture/clock.h"
-#include "collector/capture/yielding_lock.h"
-#include "collector/options.h"
+#include "collector/cli/options.h"
+#include "collector/os/clock.h"
+#include "collector/os/yielding_lock.h"
 #include "collector/symbols/debug_store.h"
-#include "collector/trace/pattern.h"
-#include "collector/trace/writer.h"
+#include "common/pattern.h"
 #include "preload/layout.h"
+#include "trace/writer.h"
 
 typedef struct {
     /* Guards this and all that points to it. Each thread holds it while it works. */

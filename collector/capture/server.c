@@ -1,7 +1,7 @@
 #include "collector/capture/server.h"
 
-#include "collector/capture/clock.h"
 #include "collector/capture/patience.h"
+#include "collector/os/clock.h"
 
 #include <errno.h>
 #include <sys/syscall.h>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "collector/capture/shared_memory.h"
-#include "collector/capture/yielding_lock.h"
+#include "collector/os/yielding_lock.h"
 
 typedef struct Server Server;
 

@@ -1,6 +1,6 @@
 #include "collector/capture/shared_mappings.h"
 
-#include "collector/capture/procfs.h"
+#include "collector/os/procfs.h"
 #include "common/order.h"
 
 #include <fcntl.h>

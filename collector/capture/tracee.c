@@ -2,9 +2,9 @@
 
 #include "collector/capture/boundaries.h"
 #include "collector/capture/object_namer.h"
-#include "collector/capture/procfs.h"
 #include "collector/capture/program_name.h"
 #include "collector/capture/shared_mappings.h"
+#include "collector/os/procfs.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,7 +1,7 @@
 #include "collector/daemon/archive.h"
 
-#include "collector/capture/procfs.h"
-#include "collector/say.h"
+#include "collector/os/procfs.h"
+#include "collector/os/say.h"
 #include "collector/symbolize/symbolize.h"
 #include "common/fail.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collector/breakpoints/breakpoints.h"
-#include "collector/options.h"
+#include "collector/cli/options.h"
 #include "collector/sampling/sampler.h"
 
 typedef struct {

@@ -1,8 +1,8 @@
 #include "collector/daemon/control.h"
-#include "collector/message.h"
-#include "collector/say.h"
-#include "collector/trace/writer.h"
+#include "collector/os/message.h"
+#include "collector/os/say.h"
 #include "common/fail.h"
+#include "trace/writer.h"
 
 #include <errno.h>
 #include <jansson.h>

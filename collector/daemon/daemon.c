@@ -1,9 +1,9 @@
+#include "collector/cli/program.h"
 #include "collector/daemon/control.h"
 #include "collector/daemon/requests.h"
 #include "collector/daemon/trimmer.h"
-#include "collector/message.h"
-#include "collector/program.h"
-#include "collector/say.h"
+#include "collector/os/message.h"
+#include "collector/os/say.h"
 #include "common/fail.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "collector/daemon/requests.h"
 
-#include "collector/message.h"
+#include "collector/os/message.h"
 #include "common/fail.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "collector/ptrace/channel.h"
 
-#include "collector/capture/procfs.h"
+#include "collector/os/procfs.h"
 
 #include <fcntl.h>
 #include <linux/major.h>

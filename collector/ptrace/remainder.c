@@ -1,6 +1,6 @@
 #include "collector/ptrace/remainder.h"
 
-#include "collector/capture/procfs.h"
+#include "collector/os/procfs.h"
 
 #include <glib.h>
 #include <linux/aio_abi.h>

@@ -1,6 +1,6 @@
 #include "collector/ptrace/restart.h"
 
-#include "collector/capture/procfs.h"
+#include "collector/os/procfs.h"
 #include "collector/ptrace/remainder.h"
 #include "collector/ptrace/stub.h"
 

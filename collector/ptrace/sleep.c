@@ -1,6 +1,6 @@
 #include "collector/ptrace/sleep.h"
 
-#include "collector/capture/procfs.h"
+#include "collector/os/procfs.h"
 
 #include <sched.h>
 

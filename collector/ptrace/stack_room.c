@@ -1,6 +1,6 @@
 #include "collector/ptrace/stack_room.h"
 
-#include "collector/capture/procfs.h"
+#include "collector/os/procfs.h"
 
 #include <sys/uio.h>
 

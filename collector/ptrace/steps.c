@@ -1,6 +1,6 @@
 #include "collector/ptrace/steps.h"
 
-#include "collector/capture/procfs.h"
+#include "collector/os/procfs.h"
 
 #include <sys/syscall.h>
 

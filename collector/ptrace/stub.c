@@ -1,6 +1,6 @@
 #include "collector/ptrace/stub.h"
 
-#include "collector/capture/procfs.h"
+#include "collector/os/procfs.h"
 #include "collector/ptrace/stack_room.h"
 
 #include <elf.h>

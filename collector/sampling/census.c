@@ -1,8 +1,8 @@
 #include "collector/sampling/census.h"
 
 #include "collector/breakpoints/landmarks.h"
-#include "collector/capture/procfs.h"
 #include "collector/capture/program_name.h"
+#include "collector/os/procfs.h"
 
 #include <elf.h>
 

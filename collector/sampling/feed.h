@@ -2,7 +2,7 @@
  * hold no more than a few dozen samples. */
 #pragma once
 
-#include "collector/capture/clock.h"
+#include "collector/os/clock.h"
 #include "collector/sampling/counters.h"
 #include "collector/sampling/records.h"
 

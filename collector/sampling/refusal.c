@@ -1,6 +1,6 @@
 #include "collector/sampling/refusal.h"
 
-#include "collector/capture/procfs.h"
+#include "collector/os/procfs.h"
 #include "common/fail.h"
 
 #include <errno.h>

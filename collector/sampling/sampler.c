@@ -1,12 +1,12 @@
 #include "collector/sampling/sampler.h"
 
-#include "collector/capture/procfs.h"
+#include "collector/os/procfs.h"
+#include "collector/os/say.h"
 #include "collector/sampling/census.h"
 #include "collector/sampling/feed.h"
 #include "collector/sampling/refusal.h"
 #include "collector/sampling/shortfall.h"
 #include "collector/sampling/unwind.h"
-#include "collector/say.h"
 #include "common/fail.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "collector/sampling/shortfall.h"
 
-#include "collector/capture/clock.h"
+#include "collector/os/clock.h"
 
 enum {
     /* With fewer ends than either of these, too little can be missing to change a profile. */

@@ -1,7 +1,7 @@
 #include "collector/symbolize/renaming.h"
 
 #include "collector/symbols/variables.h"
-#include "collector/trace/id_table.h"
+#include "common/id_table.h"
 
 #include <string.h>
 

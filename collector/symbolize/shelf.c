@@ -1,6 +1,6 @@
 #include "collector/symbolize/shelf.h"
 
-#include "collector/say.h"
+#include "collector/os/say.h"
 #include "collector/symbols/elf_file.h"
 
 typedef struct {

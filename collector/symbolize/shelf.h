@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collector/symbols/naming.h"
-#include "collector/trace/amendment.h"
+#include "trace/amendment.h"
 
 typedef struct Shelf Shelf;
 

@@ -1,6 +1,6 @@
 #include "collector/symbolize/symbolize.h"
 
-#include "collector/say.h"
+#include "collector/os/say.h"
 #include "collector/symbolize/renaming.h"
 #include "collector/symbols/downloads.h"
 

@@ -1,7 +1,7 @@
 /* Adds what debug information says to a trace that is already written. */
 #pragma once
 
-#include "collector/options.h"
+#include "collector/cli/options.h"
 
 int symbolize_main(int argc, char **argv);
 

@@ -1,6 +1,6 @@
 #include "collector/symbols/class_pattern.h"
 
-#include "collector/trace/pattern.h"
+#include "common/pattern.h"
 
 #include <string.h>
 

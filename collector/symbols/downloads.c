@@ -1,6 +1,6 @@
 #include "collector/symbols/downloads.h"
 
-#include "collector/trace/disk_space.h"
+#include "trace/disk_space.h"
 
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>

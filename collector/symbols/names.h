@@ -5,7 +5,7 @@
 #include "collector/symbols/debug_files.h"
 #include "collector/symbols/module.h"
 #include "collector/symbols/symbol_table.h"
-#include "collector/trace/vocabulary.h"
+#include "trace/vocabulary.h"
 
 typedef struct Names Names;
 

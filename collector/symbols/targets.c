@@ -5,7 +5,7 @@
 #include "collector/symbols/outline.h"
 #include "collector/symbols/relays.h"
 #include "collector/symbols/slot_names.h"
-#include "collector/trace/pattern.h"
+#include "common/pattern.h"
 
 #include <string.h>
 

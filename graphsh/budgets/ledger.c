@@ -1,6 +1,6 @@
 #include "graphsh/budgets/ledger.h"
 
-#include "collector/trace/id_table.h"
+#include "common/id_table.h"
 #include "graphsh/budgets/amounts.h"
 #include "graphsh/budgets/owners.h"
 #include "graphsh/budgets/thread_cpu.h"

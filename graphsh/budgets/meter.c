@@ -2,8 +2,8 @@
 
 #include "common/fail.h"
 #include "graphsh/budgets/amounts.h"
-#include "graphsh/coverage/recorded.h"
-#include "graphsh/text/label.h"
+#include "graphsh/completeness/recorded.h"
+#include "graphsh/format/label.h"
 
 static const struct {
     const char *name, *unit;

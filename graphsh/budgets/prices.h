@@ -2,7 +2,7 @@
  * who keep it take a reference. */
 #pragma once
 
-#include "collector/trace/pattern.h"
+#include "common/pattern.h"
 
 typedef enum { PRICE_CALL, PRICE_BYTE, PRICE_WAIT, PRICE_CPU, PRICE_KINDS } PriceKind;
 

@@ -3,9 +3,9 @@
 #include "common/fail.h"
 #include "graphsh/budgets/amounts.h"
 #include "graphsh/causes/channels.h"
-#include "graphsh/coverage/recorded.h"
+#include "graphsh/completeness/recorded.h"
+#include "graphsh/format/words.h"
 #include "graphsh/model/bitset.h"
-#include "graphsh/text/words.h"
 
 #include <math.h>
 

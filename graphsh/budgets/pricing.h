@@ -1,8 +1,8 @@
 /* A model's prices, applied to the invocations of one tree. */
 #pragma once
 
-#include "graphsh/analysis/waiting.h"
 #include "graphsh/budgets/prices.h"
+#include "graphsh/profile/waiting.h"
 
 typedef struct Pricing Pricing;
 

@@ -1,6 +1,6 @@
 #include "graphsh/budgets/thread_cpu.h"
 
-#include "graphsh/coverage/recorded.h"
+#include "graphsh/completeness/recorded.h"
 
 static ThreadCpu measure(const Lives *lives, LifeId id, bool is_whole)
 {

@@ -1,4 +1,4 @@
-#include "collector/trace/id_table.h"
+#include "common/id_table.h"
 #include "common/order.h"
 #include "graphsh/causes/cause_finders.h"
 

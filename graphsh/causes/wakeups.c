@@ -1,7 +1,7 @@
 /* A release or wake-up is recorded just before it is made, and a wait's return just after. So each
  * wait is judged at its return, from what was recorded until then. */
 #include "graphsh/causes/cause_finders.h"
-#include "graphsh/coverage/gaps.h"
+#include "graphsh/completeness/gaps.h"
 
 /* A signal, broadcast, post or futex wake. Those of one object form a list, headed by a dummy. */
 typedef struct {

@@ -5,7 +5,7 @@
 #include "graphsh/commands/check_report.h"
 #include "graphsh/commands/figures.h"
 #include "graphsh/commands/ledgers.h"
-#include "graphsh/coverage/recorded.h"
+#include "graphsh/completeness/recorded.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
 
 #include "common/fail.h"
 #include "graphsh/commands/lock_report.h"
-#include "graphsh/coverage/recorded.h"
+#include "graphsh/completeness/recorded.h"
 #include "graphsh/shell/text.h"
 
 enum { MAX_CONTRIBUTORS = 8 };

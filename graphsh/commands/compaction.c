@@ -5,10 +5,10 @@
 #include "graphsh/commands/figures.h"
 #include "graphsh/compaction/compaction.h"
 #include "graphsh/compaction/moves.h"
+#include "graphsh/format/label.h"
 #include "graphsh/model/names.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/text.h"
-#include "graphsh/text/label.h"
 
 enum { MAX_ALIGNED_COLUMNS = 72, BAR_COLUMNS = 10, EIGHTHS = 8 };
 

@@ -3,7 +3,7 @@
 #include "graphsh/budgets/amounts.h"
 #include "graphsh/commands/figures.h"
 #include "graphsh/commands/ledgers.h"
-#include "graphsh/coverage/recorded.h"
+#include "graphsh/completeness/recorded.h"
 #include "graphsh/shell/protected_files.h"
 
 #define SHIPPED_MODELS "share/heddle/models"

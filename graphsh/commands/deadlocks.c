@@ -1,7 +1,7 @@
 #include "graphsh/commands/lock_report.h"
+#include "graphsh/format/label.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/text.h"
-#include "graphsh/text/label.h"
 
 /* These limit the text, unless --all is given. */
 enum { MAX_FRAMES = 12, MAX_NAMED = 8 };

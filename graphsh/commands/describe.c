@@ -1,6 +1,6 @@
 /* All that is known of a function, to help in choosing a name for it. */
 #include "common/fail.h"
-#include "graphsh/analysis/usage.h"
+#include "graphsh/profile/usage.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/shell.h"
 #include "graphsh/shell/text.h"

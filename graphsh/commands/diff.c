@@ -1,5 +1,5 @@
-#include "collector/trace/id_table.h"
 #include "common/fail.h"
+#include "common/id_table.h"
 #include "graphsh/commands/diff_input.h"
 #include "graphsh/commands/figures.h"
 #include "graphsh/commands/render.h"

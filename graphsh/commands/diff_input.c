@@ -1,8 +1,8 @@
 #include "graphsh/commands/diff_input.h"
 
 #include "common/fail.h"
-#include "graphsh/analysis/weights.h"
 #include "graphsh/import/load.h"
+#include "graphsh/profile/weights.h"
 #include "graphsh/shell/protected_files.h"
 #include "graphsh/shell/script.h"
 #include "graphsh/shell/variables.h"

@@ -1,10 +1,10 @@
 /* From a trace to one request on one page, by commands that the user could have typed. */
 #include "graphsh/commands/requests.h"
-#include "graphsh/coverage/recorded.h"
+#include "graphsh/completeness/recorded.h"
+#include "graphsh/format/label.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/dispatch.h"
 #include "graphsh/shell/text.h"
-#include "graphsh/text/label.h"
 
 #include <inttypes.h>
 

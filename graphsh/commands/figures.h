@@ -1,7 +1,7 @@
 /* For the commands that print weights. */
 #pragma once
 
-#include "graphsh/analysis/weights.h"
+#include "graphsh/profile/weights.h"
 #include "graphsh/shell/table.h"
 
 #define LIMIT_OPTION   \

@@ -2,7 +2,7 @@
 
 #include "common/fail.h"
 #include "graphsh/commands/requests.h"
-#include "graphsh/coverage/recorded.h"
+#include "graphsh/completeness/recorded.h"
 
 bool ledger_open(OpenLedger *open, Shell *shell, const Argument *graph, const Meter *meter,
                  CentreKind kind, RequestId only, GError **error)

@@ -1,9 +1,9 @@
 /* One lock in detail. */
 #include "graphsh/commands/lock_report.h"
+#include "graphsh/format/label.h"
 #include "graphsh/model/names.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/text.h"
-#include "graphsh/text/label.h"
 
 typedef struct {
     const LockReport *report;

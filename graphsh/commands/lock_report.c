@@ -1,7 +1,7 @@
 #include "graphsh/commands/lock_report.h"
 
 #include "common/fail.h"
-#include "graphsh/coverage/recorded.h"
+#include "graphsh/completeness/recorded.h"
 #include "graphsh/model/names.h"
 #include "graphsh/shell/text.h"
 

@@ -1,6 +1,6 @@
 #include "graphsh/model/operators.h"
 #include "graphsh/causes/fuse.h"
-#include "graphsh/coverage/recorded.h"
+#include "graphsh/completeness/recorded.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/script.h"
 

@@ -1,10 +1,10 @@
-#include "graphsh/analysis/weights.h"
 #include "graphsh/commands/compaction.h"
+#include "graphsh/format/label.h"
 #include "graphsh/model/forest.h"
+#include "graphsh/profile/weights.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/table.h"
 #include "graphsh/shell/text.h"
-#include "graphsh/text/label.h"
 
 #include <string.h>
 

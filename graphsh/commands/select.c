@@ -1,5 +1,5 @@
 #include "common/fail.h"
-#include "graphsh/analysis/selection.h"
+#include "graphsh/profile/selection.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/shell.h"
 #include "graphsh/shell/variables.h"

@@ -1,5 +1,5 @@
-#include "graphsh/analysis/simplify.h"
-#include "graphsh/analysis/usage.h"
+#include "graphsh/profile/simplify.h"
+#include "graphsh/profile/usage.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/shell.h"
 

@@ -1,7 +1,7 @@
-#include "graphsh/analysis/threads.h"
+#include "graphsh/profile/threads.h"
 #include "common/order.h"
-#include "graphsh/analysis/waiting.h"
 #include "graphsh/commands/figures.h"
+#include "graphsh/profile/waiting.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/topology/nodes.h"
 

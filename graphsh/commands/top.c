@@ -1,6 +1,6 @@
 /* Functions by weight: all of them, or those next to some invocations. */
-#include "graphsh/analysis/usage.h"
 #include "graphsh/commands/figures.h"
+#include "graphsh/profile/usage.h"
 #include "graphsh/shell/command.h"
 
 #define ORDERS "self|total"

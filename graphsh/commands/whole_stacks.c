@@ -1,5 +1,5 @@
 #include "graphsh/model/whole_stacks.h"
-#include "graphsh/analysis/earlier.h"
+#include "graphsh/profile/earlier.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/script.h"
 

@@ -3,8 +3,8 @@
  * viz/page/compaction.js does the same in the browser, and a test holds the two together. */
 #pragma once
 
-#include "graphsh/analysis/profile.h"
 #include "graphsh/compaction/prefixes.h"
+#include "graphsh/profile/profile.h"
 
 typedef uint32_t CompactBoxId;
 

@@ -1,7 +1,7 @@
 /* Changes the levels at which a graph's places are shown. */
 #pragma once
 
-#include "collector/trace/pattern.h"
+#include "common/pattern.h"
 #include "graphsh/model/graph.h"
 
 typedef enum {

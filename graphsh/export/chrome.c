@@ -3,12 +3,12 @@
  * Slices are B and E events, which nest by order. With X events, the rounding of a start and a
  * duration could push one out of its caller. Perfetto puts the E events of one time first, so no
  * slice is empty, and a moment is an instant event. */
-#include "collector/trace/id_table.h"
-#include "graphsh/analysis/processes.h"
+#include "common/id_table.h"
 #include "graphsh/export/arrows.h"
 #include "graphsh/export/formats.h"
+#include "graphsh/format/label.h"
 #include "graphsh/model/progress.h"
-#include "graphsh/text/label.h"
+#include "graphsh/profile/processes.h"
 
 #include <jansson.h>
 #include <string.h>

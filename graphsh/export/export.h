@@ -2,8 +2,8 @@
  * function. Each streams its output, in time linear in the input and the output. */
 #pragma once
 
-#include "graphsh/analysis/weights.h"
 #include "graphsh/causes/causes.h"
+#include "graphsh/profile/weights.h"
 
 #include <stdio.h>
 

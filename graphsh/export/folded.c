@@ -1,8 +1,8 @@
 /* Folded stacks: "main;serve;recv 12". The format has no escapes, so a name loses whatever a reader
  * would take for syntax. */
-#include "graphsh/analysis/profile.h"
 #include "graphsh/export/formats.h"
-#include "graphsh/text/visible.h"
+#include "graphsh/format/visible.h"
+#include "graphsh/profile/profile.h"
 
 #include <inttypes.h>
 

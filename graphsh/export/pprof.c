@@ -1,11 +1,11 @@
 /* pprof's profile.proto, gzipped: a sample for each thread and call path, with a value for each
  * metric. The fields of a message may come in any order, so strings and functions are defined as
  * they occur. */
-#include "collector/trace/id_table.h"
-#include "graphsh/analysis/profile.h"
+#include "common/id_table.h"
 #include "graphsh/export/formats.h"
 #include "graphsh/export/protobuf.h"
 #include "graphsh/import/pprof_fields.h"
+#include "graphsh/profile/profile.h"
 
 #include <gio/gio.h>
 

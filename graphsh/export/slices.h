@@ -6,8 +6,8 @@
  * it weighs. */
 #pragma once
 
-#include "graphsh/analysis/waiting.h"
 #include "graphsh/model/graph.h"
+#include "graphsh/profile/waiting.h"
 
 typedef enum {
     SLICE_MEASURED, /* a call, from its entry to its return */

@@ -2,7 +2,7 @@
  * wall clocks, and are then moved so that no message arrives before it was sent. */
 #pragma once
 
-#include "collector/trace/trace.h"
+#include "trace/trace.h"
 
 /* When each trace began, counting from the earliest. The caller frees the array. Adds a line to
  * `warnings` if messages contradict every alignment, or are too doubtful to give one. */

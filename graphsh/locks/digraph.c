@@ -1,6 +1,6 @@
 #include "graphsh/locks/digraph.h"
 
-#include "collector/trace/vocabulary.h"
+#include "trace/vocabulary.h"
 
 Digraph *digraph_new(uint32_t nodes, const GArray *arcs)
 {

@@ -1,7 +1,7 @@
 #include "graphsh/locks/fates.h"
 
-#include "collector/trace/id_table.h"
-#include "graphsh/coverage/coverage.h"
+#include "common/id_table.h"
+#include "graphsh/completeness/coverage.h"
 #include "graphsh/locks/facts.h"
 
 static bool is_endless_wait(const TreeCall *call)

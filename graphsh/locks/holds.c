@@ -1,8 +1,8 @@
 #include "graphsh/locks/holds.h"
 
-#include "collector/trace/id_table.h"
+#include "common/id_table.h"
 #include "common/order.h"
-#include "graphsh/coverage/coverage.h"
+#include "graphsh/completeness/coverage.h"
 
 #include <errno.h>
 

@@ -4,7 +4,7 @@
  * lock that fails begins none. */
 #pragma once
 
-#include "graphsh/coverage/stalls.h"
+#include "graphsh/completeness/stalls.h"
 #include "graphsh/objects/objects.h"
 
 typedef struct Holds Holds;

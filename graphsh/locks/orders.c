@@ -4,7 +4,7 @@
  * keeps to one order has none. */
 #include "graphsh/locks/orders.h"
 
-#include "collector/trace/id_table.h"
+#include "common/id_table.h"
 #include "common/order.h"
 #include "graphsh/locks/digraph.h"
 

@@ -1,7 +1,7 @@
 /* Deadlocks that happened. They lie in the graph of the last moment, in which a thread leads to the
  * lock or thread that it waits for, and a lock to its holders. Threads come first among its nodes.
  */
-#include "collector/trace/id_table.h"
+#include "common/id_table.h"
 #include "graphsh/locks/deadlock_finders.h"
 #include "graphsh/locks/digraph.h"
 #include "graphsh/locks/fates.h"

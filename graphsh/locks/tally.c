@@ -1,9 +1,9 @@
 #include "graphsh/locks/tally.h"
 
-#include "collector/trace/id_table.h"
+#include "common/id_table.h"
 #include "common/order.h"
-#include "graphsh/analysis/waiting.h"
 #include "graphsh/locks/digraph.h"
+#include "graphsh/profile/waiting.h"
 
 struct LockTally {
     LockFacts facts;

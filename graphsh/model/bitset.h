@@ -1,7 +1,7 @@
 /* A set of ids below a fixed size. Bits past the size are always clear. */
 #pragma once
 
-#include "collector/trace/vocabulary.h"
+#include "trace/vocabulary.h"
 
 #include <glib.h>
 

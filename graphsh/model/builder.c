@@ -1,6 +1,6 @@
 #include "graphsh/model/builder.h"
 
-#include "collector/trace/column.h"
+#include "common/column.h"
 #include "common/fail.h"
 #include "graphsh/model/builder_state.h"
 

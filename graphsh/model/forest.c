@@ -1,6 +1,6 @@
 #include "graphsh/model/forest.h"
 
-#include "collector/trace/column.h"
+#include "common/column.h"
 #include "graphsh/model/descent.h"
 
 struct Forest {

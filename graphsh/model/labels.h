@@ -2,7 +2,7 @@
  * digits that the pattern cannot tell apart are matched once. */
 #pragma once
 
-#include "collector/trace/pattern.h"
+#include "common/pattern.h"
 #include "graphsh/model/bitset.h"
 #include "graphsh/model/tree.h"
 

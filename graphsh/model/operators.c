@@ -1,6 +1,6 @@
 #include "graphsh/model/operators.h"
 
-#include "collector/trace/column.h"
+#include "common/column.h"
 #include "graphsh/model/descent.h"
 
 void graph_gain(Graph *graph, const Graph *source, const Bitset *gained)

@@ -1,7 +1,7 @@
 /* Selects invocations by pattern. */
 #pragma once
 
-#include "collector/trace/pattern.h"
+#include "common/pattern.h"
 #include "graphsh/model/graph.h"
 
 /* The members that match; the caller frees the set. Names are tried once for each function, a

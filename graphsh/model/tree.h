@@ -2,8 +2,8 @@
  * borrowed until tree_free(). Every string is UTF-8, but may hold control characters. */
 #pragma once
 
-#include "collector/trace/trace.h"
 #include "graphsh/model/tree_columns.h"
+#include "trace/trace.h"
 
 typedef struct CallTree CallTree;
 

@@ -1,7 +1,7 @@
 /* Which module lay where in each process of one trace, as time goes on. */
 #pragma once
 
-#include "collector/trace/trace.h"
+#include "trace/trace.h"
 
 typedef struct Layouts Layouts;
 

@@ -1,4 +1,4 @@
-#include "collector/trace/id_table.h"
+#include "common/id_table.h"
 #include "graphsh/objects/object_lives.h"
 
 /* One trace's part of the work. */

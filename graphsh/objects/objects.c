@@ -1,6 +1,6 @@
 #include "graphsh/objects/objects.h"
 
-#include "collector/trace/id_table.h"
+#include "common/id_table.h"
 #include "graphsh/objects/layouts.h"
 #include "graphsh/objects/object_lives.h"
 

@@ -1,6 +1,6 @@
 #include "graphsh/objects/shared_memory.h"
 
-#include "collector/trace/id_table.h"
+#include "common/id_table.h"
 #include "common/order.h"
 
 /* Inodes are used again, so one may have had several files. */

@@ -1,7 +1,7 @@
 /* Which shared memory lay where in each process, as time goes on. */
 #pragma once
 
-#include "collector/trace/trace.h"
+#include "trace/trace.h"
 
 typedef struct {
     uint32_t file; /* the same in all the traces of a host; NO_ID for private memory */

@@ -1,7 +1,7 @@
 /* Where a request's latency went: the chain of work and waits that its reply had to wait for. */
 #pragma once
 
-#include "graphsh/coverage/stalls.h"
+#include "graphsh/completeness/stalls.h"
 #include "graphsh/requests/requests.h"
 
 typedef enum {

@@ -1,6 +1,6 @@
 #include "graphsh/requests/paths.h"
 
-#include "collector/trace/id_table.h"
+#include "common/id_table.h"
 #include "common/order.h"
 
 typedef struct {

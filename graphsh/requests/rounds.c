@@ -1,6 +1,6 @@
 #include "graphsh/requests/rounds.h"
 
-#include "collector/trace/id_table.h"
+#include "common/id_table.h"
 
 /* A thread's loop is taken to be the innermost caller of all its calls since the read. A branch is
  * an invocation directly beneath that. */

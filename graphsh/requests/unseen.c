@@ -1,6 +1,6 @@
 #include "graphsh/requests/unseen.h"
 
-#include "collector/trace/id_table.h"
+#include "common/id_table.h"
 
 static Request *request_at(const Exchanges *exchanges, RequestId id)
 {

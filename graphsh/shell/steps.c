@@ -1,11 +1,11 @@
 #include "graphsh/shell/steps.h"
 
 #include "common/fail.h"
+#include "graphsh/format/words.h"
 #include "graphsh/shell/console.h"
 #include "graphsh/shell/journal.h"
 #include "graphsh/shell/snapshot.h"
 #include "graphsh/shell/standby.h"
-#include "graphsh/text/words.h"
 
 #include <inttypes.h>
 

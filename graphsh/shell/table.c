@@ -1,10 +1,10 @@
 #include "graphsh/shell/table.h"
 
+#include "graphsh/format/decimal.h"
 #include "graphsh/model/progress.h"
 #include "graphsh/shell/console.h"
 #include "graphsh/shell/csv.h"
 #include "graphsh/shell/text.h"
-#include "graphsh/text/decimal.h"
 
 #include <string.h>
 

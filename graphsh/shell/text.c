@@ -1,8 +1,8 @@
 #include "graphsh/shell/text.h"
 
+#include "graphsh/format/label.h"
 #include "graphsh/model/progress.h"
 #include "graphsh/shell/console.h"
-#include "graphsh/text/label.h"
 
 #include <stdio.h>
 #include <unistd.h>

@@ -1,8 +1,8 @@
 /* Text for a terminal. A failed write to stdout is noticed once, when the command ends. */
 #pragma once
 
-#include "graphsh/text/visible.h"
-#include "graphsh/text/words.h"
+#include "graphsh/format/visible.h"
+#include "graphsh/format/words.h"
 
 #include <glib.h>
 #include <jansson.h>

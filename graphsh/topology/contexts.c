@@ -1,6 +1,6 @@
 #include "graphsh/topology/contexts.h"
 
-#include "collector/trace/id_table.h"
+#include "common/id_table.h"
 #include "graphsh/topology/keys.h"
 
 static uint64_t add_function(uint64_t key, const TreeFunction *function)

@@ -1,7 +1,7 @@
 #include "graphsh/topology/formula_text.h"
 
 #include "graphsh/budgets/amounts.h"
-#include "graphsh/text/label.h"
+#include "graphsh/format/label.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "graphsh/topology/growth.h"
 
-#include "collector/trace/id_table.h"
+#include "common/id_table.h"
 #include "graphsh/topology/keys.h"
 
 #include <inttypes.h>

@@ -1,9 +1,9 @@
 #include "graphsh/topology/lives.h"
 
-#include "collector/trace/id_table.h"
-#include "graphsh/analysis/threads.h"
-#include "graphsh/analysis/waiting.h"
+#include "common/id_table.h"
 #include "graphsh/causes/channels.h"
+#include "graphsh/profile/threads.h"
+#include "graphsh/profile/waiting.h"
 
 #include <string.h>
 #include <sys/wait.h>

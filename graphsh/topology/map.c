@@ -1,6 +1,6 @@
 #include "graphsh/topology/map.h"
 
-#include "collector/trace/id_table.h"
+#include "common/id_table.h"
 #include "graphsh/topology/naming.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Puts every byte that went through a channel on one edge, once. A send's bytes go where its
  * deliveries went, and a read adds only the bytes that no recorded send explains. */
-#include "collector/trace/id_table.h"
-#include "graphsh/coverage/recorded.h"
+#include "common/id_table.h"
+#include "graphsh/completeness/recorded.h"
 #include "graphsh/topology/keys.h"
 #include "graphsh/topology/peers.h"
 #include "graphsh/topology/survey.h"

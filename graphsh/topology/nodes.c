@@ -1,6 +1,6 @@
 #include "graphsh/topology/nodes.h"
 
-#include "collector/trace/id_table.h"
+#include "common/id_table.h"
 #include "graphsh/topology/contexts.h"
 #include "graphsh/topology/naming.h"
 

@@ -1,6 +1,6 @@
 #include "graphsh/topology/tiers.h"
 
-#include "collector/trace/id_table.h"
+#include "common/id_table.h"
 
 #include <string.h>
 

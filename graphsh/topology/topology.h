@@ -1,8 +1,8 @@
 /* Measures who exists in a graph and who talks to whom. doc/topology.md has the rules. */
 #pragma once
 
-#include "graphsh/analysis/weights.h"
 #include "graphsh/causes/causes.h"
+#include "graphsh/profile/weights.h"
 #include "graphsh/topology/map.h"
 #include "graphsh/topology/nodes.h"
 

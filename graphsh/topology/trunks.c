@@ -1,6 +1,6 @@
 #include "graphsh/topology/trunks.h"
 
-#include "collector/trace/id_table.h"
+#include "common/id_table.h"
 #include "graphsh/requests/stints.h"
 
 enum { TRUNK_SHARE = 4 };

@@ -1,5 +1,5 @@
 /* Pairs the two ends of each connection. */
-#include "collector/trace/id_table.h"
+#include "common/id_table.h"
 #include "common/order.h"
 #include "graphsh/traffic/addresses.h"
 #include "graphsh/traffic/layout.h"

@@ -1,7 +1,7 @@
 /* What the files of this folder share. Times are on the clock of the origins given. */
 #pragma once
 
-#include "graphsh/coverage/gaps.h"
+#include "graphsh/completeness/gaps.h"
 #include "graphsh/traffic/traffic.h"
 
 typedef struct {

@@ -1,5 +1,5 @@
 /* Finds the socket that each datagram was sent to. */
-#include "collector/trace/id_table.h"
+#include "common/id_table.h"
 #include "graphsh/traffic/addresses.h"
 #include "graphsh/traffic/layout.h"
 

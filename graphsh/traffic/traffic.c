@@ -1,5 +1,5 @@
 /* Finds the end behind each descriptor, and lists the transfers. */
-#include "collector/trace/id_table.h"
+#include "common/id_table.h"
 #include "graphsh/traffic/layout.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 /* The calls view: a box for each function, and on each arrow the number of calls. */
-#include "graphsh/text/label.h"
-#include "graphsh/text/words.h"
+#include "graphsh/format/label.h"
+#include "graphsh/format/words.h"
 #include "graphsh/view/network.h"
 #include "graphsh/view/view.h"
 

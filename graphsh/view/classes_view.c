@@ -1,6 +1,6 @@
 /* The classes view: a box for each class and thread, and methods on the arrows, numbered in
  * sequence order. A function with no scope is a class of its own. */
-#include "graphsh/text/label.h"
+#include "graphsh/format/label.h"
 #include "graphsh/view/network.h"
 #include "graphsh/view/view.h"
 

@@ -1,7 +1,7 @@
 /* The largest changes between two profiles, as an outline of their call paths. */
 #pragma once
 
-#include "graphsh/analysis/diff.h"
+#include "graphsh/profile/diff.h"
 #include "graphsh/view/picture.h"
 
 /* Each takes up to seven boxes. */

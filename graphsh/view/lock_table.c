@@ -1,8 +1,8 @@
 #include "graphsh/view/lock_table.h"
 
-#include "collector/trace/id_table.h"
+#include "common/id_table.h"
+#include "graphsh/format/words.h"
 #include "graphsh/locks/identities.h"
-#include "graphsh/text/words.h"
 
 enum { MAX_NAMED_THREADS = 3 };
 

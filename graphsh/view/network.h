@@ -1,7 +1,7 @@
 /* Views that merge invocations into nodes, and the calls between them into arrows. */
 #pragma once
 
-#include "graphsh/analysis/weights.h"
+#include "graphsh/profile/weights.h"
 #include "graphsh/view/picture.h"
 
 enum { NETWORK_KEPT = 3 };

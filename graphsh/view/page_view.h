@@ -1,7 +1,7 @@
 /* The data behind the page that `render` writes as HTML (doc/profiles.md). */
 #pragma once
 
-#include "graphsh/analysis/weights.h"
+#include "graphsh/profile/weights.h"
 
 #include <jansson.h>
 

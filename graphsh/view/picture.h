@@ -1,8 +1,8 @@
 /* Builds a view's JSON, so that threads, arrows and omissions look the same in every view. */
 #pragma once
 
+#include "graphsh/format/label.h"
 #include "graphsh/model/forest.h"
-#include "graphsh/text/label.h"
 
 #include <jansson.h>
 

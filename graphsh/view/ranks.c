@@ -1,6 +1,6 @@
 #include "graphsh/view/ranks.h"
 
-#include "collector/trace/id_table.h"
+#include "common/id_table.h"
 
 static const char *module_of(const Timeline *timeline, StepId id)
 {

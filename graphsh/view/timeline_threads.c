@@ -1,5 +1,5 @@
 /* Which threads get lanes, when a graph has too many. */
-#include "collector/trace/id_table.h"
+#include "common/id_table.h"
 #include "common/order.h"
 #include "graphsh/view/timeline.h"
 

@@ -1,5 +1,5 @@
 /* The tree view: a box for each invocation, in sequence order, with repeats folded. */
-#include "graphsh/text/label.h"
+#include "graphsh/format/label.h"
 #include "graphsh/view/fold.h"
 #include "graphsh/view/levels.h"
 #include "graphsh/view/view.h"

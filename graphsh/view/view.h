@@ -2,9 +2,9 @@
  * takes time linear in the graph, and bounds the number of its boxes. */
 #pragma once
 
-#include "graphsh/analysis/weights.h"
 #include "graphsh/causes/causes.h"
 #include "graphsh/locks/holds.h"
+#include "graphsh/profile/weights.h"
 #include "graphsh/view/picture.h"
 
 /* What calls act on. It costs a pass over the whole trace, so only a view that asks gets it. */

@@ -1,6 +1,6 @@
 /* Opens any bytes as a trace, and follows every id that the reader hands out. */
-#include "collector/trace/trace.h"
-#include "collector/trace/format.h"
+#include "trace/trace.h"
+#include "trace/format.h"
 
 #include <string.h>
 #include <zstd.h>

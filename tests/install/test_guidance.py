@@ -12,7 +12,7 @@ PATH = f"{BUILD / 'bin'}:{os.environ['PATH']}"
 PAGES = ["heddle.1", "graphsh.1", "heddle-viz.1", "heddle-trace.5", "graphsh-language.7",
          "graphsh-commands.7"]
 COMMANDS = ["heddle", "graphsh", *(f"heddle {name}" for name in re.findall(
-    r'^    \{"(\w+)", \w+_main', (ROOT / "collector/main.c").read_text(), re.MULTILINE))]
+    r'^    \{"(\w+)", \w+_main', (ROOT / "collector/cli/main.c").read_text(), re.MULTILINE))]
 
 # As bash would on Tab at the end of the line $2, which it also splits at = and ::.
 COMPLETE = r"""

@@ -106,7 +106,7 @@ def record_to_a_limit():
 def check(traces):
     chunks = [chunk for trace in traces for chunk in second_reader.chunks(trace.read_bytes())]
     found = {kind for chunk in chunks for kind, _ in second_reader.records(chunk)}
-    names = re.findall(r"^    RECORD_(\w+).*,$", (ROOT / "collector/trace/format.h").read_text(),
+    names = re.findall(r"^    RECORD_(\w+).*,$", (ROOT / "trace/format.h").read_text(),
                        re.MULTILINE)
     missing = [name for kind, name in enumerate(names, 1) if kind not in found]
     assert not missing, f"make programs/shop.c cause these records too: {missing}"

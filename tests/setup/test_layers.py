@@ -10,19 +10,18 @@ from harness import BUILD, GRAPHSH, ROOT, SHIM, VIZ, run
 MAY_INCLUDE = {
     "common": r"common/",
     "preload": r"preload/",
-    "collector": r"common/|collector/|preload/(attachment|boundaries|continuation|datagrams"
-                 r"|executable|kernel|layout|machine|mappings|rule|step)\.h",
-    "collector/ptrace": r"collector/(ptrace/|capture/procfs\.h)|preload/continuation\.h",
-    "collector/trace": r"common/|collector/trace/",
-    "graphsh": r"common/|graphsh/|collector/trace/(column|id_table|pattern|trace|vocabulary)\.h",
-    "graphsh/model": r"common/|graphsh/model/|collector/trace/",
+    "collector": r"common/|trace/|collector/|preload/",
+    "trace": r"common/|trace/",
+    "graphsh": r"common/|graphsh/|trace/(trace|vocabulary)\.h",
+    "graphsh/model": r"common/|graphsh/model/|trace/",
     "viz": r"common/|viz/",
 }
-PARTS = "common", "collector", "graphsh", "viz"
+PARTS = "common", "trace", "collector", "graphsh", "viz"
 TALKERS = "graphsh/shell/", "graphsh/commands/"
 # Each has a process of its own, made by fork, which must not return into its parent's code.
-FORKERS = {"collector/attach/helper.c", "collector/program.c", "collector/sampling/refusal.c",
-           "collector/symbols/downloads.c", "collector/witness.c", "graphsh/shell/standby.c"}
+FORKERS = {"collector/attach/helper.c", "collector/cli/program.c", "collector/sampling/refusal.c",
+           "collector/symbols/downloads.c", "collector/cli/signal_probe.c",
+           "graphsh/shell/standby.c"}
 
 
 def sources(folder, pattern="*.[ch]"):
@@ -61,7 +60,7 @@ def test_nothing_below_the_shell_and_its_commands_includes_them():
 def test_only_the_shell_and_its_commands_print():
     printers = users(r"stdout|stderr|v?printf|__v?printf_chk|puts|putchar|perror"
                      r"|g_print|g_printerr",
-                     "graphsh", "collector/trace")
+                     "graphsh", "trace")
     assert printers and [name for name in printers if not name.startswith(TALKERS)] == []
 
 

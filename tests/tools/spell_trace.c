@@ -4,7 +4,7 @@
  *
  * Callers come outermost first. A thread's first line defines it, and if that is a
  * pthread_start_thread, VALUE is its birth token. Usage: spell_trace FILE ORIGIN_NS PID */
-#include "collector/trace/writer.h"
+#include "trace/writer.h"
 
 #include <stdio.h>
 #include <stdlib.h>

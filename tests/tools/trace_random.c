@@ -1,5 +1,5 @@
 /* trace_random FILE SEED EVENTS: writes a senseless but valid trace that uses every record. */
-#include "collector/trace/writer.h"
+#include "trace/writer.h"
 
 #include <stdlib.h>
 

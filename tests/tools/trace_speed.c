@@ -1,6 +1,6 @@
 /* trace_speed FILE [EVENTS]: what made-up events cost to write and to load, one pattern a line. */
-#include "collector/trace/trace.h"
-#include "collector/trace/writer.h"
+#include "trace/trace.h"
+#include "trace/writer.h"
 
 #include <stdio.h>
 #include <stdlib.h>

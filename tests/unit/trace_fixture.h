@@ -1,8 +1,8 @@
 /* A small trace to add to: one process, two threads, and the boundaries below. */
 #pragma once
 
-#include "collector/trace/trace.h"
-#include "collector/trace/writer.h"
+#include "trace/trace.h"
+#include "trace/writer.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,4 +1,4 @@
-#include "collector/capture/yielding_lock.h"
+#include "collector/os/yielding_lock.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

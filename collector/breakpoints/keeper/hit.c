@@ -2,7 +2,7 @@
 
 #include "collector/breakpoints/keeper/line.h"
 #include "collector/breakpoints/keeper/own_trap.h"
-#include "collector/capture/procfs.h"
+#include "collector/os/procfs.h"
 
 /* For which a thread's system calls are followed, as what is looked for may never come. */
 enum { MOST_STOPS = 200 };

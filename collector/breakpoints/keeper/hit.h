@@ -1,8 +1,8 @@
 /* What a thread's SIGTRAP means. */
 #pragma once
 
-#include "collector/breakpoints/keeper/stops.h"
 #include "collector/breakpoints/keeper/task.h"
+#include "collector/ptrace/stops.h"
 
 typedef enum {
     HIT_FOREIGN,  /* the signal is the program's own */

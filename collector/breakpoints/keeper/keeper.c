@@ -5,7 +5,7 @@
 #include "collector/breakpoints/keeper/line.h"
 #include "collector/breakpoints/keeper/own_trap.h"
 #include "collector/breakpoints/keeper/waits.h"
-#include "collector/capture/procfs.h"
+#include "collector/os/procfs.h"
 
 #include <errno.h>
 #include <sys/prctl.h>

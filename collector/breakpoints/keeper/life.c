@@ -4,7 +4,7 @@
 #include "collector/breakpoints/keeper/line.h"
 #include "collector/breakpoints/keeper/privilege.h"
 #include "collector/breakpoints/keeper/waits.h"
-#include "collector/capture/procfs.h"
+#include "collector/os/procfs.h"
 
 #include <errno.h>
 #include <sched.h>

@@ -1,8 +1,8 @@
 /* What each stop of a traced thread calls for, from its birth until it ends or is let go. */
 #pragma once
 
-#include "collector/breakpoints/keeper/stops.h"
 #include "collector/breakpoints/keeper/task.h"
+#include "collector/ptrace/stops.h"
 
 void life_handle(Stop stop);
 

@@ -1,7 +1,7 @@
 #include "collector/breakpoints/keeper/line.h"
 
-#include "collector/capture/procfs.h"
-#include "collector/message.h"
+#include "collector/os/message.h"
+#include "collector/os/procfs.h"
 #include "preload/layout.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "collector/breakpoints/keeper/own_trap.h"
 
-#include "collector/breakpoints/keeper/stops.h"
-#include "collector/capture/procfs.h"
+#include "collector/os/procfs.h"
+#include "collector/ptrace/stops.h"
 
 #include <sys/syscall.h>
 

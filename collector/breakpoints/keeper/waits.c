@@ -1,6 +1,6 @@
 #include "collector/breakpoints/keeper/waits.h"
 
-#include "collector/capture/procfs.h"
+#include "collector/os/procfs.h"
 
 #include <sys/ptrace.h>
 #include <time.h>

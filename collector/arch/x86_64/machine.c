@@ -1,0 +1,352 @@
+#include "collector/arch/x86_64/machine.h"
+
+#include <Zydis/Zydis.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/rseq.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+typedef unsigned long long Word;
+
+uint64_t machine_thread_handle(const Registers *registers)
+{
+    return registers->fs_base;
+}
+
+uint64_t machine_argument(const Registers *registers, unsigned position)
+{
+    const Registers *r = registers;
+    return (Word[ARGUMENT_REGISTERS]){r->rdi, r->rsi, r->rdx, r->rcx, r->r8, r->r9}[position];
+}
+
+bool machine_is_native(const Registers *registers)
+{
+    enum { LONG_MODE_CODE_SEGMENT = 0x33 };
+    return registers->cs == LONG_MODE_CODE_SEGMENT;
+}
+
+uint64_t machine_trap_address(const Registers *registers)
+{
+    return registers->rip - 1;
+}
+
+mcontext_t machine_context(const Registers *r)
+{
+    const uint64_t values[NGREG] = {
+        [REG_R8] = r->r8,
+        [REG_R9] = r->r9,
+        [REG_R10] = r->r10,
+        [REG_R11] = r->r11,
+        [REG_R12] = r->r12,
+        [REG_R13] = r->r13,
+        [REG_R14] = r->r14,
+        [REG_R15] = r->r15,
+        [REG_RDI] = r->rdi,
+        [REG_RSI] = r->rsi,
+        [REG_RBP] = r->rbp,
+        [REG_RBX] = r->rbx,
+        [REG_RDX] = r->rdx,
+        [REG_RAX] = r->rax,
+        [REG_RCX] = r->rcx,
+        [REG_RSP] = r->rsp,
+        [REG_RIP] = r->rip,
+        [REG_EFL] = r->eflags,
+        [REG_CSGSFS] = r->cs | r->ss << 48,
+    };
+    mcontext_t context = {0};
+    memcpy(context.gregs, values, sizeof values);
+    return context;
+}
+
+Rule machine_entry_rule(void)
+{
+    return (Rule){.kind = RULE_OFFSET, .base = REGISTER_RSP, .offset = sizeof(Word)};
+}
+
+void machine_repeat_syscall(Registers *registers, long number, uint64_t first, uint64_t second)
+{
+    enum { SYSCALL_BYTES = 2 };
+    registers->rip -= SYSCALL_BYTES;
+    registers->rax = (Word)number;
+    registers->rdi = first;
+    registers->rsi = second;
+}
+
+const uint8_t *machine_syscall_code(Registers *registers, uint64_t place, long number,
+                                    const uint64_t arguments[4])
+{
+    static const uint8_t code[INSTRUCTION_BYTES] = {0x0f, 0x05};
+    machine_leave_syscall(registers);
+    registers->rip = place;
+    registers->rax = (Word)number;
+    registers->rdi = arguments[0];
+    registers->rsi = arguments[1];
+    registers->rdx = arguments[2];
+    registers->r10 = arguments[3];
+    return code;
+}
+
+const uint8_t *machine_exec_code(Registers *registers, uint64_t path, uint64_t argv, uint64_t envp,
+                                 size_t *size)
+{
+    static const uint8_t code[] = {
+        0xb8, SYS_execve,     0, 0, 0, 0x0f, 0x05, /* mov eax, execve; syscall */
+        0xbf, 0x7e,           0, 0, 0,             /* mov edi, 126 */
+        0xb8, SYS_exit_group, 0, 0, 0, 0x0f, 0x05, /* mov eax, exit_group; syscall */
+    };
+    registers->rdi = path;
+    registers->rsi = argv;
+    registers->rdx = envp;
+    *size = sizeof code;
+    return code;
+}
+
+/* Where the kernel would send a thread that is in a restartable sequence; else 0. */
+static uint64_t find_abort_handler(pid_t tid, int memory, const Registers *registers)
+{
+    struct __ptrace_rseq_configuration area = {0};
+    struct rseq state;
+    struct rseq_cs sequence;
+    ptrace(PTRACE_GET_RSEQ_CONFIGURATION, tid, sizeof area, &area);
+    return pread(memory, &state, sizeof state, (off_t)area.rseq_abi_pointer) > 0 &&
+                   pread(memory, &sequence, sizeof sequence, (off_t)state.rseq_cs) > 0 &&
+                   registers->rip - sequence.start_ip < sequence.post_commit_offset
+               ? sequence.abort_ip
+               : 0;
+}
+
+bool machine_is_in_sequence(pid_t tid, int memory, const Registers *registers)
+{
+    return find_abort_handler(tid, memory, registers) != 0;
+}
+
+void machine_abort_sequence(pid_t tid, int memory, Registers *registers)
+{
+    registers->rip = find_abort_handler(tid, memory, registers) ?: registers->rip;
+}
+
+bool machine_await(pid_t tid, uint64_t address)
+{
+    const size_t place = offsetof(struct user, u_debugreg[0]);
+    const size_t control = offsetof(struct user, u_debugreg[7]);
+    return (!address || ptrace(PTRACE_POKEUSER, tid, place, address) == 0) &&
+           ptrace(PTRACE_POKEUSER, tid, control, (long)(address != 0)) == 0;
+}
+
+typedef struct {
+    ZydisDecodedInstruction is;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+} Decoded;
+
+static bool decode(const uint8_t *bytes, Decoded *decoded)
+{
+    ZydisDecoder decoder;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes, INSTRUCTION_BYTES, &decoded->is,
+                                               decoded->operands));
+}
+
+/* The number of the 64-bit register that this is, or is a part of; -1 for other kinds. */
+static int number_of(ZydisRegister name)
+{
+    const ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
+    return ZydisRegisterGetClass(whole) == ZYDIS_REGCLASS_GPR64 ? ZydisRegisterGetId(whole) : -1;
+}
+
+static Word *numbered(Registers *r, int number)
+{
+    return (Word *[]){
+        &r->rax, &r->rcx, &r->rdx, &r->rbx, &r->rsp, &r->rbp, &r->rsi, &r->rdi,
+        &r->r8,  &r->r9,  &r->r10, &r->r11, &r->r12, &r->r13, &r->r14, &r->r15}[number];
+}
+
+/* NULL unless the operand is a general register of 32 or 64 bits. */
+static Word *register_of(Registers *registers, const ZydisDecodedOperand *operand)
+{
+    const int number = operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->size >= 32
+                           ? number_of(operand->reg.value)
+                           : -1;
+    return number < 0 ? NULL : numbered(registers, number);
+}
+
+static int pc_relative_operand(const Decoded *decoded)
+{
+    for (int i = 0; i < decoded->is.operand_count; i++)
+        if (decoded->operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY &&
+            (decoded->operands[i].mem.base == ZYDIS_REGISTER_RIP ||
+             decoded->operands[i].mem.base == ZYDIS_REGISTER_EIP))
+            return i;
+    return -1;
+}
+
+static bool uses(const Decoded *decoded, int number)
+{
+    for (int i = 0; i < decoded->is.operand_count; i++) {
+        const ZydisDecodedOperand *operand = &decoded->operands[i];
+        if ((operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+             number_of(operand->reg.value) == number) ||
+            (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && number_of(operand->mem.base) == number))
+            return true;
+    }
+    return false;
+}
+
+/* Rewrites [rip + k] as [register + k]. Prefixes decide which register a ModRM byte means, so the
+ * decoder is asked. Returns the register, or -1. */
+static int borrow_register(const Decoded *decoded, int operand, uint8_t *code)
+{
+    enum { WITH_DISPLACEMENT = 0x80, REG_FIELD = 0x38, MEANS_SIB = 4 };
+    uint8_t *modrm = &code[decoded->is.raw.modrm.offset];
+    for (int field = 0; field < 8; field++) {
+        Decoded rewritten;
+        *modrm = (uint8_t)(WITH_DISPLACEMENT | (*modrm & REG_FIELD) | field);
+        if (field == MEANS_SIB || !decode(code, &rewritten))
+            continue;
+        const int number = number_of(rewritten.operands[operand].mem.base);
+        if (number >= 0 && !uses(decoded, number))
+            return number;
+    }
+    return -1;
+}
+
+/* These could block with the slot taken, show the trap flag, or not survive a single step. */
+static bool resists_stepping(const ZydisDecodedInstruction *is)
+{
+    return is->meta.category == ZYDIS_CATEGORY_SYSCALL ||
+           is->meta.category == ZYDIS_CATEGORY_INTERRUPT ||
+           is->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR || is->mnemonic == ZYDIS_MNEMONIC_XBEGIN ||
+           is->mnemonic == ZYDIS_MNEMONIC_PUSHFQ || is->mnemonic == ZYDIS_MNEMONIC_POPFQ ||
+           is->mnemonic == ZYDIS_MNEMONIC_PUSHF || is->mnemonic == ZYDIS_MNEMONIC_POPF;
+}
+
+bool machine_begin_detour(Detour *detour, const Displaced *instruction, uint64_t slot,
+                          Registers *registers)
+{
+    Decoded decoded;
+    if (!decode(instruction->bytes, &decoded) || resists_stepping(&decoded.is))
+        return false;
+    const ZydisDecodedInstruction *is = &decoded.is;
+    *detour = (Detour){.slot = slot,
+                       .address = instruction->address,
+                       .next = instruction->address + is->length,
+                       .borrowed = -1,
+                       .lands_anywhere = is->meta.branch_type != ZYDIS_BRANCH_TYPE_NONE &&
+                                         !is->raw.imm[0].is_relative,
+                       .calls = is->mnemonic == ZYDIS_MNEMONIC_CALL};
+    memcpy(detour->code, instruction->bytes, is->length);
+    const int operand = pc_relative_operand(&decoded);
+    if (operand >= 0) {
+        detour->borrowed = borrow_register(&decoded, operand, detour->code);
+        if (detour->borrowed < 0)
+            return false;
+        detour->borrowed_value = *numbered(registers, detour->borrowed);
+        *numbered(registers, detour->borrowed) = detour->next;
+    }
+    registers->rip = slot;
+    return true;
+}
+
+void machine_end_detour(const Detour *detour, int memory, Registers *registers)
+{
+    const bool ran = registers->rip != detour->slot;
+    if (detour->borrowed >= 0)
+        *numbered(registers, detour->borrowed) = detour->borrowed_value;
+    if (!ran || !detour->lands_anywhere)
+        registers->rip += detour->address - detour->slot;
+    if (ran && detour->calls)
+        (void)!pwrite(memory, &detour->next, sizeof detour->next, (off_t)registers->rsp);
+}
+
+bool machine_can_displace(const Displaced *instruction)
+{
+    return machine_begin_detour(&(Detour){0}, instruction, 0, &(Registers){0});
+}
+
+/* Not through /proc, which would write on a guard page. If this fails, the real one will fault. */
+static bool push(pid_t tid, Registers *registers, Word value)
+{
+    const struct iovec here = {&value, sizeof value};
+    const struct iovec there = {(void *)(registers->rsp - sizeof value), sizeof value};
+    if (process_vm_writev(tid, &here, 1, &there, 1, 0) != sizeof value)
+        return false;
+    registers->rsp -= sizeof value;
+    return true;
+}
+
+static void subtract(Registers *registers, Word *target, Word amount)
+{
+    enum { LOW_FLAGS = 0xd5, OVERFLOW_BIT = 11 };
+    Word flags = 0; /* lahf leaves the low ones in its second byte, and seto in its first */
+    __asm__("sub %2, %0; lahf; seto %%al" : "+r"(*target), "+&a"(flags) : "r"(amount) : "cc");
+    registers->eflags &= ~(Word)(LOW_FLAGS | 1 << OVERFLOW_BIT);
+    registers->eflags |= (flags >> 8 & LOW_FLAGS) | (flags & 1) << OVERFLOW_BIT;
+}
+
+bool machine_emulate(const Displaced *instruction, pid_t tid, Registers *registers)
+{
+    Decoded decoded;
+    if (!decode(instruction->bytes, &decoded))
+        return false;
+    const ZydisDecodedOperand *operands = decoded.operands;
+    const int count = decoded.is.operand_count_visible;
+    Word *first = count > 0 ? register_of(registers, &operands[0]) : NULL;
+    const Word *second = count > 1 ? register_of(registers, &operands[1]) : NULL;
+    const bool wide = decoded.is.operand_width == 64;
+    Word next = instruction->address + decoded.is.length;
+    switch (decoded.is.mnemonic) {
+    case ZYDIS_MNEMONIC_ENDBR64:
+    case ZYDIS_MNEMONIC_NOP:
+        break;
+    case ZYDIS_MNEMONIC_PUSH:
+        if (!first || !push(tid, registers, *first))
+            return false;
+        break;
+    case ZYDIS_MNEMONIC_MOV:
+        if (!first || !second)
+            return false;
+        *first = wide ? *second : (uint32_t)*second;
+        break;
+    case ZYDIS_MNEMONIC_SUB:
+        if (!first || !wide || operands[1].type != ZYDIS_OPERAND_TYPE_IMMEDIATE)
+            return false;
+        subtract(registers, first, operands[1].imm.value.u);
+        break;
+    case ZYDIS_MNEMONIC_CALL:
+    case ZYDIS_MNEMONIC_JMP:
+        if (!decoded.is.raw.imm[0].is_relative ||
+            (decoded.is.mnemonic == ZYDIS_MNEMONIC_CALL && !push(tid, registers, next)))
+            return false;
+        next += operands[0].imm.value.u;
+        break;
+    default:
+        return false;
+    }
+    registers->rip = next;
+    return true;
+}
+
+bool machine_errno_offset(int memory, uint64_t function, int64_t *offset)
+{
+    enum { LOOKED_AT = 3 };
+    for (int i = 0; i < LOOKED_AT; i++) {
+        uint8_t bytes[INSTRUCTION_BYTES] = {0};
+        Decoded decoded;
+        if (pread(memory, bytes, sizeof bytes, (off_t)function) <= 0 || !decode(bytes, &decoded) ||
+            decoded.is.mnemonic == ZYDIS_MNEMONIC_RET)
+            return false;
+        function += decoded.is.length;
+        const ZydisDecodedOperand *source = &decoded.operands[1];
+        if (decoded.is.mnemonic != ZYDIS_MNEMONIC_MOV && decoded.is.mnemonic != ZYDIS_MNEMONIC_ADD)
+            continue;
+        if (source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
+            *offset = source->imm.value.s;
+            return true;
+        }
+        if (pc_relative_operand(&decoded) == 1)
+            return pread(memory, offset, sizeof *offset,
+                         (off_t)function + source->mem.disp.value) == sizeof *offset;
+    }
+    return false;
+}

@@ -1,0 +1,197 @@
+#include "collector/cli/record.h"
+
+#include "collector/capture/launches.h"
+#include "collector/capture/tracee.h"
+#include "collector/cli/run.h"
+#include "collector/cli/signal_probe.h"
+#include "collector/os/say.h"
+#include "collector/symbolize/symbolize.h"
+#include "common/fail.h"
+#include "common/files.h"
+
+#include <glib-unix.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+typedef struct {
+    Run run;
+    int witness;
+    sigset_t early; /* came before there was a program to get them */
+    int status;
+} Launched;
+
+static void expect_child(Run *run, pid_t child)
+{
+    RECORDING_LOCKED(run->recording);
+    run->child = run->recording->child.pid = child;
+    run->recording->child.thread = NO_ID;
+}
+
+/* Its main thread gave no last reading of its CPU time, and the kernel keeps one until the wait. */
+static void read_dead_child(Run *run)
+{
+    collector_drain(run->collector);
+    RECORDING_LOCKED(run->recording);
+    traced_thread_sample_dead_child(run->recording);
+}
+
+/* One that can be waited for, or 0. */
+static pid_t find_zombie(void)
+{
+    siginfo_t child = {0};
+    return waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0 ? child.si_pid : 0;
+}
+
+static void reap_children(Launched *launched)
+{
+    Run *run = &launched->run;
+    int status = 0;
+    /* As the first process of a container, Heddle is given every orphan. */
+    for (pid_t pid; (pid = find_zombie()) > 0;) {
+        if (pid == run->child && run->recording)
+            read_dead_child(run);
+        waitpid(pid, &status, 0);
+        if (pid != run->child)
+            continue;
+        run->child = 0;
+        launched->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+        run_look_for_end(run);
+    }
+}
+
+static void pass_on(Launched *launched, const struct signalfd_siginfo *info)
+{
+    Run *run = &launched->run;
+    const int number = (int)info->ssi_signo;
+    const bool to_group =
+        witness_saw(launched->witness, number) && !sigismember(&launched->early, number);
+    sigdelset(&launched->early, number);
+    if (run->child) {
+        /* Without Heddle the program would lead this group, and so could not have left it. */
+        if ((!to_group || getpgid(run->child) != getpgrp()) && (pid_t)info->ssi_pid != run->child)
+            kill(run->child, number);
+        return;
+    }
+    /* Under nohup, the end of the terminal is not the end of the recording. */
+    if (!run->collector || (to_group && run_ignores_signal(number)))
+        return;
+    /* What is left has put itself in the background, out of reach of the terminal's keys. */
+    g_autoptr(GArray) pids = collector_topmost_processes(run->collector);
+    if (pids->len == 0 && run->sampler)
+        sampler_add_topmost_processes(run->sampler, pids);
+    for (guint i = 0; i < pids->len; i++) {
+        const pid_t pid = g_array_index(pids, pid_t, i);
+        if (!to_group) {
+            kill(pid, number);
+        } else if (getpgid(pid) != getpgrp()) {
+            say("pid %d goes on, untraced", pid);
+            run->should_stop = true;
+        }
+    }
+    run->should_stop |= pids->len == 0;
+}
+
+static gboolean take_signal(int fd, G_GNUC_UNUSED GIOCondition condition, void *context)
+{
+    Launched *launched = context;
+    struct signalfd_siginfo info;
+    if (read(fd, &info, sizeof info) == sizeof info) {
+        reap_children(launched);
+        if (info.ssi_signo != SIGCHLD)
+            pass_on(launched, &info);
+    }
+    return G_SOURCE_CONTINUE;
+}
+
+static void note_untraced(Recording *recording, const char *path, Verdict verdict)
+{
+    RECORDING_LOCKED(recording);
+    launches_note_untraced(recording, path, verdict);
+}
+
+static bool needs_breakpoints(const RecordOptions *options, Verdict verdict)
+{
+    return (verdict == VERDICT_STATIC && options_watch_calls(options)) ||
+           (verdict == VERDICT_ENTERS && (options->at || options->at_types));
+}
+
+/* Replacing that file would leave the program writing to one that has no name. */
+static bool check_streams(const char *output, GError **error)
+{
+    return !g_file_test(output, G_FILE_TEST_IS_REGULAR) ||
+           !(file_is_open_as(output, STDOUT_FILENO) || file_is_open_as(output, STDERR_FILENO)) ||
+           fail(error, "%s takes the program's own output; choose another file for the trace",
+                output);
+}
+
+static bool run_program(Launched *launched, const RecordOptions *options, GError **error)
+{
+    Run *run = &launched->run;
+    g_autofree char *path = program_find(options->operands[0], &launched->status, error);
+    if (!path)
+        return false;
+    launched->status = EXIT_OWN_FAILURE;
+    g_auto(Inheritance) inheritance = {0};
+    const int signals = run_watch_signals(&inheritance);
+    launched->witness = witness_start();
+    g_autofree char *shim = program_find_shim(error);
+    if (!shim || !check_streams(options->output, error) || !run_start(run, options, error))
+        return false;
+
+    const Verdict verdict = program_verdict(path, options->operands, shim);
+    g_autofree char *invitation = verdict == VERDICT_ENTERS && options_watch_calls(options)
+                                      ? collector_invitation(run->collector)
+                                      : NULL;
+    if (needs_breakpoints(options, verdict) && !run_start_breakpoints(run, options, error))
+        return false;
+    sigpending(&launched->early);
+    const pid_t child = program_start(path, options->operands, shim, invitation, run->breakpoints,
+                                      run->sampler, &inheritance, &launched->status, error);
+    if (child < 0)
+        return false;
+    expect_child(run, child);
+    inheritance_release(&inheritance);
+    if (!invitation && !run->breakpoints &&
+        (options_watch_calls(options) || verdict == VERDICT_PRIVILEGED))
+        note_untraced(run->recording, path, verdict);
+    g_unix_fd_add(signals, G_IO_IN, take_signal, launched);
+    /* The loader may yet fail, as it does when a library is missing. */
+    if (!invitation || !run_would_replace(run))
+        run_begin(run);
+    run_start_clock(run, options);
+    while (run->child || run->recording) {
+        g_main_context_iteration(NULL, true);
+        if (run->recording && collector_was_joined(run->collector))
+            run_begin(run);
+        if (run->should_stop && run->recording && invitation &&
+            !collector_was_joined(run->collector))
+            note_untraced(run->recording, path, verdict);
+        if (run->should_stop)
+            run_stop(run);
+    }
+    if (!run->has_begun)
+        say("nothing was recorded, so %s is still the earlier trace", run->output);
+    return true;
+}
+
+static int record_as_told(const RecordOptions *options)
+{
+    g_autoptr(GError) error = NULL;
+    if (!options->operands[0]) {
+        say("record needs a program to run; see heddle record --help");
+        return EXIT_OWN_FAILURE;
+    }
+    Launched launched = {0};
+    if (!run_program(&launched, options, &error))
+        say_failure(error);
+    run_stop(&launched.run);
+    if (launched.run.is_published)
+        symbolize_after_recording(launched.run.output, options->debug);
+    return launched.status;
+}
+
+int record_main(int argc, char **argv)
+{
+    return options_run(argc, argv, record_as_told, "record [OPTION...] -- PROGRAM [ARG...]",
+                       "Runs a program, and records its stack at each boundary call.");
+}

@@ -1,0 +1,128 @@
+#include "collector/cli/run.h"
+
+#include "collector/os/say.h"
+#include "common/fail.h"
+
+#include <sys/signalfd.h>
+
+enum { MAX_NUMBERED_OUTPUT = 100 };
+
+void run_stop(Run *run)
+{
+    g_clear_pointer(&run->sampler, sampler_free);
+    if (!run->recording)
+        return;
+    g_clear_pointer(&run->breakpoints, breakpoints_free);
+    g_clear_pointer(&run->collector, collector_free);
+    g_autoptr(Recording) recording = g_steal_pointer(&run->recording);
+    recording_finish(recording);
+    if (!run->has_begun)
+        return;
+    const char *failure = trace_writer_failure(recording->writer);
+    if (failure)
+        say("%s; the trace is whole up to there%s", failure,
+            run->child ? ", and the program goes on untraced" : "");
+    if (recording->lost)
+        say("%lu calls were lost; `heddle info %s` shows where", recording->lost, run->output);
+}
+
+static bool is_idle(const Run *run)
+{
+    return !run->child && (!run->breakpoints || breakpoints_are_idle(run->breakpoints)) &&
+           collector_is_idle(run->collector) && (!run->sampler || sampler_is_idle(run->sampler));
+}
+
+void run_look_for_end(Run *run)
+{
+    if (run->recording && (recording_has_failed(run->recording) || is_idle(run)))
+        run->should_stop = true;
+}
+
+static gboolean end_duration(void *context)
+{
+    ((Run *)context)->should_stop = true;
+    return G_SOURCE_REMOVE;
+}
+
+bool run_ignores_signal(int number)
+{
+    struct sigaction action;
+    return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+int run_watch_signals(Inheritance *inheritance)
+{
+    static const int handled[] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (size_t i = 0; i < G_N_ELEMENTS(handled); i++)
+        sigaddset(&signals, handled[i]);
+    inheritance_take(inheritance, &signals);
+    return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+static void notice_change(void *run)
+{
+    run_look_for_end(run);
+}
+
+/* With no name given, recordings that run at once each take the first name that is free. */
+static bool open_recording(Run *run, const RecordOptions *options, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    run->output = options->output;
+    for (unsigned n = 2; !(run->recording = recording_open(options, run->output, &cause)); n++) {
+        if (options->has_output || cause->domain != destination_busy_quark() ||
+            n > MAX_NUMBERED_OUTPUT)
+            return fail(error, "%s", cause->message);
+        g_clear_error(&cause);
+        g_snprintf(run->numbered_output, sizeof run->numbered_output, "trace-%u.heddle", n);
+        run->output = run->numbered_output;
+    }
+    if (run->output != options->output)
+        say("another heddle is writing %s, so this trace is %s", options->output, run->output);
+    return true;
+}
+
+bool run_start(Run *run, const RecordOptions *options, GError **error)
+{
+    if (options->sample_hz && !(run->sampler = sampler_new(options->sample_hz, error)))
+        return false;
+    if (!open_recording(run, options, error))
+        return false;
+    if (run->sampler)
+        sampler_start(run->sampler, run->recording);
+    run->collector = collector_new(run->recording, notice_change, run, error);
+    return run->collector != NULL;
+}
+
+bool run_start_breakpoints(Run *run, const RecordOptions *options, GError **error)
+{
+    run->breakpoints =
+        breakpoints_new(run->recording, run->collector, (const char *const *)options->at,
+                        (const char *const *)options->at_types, notice_change, run, error);
+    return run->breakpoints != NULL;
+}
+
+bool run_would_replace(const Run *run)
+{
+    return destination_has_earlier_trace(trace_writer_destination(run->recording->writer));
+}
+
+void run_begin(Run *run)
+{
+    if (run->has_begun)
+        return;
+    g_autoptr(GError) error = NULL;
+    run->has_begun = true;
+    run->is_published =
+        destination_publish(trace_writer_destination(run->recording->writer), &error);
+    if (error)
+        say("%s", error->message);
+}
+
+void run_start_clock(Run *run, const RecordOptions *options)
+{
+    if (options->duration_s > 0)
+        g_timeout_add((guint)(options->duration_s * 1000), end_duration, run);
+}

@@ -1,0 +1,48 @@
+/* One recording from its start to its end: what `record` and `attach` have in common. */
+#pragma once
+
+#include "collector/capture/collector.h"
+#include "collector/cli/options.h"
+#include "collector/cli/program.h"
+#include "collector/sampling/sampler.h"
+
+typedef struct {
+    const char *output;
+    char numbered_output[32]; /* which `output` is, if the default name was taken */
+    Recording *recording;     /* these two are NULL once recording has stopped */
+    Collector *collector;
+    Breakpoints *breakpoints; /* likewise, and if none are needed */
+    Sampler *sampler;         /* likewise */
+    pid_t child;              /* a program of Heddle's own starting; 0 once it has exited */
+    bool should_stop;
+    bool has_begun;    /* so the trace is kept */
+    bool is_published; /* and it is at `output` */
+} Run;
+
+/* Blocks the signals that concern a run, and returns a signalfd for them. Call it before any thread
+ * starts. */
+int run_watch_signals(Inheritance *inheritance);
+
+/* Whether Heddle was started with this signal ignored, as under nohup. */
+bool run_ignores_signal(int number);
+
+/* Opens the trace, and listens for programs. An earlier trace stays until run_begin(). */
+bool run_start(Run *run, const RecordOptions *options, GError **error);
+
+/* Readies `breakpoints` to take a process. run_stop() lets go of it. */
+bool run_start_breakpoints(Run *run, const RecordOptions *options, GError **error);
+
+/* Whether run_begin() would move an earlier trace aside. */
+bool run_would_replace(const Run *run);
+
+/* The recording has begun, so its trace takes its name. Later calls do nothing. */
+void run_begin(Run *run);
+
+/* Counts --duration from now. */
+void run_start_clock(Run *run, const RecordOptions *options);
+
+/* Sets should_stop if the trace takes no more, or nothing is left to record. */
+void run_look_for_end(Run *run);
+
+/* Completes the trace, and says what it lacks. One that has not begun is discarded. */
+void run_stop(Run *run);

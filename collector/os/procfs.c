@@ -1,0 +1,148 @@
+#include "collector/os/procfs.h"
+
+#include <linux/seccomp.h>
+
+#define FORMAT_PATH(path, format)                                \
+    va_list arguments;                                           \
+    va_start(arguments, format);                                 \
+    g_autofree char *tail = g_strdup_vprintf(format, arguments); \
+    va_end(arguments);                                           \
+    g_autofree char *(path) = g_strconcat("/proc/", tail, NULL)
+
+char *procfs_read(const char *format, ...)
+{
+    FORMAT_PATH(path, format);
+    char *text = NULL;
+    g_file_get_contents(path, &text, NULL, NULL);
+    return text;
+}
+
+char *procfs_link(const char *format, ...)
+{
+    FORMAT_PATH(path, format);
+    return g_file_read_link(path, NULL);
+}
+
+int64_t procfs_field(const char *text, const char *name)
+{
+    g_autofree char *label = g_strconcat("\n", name, ":", NULL);
+    const char *line = text ? strstr(text, label) : NULL;
+    if (!line)
+        return -1;
+    const char *last = strchrnul(line + 1, '\n');
+    while (g_ascii_isdigit(last[-1]))
+        last--;
+    return g_ascii_isdigit(*last) ? g_ascii_strtoll(last, NULL, 10) : -1;
+}
+
+bool procfs_has_signal(pid_t tid, const char *set, int number)
+{
+    g_autofree char *label = g_strconcat("\n", set, ":", NULL);
+    g_autofree char *status = procfs_read("%d/status", tid);
+    const char *line = status ? strstr(status, label) : NULL;
+    return line && (g_ascii_strtoull(line + strlen(label), NULL, 16) >> (number - 1) & 1);
+}
+
+bool procfs_has_own_seccomp_filter(pid_t tid)
+{
+    g_autofree char *ours = procfs_read("self/status"), *its = procfs_read("%d/status", tid);
+    return procfs_field(its, "Seccomp") == SECCOMP_MODE_STRICT ||
+           procfs_field(its, "Seccomp_filters") > procfs_field(ours, "Seccomp_filters");
+}
+
+bool procfs_maps_have_memfd(const char *maps, uint64_t inode)
+{
+    g_autofree char *pattern = g_strdup_printf(" %lu +/memfd:heddle", inode);
+    return maps && g_regex_match_simple(pattern, maps, G_REGEX_RAW, 0);
+}
+
+bool procfs_maps_memfd(pid_t pid, uint64_t inode)
+{
+    g_autofree char *maps = procfs_read("%d/maps", pid);
+    return procfs_maps_have_memfd(maps, inode);
+}
+
+GArray *procfs_processes(void)
+{
+    GArray *pids = g_array_new(false, false, sizeof(pid_t));
+    g_autoptr(GDir) folder = g_dir_open("/proc", 0, NULL);
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        const pid_t pid = (pid_t)g_ascii_strtoll(name, NULL, 10);
+        if (pid > 0)
+            g_array_append_val(pids, pid);
+    }
+    return pids;
+}
+
+bool procfs_thread_lives(pid_t tid)
+{
+    g_autofree char *status = procfs_read("%d/status", tid);
+    return status && !strstr(status, "\nState:\tZ") && !strstr(status, "\nState:\tX");
+}
+
+GArray *procfs_threads(pid_t pid)
+{
+    GArray *tids = g_array_new(false, false, sizeof(pid_t));
+    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        const pid_t tid = (pid_t)g_ascii_strtoll(name, NULL, 10);
+        /* The leader stays a zombie for as long as the others live. */
+        if (tid != pid || procfs_thread_lives(tid))
+            g_array_append_val(tids, tid);
+    }
+    return tids;
+}
+
+bool procfs_any_environment_has(const char *text)
+{
+    g_autoptr(GArray) pids = procfs_processes();
+    for (guint i = 0; i < pids->len; i++) {
+        g_autofree char *path = g_strdup_printf("/proc/%d/environ", g_array_index(pids, pid_t, i));
+        g_autofree char *variables = NULL;
+        size_t size = 0;
+        if (g_file_get_contents(path, &variables, &size, NULL) &&
+            memmem(variables, size, text, strlen(text)))
+            return true;
+    }
+    return false;
+}
+
+static pid_t next_with_inner_id(GDir *folder, const char *prefix, pid_t inner_id)
+{
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        g_autofree char *status =
+            g_ascii_isdigit(*name) ? procfs_read("%s%s/status", prefix, name) : NULL;
+        if (procfs_field(status, "NSpid") == inner_id)
+            return (pid_t)g_ascii_strtoll(name, NULL, 10);
+    }
+    return 0;
+}
+
+pid_t procfs_find_process(pid_t inner_pid, uint64_t inode)
+{
+    g_autoptr(GDir) folder = g_dir_open("/proc", 0, NULL);
+    pid_t pid = 0;
+    while ((pid = next_with_inner_id(folder, "", inner_pid)) && !procfs_maps_memfd(pid, inode))
+        continue;
+    return pid;
+}
+
+pid_t procfs_find_thread(pid_t pid, pid_t inner_tid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/task/", pid);
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    return next_with_inner_id(folder, path + strlen("/proc/"), inner_tid);
+}
+
+uint64_t procfs_auxiliary_value(pid_t pid, uint64_t type)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/auxv", pid);
+    g_autofree uint64_t *words = NULL;
+    size_t size = 0;
+    g_file_get_contents(path, (char **)&words, &size, NULL);
+    for (size_t i = 0; i + 1 < size / sizeof *words; i += 2)
+        if (words[i] == type)
+            return words[i + 1];
+    return 0;
+}

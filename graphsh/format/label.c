@@ -1,0 +1,149 @@
+#include "graphsh/format/label.h"
+
+#include "graphsh/format/decimal.h"
+#include <math.h>
+
+#include "graphsh/model/names.h"
+
+enum { KEPT_HEAD = 22, KEPT_TAIL = 44, MAX_LENGTH = KEPT_HEAD + 1 + KEPT_TAIL };
+
+static const struct {
+    const char *word, *meaning;
+} MARKS[MARK_KINDS] = {
+    [MARK_INLINED] = {"inlined", "compiled into its caller; known from debug information"},
+    [MARK_RECOVERED] = {"recovered",
+                        "left the stack by a tail call; known from the call instruction"},
+    [MARK_VTABLE] = {"vtable", "has no symbol; named by its place in a class's virtual table"},
+    [MARK_MERGED] = {"merged", "shares its code with other functions, and may be any of them"},
+    [MARK_ALIAS] = {"alias", "a name that the user gave"},
+};
+
+/* java.util.concurrent.Future.get becomes j.u.c.Future.get, as in Java's own logs. */
+static char *abbreviate_package(const char *name)
+{
+    GString *brief = g_string_new(NULL);
+    const char *rest = name;
+    while (g_ascii_islower(*rest)) {
+        size_t length = strspn(rest, "abcdefghijklmnopqrstuvwxyz0123456789_");
+        if (rest[length] != '.')
+            break;
+        g_string_append_printf(brief, "%c.", *rest);
+        rest += length + 1;
+    }
+    bool has_class = g_ascii_isupper(*rest);
+    return g_string_free(has_class ? g_string_append(brief, rest) : g_string_assign(brief, name),
+                         false);
+}
+
+char *label_shorten(const char *name)
+{
+    g_autofree char *brief = name_shorten(name);
+    if (g_utf8_strlen(brief, -1) <= MAX_LENGTH)
+        return g_steal_pointer(&brief);
+    g_autofree char *label = abbreviate_package(brief);
+    glong length = g_utf8_strlen(label, -1);
+    if (length <= MAX_LENGTH)
+        return g_steal_pointer(&label);
+    g_autofree char *head = g_utf8_substring(label, 0, KEPT_HEAD);
+    return g_strconcat(head, "…", g_utf8_offset_to_pointer(label, length - KEPT_TAIL), NULL);
+}
+
+char *label_thread(const TreeThread *thread)
+{
+    g_autofree char *program = *thread->program ? g_path_get_basename(thread->program) : NULL;
+    const char *name = *thread->name ? thread->name : program;
+    if (!name)
+        return g_strdup_printf("t%u", thread->number);
+    g_autofree char *brief = label_shorten(name);
+    return g_strdup_printf("t%u %s", thread->number, brief);
+}
+
+/* To three figures. Each of `units`, which end with NULL, is a thousand of the one before. */
+static char *scale(uint64_t amount, const char *const *units)
+{
+    double value = (double)amount;
+    size_t unit = 0;
+    for (; value >= 999.5 && units[unit + 1]; unit++)
+        value /= 1000;
+    int decimals = unit == 0 || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
+    /* The product is exact in a long double, so this rounds as printf does. */
+    const long double steps = (long double)value * (decimals == 2 ? 100 : decimals == 1 ? 10 : 1);
+    GString *text = g_string_new(NULL);
+    text_append_decimal(text, (uint64_t)llrintl(steps), decimals);
+    return g_string_free(g_string_append(g_string_append_c(text, ' '), units[unit]), false);
+}
+
+char *label_duration(uint64_t ns)
+{
+    return scale(ns, (const char *const[]){"ns", "µs", "ms", "s", NULL});
+}
+
+char *label_bytes(uint64_t bytes)
+{
+    return scale(bytes, (const char *const[]){"B", "kB", "MB", "GB", "TB", NULL});
+}
+
+NameParts label_split(const char *name)
+{
+    const char *separator = strstr(name, "::") ? "::" : ".";
+    const char *last = name_last_separator(name, separator);
+    if (last == name)
+        return (NameParts){NULL, g_strdup(name)};
+    return (NameParts){g_strndup(name, (gsize)(last - name)), g_strdup(last + strlen(separator))};
+}
+
+void name_parts_clear(NameParts *parts)
+{
+    g_free(parts->scope);
+    g_free(parts->method);
+}
+
+void label_append_origin(GString *tooltip, const TreeFunction *function, const TreeSite *site)
+{
+    if (function->name != function->original)
+        g_string_append_printf(tooltip, "\nalias of %s", function->original);
+    if (function->source == NAMED_BY_ADDRESS)
+        g_string_append(tooltip, "\nno symbol: named by its module and address");
+    if (function->source == NAMED_BY_VTABLE)
+        g_string_append(tooltip, "\nno symbol: named by its place in a virtual table");
+    if (function->source == NAMED_BY_MERGED)
+        g_string_append(tooltip, "\nmerged: one of several functions with this code");
+    if (*function->file)
+        g_string_append_printf(tooltip, "\nsource: %s", function->file);
+    if (site && site->call_line)
+        g_string_append_printf(tooltip, "\ncalled at %s:%u", site->call_file, site->call_line);
+}
+
+MarkCounts label_name_marks(const TreeFunction *function)
+{
+    bool has_alias = function->name != function->original;
+    return (MarkCounts){{
+        [MARK_VTABLE] = function->source == NAMED_BY_VTABLE && !has_alias,
+        [MARK_MERGED] = function->source == NAMED_BY_MERGED && !has_alias,
+        [MARK_ALIAS] = has_alias,
+    }};
+}
+
+MarkCounts label_marks(const CallTree *tree, TreeSiteId id)
+{
+    const TreeSite *site = tree_site(tree, id);
+    MarkCounts marks = label_name_marks(tree_function(tree, site->function));
+    marks.of[MARK_INLINED] = (site->flags & FRAME_INLINED) != 0;
+    marks.of[MARK_RECOVERED] = (site->flags & FRAME_RECOVERED) != 0;
+    return marks;
+}
+
+void label_append_marks(GString *text, MarkCounts counts, uint32_t calls)
+{
+    for (Mark mark = 0; mark < MARK_KINDS; mark++) {
+        if (counts.of[mark] == calls)
+            g_string_append_printf(text, " [%s]", MARKS[mark].word);
+        else if (counts.of[mark] > 0)
+            g_string_append_printf(text, " [%u %s]", counts.of[mark], MARKS[mark].word);
+    }
+}
+
+char *label_explain_mark(Mark mark)
+{
+    return g_strdup_printf("[%s]  %s", MARKS[mark].word, MARKS[mark].meaning);
+}

@@ -1,0 +1,312 @@
+#include "graphsh/profile/simplify.h"
+
+#include "common/column.h"
+#include "graphsh/locks/wrappers.h"
+#include "graphsh/model/names.h"
+#include "graphsh/model/operators.h"
+#include "graphsh/profile/usage.h"
+
+enum { MAX_PREFIX_WORDS = 3 };
+
+typedef struct {
+    const char *module; /* interned */
+    GQuark class;       /* 0 if its name tells none */
+    bool is_unscoped, is_libc_start, is_constructor;
+    bool is_judged, is_wrapper; /* only the callers of locks are judged */
+} Traits;
+
+/* Marks. The first few are what an invocation is told by its callees. */
+enum {
+    CALLING = 1 << 0,   /* it has one */
+    BRANCHING = 1 << 1, /* one that is no unlock */
+    FORKED = 1 << 2,    /* two of those */
+    AT_BOUNDARY = 1 << 3,
+    AT_LOCK = 1 << 4,
+    OF_CALLEES = (1 << 5) - 1,
+    ABOVE_MEMBER = 1 << 5, /* as its tree parent */
+    ABOVE_LOCK = 1 << 6,   /* with only wrappers between */
+    LINK_END = 1 << 7,
+    CALLER = 1 << 8,      /* a branching member that the pass down has seen */
+    TRANSPARENT = 1 << 9, /* hidden, or wrapping: its callees count as its caller's */
+    CROSSES = 1 << 10,    /* it is in another module or class than its caller */
+};
+
+/* Callers here are those on a member's own thread: a link must not make its effect's callers look
+ * like leaves. */
+typedef struct {
+    const Graph *graph;
+    InvocationId *callers; /* by invocation, for the transparent ones */
+    uint16_t *marks;       /* by invocation */
+    Traits *traits;        /* by function */
+    bool *plumbing;        /* by site */
+    Wrappers *wrappers;
+    Bitset *pending; /* what is left for the pass down: the transparent and the branching */
+    Bitset *hidden;
+    uint32_t *kept; /* by KeptReason, and one more for none */
+} Structure;
+
+static inline const Traits *traits_of(const Structure *structure, InvocationId id)
+{
+    return &structure->traits[tree_function_of(structure->graph->tree, id)];
+}
+
+/* What the compiler pasted in from the language's own headers, such as std::mutex::lock, and the
+ * C++ library's private parts, by which it starts a thread or calls a std::function. */
+static bool is_plumbing(const CallTree *tree, const TreeSite *site)
+{
+    const char *name = tree_function(tree, site->function)->name;
+    if (!(site->flags & FRAME_INLINED))
+        return g_str_has_prefix(name, "std::_Function_handler<") ||
+               g_str_has_prefix(name, "std::thread::_") || g_str_has_prefix(name, "libstdc++::fn_");
+    return g_str_has_prefix(name, "std::") || g_str_has_prefix(name, "core::") ||
+           g_str_has_prefix(name, "__") || g_str_has_prefix(name, "::__");
+}
+
+/* In C the nearest thing to a class is the source file, or else a prefix: up to three words before
+ * the last, as in db_page_cache_, or the first word of dbFindPage. */
+static GQuark c_class_of(const TreeFunction *function)
+{
+    if (*function->file)
+        return g_quark_from_string(function->file);
+    const char *name = function->name + strspn(function->name, ":_");
+    const char *end = name + strspn(name, G_CSET_a_2_z), *next = name;
+    for (int words = 0; words < MAX_PREFIX_WORDS && (next = strchr(next, '_')); words++)
+        end = next++;
+    g_autofree char *prefix = g_strndup(name, (gsize)(end - name));
+    return g_quark_from_string(prefix);
+}
+
+static GQuark class_of(const TreeFunction *function)
+{
+    if (function->source == NAMED_BY_ADDRESS && function->name == function->original)
+        return 0;
+    const char *end =
+        name_last_separator(function->name, strstr(function->name, "::") ? "::" : ".");
+    if (end == function->name)
+        return c_class_of(function);
+    g_autofree char *scope = g_strndup(function->name, (gsize)(end - function->name));
+    return g_quark_from_string(scope);
+}
+
+/* Or a destructor: A::A and A<int>::~A. */
+static bool is_constructor(const char *name)
+{
+    const char *end = name_last_separator(name, "::");
+    if (end == name)
+        return false;
+    g_autofree char *scope = g_strndup(name, (gsize)(end - name));
+    const char *class = name_last_separator(scope, "::"), *method = end + strspn(end, ":~");
+    class += strspn(class, ":");
+    size_t length = strcspn(class, "<");
+    return length == strcspn(method, "<") && strncmp(class, method, length) == 0;
+}
+
+static inline bool takes_lock(const CallTree *tree, InvocationId id)
+{
+    Role role = tree_role_of(tree, id);
+    return role == ROLE_LOCK || role == ROLE_LOCK_SHARED;
+}
+
+static inline bool is_wrapper(const Structure *structure, InvocationId id)
+{
+    const TreeFunctionId function = tree_function_of(structure->graph->tree, id);
+    Traits *traits = &structure->traits[function];
+    if (!traits->is_judged) {
+        traits->is_wrapper = wrappers_is_named_as_one(structure->wrappers, function);
+        traits->is_judged = true;
+    }
+    return traits->is_wrapper;
+}
+
+static inline void tell(uint16_t *marks, unsigned news)
+{
+    news |= *marks & news & BRANCHING ? FORKED : 0;
+    if (news & ~*marks)
+        *marks = (uint16_t)(*marks | news);
+}
+
+/* What a member is to its caller. An unlock, and a call that only leads to one, is the end of what
+ * a lock began and no branch of its own. */
+static inline unsigned news_of(const CallTree *tree, InvocationId id, unsigned own)
+{
+    if (own & CALLING ? !(own & BRANCHING) : tree_role_of(tree, id) == ROLE_UNLOCK)
+        return CALLING;
+    if (!tree_is_boundary(tree, id))
+        return CALLING | BRANCHING;
+    return CALLING | BRANCHING | (takes_lock(tree, id) ? AT_LOCK : AT_BOUNDARY);
+}
+
+/* Why a member is kept whatever its callers are, or KEPT_REASONS. */
+static inline KeptReason own_reason(const CallTree *tree, InvocationId id, unsigned own)
+{
+    if (own & LINK_END)
+        return KEPT_HAND_OFF;
+    if (!(own & CALLING) ||
+        (tree_is_boundary(tree, id) && tree_role_of(tree, id) != ROLE_THREAD_START))
+        return KEPT_BOUNDARY;
+    return KEPT_REASONS;
+}
+
+/* Of a member that is not branching. */
+static inline void judge_alone(const Structure *structure, InvocationId id, unsigned own)
+{
+    const KeptReason reason = own_reason(structure->graph->tree, id, own);
+    if (reason == KEPT_REASONS)
+        bitset_add(structure->hidden, id);
+    else
+        structure->kept[reason]++;
+}
+
+/* Its callees have all been here. Returns the news for its tree parent. */
+static inline unsigned sum_up(const Structure *structure, InvocationId id, bool is_member,
+                              bool *is_pending)
+{
+    const CallTree *tree = structure->graph->tree;
+    unsigned own = structure->marks[id];
+    const bool wraps_lock = own & ABOVE_LOCK && is_wrapper(structure, id);
+    unsigned news = is_member ? ABOVE_MEMBER : 0;
+    if (wraps_lock || (is_member && takes_lock(tree, id)))
+        news |= ABOVE_LOCK;
+    if (is_member && !wraps_lock && !structure->plumbing[tree_site_of(tree, id)]) {
+        if (own & BRANCHING) {
+            *is_pending = true;
+            return news | news_of(tree, id, CALLING | BRANCHING);
+        }
+        own |= own & ABOVE_MEMBER ? CALLING : 0;
+        judge_alone(structure, id, own);
+        return news | news_of(tree, id, own);
+    }
+    if (!is_member && !bitset_has(structure->graph->hidden, id))
+        return news;
+    *is_pending = true;
+    structure->marks[id] = TRANSPARENT;
+    uint16_t passed_on = own & OF_CALLEES;
+    if (is_member) {
+        own = (own & LINK_END) | (own & ABOVE_MEMBER ? CALLING : 0);
+        judge_alone(structure, id, own);
+        tell(&passed_on, own & CALLING ? 0 : news_of(tree, id, own));
+    }
+    return news | passed_on;
+}
+
+static void pass_up(const Structure *structure)
+{
+    const Bitset *members = structure->graph->members;
+    const InvocationId *parents = tree_columns(structure->graph->tree)->parents;
+    for (size_t word = bitset_words(members); word-- > 0;) {
+        const InvocationId first = (InvocationId)(word * BITSET_WORD_BITS);
+        const uint64_t bits = members->words[word];
+        uint64_t pending = 0;
+        for (InvocationId id = MIN(first + BITSET_WORD_BITS, members->size); id-- > first;) {
+            bool is_pending = false;
+            const unsigned news =
+                sum_up(structure, id, bits >> id % BITSET_WORD_BITS & 1, &is_pending);
+            pending = pending << 1 | is_pending;
+            if (news && parents[id] != NO_ID)
+                tell(&structure->marks[parents[id]], news);
+        }
+        bitset_add_word(structure->pending, word, pending);
+    }
+}
+
+/* Of one that is pending. A caller that is not branching does not matter, and is NO_ID too. */
+static inline InvocationId caller_of(const Structure *structure, InvocationId id)
+{
+    const InvocationId parent = tree_parent_of(structure->graph->tree, id);
+    const unsigned outer = parent == NO_ID ? 0 : structure->marks[parent];
+    return outer & CALLER ? parent : outer & TRANSPARENT ? structure->callers[parent] : NO_ID;
+}
+
+/* For a member that is branching; KEPT_REASONS for none. The conditions have & and | for && and ||
+ * where they depend on the functions, as a processor cannot foresee which comes next. */
+static inline KeptReason reason_to_keep(const Structure *structure, InvocationId id)
+{
+    static const Traits none = {0};
+    const CallTree *tree = structure->graph->tree;
+    const InvocationId caller = caller_of(structure, id);
+    const unsigned own = structure->marks[id],
+                   above = caller == NO_ID ? 0 : structure->marks[caller];
+    const Traits *inner = traits_of(structure, id);
+    const Traits *outer = caller == NO_ID ? &none : traits_of(structure, caller);
+    const bool has_class = inner->class != 0;
+    /* The making of a base or a member is part of making the object. */
+    const bool changes_class = has_class & (inner->class != outer->class) &
+                               !(outer->is_constructor & inner->is_constructor);
+    const bool crosses = (outer->module != inner->module) | changes_class;
+    structure->marks[id] = (uint16_t)(own | CALLER | crosses * CROSSES);
+    if (own_reason(tree, id, own) != KEPT_REASONS)
+        return own_reason(tree, id, own);
+    /* After an overload that only passes the call on, it would read as a stutter. */
+    const bool stutters = (inner == outer) & ((above & (FORKED | CROSSES)) == CROSSES);
+    /* Where there are no classes, the first function of a branch is what tells its purpose. */
+    if (own & FORKED || (above & FORKED && inner->is_unscoped))
+        return stutters ? KEPT_REASONS : KEPT_BRANCH;
+    if (tree_role_of(tree, id) == ROLE_THREAD_START || inner->is_libc_start)
+        return KEPT_REASONS;
+    /* A caller without a name says nothing of a call, but it does tell a lock's users apart. */
+    const bool at_boundary = own & (has_class ? AT_LOCK | AT_BOUNDARY : AT_LOCK);
+    return (at_boundary | crosses) > stutters ? KEPT_CROSSING : KEPT_REASONS;
+}
+
+static void pass_down(const Structure *structure)
+{
+    for (size_t word = 0; word < bitset_words(structure->pending); word++) {
+        uint64_t hidden = 0;
+        for (uint64_t rest = structure->pending->words[word]; rest; rest &= rest - 1) {
+            const InvocationId id = bitset_lowest(word, rest);
+            if (structure->marks[id] & TRANSPARENT) {
+                structure->callers[id] = caller_of(structure, id);
+                continue;
+            }
+            const KeptReason reason = reason_to_keep(structure, id);
+            hidden |= rest & -rest & -(uint64_t)(reason == KEPT_REASONS);
+            structure->kept[reason]++;
+        }
+        bitset_add_word(structure->hidden, word, hidden);
+    }
+}
+
+static Traits *find_traits(const CallTree *tree)
+{
+    Traits *traits = g_new0(Traits, tree_summary(tree)->functions);
+    for (TreeFunctionId id = 0; id < tree_summary(tree)->functions; id++) {
+        const TreeFunction *function = tree_function(tree, id);
+        traits[id] = (Traits){.module = function->module,
+                              .class = class_of(function),
+                              .is_unscoped = g_str_has_prefix(function->name, "::"),
+                              .is_constructor = is_constructor(function->name),
+                              .is_libc_start = g_str_equal(function->name, "::__libc_start_main")};
+    }
+    return traits;
+}
+
+Simplification simplify_graph(Graph *graph)
+{
+    const CallTree *tree = graph->tree;
+    const uint32_t size = graph->members->size;
+    g_autofree InvocationId *callers = g_new(InvocationId, size);
+    g_autofree uint16_t *marks = column_new0(uint16_t, size);
+    g_autofree Traits *traits = find_traits(tree);
+    g_autofree bool *plumbing = g_new(bool, tree_summary(tree)->sites);
+    g_autoptr(Wrappers) wrappers = wrappers_new(tree);
+    g_autoptr(Bitset) pending = bitset_new(size);
+    g_autoptr(Bitset) hidden = bitset_new(size);
+    for (TreeSiteId id = 0; id < tree_summary(tree)->sites; id++)
+        plumbing[id] = is_plumbing(tree, tree_site(tree, id));
+    for (guint i = 0; i < graph->links->len; i++) {
+        const Link *link = &g_array_index(graph->links, Link, i);
+        marks[link->cause] = marks[link->effect] = LINK_END;
+    }
+
+    Simplification result = {0};
+    uint32_t kept[KEPT_REASONS + 1] = {0};
+    const Structure structure = {graph,    callers, marks,  traits, plumbing,
+                                 wrappers, pending, hidden, kept};
+    pass_up(&structure);
+    pass_down(&structure);
+    memcpy(result.kept, kept, sizeof result.kept);
+    result.hidden = bitset_count(hidden);
+    result.hidden_functions = usage_rank_functions(graph->tree, hidden);
+    graph_hide(graph, hidden);
+    return result;
+}

@@ -1,0 +1,138 @@
+#include "graphsh/profile/threads.h"
+
+#include "common/order.h"
+
+/* Whether it is libc's way into a thread, or std::thread's. */
+static bool is_launcher(const TreeFunction *function)
+{
+    static const char *const stand_ins[] = {
+        "::execute_native_thread_routine",
+        "std::execute_native_thread_routine",
+        "std::thread::_State_impl<",
+        "std::thread::_Invoker<",
+        "std::__invoke",
+    };
+    if (function->source == NAMED_BY_HEDDLE ||
+        (function->source == NAMED_BY_ADDRESS && g_str_equal(function->module, "libstdc++")))
+        return true;
+    for (size_t i = 0; i < G_N_ELEMENTS(stand_ins); i++)
+        if (g_str_has_prefix(function->original, stand_ins[i]))
+            return true;
+    return false;
+}
+
+/* The latest invocation that a thread made straight from launchers. */
+typedef struct {
+    InvocationId id;
+    uint32_t size, best_size;
+} Candidate;
+
+static InvocationId *find_outermost_calls(const CallTree *tree)
+{
+    const TreeSummary *summary = tree_summary(tree);
+    InvocationId *entries = g_new0(InvocationId, summary->threads);
+    for (TreeThreadId id = 0; id < summary->threads; id++)
+        entries[id] = NO_ID;
+    g_autofree bool *launchers = g_new(bool, summary->functions);
+    for (TreeFunctionId id = 0; id < summary->functions; id++)
+        launchers[id] = is_launcher(tree_function(tree, id));
+    g_autoptr(Bitset) launching = bitset_new(summary->invocations);
+    g_autoptr(Bitset) cut = bitset_new(summary->invocations); /* whose outer frames are unknown */
+    g_autofree Candidate *candidates = g_new0(Candidate, summary->threads);
+    for (InvocationId id = 0; id < summary->invocations; id++) {
+        const InvocationId parent = tree_parent_of(tree, id);
+        const TreeThreadId thread = tree_thread_of(tree, id);
+        Candidate *candidate = &candidates[thread];
+        if (parent == NO_ID ? tree_site(tree, tree_site_of(tree, id))->flags & FRAME_CUT
+                            : bitset_has(cut, parent)) {
+            bitset_add(cut, id);
+            continue;
+        }
+        if (parent == NO_ID || bitset_has(launching, parent)) {
+            if (launchers[tree_function_of(tree, id)]) {
+                bitset_add(launching, id);
+                continue;
+            }
+            candidate->id = id;
+            candidate->size = 0;
+        }
+        if (++candidate->size > candidate->best_size) {
+            candidate->best_size = candidate->size;
+            entries[thread] = candidate->id;
+        }
+    }
+    return entries;
+}
+
+/* A routine that ends by jumping to a boundary leaves no frame, and that boundary is none. */
+static TreeFunctionId routine_shown_by(const CallTree *tree, InvocationId outermost)
+{
+    if (outermost == NO_ID)
+        return NO_ID;
+    const Role role = tree_role_of(tree, outermost);
+    return role == ROLE_OTHER || role == ROLE_FUNCTION || role == ROLE_SAMPLE
+               ? tree_function_of(tree, outermost)
+               : NO_ID;
+}
+
+TreeFunctionId *threads_find_entries(const CallTree *tree)
+{
+    g_autofree InvocationId *outermost = find_outermost_calls(tree);
+    TreeFunctionId *entries = g_new(TreeFunctionId, tree_summary(tree)->threads);
+    for (TreeThreadId id = 0; id < tree_summary(tree)->threads; id++) {
+        const TreeThread *thread = tree_thread(tree, id);
+        const bool is_recorded = thread->trace && thread->routine != NO_ID &&
+                                 !is_launcher(tree_function(tree, thread->routine));
+        entries[id] = is_recorded ? thread->routine : routine_shown_by(tree, outermost[id]);
+    }
+    return entries;
+}
+
+static int compare_numbers(const void *left, const void *right, void *tree)
+{
+    const uint32_t a = tree_thread(tree, ((const ThreadSum *)left)->thread)->number;
+    const uint32_t b = tree_thread(tree, ((const ThreadSum *)right)->thread)->number;
+    return COMPARE(a, b);
+}
+
+GArray *threads_sum(const Graph *graph, Weights *const *metrics, size_t count)
+{
+    const CallTree *tree = graph->tree;
+    const uint32_t threads = tree_summary(tree)->threads;
+    g_autofree ThreadSum *sums = g_new(ThreadSum, threads);
+    g_autofree TreeFunctionId *entries = threads_find_entries(tree);
+    for (TreeThreadId id = 0; id < threads; id++)
+        sums[id] = (ThreadSum){.thread = NO_ID, .entry = entries[id]};
+
+    uint64_t mere_roles = UINT64_MAX;
+    for (size_t i = 0; i < count; i++)
+        mere_roles &= metrics[i] ? weights_mere_calls(metrics[i]).roles : UINT64_MAX;
+    g_autofree uint32_t *mere_calls = g_new0(uint32_t, threads);
+    g_autoptr(Bitset) counted = weights_counted(graph);
+    BITSET_FOR_EACH(id, counted) {
+        const TreeThreadId thread = tree_thread_of(tree, id);
+        ThreadSum *sum = &sums[thread];
+        sum->thread = thread;
+        if (is_mere_call(mere_roles, tree, id))
+            mere_calls[thread]++;
+        else if (tree_ends_stack(tree, id))
+            for (size_t i = 0; i < count; i++)
+                sum->weights[i] += metrics[i] ? weights_of(metrics[i], id) : 0;
+        sum->invocations += bitset_has(graph->members, id);
+    }
+
+    /* A dump may name a thread that has no frames. Only the whole graph stands for it. */
+    const bool is_whole = bitset_count(graph->members) == tree_summary(tree)->invocations;
+    GArray *rows = g_array_new(false, false, sizeof(ThreadSum));
+    for (TreeThreadId id = 0; id < threads; id++) {
+        if (is_whole && !tree_thread(tree, id)->trace)
+            sums[id].thread = id;
+        for (size_t i = 0; i < count; i++)
+            if (metrics[i])
+                sums[id].weights[i] += mere_calls[id] * weights_mere_calls(metrics[i]).weight;
+        if (sums[id].thread != NO_ID)
+            g_array_append_val(rows, sums[id]);
+    }
+    g_array_sort_with_data(rows, compare_numbers, (void *)tree);
+    return rows;
+}

@@ -1,0 +1,128 @@
+/* What a Trace holds. Only the reader's own files include this. */
+#pragma once
+
+#include "trace/trace.h"
+#include "trace/writer.h"
+
+#define AT(array, Type, index) (&g_array_index(array, Type, index))
+
+typedef struct {
+    TraceProcess process;
+    uint64_t end_ns;
+} ProcessEntry;
+
+typedef struct {
+    TraceThread thread;
+    TraceThreadState state;
+    CallId creator;
+    SiteId routine; /* or NO_ID */
+} ThreadEntry;
+
+/* What many calls have in common. */
+typedef struct {
+    uint64_t object, value;
+    union {
+        StackId stack; /* until the frames are built */
+        FrameId frame;
+    };
+    uint16_t boundary;
+    uint8_t role;
+    uint8_t flags : 7; /* CallFlags */
+    bool cut : 1;
+} Shape;
+
+/* What many exits have in common. */
+typedef struct {
+    uint64_t output;
+    int64_t result;
+    uint32_t messages;
+} Outcome;
+
+#define OUTCOME_NONE NO_ID
+#define OUTCOME_LEFT (NO_ID - 1) /* as in CALL_LEFT */
+
+/* A call whose entry was recorded apart from its exit. */
+typedef struct {
+    union {
+        uint32_t outer; /* until it returns: the thread's next open entry, or NO_ID */
+        uint64_t end_ns;
+    };
+    uint32_t shape, outcome;
+} Entry;
+
+/* Calls that follow one another in the file, of one thread and close in time. */
+typedef struct {
+    uint64_t start_ns; /* of the first */
+    ThreadId thread;
+    CallId first;
+} Run;
+
+#define DETAIL_IS_ENTRY 0x80000000U
+
+enum { BLOCK_BITS = 4, BLOCK_CALLS = 1 << BLOCK_BITS, AFTER_BITS = 32 - BLOCK_BITS };
+
+typedef struct {
+    uint32_t after_ns : AFTER_BITS; /* since its run began */
+    uint32_t run : BLOCK_BITS;      /* counted from the first of its block */
+    uint32_t detail; /* the index of a Shape, or DETAIL_IS_ENTRY and that of an Entry */
+} Call;
+
+struct Trace {
+    TraceSummary summary;
+    TraceHost host;
+    GStringChunk *strings;
+    GArray *processes, *threads;                         /* ProcessEntry, ThreadEntry */
+    GArray *modules, *mappings, *functions, *boundaries; /* TraceModule, and so on */
+    GArray *frames, *descriptors, *gaps, *notes;         /* TraceFrame, and so on */
+    GArray *addresses;                                   /* const char * */
+    GHashTable *descriptor_by_handle, *address_by_key;
+    GArray *unmappings, *pointers; /* TraceUnmapping, TracePointer */
+    GArray *memories;              /* TraceMemory */
+    GArray *variables;             /* TraceVariable */
+    GHashTable *variable_by_place, *pointer_by_serial;
+    GArray *stalls;              /* TraceStall */
+    GArray *sites, *site_frames; /* Site, TraceSiteFrame */
+    TraceSampling sampling;
+    /* TraceSample. While the file loads, each has a LifeId and a StackId for its thread and frame.
+     */
+    GArray *samples;
+    GArray *lives; /* TraceLife */
+    /* The file up to the chunk that stopped the reader, or all of it. */
+    struct {
+        uint64_t bytes;
+        uint32_t functions;
+        bool has_all_code; /* the header and every module, function, boundary and site */
+    } sound;
+    Call *calls;          /* in the file's order; summary.calls of them */
+    uint32_t *block_runs; /* for every BLOCK_CALLS calls, the run of the first */
+    Run *runs;
+    uint32_t run_count;
+    Shape *shapes;
+    Entry *entries;
+    Outcome *outcomes;
+};
+
+Trace *trace_new(void);
+
+static inline const Run *run_of(const Trace *trace, CallId id)
+{
+    return &trace->runs[trace->block_runs[id / BLOCK_CALLS] + trace->calls[id].run];
+}
+
+/* NULL for a call that is one event. */
+static inline Entry *entry_of(const Trace *trace, CallId id)
+{
+    const uint32_t detail = trace->calls[id].detail;
+    return detail & DETAIL_IS_ENTRY ? &trace->entries[detail & ~DETAIL_IS_ENTRY] : NULL;
+}
+
+static inline const Shape *shape_of(const Trace *trace, CallId id)
+{
+    const uint32_t detail = trace->calls[id].detail;
+    return &trace->shapes[detail & DETAIL_IS_ENTRY ? entry_of(trace, id)->shape : detail];
+}
+
+static inline bool entry_has_returned(const Entry *entry)
+{
+    return entry->outcome < OUTCOME_LEFT;
+}

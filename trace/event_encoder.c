@@ -1,0 +1,168 @@
+#include "trace/event_encoder.h"
+
+#include <string.h>
+
+enum { BUCKET_BITS = 14, WAYS = 4 };
+
+/* Each way is 16 bits of a shape's hash above its slot, newest first. A way is only a hint: its
+ * slot may have been filled again since. */
+typedef struct {
+    uint32_t ways[WAYS];
+} Bucket;
+
+struct EventEncoder {
+    Slot slots[SHAPE_SLOTS];
+    Bucket buckets[1 << BUCKET_BITS];
+    uint8_t *start[COLUMN_COUNT], *end[COLUMN_COUNT];
+    uint16_t newest, visited;
+};
+
+EventEncoder *event_encoder_new(size_t capacity)
+{
+    /* Aligned so that no slot straddles two cache lines. */
+    EventEncoder *encoder = g_aligned_alloc0(1, sizeof *encoder, 64);
+    for (size_t i = 0; i < SHAPE_SLOTS; i++)
+        encoder->slots[i].kind = KIND_NONE;
+    for (Column column = 0; column < COLUMN_COUNT; column++)
+        encoder->start[column] = encoder->end[column] = g_malloc(capacity);
+    return encoder;
+}
+
+void event_encoder_free(EventEncoder *encoder)
+{
+    for (Column column = 0; column < COLUMN_COUNT; column++)
+        g_free(encoder->start[column]);
+    g_aligned_free(encoder);
+}
+
+static inline void put(EventEncoder *encoder, Column column, uint64_t number)
+{
+    encoder->end[column] = put_varint(encoder->end[column], number);
+}
+
+static inline uint32_t kind_of(const TraceEvent *event)
+{
+    return event->boundary | (uint32_t)event->phase << 16 | (uint32_t)event->flags << 24;
+}
+
+static inline bool holds(const Slot *slot, const TraceEvent *event)
+{
+    return ((slot->stack ^ event->stack) | (slot->kind ^ kind_of(event)) |
+            (slot->object ^ event->object) | (slot->value ^ event->value)) == 0;
+}
+
+static inline uint64_t hash_shape(const TraceEvent *event)
+{
+    uint64_t place = (uint64_t)kind_of(event) << 32 | event->stack;
+    uint64_t sum = place * 0x9e3779b97f4a7c15U + event->object * 0xc2b2ae3d27d4eb4fU +
+                   event->value * 0x165667b19e3779f9U;
+    return (sum ^ sum >> 32) * 0x9e3779b97f4a7c15U;
+}
+
+/* Writes how the event differs from `base`, and gives it the oldest slot. Returns its code. */
+static inline uint8_t add_shape(EventEncoder *encoder, const TraceEvent *event, Slot base)
+{
+    uint8_t code = CODE_NEW;
+    if (event->stack != base.stack) {
+        code |= NEW_STACK;
+        put(encoder, COLUMN_PLACES, event->stack);
+    }
+    if (kind_of(event) != base.kind) {
+        code |= NEW_KIND;
+        put(encoder, COLUMN_PLACES, kind_of(event));
+    }
+    if (event->object != base.object) {
+        code |= NEW_OBJECT;
+        put(encoder, COLUMN_VALUES, zigzag(event->object - base.object));
+    }
+    if (event->value != base.value) {
+        code |= NEW_VALUE;
+        put(encoder, COLUMN_VALUES, zigzag(event->value - base.value));
+    }
+    encoder->slots[++encoder->newest] =
+        (Slot){event->stack, kind_of(event), event->object, event->value, base.successor, 0};
+    return code;
+}
+
+/* Returns the slot of an event that was not the one predicted. */
+static inline uint16_t encode_surprise(EventEncoder *encoder, const TraceEvent *event,
+                                       uint16_t predicted, uint8_t *code)
+{
+    uint64_t hash = hash_shape(event);
+    uint32_t *ways = encoder->buckets[hash >> (64 - BUCKET_BITS)].ways;
+    uint32_t tag = (uint16_t)(hash >> 32);
+    for (size_t way = 0; way < WAYS; way++) {
+        uint16_t slot = (uint16_t)ways[way];
+        if (ways[way] >> 16 == tag && holds(&encoder->slots[slot], event)) {
+            *code = CODE_SLOT;
+            *encoder->end[COLUMN_SLOTS_LOW]++ = (uint8_t)slot;
+            *encoder->end[COLUMN_SLOTS_HIGH]++ = (uint8_t)(slot >> 8);
+            return slot;
+        }
+    }
+    *code = add_shape(encoder, event, encoder->slots[predicted]);
+    Bucket older;
+    memcpy(&older, ways, sizeof older);
+    memcpy(ways + 1, &older, sizeof older - sizeof *ways);
+    ways[0] = tag << 16 | encoder->newest;
+    return encoder->newest;
+}
+
+void event_encoder_add(EventEncoder *encoder, ThreadId thread, ThreadPosition *position,
+                       const TraceEvent *events, size_t count)
+{
+    put(encoder, COLUMN_RUNS, thread);
+    put(encoder, COLUMN_RUNS, count);
+
+    uint8_t *codes = encoder->end[COLUMN_CODES], *delays = encoder->end[COLUMN_DELAYS];
+    uint64_t time_ns = position->time_ns;
+    uint16_t previous = position->slot;
+    for (size_t i = 0; i < count; i++) {
+        const TraceEvent *event = &events[i];
+        uint16_t slot = encoder->slots[previous].successor;
+        uint8_t code = CODE_PREDICTED;
+        if (!holds(&encoder->slots[slot], event)) {
+            slot = encode_surprise(encoder, event, slot, &code);
+            encoder->slots[previous].successor = slot;
+        }
+        previous = slot;
+
+        uint64_t delay_ns = MAX(event->time_ns, time_ns) - time_ns;
+        time_ns += delay_ns;
+        codes[i] = code;
+        delays[i] = (uint8_t)MIN(delay_ns, LONG_DELAY);
+        if (delay_ns >= LONG_DELAY)
+            put(encoder, COLUMN_LONG_DELAYS, delay_ns - LONG_DELAY);
+    }
+    encoder->end[COLUMN_CODES] += count;
+    encoder->end[COLUMN_DELAYS] += count;
+    *position = (ThreadPosition){time_ns, previous};
+}
+
+void event_encoder_visit_novel(EventEncoder *encoder, void (*visit)(void *, const TraceEvent *),
+                               void *data)
+{
+    while (encoder->visited != encoder->newest) {
+        const Slot *slot = &encoder->slots[++encoder->visited];
+        visit(data, &(TraceEvent){0, slot->stack, (uint16_t)slot->kind, (uint8_t)(slot->kind >> 16),
+                                  (uint8_t)(slot->kind >> 24), slot->object, slot->value});
+    }
+}
+
+Span event_encoder_column(const EventEncoder *encoder, Column column)
+{
+    return (Span){encoder->start[column], (size_t)(encoder->end[column] - encoder->start[column])};
+}
+
+size_t event_encoder_size(const EventEncoder *encoder)
+{
+    size_t size = 0;
+    for (Column column = 0; column < COLUMN_COUNT; column++)
+        size += event_encoder_column(encoder, column).size;
+    return size;
+}
+
+void event_encoder_clear(EventEncoder *encoder)
+{
+    memcpy(encoder->end, encoder->start, sizeof encoder->end);
+}

@@ -1,0 +1,38 @@
+/* Turns events into the columns of an events record. */
+#pragma once
+
+#include "trace/format.h"
+#include "trace/writer.h"
+
+typedef struct EventEncoder EventEncoder;
+
+/* Where a thread's events left off; zero before its first. */
+typedef struct {
+    uint64_t time_ns;
+    uint16_t slot;
+} ThreadPosition;
+
+typedef struct {
+    const void *start;
+    size_t size;
+} Span;
+
+enum { MAX_EVENT_BYTES = 64 }; /* that one event adds to all the columns together */
+
+/* The caller keeps event_encoder_size() within `capacity`. */
+EventEncoder *event_encoder_new(size_t capacity);
+void event_encoder_free(EventEncoder *encoder);
+
+/* A count of 0 marks a gap. */
+void event_encoder_add(EventEncoder *encoder, ThreadId thread, ThreadPosition *position,
+                       const TraceEvent *events, size_t count);
+
+/* The shapes that the dictionary has gained since this was last called. */
+void event_encoder_visit_novel(EventEncoder *encoder, void (*visit)(void *, const TraceEvent *),
+                               void *data);
+
+size_t event_encoder_size(const EventEncoder *encoder);
+Span event_encoder_column(const EventEncoder *encoder, Column column);
+
+/* Empties the columns. The dictionary lasts for the whole file. */
+void event_encoder_clear(EventEncoder *encoder);

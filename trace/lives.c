@@ -1,0 +1,111 @@
+/* Finds the thread of each sample: one that made calls too, or else a new one. */
+#include "common/order.h"
+#include "trace/loader.h"
+
+/* A process (with tid 0) or a thread that the trace has a record of. */
+typedef struct {
+    uint32_t pid, tid;
+    uint64_t start_ns;
+    uint32_t id;
+} Known;
+
+typedef struct {
+    Loader *loader;
+    GArray *processes, *threads; /* Known, sorted */
+    uint32_t *ids;               /* by life: its ProcessId or ThreadId, or NO_ID */
+} Resolver;
+
+static int compare_known(gconstpointer left, gconstpointer right)
+{
+    const Known *a = left, *b = right;
+    return COMPARE(a->pid, b->pid) ?: COMPARE(a->tid, b->tid) ?: COMPARE(a->start_ns, b->start_ns);
+}
+
+static void list_known(Resolver *resolver, const Trace *trace)
+{
+    for (ProcessId id = 0; id < trace->processes->len; id++) {
+        const TraceProcess *process = trace_process(trace, id);
+        loader_append(resolver->loader, resolver->processes,
+                      &(Known){process->pid, 0, process->start_ns, id});
+    }
+    for (ThreadId id = 0; id < trace->threads->len; id++) {
+        const TraceThread *thread = trace_thread(trace, id);
+        const uint32_t pid = trace_process(trace, thread->process)->pid;
+        loader_append(resolver->loader, resolver->threads,
+                      &(Known){pid, thread->tid, thread->start_ns, id});
+    }
+    g_array_sort(resolver->processes, compare_known);
+    g_array_sort(resolver->threads, compare_known);
+}
+
+/* The last with these numbers that began during the life, or NO_ID. */
+static uint32_t find_known(const GArray *known, uint32_t pid, uint32_t tid, const TraceLife *life)
+{
+    const Known first = {pid, tid, life->start_ns, 0};
+    const Known last = {pid, tid, life->end_ns ? life->end_ns : UINT64_MAX, 0};
+    guint low = BISECT(middle, 0, known->len, compare_known(AT(known, Known, middle), &last) <= 0);
+    const Known *found = low > 0 ? AT(known, Known, low - 1) : NULL;
+    return found && compare_known(found, &first) >= 0 ? found->id : NO_ID;
+}
+
+static ProcessId process_of(Resolver *resolver, LifeId id)
+{
+    Trace *trace = resolver->loader->trace;
+    const TraceLife *life = AT(trace->lives, TraceLife, id);
+    if (resolver->ids[id] != NO_ID)
+        return resolver->ids[id];
+    const bool has_parent =
+        life->parent != NO_ID && AT(trace->lives, TraceLife, life->parent)->image == NO_ID;
+    const ProcessEntry entry = {{life->number, life->origin,
+                                 has_parent ? resolver->ids[life->parent] : NO_ID, life->name,
+                                 life->start_ns},
+                                life->end_ns};
+    loader_append(resolver->loader, trace->processes, &entry);
+    return resolver->ids[id] = trace->processes->len - 1;
+}
+
+static ThreadId thread_of(Resolver *resolver, LifeId id)
+{
+    Trace *trace = resolver->loader->trace;
+    const TraceLife *life = AT(trace->lives, TraceLife, id);
+    if (resolver->ids[id] != NO_ID)
+        return resolver->ids[id];
+    const ThreadEntry entry = {{.process = process_of(resolver, life->image),
+                                .tid = life->number,
+                                .start_ns = life->start_ns},
+                               {.name = *life->name ? life->name : NULL, .end_ns = life->end_ns},
+                               .creator = NO_ID,
+                               .routine = NO_ID};
+    loader_append(resolver->loader, trace->threads, &entry);
+    return resolver->ids[id] = trace->threads->len - 1;
+}
+
+static void match(Resolver *resolver, LifeId id)
+{
+    const Trace *trace = resolver->loader->trace;
+    const TraceLife *life = AT(trace->lives, TraceLife, id);
+    if (life->image == NO_ID) {
+        resolver->ids[id] = find_known(resolver->processes, life->number, 0, life);
+        return;
+    }
+    const uint32_t pid = AT(trace->lives, TraceLife, life->image)->number;
+    resolver->ids[id] = find_known(resolver->threads, pid, life->number, life);
+}
+
+void lives_resolve(Loader *loader)
+{
+    Trace *trace = loader->trace;
+    if (trace->samples->len == 0)
+        return;
+    g_autoptr(GArray) processes = g_array_new(false, false, sizeof(Known));
+    g_autoptr(GArray) threads = g_array_new(false, false, sizeof(Known));
+    g_autofree uint32_t *ids = g_new(uint32_t, trace->lives->len);
+    Resolver resolver = {loader, processes, threads, ids};
+    list_known(&resolver, trace);
+    for (LifeId id = 0; id < trace->lives->len; id++)
+        match(&resolver, id);
+    for (guint i = 0; i < trace->samples->len && !loader->refusal; i++) {
+        TraceSample *sample = AT(trace->samples, TraceSample, i);
+        sample->thread = thread_of(&resolver, sample->thread);
+    }
+}

@@ -1,0 +1,58 @@
+/* What the parts of the reader share while a file loads. reader.c feeds chunks to records.c, which
+ * leaves events to calls.c; frames.c comes last, when every site has its final name. */
+#pragma once
+
+#include "trace/bytes.h"
+#include "trace/contents.h"
+#include "trace/format.h"
+
+typedef struct CallLoader CallLoader;
+
+typedef struct {
+    ModuleId module;
+    uint64_t address;
+    FunctionId function, callee;
+    uint32_t first_frame, frame_count; /* in site_frames; none until it is named */
+} Site;
+
+typedef struct {
+    StackId outer;
+    SiteId site;
+    bool cut;
+} Stack;
+
+typedef struct {
+    Trace *trace;
+    GArray *sites, *site_frames, *stacks; /* Site, TraceSiteFrame, Stack */
+    CallLoader *calls;
+    uint32_t shape_count;
+    uint64_t allowance;  /* bytes that may still be spent; it grows as the file is read */
+    const char *refusal; /* why the file cannot be opened at all, or NULL */
+} Loader;
+
+enum { MAX_IDS = INT32_MAX }; /* of each kind, calls included */
+
+/* Each of these three returns false after setting loader->refusal. */
+bool loader_spend(Loader *loader, uint64_t bytes);
+bool loader_append(Loader *loader, GArray *array, const void *element);
+bool loader_refuse(Loader *loader, const char *why);
+
+static inline void loader_saw_time(Loader *loader, uint64_t time_ns)
+{
+    loader->trace->summary.end_ns = MAX(loader->trace->summary.end_ns, time_ns);
+}
+
+/* False at the first record that is malformed or refused. What came before it stands. */
+bool records_load(Loader *loader, Bytes chunk);
+
+CallLoader *calls_new(Loader *loader);
+bool calls_load(CallLoader *calls, Bytes *record);
+void calls_find_left(CallLoader *calls);
+void calls_find_creators(CallLoader *calls);
+void calls_free(CallLoader *calls);
+
+/* Gives each sample its thread, unless it sets loader->refusal. */
+void lives_resolve(Loader *loader);
+
+/* Gives each shape and sample its frame, unless it sets loader->refusal. */
+void frames_build(Loader *loader);

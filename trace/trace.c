@@ -1,0 +1,235 @@
+/* Answers questions about a loaded trace. */
+#include "common/id_table.h"
+#include "trace/loader.h"
+
+#define ARRAY_OF(Type) g_array_new(false, false, sizeof(Type))
+
+Trace *trace_new(void)
+{
+    Trace *trace = g_new(Trace, 1);
+    *trace = (Trace){.host = {.name = "", .boot_id = ""},
+                     .strings = g_string_chunk_new(64 << 10),
+                     .processes = ARRAY_OF(ProcessEntry),
+                     .threads = ARRAY_OF(ThreadEntry),
+                     .modules = ARRAY_OF(TraceModule),
+                     .mappings = ARRAY_OF(TraceMapping),
+                     .functions = ARRAY_OF(TraceFunction),
+                     .boundaries = ARRAY_OF(TraceBoundary),
+                     .frames = ARRAY_OF(TraceFrame),
+                     .descriptors = ARRAY_OF(TraceDescriptor),
+                     .gaps = ARRAY_OF(TraceGap),
+                     .stalls = ARRAY_OF(TraceStall),
+                     .notes = ARRAY_OF(TraceNote),
+                     .addresses = ARRAY_OF(const char *),
+                     .unmappings = ARRAY_OF(TraceUnmapping),
+                     .memories = ARRAY_OF(TraceMemory),
+                     .pointers = ARRAY_OF(TracePointer),
+                     .variables = ARRAY_OF(TraceVariable),
+                     .samples = ARRAY_OF(TraceSample),
+                     .lives = ARRAY_OF(TraceLife),
+                     .sites = ARRAY_OF(Site),
+                     .site_frames = ARRAY_OF(TraceSiteFrame),
+                     .variable_by_place = id_table_new(),
+                     .pointer_by_serial = id_table_new(),
+                     .descriptor_by_handle = id_table_new(),
+                     .address_by_key = id_table_new()};
+    return trace;
+}
+
+void trace_close(Trace *trace)
+{
+    if (!trace)
+        return;
+    GArray *arrays[] = {trace->processes, trace->threads,    trace->modules,   trace->mappings,
+                        trace->functions, trace->boundaries, trace->frames,    trace->descriptors,
+                        trace->gaps,      trace->notes,      trace->addresses, trace->unmappings,
+                        trace->pointers,  trace->variables,  trace->samples,   trace->lives,
+                        trace->stalls,    trace->memories};
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
+        g_array_unref(arrays[i]);
+    g_string_chunk_free(trace->strings);
+    g_hash_table_unref(trace->descriptor_by_handle);
+    g_hash_table_unref(trace->address_by_key);
+    g_hash_table_unref(trace->variable_by_place);
+    g_hash_table_unref(trace->pointer_by_serial);
+    g_array_unref(trace->sites);
+    g_array_unref(trace->site_frames);
+    g_free(trace->calls);
+    g_free(trace->block_runs);
+    g_free(trace->runs);
+    g_free(trace->shapes);
+    g_free(trace->entries);
+    g_free(trace->outcomes);
+    g_free(trace);
+}
+
+const TraceSummary *trace_summary(const Trace *trace)
+{
+    return &trace->summary;
+}
+
+const TraceHost *trace_host(const Trace *trace)
+{
+    return &trace->host;
+}
+
+const TraceSampling *trace_sampling(const Trace *trace)
+{
+    return &trace->sampling;
+}
+
+const TraceSample *trace_sample(const Trace *trace, uint32_t index)
+{
+    return AT(trace->samples, TraceSample, index);
+}
+
+const TraceProcess *trace_process(const Trace *trace, ProcessId id)
+{
+    return &AT(trace->processes, ProcessEntry, id)->process;
+}
+
+uint64_t trace_process_end_ns(const Trace *trace, ProcessId id)
+{
+    return AT(trace->processes, ProcessEntry, id)->end_ns;
+}
+
+const TraceThread *trace_thread(const Trace *trace, ThreadId id)
+{
+    return &AT(trace->threads, ThreadEntry, id)->thread;
+}
+
+const TraceThreadState *trace_thread_state(const Trace *trace, ThreadId id)
+{
+    return &AT(trace->threads, ThreadEntry, id)->state;
+}
+
+CallId trace_thread_creator(const Trace *trace, ThreadId id)
+{
+    return AT(trace->threads, ThreadEntry, id)->creator;
+}
+
+FunctionId trace_thread_routine(const Trace *trace, ThreadId id)
+{
+    const SiteId start = AT(trace->threads, ThreadEntry, id)->routine;
+    if (start == NO_ID)
+        return NO_ID;
+    const Site *site = AT(trace->sites, Site, start);
+    return site->frame_count ? AT(trace->site_frames, TraceSiteFrame, site->first_frame)->function
+                             : site->function;
+}
+
+const TraceModule *trace_module(const Trace *trace, ModuleId id)
+{
+    return AT(trace->modules, TraceModule, id);
+}
+
+const TraceMapping *trace_mapping(const Trace *trace, uint32_t index)
+{
+    return AT(trace->mappings, TraceMapping, index);
+}
+
+const TraceFunction *trace_function(const Trace *trace, FunctionId id)
+{
+    return AT(trace->functions, TraceFunction, id);
+}
+
+const TraceBoundary *trace_boundary(const Trace *trace, BoundaryId id)
+{
+    return AT(trace->boundaries, TraceBoundary, id);
+}
+
+const TraceFrame *trace_frame(const Trace *trace, FrameId id)
+{
+    return AT(trace->frames, TraceFrame, id);
+}
+
+const TraceDescriptor *trace_descriptor(const Trace *trace, uint32_t index)
+{
+    return AT(trace->descriptors, TraceDescriptor, index);
+}
+
+const TraceGap *trace_gap(const Trace *trace, uint32_t index)
+{
+    return AT(trace->gaps, TraceGap, index);
+}
+
+const TraceStall *trace_stall(const Trace *trace, uint32_t index)
+{
+    return AT(trace->stalls, TraceStall, index);
+}
+
+const TraceNote *trace_note(const Trace *trace, uint32_t index)
+{
+    return AT(trace->notes, TraceNote, index);
+}
+
+const TraceUnmapping *trace_unmapping(const Trace *trace, uint32_t index)
+{
+    return AT(trace->unmappings, TraceUnmapping, index);
+}
+
+const TraceMemory *trace_memory(const Trace *trace, uint32_t index)
+{
+    return AT(trace->memories, TraceMemory, index);
+}
+
+const TraceVariable *trace_variable(const Trace *trace, uint32_t index)
+{
+    return AT(trace->variables, TraceVariable, index);
+}
+
+const TracePointer *trace_pointer(const Trace *trace, uint32_t index)
+{
+    return AT(trace->pointers, TracePointer, index);
+}
+
+const char *trace_find_variable(const Trace *trace, ModuleId module, uint64_t address)
+{
+    uint32_t index = id_table_get(trace->variable_by_place, module, address);
+    return index == NO_ID ? "" : trace_variable(trace, index)->name;
+}
+
+uint32_t trace_find_descriptor(const Trace *trace, ProcessId process, uint64_t handle)
+{
+    return id_table_get(trace->descriptor_by_handle, process, handle);
+}
+
+const char *trace_find_address(const Trace *trace, uint64_t key)
+{
+    uint32_t index = id_table_get(trace->address_by_key, key, 0);
+    return index == NO_ID ? NULL : *AT(trace->addresses, const char *, index);
+}
+
+Role trace_call_role(const Trace *trace, CallId id)
+{
+    return shape_of(trace, id)->role;
+}
+
+TraceCall trace_call(const Trace *trace, CallId id)
+{
+    const Run *run = run_of(trace, id);
+    const Entry *entry = entry_of(trace, id);
+    const Shape *shape = shape_of(trace, id);
+    const bool whole = shape->flags & CALL_RETURNED;
+    const uint64_t start_ns = run->start_ns + trace->calls[id].after_ns;
+    TraceCall call = {.thread = run->thread,
+                      .frame = shape->frame,
+                      .boundary = shape->boundary,
+                      .flags = shape->flags,
+                      .start_ns = start_ns,
+                      .end_ns = start_ns,
+                      .object = shape->object,
+                      .argument = whole ? 0 : shape->value,
+                      .result = whole ? (int64_t)shape->value : 0};
+    if (entry && entry_has_returned(entry)) {
+        const Outcome *outcome = &trace->outcomes[entry->outcome];
+        call.flags |= CALL_RETURNED;
+        call.end_ns = entry->end_ns;
+        call.output = outcome->output;
+        call.result = outcome->result;
+        call.messages = outcome->messages;
+    } else if (entry && entry->outcome == OUTCOME_LEFT) {
+        call.flags |= CALL_LEFT;
+    }
+    return call;
+}

@@ -1,0 +1,288 @@
+/* What a trace can say, shared by its writer and its reader. The values of these enums are in the
+ * file: add to the end, never renumber. Times are nanoseconds since the trace's origin. */
+#pragma once
+
+#include "common/ids.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Ids count from 0 in order of definition. */
+typedef uint32_t ProcessId;
+typedef uint32_t ThreadId;
+typedef uint32_t ModuleId;
+typedef uint32_t FunctionId;
+typedef uint32_t BoundaryId;
+
+/* What a boundary does, and so what a call's object, argument and output hold. Unless a role says
+ * otherwise, the result is what the call returned, or minus the error number if it failed. */
+typedef enum {
+    ROLE_OTHER,
+    ROLE_LOCK, /* object: the lock, for all of these; argument: if CALL_FOUND, its holder's tid or 0
+                */
+    ROLE_LOCK_SHARED,
+    ROLE_UNLOCK,
+    ROLE_LOCK_INIT,
+    ROLE_LOCK_DESTROY,
+    ROLE_COND_WAIT,   /* object: the condition; argument: the mutex */
+    ROLE_COND_SIGNAL, /* object: the condition */
+    ROLE_COND_BROADCAST,
+    ROLE_SEM_WAIT, /* object: the semaphore */
+    ROLE_SEM_POST,
+    ROLE_BARRIER,       /* object: the barrier; result: 1 for the serial thread */
+    ROLE_FUTEX_WAIT,    /* object: the word; argument: the operation */
+    ROLE_FUTEX_WAKE,    /* likewise; result: threads woken */
+    ROLE_THREAD_CREATE, /* argument: a birth token */
+    ROLE_THREAD_START,  /* object: the pthread_t; never returns */
+    ROLE_THREAD_EXIT,
+    ROLE_THREAD_JOIN,   /* object: the pthread_t */
+    ROLE_THREAD_DETACH, /* likewise */
+    ROLE_THREAD_NAME,   /* likewise */
+    ROLE_FORK,          /* argument: a birth token; result: the child's pid */
+    ROLE_EXEC,          /* argument: a birth token; returns only on failure */
+    ROLE_SPAWN,         /* argument: a birth token; output: the child's pid, where known */
+    ROLE_WAIT_CHILD,    /* result: the child's pid; output: its wait status, where known */
+    ROLE_OPEN,          /* output: the new handle */
+    ROLE_OPEN_PAIR,     /* object and output: the two new handles, a pipe's reading end first */
+    ROLE_BIND,          /* object: a handle, from here to ROLE_SYNC */
+    ROLE_LISTEN,
+    ROLE_ACCEPT, /* output: the new handle */
+    ROLE_CONNECT,
+    ROLE_SHUTDOWN, /* argument: how */
+    ROLE_CLOSE,
+    ROLE_DUP,     /* output: the new handle */
+    ROLE_SEND,    /* argument: MSG_ flags; result: bytes; output: the peer's address key, or 0 */
+    ROLE_RECEIVE, /* likewise. MSG_PEEK consumes nothing */
+    ROLE_POLL,    /* object: epoll's handle, else 0; result: descriptors ready */
+    ROLE_SYNC,
+    ROLE_ALLOCATE, /* object: the block given up, or 0; argument: bytes; output: the new block */
+    ROLE_FREE,     /* object: the block */
+    ROLE_FUNCTION, /* entry to a function that the user chose to watch; no return is recorded */
+    ROLE_SAMPLE,   /* no call: where a thread was; argument: the CPU nanoseconds it stands for */
+    ROLE_COUNT
+} Role;
+
+typedef enum {
+    GROUP_LOCK = 1 << 0,
+    GROUP_THREAD = 1 << 1,
+    GROUP_SOCKET = 1 << 2,
+    GROUP_MEMORY = 1 << 3,
+    GROUP_FILE = 1 << 4,
+} Group;
+
+/* By the bit's position, and then NULL. */
+static const char *const GROUP_NAMES[] = {"lock", "thread", "socket", "memory", "file", NULL};
+
+typedef enum {
+    BOUNDARY_TRY = 1 << 0,   /* fails rather than wait */
+    BOUNDARY_TIMED = 1 << 1, /* waits up to a deadline */
+} BoundaryFlags;
+
+typedef struct {
+    FunctionId function; /* its public name; NO_ID for ROLE_SAMPLE */
+    Role role;
+    uint32_t groups; /* Group bits */
+    uint32_t flags;  /* BoundaryFlags */
+} TraceBoundary;
+
+typedef struct {
+    const char *name;
+    const char *boot_id;   /* traces that share it share the monotonic clock */
+    uint64_t monotonic_ns; /* CLOCK_MONOTONIC at the trace's origin */
+    uint64_t realtime_ns;  /* CLOCK_REALTIME at the same moment */
+    uint32_t groups;       /* Group bits: what was watched */
+} TraceHost;
+
+typedef enum { ORIGIN_START, ORIGIN_FORK, ORIGIN_EXEC, ORIGIN_ATTACH } ProcessOrigin;
+
+/* One process image: an exec begins another under the same pid. */
+typedef struct {
+    uint32_t pid;
+    ProcessOrigin origin;
+    ProcessId parent;    /* the image that it was forked from, or NO_ID */
+    const char *program; /* path of the executable */
+    uint64_t start_ns;
+} TraceProcess;
+
+typedef struct {
+    ProcessId process;
+    uint32_t tid;
+    uint64_t handle; /* its pthread_t */
+    uint64_t birth;  /* token of the create, fork, spawn or exec that began it, or 0 */
+    uint64_t start_ns;
+} TraceThread;
+
+/* What changes over a thread's life. Each report replaces the fields that it has. */
+typedef struct {
+    const char *name; /* NULL if unknown */
+    uint64_t cpu_ns;  /* 0 if unknown */
+    uint64_t end_ns;  /* 0 while it runs */
+    bool exited; /* it returned or called pthread_exit; else it may have died with its process */
+    bool has_all_cpu; /* cpu_ns was read at its end */
+} TraceThreadState;
+
+typedef struct {
+    const char *name; /* "libzmq" for libzmq.so.5.2.4 */
+    const char *path;
+    const char *build_id; /* lower-case hex, or "" */
+} TraceModule;
+
+/* Where a module lay in a process, from time_ns until something else was mapped there. A forked
+ * process starts with its parent's. */
+typedef struct {
+    ProcessId process;
+    ModuleId module;
+    uint64_t start, end; /* its whole image, .bss included */
+    uint64_t bias;       /* address in the process minus address in the module */
+    uint64_t time_ns;
+} TraceMapping;
+
+/* The module that held this address was found to be gone. */
+typedef struct {
+    ProcessId process;
+    uint64_t address;
+    uint64_t time_ns;
+} TraceUnmapping;
+
+typedef enum {
+    MEMORY_PRIVATE,      /* or unmapped */
+    MEMORY_FILE,         /* anonymous shared memory and memfds are files too */
+    MEMORY_SYSTEM_V,     /* device: the inode of the IPC namespace; inode: the segment's id */
+    MEMORY_UNIDENTIFIED, /* shared, but known only to the process and its forks */
+} MemoryKind;
+
+/* What a range of a process's addresses holds from time_ns on. A forked process starts with its
+ * parent's. The fields after `kind` are 0 or "" where they do not apply. */
+typedef struct {
+    ProcessId process;
+    uint64_t time_ns;
+    uint64_t start, end;
+    MemoryKind kind;
+    uint64_t device, inode;
+    uint64_t created_ns; /* tells apart files that had one inode in turn; 0 if unknown */
+    uint64_t offset;     /* of `start`, in the file */
+    const char *path;
+} TraceMemory;
+
+/* A lock-like object in a module's data. */
+typedef struct {
+    ModuleId module;
+    uint64_t address; /* in the module */
+    const char *name; /* "server.queue.mutex", or "" if no symbol covers it */
+} TraceVariable;
+
+/* A global pointer that led to a lock-like object. */
+typedef struct {
+    ProcessId process;
+    uint64_t address; /* of the object */
+    const char *name; /* "pool->mutex"; "" if the pointer was later seen to lead elsewhere */
+    uint64_t first_ns, last_ns; /* when it was seen to lead there */
+} TracePointer;
+
+typedef enum {
+    NAMED_BY_SYMBOL,  /* by a symbol table or debug information */
+    NAMED_BY_ADDRESS, /* libzmq::fn_74d30 */
+    NAMED_BY_VTABLE,  /* zmq::epoll_t::vfn_3 */
+    NAMED_BY_HEDDLE,  /* ::pthread_start_thread, ::__libc_start_main, the marks */
+    NAMED_BY_MERGED,  /* by one of the symbols of several functions that share their code */
+} NameSource;
+
+typedef struct {
+    const char *name; /* as shown: "::recv", "omni::giopStream::inputMessage" */
+    NameSource source;
+    ModuleId module;  /* or NO_ID */
+    uint64_t address; /* of its start, in the module */
+    const char *file; /* source file, or "" */
+} TraceFunction;
+
+typedef enum {
+    FRAME_INLINED = 1 << 0,
+    FRAME_RECOVERED = 1 << 1, /* left by a tail call, and restored from the call instruction */
+    FRAME_CUT = 1 << 2,       /* the root of a stack whose outer frames are unknown */
+    FRAME_LINKER = 1 << 3,    /* only of a site: a stub or the loader, on the way to a callee */
+} FrameFlags;
+
+typedef enum {
+    CHANNEL_OTHER,
+    CHANNEL_FILE,
+    CHANNEL_PIPE,
+    CHANNEL_EVENTFD,
+    CHANNEL_TCP,
+    CHANNEL_UDP,
+    CHANNEL_UNIX_STREAM,
+    CHANNEL_UNIX_DATAGRAM, /* SOCK_SEQPACKET too */
+    CHANNEL_SOCKET,        /* of another family */
+    CHANNEL_EPOLL,
+} ChannelKind;
+
+static inline const char *channel_name(ChannelKind kind)
+{
+    static const char *const names[] = {"other",  "file", "pipe",        "eventfd",
+                                        "tcp",    "udp",  "unix_stream", "unix_datagram",
+                                        "socket", "epoll"};
+    return names[kind];
+}
+
+/* A handle is a descriptor number in its low 32 bits and, above them, a serial number that tells
+ * the uses of that number in one process apart. A later description of a handle replaces it. */
+typedef struct {
+    ProcessId process;
+    uint64_t handle;
+    ChannelKind kind;
+    uint64_t identity;      /* the inode, or 1 + the eventfd id: kept through dup and fork */
+    uint64_t peer_identity; /* the other end of a Unix socket, or 0 if unknown */
+    uint32_t peer_pid;      /* of a Unix socket, or 0 */
+    const char *local;      /* "127.0.0.1:80", "[::1]:80", a path, "@abstract", or "" */
+    const char *remote;
+} TraceDescriptor;
+
+/* Events of one thread that were dropped. */
+typedef struct {
+    ThreadId thread;
+    uint64_t start_ns, end_ns;
+    uint64_t lost;
+} TraceGap;
+
+/* A time in which the recorder kept a thread from the program's own work. */
+typedef struct {
+    ThreadId thread;
+    uint64_t start_ns, end_ns;
+} TraceStall;
+
+typedef enum {
+    NOTE_MARK,     /* the user's own */
+    NOTE_UNTRACED, /* a program that ran and could not be recorded, and why */
+    NOTE_WARNING,
+    NOTE_REMARK, /* worth knowing, though nothing is missing */
+} NoteKind;
+
+typedef struct {
+    NoteKind kind;
+    uint64_t time_ns;
+    const char *text;
+} TraceNote;
+
+/* How samples were taken, and what they lack. */
+typedef struct {
+    uint64_t period_ns;   /* the user time that a sample stands for; 0 if there was no sampling */
+    uint64_t stack_bytes; /* copied for each */
+    uint64_t lost;        /* samples that were dropped */
+    uint64_t throttled;   /* times that the kernel paused sampling */
+    uint64_t in_shim;     /* samples of Heddle's own work, which are left out */
+    uint64_t cpu_ns;      /* of all that was sampled, the kernel's part included; 0 if unknown */
+    uint64_t stand_ins;   /* samples of ::[unsampled], for time that ended with its thread */
+} TraceSampling;
+
+typedef uint32_t LifeId;
+
+/* A process image or a thread as the kernel told of it. The shim may tell of it too, at any later
+ * time or never, so it is the reader that gives it its ProcessId or ThreadId. */
+typedef struct {
+    LifeId image;    /* a thread's; NO_ID for an image itself */
+    uint32_t number; /* the tid, or an image's pid */
+    ProcessOrigin origin;
+    LifeId parent;             /* the image that an image came from, or NO_ID */
+    const char *name;          /* a thread's name, or an image's program */
+    uint64_t start_ns, end_ns; /* the end is 0 while it runs */
+} TraceLife;

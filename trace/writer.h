@@ -1,0 +1,167 @@
+/* Writes a trace file. Use a writer from one thread at a time. Strings are copied.
+ *
+ * Writing never reports an error to its caller: after the first failure (a full disk, the size
+ * limit) the file is cut back to its last whole chunk, all further input is ignored, and
+ * trace_writer_failure() says why. Memory does not grow with the number of events.
+ * The caller ignores SIGPIPE and SIGXFSZ, and passes only ids that this writer gave it: a reader
+ * stops at any other. */
+#pragma once
+
+#include "trace/destination.h"
+#include "trace/vocabulary.h"
+
+#include <glib.h>
+#include <stddef.h>
+
+typedef struct TraceWriter TraceWriter;
+
+typedef uint32_t SiteId;
+typedef uint32_t StackId;
+
+/* Every stack grows inward from one of these. */
+enum { STACK_WHOLE, STACK_CUT, STACK_FIRST_DEFINED };
+
+/* A place in code that a stack passes through. */
+typedef struct {
+    ModuleId module;     /* NO_ID for generated code and for Heddle's own nodes */
+    uint64_t address;    /* in the module, within the call or the interrupted instruction */
+    FunctionId function; /* what it is called unless trace_writer_name_site() says better */
+} TraceSite;
+
+/* One of the source-level frames at a site. */
+typedef struct {
+    FunctionId function;
+    uint32_t flags;    /* FrameFlags */
+    uint64_t instance; /* tells a function's inlined copies in one caller apart; else 0 */
+    const char *file;  /* where this frame is executing, or "" */
+    uint32_t line;
+} TraceSiteFrame;
+
+typedef enum {
+    PHASE_WHOLE,  /* a call that did not wait; value: its result */
+    PHASE_ENTER,  /* value: its argument */
+    PHASE_EXIT,   /* ends the thread's innermost open call of this boundary; object: its output;
+                   * value: its result; stack: the messages moved, if more than one */
+    PHASE_FAILED, /* corrects the result of the thread's last PHASE_WHOLE call of this boundary */
+    PHASE_LEFT,   /* the thread has been seen outside its EVENT_FOUND call */
+} Phase;
+
+typedef enum {
+    EVENT_WAITED = 1 << 0, /* on PHASE_ENTER: the lock or semaphore was not free */
+    EVENT_FOUND = 1 << 1,  /* on PHASE_ENTER: it was blocked already when Heddle came */
+} EventFlags;
+
+typedef struct {
+    uint64_t time_ns;
+    StackId stack; /* the boundary's callers */
+    uint16_t boundary;
+    uint8_t phase;
+    uint8_t flags;
+    uint64_t object;
+    uint64_t value;
+} TraceEvent;
+
+/* A writer with no file yet, which discards what it is given. */
+TraceWriter *trace_writer_new(void);
+
+/* One that keeps names, for adding to a trace that has this many functions. */
+TraceWriter *trace_writer_new_after(uint32_t functions);
+
+/* The code that was given to such a writer, as chunks. */
+GBytes *trace_writer_pack_code(TraceWriter *writer);
+
+/* Leaves the present file as it is and begins another, which the caller publishes; with `path`
+ * NULL, none. Nothing carries over: ids of every kind count from 0 again. On failure nothing has
+ * changed. */
+bool trace_writer_begin(TraceWriter *writer, const char *path, const TraceHost *host,
+                        uint64_t max_bytes, GError **error);
+
+/* Of the present file. Borrowed. */
+Destination *trace_writer_destination(const TraceWriter *writer);
+
+/* Begins a file, and publishes it at once. `max_bytes` is 0 for no limit but the disk's. */
+TraceWriter *trace_writer_open(const char *path, const TraceHost *host, uint64_t max_bytes,
+                               GError **error);
+
+/* Each of these returns the next id of its kind. */
+ProcessId trace_writer_add_process(TraceWriter *writer, const TraceProcess *process);
+ThreadId trace_writer_add_thread(TraceWriter *writer, const TraceThread *thread);
+ModuleId trace_writer_add_module(TraceWriter *writer, const TraceModule *module);
+FunctionId trace_writer_add_function(TraceWriter *writer, const TraceFunction *function);
+BoundaryId trace_writer_add_boundary(TraceWriter *writer, const TraceBoundary *boundary);
+SiteId trace_writer_add_site(TraceWriter *writer, const TraceSite *site);
+
+/* `outer` with one more frame inside it. Equal stacks get one id. */
+StackId trace_writer_stack(TraceWriter *writer, StackId outer, SiteId site);
+
+/* If it knows more than `most` stacks, frees their memory and returns true. Their ids stay good,
+ * but an equal stack gets another. */
+bool trace_writer_forget_stacks(TraceWriter *writer, uint32_t most);
+
+/* Names a site, at any time after it was added; the last naming holds for the whole trace.
+ * Frames come outermost first. `callee` is the function that its call instruction names, or NO_ID:
+ * where the next frame is another function, the reader puts `callee` between as FRAME_RECOVERED. */
+void trace_writer_name_site(TraceWriter *writer, SiteId site, const TraceSiteFrame *frames,
+                            size_t count, FunctionId callee);
+
+/* Gives a watched function's boundary a better name, for the whole trace. */
+void trace_writer_name_boundary(TraceWriter *writer, BoundaryId boundary, FunctionId function);
+
+/* A thread's next events. A time earlier than the thread's last one is raised to it. */
+void trace_writer_add_events(TraceWriter *writer, ThreadId thread, const TraceEvent *events,
+                             size_t count);
+
+/* Calls `visit` for each event like none of the recent ones, which every first use of an object is.
+ * Other events cost nothing. The event has no time. Events count as visited once this returns. */
+void trace_writer_visit_novel(TraceWriter *writer, void (*visit)(void *, const TraceEvent *),
+                              void *data);
+
+void trace_writer_update_thread(TraceWriter *writer, ThreadId thread,
+                                const TraceThreadState *state);
+/* `site` is the first instruction of the thread's start routine. */
+void trace_writer_add_routine(TraceWriter *writer, ThreadId thread, SiteId site);
+void trace_writer_end_process(TraceWriter *writer, ProcessId process, uint64_t end_ns);
+void trace_writer_add_mapping(TraceWriter *writer, const TraceMapping *mapping);
+void trace_writer_add_unmapping(TraceWriter *writer, const TraceUnmapping *unmapping);
+void trace_writer_add_memory(TraceWriter *writer, const TraceMemory *memory);
+void trace_writer_name_variable(TraceWriter *writer, const TraceVariable *variable);
+/* `serial` tells the trace's pointers apart: a later record replaces one with the same. */
+void trace_writer_add_pointer(TraceWriter *writer, uint64_t serial, const TracePointer *pointer);
+void trace_writer_add_descriptor(TraceWriter *writer, const TraceDescriptor *descriptor);
+void trace_writer_add_address(TraceWriter *writer, uint64_t key, const char *address);
+/* Call it between the thread's events before the gap and those after: no exit is paired across it.
+ */
+void trace_writer_add_gap(TraceWriter *writer, const TraceGap *gap);
+/* At least one, all of one thread, in order and apart. Those after the first are kept to the
+ * microsecond. */
+void trace_writer_add_stalls(TraceWriter *writer, const TraceStall *stalls, uint32_t count);
+void trace_writer_add_note(TraceWriter *writer, const TraceNote *note);
+
+/* The last one holds. */
+void trace_writer_set_sampling(TraceWriter *writer, const TraceSampling *sampling);
+/* Replaces the life with this id, or adds one if that is NO_ID. Returns its id. */
+LifeId trace_writer_set_life(TraceWriter *writer, LifeId id, const TraceLife *life);
+/* `stack` ends where the thread was. A time earlier than the last sample's is raised to it. */
+void trace_writer_add_sample(TraceWriter *writer, LifeId thread, uint64_t time_ns, StackId stack);
+
+/* Appends what is buffered as a chunk. The writer also does so whenever its buffer fills. */
+void trace_writer_flush(TraceWriter *writer);
+
+/* Why writing stopped, or NULL. Borrowed until trace_writer_free(). */
+const char *trace_writer_failure(const TraceWriter *writer);
+
+/* The bytes in the file so far. */
+uint64_t trace_writer_size(const TraceWriter *writer);
+
+/* Flushes, and returns what would make a copy of the file so far a complete trace. */
+GBytes *trace_writer_ending(TraceWriter *writer, uint64_t end_ns);
+
+/* Makes that copy at `path`, by the same rules as trace_writer_open(). */
+bool trace_copy(int fd, uint64_t size, const void *ending, size_t ending_size, const char *path,
+                GError **error);
+
+/* Marks the trace complete and flushes it. */
+void trace_writer_finish(TraceWriter *writer, uint64_t end_ns);
+
+void trace_writer_free(TraceWriter *writer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TraceWriter, trace_writer_free)
