@@ -181,24 +181,23 @@ static void book_invocation(Books *books, InvocationId id)
 static void book_threads(Books *books, const Bitset *counted)
 {
     const Nodes *nodes = books->plan->nodes;
-    g_autoptr(Bitset) lives = lives_within(nodes_lives(nodes), counted);
-    BITSET_FOR_EACH(id, lives)
-        book(books, centre_at(nodes_of_life(nodes, id)), (Charge){{1}});
+    g_autoptr(Bitset) tasks = tasks_within(nodes->tasks, counted);
+    BITSET_FOR_EACH(id, tasks)
+        book(books, centre_at(nodes->of_task[id]), (Charge){{1}});
 }
 
 static void book_thread_cpu(Books *books, Ledger *ledger, const Bitset *counted)
 {
     const LedgerPlan *plan = books->plan;
     const double rate = plan->meter->cpu_rate;
-    g_autoptr(GArray) threads = thread_cpu_find(nodes_lives(plan->nodes), counted);
+    g_autoptr(GArray) threads = thread_cpu_find(plan->nodes->tasks, counted);
     for (guint i = 0; i < threads->len; i++) {
         const ThreadCpu *cpu = &g_array_index(threads, ThreadCpu, i);
         ledger->whole_threads += cpu->is_whole;
         ledger->partial_threads += !cpu->is_whole;
         ledger->slack += rate * (double)(cpu->most_ns - cpu->least_ns);
         book(books,
-             centre_at(plan->kind == CENTRE_NODE ? nodes_of_life(plan->nodes, cpu->life)
-                                                 : CENTRE_OF_CPU),
+             centre_at(plan->kind == CENTRE_NODE ? plan->nodes->of_task[cpu->task] : CENTRE_OF_CPU),
              (Charge){{[PRICE_CPU] = rate * (double)cpu->least_ns}});
     }
 }

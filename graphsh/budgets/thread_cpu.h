@@ -2,10 +2,10 @@
  * divided among calls. */
 #pragma once
 
-#include "graphsh/topology/lives.h"
+#include "graphsh/topology/tasks.h"
 
 typedef struct {
-    LifeId life;
+    TaskId task;
     bool is_whole; /* all of its recorded calls are counted */
     /* What the counted part used. The two differ if that is not the whole thread, or if the thread
      * ran on after its clock was last read. */
@@ -13,4 +13,4 @@ typedef struct {
 } ThreadCpu;
 
 /* Of ThreadCpu: the threads of traces without samples that `counted` has something of. */
-GArray *thread_cpu_find(const Lives *lives, const Bitset *counted);
+GArray *thread_cpu_find(const Tasks *tasks, const Bitset *counted);

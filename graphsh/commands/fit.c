@@ -78,7 +78,7 @@ static Map *measure_run(Shell *shell, const char *files, const Arguments *argume
 
 static void clear_run(void *run)
 {
-    map_free(((Run *)run)->map);
+    map_free(((MeasuredRun *)run)->map);
 }
 
 static bool weigh_alike(const Map *a, const Map *b)
@@ -96,20 +96,21 @@ static Growth *measure_runs(Shell *shell, const Arguments *arguments, const char
         if (!read_run(i ? arguments->rest[i - 1].text : arguments->at[0].word, parameter,
                       &settings[i], error))
             return NULL;
-    g_autoptr(GArray) runs = g_array_new(false, false, sizeof(Run));
+    g_autoptr(GArray) runs = g_array_new(false, false, sizeof(MeasuredRun));
     g_array_set_clear_func(runs, clear_run);
     for (size_t i = 0; i < count; i++) {
-        const Run run = {settings[i].n, measure_run(shell, settings[i].rest, arguments, error)};
+        const MeasuredRun run = {settings[i].n,
+                                 measure_run(shell, settings[i].rest, arguments, error)};
         if (!run.map)
             return NULL;
         g_array_append_val(runs, run);
-        if (!weigh_alike(run.map, g_array_index(runs, Run, 0).map)) {
+        if (!weigh_alike(run.map, g_array_index(runs, MeasuredRun, 0).map)) {
             fail(error, "%s and %s have samples of different kinds", settings[0].rest,
                  settings[i].rest);
             return NULL;
         }
     }
-    return growth_new((Run *)runs->data, runs->len, parameter);
+    return growth_new((MeasuredRun *)runs->data, runs->len, parameter);
 }
 
 typedef struct {
@@ -199,7 +200,7 @@ static void add_row(GPtrArray *texts, const Report *report, PartId id, Figure fi
 static void add_rows(GPtrArray *texts, const Report *report, PartKind kind, PartId id)
 {
     const Map *map = report->growth->map;
-    const Part *part = map_part(map, kind, id);
+    const MapPart *part = map_part(map, kind, id);
     g_autofree char *subject = kind == PART_NODE
                                    ? g_strdup(part->name)
                                    : g_strconcat(map_part(map, PART_NODE, part->from)->name, " -> ",

@@ -40,7 +40,7 @@ static const char *or_null(const char *text)
 static json_t *describe(const Map *map, PartKind kind, PartId id, FigureWriter write,
                         const void *data)
 {
-    const Part *part = map_part(map, kind, id);
+    const MapPart *part = map_part(map, kind, id);
     json_t *object = kind == PART_NODE ? json_pack("{s:s}", "name", part->name)
                                        : json_pack("{s:s, s:s}", "from", name_of(map, part->from),
                                                    "to", name_of(map, part->to));
@@ -97,7 +97,7 @@ json_t *topology_json_figure(uint64_t value, int exponent)
 static void write_numbers(json_t *object, const Map *map, PartKind kind, PartId id,
                           G_GNUC_UNUSED const void *data)
 {
-    const Part *part = map_part(map, kind, id);
+    const MapPart *part = map_part(map, kind, id);
     for (Figure figure = 0; figure < FIGURE_KINDS; figure++)
         if (map_reports(map, kind, figure))
             json_object_set_new(
@@ -131,7 +131,7 @@ static void add_remark(GString *remark, uint64_t count, const char *text)
                                text);
 }
 
-static const char *remark_on(const Listing *listing, const Part *part)
+static const char *remark_on(const Listing *listing, const MapPart *part)
 {
     if (listing->kind == PART_NODE)
         return part->is_untraced  ? "(untraced)"
@@ -154,7 +154,7 @@ static void fill_part(const void *data, size_t row, Cell *cells)
 {
     const Listing *listing = data;
     const Map *map = listing->map;
-    const Part *part = map_part(map, listing->kind, (PartId)row);
+    const MapPart *part = map_part(map, listing->kind, (PartId)row);
     *cells++ = TEXT_CELL(listing->kind == PART_NODE ? part->name : name_of(map, part->from));
     if (listing->kind != PART_NODE)
         *cells++ = TEXT_CELL(name_of(map, part->to));

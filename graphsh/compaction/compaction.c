@@ -1,5 +1,6 @@
 #include "graphsh/compaction/compaction.h"
 
+#include "common/order.h"
 #include "graphsh/model/forest.h"
 #include "graphsh/model/progress.h"
 
@@ -8,7 +9,7 @@ static void find_levels(Compaction *compaction)
     const Graph *graph = compaction->graph;
     const uint8_t *levels = graph->levels ? g_bytes_get_data(graph->levels, NULL) : NULL;
     BITSET_FOR_EACH(id, graph->members) {
-        Place *place = &compaction->places[compaction->profile->path_of[id]];
+        CompactPlace *place = &compaction->places[compaction->profile->path_of[id]];
         const uint8_t level = levels ? levels[id] : LEVEL_OF_FUNCTIONS;
         place->level = MAX(place->level, level);
     }
@@ -32,7 +33,7 @@ static void merge_places(Compaction *compaction)
     path_table_init(&table, sizeof(CompactBox));
     for (PathId id = 0; id < profile->count; id++) {
         const CallPath *path = &profile->paths[id];
-        Place *place = &compaction->places[id];
+        CompactPlace *place = &compaction->places[id];
         const PrefixId whole = prefixes_of_function(compaction->prefixes, path->function);
         const PrefixId shown = prefixes_cut(compaction->prefixes, whole, place->level);
         place->level = prefixes_get(compaction->prefixes, shown)->level;
@@ -49,7 +50,7 @@ static void merge_places(Compaction *compaction)
 static void count_invocations(Compaction *compaction)
 {
     BITSET_FOR_EACH(id, compaction->graph->members) {
-        const Place *place = &compaction->places[compaction->profile->path_of[id]];
+        const CompactPlace *place = &compaction->places[compaction->profile->path_of[id]];
         CompactBox *box = &compaction->boxes[place->box];
         if (box->invocations++ == 0)
             box->first = id;
@@ -82,7 +83,7 @@ Compaction *compaction_new(const Graph *graph, const Weights *weights)
     compaction->graph = graph;
     compaction->prefixes = prefixes_new(graph->tree);
     compaction->profile = profile_new(graph);
-    compaction->places = g_new0(Place, compaction->profile->count);
+    compaction->places = g_new0(CompactPlace, compaction->profile->count);
     find_levels(compaction);
     merge_places(compaction);
     count_invocations(compaction);
@@ -121,11 +122,7 @@ static int compare_weights(const void *left, const void *right, void *data)
     const CompactBox *boxes = data;
     const CompactBox *a = &boxes[*(const CompactBoxId *)left];
     const CompactBox *b = &boxes[*(const CompactBoxId *)right];
-    if (a->total != b->total)
-        return a->total > b->total ? -1 : 1;
-    if (a->depth != b->depth)
-        return a->depth < b->depth ? -1 : 1;
-    return (a->first > b->first) - (a->first < b->first);
+    return COMPARE(b->total, a->total) ?: COMPARE(a->depth, b->depth) ?: COMPARE(a->first, b->first);
 }
 
 CompactBoxId *compaction_by_weight(const Compaction *compaction)

@@ -22,14 +22,14 @@ typedef struct {
 typedef struct {
     CompactBoxId box;
     uint8_t level; /* the deepest of its invocations', and at most that of its function */
-} Place;
+} CompactPlace;
 
-/* Void once its graph or an alias changes. */
+/* Invalid once its graph or an alias changes. */
 typedef struct {
     const Graph *graph;
     Prefixes *prefixes;
     Profile *profile;
-    Place *places; /* by PathId */
+    CompactPlace *places; /* by PathId */
     CompactBox *boxes;
     uint32_t count;
     uint64_t total;

@@ -5,7 +5,7 @@
 typedef struct {
     Prefix prefix;
     PrefixId id;
-} Entry;
+} PrefixEntry;
 
 struct Prefixes {
     const CallTree *tree;
@@ -62,13 +62,13 @@ const Prefix *prefixes_get(const Prefixes *prefixes, PrefixId id)
 
 static PrefixId extend(Prefixes *prefixes, PrefixId outer, const char *name, const char *module)
 {
-    Entry key = {{.outer = outer, .name = name, .module = module}, prefixes_count(prefixes)};
-    const Entry *found = g_hash_table_lookup(prefixes->known, &key);
+    PrefixEntry key = {{.outer = outer, .name = name, .module = module}, prefixes_count(prefixes)};
+    const PrefixEntry *found = g_hash_table_lookup(prefixes->known, &key);
     if (found)
         return found->id;
     key.prefix.name = g_string_chunk_insert(prefixes->strings, name);
     key.prefix.level = outer == NO_ID ? 1 : (uint8_t)(prefixes_get(prefixes, outer)->level + 1);
-    Entry *entry = g_memdup2(&key, sizeof key);
+    PrefixEntry *entry = g_memdup2(&key, sizeof key);
     g_ptr_array_add(prefixes->entries, entry);
     g_hash_table_add(prefixes->known, entry);
     return entry->id;
@@ -86,7 +86,7 @@ static PrefixId add_path(Prefixes *prefixes, const TreeFunction *function)
     for (guint i = 0; i < scopes->len; i++)
         id = extend(prefixes, id, scopes->pdata[i], module);
     id = extend(prefixes, id, function->name, module);
-    ((Entry *)prefixes->entries->pdata[id])->prefix.function = function;
+    ((PrefixEntry *)prefixes->entries->pdata[id])->prefix.function = function;
     return id;
 }
 

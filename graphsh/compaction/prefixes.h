@@ -15,7 +15,7 @@ typedef struct {
     const TreeFunction *function; /* one whose whole path this is, or NULL */
 } Prefix;
 
-/* It is void once an alias changes. The tree outlives it. */
+/* It is invalid once an alias changes. The tree outlives it. */
 Prefixes *prefixes_new(const CallTree *tree);
 void prefixes_free(Prefixes *prefixes);
 

@@ -18,10 +18,10 @@ enum {
 typedef struct {
     uint32_t count;
     Term terms[MAX_TERMS];
-} Shape;
+} TermSet;
 
 /* Simplest first. */
-static const Shape SHAPES[] = {
+static const TermSet TERM_SETS[] = {
     {1, {TERM_ONE}},
     {1, {TERM_N}},
     {2, {TERM_N, TERM_ONE}},
@@ -88,21 +88,21 @@ double formula_at(const Formula *formula, uint64_t n)
     return sum;
 }
 
-static bool can_test(const Shape *shape, Series series)
+static bool can_test(const TermSet *set, Series series)
 {
-    return series.count > shape->count &&
-           (shape->terms[0] == TERM_ONE || series.count >= LEAST_SIZES_TO_GROW);
+    return series.count > set->count &&
+           (set->terms[0] == TERM_ONE || series.count >= LEAST_SIZES_TO_GROW);
 }
 
 /* Solves for the largest sizes, by Gauss-Jordan elimination. */
-static void solve_exactly(const Shape *shape, Series series, Formula *formula)
+static void solve_exactly(const TermSet *set, Series series, Formula *formula)
 {
-    const uint32_t width = shape->count;
+    const uint32_t width = set->count;
     Fraction rows[MAX_TERMS][MAX_TERMS + 1];
     for (uint32_t row = 0; row < width; row++) {
         const Size *size = &series.sizes[series.count - 1 - row];
         for (uint32_t column = 0; column < width; column++)
-            rows[row][column] = term_exactly_at(shape->terms[column], size->n);
+            rows[row][column] = term_exactly_at(set->terms[column], size->n);
         rows[row][width] = fraction_whole(size->most);
     }
     /* These terms are independent at any distinct positive sizes, so no pivot is 0. */
@@ -115,33 +115,33 @@ static void solve_exactly(const Shape *shape, Series series, Formula *formula)
         }
     }
     for (uint32_t row = 0; row < width; row++)
-        formula->exact[shape->terms[row]] = fraction_divide(rows[row][width], rows[row][row]);
+        formula->exact[set->terms[row]] = fraction_divide(rows[row][width], rows[row][row]);
 }
 
-/* With one size to spare, small noisy counts often meet some formula of odd coefficients. */
-static bool is_believable(const Shape *shape, Series series, Fraction coefficient)
+/* With only one size to spare, small noisy counts often fit odd coefficients by chance. */
+static bool is_believable(const TermSet *set, Series series, Fraction coefficient)
 {
     const Wide limit = (Wide)1 << MAX_COEFFICIENT_BITS;
-    const bool is_barely_tested = series.count == shape->count + 1 && shape->terms[0] > TERM_N;
-    return !fraction_is_void(coefficient) && coefficient.numerator < limit &&
+    const bool is_barely_tested = series.count == set->count + 1 && set->terms[0] > TERM_N;
+    return !fraction_is_undefined(coefficient) && coefficient.numerator < limit &&
            coefficient.numerator > -limit &&
            coefficient.denominator <=
-               (is_barely_tested && shape->count > 1 ? MAX_BARE_DENOMINATOR : INT32_MAX);
+               (is_barely_tested && set->count > 1 ? MAX_BARE_DENOMINATOR : INT32_MAX);
 }
 
-static bool fit_exactly(const Shape *shape, Series series, Formula *formula)
+static bool fit_exactly(const TermSet *set, Series series, Formula *formula)
 {
     Formula trial = *formula;
     trial.kind = FIT_EXACT;
-    solve_exactly(shape, series, &trial);
-    for (uint32_t i = 0; i < shape->count; i++) {
-        const Fraction coefficient = trial.exact[shape->terms[i]];
-        if (!is_believable(shape, series, coefficient))
+    solve_exactly(set, series, &trial);
+    for (uint32_t i = 0; i < set->count; i++) {
+        const Fraction coefficient = trial.exact[set->terms[i]];
+        if (!is_believable(set, series, coefficient))
             return false;
-        trial.approximate[shape->terms[i]] =
+        trial.approximate[set->terms[i]] =
             (double)coefficient.numerator / (double)coefficient.denominator;
     }
-    if (shape->terms[0] > TERM_N && trial.exact[shape->terms[0]].numerator <= 0)
+    if (set->terms[0] > TERM_N && trial.exact[set->terms[0]].numerator <= 0)
         return false;
     for (uint32_t i = 0; i < series.count; i++) {
         const Size *size = &series.sizes[i];
@@ -161,17 +161,17 @@ static double round_off(double value)
 }
 
 /* Least squares of the relative errors, so that small runs count as much as large ones. */
-static void solve_nearly(const Shape *shape, Series series, Formula *formula)
+static void solve_nearly(const TermSet *set, Series series, Formula *formula)
 {
-    const uint32_t width = shape->count;
+    const uint32_t width = set->count;
     long double rows[MAX_TERMS][MAX_TERMS + 1] = {{0}};
     for (uint32_t i = 0; i < series.count; i++) {
         const Size *size = &series.sizes[i];
         const long double scale = MAX(size->mean, 1);
         for (uint32_t row = 0; row < width; row++) {
-            const long double own = term_at(shape->terms[row], size->n) / scale;
+            const long double own = term_at(set->terms[row], size->n) / scale;
             for (uint32_t column = 0; column < width; column++)
-                rows[row][column] += own * term_at(shape->terms[column], size->n) / scale;
+                rows[row][column] += own * term_at(set->terms[column], size->n) / scale;
             rows[row][width] += own * size->mean / scale;
         }
     }
@@ -183,7 +183,7 @@ static void solve_nearly(const Shape *shape, Series series, Formula *formula)
         }
     }
     for (uint32_t row = 0; row < width; row++)
-        formula->approximate[shape->terms[row]] =
+        formula->approximate[set->terms[row]] =
             round_off((double)(rows[row][width] / rows[row][row]));
 }
 
@@ -212,24 +212,24 @@ static void fit_nearly(Series series, double tolerance, Formula *formula)
 {
     const Formula blank = *formula;
     uint32_t terms = 0; /* of the best so far */
-    for (size_t i = 0; i < G_N_ELEMENTS(SHAPES); i++) {
-        const Shape *shape = &SHAPES[i];
-        /* Noise is easier to meet than an exact count, so a curve of several terms needs two sizes
+    for (size_t i = 0; i < G_N_ELEMENTS(TERM_SETS); i++) {
+        const TermSet *set = &TERM_SETS[i];
+        /* Noise is easier to fit than an exact count, so a curve of several terms needs two sizes
          * to spare. */
-        const bool is_well_tested = series.count >= shape->count + 2;
-        const bool is_pliant = shape->count > 1 && shape->terms[0] > TERM_N;
-        if (!can_test(shape, series) || (is_pliant && !is_well_tested))
+        const bool is_well_tested = series.count >= set->count + 2;
+        const bool is_flexible = set->count > 1 && set->terms[0] > TERM_N;
+        if (!can_test(set, series) || (is_flexible && !is_well_tested))
             continue;
         Formula trial = blank;
         trial.kind = FIT_APPROXIMATE;
-        solve_nearly(shape, series, &trial);
+        solve_nearly(set, series, &trial);
         const double misfit = measure_error(series, &trial);
-        if (!(trial.approximate[shape->terms[0]] > 0) || misfit > tolerance || trial.error >= 1)
+        if (!(trial.approximate[set->terms[0]] > 0) || misfit > tolerance || trial.error >= 1)
             continue;
         if (terms == 0 || (trial.error * DECISIVE_GAIN < formula->error &&
-                           (shape->count <= terms || is_well_tested))) {
+                           (set->count <= terms || is_well_tested))) {
             *formula = trial;
-            terms = shape->count;
+            terms = set->count;
         }
     }
 }
@@ -262,8 +262,8 @@ Formula formula_fit(const Observation *observations, uint32_t count, bool is_tim
         formula.least = MIN(formula.least, observations[i].value);
         formula.most = MAX(formula.most, observations[i].value);
     }
-    for (size_t i = 0; i < G_N_ELEMENTS(SHAPES) && (!is_time || formula.most == 0); i++)
-        if (can_test(&SHAPES[i], series) && fit_exactly(&SHAPES[i], series, &formula))
+    for (size_t i = 0; i < G_N_ELEMENTS(TERM_SETS) && (!is_time || formula.most == 0); i++)
+        if (can_test(&TERM_SETS[i], series) && fit_exactly(&TERM_SETS[i], series, &formula))
             return formula;
     /* Two values that are merely close are no sign of a constant. */
     if (formula.kind == FIT_NONE)

@@ -35,6 +35,7 @@ static inline bool formula_holds(const Formula *formula)
     return formula->kind >= FIT_APPROXIMATE;
 }
 
-/* Of one that holds. The first is void if the formula, or the logarithm, is not exact. */
+/* These take a formula that holds. The first is undefined if the formula, or the logarithm, is not
+ * exact. */
 Fraction formula_exactly_at(const Formula *formula, uint64_t n);
 double formula_at(const Formula *formula, uint64_t n);

@@ -1,12 +1,12 @@
-/* Exact rational numbers. A result that is too large, or is divided by 0, is void, and so is all
- * that is worked out from it. */
+/* Exact rational numbers. Overflow or division by 0 gives an undefined value, which propagates as
+ * NaN does. */
 #pragma once
 
 #include <stdbool.h>
 
 typedef __int128 Wide;
 
-/* In lowest terms. The denominator is positive or, if it is void, 0. */
+/* In lowest terms. The denominator is positive or, if it is undefined, 0. */
 typedef struct {
     Wide numerator, denominator;
 } Fraction;
@@ -16,14 +16,9 @@ static inline Fraction fraction_whole(Wide value)
     return (Fraction){value, 1};
 }
 
-static inline bool fraction_is_void(Fraction a)
+static inline bool fraction_is_undefined(Fraction a)
 {
     return a.denominator == 0;
-}
-
-static inline bool fraction_is_zero(Fraction a)
-{
-    return a.numerator == 0 && !fraction_is_void(a);
 }
 
 Fraction fraction_add(Fraction a, Fraction b);

@@ -1,6 +1,7 @@
 #include "graphsh/topology/growth.h"
 
 #include "common/id_table.h"
+#include "common/order.h"
 #include "graphsh/topology/keys.h"
 
 #include <inttypes.h>
@@ -8,19 +9,11 @@
 #include <stdlib.h>
 
 typedef struct {
-    const Run *runs;
+    const MeasuredRun *runs;
     uint32_t count;
     Map *whole;
-    GHashTable *places[PART_KINDS]; /* a run's PartId, by run and the whole's PartId */
+    GHashTable *run_parts[PART_KINDS]; /* a run's PartId, by run and the whole's PartId */
 } Matching;
-
-static uint32_t count_up(GHashTable *counts, uint64_t first, uint64_t second)
-{
-    const uint32_t before = id_table_get(counts, first, second);
-    const uint32_t now = before == NO_ID ? 1 : before + 1;
-    id_table_set(counts, first, second, now);
-    return now;
-}
 
 /* In how many runs each key occurs. */
 static GHashTable *count_keys(const Matching *matching)
@@ -29,19 +22,19 @@ static GHashTable *count_keys(const Matching *matching)
     for (uint32_t run = 0; run < matching->count; run++) {
         const Map *map = matching->runs[run].map;
         for (PartId id = 0; id < map->parts[PART_NODE]->len; id++)
-            if (count_up(counts, map_part(map, PART_NODE, id)->key, run + 1) == 1)
-                count_up(counts, map_part(map, PART_NODE, id)->key, 0);
+            if (key_count_up(counts, map_part(map, PART_NODE, id)->key, run + 1) == 1)
+                key_count_up(counts, map_part(map, PART_NODE, id)->key, 0);
     }
     return counts;
 }
 
 /* A peer whose address no other run has is matched by who talks to it, and in which order. Its
  * name then loses what differs. */
-static uint64_t key_across_runs(const Part *node, GHashTable *key_counts, GHashTable *turns)
+static uint64_t key_across_runs(const MapPart *node, GHashTable *key_counts, GHashTable *turns)
 {
     const bool is_loose = node->is_untraced && id_table_get(key_counts, node->key, 0) == 1;
     const uint64_t key = is_loose ? node->loose_key : node->key;
-    return key_add(key, count_up(turns, key, 0));
+    return key_add(key, key_count_up(turns, key, 0));
 }
 
 static void copy_description(Map *whole, const Map *map)
@@ -66,23 +59,23 @@ static PartId *add_nodes(const Matching *matching, uint32_t run, GHashTable *key
     PartId *ids = g_new(PartId, map->parts[PART_NODE]->len);
     const PartId first_new = whole->parts[PART_NODE]->len;
     for (PartId id = 0; id < map->parts[PART_NODE]->len; id++) {
-        const Part *node = map_part(map, PART_NODE, id);
+        const MapPart *node = map_part(map, PART_NODE, id);
         const uint64_t key = key_across_runs(node, key_counts, turns);
         ids[id] = id_table_get(by_key, key, 0);
         if (ids[id] == NO_ID)
             id_table_set(by_key, key, 0, ids[id] = map_add_node(whole, node));
-        Part *known = map_part(whole, PART_NODE, ids[id]);
-        if (known->key != node->key && known->family)
-            map_rename(whole, ids[id], g_steal_pointer(&known->family));
+        MapPart *known = map_part(whole, PART_NODE, ids[id]);
+        if (known->key != node->key && known->generic_name)
+            map_rename(whole, ids[id], g_steal_pointer(&known->generic_name));
         if (!g_str_equal(known->host, node->host))
             known->host = "";
         known->lacks_cpu |= node->lacks_cpu;
         known->is_outside &= node->is_outside;
         g_hash_table_insert(renamed, (void *)node->name, (void *)known->name);
-        id_table_set(matching->places[PART_NODE], run, ids[id], id);
+        id_table_set(matching->run_parts[PART_NODE], run, ids[id], id);
     }
     for (PartId id = first_new; id < whole->parts[PART_NODE]->len; id++) {
-        Part *node = map_part(whole, PART_NODE, id);
+        MapPart *node = map_part(whole, PART_NODE, id);
         if (node->process)
             node->process =
                 map_keep(whole, g_hash_table_lookup(renamed, node->process) ?: node->process);
@@ -94,17 +87,17 @@ static void add_pairs(const Matching *matching, uint32_t run, const PartId *node
 {
     const Map *map = matching->runs[run].map;
     for (PartId id = 0; id < map->parts[kind]->len; id++) {
-        const Part *part = map_part(map, kind, id);
+        const MapPart *part = map_part(map, kind, id);
         const PartId joined = map_join(matching->whole, kind, nodes[part->from], nodes[part->to]);
-        Part *known = map_part(matching->whole, kind, joined);
+        MapPart *known = map_part(matching->whole, kind, joined);
         known->channels |= part->channels;
         known->inferred = MAX(known->inferred, part->inferred);
         known->by_reads = MAX(known->by_reads, part->by_reads);
-        id_table_set(matching->places[kind], run, joined, id);
+        id_table_set(matching->run_parts[kind], run, joined, id);
     }
 }
 
-/* The largest run goes first: it has the most nodes, and so the names that tell most. */
+/* The largest run goes first: it has the most nodes, and so the most specific names. */
 static void match(const Matching *matching)
 {
     g_autoptr(GHashTable) key_counts = count_keys(matching);
@@ -125,7 +118,7 @@ static Formula fit_figure(const Matching *matching, PartId id, Figure figure)
     bool is_known = false;
     for (uint32_t run = 0; run < matching->count; run++) {
         const Map *map = matching->runs[run].map;
-        const PartId own = id_table_get(matching->places[info->part], run, id);
+        const PartId own = id_table_get(matching->run_parts[info->part], run, id);
         const uint64_t value = own != NO_ID ? map_part(map, info->part, own)->figures[figure]
                                : map->is_supplied[figure] || figure == FIGURE_CONNECTIONS
                                    ? 0
@@ -144,12 +137,12 @@ static Formula fit_figure(const Matching *matching, PartId id, Figure figure)
 
 static int compare_runs(const void *left, const void *right)
 {
-    const Run *a = left, *b = right;
-    return (a->n > b->n) - (a->n < b->n);
+    const MeasuredRun *a = left, *b = right;
+    return COMPARE(a->n, b->n);
 }
 
 /* Gives every run's weights the coarsest step that any has. */
-static void share_step(const Run *runs, uint32_t count)
+static void share_step(const MeasuredRun *runs, uint32_t count)
 {
     int exponent = INT_MIN;
     for (uint32_t run = 0; run < count; run++)
@@ -166,7 +159,7 @@ static void share_step(const Run *runs, uint32_t count)
     }
 }
 
-Growth *growth_new(Run *runs, uint32_t count, const char *parameter)
+Growth *growth_new(MeasuredRun *runs, uint32_t count, const char *parameter)
 {
     qsort(runs, count, sizeof *runs, compare_runs);
     share_step(runs, count);
@@ -183,7 +176,7 @@ Growth *growth_new(Run *runs, uint32_t count, const char *parameter)
         for (PartId id = 0; id < whole->parts[whole->figures[figure].part]->len; id++)
             *(Formula *)growth_formula(growth, id, figure) = fit_figure(&matching, id, figure);
     for (PartKind kind = 0; kind < PART_KINDS; kind++)
-        g_hash_table_unref(matching.places[kind]);
+        g_hash_table_unref(matching.run_parts[kind]);
     return growth;
 }
 

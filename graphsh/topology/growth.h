@@ -7,7 +7,7 @@
 typedef struct {
     uint64_t n;
     Map *map;
-} Run;
+} MeasuredRun;
 
 typedef struct {
     /* Has all that any run has. Its figures are the greatest observed. */
@@ -19,7 +19,7 @@ typedef struct {
 } Growth;
 
 /* Sorts the runs, of which there is at least one. What a run lacks counts as 0 in it. */
-Growth *growth_new(Run *runs, uint32_t count, const char *parameter);
+Growth *growth_new(MeasuredRun *runs, uint32_t count, const char *parameter);
 void growth_free(Growth *growth);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Growth, growth_free)
 

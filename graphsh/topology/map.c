@@ -1,6 +1,8 @@
 #include "graphsh/topology/map.h"
 
 #include "common/id_table.h"
+#include "common/order.h"
+#include "graphsh/causes/channels.h"
 #include "graphsh/topology/naming.h"
 
 #include <string.h>
@@ -22,7 +24,7 @@ Map *map_new(void)
 {
     Map *map = g_new0(Map, 1);
     for (PartKind kind = 0; kind < PART_KINDS; kind++) {
-        map->parts[kind] = g_array_new(false, false, sizeof(Part));
+        map->parts[kind] = g_array_new(false, false, sizeof(MapPart));
         map->pairs[kind] = id_table_new();
     }
     memcpy(map->figures, FIGURES, sizeof FIGURES);
@@ -58,15 +60,15 @@ void map_note(Map *map, const char *sentence)
         g_ptr_array_add(map->notes, (void *)kept);
 }
 
-PartId map_add_node(Map *map, const Part *node)
+PartId map_add_node(Map *map, const MapPart *node)
 {
-    Part copy = *node;
+    MapPart copy = *node;
     for (Figure figure = 0; figure < FIGURE_KINDS; figure++)
         copy.figures[figure] = FIGURE_UNKNOWN;
     copy.name = naming_register(map->names, node->name);
     copy.program = map_keep(map, node->program);
     copy.host = map_keep(map, node->host);
-    copy.family = map_keep(map, node->family);
+    copy.generic_name = map_keep(map, node->generic_name);
     copy.process = map_keep(map, node->process);
     return g_array_append_val(map->parts[PART_NODE], copy)->len - 1;
 }
@@ -86,7 +88,7 @@ PartId map_join(Map *map, PartKind kind, PartId from, PartId to)
     PartId id = map_find(map, kind, from, to);
     if (id != NO_ID)
         return id;
-    Part part = {.from = from, .to = to};
+    MapPart part = {.from = from, .to = to};
     for (Figure figure = 0; figure < FIGURE_KINDS; figure++)
         if (FIGURES[figure].part != kind || !map->is_supplied[figure])
             part.figures[figure] = FIGURE_UNKNOWN;
@@ -97,8 +99,8 @@ PartId map_join(Map *map, PartKind kind, PartId from, PartId to)
 
 static int compare_ends(const void *left, const void *right)
 {
-    const Part *a = left, *b = right;
-    return a->from != b->from ? (a->from < b->from ? -1 : 1) : (a->to > b->to) - (a->to < b->to);
+    const MapPart *a = left, *b = right;
+    return COMPARE(a->from, b->from) ?: COMPARE(a->to, b->to);
 }
 
 void map_sort(Map *map)
@@ -111,7 +113,7 @@ void map_sort(Map *map)
     }
 }
 
-char *map_list_channels(const Part *edge)
+char *map_list_channels(const MapPart *edge)
 {
     GString *text = g_string_new(NULL);
     for (ChannelKind kind = CHANNEL_PIPE; kind <= CHANNEL_SOCKET; kind++)

@@ -33,26 +33,26 @@ typedef struct {
 typedef uint32_t PartId; /* among those of its kind */
 
 typedef struct {
-    uint64_t figures[FIGURE_KINDS]; /* unknown, if they are another kind's */
+    uint64_t figures[FIGURE_KINDS]; /* unknown where they belong to another kind of part */
 
     /* Of a node. */
     const char *name, *program, *host;
-    uint64_t key;        /* the same in another run */
-    uint64_t loose_key;  /* an untraced peer's, which holds even if its port or path has changed */
-    const char *family;  /* its name without those; NULL for a traced node */
-    const char *process; /* the name of its processes' first threads; NULL if it is in none */
-    bool lacks_cpu;      /* some thread of it gave no last reading */
+    uint64_t key;       /* the same in another run */
+    uint64_t loose_key; /* an untraced peer's, which holds even if its port or path has changed */
+    const char *generic_name; /* its name without those; NULL for a traced node */
+    const char *process;      /* the name of its processes' first threads; NULL if it is in none */
+    bool lacks_cpu;           /* some thread of it gave no last reading */
     bool is_untraced;
     bool is_client;  /* an untraced peer that spoke first */
     bool is_outside; /* the graph has none of it, and it is here as the far end of an edge */
 
-    /* Of the others. */
+    /* Of an edge or a creation. */
     PartId from, to;
     uint32_t channels;     /* a bit for each ChannelKind */
     uint64_t inferred;     /* messages and wake-ups whose other end is only the likeliest */
     uint64_t unread_bytes; /* sent to a traced node, and taken by no recorded read */
     uint64_t by_reads;     /* messages that are counted as reads, since no send was recorded */
-} Part;
+} MapPart;
 
 typedef struct {
     GArray *parts[PART_KINDS];
@@ -68,10 +68,10 @@ Map *map_new(void);
 void map_free(Map *map);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Map, map_free)
 
-/* Good until the next of its kind is added. */
-static inline Part *map_part(const Map *map, PartKind kind, PartId id)
+/* Valid until another part of that kind is added. */
+static inline MapPart *map_part(const Map *map, PartKind kind, PartId id)
 {
-    return &g_array_index(map->parts[kind], Part, id);
+    return &g_array_index(map->parts[kind], MapPart, id);
 }
 
 /* Whether JSON has a field for it, even if only for null. */
@@ -89,7 +89,7 @@ static inline bool map_is_lower_bound(const Map *map, PartId id, Figure figure)
 }
 
 /* Copies its strings, and numbers its name if that is taken. Its figures are unknown. */
-PartId map_add_node(Map *map, const Part *node);
+PartId map_add_node(Map *map, const MapPart *node);
 void map_rename(Map *map, PartId node, const char *name);
 /* The edge or creation between two nodes. A new one has 0 for each figure that is supplied. */
 PartId map_join(Map *map, PartKind kind, PartId from, PartId to);
@@ -102,4 +102,4 @@ const char *map_keep(Map *map, const char *text);
 /* Adds a note, unless it is there. */
 void map_note(Map *map, const char *sentence);
 /* "tcp, pipe". The caller frees it. */
-char *map_list_channels(const Part *edge);
+char *map_list_channels(const MapPart *edge);

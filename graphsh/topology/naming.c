@@ -1,29 +1,29 @@
 #include "graphsh/topology/naming.h"
 
 #include "common/id_table.h"
-#include "graphsh/topology/contexts.h"
+#include "graphsh/topology/creation_contexts.h"
+#include "graphsh/topology/dominant_frames.h"
 #include "graphsh/topology/keys.h"
-#include "graphsh/topology/trunks.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 typedef struct {
     GString *name;
-    LifeId first;
+    TaskId first;
     const TreeFunction *entry; /* or NULL */
     char *thread_name;         /* what its threads' own names have in common, or NULL */
     bool is_process;
     bool is_wrapped; /* it is named after a library's start routine, which says little */
-} Draft;
+} NameDraft;
 
 typedef struct {
     const Nodes *nodes;
-    const Lives *lives;
-    const Standing *standings;
-    Draft *drafts;
+    const Tasks *tasks;
+    const TierRank *ranks;
+    NameDraft *drafts;
     uint32_t count;      /* of nodes */
-    GPtrArray *trunks;   /* found when first needed */
+    GPtrArray *dominant; /* found when first needed */
     uint32_t generation; /* 0 for a node's own creation, 1 for its creator's, and so on */
     bool is_unwrapping;
 } Naming;
@@ -36,17 +36,17 @@ static const char *plain(const TreeFunction *function)
     return function->brief + (g_str_has_prefix(function->brief, "::") ? 2 : 0);
 }
 
-static const Life *first_life(const Naming *naming, NodeId node)
+static const Task *first_task(const Naming *naming, NodeId node)
 {
-    return &naming->lives->all[naming->drafts[node].first];
+    return &naming->tasks->all[naming->drafts[node].first];
 }
 
 static GArray *creating_stack(const Naming *naming, NodeId node)
 {
-    const Life *life = first_life(naming, node);
-    for (uint32_t i = 0; life && i < naming->generation; i++)
-        life = life->creator == NO_ID ? NULL : &naming->lives->all[life->creator];
-    return contexts_stack(naming->lives->tree, life ? life->creation : NO_ID);
+    const Task *task = first_task(naming, node);
+    for (uint32_t i = 0; task && i < naming->generation; i++)
+        task = task->creator == NO_ID ? NULL : &naming->tasks->all[task->creator];
+    return creation_stack(naming->tasks->tree, task ? task->creation : NO_ID);
 }
 
 static void by_host(Naming *naming, NodeId node, GPtrArray *texts)
@@ -57,82 +57,81 @@ static void by_host(Naming *naming, NodeId node, GPtrArray *texts)
 
 static void by_tier(Naming *naming, NodeId node, GPtrArray *texts)
 {
-    const Draft *draft = &naming->drafts[node];
+    const NameDraft *draft = &naming->drafts[node];
     if (draft->is_process)
-        g_ptr_array_add(texts,
-                        g_strdup_printf(" (tier %u)", naming->standings[draft->first].tier + 1));
+        g_ptr_array_add(texts, g_strdup_printf(" (tier %u)", naming->ranks[draft->first].tier + 1));
 }
 
 static void by_creator(Naming *naming, NodeId node, GPtrArray *texts)
 {
-    g_autoptr(GArray) origins = creating_stack(naming, node);
-    for (guint i = 0; i < origins->len; i++) {
-        const TreeFunction *function = g_array_index(origins, Origin, i).function;
+    g_autoptr(GArray) frames = creating_stack(naming, node);
+    for (guint i = 0; i < frames->len; i++) {
+        const TreeFunction *function = g_array_index(frames, CreatingFrame, i).function;
         if (function_has_name(function))
             g_ptr_array_add(texts, g_strconcat(" from ", plain(function), NULL));
     }
 }
 
-static void by_place(Naming *naming, NodeId node, GPtrArray *texts)
+static void by_call_site(Naming *naming, NodeId node, GPtrArray *texts)
 {
-    g_autoptr(GArray) origins = creating_stack(naming, node);
-    for (guint i = 0; i < origins->len; i++) {
-        const Origin *origin = &g_array_index(origins, Origin, i);
-        if (!function_has_name(origin->function))
-            g_ptr_array_add(texts, g_strconcat(" from ", plain(origin->function), NULL));
+    g_autoptr(GArray) frames = creating_stack(naming, node);
+    for (guint i = 0; i < frames->len; i++) {
+        const CreatingFrame *frame = &g_array_index(frames, CreatingFrame, i);
+        if (!function_has_name(frame->function))
+            g_ptr_array_add(texts, g_strconcat(" from ", plain(frame->function), NULL));
     }
-    for (guint i = 0; i < origins->len; i++) {
-        const Origin *origin = &g_array_index(origins, Origin, i);
-        const char *function = plain(origin->function);
+    for (guint i = 0; i < frames->len; i++) {
+        const CreatingFrame *frame = &g_array_index(frames, CreatingFrame, i);
+        const char *function = plain(frame->function);
         g_ptr_array_add(
-            texts, origin->line ? g_strdup_printf(" from %s:%u", function, origin->line)
-                                : g_strdup_printf(" from %s+0x%" PRIx64, function, origin->offset));
+            texts, frame->line ? g_strdup_printf(" from %s:%u", function, frame->line)
+                               : g_strdup_printf(" from %s+0x%" PRIx64, function, frame->offset));
     }
 }
 
-static const GPtrArray *trunk_of(Naming *naming, NodeId node)
+static const GPtrArray *dominant_frames_of(Naming *naming, NodeId node)
 {
-    if (!naming->trunks)
-        naming->trunks = trunks_find(naming->nodes);
-    return naming->trunks->pdata[node];
+    if (!naming->dominant)
+        naming->dominant = dominant_frames_find(naming->nodes);
+    return naming->dominant->pdata[node];
 }
 
 /* A text that begins with no space replaces the name. */
 static void by_work(Naming *naming, NodeId node, GPtrArray *texts)
 {
-    const Draft *draft = &naming->drafts[node];
-    if (draft->is_process && first_life(naming, node)->creator == NO_ID)
+    const NameDraft *draft = &naming->drafts[node];
+    if (draft->is_process && first_task(naming, node)->creator == NO_ID)
         return;
-    const GPtrArray *trunk = trunk_of(naming, node);
-    for (guint i = 0; i < trunk->len; i++)
-        if (function_has_name(trunk->pdata[i]) && trunk->pdata[i] != draft->entry)
+    const GPtrArray *frames = dominant_frames_of(naming, node);
+    for (guint i = 0; i < frames->len; i++)
+        if (function_has_name(frames->pdata[i]) && frames->pdata[i] != draft->entry)
             g_ptr_array_add(
-                texts, g_strconcat(draft->is_wrapped ? "" : " in ", plain(trunk->pdata[i]), NULL));
+                texts, g_strconcat(draft->is_wrapped ? "" : " in ", plain(frames->pdata[i]), NULL));
 }
 
 /* The children of a forking server are made in much the same way, and differ in what they do. */
 static void by_forked_work(Naming *naming, NodeId node, GPtrArray *texts)
 {
-    const Life *life = first_life(naming, node);
-    const CallTree *tree = naming->lives->tree;
-    if (life->creation == NO_ID || life->creator == NO_ID ||
-        tree_role_of(tree, life->creation) != ROLE_FORK ||
-        !g_str_equal(life->program, naming->lives->all[life->creator].program))
+    const Task *task = first_task(naming, node);
+    const CallTree *tree = naming->tasks->tree;
+    if (task->creation == NO_ID || task->creator == NO_ID ||
+        tree_role_of(tree, task->creation) != ROLE_FORK ||
+        !g_str_equal(task->program, naming->tasks->all[task->creator].program))
         return;
     g_autoptr(GHashTable) inherited = g_hash_table_new(NULL, NULL);
-    for (InvocationId at = life->creation; at != NO_ID; at = tree_parent_of(tree, at))
+    for (InvocationId at = task->creation; at != NO_ID; at = tree_parent_of(tree, at))
         g_hash_table_add(inherited, (void *)tree_function(tree, tree_function_of(tree, at)));
-    const GPtrArray *trunk = trunk_of(naming, node);
-    for (guint i = 0; i < trunk->len; i++)
-        if (function_has_name(trunk->pdata[i]) &&
-            !g_hash_table_contains(inherited, trunk->pdata[i]))
-            g_ptr_array_add(texts, g_strconcat(" in ", plain(trunk->pdata[i]), NULL));
+    const GPtrArray *frames = dominant_frames_of(naming, node);
+    for (guint i = 0; i < frames->len; i++)
+        if (function_has_name(frames->pdata[i]) &&
+            !g_hash_table_contains(inherited, frames->pdata[i]))
+            g_ptr_array_add(texts, g_strconcat(" in ", plain(frames->pdata[i]), NULL));
     by_creator(naming, node, texts);
 }
 
 static void by_wrapped_work(Naming *naming, NodeId node, GPtrArray *texts)
 {
-    const Draft *draft = &naming->drafts[node];
+    const NameDraft *draft = &naming->drafts[node];
     if (draft->is_wrapped && draft->thread_name && *draft->thread_name != ' ')
         g_ptr_array_add(texts, g_strdup(draft->thread_name));
     else if (draft->is_wrapped)
@@ -146,7 +145,7 @@ static void by_thread_name(Naming *naming, NodeId node, GPtrArray *texts)
         g_ptr_array_add(texts, g_strdup_printf(" (%s)", naming->drafts[node].thread_name));
 }
 
-/* Threads have namesakes only within their process, unless a library's routine names them. */
+/* A thread's name must differ only within its process, unless it is a library's routine. */
 static uint64_t group_of(const Naming *naming, NodeId node)
 {
     const NodeId process = nodes_get(naming->nodes, node)->process;
@@ -155,23 +154,17 @@ static uint64_t group_of(const Naming *naming, NodeId node)
     return key_add_text(is_global ? NO_ID : process, naming->drafts[node].name->str);
 }
 
-static uint32_t count_in(GHashTable *counts, uint64_t group, uint64_t clue)
-{
-    const uint32_t count = id_table_get(counts, group, clue);
-    return count == NO_ID ? 0 : count;
-}
-
 static void count_clues(GHashTable *counts, uint64_t group, const GPtrArray *texts)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < texts->len; i++) {
         const uint64_t clue = key_add_text(0, texts->pdata[i]);
         if (g_hash_table_add(seen, texts->pdata[i]))
-            id_table_set(counts, group, clue, count_in(counts, group, clue) + 1);
+            key_count_up(counts, group, clue);
     }
 }
 
-static void add_clue(Draft *draft, const char *text)
+static void add_clue(NameDraft *draft, const char *text)
 {
     if (*text != ' ')
         g_string_truncate(draft->name, 0);
@@ -180,12 +173,12 @@ static void add_clue(Draft *draft, const char *text)
 }
 
 /* Takes the first of the clues that the fewest namesakes share, unless they all do. */
-static void take_clue(Draft *draft, GHashTable *counts, uint64_t group, const GPtrArray *texts)
+static void take_clue(NameDraft *draft, GHashTable *counts, uint64_t group, const GPtrArray *texts)
 {
     const char *chosen = NULL;
-    uint32_t fewest = count_in(counts, group, 0);
+    uint32_t fewest = key_count(counts, group, 0);
     for (guint i = 0; i < texts->len; i++) {
-        const uint32_t count = count_in(counts, group, key_add_text(0, texts->pdata[i]));
+        const uint32_t count = key_count(counts, group, key_add_text(0, texts->pdata[i]));
         if (count < fewest) {
             chosen = texts->pdata[i];
             fewest = count;
@@ -203,11 +196,11 @@ static void tell_apart(Naming *naming, Clues clues)
     g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     for (NodeId node = 0; node < count; node++) {
         groups[node] = group_of(naming, node);
-        id_table_set(counts, groups[node], 0, count_in(counts, groups[node], 0) + 1);
+        key_count_up(counts, groups[node], 0);
     }
     for (NodeId node = 0; node < count; node++) {
         g_ptr_array_add(texts, g_ptr_array_new_with_free_func(g_free));
-        if (count_in(counts, groups[node], 0) > 1) {
+        if (key_count(counts, groups[node], 0) > 1) {
             clues(naming, node, texts->pdata[node]);
             count_clues(counts, groups[node], texts->pdata[node]);
         }
@@ -217,15 +210,15 @@ static void tell_apart(Naming *naming, Clues clues)
 }
 
 /* "io-1" and "io-2" give "io-*", and "bio_close" and "bio_sync" give "bio_*". */
-static void merge_thread_name(Draft *draft, const char *name)
+static void merge_thread_name(NameDraft *draft, const char *name)
 {
     if (!draft->thread_name || g_str_equal(draft->thread_name, name)) {
         draft->thread_name = draft->thread_name ? draft->thread_name : g_strdup(name);
         return;
     }
     g_autofree char *former = draft->thread_name;
-    g_autofree char *known = contexts_name_stem(former);
-    g_autofree char *stem = contexts_name_stem(name);
+    g_autofree char *known = creation_name_stem(former);
+    g_autofree char *stem = creation_name_stem(name);
     size_t length = 0;
     while (known[length] && known[length] == stem[length])
         length = (size_t)(g_utf8_next_char(known + length) - known);
@@ -239,38 +232,38 @@ static void merge_thread_name(Draft *draft, const char *name)
 
 static void gather(const Naming *naming)
 {
-    const Lives *lives = naming->lives;
+    const Tasks *tasks = naming->tasks;
     for (NodeId node = 0; node < naming->count; node++)
-        naming->drafts[node] = (Draft){g_string_new(NULL), .first = NO_ID};
-    for (LifeId id = 0; id < lives->count; id++) {
-        const Life *life = &lives->all[id];
-        Draft *draft = &naming->drafts[nodes_of_life(naming->nodes, id)];
-        if (life->becomes != id)
+        naming->drafts[node] = (NameDraft){g_string_new(NULL), .first = NO_ID};
+    for (TaskId id = 0; id < tasks->count; id++) {
+        const Task *task = &tasks->all[id];
+        NameDraft *draft = &naming->drafts[naming->nodes->of_task[id]];
+        if (task->becomes != id)
             continue;
         if (draft->first == NO_ID) {
             draft->first = id;
-            draft->is_process = life->is_main;
+            draft->is_process = task->is_main;
         }
-        if (!draft->entry && life->entry != NO_ID)
-            draft->entry = tree_function(lives->tree, life->entry);
+        if (!draft->entry && task->entry != NO_ID)
+            draft->entry = tree_function(tasks->tree, task->entry);
         /* A thread that nobody named has its creator's name, at first the program's. */
         const bool is_inherited =
-            g_str_has_prefix(life->program, life->name) ||
-            (life->trace && g_str_equal(life->name, lives->all[life->leader].name));
+            g_str_has_prefix(task->program, task->name) ||
+            (task->trace && g_str_equal(task->name, tasks->all[task->leader].name));
         if (!is_inherited)
-            merge_thread_name(draft, life->name);
+            merge_thread_name(draft, task->name);
     }
 }
 
 static void begin_name(Naming *naming, NodeId node)
 {
-    Draft *draft = &naming->drafts[node];
-    const Life *life = first_life(naming, node);
+    NameDraft *draft = &naming->drafts[node];
+    const Task *task = first_task(naming, node);
     if (draft->thread_name && g_str_equal(draft->thread_name, "*"))
         g_clear_pointer(&draft->thread_name, g_free);
     const bool is_in_library = draft->entry && g_str_has_prefix(draft->entry->module, "lib");
     if (draft->is_process) {
-        g_string_assign(draft->name, *life->program ? life->program : "process");
+        g_string_assign(draft->name, *task->program ? task->program : "process");
     } else if (draft->entry && function_has_name(draft->entry)) {
         g_string_assign(draft->name, plain(draft->entry));
         draft->is_wrapped = is_in_library;
@@ -330,12 +323,12 @@ static GPtrArray *finish_names(const Naming *naming)
     return names;
 }
 
-GPtrArray *naming_name_nodes(const Nodes *nodes, const Standing *standings, uint32_t depth)
+GPtrArray *naming_name_nodes(const Nodes *nodes, const TierRank *ranks, uint32_t depth)
 {
     static const Clues own_clues[] = {by_tier,    by_host, by_forked_work, by_creator,
-                                      by_creator, by_work, by_thread_name, by_place};
-    g_autofree Draft *drafts = g_new0(Draft, nodes_count(nodes));
-    Naming naming = {nodes, nodes_lives(nodes), standings, drafts, .count = nodes_count(nodes)};
+                                      by_creator, by_work, by_thread_name, by_call_site};
+    g_autofree NameDraft *drafts = g_new0(NameDraft, nodes_count(nodes));
+    Naming naming = {nodes, nodes->tasks, ranks, drafts, .count = nodes_count(nodes)};
     gather(&naming);
     for (NodeId node = 0; node < naming.count; node++)
         begin_name(&naming, node);
@@ -346,13 +339,13 @@ GPtrArray *naming_name_nodes(const Nodes *nodes, const Standing *standings, uint
         tell_apart(&naming, own_clues[i]);
     for (naming.generation = 1; naming.generation < depth; naming.generation++) {
         tell_apart(&naming, by_creator);
-        tell_apart(&naming, by_place);
+        tell_apart(&naming, by_call_site);
     }
     GPtrArray *names = finish_names(&naming);
     for (NodeId node = 0; node < naming.count; node++) {
         g_string_free(drafts[node].name, true);
         g_free(drafts[node].thread_name);
     }
-    g_clear_pointer(&naming.trunks, g_ptr_array_unref);
+    g_clear_pointer(&naming.dominant, g_ptr_array_unref);
     return names;
 }

@@ -59,5 +59,5 @@ Peer peer_describe(const End *end, bool spoke_first, const char *process)
 void peer_clear(Peer *peer)
 {
     g_free(peer->name);
-    g_free(peer->family);
+    g_free(peer->generic_name);
 }

@@ -5,7 +5,7 @@
 
 typedef struct {
     char *name;         /* "10.0.0.7:5432" for a server, "10.0.0.7" for clients, "untraced pipe" */
-    char *family;       /* that without its port or path */
+    char *generic_name; /* that without its port or path */
     bool is_host_bound; /* on another host, the same name means another peer */
 } Peer;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graphsh/causes/channels.h"
-#include "graphsh/topology/lives.h"
+#include "graphsh/topology/tasks.h"
 
 typedef struct {
     uint32_t
@@ -10,7 +10,7 @@ typedef struct {
     /* Among the traces that begin with the same program, how many have a lower tier and, in its own
      * tier, a host whose name sorts earlier. Equal tiers and hosts count once. */
     uint32_t tier_rank, host_rank;
-} Standing;
+} TierRank;
 
-/* By life. The caller frees the array. */
-Standing *tiers_find(const Lives *lives, const Channels *channels);
+/* By task. The caller frees the array. */
+TierRank *tiers_find(const Tasks *tasks, const Channels *channels);

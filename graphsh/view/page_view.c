@@ -48,7 +48,7 @@ static json_t *list_places(const Compaction *compaction)
         json_object_set_new(table, names[i], columns[i] = json_array());
     for (PathId id = 0; id < compaction->profile->count; id++) {
         const CallPath *path = &compaction->profile->paths[id];
-        const Place *place = &compaction->places[id];
+        const CompactPlace *place = &compaction->places[id];
         const json_int_t cells[G_N_ELEMENTS(names)] = {
             index_or_none(path->caller),
             prefixes_of_function(compaction->prefixes, path->function),

@@ -168,7 +168,7 @@ static void open_frame(const Sketch *sketch, Families *families, Family *family,
 }
 
 /* A process of one node needs no frame, nor does the only host. */
-static void place(const Sketch *sketch, Families *families, const Part *node, json_t *box)
+static void place(const Sketch *sketch, Families *families, const MapPart *node, json_t *box)
 {
     int frame = -1;
     if (*node->host && g_hash_table_size(families->hosts) > 1) {
@@ -194,7 +194,7 @@ static void place(const Sketch *sketch, Families *families, const Part *node, js
 }
 
 /* "server: unseen end of pipe" is no part of the server, and must not look like one. */
-static char *label_of_peer(const Part *node, GPtrArray *lines)
+static char *label_of_peer(const MapPart *node, GPtrArray *lines)
 {
     const char *colon = g_strrstr(node->name, ": ");
     if (!colon)
@@ -206,7 +206,7 @@ static char *label_of_peer(const Part *node, GPtrArray *lines)
 }
 
 /* Its frame says which process it is in. Where it was made goes on lines of its own. */
-static char *label_of(const Part *node, GPtrArray *lines)
+static char *label_of(const MapPart *node, GPtrArray *lines)
 {
     if (node->is_untraced)
         return label_of_peer(node, lines);
@@ -223,7 +223,7 @@ static char *label_of(const Part *node, GPtrArray *lines)
 /* Every write to an eventfd has 8 bytes. */
 static void add_edge_lines(const Sketch *sketch, GPtrArray *lines, PartId id)
 {
-    const Part *edge = map_part(sketch->map, PART_EDGE, id);
+    const MapPart *edge = map_part(sketch->map, PART_EDGE, id);
     const guint first = lines->len;
     add_line(sketch, lines, id, FIGURE_MESSAGES);
     if (lines->len > first) {
@@ -243,7 +243,7 @@ static void add_edge_lines(const Sketch *sketch, GPtrArray *lines, PartId id)
 /* One thread's messages to itself go in its box, where a loop would get in other arrows' way. */
 static bool is_soliloquy(const Sketch *sketch, PartId edge)
 {
-    const Part *part = map_part(sketch->map, PART_EDGE, edge);
+    const MapPart *part = map_part(sketch->map, PART_EDGE, edge);
     return part->from == part->to && value_of(sketch, part->from, FIGURE_INSTANCES) == 1;
 }
 
@@ -261,7 +261,7 @@ static void add_soliloquy(const Sketch *sketch, GPtrArray *lines, PartId node)
 
 static void draw_node(const Sketch *sketch, Families *families, PartId id)
 {
-    const Part *node = map_part(sketch->map, PART_NODE, id);
+    const MapPart *node = map_part(sketch->map, PART_NODE, id);
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
     g_autofree char *label = label_of(node, lines);
     g_autofree char *instances = spell(sketch, id, FIGURE_INSTANCES);
@@ -292,7 +292,7 @@ static void draw_nodes(const Sketch *sketch)
     g_autoptr(GHashTable) hosts = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     Families families = {processes, hosts, 0, 0};
     BITSET_FOR_EACH(id, chosen) {
-        const Part *node = map_part(sketch->map, PART_NODE, id);
+        const MapPart *node = map_part(sketch->map, PART_NODE, id);
         if (node->process)
             family_of(processes, node->process)->boxes++;
         if (*node->host)
@@ -309,7 +309,7 @@ static void draw_nodes(const Sketch *sketch)
 
 static void draw_arrow(const Sketch *sketch, PartKind kind, PartId id, double weight)
 {
-    const Part *part = map_part(sketch->map, kind, id);
+    const MapPart *part = map_part(sketch->map, kind, id);
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
     if (kind == PART_EDGE)
         add_edge_lines(sketch, lines, id);
@@ -343,7 +343,7 @@ static uint32_t draw_arrows(const Sketch *sketch, PartKind kind)
     uint64_t most = 1, most_bytes = 1;
     uint32_t in_boxes = 0;
     for (PartId id = 0; id < count; id++) {
-        const Part *part = map_part(sketch->map, kind, id);
+        const MapPart *part = map_part(sketch->map, kind, id);
         if (sketch->boxes[part->from] == NO_ID || sketch->boxes[part->to] == NO_ID)
             continue;
         if (kind == PART_EDGE && is_soliloquy(sketch, id))

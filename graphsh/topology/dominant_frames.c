@@ -1,0 +1,71 @@
+#include "graphsh/topology/dominant_frames.h"
+
+#include "graphsh/requests/stints.h"
+#include "graphsh/topology/keys.h"
+
+enum { DOMINANT_SHARE = 4 };
+enum { MAX_DOMINANT = 16 }; /* frames of one thread */
+
+typedef struct {
+    uint64_t size; /* the weight of its invocations */
+    uint32_t length;
+} ThreadWeight;
+
+/* A process that mostly sleeps makes most of its calls as it starts and ends, so there each
+ * microsecond of waiting counts as an invocation does. */
+static uint64_t weigh(const Tasks *tasks, InvocationId id)
+{
+    const CallTree *tree = tasks->tree;
+    if (!role_is_wait(tree_role_of(tree, id)) ||
+        !tasks->all[tasks_of_invocation(tasks, id)].is_main)
+        return 1;
+    const TreeCall call = tree_call(tree, id);
+    return 1 + (call.end_ns - call.start_ns) / 1000;
+}
+
+static uint64_t *measure_subtrees(const Tasks *tasks, ThreadWeight *threads)
+{
+    const CallTree *tree = tasks->tree;
+    uint64_t *sizes = g_new0(uint64_t, tree_summary(tree)->invocations);
+    for (InvocationId id = tree_summary(tree)->invocations; id-- > 0;) {
+        const InvocationId parent = tree_parent_of(tree, id);
+        sizes[id] += weigh(tasks, id);
+        *(parent == NO_ID ? &threads[tree_thread_of(tree, id)].size : &sizes[parent]) += sizes[id];
+    }
+    return sizes;
+}
+
+static void drop_minorities(GPtrArray *frames, NodeId node, GHashTable *votes, uint32_t voters)
+{
+    for (guint i = frames->len; i-- > 0;)
+        if (id_table_get(votes, node, (uintptr_t)frames->pdata[i]) <= voters / 2)
+            g_ptr_array_remove_index(frames, i);
+}
+
+GPtrArray *dominant_frames_find(const Nodes *nodes)
+{
+    const CallTree *tree = nodes->tasks->tree;
+    g_autofree ThreadWeight *threads = g_new0(ThreadWeight, tree_summary(tree)->threads);
+    g_autofree uint64_t *sizes = measure_subtrees(nodes->tasks, threads);
+    g_autofree uint32_t *voters = g_new0(uint32_t, nodes_count(nodes));
+    g_autoptr(GHashTable) votes = id_table_new();
+    GPtrArray *dominant = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    for (NodeId node = 0; node < nodes_count(nodes); node++)
+        g_ptr_array_add(dominant, g_ptr_array_new());
+
+    for (InvocationId id = 0; id < tree_summary(tree)->invocations; id++) {
+        if (sizes[id] == 1 || role_is_wait(tree_role_of(tree, id)))
+            continue;
+        ThreadWeight *thread = &threads[tree_thread_of(tree, id)];
+        if (sizes[id] <= thread->size / DOMINANT_SHARE || thread->length == MAX_DOMINANT)
+            continue;
+        const NodeId node = nodes_of(nodes, tree_thread_of(tree, id));
+        const TreeFunction *function = tree_function(tree, tree_function_of(tree, id));
+        voters[node] += thread->length++ == 0;
+        if (key_count_up(votes, node, (uintptr_t)function) == 1)
+            g_ptr_array_add(dominant->pdata[node], (void *)function);
+    }
+    for (NodeId node = 0; node < nodes_count(nodes); node++)
+        drop_minorities(dominant->pdata[node], node, votes, voters[node]);
+    return dominant;
+}
