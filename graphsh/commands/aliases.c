@@ -57,7 +57,7 @@ static void note_namesake(const CallTree *tree, const Bitset *renamed, const cha
         if (!bitset_has(renamed, id) &&
             (strcmp(other, name) == 0 ||
              (g_str_has_prefix(other, "::") && strcmp(other + 2, name) == 0))) {
-            shell_note("alias: another function is called %s too; a pattern will match both", name);
+            text_note("alias: another function is called %s too; a pattern will match both", name);
             return;
         }
     }
@@ -108,11 +108,11 @@ static void note_skipped(const CallTree *tree, const Alias *alias)
         }
     }
     if (other_build)
-        shell_note("alias %s skipped: it is for build %s of %s, and the input has build %s",
-                   alias->name, *alias->build_id ? alias->build_id : "(unknown)", alias->module,
-                   *other_build ? other_build : "(unknown)");
+        text_note("alias %s skipped: it is for build %s of %s, and the input has build %s",
+                  alias->name, *alias->build_id ? alias->build_id : "(unknown)", alias->module,
+                  *other_build ? other_build : "(unknown)");
     else
-        shell_note("alias %s skipped: %s is not in the input", alias->name, alias->original);
+        text_note("alias %s skipped: %s is not in the input", alias->name, alias->original);
 }
 
 static bool run_alias_in(Shell *shell, const Arguments *arguments, GError **error)
@@ -148,7 +148,7 @@ static void append_word(GString *script, const char *text)
     g_string_append_c(script, '"');
 }
 
-/* A slip of the hand must not replace a trace, or a script with other commands. */
+/* A mistyped name must not replace a trace, or a script with other commands. */
 static bool may_replace(const char *path)
 {
     if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
@@ -179,8 +179,8 @@ static bool save_aliases(const CallTree *tree, const GPtrArray *list, const char
         g_string_append_c(script, '\n');
         if (!*alias->build_id && alias->function != NO_ID &&
             tree_function(tree, alias->function)->source == NAMED_BY_ADDRESS)
-            shell_note("alias %s: %s has no build id, so another build may be misnamed",
-                       alias->name, alias->module);
+            text_note("alias %s: %s has no build id, so another build may be misnamed", alias->name,
+                      alias->module);
     }
     return output_file_write_script(path, script->str, "aliasIn ", error);
 }
@@ -190,8 +190,8 @@ static void fill_alias(const void *data, size_t row, Cell *cells)
     const Alias *alias = ((const GPtrArray *)data)->pdata[row];
     *cells++ = TEXT_CELL(alias->name);
     *cells++ = TEXT_CELL(alias->original);
-    *cells++ = *alias->module ? TEXT_CELL(alias->module) : NULL_CELL;
-    *cells++ = *alias->build_id ? TEXT_CELL(alias->build_id) : NULL_CELL;
+    *cells++ = text_cell_or_null(alias->module);
+    *cells++ = text_cell_or_null(alias->build_id);
     *cells = FLAG_CELL(alias->function != NO_ID);
 }
 
@@ -206,7 +206,7 @@ static bool run_aliases(Shell *shell, const Arguments *arguments, GError **error
         .fill = fill_alias,
         .data = list,
     };
-    table_print(shell, &table);
+    table_print(&table);
     return true;
 }
 

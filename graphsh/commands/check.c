@@ -28,7 +28,7 @@ typedef struct {
     const char *flaw; /* why calls may be missing, or NULL */
 } Check;
 
-/* From OP on. */
+/* Joins the words from OP onwards. */
 static char *join_budget(const Arguments *arguments)
 {
     GString *text = g_string_new(arguments->at[OP].word);
@@ -62,7 +62,7 @@ static bool read_scope(Check *check, GError **error)
     return true;
 }
 
-/* With both figures in full where they would look alike, and are not. */
+/* Shows the value in full if rounding would make it look equal to the limit. */
 static void append_value(const Check *check, GString *text, double value)
 {
     g_autofree char *brief = meter_format(check->meter, value, false);
@@ -119,13 +119,14 @@ static bool check_evidence(const Check *check, const Ledger *ledger, GError **er
                 graph->word, graph->word);
 }
 
-static bool fail_open(const Check *check, const GString *finding, const char *lack, GError **error)
+static bool fail_undecided(const Check *check, const GString *finding, const char *lack,
+                           GError **error)
 {
     return fail(error, "cannot tell whether %s: %s, but %s" AS_RECORDED_HINT, check->text,
                 finding->str, lack);
 }
 
-static bool check_run(const Check *check, GError **error)
+static bool check_whole_run(const Check *check, GError **error)
 {
     g_auto(OpenLedger) open = {0};
     if (!open_contributors(check, &open, NO_ID, error) ||
@@ -139,7 +140,7 @@ static bool check_run(const Check *check, GError **error)
     g_autoptr(GString) finding = g_string_new(most > least ? "measured at least " : "measured ");
     append_value(check, finding, least);
     if (verdict == VERDICT_OPEN)
-        return fail_open(check, finding, check->flaw ?: UNMEASURED_CPU, error);
+        return fail_undecided(check, finding, check->flaw ?: UNMEASURED_CPU, error);
     if (open.ledger->slack > 0 && !check->flaw) {
         g_autofree char *bound = meter_format(check->meter, least + open.ledger->slack, false);
         g_string_append_printf(finding, "; with the CPU time that was not measured, at most %s",
@@ -187,10 +188,9 @@ static bool check_requests(const Check *check, GError **error)
     g_autoptr(GString) finding = g_string_new(is_bound ? "measured at least " : "measured ");
     append_value(check, finding, value);
     if (verdict == VERDICT_OPEN)
-        return fail_open(check, finding, lack, error);
+        return fail_undecided(check, finding, lack, error);
     g_string_append_printf(finding, " in request %u; %u of %u request%s outside the budget",
-                           choice.request->key, choice.misses, choice.count,
-                           choice.count == 1 ? "" : "s");
+                           choice.request->key, choice.misses, choice.count, plural(choice.count));
     if (!all.ledger->has_request_calls && bitset_next(graph->graph->members, 0) != NO_ID)
         g_string_append_printf(finding, "; %s holds no call of any request", graph->word);
     if (lack)
@@ -268,7 +268,7 @@ static bool run_check(Shell *shell, const Arguments *arguments, GError **error)
     g_autofree char *flaw = find_flaw(&check);
     check.text = text;
     check.flaw = flaw;
-    return check.is_per_request ? check_requests(&check, error) : check_run(&check, error);
+    return check.is_per_request ? check_requests(&check, error) : check_whole_run(&check, error);
 }
 
 static const Command commands[] = {

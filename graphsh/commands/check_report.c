@@ -3,7 +3,6 @@
 #include "common/fail.h"
 #include "graphsh/commands/lock_report.h"
 #include "graphsh/completeness/recorded.h"
-#include "graphsh/shell/text.h"
 
 enum { MAX_CONTRIBUTORS = 8 };
 
@@ -44,16 +43,16 @@ void check_report(Shell *shell, const CheckReport *report)
     json_auto_t *contributors = report->contributors;
     json_auto_t *fields = report->fields;
     shell_count_checks(shell, (CheckCounts){1, !report->has_passed});
-    if (!shell_wants_json(shell))
+    if (!text_wants_json())
         text_print_line("%s %s: %s", report->has_passed ? "passed" : "FAILED", report->text,
                         report->finding);
     for (size_t i = 0; i < json_array_size(contributors); i++) {
         json_t *contributor = json_array_get(contributors, i);
-        if (!shell_wants_json(shell) && !report->has_passed)
+        if (!text_wants_json() && !report->has_passed)
             text_print_line("    %s", json_string_value(json_object_get(contributor, "shown")));
         json_object_del(contributor, "shown");
     }
-    if (!shell_wants_json(shell))
+    if (!text_wants_json())
         return;
     /* Every check has the same fields, so that they line up in CSV. */
     json_t *all = json_pack("{ss sb sn sn sn sn sn sn sn sn sn sn sb sO}", "check", report->text,
@@ -61,7 +60,7 @@ void check_report(Shell *shell, const CheckReport *report)
                             "unit", "percentile", "request", "requests", "outside", "complete",
                             report->is_complete, "contributors", contributors);
     json_object_update(all, fields);
-    shell_print_json(all);
+    table_print_json(all);
 }
 
 static json_t *describe_deadlock(const LockFacts *facts, const Deadlock *deadlock)
@@ -150,8 +149,8 @@ bool check_deadlocks(Shell *shell, bool as_recorded, GError **error)
     }
     g_autofree char *finding =
         g_strdup_printf("found %u that happened, and %u lock order%s that could cause one%s%s%s",
-                        list->len - orders, orders, orders == 1 ? "" : "s", doubt ? "; " : "",
-                        doubt ?: "", list->len ? "; `deadlocks` has the stacks" : "");
+                        list->len - orders, orders, plural(orders), doubt ? "; " : "", doubt ?: "",
+                        list->len ? "; `deadlocks` has the stacks" : "");
     json_t *fields = json_pack("{ss ss si sI ss}", "metric", "deadlocks", "op", "==", "limit", 0,
                                "value", (json_int_t)list->len, "unit", "count");
     check_report(

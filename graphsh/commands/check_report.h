@@ -1,8 +1,9 @@
-/* How the outcome of a check is told. */
+/* Prints the outcome of a check. */
 #pragma once
 
 #include "graphsh/budgets/ledger.h"
 #include "graphsh/shell/shell.h"
+#include "graphsh/shell/table.h"
 
 typedef struct {
     const char *text;    /* what was checked */

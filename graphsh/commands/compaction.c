@@ -4,11 +4,10 @@
 #include "common/fail.h"
 #include "graphsh/commands/figures.h"
 #include "graphsh/compaction/compaction.h"
-#include "graphsh/compaction/moves.h"
+#include "graphsh/compaction/levels.h"
 #include "graphsh/format/label.h"
 #include "graphsh/model/names.h"
 #include "graphsh/shell/command.h"
-#include "graphsh/shell/text.h"
 
 enum { MAX_ALIGNED_COLUMNS = 72, BAR_COLUMNS = 10, EIGHTHS = 8 };
 
@@ -21,50 +20,51 @@ static bool run_compact(Shell *shell G_GNUC_UNUSED, const Arguments *arguments, 
         graph_set_levels(graph, NULL);
     else if (g_ascii_strcasecmp(word, "functions") == 0 ||
              g_ascii_string_to_unsigned(word, 10, 1, G_MAXUINT64, &level, NULL))
-        moves_set_level(graph, (uint8_t)MIN(level, LEVEL_OF_FUNCTIONS));
+        levels_set(graph, (uint8_t)MIN(level, LEVEL_OF_FUNCTIONS));
     else
         return fail(error, "LEVEL is a whole number from 1, 'functions' or 'off', not '%s'", word);
     return true;
 }
 
-static bool run_move(const Arguments *arguments, Move move, GError **error)
+static bool change_level(const Arguments *arguments, LevelChange change, GError **error)
 {
     const Argument *pattern = &arguments->at[0], *graph = &arguments->at[1];
-    MoveCounts counts;
-    if (!moves_apply(graph->graph, pattern->pattern, move, &counts, error))
+    ChangeCounts counts;
+    if (!levels_change(graph->graph, pattern->pattern, change, &counts, error))
         return false;
     if (counts.moved > 0)
         return true;
-    if (!graph->graph->levels && move == MOVE_EXPAND)
-        shell_note("%s is not compacted; begin with: compact %s 1", graph->word, graph->word);
+    if (!graph->graph->levels && change == CHANGE_EXPAND)
+        text_note("%s is not compacted; begin with: compact %s 1", graph->word, graph->word);
     else if (counts.matched == 0)
-        shell_note("no box of %s matches %s; 'boxes %s' lists them", graph->word, pattern->word,
-                   graph->word);
+        text_note("no box of %s matches %s; 'boxes %s' lists them", graph->word, pattern->word,
+                  graph->word);
     else
-        shell_note("what matches %s is at the %s level already", pattern->word,
-                   move == MOVE_EXPAND ? "innermost" : "outermost");
+        text_note("what matches %s is at the %s level already", pattern->word,
+                  change == CHANGE_EXPAND ? "innermost" : "outermost");
     return true;
 }
 
 static bool run_expand(Shell *shell G_GNUC_UNUSED, const Arguments *arguments, GError **error)
 {
-    return run_move(arguments, MOVE_EXPAND, error);
+    return change_level(arguments, CHANGE_EXPAND, error);
 }
 
 static bool run_collapse(Shell *shell G_GNUC_UNUSED, const Arguments *arguments, GError **error)
 {
-    return run_move(arguments, arguments->options[0] ? MOVE_COLLAPSE_WHOLE : MOVE_COLLAPSE, error);
+    return change_level(arguments, arguments->options[0] ? CHANGE_COLLAPSE_WHOLE : CHANGE_COLLAPSE,
+                        error);
 }
 
 typedef struct {
     const Compaction *compaction;
     const Weights *weights;
     const CompactBoxId *order; /* by row */
-} Listing;
+} BoxRows;
 
 static void fill_box(const void *data, size_t row, Cell *cells)
 {
-    const Listing *listing = data;
+    const BoxRows *listing = data;
     const Compaction *compaction = listing->compaction;
     const CallTree *tree = compaction->graph->tree;
     const CompactBox *box = &compaction->boxes[listing->order[row]];
@@ -76,13 +76,13 @@ static void fill_box(const void *data, size_t row, Cell *cells)
     *cells++ =
         box->caller == NO_ID ? NULL_CELL : INTEGER_CELL(compaction->boxes[box->caller].first);
     *cells++ = INTEGER_CELL(prefix->level);
-    *cells++ = *prefix->module ? TEXT_CELL(prefix->module) : NULL_CELL;
+    *cells++ = text_cell_or_null(prefix->module);
     *cells++ = INTEGER_CELL(tree_thread(tree, tree_thread_of(tree, box->first))->number);
     *cells++ = INTEGER_CELL(box->invocations);
     *cells = FLAG_CELL(box->can_expand);
 }
 
-static void print_rows(const Shell *shell, const Listing *listing)
+static void print_rows(const BoxRows *listing)
 {
     const Table table = {
         .columns = {{"id", COLUMN_NUMERIC},
@@ -99,7 +99,7 @@ static void print_rows(const Shell *shell, const Listing *listing)
         .fill = fill_box,
         .data = listing,
     };
-    table_print(shell, &table);
+    table_print(&table);
 }
 
 static void pad(GString *line, size_t columns)
@@ -108,7 +108,7 @@ static void pad(GString *line, size_t columns)
     memset(g_string_set_size(line, end + columns)->str + end, ' ', columns);
 }
 
-/* With the module where control enters it, so that each label is also a pattern. */
+/* Names the module wherever control enters one. Each label also works as a pattern. */
 static void spell_label(const Compaction *compaction, CompactBoxId id, GString *line)
 {
     const CompactBox *box = &compaction->boxes[id];
@@ -126,7 +126,7 @@ static void spell_label(const Compaction *compaction, CompactBoxId id, GString *
     text_append_visible(line, label->str);
 }
 
-static void append_weight(const Listing *listing, uint64_t weight, GString *line)
+static void append_weight(const BoxRows *listing, uint64_t weight, GString *line)
 {
     const uint64_t whole = listing->compaction->total;
     const double share = whole ? (double)weight / (double)whole : 0;
@@ -143,11 +143,11 @@ static void append_weight(const Listing *listing, uint64_t weight, GString *line
         g_string_append_unichar(line, (gunichar)(0x2588 + MAX(EIGHTHS - eighths, 0)));
 }
 
-static void print_outline(const Shell *shell, const Listing *listing)
+static void print_outline(const BoxRows *listing)
 {
     const Compaction *compaction = listing->compaction;
-    if (shell_wants_json(shell)) {
-        print_rows(shell, listing);
+    if (text_wants_json()) {
+        print_rows(listing);
         return;
     }
     g_autoptr(GString) line = g_string_new(NULL);
@@ -176,15 +176,15 @@ static CompactBoxId *order_by_id(const Compaction *compaction)
 }
 
 static bool report(const Shell *shell, const Graph *graph, const char *by,
-                   CompactBoxId *(*arrange)(const Compaction *),
-                   void (*print)(const Shell *, const Listing *), GError **error)
+                   CompactBoxId *(*arrange)(const Compaction *), void (*print)(const BoxRows *),
+                   GError **error)
 {
     g_autoptr(Weights) weights = weights_new(graph->tree, by, shell_prices(shell), error);
     if (!weights)
         return false;
     g_autoptr(Compaction) compaction = compaction_new(graph, weights);
     g_autofree CompactBoxId *order = arrange(compaction);
-    print(shell, &(Listing){compaction, weights, order});
+    print(&(BoxRows){compaction, weights, order});
     return true;
 }
 

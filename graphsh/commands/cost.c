@@ -5,6 +5,7 @@
 #include "graphsh/commands/ledgers.h"
 #include "graphsh/completeness/recorded.h"
 #include "graphsh/shell/protected_files.h"
+#include "graphsh/shell/search_path.h"
 
 #define SHIPPED_MODELS "share/heddle/models"
 #define CENTRES "node|function|library|request" /* in the order of CentreKind */
@@ -13,7 +14,7 @@ enum { BY, LIMIT };
 
 static char *find_model(const char *name)
 {
-    g_autofree char *folder = shell_installed_path(SHIPPED_MODELS);
+    g_autofree char *folder = installed_path(SHIPPED_MODELS);
     g_autofree char *shipped =
         g_strdup_printf("%s/%s%s", folder, name, g_str_has_suffix(name, ".model") ? "" : ".model");
     const bool is_here =
@@ -26,24 +27,19 @@ typedef struct {
     GPtrArray *texts; /* of the row that was asked for last */
     const Ledger *ledger;
     const GArray *lines;
-} Listing;
-
-static const char *keep(const Listing *listing, char *text)
-{
-    g_ptr_array_add(listing->texts, text);
-    return text;
-}
+} CostRows;
 
 static void fill_price(const void *data, size_t row, Cell *cells)
 {
-    const Listing *listing = data;
+    const CostRows *listing = data;
     const Price *price = &g_array_index(listing->prices->list, Price, row);
     const bool is_time = price->kind == PRICE_WAIT || price->kind == PRICE_CPU;
     const double rate = amount_round(is_time ? price->rate * 1e9 : price->rate);
     g_ptr_array_set_size(listing->texts, 0);
     *cells++ = INTEGER_CELL(price->line);
     *cells++ = TEXT_CELL(price_kind_name(price->kind));
-    *cells++ = FIGURE_CELL(rate, keep(listing, g_strdup_printf("%.*g", AMOUNT_DIGITS, rate)));
+    *cells++ =
+        FIGURE_CELL(rate, table_keep(listing->texts, g_strdup_printf("%.*g", AMOUNT_DIGITS, rate)));
     *cells++ = TEXT_CELL(listing->prices->unit);
     *cells++ = TEXT_CELL(is_time ? "second" : price_kind_name(price->kind));
     *cells = price->kind == PRICE_CPU ? NULL_CELL : TEXT_CELL(price->calls);
@@ -64,9 +60,9 @@ static bool list_prices(Shell *shell, GError **error)
                     {"calls", 0}},
         .rows = prices->list->len,
         .fill = fill_price,
-        .data = &(Listing){.prices = prices, .texts = texts},
+        .data = &(CostRows){.prices = prices, .texts = texts},
     };
-    table_print(shell, &table);
+    table_print(&table);
     return true;
 }
 
@@ -91,7 +87,7 @@ static bool run_model(Shell *shell, const Arguments *arguments, GError **error)
 
 static void fill_line(const void *data, size_t row, Cell *cells)
 {
-    const Listing *listing = data;
+    const CostRows *listing = data;
     const LedgerLine *line = &g_array_index(listing->lines, LedgerLine, row);
     const Centre *centre = &line->centre;
     const bool is_request =
@@ -103,8 +99,8 @@ static void fill_line(const void *data, size_t row, Cell *cells)
         *cells++ = COST_CELL(amount_round(centre->charge.parts[kind]));
     *cells++ = TEXT_CELL(listing->prices->unit);
     *cells++ = is_request ? INTEGER_CELL(centre->key) : NULL_CELL;
-    *cells = TEXT_CELL(keep(listing, ledger_line_name(listing->ledger, line, false)));
-    cells->shown = keep(listing, ledger_line_name(listing->ledger, line, true));
+    *cells = TEXT_CELL(table_keep(listing->texts, ledger_line_name(listing->ledger, line, false)));
+    cells->shown = table_keep(listing->texts, ledger_line_name(listing->ledger, line, true));
 }
 
 /* Text leaves out the columns of what has no price. */
@@ -133,9 +129,9 @@ static void print_lines(Shell *shell, const Ledger *ledger, uint32_t limit)
                     {"name", 0}},
         .rows = lines->len,
         .fill = fill_line,
-        .data = &(Listing){prices, texts, ledger, lines},
+        .data = &(CostRows){prices, texts, ledger, lines},
     };
-    table_print(shell, &table);
+    table_print(&table);
 }
 
 static void note_cpu(const Ledger *ledger)
@@ -149,13 +145,13 @@ static void note_cpu(const Ledger *ledger)
     g_autofree char *slack = meter_format(ledger->plan.meter, ledger->slack, false);
     if (ledger->slack > 0)
         g_string_append_printf(text, "; what was not measured adds at most %s", slack);
-    shell_note("%s.", text->str);
+    text_note("%s.", text->str);
 }
 
 static bool run_cost(Shell *shell, const Arguments *arguments, GError **error)
 {
     uint32_t limit, kind;
-    if (!figures_read_limit(shell, arguments->options[LIMIT], &limit, error) ||
+    if (!figures_read_limit(arguments->options[LIMIT], &limit, error) ||
         !figures_read_choice("--by", CENTRES, arguments->options[BY], &kind, error))
         return false;
     g_autoptr(Meter) meter = meter_new(shell_tree(shell), "cost", shell_prices(shell), error);
@@ -163,11 +159,11 @@ static bool run_cost(Shell *shell, const Arguments *arguments, GError **error)
     if (!meter || !ledger_open(&open, shell, &arguments->at[0], meter, kind, NO_ID, error))
         return false;
     g_autofree char *total = meter_format(meter, open.ledger->total, false);
-    shell_note("%s cost %s in this run.", arguments->at[0].word, total);
+    text_note("%s cost %s in this run.", arguments->at[0].word, total);
     note_cpu(open.ledger);
     g_autofree char *flaw = recorded_find_flaw(meter->tree, 0);
     if (flaw)
-        shell_note("That leaves out what was not recorded: %s.", flaw);
+        text_note("That leaves out what was not recorded: %s.", flaw);
     print_lines(shell, open.ledger, limit);
     return true;
 }
@@ -179,7 +175,7 @@ static const Command commands[] = {
      .help = "Read prices for calls, bytes, waiting and CPU time, or list those in force",
      .example = "model example; model"},
     {.name = "cost",
-     .parameters = {{.kind = ARG_GRAPH, .name = "G", .optional = true, .fallback = "G"}},
+     .parameters = {GRAPH_OR_G},
      .options = {[BY] = {"--by", CENTRES}, [LIMIT] = LIMIT_OPTION},
      .run = run_cost,
      .help = "Share out what a graph cost, at the model's prices, among cost centres",

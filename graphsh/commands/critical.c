@@ -2,7 +2,6 @@
 #include "graphsh/commands/requests.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/table.h"
-#include "graphsh/shell/text.h"
 
 enum { NAMED_CALLERS = 3 };
 
@@ -12,7 +11,7 @@ typedef struct {
     const Request *request;
     const GArray *segments;
     GString *object, *detail;
-} Report;
+} SegmentRows;
 
 static uint32_t thread_number(const CallTree *tree, InvocationId id)
 {
@@ -20,7 +19,8 @@ static uint32_t thread_number(const CallTree *tree, InvocationId id)
 }
 
 /* The function that made the unlock or wake-up which ended a wait. */
-static void describe_cause(const Report *report, const char *verb, InvocationId call, GString *text)
+static void describe_cause(const SegmentRows *report, const char *verb, InvocationId call,
+                           GString *text)
 {
     InvocationId caller = tree_parent_of(report->facts.tree, call);
     g_string_append_printf(text, ", %s by ", verb);
@@ -29,7 +29,7 @@ static void describe_cause(const Report *report, const char *verb, InvocationId 
         g_string_append_printf(text, " for request %u", requests_of(report->facts.requests, call));
 }
 
-static void describe_waker(const Report *report, InvocationId wait, GString *text)
+static void describe_waker(const SegmentRows *report, InvocationId wait, GString *text)
 {
     const Cause cause = causes_find(report->facts.causes, wait);
     if (cause.kind == CAUSE_SIGNAL || cause.kind == CAUSE_POST || cause.kind == CAUSE_FUTEX)
@@ -46,7 +46,7 @@ static void describe_callers(const CallTree *tree, InvocationId id, GString *tex
     }
 }
 
-static const char *describe(const Report *report, const Segment *segment)
+static const char *describe(const SegmentRows *report, const Segment *segment)
 {
     GString *text = g_string_truncate(report->detail, 0);
     if (segment->kind == SEGMENT_LOCK) {
@@ -81,7 +81,7 @@ static double percent_of(const Request *request, uint64_t time_ns)
 
 static void fill_segment(const void *data, size_t row, Cell *cells)
 {
-    const Report *report = data;
+    const SegmentRows *report = data;
     const Segment *segment = &g_array_index(report->segments, Segment, row);
     ObjectId object = objects_of(report->objects, segment->call);
     g_string_truncate(report->object, 0);
@@ -100,7 +100,7 @@ static void fill_segment(const void *data, size_t row, Cell *cells)
     *cells = holder == NO_ID ? NULL_CELL : INTEGER_CELL(thread_number(report->facts.tree, holder));
 }
 
-static void print_totals(const Report *report)
+static void print_totals(const SegmentRows *report)
 {
     uint64_t totals_ns[SEGMENT_KINDS] = {0}, stalled_ns = 0;
     for (guint i = 0; i < report->segments->len; i++) {
@@ -139,12 +139,12 @@ static bool run_critical(Shell *shell, const Arguments *arguments, GError **erro
     g_autoptr(GArray) segments = critical_path(&facts, id);
     g_autoptr(GString) object = g_string_new(NULL);
     g_autoptr(GString) detail = g_string_new(NULL);
-    Report report = {.facts = facts,
-                     .objects = shell_objects(shell),
-                     .request = requests_get(facts.requests, id),
-                     .segments = segments,
-                     .object = object,
-                     .detail = detail};
+    SegmentRows report = {.facts = facts,
+                          .objects = shell_objects(shell),
+                          .request = requests_get(facts.requests, id),
+                          .segments = segments,
+                          .object = object,
+                          .detail = detail};
     Table table = {
         .columns = {{"state", 0},
                     {"thread", COLUMN_NUMERIC},
@@ -160,8 +160,8 @@ static bool run_critical(Shell *shell, const Arguments *arguments, GError **erro
         .fill = fill_segment,
         .data = &report,
     };
-    table_print(shell, &table);
-    if (!shell_wants_json(shell))
+    table_print(&table);
+    if (!text_wants_json())
         print_totals(&report);
     return true;
 }

@@ -1,7 +1,6 @@
 #include "graphsh/commands/lock_report.h"
 #include "graphsh/format/label.h"
 #include "graphsh/shell/command.h"
-#include "graphsh/shell/text.h"
 
 /* These limit the text, unless --all is given. */
 enum { MAX_FRAMES = 12, MAX_NAMED = 8 };
@@ -254,19 +253,19 @@ static void print_text(const Printer *printer, const Deadlocks *deadlocks)
 static void note_limits(const Deadlocks *deadlocks)
 {
     if (deadlocks->unlisted)
-        shell_note("deadlocks: %" G_GUINT64_FORMAT " more cycles are not listed, as %d from the "
-                   "same stacks are",
-                   deadlocks->unlisted, DEADLOCKS_MAX_ALIKE);
+        text_note("deadlocks: %" G_GUINT64_FORMAT " more cycles are not listed, as %d from the "
+                  "same stacks are",
+                  deadlocks->unlisted, DEADLOCKS_MAX_ALIKE);
     if (deadlocks->unsearched_length)
-        shell_note("deadlocks: the search stopped at its limit, so cycles of %u or more locks may "
-                   "be missing",
-                   deadlocks->unsearched_length);
+        text_note("deadlocks: the search stopped at its limit, so cycles of %u or more locks may "
+                  "be missing",
+                  deadlocks->unsearched_length);
     if (deadlocks->may_cross_processes)
-        shell_note("deadlocks: cycles between processes may be missing, as a trace is too old to "
-                   "tell shared memory from private; record it again");
+        text_note("deadlocks: cycles between processes may be missing, as a trace is too old to "
+                  "tell shared memory from private; record it again");
     if (deadlocks->too_deep)
-        shell_note("deadlocks: acquisitions not examined, as their thread held over %d locks: %u",
-                   DEADLOCKS_MAX_HELD, deadlocks->too_deep);
+        text_note("deadlocks: acquisitions not examined, as their thread held over %d locks: %u",
+                  DEADLOCKS_MAX_HELD, deadlocks->too_deep);
 }
 
 static bool run_deadlocks(Shell *shell, const Arguments *arguments, GError **error)
@@ -275,12 +274,12 @@ static bool run_deadlocks(Shell *shell, const Arguments *arguments, GError **err
     if (!lock_facts_get(shell, &facts, error))
         return false;
     g_autoptr(Deadlocks) deadlocks = deadlocks_find(&facts);
-    if (shell_wants_json(shell)) {
+    if (text_wants_json()) {
         json_t *list = json_array();
         for (guint i = 0; i < deadlocks->list->len; i++)
             json_array_append_new(
                 list, deadlock_json(&facts, &g_array_index(deadlocks->list, Deadlock, i)));
-        shell_print_json(list);
+        table_print_json(list);
     } else {
         const bool all = arguments->options[0];
         print_text(&(Printer){&facts, all ? G_MAXUINT : MAX_FRAMES, all ? G_MAXUINT : MAX_NAMED},

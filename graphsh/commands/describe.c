@@ -2,8 +2,7 @@
 #include "common/fail.h"
 #include "graphsh/profile/usage.h"
 #include "graphsh/shell/command.h"
-#include "graphsh/shell/shell.h"
-#include "graphsh/shell/text.h"
+#include "graphsh/shell/table.h"
 
 #include <inttypes.h>
 
@@ -19,12 +18,7 @@ static const char *naming(const TreeFunction *function)
     return function->source < G_N_ELEMENTS(SOURCES) ? SOURCES[function->source] : NULL;
 }
 
-static const char *unless_empty(const char *text)
-{
-    return *text ? text : NULL;
-}
-
-static const TreeSite *known_place(const CallTree *tree, const Tally *neighbour)
+static const TreeSite *known_site(const CallTree *tree, const Tally *neighbour)
 {
     const TreeSite *site =
         neighbour->direct == NO_ID ? NULL : tree_site(tree, tree_site_of(tree, neighbour->direct));
@@ -36,7 +30,7 @@ static const TreeSite *line_inside(const CallTree *tree, const Usage *usage)
 {
     const TreeSite *lowest = NULL;
     for (guint i = 0; i < usage->callees->len; i++) {
-        const TreeSite *site = known_place(tree, &g_array_index(usage->callees, Tally, i));
+        const TreeSite *site = known_site(tree, &g_array_index(usage->callees, Tally, i));
         if (site && (!lowest || site->call_line < lowest->call_line))
             lowest = site;
     }
@@ -49,10 +43,10 @@ static json_t *neighbours_json(const CallTree *tree, const GArray *neighbours)
     for (guint i = 0; i < neighbours->len; i++) {
         const Tally *neighbour = &g_array_index(neighbours, Tally, i);
         const TreeFunction *function = tree_function(tree, neighbour->function);
-        const TreeSite *site = known_place(tree, neighbour);
+        const TreeSite *site = known_site(tree, neighbour);
         json_array_append_new(list,
                               json_pack("{s:s, s:s?, s:I, s:s?, s:o?}", "name", function->name,
-                                        "module", unless_empty(function->module), "count",
+                                        "module", text_or_null(function->module), "count",
                                         (json_int_t)neighbour->sum.invocations, "call_file",
                                         site ? site->call_file : NULL, "call_line",
                                         site ? json_integer(site->call_line) : NULL));
@@ -67,7 +61,7 @@ static json_t *identity_json(const CallTree *tree, const TreeFunction *function,
     json_t *json =
         json_pack("{s:s, s:s, s:s?, s:s?, s:s?}", "name", function->name, "original",
                   function->original, "named_by", naming(function), "module",
-                  unless_empty(function->module), "build_id", unless_empty(function->build_id));
+                  text_or_null(function->module), "build_id", text_or_null(function->build_id));
     json_object_set_new(json, "offset",
                         function->address ? json_sprintf("0x%" PRIx64, function->address)
                                           : json_null());
@@ -124,7 +118,7 @@ static void print_neighbours(const CallTree *tree, const char *key, const GArray
     int width = g_snprintf(NULL, 0, "%u", g_array_index(neighbours, Tally, 0).sum.invocations);
     for (guint i = 0; i < MIN(neighbours->len, MAX_LISTED); i++) {
         const Tally *neighbour = &g_array_index(neighbours, Tally, i);
-        const TreeSite *site = known_place(tree, neighbour);
+        const TreeSite *site = known_site(tree, neighbour);
         g_autofree char *place =
             site ? g_strdup_printf("  at %s:%u", site->call_file, site->call_line) : NULL;
         print_field(i == 0 ? key : "", "%*u %s%s", width, neighbour->sum.invocations,
@@ -162,7 +156,7 @@ static Bitset *find_threads(const CallTree *tree, const Bitset *selection, TreeF
     return threads;
 }
 
-static bool run_describe(Shell *shell, const Arguments *arguments, GError **error)
+static bool run_describe(Shell *shell G_GNUC_UNUSED, const Arguments *arguments, GError **error)
 {
     const Graph *graph = arguments->at[1].graph;
     const CallTree *tree = graph->tree;
@@ -179,7 +173,7 @@ static bool run_describe(Shell *shell, const Arguments *arguments, GError **erro
         TreeFunctionId id = g_array_index(functions, Tally, i).function;
         g_auto(Usage) usage = usage_find(graph, NULL, selection, id);
         g_autoptr(Bitset) threads = find_threads(tree, selection, id);
-        if (shell_wants_json(shell)) {
+        if (text_wants_json()) {
             json_array_append_new(list,
                                   description_json(tree, tree_function(tree, id), &usage, threads));
         } else {
@@ -187,11 +181,11 @@ static bool run_describe(Shell *shell, const Arguments *arguments, GError **erro
             print_description(tree, tree_function(tree, id), &usage, threads);
         }
     }
-    if (shell_wants_json(shell))
-        shell_print_json(json_incref(list));
+    if (text_wants_json())
+        table_print_json(json_incref(list));
     if (functions->len > MAX_FUNCTIONS)
-        shell_note("describe: %u functions match; these are the %d with most invocations",
-                   functions->len, MAX_FUNCTIONS);
+        text_note("describe: %u functions match; these are the %d with most invocations",
+                  functions->len, MAX_FUNCTIONS);
     return true;
 }
 

@@ -1,6 +1,6 @@
 #include "common/fail.h"
 #include "common/id_table.h"
-#include "graphsh/commands/diff_input.h"
+#include "graphsh/commands/compared_input.h"
 #include "graphsh/commands/figures.h"
 #include "graphsh/commands/render.h"
 #include "graphsh/view/diff_view.h"
@@ -14,20 +14,14 @@ typedef struct {
     const Diff *diff;
     GPtrArray *texts;    /* of the row that was asked for last */
     GHashTable *endings; /* from the two innermost names to the number of rows with them */
-} Listing;
+} DiffRows;
 
-static const char *keep(const Listing *listing, char *text)
-{
-    g_ptr_array_add(listing->texts, text);
-    return text;
-}
-
-static Cell figure_cell(const Listing *listing, double value, bool with_sign)
+static Cell figure_cell(const DiffRows *listing, double value, bool with_sign)
 {
     const Diff *diff = listing->diff;
     const Weights *weights = diff->sides[DIFF_AFTER].weights;
     return FIGURE_CELL(diff->scale == DIFF_PER_TOTAL ? value : weights_amount(weights, value),
-                       keep(listing, diff_format(diff, value, with_sign)));
+                       table_keep(listing->texts, diff_format(diff, value, with_sign)));
 }
 
 /* Outermost first, as in folded stacks. */
@@ -59,7 +53,7 @@ static GHashTable *count_endings(const Diff *diff)
 }
 
 /* The innermost names and, if other rows end alike, those that tell it from them. */
-static char *brief_path(const Listing *listing, PathId id)
+static char *brief_path(const DiffRows *listing, PathId id)
 {
     const Diff *diff = listing->diff;
     const DiffPath *path = diff_path(diff, id);
@@ -77,7 +71,7 @@ static char *brief_path(const Listing *listing, PathId id)
 
 static void fill_change(const void *data, size_t row, Cell *cells)
 {
-    const Listing *listing = data;
+    const DiffRows *listing = data;
     const Diff *diff = listing->diff;
     const PathId id = g_array_index(diff->changes, PathId, row);
     const uint64_t *self = diff_self(diff, id);
@@ -92,11 +86,11 @@ static void fill_change(const void *data, size_t row, Cell *cells)
                          : change > 0                              ? "more"
                                                                    : "less");
     *cells++ = TEXT_CELL(diff_name(diff, id)->name);
-    *cells = TEXT_CELL(keep(listing, whole_path(diff, id)));
-    cells->shown = keep(listing, brief_path(listing, id));
+    *cells = TEXT_CELL(table_keep(listing->texts, whole_path(diff, id)));
+    cells->shown = table_keep(listing->texts, brief_path(listing, id));
 }
 
-static void print_changes(const Shell *shell, Diff *diff, uint32_t limit)
+static void print_changes(Diff *diff, uint32_t limit)
 {
     diff_show(diff, limit);
     g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
@@ -110,9 +104,9 @@ static void print_changes(const Shell *shell, Diff *diff, uint32_t limit)
                     {"path", 0}},
         .rows = diff->shown,
         .fill = fill_change,
-        .data = &(Listing){diff, texts, endings},
+        .data = &(DiffRows){diff, texts, endings},
     };
-    table_print(shell, &table);
+    table_print(&table);
     figures_note_limit(diff->changes->len, limit);
 }
 
@@ -152,7 +146,7 @@ static bool draw(Diff *diff, const Arguments *arguments, const char *summary, ui
 /* What is worked out for one side. */
 typedef struct {
     const char *word;
-    DiffInput input;
+    ComparedInput input;
     Weights *weights;
     uint32_t requests;
 } Measured;
@@ -160,7 +154,7 @@ typedef struct {
 static void measured_clear(Measured *measured)
 {
     weights_free(measured->weights);
-    diff_input_clear(&measured->input);
+    compared_input_clear(&measured->input);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Measured, measured_clear)
 
@@ -176,7 +170,7 @@ static bool count_requests(Measured *side, DiffScale scale, GError **error)
 {
     if (scale != DIFF_PER_REQUEST)
         return true;
-    side->requests = diff_input_count_requests(&side->input);
+    side->requests = compared_input_count_requests(&side->input);
     return side->requests > 0 ||
            fail(error, "%s has no request to divide by; try --per total", side->word);
 }
@@ -195,10 +189,10 @@ static bool run_diff(Shell *shell, const Arguments *arguments, GError **error)
     uint32_t limit, scale;
     g_auto(Measured) before = {.word = arguments->at[0].word};
     g_auto(Measured) after = {.word = arguments->at[1].word};
-    if (!figures_read_limit(shell, options[LIMIT], &limit, error) ||
+    if (!figures_read_limit(options[LIMIT], &limit, error) ||
         !figures_read_choice("--per", SCALES, options[PER], &scale, error) ||
-        !diff_input_open(&before.input, shell, &arguments->at[0], options[FILTER], error) ||
-        !diff_input_open(&after.input, shell, &arguments->at[1], options[FILTER], error))
+        !compared_input_open(&before.input, shell, &arguments->at[0], options[FILTER], error) ||
+        !compared_input_open(&after.input, shell, &arguments->at[1], options[FILTER], error))
         return false;
     const bool both_have_samples =
         tree_sample_unit(before.input.graph->tree) && tree_sample_unit(after.input.graph->tree);
@@ -217,13 +211,13 @@ static bool run_diff(Shell *shell, const Arguments *arguments, GError **error)
     g_autofree char *summary = summarise(diff);
     if (options[PICTURE] && !draw(diff, arguments, summary, limit, error))
         return false;
-    shell_note("%s", summary);
+    text_note("%s", summary);
     for (guint i = 0; i < diff->rebuilt->len; i++)
-        shell_note("%s was built anew: ?? is any of its functions without a symbol",
-                   (const char *)diff->rebuilt->pdata[i]);
+        text_note("%s was built anew: ?? is any of its functions without a symbol",
+                  (const char *)diff->rebuilt->pdata[i]);
     if (!options[LIMIT] && limit == FIGURES_DEFAULT_ROWS)
         limit = MIN(limit, diff_count_notable(diff));
-    print_changes(shell, diff, limit);
+    print_changes(diff, limit);
     return true;
 }
 

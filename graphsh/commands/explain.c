@@ -4,7 +4,6 @@
 #include "graphsh/format/label.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/dispatch.h"
-#include "graphsh/shell/text.h"
 
 #include <inttypes.h>
 
@@ -28,7 +27,7 @@ static bool run(Transcript *transcript, const char *const *texts, const char *fi
     }
     g_autofree char *valid = g_utf8_make_valid(line->str, -1);
     json_array_append_new(transcript->commands, json_string(valid));
-    if (!shell_wants_json(transcript->shell)) {
+    if (!text_wants_json()) {
         text_append_visible(g_string_truncate(line, 0), valid);
         text_print(g_string_append_c(line, '\n')->str);
         (void)fflush(stdout);
@@ -60,7 +59,7 @@ static RequestId typical_request(const Requests *requests)
     return first;
 }
 
-/* A request that one server made of another is best seen with the one that it was made for. */
+/* A request from one server to another is best seen within the request that caused it. */
 static RequestId choose_request(const Requests *requests)
 {
     RequestId id = typical_request(requests);
@@ -147,7 +146,7 @@ static bool explain_request(Transcript *transcript, const char *file, RequestId 
 
 static bool explain_threads(Transcript *transcript, const char *file, GError **error)
 {
-    shell_note("explain: the input has no request, so this is the structure of its threads");
+    text_note("explain: the input has no request, so this is the structure of its threads");
     const char *copy[] = {"copy", "GlobalGraph", PAGE, NULL};
     const char *source[] = {"source", "structure", PAGE, NULL};
     return run(transcript, copy, NULL, error) && run(transcript, source, NULL, error) &&
@@ -171,8 +170,8 @@ static bool run_explain(Shell *shell, const Arguments *arguments, GError **error
     if (!(id == NO_ID ? explain_threads(&transcript, file, error)
                       : explain_request(&transcript, file, id, error)))
         return false;
-    if (shell_wants_json(shell))
-        shell_print_json(json_pack("{s:o?, s:O}", "request", id == NO_ID ? NULL : json_integer(id),
+    if (text_wants_json())
+        table_print_json(json_pack("{s:o?, s:O}", "request", id == NO_ID ? NULL : json_integer(id),
                                    "commands", typed));
     return true;
 }

@@ -2,7 +2,7 @@
 #include "common/fail.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/output_file.h"
-#include "graphsh/shell/shell.h"
+#include "graphsh/shell/text.h"
 
 enum { OPTION_FORMAT, OPTION_BY };
 
@@ -35,10 +35,10 @@ static bool run_export(Shell *shell, const Arguments *arguments, GError **error)
     if (!format->write(&export, error) || !output_file_commit(file, error))
         return false;
     if (weights && weights_cost_unit(weights))
-        shell_note("%s: the values are %s, %s", path, weights_title(weights),
-                   weights_unit(weights).unit);
+        text_note("%s: the values are %s, %s", path, weights_title(weights),
+                  weights_unit(weights).unit);
     for (guint i = 0; i < notes->len; i++)
-        shell_note("%s: %s", path, (const char *)notes->pdata[i]);
+        text_note("%s: %s", path, (const char *)notes->pdata[i]);
     return true;
 }
 

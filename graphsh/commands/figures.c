@@ -10,9 +10,9 @@ Cell figures_weight_cell(const Weights *weights, uint64_t value)
                                                                   : INTEGER_CELL(value);
 }
 
-bool figures_read_limit(const Shell *shell, const char *option, uint32_t *limit, GError **error)
+bool figures_read_limit(const char *option, uint32_t *limit, GError **error)
 {
-    guint64 rows = shell_wants_json(shell) ? 0 : FIGURES_DEFAULT_ROWS;
+    guint64 rows = text_wants_json() ? 0 : FIGURES_DEFAULT_ROWS;
     if (option && !g_ascii_string_to_unsigned(option, 10, 0, UINT32_MAX, &rows, NULL))
         return fail(error, "--limit takes a whole number, or 0 for all, not '%s'", option);
     *limit = rows ? (uint32_t)rows : UINT32_MAX;
@@ -22,7 +22,7 @@ bool figures_read_limit(const Shell *shell, const char *option, uint32_t *limit,
 void figures_note_limit(uint32_t rows, uint32_t limit)
 {
     if (rows > limit)
-        shell_note("%u of %u rows; --limit 0 prints all", limit, rows);
+        text_note("%u of %u rows; --limit 0 prints all", limit, rows);
 }
 
 bool figures_read_choice(const char *name, const char *choices, const char *option, uint32_t *index,

@@ -15,7 +15,7 @@ enum { FIGURES_DEFAULT_ROWS = 20 };
 Cell figures_weight_cell(const Weights *weights, uint64_t value);
 
 /* Reads --limit, which may be NULL. Without it people get the first rows, and programs all. */
-bool figures_read_limit(const Shell *shell, const char *option, uint32_t *limit, GError **error);
+bool figures_read_limit(const char *option, uint32_t *limit, GError **error);
 /* After the table, says so if some were left out. */
 void figures_note_limit(uint32_t rows, uint32_t limit);
 

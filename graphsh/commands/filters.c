@@ -1,7 +1,7 @@
 /* Lists the shipped filters. */
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/filter.h"
-#include "graphsh/shell/script.h"
+#include "graphsh/shell/search_path.h"
 #include "graphsh/shell/table.h"
 
 static int compare_filters(const void *left, const void *right)
@@ -17,7 +17,8 @@ static void fill_filter(const void *data, size_t row, Cell *cells)
     *cells = TEXT_CELL(filter->help);
 }
 
-static bool run_filters(Shell *shell, const Arguments *arguments G_GNUC_UNUSED, GError **error)
+static bool run_filters(Shell *shell G_GNUC_UNUSED, const Arguments *arguments G_GNUC_UNUSED,
+                        GError **error)
 {
     g_autofree char *folder = script_shipped_folder();
     g_autoptr(GDir) files = g_dir_open(folder, 0, error);
@@ -39,7 +40,7 @@ static bool run_filters(Shell *shell, const Arguments *arguments G_GNUC_UNUSED, 
         .fill = fill_filter,
         .data = rows,
     };
-    table_print(shell, &table);
+    table_print(&table);
     return true;
 }
 

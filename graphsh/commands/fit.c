@@ -1,10 +1,9 @@
 #include "common/fail.h"
 #include "graphsh/budgets/amounts.h"
-#include "graphsh/commands/diff_input.h"
+#include "graphsh/commands/compared_input.h"
 #include "graphsh/commands/figures.h"
 #include "graphsh/commands/render.h"
 #include "graphsh/commands/topology.h"
-#include "graphsh/shell/text.h"
 #include "graphsh/topology/formula_text.h"
 #include "graphsh/view/topology_view.h"
 
@@ -67,8 +66,9 @@ static Map *measure_run(Shell *shell, const char *files, const Arguments *argume
 {
     const char *const *options = arguments->options;
     g_auto(GStrv) paths = g_strsplit(files, ",", g_file_test(files, G_FILE_TEST_EXISTS) ? 1 : -1);
-    g_auto(DiffInput) input = {0};
-    if (!diff_input_open_files(&input, shell, (const char *const *)paths, options[FILTER], error))
+    g_auto(ComparedInput) input = {0};
+    if (!compared_input_open_files(&input, shell, (const char *const *)paths, options[FILTER],
+                                   error))
         return NULL;
     Map *map = topology_of_graph(input.shell, input.graph, options[DEPTH], options[BY], error);
     if (!map)
@@ -116,7 +116,7 @@ static Growth *measure_runs(Shell *shell, const Arguments *arguments, const char
 typedef struct {
     const Growth *growth;
     const uint64_t *at; /* or NULL */
-} Report;
+} FitRows;
 
 static json_t *take_string(char *text)
 {
@@ -153,7 +153,7 @@ static json_t *describe_fit(const Formula *formula, const char *parameter)
 static void write_formulas(json_t *object, const Map *map, PartKind kind, PartId id,
                            const void *data)
 {
-    const Report *report = data;
+    const FitRows *report = data;
     const char *parameter = report->growth->parameter;
     json_auto_t *fits = json_object();
     json_auto_t *extrapolated = json_object();
@@ -179,7 +179,7 @@ static void write_formulas(json_t *object, const Map *map, PartKind kind, PartId
 
 enum { COLUMNS = 6 };
 
-static void add_row(GPtrArray *texts, const Report *report, PartId id, Figure figure,
+static void add_row(GPtrArray *texts, const FitRows *report, PartId id, Figure figure,
                     const char *subject)
 {
     const FigureInfo *info = &report->growth->map->figures[figure];
@@ -197,7 +197,7 @@ static void add_row(GPtrArray *texts, const Report *report, PartId id, Figure fi
 }
 
 /* A figure that is 0 in every run gets no row. */
-static void add_rows(GPtrArray *texts, const Report *report, PartKind kind, PartId id)
+static void add_rows(GPtrArray *texts, const FitRows *report, PartKind kind, PartId id)
 {
     const Map *map = report->growth->map;
     const MapPart *part = map_part(map, kind, id);
@@ -222,7 +222,7 @@ static void fill_row(const void *data, size_t row, Cell *cells)
     }
 }
 
-static void print_table(const Shell *shell, const Report *report)
+static void print_table(const FitRows *report)
 {
     const Map *map = report->growth->map;
     g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
@@ -232,25 +232,25 @@ static void print_table(const Shell *shell, const Report *report)
     g_autofree char *heading = report->at ? g_strdup_printf("extrapolated to %s=%" PRIu64,
                                                             report->growth->parameter, *report->at)
                                           : NULL;
-    table_print(shell, &(Table){.columns = {{"node or edge", 0},
-                                            {"figure", 0},
-                                            {"formula", 0},
-                                            {"fit", 0},
-                                            {"observed", 0},
-                                            {heading, COLUMN_NUMERIC}},
-                                .rows = texts->len / COLUMNS,
-                                .fill = fill_row,
-                                .data = texts});
+    table_print(&(Table){.columns = {{"node or edge", 0},
+                                     {"figure", 0},
+                                     {"formula", 0},
+                                     {"fit", 0},
+                                     {"observed", 0},
+                                     {heading, COLUMN_NUMERIC}},
+                         .rows = texts->len / COLUMNS,
+                         .fill = fill_row,
+                         .data = texts});
 }
 
-static void print_report(const Shell *shell, const Report *report)
+static void print_report(const FitRows *report)
 {
     const Growth *growth = report->growth;
     g_autofree char *basis = growth_describe_basis(growth);
-    shell_note("%s", basis);
+    text_note("%s", basis);
     topology_print_notes(growth->map);
-    if (!shell_wants_json(shell)) {
-        print_table(shell, report);
+    if (!text_wants_json()) {
+        print_table(report);
         return;
     }
     json_t *whole = json_pack("{s:s, s:i, s:[I, I], s:o}", "parameter", growth->parameter, "runs",
@@ -273,14 +273,14 @@ static bool run_fit(Shell *shell, const Arguments *arguments, GError **error)
     g_autoptr(Growth) growth = measure_runs(shell, arguments, parameter, error);
     if (!growth)
         return false;
-    const Report report = {growth, options[AT] ? &at : NULL};
+    const FitRows report = {growth, options[AT] ? &at : NULL};
     if (options[PICTURE]) {
         g_autofree char *title = g_strconcat("Topology as a function of ", parameter, NULL);
         json_auto_t *view = topology_view_build_growth(growth, report.at, title);
         if (!render_view(view, options[PICTURE], error))
             return false;
     }
-    print_report(shell, &report);
+    print_report(&report);
     return true;
 }
 

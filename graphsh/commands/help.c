@@ -1,8 +1,7 @@
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/console.h"
 #include "graphsh/shell/filter.h"
-#include "graphsh/shell/shell.h"
-#include "graphsh/shell/text.h"
+#include "graphsh/shell/table.h"
 
 #include <string.h>
 
@@ -105,15 +104,15 @@ static void print_as_json(const GArray *table, const Command *command)
         if (!command || entry->command == command)
             json_array_append_new(all, command_json(entry));
     }
-    shell_print_json(json_incref(command ? json_array_get(all, 0) : all));
+    table_print_json(json_incref(command ? json_array_get(all, 0) : all));
 }
 
 /* Returns whether there is one of that name. */
-static bool print_filter(const Shell *shell, const char *name)
+static bool print_filter(const char *name)
 {
     g_autoptr(Filter) filter = filter_read(name, NULL);
-    if (filter && shell_wants_json(shell)) {
-        shell_print_json(json_pack("{ss ss ss}", "name", filter->name, "usage", filter->usage,
+    if (filter && text_wants_json()) {
+        table_print_json(json_pack("{ss ss ss}", "name", filter->name, "usage", filter->usage,
                                    "help", filter->help));
     } else if (filter) {
         print_wrapped(filter->help, 0, 0, 0);
@@ -122,13 +121,13 @@ static bool print_filter(const Shell *shell, const char *name)
     return filter != NULL;
 }
 
-static bool run_help(Shell *shell, const Arguments *arguments, GError **error)
+static bool run_help(Shell *shell G_GNUC_UNUSED, const Arguments *arguments, GError **error)
 {
     const char *name = arguments->at[0].word;
     const Command *command = name ? command_find(name, NULL) : NULL;
     if (name && !command)
-        return print_filter(shell, name) || command_find(name, error);
-    if (shell_wants_json(shell))
+        return print_filter(name) || command_find(name, error);
+    if (text_wants_json())
         print_as_json(command_table(), command);
     else if (command)
         print_fully(command);

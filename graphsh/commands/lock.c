@@ -3,7 +3,6 @@
 #include "graphsh/format/label.h"
 #include "graphsh/model/names.h"
 #include "graphsh/shell/command.h"
-#include "graphsh/shell/text.h"
 
 typedef struct {
     const LockReport *report;
@@ -44,15 +43,15 @@ static void print_breakdown(const LockReport *report, const LockTotal *total, Sh
     const bool is_shared =
         object_is_in_shared_memory(objects_get(report->facts.objects, total->lock));
     text_print("\n");
-    table_print(report->shell, &(Table){.columns = {{"acquired", COLUMN_NUMERIC},
-                                                    {"contended", COLUMN_NUMERIC},
-                                                    {"wait_ns", COLUMN_NUMERIC},
-                                                    {"hold_ns", COLUMN_NUMERIC},
-                                                    {"max_hold_ns", COLUMN_NUMERIC},
-                                                    {headings[kind], 0}},
-                                        .rows = MIN(shares->len, limit),
-                                        .fill = fill_share,
-                                        .data = &(Breakdown){report, shares, kind, is_shared}});
+    table_print(&(Table){.columns = {{"acquired", COLUMN_NUMERIC},
+                                     {"contended", COLUMN_NUMERIC},
+                                     {"wait_ns", COLUMN_NUMERIC},
+                                     {"hold_ns", COLUMN_NUMERIC},
+                                     {"max_hold_ns", COLUMN_NUMERIC},
+                                     {headings[kind], 0}},
+                         .rows = MIN(shares->len, limit),
+                         .fill = fill_share,
+                         .data = &(Breakdown){report, shares, kind, is_shared}});
     if (shares->len > limit)
         text_print_line("and %u more, which --all lists", shares->len - limit);
 }
@@ -135,13 +134,13 @@ static void select_locks(const Objects *objects, const char *wanted, bool as_one
 static bool run_lock(Shell *shell, const Arguments *arguments, GError **error)
 {
     const char *wanted = arguments->at[0].word;
-    g_auto(LockReport) report = {.shell = shell, .text = g_string_new(NULL)};
+    g_auto(LockReport) report = {.text = g_string_new(NULL)};
     if (!lock_facts_get(shell, &report.facts, error))
         return false;
     g_autofree uint32_t *groups = lock_groups_single(report.facts.objects);
-    select_locks(report.facts.objects, wanted, !shell_wants_json(shell), groups);
+    select_locks(report.facts.objects, wanted, !text_wants_json(), groups);
     lock_report_fill(&report, shell, arguments->at[1].graph, groups);
-    if (shell_wants_json(shell))
+    if (text_wants_json())
         lock_report_print_json(&report);
     else if (lock_tally_count(report.tally) > 0)
         print_detail(&report, wanted, arguments->options[0] ? UINT32_MAX : LOCK_REPORT_ROWS);

@@ -3,7 +3,6 @@
 #include "common/fail.h"
 #include "graphsh/completeness/recorded.h"
 #include "graphsh/model/names.h"
-#include "graphsh/shell/text.h"
 
 void lock_report_clear(LockReport *report)
 {
@@ -30,13 +29,13 @@ bool lock_facts_get(Shell *shell, LockFacts *facts, GError **error)
         return false;
     }
     if (unwatched > 0)
-        shell_note("%u of %u threads are left out, as their input has no lock addresses", unwatched,
-                   watched + unwatched);
+        text_note("%u of %u threads are left out, as their input has no lock addresses", unwatched,
+                  watched + unwatched);
     const char *futex_user = recorded_find_futex_user(tree);
     if (futex_user)
-        shell_note("%s uses futexes, and any locks built on them are left out; record with --at "
-                   "their lock function to see who takes them",
-                   futex_user);
+        text_note("%s uses futexes, and any locks built on them are left out; record with --at "
+                  "their lock function to see who takes them",
+                  futex_user);
     *facts = (LockFacts){tree, shell_objects(shell), shell_holds(shell)};
     return true;
 }
@@ -141,7 +140,7 @@ void lock_report_print_json(const LockReport *report)
         json_t *list = json_array();
         for (uint32_t i = 0; i < lock_tally_count(report->tally); i++)
             json_array_append_new(list, lock_json(report, lock_tally_get(report->tally, i)));
-        shell_print_json(list);
+        table_print_json(list);
         return;
     }
     text_print("[");

@@ -4,6 +4,7 @@
 #include "graphsh/locks/deadlocks.h"
 #include "graphsh/locks/sharing.h"
 #include "graphsh/locks/tally.h"
+#include "graphsh/shell/shell.h"
 #include "graphsh/shell/table.h"
 
 enum { LOCK_REPORT_ROWS = 20 }; /* in text, unless --all is given */
@@ -16,16 +17,15 @@ char *lock_name(const Objects *objects, ObjectId lock);
 char *lock_brief_name(const Objects *objects, ObjectId lock);
 
 typedef struct {
-    const Shell *shell;
     LockFacts facts;
     LockTally *tally;
     LockSharing sharing;
     Bitset *shared;    /* the groups with a lock that more than one request is known to take */
     Bitset *uncertain; /* those with an object that may be several locks */
-    GString *text;     /* for the cell in hand */
+    GString *text;     /* for the current cell */
 } LockReport;
 
-/* Sets `tally` and what follows it, but for `text`. */
+/* Sets `tally`, `sharing`, `shared` and `uncertain`. */
 void lock_report_fill(LockReport *report, Shell *shell, const Graph *graph, const uint32_t *groups);
 void lock_report_clear(LockReport *report);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(LockReport, lock_report_clear)

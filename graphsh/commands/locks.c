@@ -3,7 +3,6 @@
 #include "graphsh/model/names.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/console.h"
-#include "graphsh/shell/text.h"
 
 enum { DEFAULT_WIDTH = 100, FIGURES_WIDTH = 54, MIN_NAME_WIDTH = 26 };
 
@@ -57,13 +56,13 @@ typedef struct {
     const LockReport *report;
     GPtrArray *totals; /* LockTotal: those of one process */
     GString *threads;
-} Listing;
+} LockRows;
 
 /* As many of its functions as fit on a line, and their libraries. */
 static const char *describe_takers(const void *data, size_t row)
 {
     enum { MAX_LIBRARIES = 2, MORE_WIDTH = sizeof " and 999 more" };
-    const Listing *listing = data;
+    const LockRows *listing = data;
     const CallTree *tree = listing->report->facts.tree;
     g_autoptr(GArray) functions =
         lock_tally_shares(listing->report->tally, listing->totals->pdata[row], SHARES_BY_FUNCTION);
@@ -89,7 +88,7 @@ static const char *describe_takers(const void *data, size_t row)
 
 static void fill_lock(const void *data, size_t row, Cell *cells)
 {
-    const Listing *listing = data;
+    const LockRows *listing = data;
     const LockTotal *total = listing->totals->pdata[row];
     g_string_printf(listing->threads, "%u", total->threads);
     if (total->all_threads > total->threads)
@@ -111,17 +110,17 @@ static void print_process(const LockReport *report, GPtrArray *own, bool has_tit
         g_autofree char *program = g_path_get_basename(thread->program);
         text_print_line("%s, pid %u", program, thread->pid);
     }
-    table_print(report->shell, &(Table){.columns = {{"id", COLUMN_NUMERIC},
-                                                    {"acquired", COLUMN_NUMERIC},
-                                                    {"contended", COLUMN_NUMERIC},
-                                                    {"wait_ns", COLUMN_NUMERIC},
-                                                    {"hold_ns", COLUMN_NUMERIC},
-                                                    {"threads", COLUMN_NUMERIC},
-                                                    {"  lock", 0}},
-                                        .rows = own->len,
-                                        .remark = describe_takers,
-                                        .fill = fill_lock,
-                                        .data = &(Listing){report, own, threads}});
+    table_print(&(Table){.columns = {{"id", COLUMN_NUMERIC},
+                                     {"acquired", COLUMN_NUMERIC},
+                                     {"contended", COLUMN_NUMERIC},
+                                     {"wait_ns", COLUMN_NUMERIC},
+                                     {"hold_ns", COLUMN_NUMERIC},
+                                     {"threads", COLUMN_NUMERIC},
+                                     {"  lock", 0}},
+                         .rows = own->len,
+                         .remark = describe_takers,
+                         .fill = fill_lock,
+                         .data = &(LockRows){report, own, threads}});
 }
 
 /* The first rows, as a GPtrArray of LockTotal for each process and one for shared memory. */
@@ -176,14 +175,14 @@ static void print_table(const LockReport *report, uint32_t limit)
 
 static bool run_locks(Shell *shell, const Arguments *arguments, GError **error)
 {
-    g_auto(LockReport) report = {.shell = shell, .text = g_string_new(NULL)};
+    g_auto(LockReport) report = {.text = g_string_new(NULL)};
     if (!lock_facts_get(shell, &report.facts, error))
         return false;
-    const bool lists_each = arguments->options[0] || shell_wants_json(shell);
+    const bool lists_each = arguments->options[0] || text_wants_json();
     g_autofree uint32_t *groups =
         lists_each ? lock_groups_single(report.facts.objects) : lock_groups_alike(&report.facts);
     lock_report_fill(&report, shell, arguments->at[0].graph, groups);
-    if (shell_wants_json(shell))
+    if (text_wants_json())
         lock_report_print_json(&report);
     else
         print_table(&report, lists_each ? UINT32_MAX : LOCK_REPORT_ROWS);

@@ -7,11 +7,11 @@ typedef struct {
     const ObjectId *order; /* by row */
     const uint32_t *calls; /* by object */
     GString *name;
-} Listing;
+} ObjectRows;
 
 static void fill_object(const void *data, size_t row, Cell *cells)
 {
-    const Listing *listing = data;
+    const ObjectRows *listing = data;
     const ObjectId id = listing->order[row];
     const Object *object = objects_get(listing->objects, id);
     objects_append_name(listing->objects, id, g_string_truncate(listing->name, 0));
@@ -57,9 +57,9 @@ static bool run_objects(Shell *shell, const Arguments *arguments, GError **error
                     {"offset", COLUMN_JSON_ONLY}},
         .rows = rows,
         .fill = fill_object,
-        .data = &(Listing){shell_tree(shell), objects, order, calls, name},
+        .data = &(ObjectRows){shell_tree(shell), objects, order, calls, name},
     };
-    table_print(shell, &table);
+    table_print(&table);
     return true;
 }
 

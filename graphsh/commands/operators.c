@@ -2,7 +2,8 @@
 #include "graphsh/causes/fuse.h"
 #include "graphsh/completeness/recorded.h"
 #include "graphsh/shell/command.h"
-#include "graphsh/shell/script.h"
+#include "graphsh/shell/search_path.h"
+#include "graphsh/shell/text.h"
 
 static bool run_put(Shell *shell G_GNUC_UNUSED, const Arguments *arguments, GError **error)
 {
@@ -64,7 +65,7 @@ static bool run_keep(Shell *shell, const Arguments *arguments, GError **error G_
 {
     graph_keep(arguments->at[1].graph, arguments->at[0].graph->members);
     graph_inherit_doubts_of_kept(arguments->at[1].graph, arguments->at[0].graph,
-                                 script_runs_shipped(shell));
+                                 script_is_shipped(shell_script(shell)->path));
     return true;
 }
 
@@ -113,7 +114,7 @@ static bool run_fuse(Shell *shell, const Arguments *arguments, GError **error)
     if (!to)
         return false;
     FuseResult result = fuse_graph(graph, from, to, shell_causes(shell));
-    shell_note("fuse: %u linked, %u unpaired", result.linked, result.unpaired);
+    text_note("fuse: %u linked, %u unpaired", result.linked, result.unpaired);
     return true;
 }
 

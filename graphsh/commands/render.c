@@ -6,7 +6,8 @@
 #include "graphsh/shell/child.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/protected_files.h"
-#include "graphsh/shell/shell.h"
+#include "graphsh/shell/search_path.h"
+#include "graphsh/shell/text.h"
 #include "graphsh/view/page_view.h"
 #include "graphsh/view/view.h"
 
@@ -20,7 +21,7 @@
 /* Bounds the wait when Ctrl-C comes just before a poll begins. */
 enum { INTERRUPT_CHECK_MS = 200 };
 
-/* Of a graph whose page has a sequence diagram unasked. */
+/* The largest graph whose page gets a sequence diagram by default. */
 enum { MAX_SEQUENCE_MEMBERS = 10000 };
 
 enum { VIEW, TITLE, NOTE, BY };
@@ -41,7 +42,7 @@ static bool start_viz(Viz *viz, const json_t *view, const char *path, GError **e
     if (input < 0)
         return fail(error, "cannot pass the view to heddle-viz: %s", g_strerror(errno));
 
-    g_autofree char *program = shell_installed_path("bin/heddle-viz");
+    g_autofree char *program = installed_path("bin/heddle-viz");
     const char *words[] = {program, "--", path, NULL};
     bool started =
         pwrite(input, text, size, 0) != (ssize_t)size
@@ -103,7 +104,7 @@ bool render_view(const json_t *view, const char *path, GError **error)
         return false;
     const char *left_out = json_string_value(json_object_get(view, "left_out"));
     if (left_out)
-        shell_note("%s: %s", path, left_out);
+        text_note("%s: %s", path, left_out);
     return true;
 }
 
@@ -117,7 +118,7 @@ static json_t *build_picture(Shell *shell, const View *view, const Graph *graph,
     return view_build(view, graph, &facts, title);
 }
 
-static json_t *build_still(Shell *shell, const View *view, const Arguments *arguments,
+static json_t *build_image(Shell *shell, const View *view, const Arguments *arguments,
                            GError **error)
 {
     const Graph *graph = arguments->at[0].graph;
@@ -139,7 +140,7 @@ static json_t *build_still(Shell *shell, const View *view, const Arguments *argu
     return build_picture(shell, view, graph, NULL, title);
 }
 
-/* As a followed request is. */
+/* This is true of a graph that `follow` made. */
 static bool is_small_part_of_recording(const Graph *graph)
 {
     const uint32_t members = bitset_count(graph->members);
@@ -191,7 +192,7 @@ static bool run_render(Shell *shell, const Arguments *arguments, GError **error)
     if (!view)
         return false;
     const char *path = arguments->at[1].word;
-    json_auto_t *json = (is_page(path) ? build_page : build_still)(shell, view, arguments, error);
+    json_auto_t *json = (is_page(path) ? build_page : build_image)(shell, view, arguments, error);
     if (!json)
         return false;
     if (arguments->options[NOTE]) {

@@ -4,7 +4,6 @@
 #include "graphsh/profile/weights.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/table.h"
-#include "graphsh/shell/text.h"
 
 #include <string.h>
 
@@ -12,7 +11,7 @@ static bool run_count(Shell *shell G_GNUC_UNUSED, const Arguments *arguments,
                       GError **error G_GNUC_UNUSED)
 {
     /* A number reads the same as text and as JSON. */
-    shell_print_json(json_integer(bitset_count(arguments->at[0].graph->members)));
+    table_print_json(json_integer(bitset_count(arguments->at[0].graph->members)));
     return true;
 }
 
@@ -20,11 +19,11 @@ typedef struct {
     const CallTree *tree;
     const InvocationId *order; /* by row */
     const Forest *forest;
-} Listing;
+} InvocationRows;
 
 static void fill_invocation(const void *data, size_t row, Cell *cells)
 {
-    const Listing *listing = data;
+    const InvocationRows *listing = data;
     const CallTree *tree = listing->tree;
     InvocationId id = listing->order[row], caller = forest_caller(listing->forest, id);
     const TreeSite *site = tree_site(tree, tree_site_of(tree, id));
@@ -43,7 +42,7 @@ static void fill_invocation(const void *data, size_t row, Cell *cells)
     *cells = FLAG_CELL(forest_edge(listing->forest, id) & EDGE_LINK);
 }
 
-static void print_invocations(const Shell *shell, const Listing *listing, size_t rows)
+static void print_invocations(const InvocationRows *listing, size_t rows)
 {
     Table table = {
         .columns = {{"id", COLUMN_NUMERIC},
@@ -61,10 +60,11 @@ static void print_invocations(const Shell *shell, const Listing *listing, size_t
         .fill = fill_invocation,
         .data = listing,
     };
-    table_print(shell, &table);
+    table_print(&table);
 }
 
-static bool run_list(Shell *shell, const Arguments *arguments, GError **error G_GNUC_UNUSED)
+static bool run_list(Shell *shell G_GNUC_UNUSED, const Arguments *arguments,
+                     GError **error G_GNUC_UNUSED)
 {
     const Graph *graph = arguments->at[0].graph;
     g_autoptr(Forest) forest = forest_new(graph);
@@ -72,11 +72,11 @@ static bool run_list(Shell *shell, const Arguments *arguments, GError **error G_
     size_t rows = 0;
     BITSET_FOR_EACH(id, graph->members)
         order[rows++] = id;
-    print_invocations(shell, &(Listing){graph->tree, order, forest}, rows);
+    print_invocations(&(InvocationRows){graph->tree, order, forest}, rows);
     return true;
 }
 
-static void print_tree_as_rows(const Shell *shell, const Graph *graph, const Forest *forest)
+static void print_tree_as_rows(const Graph *graph, const Forest *forest)
 {
     g_autofree InvocationId *order = g_new(InvocationId, bitset_count(graph->members));
     size_t rows = 0;
@@ -84,7 +84,7 @@ static void print_tree_as_rows(const Shell *shell, const Graph *graph, const For
     for (InvocationId id = forest_first_root(forest); id != NO_ID;
          id = forest_next(forest, id, &depth))
         order[rows++] = id;
-    print_invocations(shell, &(Listing){graph->tree, order, forest}, rows);
+    print_invocations(&(InvocationRows){graph->tree, order, forest}, rows);
 }
 
 static void print_tree_as_text(const CallTree *tree, const Forest *forest)
@@ -109,8 +109,8 @@ static bool run_tree(Shell *shell, const Arguments *arguments, GError **error)
     if (graph->levels || arguments->options[0])
         return compaction_print_tree(shell, graph, arguments->options[0], error);
     g_autoptr(Forest) forest = forest_new(graph);
-    if (shell_wants_json(shell))
-        print_tree_as_rows(shell, graph, forest);
+    if (text_wants_json())
+        print_tree_as_rows(graph, forest);
     else
         print_tree_as_text(graph->tree, forest);
     return true;
@@ -129,7 +129,7 @@ static bool run_stats(Shell *shell, const Arguments *arguments G_GNUC_UNUSED,
         {"invocations_per_trace",
          summary->stacks ? REAL_CELL(summary->invocations / (double)summary->stacks) : NULL_CELL},
     };
-    table_print_record(shell, fields, G_N_ELEMENTS(fields));
+    table_print_record(fields, G_N_ELEMENTS(fields));
     return true;
 }
 
@@ -151,7 +151,7 @@ static bool run_marks(Shell *shell, const Arguments *arguments G_GNUC_UNUSED,
         .fill = fill_mark,
         .data = tree,
     };
-    table_print(shell, &table);
+    table_print(&table);
     return true;
 }
 

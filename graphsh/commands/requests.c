@@ -4,8 +4,6 @@
 #include "graphsh/requests/hallmarks.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/table.h"
-#include "graphsh/shell/text.h"
-#include "graphsh/shell/variables.h"
 
 #include <string.h>
 
@@ -48,8 +46,8 @@ static void fill_request(const void *data, size_t row, Cell *cells)
     const End *end = channels_end(facts->channels, request->connection);
     *cells++ = INTEGER_CELL(row);
     *cells++ = INTEGER_CELL(server_of(facts, request)->pid);
-    *cells++ = *end->local ? TEXT_CELL(end->local) : NULL_CELL;
-    *cells++ = *end->remote ? TEXT_CELL(end->remote) : NULL_CELL;
+    *cells++ = text_cell_or_null(end->local);
+    *cells++ = text_cell_or_null(end->remote);
     *cells++ = INTEGER_CELL(request->bytes_in);
     *cells++ = INTEGER_CELL(request->bytes_out);
     *cells++ = INTEGER_CELL(request->start_ns);
@@ -63,7 +61,7 @@ static void fill_request(const void *data, size_t row, Cell *cells)
     *cells = INTEGER_CELL(request->last_write);
 }
 
-static void print_requests(const Shell *shell, const RequestFacts *facts)
+static void print_requests(const RequestFacts *facts)
 {
     Table table = {
         .columns = {{"id", COLUMN_NUMERIC},
@@ -85,7 +83,7 @@ static void print_requests(const Shell *shell, const RequestFacts *facts)
         .fill = fill_request,
         .data = facts,
     };
-    table_print(shell, &table);
+    table_print(&table);
 }
 
 typedef struct {
@@ -112,7 +110,7 @@ static void fill_shape(const void *data, size_t row, Cell *cells)
     *cells = hallmark == NO_ID ? NULL_CELL : TEXT_CELL(tree_function(facts->tree, hallmark)->brief);
 }
 
-static void print_shapes(const Shell *shell, const RequestFacts *facts)
+static void print_shapes(const RequestFacts *facts)
 {
     g_autofree TreeFunctionId *hallmarks = hallmarks_find(facts->tree, facts->requests);
     Table table = {
@@ -131,7 +129,7 @@ static void print_shapes(const Shell *shell, const RequestFacts *facts)
         .fill = fill_shape,
         .data = &(ShapeListing){facts, hallmarks},
     };
-    table_print(shell, &table);
+    table_print(&table);
 }
 
 static const char NO_REQUESTS[] =
@@ -141,14 +139,14 @@ static bool run_requests(Shell *shell, const Arguments *arguments, GError **erro
 {
     RequestFacts facts = request_facts(shell);
     if (requests_count(facts.requests) == 0)
-        shell_note("%s", NO_REQUESTS);
+        text_note("%s", NO_REQUESTS);
     if (!arguments->options[0]) {
-        print_requests(shell, &facts);
-        if (shell_wants_json(shell) || requests_count(facts.requests) == 0)
+        print_requests(&facts);
+        if (text_wants_json() || requests_count(facts.requests) == 0)
             return true;
         text_print("\n");
     }
-    print_shapes(shell, &facts);
+    print_shapes(&facts);
     if (text_format() == FORMAT_TEXT && requests_partial_count(facts.requests) > 0)
         text_print_line("+? %s", REQUEST_PARTIAL_NOTE);
     return true;
@@ -165,7 +163,7 @@ bool request_check_id(Shell *shell, RequestId id, GError **error)
 void request_note_if_partial(Shell *shell, RequestId id)
 {
     if (requests_get(shell_requests(shell), id)->may_be_partial)
-        shell_note("request %u: %s", id, REQUEST_PARTIAL_NOTE);
+        text_note("request %u: %s", id, REQUEST_PARTIAL_NOTE);
 }
 
 static bool run_follow(Shell *shell, const Arguments *arguments, GError **error)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graphsh/requests/critical.h"
+#include "graphsh/shell/shell.h"
 #include "graphsh/shell/table.h"
 
 /* The error says which ids there are. */

@@ -1,8 +1,7 @@
 #include "common/fail.h"
 #include "graphsh/profile/selection.h"
 #include "graphsh/shell/command.h"
-#include "graphsh/shell/shell.h"
-#include "graphsh/shell/variables.h"
+#include "graphsh/shell/text.h"
 
 enum { FROM, TO, MARK, PROCESS, THREAD, LOCK, CONNECTION, CONDITIONS };
 
@@ -41,8 +40,8 @@ static bool run_select(Shell *shell, const Arguments *arguments, GError **error)
     if (!apply_conditions(shell, options, chosen, error))
         return false;
     if (tree_sample_unit(source->tree) && given > !!options[PROCESS] + !!options[THREAD])
-        shell_note("select: an invocation that stays keeps all its own samples, whenever they "
-                   "were taken");
+        text_note("select: an invocation that stays keeps all its own samples, whenever they "
+                  "were taken");
     variables_set(shell_variables(shell), target->scope, target->word,
                   selection_graph(source, chosen));
     return true;

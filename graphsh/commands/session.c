@@ -2,9 +2,8 @@
 #include "common/fail.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/filter.h"
-#include "graphsh/shell/journal.h"
 #include "graphsh/shell/script.h"
-#include "graphsh/shell/steps.h"
+#include "graphsh/shell/search_path.h"
 #include "graphsh/shell/table.h"
 
 typedef struct {
@@ -26,8 +25,9 @@ static void fill_variable(const void *data, size_t row, Cell *cells)
 static bool run_vars(Shell *shell, const Arguments *arguments G_GNUC_UNUSED,
                      GError **error G_GNUC_UNUSED)
 {
-    g_autofree const char **names = variables_names(shell_variables(shell), script_scope(shell));
-    VariableList list = {shell_variables(shell), script_scope(shell), names};
+    g_autofree const char **names =
+        variables_names(shell_variables(shell), shell_script(shell)->scope);
+    VariableList list = {shell_variables(shell), shell_script(shell)->scope, names};
     Table table = {
         .columns = {{"name", 0},
                     {"members", COLUMN_NUMERIC},
@@ -37,7 +37,7 @@ static bool run_vars(Shell *shell, const Arguments *arguments G_GNUC_UNUSED,
         .fill = fill_variable,
         .data = &list,
     };
-    table_print(shell, &table);
+    table_print(&table);
     return true;
 }
 
@@ -55,7 +55,7 @@ static void declare_local(Shell *shell, ScopeId scope, const char *name)
 
 static bool run_local(Shell *shell, const Arguments *arguments, GError **error)
 {
-    ScopeId scope = script_scope(shell);
+    ScopeId scope = shell_script(shell)->scope;
     if (scope == GLOBAL_SCOPE)
         return fail(error, "local works only in a script");
     for (size_t i = 0; i < arguments->rest_count; i++)
@@ -69,14 +69,14 @@ static bool run_local(Shell *shell, const Arguments *arguments, GError **error)
 
 static bool run_source(Shell *shell, const Arguments *arguments, GError **error)
 {
-    g_autofree char *path = script_find(shell, arguments->at[0].word, error);
+    g_autofree char *path = script_find(shell_script(shell)->path, arguments->at[0].word, error);
     if (!path)
         return false;
     g_autoptr(GError) failure = NULL;
     if (script_run_file(shell, path, arguments->rest, arguments->rest_count, &failure))
         return true;
     /* When a shipped filter fails, it is mostly for its arguments. */
-    g_autoptr(Filter) filter = script_is_shipped(path) && script_scope(shell) == GLOBAL_SCOPE
+    g_autoptr(Filter) filter = script_is_shipped(path) && shell_script(shell)->scope == GLOBAL_SCOPE
                                    ? filter_read(arguments->at[0].word, NULL)
                                    : NULL;
     if (filter)
@@ -87,12 +87,12 @@ static bool run_source(Shell *shell, const Arguments *arguments, GError **error)
 
 static bool run_undo(Shell *shell, const Arguments *arguments G_GNUC_UNUSED, GError **error)
 {
-    return steps_undo(shell_steps(shell), error);
+    return transactions_undo(shell_transactions(shell), error);
 }
 
 static bool run_save(Shell *shell, const Arguments *arguments, GError **error)
 {
-    return journal_save(shell_journal(shell), arguments->at[0].word, script_find_from, error);
+    return journal_save(shell_journal(shell), arguments->at[0].word, error);
 }
 
 static bool run_quit(Shell *shell, const Arguments *arguments G_GNUC_UNUSED,

@@ -1,7 +1,7 @@
 #include "graphsh/profile/simplify.h"
 #include "graphsh/profile/usage.h"
 #include "graphsh/shell/command.h"
-#include "graphsh/shell/shell.h"
+#include "graphsh/shell/text.h"
 
 enum { MAX_EXAMPLES = 3 };
 
@@ -19,11 +19,11 @@ static bool run_simplify(G_GNUC_UNUSED Shell *shell, const Arguments *arguments,
     }
     if (functions->len > MAX_EXAMPLES)
         g_string_append_printf(examples, ", ...");
-    shell_note(
-        "simplify: hid %u%s%s; kept %u at boundaries, %u at hand-offs, %u at branches and %u "
-        "at crossings",
-        result.hidden, examples->str, functions->len > 0 ? ")" : "", result.kept[KEPT_BOUNDARY],
-        result.kept[KEPT_HAND_OFF], result.kept[KEPT_BRANCH], result.kept[KEPT_CROSSING]);
+    text_note("simplify: hid %u%s%s; kept %u at boundaries, %u at hand-offs, %u at branches and %u "
+              "at crossings",
+              result.hidden, examples->str, functions->len > 0 ? ")" : "",
+              result.kept[KEPT_BOUNDARY], result.kept[KEPT_HAND_OFF], result.kept[KEPT_BRANCH],
+              result.kept[KEPT_CROSSING]);
     return true;
 }
 

@@ -10,14 +10,14 @@ enum { BY, LIMIT };
 /* Each has a column, which text leaves out if the input cannot supply it. */
 static const struct {
     const char *metric, *column;
-} FIGURES[] = {
+} METRIC_COLUMNS[] = {
     {"count", "calls"},  {"samples", "samples"},
     {"wait", "wait_ns"}, {"contention", "contention_ns"},
     {"bytes", "bytes"},  {"allocated", "allocated"},
 };
 
 /* The metric of --by comes after those. */
-enum { SORT_KEY = G_N_ELEMENTS(FIGURES) };
+enum { SORT_KEY = G_N_ELEMENTS(METRIC_COLUMNS) };
 G_STATIC_ASSERT((size_t)SORT_KEY < THREADS_MAX_METRICS);
 
 typedef struct {
@@ -25,18 +25,18 @@ typedef struct {
     Weights *metrics[SORT_KEY + 1];
     GArray *sums;
     Nodes *nodes; /* NULL where their column would not be shown */
-} Listing;
+} ThreadRows;
 
-static void listing_clear(Listing *listing)
+static void listing_clear(ThreadRows *listing)
 {
     for (size_t i = 0; i <= SORT_KEY; i++)
         weights_free(listing->metrics[i]);
     g_clear_pointer(&listing->sums, g_array_unref);
     g_clear_pointer(&listing->nodes, nodes_free);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Listing, listing_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ThreadRows, listing_clear)
 
-static Cell *fill_life(const TreeThread *thread, Cell *cells)
+static Cell *fill_times(const TreeThread *thread, Cell *cells)
 {
     cells[0] = cells[1] = cells[2] = NULL_CELL;
     if (thread->trace) {
@@ -53,7 +53,7 @@ static Cell *fill_life(const TreeThread *thread, Cell *cells)
 
 static void fill_thread(const void *data, size_t row, Cell *cells)
 {
-    const Listing *listing = data;
+    const ThreadRows *listing = data;
     const CallTree *tree = listing->tree;
     const ThreadSum *sum = &g_array_index(listing->sums, ThreadSum, row);
     const TreeThread *thread = tree_thread(tree, sum->thread);
@@ -61,13 +61,13 @@ static void fill_thread(const void *data, size_t row, Cell *cells)
     *cells++ = thread->pid ? INTEGER_CELL(thread->pid) : NULL_CELL;
     *cells++ = thread->tid ? INTEGER_CELL(thread->tid) : NULL_CELL;
     *cells++ = INTEGER_CELL(sum->invocations);
-    for (size_t i = 0; i < G_N_ELEMENTS(FIGURES); i++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(METRIC_COLUMNS); i++) {
         const Weights *metric = listing->metrics[i];
         *cells++ = metric ? figures_weight_cell(metric, sum->weights[i]) : NULL_CELL;
     }
-    cells = fill_life(thread, cells);
-    *cells++ = *thread->program ? TEXT_CELL(thread->program) : NULL_CELL;
-    *cells++ = *thread->name ? TEXT_CELL(thread->name) : NULL_CELL;
+    cells = fill_times(thread, cells);
+    *cells++ = text_cell_or_null(thread->program);
+    *cells++ = text_cell_or_null(thread->name);
     const Nodes *nodes = listing->nodes;
     *cells++ = nodes ? TEXT_CELL(nodes_get(nodes, nodes_of(nodes, sum->thread))->name) : NULL_CELL;
     *cells = NULL_CELL;
@@ -87,7 +87,7 @@ static bool has_several_processes(const CallTree *tree)
     return false;
 }
 
-/* As with forked children, which have their parent's name and entry. */
+/* Whether the nodes' names add anything, as for forked children with their parent's name. */
 static bool tells_processes_apart(const Nodes *nodes)
 {
     for (NodeId id = 0; nodes && id < nodes_count(nodes); id++) {
@@ -98,7 +98,7 @@ static bool tells_processes_apart(const Nodes *nodes)
     return false;
 }
 
-static void print_threads(const Shell *shell, const Listing *listing, uint32_t limit)
+static void print_threads(const ThreadRows *listing, uint32_t limit)
 {
     Table table = {.rows = MIN(listing->sums->len, limit), .fill = fill_thread, .data = listing};
     uint32_t if_recorded = COLUMN_JSON_ONLY, if_virtual = COLUMN_JSON_ONLY;
@@ -108,23 +108,23 @@ static void print_threads(const Shell *shell, const Listing *listing, uint32_t l
         if (tree_thread(listing->tree, id)->is_virtual)
             if_virtual = 0;
     }
-    Column *column = table.columns;
-    *column++ = (Column){"thread", COLUMN_NUMERIC};
-    *column++ = (Column){"pid", COLUMN_NUMERIC};
-    *column++ = (Column){"tid", COLUMN_JSON_ONLY};
-    *column++ = (Column){"invocations", COLUMN_JSON_ONLY};
-    for (size_t i = 0; i < G_N_ELEMENTS(FIGURES); i++)
-        *column++ =
-            (Column){FIGURES[i].column, listing->metrics[i] ? COLUMN_NUMERIC : COLUMN_JSON_ONLY};
-    *column++ = (Column){"cpu_ns", if_recorded};
-    *column++ = (Column){"start_ns", if_recorded};
-    *column++ = (Column){"end_ns", if_recorded};
-    *column++ = (Column){"program", COLUMN_JSON_ONLY};
-    *column++ = (Column){"name", 0};
-    *column++ = (Column){"node", tells_processes_apart(listing->nodes) ? 0 : COLUMN_JSON_ONLY};
-    *column++ = (Column){"entry", 0};
-    *column = (Column){"kind", if_virtual};
-    table_print(shell, &table);
+    TableColumn *column = table.columns;
+    *column++ = (TableColumn){"thread", COLUMN_NUMERIC};
+    *column++ = (TableColumn){"pid", COLUMN_NUMERIC};
+    *column++ = (TableColumn){"tid", COLUMN_JSON_ONLY};
+    *column++ = (TableColumn){"invocations", COLUMN_JSON_ONLY};
+    for (size_t i = 0; i < G_N_ELEMENTS(METRIC_COLUMNS); i++)
+        *column++ = (TableColumn){METRIC_COLUMNS[i].column,
+                                  listing->metrics[i] ? COLUMN_NUMERIC : COLUMN_JSON_ONLY};
+    *column++ = (TableColumn){"cpu_ns", if_recorded};
+    *column++ = (TableColumn){"start_ns", if_recorded};
+    *column++ = (TableColumn){"end_ns", if_recorded};
+    *column++ = (TableColumn){"program", COLUMN_JSON_ONLY};
+    *column++ = (TableColumn){"name", 0};
+    *column++ = (TableColumn){"node", tells_processes_apart(listing->nodes) ? 0 : COLUMN_JSON_ONLY};
+    *column++ = (TableColumn){"entry", 0};
+    *column = (TableColumn){"kind", if_virtual};
+    table_print(&table);
     figures_note_limit(listing->sums->len, limit);
 }
 
@@ -138,21 +138,20 @@ static bool run_threads(Shell *shell, const Arguments *arguments, GError **error
 {
     const Graph *graph = arguments->at[0].graph;
     const char *by = arguments->options[BY];
-    g_auto(Listing) listing = {.tree = graph->tree};
+    g_auto(ThreadRows) listing = {.tree = graph->tree};
     uint32_t limit = UINT32_MAX;
-    if (arguments->options[LIMIT] &&
-        !figures_read_limit(shell, arguments->options[LIMIT], &limit, error))
+    if (arguments->options[LIMIT] && !figures_read_limit(arguments->options[LIMIT], &limit, error))
         return false;
     if (by &&
         !(listing.metrics[SORT_KEY] = weights_new(graph->tree, by, shell_prices(shell), error)))
         return false;
-    for (size_t i = 0; i < G_N_ELEMENTS(FIGURES); i++)
-        listing.metrics[i] = weights_new(graph->tree, FIGURES[i].metric, NULL, NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(METRIC_COLUMNS); i++)
+        listing.metrics[i] = weights_new(graph->tree, METRIC_COLUMNS[i].metric, NULL, NULL);
     listing.sums = threads_sum(graph, listing.metrics, SORT_KEY + 1);
     g_array_sort(listing.sums, compare_weights);
-    if (shell_wants_json(shell) || has_several_processes(graph->tree))
+    if (text_wants_json() || has_several_processes(graph->tree))
         listing.nodes = nodes_new(graph->tree, shell_channels(shell), NODES_DEFAULT_DEPTH);
-    print_threads(shell, &listing, limit);
+    print_threads(&listing, limit);
     return true;
 }
 

@@ -13,7 +13,7 @@ typedef struct {
     const Weights *weights;
     const GArray *tallies;
     uint64_t whole; /* of which the percentages are */
-} Ranking;
+} TallyRows;
 
 static Cell share_cell(uint64_t part, uint64_t whole)
 {
@@ -22,7 +22,7 @@ static Cell share_cell(uint64_t part, uint64_t whole)
 
 static void fill_tally(const void *data, size_t row, Cell *cells)
 {
-    const Ranking *ranking = data;
+    const TallyRows *ranking = data;
     const Tally *tally = &g_array_index(ranking->tallies, Tally, row);
     const TreeFunction *function = tree_function(ranking->tree, tally->function);
     *cells++ = figures_weight_cell(ranking->weights, tally->sum.self);
@@ -30,12 +30,12 @@ static void fill_tally(const void *data, size_t row, Cell *cells)
     *cells++ = figures_weight_cell(ranking->weights, tally->sum.total);
     *cells++ = share_cell(tally->sum.total, ranking->whole);
     *cells++ = INTEGER_CELL(tally->sum.invocations);
-    *cells++ = *function->module ? TEXT_CELL(function->module) : NULL_CELL;
+    *cells++ = text_cell_or_null(function->module);
     *cells = TEXT_CELL(function->name);
     cells->shown = function->brief;
 }
 
-static void print_ranking(const Shell *shell, const Ranking *ranking, uint32_t limit)
+static void print_ranking(const TallyRows *ranking, uint32_t limit)
 {
     const Table table = {
         .columns = {{"self", COLUMN_NUMERIC},
@@ -49,21 +49,21 @@ static void print_ranking(const Shell *shell, const Ranking *ranking, uint32_t l
         .fill = fill_tally,
         .data = ranking,
     };
-    table_print(shell, &table);
+    table_print(&table);
     figures_note_limit(ranking->tallies->len, limit);
 }
 
 static void note_whole(const char *what, const Weights *weights, uint64_t whole)
 {
     g_autofree char *amount = weights_format(weights, whole);
-    shell_note("%s by %s: %s in all", what, weights_title(weights), amount);
+    text_note("%s by %s: %s in all", what, weights_title(weights), amount);
 }
 
 static bool run_top(Shell *shell, const Arguments *arguments, GError **error)
 {
     const Graph *graph = arguments->at[0].graph;
     uint32_t limit, order;
-    if (!figures_read_limit(shell, arguments->options[LIMIT], &limit, error) ||
+    if (!figures_read_limit(arguments->options[LIMIT], &limit, error) ||
         !figures_read_choice("--sort", ORDERS, arguments->options[SORT], &order, error))
         return false;
     g_autoptr(Weights) weights =
@@ -78,7 +78,7 @@ static bool run_top(Shell *shell, const Arguments *arguments, GError **error)
     while (tallies->len > 0 && g_array_index(tallies, Tally, tallies->len - 1).sum.total == 0)
         g_array_set_size(tallies, tallies->len - 1);
     note_whole(arguments->at[0].word, weights, whole);
-    print_ranking(shell, &(Ranking){graph->tree, weights, tallies, whole}, limit);
+    print_ranking(&(TallyRows){graph->tree, weights, tallies, whole}, limit);
     return true;
 }
 
@@ -87,7 +87,7 @@ static bool run_neighbours(Shell *shell, const Arguments *arguments, bool wants_
 {
     const Graph *graph = arguments->at[1].graph;
     uint32_t limit;
-    if (!figures_read_limit(shell, arguments->options[LIMIT], &limit, error))
+    if (!figures_read_limit(arguments->options[LIMIT], &limit, error))
         return false;
     g_autoptr(Weights) weights =
         weights_new(graph->tree, arguments->options[BY], shell_prices(shell), error);
@@ -99,10 +99,10 @@ static bool run_neighbours(Shell *shell, const Arguments *arguments, bool wants_
     GArray *tallies = wants_callers ? usage.callers : usage.callees;
     usage_sort_by_total(tallies);
     if (usage.sum.invocations == 0)
-        shell_note("nothing in %s matches %s", arguments->at[1].word, arguments->at[0].word);
+        text_note("nothing in %s matches %s", arguments->at[1].word, arguments->at[0].word);
     else
         note_whole(arguments->at[0].word, weights, usage.sum.total);
-    print_ranking(shell, &(Ranking){graph->tree, weights, tallies, usage.sum.total}, limit);
+    print_ranking(&(TallyRows){graph->tree, weights, tallies, usage.sum.total}, limit);
     return true;
 }
 

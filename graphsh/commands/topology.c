@@ -5,7 +5,6 @@
 #include "graphsh/commands/figures.h"
 #include "graphsh/commands/render.h"
 #include "graphsh/shell/command.h"
-#include "graphsh/shell/text.h"
 #include "graphsh/topology/topology.h"
 #include "graphsh/view/topology_view.h"
 
@@ -32,11 +31,6 @@ static const char *name_of(const Map *map, PartId node)
     return map_part(map, PART_NODE, node)->name;
 }
 
-static const char *or_null(const char *text)
-{
-    return text && *text ? text : NULL;
-}
-
 static json_t *describe(const Map *map, PartKind kind, PartId id, FigureWriter write,
                         const void *data)
 {
@@ -48,11 +42,11 @@ static json_t *describe(const Map *map, PartKind kind, PartId id, FigureWriter w
     g_autofree char *channels = map_list_channels(part);
     const bool has_all_cpu = !part->lacks_cpu && part->figures[FIGURE_CPU] != FIGURE_UNKNOWN;
     if (kind == PART_NODE)
-        json_object_update_new(object,
-                               json_pack("{s:s?, s:s?, s:s?, s:b, s:b, s:b}", "process",
-                                         part->process, "program", or_null(part->program), "host",
-                                         or_null(part->host), "untraced", part->is_untraced,
-                                         "outside", part->is_outside, "cpu_complete", has_all_cpu));
+        json_object_update_new(
+            object,
+            json_pack("{s:s?, s:s?, s:s?, s:b, s:b, s:b}", "process", part->process, "program",
+                      text_or_null(part->program), "host", text_or_null(part->host), "untraced",
+                      part->is_untraced, "outside", part->is_outside, "cpu_complete", has_all_cpu));
     if (kind == PART_EDGE)
         json_object_set_new(object, "channels", *channels ? json_string(channels) : json_null());
     return object;
@@ -79,13 +73,13 @@ void topology_print_json(json_t *whole, const Map *map, FigureWriter write, cons
     }
     if (map->is_supplied[FIGURE_WEIGHT])
         json_object_set_new(object, "by", json_string(map->figures[FIGURE_WEIGHT].title));
-    shell_print_json(json_incref(text_format() == FORMAT_CSV ? rows : object));
+    table_print_json(json_incref(text_format() == FORMAT_CSV ? rows : object));
 }
 
 void topology_print_notes(const Map *map)
 {
     for (guint i = 0; i < map->notes->len; i++)
-        shell_note("%s", (const char *)map->notes->pdata[i]);
+        text_note("%s", (const char *)map->notes->pdata[i]);
 }
 
 json_t *topology_json_figure(uint64_t value, int exponent)
@@ -117,9 +111,9 @@ typedef struct {
     PartKind kind;
     bool has_hosts;
     GString *remark; /* of the row that was asked for last */
-} Listing;
+} PartRows;
 
-static bool has_column(const Listing *listing, Figure figure)
+static bool has_column(const PartRows *listing, Figure figure)
 {
     return listing->map->figures[figure].part == listing->kind && listing->map->is_supplied[figure];
 }
@@ -131,7 +125,7 @@ static void add_remark(GString *remark, uint64_t count, const char *text)
                                text);
 }
 
-static const char *remark_on(const Listing *listing, const MapPart *part)
+static const char *remark_on(const PartRows *listing, const MapPart *part)
 {
     if (listing->kind == PART_NODE)
         return part->is_untraced  ? "(untraced)"
@@ -145,14 +139,9 @@ static const char *remark_on(const Listing *listing, const MapPart *part)
     return listing->remark->str;
 }
 
-static Cell text_cell(const char *text)
-{
-    return or_null(text) ? TEXT_CELL(text) : NULL_CELL;
-}
-
 static void fill_part(const void *data, size_t row, Cell *cells)
 {
-    const Listing *listing = data;
+    const PartRows *listing = data;
     const Map *map = listing->map;
     const MapPart *part = map_part(map, listing->kind, (PartId)row);
     *cells++ = TEXT_CELL(listing->kind == PART_NODE ? part->name : name_of(map, part->from));
@@ -174,16 +163,16 @@ static void fill_part(const void *data, size_t row, Cell *cells)
         }
     }
     if (listing->kind != PART_CREATION)
-        *cells++ = text_cell(remark_on(listing, part));
+        *cells++ = text_cell_or_null(remark_on(listing, part));
     if (listing->has_hosts)
-        *cells = text_cell(part->host);
+        *cells = text_cell_or_null(part->host);
 }
 
 static bool has_several_hosts(const Map *map)
 {
     const char *first = NULL;
     for (PartId id = 0; id < map->parts[PART_NODE]->len; id++) {
-        const char *host = or_null(map_part(map, PART_NODE, id)->host);
+        const char *host = text_or_null(map_part(map, PART_NODE, id)->host);
         if (first && host && !g_str_equal(first, host))
             return true;
         first = first ? first : host;
@@ -191,26 +180,26 @@ static bool has_several_hosts(const Map *map)
     return false;
 }
 
-static void print_table(const Shell *shell, const Map *map, PartKind kind)
+static void print_table(const Map *map, PartKind kind)
 {
     static const char *const firsts[PART_KINDS] = {"node", "from", "creator"};
     g_autoptr(GString) remark = g_string_new(NULL);
-    const Listing listing = {map, kind, kind == PART_NODE && has_several_hosts(map), remark};
+    const PartRows listing = {map, kind, kind == PART_NODE && has_several_hosts(map), remark};
     Table table = {.rows = map->parts[kind]->len, .fill = fill_part, .data = &listing};
-    Column *column = table.columns;
-    *column++ = (Column){firsts[kind], 0};
+    TableColumn *column = table.columns;
+    *column++ = (TableColumn){firsts[kind], 0};
     if (kind != PART_NODE)
-        *column++ = (Column){kind == PART_EDGE ? "to" : "of", 0};
+        *column++ = (TableColumn){kind == PART_EDGE ? "to" : "of", 0};
     for (Figure figure = 0; figure < FIGURE_KINDS; figure++)
         if (has_column(&listing, figure))
-            *column++ = (Column){map->figures[figure].title, COLUMN_NUMERIC};
+            *column++ = (TableColumn){map->figures[figure].title, COLUMN_NUMERIC};
     if (kind != PART_CREATION)
-        *column++ = (Column){kind == PART_NODE ? "process" : "by", 0};
+        *column++ = (TableColumn){kind == PART_NODE ? "process" : "by", 0};
     if (listing.has_hosts)
-        *column = (Column){"host", 0};
+        *column = (TableColumn){"host", 0};
     if (kind != PART_NODE)
         text_print("\n");
-    table_print(shell, &table);
+    table_print(&table);
 }
 
 static bool has_short_cpu(const Map *map)
@@ -221,13 +210,13 @@ static bool has_short_cpu(const Map *map)
     return false;
 }
 
-static void print_tables(const Shell *shell, const Map *map)
+static void print_tables(const Map *map)
 {
     if (has_short_cpu(map))
-        shell_note("+ means at least: a thread ended with its process, after its clock was read.");
+        text_note("+ means at least: a thread ended with its process, after its clock was read.");
     for (PartKind kind = 0; kind < PART_KINDS; kind++)
         if (kind == PART_NODE || map->parts[kind]->len > 0)
-            print_table(shell, map, kind);
+            print_table(map, kind);
 }
 
 static bool run_topology(Shell *shell, const Arguments *arguments, GError **error)
@@ -244,10 +233,10 @@ static bool run_topology(Shell *shell, const Arguments *arguments, GError **erro
             return false;
     }
     topology_print_notes(map);
-    if (shell_wants_json(shell))
+    if (text_wants_json())
         topology_print_json(json_object(), map, write_numbers, NULL);
     else
-        print_tables(shell, map);
+        print_tables(map);
     return true;
 }
 

@@ -4,6 +4,8 @@
 #include "graphsh/shell/shell.h"
 #include "graphsh/topology/map.h"
 
+#include <jansson.h>
+
 #define DEPTH_OPTION   \
     {                  \
         "--depth", "N" \

@@ -1,13 +1,13 @@
 #include "graphsh/model/whole_stacks.h"
 #include "graphsh/profile/earlier.h"
 #include "graphsh/shell/command.h"
-#include "graphsh/shell/script.h"
+#include "graphsh/shell/search_path.h"
 
 static bool run_keep_stacks(Shell *shell, const Arguments *arguments, GError **error G_GNUC_UNUSED)
 {
     graph_keep_stacks(arguments->at[1].graph, arguments->at[0].graph->members);
     graph_inherit_doubts_of_kept(arguments->at[1].graph, arguments->at[0].graph,
-                                 script_runs_shipped(shell));
+                                 script_is_shipped(shell_script(shell)->path));
     return true;
 }
 

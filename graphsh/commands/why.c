@@ -2,7 +2,6 @@
 #include "graphsh/requests/stints.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/table.h"
-#include "graphsh/shell/text.h"
 
 #include <inttypes.h>
 
@@ -10,10 +9,10 @@ typedef struct {
     Findings findings;
     const Graph *graph;
     const GArray *reasons;
-    GString *effect, *cause, *object; /* of the reason in hand */
-} Report;
+    GString *effect, *cause, *object; /* of the current reason */
+} ReasonRows;
 
-static const Reason *take_up(const Report *report, size_t row)
+static const Reason *load_reason(const ReasonRows *report, size_t row)
 {
     const Findings *findings = &report->findings;
     const Reason *reason = &g_array_index(report->reasons, Reason, row);
@@ -43,9 +42,9 @@ static Route route_of(const Channels *channels, const Delivery *delivery)
 
 static void fill_reason(const void *data, size_t row, Cell *cells)
 {
-    const Report *report = data;
+    const ReasonRows *report = data;
     const CallTree *tree = report->findings.tree;
-    const Reason *reason = take_up(report, row);
+    const Reason *reason = load_reason(report, row);
     const Route route = route_of(report->findings.channels, reason->delivery);
     const TreeCall cause = tree_call(tree, reason->cause), effect = tree_call(tree, reason->effect);
     *cells++ = INTEGER_CELL(reason->effect);
@@ -66,7 +65,7 @@ static void fill_reason(const void *data, size_t row, Cell *cells)
     *cells = effect.role != ROLE_OTHER ? INTEGER_CELL(effect.end_ns) : NULL_CELL;
 }
 
-static void print_as_rows(const Shell *shell, const Report *report)
+static void print_as_rows(const ReasonRows *report)
 {
     const Table table = {
         .columns = {{"effect", 0},
@@ -89,7 +88,7 @@ static void print_as_rows(const Shell *shell, const Report *report)
         .fill = fill_reason,
         .data = report,
     };
-    table_print(shell, &table);
+    table_print(&table);
 }
 
 static void append_message(const Channels *channels, const Delivery *delivery, GString *text)
@@ -124,11 +123,11 @@ static void append_times(const CallTree *tree, const Reason *reason, GString *te
                            ABS((double)delay_ns) / 1e3, delay_ns < 0 ? "earlier" : "later");
 }
 
-static void print_in_words(const Report *report)
+static void print_in_words(const ReasonRows *report)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     for (size_t row = 0; row < report->reasons->len && !text_is_unwanted(); row++) {
-        const Reason *reason = take_up(report, row);
+        const Reason *reason = load_reason(report, row);
         text_print_line("%s <- %s: %s, %s", report->effect->str, report->cause->str, reason->kind,
                         reason->doubt ? "inferred" : "observed");
         g_string_printf(text, "%s %s%s%s", report->cause->str, reason->action,
@@ -169,14 +168,14 @@ static bool run_why(Shell *shell, const Arguments *arguments, GError **error)
     g_autoptr(GString) effect = g_string_new(NULL);
     g_autoptr(GString) cause = g_string_new(NULL);
     g_autoptr(GString) object = g_string_new(NULL);
-    const Report report = {findings, graph, reasons, effect, cause, object};
-    if (shell_wants_json(shell))
-        print_as_rows(shell, &report);
+    const ReasonRows report = {findings, graph, reasons, effect, cause, object};
+    if (text_wants_json())
+        print_as_rows(&report);
     else
         print_in_words(&report);
     if (reasons->len == 0)
-        shell_note("why: %u matched, and none has a known cause; %s", bitset_count(chosen),
-                   advice_for(findings.tree, chosen));
+        text_note("why: %u matched, and none has a known cause; %s", bitset_count(chosen),
+                  advice_for(findings.tree, chosen));
     return true;
 }
 

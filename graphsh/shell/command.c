@@ -1,8 +1,8 @@
 #include "graphsh/shell/command.h"
 
 #include "common/fail.h"
+#include "graphsh/format/words.h"
 #include "graphsh/shell/filter.h"
-#include "graphsh/shell/text.h"
 
 #include <string.h>
 

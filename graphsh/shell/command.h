@@ -11,9 +11,8 @@
 #pragma once
 
 #include "graphsh/model/pattern.h"
+#include "graphsh/shell/shell.h"
 #include "graphsh/shell/words.h"
-
-typedef struct Shell Shell;
 
 enum { COMMAND_MAX_PARAMETERS = 4, COMMAND_MAX_OPTIONS = 8 };
 
@@ -101,7 +100,7 @@ typedef struct {
 } CommandEntry;
 
 void command_table_add(const char *topic, const Command *rows, size_t count);
-/* Of CommandEntry, by topic. */
+/* An array of CommandEntry, sorted by topic. */
 const GArray *command_table(void);
 /* Ignores letter case. The error suggests the nearest name. */
 const Command *command_find(const char *name, GError **error);

@@ -1,14 +1,16 @@
 #include "graphsh/shell/console.h"
 
+#include "graphsh/format/visible.h"
 #include "graphsh/model/progress.h"
-#include "graphsh/shell/output_file.h"
+#include "graphsh/shell/open_drafts.h"
 #include "graphsh/shell/pager.h"
-#include "graphsh/shell/text.h"
 
 #include <inttypes.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -36,7 +38,7 @@ static struct {
 } console;
 static unsigned depth; /* of console_begin() */
 static GMutex lock;
-static sem_t news;
+static sem_t wakeup;
 
 static struct winsize size_of(int descriptor)
 {
@@ -142,7 +144,7 @@ void console_clear_line(void)
 
 G_GNUC_NORETURN static void end_by_interrupt(void)
 {
-    output_file_discard_all();
+    open_drafts_discard();
     if (pager_is_running())
         pager_finish();
     console_clear_line();
@@ -161,7 +163,7 @@ static void *watch(G_GNUC_UNUSED void *unused)
         clock_gettime(CLOCK_MONOTONIC, &until);
         until.tv_sec += (until.tv_nsec + TICK_NS) / 1000000000;
         until.tv_nsec = (until.tv_nsec + TICK_NS) % 1000000000;
-        sem_clockwait(&news, CLOCK_MONOTONIC, &until);
+        sem_clockwait(&wakeup, CLOCK_MONOTONIC, &until);
         g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
         if (progress_interrupted())
             end_by_interrupt();
@@ -174,7 +176,7 @@ static void *watch(G_GNUC_UNUSED void *unused)
 static void note_interrupt(G_GNUC_UNUSED int signal_number)
 {
     progress_set_interrupted(true);
-    sem_post(&news);
+    sem_post(&wakeup);
 }
 
 static void start_watcher(void)
@@ -182,7 +184,7 @@ static void start_watcher(void)
     /* Signals must reach the thread that works, to end its system calls. */
     sigset_t all, old;
     sigfillset(&all);
-    sem_init(&news, 0, 0);
+    sem_init(&wakeup, 0, 0);
     pthread_sigmask(SIG_BLOCK, &all, &old);
     console.is_watched = pthread_create(&console.watcher, NULL, watch, NULL) == 0;
     pthread_sigmask(SIG_SETMASK, &old, NULL);
@@ -242,7 +244,7 @@ void console_end_work(void)
     g_mutex_lock(&lock);
     console.work_has_ended = true;
     g_mutex_unlock(&lock);
-    sem_post(&news);
+    sem_post(&wakeup);
     if (console.is_watched)
         pthread_join(console.watcher, NULL);
     erase_progress();

@@ -2,10 +2,8 @@
 
 #include "common/fail.h"
 #include "graphsh/model/progress.h"
-#include "graphsh/shell/journal.h"
+#include "graphsh/shell/journaling.h"
 #include "graphsh/shell/redirection.h"
-#include "graphsh/shell/script.h"
-#include "graphsh/shell/steps.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -114,7 +112,7 @@ static bool convert(const Variables *variables, const Parameter *parameter, Argu
     }
 }
 
-/* What is typed for a graph and names none is often another word out of place, as in `top 10`. */
+/* An unknown graph name is often another argument out of place, as in `top 10`. */
 static bool add_usage(const Command *command, GError **error)
 {
     g_autoptr(GError) cause = g_steal_pointer(error);
@@ -153,24 +151,6 @@ static bool flush_output(GError **error)
     return written || fail(error, "cannot write to standard output: %s", g_strerror(cause));
 }
 
-/* Puts the command in the place of those that it ran, which begin at `start`. */
-static void record(Shell *shell, size_t start, const GArray *words, const Command *command,
-                   const Arguments *arguments, bool is_redirected)
-{
-    Journal *journal = shell_journal(shell);
-    const Word *redirection = is_redirected ? &g_array_index(words, Word, words->len - 2) : NULL;
-    if (command->saving == SAVE_COMMAND) {
-        journal_truncate(journal, start);
-        journal_add_command(journal, command, arguments, redirection);
-    } else if (command->saving == SAVE_SCRIPT) {
-        g_autofree char *path = script_find(shell, arguments->at[0].word, NULL);
-        if (path && (is_redirected || script_is_shipped(path))) {
-            journal_truncate(journal, start);
-            journal_add_source(journal, path, arguments, redirection);
-        }
-    }
-}
-
 bool dispatch_command(Shell *shell, const GArray *words, GError **error)
 {
     guint count;
@@ -190,10 +170,10 @@ bool dispatch_command(Shell *shell, const GArray *words, GError **error)
         if (!arguments.at[i].word)
             continue;
         if (!convert(shell_variables(shell), parameter, &arguments.at[i], error))
-            return parameter->kind == ARG_GRAPH && !shell_script(shell) &&
+            return parameter->kind == ARG_GRAPH && shell_script(shell)->scope == GLOBAL_SCOPE &&
                    add_usage(command, error);
         if (strcmp(parameter->name, "D") == 0)
-            steps_set_target(shell_steps(shell), arguments.at[i].word);
+            transactions_set_target(shell_transactions(shell), arguments.at[i].word);
     }
     size_t start = journal_length(shell_journal(shell));
     g_auto(Redirection) redirection = {0};
@@ -201,6 +181,6 @@ bool dispatch_command(Shell *shell, const GArray *words, GError **error)
         !run_with_new_graphs(shell, command, &arguments, error) ||
         !redirection_commit(&redirection, error) || !flush_output(error))
         return false;
-    record(shell, start, words, command, &arguments, count < words->len);
+    journaling_add(shell, start, command, &arguments, count < words->len ? name + count : NULL);
     return true;
 }

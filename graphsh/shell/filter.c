@@ -2,7 +2,7 @@
 
 #include "common/fail.h"
 #include "graphsh/shell/protected_files.h"
-#include "graphsh/shell/script.h"
+#include "graphsh/shell/search_path.h"
 
 Filter *filter_read(const char *name, GError **error)
 {

@@ -2,13 +2,14 @@
 
 #include "common/fail.h"
 #include "graphsh/shell/output_file.h"
+#include "graphsh/shell/search_path.h"
 
 #include <string.h>
 
 typedef struct {
     char *line;          /* of a `source`, only what follows the script's name */
     char *name, *script; /* of a `source`: the name as typed, and the file that it meant */
-} Entry;
+} JournalEntry;
 
 struct Journal {
     const Variables *variables;
@@ -17,7 +18,7 @@ struct Journal {
 
 static void entry_clear(void *element)
 {
-    Entry *entry = element;
+    JournalEntry *entry = element;
     g_free(entry->line);
     g_free(entry->name);
     g_free(entry->script);
@@ -26,7 +27,7 @@ static void entry_clear(void *element)
 Journal *journal_new(const Variables *variables)
 {
     Journal *journal = g_new(Journal, 1);
-    *journal = (Journal){variables, g_array_new(false, false, sizeof(Entry))};
+    *journal = (Journal){variables, g_array_new(false, false, sizeof(JournalEntry))};
     g_array_set_clear_func(journal->entries, entry_clear);
     return journal;
 }
@@ -53,58 +54,23 @@ static void append_local(GString *line, ScopeId scope, const char *name)
     g_string_append_printf(line, " %s%s.local%u", *name == '-' ? "_" : "", name, scope);
 }
 
-static void append_word(GString *line, const char *text, bool quoted)
+void journal_append_word(GString *line, const char *text, bool quoted)
 {
     words_spell(g_string_append_c(line, ' '), text, quoted, true);
 }
 
-/* Returns the line. */
-static char *finish_line(const Journal *journal, GString *line, const Arguments *arguments,
-                         const Word *redirection)
+void journal_append_variable(const Journal *journal, GString *line, const Word *word)
 {
-    for (size_t i = 0; i < arguments->rest_count; i++) {
-        const Word *word = &arguments->rest[i];
-        if (variables_is_local(journal->variables, word->scope, word->text))
-            append_local(line, word->scope, word->text);
-        else
-            append_word(line, word->text, word->quoted);
-    }
-    if (redirection) {
-        g_string_append_printf(line, " %s", redirection[0].text);
-        append_word(line, redirection[1].text, false);
-    }
-    return g_string_free(line, false);
+    if (variables_is_local(journal->variables, word->scope, word->text))
+        append_local(line, word->scope, word->text);
+    else
+        journal_append_word(line, word->text, word->quoted);
 }
 
-void journal_add_command(Journal *journal, const Command *command, const Arguments *arguments,
-                         const Word *redirection)
+void journal_add(Journal *journal, GString *line, const char *name, const char *path)
 {
-    GString *line = g_string_new(command->name);
-    for (size_t i = 0; i < COMMAND_MAX_PARAMETERS; i++) {
-        const Argument *argument = &arguments->at[i];
-        if (argument->word && parameter_is_variable(&command->parameters[i]) &&
-            variables_is_local(journal->variables, argument->scope, argument->word))
-            append_local(line, argument->scope, argument->word);
-        else if (argument->word != command->parameters[i].fallback)
-            append_word(line, argument->word, g_str_has_prefix(argument->word, "--"));
-    }
-    for (size_t i = 0; i < COMMAND_MAX_OPTIONS; i++) {
-        if (arguments->options[i])
-            append_word(line, command->options[i].name, false);
-        if (arguments->options[i] && command->options[i].value)
-            append_word(line, arguments->options[i], false);
-    }
-    Entry entry = {.line = finish_line(journal, line, arguments, redirection)};
-    g_array_append_val(journal->entries, entry);
-}
-
-void journal_add_source(Journal *journal, const char *path, const Arguments *arguments,
-                        const Word *redirection)
-{
-    Entry entry = {finish_line(journal, g_string_new(NULL), arguments, redirection),
-                   g_strdup(arguments->at[0].word), realpath(path, NULL)};
-    if (!entry.script)
-        entry.script = g_strdup(path);
+    JournalEntry entry = {g_string_free(line, false), g_strdup(name),
+                          path ? realpath(path, NULL) ?: g_strdup(path) : NULL};
     g_array_append_val(journal->entries, entry);
 }
 
@@ -115,7 +81,7 @@ void journal_add_end_of_local(Journal *journal, ScopeId scope, const char *name)
         return;
     GString *line = g_string_new("unset");
     append_local(line, scope, name);
-    g_array_append_vals(journal->entries, &(Entry){.line = g_string_free(line, false)}, 1);
+    journal_add(journal, line, NULL, NULL);
 }
 
 static bool is_file(const char *path, const char *real_path)
@@ -125,26 +91,25 @@ static bool is_file(const char *path, const char *real_path)
 }
 
 /* By its name, which works on any machine, unless that would find another script. */
-static const char *script_name(const Entry *entry, const char *path, ScriptFinder *find)
+static const char *script_name(const JournalEntry *entry, const char *path)
 {
-    g_autofree char *folder = g_path_get_dirname(path);
     g_autofree char *own = g_path_get_basename(path);
     g_autofree char *suffixed = g_strconcat(entry->name, ".gsh", NULL);
-    g_autofree char *found = find(folder, entry->name);
+    g_autofree char *found = script_find(path, entry->name, NULL);
     bool finds_itself = strcmp(own, entry->name) == 0 || strcmp(own, suffixed) == 0;
     return !finds_itself && is_file(found, entry->script) ? entry->name : entry->script;
 }
 
-bool journal_save(const Journal *journal, const char *path, ScriptFinder *find, GError **error)
+bool journal_save(const Journal *journal, const char *path, GError **error)
 {
     g_autoptr(GString) text =
         g_string_new("# A graphsh session. Run it on the same input, with -f or source.\n");
     for (guint i = 0; i < journal->entries->len; i++) {
-        const Entry *entry = &g_array_index(journal->entries, Entry, i);
+        const JournalEntry *entry = &g_array_index(journal->entries, JournalEntry, i);
         if (entry->script && is_file(path, entry->script))
             return fail(error, "the session needs %s as it is; save to another file", path);
         if (entry->script)
-            append_word(g_string_append(text, "source"), script_name(entry, path, find), false);
+            journal_append_word(g_string_append(text, "source"), script_name(entry, path), false);
         g_string_append_printf(text, "%s\n", entry->line);
     }
     return output_file_write_script(path, text->str, NULL, error);

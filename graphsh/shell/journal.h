@@ -2,7 +2,7 @@
  * script appears as the commands that it ran, since the file may change, or be saved over. */
 #pragma once
 
-#include "graphsh/shell/command.h"
+#include "graphsh/shell/words.h"
 
 typedef struct Journal Journal;
 
@@ -13,15 +13,13 @@ void journal_free(Journal *journal);
 size_t journal_length(const Journal *journal);
 void journal_truncate(Journal *journal, size_t length);
 
-/* `redirection` is the last two words, or NULL. */
-void journal_add_command(Journal *journal, const Command *command, const Arguments *arguments,
-                         const Word *redirection);
-/* A `source` of the script at `path`, where it is to stay one command. */
-void journal_add_source(Journal *journal, const char *path, const Arguments *arguments,
-                        const Word *redirection);
-/* Call it just before a local goes. */
+/* These append a space and a word. The second is for a word that may name a local variable. */
+void journal_append_word(GString *line, const char *text, bool quoted);
+void journal_append_variable(const Journal *journal, GString *line, const Word *word);
+/* Takes the line over. For a `source` that stays one command, the line is what follows the script's
+ * `name`, and `path` is the file that it meant. Otherwise both are NULL. */
+void journal_add(Journal *journal, GString *line, const char *name, const char *path);
+/* Call it just before a local variable is freed. */
 void journal_add_end_of_local(Journal *journal, ScopeId scope, const char *name);
 
-/* Says which script `source NAME` would run from a file in `folder`. The caller frees it. */
-typedef char *ScriptFinder(const char *folder, const char *name);
-bool journal_save(const Journal *journal, const char *path, ScriptFinder *find, GError **error);
+bool journal_save(const Journal *journal, const char *path, GError **error);

@@ -97,7 +97,7 @@ static bool run_actions(Shell *shell, const GArray *actions, GError **error)
             protected_files_add(g_array_index(actions, Action, i).text);
     for (guint i = 0; i < actions->len && !shell_has_quit(shell); i++) {
         const Action *action = &g_array_index(actions, Action, i);
-        if (action->is_script ? !script_run_as_step(shell, action->text, error)
+        if (action->is_script ? !script_run_as_transaction(shell, action->text, error)
                               : !script_run_text(shell, action->text, error))
             return false;
     }
@@ -110,7 +110,7 @@ static CallTree *load(const CommandLine *given, GError **error)
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
     console_begin("loading");
     if (g_strv_contains(paths, STANDARD_INPUT_PATH) && isatty(STDIN_FILENO)) {
-        shell_note("Paste the stacks, then press Ctrl-D.");
+        text_note("Paste the stacks, then press Ctrl-D.");
         console_make_way();
     }
     g_autoptr(CallTree) tree = load_files(paths, &given->load, warnings, error);
@@ -119,7 +119,7 @@ static CallTree *load(const CommandLine *given, GError **error)
     for (guint i = 0; paths[i]; i++)
         protected_files_add(g_str_equal(paths[i], STANDARD_INPUT_PATH) ? "/dev/stdin" : paths[i]);
     for (guint i = 0; i < warnings->len; i++)
-        shell_note("graphsh: warning: %s", (const char *)warnings->pdata[i]);
+        text_note("graphsh: warning: %s", (const char *)warnings->pdata[i]);
     if (tree && given->actions->len == 0 && g_strv_contains(paths, STANDARD_INPUT_PATH) &&
         !freopen("/dev/tty", "r", stdin)) {
         fail(error, "standard input held the stacks, and there is no terminal; "
@@ -132,11 +132,11 @@ static CallTree *load(const CommandLine *given, GError **error)
 static void greet(const TreeSummary *summary, bool has_files)
 {
     if (has_files)
-        shell_note("G has %u invocation%s on %u thread%s. Type help for the commands.",
-                   summary->invocations, plural(summary->invocations), summary->threads,
-                   plural(summary->threads));
+        text_note("G has %u invocation%s on %u thread%s. Type help for the commands.",
+                  summary->invocations, plural(summary->invocations), summary->threads,
+                  plural(summary->threads));
     else
-        shell_note("G is empty, as no file was given: run graphsh FILE to load one.");
+        text_note("G is empty, as no file was given: run graphsh FILE to load one.");
 }
 
 static bool run_commands(Shell *shell, const CommandLine *given, GError **error)
@@ -182,11 +182,11 @@ int main(int count, char **words)
     g_autoptr(GError) error = NULL;
     CheckCounts checks = {0};
     if (!run(count, words, &checks, &error)) {
-        shell_note_error(error);
+        text_note_error(error);
         return EXIT_ERROR;
     }
     if (checks.failed == 0)
         return 0;
-    shell_note("graphsh: %u of %u check%s failed", checks.failed, checks.made, plural(checks.made));
+    text_note("graphsh: %u of %u check%s failed", checks.failed, checks.made, plural(checks.made));
     return EXIT_CHECK_FAILED;
 }

@@ -1,15 +1,14 @@
 #include "graphsh/shell/output_file.h"
 
-#include "common/draft.h"
 #include "common/fail.h"
 #include "common/files.h"
 #include "graphsh/model/progress.h"
 #include "graphsh/shell/console.h"
+#include "graphsh/shell/open_drafts.h"
 #include "graphsh/shell/protected_files.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -18,34 +17,9 @@ enum { MAX_LINKS = 40 };
 struct OutputFile {
     char *path;
     char *target; /* NULL if it is written to directly */
-    Draft draft;
+    OpenDraft temporary;
     FILE *stream;
-    OutputFile *next;
 };
-
-static OutputFile *_Atomic open_files;
-
-void output_file_discard_all(void)
-{
-    for (const OutputFile *file = open_files; file; file = file->next)
-        if (file->draft.path)
-            unlink(file->draft.path);
-}
-
-static void discard_and_end(int signal_number)
-{
-    output_file_discard_all();
-    (void)raise(signal_number);
-}
-
-static void catch_fatal_signals(void)
-{
-    static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGXFSZ};
-    struct sigaction action = {.sa_handler = discard_and_end, .sa_flags = (int)SA_RESETHAND}, old;
-    for (size_t i = 0; i < G_N_ELEMENTS(signals); i++)
-        if (sigaction(signals[i], NULL, &old) == 0 && old.sa_handler == SIG_DFL)
-            sigaction(signals[i], &action, NULL);
-}
 
 /* Unlike realpath(), it also follows a link to a file that is yet to be made. */
 static char *follow_links(const char *path)
@@ -67,8 +41,8 @@ static int open_draft(OutputFile *file, const struct stat *old)
     file->target = follow_links(file->path);
     if (old && access(file->target, W_OK) != 0)
         return -1;
-    catch_fatal_signals();
-    int descriptor = draft_open(&file->draft, file->target, old ? 0600 : 0666);
+    open_drafts_add(&file->temporary);
+    int descriptor = draft_open(&file->temporary.draft, file->target, old ? 0600 : 0666);
     /* Where the group cannot be kept, its permissions must not pass to another. */
     if (descriptor >= 0 && old)
         fchmod(descriptor,
@@ -78,7 +52,8 @@ static int open_draft(OutputFile *file, const struct stat *old)
 
 static bool finish_draft(OutputFile *file)
 {
-    return fdatasync(fileno(file->stream)) == 0 && draft_link(&file->draft, fileno(file->stream));
+    return fdatasync(fileno(file->stream)) == 0 &&
+           draft_link(&file->temporary.draft, fileno(file->stream));
 }
 
 static bool names_stdout(const char *path)
@@ -121,8 +96,6 @@ static OutputFile *open_unchecked(const char *path, GError **error)
 {
     g_autoptr(OutputFile) file = g_new0(OutputFile, 1);
     file->path = g_strdup(path);
-    file->next = open_files;
-    open_files = file;
     int descriptor = open_descriptor(file);
     if (descriptor >= 0 && isatty(descriptor))
         console_make_way();
@@ -161,7 +134,7 @@ static bool commit_unchecked(OutputFile *file, GError **error)
 {
     if (progress_interrupted() || fflush(file->stream) != 0 || ferror(file->stream) ||
         (file->target && !finish_draft(file)) || fclose(g_steal_pointer(&file->stream)) != 0 ||
-        (file->target && rename(file->draft.path, file->target) != 0))
+        (file->target && rename(file->temporary.draft.path, file->target) != 0))
         return cannot_write(file, error);
     return true;
 }
@@ -177,14 +150,10 @@ void output_file_free(OutputFile *file)
 {
     if (file->stream)
         (void)fclose(file->stream);
-    if (open_files == file)
-        open_files = file->next;
-    for (OutputFile *other = open_files; other; other = other->next)
-        if (other->next == file)
-            other->next = file->next;
+    open_drafts_remove(&file->temporary);
     g_free(file->path);
     g_free(file->target);
-    draft_clear(&file->draft);
+    draft_clear(&file->temporary.draft);
     g_free(file);
 }
 

@@ -30,6 +30,3 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(OutputFile, output_file_free)
 /* Opens, writes and commits a script. `revisable` is as in protected_files_check_script(). */
 bool output_file_write_script(const char *path, const char *text, const char *revisable,
                               GError **error);
-
-/* For a process that is about to end without unwinding. Safe in a signal handler. */
-void output_file_discard_all(void);

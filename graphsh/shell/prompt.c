@@ -5,7 +5,6 @@
 #include "graphsh/shell/console.h"
 #include "graphsh/shell/script.h"
 #include "graphsh/shell/standby.h"
-#include "graphsh/shell/steps.h"
 #include "graphsh/shell/text.h"
 
 #include <fcntl.h>
@@ -114,7 +113,7 @@ static void set_up_readline(Shell *shell)
     completing_shell = shell;
     rl_readline_name = "graphsh";
     rl_signal_event_hook = abandon_line;
-    rl_outstream = shell_wants_json(shell) || !isatty(STDOUT_FILENO) ? stderr : stdout;
+    rl_outstream = text_wants_json() || !isatty(STDOUT_FILENO) ? stderr : stdout;
     rl_initialize();
     rl_bind_key_in_map('\t', complete, emacs_standard_keymap);
     rl_bind_key_in_map('\t', complete, vi_insertion_keymap);
@@ -123,7 +122,7 @@ static void set_up_readline(Shell *shell)
 void prompt_run(Shell *shell)
 {
     standby_supervise();
-    steps_set_interactive(shell_steps(shell));
+    transactions_set_interactive(shell_transactions(shell));
     set_up_readline(shell);
     g_autofree char *history = load_history();
     bool is_bold = isatty(fileno(rl_outstream)) && console_has_colour(STDERR_FILENO);
@@ -141,6 +140,6 @@ void prompt_run(Shell *shell)
         remember(line, history);
         g_autoptr(GError) failure = NULL;
         if (!script_run_text(shell, line, &failure))
-            shell_note_error(failure);
+            text_note_error(failure);
     }
 }

@@ -2,7 +2,7 @@
 
 #include "common/fail.h"
 #include "common/files.h"
-#include "graphsh/shell/script.h"
+#include "graphsh/shell/words.h"
 
 #include <elf.h>
 #include <stdlib.h>
@@ -13,7 +13,8 @@
  * renaming. */
 static GHashTable *inputs;
 
-/* With the time, since a new file may be given the inode of one that has gone. */
+/* It includes the modification time, since a new file may be given the inode of one that has gone.
+ */
 static char *identity_of(const char *path)
 {
     struct stat file;
@@ -44,7 +45,7 @@ static bool is_input(const char *path)
             (real && g_hash_table_contains(inputs, real)));
 }
 
-/* Gzipped or not. */
+/* The trace may be gzipped. */
 static bool is_trace(const char *path)
 {
     gzFile file = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? gzopen(path, "rbe") : NULL;

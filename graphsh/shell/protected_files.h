@@ -8,7 +8,7 @@
 /* Does nothing unless `path` leads to a regular file. */
 void protected_files_add(const char *path);
 
-/* Fails if `path` leads to one. */
+/* Fails if `path` leads to a protected file. */
 bool protected_files_check(const char *path, GError **error);
 
 /* The same for a script that is to become `text`. It may be an input if `text` has all its lines,

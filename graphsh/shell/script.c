@@ -1,31 +1,25 @@
 #include "graphsh/shell/script.h"
 
 #include "common/fail.h"
-#include "common/files.h"
-#include "graphsh/shell/command.h"
 #include "graphsh/shell/dispatch.h"
-#include "graphsh/shell/journal.h"
 #include "graphsh/shell/protected_files.h"
-#include "graphsh/shell/steps.h"
+#include "graphsh/shell/text.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
 enum { MAX_NESTING = 64 };
 
-struct Script {
-    const char *name;
-    bool is_file;
+typedef struct {
+    const char *path; /* NULL for standard input */
     FILE *stream;
     WordContext context;
     unsigned long line;
-    bool after_return;    /* the last line ended with CR, so a line feed next belongs to it */
-    bool error_is_placed; /* by a script that this one ran */
-};
+    bool after_return; /* the last line ended with CR, so a line feed next belongs to it */
+} Script;
 
-static bool run_words(Shell *shell, const void *words, GError **error)
+static bool run_words(void *shell, const void *words, GError **error)
 {
     return dispatch_command(shell, words, error);
 }
@@ -40,8 +34,8 @@ static bool run_line(Shell *shell, const char *line, const WordContext *context,
         if (words->len > 0)
             command_claim_comparison(words);
         g_autofree char *title = g_strndup(start, (size_t)(line - start) - (line[-1] == ';'));
-        if (words->len > 0 &&
-            !steps_run(shell_steps(shell), g_strstrip(title), run_words, words, error))
+        if (words->len > 0 && !transactions_run(shell_transactions(shell), g_strstrip(title),
+                                                run_words, shell, words, error))
             return false;
     }
     return true;
@@ -94,28 +88,27 @@ static void close_scope(Shell *shell, ScopeId scope)
 
 static bool run_script(Shell *shell, Script *script, GError **error)
 {
-    Script *caller = shell_script(shell);
-    shell_set_script(shell, script);
+    RunningScript *running = shell_script(shell), caller = *running;
     script->context.scope = variables_open_scope(shell_variables(shell));
+    *running = (RunningScript){.path = script->path, .scope = script->context.scope};
 
     g_autoptr(GString) line = g_string_new(NULL);
     bool succeeded = true;
     while (succeeded && !feof(script->stream) && !shell_has_quit(shell))
         succeeded =
             read_line(script, line, error) && run_line(shell, line->str, &script->context, error);
-    if (!succeeded && !script->error_is_placed)
-        g_prefix_error(error, "%s:%lu: ", script->name, script->line);
-    if (!succeeded && caller)
-        caller->error_is_placed = true;
+    if (!succeeded && !running->error_has_location)
+        g_prefix_error(error, "%s:%lu: ", script->path ?: "<stdin>", script->line);
 
     close_scope(shell, script->context.scope);
-    shell_set_script(shell, caller);
+    *running = caller;
+    running->error_has_location |= !succeeded;
     return succeeded;
 }
 
 bool script_run_stdin(Shell *shell, GError **error)
 {
-    Script script = {.name = "<stdin>", .stream = stdin};
+    Script script = {.stream = stdin};
     protected_files_add("/dev/stdin");
     return run_script(shell, &script, error);
 }
@@ -123,13 +116,12 @@ bool script_run_stdin(Shell *shell, GError **error)
 bool script_run_file(Shell *shell, const char *path, const Word *arguments, size_t count,
                      GError **error)
 {
-    if (script_scope(shell) >= MAX_NESTING)
+    if (shell_script(shell)->scope >= MAX_NESTING)
         return fail(error, "scripts are nested more than %d deep; does %s source itself?",
                     MAX_NESTING, path);
     g_autofree bool *used = g_new0(bool, count);
     Script script = {
-        .name = path,
-        .is_file = true,
+        .path = path,
         .stream = fopen(path, "re"),
         .context = {.has_arguments = true,
                     .arguments = arguments,
@@ -143,79 +135,17 @@ bool script_run_file(Shell *shell, const char *path, const Word *arguments, size
     (void)fclose(script.stream);
     for (size_t i = 0; succeeded && i < count; i++)
         if (!used[i])
-            shell_note("graphsh: warning: %s did not use its argument $%zu, %s", path, i + 1,
-                       arguments[i].text);
+            text_note("graphsh: warning: %s did not use its argument $%zu, %s", path, i + 1,
+                      arguments[i].text);
     return succeeded;
 }
 
-static bool run_path(Shell *shell, const void *path, GError **error)
+static bool run_path(void *shell, const void *path, GError **error)
 {
     return script_run_file(shell, path, NULL, 0, error);
 }
 
-bool script_run_as_step(Shell *shell, const char *path, GError **error)
+bool script_run_as_transaction(Shell *shell, const char *path, GError **error)
 {
-    return steps_run(shell_steps(shell), path, run_path, path, error);
-}
-
-ScopeId script_scope(const Shell *shell)
-{
-    const Script *script = shell_script(shell);
-    return script ? script->context.scope : GLOBAL_SCOPE;
-}
-
-/* A traced program may well have the name of its filter. */
-static bool is_program(const char *path)
-{
-    return file_begins_with(path, ELFMAG) || file_begins_with(path, "#!/");
-}
-
-static char *find_in(const char *folder, const char *name)
-{
-    bool as_given = g_path_is_absolute(name) || strcmp(folder, ".") == 0;
-    g_autofree char *bare = as_given ? g_strdup(name) : g_build_filename(folder, name, NULL);
-    g_autofree char *suffixed = g_strconcat(bare, ".gsh", NULL);
-    if (g_file_test(suffixed, G_FILE_TEST_IS_REGULAR))
-        return g_steal_pointer(&suffixed);
-    if (g_file_test(bare, G_FILE_TEST_IS_REGULAR) &&
-        (g_str_has_suffix(bare, ".gsh") || !is_program(bare)))
-        return g_steal_pointer(&bare);
-    return NULL;
-}
-
-char *script_shipped_folder(void)
-{
-    return shell_installed_path("share/heddle/filters");
-}
-
-bool script_is_shipped(const char *path)
-{
-    g_autofree char *shipped = script_shipped_folder();
-    g_autofree char *folder = g_path_get_dirname(path);
-    return strcmp(folder, shipped) == 0;
-}
-
-bool script_runs_shipped(const Shell *shell)
-{
-    const Script *script = shell_script(shell);
-    return script && script->is_file && script_is_shipped(script->name);
-}
-
-char *script_find_from(const char *folder, const char *name)
-{
-    g_autofree char *shipped = script_shipped_folder();
-    return find_in(folder, name) ?: find_in(".", name) ?: find_in(shipped, name);
-}
-
-char *script_find(const Shell *shell, const char *name, GError **error)
-{
-    const Script *caller = shell_script(shell);
-    g_autofree char *beside = g_path_get_dirname(caller && caller->is_file ? caller->name : ".");
-    char *path = script_find_from(beside, name);
-    if (path)
-        return path;
-    g_autofree char *shipped = script_shipped_folder();
-    fail(error, "no script '%s' %sin the current folder or in %s", name,
-         strcmp(beside, ".") != 0 ? "beside this one, " : "", shipped);
-    return NULL;
+    return transactions_run(shell_transactions(shell), path, run_path, shell, path, error);
 }

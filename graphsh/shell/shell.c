@@ -1,19 +1,10 @@
 #include "graphsh/shell/shell.h"
 
 #include "graphsh/model/progress.h"
-#include "graphsh/shell/console.h"
-#include "graphsh/shell/csv.h"
-#include "graphsh/shell/journal.h"
-#include "graphsh/shell/steps.h"
-#include "graphsh/shell/text.h"
-#include "graphsh/shell/variables.h"
-
-#include <unistd.h>
 
 struct Shell {
     const CallTree *tree;
-    Variables *variables;
-    Aliases *aliases;
+    ShellState state;
     LoadOptions load_options;
     Causes *causes;
     Channels *channels;
@@ -21,10 +12,9 @@ struct Shell {
     Stalls *stalls;
     Holds *holds;
     Requests *requests;
-    Script *script;
+    RunningScript script;
     Journal *journal;
-    Steps *steps;
-    Prices *prices;
+    Transactions *transactions;
     CheckCounts checks;
     bool has_quit;
 };
@@ -43,22 +33,21 @@ struct Shell {
 Shell *shell_new(CallTree *tree)
 {
     Shell *shell = g_new(Shell, 1);
-    *shell = (Shell){.tree = tree, .variables = variables_new()};
-    shell->aliases = aliases_new(tree);
-    shell->journal = journal_new(shell->variables);
-    shell->steps = steps_new(shell);
-    variables_set(shell->variables, GLOBAL_SCOPE, "GlobalGraph", graph_new_whole(tree));
-    variables_set(shell->variables, GLOBAL_SCOPE, "G", graph_new_whole(tree));
+    *shell = (Shell){.tree = tree, .state = {variables_new(), aliases_new(tree), NULL}};
+    shell->journal = journal_new(shell->state.variables);
+    shell->transactions = transactions_new(&shell->state, shell->journal);
+    variables_set(shell->state.variables, GLOBAL_SCOPE, "GlobalGraph", graph_new_whole(tree));
+    variables_set(shell->state.variables, GLOBAL_SCOPE, "G", graph_new_whole(tree));
     return shell;
 }
 
 void shell_free(Shell *shell)
 {
-    steps_free(shell->steps);
+    transactions_free(shell->transactions);
     journal_free(shell->journal);
-    variables_free(shell->variables);
-    aliases_free(shell->aliases);
-    prices_unref(shell->prices);
+    variables_free(shell->state.variables);
+    aliases_free(shell->state.aliases);
+    prices_unref(shell->state.prices);
     g_clear_pointer(&shell->requests, requests_free);
     g_clear_pointer(&shell->causes, causes_free);
     g_clear_pointer(&shell->channels, channels_free);
@@ -75,7 +64,7 @@ const CallTree *shell_tree(const Shell *shell)
 
 Variables *shell_variables(Shell *shell)
 {
-    return shell->variables;
+    return shell->state.variables;
 }
 
 LoadOptions *shell_load_options(Shell *shell)
@@ -85,7 +74,7 @@ LoadOptions *shell_load_options(Shell *shell)
 
 Aliases *shell_aliases(Shell *shell)
 {
-    return shell->aliases;
+    return shell->state.aliases;
 }
 
 const Causes *shell_causes(Shell *shell)
@@ -133,20 +122,20 @@ Journal *shell_journal(Shell *shell)
     return shell->journal;
 }
 
-Steps *shell_steps(Shell *shell)
+Transactions *shell_transactions(Shell *shell)
 {
-    return shell->steps;
+    return shell->transactions;
 }
 
 Prices *shell_prices(const Shell *shell)
 {
-    return shell->prices;
+    return shell->state.prices;
 }
 
 void shell_set_prices(Shell *shell, Prices *prices)
 {
-    Prices *old = shell->prices;
-    shell->prices = prices_ref(prices);
+    Prices *old = shell->state.prices;
+    shell->state.prices = prices_ref(prices);
     prices_unref(old);
 }
 
@@ -161,56 +150,9 @@ void shell_count_checks(Shell *shell, CheckCounts more)
     shell->checks.failed += more.failed;
 }
 
-Script *shell_script(const Shell *shell)
+RunningScript *shell_script(Shell *shell)
 {
-    return shell->script;
-}
-
-void shell_set_script(Shell *shell, Script *script)
-{
-    shell->script = script;
-}
-
-bool shell_wants_json(G_GNUC_UNUSED const Shell *shell)
-{
-    return text_format() != FORMAT_TEXT;
-}
-
-void shell_print_json(json_t *value)
-{
-    if (text_format() == FORMAT_CSV) {
-        csv_print_json(value);
-        return;
-    }
-    text_print_json(value);
-    text_print("\n");
-}
-
-void shell_note(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *message = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    g_autoptr(GString) line = g_string_new(NULL);
-    text_append_visible(line, message);
-    console_note(line->str);
-}
-
-void shell_note_error(const GError *error)
-{
-    g_autoptr(GString) line = g_string_new(
-        console_has_colour(STDERR_FILENO) ? STYLE_RED "graphsh:" STYLE_PLAIN " " : "graphsh: ");
-    text_append_visible(line, error->message);
-    console_note(line->str);
-}
-
-char *shell_installed_path(const char *relative)
-{
-    g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
-    g_autofree char *bin = g_path_get_dirname(program ? program : ".");
-    g_autofree char *prefix = g_path_get_dirname(bin);
-    return g_build_filename(prefix, relative, NULL);
+    return &shell->script;
 }
 
 void shell_quit(Shell *shell)

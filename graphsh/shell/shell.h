@@ -7,14 +7,9 @@
 #include "graphsh/locks/holds.h"
 #include "graphsh/model/aliases.h"
 #include "graphsh/requests/requests.h"
-
-#include <jansson.h>
+#include "graphsh/shell/transactions.h"
 
 typedef struct Shell Shell;
-typedef struct Journal Journal;
-typedef struct Script Script;
-typedef struct Steps Steps;
-typedef struct Variables Variables;
 
 /* The tree outlives the shell. */
 Shell *shell_new(CallTree *tree);
@@ -32,7 +27,7 @@ const Requests *shell_requests(Shell *shell); /* likewise */
 Aliases *shell_aliases(Shell *shell);
 LoadOptions *shell_load_options(Shell *shell); /* for the files that commands load */
 Journal *shell_journal(Shell *shell);
-Steps *shell_steps(Shell *shell);
+Transactions *shell_transactions(Shell *shell);
 
 /* The cost model in force, or NULL. The shell takes a reference of its own. */
 Prices *shell_prices(const Shell *shell);
@@ -46,21 +41,14 @@ typedef struct {
 CheckCounts shell_checks(const Shell *shell);
 void shell_count_checks(Shell *shell, CheckCounts more);
 
-/* The innermost script that is running, or NULL. script.c keeps it. */
-Script *shell_script(const Shell *shell);
-void shell_set_script(Shell *shell, Script *script);
+/* The innermost script that is running. All is zero if there is none. */
+typedef struct {
+    const char *path; /* NULL for standard input */
+    ScopeId scope;
+    bool error_has_location; /* a script that this one ran has put its file and line in the error */
+} RunningScript;
 
-/* For JSON or CSV, a reporting command prints one value or table, and nothing else to stdout. */
-bool shell_wants_json(const Shell *shell);
-/* Prints a value on one line of stdout, or as CSV, and takes it over. */
-void shell_print_json(json_t *value);
-/* Prints a remark that is no result as one line of stderr, with control characters escaped. */
-void shell_note(const char *format, ...) G_GNUC_PRINTF(1, 2);
-void shell_note_error(const GError *error);
-
-/* A path under the folder that holds bin/, built or installed: "bin/heddle-viz". The caller
- * frees it. */
-char *shell_installed_path(const char *relative);
+RunningScript *shell_script(Shell *shell);
 
 /* No further command is run after this. */
 void shell_quit(Shell *shell);

@@ -1,7 +1,5 @@
 #include "graphsh/shell/snapshot.h"
 
-#include "graphsh/shell/variables.h"
-
 struct Snapshot {
     GPtrArray *scopes;  /* of tables from name to FrozenGraph, or to NULL for a local without one */
     GPtrArray *aliases; /* as aliases_copy() gives them */
@@ -26,26 +24,26 @@ static GHashTable *freeze_scope(GHashTable *scope, GHashTable *earlier)
     return frozen;
 }
 
-Snapshot *snapshot_take(Shell *shell, const Snapshot *earlier)
+Snapshot *snapshot_take(const ShellState *state, const Snapshot *earlier)
 {
-    const Variables *variables = shell_variables(shell);
+    const Variables *variables = state->variables;
     Snapshot *snapshot = g_new(Snapshot, 1);
     snapshot->scopes = g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref);
     for (ScopeId scope = 0; scope < variables_scope_count(variables); scope++)
         g_ptr_array_add(snapshot->scopes,
                         freeze_scope(variables_scope(variables, scope),
                                      earlier ? earlier->scopes->pdata[scope] : NULL));
-    snapshot->aliases = earlier && aliases_are(shell_aliases(shell), earlier->aliases)
+    snapshot->aliases = earlier && aliases_are(state->aliases, earlier->aliases)
                             ? g_ptr_array_ref(earlier->aliases)
-                            : aliases_copy(shell_aliases(shell));
-    snapshot->prices = prices_ref(shell_prices(shell));
+                            : aliases_copy(state->aliases);
+    snapshot->prices = prices_ref(state->prices);
     return snapshot;
 }
 
-void snapshot_restore(const Snapshot *snapshot, Shell *shell)
+void snapshot_restore(const Snapshot *snapshot, ShellState *state)
 {
     for (ScopeId scope = 0; scope < snapshot->scopes->len; scope++) {
-        GHashTable *table = variables_scope(shell_variables(shell), scope);
+        GHashTable *table = variables_scope(state->variables, scope);
         g_hash_table_remove_all(table);
         GHashTableIter entries;
         void *name, *frozen;
@@ -53,8 +51,9 @@ void snapshot_restore(const Snapshot *snapshot, Shell *shell)
         while (g_hash_table_iter_next(&entries, &name, &frozen))
             g_hash_table_insert(table, g_strdup(name), frozen ? frozen_graph_thaw(frozen) : NULL);
     }
-    aliases_assign(shell_aliases(shell), snapshot->aliases);
-    shell_set_prices(shell, snapshot->prices);
+    aliases_assign(state->aliases, snapshot->aliases);
+    prices_unref(state->prices);
+    state->prices = prices_ref(snapshot->prices);
 }
 
 void snapshot_free(Snapshot *snapshot)

@@ -1,15 +1,23 @@
-/* All that commands can change, as it once was: the variables, aliases and prices. */
+/* All that commands can change, and copies of it to go back to. */
 #pragma once
 
+#include "graphsh/budgets/prices.h"
+#include "graphsh/model/aliases.h"
 #include "graphsh/model/frozen_graph.h"
-#include "graphsh/shell/shell.h"
+#include "graphsh/shell/variables.h"
+
+typedef struct {
+    Variables *variables;
+    Aliases *aliases;
+    Prices *prices; /* a reference of its own, or NULL */
+} ShellState;
 
 typedef struct Snapshot Snapshot;
 
-/* It shares what it can with `earlier`, which may be NULL. Any two snapshots that meet here were
- * taken with the same scopes open. */
-Snapshot *snapshot_take(Shell *shell, const Snapshot *earlier);
-void snapshot_restore(const Snapshot *snapshot, Shell *shell);
+/* It shares what it can with `earlier`, which may be NULL. Snapshots that are used together must
+ * have been taken with the same scopes open. */
+Snapshot *snapshot_take(const ShellState *state, const Snapshot *earlier);
+void snapshot_restore(const Snapshot *snapshot, ShellState *state);
 void snapshot_free(Snapshot *snapshot);
 
 bool snapshot_is_same(const Snapshot *snapshot, const Snapshot *earlier);

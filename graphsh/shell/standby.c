@@ -3,7 +3,7 @@
 #include "common/fail.h"
 #include "graphsh/model/progress.h"
 #include "graphsh/shell/console.h"
-#include "graphsh/shell/shell.h"
+#include "graphsh/shell/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,7 +19,7 @@ enum { GRACE_US = 5 * G_USEC_PER_SEC, RECHECK_US = 2000 };
 
 static _Atomic pid_t *standby; /* shared by all; 0 if there is none */
 static pid_t supervisor;       /* or 0 */
-static int summons;            /* the supervisor writes to it the signal that ended the shell */
+static int wake_reader;        /* the supervisor writes to it the signal that ended the shell */
 
 static void end_with_supervisor(void)
 {
@@ -71,7 +71,7 @@ G_GNUC_NORETURN static void exit_likewise(int status)
 }
 
 /* Returns the process that is the shell now. */
-static pid_t reap(pid_t shell, int summoner)
+static pid_t reap(pid_t shell, int wake_writer)
 {
     int status;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
@@ -90,19 +90,19 @@ static pid_t reap(pid_t shell, int summoner)
             exit_likewise(status);
         shell = *standby;
         *standby = 0;
-        if (write(summoner, &cause, sizeof cause) != sizeof cause)
+        if (write(wake_writer, &cause, sizeof cause) != sizeof cause)
             exit_likewise(status);
     }
     return shell;
 }
 
-G_GNUC_NORETURN static void supervise(pid_t shell, int summoner, const sigset_t *signals)
+G_GNUC_NORETURN static void supervise(pid_t shell, int wake_writer, const sigset_t *signals)
 {
     for (;;) {
         siginfo_t info;
         int number = sigwaitinfo(signals, &info);
         if (number == SIGCHLD)
-            shell = reap(shell, summoner);
+            shell = reap(shell, wake_writer);
         /* A key's signal has reached the shell already. A hang-up goes to the session's leader. */
         else if (number > 0 && (info.si_code != SI_KERNEL || number == SIGHUP))
             kill(shell, number);
@@ -111,9 +111,9 @@ G_GNUC_NORETURN static void supervise(pid_t shell, int summoner, const sigset_t 
 
 static void warn_of_failure(void)
 {
-    shell_note("graphsh: warning: cannot start a process (%s), so Ctrl-C during a command would "
-               "end graphsh",
-               g_strerror(errno));
+    text_note("graphsh: warning: cannot start a process (%s), so Ctrl-C during a command would "
+              "end graphsh",
+              g_strerror(errno));
 }
 
 void standby_supervise(void)
@@ -146,7 +146,7 @@ void standby_supervise(void)
         end_with_supervisor();
     }
     close(ends[1]);
-    summons = ends[0];
+    wake_reader = ends[0];
 }
 
 bool standby_begin(GError **error)
@@ -162,7 +162,7 @@ bool standby_begin(GError **error)
         return true;
     }
     int cause;
-    if (TEMP_FAILURE_RETRY(read(summons, &cause, sizeof cause)) != sizeof cause)
+    if (TEMP_FAILURE_RETRY(read(wake_reader, &cause, sizeof cause)) != sizeof cause)
         _exit(EXIT_FAILURE);
     end_with_supervisor();
     progress_set_interrupted(false);

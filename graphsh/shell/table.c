@@ -1,10 +1,10 @@
 #include "graphsh/shell/table.h"
 
+#include "graphsh/budgets/prices.h"
 #include "graphsh/format/decimal.h"
 #include "graphsh/model/progress.h"
 #include "graphsh/shell/console.h"
 #include "graphsh/shell/csv.h"
-#include "graphsh/shell/text.h"
 
 #include <string.h>
 
@@ -145,68 +145,69 @@ typedef struct {
     size_t width, least_width;
     GString *cell; /* of the current row */
     size_t cell_width;
-} Lane;
+} TextColumn;
 
 typedef struct {
     const Table *table;
-    Lane lanes[TABLE_MAX_COLUMNS], *end;
-    Lane *below;         /* from here on they do not fit, and go under each row as heading=value */
+    TextColumn lanes[TABLE_MAX_COLUMNS], *end;
+    TextColumn *below;   /* from here on they do not fit, and go under each row as heading=value */
     size_t screen_width; /* 0 if there is no screen */
     GString *line;
-} Layout;
+} TableLayout;
 
-static void layout_init(Layout *layout, const Table *table)
+static void layout_init(TableLayout *layout, const Table *table)
 {
-    *layout = (Layout){.table = table, .screen_width = console_width(), .line = g_string_new(NULL)};
+    *layout =
+        (TableLayout){.table = table, .screen_width = console_width(), .line = g_string_new(NULL)};
     layout->end = layout->lanes;
     for (size_t i = 0; i < count_columns(table); i++) {
-        const Column *column = &table->columns[i];
+        const TableColumn *column = &table->columns[i];
         if (column->flags & COLUMN_JSON_ONLY)
             continue;
         /* A duration brings its own unit. */
         size_t length = strlen(column->name);
         length -= g_str_has_suffix(column->name, "_ns") ? strlen("_ns") : 0;
-        *layout->end++ = (Lane){.index = i,
-                                .heading = g_strndup(column->name, length),
-                                .is_numeric = column->flags & COLUMN_NUMERIC,
-                                .cell = g_string_new(NULL)};
+        *layout->end++ = (TextColumn){.index = i,
+                                      .heading = g_strndup(column->name, length),
+                                      .is_numeric = column->flags & COLUMN_NUMERIC,
+                                      .cell = g_string_new(NULL)};
     }
     layout->below = layout->end;
 }
 
-static void layout_clear(Layout *layout)
+static void layout_clear(TableLayout *layout)
 {
-    for (Lane *lane = layout->lanes; lane < layout->end; lane++) {
+    for (TextColumn *lane = layout->lanes; lane < layout->end; lane++) {
         g_free(lane->heading);
         g_string_free(lane->cell, true);
     }
     g_string_free(layout->line, true);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Layout, layout_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TableLayout, layout_clear)
 
-static void load_headings(Layout *layout)
+static void load_headings(TableLayout *layout)
 {
-    for (Lane *lane = layout->lanes; lane < layout->end; lane++)
+    for (TextColumn *lane = layout->lanes; lane < layout->end; lane++)
         lane->cell_width = format_cell(&TEXT_CELL(lane->heading), lane->cell);
 }
 
-static void load_row(Layout *layout, size_t row)
+static void load_row(TableLayout *layout, size_t row)
 {
     Cell cells[TABLE_MAX_COLUMNS];
     fill_row(layout->table, row, cells);
-    for (Lane *lane = layout->lanes; lane < layout->end; lane++)
+    for (TextColumn *lane = layout->lanes; lane < layout->end; lane++)
         lane->cell_width = format_cell(&cells[lane->index], lane->cell);
 }
 
-static void measure(Layout *layout)
+static void measure(TableLayout *layout)
 {
     size_t limit = layout->screen_width ?: MAX_COLUMN_WIDTH;
     for (size_t row = 0; row < layout->table->rows && !text_is_unwanted(); row++) {
         load_row(layout, row);
-        for (Lane *lane = layout->lanes; lane < layout->end; lane++)
+        for (TextColumn *lane = layout->lanes; lane < layout->end; lane++)
             lane->width = MAX(lane->width, MIN(lane->cell_width, limit));
     }
-    for (Lane *lane = layout->lanes; lane < layout->end; lane++) {
+    for (TextColumn *lane = layout->lanes; lane < layout->end; lane++) {
         size_t heading = text_width(lane->heading);
         lane->width = MAX(lane->width, heading);
         lane->least_width =
@@ -214,34 +215,34 @@ static void measure(Layout *layout)
     }
 }
 
-static size_t row_width(const Layout *layout, bool at_least)
+static size_t row_width(const TableLayout *layout, bool at_least)
 {
     size_t total = 0;
-    for (const Lane *lane = layout->lanes; lane < layout->below; lane++)
+    for (const TextColumn *lane = layout->lanes; lane < layout->below; lane++)
         total += (at_least ? lane->least_width : lane->width) + (total > 0 ? GUTTER : 0);
     return total;
 }
 
 /* The last text goes first, since figures gain most from standing in columns. */
-static void move_one_below(Layout *layout)
+static void move_one_below(TableLayout *layout)
 {
-    Lane *chosen = --layout->below;
+    TextColumn *chosen = --layout->below;
     while (chosen > layout->lanes && chosen->is_numeric)
         chosen--;
     if (chosen == layout->lanes)
         return;
-    Lane moved = *chosen;
+    TextColumn moved = *chosen;
     memmove(chosen, chosen + 1, (size_t)(layout->below - chosen) * sizeof moved);
     *layout->below = moved;
 }
 
-static void fit_to_screen(Layout *layout)
+static void fit_to_screen(TableLayout *layout)
 {
     while (layout->below > layout->lanes + 1 && row_width(layout, true) > layout->screen_width)
         move_one_below(layout);
     while (row_width(layout, false) > layout->screen_width) {
-        Lane *widest = NULL;
-        for (Lane *lane = layout->lanes; lane < layout->below; lane++)
+        TextColumn *widest = NULL;
+        for (TextColumn *lane = layout->lanes; lane < layout->below; lane++)
             if (lane->width > lane->least_width && (!widest || lane->width > widest->width))
                 widest = lane;
         if (!widest)
@@ -251,7 +252,7 @@ static void fit_to_screen(Layout *layout)
 }
 
 /* Moves one line of the cell to `line`. */
-static void append_cell_line(const Layout *layout, Lane *lane)
+static void append_cell_line(const TableLayout *layout, TextColumn *lane)
 {
     GString *line = layout->line, *cell = lane->cell;
     size_t padding = lane->width - MIN(lane->width, lane->cell_width);
@@ -267,16 +268,16 @@ static void append_cell_line(const Layout *layout, Lane *lane)
     lane->cell_width = text_width(cell->str);
 }
 
-static void print_row(Layout *layout, void (*print)(const char *text))
+static void print_row(TableLayout *layout, void (*print)(const char *text))
 {
-    for (Lane *lane = layout->lanes; layout->screen_width && lane < layout->below; lane++) {
+    for (TextColumn *lane = layout->lanes; layout->screen_width && lane < layout->below; lane++) {
         text_shorten(lane->cell, MAX_CELL_LINES * lane->width);
         lane->cell_width = text_width(lane->cell->str);
     }
     for (bool has_more = true; has_more;) {
         has_more = false;
         g_string_truncate(layout->line, 0);
-        for (Lane *lane = layout->lanes; lane < layout->below; lane++) {
+        for (TextColumn *lane = layout->lanes; lane < layout->below; lane++) {
             append_cell_line(layout, lane);
             has_more |= lane->cell->len > 0;
         }
@@ -285,10 +286,10 @@ static void print_row(Layout *layout, void (*print)(const char *text))
     }
 }
 
-static void print_below_row(const Layout *layout)
+static void print_below_row(const TableLayout *layout)
 {
     size_t indent = MIN(layout->lanes[0].width, MIN_WRAPPED_WIDTH), column = 0;
-    for (const Lane *lane = layout->below; lane < layout->end; lane++) {
+    for (const TextColumn *lane = layout->below; lane < layout->end; lane++) {
         size_t label = GUTTER + text_width(lane->heading) + strlen("=");
         size_t room = MAX(layout->screen_width, indent + label + 1) - indent - label;
         text_shorten(lane->cell, room);
@@ -307,7 +308,7 @@ static void print_below_row(const Layout *layout)
 
 static void print_text_rows(const Table *table)
 {
-    g_auto(Layout) layout;
+    g_auto(TableLayout) layout;
     layout_init(&layout, table);
     progress_begin("measuring columns", table->rows);
     measure(&layout);
@@ -325,7 +326,7 @@ static void print_text_rows(const Table *table)
     }
 }
 
-void table_print(G_GNUC_UNUSED const Shell *shell, const Table *table)
+void table_print(const Table *table)
 {
     progress_begin("writing rows", table->rows);
     if (text_format() == FORMAT_JSON)
@@ -337,13 +338,13 @@ void table_print(G_GNUC_UNUSED const Shell *shell, const Table *table)
     progress_begin(NULL, 0);
 }
 
-void table_print_record(const Shell *shell, const Field *fields, size_t count)
+void table_print_record(const Field *fields, size_t count)
 {
-    if (shell_wants_json(shell)) {
+    if (text_wants_json()) {
         json_t *object = json_object();
         for (size_t i = 0; i < count; i++)
             json_object_set_new(object, fields[i].name, cell_json(&fields[i].value));
-        shell_print_json(object);
+        table_print_json(object);
         return;
     }
     size_t width = 0;
@@ -356,4 +357,14 @@ void table_print_record(const Shell *shell, const Field *fields, size_t count)
         g_string_printf(line, "%-*s%s\n", (int)(width + GUTTER), fields[i].name, value->str);
         text_print(line->str);
     }
+}
+
+void table_print_json(json_t *value)
+{
+    if (text_format() == FORMAT_CSV) {
+        csv_print_json(value);
+        return;
+    }
+    text_print_json(value);
+    text_print("\n");
 }

@@ -2,7 +2,7 @@
  * are asked for one at a time, perhaps twice, so a table of millions takes no memory. */
 #pragma once
 
-#include "graphsh/shell/shell.h"
+#include "graphsh/shell/text.h"
 
 enum { TABLE_MAX_COLUMNS = 20 };
 
@@ -14,7 +14,7 @@ typedef enum {
 typedef struct {
     const char *name; /* the heading, and the JSON field */
     uint32_t flags;   /* ColumnFlags */
-} Column;
+} TableColumn;
 
 typedef enum {
     CELL_NULL,
@@ -31,7 +31,7 @@ typedef struct {
     union {
         uint64_t integer;
         double real;
-        const char *text; /* UTF-8, and good until the next row is asked for */
+        const char *text; /* UTF-8, and valid until the next row is asked for */
         bool flag;
     };
     const char *shown; /* or NULL: what aligned text has in place of the value */
@@ -42,7 +42,7 @@ typedef struct {
 /* Nanoseconds in JSON, and in text the unit that suits. Its column's name ends in _ns. */
 #define DURATION_CELL(value) ((Cell){.kind = CELL_DURATION, .integer = (value)})
 #define REAL_CELL(value) ((Cell){.kind = CELL_REAL, .real = (value)})
-/* Of any size, so text has its first digits. */
+/* A cost can be of any magnitude, so text shows only its leading digits. */
 #define COST_CELL(value) ((Cell){.kind = CELL_COST, .real = (value)})
 #define TEXT_CELL(value) ((Cell){.kind = CELL_TEXT, .text = (value)})
 #define FIGURE_CELL(value, text) ((Cell){.kind = CELL_REAL, .real = (value), .shown = (text)})
@@ -50,11 +50,18 @@ typedef struct {
 
 static inline Cell text_cell_or_null(const char *text)
 {
-    return text && *text ? TEXT_CELL(text) : NULL_CELL;
+    return text_or_null(text) ? TEXT_CELL(text) : NULL_CELL;
+}
+
+/* Keeps a text for a cell in `texts`, which takes it over. */
+static inline const char *table_keep(GPtrArray *texts, char *text)
+{
+    g_ptr_array_add(texts, text);
+    return text;
 }
 
 typedef struct {
-    Column columns[TABLE_MAX_COLUMNS];
+    TableColumn columns[TABLE_MAX_COLUMNS];
     size_t rows;
     void (*fill)(const void *data, size_t row, Cell *cells); /* one cell for each column */
     const void *data;
@@ -63,7 +70,7 @@ typedef struct {
 } Table;
 
 /* In JSON, an array of objects. */
-void table_print(const Shell *shell, const Table *table);
+void table_print(const Table *table);
 
 typedef struct {
     const char *name;
@@ -71,4 +78,7 @@ typedef struct {
 } Field;
 
 /* One thing's fields: a line each or, in JSON, one object. */
-void table_print_record(const Shell *shell, const Field *fields, size_t count);
+void table_print_record(const Field *fields, size_t count);
+
+/* Prints a value on one line of stdout, or as CSV, and takes it over. */
+void table_print_json(json_t *value);

@@ -58,3 +58,27 @@ bool text_is_unwanted(void)
 {
     return progress_interrupted() || console_is_closed() || ferror(stdout);
 }
+
+bool text_wants_json(void)
+{
+    return current_format != FORMAT_TEXT;
+}
+
+void text_note(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autoptr(GString) line = g_string_new(NULL);
+    text_append_visible(line, message);
+    console_note(line->str);
+}
+
+void text_note_error(const GError *error)
+{
+    g_autoptr(GString) line = g_string_new(
+        console_has_colour(STDERR_FILENO) ? STYLE_RED "graphsh:" STYLE_PLAIN " " : "graphsh: ");
+    text_append_visible(line, error->message);
+    console_note(line->str);
+}

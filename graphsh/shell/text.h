@@ -17,6 +17,13 @@
 typedef enum { FORMAT_TEXT, FORMAT_JSON, FORMAT_CSV } TextFormat;
 TextFormat text_format(void);
 void text_set_format(TextFormat format);
+/* For JSON or CSV, a reporting command prints one value or table, and nothing else to stdout. */
+bool text_wants_json(void);
+
+static inline const char *text_or_null(const char *text)
+{
+    return text && *text ? text : NULL;
+}
 
 /* To three figures: "950 ns", "12.3 µs", "4.00 s". */
 void text_append_duration(GString *line, uint64_t time_ns);
@@ -30,3 +37,7 @@ void text_print_heading(const char *text);
 void text_print_json(json_t *value);
 /* Whether to stop printing: the user has interrupted or left the pager, or stdout has failed. */
 bool text_is_unwanted(void);
+
+/* Prints a remark that is no result as one line of stderr, with control characters escaped. */
+void text_note(const char *format, ...) G_GNUC_PRINTF(1, 2);
+void text_note_error(const GError *error);

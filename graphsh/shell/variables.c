@@ -1,7 +1,7 @@
 #include "graphsh/shell/variables.h"
 
 #include "common/fail.h"
-#include "graphsh/shell/text.h"
+#include "graphsh/format/words.h"
 
 #include <string.h>
 

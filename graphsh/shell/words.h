@@ -3,7 +3,10 @@
 
 #include "graphsh/shell/variables.h"
 
-/* Of a line, and of a command once arguments are put in. */
+/* An editor may put this at the start of a script. */
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+/* The limit on a line, and on a command after its arguments are substituted. */
 enum { MAX_LINE_BYTES = 1 << 20 };
 
 typedef struct {

@@ -1,13 +1,13 @@
-#include "graphsh/commands/diff_input.h"
+#include "graphsh/commands/compared_input.h"
 
 #include "common/fail.h"
 #include "graphsh/import/load.h"
 #include "graphsh/profile/weights.h"
 #include "graphsh/shell/protected_files.h"
 #include "graphsh/shell/script.h"
-#include "graphsh/shell/variables.h"
+#include "graphsh/shell/text.h"
 
-static bool load(DiffInput *input, Shell *session, const char *const *paths, GError **error)
+static bool load(ComparedInput *input, Shell *session, const char *const *paths, GError **error)
 {
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
     for (const char *const *path = paths; *path; path++)
@@ -16,7 +16,7 @@ static bool load(DiffInput *input, Shell *session, const char *const *paths, GEr
     if (!input->own_tree)
         return false;
     for (guint i = 0; i < warnings->len; i++)
-        shell_note("warning: %s", (const char *)warnings->pdata[i]);
+        text_note("warning: %s", (const char *)warnings->pdata[i]);
     input->shell = input->own_shell = shell_new(input->own_tree);
     g_autoptr(GPtrArray) aliases = aliases_list(shell_aliases(session));
     for (guint i = 0; i < aliases->len; i++)
@@ -24,7 +24,7 @@ static bool load(DiffInput *input, Shell *session, const char *const *paths, GEr
     return true;
 }
 
-static void borrow(DiffInput *input, Shell *session)
+static void borrow(ComparedInput *input, Shell *session)
 {
     const CallTree *tree = shell_tree(session);
     input->names = g_new(const char *, tree_summary(tree)->functions);
@@ -48,7 +48,7 @@ static bool run_filter(Shell *shell, const char *filter, const char *word, GErro
     return succeeded;
 }
 
-static bool take_graph(DiffInput *input, Shell *session, const char *filter, const char *word,
+static bool take_graph(ComparedInput *input, Shell *session, const char *filter, const char *word,
                        GError **error)
 {
     shell_set_prices(input->own_shell, shell_prices(session));
@@ -59,12 +59,12 @@ static bool take_graph(DiffInput *input, Shell *session, const char *filter, con
     return input->graph != NULL;
 }
 
-bool diff_input_open(DiffInput *input, Shell *session, const Argument *argument, const char *filter,
-                     GError **error)
+bool compared_input_open(ComparedInput *input, Shell *session, const Argument *argument,
+                         const char *filter, GError **error)
 {
     const char *word = argument->word;
     g_autoptr(GError) unknown = NULL;
-    *input = (DiffInput){
+    *input = (ComparedInput){
         .graph = variables_find(shell_variables(session), argument->scope, word, &unknown),
         .shell = session};
     if (input->graph && tree_summary(input->graph->tree)->invocations == 0)
@@ -80,15 +80,15 @@ bool diff_input_open(DiffInput *input, Shell *session, const Argument *argument,
     return take_graph(input, session, filter, word, error);
 }
 
-bool diff_input_open_files(DiffInput *input, Shell *session, const char *const *paths,
-                           const char *filter, GError **error)
+bool compared_input_open_files(ComparedInput *input, Shell *session, const char *const *paths,
+                               const char *filter, GError **error)
 {
-    *input = (DiffInput){0};
+    *input = (ComparedInput){0};
     return load(input, session, paths, error) &&
            take_graph(input, session, filter, paths[0], error);
 }
 
-void diff_input_clear(DiffInput *input)
+void compared_input_clear(ComparedInput *input)
 {
     if (input->names) {
         CallTree *tree = (CallTree *)shell_tree(input->shell);
@@ -101,7 +101,7 @@ void diff_input_clear(DiffInput *input)
     tree_free(input->own_tree);
 }
 
-uint32_t diff_input_count_requests(const DiffInput *input)
+uint32_t compared_input_count_requests(const ComparedInput *input)
 {
     const Requests *requests = shell_requests(input->shell);
     g_autoptr(Bitset) counted = weights_counted(input->graph);

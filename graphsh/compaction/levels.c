@@ -1,4 +1,4 @@
-#include "graphsh/compaction/moves.h"
+#include "graphsh/compaction/levels.h"
 
 #include "graphsh/compaction/compaction.h"
 #include "graphsh/compaction/pairs.h"
@@ -10,7 +10,7 @@ static uint8_t *uniform_levels(const Graph *graph, uint8_t level)
     return memset(g_malloc(graph->members->size + 1), level, graph->members->size);
 }
 
-void moves_set_level(Graph *graph, uint8_t level)
+void levels_set(Graph *graph, uint8_t level)
 {
     graph_set_levels(graph, uniform_levels(graph, level));
 }
@@ -56,14 +56,14 @@ static Bitset *matching_boxes(const Compaction *compaction, const Pattern *patte
     return g_steal_pointer(&matches);
 }
 
-/* A region is the boxes that would merge if they alone were shown at `level`. Those regions go
- * there that hold a match one level further in. */
-static void shut_regions(const Compaction *compaction, const Bitset *matches, uint8_t level,
-                         uint8_t *targets)
+/* A group is the boxes that would merge if they alone were shown at `level`. A group collapses to
+ * that level if it holds a match that is one level deeper. */
+static void collapse_groups(const Compaction *compaction, const Bitset *matches, uint8_t level,
+                            uint8_t *targets)
 {
     const CompactBox *boxes = compaction->boxes;
     g_auto(Pairs) known = pairs_new(compaction->count);
-    g_autofree uint32_t *regions = g_new(uint32_t, compaction->count);
+    g_autofree uint32_t *groups = g_new(uint32_t, compaction->count);
     g_autoptr(Bitset) shut = bitset_new(compaction->count);
     for (CompactBoxId id = 0; id < compaction->count; id++) {
         const CompactBoxId caller = boxes[id].caller;
@@ -71,43 +71,44 @@ static void shut_regions(const Compaction *compaction, const Bitset *matches, ui
         const bool joins_caller =
             caller != NO_ID &&
             prefixes_cut(compaction->prefixes, boxes[caller].prefix, level) == outer;
-        regions[id] = joins_caller ? regions[caller] : pairs_number(&known, caller, outer);
+        groups[id] = joins_caller ? groups[caller] : pairs_number(&known, caller, outer);
         if (bitset_has(matches, id) && compaction_prefix(compaction, id)->level == level + 1)
-            bitset_add(shut, regions[id]);
+            bitset_add(shut, groups[id]);
     }
     for (CompactBoxId id = 0; id < compaction->count; id++)
-        if (bitset_has(shut, regions[id]))
+        if (bitset_has(shut, groups[id]))
             targets[id] = level;
 }
 
 /* By box: its new level, or 0 if it stays. */
-static uint8_t *choose_targets(const Compaction *compaction, const Bitset *matches, Move move)
+static uint8_t *choose_targets(const Compaction *compaction, const Bitset *matches,
+                               LevelChange change)
 {
     uint8_t *targets = g_new0(uint8_t, compaction->count);
     bool is_target[LEVEL_OF_FUNCTIONS + 1] = {false};
     BITSET_FOR_EACH(id, matches) {
         const uint8_t level = compaction_prefix(compaction, id)->level;
-        if (move != MOVE_EXPAND)
+        if (change != CHANGE_EXPAND)
             targets[id] = level - 1;
         else if (compaction->boxes[id].can_expand)
             targets[id] = level + 1;
         is_target[targets[id]] = true;
     }
-    for (uint8_t level = LEVEL_OF_FUNCTIONS; move == MOVE_COLLAPSE_WHOLE && level > 0; level--)
+    for (uint8_t level = LEVEL_OF_FUNCTIONS; change == CHANGE_COLLAPSE_WHOLE && level > 0; level--)
         if (is_target[level])
-            shut_regions(compaction, matches, level, targets);
+            collapse_groups(compaction, matches, level, targets);
     return targets;
 }
 
-bool moves_apply(Graph *graph, const Pattern *pattern, Move move, MoveCounts *counts,
-                 GError **error)
+bool levels_change(Graph *graph, const Pattern *pattern, LevelChange change, ChangeCounts *counts,
+                   GError **error)
 {
     g_autoptr(Compaction) compaction = compaction_new(graph, NULL);
     g_autoptr(Bitset) matches = matching_boxes(compaction, pattern, error);
     if (!matches)
         return false;
-    g_autofree uint8_t *targets = choose_targets(compaction, matches, move);
-    *counts = (MoveCounts){.matched = bitset_count(matches)};
+    g_autofree uint8_t *targets = choose_targets(compaction, matches, change);
+    *counts = (ChangeCounts){.matched = bitset_count(matches)};
     for (CompactBoxId id = 0; id < compaction->count; id++)
         counts->moved += targets[id] != 0;
     if (counts->moved == 0)

@@ -10,17 +10,17 @@ typedef struct {
     Shell *own_shell; /* or NULL */
     CallTree *own_tree;
     const char **names; /* of a borrowed tree's functions, to undo a filter's aliases; or NULL */
-} DiffInput;
+} ComparedInput;
 
 /* A file gets the session's aliases. `filter`, if not NULL, is commands to run with the input as G,
  * apart from the session's variables. Clear `input` even after a failure. */
-bool diff_input_open(DiffInput *input, Shell *session, const Argument *argument, const char *filter,
-                     GError **error);
+bool compared_input_open(ComparedInput *input, Shell *session, const Argument *argument,
+                         const char *filter, GError **error);
 /* The same for files that are loaded together. `paths` ends with NULL. */
-bool diff_input_open_files(DiffInput *input, Shell *session, const char *const *paths,
-                           const char *filter, GError **error);
-void diff_input_clear(DiffInput *input);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DiffInput, diff_input_clear)
+bool compared_input_open_files(ComparedInput *input, Shell *session, const char *const *paths,
+                               const char *filter, GError **error);
+void compared_input_clear(ComparedInput *input);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ComparedInput, compared_input_clear)
 
-/* How many requests the graph has a call of. One made for another counts as that one. */
-uint32_t diff_input_count_requests(const DiffInput *input);
+/* How many requests the graph has a call of. A nested request counts as its parent. */
+uint32_t compared_input_count_requests(const ComparedInput *input);

@@ -1,0 +1,14 @@
+/* Finds scripts and installed files. The caller frees every path. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+/* A path under the folder that holds bin/, built or installed: "bin/heddle-viz". */
+char *installed_path(const char *relative);
+
+/* Looks for NAME.gsh or NAME beside the script `caller`, in the current folder, then among the
+ * shipped filters. `caller` may be NULL. */
+char *script_find(const char *caller, const char *name, GError **error);
+char *script_shipped_folder(void);
+bool script_is_shipped(const char *path); /* false for NULL */
