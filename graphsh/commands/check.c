@@ -273,10 +273,10 @@ static bool run_check(Shell *shell, const Arguments *arguments, GError **error)
 
 static const Command commands[] = {
     {.name = "check",
-     .parameters = {[METRIC] = {.kind = ARG_WORD, .name = "MEASURE"},
-                    [GRAPH] = {.kind = ARG_GRAPH, .name = "G", .optional = true},
-                    [OP] = {.kind = ARG_COMPARISON, .name = "OP", .optional = true},
-                    [NUMBER] = {.kind = ARG_WORD, .name = "NUMBER", .optional = true}},
+     .parameters = {[METRIC] = REQUIRED(ARG_WORD, "MEASURE"),
+                    [GRAPH] = OPTIONAL(ARG_GRAPH, "G", NULL),
+                    [OP] = OPTIONAL(ARG_COMPARISON, "OP", NULL),
+                    [NUMBER] = OPTIONAL(ARG_WORD, "NUMBER", NULL)},
      .rest = "UNIT",
      .options = {[PER] = {"--per", SCOPES},
                  [PERCENTILE] = {"--percentile", "P"},

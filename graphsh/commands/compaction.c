@@ -102,12 +102,6 @@ static void print_rows(const BoxRows *listing)
     table_print(&table);
 }
 
-static void pad(GString *line, size_t columns)
-{
-    const size_t end = line->len;
-    memset(g_string_set_size(line, end + columns)->str + end, ' ', columns);
-}
-
 /* Names the module wherever control enters one. Each label also works as a pattern. */
 static void spell_label(const Compaction *compaction, CompactBoxId id, GString *line)
 {
@@ -122,7 +116,7 @@ static void spell_label(const Compaction *compaction, CompactBoxId id, GString *
         g_string_append_printf(label, "@%s", prefix->module);
     if (prefix->function)
         label_append_marks(label, label_name_marks(prefix->function), 1);
-    pad(g_string_truncate(line, 0), 2 * (size_t)box->depth);
+    text_append_spaces(g_string_truncate(line, 0), 2 * (size_t)box->depth);
     text_append_visible(line, label->str);
 }
 
@@ -133,7 +127,7 @@ static void append_weight(const BoxRows *listing, uint64_t weight, GString *line
     g_autofree char *amount = weights_format(listing->weights, weight);
     const char *unit = weights_cost_unit(listing->weights);
     const size_t width = strlen("1.234e-05") + (unit ? strlen(" ") + text_width(unit) : 0);
-    pad(line, width + 1 - MIN(text_width(amount), width));
+    text_append_spaces(line, width + 1 - MIN(text_width(amount), width));
     g_string_append_printf(line, "%s %5.1f%%", amount, 100 * share);
     int eighths = (int)(share * BAR_COLUMNS * EIGHTHS);
     if (eighths > 0)
@@ -158,7 +152,7 @@ static void print_outline(const BoxRows *listing)
     }
     for (uint32_t row = 0; row < compaction->count && !text_is_unwanted(); row++) {
         spell_label(compaction, listing->order[row], line);
-        pad(line, width - MIN(text_width(line->str), width));
+        text_append_spaces(line, width - MIN(text_width(line->str), width));
         append_weight(listing, compaction->boxes[listing->order[row]].total, line);
         text_print(g_string_append_c(line, '\n')->str);
     }
@@ -201,17 +195,17 @@ static bool run_boxes(Shell *shell, const Arguments *arguments, GError **error)
 
 static const Command commands[] = {
     {.name = "compact",
-     .parameters = {{.kind = ARG_GRAPH, .name = "D"}, {.kind = ARG_WORD, .name = "LEVEL"}},
+     .parameters = {REQUIRED(ARG_GRAPH, "D"), REQUIRED(ARG_WORD, "LEVEL")},
      .run = run_compact,
      .help = "Show D by module, package or class: LEVEL is 1 (outermost) and up, functions or off",
      .example = "compact G 1; tree G"},
     {.name = "expand",
-     .parameters = {{.kind = ARG_PATTERN, .name = "PATTERN"}, {.kind = ARG_GRAPH, .name = "D"}},
+     .parameters = {REQUIRED(ARG_PATTERN, "PATTERN"), REQUIRED(ARG_GRAPH, "D")},
      .run = run_expand,
      .help = "Open the boxes that match by one level",
      .example = "compact G 1; expand libc G; tree G"},
     {.name = "collapse",
-     .parameters = {{.kind = ARG_PATTERN, .name = "PATTERN"}, {.kind = ARG_GRAPH, .name = "D"}},
+     .parameters = {REQUIRED(ARG_PATTERN, "PATTERN"), REQUIRED(ARG_GRAPH, "D")},
      .options = {{"--whole", NULL}},
      .run = run_collapse,
      .help = "Shut the boxes that match by one level; with --whole, their like around them too",

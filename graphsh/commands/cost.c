@@ -170,7 +170,7 @@ static bool run_cost(Shell *shell, const Arguments *arguments, GError **error)
 
 static const Command commands[] = {
     {.name = "model",
-     .parameters = {{.kind = ARG_FILE, .name = "FILE", .optional = true}},
+     .parameters = {OPTIONAL(ARG_FILE, "FILE", NULL)},
      .run = run_model,
      .help = "Read prices for calls, bytes, waiting and CPU time, or list those in force",
      .example = "model example; model"},

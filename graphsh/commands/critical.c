@@ -168,7 +168,7 @@ static bool run_critical(Shell *shell, const Arguments *arguments, GError **erro
 
 static const Command commands[] = {
     {.name = "critical",
-     .parameters = {{.kind = ARG_COUNT, .name = "ID"}},
+     .parameters = {REQUIRED(ARG_COUNT, "ID")},
      .run = run_critical,
      .help = "Show where a request's latency went, step by step",
      .example = "critical 0"},

@@ -191,7 +191,7 @@ static bool run_describe(Shell *shell G_GNUC_UNUSED, const Arguments *arguments,
 
 static const Command commands[] = {
     {.name = "describe",
-     .parameters = {{.kind = ARG_PATTERN, .name = "PATTERN"}, GRAPH_OR_G},
+     .parameters = {REQUIRED(ARG_PATTERN, "PATTERN"), GRAPH_OR_G},
      .run = run_describe,
      .help = "Show where a function lies, its callers and callees, and the boundaries beneath it",
      .example = "describe main"},

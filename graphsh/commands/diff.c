@@ -223,9 +223,8 @@ static bool run_diff(Shell *shell, const Arguments *arguments, GError **error)
 
 static const Command commands[] = {
     {.name = "diff",
-     .parameters =
-         {{.kind = ARG_GRAPH_OR_FILE, .name = "BEFORE"},
-          {.kind = ARG_GRAPH_OR_FILE, .name = "AFTER", .optional = true, .fallback = "G"}},
+     .parameters = {REQUIRED(ARG_GRAPH_OR_FILE, "BEFORE"),
+                    OPTIONAL(ARG_GRAPH_OR_FILE, "AFTER", "G")},
      .options = {[BY] = WEIGHTS_OPTION,
                  [PER] = {"--per", SCALES},
                  [FILTER] = {"--filter", "COMMANDS"},

@@ -28,8 +28,7 @@ static bool run(Transcript *transcript, const char *const *texts, const char *fi
     g_autofree char *valid = g_utf8_make_valid(line->str, -1);
     json_array_append_new(transcript->commands, json_string(valid));
     if (!text_wants_json()) {
-        text_append_visible(g_string_truncate(line, 0), valid);
-        text_print(g_string_append_c(line, '\n')->str);
+        text_print_line("%s", valid);
         (void)fflush(stdout);
     }
     return dispatch_command(transcript->shell, words, error);
@@ -178,8 +177,7 @@ static bool run_explain(Shell *shell, const Arguments *arguments, GError **error
 
 static const Command commands[] = {
     {.name = "explain",
-     .parameters = {{.kind = ARG_FILE, .name = "FILE"},
-                    {.kind = ARG_COUNT, .name = "ID", .optional = true}},
+     .parameters = {REQUIRED(ARG_FILE, "FILE"), OPTIONAL(ARG_COUNT, "ID", NULL)},
      .run = run_explain,
      .help = "Draw a typical request, or request ID, on one page; it is left in " PAGE,
      .example = "explain request.svg"},

@@ -44,7 +44,7 @@ static bool run_export(Shell *shell, const Arguments *arguments, GError **error)
 
 static const Command commands[] = {
     {.name = "export",
-     .parameters = {{.kind = ARG_GRAPH, .name = "G"}, {.kind = ARG_FILE, .name = "FILE"}},
+     .parameters = {REQUIRED(ARG_GRAPH, "G"), REQUIRED(ARG_FILE, "FILE")},
      .options = {{"--format", "folded|pprof|chrome"}, WEIGHTS_OPTION},
      .run = run_export,
      .help = "Write a graph for another tool: FILE ends in .folded, .pprof or .json (Perfetto)",

@@ -137,12 +137,8 @@ static json_t *value_at(const Formula *formula, uint64_t n)
 
 static json_t *describe_fit(const Formula *formula, const char *parameter)
 {
-    static const char *const kinds[] = {[FIT_TOO_FEW] = "too few runs",
-                                        [FIT_NONE] = "no fit",
-                                        [FIT_APPROXIMATE] = "approximate",
-                                        [FIT_EXACT] = "exact"};
     const bool holds = formula_holds(formula);
-    return json_pack("{s:s, s:o, s:o, s:[o, o], s:i}", "kind", kinds[formula->kind], "formula",
+    return json_pack("{s:s, s:o, s:o, s:[o, o], s:i}", "kind", FIT_NAMES[formula->kind], "formula",
                      take_string(holds ? formula_text_expression(formula, parameter, NULL) : NULL),
                      "error", holds ? json_real(formula->error) : json_null(), "observed",
                      topology_json_figure(formula->least, formula->exponent),
@@ -286,7 +282,7 @@ static bool run_fit(Shell *shell, const Arguments *arguments, GError **error)
 
 static const Command commands[] = {
     {.name = "fit",
-     .parameters = {{.kind = ARG_WORD, .name = "n=N:FILE"}},
+     .parameters = {REQUIRED(ARG_WORD, "n=N:FILE")},
      .rest = "n=N:FILE",
      .options = {[AT] = {"--at", "n=N"},
                  [DEPTH] = DEPTH_OPTION,

@@ -138,7 +138,7 @@ static bool run_help(Shell *shell G_GNUC_UNUSED, const Arguments *arguments, GEr
 
 static const Command commands[] = {
     {.name = "help",
-     .parameters = {{.kind = ARG_WORD, .name = "COMMAND", .optional = true}},
+     .parameters = {OPTIONAL(ARG_WORD, "COMMAND", NULL)},
      .run = run_help,
      .help = "Describe one command or filter, or list all commands",
      .example = "help put",

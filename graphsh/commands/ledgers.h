@@ -3,7 +3,6 @@
 
 #include "graphsh/budgets/ledger.h"
 #include "graphsh/shell/command.h"
-#include "graphsh/shell/shell.h"
 
 /* A ledger, with what it borrows. */
 typedef struct {

@@ -152,7 +152,7 @@ static bool run_lock(Shell *shell, const Arguments *arguments, GError **error)
 
 static const Command commands[] = {
     {.name = "lock",
-     .parameters = {{.kind = ARG_WORD, .name = "ID|NAME"}, GRAPH_OR_G},
+     .parameters = {REQUIRED(ARG_WORD, "ID|NAME"), GRAPH_OR_G},
      .options = {{"--all", NULL}},
      .run = run_lock,
      .help = "Show one lock, or all that match a glob, by function and by thread",

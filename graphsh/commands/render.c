@@ -205,7 +205,7 @@ static bool run_render(Shell *shell, const Arguments *arguments, GError **error)
 
 static const Command commands[] = {
     {.name = "render",
-     .parameters = {{.kind = ARG_GRAPH, .name = "G"}, {.kind = ARG_FILE, .name = "FILE"}},
+     .parameters = {REQUIRED(ARG_GRAPH, "G"), REQUIRED(ARG_FILE, "FILE")},
      .options = {[VIEW] = {"--view", "tree|classes|calls|sequence|topology"},
                  [TITLE] = {"--title", "TEXT"},
                  [NOTE] = {"--note", "TEXT"},

@@ -5,8 +5,6 @@
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/table.h"
 
-#include <string.h>
-
 static bool run_count(Shell *shell G_GNUC_UNUSED, const Arguments *arguments,
                       GError **error G_GNUC_UNUSED)
 {
@@ -94,8 +92,7 @@ static void print_tree_as_text(const CallTree *tree, const Forest *forest)
     uint32_t depth = 0;
     for (InvocationId id = forest_first_root(forest); id != NO_ID && !text_is_unwanted();
          id = forest_next(forest, id, &depth)) {
-        g_string_set_size(line, 2 * (gsize)depth);
-        memset(line->str, ' ', line->len);
+        text_append_spaces(g_string_truncate(line, 0), 2 * (size_t)depth);
         tree_append_brief_label(tree, id, g_string_truncate(label, 0));
         label_append_marks(label, label_marks(tree, tree_site_of(tree, id)), 1);
         text_append_visible(line, label->str);

@@ -183,7 +183,7 @@ static const Command commands[] = {
      .help = "List the requests that servers answered, then their shapes with latencies",
      .example = "requests --shapes"},
     {.name = "follow",
-     .parameters = {{.kind = ARG_COUNT, .name = "ID"}, {.kind = ARG_NEW_GRAPH, .name = "D"}},
+     .parameters = {REQUIRED(ARG_COUNT, "ID"), REQUIRED(ARG_NEW_GRAPH, "D")},
      .run = run_follow,
      .help = "Make D all that was done for one request, with its messages and hand-offs",
      .example = "follow 0 R; tree R"},

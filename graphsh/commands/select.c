@@ -49,8 +49,7 @@ static bool run_select(Shell *shell, const Arguments *arguments, GError **error)
 
 static const Command commands[] = {
     {.name = "select",
-     .parameters = {{.kind = ARG_GRAPH, .name = "S", .optional = true, .fallback = "G"},
-                    {.kind = ARG_VARIABLE, .name = "D"}},
+     .parameters = {OPTIONAL(ARG_GRAPH, "S", "G"), REQUIRED(ARG_VARIABLE, "D")},
      .options = {[FROM] = {"--from", "TIME|MARK"},
                  [TO] = {"--to", "TIME|MARK"},
                  [MARK] = {"--mark", "MARK"},

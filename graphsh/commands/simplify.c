@@ -29,7 +29,7 @@ static bool run_simplify(G_GNUC_UNUSED Shell *shell, const Arguments *arguments,
 
 static const Command commands[] = {
     {.name = "simplify",
-     .parameters = {{.kind = ARG_GRAPH, .name = "D"}},
+     .parameters = {REQUIRED(ARG_GRAPH, "D")},
      .run = run_simplify,
      .help = "Hide in D all but boundaries, hand-offs, branches and crossings between layers",
      .example = "follow 0 R; simplify R"},

@@ -181,7 +181,7 @@ static bool run_why(Shell *shell, const Arguments *arguments, GError **error)
 
 static const Command commands[] = {
     {.name = "why",
-     .parameters = {{.kind = ARG_PATTERN, .name = "PATTERN"}, GRAPH_OR_G},
+     .parameters = {REQUIRED(ARG_PATTERN, "PATTERN"), GRAPH_OR_G},
      .run = run_why,
      .help = "Show what caused each member that matches, and the evidence",
      .example = "why pthread_start_thread"},

@@ -3,7 +3,7 @@
  * graphsh/commands/ holds one topic's functions and rows, and ends with COMMAND_TOPIC:
  *
  *     static const Command commands[] = {
- *         {.name = "count", .parameters = {{.kind = ARG_GRAPH, .name = "G"}}, .run = run_count,
+ *         {.name = "count", .parameters = {REQUIRED(ARG_GRAPH, "G")}, .run = run_count,
  *          .help = "Print the number of members", .example = "put recv* R; count R"},
  *     };
  *     COMMAND_TOPIC("Reports", commands)
@@ -36,11 +36,15 @@ typedef struct {
     const char *fallback; /* the word that stands for an optional one left out, or NULL */
 } Parameter;
 
-/* The graph that a report reads. */
-#define GRAPH_OR_G                                                        \
-    {                                                                     \
-        .kind = ARG_GRAPH, .name = "G", .optional = true, .fallback = "G" \
+#define REQUIRED(kind, name)    \
+    {                           \
+        kind, name, false, NULL \
     }
+#define OPTIONAL(kind, name, fallback) \
+    {                                  \
+        kind, name, true, fallback     \
+    }
+#define GRAPH_OR_G OPTIONAL(ARG_GRAPH, "G", "G") /* the graph that a report reads */
 
 /* Written anywhere after the command's name, as --view tree or --view=tree. */
 typedef struct {

@@ -57,19 +57,15 @@ static bool is_trace(const char *path)
     return g_str_equal(start, FORMAT_MAGIC);
 }
 
-static bool check_kind(const char *path, GError **error)
+bool protected_files_check(const char *path, GError **error)
 {
+    if (is_input(path))
+        return fail(error, "%s is an input of this session, so it is left alone", path);
     if (is_trace(path))
         return fail(error, "%s is a Heddle trace, so it is left alone", path);
     /* Programs and libraries are read for their symbols, though no command names them. */
     return !file_begins_with(path, ELFMAG) ||
            fail(error, "%s is a program or a library, so it is left alone", path);
-}
-
-bool protected_files_check(const char *path, GError **error)
-{
-    return is_input(path) ? fail(error, "%s is an input of this session, so it is left alone", path)
-                          : check_kind(path, error);
 }
 
 static bool check_lines(const char *path, const char *text, const char *revisable, GError **error)

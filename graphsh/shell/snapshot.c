@@ -6,14 +6,10 @@ struct Snapshot {
     Prices *prices;
 };
 
-static void free_frozen(void *frozen)
-{
-    frozen_graph_free(frozen);
-}
-
 static GHashTable *freeze_scope(GHashTable *scope, GHashTable *earlier)
 {
-    GHashTable *frozen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_frozen);
+    GHashTable *frozen =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)frozen_graph_free);
     GHashTableIter entries;
     void *name, *graph;
     g_hash_table_iter_init(&entries, scope);
@@ -64,13 +60,6 @@ void snapshot_free(Snapshot *snapshot)
     g_free(snapshot);
 }
 
-static bool differs(const char *name, const FrozenGraph *frozen, GHashTable *earlier)
-{
-    void *old;
-    return !g_hash_table_lookup_extended(earlier, name, NULL, &old) ||
-           !frozen_graph_is_same(frozen, old);
-}
-
 bool snapshot_is_same(const Snapshot *snapshot, const Snapshot *earlier)
 {
     for (ScopeId scope = 0; scope < snapshot->scopes->len; scope++) {
@@ -78,10 +67,11 @@ bool snapshot_is_same(const Snapshot *snapshot, const Snapshot *earlier)
         if (g_hash_table_size(now) != g_hash_table_size(then))
             return false;
         GHashTableIter entries;
-        void *name, *frozen;
+        void *name, *frozen, *old;
         g_hash_table_iter_init(&entries, now);
         while (g_hash_table_iter_next(&entries, &name, &frozen))
-            if (differs(name, frozen, then))
+            if (!g_hash_table_lookup_extended(then, name, NULL, &old) ||
+                !frozen_graph_is_same(frozen, old))
                 return false;
     }
     return snapshot->aliases == earlier->aliases && snapshot->prices == earlier->prices;

@@ -131,12 +131,6 @@ static void print_csv_rows(const Table *table)
     }
 }
 
-static void append_spaces(GString *line, size_t count)
-{
-    while (count-- > 0)
-        g_string_append_c(line, ' ');
-}
-
 /* A column that is shown as text. */
 typedef struct {
     size_t index; /* in the table */
@@ -261,9 +255,9 @@ static void append_cell_line(const TableLayout *layout, TextColumn *lane)
         length = text_break(cell->str, lane->width);
         padding = lane->width - MIN(lane->width, lane->cell_width - text_width(cell->str + length));
     }
-    append_spaces(line, lane->is_numeric ? padding : 0);
+    text_append_spaces(line, lane->is_numeric ? padding : 0);
     g_string_append_len(line, cell->str, (gssize)length);
-    append_spaces(line, lane->is_numeric ? GUTTER : GUTTER + padding);
+    text_append_spaces(line, lane->is_numeric ? GUTTER : GUTTER + padding);
     g_string_erase(cell, 0, (gssize)(length + strspn(cell->str + length, " ")));
     lane->cell_width = text_width(cell->str);
 }

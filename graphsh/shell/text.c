@@ -25,6 +25,12 @@ void text_append_duration(GString *line, uint64_t time_ns)
     g_string_append(line, duration);
 }
 
+void text_append_spaces(GString *line, size_t columns)
+{
+    const size_t end = line->len;
+    memset(g_string_set_size(line, end + columns)->str + end, ' ', columns);
+}
+
 void text_print(const char *text)
 {
     (void)fputs(text, stdout);

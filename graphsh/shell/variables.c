@@ -9,20 +9,10 @@ struct Variables {
     GPtrArray *scopes; /* of tables from name to Graph, or to NULL for a name without one */
 };
 
-static void free_graph(void *graph)
-{
-    graph_free(graph);
-}
-
-static void free_table(void *table)
-{
-    g_hash_table_unref(table);
-}
-
 Variables *variables_new(void)
 {
     Variables *variables = g_new(Variables, 1);
-    variables->scopes = g_ptr_array_new_with_free_func(free_table);
+    variables->scopes = g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref);
     variables_open_scope(variables);
     return variables;
 }
@@ -35,8 +25,8 @@ void variables_free(Variables *variables)
 
 ScopeId variables_open_scope(Variables *variables)
 {
-    g_ptr_array_add(variables->scopes,
-                    g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_graph));
+    g_ptr_array_add(variables->scopes, g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+                                                             (GDestroyNotify)graph_free));
     return variables->scopes->len - 1;
 }
 

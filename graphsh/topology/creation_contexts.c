@@ -1,6 +1,5 @@
 #include "graphsh/topology/creation_contexts.h"
 
-#include "common/id_table.h"
 #include "graphsh/topology/keys.h"
 
 static uint64_t add_function(uint64_t key, const TreeFunction *function)

@@ -13,6 +13,8 @@ static const int FORMULA_POWERS[TERM_KINDS] = {0, 1, 1, 2, 3};
 
 typedef enum { FIT_TOO_FEW, FIT_NONE, FIT_APPROXIMATE, FIT_EXACT } FitKind;
 
+static const char *const FIT_NAMES[] = {"too few runs", "no fit", "approximate", "exact"};
+
 typedef struct {
     uint64_t n, value;
 } Observation;

@@ -138,11 +138,9 @@ char *formula_text_interval(const Formula *formula, const char *unit)
 
 char *formula_text_verdict(const Formula *formula)
 {
-    static const char *const words[] = {
-        [FIT_TOO_FEW] = "too few runs", [FIT_NONE] = "no fit", [FIT_EXACT] = "exact"};
     return formula->kind == FIT_APPROXIMATE
                ? g_strdup_printf("±%.0f%%", MAX(1, ceil(formula->error * 100)))
-               : g_strdup(words[formula->kind]);
+               : g_strdup(FIT_NAMES[formula->kind]);
 }
 
 char *formula_text_whole(const Formula *formula, const char *parameter, const char *unit)

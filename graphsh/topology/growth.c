@@ -1,6 +1,5 @@
 #include "graphsh/topology/growth.h"
 
-#include "common/id_table.h"
 #include "common/order.h"
 #include "graphsh/topology/keys.h"
 

@@ -5,6 +5,7 @@
 #include "graphsh/topology/node_table.h"
 
 typedef struct {
+    const CallTree *tree;
     const Nodes *nodes;
     const Tasks *tasks;
     Map *map;

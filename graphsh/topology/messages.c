@@ -1,6 +1,5 @@
 #include "graphsh/topology/messages.h"
 
-#include "common/id_table.h"
 #include "graphsh/completeness/recorded.h"
 #include "graphsh/topology/keys.h"
 #include "graphsh/topology/peers.h"
@@ -30,7 +29,7 @@ typedef struct {
     uint64_t bytes;
     bool is_message; /* these are the first bytes of a message */
     bool inferred;
-} Flow;
+} EdgeBytes;
 
 /* A send that never returned may have got some of its bytes through. */
 static bool is_transfer(const CallTree *tree, InvocationId id, TreeCall *call)
@@ -58,7 +57,7 @@ static Bitset *find_parents(const Tasks *tasks)
 static void see_dup(const Counter *counter, InvocationId id, EndId reading, const Bitset *parents)
 {
     const Measurement *measurement = counter->measurement;
-    const TreeCall call = tree_call(measurement->tasks->tree, id);
+    const TreeCall call = tree_call(measurement->tree, id);
     const End *pipe = channels_end(counter->channels, reading);
     const uint32_t fd = (uint32_t)call.output;
     if (pipe->kind != CHANNEL_PIPE || pipe->peer == NO_ID || !call.output || fd > STDERR_FILENO)
@@ -153,7 +152,7 @@ static PartId untraced_node(const Counter *counter, EndId id, PartId near)
     return use->peer;
 }
 
-static MapPart *add_flow(const Counter *counter, EndId end, Flow flow)
+static MapPart *add_flow(const Counter *counter, EndId end, EdgeBytes flow)
 {
     Map *map = counter->measurement->map;
     MapPart *edge = map_part(map, PART_EDGE, map_join(map, PART_EDGE, flow.from, flow.to));
@@ -181,8 +180,8 @@ static void count_send(const Counter *counter, InvocationId id, EndId end, uint6
         const PartId from = measurement_reach(measurement, sender);
         reader = tasks_of_invocation(measurement->tasks, deliveries[i].read);
         add_flow(counter, end,
-                 (Flow){from, measurement_reach(measurement, reader), deliveries[i].bytes, is_first,
-                        deliveries[i].inferred});
+                 (EdgeBytes){from, measurement_reach(measurement, reader), deliveries[i].bytes,
+                             is_first, deliveries[i].inferred});
         bytes -= MIN(bytes, deliveries[i].bytes);
     }
     if (!is_counted || bytes == 0)
@@ -192,7 +191,7 @@ static void count_send(const Counter *counter, InvocationId id, EndId end, uint6
     const bool is_traced = far.task != NO_ID;
     const PartId to =
         is_traced ? measurement_reach(measurement, far.task) : untraced_node(counter, end, from);
-    const Flow rest = {from, to, bytes, count == 0, is_traced && far.inferred};
+    const EdgeBytes rest = {from, to, bytes, count == 0, is_traced && far.inferred};
     add_flow(counter, end, rest)->unread_bytes += is_traced ? bytes : 0;
 }
 
@@ -209,7 +208,7 @@ static void count_read(const Counter *counter, InvocationId id, EndId end, uint6
     const TaskId far = find_far_end(counter, end, false).task;
     const PartId from =
         far != NO_ID ? measurement_reach(measurement, far) : untraced_node(counter, end, to);
-    add_flow(counter, end, (Flow){from, to, bytes, true, far != NO_ID})->by_reads++;
+    add_flow(counter, end, (EdgeBytes){from, to, bytes, true, far != NO_ID})->by_reads++;
 }
 
 void messages_count(const Measurement *measurement, const Channels *channels)
@@ -218,13 +217,13 @@ void messages_count(const Measurement *measurement, const Channels *channels)
         return;
     g_autofree EndUse *uses = g_new0(EndUse, channels_count(channels));
     g_autoptr(GHashTable) peers = id_table_new();
-    g_autofree char *flaw = recorded_find_flaw(measurement->tasks->tree, GROUP_THREAD);
+    g_autofree char *flaw = recorded_find_flaw(measurement->tree, GROUP_THREAD);
     const Counter counter = {measurement, channels, uses, peers, !flaw};
     find_users(&counter);
     for (InvocationId id = 0; id < measurement->counted->size; id++) {
         const EndId end = channels_end_of(channels, id);
         TreeCall call;
-        if (end == NO_ID || !is_transfer(measurement->tasks->tree, id, &call))
+        if (end == NO_ID || !is_transfer(measurement->tree, id, &call))
             continue;
         if (call.role == ROLE_SEND)
             count_send(&counter, id, end, (uint64_t)MAX(call.result, 0));

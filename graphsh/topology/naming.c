@@ -1,6 +1,5 @@
 #include "graphsh/topology/naming.h"
 
-#include "common/id_table.h"
 #include "graphsh/topology/creation_contexts.h"
 #include "graphsh/topology/dominant_frames.h"
 #include "graphsh/topology/keys.h"
@@ -140,9 +139,9 @@ static void by_wrapped_work(Naming *naming, NodeId node, GPtrArray *texts)
 
 static void by_thread_name(Naming *naming, NodeId node, GPtrArray *texts)
 {
-    if (naming->drafts[node].thread_name &&
-        !g_str_equal(naming->drafts[node].thread_name, naming->drafts[node].name->str))
-        g_ptr_array_add(texts, g_strdup_printf(" (%s)", naming->drafts[node].thread_name));
+    const NameDraft *draft = &naming->drafts[node];
+    if (draft->thread_name && !g_str_equal(draft->thread_name, draft->name->str))
+        g_ptr_array_add(texts, g_strdup_printf(" (%s)", draft->thread_name));
 }
 
 /* A thread's name must differ only within its process, unless it is a library's routine. */

@@ -1,9 +1,5 @@
 /* Abstract nodes: the threads and processes that were made in one context. doc/topology.md has the
  * rules. They are found from everything loaded, so no filter changes a thread's node or its name.
- * In a command:
- *
- *     g_autoptr(Nodes) nodes = nodes_new(tree, shell_channels(shell), NODES_DEFAULT_DEPTH);
- *     nodes_get(nodes, nodes_of(nodes, tree_thread_of(tree, id)))->name
  */
 #pragma once
 

@@ -52,7 +52,7 @@ static void add_to(uint64_t *figure, uint64_t amount)
 
 static void weigh_nodes(const Measurement *measurement, const Weights *weights, Figure figure)
 {
-    const CallTree *tree = measurement->tasks->tree;
+    const CallTree *tree = measurement->tree;
     if (!weights)
         return;
     measurement->map->is_supplied[figure] = true;
@@ -209,7 +209,8 @@ Map *topology_measure(const TopologyInput *input)
     g_autofree PartId *parts = g_new(PartId, nodes_count(nodes));
     for (NodeId id = 0; id < nodes_count(nodes); id++)
         parts[id] = NO_ID;
-    const Measurement measurement = {nodes, tasks, map_new(), counted, inside, reached, parts};
+    const Measurement measurement = {tree,    nodes,  tasks,   map_new(),
+                                     counted, inside, reached, parts};
 
     describe_input(&measurement, input->weights);
     if (bitset_count(counted) < counted->size && tasks->traces->len > 0)
