@@ -3,12 +3,17 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 CXXFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow
-BASE_CFLAGS = -std=gnu11 -D_GNU_SOURCE -I. $(WARNINGS) $(STRICT_CFLAGS)
+
+# The one place that selects the processor. Headers in its folders are included by their bare names.
+ARCH := $(shell uname -m)
+ARCH_INCLUDES := -iquote collector/arch/$(ARCH) -iquote preload/arch/$(ARCH)
+BASE_CFLAGS = -std=gnu11 -D_GNU_SOURCE -I. $(ARCH_INCLUDES) $(WARNINGS) $(STRICT_CFLAGS)
 
 # Library headers are system headers, so that the warnings are about Heddle's code alone.
 library_cflags = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(1) 2>/dev/null))
 library_libs = $(shell pkg-config --libs $(1) 2>/dev/null)
-objects_in = $(patsubst %.c,$(BUILD)/obj/%.o,$(sort $(shell find $(1) -name '*.c')))
+sources_in = $(shell find $(1) -name '*.c' \( ! -path '*/arch/*' -o -path '*/arch/$(ARCH)/*' \))
+objects_in = $(patsubst %.c,$(BUILD)/obj/%.o,$(sort $(call sources_in,$(1))))
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
