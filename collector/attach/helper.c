@@ -1,8 +1,8 @@
 #include "collector/attach/helper.h"
 
 #include "collector/attach/entry.h"
-#include "collector/capture/shared_memory.h"
 #include "collector/os/message.h"
+#include "collector/shim/shared_memory.h"
 #include "common/fail.h"
 
 #include <errno.h>

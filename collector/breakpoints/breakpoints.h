@@ -3,7 +3,7 @@
  * Use it from GLib's default main context, without the recording's lock. */
 #pragma once
 
-#include "collector/capture/collector.h"
+#include "collector/shim/collector.h"
 
 #include <sys/types.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collector/breakpoints/plan.h"
-#include "collector/capture/collector.h"
+#include "collector/shim/collector.h"
 
 typedef struct {
     Recording *recording;

@@ -1,7 +1,7 @@
 #include "collector/breakpoints/watched.h"
 
-#include "collector/capture/launches.h"
 #include "collector/os/procfs.h"
+#include "collector/shim/launches.h"
 
 #include <elf.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 #include "collector/capture/code.h"
 
 #include "collector/capture/boundaries.h"
-#include "collector/capture/namer.h"
+#include "collector/capture/site_namer.h"
 #include "collector/symbols/names.h"
 #include "common/id_table.h"
 #include "preload/layout.h"

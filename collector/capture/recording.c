@@ -2,10 +2,10 @@
 
 #include "collector/capture/boundaries.h"
 #include "collector/capture/code.h"
-#include "collector/capture/launches.h"
 #include "collector/capture/object_namer.h"
 #include "collector/capture/shared_mappings.h"
 #include "collector/os/say.h"
+#include "collector/shim/launches.h"
 #include "common/fail.h"
 
 /* Enough to tell the user that something is amiss; the trace has the rest. */

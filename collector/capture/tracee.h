@@ -1,7 +1,7 @@
 /* The processes and threads being traced. */
 #pragma once
 
-#include "collector/capture/verifier.h"
+#include "collector/shim/verifier.h"
 
 /* One process image. */
 typedef struct {

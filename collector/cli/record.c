@@ -1,10 +1,10 @@
 #include "collector/cli/record.h"
 
-#include "collector/capture/launches.h"
 #include "collector/capture/tracee.h"
 #include "collector/cli/run.h"
 #include "collector/cli/signal_probe.h"
 #include "collector/os/say.h"
+#include "collector/shim/launches.h"
 #include "collector/symbolize/symbolize.h"
 #include "common/fail.h"
 #include "common/files.h"

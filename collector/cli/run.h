@@ -1,10 +1,10 @@
 /* One recording from its start to its end: what `record` and `attach` have in common. */
 #pragma once
 
-#include "collector/capture/collector.h"
 #include "collector/cli/options.h"
 #include "collector/cli/program.h"
 #include "collector/sampling/sampler.h"
+#include "collector/shim/collector.h"
 
 typedef struct {
     const char *output;

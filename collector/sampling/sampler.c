@@ -2,10 +2,10 @@
 
 #include "collector/os/procfs.h"
 #include "collector/os/say.h"
-#include "collector/sampling/census.h"
-#include "collector/sampling/feed.h"
+#include "collector/sampling/perf_reader.h"
 #include "collector/sampling/refusal.h"
-#include "collector/sampling/shortfall.h"
+#include "collector/sampling/sampled_tasks.h"
+#include "collector/sampling/unsampled.h"
 #include "collector/sampling/unwind.h"
 #include "common/fail.h"
 

@@ -1,5 +1,5 @@
 /* How long the program waits for a collector that comes late. */
-#include "collector/capture/patience.h"
+#include "collector/shim/stall_limit.h"
 
 #include "preload/layout.h"
 

@@ -1,4 +1,4 @@
-#include "collector/sampling/feed.h"
+#include "collector/sampling/perf_reader.h"
 
 #include <poll.h>
 #include <string.h>

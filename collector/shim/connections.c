@@ -1,4 +1,4 @@
-#include "collector/capture/callers.h"
+#include "collector/shim/connections.h"
 
 #include "preload/layout.h"
 

@@ -1,10 +1,10 @@
 /* Moves what one Region's rings hold into the trace. Nothing in them is trusted. */
 #pragma once
 
-#include "collector/capture/remembered_stacks.h"
-#include "collector/capture/ring_use.h"
-#include "collector/capture/shared_memory.h"
 #include "collector/capture/tracee.h"
+#include "collector/shim/remembered_stacks.h"
+#include "collector/shim/ring_use.h"
+#include "collector/shim/shared_memory.h"
 
 typedef struct {
     uint32_t id;

@@ -1,7 +1,7 @@
-#include "collector/capture/family.h"
+#include "collector/shim/fork_tree.h"
 
-#include "collector/capture/drain.h"
 #include "collector/os/procfs.h"
+#include "collector/shim/drain.h"
 #include "common/fail.h"
 
 #include <errno.h>

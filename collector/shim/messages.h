@@ -1,7 +1,7 @@
 /* What the shim says beside its events. */
 #pragma once
 
-#include "collector/capture/drain.h"
+#include "collector/shim/drain.h"
 
 /* A private copy, which the program cannot change while it is read. Unsent bytes are zero. */
 typedef struct {

@@ -1,4 +1,4 @@
-#include "collector/capture/ring_use.h"
+#include "collector/shim/ring_use.h"
 
 enum { REVIEWS_PER_JUDGEMENT = 5, OVERSIZED_FACTOR = 8 };
 

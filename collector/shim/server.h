@@ -2,8 +2,8 @@
  * each would come out of the program's own limit on processes. */
 #pragma once
 
-#include "collector/capture/shared_memory.h"
 #include "collector/os/yielding_lock.h"
+#include "collector/shim/shared_memory.h"
 
 typedef struct Server Server;
 

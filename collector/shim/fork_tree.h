@@ -2,8 +2,8 @@
  * Call everything but family_free with the recording's lock held. */
 #pragma once
 
-#include "collector/capture/server.h"
 #include "collector/capture/tracee.h"
+#include "collector/shim/server.h"
 
 typedef struct Family Family;
 

@@ -1,11 +1,11 @@
-#include "collector/capture/collector.h"
+#include "collector/shim/collector.h"
 
-#include "collector/capture/callers.h"
-#include "collector/capture/family.h"
-#include "collector/capture/launches.h"
 #include "collector/capture/object_namer.h"
 #include "collector/os/message.h"
 #include "collector/os/procfs.h"
+#include "collector/shim/connections.h"
+#include "collector/shim/fork_tree.h"
+#include "collector/shim/launches.h"
 #include "common/fail.h"
 #include "preload/boundaries.h"
 

@@ -1,7 +1,7 @@
-#include "collector/capture/server.h"
+#include "collector/shim/server.h"
 
-#include "collector/capture/patience.h"
 #include "collector/os/clock.h"
+#include "collector/shim/stall_limit.h"
 
 #include <errno.h>
 #include <sys/syscall.h>

@@ -1,6 +1,6 @@
-#include "collector/capture/drain.h"
+#include "collector/shim/drain.h"
 
-#include "collector/capture/notes.h"
+#include "collector/shim/messages.h"
 #include "preload/boundaries.h"
 
 #include <errno.h>

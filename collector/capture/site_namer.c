@@ -1,4 +1,4 @@
-#include "collector/capture/namer.h"
+#include "collector/capture/site_namer.h"
 
 #include "collector/symbols/naming.h"
 

@@ -1,7 +1,7 @@
 /* Watches how much of a ring its thread uses, and gives the rest back to the system. */
 #pragma once
 
-#include "collector/capture/shared_memory.h"
+#include "collector/shim/shared_memory.h"
 
 /* A reach counts slots from the ring's first. */
 typedef struct {

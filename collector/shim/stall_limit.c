@@ -1,4 +1,4 @@
-#include "collector/capture/patience.h"
+#include "collector/shim/stall_limit.h"
 
 #include "collector/os/clock.h"
 #include "collector/os/procfs.h"

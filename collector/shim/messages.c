@@ -1,9 +1,9 @@
-#include "collector/capture/notes.h"
+#include "collector/shim/messages.h"
 
 #include "collector/capture/endpoints.h"
-#include "collector/capture/launches.h"
 #include "collector/capture/shared_mappings.h"
 #include "collector/os/procfs.h"
+#include "collector/shim/launches.h"
 
 void lane_end_thread(Lane *lane, bool died)
 {

@@ -1,4 +1,4 @@
-#include "collector/capture/verifier.h"
+#include "collector/shim/verifier.h"
 
 #include <gelf.h>
 #include <libunwind.h>

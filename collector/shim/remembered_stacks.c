@@ -1,4 +1,4 @@
-#include "collector/capture/remembered_stacks.h"
+#include "collector/shim/remembered_stacks.h"
 
 typedef struct {
     uint32_t count;

@@ -1,4 +1,4 @@
-#include "collector/capture/shared_memory.h"
+#include "collector/shim/shared_memory.h"
 
 #include "common/fail.h"
 

@@ -1,4 +1,4 @@
-#include "collector/sampling/shortfall.h"
+#include "collector/sampling/unsampled.h"
 
 #include "collector/os/clock.h"
 

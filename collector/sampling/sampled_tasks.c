@@ -1,4 +1,4 @@
-#include "collector/sampling/census.h"
+#include "collector/sampling/sampled_tasks.h"
 
 #include "collector/breakpoints/landmarks.h"
 #include "collector/capture/program_name.h"
