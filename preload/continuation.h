@@ -34,7 +34,7 @@ typedef struct {
     uint16_t ending_events; /* or if a step finds one of these */
     /* For a tracer that takes the thread out of the stub again. */
     uint16_t number;
-    uint32_t has_moved; /* `result` counts what was done before the stub was entered */
+    uint32_t is_partial; /* `result` counts what was done before the stub was entered */
     int64_t deadline_us;
     ContinuationStep steps[CONTINUATION_STEPS];
     /* What the steps' arguments point to. */

@@ -1,6 +1,7 @@
 #include "collector/attach/helper.h"
 
-#include "collector/attach/entry.h"
+#include "collector/attach/inject.h"
+#include "collector/attach/inspect.h"
 #include "collector/os/message.h"
 #include "collector/shim/shared_memory.h"
 #include "common/fail.h"
@@ -13,39 +14,39 @@
 struct Helper {
     pid_t pid;
     int socket;
-    Sleepers *sleepers;
+    BlockedCalls *blocked;
 };
 
-/* The helper gets an EntryOrder, and answers with these. */
+/* The helper gets an AttachOrder, and answers with these. */
 typedef struct {
     enum {
-        REPORT_ARRIVAL,
-        REPORT_ALL_ARRIVED, /* the threads are held until a byte comes back */
-        REPORT_DONE,        /* with the failure, or "" */
+        REPORT_THREAD,
+        REPORT_STOPPED, /* the threads are held until a byte comes back */
+        REPORT_DONE,    /* with the failure, or "" */
     } kind;
     union {
-        Arrival arrival;
+        ThreadSnapshot snapshot;
         char failure[1024];
     };
-} Report;
+} Progress;
 
-static bool send_report(int socket, const Report *report, size_t body_bytes)
+static bool send_report(int socket, const Progress *report, size_t body_bytes)
 {
-    return send(socket, report, offsetof(Report, arrival) + body_bytes, MSG_NOSIGNAL) > 0;
+    return send(socket, report, offsetof(Progress, snapshot) + body_bytes, MSG_NOSIGNAL) > 0;
 }
 
-static bool pass_arrival(const Arrival *arrival, void *context)
+static bool pass_snapshot(const ThreadSnapshot *snapshot, void *context)
 {
     const int socket = *(int *)context;
-    Report report = {.kind = arrival ? REPORT_ARRIVAL : REPORT_ALL_ARRIVED};
-    if (!arrival)
+    Progress report = {.kind = snapshot ? REPORT_THREAD : REPORT_STOPPED};
+    if (!snapshot)
         return send_report(socket, &report, 0) && recv(socket, &(char){0}, 1, 0) == 1;
-    report.arrival = *arrival;
-    return send_report(socket, &report, arrival_bytes(arrival));
+    report.snapshot = *snapshot;
+    return send_report(socket, &report, snapshot_bytes(snapshot));
 }
 
 /* A heddle that has been stopped must not keep the program stopped too. */
-static void set_patience(int socket, time_t seconds)
+static void set_timeout(int socket, time_t seconds)
 {
     const struct timeval limit = {.tv_sec = seconds};
     setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
@@ -60,17 +61,17 @@ static void serve(int socket)
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, NULL);
     prctl(PR_SET_NAME, HELPER_NAME);
-    EntryOrder order;
+    AttachOrder order;
     int shared_fd = -1;
     if (message_receive(socket, &order, sizeof order, &shared_fd) != sizeof order)
         return;
     g_autoptr(GError) error = NULL;
-    set_patience(socket, STALL_LIMIT_MS / 1000);
+    set_timeout(socket, STALL_LIMIT_MS / 1000);
     const bool entered = shared_fd < 0
-                             ? entry_look(&order, pass_arrival, &socket, &error)
-                             : entry_make(&order, shared_fd, pass_arrival, &socket, &error);
-    set_patience(socket, 0);
-    Report report = {.kind = REPORT_DONE};
+                             ? report_threads(&order, pass_snapshot, &socket, &error)
+                             : inject_shim(&order, shared_fd, pass_snapshot, &socket, &error);
+    set_timeout(socket, 0);
+    Progress report = {.kind = REPORT_DONE};
     g_strlcpy(report.failure, entered ? "" : error->message, sizeof report.failure);
     send_report(socket, &report, sizeof report.failure);
     if (shared_fd < 0)
@@ -79,7 +80,7 @@ static void serve(int socket)
     close(shared_fd);
     while (entered && recv(socket, &(char){0}, 1, 0) > 0)
         continue;
-    entry_undo(&order);
+    inject_undo(&order);
     if (shared_memory_is_orphaned(memory))
         shared_memory_release_rings(memory);
 }
@@ -110,10 +111,10 @@ static bool send_order(Helper *helper, Run *run, pid_t pid, GError **error)
         return false;
     struct stat file = {0};
     fstat(shared_fd, &file);
-    EntryOrder order = {.pid = pid,
-                        .collector_pid = getpid(),
-                        .groups = run->recording->groups,
-                        .inode = file.st_ino};
+    AttachOrder order = {.pid = pid,
+                         .collector_pid = getpid(),
+                         .groups = run->recording->groups,
+                         .inode = file.st_ino};
     g_autofree char *invitation = collector_invitation(run->collector);
     g_strlcpy(order.request.socket_value, invitation, sizeof order.request.socket_value);
     g_strlcpy(order.request.shim_path, shim, sizeof order.request.shim_path);
@@ -129,15 +130,15 @@ static BoundaryId add_sample_boundary(Recording *recording)
                                      &(TraceBoundary){.function = NO_ID, .role = ROLE_SAMPLE});
 }
 
-static bool hear_reports(Helper *helper, Run *run, pid_t pid, GError **error)
+static bool read_reports(Helper *helper, Run *run, pid_t pid, GError **error)
 {
     const BoundaryId sample = add_sample_boundary(run->recording);
-    helper->sleepers = sleepers_new(run->recording);
-    for (Report report; recv(helper->socket, &report, sizeof report, 0) > 0;) {
+    helper->blocked = blocked_new(run->recording);
+    for (Progress report; recv(helper->socket, &report, sizeof report, 0) > 0;) {
         if (report.kind == REPORT_DONE)
             return !*report.failure || fail(error, "%s", report.failure);
-        if (report.kind == REPORT_ARRIVAL)
-            arrival_record(&report.arrival, run->recording, pid, sample, helper->sleepers);
+        if (report.kind == REPORT_THREAD)
+            snapshot_record(&report.snapshot, run->recording, pid, sample, helper->blocked);
         else
             send(helper->socket, "", 1, MSG_NOSIGNAL);
     }
@@ -146,18 +147,18 @@ static bool hear_reports(Helper *helper, Run *run, pid_t pid, GError **error)
 
 bool helper_attach(Helper *helper, Run *run, pid_t pid, GError **error)
 {
-    return send_order(helper, run, pid, error) && hear_reports(helper, run, pid, error);
+    return send_order(helper, run, pid, error) && read_reports(helper, run, pid, error);
 }
 
-bool helper_look(Helper *helper, Run *run, pid_t pid, GError **error)
+bool helper_snapshot(Helper *helper, Run *run, pid_t pid, GError **error)
 {
-    message_send(helper->socket, &(EntryOrder){.pid = pid}, sizeof(EntryOrder), -1);
-    return hear_reports(helper, run, pid, error);
+    message_send(helper->socket, &(AttachOrder){.pid = pid}, sizeof(AttachOrder), -1);
+    return read_reports(helper, run, pid, error);
 }
 
 void helper_free(Helper *helper)
 {
-    g_clear_pointer(&helper->sleepers, sleepers_free);
+    g_clear_pointer(&helper->blocked, blocked_free);
     /* Unlike close, this is heard even if a later child has the descriptor too. */
     shutdown(helper->socket, SHUT_RDWR);
     close(helper->socket);

@@ -4,18 +4,16 @@
 
 #include "collector/cli/run.h"
 
-#define HELPER_NAME "heddle-attach"
-
 typedef struct Helper Helper;
 
 /* Call it before any thread starts. */
 Helper *helper_new(GError **error);
 
-/* Has the process join the run. It is free of ptrace again when this returns. */
+/* Starts recording the process. It is no longer traced when this returns. */
 bool helper_attach(Helper *helper, Run *run, pid_t pid, GError **error);
 
 /* For a static program, which must have a Tracee: only records where its threads are. */
-bool helper_look(Helper *helper, Run *run, pid_t pid, GError **error);
+bool helper_snapshot(Helper *helper, Run *run, pid_t pid, GError **error);
 
 /* Returns once the bindings are restored. */
 void helper_free(Helper *helper);

@@ -1,6 +1,5 @@
 #include "collector/attach/inspect.h"
 
-#include "collector/attach/helper.h"
 #include "collector/attach/loading.h"
 #include "collector/breakpoints/keeper/keeper.h"
 #include "collector/os/procfs.h"
@@ -10,12 +9,12 @@
 #include <linux/seccomp.h>
 #include <unistd.h>
 
-/* For what passes by itself: a loader at work, or the last heddle putting things back. */
-enum { MOMENTS = 200, MOMENT_US = 10000 };
+/* A loader that is at work, or an earlier heddle that is detaching, is waited for. */
+enum { RETRIES = 200, RETRY_US = 10000 };
 
 bool inspect_untraced(pid_t pid, GError **error)
 {
-    for (int moment = 0;; moment++) {
+    for (int tries = 0;; tries++) {
         g_autofree char *status = procfs_read("%d/status", pid);
         const pid_t tracer = (pid_t)procfs_field(status, "TracerPid");
         if (tracer <= 0)
@@ -23,10 +22,10 @@ bool inspect_untraced(pid_t pid, GError **error)
         g_autofree char *name = procfs_read("%d/comm", tracer);
         const bool may_be_leaving =
             !name || g_str_has_prefix(name, HELPER_NAME) || g_str_has_prefix(name, KEEPER_NAME);
-        if (!may_be_leaving || moment == MOMENTS)
+        if (!may_be_leaving || tries == RETRIES)
             return fail(error, "%s (pid %d) is tracing it; end or detach that first",
                         name ? g_strchomp(name) : "another program", tracer);
-        g_usleep(MOMENT_US);
+        g_usleep(RETRY_US);
     }
 }
 
@@ -83,8 +82,8 @@ static bool check_threads(pid_t pid, GError **error)
 static bool check_libraries(Remote *remote, bool *is_static, GError **error)
 {
     Listing listing = remote_list_modules(remote);
-    for (int moment = 0; listing == LISTING_CHANGING && moment < MOMENTS; moment++) {
-        g_usleep(MOMENT_US);
+    for (int tries = 0; listing == LISTING_CHANGING && tries < RETRIES; tries++) {
+        g_usleep(RETRY_US);
         listing = remote_list_modules(remote);
     }
     *is_static = listing == LISTING_STATIC;

@@ -5,8 +5,10 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#define HELPER_NAME "heddle-attach"
+
 /* The error says why not, and what to do. */
 bool inspect_process(pid_t pid, bool *is_static, GError **error);
 
-/* Only whether no other program traces it. Heddle's own helpers get a moment to let go. */
+/* Fails if another program traces it. Heddle's own tracers get a moment to detach. */
 bool inspect_untraced(pid_t pid, GError **error);

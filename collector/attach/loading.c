@@ -1,6 +1,6 @@
 #include "collector/attach/loading.h"
 
-#include "collector/attach/loan.h"
+#include "collector/attach/remote_call.h"
 #include "collector/attach/safety.h"
 #include "common/fail.h"
 
@@ -20,12 +20,12 @@ typedef struct {
 typedef struct {
     const Remote *remote;
     RemoteModule libc;
-    Loan *loan;
+    Caller *caller;
     Locals locals;
-} Loading;
+} ShimLoad;
 
 /* libc's own slot for the variable has its distance from the thread pointer. */
-static bool find_locals(Loading *loading, uint64_t thread_pointer)
+static bool find_locals(ShimLoad *loading, uint64_t thread_pointer)
 {
     const Remote *remote = loading->remote;
     const RemoteModule *libc = &loading->libc;
@@ -48,17 +48,17 @@ static bool find_locals(Loading *loading, uint64_t thread_pointer)
     return false;
 }
 
-static bool call_libc(Loading *loading, const char *name, uint64_t first, uint64_t second,
+static bool call_libc(ShimLoad *loading, const char *name, uint64_t first, uint64_t second,
                       GError **error)
 {
-    return loan_call(loading->loan, remote_symbol(loading->remote, &loading->libc, name), first,
-                     second, error);
+    return remote_call(loading->caller, remote_symbol(loading->remote, &loading->libc, name), first,
+                       second, error);
 }
 
-static bool open_library(Loading *loading, const char *path, GError **error)
+static bool open_library(ShimLoad *loading, const char *path, GError **error)
 {
     const Remote *remote = loading->remote;
-    const uint64_t name = loan_scratch(loading->loan);
+    const uint64_t name = caller_scratch(loading->caller);
     remote_write(remote, name, path, strlen(path) + 1);
     if (!call_libc(loading, "dlopen", name, RTLD_NOW | RTLD_LOCAL, error))
         return false;
@@ -85,21 +85,21 @@ static bool sees_same_file(const Remote *remote, const char *path)
                   g_mapped_file_get_length(ours)) == 0;
 }
 
-static bool open_shim(Loading *loading, const char *path, GError **error)
+static bool open_shim(ShimLoad *loading, const char *path, GError **error)
 {
     if (sees_same_file(loading->remote, path) && open_library(loading, path, NULL))
         return true;
     const int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return fail(error, "cannot read %s: %s", path, g_strerror(errno));
-    const int number = loan_give_descriptor(loading->loan, fd, error);
+    const int number = caller_give_descriptor(loading->caller, fd, error);
     close(fd);
     if (number < 0)
         return false;
     /* The loader keeps the name, so it must not be one that the program may come to use. */
     g_autofree char *name = g_strdup_printf("/proc/thread-self/fd/././%d", number);
     const bool opened = open_library(loading, name, error);
-    loan_close_descriptor(loading->loan, number);
+    caller_close_descriptor(loading->caller, number);
     if (!opened)
         g_prefix_error(error,
                        "it cannot load the shim; put a copy that it can read at %s in its "
@@ -108,28 +108,28 @@ static bool open_shim(Loading *loading, const char *path, GError **error)
     return opened;
 }
 
-bool loading_load_shim(Seizure *seizure, Stacks *stacks, const char *shim_path, GError **error)
+bool loading_load_shim(Seized *seized, Walker *walker, const char *shim_path, GError **error)
 {
-    Remote *remote = seizure->remote;
+    Remote *remote = seized->remote;
     if (remote_module(remote, SHIM_SONAME))
         return true;
-    SeizedThread *thread = safety_reach(seizure, stacks, SAFE_TO_LOAD, error);
+    SeizedThread *thread = safety_reach(seized, walker, SAFE_TO_LOAD, error);
     if (!thread)
         return false;
     const RemoteModule *libc = remote_module(remote, LIBC_SONAME);
-    Loading loading = {.remote = remote, .libc = libc ? *libc : (RemoteModule){0}};
+    ShimLoad loading = {.remote = remote, .libc = libc ? *libc : (RemoteModule){0}};
     if (!find_locals(&loading, thread->registers.fs_base))
         return fail(error, "its libc is not laid out as glibc is; start it with heddle record");
-    g_autoptr(Loan) loan = loading.loan = loan_begin(seizure, thread, error);
-    if (!loan)
+    g_autoptr(Caller) caller = loading.caller = caller_begin(seized, thread, error);
+    if (!caller)
         return false;
     const Locals *locals = &loading.locals;
-    if (!loan_preserve(loan, locals->errno_at, sizeof(int)) ||
-        !loan_preserve(loan, locals->dlerror_at, sizeof(uint64_t)))
+    if (!caller_preserve(caller, locals->errno_at, sizeof(int)) ||
+        !caller_preserve(caller, locals->dlerror_at, sizeof(uint64_t)))
         return fail(error, "its errno and dlerror cannot be saved");
     remote_write(remote, locals->dlerror_at, &(uint64_t){0}, sizeof(uint64_t));
     /* Any of them may hold a lock of malloc's. */
-    seizure_resume_others(seizure, thread);
+    seized_resume_others(seized, thread);
     return open_shim(&loading, shim_path, error);
 }
 

@@ -1,4 +1,4 @@
-/* Leads a process's calls to the shim's wrappers, and back. Its threads must be stopped, and its
+/* Binds a process's calls to the shim's wrappers, and back. Its threads must be stopped, and its
  * modules listed.
  *
  * A slot is changed only if it holds the very function that a wrapper would call, so versions and
@@ -9,7 +9,7 @@
 #include "collector/attach/remote.h"
 #include "preload/attachment.h"
 
-/* `groups` has WATCH_ bits. Calls of other groups are led back, if they went to the shim. */
+/* `groups` has WATCH_ bits. Calls of other groups are bound back, if they went to the shim. */
 bool rebind_to_shim(const Remote *remote, const Attachment *attachment, uint32_t groups,
                     GError **error);
 

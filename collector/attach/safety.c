@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { PATIENCE_S = 5, FIRST_PAUSE_US = 100, LONGEST_PAUSE_US = 5000 };
+enum { TIME_LIMIT_S = 5, FIRST_PAUSE_US = 100, LONGEST_PAUSE_US = 5000 };
 
 /* One try in this many lets all threads run: one that is in the way may wait for another. */
 enum { TRIES_PER_FULL_RUN = 4 };
@@ -46,7 +46,7 @@ static Allocator find_allocator(const Remote *remote)
     return allocator;
 }
 
-static bool is_allocating(const Allocator *allocator, const StackFrame *frame)
+static bool is_allocating(const Allocator *allocator, const RemoteFrame *frame)
 {
     if (!allocator->module || frame->kind != CODE_PROGRAM || frame->bias != allocator->module->bias)
         return false;
@@ -83,8 +83,8 @@ static uint32_t count_above_root(const ThreadStack *stack)
 /* A process that was forked in a signal handler has the handler on its stack for life. If `frame`
  * is that of a signal which interrupted a wait, this returns the wait's frame; else NULL. The wait
  * is the function that the program called, whatever libc calls within it. */
-static const StackFrame *interrupted_wait(const Allocator *allocator, const StackFrame *frame,
-                                          const StackFrame *end)
+static const RemoteFrame *interrupted_wait(const Allocator *allocator, const RemoteFrame *frame,
+                                           const RemoteFrame *end)
 {
     if (frame->kind != CODE_SIGNAL)
         return NULL;
@@ -112,8 +112,8 @@ static int fitness_to_load(const SeizedThread *thread, const ThreadStack *stack,
     if (!idle && (first > 0 || count == 0 || stack->cut || allocator->is_executable))
         return 0;
     /* libc further out has called back, perhaps from fork or dl_iterate_phdr. */
-    for (const StackFrame *frame = stack->frames + first; frame < stack->frames + count; frame++) {
-        const StackFrame *wait = interrupted_wait(allocator, frame, stack->frames + count);
+    for (const RemoteFrame *frame = stack->frames + first; frame < stack->frames + count; frame++) {
+        const RemoteFrame *wait = interrupted_wait(allocator, frame, stack->frames + count);
         if (wait)
             frame = wait;
         else if ((frame->kind != CODE_PROGRAM && frame->kind != CODE_GENERATED &&
@@ -132,12 +132,12 @@ static bool has_frame(const ThreadStack *stack, CodeKind kind)
     return false;
 }
 
-/* Whether the shim may be holding on to what it has learned. It does not across a real call, which
+/* Whether the shim may be using its cached state. It does not do so across a real call, which
  * is told from its own few calls of libc by being asleep, or by having come back to the program. */
 static bool is_in_shim(const SeizedThread *thread, const ThreadStack *stack)
 {
     bool in_real_call = false;
-    for (const StackFrame *frame = stack->frames; frame < stack->frames + stack->count; frame++) {
+    for (const RemoteFrame *frame = stack->frames; frame < stack->frames + stack->count; frame++) {
         if (frame->interrupted)
             in_real_call =
                 frame == stack->frames && frame->kind != CODE_SHIM && thread_was_asleep(thread);
@@ -148,8 +148,8 @@ static bool is_in_shim(const SeizedThread *thread, const ThreadStack *stack)
     return false;
 }
 
-static bool is_in_the_way(const SeizedThread *thread, const ThreadStack *stack, Safety safety,
-                          const Allocator *allocator)
+static bool is_blocker(const SeizedThread *thread, const ThreadStack *stack, Safety safety,
+                       const Allocator *allocator)
 {
     /* One that job control keeps stopped will not give up a lock that dlopen waits for. */
     if (safety == SAFE_TO_LOAD)
@@ -160,29 +160,29 @@ static bool is_in_the_way(const SeizedThread *thread, const ThreadStack *stack, 
     return is_binding || (safety == SAFE_TO_ENTER && is_in_shim(thread, stack));
 }
 
-static bool can_lend(const Remote *remote, const SeizedThread *thread, Safety safety)
+static bool can_borrow(const Remote *remote, const SeizedThread *thread, Safety safety)
 {
     return safety == SAFE_TO_REBIND ||
            !machine_is_in_sequence(thread->tid, remote->memory, &thread->registers);
 }
 
 /* If some threads are in the way, they are added to `blockers` and none is chosen. */
-static SeizedThread *choose(Seizure *seizure, Stacks *stacks, Safety safety, GPtrArray *blockers)
+static SeizedThread *choose(Seized *seized, Walker *walker, Safety safety, GPtrArray *blockers)
 {
-    const Allocator allocator = find_allocator(seizure->remote);
+    const Allocator allocator = find_allocator(seized->remote);
     SeizedThread *best = NULL;
     int best_fitness = 0;
-    stacks_expire(stacks);
-    for (guint i = 0; i < seizure->threads->len; i++) {
-        SeizedThread *thread = seizure->threads->pdata[i];
-        const ThreadStack *stack = stacks_take(stacks, thread);
-        if (is_in_the_way(thread, stack, safety, &allocator))
+    walker_expire(walker);
+    for (guint i = 0; i < seized->threads->len; i++) {
+        SeizedThread *thread = seized->threads->pdata[i];
+        const ThreadStack *stack = walker_take(walker, thread);
+        if (is_blocker(thread, stack, safety, &allocator))
             g_ptr_array_add(blockers, thread);
-        /* The shim takes no lock, but needs a thread that libc has set up and not yet put away. */
+        /* The shim takes no lock, but needs a thread that libc has set up and not torn down. */
         const int fitness = safety == SAFE_TO_LOAD
                                 ? fitness_to_load(thread, stack, &allocator)
                                 : 1 + (count_above_root(stack) > 0) + thread_was_asleep(thread);
-        if (fitness > best_fitness && can_lend(seizure->remote, thread, safety)) {
+        if (fitness > best_fitness && can_borrow(seized->remote, thread, safety)) {
             best = thread;
             best_fitness = fitness;
         }
@@ -190,25 +190,25 @@ static SeizedThread *choose(Seizure *seizure, Stacks *stacks, Safety safety, GPt
     return blockers->len ? NULL : best;
 }
 
-static bool is_stopped_by_job_control(const Seizure *seizure)
+static bool is_stopped_by_job_control(const Seized *seized)
 {
-    for (guint i = 0; i < seizure->threads->len; i++)
-        if (!((SeizedThread *)seizure->threads->pdata[i])->in_group_stop)
+    for (guint i = 0; i < seized->threads->len; i++)
+        if (!((SeizedThread *)seized->threads->pdata[i])->in_group_stop)
             return false;
     return true;
 }
 
-SeizedThread *safety_reach(Seizure *seizure, Stacks *stacks, Safety safety, GError **error)
+SeizedThread *safety_reach(Seized *seized, Walker *walker, Safety safety, GError **error)
 {
-    const int64_t deadline_us = g_get_monotonic_time() + PATIENCE_S * G_TIME_SPAN_SECOND;
-    for (int tries = 1; seizure_stop(seizure, error); tries++) {
+    const int64_t deadline_us = g_get_monotonic_time() + TIME_LIMIT_S * G_TIME_SPAN_SECOND;
+    for (int tries = 1; seized_stop(seized, error); tries++) {
         g_autoptr(GPtrArray) blockers = g_ptr_array_new();
-        SeizedThread *chosen = remote_list_modules(seizure->remote) == LISTING_DONE
-                                   ? choose(seizure, stacks, safety, blockers)
+        SeizedThread *chosen = remote_list_modules(seized->remote) == LISTING_DONE
+                                   ? choose(seized, walker, safety, blockers)
                                    : NULL;
         if (chosen)
             return chosen;
-        if (is_stopped_by_job_control(seizure)) {
+        if (is_stopped_by_job_control(seized)) {
             fail(error, "it is stopped at a point that is not safe; continue it, and try again");
             break;
         }
@@ -216,15 +216,15 @@ SeizedThread *safety_reach(Seizure *seizure, Stacks *stacks, Safety safety, GErr
             fail(error,
                  "it came to no safe point in %d s: one outside malloc, the loader and signal "
                  "handlers; try again, or start it with heddle record",
-                 PATIENCE_S);
+                 TIME_LIMIT_S);
             break;
         }
         for (guint i = 0; i < blockers->len; i++)
-            seizure_resume(seizure, blockers->pdata[i]);
+            seized_resume(seized, blockers->pdata[i]);
         if (!blockers->len || safety == SAFE_TO_LOAD || tries % TRIES_PER_FULL_RUN == 0)
-            seizure_resume_others(seizure, NULL);
-        seizure_await(seizure, NULL,
-                      g_get_monotonic_time() + MIN(tries * FIRST_PAUSE_US, LONGEST_PAUSE_US));
+            seized_resume_others(seized, NULL);
+        seized_await(seized, NULL,
+                     g_get_monotonic_time() + MIN(tries * FIRST_PAUSE_US, LONGEST_PAUSE_US));
     }
     return NULL;
 }

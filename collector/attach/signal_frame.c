@@ -22,7 +22,7 @@ uint64_t signal_frame_find_restorer(const Remote *remote)
 
 /* Writes the extended state below `top` as rt_sigreturn takes it, and returns where; or 0. The
  * kernel refuses more than the thread may use, so it ends with the last part that is in use. */
-static uint64_t push_extended_state(const Remote *remote, const ThreadState *state, uint64_t top)
+static uint64_t push_extended_state(const Remote *remote, const SavedState *state, uint64_t top)
 {
     enum { XSAVE_LEAF = 13, FIRST_EXTENSION = 2, ALIGNMENT = 64 };
     uint64_t in_use = 0;
@@ -45,7 +45,7 @@ static uint64_t push_extended_state(const Remote *remote, const ThreadState *sta
                : 0;
 }
 
-uint64_t signal_frame_push(const Remote *remote, const ThreadState *state, uint64_t top)
+uint64_t signal_frame_push(const Remote *remote, const SavedState *state, uint64_t top)
 {
     enum { HAS_XSTATE_AND_SS = 7 };
     /* Flags that make no sense leave the alternate signal stack as it is. */

@@ -11,11 +11,11 @@ typedef struct {
     uint64_t mask;
     size_t xsave_bytes; /* 0 to have the extended registers reset */
     char xsave[MAX_XSAVE_BYTES];
-} ThreadState;
+} SavedState;
 
 /* Writes a frame below `top`. Returns the stack pointer with which rt_sigreturn restores `state`,
  * or 0. */
-uint64_t signal_frame_push(const Remote *remote, const ThreadState *state, uint64_t top);
+uint64_t signal_frame_push(const Remote *remote, const SavedState *state, uint64_t top);
 
 /* The code in libc that calls rt_sigreturn, or 0. */
 uint64_t signal_frame_find_restorer(const Remote *remote);

@@ -90,7 +90,7 @@ static bool begin(Attaching *attaching, pid_t pid, const RecordOptions *options,
     if (is_static)
         add_shimless(attaching, pid);
     let_shim_record(attaching, false);
-    if (!(is_static ? helper_look : helper_attach)(attaching->helper, run, pid, error) ||
+    if (!(is_static ? helper_snapshot : helper_attach)(attaching->helper, run, pid, error) ||
         (needs_breakpoints && !breakpoints_take_running(run->breakpoints, pid, error)))
         return false;
     read_mappings_again(run->recording);

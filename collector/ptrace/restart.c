@@ -1,7 +1,7 @@
 #include "collector/ptrace/restart.h"
 
 #include "collector/os/procfs.h"
-#include "collector/ptrace/remainder.h"
+#include "collector/ptrace/partial.h"
 #include "collector/ptrace/stub.h"
 
 #include <errno.h>
@@ -32,14 +32,13 @@ void restart_interrupt(Restart *restart, pid_t tid)
 
 static bool is_changed_by_waking(const Syscall *call)
 {
-    const ChannelKind kind = call->channel.kind;
+    const OpenFileKind kind = call->file.kind;
     if (call->row->timeout != TIMEOUT_RECEIVING && call->row->timeout != TIMEOUT_SENDING)
         return true;
     if (call->sends)
-        return channel_is_socket(&call->channel) || kind == CHANNEL_PIPE ||
-               kind == CHANNEL_TERMINAL;
+        return file_is_socket(&call->file) || kind == FILE_PIPE || kind == FILE_TERMINAL;
     /* Not every recvmsg can be finished, so that is left asleep. */
-    return channel_is_socket(&call->channel) &&
+    return file_is_socket(&call->file) &&
            (call->flags & MSG_WAITALL ? call->row->number != SYS_recvmsg : call->timeout_us > 0);
 }
 
@@ -53,7 +52,7 @@ void restart_anticipate(Restart *restart, const Target *target)
     const Syscall call = syscall_inspect(target, row, arguments);
     /* This stop must not be what changes the call. Under a filter the stub may not poll. */
     if (is_changed_by_waking(&call) &&
-        (call.channel.kind == CHANNEL_OTHER || !procfs_has_own_seccomp_filter(target->tid)) &&
+        (call.file.kind == FILE_OTHER || !procfs_has_own_seccomp_filter(target->tid)) &&
         stub_can_enter(target, restart->thread_pointer, sp))
         restart_interrupt(restart, target->tid);
 }
@@ -70,7 +69,7 @@ static Syscall inspect(const Target *target, const SyscallRow *row, const Regist
 static bool is_timed_by_part(const Syscall *call)
 {
     return call->row->progress == PROGRESS_MESSAGES || call->row->progress == PROGRESS_SENDFILE ||
-           call->row->progress == PROGRESS_SPLICE || call->channel.kind == CHANNEL_TERMINAL ||
+           call->row->progress == PROGRESS_SPLICE || call->file.kind == FILE_TERMINAL ||
            call->sends;
 }
 
@@ -112,27 +111,27 @@ void restart_hold(Restart *restart, const Target *target)
     }
     restart->following = machine_will_restart(&registers);
     restart->is_unfinished =
-        machine_result(&registers) == -ERESTARTNOHAND || remainder_is_possible(row, &registers);
+        machine_result(&registers) == -ERESTARTNOHAND || partial_is_possible(row, &registers);
     if (restart->is_unfinished)
         restart->began_us = before.entered_us ?: sleep_start_us(before.sleep, target->tid);
 }
 
 /* A descriptor's timeout cannot be shortened for one call, so poll does the waiting. False if the
  * kernel can simply restart the call. */
-static bool add_wait_steps(Steps *steps)
+static bool add_wait_steps(Chain *chain)
 {
-    const Syscall *call = steps->call;
-    if (!steps->continuation.deadline_us)
+    const Syscall *call = chain->call;
+    if (!chain->continuation.deadline_us)
         return false;
-    if (call->channel.kind != CHANNEL_OTHER) {
-        const bool awaits_backlog = call->row->number == SYS_connect && call->channel.is_unix;
-        steps->continuation.result = awaits_backlog ? -EAGAIN : call->row->timed_out;
+    if (call->file.kind != FILE_OTHER) {
+        const bool awaits_backlog = call->row->number == SYS_connect && call->file.is_unix;
+        chain->continuation.result = awaits_backlog ? -EAGAIN : call->row->timed_out;
         /* Nothing tells of room in another socket's backlog. */
-        ContinuationStep *poll = awaits_backlog ? NULL : steps_add_poll(steps);
+        ContinuationStep *poll = awaits_backlog ? NULL : chain_add_poll(chain);
         if (poll)
             poll->returned_below = 0;
     }
-    steps_add_call(steps, 0)->returned_below = INT64_MAX;
+    chain_add_call(chain, 0)->returned_below = INT64_MAX;
     return true;
 }
 
@@ -154,18 +153,18 @@ static bool continue_call(const Restart *restart, const Target *target, Register
     const int64_t deadline_us = restart->deadline_us
                                     ?: call.timeout_us ? restart->began_us + call.timeout_us
                                                        : 0;
-    Steps steps = steps_begin(target, &call, registers, deadline_us);
-    if (result < 0 ? !add_wait_steps(&steps) : !remainder_add_steps(&steps, (uint64_t)result))
+    Chain chain = chain_begin(target, &call, registers, deadline_us);
+    if (result < 0 ? !add_wait_steps(&chain) : !partial_add_steps(&chain, (uint64_t)result))
         return result < 0;
     /* Without poll the descriptor's whole timeout starts again, so a stream of signals would keep
      * the call from ending. */
-    if (call.channel.timeout_us && steps.continuation.steps[0].number != SYS_poll &&
+    if (call.file.timeout_us && chain.continuation.steps[0].number != SYS_poll &&
         g_get_monotonic_time() >= deadline_us) {
-        end_call(target, registers, steps.continuation.result);
+        end_call(target, registers, chain.continuation.result);
         return false;
     }
-    steps_end(&steps);
-    return stub_enter(target, registers, &steps.continuation) || result < 0;
+    chain_end(&chain);
+    return stub_enter(target, registers, &chain.continuation) || result < 0;
 }
 
 void restart_resume(Restart *restart, const Target *target, int signal_number)
@@ -199,7 +198,7 @@ static bool may_be_cut_short(const SyscallRow *row, const Registers *registers)
         row->timeout != TIMEOUT_RECEIVING || row->progress == PROGRESS_MESSAGES ||
         (row->flags_position &&
          machine_syscall_argument(registers, row->flags_position) & MSG_WAITALL);
-    return waits_for_all && machine_result(registers) > 0 && remainder_is_possible(row, registers);
+    return waits_for_all && machine_result(registers) > 0 && partial_is_possible(row, registers);
 }
 
 void restart_follow(Restart *restart, const Target *target, bool every_call)

@@ -23,22 +23,24 @@ typedef struct {
     int64_t entered_us; /* when the call that is being followed was entered, or 0 */
 } Restart;
 
-/* Brings about a stop for the tracer. */
+/* Stops the thread by PTRACE_INTERRUPT. */
 void restart_interrupt(Restart *restart, pid_t tid);
 
 /* Does so if the thread sleeps in a call that a signal would change, and is not being followed.
  * Once a signal has woken it, nothing tells how much of its timeout had passed. */
 void restart_anticipate(Restart *restart, const Target *target);
 
-/* At a stop for a signal, for job control or for the tracer. */
+/* Call it at a stop for a signal, for job control or for the tracer. */
 void restart_hold(Restart *restart, const Target *target);
 
-/* Before the thread is continued or detached, with this signal or 0. A handler for that ends the
+/* Call it before the thread is continued or detached with this signal, or 0. A handler ends the
  * call as usual. */
 void restart_resume(Restart *restart, const Target *target, int signal_number);
 
-/* Instead of that after job control, which ends these calls in an untraced program too. */
+/* Replaces restart_resume() after job control, which ends these calls in an untraced program too.
+ */
 void restart_cancel(Restart *restart, const Target *target);
 
-/* At a stop for a system call. With `every_call`, one that is being entered is followed too. */
+/* Call it at a stop for a system call. With `every_call`, one that is being entered is followed
+ * too. */
 void restart_follow(Restart *restart, const Target *target, bool every_call);

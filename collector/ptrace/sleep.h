@@ -1,4 +1,4 @@
-/* Since when a thread has slept, which the kernel forgets when it interrupts a timed wait. */
+/* Finds when a thread fell asleep. The kernel forgets that when it interrupts a timed wait. */
 #pragma once
 
 #include <stdint.h>
@@ -9,9 +9,8 @@ typedef struct {
     int64_t switches;
 } Sleep;
 
-/* Just before a sleeping thread is interrupted. */
+/* Call it just before a sleeping thread is interrupted. */
 Sleep sleep_measure(pid_t tid);
 
-/* At the stop that follows: when its call began. That is the present, unless it is the same sleep.
- */
+/* Returns when the stopped thread's call began, or the present if it has run meanwhile. */
 int64_t sleep_start_us(Sleep sleep, pid_t tid);

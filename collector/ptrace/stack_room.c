@@ -10,14 +10,14 @@
  * address and size in it, side by side. Their offset differs between versions. */
 static uint64_t libc_stack_limit(const Target *target, uint64_t thread_pointer, uint64_t sp)
 {
-    enum { DESCRIPTOR_WORDS = 288, MOST_BYTES_ABOVE = 8192 };
+    enum { DESCRIPTOR_WORDS = 288, MAX_BYTES_ABOVE = 8192 };
     uint64_t words[DESCRIPTOR_WORDS] = {0};
     if (sp >= thread_pointer ||
         pread(target->memory, words, sizeof words, (off_t)thread_pointer) < 0)
         return 0;
     for (size_t i = 0; i + 1 < DESCRIPTOR_WORDS; i++)
         if (words[i] && words[i] <= sp && words[i + 1] < sp &&
-            words[i] + words[i + 1] - thread_pointer <= MOST_BYTES_ABOVE)
+            words[i] + words[i + 1] - thread_pointer <= MAX_BYTES_ABOVE)
             return words[i];
     return 0;
 }
@@ -26,11 +26,11 @@ static uint64_t libc_stack_limit(const Target *target, uint64_t thread_pointer, 
  */
 static uint64_t go_stack_limit(const Target *target, uint64_t thread_pointer, uint64_t sp)
 {
-    enum { MOST_STACK_BYTES = 1 << 30 };
+    enum { MAX_STACK_BYTES = 1 << 30 };
     uint64_t goroutine = 0, ends[2];
     return target_read(target, thread_pointer - sizeof goroutine, &goroutine, sizeof goroutine) &&
                    target_read(target, goroutine, ends, sizeof ends) && ends[0] <= sp &&
-                   sp < ends[1] && ends[1] - ends[0] <= MOST_STACK_BYTES
+                   sp < ends[1] && ends[1] - ends[0] <= MAX_STACK_BYTES
                ? ends[0]
                : 0;
 }

@@ -1,4 +1,4 @@
-/* What waitpid says of the traced threads, each in its turn. */
+/* Queues the stops that waitpid reports, so that no thread is starved. */
 #pragma once
 
 #include <stdbool.h>
@@ -15,7 +15,7 @@ typedef struct {
 /* False if there is none just now. */
 bool stops_next(Stop *stop);
 
-/* Waits for this thread's next one. The others' keep their turn. */
+/* Waits for this thread's next stop. The others stay queued. */
 Stop stops_await(pid_t tid);
 
 void stops_put_back(Stop stop);

@@ -11,17 +11,17 @@ CONTINUATION_STUB(stub_code);
 #define STUB_BYTES ((size_t)(stub_code_end - stub_code))
 #define RETURN_OFFSET ((uint64_t)(stub_code_return - stub_code))
 
-enum { MOST_STUB_BYTES = 256 };
+enum { MAX_STUB_BYTES = 256 };
 
 /* A process's threads come one after another, and its mappings take long to read. */
 static struct {
     pid_t pid;
     uint64_t address;
-} last_place;
+} last_found;
 
 static bool is_stub(const Target *target, uint64_t address)
 {
-    char code[MOST_STUB_BYTES];
+    char code[MAX_STUB_BYTES];
     return target_read(target, address, code, STUB_BYTES) &&
            memcmp(code, stub_code, STUB_BYTES) == 0;
 }
@@ -66,17 +66,17 @@ static uint64_t put_in_vdso(const Target *target, char **lines)
 /* The shim's copy comes first, since only that has unwind data. */
 static uint64_t find_place(const Target *target)
 {
-    if (last_place.pid == target->pid && is_stub(target, last_place.address))
-        return last_place.address;
+    if (last_found.pid == target->pid && is_stub(target, last_found.address))
+        return last_found.address;
     g_autofree char *maps = procfs_read("%d/maps", target->tid);
     g_auto(GStrv) lines = g_strsplit(maps ?: "", "\n", -1);
-    last_place.pid = target->pid;
-    return last_place.address = find_in_shim(target, lines) ?: put_in_vdso(target, lines);
+    last_found.pid = target->pid;
+    return last_found.address = find_in_shim(target, lines) ?: put_in_vdso(target, lines);
 }
 
-void stub_forget_place(void)
+void stub_forget(void)
 {
-    last_place.pid = 0;
+    last_found.pid = 0;
 }
 
 bool stub_can_enter(const Target *target, uint64_t thread_pointer, uint64_t sp)
@@ -120,7 +120,7 @@ bool stub_leave(const Target *target, Registers *registers, const Continuation *
     const uint64_t result_at = machine_sp(registers) + offsetof(Continuation, result);
     int64_t result = machine_result(registers);
     if (result == -EINTR || machine_will_restart(registers)) {
-        result = continuation->has_moved ? continuation->result : -EINTR;
+        result = continuation->is_partial ? continuation->result : -EINTR;
     } else if (result > 0 && step->sum_at) {
         add_to_count(target, step->sum_at, result);
         target_read(target, result_at, &result, sizeof result);

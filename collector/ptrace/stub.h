@@ -1,11 +1,11 @@
-/* Leads a stopped thread into the stub of preload/continuation.h, and out of it again. */
+/* Moves a stopped thread into and out of the stub of preload/continuation.h. */
 #pragma once
 
 #include "collector/ptrace/registers.h"
 #include "collector/ptrace/target.h"
 #include "preload/continuation.h"
 
-/* Whether the process has a place for the stub, and the thread is known to have the stack. */
+/* Whether there is a place for the stub, and room on the stack. */
 bool stub_can_enter(const Target *target, uint64_t thread_pointer, uint64_t sp);
 
 /* Leaves the thread as if its first step had been interrupted, so that a handler which is due still
@@ -22,5 +22,5 @@ bool stub_leave(const Target *target, Registers *registers, const Continuation *
 /* Whether a thread whose stack pointer is `sp` is finishing the call that it made at that place. */
 bool stub_continues(pid_t tid, uint64_t sp, uint64_t call_sp, uint64_t call_pc);
 
-/* Has the place of the stub looked for again, as the shim may have been loaded since. */
-void stub_forget_place(void);
+/* Forgets the stub's address, as the shim may have been loaded since. */
+void stub_forget(void);

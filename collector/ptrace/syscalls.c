@@ -66,20 +66,20 @@ static int64_t ring_timeout_us(const Target *target, const Syscall *call)
                : 0;
 }
 
-static void find_channel(const Target *target, Syscall *call, int fd)
+static void find_file(const Target *target, Syscall *call, int fd)
 {
     const long number = call->row->number;
     call->sends = call->row->timeout == TIMEOUT_SENDING;
-    call->channel = channel_inspect(target, fd, call->sends);
+    call->file = file_inspect(target, fd, call->sends);
     /* A splice waits for the end that is not a pipe. */
-    if (number == SYS_splice && call->channel.kind == CHANNEL_PIPE) {
+    if (number == SYS_splice && call->file.kind == FILE_PIPE) {
         call->sends = false;
-        call->channel = channel_inspect(target, (int)call->arguments[0], false);
+        call->file = file_inspect(target, (int)call->arguments[0], false);
     }
     if (call->flags & MSG_DONTWAIT ||
         ((number == SYS_preadv2 || number == SYS_pwritev2) && call->arguments[5] & RWF_NOWAIT))
-        call->channel.blocks = false;
-    call->timeout_us = call->channel.timeout_us;
+        call->file.blocks = false;
+    call->timeout_us = call->file.timeout_us;
 }
 
 Syscall syscall_inspect(const Target *target, const SyscallRow *row,
@@ -95,6 +95,6 @@ Syscall syscall_inspect(const Target *target, const SyscallRow *row,
     else if (row->timeout == TIMEOUT_RING)
         call.timeout_us = ring_timeout_us(target, &call);
     else if (row->timeout != TIMEOUT_NONE)
-        find_channel(target, &call, (int)argument);
+        find_file(target, &call, (int)argument);
     return call;
 }

@@ -2,7 +2,7 @@
  * The kernel restarts all others as they were, or keeps their deadline itself. */
 #pragma once
 
-#include "collector/ptrace/channel.h"
+#include "collector/ptrace/open_file.h"
 #include "collector/ptrace/registers.h"
 
 typedef enum {
@@ -42,7 +42,7 @@ typedef struct {
 typedef struct {
     const SyscallRow *row;
     uint64_t arguments[SYSCALL_ARGUMENTS];
-    Channel channel; /* that it waits for, if any */
+    OpenFile file; /* that it waits for, if any */
     bool sends;
     int flags;          /* MSG_ */
     int64_t timeout_us; /* or 0 */

@@ -1,7 +1,7 @@
-/* The stacks of stopped threads. */
+/* Walks the stacks of stopped threads. */
 #pragma once
 
-#include "collector/attach/seizure.h"
+#include "collector/attach/seized.h"
 #include "collector/symbols/module.h"
 #include "preload/layout.h"
 
@@ -19,22 +19,22 @@ typedef struct {
     uint64_t pc, function, bias; /* the process's addresses */
     bool interrupted;            /* else pc is a return address */
     CodeKind kind;
-} StackFrame;
+} RemoteFrame;
 
 typedef struct {
     uint32_t count;
     bool cut;
-    StackFrame frames[MAX_FRAMES]; /* innermost first */
+    RemoteFrame frames[MAX_FRAMES]; /* innermost first */
 } ThreadStack;
 
-typedef struct Stacks Stacks;
+typedef struct Walker Walker;
 
-Stacks *stacks_new(const Remote *remote);
-void stacks_free(Stacks *stacks);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Stacks, stacks_free)
+Walker *walker_new(const Remote *remote);
+void walker_free(Walker *walker);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Walker, walker_free)
 
 /* Call it when threads have run, as modules may have come and gone. */
-void stacks_expire(Stacks *stacks);
+void walker_expire(Walker *walker);
 
 /* Borrowed until the next call. It has at least one frame. */
-const ThreadStack *stacks_take(Stacks *stacks, const SeizedThread *thread);
+const ThreadStack *walker_take(Walker *walker, const SeizedThread *thread);

@@ -1,4 +1,4 @@
-#include "collector/ptrace/remainder.h"
+#include "collector/ptrace/partial.h"
 
 #include "collector/os/procfs.h"
 
@@ -9,9 +9,9 @@
 #include <sys/syscall.h>
 
 /* No call moves more than this. */
-enum { MOST_BYTES = 0x7ffff000, LOW_WATER_POLL_MS = 10, SHUTDOWN_POLL_MS = 100 };
+enum { MAX_BYTES = 0x7ffff000, LOW_WATER_POLL_MS = 10, SHUTDOWN_POLL_MS = 100 };
 
-bool remainder_is_possible(const SyscallRow *row, const Registers *registers)
+bool partial_is_possible(const SyscallRow *row, const Registers *registers)
 {
     const int64_t result = machine_result(registers);
     if (row->progress == PROGRESS_SUBMISSIONS)
@@ -21,17 +21,17 @@ bool remainder_is_possible(const SyscallRow *row, const Registers *registers)
     if (row->progress == PROGRESS_BUFFER &&
         (uint64_t)result == machine_syscall_argument(registers, 2))
         return false;
-    return row->progress != PROGRESS_NONE && result > 0 && result < MOST_BYTES;
+    return row->progress != PROGRESS_NONE && result > 0 && result < MAX_BYTES;
 }
 
 /* poll does not tell that a full Unix socket has been shut down for sending, but an empty send
  * does.
  */
-static void watch_for_shutdown(Steps *steps, ContinuationStep *poll)
+static void watch_for_shutdown(Chain *chain, ContinuationStep *poll)
 {
-    const uint64_t arguments[STEP_ARGUMENTS] = {(uint64_t)steps->call->channel.fd, 0, 0,
+    const uint64_t arguments[STEP_ARGUMENTS] = {(uint64_t)chain->call->file.fd, 0, 0,
                                                 MSG_DONTWAIT | MSG_NOSIGNAL};
-    ContinuationStep *probe = steps_add(steps, SYS_sendto, arguments, 0);
+    ContinuationStep *probe = chain_add(chain, SYS_sendto, arguments, 0);
     poll->arguments[2] = SHUTDOWN_POLL_MS;
     poll->if_expected = probe->if_expected;
     poll->otherwise = 1;
@@ -41,51 +41,50 @@ static void watch_for_shutdown(Steps *steps, ContinuationStep *poll)
 /* The rest waits in poll until it can move something. Were it to wait in the call itself, with
  * nothing moved, a handler with SA_RESTART would not end it, and a peer that closed would raise
  * SIGPIPE. An error is left in the socket for the program's next call, as the kernel leaves it. */
-static void await_channel(Steps *steps)
+static void await_file(Chain *chain)
 {
-    const Syscall *call = steps->call;
-    Continuation *continuation = &steps->continuation;
-    const ChannelKind kind = call->channel.kind;
+    const Syscall *call = chain->call;
+    Continuation *continuation = &chain->continuation;
+    const OpenFileKind kind = call->file.kind;
     /* A terminal with no timer is not ready until it has all of VMIN. */
-    if (kind == CHANNEL_FILE || kind == CHANNEL_GENERATOR ||
-        (kind == CHANNEL_TERMINAL && !call->sends && !call->timeout_us) || !steps_add_poll(steps))
+    if (kind == FILE_REGULAR || kind == FILE_GENERATOR ||
+        (kind == FILE_TERMINAL && !call->sends && !call->timeout_us) || !chain_add_poll(chain))
         return;
     if (call->sends) {
-        continuation->ending_events = channel_is_socket(&call->channel) ? POLLHUP : 0;
-        if (kind == CHANNEL_STREAM && call->channel.is_unix && !continuation->deadline_us)
-            watch_for_shutdown(steps, &continuation->steps[0]);
-    } else if (kind == CHANNEL_DATAGRAM) {
+        continuation->ending_events = file_is_socket(&call->file) ? POLLHUP : 0;
+        if (kind == FILE_STREAM && call->file.is_unix && !continuation->deadline_us)
+            watch_for_shutdown(chain, &continuation->steps[0]);
+    } else if (kind == FILE_DATAGRAM) {
         continuation->ending_events = POLLERR;
     } else {
         const uint64_t arguments[STEP_ARGUMENTS] = {
-            (uint64_t)call->channel.fd, FIONREAD,
-            steps_address(steps, &continuation->readable_bytes)};
-        steps_add(steps, SYS_ioctl, arguments, 0);
+            (uint64_t)call->file.fd, FIONREAD, chain_address(chain, &continuation->readable_bytes)};
+        chain_add(chain, SYS_ioctl, arguments, 0);
     }
 }
 
 /* TCP wakes a reader only when all of SO_RCVLOWAT is queued, and part of that has now been taken.
  * So the queue is looked at from time to time. */
-static void await_low_water(Steps *steps, uint64_t bytes)
+static void await_low_water(Chain *chain, uint64_t bytes)
 {
-    ContinuationStep *poll = steps_add_poll(steps);
+    ContinuationStep *poll = chain_add_poll(chain);
     if (!poll)
         return;
-    const uint64_t arguments[STEP_ARGUMENTS] = {(uint64_t)steps->call->channel.fd, 0, bytes,
+    const uint64_t arguments[STEP_ARGUMENTS] = {(uint64_t)chain->call->file.fd, 0, bytes,
                                                 MSG_PEEK | MSG_TRUNC | MSG_DONTWAIT};
-    ContinuationStep *peek = steps_add(steps, SYS_recvfrom, arguments, bytes);
+    ContinuationStep *peek = chain_add(chain, SYS_recvfrom, arguments, bytes);
     poll->if_expected = peek->if_expected;
     poll->otherwise = 1;
-    if (!steps->continuation.deadline_us) {
+    if (!chain->continuation.deadline_us) {
         poll->arguments[2] = LOW_WATER_POLL_MS;
         peek->otherwise = 0;
     }
 }
 
-static ContinuationStep *add_counted_call(Steps *steps, uint64_t expected)
+static ContinuationStep *add_counted_call(Chain *chain, uint64_t expected)
 {
-    ContinuationStep *step = steps_add_call(steps, expected);
-    step->sum_at = steps_address(steps, &steps->continuation.result);
+    ContinuationStep *step = chain_add_call(chain, expected);
+    step->sum_at = chain_address(chain, &chain->continuation.result);
     return step;
 }
 
@@ -109,30 +108,30 @@ static uint64_t bytes_from(const Vector *vector, size_t first)
     uint64_t bytes = 0;
     for (size_t i = first; i < vector->count; i++)
         bytes += vector->pieces[i].iov_len;
-    return MIN(bytes, MOST_BYTES);
+    return MIN(bytes, MAX_BYTES);
 }
 
 /* Adds a call like the original one, for these iovecs. The address and the ancillary data went with
  * the first part. */
-static void add_pieces(Steps *steps, struct msghdr *message, uint64_t bytes, uint64_t sum_at)
+static void add_pieces(Chain *chain, struct msghdr *message, uint64_t bytes, uint64_t sum_at)
 {
-    const Syscall *call = steps->call;
+    const Syscall *call = chain->call;
     const SyscallRow *row = call->row;
-    ContinuationStep *step = steps_add_call(steps, bytes);
+    ContinuationStep *step = chain_add_call(chain, bytes);
     uint64_t *arguments = step->arguments;
     step->sum_at = sum_at;
     if (row->flags_position)
         arguments[row->flags_position] = (uint32_t)((call->flags & ~(MSG_FASTOPEN | MSG_ZEROCOPY)) |
                                                     (call->sends ? MSG_NOSIGNAL : 0));
     if (row->progress == PROGRESS_BUFFER) {
-        arguments[1] = (uint64_t)steps->continuation.pieces[0].iov_base;
+        arguments[1] = (uint64_t)chain->continuation.pieces[0].iov_base;
         arguments[2] = bytes;
         arguments[4] = 0;
     } else if (row->progress == PROGRESS_VECTOR) {
         arguments[1] = (uint64_t)message->msg_iov;
         arguments[2] = message->msg_iovlen;
     } else {
-        arguments[1] = steps_address(steps, message);
+        arguments[1] = chain_address(chain, message);
     }
     if (row->progress == PROGRESS_MESSAGES) {
         step->number = SYS_sendmsg;
@@ -142,10 +141,10 @@ static void add_pieces(Steps *steps, struct msghdr *message, uint64_t bytes, uin
 
 /* Moves the bytes from `done` up to `wanted`. The first few pieces are copied, since the program's
  * own iovecs must not change; the others are used where they are. */
-static void add_bytes(Steps *steps, const Vector *vector, uint64_t done, uint64_t wanted,
+static void add_bytes(Chain *chain, const Vector *vector, uint64_t done, uint64_t wanted,
                       uint64_t sum_at)
 {
-    Continuation *continuation = &steps->continuation;
+    Continuation *continuation = &chain->continuation;
     size_t next = 0, copied = 0;
     uint64_t skipped = done, bytes = 0;
     for (; next < vector->count && copied < CONTINUATION_PIECES && done + bytes < wanted; next++) {
@@ -158,35 +157,35 @@ static void add_bytes(Steps *steps, const Vector *vector, uint64_t done, uint64_
         bytes += left;
     }
     struct msghdr *messages = continuation->messages;
-    messages[0].msg_iov = (void *)steps_address(steps, continuation->pieces);
+    messages[0].msg_iov = (void *)chain_address(chain, continuation->pieces);
     messages[0].msg_iovlen = copied;
-    add_pieces(steps, &messages[0], bytes, sum_at);
+    add_pieces(chain, &messages[0], bytes, sum_at);
     if (done + bytes == wanted || wanted < bytes_from(vector, 0))
         return;
     messages[1].msg_iov = (struct iovec *)vector->address + next;
     messages[1].msg_iovlen = vector->count - next;
-    add_pieces(steps, &messages[1], bytes_from(vector, next), sum_at);
+    add_pieces(chain, &messages[1], bytes_from(vector, next), sum_at);
 }
 
 /* How many of its `bytes` the call blocks for. */
 static uint64_t bytes_awaited(const Syscall *call, uint64_t bytes)
 {
-    const Channel *channel = &call->channel;
-    if (channel->kind == CHANNEL_GENERATOR)
+    const OpenFile *file = &call->file;
+    if (file->kind == FILE_GENERATOR)
         return bytes;
-    if (!channel->blocks || (channel->kind != CHANNEL_STREAM && channel->kind != CHANNEL_TERMINAL &&
-                             channel->kind != CHANNEL_PIPE))
+    if (!file->blocks ||
+        (file->kind != FILE_STREAM && file->kind != FILE_TERMINAL && file->kind != FILE_PIPE))
         return 0;
     if (call->sends)
         return bytes;
     if (call->flags & (MSG_OOB | MSG_ERRQUEUE))
         return 0;
-    return call->flags & MSG_WAITALL ? bytes : MIN(bytes, channel->least_read);
+    return call->flags & MSG_WAITALL ? bytes : MIN(bytes, file->low_water);
 }
 
-static bool read_buffers(const Steps *steps, Vector *vector)
+static bool read_buffers(const Chain *chain, Vector *vector)
 {
-    const Syscall *call = steps->call;
+    const Syscall *call = chain->call;
     const uint64_t *arguments = call->arguments;
     struct msghdr message;
     if (call->row->progress == PROGRESS_BUFFER) {
@@ -195,135 +194,135 @@ static bool read_buffers(const Steps *steps, Vector *vector)
         return true;
     }
     if (call->row->progress == PROGRESS_VECTOR)
-        return read_vector(steps->target, arguments[1], arguments[2], vector);
+        return read_vector(chain->target, arguments[1], arguments[2], vector);
     /* The first part has overwritten the size of the room for ancillary data. The rest would have
      * to do without, and would discard any descriptors that came with it. */
-    return target_read(steps->target, arguments[1], &message, sizeof message) &&
-           (call->sends || !call->channel.is_unix || !message.msg_control) &&
-           read_vector(steps->target, (uint64_t)message.msg_iov, message.msg_iovlen, vector);
+    return target_read(chain->target, arguments[1], &message, sizeof message) &&
+           (call->sends || !call->file.is_unix || !message.msg_control) &&
+           read_vector(chain->target, (uint64_t)message.msg_iov, message.msg_iovlen, vector);
 }
 
-static bool finish_bytes(Steps *steps, uint64_t done)
+static bool finish_bytes(Chain *chain, uint64_t done)
 {
-    const Syscall *call = steps->call;
+    const Syscall *call = chain->call;
     g_autofree Vector *vector = g_new0(Vector, 1);
     const uint64_t wanted =
-        read_buffers(steps, vector) ? bytes_awaited(call, bytes_from(vector, 0)) : 0;
+        read_buffers(chain, vector) ? bytes_awaited(call, bytes_from(vector, 0)) : 0;
     if (done >= wanted)
         return false;
     if (!call->sends && call->flags & MSG_PEEK) {
         /* What was looked at is still queued. Only TCP waits for more. */
-        ContinuationStep *again = steps_add_call(steps, 0);
+        ContinuationStep *again = chain_add_call(chain, 0);
         again->returned_below = INT64_MAX;
-        steps->continuation.has_moved = false;
-        return !call->channel.is_unix;
+        chain->continuation.is_partial = false;
+        return !call->file.is_unix;
     }
-    if (!call->sends && call->channel.kind == CHANNEL_STREAM && !call->channel.is_unix &&
-        call->channel.least_read > 1)
-        await_low_water(steps, MIN(wanted - done, call->channel.least_read));
+    if (!call->sends && call->file.kind == FILE_STREAM && !call->file.is_unix &&
+        call->file.low_water > 1)
+        await_low_water(chain, MIN(wanted - done, call->file.low_water));
     else
-        await_channel(steps);
-    add_bytes(steps, vector, done, wanted, steps_address(steps, &steps->continuation.result));
+        await_file(chain);
+    add_bytes(chain, vector, done, wanted, chain_address(chain, &chain->continuation.result));
     return true;
 }
 
 /* On a stream, the last message that sendmmsg counts may have gone only in part. False if
  * its rest cannot be sent: that takes sendmsg, which a seccomp filter may forbid. */
-static bool finish_last_message(Steps *steps, uint64_t address)
+static bool finish_last_message(Chain *chain, uint64_t address)
 {
     struct mmsghdr last;
     g_autofree Vector *vector = g_new(Vector, 1);
-    if (!target_read(steps->target, address, &last, sizeof last) ||
-        !read_vector(steps->target, (uint64_t)last.msg_hdr.msg_iov, last.msg_hdr.msg_iovlen,
+    if (!target_read(chain->target, address, &last, sizeof last) ||
+        !read_vector(chain->target, (uint64_t)last.msg_hdr.msg_iov, last.msg_hdr.msg_iovlen,
                      vector) ||
         last.msg_len >= bytes_from(vector, 0))
         return true;
-    if (procfs_has_own_seccomp_filter(steps->target->tid))
+    if (procfs_has_own_seccomp_filter(chain->target->tid))
         return false;
-    await_channel(steps);
-    add_bytes(steps, vector, last.msg_len, bytes_from(vector, 0),
+    await_file(chain);
+    add_bytes(chain, vector, last.msg_len, bytes_from(vector, 0),
               address + offsetof(struct mmsghdr, msg_len));
     return true;
 }
 
 /* recvmmsg writes back what is left of its own timeout. */
-static bool awaits_more_messages(const Steps *steps)
+static bool awaits_more_messages(const Chain *chain)
 {
-    const Syscall *call = steps->call;
+    const Syscall *call = chain->call;
     struct timespec left;
     return !(call->flags & (MSG_WAITFORONE | MSG_OOB | MSG_ERRQUEUE)) &&
            (!call->arguments[4] ||
-            (target_read(steps->target, call->arguments[4], &left, sizeof left) &&
+            (target_read(chain->target, call->arguments[4], &left, sizeof left) &&
              (left.tv_sec || left.tv_nsec)));
 }
 
-static bool finish_messages(Steps *steps, uint64_t done)
+static bool finish_messages(Chain *chain, uint64_t done)
 {
-    const Syscall *call = steps->call;
+    const Syscall *call = chain->call;
     const uint64_t count = MIN((uint32_t)call->arguments[2], call->sends ? UIO_MAXIOV : UINT32_MAX);
     const uint64_t next = call->arguments[1] + done * sizeof(struct mmsghdr);
-    if (!call->channel.blocks || (!call->sends && !awaits_more_messages(steps)))
+    if (!call->file.blocks || (!call->sends && !awaits_more_messages(chain)))
         return false;
-    if (call->sends && call->channel.kind == CHANNEL_STREAM &&
-        !finish_last_message(steps, next - sizeof(struct mmsghdr)))
+    if (call->sends && call->file.kind == FILE_STREAM &&
+        !finish_last_message(chain, next - sizeof(struct mmsghdr)))
         return false;
     if (done >= count)
-        return steps->count > 0;
+        return chain->count > 0;
     if (!call->sends)
-        channel_clear_error(steps->target, &call->channel);
-    if (steps->count == 0)
-        await_channel(steps);
-    ContinuationStep *step = add_counted_call(steps, 0);
+        file_clear_error(chain->target, &call->file);
+    if (chain->count == 0)
+        await_file(chain);
+    ContinuationStep *step = add_counted_call(chain, 0);
     step->arguments[1] = next;
     step->arguments[2] = count - done;
     return true;
 }
 
 /* For a call that keeps its own offsets, so that only its count changes. */
-static bool finish_count(Steps *steps, unsigned position, uint64_t done, uint64_t available)
+static bool finish_count(Chain *chain, unsigned position, uint64_t done, uint64_t available)
 {
-    const Syscall *call = steps->call;
-    const uint64_t left = MIN(MIN(call->arguments[position], MOST_BYTES) - done, available);
-    const bool moves_all = call->channel.kind == CHANNEL_FILE ||
-                           (call->channel.kind != CHANNEL_PIPE && bytes_awaited(call, left));
+    const Syscall *call = chain->call;
+    const uint64_t left = MIN(MIN(call->arguments[position], MAX_BYTES) - done, available);
+    const bool moves_all = call->file.kind == FILE_REGULAR ||
+                           (call->file.kind != FILE_PIPE && bytes_awaited(call, left));
     if (!call->sends || !left || !moves_all)
         return false;
-    await_channel(steps);
-    add_counted_call(steps, 0)->arguments[position] = left;
+    await_file(chain);
+    add_counted_call(chain, 0)->arguments[position] = left;
     return true;
 }
 
-static bool finish_sendfile(Steps *steps, uint64_t done)
+static bool finish_sendfile(Chain *chain, uint64_t done)
 {
-    const uint64_t *arguments = steps->call->arguments;
-    Channel source = channel_inspect(steps->target, (int)arguments[1], false);
+    const uint64_t *arguments = chain->call->arguments;
+    OpenFile source = file_inspect(chain->target, (int)arguments[1], false);
     if (arguments[2] &&
-        !target_read(steps->target, arguments[2], &source.offset, sizeof source.offset))
+        !target_read(chain->target, arguments[2], &source.offset, sizeof source.offset))
         return false;
-    return finish_count(steps, 3, done,
-                        source.kind == CHANNEL_FILE ? source.size - MIN(source.offset, source.size)
-                                                    : MOST_BYTES);
+    return finish_count(chain, 3, done,
+                        source.kind == FILE_REGULAR ? source.size - MIN(source.offset, source.size)
+                                                    : MAX_BYTES);
 }
 
 /* A splice that has moved something does not wait for its pipe to be filled again. */
-static bool finish_splice(Steps *steps, uint64_t done)
+static bool finish_splice(Chain *chain, uint64_t done)
 {
-    const Channel source = channel_inspect(steps->target, (int)steps->call->arguments[0], false);
-    return source.kind == CHANNEL_PIPE && finish_count(steps, 4, done, source.size);
+    const OpenFile source = file_inspect(chain->target, (int)chain->call->arguments[0], false);
+    return source.kind == FILE_PIPE && finish_count(chain, 4, done, source.size);
 }
 
-static bool finish_random(Steps *steps, uint64_t done)
+static bool finish_random(Chain *chain, uint64_t done)
 {
-    ContinuationStep *step = add_counted_call(steps, 0);
+    ContinuationStep *step = add_counted_call(chain, 0);
     step->arguments[0] += done;
-    step->arguments[1] = MIN(step->arguments[1], MOST_BYTES) - done;
+    step->arguments[1] = MIN(step->arguments[1], MAX_BYTES) - done;
     return step->arguments[1] > 0;
 }
 
-static bool finish_events(Steps *steps, uint64_t done)
+static bool finish_events(Chain *chain, uint64_t done)
 {
-    const Syscall *call = steps->call;
-    ContinuationStep *step = add_counted_call(steps, 0);
+    const Syscall *call = chain->call;
+    ContinuationStep *step = add_counted_call(chain, 0);
     step->arguments[1] -= done;
     step->arguments[2] -= done;
     step->arguments[3] += done * sizeof(struct io_event);
@@ -331,15 +330,15 @@ static bool finish_events(Steps *steps, uint64_t done)
 }
 
 /* io_uring_enter counts what it submitted, whether or not it has waited for the completions. */
-static bool finish_submissions(Steps *steps, G_GNUC_UNUSED uint64_t done)
+static bool finish_submissions(Chain *chain, G_GNUC_UNUSED uint64_t done)
 {
-    steps_add_call(steps, 0)->arguments[1] = 0;
+    chain_add_call(chain, 0)->arguments[1] = 0;
     return true;
 }
 
-bool remainder_add_steps(Steps *steps, uint64_t done)
+bool partial_add_steps(Chain *chain, uint64_t done)
 {
-    static bool (*const finishers[])(Steps * steps, uint64_t done) = {
+    static bool (*const finishers[])(Chain * chain, uint64_t done) = {
         [PROGRESS_BUFFER] = finish_bytes,
         [PROGRESS_VECTOR] = finish_bytes,
         [PROGRESS_MESSAGE] = finish_bytes,
@@ -350,7 +349,7 @@ bool remainder_add_steps(Steps *steps, uint64_t done)
         [PROGRESS_EVENTS] = finish_events,
         [PROGRESS_SUBMISSIONS] = finish_submissions,
     };
-    steps->continuation.result = (int64_t)done;
-    steps->continuation.has_moved = true;
-    return finishers[steps->call->row->progress](steps, done);
+    chain->continuation.result = (int64_t)done;
+    chain->continuation.is_partial = true;
+    return finishers[chain->call->row->progress](chain, done);
 }

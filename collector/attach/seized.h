@@ -20,26 +20,26 @@ typedef struct {
 
 typedef struct {
     Remote *remote;
-    GPtrArray *threads; /* SeizedThread; those that have gone stay until the next seizure_stop() */
+    GPtrArray *threads; /* SeizedThread; those that have gone stay until the next seized_stop() */
     GHashTable *by_tid;
-} Seizure;
+} Seized;
 
-Seizure *seizure_new(Remote *remote);
+Seized *seized_new(Remote *remote);
 
 /* Lets go of every thread. */
-void seizure_free(Seizure *seizure);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Seizure, seizure_free)
+void seized_free(Seized *seized);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Seized, seized_free)
 
 /* Seizes any thread that is new, and stops all. */
-bool seizure_stop(Seizure *seizure, GError **error);
+bool seized_stop(Seized *seized, GError **error);
 
 /* Lets threads run, unless job control has stopped them. */
-void seizure_resume(Seizure *seizure, SeizedThread *thread);
-void seizure_resume_others(Seizure *seizure, const SeizedThread *kept);
+void seized_resume(Seized *seized, SeizedThread *thread);
+void seized_resume_others(Seized *seized, const SeizedThread *kept);
 
 /* Serves the running threads until `thread` has stopped. False if it has gone, or at the deadline,
  * which is in GLib's monotonic time. With `thread` NULL it waits for the deadline. */
-bool seizure_await(Seizure *seizure, const SeizedThread *thread, int64_t deadline_us);
+bool seized_await(Seized *seized, const SeizedThread *thread, int64_t deadline_us);
 
 /* Whether the thread was asleep in a system call, which it will begin again or finish. */
 bool thread_was_asleep(const SeizedThread *thread);

@@ -1,4 +1,4 @@
-#include "collector/attach/seizure.h"
+#include "collector/attach/seized.h"
 
 #include "collector/os/procfs.h"
 #include "collector/ptrace/stops.h"
@@ -15,15 +15,15 @@ enum { RESTART_NO_INTR = 513 };
 
 enum { STOP_LIMIT_S = 2, SYSCALL_BYTES = 2 };
 
-#define TARGET(seizure, thread) \
-    (&(Target){(seizure)->remote->pid, (thread)->tid, (seizure)->remote->memory})
+#define TARGET(seized, thread) \
+    (&(Target){(seized)->remote->pid, (thread)->tid, (seized)->remote->memory})
 
-Seizure *seizure_new(Remote *remote)
+Seized *seized_new(Remote *remote)
 {
-    Seizure *seizure = g_new(Seizure, 1);
-    *seizure =
-        (Seizure){remote, g_ptr_array_new_with_free_func(g_free), g_hash_table_new(NULL, NULL)};
-    return seizure;
+    Seized *seized = g_new(Seized, 1);
+    *seized =
+        (Seized){remote, g_ptr_array_new_with_free_func(g_free), g_hash_table_new(NULL, NULL)};
+    return seized;
 }
 
 bool thread_was_asleep(const SeizedThread *thread)
@@ -42,20 +42,20 @@ Registers thread_resumption(const SeizedThread *thread)
     return registers;
 }
 
-void seizure_resume(Seizure *seizure, SeizedThread *thread)
+void seized_resume(Seized *seized, SeizedThread *thread)
 {
     if (thread->stopped && !thread->in_group_stop)
-        restart_resume(&thread->restart, TARGET(seizure, thread), 0);
+        restart_resume(&thread->restart, TARGET(seized, thread), 0);
     if (thread->stopped)
         ptrace(thread->in_group_stop ? PTRACE_LISTEN : PTRACE_CONT, thread->tid, 0, 0);
     thread->stopped = thread->wanted = false;
 }
 
-void seizure_resume_others(Seizure *seizure, const SeizedThread *kept)
+void seized_resume_others(Seized *seized, const SeizedThread *kept)
 {
-    for (guint i = 0; i < seizure->threads->len; i++)
-        if (seizure->threads->pdata[i] != kept)
-            seizure_resume(seizure, seizure->threads->pdata[i]);
+    for (guint i = 0; i < seized->threads->len; i++)
+        if (seized->threads->pdata[i] != kept)
+            seized_resume(seized, seized->threads->pdata[i]);
 }
 
 static bool is_own_fault(pid_t tid, int number)
@@ -66,7 +66,7 @@ static bool is_own_fault(pid_t tid, int number)
            ptrace(PTRACE_GETSIGINFO, tid, 0, &info) == 0 && info.si_code > 0;
 }
 
-static void take_signal(const Seizure *seizure, SeizedThread *thread, int number)
+static void take_signal(const Seized *seized, SeizedThread *thread, int number)
 {
     if (thread->borrowed && is_own_fault(thread->tid, number)) {
         thread->fault = number;
@@ -74,7 +74,7 @@ static void take_signal(const Seizure *seizure, SeizedThread *thread, int number
         return;
     }
     if (!thread->borrowed)
-        restart_resume(&thread->restart, TARGET(seizure, thread), number);
+        restart_resume(&thread->restart, TARGET(seized, thread), number);
     /* Any stop uses up a request for one. */
     if (thread->wanted)
         ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);
@@ -82,34 +82,34 @@ static void take_signal(const Seizure *seizure, SeizedThread *thread, int number
            number);
 }
 
-static void take_status(Seizure *seizure, pid_t tid, int status)
+static void take_status(Seized *seized, pid_t tid, int status)
 {
-    SeizedThread *thread = g_hash_table_lookup(seizure->by_tid, GINT_TO_POINTER(tid));
+    SeizedThread *thread = g_hash_table_lookup(seized->by_tid, GINT_TO_POINTER(tid));
     const int event = status >> 16, number = WSTOPSIG(status);
     /* A leader's death is not told while other threads live, so each is let go as it exits. */
     if (!thread || !WIFSTOPPED(status) || event == PTRACE_EVENT_EXIT) {
         ptrace(PTRACE_DETACH, tid, 0, 0);
         if (thread)
             thread->gone = true;
-        g_hash_table_remove(seizure->by_tid, GINT_TO_POINTER(tid));
+        g_hash_table_remove(seized->by_tid, GINT_TO_POINTER(tid));
         return;
     }
     if (!thread->borrowed)
-        restart_hold(&thread->restart, TARGET(seizure, thread));
+        restart_hold(&thread->restart, TARGET(seized, thread));
     if (!machine_get(tid, &thread->registers))
         return;
     if (event != PTRACE_EVENT_STOP && number != SIGNAL_OF_SYSCALL) {
-        take_signal(seizure, thread, event ? 0 : number);
+        take_signal(seized, thread, event ? 0 : number);
         return;
     }
     thread->stopped = true;
     if (event)
         thread->in_group_stop = number != SIGTRAP;
     if (!thread->wanted && !thread->borrowed)
-        seizure_resume(seizure, thread);
+        seized_resume(seized, thread);
 }
 
-bool seizure_await(Seizure *seizure, const SeizedThread *thread, int64_t deadline_us)
+bool seized_await(Seized *seized, const SeizedThread *thread, int64_t deadline_us)
 {
     sigset_t child;
     sigemptyset(&child);
@@ -119,7 +119,7 @@ bool seizure_await(Seizure *seizure, const SeizedThread *thread, int64_t deadlin
         const pid_t tid = waitpid(-1, &status, __WALL | WNOHANG);
         const int64_t left_us = deadline_us - g_get_monotonic_time();
         if (tid > 0)
-            take_status(seizure, tid, status);
+            take_status(seized, tid, status);
         else if (tid < 0 || left_us <= 0)
             return false;
         else
@@ -139,13 +139,13 @@ static void ask_to_stop(SeizedThread *thread)
 
 /* The leader is seized and stopped last, and let go first. A signal that the process ignores is
  * discarded unless the leader is traced, and wakes another thread only if the leader is stopped. */
-static bool seize_new_threads(Seizure *seizure, GHashTable *exited, bool *found, GError **error)
+static bool seize_new_threads(Seized *seized, GHashTable *exited, bool *found, GError **error)
 {
-    g_autoptr(GArray) tids = procfs_threads(seizure->remote->pid);
-    const int known = (int)seizure->threads->len;
+    g_autoptr(GArray) tids = procfs_threads(seized->remote->pid);
+    const int known = (int)seized->threads->len;
     for (guint i = tids->len; i-- > 0;) {
         const pid_t tid = g_array_index(tids, pid_t, i);
-        if (g_hash_table_contains(seizure->by_tid, GINT_TO_POINTER(tid)))
+        if (g_hash_table_contains(seized->by_tid, GINT_TO_POINTER(tid)))
             continue;
         if (ptrace(PTRACE_SEIZE, tid, 0,
                    PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXIT | PTRACE_O_TRACEEXEC) != 0) {
@@ -159,8 +159,8 @@ static bool seize_new_threads(Seizure *seizure, GHashTable *exited, bool *found,
         }
         SeizedThread *thread = g_new0(SeizedThread, 1);
         thread->tid = tid;
-        g_ptr_array_insert(seizure->threads, known, thread);
-        g_hash_table_insert(seizure->by_tid, GINT_TO_POINTER(tid), thread);
+        g_ptr_array_insert(seized->threads, known, thread);
+        g_hash_table_insert(seized->by_tid, GINT_TO_POINTER(tid), thread);
         ask_to_stop(thread);
         *found = true;
     }
@@ -168,9 +168,9 @@ static bool seize_new_threads(Seizure *seizure, GHashTable *exited, bool *found,
 }
 
 /* Returns a thread that has not stopped in time, or NULL. */
-static const SeizedThread *stop_known_threads(Seizure *seizure)
+static const SeizedThread *stop_known_threads(Seized *seized)
 {
-    GPtrArray *threads = seizure->threads;
+    GPtrArray *threads = seized->threads;
     const SeizedThread *late = NULL;
     const int64_t deadline_us = g_get_monotonic_time() + STOP_LIMIT_S * G_TIME_SPAN_SECOND;
     for (guint i = threads->len; i-- > 0;)
@@ -178,7 +178,7 @@ static const SeizedThread *stop_known_threads(Seizure *seizure)
             ask_to_stop(threads->pdata[i]);
     for (guint i = threads->len; i-- > 0;) {
         const SeizedThread *thread = threads->pdata[i];
-        if (!seizure_await(seizure, thread, deadline_us) && !thread->gone)
+        if (!seized_await(seized, thread, deadline_us) && !thread->gone)
             late = thread;
         else if (thread->gone)
             g_ptr_array_remove_index(threads, i);
@@ -186,40 +186,40 @@ static const SeizedThread *stop_known_threads(Seizure *seizure)
     return late;
 }
 
-bool seizure_stop(Seizure *seizure, GError **error)
+bool seized_stop(Seized *seized, GError **error)
 {
     g_autoptr(GHashTable) exited = g_hash_table_new(NULL, NULL);
-    stub_forget_place();
+    stub_forget();
     /* Only a listing made while all are stopped is sure to be whole. */
     for (bool found = true; found;) {
-        const SeizedThread *late = stop_known_threads(seizure);
+        const SeizedThread *late = stop_known_threads(seized);
         if (late)
             return fail(error,
                         "its thread %d did not stop within %d s, as happens in a vfork or on a "
                         "slow disk; try again",
                         late->tid, STOP_LIMIT_S);
         found = false;
-        if (!seize_new_threads(seizure, exited, &found, error))
+        if (!seize_new_threads(seized, exited, &found, error))
             return false;
     }
-    if (seizure->threads->len == 0)
+    if (seized->threads->len == 0)
         return fail(error, "it has exited");
-    seizure->remote->tid = ((SeizedThread *)seizure->threads->pdata[0])->tid;
+    seized->remote->tid = ((SeizedThread *)seized->threads->pdata[0])->tid;
     return true;
 }
 
-void seizure_free(Seizure *seizure)
+void seized_free(Seized *seized)
 {
-    stop_known_threads(seizure);
-    for (guint i = 0; i < seizure->threads->len; i++) {
-        SeizedThread *thread = seizure->threads->pdata[i];
+    stop_known_threads(seized);
+    for (guint i = 0; i < seized->threads->len; i++) {
+        SeizedThread *thread = seized->threads->pdata[i];
         if (thread->in_group_stop)
-            restart_cancel(&thread->restart, TARGET(seizure, thread));
+            restart_cancel(&thread->restart, TARGET(seized, thread));
         else
-            restart_resume(&thread->restart, TARGET(seizure, thread), 0);
+            restart_resume(&thread->restart, TARGET(seized, thread), 0);
         ptrace(PTRACE_DETACH, thread->tid, 0, 0);
     }
-    g_ptr_array_unref(seizure->threads);
-    g_hash_table_unref(seizure->by_tid);
-    g_free(seizure);
+    g_ptr_array_unref(seized->threads);
+    g_hash_table_unref(seized->by_tid);
+    g_free(seized);
 }

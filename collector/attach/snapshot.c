@@ -1,4 +1,4 @@
-#include "collector/attach/arrival.h"
+#include "collector/attach/snapshot.h"
 
 #include "collector/capture/tracee.h"
 #include "collector/os/procfs.h"
@@ -17,17 +17,18 @@ static const struct {
 #undef ROW
 };
 
-static bool take_descriptor(Arrival *arrival, const Registers *registers, GHashTable *handles)
+static bool take_descriptor(ThreadSnapshot *snapshot, const Registers *registers,
+                            GHashTable *handles)
 {
     const uint64_t number = registers->orig_rax;
-    arrival->object =
+    snapshot->object =
         GPOINTER_TO_SIZE(g_hash_table_lookup(handles, GINT_TO_POINTER(registers->rdi)));
     if (number == SYS_recvfrom || number == SYS_sendto || number == SYS_recvmmsg ||
         number == SYS_sendmmsg)
-        arrival->argument = (uint32_t)registers->r10;
+        snapshot->argument = (uint32_t)registers->r10;
     else if (number == SYS_recvmsg || number == SYS_sendmsg)
-        arrival->argument = (uint32_t)registers->rdx;
-    return arrival->object != 0;
+        snapshot->argument = (uint32_t)registers->rdx;
+    return snapshot->object != 0;
 }
 
 /* glibc sleeps on one of three words of a read-write lock, each with values of its own. */
@@ -54,42 +55,43 @@ static uint64_t holder_at(const Remote *remote, uint64_t address)
     return (uint64_t)procfs_find_thread(remote->pid, inner);
 }
 
-static bool take_lock(Arrival *arrival, RowId id, const Remote *remote, const Registers *registers)
+static bool take_lock(ThreadSnapshot *snapshot, RowId id, const Remote *remote,
+                      const Registers *registers)
 {
     const bool is_rwlock = g_str_has_prefix(rows[id].name, "pthread_rwlock");
     const size_t holder = is_rwlock ? offsetof(pthread_rwlock_t, __data.__cur_writer)
                                     : offsetof(pthread_mutex_t, __data.__owner);
-    arrival->object = is_rwlock ? rwlock_of(registers) : registers->rdi;
-    arrival->argument = holder_at(remote, arrival->object + holder);
-    arrival->waited = true;
+    snapshot->object = is_rwlock ? rwlock_of(registers) : registers->rdi;
+    snapshot->argument = holder_at(remote, snapshot->object + holder);
+    snapshot->waited = true;
     return registers->orig_rax == SYS_futex;
 }
 
 /* The function's own arguments are gone, but those of its system call tell most of them. */
-static bool take_arguments(Arrival *arrival, RowId id, const Remote *remote,
+static bool take_arguments(ThreadSnapshot *snapshot, RowId id, const Remote *remote,
                            const Registers *registers, GHashTable *handles)
 {
     switch (rows[id].role) {
     case ROLE_POLL:
         return (id != ID_epoll_wait && id != ID_epoll_pwait && id != ID_epoll_pwait2) ||
-               take_descriptor(arrival, registers, handles);
+               take_descriptor(snapshot, registers, handles);
     case ROLE_ACCEPT:
     case ROLE_CONNECT:
     case ROLE_SEND:
     case ROLE_RECEIVE:
         /* vmsplice may be either, and the others do not begin with the descriptor of their row. */
         return id != ID_vmsplice && !descriptor_position(rows[id].detail) &&
-               take_descriptor(arrival, registers, handles);
+               take_descriptor(snapshot, registers, handles);
     case ROLE_FUTEX_WAIT:
-        arrival->object = registers->rdi;
-        arrival->argument = (uint32_t)registers->rsi;
+        snapshot->object = registers->rdi;
+        snapshot->argument = (uint32_t)registers->rsi;
         return registers->orig_rax == SYS_futex;
     case ROLE_LOCK:
     case ROLE_LOCK_SHARED:
-        return take_lock(arrival, id, remote, registers);
+        return take_lock(snapshot, id, remote, registers);
     case ROLE_SEM_WAIT:
-        arrival->object = registers->rdi;
-        arrival->waited = true;
+        snapshot->object = registers->rdi;
+        snapshot->waited = true;
         return true;
     default:
         return rows[id].role == ROLE_COND_WAIT || rows[id].role == ROLE_WAIT_CHILD;
@@ -103,9 +105,9 @@ static uint32_t skip_kind(const ThreadStack *stack, uint32_t from, CodeKind kind
     return from;
 }
 
-void arrival_take(Arrival *arrival, const Remote *remote, const SeizedThread *thread,
-                  const ThreadStack *stack, const Attachment *attachment, uint32_t groups,
-                  GHashTable *handles)
+void snapshot_take(ThreadSnapshot *snapshot, const Remote *remote, const SeizedThread *thread,
+                   const ThreadStack *stack, const Attachment *attachment, uint32_t groups,
+                   GHashTable *handles)
 {
     const uint32_t in_libc = skip_kind(stack, 0, CODE_LIBC);
     const bool has_called = thread_was_asleep(thread) && in_libc > 0 && in_libc < stack->count;
@@ -113,59 +115,60 @@ void arrival_take(Arrival *arrival, const Remote *remote, const SeizedThread *th
     while (id < (RowId)BOUNDARY_COUNT &&
            attachment->bindings[id].real != stack->frames[in_libc - 1].function)
         id++;
-    *arrival = (Arrival){.tid = thread->tid,
-                         .handle = thread->registers.fs_base,
-                         .sp = thread->registers.rsp,
-                         .pc = thread->registers.rip};
+    *snapshot = (ThreadSnapshot){.tid = thread->tid,
+                                 .handle = thread->registers.fs_base,
+                                 .sp = thread->registers.rsp,
+                                 .pc = thread->registers.rip};
     const bool certain = id < (RowId)BOUNDARY_COUNT && rows[id].groups & groups &&
-                         take_arguments(arrival, id, remote, &thread->registers, handles);
-    arrival->boundary = certain ? id : NO_ID;
+                         take_arguments(snapshot, id, remote, &thread->registers, handles);
+    snapshot->boundary = certain ? id : NO_ID;
     /* It may be in a wrapper still, from an earlier recording. */
     const uint32_t first = certain ? skip_kind(stack, in_libc, CODE_SHIM) : 0;
-    arrival->stack.cut = stack->cut;
-    arrival->stack.count = stack->count - first;
-    memcpy(arrival->stack.frames, stack->frames + first, arrival->stack.count * sizeof(StackFrame));
+    snapshot->stack.cut = stack->cut;
+    snapshot->stack.count = stack->count - first;
+    memcpy(snapshot->stack.frames, stack->frames + first,
+           snapshot->stack.count * sizeof(RemoteFrame));
 }
 
-size_t arrival_bytes(const Arrival *arrival)
+size_t snapshot_bytes(const ThreadSnapshot *snapshot)
 {
-    return offsetof(Arrival, stack.frames) + arrival->stack.count * sizeof(StackFrame);
+    return offsetof(ThreadSnapshot, stack.frames) + snapshot->stack.count * sizeof(RemoteFrame);
 }
 
-static StackId define_stack(const Arrival *arrival, Tracee *tracee)
+static StackId define_stack(const ThreadSnapshot *snapshot, Tracee *tracee)
 {
     /* The process has run since its mappings were read; no count of the shim's is this high. */
     const uint32_t unloads = UINT32_MAX;
     uint32_t numbers[MAX_FRAMES];
-    for (uint32_t i = 0; i < arrival->stack.count; i++) {
-        const StackFrame *frame = &arrival->stack.frames[i];
+    for (uint32_t i = 0; i < snapshot->stack.count; i++) {
+        const RemoteFrame *frame = &snapshot->stack.frames[i];
         const RuleQuestion question = {frame->pc, frame->interrupted, unloads};
         numbers[i] = frame->kind == CODE_GENERATED
                          ? SITE_GENERATED
-                         : address_space_lesson(tracee->space, arrival->tid, &question).number;
+                         : address_space_lesson(tracee->space, snapshot->tid, &question).number;
     }
-    return code_stack(tracee->recording->code, numbers, arrival->stack.count, arrival->stack.cut);
+    return code_stack(tracee->recording->code, numbers, snapshot->stack.count, snapshot->stack.cut);
 }
 
-void arrival_record(const Arrival *arrival, Recording *recording, pid_t pid, BoundaryId sample,
-                    Sleepers *sleepers)
+void snapshot_record(const ThreadSnapshot *snapshot, Recording *recording, pid_t pid,
+                     BoundaryId sample, BlockedCalls *blocked)
 {
     RECORDING_LOCKED(recording);
     Tracee *tracee = g_hash_table_lookup(recording->tracees_by_pid, GINT_TO_POINTER(pid));
     if (!tracee)
         return;
-    TracedThread *thread = traced_thread_found(tracee, arrival->tid, arrival->handle);
+    TracedThread *thread = traced_thread_found(tracee, snapshot->tid, snapshot->handle);
     TraceEvent event = {.time_ns = clock_now_ns(&recording->clock),
-                        .stack = define_stack(arrival, tracee),
+                        .stack = define_stack(snapshot, tracee),
                         .boundary = (uint16_t)sample,
                         .phase = PHASE_ENTER};
-    if (arrival->boundary != NO_ID) {
-        event.boundary = (uint16_t)arrival->boundary;
-        event.flags = arrival->waited ? EVENT_FOUND | EVENT_WAITED : EVENT_FOUND;
-        event.object = arrival->object;
-        event.value = arrival->argument;
-        sleepers_add(sleepers,
-                     &(Sleeper){pid, arrival->tid, arrival->sp, arrival->pc, thread->id, event});
+    if (snapshot->boundary != NO_ID) {
+        event.boundary = (uint16_t)snapshot->boundary;
+        event.flags = snapshot->waited ? EVENT_FOUND | EVENT_WAITED : EVENT_FOUND;
+        event.object = snapshot->object;
+        event.value = snapshot->argument;
+        blocked_add(blocked, &(BlockedCall){pid, snapshot->tid, snapshot->sp, snapshot->pc,
+                                            thread->id, event});
     }
     traced_thread_add_events(thread, &event, 1);
 }

@@ -1,9 +1,9 @@
-#include "collector/attach/stacks.h"
+#include "collector/attach/walker.h"
 
 #include "collector/breakpoints/stack_copy.h"
 #include "collector/capture/address_space.h"
 
-struct Stacks {
+struct Walker {
     const Remote *remote;
     Recording *recording; /* with no file: it is here to keep the modules */
     AddressSpace *space;
@@ -12,25 +12,25 @@ struct Stacks {
     ThreadStack stack;
 };
 
-Stacks *stacks_new(const Remote *remote)
+Walker *walker_new(const Remote *remote)
 {
-    Stacks *stacks = g_new0(Stacks, 1);
-    stacks->remote = remote;
-    stacks->recording = recording_new(&(RecordOptions){0}, NULL);
-    stacks->space = address_space_new(stacks->recording, 0, remote->tid, NULL, 0);
-    return stacks;
+    Walker *walker = g_new0(Walker, 1);
+    walker->remote = remote;
+    walker->recording = recording_new(&(RecordOptions){0}, NULL);
+    walker->space = address_space_new(walker->recording, 0, remote->tid, NULL, 0);
+    return walker;
 }
 
-void stacks_free(Stacks *stacks)
+void walker_free(Walker *walker)
 {
-    address_space_free(stacks->space);
-    recording_free(stacks->recording);
-    g_free(stacks);
+    address_space_free(walker->space);
+    recording_free(walker->recording);
+    g_free(walker);
 }
 
-void stacks_expire(Stacks *stacks)
+void walker_expire(Walker *walker)
 {
-    stacks->generation++;
+    walker->generation++;
 }
 
 static CodeKind kind_of(const Location *at, const Rule *rule)
@@ -46,20 +46,20 @@ static CodeKind kind_of(const Location *at, const Rule *rule)
     return g_str_equal(at->path, "[vdso]") ? CODE_LIBC : kinds[module_kind(at->module->module)];
 }
 
-const ThreadStack *stacks_take(Stacks *stacks, const SeizedThread *thread)
+const ThreadStack *walker_take(Walker *walker, const SeizedThread *thread)
 {
-    ThreadStack *stack = &stacks->stack;
-    Walk *walk = stack_copy_begin(&stacks->copy, stacks->remote->memory, &thread->registers);
+    ThreadStack *stack = &walker->stack;
+    Walk *walk = stack_copy_begin(&walker->copy, walker->remote->memory, &thread->registers);
     StepResult result = STEP_DONE;
     for (stack->count = 0; result == STEP_DONE && stack->count < MAX_FRAMES;) {
-        const Location at = address_space_locate(stacks->space, thread->tid,
-                                                 walk->pc - !walk->interrupted, stacks->generation);
+        const Location at = address_space_locate(walker->space, thread->tid,
+                                                 walk->pc - !walk->interrupted, walker->generation);
         CodePlace place = {.rule.kind = RULE_CUT};
         if (at.module)
             place = module_place(at.module->module, walk->pc - at.bias, walk->interrupted);
         stack->frames[stack->count++] =
-            (StackFrame){walk->pc, place.function_start + at.bias, at.bias, walk->interrupted,
-                         kind_of(&at, &place.rule)};
+            (RemoteFrame){walk->pc, place.function_start + at.bias, at.bias, walk->interrupted,
+                          kind_of(&at, &place.rule)};
         result = walk_step(walk, &place.rule);
     }
     stack->cut = result != STEP_OUTERMOST;

@@ -1,0 +1,196 @@
+#include "collector/attach/inject.h"
+
+#include "collector/attach/inspect.h"
+#include "collector/attach/loading.h"
+#include "collector/attach/rebind.h"
+#include "collector/attach/remote_call.h"
+#include "collector/attach/safety.h"
+#include "collector/os/procfs.h"
+#include "collector/os/say.h"
+#include "common/fail.h"
+
+#include <errno.h>
+
+G_STATIC_ASSERT(sizeof(EntryRequest) <= CALLER_SCRATCH_BYTES &&
+                sizeof(DescribeRequest) <= CALLER_SCRATCH_BYTES);
+
+enum { ENTRY_TRIES = 100, ENTRY_PAUSE_US = 2000 };
+
+typedef struct {
+    const AttachOrder *order;
+    Remote *remote;
+    Walker *walker;
+    Seized *seized;
+    Attachment attachment;
+    GHashTable *handles; /* by descriptor */
+} Attempt;
+
+static bool attempt_begin(Attempt *attempt, pid_t pid, GError **error)
+{
+    attempt->remote = remote_open(pid);
+    if (!attempt->remote) {
+        fail(error, "its memory cannot be opened: %s", g_strerror(errno));
+        return false;
+    }
+    attempt->walker = walker_new(attempt->remote);
+    attempt->seized = seized_new(attempt->remote);
+    attempt->handles = g_hash_table_new(NULL, NULL);
+    remote_list_modules(attempt->remote);
+    return true;
+}
+
+static void attempt_end(Attempt *attempt)
+{
+    g_clear_pointer(&attempt->seized, seized_free);
+    g_clear_pointer(&attempt->walker, walker_free);
+    g_clear_pointer(&attempt->remote, remote_free);
+    g_clear_pointer(&attempt->handles, g_hash_table_unref);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Attempt, attempt_end)
+
+/* Calls a function of the shim with a request, and reads that back. */
+static bool ask_shim(Attempt *attempt, Caller *caller, uint64_t function, void *request,
+                     size_t bytes, GError **error)
+{
+    if (!remote_write(attempt->remote, caller_scratch(caller), request, bytes))
+        return fail(error, "it has exited");
+    return remote_call(caller, function, caller_scratch(caller), 0, error) &&
+           (remote_read(attempt->remote, caller_scratch(caller), request, bytes) ||
+            fail(error, "it has exited"));
+}
+
+static bool is_channel(pid_t tid, const char *fd)
+{
+    g_autofree char *target = procfs_link("%d/fd/%s", tid, fd);
+    return target && (g_str_has_prefix(target, "socket:") || g_str_has_prefix(target, "pipe:") ||
+                      g_str_has_prefix(target, "anon_inode:[event"));
+}
+
+static bool describe_channels(Attempt *attempt, Caller *caller, GError **error)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/fd", attempt->remote->tid);
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    for (const char *name = ""; folder && name;) {
+        DescribeRequest request = {0};
+        while (request.count < DESCRIBED_AT_ONCE && (name = g_dir_read_name(folder)))
+            if (is_channel(attempt->remote->tid, name))
+                request.handles[request.count++] = g_ascii_strtoull(name, NULL, 10);
+        if (!ask_shim(attempt, caller, (uint64_t)attempt->attachment.describe, &request,
+                      sizeof request, error))
+            return false;
+        for (const uint64_t *handle = request.handles; handle < request.handles + DESCRIBED_AT_ONCE;
+             handle++)
+            if (*handle > UINT32_MAX)
+                g_hash_table_insert(attempt->handles, GINT_TO_POINTER((int)*handle),
+                                    GSIZE_TO_POINTER(*handle));
+    }
+    return true;
+}
+
+/* Leaves every thread stopped. `*result` is what the shim said. */
+static bool try_to_enter(Attempt *attempt, int shared_fd, EntryResult *result, GError **error)
+{
+    SeizedThread *thread = safety_reach(attempt->seized, attempt->walker, SAFE_TO_ENTER, error);
+    if (!thread || !loading_read_attachment(attempt->remote, &attempt->attachment, error) ||
+        !loading_check_unclaimed(attempt->remote, &attempt->attachment, error))
+        return false;
+    g_autoptr(Caller) caller = caller_begin(attempt->seized, thread, error);
+    EntryRequest request = attempt->order->request;
+    if (!caller || (request.socket = caller_post_descriptor(caller, shared_fd, error)) < 0)
+        return false;
+    const bool asked = ask_shim(attempt, caller, (uint64_t)attempt->attachment.enter, &request,
+                                sizeof request, error);
+    caller_close_descriptor(caller, request.socket);
+    *result = request.result;
+    return asked && (*result != ENTRY_MADE || !(attempt->order->groups & WATCH_SOCKET) ||
+                     describe_channels(attempt, caller, error));
+}
+
+static bool enter(Attempt *attempt, int shared_fd, GError **error)
+{
+    EntryResult result = ENTRY_TOO_SOON;
+    for (int tries = 0; result == ENTRY_TOO_SOON && tries < ENTRY_TRIES; tries++) {
+        if (tries > 0) {
+            seized_resume_others(attempt->seized, NULL);
+            seized_await(attempt->seized, NULL, g_get_monotonic_time() + ENTRY_PAUSE_US);
+        }
+        if (!try_to_enter(attempt, shared_fd, &result, error))
+            return false;
+    }
+    if (result == ENTRY_FORBIDDEN)
+        return fail(error, "it has forbidden what the shim needs, such as reading the clock");
+    if (result == ENTRY_TOO_SOON)
+        return fail(error, "a thread that it has created has yet to run; try again");
+    return result == ENTRY_MADE || fail(error, "it is out of memory or of descriptors");
+}
+
+static bool report_snapshots(Attempt *attempt, SnapshotFunc *report, void *context, GError **error)
+{
+    g_autofree ThreadSnapshot *snapshot = g_new(ThreadSnapshot, 1);
+    bool heard = true;
+    for (guint i = 0; heard && i < attempt->seized->threads->len; i++) {
+        const SeizedThread *thread = attempt->seized->threads->pdata[i];
+        snapshot_take(snapshot, attempt->remote, thread, walker_take(attempt->walker, thread),
+                      &attempt->attachment, attempt->order->groups, attempt->handles);
+        heard = report(snapshot, context);
+    }
+    return (heard && report(NULL, context)) || fail(error, "heddle did not answer");
+}
+
+bool inject_shim(const AttachOrder *order, int shared_fd, SnapshotFunc *report, void *context,
+                 GError **error)
+{
+    g_auto(Attempt) attempt = {.order = order};
+    return attempt_begin(&attempt, order->pid, error) &&
+           loading_load_shim(attempt.seized, attempt.walker, order->request.shim_path, error) &&
+           enter(&attempt, shared_fd, error) &&
+           report_snapshots(&attempt, report, context, error) &&
+           rebind_to_shim(attempt.remote, &attempt.attachment, order->groups, error);
+}
+
+bool report_threads(const AttachOrder *order, SnapshotFunc *report, void *context, GError **error)
+{
+    g_auto(Attempt) attempt = {.order = order};
+    return attempt_begin(&attempt, order->pid, error) && seized_stop(attempt.seized, error) &&
+           report_snapshots(&attempt, report, context, error);
+}
+
+static bool has_region(pid_t pid, uint64_t inode)
+{
+    g_autoptr(GArray) tids = procfs_threads(pid);
+    return tids->len && procfs_maps_memfd(g_array_index(tids, pid_t, 0), inode);
+}
+
+static bool restore(const AttachOrder *order, pid_t pid, GError **error)
+{
+    g_auto(Attempt) attempt = {.order = order};
+    if (!inspect_untraced(pid, error) || !attempt_begin(&attempt, pid, error) ||
+        !safety_reach(attempt.seized, attempt.walker, SAFE_TO_REBIND, error))
+        return false;
+    /* Another heddle may have come meanwhile. */
+    return !has_region(pid, order->inode) ||
+           (loading_read_attachment(attempt.remote, &attempt.attachment, error) &&
+            rebind_to_real(attempt.remote, &attempt.attachment, error));
+}
+
+static void restore_if_ours(const AttachOrder *order, pid_t pid)
+{
+    g_autoptr(GError) error = NULL;
+    if (has_region(pid, order->inode) && !restore(order, pid, &error) &&
+        has_region(pid, order->inode))
+        say("the calls of pid %d still pass through the shim, which does no harm: %s", pid,
+            error->message);
+}
+
+void inject_undo(const AttachOrder *order)
+{
+    /* First, so that no child it forks from now on needs it. */
+    restore_if_ours(order, order->pid);
+    g_autoptr(GArray) pids = procfs_processes();
+    for (guint i = 0; i < pids->len; i++) {
+        const pid_t pid = g_array_index(pids, pid_t, i);
+        if (pid != order->pid && pid != order->collector_pid &&
+            procfs_maps_memfd(pid, order->inode))
+            restore_if_ours(order, pid);
+    }
+}

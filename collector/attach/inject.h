@@ -1,0 +1,24 @@
+/* Stops a process with ptrace, to load the shim or to unhook it, and detaches again. */
+#pragma once
+
+#include "collector/attach/snapshot.h"
+
+typedef struct {
+    pid_t pid, collector_pid;
+    uint32_t groups; /* WATCH_ bits */
+    uint64_t inode;  /* of the Region's memfd */
+    EntryRequest request;
+} AttachOrder;
+
+/* Is called for each thread, then with NULL, while all are stopped. False ends the attempt. */
+typedef bool SnapshotFunc(const ThreadSnapshot *snapshot, void *context);
+
+/* Loads the shim, gives it `shared_fd`, and binds the calls to it. */
+bool inject_shim(const AttachOrder *order, int shared_fd, SnapshotFunc *report, void *context,
+                 GError **error);
+
+/* Only reports the threads, for a program that cannot load the shim. */
+bool report_threads(const AttachOrder *order, SnapshotFunc *report, void *context, GError **error);
+
+/* Restores the bindings of every process that has that memfd, and says where it cannot. */
+void inject_undo(const AttachOrder *order);

@@ -1,0 +1,336 @@
+#include "collector/attach/remote_call.h"
+
+#include "collector/attach/signal_frame.h"
+#include "collector/os/message.h"
+#include "collector/ptrace/open_file.h"
+#include "common/fail.h"
+#include "preload/layout.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+enum { DIRECTION_FLAG = 1 << 10, CALL_LIMIT_S = 10 };
+enum { STACK_BYTES = 128 << 10, MAX_PRESERVED = 2, BCOPY_STACK_BYTES = 1024 };
+
+/* The kernel kills a thread that faults with the signal blocked. */
+static const uint64_t held_signals =
+    ~(1UL << (SIGSEGV - 1) | 1UL << (SIGBUS - 1) | 1UL << (SIGILL - 1) | 1UL << (SIGFPE - 1) |
+      1UL << (SIGTRAP - 1) | 1UL << (SIGSYS - 1));
+
+typedef struct {
+    uint64_t address, value;
+    size_t bytes;
+} Preserved;
+
+struct Caller {
+    Seized *seized;
+    SeizedThread *thread;
+    Registers registers;
+    SavedState resumption;
+    uint64_t restorer, stack, scratch;
+    uint64_t context; /* the first signal frame that the thread would return through */
+    uint64_t spare;   /* the place in the main stack that holds a frame just now, or 0 */
+    Preserved preserved[MAX_PRESERVED];
+    unsigned preserved_count;
+    long last_result;
+    bool broken;
+};
+
+/* These lead straight to rt_sigreturn. A thread that is entering a system call must make one;
+ * getpid is safer under seccomp than -1. */
+static Registers parked_registers(const Caller *caller)
+{
+    Registers registers = caller->registers;
+    registers.rip = caller->restorer;
+    registers.rsp = caller->context;
+    registers.rax = 0;
+    registers.orig_rax = SYS_getpid;
+    registers.eflags &= ~(uint64_t)DIRECTION_FLAG;
+    return registers;
+}
+
+static int64_t call_deadline_us(void)
+{
+    return g_get_monotonic_time() + CALL_LIMIT_S * G_TIME_SPAN_SECOND;
+}
+
+/* Runs the thread until it enters our rt_sigreturn. */
+static bool run(Caller *caller, const Registers *registers, GError **error)
+{
+    SeizedThread *thread = caller->thread;
+    const int64_t deadline_us = call_deadline_us();
+    caller->broken = caller->broken || ptrace(PTRACE_SETREGS, thread->tid, 0, registers) != 0;
+    while (!caller->broken) {
+        struct __ptrace_syscall_info call = {0};
+        thread->stopped = false;
+        ptrace(PTRACE_SYSCALL, thread->tid, 0, 0);
+        caller->broken = !seized_await(caller->seized, thread, deadline_us) || thread->fault;
+        ptrace(PTRACE_GET_SYSCALL_INFO, thread->tid, sizeof call, &call);
+        if (call.op == PTRACE_SYSCALL_INFO_EXIT)
+            caller->last_result = call.exit.rval;
+        if (call.op == PTRACE_SYSCALL_INFO_ENTRY && call.entry.nr == SYS_rt_sigreturn &&
+            call.stack_pointer == caller->context)
+            return true;
+    }
+    if (thread->fault)
+        return fail(error, "a call made in it was given up at SIG%s", sigabbrev_np(thread->fault));
+    if (thread->gone || thread->stopped)
+        return fail(error, "it has exited, or executed another program");
+    return fail(error, "a call made in it was given up after %d s, and may have left a lock taken",
+                CALL_LIMIT_S);
+}
+
+/* Returns minus the error number on failure. */
+static long system_call(Caller *caller, long number, const uint64_t arguments[ARGUMENT_REGISTERS])
+{
+    Registers registers = parked_registers(caller);
+    registers.orig_rax = (uint64_t)number;
+    registers.rdi = arguments[0];
+    registers.rsi = arguments[1];
+    registers.rdx = arguments[2];
+    registers.r10 = arguments[3];
+    registers.r8 = arguments[4];
+    registers.r9 = arguments[5];
+    return run(caller, &registers, NULL) ? caller->last_result : -ESRCH;
+}
+
+#define SYSTEM_CALL(caller, name, ...) \
+    system_call(caller, SYS_##name, (uint64_t[ARGUMENT_REGISTERS]){__VA_ARGS__})
+
+/* From now on the thread would recover through the frame at `context`, which is 0 after a failure
+ * to write it. */
+static bool park(Caller *caller, uint64_t context)
+{
+    if (!context)
+        return false;
+    caller->context = context;
+    const Registers parked = parked_registers(caller);
+    return ptrace(PTRACE_SETREGS, caller->thread->tid, 0, &parked) == 0;
+}
+
+static const char zeros[MAX_SIGNAL_FRAME_BYTES];
+
+static bool is_blank(const Remote *remote, uint64_t address)
+{
+    char found[sizeof zeros];
+    return remote_read(remote, address, found, sizeof found) &&
+           memcmp(found, zeros, sizeof zeros) == 0;
+}
+
+/* While the caller's stack is being mapped or unmapped, the frame needs another place. That is the
+ * far end of the main stack, which grows if it has been used so far down. No thread may run until
+ * the place is blank again. */
+static bool park_on_main_stack(Caller *caller)
+{
+    const Remote *remote = caller->seized->remote;
+    const uint64_t end = remote_main_stack(remote).address;
+    const uint64_t place = is_blank(remote, end) ? end : end - sizeof zeros;
+    if (!end || !is_blank(remote, place))
+        return false;
+    caller->spare = place;
+    return park(caller, signal_frame_push(remote, &caller->resumption, place + sizeof zeros));
+}
+
+static void leave_main_stack(Caller *caller)
+{
+    if (caller->spare)
+        remote_write(caller->seized->remote, caller->spare, zeros, sizeof zeros);
+    caller->spare = 0;
+}
+
+static bool move_to_own_stack(Caller *caller, GError **error)
+{
+    const long stack = SYSTEM_CALL(caller, mmap, 0, STACK_BYTES, PROT_READ | PROT_WRITE,
+                                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, UINT64_MAX);
+    if (stack < 0)
+        return fail(error, "it cannot map a stack for Heddle's calls: %s", g_strerror((int)-stack));
+    caller->stack = (uint64_t)stack;
+    caller->scratch = caller->stack + STACK_BYTES - CALLER_SCRATCH_BYTES;
+    SYSTEM_CALL(caller, mprotect, caller->stack, PAGE_BYTES, PROT_NONE);
+    if (!park(caller,
+              signal_frame_push(caller->seized->remote, &caller->resumption, caller->scratch)))
+        return fail(error, "it has exited");
+    leave_main_stack(caller);
+    return true;
+}
+
+Caller *caller_begin(Seized *seized, SeizedThread *thread, GError **error)
+{
+    g_autofree Caller *caller = g_new(Caller, 1);
+    *caller = (Caller){.seized = seized,
+                       .thread = thread,
+                       .registers = thread->registers,
+                       .resumption.registers = thread_resumption(thread),
+                       .restorer = signal_frame_find_restorer(seized->remote)};
+    SavedState *state = &caller->resumption;
+    struct iovec xsave = {state->xsave, sizeof state->xsave};
+    const bool saved =
+        ptrace(PTRACE_GETREGSET, thread->tid, NT_X86_XSTATE, &xsave) == 0 &&
+        ptrace(PTRACE_GETSIGMASK, thread->tid, sizeof state->mask, &state->mask) == 0;
+    state->xsave_bytes = xsave.iov_len;
+    if (!saved || !caller->restorer || !park_on_main_stack(caller)) {
+        leave_main_stack(caller);
+        fail(error, "the state of its thread %d cannot be saved", thread->tid);
+        return NULL;
+    }
+    /* Only now, so that the mask is never changed with nothing to change it back. */
+    ptrace(PTRACE_SETSIGMASK, thread->tid, sizeof held_signals, &held_signals);
+    thread->borrowed = true;
+    thread->wanted = false;
+    const Registers parked = parked_registers(caller);
+    if (run(caller, &parked, error) && move_to_own_stack(caller, error))
+        return g_steal_pointer(&caller);
+    caller_end(g_steal_pointer(&caller));
+    return NULL;
+}
+
+bool caller_preserve(Caller *caller, uint64_t address, size_t bytes)
+{
+    const Remote *remote = caller->seized->remote;
+    Preserved kept = {.address = address, .bytes = bytes};
+    g_assert(caller->preserved_count < MAX_PRESERVED && bytes <= sizeof kept.value);
+    if (!remote_read(remote, address, &kept.value, bytes))
+        return false;
+    caller->preserved[caller->preserved_count++] = kept;
+    /* One more frame, which calls bcopy and returns into the next. memcpy's symbol would give only
+     * its resolver. */
+    const uint64_t return_at = caller->context - sizeof caller->restorer;
+    const uint64_t value_at = return_at - BCOPY_STACK_BYTES;
+    const RemoteModule *libc = remote_module(remote, LIBC_SONAME);
+    g_autofree SavedState *call = g_new0(SavedState, 1);
+    call->mask = held_signals;
+    call->registers = parked_registers(caller);
+    call->registers.rip = libc ? remote_symbol(remote, libc, "bcopy") : 0;
+    call->registers.rsp = return_at;
+    call->registers.rdi = value_at;
+    call->registers.rsi = address;
+    call->registers.rdx = bytes;
+    return call->registers.rip &&
+           remote_write(remote, return_at, &caller->restorer, sizeof caller->restorer) &&
+           remote_write(remote, value_at, &kept.value, bytes) &&
+           park(caller, signal_frame_push(remote, call, value_at));
+}
+
+/* False if the thread has gone, and is freed. */
+static bool unmap_own_stack(Caller *caller)
+{
+    const pid_t tid = caller->thread->tid;
+    if (!caller->stack || caller->broken)
+        return true;
+    const bool all_stopped = seized_stop(caller->seized, NULL);
+    if (!g_hash_table_contains(caller->seized->by_tid, GINT_TO_POINTER(tid)))
+        return false;
+    caller->thread->wanted = false;
+    if (all_stopped && park_on_main_stack(caller))
+        SYSTEM_CALL(caller, munmap, caller->stack, STACK_BYTES);
+    return true;
+}
+
+static void give_back(Caller *caller)
+{
+    /* Only from a stop for signals does the kernel begin an interrupted system call again. */
+    SeizedThread *thread = caller->thread;
+    SavedState *state = &caller->resumption;
+    const Registers parked = parked_registers(caller);
+    thread->wanted = true;
+    ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);
+    if (thread->stopped || seized_await(caller->seized, thread, call_deadline_us())) {
+        ptrace(PTRACE_SETREGS, thread->tid, 0, &parked);
+        ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);
+        ptrace(PTRACE_CONT, thread->tid, 0, 0);
+        thread->stopped = false;
+    }
+    if (seized_await(caller->seized, thread, call_deadline_us())) {
+        ptrace(PTRACE_SETREGSET, thread->tid, NT_X86_XSTATE,
+               &(struct iovec){state->xsave, state->xsave_bytes});
+        ptrace(PTRACE_SETSIGMASK, thread->tid, sizeof state->mask, &state->mask);
+        ptrace(PTRACE_SETREGS, thread->tid, 0, &caller->registers);
+        thread->registers = caller->registers;
+        leave_main_stack(caller);
+    }
+    thread->borrowed = false;
+    thread->fault = 0;
+}
+
+void caller_end(Caller *caller)
+{
+    for (const Preserved *kept = caller->preserved;
+         kept < caller->preserved + caller->preserved_count; kept++)
+        remote_write(caller->seized->remote, kept->address, &kept->value, kept->bytes);
+    if (unmap_own_stack(caller))
+        give_back(caller);
+    g_free(caller);
+}
+
+uint64_t caller_scratch(const Caller *caller)
+{
+    return caller->scratch;
+}
+
+bool remote_call(Caller *caller, uint64_t function, uint64_t first, uint64_t second, GError **error)
+{
+    Registers registers = parked_registers(caller);
+    registers.rip = function;
+    registers.rdi = first;
+    registers.rsi = second;
+    registers.rsp -= sizeof caller->restorer;
+    caller->broken |= !remote_write(caller->seized->remote, registers.rsp, &caller->restorer,
+                                    sizeof caller->restorer);
+    return run(caller, &registers, error);
+}
+
+void caller_close_descriptor(Caller *caller, int number)
+{
+    SYSTEM_CALL(caller, close, (uint64_t)number);
+}
+
+/* A socket pair needs no address, and so crosses every namespace. */
+int caller_post_descriptor(Caller *caller, int fd, GError **error)
+{
+    const Remote *remote = caller->seized->remote;
+    int pair[2] = {-1, -1};
+    long result = SYSTEM_CALL(caller, socketpair, AF_UNIX,
+                              SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, caller->scratch);
+    if (result == 0 && remote_read(remote, caller->scratch, pair, sizeof pair)) {
+        const int own = file_copy(&(Target){remote->pid, remote->tid, -1}, pair[1]);
+        result = own >= 0 && message_send(own, "", 1, fd) ? 0 : -errno;
+        if (own >= 0)
+            close(own);
+        caller_close_descriptor(caller, pair[1]);
+        if (result == 0)
+            return pair[0];
+        caller_close_descriptor(caller, pair[0]);
+    }
+    fail(error, "it cannot be given a descriptor: %s", g_strerror((int)-result));
+    return -1;
+}
+
+int caller_give_descriptor(Caller *caller, int fd, GError **error)
+{
+    typedef struct {
+        struct msghdr header;
+        _Alignas(struct cmsghdr) char control[sizeof(struct cmsghdr)];
+        int fd;
+    } Message;
+    const int socket = caller_post_descriptor(caller, fd, error);
+    if (socket < 0)
+        return -1;
+    Message message = {
+        .header = {.msg_control = (void *)(caller->scratch + offsetof(Message, control)),
+                   .msg_controllen = CMSG_LEN(sizeof(int))},
+        .fd = -1};
+    const Remote *remote = caller->seized->remote;
+    if (remote_write(remote, caller->scratch, &message, sizeof message) &&
+        SYSTEM_CALL(caller, recvmsg, (uint64_t)socket, caller->scratch, MSG_CMSG_CLOEXEC) >= 0)
+        remote_read(remote, caller->scratch, &message, sizeof message);
+    caller_close_descriptor(caller, socket);
+    if (message.fd < 0)
+        fail(error, "it cannot be given a descriptor");
+    return message.fd;
+}
