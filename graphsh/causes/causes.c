@@ -23,8 +23,11 @@ static void see_read(Causes *causes, const Channels *channels, InvocationId id)
         causes_set(causes, id, first->write, CAUSE_MESSAGE, first->doubt);
 }
 
-Causes *causes_new(const CallTree *tree, const Objects *objects, const Channels *channels)
+static void *causes_new(Context *context)
 {
+    const CallTree *tree = context->tree;
+    const Objects *objects = context_objects(context);
+    const Channels *channels = context_channels(context);
     const uint32_t count = tree_summary(tree)->invocations;
     Causes *causes = g_new(Causes, 1);
     *causes = (Causes){.tree = tree,
@@ -47,12 +50,19 @@ Causes *causes_new(const CallTree *tree, const Objects *objects, const Channels 
     return causes;
 }
 
-void causes_free(Causes *causes)
+static void causes_free(void *data)
 {
+    Causes *causes = data;
     g_free(causes->causes);
     g_free(causes->kinds);
     g_free(causes->doubts);
     g_free(causes);
+}
+
+const Causes *context_causes(Context *context)
+{
+    static const Analysis analysis = {"finding causes", causes_new, causes_free};
+    return context_get(context, &analysis);
 }
 
 bool causes_are_recorded(const Causes *causes, InvocationId id)

@@ -27,9 +27,7 @@ typedef struct {
     Doubt doubt; /* why it is inferred */
 } Cause;
 
-Causes *causes_new(const CallTree *tree, const Objects *objects, const Channels *channels);
-void causes_free(Causes *causes);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Causes, causes_free)
+const Causes *context_causes(Context *context);
 
 /* Whether the input that this invocation came from records causes at all. */
 bool causes_are_recorded(const Causes *causes, InvocationId id);

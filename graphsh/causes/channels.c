@@ -86,8 +86,9 @@ static void index_deliveries(Channels *channels)
         gather_scattered(channels, scattered);
 }
 
-Channels *channels_new(const CallTree *tree)
+static void *channels_new(Context *context)
 {
+    const CallTree *tree = context->tree;
     Channels *channels = g_new(Channels, 1);
     *channels = (Channels){.use_of = g_new0(uint32_t, tree_summary(tree)->invocations),
                            .uses = g_array_new(false, false, sizeof(Use)),
@@ -102,13 +103,20 @@ Channels *channels_new(const CallTree *tree)
     return channels;
 }
 
-void channels_free(Channels *channels)
+static void channels_free(void *data)
 {
+    Channels *channels = data;
     g_free(channels->use_of);
     g_array_unref(channels->uses);
     g_array_unref(channels->ends);
     g_array_unref(channels->deliveries);
     g_free(channels);
+}
+
+const Channels *context_channels(Context *context)
+{
+    static const Analysis analysis = {"matching messages", channels_new, channels_free};
+    return context_get(context, &analysis);
 }
 
 uint32_t channels_count(const Channels *channels)

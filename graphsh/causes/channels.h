@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graphsh/causes/doubt.h"
-#include "graphsh/model/tree.h"
+#include "graphsh/model/context.h"
 
 typedef struct Channels Channels;
 typedef uint32_t EndId;
@@ -33,10 +33,7 @@ typedef struct {
     Doubt doubt;     /* why */
 } Delivery;
 
-/* The tree outlives them. */
-Channels *channels_new(const CallTree *tree);
-void channels_free(Channels *channels);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Channels, channels_free)
+const Channels *context_channels(Context *context);
 
 uint32_t channels_count(const Channels *channels);
 const End *channels_end(const Channels *channels, EndId id);

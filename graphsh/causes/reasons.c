@@ -22,10 +22,11 @@ static const char *action_of(CauseKind kind, Role role)
     }
 }
 
-static const Delivery *find_delivery(const Findings *findings, const Reason *reason)
+static const Delivery *find_delivery(Context *context, const Reason *reason)
 {
     uint32_t count;
-    const Delivery *deliveries = channels_deliveries(findings->channels, reason->effect, &count);
+    const Delivery *deliveries =
+        channels_deliveries(context_channels(context), reason->effect, &count);
     for (uint32_t i = 0; i < count; i++)
         if (deliveries[i].write == reason->cause && deliveries[i].read == reason->effect)
             return &deliveries[i];
@@ -41,21 +42,21 @@ static ObjectId lock_of(const Objects *objects, InvocationId id)
                : objects_mutex_of(objects, id);
 }
 
-static Reason explain(const Findings *findings, InvocationId effect, InvocationId from)
+static Reason explain(Context *context, InvocationId effect, InvocationId from)
 {
     Reason reason = {.effect = effect, .cause = from, .object = NO_ID};
-    reason.delivery = find_delivery(findings, &reason);
+    reason.delivery = find_delivery(context, &reason);
     const Cause cause = reason.delivery ? (Cause){from, CAUSE_MESSAGE, reason.delivery->inferred,
                                                   reason.delivery->doubt}
-                                        : causes_find(findings->causes, effect);
-    const ObjectId lock = lock_of(findings->objects, effect);
+                                        : causes_find(context_causes(context), effect);
+    const ObjectId lock = lock_of(context_objects(context), effect);
     if (cause.cause == from) {
         reason.kind = cause_kind_name(cause.kind);
-        reason.action = action_of(cause.kind, tree_role_of(findings->tree, from));
+        reason.action = action_of(cause.kind, tree_role_of(context->tree, from));
         reason.doubt = cause.inferred ? doubt_text(cause.doubt) : NULL;
         if (cause.kind >= CAUSE_SIGNAL && cause.kind <= CAUSE_UNLOCK)
-            reason.object = objects_of(findings->objects, effect);
-    } else if (lock != NO_ID && lock == lock_of(findings->objects, from)) {
+            reason.object = objects_of(context_objects(context), effect);
+    } else if (lock != NO_ID && lock == lock_of(context_objects(context), from)) {
         reason.kind = "queue";
         reason.action = "probably left work for this thread under";
         reason.doubt = "only the order in which the two threads held the lock was recorded";
@@ -63,14 +64,14 @@ static Reason explain(const Findings *findings, InvocationId effect, InvocationI
     } else {
         reason.kind = "order";
         reason.action = "came first, on another thread";
-        reason.doubt = causes_are_recorded(findings->causes, effect)
+        reason.doubt = causes_are_recorded(context_causes(context), effect)
                            ? "nothing recorded joins the two calls but their order"
                            : "this input records no causes, so calls were paired in order";
     }
     return reason;
 }
 
-GArray *reasons_find(const Findings *findings, const Graph *graph, const Bitset *chosen)
+GArray *reasons_find(Context *context, const Graph *graph, const Bitset *chosen)
 {
     g_autoptr(Bitset) effects = bitset_copy(chosen);
     BITSET_FOR_EACH(member, chosen)
@@ -84,10 +85,10 @@ GArray *reasons_find(const Findings *findings, const Graph *graph, const Bitset 
         const Link *link = graph_link(graph, id);
         const InvocationId cause = link ? link->cause
                                    : bitset_has(chosen, id)
-                                       ? causes_find(findings->causes, id).cause
+                                       ? causes_find(context_causes(context), id).cause
                                        : NO_ID;
         if (cause != NO_ID) {
-            const Reason reason = explain(findings, id, cause);
+            const Reason reason = explain(context, id, cause);
             g_array_append_val(reasons, reason);
         }
     }

@@ -5,13 +5,6 @@
 #include "graphsh/model/graph.h"
 
 typedef struct {
-    const CallTree *tree;
-    const Objects *objects;
-    const Channels *channels;
-    const Causes *causes;
-} Findings;
-
-typedef struct {
     InvocationId effect, cause;
     const char *kind;         /* a cause's kind, or "queue" or "order" */
     const char *action;       /* what the cause did, as a clause: "created this thread" */
@@ -24,4 +17,4 @@ typedef struct {
  * no link of their own, their causes. An array of Reason in order of effect, which the caller
  * frees.
  */
-GArray *reasons_find(const Findings *findings, const Graph *graph, const Bitset *chosen);
+GArray *reasons_find(Context *context, const Graph *graph, const Bitset *chosen);

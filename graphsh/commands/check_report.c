@@ -63,24 +63,25 @@ void check_report(Shell *shell, const CheckReport *report)
     table_print_json(all);
 }
 
-static json_t *describe_deadlock(const LockFacts *facts, const Deadlock *deadlock)
+static json_t *describe_deadlock(Context *context, const Deadlock *deadlock)
 {
     g_autoptr(GString) text = g_string_new(deadlock_kind_name(deadlock->kind));
     for (guint i = 0; i < MIN(deadlock->steps->len, MAX_CONTRIBUTORS); i++) {
         const DeadlockStep *step = &g_array_index(deadlock->steps, DeadlockStep, i);
         g_autofree char *held =
-            step->held == NO_ID ? NULL : lock_brief_name(facts->objects, step->held);
+            step->held == NO_ID ? NULL : lock_brief_name(context_objects(context), step->held);
         g_autofree char *wanted =
-            step->wanted == NO_ID ? NULL : lock_brief_name(facts->objects, step->wanted);
+            step->wanted == NO_ID ? NULL : lock_brief_name(context_objects(context), step->wanted);
         g_string_append_printf(text, "%s t%u", i ? ";" : ":",
-                               tree_thread(facts->tree, step->thread)->number);
+                               tree_thread(context->tree, step->thread)->number);
         if (held)
             g_string_append_printf(text, " held %s%s", held, step->waits == NO_ID ? "" : " and");
         if (step->waits != NO_ID)
             g_string_append_printf(
                 text, " %s %s in %s", deadlock->kind == DEADLOCK_ORDER ? "took" : "waited for",
                 wanted ?: "a thread",
-                tree_function(facts->tree, objects_user_of(facts->objects, step->waits))->brief);
+                tree_function(context->tree, objects_user_of(context_objects(context), step->waits))
+                    ->brief);
     }
     g_string_append(text, deadlock->steps->len > MAX_CONTRIBUTORS ? "; …" : "");
     g_string_append(text, deadlock->doubted != NO_ID ? " (unless memory was reused)" : "");
@@ -121,14 +122,14 @@ static bool are_all_doubtful(const GArray *deadlocks)
 
 bool check_deadlocks(Shell *shell, bool as_recorded, GError **error)
 {
-    LockFacts facts;
-    if (!lock_facts_get(shell, &facts, error))
+    Context *context = shell_context(shell);
+    if (!lock_check_recorded(shell, error))
         return false;
-    if (!(recorded_groups(facts.tree) & GROUP_LOCK))
+    if (!(recorded_groups(context->tree) & GROUP_LOCK))
         return fail(error, "locks were not recorded: load a trace that watched them");
-    g_autoptr(Deadlocks) deadlocks = deadlocks_find(&facts);
+    g_autoptr(Deadlocks) deadlocks = deadlocks_find(context);
     g_autoptr(GArray) list = list_ungated(deadlocks);
-    g_autofree char *doubt = find_doubt(facts.tree, deadlocks, list);
+    g_autofree char *doubt = find_doubt(context->tree, deadlocks, list);
     if (doubt && list->len == 0 && !as_recorded)
         return fail(error,
                     "cannot tell whether there were deadlocks: none was found, but %s; "
@@ -145,7 +146,7 @@ bool check_deadlocks(Shell *shell, bool as_recorded, GError **error)
         const Deadlock *deadlock = &g_array_index(list, Deadlock, i);
         orders += deadlock->kind == DEADLOCK_ORDER;
         if (i < MAX_CONTRIBUTORS)
-            json_array_append_new(contributors, describe_deadlock(&facts, deadlock));
+            json_array_append_new(contributors, describe_deadlock(context, deadlock));
     }
     g_autofree char *finding =
         g_strdup_printf("found %u that happened, and %u lock order%s that could cause one%s%s%s",

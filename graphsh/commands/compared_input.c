@@ -3,6 +3,7 @@
 #include "common/fail.h"
 #include "graphsh/import/load.h"
 #include "graphsh/profile/weights.h"
+#include "graphsh/requests/requests.h"
 #include "graphsh/shell/protected_files.h"
 #include "graphsh/shell/script.h"
 #include "graphsh/shell/text.h"
@@ -103,7 +104,7 @@ void compared_input_clear(ComparedInput *input)
 
 uint32_t compared_input_count_requests(const ComparedInput *input)
 {
-    const Requests *requests = shell_requests(input->shell);
+    const Requests *requests = context_requests(shell_context(input->shell));
     g_autoptr(Bitset) counted = weights_counted(input->graph);
     g_autoptr(Bitset) seen = bitset_new(requests_count(requests));
     uint32_t count = 0;

@@ -6,8 +6,7 @@
 enum { NAMED_CALLERS = 3 };
 
 typedef struct {
-    RequestFacts facts;
-    const Objects *objects;
+    Context *context;
     const Request *request;
     const GArray *segments;
     GString *object, *detail;
@@ -22,16 +21,17 @@ static uint32_t thread_number(const CallTree *tree, InvocationId id)
 static void describe_cause(const SegmentRows *report, const char *verb, InvocationId call,
                            GString *text)
 {
-    InvocationId caller = tree_parent_of(report->facts.tree, call);
+    InvocationId caller = tree_parent_of(report->context->tree, call);
     g_string_append_printf(text, ", %s by ", verb);
-    tree_append_brief_label(report->facts.tree, caller == NO_ID ? call : caller, text);
-    if (requests_of(report->facts.requests, call) != NO_ID)
-        g_string_append_printf(text, " for request %u", requests_of(report->facts.requests, call));
+    tree_append_brief_label(report->context->tree, caller == NO_ID ? call : caller, text);
+    if (requests_of(context_requests(report->context), call) != NO_ID)
+        g_string_append_printf(text, " for request %u",
+                               requests_of(context_requests(report->context), call));
 }
 
 static void describe_waker(const SegmentRows *report, InvocationId wait, GString *text)
 {
-    const Cause cause = causes_find(report->facts.causes, wait);
+    const Cause cause = causes_find(context_causes(report->context), wait);
     if (cause.kind == CAUSE_SIGNAL || cause.kind == CAUSE_POST || cause.kind == CAUSE_FUTEX)
         describe_cause(report, cause.inferred ? "probably woken" : "woken", cause.cause, text);
 }
@@ -51,24 +51,24 @@ static const char *describe(const SegmentRows *report, const Segment *segment)
     GString *text = g_string_truncate(report->detail, 0);
     if (segment->kind == SEGMENT_LOCK) {
         g_string_append_printf(text, "for %s", report->object->str);
-        if (segment_holder(&report->facts, segment) != NO_ID)
-            describe_cause(report, "held", segment_holder(&report->facts, segment), text);
+        if (segment_holder(report->context, segment) != NO_ID)
+            describe_cause(report, "held", segment_holder(report->context, segment), text);
         return text->str;
     }
     if (segment->cause != NO_ID) {
         g_string_append(text, "from ");
-        tree_append_brief_label(report->facts.tree, segment->cause, text);
+        tree_append_brief_label(report->context->tree, segment->cause, text);
         g_string_append(text, " to ");
     } else {
         g_string_append(text, segment->kind == SEGMENT_QUEUED    ? "behind other work, until "
                               : segment->kind == SEGMENT_RUNNING ? "up to "
                                                                  : "in ");
     }
-    tree_append_brief_label(report->facts.tree, segment->call, text);
+    tree_append_brief_label(report->context->tree, segment->call, text);
     if (segment->kind == SEGMENT_WAITING && report->object->len > 0)
         g_string_append_printf(text, " on %s", report->object->str);
     if (segment->kind == SEGMENT_WAITING) {
-        describe_callers(report->facts.tree, segment->call, text);
+        describe_callers(report->context->tree, segment->call, text);
         describe_waker(report, segment->call, text);
     }
     return text->str;
@@ -83,13 +83,13 @@ static void fill_segment(const void *data, size_t row, Cell *cells)
 {
     const SegmentRows *report = data;
     const Segment *segment = &g_array_index(report->segments, Segment, row);
-    ObjectId object = objects_of(report->objects, segment->call);
+    ObjectId object = objects_of(context_objects(report->context), segment->call);
     g_string_truncate(report->object, 0);
     if (object != NO_ID && segment->kind != SEGMENT_RUNNING)
-        objects_append_name(report->objects, object, report->object);
-    InvocationId holder = segment_holder(&report->facts, segment);
+        objects_append_name(context_objects(report->context), object, report->object);
+    InvocationId holder = segment_holder(report->context, segment);
     *cells++ = TEXT_CELL(segment_kind_name(segment->kind));
-    *cells++ = INTEGER_CELL(thread_number(report->facts.tree, segment->call));
+    *cells++ = INTEGER_CELL(thread_number(report->context->tree, segment->call));
     *cells++ = DURATION_CELL(segment->end_ns - segment->start_ns);
     *cells++ = REAL_CELL(percent_of(report->request, segment->end_ns - segment->start_ns));
     *cells++ = recorder_cell(segment->stalled_ns);
@@ -97,7 +97,8 @@ static void fill_segment(const void *data, size_t row, Cell *cells)
     *cells++ = INTEGER_CELL(segment->start_ns);
     *cells++ = INTEGER_CELL(segment->call);
     *cells++ = report->object->len ? TEXT_CELL(report->object->str) : NULL_CELL;
-    *cells = holder == NO_ID ? NULL_CELL : INTEGER_CELL(thread_number(report->facts.tree, holder));
+    *cells =
+        holder == NO_ID ? NULL_CELL : INTEGER_CELL(thread_number(report->context->tree, holder));
 }
 
 static void print_totals(const SegmentRows *report)
@@ -119,11 +120,13 @@ static void print_totals(const SegmentRows *report)
     if (stalled_ns > 0)
         g_string_append_printf(line, "; the recorder took %.0f%%",
                                percent_of(report->request, stalled_ns));
-    InvocationId send = causes_find(report->facts.causes, report->request->first_read).cause;
-    if (send != NO_ID && tree_call(report->facts.tree, send).start_ns < report->request->start_ns) {
+    InvocationId send =
+        causes_find(context_causes(report->context), report->request->first_read).cause;
+    if (send != NO_ID &&
+        tree_call(report->context->tree, send).start_ns < report->request->start_ns) {
         g_string_append(line, "; the client had sent it ");
         text_append_duration(line, report->request->start_ns -
-                                       tree_call(report->facts.tree, send).start_ns);
+                                       tree_call(report->context->tree, send).start_ns);
         g_string_append(line, " before the read");
     }
     text_print(g_string_append_c(line, '\n')->str);
@@ -135,13 +138,12 @@ static bool run_critical(Shell *shell, const Arguments *arguments, GError **erro
     if (!request_check_id(shell, id, error))
         return false;
     request_note_if_partial(shell, id);
-    RequestFacts facts = request_facts(shell);
-    g_autoptr(GArray) segments = critical_path(&facts, id);
+    Context *context = shell_context(shell);
+    g_autoptr(GArray) segments = critical_path(context, id);
     g_autoptr(GString) object = g_string_new(NULL);
     g_autoptr(GString) detail = g_string_new(NULL);
-    SegmentRows report = {.facts = facts,
-                          .objects = shell_objects(shell),
-                          .request = requests_get(facts.requests, id),
+    SegmentRows report = {.context = context,
+                          .request = requests_get(context_requests(context), id),
                           .segments = segments,
                           .object = object,
                           .detail = detail};

@@ -11,9 +11,9 @@ static const DeadlockStep *step_at(const Deadlock *deadlock, guint index)
     return &g_array_index(deadlock->steps, DeadlockStep, index < deadlock->steps->len ? index : 0);
 }
 
-static json_t *name_json(const LockFacts *facts, ObjectId lock)
+static json_t *name_json(Context *context, ObjectId lock)
 {
-    g_autofree char *name = lock == NO_ID ? NULL : lock_name(facts->objects, lock);
+    g_autofree char *name = lock == NO_ID ? NULL : lock_name(context_objects(context), lock);
     return name ? json_string(name) : json_null();
 }
 
@@ -32,22 +32,23 @@ static json_t *stack_json(const CallTree *tree, InvocationId id)
     return stack;
 }
 
-static json_t *deadlock_json(const LockFacts *facts, const Deadlock *deadlock)
+static json_t *deadlock_json(Context *context, const Deadlock *deadlock)
 {
-    const CallTree *tree = facts->tree;
+    const CallTree *tree = context->tree;
     json_t *locks = json_array(), *edges = json_array(), *behind = json_array();
     for (guint i = 0; i < deadlock->steps->len; i++) {
         const DeadlockStep *step = step_at(deadlock, i);
         if (step->held != NO_ID)
-            json_array_append_new(locks, name_json(facts, step->held));
-        json_array_append_new(
-            edges, json_pack("{sI sI so so so so so so}", "thread",
-                             (json_int_t)tree_thread(tree, step->thread)->number, "pid",
-                             (json_int_t)tree_thread(tree, step->thread)->pid, "held",
-                             name_json(facts, step->held), "wanted", name_json(facts, step->wanted),
-                             "held_call", id_json(step->took), "wanted_call", id_json(step->waits),
-                             "held_stack", stack_json(tree, step->took), "wanted_stack",
-                             stack_json(tree, step->waits)));
+            json_array_append_new(locks, name_json(context, step->held));
+        json_array_append_new(edges,
+                              json_pack("{sI sI so so so so so so}", "thread",
+                                        (json_int_t)tree_thread(tree, step->thread)->number, "pid",
+                                        (json_int_t)tree_thread(tree, step->thread)->pid, "held",
+                                        name_json(context, step->held), "wanted",
+                                        name_json(context, step->wanted), "held_call",
+                                        id_json(step->took), "wanted_call", id_json(step->waits),
+                                        "held_stack", stack_json(tree, step->took), "wanted_stack",
+                                        stack_json(tree, step->waits)));
     }
     for (guint i = 0; i < deadlock->behind->len; i++)
         json_array_append_new(
@@ -61,14 +62,14 @@ static json_t *deadlock_json(const LockFacts *facts, const Deadlock *deadlock)
 }
 
 typedef struct {
-    const LockFacts *facts;
+    Context *context;
     guint max_frames, max_named;
 } Printer;
 
 /* Innermost first, each function with the line at which it made the call. */
 static void print_stack(const Printer *printer, InvocationId id)
 {
-    const CallTree *tree = printer->facts->tree;
+    const CallTree *tree = printer->context->tree;
     const TreeSite *callee = NULL;
     guint depth = 0;
     for (; id != NO_ID; id = tree_parent_of(tree, id)) {
@@ -98,30 +99,30 @@ static bool spans_processes(const CallTree *tree, const Deadlock *deadlock)
 
 static void print_step(const Printer *printer, const Deadlock *deadlock, guint index)
 {
-    const LockFacts *facts = printer->facts;
+    Context *context = printer->context;
     const DeadlockStep *step = step_at(deadlock, index);
     const bool is_order = deadlock->kind == DEADLOCK_ORDER;
-    g_autofree char *thread = label_thread(tree_thread(facts->tree, step->thread));
+    g_autofree char *thread = label_thread(tree_thread(context->tree, step->thread));
     g_autofree char *process =
-        spans_processes(facts->tree, deadlock)
-            ? g_strdup_printf(" in pid %u", tree_thread(facts->tree, step->thread)->pid)
+        spans_processes(context->tree, deadlock)
+            ? g_strdup_printf(" in pid %u", tree_thread(context->tree, step->thread)->pid)
             : g_strdup("");
     text_print_line("  %s%s%s", thread, process,
                     step->waits != NO_ID                ? ""
                     : deadlock->kind == DEADLOCK_FORKED ? ", at the fork,"
                                                         : ", which has exited,");
     if (step->held != NO_ID) {
-        g_autofree char *held = lock_brief_name(facts->objects, step->held);
+        g_autofree char *held = lock_brief_name(context_objects(context), step->held);
         text_print_line("    %s %s, taken %s", is_order || step->waits == NO_ID ? "held" : "holds",
                         held, step->took == NO_ID ? "before the recording" : "at");
         print_stack(printer, step->took);
     }
     if (step->wanted != NO_ID) {
-        g_autofree char *wanted = lock_brief_name(facts->objects, step->wanted);
+        g_autofree char *wanted = lock_brief_name(context_objects(context), step->wanted);
         text_print_line("    %s %s at", is_order ? "and took" : "waits for", wanted);
     } else if (step->waits != NO_ID) {
         text_print_line("    waits to join t%u at",
-                        tree_thread(facts->tree, step_at(deadlock, index + 1)->thread)->number);
+                        tree_thread(context->tree, step_at(deadlock, index + 1)->thread)->number);
     }
     print_stack(printer, step->waits);
 }
@@ -134,7 +135,7 @@ static char *name_locks(const Printer *printer, const Deadlock *deadlock)
         const ObjectId lock = step_at(deadlock, i)->held;
         if (lock == NO_ID || count++ >= printer->max_named)
             continue;
-        g_autofree char *name = lock_brief_name(printer->facts->objects, lock);
+        g_autofree char *name = lock_brief_name(context_objects(printer->context), lock);
         g_string_append_printf(text, "%s%s", count > 1 ? " → " : ": ", name);
     }
     if (count > printer->max_named)
@@ -148,7 +149,7 @@ static void print_behind(const Printer *printer, const GArray *behind)
     for (guint i = 0; i < MIN(behind->len, printer->max_named); i++)
         g_string_append_printf(
             text, " t%u",
-            tree_thread(printer->facts->tree, g_array_index(behind, TreeThreadId, i))->number);
+            tree_thread(printer->context->tree, g_array_index(behind, TreeThreadId, i))->number);
     if (behind->len > printer->max_named)
         g_string_append_printf(text, " and %u more", behind->len - printer->max_named);
     if (behind->len > 0)
@@ -171,7 +172,7 @@ static void print_alike(const Printer *printer, const GArray *list, guint sample
 
 static void print_doubt(const Printer *printer, const Deadlock *deadlock)
 {
-    g_autofree char *lock = lock_brief_name(printer->facts->objects, deadlock->doubted);
+    g_autofree char *lock = lock_brief_name(context_objects(printer->context), deadlock->doubted);
     text_print_line("  Doubtful: no recorded call initialised or destroyed %s.", lock);
     text_print_line("  If its memory was reused, these were different locks and %s.",
                     deadlock->is_gated ? "did not keep the threads apart" : "there is no cycle");
@@ -188,7 +189,7 @@ static void print_deadlock(const Printer *printer, const GArray *list, guint ind
     };
     const Deadlock *deadlock = &g_array_index(list, Deadlock, index);
     g_autofree char *locks = name_locks(printer, deadlock);
-    const CallTree *tree = printer->facts->tree;
+    const CallTree *tree = printer->context->tree;
     const char *title = deadlock->doubted == NO_ID ? titles[deadlock->kind]
                         : deadlock->is_gated       ? "Cycle under a doubtful outer lock"
                                                    : "Doubtful cycle of lock addresses";
@@ -212,13 +213,13 @@ static void print_deadlock(const Printer *printer, const GArray *list, guint ind
 
 static void print_unexplained(const Printer *printer, const GArray *waits)
 {
-    const LockFacts *facts = printer->facts;
+    Context *context = printer->context;
     for (guint i = 0; i < MIN(waits->len, printer->max_named); i++) {
         const InvocationId id = g_array_index(waits, InvocationId, i);
         g_autofree char *thread =
-            label_thread(tree_thread(facts->tree, tree_thread_of(facts->tree, id)));
-        g_autofree char *lock =
-            lock_brief_name(facts->objects, objects_lock_of(facts->objects, id));
+            label_thread(tree_thread(context->tree, tree_thread_of(context->tree, id)));
+        g_autofree char *lock = lock_brief_name(context_objects(context),
+                                                objects_lock_of(context_objects(context), id));
         text_print_line("%s was still waiting for %s, in no deadlock that the trace shows.", thread,
                         lock);
     }
@@ -270,19 +271,19 @@ static void note_limits(const Deadlocks *deadlocks)
 
 static bool run_deadlocks(Shell *shell, const Arguments *arguments, GError **error)
 {
-    LockFacts facts;
-    if (!lock_facts_get(shell, &facts, error))
+    Context *context = shell_context(shell);
+    if (!lock_check_recorded(shell, error))
         return false;
-    g_autoptr(Deadlocks) deadlocks = deadlocks_find(&facts);
+    g_autoptr(Deadlocks) deadlocks = deadlocks_find(context);
     if (text_wants_json()) {
         json_t *list = json_array();
         for (guint i = 0; i < deadlocks->list->len; i++)
             json_array_append_new(
-                list, deadlock_json(&facts, &g_array_index(deadlocks->list, Deadlock, i)));
+                list, deadlock_json(context, &g_array_index(deadlocks->list, Deadlock, i)));
         table_print_json(list);
     } else {
         const bool all = arguments->options[0];
-        print_text(&(Printer){&facts, all ? G_MAXUINT : MAX_FRAMES, all ? G_MAXUINT : MAX_NAMED},
+        print_text(&(Printer){context, all ? G_MAXUINT : MAX_FRAMES, all ? G_MAXUINT : MAX_NAMED},
                    deadlocks);
     }
     note_limits(deadlocks);

@@ -112,10 +112,10 @@ static void mention_partial_ones(const Requests *requests, RequestId id, GString
                                plural(count));
 }
 
-static void mention_recorder(const RequestFacts *facts, RequestId id, GString *note)
+static void mention_recorder(Context *context, RequestId id, GString *note)
 {
-    const Request *request = requests_get(facts->requests, id);
-    uint64_t stalled_ns = critical_stalled_ns(facts, id);
+    const Request *request = requests_get(context_requests(context), id);
+    uint64_t stalled_ns = critical_stalled_ns(context, id);
     g_autofree char *stalled = label_duration(stalled_ns);
     if (stalled_ns > (request->end_ns - request->start_ns) / 10)
         g_string_append_printf(note, "The recorder took %s of its time. ", stalled);
@@ -123,16 +123,16 @@ static void mention_recorder(const RequestFacts *facts, RequestId id, GString *n
 
 static bool explain_request(Transcript *transcript, const char *file, RequestId id, GError **error)
 {
-    RequestFacts facts = request_facts(transcript->shell);
-    const Requests *requests = facts.requests;
+    Context *context = shell_context(transcript->shell);
+    const Requests *requests = context_requests(context);
     g_autofree char *number = g_strdup_printf("%u", id);
     g_autofree char *title = title_of(requests, id);
-    Cause sent = causes_find(facts.causes, requests_get(requests, id)->first_read);
+    Cause sent = causes_find(context_causes(context), requests_get(requests, id)->first_read);
     g_autoptr(GString) note = g_string_new(NULL);
     mention_partial_ones(requests, id, note);
     mention_wider_shapes(requests, id, note);
-    mention_recorder(&facts, id, note);
-    const char *futex_user = recorded_find_futex_user(facts.tree);
+    mention_recorder(context, id, note);
+    const char *futex_user = recorded_find_futex_user(context->tree);
     if (futex_user)
         g_string_append_printf(note, "Any locks that %s builds on futexes are not shown as locks. ",
                                futex_user);
@@ -161,8 +161,8 @@ static bool run_explain(Shell *shell, const Arguments *arguments, GError **error
     RequestId id = arguments->at[1].word ? arguments->at[1].count : NO_ID;
     if (arguments->at[1].word && !request_check_id(shell, id, error))
         return false;
-    if (id == NO_ID && requests_count(shell_requests(shell)) > 0)
-        id = choose_request(shell_requests(shell));
+    if (id == NO_ID && requests_count(context_requests(shell_context(shell))) > 0)
+        id = choose_request(context_requests(shell_context(shell)));
 
     json_auto_t *typed = json_array();
     Transcript transcript = {shell, typed};

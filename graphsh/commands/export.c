@@ -27,8 +27,7 @@ static bool run_export(Shell *shell, const Arguments *arguments, GError **error)
     const Export export = {
         .graph = arguments->at[0].graph,
         .weights = weights,
-        .causes = format->is_weighed ? NULL : shell_causes(shell),
-        .objects = format->is_weighed ? NULL : shell_objects(shell),
+        .context = shell_context(shell),
         .stream = output_file_stream(file),
         .notes = notes,
     };

@@ -20,10 +20,11 @@ bool ledger_open(OpenLedger *open, Shell *shell, const Argument *graph, const Me
     if (kind == CENTRE_REQUEST || only != NO_ID) {
         if (!request_check_id(shell, 0, error))
             return false;
-        plan.requests = shell_requests(shell);
+        plan.requests = context_requests(shell_context(shell));
     }
     if (kind == CENTRE_NODE || meter->cpu_rate > 0)
-        plan.nodes = open->nodes = nodes_new(tree, shell_channels(shell), NODES_DEFAULT_DEPTH);
+        plan.nodes = open->nodes =
+            nodes_new(tree, context_channels(shell_context(shell)), NODES_DEFAULT_DEPTH);
     open->ledger = ledger_new(&plan);
     return true;
 }

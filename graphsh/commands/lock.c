@@ -14,20 +14,20 @@ typedef struct {
 static void fill_share(const void *data, size_t row, Cell *cells)
 {
     const Breakdown *breakdown = data;
-    const LockFacts *facts = &breakdown->report->facts;
+    Context *context = breakdown->report->context;
     const LockShare *share = lock_share_at(breakdown->shares, row);
     GString *text = breakdown->report->text;
     if (breakdown->kind == SHARES_BY_FUNCTION) {
-        const TreeFunction *function = tree_function(facts->tree, share->id);
+        const TreeFunction *function = tree_function(context->tree, share->id);
         g_string_printf(text, *function->module ? "%s (%s)" : "%s%s", function->brief,
                         function->module);
     } else if (breakdown->kind == SHARES_BY_THREAD) {
-        g_autofree char *label = label_thread(tree_thread(facts->tree, share->id));
+        g_autofree char *label = label_thread(tree_thread(context->tree, share->id));
         g_string_assign(text, label);
         if (breakdown->names_processes)
-            g_string_append_printf(text, " in pid %u", tree_thread(facts->tree, share->id)->pid);
+            g_string_append_printf(text, " in pid %u", tree_thread(context->tree, share->id)->pid);
     } else {
-        g_autofree char *name = lock_brief_name(facts->objects, share->id);
+        g_autofree char *name = lock_brief_name(context_objects(context), share->id);
         g_string_printf(text, "%s, id %u", name, share->id);
     }
     cells = lock_fill_figures(cells, &share->figures);
@@ -41,7 +41,7 @@ static void print_breakdown(const LockReport *report, const LockTotal *total, Sh
     static const char *const headings[] = {"thread", "function", "lock"};
     g_autoptr(GArray) shares = lock_tally_shares(report->tally, total, kind);
     const bool is_shared =
-        object_is_in_shared_memory(objects_get(report->facts.objects, total->lock));
+        object_is_in_shared_memory(objects_get(context_objects(report->context), total->lock));
     text_print("\n");
     table_print(&(Table){.columns = {{"acquired", COLUMN_NUMERIC},
                                      {"contended", COLUMN_NUMERIC},
@@ -60,7 +60,7 @@ static void print_shared_place(const LockReport *report, const LockTotal *total,
                                const SharedPlace *place)
 {
     g_autoptr(GArray) threads = lock_tally_shares(report->tally, total, SHARES_BY_THREAD);
-    g_autoptr(GArray) pids = lock_pids(report->facts.tree, threads);
+    g_autoptr(GArray) pids = lock_pids(report->context->tree, threads);
     const bool is_anonymous = !*place->path || g_str_equal(place->path, "/dev/zero");
     text_print_line("shared     at offset 0x%" G_GINT64_MODIFIER "x of %s, taken by %u process%s",
                     place->offset, is_anonymous ? "anonymous memory" : place->path, pids->len,
@@ -70,7 +70,7 @@ static void print_shared_place(const LockReport *report, const LockTotal *total,
 static void print_requests(const LockReport *report, ObjectId lock)
 {
     const uint32_t requests = report->sharing.requests[lock];
-    if (!objects_may_be_several(report->facts.objects, lock)) {
+    if (!objects_may_be_several(context_objects(report->context), lock)) {
         text_print_line("requests   %u", requests);
         return;
     }
@@ -85,8 +85,8 @@ static void print_detail(const LockReport *report, const char *wanted, uint32_t 
 {
     const LockTotal *total = lock_tally_get(report->tally, 0);
     const LockFigures *figures = &total->figures;
-    const Object *object = objects_get(report->facts.objects, total->lock);
-    g_autofree char *name = lock_name(report->facts.objects, total->lock);
+    const Object *object = objects_get(context_objects(report->context), total->lock);
+    g_autofree char *name = lock_name(context_objects(report->context), total->lock);
     g_autofree char *wait = label_duration(figures->wait_ns);
     g_autofree char *max_wait = label_duration(figures->max_wait_ns);
     g_autofree char *hold = label_duration(figures->hold_ns);
@@ -97,7 +97,7 @@ static void print_detail(const LockReport *report, const char *wanted, uint32_t 
         text_print_line("%s", name);
         text_print_line("id         %u, at 0x%" G_GINT64_MODIFIER "x in pid %u, named by %s",
                         total->lock, object->address,
-                        lock_first_thread(&report->facts, total->lock)->pid,
+                        lock_first_thread(report->context, total->lock)->pid,
                         object_naming_name(object->naming));
         if (object_is_in_shared_memory(object))
             print_shared_place(report, total, &object->shared);
@@ -135,10 +135,11 @@ static bool run_lock(Shell *shell, const Arguments *arguments, GError **error)
 {
     const char *wanted = arguments->at[0].word;
     g_auto(LockReport) report = {.text = g_string_new(NULL)};
-    if (!lock_facts_get(shell, &report.facts, error))
+    report.context = shell_context(shell);
+    if (!lock_check_recorded(shell, error))
         return false;
-    g_autofree uint32_t *groups = lock_groups_single(report.facts.objects);
-    select_locks(report.facts.objects, wanted, !text_wants_json(), groups);
+    g_autofree uint32_t *groups = lock_groups_single(context_objects(report.context));
+    select_locks(context_objects(report.context), wanted, !text_wants_json(), groups);
     lock_report_fill(&report, shell, arguments->at[1].graph, groups);
     if (text_wants_json())
         lock_report_print_json(&report);

@@ -13,7 +13,7 @@ void lock_report_clear(LockReport *report)
     g_string_free(report->text, true);
 }
 
-bool lock_facts_get(Shell *shell, LockFacts *facts, GError **error)
+bool lock_check_recorded(Shell *shell, GError **error)
 {
     const CallTree *tree = shell_tree(shell);
     uint32_t watched = 0, traced = 0;
@@ -36,7 +36,6 @@ bool lock_facts_get(Shell *shell, LockFacts *facts, GError **error)
         text_note("%s uses futexes, and any locks built on them are left out; record with --at "
                   "their lock function to see who takes them",
                   futex_user);
-    *facts = (LockFacts){tree, shell_objects(shell), shell_holds(shell)};
     return true;
 }
 
@@ -91,9 +90,9 @@ GArray *lock_pids(const CallTree *tree, const GArray *threads)
 
 static json_t *place_json(const LockReport *report, ObjectId lock, const GArray *threads)
 {
-    const Object *object = objects_get(report->facts.objects, lock);
+    const Object *object = objects_get(context_objects(report->context), lock);
     const bool is_shared = object_is_in_shared_memory(object);
-    g_autoptr(GArray) pids = lock_pids(report->facts.tree, threads);
+    g_autoptr(GArray) pids = lock_pids(report->context->tree, threads);
     json_t *pid_list = json_array();
     for (guint i = 0; i < pids->len; i++)
         json_array_append_new(pid_list, json_integer(g_array_index(pids, uint32_t, i)));
@@ -104,8 +103,8 @@ static json_t *place_json(const LockReport *report, ObjectId lock, const GArray 
 
 static json_t *lock_json(const LockReport *report, const LockTotal *total)
 {
-    const CallTree *tree = report->facts.tree;
-    g_autofree char *name = lock_name(report->facts.objects, total->lock);
+    const CallTree *tree = report->context->tree;
+    g_autofree char *name = lock_name(context_objects(report->context), total->lock);
     g_autoptr(GArray) threads = lock_tally_shares(report->tally, total, SHARES_BY_THREAD);
     g_autoptr(GArray) functions = lock_tally_shares(report->tally, total, SHARES_BY_FUNCTION);
     g_autoptr(GPtrArray) libraries = lock_libraries(tree, functions);
@@ -124,12 +123,12 @@ static json_t *lock_json(const LockReport *report, const LockTotal *total)
     json_t *json = with_figures(json_pack("{ss}", "name", name), &total->figures);
     json_object_update_new(
         json, json_pack("{sI sI sI sb sb so sI so so}", "id", (json_int_t)total->lock, "pid",
-                        (json_int_t)lock_first_thread(&report->facts, total->lock)->pid, "requests",
-                        (json_int_t)report->sharing.requests[total->lock], "shared",
+                        (json_int_t)lock_first_thread(report->context, total->lock)->pid,
+                        "requests", (json_int_t)report->sharing.requests[total->lock], "shared",
                         bitset_has(report->sharing.shared, total->lock), "may_be_several",
-                        objects_may_be_several(report->facts.objects, total->lock), "threads",
-                        thread_list, "all_threads", (json_int_t)total->all_threads, "functions",
-                        function_list, "libraries", library_list));
+                        objects_may_be_several(context_objects(report->context), total->lock),
+                        "threads", thread_list, "all_threads", (json_int_t)total->all_threads,
+                        "functions", function_list, "libraries", library_list));
     json_object_update_new(json, place_json(report, total->lock, threads));
     return json;
 }
@@ -162,16 +161,17 @@ Cell *lock_fill_figures(Cell *cells, const LockFigures *figures)
 
 void lock_report_fill(LockReport *report, Shell *shell, const Graph *graph, const uint32_t *groups)
 {
-    const LockFacts *facts = &report->facts;
-    g_autoptr(LockIdentities) identities = lock_identities_new(facts);
-    report->tally = lock_tally_new(facts, identities, graph->members, groups);
-    report->sharing = lock_sharing_find(facts, identities, shell_requests(shell), graph->members);
-    report->shared = bitset_new(objects_count(facts->objects));
-    report->uncertain = bitset_new(objects_count(facts->objects));
+    Context *context = report->context;
+    g_autoptr(LockIdentities) identities = lock_identities_new(context);
+    report->tally = lock_tally_new(context, identities, graph->members, groups);
+    report->sharing = lock_sharing_find(context, identities, context_requests(shell_context(shell)),
+                                        graph->members);
+    report->shared = bitset_new(objects_count(context_objects(context)));
+    report->uncertain = bitset_new(objects_count(context_objects(context)));
     BITSET_FOR_EACH(lock, lock_tally_locks(report->tally)) {
         if (bitset_has(report->sharing.shared, lock))
             bitset_add(report->shared, groups[lock]);
-        if (objects_may_be_several(facts->objects, lock))
+        if (objects_may_be_several(context_objects(context), lock))
             bitset_add(report->uncertain, groups[lock]);
     }
 }

@@ -10,14 +10,14 @@
 enum { LOCK_REPORT_ROWS = 20 }; /* in text, unless --all is given */
 
 /* Fails if no input has lock calls with their locks, and notes it if only some have. */
-bool lock_facts_get(Shell *shell, LockFacts *facts, GError **error);
+bool lock_check_recorded(Shell *shell, GError **error);
 
 /* The caller frees both. */
 char *lock_name(const Objects *objects, ObjectId lock);
 char *lock_brief_name(const Objects *objects, ObjectId lock);
 
 typedef struct {
-    LockFacts facts;
+    Context *context;
     LockTally *tally;
     LockSharing sharing;
     Bitset *shared;    /* the groups with a lock that more than one request is known to take */

@@ -41,7 +41,7 @@ static bool may_be_several(const LockReport *report, const LockTotal *total)
 
 static const char *describe_lock(const LockReport *report, const LockTotal *total)
 {
-    const Objects *objects = report->facts.objects;
+    const Objects *objects = context_objects(report->context);
     g_autofree char *name = total->locks > 1 ? name_shorten(objects_get(objects, total->lock)->stem)
                                              : lock_brief_name(objects, total->lock);
     const char *mark = is_shared(report, total) ? "*" : may_be_several(report, total) ? "?" : " ";
@@ -63,7 +63,7 @@ static const char *describe_takers(const void *data, size_t row)
 {
     enum { MAX_LIBRARIES = 2, MORE_WIDTH = sizeof " and 999 more" };
     const LockRows *listing = data;
-    const CallTree *tree = listing->report->facts.tree;
+    const CallTree *tree = listing->report->context->tree;
     g_autoptr(GArray) functions =
         lock_tally_shares(listing->report->tally, listing->totals->pdata[row], SHARES_BY_FUNCTION);
     g_autoptr(GPtrArray) libraries = lock_libraries(tree, functions);
@@ -103,10 +103,10 @@ static void print_process(const LockReport *report, GPtrArray *own, bool has_tit
 {
     g_autoptr(GString) threads = g_string_new(NULL);
     const LockTotal *first = own->pdata[0];
-    if (!lock_owning_image(&report->facts, first->lock)) {
+    if (!lock_owning_image(report->context, first->lock)) {
         text_print_line("In shared memory");
     } else if (has_title) {
-        const TreeThread *thread = lock_first_thread(&report->facts, first->lock);
+        const TreeThread *thread = lock_first_thread(report->context, first->lock);
         g_autofree char *program = g_path_get_basename(thread->program);
         text_print_line("%s, pid %u", program, thread->pid);
     }
@@ -130,7 +130,7 @@ static GPtrArray *rows_by_process(const LockReport *report, uint32_t count)
     g_autoptr(GHashTable) by_image = g_hash_table_new(NULL, NULL);
     for (uint32_t i = 0; i < count; i++) {
         const LockTotal *total = lock_tally_get(report->tally, i);
-        const TraceProcess *image = lock_owning_image(&report->facts, total->lock);
+        const TraceProcess *image = lock_owning_image(report->context, total->lock);
         GPtrArray *own = g_hash_table_lookup(by_image, image);
         if (!own) {
             g_ptr_array_add(processes, own = g_ptr_array_new());
@@ -176,11 +176,12 @@ static void print_table(const LockReport *report, uint32_t limit)
 static bool run_locks(Shell *shell, const Arguments *arguments, GError **error)
 {
     g_auto(LockReport) report = {.text = g_string_new(NULL)};
-    if (!lock_facts_get(shell, &report.facts, error))
+    report.context = shell_context(shell);
+    if (!lock_check_recorded(shell, error))
         return false;
     const bool lists_each = arguments->options[0] || text_wants_json();
-    g_autofree uint32_t *groups =
-        lists_each ? lock_groups_single(report.facts.objects) : lock_groups_alike(&report.facts);
+    g_autofree uint32_t *groups = lists_each ? lock_groups_single(context_objects(report.context))
+                                             : lock_groups_alike(report.context);
     lock_report_fill(&report, shell, arguments->at[0].graph, groups);
     if (text_wants_json())
         lock_report_print_json(&report);

@@ -1,3 +1,4 @@
+#include "graphsh/objects/objects.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/table.h"
 
@@ -31,7 +32,7 @@ static void fill_object(const void *data, size_t row, Cell *cells)
 
 static bool run_objects(Shell *shell, const Arguments *arguments, GError **error G_GNUC_UNUSED)
 {
-    const Objects *objects = shell_objects(shell);
+    const Objects *objects = context_objects(shell_context(shell));
     const uint32_t count = objects_count(objects);
     g_autofree uint32_t *calls = g_new0(uint32_t, count + 1);
     BITSET_FOR_EACH(id, arguments->at[0].graph->members) {

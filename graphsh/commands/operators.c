@@ -113,7 +113,7 @@ static bool run_fuse(Shell *shell, const Arguments *arguments, GError **error)
     g_autoptr(Bitset) to = from ? pattern_select(arguments->at[1].pattern, graph, error) : NULL;
     if (!to)
         return false;
-    FuseResult result = fuse_graph(graph, from, to, shell_causes(shell));
+    FuseResult result = fuse_graph(graph, from, to, context_causes(shell_context(shell)));
     text_note("fuse: %u linked, %u unpaired", result.linked, result.unpaired);
     return true;
 }

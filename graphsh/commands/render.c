@@ -108,16 +108,6 @@ bool render_view(const json_t *view, const char *path, GError **error)
     return true;
 }
 
-static json_t *build_picture(Shell *shell, const View *view, const Graph *graph,
-                             const Weights *weights, const char *title)
-{
-    ViewFacts facts = {.weights = weights};
-    if (view->draw_with_facts)
-        facts = (ViewFacts){shell_objects(shell), shell_holds(shell), shell_channels(shell),
-                            shell_causes(shell), weights};
-    return view_build(view, graph, &facts, title);
-}
-
 static json_t *build_image(Shell *shell, const View *view, const Arguments *arguments,
                            GError **error)
 {
@@ -129,15 +119,15 @@ static json_t *build_image(Shell *shell, const View *view, const Arguments *argu
         g_autoptr(Weights) weights = weights_new(graph->tree, by, shell_prices(shell), error);
         return weights ? view_build_compacted(graph, weights, title) : NULL;
     }
-    if (by && (view->draw_weighed || view->draw_with_facts == view_draw_topology)) {
+    if (by && (view->draw_weighed || view->draw_with_context == view_draw_topology)) {
         g_autoptr(Weights) weights = weights_new(graph->tree, by, shell_prices(shell), error);
-        return weights ? build_picture(shell, view, graph, weights, title) : NULL;
+        return weights ? view_build(view, graph, shell_context(shell), weights, title) : NULL;
     }
     if (by) {
         fail(error, "the %s view shows no weights; leave out --by", view->name);
         return NULL;
     }
-    return build_picture(shell, view, graph, NULL, title);
+    return view_build(view, graph, shell_context(shell), NULL, title);
 }
 
 /* This is true of a graph that `follow` made. */
@@ -165,9 +155,10 @@ static json_t *build_page(Shell *shell, const View *view, const Arguments *argum
     const bool has_diagram = view->draw != view_draw_tree;
     json_auto_t *json = NULL;
     if (has_diagram) {
-        json = build_picture(shell, view, graph, arguments->options[BY] ? weights : NULL, "");
+        json = view_build(view, graph, shell_context(shell),
+                          arguments->options[BY] ? weights : NULL, "");
     } else if (is_small_part_of_recording(graph)) {
-        json = build_picture(shell, view_find("sequence", NULL), graph, NULL, "");
+        json = view_build(view_find("sequence", NULL), graph, shell_context(shell), NULL, "");
         json_object_del(json, "left_out"); /* which the diagram says itself */
     } else {
         json = json_pack("{s:[]}", "boxes");

@@ -7,11 +7,10 @@
 
 #include <string.h>
 
-RequestFacts request_facts(Shell *shell)
-{
-    return (RequestFacts){shell_tree(shell), shell_requests(shell), shell_channels(shell),
-                          shell_causes(shell), shell_stalls(shell)};
-}
+typedef struct {
+    Context *context;
+    const TreeFunctionId *hallmarks;
+} RequestListing;
 
 Cell recorder_cell(uint64_t stalled_ns)
 {
@@ -20,9 +19,9 @@ Cell recorder_cell(uint64_t stalled_ns)
     return cell;
 }
 
-static const TreeThread *server_of(const RequestFacts *facts, const Request *request)
+static const TreeThread *server_of(Context *context, const Request *request)
 {
-    return tree_thread(facts->tree, tree_thread_of(facts->tree, request->first_read));
+    return tree_thread(context->tree, tree_thread_of(context->tree, request->first_read));
 }
 
 static Cell program_cell(const TreeThread *thread)
@@ -41,18 +40,18 @@ static Cell threads_cell(const Request *request)
 
 static void fill_request(const void *data, size_t row, Cell *cells)
 {
-    const RequestFacts *facts = data;
-    const Request *request = requests_get(facts->requests, (RequestId)row);
-    const End *end = channels_end(facts->channels, request->connection);
+    Context *context = ((const RequestListing *)data)->context;
+    const Request *request = requests_get(context_requests(context), (RequestId)row);
+    const End *end = channels_end(context_channels(context), request->connection);
     *cells++ = INTEGER_CELL(row);
-    *cells++ = INTEGER_CELL(server_of(facts, request)->pid);
+    *cells++ = INTEGER_CELL(server_of(context, request)->pid);
     *cells++ = text_cell_or_null(end->local);
     *cells++ = text_cell_or_null(end->remote);
     *cells++ = INTEGER_CELL(request->bytes_in);
     *cells++ = INTEGER_CELL(request->bytes_out);
     *cells++ = INTEGER_CELL(request->start_ns);
     *cells++ = DURATION_CELL(request->end_ns - request->start_ns);
-    *cells++ = recorder_cell(critical_stalled_ns(facts, (RequestId)row));
+    *cells++ = recorder_cell(critical_stalled_ns(context, (RequestId)row));
     *cells++ = threads_cell(request);
     *cells++ = FLAG_CELL(request->may_be_partial);
     *cells++ = INTEGER_CELL(request->shape);
@@ -61,7 +60,7 @@ static void fill_request(const void *data, size_t row, Cell *cells)
     *cells = INTEGER_CELL(request->last_write);
 }
 
-static void print_requests(const RequestFacts *facts)
+static void print_requests(Context *context)
 {
     Table table = {
         .columns = {{"id", COLUMN_NUMERIC},
@@ -79,26 +78,21 @@ static void print_requests(const RequestFacts *facts)
                     {"parent", COLUMN_NUMERIC},
                     {"first_read", COLUMN_JSON_ONLY},
                     {"last_write", COLUMN_JSON_ONLY}},
-        .rows = requests_count(facts->requests),
+        .rows = requests_count(context_requests(context)),
         .fill = fill_request,
-        .data = facts,
+        .data = &(RequestListing){context, NULL},
     };
     table_print(&table);
 }
 
-typedef struct {
-    const RequestFacts *facts;
-    const TreeFunctionId *hallmarks;
-} ShapeListing;
-
 static void fill_shape(const void *data, size_t row, Cell *cells)
 {
-    const RequestFacts *facts = ((const ShapeListing *)data)->facts;
-    const TreeFunctionId hallmark = ((const ShapeListing *)data)->hallmarks[row];
-    const RequestShape *shape = requests_shape(facts->requests, (ShapeId)row);
-    const Request *typical = requests_get(facts->requests, shape->typical);
+    Context *context = ((const RequestListing *)data)->context;
+    const TreeFunctionId hallmark = ((const RequestListing *)data)->hallmarks[row];
+    const RequestShape *shape = requests_shape(context_requests(context), (ShapeId)row);
+    const Request *typical = requests_get(context_requests(context), shape->typical);
     *cells++ = INTEGER_CELL(row);
-    *cells++ = program_cell(server_of(facts, typical));
+    *cells++ = program_cell(server_of(context, typical));
     *cells++ = INTEGER_CELL(shape->count);
     *cells++ = threads_cell(typical);
     *cells++ = FLAG_CELL(typical->may_be_partial);
@@ -107,12 +101,13 @@ static void fill_shape(const void *data, size_t row, Cell *cells)
     *cells++ = DURATION_CELL(shape->p99_ns);
     *cells++ = DURATION_CELL(shape->max_ns);
     *cells++ = INTEGER_CELL(shape->typical);
-    *cells = hallmark == NO_ID ? NULL_CELL : TEXT_CELL(tree_function(facts->tree, hallmark)->brief);
+    *cells =
+        hallmark == NO_ID ? NULL_CELL : TEXT_CELL(tree_function(context->tree, hallmark)->brief);
 }
 
-static void print_shapes(const RequestFacts *facts)
+static void print_shapes(Context *context)
 {
-    g_autofree TreeFunctionId *hallmarks = hallmarks_find(facts->tree, facts->requests);
+    g_autofree TreeFunctionId *hallmarks = hallmarks_find(context->tree, context_requests(context));
     Table table = {
         .columns = {{"shape", COLUMN_NUMERIC},
                     {"program", 0},
@@ -125,9 +120,9 @@ static void print_shapes(const RequestFacts *facts)
                     {"max_ns", COLUMN_NUMERIC},
                     {"typical", COLUMN_NUMERIC},
                     {"through", 0}},
-        .rows = requests_shape_count(facts->requests),
+        .rows = requests_shape_count(context_requests(context)),
         .fill = fill_shape,
-        .data = &(ShapeListing){facts, hallmarks},
+        .data = &(RequestListing){context, hallmarks},
     };
     table_print(&table);
 }
@@ -137,24 +132,24 @@ static const char NO_REQUESTS[] =
 
 static bool run_requests(Shell *shell, const Arguments *arguments, GError **error G_GNUC_UNUSED)
 {
-    RequestFacts facts = request_facts(shell);
-    if (requests_count(facts.requests) == 0)
+    Context *context = shell_context(shell);
+    if (requests_count(context_requests(context)) == 0)
         text_note("%s", NO_REQUESTS);
     if (!arguments->options[0]) {
-        print_requests(&facts);
-        if (text_wants_json() || requests_count(facts.requests) == 0)
+        print_requests(context);
+        if (text_wants_json() || requests_count(context_requests(context)) == 0)
             return true;
         text_print("\n");
     }
-    print_shapes(&facts);
-    if (text_format() == FORMAT_TEXT && requests_partial_count(facts.requests) > 0)
+    print_shapes(context);
+    if (text_format() == FORMAT_TEXT && requests_partial_count(context_requests(context)) > 0)
         text_print_line("+? %s", REQUEST_PARTIAL_NOTE);
     return true;
 }
 
 bool request_check_id(Shell *shell, RequestId id, GError **error)
 {
-    uint32_t count = requests_count(shell_requests(shell));
+    uint32_t count = requests_count(context_requests(shell_context(shell)));
     if (count == 0)
         return fail(error, "%s", NO_REQUESTS);
     return id < count || fail(error, "there is no request %u; the last is %u", id, count - 1);
@@ -162,7 +157,7 @@ bool request_check_id(Shell *shell, RequestId id, GError **error)
 
 void request_note_if_partial(Shell *shell, RequestId id)
 {
-    if (requests_get(shell_requests(shell), id)->may_be_partial)
+    if (requests_get(context_requests(shell_context(shell)), id)->may_be_partial)
         text_note("request %u: %s", id, REQUEST_PARTIAL_NOTE);
 }
 
@@ -171,7 +166,8 @@ static bool run_follow(Shell *shell, const Arguments *arguments, GError **error)
     if (!request_check_id(shell, arguments->at[0].count, error))
         return false;
     request_note_if_partial(shell, arguments->at[0].count);
-    g_auto(Journey) journey = requests_journey(shell_requests(shell), arguments->at[0].count);
+    g_auto(Journey) journey =
+        requests_journey(context_requests(shell_context(shell)), arguments->at[0].count);
     journey_assign(&journey, arguments->at[1].graph);
     return true;
 }

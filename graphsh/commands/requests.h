@@ -8,8 +8,6 @@
 /* The error says which ids there are. */
 bool request_check_id(Shell *shell, RequestId id, GError **error);
 
-RequestFacts request_facts(Shell *shell);
-
 /* For a column of the time that the recorder took. */
 Cell recorder_cell(uint64_t stalled_ns);
 

@@ -18,11 +18,13 @@ static bool apply_conditions(Shell *shell, const char *const *options, Bitset *c
         return false;
     if (options[THREAD] && !selection_keep_threads(chosen, tree, options[THREAD], error))
         return false;
-    if (options[LOCK] && !selection_keep_lock(chosen, shell_objects(shell), options[LOCK], error))
+    if (options[LOCK] &&
+        !selection_keep_lock(chosen, context_objects(shell_context(shell)), options[LOCK], error))
         return false;
     return !options[CONNECTION] ||
-           selection_keep_connection(chosen, shell_channels(shell), shell_requests(shell),
-                                     options[CONNECTION], error);
+           selection_keep_connection(chosen, context_channels(shell_context(shell)),
+                                     context_requests(shell_context(shell)), options[CONNECTION],
+                                     error);
 }
 
 static bool run_select(Shell *shell, const Arguments *arguments, GError **error)

@@ -150,7 +150,8 @@ static bool run_threads(Shell *shell, const Arguments *arguments, GError **error
     listing.sums = threads_sum(graph, listing.metrics, SORT_KEY + 1);
     g_array_sort(listing.sums, compare_weights);
     if (text_wants_json() || has_several_processes(graph->tree))
-        listing.nodes = nodes_new(graph->tree, shell_channels(shell), NODES_DEFAULT_DEPTH);
+        listing.nodes =
+            nodes_new(graph->tree, context_channels(shell_context(shell)), NODES_DEFAULT_DEPTH);
     print_threads(&listing, limit);
     return true;
 }

@@ -22,8 +22,7 @@ Map *topology_of_graph(Shell *shell, const Graph *graph, const char *depth, cons
         by ? weights_new(graph->tree, by, shell_prices(shell), error) : NULL;
     if (by && !weights)
         return NULL;
-    return topology_measure(&(TopologyInput){graph, shell_channels(shell), shell_causes(shell),
-                                             (uint32_t)levels, weights});
+    return topology_measure(shell_context(shell), graph, (uint32_t)levels, weights);
 }
 
 static const char *name_of(const Map *map, PartId node)

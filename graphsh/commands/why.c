@@ -6,7 +6,7 @@
 #include <inttypes.h>
 
 typedef struct {
-    Findings findings;
+    Context *context;
     const Graph *graph;
     const GArray *reasons;
     GString *effect, *cause, *object; /* of the current reason */
@@ -14,13 +14,13 @@ typedef struct {
 
 static const Reason *load_reason(const ReasonRows *report, size_t row)
 {
-    const Findings *findings = &report->findings;
+    Context *context = report->context;
     const Reason *reason = &g_array_index(report->reasons, Reason, row);
-    tree_append_label(findings->tree, reason->effect, g_string_truncate(report->effect, 0));
-    tree_append_label(findings->tree, reason->cause, g_string_truncate(report->cause, 0));
+    tree_append_label(context->tree, reason->effect, g_string_truncate(report->effect, 0));
+    tree_append_label(context->tree, reason->cause, g_string_truncate(report->cause, 0));
     g_string_truncate(report->object, 0);
     if (reason->object != NO_ID)
-        objects_append_name(findings->objects, reason->object, report->object);
+        objects_append_name(context_objects(context), reason->object, report->object);
     return reason;
 }
 
@@ -43,9 +43,9 @@ static Route route_of(const Channels *channels, const Delivery *delivery)
 static void fill_reason(const void *data, size_t row, Cell *cells)
 {
     const ReasonRows *report = data;
-    const CallTree *tree = report->findings.tree;
+    const CallTree *tree = report->context->tree;
     const Reason *reason = load_reason(report, row);
-    const Route route = route_of(report->findings.channels, reason->delivery);
+    const Route route = route_of(context_channels(report->context), reason->delivery);
     const TreeCall cause = tree_call(tree, reason->cause), effect = tree_call(tree, reason->effect);
     *cells++ = INTEGER_CELL(reason->effect);
     *cells++ = TEXT_CELL(report->effect->str);
@@ -133,9 +133,9 @@ static void print_in_words(const ReasonRows *report)
         g_string_printf(text, "%s %s%s%s", report->cause->str, reason->action,
                         report->object->len ? " " : "", report->object->str);
         if (reason->delivery)
-            append_message(report->findings.channels, reason->delivery, text);
+            append_message(context_channels(report->context), reason->delivery, text);
         text_print_line("  %s", text->str);
-        append_times(report->findings.tree, reason, g_string_truncate(text, 0));
+        append_times(report->context->tree, reason, g_string_truncate(text, 0));
         if (text->len > 0)
             text_print_line("  %s", text->str);
         if (reason->doubt)
@@ -162,20 +162,19 @@ static bool run_why(Shell *shell, const Arguments *arguments, GError **error)
     g_autoptr(Bitset) chosen = pattern_select(arguments->at[0].pattern, graph, error);
     if (!chosen)
         return false;
-    const Findings findings = {shell_tree(shell), shell_objects(shell), shell_channels(shell),
-                               shell_causes(shell)};
-    g_autoptr(GArray) reasons = reasons_find(&findings, graph, chosen);
+    Context *context = shell_context(shell);
+    g_autoptr(GArray) reasons = reasons_find(context, graph, chosen);
     g_autoptr(GString) effect = g_string_new(NULL);
     g_autoptr(GString) cause = g_string_new(NULL);
     g_autoptr(GString) object = g_string_new(NULL);
-    const ReasonRows report = {findings, graph, reasons, effect, cause, object};
+    const ReasonRows report = {context, graph, reasons, effect, cause, object};
     if (text_wants_json())
         print_as_rows(&report);
     else
         print_in_words(&report);
     if (reasons->len == 0)
         text_note("why: %u matched, and none has a known cause; %s", bitset_count(chosen),
-                  advice_for(findings.tree, chosen));
+                  advice_for(context->tree, chosen));
     return true;
 }
 

@@ -1,7 +1,6 @@
 #include "graphsh/compaction/levels.h"
 
 #include "graphsh/compaction/compaction.h"
-#include "graphsh/compaction/pairs.h"
 #include "graphsh/model/names.h"
 
 static uint8_t *uniform_levels(const Graph *graph, uint8_t level)
@@ -62,7 +61,8 @@ static void collapse_groups(const Compaction *compaction, const Bitset *matches,
                             uint8_t *targets)
 {
     const CompactBox *boxes = compaction->boxes;
-    g_auto(Pairs) known = pairs_new(compaction->count);
+    PathTable known;
+    path_table_init(&known, sizeof(PathKey));
     g_autofree uint32_t *groups = g_new(uint32_t, compaction->count);
     g_autoptr(Bitset) shut = bitset_new(compaction->count);
     for (CompactBoxId id = 0; id < compaction->count; id++) {
@@ -71,10 +71,12 @@ static void collapse_groups(const Compaction *compaction, const Bitset *matches,
         const bool joins_caller =
             caller != NO_ID &&
             prefixes_cut(compaction->prefixes, boxes[caller].prefix, level) == outer;
-        groups[id] = joins_caller ? groups[caller] : pairs_number(&known, caller, outer);
+        groups[id] = joins_caller ? groups[caller] : path_table_find_pair(&known, caller, outer);
         if (bitset_has(matches, id) && compaction_prefix(compaction, id)->level == level + 1)
             bitset_add(shut, groups[id]);
     }
+    path_table_finish(&known);
+    g_free(known.rows);
     for (CompactBoxId id = 0; id < compaction->count; id++)
         if (bitset_has(shut, groups[id]))
             targets[id] = level;

@@ -60,8 +60,9 @@ static void merge(Stalls *stalls)
         stalls->starts[owner + 1] += stalls->starts[owner];
 }
 
-Stalls *stalls_new(const CallTree *tree)
+static void *stalls_new(Context *context)
 {
+    const CallTree *tree = context->tree;
     const uint32_t threads = tree_summary(tree)->threads;
     Stalls *stalls = g_new(Stalls, 1);
     *stalls =
@@ -72,11 +73,18 @@ Stalls *stalls_new(const CallTree *tree)
     return stalls;
 }
 
-void stalls_free(Stalls *stalls)
+static void stalls_free(void *data)
 {
+    Stalls *stalls = data;
     g_array_unref(stalls->all);
     g_free(stalls->starts);
     g_free(stalls);
+}
+
+const Stalls *context_stalls(Context *context)
+{
+    static const Analysis analysis = {"finding the recorder's stalls", stalls_new, stalls_free};
+    return context_get(context, &analysis);
 }
 
 static uint64_t total_until_ns(const Stalls *stalls, uint32_t owner, uint64_t time_ns)

@@ -117,12 +117,12 @@ static void add_arguments(Writer *writer, InvocationId id)
 {
     add_text(writer, ",\"args\":{\"id\":");
     add_number(writer, id, 1);
-    const ObjectId object = objects_of(writer->export->objects, id);
+    const ObjectId object = objects_of(context_objects(writer->export->context), id);
     if (object != NO_ID) {
         void **text = &writer->objects->pdata[object];
         if (!*text) {
             g_autoptr(GString) name = g_string_new(NULL);
-            objects_append_name(writer->export->objects, object, name);
+            objects_append_name(context_objects(writer->export->context), object, name);
             *text = encode(json_string(name->str));
         }
         add_text(writer, ",\"object\":");
@@ -307,12 +307,12 @@ bool chrome_write(const Export *export, GError **error G_GNUC_UNUSED)
     const CallTree *tree = export->graph->tree;
     progress_begin("placing arrows", tree_summary(tree)->invocations);
     g_autoptr(Waiting) waiting = waiting_new(tree, WAITING_ANY);
-    g_autoptr(Arrows) arrows = arrows_new(export->graph, export->causes, waiting);
+    g_autoptr(Arrows) arrows = arrows_new(export->graph, context_causes(export->context), waiting);
     g_autofree TreeThreadId *leaders = processes_find_leaders(tree);
     g_autoptr(GString) batch = g_string_new("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
     g_autoptr(GPtrArray) places = texts_new(tree_summary(tree)->threads);
     g_autoptr(GPtrArray) names = texts_new(tree_summary(tree)->functions);
-    g_autoptr(GPtrArray) objects = texts_new(objects_count(export->objects));
+    g_autoptr(GPtrArray) objects = texts_new(objects_count(context_objects(export->context)));
     Writer writer = {export, tree, arrows, leaders, batch, "\n", places, names, .objects = objects};
 
     progress_begin("writing slices", tree_summary(tree)->invocations);

@@ -10,10 +10,9 @@
 typedef struct {
     const Graph *graph;
     const Weights *weights; /* for a format that is weighed */
-    const Causes *causes;   /* for one that is not */
-    const Objects *objects; /* likewise */
-    FILE *stream;           /* its owner checks for failed writes */
-    GPtrArray *notes;       /* gains strings that the user should read, and frees them */
+    Context *context;
+    FILE *stream;     /* its owner checks for failed writes */
+    GPtrArray *notes; /* gains strings that the user should read, and frees them */
 } Export;
 
 typedef struct {

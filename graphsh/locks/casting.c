@@ -17,15 +17,15 @@ struct Casting {
     int32_t *readers, *writers; /* by lock: how many of the choices hold it so */
 };
 
-Casting *casting_new(const LockFacts *facts, const Orders *orders, int64_t *budget)
+Casting *casting_new(Context *context, const Orders *orders, int64_t *budget)
 {
     Casting *casting = g_new0(Casting, 1);
     casting->orders = orders;
     casting->budget = budget;
     casting->parts = g_array_new(false, false, sizeof(Part));
-    casting->is_busy = g_new0(bool, tree_summary(facts->tree)->threads + 1);
-    casting->readers = g_new0(int32_t, objects_count(facts->objects) + 1);
-    casting->writers = g_new0(int32_t, objects_count(facts->objects) + 1);
+    casting->is_busy = g_new0(bool, tree_summary(context->tree)->threads + 1);
+    casting->readers = g_new0(int32_t, objects_count(context_objects(context)) + 1);
+    casting->writers = g_new0(int32_t, objects_count(context_objects(context)) + 1);
     return casting;
 }
 

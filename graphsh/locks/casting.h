@@ -13,7 +13,7 @@ typedef struct {
 } Edge;
 
 /* Work is taken from `*budget`. Once that is negative, nothing more is found. */
-Casting *casting_new(const LockFacts *facts, const Orders *orders, int64_t *budget);
+Casting *casting_new(Context *context, const Orders *orders, int64_t *budget);
 void casting_free(Casting *casting);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Casting, casting_free)
 

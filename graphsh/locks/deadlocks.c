@@ -21,42 +21,43 @@ Deadlock *deadlocks_add(Deadlocks *deadlocks, DeadlockKind kind)
 
 /* Such a cycle takes two processes, each of which held two locks at once, of which one at least lay
  * in no module. */
-static bool may_cross_processes_unseen(const LockFacts *facts)
+static bool may_cross_processes_unseen(Context *context)
 {
     bool has_blind_trace = false;
-    for (uint32_t i = 0; i < tree_trace_count(facts->tree); i++)
-        has_blind_trace |= !trace_knows_shared_memory(tree_trace(facts->tree, i));
+    for (uint32_t i = 0; i < tree_trace_count(context->tree); i++)
+        has_blind_trace |= !trace_knows_shared_memory(tree_trace(context->tree, i));
     if (!has_blind_trace)
         return false;
-    g_autofree HoldId *longest = g_new0(HoldId, tree_summary(facts->tree)->threads); /* plus 1 */
+    g_autofree HoldId *longest = g_new0(HoldId, tree_summary(context->tree)->threads); /* plus 1 */
     g_autoptr(GHashTable) images = g_hash_table_new(NULL, NULL);
+    const Objects *objects = context_objects(context);
+    const Holds *holds = context_holds(context);
     bool has_blind_image = false;
-    for (HoldId id = 0; id < holds_count(facts->holds); id++) {
-        const Hold *hold = holds_get(facts->holds, id);
+    for (HoldId id = 0; id < holds_count(holds); id++) {
+        const Hold *hold = holds_get(holds, id);
         const Hold *outer =
-            longest[hold->thread] ? holds_get(facts->holds, longest[hold->thread] - 1) : NULL;
+            longest[hold->thread] ? holds_get(holds, longest[hold->thread] - 1) : NULL;
         if (!outer || hold->end_ns > outer->end_ns)
             longest[hold->thread] = id + 1;
         if (!outer || outer->end_ns <= hold->start_ns || outer->lock == hold->lock ||
-            (objects_is_static(facts->objects, outer->lock) &&
-             objects_is_static(facts->objects, hold->lock)))
+            (objects_is_static(objects, outer->lock) && objects_is_static(objects, hold->lock)))
             continue;
-        const TreeThread *thread = tree_thread(facts->tree, hold->thread);
+        const TreeThread *thread = tree_thread(context->tree, hold->thread);
         g_hash_table_add(images, (void *)thread_image(thread));
         has_blind_image |= !trace_knows_shared_memory(thread->trace);
     }
     return has_blind_image && g_hash_table_size(images) > 1;
 }
 
-Deadlocks *deadlocks_find(const LockFacts *facts)
+Deadlocks *deadlocks_find(Context *context)
 {
     Deadlocks *deadlocks = g_new0(Deadlocks, 1);
     deadlocks->list = g_array_new(false, false, sizeof(Deadlock));
     deadlocks->unexplained = g_array_new(false, false, sizeof(InvocationId));
     g_array_set_clear_func(deadlocks->list, clear_deadlock);
-    deadlocks_add_actual(deadlocks, facts);
-    deadlocks_add_orders(deadlocks, facts);
-    deadlocks->may_cross_processes = may_cross_processes_unseen(facts);
+    deadlocks_add_actual(deadlocks, context);
+    deadlocks_add_orders(deadlocks, context);
+    deadlocks->may_cross_processes = may_cross_processes_unseen(context);
     return deadlocks;
 }
 

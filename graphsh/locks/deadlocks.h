@@ -50,7 +50,7 @@ typedef struct {
     bool may_cross_processes;   /* unseen, as a trace does not tell shared memory from private */
 } Deadlocks;
 
-Deadlocks *deadlocks_find(const LockFacts *facts);
+Deadlocks *deadlocks_find(Context *context);
 void deadlocks_free(Deadlocks *deadlocks);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Deadlocks, deadlocks_free)
 

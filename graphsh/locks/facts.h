@@ -1,13 +1,7 @@
-/* What the analyses of locks start from. All of it outlives their results. */
+/* The threads and processes that locks belong to. */
 #pragma once
 
 #include "graphsh/locks/holds.h"
-
-typedef struct {
-    const CallTree *tree;
-    const Objects *objects;
-    const Holds *holds;
-} LockFacts;
 
 /* Whether a thread's lock calls were recorded with their locks. A text file has only stacks. */
 static inline bool locks_were_watched(const TreeThread *thread)
@@ -21,10 +15,11 @@ static inline bool role_takes_lock(Role role)
 }
 
 /* The first thread to use it, which gives its process. */
-static inline const TreeThread *lock_first_thread(const LockFacts *facts, ObjectId lock)
+static inline const TreeThread *lock_first_thread(Context *context, ObjectId lock)
 {
-    return tree_thread(facts->tree,
-                       tree_thread_of(facts->tree, objects_get(facts->objects, lock)->first));
+    return tree_thread(
+        context->tree,
+        tree_thread_of(context->tree, objects_get(context_objects(context), lock)->first));
 }
 
 /* The process image of a thread from a trace. */
@@ -34,9 +29,9 @@ static inline const TraceProcess *thread_image(const TreeThread *thread)
 }
 
 /* The process image that has a lock to itself, or NULL for one in shared memory. */
-static inline const TraceProcess *lock_owning_image(const LockFacts *facts, ObjectId lock)
+static inline const TraceProcess *lock_owning_image(Context *context, ObjectId lock)
 {
-    return object_is_in_shared_memory(objects_get(facts->objects, lock))
+    return object_is_in_shared_memory(objects_get(context_objects(context), lock))
                ? NULL
-               : thread_image(lock_first_thread(facts, lock));
+               : thread_image(lock_first_thread(context, lock));
 }

@@ -262,8 +262,11 @@ static void shorten_waits(Holds *holds)
     }
 }
 
-Holds *holds_new(const CallTree *tree, const Objects *objects, const Stalls *stalls)
+static void *holds_new(Context *context)
 {
+    const CallTree *tree = context->tree;
+    const Objects *objects = context_objects(context);
+    const Stalls *stalls = context_stalls(context);
     Holds *holds = g_new(Holds, 1);
     *holds = (Holds){.stalls = stalls,
                      .holds = g_array_new(false, false, sizeof(Hold)),
@@ -276,14 +279,21 @@ Holds *holds_new(const CallTree *tree, const Objects *objects, const Stalls *sta
     return holds;
 }
 
-void holds_free(Holds *holds)
+static void holds_free(void *data)
 {
+    Holds *holds = data;
     g_array_unref(holds->holds);
     g_free(holds->entries);
     g_hash_table_unref(holds->given_up);
     g_free(holds->by_lock);
     g_free(holds->starts);
     g_free(holds);
+}
+
+const Holds *context_holds(Context *context)
+{
+    static const Analysis analysis = {"pairing locks with unlocks", holds_new, holds_free};
+    return context_get(context, &analysis);
 }
 
 uint32_t holds_count(const Holds *holds)

@@ -29,10 +29,7 @@ typedef struct {
     uint64_t wait_ns; /* 0 unless HOLD_CONTENDED; without the stalls of those it waited for */
 } Hold;
 
-/* `stalls` outlives the result. */
-Holds *holds_new(const CallTree *tree, const Objects *objects, const Stalls *stalls);
-void holds_free(Holds *holds);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Holds, holds_free)
+const Holds *context_holds(Context *context);
 
 uint32_t holds_count(const Holds *holds);
 const Hold *holds_get(const Holds *holds, HoldId id);

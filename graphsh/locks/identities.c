@@ -15,51 +15,53 @@ typedef struct {
 } LockState;
 
 /* A call that never returned may have been left, by cancellation or a jump. */
-static uint64_t end_of_use_ns(const LockFacts *facts, const Fate *fates, InvocationId id,
+static uint64_t end_of_use_ns(const Holds *holds, const Fate *fate, InvocationId id,
                               const TreeCall *call)
 {
-    const Fate *fate = &fates[tree_thread_of(facts->tree, id)];
-    const HoldId begun = holds_begun_by(facts->holds, id);
-    const Hold *hold = begun == NO_ID ? NULL : holds_get(facts->holds, begun);
+    const HoldId begun = holds_begun_by(holds, id);
+    const Hold *hold = begun == NO_ID ? NULL : holds_get(holds, begun);
     return fate->wait == id                 ? fate->end_ns
            : hold && hold->release != NO_ID ? hold->end_ns
                                             : call->end_ns;
 }
 
-static void follow_uses(LockIdentities *identities, const LockFacts *facts, LockState *locks)
+static void follow_uses(LockIdentities *identities, Context *context, LockState *locks)
 {
-    const uint32_t count = tree_summary(facts->tree)->invocations;
-    g_autofree Fate *fates = fates_find(facts->tree);
+    const uint32_t count = tree_summary(context->tree)->invocations;
+    g_autofree Fate *fates = fates_find(context->tree);
+    const Holds *holds = context_holds(context);
     identities->by_invocation = g_new(LockIdentity, count);
     for (InvocationId id = 0; id < count; id++) {
-        const ObjectId lock = identities->by_invocation[id] = objects_lock_of(facts->objects, id);
+        const ObjectId lock = identities->by_invocation[id] =
+            objects_lock_of(identities->objects, id);
         if (lock == NO_ID || !locks[lock].may_be_several)
             continue;
         LockState *state = &locks[lock];
-        const TreeCall call = tree_call(facts->tree, id);
+        const TreeCall call = tree_call(context->tree, id);
         if (state->latest == NO_ID || call.start_ns > state->in_use_until_ns)
             state->latest = identities->count++;
         state->in_use_until_ns =
-            MAX(state->in_use_until_ns, end_of_use_ns(facts, fates, id, &call));
+            MAX(state->in_use_until_ns,
+                end_of_use_ns(holds, &fates[tree_thread_of(context->tree, id)], id, &call));
         identities->by_invocation[id] = state->latest;
     }
 }
 
-LockIdentities *lock_identities_new(const LockFacts *facts)
+LockIdentities *lock_identities_new(Context *context)
 {
-    const uint32_t count = objects_count(facts->objects);
+    const uint32_t count = objects_count(context_objects(context));
     LockIdentities *identities = g_new(LockIdentities, 1);
-    *identities = (LockIdentities){facts->objects, NULL, count};
+    *identities = (LockIdentities){context_objects(context), NULL, count};
     g_autofree LockState *locks = g_new0(LockState, count + 1);
     bool any_may_be_several = false;
     for (ObjectId id = 0; id < count; id++) {
         locks[id].latest = NO_ID;
-        locks[id].may_be_several = objects_get(facts->objects, id)->kind == OBJECT_LOCK &&
-                                   objects_may_be_several(facts->objects, id);
+        locks[id].may_be_several = objects_get(identities->objects, id)->kind == OBJECT_LOCK &&
+                                   objects_may_be_several(identities->objects, id);
         any_may_be_several |= locks[id].may_be_several;
     }
     if (any_may_be_several)
-        follow_uses(identities, facts, locks);
+        follow_uses(identities, context, locks);
     return identities;
 }
 

@@ -10,7 +10,7 @@
 typedef struct LockIdentities LockIdentities;
 typedef uint32_t LockIdentity; /* dense; a lock that cannot be several has its ObjectId */
 
-LockIdentities *lock_identities_new(const LockFacts *facts);
+LockIdentities *lock_identities_new(Context *context);
 void lock_identities_free(LockIdentities *identities);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(LockIdentities, lock_identities_free)
 

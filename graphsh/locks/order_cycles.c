@@ -15,7 +15,7 @@ typedef struct {
 } Stop;
 
 typedef struct {
-    const LockFacts *facts;
+    Context *context;
     Deadlocks *result;
     const Digraph *graph; /* each lock's targets ascend */
     const Edge *edges;    /* as the graph's targets */
@@ -92,22 +92,22 @@ static ObjectId find_doubted_lock(const Search *search, const GArray *steps)
 
 static void list_cycle(Search *search)
 {
-    const LockFacts *facts = search->facts;
+    Context *context = search->context;
     g_autoptr(GArray) steps = g_array_new(false, false, sizeof(DeadlockStep));
     for (guint i = 0; i < search->path->len; i++) {
         const Order *order = casting_get(search->casting, i);
-        const DeadlockStep step = {order->thread, order->from,
-                                   holds_get(facts->holds, order->outer)->acquire, order->to,
-                                   holds_get(facts->holds, order->inner)->acquire};
+        const DeadlockStep step = {
+            order->thread, order->from, holds_get(context_holds(context), order->outer)->acquire,
+            order->to, holds_get(context_holds(context), order->inner)->acquire};
         g_array_append_val(steps, step);
     }
     /* This costs about as much as eight steps of the search for each lock. */
     search->budget -= 8 * (int64_t)steps->len;
-    if (!g_hash_table_add(search->found, set_of(facts->tree, steps, locks_key)))
+    if (!g_hash_table_add(search->found, set_of(context->tree, steps, locks_key)))
         return;
     const ObjectId gate = casting_find_ignored_gate(search->casting);
     const ObjectId doubted = gate != NO_ID ? gate : find_doubted_lock(search, steps);
-    g_autoptr(GBytes) stacks = set_of(facts->tree, steps,
+    g_autoptr(GBytes) stacks = set_of(context->tree, steps,
                                       gate != NO_ID      ? gated_stacks_key
                                       : doubted == NO_ID ? stacks_key
                                                          : doubted_stacks_key);
@@ -214,14 +214,14 @@ static GHashTable *bytes_table_new(void)
     return g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
 }
 
-void deadlocks_add_orders(Deadlocks *deadlocks, const LockFacts *facts)
+void deadlocks_add_orders(Deadlocks *deadlocks, Context *context)
 {
-    g_auto(Orders) orders = orders_find(facts);
+    g_auto(Orders) orders = orders_find(context);
     deadlocks->too_deep = orders.too_deep;
     g_autoptr(GArray) arcs = g_array_new(false, false, sizeof(Arc));
     g_autoptr(GArray) edges = g_array_new(false, false, sizeof(Edge));
     gather_edges(orders.list, arcs, edges);
-    g_autoptr(Digraph) graph = digraph_new(objects_count(facts->objects), arcs);
+    g_autoptr(Digraph) graph = digraph_new(objects_count(context_objects(context)), arcs);
     g_autoptr(GArray) path = g_array_new(false, false, sizeof(Stop));
     g_autofree bool *on_path = g_new0(bool, graph->nodes + 1);
     g_autoptr(GHashTable) found = bytes_table_new();
@@ -229,8 +229,8 @@ void deadlocks_add_orders(Deadlocks *deadlocks, const LockFacts *facts)
     for (guint i = 0; i < deadlocks->list->len; i++)
         g_hash_table_add(
             found,
-            set_of(facts->tree, g_array_index(deadlocks->list, Deadlock, i).steps, locks_key));
-    Search search = {.facts = facts,
+            set_of(context->tree, g_array_index(deadlocks->list, Deadlock, i).steps, locks_key));
+    Search search = {.context = context,
                      .result = deadlocks,
                      .graph = graph,
                      .edges = (const Edge *)edges->data,
@@ -241,7 +241,7 @@ void deadlocks_add_orders(Deadlocks *deadlocks, const LockFacts *facts)
                      .samples = samples,
                      .actual = deadlocks->list->len,
                      .budget = BASE_BUDGET + (int64_t)BUDGET_PER_ORDER * orders.list->len};
-    g_autoptr(Casting) casting = casting_new(facts, &orders, &search.budget);
+    g_autoptr(Casting) casting = casting_new(context, &orders, &search.budget);
     search.casting = casting;
     search_in_rounds(&search, arcs);
     /* Second, so that a cycle which needs no such doubt is listed without it. */

@@ -17,7 +17,8 @@ typedef struct {
 } Witnesses;
 
 typedef struct {
-    const LockFacts *facts;
+    const CallTree *tree;
+    const Holds *holds;
     uint32_t locks;
     TreeThreadId *takers;  /* by lock: the only one, or SEVERAL */
     GArray *unseen;        /* HoldId, by start: those whose acquisition is not in the trace */
@@ -36,7 +37,7 @@ typedef struct {
 
 static const Hold *hold_at(const Finder *finder, HoldId id)
 {
-    return holds_get(finder->facts->holds, id);
+    return holds_get(finder->holds, id);
 }
 
 static int compare_starts(const void *left, const void *right, void *finder)
@@ -50,7 +51,7 @@ static void survey(Finder *finder)
 {
     for (ObjectId lock = 0; lock < finder->locks; lock++)
         finder->takers[lock] = finder->held_as[lock] = NO_ID;
-    for (HoldId id = 0, count = holds_count(finder->facts->holds); id < count; id++) {
+    for (HoldId id = 0, count = holds_count(finder->holds); id < count; id++) {
         const Hold *hold = hold_at(finder, id);
         TreeThreadId *taker = &finder->takers[hold->lock];
         *taker = *taker == NO_ID || *taker == hold->thread ? hold->thread : SEVERAL;
@@ -92,11 +93,11 @@ static void stack_up(Finder *finder, HoldId id, Visitor visit)
 /* Visits each hold that began within another. */
 static void replay(Finder *finder, Visitor visit)
 {
-    for (TreeThreadId id = 0; id < tree_summary(finder->facts->tree)->threads; id++)
+    for (TreeThreadId id = 0; id < tree_summary(finder->tree)->threads; id++)
         finder->tops[id] = NO_ID;
     const HoldId *unseen = (const HoldId *)finder->unseen->data;
     guint next = 0;
-    for (HoldId id = 0, count = holds_count(finder->facts->holds); id < count; id++) {
+    for (HoldId id = 0, count = holds_count(finder->holds); id < count; id++) {
         const Hold *hold = hold_at(finder, id);
         if (hold->acquire == NO_ID)
             continue;
@@ -130,9 +131,8 @@ static bool find_components(Finder *finder)
 static bool would_wait_for_ever(const Finder *finder, const Hold *hold)
 {
     return hold->acquire != NO_ID &&
-           (hold->flags & HOLD_RETAKEN ||
-            !(tree_call(finder->facts->tree, hold->acquire).boundary_flags &
-              (BOUNDARY_TRY | BOUNDARY_TIMED)));
+           (hold->flags & HOLD_RETAKEN || !(tree_call(finder->tree, hold->acquire).boundary_flags &
+                                            (BOUNDARY_TRY | BOUNDARY_TIMED)));
 }
 
 static Held held_by(const Hold *hold)
@@ -297,16 +297,17 @@ static void finder_clear(Finder *finder)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Finder, finder_clear)
 
-Orders orders_find(const LockFacts *facts)
+Orders orders_find(Context *context)
 {
-    const uint32_t locks = objects_count(facts->objects);
+    const uint32_t locks = objects_count(context_objects(context));
     g_auto(Finder) finder = {
-        .facts = facts,
+        .tree = context->tree,
+        .holds = context_holds(context),
         .locks = locks,
         .takers = g_new0(TreeThreadId, locks + 1),
         .unseen = g_array_new(false, false, sizeof(HoldId)),
-        .tops = g_new0(HoldId, tree_summary(facts->tree)->threads + 1),
-        .below = g_new0(HoldId, holds_count(facts->holds) + 1),
+        .tops = g_new0(HoldId, tree_summary(context->tree)->threads + 1),
+        .below = g_new0(HoldId, holds_count(context_holds(context)) + 1),
         .held_as = g_new0(LockIdentity, locks + 1),
         .arcs = g_array_new(false, false, sizeof(Arc)),
         .sizes = g_new0(uint32_t, locks + 1),
@@ -319,7 +320,7 @@ Orders orders_find(const LockFacts *facts)
     survey(&finder);
     replay(&finder, add_arc);
     if (find_components(&finder)) {
-        finder.result.identities = lock_identities_new(facts);
+        finder.result.identities = lock_identities_new(context);
         replay(&finder, add_orders);
         prune(&finder);
     }

@@ -28,6 +28,6 @@ typedef struct {
     Bitset *unproven; /* by lock: its holds in `held` are not known to be all of one lock */
 } Orders;
 
-Orders orders_find(const LockFacts *facts);
+Orders orders_find(Context *context);
 void orders_clear(Orders *orders);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Orders, orders_clear)

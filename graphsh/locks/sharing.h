@@ -12,6 +12,6 @@ typedef struct {
 } LockSharing;
 
 /* Takes linear time. */
-LockSharing lock_sharing_find(const LockFacts *facts, const LockIdentities *identities,
+LockSharing lock_sharing_find(Context *context, const LockIdentities *identities,
                               const Requests *requests, const Bitset *members);
 void lock_sharing_clear(LockSharing *sharing);

@@ -10,7 +10,9 @@
 #define PATIENCE_NS UINT64_C(100000000)
 
 typedef struct {
-    const LockFacts *facts;
+    const CallTree *tree;
+    const Objects *objects;
+    const Holds *holds;
     Deadlocks *result;
     uint32_t threads, nodes;
     Fate *fates;
@@ -28,29 +30,29 @@ typedef struct {
 
 static const TraceThread *traced(const Scene *scene, TreeThreadId id)
 {
-    const TreeThread *thread = tree_thread(scene->facts->tree, id);
+    const TreeThread *thread = tree_thread(scene->tree, id);
     return trace_thread(thread->trace, thread->trace_thread);
 }
 
 static const TraceProcess *image_of(const Scene *scene, TreeThreadId id)
 {
-    return thread_image(tree_thread(scene->facts->tree, id));
+    return thread_image(tree_thread(scene->tree, id));
 }
 
 static uintptr_t host_of(const Scene *scene, TreeThreadId id)
 {
-    return g_str_hash(trace_host(tree_thread(scene->facts->tree, id)->trace)->boot_id);
+    return g_str_hash(trace_host(tree_thread(scene->tree, id)->trace)->boot_id);
 }
 
 static bool is_in_shared_memory(const Scene *scene, ObjectId lock)
 {
-    return object_is_in_shared_memory(objects_get(scene->facts->objects, lock));
+    return object_is_in_shared_memory(objects_get(scene->objects, lock));
 }
 
 static void name_threads(Scene *scene)
 {
     for (TreeThreadId id = 0; id < scene->threads; id++) {
-        if (!tree_thread(scene->facts->tree, id)->trace)
+        if (!tree_thread(scene->tree, id)->trace)
             continue;
         const uintptr_t image = (uintptr_t)image_of(scene, id);
         id_table_set(scene->by_handle, image, traced(scene, id)->handle, id);
@@ -75,7 +77,7 @@ static void add_holder(Scene *scene, ObjectId lock, TreeThreadId thread, Invocat
 
 static void find_last_takings(Scene *scene)
 {
-    const Holds *holds = scene->facts->holds;
+    const Holds *holds = scene->holds;
     for (HoldId id = 0, count = holds_count(holds); id < count; id++) {
         const Hold *hold = holds_get(holds, id);
         if (hold->acquire == NO_ID || hold->flags & HOLD_NESTED)
@@ -96,7 +98,7 @@ static bool was_taken_over(const Scene *scene, const Hold *hold)
 
 static void find_holders(Scene *scene)
 {
-    const Holds *holds = scene->facts->holds;
+    const Holds *holds = scene->holds;
     for (HoldId id = 0, count = holds_count(holds); id < count; id++) {
         const Hold *hold = holds_get(holds, id);
         scene->last_held_ns[hold->lock] = MAX(scene->last_held_ns[hold->lock], hold->end_ns);
@@ -107,7 +109,7 @@ static void find_holders(Scene *scene)
         }
     }
     for (ObjectId lock = 0; lock < scene->nodes - scene->threads; lock++) {
-        uint64_t *kin_ns = &scene->kin_held_ns[first_original(scene->facts->objects, lock)];
+        uint64_t *kin_ns = &scene->kin_held_ns[first_original(scene->objects, lock)];
         *kin_ns = MAX(*kin_ns, scene->last_held_ns[lock]);
     }
 }
@@ -117,10 +119,10 @@ static void find_holders_from_before(Scene *scene)
 {
     for (TreeThreadId id = 0; id < scene->threads; id++) {
         const InvocationId wait = scene->fates[id].wait;
-        const TreeCall call = wait == NO_ID ? (TreeCall){0} : tree_call(scene->facts->tree, wait);
+        const TreeCall call = wait == NO_ID ? (TreeCall){0} : tree_call(scene->tree, wait);
         if (!(call.flags & CALL_FOUND) || !role_takes_lock(call.role) || !call.argument)
             continue;
-        const ObjectId lock = objects_lock_of(scene->facts->objects, wait);
+        const ObjectId lock = objects_lock_of(scene->objects, wait);
         const TreeThreadId holder =
             is_in_shared_memory(scene, lock)
                 ? id_table_get(scene->by_host_tid, host_of(scene, id), call.argument)
@@ -135,7 +137,7 @@ static void find_holders_from_before(Scene *scene)
 static bool has_lasted(const Scene *scene, TreeThreadId id, uint64_t since_ns)
 {
     const Fate *fate = &scene->fates[id];
-    const TreeCall call = tree_call(scene->facts->tree, fate->wait);
+    const TreeCall call = tree_call(scene->tree, fate->wait);
     const uint64_t start_ns = MAX(since_ns, call.start_ns);
     return (call.flags & CALL_FOUND && since_ns <= call.start_ns) ||
            (start_ns < fate->end_ns && fate->end_ns - start_ns >= PATIENCE_NS);
@@ -146,8 +148,8 @@ static uint32_t find_awaited(const Scene *scene, TreeThreadId id)
     const InvocationId wait = scene->fates[id].wait;
     if (wait == NO_ID)
         return NO_ID;
-    const TreeCall call = tree_call(scene->facts->tree, wait);
-    const ObjectId lock = objects_lock_of(scene->facts->objects, wait);
+    const TreeCall call = tree_call(scene->tree, wait);
+    const ObjectId lock = objects_lock_of(scene->objects, wait);
     /* Other processes went on with the lock after this one, or its recording, had ended. */
     if (lock != NO_ID && scene->last_taken_ns[lock] > scene->fates[id].end_ns)
         return NO_ID;
@@ -178,7 +180,7 @@ static void add_step(Scene *scene, Deadlock *deadlock, uint32_t before, TreeThre
         step.took = id_table_get(scene->takings, step.held, thread);
     }
     if (step.waits != NO_ID)
-        step.wanted = objects_lock_of(scene->facts->objects, step.waits);
+        step.wanted = objects_lock_of(scene->objects, step.waits);
     g_array_append_val(deadlock->steps, step);
     scene->deadlock_of[thread] = deadlock->sample;
 }
@@ -231,10 +233,9 @@ static void add_gone_holder(Scene *scene, DeadlockKind kind, TreeThreadId waiter
 /* The hold of a lock's original that a fork copied into the thread's process, or NULL. */
 static const Hold *find_copied_hold(const Scene *scene, TreeThreadId id, ObjectId original)
 {
-    const CallTree *tree = scene->facts->tree;
+    const CallTree *tree = scene->tree;
     const TreeThread *thread = tree_thread(tree, id);
-    const TreeThreadId user =
-        tree_thread_of(tree, objects_get(scene->facts->objects, original)->first);
+    const TreeThreadId user = tree_thread_of(tree, objects_get(scene->objects, original)->first);
     const TraceProcess *child = image_of(scene, id);
     while (child->parent != NO_ID && child->parent != traced(scene, user)->process)
         child = trace_process(thread->trace, child->parent);
@@ -247,16 +248,16 @@ static const Hold *find_copied_hold(const Scene *scene, TreeThreadId id, ObjectI
         return NULL;
     const TraceCall fork = trace_call(thread->trace, creator);
     g_autoptr(GArray) ids = g_array_new(false, false, sizeof(HoldId));
-    holds_find_during(scene->facts->holds, original, thread->origin_ns + fork.start_ns,
+    holds_find_during(scene->holds, original, thread->origin_ns + fork.start_ns,
                       thread->origin_ns + fork.end_ns, ids);
-    return ids->len ? holds_get(scene->facts->holds, g_array_index(ids, HoldId, 0)) : NULL;
+    return ids->len ? holds_get(scene->holds, g_array_index(ids, HoldId, 0)) : NULL;
 }
 
 /* In a trace that does not know shared memory the lock may be no copy, but then its waiter would
  * have had it once it fell free. */
 static void add_if_forked(Scene *scene, TreeThreadId id, ObjectId lock)
 {
-    const Objects *objects = scene->facts->objects;
+    const Objects *objects = scene->objects;
     const ObjectId original = objects_original(objects, lock);
     if (original == NO_ID || scene->last_held_ns[lock])
         return;
@@ -271,7 +272,7 @@ static void add_if_forked(Scene *scene, TreeThreadId id, ObjectId lock)
 static bool waits_to_lock(const Scene *scene, TreeThreadId id)
 {
     return scene->awaited[id] != NO_ID &&
-           role_takes_lock(tree_role_of(scene->facts->tree, scene->fates[id].wait));
+           role_takes_lock(tree_role_of(scene->tree, scene->fates[id].wait));
 }
 
 /* When a holder ceased to be, or UINT64_MAX. */
@@ -347,15 +348,17 @@ static void scene_clear(Scene *scene)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Scene, scene_clear)
 
-void deadlocks_add_actual(Deadlocks *deadlocks, const LockFacts *facts)
+void deadlocks_add_actual(Deadlocks *deadlocks, Context *context)
 {
-    const uint32_t threads = tree_summary(facts->tree)->threads;
-    const uint32_t objects = objects_count(facts->objects);
-    g_auto(Scene) scene = {.facts = facts,
+    const uint32_t threads = tree_summary(context->tree)->threads;
+    const uint32_t objects = objects_count(context_objects(context));
+    g_auto(Scene) scene = {.tree = context->tree,
+                           .objects = context_objects(context),
+                           .holds = context_holds(context),
                            .result = deadlocks,
                            .threads = threads,
                            .nodes = threads + objects,
-                           .fates = fates_find(facts->tree),
+                           .fates = fates_find(context->tree),
                            .by_handle = id_table_new(),
                            .by_tid = id_table_new(),
                            .by_host_tid = id_table_new(),

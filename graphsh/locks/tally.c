@@ -6,7 +6,9 @@
 #include "graphsh/profile/waiting.h"
 
 struct LockTally {
-    LockFacts facts;
+    const CallTree *tree;
+    const Objects *objects;
+    const Holds *holds;
     Waiting *waiting;
     Digraph *calls;   /* from each group to the members that count for it */
     Bitset *used;     /* the locks that the members took */
@@ -26,17 +28,16 @@ static const Hold *hold_for(const Holds *holds, InvocationId id)
 
 static LockFigures figures_of(const LockTally *tally, InvocationId id)
 {
-    const Hold *hold = hold_for(tally->facts.holds, id);
+    const Hold *hold = hold_for(tally->holds, id);
     if (!hold) {
-        const TreeCall call = tree_call(tally->facts.tree, id);
+        const TreeCall call = tree_call(tally->tree, id);
         const uint64_t wait_ns = waiting_ns(tally->waiting, id);
         return (LockFigures){.contended = (call.flags & CALL_WAITED) != 0,
                              .failed = (call.flags & CALL_RETURNED) != 0,
                              .wait_ns = wait_ns,
                              .max_wait_ns = wait_ns};
     }
-    const uint64_t hold_ns =
-        hold->flags & HOLD_NESTED ? 0 : holds_duration_ns(tally->facts.holds, hold);
+    const uint64_t hold_ns = hold->flags & HOLD_NESTED ? 0 : holds_duration_ns(tally->holds, hold);
     return (LockFigures){.acquired = hold->acquire == id,
                          .retaken = (hold->flags & HOLD_RETAKEN) != 0,
                          .contended = (hold->flags & HOLD_CONTENDED) != 0,
@@ -58,11 +59,11 @@ static void add_figures(LockFigures *sum, LockFigures more)
     sum->max_hold_ns = MAX(sum->max_hold_ns, more.max_hold_ns);
 }
 
-static uint32_t sharer_of(const LockFacts *facts, InvocationId id, ShareKind kind)
+static uint32_t sharer_of(const LockTally *tally, InvocationId id, ShareKind kind)
 {
-    return kind == SHARES_BY_THREAD     ? tree_thread_of(facts->tree, id)
-           : kind == SHARES_BY_FUNCTION ? objects_user_of(facts->objects, id)
-                                        : objects_lock_of(facts->objects, id);
+    return kind == SHARES_BY_THREAD     ? tree_thread_of(tally->tree, id)
+           : kind == SHARES_BY_FUNCTION ? objects_user_of(tally->objects, id)
+                                        : objects_lock_of(tally->objects, id);
 }
 
 static int compare_figures(const LockFigures *a, const LockFigures *b)
@@ -82,7 +83,7 @@ GArray *lock_tally_shares(LockTally *tally, const LockTotal *row, ShareKind kind
     const uint32_t group = row->group;
     GArray *shares = g_array_new(false, false, sizeof(LockShare));
     for (uint32_t i = calls->starts[group]; i < calls->starts[group + 1]; i++) {
-        const LockShare share = {.id = sharer_of(&tally->facts, calls->targets[i], kind)};
+        const LockShare share = {.id = sharer_of(tally, calls->targets[i], kind)};
         uint32_t *place = &tally->places[share.id];
         if (*place == 0)
             *place = g_array_append_val(shares, share)->len;
@@ -96,45 +97,45 @@ GArray *lock_tally_shares(LockTally *tally, const LockTotal *row, ShareKind kind
 }
 
 /* From each group to those of `members` that count for it. */
-static Digraph *find_calls(const LockFacts *facts, const Bitset *members, const uint32_t *groups)
+static Digraph *find_calls(const LockTally *tally, const Bitset *members, const uint32_t *groups)
 {
     g_autoptr(GArray) arcs = g_array_new(false, false, sizeof(Arc));
     BITSET_FOR_EACH(id, members) {
-        const ObjectId lock = objects_lock_of(facts->objects, id);
+        const ObjectId lock = objects_lock_of(tally->objects, id);
         if (lock == NO_ID || groups[lock] == NO_ID)
             continue;
         const bool counts =
-            hold_for(facts->holds, id) || (holds_ended_by(facts->holds, id) == NO_ID &&
-                                           role_takes_lock(tree_role_of(facts->tree, id)));
+            hold_for(tally->holds, id) || (holds_ended_by(tally->holds, id) == NO_ID &&
+                                           role_takes_lock(tree_role_of(tally->tree, id)));
         if (counts)
             g_array_append_vals(arcs, &(Arc){groups[lock], id}, 1);
     }
-    return digraph_new(objects_count(facts->objects), arcs);
+    return digraph_new(objects_count(tally->objects), arcs);
 }
 
 /* The same for all the calls that are known to be on a lock of those calls. */
-static Digraph *find_all_calls(const LockFacts *facts, const LockIdentities *identities,
+static Digraph *find_all_calls(const LockTally *tally, const LockIdentities *identities,
                                const Digraph *calls, const uint32_t *groups)
 {
     g_autoptr(Bitset) used = bitset_new(lock_identities_count(identities));
     for (uint32_t i = 0; i < calls->starts[calls->nodes]; i++)
         bitset_add(used, lock_identity_of(identities, calls->targets[i]));
-    const uint32_t count = tree_summary(facts->tree)->invocations;
+    const uint32_t count = tree_summary(tally->tree)->invocations;
     g_autoptr(Bitset) on_those = bitset_new(count);
     for (InvocationId id = 0; id < count; id++)
-        if (objects_lock_of(facts->objects, id) != NO_ID &&
+        if (objects_lock_of(tally->objects, id) != NO_ID &&
             bitset_has(used, lock_identity_of(identities, id)))
             bitset_add(on_those, id);
-    return find_calls(facts, on_those, groups);
+    return find_calls(tally, on_those, groups);
 }
 
 static uint32_t count_threads(LockTally *tally, const Digraph *calls, uint32_t group)
 {
     uint32_t count = 0;
     for (uint32_t i = calls->starts[group]; i < calls->starts[group + 1]; i++)
-        count += tally->places[tree_thread_of(tally->facts.tree, calls->targets[i])]++ == 0;
+        count += tally->places[tree_thread_of(tally->tree, calls->targets[i])]++ == 0;
     for (uint32_t i = calls->starts[group]; i < calls->starts[group + 1]; i++)
-        tally->places[tree_thread_of(tally->facts.tree, calls->targets[i])] = 0;
+        tally->places[tree_thread_of(tally->tree, calls->targets[i])] = 0;
     return count;
 }
 
@@ -152,11 +153,11 @@ static void sum_by_lock(LockTally *tally, LockFigures *sums)
 {
     const Digraph *calls = tally->calls;
     /* In order of time, which is that of the holds in memory. */
-    g_autoptr(Bitset) counted = bitset_new(tree_summary(tally->facts.tree)->invocations);
+    g_autoptr(Bitset) counted = bitset_new(tree_summary(tally->tree)->invocations);
     for (uint32_t i = 0; i < calls->starts[calls->nodes]; i++)
         bitset_add(counted, calls->targets[i]);
     BITSET_FOR_EACH(id, counted) {
-        const ObjectId lock = objects_lock_of(tally->facts.objects, id);
+        const ObjectId lock = objects_lock_of(tally->objects, id);
         bitset_add(tally->used, lock);
         add_figures(&sums[lock], figures_of(tally, id));
     }
@@ -188,22 +189,25 @@ static void add_rows(LockTally *tally, const uint32_t *groups, const Digraph *al
     g_array_sort(tally->rows, compare_rows);
 }
 
-LockTally *lock_tally_new(const LockFacts *facts, const LockIdentities *identities,
-                          const Bitset *members, const uint32_t *groups)
+LockTally *lock_tally_new(Context *context, const LockIdentities *identities, const Bitset *members,
+                          const uint32_t *groups)
 {
-    const TreeSummary *summary = tree_summary(facts->tree);
+    const TreeSummary *summary = tree_summary(context->tree);
     const uint32_t places =
-        MAX(objects_count(facts->objects), MAX(summary->threads, summary->functions));
+        MAX(objects_count(context_objects(context)), MAX(summary->threads, summary->functions));
     LockTally *tally = g_new(LockTally, 1);
-    *tally = (LockTally){*facts,
-                         waiting_new(facts->tree, WAITING_FOR_LOCKS),
-                         find_calls(facts, members, groups),
-                         bitset_new(objects_count(facts->objects)),
+    *tally = (LockTally){context->tree,
+                         context_objects(context),
+                         context_holds(context),
+                         waiting_new(context->tree, WAITING_FOR_LOCKS),
+                         NULL,
+                         bitset_new(objects_count(context_objects(context))),
                          g_array_new(false, false, sizeof(LockTotal)),
                          g_new0(uint32_t, places + 1)};
+    tally->calls = find_calls(tally, members, groups);
     const bool is_whole = bitset_count(members) == summary->invocations;
     g_autoptr(Digraph) all_calls =
-        is_whole ? NULL : find_all_calls(facts, identities, tally->calls, groups);
+        is_whole ? NULL : find_all_calls(tally, identities, tally->calls, groups);
     add_rows(tally, groups, all_calls);
     return tally;
 }
@@ -241,13 +245,13 @@ uint32_t *lock_groups_single(const Objects *objects)
     return groups;
 }
 
-uint32_t *lock_groups_alike(const LockFacts *facts)
+uint32_t *lock_groups_alike(Context *context)
 {
-    uint32_t *groups = lock_groups_single(facts->objects);
+    uint32_t *groups = lock_groups_single(context_objects(context));
     g_autoptr(GHashTable) firsts = id_table_new();
-    for (ObjectId id = 0; id < objects_count(facts->objects); id++) {
-        const Object *object = objects_get(facts->objects, id);
-        const uintptr_t image = (uintptr_t)lock_owning_image(facts, id);
+    for (ObjectId id = 0; id < objects_count(context_objects(context)); id++) {
+        const Object *object = objects_get(context_objects(context), id);
+        const uintptr_t image = (uintptr_t)lock_owning_image(context, id);
         const ObjectId first = id_table_get(firsts, image, (uintptr_t)object->stem);
         if (first == NO_ID)
             id_table_set(firsts, image, (uintptr_t)object->stem, id);

@@ -33,8 +33,8 @@ typedef struct {
 typedef struct LockTally LockTally;
 
 /* `groups` gives each object a number below the count of objects, or NO_ID to leave it out. */
-LockTally *lock_tally_new(const LockFacts *facts, const LockIdentities *identities,
-                          const Bitset *members, const uint32_t *groups);
+LockTally *lock_tally_new(Context *context, const LockIdentities *identities, const Bitset *members,
+                          const uint32_t *groups);
 void lock_tally_free(LockTally *tally);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(LockTally, lock_tally_free)
 
@@ -53,4 +53,4 @@ GArray *lock_tally_shares(LockTally *tally, const LockTotal *row, ShareKind kind
 /* Groups for lock_tally_new(), which the caller frees. Each lock alone: */
 uint32_t *lock_groups_single(const Objects *objects);
 /* Those of one process, or of shared memory, whose names differ only in their numbers: */
-uint32_t *lock_groups_alike(const LockFacts *facts);
+uint32_t *lock_groups_alike(Context *context);

@@ -273,8 +273,9 @@ static void find_lives(Objects *objects, const CallTree *tree)
     }
 }
 
-Objects *objects_new(const CallTree *tree)
+static void *objects_new(Context *context)
 {
+    const CallTree *tree = context->tree;
     Objects *objects = g_new(Objects, 1);
     *objects = (Objects){.wrappers = wrappers_new(tree),
                          .lives = g_array_new(false, false, sizeof(Life)),
@@ -286,14 +287,21 @@ Objects *objects_new(const CallTree *tree)
     return objects;
 }
 
-void objects_free(Objects *objects)
+static void objects_free(void *data)
 {
+    Objects *objects = data;
     g_free(objects->entries);
     g_array_unref(objects->lives);
     g_array_unref(objects->pairs);
     g_string_chunk_free(objects->strings);
     wrappers_free(objects->wrappers);
     g_free(objects);
+}
+
+const Objects *context_objects(Context *context)
+{
+    static const Analysis analysis = {"finding locks and sockets", objects_new, objects_free};
+    return context_get(context, &analysis);
 }
 
 uint32_t objects_count(const Objects *objects)

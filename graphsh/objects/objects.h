@@ -6,7 +6,7 @@
  * or its module is unloaded; what then lies at its address is another. */
 #pragma once
 
-#include "graphsh/model/tree.h"
+#include "graphsh/model/context.h"
 #include "graphsh/objects/shared_memory.h"
 
 typedef struct Objects Objects;
@@ -44,10 +44,7 @@ static inline bool object_is_in_shared_memory(const Object *object)
     return object->shared.file != NO_ID;
 }
 
-/* The tree outlives them. */
-Objects *objects_new(const CallTree *tree);
-void objects_free(Objects *objects);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Objects, objects_free)
+const Objects *context_objects(Context *context);
 
 uint32_t objects_count(const Objects *objects);
 const Object *objects_get(const Objects *objects, ObjectId id);

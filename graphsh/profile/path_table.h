@@ -46,14 +46,18 @@ static inline PathId *path_table_slot(const PathTable *table, PathId caller, uin
     }
 }
 
-/* Adds the path if it is new. */
-static inline PathId path_table_find(PathTable *table, PathId caller, uint32_t key)
+/* Adds the pair if it is new. Here `caller` may be any number, and need not be a path. */
+static inline PathId path_table_find_pair(PathTable *table, uint32_t caller, uint32_t key)
 {
-    const PathId next = caller + 1;
-    if (next == table->count)
-        return path_table_add(table, caller, key);
-    if (path_table_is(table, next, caller, key))
-        return next;
+    if (caller + 1 < table->count && path_table_is(table, caller + 1, caller, key))
+        return caller + 1;
     const PathId slot = *path_table_slot(table, caller, key);
     return slot ? slot - 1 : path_table_add(table, caller, key);
+}
+
+/* The same for a caller that is in the table, or NO_ID. The newest path has no callees yet. */
+static inline PathId path_table_find(PathTable *table, PathId caller, uint32_t key)
+{
+    return caller + 1 == table->count ? path_table_add(table, caller, key)
+                                      : path_table_find_pair(table, caller, key);
 }

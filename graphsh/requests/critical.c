@@ -160,30 +160,32 @@ static bool step_back(Walk *walk)
     return true;
 }
 
-InvocationId segment_holder(const RequestFacts *facts, const Segment *segment)
+InvocationId segment_holder(Context *context, const Segment *segment)
 {
-    return segment->kind == SEGMENT_LOCK ? causes_find(facts->causes, segment->call).cause : NO_ID;
+    return segment->kind == SEGMENT_LOCK ? causes_find(context_causes(context), segment->call).cause
+                                         : NO_ID;
 }
 
-static Segment with_stalls(const RequestFacts *facts, Segment segment)
+static Segment with_stalls(Context *context, Segment segment)
 {
-    InvocationId holder = segment_holder(facts, &segment);
-    TreeThreadId thread = tree_thread_of(facts->tree, holder == NO_ID ? segment.call : holder);
-    segment.stalled_ns = stalls_within_ns(facts->stalls, thread, segment.start_ns, segment.end_ns);
+    InvocationId holder = segment_holder(context, &segment);
+    TreeThreadId thread = tree_thread_of(context->tree, holder == NO_ID ? segment.call : holder);
+    segment.stalled_ns =
+        stalls_within_ns(context_stalls(context), thread, segment.start_ns, segment.end_ns);
     return segment;
 }
 
-GArray *critical_path(const RequestFacts *facts, RequestId id)
+GArray *critical_path(Context *context, RequestId id)
 {
-    const Requests *requests = facts->requests;
+    const Requests *requests = context_requests(context);
     const Request *request = requests_get(requests, id);
     g_auto(Journey) journey = requests_journey(requests, id);
     g_autoptr(GHashTable) previous = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) links = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) backwards = g_array_new(false, false, sizeof(Segment));
-    Walk walk = {.tree = facts->tree,
+    Walk walk = {.tree = context->tree,
                  .requests = requests,
-                 .channels = facts->channels,
+                 .channels = context_channels(context),
                  .previous = previous,
                  .links = links,
                  .segments = backwards,
@@ -199,18 +201,18 @@ GArray *critical_path(const RequestFacts *facts, RequestId id)
 
     GArray *segments = g_array_sized_new(false, false, sizeof(Segment), backwards->len);
     for (guint i = backwards->len; i-- > 0;) {
-        Segment segment = with_stalls(facts, g_array_index(backwards, Segment, i));
+        Segment segment = with_stalls(context, g_array_index(backwards, Segment, i));
         g_array_append_val(segments, segment);
     }
     return segments;
 }
 
-uint64_t critical_stalled_ns(const RequestFacts *facts, RequestId id)
+uint64_t critical_stalled_ns(Context *context, RequestId id)
 {
-    const Request *request = requests_get(facts->requests, id);
-    if (stalls_within_ns(facts->stalls, NO_ID, request->start_ns, request->end_ns) == 0)
+    const Request *request = requests_get(context_requests(context), id);
+    if (stalls_within_ns(context_stalls(context), NO_ID, request->start_ns, request->end_ns) == 0)
         return 0;
-    g_autoptr(GArray) segments = critical_path(facts, id);
+    g_autoptr(GArray) segments = critical_path(context, id);
     uint64_t stalled_ns = 0;
     for (guint i = 0; i < segments->len; i++)
         stalled_ns += g_array_index(segments, Segment, i).stalled_ns;

@@ -21,21 +21,13 @@ typedef struct {
     uint64_t stalled_ns; /* in which the recorder held up its thread, or the holder of its lock */
 } Segment;
 
-typedef struct {
-    const CallTree *tree;
-    const Requests *requests;
-    const Channels *channels;
-    const Causes *causes;
-    const Stalls *stalls;
-} RequestFacts;
-
 /* Of Segment, in order, with no gap from the request's start to its end. */
-GArray *critical_path(const RequestFacts *facts, RequestId id);
+GArray *critical_path(Context *context, RequestId id);
 
 /* The recorder's part in a request's latency. It is quick if no thread was stalled meanwhile. */
-uint64_t critical_stalled_ns(const RequestFacts *facts, RequestId id);
+uint64_t critical_stalled_ns(Context *context, RequestId id);
 
 /* The unlock that let a lock through, or NO_ID. */
-InvocationId segment_holder(const RequestFacts *facts, const Segment *segment);
+InvocationId segment_holder(Context *context, const Segment *segment);
 
 const char *segment_kind_name(SegmentKind kind);

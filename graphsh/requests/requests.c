@@ -49,9 +49,12 @@ static void find_parents(Requests *requests, const Causes *causes)
     }
 }
 
-Requests *requests_new(const CallTree *tree, const Channels *channels, const Causes *causes,
-                       const Objects *objects)
+static void *requests_new(Context *context)
 {
+    const CallTree *tree = context->tree;
+    const Channels *channels = context_channels(context);
+    const Causes *causes = context_causes(context);
+    const Objects *objects = context_objects(context);
     Exchanges exchanges = exchanges_find(tree, channels);
     Requests *requests = g_new(Requests, 1);
     *requests = (Requests){
@@ -85,8 +88,9 @@ static void chains_clear(Chains *chains)
     g_free(chains->next);
 }
 
-void requests_free(Requests *requests)
+static void requests_free(void *data)
 {
+    Requests *requests = data;
     g_array_unref(requests->all);
     g_clear_pointer(&requests->shapes, g_array_unref);
     g_clear_pointer(&requests->hand_offs, g_array_unref);
@@ -96,6 +100,12 @@ void requests_free(Requests *requests)
     chains_clear(&requests->links);
     chains_clear(&requests->children);
     g_free(requests);
+}
+
+const Requests *context_requests(Context *context)
+{
+    static const Analysis analysis = {"finding requests", requests_new, requests_free};
+    return context_get(context, &analysis);
 }
 
 uint32_t requests_count(const Requests *requests)

@@ -31,11 +31,7 @@ typedef struct {
     uint64_t p50_ns, p90_ns, p99_ns, max_ns;
 } RequestShape;
 
-/* What is passed in outlives the result. */
-Requests *requests_new(const CallTree *tree, const Channels *channels, const Causes *causes,
-                       const Objects *objects);
-void requests_free(Requests *requests);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Requests, requests_free)
+const Requests *context_requests(Context *context);
 
 uint32_t requests_count(const Requests *requests);
 const Request *requests_get(const Requests *requests, RequestId id);

@@ -1,17 +1,9 @@
 #include "graphsh/shell/shell.h"
 
-#include "graphsh/model/progress.h"
-
 struct Shell {
-    const CallTree *tree;
+    Context context;
     ShellState state;
     LoadOptions load_options;
-    Causes *causes;
-    Channels *channels;
-    Objects *objects;
-    Stalls *stalls;
-    Holds *holds;
-    Requests *requests;
     RunningScript script;
     Journal *journal;
     Transactions *transactions;
@@ -19,21 +11,11 @@ struct Shell {
     bool has_quit;
 };
 
-/* The progress line names the stage meanwhile. */
-#define FIND_ONCE(fact, name, finding)            \
-    do {                                          \
-        if (fact)                                 \
-            break;                                \
-        const char *outer = progress_now().stage; \
-        progress_begin(name, 0);                  \
-        (fact) = (finding);                       \
-        progress_begin(outer, 0);                 \
-    } while (0)
-
 Shell *shell_new(CallTree *tree)
 {
     Shell *shell = g_new(Shell, 1);
-    *shell = (Shell){.tree = tree, .state = {variables_new(), aliases_new(tree), NULL}};
+    *shell =
+        (Shell){.context = context_new(tree), .state = {variables_new(), aliases_new(tree), NULL}};
     shell->journal = journal_new(shell->state.variables);
     shell->transactions = transactions_new(&shell->state, shell->journal);
     variables_set(shell->state.variables, GLOBAL_SCOPE, "GlobalGraph", graph_new_whole(tree));
@@ -48,18 +30,18 @@ void shell_free(Shell *shell)
     variables_free(shell->state.variables);
     aliases_free(shell->state.aliases);
     prices_unref(shell->state.prices);
-    g_clear_pointer(&shell->requests, requests_free);
-    g_clear_pointer(&shell->causes, causes_free);
-    g_clear_pointer(&shell->channels, channels_free);
-    g_clear_pointer(&shell->objects, objects_free);
-    g_clear_pointer(&shell->holds, holds_free);
-    g_clear_pointer(&shell->stalls, stalls_free);
+    context_clear(&shell->context);
     g_free(shell);
 }
 
 const CallTree *shell_tree(const Shell *shell)
 {
-    return shell->tree;
+    return shell->context.tree;
+}
+
+Context *shell_context(Shell *shell)
+{
+    return &shell->context;
 }
 
 Variables *shell_variables(Shell *shell)
@@ -75,46 +57,6 @@ LoadOptions *shell_load_options(Shell *shell)
 Aliases *shell_aliases(Shell *shell)
 {
     return shell->state.aliases;
-}
-
-const Causes *shell_causes(Shell *shell)
-{
-    FIND_ONCE(shell->causes, "finding causes",
-              causes_new(shell->tree, shell_objects(shell), shell_channels(shell)));
-    return shell->causes;
-}
-
-const Channels *shell_channels(Shell *shell)
-{
-    FIND_ONCE(shell->channels, "matching messages", channels_new(shell->tree));
-    return shell->channels;
-}
-
-const Objects *shell_objects(Shell *shell)
-{
-    FIND_ONCE(shell->objects, "finding locks and sockets", objects_new(shell->tree));
-    return shell->objects;
-}
-
-const Stalls *shell_stalls(Shell *shell)
-{
-    FIND_ONCE(shell->stalls, "finding the recorder's stalls", stalls_new(shell->tree));
-    return shell->stalls;
-}
-
-const Holds *shell_holds(Shell *shell)
-{
-    FIND_ONCE(shell->holds, "pairing locks with unlocks",
-              holds_new(shell->tree, shell_objects(shell), shell_stalls(shell)));
-    return shell->holds;
-}
-
-const Requests *shell_requests(Shell *shell)
-{
-    FIND_ONCE(shell->requests, "finding requests",
-              requests_new(shell->tree, shell_channels(shell), shell_causes(shell),
-                           shell_objects(shell)));
-    return shell->requests;
 }
 
 Journal *shell_journal(Shell *shell)

@@ -2,11 +2,9 @@
 #pragma once
 
 #include "graphsh/budgets/prices.h"
-#include "graphsh/causes/causes.h"
 #include "graphsh/import/load.h"
-#include "graphsh/locks/holds.h"
 #include "graphsh/model/aliases.h"
-#include "graphsh/requests/requests.h"
+#include "graphsh/model/context.h"
 #include "graphsh/shell/transactions.h"
 
 typedef struct Shell Shell;
@@ -17,13 +15,8 @@ void shell_free(Shell *shell);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Shell, shell_free)
 
 const CallTree *shell_tree(const Shell *shell);
+Context *shell_context(Shell *shell);
 Variables *shell_variables(Shell *shell);
-const Causes *shell_causes(Shell *shell);     /* found when first asked for */
-const Channels *shell_channels(Shell *shell); /* likewise */
-const Objects *shell_objects(Shell *shell);   /* likewise */
-const Stalls *shell_stalls(Shell *shell);     /* likewise */
-const Holds *shell_holds(Shell *shell);       /* likewise */
-const Requests *shell_requests(Shell *shell); /* likewise */
 Aliases *shell_aliases(Shell *shell);
 LoadOptions *shell_load_options(Shell *shell); /* for the files that commands load */
 Journal *shell_journal(Shell *shell);

@@ -198,12 +198,12 @@ static void describe_input(const Measurement *measurement, const Weights *weight
     }
 }
 
-Map *topology_measure(const TopologyInput *input)
+Map *topology_measure(Context *context, const Graph *graph, uint32_t depth, const Weights *weights)
 {
-    const CallTree *tree = input->graph->tree;
-    g_autoptr(Nodes) nodes = nodes_new(tree, input->channels, input->depth);
+    const CallTree *tree = graph->tree;
+    g_autoptr(Nodes) nodes = nodes_new(tree, context_channels(context), depth);
     const Tasks *tasks = nodes->tasks;
-    g_autoptr(Bitset) counted = weights_counted(input->graph);
+    g_autoptr(Bitset) counted = weights_counted(graph);
     g_autoptr(Bitset) inside = tasks_within(tasks, counted);
     g_autoptr(Bitset) reached = bitset_new(tasks->count);
     g_autofree PartId *parts = g_new(PartId, nodes_count(nodes));
@@ -212,16 +212,16 @@ Map *topology_measure(const TopologyInput *input)
     const Measurement measurement = {tree,    nodes,  tasks,   map_new(),
                                      counted, inside, reached, parts};
 
-    describe_input(&measurement, input->weights);
+    describe_input(&measurement, weights);
     if (bitset_count(counted) < counted->size && tasks->traces->len > 0)
         map_note(measurement.map, "The graph is filtered, but CPU time is that of whole threads.");
     add_nodes(&measurement);
-    messages_count(&measurement, input->channels);
-    count_wakeups(&measurement, input->causes);
+    messages_count(&measurement, context_channels(context));
+    count_wakeups(&measurement, context_causes(context));
     count_tasks(&measurement);
     g_autoptr(Weights) waits = weights_new(tree, "wait", NULL, NULL);
     weigh_nodes(&measurement, waits, FIGURE_WAIT);
-    weigh_nodes(&measurement, input->weights, FIGURE_WEIGHT);
+    weigh_nodes(&measurement, weights, FIGURE_WEIGHT);
     map_sort(measurement.map);
     return measurement.map;
 }

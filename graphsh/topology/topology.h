@@ -6,13 +6,6 @@
 #include "graphsh/topology/map.h"
 #include "graphsh/topology/nodes.h"
 
-typedef struct {
-    const Graph *graph;
-    const Channels *channels;
-    const Causes *causes;
-    uint32_t depth;         /* of contexts */
-    const Weights *weights; /* one more figure for each node, or NULL */
-} TopologyInput;
-
-/* Takes linear time. */
-Map *topology_measure(const TopologyInput *input);
+/* `depth` is that of creation contexts. `weights`, unless NULL, gives each node one more figure.
+ * This takes linear time. */
+Map *topology_measure(Context *context, const Graph *graph, uint32_t depth, const Weights *weights);

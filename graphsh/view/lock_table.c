@@ -17,7 +17,7 @@ static uint32_t row_of(const LockTable *table, ObjectId lock)
 uint32_t lock_table_row(const LockTable *table, const Timeline *timeline, const Step *step)
 {
     return step->hold == NO_ID ? NO_ID
-                               : row_of(table, holds_get(timeline->facts->holds, step->hold)->lock);
+                               : row_of(table, holds_get(timeline->holds, step->hold)->lock);
 }
 
 const char *lock_table_key(uint32_t row)
@@ -38,12 +38,11 @@ static bool is_new_taker(GHashTable *takers, uint32_t row, TreeThreadId thread)
 
 LockTable lock_table_find(const Timeline *timeline, const Graph *graph)
 {
-    const Holds *holds = timeline->facts->holds;
+    const Holds *holds = timeline->holds;
     LockTable table = {0};
     g_autoptr(GHashTable) others = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) takers = id_table_new();
-    g_autoptr(LockIdentities) identities =
-        lock_identities_new(&(LockFacts){timeline->tree, timeline->facts->objects, holds});
+    g_autoptr(LockIdentities) identities = lock_identities_new(timeline->context);
     g_autoptr(Bitset) taken = bitset_new(lock_identities_count(identities));
     for (HoldId id = 0; id < holds_count(holds); id++) {
         const Hold *hold = holds_get(holds, id);
@@ -110,10 +109,9 @@ void lock_table_draw(const LockTable *table, const Timeline *timeline, Picture *
     bool has_nameless = false;
     for (uint32_t index = 0; index < table->count; index++) {
         const LockRow *row = &table->rows[index];
-        has_nameless |=
-            objects_get(timeline->facts->objects, row->lock)->naming == OBJECT_BY_FUNCTION;
+        has_nameless |= objects_get(timeline->objects, row->lock)->naming == OBJECT_BY_FUNCTION;
         g_autoptr(GString) name = g_string_new(NULL);
-        objects_append_name(timeline->facts->objects, row->lock, name);
+        objects_append_name(timeline->objects, row->lock, name);
         g_autofree char *label = label_shorten(name->str);
         g_autoptr(GString) detail = describe_use(row, timeline);
         picture_append(picture, "locks",

@@ -43,9 +43,9 @@ static uint64_t pair(uint32_t high, uint32_t low)
 static uint32_t target_of(const Timeline *timeline, const Step *step)
 {
     if (step->hold != NO_ID)
-        return holds_get(timeline->facts->holds, step->hold)->lock;
+        return holds_get(timeline->holds, step->hold)->lock;
     TreeThreadId other = step->elsewhere != NO_ID ? step->elsewhere : step->origin;
-    return other == NO_ID ? objects_of(timeline->facts->objects, step->id)
+    return other == NO_ID ? objects_of(timeline->objects, step->id)
                           : g_str_hash(tree_thread(timeline->tree, other)->name);
 }
 

@@ -126,7 +126,7 @@ static uint32_t end_of_span(const Sequence *sequence, StepId id, uint32_t lock)
     const Timeline *timeline = sequence->timeline;
     const Step *step = timeline_step(timeline, id);
     uint32_t row = grid_end_of_hold(sequence->grid, timeline, id);
-    InvocationId release = holds_get(timeline->facts->holds, step->hold)->release;
+    InvocationId release = holds_get(timeline->holds, step->hold)->release;
     if (lock == NO_ID || release == NO_ID || sequence->locks->rows[lock].threads->len > 1)
         return row;
     for (; id < timeline->steps->len && timeline_step(timeline, id)->id < release; id++)
@@ -257,9 +257,10 @@ static void draw_lane(Sequence *sequence, uint32_t column)
             draw_step(sequence, id);
 }
 
-void view_draw_sequence(Picture *picture, const Graph *graph, const ViewFacts *facts)
+void view_draw_sequence(Picture *picture, const Graph *graph, Context *context,
+                        G_GNUC_UNUSED const Weights *weights)
 {
-    g_auto(Timeline) timeline = timeline_find(graph, facts);
+    g_auto(Timeline) timeline = timeline_find(graph, context);
     g_auto(LockTable) locks = lock_table_find(&timeline, graph);
     g_auto(Grid) grid = grid_fit(&timeline, PAGE_ROWS - MIN(locks.count, MAX_LOCK_ROWS));
     g_autofree BoxId *boxes = g_new0(BoxId, timeline.steps->len);

@@ -13,7 +13,7 @@ static GString *next_detail(StepText *text)
 static void append_object(const Timeline *timeline, ObjectId object, bool is_drawn, StepText *text)
 {
     g_autoptr(GString) name = g_string_new(NULL);
-    objects_append_name(timeline->facts->objects, object, name);
+    objects_append_name(timeline->objects, object, name);
     g_autofree char *brief = label_shorten(name->str);
     if (is_drawn)
         g_string_append(next_detail(text), brief);
@@ -63,16 +63,15 @@ static void describe_call(const Timeline *timeline, const Step *step, const char
     g_autofree char *duration = label_duration(duration_ns);
     if (duration_ns > 0)
         g_string_append_printf(text->tooltip, "\ntook %s", duration);
-    ObjectId object = objects_of(timeline->facts->objects, step->id);
+    ObjectId object = objects_of(timeline->objects, step->id);
     bool is_message = call_moves_bytes(&call) && timeline_is_on_socket(timeline, step->id);
     if (object != NO_ID) {
         /* An arrow says more than an address, the table has the lock that a letter stands for, and
          * the function that names a futex says no more than the step's callers. */
         bool is_futex = call.role == ROLE_FUTEX_WAIT || call.role == ROLE_FUTEX_WAKE;
-        bool is_known =
-            (is_message && step_is_linked(step)) ||
-            ((is_futex || (takes_lock && *key)) &&
-             objects_get(timeline->facts->objects, object)->naming == OBJECT_BY_FUNCTION);
+        bool is_known = (is_message && step_is_linked(step)) ||
+                        ((is_futex || (takes_lock && *key)) &&
+                         objects_get(timeline->objects, object)->naming == OBJECT_BY_FUNCTION);
         append_object(timeline, object, !is_known, text);
     }
     /* The margin has a send's start, but the request's latency runs to its end. */
@@ -100,7 +99,7 @@ static void append_thread(const Timeline *timeline, const char *relation, TreeTh
 
 static void describe_outside(const Timeline *timeline, const Step *step, StepText *text)
 {
-    const Channels *channels = timeline->facts->channels;
+    const Channels *channels = context_channels(timeline->context);
     const End *end = channels_end(channels, channels_end_of(channels, step->id));
     g_string_assign(text->label, step->is_cause ? "from" : "to");
     g_string_append_printf(text->label, " %s", *end->remote ? end->remote : "its peer");
@@ -134,8 +133,8 @@ StepText step_text_new(const Timeline *timeline, const Step *step, const char *k
     if (!step_is_function(timeline, step))
         describe_call(timeline, step, key, &text);
     if (step->hold != NO_ID) {
-        const Hold *hold = holds_get(timeline->facts->holds, step->hold);
-        g_autofree char *held = label_duration(holds_duration_ns(timeline->facts->holds, hold));
+        const Hold *hold = holds_get(timeline->holds, step->hold);
+        g_autofree char *held = label_duration(holds_duration_ns(timeline->holds, hold));
         g_string_append_printf(text.tooltip, "\nthen held the lock for %s%s",
                                hold->release == NO_ID ? "at least " : "", held);
     }

@@ -83,10 +83,10 @@ static void add_member(Timeline *timeline, const Graph *graph, InvocationId id, 
                                  tree_role_of(graph->tree, above) == ROLE_THREAD_START))
         timeline_step(timeline, step.caller)->kind = STEP_FRAME;
 
-    step.hold = holds_begun_by(timeline->facts->holds, id);
-    HoldId ended = holds_ended_by(timeline->facts->holds, id);
+    step.hold = holds_begun_by(timeline->holds, id);
+    HoldId ended = holds_ended_by(timeline->holds, id);
     if (ended != NO_ID && tree_role_of(graph->tree, id) == ROLE_UNLOCK) {
-        StepId begun = find_step(timeline, holds_get(timeline->facts->holds, ended)->acquire);
+        StepId begun = find_step(timeline, holds_get(timeline->holds, ended)->acquire);
         if (begun != NO_ID && timeline_step(timeline, begun)->lane == lane)
             step.kind = STEP_RELEASE;
     }
@@ -143,7 +143,7 @@ static void add_links(Timeline *timeline, const Graph *graph)
 static void add_other_wakings(Timeline *timeline, const Graph *graph)
 {
     for (InvocationId id = 0; id < graph->members->size; id++) {
-        Cause cause = causes_find(timeline->facts->causes, id);
+        Cause cause = causes_find(context_causes(timeline->context), id);
         bool wakes =
             cause.kind == CAUSE_SIGNAL || cause.kind == CAUSE_POST || cause.kind == CAUSE_FUTEX;
         if (!wakes || cause.inferred || bitset_has(graph->members, id) ||
@@ -162,7 +162,8 @@ static void add_further_writes(Timeline *timeline, StepId reader)
     if (step->cause == NO_ID || tree_role_of(timeline->tree, step->id) != ROLE_RECEIVE)
         return;
     uint32_t count = 0;
-    const Delivery *deliveries = channels_deliveries(timeline->facts->channels, step->id, &count);
+    const Delivery *deliveries =
+        channels_deliveries(context_channels(timeline->context), step->id, &count);
     for (uint32_t i = 0; i < count; i++) {
         StepId write = find_step(timeline, deliveries[i].write);
         if (write == NO_ID || write == step->cause)
@@ -202,7 +203,7 @@ static void find_ends_of_holds(Timeline *timeline, const Lane *lane)
         step->holds_open = open;
         if (step->hold == NO_ID)
             continue;
-        const Hold *hold = holds_get(timeline->facts->holds, step->hold);
+        const Hold *hold = holds_get(timeline->holds, step->hold);
         guint last = i;
         for (guint beyond = lane->events->len; last + 1 < beyond;) {
             guint middle = (last + beyond) / 2;
@@ -219,9 +220,9 @@ static void find_ends_of_holds(Timeline *timeline, const Lane *lane)
 
 bool timeline_is_on_socket(const Timeline *timeline, InvocationId call)
 {
-    EndId end = channels_end_of(timeline->facts->channels, call);
+    EndId end = channels_end_of(context_channels(timeline->context), call);
     ChannelKind kind =
-        end == NO_ID ? CHANNEL_OTHER : channels_end(timeline->facts->channels, end)->kind;
+        end == NO_ID ? CHANNEL_OTHER : channels_end(context_channels(timeline->context), end)->kind;
     return kind == CHANNEL_TCP || kind == CHANNEL_UDP || kind == CHANNEL_UNIX_STREAM ||
            kind == CHANNEL_UNIX_DATAGRAM || kind == CHANNEL_SOCKET;
 }
@@ -229,7 +230,7 @@ bool timeline_is_on_socket(const Timeline *timeline, InvocationId call)
 /* If the step is a message to or from a program that was not traced, adds the other end. */
 static void add_outside_step(Timeline *timeline, StepId partner)
 {
-    const Channels *channels = timeline->facts->channels;
+    const Channels *channels = context_channels(timeline->context);
     Step *traced = timeline_step(timeline, partner);
     TreeCall call = tree_call(timeline->tree, traced->id);
     /* A read may also begin a hand-off, and a write may end one. */
@@ -289,11 +290,13 @@ static void merge_lanes(Timeline *timeline)
     }
 }
 
-Timeline timeline_find(const Graph *graph, const ViewFacts *facts)
+Timeline timeline_find(const Graph *graph, Context *context)
 {
     Timeline timeline = {
         .tree = graph->tree,
-        .facts = facts,
+        .context = context,
+        .objects = context_objects(context),
+        .holds = context_holds(context),
         .steps = g_array_new(false, false, sizeof(Step)),
         .lanes = g_array_new(false, false, sizeof(Lane)),
         .runs = g_array_new(false, false, sizeof(StepRun)),

@@ -2,6 +2,8 @@
  * to fit the page. */
 #pragma once
 
+#include "graphsh/causes/causes.h"
+#include "graphsh/locks/holds.h"
 #include "graphsh/view/view.h"
 
 enum { TIMELINE_MAX_THREADS = 6, TIMELINE_MAX_MEMBERS = 1000000 };
@@ -51,7 +53,9 @@ typedef struct {
 
 typedef struct {
     const CallTree *tree;
-    const ViewFacts *facts;
+    Context *context;
+    const Objects *objects;
+    const Holds *holds;
     GArray *steps; /* Step, in sequence order, and then the outside ones */
     GArray *lanes; /* Lane */
     GArray *runs;  /* StepRun; they do not nest */
@@ -59,7 +63,7 @@ typedef struct {
     uint32_t threads_left_out, members_left_out; /* past the limits */
 } Timeline;
 
-Timeline timeline_find(const Graph *graph, const ViewFacts *facts);
+Timeline timeline_find(const Graph *graph, Context *context);
 void timeline_clear(Timeline *timeline);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Timeline, timeline_clear)
 

@@ -28,7 +28,7 @@ static uint32_t *find_shapes(const Timeline *timeline)
                                                    step_is_linked(step) ? id : NO_ID,
                                                    step->caller == NO_ID ? 0 : shapes[step->caller],
                                                    site->function, site->flags,
-                                                   objects_of(timeline->facts->objects, step->id),
+                                                   objects_of(timeline->objects, step->id),
                                                    call.flags & CALL_WAITED, step->held_to == id,
                                                    step->holds_open, call.result));
     }

@@ -378,10 +378,10 @@ static void draw(Sketch sketch)
     picture_explain_missing_arrows(sketch.picture, left_out + draw_arrows(&sketch, PART_EDGE));
 }
 
-void view_draw_topology(Picture *picture, const Graph *graph, const ViewFacts *facts)
+void view_draw_topology(Picture *picture, const Graph *graph, Context *context,
+                        const Weights *weights)
 {
-    g_autoptr(Map) map = topology_measure(&(TopologyInput){graph, facts->channels, facts->causes,
-                                                           NODES_DEFAULT_DEPTH, facts->weights});
+    g_autoptr(Map) map = topology_measure(context, graph, NODES_DEFAULT_DEPTH, weights);
     draw((Sketch){picture, .map = map});
 }
 

@@ -6,8 +6,8 @@ static const View VIEWS[] = {
     {"tree", "outline", .draw = view_draw_tree},
     {"classes", "network", .draw_weighed = view_draw_classes},
     {"calls", "network", .draw_weighed = view_draw_calls},
-    {"sequence", "sequence", .draw_with_facts = view_draw_sequence},
-    {"topology", "network", .draw_with_facts = view_draw_topology},
+    {"sequence", "sequence", .draw_with_context = view_draw_sequence},
+    {"topology", "network", .draw_with_context = view_draw_topology},
 };
 
 const View *view_find(const char *name, GError **error)
@@ -22,14 +22,15 @@ const View *view_find(const char *name, GError **error)
     return NULL;
 }
 
-json_t *view_build(const View *view, const Graph *graph, const ViewFacts *facts, const char *title)
+json_t *view_build(const View *view, const Graph *graph, Context *context, const Weights *weights,
+                   const char *title)
 {
     Picture *picture = picture_new(graph->tree, view->layout, title);
     if (view->draw)
         view->draw(picture, graph);
     else if (view->draw_weighed)
-        view->draw_weighed(picture, graph, facts->weights);
+        view->draw_weighed(picture, graph, weights);
     else
-        view->draw_with_facts(picture, graph, facts);
+        view->draw_with_context(picture, graph, context, weights);
     return picture_finish(picture);
 }

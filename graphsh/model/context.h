@@ -1,0 +1,23 @@
+/* A tree, with the results of the analyses that have been run on it. Each analysis runs when it is
+ * first asked for, and its result lasts as long as the context. Only one thread may use a context.
+ */
+#pragma once
+
+#include "graphsh/model/tree.h"
+
+typedef struct {
+    const CallTree *tree; /* outlives the context */
+    GArray *results;
+} Context;
+
+Context context_new(const CallTree *tree);
+void context_clear(Context *context);
+
+typedef struct {
+    const char *stage; /* for the progress line */
+    void *(*compute)(Context *context);
+    GDestroyNotify free;
+} Analysis;
+
+/* Each analysis wraps this in an accessor of its own, such as context_causes(). */
+const void *context_get(Context *context, const Analysis *analysis);
