@@ -9,7 +9,7 @@ $(TEST_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(TRACE_OBJECTS)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ $(TEST_LIBS)
 
-$(addprefix $(BUILD)/tests/tools/,places sites targets): $(call objects_in,collector/symbols)
+$(addprefix $(BUILD)/tests/tools/,places sites targets): $(call objects_in,collector/symbols collector/arch)
 
 $(BUILD)/tests/unit/patience: $(addprefix $(BUILD)/obj/collector/,capture/patience.o os/procfs.o)
 

@@ -2,9 +2,9 @@
  * system calls that a stop cuts short go on. SIGCHLD must be blocked. */
 #pragma once
 
-#include "collector/arch/x86_64/machine.h"
 #include "collector/attach/remote.h"
 #include "collector/ptrace/restart.h"
+#include "instructions.h"
 
 typedef struct {
     pid_t tid;

@@ -1,8 +1,8 @@
 /* Signal frames, written into another process for rt_sigreturn to take. */
 #pragma once
 
-#include "collector/arch/x86_64/machine.h"
 #include "collector/attach/remote.h"
+#include "instructions.h"
 
 enum { MAX_XSAVE_BYTES = 16384, MAX_SIGNAL_FRAME_BYTES = MAX_XSAVE_BYTES + 2048 };
 

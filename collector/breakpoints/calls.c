@@ -199,7 +199,7 @@ static void open_call(WatchedThread *thread, const Row *row, const Registers *re
     call.entry = (TraceEvent){.stack = callers_stack(callers, thread, 0),
                               .boundary = (uint16_t)call.row->id,
                               .phase = has_no_result ? PHASE_WHOLE : PHASE_ENTER};
-    const uint64_t handle = machine_thread_handle(registers);
+    const uint64_t handle = machine_thread_pointer(registers);
     describe_entry(thread, &call, handle);
     /* A pair's first end is its object, and is not known yet. */
     if (row->role != ROLE_OPEN_PAIR)
@@ -239,7 +239,7 @@ static int64_t failure_of(const WatchedThread *thread, const Registers *register
     int64_t offset = 0;
     int number = 0;
     if (machine_errno_offset(process->memory, process->errno_location, &offset) &&
-        watched_read(process, machine_thread_handle(registers) + (uint64_t)offset, &number,
+        watched_read(process, machine_thread_pointer(registers) + (uint64_t)offset, &number,
                      sizeof number))
         return -number;
     recording_note(process->recording, NOTE_WARNING,
@@ -325,8 +325,8 @@ static void close_call(WatchedThread *thread, OpenCall *call, const Registers *r
     if (role == ROLE_BIND || role == ROLE_LISTEN || role == ROLE_CONNECT)
         descriptors_handle(thread, (int)call->arguments[0], DESCRIPTOR_CHANGED, -1);
     if (role == ROLE_OPEN_PAIR)
-        watched_add_event(thread, machine_thread_handle(registers), call->entry);
-    watched_add_event(thread, machine_thread_handle(registers), exit);
+        watched_add_event(thread, machine_thread_pointer(registers), call->entry);
+    watched_add_event(thread, machine_thread_pointer(registers), exit);
     g_array_set_size(thread->open, thread->open->len - 1);
 }
 

@@ -1,8 +1,8 @@
 /* What heddle and the keeper, the process that owns ptrace, say to each other. */
 #pragma once
 
-#include "collector/arch/x86_64/machine.h"
 #include "collector/breakpoints/keeper/keeper.h"
+#include "instructions.h"
 
 #include <stdatomic.h>
 

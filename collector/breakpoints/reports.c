@@ -91,7 +91,7 @@ static void add_function_call(WatchedThread *thread, Watch *watch, const Registe
     /* A wrapper stands for the function that it wraps, and is not its caller. */
     const StackId stack = callers_stack(callers, thread, watch->row ? callers->in_shim : 0);
     watched_add_event(
-        thread, machine_thread_handle(registers),
+        thread, machine_thread_pointer(registers),
         (TraceEvent){.stack = stack, .boundary = (uint16_t)watch->boundary, .phase = PHASE_ENTER});
 }
 

@@ -1,5 +1,6 @@
 #include "collector/breakpoints/stack.h"
 
+#include "call_frame.h"
 #include "collector/breakpoints/stack_copy.h"
 
 typedef struct {
@@ -36,19 +37,6 @@ static void look_for_open_call(Callers *callers, const WatchedThread *thread, co
     callers->signalled |= !callers->still_open && walk->interrupted;
 }
 
-/* The kernel's frame has the user's code segment, and points at the registers just above it. */
-static bool has_signal_frame(const uint64_t *words, size_t count, uint64_t address)
-{
-    enum { USER_CODE_SEGMENT = 0x33, MOST_BYTES_TO_REGISTERS = 512 };
-    const size_t segments = offsetof(mcontext_t, gregs[REG_CSGSFS]) / sizeof *words;
-    const size_t pointer = offsetof(mcontext_t, fpregs) / sizeof *words;
-    for (size_t i = pointer; i < count; i++)
-        if ((uint16_t)words[i - pointer + segments] == USER_CODE_SEGMENT &&
-            words[i] - (address + i * sizeof *words) < MOST_BYTES_TO_REGISTERS)
-            return true;
-    return false;
-}
-
 /* A libc without unwind data, such as musl, cuts the walk at `sp` before it reaches the open call.
  * That call is still under way if its return address is in place a little further up. */
 static void look_beyond_cut(Callers *callers, const WatchedThread *thread, uint64_t sp)
@@ -62,7 +50,7 @@ static void look_beyond_cut(Callers *callers, const WatchedThread *thread, uint6
             words[count - 1] != call->return_pc)
             continue;
         callers->still_open = i;
-        callers->signalled |= has_signal_frame(words, count, sp);
+        callers->signalled |= machine_has_signal_frame(words, count, sp);
     }
 }
 
@@ -77,7 +65,7 @@ void callers_walk(Callers *callers, WatchedThread *thread, const Registers *regi
     /* Unwind data also knows the entries that no call reaches, such as _start. */
     Rule rule = code_lesson(thread->process->recording->code, module, address, true).rule;
     if (rule.kind == RULE_CUT)
-        rule = machine_entry_rule();
+        rule = frame_entry_rule();
     StepResult result = walk_step(walk, &rule);
     callers->return_pc = result == STEP_DONE ? walk->pc : 0;
     callers->return_sp = result == STEP_DONE ? walk->sp : 0;

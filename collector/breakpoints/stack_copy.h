@@ -1,7 +1,7 @@
 /* A walk over the stack of a thread that ptrace holds, which reads that a few pages at a time. */
 #pragma once
 
-#include "collector/arch/x86_64/machine.h"
+#include "instructions.h"
 #include "preload/layout.h"
 #include "preload/step.h"
 

@@ -97,7 +97,7 @@ WatchedThread *watched_born(Recording *recording, const Report *report, const Wa
     }
     WatchedThread *thread = new_thread(
         process, report->tid, birth_by(parent) ?: birth_by_shim(parent_is_held ? parent : NULL));
-    thread->handle = machine_thread_handle(&report->registers);
+    thread->handle = machine_thread_pointer(&report->registers);
     if (process->shimless && is_created(thread))
         watched_thread_id(thread, 0);
     return thread;

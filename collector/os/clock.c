@@ -1,5 +1,7 @@
 #include "collector/os/clock.h"
 
+#include "registers.h"
+
 #include <glib.h>
 
 uint64_t clock_system_ns(clockid_t id)
@@ -15,15 +17,14 @@ static bool kernel_uses_tsc(void)
     g_autofree char *source = NULL;
     return g_file_get_contents("/sys/devices/system/clocksource/clocksource0/current_clocksource",
                                &source, NULL, NULL) &&
-           g_str_equal(source, "tsc\n");
+           g_str_equal(source, MACHINE_CLOCK_SOURCE "\n");
 }
 
 uint64_t clock_ticks(const Clock *clock)
 {
     if (!clock->uses_tsc)
         return clock_system_ns(CLOCK_MONOTONIC);
-    __builtin_ia32_lfence();
-    return __builtin_ia32_rdtsc();
+    return machine_counter();
 }
 
 /* The tightest of several tries, as any one may be interrupted. */

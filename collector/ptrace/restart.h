@@ -6,9 +6,9 @@
  * program made. At other times it may be in the stub, which does what is left of that call. */
 #pragma once
 
-#include "collector/ptrace/registers.h"
 #include "collector/ptrace/sleep.h"
 #include "collector/ptrace/target.h"
+#include "registers.h"
 
 typedef struct {
     Sleep sleep;

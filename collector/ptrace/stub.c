@@ -92,7 +92,8 @@ bool stub_enter(const Target *target, const Registers *registers, const Continua
     Registers inside = *registers;
     machine_set_pc(&inside, place + RETURN_OFFSET);
     machine_set_sp(&inside, sp);
-    machine_set_syscall(&inside, continuation->steps[0].number, continuation->steps[0].arguments);
+    machine_set_syscall(&inside, continuation->steps[0].number, continuation->steps[0].arguments,
+                        STEP_ARGUMENTS);
     machine_set_result(&inside, -ERESTARTNOHAND);
     return target_write(target, sp, continuation, offsetof(Continuation, red_zone)) &&
            machine_set(target->tid, &inside);
@@ -129,7 +130,7 @@ bool stub_leave(const Target *target, Registers *registers, const Continuation *
     }
     machine_set_pc(registers, continuation->pc);
     machine_set_sp(registers, machine_sp(registers) + sizeof *continuation);
-    machine_set_syscall(registers, continuation->number, continuation->arguments);
+    machine_set_syscall(registers, continuation->number, continuation->arguments, STEP_ARGUMENTS);
     machine_set_result(registers, result);
     return true;
 }

@@ -1,9 +1,9 @@
 /* Moves a stopped thread into and out of the stub of preload/continuation.h. */
 #pragma once
 
-#include "collector/ptrace/registers.h"
 #include "collector/ptrace/target.h"
 #include "preload/continuation.h"
+#include "registers.h"
 
 /* Whether there is a place for the stub, and room on the stack. */
 bool stub_can_enter(const Target *target, uint64_t thread_pointer, uint64_t sp);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "collector/ptrace/open_file.h"
-#include "collector/ptrace/registers.h"
+#include "registers.h"
 
 typedef enum {
     TIMEOUT_NONE,

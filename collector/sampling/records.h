@@ -1,12 +1,9 @@
 /* The kernel's records, as they are laid out for the attributes in counters.c. */
 #pragma once
 
-#include <linux/perf_event.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "call_frame.h"
 
-/* x86-64: ax, bx, cx, dx, si, di, bp, sp and ip, then r8 to r15. */
-enum { SAMPLED_REGISTER_MASK = 0xff01ff, SAMPLED_REGISTERS = 17 };
+#include <linux/perf_event.h>
 
 #define SAMPLED_FIELDS                                                             \
     (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_REGS_USER | \

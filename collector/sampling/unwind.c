@@ -27,26 +27,16 @@ static bool read_from(const void *bytes, uint64_t size, uint64_t offset, uint64_
 static bool read_word(Walk *walk, uint64_t address, G_GNUC_UNUSED ReadKind kind, uint64_t *value)
 {
     const SampleWalk *own = (const SampleWalk *)walk;
-    const uint64_t sp = (uint64_t)own->context.uc_mcontext.gregs[REG_RSP];
+    const uint64_t sp = own->sample->registers[SAMPLED_SP];
     return read_from(own->sample->stack, own->sample->stack_bytes, address - sp, value) ||
            read_from(&own->context, sizeof own->context, address - OWN_CONTEXT, value);
 }
 
 static void begin(SampleWalk *own, const SampleRecord *sample)
 {
-    static const uint8_t places[SAMPLED_REGISTERS] = {
-        REG_RAX, REG_RBX, REG_RCX, REG_RDX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_RIP,
-        REG_R8,  REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15};
     *own = (SampleWalk){.walk.read = read_word, .sample = sample};
-    for (size_t i = 0; i < SAMPLED_REGISTERS; i++)
-        own->context.uc_mcontext.gregs[places[i]] = (greg_t)sample->registers[i];
+    frame_copy_sampled(&own->context.uc_mcontext, sample->registers);
     walk_enter_context(&own->walk, OWN_CONTEXT);
-}
-
-static bool is_below_stack(const Rule *rule, SavedRegister saved)
-{
-    return rule->kind == RULE_OFFSET && rule->base == REGISTER_RSP &&
-           saved.kind == SAVED_AT_FRAME && rule->offset + saved.offset < 0;
 }
 
 /* Unwind data goes on naming a register's slot after its pop, and the copy lacks what is below the
@@ -54,11 +44,11 @@ static bool is_below_stack(const Rule *rule, SavedRegister saved)
  * what tells the two apart is whether the slot was within the stack just before. */
 static SavedRegister after_pop(Module *module, uint64_t pc, const Rule *rule, SavedRegister saved)
 {
-    if (!is_below_stack(rule, saved))
+    if (!frame_is_below_stack(rule, saved))
         return saved;
     for (uint64_t back = 1; back <= LONGEST_EPILOGUE; back++) {
         const CodePlace place = module_place(module, pc - back, true);
-        if (place.rule.kind == RULE_OFFSET && !is_below_stack(&place.rule, saved))
+        if (place.rule.kind == RULE_OFFSET && !frame_is_below_stack(&place.rule, saved))
             return (SavedRegister){.kind = SAVED_NOT};
         if (place.function_start == pc - back)
             break;
@@ -72,10 +62,9 @@ static SiteLesson lesson_at(Code *code, Location at, const Walk *walk, bool is_i
         return (SiteLesson){SITE_GENERATED, {.kind = RULE_CUT}};
     const uint64_t pc = walk->pc - at.bias;
     SiteLesson lesson = code_lesson(code, at.module, pc, walk->interrupted);
-    if (is_innermost && at.module) {
-        Rule *rule = &lesson.rule;
-        rule->rbp = after_pop(at.module->module, pc, rule, rule->rbp);
-        rule->rbx = after_pop(at.module->module, pc, rule, rule->rbx);
+    for (int i = 0; is_innermost && at.module && i < SAVED_REGISTERS; i++) {
+        SavedRegister *saved = frame_saved_register(&lesson.rule, i);
+        *saved = after_pop(at.module->module, pc, &lesson.rule, *saved);
     }
     return lesson;
 }

@@ -1,5 +1,7 @@
 #include "collector/shim/verifier.h"
 
+#include "call_frame.h"
+
 #include <gelf.h>
 #include <libunwind.h>
 #include <sys/uio.h>
@@ -49,9 +51,9 @@ static int read_register(G_GNUC_UNUSED unw_addr_space_t space, unw_regnum_t numb
                          unw_word_t *value, int write, void *context)
 {
     const VerifyQuestion *question = ((Verifier *)context)->question;
-    if (write || number < 0 || number > UNW_X86_64_RIP)
+    if (write || number < 0 || number > REGISTER_PC)
         return -UNW_EBADREG;
-    *value = number == UNW_X86_64_RIP ? question->pc : question->registers[number];
+    *value = number == REGISTER_PC ? question->pc : question->registers[number];
     return 0;
 }
 

@@ -68,7 +68,7 @@ static bool has_checksum(int fd, GElf_Word wanted)
 static char *fault_of(const File *file, const Wanted *wanted)
 {
     if (!file->elf)
-        return g_strdup("it is no x86-64 ELF file, or is cut short");
+        return g_strdup("it is no " MACHINE_NAME " ELF file, or is cut short");
     if (!*wanted->build_id)
         return wanted->checksum && has_checksum(file->fd, *wanted->checksum)
                    ? NULL

@@ -8,7 +8,7 @@ Elf *elf_file_open_any(int fd)
     /* Not mapped: copying a new plugin over an old one would end the recording with SIGBUS. */
     g_autoptr(Elf) elf = elf_begin(fd, ELF_C_READ, NULL);
     const Elf64_Ehdr *header = elf64_getehdr(elf);
-    return header && header->e_machine == EM_X86_64 ? g_steal_pointer(&elf) : NULL;
+    return header && header->e_machine == ELF_MACHINE ? g_steal_pointer(&elf) : NULL;
 }
 
 Elf *elf_file_open(int fd)

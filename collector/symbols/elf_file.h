@@ -1,14 +1,16 @@
 /* What libelf leaves to its callers. */
 #pragma once
 
+#include "elf_abi.h"
+
 #include <gelf.h>
 #include <glib.h>
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Elf, elf_end)
 
-/* NULL unless `fd` holds an x86-64 program or library. `fd` is borrowed until elf_end(). */
+/* NULL unless `fd` holds a native program or library. `fd` is borrowed until elf_end(). */
 Elf *elf_file_open(int fd);
-/* The same for any kind of x86-64 file. */
+/* The same for any kind of native ELF file. */
 Elf *elf_file_open_any(int fd);
 
 /* Lower-case hex, or "". */

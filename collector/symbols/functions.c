@@ -1,7 +1,7 @@
 #include "collector/symbols/functions.h"
 
+#include "call_frame.h"
 #include "collector/symbols/elf_file.h"
-#include "collector/symbols/frame_rule.h"
 #include "collector/symbols/method_names.h"
 #include "collector/symbols/sorted.h"
 #include "collector/symbols/unwind_table.h"
@@ -47,8 +47,7 @@ Rule functions_rule(const Functions *functions, uint64_t address)
 
 bool functions_is_frameless(const Functions *functions, uint64_t address)
 {
-    Rule rule = functions_rule(functions, address);
-    return rule.kind == RULE_OFFSET && rule.base == REGISTER_RSP && rule.offset == sizeof(uint64_t);
+    return frame_is_at_entry(functions_rule(functions, address));
 }
 
 /* Cold pieces and signal trampolines have entries too, but begin within a frame. */

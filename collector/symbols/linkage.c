@@ -1,6 +1,7 @@
 #include "collector/symbols/linkage.h"
 
 #include "collector/symbols/sorted.h"
+#include "elf_abi.h"
 
 enum { WORD = sizeof(uint64_t) };
 
@@ -117,17 +118,17 @@ static void add_relocation(Linkage *linkage, const Elf64_Rela *relocation, const
     uint64_t type = ELF64_R_TYPE(relocation->r_info);
     uint64_t index = ELF64_R_SYM(relocation->r_info);
     Pointer pointer = {.at = relocation->r_offset, .target = (uint64_t)relocation->r_addend};
-    if (type == R_X86_64_RELATIVE)
+    if (type == RELOCATION_RELATIVE)
         g_array_append_val(linkage->pointers, pointer);
     if (index == 0 || index >= symbols->len)
         return;
     const Elf64_Sym *symbol = &g_array_index(symbols, Elf64_Sym, index);
     pointer.symbol = string_at(linkage, symbol->st_name);
     pointer.to_data = ELF64_ST_TYPE(symbol->st_info) == STT_OBJECT;
-    pointer.in_got = type == R_X86_64_GLOB_DAT || type == R_X86_64_JUMP_SLOT;
-    if (type == R_X86_64_64 || pointer.in_got)
+    pointer.in_got = type == RELOCATION_GOT || type == RELOCATION_PLT;
+    if (type == RELOCATION_ABSOLUTE || pointer.in_got)
         g_array_append_val(linkage->pointers, pointer);
-    if (type == R_X86_64_COPY) {
+    if (type == RELOCATION_COPY) {
         g_hash_table_remove(linkage->exports, pointer.symbol);
         Proxy copy = {pointer.at, symbol->st_size, pointer.symbol, true};
         g_array_append_val(linkage->proxies, copy);

@@ -1,9 +1,10 @@
 #include "collector/symbols/module.h"
 
+#include "call_frame.h"
 #include "collector/symbols/elf_file.h"
-#include "collector/symbols/frame_rule.h"
 #include "collector/symbols/unwind_table.h"
 #include "common/fail.h"
+#include "preload/layout.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -12,27 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { PAGE_BYTES = 4096, MAX_DYNAMIC_ENTRIES = 4096, MAX_PATTERN_BYTES = 64 };
-
-/* Machine code, in which ? stands for any byte. */
-typedef struct {
-    const char *bytes;
-    size_t size;
-} CodePattern;
-
-#define CODE(literal) ((CodePattern){literal, sizeof(literal) - 1})
-#define ENDBR64 "\xf3\x0f\x1e\xfa"
-#define MOV_RBX_TO_RSP "\x48\x89\xdc"
-#define CALL_DIRECT "\xe8????"
-#define CALL_THROUGH_GOT "\xff\x15????"
-#define FINALIZER                                          \
-    "\x80\x3d????\0"     /* cmpb $0, completed */          \
-    "\x75?"              /* jne */                         \
-    "\x55"               /* push %rbp */                   \
-    "\x48\x83\x3d????\0" /* cmpq $0, __cxa_finalize@GOT */ \
-    "\x48\x89\xe5"       /* mov %rsp, %rbp */              \
-    "\x74?"              /* je */                          \
-    "\x48\x8b\x3d????"   /* mov __dso_handle, %rdi */
+enum { MAX_DYNAMIC_ENTRIES = 4096 };
 
 struct Module {
     int fd;
@@ -84,7 +65,7 @@ static ModuleKind kind_by_soname(const Module *module)
 {
     static const char *const sonames[] = {
         [MODULE_LIBC] = "libc.so.6",
-        [MODULE_LOADER] = "ld-linux-x86-64.so.2",
+        [MODULE_LOADER] = LOADER_SONAME,
         [MODULE_SHIM] = "libheddle.so",
     };
     char soname[32] = "";
@@ -132,7 +113,7 @@ Module *module_open_as(int fd, const char *path, const char *name, GError **erro
     module->elf = elf_file_open(fd);
     module->segments = elf64_getphdr(module->elf);
     if (!module->segments || elf_getphdrnum(module->elf, &module->segment_count) != 0) {
-        fail(error, "%s is not an x86-64 ELF program or library", path);
+        fail(error, "%s is not an " MACHINE_NAME " ELF program or library", path);
         return NULL;
     }
     module->path = g_strdup(path);
@@ -280,48 +261,25 @@ static UnwindTable *debug_frame(Module *module)
     return module->debug_frame;
 }
 
-static bool code_matches(const Module *module, uint64_t address, CodePattern pattern)
-{
-    uint8_t code[MAX_PATTERN_BYTES] = {0};
-    if (pattern.size > sizeof code || !read_image(module, address, code, pattern.size))
-        return false;
-    for (size_t i = 0; i < pattern.size; i++)
-        if (pattern.bytes[i] != '?' && (uint8_t)pattern.bytes[i] != code[i])
-            return false;
-    return true;
-}
-
-/* makecontext plants the first instruction of __start_context as a return address. Its symbol is
+/* makecontext uses the first instruction of __start_context as a return address. Its symbol is
  * stripped and its unwind entry claims a caller, so it is known by its code. */
 static bool is_context_base(const Module *module, uint64_t pc)
 {
-    if (!module->eh_frame || unwind_table_entry_start(module->eh_frame, pc) != pc)
-        return false;
-    return code_matches(module, pc, CODE(MOV_RBX_TO_RSP)) ||
-           code_matches(module, pc, CODE(ENDBR64 MOV_RBX_TO_RSP));
+    uint8_t code[FRAME_CODE_BYTES] = {0};
+    return module->eh_frame && unwind_table_entry_start(module->eh_frame, pc) == pc &&
+           read_image(module, pc, code, sizeof code) && frame_is_context_base(code);
 }
 
 /* GCC links __do_global_dtors_aux into every module, without unwind data, and a library's static
  * destructors all run beneath it. Its code, from its start to its call, shows what the frame is. */
 static bool place_in_finalizer(const Module *module, uint64_t pc, CodePlace *place)
 {
-    const CodePattern forms[] = {
-        CODE(ENDBR64 FINALIZER CALL_DIRECT),
-        CODE(ENDBR64 FINALIZER CALL_THROUGH_GOT),
-        CODE(FINALIZER CALL_DIRECT),
-        CODE(FINALIZER CALL_THROUGH_GOT),
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(forms); i++) {
-        if (code_matches(module, pc - forms[i].size, forms[i])) {
-            place->function_start = pc - forms[i].size;
-            place->rule = (Rule){.kind = RULE_OFFSET,
-                                 .base = REGISTER_RBP,
-                                 .offset = 16,
-                                 .rbp = {SAVED_AT_FRAME, -16}};
-            return true;
-        }
-    }
-    return false;
+    uint8_t code[FRAME_CODE_BYTES] = {0};
+    read_image(module, pc - sizeof code, code, sizeof code);
+    const size_t size = frame_match_finalizer(code, &place->rule);
+    if (size)
+        place->function_start = pc - size;
+    return size != 0;
 }
 
 /* The loader's entry code, which runs the libraries' constructors, has no unwind entry. It reaches

@@ -36,7 +36,7 @@ void module_set_debug_search(Module *module, const DebugSearch *search);
 const DebugSearch *module_debug_search(const Module *module);
 
 typedef enum { MODULE_OTHER, MODULE_LIBC, MODULE_LOADER, MODULE_SHIM } ModuleKind;
-/* By soname: libc.so.6, ld-linux-x86-64.so.2, libheddle.so. */
+/* The kind follows from the soname. */
 ModuleKind module_kind(const Module *module);
 
 /* Addresses below are the module's own: the process's, less the bias. */

@@ -1,7 +1,8 @@
-/* What x86-64 machine code does, as far as choosing functions needs to know. */
+/* Summarises what a function's machine code does. */
 #pragma once
 
 #include "collector/symbols/image.h"
+#include "machine_code.h"
 
 /* A call, or a jump out of the function. */
 typedef struct {
@@ -18,7 +19,7 @@ typedef struct {
     guint certain;       /* how many of them precede every conditional branch */
     guint in_body;       /* how many are in the body; 0 if its end was not reached */
     GArray *addresses;   /* uint64_t: the constants that may be addresses */
-    guint instructions;  /* of the body, but for endbr64 */
+    guint instructions;  /* of the body, without landing pads */
     bool stores;         /* the body writes outside its frame */
     bool adjusts_this;   /* before any transfer, it steps back from a pointer or reads below one */
     bool adjusts_result; /* after one, it adds to a pointer */
@@ -34,14 +35,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outline, outline_free)
 /* uint64_t: where the function from `start` to `end` branches back to its first instruction. */
 GArray *outline_find_turns(Image *image, uint64_t start, uint64_t end);
 
-/* Adds to `found` what the module's code seems to refer to, between `low` and `high`.
- * It searches bytes without decoding them, which is quick and rarely wrong. */
+/* These apply the searches of machine_code.h to all of a module's code. */
 void outline_search_references(Image *image, uint64_t low, uint64_t high, GArray *found);
-
-typedef struct {
-    uint64_t target;
-    uint64_t next; /* the instruction after it */
-} FarJump;
-
-/* FarJump, by `next`: whatever looks like a jump with a 32-bit distance, found in the same way. */
 GArray *outline_search_jumps(Image *image);

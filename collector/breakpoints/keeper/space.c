@@ -159,7 +159,7 @@ void space_lift(Space *space)
 static int64_t prctl_within(pid_t child, const Registers *born, uint64_t option, uint64_t value)
 {
     Registers registers = *born;
-    machine_repeat_syscall(&registers, SYS_prctl, option, value);
+    machine_repeat_syscall(&registers, SYS_prctl, (uint64_t[]){option, value}, 2);
     machine_set(child, &registers);
     /* Only SIGSTOP can come between, and is passed on. */
     for (long passed = 0; ptrace(PTRACE_SINGLESTEP, child, 0, passed) == 0;) {

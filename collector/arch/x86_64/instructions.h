@@ -1,30 +1,13 @@
-/* All that breakpoints know of x86-64. */
+/* Breakpoint instructions, code to inject, and the stepping of displaced instructions. */
 #pragma once
 
-#include "collector/ptrace/registers.h"
-#include "preload/step.h"
+#include "registers.h"
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <sys/types.h>
-
-enum { TRAP_BYTE = 0xcc, INSTRUCTION_BYTES = 16, ARGUMENT_REGISTERS = 6, RED_ZONE = 128 };
-
-uint64_t machine_thread_handle(const Registers *registers);
-uint64_t machine_argument(const Registers *registers, unsigned position);
-bool machine_is_native(const Registers *registers);
+enum { TRAP_BYTE = 0xcc, INSTRUCTION_BYTES = 16 };
 
 /* Where the breakpoint is that a thread has just run into. */
 uint64_t machine_trap_address(const Registers *registers);
 
-/* The registers as a signal handler would be given them. */
-mcontext_t machine_context(const Registers *registers);
-
-/* The rule that holds as any function is entered. */
-Rule machine_entry_rule(void);
-
-/* For a thread that has just made a system call: its next instruction makes this one. */
-void machine_repeat_syscall(Registers *registers, long number, uint64_t first, uint64_t second);
 /* Has a thread make a system call at `place`. Returns the INSTRUCTION_BYTES to put there. */
 const uint8_t *machine_syscall_code(Registers *registers, uint64_t place, long number,
                                     const uint64_t arguments[4]);

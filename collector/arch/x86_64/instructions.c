@@ -1,6 +1,7 @@
-#include "collector/arch/x86_64/machine.h"
+#include "instructions.h"
 
-#include <Zydis/Zydis.h>
+#include "decoder.h"
+
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/rseq.h>
@@ -8,83 +9,18 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-typedef unsigned long long Word;
-
-uint64_t machine_thread_handle(const Registers *registers)
-{
-    return registers->fs_base;
-}
-
-uint64_t machine_argument(const Registers *registers, unsigned position)
-{
-    const Registers *r = registers;
-    return (Word[ARGUMENT_REGISTERS]){r->rdi, r->rsi, r->rdx, r->rcx, r->r8, r->r9}[position];
-}
-
-bool machine_is_native(const Registers *registers)
-{
-    enum { LONG_MODE_CODE_SEGMENT = 0x33 };
-    return registers->cs == LONG_MODE_CODE_SEGMENT;
-}
-
 uint64_t machine_trap_address(const Registers *registers)
 {
     return registers->rip - 1;
-}
-
-mcontext_t machine_context(const Registers *r)
-{
-    const uint64_t values[NGREG] = {
-        [REG_R8] = r->r8,
-        [REG_R9] = r->r9,
-        [REG_R10] = r->r10,
-        [REG_R11] = r->r11,
-        [REG_R12] = r->r12,
-        [REG_R13] = r->r13,
-        [REG_R14] = r->r14,
-        [REG_R15] = r->r15,
-        [REG_RDI] = r->rdi,
-        [REG_RSI] = r->rsi,
-        [REG_RBP] = r->rbp,
-        [REG_RBX] = r->rbx,
-        [REG_RDX] = r->rdx,
-        [REG_RAX] = r->rax,
-        [REG_RCX] = r->rcx,
-        [REG_RSP] = r->rsp,
-        [REG_RIP] = r->rip,
-        [REG_EFL] = r->eflags,
-        [REG_CSGSFS] = r->cs | r->ss << 48,
-    };
-    mcontext_t context = {0};
-    memcpy(context.gregs, values, sizeof values);
-    return context;
-}
-
-Rule machine_entry_rule(void)
-{
-    return (Rule){.kind = RULE_OFFSET, .base = REGISTER_RSP, .offset = sizeof(Word)};
-}
-
-void machine_repeat_syscall(Registers *registers, long number, uint64_t first, uint64_t second)
-{
-    enum { SYSCALL_BYTES = 2 };
-    registers->rip -= SYSCALL_BYTES;
-    registers->rax = (Word)number;
-    registers->rdi = first;
-    registers->rsi = second;
 }
 
 const uint8_t *machine_syscall_code(Registers *registers, uint64_t place, long number,
                                     const uint64_t arguments[4])
 {
     static const uint8_t code[INSTRUCTION_BYTES] = {0x0f, 0x05};
-    machine_leave_syscall(registers);
+    machine_set_syscall(registers, -1, arguments, 4);
     registers->rip = place;
     registers->rax = (Word)number;
-    registers->rdi = arguments[0];
-    registers->rsi = arguments[1];
-    registers->rdx = arguments[2];
-    registers->r10 = arguments[3];
     return code;
 }
 
@@ -133,19 +69,6 @@ bool machine_await(pid_t tid, uint64_t address)
     const size_t control = offsetof(struct user, u_debugreg[7]);
     return (!address || ptrace(PTRACE_POKEUSER, tid, place, address) == 0) &&
            ptrace(PTRACE_POKEUSER, tid, control, (long)(address != 0)) == 0;
-}
-
-typedef struct {
-    ZydisDecodedInstruction is;
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-} Decoded;
-
-static bool decode(const uint8_t *bytes, Decoded *decoded)
-{
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes, INSTRUCTION_BYTES, &decoded->is,
-                                               decoded->operands));
 }
 
 /* The number of the 64-bit register that this is, or is a part of; -1 for other kinds. */
@@ -202,7 +125,7 @@ static int borrow_register(const Decoded *decoded, int operand, uint8_t *code)
     for (int field = 0; field < 8; field++) {
         Decoded rewritten;
         *modrm = (uint8_t)(WITH_DISPLACEMENT | (*modrm & REG_FIELD) | field);
-        if (field == MEANS_SIB || !decode(code, &rewritten))
+        if (field == MEANS_SIB || !decode(code, INSTRUCTION_BYTES, &rewritten))
             continue;
         const int number = number_of(rewritten.operands[operand].mem.base);
         if (number >= 0 && !uses(decoded, number))
@@ -225,7 +148,7 @@ bool machine_begin_detour(Detour *detour, const Displaced *instruction, uint64_t
                           Registers *registers)
 {
     Decoded decoded;
-    if (!decode(instruction->bytes, &decoded) || resists_stepping(&decoded.is))
+    if (!decode(instruction->bytes, INSTRUCTION_BYTES, &decoded) || resists_stepping(&decoded.is))
         return false;
     const ZydisDecodedInstruction *is = &decoded.is;
     *detour = (Detour){.slot = slot,
@@ -287,7 +210,7 @@ static void subtract(Registers *registers, Word *target, Word amount)
 bool machine_emulate(const Displaced *instruction, pid_t tid, Registers *registers)
 {
     Decoded decoded;
-    if (!decode(instruction->bytes, &decoded))
+    if (!decode(instruction->bytes, INSTRUCTION_BYTES, &decoded))
         return false;
     const ZydisDecodedOperand *operands = decoded.operands;
     const int count = decoded.is.operand_count_visible;
@@ -333,7 +256,8 @@ bool machine_errno_offset(int memory, uint64_t function, int64_t *offset)
     for (int i = 0; i < LOOKED_AT; i++) {
         uint8_t bytes[INSTRUCTION_BYTES] = {0};
         Decoded decoded;
-        if (pread(memory, bytes, sizeof bytes, (off_t)function) <= 0 || !decode(bytes, &decoded) ||
+        if (pread(memory, bytes, sizeof bytes, (off_t)function) <= 0 ||
+            !decode(bytes, INSTRUCTION_BYTES, &decoded) ||
             decoded.is.mnemonic == ZYDIS_MNEMONIC_RET)
             return false;
         function += decoded.is.length;

@@ -1,11 +1,8 @@
-#include "collector/symbols/frame_rule.h"
+#include "call_frame.h"
 
 #include <dwarf.h>
-#include <stdbool.h>
-#include <stddef.h>
-#include <ucontext.h>
 
-enum { REGISTER_RIP = 16, SAVED_OFFSET_LIMIT = 1 << 27 };
+enum { SAVED_OFFSET_LIMIT = 1 << 27 };
 
 typedef struct {
     const Dwarf_Op *ops;
@@ -37,7 +34,7 @@ static bool take_register(Expression *expression, uint8_t *number, int64_t *offs
         return false;
     bool extended = op->atom == DW_OP_bregx;
     uint64_t found = extended ? op->number : (uint64_t)op->atom - DW_OP_breg0;
-    if (found > REGISTER_RIP)
+    if (found > REGISTER_PC)
         return false;
     *number = (uint8_t)found;
     *offset = (int64_t)(extended ? op->number2 : op->number);
@@ -49,7 +46,7 @@ static bool take_plt_push(Expression *expression, uint64_t pc, int64_t *offset)
 {
     uint8_t base = 0;
     int64_t shift = 0;
-    if (!take_register(expression, &base, &shift) || base != REGISTER_RIP ||
+    if (!take_register(expression, &base, &shift) || base != REGISTER_PC ||
         !take(expression, DW_OP_lit15) || !take(expression, DW_OP_and) || expression->count == 0)
         return false;
     unsigned pushed_from = (unsigned)expression->ops->atom - DW_OP_lit0;
@@ -168,4 +165,85 @@ Rule frame_rule(Dwarf_Frame *row, uint64_t pc)
     rule.rbp = saved_register(row, REGISTER_RBP, &rule);
     rule.rbx = saved_register(row, REGISTER_RBX, &rule);
     return rule;
+}
+
+Rule frame_entry_rule(void)
+{
+    return (Rule){.kind = RULE_OFFSET, .base = REGISTER_RSP, .offset = sizeof(uint64_t)};
+}
+
+bool frame_is_at_entry(Rule rule)
+{
+    return rule.kind == RULE_OFFSET && rule.base == REGISTER_RSP && rule.offset == sizeof(uint64_t);
+}
+
+bool frame_is_below_stack(const Rule *rule, SavedRegister saved)
+{
+    return rule->kind == RULE_OFFSET && rule->base == REGISTER_RSP &&
+           saved.kind == SAVED_AT_FRAME && rule->offset + saved.offset < 0;
+}
+
+SavedRegister *frame_saved_register(Rule *rule, int index)
+{
+    return index ? &rule->rbx : &rule->rbp;
+}
+
+void frame_copy_sampled(mcontext_t *context, const uint64_t *registers)
+{
+    static const uint8_t places[SAMPLED_REGISTERS] = {
+        REG_RAX, REG_RBX, REG_RCX, REG_RDX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_RIP,
+        REG_R8,  REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15};
+    for (size_t i = 0; i < SAMPLED_REGISTERS; i++)
+        context->gregs[places[i]] = (greg_t)registers[i];
+}
+
+/* Machine code, in which ? stands for any byte. */
+typedef struct {
+    const char *bytes;
+    size_t size;
+} CodePattern;
+
+#define CODE(literal) ((CodePattern){literal, sizeof(literal) - 1})
+#define ENDBR64 "\xf3\x0f\x1e\xfa"
+#define MOV_RBX_TO_RSP "\x48\x89\xdc"
+#define CALL_DIRECT "\xe8????"
+#define CALL_THROUGH_GOT "\xff\x15????"
+#define FINALIZER                                          \
+    "\x80\x3d????\0"     /* cmpb $0, completed */          \
+    "\x75?"              /* jne */                         \
+    "\x55"               /* push %rbp */                   \
+    "\x48\x83\x3d????\0" /* cmpq $0, __cxa_finalize@GOT */ \
+    "\x48\x89\xe5"       /* mov %rsp, %rbp */              \
+    "\x74?"              /* je */                          \
+    "\x48\x8b\x3d????"   /* mov __dso_handle, %rdi */
+
+static bool code_matches(const uint8_t *code, CodePattern pattern)
+{
+    for (size_t i = 0; i < pattern.size; i++)
+        if (pattern.bytes[i] != '?' && (uint8_t)pattern.bytes[i] != code[i])
+            return false;
+    return true;
+}
+
+bool frame_is_context_base(const uint8_t *code)
+{
+    return code_matches(code, CODE(MOV_RBX_TO_RSP)) ||
+           code_matches(code, CODE(ENDBR64 MOV_RBX_TO_RSP));
+}
+
+size_t frame_match_finalizer(const uint8_t *code, Rule *rule)
+{
+    _Static_assert(sizeof(ENDBR64 FINALIZER CALL_THROUGH_GOT) - 1 <= FRAME_CODE_BYTES, "it fits");
+    const CodePattern forms[] = {
+        CODE(ENDBR64 FINALIZER CALL_DIRECT),
+        CODE(ENDBR64 FINALIZER CALL_THROUGH_GOT),
+        CODE(FINALIZER CALL_DIRECT),
+        CODE(FINALIZER CALL_THROUGH_GOT),
+    };
+    for (size_t i = 0; i < sizeof forms / sizeof *forms; i++)
+        if (code_matches(code + FRAME_CODE_BYTES - forms[i].size, forms[i])) {
+            *rule = (Rule){RULE_OFFSET, REGISTER_RBP, .offset = 16, .rbp = {SAVED_AT_FRAME, -16}};
+            return forms[i].size;
+        }
+    return 0;
 }

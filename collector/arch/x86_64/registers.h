@@ -1,14 +1,16 @@
-/* A stopped thread's registers on x86-64, and the system call that they show. */
+/* A stopped thread's registers, and the system call that they show. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
+#include <sys/ucontext.h>
 #include <sys/user.h>
 
 typedef struct user_regs_struct Registers;
+typedef unsigned long long Word; /* the type of one of them */
 
-enum { SYSCALL_ARGUMENTS = 6 };
+enum { ARGUMENT_REGISTERS = 6, SYSCALL_ARGUMENTS = 6, RED_ZONE = 128 };
 
 /* The kernel's own results for a call that it will make again. A handler turns the last two into
  * EINTR, and the first too unless it has SA_RESTART. */
@@ -24,16 +26,35 @@ void machine_set_sp(Registers *registers, uint64_t sp);
 uint64_t machine_thread_pointer(const Registers *registers);
 int64_t machine_result(const Registers *registers);
 void machine_set_result(Registers *registers, int64_t result);
+uint64_t machine_argument(const Registers *registers, unsigned position);
+bool machine_is_native(const Registers *registers);
 
 /* The system call that the thread is in, or -1. */
 long machine_syscall(const Registers *registers);
 uint64_t machine_syscall_argument(const Registers *registers, unsigned position);
 
-/* Sets the call and its first five arguments. */
-void machine_set_syscall(Registers *registers, long number, const uint64_t arguments[5]);
+/* Sets the call that the thread is in, and its first `count` arguments. */
+void machine_set_syscall(Registers *registers, long number, const uint64_t *arguments,
+                         unsigned count);
+/* Has a thread that has just made a system call make this one next. */
+void machine_repeat_syscall(Registers *registers, long number, const uint64_t *arguments,
+                            unsigned count);
 
 /* Whether the kernel will make the call again, unless a handler runs. */
 bool machine_will_restart(const Registers *registers);
 
 /* Makes its result final: the kernel will not restart it. */
 void machine_leave_syscall(Registers *registers);
+
+/* The registers as a signal handler would be given them. */
+mcontext_t machine_context(const Registers *registers);
+/* Searches a copy of the stack at `address`. */
+bool machine_has_signal_frame(const uint64_t *words, size_t count, uint64_t address);
+
+/* The kernel's name for the processor's counter, and its value after all earlier instructions. */
+#define MACHINE_CLOCK_SOURCE "tsc"
+static inline uint64_t machine_counter(void)
+{
+    __builtin_ia32_lfence();
+    return __builtin_ia32_rdtsc();
+}

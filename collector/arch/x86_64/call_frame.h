@@ -1,0 +1,30 @@
+/* Makes and examines the rules by which a stack is unwound. */
+#pragma once
+
+#include "preload/rule.h"
+
+#include <elfutils/libdw.h>
+#include <stdbool.h>
+#include <sys/ucontext.h>
+
+enum { REGISTER_PC = 16 }; /* as DWARF and libunwind number it */
+enum { SAVED_REGISTERS = 2, FRAME_CODE_BYTES = 40 };
+
+/* What perf is asked for: ax, bx, cx, dx, si, di, bp, sp and ip, then r8 to r15. */
+enum { SAMPLED_REGISTER_MASK = 0xff01ff, SAMPLED_REGISTERS = 17, SAMPLED_SP = 7 };
+void frame_copy_sampled(mcontext_t *context, const uint64_t *registers);
+
+/* Returns RULE_CUT if no rule says exactly what the row of unwind data does at `pc`. */
+Rule frame_rule(Dwarf_Frame *row, uint64_t pc);
+
+/* The rule that holds as any function is entered. */
+Rule frame_entry_rule(void);
+bool frame_is_at_entry(Rule rule);
+
+SavedRegister *frame_saved_register(Rule *rule, int index);
+bool frame_is_below_stack(const Rule *rule, SavedRegister saved);
+
+/* Both take FRAME_CODE_BYTES. The first matches the start of glibc's __start_context. The second
+ * returns the size of GCC's __do_global_dtors_aux up to its call, if the code ends with that. */
+bool frame_is_context_base(const uint8_t *code);
+size_t frame_match_finalizer(const uint8_t *code, Rule *rule);

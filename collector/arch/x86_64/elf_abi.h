@@ -1,0 +1,17 @@
+/* What the processor's supplement to the ELF standard defines. */
+#pragma once
+
+#include <elf.h>
+
+#define MACHINE_NAME "x86-64"
+#define LOADER_SONAME "ld-linux-x86-64.so.2"
+
+enum {
+    ELF_MACHINE = EM_X86_64,
+    RELOCATION_ABSOLUTE = R_X86_64_64,
+    RELOCATION_RELATIVE = R_X86_64_RELATIVE,
+    RELOCATION_COPY = R_X86_64_COPY,
+    RELOCATION_GOT = R_X86_64_GLOB_DAT,
+    RELOCATION_PLT = R_X86_64_JUMP_SLOT,
+    RELOCATION_TLS_OFFSET = R_X86_64_TPOFF64,
+};

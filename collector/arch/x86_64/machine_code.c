@@ -1,0 +1,133 @@
+#include "machine_code.h"
+
+#include "decoder.h"
+
+#include <string.h>
+
+/* Returns 0 if it depends on a register. */
+static uint64_t operand_address(const Decoded *decoded, int index, uint64_t pc)
+{
+    ZyanU64 address = 0;
+    return ZYAN_SUCCESS(
+               ZydisCalcAbsoluteAddress(&decoded->is, &decoded->operands[index], pc, &address))
+               ? address
+               : 0;
+}
+
+static bool is_register(const ZydisDecodedOperand *operand, ZydisRegister name)
+{
+    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->reg.value == name;
+}
+
+static bool is_outside_frame(const Instruction *instruction, const ZydisDecodedOperand *operand)
+{
+    return operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->mem.base != ZYDIS_REGISTER_RSP &&
+           !(operand->mem.base == ZYDIS_REGISTER_RBP && instruction->has_frame_pointer);
+}
+
+static void note_effects(Instruction *instruction, const Decoded *decoded)
+{
+    const ZydisDecodedOperand *operands = decoded->operands, *source = &operands[1];
+    const ZydisMnemonic mnemonic = decoded->is.mnemonic;
+    for (int i = 0; i < decoded->is.operand_count; i++)
+        instruction->stores |= (operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) &&
+                               is_outside_frame(instruction, &operands[i]);
+    if (decoded->is.operand_count_visible != 2 || decoded->is.operand_width != 64 ||
+        is_register(operands, ZYDIS_REGISTER_RSP))
+        return;
+    instruction->has_frame_pointer |=
+        is_register(operands, ZYDIS_REGISTER_RBP) && is_register(source, ZYDIS_REGISTER_RSP);
+    instruction->adds = mnemonic == ZYDIS_MNEMONIC_ADD || mnemonic == ZYDIS_MNEMONIC_LEA;
+    instruction->steps_back =
+        source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE
+            ? mnemonic == (source->imm.value.s < 0 ? ZYDIS_MNEMONIC_ADD : ZYDIS_MNEMONIC_SUB)
+            : is_outside_frame(instruction, source) && source->mem.disp.value < 0 &&
+                  source->mem.base != ZYDIS_REGISTER_RIP;
+}
+
+bool machine_decode(const uint8_t *code, size_t size, uint64_t address, Instruction *instruction)
+{
+    static const uint8_t flows[ZYDIS_CATEGORY_MAX_VALUE + 1] = {
+        [ZYDIS_CATEGORY_CALL] = FLOW_CALL,
+        [ZYDIS_CATEGORY_UNCOND_BR] = FLOW_JUMP,
+        [ZYDIS_CATEGORY_COND_BR] = FLOW_BRANCH,
+        [ZYDIS_CATEGORY_RET] = FLOW_RETURN};
+    Decoded decoded;
+    if (!decode(code, size, &decoded))
+        return false;
+    const ZydisDecodedOperand *operands = decoded.operands;
+    const ZydisMnemonic mnemonic = decoded.is.mnemonic;
+    *instruction = (Instruction){.next = address + decoded.is.length,
+                                 .flow = flows[decoded.is.meta.category],
+                                 .is_landing_pad = mnemonic == ZYDIS_MNEMONIC_ENDBR64,
+                                 .has_frame_pointer = instruction->has_frame_pointer};
+    if (instruction->flow != FLOW_ON && operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY)
+        instruction->slot = operand_address(&decoded, 0, address);
+    else if (instruction->flow != FLOW_ON)
+        instruction->target = operand_address(&decoded, 0, address);
+    else if (mnemonic == ZYDIS_MNEMONIC_LEA)
+        instruction->address = operand_address(&decoded, 1, address);
+    else if (mnemonic == ZYDIS_MNEMONIC_MOV && operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
+        instruction->immediate = operands[1].imm.value.u;
+    note_effects(instruction, &decoded);
+    return true;
+}
+
+GArray *machine_find_loops_to_start(const GArray *code, uint64_t start)
+{
+    GArray *found = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    ZydisDecoder decoder;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    ZydisDecodedInstruction is;
+    for (guint at = 0; at < code->len && ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(
+                                             &decoder, NULL, code->data + at, code->len - at, &is));
+         at += is.length)
+        if (is.raw.imm[0].is_relative && is.mnemonic != ZYDIS_MNEMONIC_CALL &&
+            is.raw.imm[0].value.s == -(int64_t)(at + is.length))
+            g_array_append_vals(found, &(uint64_t){start + at}, 1);
+    return found;
+}
+
+/* A prefix, the opcode, and a ModRM byte that says "relative to rip": lea, mov, or a load into a
+ * vector register, which is how GCC fetches the pair of functions that a std::function holds. */
+static bool is_relative_reference(const uint8_t *bytes)
+{
+    static const uint8_t vector_loads[] = {0x10, 0x12, 0x16, 0x28, 0x6f, 0x7e};
+    if ((bytes[2] & 0xc7) != 0x05)
+        return false;
+    if (bytes[1] == 0x8d || bytes[1] == 0x8b)
+        return (bytes[0] & 0xf8) == 0x48;
+    return memchr(vector_loads, bytes[1], sizeof vector_loads) != NULL;
+}
+
+void machine_search_references(const GArray *code, uint64_t start, bool is_fixed, uint64_t low,
+                               uint64_t high, GArray *found)
+{
+    enum { PREFIX = 3, LENGTH = PREFIX + sizeof(int32_t) };
+    for (guint at = 0; at + LENGTH <= code->len; at++) {
+        const uint8_t *bytes = (const uint8_t *)code->data + at;
+        bool relative = is_relative_reference(bytes);
+        if (!relative && !is_fixed)
+            continue;
+        int32_t constant = 0;
+        memcpy(&constant, bytes + PREFIX, sizeof constant);
+        uint64_t address = (relative ? start + at + LENGTH : 0) + (uint64_t)constant;
+        if (address >= low && address < high)
+            g_array_append_val(found, address);
+    }
+}
+
+void machine_search_jumps(const GArray *code, uint64_t start, GArray *found)
+{
+    enum { LENGTH = 1 + sizeof(int32_t) };
+    for (guint at = 1; at + LENGTH <= code->len; at++) {
+        const uint8_t *opcode = (const uint8_t *)code->data + at;
+        bool is_conditional = opcode[-1] == 0x0f && (*opcode & 0xf0) == 0x80;
+        if (*opcode != 0xe9 && !is_conditional)
+            continue;
+        int32_t distance = 0;
+        memcpy(&distance, opcode + 1, sizeof distance);
+        uint64_t next = start + at + LENGTH;
+        g_array_append_val(found, ((FarJump){next + (uint64_t)distance, next}));
+    }
+}

@@ -1,0 +1,143 @@
+#include "registers.h"
+
+#include <stddef.h>
+#include <string.h>
+#include <sys/ptrace.h>
+
+enum { USER_CODE_SEGMENT = 0x33 }; /* of a 64-bit program */
+
+bool machine_get(pid_t tid, Registers *registers)
+{
+    return ptrace(PTRACE_GETREGS, tid, 0, registers) == 0;
+}
+
+bool machine_set(pid_t tid, const Registers *registers)
+{
+    return ptrace(PTRACE_SETREGS, tid, 0, registers) == 0;
+}
+
+uint64_t machine_pc(const Registers *registers)
+{
+    return registers->rip;
+}
+
+void machine_set_pc(Registers *registers, uint64_t pc)
+{
+    registers->rip = pc;
+}
+
+uint64_t machine_sp(const Registers *registers)
+{
+    return registers->rsp;
+}
+
+void machine_set_sp(Registers *registers, uint64_t sp)
+{
+    registers->rsp = sp;
+}
+
+uint64_t machine_thread_pointer(const Registers *registers)
+{
+    return registers->fs_base;
+}
+
+int64_t machine_result(const Registers *registers)
+{
+    return (int64_t)registers->rax;
+}
+
+void machine_set_result(Registers *registers, int64_t result)
+{
+    registers->rax = (uint64_t)result;
+}
+
+long machine_syscall(const Registers *registers)
+{
+    return (long)registers->orig_rax;
+}
+
+uint64_t machine_syscall_argument(const Registers *registers, unsigned position)
+{
+    const Registers *r = registers;
+    return (uint64_t[SYSCALL_ARGUMENTS]){r->rdi, r->rsi, r->rdx, r->r10, r->r8, r->r9}[position];
+}
+
+void machine_set_syscall(Registers *r, long number, const uint64_t *arguments, unsigned count)
+{
+    r->orig_rax = (uint64_t)number;
+    while (count--)
+        *(Word *[]){&r->rdi, &r->rsi, &r->rdx, &r->r10, &r->r8, &r->r9}[count] = arguments[count];
+}
+
+void machine_repeat_syscall(Registers *registers, long number, const uint64_t *arguments,
+                            unsigned count)
+{
+    enum { SYSCALL_BYTES = 2 };
+    machine_set_syscall(registers, machine_syscall(registers), arguments, count);
+    registers->rip -= SYSCALL_BYTES;
+    registers->rax = (Word)number;
+}
+
+bool machine_will_restart(const Registers *registers)
+{
+    const int64_t error = -machine_result(registers);
+    return machine_syscall(registers) >= 0 &&
+           (error == ERESTARTSYS || error == ERESTARTNOHAND || error == ERESTART_RESTARTBLOCK);
+}
+
+void machine_leave_syscall(Registers *registers)
+{
+    registers->orig_rax = (uint64_t)-1;
+}
+
+uint64_t machine_argument(const Registers *registers, unsigned position)
+{
+    const Registers *r = registers;
+    return (Word[ARGUMENT_REGISTERS]){r->rdi, r->rsi, r->rdx, r->rcx, r->r8, r->r9}[position];
+}
+
+bool machine_is_native(const Registers *registers)
+{
+    return registers->cs == USER_CODE_SEGMENT;
+}
+
+mcontext_t machine_context(const Registers *r)
+{
+    const uint64_t values[NGREG] = {
+        [REG_R8] = r->r8,
+        [REG_R9] = r->r9,
+        [REG_R10] = r->r10,
+        [REG_R11] = r->r11,
+        [REG_R12] = r->r12,
+        [REG_R13] = r->r13,
+        [REG_R14] = r->r14,
+        [REG_R15] = r->r15,
+        [REG_RDI] = r->rdi,
+        [REG_RSI] = r->rsi,
+        [REG_RBP] = r->rbp,
+        [REG_RBX] = r->rbx,
+        [REG_RDX] = r->rdx,
+        [REG_RAX] = r->rax,
+        [REG_RCX] = r->rcx,
+        [REG_RSP] = r->rsp,
+        [REG_RIP] = r->rip,
+        [REG_EFL] = r->eflags,
+        [REG_CSGSFS] = r->cs | r->ss << 48,
+    };
+    mcontext_t context = {0};
+    memcpy(context.gregs, values, sizeof values);
+    return context;
+}
+
+/* The kernel's frame has the user's code segment, and points at the registers just above it. */
+bool machine_has_signal_frame(const uint64_t *words, size_t count, uint64_t address)
+{
+    enum { MOST_BYTES_TO_REGISTERS = 512 };
+    const size_t segments = offsetof(mcontext_t, gregs[REG_CSGSFS]) / sizeof *words;
+    const size_t pointer = offsetof(mcontext_t, fpregs) / sizeof *words;
+    for (size_t i = pointer; i < count; i++)
+        if ((uint16_t)words[i - pointer + segments] == USER_CODE_SEGMENT &&
+            words[i] - (address + i * sizeof *words) < MOST_BYTES_TO_REGISTERS)
+            return true;
+    return false;
+}
