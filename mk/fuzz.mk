@@ -10,7 +10,7 @@ fuzz_objects = $(patsubst %.c,$(FUZZ)/obj/%.o,\
 	$(wildcard common/*.c trace/*.c) $(FUZZ_SOURCES_$(1)))
 
 FUZZ_SOURCES_import := $(wildcard $(patsubst %,graphsh/%/*.c,import model traffic)) \
-	graphsh/causes/doubt.c graphsh/completeness/gaps.c
+	graphsh/traffic/doubt.c graphsh/completeness/gaps.c
 FUZZ_SEEDS_import := $(wildcard tests/data/*gdb*.txt $(addprefix tests/import/fixtures/*.,txt json pb*))
 FUZZ_SOURCES_script := $(patsubst %,graphsh/commands/%.c,compaction figures help operators reports) \
 	$(filter-out graphsh/commands/% graphsh/shell/main.c,$(wildcard graphsh/*/*.c))

@@ -1,7 +1,7 @@
 #include "graphsh/budgets/budget.h"
 
 #include "common/fail.h"
-#include "graphsh/budgets/amounts.h"
+#include "graphsh/format/amounts.h"
 
 #include <math.h>
 

@@ -1,11 +1,11 @@
 #include "graphsh/budgets/ledger.h"
 
 #include "common/id_table.h"
-#include "graphsh/budgets/amounts.h"
 #include "graphsh/budgets/owners.h"
 #include "graphsh/budgets/thread_cpu.h"
-#include "graphsh/locks/wrappers.h"
+#include "graphsh/format/amounts.h"
 #include "graphsh/model/forest.h"
+#include "graphsh/objects/wrappers.h"
 
 /* A sum that keeps what rounding took (Kahan), so that a billion small prices stay exact. */
 typedef struct {

@@ -1,8 +1,8 @@
 #include "graphsh/budgets/meter.h"
 
 #include "common/fail.h"
-#include "graphsh/budgets/amounts.h"
 #include "graphsh/completeness/recorded.h"
+#include "graphsh/format/amounts.h"
 #include "graphsh/format/label.h"
 
 static const struct {

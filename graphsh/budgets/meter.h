@@ -2,7 +2,7 @@
  * are not rounded to steps here. */
 #pragma once
 
-#include "graphsh/budgets/pricing.h"
+#include "graphsh/profile/pricing.h"
 #include "graphsh/profile/weights.h"
 
 typedef enum { METER_WEIGHT, METER_COST, METER_CPU, METER_THREADS, METER_MEMBERS } MeterKind;

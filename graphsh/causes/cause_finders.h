@@ -1,10 +1,23 @@
 /* The parts of causes_new(). Each finder is shown the recorded calls in order of id. */
 #pragma once
 
-#include "graphsh/causes/causes.h"
+#include "graphsh/causes/cause.h"
+#include "graphsh/objects/objects.h"
 
-void causes_set(Causes *causes, InvocationId effect, InvocationId cause, CauseKind kind,
-                Doubt doubt);
+typedef struct Causes {
+    const CallTree *tree;
+    /* By invocation. */
+    InvocationId *causes;
+    uint8_t *kinds, *doubts;
+} Causes;
+
+static inline void causes_set(Causes *causes, InvocationId effect, InvocationId cause,
+                              CauseKind kind, Doubt doubt)
+{
+    causes->causes[effect] = cause;
+    causes->kinds[effect] = (uint8_t)kind;
+    causes->doubts[effect] = (uint8_t)doubt;
+}
 
 /* The beginnings and ends of threads and processes. */
 typedef struct Lifetimes Lifetimes;

@@ -1,19 +1,6 @@
+#include "graphsh/causes/causes.h"
+
 #include "graphsh/causes/cause_finders.h"
-
-struct Causes {
-    const CallTree *tree;
-    /* By invocation. */
-    InvocationId *causes;
-    uint8_t *kinds, *doubts;
-};
-
-void causes_set(Causes *causes, InvocationId effect, InvocationId cause, CauseKind kind,
-                Doubt doubt)
-{
-    causes->causes[effect] = cause;
-    causes->kinds[effect] = (uint8_t)kind;
-    causes->doubts[effect] = (uint8_t)doubt;
-}
 
 static void see_read(Causes *causes, const Channels *channels, InvocationId id)
 {

@@ -1,37 +1,10 @@
 /* The sockets, pipes and eventfds of everything loaded, and which write's bytes each read took. */
 #pragma once
 
-#include "graphsh/causes/doubt.h"
 #include "graphsh/model/context.h"
+#include "graphsh/traffic/ends.h"
 
 typedef struct Channels Channels;
-typedef uint32_t EndId;
-
-typedef enum {
-    OPENED_UNSEEN,
-    OPENED_BY_ACCEPT, /* or found on a port or path where its process listens */
-    OPENED_BY_CONNECT,
-    OPENED_AS_PAIR,
-} Opening;
-
-/* One end of a channel, which is the same through dup, fork and exec. An unconnected datagram
- * socket has an end for each address that it talks to. An eventfd is its own peer. */
-typedef struct {
-    ChannelKind kind;
-    Opening opening;
-    InvocationId opened_by;     /* the accept, connect or pair; or NO_ID */
-    EndId peer;                 /* NO_ID unless it is traced */
-    const char *local, *remote; /* or "" */
-} End;
-
-/* Bytes that went from one write to one read. */
-typedef struct {
-    InvocationId write, read;
-    uint64_t bytes;
-    uint64_t offset; /* of the first, among those that recorded reads took from the channel */
-    bool inferred;   /* the offsets are in doubt */
-    Doubt doubt;     /* why */
-} Delivery;
 
 const Channels *context_channels(Context *context);
 

@@ -177,9 +177,9 @@ static void end_unexplained(Wakeups *wakeups, const Wait *wait)
     } else if (state->tail != wait->before) {
         /* Either this wait or the one that was given the last wake-up had none. */
         const InvocationId rival = wake_at(wakeups, state->tail)->woken;
-        const Cause cause = causes_find(wakeups->causes, rival);
-        if (cause.kind != CAUSE_NONE)
-            causes_set(wakeups->causes, rival, cause.cause, cause.kind, DOUBT_WAITERS);
+        if (wakeups->causes->kinds[rival] != CAUSE_NONE)
+            causes_set(wakeups->causes, rival, wakeups->causes->causes[rival],
+                       wakeups->causes->kinds[rival], DOUBT_WAITERS);
     }
 }
 

@@ -1,11 +1,11 @@
 /* Budgets. A check that fails is a result, and one that cannot be decided is an error. */
 #include "common/fail.h"
-#include "graphsh/budgets/amounts.h"
 #include "graphsh/budgets/budget.h"
 #include "graphsh/commands/check_report.h"
 #include "graphsh/commands/figures.h"
 #include "graphsh/commands/ledgers.h"
 #include "graphsh/completeness/recorded.h"
+#include "graphsh/format/amounts.h"
 
 #include <math.h>
 

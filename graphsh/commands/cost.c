@@ -1,9 +1,9 @@
 /* Cost models. */
 #include "common/fail.h"
-#include "graphsh/budgets/amounts.h"
 #include "graphsh/commands/figures.h"
 #include "graphsh/commands/ledgers.h"
 #include "graphsh/completeness/recorded.h"
+#include "graphsh/format/amounts.h"
 #include "graphsh/shell/protected_files.h"
 #include "graphsh/shell/search_path.h"
 

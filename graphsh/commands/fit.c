@@ -1,9 +1,9 @@
 #include "common/fail.h"
-#include "graphsh/budgets/amounts.h"
 #include "graphsh/commands/compared_input.h"
 #include "graphsh/commands/figures.h"
 #include "graphsh/commands/render.h"
 #include "graphsh/commands/topology.h"
+#include "graphsh/format/amounts.h"
 #include "graphsh/topology/formula_text.h"
 #include "graphsh/view/topology_view.h"
 

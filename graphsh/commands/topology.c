@@ -1,9 +1,9 @@
 #include "graphsh/commands/topology.h"
 
 #include "common/fail.h"
-#include "graphsh/budgets/amounts.h"
 #include "graphsh/commands/figures.h"
 #include "graphsh/commands/render.h"
+#include "graphsh/format/amounts.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/topology/topology.h"
 #include "graphsh/view/topology_view.h"

@@ -1,23 +1,6 @@
+#include "graphsh/locks/deadlocks.h"
+
 #include "graphsh/locks/deadlock_finders.h"
-
-static void clear_deadlock(void *data)
-{
-    Deadlock *deadlock = data;
-    g_array_unref(deadlock->steps);
-    g_array_unref(deadlock->behind);
-}
-
-Deadlock *deadlocks_add(Deadlocks *deadlocks, DeadlockKind kind)
-{
-    const Deadlock deadlock = {kind,
-                               g_array_new(false, false, sizeof(DeadlockStep)),
-                               g_array_new(false, false, sizeof(TreeThreadId)),
-                               deadlocks->list->len,
-                               NO_ID,
-                               false};
-    g_array_append_val(deadlocks->list, deadlock);
-    return &g_array_index(deadlocks->list, Deadlock, deadlock.sample);
-}
 
 /* Such a cycle takes two processes, each of which held two locks at once, of which one at least lay
  * in no module. */
@@ -51,25 +34,9 @@ static bool may_cross_processes_unseen(Context *context)
 
 Deadlocks *deadlocks_find(Context *context)
 {
-    Deadlocks *deadlocks = g_new0(Deadlocks, 1);
-    deadlocks->list = g_array_new(false, false, sizeof(Deadlock));
-    deadlocks->unexplained = g_array_new(false, false, sizeof(InvocationId));
-    g_array_set_clear_func(deadlocks->list, clear_deadlock);
+    Deadlocks *deadlocks = deadlocks_new();
     deadlocks_add_actual(deadlocks, context);
     deadlocks_add_orders(deadlocks, context);
     deadlocks->may_cross_processes = may_cross_processes_unseen(context);
     return deadlocks;
-}
-
-void deadlocks_free(Deadlocks *deadlocks)
-{
-    g_array_unref(deadlocks->list);
-    g_array_unref(deadlocks->unexplained);
-    g_free(deadlocks);
-}
-
-const char *deadlock_kind_name(DeadlockKind kind)
-{
-    static const char *const names[] = {"cycle", "self", "abandoned", "forked", "order"};
-    return names[kind];
 }

@@ -2,7 +2,7 @@
 
 #include "common/id_table.h"
 #include "graphsh/completeness/coverage.h"
-#include "graphsh/locks/facts.h"
+#include "graphsh/locks/lock_threads.h"
 
 static bool is_endless_wait(const TreeCall *call)
 {

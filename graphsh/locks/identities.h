@@ -5,7 +5,7 @@
  * overlap in time: a hold, a wait for the lock, a condition wait with it. */
 #pragma once
 
-#include "graphsh/locks/facts.h"
+#include "graphsh/locks/lock_threads.h"
 
 typedef struct LockIdentities LockIdentities;
 typedef uint32_t LockIdentity; /* dense; a lock that cannot be several has its ObjectId */

@@ -2,7 +2,7 @@
  * takes linear time. */
 #pragma once
 
-#include "graphsh/locks/deadlocks.h"
+#include "graphsh/locks/deadlock_list.h"
 #include "graphsh/locks/identities.h"
 #include "graphsh/model/bitset.h"
 

@@ -1,5 +1,5 @@
+#include "graphsh/objects/object_names.h"
 #include "common/id_table.h"
-#include "graphsh/objects/object_lives.h"
 
 /* One trace's part of the work. */
 typedef struct {

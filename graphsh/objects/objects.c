@@ -2,7 +2,7 @@
 
 #include "common/id_table.h"
 #include "graphsh/objects/layouts.h"
-#include "graphsh/objects/object_lives.h"
+#include "graphsh/objects/object_names.h"
 
 #include <linux/futex.h>
 

@@ -1,9 +1,9 @@
 #include "graphsh/profile/simplify.h"
 
 #include "common/column.h"
-#include "graphsh/locks/wrappers.h"
 #include "graphsh/model/names.h"
 #include "graphsh/model/operators.h"
+#include "graphsh/objects/wrappers.h"
 #include "graphsh/profile/usage.h"
 
 enum { MAX_PREFIX_WORDS = 3 };

@@ -1,13 +1,13 @@
 #include "graphsh/profile/weights.h"
 
 #include "common/fail.h"
-#include "graphsh/budgets/amounts.h"
-#include "graphsh/budgets/pricing.h"
 #include "graphsh/causes/channels.h"
 #include "graphsh/completeness/recorded.h"
+#include "graphsh/format/amounts.h"
 #include "graphsh/format/label.h"
-#include "graphsh/locks/facts.h"
 #include "graphsh/model/forest.h"
+#include "graphsh/objects/objects.h"
+#include "graphsh/profile/pricing.h"
 
 #include <errno.h>
 #include <math.h>

@@ -10,8 +10,8 @@
  * the hidden invocations under it. */
 #pragma once
 
-#include "graphsh/budgets/prices.h"
 #include "graphsh/model/graph.h"
+#include "graphsh/profile/prices.h"
 #include "graphsh/profile/waiting.h"
 
 /* For a command's row: .options = {WEIGHTS_OPTION} */

@@ -1,10 +1,10 @@
 /* What a command can ask of the shell that runs it. */
 #pragma once
 
-#include "graphsh/budgets/prices.h"
 #include "graphsh/import/load.h"
 #include "graphsh/model/aliases.h"
 #include "graphsh/model/context.h"
+#include "graphsh/profile/prices.h"
 #include "graphsh/shell/transactions.h"
 
 typedef struct Shell Shell;

@@ -1,9 +1,9 @@
 /* All that commands can change, and copies of it to go back to. */
 #pragma once
 
-#include "graphsh/budgets/prices.h"
 #include "graphsh/model/aliases.h"
 #include "graphsh/model/frozen_graph.h"
+#include "graphsh/profile/prices.h"
 #include "graphsh/shell/variables.h"
 
 typedef struct {

@@ -1,8 +1,8 @@
 #include "graphsh/shell/table.h"
 
-#include "graphsh/budgets/prices.h"
 #include "graphsh/format/decimal.h"
 #include "graphsh/model/progress.h"
+#include "graphsh/profile/prices.h"
 #include "graphsh/shell/console.h"
 #include "graphsh/shell/csv.h"
 

@@ -1,6 +1,6 @@
 #include "graphsh/topology/formula_text.h"
 
-#include "graphsh/budgets/amounts.h"
+#include "graphsh/format/amounts.h"
 #include "graphsh/format/label.h"
 
 #include <inttypes.h>

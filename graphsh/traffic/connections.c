@@ -2,7 +2,7 @@
 #include "common/id_table.h"
 #include "common/order.h"
 #include "graphsh/traffic/addresses.h"
-#include "graphsh/traffic/layout.h"
+#include "graphsh/traffic/matching.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* Matches the reads of an eventfd to its writes. A read takes every write before it, and needs at
  * least one; in semaphore mode, which no trace shows, it takes just one. */
-#include "graphsh/traffic/layout.h"
+#include "graphsh/traffic/matching.h"
 
 /* Counts of writes, from the first. */
 typedef struct {

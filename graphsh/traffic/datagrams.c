@@ -1,5 +1,5 @@
 /* Matches received datagrams to those sent. Of a batch only the count and the total are known. */
-#include "graphsh/traffic/layout.h"
+#include "graphsh/traffic/matching.h"
 
 enum { LOOK_AHEAD = 256 }; /* sends that are tried for one datagram */
 

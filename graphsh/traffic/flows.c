@@ -1,6 +1,6 @@
 /* Sorts the transfers into flows, and judges what is known of each. */
 #include "common/order.h"
-#include "graphsh/traffic/layout.h"
+#include "graphsh/traffic/matching.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
  * Under the right shift every read follows its write by nearly the same time, whatever the clocks'
  * difference. Under a wrong one, that time varies as much as the pauses between writes do. */
 #include "common/order.h"
-#include "graphsh/traffic/layout.h"
+#include "graphsh/traffic/matching.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* Finds the socket that each datagram was sent to. */
 #include "common/id_table.h"
 #include "graphsh/traffic/addresses.h"
-#include "graphsh/traffic/layout.h"
+#include "graphsh/traffic/matching.h"
 
 #include <string.h>
 

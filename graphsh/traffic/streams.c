@@ -1,5 +1,5 @@
 /* Matches the reads of a byte stream to its writes. */
-#include "graphsh/traffic/layout.h"
+#include "graphsh/traffic/matching.h"
 
 /* A place among the writes. */
 typedef struct {

@@ -1,6 +1,7 @@
 /* Finds the end behind each descriptor, and lists the transfers. */
+#include "graphsh/traffic/traffic.h"
 #include "common/id_table.h"
-#include "graphsh/traffic/layout.h"
+#include "graphsh/traffic/matching.h"
 
 #include <errno.h>
 #include <string.h>

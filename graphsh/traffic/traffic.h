@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "graphsh/causes/channels.h"
+#include "graphsh/traffic/ends.h"
 
 typedef struct Traffic Traffic;
 

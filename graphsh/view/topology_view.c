@@ -1,7 +1,7 @@
 /* The topology view: a box for each abstract node, and an arrow for each pair that talks. */
 #include "graphsh/view/topology_view.h"
 
-#include "graphsh/budgets/amounts.h"
+#include "graphsh/format/amounts.h"
 #include "graphsh/topology/formula_text.h"
 #include "graphsh/topology/topology.h"
 #include "graphsh/view/view.h"

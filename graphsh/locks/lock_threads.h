@@ -9,11 +9,6 @@ static inline bool locks_were_watched(const TreeThread *thread)
     return thread->trace && trace_host(thread->trace)->groups & GROUP_LOCK;
 }
 
-static inline bool role_takes_lock(Role role)
-{
-    return role == ROLE_LOCK || role == ROLE_LOCK_SHARED;
-}
-
 /* The first thread to use it, which gives its process. */
 static inline const TreeThread *lock_first_thread(Context *context, ObjectId lock)
 {

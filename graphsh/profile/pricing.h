@@ -1,7 +1,7 @@
 /* A model's prices, applied to the invocations of one tree. */
 #pragma once
 
-#include "graphsh/budgets/prices.h"
+#include "graphsh/profile/prices.h"
 #include "graphsh/profile/waiting.h"
 
 typedef struct Pricing Pricing;

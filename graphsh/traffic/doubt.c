@@ -1,4 +1,4 @@
-#include "graphsh/causes/doubt.h"
+#include "graphsh/traffic/doubt.h"
 
 static const char *const texts[DOUBT_COUNT] = {
     [DOUBT_NONE] = "",

@@ -1,9 +1,9 @@
-#include "graphsh/budgets/pricing.h"
+#include "graphsh/profile/pricing.h"
 
 #include "common/fail.h"
-#include "graphsh/budgets/amounts.h"
 #include "graphsh/causes/channels.h"
 #include "graphsh/completeness/recorded.h"
+#include "graphsh/format/amounts.h"
 #include "graphsh/format/words.h"
 #include "graphsh/model/bitset.h"
 

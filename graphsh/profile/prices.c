@@ -1,7 +1,7 @@
-#include "graphsh/budgets/prices.h"
+#include "graphsh/profile/prices.h"
 
 #include "common/fail.h"
-#include "graphsh/budgets/amounts.h"
+#include "graphsh/format/amounts.h"
 #include "graphsh/import/lines.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graphsh/completeness/gaps.h"
-#include "graphsh/traffic/traffic.h"
+#include "graphsh/traffic/ends.h"
 
 typedef struct {
     const Trace *trace;
@@ -44,12 +44,12 @@ typedef struct {
     uint8_t doubt; /* of its place among the others of its kind */
 } Transfer;
 
-struct Traffic {
+typedef struct Traffic {
     GArray *inputs, *ends, *transfers;
     GHashTable *by_identity; /* the latest EndId by host and kind, and identity */
     GHashTable *by_address;  /* EndId by datagram socket and interned address */
     GStringChunk *strings;
-};
+} Traffic;
 
 /* One direction of a channel. */
 typedef struct {

@@ -1,4 +1,4 @@
-#include "graphsh/budgets/amounts.h"
+#include "graphsh/format/amounts.h"
 
 #include "common/fail.h"
 

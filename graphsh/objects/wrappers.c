@@ -1,4 +1,4 @@
-#include "graphsh/locks/wrappers.h"
+#include "graphsh/objects/wrappers.h"
 
 /* Keeps the search from costing a stack's depth for each lock. */
 enum { MAX_WRAPPERS = 12 };

@@ -1,8 +1,8 @@
 /* What objects.c finds out about each object, for object_names.c to name it by. */
 #pragma once
 
-#include "graphsh/locks/wrappers.h"
-#include "graphsh/objects/objects.h"
+#include "graphsh/objects/object.h"
+#include "graphsh/objects/wrappers.h"
 
 typedef struct {
     Object object;

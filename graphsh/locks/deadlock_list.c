@@ -1,0 +1,42 @@
+#include "graphsh/locks/deadlock_list.h"
+
+static void clear_deadlock(void *data)
+{
+    Deadlock *deadlock = data;
+    g_array_unref(deadlock->steps);
+    g_array_unref(deadlock->behind);
+}
+
+Deadlock *deadlocks_add(Deadlocks *deadlocks, DeadlockKind kind)
+{
+    const Deadlock deadlock = {kind,
+                               g_array_new(false, false, sizeof(DeadlockStep)),
+                               g_array_new(false, false, sizeof(TreeThreadId)),
+                               deadlocks->list->len,
+                               NO_ID,
+                               false};
+    g_array_append_val(deadlocks->list, deadlock);
+    return &g_array_index(deadlocks->list, Deadlock, deadlock.sample);
+}
+
+Deadlocks *deadlocks_new(void)
+{
+    Deadlocks *deadlocks = g_new0(Deadlocks, 1);
+    deadlocks->list = g_array_new(false, false, sizeof(Deadlock));
+    deadlocks->unexplained = g_array_new(false, false, sizeof(InvocationId));
+    g_array_set_clear_func(deadlocks->list, clear_deadlock);
+    return deadlocks;
+}
+
+void deadlocks_free(Deadlocks *deadlocks)
+{
+    g_array_unref(deadlocks->list);
+    g_array_unref(deadlocks->unexplained);
+    g_free(deadlocks);
+}
+
+const char *deadlock_kind_name(DeadlockKind kind)
+{
+    static const char *const names[] = {"cycle", "self", "abandoned", "forked", "order"};
+    return names[kind];
+}
