@@ -22,7 +22,7 @@ static Chunk *map_chunk(Arena *arena, Chunk *previous)
         return NULL;
     if (!previous || !arena->is_dispensable)
         arena->bytes += size;
-    else if (!footprint_reserve(&arena->bytes, size, SHARE_OF_LIMIT))
+    else if (!own_memory_reserve(&arena->bytes, size, SHARE_OF_LIMIT))
         return NULL;
     Chunk *chunk = kernel_map(size);
     if (chunk)

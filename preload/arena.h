@@ -1,11 +1,11 @@
 /* Memory that is not freed piece by piece, so that any thread may read it without a lock. */
 #pragma once
 
-#include "preload/footprint.h"
+#include "preload/own_memory.h"
 
 typedef struct {
     _Atomic(struct Chunk *) current;
-    Budget bytes;
+    Quota bytes;
     bool is_dispensable; /* so it gives way to the program's limits */
 } Arena;
 

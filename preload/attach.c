@@ -4,12 +4,12 @@
 #include "preload/continuation.h"
 #include "preload/descriptors.h"
 #include "preload/environment.h"
-#include "preload/footprint.h"
 #include "preload/kernel.h"
+#include "preload/own_memory.h"
 #include "preload/real.h"
 #include "preload/recognise.h"
+#include "preload/record.h"
 #include "preload/rules.h"
-#include "preload/shapes.h"
 #include "preload/thread.h"
 
 #include <sys/mman.h>
@@ -49,9 +49,9 @@ static EntryResult try_to_enter(const EntryRequest *request)
         return ENTRY_FAILED;
     if (shim.region)
         forget_collector(shim.region, region);
-    environment_invite(request->socket_value, request->shim_path);
+    environment_adopt(request->socket_value, request->shim_path);
     shim_use_region(region);
-    footprint_unlock_image();
+    own_memory_unlock_image();
     return ENTRY_MADE;
 }
 

@@ -1,12 +1,12 @@
 /* The one table of the functions that the shim wraps. The wrappers, the exported symbols and the
  * boundaries of a trace all follow from it.
  *
- * A user of the table defines ROW(id, symbol, name, groups, role, shape, traits, detail):
+ * A user of the table defines ROW(id, symbol, name, groups, role, form, traits, detail):
  *   symbol  what is exported, with a version where libc's versions differ or an older libc lacks it
  *   name    what a trace calls it
  *   role    a Role of the trace, less its prefix
- *   shape   the function shape_SHAPE that records it
- *   detail  what that function needs to know, as shapes.h says
+ *   form   the function record_SHAPE that records it
+ *   detail  what that function needs to know, as record.h says
  */
 #pragma once
 
@@ -33,7 +33,7 @@ enum {
     RETURNS_MASK = 3,
     TRIES = 1 << 2,
     TIMED = 1 << 3,
-    ALWAYS = 1 << 4, /* its shape runs even while its group is not watched */
+    ALWAYS = 1 << 4, /* its form runs even while its group is not watched */
 };
 
 /* What is recorded for RETURNS_C11: 0, or a negated error number. */
@@ -122,7 +122,7 @@ enum { LAUNCH_SEARCHES = 1 << 0, LAUNCH_TAKES_ENVIRONMENT = 1 << 1, LAUNCH_GIVES
     CALL(mtx_timedlock, LOCK, LOCK, wait, RETURNS_C11 | TIMED, BUSY_MUTEX)                         \
     CALL(mtx_unlock, LOCK, UNLOCK, release, RETURNS_C11, 0)                                        \
     CALL(mtx_init, LOCK, LOCK_INIT, attempt, RETURNS_C11, 0)                                       \
-    CALL(mtx_destroy, LOCK, LOCK_DESTROY, give_up, 0, 0)                                           \
+    CALL(mtx_destroy, LOCK, LOCK_DESTROY, release_void, 0, 0)                                           \
     CALL(cnd_wait, LOCK, COND_WAIT, cond_wait, RETURNS_C11, 0)                                     \
     CALL(cnd_timedwait, LOCK, COND_WAIT, cond_wait, RETURNS_C11 | TIMED, 0)                        \
     CALL(cnd_signal, LOCK, COND_SIGNAL, release, RETURNS_C11, 0)                                   \
@@ -258,7 +258,7 @@ enum { LAUNCH_SEARCHES = 1 << 0, LAUNCH_TAKES_ENVIRONMENT = 1 << 1, LAUNCH_GIVES
     CALL(memalign, MEMORY, ALLOCATE, allocate, 0, 1)                                               \
     CALL(aligned_alloc, MEMORY, ALLOCATE, allocate, 0, 1)                                          \
     CALL(posix_memalign, MEMORY, ALLOCATE, allocate, 0, 2)                                         \
-    CALL(free, MEMORY, FREE, give_up, 0, 0)
+    CALL(free, MEMORY, FREE, release_void, 0, 0)
 
 #define NEWER_CALLS                                                                                \
     SINCE(pidfd_spawn, "2.39", THREAD, SPAWN, spawn, ALWAYS, LAUNCH_GIVES_PIDFD)                   \

@@ -85,7 +85,7 @@ INLINE bool call_whole(const Call *call, uint64_t object, int64_t result)
 /* For a call that has been made, and may have taken what another thread gave up. */
 INLINE void call_whole_after(const Call *call, uint64_t object, int64_t result)
 {
-    machine_settle();
+    machine_fence();
     call_whole(call, object, result);
 }
 
@@ -112,7 +112,7 @@ INLINE void call_exit_counted(const Call *call, uint64_t output, int64_t result,
 {
     if (!call_is_open(call))
         return;
-    machine_settle();
+    machine_fence();
     ring_publish(call->id, SLOT_EXIT, 0, messages, output, (uint64_t)result);
 }
 

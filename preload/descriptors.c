@@ -12,37 +12,37 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
-enum { SHEET_ENTRIES = 8192, SHEETS = 2048 };
+enum { FDS_PER_PAGE = 8192, MAX_PAGES = 2048 };
 
 typedef struct {
     uint32_t serial;
     uint8_t kind; /* FD_UNKNOWN if the entry is empty */
     bool unbound;
     uint16_t described_in; /* the number of the trace that has it, or 0 */
-} Entry;
-typedef _Atomic Entry Sheet[SHEET_ENTRIES];
+} FdEntry;
+typedef _Atomic FdEntry FdTablePage[FDS_PER_PAGE];
 
-static _Atomic(Sheet *) sheets[SHEETS];
+static _Atomic(FdTablePage *) pages[MAX_PAGES];
 static _Atomic uint32_t last_serial;
 static _Atomic bool may_segment;
 
-static _Atomic Entry *entry_of(int fd)
+static _Atomic FdEntry *entry_of(int fd)
 {
-    const unsigned index = (unsigned)fd / SHEET_ENTRIES;
-    if (index >= SHEETS)
+    const unsigned index = (unsigned)fd / FDS_PER_PAGE;
+    if (index >= MAX_PAGES)
         return NULL;
-    Sheet *sheet = sheets[index];
-    if (UNLIKELY(!sheet)) {
-        Sheet *fresh = kernel_map(sizeof *fresh);
+    FdTablePage *page = pages[index];
+    if (UNLIKELY(!page)) {
+        FdTablePage *fresh = kernel_map(sizeof *fresh);
         if (!fresh)
             return NULL;
         if (KERNEL(madvise, fresh, sizeof *fresh, MADV_WIPEONFORK) == 0 &&
-            atomic_compare_exchange_strong(&sheets[index], &sheet, fresh))
-            sheet = fresh;
+            atomic_compare_exchange_strong(&pages[index], &page, fresh))
+            page = fresh;
         else
             KERNEL(munmap, fresh, sizeof *fresh);
     }
-    return sheet ? &(*sheet)[(unsigned)fd % SHEET_ENTRIES] : NULL;
+    return page ? &(*page)[(unsigned)fd % FDS_PER_PAGE] : NULL;
 }
 
 static uint16_t this_trace(void)
@@ -50,7 +50,7 @@ static uint16_t this_trace(void)
     return (uint16_t)(RELAXED(shim.region->trace_number) | 0x8000);
 }
 
-static Descriptor descriptor_of(int fd, Entry entry)
+static Descriptor descriptor_of(int fd, FdEntry entry)
 {
     return (Descriptor){(uint64_t)entry.serial << 32 | (uint32_t)fd, entry.kind};
 }
@@ -129,11 +129,11 @@ static bool needs_collector(const DescriptorNote *note)
 
 __attribute__((noinline)) static Descriptor describe(int fd, uint32_t serial, DescriptorHint hint)
 {
-    Entry entry = {.serial = serial ? serial : ++last_serial};
+    FdEntry entry = {.serial = serial ? serial : ++last_serial};
     DescriptorNote note = {.handle = descriptor_of(fd, entry).handle};
     look_at(fd, &hint, &note);
     if (note.kind == FD_UNKNOWN)
-        return descriptor_of(fd, (Entry){0});
+        return descriptor_of(fd, (FdEntry){0});
     entry.kind = (uint8_t)note.kind;
     entry.unbound = datagrams_lack_port(&note);
     if (note.kind == FD_ANONYMOUS || watching(descriptor_group(note.kind))) {
@@ -149,21 +149,21 @@ __attribute__((noinline)) static Descriptor describe(int fd, uint32_t serial, De
         }
         entry.kind = (uint8_t)answer.value;
     }
-    _Atomic Entry *place = entry_of(fd);
+    _Atomic FdEntry *place = entry_of(fd);
     if (place)
         *place = entry;
     return descriptor_of(fd, entry);
 }
 
-static Entry load(int fd)
+static FdEntry load(int fd)
 {
-    const _Atomic Entry *place = entry_of(fd);
-    return place ? atomic_load_explicit(place, memory_order_acquire) : (Entry){0};
+    const _Atomic FdEntry *place = entry_of(fd);
+    return place ? atomic_load_explicit(place, memory_order_acquire) : (FdEntry){0};
 }
 
 Descriptor descriptor_get(int fd)
 {
-    const Entry entry = load(fd);
+    const FdEntry entry = load(fd);
     if (LIKELY(entry.described_in == this_trace()) ||
         (entry.kind && entry.kind != FD_ANONYMOUS && !watching(descriptor_group(entry.kind))))
         return descriptor_of(fd, entry);
@@ -195,11 +195,11 @@ void descriptors_forget(unsigned first, unsigned last)
     /* A vfork child closes its own copies. */
     if (thread_is_borrowed())
         return;
-    for (uint64_t fd = first; fd <= last && fd / SHEET_ENTRIES < SHEETS; fd++) {
-        Sheet *sheet = sheets[fd / SHEET_ENTRIES];
-        if (!sheet)
-            fd |= SHEET_ENTRIES - 1;
-        else if (atomic_load_explicit(&(*sheet)[fd % SHEET_ENTRIES], memory_order_relaxed).kind)
-            (*sheet)[fd % SHEET_ENTRIES] = (Entry){0};
+    for (uint64_t fd = first; fd <= last && fd / FDS_PER_PAGE < MAX_PAGES; fd++) {
+        FdTablePage *page = pages[fd / FDS_PER_PAGE];
+        if (!page)
+            fd |= FDS_PER_PAGE - 1;
+        else if (atomic_load_explicit(&(*page)[fd % FDS_PER_PAGE], memory_order_relaxed).kind)
+            (*page)[fd % FDS_PER_PAGE] = (FdEntry){0};
     }
 }

@@ -11,7 +11,7 @@ enum { HEX_DIGITS = 16, SUFFIX_BYTES = 2 * (1 + HEX_DIGITS) };
 
 extern void *__libc_stack_end;
 
-Invitation invitation;
+LaunchInfo launch_info;
 
 static size_t count_variables(char *const *environment)
 {
@@ -55,12 +55,12 @@ static void read_socket_value(const char *value)
     size_t length = text_length(value);
     if (length > SUFFIX_BYTES && value[length - SUFFIX_BYTES] == '#' &&
         value[length - SUFFIX_BYTES / 2] == '#') {
-        invitation.birth = read_hex(value + length - HEX_DIGITS);
+        launch_info.birth = read_hex(value + length - HEX_DIGITS);
         length -= SUFFIX_BYTES;
-        invitation.key = read_hex(value + length + 1);
+        launch_info.key = read_hex(value + length + 1);
     }
-    if (length < sizeof invitation.address)
-        bytes_copy(invitation.address, value, length);
+    if (length < sizeof launch_info.address)
+        bytes_copy(launch_info.address, value, length);
 }
 
 static bool ends_item(char letter)
@@ -99,9 +99,9 @@ static void hide_preload(char **environment, const char *shim_name)
 /* The program may change its directory before it launches another. */
 static void note_shim_path(const char *name)
 {
-    char *end = invitation.shim_path;
-    const size_t room = sizeof invitation.shim_path - text_length(name) - 2;
-    if (room > sizeof invitation.shim_path)
+    char *end = launch_info.shim_path;
+    const size_t room = sizeof launch_info.shim_path - text_length(name) - 2;
+    if (room > sizeof launch_info.shim_path)
         return;
     if (name[0] != '/' && KERNEL(getcwd, end, room) > 0)
         end = text_append(end + text_length(end), "/");
@@ -125,15 +125,15 @@ bool environment_accept(void)
     /* Some runtimes look for the auxiliary vector just past the array's end. */
     if (count_variables(environment) == count - 2)
         environment[count - 1] = (char *)AT_IGNORE;
-    return invitation.address[0] != '\0';
+    return launch_info.address[0] != '\0';
 }
 
-void environment_invite(const char *socket_value, const char *shim_path)
+void environment_adopt(const char *socket_value, const char *shim_path)
 {
-    for (size_t i = 0; i < sizeof invitation.address; i++)
-        invitation.address[i] = '\0';
+    for (size_t i = 0; i < sizeof launch_info.address; i++)
+        launch_info.address[i] = '\0';
     read_socket_value(socket_value);
-    text_append(invitation.shim_path, shim_path);
+    text_append(launch_info.shim_path, shim_path);
 }
 
 static char *append_hex(char *to, uint64_t value)
@@ -147,7 +147,7 @@ static char *append_hex(char *to, uint64_t value)
 
 char *environment_socket_value(char *to, uint64_t birth)
 {
-    return append_hex(append_hex(text_append(to, invitation.address), invitation.key), birth);
+    return append_hex(append_hex(text_append(to, launch_info.address), launch_info.key), birth);
 }
 
 bool environment_is_extended(char *const *environment)
@@ -162,7 +162,7 @@ size_t environment_extended_bytes(char *const *environment)
 {
     const char *own = environment_find(environment, PRELOAD);
     return (count_variables(environment) + 3) * sizeof(char *) + sizeof PRELOAD +
-           text_length(invitation.shim_path) + (own ? 1 + text_length(own) : 0) + sizeof SOCKET +
+           text_length(launch_info.shim_path) + (own ? 1 + text_length(own) : 0) + sizeof SOCKET +
            SOCKET_VALUE_BYTES;
 }
 
@@ -174,7 +174,7 @@ char **environment_extend(char *const *environment, uint64_t birth, void *room)
     char **extended = room;
     bytes_copy(extended, environment, count * sizeof *extended);
     char *end = extended[count] = (char *)(extended + count + 3);
-    end = text_append(text_append(end, PRELOAD), invitation.shim_path);
+    end = text_append(text_append(end, PRELOAD), launch_info.shim_path);
     if (own)
         end = text_append(text_append(end, ":"), own);
     extended[count + 1] = end + 1;

@@ -10,20 +10,20 @@ typedef struct {
     char address[sizeof((struct sockaddr_un){0}.sun_path)];
     uint64_t key, birth;
     char shim_path[PAGE_BYTES];
-} Invitation;
+} LaunchInfo;
 
-extern Invitation invitation;
+extern LaunchInfo launch_info;
 
-/* Fills `invitation` and hides the variables. False if the program was given none. */
+/* Fills `launch_info` and hides the variables. False if the program was given none. */
 bool environment_accept(void);
 
-/* Fills `invitation` for a program that was started without one. */
-void environment_invite(const char *socket_value, const char *shim_path);
+/* Fills `launch_info` for a program that was started without one. */
+void environment_adopt(const char *socket_value, const char *shim_path);
 
 /* The value of the last variable that begins with `name_equals`, or NULL. */
 const char *environment_find(char *const *environment, const char *name_equals);
 
-enum { SOCKET_VALUE_BYTES = sizeof invitation.address + 2 * sizeof "#0123456789abcdef" };
+enum { SOCKET_VALUE_BYTES = sizeof launch_info.address + 2 * sizeof "#0123456789abcdef" };
 
 /* Writes SOCKET_VARIABLE's value for a launch, and returns its end. */
 char *environment_socket_value(char *to, uint64_t birth);

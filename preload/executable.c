@@ -15,7 +15,7 @@ enum { MAX_INTERPRETERS = 5, FIRST_LINE_BYTES = 256 };
 typedef union {
     Elf64_Ehdr elf;
     char text[FIRST_LINE_BYTES];
-} Beginning;
+} FileHeader;
 
 /* What the kernel runs for a file, at the end of any "#!" lines. */
 typedef struct {
@@ -53,7 +53,7 @@ static bool gains_privilege(int fd)
            (real_user != 0 && KERNEL(fgetxattr, fd, "security.capability") > 0);
 }
 
-static Verdict judge_elf(int folder, int fd, Beginning *beginning, FileIdentity loader)
+static Verdict judge_elf(int folder, int fd, FileHeader *beginning, FileIdentity loader)
 {
     const Elf64_Ehdr *header = &beginning->elf;
     if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != EM_X86_64)
@@ -90,7 +90,7 @@ static void copy_argument(char *argument, const char *rest)
     *bytes_copy(argument, rest, length) = '\0';
 }
 
-static const char *interpreter_of(Beginning *beginning, Runner *runner)
+static const char *interpreter_of(FileHeader *beginning, Runner *runner)
 {
     runner->is_interpreter = true;
     beginning->text[sizeof beginning->text - 1] = '\0';
@@ -111,7 +111,7 @@ static const char *interpreter_of(Beginning *beginning, Runner *runner)
 static Verdict judge_file(int folder, int directory, const char *path, FileIdentity loader,
                           Runner *runner)
 {
-    Beginning beginning;
+    FileHeader beginning;
     directory = directory == AT_FDCWD ? folder : directory;
     for (int depth = 0; depth < MAX_INTERPRETERS; depth++, directory = folder) {
         /* Opening a device or a FIFO could have an effect. */

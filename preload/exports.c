@@ -34,16 +34,16 @@ static bool protect_symbols(int extra)
     return KERNEL(mprotect, &__ehdr_start, segment->p_memsz, usual | extra) == 0;
 }
 
-void exports_settle(void)
+void exports_update(void)
 {
 #define ROW(id, symbol, ...) symbol,
     static const char *const newer[] = {NEWER_CALLS};
 #undef ROW
-    static bool settled;
+    static bool updated;
     /* A program with its own copy of _r_debug has it empty until it is relocated. */
-    if (settled || !_r_debug.r_map)
+    if (updated || !_r_debug.r_map)
         return;
-    settled = true;
+    updated = true;
     if (real_came_late() || !protect_symbols(PROT_WRITE))
         return;
     const struct link_map *own = real_shim_module();
@@ -60,10 +60,10 @@ void exports_settle(void)
 
 /* The loader calls this as it relocates the shim: before it binds the program's weak references,
  * which a constructor would come too late for. */
-__attribute__((used)) static void (*settle_early(void))(void)
+__attribute__((used)) static void (*update_early(void))(void)
 {
-    exports_settle();
-    return exports_settle;
+    exports_update();
+    return exports_update;
 }
-static void settle_indirectly(void) __attribute__((ifunc("settle_early")));
-__attribute__((used)) static void (*const early_reference)(void) = settle_indirectly;
+static void update_indirectly(void) __attribute__((ifunc("update_early")));
+__attribute__((used)) static void (*const early_reference)(void) = update_indirectly;

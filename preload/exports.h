@@ -5,6 +5,6 @@
 #pragma GCC visibility push(hidden)
 
 /* Makes the shim's symbols agree with libc's, unless that has been done. */
-void exports_settle(void);
+void exports_update(void);
 
 #pragma GCC visibility pop

@@ -2,10 +2,10 @@
 #include "preload/descriptors.h"
 #include "preload/kernel.h"
 #include "preload/mappings.h"
+#include "preload/record.h"
 #include "preload/ring.h"
 #include "preload/rules.h"
 #include "preload/sandbox.h"
-#include "preload/shapes.h"
 #include "preload/text.h"
 
 #include <dlfcn.h>
@@ -44,7 +44,7 @@ static void before_prctl(const long *arguments)
         retire("it forbade reading the time-stamp counter");
 }
 
-long shape_prctl(Call *call)
+long record_prctl(Call *call)
 {
     before_prctl(call->arguments);
     const long returned = call_real(call);
@@ -59,14 +59,14 @@ static void before_setsockopt(const long *arguments)
         descriptors_expect_segments();
 }
 
-long shape_set_option(Call *call)
+long record_set_option(Call *call)
 {
     before_setsockopt(call->arguments);
     return call_real(call);
 }
 
 /* Treats syscall(SYS_NAME, ...) as a call of NAME. */
-static long exec_by_number(const Call *call, RowId id, long (*shape)(Call *))
+static long exec_by_number(const Call *call, RowId id, long (*form)(Call *))
 {
     Call named = {.id = id,
                   .groups = WATCH_THREAD,
@@ -75,10 +75,10 @@ static long exec_by_number(const Call *call, RowId id, long (*shape)(Call *))
                   .frame = call->frame};
     for (size_t i = 1; i < REGISTER_ARGUMENTS; i++)
         named.arguments[i - 1] = call->arguments[i];
-    return (int)shape(&named);
+    return (int)form(&named);
 }
 
-long shape_syscall(Call *call)
+long record_syscall(Call *call)
 {
     const long *arguments = call->arguments + 1;
     const unsigned first = (unsigned)arguments[0], second = (unsigned)arguments[1];
@@ -86,9 +86,9 @@ long shape_syscall(Call *call)
     case SYS_futex:
         return futex_call(call);
     case SYS_execve:
-        return exec_by_number(call, ID_execve, shape_exec);
+        return exec_by_number(call, ID_execve, record_exec);
     case SYS_execveat:
-        return exec_by_number(call, ID_execveat, shape_exec_at);
+        return exec_by_number(call, ID_execveat, record_exec_at);
     case SYS_close:
         descriptors_forget(first, first);
         break;
@@ -120,7 +120,7 @@ long shape_syscall(Call *call)
                                 : mapping_call(call, mapping, arguments);
 }
 
-long shape_dlclose(Call *call)
+long record_dlclose(Call *call)
 {
     const struct link_map *module = call_pointer(call, 0);
     void *inside = module && watching(WATCH_LOCK) ? module->l_ld : NULL;
@@ -137,7 +137,7 @@ long shape_dlclose(Call *call)
 
 /* A module calls this as it goes, under the loader's lock. So its rules are void before another
  * thread can load something in its place, and also when libc unloads it without dlclose. */
-long shape_finalize(Call *call)
+long record_finalize(Call *call)
 {
     const long returned = call_real(call);
     if (call_pointer(call, 0))
@@ -171,7 +171,7 @@ static bool is_address_sanitizer(void *code)
 
 /* AddressSanitizer's runtime refuses to start unless its search for the first library ends at
  * itself. Its option against that would displace the program's own options, or they would it. */
-long shape_list_modules(Call *call)
+long record_list_modules(Call *call)
 {
     Visitor visitor = {call_pointer(call, 0), call_pointer(call, 1)};
     if (is_address_sanitizer(call_pointer(call, 0))) {
@@ -187,20 +187,20 @@ static long close_inside_libc(const Call *call, int fd)
     return call_real(call);
 }
 
-long shape_close_stream(Call *call)
+long record_close_stream(Call *call)
 {
     const FILE *stream = call_pointer(call, call->detail);
     return close_inside_libc(call, stream ? stream->_fileno : -1);
 }
 
 /* glibc's DIR begins with its descriptor. */
-long shape_close_directory(Call *call)
+long record_close_directory(Call *call)
 {
     const int *directory = call_pointer(call, 0);
     return close_inside_libc(call, directory ? *directory : -1);
 }
 
-long shape_close_range(Call *call)
+long record_close_range(Call *call)
 {
     descriptors_forget((unsigned)call->arguments[0],
                        call->id == ID_closefrom ? UINT32_MAX : (unsigned)call->arguments[1]);

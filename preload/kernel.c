@@ -1,7 +1,7 @@
 #include "preload/kernel.h"
 
-#include "preload/footprint.h"
 #include "preload/machine.h"
+#include "preload/own_memory.h"
 #include "preload/sandbox.h"
 
 #include <errno.h>
@@ -38,7 +38,7 @@ void *kernel_map(size_t bytes)
     long address = KERNEL(mmap, 0, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
     if (address < 0)
         return NULL;
-    footprint_unlock((void *)address, bytes);
+    own_memory_unlock((void *)address, bytes);
     return (void *)address;
 }
 

@@ -1,14 +1,14 @@
 /* Everything here may run in a vfork child, so its memory is on the stack. */
 #include "preload/launch.h"
 
+#include "preload/bad_pointers.h"
 #include "preload/environment.h"
 #include "preload/executable.h"
 #include "preload/kernel.h"
+#include "preload/record.h"
 #include "preload/sandbox.h"
-#include "preload/shapes.h"
 #include "preload/spawn_folder.h"
 #include "preload/text.h"
-#include "preload/wild.h"
 
 #include <alloca.h>
 #include <fcntl.h>
@@ -49,7 +49,7 @@ static Verdict judge(const Launch *launch, char *const *arguments, char *const *
         return VERDICT_SANDBOXED;
     if (environment_find(environment, SOCKET_VARIABLE "="))
         return VERDICT_OTHER_COLLECTOR;
-    const Verdict verdict = loader_verdict(environment, invitation.shim_path);
+    const Verdict verdict = loader_verdict(environment, launch_info.shim_path);
     if (verdict != VERDICT_ENTERS)
         return verdict;
     const int folder = spawn_folder_open(launch->actions);
@@ -116,7 +116,7 @@ static long call_with_environment(Call *real, size_t position, char **environmen
 }
 
 /* For a launch that the kernel will refuse. */
-static long launch_in_vain(Call *call, Call *real)
+static long launch_unchanged(Call *call, Call *real)
 {
     begin_launch(call);
     const long returned = call_real(real);
@@ -131,8 +131,9 @@ static long launch_with(Call *call, Call *real, Launch launch)
         return call_real(real);
     char *const *environment = call_pointer(real, launch.environment_at);
     char *const *arguments = call_pointer(real, launch.environment_at - 1);
-    if (wild_text(launch.path) || wild_texts(arguments) || wild_texts(environment))
-        return launch_in_vain(call, real);
+    if (is_bad_string(launch.path) || is_bad_string_array(arguments) ||
+        is_bad_string_array(environment))
+        return launch_unchanged(call, real);
     /* Another library's wrapper has come back with a launch that is already under way. */
     if (environment_is_extended(environment))
         return call_real(real);
@@ -177,7 +178,7 @@ static long exec_path(Call *call, long argv, long environment)
                        (Launch){AT_FDCWD, call_pointer(call, 0), searches, 2, 0, NULL});
 }
 
-long shape_exec(Call *call)
+long record_exec(Call *call)
 {
     const bool takes_environment = call->detail & LAUNCH_TAKES_ENVIRONMENT;
     if (!takes_environment && !follows_launches())
@@ -186,7 +187,7 @@ long shape_exec(Call *call)
                      takes_environment ? call->arguments[2] : (long)environ);
 }
 
-long shape_exec_list(Call *call)
+long record_exec_list(Call *call)
 {
     size_t count = 0;
     while (call_argument(call, 1 + count))
@@ -199,18 +200,18 @@ long shape_exec_list(Call *call)
                      takes_environment ? call_argument(call, count + 2) : (long)environ);
 }
 
-long shape_exec_descriptor(Call *call)
+long record_exec_descriptor(Call *call)
 {
     return launch_with(call, call, (Launch){(int)call->arguments[0], "", false, 2, 0, NULL});
 }
 
-long shape_exec_at(Call *call)
+long record_exec_at(Call *call)
 {
     return launch_with(call, call,
                        (Launch){(int)call->arguments[0], call_pointer(call, 1), false, 3, 0, NULL});
 }
 
-long shape_spawn(Call *call)
+long record_spawn(Call *call)
 {
     const bool searches = call->detail & LAUNCH_SEARCHES;
     return launch_with(
@@ -232,21 +233,21 @@ static char *write_relay(char *to, const char *command, uint64_t birth)
 {
     char socket_value[SOCKET_VALUE_BYTES];
     environment_socket_value(socket_value, birth);
-    to = append_quoted(text_append(to, "export LD_PRELOAD="), invitation.shim_path);
+    to = append_quoted(text_append(to, "export LD_PRELOAD="), launch_info.shim_path);
     to = text_append(to, "\"${LD_PRELOAD+:$LD_PRELOAD}\" " SOCKET_VARIABLE "=");
     to = text_append(append_quoted(to, socket_value), "; exec /bin/sh -c ");
     return text_append(append_quoted(to, command), " sh");
 }
 
-long shape_shell(Call *call)
+long record_shell(Call *call)
 {
     const char *command = call_pointer(call, 0);
-    if (!follows_launches() || wild_text(command) || wild_texts(environ))
+    if (!follows_launches() || is_bad_string(command) || is_bad_string_array(environ))
         return call_real(call);
     const Launch launch = {AT_FDCWD, "/bin/sh", false, 0, begin_launch(call), NULL};
     Verdict verdict = announce(&launch, judge(&launch, NULL, environ));
     const size_t bytes =
-        4 * (text_length(command) + text_length(invitation.shim_path) + SOCKET_VALUE_BYTES) + 128;
+        4 * (text_length(command) + text_length(launch_info.shim_path) + SOCKET_VALUE_BYTES) + 128;
     /* A shell would take such a command for options, and run the relay's last word instead. */
     const bool relays = verdict == VERDICT_ENTERS && *command != '-' && *command != '+';
     char *relay = relays ? kernel_map(bytes) : NULL;

@@ -1,7 +1,7 @@
 /* Lock calls that can block. */
-#include "preload/locks.h"
+#include "preload/lock_fast_path.h"
 
-#include "preload/shapes.h"
+#include "preload/record.h"
 
 #include <linux/futex.h>
 
@@ -56,7 +56,7 @@ long lock_slowly(RowId id, uint32_t traits, uint32_t stack, long lock, bool busy
     return call_finish(&call);
 }
 
-long shape_wait(Call *call)
+long record_wait(Call *call)
 {
     if (call_begin(call)) {
         const bool busy = is_busy(call->detail, call_pointer(call, 0));
@@ -65,7 +65,7 @@ long shape_wait(Call *call)
     return call_finish(call);
 }
 
-long shape_cond_wait(Call *call)
+long record_cond_wait(Call *call)
 {
     if (call_begin(call))
         call_enter(call, (uint64_t)call->arguments[0], (uint64_t)call->arguments[1]);

@@ -34,7 +34,7 @@ INLINE uint64_t machine_ticks(void)
 
 /* Waits for what came before. Else the counter is read while a lock's cache line is on its way, and
  * the lock seems to be taken before its last holder let go. */
-INLINE void machine_settle(void)
+INLINE void machine_fence(void)
 {
     __builtin_ia32_lfence();
 }

@@ -3,7 +3,7 @@
 #include "preload/mappings.h"
 
 #include "preload/kernel.h"
-#include "preload/shapes.h"
+#include "preload/record.h"
 
 /* Inherited by a forked child, as the mappings are. */
 static _Atomic bool has_mapped_shared;
@@ -56,7 +56,7 @@ long mapping_call(const Call *call, RowId id, const long *arguments)
     return returned;
 }
 
-long shape_mapping(Call *call)
+long record_mapping(Call *call)
 {
     return mapping_call(call, call->detail, call->arguments);
 }

@@ -1,6 +1,6 @@
-#include "preload/shapes.h"
+#include "preload/record.h"
 
-long shape_allocate(Call *call)
+long record_allocate(Call *call)
 {
     if (!call_begin(call))
         return call_real(call);

@@ -1,8 +1,8 @@
 /* mlockall, which would charge the shim's memory to the program's RLIMIT_MEMLOCK. */
-#include "preload/footprint.h"
 #include "preload/kernel.h"
+#include "preload/own_memory.h"
+#include "preload/record.h"
 #include "preload/ring_map.h"
-#include "preload/shapes.h"
 #include "preload/text.h"
 
 #include <fcntl.h>
@@ -12,10 +12,10 @@
 typedef struct {
     long fd, size, used;
     char bytes[256];
-} Reader;
+} MapsReader;
 
 /* 0 at the end of the file. */
-static char next_letter(Reader *reader)
+static char next_letter(MapsReader *reader)
 {
     if (reader->used >= reader->size) {
         reader->size = KERNEL(read, reader->fd, reader->bytes, sizeof reader->bytes);
@@ -26,7 +26,7 @@ static char next_letter(Reader *reader)
     return reader->bytes[reader->used++];
 }
 
-static uintptr_t read_address(Reader *reader)
+static uintptr_t read_address(MapsReader *reader)
 {
     uintptr_t address = 0;
     for (char digit; (digit = next_letter(reader)) >= '0';)
@@ -35,7 +35,7 @@ static uintptr_t read_address(Reader *reader)
 }
 
 /* Reads to the end of the line. */
-static bool names_shared_memory(Reader *reader)
+static bool names_shared_memory(MapsReader *reader)
 {
     static const char name[] = "/memfd:heddle ";
     size_t matched = 0;
@@ -46,9 +46,9 @@ static bool names_shared_memory(Reader *reader)
 }
 
 /* The next mapping that is the program's. The kernel's vsyscall page is nobody's. */
-static bool next_mapping(Reader *reader, Range *mapping)
+static bool next_mapping(MapsReader *reader, PageRange *mapping)
 {
-    const Range own = footprint_image();
+    const PageRange own = own_memory_image();
     while ((mapping->start = read_address(reader))) {
         mapping->end = read_address(reader);
         if (mapping->start >= own.start && mapping->start < own.end)
@@ -60,12 +60,12 @@ static bool next_mapping(Reader *reader, Range *mapping)
     return false;
 }
 
-static bool program_fits_limit(Reader *reader)
+static bool program_fits_limit(MapsReader *reader)
 {
     struct rlimit limit = {0};
     KERNEL(prlimit64, 0, RLIMIT_MEMLOCK, NULL, &limit);
     size_t bytes = 0;
-    for (Range mapping; next_mapping(reader, &mapping);)
+    for (PageRange mapping; next_mapping(reader, &mapping);)
         bytes += mapping.end - mapping.start;
     return bytes && bytes <= limit.rlim_cur;
 }
@@ -74,12 +74,12 @@ static bool program_fits_limit(Reader *reader)
  * this locks them one by one. Like the kernel, it passes over those that cannot be locked. */
 static bool lock_program_alone(int flags)
 {
-    Reader reader = {.fd = KERNEL(openat, AT_FDCWD, "/proc/thread-self/maps", O_CLOEXEC)};
+    MapsReader reader = {.fd = KERNEL(openat, AT_FDCWD, "/proc/thread-self/maps", O_CLOEXEC)};
     if (reader.fd < 0)
         return false;
     const bool fits = program_fits_limit(&reader) && KERNEL(lseek, reader.fd, 0, SEEK_SET) == 0 &&
                       (!(flags & MCL_FUTURE) || KERNEL(mlockall, flags & ~MCL_CURRENT) == 0);
-    for (Range mapping; fits && next_mapping(&reader, &mapping);) {
+    for (PageRange mapping; fits && next_mapping(&reader, &mapping);) {
         const size_t bytes = mapping.end - mapping.start;
         if (flags & MCL_ONFAULT)
             KERNEL(mlock2, mapping.start, bytes, MLOCK_ONFAULT);
@@ -102,13 +102,13 @@ long memory_lock_all(const Call *call, int flags)
         errno = former_errno;
         return 0;
     }
-    footprint_unlock_image();
+    own_memory_unlock_image();
     KERNEL(munlock, shim.region, sizeof(Region));
     ring_map_unlock_all();
     return returned;
 }
 
-long shape_lock_memory(Call *call)
+long record_lock_memory(Call *call)
 {
     return memory_lock_all(call, (int)call->arguments[0]);
 }

@@ -11,10 +11,10 @@ enum { POOL_PLACES = 256 };
 /* Each holds the token of the process that took it, so a fork frees what other threads held. */
 typedef struct {
     _Atomic uint64_t holders[POOL_PLACES];
-} Pool;
+} TokenPool;
 
 /* Waits for one of the first `places`. */
-static inline uint32_t pool_take_among(Pool *pool, uint32_t places)
+static inline uint32_t pool_take_among(TokenPool *pool, uint32_t places)
 {
     for (;;) {
         const uint64_t mine = process.token << 1 | 1;
@@ -31,17 +31,17 @@ static inline uint32_t pool_take_among(Pool *pool, uint32_t places)
     }
 }
 
-static inline uint32_t pool_take(Pool *pool)
+static inline uint32_t pool_take(TokenPool *pool)
 {
     return pool_take_among(pool, POOL_PLACES);
 }
 
-static inline void pool_give_back(Pool *pool, uint32_t place)
+static inline void pool_give_back(TokenPool *pool, uint32_t place)
 {
     pool->holders[place] = 0;
 }
 
-static inline bool pool_is_in_use(const Pool *pool)
+static inline bool pool_is_in_use(const TokenPool *pool)
 {
     for (uint32_t place = 0; place < POOL_PLACES; place++)
         if (pool->holders[place] == (process.token << 1 | 1))

@@ -94,7 +94,7 @@ void real_find_all(void)
 {
     const struct link_map *own = real_shim_module();
     const bool came_late = real_came_late();
-    exports_settle();
+    exports_update();
     const struct link_map *end = came_late ? find_last_permanent()->l_next : NULL;
     for (const struct link_map *module = came_late ? _r_debug.r_map : own->l_next; module != end;
          module = module->l_next) {

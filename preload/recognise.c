@@ -101,7 +101,7 @@ static bool is_still_generated(const Branch *branch)
 }
 
 /* Goes on from `branch` with every precaution. */
-__attribute__((noinline)) static uint32_t recognise_warily(const Frame *frame, const Branch *branch)
+__attribute__((noinline)) static uint32_t recognise_slowly(const Frame *frame, const Branch *branch)
 {
     const uintptr_t base = (uintptr_t)frame;
     Window window = {base, bounds_end(base)};
@@ -134,7 +134,7 @@ uint32_t recognise_stack(const Frame *frame)
         else
             break;
     }
-    return recognise_warily(frame, branch);
+    return recognise_slowly(frame, branch);
 }
 
 static void insert(Branch *branch, Check *from)

@@ -81,9 +81,9 @@ static bool has_answer(const Ring *ring, uint64_t question)
 }
 
 /* A wait for room loses calls if it gives up, so it lasts as long as any may. */
-typedef enum { WAIT_NEVER, WAIT_WHILE_PROMPT, WAIT_FULLY } Wait;
+typedef enum { WAIT_NEVER, WAIT_WHILE_PROMPT, WAIT_FULLY } WaitMode;
 
-static bool is_futile(Wait wait)
+static bool is_futile(WaitMode wait)
 {
     const Region *region = shim.region;
     const uint32_t heartbeat = region->heartbeat;
@@ -100,7 +100,7 @@ static uint32_t patience_ms(void)
 }
 
 /* Counts slices and reads no clock, so time spent stopped by a signal is not the collector's. */
-static bool wait_until(Condition *condition, Ring *ring, uint64_t wanted, Wait wait)
+static bool wait_until(Condition *condition, Ring *ring, uint64_t wanted, WaitMode wait)
 {
     static const struct timespec slice = {.tv_nsec = SLICE_MS * 1000000L};
     Region *region = shim.region;
@@ -181,12 +181,12 @@ static bool reach(const Ring *ring, uint64_t slots)
     return slots <= slots_in_view(ring->head) || ring_map_grow(ring->head % RING_SLOTS + slots);
 }
 
-static bool ensure(Condition *condition, Ring *ring, uint64_t wanted, Wait wait)
+static bool ensure(Condition *condition, Ring *ring, uint64_t wanted, WaitMode wait)
 {
     return condition(ring, wanted) || wait_until(condition, ring, wanted, wait);
 }
 
-static bool make_room(Ring *ring, uint64_t slots, Wait wait)
+static bool make_room(Ring *ring, uint64_t slots, WaitMode wait)
 {
     restart_if_empty(ring);
     if (reach(ring, slots))
@@ -198,7 +198,7 @@ static bool make_room(Ring *ring, uint64_t slots, Wait wait)
     return reach(ring, slots);
 }
 
-static bool begin_writing(Ring *ring, Wait wait)
+static bool begin_writing(Ring *ring, WaitMode wait)
 {
     for (;;) {
         uint32_t state = ring->state;
@@ -221,7 +221,7 @@ static void write_slots(Ring *ring, const Slot *slot, const char *bytes, size_t 
     set_limit(ring, head);
 }
 
-static bool try_append(const Slot *slot, const char *bytes, size_t size, Wait wait)
+static bool try_append(const Slot *slot, const char *bytes, size_t size, WaitMode wait)
 {
     Ring *ring = self.ring;
     if (!begin_writing(ring, wait))

@@ -1,8 +1,8 @@
 #include "preload/ring_map.h"
 
 #include "preload/arena.h"
-#include "preload/footprint.h"
 #include "preload/kernel.h"
+#include "preload/own_memory.h"
 
 #include <sys/mman.h>
 
@@ -14,7 +14,7 @@ _Static_assert(ESSENTIAL_SLOTS * sizeof(Slot) > MAX_NOTE_BYTES, "a note is writt
 
 static _Atomic(RingMap *) blocks[MAX_RINGS / BLOCK_MAPS];
 static Arena arena;
-static Budget budget;
+static Quota quota;
 
 RingMap *ring_map_find(uint32_t index)
 {
@@ -26,7 +26,7 @@ RingMap *ring_map_find(uint32_t index)
  * locked if the first one is. */
 static char *map_again(const void *page, size_t bytes)
 {
-    footprint_unlock(page, PAGE_BYTES);
+    own_memory_unlock(page, PAGE_BYTES);
     const long mapping = KERNEL(mremap, page, 0, bytes, MREMAP_MAYMOVE);
     return mapping < 0 ? NULL : (char *)mapping;
 }
@@ -36,7 +36,7 @@ static char *map_again(const void *page, size_t bytes)
 static Ring *map_further(const void *from, uint64_t distance)
 {
     const uint64_t longest =
-        distance > sizeof(Ring) && footprint_is_limited() ? sizeof(Ring) : distance;
+        distance > sizeof(Ring) && own_memory_is_limited() ? sizeof(Ring) : distance;
     char *page = NULL;
     do {
         const uint64_t step = distance < longest ? distance : longest;
@@ -111,7 +111,7 @@ bool ring_map_grow(uint64_t slots)
     while (wanted < slots && wanted < RING_SLOTS)
         wanted *= GROWTH;
     const size_t more = reserved_bytes(wanted) - reserved_bytes(self.slot_mask + 1U);
-    if (more && !footprint_reserve(&budget, more, SHARE_OF_LIMIT))
+    if (more && !own_memory_reserve(&quota, more, SHARE_OF_LIMIT))
         return false;
     RingMap *map = own_map();
     /* Hidden while it moves, or a child that another thread forks would have a stale address. */
@@ -122,7 +122,7 @@ bool ring_map_grow(uint64_t slots)
     if (view > 0)
         map->view_slots = wanted;
     else
-        budget -= more;
+        quota -= more;
     map->view = view > 0 ? (Ring *)view : former;
     use(map);
     return view > 0;
@@ -134,7 +134,7 @@ static void unmap_view(RingMap *map)
     if (!view)
         return;
     KERNEL(munmap, view, view_bytes(map->view_slots));
-    budget -= reserved_bytes(map->view_slots);
+    quota -= reserved_bytes(map->view_slots);
 }
 
 void ring_map_shrink(void)

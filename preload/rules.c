@@ -8,18 +8,18 @@
 
 enum { BUCKET_BITS = 13 };
 
-typedef struct Known {
-    struct Known *next;
-    struct Known *next_unloadable;
+typedef struct CachedEntry {
+    struct CachedEntry *next;
+    struct CachedEntry *next_unloadable;
     _Atomic uint64_t key; /* 0 once void */
     const struct link_map *module;
-    Lesson lesson;
-} Known;
+    UnwindEntry entry;
+} CachedEntry;
 
 _Atomic uint32_t rules_epoch = 1, rules_unloads = 1;
 
-static _Atomic(Known *) buckets[1 << BUCKET_BITS];
-static _Atomic(Known *) unloadable;
+static _Atomic(CachedEntry *) buckets[1 << BUCKET_BITS];
+static _Atomic(CachedEntry *) unloadable;
 static Arena arena;
 
 /* _dl_find_object is the one loader function made for this: no lock, safe in a signal handler. */
@@ -44,43 +44,43 @@ static uint64_t address_of(uint64_t key)
     return key & 1 ? key >> 1 : (key >> 1) - 1;
 }
 
-static _Atomic(Known *) *bucket_of(uint64_t key)
+static _Atomic(CachedEntry *) *bucket_of(uint64_t key)
 {
     return &buckets[key * 0x9e3779b97f4a7c15 >> (64 - BUCKET_BITS)];
 }
 
-static void keep(uint64_t key, const struct link_map *module, const Lesson *lesson)
+static void keep(uint64_t key, const struct link_map *module, const UnwindEntry *entry)
 {
-    Known *known = arena_take(&arena, sizeof *known);
-    if (!known)
+    CachedEntry *cached = arena_take(&arena, sizeof *cached);
+    if (!cached)
         return;
-    known->key = key;
-    known->module = module;
-    known->lesson = *lesson;
-    if (lesson->unloadable)
-        while (!atomic_compare_exchange_weak(&unloadable, &known->next_unloadable, known))
+    cached->key = key;
+    cached->module = module;
+    cached->entry = *entry;
+    if (entry->unloadable)
+        while (!atomic_compare_exchange_weak(&unloadable, &cached->next_unloadable, cached))
             continue;
-    _Atomic(Known *) *bucket = bucket_of(key);
-    Known *first = *bucket;
+    _Atomic(CachedEntry *) *bucket = bucket_of(key);
+    CachedEntry *first = *bucket;
     do {
-        known->next = first;
-        while (known->next && !known->next->key)
-            known->next = known->next->next;
-    } while (!atomic_compare_exchange_weak(bucket, &first, known));
+        cached->next = first;
+        while (cached->next && !cached->next->key)
+            cached->next = cached->next->next;
+    } while (!atomic_compare_exchange_weak(bucket, &first, cached));
 }
 
-bool rules_find(uint64_t pc, bool interrupted, Lesson *lesson)
+bool rules_find(uint64_t pc, bool interrupted, UnwindEntry *entry)
 {
     const uint64_t key = key_of(pc, interrupted);
-    for (const Known *known = *bucket_of(key); known && key; known = known->next) {
-        if (RELAXED(known->key) == key) {
-            *lesson = known->lesson;
+    for (const CachedEntry *cached = *bucket_of(key); cached && key; cached = cached->next) {
+        if (RELAXED(cached->key) == key) {
+            *entry = cached->entry;
             return true;
         }
     }
     const struct link_map *module = module_at(address_of(key));
     if (!module) {
-        *lesson = (Lesson){.rule.kind = RULE_CUT, .site = SITE_GENERATED};
+        *entry = (UnwindEntry){.rule.kind = RULE_CUT, .site = SITE_GENERATED};
         return true;
     }
     const bool permanent = real_is_permanent(module);
@@ -88,30 +88,30 @@ bool rules_find(uint64_t pc, bool interrupted, Lesson *lesson)
     Answer answer;
     if (!ring_ask((Slot){.kind = SLOT_ASK_RULE, .value = sizeof question}, &question, &answer))
         return false;
-    *lesson = (Lesson){answer.rule, answer.value, !permanent};
-    keep(key, module, lesson);
+    *entry = (UnwindEntry){answer.rule, answer.value, !permanent};
+    keep(key, module, entry);
     return true;
 }
 
 void rules_forget(const void *leaving)
 {
-    const struct link_map *doomed = leaving ? module_at((uint64_t)leaving) : NULL;
-    if (leaving && (!doomed || real_is_permanent(doomed)))
+    const struct link_map *unloading = leaving ? module_at((uint64_t)leaving) : NULL;
+    if (leaving && (!unloading || real_is_permanent(unloading)))
         return;
     rules_unloads++;
     bool voided = false;
-    Known *last_kept = NULL;
-    for (Known *known = unloadable; known; known = known->next_unloadable) {
-        const uint64_t key = known->key;
-        if (key && (known->module == doomed || module_at(address_of(key)) != known->module)) {
-            known->key = 0;
+    CachedEntry *last_kept = NULL;
+    for (CachedEntry *cached = unloadable; cached; cached = cached->next_unloadable) {
+        const uint64_t key = cached->key;
+        if (key && (cached->module == unloading || module_at(address_of(key)) != cached->module)) {
+            cached->key = 0;
             voided = true;
         }
         /* Skipping a void entry is right even if another thread is at the same work. */
-        if (known->key || !last_kept)
-            last_kept = known;
+        if (cached->key || !last_kept)
+            last_kept = cached;
         else
-            last_kept->next_unloadable = known->next_unloadable;
+            last_kept->next_unloadable = cached->next_unloadable;
     }
     if (voided)
         rules_epoch++;

@@ -1,4 +1,4 @@
-/* The frame rules that the collector has taught this process, by code address. */
+/* The frame rules that the collector has given this process, by code address. */
 #pragma once
 
 #include "preload/shim.h"
@@ -9,24 +9,24 @@ typedef struct {
     Rule rule;
     uint32_t site;
     bool unloadable; /* its module came by dlopen */
-} Lesson;
+} UnwindEntry;
 
-/* Changes when lessons are voided. Never 0. */
+/* Changes when entries are voided. Never 0. */
 extern _Atomic uint32_t rules_epoch;
 
 /* Changes when a module may have gone. Never 0. */
 extern _Atomic uint32_t rules_unloads;
 
 /* Asks the collector if need be, so signals must be held. False if no answer came. */
-bool rules_find(uint64_t pc, bool interrupted, Lesson *lesson);
+bool rules_find(uint64_t pc, bool interrupted, UnwindEntry *entry);
 
 /* Whether code at a return address belongs to no module. */
 bool rules_is_generated(uint64_t pc);
 
-/* Voids the lessons of modules that have gone, and of the one that holds `leaving`, if any. */
+/* Voids the entries of modules that have gone, and of the one that holds `leaving`, if any. */
 void rules_forget(const void *leaving);
 
-/* Forgets every lesson. No other thread may be looking for one. */
+/* Forgets every entry. No other thread may be looking for one. */
 void rules_reset(void);
 
 #pragma GCC visibility pop

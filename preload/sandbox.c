@@ -1,9 +1,9 @@
 #include "preload/sandbox.h"
 
 #include "preload/arena.h"
+#include "preload/bad_pointers.h"
 #include "preload/kernel.h"
 #include "preload/text.h"
-#include "preload/wild.h"
 
 #include <fcntl.h>
 #include <linux/audit.h>
@@ -14,15 +14,15 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
-typedef struct Filter {
-    struct Filter *next;
+typedef struct BpfFilter {
+    struct BpfFilter *next;
     uint32_t length;
     struct sock_filter code[];
-} Filter;
+} BpfFilter;
 
 /* A filter binds one thread and its descendants. Holding all threads to it errs on the safe side.
  */
-static _Atomic(Filter *) filters;
+static _Atomic(BpfFilter *) filters;
 static Arena arena;
 
 static uint32_t compute(uint32_t operation, uint32_t a, uint32_t operand)
@@ -70,9 +70,9 @@ static uint32_t jump_distance(const struct sock_filter *step, uint32_t a, uint32
 typedef union {
     struct seccomp_data call;
     uint32_t words[sizeof(struct seccomp_data) / 4];
-} Input;
+} BpfInput;
 
-static uint32_t load(const struct sock_filter *step, const Input *input, const uint32_t *memory)
+static uint32_t load(const struct sock_filter *step, const BpfInput *input, const uint32_t *memory)
 {
     switch (BPF_MODE(step->code)) {
     case BPF_ABS:
@@ -86,7 +86,7 @@ static uint32_t load(const struct sock_filter *step, const Input *input, const u
     }
 }
 
-static uint32_t run(const Filter *filter, const Input *input)
+static uint32_t run(const BpfFilter *filter, const BpfInput *input)
 {
     uint32_t a = 0, x = 0, memory[BPF_MEMWORDS] = {0};
     for (uint64_t at = 0; at < filter->length; at++) {
@@ -122,9 +122,9 @@ static uint32_t run(const Filter *filter, const Input *input)
 /* Apart, so that its locals take no stack in a program that has no filter. */
 __attribute__((noinline)) static bool filters_allow(long number, const long *arguments)
 {
-    Input input = {.call = {.nr = (int)number, .arch = AUDIT_ARCH_X86_64}};
+    BpfInput input = {.call = {.nr = (int)number, .arch = AUDIT_ARCH_X86_64}};
     bytes_copy(input.call.args, arguments, sizeof input.call.args);
-    for (const Filter *filter = filters; filter; filter = filter->next) {
+    for (const BpfFilter *filter = filters; filter; filter = filter->next) {
         const uint32_t action = run(filter, &input) & SECCOMP_RET_ACTION_FULL;
         if (action != SECCOMP_RET_ALLOW && action != SECCOMP_RET_LOG)
             return false;
@@ -168,12 +168,12 @@ void sandbox_add_filter(const void *program)
 {
     /* Libraries pass NULL to learn, from EFAULT, that the kernel has filters. */
     const struct sock_fprog *given = program;
-    if (wild_bytes(given, sizeof *given) || given->len > BPF_MAXINSNS)
+    if (is_bad_buffer(given, sizeof *given) || given->len > BPF_MAXINSNS)
         return;
     const size_t bytes = given->len * sizeof *given->filter;
-    if (wild_bytes(given->filter, bytes))
+    if (is_bad_buffer(given->filter, bytes))
         return;
-    Filter *filter = arena_take(&arena, sizeof *filter + bytes);
+    BpfFilter *filter = arena_take(&arena, sizeof *filter + bytes);
     if (!filter) {
         shim_retire();
         return;

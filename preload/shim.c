@@ -2,9 +2,9 @@
 #include "preload/shim.h"
 
 #include "preload/environment.h"
-#include "preload/footprint.h"
 #include "preload/kernel.h"
 #include "preload/launch.h"
+#include "preload/own_memory.h"
 #include "preload/real.h"
 #include "preload/ring.h"
 #include "preload/stall_mark.h"
@@ -18,7 +18,7 @@ static const _Atomic uint32_t everything = UINT32_MAX, nothing = 0;
 
 Shim shim = {.gate = &everything};
 Process process;
-__thread Thread self __attribute__((tls_model("initial-exec")));
+__thread ThreadState self __attribute__((tls_model("initial-exec")));
 
 /* Anyone may bind an abstract name once its collector has gone. */
 static bool peer_is_trusted(long socket)
@@ -36,11 +36,11 @@ static bool greet(long socket, long patience_ms)
     KERNEL(setsockopt, socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
 
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    const char *end = text_append(address.sun_path, invitation.address);
+    const char *end = text_append(address.sun_path, launch_info.address);
     const bool abstract = address.sun_path[0] == '@';
     if (abstract)
         address.sun_path[0] = '\0';
-    const Hello hello = {LAYOUT_VERSION, ROW_COUNT, invitation.key, invitation.birth};
+    const Hello hello = {LAYOUT_VERSION, ROW_COUNT, launch_info.key, launch_info.birth};
     return KERNEL(connect, socket, &address, end - (char *)&address) == 0 &&
            (!abstract || peer_is_trusted(socket)) &&
            KERNEL(sendto, socket, &hello, sizeof hello, MSG_NOSIGNAL) == sizeof hello;
@@ -73,7 +73,7 @@ Region *shim_receive_region(long socket)
     if (region < 0)
         return NULL;
     KERNEL(madvise, region, sizeof(Region), MADV_DONTDUMP);
-    footprint_unlock((Region *)region, sizeof(Region));
+    own_memory_unlock((Region *)region, sizeof(Region));
     return (Region *)region;
 }
 
@@ -83,7 +83,7 @@ static Region *fetch_region(void)
     if (socket < 0)
         return NULL;
     /* A traced program launches another only once it has seen the collector run. */
-    const bool is_independent = !invitation.birth;
+    const bool is_independent = !launch_info.birth;
     const bool is_greeted =
         greet(socket, is_independent && stall_mark_is_set() ? LEAST_PATIENCE_MS : STALL_LIMIT_MS);
     Region *region = is_greeted ? shim_receive_region(socket) : NULL;
@@ -118,7 +118,7 @@ __attribute__((constructor)) void shim_start(void)
     if (!region)
         return;
     shim_use_region(region);
-    self.birth = invitation.birth;
+    self.birth = launch_info.birth;
     thread_join();
     self.birth = 0;
 }

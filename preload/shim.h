@@ -45,12 +45,13 @@ typedef struct {
     uint16_t slot_mask;
     uint8_t vforks; /* children that may be running on this very state */
     bool shared;    /* so may a clone, at any time: no call here can be told from that one's */
-} Thread;
-_Static_assert(sizeof(Thread) <= 64, "the loader keeps little room for late thread-local data");
+} ThreadState;
+_Static_assert(sizeof(ThreadState) <= 64,
+               "the loader keeps little room for late thread-local data");
 
 extern Shim shim;
 extern Process process;
-extern __thread Thread self __attribute__((tls_model("initial-exec")));
+extern __thread ThreadState self __attribute__((tls_model("initial-exec")));
 
 /* Finds the real functions and the collector. Runs once, before there is a second thread. */
 void shim_start(void);

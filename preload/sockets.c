@@ -1,7 +1,7 @@
 /* Calls that make, change and close descriptors. */
 #include "preload/sockets.h"
 
-#include "preload/shapes.h"
+#include "preload/record.h"
 
 Descriptor call_enter_on(Call *call, int fd, uint64_t argument)
 {
@@ -34,7 +34,7 @@ static long finish_opening(const Call *call, DescriptorKind kind)
     return returned;
 }
 
-long shape_open(Call *call)
+long record_open(Call *call)
 {
     if (call_begin(call))
         call_enter(call, 0, 0);
@@ -42,7 +42,7 @@ long shape_open(Call *call)
     return finish_opening(call, is_epoll ? FD_EPOLL : call->id == ID_eventfd ? FD_EVENTFD : 0);
 }
 
-long shape_open_pair(Call *call)
+long record_open_pair(Call *call)
 {
     const bool recorded = call_begin(call);
     const long returned = call_real(call);
@@ -60,7 +60,7 @@ long shape_open_pair(Call *call)
     return returned;
 }
 
-long shape_bind(Call *call)
+long record_bind(Call *call)
 {
     call_enter_on(call, first_fd(call), 0);
     const long returned = call_finish(call);
@@ -69,7 +69,7 @@ long shape_bind(Call *call)
     return returned;
 }
 
-long shape_connect(Call *call)
+long record_connect(Call *call)
 {
     call_enter_on(call, first_fd(call), 0);
     const long returned = call_finish(call);
@@ -81,27 +81,27 @@ long shape_connect(Call *call)
     return returned;
 }
 
-long shape_derive(Call *call)
+long record_derive(Call *call)
 {
     return finish_opening(call, call_enter_on(call, first_fd(call), 0).kind);
 }
 
-long shape_dup_onto(Call *call)
+long record_dup_onto(Call *call)
 {
     const unsigned replaced = (unsigned)call->arguments[1];
-    const long returned = shape_derive(call);
+    const long returned = record_derive(call);
     if ((int)returned >= 0 && !call->entered)
         descriptors_forget(replaced, replaced);
     return returned;
 }
 
-long shape_use(Call *call)
+long record_use(Call *call)
 {
     call_enter_on(call, first_fd(call), call->detail ? (uint32_t)call->arguments[call->detail] : 0);
     return call_finish(call);
 }
 
-long shape_poll(Call *call)
+long record_poll(Call *call)
 {
     if (call_begin(call))
         call_enter(call, 0, 0);
@@ -109,7 +109,7 @@ long shape_poll(Call *call)
 }
 
 /* Forgotten first: once it is closed, another thread may be given the number. */
-long shape_close(Call *call)
+long record_close(Call *call)
 {
     call_enter_on(call, first_fd(call), 0);
     descriptors_forget((unsigned)first_fd(call), (unsigned)first_fd(call));

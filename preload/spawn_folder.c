@@ -22,7 +22,7 @@ typedef struct {
         const char *chdir;
         int fchdir;
     };
-} Action;
+} SpawnAction;
 
 void spawn_folder_close(int folder)
 {
@@ -37,11 +37,11 @@ static int open_folder(int parent, const char *path)
 
 /* Works backwards, as the descriptor of an fchdir may come from an earlier action. */
 // NOLINTNEXTLINE(misc-no-recursion): once for each change of folder
-static int folder_after(const Action *actions, int count)
+static int folder_after(const SpawnAction *actions, int count)
 {
     int fd = AT_FDCWD;
     while (count-- > 0) {
-        const Action *action = &actions[count];
+        const SpawnAction *action = &actions[count];
         const char *path = NULL;
         if (action->tag == ACTION_CHDIR && fd == AT_FDCWD)
             path = action->chdir;
@@ -63,5 +63,6 @@ static int folder_after(const Action *actions, int count)
 
 int spawn_folder_open(const posix_spawn_file_actions_t *actions)
 {
-    return actions ? folder_after((const Action *)actions->__actions, actions->__used) : AT_FDCWD;
+    return actions ? folder_after((const SpawnAction *)actions->__actions, actions->__used)
+                   : AT_FDCWD;
 }

@@ -7,7 +7,7 @@
 static long name_mark(struct sockaddr_un *name)
 {
     uint64_t hash = 0xcbf29ce484222325;
-    for (const char *letter = invitation.address; *letter; letter++)
+    for (const char *letter = launch_info.address; *letter; letter++)
         hash = (hash ^ (uint8_t)*letter) * 0x100000001b3;
     name->sun_family = AF_UNIX;
     name->sun_path[0] = '\0';

@@ -16,15 +16,15 @@ typedef enum {
 /* A register is fetched only when a rule needs it: what the walk never read cannot have decided
  * the stack, and rbp often holds data. */
 typedef struct {
-    enum { HELD_LOST, HELD_VALUE, HELD_AT } how;
+    enum { LAZY_LOST, LAZY_VALUE, LAZY_AT } how;
     uint64_t value; /* or its address */
-} Held;
+} LazyValue;
 
 typedef struct Walk {
     uint64_t pc, sp;
     bool interrupted; /* pc is the next instruction to run, and `context` has every register */
     uint64_t context; /* the address of a ucontext_t */
-    Held rbp, rbx;
+    LazyValue rbp, rbx;
     bool (*read)(struct Walk *walk, uint64_t address, ReadKind kind, uint64_t *value);
 } Walk;
 
@@ -40,18 +40,18 @@ static inline bool walk_enter_context(Walk *walk, uint64_t context)
 {
     walk->interrupted = true;
     walk->context = context;
-    walk->rbp = (Held){HELD_AT, context_register(context, REG_RBP)};
-    walk->rbx = (Held){HELD_AT, context_register(context, REG_RBX)};
+    walk->rbp = (LazyValue){LAZY_AT, context_register(context, REG_RBP)};
+    walk->rbx = (LazyValue){LAZY_AT, context_register(context, REG_RBX)};
     return walk->read(walk, context_register(context, REG_RIP), READ_CODE, &walk->pc) &&
            walk->read(walk, context_register(context, REG_RSP), READ_POINTER, &walk->sp);
 }
 
-static inline bool walk_fetch(Walk *walk, Held *held, uint64_t *value)
+static inline bool walk_fetch(Walk *walk, LazyValue *held, uint64_t *value)
 {
-    if (held->how == HELD_AT && walk->read(walk, held->value, READ_POINTER, &held->value))
-        held->how = HELD_VALUE;
+    if (held->how == LAZY_AT && walk->read(walk, held->value, READ_POINTER, &held->value))
+        held->how = LAZY_VALUE;
     *value = held->value;
-    return held->how == HELD_VALUE;
+    return held->how == LAZY_VALUE;
 }
 
 static inline bool walk_register(Walk *walk, uint8_t number, uint64_t *value)
@@ -70,17 +70,17 @@ static inline bool walk_register(Walk *walk, uint8_t number, uint64_t *value)
                       value);
 }
 
-static inline Held walk_restored(Walk *walk, const Held *current, SavedRegister saved,
-                                 uint64_t frame)
+static inline LazyValue walk_restored(Walk *walk, const LazyValue *current, SavedRegister saved,
+                                      uint64_t frame)
 {
     uint64_t rbp = 0;
     if (saved.kind == SAVED_NOT)
         return *current;
     if (saved.kind == SAVED_AT_FRAME)
-        return (Held){HELD_AT, frame + (uint64_t)(int64_t)saved.offset};
+        return (LazyValue){LAZY_AT, frame + (uint64_t)(int64_t)saved.offset};
     if (saved.kind == SAVED_AT_RBP && walk_fetch(walk, &walk->rbp, &rbp))
-        return (Held){HELD_AT, rbp + (uint64_t)(int64_t)saved.offset};
-    return (Held){HELD_LOST, 0};
+        return (LazyValue){LAZY_AT, rbp + (uint64_t)(int64_t)saved.offset};
+    return (LazyValue){LAZY_LOST, 0};
 }
 
 static inline StepResult walk_step(Walk *walk, const Rule *rule)
@@ -101,7 +101,7 @@ static inline StepResult walk_step(Walk *walk, const Rule *rule)
     }
     if (frame <= walk->sp)
         return STEP_CUT;
-    const Held rbx = walk_restored(walk, &walk->rbx, rule->rbx, frame);
+    const LazyValue rbx = walk_restored(walk, &walk->rbx, rule->rbx, frame);
     walk->rbp = walk_restored(walk, &walk->rbp, rule->rbp, frame);
     walk->rbx = rbx;
     walk->sp = frame;

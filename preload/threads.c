@@ -1,8 +1,8 @@
 /* Calls that begin, end and await threads and processes. */
 #include "preload/kernel.h"
 #include "preload/pool.h"
+#include "preload/record.h"
 #include "preload/rules.h"
-#include "preload/shapes.h"
 #include "preload/text.h"
 
 #include <sched.h>
@@ -15,7 +15,7 @@ typedef struct {
     uint64_t birth;
 } Start;
 
-static Pool start_pool;
+static TokenPool start_pool;
 static Start starts[POOL_PLACES];
 
 /* A routine that makes no recorded call, or ends by a jump, is on no stack. Only the first thread
@@ -24,10 +24,10 @@ static void note_routine(uint64_t address)
 {
     HOLD_SIGNALS;
     const uint64_t since = ring_now();
-    Lesson lesson;
-    if (!thread_join() || !rules_find(address, true, &lesson))
+    UnwindEntry entry;
+    if (!thread_join() || !rules_find(address, true, &entry))
         return;
-    ring_note((Slot){.kind = SLOT_ROUTINE, .stack = lesson.site}, NULL);
+    ring_note((Slot){.kind = SLOT_ROUTINE, .stack = entry.site}, NULL);
     ring_note_stall(since);
 }
 
@@ -50,7 +50,7 @@ static long start_thread(long place)
 }
 
 /* The new thread's handle is not read back: a detached thread may already have freed its place. */
-long shape_create(Call *call)
+long record_create(Call *call)
 {
     if (!call_begin(call))
         return call_real(call);
@@ -71,7 +71,7 @@ bool threads_are_starting(void)
     return pool_is_in_use(&start_pool);
 }
 
-long shape_exit(Call *call)
+long record_exit(Call *call)
 {
     if (call_begin(call)) {
         call_enter(call, machine_thread_pointer(), 0);
@@ -80,7 +80,7 @@ long shape_exit(Call *call)
     return call_real(call);
 }
 
-long shape_set_name(Call *call)
+long record_set_name(Call *call)
 {
     const bool recorded = call_begin(call);
     const long returned = call_real(call);
@@ -99,7 +99,7 @@ long shape_set_name(Call *call)
 }
 
 /* The child joins in call_finish, or earlier if a fork handler locks. */
-long shape_fork(Call *call)
+long record_fork(Call *call)
 {
     if (!call_begin(call))
         return call_real(call);
@@ -136,7 +136,7 @@ __attribute__((used)) static long after_vfork(long result, int entered)
 MACHINE_VFORK_STUB(before_vfork, after_vfork);
 
 /* A clone that shares memory runs on its parent's thread-local data unless it is given its own. */
-long shape_clone(Call *call)
+long record_clone(Call *call)
 {
     const long flags = call->arguments[2];
     if (!(flags & CLONE_VM) || (flags & CLONE_SETTLS))
@@ -149,7 +149,7 @@ long shape_clone(Call *call)
     return returned;
 }
 
-long shape_wait_child(Call *call)
+long record_wait_child(Call *call)
 {
     if (call_begin(call))
         call_enter(call, 0, 0);
@@ -160,7 +160,7 @@ long shape_wait_child(Call *call)
     return returned;
 }
 
-long shape_wait_id(Call *call)
+long record_wait_id(Call *call)
 {
     if (call_begin(call))
         call_enter(call, 0, 0);

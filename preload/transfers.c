@@ -2,7 +2,7 @@
 #include "preload/bounds.h"
 #include "preload/datagrams.h"
 #include "preload/kernel.h"
-#include "preload/shapes.h"
+#include "preload/record.h"
 #include "preload/sockets.h"
 
 #include <fcntl.h>
@@ -10,7 +10,7 @@
 typedef struct {
     const unsigned char *bytes;
     uint32_t size;
-} Peer;
+} PeerName;
 
 static bool is_sending(const Call *call)
 {
@@ -26,18 +26,18 @@ static int descriptor_of(const Call *call)
 }
 
 /* Only after success is the program's memory known to be readable. */
-static Peer peer_of(const Call *call)
+static PeerName peer_of(const Call *call)
 {
     const size_t flags_at = call->detail & FLAGS_AT_MASK;
     if ((call->detail & PEER_MASK) != PEER_AFTER_FLAGS) {
         const struct msghdr *message = call_pointer(call, 1);
-        return (Peer){message->msg_name, message->msg_namelen};
+        return (PeerName){message->msg_name, message->msg_namelen};
     }
     const void *address = call_pointer(call, flags_at + 1);
     const long size = call_argument(call, flags_at + 2);
     if (!address || is_sending(call))
-        return (Peer){address, (uint32_t)size};
-    return (Peer){address, size ? *(const socklen_t *)size : 0};
+        return (PeerName){address, (uint32_t)size};
+    return (PeerName){address, size ? *(const socklen_t *)size : 0};
 }
 
 /* The size that the kernel reports is the address's own, which the program's buffer may lack. So
@@ -57,7 +57,7 @@ static uint32_t room_for_peer(const Call *call)
 }
 
 /* 0 if there is no whole address. */
-static uint64_t key_of(Peer peer, uint32_t room)
+static uint64_t key_of(PeerName peer, uint32_t room)
 {
     if (!peer.bytes || !peer.size || peer.size > room || peer.size > sizeof(struct sockaddr_un))
         return 0;
@@ -70,13 +70,14 @@ static uint64_t key_of(Peer peer, uint32_t room)
 /* A batch has a peer only if all its messages have the same. */
 static uint64_t report_peer(const Call *call, uint32_t room, uint32_t messages)
 {
-    const Peer peer = peer_of(call);
+    const PeerName peer = peer_of(call);
     const uint64_t key = key_of(peer, room);
     const struct mmsghdr *batch = call_pointer(call, 1);
     if (!key)
         return 0;
     for (uint32_t i = 1; i < messages; i++)
-        if (key_of((Peer){batch[i].msg_hdr.msg_name, batch[i].msg_hdr.msg_namelen}, room) != key)
+        if (key_of((PeerName){batch[i].msg_hdr.msg_name, batch[i].msg_hdr.msg_namelen}, room) !=
+            key)
             return 0;
     if (key == self.ring->last_address_key)
         return key;
@@ -122,13 +123,13 @@ static void note_fast_open(const Call *call, int64_t result)
 {
     if (result < 0 && result != -EINPROGRESS && result != -EINTR)
         return;
-    const Peer peer = peer_of(call);
+    const PeerName peer = peer_of(call);
     descriptor_changed(
         (int)call->arguments[0],
         (DescriptorHint){.remote = peer.bytes, .remote_size = peer.bytes ? peer.size : 0});
 }
 
-long shape_transfer(Call *call)
+long record_transfer(Call *call)
 {
     const int fd = (int)call->arguments[0];
     const size_t flags_at = call->detail & FLAGS_AT_MASK;
@@ -164,7 +165,7 @@ long shape_transfer(Call *call)
 
 static Call as_receive(const Call *call)
 {
-#define ROW(id, symbol, name, groups, role, shape, traits, detail) [ID_##id] = (detail),
+#define ROW(id, symbol, name, groups, role, form, traits, detail) [ID_##id] = (detail),
     static const uint16_t details[BOUNDARY_COUNT] = {UNWRAPPED_CALLS};
 #undef ROW
     Call receive = *call;
@@ -174,7 +175,7 @@ static Call as_receive(const Call *call)
 }
 
 /* One call, but a receive on one descriptor and a send on another. */
-long shape_relay(Call *call)
+long record_relay(Call *call)
 {
     Call receive = as_receive(call);
     const DescriptorKind kind = call_enter_on(call, descriptor_of(call), 0).kind;
@@ -188,7 +189,7 @@ long shape_relay(Call *call)
 }
 
 /* It writes to a pipe that is open for writing, and else reads. */
-long shape_vmsplice(Call *call)
+long record_vmsplice(Call *call)
 {
     const long mode = KERNEL(fcntl, descriptor_of(call), F_GETFL);
     Call recorded = mode >= 0 && (mode & O_ACCMODE) == O_RDONLY ? as_receive(call) : *call;

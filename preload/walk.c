@@ -1,8 +1,8 @@
 #include "preload/walk.h"
 
 #include "preload/bounds.h"
-#include "preload/footprint.h"
 #include "preload/kernel.h"
+#include "preload/own_memory.h"
 #include "preload/pool.h"
 #include "preload/recognise.h"
 #include "preload/ring.h"
@@ -24,7 +24,7 @@ typedef struct {
     Check checks[MAX_CHECKS];
 } Scratch;
 
-static Pool pool;
+static TokenPool pool;
 static Scratch *scratches[POOL_PLACES];
 
 static bool read_word(Walk *walk, uint64_t address, ReadKind kind, uint64_t *value)
@@ -50,8 +50,8 @@ static bool read_word(Walk *walk, uint64_t address, ReadKind kind, uint64_t *val
 static void begin(Scratch *scratch, const Frame *frame)
 {
     scratch->walk = (Walk){.sp = (uint64_t)frame->stack_arguments,
-                           .rbp = {HELD_AT, (uint64_t)&frame->caller_rbp},
-                           .rbx = {HELD_LOST, 0},
+                           .rbp = {LAZY_AT, (uint64_t)&frame->caller_rbp},
+                           .rbx = {LAZY_LOST, 0},
                            .read = read_word};
     scratch->base = (uintptr_t)frame;
     scratch->window = (Window){scratch->base, bounds_end(scratch->base)};
@@ -66,20 +66,20 @@ static StepResult walk_frames(Scratch *scratch)
     Walk *walk = &scratch->walk;
     StepResult result = STEP_DONE;
     while (result == STEP_DONE) {
-        Lesson lesson;
+        UnwindEntry entry;
         if (scratch->site_count == MAX_FRAMES)
             return STEP_CUT;
-        if (!rules_find(walk->pc, walk->interrupted, &lesson)) {
+        if (!rules_find(walk->pc, walk->interrupted, &entry)) {
             scratch->repeatable = false;
             return STEP_CUT;
         }
-        scratch->sites[scratch->site_count++] = lesson.site;
-        scratch->unloadable |= lesson.unloadable;
-        scratch->generated = lesson.site == SITE_GENERATED;
+        scratch->sites[scratch->site_count++] = entry.site;
+        scratch->unloadable |= entry.unloadable;
+        scratch->generated = entry.site == SITE_GENERATED;
         /* A signal strikes anywhere, so such a stack is not worth its memory. */
-        if (lesson.rule.kind == RULE_SIGNAL)
+        if (entry.rule.kind == RULE_SIGNAL)
             scratch->repeatable = false;
-        result = walk_step(walk, &lesson.rule);
+        result = walk_step(walk, &entry.rule);
     }
     return result;
 }
@@ -112,7 +112,7 @@ static uint32_t take_scratch(void)
 {
     enum { FEW_PLACES = 2 };
     uint32_t place = pool_take(&pool);
-    if (place >= FEW_PLACES && !scratches[place] && footprint_is_limited()) {
+    if (place >= FEW_PLACES && !scratches[place] && own_memory_is_limited()) {
         pool_give_back(&pool, place);
         place = pool_take_among(&pool, FEW_PLACES);
     }

@@ -1,11 +1,11 @@
 /* The exported functions, one for each row of the table. */
-#include "preload/locks.h"
-#include "preload/shapes.h"
+#include "preload/lock_fast_path.h"
+#include "preload/record.h"
 
 /* A wrapper takes all six argument registers, whatever its function's prototype, and has a name of
  * its own in C so that the two do not clash. Taking the frame's address gives it a frame pointer,
  * which is where a walk starts. */
-#define ROW(row, symbol, name, group, role, shape, row_traits, row_detail)                       \
+#define ROW(row, symbol, name, group, role, form, row_traits, row_detail)                        \
     __attribute__((used)) static long wrap_##row(long a, long b, long c, long d, long e, long f) \
     {                                                                                            \
         if ((row_traits)&ALWAYS) {                                                               \
@@ -20,7 +20,7 @@
                      .detail = (row_detail),                                                     \
                      .frame = __builtin_frame_address(0),                                        \
                      .arguments = {a, b, c, d, e, f}};                                           \
-        return shape_##shape(&call);                                                             \
+        return record_##form(&call);                                                             \
     }                                                                                            \
     __asm__(".globl \"" symbol "\"\n"                                                            \
             ".set \"" symbol "\", wrap_" #row);

@@ -145,7 +145,7 @@ static StackId define_stack(const ThreadSnapshot *snapshot, Tracee *tracee)
         const RuleQuestion question = {frame->pc, frame->interrupted, unloads};
         numbers[i] = frame->kind == CODE_GENERATED
                          ? SITE_GENERATED
-                         : address_space_lesson(tracee->space, snapshot->tid, &question).number;
+                         : address_space_unwind(tracee->space, snapshot->tid, &question).number;
     }
     return code_stack(tracee->recording->code, numbers, snapshot->stack.count, snapshot->stack.cut);
 }

@@ -21,7 +21,7 @@ struct Breakpoints {
 };
 
 /* False once the keeper has gone. */
-static bool hear_report(Breakpoints *breakpoints)
+static bool read_report(Breakpoints *breakpoints)
 {
     Report report;
     int memory = -1;
@@ -36,13 +36,13 @@ static bool hear_report(Breakpoints *breakpoints)
     return true;
 }
 
-/* The report that made the socket readable may have been heard since, while a process was taken. */
+/* The report that made the socket readable may have been read since, while a process was taken. */
 void breakpoints_serve(void *context)
 {
     Breakpoints *breakpoints = context;
     if (poll(&(struct pollfd){breakpoints_fd(breakpoints), POLLIN, 0}, 1, 0) <= 0)
         return;
-    if (!hear_report(breakpoints)) {
+    if (!read_report(breakpoints)) {
         say("%s, which tends the breakpoints, has ended; if it was killed, they are still in",
             KEEPER_NAME);
         g_clear_handle_id(&breakpoints->source, g_source_remove);
@@ -126,7 +126,7 @@ static bool take(Breakpoints *breakpoints, OrderKind kind, pid_t pid, GError **e
     breakpoints->refusal = -1;
     reports_send(&breakpoints->listener, &(Order){.kind = kind, .tid = pid});
     while (breakpoints->refusal < 0)
-        if (!hear_report(breakpoints))
+        if (!read_report(breakpoints))
             return fail(error, "cannot set breakpoints: %s has ended", KEEPER_NAME);
     if (!breakpoints->refusal)
         return true;
@@ -170,7 +170,7 @@ void breakpoints_free(Breakpoints *breakpoints)
         shutdown(listener->socket, SHUT_WR);
         /* A thread that cannot stop yet, as in vfork, is left for the keeper to see to. */
         while (poll(&(struct pollfd){listener->socket, POLLIN, 0}, 1, STALL_LIMIT_MS) > 0 &&
-               hear_report(breakpoints))
+               read_report(breakpoints))
             continue;
         close(listener->socket);
     }

@@ -195,7 +195,7 @@ static void open_call(WatchedThread *thread, const Row *row, const Registers *re
         g_autofree char *name = g_strconcat("::", call.row->name, NULL);
         recording_reach(recording, name, "libc");
     }
-    const bool has_no_result = is_shape(row, "give_up");
+    const bool has_no_result = is_shape(row, "release_void");
     call.entry = (TraceEvent){.stack = callers_stack(callers, thread, 0),
                               .boundary = (uint16_t)call.row->id,
                               .phase = has_no_result ? PHASE_WHOLE : PHASE_ENTER};

@@ -10,7 +10,7 @@
 typedef struct {
     uint64_t handle, inode;
     bool is_datagram, lacks_port;
-} Known;
+} KnownFd;
 
 static struct stat status_of(const WatchedThread *thread, int fd)
 {
@@ -48,10 +48,10 @@ bool descriptors_is_read_only(const WatchedThread *thread, int fd)
     return lstat(path, &status) == 0 && !(status.st_mode & S_IWUSR);
 }
 
-static Known known_of(const WatchedThread *thread, int fd)
+static KnownFd known_of(const WatchedThread *thread, int fd)
 {
-    const Known *known = g_hash_table_lookup(thread->process->descriptors, GINT_TO_POINTER(fd));
-    return known ? *known : (Known){0};
+    const KnownFd *known = g_hash_table_lookup(thread->process->descriptors, GINT_TO_POINTER(fd));
+    return known ? *known : (KnownFd){0};
 }
 
 bool descriptors_is_datagram(const WatchedThread *thread, int fd)
@@ -112,7 +112,7 @@ static void look_at_socket(pid_t pid, int fd, DescriptorNote *note)
         close(copy);
 }
 
-uint64_t descriptors_handle(WatchedThread *thread, int fd, DescriptorNews news, int peer_fd)
+uint64_t descriptors_handle(WatchedThread *thread, int fd, DescriptorEvent event, int peer_fd)
 {
     static uint32_t last_serial;
     WatchedProcess *process = thread->process;
@@ -120,9 +120,9 @@ uint64_t descriptors_handle(WatchedThread *thread, int fd, DescriptorNews news, 
     if (!status.st_ino)
         return (uint32_t)fd;
     /* It may have been closed and opened again by calls that are not watched. */
-    const Known *known = g_hash_table_lookup(process->descriptors, GINT_TO_POINTER(fd));
-    const bool is_same = known && known->inode == status.st_ino && news != DESCRIPTOR_OPENED;
-    if (is_same && news == DESCRIPTOR_USED)
+    const KnownFd *known = g_hash_table_lookup(process->descriptors, GINT_TO_POINTER(fd));
+    const bool is_same = known && known->inode == status.st_ino && event != DESCRIPTOR_OPENED;
+    if (is_same && event == DESCRIPTOR_USED)
         return known->handle;
     DescriptorNote note = {.handle = is_same ? known->handle
                                              : (uint64_t)++last_serial << 32 | (uint32_t)fd,
@@ -132,8 +132,8 @@ uint64_t descriptors_handle(WatchedThread *thread, int fd, DescriptorNews news, 
     if (S_ISSOCK(status.st_mode))
         look_at_socket(process->pid, fd, &note);
     endpoints_add_descriptor(process->recording, watched_tracee(process)->id, thread->tid, &note);
-    const Known now = {note.handle, note.inode, note.kind == FD_DATAGRAM,
-                       datagrams_lack_port(&note)};
+    const KnownFd now = {note.handle, note.inode, note.kind == FD_DATAGRAM,
+                         datagrams_lack_port(&note)};
     g_hash_table_insert(process->descriptors, GINT_TO_POINTER(fd), g_memdup2(&now, sizeof now));
     return note.handle;
 }

@@ -15,7 +15,7 @@ bool descriptors_lacks_port(const WatchedThread *thread, int fd);
 /* Its UDP_SEGMENT option; negative if it is no UDP socket. */
 int descriptors_segment_bytes(const WatchedThread *thread, int fd);
 
-typedef enum { DESCRIPTOR_USED, DESCRIPTOR_CHANGED, DESCRIPTOR_OPENED } DescriptorNews;
+typedef enum { DESCRIPTOR_USED, DESCRIPTOR_CHANGED, DESCRIPTOR_OPENED } DescriptorEvent;
 
 /* Its handle. It is described in the trace unless that has been done. `peer_fd` may be -1. */
-uint64_t descriptors_handle(WatchedThread *thread, int fd, DescriptorNews news, int peer_fd);
+uint64_t descriptors_handle(WatchedThread *thread, int fd, DescriptorEvent event, int peer_fd);

@@ -1,6 +1,6 @@
 #include "collector/breakpoints/plan.h"
 
-#include "collector/breakpoints/landmarks.h"
+#include "collector/capture/libc_symbols.h"
 #include "collector/os/say.h"
 #include "collector/symbols/names.h"
 #include "collector/symbols/outline.h"
@@ -11,34 +11,34 @@
 enum { MAX_SAID = 5, MAX_LINKS = 1 << 16, MAX_NAMESPACES = 256 };
 
 typedef struct {
-    Landmarks *landmarks;
+    LibcSymbols *libc;
     Image *image;
     GHashTable *tags; /* by address */
-} Studied;
+} ModuleInfo;
 
 struct Plan {
     Recording *recording;
     Targets *targets;    /* NULL if the user chose nothing */
-    GHashTable *studied; /* by KnownModule */
+    GHashTable *modules; /* by KnownModule */
     GPtrArray *watches;  /* by tag */
     ModuleHold *hold;    /* of their modules */
     GStringChunk *strings;
     guint chosen, said_chosen, times_said;
 };
 
-static void free_studied(void *data)
+static void free_info(void *data)
 {
-    Studied *studied = data;
-    landmarks_free(studied->landmarks);
-    image_close(studied->image);
-    g_hash_table_unref(studied->tags);
-    g_free(studied);
+    ModuleInfo *info = data;
+    libc_symbols_free(info->libc);
+    image_close(info->image);
+    g_hash_table_unref(info->tags);
+    g_free(info);
 }
 
 static void free_watch(void *data)
 {
     Watch *watch = data;
-    g_clear_pointer(&watch->turns, g_array_unref);
+    g_clear_pointer(&watch->loops, g_array_unref);
     g_free(watch);
 }
 
@@ -53,7 +53,7 @@ Plan *plan_new(Recording *recording, const char *const *patterns, const char *co
     Plan *plan = g_new(Plan, 1);
     *plan = (Plan){.recording = recording,
                    .targets = targets,
-                   .studied = g_hash_table_new_full(NULL, NULL, NULL, free_studied),
+                   .modules = g_hash_table_new_full(NULL, NULL, NULL, free_info),
                    .watches = g_ptr_array_new_with_free_func(free_watch),
                    .hold = module_hold_new(code_modules(recording->code)),
                    .strings = g_string_chunk_new(PAGE_BYTES)};
@@ -63,7 +63,7 @@ Plan *plan_new(Recording *recording, const char *const *patterns, const char *co
 void plan_free(Plan *plan)
 {
     g_clear_pointer(&plan->targets, targets_free);
-    g_hash_table_unref(plan->studied);
+    g_hash_table_unref(plan->modules);
     g_ptr_array_unref(plan->watches);
     g_string_chunk_free(plan->strings);
     RECORDING_LOCKED(plan->recording);
@@ -71,7 +71,7 @@ void plan_free(Plan *plan)
     g_free(plan);
 }
 
-static gboolean forget_if_unheld(void *module, G_GNUC_UNUSED void *studied, void *targets)
+static gboolean forget_if_unheld(void *module, G_GNUC_UNUSED void *info, void *targets)
 {
     const KnownModule *known = module;
     if (known->holds == 0 && targets)
@@ -81,7 +81,7 @@ static gboolean forget_if_unheld(void *module, G_GNUC_UNUSED void *studied, void
 
 void plan_forget_unheld(Plan *plan)
 {
-    g_hash_table_foreach_remove(plan->studied, forget_if_unheld, plan->targets);
+    g_hash_table_foreach_remove(plan->modules, forget_if_unheld, plan->targets);
 }
 
 Watch *plan_watch(const Plan *plan, uint32_t tag)
@@ -89,33 +89,33 @@ Watch *plan_watch(const Plan *plan, uint32_t tag)
     return tag < plan->watches->len ? plan->watches->pdata[tag] : NULL;
 }
 
-static Studied *study(Plan *plan, KnownModule *module)
+static ModuleInfo *info_of(Plan *plan, KnownModule *module)
 {
-    Studied *studied = g_hash_table_lookup(plan->studied, module);
-    if (studied)
-        return studied;
-    studied = g_new(Studied, 1);
-    *studied = (Studied){landmarks_find(module->module), image_open(module->module),
+    ModuleInfo *info = g_hash_table_lookup(plan->modules, module);
+    if (info)
+        return info;
+    info = g_new(ModuleInfo, 1);
+    *info = (ModuleInfo){libc_symbols_find(module->module), image_open(module->module),
                          g_hash_table_new(NULL, NULL)};
-    g_hash_table_insert(plan->studied, module, studied);
+    g_hash_table_insert(plan->modules, module, info);
     RECORDING_LOCKED(plan->recording);
     if (!module->start_code)
-        module->start_code = g_array_ref(studied->landmarks->start_code);
-    return studied;
+        module->start_code = g_array_ref(info->libc->start_code);
+    return info;
 }
 
 static uint32_t tag_of(Plan *plan, KnownModule *module, uint64_t address)
 {
-    const Studied *studied = study(plan, module);
+    const ModuleInfo *info = info_of(plan, module);
     void *tag = NULL;
-    if (g_hash_table_lookup_extended(studied->tags, (void *)address, NULL, &tag))
+    if (g_hash_table_lookup_extended(info->tags, (void *)address, NULL, &tag))
         return GPOINTER_TO_UINT(tag);
     const Watch watch = {.module = module,
                          .address = address,
-                         .row = g_hash_table_lookup(studied->landmarks->rows, (void *)address),
-                         .in_system = studied->landmarks->has_symbols,
+                         .row = g_hash_table_lookup(info->libc->rows, (void *)address),
+                         .in_system = info->libc->has_symbols,
                          .boundary = NO_ID};
-    g_hash_table_insert(studied->tags, (void *)address, GUINT_TO_POINTER(plan->watches->len));
+    g_hash_table_insert(info->tags, (void *)address, GUINT_TO_POINTER(plan->watches->len));
     g_ptr_array_add(plan->watches, g_memdup2(&watch, sizeof watch));
     RECORDING_LOCKED(plan->recording);
     module_hold_add(plan->hold, module);
@@ -129,15 +129,15 @@ static GArray *mapped_modules(WatchedThread *thread)
     return address_space_modules(watched_tracee(thread->process)->space, thread->tid);
 }
 
-static void explain_static(Plan *plan, const Location *program, const Landmarks *landmarks)
+static void explain_static(Plan *plan, const Location *program, const LibcSymbols *libc)
 {
     RECORDING_LOCKED(plan->recording);
-    if (!landmarks->has_symbols)
+    if (!libc->has_symbols)
         recording_note(plan->recording, NOTE_UNTRACED,
                        "%s is statically linked and stripped, so its lock, thread and socket calls "
                        "cannot be found; record a build that has its symbols",
                        program->path);
-    else if (g_hash_table_size(landmarks->rows) == 0)
+    else if (g_hash_table_size(libc->rows) == 0)
         recording_note(plan->recording, NOTE_UNTRACED,
                        "%s is statically linked and has no C library, so only the functions that "
                        "--at names can be recorded",
@@ -148,33 +148,33 @@ static void explain_static(Plan *plan, const Location *program, const Landmarks 
                        program->path);
 }
 
-static void add_private_locks(WatchedProcess *process, const Landmarks *landmarks, uint64_t bias)
+static void add_private_locks(WatchedProcess *process, const LibcSymbols *libc, uint64_t bias)
 {
     if (!process->private_locks)
         process->private_locks = g_array_new(false, false, sizeof(Extent));
-    for (guint i = 0; i < landmarks->private_locks->len; i++) {
-        const Extent own = g_array_index(landmarks->private_locks, Extent, i);
+    for (guint i = 0; i < libc->private_locks->len; i++) {
+        const Extent own = g_array_index(libc->private_locks, Extent, i);
         g_array_append_vals(process->private_locks, &(Extent){own.start + bias, own.end + bias}, 1);
     }
 }
 
 GArray *plan_image(Plan *plan, WatchedThread *thread)
 {
-    GArray *plants = g_array_new(false, false, sizeof(Plant));
+    GArray *breakpoints = g_array_new(false, false, sizeof(Breakpoint));
     g_autoptr(GArray) mapped = mapped_modules(thread);
     WatchedProcess *process = thread->process;
     bool is_static = false;
     for (guint i = 0; i < mapped->len; i++) {
         const Location *at = &g_array_index(mapped, Location, i);
-        const Landmarks *landmarks = study(plan, at->module)->landmarks;
-        if (landmarks->is_static)
-            explain_static(plan, at, landmarks);
-        is_static |= landmarks->is_static;
-        add_private_locks(process, landmarks, at->bias);
-        if (landmarks->loader_hook && landmarks->loader_list && !process->loader_list) {
-            process->loader_list = landmarks->loader_list + at->bias;
+        const LibcSymbols *libc = info_of(plan, at->module)->libc;
+        if (libc->is_static)
+            explain_static(plan, at, libc);
+        is_static |= libc->is_static;
+        add_private_locks(process, libc, at->bias);
+        if (libc->loader_hook && libc->loader_list && !process->loader_list) {
+            process->loader_list = libc->loader_list + at->bias;
             g_array_append_vals(
-                plants, &(Plant){landmarks->loader_hook + at->bias, NO_TAG, HOOK_LOADER}, 1);
+                breakpoints, &(Breakpoint){libc->loader_hook + at->bias, NO_TAG, HOOK_LOADER}, 1);
         }
     }
     process->shimless |= is_static;
@@ -184,7 +184,7 @@ GArray *plan_image(Plan *plan, WatchedThread *thread)
                        "%s runs without libheddle.so, so it is recorded by breakpoints, which is "
                        "slower",
                        process->tracee->program);
-    return plants;
+    return breakpoints;
 }
 
 typedef struct {
@@ -230,43 +230,44 @@ static bool list_modules(const WatchedProcess *process, GArray *mapped, Loaded *
     return true;
 }
 
-/* The turns go in first, or one could be taken for a call. */
-static void plant_function(Plan *plan, uint32_t tag, uint64_t end, uint64_t bias, GArray *plants)
+/* The loops go in first, or one could be taken for a call. */
+static void add_function(Plan *plan, uint32_t tag, uint64_t end, uint64_t bias, GArray *breakpoints)
 {
     Watch *watch = plan_watch(plan, tag);
-    if (!watch->turns)
-        watch->turns = outline_find_turns(study(plan, watch->module)->image, watch->address, end);
-    for (guint i = 0; i < watch->turns->len; i++) {
-        const Plant turn = {g_array_index(watch->turns, uint64_t, i) + bias, NO_TAG, HOOK_TURN};
-        g_array_append_val(plants, turn);
+    if (!watch->loops)
+        watch->loops = outline_find_turns(info_of(plan, watch->module)->image, watch->address, end);
+    for (guint i = 0; i < watch->loops->len; i++) {
+        const Breakpoint loop = {g_array_index(watch->loops, uint64_t, i) + bias, NO_TAG,
+                                 HOOK_LOOP};
+        g_array_append_val(breakpoints, loop);
     }
-    g_array_append_vals(plants, &(Plant){watch->address + bias, tag, 0}, 1);
+    g_array_append_vals(breakpoints, &(Breakpoint){watch->address + bias, tag, 0}, 1);
 }
 
-static void plant_hooks(Plan *plan, KnownModule *module, uint64_t bias, GArray *plants)
+static void add_hooks(Plan *plan, KnownModule *module, uint64_t bias, GArray *breakpoints)
 {
-    const GArray *hooked = study(plan, module)->landmarks->hooked;
+    const GArray *hooked = info_of(plan, module)->libc->hooked;
     for (guint i = 0; i < hooked->len; i++) {
-        const Plant hook = {g_array_index(hooked, uint64_t, i) + bias, NO_TAG, HOOK_SYSCALL};
-        g_array_append_val(plants, hook);
+        const Breakpoint hook = {g_array_index(hooked, uint64_t, i) + bias, NO_TAG, HOOK_SYSCALL};
+        g_array_append_val(breakpoints, hook);
     }
 }
 
-static void plant_rows(Plan *plan, WatchedProcess *process, KnownModule *module, uint64_t bias,
-                       GArray *plants)
+static void add_boundaries(Plan *plan, WatchedProcess *process, KnownModule *module, uint64_t bias,
+                           GArray *breakpoints)
 {
-    const Landmarks *landmarks = study(plan, module)->landmarks;
-    process->on_musl |= landmarks->has_musl;
-    if (landmarks->errno_location && !process->errno_location)
-        process->errno_location = landmarks->errno_location + bias;
+    const LibcSymbols *libc = info_of(plan, module)->libc;
+    process->on_musl |= libc->has_musl;
+    if (libc->errno_location && !process->errno_location)
+        process->errno_location = libc->errno_location + bias;
     GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, landmarks->rows);
+    g_hash_table_iter_init(&iterator, libc->rows);
     for (void *address, *row; g_hash_table_iter_next(&iterator, &address, &row);) {
         const uint32_t groups = row_maps_memory(row) ? WATCH_LOCK : ((const Row *)row)->groups;
         if (!(groups & plan->recording->groups))
             continue;
-        const uint64_t end = (uint64_t)g_hash_table_lookup(landmarks->row_ends, address);
-        plant_function(plan, tag_of(plan, module, (uint64_t)address), end, bias, plants);
+        const uint64_t end = (uint64_t)g_hash_table_lookup(libc->row_ends, address);
+        add_function(plan, tag_of(plan, module, (uint64_t)address), end, bias, breakpoints);
     }
 }
 
@@ -304,8 +305,8 @@ static bool shim_records_every_call(const Plan *plan, const Watch *watch, uint32
            !(row->groups & ~plan->recording->groups);
 }
 
-static void plant_targets(Plan *plan, const WatchedProcess *process, const Loaded *loaded,
-                          GArray *plants)
+static void add_targets(Plan *plan, const WatchedProcess *process, const Loaded *loaded,
+                        GArray *breakpoints)
 {
     const LoadedModule *modules = (const LoadedModule *)(void *)loaded->modules->data;
     g_autoptr(GArray) targets = targets_find(plan->targets, modules, loaded->modules->len);
@@ -323,7 +324,7 @@ static void plant_targets(Plan *plan, const WatchedProcess *process, const Loade
             choose(plan, watch, g_hash_table_lookup(opened, module));
         name_by_class(plan, watch);
         if (process->shimless || !shim_records_every_call(plan, watch, in->link_namespace))
-            plant_function(plan, tag, target->end, in->bias, plants);
+            add_function(plan, tag, target->end, in->bias, breakpoints);
     }
 }
 
@@ -338,24 +339,24 @@ static void say_count(Plan *plan)
 GArray *plan_modules(Plan *plan, WatchedThread *thread)
 {
     WatchedProcess *process = thread->process;
-    GArray *plants = g_array_new(false, false, sizeof(Plant));
+    GArray *breakpoints = g_array_new(false, false, sizeof(Breakpoint));
     g_autoptr(GArray) mapped = mapped_modules(thread);
     g_autoptr(GArray) modules = g_array_new(false, false, sizeof(LoadedModule));
     g_autoptr(GPtrArray) known = g_ptr_array_new();
     Loaded loaded = {modules, known};
     if (!list_modules(process, mapped, &loaded))
-        return plants;
+        return breakpoints;
     for (guint i = 0; i < modules->len; i++) {
         const uint64_t bias = g_array_index(modules, LoadedModule, i).bias;
-        plant_hooks(plan, known->pdata[i], bias, plants);
+        add_hooks(plan, known->pdata[i], bias, breakpoints);
         if (process->shimless)
-            plant_rows(plan, process, known->pdata[i], bias, plants);
+            add_boundaries(plan, process, known->pdata[i], bias, breakpoints);
     }
     if (plan->targets)
-        plant_targets(plan, process, &loaded, plants);
+        add_targets(plan, process, &loaded, breakpoints);
     if (plan->chosen > plan->said_chosen && plan->times_said++ < MAX_SAID)
         say_count(plan);
-    return plants;
+    return breakpoints;
 }
 
 void plan_report(Plan *plan)

@@ -12,7 +12,7 @@ typedef struct {
     const Row *row;   /* if the shim has one for it */
     bool in_system;   /* libc, the loader or a static program */
     bool chosen;      /* by the user; only then has it a `function` */
-    GArray *turns;    /* uint64_t: its branches to its own start; NULL until it is planted */
+    GArray *loops;    /* uint64_t: its branches to its own start; NULL until it is set */
     TraceFunction function;
     BoundaryId boundary; /* NO_ID until its first hit */
 } Watch;
@@ -23,8 +23,8 @@ void plan_free(Plan *plan);
 
 Watch *plan_watch(const Plan *plan, uint32_t tag);
 
-/* Each gives an array of Plant: first for the loader's hook, then for the modules that are loaded
- * now. They can be slow, so call them without the recording's lock. */
+/* Each gives an array of Breakpoint: first for the loader's hook, then for the modules that are
+ * loaded now. They can be slow, so call them without the recording's lock. */
 GArray *plan_image(Plan *plan, WatchedThread *thread);
 GArray *plan_modules(Plan *plan, WatchedThread *thread);
 

@@ -20,13 +20,13 @@ typedef struct {
 typedef enum {
     REPORT_TAKEN,   /* value: 0, or why not, as an errno */
     REPORT_IMAGE,   /* a question; other: the thread that made the exec, or 0; with the memory */
-    REPORT_MODULES, /* a question; value: the generation that plants must name */
+    REPORT_MODULES, /* a question; value: the generation that breakpoints must name */
     REPORT_BORN,    /* other: the parent, held if a question; with a new process's memory */
-    REPORT_HIT,     /* a question; value: the plant's tag */
+    REPORT_HIT,     /* a question; value: the breakpoint's tag */
     REPORT_RETURN,  /* a question: the awaited address was reached */
     REPORT_LOST,    /* value: how many hits; since_ns: the first, by CLOCK_MONOTONIC */
     REPORT_ENDED,   /* value: whether it died, rather than was let go */
-    REPORT_REFUSED, /* value: the tag of a plant that could not be made */
+    REPORT_REFUSED, /* value: the tag of a breakpoint that could not be made */
     REPORT_TROUBLE, /* value: a Trouble */
 } ReportKind;
 
@@ -56,7 +56,7 @@ typedef struct {
 typedef enum {
     HOOK_LOADER = 1 << 0,  /* asks about modules */
     HOOK_SYSCALL = 1 << 1, /* follows the system call that the function is about to make */
-    HOOK_TURN = 1 << 2,    /* a branch to its function's start, where it will not count a call */
+    HOOK_LOOP = 1 << 2,    /* a branch to its function's start, where it will not count a call */
 } Hooks;
 
 #define NO_TAG UINT32_MAX
@@ -66,22 +66,22 @@ typedef struct {
     uint64_t address;
     uint32_t tag; /* heddle's own, to report hits with */
     uint32_t hooks;
-} Plant;
+} Breakpoint;
 
 typedef enum {
     ORDER_TAKE_CHILD,
     ORDER_TAKE_RUNNING,
-    ORDER_PLANT,  /* value: the generation; what is planted already stays */
+    ORDER_INSERT, /* value: the generation; what is in already stays */
     ORDER_ANSWER, /* value: the return address to await in that thread, or 0 */
 } OrderKind;
 
-enum { PLANTS_PER_ORDER = 256 };
+enum { MAX_PER_ORDER = 256 };
 
-/* Sent only as far as its plants go. The end of the socket is the order to let go. */
+/* Sent only as far as its breakpoints go. The end of the socket is the order to let go. */
 typedef struct {
     OrderKind kind;
     pid_t tid;
     uint64_t question, value;
     uint32_t count;
-    Plant plants[PLANTS_PER_ORDER];
+    Breakpoint breakpoints[MAX_PER_ORDER];
 } Order;

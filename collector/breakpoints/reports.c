@@ -7,7 +7,7 @@
 
 bool reports_send(const Listener *listener, const Order *order)
 {
-    const size_t size = offsetof(Order, plants) + order->count * sizeof(Plant);
+    const size_t size = offsetof(Order, breakpoints) + order->count * sizeof(Breakpoint);
     return send(listener->socket, order, size, MSG_NOSIGNAL) > 0;
 }
 
@@ -58,16 +58,18 @@ static void begin_image(Listener *listener, WatchedThread *thread, const Report 
     g_hash_table_insert(listener->threads, GINT_TO_POINTER(report->tid), next);
 }
 
-static void send_plants(Listener *listener, const Report *report)
+static void send_breakpoints(Listener *listener, const Report *report)
 {
     WatchedThread *thread = find_thread(listener, report->tid);
     listener->board->reading_symbols = true;
-    g_autoptr(GArray) plants = report->kind == REPORT_IMAGE ? plan_image(listener->plan, thread)
-                                                            : plan_modules(listener->plan, thread);
-    Order order = {.kind = ORDER_PLANT, .tid = report->tid, .value = report->value};
-    for (guint sent = 0; sent < plants->len; sent += order.count) {
-        order.count = MIN(plants->len - sent, PLANTS_PER_ORDER);
-        memcpy(order.plants, &g_array_index(plants, Plant, sent), order.count * sizeof(Plant));
+    g_autoptr(GArray) breakpoints = report->kind == REPORT_IMAGE
+                                        ? plan_image(listener->plan, thread)
+                                        : plan_modules(listener->plan, thread);
+    Order order = {.kind = ORDER_INSERT, .tid = report->tid, .value = report->value};
+    for (guint sent = 0; sent < breakpoints->len; sent += order.count) {
+        order.count = MIN(breakpoints->len - sent, MAX_PER_ORDER);
+        memcpy(order.breakpoints, &g_array_index(breakpoints, Breakpoint, sent),
+               order.count * sizeof(Breakpoint));
         reports_send(listener, &order);
     }
     listener->board->reading_symbols = false;
@@ -100,10 +102,10 @@ static void take_hit(Listener *listener, WatchedThread *thread, const Report *re
     Watch *watch = plan_watch(listener->plan, (uint32_t)report->value);
     const Registers *registers = &report->registers;
     const bool is_boundary = watch->row && calls_are_watched(thread, watch->row, registers);
-    const bool stands_in = is_boundary && thread->process->shimless && watch->in_system;
+    const bool is_recorded = is_boundary && thread->process->shimless && watch->in_system;
     const bool changes_mappings =
         watch->row && watch->in_system && calls_change_mappings(thread, watch->row, registers);
-    if (!stands_in && !changes_mappings && !watch->chosen) {
+    if (!is_recorded && !changes_mappings && !watch->chosen) {
         claim(listener, report);
         return;
     }
@@ -113,9 +115,9 @@ static void take_hit(Listener *listener, WatchedThread *thread, const Report *re
     const bool is_shims = callers.in_shim && (watch->row ? is_boundary : watch->in_system);
     if (!claim(listener, report) || is_shims)
         return;
-    if (stands_in || changes_mappings)
+    if (is_recorded || changes_mappings)
         calls_enter(thread, watch->row, registers, &callers);
-    if (!stands_in && watch->chosen)
+    if (!is_recorded && watch->chosen)
         add_function_call(thread, watch, registers, &callers);
 }
 
@@ -207,7 +209,7 @@ void reports_apply(Listener *listener, const Report *report, int memory)
         return;
     thread = find_thread(listener, report->tid);
     if (thread && (report->kind == REPORT_IMAGE || report->kind == REPORT_MODULES))
-        send_plants(listener, report);
+        send_breakpoints(listener, report);
     reports_send(listener, &(Order){.kind = ORDER_ANSWER,
                                     .question = report->question,
                                     .value = thread ? calls_awaited(thread) : 0});

@@ -4,7 +4,7 @@
 #include "collector/breakpoints/stack_copy.h"
 
 typedef struct {
-    SiteLesson lesson;
+    UnwindEntry entry;
     bool in_shim;
 } Place;
 
@@ -20,8 +20,7 @@ static Place place_of(WatchedThread *thread, uint64_t pc, bool interrupted)
     Place place = {{SITE_GENERATED, {.kind = RULE_CUT}},
                    at.module && module_kind(at.module->module) == MODULE_SHIM};
     if (at.path)
-        place.lesson =
-            address_space_lesson(space, thread->tid, &(RuleQuestion){pc, interrupted, 0});
+        place.entry = address_space_unwind(space, thread->tid, &(RuleQuestion){pc, interrupted, 0});
     g_hash_table_insert(process->places, key, g_memdup2(&place, sizeof place));
     return place;
 }
@@ -63,7 +62,7 @@ void callers_walk(Callers *callers, WatchedThread *thread, const Registers *regi
     callers->signalled = false;
 
     /* Unwind data also knows the entries that no call reaches, such as _start. */
-    Rule rule = code_lesson(thread->process->recording->code, module, address, true).rule;
+    Rule rule = code_unwind_entry(thread->process->recording->code, module, address, true).rule;
     if (rule.kind == RULE_CUT)
         rule = frame_entry_rule();
     StepResult result = walk_step(walk, &rule);
@@ -73,8 +72,8 @@ void callers_walk(Callers *callers, WatchedThread *thread, const Registers *regi
         look_for_open_call(callers, thread, walk);
         const Place place = place_of(thread, walk->pc, walk->interrupted);
         callers->in_shim += place.in_shim && callers->in_shim == callers->count;
-        callers->sites[callers->count++] = place.lesson.number;
-        result = walk_step(walk, &place.lesson.rule);
+        callers->sites[callers->count++] = place.entry.number;
+        result = walk_step(walk, &place.entry.rule);
     }
     callers->cut = result != STEP_OUTERMOST;
     if (callers->cut)

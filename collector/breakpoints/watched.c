@@ -104,20 +104,20 @@ WatchedThread *watched_born(Recording *recording, const Report *report, const Wa
 }
 
 /* Whether a new image has been told where the collector is, and if so, its birth token. */
-static bool is_invited(pid_t pid, uint64_t *birth)
+static bool has_socket_variable(pid_t pid, uint64_t *birth)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/environ", pid), *text = NULL;
     size_t size = 0;
-    bool invited = false;
+    bool found = false;
     g_file_get_contents(path, &text, &size, NULL);
     for (const char *entry = text; entry && entry < text + size; entry += strlen(entry) + 1) {
         if (!g_str_has_prefix(entry, SOCKET_VARIABLE "="))
             continue;
         const char *last = strrchr(entry, '#');
-        invited = true;
+        found = true;
         *birth = last ? g_ascii_strtoull(last + 1, NULL, 16) : 0;
     }
-    return invited;
+    return found;
 }
 
 /* The shim has said that it launches a program which it cannot enter. That one is traced after all.
@@ -144,7 +144,7 @@ WatchedThread *watched_image(WatchedThread *former, const Report *report, int me
     }
     WatchedProcess *process = new_process(recording, report, memory);
     uint64_t birth = 0;
-    if (!is_invited(process->pid, &birth)) {
+    if (!has_socket_variable(process->pid, &birth)) {
         birth = before->shimless ? birth_by(former) : claim_launch(process);
         process->shimless = before->shimless || birth;
     }

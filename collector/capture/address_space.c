@@ -323,15 +323,15 @@ static bool has_died(pid_t tid)
     return tid && (sizes ? g_str_has_prefix(sizes, "0 ") : kill(tid, 0) != 0 && errno == ESRCH);
 }
 
-SiteLesson address_space_lesson(AddressSpace *space, pid_t tid, const RuleQuestion *question)
+UnwindEntry address_space_unwind(AddressSpace *space, pid_t tid, const RuleQuestion *question)
 {
     const Location at =
         address_space_locate(space, tid, question->pc - !question->interrupted, question->unloads);
     if (!at.module && !has_died(tid))
         recording_note(space->recording, NOTE_WARNING, "cannot read %s, so stacks are cut there",
                        at.path ? at.path : "some of the program's code");
-    return code_lesson(space->recording->code, at.module, question->pc - at.bias,
-                       question->interrupted);
+    return code_unwind_entry(space->recording->code, at.module, question->pc - at.bias,
+                             question->interrupted);
 }
 
 Location address_space_locate_data(const AddressSpace *space, uint64_t address)

@@ -43,4 +43,4 @@ GArray *address_space_known_modules(const AddressSpace *space);
 /* The same, after looking again. */
 GArray *address_space_modules(AddressSpace *space, pid_t tid);
 
-SiteLesson address_space_lesson(AddressSpace *space, pid_t tid, const RuleQuestion *question);
+UnwindEntry address_space_unwind(AddressSpace *space, pid_t tid, const RuleQuestion *question);

@@ -32,14 +32,14 @@ typedef struct {
     uint32_t which;      /* an Own for PART_STANDS_IN, and a boundary for PART_WRAPPER */
     KnownModule *module; /* for the parts before those */
     CodePlace place;
-    uint64_t key; /* of its lesson */
+    uint64_t key; /* of its entry */
     SiteId id;    /* in the present trace, or NO_ID */
 } Site;
 
 typedef struct {
     uint64_t key;
-    SiteLesson lesson;
-} KeptLesson;
+    UnwindEntry entry;
+} KeptEntry;
 
 struct Code {
     Recording *recording;
@@ -154,9 +154,9 @@ static void forget_module(void *data, void *context)
     const KnownModule *known = data;
     Code *code = context;
     GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, known->lessons);
+    g_hash_table_iter_init(&iterator, known->entries);
     for (void *kept; g_hash_table_iter_next(&iterator, &kept, NULL);) {
-        const uint32_t number = ((KeptLesson *)kept)->lesson.number;
+        const uint32_t number = ((KeptEntry *)kept)->entry.number;
         g_array_index(code->sites, Site, number) = (Site){PART_SHIM, .id = NO_ID};
         g_array_append_val(code->free_numbers, number);
     }
@@ -213,21 +213,21 @@ static Site make_site(Code *code, KnownModule *known, const CodePlace *place, bo
     return (Site){part, .module = known, .place = *place};
 }
 
-SiteLesson code_lesson(Code *code, KnownModule *module, uint64_t pc, bool interrupted)
+UnwindEntry code_unwind_entry(Code *code, KnownModule *module, uint64_t pc, bool interrupted)
 {
     if (!module)
-        return (SiteLesson){code->unreadable_number, {.kind = RULE_CUT}};
+        return (UnwindEntry){code->unreadable_number, {.kind = RULE_CUT}};
     const uint64_t key = pc << 1 | interrupted;
-    KeptLesson *kept = g_hash_table_lookup(module->lessons, &key);
+    KeptEntry *kept = g_hash_table_lookup(module->entries, &key);
     if (!kept) {
         const CodePlace place = module_place(module->module, pc, interrupted);
         Site site = make_site(code, module, &place, !interrupted && place.address == pc);
         site.key = key;
-        kept = g_new(KeptLesson, 1);
-        *kept = (KeptLesson){key, {number_site(code, site), place.rule}};
-        g_hash_table_add(module->lessons, kept);
+        kept = g_new(KeptEntry, 1);
+        *kept = (KeptEntry){key, {number_site(code, site), place.rule}};
+        g_hash_table_add(module->entries, kept);
     }
-    return kept->lesson;
+    return kept->entry;
 }
 
 static Site *site_at(const Code *code, const uint32_t *numbers, size_t index)

@@ -20,7 +20,7 @@ bool extents_contain(const GArray *extents, uint64_t address);
 typedef struct {
     uint32_t number;
     Rule rule;
-} SiteLesson;
+} UnwindEntry;
 
 Code *code_new(Recording *recording);
 void code_free(Code *code);
@@ -38,7 +38,7 @@ bool code_is_named(const Code *code);
 void code_forget_unheld(Code *code);
 
 /* `pc` is the module's own address. `module` is NULL if its file could not be read. */
-SiteLesson code_lesson(Code *code, KnownModule *module, uint64_t pc, bool interrupted);
+UnwindEntry code_unwind_entry(Code *code, KnownModule *module, uint64_t pc, bool interrupted);
 
 /* The trace's site for one site number, or NO_ID if that is none or is the shim's own. */
 SiteId code_site(Code *code, uint32_t number);

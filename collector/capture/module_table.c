@@ -30,7 +30,7 @@ static void free_module(void *data)
         return;
     g_ptr_array_unref(known->process);
     g_clear_pointer(&known->start_code, g_array_unref);
-    g_hash_table_unref(known->lessons);
+    g_hash_table_unref(known->entries);
     module_close(known->module);
     g_free(known);
 }
@@ -64,7 +64,7 @@ static KnownModule *add_module(ModuleTable *table, char *identity, Module *modul
         known = g_new(KnownModule, 1);
         *known = (KnownModule){.module = module,
                                .id = NO_ID,
-                               .lessons =
+                               .entries =
                                    g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
                                .process = g_ptr_array_new(),
                                .identity = identity};

@@ -9,7 +9,7 @@ typedef struct ModuleTable ModuleTable;
 typedef struct {
     Module *module;
     ModuleId id;         /* in the present trace; NO_ID if that has had no use for it */
-    GHashTable *lessons; /* by pc */
+    GHashTable *entries; /* by pc */
     GPtrArray *process;  /* Module: all those of the process that was last seen to have it */
     GArray *start_code;  /* Extent: libc's start-up code in a static program; may be NULL */
     const char *identity;

@@ -1,6 +1,6 @@
 #include "collector/sampling/sampled_tasks.h"
 
-#include "collector/breakpoints/landmarks.h"
+#include "collector/capture/libc_symbols.h"
 #include "collector/capture/program_name.h"
 #include "collector/os/procfs.h"
 
@@ -129,9 +129,9 @@ static void find_start_code(KnownModule *executable)
 {
     if (!executable || executable->start_code)
         return;
-    Landmarks *landmarks = landmarks_find(executable->module);
-    executable->start_code = g_array_ref(landmarks->start_code);
-    landmarks_free(landmarks);
+    LibcSymbols *libc = libc_symbols_find(executable->module);
+    executable->start_code = g_array_ref(libc->start_code);
+    libc_symbols_free(libc);
 }
 
 /* Through a thread that lives, as the first one may have exited. */

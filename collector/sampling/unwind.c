@@ -56,17 +56,17 @@ static SavedRegister after_pop(Module *module, uint64_t pc, const Rule *rule, Sa
     return saved;
 }
 
-static SiteLesson lesson_at(Code *code, Location at, const Walk *walk, bool is_innermost)
+static UnwindEntry entry_at(Code *code, Location at, const Walk *walk, bool is_innermost)
 {
     if (!at.path)
-        return (SiteLesson){SITE_GENERATED, {.kind = RULE_CUT}};
+        return (UnwindEntry){SITE_GENERATED, {.kind = RULE_CUT}};
     const uint64_t pc = walk->pc - at.bias;
-    SiteLesson lesson = code_lesson(code, at.module, pc, walk->interrupted);
+    UnwindEntry entry = code_unwind_entry(code, at.module, pc, walk->interrupted);
     for (int i = 0; is_innermost && at.module && i < SAVED_REGISTERS; i++) {
-        SavedRegister *saved = frame_saved_register(&lesson.rule, i);
-        *saved = after_pop(at.module->module, pc, &lesson.rule, *saved);
+        SavedRegister *saved = frame_saved_register(&entry.rule, i);
+        *saved = after_pop(at.module->module, pc, &entry.rule, *saved);
     }
-    return lesson;
+    return entry;
 }
 
 StackId unwind_sample(Code *code, const AddressSpace *space, const SampleRecord *sample)
@@ -82,9 +82,9 @@ StackId unwind_sample(Code *code, const AddressSpace *space, const SampleRecord 
         const Location at = address_space_recall(space, walk->pc - !walk->interrupted);
         if (count == 0 && at.module && module_kind(at.module->module) == MODULE_SHIM)
             return NO_ID;
-        const SiteLesson lesson = lesson_at(code, at, walk, count == 0);
-        sites[count++] = lesson.number;
-        result = walk_step(walk, &lesson.rule);
+        const UnwindEntry entry = entry_at(code, at, walk, count == 0);
+        sites[count++] = entry.number;
+        result = walk_step(walk, &entry.rule);
     }
     return code_stack(code, sites, count, result != STEP_OUTERMOST);
 }

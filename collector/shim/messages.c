@@ -84,9 +84,9 @@ static void answer(Lane *lane, const Note *note, Answer given)
 
 static void teach_rule(Lane *lane, const Note *note)
 {
-    const SiteLesson lesson =
-        address_space_lesson(lane->thread->tracee->space, lane->thread->tid, &note->question);
-    answer(lane, note, (Answer){lesson.number, lesson.rule});
+    const UnwindEntry entry =
+        address_space_unwind(lane->thread->tracee->space, lane->thread->tid, &note->question);
+    answer(lane, note, (Answer){entry.number, entry.rule});
 }
 
 static void describe_descriptor(Drain *drain, Lane *lane, const Note *note)

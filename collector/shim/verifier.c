@@ -134,16 +134,16 @@ static bool add_frame(Verifier *verifier, uint64_t pc, bool interrupted, Unwound
     const uint64_t address = pc - !interrupted;
     const Location at =
         address_space_locate(verifier->space, verifier->tid, address, verifier->unloads);
-    const SiteLesson lesson =
-        at.path ? code_lesson(verifier->recording->code, at.module, pc - at.bias, interrupted)
-                : (SiteLesson){SITE_GENERATED, {.kind = RULE_CUT}};
-    unwound->numbers[unwound->count++] = lesson.number;
+    const UnwindEntry entry =
+        at.path ? code_unwind_entry(verifier->recording->code, at.module, pc - at.bias, interrupted)
+                : (UnwindEntry){SITE_GENERATED, {.kind = RULE_CUT}};
+    unwound->numbers[unwound->count++] = entry.number;
     if (unwound->count <= FRAMES_SHOWN)
         g_string_append_printf(unwound->shown, " %s+%lx",
                                at.module ? module_name(at.module->module) : "", pc - at.bias);
-    unwound->cut = lesson.rule.kind != RULE_OUTERMOST;
+    unwound->cut = entry.rule.kind != RULE_OUTERMOST;
     unw_proc_info_t info;
-    return lesson.rule.kind != RULE_CUT &&
+    return entry.rule.kind != RULE_CUT &&
            (unwound->cut ||
             find_procedure(verifier->unwinder, address, &info, false, verifier) == 0);
 }

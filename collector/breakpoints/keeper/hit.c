@@ -67,7 +67,7 @@ void hit_follow_handler(Task *task)
 
 static void note_turn(Task *task, const Trap *trap, const Registers *after)
 {
-    if (trap->hooks & HOOK_TURN && space_trap(task->space, machine_pc(after)))
+    if (trap->hooks & HOOK_LOOP && space_trap(task->space, machine_pc(after)))
         discount(task, after, false);
 }
 
@@ -155,7 +155,7 @@ static HitOutcome pass_trap(Task *task, Trap trap, Registers *registers)
 static HitOutcome pass_traps(Task *task, Trap trap, Registers *registers)
 {
     const HitOutcome outcome = pass_trap(task, trap, registers);
-    const Trap *next = outcome == HIT_PASSED && trap.hooks & HOOK_TURN
+    const Trap *next = outcome == HIT_PASSED && trap.hooks & HOOK_LOOP
                            ? space_trap(task->space, machine_pc(registers))
                            : NULL;
     return next ? pass_trap(task, *next, registers) : outcome;

@@ -87,8 +87,8 @@ static void plant(const Order *order)
 {
     Task *task = task_find(order->tid);
     for (uint32_t i = 0; task && order->value == task->space->generation && i < order->count; i++)
-        if (!space_plant(task->space, &order->plants[i]))
-            line_tell(task, (Report){REPORT_REFUSED, .value = order->plants[i].tag});
+        if (!space_plant(task->space, &order->breakpoints[i]))
+            line_tell(task, (Report){REPORT_REFUSED, .value = order->breakpoints[i].tag});
 }
 
 void line_serve(void)
@@ -99,7 +99,7 @@ void line_serve(void)
     const ssize_t size = recv(KEEPER_SOCKET, &order, sizeof order, MSG_DONTWAIT);
     if (size <= 0) {
         line.closed |= size == 0 || errno != EAGAIN;
-    } else if (order.kind == ORDER_PLANT) {
+    } else if (order.kind == ORDER_INSERT) {
         plant(&order);
     } else if (order.kind == ORDER_ANSWER) {
         line.answered = order.question;

@@ -114,7 +114,7 @@ Displaced space_instruction(const Space *space, const Trap *trap)
     return instruction;
 }
 
-bool space_plant(Space *space, const Plant *plant)
+bool space_plant(Space *space, const Breakpoint *plant)
 {
     Trap *planted = g_hash_table_lookup(space->traps, &plant->address);
     if (planted) {

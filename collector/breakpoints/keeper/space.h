@@ -25,7 +25,7 @@ Space *space_fork(const Space *parent, pid_t child);
 Space *space_hold(Space *space);
 void space_drop(Space *space);
 
-bool space_plant(Space *space, const Plant *plant);
+bool space_plant(Space *space, const Breakpoint *plant);
 const Trap *space_trap(const Space *space, uint64_t address);
 Displaced space_instruction(const Space *space, const Trap *trap);
 

@@ -15,7 +15,7 @@ typedef struct {
     GArray *hooked;        /* uint64_t: the functions for HOOK_SYSCALL */
     GArray *start_code;    /* Extent: what runs around main and start routines */
     GArray *private_locks; /* Extent */
-} Landmarks;
+} LibcSymbols;
 
-Landmarks *landmarks_find(const Module *module);
-void landmarks_free(Landmarks *landmarks);
+LibcSymbols *libc_symbols_find(const Module *module);
+void libc_symbols_free(LibcSymbols *libc);

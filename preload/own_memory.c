@@ -1,4 +1,4 @@
-#include "preload/footprint.h"
+#include "preload/own_memory.h"
 
 #include "preload/kernel.h"
 
@@ -18,16 +18,16 @@ static rlim_t least_limit(void)
     return space.rlim_cur < data.rlim_cur ? space.rlim_cur : data.rlim_cur;
 }
 
-bool footprint_is_limited(void)
+bool own_memory_is_limited(void)
 {
     return least_limit() != RLIM_INFINITY;
 }
 
-bool footprint_reserve(Budget *budget, size_t bytes, size_t share)
+bool own_memory_reserve(Quota *quota, size_t bytes, size_t share)
 {
-    if (atomic_fetch_add(budget, bytes) + bytes <= least_limit() / share)
+    if (atomic_fetch_add(quota, bytes) + bytes <= least_limit() / share)
         return true;
-    *budget -= bytes;
+    *quota -= bytes;
     return false;
 }
 
@@ -39,21 +39,21 @@ static bool is_locked(const void *page)
     return KERNEL(madvise, page, PAGE_BYTES, MADV_DONTNEED) == -EINVAL;
 }
 
-void footprint_unlock(const void *start, size_t bytes)
+void own_memory_unlock(const void *start, size_t bytes)
 {
     if (is_locked((const char *)start + bytes - 1 - (bytes - 1) % PAGE_BYTES))
         KERNEL(munlock, start, bytes);
 }
 
-Range footprint_image(void)
+PageRange own_memory_image(void)
 {
-    return (Range){(uintptr_t)__ehdr_start,
-                   ((uintptr_t)_end + PAGE_BYTES - 1) & -(uintptr_t)PAGE_BYTES};
+    return (PageRange){(uintptr_t)__ehdr_start,
+                       ((uintptr_t)_end + PAGE_BYTES - 1) & -(uintptr_t)PAGE_BYTES};
 }
 
-void footprint_unlock_image(void)
+void own_memory_unlock_image(void)
 {
-    const Range image = footprint_image();
+    const PageRange image = own_memory_image();
     if (is_locked(__ehdr_start))
         KERNEL(munlock, image.start, image.end - image.start);
 }

@@ -1,4 +1,4 @@
-#include "preload/wild.h"
+#include "preload/bad_pointers.h"
 
 #include "preload/kernel.h"
 
@@ -30,17 +30,17 @@ static bool text_faults(const char *text, uintptr_t *good_page)
     return true;
 }
 
-bool wild_bytes(const void *bytes, size_t size)
+bool is_bad_buffer(const void *bytes, size_t size)
 {
     return bytes_fault(bytes, size, &(uintptr_t){0});
 }
 
-bool wild_text(const char *text)
+bool is_bad_string(const char *text)
 {
     return text_faults(text, &(uintptr_t){0});
 }
 
-bool wild_texts(char *const *texts)
+bool is_bad_string_array(char *const *texts)
 {
     if (!texts)
         return false;

@@ -27,7 +27,7 @@ INLINE bool can_try_first(const Call *call)
 }
 
 /* detail: the row of its try form. A lock that is free makes one event, not two. */
-INLINE long shape_acquire(Call *call)
+INLINE long record_acquire(Call *call)
 {
     const long lock = call->arguments[0];
     if (!call_begin(call))
@@ -39,7 +39,7 @@ INLINE long shape_acquire(Call *call)
     return 0;
 }
 
-INLINE long shape_attempt(Call *call)
+INLINE long record_attempt(Call *call)
 {
     const bool recorded = call_begin(call);
     const long returned = call_real(call);
@@ -49,7 +49,7 @@ INLINE long shape_attempt(Call *call)
 }
 
 /* Published first: the thread that this lets go may end the process before the call returns. */
-INLINE long shape_release(Call *call)
+INLINE long record_release(Call *call)
 {
     const long object = call->arguments[0];
     const bool recorded = call_begin(call) && call_whole(call, (uint64_t)object, 0);
@@ -60,7 +60,7 @@ INLINE long shape_release(Call *call)
 }
 
 /* The same for a function that returns nothing. */
-INLINE long shape_give_up(Call *call)
+INLINE long record_release_void(Call *call)
 {
     if (call_begin(call))
         call_whole(call, (uint64_t)call->arguments[0], 0);

@@ -1,4 +1,4 @@
-#include "collector/breakpoints/landmarks.h"
+#include "collector/capture/libc_symbols.h"
 
 #include "collector/breakpoints/rows.h"
 #include "collector/symbols/elf_file.h"
@@ -33,55 +33,53 @@ static bool is_static_program(Elf *elf)
     return header && header->e_type == ET_EXEC;
 }
 
-static void add_row(Landmarks *landmarks, const char *name, uint64_t address, uint64_t size)
+static void add_row(LibcSymbols *libc, const char *name, uint64_t address, uint64_t size)
 {
     const Row *row = row_named(name);
-    const Row *alias = g_hash_table_lookup(landmarks->rows, (void *)address);
+    const Row *alias = g_hash_table_lookup(libc->rows, (void *)address);
     if (row)
-        g_hash_table_insert(landmarks->row_ends, (void *)address, (void *)(address + size));
+        g_hash_table_insert(libc->row_ends, (void *)address, (void *)(address + size));
     if (row && (!alias || row < alias))
-        g_hash_table_insert(landmarks->rows, (void *)address, (void *)row);
+        g_hash_table_insert(libc->rows, (void *)address, (void *)row);
 }
 
-static void add_symbol(Landmarks *landmarks, const char *name, const GElf_Sym *symbol, bool is_own)
+static void add_symbol(LibcSymbols *libc, const char *name, const GElf_Sym *symbol, bool is_own)
 {
     const uint64_t address = symbol->st_value;
-    if (g_str_equal(name, "_r_debug") && !landmarks->loader_list)
-        landmarks->loader_list = address;
+    if (g_str_equal(name, "_r_debug") && !libc->loader_list)
+        libc->loader_list = address;
     if (g_strv_contains(private_names, name))
-        g_array_append_vals(landmarks->private_locks, &(Extent){address, address + symbol->st_size},
-                            1);
+        g_array_append_vals(libc->private_locks, &(Extent){address, address + symbol->st_size}, 1);
     if (GELF_ST_TYPE(symbol->st_info) != STT_FUNC)
         return;
-    landmarks->has_symbols = true;
-    landmarks->has_musl |= g_str_equal(name, "__init_libc");
+    libc->has_symbols = true;
+    libc->has_musl |= g_str_equal(name, "__init_libc");
     if (g_str_equal(name, "_dl_debug_state"))
-        landmarks->loader_hook = address;
+        libc->loader_hook = address;
     if (g_str_equal(name, "__errno_location"))
-        landmarks->errno_location = address;
-    if (landmarks->is_static && g_strv_contains(start_names, name))
-        g_array_append_vals(landmarks->start_code, &(Extent){address, address + symbol->st_size},
-                            1);
+        libc->errno_location = address;
+    if (libc->is_static && g_strv_contains(start_names, name))
+        g_array_append_vals(libc->start_code, &(Extent){address, address + symbol->st_size}, 1);
     if (!is_own && g_strv_contains(hooked_names, name))
-        g_array_append_val(landmarks->hooked, address);
+        g_array_append_val(libc->hooked, address);
     if (!is_own)
-        add_row(landmarks, name, address, symbol->st_size);
+        add_row(libc, name, address, symbol->st_size);
 }
 
-Landmarks *landmarks_find(const Module *module)
+LibcSymbols *libc_symbols_find(const Module *module)
 {
-    Landmarks *landmarks = g_new0(Landmarks, 1);
-    landmarks->rows = g_hash_table_new(NULL, NULL);
-    landmarks->row_ends = g_hash_table_new(NULL, NULL);
-    landmarks->hooked = g_array_new(false, false, sizeof(uint64_t));
-    landmarks->start_code = g_array_new(false, false, sizeof(Extent));
-    landmarks->private_locks = g_array_new(false, false, sizeof(Extent));
+    LibcSymbols *libc = g_new0(LibcSymbols, 1);
+    libc->rows = g_hash_table_new(NULL, NULL);
+    libc->row_ends = g_hash_table_new(NULL, NULL);
+    libc->hooked = g_array_new(false, false, sizeof(uint64_t));
+    libc->start_code = g_array_new(false, false, sizeof(Extent));
+    libc->private_locks = g_array_new(false, false, sizeof(Extent));
     g_autoptr(Elf) elf = elf_file_open(module_fd(module));
-    landmarks->is_static = elf && is_static_program(elf);
-    if (!elf || (!landmarks->is_static && module_kind(module) != MODULE_LIBC &&
+    libc->is_static = elf && is_static_program(elf);
+    if (!elf || (!libc->is_static && module_kind(module) != MODULE_LIBC &&
                  module_kind(module) != MODULE_LOADER))
-        return landmarks;
-    Elf_Scn *section = elf_file_section(elf, landmarks->is_static ? ".symtab" : ".dynsym");
+        return libc;
+    Elf_Scn *section = elf_file_section(elf, libc->is_static ? ".symtab" : ".dynsym");
     Elf_Data *data = elf_getdata(section, NULL);
     GElf_Sym symbol;
     bool in_source_file = false;
@@ -92,19 +90,19 @@ Landmarks *landmarks_find(const Module *module)
         if (GELF_ST_TYPE(symbol.st_info) == STT_FILE)
             in_source_file = name && *name;
         if (name && symbol.st_shndx != SHN_UNDEF)
-            add_symbol(landmarks, name, &symbol,
+            add_symbol(libc, name, &symbol,
                        in_source_file && GELF_ST_BIND(symbol.st_info) == STB_LOCAL &&
                            GELF_ST_VISIBILITY(symbol.st_other) != STV_HIDDEN);
     }
-    return landmarks;
+    return libc;
 }
 
-void landmarks_free(Landmarks *landmarks)
+void libc_symbols_free(LibcSymbols *libc)
 {
-    g_hash_table_unref(landmarks->rows);
-    g_hash_table_unref(landmarks->row_ends);
-    g_array_unref(landmarks->hooked);
-    g_array_unref(landmarks->start_code);
-    g_array_unref(landmarks->private_locks);
-    g_free(landmarks);
+    g_hash_table_unref(libc->rows);
+    g_hash_table_unref(libc->row_ends);
+    g_array_unref(libc->hooked);
+    g_array_unref(libc->start_code);
+    g_array_unref(libc->private_locks);
+    g_free(libc);
 }
