@@ -2,8 +2,10 @@
 
 #include "common/draft.h"
 #include "common/fail.h"
+#include "common/files.h"
+#include "trace/contents.h"
 #include "trace/disk_space.h"
-#include "trace/loader.h"
+#include "trace/reader.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -40,9 +42,9 @@ static bool load(Amendment *amendment, GError **error)
     if (!amendment->trace)
         return false;
     const Trace *trace = amendment->trace;
-    if (!trace->sound.has_all_code)
+    if (!trace->intact.has_all_code)
         return fail(error, "cannot add names to %s: %s", path, trace->summary.damage);
-    amendment->writer = trace_writer_new_after(trace->sound.functions);
+    amendment->writer = trace_writer_new_after(trace->intact.functions);
     return true;
 }
 
@@ -75,7 +77,7 @@ uint32_t amendment_site_count(const Amendment *amendment)
 
 StoredSite amendment_site(const Amendment *amendment, SiteId id)
 {
-    const Site *site = AT(amendment->trace->sites, Site, id);
+    const LoadedSite *site = AT(amendment->trace->sites, LoadedSite, id);
     return (StoredSite){{site->module, site->address, site->function},
                         site->frame_count
                             ? AT(amendment->trace->site_frames, TraceSiteFrame, site->first_frame)
@@ -86,7 +88,7 @@ StoredSite amendment_site(const Amendment *amendment, SiteId id)
 
 uint32_t amendment_function_count(const Amendment *amendment)
 {
-    return amendment->trace->sound.functions;
+    return amendment->trace->intact.functions;
 }
 
 TraceWriter *amendment_writer(Amendment *amendment)
@@ -106,13 +108,13 @@ static bool write_copy(Amendment *amendment, GBytes *added, int fd)
 {
     const char *bytes = g_mapped_file_get_contents(amendment->bytes);
     const size_t size = g_mapped_file_get_length(amendment->bytes);
-    const size_t sound = amendment->trace->sound.bytes;
+    const size_t intact = amendment->trace->intact.bytes;
     /* Else root would lock the owner out. */
     if (geteuid() == 0 && fchown(fd, amendment->status.st_uid, amendment->status.st_gid) != 0)
         return false;
-    return fchmod(fd, 0600) == 0 && write_all(fd, bytes, sound) &&
+    return fchmod(fd, 0600) == 0 && write_all(fd, bytes, intact) &&
            write_all(fd, g_bytes_get_data(added, NULL), g_bytes_get_size(added)) &&
-           write_all(fd, bytes + sound, size - sound) && fsync(fd) == 0;
+           write_all(fd, bytes + intact, size - intact) && fsync(fd) == 0;
 }
 
 static bool is_unchanged(const Amendment *amendment, const char *file)

@@ -121,7 +121,7 @@ Destination *chunk_writer_destination(const ChunkWriter *writer)
 }
 
 /* Builds the chunk in writer->chunk. Returns its size, or a zstd error code. */
-static size_t compress(ChunkWriter *writer, const Span *spans, size_t count)
+static size_t compress(ChunkWriter *writer, const ByteSpan *spans, size_t count)
 {
     size_t total = 0;
     for (size_t i = 0; i < count; i++)
@@ -149,7 +149,7 @@ static void stop(ChunkWriter *writer, const char *reason)
     writer->failure = g_strdup_printf("stopped writing %s: %s", writer->path, reason);
     uint8_t length = (uint8_t)MIN(strlen(reason), MAX_REASON_BYTES);
     uint8_t head[] = {RECORD_STOP, (uint8_t)(length + 1), length};
-    size_t size = compress(writer, (Span[]){{head, sizeof head}, {reason, length}}, 2);
+    size_t size = compress(writer, (ByteSpan[]){{head, sizeof head}, {reason, length}}, 2);
     if (!ZSTD_isError(size))
         write_whole(writer, writer->chunk, size);
 }
@@ -164,7 +164,7 @@ static uint64_t room_on_disk(const ChunkWriter *writer)
     return MAX(disk_space_room(writer->disk), STOP_CHUNK_BYTES) - STOP_CHUNK_BYTES;
 }
 
-void chunk_writer_append(ChunkWriter *writer, const Span *spans, size_t count)
+void chunk_writer_append(ChunkWriter *writer, const ByteSpan *spans, size_t count)
 {
     if (writer->failure)
         return;
@@ -188,7 +188,7 @@ void chunk_writer_append(ChunkWriter *writer, const Span *spans, size_t count)
     }
 }
 
-GBytes *chunk_writer_pack(ChunkWriter *writer, Span span)
+GBytes *chunk_writer_pack(ChunkWriter *writer, ByteSpan span)
 {
     size_t size = compress(writer, &span, 1);
     return g_bytes_new(writer->chunk, writer->failure || ZSTD_isError(size) ? 0 : size);

@@ -1,8 +1,10 @@
 /* What a Trace holds. Only the reader's own files include this. */
 #pragma once
 
-#include "trace/trace.h"
-#include "trace/writer.h"
+#include "trace/events.h"
+#include "trace/loaded.h"
+
+#include <glib.h>
 
 #define AT(array, Type, index) (&g_array_index(array, Type, index))
 
@@ -18,6 +20,13 @@ typedef struct {
     SiteId routine; /* or NO_ID */
 } ThreadEntry;
 
+typedef struct {
+    ModuleId module;
+    uint64_t address;
+    FunctionId function, callee;
+    uint32_t first_frame, frame_count; /* in site_frames; none until it is named */
+} LoadedSite;
+
 /* What many calls have in common. */
 typedef struct {
     uint64_t object, value;
@@ -29,7 +38,7 @@ typedef struct {
     uint8_t role;
     uint8_t flags : 7; /* CallFlags */
     bool cut : 1;
-} Shape;
+} CallBody;
 
 /* What many exits have in common. */
 typedef struct {
@@ -47,15 +56,15 @@ typedef struct {
         uint32_t outer; /* until it returns: the thread's next open entry, or NO_ID */
         uint64_t end_ns;
     };
-    uint32_t shape, outcome;
-} Entry;
+    uint32_t body, outcome;
+} TimedCall;
 
 /* Calls that follow one another in the file, of one thread and close in time. */
 typedef struct {
     uint64_t start_ns; /* of the first */
     ThreadId thread;
     CallId first;
-} Run;
+} CallRun;
 
 #define DETAIL_IS_ENTRY 0x80000000U
 
@@ -64,8 +73,8 @@ enum { BLOCK_BITS = 4, BLOCK_CALLS = 1 << BLOCK_BITS, AFTER_BITS = 32 - BLOCK_BI
 typedef struct {
     uint32_t after_ns : AFTER_BITS; /* since its run began */
     uint32_t run : BLOCK_BITS;      /* counted from the first of its block */
-    uint32_t detail; /* the index of a Shape, or DETAIL_IS_ENTRY and that of an Entry */
-} Call;
+    uint32_t detail; /* the index of a CallBody, or DETAIL_IS_ENTRY and that of an TimedCall */
+} StoredCall;
 
 struct Trace {
     TraceSummary summary;
@@ -81,7 +90,7 @@ struct Trace {
     GArray *variables;             /* TraceVariable */
     GHashTable *variable_by_place, *pointer_by_serial;
     GArray *stalls;              /* TraceStall */
-    GArray *sites, *site_frames; /* Site, TraceSiteFrame */
+    GArray *sites, *site_frames; /* LoadedSite, TraceSiteFrame */
     TraceSampling sampling;
     /* TraceSample. While the file loads, each has a LifeId and a StackId for its thread and frame.
      */
@@ -92,37 +101,35 @@ struct Trace {
         uint64_t bytes;
         uint32_t functions;
         bool has_all_code; /* the header and every module, function, boundary and site */
-    } sound;
-    Call *calls;          /* in the file's order; summary.calls of them */
+    } intact;
+    StoredCall *calls;    /* in the file's order; summary.calls of them */
     uint32_t *block_runs; /* for every BLOCK_CALLS calls, the run of the first */
-    Run *runs;
+    CallRun *runs;
     uint32_t run_count;
-    Shape *shapes;
-    Entry *entries;
+    CallBody *bodies;
+    TimedCall *entries;
     Outcome *outcomes;
 };
 
-Trace *trace_new(void);
-
-static inline const Run *run_of(const Trace *trace, CallId id)
+static inline const CallRun *run_of(const Trace *trace, CallId id)
 {
     return &trace->runs[trace->block_runs[id / BLOCK_CALLS] + trace->calls[id].run];
 }
 
 /* NULL for a call that is one event. */
-static inline Entry *entry_of(const Trace *trace, CallId id)
+static inline TimedCall *entry_of(const Trace *trace, CallId id)
 {
     const uint32_t detail = trace->calls[id].detail;
     return detail & DETAIL_IS_ENTRY ? &trace->entries[detail & ~DETAIL_IS_ENTRY] : NULL;
 }
 
-static inline const Shape *shape_of(const Trace *trace, CallId id)
+static inline const CallBody *body_of(const Trace *trace, CallId id)
 {
     const uint32_t detail = trace->calls[id].detail;
-    return &trace->shapes[detail & DETAIL_IS_ENTRY ? entry_of(trace, id)->shape : detail];
+    return &trace->bodies[detail & DETAIL_IS_ENTRY ? entry_of(trace, id)->body : detail];
 }
 
-static inline bool entry_has_returned(const Entry *entry)
+static inline bool entry_has_returned(const TimedCall *entry)
 {
     return entry->outcome < OUTCOME_LEFT;
 }

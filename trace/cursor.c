@@ -1,28 +1,29 @@
 /* Merges the threads' calls by start time; the file's order breaks ties. */
 #include "trace/contents.h"
+#include "trace/trace.h"
 
 typedef struct {
     uint64_t start_ns;
     CallId call;
     uint32_t run;
-} Head;
+} NextCall;
 
 struct TraceCursor {
     const Trace *trace;
     uint32_t *following; /* by run: the next of its thread, or NO_ID */
-    Head *heap;          /* the next call of each thread that has one, earliest on top */
+    NextCall *heap;      /* the next call of each thread that has one, earliest on top */
     size_t size;
 };
 
-static inline bool before(Head a, Head b)
+static inline bool before(NextCall a, NextCall b)
 {
     return a.start_ns != b.start_ns ? a.start_ns < b.start_ns : a.call < b.call;
 }
 
 /* Puts `head` at `hole` or below it. */
-static inline void sink(TraceCursor *cursor, size_t hole, Head head)
+static inline void sink(TraceCursor *cursor, size_t hole, NextCall head)
 {
-    Head *heap = cursor->heap;
+    NextCall *heap = cursor->heap;
     for (size_t child; (child = 2 * hole + 1) < cursor->size; hole = child) {
         child += child + 1 < cursor->size && before(heap[child + 1], heap[child]);
         if (!before(heap[child], head))
@@ -32,9 +33,9 @@ static inline void sink(TraceCursor *cursor, size_t hole, Head head)
     heap[hole] = head;
 }
 
-static Head head_of_run(const Trace *trace, uint32_t run)
+static NextCall head_of_run(const Trace *trace, uint32_t run)
 {
-    return (Head){trace->runs[run].start_ns, trace->runs[run].first, run};
+    return (NextCall){trace->runs[run].start_ns, trace->runs[run].first, run};
 }
 
 TraceCursor *trace_cursor_new(const Trace *trace)
@@ -43,7 +44,7 @@ TraceCursor *trace_cursor_new(const Trace *trace)
     TraceCursor *cursor = g_new(TraceCursor, 1);
     *cursor = (TraceCursor){.trace = trace,
                             .following = g_new(uint32_t, trace->run_count),
-                            .heap = g_new(Head, threads + 1)};
+                            .heap = g_new(NextCall, threads + 1)};
     g_autofree uint32_t *first = g_new(uint32_t, threads + 1);
     for (ThreadId thread = 0; thread < threads; thread++)
         first[thread] = NO_ID;
@@ -59,16 +60,16 @@ TraceCursor *trace_cursor_new(const Trace *trace)
     return cursor;
 }
 
-static inline TraceVisit visit(const Trace *trace, Head head)
+static inline TraceVisit visit(const Trace *trace, NextCall head)
 {
-    const Entry *entry = entry_of(trace, head.call);
-    const Shape *shape = shape_of(trace, head.call);
+    const TimedCall *entry = entry_of(trace, head.call);
+    const CallBody *body = body_of(trace, head.call);
     const bool exited = entry && entry_has_returned(entry);
     return (TraceVisit){.call = head.call,
                         .thread = trace->runs[head.run].thread,
-                        .frame = shape->frame,
-                        .role = shape->role,
-                        .flags = (uint8_t)(shape->flags | (exited ? CALL_RETURNED : 0)),
+                        .frame = body->frame,
+                        .role = body->role,
+                        .flags = (uint8_t)(body->flags | (exited ? CALL_RETURNED : 0)),
                         .start_ns = head.start_ns,
                         .end_ns = exited ? entry->end_ns : head.start_ns};
 }
@@ -77,11 +78,11 @@ static inline TraceVisit visit(const Trace *trace, Head head)
 static size_t read_run(TraceCursor *cursor, TraceVisit *restrict visits, size_t room)
 {
     const Trace *trace = cursor->trace;
-    Head head = cursor->heap[0], rival = {UINT64_MAX, NO_ID, NO_ID};
+    NextCall head = cursor->heap[0], rival = {UINT64_MAX, NO_ID, NO_ID};
     for (size_t child = 1; child < MIN(cursor->size, 3); child++)
         if (before(cursor->heap[child], rival))
             rival = cursor->heap[child];
-    const Run *run = &trace->runs[head.run];
+    const CallRun *run = &trace->runs[head.run];
     const CallId end = head.run + 1 < trace->run_count ? run[1].first : trace->summary.calls;
     size_t count = 0;
     do {

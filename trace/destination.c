@@ -18,7 +18,7 @@ enum { PRIVATE = 0600, WRITING = O_WRONLY | O_CLOEXEC | O_NOCTTY };
 typedef struct {
     int fd; /* or -1 */
     bool is_trace;
-} Claim;
+} LockedFile;
 
 struct Destination {
     char *path;         /* as given */
@@ -26,7 +26,7 @@ struct Destination {
     int fd;
     bool is_new; /* nothing was at the path, so the file is there already, though not published */
     Draft draft;
-    Claim of_target, of_old;
+    LockedFile of_target, of_old;
 };
 
 G_DEFINE_QUARK(heddle_destination_busy, destination_busy)
@@ -55,7 +55,7 @@ static void release(int *fd)
     *fd = -1;
 }
 
-static bool claim_file(Claim *claim, const char *file, const char *shown, GError **error)
+static bool claim_file(LockedFile *claim, const char *file, const char *shown, GError **error)
 {
     struct stat status;
     if (lstat(file, &status) == 0 && !S_ISREG(status.st_mode))
@@ -161,7 +161,7 @@ static bool rotate(const char *draft, const char *target, const char *old)
 static bool replace(Destination *destination, GError **error)
 {
     const char *draft = destination->draft.path, *target = destination->target;
-    const Claim *claim = &destination->of_target;
+    const LockedFile *claim = &destination->of_target;
     if (!g_file_test(target, G_FILE_TEST_EXISTS))
         return rename(draft, target) == 0 || cannot_write(destination, error);
     /* Other programs know nothing of the locks, and may have written to either name by now. */

@@ -1,17 +1,18 @@
 #include "trace/event_encoder.h"
 
+#include <glib.h>
 #include <string.h>
 
 enum { BUCKET_BITS = 14, WAYS = 4 };
 
-/* Each way is 16 bits of a shape's hash above its slot, newest first. A way is only a hint: its
+/* Each way is 16 bits of a body's hash above its slot, newest first. A way is only a hint: its
  * slot may have been filled again since. */
 typedef struct {
     uint32_t ways[WAYS];
 } Bucket;
 
 struct EventEncoder {
-    Slot slots[SHAPE_SLOTS];
+    EventSlot slots[SLOT_COUNT];
     Bucket buckets[1 << BUCKET_BITS];
     uint8_t *start[COLUMN_COUNT], *end[COLUMN_COUNT];
     uint16_t newest, visited;
@@ -21,21 +22,21 @@ EventEncoder *event_encoder_new(size_t capacity)
 {
     /* Aligned so that no slot straddles two cache lines. */
     EventEncoder *encoder = g_aligned_alloc0(1, sizeof *encoder, 64);
-    for (size_t i = 0; i < SHAPE_SLOTS; i++)
+    for (size_t i = 0; i < SLOT_COUNT; i++)
         encoder->slots[i].kind = KIND_NONE;
-    for (Column column = 0; column < COLUMN_COUNT; column++)
+    for (EventColumn column = 0; column < COLUMN_COUNT; column++)
         encoder->start[column] = encoder->end[column] = g_malloc(capacity);
     return encoder;
 }
 
 void event_encoder_free(EventEncoder *encoder)
 {
-    for (Column column = 0; column < COLUMN_COUNT; column++)
+    for (EventColumn column = 0; column < COLUMN_COUNT; column++)
         g_free(encoder->start[column]);
     g_aligned_free(encoder);
 }
 
-static inline void put(EventEncoder *encoder, Column column, uint64_t number)
+static inline void put(EventEncoder *encoder, EventColumn column, uint64_t number)
 {
     encoder->end[column] = put_varint(encoder->end[column], number);
 }
@@ -45,13 +46,13 @@ static inline uint32_t kind_of(const TraceEvent *event)
     return event->boundary | (uint32_t)event->phase << 16 | (uint32_t)event->flags << 24;
 }
 
-static inline bool holds(const Slot *slot, const TraceEvent *event)
+static inline bool holds(const EventSlot *slot, const TraceEvent *event)
 {
     return ((slot->stack ^ event->stack) | (slot->kind ^ kind_of(event)) |
             (slot->object ^ event->object) | (slot->value ^ event->value)) == 0;
 }
 
-static inline uint64_t hash_shape(const TraceEvent *event)
+static inline uint64_t hash_body(const TraceEvent *event)
 {
     uint64_t place = (uint64_t)kind_of(event) << 32 | event->stack;
     uint64_t sum = place * 0x9e3779b97f4a7c15U + event->object * 0xc2b2ae3d27d4eb4fU +
@@ -60,7 +61,7 @@ static inline uint64_t hash_shape(const TraceEvent *event)
 }
 
 /* Writes how the event differs from `base`, and gives it the oldest slot. Returns its code. */
-static inline uint8_t add_shape(EventEncoder *encoder, const TraceEvent *event, Slot base)
+static inline uint8_t add_body(EventEncoder *encoder, const TraceEvent *event, EventSlot base)
 {
     uint8_t code = CODE_NEW;
     if (event->stack != base.stack) {
@@ -80,15 +81,15 @@ static inline uint8_t add_shape(EventEncoder *encoder, const TraceEvent *event, 
         put(encoder, COLUMN_VALUES, zigzag(event->value - base.value));
     }
     encoder->slots[++encoder->newest] =
-        (Slot){event->stack, kind_of(event), event->object, event->value, base.successor, 0};
+        (EventSlot){event->stack, kind_of(event), event->object, event->value, base.successor, 0};
     return code;
 }
 
 /* Returns the slot of an event that was not the one predicted. */
-static inline uint16_t encode_surprise(EventEncoder *encoder, const TraceEvent *event,
-                                       uint16_t predicted, uint8_t *code)
+static inline uint16_t encode_mispredicted(EventEncoder *encoder, const TraceEvent *event,
+                                           uint16_t predicted, uint8_t *code)
 {
-    uint64_t hash = hash_shape(event);
+    uint64_t hash = hash_body(event);
     uint32_t *ways = encoder->buckets[hash >> (64 - BUCKET_BITS)].ways;
     uint32_t tag = (uint16_t)(hash >> 32);
     for (size_t way = 0; way < WAYS; way++) {
@@ -100,7 +101,7 @@ static inline uint16_t encode_surprise(EventEncoder *encoder, const TraceEvent *
             return slot;
         }
     }
-    *code = add_shape(encoder, event, encoder->slots[predicted]);
+    *code = add_body(encoder, event, encoder->slots[predicted]);
     Bucket older;
     memcpy(&older, ways, sizeof older);
     memcpy(ways + 1, &older, sizeof older - sizeof *ways);
@@ -122,7 +123,7 @@ void event_encoder_add(EventEncoder *encoder, ThreadId thread, ThreadPosition *p
         uint16_t slot = encoder->slots[previous].successor;
         uint8_t code = CODE_PREDICTED;
         if (!holds(&encoder->slots[slot], event)) {
-            slot = encode_surprise(encoder, event, slot, &code);
+            slot = encode_mispredicted(encoder, event, slot, &code);
             encoder->slots[previous].successor = slot;
         }
         previous = slot;
@@ -143,21 +144,22 @@ void event_encoder_visit_novel(EventEncoder *encoder, void (*visit)(void *, cons
                                void *data)
 {
     while (encoder->visited != encoder->newest) {
-        const Slot *slot = &encoder->slots[++encoder->visited];
+        const EventSlot *slot = &encoder->slots[++encoder->visited];
         visit(data, &(TraceEvent){0, slot->stack, (uint16_t)slot->kind, (uint8_t)(slot->kind >> 16),
                                   (uint8_t)(slot->kind >> 24), slot->object, slot->value});
     }
 }
 
-Span event_encoder_column(const EventEncoder *encoder, Column column)
+ByteSpan event_encoder_column(const EventEncoder *encoder, EventColumn column)
 {
-    return (Span){encoder->start[column], (size_t)(encoder->end[column] - encoder->start[column])};
+    return (ByteSpan){encoder->start[column],
+                      (size_t)(encoder->end[column] - encoder->start[column])};
 }
 
 size_t event_encoder_size(const EventEncoder *encoder)
 {
     size_t size = 0;
-    for (Column column = 0; column < COLUMN_COUNT; column++)
+    for (EventColumn column = 0; column < COLUMN_COUNT; column++)
         size += event_encoder_column(encoder, column).size;
     return size;
 }

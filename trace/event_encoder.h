@@ -1,8 +1,8 @@
 /* Turns events into the columns of an events record. */
 #pragma once
 
+#include "trace/events.h"
 #include "trace/format.h"
-#include "trace/writer.h"
 
 typedef struct EventEncoder EventEncoder;
 
@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
     const void *start;
     size_t size;
-} Span;
+} ByteSpan;
 
 enum { MAX_EVENT_BYTES = 64 }; /* that one event adds to all the columns together */
 
@@ -27,12 +27,12 @@ void event_encoder_free(EventEncoder *encoder);
 void event_encoder_add(EventEncoder *encoder, ThreadId thread, ThreadPosition *position,
                        const TraceEvent *events, size_t count);
 
-/* The shapes that the dictionary has gained since this was last called. */
+/* The bodies that the dictionary has gained since this was last called. */
 void event_encoder_visit_novel(EventEncoder *encoder, void (*visit)(void *, const TraceEvent *),
                                void *data);
 
 size_t event_encoder_size(const EventEncoder *encoder);
-Span event_encoder_column(const EventEncoder *encoder, Column column);
+ByteSpan event_encoder_column(const EventEncoder *encoder, EventColumn column);
 
 /* Empties the columns. The dictionary lasts for the whole file. */
 void event_encoder_clear(EventEncoder *encoder);

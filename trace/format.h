@@ -64,18 +64,18 @@ typedef enum {
     COLUMN_DELAYS,
     COLUMN_LONG_DELAYS,
     COLUMN_COUNT
-} Column;
+} EventColumn;
 
 enum {
     CODE_PREDICTED = 0,
     CODE_SLOT = 1,
-    CODE_NEW = 16, /* with a bit for each field that is not the predicted shape's */
+    CODE_NEW = 16, /* with a bit for each field that is not the predicted body's */
     NEW_STACK = 1 << 0,
     NEW_KIND = 1 << 1,
     NEW_OBJECT = 1 << 2,
     NEW_VALUE = 1 << 3,
     LONG_DELAY = 255,
-    SHAPE_SLOTS = 1 << 16,
+    SLOT_COUNT = 1 << 16,
     KIND_NONE = 0xff << 16, /* of a slot that was never filled: a phase that no event has */
 };
 
@@ -85,8 +85,8 @@ typedef struct {
     uint32_t kind; /* boundary | phase << 16 | flags << 24 */
     uint64_t object, value;
     uint16_t successor; /* the slot that followed this one last time */
-    uint32_t detail;    /* the reader's own: its Shape, or an exit's Outcome */
-} Slot;
+    uint32_t detail;    /* the reader's own: its CallBody, or an exit's Outcome */
+} EventSlot;
 
 static inline uint64_t zigzag(uint64_t difference)
 {

@@ -18,7 +18,7 @@ typedef struct {
     uint64_t place; /* an inlined frame's instance, else the caller's site or NO_ID */
     const char *file;
     uint32_t line;
-} Caller;
+} FrameCaller;
 
 typedef struct {
     FrameId frame;     /* the outermost of those at its own site */
@@ -45,7 +45,7 @@ typedef struct {
     GHashTable *others;    /* and the roots */
     StackState *stacks;
     FunctionState *functions;
-} Builder;
+} FrameBuilder;
 
 static int compare_functions(gconstpointer left, gconstpointer right, gpointer trace)
 {
@@ -81,24 +81,24 @@ static FunctionState *merge_functions(Trace *trace)
     return states;
 }
 
-static bool same_name(const Builder *builder, FunctionId a, FunctionId b)
+static bool same_name(const FrameBuilder *builder, FunctionId a, FunctionId b)
 {
     const Trace *trace = builder->trace;
     return strcmp(trace_function(trace, a)->name, trace_function(trace, b)->name) == 0;
 }
 
-static Caller unknown_place_in(FrameId frame)
+static FrameCaller unknown_place_in(FrameId frame)
 {
-    return (Caller){.frame = frame, .place = NO_ID, .file = ""};
+    return (FrameCaller){.frame = frame, .place = NO_ID, .file = ""};
 }
 
-static uint64_t key_of(Caller caller, FunctionId function)
+static uint64_t key_of(FrameCaller caller, FunctionId function)
 {
     return (uint64_t)caller.frame << 32 | function << 1 | caller.inlined;
 }
 
 /* NULL for a caller that does not fit into a FirstCallee. */
-static FirstCallee *first_callee(const Builder *builder, Caller caller, uint32_t *place)
+static FirstCallee *first_callee(const FrameBuilder *builder, FrameCaller caller, uint32_t *place)
 {
     *place = (uint32_t)(caller.place << 1 | caller.inlined);
     return caller.frame == NO_ID || caller.place > UINT32_MAX >> 1
@@ -106,7 +106,7 @@ static FirstCallee *first_callee(const Builder *builder, Caller caller, uint32_t
                : AT(builder->first_callees, FirstCallee, caller.frame);
 }
 
-static FrameId find_callee(const Builder *builder, Caller caller, FunctionId function)
+static FrameId find_callee(const FrameBuilder *builder, FrameCaller caller, FunctionId function)
 {
     uint32_t place;
     const FirstCallee *first = first_callee(builder, caller, &place);
@@ -118,7 +118,7 @@ static FrameId find_callee(const Builder *builder, Caller caller, FunctionId fun
     return id_table_get(builder->others, key_of(caller, function), caller.place);
 }
 
-static void note_callee(Builder *builder, Caller caller, FunctionId function, FrameId id)
+static void note_callee(FrameBuilder *builder, FrameCaller caller, FunctionId function, FrameId id)
 {
     if (id >= builder->first_callees->len)
         g_array_set_size(builder->first_callees, id + FIRST_CALLEES_AT_ONCE);
@@ -131,7 +131,8 @@ static void note_callee(Builder *builder, Caller caller, FunctionId function, Fr
 }
 
 /* Once the file is refused this gives NO_ID, which is safe to pass on as a caller. */
-static FrameId intern(Builder *builder, Caller caller, FunctionId function, uint32_t flags)
+static FrameId intern(FrameBuilder *builder, FrameCaller caller, FunctionId function,
+                      uint32_t flags)
 {
     GArray *frames = builder->trace->frames;
     function = builder->functions[function].first;
@@ -153,44 +154,45 @@ static FrameId intern(Builder *builder, Caller caller, FunctionId function, uint
                         caller.file,
                         0};
     if (caller.frame != NO_ID && !caller.inlined && caller.place != NO_ID)
-        frame.call_address = AT(builder->loader->sites, Site, caller.place)->address;
+        frame.call_address = AT(builder->trace->sites, LoadedSite, caller.place)->address;
     if (!loader_append(builder->loader, frames, &frame))
         return NO_ID;
     note_callee(builder, caller, function, frames->len - 1);
     return frames->len - 1;
 }
 
-static const Site *site_of(const Builder *builder, StackId stack)
+static const LoadedSite *site_of(const FrameBuilder *builder, StackId stack)
 {
-    return AT(builder->loader->sites, Site, AT(builder->loader->stacks, Stack, stack)->site);
+    return AT(builder->trace->sites, LoadedSite, AT(builder->loader->stacks, Stack, stack)->site);
 }
 
-static TraceSiteFrame site_frame(const Builder *builder, const Site *site, uint32_t index)
+static TraceSiteFrame site_frame(const FrameBuilder *builder, const LoadedSite *site,
+                                 uint32_t index)
 {
     if (site->frame_count == 0)
         return (TraceSiteFrame){.function = site->function, .file = ""};
-    return *AT(builder->loader->site_frames, TraceSiteFrame, site->first_frame + index);
+    return *AT(builder->trace->site_frames, TraceSiteFrame, site->first_frame + index);
 }
 
 /* The innermost of the first `count` frames at a stack's own site, as the caller of what follows.
  */
-static Caller descend(Builder *builder, StackId stack, uint32_t count)
+static FrameCaller descend(FrameBuilder *builder, StackId stack, uint32_t count)
 {
-    const Site *site = site_of(builder, stack);
+    const LoadedSite *site = site_of(builder, stack);
     FrameId frame = builder->stacks[stack].frame;
     TraceSiteFrame outer = site_frame(builder, site, 0);
     for (uint32_t i = 1; i < count; i++) {
         TraceSiteFrame inner = site_frame(builder, site, i);
-        Caller caller = {frame, true, inner.instance, outer.file, outer.line};
+        FrameCaller caller = {frame, true, inner.instance, outer.file, outer.line};
         frame = intern(builder, caller, inner.function, inner.flags);
         outer = inner;
     }
     SiteId place = AT(builder->loader->stacks, Stack, stack)->site;
-    return (Caller){frame, false, place, outer.file, outer.line};
+    return (FrameCaller){frame, false, place, outer.file, outer.line};
 }
 
 /* Whether a call of `callee` that is now in `function` must have jumped there. */
-static bool has_left(const Builder *builder, FunctionId callee, FunctionId function)
+static bool has_left(const FrameBuilder *builder, FunctionId callee, FunctionId function)
 {
     if (callee == NO_ID || same_name(builder, callee, function))
         return false;
@@ -200,26 +202,26 @@ static bool has_left(const Builder *builder, FunctionId callee, FunctionId funct
 }
 
 /* The frame of `function`, called from the inner end of `stack`. */
-static FrameId call_from(Builder *builder, StackId stack, FunctionId function, uint32_t flags)
+static FrameId call_from(FrameBuilder *builder, StackId stack, FunctionId function, uint32_t flags)
 {
     if (stack < STACK_FIRST_DEFINED)
         return intern(builder, unknown_place_in(builder->stacks[stack].frame), function, flags);
 
     /* A fortified header wraps a boundary in an inline function of the same name. */
-    const Site *site = site_of(builder, stack);
+    const LoadedSite *site = site_of(builder, stack);
     uint32_t count = site->frame_count;
     if (builder->functions[builder->functions[function].first].is_boundary)
         while (count > 1 &&
                same_name(builder, site_frame(builder, site, count - 1).function, function))
             count--;
-    Caller caller = descend(builder, stack, count);
+    FrameCaller caller = descend(builder, stack, count);
     bool wrapped = count < site->frame_count;
     if (!wrapped && !(flags & FRAME_LINKER) && has_left(builder, site->callee, function))
         caller = unknown_place_in(intern(builder, caller, site->callee, FRAME_RECOVERED));
     return intern(builder, caller, function, flags);
 }
 
-static bool is_stub(const Builder *builder, const Site *site)
+static bool is_stub(const FrameBuilder *builder, const LoadedSite *site)
 {
     const TraceSiteFrame frame = site_frame(builder, site, 0);
     return frame.flags & FRAME_LINKER &&
@@ -228,16 +230,16 @@ static bool is_stub(const Builder *builder, const Site *site)
 
 /* A linker's stub is part of the function that went to it: the caller or, after a tail call, the
  * function that this called. As a frame of its own it would seem to end that one. */
-static FrameId owner_of_stub(Builder *builder, StackId outer, const Site *stub)
+static FrameId owner_of_stub(FrameBuilder *builder, StackId outer, const LoadedSite *stub)
 {
-    const Site *site = site_of(builder, outer);
-    const Caller caller = descend(builder, outer, site->frame_count);
+    const LoadedSite *site = site_of(builder, outer);
+    const FrameCaller caller = descend(builder, outer, site->frame_count);
     const bool is_tail_call = site->callee != NO_ID &&
                               trace_function(builder->trace, site->callee)->module == stub->module;
     return is_tail_call ? intern(builder, caller, site->callee, FRAME_RECOVERED) : caller.frame;
 }
 
-static FrameId innermost_of(Builder *builder, StackId stack)
+static FrameId innermost_of(FrameBuilder *builder, StackId stack)
 {
     if (stack == STACK_CUT)
         return builder->stacks[stack].frame;
@@ -247,7 +249,7 @@ static FrameId innermost_of(Builder *builder, StackId stack)
     return descend(builder, stack, site_of(builder, stack)->frame_count).frame;
 }
 
-static FrameId leaf_of(Builder *builder, StackId stack, BoundaryId boundary)
+static FrameId leaf_of(FrameBuilder *builder, StackId stack, BoundaryId boundary)
 {
     FunctionId function = trace_boundary(builder->trace, boundary)->function;
     return function == NO_ID ? innermost_of(builder, stack)
@@ -260,8 +262,8 @@ static StackState *find_used_stacks(const Loader *loader)
     StackState *states = g_new(StackState, loader->stacks->len);
     for (StackId id = 0; id < loader->stacks->len; id++)
         states[id] = (StackState){.frame = NO_ID, .leaf = NO_ID};
-    for (uint32_t i = 0; i < loader->shape_count; i++)
-        states[loader->trace->shapes[i].stack].used = true;
+    for (uint32_t i = 0; i < loader->body_count; i++)
+        states[loader->trace->bodies[i].stack].used = true;
     for (uint32_t i = 0; i < loader->trace->samples->len; i++)
         states[trace_sample(loader->trace, i)->frame].used = true;
     for (StackId id = loader->stacks->len - 1; id >= STACK_FIRST_DEFINED; id--)
@@ -280,11 +282,11 @@ void frames_build(Loader *loader)
     g_autofree FunctionState *functions = merge_functions(trace);
     g_autoptr(GArray) first_callees = g_array_new(false, true, sizeof(FirstCallee));
     g_autoptr(GHashTable) others = id_table_new();
-    Builder builder = {loader, trace, first_callees, others, stacks, functions};
+    FrameBuilder builder = {loader, trace, first_callees, others, stacks, functions};
 
     if (stacks[STACK_CUT].used) {
         /* Its place is one that no other root has, whatever they are named. */
-        Caller nowhere = {.frame = NO_ID, .file = ""};
+        FrameCaller nowhere = {.frame = NO_ID, .file = ""};
         stacks[STACK_CUT].frame = intern(&builder, nowhere, cut_mark, FRAME_CUT);
     }
     for (StackId id = STACK_FIRST_DEFINED; id < loader->stacks->len && !loader->refusal; id++) {
@@ -294,14 +296,14 @@ void frames_build(Loader *loader)
         StackId outer = AT(loader->stacks, Stack, id)->outer;
         stacks[id].frame = call_from(&builder, outer, first.function, first.flags);
     }
-    for (uint32_t i = 0; i < loader->shape_count && !loader->refusal; i++) {
-        Shape *shape = &trace->shapes[i];
-        StackState *state = &stacks[shape->stack];
-        if (state->leaf == NO_ID || state->boundary != shape->boundary) {
-            state->boundary = shape->boundary;
-            state->leaf = leaf_of(&builder, shape->stack, shape->boundary);
+    for (uint32_t i = 0; i < loader->body_count && !loader->refusal; i++) {
+        CallBody *body = &trace->bodies[i];
+        StackState *state = &stacks[body->stack];
+        if (state->leaf == NO_ID || state->boundary != body->boundary) {
+            state->boundary = body->boundary;
+            state->leaf = leaf_of(&builder, body->stack, body->boundary);
         }
-        shape->frame = state->leaf;
+        body->frame = state->leaf;
     }
     for (uint32_t i = 0; i < trace->samples->len && !loader->refusal; i++) {
         TraceSample *sample = AT(trace->samples, TraceSample, i);

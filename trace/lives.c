@@ -7,17 +7,17 @@ typedef struct {
     uint32_t pid, tid;
     uint64_t start_ns;
     uint32_t id;
-} Known;
+} RecordedTask;
 
 typedef struct {
     Loader *loader;
-    GArray *processes, *threads; /* Known, sorted */
+    GArray *processes, *threads; /* RecordedTask, sorted */
     uint32_t *ids;               /* by life: its ProcessId or ThreadId, or NO_ID */
 } Resolver;
 
 static int compare_known(gconstpointer left, gconstpointer right)
 {
-    const Known *a = left, *b = right;
+    const RecordedTask *a = left, *b = right;
     return COMPARE(a->pid, b->pid) ?: COMPARE(a->tid, b->tid) ?: COMPARE(a->start_ns, b->start_ns);
 }
 
@@ -26,13 +26,13 @@ static void list_known(Resolver *resolver, const Trace *trace)
     for (ProcessId id = 0; id < trace->processes->len; id++) {
         const TraceProcess *process = trace_process(trace, id);
         loader_append(resolver->loader, resolver->processes,
-                      &(Known){process->pid, 0, process->start_ns, id});
+                      &(RecordedTask){process->pid, 0, process->start_ns, id});
     }
     for (ThreadId id = 0; id < trace->threads->len; id++) {
         const TraceThread *thread = trace_thread(trace, id);
         const uint32_t pid = trace_process(trace, thread->process)->pid;
         loader_append(resolver->loader, resolver->threads,
-                      &(Known){pid, thread->tid, thread->start_ns, id});
+                      &(RecordedTask){pid, thread->tid, thread->start_ns, id});
     }
     g_array_sort(resolver->processes, compare_known);
     g_array_sort(resolver->threads, compare_known);
@@ -41,10 +41,11 @@ static void list_known(Resolver *resolver, const Trace *trace)
 /* The last with these numbers that began during the life, or NO_ID. */
 static uint32_t find_known(const GArray *known, uint32_t pid, uint32_t tid, const TraceLife *life)
 {
-    const Known first = {pid, tid, life->start_ns, 0};
-    const Known last = {pid, tid, life->end_ns ? life->end_ns : UINT64_MAX, 0};
-    guint low = BISECT(middle, 0, known->len, compare_known(AT(known, Known, middle), &last) <= 0);
-    const Known *found = low > 0 ? AT(known, Known, low - 1) : NULL;
+    const RecordedTask first = {pid, tid, life->start_ns, 0};
+    const RecordedTask last = {pid, tid, life->end_ns ? life->end_ns : UINT64_MAX, 0};
+    guint low =
+        BISECT(middle, 0, known->len, compare_known(AT(known, RecordedTask, middle), &last) <= 0);
+    const RecordedTask *found = low > 0 ? AT(known, RecordedTask, low - 1) : NULL;
     return found && compare_known(found, &first) >= 0 ? found->id : NO_ID;
 }
 
@@ -97,8 +98,8 @@ void lives_resolve(Loader *loader)
     Trace *trace = loader->trace;
     if (trace->samples->len == 0)
         return;
-    g_autoptr(GArray) processes = g_array_new(false, false, sizeof(Known));
-    g_autoptr(GArray) threads = g_array_new(false, false, sizeof(Known));
+    g_autoptr(GArray) processes = g_array_new(false, false, sizeof(RecordedTask));
+    g_autoptr(GArray) threads = g_array_new(false, false, sizeof(RecordedTask));
     g_autofree uint32_t *ids = g_new(uint32_t, trace->lives->len);
     Resolver resolver = {loader, processes, threads, ids};
     list_known(&resolver, trace);

@@ -5,15 +5,9 @@
 #include "trace/bytes.h"
 #include "trace/contents.h"
 #include "trace/format.h"
+#include "trace/trace.h"
 
 typedef struct CallLoader CallLoader;
-
-typedef struct {
-    ModuleId module;
-    uint64_t address;
-    FunctionId function, callee;
-    uint32_t first_frame, frame_count; /* in site_frames; none until it is named */
-} Site;
 
 typedef struct {
     StackId outer;
@@ -23,9 +17,9 @@ typedef struct {
 
 typedef struct {
     Trace *trace;
-    GArray *sites, *site_frames, *stacks; /* Site, TraceSiteFrame, Stack */
+    GArray *stacks; /* Stack */
     CallLoader *calls;
-    uint32_t shape_count;
+    uint32_t body_count;
     uint64_t allowance;  /* bytes that may still be spent; it grows as the file is read */
     const char *refusal; /* why the file cannot be opened at all, or NULL */
 } Loader;
@@ -54,5 +48,5 @@ void calls_free(CallLoader *calls);
 /* Gives each sample its thread, unless it sets loader->refusal. */
 void lives_resolve(Loader *loader);
 
-/* Gives each shape and sample its frame, unless it sets loader->refusal. */
+/* Gives each body and sample its frame, unless it sets loader->refusal. */
 void frames_build(Loader *loader);

@@ -1,5 +1,7 @@
-/* Opens a trace: its header, then one chunk at a time. */
+#include "trace/reader.h"
+
 #include "common/fail.h"
+#include "common/id_table.h"
 #include "trace/loader.h"
 
 #include <errno.h>
@@ -19,14 +21,73 @@ typedef struct {
     ZSTD_DCtx *zstd;
     GByteArray *packed, *content;
     void (*on_progress)(uint64_t); /* or NULL */
-} Input;
+} ChunkReader;
+
+#define ARRAY_OF(Type) g_array_new(false, false, sizeof(Type))
+
+static Trace *trace_new(void)
+{
+    Trace *trace = g_new(Trace, 1);
+    *trace = (Trace){.host = {.name = "", .boot_id = ""},
+                     .strings = g_string_chunk_new(64 << 10),
+                     .processes = ARRAY_OF(ProcessEntry),
+                     .threads = ARRAY_OF(ThreadEntry),
+                     .modules = ARRAY_OF(TraceModule),
+                     .mappings = ARRAY_OF(TraceMapping),
+                     .functions = ARRAY_OF(TraceFunction),
+                     .boundaries = ARRAY_OF(TraceBoundary),
+                     .frames = ARRAY_OF(TraceFrame),
+                     .descriptors = ARRAY_OF(TraceDescriptor),
+                     .gaps = ARRAY_OF(TraceGap),
+                     .stalls = ARRAY_OF(TraceStall),
+                     .notes = ARRAY_OF(TraceNote),
+                     .addresses = ARRAY_OF(const char *),
+                     .unmappings = ARRAY_OF(TraceUnmapping),
+                     .memories = ARRAY_OF(TraceMemory),
+                     .pointers = ARRAY_OF(TracePointer),
+                     .variables = ARRAY_OF(TraceVariable),
+                     .samples = ARRAY_OF(TraceSample),
+                     .lives = ARRAY_OF(TraceLife),
+                     .sites = ARRAY_OF(LoadedSite),
+                     .site_frames = ARRAY_OF(TraceSiteFrame),
+                     .variable_by_place = id_table_new(),
+                     .pointer_by_serial = id_table_new(),
+                     .descriptor_by_handle = id_table_new(),
+                     .address_by_key = id_table_new()};
+    return trace;
+}
+
+void trace_close(Trace *trace)
+{
+    if (!trace)
+        return;
+    GArray *arrays[] = {trace->processes, trace->threads,    trace->modules,   trace->mappings,
+                        trace->functions, trace->boundaries, trace->frames,    trace->descriptors,
+                        trace->gaps,      trace->notes,      trace->addresses, trace->unmappings,
+                        trace->pointers,  trace->variables,  trace->samples,   trace->lives,
+                        trace->stalls,    trace->memories,   trace->sites,     trace->site_frames};
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
+        g_array_unref(arrays[i]);
+    g_string_chunk_free(trace->strings);
+    g_hash_table_unref(trace->descriptor_by_handle);
+    g_hash_table_unref(trace->address_by_key);
+    g_hash_table_unref(trace->variable_by_place);
+    g_hash_table_unref(trace->pointer_by_serial);
+    g_free(trace->calls);
+    g_free(trace->block_runs);
+    g_free(trace->runs);
+    g_free(trace->bodies);
+    g_free(trace->entries);
+    g_free(trace->outcomes);
+    g_free(trace);
+}
 
 bool trace_has_magic(const void *start, size_t size)
 {
     return size >= TRACE_MAGIC_BYTES && memcmp(start, FORMAT_MAGIC, TRACE_MAGIC_BYTES) == 0;
 }
 
-static size_t read_bytes(Input *input, void *bytes, size_t size)
+static size_t read_bytes(ChunkReader *input, void *bytes, size_t size)
 {
     size_t got = size ? fread(bytes, 1, size, input->file) : 0;
     if (got < size && ferror(input->file))
@@ -50,7 +111,7 @@ static bool has_checksum(const GByteArray *frame)
 }
 
 /* Returns what is wrong with the next chunk, or NULL. */
-static const char *load_chunk(Loader *loader, Input *input)
+static const char *load_chunk(Loader *loader, ChunkReader *input)
 {
     uint8_t head[CHUNK_LENGTH_BYTES];
     if (read_bytes(input, head, sizeof head) < sizeof head)
@@ -75,7 +136,7 @@ static const char *load_chunk(Loader *loader, Input *input)
                                                                          : "has a malformed record";
 }
 
-static bool at_end(Input *input)
+static bool at_end(ChunkReader *input)
 {
     int byte = getc(input->file);
     if (byte == EOF && ferror(input->file))
@@ -89,12 +150,12 @@ static uint64_t code_records(const Trace *trace)
            trace->sites->len;
 }
 
-static void load_chunks(Loader *loader, Input *input)
+static void load_chunks(Loader *loader, ChunkReader *input)
 {
     Trace *trace = loader->trace;
     TraceSummary *summary = &trace->summary;
-    trace->sound.bytes = input->offset;
-    trace->sound.has_all_code = !summary->damage;
+    trace->intact.bytes = input->offset;
+    trace->intact.has_all_code = !summary->damage;
     while (!summary->damage && !at_end(input)) {
         uint64_t offset = input->offset;
         const uint64_t code_before = code_records(trace);
@@ -105,19 +166,19 @@ static void load_chunks(Loader *loader, Input *input)
             summary->damage = g_string_chunk_insert(trace->strings, text);
         }
         if (summary->damage)
-            trace->sound.has_all_code = code_records(trace) == code_before;
+            trace->intact.has_all_code = code_records(trace) == code_before;
         else
-            trace->sound.bytes = input->offset;
+            trace->intact.bytes = input->offset;
         if (input->on_progress)
             input->on_progress(input->offset);
     }
-    trace->sound.functions = trace->functions->len;
+    trace->intact.functions = trace->functions->len;
     if (!summary->damage && !summary->complete)
         summary->damage = "it has no end mark: the recorder was killed, or is still running";
     summary->complete = !summary->damage;
 }
 
-static bool load_header(const char *name, Input *input, TraceSummary *summary, GError **error)
+static bool load_header(const char *name, ChunkReader *input, TraceSummary *summary, GError **error)
 {
     uint8_t header[HEADER_BYTES];
     size_t size = read_bytes(input, header, sizeof header);
@@ -160,13 +221,13 @@ static void count_tables(Trace *trace)
 }
 
 /* Returns why the file is refused, or NULL. */
-static const char *load_contents(Trace *trace, Input *input)
+static const char *load_contents(Trace *trace, ChunkReader *input)
 {
     g_autoptr(GArray) stacks = g_array_new(false, true, sizeof(Stack));
     g_array_set_size(stacks, STACK_FIRST_DEFINED);
     AT(stacks, Stack, STACK_CUT)->cut = true;
 
-    Loader loader = {trace, trace->sites, trace->site_frames, stacks, .allowance = BASE_ALLOWANCE};
+    Loader loader = {trace, stacks, .allowance = BASE_ALLOWANCE};
     loader.calls = calls_new(&loader);
     load_chunks(&loader, input);
     if (!loader.refusal)
@@ -193,11 +254,11 @@ static Trace *load(const char *name, FILE *file, uint64_t size, void (*on_progre
     g_autoptr(Trace) trace = trace_new();
     g_autoptr(GByteArray) packed = g_byte_array_new();
     g_autoptr(GByteArray) content = g_byte_array_new();
-    Input input = {.file = file,
-                   .zstd = ZSTD_createDCtx(),
-                   .packed = packed,
-                   .content = content,
-                   .on_progress = on_progress};
+    ChunkReader input = {.file = file,
+                         .zstd = ZSTD_createDCtx(),
+                         .packed = packed,
+                         .content = content,
+                         .on_progress = on_progress};
     bool loaded = load_header(name, &input, &trace->summary, error);
     const char *refusal = loaded ? load_contents(trace, &input) : NULL;
     if (refusal)

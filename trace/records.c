@@ -89,7 +89,7 @@ static bool load_thread_state(Loader *loader, Bytes *in)
 static bool load_routine(Loader *loader, Bytes *in)
 {
     ThreadId thread = bytes_below(in, loader->trace->threads->len);
-    SiteId site = bytes_below(in, loader->sites->len);
+    SiteId site = bytes_below(in, loader->trace->sites->len);
     if (!in->bad)
         AT(loader->trace->threads, ThreadEntry, thread)->routine = site;
     return !in->bad;
@@ -151,19 +151,19 @@ static bool load_boundary_name(Loader *loader, Bytes *in)
 
 static bool load_site(Loader *loader, Bytes *in)
 {
-    Site site = {.callee = NO_ID};
+    LoadedSite site = {.callee = NO_ID};
     site.module = bytes_optional_id(in, loader->trace->modules->len);
     site.address = bytes_number(in);
     site.function = bytes_below(in, loader->trace->functions->len);
-    return !in->bad && loader_append(loader, loader->sites, &site);
+    return !in->bad && loader_append(loader, loader->trace->sites, &site);
 }
 
 static bool load_site_name(Loader *loader, Bytes *in)
 {
-    SiteId id = bytes_below(in, loader->sites->len);
+    SiteId id = bytes_below(in, loader->trace->sites->len);
     FunctionId callee = bytes_optional_id(in, loader->trace->functions->len);
     uint32_t count = bytes_below(in, MAX_SITE_FRAMES + 1);
-    uint32_t first = loader->site_frames->len;
+    uint32_t first = loader->trace->site_frames->len;
     for (uint32_t i = 0; i < count; i++) {
         TraceSiteFrame frame;
         frame.function = bytes_below(in, loader->trace->functions->len);
@@ -171,13 +171,13 @@ static bool load_site_name(Loader *loader, Bytes *in)
         frame.instance = bytes_number(in);
         frame.file = read_string(loader, in);
         frame.line = bytes_u32(in);
-        if (in->bad || !loader_append(loader, loader->site_frames, &frame))
+        if (in->bad || !loader_append(loader, loader->trace->site_frames, &frame))
             return false;
     }
     if (in->bad)
         return false;
-    Site *site = AT(loader->sites, Site, id);
-    *site = (Site){site->module, site->address, site->function, callee, first, count};
+    LoadedSite *site = AT(loader->trace->sites, LoadedSite, id);
+    *site = (LoadedSite){site->module, site->address, site->function, callee, first, count};
     return true;
 }
 
@@ -185,7 +185,7 @@ static bool load_stack(Loader *loader, Bytes *in)
 {
     StackId id = loader->stacks->len;
     uint32_t distance = bytes_below(in, (uint64_t)id + 1);
-    SiteId site = bytes_below(in, loader->sites->len);
+    SiteId site = bytes_below(in, loader->trace->sites->len);
     if (in->bad || distance == 0)
         return false;
     Stack stack = {id - distance, site, AT(loader->stacks, Stack, id - distance)->cut};

@@ -1,67 +1,7 @@
-/* Answers questions about a loaded trace. */
+#include "trace/trace.h"
+
 #include "common/id_table.h"
-#include "trace/loader.h"
-
-#define ARRAY_OF(Type) g_array_new(false, false, sizeof(Type))
-
-Trace *trace_new(void)
-{
-    Trace *trace = g_new(Trace, 1);
-    *trace = (Trace){.host = {.name = "", .boot_id = ""},
-                     .strings = g_string_chunk_new(64 << 10),
-                     .processes = ARRAY_OF(ProcessEntry),
-                     .threads = ARRAY_OF(ThreadEntry),
-                     .modules = ARRAY_OF(TraceModule),
-                     .mappings = ARRAY_OF(TraceMapping),
-                     .functions = ARRAY_OF(TraceFunction),
-                     .boundaries = ARRAY_OF(TraceBoundary),
-                     .frames = ARRAY_OF(TraceFrame),
-                     .descriptors = ARRAY_OF(TraceDescriptor),
-                     .gaps = ARRAY_OF(TraceGap),
-                     .stalls = ARRAY_OF(TraceStall),
-                     .notes = ARRAY_OF(TraceNote),
-                     .addresses = ARRAY_OF(const char *),
-                     .unmappings = ARRAY_OF(TraceUnmapping),
-                     .memories = ARRAY_OF(TraceMemory),
-                     .pointers = ARRAY_OF(TracePointer),
-                     .variables = ARRAY_OF(TraceVariable),
-                     .samples = ARRAY_OF(TraceSample),
-                     .lives = ARRAY_OF(TraceLife),
-                     .sites = ARRAY_OF(Site),
-                     .site_frames = ARRAY_OF(TraceSiteFrame),
-                     .variable_by_place = id_table_new(),
-                     .pointer_by_serial = id_table_new(),
-                     .descriptor_by_handle = id_table_new(),
-                     .address_by_key = id_table_new()};
-    return trace;
-}
-
-void trace_close(Trace *trace)
-{
-    if (!trace)
-        return;
-    GArray *arrays[] = {trace->processes, trace->threads,    trace->modules,   trace->mappings,
-                        trace->functions, trace->boundaries, trace->frames,    trace->descriptors,
-                        trace->gaps,      trace->notes,      trace->addresses, trace->unmappings,
-                        trace->pointers,  trace->variables,  trace->samples,   trace->lives,
-                        trace->stalls,    trace->memories};
-    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
-        g_array_unref(arrays[i]);
-    g_string_chunk_free(trace->strings);
-    g_hash_table_unref(trace->descriptor_by_handle);
-    g_hash_table_unref(trace->address_by_key);
-    g_hash_table_unref(trace->variable_by_place);
-    g_hash_table_unref(trace->pointer_by_serial);
-    g_array_unref(trace->sites);
-    g_array_unref(trace->site_frames);
-    g_free(trace->calls);
-    g_free(trace->block_runs);
-    g_free(trace->runs);
-    g_free(trace->shapes);
-    g_free(trace->entries);
-    g_free(trace->outcomes);
-    g_free(trace);
-}
+#include "trace/contents.h"
 
 const TraceSummary *trace_summary(const Trace *trace)
 {
@@ -113,7 +53,7 @@ FunctionId trace_thread_routine(const Trace *trace, ThreadId id)
     const SiteId start = AT(trace->threads, ThreadEntry, id)->routine;
     if (start == NO_ID)
         return NO_ID;
-    const Site *site = AT(trace->sites, Site, start);
+    const LoadedSite *site = AT(trace->sites, LoadedSite, start);
     return site->frame_count ? AT(trace->site_frames, TraceSiteFrame, site->first_frame)->function
                              : site->function;
 }
@@ -202,25 +142,25 @@ const char *trace_find_address(const Trace *trace, uint64_t key)
 
 Role trace_call_role(const Trace *trace, CallId id)
 {
-    return shape_of(trace, id)->role;
+    return body_of(trace, id)->role;
 }
 
 TraceCall trace_call(const Trace *trace, CallId id)
 {
-    const Run *run = run_of(trace, id);
-    const Entry *entry = entry_of(trace, id);
-    const Shape *shape = shape_of(trace, id);
-    const bool whole = shape->flags & CALL_RETURNED;
+    const CallRun *run = run_of(trace, id);
+    const TimedCall *entry = entry_of(trace, id);
+    const CallBody *body = body_of(trace, id);
+    const bool whole = body->flags & CALL_RETURNED;
     const uint64_t start_ns = run->start_ns + trace->calls[id].after_ns;
     TraceCall call = {.thread = run->thread,
-                      .frame = shape->frame,
-                      .boundary = shape->boundary,
-                      .flags = shape->flags,
+                      .frame = body->frame,
+                      .boundary = body->boundary,
+                      .flags = body->flags,
                       .start_ns = start_ns,
                       .end_ns = start_ns,
-                      .object = shape->object,
-                      .argument = whole ? 0 : shape->value,
-                      .result = whole ? (int64_t)shape->value : 0};
+                      .object = body->object,
+                      .argument = whole ? 0 : body->value,
+                      .result = whole ? (int64_t)body->value : 0};
     if (entry && entry_has_returned(entry)) {
         const Outcome *outcome = &trace->outcomes[entry->outcome];
         call.flags |= CALL_RETURNED;

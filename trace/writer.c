@@ -2,77 +2,64 @@
 
 #include "common/fail.h"
 #include "common/id_table.h"
-#include "trace/writer_state.h"
+#include "trace/bytes.h"
+#include "trace/chunk_buffer.h"
 
-/* A chunk is sent when it holds this much. Near the size limit chunks get smaller, so that the one
- * that does not fit takes little with it. */
-enum { FULL_CHUNK_BYTES = 256 << 10, SMALLEST_CHUNK_BYTES = 256 };
+#include <string.h>
 
-/* Sends the chunk if it is full. Returns the bytes that it then has room for, at least 1. */
-static size_t make_room(TraceWriter *writer)
+struct TraceWriter {
+    ChunkBuffer chunk;
+    GByteArray *fields;    /* of the record being built */
+    GByteArray *amendment; /* every record so far, if they are for another file; else NULL */
+    GHashTable *stacks;
+    uint32_t written[RECORD_TYPES];
+    uint32_t lives;
+    uint64_t last_sample_ns;
+};
+
+static void put_number(TraceWriter *writer, uint64_t number)
 {
-    uint64_t room = writer->file ? chunk_writer_room(writer->file) : UINT64_MAX;
-    size_t full = CLAMP(room / 2, SMALLEST_CHUNK_BYTES, FULL_CHUNK_BYTES);
-    size_t used = writer->records->len + event_encoder_size(writer->events);
-    if (used < full)
-        return full - used;
-    trace_writer_flush(writer);
-    return 1;
+    append_varint(writer->fields, number);
 }
 
-uint32_t writer_end_record(TraceWriter *writer, RecordType type)
+static void put_optional_id(TraceWriter *writer, uint32_t id)
 {
-    guint start = writer->records->len;
-    append_varint(writer->records, type);
-    append_varint(writer->records, writer->fields->len);
-    g_byte_array_append(writer->records, writer->fields->data, writer->fields->len);
+    put_number(writer, id == NO_ID ? 0 : id + 1);
+}
+
+static void put_string(TraceWriter *writer, const char *text)
+{
+    guint length = text ? (guint)strnlen(text, MAX_STRING_BYTES) : 0;
+    put_number(writer, length);
+    g_byte_array_append(writer->fields, (const uint8_t *)text, length);
+}
+
+/* Makes a record of the fields put since the last. Returns how many of its type came before. */
+static uint32_t end_record(TraceWriter *writer, RecordType type)
+{
+    guint start = writer->chunk.records->len;
+    append_varint(writer->chunk.records, type);
+    append_varint(writer->chunk.records, writer->fields->len);
+    g_byte_array_append(writer->chunk.records, writer->fields->data, writer->fields->len);
     g_byte_array_set_size(writer->fields, 0);
     if (writer->amendment)
-        g_byte_array_append(writer->amendment, writer->records->data + start,
-                            writer->records->len - start);
-    writer->events_that_fit = 0;
-    make_room(writer);
+        g_byte_array_append(writer->amendment, writer->chunk.records->data + start,
+                            writer->chunk.records->len - start);
+    writer->chunk.events_that_fit = 0;
+    chunk_buffer_make_room(&writer->chunk);
     return writer->written[type]++;
 }
 
 void trace_writer_flush(TraceWriter *writer)
 {
-    Span spans[1 + 2 * COLUMN_COUNT];
-    uint8_t lengths[COLUMN_COUNT][MAX_VARINT_BYTES];
-    size_t count = 1, events_bytes = 0;
-    if (event_encoder_size(writer->events) > 0) {
-        for (Column column = 0; column < COLUMN_COUNT; column++) {
-            Span bytes = event_encoder_column(writer->events, column);
-            uint8_t *length = lengths[column];
-            Span head = {length, (size_t)(put_varint(length, bytes.size) - length)};
-            spans[count++] = head;
-            spans[count++] = bytes;
-            events_bytes += head.size + bytes.size;
-        }
-        append_varint(writer->records, RECORD_EVENTS);
-        append_varint(writer->records, events_bytes);
-    }
-    spans[0] = (Span){writer->records->data, writer->records->len};
-    if (writer->records->len > 0 && writer->file && !writer->finished)
-        chunk_writer_append(writer->file, spans, count);
-    g_byte_array_set_size(writer->records, 0);
-    event_encoder_clear(writer->events);
-    writer->events_that_fit = 0;
-}
-
-static EventEncoder *new_encoder(void)
-{
-    return event_encoder_new(FULL_CHUNK_BYTES + MAX_EVENT_BYTES);
+    chunk_buffer_flush(&writer->chunk);
 }
 
 TraceWriter *trace_writer_new(void)
 {
     TraceWriter *writer = g_new(TraceWriter, 1);
-    *writer = (TraceWriter){.events = new_encoder(),
-                            .records = g_byte_array_new(),
-                            .fields = g_byte_array_new(),
-                            .positions = g_array_new(false, true, sizeof(ThreadPosition)),
-                            .stacks = id_table_new()};
+    *writer = (TraceWriter){
+        .chunk = chunk_buffer_new(NULL), .fields = g_byte_array_new(), .stacks = id_table_new()};
     return writer;
 }
 
@@ -97,7 +84,7 @@ GBytes *trace_writer_pack_code(TraceWriter *writer)
             bytes_span(&rest);
         }
         g_autoptr(GBytes) chunk =
-            chunk_writer_pack(packer, (Span){start, (size_t)(rest.at - start)});
+            chunk_writer_pack(packer, (ByteSpan){start, (size_t)(rest.at - start)});
         g_byte_array_append(chunks, g_bytes_get_data(chunk, NULL), (guint)g_bytes_get_size(chunk));
     }
     chunk_writer_free(packer);
@@ -118,23 +105,18 @@ bool trace_writer_begin(TraceWriter *writer, const char *path, const TraceHost *
     ChunkWriter *file = path ? chunk_writer_open(path, max_bytes, error) : NULL;
     if (path && !file)
         return false;
-    g_clear_pointer(&writer->file, chunk_writer_free);
-    event_encoder_free(writer->events);
-    writer->file = file;
-    writer->events = new_encoder();
+    chunk_buffer_clear(&writer->chunk);
+    writer->chunk = chunk_buffer_new(file);
     writer->lives = 0;
     writer->last_sample_ns = 0;
-    writer->finished = false;
     memset(writer->written, 0, sizeof writer->written);
     trace_writer_forget_stacks(writer, 0);
-    g_byte_array_set_size(writer->records, 0);
-    g_array_set_size(writer->positions, 0);
     put_string(writer, host->name);
     put_string(writer, host->boot_id);
     put_number(writer, host->monotonic_ns);
     put_number(writer, host->realtime_ns);
     put_number(writer, host->groups);
-    writer_end_record(writer, RECORD_HOST);
+    end_record(writer, RECORD_HOST);
     trace_writer_flush(writer);
     return true;
 }
@@ -155,54 +137,29 @@ TraceWriter *trace_writer_open(const char *path, const TraceHost *host, uint64_t
 
 Destination *trace_writer_destination(const TraceWriter *writer)
 {
-    return chunk_writer_destination(writer->file);
-}
-
-static ThreadPosition *position_of(TraceWriter *writer, ThreadId thread)
-{
-    g_assert(thread < writer->positions->len);
-    return &g_array_index(writer->positions, ThreadPosition, thread);
-}
-
-void writer_mark_gap(TraceWriter *writer, ThreadId thread)
-{
-    make_room(writer);
-    event_encoder_add(writer->events, thread, position_of(writer, thread), NULL, 0);
+    return chunk_writer_destination(writer->chunk.file);
 }
 
 void trace_writer_add_events(TraceWriter *writer, ThreadId thread, const TraceEvent *events,
                              size_t count)
 {
-    ThreadPosition *position = position_of(writer, thread);
-    while (count > 0) {
-        if (writer->events_that_fit == 0) {
-            size_t room = make_room(writer);
-            if (trace_writer_failure(writer))
-                return;
-            writer->events_that_fit = 1 + (room - 1) / MAX_EVENT_BYTES;
-        }
-        size_t run = MIN(count, writer->events_that_fit);
-        event_encoder_add(writer->events, thread, position, events, run);
-        writer->events_that_fit -= run;
-        events += run;
-        count -= run;
-    }
+    chunk_buffer_add_events(&writer->chunk, thread, events, count);
 }
 
 void trace_writer_visit_novel(TraceWriter *writer, void (*visit)(void *, const TraceEvent *),
                               void *data)
 {
-    event_encoder_visit_novel(writer->events, visit, data);
+    event_encoder_visit_novel(writer->chunk.events, visit, data);
 }
 
 const char *trace_writer_failure(const TraceWriter *writer)
 {
-    return writer->file ? chunk_writer_failure(writer->file) : NULL;
+    return writer->chunk.file ? chunk_writer_failure(writer->chunk.file) : NULL;
 }
 
 uint64_t trace_writer_size(const TraceWriter *writer)
 {
-    return writer->file ? chunk_writer_size(writer->file) : 0;
+    return writer->chunk.file ? chunk_writer_size(writer->chunk.file) : 0;
 }
 
 GBytes *trace_writer_ending(TraceWriter *writer, uint64_t end_ns)
@@ -210,7 +167,7 @@ GBytes *trace_writer_ending(TraceWriter *writer, uint64_t end_ns)
     trace_writer_flush(writer);
     uint8_t record[2 + MAX_VARINT_BYTES] = {RECORD_END};
     record[1] = (uint8_t)(put_varint(record + 2, end_ns) - (record + 2));
-    return chunk_writer_pack(writer->file, (Span){record, 2 + (size_t)record[1]});
+    return chunk_writer_pack(writer->chunk.file, (ByteSpan){record, 2 + (size_t)record[1]});
 }
 
 void trace_writer_finish(TraceWriter *writer, uint64_t end_ns)
@@ -218,21 +175,275 @@ void trace_writer_finish(TraceWriter *writer, uint64_t end_ns)
     /* In a chunk of its own, as it must come after the last events. */
     trace_writer_flush(writer);
     put_number(writer, end_ns);
-    writer_end_record(writer, RECORD_END);
+    end_record(writer, RECORD_END);
     trace_writer_flush(writer);
-    writer->finished = true;
+    writer->chunk.finished = true;
 }
 
 void trace_writer_free(TraceWriter *writer)
 {
     if (!writer)
         return;
-    g_clear_pointer(&writer->file, chunk_writer_free);
+    chunk_buffer_clear(&writer->chunk);
     g_clear_pointer(&writer->amendment, g_byte_array_unref);
-    event_encoder_free(writer->events);
-    g_byte_array_unref(writer->records);
     g_byte_array_unref(writer->fields);
-    g_array_unref(writer->positions);
     g_hash_table_unref(writer->stacks);
     g_free(writer);
+}
+
+ProcessId trace_writer_add_process(TraceWriter *writer, const TraceProcess *process)
+{
+    put_number(writer, process->pid);
+    put_number(writer, process->origin);
+    put_optional_id(writer, process->parent);
+    put_string(writer, process->program);
+    put_number(writer, process->start_ns);
+    return end_record(writer, RECORD_PROCESS);
+}
+
+void trace_writer_end_process(TraceWriter *writer, ProcessId process, uint64_t end_ns)
+{
+    put_number(writer, process);
+    put_number(writer, end_ns);
+    end_record(writer, RECORD_PROCESS_END);
+}
+
+ThreadId trace_writer_add_thread(TraceWriter *writer, const TraceThread *thread)
+{
+    g_array_set_size(writer->chunk.positions, writer->chunk.positions->len + 1);
+    put_number(writer, thread->process);
+    put_number(writer, thread->tid);
+    put_number(writer, thread->handle);
+    put_number(writer, thread->birth);
+    put_number(writer, thread->start_ns);
+    return end_record(writer, RECORD_THREAD);
+}
+
+void trace_writer_update_thread(TraceWriter *writer, ThreadId thread, const TraceThreadState *state)
+{
+    put_number(writer, thread);
+    put_number(writer, (state->name ? STATE_NAMED : 0) | (state->exited ? STATE_EXITED : 0) |
+                           (state->has_all_cpu ? STATE_ALL_CPU : 0));
+    put_string(writer, state->name);
+    put_number(writer, state->cpu_ns);
+    put_number(writer, state->end_ns);
+    end_record(writer, RECORD_THREAD_STATE);
+}
+
+void trace_writer_add_routine(TraceWriter *writer, ThreadId thread, SiteId site)
+{
+    put_number(writer, thread);
+    put_number(writer, site);
+    end_record(writer, RECORD_ROUTINE);
+}
+
+ModuleId trace_writer_add_module(TraceWriter *writer, const TraceModule *module)
+{
+    put_string(writer, module->name);
+    put_string(writer, module->path);
+    put_string(writer, module->build_id);
+    return end_record(writer, RECORD_MODULE);
+}
+
+void trace_writer_add_mapping(TraceWriter *writer, const TraceMapping *mapping)
+{
+    put_number(writer, mapping->process);
+    put_number(writer, mapping->module);
+    put_number(writer, mapping->start);
+    put_number(writer, mapping->end);
+    put_number(writer, mapping->bias);
+    put_number(writer, mapping->time_ns);
+    end_record(writer, RECORD_MAPPING);
+}
+
+void trace_writer_add_unmapping(TraceWriter *writer, const TraceUnmapping *unmapping)
+{
+    put_number(writer, unmapping->process);
+    put_number(writer, unmapping->address);
+    put_number(writer, unmapping->time_ns);
+    end_record(writer, RECORD_UNMAPPING);
+}
+
+void trace_writer_add_memory(TraceWriter *writer, const TraceMemory *memory)
+{
+    put_number(writer, memory->process);
+    put_number(writer, memory->time_ns);
+    put_number(writer, memory->start);
+    put_number(writer, memory->end);
+    put_number(writer, memory->kind);
+    put_number(writer, memory->device);
+    put_number(writer, memory->inode);
+    put_number(writer, memory->created_ns);
+    put_number(writer, memory->offset);
+    put_string(writer, memory->path);
+    end_record(writer, RECORD_MEMORY);
+}
+
+void trace_writer_add_stalls(TraceWriter *writer, const TraceStall *stalls, uint32_t count)
+{
+    put_number(writer, stalls->thread);
+    put_number(writer, stalls->start_ns);
+    put_number(writer, stalls->end_ns);
+    for (uint32_t i = 1; i < count; i++) {
+        put_number(writer, stalls[i].start_ns / 1000 - stalls[i - 1].end_ns / 1000);
+        put_number(writer, stalls[i].end_ns / 1000 - stalls[i].start_ns / 1000);
+    }
+    end_record(writer, RECORD_STALL);
+}
+
+void trace_writer_name_variable(TraceWriter *writer, const TraceVariable *variable)
+{
+    put_number(writer, variable->module);
+    put_number(writer, variable->address);
+    put_string(writer, variable->name);
+    end_record(writer, RECORD_VARIABLE);
+}
+
+void trace_writer_add_pointer(TraceWriter *writer, uint64_t serial, const TracePointer *pointer)
+{
+    put_number(writer, serial);
+    put_number(writer, pointer->process);
+    put_number(writer, pointer->address);
+    put_string(writer, pointer->name);
+    put_number(writer, pointer->first_ns);
+    put_number(writer, pointer->last_ns);
+    end_record(writer, RECORD_POINTER);
+}
+
+FunctionId trace_writer_add_function(TraceWriter *writer, const TraceFunction *function)
+{
+    put_string(writer, function->name);
+    put_number(writer, function->source);
+    put_optional_id(writer, function->module);
+    put_number(writer, function->address);
+    put_string(writer, function->file);
+    return end_record(writer, RECORD_FUNCTION);
+}
+
+BoundaryId trace_writer_add_boundary(TraceWriter *writer, const TraceBoundary *boundary)
+{
+    put_optional_id(writer, boundary->function);
+    put_number(writer, boundary->role);
+    put_number(writer, boundary->groups);
+    put_number(writer, boundary->flags);
+    return end_record(writer, RECORD_BOUNDARY);
+}
+
+void trace_writer_name_boundary(TraceWriter *writer, BoundaryId boundary, FunctionId function)
+{
+    put_number(writer, boundary);
+    put_number(writer, function);
+    end_record(writer, RECORD_BOUNDARY_NAME);
+}
+
+SiteId trace_writer_add_site(TraceWriter *writer, const TraceSite *site)
+{
+    put_optional_id(writer, site->module);
+    put_number(writer, site->address);
+    put_number(writer, site->function);
+    return end_record(writer, RECORD_SITE);
+}
+
+void trace_writer_name_site(TraceWriter *writer, SiteId site, const TraceSiteFrame *frames,
+                            size_t count, FunctionId callee)
+{
+    count = MIN(count, MAX_SITE_FRAMES);
+    put_number(writer, site);
+    put_optional_id(writer, callee);
+    put_number(writer, count);
+    for (size_t i = 0; i < count; i++) {
+        put_number(writer, frames[i].function);
+        put_number(writer, frames[i].flags);
+        put_number(writer, frames[i].instance);
+        put_string(writer, frames[i].file);
+        put_number(writer, frames[i].line);
+    }
+    end_record(writer, RECORD_SITE_NAME);
+}
+
+StackId trace_writer_stack(TraceWriter *writer, StackId outer, SiteId site)
+{
+    StackId stack = id_table_get(writer->stacks, outer, site);
+    if (stack != NO_ID)
+        return stack;
+    stack = STACK_FIRST_DEFINED + writer->written[RECORD_STACK];
+    id_table_set(writer->stacks, outer, site, stack);
+    put_number(writer, stack - outer); /* mostly 1 */
+    put_number(writer, site);
+    end_record(writer, RECORD_STACK);
+    return stack;
+}
+
+void trace_writer_add_descriptor(TraceWriter *writer, const TraceDescriptor *descriptor)
+{
+    put_number(writer, descriptor->process);
+    put_number(writer, descriptor->handle);
+    put_number(writer, descriptor->kind);
+    put_number(writer, descriptor->identity);
+    put_number(writer, descriptor->peer_identity);
+    put_number(writer, descriptor->peer_pid);
+    put_string(writer, descriptor->local);
+    put_string(writer, descriptor->remote);
+    end_record(writer, RECORD_DESCRIPTOR);
+}
+
+void trace_writer_add_address(TraceWriter *writer, uint64_t key, const char *address)
+{
+    put_number(writer, key);
+    put_string(writer, address);
+    end_record(writer, RECORD_ADDRESS);
+}
+
+void trace_writer_add_note(TraceWriter *writer, const TraceNote *note)
+{
+    put_number(writer, note->kind);
+    put_number(writer, note->time_ns);
+    put_string(writer, note->text);
+    end_record(writer, RECORD_NOTE);
+}
+
+void trace_writer_add_gap(TraceWriter *writer, const TraceGap *gap)
+{
+    chunk_buffer_mark_gap(&writer->chunk, gap->thread);
+    put_number(writer, gap->thread);
+    put_number(writer, gap->start_ns);
+    put_number(writer, gap->end_ns);
+    put_number(writer, gap->lost);
+    end_record(writer, RECORD_GAP);
+}
+
+void trace_writer_set_sampling(TraceWriter *writer, const TraceSampling *sampling)
+{
+    put_number(writer, sampling->period_ns);
+    put_number(writer, sampling->stack_bytes);
+    put_number(writer, sampling->lost);
+    put_number(writer, sampling->throttled);
+    put_number(writer, sampling->in_shim);
+    put_number(writer, sampling->cpu_ns);
+    put_number(writer, sampling->stand_ins);
+    end_record(writer, RECORD_SAMPLING);
+}
+
+LifeId trace_writer_set_life(TraceWriter *writer, LifeId id, const TraceLife *life)
+{
+    put_optional_id(writer, id);
+    put_optional_id(writer, life->image);
+    put_number(writer, life->number);
+    put_number(writer, life->origin);
+    put_optional_id(writer, life->parent);
+    put_string(writer, life->name);
+    put_number(writer, life->start_ns);
+    put_number(writer, life->end_ns);
+    end_record(writer, RECORD_LIFE);
+    return id == NO_ID ? writer->lives++ : id;
+}
+
+void trace_writer_add_sample(TraceWriter *writer, LifeId thread, uint64_t time_ns, StackId stack)
+{
+    const uint64_t delay_ns = MAX(time_ns, writer->last_sample_ns) - writer->last_sample_ns;
+    writer->last_sample_ns += delay_ns;
+    put_number(writer, thread);
+    put_number(writer, delay_ns);
+    put_number(writer, stack);
+    end_record(writer, RECORD_SAMPLE);
 }

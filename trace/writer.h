@@ -8,58 +8,12 @@
 #pragma once
 
 #include "trace/destination.h"
-#include "trace/vocabulary.h"
+#include "trace/events.h"
 
 #include <glib.h>
 #include <stddef.h>
 
 typedef struct TraceWriter TraceWriter;
-
-typedef uint32_t SiteId;
-typedef uint32_t StackId;
-
-/* Every stack grows inward from one of these. */
-enum { STACK_WHOLE, STACK_CUT, STACK_FIRST_DEFINED };
-
-/* A place in code that a stack passes through. */
-typedef struct {
-    ModuleId module;     /* NO_ID for generated code and for Heddle's own nodes */
-    uint64_t address;    /* in the module, within the call or the interrupted instruction */
-    FunctionId function; /* what it is called unless trace_writer_name_site() says better */
-} TraceSite;
-
-/* One of the source-level frames at a site. */
-typedef struct {
-    FunctionId function;
-    uint32_t flags;    /* FrameFlags */
-    uint64_t instance; /* tells a function's inlined copies in one caller apart; else 0 */
-    const char *file;  /* where this frame is executing, or "" */
-    uint32_t line;
-} TraceSiteFrame;
-
-typedef enum {
-    PHASE_WHOLE,  /* a call that did not wait; value: its result */
-    PHASE_ENTER,  /* value: its argument */
-    PHASE_EXIT,   /* ends the thread's innermost open call of this boundary; object: its output;
-                   * value: its result; stack: the messages moved, if more than one */
-    PHASE_FAILED, /* corrects the result of the thread's last PHASE_WHOLE call of this boundary */
-    PHASE_LEFT,   /* the thread has been seen outside its EVENT_FOUND call */
-} Phase;
-
-typedef enum {
-    EVENT_WAITED = 1 << 0, /* on PHASE_ENTER: the lock or semaphore was not free */
-    EVENT_FOUND = 1 << 1,  /* on PHASE_ENTER: it was blocked already when Heddle came */
-} EventFlags;
-
-typedef struct {
-    uint64_t time_ns;
-    StackId stack; /* the boundary's callers */
-    uint16_t boundary;
-    uint8_t phase;
-    uint8_t flags;
-    uint64_t object;
-    uint64_t value;
-} TraceEvent;
 
 /* A writer with no file yet, which discards what it is given. */
 TraceWriter *trace_writer_new(void);
@@ -129,7 +83,8 @@ void trace_writer_name_variable(TraceWriter *writer, const TraceVariable *variab
 void trace_writer_add_pointer(TraceWriter *writer, uint64_t serial, const TracePointer *pointer);
 void trace_writer_add_descriptor(TraceWriter *writer, const TraceDescriptor *descriptor);
 void trace_writer_add_address(TraceWriter *writer, uint64_t key, const char *address);
-/* Call it between the thread's events before the gap and those after: no exit is paired across it.
+/* StoredCall it between the thread's events before the gap and those after: no exit is paired
+ * across it.
  */
 void trace_writer_add_gap(TraceWriter *writer, const TraceGap *gap);
 /* At least one, all of one thread, in order and apart. Those after the first are kept to the
@@ -155,10 +110,6 @@ uint64_t trace_writer_size(const TraceWriter *writer);
 
 /* Flushes, and returns what would make a copy of the file so far a complete trace. */
 GBytes *trace_writer_ending(TraceWriter *writer, uint64_t end_ns);
-
-/* Makes that copy at `path`, by the same rules as trace_writer_open(). */
-bool trace_copy(int fd, uint64_t size, const void *ending, size_t ending_size, const char *path,
-                GError **error);
 
 /* Marks the trace complete and flushes it. */
 void trace_writer_finish(TraceWriter *writer, uint64_t end_ns);

@@ -5,7 +5,7 @@
 #include "collector/cli/info_text.h"
 #include "collector/os/say.h"
 #include "common/fail.h"
-#include "trace/trace.h"
+#include "trace/reader.h"
 
 #include <errno.h>
 #include <inttypes.h>

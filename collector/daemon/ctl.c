@@ -2,7 +2,7 @@
 #include "collector/os/message.h"
 #include "collector/os/say.h"
 #include "common/fail.h"
-#include "trace/writer.h"
+#include "trace/chunk_writer.h"
 
 #include <errno.h>
 #include <jansson.h>

@@ -1,5 +1,5 @@
-#include "graphsh/export/export.h"
 #include "common/fail.h"
+#include "graphsh/export/formats.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/output_file.h"
 #include "graphsh/shell/text.h"

@@ -5,7 +5,7 @@
  * slice is empty, and a moment is an instant event. */
 #include "common/id_table.h"
 #include "graphsh/export/arrows.h"
-#include "graphsh/export/formats.h"
+#include "graphsh/export/export.h"
 #include "graphsh/format/label.h"
 #include "graphsh/model/progress.h"
 #include "graphsh/profile/processes.h"

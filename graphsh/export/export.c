@@ -1,38 +1,4 @@
-#include "common/fail.h"
-#include "graphsh/export/formats.h"
-
-static const ExportFormat formats[] = {
-    {"folded", {".folded", ".collapsed"}, .is_weighed = true, .write = folded_write},
-    {"pprof", {".pprof", ".pb.gz", ".pprof.gz"}, .is_weighed = true, .write = pprof_write},
-    {"chrome", {".json"}, .write = chrome_write},
-};
-
-static bool has_extension(const ExportFormat *format, const char *path)
-{
-    g_autofree char *lower = g_ascii_strdown(path, -1);
-    for (const char *const *extension = format->extensions; *extension; extension++)
-        if (g_str_has_suffix(lower, *extension))
-            return true;
-    return false;
-}
-
-const ExportFormat *export_find_format(const char *name, const char *path, GError **error)
-{
-    g_autoptr(GString) known = g_string_new(NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
-        const ExportFormat *format = &formats[i];
-        if (name ? g_ascii_strcasecmp(name, format->name) == 0 : has_extension(format, path))
-            return format;
-        g_string_append_printf(known, "%s%s (%s)", i ? ", " : "", format->name,
-                               format->extensions[0]);
-    }
-    if (name)
-        fail(error, "there is no format '%s'; choose from %s", name, known->str);
-    else
-        fail(error, "the extension of %s names no format; change it, or give --format: %s", path,
-             known->str);
-    return NULL;
-}
+#include "graphsh/export/export.h"
 
 const char *export_name(const TreeFunction *function)
 {

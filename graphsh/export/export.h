@@ -1,5 +1,4 @@
-/* Writes a graph in another tool's format. A format is one row of the table in export.c and one
- * function. Each streams its output, in time linear in the input and the output. */
+/* Writes a graph in another tool's format, as a stream, in time linear in input and output. */
 #pragma once
 
 #include "graphsh/causes/causes.h"
@@ -15,12 +14,11 @@ typedef struct {
     GPtrArray *notes; /* gains strings that the user should read, and frees them */
 } Export;
 
-typedef struct {
-    const char *name;
-    const char *extensions[4]; /* ends with NULL */
-    bool is_weighed;           /* it sums weights by call path, so --by applies */
-    bool (*write)(const Export *export, GError **error);
-} ExportFormat;
+bool folded_write(const Export *export, GError **error);
+bool pprof_write(const Export *export, GError **error);
+bool chrome_write(const Export *export, GError **error);
 
-/* By `name` or, if that is NULL, by the extension of `path`. Letter case is ignored. */
-const ExportFormat *export_find_format(const char *name, const char *path, GError **error);
+/* A name as other tools have it: "recv" for "::recv". */
+const char *export_name(const TreeFunction *function);
+/* For a writer whose graph turned out to weigh nothing. */
+void export_note_no_weight(const Export *export);

@@ -1,6 +1,6 @@
 /* Folded stacks: "main;serve;recv 12". The format has no escapes, so a name loses whatever a reader
  * would take for syntax. */
-#include "graphsh/export/formats.h"
+#include "graphsh/export/export.h"
 #include "graphsh/format/visible.h"
 #include "graphsh/profile/profile.h"
 

@@ -1,13 +1,14 @@
-/* The writers, and what they share. */
+/* The table of export formats. A new format is one row and one function. */
 #pragma once
 
 #include "graphsh/export/export.h"
 
-bool folded_write(const Export *export, GError **error);
-bool pprof_write(const Export *export, GError **error);
-bool chrome_write(const Export *export, GError **error);
+typedef struct {
+    const char *name;
+    const char *extensions[4]; /* ends with NULL */
+    bool is_weighed;           /* it sums weights by call path, so --by applies */
+    bool (*write)(const Export *export, GError **error);
+} ExportFormat;
 
-/* A name as other tools have it: "recv" for "::recv". */
-const char *export_name(const TreeFunction *function);
-/* For a writer whose graph turned out to weigh nothing. */
-void export_note_no_weight(const Export *export);
+/* By `name` or, if that is NULL, by the extension of `path`. Letter case is ignored. */
+const ExportFormat *export_find_format(const char *name, const char *path, GError **error);

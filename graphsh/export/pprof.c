@@ -2,7 +2,7 @@
  * metric. The fields of a message may come in any order, so strings and functions are defined as
  * they occur. */
 #include "common/id_table.h"
-#include "graphsh/export/formats.h"
+#include "graphsh/export/export.h"
 #include "graphsh/export/protobuf.h"
 #include "graphsh/import/pprof_fields.h"
 #include "graphsh/profile/profile.h"

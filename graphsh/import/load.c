@@ -5,6 +5,7 @@
 #include "graphsh/import/own_prefix.h"
 #include "graphsh/import/traces.h"
 #include "graphsh/model/progress.h"
+#include "trace/reader.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,13 +2,60 @@
 
 #include "common/column.h"
 #include "common/fail.h"
-#include "graphsh/model/builder_state.h"
+#include "graphsh/model/open_path.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 /* The ids just below NO_ID are left free for algorithms to use as marks. */
 #define MAX_INVOCATIONS UINT32_C(4000000000)
+
+/* A call that is known to return later. What its thread does until then, in a signal handler or
+ * a callback, happens inside it and cannot end its callers. */
+typedef struct {
+    InvocationId invocation;
+    StackFrameId frame;
+    uint64_t end_ns;
+    OpenFrame *callers; /* saved when the first stack arrives inside it; else NULL */
+} PendingCall;
+
+typedef struct {
+    /* Cut stacks have a path of their own, as they say nothing of the frames that they lack. */
+    OpenPath whole, cut;
+    GArray *pending;     /* of PendingCall, outermost first */
+    OpenFrame last_call; /* its frame is NO_ID once a sample has found the thread elsewhere */
+} BuilderThread;
+
+struct TreeBuilder {
+    CallTree *tree;
+    Stacks *stacks;
+    GArray *threads;   /* of BuilderThread */
+    uint32_t capacity; /* of the tree's arrays by invocation */
+    uint32_t imports;
+    uint64_t total_weight;
+    GArray *paths;             /* by StackFrameId: its latest invocation as a path, plus 1; or 0 */
+    GHashTable *earlier_paths; /* what `paths` held for other threads, by thread and frame */
+};
+
+/* What a recorded call adds to its site. */
+static inline uint32_t call_bits(Role role, bool is_timed)
+{
+    return SITE_BOUNDARY_BIT | (is_timed ? SITE_TIMED_BIT : 0) | (uint32_t)role << SITE_ID_BITS;
+}
+
+static inline void store_invocation(const TreeColumns *columns, InvocationId id,
+                                    InvocationId parent, uint32_t site, TreeThreadId thread,
+                                    CallId call)
+{
+    columns->parents[id] = parent;
+    columns->sites[id] = site;
+    columns->calls[id] = call;
+    columns->threads_low[id] = (uint16_t)thread;
+    if (columns->threads_high)
+        columns->threads_high[id] = (uint16_t)(thread >> THREAD_LOW_BITS);
+    if (columns->weights)
+        columns->weights[id] = 0;
+}
 
 static void pending_call_clear(void *element)
 {
@@ -18,9 +65,9 @@ static void pending_call_clear(void *element)
 
 static void thread_state_clear(void *element)
 {
-    ThreadState *state = element;
-    g_free(state->whole.steps);
-    g_free(state->cut.steps);
+    BuilderThread *state = element;
+    g_free(state->whole.open);
+    g_free(state->cut.open);
     g_array_unref(state->pending);
 }
 
@@ -29,7 +76,7 @@ TreeBuilder *builder_new(void)
     TreeBuilder *builder = g_new0(TreeBuilder, 1);
     builder->tree = tree_new();
     builder->stacks = stacks_new(builder->tree);
-    builder->threads = g_array_new(false, false, sizeof(ThreadState));
+    builder->threads = g_array_new(false, false, sizeof(BuilderThread));
     builder->paths = g_array_new(false, true, sizeof(InvocationId));
     builder->earlier_paths = g_hash_table_new(NULL, NULL);
     g_array_set_clear_func(builder->threads, thread_state_clear);
@@ -78,8 +125,8 @@ TreeThreadId builder_add_thread(TreeBuilder *builder, const TreeThread *thread)
     if (builder->threads->len == 1 << THREAD_LOW_BITS)
         tree->columns.threads_high = column_new0(uint16_t, builder->capacity + 1);
 
-    ThreadState state = {.pending = g_array_new(false, false, sizeof(PendingCall)),
-                         .last_call.frame = NO_ID};
+    BuilderThread state = {.pending = g_array_new(false, false, sizeof(PendingCall)),
+                           .last_call.frame = NO_ID};
     g_array_set_clear_func(state.pending, pending_call_clear);
     g_array_append_val(builder->threads, state);
     return builder->threads->len - 1;
@@ -128,26 +175,26 @@ static InvocationId add_invocation(CallTree *tree, InvocationId parent, TreeSite
     return tree->summary.invocations++;
 }
 
-static Path *path_of(ThreadState *state, const StackFrame *frame)
+static OpenPath *path_of(BuilderThread *state, const StackFrame *frame)
 {
     return frame->cut ? &state->cut : &state->whole;
 }
 
 /* Closes the calls that have returned by `now_ns`. Returns the innermost one left, or NULL. */
-static const PendingCall *settle_calls(ThreadState *state, const StackFrame *frames,
-                                       uint64_t now_ns)
+static const PendingCall *close_returned_calls(BuilderThread *state, const StackFrame *frames,
+                                               uint64_t now_ns)
 {
     while (state->pending->len > 0) {
         PendingCall *call = &g_array_index(state->pending, PendingCall, state->pending->len - 1);
-        Path *path = path_of(state, &frames[call->frame]);
+        OpenPath *path = path_of(state, &frames[call->frame]);
         uint32_t depth = frames[call->frame].depth;
         if (now_ns < call->end_ns) {
             if (!call->callers)
-                call->callers = g_memdup2(path->steps, depth * sizeof(Step));
+                call->callers = g_memdup2(path->open, depth * sizeof(OpenFrame));
             return call;
         }
         if (call->callers)
-            memcpy(path->steps, call->callers, depth * sizeof(Step));
+            memcpy(path->open, call->callers, depth * sizeof(OpenFrame));
         path->length = depth;
         g_array_set_size(state->pending, state->pending->len - 1);
     }
@@ -162,10 +209,10 @@ static bool same_name(const CallTree *tree, TreeSiteId left, TreeSiteId right)
 }
 
 /* Gives the frames from `kept` inward their invocations. */
-static void open_frames(CallTree *tree, Path *path, uint32_t kept, const StackFrame *frames,
+static void open_frames(CallTree *tree, OpenPath *path, uint32_t kept, const StackFrame *frames,
                         const Evidence *evidence, const PendingCall *around)
 {
-    InvocationId parent = kept > 0 ? path->steps[kept - 1].invocation : NO_ID;
+    InvocationId parent = kept > 0 ? path->open[kept - 1].invocation : NO_ID;
     uint32_t depth = kept;
 
     /* A stack that branches off where a pending call stands is inside that call, whether or not
@@ -174,14 +221,14 @@ static void open_frames(CallTree *tree, Path *path, uint32_t kept, const StackFr
         parent == around->callers[kept - 1].invocation) {
         parent = around->invocation;
         bool is_new_call = depth == path->length - 1 && evidence->kind != EVIDENCE_SAMPLE;
-        TreeSiteId site = frames[path->steps[depth].frame].site;
+        TreeSiteId site = frames[path->open[depth].frame].site;
         if (!is_new_call && same_name(tree, site, frames[around->frame].site))
-            path->steps[depth++].invocation = parent;
+            path->open[depth++].invocation = parent;
     }
     for (; depth < path->length; depth++) {
-        Step *step = &path->steps[depth];
-        parent = add_invocation(tree, parent, frames[step->frame].site, evidence->thread);
-        step->invocation = parent;
+        OpenFrame *open = &path->open[depth];
+        parent = add_invocation(tree, parent, frames[open->frame].site, evidence->thread);
+        open->invocation = parent;
     }
 }
 
@@ -235,13 +282,13 @@ static InvocationId find_path(TreeBuilder *builder, const StackFrame *frames, co
     if (builder->paths->len <= path->frame)
         g_array_set_size(builder->paths, path->frame + 1);
     InvocationId *known = (InvocationId *)builder->paths->data;
-    Path *steps = &g_array_index(builder->threads, ThreadState, path->thread).whole;
-    steps->length = 0;
-    overlay_stack(steps, frames, path->frame, path->kind);
+    OpenPath *stack = &g_array_index(builder->threads, BuilderThread, path->thread).whole;
+    stack->length = 0;
+    overlay_stack(stack, frames, path->frame, false);
 
     InvocationId id = NO_ID;
-    for (uint32_t depth = 0; depth < steps->length; depth++) {
-        StackFrameId frame = steps->steps[depth].frame;
+    for (uint32_t depth = 0; depth < stack->length; depth++) {
+        StackFrameId frame = stack->open[depth].frame;
         if (known[frame] != 0 && tree_thread_of(tree, known[frame] - 1) != path->thread)
             known[frame] = exchange_path(builder, frame, known[frame], path->thread);
         if (known[frame] == 0)
@@ -254,23 +301,23 @@ static InvocationId find_path(TreeBuilder *builder, const StackFrame *frames, co
 
 bool builder_was_just_in(const TreeBuilder *builder, TreeThreadId thread, StackFrameId frame)
 {
-    return g_array_index(builder->threads, ThreadState, thread).last_call.frame == frame;
+    return g_array_index(builder->threads, BuilderThread, thread).last_call.frame == frame;
 }
 
 /* A call goes on a little after its last time is read. A sample from there is of that call. */
-static void resume_last_call(ThreadState *state, const StackFrame *frames, StackFrameId sampled)
+static void resume_last_call(BuilderThread *state, const StackFrame *frames, StackFrameId sampled)
 {
-    const Step call = state->last_call;
+    const OpenFrame call = state->last_call;
     if (call.frame == NO_ID)
         return;
     const uint32_t depth = frames[call.frame].depth;
     while (frames[sampled].depth > depth)
         sampled = frames[sampled].outer;
-    Path *path = path_of(state, &frames[call.frame]);
+    OpenPath *path = path_of(state, &frames[call.frame]);
     if (sampled != call.frame)
         state->last_call.frame = NO_ID;
     else if (path->length == depth)
-        path->steps[path->length++] = call;
+        path->open[path->length++] = call;
 }
 
 bool builder_add(TreeBuilder *builder, const Evidence *evidence, GError **error)
@@ -288,26 +335,27 @@ bool builder_add(TreeBuilder *builder, const Evidence *evidence, GError **error)
     if (evidence->kind == EVIDENCE_PATH)
         return add_sample(builder, find_path(builder, frames, evidence), evidence, error);
 
-    ThreadState *state = &g_array_index(builder->threads, ThreadState, evidence->thread);
-    const PendingCall *around = settle_calls(state, frames, evidence->start_ns);
+    BuilderThread *state = &g_array_index(builder->threads, BuilderThread, evidence->thread);
+    const PendingCall *around = close_returned_calls(state, frames, evidence->start_ns);
     if (evidence->kind == EVIDENCE_SAMPLE)
         resume_last_call(state, frames, evidence->frame);
     if (!innermost->cut)
         state->cut.length = 0;
-    Path *path = path_of(state, innermost);
+    OpenPath *path = path_of(state, innermost);
     const InvocationId first_new = tree->summary.invocations;
-    const uint32_t kept = overlay_stack(path, frames, evidence->frame, evidence->kind);
+    const uint32_t kept =
+        overlay_stack(path, frames, evidence->frame, evidence->kind == EVIDENCE_SAMPLE);
     open_frames(tree, path, kept, frames, evidence, around);
 
-    InvocationId id = path->steps[innermost->depth].invocation;
+    InvocationId id = path->open[innermost->depth].invocation;
     if (evidence->kind == EVIDENCE_SAMPLE) {
         if (id >= first_new && evidence->start_ns)
-            g_array_append_vals(tree->sightings, &(Sighting){id, evidence->start_ns}, 1);
+            g_array_append_vals(tree->first_samples, &(FirstSample){id, evidence->start_ns}, 1);
         return add_sample(builder, id, evidence, error);
     }
     tree->columns.sites[id] |= call_bits(evidence->role, evidence->is_timed);
     tree->columns.calls[id] = evidence->call;
-    state->last_call = (Step){evidence->frame, id};
+    state->last_call = (OpenFrame){evidence->frame, id};
     if (evidence->kind == EVIDENCE_CALL && evidence->end_ns > evidence->start_ns) {
         PendingCall call = {.invocation = id, .frame = evidence->frame, .end_ns = evidence->end_ns};
         g_array_append_val(state->pending, call);
@@ -315,6 +363,59 @@ bool builder_add(TreeBuilder *builder, const Evidence *evidence, GError **error)
         path->length--;
     }
     return true;
+}
+
+static inline bool returns_at_once(const TraceVisit *call)
+{
+    return !(call->flags & CALL_TIMED) && call->role != ROLE_SAMPLE &&
+           call->role != ROLE_THREAD_START && call->role != ROLE_FUNCTION;
+}
+
+/* Leaves the path at the callers of a new call. Returns the id after those that it has used. */
+static InvocationId open_callers(const TreeColumns *columns, InvocationId next, OpenPath *path,
+                                 const StackFrame *frames, StackFrameId frame, TreeThreadId thread)
+{
+    const uint32_t kept = overlay_stack(path, frames, frame, false);
+    InvocationId parent = kept > 0 ? path->open[kept - 1].invocation : NO_ID;
+    const OpenFrame *end = &path->open[--path->length];
+    for (OpenFrame *open = &path->open[kept]; open < end; open++) {
+        store_invocation(columns, next, parent, frames[open->frame].site, thread, NO_ID);
+        parent = open->invocation = next++;
+    }
+    return next;
+}
+
+const TraceVisit *builder_add_plain_calls(TreeBuilder *builder, const TraceVisit *first,
+                                          const TraceVisit *end, TraceIds ids)
+{
+    TreeSummary *summary = &builder->tree->summary;
+    const TreeColumns columns = builder->tree->columns;
+    const StackFrame *frames = stacks_frames(builder->stacks);
+    const uint32_t capacity = builder->capacity;
+    InvocationId next = summary->invocations;
+    uint64_t depths = 0;
+    const TraceVisit *call = first;
+    for (; call < end && returns_at_once(call) && ids.threads[call->thread] != NO_ID; call++) {
+        const TreeThreadId thread = ids.threads[call->thread];
+        const StackFrameId id = ids.frames[call->frame];
+        const StackFrame frame = frames[id];
+        BuilderThread *state = &g_array_index(builder->threads, BuilderThread, thread);
+        if (frame.cut || frame.depth == 0 || frame.depth >= capacity - next ||
+            state->pending->len > 0)
+            break;
+        OpenPath *path = &state->whole;
+        if (path->length != frame.depth || path->open[frame.depth - 1].frame != frame.outer)
+            next = open_callers(&columns, next, path, frames, id, thread);
+        store_invocation(&columns, next, path->open[frame.depth - 1].invocation,
+                         frame.site | call_bits(call->role, false), thread, call->call);
+        state->last_call = (OpenFrame){id, next++};
+        state->cut.length = 0;
+        depths += frame.depth;
+    }
+    summary->invocations = next;
+    summary->stacks += (uint64_t)(call - first);
+    summary->frames += (uint64_t)(call - first) + depths;
+    return call;
 }
 
 static void number_threads(GArray *threads)

@@ -22,7 +22,7 @@ __attribute__((always_inline)) static inline void graph_descend(const Graph *gra
                                                                 DescentVisitor *visit, void *data)
 {
     g_autoptr(Bitset) early = bitset_new(graph->members->size);
-    const InvocationId *parents = tree_columns(graph->tree)->parents;
+    const InvocationId *parents = graph->tree->columns.parents;
     const Link *link = (const Link *)graph->links->data;
     for (size_t word = 0; word < bitset_words(early); word++) {
         const uint64_t linked = graph->linked->words[word];

@@ -1,7 +1,6 @@
 #include "graphsh/model/stacks.h"
 
 #include "graphsh/model/pool.h"
-#include "graphsh/model/tree_layout.h"
 
 #include <string.h>
 

@@ -1,6 +1,8 @@
+#include "graphsh/model/tree.h"
+
 #include "common/order.h"
 #include "graphsh/model/names.h"
-#include "graphsh/model/tree_layout.h"
+#include "trace/reader.h"
 
 static void close_trace(void *trace)
 {
@@ -16,7 +18,7 @@ CallTree *tree_new(void)
     tree->mark_table = g_array_new(false, false, sizeof(TreeMark));
     tree->strings = g_string_chunk_new(4096);
     tree->traces = g_ptr_array_new_with_free_func(close_trace);
-    tree->sightings = g_array_new(false, false, sizeof(Sighting));
+    tree->first_samples = g_array_new(false, false, sizeof(FirstSample));
     return tree;
 }
 
@@ -36,7 +38,7 @@ void tree_free(CallTree *tree)
     g_array_unref(tree->mark_table);
     g_string_chunk_free(tree->strings);
     g_ptr_array_unref(tree->traces);
-    g_array_unref(tree->sightings);
+    g_array_unref(tree->first_samples);
     g_free(tree);
 }
 
@@ -104,20 +106,20 @@ TreeCall tree_call(const CallTree *tree, InvocationId id)
                       .messages = call.messages};
 }
 
-static int compare_sightings(const void *left, const void *right)
+static int compare_first_samples(const void *left, const void *right)
 {
-    const Sighting *a = left, *b = right;
+    const FirstSample *a = left, *b = right;
     return COMPARE(a->innermost, b->innermost);
 }
 
 uint64_t tree_first_sample_ns(const CallTree *tree, InvocationId id)
 {
     guint index = 0;
-    if (!g_array_binary_search(tree->sightings, &(Sighting){.innermost = id}, compare_sightings,
-                               &index))
+    if (!g_array_binary_search(tree->first_samples, &(FirstSample){.innermost = id},
+                               compare_first_samples, &index))
         return 0;
     return tree_thread(tree, tree_thread_of(tree, id))->origin_ns +
-           g_array_index(tree->sightings, Sighting, index).time_ns;
+           g_array_index(tree->first_samples, FirstSample, index).time_ns;
 }
 
 static void append_label(const CallTree *tree, InvocationId id, const char *name, GString *text)

@@ -192,7 +192,7 @@ static inline unsigned sum_up(const Structure *structure, InvocationId id, bool 
 static void pass_up(const Structure *structure)
 {
     const Bitset *members = structure->graph->members;
-    const InvocationId *parents = tree_columns(structure->graph->tree)->parents;
+    const InvocationId *parents = structure->graph->tree->columns.parents;
     for (size_t word = bitset_words(members); word-- > 0;) {
         const InvocationId first = (InvocationId)(word * BITSET_WORD_BITS);
         const uint64_t bits = members->words[word];

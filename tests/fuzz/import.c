@@ -1,6 +1,7 @@
 /* Loads any bytes as another tool's stacks: once by content, and once in the format that their last
  * byte picks. What loads must keep the promises of tree.h. */
 #include "graphsh/import/load.h"
+#include "trace/reader.h"
 
 #include <string.h>
 #include <sys/mman.h>

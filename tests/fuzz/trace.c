@@ -1,6 +1,6 @@
 /* Opens any bytes as a trace, and follows every id that the reader hands out. */
-#include "trace/trace.h"
 #include "trace/format.h"
+#include "trace/reader.h"
 
 #include <string.h>
 #include <zstd.h>

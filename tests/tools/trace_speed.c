@@ -1,5 +1,5 @@
 /* trace_speed FILE [EVENTS]: what made-up events cost to write and to load, one pattern a line. */
-#include "trace/trace.h"
+#include "trace/reader.h"
 #include "trace/writer.h"
 
 #include <stdio.h>

@@ -1,5 +1,6 @@
 /* How events become calls, and sites become frames. */
 #include "tests/unit/trace_fixture.h"
+#include "trace/reader.h"
 
 static void test_an_exit_ends_its_own_call_and_abandons_those_inside(void **state G_GNUC_UNUSED)
 {

@@ -1,6 +1,7 @@
 /* What becomes of the file when it is cut, limited, replaced or cannot be written. */
 #include "common/files.h"
 #include "tests/unit/trace_fixture.h"
+#include "trace/reader.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -1,7 +1,7 @@
 /* A small trace to add to: one process, two threads, and the boundaries below. */
 #pragma once
 
-#include "trace/trace.h"
+#include "trace/reader.h"
 #include "trace/writer.h"
 
 #include <setjmp.h>
