@@ -4,6 +4,7 @@
 #include "collector/breakpoints/keeper/keeper.h"
 #include "collector/os/procfs.h"
 #include "common/fail.h"
+#include "signal_frame.h"
 
 #include <errno.h>
 #include <linux/seccomp.h>
@@ -72,7 +73,7 @@ static bool check_threads(pid_t pid, GError **error)
             !shares_our_filters(tid, status))
             return fail(error, "seccomp confines it, and could kill it for loading the shim; run "
                                "heddle in the same container, or start it with heddle record");
-        if (status && strstr(status, "\nx86_Thread_features:\tshstk"))
+        if (status && strstr(status, SHADOW_STACK_STATUS))
             return fail(error, "it has a shadow stack, which forbids making calls in it; start it "
                                "with heddle record");
     }
@@ -93,7 +94,7 @@ static bool check_libraries(Remote *remote, bool *is_static, GError **error)
         return fail(error, "it is in the middle of loading a library; try again");
     const RemoteModule *libc = remote_module(remote, LIBC_SONAME);
     if (!libc)
-        return fail(error, "it is not an x86-64 program on glibc, which the shim needs");
+        return fail(error, "it is not an " MACHINE_NAME " program on glibc, which the shim needs");
     if (!remote_symbol(remote, libc, "_dl_find_object"))
         return fail(error, "its glibc is older than 2.35, which the shim needs");
     Attachment attachment;

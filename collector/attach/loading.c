@@ -33,7 +33,7 @@ static bool find_locals(ShimLoad *loading, uint64_t thread_pointer)
     for (guint i = 0; i < relocations->len; i++) {
         const Elf64_Rela *relocation = &g_array_index(relocations, Elf64_Rela, i);
         char name[sizeof DLERROR_VARIABLE + 1];
-        if (ELF64_R_TYPE(relocation->r_info) != R_X86_64_TPOFF64 ||
+        if (ELF64_R_TYPE(relocation->r_info) != RELOCATION_TLS_OFFSET ||
             !g_str_equal(remote_symbol_name(remote, libc, ELF64_R_SYM(relocation->r_info), name,
                                             sizeof name),
                          DLERROR_VARIABLE))
@@ -118,7 +118,7 @@ bool loading_load_shim(Seized *seized, Walker *walker, const char *shim_path, GE
         return false;
     const RemoteModule *libc = remote_module(remote, LIBC_SONAME);
     ShimLoad loading = {.remote = remote, .libc = libc ? *libc : (RemoteModule){0}};
-    if (!find_locals(&loading, thread->registers.fs_base))
+    if (!find_locals(&loading, machine_thread_pointer(&thread->registers)))
         return fail(error, "its libc is not laid out as glibc is; start it with heddle record");
     g_autoptr(Caller) caller = loading.caller = caller_begin(seized, thread, error);
     if (!caller)

@@ -57,8 +57,8 @@ static void rebind_module(Rebinding *rebinding, const RemoteModule *module)
     for (guint i = 0; i < relocations->len; i++) {
         const Elf64_Rela *relocation = &g_array_index(relocations, Elf64_Rela, i);
         const uint64_t type = ELF64_R_TYPE(relocation->r_info);
-        if (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT ||
-            (type == R_X86_64_64 && !relocation->r_addend))
+        if (type == RELOCATION_PLT || type == RELOCATION_GOT ||
+            (type == RELOCATION_ABSOLUTE && !relocation->r_addend))
             rebind_slot(rebinding, module, relocation);
     }
 }

@@ -134,7 +134,7 @@ Listing remote_list_modules(Remote *remote)
     const RemoteModule loader = read_loader(
         remote,
         interpreter ?: procfs_auxiliary_value(remote->tid, AT_PHDR) & ~(uint64_t)(PAGE_BYTES - 1));
-    if (!g_str_equal(loader.soname, "ld-linux-x86-64.so.2"))
+    if (!g_str_equal(loader.soname, LOADER_SONAME))
         return interpreter ? LISTING_FOREIGN : LISTING_STATIC;
     struct r_debug debug;
     if (!remote_read(remote, remote_symbol(remote, &loader, "_r_debug"), &debug, sizeof debug) ||

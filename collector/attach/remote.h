@@ -2,7 +2,8 @@
  * so nothing here reads them. Whatever is read may be nonsense. */
 #pragma once
 
-#include <elf.h>
+#include "elf_abi.h"
+
 #include <glib.h>
 #include <stdbool.h>
 #include <sys/types.h>

@@ -1,10 +1,10 @@
 #include "collector/attach/remote_call.h"
 
-#include "collector/attach/signal_frame.h"
 #include "collector/os/message.h"
 #include "collector/ptrace/open_file.h"
 #include "common/fail.h"
 #include "preload/layout.h"
+#include "signal_frame.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -12,10 +12,9 @@
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
-enum { DIRECTION_FLAG = 1 << 10, CALL_LIMIT_S = 10 };
+enum { CALL_LIMIT_S = 10 };
 enum { STACK_BYTES = 128 << 10, MAX_PRESERVED = 2, BCOPY_STACK_BYTES = 1024 };
 
 /* The kernel kills a thread that faults with the signal blocked. */
@@ -42,16 +41,25 @@ struct Caller {
     bool broken;
 };
 
+static uint64_t find_restorer(const Remote *remote)
+{
+    const RemoteModule *libc = remote_module(remote, LIBC_SONAME);
+    const RemoteTable text =
+        remote_mapping(remote, libc ? remote_symbol(remote, libc, "sigaction") : 0);
+    g_autofree char *code = g_malloc(text.bytes);
+    const char *found = code && remote_read(remote, text.address, code, text.bytes)
+                            ? memmem(code, text.bytes, RESTORER_CODE, sizeof RESTORER_CODE - 1)
+                            : NULL;
+    return found ? text.address + (uint64_t)(found - code) : 0;
+}
+
 /* These lead straight to rt_sigreturn. A thread that is entering a system call must make one;
  * getpid is safer under seccomp than -1. */
 static Registers parked_registers(const Caller *caller)
 {
     Registers registers = caller->registers;
-    registers.rip = caller->restorer;
-    registers.rsp = caller->context;
-    registers.rax = 0;
-    registers.orig_rax = SYS_getpid;
-    registers.eflags &= ~(uint64_t)DIRECTION_FLAG;
+    machine_divert(&registers, caller->restorer, caller->context);
+    machine_set_syscall(&registers, SYS_getpid, NULL, 0);
     return registers;
 }
 
@@ -65,7 +73,7 @@ static bool run(Caller *caller, const Registers *registers, GError **error)
 {
     SeizedThread *thread = caller->thread;
     const int64_t deadline_us = call_deadline_us();
-    caller->broken = caller->broken || ptrace(PTRACE_SETREGS, thread->tid, 0, registers) != 0;
+    caller->broken = caller->broken || !machine_set(thread->tid, registers);
     while (!caller->broken) {
         struct __ptrace_syscall_info call = {0};
         thread->stopped = false;
@@ -87,21 +95,15 @@ static bool run(Caller *caller, const Registers *registers, GError **error)
 }
 
 /* Returns minus the error number on failure. */
-static long system_call(Caller *caller, long number, const uint64_t arguments[ARGUMENT_REGISTERS])
+static long system_call(Caller *caller, long number, const uint64_t arguments[SYSCALL_ARGUMENTS])
 {
     Registers registers = parked_registers(caller);
-    registers.orig_rax = (uint64_t)number;
-    registers.rdi = arguments[0];
-    registers.rsi = arguments[1];
-    registers.rdx = arguments[2];
-    registers.r10 = arguments[3];
-    registers.r8 = arguments[4];
-    registers.r9 = arguments[5];
+    machine_set_syscall(&registers, number, arguments, SYSCALL_ARGUMENTS);
     return run(caller, &registers, NULL) ? caller->last_result : -ESRCH;
 }
 
 #define SYSTEM_CALL(caller, name, ...) \
-    system_call(caller, SYS_##name, (uint64_t[ARGUMENT_REGISTERS]){__VA_ARGS__})
+    system_call(caller, SYS_##name, (uint64_t[SYSCALL_ARGUMENTS]){__VA_ARGS__})
 
 /* From now on the thread would recover through the frame at `context`, which is 0 after a failure
  * to write it. */
@@ -111,7 +113,7 @@ static bool park(Caller *caller, uint64_t context)
         return false;
     caller->context = context;
     const Registers parked = parked_registers(caller);
-    return ptrace(PTRACE_SETREGS, caller->thread->tid, 0, &parked) == 0;
+    return machine_set(caller->thread->tid, &parked);
 }
 
 static const char zeros[MAX_SIGNAL_FRAME_BYTES];
@@ -134,7 +136,8 @@ static bool park_on_main_stack(Caller *caller)
     if (!end || !is_blank(remote, place))
         return false;
     caller->spare = place;
-    return park(caller, signal_frame_push(remote, &caller->resumption, place + sizeof zeros));
+    return park(caller,
+                signal_frame_push(remote->memory, &caller->resumption, place + sizeof zeros));
 }
 
 static void leave_main_stack(Caller *caller)
@@ -153,8 +156,8 @@ static bool move_to_own_stack(Caller *caller, GError **error)
     caller->stack = (uint64_t)stack;
     caller->scratch = caller->stack + STACK_BYTES - CALLER_SCRATCH_BYTES;
     SYSTEM_CALL(caller, mprotect, caller->stack, PAGE_BYTES, PROT_NONE);
-    if (!park(caller,
-              signal_frame_push(caller->seized->remote, &caller->resumption, caller->scratch)))
+    if (!park(caller, signal_frame_push(caller->seized->remote->memory, &caller->resumption,
+                                        caller->scratch)))
         return fail(error, "it has exited");
     leave_main_stack(caller);
     return true;
@@ -166,15 +169,10 @@ Caller *caller_begin(Seized *seized, SeizedThread *thread, GError **error)
     *caller = (Caller){.seized = seized,
                        .thread = thread,
                        .registers = thread->registers,
-                       .resumption.registers = thread_resumption(thread),
-                       .restorer = signal_frame_find_restorer(seized->remote)};
-    SavedState *state = &caller->resumption;
-    struct iovec xsave = {state->xsave, sizeof state->xsave};
-    const bool saved =
-        ptrace(PTRACE_GETREGSET, thread->tid, NT_X86_XSTATE, &xsave) == 0 &&
-        ptrace(PTRACE_GETSIGMASK, thread->tid, sizeof state->mask, &state->mask) == 0;
-    state->xsave_bytes = xsave.iov_len;
-    if (!saved || !caller->restorer || !park_on_main_stack(caller)) {
+                       .resumption.registers = machine_resumption(thread->registers),
+                       .restorer = find_restorer(seized->remote)};
+    if (!signal_frame_save(thread->tid, &caller->resumption) || !caller->restorer ||
+        !park_on_main_stack(caller)) {
         leave_main_stack(caller);
         fail(error, "the state of its thread %d cannot be saved", thread->tid);
         return NULL;
@@ -200,21 +198,17 @@ bool caller_preserve(Caller *caller, uint64_t address, size_t bytes)
     caller->preserved[caller->preserved_count++] = kept;
     /* One more frame, which calls bcopy and returns into the next. memcpy's symbol would give only
      * its resolver. */
-    const uint64_t return_at = caller->context - sizeof caller->restorer;
-    const uint64_t value_at = return_at - BCOPY_STACK_BYTES;
+    const uint64_t value_at = caller->context - BCOPY_STACK_BYTES;
     const RemoteModule *libc = remote_module(remote, LIBC_SONAME);
     g_autofree SavedState *call = g_new0(SavedState, 1);
     call->mask = held_signals;
     call->registers = parked_registers(caller);
-    call->registers.rip = libc ? remote_symbol(remote, libc, "bcopy") : 0;
-    call->registers.rsp = return_at;
-    call->registers.rdi = value_at;
-    call->registers.rsi = address;
-    call->registers.rdx = bytes;
-    return call->registers.rip &&
-           remote_write(remote, return_at, &caller->restorer, sizeof caller->restorer) &&
+    const uint64_t copy = libc ? remote_symbol(remote, libc, "bcopy") : 0;
+    return copy &&
+           machine_set_call(&call->registers, remote->memory, copy,
+                            (uint64_t[]){value_at, address, bytes}, caller->restorer) &&
            remote_write(remote, value_at, &kept.value, bytes) &&
-           park(caller, signal_frame_push(remote, call, value_at));
+           park(caller, signal_frame_push(remote->memory, call, value_at));
 }
 
 /* False if the thread has gone, and is freed. */
@@ -236,21 +230,18 @@ static void give_back(Caller *caller)
 {
     /* Only from a stop for signals does the kernel begin an interrupted system call again. */
     SeizedThread *thread = caller->thread;
-    SavedState *state = &caller->resumption;
     const Registers parked = parked_registers(caller);
     thread->wanted = true;
     ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);
     if (thread->stopped || seized_await(caller->seized, thread, call_deadline_us())) {
-        ptrace(PTRACE_SETREGS, thread->tid, 0, &parked);
+        machine_set(thread->tid, &parked);
         ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);
         ptrace(PTRACE_CONT, thread->tid, 0, 0);
         thread->stopped = false;
     }
     if (seized_await(caller->seized, thread, call_deadline_us())) {
-        ptrace(PTRACE_SETREGSET, thread->tid, NT_X86_XSTATE,
-               &(struct iovec){state->xsave, state->xsave_bytes});
-        ptrace(PTRACE_SETSIGMASK, thread->tid, sizeof state->mask, &state->mask);
-        ptrace(PTRACE_SETREGS, thread->tid, 0, &caller->registers);
+        signal_frame_restore(thread->tid, &caller->resumption);
+        machine_set(thread->tid, &caller->registers);
         thread->registers = caller->registers;
         leave_main_stack(caller);
     }
@@ -276,12 +267,8 @@ uint64_t caller_scratch(const Caller *caller)
 bool remote_call(Caller *caller, uint64_t function, uint64_t first, uint64_t second, GError **error)
 {
     Registers registers = parked_registers(caller);
-    registers.rip = function;
-    registers.rdi = first;
-    registers.rsi = second;
-    registers.rsp -= sizeof caller->restorer;
-    caller->broken |= !remote_write(caller->seized->remote, registers.rsp, &caller->restorer,
-                                    sizeof caller->restorer);
+    caller->broken |= !machine_set_call(&registers, caller->seized->remote->memory, function,
+                                        (uint64_t[]){first, second, 0}, caller->restorer);
     return run(caller, &registers, error);
 }
 

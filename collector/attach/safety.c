@@ -1,6 +1,7 @@
 #include "collector/attach/safety.h"
 
 #include "common/fail.h"
+#include "instructions.h"
 
 #include <linux/futex.h>
 #include <sys/syscall.h>
@@ -62,9 +63,11 @@ static bool is_idle(const SeizedThread *thread, bool in_programs_mutex)
 {
     const Registers *registers = &thread->registers;
     const bool on_lock =
-        registers->orig_rax == SYS_futex && ((int)registers->rsi & FUTEX_CMD_MASK) == FUTEX_WAIT;
+        machine_syscall(registers) == SYS_futex &&
+        ((int)machine_syscall_argument(registers, 1) & FUTEX_CMD_MASK) == FUTEX_WAIT;
     return thread_was_asleep(thread) && (!on_lock || in_programs_mutex) &&
-           !(registers->orig_rax == SYS_write && (int)registers->rdi == STDERR_FILENO);
+           !(machine_syscall(registers) == SYS_write &&
+             (int)machine_syscall_argument(registers, 0) == STDERR_FILENO);
 }
 
 /* The frames within what libc and the loader run around main or a start routine. */

@@ -10,10 +10,7 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-/* The kernel's own result for a call that it restarts even after a handler. */
-enum { RESTART_NO_INTR = 513 };
-
-enum { STOP_LIMIT_S = 2, SYSCALL_BYTES = 2 };
+enum { STOP_LIMIT_S = 2 };
 
 #define TARGET(seized, thread) \
     (&(Target){(seized)->remote->pid, (thread)->tid, (seized)->remote->memory})
@@ -29,17 +26,6 @@ Seized *seized_new(Remote *remote)
 bool thread_was_asleep(const SeizedThread *thread)
 {
     return machine_will_restart(&thread->registers) || thread->restart.is_unfinished;
-}
-
-Registers thread_resumption(const SeizedThread *thread)
-{
-    Registers registers = thread->registers;
-    if (machine_will_restart(&registers) ||
-        ((long)registers.orig_rax >= 0 && -(long)registers.rax == RESTART_NO_INTR)) {
-        registers.rax = registers.orig_rax;
-        registers.rip -= SYSCALL_BYTES;
-    }
-    return registers;
 }
 
 void seized_resume(Seized *seized, SeizedThread *thread)

@@ -4,7 +4,7 @@
 
 #include "collector/attach/remote.h"
 #include "collector/ptrace/restart.h"
-#include "instructions.h"
+#include "registers.h"
 
 typedef struct {
     pid_t tid;
@@ -43,6 +43,3 @@ bool seized_await(Seized *seized, const SeizedThread *thread, int64_t deadline_u
 
 /* Whether the thread was asleep in a system call, which it will begin again or finish. */
 bool thread_was_asleep(const SeizedThread *thread);
-
-/* What it will do next if no signal comes: a system call that was cut short is wound back. */
-Registers thread_resumption(const SeizedThread *thread);

@@ -20,14 +20,14 @@ static const struct {
 static bool take_descriptor(ThreadSnapshot *snapshot, const Registers *registers,
                             GHashTable *handles)
 {
-    const uint64_t number = registers->orig_rax;
-    snapshot->object =
-        GPOINTER_TO_SIZE(g_hash_table_lookup(handles, GINT_TO_POINTER(registers->rdi)));
+    const long number = machine_syscall(registers);
+    snapshot->object = GPOINTER_TO_SIZE(
+        g_hash_table_lookup(handles, GINT_TO_POINTER(machine_syscall_argument(registers, 0))));
     if (number == SYS_recvfrom || number == SYS_sendto || number == SYS_recvmmsg ||
         number == SYS_sendmmsg)
-        snapshot->argument = (uint32_t)registers->r10;
+        snapshot->argument = (uint32_t)machine_syscall_argument(registers, 3);
     else if (number == SYS_recvmsg || number == SYS_sendmsg)
-        snapshot->argument = (uint32_t)registers->rdx;
+        snapshot->argument = (uint32_t)machine_syscall_argument(registers, 2);
     return snapshot->object != 0;
 }
 
@@ -35,10 +35,10 @@ static bool take_descriptor(ThreadSnapshot *snapshot, const Registers *registers
 static uint64_t rwlock_of(const Registers *registers)
 {
     enum { READERS_WAIT = 4 };
-    const uint64_t word = registers->rdi;
+    const uint64_t word = machine_syscall_argument(registers, 0);
     if (word % _Alignof(pthread_rwlock_t))
         return word - offsetof(pthread_rwlock_t, __data.__writers_futex);
-    return registers->rdx & READERS_WAIT
+    return machine_syscall_argument(registers, 2) & READERS_WAIT
                ? word
                : word - offsetof(pthread_rwlock_t, __data.__wrphase_futex);
 }
@@ -61,10 +61,10 @@ static bool take_lock(ThreadSnapshot *snapshot, RowId id, const Remote *remote,
     const bool is_rwlock = g_str_has_prefix(rows[id].name, "pthread_rwlock");
     const size_t holder = is_rwlock ? offsetof(pthread_rwlock_t, __data.__cur_writer)
                                     : offsetof(pthread_mutex_t, __data.__owner);
-    snapshot->object = is_rwlock ? rwlock_of(registers) : registers->rdi;
+    snapshot->object = is_rwlock ? rwlock_of(registers) : machine_syscall_argument(registers, 0);
     snapshot->argument = holder_at(remote, snapshot->object + holder);
     snapshot->waited = true;
-    return registers->orig_rax == SYS_futex;
+    return machine_syscall(registers) == SYS_futex;
 }
 
 /* The function's own arguments are gone, but those of its system call tell most of them. */
@@ -83,14 +83,14 @@ static bool take_arguments(ThreadSnapshot *snapshot, RowId id, const Remote *rem
         return id != ID_vmsplice && !descriptor_position(rows[id].detail) &&
                take_descriptor(snapshot, registers, handles);
     case ROLE_FUTEX_WAIT:
-        snapshot->object = registers->rdi;
-        snapshot->argument = (uint32_t)registers->rsi;
-        return registers->orig_rax == SYS_futex;
+        snapshot->object = machine_syscall_argument(registers, 0);
+        snapshot->argument = (uint32_t)machine_syscall_argument(registers, 1);
+        return machine_syscall(registers) == SYS_futex;
     case ROLE_LOCK:
     case ROLE_LOCK_SHARED:
         return take_lock(snapshot, id, remote, registers);
     case ROLE_SEM_WAIT:
-        snapshot->object = registers->rdi;
+        snapshot->object = machine_syscall_argument(registers, 0);
         snapshot->waited = true;
         return true;
     default:
@@ -116,9 +116,9 @@ void snapshot_take(ThreadSnapshot *snapshot, const Remote *remote, const SeizedT
            attachment->bindings[id].real != stack->frames[in_libc - 1].function)
         id++;
     *snapshot = (ThreadSnapshot){.tid = thread->tid,
-                                 .handle = thread->registers.fs_base,
-                                 .sp = thread->registers.rsp,
-                                 .pc = thread->registers.rip};
+                                 .handle = machine_thread_pointer(&thread->registers),
+                                 .sp = machine_sp(&thread->registers),
+                                 .pc = machine_pc(&thread->registers)};
     const bool certain = id < (RowId)BOUNDARY_COUNT && rows[id].groups & groups &&
                          take_arguments(snapshot, id, remote, &thread->registers, handles);
     snapshot->boundary = certain ? id : NO_ID;

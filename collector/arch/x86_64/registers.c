@@ -3,6 +3,7 @@
 #include <stddef.h>
 #include <string.h>
 #include <sys/ptrace.h>
+#include <unistd.h>
 
 enum { USER_CODE_SEGMENT = 0x33 }; /* of a 64-bit program */
 
@@ -83,6 +84,35 @@ bool machine_will_restart(const Registers *registers)
     const int64_t error = -machine_result(registers);
     return machine_syscall(registers) >= 0 &&
            (error == ERESTARTSYS || error == ERESTARTNOHAND || error == ERESTART_RESTARTBLOCK);
+}
+
+Registers machine_resumption(Registers registers)
+{
+    enum { ERESTARTNOINTR = 513 }; /* restarted even after a handler */
+    const long number = machine_syscall(&registers);
+    if (machine_will_restart(&registers) ||
+        (number >= 0 && machine_result(&registers) == -ERESTARTNOINTR))
+        machine_repeat_syscall(&registers, number, NULL, 0);
+    return registers;
+}
+
+void machine_divert(Registers *registers, uint64_t pc, uint64_t sp)
+{
+    enum { DIRECTION_FLAG = 1 << 10 };
+    registers->rip = pc;
+    registers->rsp = sp;
+    registers->rax = 0;
+    registers->eflags &= ~(Word)DIRECTION_FLAG;
+}
+
+bool machine_set_call(Registers *registers, int memory, uint64_t function,
+                      const uint64_t arguments[3], uint64_t return_to)
+{
+    machine_divert(registers, function, registers->rsp - sizeof return_to);
+    registers->rdi = arguments[0];
+    registers->rsi = arguments[1];
+    registers->rdx = arguments[2];
+    return pwrite(memory, &return_to, sizeof return_to, (off_t)registers->rsp) == sizeof return_to;
 }
 
 void machine_leave_syscall(Registers *registers)

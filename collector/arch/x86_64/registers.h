@@ -43,8 +43,16 @@ void machine_repeat_syscall(Registers *registers, long number, const uint64_t *a
 /* Whether the kernel will make the call again, unless a handler runs. */
 bool machine_will_restart(const Registers *registers);
 
+/* Returns the registers with which the thread would go on, such a restart included. */
+Registers machine_resumption(Registers registers);
+
 /* Makes its result final: the kernel will not restart it. */
 void machine_leave_syscall(Registers *registers);
+
+/* Sends the thread elsewhere, with the flags that a function expects. */
+void machine_divert(Registers *registers, uint64_t pc, uint64_t sp);
+bool machine_set_call(Registers *registers, int memory, uint64_t function,
+                      const uint64_t arguments[3], uint64_t return_to);
 
 /* The registers as a signal handler would be given them. */
 mcontext_t machine_context(const Registers *registers);

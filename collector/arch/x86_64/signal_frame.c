@@ -1,28 +1,37 @@
-#include "collector/attach/signal_frame.h"
+#include "signal_frame.h"
 
 #include <cpuid.h>
+#include <elf.h>
+#include <glib.h>
 #include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
 enum { XSAVE_SOFTWARE_AT = 464, XSAVE_HEADER_AT = 512, XSAVE_LEAST = 576 };
 
-/* mov $SYS_rt_sigreturn, %rax; syscall. Every signal handler returns to these bytes in libc. */
-static const char restorer_code[] = {'\x48', '\xc7', '\xc0', 15, 0, 0, 0, '\x0f', '\x05'};
-
-uint64_t signal_frame_find_restorer(const Remote *remote)
+static bool write_to(int memory, uint64_t address, const void *bytes, size_t size)
 {
-    const RemoteModule *libc = remote_module(remote, LIBC_SONAME);
-    const RemoteTable text =
-        remote_mapping(remote, libc ? remote_symbol(remote, libc, "sigaction") : 0);
-    g_autofree char *code = g_malloc(text.bytes);
-    const char *found = code && remote_read(remote, text.address, code, text.bytes)
-                            ? memmem(code, text.bytes, restorer_code, sizeof restorer_code)
-                            : NULL;
-    return found ? text.address + (uint64_t)(found - code) : 0;
+    return pwrite(memory, bytes, size, (off_t)address) == (ssize_t)size;
+}
+
+bool signal_frame_save(pid_t tid, SavedState *state)
+{
+    struct iovec xsave = {state->xsave, sizeof state->xsave};
+    const bool saved = ptrace(PTRACE_GETREGSET, tid, NT_X86_XSTATE, &xsave) == 0;
+    state->xsave_bytes = xsave.iov_len;
+    return saved && ptrace(PTRACE_GETSIGMASK, tid, sizeof state->mask, &state->mask) == 0;
+}
+
+void signal_frame_restore(pid_t tid, SavedState *state)
+{
+    ptrace(PTRACE_SETREGSET, tid, NT_X86_XSTATE, &(struct iovec){state->xsave, state->xsave_bytes});
+    ptrace(PTRACE_SETSIGMASK, tid, sizeof state->mask, &state->mask);
 }
 
 /* Writes the extended state below `top` as rt_sigreturn takes it, and returns where; or 0. The
  * kernel refuses more than the thread may use, so it ends with the last part that is in use. */
-static uint64_t push_extended_state(const Remote *remote, const SavedState *state, uint64_t top)
+static uint64_t push_extended_state(int memory, const SavedState *state, uint64_t top)
 {
     enum { XSAVE_LEAF = 13, FIRST_EXTENSION = 2, ALIGNMENT = 64 };
     uint64_t in_use = 0;
@@ -38,14 +47,14 @@ static uint64_t push_extended_state(const Remote *remote, const SavedState *stat
                                            .xstate_bv = in_use,
                                            .xstate_size = bytes};
     const uint64_t at = (top - software.extended_size) & ~(uint64_t)(ALIGNMENT - 1);
-    return bytes <= state->xsave_bytes && remote_write(remote, at, state->xsave, bytes) &&
-                   remote_write(remote, at + XSAVE_SOFTWARE_AT, &software, sizeof software) &&
-                   remote_write(remote, at + bytes, &end_mark, sizeof end_mark)
+    return bytes <= state->xsave_bytes && write_to(memory, at, state->xsave, bytes) &&
+                   write_to(memory, at + XSAVE_SOFTWARE_AT, &software, sizeof software) &&
+                   write_to(memory, at + bytes, &end_mark, sizeof end_mark)
                ? at
                : 0;
 }
 
-uint64_t signal_frame_push(const Remote *remote, const SavedState *state, uint64_t top)
+uint64_t signal_frame_push(int memory, const SavedState *state, uint64_t top)
 {
     enum { HAS_XSTATE_AND_SS = 7 };
     /* Flags that make no sense leave the alternate signal stack as it is. */
@@ -53,10 +62,10 @@ uint64_t signal_frame_push(const Remote *remote, const SavedState *state, uint64
                           .uc_stack.ss_flags = SS_ONSTACK | SS_DISABLE,
                           .uc_mcontext = machine_context(&state->registers)};
     if (state->xsave_bytes) {
-        top = push_extended_state(remote, state, top);
+        top = push_extended_state(memory, state, top);
         context.uc_mcontext.fpregs = (void *)top;
     }
     memcpy(&context.uc_sigmask, &state->mask, sizeof state->mask);
     const uint64_t at = (top - sizeof context) & ~(uint64_t)15;
-    return top && remote_write(remote, at, &context, sizeof context) ? at : 0;
+    return top && write_to(memory, at, &context, sizeof context) ? at : 0;
 }
