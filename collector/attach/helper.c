@@ -103,19 +103,19 @@ Helper *helper_new(GError **error)
     return helper;
 }
 
-static bool send_order(Helper *helper, Run *run, pid_t pid, GError **error)
+static bool send_order(Helper *helper, Collector *collector, const char *shim, pid_t pid,
+                       GError **error)
 {
-    g_autofree char *shim = program_find_shim(error);
-    const int shared_fd = shim ? collector_adopt(run->collector, pid, error) : -1;
+    const int shared_fd = collector_adopt(collector, pid, error);
     if (shared_fd < 0)
         return false;
     struct stat file = {0};
     fstat(shared_fd, &file);
     AttachOrder order = {.pid = pid,
                          .collector_pid = getpid(),
-                         .groups = run->recording->groups,
+                         .groups = collector_capture(collector)->recording->groups,
                          .inode = file.st_ino};
-    g_autofree char *invitation = collector_invitation(run->collector);
+    g_autofree char *invitation = collector_invitation(collector);
     g_strlcpy(order.request.socket_value, invitation, sizeof order.request.socket_value);
     g_strlcpy(order.request.shim_path, shim, sizeof order.request.shim_path);
     const bool sent = message_send(helper->socket, &order, sizeof order, shared_fd);
@@ -130,30 +130,32 @@ static BoundaryId add_sample_boundary(Recording *recording)
                                      &(TraceBoundary){.function = NO_ID, .role = ROLE_SAMPLE});
 }
 
-static bool read_reports(Helper *helper, Run *run, pid_t pid, GError **error)
+static bool read_reports(Helper *helper, Capture *capture, pid_t pid, GError **error)
 {
-    const BoundaryId sample = add_sample_boundary(run->recording);
-    helper->blocked = blocked_new(run->recording);
+    const BoundaryId sample = add_sample_boundary(capture->recording);
+    helper->blocked = blocked_new(capture->recording);
     for (Progress report; recv(helper->socket, &report, sizeof report, 0) > 0;) {
         if (report.kind == REPORT_DONE)
             return !*report.failure || fail(error, "%s", report.failure);
         if (report.kind == REPORT_THREAD)
-            snapshot_record(&report.snapshot, run->recording, pid, sample, helper->blocked);
+            snapshot_record(&report.snapshot, capture->tasks, pid, sample, helper->blocked);
         else
             send(helper->socket, "", 1, MSG_NOSIGNAL);
     }
     return fail(error, HELPER_NAME " has died");
 }
 
-bool helper_attach(Helper *helper, Run *run, pid_t pid, GError **error)
+bool helper_attach(Helper *helper, Collector *collector, const char *shim, pid_t pid,
+                   GError **error)
 {
-    return send_order(helper, run, pid, error) && read_reports(helper, run, pid, error);
+    return send_order(helper, collector, shim, pid, error) &&
+           read_reports(helper, collector_capture(collector), pid, error);
 }
 
-bool helper_snapshot(Helper *helper, Run *run, pid_t pid, GError **error)
+bool helper_snapshot(Helper *helper, Capture *capture, pid_t pid, GError **error)
 {
     message_send(helper->socket, &(AttachOrder){.pid = pid}, sizeof(AttachOrder), -1);
-    return read_reports(helper, run, pid, error);
+    return read_reports(helper, capture, pid, error);
 }
 
 void helper_free(Helper *helper)

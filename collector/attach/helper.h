@@ -2,7 +2,7 @@
  * finishes the step that it is at, and restores the bindings. */
 #pragma once
 
-#include "collector/cli/run.h"
+#include "collector/shim/collector.h"
 
 typedef struct Helper Helper;
 
@@ -10,10 +10,11 @@ typedef struct Helper Helper;
 Helper *helper_new(GError **error);
 
 /* Starts recording the process. It is no longer traced when this returns. */
-bool helper_attach(Helper *helper, Run *run, pid_t pid, GError **error);
+bool helper_attach(Helper *helper, Collector *collector, const char *shim, pid_t pid,
+                   GError **error);
 
 /* For a static program, which must have a Tracee: only records where its threads are. */
-bool helper_snapshot(Helper *helper, Run *run, pid_t pid, GError **error);
+bool helper_snapshot(Helper *helper, Capture *capture, pid_t pid, GError **error);
 
 /* Returns once the bindings are restored. */
 void helper_free(Helper *helper);

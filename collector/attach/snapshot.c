@@ -1,6 +1,5 @@
 #include "collector/attach/snapshot.h"
 
-#include "collector/capture/tracee.h"
 #include "collector/os/procfs.h"
 
 #include <pthread.h>
@@ -147,18 +146,18 @@ static StackId define_stack(const ThreadSnapshot *snapshot, Tracee *tracee)
                          ? SITE_GENERATED
                          : address_space_unwind(tracee->space, snapshot->tid, &question).number;
     }
-    return code_stack(tracee->recording->code, numbers, snapshot->stack.count, snapshot->stack.cut);
+    return code_stack(tracee->tasks->code, numbers, snapshot->stack.count, snapshot->stack.cut);
 }
 
-void snapshot_record(const ThreadSnapshot *snapshot, Recording *recording, pid_t pid,
-                     BoundaryId sample, BlockedCalls *blocked)
+void snapshot_record(const ThreadSnapshot *snapshot, TaskTable *tasks, pid_t pid, BoundaryId sample,
+                     BlockedCalls *blocked)
 {
-    RECORDING_LOCKED(recording);
-    Tracee *tracee = g_hash_table_lookup(recording->tracees_by_pid, GINT_TO_POINTER(pid));
+    RECORDING_LOCKED(tasks->recording);
+    Tracee *tracee = task_table_find(tasks, pid);
     if (!tracee)
         return;
     TracedThread *thread = traced_thread_found(tracee, snapshot->tid, snapshot->handle);
-    TraceEvent event = {.time_ns = clock_now_ns(&recording->clock),
+    TraceEvent event = {.time_ns = clock_now_ns(&tasks->recording->clock),
                         .stack = define_stack(snapshot, tracee),
                         .boundary = (uint16_t)sample,
                         .phase = PHASE_ENTER};

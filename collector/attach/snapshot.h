@@ -3,6 +3,7 @@
 
 #include "collector/attach/blocked.h"
 #include "collector/attach/walker.h"
+#include "collector/capture/task_table.h"
 #include "preload/attachment.h"
 
 typedef struct {
@@ -21,5 +22,5 @@ void snapshot_take(ThreadSnapshot *snapshot, const Remote *remote, const SeizedT
 size_t snapshot_bytes(const ThreadSnapshot *snapshot);
 
 /* The thread must still be stopped. `sample` is a boundary of ROLE_SAMPLE. */
-void snapshot_record(const ThreadSnapshot *snapshot, Recording *recording, pid_t pid,
-                     BoundaryId sample, BlockedCalls *blocked);
+void snapshot_record(const ThreadSnapshot *snapshot, TaskTable *tasks, pid_t pid, BoundaryId sample,
+                     BlockedCalls *blocked);

@@ -1,11 +1,11 @@
 #include "collector/attach/walker.h"
 
 #include "collector/breakpoints/stack_copy.h"
-#include "collector/capture/address_space.h"
+#include "collector/capture/capture.h"
 
 struct Walker {
     const Remote *remote;
-    Recording *recording; /* with no file: it is here to keep the modules */
+    Capture *capture; /* with no file: it is here to keep the modules */
     AddressSpace *space;
     uint32_t generation;
     StackCopy copy;
@@ -16,15 +16,15 @@ Walker *walker_new(const Remote *remote)
 {
     Walker *walker = g_new0(Walker, 1);
     walker->remote = remote;
-    walker->recording = recording_new(&(RecordOptions){0}, NULL);
-    walker->space = address_space_new(walker->recording, 0, remote->tid, NULL, 0);
+    walker->capture = capture_new(&(RecordOptions){0}, NULL);
+    walker->space = address_space_new(walker->capture->code, 0, remote->tid, NULL, 0);
     return walker;
 }
 
 void walker_free(Walker *walker)
 {
     address_space_free(walker->space);
-    recording_free(walker->recording);
+    capture_free(walker->capture);
     g_free(walker);
 }
 

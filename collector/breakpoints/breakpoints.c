@@ -96,22 +96,23 @@ static bool start_keeper(Breakpoints *breakpoints, GError **error)
     return started;
 }
 
-Breakpoints *breakpoints_new(Recording *recording, Collector *collector,
-                             const char *const *patterns, const char *const *classes,
-                             GHookFunc changed, void *context, GError **error)
+Breakpoints *breakpoints_new(Collector *collector, const char *const *patterns,
+                             const char *const *classes, GHookFunc changed, void *context,
+                             GError **error)
 {
-    Plan *plan = plan_new(recording, patterns, classes, error);
+    TaskTable *tasks = collector_capture(collector)->tasks;
+    Plan *plan = plan_new(tasks->code, patterns, classes, error);
     if (!plan)
         return NULL;
     g_autoptr(Breakpoints) breakpoints = g_new(Breakpoints, 1);
-    *breakpoints = (Breakpoints){
-        .listener = {recording, collector, plan, -1, NULL, g_hash_table_new(NULL, NULL)},
-        .changed = changed,
-        .context = context};
+    *breakpoints =
+        (Breakpoints){.listener = {tasks, collector, plan, -1, NULL, g_hash_table_new(NULL, NULL)},
+                      .changed = changed,
+                      .context = context};
     if (!start_keeper(breakpoints, error))
         return NULL;
-    RECORDING_LOCKED(recording);
-    recording->has_breakpoints = true;
+    RECORDING_LOCKED(tasks->recording);
+    tasks->has_breakpoints = true;
     breakpoints->source = g_unix_fd_add(breakpoints->listener.socket, G_IO_IN, serve, breakpoints);
     return g_steal_pointer(&breakpoints);
 }

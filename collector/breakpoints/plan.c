@@ -42,8 +42,7 @@ static void free_watch(void *data)
     g_free(watch);
 }
 
-Plan *plan_new(Recording *recording, const char *const *patterns, const char *const *classes,
-               GError **error)
+Plan *plan_new(Code *code, const char *const *patterns, const char *const *classes, GError **error)
 {
     static const char *const none[] = {NULL};
     Targets *targets = NULL;
@@ -51,11 +50,11 @@ Plan *plan_new(Recording *recording, const char *const *patterns, const char *co
         !(targets = targets_new(patterns ?: none, classes ?: none, error)))
         return NULL;
     Plan *plan = g_new(Plan, 1);
-    *plan = (Plan){.recording = recording,
+    *plan = (Plan){.recording = code_recording(code),
                    .targets = targets,
                    .modules = g_hash_table_new_full(NULL, NULL, NULL, free_info),
                    .watches = g_ptr_array_new_with_free_func(free_watch),
-                   .hold = module_hold_new(code_modules(recording->code)),
+                   .hold = module_hold_new(code_modules(code)),
                    .strings = g_string_chunk_new(PAGE_BYTES)};
     return plan;
 }

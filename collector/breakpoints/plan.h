@@ -17,8 +17,7 @@ typedef struct {
     BoundaryId boundary; /* NO_ID until its first hit */
 } Watch;
 
-Plan *plan_new(Recording *recording, const char *const *patterns, const char *const *classes,
-               GError **error);
+Plan *plan_new(Code *code, const char *const *patterns, const char *const *classes, GError **error);
 void plan_free(Plan *plan);
 
 Watch *plan_watch(const Plan *plan, uint32_t tag);

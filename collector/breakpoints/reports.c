@@ -44,7 +44,7 @@ static void add_thread(Listener *listener, const Report *report, int memory)
             : g_hash_table_find(listener->threads, is_in_process, GINT_TO_POINTER(report->pid));
     const bool is_held = report->question && claim(listener, report);
     g_hash_table_insert(listener->threads, GINT_TO_POINTER(report->tid),
-                        watched_born(listener->recording, report, parent, is_held, memory));
+                        watched_born(listener->tasks, report, parent, is_held, memory));
 }
 
 static void begin_image(Listener *listener, WatchedThread *thread, const Report *report, int memory)
@@ -133,7 +133,7 @@ static void add_gap(Recording *recording, WatchedThread *thread, const Report *r
 static void note_refusal(const Listener *listener, const Report *report)
 {
     const Watch *watch = plan_watch(listener->plan, (uint32_t)report->value);
-    recording_note(listener->recording, NOTE_WARNING,
+    recording_note(listener->tasks->recording, NOTE_WARNING,
                    "%s is not watched, as its first instruction cannot take a breakpoint",
                    !watch          ? "a function that Heddle follows for itself"
                    : watch->chosen ? watch->function.name
@@ -159,7 +159,7 @@ static void note_trouble(Recording *recording, const Report *report)
 static void apply_locked(Listener *listener, WatchedThread *thread, const Report *report,
                          int memory)
 {
-    Recording *recording = listener->recording;
+    Recording *recording = listener->tasks->recording;
     RECORDING_LOCKED(recording);
     if (thread)
         watched_add_stall(thread, report->held_from_us * 1000, report->held_until_us * 1000);
@@ -217,7 +217,7 @@ void reports_apply(Listener *listener, const Report *report, int memory)
 
 void reports_finish(Listener *listener)
 {
-    RECORDING_LOCKED(listener->recording);
+    RECORDING_LOCKED(listener->tasks->recording);
     g_autoptr(GList) tids = g_hash_table_get_keys(listener->threads);
     for (const GList *item = tids; item; item = item->next)
         end_thread(listener, GPOINTER_TO_INT(item->data), false);

@@ -5,7 +5,7 @@
 #include "collector/shim/collector.h"
 
 typedef struct {
-    Recording *recording;
+    TaskTable *tasks;
     Collector *collector;
     Plan *plan;
     int socket;

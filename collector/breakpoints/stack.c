@@ -62,7 +62,7 @@ void callers_walk(Callers *callers, WatchedThread *thread, const Registers *regi
     callers->signalled = false;
 
     /* Unwind data also knows the entries that no call reaches, such as _start. */
-    Rule rule = code_unwind_entry(thread->process->recording->code, module, address, true).rule;
+    Rule rule = code_unwind_entry(thread->process->tasks->code, module, address, true).rule;
     if (rule.kind == RULE_CUT)
         rule = frame_entry_rule();
     StepResult result = walk_step(walk, &rule);
@@ -82,6 +82,6 @@ void callers_walk(Callers *callers, WatchedThread *thread, const Registers *regi
 
 StackId callers_stack(const Callers *callers, const WatchedThread *thread, uint32_t skipped)
 {
-    return code_stack(thread->process->recording->code, callers->sites + skipped,
+    return code_stack(thread->process->tasks->code, callers->sites + skipped,
                       callers->count - skipped, callers->cut);
 }

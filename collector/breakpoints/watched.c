@@ -1,7 +1,6 @@
 #include "collector/breakpoints/watched.h"
 
 #include "collector/os/procfs.h"
-#include "collector/shim/launches.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -20,11 +19,12 @@ bool watched_read(const WatchedProcess *process, uint64_t address, void *bytes, 
     return pread(process->memory, bytes, size, (off_t)address) == (ssize_t)size;
 }
 
-static WatchedProcess *new_process(Recording *recording, const Report *report, int memory)
+static WatchedProcess *new_process(TaskTable *tasks, const Report *report, int memory)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/mem", report->tid);
     WatchedProcess *process = g_new(WatchedProcess, 1);
-    *process = (WatchedProcess){.recording = recording,
+    *process = (WatchedProcess){.recording = tasks->recording,
+                                .tasks = tasks,
                                 .pid = report->pid,
                                 .memory = memory >= 0 ? memory : open(path, O_RDONLY | O_CLOEXEC),
                                 .places = g_hash_table_new_full(NULL, NULL, NULL, g_free),
@@ -53,22 +53,17 @@ static uint64_t birth_by(const WatchedThread *maker)
     return 0;
 }
 
-static Tracee *shims_tracee(const WatchedProcess *process)
-{
-    return g_hash_table_lookup(process->recording->tracees_by_pid, GINT_TO_POINTER(process->pid));
-}
-
 static Tracee *nearest_tracee(const WatchedProcess *process)
 {
-    return process->tracee ?: shims_tracee(process) ?: process->ancestor;
+    return process->tracee ?: task_table_find(process->tasks, process->pid) ?: process->ancestor;
 }
 
 /* The token of the create or fork that the shim has seen a thread enter, or 0. */
 static uint64_t birth_by_shim(const WatchedThread *maker)
 {
-    const Tracee *tracee = maker ? shims_tracee(maker->process) : NULL;
     const TracedThread *traced =
-        tracee ? g_hash_table_lookup(tracee->by_tid, GINT_TO_POINTER(maker->tid)) : NULL;
+        maker ? task_table_find_thread(maker->process->tasks, maker->process->pid, maker->tid)
+              : NULL;
     return traced ? traced->creating : 0;
 }
 
@@ -77,13 +72,13 @@ static bool is_created(const WatchedThread *thread)
     return thread->birth && thread->tid != thread->process->pid;
 }
 
-WatchedThread *watched_born(Recording *recording, const Report *report, const WatchedThread *parent,
+WatchedThread *watched_born(TaskTable *tasks, const Report *report, const WatchedThread *parent,
                             bool parent_is_held, int memory)
 {
     WatchedProcess *process = parent ? parent->process : NULL;
     if (!parent || process->pid != report->pid) {
         const WatchedProcess *from = process;
-        process = new_process(recording, report, memory);
+        process = new_process(tasks, report, memory);
         if (from) {
             process->shimless = from->shimless;
             process->on_musl = from->on_musl;
@@ -128,35 +123,28 @@ static uint64_t claim_launch(const WatchedProcess *process)
     const uint64_t address = procfs_auxiliary_value(process->pid, AT_EXECFN);
     if (pread(process->memory, name, sizeof name - 1, (off_t)address) <= 0)
         return 0;
-    return launches_find_refused(process->recording->launches, name);
+    return launches_find_refused(process->tasks->launches, name);
 }
 
 WatchedThread *watched_image(WatchedThread *former, const Report *report, int memory)
 {
     WatchedProcess *before = former->process;
-    Recording *recording = before->recording;
+    TaskTable *tasks = before->tasks;
     if (!report->other) {
         if (before->memory >= 0 && memory >= 0)
             close(before->memory);
         before->memory = memory >= 0 ? memory : before->memory;
-        before->shimless = !shims_tracee(before);
+        before->shimless = !task_table_find(tasks, before->pid);
         return former;
     }
-    WatchedProcess *process = new_process(recording, report, memory);
+    WatchedProcess *process = new_process(tasks, report, memory);
     uint64_t birth = 0;
     if (!has_socket_variable(process->pid, &birth)) {
         birth = before->shimless ? birth_by(former) : claim_launch(process);
         process->shimless = before->shimless || birth;
     }
-    const Tracee *nearest = nearest_tracee(before);
-    ProcessId launcher = launches_remove(recording->launches, birth);
-    if (launcher == NO_ID && nearest)
-        launcher = nearest->id;
     before->replaced = true;
-    tracee_retire(recording, process->pid);
-    process->tracee =
-        tracee_new(recording, process->pid, nearest ? ORIGIN_EXEC : ORIGIN_START, launcher);
-    process->tracee->awaits_shim = true;
+    process->tracee = tracee_meet_exec(tasks, process->pid, nearest_tracee(before), birth);
     return new_thread(process, report->tid, birth);
 }
 
@@ -164,15 +152,7 @@ Tracee *watched_tracee(WatchedProcess *process)
 {
     if (process->tracee)
         return process->tracee;
-    if (shims_tracee(process)) {
-        process->tracee = tracee_hold(shims_tracee(process));
-    } else {
-        process->tracee = process->ancestor
-                              ? tracee_fork(process->ancestor, true, process->pid,
-                                            &(ThreadNote){.pid = process->pid}, now_ns(process))
-                              : tracee_new(process->recording, process->pid, ORIGIN_ATTACH, NO_ID);
-        process->tracee->awaits_shim = true;
-    }
+    process->tracee = tracee_meet(process->tasks, process->pid, process->ancestor);
     /* Its ancestor may have loaded other modules since the fork. */
     g_array_unref(address_space_modules(process->tracee->space, process->pid));
     return process->tracee;
@@ -233,7 +213,7 @@ static void end_process(WatchedProcess *process, bool died)
         tracee_end(process->tracee);
     /* Its pid may be another's before the shim's side has noticed. */
     if (died && !process->replaced)
-        tracee_retire(process->recording, process->pid);
+        task_table_retire(process->tasks, process->pid);
     g_clear_pointer(&process->tracee, tracee_free);
     g_clear_pointer(&process->ancestor, tracee_free);
     if (process->memory >= 0)

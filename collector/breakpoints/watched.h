@@ -5,10 +5,11 @@
 
 #include "collector/breakpoints/protocol.h"
 #include "collector/breakpoints/rows.h"
-#include "collector/capture/tracee.h"
+#include "collector/capture/task_table.h"
 
 typedef struct {
     Recording *recording;
+    TaskTable *tasks;
     pid_t pid;
     int memory;
     bool shimless;    /* so its boundaries are breakpoints too */
@@ -47,7 +48,7 @@ typedef struct {
 } WatchedThread;
 
 /* These two take over `memory`, which is -1 if the keeper sent none. `parent` may be NULL. */
-WatchedThread *watched_born(Recording *recording, const Report *report, const WatchedThread *parent,
+WatchedThread *watched_born(TaskTable *tasks, const Report *report, const WatchedThread *parent,
                             bool parent_is_held, int memory);
 /* After an exec, or for a process that was already running. `former` is left to the caller. */
 WatchedThread *watched_image(WatchedThread *former, const Report *report, int memory);

@@ -19,7 +19,7 @@ typedef struct {
 } Mapping;
 
 struct AddressSpace {
-    Recording *recording;
+    Code *code;
     ProcessId process;
     GArray *mappings;
     ModuleHold *hold;
@@ -55,12 +55,11 @@ static void write_mapping(const AddressSpace *space, const Mapping *mapping, uin
         return;
     uint64_t start = 0, end = 0;
     module_extent(mapping->module->module, &start, &end);
-    trace_writer_add_mapping(space->recording->writer,
-                             &(TraceMapping){space->process,
-                                             module_table_id(code_modules(space->recording->code),
-                                                             mapping->module->module),
-                                             start + mapping->bias, end + mapping->bias,
-                                             mapping->bias, time_ns});
+    trace_writer_add_mapping(
+        code_recording(space->code)->writer,
+        &(TraceMapping){space->process,
+                        module_table_id(code_modules(space->code), mapping->module->module),
+                        start + mapping->bias, end + mapping->bias, mapping->bias, time_ns});
 }
 
 static Mapping mapping_of(const MappedCode *code)
@@ -73,13 +72,13 @@ static int open_file(const AddressSpace *space, pid_t tid, const Mapping *mappin
 {
     const MappedCode code = {mapping->start, mapping->end, mapping->offset, mapping->inode,
                              .path = mapping->path};
-    return space->recording->open_to_others ? mapped_code_open_as_owner(&code, tid)
-                                            : mapped_code_open(&code, tid);
+    return code_recording(space->code)->open_to_others ? mapped_code_open_as_owner(&code, tid)
+                                                       : mapped_code_open(&code, tid);
 }
 
 static void find_module(AddressSpace *space, pid_t tid, Mapping *mapping, uint64_t time_ns)
 {
-    ModuleTable *modules = code_modules(space->recording->code);
+    ModuleTable *modules = code_modules(space->code);
     const int fd = mapping->inode ? open_file(space, tid, mapping) : -1;
     const bool is_program = g_strcmp0(mapping->path, space->executable) == 0;
     g_autofree char *name = module_name_from_path(is_program ? space->program : mapping->path);
@@ -130,7 +129,7 @@ static void write_unmappings(const AddressSpace *space, const GArray *fresh, uin
             next++;
         const Mapping *now = next < fresh->len ? &g_array_index(fresh, Mapping, next) : NULL;
         if (!now || now->module != old->module || now->bias != old->bias)
-            trace_writer_add_unmapping(space->recording->writer,
+            trace_writer_add_unmapping(code_recording(space->code)->writer,
                                        &(TraceUnmapping){space->process, old->start, time_ns});
     }
 }
@@ -170,7 +169,7 @@ static bool read_mappings(AddressSpace *space, FILE *maps, pid_t tid, uint64_t t
 
 static bool refresh(AddressSpace *space, pid_t tid)
 {
-    const uint64_t now_ns = clock_now_ns(&space->recording->clock);
+    const uint64_t now_ns = clock_now_ns(&code_recording(space->code)->clock);
     FILE *maps = open_maps(tid);
     if (!maps)
         return space->maps && read_mappings(space, space->maps, tid, now_ns);
@@ -179,12 +178,12 @@ static bool refresh(AddressSpace *space, pid_t tid)
     return read;
 }
 
-AddressSpace *address_space_new(Recording *recording, ProcessId process, pid_t pid,
-                                const char *program, uint64_t time_ns)
+AddressSpace *address_space_new(Code *code, ProcessId process, pid_t pid, const char *program,
+                                uint64_t time_ns)
 {
     AddressSpace *space = g_new(AddressSpace, 1);
-    *space = (AddressSpace){recording, process, new_mappings(),
-                            module_hold_new(code_modules(recording->code)), .maps = open_maps(pid)};
+    *space = (AddressSpace){code, process, new_mappings(), module_hold_new(code_modules(code)),
+                            .maps = open_maps(pid)};
     space->executable = program ? mapped_code_trim_path(procfs_link("%d/exe", pid)) : NULL;
     space->program = g_strdup(program);
     if (space->maps)
@@ -192,11 +191,11 @@ AddressSpace *address_space_new(Recording *recording, ProcessId process, pid_t p
     return space;
 }
 
-AddressSpace *address_space_new_empty(Recording *recording)
+AddressSpace *address_space_new_empty(Code *code)
 {
     AddressSpace *space = g_new(AddressSpace, 1);
-    *space = (AddressSpace){recording, NO_ID, new_mappings(),
-                            .hold = module_hold_new(code_modules(recording->code))};
+    *space =
+        (AddressSpace){code, NO_ID, new_mappings(), .hold = module_hold_new(code_modules(code))};
     return space;
 }
 
@@ -245,7 +244,7 @@ void address_space_map(AddressSpace *space, pid_t tid, const MappedCode *code)
 AddressSpace *address_space_fork(const AddressSpace *parent, ProcessId process)
 {
     AddressSpace *space = g_new(AddressSpace, 1);
-    *space = (AddressSpace){parent->recording, process, new_mappings(),
+    *space = (AddressSpace){parent->code, process, new_mappings(),
                             .hold = module_hold_ref(parent->hold)};
     for (guint i = 0; i < parent->mappings->len; i++) {
         Mapping mapping = g_array_index(parent->mappings, Mapping, i);
@@ -280,7 +279,7 @@ void address_space_unload(AddressSpace *space, uint64_t address, uint64_t time_n
             mapping->confirmed = 0;
         }
     }
-    trace_writer_add_unmapping(space->recording->writer,
+    trace_writer_add_unmapping(code_recording(space->code)->writer,
                                &(TraceUnmapping){space->process, address, time_ns});
 }
 
@@ -328,10 +327,10 @@ UnwindEntry address_space_unwind(AddressSpace *space, pid_t tid, const RuleQuest
     const Location at =
         address_space_locate(space, tid, question->pc - !question->interrupted, question->unloads);
     if (!at.module && !has_died(tid))
-        recording_note(space->recording, NOTE_WARNING, "cannot read %s, so stacks are cut there",
+        recording_note(code_recording(space->code), NOTE_WARNING,
+                       "cannot read %s, so stacks are cut there",
                        at.path ? at.path : "some of the program's code");
-    return code_unwind_entry(space->recording->code, at.module, question->pc - at.bias,
-                             question->interrupted);
+    return code_unwind_entry(space->code, at.module, question->pc - at.bias, question->interrupted);
 }
 
 Location address_space_locate_data(const AddressSpace *space, uint64_t address)

@@ -8,11 +8,11 @@
 typedef struct AddressSpace AddressSpace;
 
 /* For a new image, while it waits. Its executable is named after `program`, unless that is NULL. */
-AddressSpace *address_space_new(Recording *recording, ProcessId process, pid_t pid,
-                                const char *program, uint64_t time_ns);
+AddressSpace *address_space_new(Code *code, ProcessId process, pid_t pid, const char *program,
+                                uint64_t time_ns);
 /* One that is told of each mapping as it was made, and so can follow a process that is gone by now.
  * Give it, and its forks, NO_ID for a process: nothing of them is written to the trace. */
-AddressSpace *address_space_new_empty(Recording *recording);
+AddressSpace *address_space_new_empty(Code *code);
 AddressSpace *address_space_fork(const AddressSpace *parent, ProcessId process);
 /* Writes where the modules lie, for a process that the trace cannot infer that of. */
 void address_space_restate(AddressSpace *space, ProcessId process, uint64_t time_ns);

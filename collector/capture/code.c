@@ -117,7 +117,7 @@ Code *code_new(Recording *recording)
     code->recording = recording;
     code->writer = recording->writer;
     code->modules = module_table_new(code->writer, recording->debug_search);
-    code->namer = namer_new(recording);
+    code->namer = namer_new(recording, code->modules);
     code->sites = g_array_new(false, false, sizeof(Site));
     code->free_numbers = g_array_new(false, false, sizeof(uint32_t));
     code->site_ids = id_table_new();
@@ -137,6 +137,11 @@ void code_free(Code *code)
     g_array_unref(code->free_numbers);
     g_hash_table_unref(code->site_ids);
     g_free(code);
+}
+
+Recording *code_recording(const Code *code)
+{
+    return code->recording;
 }
 
 ModuleTable *code_modules(const Code *code)

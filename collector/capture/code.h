@@ -25,6 +25,7 @@ typedef struct {
 Code *code_new(Recording *recording);
 void code_free(Code *code);
 
+Recording *code_recording(const Code *code);
 ModuleTable *code_modules(const Code *code);
 
 /* The writer has begun another trace. Gives it the boundaries. */

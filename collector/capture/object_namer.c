@@ -36,6 +36,7 @@ typedef struct {
 
 struct ObjectNamer {
     Recording *recording;
+    ModuleTable *modules;
     GThreadPool *worker;
     uint64_t added, done;
     GCond progress;
@@ -53,8 +54,7 @@ static void name_variable(ObjectNamer *namer, const Job *job)
 {
     g_autofree char *name = variables_name(variables_of(namer, &job->at), job->address);
     RECORDING_LOCKED(namer->recording);
-    const ModuleId module =
-        module_table_id(code_modules(namer->recording->code), job->at.module->module);
+    const ModuleId module = module_table_id(namer->modules, job->at.module->module);
     trace_writer_name_variable(namer->recording->writer,
                                &(TraceVariable){module, job->address, name ? name : ""});
 }
@@ -153,11 +153,12 @@ static void add_job(ObjectNamer *namer, Job job)
     g_thread_pool_push(namer->worker, g_memdup2(&job, sizeof job), NULL);
 }
 
-ObjectNamer *object_namer_new(Recording *recording)
+ObjectNamer *object_namer_new(Recording *recording, ModuleTable *modules)
 {
     ObjectNamer *namer = g_new0(ObjectNamer, 1);
     g_cond_init(&namer->progress);
     namer->recording = recording;
+    namer->modules = modules;
     namer->worker = g_thread_pool_new(run_job, namer, 1, true, NULL);
     namer->subjects = g_hash_table_new(NULL, NULL);
     namer->named = g_hash_table_new(NULL, NULL);

@@ -6,7 +6,7 @@
 
 typedef struct ObjectNamer ObjectNamer;
 
-ObjectNamer *object_namer_new(Recording *recording);
+ObjectNamer *object_namer_new(Recording *recording, ModuleTable *modules);
 
 /* Call these two without the recording's lock. */
 void object_namer_catch_up(ObjectNamer *namer);

@@ -1,11 +1,7 @@
 #include "collector/capture/recording.h"
 
 #include "collector/capture/boundaries.h"
-#include "collector/capture/code.h"
-#include "collector/capture/object_namer.h"
-#include "collector/capture/shared_mappings.h"
 #include "collector/os/say.h"
-#include "collector/shim/launches.h"
 #include "common/fail.h"
 
 /* Enough to tell the user that something is amiss; the trace has the rest. */
@@ -41,16 +37,11 @@ Recording *recording_new(const RecordOptions *options, GError **error)
                     .groups = options->groups,
                     .debug_search = options->debug,
                     .debug_store = debug_store_new(),
-                    .tracees_by_pid = g_hash_table_new(NULL, NULL),
-                    .programs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
                     .warnings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                     .gates = g_ptr_array_new(),
                     .verification.wanted = options->verify_stacks};
     clock_start(&recording->clock);
     g_mutex_init(&recording->lock.mutex);
-    recording->code = code_new(recording);
-    recording->objects = object_namer_new(recording);
-    recording->launches = launches_new(recording);
     return take_start(recording, options, error) ? g_steal_pointer(&recording) : NULL;
 }
 
@@ -67,35 +58,13 @@ bool recording_begin(Recording *recording, const char *path, uint64_t max_bytes,
     recording->lost = 0;
     recording->start.awaited = recording->start.pattern != NULL;
     g_hash_table_remove_all(recording->warnings);
-    code_restart(recording->code);
-    object_namer_restart(recording->objects);
-    launches_restate(recording->launches);
     return true;
-}
-
-Recording *recording_open(const RecordOptions *options, const char *path, GError **error)
-{
-    g_autoptr(Recording) recording = recording_new(options, error);
-    if (!recording || !recording_begin(recording, path, options->max_bytes, error))
-        return NULL;
-    if (recording_has_failed(recording)) {
-        fail(error, "%s", trace_writer_failure(recording->writer));
-        return NULL;
-    }
-    recording_turn(recording, true);
-    return g_steal_pointer(&recording);
 }
 
 bool recording_has_failed(Recording *recording)
 {
     RECORDING_LOCKED(recording);
     return trace_writer_failure(recording->writer) != NULL;
-}
-
-void recording_await_names(Recording *recording)
-{
-    code_finish_naming(recording->code);
-    object_namer_catch_up(recording->objects);
 }
 
 GBytes *recording_snapshot(Recording *recording, uint64_t *size)
@@ -106,38 +75,9 @@ GBytes *recording_snapshot(Recording *recording, uint64_t *size)
     return ending;
 }
 
-static void report_verification(const Recording *recording)
-{
-    const uint64_t differed = recording->verification.differed;
-    say("verified %lu stacks against libunwind: %lu differed",
-        recording->verification.agreed + differed, differed);
-    if (recording->verification.unreadable)
-        say("%lu more could not be verified, as their process had ended or may not be read",
-            recording->verification.unreadable);
-}
-
-void recording_finish(Recording *recording)
-{
-    recording_await_names(recording);
-    RECORDING_LOCKED(recording);
-    const uint64_t end_ns = clock_now_ns(&recording->clock);
-    if (recording->start.awaited)
-        recording_note(recording, NOTE_WARNING,
-                       "what --start-at names was never called, so no lock was recorded");
-    launches_settle(recording->launches, UINT64_MAX);
-    if (recording->verification.wanted)
-        report_verification(recording);
-    trace_writer_finish(recording->writer, end_ns);
-}
-
 void recording_free(Recording *recording)
 {
-    object_namer_free(recording->objects);
-    code_free(recording->code);
     debug_store_free(recording->debug_store);
-    launches_free(recording->launches);
-    g_hash_table_unref(recording->tracees_by_pid);
-    g_hash_table_unref(recording->programs);
     g_hash_table_unref(recording->warnings);
     trace_writer_free(recording->writer);
     g_ptr_array_unref(recording->gates);
@@ -189,13 +129,9 @@ void recording_remove_gate(Recording *recording, Gate *gate)
 
 void recording_turn(Recording *recording, bool on)
 {
-    const bool resumes = on && !recording->is_on;
     recording->is_on = on;
-    const uint64_t now_ns = clock_now_ns(&recording->clock);
     for (guint i = 0; i < recording->gates->len; i++)
         write_gate(recording, recording->gates->pdata[i]);
-    if (resumes)
-        shared_mappings_read_all(recording, now_ns);
 }
 
 static void stop_holding(Recording *recording)

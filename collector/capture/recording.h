@@ -1,7 +1,7 @@
-/* One trace being made, and what everything that adds to it shares. */
+/* The trace being written: its writer, its clock, its notes, and whether it is on. */
 #pragma once
 
-#include "collector/cli/options.h"
+#include "collector/capture/options.h"
 #include "collector/os/clock.h"
 #include "collector/os/yielding_lock.h"
 #include "collector/symbols/debug_store.h"
@@ -10,28 +10,19 @@
 #include "trace/writer.h"
 
 typedef struct {
-    /* Guards this and all that points to it. Each thread holds it while it works. */
+    /* Guards this, the rest of the Capture, and each source's tables. Functions of capture/ need it
+     * unless they say otherwise. The debug store has its own lock, which is taken after this. */
     YieldingLock lock;
     TraceWriter *writer;
     Clock clock;
     uint32_t groups;                 /* Group bits */
     const DebugSearch *debug_search; /* the options'; may be NULL */
     DebugStore *debug_store;
-    struct Code *code;
-    struct ObjectNamer *objects;
-    struct Launches *launches;
-    GHashTable *tracees_by_pid; /* the latest image of each living process */
-    GHashTable *programs;       /* by executable: what it was last started as */
     GHashTable *warnings;
     uint64_t lost;
     bool is_on;
-    bool has_breakpoints;
     bool open_to_others; /* so a process may lie, to learn what its user may not */
     GPtrArray *gates;
-    struct {
-        pid_t pid;       /* of the process that Heddle started, or 0 */
-        ThreadId thread; /* the main one of its latest image, or NO_ID */
-    } child;
     struct {
         Pattern *pattern; /* or NULL */
         uint64_t rows[G_N_ELEMENTS((Region){0}.start_rows)];
@@ -45,23 +36,11 @@ typedef struct {
 
 /* It is off, and has no file, until recording_begin(). */
 Recording *recording_new(const RecordOptions *options, GError **error);
-
-/* The same, begun at `path`. */
-Recording *recording_open(const RecordOptions *options, const char *path, GError **error);
-
-/* Opens a trace, in which time starts again. With the lock held, restate whatever is being traced,
- * then call recording_turn(). */
+/* Opens a trace, in which time starts again. */
 bool recording_begin(Recording *recording, const char *path, uint64_t max_bytes, GError **error);
 
-/* These three take the lock themselves. */
-
-/* Waits until the sites and objects met so far have their names. Call it without the lock. */
-void recording_await_names(Recording *recording);
-
-/* Completes the file. */
-void recording_finish(Recording *recording);
-
-/* The file's size so far, and what would complete a copy of that much. */
+/* These two take the lock themselves. The first returns the file's size so far, and the bytes that
+ * would complete a copy of that much. */
 GBytes *recording_snapshot(Recording *recording, uint64_t *size);
 
 bool recording_has_failed(Recording *recording);

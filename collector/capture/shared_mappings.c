@@ -127,14 +127,6 @@ void shared_mappings_read(Tracee *tracee, uint64_t time_ns)
         read_range(tracee, tracee->pid, &(MappingChange){.end = UINT64_MAX, .fd = -1}, time_ns);
 }
 
-void shared_mappings_read_all(Recording *recording, uint64_t time_ns)
-{
-    GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, recording->tracees_by_pid);
-    for (void *tracee; g_hash_table_iter_next(&iterator, NULL, &tracee);)
-        shared_mappings_read(tracee, time_ns);
-}
-
 void shared_mappings_change(Tracee *tracee, pid_t tid, const MappingChange *change,
                             uint64_t time_ns)
 {

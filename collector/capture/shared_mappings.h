@@ -7,9 +7,6 @@
 /* Reads all of them, from a process that may be running. They hold from `time_ns` on. */
 void shared_mappings_read(Tracee *tracee, uint64_t time_ns);
 
-/* The same for every process, after a time in which its calls were not watched. */
-void shared_mappings_read_all(Recording *recording, uint64_t time_ns);
-
 /* `tid` is the thread that made the change, if that still waits, and else 0. */
 void shared_mappings_change(Tracee *tracee, pid_t tid, const MappingChange *change,
                             uint64_t time_ns);

@@ -4,6 +4,7 @@
 
 struct Namer {
     Recording *recording;
+    ModuleTable *modules;
     GThreadPool *worker;
     Naming *naming; /* the worker's */
     uint64_t added, named;
@@ -33,7 +34,7 @@ static FunctionId intern_function(Namer *namer, const TraceFunction *function)
 
 static FunctionId intern_frame(Namer *namer, const Module *module, const NamedFrame *frame)
 {
-    const ModuleId id = module_table_id(code_modules(namer->recording->code), module);
+    const ModuleId id = module_table_id(namer->modules, module);
     return intern_function(namer, &(TraceFunction){frame->name, frame->source, id,
                                                    frame->function_start, frame->function_file});
 }
@@ -67,11 +68,12 @@ static void name_site(void *data, void *context)
     g_cond_broadcast(&namer->progress);
 }
 
-Namer *namer_new(Recording *recording)
+Namer *namer_new(Recording *recording, ModuleTable *modules)
 {
     Namer *namer = g_new0(Namer, 1);
     g_cond_init(&namer->progress);
     namer->recording = recording;
+    namer->modules = modules;
     namer->naming = naming_new(debug_store_open_names, recording->debug_store);
     namer->worker = g_thread_pool_new(name_site, namer, 1, true, NULL);
     namer->functions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);

@@ -2,11 +2,12 @@
  * should wait. Until then a site goes by its address. */
 #pragma once
 
-#include "collector/capture/code.h"
+#include "collector/capture/module_table.h"
+#include "collector/capture/recording.h"
 
 typedef struct Namer Namer;
 
-Namer *namer_new(Recording *recording);
+Namer *namer_new(Recording *recording, ModuleTable *modules);
 
 /* Another trace has begun. */
 void namer_restart(Namer *namer);

@@ -1,9 +1,7 @@
-#include "collector/cli/attach.h"
-
 #include "collector/attach/helper.h"
 #include "collector/attach/inspect.h"
-#include "collector/capture/shared_mappings.h"
-#include "collector/capture/tracee.h"
+#include "collector/cli/commands.h"
+#include "collector/cli/run.h"
 #include "collector/os/procfs.h"
 #include "collector/os/say.h"
 #include "collector/symbolize/symbolize.h"
@@ -31,7 +29,7 @@ typedef struct {
 static void add_shimless(Attaching *attaching, pid_t pid)
 {
     RECORDING_LOCKED(attaching->run.recording);
-    attaching->shimless = tracee_new(attaching->run.recording, pid, ORIGIN_ATTACH, NO_ID);
+    attaching->shimless = tracee_new(attaching->run.capture->tasks, pid, ORIGIN_ATTACH, NO_ID);
 }
 
 /* Until the breakpoints are in, and once they are out, the shim's calls alone would show requests
@@ -41,14 +39,14 @@ static void let_shim_record(const Attaching *attaching, bool on)
     if (!attaching->run.breakpoints || attaching->shimless)
         return;
     RECORDING_LOCKED(attaching->run.recording);
-    recording_turn(attaching->run.recording, on);
+    capture_turn(attaching->run.capture, on);
 }
 
 /* The process ran, unwatched, between the first look at it and the hooks or breakpoints. */
-static void read_mappings_again(Recording *recording)
+static void read_mappings_again(const Run *run)
 {
-    RECORDING_LOCKED(recording);
-    shared_mappings_read_all(recording, clock_now_ns(&recording->clock));
+    RECORDING_LOCKED(run->recording);
+    task_table_read_mappings(run->capture->tasks, clock_now_ns(&run->recording->clock));
 }
 
 static void mention_children(pid_t parent)
@@ -90,10 +88,12 @@ static bool begin(Attaching *attaching, pid_t pid, const RecordOptions *options,
     if (is_static)
         add_shimless(attaching, pid);
     let_shim_record(attaching, false);
-    if (!(is_static ? helper_snapshot : helper_attach)(attaching->helper, run, pid, error) ||
+    g_autofree char *shim = is_static ? NULL : program_find_shim(error);
+    if (!(is_static ? helper_snapshot(attaching->helper, run->capture, pid, error)
+                    : shim && helper_attach(attaching->helper, run->collector, shim, pid, error)) ||
         (needs_breakpoints && !breakpoints_take_running(run->breakpoints, pid, error)))
         return false;
-    read_mappings_again(run->recording);
+    read_mappings_again(run);
     let_shim_record(attaching, true);
     return !run->sampler || sampler_take_running(run->sampler, pid, error);
 }
@@ -111,7 +111,7 @@ static void end(Attaching *attaching)
     run_stop(&attaching->run);
 }
 
-static int attach_as_told(const RecordOptions *options)
+int attach_main(const RecordOptions *options)
 {
     g_autoptr(GError) error = NULL;
     guint64 pid = 0;
@@ -135,10 +135,4 @@ static int attach_as_told(const RecordOptions *options)
     if (attaching.run.is_published)
         symbolize_after_recording(attaching.run.output, options->debug);
     return error ? EXIT_OWN_FAILURE : 0;
-}
-
-int attach_main(int argc, char **argv)
-{
-    return options_run(argc, argv, attach_as_told, "attach [OPTION...] PID",
-                       "Records a running process's stack at each boundary call, until Ctrl-C.");
 }

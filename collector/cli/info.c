@@ -1,5 +1,5 @@
 /* Each report is built as JSON and the text is printed from that, so the two cannot disagree. */
-#include "collector/cli/info.h"
+#include "collector/cli/commands.h"
 
 #include "collector/cli/info_json.h"
 #include "collector/cli/info_text.h"

@@ -1,7 +1,6 @@
 #include "collector/breakpoints/keeper/keeper.h"
-#include "collector/cli/attach.h"
-#include "collector/cli/info.h"
-#include "collector/cli/record.h"
+#include "collector/cli/commands.h"
+#include "collector/cli/options.h"
 #include "collector/daemon/control.h"
 #include "collector/os/say.h"
 #include "collector/symbolize/symbolize.h"
@@ -10,16 +9,26 @@
 #include <stdio.h>
 
 static const struct {
-    const char *name;
-    int (*run)(int argc, char **argv);
-    const char *help;
+    const char *name, *help;
+    int (*run)(const RecordOptions *options);
+    const char *usage, *summary;
+    int (*run_unparsed)(int argc, char **argv); /* for a command with options of its own */
 } commands[] = {
-    {"record", record_main, "run a program and write a trace of it"},
-    {"attach", attach_main, "write a trace of a process that is already running"},
-    {"daemon", daemon_main, "record whichever programs are started to join it"},
-    {"ctl", ctl_main, "start, stop, mark or copy a daemon's recording"},
-    {"info", info_main, "say what a trace holds"},
-    {"symbolize", symbolize_main, "add names and source lines from debug files to a trace"},
+    {"record", "run a program and write a trace of it", record_main,
+     "record [OPTION...] -- PROGRAM [ARG...]",
+     .summary = "Runs a program, and records its stack at each boundary call."},
+    {"attach", "write a trace of a process that is already running", attach_main,
+     "attach [OPTION...] PID",
+     .summary = "Records a running process's stack at each boundary call, until Ctrl-C."},
+    {"daemon", "record whichever programs are started to join it", daemon_main,
+     "daemon --socket PATH --dir DIR [OPTION...]",
+     .summary =
+         "Records every process started with LD_PRELOAD=libheddle.so and HEDDLE_SOCKET=PATH."},
+    {"ctl", "start, stop, mark or copy a daemon's recording", .run_unparsed = ctl_main},
+    {"info", "say what a trace holds", .run_unparsed = info_main},
+    {"symbolize", "add names and source lines from debug files to a trace", symbolize_main,
+     "symbolize FILE [OPTION...]",
+     .summary = "Adds names, source lines and inlined calls from debug files to a trace."},
 };
 
 static void print_help(void)
@@ -45,7 +54,9 @@ int main(int argc, char **argv)
     }
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         if (g_str_equal(argv[1], commands[i].name))
-            return commands[i].run(argc - 1, argv + 1);
+            return commands[i].run ? options_run(argc - 1, argv + 1, commands[i].run,
+                                                 commands[i].usage, commands[i].summary)
+                                   : commands[i].run_unparsed(argc - 1, argv + 1);
     say("no command is called '%s'; see heddle --help", argv[1]);
     return EXIT_OWN_FAILURE;
 }

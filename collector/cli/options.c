@@ -8,6 +8,8 @@
 #include <pwd.h>
 #include <stdio.h>
 
+enum { MAX_SAMPLE_HZ = 20000 };
+
 static bool take_output(RecordOptions *options, const char *value, G_GNUC_UNUSED GError **error)
 {
     options->output = value;

@@ -1,10 +1,7 @@
-#include "collector/cli/record.h"
-
-#include "collector/capture/tracee.h"
+#include "collector/cli/commands.h"
 #include "collector/cli/run.h"
 #include "collector/cli/signal_probe.h"
 #include "collector/os/say.h"
-#include "collector/shim/launches.h"
 #include "collector/symbolize/symbolize.h"
 #include "common/fail.h"
 #include "common/files.h"
@@ -23,8 +20,8 @@ typedef struct {
 static void expect_child(Run *run, pid_t child)
 {
     RECORDING_LOCKED(run->recording);
-    run->child = run->recording->child.pid = child;
-    run->recording->child.thread = NO_ID;
+    run->child = run->capture->tasks->child.pid = child;
+    run->capture->tasks->child.thread = NO_ID;
 }
 
 /* Its main thread gave no last reading of its CPU time, and the kernel keeps one until the wait. */
@@ -32,7 +29,7 @@ static void read_dead_child(Run *run)
 {
     collector_drain(run->collector);
     RECORDING_LOCKED(run->recording);
-    traced_thread_sample_dead_child(run->recording);
+    task_table_read_dead_child(run->capture->tasks);
 }
 
 /* One that can be waited for, or 0. */
@@ -174,7 +171,7 @@ static bool run_program(Launched *launched, const RecordOptions *options, GError
     return true;
 }
 
-static int record_as_told(const RecordOptions *options)
+int record_main(const RecordOptions *options)
 {
     g_autoptr(GError) error = NULL;
     if (!options->operands[0]) {
@@ -188,10 +185,4 @@ static int record_as_told(const RecordOptions *options)
     if (launched.run.is_published)
         symbolize_after_recording(launched.run.output, options->debug);
     return launched.status;
-}
-
-int record_main(int argc, char **argv)
-{
-    return options_run(argc, argv, record_as_told, "record [OPTION...] -- PROGRAM [ARG...]",
-                       "Runs a program, and records its stack at each boundary call.");
 }

@@ -14,8 +14,9 @@ void run_stop(Run *run)
         return;
     g_clear_pointer(&run->breakpoints, breakpoints_free);
     g_clear_pointer(&run->collector, collector_free);
-    g_autoptr(Recording) recording = g_steal_pointer(&run->recording);
-    recording_finish(recording);
+    g_autoptr(Capture) capture = g_steal_pointer(&run->capture);
+    const Recording *recording = g_steal_pointer(&run->recording);
+    capture_finish(capture);
     if (!run->has_begun)
         return;
     const char *failure = trace_writer_failure(recording->writer);
@@ -70,8 +71,11 @@ static void notice_change(void *run)
 static bool open_recording(Run *run, const RecordOptions *options, GError **error)
 {
     g_autoptr(GError) cause = NULL;
+    g_autoptr(Capture) capture = capture_new(options, error);
+    if (!capture)
+        return false;
     run->output = options->output;
-    for (unsigned n = 2; !(run->recording = recording_open(options, run->output, &cause)); n++) {
+    for (unsigned n = 2; !capture_begin(capture, run->output, options->max_bytes, &cause); n++) {
         if (options->has_output || cause->domain != destination_busy_quark() ||
             n > MAX_NUMBERED_OUTPUT)
             return fail(error, "%s", cause->message);
@@ -79,6 +83,11 @@ static bool open_recording(Run *run, const RecordOptions *options, GError **erro
         g_snprintf(run->numbered_output, sizeof run->numbered_output, "trace-%u.heddle", n);
         run->output = run->numbered_output;
     }
+    if (recording_has_failed(capture->recording))
+        return fail(error, "%s", trace_writer_failure(capture->recording->writer));
+    capture_turn(capture, true);
+    run->recording = capture->recording;
+    run->capture = g_steal_pointer(&capture);
     if (run->output != options->output)
         say("another heddle is writing %s, so this trace is %s", options->output, run->output);
     return true;
@@ -91,15 +100,15 @@ bool run_start(Run *run, const RecordOptions *options, GError **error)
     if (!open_recording(run, options, error))
         return false;
     if (run->sampler)
-        sampler_start(run->sampler, run->recording);
-    run->collector = collector_new(run->recording, notice_change, run, error);
+        sampler_start(run->sampler, run->capture);
+    run->collector = collector_new(run->capture, notice_change, run, error);
     return run->collector != NULL;
 }
 
 bool run_start_breakpoints(Run *run, const RecordOptions *options, GError **error)
 {
     run->breakpoints =
-        breakpoints_new(run->recording, run->collector, (const char *const *)options->at,
+        breakpoints_new(run->collector, (const char *const *)options->at,
                         (const char *const *)options->at_types, notice_change, run, error);
     return run->breakpoints != NULL;
 }

@@ -9,7 +9,8 @@
 typedef struct {
     const char *output;
     char numbered_output[32]; /* which `output` is, if the default name was taken */
-    Recording *recording;     /* these two are NULL once recording has stopped */
+    Capture *capture;         /* these three are NULL once recording has stopped */
+    Recording *recording;
     Collector *collector;
     Breakpoints *breakpoints; /* likewise, and if none are needed */
     Sampler *sampler;         /* likewise */

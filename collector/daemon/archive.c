@@ -39,8 +39,8 @@ static bool set_breakpoints(Breakpoints *breakpoints, pid_t pid, GError **error)
 
 static void note_failure(Archive *archive, pid_t pid, GError **error)
 {
-    RECORDING_LOCKED(archive->recording);
-    recording_note(archive->recording, NOTE_WARNING, "pid %d: %s", pid, (*error)->message);
+    RECORDING_LOCKED(archive->capture->recording);
+    recording_note(archive->capture->recording, NOTE_WARNING, "pid %d: %s", pid, (*error)->message);
     g_clear_error(error);
 }
 
@@ -59,7 +59,7 @@ static bool start_breakpoints(Archive *archive, GError **error)
     if (!options->at && !options->at_types)
         return true;
     archive->breakpoints =
-        breakpoints_new(archive->recording, archive->collector, (const char *const *)options->at,
+        breakpoints_new(archive->collector, (const char *const *)options->at,
                         (const char *const *)options->at_types, NULL, NULL, error);
     return archive->breakpoints != NULL;
 }
@@ -68,7 +68,7 @@ static bool begin_trace(Archive *archive, const char *path, GError **error)
 {
     if (!collector_begin_trace(archive->collector, path, archive->options->max_bytes, error))
         return false;
-    if (destination_publish(trace_writer_destination(archive->recording->writer), error))
+    if (destination_publish(trace_writer_destination(archive->capture->recording->writer), error))
         return true;
     collector_end_trace(archive->collector, NULL);
     return false;
@@ -88,7 +88,7 @@ bool archive_start(Archive *archive, GError **error)
         return false;
     }
     if (sampler)
-        sampler_start(sampler, archive->recording);
+        sampler_start(sampler, archive->capture);
     archive->sampler = g_steal_pointer(&sampler);
     g_autoptr(GArray) pids =
         archive->breakpoints || archive->sampler ? collector_processes(archive->collector) : NULL;

@@ -2,12 +2,11 @@
 #pragma once
 
 #include "collector/breakpoints/breakpoints.h"
-#include "collector/cli/options.h"
 #include "collector/sampling/sampler.h"
 
 typedef struct {
     const RecordOptions *options;
-    Recording *recording;
+    Capture *capture;
     Collector *collector;
     char *path;               /* of the open trace; NULL while stopped */
     Breakpoints *breakpoints; /* only while a trace is open, and if the options need them */

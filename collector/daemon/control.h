@@ -3,8 +3,10 @@
  */
 #pragma once
 
+#include "collector/capture/options.h"
+
 enum { MAX_MARK_BYTES = 1000, MAX_CONTROL_BYTES = 16384 };
 
 /* `heddle daemon` and `heddle ctl`. Each returns the exit status. */
-int daemon_main(int argc, char **argv);
+int daemon_main(const RecordOptions *options);
 int ctl_main(int argc, char **argv);

@@ -1,7 +1,7 @@
-#include "collector/cli/program.h"
 #include "collector/daemon/control.h"
 #include "collector/daemon/requests.h"
 #include "collector/daemon/trimmer.h"
+#include "collector/os/inheritance.h"
 #include "collector/os/message.h"
 #include "collector/os/say.h"
 #include "common/fail.h"
@@ -21,7 +21,7 @@ static void keep_up(void *context)
 {
     Daemon *daemon = context;
     Archive *archive = &daemon->archive;
-    if (archive->path && recording_has_failed(archive->recording))
+    if (archive->path && recording_has_failed(archive->capture->recording))
         archive_stop_and_say(archive);
     trimmer_run(&daemon->trimmer, archive);
 }
@@ -98,11 +98,11 @@ static bool serve(const RecordOptions *options, int listener, int signals, GErro
 {
     static const CollectorHooks hooks = {
         .changed = keep_up, .admits = admits, .joining = watch, .answer = answer};
-    g_autoptr(Recording) recording = recording_new(options, error);
-    if (!recording)
+    g_autoptr(Capture) capture = capture_new(options, error);
+    if (!capture)
         return false;
-    Daemon daemon = {.archive = {.options = options, .recording = recording}};
-    g_autoptr(Collector) collector = collector_new_at(listener, recording, &hooks, &daemon, error);
+    Daemon daemon = {.archive = {.options = options, .capture = capture}};
+    g_autoptr(Collector) collector = collector_new_at(listener, capture, &hooks, &daemon, error);
     daemon.archive.collector = collector;
     if (!collector || (!options->stopped && !archive_start(&daemon.archive, error)))
         return false;
@@ -128,15 +128,8 @@ static bool run_daemon(const RecordOptions *options, GError **error)
     return served;
 }
 
-static int daemon_as_told(const RecordOptions *options)
+int daemon_main(const RecordOptions *options)
 {
     g_autoptr(GError) error = NULL;
     return run_daemon(options, &error) ? 0 : say_failure(error);
-}
-
-int daemon_main(int argc, char **argv)
-{
-    return options_run(
-        argc, argv, daemon_as_told, "daemon --socket PATH --dir DIR [OPTION...]",
-        "Records every process started with LD_PRELOAD=libheddle.so and HEDDLE_SOCKET=PATH.");
 }

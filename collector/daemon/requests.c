@@ -24,13 +24,13 @@ static json_t *text_or_null(const char *text)
 static bool report_status(Request *request, G_GNUC_UNUSED GError **error)
 {
     const Archive *archive = request->archive;
-    Recording *recording = archive->recording;
+    Recording *recording = archive->capture->recording;
     collector_drain(archive->collector);
     RECORDING_LOCKED(recording);
     json_object_update_new(request->reply,
                            json_pack("{sb so sI sI sI}", "recording", archive->path != NULL,
                                      "trace", text_or_null(archive->path), "processes",
-                                     (json_int_t)g_hash_table_size(recording->tracees_by_pid),
+                                     (json_int_t)g_hash_table_size(archive->capture->tasks->by_pid),
                                      "bytes", (json_int_t)trace_writer_size(recording->writer),
                                      "lost", (json_int_t)recording->lost));
     return true;
@@ -54,7 +54,7 @@ static bool is_recording(const Request *request, GError **error)
 
 static bool mark(Request *request, GError **error)
 {
-    Recording *recording = request->archive->recording;
+    Recording *recording = request->archive->capture->recording;
     if (!is_recording(request, error))
         return false;
     RECORDING_LOCKED(recording);
@@ -78,7 +78,7 @@ static bool snapshot(Request *request, GError **error)
     collector_await_names(archive->collector, breakpoints_fd(archive->breakpoints),
                           breakpoints_serve, archive->breakpoints);
     uint64_t size = 0;
-    g_autoptr(GBytes) ending = recording_snapshot(archive->recording, &size);
+    g_autoptr(GBytes) ending = recording_snapshot(archive->capture->recording, &size);
     g_autofree char *encoded =
         g_base64_encode(g_bytes_get_data(ending, NULL), g_bytes_get_size(ending));
     json_object_update_new(request->reply,

@@ -25,7 +25,7 @@ typedef struct {
 } Thread;
 
 struct Census {
-    Recording *recording;
+    TaskTable *live;
     uint32_t rings;
     GHashTable *images; /* by pid */
     uint32_t doubts;
@@ -40,11 +40,10 @@ static void free_image(void *data)
     g_free(image);
 }
 
-Census *census_new(Recording *recording, uint32_t rings)
+Census *census_new(TaskTable *tasks, uint32_t rings)
 {
     Census *census = g_new(Census, 1);
-    *census =
-        (Census){recording, rings, .images = g_hash_table_new_full(NULL, NULL, NULL, free_image)};
+    *census = (Census){tasks, rings, .images = g_hash_table_new_full(NULL, NULL, NULL, free_image)};
     return census;
 }
 
@@ -68,12 +67,13 @@ static Thread *find_thread(const Census *census, uint32_t pid, uint32_t tid)
 static LifeId write_image(Census *census, Image *image)
 {
     image->life.name = image->program;
-    return image->id = trace_writer_set_life(census->recording->writer, image->id, &image->life);
+    return image->id =
+               trace_writer_set_life(census->live->recording->writer, image->id, &image->life);
 }
 
 static void write_thread(Census *census, Thread *thread)
 {
-    thread->id = trace_writer_set_life(census->recording->writer, thread->id, &thread->life);
+    thread->id = trace_writer_set_life(census->live->recording->writer, thread->id, &thread->life);
 }
 
 static void end_thread(Census *census, Thread *thread, uint64_t time_ns)
@@ -147,7 +147,7 @@ static void look_at(Census *census, Image *image)
     g_free(image->program);
     image->program = program_name_find(tid, executable);
     address_space_free(image->space);
-    image->space = address_space_new(census->recording, NO_ID, tid, image->program, 0);
+    image->space = address_space_new(census->live->code, NO_ID, tid, image->program, 0);
     find_start_code(
         address_space_recall(image->space, procfs_auxiliary_value(tid, AT_ENTRY)).module);
 }
@@ -155,7 +155,7 @@ static void look_at(Census *census, Image *image)
 static Image *add_unknown_image(Census *census, uint32_t pid, ProcessOrigin origin)
 {
     return add_image(census, (TraceLife){.number = pid, .origin = origin, .parent = NO_ID},
-                     address_space_new_empty(census->recording));
+                     address_space_new_empty(census->live->code));
 }
 
 void census_await_exec(Census *census, pid_t pid)
@@ -235,7 +235,7 @@ static void exec_image(Census *census, const NameRecord *record, uint64_t time_n
                                       : former->id != NO_ID ? former->id
                                                             : former->life.parent,
                             .start_ns = time_ns};
-    Image *image = add_image(census, life, address_space_new_empty(census->recording));
+    Image *image = add_image(census, life, address_space_new_empty(census->live->code));
     add_thread(census, image, record->tid, record->name, time_ns);
 }
 
@@ -257,7 +257,7 @@ static char *name_program(const Census *census, pid_t pid, const char *executabl
     g_autofree char *now = procfs_link("%d/exe", pid);
     if (g_strcmp0(now, executable) == 0)
         return program_name_find(pid, executable);
-    return g_strdup(g_hash_table_lookup(census->recording->programs, executable) ?: executable);
+    return g_strdup(g_hash_table_lookup(census->live->programs, executable) ?: executable);
 }
 
 void census_map(Census *census, const MapRecord *record)

@@ -3,12 +3,12 @@
  * Hold the recording's lock. */
 #pragma once
 
-#include "collector/capture/address_space.h"
+#include "collector/capture/task_table.h"
 #include "collector/sampling/records.h"
 
 typedef struct Census Census;
 
-Census *census_new(Recording *recording, uint32_t rings);
+Census *census_new(TaskTable *tasks, uint32_t rings);
 void census_free(Census *census);
 
 /* For what is being taken, and is not yet known. These three need no lock. */

@@ -21,6 +21,7 @@ struct Sampler {
     uint32_t hz;
     Counters *counters;
     Recording *recording; /* these are NULL until it starts */
+    Code *code;
     Feed *feed;
     Census *census;
     guint source;
@@ -50,7 +51,7 @@ static void add_sample(Sampler *sampler, const SampleRecord *sample, uint64_t ti
     Recording *recording = sampler->recording;
     const SampleOwner owner = census_owner(sampler->census, &sample->stamp);
     const StackId stack =
-        owner.space ? unwind_sample(recording->code, owner.space, sample) : STACK_CUT;
+        owner.space ? unwind_sample(sampler->code, owner.space, sample) : STACK_CUT;
     sampler->samples++;
     if (stack == NO_ID)
         sampler->sampling.in_shim++;
@@ -67,7 +68,7 @@ static void end_thread(Sampler *sampler, const FedRecord *fed, uint64_t time_ns)
     for (uint32_t left = shortfall_deal(&sampler->shortfall); left > 0; left--) {
         trace_writer_add_sample(recording->writer,
                                 census_owner(sampler->census, &fed->stamp).thread, time_ns,
-                                code_unsampled_stack(recording->code));
+                                code_unsampled_stack(sampler->code));
         sampler->sampling.stand_ins++;
     }
     census_exit(sampler->census, record, time_ns);
@@ -154,12 +155,13 @@ static gboolean take_round(void *data)
     return G_SOURCE_CONTINUE;
 }
 
-void sampler_start(Sampler *sampler, Recording *recording)
+void sampler_start(Sampler *sampler, Capture *capture)
 {
     const GArray *rings = counters_rings(sampler->counters);
-    sampler->recording = recording;
-    sampler->feed = feed_new(rings, &recording->clock);
-    sampler->census = census_new(recording, rings->len);
+    sampler->recording = capture->recording;
+    sampler->code = capture->code;
+    sampler->feed = feed_new(rings, &capture->recording->clock);
+    sampler->census = census_new(capture->tasks, rings->len);
     sampler->source = g_timeout_add(ROUND_MS, take_round, sampler);
     report(sampler, (CounterTotals){0});
 }

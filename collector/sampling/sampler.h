@@ -3,7 +3,7 @@
  * GLib's default main context, without the recording's lock. */
 #pragma once
 
-#include "collector/capture/recording.h"
+#include "collector/capture/capture.h"
 
 #include <sys/types.h>
 
@@ -13,7 +13,7 @@ typedef struct Sampler Sampler;
 Sampler *sampler_new(uint32_t hz, GError **error);
 
 /* Call it once the recording has its trace, and before taking any process. */
-void sampler_start(Sampler *sampler, Recording *recording);
+void sampler_start(Sampler *sampler, Capture *capture);
 
 /* Takes a child that waits to exec. It is sampled from that exec on, as are its descendants. */
 bool sampler_take_child(Sampler *sampler, pid_t pid, GError **error);

@@ -1,11 +1,9 @@
 #include "collector/shim/collector.h"
 
-#include "collector/capture/object_namer.h"
 #include "collector/os/message.h"
 #include "collector/os/procfs.h"
 #include "collector/shim/connections.h"
 #include "collector/shim/fork_tree.h"
-#include "collector/shim/launches.h"
 #include "common/fail.h"
 #include "preload/boundaries.h"
 
@@ -20,6 +18,7 @@ enum { TICK_MS = 100, TICKS_PER_FLUSH = 5 };
 enum { UNSEEN_LAUNCH_TICKS = 10 };
 
 struct Collector {
+    Capture *capture;
     Recording *recording;
     CollectorHooks hooks;
     void *context;
@@ -42,7 +41,7 @@ static void family_ended(void *context)
 /* The launch was published before it was made, but may still be in its ring. */
 static ProcessId find_launcher(Collector *collector, uint64_t birth)
 {
-    Launches *launches = collector->recording->launches;
+    Launches *launches = collector->capture->tasks->launches;
     ProcessId launcher = launches_remove(launches, birth);
     for (guint i = collector->families->len; birth && launcher == NO_ID && i-- > 0;) {
         family_drain(collector->families->pdata[i]);
@@ -51,7 +50,19 @@ static ProcessId find_launcher(Collector *collector, uint64_t birth)
     return launcher;
 }
 
-/* Returns the memory to give the program, or -1. */
+/* These two return the memory to give the program, or -1. */
+static int add_family(Collector *collector, Tracee *founder, GError **error)
+{
+    int shared_fd = -1;
+    Family *family =
+        family_new(collector->server, founder, family_ended, collector, &shared_fd, error);
+    if (family)
+        g_ptr_array_add(collector->families, family);
+    else if (shared_fd >= 0)
+        close(shared_fd);
+    return family ? shared_fd : -1;
+}
+
 static int found_family(Collector *collector, struct ucred peer, const Hello *hello)
 {
     Recording *recording = collector->recording;
@@ -70,21 +81,15 @@ static int found_family(Collector *collector, struct ucred peer, const Hello *he
         return -1;
     }
     const ProcessId launcher = find_launcher(collector, hello->birth);
-    Tracee *founder =
-        tracee_new(recording, peer.pid, hello->birth ? ORIGIN_EXEC : ORIGIN_START, launcher);
+    Tracee *founder = tracee_new(collector->capture->tasks, peer.pid,
+                                 hello->birth ? ORIGIN_EXEC : ORIGIN_START, launcher);
     g_autoptr(GError) error = NULL;
-    int shared_fd = -1;
-    Family *family =
-        family_new(collector->server, founder, family_ended, collector, &shared_fd, &error);
+    const int shared_fd = add_family(collector, founder, &error);
     collector->joined = true;
-    if (family) {
-        g_ptr_array_add(collector->families, family);
-        return shared_fd;
-    }
-    recording_note(recording, NOTE_UNTRACED, "pid %d was not traced: %s", peer.pid, error->message);
-    if (shared_fd >= 0)
-        close(shared_fd);
-    return -1;
+    if (shared_fd < 0)
+        recording_note(recording, NOTE_UNTRACED, "pid %d was not traced: %s", peer.pid,
+                       error->message);
+    return shared_fd;
 }
 
 static void admit(Collector *collector, int socket, struct ucred peer, const Hello *hello)
@@ -105,14 +110,8 @@ static void admit(Collector *collector, int socket, struct ucred peer, const Hel
 int collector_adopt(Collector *collector, pid_t pid, GError **error)
 {
     RECORDING_LOCKED(collector->recording);
-    Tracee *founder = tracee_new(collector->recording, pid, ORIGIN_ATTACH, NO_ID);
-    int shared_fd = -1;
-    Family *family =
-        family_new(collector->server, founder, family_ended, collector, &shared_fd, error);
-    if (!family)
-        return -1;
-    g_ptr_array_add(collector->families, family);
-    return shared_fd;
+    Tracee *founder = tracee_new(collector->capture->tasks, pid, ORIGIN_ATTACH, NO_ID);
+    return add_family(collector, founder, error);
 }
 
 static void hear(void *context, const CallerMessage *message)
@@ -149,8 +148,8 @@ static void keep_up(Collector *collector)
     Recording *recording = collector->recording;
     RECORDING_LOCKED(recording);
     clock_correct(&recording->clock);
-    object_namer_tick(recording->objects);
-    launches_settle(recording->launches, clock_now_ns(&recording->clock));
+    object_namer_tick(collector->capture->objects);
+    launches_settle(collector->capture->tasks->launches, clock_now_ns(&recording->clock));
     if (collector->ticks++ % TICKS_PER_FLUSH == 0)
         trace_writer_flush(recording->writer);
 }
@@ -164,12 +163,13 @@ static gboolean tick(void *data)
     return G_SOURCE_CONTINUE;
 }
 
-Collector *collector_new_at(int listener, Recording *recording, const CollectorHooks *hooks,
+Collector *collector_new_at(int listener, Capture *capture, const CollectorHooks *hooks,
                             void *context, GError **error)
 {
     g_autoptr(Collector) collector = g_new(Collector, 1);
     *collector =
-        (Collector){.recording = recording,
+        (Collector){.capture = capture,
+                    .recording = capture->recording,
                     .hooks = *hooks,
                     .context = context,
                     .callers = listener < 0 ? NULL : callers_new(listener, hear, collector),
@@ -179,10 +179,10 @@ Collector *collector_new_at(int listener, Recording *recording, const CollectorH
         fail(error, "cannot listen for programs: %s", g_strerror(errno));
         return NULL;
     }
-    collector->server = server_new(&recording->lock, error);
+    collector->server = server_new(&capture->recording->lock, error);
     if (!collector->server)
         return NULL;
-    recording->open_to_others = hooks->admits != NULL;
+    capture->recording->open_to_others = hooks->admits != NULL;
     collector->ended_source = g_unix_fd_add(collector->ended_fd, G_IO_IN, bury_families, collector);
     collector->tick_source = g_timeout_add(TICK_MS, tick, collector);
     return g_steal_pointer(&collector);
@@ -190,18 +190,23 @@ Collector *collector_new_at(int listener, Recording *recording, const CollectorH
 
 /* Abstract, so that it can be reached after chroot or setuid. Its name is public; the key is not.
  */
-Collector *collector_new(Recording *recording, GHookFunc changed, void *context, GError **error)
+Collector *collector_new(Capture *capture, GHookFunc changed, void *context, GError **error)
 {
     uint64_t random[2] = {0};
     const bool has_random = getrandom(random, sizeof random, 0) == sizeof random;
     g_autofree char *address = g_strdup_printf("@heddle-%016lx", random[0]);
-    Collector *collector = collector_new_at(has_random ? message_listen(address) : -1, recording,
+    Collector *collector = collector_new_at(has_random ? message_listen(address) : -1, capture,
                                             &(CollectorHooks){.changed = changed}, context, error);
     if (collector) {
         collector->name = random[0];
         collector->key = random[1];
     }
     return collector;
+}
+
+Capture *collector_capture(const Collector *collector)
+{
+    return collector->capture;
 }
 
 static void each_family(Collector *collector, void (*visit)(Family *))
@@ -217,21 +222,21 @@ void collector_drain(Collector *collector)
 }
 
 typedef struct {
-    Recording *recording;
+    Capture *capture;
     int done_fd;
 } NameWait;
 
 static void *wait_for_names(void *data)
 {
     const NameWait *wait = data;
-    recording_await_names(wait->recording);
+    capture_await_names(wait->capture);
     eventfd_write(wait->done_fd, 1);
     return NULL;
 }
 
 void collector_await_names(Collector *collector, int fd, GHookFunc serve, void *context)
 {
-    NameWait wait = {collector->recording, eventfd(0, EFD_CLOEXEC)};
+    NameWait wait = {collector->capture, eventfd(0, EFD_CLOEXEC)};
     GThread *waiter = g_thread_try_new("await names", wait_for_names, &wait, NULL);
     /* The program may have used up the limit on processes. */
     if (!waiter)
@@ -250,10 +255,10 @@ bool collector_begin_trace(Collector *collector, const char *path, uint64_t max_
 {
     RECORDING_LOCKED(collector->recording);
     each_family(collector, family_drain);
-    if (!recording_begin(collector->recording, path, max_bytes, error))
+    if (!capture_begin(collector->capture, path, max_bytes, error))
         return false;
     each_family(collector, family_restate);
-    recording_turn(collector->recording, path != NULL);
+    capture_turn(collector->capture, path != NULL);
     return true;
 }
 
@@ -266,7 +271,7 @@ bool collector_end_trace(Collector *collector, GError **error)
     each_family(collector, family_drain);
     g_mutex_unlock(&recording->lock.mutex);
     collector_await_names(collector, -1, NULL, NULL);
-    recording_finish(recording);
+    capture_finish(collector->capture);
     /* A finished writer no longer changes. */
     const char *failure = trace_writer_failure(recording->writer);
     const bool whole = !failure || fail(error, "%s; the trace is whole up to there", failure);
@@ -285,7 +290,7 @@ bool collector_is_idle(Collector *collector)
     RECORDING_LOCKED(recording);
     if (collector->families->len > 0)
         return false;
-    if (!launches_settle(recording->launches, clock_now_ns(&recording->clock)))
+    if (!launches_settle(collector->capture->tasks->launches, clock_now_ns(&recording->clock)))
         return true;
     /* What was launched may have died on its way, as it does when a library is missing. */
     if (collector->ticks - collector->last_busy_tick < UNSEEN_LAUNCH_TICKS)

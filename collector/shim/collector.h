@@ -2,7 +2,7 @@
  * GLib's default main context. */
 #pragma once
 
-#include "collector/capture/recording.h"
+#include "collector/capture/capture.h"
 
 #include <sys/types.h>
 
@@ -10,7 +10,7 @@ typedef struct Collector Collector;
 
 /* Listens on an abstract socket of its own. `changed` is called in the main context whenever
  * collector_is_idle() or the writer's failure may have changed. */
-Collector *collector_new(Recording *recording, GHookFunc changed, void *context, GError **error);
+Collector *collector_new(Capture *capture, GHookFunc changed, void *context, GError **error);
 
 typedef struct {
     GHookFunc changed;
@@ -21,13 +21,15 @@ typedef struct {
 } CollectorHooks;
 
 /* Takes over a socket that programs may reach without an invitation. */
-Collector *collector_new_at(int listener, Recording *recording, const CollectorHooks *hooks,
+Collector *collector_new_at(int listener, Capture *capture, const CollectorHooks *hooks,
                             void *context, GError **error);
+
+Capture *collector_capture(const Collector *collector);
 
 /* Moves all that has been published into the trace. */
 void collector_drain(Collector *collector);
 
-/* As recording_await_names(), but programs can join meanwhile, and `serve` is called whenever `fd`
+/* As capture_await_names(), but programs can join meanwhile, and `serve` is called whenever `fd`
  * (or -1) is readable. */
 void collector_await_names(Collector *collector, int fd, GHookFunc serve, void *context);
 

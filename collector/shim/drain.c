@@ -18,7 +18,9 @@ enum { BATCH_EVENTS = 512 };
 void drain_start(Drain *drain, Tracee *founder)
 {
     drain->recording = founder->recording;
+    drain->tasks = founder->tasks;
     drain->founder = founder;
+    drain->verifiers = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)verifier_free);
     drain->ringless_thread = NO_ID;
     drain->ringless_read_ns = clock_now_ns(&drain->recording->clock);
     drain->tracees = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
@@ -130,7 +132,7 @@ static void scan_for_definitions(Drain *drain)
 
 static StackId remembered_stack(Drain *drain, uint32_t id)
 {
-    return remembered_stacks_get(&drain->stacks, drain->recording->code, id);
+    return remembered_stacks_get(&drain->stacks, drain->tasks->code, id);
 }
 
 StackId drain_stack(Drain *drain, const Lane *lane, uint32_t id)
@@ -326,6 +328,7 @@ void drain_reap(Drain *drain)
         Tracee *tracee = g_hash_table_lookup(drain->tracees, dead->pdata[i]);
         if (!tracee->thread_count) {
             g_hash_table_remove(drain->tracees, dead->pdata[i]);
+            g_hash_table_remove(drain->verifiers, tracee);
             tracee_end(tracee);
             tracee_free(tracee);
         }
@@ -369,6 +372,7 @@ void drain_finish(Drain *drain, bool ended)
     }
     if (!ended && drain->memory.region)
         shared_memory_release_rings(drain->memory.fd);
+    g_hash_table_unref(drain->verifiers);
     g_autoptr(GList) tracees = g_hash_table_get_values(drain->tracees);
     tracees = g_list_prepend(g_list_remove_all(tracees, drain->founder), drain->founder);
     for (const GList *item = tracees; item; item = item->next) {

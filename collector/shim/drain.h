@@ -1,10 +1,11 @@
 /* Moves what one Region's rings hold into the trace. Nothing in them is trusted. */
 #pragma once
 
-#include "collector/capture/tracee.h"
+#include "collector/capture/task_table.h"
 #include "collector/shim/remembered_stacks.h"
 #include "collector/shim/ring_use.h"
 #include "collector/shim/shared_memory.h"
+#include "collector/shim/verifier.h"
 
 typedef struct {
     uint32_t id;
@@ -27,10 +28,12 @@ typedef struct {
 
 typedef struct {
     Recording *recording;
+    TaskTable *tasks;
     SharedMemory memory;
-    Tracee *founder;     /* the image that joined; the others were forked from it */
-    GHashTable *tracees; /* by token */
-    GPtrArray *lanes;    /* by ring */
+    Tracee *founder;       /* the image that joined; the others were forked from it */
+    GHashTable *tracees;   /* by token */
+    GHashTable *verifiers; /* by Tracee; each is made when it is first needed */
+    GPtrArray *lanes;      /* by ring */
     RememberedStacks stacks;
     bool seeks_parent;
     uint64_t ringless, ringless_read_ns;

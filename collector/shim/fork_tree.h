@@ -2,7 +2,7 @@
  * Call everything but family_free with the recording's lock held. */
 #pragma once
 
-#include "collector/capture/tracee.h"
+#include "collector/capture/task_table.h"
 #include "collector/shim/server.h"
 
 typedef struct Family Family;

@@ -3,7 +3,6 @@
 #include "collector/capture/endpoints.h"
 #include "collector/capture/shared_mappings.h"
 #include "collector/os/procfs.h"
-#include "collector/shim/launches.h"
 
 void lane_end_thread(Lane *lane, bool died)
 {
@@ -63,7 +62,7 @@ static bool define_stack(Drain *drain, Lane *lane, const Note *note)
 {
     const uint32_t id = note->slot.stack;
     const size_t count = note->slot.value / sizeof *note->sites;
-    const StackId stack = code_stack(drain->recording->code, note->sites, count, note->slot.object);
+    const StackId stack = code_stack(drain->tasks->code, note->sites, count, note->slot.object);
     if (stack == NO_ID)
         return false;
     if (id & STACK_PASSING) {
@@ -117,12 +116,13 @@ static void remove_mapping(Tracee *tracee, const Slot *slot, uint64_t time_ns)
 static void verify(Drain *drain, Lane *lane, const Note *note)
 {
     Tracee *tracee = lane->thread->tracee;
-    if (!tracee->verifier)
-        tracee->verifier = verifier_new(drain->recording, tracee->space);
+    if (!g_hash_table_contains(drain->verifiers, tracee))
+        g_hash_table_insert(drain->verifiers, tracee,
+                            verifier_new(drain->tasks->code, tracee->space));
     /* A thread that gave up waiting has moved on. */
     if (lane->ring->asking == note->slot.object)
-        verifier_check(tracee->verifier, lane->thread->tid, &note->verify,
-                       drain_stack(drain, lane, note->slot.stack));
+        verifier_check(g_hash_table_lookup(drain->verifiers, tracee), lane->thread->tid,
+                       &note->verify, drain_stack(drain, lane, note->slot.stack));
     answer(lane, note, (Answer){0});
 }
 
@@ -136,20 +136,20 @@ static void add_address(Drain *drain, const Note *note)
 
 static void add_routine(Recording *recording, const TracedThread *thread, uint32_t site_number)
 {
-    const SiteId site = code_site(recording->code, site_number);
+    const SiteId site = code_site(thread->tracee->tasks->code, site_number);
     if (site != NO_ID)
         trace_writer_add_routine(recording->writer, thread->id, site);
 }
 
 static bool add_launch(const Tracee *tracee, const Note *note)
 {
-    Recording *recording = tracee->recording;
+    TaskTable *tasks = tracee->tasks;
     if (note->slot.stack >= VERDICT_COUNT)
         return false;
-    launches_add(recording->launches, note->slot.object, tracee->id, note->slot.stack, note->text);
+    launches_add(tasks->launches, note->slot.object, tracee->id, note->slot.stack, note->text);
     /* Its clock would run on through an exec of a program that is not traced. */
-    if (note->slot.stack != VERDICT_ENTERS && tracee->pid == recording->child.pid)
-        recording->child.thread = NO_ID;
+    if (note->slot.stack != VERDICT_ENTERS && tracee->pid == tasks->child.pid)
+        tasks->child.thread = NO_ID;
     return true;
 }
 
@@ -213,7 +213,7 @@ bool note_apply(Drain *drain, Lane *lane, const Note *note)
     case SLOT_LAUNCH:
         return add_launch(tracee, note);
     case SLOT_LAUNCH_FAILED:
-        launches_remove(recording->launches, note->slot.object);
+        launches_remove(drain->tasks->launches, note->slot.object);
         return true;
     case SLOT_RETIRED:
         if (!is_phrase(note->text, note->slot.value))

@@ -18,7 +18,7 @@ typedef struct {
 } Page;
 
 struct Verifier {
-    Recording *recording;
+    Code *code;
     AddressSpace *space;
     unw_addr_space_t unwinder;
     uint32_t unloads;
@@ -100,7 +100,7 @@ static int find_no_list(G_GNUC_UNUSED unw_addr_space_t space, G_GNUC_UNUSED unw_
     return -UNW_ENOINFO;
 }
 
-Verifier *verifier_new(Recording *recording, AddressSpace *space)
+Verifier *verifier_new(Code *code, AddressSpace *space)
 {
     static unw_accessors_t accessors = {.find_proc_info = find_procedure,
                                         .put_unwind_info = release_procedure,
@@ -108,7 +108,7 @@ Verifier *verifier_new(Recording *recording, AddressSpace *space)
                                         .access_mem = read_memory,
                                         .access_reg = read_register};
     Verifier *verifier = g_new0(Verifier, 1);
-    verifier->recording = recording;
+    verifier->code = code;
     verifier->space = space;
     verifier->unwinder = unw_create_addr_space(&accessors, 0);
     unw_set_caching_policy(verifier->unwinder, UNW_CACHE_GLOBAL);
@@ -135,7 +135,7 @@ static bool add_frame(Verifier *verifier, uint64_t pc, bool interrupted, Unwound
     const Location at =
         address_space_locate(verifier->space, verifier->tid, address, verifier->unloads);
     const UnwindEntry entry =
-        at.path ? code_unwind_entry(verifier->recording->code, at.module, pc - at.bias, interrupted)
+        at.path ? code_unwind_entry(verifier->code, at.module, pc - at.bias, interrupted)
                 : (UnwindEntry){SITE_GENERATED, {.kind = RULE_CUT}};
     unwound->numbers[unwound->count++] = entry.number;
     if (unwound->count <= FRAMES_SHOWN)
@@ -180,7 +180,7 @@ static bool start_reading(Verifier *verifier)
 
 void verifier_check(Verifier *verifier, pid_t tid, const VerifyQuestion *question, StackId claimed)
 {
-    Recording *recording = verifier->recording;
+    Recording *recording = code_recording(verifier->code);
     if (verifier->unloads != question->unloads)
         unw_flush_cache(verifier->unwinder, 0, 0);
     verifier->unloads = question->unloads;
@@ -193,7 +193,7 @@ void verifier_check(Verifier *verifier, pid_t tid, const VerifyQuestion *questio
     g_autoptr(GString) shown = g_string_new(NULL);
     Unwound unwound = {.shown = shown};
     unwind(verifier, &unwound);
-    if (code_stack(recording->code, unwound.numbers, unwound.count, unwound.cut) == claimed) {
+    if (code_stack(verifier->code, unwound.numbers, unwound.count, unwound.cut) == claimed) {
         recording->verification.agreed++;
     } else if (!start_reading(verifier)) {
         /* Its process ended meanwhile. */

@@ -7,7 +7,7 @@
 typedef struct Verifier Verifier;
 
 /* One for each process. */
-Verifier *verifier_new(Recording *recording, AddressSpace *space);
+Verifier *verifier_new(Code *code, AddressSpace *space);
 void verifier_free(Verifier *verifier);
 
 /* Counts the stack in the recording, and notes it if it differs. */

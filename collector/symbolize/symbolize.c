@@ -33,7 +33,7 @@ static int symbolize(const char *path, DebugSearch search, GError **error)
     return refused ? EXIT_REFUSED : 0;
 }
 
-static int symbolize_as_told(const RecordOptions *options)
+int symbolize_main(const RecordOptions *options)
 {
     g_autoptr(GError) error = NULL;
     if (!options->operands[0] || options->operands[1]) {
@@ -43,12 +43,6 @@ static int symbolize_as_told(const RecordOptions *options)
     signal(SIGXFSZ, SIG_IGN);
     const int status = symbolize(options->operands[0], *options->debug, &error);
     return error ? say_failure(error) : status;
-}
-
-int symbolize_main(int argc, char **argv)
-{
-    return options_run(argc, argv, symbolize_as_told, "symbolize FILE [OPTION...]",
-                       "Adds names, source lines and inlined calls from debug files to a trace.");
 }
 
 void symbolize_after_recording(const char *path, const DebugSearch *search)

@@ -1,9 +1,9 @@
 /* Adds what debug information says to a trace that is already written. */
 #pragma once
 
-#include "collector/cli/options.h"
+#include "collector/capture/options.h"
 
-int symbolize_main(int argc, char **argv);
+int symbolize_main(const RecordOptions *options);
 
 /* These two do nothing unless DEBUGINFOD_URLS is set. The trace is closed, and is whole whatever
  * the servers do. */

@@ -1,4 +1,4 @@
-#include "collector/shim/launches.h"
+#include "collector/capture/launches.h"
 
 /* Long enough for the loader to map and relocate a large program on a busy machine. */
 #define PATIENCE_NS (10 * NS_PER_S)

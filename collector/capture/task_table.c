@@ -1,13 +1,52 @@
-#include "collector/capture/tracee.h"
+#include "collector/capture/task_table.h"
 
 #include "collector/capture/boundaries.h"
-#include "collector/capture/object_namer.h"
 #include "collector/capture/program_name.h"
 #include "collector/capture/shared_mappings.h"
 #include "collector/os/procfs.h"
 
-#include <errno.h>
-#include <signal.h>
+TaskTable *task_table_new(Recording *recording, Code *code, ObjectNamer *objects)
+{
+    TaskTable *tasks = g_new(TaskTable, 1);
+    *tasks =
+        (TaskTable){recording,
+                    code,
+                    objects,
+                    launches_new(recording),
+                    .by_pid = g_hash_table_new(NULL, NULL),
+                    .programs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
+    return tasks;
+}
+
+void task_table_free(TaskTable *tasks)
+{
+    launches_free(tasks->launches);
+    g_hash_table_unref(tasks->by_pid);
+    g_hash_table_unref(tasks->programs);
+    g_free(tasks);
+}
+
+Tracee *task_table_find(const TaskTable *tasks, pid_t pid)
+{
+    return g_hash_table_lookup(tasks->by_pid, GINT_TO_POINTER(pid));
+}
+
+static TracedThread *find_thread(const Tracee *tracee, pid_t tid)
+{
+    return tracee ? g_hash_table_lookup(tracee->by_tid, GINT_TO_POINTER(tid)) : NULL;
+}
+
+TracedThread *task_table_find_thread(const TaskTable *tasks, pid_t pid, pid_t tid)
+{
+    return find_thread(task_table_find(tasks, pid), tid);
+}
+
+void task_table_read_mappings(TaskTable *tasks, uint64_t time_ns)
+{
+    g_autoptr(GList) tracees = g_hash_table_get_values(tasks->by_pid);
+    for (const GList *item = tracees; item; item = item->next)
+        shared_mappings_read(item->data, time_ns);
+}
 
 Tracee *tracee_hold(Tracee *tracee)
 {
@@ -15,27 +54,28 @@ Tracee *tracee_hold(Tracee *tracee)
     return tracee;
 }
 
-void tracee_retire(Recording *recording, pid_t pid)
+void task_table_retire(TaskTable *tasks, pid_t pid)
 {
     void *former = NULL;
-    if (g_hash_table_steal_extended(recording->tracees_by_pid, GINT_TO_POINTER(pid), NULL, &former))
+    if (g_hash_table_steal_extended(tasks->by_pid, GINT_TO_POINTER(pid), NULL, &former))
         ((Tracee *)former)->replaced = true;
 }
 
-static Tracee *take_awaited(Recording *recording, pid_t pid)
+static Tracee *take_awaited(TaskTable *tasks, pid_t pid)
 {
-    Tracee *tracee = g_hash_table_lookup(recording->tracees_by_pid, GINT_TO_POINTER(pid));
+    Tracee *tracee = task_table_find(tasks, pid);
     if (!tracee || !tracee->awaits_shim)
         return NULL;
     tracee->awaits_shim = false;
     return tracee_hold(tracee);
 }
 
-static Tracee *add_tracee(Recording *recording, pid_t pid, const TraceProcess *process)
+static Tracee *add_tracee(TaskTable *tasks, pid_t pid, const TraceProcess *process)
 {
     Tracee *tracee = g_new0(Tracee, 1);
-    tracee->recording = recording;
-    tracee->id = trace_writer_add_process(recording->writer, process);
+    tracee->tasks = tasks;
+    tracee->recording = tasks->recording;
+    tracee->id = trace_writer_add_process(tasks->recording->writer, process);
     tracee->pid = pid;
     tracee->program = g_strdup(process->program);
     tracee->threads = g_hash_table_new(g_int64_hash, g_int64_equal);
@@ -43,25 +83,25 @@ static Tracee *add_tracee(Recording *recording, pid_t pid, const TraceProcess *p
     tracee->by_tid = g_hash_table_new(NULL, NULL);
     if (!pid)
         return tracee;
-    tracee_retire(recording, pid);
-    g_hash_table_insert(recording->tracees_by_pid, GINT_TO_POINTER(pid), tracee);
+    task_table_retire(tasks, pid);
+    g_hash_table_insert(tasks->by_pid, GINT_TO_POINTER(pid), tracee);
     return tracee;
 }
 
-Tracee *tracee_new(Recording *recording, pid_t pid, ProcessOrigin origin, ProcessId launcher)
+Tracee *tracee_new(TaskTable *tasks, pid_t pid, ProcessOrigin origin, ProcessId launcher)
 {
-    Tracee *awaited = take_awaited(recording, pid);
+    Tracee *awaited = take_awaited(tasks, pid);
     if (awaited)
         return awaited;
     char *executable = procfs_link("%d/exe", pid) ?: g_strdup("");
     g_autofree char *program = program_name_find(pid, executable);
     const TraceProcess process = {(uint32_t)pid, origin, launcher, program,
-                                  clock_now_ns(&recording->clock)};
-    Tracee *tracee = add_tracee(recording, pid, &process);
+                                  clock_now_ns(&tasks->recording->clock)};
+    Tracee *tracee = add_tracee(tasks, pid, &process);
     tracee->executable = executable;
-    g_hash_table_insert(recording->programs, g_strdup(executable), g_strdup(program));
+    g_hash_table_insert(tasks->programs, g_strdup(executable), g_strdup(program));
     tracee->space =
-        address_space_new(recording, tracee->id, pid, tracee->program, process.start_ns);
+        address_space_new(tasks->code, tracee->id, pid, tracee->program, process.start_ns);
     tracee->ever_shared = g_array_new(false, false, sizeof(Extent));
     shared_mappings_read(tracee, process.start_ns);
     return tracee;
@@ -72,13 +112,11 @@ Tracee *tracee_fork(const Tracee *kin, bool is_parent, pid_t pid, const ThreadNo
 {
     const TraceProcess process = {(uint32_t)(pid ? pid : first->pid), ORIGIN_FORK,
                                   is_parent ? kin->id : NO_ID, kin->program, time_ns};
-    Tracee *awaited = take_awaited(kin->recording, pid);
-    if (awaited) {
-        awaited->namespaced = pid != first->pid;
-        return awaited;
-    }
-    Tracee *tracee = add_tracee(kin->recording, pid, &process);
+    Tracee *awaited = take_awaited(kin->tasks, pid);
+    Tracee *tracee = awaited ?: add_tracee(kin->tasks, pid, &process);
     tracee->namespaced = pid != first->pid;
+    if (awaited)
+        return awaited;
     tracee->executable = g_strdup(kin->executable);
     tracee->space = address_space_fork(kin->space, tracee->id);
     if (!is_parent)
@@ -90,10 +128,32 @@ Tracee *tracee_fork(const Tracee *kin, bool is_parent, pid_t pid, const ThreadNo
     return tracee;
 }
 
+Tracee *tracee_meet(TaskTable *tasks, pid_t pid, const Tracee *ancestor)
+{
+    Tracee *tracee = task_table_find(tasks, pid);
+    if (tracee)
+        return tracee_hold(tracee);
+    tracee = ancestor ? tracee_fork(ancestor, true, pid, &(ThreadNote){.pid = pid},
+                                    clock_now_ns(&tasks->recording->clock))
+                      : tracee_new(tasks, pid, ORIGIN_ATTACH, NO_ID);
+    tracee->awaits_shim = true;
+    return tracee;
+}
+
+Tracee *tracee_meet_exec(TaskTable *tasks, pid_t pid, const Tracee *ancestor, uint64_t birth)
+{
+    const ProcessId launcher = launches_remove(tasks->launches, birth);
+    task_table_retire(tasks, pid);
+    Tracee *tracee = tracee_new(tasks, pid, ancestor ? ORIGIN_EXEC : ORIGIN_START,
+                                launcher == NO_ID && ancestor ? ancestor->id : launcher);
+    tracee->awaits_shim = true;
+    return tracee;
+}
+
 void tracee_restate(Tracee *tracee)
 {
     const TraceProcess process = {(uint32_t)tracee->pid, ORIGIN_ATTACH, NO_ID, tracee->program, 0};
-    object_namer_forget(tracee->recording->objects, tracee);
+    object_namer_forget(tracee->tasks->objects, tracee);
     tracee->id = trace_writer_add_process(tracee->recording->writer, &process);
     address_space_restate(tracee->space, tracee->id, 0);
     shared_mappings_read(tracee, 0);
@@ -108,11 +168,6 @@ void traced_thread_restate(TracedThread *thread)
     thread->id = trace_writer_add_thread(writer, &described);
     trace_writer_update_thread(
         writer, thread->id, &(TraceThreadState){.name = thread->name, .end_ns = thread->finished});
-}
-
-bool tracee_is_alive(const Tracee *tracee)
-{
-    return !tracee->replaced && tracee->pid > 0 && (kill(tracee->pid, 0) == 0 || errno != ESRCH);
 }
 
 void tracee_end(Tracee *tracee)
@@ -133,17 +188,15 @@ void tracee_reap_found_threads(Tracee *tracee)
 
 void tracee_free(Tracee *tracee)
 {
-    Recording *recording = tracee->recording;
     if (tracee->extra_holders-- > 0)
         return;
-    object_namer_forget(recording->objects, tracee);
+    object_namer_forget(tracee->tasks->objects, tracee);
     tracee_reap_found_threads(tracee);
     for (guint i = 0; i < tracee->ringless->len; i++)
         traced_thread_free(tracee->ringless->pdata[i], 0);
     g_ptr_array_unref(tracee->ringless);
     if (!tracee->replaced)
-        g_hash_table_remove(recording->tracees_by_pid, GINT_TO_POINTER(tracee->pid));
-    g_clear_pointer(&tracee->verifier, verifier_free);
+        g_hash_table_remove(tracee->tasks->by_pid, GINT_TO_POINTER(tracee->pid));
     address_space_free(tracee->space);
     g_array_unref(tracee->ever_shared);
     g_hash_table_unref(tracee->threads);
@@ -179,8 +232,8 @@ static TracedThread *add_thread(Tracee *tracee, pid_t tid, const ThreadNote *not
     g_hash_table_replace(tracee->threads, &thread->handle, thread);
     g_hash_table_insert(tracee->by_tid, GINT_TO_POINTER(thread->tid), thread);
     tracee->thread_count++;
-    if (tid && tid == tracee->recording->child.pid)
-        tracee->recording->child.thread = thread->id;
+    if (tid && tid == tracee->tasks->child.pid)
+        tracee->tasks->child.thread = thread->id;
     return thread;
 }
 
@@ -189,7 +242,7 @@ TracedThread *traced_thread_new(Tracee *tracee, const ThreadNote *note, uint64_t
     const pid_t tid = !tracee->namespaced      ? note->tid
                       : note->tid == note->pid ? tracee->pid
                                                : procfs_find_thread(tracee->pid, note->tid);
-    TracedThread *awaited = g_hash_table_lookup(tracee->by_tid, GINT_TO_POINTER(tid));
+    TracedThread *awaited = find_thread(tracee, tid);
     if (awaited && awaited->awaits_shim) {
         awaited->awaits_shim = false;
         awaited->extra_holders++;
@@ -217,7 +270,7 @@ TracedThread *traced_thread_found(Tracee *tracee, pid_t tid, uint64_t handle)
 TracedThread *traced_thread_hold(Tracee *tracee, pid_t tid, uint64_t handle, uint64_t birth,
                                  uint64_t time_ns)
 {
-    TracedThread *thread = g_hash_table_lookup(tracee->by_tid, GINT_TO_POINTER(tid));
+    TracedThread *thread = find_thread(tracee, tid);
     if (thread) {
         thread->extra_holders++;
         return thread;
@@ -239,13 +292,13 @@ static void follow_births(TracedThread *thread, const TraceEvent *events, size_t
 
 void traced_thread_add_events(TracedThread *thread, const TraceEvent *events, size_t count)
 {
-    Recording *recording = thread->tracee->recording;
+    TaskTable *tasks = thread->tracee->tasks;
     if (thread->has_start && events->boundary == ID_pthread_start_thread)
         events++, count--;
-    if (recording->has_breakpoints)
+    if (tasks->has_breakpoints)
         follow_births(thread, events, count);
-    trace_writer_add_events(recording->writer, thread->id, events, count);
-    object_namer_notice(recording->objects, thread->tracee);
+    trace_writer_add_events(tasks->recording->writer, thread->id, events, count);
+    object_namer_notice(tasks->objects, thread->tracee);
 }
 
 bool traced_thread_is_alive(const TracedThread *thread)
@@ -278,13 +331,13 @@ static uint64_t read_cpu_ns(pid_t pid, pid_t tid)
     return times ? g_ascii_strtoull(times, NULL, 10) : 0;
 }
 
-void traced_thread_sample_dead_child(Recording *recording)
+void task_table_read_dead_child(TaskTable *tasks)
 {
-    const uint64_t cpu_ns = read_cpu_ns(recording->child.pid, recording->child.pid);
-    if (cpu_ns && recording->child.thread != NO_ID)
-        trace_writer_update_thread(recording->writer, recording->child.thread,
+    const uint64_t cpu_ns = read_cpu_ns(tasks->child.pid, tasks->child.pid);
+    if (cpu_ns && tasks->child.thread != NO_ID)
+        trace_writer_update_thread(tasks->recording->writer, tasks->child.thread,
                                    &(TraceThreadState){.cpu_ns = cpu_ns, .has_all_cpu = true});
-    recording->child.pid = 0;
+    tasks->child.pid = 0;
 }
 
 void traced_thread_sample(TracedThread *thread)
@@ -303,7 +356,7 @@ void traced_thread_free(TracedThread *thread, uint64_t end_ns)
         update(thread, "", 0, end_ns);
     if (thread->extra_holders-- > 0)
         return;
-    if (g_hash_table_lookup(thread->tracee->by_tid, GINT_TO_POINTER(thread->tid)) == thread)
+    if (find_thread(thread->tracee, thread->tid) == thread)
         g_hash_table_remove(thread->tracee->by_tid, GINT_TO_POINTER(thread->tid));
     if (g_hash_table_lookup(thread->tracee->threads, &thread->handle) == thread)
         g_hash_table_remove(thread->tracee->threads, &thread->handle);

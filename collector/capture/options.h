@@ -1,0 +1,30 @@
+/* What the user has asked to record. */
+#pragma once
+
+#include "collector/symbols/debug_search.h"
+
+#include <glib.h>
+#include <stdint.h>
+
+enum { MAX_ALLOWED_USERS = 256 };
+
+typedef struct {
+    const char *output;
+    bool has_output;      /* it was given, and is not the default */
+    uint32_t groups;      /* Group bits */
+    uint32_t sample_hz;   /* 0 for no sampling */
+    uint64_t max_bytes;   /* 0 for no limit */
+    double duration_s;    /* likewise */
+    const char *start_at; /* or NULL */
+    /* The daemon's. */
+    const char *socket, *folder;
+    uid_t allowed_users[MAX_ALLOWED_USERS];
+    size_t allowed_count;
+    bool stopped;
+
+    GStrv at, at_types; /* NULL if there are none */
+    DebugSearch *debug;
+    bool verify_stacks;
+    bool help;
+    char **operands; /* what follows the options; ends with NULL */
+} RecordOptions;

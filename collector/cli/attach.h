@@ -1,4 +1,0 @@
-/* heddle attach */
-#pragma once
-
-int attach_main(int argc, char **argv);

@@ -1,0 +1,21 @@
+/* The signal state, limits and descriptors that Heddle was started with, and must hand on. */
+#pragma once
+
+#include <glib.h>
+#include <signal.h>
+#include <sys/resource.h>
+
+typedef struct {
+    sigset_t blocked;
+    struct sigaction on_child;
+    struct rlimit descriptors;
+    GArray *open_fds; /* int */
+} Inheritance;
+
+/* Notes the inheritance, then readies this process to collect. Call it before any thread starts. */
+void inheritance_take(Inheritance *inheritance, const sigset_t *to_block);
+
+/* Lets go of the inherited descriptors, all but stderr. Whoever is at the other end of one must see
+ * it closed as soon as the program closes it. */
+void inheritance_release(Inheritance *inheritance);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Inheritance, inheritance_release)
