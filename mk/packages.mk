@@ -6,8 +6,11 @@ PACKAGES_build := gcc libc6-dev pkgconf libglib2.0-dev libzstd-dev libdw-dev lib
 PACKAGES_build += lowdown
 PACKAGES_demo := $(PACKAGES_build) g++ omniidl libomniorb4-dev graphviz fonts-dejavu-core
 PACKAGES_middleware := libzeroc-ice-dev zeroc-ice-compilers libzmq3-dev
-PACKAGES_test := $(PACKAGES_demo) python3-pytest python3-pytest-xdist libcmocka-dev binutils gdb \
-	libc6-dbg poppler-utils python3-zstandard dwz strace elfutils xz-utils
+PACKAGES_pytest := python3-pytest python3-pytest-timeout
+PACKAGES_check := $(PACKAGES_build) $(PACKAGES_pytest) python3-pytest-xdist python3-zstandard \
+	libcmocka-dev binutils fonts-dejavu-core
+PACKAGES_test := $(PACKAGES_demo) $(PACKAGES_check) gdb libc6-dbg poppler-utils dwz strace \
+	elfutils xz-utils
 # Real programs to record. The tests start their own copies, and need no system service.
 PACKAGES_test += redis-server memcached nginx-light mosquitto mosquitto-clients \
 	default-jdk-headless rustc clang curl
@@ -19,7 +22,7 @@ PACKAGES_test += golang-go
 PACKAGES_test += musl-tools
 PACKAGES_test += man-db bash-completion
 PACKAGES_deb := $(PACKAGES_build) dpkg-dev binutils
-PACKAGES_check-install := $(PACKAGES_deb) git python3-pytest fonts-dejavu-core systemd
+PACKAGES_check-install := $(PACKAGES_deb) $(PACKAGES_pytest) git fonts-dejavu-core systemd
 PACKAGES_lintian := $(PACKAGES_deb) lintian
 PACKAGES_fuzz := $(PACKAGES_build) clang libclang-rt-dev
 PACKAGES_bench := $(PACKAGES_demo) $(PACKAGES_middleware) $(PACKAGES_browser) python3 gdb binutils \

@@ -1,4 +1,4 @@
 .PHONY: soak
 
 soak:
-	@HEDDLE_ROUNDS=100 $(MAKE) test TESTS=tests/attach/test_rounds.py
+	@HEDDLE_ROUNDS=100 $(MAKE) test TESTS=tests/attach/test_rounds.py PYTEST_FLAGS=--timeout=1800

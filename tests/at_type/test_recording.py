@@ -76,6 +76,7 @@ def test_an_attach_finds_subtypes_that_are_loaded_and_that_come_later(program, p
         def plug(path):
             answer = step(process, f"{path}\n")
             while answer != "done":
+                assert process.poll() is None, "the host has ended"
                 answer = process.stdout.readline().strip()
 
         plug(shape)

@@ -198,16 +198,22 @@ def test_a_kill_in_the_middle_of_attaching_does_no_harm(program, trace, victim):
     """The kill comes while the one thread is lent out, which its signal mask shows."""
     with subject(program(SUBJECT), "computing") as process:
         status = Path(f"/proc/{process.pid}/status")
-        caught = False
-        while not caught:
+
+        def attach_and_kill():
+            caught = False
             with harness.started(harness.HEDDLE, "attach", "-o", trace, "--duration", 0.01,
                                  process.pid, stderr=subprocess.DEVNULL) as heddle:
+                deadline = time.monotonic() + harness.TIMEOUT_S
                 while heddle.poll() is None and not caught:
+                    assert time.monotonic() < deadline, "the attach does not end"
                     fields = dict(line.split(":\t", 1) for line in status.read_text().splitlines())
                     tracer = int(fields["TracerPid"])
                     caught = tracer and fields["SigBlk"].startswith("ffff")
                 if caught:
                     os.kill(heddle.pid if victim == "heddle" else tracer, signal.SIGKILL)
+            return caught
+
+        harness.wait_for(attach_and_kill, "an attach that is caught in a remote call")
         harness.wait_for(lambda: is_free(process.pid), "the process to be let go")
         process.terminate()
         process.wait(harness.TIMEOUT_S)
