@@ -114,4 +114,4 @@ def test_a_steady_rhythm_shows_nothing_and_the_user_is_told(tmp_path):
     converse(client, server, range(1000, 60_000, 1000), opened=False)
     loaded = Loaded(tmp_path, client, server)
     assert "no message between a and b is certain" in loaded.warnings
-    assert all(row["inferred"] for row in loaded.reasons.values())
+    assert {row["inferred"] for row in loaded.reasons.values()} == {True}

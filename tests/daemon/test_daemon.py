@@ -119,7 +119,7 @@ def test_a_full_trace_is_closed_and_another_can_begin(tmp_path, program):
         daemon.ctl("start")
         order("lock 2")
         assert len(locks(daemon.stop())) == 2
-    assert all(trace.stat().st_size <= 8192 for trace in daemon.folder.iterdir())
+    assert [trace.stat().st_size <= 8192 for trace in daemon.folder.iterdir()] == [True] * 2
 
 
 def test_duration_ends_each_trace(tmp_path):

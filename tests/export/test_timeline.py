@@ -166,8 +166,8 @@ def test_a_log_without_times_is_laid_out_in_order_and_says_so():
     assert [slice.args["id"] for slice in timeline.members] == sorted(callers(EXAMPLE))
     assert [(name, tail.parent.name, head.name) for name, tail, head in timeline.arrows] == [
         ("inferred link", "seen: pthread_create", "seen: pthread_start_thread")] * 2
-    assert all("no times" in name for (what, _), name in timeline.names.items()
-               if what == "process_name")
+    [process] = [name for (what, _), name in timeline.names.items() if what == "process_name"]
+    assert "no times" in process
 
 
 def test_imported_samples_are_as_wide_as_they_weigh(tmp_path):

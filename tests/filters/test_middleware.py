@@ -96,7 +96,8 @@ def test_nostartup_leaves_a_real_server_its_requests(recorded):
     setup = {"ice": "Ice::createProperties", "zeromq": "zmq_ctx_new"}[name]
     whole, rest = folded(server), folded(server, "source nostartup")
     assert any(setup in stack for stack in whole) and not any(setup in stack for stack in rest)
-    assert all(rest[stack] == whole[stack] for stack in whole if stack.endswith(";send"))
+    sends = [stack for stack in whole if stack.endswith(";send")]
+    assert sends and all(rest[stack] == whole[stack] for stack in sends)
 
 
 def test_omniorb_keeps_the_request_in_a_gdb_log_whether_or_not_threads_are_linked():

@@ -60,7 +60,8 @@ def test_without_debug_information_a_member_is_an_offset(program, tmp_path, trac
 def test_symbolize_names_the_locks_of_a_stripped_program(program, tmp_path, trace):
     harness.run("strip", "-o", tmp_path / "named", program(NAMED))
     harness.record(trace, tmp_path / "named")
-    assert all(re.match(r"\w+ in named::fn_", row["name"]) for row in objects(trace)[:len(STATICS)])
+    unnamed = [re.match(r"\w+ in named::fn_", row["name"]) for row in objects(trace)[:len(STATICS)]]
+    assert len(unnamed) == len(STATICS) and all(unnamed)
     build_id = re.search(r"Build ID: (\w+)", harness.run("readelf", "-n", program(NAMED)).stdout)[1]
     folder = tmp_path / "debug/.build-id" / build_id[:2]
     folder.mkdir(parents=True)

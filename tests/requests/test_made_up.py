@@ -4,7 +4,7 @@ import pytest
 
 import harness
 from causes.made_up import ETIMEDOUT, Trace
-from following import Followed
+from following import Followed, report
 
 US = 1000
 LOCK = 0x1000
@@ -143,6 +143,45 @@ def test_ports_tell_the_server_when_a_recording_begins_in_mid_request(trace, loc
             process.recv("read", time, end, 30)
         process.send("write", time + 2, end, 40)
     assert sizes(process, trace) == expected
+
+
+def timeline(*traces):
+    """The first request's critical path, as (state, thread, microseconds)."""
+    [path] = report(traces, "critical 0")
+    return [(step["state"], step["thread"], step["duration_ns"] / US) for step in path]
+
+
+def test_the_critical_path_has_the_times_of_a_hand_off_a_lock_and_a_sync(trace):
+    server, end = conversation(0)
+    reader, writer = server.pipe(20)
+    server.recv("read", 100, end, 30)
+    server.send("hand_over", 130, writer, 1)
+    server.call("holder", "lock", 140, 140, LOCK)
+    server.call("holder", "unlock", 255, 255, LOCK)
+    server.call("take", "recv", 50, 180, reader, 1, thread=1)
+    server.call("waiter", "lock", 200, 260, LOCK, waited=True, thread=1)
+    server.call("waiter", "unlock", 270, 270, LOCK, thread=1)
+    server.call("commit", "sync", 300, 500, 0, thread=1)
+    server.send("reply", 544, end, 40, thread=1)
+    assert timeline(server.save(trace)) == [
+        ("running", 1, 130 - 100), ("queued", 2, 180 - 130), ("running", 2, 200 - 180),
+        ("lock", 2, 260 - 200), ("running", 2, 300 - 260), ("waiting", 2, 500 - 300),
+        ("running", 2, 545 - 500)]
+
+
+def test_the_critical_path_has_the_times_of_a_call_to_another_server(tmp_path):
+    (front, end), back = conversation(0), Trace(pid=20)
+    upstream = front.connect(20, "127.0.0.1:5000", "127.0.0.1:90")
+    downstream = back.accept(25, "127.0.0.1:90", "127.0.0.1:5000")
+    front.recv("read", 100, end, 30)
+    front.send("ask", 120, upstream, 5)
+    back.call("read", "recv", 60, 150, downstream, 5)
+    back.send("reply", 250, downstream, 7)
+    front.call("answer", "recv", 125, 290, upstream, 7)
+    front.send("reply", 324, end, 40)
+    assert timeline(front.save(tmp_path / "front.heddle"), back.save(tmp_path / "back.heddle")) == [
+        ("running", 1, 120 - 100), ("transit", 2, 150 - 120), ("running", 2, 250 - 150),
+        ("transit", 1, 290 - 250), ("running", 1, 325 - 290)]
 
 
 def test_a_sync_is_waiting_and_its_caller_is_named(trace):

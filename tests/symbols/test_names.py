@@ -126,7 +126,7 @@ def test_every_function_in_the_debug_file_of_libc_gets_one_of_its_names():
         if size and ".cold" not in name:
             aliases[address + size - 1].add("::" + name.split(".")[0])
     assert {"::start_thread"} in aliases.values()
-    for known, name in zip(aliases.values(), names(LIBC, list(aliases))):
+    for known, name in zip(aliases.values(), names(LIBC, list(aliases)), strict=True):
         assert name in known
 
 
@@ -137,5 +137,6 @@ def test_cplusplus_names_are_what_nm_has_before_the_parameters(library):
         if size:
             aliases[address].append(re.sub(r"\[abi:\w+\]", "", name) + "(")
     assert len(aliases) > 1000
-    for known, name in zip(aliases.values(), names(LIBRARIES / library, list(aliases))):
+    found = names(LIBRARIES / library, list(aliases))
+    for known, name in zip(aliases.values(), found, strict=True):
         assert any(name.removeprefix("::") + "(" in alias for alias in known), (name, known)

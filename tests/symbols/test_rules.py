@@ -47,7 +47,8 @@ def expected_rule(cfa, ra, rsp, rbp, rbx):
 def assert_agrees_with_readelf(path):
     rows = [row for row in readelf_rows(path) if "exp" not in row[2].values()]
     assert rows
-    for (start, address, row), place in zip(rows, rules(path, [row[1] for row in rows])):
+    places = rules(path, [row[1] for row in rows])
+    for (start, address, row), place in zip(rows, places, strict=True):
         expected = expected_rule(row["CFA"], row["ra"], row.get("rsp", "u"), row.get("rbp", "u"),
                                  row.get("rbx", "u"))
         assert place == place | expected | {"entry_start": start}, f"{address:x}: {row}"

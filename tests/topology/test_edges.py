@@ -138,5 +138,7 @@ def test_a_frames_label_gives_way_to_an_arrow(tmp_path):
          picture := tmp_path / "map.svg")
     left = next(float(text.get("x")) for text in ET.parse(picture).iter(f"{SVG}text")
                 if text.text == "the frame")
-    for _, _, arrow in Svg(picture).arrows:
+    arrows = Svg(picture).arrows
+    assert len(arrows) == 2
+    for _, _, arrow in arrows:
         assert not left < arrow.bounds[0] < left + 5 * len("the frame")

@@ -83,7 +83,7 @@ def test_the_legend_has_only_what_is_used(tmp_path):
 def test_a_large_outline_is_compact_and_no_boxes_overlap(tmp_path, parents):
     draw(outline(parents), tmp_path / "p.svg")
     svg = Svg(tmp_path / "p.svg")
-    assert svg.width < 2000 and svg.height < 2800
+    assert svg.width < 2000 and svg.height < 2800 and len(svg.boxes) == 1 + len(parents)
     for a, b in itertools.combinations([box.bounds for box in svg.boxes], 2):
         assert a[2] <= b[0] or a[3] <= b[1], "each box is above or left of all later ones"
 
