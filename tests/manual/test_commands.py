@@ -1,35 +1,15 @@
 """The commands that the README and the tutorial show, taken from those pages."""
 
-import contextlib
 import os
 import re
 import signal
-from typing import NamedTuple
 
 import harness
+import kept
 import servers
 from harness import BUILD, ROOT
+from manual.steps import TUTORIAL, as_a_reader_types, run_tutorial, steps_in
 from viz.pages import Page
-
-TUTORIAL_PORT = "7379"
-
-
-class Step(NamedTuple):
-    command: str
-    typed: list  # at graphsh's prompt
-    shown: list  # as output
-
-
-def steps_in(text):
-    steps = []
-    for line in re.findall(r"^    (.+)", text, re.MULTILINE):
-        if line.startswith("$ "):
-            steps.append(Step(re.sub(r" +# .*", "", line[2:]), [], []))
-        elif line.startswith("graphsh> "):
-            steps[-1].typed.append(line.removeprefix("graphsh> "))
-        elif line.strip() != "...":
-            steps[-1].shown.append(line)
-    return steps
 
 
 def words_in(lines):
@@ -42,19 +22,10 @@ def outline(page):
     return [re.sub(r":\d+", ":PORT", label) for label in Page(page).labels]
 
 
-def as_a_reader_types(lines, trace):
-    """The tutorial has them follow their own typical request."""
-    def follow_typical(_):
-        [[commonest, *_]] = harness.graphsh_json(trace, "requests --shapes")
-        return f"follow {commonest['typical']}"
-
-    return re.sub(r"follow \d+", follow_typical, "\n".join(lines))
-
-
 def test_the_readme_s_commands_draw_the_demo_and_a_server_of_one_s_own(tmp_path):
-    demo, test, record, explain = (step.command
-                                   for step in steps_in((ROOT / "README.md").read_text()))
-    assert test == "make test"
+    demo, *tests, record, explain = (step.command
+                                     for step in steps_in((ROOT / "README.md").read_text()))
+    assert tests == ["make check", "make test"]
 
     program, target = demo.split()
     assert program == "make"
@@ -78,21 +49,15 @@ def test_the_readme_s_commands_draw_the_demo_and_a_server_of_one_s_own(tmp_path)
     assert "::readQueryFromClient" in Page(tmp_path / "request.svg").labels
 
 
-def test_the_tutorial_prints_what_it_shows_and_draws_its_figure(tmp_path):
-    port = harness.free_port()
-    text = (ROOT / "doc/tutorial.md").read_text().replace(TUTORIAL_PORT, str(port))
-    there = {"cwd": tmp_path, "env": {"PATH": f"{BUILD / 'bin'}:{os.environ['PATH']}"}}
-    with contextlib.ExitStack() as jobs:
-        for command, typed, shown in steps_in(text):
-            if command.endswith("&"):
-                job = jobs.enter_context(harness.server(
-                    "sh", "-c", command[:-1], ready=lambda: harness.is_listening(port), **there))
-            elif command == "wait":
-                assert job.wait(harness.TIMEOUT_S) == 0
-            else:
-                script = as_a_reader_types(typed, tmp_path / command.split()[-1])
-                result = harness.run("sh", "-c", command, input=script, **there)
-                assert words_in(shown) <= words_in(result.stdout.splitlines()), command
-    drawn = outline(tmp_path / "figure.svg")
-    assert drawn == outline(ROOT / "doc/tutorial.svg")
-    assert drawn.index("::setCommand") < drawn.index("fdatasync") < drawn.index("write 5 B")
+def test_the_tutorial_prints_what_it_shows_and_finds_its_answer(tmp_path):
+    for step, output in run_tutorial(tmp_path):
+        assert words_in(step.shown) <= words_in(output.splitlines()), step.command
+    assert Page(tmp_path / "figure.svg").has_in_order("::setCommand", "fdatasync", "write 5 B")
+
+
+def test_the_tutorial_s_commands_draw_the_committed_figure(tmp_path):
+    [trace] = kept.traces("tutorial")
+    [typed] = [step.typed for step in steps_in(TUTORIAL.read_text())
+               if step.command == "graphsh second.heddle"]
+    harness.graphsh(trace, input=as_a_reader_types(typed, trace), cwd=tmp_path)
+    assert outline(tmp_path / "figure.svg") == outline(ROOT / "doc/tutorial.svg")

@@ -16,7 +16,7 @@ import sys
 from pathlib import Path
 from subprocess import PIPE
 
-from harness import HEDDLE, ROOT, SHIM, info, run, server, started, stop, wait_for
+from harness import HEDDLE, ROOT, SHIM, TIMEOUT_S, info, run, server, started, stop, wait_for
 from tests.trace import second_reader
 
 FIXTURES = ROOT / "tests/fixtures"
@@ -42,8 +42,13 @@ ANSWERS = {
 }
 
 
-def hide_machine():
+def hide_host():
     socket.sethostname(HOST)
+    Path("boot_id").write_text("00000000-0000-4000-8000-000000000000\n")
+    run("mount", "--bind", "boot_id", "/proc/sys/kernel/random/boot_id")
+
+
+def hide_machine():
     files = {path.name: path.read_bytes() for path in (HEDDLE, SHIM, *PROGRAMS.glob("*.c"))}
     run("mount", "-t", "tmpfs", "none", "/opt")
     for folder in ("bin", "lib", "debug"):
@@ -53,8 +58,7 @@ def hide_machine():
         path = Path({HEDDLE.name: "bin", SHIM.name: "lib"}.get(name, "."), name)
         path.write_bytes(content)
         path.chmod(0o755)
-    Path("boot_id").write_text("00000000-0000-4000-8000-000000000000\n")
-    run("mount", "--bind", "boot_id", "/proc/sys/kernel/random/boot_id")
+    hide_host()
 
 
 def build():
@@ -90,7 +94,7 @@ def record(watched):
         daemon.send_signal(signal.SIGCONT)
         wait_for(lambda: info(trace)["lost"], "the gap")
         shop.stdin.close()
-        assert shop.wait() == 0
+        assert shop.wait(TIMEOUT_S) == 0
         wait_for(lambda: json.loads(ctl("--json", "status").stdout)["processes"] == 0, "the exit")
         assert stop(daemon) == 0
     run("bin/heddle", "symbolize", trace, "--debug-dir", "debug")
@@ -110,7 +114,12 @@ def check(traces):
                        re.MULTILINE)
     missing = [name for kind, name in enumerate(names, 1) if kind not in found]
     assert not missing, f"make programs/shop.c cause these records too: {missing}"
-    content = b"".join(chunks)
+    assert_no_local_paths(traces)
+
+
+def assert_no_local_paths(traces):
+    content = b"".join(chunk for trace in traces
+                       for chunk in second_reader.chunks(trace.read_bytes()))
     paths = re.findall(rb"/(?:home|root|tmp|var)/[\w./-]+", content)
     assert not paths and os.fsencode(ROOT) not in content, f"it has local paths: {paths}"
 

@@ -3,27 +3,22 @@
 import contextlib
 import itertools
 import re
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import harness
+import kept
 import servers
 from harness import recorder
-from following import Followed, report
+from following import CALLS, Followed, record_pair, record_under_load, report
 from viz.pages import explain, thread_of
 
-CALLS = 10
 GIOP_EMPTY_REPLY_BYTES = 24
 ZEROMQ_BYTES = (4 + len("world"), 4 + len("Hello, world"))
 
 
-def record_pair(folder, name, *arguments, client=()):
-    """Server and client go to separate traces. Gives those, and that client's requests."""
-    traces = [folder / "server.heddle", folder / "client.heddle"]
-    with servers.sample(name, folder, *arguments, under=recorder(traces[0])) as sample:
-        sample = sample._replace(client=sample.client + client)
-        sample.ask(CALLS, quit=True, under=recorder(traces[1]))
+def kept_pair(name):
+    traces = kept.traces(name)
     return traces, report(traces, "requests")[0]
 
 
@@ -58,8 +53,8 @@ def test_omniorb_serves_a_connection_on_one_thread_after_a_locate_request(tmp_pa
 
 
 def test_an_omniorb_pool_hands_off_unless_a_worker_has_kept_the_socket(tmp_path):
-    traces, requests = record_pair(tmp_path, "hello", *servers.OMNIORB_POOL)
-    assert {request["threads"] for request in requests} == {1, 2}
+    traces, requests = kept_pair("omniorb_pool")
+    assert {request["threads"] for request in requests[:5]} == {1, 2}
     for request in requests[:5]:
         followed = Followed(traces, request)
         assert followed.names.count("omni::tcpConnection::Send") == 2
@@ -87,12 +82,12 @@ def test_follow_leaves_nothing_of_what_its_variable_held(tmp_path):
 
 
 def test_ices_signal_to_the_next_leader_is_no_hand_off(tmp_path):
-    traces, requests = record_pair(tmp_path, "ice", "--Ice.ThreadPool.Server.Size=3")
+    traces, requests = kept_pair("ice_pool")
     assert len(requests) == CALLS + 1 and {request["threads"] for request in requests} == {1}
-    # Whether the next leader wakes in time to serve any is up to the scheduler.
     followed = [Followed(traces, request) for request in requests[:CALLS]]
     signalling = [one for one in followed if "::pthread_cond_signal" in one.names]
     assert signalling and all(len(one.threads) == 1 for one in signalling)
+    assert len(set().union(*(one.threads for one in followed))) > 1
 
     page = explain(traces[:1], tmp_path / "page.svg")
     assert len(page.threads) == 1 and "libIce++11" in page.text
@@ -101,16 +96,17 @@ def test_ices_signal_to_the_next_leader_is_no_hand_off(tmp_path):
     assert page.locks_around(page.find("recv 14 B")) == [connection_lock]
 
 
+def with_graphs(trace, requests):
+    graphs = report([trace], "".join(f"follow {row['id']} R; list R;" for row in requests))
+    return zip(requests, graphs, strict=True)
+
+
 def follow_under_load(folder, name, *arguments):
     """Each request of several clients at once, with its graph."""
-    trace = folder / "server.heddle"
-    with (servers.sample(name, folder, *arguments, under=recorder(trace)) as sample,
-          ThreadPoolExecutor(6) as clients):
-        list(clients.map(sample.ask, [30] * 6))
-        sample.ask(0, quit=True)
+    trace = record_under_load(folder, name, *arguments)
     [requests] = report([trace], "requests")
-    return zip(requests, report([trace], "".join(f"follow {row['id']} R; list R;"
-                                                 for row in requests)))
+    assert len(requests) > 6 * 29  # ZeroMQ may read a first one with the handshake
+    return with_graphs(trace, requests)
 
 
 def test_a_request_has_nothing_of_the_pollers_other_dispatches(tmp_path):
@@ -127,7 +123,6 @@ def test_a_lock_held_across_the_read_is_the_requests_under_load_too(tmp_path):
 
 
 def test_zeromq_under_load_shows_one_reply_of_the_application_or_says_that_it_may_not(tmp_path):
-    trace = tmp_path / "server.heddle"
     followed = [(request, [row["name"] for row in rows])
                 for request, rows in follow_under_load(tmp_path, "zeromq")
                 if (request["bytes_in"], request["bytes_out"]) == ZEROMQ_BYTES]
@@ -135,14 +130,19 @@ def test_zeromq_under_load_shows_one_reply_of_the_application_or_says_that_it_ma
     for request, names in followed:
         assert request["partial"] == (request["threads"] == 1)
         assert names.count("::zmq_send") <= 1
-    assert len(explain([trace], tmp_path / "page.svg").threads) == 2
-    for request in [request for request, _ in followed if request["partial"]][:1]:
-        assert "unseen" in explain([trace], tmp_path / "page.svg", request["id"]).text
-        assert "unseen" in harness.graphsh(trace, "-e", f"follow {request['id']} R").stderr
+
+
+def test_explain_prefers_a_whole_request_and_says_when_one_is_partial(tmp_path):
+    traces = kept.traces("zeromq_load")
+    [requests] = report(traces, "requests")
+    partial = next(request["id"] for request in requests if request["partial"])
+    assert len(explain(traces, tmp_path / "page.svg").threads) == 2
+    assert "unseen" in explain(traces, tmp_path / "page.svg", partial).text
+    assert "unseen" in harness.graphsh(*traces, "-e", f"follow {partial} R").stderr
 
 
 def test_zeromq_goes_from_its_io_thread_to_the_application_and_back(tmp_path):
-    traces, requests = record_pair(tmp_path, "zeromq")
+    traces, requests = kept_pair("zeromq_pair")
     request = requests[report(traces, "requests --shapes")[0][0]["typical"]]
     followed = Followed(traces, request)
     assert followed.link_names() == [("::send", "::recv"), ("::write", "::read"),
@@ -189,8 +189,7 @@ def test_redis_keeps_apart_the_requests_that_one_turn_of_its_loop_serves(tmp_pat
     [requests] = report([trace], "requests")
     assert sorted((request["bytes_in"], request["bytes_out"]) for request in requests) == sorted(
         [(size + 7, size + 6) for size in range(1, 9)] * 3)
-    graphs = report([trace], "".join(f"follow {row['id']} R; list R;" for row in requests))
-    for request, rows in zip(requests, graphs):
+    for request, rows in with_graphs(trace, requests):
         assert [row["id"] for row in rows if row["name"] in ("::read", "::write")] == [
             request["first_read"], request["last_write"]]
 
