@@ -1,8 +1,6 @@
 # Programs to trace. They take no flags from Heddle's own build, so a sanitizer never gets in.
-SAMPLES := $(addprefix $(BUILD)/samples/,hello-server hello-client identity-server two-threads)
-SAMPLES += $(BUILD)/samples/fan-in
 STUBS := $(BUILD)/obj/samples/omniorb
-# The demo's page names source files, and is made to be passed on.
+# The demo's page and the kept traces name source files, and are made to be passed on.
 RELATIVE_PATHS := -ffile-prefix-map=$(CURDIR)=.
 OMNIORB_LIBS := $(call library_libs,omniORB4) -pthread
 
@@ -40,9 +38,9 @@ $(BUILD)/samples/ice-%: samples/ice/%.cpp samples/publish.h $(ICE_STUBS)/hello.c
 
 $(BUILD)/samples/zeromq-%: samples/zeromq/%.c samples/publish.h
 	@mkdir -p $(@D)
-	$(CC) $(BASE_CFLAGS) -O2 -g $< -o $@ -lzmq
+	$(CC) $(BASE_CFLAGS) -O2 -g $(RELATIVE_PATHS) $< -o $@ -lzmq
 
-.PHONY: samples middleware-samples
-samples: $(SAMPLES)
+.PHONY: plain-samples samples middleware-samples
+plain-samples: $(addprefix $(BUILD)/samples/,identity-server two-threads fan-in)
+samples: plain-samples $(addprefix $(BUILD)/samples/,hello-server hello-client)
 middleware-samples: $(addprefix $(BUILD)/samples/,ice-server ice-client zeromq-server zeromq-client)
-test-programs: middleware-samples

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import fast
 import harness
 
 # Some distributions set it for every user, and no test may leave this machine.
@@ -17,6 +18,12 @@ os.environ.pop("DEBUGINFOD_URLS", None)
 for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
     if signal.getsignal(number) == signal.SIG_IGN:
         signal.signal(number, signal.SIG_DFL)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_protocol(item):
+    with fast.guarding(item.nodeid):
+        yield
 
 
 @pytest.fixture(scope="session")
