@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-bool budget_parse(Budget *budget, const char *text, const Meter *meter, GError **error)
+bool budget_parse(Budget *budget, const char *text, const Metric *metric, GError **error)
 {
     static const Budget comparisons[] = {
         {"<=", BELOW | EQUAL, 0}, {">=", ABOVE | EQUAL, 0}, {"==", EQUAL, 0},
@@ -16,7 +16,7 @@ bool budget_parse(Budget *budget, const char *text, const Meter *meter, GError *
     for (size_t i = 0; i < G_N_ELEMENTS(comparisons); i++) {
         *budget = comparisons[i];
         if (strlen(budget->symbol) == length && g_str_has_prefix(text, budget->symbol))
-            return *number ? meter_parse(meter, number, &budget->limit, error)
+            return *number ? metric_parse(metric, number, &budget->limit, error)
                            : fail(error, "a number must follow %s", budget->symbol);
     }
     return fail(error, "a budget begins with <, <=, >, >= or ==, unlike '%s'", text);
@@ -32,12 +32,12 @@ Verdict budget_judge(const Budget *budget, double least, double most)
                                            : VERDICT_OPEN;
 }
 
-RequestChoice budget_choose_request(const Budget *budget, const Ledger *ledger, double percentile)
+RequestChoice budget_choose_request(const Budget *budget, const Totals *totals, double percentile)
 {
     g_autoptr(GPtrArray) requests = g_ptr_array_new(); /* the largest first */
     uint32_t misses = 0;
-    for (guint i = 0; i < ledger->centres->len; i++) {
-        const Centre *centre = ledger_centre(ledger, i);
+    for (guint i = 0; i < totals->centres->len; i++) {
+        const Centre *centre = totals_centre(totals, i);
         if (centre->key >= CENTRE_OF_CPU)
             continue;
         g_ptr_array_add(requests, (void *)centre);

@@ -2,7 +2,7 @@
  * interval above the measured value, and there is a verdict only if all of it gives the same. */
 #pragma once
 
-#include "graphsh/budgets/ledger.h"
+#include "graphsh/budgets/totals.h"
 
 typedef enum { BELOW = 1 << 0, EQUAL = 1 << 1, ABOVE = 1 << 2 } Relation;
 
@@ -13,7 +13,7 @@ typedef struct {
 } Budget;
 
 /* `text` is the comparison and the number, as in "<= 5 ms". */
-bool budget_parse(Budget *budget, const char *text, const Meter *meter, GError **error);
+bool budget_parse(Budget *budget, const char *text, const Metric *metric, GError **error);
 
 typedef enum { VERDICT_PASSED, VERDICT_FAILED, VERDICT_OPEN } Verdict;
 
@@ -27,6 +27,6 @@ typedef struct {
 
 #define EVERY_REQUEST (-1.0)
 
-/* From a ledger by request: the one at a percentile, by nearest rank. For EVERY_REQUEST, the one
- * that is furthest outside the budget, or else nearest to its edge. */
-RequestChoice budget_choose_request(const Budget *budget, const Ledger *ledger, double percentile);
+/* Chooses from totals by request: the one at a percentile, by nearest rank. For EVERY_REQUEST, it
+ * is the one furthest outside the budget, or else nearest to its edge. */
+RequestChoice budget_choose_request(const Budget *budget, const Totals *totals, double percentile);

@@ -1,44 +1,44 @@
-/* The lines of a ledger's report. */
-#include "graphsh/budgets/ledger.h"
+/* The lines of a report of totals. */
+#include "graphsh/budgets/totals.h"
 
 enum { WHOLE = 100 * 100 };
 
 typedef struct {
-    LedgerLine *line;
+    TotalsLine *line;
     double remainder;
-} Claim;
+} Rounding;
 
-static int compare_claims(const void *left, const void *right)
+static int compare_roundings(const void *left, const void *right)
 {
-    const Claim *a = left, *b = right;
+    const Rounding *a = left, *b = right;
     return (a->remainder < b->remainder) - (a->remainder > b->remainder);
 }
 
 /* Each share is rounded down, and what is left goes to those that lost most. */
 static void apportion(GArray *lines, double total)
 {
-    g_autoptr(GArray) claims = g_array_sized_new(false, false, sizeof(Claim), lines->len);
+    g_autoptr(GArray) roundings = g_array_sized_new(false, false, sizeof(Rounding), lines->len);
     uint32_t given = 0;
     for (guint i = 0; i < lines->len; i++) {
-        LedgerLine *line = &g_array_index(lines, LedgerLine, i);
+        TotalsLine *line = &g_array_index(lines, TotalsLine, i);
         const double exact = line->centre.total / total * WHOLE;
         line->share = (uint32_t)exact;
         given += line->share;
-        g_array_append_vals(claims, &(Claim){line, exact - line->share}, 1);
+        g_array_append_vals(roundings, &(Rounding){line, exact - line->share}, 1);
     }
-    g_array_sort(claims, compare_claims);
-    for (guint i = 0; i < claims->len && given < WHOLE; i++, given++)
-        g_array_index(claims, Claim, i).line->share++;
+    g_array_sort(roundings, compare_roundings);
+    for (guint i = 0; i < roundings->len && given < WHOLE; i++, given++)
+        g_array_index(roundings, Rounding, i).line->share++;
 }
 
-GArray *ledger_lines(const Ledger *ledger, uint32_t limit)
+GArray *totals_lines(const Totals *totals, uint32_t limit)
 {
-    GArray *lines = g_array_new(false, false, sizeof(LedgerLine));
-    LedgerLine rest = {.centre.key = NO_ID};
-    for (guint i = 0; i < ledger->centres->len && ledger_centre(ledger, i)->total > 0; i++) {
-        const Centre *centre = ledger_centre(ledger, i);
+    GArray *lines = g_array_new(false, false, sizeof(TotalsLine));
+    TotalsLine rest = {.centre.key = NO_ID};
+    for (guint i = 0; i < totals->centres->len && totals_centre(totals, i)->total > 0; i++) {
+        const Centre *centre = totals_centre(totals, i);
         if (i < limit) {
-            g_array_append_vals(lines, &(LedgerLine){.centre = *centre}, 1);
+            g_array_append_vals(lines, &(TotalsLine){.centre = *centre}, 1);
             continue;
         }
         rest.others++;
@@ -48,12 +48,12 @@ GArray *ledger_lines(const Ledger *ledger, uint32_t limit)
     }
     if (rest.others > 0)
         g_array_append_val(lines, rest);
-    apportion(lines, ledger->total);
+    apportion(lines, totals->total);
     return lines;
 }
 
-char *ledger_line_name(const Ledger *ledger, const LedgerLine *line, bool is_brief)
+char *totals_line_name(const Totals *totals, const TotalsLine *line, bool is_brief)
 {
     return line->others ? g_strdup_printf("(%u other%s)", line->others, line->others > 1 ? "s" : "")
-                        : ledger_name(ledger, &line->centre, is_brief);
+                        : totals_name(totals, &line->centre, is_brief);
 }

@@ -6,7 +6,7 @@ static ThreadCpu measure(const Tasks *tasks, TaskId id, bool is_whole)
 {
     const Task *task = &tasks->all[id];
     const Trace *trace = task->trace;
-    /* The clock of a thread that an attach found has all that it used before. */
+    /* After an attach, a thread's clock includes what it used before. */
     const bool was_found =
         task->creator == NO_ID &&
         trace_process(trace, trace_thread(trace, task->trace_thread)->process)->origin ==

@@ -37,20 +37,15 @@ static void *causes_new(Context *context)
     return causes;
 }
 
-static void causes_free(void *data)
+static void causes_free(Causes *causes)
 {
-    Causes *causes = data;
     g_free(causes->causes);
     g_free(causes->kinds);
     g_free(causes->doubts);
     g_free(causes);
 }
 
-const Causes *context_causes(Context *context)
-{
-    static const Analysis analysis = {"finding causes", causes_new, causes_free};
-    return context_get(context, &analysis);
-}
+DEFINE_ANALYSIS(Causes, causes, "finding causes")
 
 bool causes_are_recorded(const Causes *causes, InvocationId id)
 {

@@ -103,9 +103,8 @@ static void *channels_new(Context *context)
     return channels;
 }
 
-static void channels_free(void *data)
+static void channels_free(Channels *channels)
 {
-    Channels *channels = data;
     g_free(channels->use_of);
     g_array_unref(channels->uses);
     g_array_unref(channels->ends);
@@ -113,11 +112,7 @@ static void channels_free(void *data)
     g_free(channels);
 }
 
-const Channels *context_channels(Context *context)
-{
-    static const Analysis analysis = {"matching messages", channels_new, channels_free};
-    return context_get(context, &analysis);
-}
+DEFINE_ANALYSIS(Channels, channels, "matching messages")
 
 uint32_t channels_count(const Channels *channels)
 {

@@ -93,11 +93,11 @@ static void link_beginnings(const Lifetimes *lifetimes)
     }
 }
 
-/* Names are given again once they are free, so each leads to its latest bearer. */
+/* Handles and pids are reused, so each maps to the latest thread with it. */
 typedef struct {
     GHashTable *by_handle; /* by process image and pthread_t */
     GHashTable *by_pid;    /* main threads, by trace and pid */
-} Names;
+} ThreadIndex;
 
 static uint64_t image_key(const TreeThread *thread)
 {
@@ -105,7 +105,7 @@ static uint64_t image_key(const TreeThread *thread)
     return (uintptr_t)trace_process(thread->trace, process);
 }
 
-static void name_thread(const Lifetimes *lifetimes, const Names *names, TreeThreadId id)
+static void name_thread(const Lifetimes *lifetimes, const ThreadIndex *names, TreeThreadId id)
 {
     const TreeThread *thread = tree_thread(lifetimes->tree, id);
     const uint64_t handle = trace_thread(thread->trace, thread->trace_thread)->handle;
@@ -115,8 +115,8 @@ static void name_thread(const Lifetimes *lifetimes, const Names *names, TreeThre
         id_table_set(names->by_pid, (uintptr_t)thread->trace, thread->pid, id);
 }
 
-/* A join frees the pthread_t before it returns, so by then a newer thread may bear it. */
-static TreeThreadId find_joined(const Lifetimes *lifetimes, const Names *names,
+/* A join frees the pthread_t before it returns, so a newer thread may have it by then. */
+static TreeThreadId find_joined(const Lifetimes *lifetimes, const ThreadIndex *names,
                                 const TreeThread *joiner, const TreeCall *join)
 {
     const TreeThreadId id = id_table_get(names->by_handle, image_key(joiner), join->object);
@@ -130,7 +130,7 @@ static TreeThreadId find_joined(const Lifetimes *lifetimes, const Names *names,
     return is_newer ? latest->former : id;
 }
 
-static void link_end(const Lifetimes *lifetimes, const Names *names, InvocationId id)
+static void link_end(const Lifetimes *lifetimes, const ThreadIndex *names, InvocationId id)
 {
     const TreeCall call = tree_call(lifetimes->tree, id);
     const TreeThreadId own = tree_thread_of(lifetimes->tree, id);
@@ -159,7 +159,7 @@ static void link_ends(const Lifetimes *lifetimes)
 {
     g_autoptr(GHashTable) by_handle = id_table_new();
     g_autoptr(GHashTable) by_pid = id_table_new();
-    const Names names = {by_handle, by_pid};
+    const ThreadIndex names = {by_handle, by_pid};
     g_array_sort(lifetimes->awaiters, compare_awaiters);
     const uint32_t threads = tree_summary(lifetimes->tree)->threads;
     for (uint32_t i = 0, next = 0; i < lifetimes->awaiters->len; i++) {

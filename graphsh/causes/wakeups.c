@@ -14,17 +14,17 @@ typedef struct {
 } Wake;
 
 typedef struct {
-    /* Of a lock. */
+    /* For a lock. */
     InvocationId touched;         /* its latest call */
     InvocationId released;        /* or NO_ID */
     InvocationId writer_released; /* the same, by an exclusive holder */
     TreeThreadId writer;          /* or NO_ID */
-    /* Of anything else. */
+    /* For other objects. */
     uint32_t head, tail; /* of its wakes, or NO_ID */
     uint32_t doubtful;   /* the latest wake that was given to a wait in doubt, or 0 */
     uint32_t waiters;
     ObjectId mutex; /* or NO_ID */
-} State;
+} WaitQueue;
 
 typedef struct {
     uint64_t start_ns, end_ns;
@@ -40,7 +40,7 @@ struct Wakeups {
     const CallTree *tree;
     const Objects *objects;
     Causes *causes;
-    State *states;            /* by object */
+    WaitQueue *states;        /* by object */
     InvocationId *last_calls; /* by thread */
     GArray *wakes;
     GArray *waits;    /* those in progress: a heap, by end */
@@ -54,19 +54,19 @@ Wakeups *wakeups_new(const CallTree *tree, const Objects *objects, Causes *cause
         .tree = tree,
         .objects = objects,
         .causes = causes,
-        .states = g_new(State, objects_count(objects)),
+        .states = g_new(WaitQueue, objects_count(objects)),
         .last_calls = g_new0(InvocationId, tree_summary(tree)->threads),
         .wakes = g_array_new(false, false, sizeof(Wake)),
         .waits = g_array_new(false, false, sizeof(Wait)),
         .gaps = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)gaps_free),
     };
     for (ObjectId id = 0; id < objects_count(objects); id++)
-        wakeups->states[id] = (State){.released = NO_ID,
-                                      .writer_released = NO_ID,
-                                      .writer = NO_ID,
-                                      .head = NO_ID,
-                                      .tail = NO_ID,
-                                      .mutex = NO_ID};
+        wakeups->states[id] = (WaitQueue){.released = NO_ID,
+                                          .writer_released = NO_ID,
+                                          .writer = NO_ID,
+                                          .head = NO_ID,
+                                          .tail = NO_ID,
+                                          .mutex = NO_ID};
     return wakeups;
 }
 
@@ -101,7 +101,7 @@ static Wake *wake_at(const Wakeups *wakeups, uint32_t index)
     return &g_array_index(wakeups->wakes, Wake, index);
 }
 
-static void append_wake(Wakeups *wakeups, State *state, InvocationId id, uint32_t capacity)
+static void append_wake(Wakeups *wakeups, WaitQueue *state, InvocationId id, uint32_t capacity)
 {
     const uint32_t index = wakeups->wakes->len;
     const Wake wake = {
@@ -159,7 +159,7 @@ static void blame(Wakeups *wakeups, const Wait *wait, InvocationId cause, Doubt 
 
 static void spend(Wakeups *wakeups, const Wait *wait, uint32_t index, Doubt doubt)
 {
-    State *state = &wakeups->states[wait->object];
+    WaitQueue *state = &wakeups->states[wait->object];
     Wake *wake = wake_at(wakeups, index);
     wake->left--;
     wake->woken = wait->id;
@@ -171,21 +171,19 @@ static void spend(Wakeups *wakeups, const Wait *wait, uint32_t index, Doubt doub
 /* No wake-up is left from the time of the wait. */
 static void end_unexplained(Wakeups *wakeups, const Wait *wait)
 {
-    const State *state = &wakeups->states[wait->object];
+    const WaitQueue *state = &wakeups->states[wait->object];
     if (wait->under_way && wake_at(wakeups, wait->before)->left > 0) {
         spend(wakeups, wait, wait->before, DOUBT_EARLY_WAKE);
     } else if (state->tail != wait->before) {
-        /* Either this wait or the one that was given the last wake-up had none. */
+        /* Either this wait or the one matched to the last wake-up was spurious. */
         const InvocationId rival = wake_at(wakeups, state->tail)->woken;
-        if (wakeups->causes->kinds[rival] != CAUSE_NONE)
-            causes_set(wakeups->causes, rival, wakeups->causes->causes[rival],
-                       wakeups->causes->kinds[rival], DOUBT_WAITERS);
+        wakeups->causes->doubts[rival] = DOUBT_WAITERS;
     }
 }
 
 static void end_sleep(Wakeups *wakeups, const Wait *wait)
 {
-    const State *state = &wakeups->states[wait->object];
+    const WaitQueue *state = &wakeups->states[wait->object];
     const bool is_semaphore = wait->role == ROLE_SEM_WAIT;
     uint32_t index = next_unspent(wakeups, is_semaphore ? state->head : wait->before);
     if (index == NO_ID) {
@@ -208,14 +206,14 @@ static void end_sleep(Wakeups *wakeups, const Wait *wait)
 }
 
 /* Readers do not wait for each other. */
-static InvocationId last_release(const State *state, Role role)
+static InvocationId last_release(const WaitQueue *state, Role role)
 {
     return role == ROLE_LOCK_SHARED ? state->writer_released : state->released;
 }
 
 static void end_wait(Wakeups *wakeups, const Wait *wait)
 {
-    State *state = &wakeups->states[wait->object];
+    WaitQueue *state = &wakeups->states[wait->object];
     if (wait->role != ROLE_LOCK && wait->role != ROLE_LOCK_SHARED) {
         state->waiters--;
         if (wait->succeeded)
@@ -237,7 +235,7 @@ static bool is_latest_of_its_thread(const Wakeups *wakeups, InvocationId id)
 
 static void begin_wait(Wakeups *wakeups, InvocationId id, const TreeCall *call, ObjectId object)
 {
-    State *state = &wakeups->states[object];
+    WaitQueue *state = &wakeups->states[object];
     const bool returned = call->flags & CALL_RETURNED;
     Wait wait = {.start_ns = call->start_ns,
                  .end_ns = call->end_ns,
@@ -262,7 +260,7 @@ static void begin_wait(Wakeups *wakeups, InvocationId id, const TreeCall *call, 
 
 static void release(Wakeups *wakeups, InvocationId id, ObjectId lock)
 {
-    State *state = &wakeups->states[lock];
+    WaitQueue *state = &wakeups->states[lock];
     state->released = state->touched = id;
     if (state->writer == tree_thread_of(wakeups->tree, id)) {
         state->writer_released = id;
@@ -291,7 +289,7 @@ static uint32_t capacity_of(const TreeCall *call)
 
 static void see_object(Wakeups *wakeups, InvocationId id, const TreeCall *call, ObjectId object)
 {
-    State *state = &wakeups->states[object];
+    WaitQueue *state = &wakeups->states[object];
     switch (call->role) {
     case ROLE_LOCK:
     case ROLE_LOCK_SHARED:

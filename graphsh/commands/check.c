@@ -3,7 +3,7 @@
 #include "graphsh/budgets/budget.h"
 #include "graphsh/commands/check_report.h"
 #include "graphsh/commands/figures.h"
-#include "graphsh/commands/ledgers.h"
+#include "graphsh/commands/totals.h"
 #include "graphsh/completeness/recorded.h"
 #include "graphsh/format/amounts.h"
 
@@ -20,7 +20,7 @@ enum { USUAL_GROUPS = GROUP_LOCK | GROUP_THREAD | GROUP_SOCKET };
 typedef struct {
     Shell *shell;
     const Arguments *arguments;
-    const Meter *meter;
+    const Metric *metric;
     Budget budget;
     bool is_per_request;
     double percentile;
@@ -65,22 +65,22 @@ static bool read_scope(Check *check, GError **error)
 /* Shows the value in full if rounding would make it look equal to the limit. */
 static void append_value(const Check *check, GString *text, double value)
 {
-    g_autofree char *brief = meter_format(check->meter, value, false);
-    g_autofree char *limit = meter_format(check->meter, check->budget.limit, false);
+    g_autofree char *brief = metric_format(check->metric, value, false);
+    g_autofree char *limit = metric_format(check->metric, check->budget.limit, false);
     const bool is_close = g_str_equal(brief, limit) && value != check->budget.limit;
-    g_autofree char *shown = meter_format(check->meter, value, is_close);
+    g_autofree char *shown = metric_format(check->metric, value, is_close);
     g_string_append(text, shown);
 }
 
 static void append_caveats(const Check *check, GString *text)
 {
     const Argument *graph = &check->arguments->at[GRAPH];
-    const CallTree *tree = check->meter->tree;
-    const uint32_t needed = (check->meter->groups ?: USUAL_GROUPS) & USUAL_GROUPS;
+    const CallTree *tree = check->metric->tree;
+    const uint32_t needed = (check->metric->groups ?: USUAL_GROUPS) & USUAL_GROUPS;
     g_autofree char *missed = recorded_name_groups(needed & ~recorded_groups(tree), ", ");
     if (bitset_next(graph->graph->members, 0) == NO_ID)
         g_string_append_printf(text, "; %s is empty", graph->word);
-    if (*missed && tree_trace_count(tree) > 0 && check->meter->kind != METER_CPU)
+    if (*missed && tree_trace_count(tree) > 0 && check->metric->kind != METRIC_CPU)
         g_string_append_printf(text, "; not watched: %s", missed);
     if (check->flaw)
         g_string_append_printf(text, "; %s", check->flaw);
@@ -88,30 +88,30 @@ static void append_caveats(const Check *check, GString *text)
 
 static json_t *describe(const Check *check, double value)
 {
-    return json_pack("{ss ss ss so so ss}", "metric", check->meter->name, "graph",
+    return json_pack("{ss ss ss so so ss}", "metric", check->metric->name, "graph",
                      check->arguments->at[GRAPH].word, "op", check->budget.symbol, "limit",
                      check_json_number(check->budget.limit), "value", check_json_number(value),
-                     "unit", check->meter->unit);
+                     "unit", check->metric->unit);
 }
 
 /* `only` is a request, or NO_ID. */
-static bool open_contributors(const Check *check, OpenLedger *open, RequestId only, GError **error)
+static bool open_contributors(const Check *check, OpenTotals *open, RequestId only, GError **error)
 {
-    const Meter *meter = check->meter;
+    const Metric *metric = check->metric;
     const bool goes_by_thread =
-        meter->kind == METER_THREADS ||
-        (meter->kind == METER_CPU && !recorded_has_cpu_samples(meter->tree));
-    return ledger_open(open, check->shell, &check->arguments->at[GRAPH], meter,
+        metric->kind == METRIC_THREADS ||
+        (metric->kind == METRIC_CPU && !recorded_has_cpu_samples(metric->tree));
+    return totals_open(open, check->shell, &check->arguments->at[GRAPH], metric,
                        goes_by_thread ? CENTRE_NODE : CENTRE_CALL, only, error);
 }
 
 /* Frames alone weigh nothing, so a budget on them could never be exceeded. */
-static bool check_evidence(const Check *check, const Ledger *ledger, GError **error)
+static bool check_evidence(const Check *check, const Totals *totals, GError **error)
 {
     const Argument *graph = &check->arguments->at[GRAPH];
-    const MeterKind kind = check->meter->kind;
-    if (ledger->has_evidence || bitset_next(graph->graph->members, 0) == NO_ID ||
-        (!check->is_per_request && (kind == METER_THREADS || kind == METER_MEMBERS)))
+    const MetricKind kind = check->metric->kind;
+    if (totals->has_evidence || bitset_next(graph->graph->members, 0) == NO_ID ||
+        (!check->is_per_request && (kind == METRIC_THREADS || kind == METRIC_MEMBERS)))
         return true;
     return fail(error,
                 "%s holds no recorded call or sample, only functions seen on stacks; add their "
@@ -128,61 +128,61 @@ static bool fail_undecided(const Check *check, const GString *finding, const cha
 
 static bool check_whole_run(const Check *check, GError **error)
 {
-    g_auto(OpenLedger) open = {0};
+    g_auto(OpenTotals) open = {0};
     if (!open_contributors(check, &open, NO_ID, error) ||
-        !check_evidence(check, open.ledger, error))
+        !check_evidence(check, open.totals, error))
         return false;
-    const double least = open.ledger->total;
+    const double least = open.totals->total;
     const double most = check->arguments->options[AS_RECORDED] ? least
                         : check->flaw                          ? INFINITY
-                                                               : least + open.ledger->slack;
+                                                               : least + open.totals->slack;
     const Verdict verdict = budget_judge(&check->budget, least, most);
     g_autoptr(GString) finding = g_string_new(most > least ? "measured at least " : "measured ");
     append_value(check, finding, least);
     if (verdict == VERDICT_OPEN)
         return fail_undecided(check, finding, check->flaw ?: UNMEASURED_CPU, error);
-    if (open.ledger->slack > 0 && !check->flaw) {
-        g_autofree char *bound = meter_format(check->meter, least + open.ledger->slack, false);
+    if (open.totals->slack > 0 && !check->flaw) {
+        g_autofree char *bound = metric_format(check->metric, least + open.totals->slack, false);
         g_string_append_printf(finding, "; with the CPU time that was not measured, at most %s",
                                bound);
     }
     append_caveats(check, finding);
     check_report(check->shell,
                  &(CheckReport){check->text, finding->str, verdict == VERDICT_PASSED,
-                                !check->flaw && open.ledger->slack == 0, describe(check, least),
-                                check_list_contributors(open.ledger)});
+                                !check->flaw && open.totals->slack == 0, describe(check, least),
+                                check_list_contributors(open.totals)});
     return true;
 }
 
 /* A loss can merge two requests or hide one, so it moves a percentile either way. */
 static bool check_request_inputs(const Check *check, GError **error)
 {
-    const Meter *meter = check->meter;
+    const Metric *metric = check->metric;
     const bool as_recorded = check->arguments->options[AS_RECORDED];
-    if (meter->kind == METER_CPU || (meter->weights && weights_has_samples(meter->weights)))
-        return fail(error, "%s is not known by request; check it for the whole run", meter->name);
+    if (metric->kind == METRIC_CPU || (metric->weights && weights_has_samples(metric->weights)))
+        return fail(error, "%s is not known by request; check it for the whole run", metric->name);
     return !check->flaw || as_recorded ||
            fail(error, "cannot tell whether %s: %s" AS_RECORDED_HINT, check->text, check->flaw);
 }
 
 static bool check_requests(const Check *check, GError **error)
 {
-    g_auto(OpenLedger) all = {0};
-    g_auto(OpenLedger) one = {0};
+    g_auto(OpenTotals) all = {0};
+    g_auto(OpenTotals) one = {0};
     const Argument *graph = &check->arguments->at[GRAPH];
-    if (!ledger_open(&all, check->shell, graph, check->meter, CENTRE_REQUEST, NO_ID, error) ||
-        !check_evidence(check, all.ledger, error) || !check_request_inputs(check, error))
+    if (!totals_open(&all, check->shell, graph, check->metric, CENTRE_REQUEST, NO_ID, error) ||
+        !check_evidence(check, all.totals, error) || !check_request_inputs(check, error))
         return false;
     const RequestChoice choice =
-        budget_choose_request(&check->budget, all.ledger, check->percentile);
+        budget_choose_request(&check->budget, all.totals, check->percentile);
     const double value = choice.request->total;
     if (!open_contributors(check, &one, choice.request->key, error))
         return false;
 
-    const char *lack = all.ledger->partial_requests
+    const char *lack = all.totals->partial_requests
                            ? "some requests may have been handed off unseen"
-                       : check->meter->cpu_rate > 0 ? "CPU time is not known by request"
-                                                    : NULL;
+                       : check->metric->cpu_rate > 0 ? "CPU time is not known by request"
+                                                     : NULL;
     const bool is_bound = lack && !check->arguments->options[AS_RECORDED];
     const Verdict verdict = budget_judge(&check->budget, value, is_bound ? INFINITY : value);
     g_autoptr(GString) finding = g_string_new(is_bound ? "measured at least " : "measured ");
@@ -191,7 +191,7 @@ static bool check_requests(const Check *check, GError **error)
         return fail_undecided(check, finding, lack, error);
     g_string_append_printf(finding, " in request %u; %u of %u request%s outside the budget",
                            choice.request->key, choice.misses, choice.count, plural(choice.count));
-    if (!all.ledger->has_request_calls && bitset_next(graph->graph->members, 0) != NO_ID)
+    if (!all.totals->has_request_calls && bitset_next(graph->graph->members, 0) != NO_ID)
         g_string_append_printf(finding, "; %s holds no call of any request", graph->word);
     if (lack)
         g_string_append_printf(finding, "; %s", lack);
@@ -205,14 +205,15 @@ static bool check_requests(const Check *check, GError **error)
                           (json_int_t)choice.count, "outside", (json_int_t)choice.misses));
     check_report(check->shell, &(CheckReport){check->text, finding->str, verdict == VERDICT_PASSED,
                                               !check->flaw && !lack, fields,
-                                              check_list_contributors(one.ledger)});
+                                              check_list_contributors(one.totals)});
     return true;
 }
 
 static char *spell_check(const Check *check, const char *budget)
 {
     GString *text = g_string_new(NULL);
-    g_string_printf(text, "%s %s %s", check->meter->name, check->arguments->at[GRAPH].word, budget);
+    g_string_printf(text, "%s %s %s", check->metric->name, check->arguments->at[GRAPH].word,
+                    budget);
     if (check->is_per_request && check->percentile == EVERY_REQUEST)
         g_string_append(text, " in every request");
     else if (check->is_per_request)
@@ -222,15 +223,15 @@ static char *spell_check(const Check *check, const char *budget)
 
 static char *find_flaw(const Check *check)
 {
-    const Meter *meter = check->meter;
-    const bool needs_samples = meter->weights && weights_has_samples(meter->weights);
-    char *flaw = recorded_find_flaw(meter->tree, meter->groups);
+    const Metric *metric = check->metric;
+    const bool needs_samples = metric->weights && weights_has_samples(metric->weights);
+    char *flaw = recorded_find_flaw(metric->tree, metric->groups);
     if (!flaw && check->is_per_request)
-        flaw = recorded_find_flaw(meter->tree, GROUP_SOCKET);
-    if (!flaw && (meter->cpu_rate > 0 || needs_samples))
-        flaw = recorded_find_lost_samples(meter->tree, needs_samples);
-    if (!flaw && (meter->cpu_rate > 0 || meter->kind == METER_THREADS))
-        flaw = recorded_find_silent_trace(meter->tree);
+        flaw = recorded_find_flaw(metric->tree, GROUP_SOCKET);
+    if (!flaw && (metric->cpu_rate > 0 || needs_samples))
+        flaw = recorded_find_lost_samples(metric->tree, needs_samples);
+    if (!flaw && (metric->cpu_rate > 0 || metric->kind == METRIC_THREADS))
+        flaw = recorded_find_silent_trace(metric->tree);
     return flaw;
 }
 
@@ -252,16 +253,16 @@ static bool run_check(Shell *shell, const Arguments *arguments, GError **error)
             return fail(error, "check deadlocks is of the whole input, and takes no budget");
         return check_deadlocks(shell, arguments->options[AS_RECORDED], error);
     }
-    g_autoptr(Meter) meter =
-        meter_new(shell_tree(shell), arguments->at[METRIC].word, shell_prices(shell), error);
-    if (!meter)
+    g_autoptr(Metric) metric =
+        metric_new(shell_tree(shell), arguments->at[METRIC].word, shell_prices(shell), error);
+    if (!metric)
         return false;
     if (!arguments->at[OP].word)
         return fail(error, "check takes a graph and a budget, as in: check %s G <= 100",
-                    meter->name);
+                    metric->name);
     g_autofree char *budget = join_budget(arguments);
-    Check check = {.shell = shell, .arguments = arguments, .meter = meter};
-    if (!budget_parse(&check.budget, budget, meter, error) || !read_scope(&check, error) ||
+    Check check = {.shell = shell, .arguments = arguments, .metric = metric};
+    if (!budget_parse(&check.budget, budget, metric, error) || !read_scope(&check, error) ||
         !check_patterns(arguments, error))
         return false;
     g_autofree char *text = spell_check(&check, budget);

@@ -12,21 +12,21 @@ json_t *check_json_number(double value)
     return is_whole ? json_integer((json_int_t)value) : json_real(value);
 }
 
-json_t *check_list_contributors(const Ledger *ledger)
+json_t *check_list_contributors(const Totals *totals)
 {
-    g_autoptr(GArray) lines = ledger_lines(ledger, MAX_CONTRIBUTORS);
+    g_autoptr(GArray) lines = totals_lines(totals, MAX_CONTRIBUTORS);
     g_autoptr(GPtrArray) values = g_ptr_array_new_with_free_func(g_free);
     size_t width = 0;
     for (guint i = 0; i < lines->len; i++) {
-        const double total = g_array_index(lines, LedgerLine, i).centre.total;
-        g_ptr_array_add(values, meter_format(ledger->plan.meter, total, false));
+        const double total = g_array_index(lines, TotalsLine, i).centre.total;
+        g_ptr_array_add(values, metric_format(totals->plan.metric, total, false));
         width = MAX(width, text_width(values->pdata[i]));
     }
     json_t *list = json_array();
     for (guint i = 0; i < lines->len; i++) {
-        const LedgerLine *line = &g_array_index(lines, LedgerLine, i);
-        g_autofree char *name = ledger_line_name(ledger, line, false);
-        g_autofree char *brief = ledger_line_name(ledger, line, true);
+        const TotalsLine *line = &g_array_index(lines, TotalsLine, i);
+        g_autofree char *name = totals_line_name(totals, line, false);
+        g_autofree char *brief = totals_line_name(totals, line, true);
         const char *value = values->pdata[i];
         const double percent = line->share / 100.0;
         json_array_append_new(

@@ -1,7 +1,7 @@
 /* Prints the outcome of a check. */
 #pragma once
 
-#include "graphsh/budgets/ledger.h"
+#include "graphsh/budgets/totals.h"
 #include "graphsh/shell/shell.h"
 #include "graphsh/shell/table.h"
 
@@ -18,7 +18,7 @@ typedef struct {
 /* Prints it, and tells the shell. */
 void check_report(Shell *shell, const CheckReport *report);
 
-json_t *check_list_contributors(const Ledger *ledger);
+json_t *check_list_contributors(const Totals *totals);
 /* A whole number is written as one. */
 json_t *check_json_number(double value);
 

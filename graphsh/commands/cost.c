@@ -1,7 +1,7 @@
 /* Cost models. */
 #include "common/fail.h"
 #include "graphsh/commands/figures.h"
-#include "graphsh/commands/ledgers.h"
+#include "graphsh/commands/totals.h"
 #include "graphsh/completeness/recorded.h"
 #include "graphsh/format/amounts.h"
 #include "graphsh/shell/protected_files.h"
@@ -25,7 +25,7 @@ static char *find_model(const char *name)
 typedef struct {
     const Prices *prices;
     GPtrArray *texts; /* of the row that was asked for last */
-    const Ledger *ledger;
+    const Totals *totals;
     const GArray *lines;
 } CostRows;
 
@@ -88,10 +88,10 @@ static bool run_model(Shell *shell, const Arguments *arguments, GError **error)
 static void fill_line(const void *data, size_t row, Cell *cells)
 {
     const CostRows *listing = data;
-    const LedgerLine *line = &g_array_index(listing->lines, LedgerLine, row);
+    const TotalsLine *line = &g_array_index(listing->lines, TotalsLine, row);
     const Centre *centre = &line->centre;
     const bool is_request =
-        listing->ledger->plan.kind == CENTRE_REQUEST && centre->key < CENTRE_OF_CPU;
+        listing->totals->plan.kind == CENTRE_REQUEST && centre->key < CENTRE_OF_CPU;
     g_ptr_array_set_size(listing->texts, 0);
     *cells++ = COST_CELL(amount_round(centre->total));
     *cells++ = REAL_CELL(line->share / 100.0);
@@ -99,8 +99,8 @@ static void fill_line(const void *data, size_t row, Cell *cells)
         *cells++ = COST_CELL(amount_round(centre->charge.parts[kind]));
     *cells++ = TEXT_CELL(listing->prices->unit);
     *cells++ = is_request ? INTEGER_CELL(centre->key) : NULL_CELL;
-    *cells = TEXT_CELL(table_keep(listing->texts, ledger_line_name(listing->ledger, line, false)));
-    cells->shown = table_keep(listing->texts, ledger_line_name(listing->ledger, line, true));
+    *cells = TEXT_CELL(table_keep(listing->texts, totals_line_name(listing->totals, line, false)));
+    cells->shown = table_keep(listing->texts, totals_line_name(listing->totals, line, true));
 }
 
 /* Text leaves out the columns of what has no price. */
@@ -112,10 +112,10 @@ static uint32_t part_flags(const Prices *prices, PriceKind kind)
     return COLUMN_JSON_ONLY;
 }
 
-static void print_lines(Shell *shell, const Ledger *ledger, uint32_t limit)
+static void print_lines(Shell *shell, const Totals *totals, uint32_t limit)
 {
     const Prices *prices = shell_prices(shell);
-    g_autoptr(GArray) lines = ledger_lines(ledger, limit);
+    g_autoptr(GArray) lines = totals_lines(totals, limit);
     g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
     const Table table = {
         .columns = {{"cost", COLUMN_NUMERIC},
@@ -129,21 +129,21 @@ static void print_lines(Shell *shell, const Ledger *ledger, uint32_t limit)
                     {"name", 0}},
         .rows = lines->len,
         .fill = fill_line,
-        .data = &(CostRows){prices, texts, ledger, lines},
+        .data = &(CostRows){prices, texts, totals, lines},
     };
     table_print(&table);
 }
 
-static void note_cpu(const Ledger *ledger)
+static void note_cpu(const Totals *totals)
 {
-    if (ledger->whole_threads + ledger->partial_threads == 0)
+    if (totals->whole_threads + totals->partial_threads == 0)
         return;
     g_autoptr(GString) text = g_string_new("Without --sample, CPU time is each thread's total");
-    if (ledger->partial_threads > 0)
+    if (totals->partial_threads > 0)
         g_string_append_printf(text, ", and is left out for the %u that the graph holds in part",
-                               ledger->partial_threads);
-    g_autofree char *slack = meter_format(ledger->plan.meter, ledger->slack, false);
-    if (ledger->slack > 0)
+                               totals->partial_threads);
+    g_autofree char *slack = metric_format(totals->plan.metric, totals->slack, false);
+    if (totals->slack > 0)
         g_string_append_printf(text, "; what was not measured adds at most %s", slack);
     text_note("%s.", text->str);
 }
@@ -154,17 +154,17 @@ static bool run_cost(Shell *shell, const Arguments *arguments, GError **error)
     if (!figures_read_limit(arguments->options[LIMIT], &limit, error) ||
         !figures_read_choice("--by", CENTRES, arguments->options[BY], &kind, error))
         return false;
-    g_autoptr(Meter) meter = meter_new(shell_tree(shell), "cost", shell_prices(shell), error);
-    g_auto(OpenLedger) open = {0};
-    if (!meter || !ledger_open(&open, shell, &arguments->at[0], meter, kind, NO_ID, error))
+    g_autoptr(Metric) metric = metric_new(shell_tree(shell), "cost", shell_prices(shell), error);
+    g_auto(OpenTotals) open = {0};
+    if (!metric || !totals_open(&open, shell, &arguments->at[0], metric, kind, NO_ID, error))
         return false;
-    g_autofree char *total = meter_format(meter, open.ledger->total, false);
+    g_autofree char *total = metric_format(metric, open.totals->total, false);
     text_note("%s cost %s in this run.", arguments->at[0].word, total);
-    note_cpu(open.ledger);
-    g_autofree char *flaw = recorded_find_flaw(meter->tree, 0);
+    note_cpu(open.totals);
+    g_autofree char *flaw = recorded_find_flaw(metric->tree, 0);
     if (flaw)
         text_note("That leaves out what was not recorded: %s.", flaw);
-    print_lines(shell, open.ledger, limit);
+    print_lines(shell, open.totals, limit);
     return true;
 }
 

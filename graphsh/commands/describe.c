@@ -18,7 +18,7 @@ static const char *naming(const TreeFunction *function)
     return function->source < G_N_ELEMENTS(SOURCES) ? SOURCES[function->source] : NULL;
 }
 
-static const TreeSite *known_site(const CallTree *tree, const Tally *neighbour)
+static const TreeSite *known_site(const CallTree *tree, const UsageRow *neighbour)
 {
     const TreeSite *site =
         neighbour->direct == NO_ID ? NULL : tree_site(tree, tree_site_of(tree, neighbour->direct));
@@ -30,7 +30,7 @@ static const TreeSite *line_inside(const CallTree *tree, const Usage *usage)
 {
     const TreeSite *lowest = NULL;
     for (guint i = 0; i < usage->callees->len; i++) {
-        const TreeSite *site = known_site(tree, &g_array_index(usage->callees, Tally, i));
+        const TreeSite *site = known_site(tree, &g_array_index(usage->callees, UsageRow, i));
         if (site && (!lowest || site->call_line < lowest->call_line))
             lowest = site;
     }
@@ -41,7 +41,7 @@ static json_t *neighbours_json(const CallTree *tree, const GArray *neighbours)
 {
     json_t *list = json_array();
     for (guint i = 0; i < neighbours->len; i++) {
-        const Tally *neighbour = &g_array_index(neighbours, Tally, i);
+        const UsageRow *neighbour = &g_array_index(neighbours, UsageRow, i);
         const TreeFunction *function = tree_function(tree, neighbour->function);
         const TreeSite *site = known_site(tree, neighbour);
         json_array_append_new(list,
@@ -115,9 +115,9 @@ static void print_neighbours(const CallTree *tree, const char *key, const GArray
         print_field(key, "-");
         return;
     }
-    int width = g_snprintf(NULL, 0, "%u", g_array_index(neighbours, Tally, 0).sum.invocations);
+    int width = g_snprintf(NULL, 0, "%u", g_array_index(neighbours, UsageRow, 0).sum.invocations);
     for (guint i = 0; i < MIN(neighbours->len, MAX_LISTED); i++) {
-        const Tally *neighbour = &g_array_index(neighbours, Tally, i);
+        const UsageRow *neighbour = &g_array_index(neighbours, UsageRow, i);
         const TreeSite *site = known_site(tree, neighbour);
         g_autofree char *place =
             site ? g_strdup_printf("  at %s:%u", site->call_file, site->call_line) : NULL;
@@ -170,7 +170,7 @@ static bool run_describe(Shell *shell G_GNUC_UNUSED, const Arguments *arguments,
                     arguments->at[0].word);
     json_auto_t *list = json_array();
     for (guint i = 0; i < MIN(functions->len, MAX_FUNCTIONS) && !text_is_unwanted(); i++) {
-        TreeFunctionId id = g_array_index(functions, Tally, i).function;
+        TreeFunctionId id = g_array_index(functions, UsageRow, i).function;
         g_auto(Usage) usage = usage_find(graph, NULL, selection, id);
         g_autoptr(Bitset) threads = find_threads(tree, selection, id);
         if (text_wants_json()) {

@@ -39,7 +39,7 @@ static void print_breakdown(const LockReport *report, const LockTotal *total, Sh
                             uint32_t limit)
 {
     static const char *const headings[] = {"thread", "function", "lock"};
-    g_autoptr(GArray) shares = lock_tally_shares(report->tally, total, kind);
+    g_autoptr(GArray) shares = lock_usage_shares(report->usage, total, kind);
     const bool is_shared =
         object_is_in_shared_memory(objects_get(context_objects(report->context), total->lock));
     text_print("\n");
@@ -59,7 +59,7 @@ static void print_breakdown(const LockReport *report, const LockTotal *total, Sh
 static void print_shared_place(const LockReport *report, const LockTotal *total,
                                const SharedPlace *place)
 {
-    g_autoptr(GArray) threads = lock_tally_shares(report->tally, total, SHARES_BY_THREAD);
+    g_autoptr(GArray) threads = lock_usage_shares(report->usage, total, SHARES_BY_THREAD);
     g_autoptr(GArray) pids = lock_pids(report->context->tree, threads);
     const bool is_anonymous = !*place->path || g_str_equal(place->path, "/dev/zero");
     text_print_line("shared     at offset 0x%" G_GINT64_MODIFIER "x of %s, taken by %u process%s",
@@ -83,7 +83,7 @@ static void print_requests(const LockReport *report, ObjectId lock)
 
 static void print_detail(const LockReport *report, const char *wanted, uint32_t limit)
 {
-    const LockTotal *total = lock_tally_get(report->tally, 0);
+    const LockTotal *total = lock_usage_get(report->usage, 0);
     const LockFigures *figures = &total->figures;
     const Object *object = objects_get(context_objects(report->context), total->lock);
     g_autofree char *name = lock_name(context_objects(report->context), total->lock);
@@ -143,7 +143,7 @@ static bool run_lock(Shell *shell, const Arguments *arguments, GError **error)
     lock_report_fill(&report, shell, arguments->at[1].graph, groups);
     if (text_wants_json())
         lock_report_print_json(&report);
-    else if (lock_tally_count(report.tally) > 0)
+    else if (lock_usage_count(report.usage) > 0)
         print_detail(&report, wanted, arguments->options[0] ? UINT32_MAX : LOCK_REPORT_ROWS);
     else
         text_print_line("No member of %s takes a lock with the id or name %s.",

@@ -6,7 +6,7 @@
 
 void lock_report_clear(LockReport *report)
 {
-    g_clear_pointer(&report->tally, lock_tally_free);
+    g_clear_pointer(&report->usage, lock_usage_free);
     lock_sharing_clear(&report->sharing);
     g_free(report->uncertain);
     g_free(report->shared);
@@ -105,8 +105,8 @@ static json_t *lock_json(const LockReport *report, const LockTotal *total)
 {
     const CallTree *tree = report->context->tree;
     g_autofree char *name = lock_name(context_objects(report->context), total->lock);
-    g_autoptr(GArray) threads = lock_tally_shares(report->tally, total, SHARES_BY_THREAD);
-    g_autoptr(GArray) functions = lock_tally_shares(report->tally, total, SHARES_BY_FUNCTION);
+    g_autoptr(GArray) threads = lock_usage_shares(report->usage, total, SHARES_BY_THREAD);
+    g_autoptr(GArray) functions = lock_usage_shares(report->usage, total, SHARES_BY_FUNCTION);
     g_autoptr(GPtrArray) libraries = lock_libraries(tree, functions);
     json_t *thread_list = json_array(), *function_list = json_array(), *library_list = json_array();
     for (guint i = 0; i < threads->len; i++)
@@ -137,15 +137,15 @@ void lock_report_print_json(const LockReport *report)
 {
     if (text_format() == FORMAT_CSV) {
         json_t *list = json_array();
-        for (uint32_t i = 0; i < lock_tally_count(report->tally); i++)
-            json_array_append_new(list, lock_json(report, lock_tally_get(report->tally, i)));
+        for (uint32_t i = 0; i < lock_usage_count(report->usage); i++)
+            json_array_append_new(list, lock_json(report, lock_usage_get(report->usage, i)));
         table_print_json(list);
         return;
     }
     text_print("[");
-    for (uint32_t i = 0; i < lock_tally_count(report->tally) && !text_is_unwanted(); i++) {
+    for (uint32_t i = 0; i < lock_usage_count(report->usage) && !text_is_unwanted(); i++) {
         text_print(i > 0 ? "," : "");
-        text_print_json(lock_json(report, lock_tally_get(report->tally, i)));
+        text_print_json(lock_json(report, lock_usage_get(report->usage, i)));
     }
     text_print("]\n");
 }
@@ -163,12 +163,12 @@ void lock_report_fill(LockReport *report, Shell *shell, const Graph *graph, cons
 {
     Context *context = report->context;
     g_autoptr(LockIdentities) identities = lock_identities_new(context);
-    report->tally = lock_tally_new(context, identities, graph->members, groups);
+    report->usage = lock_usage_new(context, identities, graph->members, groups);
     report->sharing = lock_sharing_find(context, identities, context_requests(shell_context(shell)),
                                         graph->members);
     report->shared = bitset_new(objects_count(context_objects(context)));
     report->uncertain = bitset_new(objects_count(context_objects(context)));
-    BITSET_FOR_EACH(lock, lock_tally_locks(report->tally)) {
+    BITSET_FOR_EACH(lock, lock_usage_locks(report->usage)) {
         if (bitset_has(report->sharing.shared, lock))
             bitset_add(report->shared, groups[lock]);
         if (objects_may_be_several(context_objects(context), lock))

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "graphsh/locks/deadlocks.h"
+#include "graphsh/locks/lock_usage.h"
 #include "graphsh/locks/sharing.h"
-#include "graphsh/locks/tally.h"
 #include "graphsh/shell/shell.h"
 #include "graphsh/shell/table.h"
 
@@ -18,14 +18,14 @@ char *lock_brief_name(const Objects *objects, ObjectId lock);
 
 typedef struct {
     Context *context;
-    LockTally *tally;
+    LockUsage *usage;
     LockSharing sharing;
     Bitset *shared;    /* the groups with a lock that more than one request is known to take */
     Bitset *uncertain; /* those with an object that may be several locks */
     GString *text;     /* for the current cell */
 } LockReport;
 
-/* Sets `tally`, `sharing`, `shared` and `uncertain`. */
+/* Sets `usage`, `sharing`, `shared` and `uncertain`. */
 void lock_report_fill(LockReport *report, Shell *shell, const Graph *graph, const uint32_t *groups);
 void lock_report_clear(LockReport *report);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(LockReport, lock_report_clear)

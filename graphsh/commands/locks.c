@@ -65,7 +65,7 @@ static const char *describe_takers(const void *data, size_t row)
     const LockRows *listing = data;
     const CallTree *tree = listing->report->context->tree;
     g_autoptr(GArray) functions =
-        lock_tally_shares(listing->report->tally, listing->totals->pdata[row], SHARES_BY_FUNCTION);
+        lock_usage_shares(listing->report->usage, listing->totals->pdata[row], SHARES_BY_FUNCTION);
     g_autoptr(GPtrArray) libraries = lock_libraries(tree, functions);
     g_autoptr(GString) end = g_string_new(NULL);
     for (guint i = 0; i < MIN(libraries->len, MAX_LIBRARIES); i++)
@@ -129,7 +129,7 @@ static GPtrArray *rows_by_process(const LockReport *report, uint32_t count)
     GPtrArray *processes = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GHashTable) by_image = g_hash_table_new(NULL, NULL);
     for (uint32_t i = 0; i < count; i++) {
-        const LockTotal *total = lock_tally_get(report->tally, i);
+        const LockTotal *total = lock_usage_get(report->usage, i);
         const TraceProcess *image = lock_owning_image(report->context, total->lock);
         GPtrArray *own = g_hash_table_lookup(by_image, image);
         if (!own) {
@@ -143,7 +143,7 @@ static GPtrArray *rows_by_process(const LockReport *report, uint32_t count)
 
 static void print_table(const LockReport *report, uint32_t limit)
 {
-    const uint32_t count = lock_tally_count(report->tally);
+    const uint32_t count = lock_usage_count(report->usage);
     if (count == 0) {
         text_print("No member takes a lock of libc's. A program's own locks are not recorded; "
                    "`heddle record --at FUNCTION` shows who takes them.\n");
@@ -152,7 +152,7 @@ static void print_table(const LockReport *report, uint32_t limit)
     uint32_t locks = 0, shown = 0;
     bool has_shared = false, has_uncertain = false;
     for (uint32_t i = 0; i < count; i++) {
-        const LockTotal *total = lock_tally_get(report->tally, i);
+        const LockTotal *total = lock_usage_get(report->usage, i);
         locks += total->locks;
         shown += i < limit ? total->locks : 0;
         has_shared = has_shared || (i < limit && is_shared(report, total));

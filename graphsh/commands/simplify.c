@@ -13,7 +13,7 @@ static bool run_simplify(G_GNUC_UNUSED Shell *shell, const Arguments *arguments,
     g_autoptr(GArray) functions = result.hidden_functions;
     g_autoptr(GString) examples = g_string_new(NULL);
     for (guint i = 0; i < MIN(functions->len, MAX_EXAMPLES); i++) {
-        const Tally *hidden = &g_array_index(functions, Tally, i);
+        const UsageRow *hidden = &g_array_index(functions, UsageRow, i);
         g_string_append_printf(examples, "%s%u %s", i > 0 ? ", " : " (", hidden->sum.invocations,
                                tree_function(graph->tree, hidden->function)->brief);
     }

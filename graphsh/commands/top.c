@@ -11,31 +11,31 @@ enum { ORDER_SELF, ORDER_TOTAL };
 typedef struct {
     const CallTree *tree;
     const Weights *weights;
-    const GArray *tallies;
+    const GArray *rows;
     uint64_t whole; /* of which the percentages are */
-} TallyRows;
+} Ranking;
 
 static Cell share_cell(uint64_t part, uint64_t whole)
 {
     return whole ? REAL_CELL(100 * (double)part / (double)whole) : NULL_CELL;
 }
 
-static void fill_tally(const void *data, size_t row, Cell *cells)
+static void fill_entry(const void *data, size_t row, Cell *cells)
 {
-    const TallyRows *ranking = data;
-    const Tally *tally = &g_array_index(ranking->tallies, Tally, row);
-    const TreeFunction *function = tree_function(ranking->tree, tally->function);
-    *cells++ = figures_weight_cell(ranking->weights, tally->sum.self);
-    *cells++ = share_cell(tally->sum.self, ranking->whole);
-    *cells++ = figures_weight_cell(ranking->weights, tally->sum.total);
-    *cells++ = share_cell(tally->sum.total, ranking->whole);
-    *cells++ = INTEGER_CELL(tally->sum.invocations);
+    const Ranking *ranking = data;
+    const UsageRow *entry = &g_array_index(ranking->rows, UsageRow, row);
+    const TreeFunction *function = tree_function(ranking->tree, entry->function);
+    *cells++ = figures_weight_cell(ranking->weights, entry->sum.self);
+    *cells++ = share_cell(entry->sum.self, ranking->whole);
+    *cells++ = figures_weight_cell(ranking->weights, entry->sum.total);
+    *cells++ = share_cell(entry->sum.total, ranking->whole);
+    *cells++ = INTEGER_CELL(entry->sum.invocations);
     *cells++ = text_cell_or_null(function->module);
     *cells = TEXT_CELL(function->name);
     cells->shown = function->brief;
 }
 
-static void print_ranking(const TallyRows *ranking, uint32_t limit)
+static void print_ranking(const Ranking *ranking, uint32_t limit)
 {
     const Table table = {
         .columns = {{"self", COLUMN_NUMERIC},
@@ -45,12 +45,12 @@ static void print_ranking(const TallyRows *ranking, uint32_t limit)
                     {"invocations", COLUMN_NUMERIC},
                     {"module", 0},
                     {"name", 0}},
-        .rows = MIN(ranking->tallies->len, limit),
-        .fill = fill_tally,
+        .rows = MIN(ranking->rows->len, limit),
+        .fill = fill_entry,
         .data = ranking,
     };
     table_print(&table);
-    figures_note_limit(ranking->tallies->len, limit);
+    figures_note_limit(ranking->rows->len, limit);
 }
 
 static void note_whole(const char *what, const Weights *weights, uint64_t whole)
@@ -71,14 +71,14 @@ static bool run_top(Shell *shell, const Arguments *arguments, GError **error)
     if (!weights)
         return false;
     uint64_t whole;
-    g_autoptr(GArray) tallies = usage_weigh_functions(graph, weights, &whole);
-    usage_sort_by_self(tallies);
+    g_autoptr(GArray) rows = usage_weigh_functions(graph, weights, &whole);
+    usage_sort_by_self(rows);
     if (order == ORDER_TOTAL)
-        usage_sort_by_total(tallies);
-    while (tallies->len > 0 && g_array_index(tallies, Tally, tallies->len - 1).sum.total == 0)
-        g_array_set_size(tallies, tallies->len - 1);
+        usage_sort_by_total(rows);
+    while (rows->len > 0 && g_array_index(rows, UsageRow, rows->len - 1).sum.total == 0)
+        g_array_set_size(rows, rows->len - 1);
     note_whole(arguments->at[0].word, weights, whole);
-    print_ranking(&(TallyRows){graph->tree, weights, tallies, whole}, limit);
+    print_ranking(&(Ranking){graph->tree, weights, rows, whole}, limit);
     return true;
 }
 
@@ -96,13 +96,13 @@ static bool run_neighbours(Shell *shell, const Arguments *arguments, bool wants_
     if (!selection)
         return false;
     g_auto(Usage) usage = usage_find(graph, weights, selection, NO_ID);
-    GArray *tallies = wants_callers ? usage.callers : usage.callees;
-    usage_sort_by_total(tallies);
+    GArray *rows = wants_callers ? usage.callers : usage.callees;
+    usage_sort_by_total(rows);
     if (usage.sum.invocations == 0)
         text_note("nothing in %s matches %s", arguments->at[1].word, arguments->at[0].word);
     else
         note_whole(arguments->at[0].word, weights, usage.sum.total);
-    print_ranking(&(TallyRows){graph->tree, weights, tallies, usage.sum.total}, limit);
+    print_ranking(&(Ranking){graph->tree, weights, rows, usage.sum.total}, limit);
     return true;
 }
 

@@ -1,5 +1,5 @@
 #include "graphsh/model/whole_stacks.h"
-#include "graphsh/profile/earlier.h"
+#include "graphsh/profile/finished_calls.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/search_path.h"
 
@@ -20,7 +20,8 @@ static bool run_drop_stacks(Shell *shell G_GNUC_UNUSED, const Arguments *argumen
 
 static bool run_drop_before(Shell *shell, const Arguments *arguments, GError **error G_GNUC_UNUSED)
 {
-    g_autoptr(Bitset) over = earlier_find(shell_tree(shell), arguments->at[0].graph->members);
+    g_autoptr(Bitset) over =
+        finished_calls_find(shell_tree(shell), arguments->at[0].graph->members);
     graph_drop_ended(arguments->at[1].graph, over);
     return true;
 }

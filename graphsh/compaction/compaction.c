@@ -60,12 +60,12 @@ static void count_invocations(Compaction *compaction)
 static void weigh_boxes(Compaction *compaction, const Weights *weights)
 {
     const Graph *graph = compaction->graph;
-    const MereCalls mere = weights_mere_calls(weights);
+    const UniformCalls uniform = weights_uniform_calls(weights);
     for (InvocationId id = 0; id < graph->members->size; id++) {
         const PathId place = compaction->profile->path_of[id];
         if (place != NO_ID)
             compaction->boxes[compaction->places[place].box].self +=
-                weights_of_quickly(weights, mere, graph->tree, id);
+                weights_of_quickly(weights, uniform, graph->tree, id);
     }
     for (CompactBoxId id = compaction->count; id-- > 0;) {
         CompactBox *box = &compaction->boxes[id];

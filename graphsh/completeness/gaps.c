@@ -6,29 +6,29 @@
 
 typedef struct {
     uint64_t start_ns, end_ns;
-} Span;
+} LostSpan;
 
 struct Gaps {
     uint32_t count;
-    Span spans[]; /* starts ascend, and each end is the latest so far */
+    LostSpan spans[]; /* starts ascend, and each end is the latest so far */
 };
 
 static int compare_starts(const void *left, const void *right)
 {
-    const Span *a = left, *b = right;
+    const LostSpan *a = left, *b = right;
     return COMPARE(a->start_ns, b->start_ns);
 }
 
 Gaps *gaps_new(const Trace *trace, uint64_t origin_ns)
 {
     const uint32_t count = trace_summary(trace)->gaps;
-    Gaps *gaps = g_malloc(sizeof *gaps + count * sizeof(Span));
+    Gaps *gaps = g_malloc(sizeof *gaps + count * sizeof(LostSpan));
     gaps->count = count;
     for (uint32_t i = 0; i < count; i++) {
         const TraceGap *gap = trace_gap(trace, i);
-        gaps->spans[i] = (Span){origin_ns + gap->start_ns, origin_ns + gap->end_ns};
+        gaps->spans[i] = (LostSpan){origin_ns + gap->start_ns, origin_ns + gap->end_ns};
     }
-    qsort(gaps->spans, count, sizeof(Span), compare_starts);
+    qsort(gaps->spans, count, sizeof(LostSpan), compare_starts);
     for (uint32_t i = 1; i < count; i++)
         gaps->spans[i].end_ns = MAX(gaps->spans[i].end_ns, gaps->spans[i - 1].end_ns);
     return gaps;

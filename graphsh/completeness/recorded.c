@@ -90,7 +90,7 @@ void recorded_doubt_pattern(Graph *graph, const Pattern *pattern, const char *te
         is_watched |= call->is_watched;
         groups |= call->groups;
     }
-    /* The thread that it names may be none. */
+    /* The thread that it names may not exist. */
     if (is_watched && !pattern->thread && !pattern->sequence)
         return;
     if (groups && !is_watched)

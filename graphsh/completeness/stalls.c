@@ -73,19 +73,14 @@ static void *stalls_new(Context *context)
     return stalls;
 }
 
-static void stalls_free(void *data)
+static void stalls_free(Stalls *stalls)
 {
-    Stalls *stalls = data;
     g_array_unref(stalls->all);
     g_free(stalls->starts);
     g_free(stalls);
 }
 
-const Stalls *context_stalls(Context *context)
-{
-    static const Analysis analysis = {"finding the recorder's stalls", stalls_new, stalls_free};
-    return context_get(context, &analysis);
-}
+DEFINE_ANALYSIS(Stalls, stalls, "finding the recorder's stalls")
 
 static uint64_t total_until_ns(const Stalls *stalls, uint32_t owner, uint64_t time_ns)
 {

@@ -82,7 +82,7 @@ static void note_message(Clocks *clocks, const Moment *sent, const Moment *recei
     const int64_t transit_ns = (int64_t)(received->end_ns - sent->start_ns);
     clocks->talks[way] = true;
     /* Any other match was made by the very clocks that are in question. */
-    if (sent->host != received->host && (doubt == DOUBT_NONE || doubt == DOUBT_RHYTHM))
+    if (sent->host != received->host && (doubt == DOUBT_NONE || doubt == DOUBT_TIMING))
         clocks->transit_ns[way] = MIN(clocks->transit_ns[way], MAX(transit_ns, -UNBOUNDED));
 }
 

@@ -27,7 +27,7 @@ void digraph_free(Digraph *graph)
 typedef struct {
     uint32_t node, next; /* the next of its targets */
     uint32_t rank;       /* its place among the unsettled */
-} Visit;
+} DfsFrame;
 
 /* Tarjan's algorithm. */
 typedef struct {
@@ -35,16 +35,16 @@ typedef struct {
     uint32_t *components;
     uint32_t *lowest; /* by node: 1 + the lowest rank that it is known to lead to; 0 if unvisited */
     GArray *path, *unsettled;
-} Walk;
+} Tarjan;
 
-static void enter(Walk *walk, uint32_t node)
+static void enter(Tarjan *walk, uint32_t node)
 {
-    const Visit visit = {node, walk->graph->starts[node], walk->unsettled->len};
+    const DfsFrame visit = {node, walk->graph->starts[node], walk->unsettled->len};
     g_array_append_val(walk->path, visit);
     walk->lowest[node] = g_array_append_val(walk->unsettled, node)->len;
 }
 
-static void leave(Walk *walk, Visit visit)
+static void leave(Tarjan *walk, DfsFrame visit)
 {
     g_array_set_size(walk->path, walk->path->len - 1);
     if (walk->lowest[visit.node] <= visit.rank)
@@ -57,9 +57,9 @@ static void leave(Walk *walk, Visit visit)
     g_array_set_size(walk->unsettled, visit.rank);
 }
 
-static void step(Walk *walk)
+static void step(Tarjan *walk)
 {
-    Visit *visit = &g_array_index(walk->path, Visit, walk->path->len - 1);
+    DfsFrame *visit = &g_array_index(walk->path, DfsFrame, walk->path->len - 1);
     if (visit->next == walk->graph->starts[visit->node + 1]) {
         leave(walk, *visit);
         return;
@@ -76,9 +76,9 @@ static void step(Walk *walk)
 uint32_t *digraph_components(const Digraph *graph)
 {
     g_autofree uint32_t *lowest = g_new0(uint32_t, graph->nodes + 1);
-    g_autoptr(GArray) path = g_array_new(false, false, sizeof(Visit));
+    g_autoptr(GArray) path = g_array_new(false, false, sizeof(DfsFrame));
     g_autoptr(GArray) unsettled = g_array_new(false, false, sizeof(uint32_t));
-    Walk walk = {graph, g_new0(uint32_t, graph->nodes + 1), lowest, path, unsettled};
+    Tarjan walk = {graph, g_new0(uint32_t, graph->nodes + 1), lowest, path, unsettled};
     for (uint32_t node = 0; node < graph->nodes; node++) {
         if (lowest[node] == 0)
             enter(&walk, node);

@@ -17,7 +17,7 @@ struct Holds {
 
 typedef struct {
     HoldId holder;       /* the innermost hold of whoever took it last, until that ends */
-    uint32_t others;     /* how many more threads it has in Finder.others */
+    uint32_t others;     /* how many more threads it has in HoldFinder.others */
     uint64_t changed_ns; /* when it was last taken or given up */
     uint64_t end_ns;     /* of the lock itself */
 } LockState;
@@ -35,7 +35,7 @@ typedef struct {
     uint64_t due_ns;    /* the start of the first of those */
     GHashTable *began;  /* by Trace: its first lock call, before which none may have been watched */
     const Trace *trace; /* of the latest call */
-} Finder;
+} HoldFinder;
 
 static Hold *hold_at(const Holds *holds, HoldId id)
 {
@@ -48,7 +48,7 @@ static HoldId add_hold(Holds *holds, const Hold *hold)
 }
 
 /* Takes a thread's innermost open hold of a lock out of the finder's state. */
-static HoldId take_out(Finder *finder, ObjectId lock, TreeThreadId thread)
+static HoldId take_out(HoldFinder *finder, ObjectId lock, TreeThreadId thread)
 {
     LockState *state = &finder->locks[lock];
     HoldId id = state->holder;
@@ -64,7 +64,7 @@ static HoldId take_out(Finder *finder, ObjectId lock, TreeThreadId thread)
     return id;
 }
 
-static void make_holder(Finder *finder, HoldId id, uint64_t now_ns)
+static void make_holder(HoldFinder *finder, HoldId id, uint64_t now_ns)
 {
     const Hold *hold = hold_at(finder->result, id);
     LockState *state = &finder->locks[hold->lock];
@@ -80,8 +80,8 @@ static void make_holder(Finder *finder, HoldId id, uint64_t now_ns)
     state->holder = id;
 }
 
-/* Until its release is met, a hold reaches as far as that could have been seen. */
-static void begin(Finder *finder, Hold hold)
+/* Until its release is found, a hold lasts as long as its thread was recorded. */
+static void begin(HoldFinder *finder, Hold hold)
 {
     Holds *holds = finder->result;
     const uint64_t limit_ns = MIN(coverage_at(finder->coverage, hold.thread, hold.start_ns).end_ns,
@@ -100,7 +100,8 @@ static void begin(Finder *finder, Hold hold)
     holds->entries[hold.acquire] = id + 1;
 }
 
-static HoldId add_unseen_hold(Finder *finder, ObjectId lock, TreeThreadId thread, uint64_t now_ns)
+static HoldId add_unseen_hold(HoldFinder *finder, ObjectId lock, TreeThreadId thread,
+                              uint64_t now_ns)
 {
     const InvocationId first = GPOINTER_TO_UINT(g_hash_table_lookup(finder->began, finder->trace));
     const uint64_t since_ns = MAX(coverage_at(finder->coverage, thread, now_ns).start_ns,
@@ -114,7 +115,7 @@ static HoldId add_unseen_hold(Finder *finder, ObjectId lock, TreeThreadId thread
 }
 
 /* Whether an open hold's thread has lost events since, which may have released it. */
-static bool has_lapsed(const Finder *finder, HoldId id, uint64_t now_ns)
+static bool may_be_lost(const HoldFinder *finder, HoldId id, uint64_t now_ns)
 {
     const Hold *hold = hold_at(finder->result, id);
     if (hold->end_ns >= now_ns)
@@ -123,17 +124,17 @@ static bool has_lapsed(const Finder *finder, HoldId id, uint64_t now_ns)
     return !stretch.is_last && stretch.end_ns < now_ns;
 }
 
-static void release(Finder *finder, InvocationId call, ObjectId lock, uint64_t now_ns)
+static void release(HoldFinder *finder, InvocationId call, ObjectId lock, uint64_t now_ns)
 {
     Holds *holds = finder->result;
     LockState *state = &finder->locks[lock];
     const TreeThreadId thread = tree_thread_of(finder->tree, call);
     HoldId id = take_out(finder, lock, thread);
-    /* Beside a reader, this is rather another reader, who came before the trace. */
+    /* If a reader holds the lock, this is another, which took it before the trace began. */
     if (id == NO_ID && state->holder != NO_ID &&
         !(hold_at(holds, state->holder)->flags & HOLD_SHARED))
         id = take_out(finder, lock, hold_at(holds, state->holder)->thread);
-    if (id == NO_ID || has_lapsed(finder, id, now_ns))
+    if (id == NO_ID || may_be_lost(finder, id, now_ns))
         id = add_unseen_hold(finder, lock, thread, now_ns);
     Hold *hold = hold_at(holds, id);
     hold->release = call;
@@ -151,7 +152,7 @@ static int compare_starts(const void *left, const void *right, void *unused G_GN
 }
 
 /* Invocations come in order of their start, but a call that waits takes the lock at its end. */
-static void acquire(Finder *finder, InvocationId id, const TreeCall *call, ObjectId lock)
+static void acquire(HoldFinder *finder, InvocationId id, const TreeCall *call, ObjectId lock)
 {
     const bool waited = call->role != ROLE_COND_WAIT && call->flags & CALL_WAITED;
     const Hold hold = {.lock = lock,
@@ -171,7 +172,7 @@ static void acquire(Finder *finder, InvocationId id, const TreeCall *call, Objec
     finder->due_ns = MIN(finder->due_ns, hold.start_ns);
 }
 
-static void begin_those_due(Finder *finder, uint64_t now_ns)
+static void begin_those_due(HoldFinder *finder, uint64_t now_ns)
 {
     while (finder->due_ns <= now_ns && !g_sequence_is_empty(finder->due)) {
         GSequenceIter *first = g_sequence_get_begin_iter(finder->due);
@@ -183,7 +184,7 @@ static void begin_those_due(Finder *finder, uint64_t now_ns)
     }
 }
 
-static void follow_call(Finder *finder, InvocationId id, ObjectId lock)
+static void follow_call(HoldFinder *finder, InvocationId id, ObjectId lock)
 {
     const TreeCall call = tree_call(finder->tree, id);
     const Trace *trace = tree_thread(finder->tree, tree_thread_of(finder->tree, id))->trace;
@@ -218,7 +219,8 @@ static void find_holds(Holds *holds, const CallTree *tree, const Objects *object
     g_autoptr(GSequence) due = g_sequence_new(g_free);
     for (ObjectId id = 0; id < objects_count(objects); id++)
         locks[id] = (LockState){.holder = NO_ID, .end_ns = objects_end_ns(objects, id)};
-    Finder finder = {tree, objects, coverage, holds, locks, others, due, UINT64_MAX, began, NULL};
+    HoldFinder finder = {tree,   objects, coverage,   holds, locks,
+                         others, due,     UINT64_MAX, began, NULL};
     for (InvocationId id = 0, count = tree_summary(tree)->invocations; id < count; id++) {
         const ObjectId lock = objects_lock_of(objects, id);
         if (lock != NO_ID)
@@ -279,9 +281,8 @@ static void *holds_new(Context *context)
     return holds;
 }
 
-static void holds_free(void *data)
+static void holds_free(Holds *holds)
 {
-    Holds *holds = data;
     g_array_unref(holds->holds);
     g_free(holds->entries);
     g_hash_table_unref(holds->given_up);
@@ -290,11 +291,7 @@ static void holds_free(void *data)
     g_free(holds);
 }
 
-const Holds *context_holds(Context *context)
-{
-    static const Analysis analysis = {"pairing locks with unlocks", holds_new, holds_free};
-    return context_get(context, &analysis);
-}
+DEFINE_ANALYSIS(Holds, holds, "pairing locks with unlocks")
 
 uint32_t holds_count(const Holds *holds)
 {
@@ -333,7 +330,7 @@ void holds_find_during(const Holds *holds, ObjectId lock, uint64_t start_ns, uin
     const HoldId *own = holds->by_lock + holds->starts[lock];
     const uint32_t count = holds->starts[lock + 1] - holds->starts[lock];
     uint32_t at = BISECT(middle, 0, count, hold_at(holds, own[middle])->start_ns <= start_ns);
-    /* Any reader since the last writer may hold it still. */
+    /* Any reader since the last writer may still hold the lock. */
     while (at > 0 && hold_at(holds, own[--at])->flags & HOLD_SHARED)
         continue;
     for (; at < count && hold_at(holds, own[at])->start_ns < end_ns; at++)

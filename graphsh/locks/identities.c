@@ -1,6 +1,6 @@
 #include "graphsh/locks/identities.h"
 
-#include "graphsh/locks/fates.h"
+#include "graphsh/locks/thread_ends.h"
 
 struct LockIdentities {
     const Objects *objects;
@@ -12,23 +12,23 @@ typedef struct {
     bool may_be_several;
     LockIdentity latest; /* or NO_ID */
     uint64_t in_use_until_ns;
-} LockState;
+} LockUse;
 
 /* A call that never returned may have been left, by cancellation or a jump. */
-static uint64_t end_of_use_ns(const Holds *holds, const Fate *fate, InvocationId id,
+static uint64_t end_of_use_ns(const Holds *holds, const ThreadEnd *end, InvocationId id,
                               const TreeCall *call)
 {
     const HoldId begun = holds_begun_by(holds, id);
     const Hold *hold = begun == NO_ID ? NULL : holds_get(holds, begun);
-    return fate->wait == id                 ? fate->end_ns
+    return end->wait == id                  ? end->end_ns
            : hold && hold->release != NO_ID ? hold->end_ns
                                             : call->end_ns;
 }
 
-static void follow_uses(LockIdentities *identities, Context *context, LockState *locks)
+static void follow_uses(LockIdentities *identities, Context *context, LockUse *locks)
 {
     const uint32_t count = tree_summary(context->tree)->invocations;
-    g_autofree Fate *fates = fates_find(context->tree);
+    g_autofree ThreadEnd *ends = thread_ends_find(context->tree);
     const Holds *holds = context_holds(context);
     identities->by_invocation = g_new(LockIdentity, count);
     for (InvocationId id = 0; id < count; id++) {
@@ -36,13 +36,13 @@ static void follow_uses(LockIdentities *identities, Context *context, LockState 
             objects_lock_of(identities->objects, id);
         if (lock == NO_ID || !locks[lock].may_be_several)
             continue;
-        LockState *state = &locks[lock];
+        LockUse *state = &locks[lock];
         const TreeCall call = tree_call(context->tree, id);
         if (state->latest == NO_ID || call.start_ns > state->in_use_until_ns)
             state->latest = identities->count++;
         state->in_use_until_ns =
             MAX(state->in_use_until_ns,
-                end_of_use_ns(holds, &fates[tree_thread_of(context->tree, id)], id, &call));
+                end_of_use_ns(holds, &ends[tree_thread_of(context->tree, id)], id, &call));
         identities->by_invocation[id] = state->latest;
     }
 }
@@ -52,7 +52,7 @@ LockIdentities *lock_identities_new(Context *context)
     const uint32_t count = objects_count(context_objects(context));
     LockIdentities *identities = g_new(LockIdentities, 1);
     *identities = (LockIdentities){context_objects(context), NULL, count};
-    g_autofree LockState *locks = g_new0(LockState, count + 1);
+    g_autofree LockUse *locks = g_new0(LockUse, count + 1);
     bool any_may_be_several = false;
     for (ObjectId id = 0; id < count; id++) {
         locks[id].latest = NO_ID;

@@ -1,7 +1,7 @@
 /* Searches the orders for cycles that could deadlock, each from its lowest lock. There can be
  * exponentially many, so it goes in rounds of growing length, within a budget. */
 #include "common/order.h"
-#include "graphsh/locks/casting.h"
+#include "graphsh/locks/assignment.h"
 #include "graphsh/locks/deadlock_finders.h"
 #include "graphsh/locks/digraph.h"
 #include "graphsh/locks/identities.h"
@@ -12,16 +12,16 @@ enum { BASE_BUDGET = 20000000, BUDGET_PER_ORDER = 16, LONGEST_ALONE_IN_ROUND = 8
 typedef struct {
     ObjectId lock;
     uint32_t next; /* the next of its edges */
-} Stop;
+} PathLock;
 
 typedef struct {
     Context *context;
     Deadlocks *result;
-    const Digraph *graph; /* each lock's targets ascend */
-    const Edge *edges;    /* as the graph's targets */
-    Casting *casting;
+    const Digraph *graph;  /* each lock's targets ascend */
+    const LockEdge *edges; /* as the graph's targets */
+    Assignment *assignment;
     const LockIdentities *identities;
-    GArray *path; /* Stop */
+    GArray *path; /* PathLock */
     bool *on_path;
     GHashTable *found;   /* the sets of locks of actual deadlocks, and of the cycles so far */
     GHashTable *samples; /* by set of stacks: 1 + the index of the first cycle with it */
@@ -30,7 +30,7 @@ typedef struct {
     int64_t budget;
     uint32_t shortest, longest; /* of this round */
     bool has_longer_paths;
-} Search;
+} CycleSearch;
 
 static int compare_numbers(const void *left, const void *right)
 {
@@ -78,7 +78,7 @@ static uint64_t gated_stacks_key(const CallTree *tree, const DeadlockStep *step)
     return stacks_key(tree, step) ^ UINT64_C(1) << 63;
 }
 
-static ObjectId find_doubted_lock(const Search *search, const GArray *steps)
+static ObjectId find_doubted_lock(const CycleSearch *search, const GArray *steps)
 {
     for (guint i = 0; i < steps->len; i++) {
         const DeadlockStep *asker = &g_array_index(steps, DeadlockStep, i);
@@ -90,12 +90,12 @@ static ObjectId find_doubted_lock(const Search *search, const GArray *steps)
     return NO_ID;
 }
 
-static void list_cycle(Search *search)
+static void list_cycle(CycleSearch *search)
 {
     Context *context = search->context;
     g_autoptr(GArray) steps = g_array_new(false, false, sizeof(DeadlockStep));
     for (guint i = 0; i < search->path->len; i++) {
-        const Order *order = casting_get(search->casting, i);
+        const LockOrder *order = assignment_get(search->assignment, i);
         const DeadlockStep step = {
             order->thread, order->from, holds_get(context_holds(context), order->outer)->acquire,
             order->to, holds_get(context_holds(context), order->inner)->acquire};
@@ -105,7 +105,7 @@ static void list_cycle(Search *search)
     search->budget -= 8 * (int64_t)steps->len;
     if (!g_hash_table_add(search->found, set_of(context->tree, steps, locks_key)))
         return;
-    const ObjectId gate = casting_find_ignored_gate(search->casting);
+    const ObjectId gate = assignment_find_ignored_gate(search->assignment);
     const ObjectId doubted = gate != NO_ID ? gate : find_doubted_lock(search, steps);
     g_autoptr(GBytes) stacks = set_of(context->tree, steps,
                                       gate != NO_ID      ? gated_stacks_key
@@ -136,11 +136,11 @@ static uint32_t first_edge_to(const Digraph *graph, ObjectId from, ObjectId leas
                   graph->targets[middle] < least);
 }
 
-static void arrive(Search *search, ObjectId start, ObjectId lock)
+static void arrive(CycleSearch *search, ObjectId start, ObjectId lock)
 {
     const Digraph *graph = search->graph;
     const uint32_t end = graph->starts[lock + 1];
-    Stop stop = {lock, first_edge_to(graph, lock, start)};
+    PathLock stop = {lock, first_edge_to(graph, lock, start)};
     const bool closes = stop.next < end && graph->targets[stop.next] == start;
     const uint32_t closing = stop.next, length = search->path->len + 1;
     stop.next += closes;
@@ -151,31 +151,32 @@ static void arrive(Search *search, ObjectId start, ObjectId lock)
     g_array_append_val(search->path, stop);
     search->on_path[lock] = true;
     if (closes && length >= search->shortest &&
-        casting_push(search->casting, search->edges[closing], true)) {
+        assignment_push(search->assignment, search->edges[closing], true)) {
         list_cycle(search);
-        casting_pop(search->casting);
+        assignment_pop(search->assignment);
     }
 }
 
-static void search_from(Search *search, ObjectId start)
+static void search_from(CycleSearch *search, ObjectId start)
 {
     arrive(search, start, start);
     while (search->path->len > 0 && search->budget-- >= 0) {
-        Stop *stop = &g_array_index(search->path, Stop, search->path->len - 1);
+        PathLock *stop = &g_array_index(search->path, PathLock, search->path->len - 1);
         if (stop->next == search->graph->starts[stop->lock + 1]) {
             search->on_path[stop->lock] = false;
             if (g_array_set_size(search->path, search->path->len - 1)->len > 0)
-                casting_pop(search->casting);
+                assignment_pop(search->assignment);
             continue;
         }
         const uint32_t edge = stop->next++;
         const ObjectId lock = search->graph->targets[edge];
-        if (!search->on_path[lock] && casting_push(search->casting, search->edges[edge], false))
+        if (!search->on_path[lock] &&
+            assignment_push(search->assignment, search->edges[edge], false))
             arrive(search, start, lock);
     }
 }
 
-static void search_in_rounds(Search *search, const GArray *arcs)
+static void search_in_rounds(CycleSearch *search, const GArray *arcs)
 {
     /* Only a lock that a higher one leads to can be the lowest of a cycle. */
     g_autoptr(Bitset) starts = bitset_new(search->graph->nodes);
@@ -200,12 +201,12 @@ static void search_in_rounds(Search *search, const GArray *arcs)
 static void gather_edges(const GArray *orders, GArray *arcs, GArray *edges)
 {
     for (guint i = 0; i < orders->len; i++) {
-        const Order *order = &g_array_index(orders, Order, i);
+        const LockOrder *order = &g_array_index(orders, LockOrder, i);
         if (i == 0 || order[-1].from != order->from || order[-1].to != order->to) {
             g_array_append_vals(arcs, &(Arc){order->from, order->to}, 1);
-            g_array_append_vals(edges, &(Edge){i, i}, 1);
+            g_array_append_vals(edges, &(LockEdge){i, i}, 1);
         }
-        g_array_index(edges, Edge, edges->len - 1).end++;
+        g_array_index(edges, LockEdge, edges->len - 1).end++;
     }
 }
 
@@ -219,10 +220,10 @@ void deadlocks_add_orders(Deadlocks *deadlocks, Context *context)
     g_auto(Orders) orders = orders_find(context);
     deadlocks->too_deep = orders.too_deep;
     g_autoptr(GArray) arcs = g_array_new(false, false, sizeof(Arc));
-    g_autoptr(GArray) edges = g_array_new(false, false, sizeof(Edge));
+    g_autoptr(GArray) edges = g_array_new(false, false, sizeof(LockEdge));
     gather_edges(orders.list, arcs, edges);
     g_autoptr(Digraph) graph = digraph_new(objects_count(context_objects(context)), arcs);
-    g_autoptr(GArray) path = g_array_new(false, false, sizeof(Stop));
+    g_autoptr(GArray) path = g_array_new(false, false, sizeof(PathLock));
     g_autofree bool *on_path = g_new0(bool, graph->nodes + 1);
     g_autoptr(GHashTable) found = bytes_table_new();
     g_autoptr(GHashTable) samples = bytes_table_new();
@@ -230,23 +231,23 @@ void deadlocks_add_orders(Deadlocks *deadlocks, Context *context)
         g_hash_table_add(
             found,
             set_of(context->tree, g_array_index(deadlocks->list, Deadlock, i).steps, locks_key));
-    Search search = {.context = context,
-                     .result = deadlocks,
-                     .graph = graph,
-                     .edges = (const Edge *)edges->data,
-                     .path = path,
-                     .on_path = on_path,
-                     .found = found,
-                     .identities = orders.identities,
-                     .samples = samples,
-                     .actual = deadlocks->list->len,
-                     .budget = BASE_BUDGET + (int64_t)BUDGET_PER_ORDER * orders.list->len};
-    g_autoptr(Casting) casting = casting_new(context, &orders, &search.budget);
-    search.casting = casting;
+    CycleSearch search = {.context = context,
+                          .result = deadlocks,
+                          .graph = graph,
+                          .edges = (const LockEdge *)edges->data,
+                          .path = path,
+                          .on_path = on_path,
+                          .found = found,
+                          .identities = orders.identities,
+                          .samples = samples,
+                          .actual = deadlocks->list->len,
+                          .budget = BASE_BUDGET + (int64_t)BUDGET_PER_ORDER * orders.list->len};
+    g_autoptr(Assignment) assignment = assignment_new(context, &orders, &search.budget);
+    search.assignment = assignment;
     search_in_rounds(&search, arcs);
-    /* Second, so that a cycle which needs no such doubt is listed without it. */
+    /* This pass comes second, so that a certain cycle is not listed as doubtful. */
     if (search.budget >= 0 && bitset_next(orders.unproven, 0) != NO_ID) {
-        casting_ignore_unproven(casting);
+        assignment_ignore_unproven(assignment);
         search_in_rounds(&search, arcs);
     }
 }

@@ -10,11 +10,11 @@
 
 #define SEVERAL (NO_ID - 1)
 
-/* The threads that are on record in one situation. */
+/* The threads that were seen in one situation. */
 typedef struct {
     uint32_t count;
     TreeThreadId first;
-} Witnesses;
+} ThreadsSeen;
 
 typedef struct {
     const CallTree *tree;
@@ -30,12 +30,12 @@ typedef struct {
     /* A situation is a list of locks. One of a single lock is numbered by that; a longer one is
      * found by the number of all but its last. */
     GHashTable *situations;
-    GArray *witnesses;    /* Witnesses, by situation of two locks or more */
+    GArray *seen;         /* ThreadsSeen, by situation of two locks or more */
     GHashTable *recorded; /* the later ones, by situation and thread */
     Orders result;
-} Finder;
+} OrderFinder;
 
-static const Hold *hold_at(const Finder *finder, HoldId id)
+static const Hold *hold_at(const OrderFinder *finder, HoldId id)
 {
     return holds_get(finder->holds, id);
 }
@@ -47,7 +47,7 @@ static int compare_starts(const void *left, const void *right, void *finder)
     return COMPARE(a, b);
 }
 
-static void survey(Finder *finder)
+static void survey(OrderFinder *finder)
 {
     for (ObjectId lock = 0; lock < finder->locks; lock++)
         finder->takers[lock] = finder->held_as[lock] = NO_ID;
@@ -69,17 +69,17 @@ static bool lasts_until(const Hold *hold, const Hold *later)
     return hold->end_ns >= later->start_ns && hold->release > later->acquire;
 }
 
-static HoldId first_lasting(const Finder *finder, HoldId id, const Hold *later)
+static HoldId first_lasting(const OrderFinder *finder, HoldId id, const Hold *later)
 {
     while (id != NO_ID && !lasts_until(hold_at(finder, id), later))
         id = finder->below[id];
     return id;
 }
 
-typedef void (*Visitor)(Finder *finder, HoldId id);
+typedef void (*Visitor)(OrderFinder *finder, HoldId id);
 
 /* A lock that one thread alone takes can neither block another nor keep it out. */
-static void stack_up(Finder *finder, HoldId id, Visitor visit)
+static void stack_up(OrderFinder *finder, HoldId id, Visitor visit)
 {
     const Hold *hold = hold_at(finder, id);
     if (hold->flags & HOLD_NESTED || finder->takers[hold->lock] != SEVERAL)
@@ -91,7 +91,7 @@ static void stack_up(Finder *finder, HoldId id, Visitor visit)
 }
 
 /* Visits each hold that began within another. */
-static void replay(Finder *finder, Visitor visit)
+static void replay(OrderFinder *finder, Visitor visit)
 {
     for (TreeThreadId id = 0; id < tree_summary(finder->tree)->threads; id++)
         finder->tops[id] = NO_ID;
@@ -108,14 +108,14 @@ static void replay(Finder *finder, Visitor visit)
     }
 }
 
-static void add_arc(Finder *finder, HoldId id)
+static void add_arc(OrderFinder *finder, HoldId id)
 {
     const Arc arc = {hold_at(finder, finder->below[id])->lock, hold_at(finder, id)->lock};
     g_array_append_val(finder->arcs, arc);
 }
 
 /* Uses up the arcs. Returns whether they have a cycle. */
-static bool find_components(Finder *finder)
+static bool find_components(OrderFinder *finder)
 {
     g_autoptr(Digraph) graph = digraph_new(finder->locks, finder->arcs);
     g_array_set_size(finder->arcs, 0);
@@ -128,25 +128,26 @@ static bool find_components(Finder *finder)
     return has_cycle;
 }
 
-static bool would_wait_for_ever(const Finder *finder, const Hold *hold)
+static bool would_wait_for_ever(const OrderFinder *finder, const Hold *hold)
 {
     return hold->acquire != NO_ID &&
            (hold->flags & HOLD_RETAKEN || !(tree_call(finder->tree, hold->acquire).boundary_flags &
                                             (BOUNDARY_TRY | BOUNDARY_TIMED)));
 }
 
-static Held held_by(const Hold *hold)
+static HeldLock held_by(const Hold *hold)
 {
-    return (Held){hold->lock, (hold->flags & HOLD_SHARED) != 0};
+    return (HeldLock){hold->lock, (hold->flags & HOLD_SHARED) != 0};
 }
 
-static uint32_t key_of(Held held)
+static uint32_t key_of(HeldLock held)
 {
     return held.lock << 1 | held.shared;
 }
 
 /* A cycle has no more threads than its component has locks, so further ones add nothing. */
-static bool is_news(Finder *finder, const Held *locks, uint32_t count, TreeThreadId thread)
+static bool adds_thread(OrderFinder *finder, const HeldLock *locks, uint32_t count,
+                        TreeThreadId thread)
 {
     const uint32_t singles = 2 * finder->locks;
     uint32_t situation = key_of(locks[count - 1]);
@@ -154,25 +155,24 @@ static bool is_news(Finder *finder, const Held *locks, uint32_t count, TreeThrea
         const uint32_t outer = situation;
         situation = id_table_get(finder->situations, outer, key_of(locks[i]));
         if (situation == NO_ID) {
-            situation = singles + finder->witnesses->len;
-            g_array_append_vals(finder->witnesses, &(Witnesses){0, NO_ID}, 1);
+            situation = singles + finder->seen->len;
+            g_array_append_vals(finder->seen, &(ThreadsSeen){0, NO_ID}, 1);
             id_table_set(finder->situations, outer, key_of(locks[i]), situation);
         }
     }
-    Witnesses *witnesses = &g_array_index(finder->witnesses, Witnesses, situation - singles);
-    if (witnesses->count == 0) {
-        *witnesses = (Witnesses){1, thread};
+    ThreadsSeen *seen = &g_array_index(finder->seen, ThreadsSeen, situation - singles);
+    if (seen->count == 0) {
+        *seen = (ThreadsSeen){1, thread};
         return true;
     }
-    if (witnesses->first == thread ||
-        witnesses->count == finder->sizes[finder->components[locks[0].lock]] ||
+    if (seen->first == thread || seen->count == finder->sizes[finder->components[locks[0].lock]] ||
         id_table_get(finder->recorded, situation, thread) != NO_ID)
         return false;
-    id_table_set(finder->recorded, situation, thread, witnesses->count++);
+    id_table_set(finder->recorded, situation, thread, seen->count++);
     return true;
 }
 
-static void check_identity(Finder *finder, const Hold *hold)
+static void check_identity(OrderFinder *finder, const Hold *hold)
 {
     if (hold->acquire == NO_ID && hold->release == NO_ID)
         return;
@@ -183,14 +183,14 @@ static void check_identity(Finder *finder, const Hold *hold)
         bitset_add(finder->result.unproven, hold->lock);
 }
 
-static void add_orders(Finder *finder, HoldId id)
+static void add_orders(OrderFinder *finder, HoldId id)
 {
     const Hold *hold = hold_at(finder, id);
     const uint32_t component = finder->components[hold->lock];
     if (finder->sizes[component] == 1 || !would_wait_for_ever(finder, hold))
         return;
     HoldId ids[1 + DEADLOCKS_MAX_HELD];
-    Held locks[1 + DEADLOCKS_MAX_HELD];
+    HeldLock locks[1 + DEADLOCKS_MAX_HELD];
     locks[0] = held_by(hold);
     uint32_t count = 1;
     for (HoldId at = finder->below[id]; at != NO_ID; at = finder->below[at]) {
@@ -203,13 +203,13 @@ static void add_orders(Finder *finder, HoldId id)
         locks[count++] = held_by(hold_at(finder, at));
         finder->below[at] = first_lasting(finder, finder->below[at], hold);
     }
-    if (!is_news(finder, locks, count, hold->thread))
+    if (!adds_thread(finder, locks, count, hold->thread))
         return;
     const uint32_t held = finder->result.held->len;
     g_array_append_vals(finder->result.held, locks + 1, count - 1);
     for (uint32_t i = 1; i < count; i++) {
-        const Order order = {locks[i].lock,   hold->lock,      ids[i], id,       hold->thread,
-                             locks[i].shared, locks[0].shared, held,   count - 1};
+        const LockOrder order = {locks[i].lock,   hold->lock,      ids[i], id,       hold->thread,
+                                 locks[i].shared, locks[0].shared, held,   count - 1};
         /* Of a hold from before the trace, it is not known whether it was for reading. */
         if (finder->components[order.from] == component && order.from != order.to &&
             hold_at(finder, order.outer)->acquire != NO_ID)
@@ -217,10 +217,10 @@ static void add_orders(Finder *finder, HoldId id)
     }
 }
 
-static bool is_gated_by(const Orders *orders, const Order *order, ObjectId lock)
+static bool is_gated_by(const Orders *orders, const LockOrder *order, ObjectId lock)
 {
     for (uint32_t i = 0; i < order->held_count; i++) {
-        const Held *held = &g_array_index(orders->held, Held, order->held + i);
+        const HeldLock *held = &g_array_index(orders->held, HeldLock, order->held + i);
         if (held->lock == lock)
             return !held->shared && !bitset_has(orders->unproven, lock);
     }
@@ -229,59 +229,60 @@ static bool is_gated_by(const Orders *orders, const Order *order, ObjectId lock)
 
 /* What all the orders of one component have in common. */
 typedef struct {
-    const Order *first;
+    const LockOrder *first;
     uint64_t gates; /* a bit for each of the first's locks that surely keeps all of them apart */
     bool has_other_thread;
-} Likeness;
+} CommonPart;
 G_STATIC_ASSERT(DEADLOCKS_MAX_HELD <= 64);
 
-static void liken(const Orders *orders, Likeness *likeness, const Order *order)
+static void liken(const Orders *orders, CommonPart *common, const LockOrder *order)
 {
-    if (!likeness->first)
-        *likeness = (Likeness){order, UINT64_MAX >> (64 - order->held_count), false};
-    likeness->has_other_thread |= order->thread != likeness->first->thread;
-    for (uint64_t rest = likeness->gates; rest; rest &= rest - 1) {
+    if (!common->first)
+        *common = (CommonPart){order, UINT64_MAX >> (64 - order->held_count), false};
+    common->has_other_thread |= order->thread != common->first->thread;
+    for (uint64_t rest = common->gates; rest; rest &= rest - 1) {
         const uint32_t i = (uint32_t)__builtin_ctzll(rest);
         if (!is_gated_by(orders, order,
-                         g_array_index(orders->held, Held, likeness->first->held + i).lock))
-            likeness->gates &= ~(UINT64_C(1) << i);
+                         g_array_index(orders->held, HeldLock, common->first->held + i).lock))
+            common->gates &= ~(UINT64_C(1) << i);
     }
 }
 
 static int compare_orders(const void *left, const void *right)
 {
-    const Order *a = left, *b = right;
+    const LockOrder *a = left, *b = right;
     return COMPARE(a->from, b->from) ?: COMPARE(a->to, b->to);
 }
 
-/* Spares the search what only try-locks closed, and components that are harmless as a whole. */
-static void prune(Finder *finder)
+/* Drops cycles that only try-locks closed, and components that cannot deadlock. */
+static void prune(OrderFinder *finder)
 {
     GArray *all = finder->result.list;
     for (guint i = 0; i < all->len; i++) {
-        const Arc arc = {g_array_index(all, Order, i).from, g_array_index(all, Order, i).to};
+        const Arc arc = {g_array_index(all, LockOrder, i).from,
+                         g_array_index(all, LockOrder, i).to};
         g_array_append_val(finder->arcs, arc);
     }
     find_components(finder);
     const uint32_t *components = finder->components;
-    g_autofree Likeness *likenesses = g_new0(Likeness, finder->locks);
+    g_autofree CommonPart *likenesses = g_new0(CommonPart, finder->locks);
     for (guint i = 0; i < all->len; i++) {
-        const Order *order = &g_array_index(all, Order, i);
+        const LockOrder *order = &g_array_index(all, LockOrder, i);
         if (components[order->from] == components[order->to])
             liken(&finder->result, &likenesses[components[order->from]], order);
     }
     guint kept = 0;
     for (guint i = 0; i < all->len; i++) {
-        const Order order = g_array_index(all, Order, i);
-        const Likeness *likeness = &likenesses[components[order.from]];
-        if (components[order.from] == components[order.to] && likeness->has_other_thread &&
-            !likeness->gates)
-            g_array_index(all, Order, kept++) = order;
+        const LockOrder order = g_array_index(all, LockOrder, i);
+        const CommonPart *common = &likenesses[components[order.from]];
+        if (components[order.from] == components[order.to] && common->has_other_thread &&
+            !common->gates)
+            g_array_index(all, LockOrder, kept++) = order;
     }
     g_array_sort(g_array_set_size(all, kept), compare_orders);
 }
 
-static void finder_clear(Finder *finder)
+static void finder_clear(OrderFinder *finder)
 {
     g_free(finder->takers);
     g_array_unref(finder->unseen);
@@ -292,15 +293,15 @@ static void finder_clear(Finder *finder)
     g_free(finder->components);
     g_free(finder->sizes);
     g_hash_table_unref(finder->situations);
-    g_array_unref(finder->witnesses);
+    g_array_unref(finder->seen);
     g_hash_table_unref(finder->recorded);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Finder, finder_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(OrderFinder, finder_clear)
 
 Orders orders_find(Context *context)
 {
     const uint32_t locks = objects_count(context_objects(context));
-    g_auto(Finder) finder = {
+    g_auto(OrderFinder) finder = {
         .tree = context->tree,
         .holds = context_holds(context),
         .locks = locks,
@@ -312,10 +313,10 @@ Orders orders_find(Context *context)
         .arcs = g_array_new(false, false, sizeof(Arc)),
         .sizes = g_new0(uint32_t, locks + 1),
         .situations = id_table_new(),
-        .witnesses = g_array_new(false, false, sizeof(Witnesses)),
+        .seen = g_array_new(false, false, sizeof(ThreadsSeen)),
         .recorded = id_table_new(),
-        .result = {g_array_new(false, false, sizeof(Order)),
-                   g_array_new(false, false, sizeof(Held)), 0, NULL, bitset_new(locks)},
+        .result = {g_array_new(false, false, sizeof(LockOrder)),
+                   g_array_new(false, false, sizeof(HeldLock)), 0, NULL, bitset_new(locks)},
     };
     survey(&finder);
     replay(&finder, add_arc);

@@ -9,7 +9,7 @@
 typedef struct {
     ObjectId lock;
     uint32_t shared; /* 1 if held for reading */
-} Held;
+} HeldLock;
 
 /* A thread asked for `to`, with no way to give up, while it held `from`. */
 typedef struct {
@@ -18,10 +18,10 @@ typedef struct {
     TreeThreadId thread;
     bool from_shared, to_shared;
     uint32_t held, held_count; /* its part of Orders.held: all that it held, `from` included */
-} Order;
+} LockOrder;
 
 typedef struct {
-    GArray *list; /* Order, by `from` and then `to`. Each lies on a cycle of locks */
+    GArray *list; /* LockOrder, by `from` and then `to`. Each lies on a cycle of locks */
     GArray *held;
     uint32_t too_deep;          /* as in Deadlocks */
     LockIdentities *identities; /* may be NULL if the list is empty */

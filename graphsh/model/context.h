@@ -19,5 +19,12 @@ typedef struct {
     GDestroyNotify free;
 } Analysis;
 
-/* Each analysis wraps this in an accessor of its own, such as context_causes(). */
 const void *context_get(Context *context, const Analysis *analysis);
+
+/* Defines the accessor context_NAME() from NAME_new() and NAME_free(). */
+#define DEFINE_ANALYSIS(Type, name, stage)                                                 \
+    const Type *context_##name(Context *context)                                           \
+    {                                                                                      \
+        static const Analysis analysis = {stage, name##_new, (GDestroyNotify)name##_free}; \
+        return context_get(context, &analysis);                                            \
+    }

@@ -8,7 +8,7 @@ typedef struct {
     uint64_t time_ns;
     ChangeKind kind;
     uint32_t index; /* of the process, unmapping or mapping */
-} Change;
+} ModuleChange;
 
 struct Layouts {
     const Trace *trace;
@@ -19,11 +19,11 @@ struct Layouts {
 
 static int compare_changes(const void *left, const void *right)
 {
-    const Change *a = left, *b = right;
+    const ModuleChange *a = left, *b = right;
     return COMPARE(a->time_ns, b->time_ns) ?: (int)a->kind - (int)b->kind;
 }
 
-static void add_change(Layouts *layouts, Change change)
+static void add_change(Layouts *layouts, ModuleChange change)
 {
     g_array_append_val(layouts->changes, change);
 }
@@ -32,18 +32,18 @@ Layouts *layouts_new(const Trace *trace)
 {
     const TraceSummary *summary = trace_summary(trace);
     Layouts *layouts = g_new(Layouts, 1);
-    *layouts = (Layouts){trace, g_array_new(false, false, sizeof(Change)), 0,
+    *layouts = (Layouts){trace, g_array_new(false, false, sizeof(ModuleChange)), 0,
                          g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref)};
     for (ProcessId id = 0; id < summary->processes; id++) {
         const TraceProcess *process = trace_process(trace, id);
         g_ptr_array_add(layouts->mapped, g_array_new(false, false, sizeof(uint32_t)));
         if (process->origin == ORIGIN_FORK && process->parent != NO_ID)
-            add_change(layouts, (Change){process->start_ns, CHANGE_FORK, id});
+            add_change(layouts, (ModuleChange){process->start_ns, CHANGE_FORK, id});
     }
     for (uint32_t i = 0; i < summary->mappings; i++)
-        add_change(layouts, (Change){trace_mapping(trace, i)->time_ns, CHANGE_MAP, i});
+        add_change(layouts, (ModuleChange){trace_mapping(trace, i)->time_ns, CHANGE_MAP, i});
     for (uint32_t i = 0; i < summary->unmappings; i++)
-        add_change(layouts, (Change){trace_unmapping(trace, i)->time_ns, CHANGE_UNMAP, i});
+        add_change(layouts, (ModuleChange){trace_unmapping(trace, i)->time_ns, CHANGE_UNMAP, i});
     g_array_sort(layouts->changes, compare_changes);
     return layouts;
 }
@@ -88,7 +88,8 @@ static void map(Layouts *layouts, uint32_t index)
 uint32_t layouts_advance(Layouts *layouts, uint64_t time_ns)
 {
     for (; layouts->applied < layouts->changes->len; layouts->applied++) {
-        const Change *change = &g_array_index(layouts->changes, Change, layouts->applied);
+        const ModuleChange *change =
+            &g_array_index(layouts->changes, ModuleChange, layouts->applied);
         if (change->time_ns > time_ns)
             break;
         if (change->kind == CHANGE_FORK) {

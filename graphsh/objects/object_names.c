@@ -5,9 +5,9 @@
 typedef struct {
     GHashTable *pointers; /* the index of the last TracePointer, by process and address */
     uint32_t *earlier;    /* by that index: the one before it with the same key, or NO_ID */
-    ProcessId *founders;  /* by process: the image that it was in the end forked from */
+    ProcessId *ancestors; /* by process: the image that it was in the end forked from */
     GHashTable *ordinals; /* the last one given, by process and stem */
-} Input;
+} TraceNames;
 
 const char *object_kind_name(ObjectKind kind)
 {
@@ -22,12 +22,12 @@ const char *object_naming_name(ObjectNaming naming)
     return names[naming];
 }
 
-static Input *new_input(const Trace *trace)
+static TraceNames *new_input(const Trace *trace)
 {
     const TraceSummary *summary = trace_summary(trace);
-    Input *input = g_new(Input, 1);
-    *input = (Input){id_table_new(), g_new(uint32_t, summary->pointers + 1),
-                     g_new(ProcessId, summary->processes + 1), id_table_new()};
+    TraceNames *input = g_new(TraceNames, 1);
+    *input = (TraceNames){id_table_new(), g_new(uint32_t, summary->pointers + 1),
+                          g_new(ProcessId, summary->processes + 1), id_table_new()};
     for (uint32_t i = 0; i < summary->pointers; i++) {
         const TracePointer *pointer = trace_pointer(trace, i);
         input->earlier[i] = id_table_get(input->pointers, pointer->process, pointer->address);
@@ -36,18 +36,18 @@ static Input *new_input(const Trace *trace)
     for (ProcessId id = 0; id < summary->processes; id++) {
         const TraceProcess *process = trace_process(trace, id);
         const bool forked = process->origin == ORIGIN_FORK && process->parent != NO_ID;
-        input->founders[id] = forked ? input->founders[process->parent] : id;
+        input->ancestors[id] = forked ? input->ancestors[process->parent] : id;
     }
     return input;
 }
 
 static void free_input(void *data)
 {
-    Input *input = data;
+    TraceNames *input = data;
     g_hash_table_unref(input->pointers);
     g_hash_table_unref(input->ordinals);
     g_free(input->earlier);
-    g_free(input->founders);
+    g_free(input->ancestors);
     g_free(input);
 }
 
@@ -60,7 +60,7 @@ static const char *find_symbol(const Life *life)
 }
 
 /* Of several, the first in alphabetical order, so that every run gives the same. */
-static const char *find_pointer(const Input *input, const GArray *lives, const Life *life)
+static const char *find_pointer(const TraceNames *input, const GArray *lives, const Life *life)
 {
     const Life *former = life->former == NO_ID ? NULL : &g_array_index(lives, Life, life->former);
     const uint64_t born_ns = life->initialised                        ? life->first_ns
@@ -92,7 +92,7 @@ static void describe_channel(const Life *life, GString *text)
         g_string_append_printf(text, " to %s", descriptor->remote);
 }
 
-static ObjectNaming find_stem(const Input *input, const GArray *lives, const Life *life,
+static ObjectNaming find_stem(const TraceNames *input, const GArray *lives, const Life *life,
                               GString *stem)
 {
     if (life->object.kind == OBJECT_CHANNEL) {
@@ -114,14 +114,14 @@ static uint32_t next_ordinal(GHashTable *ordinals, uint32_t scope, uintptr_t ste
     return last == NO_ID ? 1 : last + 1;
 }
 
-/* A copy keeps its number, so what can be copied is counted across all of a process's forks. A
- * symbol is not: each child that is first to use a static lock must call it the same. An object in
- * shared memory may be any process's, so no other has its number. */
-static void give_ordinal(Input *input, GHashTable *highest, Life *life)
+/* A fork's copy keeps its number, so such objects are counted across all of a process's forks.
+ * Symbols are not, since each child must give a static lock the same name. An object in shared
+ * memory may be used by any process, so no other has its number. */
+static void give_ordinal(TraceNames *input, GHashTable *highest, Life *life)
 {
     const ObjectNaming naming = life->object.naming;
     const ProcessId scope = naming == OBJECT_BY_FUNCTION || naming == OBJECT_BY_POINTER
-                                ? input->founders[life->process]
+                                ? input->ancestors[life->process]
                                 : life->process;
     const uintptr_t stem = (uintptr_t)life->object.stem;
     const bool is_shared = object_is_in_shared_memory(&life->object);
@@ -146,7 +146,7 @@ void object_names_give(const CallTree *tree, Wrappers *wrappers, GArray *lives,
     for (guint i = 0; i < lives->len; i++) {
         Life *life = &g_array_index(lives, Life, i);
         Object *object = &life->object;
-        Input *input = g_hash_table_lookup(inputs, life->trace);
+        TraceNames *input = g_hash_table_lookup(inputs, life->trace);
         if (!input)
             g_hash_table_insert(inputs, (void *)life->trace, input = new_input(life->trace));
 

@@ -28,18 +28,18 @@ typedef struct {
     Layouts *layouts;
     SharedRanges *shared;
     GHashTable *latest; /* ObjectId by process and kind, and address */
-} Input;
+} TraceState;
 
 typedef struct {
     Objects *objects;
     GHashTable *pairs;
     GHashTable *latest_shared;         /* ObjectId by file and kind, and offset */
     ObjectId recent[1 << RECENT_BITS]; /* spares most calls the look in `latest` */
-    /* The call in hand. */
+    /* The current call. */
     InvocationId id;
     const Trace *trace;
     uint64_t origin_ns;
-    Input *input;
+    TraceState *input;
     ProcessId process;
     TraceCall call;
     Role role;
@@ -90,7 +90,7 @@ static ObjectId find_original(const Finder *finder, ObjectKind kind, uint64_t ad
     return NO_ID;
 }
 
-/* The call in hand may be of another trace than the life's first. */
+/* The current call may be from another trace than the object's first. */
 static void end_life(const Finder *finder, Life *life)
 {
     life->end_ns = MIN(life->end_ns, finder->origin_ns + finder->call.start_ns - life->origin_ns);
@@ -224,7 +224,7 @@ static uint32_t find_entry(Finder *finder)
 
 static void free_input(void *data)
 {
-    Input *input = data;
+    TraceState *input = data;
     layouts_free(input->layouts);
     shared_ranges_free(input->shared);
     g_hash_table_unref(input->latest);
@@ -237,8 +237,8 @@ static GHashTable *inputs_by_trace(const CallTree *tree, SharedFiles *files)
     for (TreeThreadId id = 0; id < tree_summary(tree)->threads; id++) {
         const Trace *trace = tree_thread(tree, id)->trace;
         if (trace && !g_hash_table_contains(inputs, trace)) {
-            const Input input = {layouts_new(trace), shared_ranges_new(trace, files),
-                                 id_table_new()};
+            const TraceState input = {layouts_new(trace), shared_ranges_new(trace, files),
+                                      id_table_new()};
             g_hash_table_insert(inputs, (void *)trace, g_memdup2(&input, sizeof input));
         }
     }
@@ -287,9 +287,8 @@ static void *objects_new(Context *context)
     return objects;
 }
 
-static void objects_free(void *data)
+static void objects_free(Objects *objects)
 {
-    Objects *objects = data;
     g_free(objects->entries);
     g_array_unref(objects->lives);
     g_array_unref(objects->pairs);
@@ -298,11 +297,7 @@ static void objects_free(void *data)
     g_free(objects);
 }
 
-const Objects *context_objects(Context *context)
-{
-    static const Analysis analysis = {"finding locks and sockets", objects_new, objects_free};
-    return context_get(context, &analysis);
-}
+DEFINE_ANALYSIS(Objects, objects, "finding locks and sockets")
 
 uint32_t objects_count(const Objects *objects)
 {

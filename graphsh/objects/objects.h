@@ -34,8 +34,8 @@ TreeFunctionId objects_user_of(const Objects *objects, InvocationId id);
 /* Whether it lies in a module's data. */
 bool objects_is_static(const Objects *objects, ObjectId id);
 
-/* Whether it may stand for several in turn: it lies in no module and no shared memory, and no call
- * made or ended it, as none does a std::mutex. */
+/* Whether it may be several objects that followed each other at one address: it lies in no module
+ * or shared memory, and no call made or ended it, as with a std::mutex. */
 bool objects_may_be_several(const Objects *objects, ObjectId id);
 
 /* The object that a fork copied it from, or NO_ID. */

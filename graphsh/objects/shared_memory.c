@@ -15,25 +15,25 @@ struct SharedFiles {
 typedef struct {
     uint64_t start, end;
     SharedPlace place; /* of its start */
-} Range;
+} SharedRange;
 
 typedef struct {
     uint64_t time_ns;
     bool is_fork;
     uint32_t index; /* of the child, or the TraceMemory */
-} Change;
+} MapChange;
 
 typedef struct {
     GArray *ranges;    /* ascending; NULL if it never had any */
     bool is_inherited; /* another process may have the same array */
-} Space;
+} ProcessMaps;
 
 struct SharedRanges {
     const Trace *trace;
     SharedFiles *files;
     GArray *changes; /* in time order */
     uint32_t applied;
-    Space *spaces; /* by process */
+    ProcessMaps *spaces; /* by process */
 };
 
 SharedFiles *shared_files_new(void)
@@ -99,7 +99,7 @@ static uint32_t find_file(SharedFiles *files, const Trace *trace, const TraceMem
 
 static int compare_changes(const void *left, const void *right)
 {
-    return COMPARE(((const Change *)left)->time_ns, ((const Change *)right)->time_ns);
+    return COMPARE(((const MapChange *)left)->time_ns, ((const MapChange *)right)->time_ns);
 }
 
 /* By the time that a child first runs, its parent may have unmapped what it inherited. */
@@ -118,7 +118,7 @@ static void add_forks(SharedRanges *ranges)
     for (ProcessId id = 0; id < summary->processes; id++) {
         const TraceProcess *process = trace_process(trace, id);
         if (process->origin == ORIGIN_FORK && process->parent != NO_ID)
-            g_array_append_vals(ranges->changes, &(Change){forked_ns[id], true, id}, 1);
+            g_array_append_vals(ranges->changes, &(MapChange){forked_ns[id], true, id}, 1);
     }
 }
 
@@ -126,12 +126,12 @@ SharedRanges *shared_ranges_new(const Trace *trace, SharedFiles *files)
 {
     const TraceSummary *summary = trace_summary(trace);
     SharedRanges *ranges = g_new(SharedRanges, 1);
-    *ranges = (SharedRanges){trace, files, g_array_new(false, false, sizeof(Change)), 0,
-                             g_new0(Space, summary->processes + 1)};
+    *ranges = (SharedRanges){trace, files, g_array_new(false, false, sizeof(MapChange)), 0,
+                             g_new0(ProcessMaps, summary->processes + 1)};
     add_forks(ranges);
     for (uint32_t i = 0; i < summary->memories; i++)
-        g_array_append_vals(ranges->changes, &(Change){trace_memory(trace, i)->time_ns, false, i},
-                            1);
+        g_array_append_vals(ranges->changes,
+                            &(MapChange){trace_memory(trace, i)->time_ns, false, i}, 1);
     /* The sort is stable. */
     g_array_sort(ranges->changes, compare_changes);
     return ranges;
@@ -146,47 +146,48 @@ void shared_ranges_free(SharedRanges *ranges)
     g_free(ranges);
 }
 
-static void inherit(Space *child, Space *parent)
+static void inherit(ProcessMaps *child, ProcessMaps *parent)
 {
     if (!parent->ranges)
         return;
     g_clear_pointer(&child->ranges, g_array_unref);
-    *child = (Space){g_array_ref(parent->ranges), true};
+    *child = (ProcessMaps){g_array_ref(parent->ranges), true};
     parent->is_inherited = true;
 }
 
-static GArray *own_ranges(Space *space)
+static GArray *own_ranges(ProcessMaps *space)
 {
     if (!space->ranges) {
-        space->ranges = g_array_new(false, false, sizeof(Range));
+        space->ranges = g_array_new(false, false, sizeof(SharedRange));
     } else if (space->is_inherited) {
         g_autoptr(GArray) inherited = space->ranges;
-        *space = (Space){g_array_copy(inherited), false};
+        *space = (ProcessMaps){g_array_copy(inherited), false};
     }
     return space->ranges;
 }
 
 static uint32_t first_ending_after(const GArray *ranges, uint64_t address)
 {
-    return BISECT(middle, 0, ranges->len, g_array_index(ranges, Range, middle).end <= address);
+    return BISECT(middle, 0, ranges->len,
+                  g_array_index(ranges, SharedRange, middle).end <= address);
 }
 
 /* Makes `address` the edge of any range that holds it. Returns the index of the first above it. */
 static uint32_t split_at(GArray *ranges, uint64_t address)
 {
     const uint32_t at = first_ending_after(ranges, address);
-    if (at == ranges->len || g_array_index(ranges, Range, at).start >= address)
+    if (at == ranges->len || g_array_index(ranges, SharedRange, at).start >= address)
         return at;
-    Range above = g_array_index(ranges, Range, at);
+    SharedRange above = g_array_index(ranges, SharedRange, at);
     above.place.offset += address - above.start;
-    g_array_index(ranges, Range, at).end = above.start = address;
+    g_array_index(ranges, SharedRange, at).end = above.start = address;
     g_array_insert_val(ranges, at + 1, above);
     return at + 1;
 }
 
 static void apply_memory(SharedRanges *ranges, const TraceMemory *memory)
 {
-    Space *space = &ranges->spaces[memory->process];
+    ProcessMaps *space = &ranges->spaces[memory->process];
     if (memory->kind == MEMORY_PRIVATE && !space->ranges)
         return;
     GArray *own = own_ranges(space);
@@ -195,14 +196,14 @@ static void apply_memory(SharedRanges *ranges, const TraceMemory *memory)
     if (memory->kind == MEMORY_PRIVATE)
         return;
     const uint32_t file = find_file(ranges->files, ranges->trace, memory);
-    const Range range = {memory->start, memory->end, {file, memory->offset, memory->path}};
+    const SharedRange range = {memory->start, memory->end, {file, memory->offset, memory->path}};
     g_array_insert_val(own, first, range);
 }
 
 static void advance(SharedRanges *ranges, uint64_t time_ns)
 {
     for (; ranges->applied < ranges->changes->len; ranges->applied++) {
-        const Change *change = &g_array_index(ranges->changes, Change, ranges->applied);
+        const MapChange *change = &g_array_index(ranges->changes, MapChange, ranges->applied);
         if (change->time_ns > time_ns)
             break;
         if (change->is_fork)
@@ -219,9 +220,9 @@ bool shared_ranges_find(SharedRanges *ranges, ProcessId process, uint64_t addres
     advance(ranges, time_ns);
     const GArray *own = ranges->spaces[process].ranges;
     const uint32_t at = own ? first_ending_after(own, address) : 0;
-    if (!own || at == own->len || g_array_index(own, Range, at).start > address)
+    if (!own || at == own->len || g_array_index(own, SharedRange, at).start > address)
         return false;
-    const Range *range = &g_array_index(own, Range, at);
+    const SharedRange *range = &g_array_index(own, SharedRange, at);
     *place = range->place;
     place->offset += address - range->start;
     return true;

@@ -15,11 +15,11 @@ typedef enum { UNJUDGED, WRAPPER, USER } Verdict;
 typedef struct {
     TreeFunctionId caller, callee; /* the only one, NO_ID or SEVERAL */
     Verdict verdict;
-} Habits;
+} Neighbours;
 
 struct Wrappers {
     const CallTree *tree;
-    Habits *habits; /* by function; NULL until they are asked for */
+    Neighbours *neighbours; /* by function; NULL until they are asked for */
     GRegex *lock_word, *lock_class;
 };
 
@@ -29,29 +29,29 @@ static void note(TreeFunctionId *only, TreeFunctionId function)
         *only = *only == NO_ID ? function : SEVERAL;
 }
 
-static Habits *find_habits(const CallTree *tree)
+static Neighbours *find_neighbours(const CallTree *tree)
 {
     const TreeSummary *summary = tree_summary(tree);
-    Habits *habits = g_new0(Habits, summary->functions + 1);
+    Neighbours *neighbours = g_new0(Neighbours, summary->functions + 1);
     for (TreeFunctionId id = 0; id < summary->functions; id++)
-        habits[id] = (Habits){NO_ID, NO_ID, UNJUDGED};
+        neighbours[id] = (Neighbours){NO_ID, NO_ID, UNJUDGED};
     for (InvocationId id = 0; id < summary->invocations; id++) {
         const InvocationId parent = tree_parent_of(tree, id);
         if (parent == NO_ID)
             continue;
         const TreeFunctionId caller = tree_function_of(tree, parent),
                              callee = tree_function_of(tree, id);
-        note(&habits[caller].callee, callee);
-        note(&habits[callee].caller, caller);
+        note(&neighbours[caller].callee, callee);
+        note(&neighbours[callee].caller, caller);
     }
-    return habits;
+    return neighbours;
 }
 
-static Habits *habits_of(Wrappers *wrappers, TreeFunctionId function)
+static Neighbours *neighbours_of(Wrappers *wrappers, TreeFunctionId function)
 {
-    if (!wrappers->habits)
-        wrappers->habits = find_habits(wrappers->tree);
-    return &wrappers->habits[function];
+    if (!wrappers->neighbours)
+        wrappers->neighbours = find_neighbours(wrappers->tree);
+    return &wrappers->neighbours[function];
 }
 
 Wrappers *wrappers_new(const CallTree *tree)
@@ -66,7 +66,7 @@ void wrappers_free(Wrappers *wrappers)
 {
     g_regex_unref(wrappers->lock_word);
     g_regex_unref(wrappers->lock_class);
-    g_free(wrappers->habits);
+    g_free(wrappers->neighbours);
     g_free(wrappers);
 }
 
@@ -88,20 +88,20 @@ bool wrappers_is_named_as_one(Wrappers *wrappers, TreeFunctionId function)
         without_template_arguments(tree_function(wrappers->tree, function)->name);
     return g_regex_match(wrappers->lock_class, name, 0, NULL) ||
            (g_regex_match(wrappers->lock_word, name, 0, NULL) &&
-            habits_of(wrappers, function)->callee != SEVERAL);
+            neighbours_of(wrappers, function)->callee != SEVERAL);
 }
 
 /* A wrapper is a method of a lock's own class; or it calls one function only, and either is named
  * after locking or serves several callers. */
 static bool is_wrapper(Wrappers *wrappers, TreeFunctionId function)
 {
-    Habits *habits = habits_of(wrappers, function);
-    if (habits->verdict == UNJUDGED) {
+    Neighbours *neighbours = neighbours_of(wrappers, function);
+    if (neighbours->verdict == UNJUDGED) {
         const bool wraps = wrappers_is_named_as_one(wrappers, function) ||
-                           (habits->callee != SEVERAL && habits->caller == SEVERAL);
-        habits->verdict = wraps ? WRAPPER : USER;
+                           (neighbours->callee != SEVERAL && neighbours->caller == SEVERAL);
+        neighbours->verdict = wraps ? WRAPPER : USER;
     }
-    return habits->verdict == WRAPPER;
+    return neighbours->verdict == WRAPPER;
 }
 
 TreeFunctionId wrappers_find_user(Wrappers *wrappers, InvocationId call)

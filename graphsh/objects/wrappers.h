@@ -11,5 +11,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Wrappers, wrappers_free)
 
 /* The nearest of a boundary call's callers that is no wrapper. With no caller, its own function. */
 TreeFunctionId wrappers_find_user(Wrappers *wrappers, InvocationId call);
-/* Whether its name says so, and not only its habits. */
+/* Whether its name, and not only its calls, makes it a wrapper. */
 bool wrappers_is_named_as_one(Wrappers *wrappers, TreeFunctionId function);

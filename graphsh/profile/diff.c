@@ -61,7 +61,7 @@ static uint32_t find_name(Merge *merge, const TreeFunction *function)
 typedef struct {
     Merge *merge;
     int side;
-    MereCalls mere;
+    UniformCalls uniform;
     const uint32_t *names; /* by function */
     PathId *places;        /* by invocation; for a hidden one, that of the member above, or NO_ID */
 } Placing;
@@ -87,7 +87,7 @@ __attribute__((always_inline)) static inline void place(void *data, InvocationId
     placing->places[id] = at;
     if (at == NO_ID)
         return;
-    const uint64_t weight = weights_of_quickly(side->weights, placing->mere, graph->tree, id);
+    const uint64_t weight = weights_of_quickly(side->weights, placing->uniform, graph->tree, id);
     if (weight == 0)
         return;
     GArray *selves = merge->diff->selves;
@@ -106,8 +106,8 @@ static void merge_side(Merge *merge, int side)
     for (TreeFunctionId id = 0; id < functions; id++)
         names[id] = find_name(merge, tree_function(graph->tree, id));
     g_autofree PathId *places = column_new0(PathId, graph->members->size);
-    const MereCalls mere = weights_mere_calls(merge->diff->sides[side].weights);
-    graph_descend(graph, place, &(Placing){merge, side, mere, names, places});
+    const UniformCalls uniform = weights_uniform_calls(merge->diff->sides[side].weights);
+    graph_descend(graph, place, &(Placing){merge, side, uniform, names, places});
 }
 
 static double size_of_change(const Diff *diff, PathId id)

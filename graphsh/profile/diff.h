@@ -76,7 +76,7 @@ static inline const DiffName *diff_name(const Diff *diff, PathId id)
 
 /* One side's weight as it is compared: itself, for each request, or in percent of the total. */
 double diff_scaled(const Diff *diff, int side, uint64_t weight);
-/* After less before, of a path's weights. */
+/* A path's weight after, minus its weight before. */
 double diff_change(const Diff *diff, const uint64_t weights[DIFF_SIDES]);
 /* A scaled weight or, with its sign, a change. The caller frees it. */
 char *diff_format(const Diff *diff, double value, bool with_sign);

@@ -83,7 +83,7 @@ static bool check_price(const Pricing *pricing, const Price *price, const GArray
            fail(error, "CPU time has a price, but the input has none");
 }
 
-/* A name goes before any glob, and a glob before one that spells out less. */
+/* A name outranks any glob, and a longer glob outranks a shorter. */
 static size_t precision(const Price *price)
 {
     size_t letters = 0;

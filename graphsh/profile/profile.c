@@ -104,12 +104,12 @@ void profile_free(Profile *profile)
 uint64_t *profile_weigh(const Profile *profile, const Weights *weights)
 {
     const Graph *graph = profile->graph;
-    const MereCalls mere = weights_mere_calls(weights);
+    const UniformCalls uniform = weights_uniform_calls(weights);
     uint64_t *selves = g_new0(uint64_t, profile->count);
     for (InvocationId id = 0; id < graph->members->size; id++) {
         const PathId path = profile->path_of[id];
         const uint64_t weight =
-            path == NO_ID ? 0 : weights_of_quickly(weights, mere, graph->tree, id);
+            path == NO_ID ? 0 : weights_of_quickly(weights, uniform, graph->tree, id);
         if (weight > 0) /* so that pages of zeros take no memory */
             selves[path] += weight;
     }

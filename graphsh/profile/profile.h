@@ -17,7 +17,7 @@ typedef struct {
     PathId *path_of; /* by invocation; for a hidden one, that of the member above; or NO_ID */
 } Profile;
 
-/* It is void once its graph changes. */
+/* The result is invalid once its graph changes. */
 Profile *profile_new(const Graph *graph);
 /* Members share a path only if they also share their threads and call sites all the way up, so
  * either all of them are direct or none. */

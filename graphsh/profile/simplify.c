@@ -15,7 +15,7 @@ typedef struct {
     bool is_judged, is_wrapper; /* only the callers of locks are judged */
 } Traits;
 
-/* Marks. The first few are what an invocation is told by its callees. */
+/* Marks. An invocation gets the first few from its callees. */
 enum {
     CALLING = 1 << 0,   /* it has one */
     BRANCHING = 1 << 1, /* one that is no unlock */
@@ -52,7 +52,7 @@ static inline const Traits *traits_of(const Structure *structure, InvocationId i
 
 /* What the compiler pasted in from the language's own headers, such as std::mutex::lock, and the
  * C++ library's private parts, by which it starts a thread or calls a std::function. */
-static bool is_plumbing(const CallTree *tree, const TreeSite *site)
+static bool is_internal(const CallTree *tree, const TreeSite *site)
 {
     const char *name = tree_function(tree, site->function)->name;
     if (!(site->flags & FRAME_INLINED))
@@ -118,16 +118,16 @@ static inline bool is_wrapper(const Structure *structure, InvocationId id)
     return traits->is_wrapper;
 }
 
-static inline void tell(uint16_t *marks, unsigned news)
+static inline void tell(uint16_t *marks, unsigned upward)
 {
-    news |= *marks & news & BRANCHING ? FORKED : 0;
-    if (news & ~*marks)
-        *marks = (uint16_t)(*marks | news);
+    upward |= *marks & upward & BRANCHING ? FORKED : 0;
+    if (upward & ~*marks)
+        *marks = (uint16_t)(*marks | upward);
 }
 
 /* What a member is to its caller. An unlock, and a call that only leads to one, is the end of what
  * a lock began and no branch of its own. */
-static inline unsigned news_of(const CallTree *tree, InvocationId id, unsigned own)
+static inline unsigned upward_of(const CallTree *tree, InvocationId id, unsigned own)
 {
     if (own & CALLING ? !(own & BRANCHING) : tree_role_of(tree, id) == ROLE_UNLOCK)
         return CALLING;
@@ -157,36 +157,36 @@ static inline void judge_alone(const Structure *structure, InvocationId id, unsi
         structure->kept[reason]++;
 }
 
-/* Its callees have all been here. Returns the news for its tree parent. */
+/* Runs after its callees. Returns the marks for its tree parent. */
 static inline unsigned sum_up(const Structure *structure, InvocationId id, bool is_member,
                               bool *is_pending)
 {
     const CallTree *tree = structure->graph->tree;
     unsigned own = structure->marks[id];
     const bool wraps_lock = own & ABOVE_LOCK && is_wrapper(structure, id);
-    unsigned news = is_member ? ABOVE_MEMBER : 0;
+    unsigned upward = is_member ? ABOVE_MEMBER : 0;
     if (wraps_lock || (is_member && takes_lock(tree, id)))
-        news |= ABOVE_LOCK;
+        upward |= ABOVE_LOCK;
     if (is_member && !wraps_lock && !structure->plumbing[tree_site_of(tree, id)]) {
         if (own & BRANCHING) {
             *is_pending = true;
-            return news | news_of(tree, id, CALLING | BRANCHING);
+            return upward | upward_of(tree, id, CALLING | BRANCHING);
         }
         own |= own & ABOVE_MEMBER ? CALLING : 0;
         judge_alone(structure, id, own);
-        return news | news_of(tree, id, own);
+        return upward | upward_of(tree, id, own);
     }
     if (!is_member && !bitset_has(structure->graph->hidden, id))
-        return news;
+        return upward;
     *is_pending = true;
     structure->marks[id] = TRANSPARENT;
     uint16_t passed_on = own & OF_CALLEES;
     if (is_member) {
         own = (own & LINK_END) | (own & ABOVE_MEMBER ? CALLING : 0);
         judge_alone(structure, id, own);
-        tell(&passed_on, own & CALLING ? 0 : news_of(tree, id, own));
+        tell(&passed_on, own & CALLING ? 0 : upward_of(tree, id, own));
     }
-    return news | passed_on;
+    return upward | passed_on;
 }
 
 static void pass_up(const Structure *structure)
@@ -199,17 +199,17 @@ static void pass_up(const Structure *structure)
         uint64_t pending = 0;
         for (InvocationId id = MIN(first + BITSET_WORD_BITS, members->size); id-- > first;) {
             bool is_pending = false;
-            const unsigned news =
+            const unsigned upward =
                 sum_up(structure, id, bits >> id % BITSET_WORD_BITS & 1, &is_pending);
             pending = pending << 1 | is_pending;
-            if (news && parents[id] != NO_ID)
-                tell(&structure->marks[parents[id]], news);
+            if (upward && parents[id] != NO_ID)
+                tell(&structure->marks[parents[id]], upward);
         }
         bitset_add_word(structure->pending, word, pending);
     }
 }
 
-/* Of one that is pending. A caller that is not branching does not matter, and is NO_ID too. */
+/* The caller of a pending member, or NO_ID if it has none that is branching. */
 static inline InvocationId caller_of(const Structure *structure, InvocationId id)
 {
     const InvocationId parent = tree_parent_of(structure->graph->tree, id);
@@ -229,14 +229,14 @@ static inline KeptReason reason_to_keep(const Structure *structure, InvocationId
     const Traits *inner = traits_of(structure, id);
     const Traits *outer = caller == NO_ID ? &none : traits_of(structure, caller);
     const bool has_class = inner->class != 0;
-    /* The making of a base or a member is part of making the object. */
+    /* Constructing a base or a member is part of constructing the object. */
     const bool changes_class = has_class & (inner->class != outer->class) &
                                !(outer->is_constructor & inner->is_constructor);
     const bool crosses = (outer->module != inner->module) | changes_class;
     structure->marks[id] = (uint16_t)(own | CALLER | crosses * CROSSES);
     if (own_reason(tree, id, own) != KEPT_REASONS)
         return own_reason(tree, id, own);
-    /* After an overload that only passes the call on, it would read as a stutter. */
+    /* After an overload that only passes the call on, it would repeat the name. */
     const bool stutters = (inner == outer) & ((above & (FORKED | CROSSES)) == CROSSES);
     /* Where there are no classes, the first function of a branch is what tells its purpose. */
     if (own & FORKED || (above & FORKED && inner->is_unscoped))
@@ -292,7 +292,7 @@ Simplification simplify_graph(Graph *graph)
     g_autoptr(Bitset) pending = bitset_new(size);
     g_autoptr(Bitset) hidden = bitset_new(size);
     for (TreeSiteId id = 0; id < tree_summary(tree)->sites; id++)
-        plumbing[id] = is_plumbing(tree, tree_site(tree, id));
+        plumbing[id] = is_internal(tree, tree_site(tree, id));
     for (guint i = 0; i < graph->links->len; i++) {
         const Link *link = &g_array_index(graph->links, Link, i);
         marks[link->cause] = marks[link->effect] = LINK_END;

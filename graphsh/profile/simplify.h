@@ -15,7 +15,7 @@ typedef enum {
 typedef struct {
     uint32_t kept[KEPT_REASONS];
     uint32_t hidden;
-    GArray *hidden_functions; /* Tally, the most frequent first; the caller frees it */
+    GArray *hidden_functions; /* UsageRow, the most frequent first; the caller frees it */
 } Simplification;
 
 Simplification simplify_graph(Graph *graph);

@@ -25,7 +25,7 @@ static bool is_launcher(const TreeFunction *function)
 typedef struct {
     InvocationId id;
     uint32_t size, best_size;
-} Candidate;
+} EntryGuess;
 
 static InvocationId *find_outermost_calls(const CallTree *tree)
 {
@@ -38,11 +38,11 @@ static InvocationId *find_outermost_calls(const CallTree *tree)
         launchers[id] = is_launcher(tree_function(tree, id));
     g_autoptr(Bitset) launching = bitset_new(summary->invocations);
     g_autoptr(Bitset) cut = bitset_new(summary->invocations); /* whose outer frames are unknown */
-    g_autofree Candidate *candidates = g_new0(Candidate, summary->threads);
+    g_autofree EntryGuess *candidates = g_new0(EntryGuess, summary->threads);
     for (InvocationId id = 0; id < summary->invocations; id++) {
         const InvocationId parent = tree_parent_of(tree, id);
         const TreeThreadId thread = tree_thread_of(tree, id);
-        Candidate *candidate = &candidates[thread];
+        EntryGuess *candidate = &candidates[thread];
         if (parent == NO_ID ? tree_site(tree, tree_site_of(tree, id))->flags & FRAME_CUT
                             : bitset_has(cut, parent)) {
             bitset_add(cut, id);
@@ -64,7 +64,8 @@ static InvocationId *find_outermost_calls(const CallTree *tree)
     return entries;
 }
 
-/* A routine that ends by jumping to a boundary leaves no frame, and that boundary is none. */
+/* A routine that ends in a tail call to a boundary leaves no frame, and the boundary is no
+ * routine. */
 static TreeFunctionId routine_shown_by(const CallTree *tree, InvocationId outermost)
 {
     if (outermost == NO_ID)
@@ -104,17 +105,17 @@ GArray *threads_sum(const Graph *graph, Weights *const *metrics, size_t count)
     for (TreeThreadId id = 0; id < threads; id++)
         sums[id] = (ThreadSum){.thread = NO_ID, .entry = entries[id]};
 
-    uint64_t mere_roles = UINT64_MAX;
+    uint64_t uniform_roles = UINT64_MAX;
     for (size_t i = 0; i < count; i++)
-        mere_roles &= metrics[i] ? weights_mere_calls(metrics[i]).roles : UINT64_MAX;
-    g_autofree uint32_t *mere_calls = g_new0(uint32_t, threads);
+        uniform_roles &= metrics[i] ? weights_uniform_calls(metrics[i]).roles : UINT64_MAX;
+    g_autofree uint32_t *uniform_calls = g_new0(uint32_t, threads);
     g_autoptr(Bitset) counted = weights_counted(graph);
     BITSET_FOR_EACH(id, counted) {
         const TreeThreadId thread = tree_thread_of(tree, id);
         ThreadSum *sum = &sums[thread];
         sum->thread = thread;
-        if (is_mere_call(mere_roles, tree, id))
-            mere_calls[thread]++;
+        if (is_uniform_call(uniform_roles, tree, id))
+            uniform_calls[thread]++;
         else if (tree_ends_stack(tree, id))
             for (size_t i = 0; i < count; i++)
                 sum->weights[i] += metrics[i] ? weights_of(metrics[i], id) : 0;
@@ -129,7 +130,7 @@ GArray *threads_sum(const Graph *graph, Weights *const *metrics, size_t count)
             sums[id].thread = id;
         for (size_t i = 0; i < count; i++)
             if (metrics[i])
-                sums[id].weights[i] += mere_calls[id] * weights_mere_calls(metrics[i]).weight;
+                sums[id].weights[i] += uniform_calls[id] * weights_uniform_calls(metrics[i]).weight;
         if (sums[id].thread != NO_ID)
             g_array_append_val(rows, sums[id]);
     }

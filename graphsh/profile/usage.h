@@ -15,12 +15,12 @@ typedef struct {
     TreeFunctionId function;
     UsageSum sum;
     InvocationId direct; /* the first direct call that it counts, or NO_ID */
-} Tally;
+} UsageRow;
 
 typedef struct {
     UsageSum sum; /* of the invocations themselves */
-    /* Of Tally, by invocations. A caller's is of the selected invocations that it made. A boundary
-     * call counts once, however many of them lie above it. */
+    /* Of UsageRow, by invocations. A caller's is of the selected invocations that it made. A
+     * boundary call counts once, however many of them lie above it. */
     GArray *callers, *callees, *boundaries;
 } Usage;
 
@@ -31,11 +31,11 @@ Usage usage_find(const Graph *graph, const Weights *weights, const Bitset *selec
 void usage_clear(Usage *usage);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Usage, usage_clear)
 
-/* Of Tally, by invocations: every function. `whole` gets the graph's weight. */
+/* Of UsageRow, by invocations: every function. `whole` gets the graph's weight. */
 GArray *usage_weigh_functions(const Graph *graph, const Weights *weights, uint64_t *whole);
 /* The same for the functions of `selection`, with invocations alone. */
 GArray *usage_rank_functions(const CallTree *tree, const Bitset *selection);
 
 /* Each puts the most first, and keeps the order of equals. */
-void usage_sort_by_self(GArray *tallies);
-void usage_sort_by_total(GArray *tallies);
+void usage_sort_by_self(GArray *rows);
+void usage_sort_by_total(GArray *rows);

@@ -18,16 +18,16 @@ typedef struct {
     SampleUnit unit;   /* empty for that of the input's samples */
     uint64_t (*weigh)(const Weights *weights, InvocationId id);
     void (*prepare)(Weights *weights); /* or NULL */
-    MereCalls mere;                    /* may be left out, at a cost in time */
+    UniformCalls uniform;              /* may be left out, at a cost in time */
     /* The input supplies it if a trace watched one of `groups`, or else if `is_supplied`. */
     uint32_t groups;
     bool (*is_supplied)(const CallTree *tree);
     const char *needs; /* completes "it needs ..." */
-} Metric;
+} MetricRow;
 
 struct Weights {
     const CallTree *tree;
-    const Metric *metric;
+    const MetricRow *metric;
     Waiting *waiting;
     Bitset *within_waits; /* the calls that waited, and all under them */
     Pricing *pricing;     /* for cost, which is in steps of 10^exponent of the model's unit */
@@ -132,56 +132,56 @@ static bool can_count(const CallTree *tree)
 #define EVERY_ROLE UINT64_MAX
 #define BUT(role) (~(UINT64_C(1) << (role)))
 
-static const Metric metrics[] = {
+static const MetricRow metrics[] = {
     {.name = "count",
      .unit = {"calls", "count"},
      .weigh = weigh_call,
-     .mere = {EVERY_ROLE, 1},
+     .uniform = {EVERY_ROLE, 1},
      .is_supplied = can_count,
      .needs = "recorded calls, and there are only samples"},
     {.name = "samples",
      .weigh = weigh_samples,
-     .mere.roles = EVERY_ROLE,
+     .uniform.roles = EVERY_ROLE,
      .is_supplied = has_samples,
      .needs = "samples, and there are none"},
     {.name = "cpu",
      .unit = {"cpu", "nanoseconds"},
      .weigh = weigh_samples,
-     .mere.roles = EVERY_ROLE,
+     .uniform.roles = EVERY_ROLE,
      .is_supplied = recorded_has_cpu_samples,
      .needs = "samples of CPU time, as from heddle record --sample 997"},
     {.name = "both",
      .title = "cpu and wait",
      .unit = {"cpu+wait", "nanoseconds"},
      .weigh = weigh_both,
-     .mere.roles = EVERY_ROLE,
+     .uniform.roles = EVERY_ROLE,
      .prepare = find_all_within_waits,
      .is_supplied = has_both,
      .needs = "a trace recorded with --sample, and with --watch lock, thread, socket or file"},
     {.name = "wait",
      .unit = {"wait", "nanoseconds"},
      .weigh = weigh_waiting,
-     .mere.roles = EVERY_ROLE,
+     .uniform.roles = EVERY_ROLE,
      .prepare = find_waits,
      .groups = GROUPS_THAT_WAIT,
      .needs = "a trace recorded with --watch lock, thread, socket or file"},
     {.name = "contention",
      .unit = {"contention", "nanoseconds"},
      .weigh = weigh_waiting,
-     .mere.roles = EVERY_ROLE,
+     .uniform.roles = EVERY_ROLE,
      .prepare = find_lock_waits,
      .groups = GROUP_LOCK,
      .needs = "a trace recorded with --watch lock"},
     {.name = "bytes",
      .unit = {"transferred", "bytes"},
      .weigh = weigh_transfer,
-     .mere.roles = BUT(ROLE_SEND) & BUT(ROLE_RECEIVE),
+     .uniform.roles = BUT(ROLE_SEND) & BUT(ROLE_RECEIVE),
      .groups = GROUP_SOCKET | GROUP_FILE,
      .needs = "a trace recorded with --watch socket or file"},
     {.name = "allocated",
      .unit = {"alloc_space", "bytes"},
      .weigh = weigh_allocation,
-     .mere.roles = BUT(ROLE_ALLOCATE),
+     .uniform.roles = BUT(ROLE_ALLOCATE),
      .groups = GROUP_MEMORY,
      .needs = "a trace recorded with --watch memory"},
     {.name = "locks",
@@ -197,13 +197,13 @@ const char *weights_metric_name(size_t index)
     return index < G_N_ELEMENTS(metrics) ? metrics[index].name : NULL;
 }
 
-static bool is_supplied(const Metric *metric, const CallTree *tree)
+static bool is_supplied(const MetricRow *metric, const CallTree *tree)
 {
     return recorded_groups(tree) & metric->groups ||
            (metric->is_supplied && metric->is_supplied(tree));
 }
 
-static const Metric *find_metric(const char *name, GError **error)
+static const MetricRow *find_metric(const char *name, GError **error)
 {
     g_autoptr(GString) known = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(metrics); i++) {
@@ -236,7 +236,7 @@ Weights *weights_new(const CallTree *tree, const char *by, Prices *prices, GErro
     const char *fallback = recorded_has_cpu_samples(tree) ? "cpu"
                            : has_samples(tree)            ? "samples"
                                                           : "count";
-    const Metric *metric = find_metric(by ? by : fallback, error);
+    const MetricRow *metric = find_metric(by ? by : fallback, error);
     if (!metric)
         return NULL;
     const bool is_cost = metric->weigh == weigh_cost;
@@ -349,9 +349,9 @@ uint64_t weights_of_within(const Weights *weights, InvocationId id, TimeWindow w
                                                    : weights_of(weights, id);
 }
 
-MereCalls weights_mere_calls(const Weights *weights)
+UniformCalls weights_uniform_calls(const Weights *weights)
 {
-    return weights->metric->mere;
+    return weights->metric->uniform;
 }
 
 uint64_t *weights_self(const Weights *weights, const Graph *graph)

@@ -56,28 +56,28 @@ uint64_t weights_of(const Weights *weights, InvocationId id);
 /* For wait and contention, only what lies in the window. */
 uint64_t weights_of_within(const Weights *weights, InvocationId id, TimeWindow window);
 
-/* Most calls are mere ones, which a metric weighs all alike: as 1 for count, and else as 0. A pass
- * over a whole graph saves most of its time by not asking weights_of() about them. */
+/* Most calls are uniform: a metric weighs them all alike, as 1 for count and else as 0. A pass over
+ * a whole graph saves most of its time by not asking weights_of() about them. */
 typedef struct {
-    uint64_t roles; /* a bit for each Role whose calls are mere, unless timed or sampled */
+    uint64_t roles; /* a bit for each Role whose calls are uniform, unless timed or sampled */
     uint64_t weight;
-} MereCalls;
+} UniformCalls;
 
-MereCalls weights_mere_calls(const Weights *weights);
+UniformCalls weights_uniform_calls(const Weights *weights);
 
-static inline bool is_mere_call(uint64_t roles, const CallTree *tree, InvocationId id)
+static inline bool is_uniform_call(uint64_t roles, const CallTree *tree, InvocationId id)
 {
     return tree_is_boundary(tree, id) && !tree_is_timed(tree, id) && !tree_is_sampled(tree, id) &&
            roles >> tree_role_of(tree, id) & 1;
 }
 
-/* The same as weights_of(), given the metric's mere calls. */
-static inline uint64_t weights_of_quickly(const Weights *weights, MereCalls mere,
+/* The same as weights_of(), given the metric's uniform calls. */
+static inline uint64_t weights_of_quickly(const Weights *weights, UniformCalls uniform,
                                           const CallTree *tree, InvocationId id)
 {
     if (!tree_ends_stack(tree, id))
         return 0;
-    return is_mere_call(mere.roles, tree, id) ? mere.weight : weights_of(weights, id);
+    return is_uniform_call(uniform.roles, tree, id) ? uniform.weight : weights_of(weights, id);
 }
 
 /* Self weights by invocation, 0 for all but members. The caller frees the array. */

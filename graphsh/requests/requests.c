@@ -88,9 +88,8 @@ static void chains_clear(Chains *chains)
     g_free(chains->next);
 }
 
-static void requests_free(void *data)
+static void requests_free(Requests *requests)
 {
-    Requests *requests = data;
     g_array_unref(requests->all);
     g_clear_pointer(&requests->shapes, g_array_unref);
     g_clear_pointer(&requests->hand_offs, g_array_unref);
@@ -102,11 +101,7 @@ static void requests_free(void *data)
     g_free(requests);
 }
 
-const Requests *context_requests(Context *context)
-{
-    static const Analysis analysis = {"finding requests", requests_new, requests_free};
-    return context_get(context, &analysis);
-}
+DEFINE_ANALYSIS(Requests, requests, "finding requests")
 
 uint32_t requests_count(const Requests *requests)
 {

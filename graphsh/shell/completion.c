@@ -1,6 +1,6 @@
 #include "graphsh/shell/completion.h"
 
-#include "graphsh/budgets/meter.h"
+#include "graphsh/budgets/metric.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/search_path.h"
 #include "graphsh/shell/text.h"
@@ -149,8 +149,8 @@ static void offer_by_name(const Completer *completer, const char *name)
         for (size_t i = 0; weights_metric_name(i); i++)
             offer(completer, weights_metric_name(i));
     } else if (strcmp(name, "MEASURE") == 0) {
-        for (size_t i = 0; meter_metric_name(i); i++)
-            offer(completer, meter_metric_name(i));
+        for (size_t i = 0; metric_name(i); i++)
+            offer(completer, metric_name(i));
         offer(completer, "deadlocks");
     } else if (strcmp(name, "ARG") == 0) {
         offer_variables(completer);

@@ -12,16 +12,16 @@ typedef struct {
     uint64_t first_ns;
     EndId id;
     bool side;
-} Suitor;
+} Unpaired;
 
-typedef bool Describe(const Traffic *traffic, const EndState *state, Suitor *suitor);
+typedef bool Describe(const Traffic *traffic, const EndState *state, Unpaired *entry);
 /* Each side is in order of time. */
-typedef void Pair(Traffic *traffic, const Suitor *a, uint32_t a_count, const Suitor *b,
+typedef void Pair(Traffic *traffic, const Unpaired *a, uint32_t a_count, const Unpaired *b,
                   uint32_t b_count);
 
-static int compare_suitors(const void *left, const void *right)
+static int compare_unpaired(const void *left, const void *right)
 {
-    const Suitor *a = left, *b = right;
+    const Unpaired *a = left, *b = right;
     const int order = memcmp(a->key, b->key, sizeof a->key);
     if (order || a->side != b->side)
         return order ? order : a->side - b->side;
@@ -30,15 +30,15 @@ static int compare_suitors(const void *left, const void *right)
 
 static void pair_groups(Traffic *traffic, Describe *describe, Pair *pair)
 {
-    g_autoptr(GArray) list = g_array_new(false, false, sizeof(Suitor));
+    g_autoptr(GArray) list = g_array_new(false, false, sizeof(Unpaired));
     for (EndId id = 0; id < traffic->ends->len; id++) {
         const EndState *state = end_at(traffic, id);
-        Suitor suitor = {.first_ns = state->first_ns, .id = id};
-        if (state->end.peer == NO_ID && !state->listens && describe(traffic, state, &suitor))
-            g_array_append_val(list, suitor);
+        Unpaired entry = {.first_ns = state->first_ns, .id = id};
+        if (state->end.peer == NO_ID && !state->listens && describe(traffic, state, &entry))
+            g_array_append_val(list, entry);
     }
-    g_array_sort(list, compare_suitors);
-    const Suitor *all = (const Suitor *)list->data;
+    g_array_sort(list, compare_unpaired);
+    const Unpaired *all = (const Unpaired *)list->data;
     for (uint32_t first = 0, end = 0; first < list->len; first = end) {
         uint32_t middle = first;
         for (; end < list->len && memcmp(all[end].key, all[first].key, sizeof all->key) == 0; end++)
@@ -70,9 +70,9 @@ static bool can_pair(const EndState *a, const EndState *b)
     return a->end.opening == OPENED_UNSEEN || a->end.opening != b->end.opening;
 }
 
-/* A pair of ports serves one connection at a time. If one side has more, the others' peers were
- * not traced, and the latest that fits is the one. */
-static void pair_by_time(Traffic *traffic, const Suitor *a, uint32_t a_count, const Suitor *b,
+/* A pair of ports serves one connection at a time. If one side has more ends, some peers were not
+ * traced, and the latest end that fits is chosen. */
+static void pair_by_time(Traffic *traffic, const Unpaired *a, uint32_t a_count, const Unpaired *b,
                          uint32_t b_count)
 {
     for (uint32_t i = 0, j = 0; i < a_count && j < b_count;) {
@@ -91,17 +91,17 @@ static void pair_by_time(Traffic *traffic, const Suitor *a, uint32_t a_count, co
     }
 }
 
-static uint64_t distance_ns(const Suitor *a, const Suitor *b)
+static uint64_t distance_ns(const Unpaired *a, const Unpaired *b)
 {
     return MAX(a->first_ns, b->first_ns) - MIN(a->first_ns, b->first_ns);
 }
 
 /* Order needs no common clock, so time decides only which ends of the longer side are left out. */
-static void pair_across_hosts(Traffic *traffic, const Suitor *a, uint32_t a_count, const Suitor *b,
-                              uint32_t b_count)
+static void pair_across_hosts(Traffic *traffic, const Unpaired *a, uint32_t a_count,
+                              const Unpaired *b, uint32_t b_count)
 {
     const bool a_is_short = a_count <= b_count;
-    const Suitor *few = a_is_short ? a : b, *many = a_is_short ? b : a;
+    const Unpaired *few = a_is_short ? a : b, *many = a_is_short ? b : a;
     const uint32_t count = MIN(a_count, b_count), spare = MAX(a_count, b_count) - count;
     bool sure = spare == 0;
     for (uint32_t i = 1; i < count && sure; i++)
@@ -117,8 +117,8 @@ static void pair_across_hosts(Traffic *traffic, const Suitor *a, uint32_t a_coun
 }
 
 /* A listener hands out its connections in the order that they were made. */
-static void pair_by_order(Traffic *traffic, const Suitor *connects, uint32_t connect_count,
-                          const Suitor *accepts, uint32_t accept_count)
+static void pair_by_order(Traffic *traffic, const Unpaired *connects, uint32_t connect_count,
+                          const Unpaired *accepts, uint32_t accept_count)
 {
     for (uint32_t i = 0, j = 0; i < connect_count && j < accept_count; j++) {
         if (connects[i].first_ns > accepts[j].first_ns)
@@ -129,7 +129,7 @@ static void pair_by_order(Traffic *traffic, const Suitor *connects, uint32_t con
     }
 }
 
-static bool describe_ports(const Traffic *traffic, const EndState *state, Suitor *suitor)
+static bool describe_ports(const Traffic *traffic, const EndState *state, Unpaired *entry)
 {
     const char *local = state->end.local, *remote = state->end.remote;
     if (state->end.kind != CHANNEL_TCP || remote[0] == '\0')
@@ -140,36 +140,36 @@ static bool describe_ports(const Traffic *traffic, const EndState *state, Suitor
                                                    local, address_port(remote))
                                  : NULL;
     const uint64_t own = text_key(traffic, local), other = text_key(traffic, meant ?: remote);
-    suitor->side = own > other;
-    suitor->key[0] = MIN(own, other);
-    suitor->key[1] = MAX(own, other);
+    entry->side = own > other;
+    entry->key[0] = MIN(own, other);
+    entry->key[1] = MAX(own, other);
     return true;
 }
 
-static bool describe_on_host(const Traffic *traffic, const EndState *state, Suitor *suitor)
+static bool describe_on_host(const Traffic *traffic, const EndState *state, Unpaired *entry)
 {
-    suitor->key[2] = state->host;
-    return describe_ports(traffic, state, suitor);
+    entry->key[2] = state->host;
+    return describe_ports(traffic, state, entry);
 }
 
-static bool describe_abroad(const Traffic *traffic, const EndState *state, Suitor *suitor)
+static bool describe_abroad(const Traffic *traffic, const EndState *state, Unpaired *entry)
 {
     return !address_is_local(state->end.remote) &&
            !address_same_interface(state->end.local, state->end.remote) &&
-           describe_ports(traffic, state, suitor);
+           describe_ports(traffic, state, entry);
 }
 
 /* The kernel names no peer before it is accepted or after it has closed, but it keeps the pid. */
-static bool describe_path(const Traffic *traffic, const EndState *state, Suitor *suitor)
+static bool describe_path(const Traffic *traffic, const EndState *state, Unpaired *entry)
 {
     const End *end = &state->end;
     if ((end->kind != CHANNEL_UNIX_STREAM && end->kind != CHANNEL_UNIX_DATAGRAM) ||
         state->peer_identity || end->opened_by == NO_ID)
         return false;
-    suitor->side = end->opening == OPENED_BY_ACCEPT;
-    suitor->key[0] = host_key(state->host, end->kind);
-    suitor->key[1] = text_key(traffic, suitor->side ? end->local : end->remote);
-    suitor->key[2] = suitor->side ? state->peer_pid : state->pid;
+    entry->side = end->opening == OPENED_BY_ACCEPT;
+    entry->key[0] = host_key(state->host, end->kind);
+    entry->key[1] = text_key(traffic, entry->side ? end->local : end->remote);
+    entry->key[2] = entry->side ? state->peer_pid : state->pid;
     return true;
 }
 

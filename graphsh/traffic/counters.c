@@ -7,9 +7,9 @@ typedef struct {
     uint32_t done;  /* returned before the read began */
     uint32_t begun; /* began before it returned */
     uint32_t taken; /* by it and the reads before it */
-} Tally;
+} WriteCounts;
 
-static void count_writes(const Flow *flow, Tally *tallies)
+static void count_writes(const Flow *flow, WriteCounts *bounds)
 {
     uint32_t done = 0, begun = 0;
     for (uint32_t r = 0; r < flow->read_count; r++) {
@@ -17,57 +17,57 @@ static void count_writes(const Flow *flow, Tally *tallies)
             done++;
         while (begun < flow->write_count && flow->writes[begun].start_ns <= flow->reads[r].end_ns)
             begun++;
-        tallies[r] = (Tally){.done = MIN(done, begun), .begun = begun};
+        bounds[r] = (WriteCounts){.done = MIN(done, begun), .begun = begun};
     }
 }
 
-/* Each read takes all that it can without starving a later one. Returns whether each got some. A
- * first read may live on the initial value. */
-static bool share_out(const Flow *flow, Tally *tallies)
+/* Gives each read as many writes as it can, leaving one for each later read. Returns whether each
+ * got some. The first read may have taken only the initial value. */
+static bool share_out(const Flow *flow, WriteCounts *bounds)
 {
     uint32_t spare = UINT32_MAX;
     for (uint32_t r = flow->read_count; r-- > 0;) {
-        tallies[r].taken = MAX(tallies[r].done, MIN(tallies[r].begun, spare));
-        spare = tallies[r].taken ? tallies[r].taken - 1 : 0;
+        bounds[r].taken = MAX(bounds[r].done, MIN(bounds[r].begun, spare));
+        spare = bounds[r].taken ? bounds[r].taken - 1 : 0;
     }
     bool fed = true;
-    for (uint32_t r = 0, before = 0; r < flow->read_count; before = tallies[r++].taken) {
-        tallies[r].taken = MAX(tallies[r].taken, MIN(before + 1, tallies[r].begun));
-        fed &= r == 0 || tallies[r].taken > before || flow->reads[r].end_ns >= flow->gap_ns;
+    for (uint32_t r = 0, before = 0; r < flow->read_count; before = bounds[r++].taken) {
+        bounds[r].taken = MAX(bounds[r].taken, MIN(before + 1, bounds[r].begun));
+        fed &= r == 0 || bounds[r].taken > before || flow->reads[r].end_ns >= flow->gap_ns;
     }
     return fed;
 }
 
-static void share_singly(const Flow *flow, Tally *tallies)
+static void share_singly(const Flow *flow, WriteCounts *bounds)
 {
     for (uint32_t r = 0; r < flow->read_count; r++)
-        if (tallies[r].begun <= r)
+        if (bounds[r].begun <= r)
             return;
     for (uint32_t r = 0; r < flow->read_count; r++)
-        tallies[r].taken = r + 1;
+        bounds[r].taken = r + 1;
 }
 
 void counters_match(Flow *flow)
 {
-    g_autofree Tally *tallies = g_new0(Tally, flow->read_count);
-    count_writes(flow, tallies);
-    const bool fed = share_out(flow, tallies);
+    g_autofree WriteCounts *bounds = g_new0(WriteCounts, flow->read_count);
+    count_writes(flow, bounds);
+    const bool fed = share_out(flow, bounds);
     if (!fed)
-        share_singly(flow, tallies);
+        share_singly(flow, bounds);
     bool settled = true; /* the read before surely took what it was given */
     for (uint32_t r = 0, w = 0; r < flow->read_count; r++) {
         const Transfer *read = &flow->reads[r];
-        const Tally *tally = &tallies[r];
+        const WriteCounts *counts = &bounds[r];
         const bool raced =
-            r + 1 < flow->read_count && read[1].start_ns < read->end_ns && tally->begun > w + 1;
+            r + 1 < flow->read_count && read[1].start_ns < read->end_ns && counts->begun > w + 1;
         /* The read needs a write, and no other can have come before this one. */
         bool needed =
-            settled && w < tally->begun &&
-            (tally->begun == w + 1 || flow->writes[w].end_ns <= flow->writes[w + 1].start_ns);
-        for (settled = true; w < tally->taken; w++, needed = false) {
+            settled && w < counts->begun &&
+            (counts->begun == w + 1 || flow->writes[w].end_ns <= flow->writes[w + 1].start_ns);
+        for (settled = true; w < counts->taken; w++, needed = false) {
             const Transfer *write = &flow->writes[w];
             const bool between =
-                (r == 0 || w >= tally[-1].begun) && write->end_ns <= read->start_ns;
+                (r == 0 || w >= counts[-1].begun) && write->end_ns <= read->start_ns;
             const Doubt doubt = raced               ? DOUBT_READERS
                                 : needed || between ? DOUBT_NONE
                                                     : DOUBT_COUNTER_RACE;

@@ -47,7 +47,7 @@ static bool is_coalesced(const Flow *flow, const Transfer *write, const Transfer
            !empty_follows && end_at(flow->traffic, read->end)->end.kind == CHANNEL_UDP;
 }
 
-/* Pairs them first to first. Returns whether nothing speaks against that. */
+/* Pairs sends and reads in order. Returns whether the trace agrees with that. */
 static bool match_in_order(Flow *flow)
 {
     uint32_t w = 0, used = 0;

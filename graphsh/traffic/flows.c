@@ -98,7 +98,7 @@ static void judge_users(Flow *flow, const Transfer *transfers, uint32_t count, u
             transfers[i].input == transfers[i - 1].input)
             continue;
         const EndState *state = end_at(flow->traffic, transfers[i].end);
-        const Input *input = input_at(flow->traffic, transfers[i].input);
+        const TraceEnds *input = input_at(flow->traffic, transfers[i].input);
         flow->one_clock &= input->host == host;
         flow->gap_ns = MIN(flow->gap_ns, gaps_next(input->gaps, state->first_ns));
         if (!flow->doubt)

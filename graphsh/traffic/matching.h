@@ -1,4 +1,4 @@
-/* What the files of this folder share. Times are on the clock of the origins given. */
+/* The state that the stages of matching share. Times count from the origins given. */
 #pragma once
 
 #include "graphsh/completeness/gaps.h"
@@ -10,7 +10,7 @@ typedef struct {
     uint64_t origin_ns, end_ns;
     Gaps *gaps;
     EndId *ends; /* by descriptor; NO_ID until it is used */
-} Input;
+} TraceEnds;
 
 typedef struct {
     End end;
@@ -70,9 +70,9 @@ static inline EndState *end_at(const Traffic *traffic, EndId id)
     return &g_array_index(traffic->ends, EndState, id);
 }
 
-static inline Input *input_at(const Traffic *traffic, uint32_t index)
+static inline TraceEnds *input_at(const Traffic *traffic, uint32_t index)
 {
-    return &g_array_index(traffic->inputs, Input, index);
+    return &g_array_index(traffic->inputs, TraceEnds, index);
 }
 
 static inline bool is_datagram(ChannelKind kind)
@@ -101,8 +101,8 @@ void flow_deliver(Flow *flow, const Transfer *write, const Transfer *read, uint6
 /* Marks the transfers whose order among concurrent ones nothing decides. */
 void flow_mark_races(Flow *flow, bool by_message);
 
-/* Finds the offset among the writes of the first byte read, if their rhythm shows it. */
-bool rhythm_find_shift(const Flow *flow, int64_t *shift);
+/* Finds the offset among the writes of the first byte read, if the timing shows it. */
+bool stream_find_shift(const Flow *flow, int64_t *shift);
 
 void streams_match(Flow *flow);
 void datagrams_match(Flow *flow);

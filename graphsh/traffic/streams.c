@@ -1,14 +1,14 @@
 /* Matches the reads of a byte stream to its writes. */
 #include "graphsh/traffic/matching.h"
 
-/* A place among the writes. */
+/* A position among the writes. */
 typedef struct {
     uint32_t index;
     uint64_t used;   /* of that write */
     uint64_t offset; /* in the stream */
-} Place;
+} WriteCursor;
 
-/* A write that never returned has no size, but if it is the last, what else was read is its. */
+/* A write that never returned has no size. If it is the last, it gets the remaining bytes read. */
 static void size_last_write(Flow *flow)
 {
     Transfer *last = &flow->writes[flow->write_count - 1];
@@ -67,20 +67,21 @@ static bool has_untraced_reader(const Flow *flow)
 }
 
 /* Gives a read the next bytes of the writes that began by `until_ns`. */
-static void take(Flow *flow, Place *place, const Transfer *read, uint64_t until_ns, Doubt doubt)
+static void take(Flow *flow, WriteCursor *cursor, const Transfer *read, uint64_t until_ns,
+                 Doubt doubt)
 {
     uint64_t wanted = read->bytes;
-    while (wanted > 0 && place->index < flow->write_count &&
-           flow->writes[place->index].start_ns <= until_ns) {
-        const Transfer *write = &flow->writes[place->index];
-        const uint64_t bytes = MIN(wanted, write->bytes - place->used);
+    while (wanted > 0 && cursor->index < flow->write_count &&
+           flow->writes[cursor->index].start_ns <= until_ns) {
+        const Transfer *write = &flow->writes[cursor->index];
+        const uint64_t bytes = MIN(wanted, write->bytes - cursor->used);
         if (bytes > 0)
             flow_deliver(flow, write, read, bytes, doubt ?: write->doubt ?: read->doubt);
         wanted -= bytes;
-        place->offset += bytes;
-        place->used += bytes;
-        if (place->used == write->bytes)
-            *place = (Place){.index = place->index + 1, .offset = place->offset};
+        cursor->offset += bytes;
+        cursor->used += bytes;
+        if (cursor->used == write->bytes)
+            *cursor = (WriteCursor){.index = cursor->index + 1, .offset = cursor->offset};
     }
     flow->delivered += wanted;
 }
@@ -115,38 +116,38 @@ static int64_t *find_latest_offsets(const Flow *flow, uint32_t first)
 }
 
 /* Without offsets: passes over the writes that unseen reads must have taken. */
-static void infer(Flow *flow, Place *place, uint32_t first, Doubt doubt)
+static void infer(Flow *flow, WriteCursor *cursor, uint32_t first, Doubt doubt)
 {
     g_autofree int64_t *latest = find_latest_offsets(flow, first);
     for (uint32_t r = first; r < flow->read_count; r++) {
         const Transfer *read = &flow->reads[r];
         const bool may_have_missed = (r == 0 && doubt == DOUBT_LATE_START) ||
                                      doubt == DOUBT_UNTRACED_READER || follows_gap(flow, r);
-        while (may_have_missed && place->index < flow->write_count) {
-            const uint64_t end = place->offset + flow->writes[place->index].bytes - place->used;
+        while (may_have_missed && cursor->index < flow->write_count) {
+            const uint64_t end = cursor->offset + flow->writes[cursor->index].bytes - cursor->used;
             if ((int64_t)end > latest[r])
                 break;
-            *place = (Place){.index = place->index + 1, .offset = end};
+            *cursor = (WriteCursor){.index = cursor->index + 1, .offset = end};
         }
-        take(flow, place, read, read->end_ns, doubt);
+        take(flow, cursor, read, read->end_ns, doubt);
     }
 }
 
 /* `shift` is the offset among the writes of the first byte read, and may be negative. */
 static void match_shifted(Flow *flow, int64_t shift)
 {
-    Place place = {0};
-    for (; place.index < flow->write_count && shift >= flow->writes[place.index].bytes;
-         place.index++)
-        shift -= flow->writes[place.index].bytes;
-    place.used = (uint64_t)MAX(shift, 0);
+    WriteCursor cursor = {0};
+    for (; cursor.index < flow->write_count && shift >= flow->writes[cursor.index].bytes;
+         cursor.index++)
+        shift -= flow->writes[cursor.index].bytes;
+    cursor.used = (uint64_t)MAX(shift, 0);
     for (uint32_t r = 0; r < flow->read_count; r++) {
         Transfer rest = flow->reads[r];
         const uint32_t foreign = (uint32_t)CLAMP(-shift, 0, rest.bytes);
         shift += foreign;
         flow->delivered += foreign;
         rest.bytes -= foreign;
-        take(flow, &place, &rest, UINT64_MAX, DOUBT_RHYTHM);
+        take(flow, &cursor, &rest, UINT64_MAX, DOUBT_TIMING);
     }
 }
 
@@ -156,7 +157,7 @@ void streams_match(Flow *flow)
     Doubt doubt = flow->doubt;
     int64_t shift = 0;
     if (doubt == DOUBT_LATE_START && !flow->one_clock && flow->gap_ns == UINT64_MAX &&
-        rhythm_find_shift(flow, &shift)) {
+        stream_find_shift(flow, &shift)) {
         match_shifted(flow, shift);
         return;
     }
@@ -164,13 +165,13 @@ void streams_match(Flow *flow)
         doubt = DOUBT_UNTRACED_WRITER;
     if (!doubt && has_untraced_reader(flow))
         doubt = DOUBT_UNTRACED_READER;
-    Place place = {0};
+    WriteCursor cursor = {0};
     uint32_t r = 0;
     if (!doubt) {
         flow_mark_races(flow, false);
         for (; r < flow->read_count && flow->reads[r].end_ns < flow->gap_ns; r++)
-            take(flow, &place, &flow->reads[r], UINT64_MAX, DOUBT_NONE);
+            take(flow, &cursor, &flow->reads[r], UINT64_MAX, DOUBT_NONE);
     }
     if (r < flow->read_count)
-        infer(flow, &place, r, doubt ?: DOUBT_GAP);
+        infer(flow, &cursor, r, doubt ?: DOUBT_GAP);
 }

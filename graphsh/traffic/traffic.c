@@ -10,18 +10,18 @@
 
 enum { MAX_SEGMENTS = 128 }; /* the datagrams that the kernel makes of one message */
 
-/* The call in hand. */
+/* The current call. */
 typedef struct {
     Traffic *traffic;
     uint32_t input, id;
     const TraceCall *call;
     ProcessId process;
     uint64_t start_ns, end_ns;
-} Use;
+} EndCall;
 
 static void clear_input(void *element)
 {
-    Input *input = element;
+    TraceEnds *input = element;
     gaps_free(input->gaps);
     g_free(input->ends);
 }
@@ -29,7 +29,7 @@ static void clear_input(void *element)
 Traffic *traffic_new(void)
 {
     Traffic *traffic = g_new(Traffic, 1);
-    *traffic = (Traffic){.inputs = g_array_new(false, false, sizeof(Input)),
+    *traffic = (Traffic){.inputs = g_array_new(false, false, sizeof(TraceEnds)),
                          .ends = g_array_new(false, false, sizeof(EndState)),
                          .transfers = g_array_new(false, false, sizeof(Transfer)),
                          .by_identity = id_table_new(),
@@ -63,11 +63,11 @@ uint32_t traffic_add_trace(Traffic *traffic, const Trace *trace, uint64_t origin
         if (input_at(traffic, i)->trace == trace)
             return i;
     const TraceSummary *summary = trace_summary(trace);
-    Input input = {.trace = trace,
-                   .origin_ns = origin_ns,
-                   .end_ns = origin_ns + summary->end_ns,
-                   .gaps = gaps_new(trace, origin_ns),
-                   .ends = g_new(EndId, summary->descriptors)};
+    TraceEnds input = {.trace = trace,
+                       .origin_ns = origin_ns,
+                       .end_ns = origin_ns + summary->end_ns,
+                       .gaps = gaps_new(trace, origin_ns),
+                       .ends = g_new(EndId, summary->descriptors)};
     while (input.host < count && !traffic_same_host(input_at(traffic, input.host)->trace, trace))
         input.host++;
     for (uint32_t i = 0; i < summary->descriptors; i++)
@@ -76,9 +76,9 @@ uint32_t traffic_add_trace(Traffic *traffic, const Trace *trace, uint64_t origin
     return count;
 }
 
-static EndId add_end(const Use *use, const TraceDescriptor *descriptor)
+static EndId add_end(const EndCall *use, const TraceDescriptor *descriptor)
 {
-    const Input *input = input_at(use->traffic, use->input);
+    const TraceEnds *input = input_at(use->traffic, use->input);
     const EndId id = use->traffic->ends->len;
     const EndState state = {
         .end = {.kind = descriptor->kind,
@@ -100,7 +100,7 @@ static EndId add_end(const Use *use, const TraceDescriptor *descriptor)
 }
 
 /* A pipe's two ends have one identity, which leads to the reading end. The other follows it. */
-static EndId add_channel(const Use *use, const TraceDescriptor *descriptor)
+static EndId add_channel(const EndCall *use, const TraceDescriptor *descriptor)
 {
     const EndId id = add_end(use, descriptor);
     if (descriptor->kind == CHANNEL_PIPE || descriptor->kind == CHANNEL_EVENTFD) {
@@ -127,10 +127,10 @@ static void learn_addresses(EndState *state, const TraceDescriptor *descriptor)
 
 /* Where a handle's end is kept, or NULL if it is no channel. `is_new` says that the call made it,
  * so that whatever had its identity before is gone. */
-static EndId *find_end(const Use *use, uint64_t handle, bool is_new)
+static EndId *find_end(const EndCall *use, uint64_t handle, bool is_new)
 {
     Traffic *traffic = use->traffic;
-    const Input *input = input_at(traffic, use->input);
+    const TraceEnds *input = input_at(traffic, use->input);
     const uint32_t index = trace_find_descriptor(input->trace, use->process, handle);
     if (index == NO_ID)
         return NULL;
@@ -154,14 +154,14 @@ static EndId *find_end(const Use *use, uint64_t handle, bool is_new)
     return id;
 }
 
-static EndId end_of(const Use *use, uint64_t handle, bool is_new)
+static EndId end_of(const EndCall *use, uint64_t handle, bool is_new)
 {
     const EndId *id = find_end(use, handle, is_new);
     return id ? *id : NO_ID;
 }
 
 /* Only its use shows which end of a pipe an inherited descriptor is. */
-static EndId directed_end(const Use *use, uint64_t handle, bool writes)
+static EndId directed_end(const EndCall *use, uint64_t handle, bool writes)
 {
     EndId *id = find_end(use, handle, false);
     if (!id)
@@ -172,7 +172,7 @@ static EndId directed_end(const Use *use, uint64_t handle, bool writes)
     return *id;
 }
 
-static void set_opening(const Use *use, EndId id, Opening opening)
+static void set_opening(const EndCall *use, EndId id, Opening opening)
 {
     EndState *state = end_at(use->traffic, id);
     state->end.opening = opening;
@@ -182,7 +182,7 @@ static void set_opening(const Use *use, EndId id, Opening opening)
         state->first_ns = opening == OPENED_BY_ACCEPT ? use->end_ns : use->start_ns;
 }
 
-static EndId open_pair(const Use *use)
+static EndId open_pair(const EndCall *use)
 {
     const EndId first = end_of(use, use->call->object, true);
     if (first == NO_ID)
@@ -202,7 +202,7 @@ static EndId open_pair(const Use *use)
     return first;
 }
 
-static EndId accept_end(const Use *use)
+static EndId accept_end(const EndCall *use)
 {
     const EndId listener = end_of(use, use->call->object, false);
     if (listener != NO_ID)
@@ -213,9 +213,9 @@ static EndId accept_end(const Use *use)
     return id;
 }
 
-static EndId copy_end(const Use *use)
+static EndId copy_end(const EndCall *use)
 {
-    const Input *input = input_at(use->traffic, use->input);
+    const TraceEnds *input = input_at(use->traffic, use->input);
     const EndId id = end_of(use, use->call->object, false);
     const uint32_t copy = trace_find_descriptor(input->trace, use->process, use->call->output);
     if (id != NO_ID && use->call->output && copy != NO_ID) {
@@ -226,7 +226,7 @@ static EndId copy_end(const Use *use)
 }
 
 /* The end of a datagram socket for the address that the call names. */
-static EndId addressed_end(const Use *use, EndId socket)
+static EndId addressed_end(const EndCall *use, EndId socket)
 {
     Traffic *traffic = use->traffic;
     const Trace *trace = input_at(traffic, use->input)->trace;
@@ -246,7 +246,7 @@ static EndId addressed_end(const Use *use, EndId socket)
     return id;
 }
 
-static void note_connect(const Use *use, EndId id)
+static void note_connect(const EndCall *use, EndId id)
 {
     const int64_t result = use->call->result;
     if (end_at(use->traffic, id)->end.opened_by == NO_ID &&
@@ -254,7 +254,7 @@ static void note_connect(const Use *use, EndId id)
         set_opening(use, id, OPENED_BY_CONNECT);
 }
 
-static EndId add_transfer(const Use *use, bool writes)
+static EndId add_transfer(const EndCall *use, bool writes)
 {
     const TraceCall *call = use->call;
     EndId id = directed_end(use, call->object, writes);
@@ -291,7 +291,7 @@ static EndId add_transfer(const Use *use, bool writes)
     return id;
 }
 
-static EndId use_end(const Use *use, Role role)
+static EndId use_end(const EndCall *use, Role role)
 {
     const TraceCall *call = use->call;
     switch (role) {
@@ -321,17 +321,17 @@ static EndId use_end(const Use *use, Role role)
 
 EndId traffic_add_call(Traffic *traffic, uint32_t trace, const TraceCall *call, uint32_t id)
 {
-    const Input *input = input_at(traffic, trace);
+    const TraceEnds *input = input_at(traffic, trace);
     const Role role = trace_boundary(input->trace, call->boundary)->role;
     if (!traffic_heeds(role))
         return NO_ID;
-    const Use use = {.traffic = traffic,
-                     .input = trace,
-                     .id = id,
-                     .call = call,
-                     .process = trace_thread(input->trace, call->thread)->process,
-                     .start_ns = input->origin_ns + call->start_ns,
-                     .end_ns = input->origin_ns + call->end_ns};
+    const EndCall use = {.traffic = traffic,
+                         .input = trace,
+                         .id = id,
+                         .call = call,
+                         .process = trace_thread(input->trace, call->thread)->process,
+                         .start_ns = input->origin_ns + call->start_ns,
+                         .end_ns = input->origin_ns + call->end_ns};
     const EndId end = use_end(&use, role);
     if (end != NO_ID)
         end_at(traffic, end)->last_ns = MAX(end_at(traffic, end)->last_ns, use.end_ns);

@@ -7,4 +7,4 @@
 /* The invocations that were over when the first of `calls` in their process began; the caller
  * frees the set. Only boundary and breakpoint calls count as first, since samples do not show
  * when a function first ran. A process without any has nothing in the set. */
-Bitset *earlier_find(const CallTree *tree, const Bitset *calls);
+Bitset *finished_calls_find(const CallTree *tree, const Bitset *calls);

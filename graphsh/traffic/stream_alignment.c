@@ -60,7 +60,7 @@ static uint32_t choose_anchor(const Flow *flow)
     return anchor;
 }
 
-bool rhythm_find_shift(const Flow *flow, int64_t *shift)
+bool stream_find_shift(const Flow *flow, int64_t *shift)
 {
     if (flow->read_count <= LEAST_READS || flow->write_count <= LEAST_READS)
         return false;

@@ -30,27 +30,26 @@ typedef struct {
     uint32_t all_threads; /* known to have taken one of those locks, anywhere in the trace */
 } LockTotal;
 
-typedef struct LockTally LockTally;
+typedef struct LockUsage LockUsage;
 
 /* `groups` gives each object a number below the count of objects, or NO_ID to leave it out. */
-LockTally *lock_tally_new(Context *context, const LockIdentities *identities, const Bitset *members,
+LockUsage *lock_usage_new(Context *context, const LockIdentities *identities, const Bitset *members,
                           const uint32_t *groups);
-void lock_tally_free(LockTally *tally);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(LockTally, lock_tally_free)
+void lock_usage_free(LockUsage *usage);
 
 /* Rows come in order of time waited, then those that several threads take, then the most taken. */
-uint32_t lock_tally_count(const LockTally *tally);
-const LockTotal *lock_tally_get(const LockTally *tally, uint32_t index);
+uint32_t lock_usage_count(const LockUsage *usage);
+const LockTotal *lock_usage_get(const LockUsage *usage, uint32_t index);
 /* The locks of all rows. */
-const Bitset *lock_tally_locks(const LockTally *tally);
+const Bitset *lock_usage_locks(const LockUsage *usage);
 
 typedef enum { SHARES_BY_THREAD, SHARES_BY_FUNCTION, SHARES_BY_LOCK } ShareKind;
 
 /* Of LockShare, in order of time waited and then of acquisitions. Takes time in proportion to the
  * row's calls. The caller frees it. */
-GArray *lock_tally_shares(LockTally *tally, const LockTotal *row, ShareKind kind);
+GArray *lock_usage_shares(LockUsage *usage, const LockTotal *row, ShareKind kind);
 
-/* Groups for lock_tally_new(), which the caller frees. Each lock alone: */
+/* Groups for lock_usage_new(), which the caller frees. Each lock alone: */
 uint32_t *lock_groups_single(const Objects *objects);
 /* Those of one process, or of shared memory, whose names differ only in their numbers: */
 uint32_t *lock_groups_alike(Context *context);

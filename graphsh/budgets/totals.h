@@ -1,8 +1,8 @@
-/* A graph's total by some meter, shared out among cost centres. Each invocation's part goes to
- * exactly one. Making a ledger takes one pass. */
+/* A graph's total of some metric, shared out in one pass among cost centres. Each invocation's part
+ * goes to exactly one. */
 #pragma once
 
-#include "graphsh/budgets/meter.h"
+#include "graphsh/budgets/metric.h"
 #include "graphsh/requests/requests.h"
 #include "graphsh/topology/nodes.h"
 
@@ -16,12 +16,12 @@ typedef enum {
 
 typedef struct {
     const Graph *graph;
-    const Meter *meter;
+    const Metric *metric;
     CentreKind kind;
-    const Nodes *nodes;       /* for CENTRE_NODE, and for a meter with CPU time */
+    const Nodes *nodes;       /* for CENTRE_NODE, and for a metric with CPU time */
     const Requests *requests; /* for CENTRE_REQUEST and `only` */
     RequestId only;           /* the one request to add up, or NO_ID for everything */
-} LedgerPlan;
+} TotalsPlan;
 
 /* The keys of centres that hold what belongs to none of the others. */
 #define CENTRE_OF_NO_REQUEST (NO_ID - 1)
@@ -35,7 +35,7 @@ typedef struct {
 } Centre;
 
 typedef struct {
-    LedgerPlan plan;
+    TotalsPlan plan;
     /* Of Centre, the largest first: those above 0, and by request all the graph's requests. */
     GArray *centres;
     double total;
@@ -46,28 +46,27 @@ typedef struct {
      * a thread's calls. The true total may be higher, by at most `slack`. */
     uint32_t whole_threads, partial_threads;
     double slack;
-} Ledger;
+} Totals;
 
-Ledger *ledger_new(const LedgerPlan *plan);
-void ledger_free(Ledger *ledger);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ledger, ledger_free)
+Totals *totals_new(const TotalsPlan *plan);
+void totals_free(Totals *totals);
 
-static inline const Centre *ledger_centre(const Ledger *ledger, size_t index)
+static inline const Centre *totals_centre(const Totals *totals, size_t index)
 {
-    return &g_array_index(ledger->centres, Centre, index);
+    return &g_array_index(totals->centres, Centre, index);
 }
 
 /* Brief names have their templates shortened. The caller frees it. */
-char *ledger_name(const Ledger *ledger, const Centre *centre, bool is_brief);
+char *totals_name(const Totals *totals, const Centre *centre, bool is_brief);
 
 /* A line of a report. Its share is in hundredths of a percent. */
 typedef struct {
     Centre centre;
     uint32_t others; /* if not 0, the line is the sum of so many centres */
     uint32_t share;
-} LedgerLine;
+} TotalsLine;
 
-/* Of LedgerLine: the first `limit` centres above 0, and then a line for the rest. The shares add
+/* Of TotalsLine: the first `limit` centres above 0, and then a line for the rest. The shares add
  * up to exactly 100%, and each is within a hundredth of the truth. */
-GArray *ledger_lines(const Ledger *ledger, uint32_t limit);
-char *ledger_line_name(const Ledger *ledger, const LedgerLine *line, bool is_brief);
+GArray *totals_lines(const Totals *totals, uint32_t limit);
+char *totals_line_name(const Totals *totals, const TotalsLine *line, bool is_brief);

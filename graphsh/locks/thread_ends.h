@@ -9,7 +9,7 @@ typedef struct {
     uint64_t end_ns;    /* of its process, or of the trace */
     uint64_t exit_ns;   /* when it ended by itself, not with its process; else UINT64_MAX */
     bool process_ended; /* else `end_ns` is that of the trace */
-} Fate;
+} ThreadEnd;
 
 /* By thread. Takes linear time. The caller frees it. */
-Fate *fates_find(const CallTree *tree);
+ThreadEnd *thread_ends_find(const CallTree *tree);

@@ -1,4 +1,4 @@
-#include "graphsh/profile/earlier.h"
+#include "graphsh/profile/finished_calls.h"
 
 #include "graphsh/profile/processes.h"
 #include "graphsh/profile/waiting.h"
@@ -26,7 +26,7 @@ static InvocationId *none_by_thread(const CallTree *tree)
     return ids;
 }
 
-Bitset *earlier_find(const CallTree *tree, const Bitset *calls)
+Bitset *finished_calls_find(const CallTree *tree, const Bitset *calls)
 {
     g_autofree TreeThreadId *leaders = processes_find_leaders(tree);
     g_autofree InvocationId *firsts = none_by_thread(tree); /* of each leader's process */

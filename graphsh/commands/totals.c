@@ -1,10 +1,10 @@
-#include "graphsh/commands/ledgers.h"
+#include "graphsh/commands/totals.h"
 
 #include "common/fail.h"
 #include "graphsh/commands/requests.h"
 #include "graphsh/completeness/recorded.h"
 
-bool ledger_open(OpenLedger *open, Shell *shell, const Argument *graph, const Meter *meter,
+bool totals_open(OpenTotals *open, Shell *shell, const Argument *graph, const Metric *metric,
                  CentreKind kind, RequestId only, GError **error)
 {
     const CallTree *tree = shell_tree(shell);
@@ -16,21 +16,21 @@ bool ledger_open(OpenLedger *open, Shell *shell, const Argument *graph, const Me
                     "%s was to hold calls that were not recorded: add %s to heddle's --watch",
                     graph->word, groups);
     }
-    LedgerPlan plan = {.graph = graph->graph, .meter = meter, .kind = kind, .only = only};
+    TotalsPlan plan = {.graph = graph->graph, .metric = metric, .kind = kind, .only = only};
     if (kind == CENTRE_REQUEST || only != NO_ID) {
         if (!request_check_id(shell, 0, error))
             return false;
         plan.requests = context_requests(shell_context(shell));
     }
-    if (kind == CENTRE_NODE || meter->cpu_rate > 0)
+    if (kind == CENTRE_NODE || metric->cpu_rate > 0)
         plan.nodes = open->nodes =
             nodes_new(tree, context_channels(shell_context(shell)), NODES_DEFAULT_DEPTH);
-    open->ledger = ledger_new(&plan);
+    open->totals = totals_new(&plan);
     return true;
 }
 
-void ledger_close(OpenLedger *open)
+void totals_close(OpenTotals *open)
 {
-    g_clear_pointer(&open->ledger, ledger_free);
+    g_clear_pointer(&open->totals, totals_free);
     g_clear_pointer(&open->nodes, nodes_free);
 }
