@@ -18,8 +18,9 @@ static bool is_finishing_call(const BlockedCall *call, const char *text)
 {
     g_auto(GStrv) words = g_strsplit(text, " ", -1);
     const guint count = g_strv_length(words);
-    return count > 2 && stub_continues(call->tid, g_ascii_strtoull(words[count - 2], NULL, 16),
-                                       call->sp, call->pc);
+    return count > 2 &&
+           stub_continues(call->tid, call->thread_pointer,
+                          g_ascii_strtoull(words[count - 2], NULL, 16), call->sp, call->pc);
 }
 
 static CallState look_at(const BlockedCall *call)

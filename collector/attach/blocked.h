@@ -6,7 +6,7 @@
 
 typedef struct {
     pid_t pid, tid;
-    uint64_t sp, pc;
+    uint64_t sp, pc, thread_pointer;
     ThreadId thread;
     TraceEvent entry;
 } BlockedCall;

@@ -1,6 +1,7 @@
 #include "collector/ptrace/chain.h"
 
 #include "collector/os/procfs.h"
+#include "collector/ptrace/stub.h"
 
 #include <sys/syscall.h>
 
@@ -12,10 +13,12 @@ Chain chain_begin(const Target *target, const Syscall *call, const Registers *re
     Chain chain = {.target = target,
                    .call = call,
                    .continuation = {.pc = machine_pc(registers),
+                                    .sp = machine_sp(registers),
                                     .readable_bytes = 1,
                                     .number = (uint16_t)call->row->number,
                                     .deadline_us = deadline_us},
-                   .address = machine_sp(registers) - sizeof(Continuation)};
+                   .address = stub_find_room(target, machine_thread_pointer(registers),
+                                             machine_sp(registers))};
     memcpy(chain.continuation.arguments, call->arguments, sizeof chain.continuation.arguments);
     return chain;
 }
@@ -29,10 +32,9 @@ ContinuationStep *chain_add(Chain *chain, long number, const uint64_t arguments[
                             uint64_t expected)
 {
     ContinuationStep *step = &chain->continuation.steps[chain->count++];
-    *step = (ContinuationStep){.returned_below = INT64_MIN,
-                               .expected = (int32_t)MIN(expected, INT32_MAX),
+    *step = (ContinuationStep){.expected = (int32_t)MIN(expected, INT32_MAX),
                                .number = (uint16_t)number,
-                               .if_expected = (uint8_t)chain->count,
+                               .if_expected = chain->count & 0xf,
                                .otherwise = CONTINUATION_STEPS};
     memcpy(step->arguments, arguments, sizeof step->arguments);
     return step;

@@ -8,7 +8,7 @@ typedef struct {
     const Target *target;
     const Syscall *call;
     Continuation continuation;
-    uint64_t address; /* where that will lie */
+    uint64_t address; /* where that will lie, or 0 if there is no room */
     unsigned count;
 } Chain;
 

@@ -92,6 +92,7 @@ static ContinuationStep *add_counted_call(Chain *chain, uint64_t expected)
 typedef struct {
     uint64_t address; /* of the thread's iovecs */
     size_t count;
+    void *control; /* its buffer for ancillary data */
     struct iovec pieces[UIO_MAXIOV];
 } Vector;
 
@@ -111,8 +112,8 @@ static uint64_t bytes_from(const Vector *vector, size_t first)
     return MIN(bytes, MAX_BYTES);
 }
 
-/* Adds a call like the original one, for these iovecs. The address and the ancillary data went with
- * the first part. */
+/* Adds a call like the original one, for these iovecs. A send's address and ancillary data went
+ * with the first part. */
 static void add_pieces(Chain *chain, struct msghdr *message, uint64_t bytes, uint64_t sum_at)
 {
     const Syscall *call = chain->call;
@@ -159,6 +160,10 @@ static void add_bytes(Chain *chain, const Vector *vector, uint64_t done, uint64_
     struct msghdr *messages = continuation->messages;
     messages[0].msg_iov = (void *)chain_address(chain, continuation->pieces);
     messages[0].msg_iovlen = copied;
+    for (unsigned i = 0; i < 2 && continuation->control_bytes; i++) {
+        messages[i].msg_control = vector->control;
+        messages[i].msg_controllen = continuation->control_bytes;
+    }
     add_pieces(chain, &messages[0], bytes, sum_at);
     if (done + bytes == wanted || wanted < bytes_from(vector, 0))
         return;
@@ -183,7 +188,7 @@ static uint64_t bytes_awaited(const Syscall *call, uint64_t bytes)
     return call->flags & MSG_WAITALL ? bytes : MIN(bytes, file->low_water);
 }
 
-static bool read_buffers(const Chain *chain, Vector *vector)
+static bool read_buffers(Chain *chain, Vector *vector)
 {
     const Syscall *call = chain->call;
     const uint64_t *arguments = call->arguments;
@@ -195,11 +200,17 @@ static bool read_buffers(const Chain *chain, Vector *vector)
     }
     if (call->row->progress == PROGRESS_VECTOR)
         return read_vector(chain->target, arguments[1], arguments[2], vector);
-    /* The first part has overwritten the size of the room for ancillary data. The rest would have
-     * to do without, and would discard any descriptors that came with it. */
-    return target_read(chain->target, arguments[1], &message, sizeof message) &&
-           (call->sends || !call->file.is_unix || !message.msg_control) &&
-           read_vector(chain->target, (uint64_t)message.msg_iov, message.msg_iovlen, vector);
+    if (!target_read(chain->target, arguments[1], &message, sizeof message))
+        return false;
+    /* Descriptors end a Unix socket's read, and so may a change of credentials. Without the size of
+     * the buffer, the rest would discard any descriptors that came with it. */
+    if (call->sends || !call->file.is_unix)
+        chain->continuation.control_bytes = 0;
+    else if (message.msg_controllen || message.msg_flags & MSG_CTRUNC ||
+             (message.msg_control && !chain->continuation.control_bytes))
+        return false;
+    vector->control = message.msg_control;
+    return read_vector(chain->target, (uint64_t)message.msg_iov, message.msg_iovlen, vector);
 }
 
 static bool finish_bytes(Chain *chain, uint64_t done)
@@ -213,7 +224,7 @@ static bool finish_bytes(Chain *chain, uint64_t done)
     if (!call->sends && call->flags & MSG_PEEK) {
         /* What was looked at is still queued. Only TCP waits for more. */
         ContinuationStep *again = chain_add_call(chain, 0);
-        again->returned_below = INT64_MAX;
+        again->returns = RETURNS_ANY;
         chain->continuation.is_partial = false;
         return !call->file.is_unix;
     }
@@ -231,7 +242,7 @@ static bool finish_bytes(Chain *chain, uint64_t done)
 static bool finish_last_message(Chain *chain, uint64_t address)
 {
     struct mmsghdr last;
-    g_autofree Vector *vector = g_new(Vector, 1);
+    g_autofree Vector *vector = g_new0(Vector, 1);
     if (!target_read(chain->target, address, &last, sizeof last) ||
         !read_vector(chain->target, (uint64_t)last.msg_hdr.msg_iov, last.msg_hdr.msg_iovlen,
                      vector) ||

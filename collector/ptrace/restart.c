@@ -23,10 +23,49 @@ static const SyscallRow *find_sleeping_call(pid_t tid, uint64_t arguments[SYSCAL
     return syscall_row(number);
 }
 
+static int64_t count_switches(pid_t tid)
+{
+    g_autofree char *status = procfs_read("%d/status", tid);
+    return procfs_field(status, "voluntary_ctxt_switches");
+}
+
+static ControlBuffer read_control(pid_t tid, uint64_t address)
+{
+    struct msghdr message = {0};
+    process_vm_readv(tid, &(struct iovec){&message, sizeof message}, 1,
+                     &(struct iovec){(void *)address, sizeof message}, 1, 0);
+    return (ControlBuffer){
+        address, (uint64_t)message.msg_control,
+        message.msg_control ? (uint32_t)MIN(message.msg_controllen, INT32_MAX) : 0, 0};
+}
+
+static void note_control(Restart *restart, pid_t tid, const SyscallRow *row, uint64_t message)
+{
+    if (!row || row->number != SYS_recvmsg)
+        return;
+    const int64_t switches = count_switches(tid);
+    restart->control = read_control(tid, message);
+    restart->control.switches = switches;
+}
+
+/* Returns the noted size if it is that of the stopped thread's call, and else 0. */
+static uint32_t noted_control_bytes(const Restart *before, pid_t tid, const Registers *registers)
+{
+    const ControlBuffer *noted = &before->control;
+    return noted->bytes && machine_syscall(registers) == SYS_recvmsg &&
+                   machine_syscall_argument(registers, 1) == noted->message &&
+                   read_control(tid, noted->message).buffer == noted->buffer &&
+                   (before->entered_us || count_switches(tid) == noted->switches + 1)
+               ? noted->bytes
+               : 0;
+}
+
 void restart_interrupt(Restart *restart, pid_t tid)
 {
-    uint64_t arguments[SYSCALL_ARGUMENTS], sp = 0;
-    restart->sleep = find_sleeping_call(tid, arguments, &sp) ? sleep_measure(tid) : (Sleep){0};
+    uint64_t arguments[SYSCALL_ARGUMENTS] = {0}, sp = 0;
+    const SyscallRow *row = find_sleeping_call(tid, arguments, &sp);
+    note_control(restart, tid, row, arguments[1]);
+    restart->sleep = row ? sleep_measure(tid) : (Sleep){0};
     ptrace(PTRACE_INTERRUPT, tid, 0, 0);
 }
 
@@ -49,11 +88,12 @@ void restart_anticipate(Restart *restart, const Target *target)
         restart->following ? NULL : find_sleeping_call(target->tid, arguments, &sp);
     if (!row)
         return;
+    note_control(restart, target->tid, row, arguments[1]);
     const Syscall call = syscall_inspect(target, row, arguments);
     /* This stop must not be what changes the call. Under a filter the stub may not poll. */
     if (is_changed_by_waking(&call) &&
         (call.file.kind == FILE_OTHER || !procfs_has_own_seccomp_filter(target->tid)) &&
-        stub_can_enter(target, restart->thread_pointer, sp))
+        stub_find_room(target, restart->thread_pointer, sp))
         restart_interrupt(restart, target->tid);
 }
 
@@ -83,7 +123,7 @@ static bool return_to_call(Restart *restart, const Target *target, Registers *re
     const bool has_progressed = machine_result(registers) > 0 || continuation.step > 1;
     if (!stub_leave(target, registers, &continuation))
         return false;
-    machine_set(target->tid, registers);
+    restart->control_bytes = continuation.control_bytes;
     const SyscallRow *row = syscall_row(machine_syscall(registers));
     if (!row)
         return false;
@@ -112,8 +152,11 @@ void restart_hold(Restart *restart, const Target *target)
     restart->following = machine_will_restart(&registers);
     restart->is_unfinished =
         machine_result(&registers) == -ERESTARTNOHAND || partial_is_possible(row, &registers);
-    if (restart->is_unfinished)
-        restart->began_us = before.entered_us ?: sleep_start_us(before.sleep, target->tid);
+    if (!restart->is_unfinished)
+        return;
+    restart->began_us = before.entered_us ?: sleep_start_us(before.sleep, target->tid);
+    if (!restart->control_bytes)
+        restart->control_bytes = noted_control_bytes(&before, target->tid, &registers);
 }
 
 /* A descriptor's timeout cannot be shortened for one call, so poll does the waiting. False if the
@@ -129,9 +172,9 @@ static bool add_wait_steps(Chain *chain)
         /* Nothing tells of room in another socket's backlog. */
         ContinuationStep *poll = awaits_backlog ? NULL : chain_add_poll(chain);
         if (poll)
-            poll->returned_below = 0;
+            poll->returns = RETURNS_ERROR;
     }
-    chain_add_call(chain, 0)->returned_below = INT64_MAX;
+    chain_add_call(chain, 0)->returns = RETURNS_ANY;
     return true;
 }
 
@@ -154,6 +197,8 @@ static bool continue_call(const Restart *restart, const Target *target, Register
                                     ?: call.timeout_us ? restart->began_us + call.timeout_us
                                                        : 0;
     Chain chain = chain_begin(target, &call, registers, deadline_us);
+    if (result > 0)
+        chain.continuation.control_bytes = restart->control_bytes;
     if (result < 0 ? !add_wait_steps(&chain) : !partial_add_steps(&chain, (uint64_t)result))
         return result < 0;
     /* Without poll the descriptor's whole timeout starts again, so a stream of signals would keep
@@ -164,7 +209,7 @@ static bool continue_call(const Restart *restart, const Target *target, Register
         return false;
     }
     chain_end(&chain);
-    return stub_enter(target, registers, &chain.continuation) || result < 0;
+    return stub_enter(target, registers, &chain.continuation, chain.address) || result < 0;
 }
 
 void restart_resume(Restart *restart, const Target *target, int signal_number)
@@ -211,6 +256,8 @@ void restart_follow(Restart *restart, const Target *target, bool every_call)
     if (result == -ENOSYS) {
         restart->following = true;
         restart->entered_us = g_get_monotonic_time();
+        note_control(restart, target->tid, syscall_row(machine_syscall(&registers)),
+                     machine_syscall_argument(&registers, 1));
         return;
     }
     Continuation continuation;

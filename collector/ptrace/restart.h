@@ -10,9 +10,18 @@
 #include "collector/ptrace/target.h"
 #include "registers.h"
 
+/* A recvmsg overwrites the size of its buffer for ancillary data, so that is read beforehand. */
 typedef struct {
+    uint64_t message, buffer; /* the addresses of the msghdr and of the buffer */
+    uint32_t bytes;
+    int64_t switches; /* the thread's count of voluntary ones, as it slept in that call */
+} ControlBuffer;
+
+typedef struct {
+    ControlBuffer control;
     Sleep sleep;
     uint64_t thread_pointer; /* as at an earlier stop, or 0 */
+    uint32_t control_bytes;  /* of the held call, or 0 */
     bool is_held;
     bool is_unfinished;  /* the held thread is in a call that it will go on with */
     int64_t began_us;    /* of that call, if its deadline is not known */

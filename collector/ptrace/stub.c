@@ -2,8 +2,8 @@
 
 #include "collector/os/procfs.h"
 #include "collector/ptrace/stack_room.h"
+#include "collector/ptrace/vdso.h"
 
-#include <elf.h>
 #include <errno.h>
 
 CONTINUATION_STUB(stub_code);
@@ -12,6 +12,11 @@ CONTINUATION_STUB(stub_code);
 #define RETURN_OFFSET ((uint64_t)(stub_code_return - stub_code))
 
 enum { MAX_STUB_BYTES = 256 };
+
+/* glibc's thread descriptor begins with a tcbhead_t. Most of that has been unused since 2.26, and
+ * stays because other programs depend on its size. */
+enum { TCB_UNUSED_OFFSET = 128, TCB_UNUSED_BYTES = 576 };
+G_STATIC_ASSERT(sizeof(Continuation) <= TCB_UNUSED_BYTES);
 
 /* A process's threads come one after another, and its mappings take long to read. */
 static struct {
@@ -26,44 +31,35 @@ static bool is_stub(const Target *target, uint64_t address)
            memcmp(code, stub_code, STUB_BYTES) == 0;
 }
 
-/* The bytes of the executable mapping whose line has `name`, or NULL. */
-static char *read_code(const Target *target, char **lines, const char *name, uint64_t *start,
-                       size_t *bytes)
+/* Copies the executable mapping whose line has `name`. Its bytes are NULL if that fails. */
+static CodeCopy read_code(const Target *target, char **lines, const char *name)
 {
-    for (char **line = lines; *line; line++) {
+    CodeCopy code = {0};
+    for (char **line = lines; *line && !code.size; line++) {
         if (!strstr(*line, " r-xp ") || !strstr(*line, name))
             continue;
         char *dash = NULL;
-        *start = g_ascii_strtoull(*line, &dash, 16);
-        *bytes = g_ascii_strtoull(dash + 1, NULL, 16) - *start;
-        g_autofree char *code = g_try_malloc(*bytes);
-        return code && target_read(target, *start, code, *bytes) ? g_steal_pointer(&code) : NULL;
+        code.address = g_ascii_strtoull(*line, &dash, 16);
+        code.size = g_ascii_strtoull(dash + 1, NULL, 16) - code.address;
+        code.bytes = g_try_malloc(code.size);
+        if (code.bytes && !target_read(target, code.address, code.bytes, code.size))
+            g_clear_pointer(&code.bytes, g_free);
     }
-    return NULL;
+    return code;
 }
 
-static uint64_t find_in_shim(const Target *target, char **lines)
+static uint64_t find_in_mapping(const Target *target, char **lines, const char *name, bool may_add)
 {
-    uint64_t start = 0;
-    size_t bytes = 0;
-    g_autofree char *code = read_code(target, lines, "/libheddle.so", &start, &bytes);
-    const char *found = code ? memmem(code, bytes, stub_code, STUB_BYTES) : NULL;
-    return found ? start + (uint64_t)(found - code) : 0;
+    const CodeCopy code = read_code(target, lines, name);
+    g_autofree char *bytes = code.bytes;
+    const char *found = bytes ? memmem(bytes, code.size, stub_code, STUB_BYTES) : NULL;
+    if (found)
+        return code.address + (uint64_t)(found - bytes);
+    return bytes && may_add ? vdso_add_stub(target, &code, stub_code, STUB_BYTES,
+                                            (size_t)(stub_code_tail - stub_code))
+                            : 0;
 }
 
-/* The vDSO's last page ends with padding, after section headers that no program needs. */
-static uint64_t put_in_vdso(const Target *target, char **lines)
-{
-    uint64_t start = 0;
-    size_t bytes = 0;
-    g_autofree Elf64_Ehdr *header = (void *)read_code(target, lines, " [vdso]", &start, &bytes);
-    if (!header || !header->e_shoff || header->e_shoff + sizeof(Elf64_Shdr) + STUB_BYTES > bytes)
-        return 0;
-    const uint64_t address = start + bytes - STUB_BYTES;
-    return target_write(target, address, stub_code, STUB_BYTES) ? address : 0;
-}
-
-/* The shim's copy comes first, since only that has unwind data. */
 static uint64_t find_place(const Target *target)
 {
     if (last_found.pid == target->pid && is_stub(target, last_found.address))
@@ -71,7 +67,8 @@ static uint64_t find_place(const Target *target)
     g_autofree char *maps = procfs_read("%d/maps", target->tid);
     g_auto(GStrv) lines = g_strsplit(maps ?: "", "\n", -1);
     last_found.pid = target->pid;
-    return last_found.address = find_in_shim(target, lines) ?: put_in_vdso(target, lines);
+    return last_found.address = find_in_mapping(target, lines, "/libheddle.so", false)
+                                    ?: find_in_mapping(target, lines, " [vdso]", true);
 }
 
 void stub_forget(void)
@@ -79,23 +76,45 @@ void stub_forget(void)
     last_found.pid = 0;
 }
 
-bool stub_can_enter(const Target *target, uint64_t thread_pointer, uint64_t sp)
+/* It is in use if a signal handler has interrupted the stub, or has jumped out of it. */
+static bool is_descriptor_free(const Target *target, uint64_t thread_pointer)
 {
-    return stack_has_room(target, thread_pointer, sp, sizeof(Continuation)) && find_place(target);
+    static const char zeros[TCB_UNUSED_BYTES];
+    struct {
+        uint64_t header[TCB_UNUSED_OFFSET / 8], unused[TCB_UNUSED_BYTES / 8];
+    } tcb;
+    /* glibc's points to itself twice. So does that of musl's only thread, and then a third time. */
+    return target_read(target, thread_pointer, &tcb, sizeof tcb) &&
+           tcb.header[0] == thread_pointer && tcb.header[2] == thread_pointer &&
+           tcb.header[3] != thread_pointer &&
+           (tcb.unused[0] == thread_pointer + TCB_UNUSED_OFFSET ||
+            memcmp(tcb.unused, zeros, sizeof zeros) == 0);
 }
 
-bool stub_enter(const Target *target, const Registers *registers, const Continuation *continuation)
+uint64_t stub_find_room(const Target *target, uint64_t thread_pointer, uint64_t sp)
 {
-    if (!stub_can_enter(target, machine_thread_pointer(registers), machine_sp(registers)))
-        return false;
-    const uint64_t place = find_place(target), sp = machine_sp(registers) - sizeof *continuation;
+    const size_t stack_bytes = RED_ZONE + sizeof(Continuation);
+    if (!find_place(target))
+        return 0;
+    if (is_descriptor_free(target, thread_pointer))
+        return thread_pointer + TCB_UNUSED_OFFSET;
+    return stack_has_room(target, thread_pointer, sp, stack_bytes) ? sp - stack_bytes : 0;
+}
+
+bool stub_enter(const Target *target, const Registers *registers, Continuation *continuation,
+                uint64_t address)
+{
+    const uint64_t place = address ? find_place(target) : 0;
     Registers inside = *registers;
+    continuation->saved_base = machine_stub_base(registers);
+    machine_set_stub_base(&inside, address);
     machine_set_pc(&inside, place + RETURN_OFFSET);
-    machine_set_sp(&inside, sp);
+    if (address != machine_thread_pointer(registers) + TCB_UNUSED_OFFSET)
+        machine_set_sp(&inside, address);
     machine_set_syscall(&inside, continuation->steps[0].number, continuation->steps[0].arguments,
                         STEP_ARGUMENTS);
     machine_set_result(&inside, -ERESTARTNOHAND);
-    return target_write(target, sp, continuation, offsetof(Continuation, red_zone)) &&
+    return place && target_write(target, address, continuation, sizeof *continuation) &&
            machine_set(target->tid, &inside);
 }
 
@@ -103,7 +122,7 @@ bool stub_find(const Target *target, const Registers *registers, Continuation *c
 {
     return machine_syscall(registers) >= 0 &&
            is_stub(target, machine_pc(registers) - RETURN_OFFSET) &&
-           target_read(target, machine_sp(registers), continuation, sizeof *continuation) &&
+           target_read(target, machine_stub_base(registers), continuation, sizeof *continuation) &&
            continuation->step < CONTINUATION_STEPS;
 }
 
@@ -115,31 +134,48 @@ static void add_to_count(const Target *target, uint64_t address, int64_t amount)
     target_write(target, address, &count, sizeof count);
 }
 
+/* Only the stub itself copies the size of ancillary data to the program's msghdr. */
+static bool has_received_control(const Target *target, const Continuation *continuation)
+{
+    struct msghdr message;
+    return continuation->control_bytes &&
+           target_read(target, continuation->steps[continuation->step].arguments[1], &message,
+                       sizeof message) &&
+           (message.msg_controllen || message.msg_flags & MSG_CTRUNC);
+}
+
 bool stub_leave(const Target *target, Registers *registers, const Continuation *continuation)
 {
     const ContinuationStep *step = &continuation->steps[continuation->step];
-    const uint64_t result_at = machine_sp(registers) + offsetof(Continuation, result);
+    const uint64_t address = machine_stub_base(registers);
     int64_t result = machine_result(registers);
     if (result == -EINTR || machine_will_restart(registers)) {
         result = continuation->is_partial ? continuation->result : -EINTR;
     } else if (result > 0 && step->sum_at) {
+        if (has_received_control(target, continuation))
+            return false;
         add_to_count(target, step->sum_at, result);
-        target_read(target, result_at, &result, sizeof result);
-    } else if (result <= 0 || result >= step->returned_below) {
+        target_read(target, address + offsetof(Continuation, result), &result, sizeof result);
+    } else if (result <= 0 || step->returns != RETURNS_ANY) {
         return false;
     }
     machine_set_pc(registers, continuation->pc);
-    machine_set_sp(registers, machine_sp(registers) + sizeof *continuation);
+    machine_set_sp(registers, continuation->sp);
+    machine_set_stub_base(registers, continuation->saved_base);
     machine_set_syscall(registers, continuation->number, continuation->arguments, STEP_ARGUMENTS);
     machine_set_result(registers, result);
+    /* It is freed last, in case the tracer dies in between. */
+    if (machine_set(target->tid, registers))
+        target_write(target, address, &address, sizeof address);
     return true;
 }
 
-bool stub_continues(pid_t tid, uint64_t sp, uint64_t call_sp, uint64_t call_pc)
+bool stub_continues(pid_t tid, uint64_t thread_pointer, uint64_t sp, uint64_t call_sp,
+                    uint64_t call_pc)
 {
-    uint64_t pc = 0;
-    const struct iovec ours = {&pc, sizeof pc};
-    const struct iovec its = {(void *)(sp + offsetof(Continuation, pc)), sizeof pc};
-    return sp + sizeof(Continuation) == call_sp &&
-           process_vm_readv(tid, &ours, 1, &its, 1, 0) > 0 && pc == call_pc;
+    Continuation found;
+    const uint64_t address = sp == call_sp ? thread_pointer + TCB_UNUSED_OFFSET : sp;
+    const struct iovec ours = {&found, sizeof found}, its = {(void *)address, sizeof found};
+    return process_vm_readv(tid, &ours, 1, &its, 1, 0) == sizeof found &&
+           found.saved_base != address && found.pc == call_pc && found.sp == call_sp;
 }

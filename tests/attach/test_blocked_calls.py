@@ -66,8 +66,8 @@ class Blocked:
 @pytest.fixture(params=["attach", "breakpoints"])
 def blocked(request, program, trace):
     under_breakpoints = request.param == "breakpoints"
-    command = ([*harness.recorder(trace), program(SOURCE, "-static")] if under_breakpoints
-               else [program(SOURCE, "-fexceptions")])
+    command = ([*harness.recorder(trace), program(SOURCE, "-static", "-fexceptions")]
+               if under_breakpoints else [program(SOURCE, "-fexceptions")])
     with contextlib.ExitStack() as stack:
         def start(case, fd, *timeout_ms):
             process = stack.enter_context(harness.started(
@@ -236,17 +236,17 @@ def test_a_wait_goes_on_when_another_thread_takes_the_signal_that_woke_it(blocke
         assert waiter.outcome()[0] == "returned"
 
 
-@pytest.mark.parametrize("blocked", ["attach"], indirect=True)
 def test_a_thread_that_is_cancelled_while_it_finishes_a_call_is_unwound(blocked):
     ours, theirs = channel("pipe")
     with ours:
         writer = blocked("cancel", theirs)
         writer.disturb()
+        writer.leave()
         print(file=writer.process.stdin, flush=True)
         assert [writer.outcome(), writer.outcome()] == [["unwound"], ["returned", "0"]]
 
 
-@pytest.mark.parametrize("stack", ["guarded_thread", "thread", "coroutine"])
+@pytest.mark.parametrize("stack", ["guarded_thread", "thread", "coroutine", "nested_coroutine"])
 def test_a_wait_on_a_full_stack_goes_on_and_nothing_below_is_touched(blocked, stack):
     ours, theirs = channel("unix")
     with ours:
@@ -257,18 +257,43 @@ def test_a_wait_on_a_full_stack_goes_on_and_nothing_below_is_touched(blocked, st
         assert waiter.outcome()[:1] == ["returned"]
 
 
-@pytest.mark.parametrize("blocked, case", [
-    ("attach", "full_thread_write"), ("breakpoints", "full_coroutine_write"),
-    ("breakpoints", "filtered_sendmmsg")], indirect=["blocked"])
-def test_a_send_that_cannot_be_finished_safely_returns_what_it_sent(blocked, case):
+@pytest.mark.parametrize("stack", ["guarded_thread", "coroutine", "nested_coroutine"])
+def test_a_send_on_a_full_stack_is_finished_and_nothing_below_is_touched(blocked, stack):
     ours, theirs = channel("unix")
     with ours:
-        sender = blocked(case, theirs)
-        if sender.under_breakpoints:
-            os.kill(sender.pid, signal.SIGWINCH)
-        else:
-            with attached(sender.pid, sender.trace):
-                pass
+        sender = blocked(f"full_{stack}_write", theirs)
+        sender.disturb()
+        sender.disturb()
+        sender.leave()
+        assert read(ours, len(SENT)) == SENT
+        assert sender.outcome() == ["returned", str(len(SENT))]
+
+
+@pytest.mark.parametrize("is_traced", [True, False], ids=["traced", "left"])
+@pytest.mark.parametrize("buffers, more, descriptors",
+                         [("many", 70, 0), ("many", 5, 1), ("few", 70, 2)])
+def test_a_recvmsg_waits_for_all_of_its_bytes_or_for_descriptors(blocked, is_traced, buffers,
+                                                                 more, descriptors):
+    ours, theirs = socket.socketpair()
+    with ours:
+        ours.send(TEXT[:30].encode())
+        receiver = blocked(f"recvmsg_{buffers}", theirs.detach())
+        time.sleep(0.2)  # The keeper looks for long waits every 20 ms.
+        receiver.disturb()
+        receiver.disturb()
+        if not is_traced:
+            receiver.leave()
+        socket.send_fds(ours, [TEXT[30:][:more].encode()], [0] * descriptors)
+        assert receiver.outcome() == ["descriptors", str(descriptors)]
+        assert receiver.outcome() == ["returned", str(30 + more), TEXT[:30 + more].ljust(100, "-")]
+
+
+@pytest.mark.parametrize("blocked", ["breakpoints"], indirect=True)
+def test_a_send_that_cannot_be_finished_safely_returns_what_it_sent(blocked):
+    ours, theirs = channel("unix")
+    with ours:
+        sender = blocked("filtered_sendmmsg", theirs)
+        os.kill(sender.pid, signal.SIGWINCH)
         word, count = sender.outcome()
         assert word == "returned" and read(ours, int(count)) == SENT[:int(count)]
 
@@ -287,12 +312,12 @@ def test_a_write_under_seccomp_is_finished_with_no_other_call(blocked, case):
 
 @pytest.mark.parametrize("blocked", ["breakpoints"], indirect=True)
 def test_a_send_that_could_not_be_finished_is_left_asleep(blocked):
-    ours, theirs = channel("pipe")
+    ours, theirs = channel("unix")
     with ours:
-        sender = blocked("full_coroutine_write", theirs)
+        sender = blocked("filtered_sendmmsg", theirs)
         time.sleep(0.1)  # The keeper looks for long waits every 20 ms.
-        assert read(ours, len(SENT)) == SENT
-        assert sender.outcome() == ["returned", str(len(SENT))]
+        assert read(ours, len(SENT) // 4) == SENT[:len(SENT) // 4]
+        assert sender.outcome() == ["returned", str(len(SENT) // 4)]
 
 
 @pytest.mark.parametrize("source", ["blocked-write.c", "blocked-write.go"], ids=["musl", "go"])

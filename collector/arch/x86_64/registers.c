@@ -42,6 +42,16 @@ uint64_t machine_thread_pointer(const Registers *registers)
     return registers->fs_base;
 }
 
+uint64_t machine_stub_base(const Registers *registers)
+{
+    return registers->rbx;
+}
+
+void machine_set_stub_base(Registers *registers, uint64_t address)
+{
+    registers->rbx = address;
+}
+
 int64_t machine_result(const Registers *registers)
 {
     return (int64_t)registers->rax;

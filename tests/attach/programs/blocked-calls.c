@@ -116,10 +116,14 @@ static long use_full_stack(const char *name)
     const bool is_guarded = strstr(name, "guarded");
     full.below = malloc(2 * PAGE + STACK_BYTES);
     full.below += -(size_t)full.below % PAGE;
+    char nested[2 * PAGE];
+    if (strstr(name, "nested")) // a coroutine's stack that lies within the thread's own
+        full.below = nested;
     full.limit = full.below + PAGE;
     full.writes = strstr(name, "write");
     memset(full.below, FILLING, PAGE);
-    mprotect(full.below, PAGE, is_guarded ? PROT_NONE : PROT_READ | PROT_WRITE);
+    if (is_guarded)
+        mprotect(full.below, PAGE, PROT_NONE);
     if (strstr(name, "coroutine")) {
         call_on_full_stack(NULL);
     } else {
@@ -271,6 +275,18 @@ static long wait_beside_taker(int poller)
     return ready;
 }
 
+// Prints how many descriptors came with the bytes.
+static long receive_descriptors(struct msghdr *message)
+{
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(4 * sizeof(int))];
+    message->msg_control = control;
+    message->msg_controllen = sizeof control;
+    const long result = recvmsg(fd, message, MSG_WAITALL | MSG_CMSG_CLOEXEC);
+    const struct cmsghdr *first = CMSG_FIRSTHDR(message);
+    printf("descriptors %zu\n", first ? (first->cmsg_len - CMSG_LEN(0)) / sizeof(int) : 0);
+    return result;
+}
+
 static long call(const char *name)
 {
     const int poller = epoll_create1(0);
@@ -307,6 +323,8 @@ static long call(const char *name)
     CASE("recv", recv(fd, bytes, SMALL, MSG_WAITALL));
     CASE("peek", recv(fd, bytes, SMALL, MSG_WAITALL | MSG_PEEK));
     CASE("recvmsg", recvmsg(fd, &all, MSG_WAITALL));
+    CASE("recvmsg_many", receive_descriptors(&all));
+    CASE("recvmsg_few", (divide(SMALL, all.msg_iovlen = 4), receive_descriptors(&all)));
     CASE("recvmmsg", sum_messages(recvmmsg(fd, messages, MESSAGES, 0, NULL)));
     abort();
 }
