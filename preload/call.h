@@ -7,16 +7,20 @@
 #include "preload/thread.h"
 #include "preload/verify.h"
 
-#include <errno.h>
-
 typedef struct {
     RowId id;
     uint32_t groups, traits, detail; /* its row's */
     const Frame *frame;
     long arguments[REGISTER_ARGUMENTS];
+    CallEntry entry;
     uint32_t stack;
     const Ring *entered; /* where its entry was published, or NULL */
 } Call;
+
+INLINE void call_decode(Call *call, CallForm form)
+{
+    call->entry = decode_entry(call->id, form, call->detail, (const uint64_t *)call->arguments);
+}
 
 /* Arguments past the registers' lie on the caller's stack. */
 INLINE long call_argument(const Call *call, size_t position)
@@ -64,29 +68,20 @@ INLINE bool call_begin(Call *call)
 /* What the real function returned, as a trace has it: failure is minus the error number. */
 INLINE int64_t call_result(const Call *call, long returned)
 {
-    const int code = (int)returned;
-    switch (call->traits & RETURNS_MASK) {
-    case RETURNS_CODE:
-        return -code;
-    case RETURNS_C11:
-        return result_of_c11(code);
-    case RETURNS_INT:
-        return code == -1 ? -errno : code;
-    default:
-        return returned == -1 ? -errno : returned;
-    }
+    return decode_sets_errno(call->traits, returned) ? -errno
+                                                     : decode_result(call->traits, returned);
 }
 
-INLINE bool call_whole(const Call *call, uint64_t object, int64_t result)
+INLINE bool call_whole(const Call *call, int64_t result)
 {
-    return ring_publish(call->id, SLOT_WHOLE, 0, call->stack, object, (uint64_t)result);
+    return ring_publish(call->id, SLOT_WHOLE, 0, call->stack, call->entry.object, (uint64_t)result);
 }
 
 /* For a call that has been made, and may have taken what another thread gave up. */
-INLINE void call_whole_after(const Call *call, uint64_t object, int64_t result)
+INLINE void call_whole_after(const Call *call, int64_t result)
 {
     machine_fence();
-    call_whole(call, object, result);
+    call_whole(call, result);
 }
 
 INLINE void call_enter_flagged(Call *call, uint32_t flags, uint64_t object, uint64_t argument)
@@ -98,6 +93,12 @@ INLINE void call_enter_flagged(Call *call, uint32_t flags, uint64_t object, uint
 INLINE void call_enter(Call *call, uint64_t object, uint64_t argument)
 {
     call_enter_flagged(call, 0, object, argument);
+}
+
+INLINE void call_begin_and_enter(Call *call)
+{
+    if (call_begin(call))
+        call_enter(call, call->entry.object, call->entry.argument);
 }
 
 /* The call may come back in a forked child or, in a coroutine, on another thread. It may also

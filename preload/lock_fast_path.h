@@ -1,4 +1,4 @@
-/* The shapes of the commonest calls, compiled into each of their wrappers. */
+/* The commonest calls, whose recording is compiled into each of their wrappers. */
 #pragma once
 
 #include "preload/call.h"
@@ -26,7 +26,7 @@ INLINE bool can_try_first(const Call *call)
     return call->id != ID_pthread_mutex_lock || !(mutex->__data.__kind & ROBUST_OR_PRIORITY);
 }
 
-/* detail: the row of its try form. A lock that is free makes one event, not two. */
+/* The lock is tried first, so one that is free makes one event, not two. */
 INLINE long record_acquire(Call *call)
 {
     const long lock = call->arguments[0];
@@ -35,7 +35,7 @@ INLINE long record_acquire(Call *call)
     const bool tried = can_try_first(call);
     if (UNLIKELY(!tried || (int)call_real_on(call->detail, lock) != 0))
         return lock_slowly(call->id, call->traits, call->stack, lock, tried);
-    call_whole_after(call, (uint64_t)lock, 0);
+    call_whole_after(call, 0);
     return 0;
 }
 
@@ -44,7 +44,7 @@ INLINE long record_attempt(Call *call)
     const bool recorded = call_begin(call);
     const long returned = call_real(call);
     if (recorded)
-        call_whole_after(call, (uint64_t)call->arguments[0], call_result(call, returned));
+        call_whole_after(call, call_result(call, returned));
     return returned;
 }
 
@@ -52,7 +52,7 @@ INLINE long record_attempt(Call *call)
 INLINE long record_release(Call *call)
 {
     const long object = call->arguments[0];
-    const bool recorded = call_begin(call) && call_whole(call, (uint64_t)object, 0);
+    const bool recorded = call_begin(call) && call_whole(call, 0);
     const long returned = call_real_on(call->id, object);
     if (UNLIKELY((int)returned != 0) && recorded)
         ring_publish(call->id, SLOT_FAILED, 0, 0, 0, (uint64_t)call_result(call, returned));
@@ -63,6 +63,6 @@ INLINE long record_release(Call *call)
 INLINE long record_release_void(Call *call)
 {
     if (call_begin(call))
-        call_whole(call, (uint64_t)call->arguments[0], 0);
+        call_whole(call, 0);
     return call_real_on(call->id, call->arguments[0]);
 }

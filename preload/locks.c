@@ -1,11 +1,10 @@
 /* Lock calls that can block. */
-#include "preload/lock_fast_path.h"
 
 #include "preload/record.h"
 
 #include <linux/futex.h>
 
-/* A look at glibc's own fields, for the calls whose try form would not behave the same. */
+/* A look at glibc's own fields, for the calls whose try variant would not behave the same. */
 static bool is_busy(BusyTest test, const void *object)
 {
     enum { WRITE_LOCKED = 2, READER_SHIFT = 3 };
@@ -60,32 +59,22 @@ long record_wait(Call *call)
 {
     if (call_begin(call)) {
         const bool busy = is_busy(call->detail, call_pointer(call, 0));
-        call_enter_flagged(call, busy ? SLOT_WAITED : 0, (uint64_t)call->arguments[0], 0);
+        call_enter_flagged(call, busy ? SLOT_WAITED : 0, call->entry.object, 0);
     }
     return call_finish(call);
 }
 
 long record_cond_wait(Call *call)
 {
-    if (call_begin(call))
-        call_enter(call, (uint64_t)call->arguments[0], (uint64_t)call->arguments[1]);
+    call_begin_and_enter(call);
     return call_finish(call);
-}
-
-static bool futex_waits(int operation)
-{
-    const int command = operation & FUTEX_CMD_MASK;
-    return command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET || command == FUTEX_LOCK_PI ||
-           command == FUTEX_LOCK_PI2 || command == FUTEX_WAIT_REQUEUE_PI;
 }
 
 long futex_call(Call *call)
 {
-    const int operation = (int)call->arguments[2];
     Call recorded = *call;
-    recorded.id = futex_waits(operation) ? ID_syscall : ID_futex_wake;
-    if (call_begin(&recorded))
-        call_enter(&recorded, (uint64_t)call->arguments[1], (uint32_t)operation);
+    recorded.id = decode_futex_row(call->entry.argument);
+    call_begin_and_enter(&recorded);
     const long returned = call_real_with_seven(call);
     call_exit(&recorded, 0, call_result(call, returned));
     return returned;

@@ -1,7 +1,7 @@
 /* The shim's state: of the image, of the process and of the thread. */
 #pragma once
 
-#include "preload/boundaries.h"
+#include "preload/decode.h"
 #include "preload/layout.h"
 
 #include <stdbool.h>
@@ -9,7 +9,6 @@
 
 #pragma GCC visibility push(hidden)
 
-#define INLINE static inline __attribute__((always_inline))
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define RELAXED(atomic) atomic_load_explicit(&(atomic), memory_order_relaxed)

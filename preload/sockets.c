@@ -3,24 +3,19 @@
 
 #include "preload/record.h"
 
-Descriptor call_enter_on(Call *call, int fd, uint64_t argument)
+Descriptor call_enter_on_fd(Call *call)
 {
     if (!thread_is_ready())
         shim_start();
     if (!watching(call->groups) || !(thread_is_ready() || thread_join_for_call()))
         return (Descriptor){0};
-    const Descriptor descriptor = descriptor_get(fd);
+    const Descriptor descriptor = descriptor_get(call->entry.fd);
     /* Where a sandbox hides what the descriptor is, the call may belong to either group. */
-    if (call->groups == WATCH_IO && (descriptor.kind || descriptor_is_visible(fd)))
+    if (call->groups == WATCH_IO && (descriptor.kind || descriptor_is_visible(call->entry.fd)))
         call->groups = descriptor_group(descriptor.kind);
     if (call_begin(call))
-        call_enter(call, descriptor.handle, argument);
+        call_enter(call, descriptor.handle, call->entry.argument);
     return descriptor;
-}
-
-static int first_fd(const Call *call)
-{
-    return (int)call->arguments[0];
 }
 
 static long finish_opening(const Call *call, DescriptorKind kind)
@@ -36,8 +31,7 @@ static long finish_opening(const Call *call, DescriptorKind kind)
 
 long record_open(Call *call)
 {
-    if (call_begin(call))
-        call_enter(call, 0, 0);
+    call_begin_and_enter(call);
     const bool is_epoll = call->id == ID_epoll_create || call->id == ID_epoll_create1;
     return finish_opening(call, is_epoll ? FD_EPOLL : call->id == ID_eventfd ? FD_EVENTFD : 0);
 }
@@ -62,20 +56,20 @@ long record_open_pair(Call *call)
 
 long record_bind(Call *call)
 {
-    call_enter_on(call, first_fd(call), 0);
+    call_enter_on_fd(call);
     const long returned = call_finish(call);
     if ((int)returned == 0 && call_is_open(call))
-        descriptor_changed(first_fd(call), (DescriptorHint){0});
+        descriptor_changed(call->entry.fd, (DescriptorHint){0});
     return returned;
 }
 
 long record_connect(Call *call)
 {
-    call_enter_on(call, first_fd(call), 0);
+    call_enter_on_fd(call);
     const long returned = call_finish(call);
     const int64_t result = call_result(call, returned);
     if ((result == 0 || result == -EINPROGRESS || result == -EINTR) && call_is_open(call))
-        descriptor_changed(first_fd(call),
+        descriptor_changed(call->entry.fd,
                            (DescriptorHint){.remote = call_pointer(call, 1),
                                             .remote_size = (uint32_t)call->arguments[2]});
     return returned;
@@ -83,7 +77,7 @@ long record_connect(Call *call)
 
 long record_derive(Call *call)
 {
-    return finish_opening(call, call_enter_on(call, first_fd(call), 0).kind);
+    return finish_opening(call, call_enter_on_fd(call).kind);
 }
 
 long record_dup_onto(Call *call)
@@ -97,21 +91,20 @@ long record_dup_onto(Call *call)
 
 long record_use(Call *call)
 {
-    call_enter_on(call, first_fd(call), call->detail ? (uint32_t)call->arguments[call->detail] : 0);
+    call_enter_on_fd(call);
     return call_finish(call);
 }
 
 long record_poll(Call *call)
 {
-    if (call_begin(call))
-        call_enter(call, 0, 0);
+    call_begin_and_enter(call);
     return call_finish(call);
 }
 
 /* Forgotten first: once it is closed, another thread may be given the number. */
 long record_close(Call *call)
 {
-    call_enter_on(call, first_fd(call), 0);
-    descriptors_forget((unsigned)first_fd(call), (unsigned)first_fd(call));
+    call_enter_on_fd(call);
+    descriptors_forget((unsigned)call->entry.fd, (unsigned)call->entry.fd);
     return call_finish(call);
 }

@@ -85,7 +85,7 @@ long record_set_name(Call *call)
     const bool recorded = call_begin(call);
     const long returned = call_real(call);
     if (recorded)
-        call_whole(call, (uint64_t)call->arguments[0], call_result(call, returned));
+        call_whole(call, call_result(call, returned));
     if (recorded && (int)returned == 0) {
         ThreadStateNote note = {.handle = (uint64_t)call->arguments[0]};
         const char *name = call_pointer(call, 1);
@@ -151,8 +151,7 @@ long record_clone(Call *call)
 
 long record_wait_child(Call *call)
 {
-    if (call_begin(call))
-        call_enter(call, 0, 0);
+    call_begin_and_enter(call);
     const long returned = call_real(call);
     const int *status = call_pointer(call, call->detail);
     call_exit(call, (int)returned > 0 && status ? (uint32_t)*status : 0,
@@ -162,8 +161,7 @@ long record_wait_child(Call *call)
 
 long record_wait_id(Call *call)
 {
-    if (call_begin(call))
-        call_enter(call, 0, 0);
+    call_begin_and_enter(call);
     const long returned = call_real(call);
     const siginfo_t *child = call_pointer(call, 2);
     call_exit(call, 0, (int)returned == 0 && child ? child->si_pid : call_result(call, returned));

@@ -20,11 +20,6 @@ static bool is_sending(const Call *call)
     return text_equal(roles[call->id], "SEND");
 }
 
-static int descriptor_of(const Call *call)
-{
-    return (int)call->arguments[descriptor_position(call->detail)];
-}
-
 /* Only after success is the program's memory known to be readable. */
 static PeerName peer_of(const Call *call)
 {
@@ -101,7 +96,7 @@ static uint32_t count_segments(const Call *call, const struct msghdr *message, u
     const int own =
         message ? datagrams_segment_bytes(message->msg_control, message->msg_controllen) : -1;
     const bool asks = is_sending(call) && (own >= 0 || descriptors_may_segment());
-    return datagrams_count(bytes, own, asks ? descriptor_segment_bytes(descriptor_of(call)) : 0);
+    return datagrams_count(bytes, own, asks ? descriptor_segment_bytes(call->entry.fd) : 0);
 }
 
 /* `result` is the call's own, and above 0. */
@@ -124,17 +119,14 @@ static void note_fast_open(const Call *call, int64_t result)
     if (result < 0 && result != -EINPROGRESS && result != -EINTR)
         return;
     const PeerName peer = peer_of(call);
-    descriptor_changed(
-        (int)call->arguments[0],
-        (DescriptorHint){.remote = peer.bytes, .remote_size = peer.bytes ? peer.size : 0});
+    descriptor_changed(call->entry.fd, (DescriptorHint){.remote = peer.bytes,
+                                                        .remote_size = peer.bytes ? peer.size : 0});
 }
 
 long record_transfer(Call *call)
 {
-    const int fd = (int)call->arguments[0];
-    const size_t flags_at = call->detail & FLAGS_AT_MASK;
-    const uint32_t flags = flags_at ? (uint32_t)call->arguments[flags_at] : 0;
-    const DescriptorKind kind = call_enter_on(call, fd, flags).kind;
+    const int fd = call->entry.fd;
+    const DescriptorKind kind = call_enter_on_fd(call).kind;
     const bool names_peer = call->detail & PEER_MASK;
     const uint32_t room = kind == FD_DATAGRAM && names_peer ? room_for_peer(call) : 0;
     const long returned =
@@ -153,7 +145,8 @@ long record_transfer(Call *call)
     }
     if (kind == FD_DATAGRAM && result > 0)
         messages = count_datagrams(call, result);
-    if (kind == FD_STREAM && (flags & MSG_FASTOPEN) && names_peer && is_sending(call))
+    if (kind == FD_STREAM && (call->entry.argument & MSG_FASTOPEN) && names_peer &&
+        is_sending(call))
         note_fast_open(call, result);
     if (is_batch && result > 0)
         result = count_bytes(call_pointer(call, 1), result);
@@ -171,6 +164,7 @@ static Call as_receive(const Call *call)
     Call receive = *call;
     receive.id = call->detail >> RECEIVER_SHIFT;
     receive.detail = details[receive.id];
+    call_decode(&receive, FORM_relay);
     return receive;
 }
 
@@ -178,8 +172,8 @@ static Call as_receive(const Call *call)
 long record_relay(Call *call)
 {
     Call receive = as_receive(call);
-    const DescriptorKind kind = call_enter_on(call, descriptor_of(call), 0).kind;
-    call_enter_on(&receive, descriptor_of(&receive), receive.detail & ONLY_PEEKS ? MSG_PEEK : 0);
+    const DescriptorKind kind = call_enter_on_fd(call).kind;
+    call_enter_on_fd(&receive);
     const long returned = call_real(call);
     const int64_t result = call_result(call, returned);
     const uint32_t messages = kind == FD_DATAGRAM && result > 0 ? count_datagrams(call, result) : 0;
@@ -191,9 +185,9 @@ long record_relay(Call *call)
 /* It writes to a pipe that is open for writing, and else reads. */
 long record_vmsplice(Call *call)
 {
-    const long mode = KERNEL(fcntl, descriptor_of(call), F_GETFL);
+    const long mode = KERNEL(fcntl, call->entry.fd, F_GETFL);
     Call recorded = mode >= 0 && (mode & O_ACCMODE) == O_RDONLY ? as_receive(call) : *call;
-    call_enter_on(&recorded, descriptor_of(call), 0);
+    call_enter_on_fd(&recorded);
     const long returned = call_real(call);
     call_exit(&recorded, 0, call_result(call, returned));
     return returned;

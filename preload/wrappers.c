@@ -1,5 +1,4 @@
 /* The exported functions, one for each row of the table. */
-#include "preload/lock_fast_path.h"
 #include "preload/record.h"
 
 /* A wrapper takes all six argument registers, whatever its function's prototype, and has a name of
@@ -20,6 +19,7 @@
                      .detail = (row_detail),                                                     \
                      .frame = __builtin_frame_address(0),                                        \
                      .arguments = {a, b, c, d, e, f}};                                           \
+        call_decode(&call, FORM_##form);                                                         \
         return record_##form(&call);                                                             \
     }                                                                                            \
     __asm__(".globl \"" symbol "\"\n"                                                            \

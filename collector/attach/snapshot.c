@@ -1,34 +1,11 @@
 #include "collector/attach/snapshot.h"
 
+#include "collector/capture/boundaries.h"
 #include "collector/os/procfs.h"
+#include "preload/decode.h"
 
 #include <pthread.h>
 #include <sys/syscall.h>
-
-static const struct {
-    uint32_t groups, detail;
-    Role role;
-    const char *name;
-} rows[] = {
-#define ROW(id, symbol, name, groups, role, shape, traits, detail) \
-    {WATCH_##groups, detail, ROLE_##role, name},
-    BOUNDARIES
-#undef ROW
-};
-
-static bool take_descriptor(ThreadSnapshot *snapshot, const Registers *registers,
-                            GHashTable *handles)
-{
-    const long number = machine_syscall(registers);
-    snapshot->object = GPOINTER_TO_SIZE(
-        g_hash_table_lookup(handles, GINT_TO_POINTER(machine_syscall_argument(registers, 0))));
-    if (number == SYS_recvfrom || number == SYS_sendto || number == SYS_recvmmsg ||
-        number == SYS_sendmmsg)
-        snapshot->argument = (uint32_t)machine_syscall_argument(registers, 3);
-    else if (number == SYS_recvmsg || number == SYS_sendmsg)
-        snapshot->argument = (uint32_t)machine_syscall_argument(registers, 2);
-    return snapshot->object != 0;
-}
 
 /* glibc sleeps on one of three words of a read-write lock, each with values of its own. */
 static uint64_t rwlock_of(const Registers *registers)
@@ -57,7 +34,7 @@ static uint64_t holder_at(const Remote *remote, uint64_t address)
 static bool take_lock(ThreadSnapshot *snapshot, RowId id, const Remote *remote,
                       const Registers *registers)
 {
-    const bool is_rwlock = g_str_has_prefix(rows[id].name, "pthread_rwlock");
+    const bool is_rwlock = g_str_has_prefix(boundaries_row(id)->symbol, "pthread_rwlock");
     const size_t holder = is_rwlock ? offsetof(pthread_rwlock_t, __data.__cur_writer)
                                     : offsetof(pthread_mutex_t, __data.__owner);
     snapshot->object = is_rwlock ? rwlock_of(registers) : machine_syscall_argument(registers, 0);
@@ -70,31 +47,28 @@ static bool take_lock(ThreadSnapshot *snapshot, RowId id, const Remote *remote,
 static bool take_arguments(ThreadSnapshot *snapshot, RowId id, const Remote *remote,
                            const Registers *registers, GHashTable *handles)
 {
-    switch (rows[id].role) {
-    case ROLE_POLL:
-        return (id != ID_epoll_wait && id != ID_epoll_pwait && id != ID_epoll_pwait2) ||
-               take_descriptor(snapshot, registers, handles);
-    case ROLE_ACCEPT:
-    case ROLE_CONNECT:
-    case ROLE_SEND:
-    case ROLE_RECEIVE:
-        /* vmsplice may be either, and the others do not begin with the descriptor of their row. */
-        return id != ID_vmsplice && !descriptor_position(rows[id].detail) &&
-               take_descriptor(snapshot, registers, handles);
-    case ROLE_FUTEX_WAIT:
-        snapshot->object = machine_syscall_argument(registers, 0);
-        snapshot->argument = (uint32_t)machine_syscall_argument(registers, 1);
-        return machine_syscall(registers) == SYS_futex;
-    case ROLE_LOCK:
-    case ROLE_LOCK_SHARED:
-        return take_lock(snapshot, id, remote, registers);
-    case ROLE_SEM_WAIT:
-        snapshot->object = machine_syscall_argument(registers, 0);
-        snapshot->waited = true;
+    /* A fortified function, such as __recv_chk, makes the system call of the plain one. */
+    const BoundaryRow *row =
+        boundaries_find(boundaries_row(id)->name + strlen("::")) ?: boundaries_row(id);
+    uint64_t words[1 + SYSCALL_ARGUMENTS] = {(uint64_t)machine_syscall(registers)};
+    for (unsigned i = 0; i < SYSCALL_ARGUMENTS; i++)
+        words[1 + i] = machine_syscall_argument(registers, i);
+    const CallEntry entry = decode_entry(row->id, row->form, row->detail,
+                                         row->form == FORM_syscall ? words : words + 1);
+    /* The futex that a condition variable sleeps on is not at its address. */
+    if (row->role == ROLE_COND_WAIT || row->role == ROLE_WAIT_CHILD || row->form == FORM_poll)
         return true;
-    default:
-        return rows[id].role == ROLE_COND_WAIT || rows[id].role == ROLE_WAIT_CHILD;
-    }
+    if (row->role == ROLE_LOCK || row->role == ROLE_LOCK_SHARED)
+        return take_lock(snapshot, id, remote, registers);
+    snapshot->object = entry.object;
+    snapshot->argument = entry.argument;
+    snapshot->waited = row->role == ROLE_SEM_WAIT;
+    if (!form_has_descriptor(row->form))
+        return snapshot->waited || (row->form == FORM_syscall && words[0] == SYS_futex);
+    snapshot->object = GPOINTER_TO_SIZE(g_hash_table_lookup(handles, GINT_TO_POINTER(entry.fd)));
+    /* vmsplice may be a send or a receive, and splice and tee may be waiting for either end. */
+    return snapshot->object && row->role != ROLE_CLOSE && row->form != FORM_vmsplice &&
+           (uint16_t)row->detail < DESCRIPTOR_AT(1);
 }
 
 static uint32_t skip_kind(const ThreadStack *stack, uint32_t from, CodeKind kind)
@@ -118,7 +92,7 @@ void snapshot_take(ThreadSnapshot *snapshot, const Remote *remote, const SeizedT
                                  .handle = machine_thread_pointer(&thread->registers),
                                  .sp = machine_sp(&thread->registers),
                                  .pc = machine_pc(&thread->registers)};
-    const bool certain = id < (RowId)BOUNDARY_COUNT && rows[id].groups & groups &&
+    const bool certain = id < (RowId)BOUNDARY_COUNT && boundaries_row(id)->groups & groups &&
                          take_arguments(snapshot, id, remote, &thread->registers, handles);
     snapshot->boundary = certain ? id : NO_ID;
     /* It may be in a wrapper still, from an earlier recording. */

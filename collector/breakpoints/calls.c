@@ -5,30 +5,37 @@
 #include "collector/capture/shared_mappings.h"
 #include "preload/mappings.h"
 
-#include <errno.h>
-#include <linux/futex.h>
 #include <pthread.h>
 #include <sys/syscall.h>
-#include <threads.h>
 
-static bool is_shape(const Row *row, const char *shape)
-{
-    return g_str_equal(row->shape, shape);
-}
-
-static bool is_transfer(const Row *row)
+static bool is_transfer(const BoundaryRow *row)
 {
     return row->role == ROLE_SEND || row->role == ROLE_RECEIVE;
 }
 
 /* The row that records what a send also receives, or NULL. */
-static const Row *receiver_of(const Row *row)
+static const BoundaryRow *receiver_of(const BoundaryRow *row)
 {
-    const RowId id = is_transfer(row) ? row->detail >> RECEIVER_SHIFT : 0;
-    return id ? row_of(id) : NULL;
+    const RowId id = row->detail >> RECEIVER_SHIFT;
+    return id ? boundaries_row(id) : NULL;
 }
 
-static bool is_watched(const WatchedThread *thread, const Row *row, const Registers *registers)
+/* syscall(SYS_mmap, ...) is read as a call of mmap, and likewise for the other mapping calls. */
+static OpenCall read_call(const BoundaryRow *row, const Registers *registers)
+{
+    const RowId mapping = row->id == ID_syscall
+                              ? mapping_row_of_system_call((long)machine_argument(registers, 0))
+                              : ROW_COUNT;
+    const unsigned first = mapping != ROW_COUNT;
+    OpenCall call = {.row = first ? boundaries_row(mapping) : row};
+    for (unsigned i = first; i < ARGUMENT_REGISTERS; i++)
+        call.arguments[i - first] = machine_argument(registers, i);
+    call.decoded = decode_entry(call.row->id, call.row->form, call.row->detail, call.arguments);
+    return call;
+}
+
+static bool is_watched(const WatchedThread *thread, const BoundaryRow *row,
+                       const Registers *registers)
 {
     const uint32_t watched = row->groups & thread->process->recording->groups;
     if (row->id == ID_syscall && machine_argument(registers, 0) != SYS_futex)
@@ -38,34 +45,22 @@ static bool is_watched(const WatchedThread *thread, const Row *row, const Regist
                !extents_contain(thread->process->private_locks, machine_argument(registers, 0));
     if (!watched || watched == row->groups)
         return watched;
-    const int fd = (int)machine_argument(registers, descriptor_position(row->detail));
-    return descriptors_group(thread, fd) & watched;
+    return descriptors_group(thread, read_call(row, registers).decoded.fd) & watched;
 }
 
-bool calls_are_watched(const WatchedThread *thread, const Row *row, const Registers *registers)
+bool calls_are_watched(const WatchedThread *thread, const BoundaryRow *row,
+                       const Registers *registers)
 {
     return is_watched(thread, row, registers) ||
            (receiver_of(row) && is_watched(thread, receiver_of(row), registers));
 }
 
-/* Makes syscall(SYS_mmap, ...) and its kin calls of mmap and so on. */
-static OpenCall read_call(const Row *row, const Registers *registers)
-{
-    const RowId mapping = row->id == ID_syscall
-                              ? mapping_row_of_system_call((long)machine_argument(registers, 0))
-                              : ROW_COUNT;
-    const unsigned first = mapping != ROW_COUNT;
-    OpenCall call = {.row = first ? row_of(mapping) : row};
-    for (unsigned i = first; i < ARGUMENT_REGISTERS; i++)
-        call.arguments[i - first] = machine_argument(registers, i);
-    return call;
-}
-
-bool calls_change_mappings(const WatchedThread *thread, const Row *row, const Registers *registers)
+bool calls_change_mappings(const WatchedThread *thread, const BoundaryRow *row,
+                           const Registers *registers)
 {
     const OpenCall call = read_call(row, registers);
     return thread->process->shimless && thread->process->recording->groups & WATCH_LOCK &&
-           row_maps_memory(call.row) && mapping_call_matters(call.row->detail, call.arguments);
+           call.row->form == FORM_mapping && mapping_call_matters(call.row->detail, call.arguments);
 }
 
 static void change_mappings(WatchedThread *thread, const MappingChange *changes, unsigned count)
@@ -82,7 +77,7 @@ static uint64_t new_birth(void)
     return ++last;
 }
 
-static bool is_mutex_taken(const WatchedThread *thread, const Row *row, uint64_t address)
+static bool is_mutex_taken(const WatchedThread *thread, const BoundaryRow *row, uint64_t address)
 {
     union {
         pthread_mutex_t glibc;
@@ -91,7 +86,7 @@ static bool is_mutex_taken(const WatchedThread *thread, const Row *row, uint64_t
         } musl;
     } mutex;
     if ((row->id != ID_pthread_mutex_lock && row->id != ID_mtx_lock &&
-         !(is_shape(row, "wait") && row->detail == BUSY_MUTEX)) ||
+         !(row->form == FORM_wait && row->detail == BUSY_MUTEX)) ||
         !watched_read(thread->process, address, &mutex, sizeof mutex))
         return false;
     if (!thread->process->on_musl)
@@ -101,59 +96,18 @@ static bool is_mutex_taken(const WatchedThread *thread, const Row *row, uint64_t
     return holder && (!mutex.musl.type || holder != thread->tid);
 }
 
-static const Row *futex_row(uint64_t operation)
-{
-    const int command = (int)operation & FUTEX_CMD_MASK;
-    const bool waits = command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET ||
-                       command == FUTEX_LOCK_PI || command == FUTEX_LOCK_PI2 ||
-                       command == FUTEX_WAIT_REQUEUE_PI;
-    return row_of(waits ? ID_syscall : ID_futex_wake);
-}
-
 /* Fills in the object and the argument, as trace/vocabulary.h has them. */
 static void describe_entry(WatchedThread *thread, OpenCall *call, uint64_t handle)
 {
-    const Row *row = call->row;
-    const uint64_t *arguments = call->arguments;
+    const BoundaryRow *row = call->row;
     TraceEvent *entry = &call->entry;
-    switch (row->role) {
-    case ROLE_FUTEX_WAIT:
-    case ROLE_FUTEX_WAKE:
-        entry->object = arguments[1];
-        entry->value = (uint32_t)arguments[2];
-        return;
-    case ROLE_THREAD_CREATE:
-    case ROLE_FORK:
-    case ROLE_EXEC:
-    case ROLE_SPAWN:
-        entry->value = new_birth();
-        return;
-    case ROLE_THREAD_EXIT:
-        entry->object = handle;
-        return;
-    case ROLE_WAIT_CHILD:
-    case ROLE_OPEN:
-    case ROLE_OPEN_PAIR:
-        return;
-    case ROLE_ALLOCATE:
-        entry->object = row->id == ID_realloc ? arguments[0] : 0;
-        entry->value = arguments[row->detail] * (row->id == ID_calloc ? arguments[1] : 1);
-        return;
-    default:
-        break;
-    }
-    if (row->role < ROLE_BIND || row->role > ROLE_SYNC) {
-        entry->object = arguments[0];
-        entry->value = row->role == ROLE_COND_WAIT ? arguments[1] : 0;
-        entry->flags = is_mutex_taken(thread, row, arguments[0]) ? EVENT_WAITED : 0;
-    } else if (!is_shape(row, "poll")) {
-        const unsigned position = row->detail & FLAGS_AT_MASK;
-        const int fd = (int)arguments[descriptor_position(row->detail)];
-        entry->object = descriptors_handle(thread, fd, DESCRIPTOR_USED, -1);
-        entry->value = position ? (uint32_t)arguments[position] : 0;
-        if (is_transfer(row))
-            transfers_enter(thread, call);
-    }
+    entry->object = row->form == FORM_exit ? handle : call->decoded.object;
+    entry->value = row_starts_task(row) ? new_birth() : call->decoded.argument;
+    entry->flags = is_mutex_taken(thread, row, entry->object) ? EVENT_WAITED : 0;
+    if (form_has_descriptor(row->form))
+        entry->object = descriptors_handle(thread, call->decoded.fd, DESCRIPTOR_USED, -1);
+    if (is_transfer(row))
+        transfers_enter(thread, call);
 }
 
 static OpenCall *innermost(const WatchedThread *thread)
@@ -164,7 +118,7 @@ static OpenCall *innermost(const WatchedThread *thread)
 
 /* As when mtx_lock calls pthread_mutex_lock: the program made one call, and the shim would see one.
  * Fork handlers, signal handlers and destructors are the program's own. */
-static bool is_part_of_open_call(const WatchedThread *thread, const Row *row,
+static bool is_part_of_open_call(const WatchedThread *thread, const BoundaryRow *row,
                                  const Callers *callers)
 {
     const OpenCall *outer = callers->still_open ? innermost(thread) : NULL;
@@ -174,13 +128,13 @@ static bool is_part_of_open_call(const WatchedThread *thread, const Row *row,
             outer->return_sp != callers->return_sp);
 }
 
-static void open_call(WatchedThread *thread, const Row *row, const Registers *registers,
+static void open_call(WatchedThread *thread, const BoundaryRow *row, const Registers *registers,
                       const Callers *callers)
 {
     OpenCall call = read_call(row, registers);
     call.return_pc = callers->return_pc;
     call.return_sp = callers->return_sp;
-    if (row_maps_memory(call.row)) {
+    if (call.row->form == FORM_mapping) {
         MappingChange change;
         change_mappings(thread, &change,
                         mapping_change_before(call.row->detail, call.arguments, &change));
@@ -189,13 +143,11 @@ static void open_call(WatchedThread *thread, const Row *row, const Registers *re
         return;
     }
     if (row->id == ID_syscall)
-        call.row = futex_row(call.arguments[2]);
+        call.row = boundaries_row(decode_futex_row(call.decoded.argument));
     Recording *recording = thread->process->recording;
-    if (recording->start.awaited) {
-        g_autofree char *name = g_strconcat("::", call.row->name, NULL);
-        recording_reach(recording, name, "libc");
-    }
-    const bool has_no_result = is_shape(row, "release_void");
+    if (recording->start.awaited)
+        recording_reach(recording, call.row->name, "libc");
+    const bool has_no_result = row->form == FORM_release_void;
     call.entry = (TraceEvent){.stack = callers_stack(callers, thread, 0),
                               .boundary = (uint16_t)call.row->id,
                               .phase = has_no_result ? PHASE_WHOLE : PHASE_ENTER};
@@ -208,7 +160,7 @@ static void open_call(WatchedThread *thread, const Row *row, const Registers *re
         g_array_append_val(thread->open, call);
 }
 
-void calls_enter(WatchedThread *thread, const Row *row, const Registers *registers,
+void calls_enter(WatchedThread *thread, const BoundaryRow *row, const Registers *registers,
                  const Callers *callers)
 {
     /* A thread that is cancelled in a call never returns from it, and its cleanup is its own. */
@@ -221,14 +173,14 @@ void calls_enter(WatchedThread *thread, const Row *row, const Registers *registe
     while (innermost(thread) && innermost(thread)->return_sp == callers->return_sp)
         g_array_set_size(thread->open, thread->open->len - 1);
 
-    if (is_shape(row, "relay")) {
+    if (row->form == FORM_relay) {
         if (is_watched(thread, row, registers))
             open_call(thread, row, registers, callers);
         if (is_watched(thread, receiver_of(row), registers))
             open_call(thread, receiver_of(row), registers, callers);
         return;
     }
-    const bool receives = is_shape(row, "vmsplice") &&
+    const bool receives = row->form == FORM_vmsplice &&
                           descriptors_is_read_only(thread, (int)machine_argument(registers, 0));
     open_call(thread, receives ? receiver_of(row) : row, registers, callers);
 }
@@ -248,22 +200,14 @@ static int64_t failure_of(const WatchedThread *thread, const Registers *register
     return -1;
 }
 
-static int64_t result_of(const WatchedThread *thread, const Row *row, const Registers *registers)
+static int64_t result_of(const WatchedThread *thread, const BoundaryRow *row,
+                         const Registers *registers)
 {
     const int64_t returned = machine_result(registers);
-    const int code = (int)returned;
     if (row->id == ID_popen || (row->role == ROLE_ALLOCATE && row->id != ID_posix_memalign))
         return returned ? 0 : failure_of(thread, registers);
-    switch (row->traits & RETURNS_MASK) {
-    case RETURNS_CODE:
-        return -code;
-    case RETURNS_C11:
-        return result_of_c11(code);
-    case RETURNS_INT:
-        return code == -1 ? failure_of(thread, registers) : code;
-    default:
-        return returned == -1 ? failure_of(thread, registers) : returned;
-    }
+    return decode_sets_errno(row->traits, returned) ? failure_of(thread, registers)
+                                                    : decode_result(row->traits, returned);
 }
 
 static uint32_t read_int(const WatchedThread *thread, uint64_t address)
@@ -276,7 +220,7 @@ static uint32_t read_int(const WatchedThread *thread, uint64_t address)
 /* Fills in the output of a call that succeeded. */
 static void describe_exit(WatchedThread *thread, OpenCall *call, TraceEvent *exit, int64_t returned)
 {
-    const Row *row = call->row;
+    const BoundaryRow *row = call->row;
     const uint64_t *arguments = call->arguments;
     if (row->role == ROLE_OPEN || row->role == ROLE_ACCEPT || row->role == ROLE_DUP) {
         exit->object = descriptors_handle(thread, (int)returned, DESCRIPTOR_OPENED, -1);
@@ -287,9 +231,9 @@ static void describe_exit(WatchedThread *thread, OpenCall *call, TraceEvent *exi
         call->entry.object =
             descriptors_handle(thread, first, DESCRIPTOR_OPENED, peers ? second : -1);
         exit->object = descriptors_handle(thread, second, DESCRIPTOR_OPENED, peers ? first : -1);
-    } else if (is_shape(row, "spawn") && !(row->detail & LAUNCH_GIVES_PIDFD)) {
+    } else if (row->form == FORM_spawn && !(row->detail & LAUNCH_GIVES_PIDFD)) {
         exit->object = read_int(thread, arguments[0]);
-    } else if (is_shape(row, "wait_child") && exit->value) {
+    } else if (row->form == FORM_wait_child && exit->value) {
         exit->object = read_int(thread, arguments[row->detail]);
     } else if (row->id == ID_waitid) {
         exit->value = read_int(thread, arguments[2] + offsetof(siginfo_t, si_pid));
@@ -306,7 +250,7 @@ static void describe_exit(WatchedThread *thread, OpenCall *call, TraceEvent *exi
 
 static void close_call(WatchedThread *thread, OpenCall *call, const Registers *registers)
 {
-    if (row_maps_memory(call->row)) {
+    if (call->row->form == FORM_mapping) {
         MappingChange changes[MAX_MAPPING_CHANGES];
         change_mappings(thread, changes,
                         mapping_changes_after(call->row->detail, call->arguments,
@@ -323,7 +267,7 @@ static void close_call(WatchedThread *thread, OpenCall *call, const Registers *r
     if (is_transfer(call->row))
         transfers_return(thread, call, &exit);
     if (role == ROLE_BIND || role == ROLE_LISTEN || role == ROLE_CONNECT)
-        descriptors_handle(thread, (int)call->arguments[0], DESCRIPTOR_CHANGED, -1);
+        descriptors_handle(thread, call->decoded.fd, DESCRIPTOR_CHANGED, -1);
     if (role == ROLE_OPEN_PAIR)
         watched_add_event(thread, machine_thread_pointer(registers), call->entry);
     watched_add_event(thread, machine_thread_pointer(registers), exit);

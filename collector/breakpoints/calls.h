@@ -4,12 +4,14 @@
 #include "collector/breakpoints/stack.h"
 
 /* Whether a call with these arguments belongs to a group that is being recorded. */
-bool calls_are_watched(const WatchedThread *thread, const Row *row, const Registers *registers);
+bool calls_are_watched(const WatchedThread *thread, const BoundaryRow *row,
+                       const Registers *registers);
 
 /* Whether a call is no boundary, but is to be entered for what it does to shared memory. */
-bool calls_change_mappings(const WatchedThread *thread, const Row *row, const Registers *registers);
+bool calls_change_mappings(const WatchedThread *thread, const BoundaryRow *row,
+                           const Registers *registers);
 
-void calls_enter(WatchedThread *thread, const Row *row, const Registers *registers,
+void calls_enter(WatchedThread *thread, const BoundaryRow *row, const Registers *registers,
                  const Callers *callers);
 
 /* The thread has reached calls_awaited(). */

@@ -262,8 +262,8 @@ static void add_boundaries(Plan *plan, WatchedProcess *process, KnownModule *mod
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, libc->rows);
     for (void *address, *row; g_hash_table_iter_next(&iterator, &address, &row);) {
-        const uint32_t groups = row_maps_memory(row) ? WATCH_LOCK : ((const Row *)row)->groups;
-        if (!(groups & plan->recording->groups))
+        const BoundaryRow *call = row;
+        if (!((call->form == FORM_mapping ? WATCH_LOCK : call->groups) & plan->recording->groups))
             continue;
         const uint64_t end = (uint64_t)g_hash_table_lookup(libc->row_ends, address);
         add_function(plan, tag_of(plan, module, (uint64_t)address), end, bias, breakpoints);
@@ -280,7 +280,7 @@ static void choose(Plan *plan, Watch *watch, Names *names)
         g_string_chunk_insert(plan->strings, frame.name), frame.source, watch->module->id,
         frame.function_start, g_string_chunk_insert_const(plan->strings, frame.function_file)};
     if (!watch->in_system && g_str_has_prefix(frame.name, "::"))
-        watch->row = row_named(frame.name + strlen("::"));
+        watch->row = boundaries_find(frame.name + strlen("::"));
     plan->chosen++;
 }
 
@@ -299,7 +299,7 @@ static void name_by_class(Plan *plan, Watch *watch)
 
 static bool shim_records_every_call(const Plan *plan, const Watch *watch, uint32_t link_namespace)
 {
-    const Row *row = watch->row;
+    const BoundaryRow *row = watch->row;
     return row && watch->in_system && !link_namespace && row->groups && row->id != ID_syscall &&
            !(row->groups & ~plan->recording->groups);
 }

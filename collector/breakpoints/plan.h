@@ -8,11 +8,11 @@ typedef struct Plan Plan;
 /* A function that has a breakpoint in some process. */
 typedef struct {
     KnownModule *module;
-    uint64_t address; /* in the module */
-    const Row *row;   /* if the shim has one for it */
-    bool in_system;   /* libc, the loader or a static program */
-    bool chosen;      /* by the user; only then has it a `function` */
-    GArray *loops;    /* uint64_t: its branches to its own start; NULL until it is set */
+    uint64_t address;       /* in the module */
+    const BoundaryRow *row; /* if the shim has one for it */
+    bool in_system;         /* libc, the loader or a static program */
+    bool chosen;            /* by the user; only then has it a `function` */
+    GArray *loops;          /* uint64_t: its branches to its own start; NULL until it is set */
     TraceFunction function;
     BoundaryId boundary; /* NO_ID until its first hit */
 } Watch;

@@ -8,11 +8,6 @@
 
 enum { MAX_CONTROL_BYTES = 1 << 17 }; /* the kernel's usual limit, net.core.optmem_max */
 
-static int descriptor_of(const OpenCall *call)
-{
-    return (int)call->arguments[descriptor_position(call->row->detail)];
-}
-
 static uint64_t argument_of(const WatchedThread *thread, const OpenCall *call, unsigned position)
 {
     uint64_t value = 0;
@@ -46,9 +41,7 @@ static struct mmsghdr message_of(const WatchedThread *thread, const OpenCall *ca
 
 void transfers_enter(const WatchedThread *thread, OpenCall *call)
 {
-    if (call->row->detail & ONLY_PEEKS)
-        call->entry.value = MSG_PEEK;
-    if (descriptors_is_datagram(thread, descriptor_of(call)))
+    if (descriptors_is_datagram(thread, call->decoded.fd))
         call->peer_room = call->row->role == ROLE_SEND
                               ? UINT32_MAX
                               : message_of(thread, call, 0).msg_hdr.msg_namelen;
@@ -79,7 +72,7 @@ static int segment_bytes_of(const WatchedThread *thread, const struct msghdr *me
 /* For a call that succeeded. A batch has a peer only if all its messages have the same. */
 static void describe_messages(const WatchedThread *thread, const OpenCall *call, TraceEvent *exit)
 {
-    const int fd = descriptor_of(call);
+    const int fd = call->decoded.fd;
     const bool is_batch = (call->row->detail & PEER_MASK) == PEER_IN_MESSAGES;
     const bool by_datagram = descriptors_is_datagram(thread, fd);
     const int usual =
@@ -106,7 +99,7 @@ static void describe_messages(const WatchedThread *thread, const OpenCall *call,
 
 void transfers_return(WatchedThread *thread, const OpenCall *call, TraceEvent *exit)
 {
-    const int fd = descriptor_of(call);
+    const int fd = call->decoded.fd;
     if (call->row->role == ROLE_SEND &&
         ((call->entry.value & MSG_FASTOPEN) || descriptors_lacks_port(thread, fd)))
         descriptors_handle(thread, fd, DESCRIPTOR_CHANGED, -1);

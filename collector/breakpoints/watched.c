@@ -45,9 +45,7 @@ static uint64_t birth_by(const WatchedThread *maker)
 {
     for (guint i = maker ? maker->open->len : 0; i-- > 0;) {
         const OpenCall *call = &g_array_index(maker->open, OpenCall, i);
-        const Role role = call->row->role;
-        if (role == ROLE_THREAD_CREATE || role == ROLE_FORK || role == ROLE_EXEC ||
-            role == ROLE_SPAWN)
+        if (row_starts_task(call->row))
             return call->entry.value;
     }
     return 0;

@@ -4,8 +4,9 @@
 #pragma once
 
 #include "collector/breakpoints/protocol.h"
-#include "collector/breakpoints/rows.h"
+#include "collector/capture/boundaries.h"
 #include "collector/capture/task_table.h"
+#include "preload/decode.h"
 
 typedef struct {
     Recording *recording;
@@ -26,12 +27,20 @@ typedef struct {
 
 /* A boundary call that has yet to return. */
 typedef struct {
-    const Row *row;
+    const BoundaryRow *row;
     uint64_t return_pc, return_sp;
     uint64_t arguments[ARGUMENT_REGISTERS];
+    CallEntry decoded;
     TraceEvent entry;
     uint32_t peer_room; /* the bytes that a receive has for its peer's address */
 } OpenCall;
+
+/* Whether the call makes a thread, a process or an image, and so has a birth token. */
+static inline bool row_starts_task(const BoundaryRow *row)
+{
+    return row->role == ROLE_THREAD_CREATE || row->role == ROLE_FORK || row->role == ROLE_EXEC ||
+           row->role == ROLE_SPAWN;
+}
 
 enum { STALLS_PER_RECORD = 64 };
 

@@ -6,16 +6,28 @@ G_STATIC_ASSERT((int)WATCH_LOCK == GROUP_LOCK && (int)WATCH_THREAD == GROUP_THRE
                 (int)WATCH_SOCKET == GROUP_SOCKET && (int)WATCH_MEMORY == GROUP_MEMORY &&
                 (int)WATCH_FILE == GROUP_FILE);
 
-static const struct {
-    const char *id, *name;
-    uint32_t groups, traits;
-    Role role;
-} rows[] = {
-#define ROW(id, symbol, name, groups, role, shape, traits, detail) \
-    {#id, "::" name, WATCH_##groups, traits, ROLE_##role},
-    BOUNDARIES
+static const BoundaryRow rows[ROW_COUNT] = {
+#define ROW(id, symbol, name, groups, role, form, traits, detail) \
+    {ID_##id, #id, "::" name, FORM_##form, WATCH_##groups, traits, detail, ROLE_##role},
+    BOUNDARIES HOOKS
 #undef ROW
 };
+
+const BoundaryRow *boundaries_row(RowId id)
+{
+    return &rows[id];
+}
+
+const BoundaryRow *boundaries_find(const char *symbol)
+{
+#define ROW(id, ...) ID_##id,
+    static const RowId wrapped[] = {WRAPPED_CALLS HOOKS ID_vfork};
+#undef ROW
+    for (size_t i = 0; i < G_N_ELEMENTS(wrapped); i++)
+        if (g_str_equal(rows[wrapped[i]].symbol, symbol) && !g_str_has_prefix(symbol, "old_"))
+            return &rows[wrapped[i]];
+    return NULL;
+}
 
 ModuleId boundaries_write(TraceWriter *writer, FunctionId functions[BOUNDARY_COUNT])
 {
@@ -48,7 +60,7 @@ BoundaryId boundaries_find_wrapper(const char *function_name)
         name += strlen("wrap_");
     /* syscall stands for a boundary only when its number is futex's. */
     for (BoundaryId id = 0; id < BOUNDARY_COUNT; id++)
-        if (id != ID_syscall && g_str_equal(name, rows[id].id))
+        if (id != ID_syscall && g_str_equal(name, rows[id].symbol))
             return id;
     return NO_ID;
 }

@@ -5,6 +5,19 @@
 #include "preload/boundaries.h"
 #include "trace/writer.h"
 
+typedef struct {
+    RowId id;
+    const char *symbol, *name; /* the name begins with "::" */
+    CallForm form;
+    uint32_t groups, traits, detail;
+    Role role;
+} BoundaryRow;
+
+const BoundaryRow *boundaries_row(RowId id);
+
+/* NULL unless the shim wraps a function of this name. */
+const BoundaryRow *boundaries_find(const char *symbol);
+
 /* Adds them all, each under its RowId, and fills in the function of each. Returns libc. */
 ModuleId boundaries_write(TraceWriter *writer, FunctionId functions[BOUNDARY_COUNT]);
 

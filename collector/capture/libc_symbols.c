@@ -1,6 +1,6 @@
 #include "collector/capture/libc_symbols.h"
 
-#include "collector/breakpoints/rows.h"
+#include "collector/capture/boundaries.h"
 #include "collector/symbols/elf_file.h"
 
 static const char *const start_names[] = {
@@ -35,8 +35,8 @@ static bool is_static_program(Elf *elf)
 
 static void add_row(LibcSymbols *libc, const char *name, uint64_t address, uint64_t size)
 {
-    const Row *row = row_named(name);
-    const Row *alias = g_hash_table_lookup(libc->rows, (void *)address);
+    const BoundaryRow *row = boundaries_find(name);
+    const BoundaryRow *alias = g_hash_table_lookup(libc->rows, (void *)address);
     if (row)
         g_hash_table_insert(libc->row_ends, (void *)address, (void *)(address + size));
     if (row && (!alias || row < alias))

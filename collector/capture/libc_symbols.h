@@ -10,7 +10,7 @@ typedef struct {
     bool has_musl;
     uint64_t loader_hook, loader_list; /* _dl_debug_state and _r_debug */
     uint64_t errno_location;
-    GHashTable *rows;      /* const Row, by address */
+    GHashTable *rows;      /* const BoundaryRow, by address */
     GHashTable *row_ends;  /* likewise */
     GArray *hooked;        /* uint64_t: the functions for HOOK_SYSCALL */
     GArray *start_code;    /* Extent: what runs around main and start routines */
