@@ -1,14 +1,14 @@
 #include "collector/attach/walker.h"
 
-#include "collector/breakpoints/stack_copy.h"
 #include "collector/capture/capture.h"
+#include "collector/capture/stack_walk.h"
 
 struct Walker {
     const Remote *remote;
     Capture *capture; /* with no file: it is here to keep the modules */
     AddressSpace *space;
     uint32_t generation;
-    StackCopy copy;
+    pid_t tid;
     ThreadStack stack;
 };
 
@@ -46,22 +46,26 @@ static CodeKind kind_of(const Location *at, const Rule *rule)
     return g_str_equal(at->path, "[vdso]") ? CODE_LIBC : kinds[module_kind(at->module->module)];
 }
 
+static Rule add_frame(const Walk *frame, void *context)
+{
+    Walker *walker = context;
+    const Location at = address_space_locate(walker->space, walker->tid,
+                                             frame->pc - !frame->interrupted, walker->generation);
+    CodePlace place = {.rule.kind = RULE_CUT};
+    if (at.module)
+        place = module_place(at.module->module, frame->pc - at.bias, frame->interrupted);
+    walker->stack.frames[walker->stack.count++] =
+        (RemoteFrame){frame->pc, place.function_start + at.bias, at.bias, frame->interrupted,
+                      kind_of(&at, &place.rule)};
+    return place.rule;
+}
+
 const ThreadStack *walker_take(Walker *walker, const SeizedThread *thread)
 {
-    ThreadStack *stack = &walker->stack;
-    Walk *walk = stack_copy_begin(&walker->copy, walker->remote->memory, &thread->registers);
-    StepResult result = STEP_DONE;
-    for (stack->count = 0; result == STEP_DONE && stack->count < MAX_FRAMES;) {
-        const Location at = address_space_locate(walker->space, thread->tid,
-                                                 walk->pc - !walk->interrupted, walker->generation);
-        CodePlace place = {.rule.kind = RULE_CUT};
-        if (at.module)
-            place = module_place(at.module->module, walk->pc - at.bias, walk->interrupted);
-        stack->frames[stack->count++] =
-            (RemoteFrame){walk->pc, place.function_start + at.bias, at.bias, walk->interrupted,
-                          kind_of(&at, &place.rule)};
-        result = walk_step(walk, &place.rule);
-    }
-    stack->cut = result != STEP_OUTERMOST;
-    return stack;
+    const StackMemory memory = {.fd = walker->remote->memory};
+    walker->tid = thread->tid;
+    walker->stack.count = 0;
+    walker->stack.cut = stack_walk(machine_context(&thread->registers), memory, MAX_FRAMES,
+                                   add_frame, walker, NULL);
+    return &walker->stack;
 }

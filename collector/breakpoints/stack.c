@@ -1,28 +1,28 @@
 #include "collector/breakpoints/stack.h"
 
 #include "call_frame.h"
-#include "collector/breakpoints/stack_copy.h"
+#include "collector/capture/stack_walk.h"
 
 typedef struct {
     UnwindEntry entry;
     bool in_shim;
-} Place;
+} CallerSite;
 
-static Place place_of(WatchedThread *thread, uint64_t pc, bool interrupted)
+static CallerSite site_at(WatchedThread *thread, uint64_t pc, bool interrupted)
 {
     WatchedProcess *process = thread->process;
     void *key = (void *)(pc << 1 | interrupted);
-    const Place *kept = g_hash_table_lookup(process->places, key);
+    const CallerSite *kept = g_hash_table_lookup(process->places, key);
     if (kept)
         return *kept;
     AddressSpace *space = watched_tracee(process)->space;
     const Location at = address_space_locate(space, thread->tid, pc - !interrupted, 0);
-    Place place = {{SITE_GENERATED, {.kind = RULE_CUT}},
-                   at.module && module_kind(at.module->module) == MODULE_SHIM};
+    CallerSite site = {{SITE_GENERATED, {.kind = RULE_CUT}},
+                       at.module && module_kind(at.module->module) == MODULE_SHIM};
     if (at.path)
-        place.entry = address_space_unwind(space, thread->tid, &(RuleQuestion){pc, interrupted, 0});
-    g_hash_table_insert(process->places, key, g_memdup2(&place, sizeof place));
-    return place;
+        site.entry = address_space_unwind(space, thread->tid, &(RuleQuestion){pc, interrupted, 0});
+    g_hash_table_insert(process->places, key, g_memdup2(&site, sizeof site));
+    return site;
 }
 
 /* A call that was left by longjmp or cancellation is no longer on the way out. */
@@ -53,11 +53,33 @@ static void look_beyond_cut(Callers *callers, const WatchedThread *thread, uint6
     }
 }
 
+typedef struct {
+    Callers *callers;
+    WatchedThread *thread;
+    const Rule *at_entry; /* for the function itself; NULL once the walk is past that */
+} CallersWalk;
+
+static Rule add_caller(const Walk *frame, void *context)
+{
+    CallersWalk *walk = context;
+    Callers *callers = walk->callers;
+    if (walk->at_entry)
+        return *(const Rule *)g_steal_pointer(&walk->at_entry);
+    if (callers->count == 0) {
+        callers->return_pc = frame->pc;
+        callers->return_sp = frame->sp;
+    }
+    look_for_open_call(callers, walk->thread, frame);
+    const CallerSite site = site_at(walk->thread, frame->pc, frame->interrupted);
+    callers->in_shim += site.in_shim && callers->in_shim == callers->count;
+    callers->sites[callers->count++] = site.entry.number;
+    return site.entry.rule;
+}
+
 void callers_walk(Callers *callers, WatchedThread *thread, const Registers *registers,
                   KnownModule *module, uint64_t address)
 {
-    StackCopy copy;
-    Walk *walk = stack_copy_begin(&copy, thread->process->memory, registers);
+    callers->return_pc = callers->return_sp = 0;
     callers->count = callers->in_shim = callers->still_open = 0;
     callers->signalled = false;
 
@@ -65,19 +87,12 @@ void callers_walk(Callers *callers, WatchedThread *thread, const Registers *regi
     Rule rule = code_unwind_entry(thread->process->tasks->code, module, address, true).rule;
     if (rule.kind == RULE_CUT)
         rule = frame_entry_rule();
-    StepResult result = walk_step(walk, &rule);
-    callers->return_pc = result == STEP_DONE ? walk->pc : 0;
-    callers->return_sp = result == STEP_DONE ? walk->sp : 0;
-    while (result == STEP_DONE && callers->count < MAX_FRAMES) {
-        look_for_open_call(callers, thread, walk);
-        const Place place = place_of(thread, walk->pc, walk->interrupted);
-        callers->in_shim += place.in_shim && callers->in_shim == callers->count;
-        callers->sites[callers->count++] = place.entry.number;
-        result = walk_step(walk, &place.entry.rule);
-    }
-    callers->cut = result != STEP_OUTERMOST;
+    uint64_t end_sp = 0;
+    callers->cut =
+        stack_walk(machine_context(registers), (StackMemory){.fd = thread->process->memory},
+                   1 + MAX_FRAMES, add_caller, &(CallersWalk){callers, thread, &rule}, &end_sp);
     if (callers->cut)
-        look_beyond_cut(callers, thread, walk->sp);
+        look_beyond_cut(callers, thread, end_sp);
 }
 
 StackId callers_stack(const Callers *callers, const WatchedThread *thread, uint32_t skipped)

@@ -11,7 +11,7 @@ enum { REGISTER_PC = 16 }; /* as DWARF and libunwind number it */
 enum { SAVED_REGISTERS = 2, FRAME_CODE_BYTES = 40 };
 
 /* What perf is asked for: ax, bx, cx, dx, si, di, bp, sp and ip, then r8 to r15. */
-enum { SAMPLED_REGISTER_MASK = 0xff01ff, SAMPLED_REGISTERS = 17, SAMPLED_SP = 7 };
+enum { SAMPLED_REGISTER_MASK = 0xff01ff, SAMPLED_REGISTERS = 17 };
 void frame_copy_sampled(mcontext_t *context, const uint64_t *registers);
 
 /* Returns RULE_CUT if no rule says exactly what the row of unwind data does at `pc`. */
