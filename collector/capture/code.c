@@ -158,9 +158,7 @@ static void forget_module(void *data, void *context)
 {
     const KnownModule *known = data;
     Code *code = context;
-    GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, known->entries);
-    for (void *kept; g_hash_table_iter_next(&iterator, &kept, NULL);) {
+    HASH_TABLE_FOR_EACH(known->entries, kept, value) {
         const uint32_t number = ((KeptEntry *)kept)->entry.number;
         g_array_index(code->sites, Site, number) = (Site){PART_SHIM, .id = NO_ID};
         g_array_append_val(code->free_numbers, number);

@@ -79,9 +79,7 @@ ProcessId launches_remove(Launches *launches, uint64_t birth)
 uint64_t launches_find_refused(const Launches *launches, const char *path)
 {
     g_autofree char *name = g_path_get_basename(path);
-    GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, launches->pending);
-    for (void *key; g_hash_table_iter_next(&iterator, &key, NULL);) {
+    HASH_TABLE_FOR_EACH(launches->pending, key, value) {
         const Launch *launch = key;
         g_autofree char *launched = g_path_get_basename(launch->program);
         if (launch->verdict != VERDICT_ENTERS && g_str_equal(launched, name))
@@ -93,9 +91,7 @@ uint64_t launches_find_refused(const Launches *launches, const char *path)
 bool launches_settle(Launches *launches, uint64_t now_ns)
 {
     bool expected = false;
-    GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, launches->pending);
-    for (void *key; g_hash_table_iter_next(&iterator, &key, NULL);) {
+    HASH_TABLE_FOR_EACH(launches->pending, key, value) {
         const Launch *launch = key;
         if (now_ns < launch->time_ns + PATIENCE_NS) {
             expected |= launch->verdict == VERDICT_ENTERS;
@@ -105,16 +101,14 @@ bool launches_settle(Launches *launches, uint64_t now_ns)
                                *launch->program ? launch->program
                                                 : "a program run by its descriptor",
                                launch->verdict);
-        g_hash_table_iter_remove(&iterator);
+        g_hash_table_iter_remove(iterator);
     }
     return expected;
 }
 
 void launches_restate(Launches *launches)
 {
-    GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, launches->pending);
-    for (void *key; g_hash_table_iter_next(&iterator, &key, NULL);) {
+    HASH_TABLE_FOR_EACH(launches->pending, key, value) {
         Launch *launch = key;
         launch->by = NO_ID;
         launch->time_ns = 0;

@@ -1,5 +1,7 @@
 #include "collector/capture/module_table.h"
 
+#include "common/hash_table.h"
+
 #include <sys/auxv.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -148,9 +150,7 @@ ModuleHold *module_hold_ref(ModuleHold *hold)
 static void end_hold(void *data)
 {
     ModuleHold *hold = data;
-    GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, hold->modules);
-    for (void *known; g_hash_table_iter_next(&iterator, &known, NULL);)
+    HASH_TABLE_FOR_EACH(hold->modules, known, value)
         hold->table->held -= --((KnownModule *)known)->holds == 0;
     hold->table->departures++;
     g_hash_table_unref(hold->modules);

@@ -280,9 +280,7 @@ void object_namer_notice(ObjectNamer *namer, Tracee *tracee)
 static void look_at_all(ObjectNamer *namer, bool at_once)
 {
     const uint64_t time_ns = clock_now_ns(&namer->recording->clock);
-    GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, namer->subjects);
-    for (void *tracee, *value; g_hash_table_iter_next(&iterator, &tracee, &value);) {
+    HASH_TABLE_FOR_EACH(namer->subjects, tracee, value) {
         Subject *subject = value;
         const uint64_t interval_ns = subject->fresh->len ? SOONEST_LOOK_NS : subject->interval_ns;
         if (at_once || (!subject->jobs && time_ns >= subject->looked_ns + interval_ns))

@@ -5,6 +5,7 @@
 #include "collector/os/clock.h"
 #include "collector/os/yielding_lock.h"
 #include "collector/symbols/debug_store.h"
+#include "common/hash_table.h"
 #include "common/pattern.h"
 #include "preload/layout.h"
 #include "trace/writer.h"

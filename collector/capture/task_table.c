@@ -43,9 +43,8 @@ TracedThread *task_table_find_thread(const TaskTable *tasks, pid_t pid, pid_t ti
 
 void task_table_read_mappings(TaskTable *tasks, uint64_t time_ns)
 {
-    g_autoptr(GList) tracees = g_hash_table_get_values(tasks->by_pid);
-    for (const GList *item = tracees; item; item = item->next)
-        shared_mappings_read(item->data, time_ns);
+    HASH_TABLE_FOR_EACH(tasks->by_pid, pid, tracee)
+        shared_mappings_read(tracee, time_ns);
 }
 
 Tracee *tracee_hold(Tracee *tracee)

@@ -3,8 +3,6 @@
 #include "collector/os/say.h"
 #include "common/fail.h"
 
-#include <sys/signalfd.h>
-
 enum { MAX_NUMBERED_OUTPUT = 100 };
 
 void run_stop(Run *run)
@@ -53,13 +51,7 @@ bool run_ignores_signal(int number)
 
 int run_watch_signals(Inheritance *inheritance)
 {
-    static const int handled[] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
-    sigset_t signals;
-    sigemptyset(&signals);
-    for (size_t i = 0; i < G_N_ELEMENTS(handled); i++)
-        sigaddset(&signals, handled[i]);
-    inheritance_take(inheritance, &signals);
-    return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    return inheritance_take(inheritance, (int[]){SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, 0});
 }
 
 static void notice_change(void *run)

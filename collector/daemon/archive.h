@@ -12,6 +12,7 @@ typedef struct {
     Breakpoints *breakpoints; /* only while a trace is open, and if the options need them */
     Sampler *sampler;         /* likewise */
     guint duration_source;
+    uint64_t departures; /* the module table's count when the trimmer last ran */
 } Archive;
 
 /* Opens a new trace, unless one is open. */

@@ -8,22 +8,19 @@
 
 #include <errno.h>
 #include <glib-unix.h>
-#include <sys/signalfd.h>
 #include <sys/stat.h>
 
 typedef struct {
     Archive archive;
-    Trimmer trimmer;
     bool ending;
 } Daemon;
 
 static void keep_up(void *context)
 {
-    Daemon *daemon = context;
-    Archive *archive = &daemon->archive;
+    Archive *archive = &((Daemon *)context)->archive;
     if (archive->path && recording_has_failed(archive->capture->recording))
         archive_stop_and_say(archive);
-    trimmer_run(&daemon->trimmer, archive);
+    trimmer_run(archive);
 }
 
 static bool admits(void *context, uid_t user)
@@ -54,14 +51,8 @@ static gboolean take_signal(G_GNUC_UNUSED int fd, G_GNUC_UNUSED GIOCondition con
 
 static int watch_signals(void)
 {
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGTERM);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGHUP);
     g_auto(Inheritance) unused = {0};
-    inheritance_take(&unused, &signals);
-    return signalfd(-1, &signals, SFD_CLOEXEC);
+    return inheritance_take(&unused, (int[]){SIGTERM, SIGINT, SIGHUP, 0});
 }
 
 /* Removes the socket of a daemon that was killed, and nothing else. */

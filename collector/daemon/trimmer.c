@@ -25,19 +25,19 @@ static bool trim_modules(const Archive *archive)
     return true;
 }
 
-static bool trim_stacks(Trimmer *trimmer, const Capture *capture)
+static bool trim_stacks(Archive *archive, const Capture *capture)
 {
     RECORDING_LOCKED(capture->recording);
-    const uint64_t before = trimmer->departures;
-    trimmer->departures = module_table_departures(code_modules(capture->code));
+    const uint64_t before = archive->departures;
+    archive->departures = module_table_departures(code_modules(capture->code));
     /* Verifying compares the ids of stacks. */
-    return trimmer->departures != before && !capture->recording->verification.wanted &&
+    return archive->departures != before && !capture->recording->verification.wanted &&
            trace_writer_forget_stacks(capture->recording->writer, MAX_KEPT_STACKS);
 }
 
-void trimmer_run(Trimmer *trimmer, const Archive *archive)
+void trimmer_run(Archive *archive)
 {
     const bool freed_modules = trim_modules(archive);
-    if (trim_stacks(trimmer, archive->capture) || freed_modules)
+    if (trim_stacks(archive, archive->capture) || freed_modules)
         malloc_trim(0);
 }

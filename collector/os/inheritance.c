@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <stdbool.h>
+#include <sys/signalfd.h>
 #include <unistd.h>
 
 static GArray *list_inherited_fds(void)
@@ -16,15 +17,19 @@ static GArray *list_inherited_fds(void)
     return fds;
 }
 
-void inheritance_take(Inheritance *inheritance, const sigset_t *to_block)
+int inheritance_take(Inheritance *inheritance, const int *signals)
 {
     inheritance->open_fds = list_inherited_fds();
     /* Else the trace could be opened as descriptor 2, and take in Heddle's messages. */
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0)
             open("/dev/null", O_RDWR | O_CLOEXEC);
+    sigset_t handled;
+    sigemptyset(&handled);
+    while (*signals)
+        sigaddset(&handled, *signals++);
     /* A failed write is to be an error, not the end of Heddle. */
-    sigset_t blocked = *to_block;
+    sigset_t blocked = handled;
     sigaddset(&blocked, SIGPIPE);
     sigaddset(&blocked, SIGXFSZ);
     sigaddset(&blocked, SIGTTOU);
@@ -33,6 +38,7 @@ void inheritance_take(Inheritance *inheritance, const sigset_t *to_block)
     getrlimit(RLIMIT_NOFILE, &inheritance->descriptors);
     const rlim_t most = inheritance->descriptors.rlim_max;
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){most, most});
+    return signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
 void inheritance_release(Inheritance *inheritance)

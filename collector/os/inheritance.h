@@ -12,8 +12,9 @@ typedef struct {
     GArray *open_fds; /* int */
 } Inheritance;
 
-/* Notes the inheritance, then readies this process to collect. Call it before any thread starts. */
-void inheritance_take(Inheritance *inheritance, const sigset_t *to_block);
+/* Notes the inheritance, then readies this process to collect. Call it before any thread starts.
+ * Blocks the `signals`, a list that ends with 0, and returns a signalfd for them. */
+int inheritance_take(Inheritance *inheritance, const int *signals);
 
 /* Lets go of the inherited descriptors, all but stderr. Whoever is at the other end of one must see
  * it closed as soon as the program closes it. */

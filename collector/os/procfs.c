@@ -62,16 +62,21 @@ bool procfs_maps_memfd(pid_t pid, uint64_t inode)
     return procfs_maps_have_memfd(maps, inode);
 }
 
-GArray *procfs_processes(void)
+static GArray *list_ids(const char *path)
 {
     GArray *pids = g_array_new(false, false, sizeof(pid_t));
-    g_autoptr(GDir) folder = g_dir_open("/proc", 0, NULL);
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
     for (const char *name; folder && (name = g_dir_read_name(folder));) {
         const pid_t pid = (pid_t)g_ascii_strtoll(name, NULL, 10);
         if (pid > 0)
             g_array_append_val(pids, pid);
     }
     return pids;
+}
+
+GArray *procfs_processes(void)
+{
+    return list_ids("/proc");
 }
 
 bool procfs_thread_lives(pid_t tid)
@@ -82,15 +87,11 @@ bool procfs_thread_lives(pid_t tid)
 
 GArray *procfs_threads(pid_t pid)
 {
-    GArray *tids = g_array_new(false, false, sizeof(pid_t));
     g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
-    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
-    for (const char *name; folder && (name = g_dir_read_name(folder));) {
-        const pid_t tid = (pid_t)g_ascii_strtoll(name, NULL, 10);
-        /* The leader stays a zombie for as long as the others live. */
-        if (tid != pid || procfs_thread_lives(tid))
-            g_array_append_val(tids, tid);
-    }
+    GArray *tids = list_ids(path);
+    /* The leader comes first, and stays a zombie for as long as the others live. */
+    if (tids->len && g_array_index(tids, pid_t, 0) == pid && !procfs_thread_lives(pid))
+        g_array_remove_index(tids, 0);
     return tids;
 }
 
@@ -108,31 +109,28 @@ bool procfs_any_environment_has(const char *text)
     return false;
 }
 
-static pid_t next_with_inner_id(GDir *folder, const char *prefix, pid_t inner_id)
+/* Frees `ids`. With `inode` 0, the task need map no memfd. */
+static pid_t find_inner_id(GArray *ids, pid_t inner_id, uint64_t inode)
 {
-    for (const char *name; folder && (name = g_dir_read_name(folder));) {
-        g_autofree char *status =
-            g_ascii_isdigit(*name) ? procfs_read("%s%s/status", prefix, name) : NULL;
-        if (procfs_field(status, "NSpid") == inner_id)
-            return (pid_t)g_ascii_strtoll(name, NULL, 10);
+    pid_t found = 0;
+    for (guint i = 0; i < ids->len && !found; i++) {
+        const pid_t id = g_array_index(ids, pid_t, i);
+        g_autofree char *status = procfs_read("%d/status", id);
+        if (procfs_field(status, "NSpid") == inner_id && (!inode || procfs_maps_memfd(id, inode)))
+            found = id;
     }
-    return 0;
+    g_array_unref(ids);
+    return found;
 }
 
 pid_t procfs_find_process(pid_t inner_pid, uint64_t inode)
 {
-    g_autoptr(GDir) folder = g_dir_open("/proc", 0, NULL);
-    pid_t pid = 0;
-    while ((pid = next_with_inner_id(folder, "", inner_pid)) && !procfs_maps_memfd(pid, inode))
-        continue;
-    return pid;
+    return find_inner_id(procfs_processes(), inner_pid, inode);
 }
 
 pid_t procfs_find_thread(pid_t pid, pid_t inner_tid)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/task/", pid);
-    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
-    return next_with_inner_id(folder, path + strlen("/proc/"), inner_tid);
+    return find_inner_id(procfs_threads(pid), inner_tid, 0);
 }
 
 uint64_t procfs_auxiliary_value(pid_t pid, uint64_t type)

@@ -85,9 +85,7 @@ static void end_thread(Census *census, Thread *thread, uint64_t time_ns)
 
 static void end_image(Census *census, Image *image, uint64_t time_ns)
 {
-    GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, image->threads);
-    for (void *thread; g_hash_table_iter_next(&iterator, NULL, &thread);)
+    HASH_TABLE_FOR_EACH(image->threads, key, thread)
         end_thread(census, thread, time_ns);
     image->life.end_ns = time_ns;
     if (image->id != NO_ID)
@@ -299,9 +297,7 @@ SampleOwner census_owner(Census *census, const Stamp *stamp)
 
 void census_add_topmost(const Census *census, GArray *pids)
 {
-    GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, census->images);
-    for (void *key; g_hash_table_iter_next(&iterator, &key, NULL);) {
+    HASH_TABLE_FOR_EACH(census->images, key, value) {
         const pid_t pid = GPOINTER_TO_INT(key);
         g_autofree char *status = procfs_read("%d/status", pid);
         /* If its exit was lost, the pid may be a stranger's by now. */

@@ -125,19 +125,13 @@ static void hear(void *context, const CallerMessage *message)
         admit(collector, message->socket, message->peer, hello);
 }
 
-static bool has_ended(Collector *collector, const Family *family)
-{
-    RECORDING_LOCKED(collector->recording);
-    return family_has_ended(family);
-}
-
 static gboolean bury_families(int fd, G_GNUC_UNUSED GIOCondition condition, void *data)
 {
     Collector *collector = data;
     eventfd_read(fd, &(eventfd_t){0});
     collector->last_busy_tick = collector->ticks;
     for (guint i = collector->families->len; i-- > 0;)
-        if (has_ended(collector, collector->families->pdata[i]))
+        if (family_has_ended(collector->families->pdata[i]))
             g_ptr_array_remove_index(collector->families, i);
     collector->hooks.changed(collector->context);
     return G_SOURCE_CONTINUE;

@@ -1,6 +1,7 @@
 #include "collector/shim/drain.h"
 
 #include "collector/shim/messages.h"
+#include "collector/shim/verifier.h"
 #include "preload/boundaries.h"
 
 #include <errno.h>
@@ -135,7 +136,7 @@ static StackId remembered_stack(Drain *drain, uint32_t id)
     return remembered_stacks_get(&drain->stacks, drain->tasks->code, id);
 }
 
-StackId drain_stack(Drain *drain, const Lane *lane, uint32_t id)
+static StackId drain_stack(Drain *drain, const Lane *lane, uint32_t id)
 {
     if (id & STACK_PASSING) {
         const PassingStack *passing = &lane->passing[id % PASSING_STACKS];
@@ -178,11 +179,39 @@ static size_t move_events(Drain *drain, Lane *lane, uint64_t head, uint64_t now_
     return count;
 }
 
+static void verify(Drain *drain, Lane *lane, const Note *note)
+{
+    Tracee *tracee = lane->thread->tracee;
+    Verifier *verifier = g_hash_table_lookup(drain->verifiers, tracee);
+    if (!verifier)
+        g_hash_table_insert(drain->verifiers, tracee, verifier = verifier_new(drain->tasks->code, tracee->space));
+    /* A thread that gave up waiting has moved on. */
+    if (lane->ring->asking == note->slot.object)
+        verifier_check(verifier, lane->thread->tid, &note->verify, drain_stack(drain, lane, note->slot.stack));
+    note_answer(lane, note, (Answer){0});
+}
+
+/* A new process's parent may have announced itself in a ring that has not been drained yet. */
+static void seek_parent(Drain *drain, const ThreadNote *note)
+{
+    if (drain->seeks_parent || !note->parent || g_hash_table_contains(drain->tracees, &note->process) || g_hash_table_contains(drain->tracees, &note->parent))
+        return;
+    drain->seeks_parent = true;
+    drain_all(drain);
+    drain->seeks_parent = false;
+}
+
 static uint64_t move_note(Drain *drain, Lane *lane, uint64_t head, uint64_t now_ticks)
 {
     Note note;
     const uint64_t taken = read_note(lane, lane->tail, head, &note);
-    if (!taken || note.slot.time > now_ticks || !note_apply(drain, lane, &note))
+    if (!taken || note.slot.time > now_ticks)
+        return 0;
+    if (note.slot.kind == SLOT_THREAD && note.slot.value == sizeof note.thread)
+        seek_parent(drain, &note.thread);
+    if (note.slot.kind == SLOT_VERIFY && lane->thread)
+        verify(drain, lane, &note);
+    else if (!note_apply(drain, lane, &note))
         return 0;
     lane->last_ns = clock_to_ns(&drain->recording->clock, note.slot.time);
     return taken;
@@ -316,9 +345,7 @@ void drain_reap(Drain *drain)
     tracee_reap_found_threads(drain->founder);
     /* A dead process's last threads, and its children, may not have been heard from yet. */
     g_autoptr(GPtrArray) dead = g_ptr_array_new();
-    GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, drain->tracees);
-    for (void *token, *tracee; g_hash_table_iter_next(&iterator, &token, &tracee);)
+    HASH_TABLE_FOR_EACH(drain->tracees, token, tracee)
         if (tracee != drain->founder && !((Tracee *)tracee)->thread_count &&
             !tracee_is_alive(tracee))
             g_ptr_array_add(dead, token);
@@ -344,9 +371,7 @@ void drain_restate(Drain *drain)
     drain->memory.region->trace_number++;
     remembered_stacks_restart(&drain->stacks);
     tracee_restate(drain->founder);
-    GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, drain->tracees);
-    for (void *tracee; g_hash_table_iter_next(&iterator, NULL, &tracee);)
+    HASH_TABLE_FOR_EACH(drain->tracees, key, tracee)
         if (tracee != drain->founder)
             tracee_restate(tracee);
     for (guint i = 0; i < drain->lanes->len; i++) {

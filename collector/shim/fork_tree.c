@@ -133,6 +133,7 @@ void family_restate(Family *family)
 
 bool family_has_ended(const Family *family)
 {
+    RECORDING_LOCKED(family->drain.recording);
     return family->ended;
 }
 

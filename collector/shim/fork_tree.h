@@ -1,5 +1,5 @@
 /* Serves one program image and the processes forked from it, which share a Region.
- * Call everything but family_free with the recording's lock held. */
+ * Call all but the last three with the recording's lock held. */
 #pragma once
 
 #include "collector/capture/task_table.h"
@@ -19,8 +19,7 @@ void family_drain(Family *family);
 void family_restate(Family *family);
 
 bool family_has_ended(const Family *family);
-
-/* Whether the process with this /proc/PID/maps is one of the family. Needs no lock. */
+/* Whether the process with this /proc/PID/maps is one of the family. */
 bool family_is_mapped_in(const Family *family, const char *maps);
 
 /* Ends its recording, if it has not ended. Its processes go on untraced. */

@@ -31,13 +31,6 @@ static Tracee *fork_tracee(Drain *drain, const ThreadNote *note, uint64_t time_n
 
 static Tracee *tracee_of(Drain *drain, const ThreadNote *note, uint64_t time_ns)
 {
-    /* Its parent may have announced itself in a ring that has not had its turn. */
-    if (!g_hash_table_contains(drain->tracees, &note->process) && note->parent &&
-        !g_hash_table_contains(drain->tracees, &note->parent) && !drain->seeks_parent) {
-        drain->seeks_parent = true;
-        drain_all(drain);
-        drain->seeks_parent = false;
-    }
     Tracee *tracee = g_hash_table_lookup(drain->tracees, &note->process);
     if (tracee)
         return tracee;
@@ -75,7 +68,7 @@ static bool define_stack(Drain *drain, Lane *lane, const Note *note)
     return true;
 }
 
-static void answer(Lane *lane, const Note *note, Answer given)
+void note_answer(Lane *lane, const Note *note, Answer given)
 {
     lane->ring->answer = given;
     lane->ring->answered = (uint32_t)note->slot.object;
@@ -85,7 +78,7 @@ static void teach_rule(Lane *lane, const Note *note)
 {
     const UnwindEntry entry =
         address_space_unwind(lane->thread->tracee->space, lane->thread->tid, &note->question);
-    answer(lane, note, (Answer){entry.number, entry.rule});
+    note_answer(lane, note, (Answer){entry.number, entry.rule});
 }
 
 static void describe_descriptor(Drain *drain, Lane *lane, const Note *note)
@@ -95,7 +88,7 @@ static void describe_descriptor(Drain *drain, Lane *lane, const Note *note)
         endpoints_add_descriptor(drain->recording, lane->thread->tracee->id,
                                  waits ? lane->thread->tid : 0, &note->descriptor);
     if (waits)
-        answer(lane, note, (Answer){.value = kind});
+        note_answer(lane, note, (Answer){.value = kind});
 }
 
 static void look_at_mapping(Lane *lane, const Note *note, uint64_t time_ns)
@@ -103,7 +96,7 @@ static void look_at_mapping(Lane *lane, const Note *note, uint64_t time_ns)
     const bool waits = lane->ring->asking == note->slot.object;
     shared_mappings_change(lane->thread->tracee, waits ? lane->thread->tid : 0, &note->mapping,
                            time_ns);
-    answer(lane, note, (Answer){0});
+    note_answer(lane, note, (Answer){0});
 }
 
 static void remove_mapping(Tracee *tracee, const Slot *slot, uint64_t time_ns)
@@ -111,19 +104,6 @@ static void remove_mapping(Tracee *tracee, const Slot *slot, uint64_t time_ns)
     const MappingChange change = {slot->object, slot->object + (uint64_t)slot->stack * PAGE_BYTES,
                                   MAPPING_REMOVED, .fd = -1};
     shared_mappings_change(tracee, 0, &change, time_ns);
-}
-
-static void verify(Drain *drain, Lane *lane, const Note *note)
-{
-    Tracee *tracee = lane->thread->tracee;
-    if (!g_hash_table_contains(drain->verifiers, tracee))
-        g_hash_table_insert(drain->verifiers, tracee,
-                            verifier_new(drain->tasks->code, tracee->space));
-    /* A thread that gave up waiting has moved on. */
-    if (lane->ring->asking == note->slot.object)
-        verifier_check(g_hash_table_lookup(drain->verifiers, tracee), lane->thread->tid,
-                       &note->verify, drain_stack(drain, lane, note->slot.stack));
-    answer(lane, note, (Answer){0});
 }
 
 static void add_address(Drain *drain, const Note *note)
@@ -191,9 +171,6 @@ bool note_apply(Drain *drain, Lane *lane, const Note *note)
         return true;
     case SLOT_UNMAPPED:
         remove_mapping(tracee, &note->slot, time_ns);
-        return true;
-    case SLOT_VERIFY:
-        verify(drain, lane, note);
         return true;
     case SLOT_STALL:
         if (note->slot.object >= note->slot.time)

@@ -1,7 +1,7 @@
-/* What the shim says beside its events. */
+/* Applies the notes that the shim writes between events: stacks, threads, questions and the like. */
 #pragma once
 
-#include "collector/shim/drain.h"
+#include "collector/shim/readers.h"
 
 /* A private copy, which the program cannot change while it is read. Unsent bytes are zero. */
 typedef struct {
@@ -18,8 +18,10 @@ typedef struct {
     };
 } Note;
 
-/* False if it makes no sense. */
+/* Returns false if the note is malformed. */
 bool note_apply(Drain *drain, Lane *lane, const Note *note);
 
+/* Answers the question that the thread waits on. */
+void note_answer(Lane *lane, const Note *note, Answer given);
 /* Ends a lane's thread, if it has one. */
 void lane_end_thread(Lane *lane, bool died);

@@ -27,13 +27,6 @@ struct Server {
     bool stopping;
 };
 
-static uint64_t monotonic_ns(void)
-{
-    struct timespec now = {0};
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
-}
-
 static ServerClient *client_at(const Server *server, guint index)
 {
     return server->clients->pdata[index];
@@ -46,7 +39,7 @@ static Region *region_at(const Server *server, guint index)
 
 static void serve_clients(Server *server)
 {
-    const uint64_t now_ns = monotonic_ns();
+    const uint64_t now_ns = clock_system_ns(CLOCK_MONOTONIC);
     const bool is_round = now_ns >= server->next_round_ns;
     if (is_round) {
         server->next_round_ns = now_ns + ROUND_NS;
@@ -104,7 +97,7 @@ static void await_call(Server *server)
     }
     _Atomic uint32_t *first = first_doorbell(server);
     const uint32_t first_value = count ? (uint32_t)words[0].val : *first;
-    const uint64_t now_ns = monotonic_ns();
+    const uint64_t now_ns = clock_system_ns(CLOCK_MONOTONIC);
     const uint64_t deadline_ns =
         count < server->clients->len ? now_ns + POLL_NS : MAX(server->next_round_ns, now_ns);
     set_sleeping(server, true);

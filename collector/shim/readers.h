@@ -1,0 +1,40 @@
+/* What the collector knows of one Region and each of its rings. */
+#pragma once
+
+#include "collector/capture/task_table.h"
+#include "collector/shim/remembered_stacks.h"
+#include "collector/shim/ring_use.h"
+#include "collector/shim/shared_memory.h"
+
+typedef struct {
+    uint32_t id;
+    StackId stack;
+} PassingStack;
+
+/* The collector's own record of a ring. */
+typedef struct {
+    Ring *ring;
+    uint64_t tail;
+    uint64_t scanned; /* stack definitions before this position are known */
+    uint64_t dropped, lost;
+    uint64_t owner;
+    uint64_t last_ns;
+    RingUse use;
+    bool busy; /* being drained, further up the call stack */
+    TracedThread *thread;
+    PassingStack passing[PASSING_STACKS];
+} Lane;
+
+typedef struct {
+    Recording *recording;
+    TaskTable *tasks;
+    SharedMemory memory;
+    Tracee *founder;       /* the image that joined; the others were forked from it */
+    GHashTable *tracees;   /* by token */
+    GHashTable *verifiers; /* by Tracee; each is made when it is first needed */
+    GPtrArray *lanes;      /* by ring */
+    RememberedStacks stacks;
+    bool seeks_parent;
+    uint64_t ringless, ringless_read_ns;
+    ThreadId ringless_thread; /* stands in the trace for all threads that have no ring */
+} Drain;
