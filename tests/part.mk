@@ -11,7 +11,7 @@ $(TEST_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(TRACE_OBJECTS)
 
 $(addprefix $(BUILD)/tests/tools/,places sites targets): $(call objects_in,collector/symbols collector/arch)
 
-$(BUILD)/tests/unit/patience: $(addprefix $(BUILD)/obj/collector/,shim/stall_limit.o os/procfs.o)
+$(BUILD)/tests/unit/stall_limit: $(addprefix $(BUILD)/obj/collector/,shim/stall_limit.o os/procfs.o)
 
 .PHONY: test-programs
 test-programs: $(TEST_PROGRAMS)

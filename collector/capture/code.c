@@ -7,14 +7,14 @@
 #include "preload/layout.h"
 
 typedef enum {
-    PART_PROGRAM,
-    PART_ENTRY, /* an executable's _start */
-    PART_LIBC,
-    PART_LOADER,
-    PART_STANDS_IN, /* a node of Heddle's own, in place of a frame */
-    PART_SHIM,
-    PART_WRAPPER, /* the shim's, for a boundary */
-} Part;
+    KIND_PROGRAM,
+    KIND_ENTRY, /* an executable's _start */
+    KIND_LIBC,
+    KIND_LOADER,
+    KIND_STANDS_IN, /* a node of Heddle's own, in place of a frame */
+    KIND_SHIM,
+    KIND_WRAPPER, /* the shim's, for a boundary */
+} SiteKind;
 
 /* Heddle's own nodes. */
 typedef enum {
@@ -28,8 +28,8 @@ typedef enum {
 } Own;
 
 typedef struct {
-    Part part;
-    uint32_t which;      /* an Own for PART_STANDS_IN, and a boundary for PART_WRAPPER */
+    SiteKind part;
+    uint32_t which;      /* an Own for KIND_STANDS_IN, and a boundary for KIND_WRAPPER */
     KnownModule *module; /* for the parts before those */
     CodePlace place;
     uint64_t key; /* of its entry */
@@ -45,7 +45,7 @@ struct Code {
     Recording *recording;
     TraceWriter *writer;
     ModuleTable *modules;
-    Namer *namer;
+    SiteNamer *namer;
     GArray *sites;        /* Site, by number */
     GArray *free_numbers; /* of the sites of modules that have been closed */
     Names *shim_names;
@@ -90,13 +90,13 @@ static uint32_t number_site(Code *code, Site site)
 
 static Site stand_in(Own own)
 {
-    return (Site){PART_STANDS_IN, .which = own};
+    return (Site){KIND_STANDS_IN, .which = own};
 }
 
 void code_restart(Code *code)
 {
     module_table_restart(code->modules);
-    namer_restart(code->namer);
+    site_namer_restart(code->namer);
     g_hash_table_remove_all(code->site_ids);
     for (guint i = 0; i < code->sites->len; i++)
         g_array_index(code->sites, Site, i).id = NO_ID;
@@ -117,7 +117,7 @@ Code *code_new(Recording *recording)
     code->recording = recording;
     code->writer = recording->writer;
     code->modules = module_table_new(code->writer, recording->debug_search);
-    code->namer = namer_new(recording, code->modules);
+    code->namer = site_namer_new(recording, code->modules);
     code->sites = g_array_new(false, false, sizeof(Site));
     code->free_numbers = g_array_new(false, false, sizeof(uint32_t));
     code->site_ids = id_table_new();
@@ -130,7 +130,7 @@ Code *code_new(Recording *recording)
 
 void code_free(Code *code)
 {
-    namer_free(code->namer);
+    site_namer_free(code->namer);
     g_clear_pointer(&code->shim_names, names_close);
     module_table_free(code->modules);
     g_array_unref(code->sites);
@@ -151,7 +151,7 @@ ModuleTable *code_modules(const Code *code)
 
 bool code_is_named(const Code *code)
 {
-    return namer_is_idle(code->namer);
+    return site_namer_is_idle(code->namer);
 }
 
 static void forget_module(void *data, void *context)
@@ -160,7 +160,7 @@ static void forget_module(void *data, void *context)
     Code *code = context;
     HASH_TABLE_FOR_EACH(known->entries, kept, value) {
         const uint32_t number = ((KeptEntry *)kept)->entry.number;
-        g_array_index(code->sites, Site, number) = (Site){PART_SHIM, .id = NO_ID};
+        g_array_index(code->sites, Site, number) = (Site){KIND_SHIM, .id = NO_ID};
         g_array_append_val(code->free_numbers, number);
     }
     if (known == code->shim) {
@@ -172,11 +172,11 @@ static void forget_module(void *data, void *context)
 
 void code_forget_unheld(Code *code)
 {
-    namer_forget_modules(code->namer);
+    site_namer_forget_modules(code->namer);
     module_table_close_unheld(code->modules, forget_module, code);
 }
 
-/* The shim is small, and a stack cannot be told without this, so it is named at once. */
+/* The shim is small, and stacks depend on its names, so it is named at once. */
 static Site shim_site(Code *code, const KnownModule *known, const CodePlace *place)
 {
     if (!code->shim) {
@@ -185,7 +185,7 @@ static Site shim_site(Code *code, const KnownModule *known, const CodePlace *pla
     }
     const BoundaryId boundary =
         boundaries_find_wrapper(names_by_symbol(code->shim_names, place).name);
-    return (Site){boundary == NO_ID ? PART_SHIM : PART_WRAPPER, .which = boundary};
+    return (Site){boundary == NO_ID ? KIND_SHIM : KIND_WRAPPER, .which = boundary};
 }
 
 bool extents_contain(const GArray *extents, uint64_t address)
@@ -209,10 +209,10 @@ static Site make_site(Code *code, KnownModule *known, const CodePlace *place, bo
         return shim_site(code, known, place);
     if (kind == MODULE_LIBC && planted && place->rule.kind == RULE_OUTERMOST)
         return stand_in(OWN_CONTEXT);
-    const Part part = kind == MODULE_LIBC                                    ? PART_LIBC
-                      : kind == MODULE_LOADER                                ? PART_LOADER
-                      : place->function_start == module_entry(known->module) ? PART_ENTRY
-                                                                             : PART_PROGRAM;
+    const SiteKind part = kind == MODULE_LIBC                                    ? KIND_LIBC
+                          : kind == MODULE_LOADER                                ? KIND_LOADER
+                          : place->function_start == module_entry(known->module) ? KIND_ENTRY
+                                                                                 : KIND_PROGRAM;
     return (Site){part, .module = known, .place = *place};
 }
 
@@ -240,23 +240,23 @@ static Site *site_at(const Code *code, const uint32_t *numbers, size_t index)
 
 static SiteId add_site(Code *code, const Site *site)
 {
-    if (site->part == PART_STANDS_IN)
+    if (site->part == KIND_STANDS_IN)
         return code->own_sites[site->which];
-    if (site->part == PART_WRAPPER)
+    if (site->part == KIND_WRAPPER)
         return boundary_site(code, site->which);
-    if (site->part == PART_SHIM)
+    if (site->part == KIND_SHIM)
         return NO_ID;
     const ModuleId module = module_table_id(code->modules, site->module->module);
     SiteId id = id_table_get(code->site_ids, module, site->key);
     if (id == NO_ID) {
-        id = namer_add_site(code->namer, site->module, &site->place);
+        id = site_namer_add_site(code->namer, site->module, &site->place);
         id_table_set(code->site_ids, module, site->key, id);
     }
     return id;
 }
 
-/* No sooner than a stack shows it: most of libc's sites are folded away, and its DWARF takes longer
- * to unpack than many a run. */
+/* A site is added only when a stack shows it: most of libc's sites are folded away, and its DWARF
+ * takes longer to unpack than many a run. */
 static SiteId id_of(Code *code, Site *site)
 {
     if (site->id == NO_ID)
@@ -271,19 +271,19 @@ SiteId code_site(Code *code, uint32_t number)
 
 static bool is_system(const Site *site)
 {
-    return site->part == PART_LIBC || site->part == PART_LOADER;
+    return site->part == KIND_LIBC || site->part == KIND_LOADER;
 }
 
 /* What libc runs around main or a start routine is one node. Takes those frames off `count`. */
 static StackId fold_root(Code *code, const uint32_t *numbers, size_t *count)
 {
     const Site *outermost = site_at(code, numbers, *count - 1);
-    if (!is_system(outermost) && outermost->part != PART_ENTRY)
+    if (!is_system(outermost) && outermost->part != KIND_ENTRY)
         return STACK_WHOLE;
     for (--*count; *count > 0 && is_system(site_at(code, numbers, *count - 1));)
         --*count;
     return trace_writer_stack(code->writer, STACK_WHOLE,
-                              outermost->part == PART_LIBC
+                              outermost->part == KIND_LIBC
                                   ? boundary_site(code, ID_pthread_start_thread)
                                   : code->own_sites[OWN_MAIN]);
 }
@@ -299,11 +299,11 @@ StackId code_stack(Code *code, const uint32_t *numbers, size_t count, bool cut)
     bool in_wrapper = false;
     while (count-- > 0) {
         Site *site = site_at(code, numbers, count);
-        if (site->part == PART_SHIM)
+        if (site->part == KIND_SHIM)
             continue;
         if (!in_wrapper || !is_system(site))
             stack = trace_writer_stack(code->writer, stack, id_of(code, site));
-        in_wrapper = site->part == PART_WRAPPER;
+        in_wrapper = site->part == KIND_WRAPPER;
     }
     return stack;
 }
@@ -315,5 +315,5 @@ StackId code_unsampled_stack(Code *code)
 
 void code_finish_naming(Code *code)
 {
-    namer_catch_up(code->namer);
+    site_namer_catch_up(code->namer);
 }

@@ -1,14 +1,14 @@
 #include "collector/capture/launches.h"
 
 /* Long enough for the loader to map and relocate a large program on a busy machine. */
-#define PATIENCE_NS (10 * NS_PER_S)
+#define TIMEOUT_NS (10 * NS_PER_S)
 
 typedef struct {
     uint64_t birth, time_ns;
     ProcessId by;
     Verdict verdict;
     char program[];
-} Launch;
+} PendingLaunch;
 
 struct Launches {
     Recording *recording;
@@ -62,15 +62,15 @@ void launches_add(Launches *launches, uint64_t birth, ProcessId by, Verdict verd
                   const char *program)
 {
     const size_t size = strlen(program) + 1;
-    Launch *launch = g_malloc(sizeof *launch + size);
-    *launch = (Launch){birth, clock_now_ns(&launches->recording->clock), by, verdict};
+    PendingLaunch *launch = g_malloc(sizeof *launch + size);
+    *launch = (PendingLaunch){birth, clock_now_ns(&launches->recording->clock), by, verdict};
     memcpy(launch->program, program, size);
     g_hash_table_add(launches->pending, launch);
 }
 
 ProcessId launches_remove(Launches *launches, uint64_t birth)
 {
-    const Launch *launch = g_hash_table_lookup(launches->pending, &birth);
+    const PendingLaunch *launch = g_hash_table_lookup(launches->pending, &birth);
     const ProcessId by = launch ? launch->by : NO_ID;
     g_hash_table_remove(launches->pending, &birth);
     return by;
@@ -80,7 +80,7 @@ uint64_t launches_find_refused(const Launches *launches, const char *path)
 {
     g_autofree char *name = g_path_get_basename(path);
     HASH_TABLE_FOR_EACH(launches->pending, key, value) {
-        const Launch *launch = key;
+        const PendingLaunch *launch = key;
         g_autofree char *launched = g_path_get_basename(launch->program);
         if (launch->verdict != VERDICT_ENTERS && g_str_equal(launched, name))
             return launch->birth;
@@ -92,8 +92,8 @@ bool launches_settle(Launches *launches, uint64_t now_ns)
 {
     bool expected = false;
     HASH_TABLE_FOR_EACH(launches->pending, key, value) {
-        const Launch *launch = key;
-        if (now_ns < launch->time_ns + PATIENCE_NS) {
+        const PendingLaunch *launch = key;
+        if (now_ns < launch->time_ns + TIMEOUT_NS) {
             expected |= launch->verdict == VERDICT_ENTERS;
             continue;
         }
@@ -109,7 +109,7 @@ bool launches_settle(Launches *launches, uint64_t now_ns)
 void launches_restate(Launches *launches)
 {
     HASH_TABLE_FOR_EACH(launches->pending, key, value) {
-        Launch *launch = key;
+        PendingLaunch *launch = key;
         launch->by = NO_ID;
         launch->time_ns = 0;
     }

@@ -18,8 +18,7 @@ ProcessId launches_remove(Launches *launches, uint64_t birth);
 /* The birth of a launch of this file that the shim could not enter, or 0. */
 uint64_t launches_find_refused(const Launches *launches, const char *path);
 
-/* Notes as untraced those that have had their time by `now_ns`. Returns whether any may yet join.
- */
+/* Notes as untraced those that have timed out. Returns whether any may yet join. */
 bool launches_settle(Launches *launches, uint64_t now_ns);
 
 /* For a new trace, in which their launchers have other ids and time starts again. */

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* The path may mean another file here, or by now. The inode tells. */
+/* The path may name another file here or by now, so the inode is checked. */
 int mapped_code_open(const MappedCode *code, pid_t tid)
 {
     g_auto(GStrv) ways = g_new0(char *, 5);

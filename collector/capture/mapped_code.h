@@ -25,5 +25,5 @@ char *mapped_code_trim_path(char *path);
 /* A descriptor of the very file that is mapped, or -1. */
 int mapped_code_open(const MappedCode *code, pid_t tid);
 
-/* The same, but root opens only what the process's own user could: it must not be led further. */
+/* The same, but root opens only what the process's own user could, whatever the path is. */
 int mapped_code_open_as_owner(const MappedCode *code, pid_t tid);

@@ -7,32 +7,32 @@
 
 #include <sys/uio.h>
 
-enum { MAX_FRESH = 1 << 16, MAX_GLANCES = 64, GLANCE_BYTES = 1 << 14, LOOK_BYTES = 1 << 14 };
-#define SOONEST_LOOK_NS (100 * NS_PER_MS)
-#define LATEST_LOOK_NS (5 * NS_PER_S)
+enum { MAX_FRESH = 1 << 16, MAX_COPIES = 64, COPY_BYTES = 1 << 14, SCAN_BYTES = 1 << 14 };
+#define SOONEST_SCAN_NS (100 * NS_PER_MS)
+#define LATEST_SCAN_NS (5 * NS_PER_S)
 
 /* A process with objects outside its modules. */
 typedef struct {
     pid_t pid;
     ProcessId process;
-    uint64_t trace; /* the origin of the one that `process` belongs to */
+    uint64_t trace; /* the clock origin of the trace that `process` is in */
     char *executable;
     Pointers *pointers; /* the worker's */
     GArray *fresh;      /* addresses that no job has taken yet */
-    uint32_t glances, jobs;
-    uint64_t looked_ns, interval_ns;
-} Subject;
+    uint32_t copies, jobs;
+    uint64_t scanned_ns, interval_ns;
+} Scanner;
 
 typedef struct {
-    enum { JOB_NAME, JOB_LOOK, JOB_FORGET } kind;
-    Subject *subject;
-    Location at;       /* the module of an object to name, or of a glance */
+    enum { JOB_NAME, JOB_SCAN, JOB_FORGET } kind;
+    Scanner *scanner;
+    Location at;       /* the module of the object, or of the early copy */
     uint64_t address;  /* in that module */
-    GArray *fresh;     /* as the Subject had them */
-    GArray *modules;   /* Location: those to look at */
-    GByteArray *bytes; /* of a glance */
+    GArray *fresh;     /* the new addresses of objects */
+    GArray *modules;   /* Location: those to scan */
+    GByteArray *bytes; /* the early copy */
     uint64_t time_ns;
-} Job;
+} ObjectJob;
 
 struct ObjectNamer {
     Recording *recording;
@@ -40,7 +40,7 @@ struct ObjectNamer {
     GThreadPool *worker;
     uint64_t added, done;
     GCond progress;
-    GHashTable *subjects; /* by Tracee */
+    GHashTable *scanners; /* by Tracee */
     GHashTable *named;    /* a set of module id and address, in one word */
     uint64_t serial;      /* the worker's */
 };
@@ -50,7 +50,7 @@ static Variables *variables_of(ObjectNamer *namer, const Location *at)
     return debug_store_variables(namer->recording->debug_store, at->module->module);
 }
 
-static void name_variable(ObjectNamer *namer, const Job *job)
+static void name_variable(ObjectNamer *namer, const ObjectJob *job)
 {
     g_autofree char *name = variables_name(variables_of(namer, &job->at), job->address);
     RECORDING_LOCKED(namer->recording);
@@ -66,10 +66,10 @@ static bool read_memory(pid_t pid, uint64_t address, void *bytes, size_t size)
 }
 
 /* After an exec the pid has other memory, perhaps a privileged program's. */
-static bool is_same_program(const Subject *subject)
+static bool is_same_program(const Scanner *scanner)
 {
-    g_autofree char *program = procfs_link("%d/exe", subject->pid);
-    return program && g_str_has_prefix(program, subject->executable);
+    g_autofree char *program = procfs_link("%d/exe", scanner->pid);
+    return program && g_str_has_prefix(program, scanner->executable);
 }
 
 static uint64_t now_ns(ObjectNamer *namer)
@@ -78,68 +78,68 @@ static uint64_t now_ns(ObjectNamer *namer)
     return clock_now_ns(&namer->recording->clock);
 }
 
-static void look_at_module(ObjectNamer *namer, Subject *subject, const Location *at,
-                           GPtrArray *changed)
+static void scan_module(ObjectNamer *namer, Scanner *scanner, const Location *at,
+                        GPtrArray *changed)
 {
-    uint8_t bytes[LOOK_BYTES];
-    Look look = {.variables = variables_of(namer, at), .bias = at->bias, .bytes = bytes};
-    const GArray *places = variables_pointers(look.variables);
+    uint8_t bytes[SCAN_BYTES];
+    DataCopy copy = {.variables = variables_of(namer, at), .bias = at->bias, .bytes = bytes};
+    const GArray *places = variables_pointers(copy.variables);
     for (guint i = 0; i < places->len;) {
-        look.start = g_array_index(places, uint64_t, i);
-        i = sorted_from(places, look.start + sizeof bytes);
-        look.size = g_array_index(places, uint64_t, i - 1) + sizeof(uint64_t) - look.start;
-        look.time_ns = now_ns(namer);
-        if (!read_memory(subject->pid, look.start + at->bias, bytes, look.size) ||
-            !is_same_program(subject))
+        copy.start = g_array_index(places, uint64_t, i);
+        i = sorted_from(places, copy.start + sizeof bytes);
+        copy.size = g_array_index(places, uint64_t, i - 1) + sizeof(uint64_t) - copy.start;
+        copy.time_ns = now_ns(namer);
+        if (!read_memory(scanner->pid, copy.start + at->bias, bytes, copy.size) ||
+            !is_same_program(scanner))
             return;
-        pointers_examine(subject->pointers, &look, changed);
+        pointers_examine(scanner->pointers, &copy, changed);
     }
 }
 
-static void find_pointers(ObjectNamer *namer, const Job *job)
+static void find_pointers(ObjectNamer *namer, const ObjectJob *job)
 {
-    Subject *subject = job->subject;
+    Scanner *scanner = job->scanner;
     g_autoptr(GPtrArray) changed = g_ptr_array_new();
-    pointers_set_fresh(subject->pointers, job->fresh);
+    pointers_set_fresh(scanner->pointers, job->fresh);
     if (job->bytes)
-        pointers_examine(subject->pointers,
-                         &(Look){variables_of(namer, &job->at), job->at.bias, job->address,
-                                 job->bytes->data, job->bytes->len, job->time_ns},
+        pointers_examine(scanner->pointers,
+                         &(DataCopy){variables_of(namer, &job->at), job->at.bias, job->address,
+                                     job->bytes->data, job->bytes->len, job->time_ns},
                          changed);
     for (guint i = 0; i < job->modules->len; i++) {
         const Location *at = &g_array_index(job->modules, Location, i);
         if (module_kind(at->module->module) == MODULE_OTHER)
-            look_at_module(namer, subject, at, changed);
+            scan_module(namer, scanner, at, changed);
     }
     RECORDING_LOCKED(namer->recording);
-    for (guint i = 0; i < changed->len && subject->trace == namer->recording->clock.origin_ns;
+    for (guint i = 0; i < changed->len && scanner->trace == namer->recording->clock.origin_ns;
          i++) {
-        Finding *finding = changed->pdata[i];
-        finding->serial = finding->serial ? finding->serial : ++namer->serial;
-        finding->pointer.process = subject->process;
-        trace_writer_add_pointer(namer->recording->writer, finding->serial, &finding->pointer);
+        PointerName *found = changed->pdata[i];
+        found->serial = found->serial ? found->serial : ++namer->serial;
+        found->pointer.process = scanner->process;
+        trace_writer_add_pointer(namer->recording->writer, found->serial, &found->pointer);
     }
-    subject->jobs--;
+    scanner->jobs--;
 }
 
-static void free_subject(Subject *subject)
+static void free_scanner(Scanner *scanner)
 {
-    pointers_free(subject->pointers);
-    g_array_unref(subject->fresh);
-    g_free(subject->executable);
-    g_free(subject);
+    pointers_free(scanner->pointers);
+    g_array_unref(scanner->fresh);
+    g_free(scanner->executable);
+    g_free(scanner);
 }
 
 static void run_job(void *data, void *context)
 {
-    g_autofree Job *job = data;
+    g_autofree ObjectJob *job = data;
     ObjectNamer *namer = context;
     if (job->kind == JOB_NAME)
         name_variable(namer, job);
-    else if (job->kind == JOB_LOOK)
+    else if (job->kind == JOB_SCAN)
         find_pointers(namer, job);
     else
-        free_subject(job->subject);
+        free_scanner(job->scanner);
     g_clear_pointer(&job->modules, g_array_unref);
     g_clear_pointer(&job->bytes, g_byte_array_unref);
     RECORDING_LOCKED(namer->recording);
@@ -147,7 +147,7 @@ static void run_job(void *data, void *context)
     g_cond_broadcast(&namer->progress);
 }
 
-static void add_job(ObjectNamer *namer, Job job)
+static void add_job(ObjectNamer *namer, ObjectJob job)
 {
     namer->added++;
     g_thread_pool_push(namer->worker, g_memdup2(&job, sizeof job), NULL);
@@ -160,7 +160,7 @@ ObjectNamer *object_namer_new(Recording *recording, ModuleTable *modules)
     namer->recording = recording;
     namer->modules = modules;
     namer->worker = g_thread_pool_new(run_job, namer, 1, true, NULL);
-    namer->subjects = g_hash_table_new(NULL, NULL);
+    namer->scanners = g_hash_table_new(NULL, NULL);
     namer->named = g_hash_table_new(NULL, NULL);
     return namer;
 }
@@ -169,7 +169,7 @@ void object_namer_free(ObjectNamer *namer)
 {
     g_thread_pool_free(namer->worker, false, true);
     g_cond_clear(&namer->progress);
-    g_hash_table_unref(namer->subjects);
+    g_hash_table_unref(namer->scanners);
     g_hash_table_unref(namer->named);
     g_free(namer);
 }
@@ -186,59 +186,59 @@ bool object_namer_is_idle(const ObjectNamer *namer)
 
 /* A small program may be gone before the worker has read a symbol, so the start of its data is
  * copied at once, the first few times. */
-static void glance(Job *job)
+static void copy_early(ObjectJob *job)
 {
     for (guint i = 0; i < job->modules->len && !job->at.module; i++)
-        if (g_str_equal(g_array_index(job->modules, Location, i).path, job->subject->executable))
+        if (g_str_equal(g_array_index(job->modules, Location, i).path, job->scanner->executable))
             job->at = g_array_index(job->modules, Location, i);
     if (!job->at.module)
         return;
     uint64_t end = 0;
     module_data_extent(job->at.module->module, &job->address, &end);
     job->bytes =
-        g_byte_array_set_size(g_byte_array_new(), (guint)MIN(end - job->address, GLANCE_BYTES));
-    if (!read_memory(job->subject->pid, job->address + job->at.bias, job->bytes->data,
+        g_byte_array_set_size(g_byte_array_new(), (guint)MIN(end - job->address, COPY_BYTES));
+    if (!read_memory(job->scanner->pid, job->address + job->at.bias, job->bytes->data,
                      job->bytes->len))
         g_clear_pointer(&job->bytes, g_byte_array_unref);
 }
 
-static void add_look(ObjectNamer *namer, const Tracee *tracee, Subject *subject, bool glances)
+static void add_scan(ObjectNamer *namer, const Tracee *tracee, Scanner *scanner, bool copies)
 {
-    Job job = {.kind = JOB_LOOK,
-               .subject = subject,
-               .fresh = subject->fresh,
-               .modules = address_space_known_modules(tracee->space),
-               .time_ns = clock_now_ns(&namer->recording->clock)};
-    if (glances)
-        glance(&job);
-    subject->interval_ns =
-        job.fresh->len ? SOONEST_LOOK_NS : MIN(2 * subject->interval_ns, LATEST_LOOK_NS);
-    subject->fresh = g_array_new(false, false, sizeof(uint64_t));
-    subject->looked_ns = job.time_ns;
-    subject->jobs++;
+    ObjectJob job = {.kind = JOB_SCAN,
+                     .scanner = scanner,
+                     .fresh = scanner->fresh,
+                     .modules = address_space_known_modules(tracee->space),
+                     .time_ns = clock_now_ns(&namer->recording->clock)};
+    if (copies)
+        copy_early(&job);
+    scanner->interval_ns =
+        job.fresh->len ? SOONEST_SCAN_NS : MIN(2 * scanner->interval_ns, LATEST_SCAN_NS);
+    scanner->fresh = g_array_new(false, false, sizeof(uint64_t));
+    scanner->scanned_ns = job.time_ns;
+    scanner->jobs++;
     add_job(namer, job);
 }
 
 typedef struct {
     ObjectNamer *namer;
     Tracee *tracee;
-    Subject *subject; /* once an object outside the modules has been met */
+    Scanner *scanner; /* once an object outside the modules has been met */
 } Notice;
 
-static Subject *subject_of(ObjectNamer *namer, Tracee *tracee)
+static Scanner *scanner_of(ObjectNamer *namer, Tracee *tracee)
 {
-    Subject *subject = g_hash_table_lookup(namer->subjects, tracee);
-    if (!subject) {
-        subject = g_new(Subject, 1);
-        *subject = (Subject){.pid = tracee->pid,
+    Scanner *scanner = g_hash_table_lookup(namer->scanners, tracee);
+    if (!scanner) {
+        scanner = g_new(Scanner, 1);
+        *scanner = (Scanner){.pid = tracee->pid,
                              .process = tracee->id,
                              .trace = namer->recording->clock.origin_ns,
                              .executable = g_strdup(tracee->executable),
                              .pointers = pointers_new(),
                              .fresh = g_array_new(false, false, sizeof(uint64_t))};
-        g_hash_table_insert(namer->subjects, tracee, subject);
+        g_hash_table_insert(namer->scanners, tracee, scanner);
     }
-    return subject;
+    return scanner;
 }
 
 static void notice_object(Notice *notice, uint64_t address)
@@ -249,11 +249,11 @@ static void notice_object(Notice *notice, uint64_t address)
     if (at.module) {
         const uint64_t key = ((uint64_t)at.module->id << MODULE_SHIFT) + address - at.bias;
         if (g_hash_table_add(namer->named, GSIZE_TO_POINTER(key)))
-            add_job(namer, (Job){.kind = JOB_NAME, .at = at, .address = address - at.bias});
+            add_job(namer, (ObjectJob){.kind = JOB_NAME, .at = at, .address = address - at.bias});
     } else if (notice->tracee->pid && !notice->tracee->replaced) {
-        notice->subject = notice->subject ? notice->subject : subject_of(namer, notice->tracee);
-        if (notice->subject->fresh->len < MAX_FRESH)
-            g_array_append_val(notice->subject->fresh, address);
+        notice->scanner = notice->scanner ? notice->scanner : scanner_of(namer, notice->tracee);
+        if (notice->scanner->fresh->len < MAX_FRESH)
+            g_array_append_val(notice->scanner->fresh, address);
     }
 }
 
@@ -271,43 +271,43 @@ void object_namer_notice(ObjectNamer *namer, Tracee *tracee)
 {
     Notice notice = {namer, tracee, NULL};
     trace_writer_visit_novel(namer->recording->writer, notice_event, &notice);
-    if (notice.subject && notice.subject->glances < MAX_GLANCES) {
-        notice.subject->glances++;
-        add_look(namer, tracee, notice.subject, true);
+    if (notice.scanner && notice.scanner->copies < MAX_COPIES) {
+        notice.scanner->copies++;
+        add_scan(namer, tracee, notice.scanner, true);
     }
 }
 
-static void look_at_all(ObjectNamer *namer, bool at_once)
+static void scan_all(ObjectNamer *namer, bool at_once)
 {
     const uint64_t time_ns = clock_now_ns(&namer->recording->clock);
-    HASH_TABLE_FOR_EACH(namer->subjects, tracee, value) {
-        Subject *subject = value;
-        const uint64_t interval_ns = subject->fresh->len ? SOONEST_LOOK_NS : subject->interval_ns;
-        if (at_once || (!subject->jobs && time_ns >= subject->looked_ns + interval_ns))
-            add_look(namer, tracee, subject, false);
+    HASH_TABLE_FOR_EACH(namer->scanners, tracee, value) {
+        Scanner *scanner = value;
+        const uint64_t interval_ns = scanner->fresh->len ? SOONEST_SCAN_NS : scanner->interval_ns;
+        if (at_once || (!scanner->jobs && time_ns >= scanner->scanned_ns + interval_ns))
+            add_scan(namer, tracee, scanner, false);
     }
 }
 
 void object_namer_tick(ObjectNamer *namer)
 {
     if (namer->recording->is_on)
-        look_at_all(namer, false);
+        scan_all(namer, false);
 }
 
 void object_namer_catch_up(ObjectNamer *namer)
 {
     RECORDING_LOCKED(namer->recording);
-    look_at_all(namer, true);
+    scan_all(namer, true);
     for (const uint64_t wanted = namer->added; namer->done < wanted;)
         g_cond_wait(&namer->progress, &namer->recording->lock.mutex);
 }
 
 void object_namer_forget(ObjectNamer *namer, const Tracee *tracee)
 {
-    void *subject = NULL;
-    if (!g_hash_table_steal_extended(namer->subjects, tracee, NULL, &subject))
+    void *scanner = NULL;
+    if (!g_hash_table_steal_extended(namer->scanners, tracee, NULL, &scanner))
         return;
     if (tracee_is_alive(tracee))
-        add_look(namer, tracee, subject, false);
-    add_job(namer, (Job){.kind = JOB_FORGET, .subject = subject});
+        add_scan(namer, tracee, scanner, false);
+    add_job(namer, (ObjectJob){.kind = JOB_FORGET, .scanner = scanner});
 }

@@ -12,7 +12,7 @@ typedef struct {
     uint64_t value;
     uint64_t seen_ns; /* when it first had that */
     bool is_cursor;
-    GHashTable *findings; /* by offset from the value; NULL until there is one */
+    GHashTable *named; /* by offset from the value; NULL until there is one */
 } Pointer;
 
 struct Pointers {
@@ -24,7 +24,7 @@ struct Pointers {
 static void free_pointer(void *data)
 {
     Pointer *pointer = data;
-    g_clear_pointer(&pointer->findings, g_hash_table_unref);
+    g_clear_pointer(&pointer->named, g_hash_table_unref);
     g_free(pointer);
 }
 
@@ -59,27 +59,28 @@ void pointers_set_fresh(Pointers *pointers, GArray *addresses)
     sorted_make_unique(g_array_append_vals(pointers->known, addresses->data, addresses->len));
 }
 
-static Finding *finding_at(Pointers *pointers, Pointer *pointer, const Look *look, uint64_t address)
+static PointerName *name_at(Pointers *pointers, Pointer *pointer, const DataCopy *copy,
+                            uint64_t address)
 {
     const uint64_t offset = address - pointer->value;
-    if (!pointer->findings)
-        pointer->findings = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    Finding *finding = g_hash_table_lookup(pointer->findings, GSIZE_TO_POINTER(offset));
+    if (!pointer->named)
+        pointer->named = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    PointerName *found = g_hash_table_lookup(pointer->named, GSIZE_TO_POINTER(offset));
     g_autofree char *name =
-        finding ? NULL
-                : variables_name_pointee(look->variables, pointer->address - look->bias, offset);
+        found ? NULL
+              : variables_name_pointee(copy->variables, pointer->address - copy->bias, offset);
     if (name) {
-        finding = g_new0(Finding, 1);
-        finding->pointer = (TracePointer){.address = address,
-                                          .name = g_string_chunk_insert(pointers->names, name),
-                                          .first_ns = pointer->seen_ns};
-        g_hash_table_insert(pointer->findings, GSIZE_TO_POINTER(offset), finding);
+        found = g_new0(PointerName, 1);
+        found->pointer = (TracePointer){.address = address,
+                                        .name = g_string_chunk_insert(pointers->names, name),
+                                        .first_ns = pointer->seen_ns};
+        g_hash_table_insert(pointer->named, GSIZE_TO_POINTER(offset), found);
     }
-    return finding;
+    return found;
 }
 
-static void match(Pointers *pointers, Pointer *pointer, const Look *look, const GArray *addresses,
-                  GPtrArray *changed)
+static void match(Pointers *pointers, Pointer *pointer, const DataCopy *copy,
+                  const GArray *addresses, GPtrArray *changed)
 {
     uint64_t reach = 0;
     for (guint i = sorted_from(addresses, pointer->value); i < addresses->len; i++) {
@@ -87,53 +88,53 @@ static void match(Pointers *pointers, Pointer *pointer, const Look *look, const 
         if (address - pointer->value >= MAX_REACH)
             break;
         if (!reach)
-            reach = MAX(variables_pointee_size(look->variables, pointer->address - look->bias), 1);
+            reach = MAX(variables_pointee_size(copy->variables, pointer->address - copy->bias), 1);
         if (address - pointer->value >= reach)
             break;
-        Finding *finding = finding_at(pointers, pointer, look, address);
-        if (finding) {
-            finding->pointer.first_ns = MIN(finding->pointer.first_ns, look->time_ns);
-            finding->pointer.last_ns = MAX(finding->pointer.last_ns, look->time_ns);
-            g_ptr_array_add(changed, finding);
+        PointerName *found = name_at(pointers, pointer, copy, address);
+        if (found) {
+            found->pointer.first_ns = MIN(found->pointer.first_ns, copy->time_ns);
+            found->pointer.last_ns = MAX(found->pointer.last_ns, copy->time_ns);
+            g_ptr_array_add(changed, found);
         }
     }
 }
 
-static void withdraw(G_GNUC_UNUSED void *offset, void *finding, void *changed)
+static void withdraw(G_GNUC_UNUSED void *offset, void *found, void *changed)
 {
-    ((Finding *)finding)->pointer.name = "";
-    g_ptr_array_add(changed, finding);
+    ((PointerName *)found)->pointer.name = "";
+    g_ptr_array_add(changed, found);
 }
 
-static void examine_one(Pointers *pointers, const Look *look, uint64_t address, uint64_t value,
+static void examine_one(Pointers *pointers, const DataCopy *copy, uint64_t address, uint64_t value,
                         GPtrArray *changed)
 {
     Pointer *pointer = g_hash_table_lookup(pointers->pointers, &address);
     if (!pointer) {
         pointer =
-            g_memdup2(&(Pointer){.address = address, .value = value, .seen_ns = look->time_ns},
+            g_memdup2(&(Pointer){.address = address, .value = value, .seen_ns = copy->time_ns},
                       sizeof *pointer);
         g_hash_table_add(pointers->pointers, pointer);
-        match(pointers, pointer, look, pointers->known, changed);
+        match(pointers, pointer, copy, pointers->known, changed);
     } else if (!pointer->is_cursor && pointer->value == value) {
-        match(pointers, pointer, look, pointers->fresh, changed);
+        match(pointers, pointer, copy, pointers->fresh, changed);
     } else if (!pointer->is_cursor) {
         pointer->is_cursor = true;
-        if (pointer->findings)
-            g_hash_table_foreach(pointer->findings, withdraw, changed);
+        if (pointer->named)
+            g_hash_table_foreach(pointer->named, withdraw, changed);
     }
 }
 
-void pointers_examine(Pointers *pointers, const Look *look, GPtrArray *changed)
+void pointers_examine(Pointers *pointers, const DataCopy *copy, GPtrArray *changed)
 {
-    const GArray *places = variables_pointers(look->variables);
-    for (guint i = sorted_from(places, look->start); i < places->len; i++) {
+    const GArray *places = variables_pointers(copy->variables);
+    for (guint i = sorted_from(places, copy->start); i < places->len; i++) {
         const uint64_t place = g_array_index(places, uint64_t, i);
         uint64_t value = 0;
-        if (place - look->start + sizeof value > look->size)
+        if (place - copy->start + sizeof value > copy->size)
             break;
-        memcpy(&value, look->bytes + (place - look->start), sizeof value);
+        memcpy(&value, copy->bytes + (place - copy->start), sizeof value);
         if (value)
-            examine_one(pointers, look, place + look->bias, value, changed);
+            examine_one(pointers, copy, place + copy->bias, value, changed);
     }
 }

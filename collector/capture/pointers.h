@@ -1,4 +1,4 @@
-/* Finds the global pointers of one process that lead to its locks, from looks at its data. A
+/* Finds the global pointers of one process that lead to its locks, from copies of its data. A
  * pointer that is seen to lead to two places is a cursor, and names nothing. */
 #pragma once
 
@@ -15,12 +15,12 @@ typedef struct {
     const uint8_t *bytes;
     size_t size;
     uint64_t time_ns;
-} Look;
+} DataCopy;
 
 typedef struct {
     uint64_t serial; /* 0 until the caller gives it one */
     TracePointer pointer;
-} Finding;
+} PointerName;
 
 Pointers *pointers_new(void);
 void pointers_free(Pointers *pointers);
@@ -28,5 +28,5 @@ void pointers_free(Pointers *pointers);
 /* Takes over an array of the addresses at which objects have been used since the last time. */
 void pointers_set_fresh(Pointers *pointers, GArray *addresses);
 
-/* Adds to `changed` each Finding that this makes or alters. They last until pointers_free(). */
-void pointers_examine(Pointers *pointers, const Look *look, GPtrArray *changed);
+/* Adds to `changed` each PointerName that this makes or alters. They last until pointers_free(). */
+void pointers_examine(Pointers *pointers, const DataCopy *copy, GPtrArray *changed);

@@ -22,7 +22,7 @@ typedef struct {
     GHashTable *warnings;
     uint64_t lost;
     bool is_on;
-    bool open_to_others; /* so a process may lie, to learn what its user may not */
+    bool open_to_others; /* other users may join, so no pid that a shim gives is trusted */
     GPtrArray *gates;
     struct {
         Pattern *pattern; /* or NULL */
@@ -65,7 +65,7 @@ typedef struct {
 void recording_add_gate(Recording *recording, Gate *gate, Region *region);
 void recording_remove_gate(Recording *recording, Gate *gate);
 
-/* Takes up the shim's own change to the gate, and undoes any other. False if there was another. */
+/* Accepts the shim's own change to the gate, and undoes any other. False if there was another. */
 bool recording_check_gate(Recording *recording, Gate *gate);
 
 void recording_turn(Recording *recording, bool on);

@@ -2,7 +2,7 @@
 
 #include "collector/symbols/naming.h"
 
-struct Namer {
+struct SiteNamer {
     Recording *recording;
     ModuleTable *modules;
     GThreadPool *worker;
@@ -18,9 +18,9 @@ typedef struct {
     GPtrArray *process;
     CodePlace place;
     SiteId site;
-} Job;
+} SiteJob;
 
-static FunctionId intern_function(Namer *namer, const TraceFunction *function)
+static FunctionId intern_function(SiteNamer *namer, const TraceFunction *function)
 {
     g_autofree char *key =
         g_strdup_printf("%x %lx %s", function->module, function->address, function->name);
@@ -32,14 +32,14 @@ static FunctionId intern_function(Namer *namer, const TraceFunction *function)
     return GPOINTER_TO_UINT(id);
 }
 
-static FunctionId intern_frame(Namer *namer, const Module *module, const NamedFrame *frame)
+static FunctionId intern_frame(SiteNamer *namer, const Module *module, const NamedFrame *frame)
 {
     const ModuleId id = module_table_id(namer->modules, module);
     return intern_function(namer, &(TraceFunction){frame->name, frame->source, id,
                                                    frame->function_start, frame->function_file});
 }
 
-static void write_name(Namer *namer, const Job *job, const NamedSite *site)
+static void write_name(SiteNamer *namer, const SiteJob *job, const NamedSite *site)
 {
     const GArray *named = site->frames;
     g_autofree TraceSiteFrame *frames = g_new(TraceSiteFrame, named->len);
@@ -55,8 +55,8 @@ static void write_name(Namer *namer, const Job *job, const NamedSite *site)
 
 static void name_site(void *data, void *context)
 {
-    g_autofree Job *job = data;
-    Namer *namer = context;
+    g_autofree SiteJob *job = data;
+    SiteNamer *namer = context;
     const NamedSite site = naming_site(namer->naming, job->process, job->module, &job->place);
 
     RECORDING_LOCKED(namer->recording);
@@ -68,9 +68,9 @@ static void name_site(void *data, void *context)
     g_cond_broadcast(&namer->progress);
 }
 
-Namer *namer_new(Recording *recording, ModuleTable *modules)
+SiteNamer *site_namer_new(Recording *recording, ModuleTable *modules)
 {
-    Namer *namer = g_new0(Namer, 1);
+    SiteNamer *namer = g_new0(SiteNamer, 1);
     g_cond_init(&namer->progress);
     namer->recording = recording;
     namer->modules = modules;
@@ -80,43 +80,43 @@ Namer *namer_new(Recording *recording, ModuleTable *modules)
     return namer;
 }
 
-void namer_restart(Namer *namer)
+void site_namer_restart(SiteNamer *namer)
 {
     namer->added_before = namer->added;
     g_hash_table_remove_all(namer->functions);
 }
 
-bool namer_is_idle(const Namer *namer)
+bool site_namer_is_idle(const SiteNamer *namer)
 {
     return namer->named == namer->added;
 }
 
-void namer_forget_modules(Namer *namer)
+void site_namer_forget_modules(SiteNamer *namer)
 {
     naming_free(namer->naming);
     namer->naming = naming_new(debug_store_open_names, namer->recording->debug_store);
 }
 
-SiteId namer_add_site(Namer *namer, KnownModule *module, const CodePlace *place)
+SiteId site_namer_add_site(SiteNamer *namer, KnownModule *module, const CodePlace *place)
 {
     g_autofree char *name = names_by_address(module->module, place->function_start);
     const TraceFunction function = {name, NAMED_BY_ADDRESS, module->id, place->function_start, ""};
     const TraceSite site = {module->id, place->address, intern_function(namer, &function)};
-    const Job job = {module->module, g_ptr_array_ref(module->process), *place,
-                     trace_writer_add_site(namer->recording->writer, &site)};
+    const SiteJob job = {module->module, g_ptr_array_ref(module->process), *place,
+                         trace_writer_add_site(namer->recording->writer, &site)};
     namer->added++;
     g_thread_pool_push(namer->worker, g_memdup2(&job, sizeof job), NULL);
     return job.site;
 }
 
-void namer_catch_up(Namer *namer)
+void site_namer_catch_up(SiteNamer *namer)
 {
     RECORDING_LOCKED(namer->recording);
     for (const uint64_t wanted = namer->added; namer->named < wanted;)
         g_cond_wait(&namer->progress, &namer->recording->lock.mutex);
 }
 
-void namer_free(Namer *namer)
+void site_namer_free(SiteNamer *namer)
 {
     g_thread_pool_free(namer->worker, false, true);
     naming_free(namer->naming);

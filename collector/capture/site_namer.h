@@ -5,21 +5,21 @@
 #include "collector/capture/module_table.h"
 #include "collector/capture/recording.h"
 
-typedef struct Namer Namer;
+typedef struct SiteNamer SiteNamer;
 
-Namer *namer_new(Recording *recording, ModuleTable *modules);
+SiteNamer *site_namer_new(Recording *recording, ModuleTable *modules);
 
 /* Another trace has begun. */
-void namer_restart(Namer *namer);
+void site_namer_restart(SiteNamer *namer);
 
-bool namer_is_idle(const Namer *namer);
+bool site_namer_is_idle(const SiteNamer *namer);
 
 /* Drops all that it has read of modules. It must be idle. */
-void namer_forget_modules(Namer *namer);
+void site_namer_forget_modules(SiteNamer *namer);
 
 /* Adds the site to the trace, which has its module. */
-SiteId namer_add_site(Namer *namer, KnownModule *module, const CodePlace *place);
+SiteId site_namer_add_site(SiteNamer *namer, KnownModule *module, const CodePlace *place);
 
 /* Call these without the recording's lock. */
-void namer_catch_up(Namer *namer); /* with the sites added so far */
-void namer_free(Namer *namer);
+void site_namer_catch_up(SiteNamer *namer); /* with the sites added so far */
+void site_namer_free(SiteNamer *namer);

@@ -106,24 +106,24 @@ Tracee *tracee_new(TaskTable *tasks, pid_t pid, ProcessOrigin origin, ProcessId 
     return tracee;
 }
 
-Tracee *tracee_fork(const Tracee *kin, bool is_parent, pid_t pid, const ThreadNote *first,
+Tracee *tracee_fork(const Tracee *from, bool is_parent, pid_t pid, const ThreadNote *first,
                     uint64_t time_ns)
 {
     const TraceProcess process = {(uint32_t)(pid ? pid : first->pid), ORIGIN_FORK,
-                                  is_parent ? kin->id : NO_ID, kin->program, time_ns};
-    Tracee *awaited = take_awaited(kin->tasks, pid);
-    Tracee *tracee = awaited ?: add_tracee(kin->tasks, pid, &process);
+                                  is_parent ? from->id : NO_ID, from->program, time_ns};
+    Tracee *awaited = take_awaited(from->tasks, pid);
+    Tracee *tracee = awaited ?: add_tracee(from->tasks, pid, &process);
     tracee->namespaced = pid != first->pid;
     if (awaited)
         return awaited;
-    tracee->executable = g_strdup(kin->executable);
-    tracee->space = address_space_fork(kin->space, tracee->id);
+    tracee->executable = g_strdup(from->executable);
+    tracee->space = address_space_fork(from->space, tracee->id);
     if (!is_parent)
         address_space_restate(tracee->space, tracee->id, time_ns);
-    tracee->ever_shared = g_array_ref(kin->ever_shared);
+    tracee->ever_shared = g_array_ref(from->ever_shared);
     /* A fork that was not recorded may have been long ago, so the parent's are not enough. */
     if (!is_parent || !first->birth)
-        shared_mappings_read(tracee, is_parent ? clock_now_ns(&kin->recording->clock) : time_ns);
+        shared_mappings_read(tracee, is_parent ? clock_now_ns(&from->recording->clock) : time_ns);
     return tracee;
 }
 

@@ -49,8 +49,8 @@ void task_table_read_dead_child(TaskTable *tasks);
 
 /* A new image, which waits for the collector. `launcher` made the exec or spawn, or is NO_ID. */
 Tracee *tracee_new(TaskTable *tasks, pid_t pid, ProcessOrigin origin, ProcessId launcher);
-/* `kin` is its parent or, if that is not known, an earlier ancestor. `pid` as in a Tracee. */
-Tracee *tracee_fork(const Tracee *kin, bool is_parent, pid_t pid, const ThreadNote *first,
+/* `from` is its parent or, if that is not known, an earlier ancestor. `pid` as in a Tracee. */
+Tracee *tracee_fork(const Tracee *from, bool is_parent, pid_t pid, const ThreadNote *first,
                     uint64_t time_ns);
 /* For a process seen from outside: the one that the shim has announced, or else will. `ancestor`
  * may be NULL. */

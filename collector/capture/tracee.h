@@ -12,7 +12,7 @@ typedef struct {
     ProcessId id;
     pid_t pid;       /* in our namespace; 0 if it is in another and could not be found */
     bool namespaced; /* it knows itself and its threads by other numbers */
-    bool replaced;   /* by an exec */
+    bool replaced;   /* an exec or its death has freed the pid */
     bool ended;
     bool awaits_shim;       /* a breakpoint met it first, and the shim has yet to announce it */
     uint32_t extra_holders; /* each further source that shares it */

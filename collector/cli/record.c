@@ -12,7 +12,7 @@
 
 typedef struct {
     Run run;
-    int witness;
+    int probe;
     sigset_t early; /* came before there was a program to get them */
     int status;
 } Launched;
@@ -61,7 +61,7 @@ static void pass_on(Launched *launched, const struct signalfd_siginfo *info)
     Run *run = &launched->run;
     const int number = (int)info->ssi_signo;
     const bool to_group =
-        witness_saw(launched->witness, number) && !sigismember(&launched->early, number);
+        probe_saw(launched->probe, number) && !sigismember(&launched->early, number);
     sigdelset(&launched->early, number);
     if (run->child) {
         /* Without Heddle the program would lead this group, and so could not have left it. */
@@ -130,7 +130,7 @@ static bool run_program(Launched *launched, const RecordOptions *options, GError
     launched->status = EXIT_OWN_FAILURE;
     g_auto(Inheritance) inheritance = {0};
     const int signals = run_watch_signals(&inheritance);
-    launched->witness = witness_start();
+    launched->probe = probe_start();
     g_autofree char *shim = program_find_shim(error);
     if (!shim || !check_streams(options->output, error) || !run_start(run, options, error))
         return false;

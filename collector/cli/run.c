@@ -51,7 +51,8 @@ bool run_ignores_signal(int number)
 
 int run_watch_signals(Inheritance *inheritance)
 {
-    return inheritance_take(inheritance, (int[]){SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, 0});
+    return inheritance_take(
+        inheritance, (int[]){SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, 0});
 }
 
 static void notice_change(void *run)

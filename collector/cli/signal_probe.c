@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-_Noreturn static void testify(int fd)
+_Noreturn static void run_probe(int fd)
 {
     /* Under its own name, or `killall heddle` would look like a signal to the group. */
     prctl(PR_SET_NAME, "signal-witness");
@@ -17,16 +17,16 @@ _Noreturn static void testify(int fd)
     sigprocmask(SIG_BLOCK, &signals, NULL);
     for (int number; read(STDIN_FILENO, &number, sizeof number) == sizeof number;) {
         /* The kernel signals a group's members one after another. */
-        const struct timespec patience = {.tv_nsec = 20000000};
+        const struct timespec timeout = {.tv_nsec = 20000000};
         sigemptyset(&signals);
         sigaddset(&signals, number);
-        const bool saw = sigtimedwait(&signals, NULL, &patience) == number;
+        const bool saw = sigtimedwait(&signals, NULL, &timeout) == number;
         send(STDIN_FILENO, &saw, sizeof saw, MSG_NOSIGNAL);
     }
     _exit(0);
 }
 
-int witness_start(void)
+int probe_start(void)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
@@ -35,20 +35,20 @@ int witness_start(void)
     const pid_t child = fork();
     if (child == 0) {
         if (fork() == 0)
-            testify(ends[1]);
+            run_probe(ends[1]);
         _exit(0);
     }
     close(ends[1]);
     if (child > 0)
         waitpid(child, NULL, 0);
-    const struct timeval patience = {.tv_sec = 1};
-    setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    const struct timeval timeout = {.tv_sec = 1};
+    setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
     return ends[0];
 }
 
-bool witness_saw(int witness, int signal_number)
+bool probe_saw(int probe, int signal_number)
 {
     bool saw = false;
-    return send(witness, &signal_number, sizeof signal_number, MSG_NOSIGNAL) > 0 &&
-           recv(witness, &saw, sizeof saw, 0) > 0 && saw;
+    return send(probe, &signal_number, sizeof signal_number, MSG_NOSIGNAL) > 0 &&
+           recv(probe, &saw, sizeof saw, 0) > 0 && saw;
 }

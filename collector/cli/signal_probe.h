@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 /* Call it with the signals in question blocked, before any thread starts. Returns a descriptor;
- * the witness ends when that is closed. */
-int witness_start(void);
+ * the probe ends when that is closed. */
+int probe_start(void);
 
-bool witness_saw(int witness, int signal_number);
+bool probe_saw(int probe, int signal_number);

@@ -10,7 +10,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { PATIENCE_S = 60 };
+enum { TIMEOUT_S = 60 };
 
 typedef struct {
     char *socket;
@@ -89,7 +89,7 @@ static bool ask(Exchange *exchange, const Verb *verb, GError **error)
     const int fd = message_connect(exchange->socket);
     if (fd < 0)
         return fail(error, "cannot reach a daemon at %s: %s", exchange->socket, g_strerror(errno));
-    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = PATIENCE_S},
+    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = TIMEOUT_S},
                sizeof(struct timeval));
     char answer[MAX_CONTROL_BYTES];
     const ssize_t size = message_send(fd, message, strlen(message), -1)

@@ -15,7 +15,7 @@ typedef struct {
     bool ending;
 } Daemon;
 
-static void keep_up(void *context)
+static void maintain(void *context)
 {
     Archive *archive = &((Daemon *)context)->archive;
     if (archive->path && recording_has_failed(archive->capture->recording))
@@ -72,7 +72,7 @@ static bool clear_place(const char *path, GError **error)
     return fail(error, "cannot listen at %s: another daemon is there", path);
 }
 
-/* Where other users may join, anyone can connect, and is then judged by the kernel's word. */
+/* Where other users may join, anyone can connect, and is then checked by SO_PEERCRED. */
 static int listen_at(const RecordOptions *options, GError **error)
 {
     if (!clear_place(options->socket, error))
@@ -88,7 +88,7 @@ static int listen_at(const RecordOptions *options, GError **error)
 static bool serve(const RecordOptions *options, int listener, int signals, GError **error)
 {
     static const CollectorHooks hooks = {
-        .changed = keep_up, .admits = admits, .joining = watch, .answer = answer};
+        .changed = maintain, .admits = admits, .joining = watch, .answer = answer};
     g_autoptr(Capture) capture = capture_new(options, error);
     if (!capture)
         return false;

@@ -13,7 +13,7 @@ typedef struct {
     const char *text;
     json_t *reply;
     int fd; /* to send with it, or -1 */
-} Request;
+} CtlRequest;
 
 static json_t *text_or_null(const char *text)
 {
@@ -21,7 +21,7 @@ static json_t *text_or_null(const char *text)
     return shown ? json_string(shown) : json_null();
 }
 
-static bool report_status(Request *request, G_GNUC_UNUSED GError **error)
+static bool report_status(CtlRequest *request, G_GNUC_UNUSED GError **error)
 {
     const Archive *archive = request->archive;
     Recording *recording = archive->capture->recording;
@@ -36,23 +36,23 @@ static bool report_status(Request *request, G_GNUC_UNUSED GError **error)
     return true;
 }
 
-static bool start(Request *request, GError **error)
+static bool start(CtlRequest *request, GError **error)
 {
     return archive_start(request->archive, error) && report_status(request, error);
 }
 
-static bool stop(Request *request, GError **error)
+static bool stop(CtlRequest *request, GError **error)
 {
     json_object_set_new(request->reply, "closed", text_or_null(request->archive->path));
     return archive_stop(request->archive, error) && report_status(request, error);
 }
 
-static bool is_recording(const Request *request, GError **error)
+static bool is_recording(const CtlRequest *request, GError **error)
 {
     return request->archive->path || fail(error, "the daemon is not recording; start it first");
 }
 
-static bool mark(Request *request, GError **error)
+static bool mark(CtlRequest *request, GError **error)
 {
     Recording *recording = request->archive->capture->recording;
     if (!is_recording(request, error))
@@ -64,7 +64,7 @@ static bool mark(Request *request, GError **error)
 }
 
 /* The asker does the copying, so the daemon neither pauses for it nor writes where it is told. */
-static bool snapshot(Request *request, GError **error)
+static bool snapshot(CtlRequest *request, GError **error)
 {
     const Archive *archive = request->archive;
     if (!is_recording(request, error))
@@ -86,11 +86,11 @@ static bool snapshot(Request *request, GError **error)
     return true;
 }
 
-static bool carry_out(Request *request, uid_t asker, json_t *asked, GError **error)
+static bool carry_out(CtlRequest *request, uid_t asker, json_t *asked, GError **error)
 {
     static const struct {
         const char *name;
-        bool (*run)(Request *request, GError **error);
+        bool (*run)(CtlRequest *request, GError **error);
     } commands[] = {{"status", report_status},
                     {"start", start},
                     {"stop", stop},
@@ -110,7 +110,7 @@ void requests_answer(Archive *archive, int socket, uid_t asker, const char *text
 {
     json_auto_t *asked = json_loadb(text, size, 0, NULL);
     json_auto_t *reply = json_object();
-    Request request = {archive, "", reply, -1};
+    CtlRequest request = {archive, "", reply, -1};
     g_autoptr(GError) error = NULL;
     if (!carry_out(&request, asker, asked, &error))
         json_object_set_new(reply, "error", text_or_null(error->message));

@@ -1,4 +1,4 @@
-/* Heddle's own words, on stderr. */
+/* Heddle's own messages, on stderr. */
 #pragma once
 
 #include <glib.h>

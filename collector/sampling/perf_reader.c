@@ -10,7 +10,7 @@ enum {
     LARGEST_OTHER_RECORD = PATH_MAX + 128,
 };
 
-struct Feed {
+struct PerfReader {
     const GArray *rings;
     GThread *thread;
     int stop_fd;
@@ -30,49 +30,49 @@ static void copy_out(const SampleRing *ring, uint64_t position, void *to, size_t
     memcpy((uint8_t *)to + first, data, bytes - first);
 }
 
-static FedRecord *enqueue(Feed *feed, uint32_t ring, size_t bytes)
+static PerfRecord *enqueue(PerfReader *reader, uint32_t ring, size_t bytes)
 {
-    FedRecord *record = g_malloc(offsetof(FedRecord, header) + MAX(bytes, sizeof(SampleRecord)));
+    PerfRecord *record = g_malloc(offsetof(PerfRecord, header) + MAX(bytes, sizeof(SampleRecord)));
     record->ring = ring;
     record->ticks = 0;
-    feed->queued_bytes += sizeof *record + bytes;
-    g_ptr_array_add(feed->queue, record);
+    reader->queued_bytes += sizeof *record + bytes;
+    g_ptr_array_add(reader->queue, record);
     return record;
 }
 
 /* A sample takes its full size in the ring, however little stack there was to copy. */
-static void read_sample(Feed *feed, uint32_t index, uint64_t position, size_t size)
+static void read_sample(PerfReader *reader, uint32_t index, uint64_t position, size_t size)
 {
-    const SampleRing *ring = &g_array_index(feed->rings, SampleRing, index);
+    const SampleRing *ring = &g_array_index(reader->rings, SampleRing, index);
     uint64_t copied = 0;
     if (size > sizeof(SampleRecord))
         copy_out(ring, position + size - sizeof copied, &copied, sizeof copied);
     const size_t bytes = MIN(size, sizeof(SampleRecord) + copied);
-    FedRecord *record = enqueue(feed, index, bytes);
+    PerfRecord *record = enqueue(reader, index, bytes);
     SampleRecord *sample = (SampleRecord *)&record->header;
     copy_out(ring, position, sample, bytes);
     sample->stack_bytes = copied;
-    record->stamp = sample->stamp;
+    record->id = sample->id;
 }
 
-static void read_other(Feed *feed, uint32_t index, uint64_t position, size_t size)
+static void read_other(PerfReader *reader, uint32_t index, uint64_t position, size_t size)
 {
-    const SampleRing *ring = &g_array_index(feed->rings, SampleRing, index);
-    FedRecord *record = enqueue(feed, index, size);
+    const SampleRing *ring = &g_array_index(reader->rings, SampleRing, index);
+    PerfRecord *record = enqueue(reader, index, size);
     copy_out(ring, position, &record->header, size);
-    copy_out(ring, position + size - sizeof(Stamp), &record->stamp, sizeof(Stamp));
+    copy_out(ring, position + size - sizeof(SampleId), &record->id, sizeof(SampleId));
 }
 
-static void read_ring(Feed *feed, uint32_t index)
+static void read_ring(PerfReader *reader, uint32_t index)
 {
-    const SampleRing *ring = &g_array_index(feed->rings, SampleRing, index);
+    const SampleRing *ring = &g_array_index(reader->rings, SampleRing, index);
     struct perf_event_mmap_page *control = ring->control;
     const uint64_t head = __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE);
     bool overflowed = false;
     for (uint64_t tail = control->data_tail; tail != head;) {
         struct perf_event_header header;
         copy_out(ring, tail, &header, sizeof header);
-        (header.type == PERF_RECORD_SAMPLE ? read_sample : read_other)(feed, index, tail,
+        (header.type == PERF_RECORD_SAMPLE ? read_sample : read_other)(reader, index, tail,
                                                                        header.size);
         const uint64_t used = __atomic_load_n(&control->data_head, __ATOMIC_RELAXED) - tail;
         overflowed |= control->data_size - used < LARGEST_OTHER_RECORD;
@@ -81,105 +81,105 @@ static void read_ring(Feed *feed, uint32_t index)
     }
     if (!overflowed)
         return;
-    const FedRecord *last = feed->queue->pdata[feed->queue->len - 1];
-    FedRecord *mark = enqueue(feed, index, sizeof mark->header);
-    mark->stamp = last->stamp;
+    const PerfRecord *last = reader->queue->pdata[reader->queue->len - 1];
+    PerfRecord *mark = enqueue(reader, index, sizeof mark->header);
+    mark->id = last->id;
     mark->header.type = RECORD_OVERFLOW;
 }
 
 /* Samples must fall between the right calls, which may be under a microsecond apart. The trace's
  * clock is not that close to CLOCK_MONOTONIC, so times go by way of readings around them. */
-static void convert_times(Feed *feed, guint first, ClockReading now)
+static void convert_times(PerfReader *reader, guint first, ClockReading now)
 {
-    if (now.ns - feed->latest.ns > NS_PER_MS) {
-        feed->earlier = feed->latest;
-        feed->latest = now;
+    if (now.ns - reader->latest.ns > NS_PER_MS) {
+        reader->earlier = reader->latest;
+        reader->latest = now;
     }
     const double rate =
-        (double)(now.ticks - feed->earlier.ticks) / (double)MAX(now.ns - feed->earlier.ns, 1);
-    for (guint i = first; i < feed->queue->len; i++) {
-        FedRecord *record = feed->queue->pdata[i];
-        const int64_t since_ns = (int64_t)(record->stamp.monotonic_ns - now.ns);
+        (double)(now.ticks - reader->earlier.ticks) / (double)MAX(now.ns - reader->earlier.ns, 1);
+    for (guint i = first; i < reader->queue->len; i++) {
+        PerfRecord *record = reader->queue->pdata[i];
+        const int64_t since_ns = (int64_t)(record->id.monotonic_ns - now.ns);
         record->ticks = now.ticks + (uint64_t)(int64_t)((double)since_ns * rate);
     }
 }
 
 /* Returns a time by which all that happened is in the queue. */
-static uint64_t read_rings(Feed *feed)
+static uint64_t read_rings(PerfReader *reader)
 {
-    const ClockReading now = clock_read(&feed->clock);
-    const guint first = feed->queue->len;
-    for (guint i = 0; i < feed->rings->len; i++)
-        read_ring(feed, i);
-    convert_times(feed, first, now);
+    const ClockReading now = clock_read(&reader->clock);
+    const guint first = reader->queue->len;
+    for (guint i = 0; i < reader->rings->len; i++)
+        read_ring(reader, i);
+    convert_times(reader, first, now);
     return now.ns;
 }
 
 static void *keep_reading(void *data)
 {
-    Feed *feed = data;
-    const guint count = feed->rings->len;
+    PerfReader *reader = data;
+    const guint count = reader->rings->len;
     g_autofree struct pollfd *fds = g_new(struct pollfd, count + 1);
     for (guint i = 0; i < count; i++)
-        fds[i] = (struct pollfd){g_array_index(feed->rings, SampleRing, i).fd, POLLIN, 0};
-    fds[count] = (struct pollfd){feed->stop_fd, POLLIN, 0};
+        fds[i] = (struct pollfd){g_array_index(reader->rings, SampleRing, i).fd, POLLIN, 0};
+    fds[count] = (struct pollfd){reader->stop_fd, POLLIN, 0};
     while (poll(fds, count + 1, -1) < 0 || !fds[count].revents) {
-        g_mutex_lock(&feed->lock);
-        if (feed->queued_bytes < MAX_QUEUED_BYTES)
-            read_rings(feed);
-        g_mutex_unlock(&feed->lock);
+        g_mutex_lock(&reader->lock);
+        if (reader->queued_bytes < MAX_QUEUED_BYTES)
+            read_rings(reader);
+        g_mutex_unlock(&reader->lock);
     }
     return NULL;
 }
 
-Feed *feed_new(const GArray *rings, const Clock *clock)
+PerfReader *perf_reader_new(const GArray *rings, const Clock *clock)
 {
-    Feed *feed = g_new(Feed, 1);
-    *feed = (Feed){.rings = rings,
-                   .stop_fd = eventfd(0, EFD_CLOEXEC),
-                   .clock = *clock,
-                   .earlier = clock->last,
-                   .latest = clock->last,
-                   .queue = g_ptr_array_new_with_free_func(g_free)};
-    g_mutex_init(&feed->lock);
-    /* Without a descriptor to spare, feed_take() alone reads the rings. */
-    if (feed->stop_fd >= 0)
-        feed->thread = g_thread_try_new("heddle-samples", keep_reading, feed, NULL);
-    return feed;
+    PerfReader *reader = g_new(PerfReader, 1);
+    *reader = (PerfReader){.rings = rings,
+                           .stop_fd = eventfd(0, EFD_CLOEXEC),
+                           .clock = *clock,
+                           .earlier = clock->last,
+                           .latest = clock->last,
+                           .queue = g_ptr_array_new_with_free_func(g_free)};
+    g_mutex_init(&reader->lock);
+    /* Without a descriptor to spare, perf_reader_take() alone reads the rings. */
+    if (reader->stop_fd >= 0)
+        reader->thread = g_thread_try_new("heddle-samples", keep_reading, reader, NULL);
+    return reader;
 }
 
 static int earliest_first(gconstpointer left, gconstpointer right)
 {
-    const uint64_t a = (*(FedRecord *const *)left)->stamp.monotonic_ns;
-    const uint64_t b = (*(FedRecord *const *)right)->stamp.monotonic_ns;
+    const uint64_t a = (*(PerfRecord *const *)left)->id.monotonic_ns;
+    const uint64_t b = (*(PerfRecord *const *)right)->id.monotonic_ns;
     return (a > b) - (a < b);
 }
 
-GPtrArray *feed_take(Feed *feed)
+GPtrArray *perf_reader_take(PerfReader *reader)
 {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&feed->lock);
-    const uint64_t horizon_ns = read_rings(feed);
-    GPtrArray *taken = feed->queue;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&reader->lock);
+    const uint64_t horizon_ns = read_rings(reader);
+    GPtrArray *taken = reader->queue;
     g_ptr_array_sort(taken, earliest_first); /* stable */
-    feed->queue = g_ptr_array_new_with_free_func(g_free);
-    feed->queued_bytes = 0;
+    reader->queue = g_ptr_array_new_with_free_func(g_free);
+    reader->queued_bytes = 0;
     /* A later one may rest on a record that came to another ring after that was read. */
     guint due = taken->len;
-    while (due > 0 && ((FedRecord *)taken->pdata[due - 1])->stamp.monotonic_ns > horizon_ns)
+    while (due > 0 && ((PerfRecord *)taken->pdata[due - 1])->id.monotonic_ns > horizon_ns)
         due--;
     for (guint i = due; i < taken->len; i++)
-        g_ptr_array_add(feed->queue, g_steal_pointer(&taken->pdata[i]));
+        g_ptr_array_add(reader->queue, g_steal_pointer(&taken->pdata[i]));
     g_ptr_array_set_size(taken, (gint)due);
     return taken;
 }
 
-void feed_free(Feed *feed)
+void perf_reader_free(PerfReader *reader)
 {
-    eventfd_write(feed->stop_fd, 1);
-    if (feed->thread)
-        g_thread_join(feed->thread);
-    close(feed->stop_fd);
-    g_ptr_array_unref(feed->queue);
-    g_mutex_clear(&feed->lock);
-    g_free(feed);
+    eventfd_write(reader->stop_fd, 1);
+    if (reader->thread)
+        g_thread_join(reader->thread);
+    close(reader->stop_fd);
+    g_ptr_array_unref(reader->queue);
+    g_mutex_clear(&reader->lock);
+    g_free(reader);
 }

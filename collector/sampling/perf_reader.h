@@ -6,21 +6,21 @@
 #include "collector/sampling/counters.h"
 #include "collector/sampling/records.h"
 
-typedef struct Feed Feed;
+typedef struct PerfReader PerfReader;
 
 /* A type of Heddle's own: a ring was so full that more than samples may have been lost. */
 enum { RECORD_OVERFLOW = PERF_RECORD_MAX + 1000 };
 
 typedef struct {
-    Stamp stamp;
+    SampleId id;
     uint64_t ticks; /* its time, as the shim would have read it */
     uint32_t ring;
     /* One of records.h. A sample's `stack_bytes` are only those that were copied. */
     _Alignas(uint64_t) struct perf_event_header header;
-} FedRecord;
+} PerfRecord;
 
-Feed *feed_new(const GArray *rings, const Clock *clock);
-void feed_free(Feed *feed);
+PerfReader *perf_reader_new(const GArray *rings, const Clock *clock);
+void perf_reader_free(PerfReader *reader);
 
-/* The FedRecord since the last time, in order of time across all rings. */
-GPtrArray *feed_take(Feed *feed);
+/* Returns the new PerfRecords of all rings, in order of time. */
+GPtrArray *perf_reader_take(PerfReader *reader);

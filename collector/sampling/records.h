@@ -13,14 +13,14 @@
 typedef struct {
     uint32_t pid, tid;
     uint64_t monotonic_ns;
-    uint64_t counter; /* the id of the one that was opened, however often it was inherited */
-} Stamp;
+    uint64_t counter; /* the id of the original counter, however often it was inherited */
+} SampleId;
 
 /* Without registers (PERF_SAMPLE_REGS_ABI_NONE) it ends after `abi`, with a 0. After the stack
  * comes a number: how many of its bytes could be copied. */
 typedef struct {
     struct perf_event_header header;
-    Stamp stamp;
+    SampleId id;
     uint64_t abi;
     uint64_t registers[SAMPLED_REGISTERS];
     uint64_t stack_bytes;

@@ -22,13 +22,13 @@ struct Sampler {
     Counters *counters;
     Recording *recording; /* these are NULL until it starts */
     Code *code;
-    Feed *feed;
-    Census *census;
+    PerfReader *reader;
+    SampledTasks *table;
     guint source;
     unsigned rounds;
     uint64_t samples;
-    uint64_t fed_samples; /* with duplicates, as the totals are */
-    Shortfall shortfall;
+    uint64_t read_samples; /* with duplicates, as the totals are */
+    UnsampledTime unsampled;
     TraceSampling sampling, reported;
     uint64_t lost_in_rings;
 };
@@ -41,7 +41,7 @@ Sampler *sampler_new(uint32_t hz, GError **error)
         return NULL;
     Sampler *sampler = g_new(Sampler, 1);
     *sampler = (Sampler){
-        hz, counters, .shortfall.period_ns = period_ns,
+        hz, counters, .unsampled.period_ns = period_ns,
         .sampling = {.period_ns = period_ns, .stack_bytes = counters_stack_bytes(counters)}};
     return sampler;
 }
@@ -49,7 +49,7 @@ Sampler *sampler_new(uint32_t hz, GError **error)
 static void add_sample(Sampler *sampler, const SampleRecord *sample, uint64_t time_ns)
 {
     Recording *recording = sampler->recording;
-    const SampleOwner owner = census_owner(sampler->census, &sample->stamp);
+    const SampleOwner owner = sampled_owner(sampler->table, &sample->id);
     const StackId stack =
         owner.space ? unwind_sample(sampler->code, owner.space, sample) : STACK_CUT;
     sampler->samples++;
@@ -59,40 +59,39 @@ static void add_sample(Sampler *sampler, const SampleRecord *sample, uint64_t ti
         trace_writer_add_sample(recording->writer, owner.thread, time_ns, stack);
 }
 
-static void end_thread(Sampler *sampler, const FedRecord *fed, uint64_t time_ns)
+static void end_thread(Sampler *sampler, const PerfRecord *perf, uint64_t time_ns)
 {
-    const TaskRecord *record = (const TaskRecord *)&fed->header;
-    if (!census_has_thread(sampler->census, (pid_t)record->pid, (pid_t)record->tid))
+    const TaskRecord *record = (const TaskRecord *)&perf->header;
+    if (!sampled_has_thread(sampler->table, (pid_t)record->pid, (pid_t)record->tid))
         return;
     Recording *recording = sampler->recording;
-    for (uint32_t left = shortfall_deal(&sampler->shortfall); left > 0; left--) {
-        trace_writer_add_sample(recording->writer,
-                                census_owner(sampler->census, &fed->stamp).thread, time_ns,
-                                code_unsampled_stack(sampler->code));
+    for (uint32_t left = unsampled_share(&sampler->unsampled); left > 0; left--) {
+        trace_writer_add_sample(recording->writer, sampled_owner(sampler->table, &perf->id).thread,
+                                time_ns, code_unsampled_stack(sampler->code));
         sampler->sampling.stand_ins++;
     }
-    census_exit(sampler->census, record, time_ns);
+    sampled_exit(sampler->table, record, time_ns);
 }
 
-static void apply_to_thread(Sampler *sampler, const FedRecord *fed)
+static void apply_to_thread(Sampler *sampler, const PerfRecord *perf)
 {
-    const void *record = &fed->header;
-    const uint64_t time_ns = clock_to_ns(&sampler->recording->clock, fed->ticks);
-    switch (fed->header.type) {
+    const void *record = &perf->header;
+    const uint64_t time_ns = clock_to_ns(&sampler->recording->clock, perf->ticks);
+    switch (perf->header.type) {
     case PERF_RECORD_SAMPLE:
         add_sample(sampler, record, time_ns);
         break;
     case PERF_RECORD_FORK:
-        census_fork(sampler->census, record, time_ns);
+        sampled_fork(sampler->table, record, time_ns);
         break;
     case PERF_RECORD_EXIT:
-        end_thread(sampler, fed, time_ns);
+        end_thread(sampler, perf, time_ns);
         break;
     case PERF_RECORD_COMM:
-        census_name(sampler->census, record, time_ns);
+        sampled_name(sampler->table, record, time_ns);
         break;
     case PERF_RECORD_MMAP2:
-        census_map(sampler->census, record);
+        sampled_map(sampler->table, record);
         break;
     case PERF_RECORD_THROTTLE:
         sampler->sampling.throttled++;
@@ -102,32 +101,32 @@ static void apply_to_thread(Sampler *sampler, const FedRecord *fed)
     }
 }
 
-/* The lock is taken for each, as a program may be waiting for a rule meanwhile. */
-static void apply(Sampler *sampler, const FedRecord *fed)
+/* The lock is taken for each record, as a program may be waiting for a rule meanwhile. */
+static void apply(Sampler *sampler, const PerfRecord *perf)
 {
     RECORDING_LOCKED(sampler->recording);
-    if (fed->header.type == RECORD_OVERFLOW)
-        census_doubt(sampler->census);
-    else if (fed->header.type == PERF_RECORD_LOST)
-        sampler->lost_in_rings += ((const LostRecord *)&fed->header)->lost;
-    else if (!census_is_duplicate(sampler->census, &fed->stamp, fed->ring))
-        apply_to_thread(sampler, fed);
+    if (perf->header.type == RECORD_OVERFLOW)
+        sampled_overflow(sampler->table);
+    else if (perf->header.type == PERF_RECORD_LOST)
+        sampler->lost_in_rings += ((const LostRecord *)&perf->header)->lost;
+    else if (!sampled_is_duplicate(sampler->table, &perf->id, perf->ring))
+        apply_to_thread(sampler, perf);
 }
 
 static uint32_t count_type(const GPtrArray *records, uint32_t type)
 {
     uint32_t count = 0;
     for (guint i = 0; i < records->len; i++)
-        count += ((const FedRecord *)records->pdata[i])->header.type == type;
+        count += ((const PerfRecord *)records->pdata[i])->header.type == type;
     return count;
 }
 
-static void read_feed(Sampler *sampler)
+static void read_records(Sampler *sampler)
 {
-    g_autoptr(GPtrArray) records = feed_take(sampler->feed);
-    sampler->fed_samples += count_type(records, PERF_RECORD_SAMPLE);
-    shortfall_expect(&sampler->shortfall, sampler->counters, count_type(records, PERF_RECORD_EXIT),
-                     sampler->fed_samples);
+    g_autoptr(GPtrArray) records = perf_reader_take(sampler->reader);
+    sampler->read_samples += count_type(records, PERF_RECORD_SAMPLE);
+    unsampled_expect(&sampler->unsampled, sampler->counters, count_type(records, PERF_RECORD_EXIT),
+                     sampler->read_samples);
     for (guint i = 0; i < records->len; i++)
         apply(sampler, records->pdata[i]);
 }
@@ -147,7 +146,7 @@ static void report(Sampler *sampler, CounterTotals totals)
 static gboolean take_round(void *data)
 {
     Sampler *sampler = data;
-    read_feed(sampler);
+    read_records(sampler);
     if (++sampler->rounds % ROUNDS_PER_REPORT == 0) {
         counters_reap(sampler->counters);
         report(sampler, (CounterTotals){0});
@@ -160,22 +159,22 @@ void sampler_start(Sampler *sampler, Capture *capture)
     const GArray *rings = counters_rings(sampler->counters);
     sampler->recording = capture->recording;
     sampler->code = capture->code;
-    sampler->feed = feed_new(rings, &capture->recording->clock);
-    sampler->census = census_new(capture->tasks, rings->len);
+    sampler->reader = perf_reader_new(rings, &capture->recording->clock);
+    sampler->table = sampled_new(capture->tasks, rings->len);
     sampler->source = g_timeout_add(ROUND_MS, take_round, sampler);
     report(sampler, (CounterTotals){0});
 }
 
 void sampler_catch_up(Sampler *sampler)
 {
-    read_feed(sampler);
+    read_records(sampler);
     report(sampler, counters_total(sampler->counters));
 }
 
 bool sampler_take_child(Sampler *sampler, pid_t pid, GError **error)
 {
     const int cause = counters_add(sampler->counters, pid, true);
-    census_await_exec(sampler->census, pid);
+    sampled_await_exec(sampler->table, pid);
     return !cause || refusal_of_counter(cause, pid, error);
 }
 
@@ -195,7 +194,7 @@ bool sampler_may_take(pid_t pid, GError **error)
 static int take_threads(Sampler *sampler, pid_t pid, GHashTable *taken, GError **error)
 {
     g_autoptr(GArray) tids = procfs_threads(pid);
-    read_feed(sampler);
+    read_records(sampler);
     int unknown = 0;
     for (guint i = 0; i < tids->len; i++) {
         const pid_t tid = g_array_index(tids, pid_t, i);
@@ -206,23 +205,23 @@ static int take_threads(Sampler *sampler, pid_t pid, GHashTable *taken, GError *
             refusal_of_counter(cause, pid, error);
             return -1;
         }
-        if (!cause && !census_has_thread(sampler->census, pid, tid)) {
-            census_add_thread(sampler->census, pid, tid);
+        if (!cause && !sampled_has_thread(sampler->table, pid, tid)) {
+            sampled_add_thread(sampler->table, pid, tid);
             unknown++;
         }
     }
-    /* Only now, when the kernel will tell of each change. */
+    /* Read the mappings only now that the kernel reports each change to them. */
     RECORDING_LOCKED(sampler->recording);
     if (unknown)
-        census_look_at(sampler->census, pid);
+        sampled_read_maps(sampler->table, pid);
     return unknown;
 }
 
 bool sampler_take_running(Sampler *sampler, pid_t pid, GError **error)
 {
-    read_feed(sampler);
+    read_records(sampler);
     g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
-    int unknown = !census_has_thread(sampler->census, pid, pid);
+    int unknown = !sampled_has_thread(sampler->table, pid, pid);
     for (int pass = 0; unknown > 0 && pass < MAX_PASSES_OVER_THREADS; pass++)
         unknown = take_threads(sampler, pid, taken, error);
     return unknown >= 0;
@@ -235,8 +234,8 @@ bool sampler_is_idle(Sampler *sampler)
 
 void sampler_add_topmost_processes(Sampler *sampler, GArray *pids)
 {
-    read_feed(sampler);
-    census_add_topmost(sampler->census, pids);
+    read_records(sampler);
+    sampled_add_topmost(sampler->table, pids);
 }
 
 static void say_outcome(const Sampler *sampler)
@@ -264,9 +263,9 @@ void sampler_free(Sampler *sampler)
         sampler_catch_up(sampler);
         if (sampler->sampling.cpu_ns)
             say_outcome(sampler);
-        feed_free(sampler->feed);
+        perf_reader_free(sampler->reader);
         RECORDING_LOCKED(sampler->recording);
-        census_free(sampler->census);
+        sampled_free(sampler->table);
     }
     counters_free(sampler->counters);
     g_free(sampler);

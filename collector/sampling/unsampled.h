@@ -1,6 +1,6 @@
 /* A thread's timers start from zero, and what they have counted since they last fired ends with the
  * thread. Short threads would so be missing from a profile, and all other shares too large. This
- * finds that time in the kernel's totals, and deals it out to the threads as they end. */
+ * finds that time in the kernel's totals, and shares it among the threads as they end. */
 #pragma once
 
 #include "collector/sampling/counters.h"
@@ -12,13 +12,13 @@ typedef struct {
     uint64_t next_measure_ns;
     int64_t owed_ns;
     uint32_t ends_to_come;
-    int64_t change_ns; /* dealt out, but less than a sample */
-} Shortfall;
+    int64_t rest_ns; /* shared out, but less than one sample */
+} UnsampledTime;
 
 /* Announces the threads that end in the records about to be read. `samples` is all that the kernel
  * has taken up to the last of those records. */
-void shortfall_expect(Shortfall *shortfall, const Counters *counters, uint32_t ends,
+void unsampled_expect(UnsampledTime *time, const Counters *counters, uint32_t ends,
                       uint64_t samples);
 
 /* For each of those threads: how many samples are to stand in for its part. */
-uint32_t shortfall_deal(Shortfall *shortfall);
+uint32_t unsampled_share(UnsampledTime *time);

@@ -23,17 +23,17 @@ struct Collector {
     CollectorHooks hooks;
     void *context;
     uint64_t name, key;
-    Callers *callers;
+    Connections *connections;
     Server *server;
     int ended_fd;
     guint ended_source, tick_source;
-    GPtrArray *families;
+    GPtrArray *trees;
     unsigned ticks;
-    unsigned last_busy_tick; /* when a process was last traced, or seen on its way */
+    unsigned last_busy_tick; /* when a process was last traced, or seen to be starting */
     bool joined;
 };
 
-static void family_ended(void *context)
+static void tree_ended(void *context)
 {
     eventfd_write(((Collector *)context)->ended_fd, 1);
 }
@@ -43,27 +43,27 @@ static ProcessId find_launcher(Collector *collector, uint64_t birth)
 {
     Launches *launches = collector->capture->tasks->launches;
     ProcessId launcher = launches_remove(launches, birth);
-    for (guint i = collector->families->len; birth && launcher == NO_ID && i-- > 0;) {
-        family_drain(collector->families->pdata[i]);
+    for (guint i = collector->trees->len; birth && launcher == NO_ID && i-- > 0;) {
+        fork_tree_drain(collector->trees->pdata[i]);
         launcher = launches_remove(launches, birth);
     }
     return launcher;
 }
 
 /* These two return the memory to give the program, or -1. */
-static int add_family(Collector *collector, Tracee *founder, GError **error)
+static int add_tree(Collector *collector, Tracee *root, GError **error)
 {
     int shared_fd = -1;
-    Family *family =
-        family_new(collector->server, founder, family_ended, collector, &shared_fd, error);
-    if (family)
-        g_ptr_array_add(collector->families, family);
+    ForkTree *tree =
+        fork_tree_new(collector->server, root, tree_ended, collector, &shared_fd, error);
+    if (tree)
+        g_ptr_array_add(collector->trees, tree);
     else if (shared_fd >= 0)
         close(shared_fd);
-    return family ? shared_fd : -1;
+    return tree ? shared_fd : -1;
 }
 
-static int found_family(Collector *collector, struct ucred peer, const Hello *hello)
+static int admit_tree(Collector *collector, struct ucred peer, const Hello *hello)
 {
     Recording *recording = collector->recording;
     RECORDING_LOCKED(recording);
@@ -81,10 +81,10 @@ static int found_family(Collector *collector, struct ucred peer, const Hello *he
         return -1;
     }
     const ProcessId launcher = find_launcher(collector, hello->birth);
-    Tracee *founder = tracee_new(collector->capture->tasks, peer.pid,
-                                 hello->birth ? ORIGIN_EXEC : ORIGIN_START, launcher);
+    Tracee *root = tracee_new(collector->capture->tasks, peer.pid,
+                              hello->birth ? ORIGIN_EXEC : ORIGIN_START, launcher);
     g_autoptr(GError) error = NULL;
-    const int shared_fd = add_family(collector, founder, &error);
+    const int shared_fd = add_tree(collector, root, &error);
     collector->joined = true;
     if (shared_fd < 0)
         recording_note(recording, NOTE_UNTRACED, "pid %d was not traced: %s", peer.pid,
@@ -94,7 +94,7 @@ static int found_family(Collector *collector, struct ucred peer, const Hello *he
 
 static void admit(Collector *collector, int socket, struct ucred peer, const Hello *hello)
 {
-    const int shared_fd = found_family(collector, peer, hello);
+    const int shared_fd = admit_tree(collector, peer, hello);
     if (shared_fd < 0)
         return;
     if (collector->hooks.joining)
@@ -110,11 +110,11 @@ static void admit(Collector *collector, int socket, struct ucred peer, const Hel
 int collector_adopt(Collector *collector, pid_t pid, GError **error)
 {
     RECORDING_LOCKED(collector->recording);
-    Tracee *founder = tracee_new(collector->capture->tasks, pid, ORIGIN_ATTACH, NO_ID);
-    return add_family(collector, founder, error);
+    Tracee *root = tracee_new(collector->capture->tasks, pid, ORIGIN_ATTACH, NO_ID);
+    return add_tree(collector, root, error);
 }
 
-static void hear(void *context, const CallerMessage *message)
+static void receive(void *context, const ClientMessage *message)
 {
     Collector *collector = context;
     const Hello *hello = message->bytes;
@@ -125,19 +125,19 @@ static void hear(void *context, const CallerMessage *message)
         admit(collector, message->socket, message->peer, hello);
 }
 
-static gboolean bury_families(int fd, G_GNUC_UNUSED GIOCondition condition, void *data)
+static gboolean free_ended_trees(int fd, G_GNUC_UNUSED GIOCondition condition, void *data)
 {
     Collector *collector = data;
     eventfd_read(fd, &(eventfd_t){0});
     collector->last_busy_tick = collector->ticks;
-    for (guint i = collector->families->len; i-- > 0;)
-        if (family_has_ended(collector->families->pdata[i]))
-            g_ptr_array_remove_index(collector->families, i);
+    for (guint i = collector->trees->len; i-- > 0;)
+        if (fork_tree_has_ended(collector->trees->pdata[i]))
+            g_ptr_array_remove_index(collector->trees, i);
     collector->hooks.changed(collector->context);
     return G_SOURCE_CONTINUE;
 }
 
-static void keep_up(Collector *collector)
+static void maintain(Collector *collector)
 {
     Recording *recording = collector->recording;
     RECORDING_LOCKED(recording);
@@ -151,8 +151,8 @@ static void keep_up(Collector *collector)
 static gboolean tick(void *data)
 {
     Collector *collector = data;
-    callers_tick(collector->callers);
-    keep_up(collector);
+    connections_tick(collector->connections);
+    maintain(collector);
     collector->hooks.changed(collector->context);
     return G_SOURCE_CONTINUE;
 }
@@ -161,14 +161,14 @@ Collector *collector_new_at(int listener, Capture *capture, const CollectorHooks
                             void *context, GError **error)
 {
     g_autoptr(Collector) collector = g_new(Collector, 1);
-    *collector =
-        (Collector){.capture = capture,
-                    .recording = capture->recording,
-                    .hooks = *hooks,
-                    .context = context,
-                    .callers = listener < 0 ? NULL : callers_new(listener, hear, collector),
-                    .ended_fd = listener < 0 ? -1 : eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-                    .families = g_ptr_array_new_with_free_func((GDestroyNotify)family_free)};
+    *collector = (Collector){
+        .capture = capture,
+        .recording = capture->recording,
+        .hooks = *hooks,
+        .context = context,
+        .connections = listener < 0 ? NULL : connections_new(listener, receive, collector),
+        .ended_fd = listener < 0 ? -1 : eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+        .trees = g_ptr_array_new_with_free_func((GDestroyNotify)fork_tree_free)};
     if (collector->ended_fd < 0) {
         fail(error, "cannot listen for programs: %s", g_strerror(errno));
         return NULL;
@@ -177,7 +177,8 @@ Collector *collector_new_at(int listener, Capture *capture, const CollectorHooks
     if (!collector->server)
         return NULL;
     capture->recording->open_to_others = hooks->admits != NULL;
-    collector->ended_source = g_unix_fd_add(collector->ended_fd, G_IO_IN, bury_families, collector);
+    collector->ended_source =
+        g_unix_fd_add(collector->ended_fd, G_IO_IN, free_ended_trees, collector);
     collector->tick_source = g_timeout_add(TICK_MS, tick, collector);
     return g_steal_pointer(&collector);
 }
@@ -203,16 +204,16 @@ Capture *collector_capture(const Collector *collector)
     return collector->capture;
 }
 
-static void each_family(Collector *collector, void (*visit)(Family *))
+static void each_tree(Collector *collector, void (*visit)(ForkTree *))
 {
-    for (guint i = 0; i < collector->families->len; i++)
-        visit(collector->families->pdata[i]);
+    for (guint i = 0; i < collector->trees->len; i++)
+        visit(collector->trees->pdata[i]);
 }
 
 void collector_drain(Collector *collector)
 {
     RECORDING_LOCKED(collector->recording);
-    each_family(collector, family_drain);
+    each_tree(collector, fork_tree_drain);
 }
 
 typedef struct {
@@ -236,7 +237,7 @@ void collector_await_names(Collector *collector, int fd, GHookFunc serve, void *
     if (!waiter)
         wait_for_names(&wait);
     /* Without a descriptor to spare, no program could be let in either. */
-    while (wait.done_fd >= 0 && !callers_greet_until(collector->callers, wait.done_fd, fd))
+    while (wait.done_fd >= 0 && !connections_greet_until(collector->connections, wait.done_fd, fd))
         if (serve)
             serve(context);
     if (waiter)
@@ -248,10 +249,10 @@ bool collector_begin_trace(Collector *collector, const char *path, uint64_t max_
                            GError **error)
 {
     RECORDING_LOCKED(collector->recording);
-    each_family(collector, family_drain);
+    each_tree(collector, fork_tree_drain);
     if (!capture_begin(collector->capture, path, max_bytes, error))
         return false;
-    each_family(collector, family_restate);
+    each_tree(collector, fork_tree_restate);
     capture_turn(collector->capture, path != NULL);
     return true;
 }
@@ -260,9 +261,9 @@ bool collector_end_trace(Collector *collector, GError **error)
 {
     Recording *recording = collector->recording;
     yielding_lock_take(&recording->lock);
-    each_family(collector, family_drain);
+    each_tree(collector, fork_tree_drain);
     recording_turn(recording, false);
-    each_family(collector, family_drain);
+    each_tree(collector, fork_tree_drain);
     g_mutex_unlock(&recording->lock.mutex);
     collector_await_names(collector, -1, NULL, NULL);
     capture_finish(collector->capture);
@@ -282,11 +283,11 @@ bool collector_is_idle(Collector *collector)
 {
     Recording *recording = collector->recording;
     RECORDING_LOCKED(recording);
-    if (collector->families->len > 0)
+    if (collector->trees->len > 0)
         return false;
     if (!launches_settle(collector->capture->tasks->launches, clock_now_ns(&recording->clock)))
         return true;
-    /* What was launched may have died on its way, as it does when a library is missing. */
+    /* A launched program may have died before joining, as it does when a library is missing. */
     if (collector->ticks - collector->last_busy_tick < UNSEEN_LAUNCH_TICKS)
         return false;
     g_autofree char *address = g_strdup_printf("@heddle-%016lx", collector->name);
@@ -304,8 +305,8 @@ bool collector_was_joined(const Collector *collector)
 static bool is_traced(const Collector *collector, pid_t pid)
 {
     g_autofree char *maps = pid == getpid() ? NULL : procfs_read("%d/maps", pid);
-    for (guint i = 0; maps && i < collector->families->len; i++)
-        if (family_is_mapped_in(collector->families->pdata[i], maps))
+    for (guint i = 0; maps && i < collector->trees->len; i++)
+        if (fork_tree_is_mapped_in(collector->trees->pdata[i], maps))
             return true;
     return false;
 }
@@ -335,8 +336,8 @@ void collector_free(Collector *collector)
 {
     g_clear_handle_id(&collector->ended_source, g_source_remove);
     g_clear_handle_id(&collector->tick_source, g_source_remove);
-    g_clear_pointer(&collector->callers, callers_free);
-    g_ptr_array_unref(collector->families);
+    g_clear_pointer(&collector->connections, connections_free);
+    g_ptr_array_unref(collector->trees);
     g_clear_pointer(&collector->server, server_free);
     if (collector->ended_fd >= 0)
         close(collector->ended_fd);

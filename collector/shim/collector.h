@@ -51,7 +51,7 @@ bool collector_is_idle(Collector *collector);
 /* Whether any program has joined. */
 bool collector_was_joined(const Collector *collector);
 
-/* The traced processes, by the kernel's word, as pid_t. */
+/* The traced processes, according to /proc, as pid_t. */
 GArray *collector_processes(Collector *collector);
 
 /* The traced processes whose parents are not traced, as pid_t. */

@@ -8,118 +8,117 @@
 
 enum { MAX_MESSAGE_BYTES = 8192, REQUEST_START = '{' };
 
-/* Connected, and yet to be answered. */
+/* A client that has not been answered yet. */
 typedef struct {
-    Callers *callers;
+    Connections *all;
     int fd;
     guint source;
     int64_t deadline_us;
     bool has_asked; /* its message has come, and is a request */
-} Caller;
+} Connection;
 
-struct Callers {
+struct Connections {
     int listener;
     guint listener_source; /* 0 while there is no descriptor to accept with */
-    CallerHandler *handle;
+    ClientHandler *handle;
     void *context;
     GPtrArray *waiting;
 };
 
-static void free_caller(void *data)
+static void free_client(void *data)
 {
-    Caller *caller = data;
-    g_source_remove(caller->source);
-    close(caller->fd);
-    g_free(caller);
+    Connection *client = data;
+    g_source_remove(client->source);
+    close(client->fd);
+    g_free(client);
 }
 
-static bool has_asked(Caller *caller)
+static bool has_asked(Connection *client)
 {
     char first = 0;
-    if (recv(caller->fd, &first, 1, MSG_PEEK) == 1)
-        caller->has_asked = first == REQUEST_START;
-    return caller->has_asked;
+    if (recv(client->fd, &first, 1, MSG_PEEK) == 1)
+        client->has_asked = first == REQUEST_START;
+    return client->has_asked;
 }
 
-static gboolean hear(int fd, G_GNUC_UNUSED GIOCondition condition, void *data)
+static gboolean receive(int fd, G_GNUC_UNUSED GIOCondition condition, void *data)
 {
-    Callers *callers = ((Caller *)data)->callers;
+    Connections *all = ((Connection *)data)->all;
     _Alignas(max_align_t) char bytes[MAX_MESSAGE_BYTES];
-    CallerMessage message = {.socket = fd, .is_request = has_asked(data), .bytes = bytes};
+    ClientMessage message = {.socket = fd, .is_request = has_asked(data), .bytes = bytes};
     socklen_t peer_size = sizeof message.peer;
     const ssize_t size = getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &message.peer, &peer_size) == 0
                              ? recv(fd, bytes, sizeof bytes, 0)
                              : -1;
     message.size = (size_t)size;
     if (size > 0)
-        callers->handle(callers->context, &message);
-    g_ptr_array_remove_fast(callers->waiting, data);
+        all->handle(all->context, &message);
+    g_ptr_array_remove_fast(all->waiting, data);
     return G_SOURCE_CONTINUE;
 }
 
-static gboolean accept_caller(int listener, G_GNUC_UNUSED GIOCondition condition, void *data)
+static gboolean accept_client(int listener, G_GNUC_UNUSED GIOCondition condition, void *data)
 {
-    Callers *callers = data;
+    Connections *all = data;
     const int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (fd >= 0) {
-        Caller *caller = g_new(Caller, 1);
-        *caller = (Caller){callers, fd, g_unix_fd_add(fd, G_IO_IN, hear, caller),
-                           .deadline_us = g_get_monotonic_time() + STALL_LIMIT_MS * 1000};
-        g_ptr_array_add(callers->waiting, caller);
+        Connection *client = g_new(Connection, 1);
+        *client = (Connection){all, fd, g_unix_fd_add(fd, G_IO_IN, receive, client),
+                               .deadline_us = g_get_monotonic_time() + STALL_LIMIT_MS * 1000};
+        g_ptr_array_add(all->waiting, client);
     } else if (errno != EAGAIN) {
         /* Out of descriptors, the listener stays readable. The next tick tries again. */
-        g_clear_handle_id(&callers->listener_source, g_source_remove);
+        g_clear_handle_id(&all->listener_source, g_source_remove);
     }
     return G_SOURCE_CONTINUE;
 }
 
-void callers_tick(Callers *callers)
+void connections_tick(Connections *all)
 {
-    for (guint i = callers->waiting->len; i-- > 0;) {
-        const Caller *caller = callers->waiting->pdata[i];
-        if (!caller->has_asked && caller->deadline_us < g_get_monotonic_time())
-            g_ptr_array_remove_index_fast(callers->waiting, i);
+    for (guint i = all->waiting->len; i-- > 0;) {
+        const Connection *client = all->waiting->pdata[i];
+        if (!client->has_asked && client->deadline_us < g_get_monotonic_time())
+            g_ptr_array_remove_index_fast(all->waiting, i);
     }
-    if (!callers->listener_source)
-        callers->listener_source =
-            g_unix_fd_add(callers->listener, G_IO_IN, accept_caller, callers);
+    if (!all->listener_source)
+        all->listener_source = g_unix_fd_add(all->listener, G_IO_IN, accept_client, all);
 }
 
-Callers *callers_new(int listener, CallerHandler *handle, void *context)
+Connections *connections_new(int listener, ClientHandler *handle, void *context)
 {
-    Callers *callers = g_new(Callers, 1);
-    *callers = (Callers){listener, 0, handle, context, g_ptr_array_new_with_free_func(free_caller)};
-    callers_tick(callers);
-    return callers;
+    Connections *all = g_new(Connections, 1);
+    *all = (Connections){listener, 0, handle, context, g_ptr_array_new_with_free_func(free_client)};
+    connections_tick(all);
+    return all;
 }
 
-void callers_free(Callers *callers)
+void connections_free(Connections *all)
 {
-    g_clear_handle_id(&callers->listener_source, g_source_remove);
-    close(callers->listener);
-    g_ptr_array_unref(callers->waiting);
-    g_free(callers);
+    g_clear_handle_id(&all->listener_source, g_source_remove);
+    close(all->listener);
+    g_ptr_array_unref(all->waiting);
+    g_free(all);
 }
 
-bool callers_greet_until(Callers *callers, int fd, int other_fd)
+bool connections_greet_until(Connections *all, int fd, int other_fd)
 {
     for (;;) {
-        const guint count = callers->waiting->len;
+        const guint count = all->waiting->len;
         g_autofree GPollFD *polls = g_new(GPollFD, count + 3);
         for (guint i = 0; i < count; i++) {
-            const Caller *caller = callers->waiting->pdata[i];
-            polls[i] = (GPollFD){caller->has_asked ? -1 : caller->fd, G_IO_IN, 0};
+            const Connection *client = all->waiting->pdata[i];
+            polls[i] = (GPollFD){client->has_asked ? -1 : client->fd, G_IO_IN, 0};
         }
-        polls[count] = (GPollFD){callers->listener_source ? callers->listener : -1, G_IO_IN, 0};
+        polls[count] = (GPollFD){all->listener_source ? all->listener : -1, G_IO_IN, 0};
         polls[count + 1] = (GPollFD){fd, G_IO_IN, 0};
         polls[count + 2] = (GPollFD){other_fd, G_IO_IN, 0};
         g_poll(polls, count + 3, -1);
-        /* From the end, as one that has been heard gives its place to the last. */
+        /* Go backwards, as the last entry takes the place of one that is handled. */
         for (guint i = count; i-- > 0;)
-            if (polls[i].revents && !has_asked(callers->waiting->pdata[i]))
-                hear(polls[i].fd, G_IO_IN, callers->waiting->pdata[i]);
+            if (polls[i].revents && !has_asked(all->waiting->pdata[i]))
+                receive(polls[i].fd, G_IO_IN, all->waiting->pdata[i]);
         if (polls[count].revents)
-            accept_caller(callers->listener, G_IO_IN, callers);
+            accept_client(all->listener, G_IO_IN, all);
         if (polls[count + 1].revents || polls[count + 2].revents)
             return polls[count + 1].revents != 0;
     }

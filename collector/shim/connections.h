@@ -1,4 +1,4 @@
-/* Accepts connections in GLib's default main context, and hears one message from each: a program's
+/* Accepts connections in GLib's default main context, and reads one message from each: a program's
  * greeting, or a request to the daemon. */
 #pragma once
 
@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <sys/socket.h>
 
-typedef struct Callers Callers;
+typedef struct Connections Connections;
 
 typedef struct {
     int socket; /* closed afterwards */
@@ -14,17 +14,17 @@ typedef struct {
     bool is_request;
     const void *bytes;
     size_t size;
-} CallerMessage;
+} ClientMessage;
 
-typedef void CallerHandler(void *context, const CallerMessage *message);
+typedef void ClientHandler(void *context, const ClientMessage *message);
 
 /* Takes over `listener`. */
-Callers *callers_new(int listener, CallerHandler *handle, void *context);
-void callers_free(Callers *callers);
+Connections *connections_new(int listener, ClientHandler *handle, void *context);
+void connections_free(Connections *connections);
 
 /* Call a few times a second. It drops those that stay silent. */
-void callers_tick(Callers *callers);
+void connections_tick(Connections *connections);
 
-/* Hears greetings until either descriptor is readable, even from within a handler, and says whether
- * the first is. Requests wait. */
-bool callers_greet_until(Callers *callers, int fd, int other_fd);
+/* Handles greetings until either descriptor is readable, even from within a handler, and says
+ * whether the first is. Requests wait. */
+bool connections_greet_until(Connections *connections, int fd, int other_fd);

@@ -1,6 +1,6 @@
 #include "collector/shim/drain.h"
 
-#include "collector/shim/messages.h"
+#include "collector/shim/ring_notes.h"
 #include "collector/shim/verifier.h"
 #include "preload/boundaries.h"
 
@@ -16,16 +16,16 @@ enum { BATCH_EVENTS = 512 };
 /* Keeps a ring from being taken while the collector frees it. */
 #define OWNER_COLLECTOR UINT64_MAX
 
-void drain_start(Drain *drain, Tracee *founder)
+void drain_start(Drain *drain, Tracee *root)
 {
-    drain->recording = founder->recording;
-    drain->tasks = founder->tasks;
-    drain->founder = founder;
+    drain->recording = root->recording;
+    drain->tasks = root->tasks;
+    drain->root = root;
     drain->verifiers = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)verifier_free);
     drain->ringless_thread = NO_ID;
     drain->ringless_read_ns = clock_now_ns(&drain->recording->clock);
     drain->tracees = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
-    drain->lanes = g_ptr_array_new_with_free_func(g_free);
+    drain->readers = g_ptr_array_new_with_free_func(g_free);
     remembered_stacks_init(&drain->stacks);
 }
 
@@ -33,78 +33,79 @@ void drain_report_damage(Drain *drain)
 {
     recording_note(drain->recording, NOTE_WARNING,
                    "%s overwrote Heddle's shared memory, so calls may be missing or wrong",
-                   drain->founder->program);
+                   drain->root->program);
 }
 
-static void report_garbage(Drain *drain, Lane *lane, uint64_t slots)
+static void report_corrupt(Drain *drain, RingReader *reader, uint64_t slots)
 {
     drain_report_damage(drain);
-    if (lane->thread)
+    if (reader->thread)
         recording_add_gap(drain->recording,
-                          &(TraceGap){lane->thread->id, lane->last_ns,
+                          &(TraceGap){reader->thread->id, reader->last_ns,
                                       clock_now_ns(&drain->recording->clock), slots});
 }
 
-static inline Slot read_slot(const Lane *lane, uint64_t position)
+static inline Slot read_slot(const RingReader *reader, uint64_t position)
 {
-    const Slot slot = lane->ring->slots[position % RING_SLOTS];
+    const Slot slot = reader->ring->slots[position % RING_SLOTS];
     /* The compiler must not fetch a field again after it has been checked. */
     __asm__("" ::: "memory");
     return slot;
 }
 
 /* Returns the slots that the note takes, or 0 if it cannot be one. */
-static uint64_t read_note(const Lane *lane, uint64_t position, uint64_t head, Note *note)
+static uint64_t read_note(const RingReader *reader, uint64_t position, uint64_t head,
+                          RingNote *note)
 {
-    note->slot = read_slot(lane, position);
+    note->slot = read_slot(reader, position);
     const uint64_t bytes = note->slot.value;
     if (bytes > MAX_NOTE_BYTES || note_slots(bytes) > head - position)
         return 0;
     for (uint64_t done = 0; done < bytes; done += sizeof(Slot))
-        memcpy(note->text + done, &lane->ring->slots[++position % RING_SLOTS], sizeof(Slot));
+        memcpy(note->text + done, &reader->ring->slots[++position % RING_SLOTS], sizeof(Slot));
     memset(note->text + bytes, 0, MAX(bytes + 1, sizeof note->descriptor) - bytes);
     return note_slots(bytes);
 }
 
-static void find_new_lanes(Drain *drain)
+static void find_new_rings(Drain *drain)
 {
     Region *region = drain->memory.region;
     uint32_t claimed = region->rings_used;
-    if (claimed < drain->lanes->len || claimed > drain->memory.ring_limit) {
+    if (claimed < drain->readers->len || claimed > drain->memory.ring_limit) {
         drain_report_damage(drain);
-        atomic_compare_exchange_strong(&region->rings_used, &claimed, drain->lanes->len);
+        atomic_compare_exchange_strong(&region->rings_used, &claimed, drain->readers->len);
         claimed = drain->memory.ring_limit;
     }
-    /* Going by a stray count alone would map, and touch, every ring that there could be. */
-    while (drain->lanes->len < claimed &&
-           shared_memory_reaches_ring(&drain->memory, drain->lanes->len)) {
-        Ring *ring = shared_memory_map_ring(&drain->memory, drain->lanes->len);
+    /* Trusting a corrupt count would map and touch every possible ring. */
+    while (drain->readers->len < claimed &&
+           shared_memory_reaches_ring(&drain->memory, drain->readers->len)) {
+        Ring *ring = shared_memory_map_ring(&drain->memory, drain->readers->len);
         if (!ring) {
             recording_note(drain->recording, NOTE_WARNING,
-                           "cannot read the calls of some threads of %s: %s",
-                           drain->founder->program, g_strerror(errno));
+                           "cannot read the calls of some threads of %s: %s", drain->root->program,
+                           g_strerror(errno));
             return;
         }
-        Lane *lane = g_new0(Lane, 1);
-        lane->ring = ring;
-        g_ptr_array_add(drain->lanes, lane);
+        RingReader *reader = g_new0(RingReader, 1);
+        reader->ring = ring;
+        g_ptr_array_add(drain->readers, reader);
     }
 }
 
-static void give_back(Lane *lane)
+static void publish_tail(RingReader *reader)
 {
-    lane->ring->tail = lane->tail;
-    ring_wake_thread(lane->ring);
+    reader->ring->tail = reader->tail;
+    ring_wake_thread(reader->ring);
 }
 
 /* Follows the thread if it has started again at the first slot. */
-static uint64_t read_head(Lane *lane)
+static uint64_t read_head(RingReader *reader)
 {
-    const uint64_t head = lane->ring->head, restart = ring_next_lap(lane->tail);
-    if (!lane->busy && restart != lane->tail && lane->ring->restart == restart &&
+    const uint64_t head = reader->ring->head, restart = ring_next_lap(reader->tail);
+    if (!reader->busy && restart != reader->tail && reader->ring->restart == restart &&
         head - restart <= RING_SLOTS) {
-        lane->tail = restart;
-        give_back(lane);
+        reader->tail = restart;
+        publish_tail(reader);
     }
     return head;
 }
@@ -112,21 +113,21 @@ static uint64_t read_head(Lane *lane)
 /* A stack in use was defined before, but perhaps in a ring that has not been drained that far. */
 static void scan_for_definitions(Drain *drain)
 {
-    find_new_lanes(drain);
-    for (guint i = 0; i < drain->lanes->len; i++) {
-        Lane *lane = drain->lanes->pdata[i];
-        const uint64_t head = read_head(lane);
-        if (head - lane->tail > RING_SLOTS)
+    find_new_rings(drain);
+    for (guint i = 0; i < drain->readers->len; i++) {
+        RingReader *reader = drain->readers->pdata[i];
+        const uint64_t head = read_head(reader);
+        if (head - reader->tail > RING_SLOTS)
             continue;
-        if (lane->scanned - lane->tail > head - lane->tail)
-            lane->scanned = lane->tail;
-        while (lane->scanned != head) {
-            Note note;
-            const bool is_note = read_slot(lane, lane->scanned).kind > SLOT_FAILED;
-            const uint64_t taken = is_note ? read_note(lane, lane->scanned, head, &note) : 0;
+        if (reader->scanned - reader->tail > head - reader->tail)
+            reader->scanned = reader->tail;
+        while (reader->scanned != head) {
+            RingNote note;
+            const bool is_note = read_slot(reader, reader->scanned).kind > SLOT_FAILED;
+            const uint64_t taken = is_note ? read_note(reader, reader->scanned, head, &note) : 0;
             if (taken && note.slot.kind == SLOT_STACK && !(note.slot.stack & STACK_PASSING))
-                note_apply(drain, lane, &note);
-            lane->scanned += MAX(taken, 1);
+                ring_note_apply(drain, reader, &note);
+            reader->scanned += MAX(taken, 1);
         }
     }
 }
@@ -136,10 +137,10 @@ static StackId remembered_stack(Drain *drain, uint32_t id)
     return remembered_stacks_get(&drain->stacks, drain->tasks->code, id);
 }
 
-static StackId drain_stack(Drain *drain, const Lane *lane, uint32_t id)
+static StackId drain_stack(Drain *drain, const RingReader *reader, uint32_t id)
 {
     if (id & STACK_PASSING) {
-        const PassingStack *passing = &lane->passing[id % PASSING_STACKS];
+        const PassingStack *passing = &reader->passing[id % PASSING_STACKS];
         return passing->id == id ? passing->stack : STACK_CUT;
     }
     if (id >= STACK_FIRST_REMEMBERED && id < drain->memory.region->first_stack)
@@ -153,74 +154,78 @@ static StackId drain_stack(Drain *drain, const Lane *lane, uint32_t id)
 }
 
 /* Returns how many slots from the tail on were events, up to a batch. */
-static size_t move_events(Drain *drain, Lane *lane, uint64_t head, uint64_t now_ticks)
+static size_t move_events(Drain *drain, RingReader *reader, uint64_t head, uint64_t now_ticks)
 {
     TraceEvent events[BATCH_EVENTS];
     const Clock *clock = &drain->recording->clock;
-    const uint64_t tail = lane->tail, most = lane->thread ? MIN(head - tail, BATCH_EVENTS) : 0;
+    const uint64_t tail = reader->tail, most = reader->thread ? MIN(head - tail, BATCH_EVENTS) : 0;
     size_t count = 0;
     for (; count < most; count++) {
-        const Slot slot = read_slot(lane, tail + count);
+        const Slot slot = read_slot(reader, tail + count);
         if (slot.kind > SLOT_FAILED || slot.boundary >= BOUNDARY_COUNT || !slot.time ||
             slot.time > now_ticks)
             break;
         StackId stack = slot.kind <= SLOT_ENTER ? remembered_stacks_peek(&drain->stacks, slot.stack)
                                                 : slot.stack;
         if (G_UNLIKELY(stack == NO_ID) && slot.kind <= SLOT_ENTER)
-            stack = drain_stack(drain, lane, slot.stack);
+            stack = drain_stack(drain, reader, slot.stack);
         events[count] =
             (TraceEvent){clock_to_ns(clock, slot.time), stack,       slot.boundary, slot.kind,
                          slot.flags & SLOT_WAITED,      slot.object, slot.value};
     }
     if (count) {
-        traced_thread_add_events(lane->thread, events, count);
-        lane->last_ns = events[count - 1].time_ns;
+        traced_thread_add_events(reader->thread, events, count);
+        reader->last_ns = events[count - 1].time_ns;
     }
     return count;
 }
 
-static void verify(Drain *drain, Lane *lane, const Note *note)
+static void verify(Drain *drain, RingReader *reader, const RingNote *note)
 {
-    Tracee *tracee = lane->thread->tracee;
+    Tracee *tracee = reader->thread->tracee;
     Verifier *verifier = g_hash_table_lookup(drain->verifiers, tracee);
     if (!verifier)
-        g_hash_table_insert(drain->verifiers, tracee, verifier = verifier_new(drain->tasks->code, tracee->space));
+        g_hash_table_insert(drain->verifiers, tracee,
+                            verifier = verifier_new(drain->tasks->code, tracee->space));
     /* A thread that gave up waiting has moved on. */
-    if (lane->ring->asking == note->slot.object)
-        verifier_check(verifier, lane->thread->tid, &note->verify, drain_stack(drain, lane, note->slot.stack));
-    note_answer(lane, note, (Answer){0});
+    if (reader->ring->asking == note->slot.object)
+        verifier_check(verifier, reader->thread->tid, &note->verify,
+                       drain_stack(drain, reader, note->slot.stack));
+    ring_note_answer(reader, note, (Answer){0});
 }
 
 /* A new process's parent may have announced itself in a ring that has not been drained yet. */
 static void seek_parent(Drain *drain, const ThreadNote *note)
 {
-    if (drain->seeks_parent || !note->parent || g_hash_table_contains(drain->tracees, &note->process) || g_hash_table_contains(drain->tracees, &note->parent))
+    if (drain->seeks_parent || !note->parent ||
+        g_hash_table_contains(drain->tracees, &note->process) ||
+        g_hash_table_contains(drain->tracees, &note->parent))
         return;
     drain->seeks_parent = true;
     drain_all(drain);
     drain->seeks_parent = false;
 }
 
-static uint64_t move_note(Drain *drain, Lane *lane, uint64_t head, uint64_t now_ticks)
+static uint64_t move_note(Drain *drain, RingReader *reader, uint64_t head, uint64_t now_ticks)
 {
-    Note note;
-    const uint64_t taken = read_note(lane, lane->tail, head, &note);
+    RingNote note;
+    const uint64_t taken = read_note(reader, reader->tail, head, &note);
     if (!taken || note.slot.time > now_ticks)
         return 0;
     if (note.slot.kind == SLOT_THREAD && note.slot.value == sizeof note.thread)
         seek_parent(drain, &note.thread);
-    if (note.slot.kind == SLOT_VERIFY && lane->thread)
-        verify(drain, lane, &note);
-    else if (!note_apply(drain, lane, &note))
+    if (note.slot.kind == SLOT_VERIFY && reader->thread)
+        verify(drain, reader, &note);
+    else if (!ring_note_apply(drain, reader, &note))
         return 0;
-    lane->last_ns = clock_to_ns(&drain->recording->clock, note.slot.time);
+    reader->last_ns = clock_to_ns(&drain->recording->clock, note.slot.time);
     return taken;
 }
 
-static void note_drops(Drain *drain, Lane *lane, uint64_t dropped)
+static void note_drops(Drain *drain, RingReader *reader, uint64_t dropped)
 {
-    Ring *ring = lane->ring;
-    if (dropped == lane->dropped || !lane->thread)
+    Ring *ring = reader->ring;
+    if (dropped == reader->dropped || !reader->thread)
         return;
     const Clock *clock = &drain->recording->clock;
     const uint64_t lost = ring->lost, first = atomic_exchange(&ring->first_drop, 0);
@@ -228,63 +233,64 @@ static void note_drops(Drain *drain, Lane *lane, uint64_t dropped)
     const uint64_t end_ns = MIN(last_ns, now_ns),
                    start_ns = first ? clock_to_ns(clock, first) : end_ns;
     /* No thread makes more than a call a nanosecond. */
-    if (lost - lane->lost > now_ns)
-        report_garbage(drain, lane, 1);
+    if (lost - reader->lost > now_ns)
+        report_corrupt(drain, reader, 1);
     else
-        recording_add_gap(drain->recording, &(TraceGap){lane->thread->id, MIN(start_ns, end_ns),
-                                                        end_ns, lost - lane->lost});
-    lane->dropped = dropped;
-    lane->lost = lost;
+        recording_add_gap(drain->recording, &(TraceGap){reader->thread->id, MIN(start_ns, end_ns),
+                                                        end_ns, lost - reader->lost});
+    reader->dropped = dropped;
+    reader->lost = lost;
 }
 
-static void move_slots(Drain *drain, Lane *lane, uint64_t head)
+static void move_slots(Drain *drain, RingReader *reader, uint64_t head)
 {
     /* The margin is for processors whose counters differ slightly. */
     const uint64_t now_ticks =
-        head == lane->tail ? 0 : clock_ticks(&drain->recording->clock) + 10 * NS_PER_MS;
-    uint64_t garbage = 0;
-    lane->busy = true;
-    while (lane->tail != head) {
-        uint64_t taken = move_events(drain, lane, head, now_ticks);
+        head == reader->tail ? 0 : clock_ticks(&drain->recording->clock) + 10 * NS_PER_MS;
+    uint64_t corrupt = 0;
+    reader->busy = true;
+    while (reader->tail != head) {
+        uint64_t taken = move_events(drain, reader, head, now_ticks);
         if (!taken)
-            taken = move_note(drain, lane, head, now_ticks);
-        garbage += !taken;
-        lane->tail += MAX(taken, 1);
-        give_back(lane);
+            taken = move_note(drain, reader, head, now_ticks);
+        corrupt += !taken;
+        reader->tail += MAX(taken, 1);
+        publish_tail(reader);
     }
-    lane->busy = false;
-    if (garbage)
-        report_garbage(drain, lane, garbage);
+    reader->busy = false;
+    if (corrupt)
+        report_corrupt(drain, reader, corrupt);
 }
 
-static void drain_lane(Drain *drain, Lane *lane)
+static void drain_ring(Drain *drain, RingReader *reader)
 {
-    if (lane->busy)
+    if (reader->busy)
         return;
-    const bool has_false_tail = lane->ring->tail != lane->tail;
-    const uint64_t dropped = lane->ring->dropped, gap_at = lane->ring->dropped_at;
-    const uint64_t limit = lane->ring->limit;
+    const bool has_false_tail = reader->ring->tail != reader->tail;
+    const uint64_t dropped = reader->ring->dropped, gap_at = reader->ring->dropped_at;
+    const uint64_t limit = reader->ring->limit;
     atomic_thread_fence(memory_order_acquire);
-    const uint64_t head = read_head(lane);
+    const uint64_t head = read_head(reader);
     /* With a false tail or state the thread would wait for ever, and with a false limit, never. */
-    if (has_false_tail || limit > lane->tail + RING_SLOTS || lane->ring->state == RING_TRIMMING) {
+    if (has_false_tail || limit > reader->tail + RING_SLOTS ||
+        reader->ring->state == RING_TRIMMING) {
         drain_report_damage(drain);
-        lane->ring->limit = 0;
-        lane->ring->state = RING_OPEN;
-        give_back(lane);
+        reader->ring->limit = 0;
+        reader->ring->state = RING_OPEN;
+        publish_tail(reader);
     }
-    if (head - lane->tail > RING_SLOTS) {
-        report_garbage(drain, lane, 1);
-        lane->tail = head;
-        lane->ring->limit = 0;
-        give_back(lane);
+    if (head - reader->tail > RING_SLOTS) {
+        report_corrupt(drain, reader, 1);
+        reader->tail = head;
+        reader->ring->limit = 0;
+        publish_tail(reader);
     }
-    ring_use_note(&lane->use, lane->tail, head);
+    ring_use_note(&reader->use, reader->tail, head);
     /* A gap goes where it was among the events, or the reader could pair calls across it. */
-    if (dropped != lane->dropped && gap_at - lane->tail <= head - lane->tail)
-        move_slots(drain, lane, gap_at);
-    note_drops(drain, lane, dropped);
-    move_slots(drain, lane, head);
+    if (dropped != reader->dropped && gap_at - reader->tail <= head - reader->tail)
+        move_slots(drain, reader, gap_at);
+    note_drops(drain, reader, dropped);
+    move_slots(drain, reader, head);
 }
 
 static void note_ringless(Drain *drain)
@@ -302,7 +308,7 @@ static void note_ringless(Drain *drain)
     if (drain->ringless_thread == NO_ID) {
         TraceWriter *writer = drain->recording->writer;
         drain->ringless_thread = trace_writer_add_thread(
-            writer, &(TraceThread){.process = drain->founder->id, .start_ns = since_ns});
+            writer, &(TraceThread){.process = drain->root->id, .start_ns = since_ns});
         trace_writer_update_thread(writer, drain->ringless_thread,
                                    &(TraceThreadState){.name = "[unrecorded]"});
     }
@@ -312,24 +318,24 @@ static void note_ringless(Drain *drain)
 
 void drain_all(Drain *drain)
 {
-    find_new_lanes(drain);
-    for (guint i = 0; i < drain->lanes->len; i++)
-        drain_lane(drain, drain->lanes->pdata[i]);
+    find_new_rings(drain);
+    for (guint i = 0; i < drain->readers->len; i++)
+        drain_ring(drain, drain->readers->pdata[i]);
     note_ringless(drain);
 }
 
-static void reap_lane(Drain *drain, uint32_t index)
+static void reap_ring(Drain *drain, uint32_t index)
 {
-    Lane *lane = drain->lanes->pdata[index];
-    if (!lane->thread || traced_thread_is_alive(lane->thread))
+    RingReader *reader = drain->readers->pdata[index];
+    if (!reader->thread || traced_thread_is_alive(reader->thread))
         return;
     /* Either no new thread has inherited the ring and none now can, or draining will meet it. */
     _Atomic uint64_t *owner = &drain->memory.region->owners[index];
-    uint64_t dead = lane->owner;
+    uint64_t dead = reader->owner;
     const bool is_ours = atomic_compare_exchange_strong(owner, &dead, OWNER_COLLECTOR);
-    drain_lane(drain, lane);
+    drain_ring(drain, reader);
     if (is_ours) {
-        lane_end_thread(lane, true);
+        reader_end_thread(reader, true);
         shared_memory_release_slots(&drain->memory, index);
         *owner = 0;
     }
@@ -337,17 +343,16 @@ static void reap_lane(Drain *drain, uint32_t index)
 
 void drain_reap(Drain *drain)
 {
-    for (guint i = 0; i < drain->lanes->len; i++) {
-        Lane *lane = drain->lanes->pdata[i];
-        reap_lane(drain, i);
-        ring_use_review(&lane->use, lane->ring, lane->tail, &drain->memory, i);
+    for (guint i = 0; i < drain->readers->len; i++) {
+        RingReader *reader = drain->readers->pdata[i];
+        reap_ring(drain, i);
+        ring_use_review(&reader->use, reader->ring, reader->tail, &drain->memory, i);
     }
-    tracee_reap_found_threads(drain->founder);
-    /* A dead process's last threads, and its children, may not have been heard from yet. */
+    tracee_reap_found_threads(drain->root);
+    /* A dead process's last threads, and its children, may still be unread. */
     g_autoptr(GPtrArray) dead = g_ptr_array_new();
     HASH_TABLE_FOR_EACH(drain->tracees, token, tracee)
-        if (tracee != drain->founder && !((Tracee *)tracee)->thread_count &&
-            !tracee_is_alive(tracee))
+        if (tracee != drain->root && !((Tracee *)tracee)->thread_count && !tracee_is_alive(tracee))
             g_ptr_array_add(dead, token);
     if (dead->len)
         drain_all(drain);
@@ -360,8 +365,8 @@ void drain_reap(Drain *drain)
             tracee_free(tracee);
         }
     }
-    if (!drain->founder->thread_count && !tracee_is_alive(drain->founder))
-        tracee_end(drain->founder);
+    if (!drain->root->thread_count && !tracee_is_alive(drain->root))
+        tracee_end(drain->root);
 }
 
 void drain_restate(Drain *drain)
@@ -370,17 +375,17 @@ void drain_restate(Drain *drain)
     drain->ringless_read_ns = 0;
     drain->memory.region->trace_number++;
     remembered_stacks_restart(&drain->stacks);
-    tracee_restate(drain->founder);
+    tracee_restate(drain->root);
     HASH_TABLE_FOR_EACH(drain->tracees, key, tracee)
-        if (tracee != drain->founder)
+        if (tracee != drain->root)
             tracee_restate(tracee);
-    for (guint i = 0; i < drain->lanes->len; i++) {
-        Lane *lane = drain->lanes->pdata[i];
-        lane->last_ns = 0;
-        memset(lane->passing, 0, sizeof lane->passing);
-        lane->ring->last_address_key = 0;
-        if (lane->thread)
-            traced_thread_restate(lane->thread);
+    for (guint i = 0; i < drain->readers->len; i++) {
+        RingReader *reader = drain->readers->pdata[i];
+        reader->last_ns = 0;
+        memset(reader->passing, 0, sizeof reader->passing);
+        reader->ring->last_address_key = 0;
+        if (reader->thread)
+            traced_thread_restate(reader->thread);
     }
 }
 
@@ -388,24 +393,25 @@ void drain_finish(Drain *drain, bool ended)
 {
     if (drain->memory.region)
         drain_all(drain);
-    for (guint i = 0; i < drain->lanes->len; i++) {
-        Lane *lane = drain->lanes->pdata[i];
-        if (lane->thread && !ended)
-            traced_thread_sample(lane->thread);
-        lane_end_thread(lane, ended || (lane->thread && !traced_thread_is_alive(lane->thread)));
-        shared_memory_unmap_ring(lane->ring);
+    for (guint i = 0; i < drain->readers->len; i++) {
+        RingReader *reader = drain->readers->pdata[i];
+        if (reader->thread && !ended)
+            traced_thread_sample(reader->thread);
+        reader_end_thread(reader,
+                          ended || (reader->thread && !traced_thread_is_alive(reader->thread)));
+        shared_memory_unmap_ring(reader->ring);
     }
     if (!ended && drain->memory.region)
         shared_memory_release_rings(drain->memory.fd);
     g_hash_table_unref(drain->verifiers);
     g_autoptr(GList) tracees = g_hash_table_get_values(drain->tracees);
-    tracees = g_list_prepend(g_list_remove_all(tracees, drain->founder), drain->founder);
+    tracees = g_list_prepend(g_list_remove_all(tracees, drain->root), drain->root);
     for (const GList *item = tracees; item; item = item->next) {
         if (ended || !tracee_is_alive(item->data))
             tracee_end(item->data);
         tracee_free(item->data);
     }
     g_hash_table_unref(drain->tracees);
-    g_ptr_array_unref(drain->lanes);
+    g_ptr_array_unref(drain->readers);
     remembered_stacks_clear(&drain->stacks);
 }

@@ -3,8 +3,8 @@
 
 #include "collector/shim/readers.h"
 
-/* Takes over `founder`. The caller then makes `drain->memory`. */
-void drain_start(Drain *drain, Tracee *founder);
+/* Takes over `root`. The caller then makes `drain->memory`. */
+void drain_start(Drain *drain, Tracee *root);
 
 void drain_all(Drain *drain);
 

@@ -11,7 +11,7 @@ typedef struct {
     StackId stack;
 } PassingStack;
 
-/* The collector's own record of a ring. */
+/* The collector's private state for one ring. */
 typedef struct {
     Ring *ring;
     uint64_t tail;
@@ -23,16 +23,16 @@ typedef struct {
     bool busy; /* being drained, further up the call stack */
     TracedThread *thread;
     PassingStack passing[PASSING_STACKS];
-} Lane;
+} RingReader;
 
 typedef struct {
     Recording *recording;
     TaskTable *tasks;
     SharedMemory memory;
-    Tracee *founder;       /* the image that joined; the others were forked from it */
+    Tracee *root;          /* the image that joined; the others were forked from it */
     GHashTable *tracees;   /* by token */
     GHashTable *verifiers; /* by Tracee; each is made when it is first needed */
-    GPtrArray *lanes;      /* by ring */
+    GPtrArray *readers;    /* by ring */
     RememberedStacks stacks;
     bool seeks_parent;
     uint64_t ringless, ringless_read_ns;

@@ -3,7 +3,7 @@
 
 #include "collector/shim/shared_memory.h"
 
-/* A reach counts slots from the ring's first. */
+/* A reach is the highest slot used. */
 typedef struct {
     uint32_t reach;        /* since the ring last shrank */
     uint32_t recent_reach; /* since it was last judged */

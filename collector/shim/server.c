@@ -23,7 +23,7 @@ struct Server {
     /* A robust pthread mutex would keep this list in memory that the program can overwrite. */
     struct robust_list_head robust;
     uint64_t next_round_ns;
-    Patience patience;
+    StallLimit limit;
     bool stopping;
 };
 
@@ -43,7 +43,7 @@ static void serve_clients(Server *server)
     const bool is_round = now_ns >= server->next_round_ns;
     if (is_round) {
         server->next_round_ns = now_ns + ROUND_NS;
-        patience_note_round(&server->patience, ROUND_NS, now_ns, patience_read_runnable_ns);
+        stall_limit_note_round(&server->limit, ROUND_NS, now_ns, stall_limit_read_runnable_ns);
     }
     for (guint i = 0; i < server->clients->len; i++) {
         ServerClient *client = client_at(server, i);
@@ -52,7 +52,7 @@ static void serve_clients(Server *server)
         if (!was_called && !is_round)
             continue;
         client->doorbell = doorbell;
-        client->memory->region->patience_ms = patience_ms(&server->patience);
+        client->memory->region->patience_ms = stall_limit_ms(&server->limit);
         if (was_called && i > 0)
             g_ptr_array_insert(server->clients, 0, g_ptr_array_steal_index(server->clients, i));
         const guint count = server->clients->len;
@@ -168,7 +168,7 @@ void server_add(Server *server, ServerClient *client)
     atomic_thread_fence(memory_order_release);
     server->robust.list.next = entry;
     client->memory->region->collector = server->tid;
-    client->memory->region->patience_ms = patience_ms(&server->patience);
+    client->memory->region->patience_ms = stall_limit_ms(&server->limit);
     wake(server);
     g_ptr_array_insert(server->clients, 0, client);
 }

@@ -12,7 +12,7 @@ typedef struct {
     /* Called on the server's thread, with the lock held. It may remove its own client. */
     void (*serve)(void *context, bool was_called);
     void *context;
-    uint32_t doorbell; /* the server's; as it was last seen */
+    uint32_t doorbell; /* the value that the server last saw */
 } ServerClient;
 
 /* `lock` guards the server and its clients. Do not hold it for these two. */
@@ -25,5 +25,5 @@ void server_free(Server *server);
 void server_add(Server *server, ServerClient *client);
 void server_remove(Server *server, ServerClient *client);
 
-/* Puts Region.collector right, and returns whether it was so already. */
+/* Repairs Region.collector, and returns whether it was intact. */
 bool server_check_client(const Server *server, const ServerClient *client);

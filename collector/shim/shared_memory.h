@@ -12,7 +12,7 @@ typedef struct {
     uint64_t inode;
     Region *region;
     uint32_t ring_limit;
-    void *page_before; /* private, for an entry of a robust list: that finds its word by offset */
+    void *page_before; /* private; the robust list entry, at a fixed offset from its futex */
 } SharedMemory;
 
 bool shared_memory_create(SharedMemory *memory, GError **error);

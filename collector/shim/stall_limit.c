@@ -11,7 +11,7 @@
 /* A round on time restores this many times its length. */
 enum { RECOVERY = 4 };
 
-uint64_t patience_read_runnable_ns(void)
+uint64_t stall_limit_read_runnable_ns(void)
 {
     uint64_t total_ns = 0;
     g_autoptr(GArray) tids = procfs_threads(getpid());
@@ -27,24 +27,24 @@ uint64_t patience_read_runnable_ns(void)
     return total_ns;
 }
 
-void patience_note_round(Patience *patience, uint64_t period_ns, uint64_t now_ns,
-                         RunnableClock *runnable)
+void stall_limit_note_round(StallLimit *limit, uint64_t period_ns, uint64_t now_ns,
+                            RunnableClock *runnable)
 {
-    const int64_t elapsed_ns = patience->round_ns ? (int64_t)(now_ns - patience->round_ns) : 0;
+    const int64_t elapsed_ns = limit->round_ns ? (int64_t)(now_ns - limit->round_ns) : 0;
     const int64_t late_ns = elapsed_ns - 2 * (int64_t)period_ns;
     int64_t change_ns = -RECOVERY * elapsed_ns;
     if (late_ns > 0) {
         const uint64_t runnable_ns = runnable();
-        const int64_t excused_ns = MAX((int64_t)(runnable_ns - patience->runnable_ns), 0);
+        const int64_t excused_ns = MAX((int64_t)(runnable_ns - limit->runnable_ns), 0);
         /* One long pause, such as Ctrl-Z makes for the program too, takes no more than half. */
         change_ns = MIN(late_ns - excused_ns, WHOLE_NS / 2);
-        patience->runnable_ns = runnable_ns;
+        limit->runnable_ns = runnable_ns;
     }
-    patience->round_ns = now_ns;
-    patience->spent_ns = CLAMP(patience->spent_ns + change_ns, 0, WHOLE_NS);
+    limit->round_ns = now_ns;
+    limit->spent_ns = CLAMP(limit->spent_ns + change_ns, 0, WHOLE_NS);
 }
 
-uint32_t patience_ms(const Patience *patience)
+uint32_t stall_limit_ms(const StallLimit *limit)
 {
-    return (uint32_t)((WHOLE_NS - patience->spent_ns) / (int64_t)NS_PER_MS);
+    return (uint32_t)((WHOLE_NS - limit->spent_ns) / (int64_t)NS_PER_MS);
 }

@@ -8,19 +8,19 @@
 
 #include <stdint.h>
 
-/* Begins zeroed. */
+/* It starts as zeros. */
 typedef struct {
     uint64_t round_ns;    /* when the last round began */
     uint64_t runnable_ns; /* as of the last late one */
     int64_t spent_ns;
-} Patience;
+} StallLimit;
 
 /* How long the collector's threads have been running or ready to run, in all. */
 typedef uint64_t RunnableClock(void);
-uint64_t patience_read_runnable_ns(void);
+uint64_t stall_limit_read_runnable_ns(void);
 
 /* A round begins that was due `period_ns` after the last. */
-void patience_note_round(Patience *patience, uint64_t period_ns, uint64_t now_ns,
-                         RunnableClock *runnable);
+void stall_limit_note_round(StallLimit *limit, uint64_t period_ns, uint64_t now_ns,
+                            RunnableClock *runnable);
 
-uint32_t patience_ms(const Patience *patience);
+uint32_t stall_limit_ms(const StallLimit *limit);

@@ -1,30 +1,30 @@
-#include "collector/shim/messages.h"
+#include "collector/shim/ring_notes.h"
 
 #include "collector/capture/endpoints.h"
 #include "collector/capture/shared_mappings.h"
 #include "collector/os/procfs.h"
 
-void lane_end_thread(Lane *lane, bool died)
+void reader_end_thread(RingReader *reader, bool died)
 {
-    if (!lane->thread)
+    if (!reader->thread)
         return;
     /* One that did not report its end may have sat in its last call for hours. It is found dead
      * within a tick. */
-    const uint64_t end_ns = died ? clock_now_ns(&lane->thread->tracee->recording->clock) : 0;
-    traced_thread_free(g_steal_pointer(&lane->thread), end_ns);
+    const uint64_t end_ns = died ? clock_now_ns(&reader->thread->tracee->recording->clock) : 0;
+    traced_thread_free(g_steal_pointer(&reader->thread), end_ns);
 }
 
 static Tracee *fork_tracee(Drain *drain, const ThreadNote *note, uint64_t time_ns)
 {
     const Tracee *parent = g_hash_table_lookup(drain->tracees, &note->parent);
-    const Tracee *kin = parent ? parent : drain->founder;
+    const Tracee *ancestor = parent ? parent : drain->root;
     /* A process whose parent is outside its namespace sees no parent. */
-    const bool namespaced = kin->namespaced || note->parent_pid == 0;
+    const bool namespaced = ancestor->namespaced || note->parent_pid == 0;
     pid_t pid = namespaced ? procfs_find_process(note->pid, drain->memory.inode) : note->pid;
-    /* It has either gone already, or named another process to have that one looked into. */
+    /* It has either exited, or given another's pid to make the collector read that process. */
     const bool gone =
         drain->recording->open_to_others && !procfs_maps_memfd(pid, drain->memory.inode);
-    Tracee *tracee = tracee_fork(kin, parent != NULL, gone ? 0 : pid, note, time_ns);
+    Tracee *tracee = tracee_fork(ancestor, parent != NULL, gone ? 0 : pid, note, time_ns);
     tracee->replaced = gone;
     return tracee;
 }
@@ -34,24 +34,24 @@ static Tracee *tracee_of(Drain *drain, const ThreadNote *note, uint64_t time_ns)
     Tracee *tracee = g_hash_table_lookup(drain->tracees, &note->process);
     if (tracee)
         return tracee;
-    tracee = note->parent ? fork_tracee(drain, note, time_ns) : drain->founder;
+    tracee = note->parent ? fork_tracee(drain, note, time_ns) : drain->root;
     if (!note->parent)
         tracee->namespaced = tracee->pid != note->pid;
     g_hash_table_insert(drain->tracees, g_memdup2(&note->process, sizeof note->process), tracee);
     return tracee;
 }
 
-static bool begin_thread(Drain *drain, Lane *lane, const ThreadNote *note, uint64_t time_ns)
+static bool begin_thread(Drain *drain, RingReader *reader, const ThreadNote *note, uint64_t time_ns)
 {
     if (note->pid <= 0 || note->tid <= 0)
         return false;
-    lane_end_thread(lane, true);
-    lane->owner = note->token;
-    lane->thread = traced_thread_new(tracee_of(drain, note, time_ns), note, time_ns);
+    reader_end_thread(reader, true);
+    reader->owner = note->token;
+    reader->thread = traced_thread_new(tracee_of(drain, note, time_ns), note, time_ns);
     return true;
 }
 
-static bool define_stack(Drain *drain, Lane *lane, const Note *note)
+static bool define_stack(Drain *drain, RingReader *reader, const RingNote *note)
 {
     const uint32_t id = note->slot.stack;
     const size_t count = note->slot.value / sizeof *note->sites;
@@ -59,7 +59,7 @@ static bool define_stack(Drain *drain, Lane *lane, const Note *note)
     if (stack == NO_ID)
         return false;
     if (id & STACK_PASSING) {
-        lane->passing[id % PASSING_STACKS] = (PassingStack){id, stack};
+        reader->passing[id % PASSING_STACKS] = (PassingStack){id, stack};
         return true;
     }
     if (id < STACK_FIRST_REMEMBERED || id >= MAX_STACKS)
@@ -68,35 +68,35 @@ static bool define_stack(Drain *drain, Lane *lane, const Note *note)
     return true;
 }
 
-void note_answer(Lane *lane, const Note *note, Answer given)
+void ring_note_answer(RingReader *reader, const RingNote *note, Answer given)
 {
-    lane->ring->answer = given;
-    lane->ring->answered = (uint32_t)note->slot.object;
+    reader->ring->answer = given;
+    reader->ring->answered = (uint32_t)note->slot.object;
 }
 
-static void teach_rule(Lane *lane, const Note *note)
+static void answer_rule(RingReader *reader, const RingNote *note)
 {
     const UnwindEntry entry =
-        address_space_unwind(lane->thread->tracee->space, lane->thread->tid, &note->question);
-    note_answer(lane, note, (Answer){entry.number, entry.rule});
+        address_space_unwind(reader->thread->tracee->space, reader->thread->tid, &note->question);
+    ring_note_answer(reader, note, (Answer){entry.number, entry.rule});
 }
 
-static void describe_descriptor(Drain *drain, Lane *lane, const Note *note)
+static void describe_descriptor(Drain *drain, RingReader *reader, const RingNote *note)
 {
-    const bool waits = note->slot.object && lane->ring->asking == note->slot.object;
+    const bool waits = note->slot.object && reader->ring->asking == note->slot.object;
     const DescriptorKind kind =
-        endpoints_add_descriptor(drain->recording, lane->thread->tracee->id,
-                                 waits ? lane->thread->tid : 0, &note->descriptor);
+        endpoints_add_descriptor(drain->recording, reader->thread->tracee->id,
+                                 waits ? reader->thread->tid : 0, &note->descriptor);
     if (waits)
-        note_answer(lane, note, (Answer){.value = kind});
+        ring_note_answer(reader, note, (Answer){.value = kind});
 }
 
-static void look_at_mapping(Lane *lane, const Note *note, uint64_t time_ns)
+static void read_mapping(RingReader *reader, const RingNote *note, uint64_t time_ns)
 {
-    const bool waits = lane->ring->asking == note->slot.object;
-    shared_mappings_change(lane->thread->tracee, waits ? lane->thread->tid : 0, &note->mapping,
+    const bool waits = reader->ring->asking == note->slot.object;
+    shared_mappings_change(reader->thread->tracee, waits ? reader->thread->tid : 0, &note->mapping,
                            time_ns);
-    note_answer(lane, note, (Answer){0});
+    ring_note_answer(reader, note, (Answer){0});
 }
 
 static void remove_mapping(Tracee *tracee, const Slot *slot, uint64_t time_ns)
@@ -106,7 +106,7 @@ static void remove_mapping(Tracee *tracee, const Slot *slot, uint64_t time_ns)
     shared_mappings_change(tracee, 0, &change, time_ns);
 }
 
-static void add_address(Drain *drain, const Note *note)
+static void add_address(Drain *drain, const RingNote *note)
 {
     SocketAddress address = {.size = (uint32_t)MIN(note->slot.value, sizeof address.largest)};
     memcpy(&address.largest, note->text, address.size);
@@ -121,7 +121,7 @@ static void add_routine(Recording *recording, const TracedThread *thread, uint32
         trace_writer_add_routine(recording->writer, thread->id, site);
 }
 
-static bool add_launch(const Tracee *tracee, const Note *note)
+static bool add_launch(const Tracee *tracee, const RingNote *note)
 {
     TaskTable *tasks = tracee->tasks;
     if (note->slot.stack >= VERDICT_COUNT)
@@ -133,7 +133,7 @@ static bool add_launch(const Tracee *tracee, const Note *note)
     return true;
 }
 
-static bool is_phrase(const char *text, size_t size)
+static bool is_printable(const char *text, size_t size)
 {
     size_t length = 0;
     while (g_ascii_isprint(text[length]))
@@ -141,33 +141,33 @@ static bool is_phrase(const char *text, size_t size)
     return length > 0 && length == size;
 }
 
-bool note_apply(Drain *drain, Lane *lane, const Note *note)
+bool ring_note_apply(Drain *drain, RingReader *reader, const RingNote *note)
 {
     Recording *recording = drain->recording;
     const uint64_t time_ns = clock_to_ns(&recording->clock, note->slot.time);
     if (note->slot.kind == SLOT_STACK)
-        return define_stack(drain, lane, note);
+        return define_stack(drain, reader, note);
     if (note->slot.kind == SLOT_THREAD)
         return note->slot.value == sizeof note->thread &&
-               begin_thread(drain, lane, &note->thread, time_ns);
-    if (!lane->thread)
+               begin_thread(drain, reader, &note->thread, time_ns);
+    if (!reader->thread)
         return false;
-    Tracee *tracee = lane->thread->tracee;
+    Tracee *tracee = reader->thread->tracee;
     switch (note->slot.kind) {
     case SLOT_THREAD_STATE:
         traced_thread_update(tracee, &note->state, time_ns);
         return true;
     case SLOT_ASK_RULE:
-        teach_rule(lane, note);
+        answer_rule(reader, note);
         return true;
     case SLOT_DESCRIPTOR:
-        describe_descriptor(drain, lane, note);
+        describe_descriptor(drain, reader, note);
         return true;
     case SLOT_UNLOADED:
         address_space_unload(tracee->space, note->slot.object, time_ns);
         return true;
     case SLOT_MAPPED:
-        look_at_mapping(lane, note, time_ns);
+        read_mapping(reader, note, time_ns);
         return true;
     case SLOT_UNMAPPED:
         remove_mapping(tracee, &note->slot, time_ns);
@@ -176,13 +176,13 @@ bool note_apply(Drain *drain, Lane *lane, const Note *note)
         if (note->slot.object >= note->slot.time)
             return false;
         trace_writer_add_stalls(recording->writer,
-                                &(TraceStall){lane->thread->id,
+                                &(TraceStall){reader->thread->id,
                                               clock_to_ns(&recording->clock, note->slot.object),
                                               time_ns},
                                 1);
         return true;
     case SLOT_ROUTINE:
-        add_routine(recording, lane->thread, note->slot.stack);
+        add_routine(recording, reader->thread, note->slot.stack);
         return true;
     case SLOT_ADDRESS:
         add_address(drain, note);
@@ -193,7 +193,7 @@ bool note_apply(Drain *drain, Lane *lane, const Note *note)
         launches_remove(drain->tasks->launches, note->slot.object);
         return true;
     case SLOT_RETIRED:
-        if (!is_phrase(note->text, note->slot.value))
+        if (!is_printable(note->text, note->slot.value))
             return false;
         recording_note(recording, NOTE_UNTRACED, "%s (pid %d) was traced no further, because %s",
                        tracee->program, tracee->pid, note->text);

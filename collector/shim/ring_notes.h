@@ -1,4 +1,5 @@
-/* Applies the notes that the shim writes between events: stacks, threads, questions and the like. */
+/* Applies the notes that the shim writes between events: stacks, threads, questions and the like.
+ */
 #pragma once
 
 #include "collector/shim/readers.h"
@@ -16,12 +17,12 @@ typedef struct {
         DescriptorNote descriptor;
         VerifyQuestion verify;
     };
-} Note;
+} RingNote;
 
 /* Returns false if the note is malformed. */
-bool note_apply(Drain *drain, Lane *lane, const Note *note);
+bool ring_note_apply(Drain *drain, RingReader *reader, const RingNote *note);
 
 /* Answers the question that the thread waits on. */
-void note_answer(Lane *lane, const Note *note, Answer given);
-/* Ends a lane's thread, if it has one. */
-void lane_end_thread(Lane *lane, bool died);
+void ring_note_answer(RingReader *reader, const RingNote *note, Answer given);
+/* Ends a reader's thread, if it has one. */
+void reader_end_thread(RingReader *reader, bool died);
