@@ -150,6 +150,8 @@ void restart_hold(Restart *restart, const Target *target)
         machine_set(target->tid, &registers);
     }
     restart->following = machine_will_restart(&registers);
+    if (machine_result(&registers) == -ERESTARTSYS)
+        restart->first_entered_us = before.first_entered_us;
     restart->is_unfinished =
         machine_result(&registers) == -ERESTARTNOHAND || partial_is_possible(row, &registers);
     if (!restart->is_unfinished)
@@ -212,6 +214,21 @@ static bool continue_call(const Restart *restart, const Target *target, Register
     return stub_enter(target, registers, &chain.continuation, chain.address) || result < 0;
 }
 
+/* The kernel restarts a terminal's read with the whole of VTIME, so a stream of signals would keep
+ * it from ending. poll cannot do the waiting, as a handler with SA_RESTART would make that fail. */
+static void end_overdue_terminal_read(Restart *restart, const Target *target, Registers *registers)
+{
+    const SyscallRow *row = syscall_row(machine_syscall(registers));
+    if (!row || row->timeout != TIMEOUT_RECEIVING || machine_result(registers) != -ERESTARTSYS)
+        return;
+    const Syscall call = inspect(target, row, registers);
+    if (call.file.kind != FILE_TERMINAL || !call.timeout_us || call.file.low_water ||
+        g_get_monotonic_time() < restart->first_entered_us + call.timeout_us)
+        return;
+    end_call(target, registers, 0);
+    restart->following = false;
+}
+
 void restart_resume(Restart *restart, const Target *target, int signal_number)
 {
     Registers registers;
@@ -222,6 +239,10 @@ void restart_resume(Restart *restart, const Target *target, int signal_number)
         restart->following = false;
     else if (restart->is_unfinished && machine_get(target->tid, &registers))
         restart->following = continue_call(restart, target, &registers);
+    else if (restart->is_held && restart->first_entered_us && machine_get(target->tid, &registers))
+        end_overdue_terminal_read(restart, target, &registers);
+    if (!restart->following && restart->is_held)
+        restart->first_entered_us = 0;
     restart->is_held = restart->is_unfinished = false;
 }
 
@@ -256,6 +277,7 @@ void restart_follow(Restart *restart, const Target *target, bool every_call)
     if (result == -ENOSYS) {
         restart->following = true;
         restart->entered_us = g_get_monotonic_time();
+        restart->first_entered_us = restart->first_entered_us ?: restart->entered_us;
         note_control(restart, target->tid, syscall_row(machine_syscall(&registers)),
                      machine_syscall_argument(&registers, 1));
         return;
@@ -269,6 +291,8 @@ void restart_follow(Restart *restart, const Target *target, bool every_call)
         row && may_be_cut_short(row, &registers) && !(is_in_stub && continuation.deadline_us);
     const bool pauses = (is_in_stub || row) && (is_interrupted || may_be_short);
     restart->following = is_in_stub;
+    if (!pauses || result != -ERESTARTSYS)
+        restart->first_entered_us = 0;
     if (pauses)
         ptrace(PTRACE_INTERRUPT, target->tid, 0, 0);
     if (!pauses || is_in_stub)

@@ -29,7 +29,8 @@ typedef struct {
     /* Resume it by PTRACE_SYSCALL. If another thread took the signal that woke this one, its call
      * would otherwise fail with no stop at all. */
     bool following;
-    int64_t entered_us; /* when the call that is being followed was entered, or 0 */
+    int64_t entered_us;       /* when the call that is being followed was entered, or 0 */
+    int64_t first_entered_us; /* likewise, but kept while the kernel restarts that call */
 } Restart;
 
 /* Stops the thread by PTRACE_INTERRUPT. */

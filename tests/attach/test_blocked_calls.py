@@ -204,12 +204,18 @@ def test_a_wait_has_only_the_rest_of_its_timeout_and_a_handler_ends_it(blocked, 
 
 
 @pytest.mark.parametrize("blocked", ["breakpoints"], indirect=True)
-@pytest.mark.parametrize("case, outcome", [
-    ("epoll_wait", "returned"), ("sigtimedwait", "EAGAIN"), ("read", "EAGAIN"),
-    ("write", "returned")])
-def test_a_wait_times_out_under_a_stream_of_ignored_signals_and_not_early(blocked, case, outcome):
-    ours, theirs = channel("unix")
-    set_timeout(theirs, socket.SO_SNDTIMEO if case == "write" else socket.SO_RCVTIMEO, 500)
+@pytest.mark.parametrize("case, kind, outcome", [
+    ("epoll_wait", "unix", "returned"), ("sigtimedwait", "unix", "EAGAIN"),
+    ("read", "unix", "EAGAIN"), ("write", "unix", "returned"), ("read", "terminal", "returned")])
+def test_a_wait_times_out_under_a_stream_of_ignored_signals_and_not_early(blocked, case, kind,
+                                                                          outcome):
+    ours, theirs = channel(kind)
+    if kind == "terminal":
+        modes = termios.tcgetattr(theirs)
+        modes[-1][termios.VMIN], modes[-1][termios.VTIME] = 0, 5
+        termios.tcsetattr(theirs, termios.TCSANOW, modes)
+    else:
+        set_timeout(theirs, socket.SO_SNDTIMEO if case == "write" else socket.SO_RCVTIMEO, 500)
     with ours:
         waiter = blocked(case, theirs, 500)
 
