@@ -1,5 +1,6 @@
 #include "trace/reader.h"
 
+#include "common/arrays.h"
 #include "common/fail.h"
 #include "common/id_table.h"
 #include "trace/loader.h"
@@ -22,8 +23,6 @@ typedef struct {
     GByteArray *packed, *content;
     void (*on_progress)(uint64_t); /* or NULL */
 } ChunkReader;
-
-#define ARRAY_OF(Type) g_array_new(false, false, sizeof(Type))
 
 static Trace *trace_new(void)
 {

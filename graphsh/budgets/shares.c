@@ -33,7 +33,7 @@ static void apportion(GArray *lines, double total)
 
 GArray *totals_lines(const Totals *totals, uint32_t limit)
 {
-    GArray *lines = g_array_new(false, false, sizeof(TotalsLine));
+    GArray *lines = ARRAY_OF(TotalsLine);
     TotalsLine rest = {.centre.key = NO_ID};
     for (guint i = 0; i < totals->centres->len && totals_centre(totals, i)->total > 0; i++) {
         const Centre *centre = totals_centre(totals, i);

@@ -24,7 +24,7 @@ GArray *thread_cpu_find(const Tasks *tasks, const Bitset *counted)
     for (InvocationId id = 0; id < counted->size; id++)
         if (!bitset_has(counted, id) && tree_is_boundary(tasks->tree, id))
             bitset_add(outside, tasks_of_invocation(tasks, id));
-    GArray *threads = g_array_new(false, false, sizeof(ThreadCpu));
+    GArray *threads = ARRAY_OF(ThreadCpu);
     BITSET_FOR_EACH(id, inside) {
         if (!tasks->all[id].trace || recorded_was_sampled(tasks->all[id].trace))
             continue;

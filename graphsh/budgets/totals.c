@@ -236,8 +236,8 @@ Totals *totals_new(const TotalsPlan *plan)
 {
     const Graph *graph = plan->graph;
     g_autoptr(Bitset) counted = weights_counted(graph);
-    g_auto(Summation) sums = {plan, graph->tree, g_array_new(false, false, sizeof(CentreSum)),
-                              id_table_new(), .seen = id_table_new()};
+    g_auto(Summation) sums = {plan, graph->tree, ARRAY_OF(CentreSum), id_table_new(),
+                              .seen = id_table_new()};
     if (bitset_next(graph->hidden, 0) != NO_ID)
         sums.members = forest_find_callers(graph);
     if (plan->kind != CENTRE_NODE && plan->kind != CENTRE_REQUEST)
@@ -251,7 +251,7 @@ Totals *totals_new(const TotalsPlan *plan)
             g_array_append_vals(sums.accounts, &(CentreSum){.centre = centre_at(id)}, 1);
 
     Totals *totals = g_new(Totals, 1);
-    *totals = (Totals){.plan = *plan, .centres = g_array_new(false, false, sizeof(Centre))};
+    *totals = (Totals){.plan = *plan, .centres = ARRAY_OF(Centre)};
     BITSET_FOR_EACH(id, counted) {
         totals->has_evidence = totals->has_evidence || tree_is_boundary(graph->tree, id) ||
                                tree_is_sampled(graph->tree, id);

@@ -57,7 +57,7 @@ static int compare_writes(const void *left, const void *right)
 static void gather_scattered(Channels *channels, GHashTable *scattered)
 {
     GArray *deliveries = channels->deliveries;
-    g_autoptr(GArray) copies = g_array_new(false, false, sizeof(Delivery));
+    g_autoptr(GArray) copies = ARRAY_OF(Delivery);
     for (uint32_t i = 0; i < deliveries->len; i++) {
         const Delivery *delivery = &g_array_index(deliveries, Delivery, i);
         if (g_hash_table_contains(scattered, use_of(channels, delivery->write))) {
@@ -91,9 +91,9 @@ static void *channels_new(Context *context)
     const CallTree *tree = context->tree;
     Channels *channels = g_new(Channels, 1);
     *channels = (Channels){.use_of = g_new0(uint32_t, tree_summary(tree)->invocations),
-                           .uses = g_array_new(false, false, sizeof(Use)),
-                           .ends = g_array_new(false, false, sizeof(End)),
-                           .deliveries = g_array_new(false, false, sizeof(Delivery))};
+                           .uses = ARRAY_OF(Use),
+                           .ends = ARRAY_OF(End),
+                           .deliveries = ARRAY_OF(Delivery)};
     const Use none = {.end = NO_ID};
     g_array_append_val(channels->uses, none);
     g_autoptr(Traffic) traffic = traffic_new();

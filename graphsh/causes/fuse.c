@@ -56,7 +56,7 @@ FuseResult fuse_graph(Graph *graph, const Bitset *from, const Bitset *to, const 
 
     g_autoptr(Bitset) nested = bitset_new(to->size);
     graph_descend(graph, note_nesting, &(Nesting){graph->hidden, to, nested});
-    g_autoptr(GArray) links = g_array_new(false, false, sizeof(Link));
+    g_autoptr(GArray) links = ARRAY_OF(Link);
     uint32_t taken = 0;
     BITSET_FOR_EACH(id, to) {
         if (bitset_has(graph->linked, id) || bitset_has(nested, id))

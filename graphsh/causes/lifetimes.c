@@ -32,7 +32,7 @@ Lifetimes *lifetimes_new(const CallTree *tree, Causes *causes)
                              .causes = causes,
                              .threads = g_new0(Lifetime, tree_summary(tree)->threads),
                              .creators = id_table_new(),
-                             .awaiters = g_array_new(false, false, sizeof(Awaiter))};
+                             .awaiters = ARRAY_OF(Awaiter)};
     return lifetimes;
 }
 

@@ -80,7 +80,7 @@ GArray *reasons_find(Context *context, const Graph *graph, const Bitset *chosen)
              id = graph_step_up(graph, id))
             bitset_add(effects, id);
 
-    GArray *reasons = g_array_new(false, false, sizeof(Reason));
+    GArray *reasons = ARRAY_OF(Reason);
     BITSET_FOR_EACH(id, effects) {
         const Link *link = graph_link(graph, id);
         const InvocationId cause = link ? link->cause

@@ -56,8 +56,8 @@ Wakeups *wakeups_new(const CallTree *tree, const Objects *objects, Causes *cause
         .causes = causes,
         .states = g_new(WaitQueue, objects_count(objects)),
         .last_calls = g_new0(InvocationId, tree_summary(tree)->threads),
-        .wakes = g_array_new(false, false, sizeof(Wake)),
-        .waits = g_array_new(false, false, sizeof(Wait)),
+        .wakes = ARRAY_OF(Wake),
+        .waits = ARRAY_OF(Wait),
         .gaps = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)gaps_free),
     };
     for (ObjectId id = 0; id < objects_count(objects); id++)

@@ -91,7 +91,7 @@ static json_t *describe_deadlock(Context *context, const Deadlock *deadlock)
 /* As recorded, an address is one lock, so an outer lock rules its cycles out. */
 static GArray *list_ungated(const Deadlocks *deadlocks)
 {
-    GArray *list = g_array_new(false, false, sizeof(Deadlock));
+    GArray *list = ARRAY_OF(Deadlock);
     for (guint i = 0; i < deadlocks->list->len; i++)
         if (!g_array_index(deadlocks->list, Deadlock, i).is_gated)
             g_array_append_val(list, g_array_index(deadlocks->list, Deadlock, i));

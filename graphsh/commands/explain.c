@@ -17,7 +17,7 @@ typedef struct {
 /* `texts` ends with NULL. Those that begin with two dashes are options, but for `file`. */
 static bool run(Transcript *transcript, const char *const *texts, const char *file, GError **error)
 {
-    g_autoptr(GArray) words = g_array_new(false, false, sizeof(Word));
+    g_autoptr(GArray) words = ARRAY_OF(Word);
     g_autoptr(GString) line = g_string_new(NULL);
     for (; *texts; texts++) {
         bool quoted = **texts == '>' || (*texts == file && g_str_has_prefix(file, "--"));

@@ -96,7 +96,7 @@ static Growth *measure_runs(Shell *shell, const Arguments *arguments, const char
         if (!read_run(i ? arguments->rest[i - 1].text : arguments->at[0].word, parameter,
                       &settings[i], error))
             return NULL;
-    g_autoptr(GArray) runs = g_array_new(false, false, sizeof(MeasuredRun));
+    g_autoptr(GArray) runs = ARRAY_OF(MeasuredRun);
     g_array_set_clear_func(runs, clear_run);
     for (size_t i = 0; i < count; i++) {
         const MeasuredRun run = {settings[i].n,

@@ -78,7 +78,7 @@ static json_t *with_figures(json_t *json, const LockFigures *figures)
 
 GArray *lock_pids(const CallTree *tree, const GArray *threads)
 {
-    GArray *pids = g_array_new(false, false, sizeof(uint32_t));
+    GArray *pids = ARRAY_OF(uint32_t);
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < threads->len; i++) {
         const uint32_t pid = tree_thread(tree, lock_share_at(threads, i)->id)->pid;

@@ -58,7 +58,7 @@ static void add_boundaries(GArray *calls, const Trace *trace)
 
 GArray *recorded_list_calls(const CallTree *tree, const Bitset *called)
 {
-    GArray *calls = g_array_new(false, false, sizeof(Recordable));
+    GArray *calls = ARRAY_OF(Recordable);
     for (uint32_t i = 0; i < tree_trace_count(tree); i++)
         add_boundaries(calls, tree_trace(tree, i));
     if (!called)

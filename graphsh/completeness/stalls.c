@@ -65,8 +65,7 @@ static void *stalls_new(Context *context)
     const CallTree *tree = context->tree;
     const uint32_t threads = tree_summary(tree)->threads;
     Stalls *stalls = g_new(Stalls, 1);
-    *stalls =
-        (Stalls){g_array_new(false, false, sizeof(Stall)), g_new0(uint32_t, threads + 2), threads};
+    *stalls = (Stalls){ARRAY_OF(Stall), g_new0(uint32_t, threads + 2), threads};
     gather(stalls, tree);
     g_array_sort(stalls->all, compare_stalls);
     merge(stalls);

@@ -22,7 +22,7 @@ Assignment *assignment_new(Context *context, const Orders *orders, int64_t *budg
     Assignment *assignment = g_new0(Assignment, 1);
     assignment->orders = orders;
     assignment->budget = budget;
-    assignment->parts = g_array_new(false, false, sizeof(EdgeChoice));
+    assignment->parts = ARRAY_OF(EdgeChoice);
     assignment->is_busy = g_new0(bool, tree_summary(context->tree)->threads + 1);
     assignment->readers = g_new0(int32_t, objects_count(context_objects(context)) + 1);
     assignment->writers = g_new0(int32_t, objects_count(context_objects(context)) + 1);

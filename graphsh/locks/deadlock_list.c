@@ -9,12 +9,8 @@ static void clear_deadlock(void *data)
 
 Deadlock *deadlocks_add(Deadlocks *deadlocks, DeadlockKind kind)
 {
-    const Deadlock deadlock = {kind,
-                               g_array_new(false, false, sizeof(DeadlockStep)),
-                               g_array_new(false, false, sizeof(TreeThreadId)),
-                               deadlocks->list->len,
-                               NO_ID,
-                               false};
+    const Deadlock deadlock = {
+        kind, ARRAY_OF(DeadlockStep), ARRAY_OF(TreeThreadId), deadlocks->list->len, NO_ID, false};
     g_array_append_val(deadlocks->list, deadlock);
     return &g_array_index(deadlocks->list, Deadlock, deadlock.sample);
 }
@@ -22,8 +18,8 @@ Deadlock *deadlocks_add(Deadlocks *deadlocks, DeadlockKind kind)
 Deadlocks *deadlocks_new(void)
 {
     Deadlocks *deadlocks = g_new0(Deadlocks, 1);
-    deadlocks->list = g_array_new(false, false, sizeof(Deadlock));
-    deadlocks->unexplained = g_array_new(false, false, sizeof(InvocationId));
+    deadlocks->list = ARRAY_OF(Deadlock);
+    deadlocks->unexplained = ARRAY_OF(InvocationId);
     g_array_set_clear_func(deadlocks->list, clear_deadlock);
     return deadlocks;
 }

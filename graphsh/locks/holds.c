@@ -244,7 +244,7 @@ static void index_by_lock(Holds *holds, uint32_t locks)
 
 static void shorten_waits(Holds *holds)
 {
-    g_autoptr(GArray) awaited = g_array_new(false, false, sizeof(HoldId));
+    g_autoptr(GArray) awaited = ARRAY_OF(HoldId);
     for (HoldId id = 0; id < holds->holds->len; id++) {
         Hold *hold = hold_at(holds, id);
         const uint64_t from_ns = hold->start_ns - hold->wait_ns, to_ns = hold->start_ns;
@@ -271,7 +271,7 @@ static void *holds_new(Context *context)
     const Stalls *stalls = context_stalls(context);
     Holds *holds = g_new(Holds, 1);
     *holds = (Holds){.stalls = stalls,
-                     .holds = g_array_new(false, false, sizeof(Hold)),
+                     .holds = ARRAY_OF(Hold),
                      .entries = g_new0(uint32_t, tree_summary(tree)->invocations + 1),
                      .given_up = id_table_new()};
     if (objects_count(objects) > 0)

@@ -81,7 +81,7 @@ GArray *lock_usage_shares(LockUsage *usage, const LockTotal *row, ShareKind kind
 {
     const Digraph *calls = usage->calls;
     const uint32_t group = row->group;
-    GArray *shares = g_array_new(false, false, sizeof(LockShare));
+    GArray *shares = ARRAY_OF(LockShare);
     for (uint32_t i = calls->starts[group]; i < calls->starts[group + 1]; i++) {
         const LockShare share = {.id = sharer_of(usage, calls->targets[i], kind)};
         uint32_t *place = &usage->places[share.id];
@@ -99,7 +99,7 @@ GArray *lock_usage_shares(LockUsage *usage, const LockTotal *row, ShareKind kind
 /* From each group to those of `members` that count for it. */
 static Digraph *find_calls(const LockUsage *usage, const Bitset *members, const uint32_t *groups)
 {
-    g_autoptr(GArray) arcs = g_array_new(false, false, sizeof(Arc));
+    g_autoptr(GArray) arcs = ARRAY_OF(Arc);
     BITSET_FOR_EACH(id, members) {
         const ObjectId lock = objects_lock_of(usage->objects, id);
         if (lock == NO_ID || groups[lock] == NO_ID)
@@ -202,7 +202,7 @@ LockUsage *lock_usage_new(Context *context, const LockIdentities *identities, co
                          waiting_new(context->tree, WAITING_FOR_LOCKS),
                          NULL,
                          bitset_new(objects_count(context_objects(context))),
-                         g_array_new(false, false, sizeof(LockTotal)),
+                         ARRAY_OF(LockTotal),
                          g_new0(uint32_t, places + 1)};
     usage->calls = find_calls(usage, members, groups);
     const bool is_whole = bitset_count(members) == summary->invocations;

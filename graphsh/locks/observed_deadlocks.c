@@ -247,7 +247,7 @@ static const Hold *find_copied_hold(const WaitGraph *waits, TreeThreadId id, Obj
     if (creator == NO_ID)
         return NULL;
     const TraceCall fork = trace_call(thread->trace, creator);
-    g_autoptr(GArray) ids = g_array_new(false, false, sizeof(HoldId));
+    g_autoptr(GArray) ids = ARRAY_OF(HoldId);
     holds_find_during(waits->holds, original, thread->origin_ns + fork.start_ns,
                       thread->origin_ns + fork.end_ns, ids);
     return ids->len ? holds_get(waits->holds, g_array_index(ids, HoldId, 0)) : NULL;
@@ -310,7 +310,7 @@ static void add_those_behind(WaitGraph *waits)
         *arc = (Arc){arc->to, arc->from};
     }
     g_autoptr(Digraph) waiters = digraph_new(waits->nodes, waits->arcs);
-    g_autoptr(GArray) stuck = g_array_new(false, false, sizeof(uint32_t));
+    g_autoptr(GArray) stuck = ARRAY_OF(uint32_t);
     for (uint32_t node = 0; node < waits->nodes; node++)
         if (waits->deadlock_of[node] != NO_ID)
             g_array_append_val(stuck, node);
@@ -363,16 +363,14 @@ void deadlocks_add_actual(Deadlocks *deadlocks, Context *context)
                                .by_tid = id_table_new(),
                                .by_host_tid = id_table_new(),
                                .takings = id_table_new(),
-                               .arcs = g_array_new(false, false, sizeof(Arc)),
+                               .arcs = ARRAY_OF(Arc),
                                .awaited = g_new0(uint32_t, threads + 1),
                                .last_held_ns = g_new0(uint64_t, objects + 1),
                                .last_taken_ns = g_new0(uint64_t, objects + 1),
                                .last_written_ns = g_new0(uint64_t, objects + 1),
                                .copies_held_ns = g_new0(uint64_t, objects + 1),
                                .has_writer = g_new0(bool, objects + 1),
-                               .deadlock_of = g_new0(uint32_t, threads + objects + 1)};
-    for (uint32_t node = 0; node < waits.nodes; node++)
-        waits.deadlock_of[node] = NO_ID;
+                               .deadlock_of = no_ids_new(threads + objects)};
     name_threads(&waits);
     find_last_takings(&waits);
     find_holders(&waits);

@@ -93,7 +93,7 @@ static ObjectId find_doubted_lock(const CycleSearch *search, const GArray *steps
 static void list_cycle(CycleSearch *search)
 {
     Context *context = search->context;
-    g_autoptr(GArray) steps = g_array_new(false, false, sizeof(DeadlockStep));
+    g_autoptr(GArray) steps = ARRAY_OF(DeadlockStep);
     for (guint i = 0; i < search->path->len; i++) {
         const LockOrder *order = assignment_get(search->assignment, i);
         const DeadlockStep step = {
@@ -219,11 +219,11 @@ void deadlocks_add_orders(Deadlocks *deadlocks, Context *context)
 {
     g_auto(Orders) orders = orders_find(context);
     deadlocks->too_deep = orders.too_deep;
-    g_autoptr(GArray) arcs = g_array_new(false, false, sizeof(Arc));
-    g_autoptr(GArray) edges = g_array_new(false, false, sizeof(LockEdge));
+    g_autoptr(GArray) arcs = ARRAY_OF(Arc);
+    g_autoptr(GArray) edges = ARRAY_OF(LockEdge);
     gather_edges(orders.list, arcs, edges);
     g_autoptr(Digraph) graph = digraph_new(objects_count(context_objects(context)), arcs);
-    g_autoptr(GArray) path = g_array_new(false, false, sizeof(PathLock));
+    g_autoptr(GArray) path = ARRAY_OF(PathLock);
     g_autofree bool *on_path = g_new0(bool, graph->nodes + 1);
     g_autoptr(GHashTable) found = bytes_table_new();
     g_autoptr(GHashTable) samples = bytes_table_new();

@@ -49,8 +49,6 @@ static int compare_starts(const void *left, const void *right, void *finder)
 
 static void survey(OrderFinder *finder)
 {
-    for (ObjectId lock = 0; lock < finder->locks; lock++)
-        finder->takers[lock] = finder->held_as[lock] = NO_ID;
     for (HoldId id = 0, count = holds_count(finder->holds); id < count; id++) {
         const Hold *hold = hold_at(finder, id);
         TreeThreadId *taker = &finder->takers[hold->lock];
@@ -305,18 +303,17 @@ Orders orders_find(Context *context)
         .tree = context->tree,
         .holds = context_holds(context),
         .locks = locks,
-        .takers = g_new0(TreeThreadId, locks + 1),
-        .unseen = g_array_new(false, false, sizeof(HoldId)),
+        .takers = no_ids_new(locks),
+        .unseen = ARRAY_OF(HoldId),
         .tops = g_new0(HoldId, tree_summary(context->tree)->threads + 1),
         .below = g_new0(HoldId, holds_count(context_holds(context)) + 1),
-        .held_as = g_new0(LockIdentity, locks + 1),
-        .arcs = g_array_new(false, false, sizeof(Arc)),
+        .held_as = no_ids_new(locks),
+        .arcs = ARRAY_OF(Arc),
         .sizes = g_new0(uint32_t, locks + 1),
         .situations = id_table_new(),
-        .seen = g_array_new(false, false, sizeof(ThreadsSeen)),
+        .seen = ARRAY_OF(ThreadsSeen),
         .recorded = id_table_new(),
-        .result = {g_array_new(false, false, sizeof(LockOrder)),
-                   g_array_new(false, false, sizeof(HeldLock)), 0, NULL, bitset_new(locks)},
+        .result = {ARRAY_OF(LockOrder), ARRAY_OF(HeldLock), 0, NULL, bitset_new(locks)},
     };
     survey(&finder);
     replay(&finder, add_arc);

@@ -2,6 +2,7 @@
  * borrowed until tree_free(). Every string is UTF-8, but may hold control characters. */
 #pragma once
 
+#include "common/arrays.h"
 #include "graphsh/model/tree_data.h"
 
 CallTree *tree_new(void);

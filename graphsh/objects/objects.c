@@ -278,8 +278,8 @@ static void *objects_new(Context *context)
     const CallTree *tree = context->tree;
     Objects *objects = g_new(Objects, 1);
     *objects = (Objects){.wrappers = wrappers_new(tree),
-                         .lives = g_array_new(false, false, sizeof(Life)),
-                         .pairs = g_array_new(false, false, sizeof(Pair)),
+                         .lives = ARRAY_OF(Life),
+                         .pairs = ARRAY_OF(Pair),
                          .strings = g_string_chunk_new(1 << 12)};
     find_lives(objects, tree);
     if (objects->lives->len > 0)

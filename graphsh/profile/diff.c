@@ -129,8 +129,8 @@ Diff *diff_new(const DiffSide *before, const DiffSide *after, DiffScale scale)
                    .scale = scale,
                    .selves =
                        g_array_set_size(g_array_new(false, true, sizeof(uint64_t[DIFF_SIDES])), 1),
-                   .names = g_array_new(false, false, sizeof(DiffName)),
-                   .changes = g_array_new(false, false, sizeof(PathId)),
+                   .names = ARRAY_OF(DiffName),
+                   .changes = ARRAY_OF(PathId),
                    .rebuilt = g_ptr_array_new(),
                    .strings = g_string_chunk_new(256)};
     g_autoptr(GHashTable) name_ids = g_hash_table_new(g_str_hash, g_str_equal);

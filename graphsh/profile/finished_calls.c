@@ -18,18 +18,11 @@ static void spare_last_stack(const CallTree *tree, InvocationId last, Invocation
     }
 }
 
-static InvocationId *none_by_thread(const CallTree *tree)
-{
-    InvocationId *ids = g_new0(InvocationId, tree_summary(tree)->threads);
-    for (TreeThreadId id = 0; id < tree_summary(tree)->threads; id++)
-        ids[id] = NO_ID;
-    return ids;
-}
-
 Bitset *finished_calls_find(const CallTree *tree, const Bitset *calls)
 {
     g_autofree TreeThreadId *leaders = processes_find_leaders(tree);
-    g_autofree InvocationId *firsts = none_by_thread(tree); /* of each leader's process */
+    g_autofree InvocationId *firsts =
+        no_ids_new(tree_summary(tree)->threads); /* of each leader's process */
     BITSET_FOR_EACH(id, calls) {
         InvocationId *first = &firsts[leaders[tree_thread_of(tree, id)]];
         if (*first == NO_ID && tree_is_boundary(tree, id))
@@ -37,7 +30,7 @@ Bitset *finished_calls_find(const CallTree *tree, const Bitset *calls)
     }
 
     Bitset *over = bitset_new(calls->size);
-    g_autofree InvocationId *lasts = none_by_thread(tree);
+    g_autofree InvocationId *lasts = no_ids_new(tree_summary(tree)->threads);
     for (InvocationId id = 0; id < over->size; id++) {
         const TreeThreadId thread = tree_thread_of(tree, id);
         const InvocationId first = firsts[leaders[thread]];

@@ -30,9 +30,7 @@ typedef struct {
 static InvocationId *find_outermost_calls(const CallTree *tree)
 {
     const TreeSummary *summary = tree_summary(tree);
-    InvocationId *entries = g_new0(InvocationId, summary->threads);
-    for (TreeThreadId id = 0; id < summary->threads; id++)
-        entries[id] = NO_ID;
+    InvocationId *entries = no_ids_new(summary->threads);
     g_autofree bool *launchers = g_new(bool, summary->functions);
     for (TreeFunctionId id = 0; id < summary->functions; id++)
         launchers[id] = is_launcher(tree_function(tree, id));
@@ -124,7 +122,7 @@ GArray *threads_sum(const Graph *graph, Weights *const *metrics, size_t count)
 
     /* A dump may name a thread that has no frames. Only the whole graph stands for it. */
     const bool is_whole = bitset_count(graph->members) == tree_summary(tree)->invocations;
-    GArray *rows = g_array_new(false, false, sizeof(ThreadSum));
+    GArray *rows = ARRAY_OF(ThreadSum);
     for (TreeThreadId id = 0; id < threads; id++) {
         if (is_whole && !tree_thread(tree, id)->trace)
             sums[id].thread = id;

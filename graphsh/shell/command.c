@@ -34,7 +34,7 @@ static int compare_topics(const void *left, const void *right)
 void command_table_add(const char *topic, const Command *rows, size_t count)
 {
     if (!table)
-        table = g_array_new(false, false, sizeof(CommandEntry));
+        table = ARRAY_OF(CommandEntry);
     for (size_t i = 0; i < count; i++) {
         CommandEntry entry = {topic, &rows[i]};
         g_array_append_val(table, entry);

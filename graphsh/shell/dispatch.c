@@ -161,7 +161,7 @@ bool dispatch_command(Shell *shell, const GArray *words, GError **error)
     if (!command)
         return false;
     g_auto(Arguments) arguments = {0};
-    g_autoptr(GArray) plain = g_array_new(false, false, sizeof(Word));
+    g_autoptr(GArray) plain = ARRAY_OF(Word);
     if (!read_options(command, words, count, plain, &arguments, error) ||
         !assign_words(command, plain, name->scope, &arguments, error))
         return false;

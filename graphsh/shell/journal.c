@@ -27,7 +27,7 @@ static void entry_clear(void *element)
 Journal *journal_new(const Variables *variables)
 {
     Journal *journal = g_new(Journal, 1);
-    *journal = (Journal){variables, g_array_new(false, false, sizeof(JournalEntry))};
+    *journal = (Journal){variables, ARRAY_OF(JournalEntry)};
     g_array_set_clear_func(journal->entries, entry_clear);
     return journal;
 }

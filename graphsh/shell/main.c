@@ -153,7 +153,7 @@ static bool run_commands(Shell *shell, const CommandLine *given, GError **error)
 static bool run(int count, char **words, CheckCounts *checks, GError **error)
 {
     g_autoptr(GPtrArray) files = g_ptr_array_new();
-    g_autoptr(GArray) actions = g_array_new(false, false, sizeof(Action));
+    g_autoptr(GArray) actions = ARRAY_OF(Action);
     CommandLine given = {.files = files, .actions = actions};
     if (!parse_command_line(count, words, &given, error))
         return false;

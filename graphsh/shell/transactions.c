@@ -33,8 +33,7 @@ static void undo_entry_clear(void *element)
 Transactions *transactions_new(ShellState *state, Journal *journal)
 {
     Transactions *transactions = g_new(Transactions, 1);
-    *transactions =
-        (Transactions){state, journal, .done = g_array_new(false, false, sizeof(UndoEntry))};
+    *transactions = (Transactions){state, journal, .done = ARRAY_OF(UndoEntry)};
     g_array_set_clear_func(transactions->done, undo_entry_clear);
     return transactions;
 }

@@ -105,7 +105,7 @@ static bool read_word(const char **line, const WordContext *context, size_t *roo
 
 GArray *words_read_command(const char **line, const WordContext *context, GError **error)
 {
-    g_autoptr(GArray) words = g_array_new(false, false, sizeof(Word));
+    g_autoptr(GArray) words = ARRAY_OF(Word);
     g_array_set_clear_func(words, word_clear);
     const char *at = *line;
     size_t room = MAX_LINE_BYTES;

@@ -33,7 +33,7 @@ static bool is_standard(const TreeFunction *function)
 
 GArray *creation_stack(const CallTree *tree, InvocationId creation)
 {
-    GArray *frames = g_array_new(false, false, sizeof(CreatingFrame));
+    GArray *frames = ARRAY_OF(CreatingFrame);
     if (creation == NO_ID)
         return frames;
     g_autoptr(GHashTable) seen = id_table_new();
@@ -112,7 +112,7 @@ static uint64_t add_routine_and_name(uint64_t key, const Tasks *tasks, const Tas
 static uint64_t *find_own_keys(const Tasks *tasks)
 {
     g_autoptr(GHashTable) by_frame = id_table_new();
-    g_autoptr(GArray) keys = g_array_new(false, false, sizeof(uint64_t));
+    g_autoptr(GArray) keys = ARRAY_OF(uint64_t);
     const StackKeys known = {tasks, by_frame, keys};
     uint64_t *own_keys = g_new(uint64_t, tasks->count);
     for (TaskId id = 0; id < tasks->count; id++) {

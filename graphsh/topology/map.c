@@ -24,7 +24,7 @@ Map *map_new(void)
 {
     Map *map = g_new0(Map, 1);
     for (PartKind kind = 0; kind < PART_KINDS; kind++) {
-        map->parts[kind] = g_array_new(false, false, sizeof(MapPart));
+        map->parts[kind] = ARRAY_OF(MapPart);
         map->pairs[kind] = id_table_new();
     }
     memcpy(map->figures, FIGURES, sizeof FIGURES);

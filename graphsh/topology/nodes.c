@@ -41,7 +41,7 @@ static void group_tasks(Nodes *nodes, const uint64_t *keys, const TierRank *rank
 Nodes *nodes_new(const CallTree *tree, const Channels *channels, uint32_t depth)
 {
     Nodes *nodes = g_new(Nodes, 1);
-    *nodes = (Nodes){.tasks = tasks_new(tree), .all = g_array_new(false, false, sizeof(Node))};
+    *nodes = (Nodes){.tasks = tasks_new(tree), .all = ARRAY_OF(Node)};
     nodes->of_task = g_new(NodeId, nodes->tasks->count);
     g_autofree TierRank *ranks = tiers_find(nodes->tasks, channels);
     g_autofree uint64_t *keys = creation_contexts_find(nodes->tasks, ranks, depth);

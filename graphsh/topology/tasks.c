@@ -50,9 +50,7 @@ static uint32_t number_tasks(Tasks *tasks)
 
 static TaskId *find_leaders(const Trace *trace, TaskId first)
 {
-    TaskId *leaders = g_new(TaskId, trace_summary(trace)->processes);
-    for (ProcessId id = 0; id < trace_summary(trace)->processes; id++)
-        leaders[id] = NO_ID;
+    TaskId *leaders = no_ids_new(trace_summary(trace)->processes);
     for (ThreadId id = trace_summary(trace)->threads; id-- > 0;)
         leaders[trace_thread(trace, id)->process] = first + id;
     for (ThreadId id = trace_summary(trace)->threads; id-- > 0;) {
@@ -180,7 +178,7 @@ static void end_by(Task *task, uint64_t time_ns)
 static void end_by_successors(const Linker *linker)
 {
     const Tasks *tasks = linker->tasks;
-    g_autoptr(GArray) leaders = g_array_new(false, false, sizeof(TaskId));
+    g_autoptr(GArray) leaders = ARRAY_OF(TaskId);
     for (TaskId id = 0; id < tasks->count; id++)
         if (tasks->all[id].trace && tasks->all[id].leader == id)
             g_array_append_val(leaders, id);
@@ -293,7 +291,7 @@ Tasks *tasks_new(const CallTree *tree)
     g_autofree TaskLinks *extras = g_new(TaskLinks, tasks->count);
     g_autoptr(GHashTable) creations = id_table_new();
     g_autoptr(GHashTable) by_pid = id_table_new();
-    g_autoptr(GArray) reapings = g_array_new(false, false, sizeof(InvocationId));
+    g_autoptr(GArray) reapings = ARRAY_OF(InvocationId);
     const Linker linker = {tasks, extras, creations, by_pid, reapings};
     add_tasks(&linker);
     find_entries(tasks);

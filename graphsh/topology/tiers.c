@@ -88,7 +88,7 @@ TierRank *tiers_find(const Tasks *tasks, const Channels *channels)
         traces[i] = (TierTrace){.program = tasks->all[tasks->all[recorded].becomes].program,
                                 .host = trace_host(trace)->name,
                                 .index = i,
-                                .callees = g_array_new(false, false, sizeof(uint32_t))};
+                                .callees = ARRAY_OF(uint32_t)};
         for (ThreadId id = 0; id < trace_summary(trace)->threads; id++)
             trace_of[recorded++] = i;
     }

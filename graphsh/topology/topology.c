@@ -28,7 +28,7 @@ static int compare_listed_order(const void *left, const void *right, void *data)
 static void add_nodes(const Measurement *measurement)
 {
     g_autoptr(Bitset) seen = bitset_new(nodes_count(measurement->nodes));
-    g_autoptr(GArray) firsts = g_array_new(false, false, sizeof(TaskId));
+    g_autoptr(GArray) firsts = ARRAY_OF(TaskId);
     BITSET_FOR_EACH(task, measurement->inside) {
         if (!bitset_has(seen, measurement->nodes->of_task[task]))
             g_array_append_val(firsts, task);
@@ -102,7 +102,7 @@ static int compare_changes(const void *left, const void *right)
 
 static void count_alive(const Measurement *measurement)
 {
-    g_autoptr(GArray) changes = g_array_new(false, false, sizeof(AliveChange));
+    g_autoptr(GArray) changes = ARRAY_OF(AliveChange);
     BITSET_FOR_EACH(id, measurement->reached) {
         const Task *task = &measurement->tasks->all[id];
         const AliveChange span[] = {{task->start_ns, id, 1},
@@ -206,9 +206,7 @@ Map *topology_measure(Context *context, const Graph *graph, uint32_t depth, cons
     g_autoptr(Bitset) counted = weights_counted(graph);
     g_autoptr(Bitset) inside = tasks_within(tasks, counted);
     g_autoptr(Bitset) reached = bitset_new(tasks->count);
-    g_autofree PartId *parts = g_new(PartId, nodes_count(nodes));
-    for (NodeId id = 0; id < nodes_count(nodes); id++)
-        parts[id] = NO_ID;
+    g_autofree PartId *parts = no_ids_new(nodes_count(nodes));
     const Measurement measurement = {tree,    nodes,  tasks,   map_new(),
                                      counted, inside, reached, parts};
 

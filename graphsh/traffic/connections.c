@@ -30,7 +30,7 @@ static int compare_unpaired(const void *left, const void *right)
 
 static void pair_groups(Traffic *traffic, Describe *describe, Pair *pair)
 {
-    g_autoptr(GArray) list = g_array_new(false, false, sizeof(Unpaired));
+    g_autoptr(GArray) list = ARRAY_OF(Unpaired);
     for (EndId id = 0; id < traffic->ends->len; id++) {
         const EndState *state = end_at(traffic, id);
         Unpaired entry = {.first_ns = state->first_ns, .id = id};

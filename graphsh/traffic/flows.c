@@ -149,7 +149,7 @@ void flows_match(Traffic *traffic, GArray *deliveries)
     const size_t buckets = (size_t)traffic->ends->len * KINDS;
     g_autofree uint32_t *bounds = g_new0(uint32_t, buckets + 1);
     g_autofree uint32_t *order = fill_buckets(traffic, bounds, buckets);
-    g_autoptr(GArray) gathered = g_array_new(false, false, sizeof(Transfer));
+    g_autoptr(GArray) gathered = ARRAY_OF(Transfer);
     for (EndId id = 0; id < traffic->ends->len; id++) {
         const uint32_t *bound = &bounds[(size_t)id * KINDS];
         Flow flow = {.traffic = traffic,

@@ -29,9 +29,9 @@ static void clear_input(void *element)
 Traffic *traffic_new(void)
 {
     Traffic *traffic = g_new(Traffic, 1);
-    *traffic = (Traffic){.inputs = g_array_new(false, false, sizeof(TraceEnds)),
-                         .ends = g_array_new(false, false, sizeof(EndState)),
-                         .transfers = g_array_new(false, false, sizeof(Transfer)),
+    *traffic = (Traffic){.inputs = ARRAY_OF(TraceEnds),
+                         .ends = ARRAY_OF(EndState),
+                         .transfers = ARRAY_OF(Transfer),
                          .by_identity = id_table_new(),
                          .by_address = id_table_new(),
                          .strings = g_string_chunk_new(1 << 12)};
@@ -67,11 +67,9 @@ uint32_t traffic_add_trace(Traffic *traffic, const Trace *trace, uint64_t origin
                        .origin_ns = origin_ns,
                        .end_ns = origin_ns + summary->end_ns,
                        .gaps = gaps_new(trace, origin_ns),
-                       .ends = g_new(EndId, summary->descriptors)};
+                       .ends = no_ids_new(summary->descriptors)};
     while (input.host < count && !traffic_same_host(input_at(traffic, input.host)->trace, trace))
         input.host++;
-    for (uint32_t i = 0; i < summary->descriptors; i++)
-        input.ends[i] = NO_ID;
     g_array_append_val(traffic->inputs, input);
     return count;
 }
