@@ -24,7 +24,7 @@ static Chunk *map_chunk(Arena *arena, Chunk *previous)
         arena->bytes += size;
     else if (!own_memory_reserve(&arena->bytes, size, SHARE_OF_LIMIT))
         return NULL;
-    Chunk *chunk = kernel_map(size);
+    Chunk *chunk = own_memory_map(size);
     if (chunk)
         *chunk = (Chunk){.size = size, .previous = previous};
     else

@@ -1,5 +1,4 @@
 /* Joining a collector in mid-life, perhaps not for the first time. */
-#include "preload/attach.h"
 
 #include "preload/continuation.h"
 #include "preload/descriptors.h"

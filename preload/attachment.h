@@ -39,3 +39,6 @@ typedef struct {
     void (*describe)(DescribeRequest *request);
     Binding bindings[ROW_COUNT];
 } Attachment;
+
+/* Protected: the shim must reach its own, even in a program that has another copy of it. */
+extern Attachment heddle_attachment __attribute__((visibility("protected")));

@@ -10,6 +10,8 @@
  */
 #pragma once
 
+#include "elf_abi.h"
+
 enum {
     WATCH_LOCK = 1 << 0,
     WATCH_THREAD = 1 << 1,
@@ -84,7 +86,7 @@ enum { LAUNCH_SEARCHES = 1 << 0, LAUNCH_TAKES_ENVIRONMENT = 1 << 1, LAUNCH_GIVES
 #define ALIAS(symbol, name, ...) ROW(symbol, #symbol, #name, __VA_ARGS__)
 #define TWO_VERSIONS(name, current, ...) \
     ROW(name, #name "@@GLIBC_" current, #name, __VA_ARGS__) \
-    ROW(old_##name, #name "@GLIBC_2.2.5", #name, __VA_ARGS__)
+    ROW(old_##name, #name "@" FIRST_GLIBC_VERSION, #name, __VA_ARGS__)
 /* Newer than the oldest libc that the shim runs on; exports.c says how it is exported. */
 #define SINCE(name, version, ...) ROW(name, #name "@GLIBC_" version, #name, __VA_ARGS__)
 

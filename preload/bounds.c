@@ -1,7 +1,6 @@
 #include "preload/bounds.h"
 
 #include "preload/kernel.h"
-#include "preload/machine.h"
 #include "preload/real.h"
 
 /* Memory this far below the top is taken for another stack, and probed at every use. */
@@ -35,7 +34,7 @@ static uintptr_t raise_to_block(uintptr_t floor, uintptr_t descriptor)
 static void find_top(void)
 {
     const bool is_first = KERNEL(getpid, 0) == KERNEL(gettid, 0);
-    const uintptr_t top = is_first ? (uintptr_t)__libc_stack_end : machine_thread_pointer();
+    const uintptr_t top = is_first ? (uintptr_t)__libc_stack_end : cpu_thread_pointer();
     self.stack_low = page_of(top);
     self.stack_floor = top > MAX_STACK_BYTES ? top - MAX_STACK_BYTES : 0;
     if (!is_first)

@@ -2,7 +2,7 @@
  * a wrong load would kill the program. */
 #pragma once
 
-#include "preload/shim.h"
+#include "preload/state.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -4,13 +4,14 @@
 #include "preload/real.h"
 #include "preload/recognise.h"
 #include "preload/ring.h"
+#include "preload/start.h"
 #include "preload/thread.h"
 #include "preload/verify.h"
 
 typedef struct {
     RowId id;
     uint32_t groups, traits, detail; /* its row's */
-    const Frame *frame;
+    const WrapperFrame *frame;
     long arguments[REGISTER_ARGUMENTS];
     CallEntry entry;
     uint32_t stack;
@@ -74,19 +75,20 @@ INLINE int64_t call_result(const Call *call, long returned)
 
 INLINE bool call_whole(const Call *call, int64_t result)
 {
-    return ring_publish(call->id, SLOT_WHOLE, 0, call->stack, call->entry.object, (uint64_t)result);
+    return thread_publish(call->id, SLOT_WHOLE, 0, call->stack, call->entry.object,
+                          (uint64_t)result);
 }
 
 /* For a call that has been made, and may have taken what another thread gave up. */
 INLINE void call_whole_after(const Call *call, int64_t result)
 {
-    machine_fence();
+    cpu_fence();
     call_whole(call, result);
 }
 
 INLINE void call_enter_flagged(Call *call, uint32_t flags, uint64_t object, uint64_t argument)
 {
-    if (ring_publish(call->id, SLOT_ENTER, flags, call->stack, object, argument))
+    if (thread_publish(call->id, SLOT_ENTER, flags, call->stack, object, argument))
         call->entered = self.ring;
 }
 
@@ -113,8 +115,8 @@ INLINE void call_exit_counted(const Call *call, uint64_t output, int64_t result,
 {
     if (!call_is_open(call))
         return;
-    machine_fence();
-    ring_publish(call->id, SLOT_EXIT, 0, messages, output, (uint64_t)result);
+    cpu_fence();
+    thread_publish(call->id, SLOT_EXIT, 0, messages, output, (uint64_t)result);
 }
 
 INLINE void call_exit(const Call *call, uint64_t output, int64_t result)

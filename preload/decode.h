@@ -2,16 +2,13 @@
  * and attaching all go by this. In a wrapper the row is constant, so it compiles to a few moves. */
 #pragma once
 
+#include "cpu.h"
 #include "preload/boundaries.h"
 
 #include <errno.h>
 #include <linux/futex.h>
-#include <stdbool.h>
-#include <stdint.h>
 #include <sys/socket.h>
 #include <threads.h>
-
-#define INLINE static inline __attribute__((always_inline))
 
 /* As trace/vocabulary.h has them, except that the caller adds tokens and handles. */
 typedef struct {

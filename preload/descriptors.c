@@ -2,6 +2,7 @@
 
 #include "preload/datagrams.h"
 #include "preload/kernel.h"
+#include "preload/own_memory.h"
 #include "preload/ring.h"
 #include "preload/sandbox.h"
 #include "preload/text.h"
@@ -33,7 +34,7 @@ static _Atomic FdEntry *entry_of(int fd)
         return NULL;
     FdTablePage *page = pages[index];
     if (UNLIKELY(!page)) {
-        FdTablePage *fresh = kernel_map(sizeof *fresh);
+        FdTablePage *fresh = own_memory_map(sizeof *fresh);
         if (!fresh)
             return NULL;
         if (KERNEL(madvise, fresh, sizeof *fresh, MADV_WIPEONFORK) == 0 &&

@@ -2,7 +2,7 @@
  * forked child starts knowing none. All but the forgetting need a thread that has joined. */
 #pragma once
 
-#include "preload/shim.h"
+#include "preload/state.h"
 
 #pragma GCC visibility push(hidden)
 

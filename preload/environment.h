@@ -2,7 +2,8 @@
  * each program that it launches. */
 #pragma once
 
-#include "preload/shim.h"
+#include "preload/executable.h"
+#include "preload/state.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -10,6 +11,7 @@ typedef struct {
     char address[sizeof((struct sockaddr_un){0}.sun_path)];
     uint64_t key, birth;
     char shim_path[PAGE_BYTES];
+    FileIdentity loader; /* noted before the program can change its root */
 } LaunchInfo;
 
 extern LaunchInfo launch_info;

@@ -4,7 +4,6 @@
 #include "preload/loader.h"
 #include "preload/text.h"
 
-#include <elf.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -32,7 +31,7 @@ static FileIdentity identity_of(int directory, const char *path)
 
 FileIdentity executable_loader(void)
 {
-    return identity_of(AT_FDCWD, "/lib64/ld-linux-x86-64.so.2");
+    return identity_of(AT_FDCWD, LOADER_PATH);
 }
 
 static bool is_file(FileIdentity wanted, int directory, const char *path)
@@ -56,7 +55,7 @@ static bool gains_privilege(int fd)
 static Verdict judge_elf(int folder, int fd, FileHeader *beginning, FileIdentity loader)
 {
     const Elf64_Ehdr *header = &beginning->elf;
-    if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != EM_X86_64)
+    if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != ELF_MACHINE)
         return VERDICT_FOREIGN;
     if (gains_privilege(fd))
         return VERDICT_PRIVILEGED;

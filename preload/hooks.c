@@ -1,4 +1,6 @@
 /* Calls that are no boundaries, but that change what the shim knows or may do. */
+#include "preload/arena.h"
+#include "preload/bad_pointers.h"
 #include "preload/descriptors.h"
 #include "preload/kernel.h"
 #include "preload/mappings.h"
@@ -21,9 +23,27 @@ static void retire(const char *reason)
     if (!shim.ring_limit)
         return;
     HOLD_SIGNALS;
-    if (thread_join())
-        ring_note((Slot){.kind = SLOT_RETIRED, .value = text_length(reason)}, reason);
+    thread_note((Slot){.kind = SLOT_RETIRED, .value = text_length(reason)}, reason);
     shim_retire();
+}
+
+static void copy_filter(const struct sock_fprog *given)
+{
+    static Arena arena;
+    /* Libraries pass NULL to learn, from EFAULT, that the kernel has filters. */
+    if (is_bad_buffer(given, sizeof *given) || given->len > BPF_MAXINSNS)
+        return;
+    const size_t bytes = given->len * sizeof *given->filter;
+    if (is_bad_buffer(given->filter, bytes))
+        return;
+    BpfFilter *filter = arena_take(&arena, sizeof *filter + bytes);
+    if (!filter) {
+        shim_retire();
+        return;
+    }
+    filter->length = given->len;
+    bytes_copy(filter->code, given->filter, bytes);
+    sandbox_add_filter(filter);
 }
 
 static void before_seccomp(bool strict, long filter)
@@ -31,7 +51,7 @@ static void before_seccomp(bool strict, long filter)
     if (strict)
         retire("it entered seccomp's strict mode");
     else if (shim.ring_limit)
-        sandbox_add_filter((const void *)filter);
+        copy_filter((const void *)filter);
 }
 
 static void before_prctl(const long *arguments)
@@ -127,11 +147,8 @@ long record_dlclose(Call *call)
     const long returned = call_real(call);
     rules_forget(NULL);
     /* Or a lock that comes to lie there would get the name of one of its variables. */
-    if (inside && rules_is_generated((uint64_t)inside)) {
-        HOLD_SIGNALS;
-        if (thread_join())
-            ring_note((Slot){.kind = SLOT_UNLOADED, .object = (uint64_t)inside}, NULL);
-    }
+    if (inside && rules_is_generated((uint64_t)inside))
+        thread_note((Slot){.kind = SLOT_UNLOADED, .object = (uint64_t)inside}, NULL);
     return returned;
 }
 

@@ -1,12 +1,8 @@
 #include "preload/kernel.h"
 
-#include "preload/machine.h"
-#include "preload/own_memory.h"
 #include "preload/sandbox.h"
 
-#include <errno.h>
 #include <signal.h>
-#include <sys/mman.h>
 
 #define SIGNAL_BIT(number) (1ULL << ((number)-1))
 
@@ -14,7 +10,7 @@ long kernel_call(long number, const long *arguments)
 {
     if (!sandbox_allows(number, arguments))
         return -EPERM;
-    return machine_syscall(number, arguments);
+    return cpu_syscall(number, arguments);
 }
 
 SignalHold signals_hold(void)
@@ -31,15 +27,6 @@ void signals_release(const SignalHold *hold)
 {
     if (hold->held)
         KERNEL(rt_sigprocmask, SIG_SETMASK, &hold->former, NULL, sizeof hold->former);
-}
-
-void *kernel_map(size_t bytes)
-{
-    long address = KERNEL(mmap, 0, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
-    if (address < 0)
-        return NULL;
-    own_memory_unlock((void *)address, bytes);
-    return (void *)address;
 }
 
 long kernel_probe(uintptr_t address)

@@ -2,7 +2,7 @@
  * wrapper. */
 #pragma once
 
-#include "preload/shim.h"
+#include "preload/state.h"
 
 #include <sys/syscall.h>
 
@@ -22,9 +22,6 @@ typedef struct {
 SignalHold signals_hold(void);
 void signals_release(const SignalHold *hold);
 #define HOLD_SIGNALS __attribute__((cleanup(signals_release))) SignalHold hold = signals_hold()
-
-/* Zeroed private memory, or NULL. */
-void *kernel_map(size_t bytes);
 
 /* -EFAULT if a load from this address would fail, -EINVAL if not, and else there is no telling. */
 long kernel_probe(uintptr_t address);

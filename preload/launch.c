@@ -1,10 +1,10 @@
-/* Everything here may run in a vfork child, so its memory is on the stack. */
-#include "preload/launch.h"
+/* Follows the program into the programs that it runs. Everything here may run in a vfork child, so
+ * its memory is on the stack. */
 
 #include "preload/bad_pointers.h"
 #include "preload/environment.h"
-#include "preload/executable.h"
 #include "preload/kernel.h"
+#include "preload/own_memory.h"
 #include "preload/record.h"
 #include "preload/sandbox.h"
 #include "preload/spawn_folder.h"
@@ -16,13 +16,6 @@
 
 /* The kernel takes no argument over 128 KiB, and quoting can make a command four times as long. */
 enum { MAX_ARGUMENT_BYTES = 128 << 10 };
-
-static FileIdentity loader;
-
-void launch_start(void)
-{
-    loader = executable_loader();
-}
 
 typedef struct {
     int directory;
@@ -39,7 +32,7 @@ __attribute__((noinline)) static Verdict judge_found(int folder, const char *nam
 {
     char found[PAGE_BYTES];
     return executable_search(folder, name, environment_find(environ, "PATH="), found)
-               ? executable_verdict(folder, AT_FDCWD, found, arguments, loader)
+               ? executable_verdict(folder, AT_FDCWD, found, arguments, launch_info.loader)
                : VERDICT_MISSING;
 }
 
@@ -53,19 +46,25 @@ static Verdict judge(const Launch *launch, char *const *arguments, char *const *
     if (verdict != VERDICT_ENTERS)
         return verdict;
     const int folder = spawn_folder_open(launch->actions);
-    const Verdict of_file = launch->searches ? judge_found(folder, launch->path, arguments)
-                                             : executable_verdict(folder, launch->directory,
-                                                                  launch->path, arguments, loader);
+    const Verdict of_file = launch->searches
+                                ? judge_found(folder, launch->path, arguments)
+                                : executable_verdict(folder, launch->directory, launch->path,
+                                                     arguments, launch_info.loader);
     spawn_folder_close(folder);
     return of_file;
 }
 
-/* A vfork child may write here too: the ring's own thread is suspended. */
+/* A vfork child may use it too: the ring's own thread is suspended. */
+static bool has_ring(void)
+{
+    return thread_join() || (self.ring && thread_is_borrowed());
+}
+
 static void report(SlotKind kind, uint64_t birth, Verdict verdict, const char *path)
 {
     HOLD_SIGNALS;
     const size_t length = text_length(path);
-    if (thread_join() || (self.ring && thread_is_borrowed()))
+    if (has_ring())
         ring_note((Slot){.kind = (uint8_t)kind,
                          .stack = verdict,
                          .object = birth,
@@ -73,11 +72,17 @@ static void report(SlotKind kind, uint64_t birth, Verdict verdict, const char *p
                   path);
 }
 
+static bool await_collector(void)
+{
+    HOLD_SIGNALS;
+    return has_ring() ? ring_await_collector() : !collector_is_stalled();
+}
+
 /* A program that was sent to a stalled collector would wait for it afresh, as would the next. */
 static Verdict announce(const Launch *launch, Verdict verdict)
 {
     report(SLOT_LAUNCH, launch->birth, verdict, launch->path);
-    if (verdict != VERDICT_ENTERS || ring_await_collector())
+    if (verdict != VERDICT_ENTERS || await_collector())
         return verdict;
     report(SLOT_LAUNCH, launch->birth, VERDICT_COLLECTOR_STALLED, launch->path);
     return VERDICT_COLLECTOR_STALLED;
@@ -250,7 +255,7 @@ long record_shell(Call *call)
         4 * (text_length(command) + text_length(launch_info.shim_path) + SOCKET_VALUE_BYTES) + 128;
     /* A shell would take such a command for options, and run the relay's last word instead. */
     const bool relays = verdict == VERDICT_ENTERS && *command != '-' && *command != '+';
-    char *relay = relays ? kernel_map(bytes) : NULL;
+    char *relay = relays ? own_memory_map(bytes) : NULL;
     if (relay && write_relay(relay, command, launch.birth) - relay < MAX_ARGUMENT_BYTES)
         call->arguments[0] = (long)relay;
     else if (relays)

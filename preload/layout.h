@@ -5,7 +5,8 @@
  * Neither side relies on its contents for its own safety. */
 #pragma once
 
-#include "preload/rule.h"
+#include "elf_abi.h"
+#include "rule.h"
 
 #include <stdatomic.h>
 #include <stddef.h>
@@ -18,8 +19,6 @@
 
 enum {
     LAYOUT_VERSION = 3,
-    PAGE_BYTES = 4096,
-    CACHE_LINE = 64,
     MAX_RINGS = 32768,
     RING_SLOTS = 16384,
     FIRST_PAGE_SLOTS = 64,

@@ -55,7 +55,7 @@ INLINE long record_release(Call *call)
     const bool recorded = call_begin(call) && call_whole(call, 0);
     const long returned = call_real_on(call->id, object);
     if (UNLIKELY((int)returned != 0) && recorded)
-        ring_publish(call->id, SLOT_FAILED, 0, 0, 0, (uint64_t)call_result(call, returned));
+        thread_publish(call->id, SLOT_FAILED, 0, 0, 0, (uint64_t)call_result(call, returned));
     return returned;
 }
 

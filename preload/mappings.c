@@ -12,8 +12,8 @@ static _Atomic bool has_mapped_shared;
 static void note_removal(const MappingChange *change)
 {
     const uint64_t pages = (change->end - change->start) / PAGE_BYTES;
-    ring_publish(0, SLOT_UNMAPPED, 0, pages < UINT32_MAX ? (uint32_t)pages : UINT32_MAX,
-                 change->start, 0);
+    thread_publish(0, SLOT_UNMAPPED, 0, pages < UINT32_MAX ? (uint32_t)pages : UINT32_MAX,
+                   change->start, 0);
 }
 
 /* The thread waits, or the mapping or its process could be gone before the collector looked. */

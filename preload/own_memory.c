@@ -57,3 +57,12 @@ void own_memory_unlock_image(void)
     if (is_locked(__ehdr_start))
         KERNEL(munlock, image.start, image.end - image.start);
 }
+
+void *own_memory_map(size_t bytes)
+{
+    long address = KERNEL(mmap, 0, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    if (address < 0)
+        return NULL;
+    own_memory_unlock((void *)address, bytes);
+    return (void *)address;
+}

@@ -1,12 +1,15 @@
 /* Keeps the shim's memory from using up the program's limits. */
 #pragma once
 
-#include "preload/shim.h"
+#include "preload/state.h"
 
 #pragma GCC visibility push(hidden)
 
 /* Whether the program has a limit on its address space or its data. */
 bool own_memory_is_limited(void);
+
+/* Zeroed private memory, or NULL. */
+void *own_memory_map(size_t bytes);
 
 /* The bytes that are reserved for one purpose. */
 typedef _Atomic size_t Quota;

@@ -1,4 +1,5 @@
 SHIM_OBJECTS := $(call objects_in,preload)
+VERSION_MAP := preload/arch/$(ARCH)/versions.map
 
 # The shim runs inside other people's programs: it takes no sanitizer, and the compiler may not
 # turn its loops into calls of memcpy or strlen, which the program might have replaced.
@@ -7,9 +8,9 @@ $(SHIM_OBJECTS): PART_CFLAGS = -O2 -fPIC -fvisibility=hidden -fno-sanitize=all -
 	-fno-stack-protector -fcf-protection=none -U_FORTIFY_SOURCE
 
 # initfirst: the variables are hidden before any other library's constructor can see them.
-$(BUILD)/lib/libheddle.so: $(SHIM_OBJECTS) preload/versions.map
+$(BUILD)/lib/libheddle.so: $(SHIM_OBJECTS) $(VERSION_MAP)
 	@mkdir -p $(@D)
 	$(CC) -shared $(SHIM_OBJECTS) -o $@ -Wl,-soname,libheddle.so,--build-id \
-		-Wl,--version-script=preload/versions.map,-z,now,-z,relro,-z,defs,-z,initfirst,-z,nodelete
+		-Wl,--version-script=$(VERSION_MAP),-z,now,-z,relro,-z,defs,-z,initfirst,-z,nodelete
 
 PRODUCTS += $(BUILD)/lib/libheddle.so

@@ -1,7 +1,5 @@
 #include "preload/real.h"
 
-#include "preload/attach.h"
-#include "preload/exports.h"
 #include "preload/symbols.h"
 #include "preload/text.h"
 
@@ -58,10 +56,10 @@ static const struct link_map *find_last_permanent(void)
     return last;
 }
 
-static void note_binding(size_t id, const char *name, const SymbolTable *table, bool rebinds)
+static void note_binding(Binding *binding, size_t id, const char *name, const SymbolTable *table,
+                         bool rebinds)
 {
     const Elf64_Sym *symbol = symbols_find(table, name);
-    Binding *binding = &heddle_attachment.bindings[id];
     binding->real = (uint64_t)reals[id].function;
     if (!rebinds || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC)
         return;
@@ -70,7 +68,7 @@ static void note_binding(size_t id, const char *name, const SymbolTable *table, 
                          (uint64_t)&symbol->st_value, table->bias};
 }
 
-static void find_in(const struct link_map *module, bool came_late)
+static void find_in(const struct link_map *module, bool came_late, Binding *bindings)
 {
 #define ROW(id, symbol, ...) [ID_##id] = (symbol),
     static const char *const symbols[ROW_COUNT] = {WRAPPED_CALLS HOOKS[ID_vfork] = "vfork"};
@@ -86,20 +84,19 @@ static void find_in(const struct link_map *module, bool came_late)
         /* The executable's own `wait` or `bind` may be anything; a preload never wraps it either.
          */
         if (reals[id].function)
-            note_binding(id, symbols[id], &table, came_late && module->l_prev);
+            note_binding(&bindings[id], id, symbols[id], &table, came_late && module->l_prev);
     }
 }
 
-void real_find_all(void)
+void real_find_all(Binding *bindings)
 {
     const struct link_map *own = real_shim_module();
     const bool came_late = real_came_late();
-    exports_update();
     const struct link_map *end = came_late ? find_last_permanent()->l_next : NULL;
     for (const struct link_map *module = came_late ? _r_debug.r_map : own->l_next; module != end;
          module = module->l_next) {
         if (module != own)
-            find_in(module, came_late);
+            find_in(module, came_late, bindings);
         last_permanent = module;
     }
 }

@@ -4,7 +4,8 @@
  * and discards a pending dlerror message. */
 #pragma once
 
-#include "preload/shim.h"
+#include "preload/attachment.h"
+#include "preload/state.h"
 
 #include <link.h>
 
@@ -20,7 +21,8 @@ typedef struct {
 
 extern Real reals[ROW_COUNT];
 
-void real_find_all(void);
+/* Fills `reals`, and one Binding for each row. */
+void real_find_all(Binding *bindings);
 
 /* Whether the shim was loaded after libc, so that no call comes to it unless it is rebound. */
 bool real_came_late(void);

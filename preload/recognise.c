@@ -3,7 +3,6 @@
 #include "preload/arena.h"
 #include "preload/bounds.h"
 #include "preload/rules.h"
-#include "preload/walk.h"
 
 enum { BUCKET_BITS = 15 };
 
@@ -23,6 +22,8 @@ typedef struct Branch {
 static _Atomic(Branch *) buckets[1 << BUCKET_BITS];
 static Arena arena = {.is_dispensable = true};
 static _Atomic bool full;
+
+static Remember add_stack;
 
 INLINE _Atomic(Branch *) *bucket_of(const Check *from, uint64_t value)
 {
@@ -101,7 +102,8 @@ static bool is_still_generated(const Branch *branch)
 }
 
 /* Goes on from `branch` with every precaution. */
-__attribute__((noinline)) static uint32_t recognise_slowly(const Frame *frame, const Branch *branch)
+__attribute__((noinline)) static uint32_t recognise_slowly(const WrapperFrame *frame,
+                                                           const Branch *branch)
 {
     const uintptr_t base = (uintptr_t)frame;
     Window window = {base, bounds_end(base)};
@@ -114,11 +116,11 @@ __attribute__((noinline)) static uint32_t recognise_slowly(const Frame *frame, c
         }
         branch = check ? find_branch(check, read_at(base, check)) : NULL;
     }
-    return walk_stack(frame);
+    return walk_stack(frame, full ? NULL : add_stack);
 }
 
 /* It calls out only by jumping, so that it has no registers to save. */
-uint32_t recognise_stack(const Frame *frame)
+uint32_t recognise_stack(const WrapperFrame *frame)
 {
     const uintptr_t base = (uintptr_t)frame;
     const uintptr_t known_end = base >= self.stack_low ? self.stack_top : 0;
@@ -155,8 +157,8 @@ static void insert(Branch *branch, Check *from)
         from->shortcut = distance == (int32_t)distance ? (int32_t)distance : 0;
 }
 
-void recognise_add(const Check *checks, uint32_t count, uint32_t stack, uint32_t epoch,
-                   bool generated)
+static void add_stack(const Check *checks, uint32_t count, uint32_t stack, uint32_t epoch,
+                      bool generated)
 {
     Check *from = NULL;
     const Check *own = checks, *end = checks + count;
@@ -183,11 +185,6 @@ void recognise_add(const Check *checks, uint32_t count, uint32_t stack, uint32_t
         branch->reach = own->offset > branch->reach ? own->offset : branch->reach;
     }
     insert(branch, from);
-}
-
-bool recognise_has_room(void)
-{
-    return !full;
 }
 
 void recognise_reset(void)

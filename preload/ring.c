@@ -4,7 +4,6 @@
 #include "preload/real.h"
 #include "preload/ring_map.h"
 #include "preload/text.h"
-#include "preload/thread.h"
 
 enum {
     SLICE_MS = 10,
@@ -110,7 +109,7 @@ static bool wait_until(Condition *condition, Ring *ring, uint64_t wanted, WaitMo
     for (int spin = 0; spin < SPINS_BEFORE_SLEEP; spin++) {
         if (condition(ring, wanted))
             return true;
-        machine_pause();
+        cpu_pause();
     }
     const uint32_t most_ms = wait == WAIT_FULLY ? STALL_LIMIT_MS : patience_ms();
     for (uint32_t waited_ms = 0; waited_ms < most_ms;) {
@@ -160,7 +159,7 @@ static void set_limit(Ring *ring, uint64_t head)
         limit = head - tail < RING_SLOTS - CALL_AT_SLOTS ? head + CALL_AT_SLOTS : tail + RING_SLOTS;
     }
     /* Without restartable sequences every slot comes this way, with signals held. */
-    ring->limit = !machine_has_rseq() ? 0 : limit < end_of_view ? limit : end_of_view;
+    ring->limit = !cpu_has_rseq() ? 0 : limit < end_of_view ? limit : end_of_view;
 }
 
 static void restart_if_empty(Ring *ring)
@@ -241,32 +240,22 @@ static bool append(const Slot *slot, const char *bytes, size_t size)
     return false;
 }
 
-bool ring_publish_slowly(uint64_t time, uint64_t header, uint64_t object, uint64_t value)
+bool ring_append(const Slot *slot)
 {
-    if (!shim.ring_limit)
-        return false;
-    const Slot slot = {.time = time,
-                       .stack = (uint32_t)header,
-                       .boundary = (uint16_t)(header >> 32),
-                       .kind = (uint8_t)(header >> 48),
-                       .flags = (uint8_t)(header >> 56),
-                       .object = object,
-                       .value = value};
-    HOLD_SIGNALS;
-    if (!thread_join())
-        return false;
     const uint64_t since = ring_now();
-    if (!append(&slot, NULL, 0))
+    if (!append(slot, NULL, 0))
         return false;
     ring_note_stall(since);
     return true;
 }
 
+bool collector_is_stalled(void)
+{
+    return is_futile(WAIT_WHILE_PROMPT);
+}
+
 bool ring_await_collector(void)
 {
-    HOLD_SIGNALS;
-    if (!thread_join() && !(self.ring && thread_is_borrowed()))
-        return !is_futile(WAIT_WHILE_PROMPT);
     const uint64_t since = ring_now();
     const bool has_read = ensure(has_room, self.ring, RING_SLOTS, WAIT_WHILE_PROMPT);
     ring_note_stall(since);

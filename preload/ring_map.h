@@ -4,7 +4,7 @@
  * writes through a second, longer mapping of the same ring: its view. */
 #pragma once
 
-#include "preload/shim.h"
+#include "preload/state.h"
 
 #pragma GCC visibility push(hidden)
 

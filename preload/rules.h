@@ -1,7 +1,7 @@
 /* The frame rules that the collector has given this process, by code address. */
 #pragma once
 
-#include "preload/shim.h"
+#include "preload/state.h"
 
 #pragma GCC visibility push(hidden)
 

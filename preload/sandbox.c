@@ -1,29 +1,18 @@
 #include "preload/sandbox.h"
 
-#include "preload/arena.h"
-#include "preload/bad_pointers.h"
-#include "preload/kernel.h"
+#include "preload/state.h"
 #include "preload/text.h"
 
 #include <fcntl.h>
-#include <linux/audit.h>
-#include <linux/filter.h>
-#include <linux/futex.h>
 #include <linux/seccomp.h>
 #include <netinet/udp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-
-typedef struct BpfFilter {
-    struct BpfFilter *next;
-    uint32_t length;
-    struct sock_filter code[];
-} BpfFilter;
+#include <sys/syscall.h>
 
 /* A filter binds one thread and its descendants. Holding all threads to it errs on the safe side.
  */
 static _Atomic(BpfFilter *) filters;
-static Arena arena;
 
 static uint32_t compute(uint32_t operation, uint32_t a, uint32_t operand)
 {
@@ -122,7 +111,7 @@ static uint32_t run(const BpfFilter *filter, const BpfInput *input)
 /* Apart, so that its locals take no stack in a program that has no filter. */
 __attribute__((noinline)) static bool filters_allow(long number, const long *arguments)
 {
-    BpfInput input = {.call = {.nr = (int)number, .arch = AUDIT_ARCH_X86_64}};
+    BpfInput input = {.call = {.nr = (int)number, .arch = SECCOMP_ARCHITECTURE}};
     bytes_copy(input.call.args, arguments, sizeof input.call.args);
     for (const BpfFilter *filter = filters; filter; filter = filter->next) {
         const uint32_t action = run(filter, &input) & SECCOMP_RET_ACTION_FULL;
@@ -164,22 +153,8 @@ bool sandbox_allows_start(void)
     return true;
 }
 
-void sandbox_add_filter(const void *program)
+void sandbox_add_filter(BpfFilter *filter)
 {
-    /* Libraries pass NULL to learn, from EFAULT, that the kernel has filters. */
-    const struct sock_fprog *given = program;
-    if (is_bad_buffer(given, sizeof *given) || given->len > BPF_MAXINSNS)
-        return;
-    const size_t bytes = given->len * sizeof *given->filter;
-    if (is_bad_buffer(given->filter, bytes))
-        return;
-    BpfFilter *filter = arena_take(&arena, sizeof *filter + bytes);
-    if (!filter) {
-        shim_retire();
-        return;
-    }
-    filter->length = given->len;
-    bytes_copy(filter->code, given->filter, bytes);
     filter->next = filters;
     while (!atomic_compare_exchange_weak(&filters, &filter->next, filter))
         continue;

@@ -2,12 +2,19 @@
  * keeps each filter that it sees installed, and runs it before any call of its own. */
 #pragma once
 
+#include <linux/filter.h>
 #include <stdbool.h>
+
+typedef struct BpfFilter {
+    struct BpfFilter *next;
+    unsigned length;
+    struct sock_filter code[];
+} BpfFilter;
 
 bool sandbox_allows(long number, const long *arguments);
 
 /* Whether the shim could start in a program that inherits the filters and knows nothing of them. */
 bool sandbox_allows_start(void);
 
-/* Call before the kernel is given `program`, a struct sock_fprog. */
-void sandbox_add_filter(const void *program);
+/* Call it before the kernel is given the filter, which must never be freed. */
+void sandbox_add_filter(BpfFilter *filter);

@@ -5,7 +5,7 @@
  * therefore only shortens a wait. */
 #pragma once
 
-#include "preload/shim.h"
+#include "preload/state.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -1,8 +1,6 @@
 #include "preload/thread.h"
 
 #include "preload/kernel.h"
-#include "preload/machine.h"
-#include "preload/ring.h"
 #include "preload/ring_map.h"
 
 #include <sys/prctl.h>
@@ -63,7 +61,7 @@ static void take_ring(void)
 {
     ThreadNote note = {.token = new_token() & ~TOP_BIT,
                        .parent = last_process,
-                       .handle = machine_thread_pointer(),
+                       .handle = cpu_thread_pointer(),
                        .birth = self.birth};
     if (atomic_compare_exchange_strong(&process.token, &note.process, note.token))
         last_process = note.process = note.token;
@@ -119,7 +117,6 @@ bool thread_is_borrowed(void)
 
 bool thread_join(void)
 {
-    shim_start();
     if (!shim.ring_limit || !collector_is_there())
         return false;
     notice_fork();
@@ -167,13 +164,12 @@ void thread_report(bool finished)
 {
     if (!thread_join())
         return;
-    ThreadStateNote note = {.handle = machine_thread_pointer(), .finished = finished};
+    ThreadStateNote note = {.handle = cpu_thread_pointer(), .finished = finished};
     struct timespec used = {0};
     KERNEL(clock_gettime, CLOCK_THREAD_CPUTIME_ID, &used);
     KERNEL(prctl, PR_GET_NAME, note.name);
     note.cpu_ns = nanoseconds(used);
-    HOLD_SIGNALS;
-    ring_note((Slot){.kind = SLOT_THREAD_STATE, .value = sizeof note}, &note);
+    thread_note((Slot){.kind = SLOT_THREAD_STATE, .value = sizeof note}, &note);
 }
 
 void thread_reset_all(void)
@@ -182,4 +178,25 @@ void thread_reset_all(void)
     /* Each thread finds, as after a fork, that it has yet to join. */
     process.token = 0;
     last_process = 0;
+}
+
+bool thread_publish_slowly(uint64_t time, uint64_t header, uint64_t object, uint64_t value)
+{
+    if (!shim.ring_limit)
+        return false;
+    const Slot slot = {.time = time,
+                       .stack = (uint32_t)header,
+                       .boundary = (uint16_t)(header >> 32),
+                       .kind = (uint8_t)(header >> 48),
+                       .flags = (uint8_t)(header >> 56),
+                       .object = object,
+                       .value = value};
+    HOLD_SIGNALS;
+    return thread_join() && ring_append(&slot);
+}
+
+bool thread_note(Slot slot, const void *bytes)
+{
+    HOLD_SIGNALS;
+    return thread_join() && ring_note(slot, bytes);
 }

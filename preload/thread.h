@@ -1,7 +1,7 @@
-/* Gives each thread a ring. */
+/* Gives each thread a ring, and publishes its calls there. */
 #pragma once
 
-#include "preload/shim.h"
+#include "preload/ring.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -29,5 +29,27 @@ void thread_report(bool finished);
 
 /* Takes every thread's ring away. None may be writing to it. */
 void thread_reset_all(void);
+
+/* ring_note() for a thread that may not have joined, or held signals. */
+bool thread_note(Slot slot, const void *bytes);
+
+bool thread_publish_slowly(uint64_t time, uint64_t header, uint64_t object, uint64_t value);
+
+/* Publishes one phase of a call, stamped now. False if it had to be dropped. */
+INLINE bool thread_publish(RowId id, SlotKind kind, uint32_t flags, uint32_t stack, uint64_t object,
+                           uint64_t value)
+{
+    const uint64_t time = ring_now();
+    const uint64_t header =
+        stack | (uint64_t)id << 32 | (uint64_t)kind << 48 | (uint64_t)flags << 56;
+    const RseqTarget target = {shim.rseq_offset, &self.ready, &process.token,
+                               (void *const *)&self.view, &self.slot_mask};
+    return LIKELY(cpu_publish(&target, time, header, object, value)) ||
+           thread_publish_slowly(time, header, object, value);
+}
+
+_Static_assert(offsetof(Ring, head) == 0 && offsetof(Ring, limit) == 8 &&
+                   offsetof(Ring, slots) == RING_SLOTS_AT && sizeof(Slot) == 32,
+               "cpu_publish knows these");
 
 #pragma GCC visibility pop

@@ -39,8 +39,8 @@ static long start_thread(long place)
     pool_give_back(&start_pool, (uint32_t)place);
     self.birth = start.birth;
     if (watching(WATCH_THREAD) && thread_join_for_call()) {
-        ring_publish(ID_pthread_start_thread, SLOT_ENTER, 0, STACK_EMPTY, machine_thread_pointer(),
-                     0);
+        thread_publish(ID_pthread_start_thread, SLOT_ENTER, 0, STACK_EMPTY, cpu_thread_pointer(),
+                       0);
         note_routine((uint64_t)start.routine);
     }
     self.birth = 0;
@@ -74,7 +74,7 @@ bool threads_are_starting(void)
 long record_exit(Call *call)
 {
     if (call_begin(call)) {
-        call_enter(call, machine_thread_pointer(), 0);
+        call_enter(call, cpu_thread_pointer(), 0);
         thread_report(true);
     }
     return call_real(call);
@@ -91,9 +91,7 @@ long record_set_name(Call *call)
         const char *name = call_pointer(call, 1);
         for (size_t i = 0; i < sizeof note.name - 1 && name[i]; i++)
             note.name[i] = name[i];
-        HOLD_SIGNALS;
-        if (thread_join())
-            ring_note((Slot){.kind = SLOT_THREAD_STATE, .value = sizeof note}, &note);
+        thread_note((Slot){.kind = SLOT_THREAD_STATE, .value = sizeof note}, &note);
     }
     return returned;
 }
@@ -110,7 +108,7 @@ long record_fork(Call *call)
     return returned;
 }
 
-__attribute__((used)) static int before_vfork(const Frame *frame)
+__attribute__((used)) static int before_vfork(const WrapperFrame *frame)
 {
     Call call = {.id = ID_vfork, .groups = WATCH_THREAD, .frame = frame};
     if (call_begin(&call)) {
@@ -126,14 +124,14 @@ __attribute__((used)) static long after_vfork(long result, int entered)
     thread_reclaim();
     self.birth = 0;
     if (entered)
-        ring_publish(ID_vfork, SLOT_EXIT, 0, 0, 0, (uint64_t)result);
+        thread_publish(ID_vfork, SLOT_EXIT, 0, 0, 0, (uint64_t)result);
     if (result >= 0)
         return result;
     errno = (int)-result;
     return -1;
 }
 
-MACHINE_VFORK_STUB(before_vfork, after_vfork);
+CPU_VFORK_STUB(before_vfork, after_vfork);
 
 /* A clone that shares memory runs on its parent's thread-local data unless it is given its own. */
 long record_clone(Call *call)

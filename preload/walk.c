@@ -4,11 +4,9 @@
 #include "preload/kernel.h"
 #include "preload/own_memory.h"
 #include "preload/pool.h"
-#include "preload/recognise.h"
-#include "preload/ring.h"
 #include "preload/rules.h"
-#include "preload/step.h"
 #include "preload/thread.h"
+#include "step.h"
 
 enum { MAX_CHECKS = 3 * MAX_FRAMES };
 
@@ -47,12 +45,10 @@ static bool read_word(Walk *walk, uint64_t address, ReadKind kind, uint64_t *val
     return true;
 }
 
-static void begin(Scratch *scratch, const Frame *frame)
+static void begin(Scratch *scratch, const WrapperFrame *frame)
 {
-    scratch->walk = (Walk){.sp = (uint64_t)frame->stack_arguments,
-                           .rbp = {LAZY_AT, (uint64_t)&frame->caller_rbp},
-                           .rbx = {LAZY_LOST, 0},
-                           .read = read_word};
+    scratch->walk = walk_from_frame(frame);
+    scratch->walk.read = read_word;
     scratch->base = (uintptr_t)frame;
     scratch->window = (Window){scratch->base, bounds_end(scratch->base)};
     scratch->repeatable = true;
@@ -84,26 +80,26 @@ static StepResult walk_frames(Scratch *scratch)
     return result;
 }
 
-static uint32_t walk_and_define(Scratch *scratch, const Frame *frame)
+static uint32_t walk_and_define(Scratch *scratch, const WrapperFrame *frame, Remember *remember)
 {
     const uint32_t epoch = rules_epoch;
     begin(scratch, frame);
     const bool cut = walk_frames(scratch) == STEP_CUT;
 
     Region *region = shim.region;
-    const bool remember =
-        scratch->repeatable && recognise_has_room() && region->next_stack < MAX_STACKS - MAX_RINGS;
-    const uint32_t id = remember ? region->next_stack++
-                                 : STACK_PASSING | (self.ring->passing_stacks++ % STACK_PASSING);
+    const bool lasts =
+        remember && scratch->repeatable && region->next_stack < MAX_STACKS - MAX_RINGS;
+    const uint32_t id = lasts ? region->next_stack++
+                              : STACK_PASSING | (self.ring->passing_stacks++ % STACK_PASSING);
     const Slot definition = {.kind = SLOT_STACK,
                              .stack = id,
                              .object = cut,
                              .value = scratch->site_count * sizeof *scratch->sites};
     if (!ring_note(definition, scratch->sites))
         return STACK_UNKNOWN;
-    if (remember)
-        recognise_add(scratch->checks, scratch->check_count, id, scratch->unloadable ? epoch : 0,
-                      scratch->generated);
+    if (lasts)
+        remember(scratch->checks, scratch->check_count, id, scratch->unloadable ? epoch : 0,
+                 scratch->generated);
     return id;
 }
 
@@ -117,11 +113,11 @@ static uint32_t take_scratch(void)
         place = pool_take_among(&pool, FEW_PLACES);
     }
     if (!scratches[place])
-        scratches[place] = kernel_map(sizeof(Scratch));
+        scratches[place] = own_memory_map(sizeof(Scratch));
     return place;
 }
 
-uint32_t walk_stack(const Frame *frame)
+uint32_t walk_stack(const WrapperFrame *frame, Remember *remember)
 {
     /* A handler that jumped out of here would keep the scratch, and a question, for ever. */
     HOLD_SIGNALS;
@@ -129,7 +125,8 @@ uint32_t walk_stack(const Frame *frame)
         return STACK_UNKNOWN;
     const uint64_t since = ring_now();
     const uint32_t place = take_scratch();
-    const uint32_t id = scratches[place] ? walk_and_define(scratches[place], frame) : STACK_UNKNOWN;
+    const uint32_t id =
+        scratches[place] ? walk_and_define(scratches[place], frame, remember) : STACK_UNKNOWN;
     pool_give_back(&pool, place);
     ring_note_stall(since);
     return id;

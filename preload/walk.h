@@ -1,6 +1,24 @@
 /* Walks a stack that was not recognised, tells the collector of it, and has it remembered. */
 #pragma once
 
-#include "preload/machine.h"
+#include "preload/state.h"
 
-uint32_t walk_stack(const Frame *frame);
+/* In an offset: the value is an address in the stack, and is relative to the frame too. */
+enum { CHECK_RELATIVE = 1 };
+
+typedef struct {
+    uint32_t offset;
+    /* The first branch that left from here, in Checks from here; or 0. It spares most lookups a
+     * cache miss in the hash table. */
+    _Atomic int32_t shortcut;
+    uint64_t value;
+} Check;
+
+/* Is given the checks that decided a stack; the first is of the frame's return address. Unless
+ * `epoch` is 0, they hold only while that is rules_epoch. `generated` is whether the stack ends in
+ * code outside any module. */
+typedef void Remember(const Check *checks, uint32_t count, uint32_t stack, uint32_t epoch,
+                      bool generated);
+
+/* `remember` may be NULL. */
+uint32_t walk_stack(const WrapperFrame *frame, Remember *remember);

@@ -12,6 +12,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = (ROOT / os.environ.get("HEDDLE_BUILD", "build")).resolve()
+SHIM_INCLUDES = f"-I{ROOT}", f"-I{ROOT}/preload/arch/{os.uname().machine}"
 HEDDLE = BUILD / "bin/heddle"
 GRAPHSH = BUILD / "bin/graphsh"
 VIZ = BUILD / "bin/heddle-viz"

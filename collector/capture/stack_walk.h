@@ -2,7 +2,7 @@
 #pragma once
 
 #include "preload/layout.h"
-#include "preload/step.h"
+#include "step.h"
 
 /* A process's mem file, or -1 and a copy of the stack from the stack pointer up. */
 typedef struct {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "collector/symbols/debug_search.h"
-#include "preload/rule.h"
+#include "rule.h"
 
 #include <glib.h>
 #include <stdbool.h>

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from daemon.driving import SOURCE, daemon_in, locks, obedient
-from harness import HEDDLE, ROOT, SHIM, info, run
+from harness import HEDDLE, ROOT, SHIM, SHIM_INCLUDES, info, run
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="only root can be two users")
 
@@ -21,7 +21,7 @@ def commons(program):
     """A folder that every user can read, with Heddle and the programs in it."""
     with tempfile.TemporaryDirectory() as name:
         os.chmod(name, 0o755)
-        impostor = program(SOURCE.with_name("impostor.c"), f"-I{ROOT}")
+        impostor = program(SOURCE.with_name("impostor.c"), *SHIM_INCLUDES)
         for path in (HEDDLE, SHIM, program(SOURCE), impostor):
             shutil.copy(path, name)
         yield Path(name)

@@ -1,8 +1,8 @@
 import pytest
 
-from harness import ROOT
+from harness import ROOT, SHIM_INCLUDES
 
 
 @pytest.fixture
 def puppet(program):
-    return program(ROOT / "tests/record/workloads/puppet.c", f"-I{ROOT}")
+    return program(ROOT / "tests/record/workloads/puppet.c", *SHIM_INCLUDES)

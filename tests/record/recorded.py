@@ -58,7 +58,7 @@ def table_rows():
     """(symbol, name) for each wrapped function of boundaries.h, by the preprocessor."""
     source = ('#include "preload/boundaries.h"\n'
               "#define ROW(id, symbol, name, ...) row(symbol, name)\nWRAPPED_CALLS")
-    text = harness.run("gcc", "-E", "-P", f"-I{harness.ROOT}", "-", input=source).stdout
+    text = harness.run("gcc", "-E", "-P", *harness.SHIM_INCLUDES, "-", input=source).stdout
     return re.findall(r"row\(([\w@.]+),(\w+)\)", re.sub(r'[" ]', "", text))
 
 

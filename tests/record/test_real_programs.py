@@ -186,7 +186,7 @@ def test_rust(stage, program):
 
 @pytest.mark.parametrize("set_by", ["the user", "a script"])
 def test_a_program_with_its_own_preload(stage, program, set_by):
-    puppet = stage.copy(program(WORKLOADS / "puppet.c", f"-I{harness.ROOT}"))
+    puppet = stage.copy(program(WORKLOADS / "puppet.c", *harness.SHIM_INCLUDES))
     library = stage.copy(program(WORKLOADS / "own-preload.c"))
     orders = f"threads {stage.rounds}\n"
     if set_by == "the user":

@@ -1,7 +1,7 @@
 /* Makes and examines the rules by which a stack is unwound. */
 #pragma once
 
-#include "preload/rule.h"
+#include "rule.h"
 
 #include <elfutils/libdw.h>
 #include <stdbool.h>

@@ -2,10 +2,9 @@
  * live stacks with it, and the collector copies of them. */
 #pragma once
 
-#include "preload/rule.h"
+#include "cpu.h"
+#include "rule.h"
 
-#include <stdbool.h>
-#include <stddef.h>
 #include <sys/ucontext.h>
 
 typedef enum {
@@ -33,6 +32,14 @@ typedef enum { STEP_DONE, STEP_OUTERMOST, STEP_CUT } StepResult;
 static inline uint64_t context_register(uint64_t context, int index)
 {
     return context + offsetof(ucontext_t, uc_mcontext.gregs) + (uint64_t)index * sizeof(greg_t);
+}
+
+/* Begins at a wrapper's caller. The pc is left to be read from the frame. */
+static inline Walk walk_from_frame(const WrapperFrame *frame)
+{
+    return (Walk){.sp = (uint64_t)frame->stack_arguments,
+                  .rbp = {LAZY_AT, (uint64_t)&frame->caller_rbp},
+                  .rbx = {LAZY_LOST, 0}};
 }
 
 /* Continues the walk at the interrupted frame that `context` describes. */

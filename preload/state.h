@@ -1,6 +1,7 @@
 /* The shim's state: of the image, of the process and of the thread. */
 #pragma once
 
+#include "cpu.h"
 #include "preload/decode.h"
 #include "preload/layout.h"
 
@@ -48,18 +49,10 @@ typedef struct {
 _Static_assert(sizeof(ThreadState) <= 64,
                "the loader keeps little room for late thread-local data");
 
+extern const _Atomic uint32_t no_groups;
 extern Shim shim;
 extern Process process;
 extern __thread ThreadState self __attribute__((tls_model("initial-exec")));
-
-/* Finds the real functions and the collector. Runs once, before there is a second thread. */
-void shim_start(void);
-
-/* Maps the memfd that comes on a socket. NULL on failure. */
-Region *shim_receive_region(long socket);
-
-/* Begins to record there. */
-void shim_use_region(Region *region);
 
 /* Ends recording in this process and its future children. */
 void shim_retire(void);

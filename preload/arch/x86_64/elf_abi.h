@@ -1,10 +1,16 @@
-/* What the processor's supplement to the ELF standard defines. */
+/* What the processor's supplement to the ELF standard, Linux and glibc define for it. */
 #pragma once
 
 #include <elf.h>
+#include <linux/audit.h>
 
 #define MACHINE_NAME "x86-64"
 #define LOADER_SONAME "ld-linux-x86-64.so.2"
+#define LOADER_PATH "/lib64/" LOADER_SONAME
+#define FIRST_GLIBC_VERSION "GLIBC_2.2.5"
+#define SECCOMP_ARCHITECTURE AUDIT_ARCH_X86_64
+
+enum { PAGE_BYTES = 4096, CACHE_LINE = 64 };
 
 enum {
     ELF_MACHINE = EM_X86_64,

@@ -1,9 +1,8 @@
-/* Starting: finding the collector and receiving the shared memory. */
-#include "preload/shim.h"
+#include "preload/start.h"
 
 #include "preload/environment.h"
+#include "preload/exports.h"
 #include "preload/kernel.h"
-#include "preload/launch.h"
 #include "preload/own_memory.h"
 #include "preload/real.h"
 #include "preload/ring.h"
@@ -11,14 +10,7 @@
 #include "preload/text.h"
 #include "preload/thread.h"
 
-#include <errno.h>
 #include <sys/mman.h>
-
-static const _Atomic uint32_t everything = UINT32_MAX, nothing = 0;
-
-Shim shim = {.gate = &everything};
-Process process;
-__thread ThreadState self __attribute__((tls_model("initial-exec")));
 
 /* Anyone may bind an abstract name once its collector has gone. */
 static bool peer_is_trusted(long socket)
@@ -100,7 +92,7 @@ void shim_use_region(Region *region)
     shim.ring_limit = region->ring_limit < MAX_RINGS ? region->ring_limit : MAX_RINGS;
     shim.uses_tsc = region->uses_tsc;
     ring_start_clock();
-    launch_start();
+    launch_info.loader = executable_loader();
     shim.gate = &region->groups;
 }
 
@@ -109,8 +101,9 @@ __attribute__((constructor)) void shim_start(void)
     if (shim.started)
         return;
     shim.started = true;
-    real_find_all();
-    shim.gate = &nothing;
+    exports_update();
+    real_find_all(heddle_attachment.bindings);
+    shim.gate = &no_groups;
     if (real_came_late() || !environment_accept() ||
         KERNEL(madvise, &process, sizeof process, MADV_WIPEONFORK) != 0)
         return;
@@ -121,12 +114,4 @@ __attribute__((constructor)) void shim_start(void)
     self.birth = launch_info.birth;
     thread_join();
     self.birth = 0;
-}
-
-void shim_retire(void)
-{
-    shim.gate = &nothing;
-    shim.ring_limit = 0;
-    shim.uses_tsc = false;
-    process.token = 0;
 }

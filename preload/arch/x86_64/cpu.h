@@ -1,20 +1,23 @@
-/* What is particular to x86-64. */
+/* The shim's instructions and frame layout. */
 #pragma once
 
-#include "preload/shim.h"
-
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 #include <sys/rseq.h>
+
+#define INLINE static inline __attribute__((always_inline))
 
 /* Where a wrapper's frame pointer points. */
 typedef struct {
     uintptr_t caller_rbp;
     uintptr_t return_address;
     long stack_arguments[];
-} Frame;
+} WrapperFrame;
 
 enum { REGISTER_ARGUMENTS = 6 };
 
-INLINE long machine_syscall(long number, const long *arguments)
+INLINE long cpu_syscall(long number, const long *arguments)
 {
     register long r10 __asm__("r10") = arguments[3];
     register long r8 __asm__("r8") = arguments[4];
@@ -27,45 +30,56 @@ INLINE long machine_syscall(long number, const long *arguments)
     return number;
 }
 
-INLINE uint64_t machine_ticks(void)
+INLINE uint64_t cpu_ticks(void)
 {
     return __builtin_ia32_rdtsc();
 }
 
 /* Waits for what came before. Else the counter is read while a lock's cache line is on its way, and
  * the lock seems to be taken before its last holder let go. */
-INLINE void machine_fence(void)
+INLINE void cpu_fence(void)
 {
     __builtin_ia32_lfence();
 }
 
-INLINE void machine_pause(void)
+INLINE void cpu_pause(void)
 {
     __builtin_ia32_pause();
 }
 
 /* The same as pthread_self(). glibc keeps it at the top of a thread's stack. */
-INLINE uintptr_t machine_thread_pointer(void)
+INLINE uintptr_t cpu_thread_pointer(void)
 {
     return (uintptr_t)__builtin_thread_pointer();
 }
 
 /* Enough to unwind from here, for as long as the calling function has not returned. */
-INLINE void machine_save_registers(VerifyQuestion *question)
+INLINE void cpu_save_registers(uint64_t *pc, uint64_t *registers)
 {
     __asm__ volatile("mov %%rbx, 3*8(%1); mov %%rbp, 6*8(%1); mov %%rsp, 7*8(%1)\n"
                      "mov %%r12, 12*8(%1); mov %%r13, 13*8(%1); mov %%r14, 14*8(%1)\n"
                      "mov %%r15, 15*8(%1); lea -1(%%rip), %0"
-                     : "=a"(question->pc)
-                     : "d"(question->registers)
+                     : "=a"(*pc)
+                     : "d"(registers)
                      : "memory");
 }
 
-INLINE bool machine_has_rseq(void)
+INLINE bool cpu_has_rseq(void)
 {
-    const volatile struct rseq *area = (void *)(machine_thread_pointer() + (size_t)__rseq_offset);
+    const volatile struct rseq *area = (void *)(cpu_thread_pointer() + (size_t)__rseq_offset);
     return __rseq_size != 0 && (int32_t)area->cpu_id >= 0;
 }
+
+/* What the sequence must read afresh each time that it starts. */
+typedef struct {
+    ptrdiff_t rseq_offset;
+    const uint64_t *ready;
+    const _Atomic uint64_t *token;
+    void *const *ring;
+    const uint16_t *slot_mask;
+} RseqTarget;
+
+enum { RING_SLOTS_AT = 192 };
 
 /* Appends a slot to the thread's ring, or returns false having changed nothing.
  *
@@ -73,7 +87,8 @@ INLINE bool machine_has_rseq(void)
  * interruption. So a handler that records, forks or never comes back leaves no half-made slot.
  * The prefetch takes the line back from the collector before a lock instruction must wait for it.
  */
-INLINE bool machine_publish(uint64_t time, uint64_t header, uint64_t object, uint64_t value)
+INLINE bool cpu_publish(const RseqTarget *to, uint64_t time, uint64_t header, uint64_t object,
+                        uint64_t value)
 {
     __asm__ goto(".pushsection .data.rel.ro, \"aw\"\n"
                  ".balign 32\n"
@@ -105,22 +120,20 @@ INLINE bool machine_publish(uint64_t time, uint64_t header, uint64_t object, uin
                  "2:\n"
                  :
                  : [time] "r"(time), [header] "r"(header), [object] "r"(object), [value] "r"(value),
-                   [rseq] "r"(shim.rseq_offset), [ready] "m"(self.ready), [ring] "m"(self.view),
-                   [token] "m"(process.token), [mask] "m"(self.slot_mask),
-                   [slots] "i"(offsetof(Ring, slots)), [signature] "i"(RSEQ_SIG)
+                   [rseq] "r"(to->rseq_offset), [ready] "m"(*to->ready), [ring] "m"(*to->ring),
+                   [token] "m"(*to->token), [mask] "m"(*to->slot_mask), [slots] "i"(RING_SLOTS_AT),
+                   [signature] "i"(RSEQ_SIG)
                  : "rax", "r10", "r11", "cc", "memory"
                  : refused);
     return true;
 refused:
     return false;
 }
-_Static_assert(offsetof(Ring, head) == 0 && offsetof(Ring, limit) == 8 && sizeof(Slot) == 32 &&
-                   offsetof(struct rseq, rseq_cs) == 8,
-               "machine_publish knows these");
+_Static_assert(offsetof(struct rseq, rseq_cs) == 8, "cpu_publish knows this");
 
 /* A vfork child returns on its parent's stack, so no C frame may be live across the system call.
- * `before` gets the Frame; `after` runs in the parent only, and gets the raw result. */
-#define MACHINE_VFORK_STUB(before, after) \
+ * `before` gets the WrapperFrame; `after` runs in the parent only, and gets the raw result. */
+#define CPU_VFORK_STUB(before, after)     \
     __asm__(".pushsection .text\n"        \
             ".globl vfork\n"              \
             ".type vfork, @function\n"    \
