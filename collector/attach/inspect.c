@@ -1,7 +1,7 @@
 #include "collector/attach/inspect.h"
 
 #include "collector/attach/loading.h"
-#include "collector/breakpoints/keeper/keeper.h"
+#include "collector/breakpoints/keeper/protocol.h"
 #include "collector/os/procfs.h"
 #include "common/fail.h"
 #include "signal_frame.h"

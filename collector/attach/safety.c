@@ -166,7 +166,7 @@ static bool is_blocker(const SeizedThread *thread, const ThreadStack *stack, Saf
 static bool can_borrow(const Remote *remote, const SeizedThread *thread, Safety safety)
 {
     return safety == SAFE_TO_REBIND ||
-           !machine_is_in_sequence(thread->tid, remote->memory, &thread->registers);
+           !machine_abort_handler(thread->tid, remote->memory, &thread->registers);
 }
 
 /* If some threads are in the way, they are added to `blockers` and none is chosen. */

@@ -2,8 +2,8 @@
 
 #include "collector/capture/libc_symbols.h"
 #include "collector/os/say.h"
+#include "collector/symbols/code_scan.h"
 #include "collector/symbols/names.h"
-#include "collector/symbols/outline.h"
 #include "collector/symbols/targets.h"
 
 #include <link.h>
@@ -12,7 +12,7 @@ enum { MAX_SAID = 5, MAX_LINKS = 1 << 16, MAX_NAMESPACES = 256 };
 
 typedef struct {
     LibcSymbols *libc;
-    Image *image;
+    ElfImage *image;
     GHashTable *tags; /* by address */
 } ModuleInfo;
 
@@ -234,7 +234,8 @@ static void add_function(Plan *plan, uint32_t tag, uint64_t end, uint64_t bias, 
 {
     Watch *watch = plan_watch(plan, tag);
     if (!watch->loops)
-        watch->loops = outline_find_turns(info_of(plan, watch->module)->image, watch->address, end);
+        watch->loops =
+            code_scan_loops_to_start(info_of(plan, watch->module)->image, watch->address, end);
     for (guint i = 0; i < watch->loops->len; i++) {
         const Breakpoint loop = {g_array_index(watch->loops, uint64_t, i) + bias, NO_TAG,
                                  HOOK_LOOP};
@@ -312,7 +313,7 @@ static void add_targets(Plan *plan, const WatchedProcess *process, const Loaded 
     g_autoptr(GHashTable) opened =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)names_close);
     for (guint i = 0; i < targets->len; i++) {
-        const Target *target = &g_array_index(targets, Target, i);
+        const TargetFunction *target = &g_array_index(targets, TargetFunction, i);
         const LoadedModule *in = &modules[target->loaded];
         KnownModule *module = loaded->known->pdata[target->loaded];
         const uint32_t tag = tag_of(plan, module, target->address);

@@ -3,7 +3,7 @@
  * recording's lock held, and the rings drained. */
 #pragma once
 
-#include "collector/breakpoints/protocol.h"
+#include "collector/breakpoints/keeper/protocol.h"
 #include "collector/capture/boundaries.h"
 #include "collector/capture/task_table.h"
 #include "preload/decode.h"

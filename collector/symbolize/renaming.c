@@ -1,6 +1,7 @@
 #include "collector/symbolize/renaming.h"
 
 #include "collector/symbols/variables.h"
+#include "common/array.h"
 #include "common/id_table.h"
 
 #include <string.h>
@@ -11,7 +12,7 @@ typedef uint32_t Index;
 typedef struct {
     TraceFunction function;
     FunctionId id; /* NO_ID until the file needs it */
-} Known;
+} Interned;
 
 typedef struct {
     GArray *frames; /* TraceSiteFrame, with an Index for each function */
@@ -21,21 +22,21 @@ typedef struct {
 typedef struct {
     Amendment *amendment;
     const Trace *trace;
-    Shelf *shelf;
-    GArray *functions;  /* Known */
+    ModuleLookup *lookup;
+    GArray *functions;  /* Interned */
     GHashTable *by_key; /* Index */
     GHashTable *best;   /* Index, by module and address */
     Renaming result;
-} Work;
+} Renamer;
 
-typedef enum { BY_ADDRESS, BY_SLOT, BY_METHOD, BY_SYMBOL, WITH_LINES } Rank;
+typedef enum { BY_ADDRESS, BY_SLOT, BY_METHOD, BY_SYMBOL, WITH_LINES } NameRank;
 
-static const TraceFunction *function_at(const Work *work, Index index)
+static const TraceFunction *function_at(const Renamer *work, Index index)
 {
-    return &g_array_index(work->functions, Known, index).function;
+    return &g_array_index(work->functions, Interned, index).function;
 }
 
-static Rank rank_of(const Work *work, Index index)
+static NameRank rank_of(const Renamer *work, Index index)
 {
     const TraceFunction *function = function_at(work, index);
     if (function->source == NAMED_BY_VTABLE)
@@ -43,7 +44,7 @@ static Rank rank_of(const Work *work, Index index)
     return function->source == NAMED_BY_ADDRESS ? BY_ADDRESS : BY_SYMBOL;
 }
 
-static Index intern(Work *work, const TraceFunction *function, FunctionId id)
+static Index intern(Renamer *work, const TraceFunction *function, FunctionId id)
 {
     g_autofree char *key = g_strdup_printf("%x %lx %zx %s%s", function->module, function->address,
                                            strlen(function->name), function->name, function->file);
@@ -51,7 +52,7 @@ static Index intern(Work *work, const TraceFunction *function, FunctionId id)
     if (g_hash_table_lookup_extended(work->by_key, key, NULL, &found))
         return GPOINTER_TO_UINT(found);
     const Index index = work->functions->len;
-    g_array_append_val(work->functions, ((Known){*function, id}));
+    g_array_append_val(work->functions, ((Interned){*function, id}));
     g_hash_table_insert(work->by_key, g_steal_pointer(&key), GUINT_TO_POINTER(index));
     const Index best = id_table_get(work->best, function->module, function->address);
     if (function->address && (best == NO_ID || rank_of(work, index) > rank_of(work, best)))
@@ -59,35 +60,35 @@ static Index intern(Work *work, const TraceFunction *function, FunctionId id)
     return index;
 }
 
-static Index intern_stored(Work *work, FunctionId id)
+static Index intern_stored(Renamer *work, FunctionId id)
 {
     return id == NO_ID ? NO_ID : intern(work, trace_function(work->trace, id), id);
 }
 
-static Index intern_named(Work *work, ModuleId module, const NamedFrame *frame)
+static Index intern_named(Renamer *work, ModuleId module, const NamedFrame *frame)
 {
     const TraceFunction function = {frame->name, frame->source, module, frame->function_start,
                                     frame->function_file};
     return intern(work, &function, NO_ID);
 }
 
-static FunctionId id_of(Work *work, Index index)
+static FunctionId id_of(Renamer *work, Index index)
 {
     if (index == NO_ID)
         return NO_ID;
-    Known *known = &g_array_index(work->functions, Known, index);
+    Interned *known = &g_array_index(work->functions, Interned, index);
     if (known->id == NO_ID)
         known->id = trace_writer_add_function(amendment_writer(work->amendment), &known->function);
     return known->id;
 }
 
 /* The reader takes a callee or a watched function for a frame's only if their names agree. */
-static Index best_name(Work *work, Index index)
+static Index best_name(Renamer *work, Index index)
 {
     if (index == NO_ID || rank_of(work, index) == BY_SYMBOL)
         return index;
     const TraceFunction function = *function_at(work, index);
-    Names *names = shelf_names(work->shelf, function.module);
+    Names *names = module_lookup_names(work->lookup, function.module);
     if (names) {
         const CodePlace place = {.address = function.address, .function_start = function.address};
         const NamedFrame frame = names_by_symbol(names, &place);
@@ -102,7 +103,7 @@ static TraceSiteFrame *frame_at(const SiteNames *names, guint position)
     return &g_array_index(names->frames, TraceSiteFrame, position);
 }
 
-static SiteNames stored_names(Work *work, const StoredSite *stored)
+static SiteNames stored_names(Renamer *work, const StoredSite *stored)
 {
     const TraceSiteFrame unnamed = {.function = stored->site.function, .file = ""};
     SiteNames names = {g_array_new(FALSE, FALSE, sizeof(TraceSiteFrame)),
@@ -114,40 +115,39 @@ static SiteNames stored_names(Work *work, const StoredSite *stored)
     return names;
 }
 
-static SiteNames fresh_names(Work *work, const TraceSite *site)
+static SiteNames fresh_names(Renamer *work, const TraceSite *site)
 {
     const CodePlace place = {.address = site->address,
                              .function_start =
                                  trace_function(work->trace, site->function)->address};
-    const NamedSite named = shelf_name_site(work->shelf, site->module, &place);
+    const NamedSite named = module_lookup_name_site(work->lookup, site->module, &place);
     SiteNames names = {g_array_new(FALSE, FALSE, sizeof(TraceSiteFrame)), NO_ID};
-    for (guint i = 0; i < named.frames->len; i++) {
-        const NamedFrame *frame = &g_array_index(named.frames, NamedFrame, i);
+    FOR_EACH(const NamedFrame, frame, named.frames) {
         const TraceSiteFrame stored = {intern_named(work, site->module, frame), frame->flags,
                                        frame->instance, frame->file, frame->line};
         g_array_append_val(names.frames, stored);
     }
     g_array_unref(named.frames);
     if (named.callee_module)
-        names.callee =
-            intern_named(work, shelf_id_of(work->shelf, named.callee_module), &named.callee);
+        names.callee = intern_named(work, module_lookup_id_of(work->lookup, named.callee_module),
+                                    &named.callee);
     return names;
 }
 
-static Rank rank_of_site(const Work *work, const SiteNames *names)
+static NameRank rank_of_site(const Renamer *work, const SiteNames *names)
 {
     const TraceSiteFrame *outermost = frame_at(names, 0);
-    const Rank rank = rank_of(work, outermost->function);
+    const NameRank rank = rank_of(work, outermost->function);
     return outermost->line || names->frames->len > 1 ? WITH_LINES : rank;
 }
 
-static SiteNames better_names(Work *work, const StoredSite *stored)
+static SiteNames better_names(Renamer *work, const StoredSite *stored)
 {
     SiteNames names = stored_names(work, stored);
-    if (!shelf_names(work->shelf, stored->site.module))
+    if (!module_lookup_names(work->lookup, stored->site.module))
         return names;
     SiteNames fresh = fresh_names(work, &stored->site);
-    const Rank rank = rank_of_site(work, &fresh);
+    const NameRank rank = rank_of_site(work, &fresh);
     const bool is_better = rank == WITH_LINES || rank > rank_of_site(work, &names);
     g_array_unref(is_better ? names.frames : fresh.frames);
     return (SiteNames){is_better ? fresh.frames : names.frames,
@@ -168,7 +168,7 @@ static bool same_names(const SiteNames *a, const SiteNames *b)
     return true;
 }
 
-static void write_site(Work *work, SiteId id, SiteNames *names)
+static void write_site(Renamer *work, SiteId id, SiteNames *names)
 {
     const StoredSite stored = amendment_site(work->amendment, id);
     if (stored.site.module == NO_ID)
@@ -190,7 +190,7 @@ static void write_site(Work *work, SiteId id, SiteNames *names)
     work->result.changes++;
 }
 
-static void rename_sites(Work *work, bool without_inlined)
+static void rename_sites(Renamer *work, bool without_inlined)
 {
     const uint32_t count = amendment_site_count(work->amendment);
     g_autofree SiteNames *all = g_new(SiteNames, count);
@@ -207,7 +207,7 @@ static void rename_sites(Work *work, bool without_inlined)
     }
 }
 
-static void rename_boundaries(Work *work)
+static void rename_boundaries(Renamer *work)
 {
     for (BoundaryId id = 0; id < trace_summary(work->trace)->boundaries; id++) {
         const Index before = intern_stored(work, trace_boundary(work->trace, id)->function);
@@ -220,13 +220,13 @@ static void rename_boundaries(Work *work)
     }
 }
 
-static void rename_variables(Work *work)
+static void rename_variables(Renamer *work)
 {
     g_autoptr(GHashTable) opened =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)variables_close);
     for (uint32_t i = 0; i < trace_summary(work->trace)->variables; i++) {
         const TraceVariable *old = trace_variable(work->trace, i);
-        Names *names = shelf_names(work->shelf, old->module);
+        Names *names = module_lookup_names(work->lookup, old->module);
         if (!names || (*old->name && !debug_files_dwarf(names_files(names))))
             continue;
         if (!g_hash_table_contains(opened, names))
@@ -240,12 +240,12 @@ static void rename_variables(Work *work)
     }
 }
 
-Renaming renaming_run(Amendment *amendment, Shelf *shelf, bool without_inlined)
+Renaming renaming_run(Amendment *amendment, ModuleLookup *lookup, bool without_inlined)
 {
-    g_autoptr(GArray) functions = g_array_new(FALSE, FALSE, sizeof(Known));
+    g_autoptr(GArray) functions = g_array_new(FALSE, FALSE, sizeof(Interned));
     g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) best = id_table_new();
-    Work work = {amendment, amendment_trace(amendment), shelf, functions, by_key, .best = best};
+    Renamer work = {amendment, amendment_trace(amendment), lookup, functions, by_key, .best = best};
     for (FunctionId id = 0; id < amendment_function_count(amendment); id++)
         intern_stored(&work, id);
     rename_sites(&work, without_inlined);

@@ -1,7 +1,7 @@
 /* Names a trace's code and locks again, and keeps whichever name says more. */
 #pragma once
 
-#include "collector/symbolize/shelf.h"
+#include "collector/symbolize/module_lookup.h"
 
 typedef struct {
     uint32_t sites;             /* in modules */
@@ -9,4 +9,4 @@ typedef struct {
     uint32_t changes;
 } Renaming;
 
-Renaming renaming_run(Amendment *amendment, Shelf *shelf, bool without_inlined);
+Renaming renaming_run(Amendment *amendment, ModuleLookup *lookup, bool without_inlined);

@@ -22,9 +22,9 @@ static int symbolize(const char *path, DebugSearch search, GError **error)
         return EXIT_OWN_FAILURE;
     g_autoptr(Downloads) downloads = downloads_are_wanted() ? downloads_new(0) : NULL;
     search.downloads = downloads;
-    g_autoptr(Shelf) shelf = shelf_open(amendment, &search);
-    const Renaming result = renaming_run(amendment, shelf, search.without_inlined);
-    const bool refused = shelf_report(shelf);
+    g_autoptr(ModuleLookup) lookup = module_lookup_open(amendment, &search);
+    const Renaming result = renaming_run(amendment, lookup, search.without_inlined);
+    const bool refused = module_lookup_report(lookup);
     if (downloads && downloads_failure(downloads))
         say("gave up on DEBUGINFOD_URLS: %s", downloads_failure(downloads));
     if (result.changes && !amendment_commit(amendment, error))
@@ -58,9 +58,9 @@ void symbolize_after_recording(const char *path, const DebugSearch *search)
     g_autoptr(Downloads) downloads = downloads_new(PATIENCE_AFTER_RECORDING_S);
     DebugSearch online = *search;
     online.downloads = downloads;
-    g_autoptr(Shelf) shelf = shelf_open(amendment, &online);
+    g_autoptr(ModuleLookup) lookup = module_lookup_open(amendment, &online);
     if (downloads_count(downloads) &&
-        renaming_run(amendment, shelf, search->without_inlined).changes &&
+        renaming_run(amendment, lookup, search->without_inlined).changes &&
         !amendment_commit(amendment, &error))
         say_failure(error);
     if (downloads_failure(downloads))

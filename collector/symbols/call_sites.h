@@ -1,12 +1,12 @@
-/* What the call instruction at a site says of its callee. */
+/* Reads the callee from a site's call instruction. */
 #pragma once
 
-#include "collector/symbols/survey.h"
+#include "collector/symbols/binary.h"
 
 typedef struct CallSites CallSites;
 
-/* `survey` must outlive it. */
-CallSites *call_sites_new(Survey *survey);
+/* `binary` must outlive it. */
+CallSites *call_sites_new(Binary *binary);
 void call_sites_free(CallSites *sites);
 
 /* At most one is set: neither for a call through a pointer that the program could change. */

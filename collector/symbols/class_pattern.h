@@ -1,4 +1,4 @@
-/* What --at-type takes: a pattern for classes. Without template arguments it stands for every
+/* A pattern for classes, as --at-type takes. Without template arguments it stands for every
  * instance. With them it is no glob, as * then means a pointer, and spaces do not matter. A leading
  * "::" and "(anonymous namespace)::" may be left out. */
 #pragma once

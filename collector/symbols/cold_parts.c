@@ -1,10 +1,10 @@
 #include "collector/symbols/cold_parts.h"
 
-#include "collector/symbols/outline.h"
+#include "collector/symbols/code_scan.h"
 #include "collector/symbols/sorted.h"
 
 struct ColdParts {
-    Survey *survey;
+    Binary *binary;
     const GArray *entries; /* or NULL */
     GArray *crossings;     /* FarJump, by target: what seems to lead from one entry into another */
     GHashTable *owners;    /* by start, for those that were asked about */
@@ -13,8 +13,8 @@ struct ColdParts {
 /* How one unwind entry's code jumps into another's. */
 typedef struct {
     bool to_start;
-    bool with_frame; /* a tail call gives its frame up first */
-} Passage;
+    bool with_frame; /* a tail call pops its frame first */
+} JumpKind;
 
 static uint64_t entry_of(const ColdParts *parts, uint64_t address)
 {
@@ -22,15 +22,15 @@ static uint64_t entry_of(const ColdParts *parts, uint64_t address)
     return after > 0 ? g_array_index(parts->entries, uint64_t, after - 1) : 0;
 }
 
-ColdParts *cold_parts_find(Survey *survey)
+ColdParts *cold_parts_find(Binary *binary)
 {
     ColdParts *parts = g_new(ColdParts, 1);
-    *parts = (ColdParts){survey, functions_entries(survey_functions(survey)),
+    *parts = (ColdParts){binary, functions_entries(binary_functions(binary)),
                          g_array_new(FALSE, FALSE, sizeof(FarJump)), g_hash_table_new(NULL, NULL)};
-    g_autoptr(GArray) jumps = parts->entries ? outline_search_jumps(survey_image(survey)) : NULL;
+    g_autoptr(GArray) jumps = parts->entries ? code_scan_jumps(binary_image(binary)) : NULL;
     for (guint i = 0; jumps && i < jumps->len; i++) {
         const FarJump *jump = &g_array_index(jumps, FarJump, i);
-        if (image_is_code(survey_image(survey), jump->target) &&
+        if (image_is_code(binary_image(binary), jump->target) &&
             entry_of(parts, jump->target) != entry_of(parts, jump->next - 1))
             g_array_append_val(parts->crossings, *jump);
     }
@@ -54,37 +54,36 @@ static bool keeps_frame(const Functions *functions, uint64_t from, uint64_t to)
            before.kind == after.kind && before.base == after.base && before.offset == after.offset;
 }
 
-/* By decoding, which tells jumps from bytes that only look like one. */
-static Passage passage_between(const ColdParts *parts, uint64_t from, uint64_t to)
+/* This decodes, to tell jumps from bytes that only look like them. */
+static JumpKind jump_between(const ColdParts *parts, uint64_t from, uint64_t to)
 {
-    const Functions *functions = survey_functions(parts->survey);
-    g_autoptr(Outline) outline = outline_read(survey_image(parts->survey), from,
-                                              functions_end(functions, from), OUTLINE_WHOLE);
-    Passage passage = {0};
-    for (guint i = 0; i < outline->transfers->len; i++) {
-        const Transfer *jump = &g_array_index(outline->transfers, Transfer, i);
+    const Functions *functions = binary_functions(parts->binary);
+    g_autoptr(CodeScan) scan = code_scan_read(binary_image(parts->binary), from,
+                                              functions_end(functions, from), SCAN_WHOLE);
+    JumpKind kind = {0};
+    FOR_EACH(const ControlTransfer, jump, scan->transfers) {
         if (jump->is_call || entry_of(parts, jump->address) != to)
             continue;
-        passage.to_start |= jump->address == to;
-        passage.with_frame |= keeps_frame(functions, jump->next - 1, jump->address);
+        kind.to_start |= jump->address == to;
+        kind.with_frame |= keeps_frame(functions, jump->next - 1, jump->address);
     }
-    return passage;
+    return kind;
 }
 
 /* Jumps run both ways between a function and its part, and a part too may begin with no frame. */
 static bool owns(const ColdParts *parts, uint64_t function, uint64_t part)
 {
-    const Functions *functions = survey_functions(parts->survey);
-    const Passage out = passage_between(parts, function, part);
+    const Functions *functions = binary_functions(parts->binary);
+    const JumpKind out = jump_between(parts, function, part);
     if (!out.with_frame || !functions_is_start(functions, function))
         return false;
     return !functions_is_frameless(functions, part) ||
-           (out.to_start && !passage_between(parts, part, function).to_start);
+           (out.to_start && !jump_between(parts, part, function).to_start);
 }
 
 static uint64_t find_owner(const ColdParts *parts, uint64_t start)
 {
-    const Functions *functions = survey_functions(parts->survey);
+    const Functions *functions = binary_functions(parts->binary);
     g_autoptr(GHashTable) tried = g_hash_table_new(NULL, NULL);
     guint end = sorted_from(parts->crossings, functions_end(functions, start));
     uint64_t owner = 0;

@@ -2,12 +2,12 @@
  * symbols, the jumps between the two show whose it is. */
 #pragma once
 
-#include "collector/symbols/survey.h"
+#include "collector/symbols/binary.h"
 
 typedef struct ColdParts ColdParts;
 
-/* Searches all of the module's code. `survey` must outlive it. */
-ColdParts *cold_parts_find(Survey *survey);
+/* Searches all of the module's code. `binary` must outlive it. */
+ColdParts *cold_parts_find(Binary *binary);
 void cold_parts_free(ColdParts *parts);
 
 /* The start of the function that the unwind entry at `start` is proved to be part of, or 0. */

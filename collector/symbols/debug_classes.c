@@ -3,6 +3,7 @@
 #include "collector/symbols/debug_files.h"
 #include "collector/symbols/method_names.h"
 #include "collector/symbols/sorted.h"
+#include "common/array.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -18,7 +19,7 @@ enum { MAX_HOPS = 8, MAX_NAME_BYTES = 1 << 16 };
 typedef struct {
     uint64_t entry;
     uint64_t value;
-} Note;
+} DieLink;
 
 typedef struct {
     Dwarf_Die entry;
@@ -34,14 +35,14 @@ typedef struct {
     GArray *pending;               /* Scope */
     GHashTable *declared;          /* in this unit: a class's entry to its name */
     GArray *displaced; /* Dwarf_Die: classes defined outside the scope that declares them */
-    GArray *owners;    /* Note: a class or a method's declaration, and the class */
-    GArray *bases;     /* Note: a base, and the derived class */
-    GArray *code;      /* Note: a function's declaration, and its address */
-} Reader;
+    GArray *owners;    /* DieLink: a class or a method's declaration, and the class */
+    GArray *bases;     /* DieLink: a base, and the derived class */
+    GArray *code;      /* DieLink: a function's declaration, and its address */
+} ClassReader;
 
-static void note(GArray *notes, const Dwarf_Die *entry, uint64_t value)
+static void add_link(GArray *notes, const Dwarf_Die *entry, uint64_t value)
 {
-    g_array_append_val(notes, ((Note){(uintptr_t)entry->addr, value}));
+    g_array_append_val(notes, ((DieLink){(uintptr_t)entry->addr, value}));
 }
 
 static bool follow(Dwarf_Die *entry, unsigned name, Dwarf_Die *target)
@@ -50,7 +51,7 @@ static bool follow(Dwarf_Die *entry, unsigned name, Dwarf_Die *target)
     return dwarf_formref_die(dwarf_attr(entry, name, &attribute), target) != NULL;
 }
 
-static const char *qualify(Reader *reader, const Scope *outer, const char *name)
+static const char *qualify(ClassReader *reader, const Scope *outer, const char *name)
 {
     g_autofree char *joined = outer->name ? g_strjoin("::", outer->name, name, NULL) : NULL;
     const char *whole = joined ? joined : name;
@@ -73,7 +74,7 @@ static char *name_by_members(Dwarf_Die *class)
     return NULL;
 }
 
-static guint class_named(Reader *reader, const char *name)
+static guint class_named(ClassReader *reader, const char *name)
 {
     bool internal = strstr(name, ANONYMOUS) != NULL;
     GHashTable *known = internal ? reader->internal : reader->shared;
@@ -87,7 +88,7 @@ static guint class_named(Reader *reader, const char *name)
     return GPOINTER_TO_UINT(g_hash_table_lookup(known, name)) - 1;
 }
 
-static void add_class(Reader *reader, Dwarf_Die *entry, const char *name)
+static void add_class(ClassReader *reader, Dwarf_Die *entry, const char *name)
 {
     Scope scope = {*entry, name, NO_CLASS, false};
     if (!scope.name)
@@ -100,16 +101,16 @@ static void add_class(Reader *reader, Dwarf_Die *entry, const char *name)
         if (usual)
             class->name = g_string_chunk_insert_const(reader->found->strings, usual);
     }
-    note(reader->owners, entry, scope.class_index);
+    add_link(reader->owners, entry, scope.class_index);
     g_array_append_val(reader->pending, scope);
     g_hash_table_insert(reader->declared, entry->addr, (char *)name);
     /* An internal class's stand-in has no name that would join it to its type unit. */
     Dwarf_Die definition;
     if (class->internal && follow(entry, DW_AT_signature, &definition))
-        note(reader->bases, &definition, scope.class_index);
+        add_link(reader->bases, &definition, scope.class_index);
 }
 
-static void meet_class(Reader *reader, const Scope *outer, Dwarf_Die *entry)
+static void visit_class(ClassReader *reader, const Scope *outer, Dwarf_Die *entry)
 {
     if (dwarf_hasattr(entry, DW_AT_specification))
         g_array_append_val(reader->displaced, *entry);
@@ -117,11 +118,11 @@ static void meet_class(Reader *reader, const Scope *outer, Dwarf_Die *entry)
         add_class(reader, entry, qualify(reader, outer, dwarf_diename(entry)));
 }
 
-static void add_function(Reader *reader, const Scope *outer, Dwarf_Die *entry)
+static void add_function(ClassReader *reader, const Scope *outer, Dwarf_Die *entry)
 {
     if (outer->class_index != NO_CLASS)
-        note(reader->owners, entry, outer->class_index);
-    /* Of a function in pieces, the first holds its entry. */
+        add_link(reader->owners, entry, outer->class_index);
+    /* A split function is entered in its first range. */
     Dwarf_Addr base = 0;
     Dwarf_Addr start = 0;
     Dwarf_Addr end = 0;
@@ -135,20 +136,21 @@ static void add_function(Reader *reader, const Scope *outer, Dwarf_Die *entry)
             break;
         origin = next;
     }
-    note(reader->code, &origin, start);
+    add_link(reader->code, &origin, start);
 }
 
-static void add_base(Reader *reader, const Scope *outer, Dwarf_Die *entry)
+static void add_base(ClassReader *reader, const Scope *outer, Dwarf_Die *entry)
 {
     Dwarf_Die type;
     Dwarf_Die base;
     if (!outer->first_definition || !follow(entry, DW_AT_type, &type) ||
         dwarf_peel_type(&type, &base) != 0)
         return;
-    note(reader->bases, follow(&base, DW_AT_signature, &type) ? &type : &base, outer->class_index);
+    add_link(reader->bases, follow(&base, DW_AT_signature, &type) ? &type : &base,
+             outer->class_index);
 }
 
-static void add_namespace(Reader *reader, const Scope *outer, Dwarf_Die *entry)
+static void add_namespace(ClassReader *reader, const Scope *outer, Dwarf_Die *entry)
 {
     const char *name = dwarf_diename(entry);
     Scope scope = {*entry, qualify(reader, outer, name ? name : ANONYMOUS), NO_CLASS, false};
@@ -156,7 +158,7 @@ static void add_namespace(Reader *reader, const Scope *outer, Dwarf_Die *entry)
         g_array_append_val(reader->pending, scope);
 }
 
-static void read_scope(Reader *reader, Scope *scope)
+static void read_scope(ClassReader *reader, Scope *scope)
 {
     Dwarf_Die child;
     for (int end = dwarf_child(&scope->entry, &child); !end;
@@ -168,7 +170,7 @@ static void read_scope(Reader *reader, Scope *scope)
         case DW_TAG_class_type:
         case DW_TAG_structure_type:
         case DW_TAG_union_type:
-            meet_class(reader, scope, &child);
+            visit_class(reader, scope, &child);
             break;
         case DW_TAG_subprogram:
             add_function(reader, scope, &child);
@@ -189,7 +191,7 @@ static bool may_be_cplusplus(Dwarf_Die *unit)
            language != DW_LANG_C11 && language != DW_LANG_Rust && language != DW_LANG_Go;
 }
 
-static void read_pending(Reader *reader)
+static void read_pending(ClassReader *reader)
 {
     while (reader->pending->len > 0) {
         Scope scope = g_array_index(reader->pending, Scope, reader->pending->len - 1);
@@ -198,7 +200,7 @@ static void read_pending(Reader *reader)
     }
 }
 
-static void finish_unit(Reader *reader)
+static void finish_unit(ClassReader *reader)
 {
     read_pending(reader);
     for (guint i = 0; i < reader->displaced->len; i++) {
@@ -213,7 +215,7 @@ static void finish_unit(Reader *reader)
     g_hash_table_remove_all(reader->internal);
 }
 
-static void read_units(Reader *reader, Dwarf *dwarf)
+static void read_units(ClassReader *reader, Dwarf *dwarf)
 {
     Dwarf_CU *unit = NULL;
     uint8_t type = 0;
@@ -227,19 +229,17 @@ static void read_units(Reader *reader, Dwarf *dwarf)
     }
 }
 
-static void follow_notes(Reader *reader)
+static void follow_links(ClassReader *reader)
 {
     sorted_sort(reader->owners);
-    for (guint i = 0; i < reader->bases->len; i++) {
-        const Note *use = &g_array_index(reader->bases, Note, i);
-        const Note *base = sorted_find(reader->owners, use->entry);
+    FOR_EACH(const DieLink, use, reader->bases) {
+        const DieLink *base = sorted_find(reader->owners, use->entry);
         if (base)
             g_array_append_val(reader->found->bases,
                                ((DebugBase){(guint)use->value, (guint)base->value}));
     }
-    for (guint i = 0; i < reader->code->len; i++) {
-        const Note *code = &g_array_index(reader->code, Note, i);
-        const Note *owner = sorted_find(reader->owners, code->entry);
+    FOR_EACH(const DieLink, code, reader->code) {
+        const DieLink *owner = sorted_find(reader->owners, code->entry);
         if (owner)
             g_array_append_val(reader->found->methods,
                                ((DebugMethod){code->value, (guint)owner->value}));
@@ -258,13 +258,13 @@ static DebugClasses *read_dwarf(Dwarf *dwarf)
     g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(Scope));
     g_autoptr(GHashTable) declared = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) displaced = g_array_new(FALSE, FALSE, sizeof(Dwarf_Die));
-    g_autoptr(GArray) owners = g_array_new(FALSE, FALSE, sizeof(Note));
-    g_autoptr(GArray) bases = g_array_new(FALSE, FALSE, sizeof(Note));
-    g_autoptr(GArray) code = g_array_new(FALSE, FALSE, sizeof(Note));
-    Reader reader = {found,    scope_names, shared, internal, pending,
-                     declared, displaced,   owners, bases,    code};
+    g_autoptr(GArray) owners = g_array_new(FALSE, FALSE, sizeof(DieLink));
+    g_autoptr(GArray) bases = g_array_new(FALSE, FALSE, sizeof(DieLink));
+    g_autoptr(GArray) code = g_array_new(FALSE, FALSE, sizeof(DieLink));
+    ClassReader reader = {found,    scope_names, shared, internal, pending,
+                          declared, displaced,   owners, bases,    code};
     read_units(&reader, dwarf);
-    follow_notes(&reader);
+    follow_links(&reader);
     return found;
 }
 

@@ -1,6 +1,6 @@
 #include "collector/symbols/debug_files.h"
 
-#include "collector/symbols/debug_places.h"
+#include "collector/symbols/debug_paths.h"
 #include "collector/symbols/downloads.h"
 #include "collector/symbols/elf_file.h"
 
@@ -8,7 +8,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <lzma.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -18,7 +17,7 @@ typedef struct {
     int fd;
     Elf *elf;
     char *path;
-} File;
+} ElfFile;
 
 typedef struct {
     const char *build_id;
@@ -29,13 +28,13 @@ typedef struct {
 struct DebugFiles {
     const Module *module;
     GMutex lock;
-    File *own, *separate, *shared; /* each may be NULL */
+    ElfFile *own, *separate, *shared; /* each may be NULL */
     Dwarf *dwarf, *shared_dwarf;
     bool dwarf_tried;
     GPtrArray *refusals;
 };
 
-static void file_close(File *file)
+static void file_close(ElfFile *file)
 {
     if (!file)
         return;
@@ -45,12 +44,12 @@ static void file_close(File *file)
     g_free(file->path);
     g_free(file);
 }
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(File, file_close)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ElfFile, file_close)
 
-static File *file_new(int fd, const char *path)
+static ElfFile *file_new(int fd, const char *path)
 {
-    File *file = g_new(File, 1);
-    *file = (File){fd, elf_file_open_any(fd), g_strdup(path)};
+    ElfFile *file = g_new(ElfFile, 1);
+    *file = (ElfFile){fd, elf_file_open_any(fd), g_strdup(path)};
     return file;
 }
 
@@ -64,8 +63,8 @@ static bool has_checksum(int fd, GElf_Word wanted)
     return sum == wanted;
 }
 
-/* What is wrong with the file, or NULL. */
-static char *fault_of(const File *file, const Wanted *wanted)
+/* Returns why it is refused, or NULL. */
+static char *mismatch_of(const ElfFile *file, const Wanted *wanted)
 {
     if (!file->elf)
         return g_strdup("it is no " MACHINE_NAME " ELF file, or is cut short");
@@ -81,41 +80,41 @@ static char *fault_of(const File *file, const Wanted *wanted)
 }
 
 /* Paths come from the traced program, and opening a pipe or a device could block or do harm. */
-static File *file_try(const char *path, const Wanted *wanted)
+static ElfFile *file_try(const char *path, const Wanted *wanted)
 {
     if (!path || !g_file_test(path, G_FILE_TEST_IS_REGULAR))
         return NULL;
     const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    g_autoptr(File) file = fd >= 0 ? file_new(fd, path) : NULL;
-    g_autofree char *fault = file ? fault_of(file, wanted) : g_strdup(g_strerror(errno));
+    g_autoptr(ElfFile) file = fd >= 0 ? file_new(fd, path) : NULL;
+    g_autofree char *fault = file ? mismatch_of(file, wanted) : g_strdup(g_strerror(errno));
     if (!fault)
         return g_steal_pointer(&file);
     g_ptr_array_add(wanted->refusals, g_strdup_printf("refused %s: %s", path, fault));
     return NULL;
 }
 
-typedef enum { SAYS_NOTHING, HAS_EXPORTS, HAS_SYMBOLS, HAS_DWARF } Worth;
+typedef enum { HAS_NOTHING, HAS_EXPORTS, HAS_SYMBOLS, HAS_DWARF } Detail;
 
-static Worth worth_of(const File *file)
+static Detail detail_of(const ElfFile *file)
 {
     if (!file)
-        return SAYS_NOTHING;
+        return HAS_NOTHING;
     if (elf_file_section(file->elf, ".debug_info") || elf_file_section(file->elf, ".zdebug_info"))
         return HAS_DWARF;
     return elf_file_section(file->elf, ".symtab") ? HAS_SYMBOLS : HAS_EXPORTS;
 }
 
-/* The first of `places` that is worth `enough`, else a download, else the best of them. */
-static File *find(const GPtrArray *places, const DebugSearch *search, const Wanted *wanted,
-                  Worth enough)
+/* Returns the first of `paths` with `enough` detail, else a download, else the best one. */
+static ElfFile *find(const GPtrArray *paths, const DebugSearch *search, const Wanted *wanted,
+                     Detail enough)
 {
-    g_autoptr(File) best = NULL;
+    g_autoptr(ElfFile) best = NULL;
     const bool may_download = search && search->downloads && *wanted->build_id;
-    for (guint i = 0; i < places->len + may_download && worth_of(best) < enough; i++) {
-        g_autoptr(File) file = file_try(
-            i < places->len ? places->pdata[i] : downloads_get(search->downloads, wanted->build_id),
+    for (guint i = 0; i < paths->len + may_download && detail_of(best) < enough; i++) {
+        g_autoptr(ElfFile) file = file_try(
+            i < paths->len ? paths->pdata[i] : downloads_get(search->downloads, wanted->build_id),
             wanted);
-        if (worth_of(file) > worth_of(best)) {
+        if (detail_of(file) > detail_of(best)) {
             file_close(best);
             best = g_steal_pointer(&file);
         }
@@ -123,7 +122,7 @@ static File *find(const GPtrArray *places, const DebugSearch *search, const Want
     return g_steal_pointer(&best);
 }
 
-static File *find_separate(DebugFiles *files)
+static ElfFile *find_separate(DebugFiles *files)
 {
     const Module *module = files->module;
     GElf_Word checksum = 0;
@@ -131,9 +130,9 @@ static File *find_separate(DebugFiles *files)
     const Wanted wanted = {module_build_id(module), &checksum, files->refusals};
     if (!link && !*wanted.build_id)
         return NULL;
-    g_autoptr(GPtrArray) places = debug_places_of_debug_file(
+    g_autoptr(GPtrArray) paths = debug_paths_of_debug_file(
         module_debug_search(module), module_path(module), wanted.build_id, link);
-    return find(places, module_debug_search(module), &wanted, HAS_DWARF);
+    return find(paths, module_debug_search(module), &wanted, HAS_DWARF);
 }
 
 DebugFiles *debug_files_open(const Module *module)
@@ -147,9 +146,9 @@ DebugFiles *debug_files_open(const Module *module)
     g_autofree char *build_id = files->own->elf ? elf_file_build_id(files->own->elf) : NULL;
     if (g_strcmp0(build_id, module_build_id(module)) != 0)
         g_clear_pointer(&files->own, file_close);
-    if (worth_of(files->own) < HAS_DWARF)
+    if (detail_of(files->own) < HAS_DWARF)
         files->separate = find_separate(files);
-    if (worth_of(files->separate) <= worth_of(files->own))
+    if (detail_of(files->separate) <= detail_of(files->own))
         g_clear_pointer(&files->separate, file_close);
     else
         g_ptr_array_set_size(files->refusals, 0);
@@ -198,11 +197,11 @@ void debug_files_add_symbols(DebugFiles *files, SymbolTable *table)
         symbol_table_add(table, files->own->elf);
     if (files->separate)
         symbol_table_add(table, files->separate->elf);
-    else if (worth_of(files->own) == HAS_EXPORTS)
+    else if (detail_of(files->own) == HAS_EXPORTS)
         add_mini_symbols(files->own->elf, table);
 }
 
-static File *fullest(const DebugFiles *files)
+static ElfFile *fullest(const DebugFiles *files)
 {
     return files->separate ? files->separate : files->own;
 }
@@ -225,7 +224,7 @@ static Dwarf *open_dwarf(Elf *elf)
     return dwarf_begin_elf(elf, DWARF_C_READ, NULL);
 }
 
-/* Left to itself, libdw would take any file of the right name. */
+/* By default libdw would take any file of the right name. */
 static bool join_shared_file(DebugFiles *files)
 {
     const char *link = NULL;
@@ -235,9 +234,9 @@ static bool join_shared_file(DebugFiles *files)
         return id_size == 0;
     const DebugSearch *search = module_debug_search(files->module);
     g_autofree char *build_id = elf_file_hex(id, (size_t)id_size);
-    g_autoptr(GPtrArray) places =
-        debug_places_of_shared_file(search, fullest(files)->path, build_id, link);
-    files->shared = find(places, search, &(Wanted){build_id, NULL, files->refusals}, HAS_EXPORTS);
+    g_autoptr(GPtrArray) paths =
+        debug_paths_of_shared_file(search, fullest(files)->path, build_id, link);
+    files->shared = find(paths, search, &(Wanted){build_id, NULL, files->refusals}, HAS_EXPORTS);
     files->shared_dwarf = files->shared ? open_dwarf(files->shared->elf) : NULL;
     if (!files->shared_dwarf) {
         g_ptr_array_add(files->refusals, g_strdup_printf("refused the DWARF in %s: it needs %s",
@@ -251,7 +250,7 @@ static bool join_shared_file(DebugFiles *files)
 
 Dwarf *debug_files_dwarf(DebugFiles *files)
 {
-    if (files->dwarf_tried || worth_of(fullest(files)) < HAS_DWARF)
+    if (files->dwarf_tried || detail_of(fullest(files)) < HAS_DWARF)
         return files->dwarf;
     files->dwarf_tried = true;
     files->dwarf = open_dwarf(fullest(files)->elf);
@@ -271,8 +270,8 @@ const GPtrArray *debug_files_refusals(DebugFiles *files)
 int debug_files_find_module(const DebugSearch *search, const char *path, const char *build_id,
                             GPtrArray *refusals)
 {
-    g_autoptr(GPtrArray) places = debug_places_of_module(search, path);
-    g_ptr_array_extend_and_steal(places, debug_places_of_debug_file(search, path, build_id, NULL));
-    g_autoptr(File) file = find(places, search, &(Wanted){build_id, NULL, refusals}, HAS_EXPORTS);
+    g_autoptr(GPtrArray) paths = debug_paths_of_module(search, path);
+    g_ptr_array_extend_and_steal(paths, debug_paths_of_debug_file(search, path, build_id, NULL));
+    g_autoptr(ElfFile) file = find(paths, search, &(Wanted){build_id, NULL, refusals}, HAS_EXPORTS);
     return file ? g_steal_fd(&file->fd) : -1;
 }

@@ -23,17 +23,17 @@ GMutex *debug_files_lock(DebugFiles *files);
 /* Those of the module's own file, its debug file and its MiniDebugInfo. */
 void debug_files_add_symbols(DebugFiles *files, SymbolTable *table);
 
-/* The module's own file or its debug file, whichever says more, or NULL. Borrowed. */
+/* The module's own file or its debug file, whichever is fuller, or NULL. Borrowed. */
 Elf *debug_files_elf(DebugFiles *files);
 
 /* NULL if there is none, or the file that dwz split off it is missing. The first call is slow, as
  * it reads and unpacks all of it. Borrowed. */
 Dwarf *debug_files_dwarf(DebugFiles *files);
 
-/* Why files that might have served did not, as strings; none if another did. Borrowed. */
+/* The reasons why files were refused, as strings; none if one was accepted. Borrowed. */
 const GPtrArray *debug_files_refusals(DebugFiles *files);
 
-/* A descriptor for the file of a module that was recorded earlier, or -1. Failing the file itself,
- * its debug file, which has no code. Adds to `refusals`. */
+/* A descriptor for the file of a module that was recorded earlier, or -1. It may be that of the
+ * debug file, which has no code. Adds to `refusals`. */
 int debug_files_find_module(const DebugSearch *search, const char *path, const char *build_id,
                             GPtrArray *refusals);

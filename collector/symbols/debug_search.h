@@ -1,4 +1,4 @@
-/* What the user has said about debug information. */
+/* The user's options for debug information. */
 #pragma once
 
 #include <glib.h>

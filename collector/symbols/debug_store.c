@@ -4,7 +4,7 @@ typedef struct {
     const Module *module; /* the copy that the files were opened for */
     DebugFiles *files;
     Variables *variables;
-} Build;
+} BuildFiles;
 
 struct DebugStore {
     GMutex lock;
@@ -13,7 +13,7 @@ struct DebugStore {
 
 static void build_free(void *data)
 {
-    Build *build = data;
+    BuildFiles *build = data;
     variables_close(build->variables);
     debug_files_close(build->files);
     g_free(build);
@@ -36,12 +36,12 @@ void debug_store_free(DebugStore *store)
 
 /* The variables are listed at once: later the files may be locked for as long as DWARF takes to
  * unpack, and a program's pointers must be read while it lives. */
-static const Build *build_of(DebugStore *store, const Module *module)
+static const BuildFiles *build_of(DebugStore *store, const Module *module)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);
-    Build *build = g_hash_table_lookup(store->builds, module_contents(module));
+    BuildFiles *build = g_hash_table_lookup(store->builds, module_contents(module));
     if (!build) {
-        build = g_new(Build, 1);
+        build = g_new(BuildFiles, 1);
         build->module = module;
         build->files = debug_files_open(module);
         build->variables = variables_open(build->files);
@@ -58,7 +58,7 @@ Names *debug_store_open_names(const Module *module, void *store)
 void debug_store_forget(DebugStore *store, const Module *module)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);
-    const Build *build = g_hash_table_lookup(store->builds, module_contents(module));
+    const BuildFiles *build = g_hash_table_lookup(store->builds, module_contents(module));
     if (build && build->module == module)
         g_hash_table_remove(store->builds, module_contents(module));
 }

@@ -9,7 +9,6 @@
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -28,7 +27,7 @@ struct Downloads {
 typedef struct {
     int error;
     char path[PIPE_BUF - sizeof(int)];
-} Answer;
+} Download;
 
 bool downloads_are_wanted(void)
 {
@@ -52,17 +51,17 @@ void downloads_free(Downloads *downloads)
 }
 
 /* The library is not linked, as it brings thirty more that every start of heddle would load. */
-static Answer ask(const char *build_id)
+static Download ask(const char *build_id)
 {
     void *library = dlopen(DEBUGINFOD_SONAME, RTLD_LAZY);
     if (!library)
-        return (Answer){.error = ELIBACC};
+        return (Download){.error = ELIBACC};
     typeof(debuginfod_begin) *begin = dlsym(library, "debuginfod_begin");
     typeof(debuginfod_find_debuginfo) *find = dlsym(library, "debuginfod_find_debuginfo");
     debuginfod_client *client = begin();
     char *path = NULL;
     const int fd = client ? find(client, (const unsigned char *)build_id, 0, &path) : -ENOMEM;
-    Answer answer = {.error = fd < 0 ? -fd : 0};
+    Download answer = {.error = fd < 0 ? -fd : 0};
     g_strlcpy(answer.path, path ? path : "", sizeof answer.path);
     return answer;
 }
@@ -94,7 +93,7 @@ static uint64_t room_in_cache(void)
 }
 
 /* The library removes a file that it could not write to its end. Call it in a child. */
-static Answer ask_within_room(const char *build_id)
+static Download ask_within_room(const char *build_id)
 {
     sigset_t too_large;
     sigemptyset(&too_large);
@@ -106,9 +105,9 @@ static Answer ask_within_room(const char *build_id)
     /* The cache's own settings are files too. */
     limit.rlim_cur = MIN(limit.rlim_cur, MAX(room, SETTINGS_BYTES));
     setrlimit(RLIMIT_FSIZE, &limit);
-    const Answer answer = ask(build_id);
+    const Download answer = ask(build_id);
     return answer.error && sigtimedwait(&too_large, NULL, &(struct timespec){0}) == SIGXFSZ
-               ? (Answer){.error = ENOSPC}
+               ? (Download){.error = ENOSPC}
                : answer;
 }
 
@@ -120,33 +119,33 @@ static bool is_interrupted(void)
            sigismember(&pending, SIGHUP);
 }
 
-static Answer await(int fd, gint64 deadline_us)
+static Download await(int fd, gint64 deadline_us)
 {
     while (poll(&(struct pollfd){fd, POLLIN, 0}, 1, GLANCE_MS) <= 0) {
         if (is_interrupted())
-            return (Answer){.error = ECANCELED};
+            return (Download){.error = ECANCELED};
         if (g_get_monotonic_time() > deadline_us)
-            return (Answer){.error = ETIMEDOUT};
+            return (Download){.error = ETIMEDOUT};
     }
-    Answer answer;
-    return read(fd, &answer, sizeof answer) == sizeof answer ? answer : (Answer){.error = EIO};
+    Download answer;
+    return read(fd, &answer, sizeof answer) == sizeof answer ? answer : (Download){.error = EIO};
 }
 
-/* In a process that can be killed. The library cannot be stopped while it looks up a host, and
- * takes a download that is called off for a file that the server lacks, and remembers that. */
-static Answer ask_in_child(const char *build_id, gint64 deadline_us)
+/* This uses a child that can be killed: the library cannot be stopped while it looks up a host, and
+ * it caches a cancelled download as a missing file. */
+static Download ask_in_child(const char *build_id, gint64 deadline_us)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
-        return (Answer){.error = errno};
+        return (Download){.error = errno};
     const pid_t child = fork();
     if (child == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
-        const Answer answer = ask_within_room(build_id);
+        const Download answer = ask_within_room(build_id);
         _exit(write(ends[1], &answer, sizeof answer) != sizeof answer);
     }
     close(ends[1]);
-    const Answer answer = await(ends[0], deadline_us);
+    const Download answer = await(ends[0], deadline_us);
     close(ends[0]);
     if (child > 0) {
         kill(child, SIGKILL);
@@ -162,7 +161,7 @@ const char *downloads_get(Downloads *downloads, const char *build_id)
         return NULL;
     if (downloads->failure || g_hash_table_contains(downloads->paths, build_id))
         return g_hash_table_lookup(downloads->paths, build_id);
-    const Answer answer = ask_in_child(build_id, downloads->deadline_us);
+    const Download answer = ask_in_child(build_id, downloads->deadline_us);
     char *path = answer.error ? NULL : g_strdup(answer.path);
     g_hash_table_insert(downloads->paths, g_strdup(build_id), path);
     downloads->count += path != NULL;

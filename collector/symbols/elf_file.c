@@ -5,7 +5,8 @@
 Elf *elf_file_open_any(int fd)
 {
     elf_version(EV_CURRENT);
-    /* Not mapped: copying a new plugin over an old one would end the recording with SIGBUS. */
+    /* It is not mapped: copying a new plugin over an old one would end the recording with
+     * SIGBUS. */
     g_autoptr(Elf) elf = elf_begin(fd, ELF_C_READ, NULL);
     const Elf64_Ehdr *header = elf64_getehdr(elf);
     return header && header->e_machine == ELF_MACHINE ? g_steal_pointer(&elf) : NULL;

@@ -1,4 +1,4 @@
-/* What libelf leaves to its callers. */
+/* Small additions to libelf. */
 #pragma once
 
 #include "elf_abi.h"

@@ -12,7 +12,7 @@
 static const char *const stub_sections[] = {".plt", ".plt.got", ".plt.sec", ".iplt"};
 
 struct Functions {
-    const Image *image;
+    const ElfImage *image;
     Elf *elf;
     UnwindTable *unwind; /* or NULL */
     const Elf64_Shdr *stubs[G_N_ELEMENTS(stub_sections)];
@@ -77,7 +77,7 @@ static void add_symbol(Functions *functions, const Symbol *symbol)
     g_array_append_val(functions->named, function);
 }
 
-Functions *functions_read(const Module *module, const Image *image, SymbolTable *symbols)
+Functions *functions_read(const Module *module, const ElfImage *image, SymbolTable *symbols)
 {
     Functions *functions = g_new(Functions, 1);
     *functions = (Functions){
@@ -130,11 +130,9 @@ const GPtrArray *functions_relatives(Functions *functions, const Function *part)
     if (!functions->relatives) {
         functions->relatives =
             g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
-        for (guint i = 0; i < functions->named->len; i++) {
-            Function *function = &g_array_index(functions->named, Function, i);
+        FOR_EACH(Function, function, functions->named)
             if (!strstr(function->symbol, ".part."))
                 g_ptr_array_add(relatives_of(functions, function), function);
-        }
     }
     return relatives_of(functions, part);
 }

@@ -23,7 +23,7 @@ typedef struct {
 typedef struct Functions Functions;
 
 /* Never fails. Everything below is borrowed until functions_free(). */
-Functions *functions_read(const Module *module, const Image *image, SymbolTable *symbols);
+Functions *functions_read(const Module *module, const ElfImage *image, SymbolTable *symbols);
 void functions_free(Functions *functions);
 
 /* Function, by start: one for each symbol, so aliases follow one another. */
@@ -50,12 +50,12 @@ Rule functions_rule(const Functions *functions, uint64_t address);
 /* Whether that is the rule of a function's first instruction. */
 bool functions_is_frameless(const Functions *functions, uint64_t address);
 
-/* Whether a call may lead to `address`. Code that neither a symbol nor an unwind entry covers gets
- * the benefit of the doubt. */
+/* Whether a call may lead to `address`. It is true for code that neither a symbol nor an unwind
+ * entry covers. */
 bool functions_may_start(const Functions *functions, uint64_t address);
 
-/* The same, on the word of a symbol or an unwind entry. */
+/* Whether a symbol or an unwind entry proves that. */
 bool functions_is_start(const Functions *functions, uint64_t address);
 
-/* A bound on the end of the function that starts there. */
+/* Returns an upper bound on the function's end. */
 uint64_t functions_end(const Functions *functions, uint64_t start);

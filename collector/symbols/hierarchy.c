@@ -9,13 +9,13 @@ typedef struct {
     uint64_t from;
     ClassId to;
     const TypeBase *place;
-} Step;
+} ClassEdge;
 
 typedef struct {
     ClassId first_type;  /* its RTTI's classes are numbered from here, in order */
     GArray *described;   /* ClassId, for each class of its DWARF */
     GHashTable *by_name; /* to ClassId + 1 */
-    GArray *holdings;
+    GArray *method_uses;
 } Member;
 
 struct Hierarchy {
@@ -25,12 +25,12 @@ struct Hierarchy {
     LinkScopes *scopes;
     Member *members;
     GArray *classes;
-    GArray *to_bases, *to_subtypes; /* Step, sorted */
+    GArray *to_bases, *to_subtypes; /* ClassEdge, sorted */
 };
 
 static const DebugClasses *debug_classes_of(const Hierarchy *hierarchy, size_t module)
 {
-    return hierarchy->reads_dwarf ? survey_debug_classes(hierarchy->modules[module].survey) : NULL;
+    return hierarchy->reads_dwarf ? binary_debug_classes(hierarchy->modules[module].binary) : NULL;
 }
 
 static ClassId add_class(Hierarchy *hierarchy, size_t module, const char *name, bool internal)
@@ -61,8 +61,8 @@ static void add_base(Hierarchy *hierarchy, ClassId derived, ClassId base, const 
 {
     if (base == NO_CLASS_ID)
         return;
-    g_array_append_val(hierarchy->to_bases, ((Step){derived, base, place}));
-    g_array_append_val(hierarchy->to_subtypes, ((Step){base, derived, place}));
+    g_array_append_val(hierarchy->to_bases, ((ClassEdge){derived, base, place}));
+    g_array_append_val(hierarchy->to_subtypes, ((ClassEdge){base, derived, place}));
 }
 
 static ClassId class_at(const Hierarchy *hierarchy, size_t from, const Pointer *pointer)
@@ -71,7 +71,7 @@ static ClassId class_at(const Hierarchy *hierarchy, size_t from, const Pointer *
     uint64_t address = 0;
     if (!link_scopes_resolve(hierarchy->scopes, from, pointer, &module, &address))
         return NO_CLASS_ID;
-    const GArray *types = survey_rtti(hierarchy->modules[module].survey)->types;
+    const GArray *types = binary_rtti(hierarchy->modules[module].binary)->types;
     return sorted_find(types, address)
                ? hierarchy->members[module].first_type + sorted_from(types, address)
                : NO_CLASS_ID;
@@ -82,12 +82,10 @@ static void add_own_classes(Hierarchy *hierarchy, size_t module)
     Member *member = &hierarchy->members[module];
     *member = (Member){hierarchy->classes->len, g_array_new(FALSE, FALSE, sizeof(ClassId)),
                        g_hash_table_new(g_str_hash, g_str_equal),
-                       g_array_new(FALSE, FALSE, sizeof(Holding))};
-    const GArray *types = survey_rtti(hierarchy->modules[module].survey)->types;
-    for (guint i = 0; i < types->len; i++) {
-        const TypeInfo *type = &g_array_index(types, TypeInfo, i);
+                       g_array_new(FALSE, FALSE, sizeof(MethodUse))};
+    const GArray *types = binary_rtti(hierarchy->modules[module].binary)->types;
+    FOR_EACH(const TypeInfo, type, types)
         add_class(hierarchy, module, type->name, type->internal);
-    }
     const DebugClasses *debug = debug_classes_of(hierarchy, module);
     for (guint i = 0; debug && i < debug->classes->len; i++) {
         const DebugClass *class = &g_array_index(debug->classes, DebugClass, i);
@@ -100,8 +98,8 @@ static void add_own_classes(Hierarchy *hierarchy, size_t module)
 
 static void link_types(Hierarchy *hierarchy, size_t module)
 {
-    Survey *survey = hierarchy->modules[module].survey;
-    const Rtti *rtti = survey_rtti(survey);
+    Binary *binary = hierarchy->modules[module].binary;
+    const Rtti *rtti = binary_rtti(binary);
     for (guint i = 0; i < rtti->types->len; i++) {
         const TypeInfo *type = &g_array_index(rtti->types, TypeInfo, i);
         ClassId id = hierarchy->members[module].first_type + i;
@@ -109,7 +107,7 @@ static void link_types(Hierarchy *hierarchy, size_t module)
             const TypeBase *base = &g_array_index(rtti->bases, TypeBase, type->first_base + j);
             add_base(hierarchy, id, class_at(hierarchy, module, base->type), base);
         }
-        ClassId bound = linkage_export(survey_linkage(survey), type->symbol) == type->address
+        ClassId bound = linkage_export(binary_linkage(binary), type->symbol) == type->address
                             ? class_at(hierarchy, module, &(Pointer){.symbol = type->symbol})
                             : NO_CLASS_ID;
         if (bound != NO_CLASS_ID)
@@ -119,21 +117,21 @@ static void link_types(Hierarchy *hierarchy, size_t module)
 
 static void link_vtable(Hierarchy *hierarchy, size_t module, const Rtti *rtti, const Vtable *vtable)
 {
-    Holding holding = {.holder = class_at(hierarchy, module, vtable->type),
-                       .primary = vtable->offset_to_top == 0,
-                       .table = vtable};
-    if (holding.holder == NO_CLASS_ID || vtable->slot_count == 0)
+    MethodUse use = {.holder = class_at(hierarchy, module, vtable->type),
+                     .primary = vtable->offset_to_top == 0,
+                     .table = vtable};
+    if (use.holder == NO_CLASS_ID || vtable->slot_count == 0)
         return;
-    Class *class = &g_array_index(hierarchy->classes, Class, holding.holder);
-    if (holding.primary && !class->table) {
+    Class *class = &g_array_index(hierarchy->classes, Class, use.holder);
+    if (use.primary && !class->table) {
         class->table = vtable;
         class->table_module = module;
     }
-    for (; holding.slot < vtable->slot_count; holding.slot++) {
-        const Pointer *slot = rtti->slots->pdata[vtable->first_slot + holding.slot];
+    for (; use.slot < vtable->slot_count; use.slot++) {
+        const Pointer *slot = rtti->slots->pdata[vtable->first_slot + use.slot];
         size_t home = 0;
-        if (slot && link_scopes_resolve(hierarchy->scopes, module, slot, &home, &holding.address))
-            g_array_append_val(hierarchy->members[home].holdings, holding);
+        if (slot && link_scopes_resolve(hierarchy->scopes, module, slot, &home, &use.address))
+            g_array_append_val(hierarchy->members[home].method_uses, use);
     }
 }
 
@@ -148,26 +146,23 @@ static void link_described(Hierarchy *hierarchy, size_t module, const DebugClass
         if (ids[i] == NO_CLASS_ID)
             ids[i] = add_class(hierarchy, module, name, false);
     }
-    for (guint i = 0; i < debug->bases->len; i++) {
-        const DebugBase *base = &g_array_index(debug->bases, DebugBase, i);
+    FOR_EACH(const DebugBase, base, debug->bases)
         add_base(hierarchy, ids[base->derived], ids[base->base], NULL);
-    }
-    for (guint i = 0; i < debug->methods->len; i++) {
-        const DebugMethod *method = &g_array_index(debug->methods, DebugMethod, i);
-        Holding holding = {method->address, ids[method->owner], NO_SLOT, false, NULL};
-        g_array_append_val(member->holdings, holding);
+    FOR_EACH(const DebugMethod, method, debug->methods) {
+        MethodUse use = {method->address, ids[method->owner], NO_SLOT, false, NULL};
+        g_array_append_val(member->method_uses, use);
     }
 }
 
 static void link_module(Hierarchy *hierarchy, size_t module)
 {
-    Survey *survey = hierarchy->modules[module].survey;
-    const Rtti *rtti = survey_rtti(survey);
+    Binary *binary = hierarchy->modules[module].binary;
+    const Rtti *rtti = binary_rtti(binary);
     link_types(hierarchy, module);
-    for (guint i = 0; i < rtti->vtables->len; i++)
-        link_vtable(hierarchy, module, rtti, &g_array_index(rtti->vtables, Vtable, i));
+    FOR_EACH(const Vtable, vtable, rtti->vtables)
+        link_vtable(hierarchy, module, rtti, vtable);
     if (debug_classes_of(hierarchy, module))
-        link_described(hierarchy, module, survey_debug_classes(survey));
+        link_described(hierarchy, module, binary_debug_classes(binary));
 }
 
 static Hierarchy *read_hierarchy(const LinkedModule *modules, size_t count, bool reads_dwarf)
@@ -180,15 +175,15 @@ static Hierarchy *read_hierarchy(const LinkedModule *modules, size_t count, bool
         .scopes = link_scopes_new(modules, count),
         .members = g_new(Member, count),
         .classes = g_array_new(FALSE, FALSE, sizeof(Class)),
-        .to_bases = g_array_new(FALSE, FALSE, sizeof(Step)),
-        .to_subtypes = g_array_new(FALSE, FALSE, sizeof(Step)),
+        .to_bases = g_array_new(FALSE, FALSE, sizeof(ClassEdge)),
+        .to_subtypes = g_array_new(FALSE, FALSE, sizeof(ClassEdge)),
     };
     for (size_t i = 0; i < count; i++)
         add_own_classes(hierarchy, i);
     for (size_t i = 0; i < count; i++)
         link_module(hierarchy, i);
     for (size_t i = 0; i < count; i++)
-        sorted_sort(hierarchy->members[i].holdings);
+        sorted_sort(hierarchy->members[i].method_uses);
     sorted_sort(hierarchy->to_bases);
     sorted_sort(hierarchy->to_subtypes);
     return hierarchy;
@@ -209,7 +204,7 @@ void hierarchy_free(Hierarchy *hierarchy)
     for (size_t i = 0; i < hierarchy->count; i++) {
         g_array_unref(hierarchy->members[i].described);
         g_hash_table_unref(hierarchy->members[i].by_name);
-        g_array_unref(hierarchy->members[i].holdings);
+        g_array_unref(hierarchy->members[i].method_uses);
     }
     g_free(hierarchy->members);
     link_scopes_free(hierarchy->scopes);
@@ -234,15 +229,15 @@ GArray *hierarchy_bases(const Hierarchy *hierarchy, ClassId id)
     GArray *bases = g_array_new(FALSE, FALSE, sizeof(Base));
     guint end = sorted_from(hierarchy->to_bases, (uint64_t)id + 1);
     for (guint i = sorted_from(hierarchy->to_bases, id); i < end; i++) {
-        const Step *step = &g_array_index(hierarchy->to_bases, Step, i);
+        const ClassEdge *step = &g_array_index(hierarchy->to_bases, ClassEdge, i);
         g_array_append_val(bases, ((Base){step->to, step->place}));
     }
     return bases;
 }
 
-const GArray *hierarchy_holdings(const Hierarchy *hierarchy, size_t module)
+const GArray *hierarchy_method_uses(const Hierarchy *hierarchy, size_t module)
 {
-    return hierarchy->members[module].holdings;
+    return hierarchy->members[module].method_uses;
 }
 
 /* Extends `reached` (ClassId) by all that the steps lead to. A damaged file may have cycles. */
@@ -252,7 +247,7 @@ static void spread(const GArray *steps, GArray *reached)
     for (guint i = 0; i < reached->len; i++) {
         ClassId from = g_array_index(reached, ClassId, i);
         for (guint j = sorted_from(steps, from); j < steps->len; j++) {
-            const Step *step = &g_array_index(steps, Step, j);
+            const ClassEdge *step = &g_array_index(steps, ClassEdge, j);
             if (step->from != from)
                 break;
             if (g_hash_table_add(seen, GUINT_TO_POINTER(step->to)))
@@ -286,27 +281,27 @@ static bool is_a(const Hierarchy *hierarchy, ClassId derived, ClassId base)
     return false;
 }
 
-static bool is_more_basic(const Hierarchy *hierarchy, const Holding *holding, const Holding *than)
+static bool is_more_basic(const Hierarchy *hierarchy, const MethodUse *use, const MethodUse *than)
 {
-    if (holding->holder == than->holder)
-        return holding->primary && !than->primary;
-    return is_a(hierarchy, than->holder, holding->holder);
+    if (use->holder == than->holder)
+        return use->primary && !than->primary;
+    return is_a(hierarchy, than->holder, use->holder);
 }
 
-const Holding *hierarchy_owner(const Hierarchy *hierarchy, size_t module, uint64_t address)
+const MethodUse *hierarchy_owner(const Hierarchy *hierarchy, size_t module, uint64_t address)
 {
-    const GArray *holdings = hierarchy->members[module].holdings;
-    guint first = sorted_from(holdings, address);
-    guint end = sorted_from(holdings, address + 1);
-    const Holding *owner = NULL;
+    const GArray *method_uses = hierarchy->members[module].method_uses;
+    guint first = sorted_from(method_uses, address);
+    guint end = sorted_from(method_uses, address + 1);
+    const MethodUse *owner = NULL;
     for (guint i = first; i < end; i++) {
-        const Holding *holding = &g_array_index(holdings, Holding, i);
-        if (holding->slot != NO_SLOT && (!owner || is_more_basic(hierarchy, holding, owner)))
-            owner = holding;
+        const MethodUse *use = &g_array_index(method_uses, MethodUse, i);
+        if (use->slot != NO_SLOT && (!owner || is_more_basic(hierarchy, use, owner)))
+            owner = use;
     }
     for (guint i = first; owner && i < end; i++) {
-        const Holding *holding = &g_array_index(holdings, Holding, i);
-        if (holding->slot != NO_SLOT && !is_a(hierarchy, holding->holder, owner->holder))
+        const MethodUse *use = &g_array_index(method_uses, MethodUse, i);
+        if (use->slot != NO_SLOT && !is_a(hierarchy, use->holder, owner->holder))
             return NULL;
     }
     return owner;

@@ -30,14 +30,14 @@ typedef struct {
     uint32_t slot;       /* or NO_SLOT */
     bool primary;        /* the slot is in the class's own table, not in that of a further base */
     const Vtable *table; /* that has the slot */
-} Holding;
+} MethodUse;
 #define NO_SLOT UINT32_MAX
 
 typedef struct Hierarchy Hierarchy;
 
-/* `modules` are in the loader's order, and borrowed. Below, they go by their indexes. */
+/* `modules` are in the loader's order, and borrowed. They are referred to by index. */
 Hierarchy *hierarchy_new(const LinkedModule *modules, size_t count);
-/* Quicker, and blind to the classes and methods that only DWARF has. */
+/* This is quicker, and omits the classes and methods that only DWARF has. */
 Hierarchy *hierarchy_new_from_rtti(const LinkedModule *modules, size_t count);
 void hierarchy_free(Hierarchy *hierarchy);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Hierarchy, hierarchy_free)
@@ -54,10 +54,10 @@ ClassId hierarchy_lookup(const Hierarchy *hierarchy, size_t module, const char *
 /* `marked` has a flag for each class. Sets it for all that derive from a marked one. */
 void hierarchy_mark_subtypes(const Hierarchy *hierarchy, bool *marked);
 
-/* Holding, by address: of the functions in `module`, by classes anywhere. */
-const GArray *hierarchy_holdings(const Hierarchy *hierarchy, size_t module);
+/* MethodUse, by address: of the functions in `module`, by classes anywhere. */
+const GArray *hierarchy_method_uses(const Hierarchy *hierarchy, size_t module);
 
 /* The slot of the most basic class that has this function in a table. NULL if none has, or if those
  * that have it do not all derive from one of them. Compilers omit the tables that no object
  * uses, so the function may be written in a base of that class. */
-const Holding *hierarchy_owner(const Hierarchy *hierarchy, size_t module, uint64_t address);
+const MethodUse *hierarchy_owner(const Hierarchy *hierarchy, size_t module, uint64_t address);

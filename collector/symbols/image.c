@@ -14,16 +14,16 @@ typedef struct {
     uint8_t bytes[BLOCK_BYTES];
 } Block;
 
-struct Image {
+struct ElfImage {
     int fd;
     bool fixed;
     GArray *segments;
     Block blocks[BLOCKS]; /* most reads are of one word, near an earlier one */
 };
 
-Image *image_open(const Module *module)
+ElfImage *image_open(const Module *module)
 {
-    Image *image = g_new0(Image, 1);
+    ElfImage *image = g_new0(ElfImage, 1);
     image->fd = module_fd(module);
     image->segments = g_array_new(FALSE, FALSE, sizeof(Elf64_Phdr));
     g_autoptr(Elf) elf = elf_file_open(image->fd);
@@ -40,58 +40,54 @@ Image *image_open(const Module *module)
     return image;
 }
 
-void image_close(Image *image)
+void image_close(ElfImage *image)
 {
     g_array_unref(image->segments);
     g_free(image);
 }
 
-const GArray *image_segments(const Image *image)
+const GArray *image_segments(const ElfImage *image)
 {
     return image->segments;
 }
 
-bool image_is_fixed(const Image *image)
+bool image_is_fixed(const ElfImage *image)
 {
     return image->fixed;
 }
 
-static const Elf64_Phdr *segment_at(const Image *image, uint64_t address)
+static const Elf64_Phdr *segment_at(const ElfImage *image, uint64_t address)
 {
-    for (guint i = 0; i < image->segments->len; i++) {
-        const Elf64_Phdr *segment = &g_array_index(image->segments, Elf64_Phdr, i);
+    FOR_EACH(const Elf64_Phdr, segment, image->segments)
         if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz)
             return segment;
-    }
     return NULL;
 }
 
-bool image_is_code(const Image *image, uint64_t address)
+bool image_is_code(const ElfImage *image, uint64_t address)
 {
     const Elf64_Phdr *segment = segment_at(image, address);
     return address != 0 && segment && (segment->p_flags & PF_X);
 }
 
-bool image_is_constant(const Image *image, uint64_t address)
+bool image_is_constant(const ElfImage *image, uint64_t address)
 {
     const Elf64_Phdr *loaded = segment_at(image, address);
     if (loaded && !(loaded->p_flags & PF_W))
         return true;
-    for (guint i = 0; i < image->segments->len; i++) {
-        const Elf64_Phdr *segment = &g_array_index(image->segments, Elf64_Phdr, i);
+    FOR_EACH(const Elf64_Phdr, segment, image->segments)
         if (segment->p_type == PT_GNU_RELRO)
             return address - segment->p_vaddr < segment->p_memsz;
-    }
     return true;
 }
 
-uint64_t image_available(const Image *image, uint64_t address)
+uint64_t image_available(const ElfImage *image, uint64_t address)
 {
     const Elf64_Phdr *segment = segment_at(image, address);
     return segment ? segment->p_filesz - (address - segment->p_vaddr) : 0;
 }
 
-static const Block *block_at(Image *image, uint64_t offset)
+static const Block *block_at(ElfImage *image, uint64_t offset)
 {
     Block *block = &image->blocks[offset / BLOCK_BYTES % BLOCKS];
     uint64_t start = offset - offset % BLOCK_BYTES;
@@ -103,7 +99,7 @@ static const Block *block_at(Image *image, uint64_t offset)
     return block;
 }
 
-bool image_read(Image *image, uint64_t address, void *bytes, size_t size)
+bool image_read(ElfImage *image, uint64_t address, void *bytes, size_t size)
 {
     const Elf64_Phdr *segment = segment_at(image, address);
     if (!segment || size > image_available(image, address))
@@ -119,7 +115,7 @@ bool image_read(Image *image, uint64_t address, void *bytes, size_t size)
     return true;
 }
 
-GArray *image_read_array(Image *image, uint64_t address, uint64_t size, guint element_size)
+GArray *image_read_array(ElfImage *image, uint64_t address, uint64_t size, guint element_size)
 {
     uint64_t available = MIN(image_available(image, address), (uint64_t)G_MAXINT32);
     guint count = (guint)(MIN(size, available) / element_size);
@@ -129,7 +125,7 @@ GArray *image_read_array(Image *image, uint64_t address, uint64_t size, guint el
     return array;
 }
 
-char *image_read_string(Image *image, uint64_t address, size_t limit)
+char *image_read_string(ElfImage *image, uint64_t address, size_t limit)
 {
     g_autoptr(GString) text = g_string_new("");
     for (char letter = 0; text->len < limit && image_read(image, address++, &letter, 1);) {

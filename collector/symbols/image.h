@@ -3,35 +3,36 @@
 #pragma once
 
 #include "collector/symbols/module.h"
+#include "common/array.h"
 
 #include <elf.h>
 
-typedef struct Image Image;
+typedef struct ElfImage ElfImage;
 
 /* Never fails: a file that cannot be read has no segments. Uses only the constant fields of
  * `module`, which must outlive it. */
-Image *image_open(const Module *module);
-void image_close(Image *image);
+ElfImage *image_open(const Module *module);
+void image_close(ElfImage *image);
 
 /* Elf64_Phdr. The sizes in the file are cut to what is there. */
-const GArray *image_segments(const Image *image);
+const GArray *image_segments(const ElfImage *image);
 
 /* Whether the module is linked for one address, so that its pointers need no relocation. */
-bool image_is_fixed(const Image *image);
+bool image_is_fixed(const ElfImage *image);
 
-bool image_is_code(const Image *image, uint64_t address);
+bool image_is_code(const ElfImage *image, uint64_t address);
 
 /* Whether the program cannot write there once it is loaded, or the module protects nothing. */
-bool image_is_constant(const Image *image, uint64_t address);
+bool image_is_constant(const ElfImage *image, uint64_t address);
 
 /* How many bytes of its segment the file holds from `address` on. */
-uint64_t image_available(const Image *image, uint64_t address);
+uint64_t image_available(const ElfImage *image, uint64_t address);
 
 /* All of the bytes, or false. */
-bool image_read(Image *image, uint64_t address, void *bytes, size_t size);
+bool image_read(ElfImage *image, uint64_t address, void *bytes, size_t size);
 
 /* As many whole elements as there are within `size` bytes. */
-GArray *image_read_array(Image *image, uint64_t address, uint64_t size, guint element_size);
+GArray *image_read_array(ElfImage *image, uint64_t address, uint64_t size, guint element_size);
 
 /* For g_free(). NULL if it has no end within `limit` bytes. */
-char *image_read_string(Image *image, uint64_t address, size_t limit);
+char *image_read_string(ElfImage *image, uint64_t address, size_t limit);

@@ -8,10 +8,10 @@ struct LinkScopes {
     GArray **visible;
 };
 
-static bool goes_by(const LinkedModule *module, const char *needed)
+static bool has_name(const LinkedModule *module, const char *needed)
 {
-    const char *path = module_path(survey_module(module->survey));
-    return strcmp(linkage_soname(survey_linkage(module->survey)), needed) == 0 ||
+    const char *path = module_path(binary_module(module->binary));
+    return strcmp(linkage_soname(binary_linkage(module->binary)), needed) == 0 ||
            strcmp(basename(path), basename(needed)) == 0;
 }
 
@@ -27,12 +27,12 @@ static GArray *with_dependencies(const LinkScopes *scopes, size_t root)
     GArray *group = g_array_append_val(g_array_new(FALSE, FALSE, sizeof(size_t)), root);
     seen[root] = true;
     for (guint i = 0; i < group->len; i++) {
-        Survey *survey = scopes->modules[g_array_index(group, size_t, i)].survey;
-        const GPtrArray *needed = linkage_needed(survey_linkage(survey));
+        Binary *binary = scopes->modules[g_array_index(group, size_t, i)].binary;
+        const GPtrArray *needed = linkage_needed(binary_linkage(binary));
         for (guint j = 0; j < needed->len; j++) {
             size_t found = 0;
             while (found < scopes->count && !(share_namespace(scopes, root, found) &&
-                                              goes_by(&scopes->modules[found], needed->pdata[j])))
+                                              has_name(&scopes->modules[found], needed->pdata[j])))
                 found++;
             if (found < scopes->count && !seen[found]) {
                 seen[found] = true;
@@ -76,9 +76,9 @@ LinkScopes *link_scopes_new(const LinkedModule *modules, size_t count)
         if (scopes->visible[root])
             continue;
         g_autoptr(GArray) scope = scope_of_root(scopes, root);
-        for (guint i = 0; i < scope->len; i++)
-            if (!scopes->visible[g_array_index(scope, size_t, i)])
-                scopes->visible[g_array_index(scope, size_t, i)] = g_array_ref(scope);
+        FOR_EACH(const size_t, module, scope)
+            if (!scopes->visible[*module])
+                scopes->visible[*module] = g_array_ref(scope);
     }
     return scopes;
 }
@@ -98,7 +98,7 @@ const GArray *link_scopes_visible(const LinkScopes *scopes, size_t module)
 
 static uint64_t target_in(const LinkScopes *scopes, size_t module, const Pointer *pointer)
 {
-    return linkage_own_target(survey_linkage(scopes->modules[module].survey), pointer);
+    return linkage_own_target(binary_linkage(scopes->modules[module].binary), pointer);
 }
 
 bool link_scopes_resolve(const LinkScopes *scopes, size_t from, const Pointer *pointer,

@@ -1,16 +1,16 @@
 /* Which modules of a process the loader searches for the symbols of each. */
 #pragma once
 
-#include "collector/symbols/survey.h"
+#include "collector/symbols/binary.h"
 
 typedef struct {
-    Survey *survey;
+    Binary *binary;
     uint32_t link_namespace;
 } LinkedModule;
 
 typedef struct LinkScopes LinkScopes;
 
-/* `modules` are in the loader's order, and borrowed. Below, they go by their indexes. */
+/* `modules` are in the loader's order, and borrowed. They are referred to by index. */
 LinkScopes *link_scopes_new(const LinkedModule *modules, size_t count);
 void link_scopes_free(LinkScopes *scopes);
 

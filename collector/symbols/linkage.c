@@ -13,7 +13,7 @@ typedef struct {
 } Proxy;
 
 struct Linkage {
-    Image *image;
+    ElfImage *image;
     GArray *dynamic; /* Elf64_Dyn */
     GArray *strings;
     GPtrArray *needed;
@@ -26,9 +26,9 @@ struct Linkage {
 
 static uint64_t dynamic_value(const Linkage *linkage, int64_t tag)
 {
-    for (guint i = 0; i < linkage->dynamic->len; i++)
-        if (g_array_index(linkage->dynamic, Elf64_Dyn, i).d_tag == tag)
-            return g_array_index(linkage->dynamic, Elf64_Dyn, i).d_un.d_val;
+    FOR_EACH(const Elf64_Dyn, entry, linkage->dynamic)
+        if (entry->d_tag == tag)
+            return entry->d_un.d_val;
     return 0;
 }
 
@@ -43,13 +43,13 @@ static const char *string_at(const Linkage *linkage, uint64_t offset)
     return offset < linkage->strings->len ? linkage->strings->data + offset : "";
 }
 
-static GArray *read_dynamic(Image *image)
+static GArray *read_dynamic(ElfImage *image)
 {
     Elf64_Phdr found = {0};
     const GArray *segments = image_segments(image);
-    for (guint i = 0; i < segments->len; i++)
-        if (g_array_index(segments, Elf64_Phdr, i).p_type == PT_DYNAMIC)
-            found = g_array_index(segments, Elf64_Phdr, i);
+    FOR_EACH(const Elf64_Phdr, segment, segments)
+        if (segment->p_type == PT_DYNAMIC)
+            found = *segment;
     GArray *entries = image_read_array(image, found.p_vaddr, found.p_filesz, sizeof(Elf64_Dyn));
     guint count = 0;
     while (count < entries->len && g_array_index(entries, Elf64_Dyn, count).d_tag != DT_NULL)
@@ -58,7 +58,7 @@ static GArray *read_dynamic(Image *image)
 }
 
 /* The last symbol ends the chain of the last bucket that has any. */
-static uint64_t count_by_gnu_hash(Image *image, uint64_t table)
+static uint64_t count_by_gnu_hash(ElfImage *image, uint64_t table)
 {
     struct {
         uint32_t buckets, first_symbol, filter_words, shift;
@@ -69,8 +69,8 @@ static uint64_t count_by_gnu_hash(Image *image, uint64_t table)
     uint64_t size = (uint64_t)header.buckets * sizeof(uint32_t);
     g_autoptr(GArray) buckets = image_read_array(image, start, size, sizeof(uint32_t));
     uint64_t last = 0;
-    for (guint i = 0; i < buckets->len; i++)
-        last = MAX(last, g_array_index(buckets, uint32_t, i));
+    FOR_EACH(const uint32_t, bucket, buckets)
+        last = MAX(last, *bucket);
     if (last < header.first_symbol)
         return header.first_symbol;
     uint32_t hash = 0;
@@ -89,8 +89,8 @@ static uint64_t count_symbols(const Linkage *linkage, const GArray *relocations)
         image_read(linkage->image, hash + sizeof chains, &chains, sizeof chains);
     uint64_t count = gnu_hash ? count_by_gnu_hash(linkage->image, gnu_hash) : chains;
     /* A module that exports nothing may hash nothing. */
-    for (guint i = 0; i < relocations->len; i++)
-        count = MAX(count, ELF64_R_SYM(g_array_index(relocations, Elf64_Rela, i).r_info) + 1);
+    FOR_EACH(const Elf64_Rela, relocation, relocations)
+        count = MAX(count, ELF64_R_SYM(relocation->r_info) + 1);
     return count;
 }
 
@@ -142,29 +142,27 @@ static void add_stored_pointer(Linkage *linkage, uint64_t at)
         g_array_append_val(linkage->pointers, pointer);
 }
 
-/* An even entry is a place; an odd one is a bitmap of the 63 words that follow. */
+/* An even entry is an address; an odd one is a bitmap of the 63 words that follow. */
 static void add_packed_relocations(Linkage *linkage)
 {
     enum { BITMAP_WORDS = 63 };
     g_autoptr(GArray) entries = read_table(linkage, DT_RELR, DT_RELRSZ, WORD);
     uint64_t next = 0;
-    for (guint i = 0; i < entries->len; i++) {
-        uint64_t entry = g_array_index(entries, uint64_t, i);
-        if (!(entry & 1)) {
-            add_stored_pointer(linkage, entry);
-            next = entry + WORD;
+    FOR_EACH(const uint64_t, entry, entries) {
+        if (!(*entry & 1)) {
+            add_stored_pointer(linkage, *entry);
+            next = *entry + WORD;
             continue;
         }
         for (int bit = 1; bit <= BITMAP_WORDS; bit++, next += WORD)
-            if (entry >> bit & 1)
+            if (*entry >> bit & 1)
                 add_stored_pointer(linkage, next);
     }
 }
 
 static const Proxy *proxy_at(const Linkage *linkage, uint64_t address)
 {
-    guint after = sorted_from(linkage->proxies, address + 1);
-    const Proxy *proxy = after > 0 ? &g_array_index(linkage->proxies, Proxy, after - 1) : NULL;
+    const Proxy *proxy = sorted_floor(linkage->proxies, address);
     return proxy && address - proxy->start < proxy->size ? proxy : NULL;
 }
 
@@ -183,10 +181,9 @@ static void add_fixed_pointers(Linkage *linkage, const Elf64_Phdr *segment)
     }
 }
 
-static void see_through_proxies(Linkage *linkage)
+static void resolve_proxies(Linkage *linkage)
 {
-    for (guint i = 0; i < linkage->pointers->len; i++) {
-        Pointer *pointer = &g_array_index(linkage->pointers, Pointer, i);
+    FOR_EACH(Pointer, pointer, linkage->pointers) {
         const Proxy *proxy = pointer->symbol ? NULL : proxy_at(linkage, pointer->target);
         if (proxy) {
             pointer->symbol = proxy->symbol;
@@ -204,14 +201,14 @@ static void read_symbols_and_relocations(Linkage *linkage)
     uint64_t table = dynamic_value(linkage, DT_SYMTAB);
     uint64_t size = table ? count_symbols(linkage, relocations) * sizeof(Elf64_Sym) : 0;
     g_autoptr(GArray) symbols = image_read_array(linkage->image, table, size, sizeof(Elf64_Sym));
-    for (guint i = 0; i < symbols->len; i++)
-        add_symbol(linkage, &g_array_index(symbols, Elf64_Sym, i));
-    for (guint i = 0; i < relocations->len; i++)
-        add_relocation(linkage, &g_array_index(relocations, Elf64_Rela, i), symbols);
+    FOR_EACH(const Elf64_Sym, symbol, symbols)
+        add_symbol(linkage, symbol);
+    FOR_EACH(const Elf64_Rela, relocation, relocations)
+        add_relocation(linkage, relocation, symbols);
     sorted_sort(linkage->proxies);
 }
 
-Linkage *linkage_read(Image *image)
+Linkage *linkage_read(ElfImage *image)
 {
     Linkage *linkage = g_new(Linkage, 1);
     *linkage = (Linkage){
@@ -225,8 +222,7 @@ Linkage *linkage_read(Image *image)
         .pointers = g_array_new(FALSE, FALSE, sizeof(Pointer)),
     };
     linkage->strings = g_array_append_vals(read_table(linkage, DT_STRTAB, DT_STRSZ, 1), "", 1);
-    for (guint i = 0; i < linkage->dynamic->len; i++) {
-        const Elf64_Dyn *entry = &g_array_index(linkage->dynamic, Elf64_Dyn, i);
+    FOR_EACH(const Elf64_Dyn, entry, linkage->dynamic) {
         if (entry->d_tag == DT_NEEDED)
             g_ptr_array_add(linkage->needed, (char *)string_at(linkage, entry->d_un.d_val));
         if (entry->d_tag == DT_INIT_ARRAY || entry->d_tag == DT_FINI_ARRAY ||
@@ -240,7 +236,7 @@ Linkage *linkage_read(Image *image)
         if (g_array_index(segments, Elf64_Phdr, i).p_type == PT_LOAD)
             add_fixed_pointers(linkage, &g_array_index(segments, Elf64_Phdr, i));
     sorted_make_unique(linkage->pointers);
-    see_through_proxies(linkage);
+    resolve_proxies(linkage);
     return linkage;
 }
 

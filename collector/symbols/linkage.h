@@ -1,4 +1,4 @@
-/* What the loader reads of a module: what it needs and exports, and the pointers in its data. */
+/* Reads a module's dynamic section: what it needs and exports, and the pointers in its data. */
 #pragma once
 
 #include "collector/symbols/image.h"
@@ -14,7 +14,7 @@ typedef struct {
 typedef struct Linkage Linkage;
 
 /* Never fails. Everything below is borrowed until linkage_free(). */
-Linkage *linkage_read(Image *image);
+Linkage *linkage_read(ElfImage *image);
 void linkage_free(Linkage *linkage);
 
 const char *linkage_soname(const Linkage *linkage); /* or "" */
@@ -30,7 +30,7 @@ bool linkage_export_is_plain(const Linkage *linkage, const char *symbol);
 /* Where exported data starts and ends, and the loader's arrays start: uint64_t, in no order. */
 const GArray *linkage_object_edges(const Linkage *linkage);
 
-/* Pointer, by place. At a fixed address, any word that could be a pointer is taken for one. */
+/* Pointer, by address. At a fixed address, any word that could be a pointer is taken for one. */
 const GArray *linkage_pointers(const Linkage *linkage);
 const Pointer *linkage_pointer_at(const Linkage *linkage, uint64_t address); /* or NULL */
 

@@ -11,7 +11,7 @@ enum { MAX_STEPS = 32 };
 typedef struct {
     uint64_t address;
     Dwarf_Die die;
-} Entry;
+} VariableDie;
 
 struct Members {
     Dwarf *dwarf;
@@ -53,7 +53,7 @@ static bool may_hold_variables(int tag, bool locals)
 
 static GArray *list_variables(Dwarf *dwarf, bool locals)
 {
-    GArray *entries = g_array_new(false, false, sizeof(Entry));
+    GArray *entries = g_array_new(false, false, sizeof(VariableDie));
     g_autoptr(GArray) scopes = g_array_new(false, false, sizeof(Dwarf_Die));
     Dwarf_Die die;
     for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)
@@ -62,7 +62,7 @@ static GArray *list_variables(Dwarf *dwarf, bool locals)
         Dwarf_Die scope = g_array_index(scopes, Dwarf_Die, scopes->len - 1);
         g_array_set_size(scopes, scopes->len - 1);
         for (int end = dwarf_child(&scope, &die); !end; end = dwarf_siblingof(&die, &die)) {
-            Entry entry = {.die = die};
+            VariableDie entry = {.die = die};
             if (dwarf_tag(&die) == DW_TAG_variable && fixed_address(&die, &entry.address))
                 g_array_append_val(entries, entry);
             else if (may_hold_variables(dwarf_tag(&die), locals))
@@ -101,7 +101,7 @@ static bool variable_type(Members *members, VariablePlace variable, Dwarf_Die *t
         members->entries = list_variables(members->dwarf, variable.is_local);
         members->has_locals = variable.is_local;
     }
-    Entry *entry = (Entry *)sorted_find(members->entries, variable.address);
+    VariableDie *entry = (VariableDie *)sorted_find(members->entries, variable.address);
     return entry && type_of(&entry->die, type);
 }
 

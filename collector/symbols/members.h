@@ -1,4 +1,4 @@
-/* What debug information says lies within a module's variables. */
+/* Finds the members of a module's variables in DWARF. */
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -16,7 +16,7 @@ typedef struct {
     bool is_local; /* to a function. Those take longer to find. */
 } VariablePlace;
 
-/* Appends the way to `offset` within a variable: ".queues[2].mutex". It stops at a union, as the
+/* Appends the path to `offset` within a variable: ".queues[2].mutex". It stops at a union, as the
  * lock types are, and leaves out last steps that are the whole of what holds them. Returns what is
  * left of the offset. */
 uint64_t members_append_path(Members *members, VariablePlace variable, uint64_t offset,

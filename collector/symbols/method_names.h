@@ -1,4 +1,4 @@
-/* What C++ symbols say of methods and their classes. Names are for g_free(). */
+/* Parses the C++ symbols of methods and classes. Names are for g_free(). */
 #pragma once
 
 #include <stdbool.h>

@@ -9,29 +9,29 @@ typedef struct {
     const GPtrArray *patterns;
     bool *has;         /* for each class */
     GHashTable *names; /* of those that it has */
-} Family;
+} Subtypes;
 
 /* What one module's symbols mean. */
 typedef struct {
-    const Family *family;
+    const Subtypes *family;
     size_t module;
     Functions *functions;
     const GArray *named;
-    const GArray *holdings;
+    const GArray *method_uses;
     GHashTable *asked;    /* scopes that a pattern names, and that are classes */
     GHashTable *internal; /* by scope and source file, whether the family has that class */
 } Chooser;
 
-static bool is_asked_for(const Family *family, const char *name, const LinkedModule *module)
+static bool is_asked_for(const Subtypes *family, const char *name, const LinkedModule *module)
 {
     for (guint i = 0; i < family->patterns->len; i++)
         if (class_pattern_matches(family->patterns->pdata[i], name,
-                                  module_name(survey_module(module->survey))))
+                                  module_name(binary_module(module->binary))))
             return true;
     return false;
 }
 
-static void gather(Family *family, const LinkedModule *modules)
+static void gather(Subtypes *family, const LinkedModule *modules)
 {
     const Hierarchy *hierarchy = family->hierarchy;
     for (ClassId id = 0; id < hierarchy_count(hierarchy); id++) {
@@ -65,8 +65,7 @@ static bool shows_a_class(const Function *function)
 static void find_asked_scopes(Chooser *chooser, const LinkedModule *module)
 {
     g_autoptr(GHashTable) tried = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; i < chooser->named->len; i++) {
-        const Function *function = &g_array_index(chooser->named, Function, i);
+    FOR_EACH(const Function, function, chooser->named) {
         char *scope = (char *)function->scope;
         if (!scope || g_hash_table_contains(tried, scope) || !shows_a_class(function))
             continue;
@@ -92,18 +91,17 @@ static gboolean scopes_equal(const void *left, const void *right)
 /* An internal class's virtual methods show which source file it is of. */
 static void place_internal_classes(Chooser *chooser)
 {
-    for (guint i = 0; i < chooser->holdings->len; i++) {
-        const Holding *holding = &g_array_index(chooser->holdings, Holding, i);
-        const Class *class = hierarchy_class(chooser->family->hierarchy, holding->holder);
+    FOR_EACH(const MethodUse, use, chooser->method_uses) {
+        const Class *class = hierarchy_class(chooser->family->hierarchy, use->holder);
         const Function *function =
-            class->internal ? functions_at(chooser->functions, holding->address) : NULL;
-        if (!function || holding->slot == NO_SLOT || g_strcmp0(function->scope, class->name) != 0)
+            class->internal ? functions_at(chooser->functions, use->address) : NULL;
+        if (!function || use->slot == NO_SLOT || g_strcmp0(function->scope, class->name) != 0)
             continue;
         /* Link-time optimisation makes one file of many. */
         bool agreed = !g_hash_table_contains(chooser->internal, function) ||
                       g_hash_table_lookup(chooser->internal, function);
         g_hash_table_insert(chooser->internal, (Function *)function,
-                            GINT_TO_POINTER(agreed && chooser->family->has[holding->holder]));
+                            GINT_TO_POINTER(agreed && chooser->family->has[use->holder]));
     }
 }
 
@@ -127,13 +125,13 @@ static bool is_method_by_name(const Chooser *chooser, const Function *function)
 static bool is_family_alone(const Chooser *chooser, uint64_t address)
 {
     bool described = false;
-    for (guint i = sorted_from(chooser->holdings, address); i < chooser->holdings->len; i++) {
-        const Holding *holding = &g_array_index(chooser->holdings, Holding, i);
-        if (holding->address != address)
+    for (guint i = sorted_from(chooser->method_uses, address); i < chooser->method_uses->len; i++) {
+        const MethodUse *use = &g_array_index(chooser->method_uses, MethodUse, i);
+        if (use->address != address)
             break;
-        if (holding->slot != NO_SLOT && !chooser->family->has[holding->holder])
+        if (use->slot != NO_SLOT && !chooser->family->has[use->holder])
             return false;
-        described |= holding->slot == NO_SLOT && chooser->family->has[holding->holder];
+        described |= use->slot == NO_SLOT && chooser->family->has[use->holder];
     }
     bool foreign = false;
     bool one_scope = true;
@@ -154,24 +152,19 @@ static bool is_family_alone(const Chooser *chooser, uint64_t address)
 static void choose_in(const Chooser *chooser, GArray *chosen)
 {
     g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-    for (guint i = 0; i < chooser->holdings->len; i++) {
-        const Holding *holding = &g_array_index(chooser->holdings, Holding, i);
+    FOR_EACH(const MethodUse, use, chooser->method_uses) {
         /* DWARF keeps describing code that the linker has dropped. */
-        if (chooser->family->has[holding->holder] &&
-            (holding->slot != NO_SLOT || functions_is_start(chooser->functions, holding->address)))
-            g_array_append_val(candidates, holding->address);
+        if (chooser->family->has[use->holder] &&
+            (use->slot != NO_SLOT || functions_is_start(chooser->functions, use->address)))
+            g_array_append_val(candidates, use->address);
     }
-    for (guint i = 0; i < chooser->named->len; i++) {
-        const Function *function = &g_array_index(chooser->named, Function, i);
+    FOR_EACH(const Function, function, chooser->named)
         if (is_method_by_name(chooser, function))
             g_array_append_val(candidates, function->start);
-    }
     sorted_make_unique(candidates);
-    for (guint i = 0; i < candidates->len; i++) {
-        uint64_t address = g_array_index(candidates, uint64_t, i);
-        if (functions_may_start(chooser->functions, address) && is_family_alone(chooser, address))
-            g_array_append_val(chosen, address);
-    }
+    FOR_EACH(const uint64_t, address, candidates)
+        if (functions_may_start(chooser->functions, *address) && is_family_alone(chooser, *address))
+            g_array_append_val(chosen, *address);
 }
 
 bool methods_choose(const Hierarchy *hierarchy, const LinkedModule *modules, size_t count,
@@ -179,18 +172,18 @@ bool methods_choose(const Hierarchy *hierarchy, const LinkedModule *modules, siz
 {
     g_autofree bool *has = g_new0(bool, hierarchy_count(hierarchy));
     g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
-    Family family = {hierarchy, class_patterns, has, names};
+    Subtypes family = {hierarchy, class_patterns, has, names};
     gather(&family, modules);
     bool any = false;
     for (size_t i = 0; i < count; i++) {
-        Functions *functions = survey_functions(modules[i].survey);
+        Functions *functions = binary_functions(modules[i].binary);
         g_autoptr(GHashTable) asked = g_hash_table_new(g_str_hash, g_str_equal);
         g_autoptr(GHashTable) internal = g_hash_table_new(hash_scope, scopes_equal);
         Chooser chooser = {&family,
                            i,
                            functions,
                            functions_named(functions),
-                           hierarchy_holdings(hierarchy, i),
+                           hierarchy_method_uses(hierarchy, i),
                            asked,
                            internal};
         find_asked_scopes(&chooser, &modules[i]);

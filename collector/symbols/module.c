@@ -3,6 +3,7 @@
 #include "call_frame.h"
 #include "collector/symbols/elf_file.h"
 #include "collector/symbols/unwind_table.h"
+#include "common/array.h"
 #include "common/fail.h"
 #include "preload/layout.h"
 
@@ -21,18 +22,16 @@ struct Module {
     ModuleKind kind;
     const DebugSearch *debug_search;
     Elf *elf;
-    const Elf64_Phdr *segments;
-    size_t segment_count;
+    GArray *segments; /* Elf64_Phdr */
     UnwindTable *eh_frame;
     UnwindTable *debug_frame;
-    bool debug_frame_tried; /* opening it reads all debug sections, so it waits for a need */
+    bool debug_frame_tried; /* opening it reads all debug sections, so it is done lazily */
 };
 
 /* Reads up to `size` bytes of the image from the file. What is not there stays as it was. */
 static bool read_image(const Module *module, uint64_t address, void *bytes, size_t size)
 {
-    for (size_t i = 0; i < module->segment_count; i++) {
-        const Elf64_Phdr *segment = &module->segments[i];
+    FOR_EACH(const Elf64_Phdr, segment, module->segments) {
         uint64_t within = address - segment->p_vaddr;
         if (segment->p_type == PT_LOAD && within < segment->p_filesz)
             return pread(module->fd, bytes, MIN(size, segment->p_filesz - within),
@@ -41,24 +40,20 @@ static bool read_image(const Module *module, uint64_t address, void *bytes, size
     return false;
 }
 
-/* Through the segments, as section headers may have been stripped. */
-static bool dynamic_value(const Module *module, int64_t tag, uint64_t *value)
+/* This goes through the segments, as section headers may have been stripped. */
+static uint64_t dynamic_value(const Module *module, int64_t tag)
 {
-    for (size_t i = 0; i < module->segment_count; i++) {
-        const Elf64_Phdr *segment = &module->segments[i];
-        size_t count = MIN(segment->p_filesz / sizeof(Elf64_Dyn), MAX_DYNAMIC_ENTRIES);
+    FOR_EACH(const Elf64_Phdr, segment, module->segments) {
         if (segment->p_type != PT_DYNAMIC)
             continue;
+        size_t count = MIN(segment->p_filesz / sizeof(Elf64_Dyn), MAX_DYNAMIC_ENTRIES);
         g_autofree Elf64_Dyn *entries = g_new0(Elf64_Dyn, count);
         read_image(module, segment->p_vaddr, entries, count * sizeof *entries);
-        for (size_t j = 0; j < count && entries[j].d_tag != DT_NULL; j++) {
-            if (entries[j].d_tag == tag) {
-                *value = entries[j].d_un.d_val;
-                return true;
-            }
-        }
+        for (size_t i = 0; i < count && entries[i].d_tag != DT_NULL; i++)
+            if (entries[i].d_tag == tag)
+                return entries[i].d_un.d_val;
     }
-    return false;
+    return 0;
 }
 
 static ModuleKind kind_by_soname(const Module *module)
@@ -69,10 +64,9 @@ static ModuleKind kind_by_soname(const Module *module)
         [MODULE_SHIM] = "libheddle.so",
     };
     char soname[32] = "";
-    uint64_t strings = 0;
-    uint64_t offset = 0;
-    if (dynamic_value(module, DT_STRTAB, &strings) && dynamic_value(module, DT_SONAME, &offset))
-        read_image(module, strings + offset, soname, sizeof soname - 1);
+    const uint64_t offset = dynamic_value(module, DT_SONAME);
+    if (offset)
+        read_image(module, dynamic_value(module, DT_STRTAB) + offset, soname, sizeof soname - 1);
     for (ModuleKind kind = MODULE_LIBC; kind < G_N_ELEMENTS(sonames); kind++)
         if (strcmp(soname, sonames[kind]) == 0)
             return kind;
@@ -111,8 +105,10 @@ Module *module_open_as(int fd, const char *path, const char *name, GError **erro
     g_autoptr(Module) module = g_new0(Module, 1);
     module->fd = fd;
     module->elf = elf_file_open(fd);
-    module->segments = elf64_getphdr(module->elf);
-    if (!module->segments || elf_getphdrnum(module->elf, &module->segment_count) != 0) {
+    module->segments = g_array_new(FALSE, FALSE, sizeof(Elf64_Phdr));
+    for (Elf64_Phdr next; gelf_getphdr(module->elf, (int)module->segments->len, &next);)
+        g_array_append_val(module->segments, next);
+    if (!module->segments->len) {
         fail(error, "%s is not an " MACHINE_NAME " ELF program or library", path);
         return NULL;
     }
@@ -142,6 +138,7 @@ void module_close(Module *module)
         return;
     g_clear_pointer(&module->eh_frame, unwind_table_close);
     g_clear_pointer(&module->debug_frame, unwind_table_close);
+    g_array_unref(module->segments);
     elf_end(module->elf);
     close(module->fd);
     g_free(module->path);
@@ -193,9 +190,8 @@ ModuleKind module_kind(const Module *module)
 
 bool module_bias(const Module *module, uint64_t start, uint64_t file_offset, uint64_t *bias)
 {
-    /* Only executable segments: lld lets segments share a page of the file, at different biases. */
-    for (size_t i = 0; i < module->segment_count; i++) {
-        const Elf64_Phdr *segment = &module->segments[i];
+    /* Only code counts, as lld lets segments share a page of the file at different biases. */
+    FOR_EACH(const Elf64_Phdr, segment, module->segments) {
         if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
             file_offset >= segment->p_offset / PAGE_BYTES * PAGE_BYTES &&
             file_offset < segment->p_offset + segment->p_filesz) {
@@ -210,8 +206,7 @@ void module_extent(const Module *module, uint64_t *start, uint64_t *end)
 {
     *start = UINT64_MAX;
     *end = 0;
-    for (size_t i = 0; i < module->segment_count; i++) {
-        const Elf64_Phdr *segment = &module->segments[i];
+    FOR_EACH(const Elf64_Phdr, segment, module->segments) {
         if (segment->p_type == PT_LOAD) {
             *start = MIN(*start, segment->p_vaddr);
             *end = MAX(*end, segment->p_vaddr + segment->p_memsz);
@@ -225,8 +220,7 @@ void module_data_extent(const Module *module, uint64_t *start, uint64_t *end)
     uint64_t protected_end = 0;
     *start = UINT64_MAX;
     *end = 0;
-    for (size_t i = 0; i < module->segment_count; i++) {
-        const Elf64_Phdr *segment = &module->segments[i];
+    FOR_EACH(const Elf64_Phdr, segment, module->segments) {
         if (segment->p_type == PT_GNU_RELRO)
             protected_end = segment->p_vaddr + segment->p_memsz;
         if (segment->p_type == PT_LOAD && (segment->p_flags & PF_W)) {

@@ -1,4 +1,4 @@
-/* An ELF file, as far as a waiting thread needs it: identity, layout and frame rules. Nothing here
+/* An ELF file's identity, layout and frame rules, which a traced thread may wait for. Nothing here
  * reads a symbol table, so every call is quick. Use a module from one thread at a time. */
 #pragma once
 

@@ -1,6 +1,5 @@
 #include "collector/symbols/names.h"
 
-#include "collector/symbols/source_map.h"
 #include "common/function_name.h"
 
 #include <inttypes.h>

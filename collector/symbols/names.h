@@ -4,8 +4,7 @@
 
 #include "collector/symbols/debug_files.h"
 #include "collector/symbols/module.h"
-#include "collector/symbols/symbol_table.h"
-#include "trace/vocabulary.h"
+#include "collector/symbols/source_map.h"
 
 typedef struct Names Names;
 
@@ -21,28 +20,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Names, names_close)
 SymbolTable *names_symbols(Names *names);
 DebugFiles *names_files(Names *names);
 
-/* Strings are borrowed until names_close(). */
-typedef struct {
-    const char *name; /* as shown: "::recv", "Log::write", "libzmq::fn_74d30" */
-    NameSource source;
-    uint64_t function_start;   /* 0 if it is inlined */
-    const char *function_file; /* where the function is defined, or "" */
-    uint32_t flags;            /* FrameFlags */
-    uint64_t instance;         /* tells a function's inlined copies apart; else 0 */
-    const char *file;          /* where this frame is executing, or "" */
-    uint32_t line;
-} NamedFrame;
-
-static inline bool names_is_symbol(NameSource source)
-{
-    return source == NAMED_BY_SYMBOL || source == NAMED_BY_MERGED;
-}
-
 /* The source-level frames at a place, outermost first: an array of at least one NamedFrame. */
 GArray *names_at(Names *names, const CodePlace *place);
 
 /* The outermost of them, without file or line. It reads no DWARF, so a program may wait for it. */
 NamedFrame names_by_symbol(Names *names, const CodePlace *place);
 
-/* What code is called when only its address is known. */
+/* Names code of which only the address is known. */
 char *names_by_address(const Module *module, uint64_t function_start);

@@ -6,12 +6,11 @@
 #include "collector/symbols/slot_names.h"
 #include "preload/boundaries.h"
 
-#include <string.h>
 #include <sys/stat.h>
 
-/* What all copies of a file share. */
+/* All copies of a file share this. */
 typedef struct {
-    Survey *survey;
+    Binary *binary;
     struct stat file; /* when it was first seen */
     bool was_replaced;
     CallSites *call_sites;
@@ -24,7 +23,6 @@ struct Naming {
     void *context;
     GHashTable *builds; /* by module_contents() */
     GHashTable *by_module;
-    GHashTable *boundary_symbols;
     GStringChunk *strings;
 };
 
@@ -34,28 +32,20 @@ static void build_free(void *data)
     slot_names_free(build->slot_names);
     g_clear_pointer(&build->cold_parts, cold_parts_free);
     call_sites_free(build->call_sites);
-    survey_free(build->survey);
+    binary_free(build->binary);
     g_free(build);
 }
 
 Naming *naming_new(NamesOpener *open, void *context)
 {
-    static const char *const boundary_symbols[] = {
-#define ROW(id, ...) #id,
-        BOUNDARIES
-#undef ROW
-    };
     Naming *naming = g_new(Naming, 1);
     *naming = (Naming){
         .open = open,
         .context = context,
         .builds = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, build_free),
         .by_module = g_hash_table_new(NULL, NULL),
-        .boundary_symbols = g_hash_table_new(g_str_hash, g_str_equal),
         .strings = g_string_chunk_new(1 << 12),
     };
-    for (size_t i = 0; i < G_N_ELEMENTS(boundary_symbols); i++)
-        g_hash_table_add(naming->boundary_symbols, (char *)boundary_symbols[i]);
     return naming;
 }
 
@@ -63,7 +53,6 @@ void naming_free(Naming *naming)
 {
     g_hash_table_unref(naming->by_module);
     g_hash_table_unref(naming->builds);
-    g_hash_table_unref(naming->boundary_symbols);
     g_string_chunk_free(naming->strings);
     g_free(naming);
 }
@@ -84,13 +73,13 @@ static Build *build_of(Naming *naming, const Module *module)
     if (!build) {
         struct stat file = {0};
         fstat(module_fd(module), &file);
-        Survey *survey = survey_new_with_opener(module, naming->open, naming->context);
+        Binary *binary = binary_new(module, naming->open, naming->context);
         build = g_new(Build, 1);
-        *build = (Build){survey,
+        *build = (Build){binary,
                          file,
                          has_other_build_id(module),
-                         call_sites_new(survey),
-                         slot_names_new(survey),
+                         call_sites_new(binary),
+                         slot_names_new(binary),
                          NULL};
         g_hash_table_insert(naming->builds, (char *)module_contents(module), build);
     }
@@ -98,16 +87,16 @@ static Build *build_of(Naming *naming, const Module *module)
     return build;
 }
 
-static Survey *survey_of(Naming *naming, const Module *module)
+static Binary *binary_of(Naming *naming, const Module *module)
 {
-    return build_of(naming, module)->survey;
+    return build_of(naming, module)->binary;
 }
 
 /* A plugin may be copied over, and the new code proves nothing about the old. */
 static bool is_intact(const Build *build)
 {
     struct stat now;
-    return !build->was_replaced && fstat(module_fd(survey_module(build->survey)), &now) == 0 &&
+    return !build->was_replaced && fstat(module_fd(binary_module(build->binary)), &now) == 0 &&
            now.st_size == build->file.st_size && now.st_mtime == build->file.st_mtime &&
            now.st_mtim.tv_nsec == build->file.st_mtim.tv_nsec;
 }
@@ -121,16 +110,16 @@ static const char *keep(Naming *naming, char *text)
 static const char *name_by_slot(Naming *naming, const GPtrArray *process, Build *build,
                                 uint64_t address)
 {
-    g_autoptr(GPtrArray) surveys = g_ptr_array_new();
+    g_autoptr(GPtrArray) binaries = g_ptr_array_new();
     for (guint i = 0; i < process->len; i++)
-        g_ptr_array_add(surveys, survey_of(naming, process->pdata[i]));
-    return keep(naming, slot_names_find(build->slot_names, surveys, address));
+        g_ptr_array_add(binaries, binary_of(naming, process->pdata[i]));
+    return keep(naming, slot_names_find(build->slot_names, binaries, address));
 }
 
 static NamedFrame read_function(const Build *build, uint64_t address)
 {
     g_autoptr(GArray) frames = names_at(
-        survey_names(build->survey), &(CodePlace){.address = address, .function_start = address});
+        binary_names(build->binary), &(CodePlace){.address = address, .function_start = address});
     NamedFrame frame = g_array_index(frames, NamedFrame, 0);
     frame.file = "";
     frame.line = 0;
@@ -140,7 +129,7 @@ static NamedFrame read_function(const Build *build, uint64_t address)
 static void join_cold_part(Build *build, NamedFrame *frame)
 {
     if (!build->cold_parts)
-        build->cold_parts = cold_parts_find(build->survey);
+        build->cold_parts = cold_parts_find(build->binary);
     uint64_t owner = cold_parts_owner(build->cold_parts, frame->function_start);
     if (owner)
         *frame = read_function(build, owner);
@@ -171,7 +160,7 @@ static const Module *find_definer(Naming *naming, const GPtrArray *process, cons
     const Module *definer = NULL;
     for (guint i = 0; i < process->len; i++) {
         const Module *module = process->pdata[i];
-        const Linkage *linkage = survey_linkage(survey_of(naming, module));
+        const Linkage *linkage = binary_linkage(binary_of(naming, module));
         if (module == definer || !linkage_export(linkage, symbol))
             continue;
         if (definer || !linkage_export_is_plain(linkage, symbol))
@@ -185,12 +174,17 @@ static const Module *find_definer(Naming *naming, const GPtrArray *process, cons
 /* A boundary is in a trace under its public name, so any other would look like a second frame. */
 static bool is_boundary(Naming *naming, const Module *module, uint64_t address)
 {
-    const Functions *functions = survey_functions(survey_of(naming, module));
+    static const char *const symbols[] = {
+#define ROW(id, ...) #id,
+        BOUNDARIES
+#undef ROW
+            NULL};
+    const Functions *functions = binary_functions(binary_of(naming, module));
     const GArray *named = functions_named(functions);
     const Function *alias = functions_at(functions, address);
     for (; alias && alias < &g_array_index(named, Function, named->len) && alias->start == address;
          alias++)
-        if (g_hash_table_contains(naming->boundary_symbols, alias->symbol))
+        if (g_strv_contains(symbols, alias->symbol))
             return true;
     return false;
 }
@@ -212,11 +206,11 @@ NamedSite naming_site(Naming *naming, const GPtrArray *process, const Module *mo
                       const CodePlace *place)
 {
     Build *build = build_of(naming, module);
-    NamedSite site = {.frames = names_at(survey_names(build->survey), place)};
+    NamedSite site = {.frames = names_at(binary_names(build->binary), place)};
     NamedFrame *outermost = &g_array_index(site.frames, NamedFrame, 0);
     recover(naming, process, module, outermost);
     if (module_kind(module) == MODULE_LOADER ||
-        functions_is_stub(survey_functions(build->survey), place->address))
+        functions_is_stub(binary_functions(build->binary), place->address))
         outermost->flags |= FRAME_LINKER;
     /* A program's entry code is never shown, and its callee would have libc's DWARF read. */
     if (is_intact(build) && place->function_start != module_entry(module))

@@ -2,7 +2,7 @@
  * the code. It knows nothing of a recording. Use it from one thread at a time. */
 #pragma once
 
-#include "collector/symbols/survey.h"
+#include "collector/symbols/binary.h"
 
 typedef struct Naming Naming;
 

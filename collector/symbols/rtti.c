@@ -1,7 +1,7 @@
 #include "collector/symbols/rtti.h"
 
+#include "collector/symbols/code_scan.h"
 #include "collector/symbols/method_names.h"
-#include "collector/symbols/outline.h"
 #include "collector/symbols/sorted.h"
 
 #include <string.h>
@@ -21,21 +21,21 @@ static const char *const runtime_classes[TYPE_KINDS] = {
 };
 
 typedef struct {
-    Image *image;
+    ElfImage *image;
     const Linkage *linkage;
     const Functions *functions;
     Rtti *rtti;
     GArray *edges;     /* uint64_t, sorted: where something else begins */
     GHashTable *traps; /* for code that a slot has led to, whether it only reports a bad call */
-} Reader;
+} RttiReader;
 
-static const Pointer *pointer_at(const Reader *reader, uint64_t address)
+static const Pointer *pointer_at(const RttiReader *reader, uint64_t address)
 {
     const Pointer *pointer = linkage_pointer_at(reader->linkage, address);
     return pointer && !pointer->in_got ? pointer : NULL;
 }
 
-static char *type_name(const Reader *reader, uint64_t type, size_t limit)
+static char *type_name(const RttiReader *reader, uint64_t type, size_t limit)
 {
     const Pointer *name = pointer_at(reader, type + WORD);
     if (name && name->symbol)
@@ -53,7 +53,7 @@ static TypeKind kind_named(const char *name)
 }
 
 /* `vptr` may be the first word of type information. */
-static TypeKind kind_of(const Reader *reader, const Pointer *vptr)
+static TypeKind kind_of(const RttiReader *reader, const Pointer *vptr)
 {
     enum { RUNTIME_NAME_BYTES = 64 };
     if (vptr->in_got)
@@ -69,7 +69,7 @@ static TypeKind kind_of(const Reader *reader, const Pointer *vptr)
     return kind_named(name);
 }
 
-static void add_type(Reader *reader, uint64_t address, TypeKind kind)
+static void add_type(RttiReader *reader, uint64_t address, TypeKind kind)
 {
     Rtti *rtti = reader->rtti;
     g_autofree char *stored = type_name(reader, address, MAX_NAME_BYTES);
@@ -105,7 +105,7 @@ static void add_type(Reader *reader, uint64_t address, TypeKind kind)
 }
 
 /* A table's header is an offset, then a pointer to the type. */
-static bool is_header(const Reader *reader, const Pointer *type, int64_t *offset_to_top)
+static bool is_header(const RttiReader *reader, const Pointer *type, int64_t *offset_to_top)
 {
     bool to_type = type->symbol ? g_str_has_prefix(type->symbol, "_ZTI") && type->target == 0
                                 : sorted_find(reader->rtti->types, type->target) != NULL;
@@ -119,25 +119,23 @@ static bool is_header(const Reader *reader, const Pointer *type, int64_t *offset
 
 /* Nothing marks the end of a table, and an array of function pointers may follow it. But that
  * array is of no use unless something refers to it. */
-static void find_edges(Reader *reader)
+static void find_edges(RttiReader *reader)
 {
     const GArray *vtables = reader->rtti->vtables;
     uint64_t low = g_array_index(vtables, Vtable, 0).type->at;
     uint64_t last = g_array_index(vtables, Vtable, vtables->len - 1).type->at;
     uint64_t high = last + image_available(reader->image, last);
-    outline_search_references(reader->image, low, high, reader->edges);
+    code_scan_references(reader->image, low, high, reader->edges);
     const GArray *objects = linkage_object_edges(reader->linkage);
     g_array_append_vals(reader->edges, objects->data, objects->len);
     const GArray *pointers = linkage_pointers(reader->linkage);
-    for (guint i = 0; i < pointers->len; i++) {
-        const Pointer *pointer = &g_array_index(pointers, Pointer, i);
+    FOR_EACH(const Pointer, pointer, pointers)
         if (!pointer->symbol && pointer->target >= low && pointer->target < high)
             g_array_append_val(reader->edges, pointer->target);
-    }
     sorted_make_unique(reader->edges);
 }
 
-static bool leads_to_function(const Reader *reader, const Pointer *pointer)
+static bool leads_to_function(const RttiReader *reader, const Pointer *pointer)
 {
     if (!pointer->symbol)
         return functions_may_start(reader->functions, pointer->target);
@@ -146,21 +144,20 @@ static bool leads_to_function(const Reader *reader, const Pointer *pointer)
            !(g_str_has_prefix(pointer->symbol, "_ZT") && strchr("VTCIS", pointer->symbol[3]));
 }
 
-static bool is_trap_symbol(const char *symbol)
+static bool is_pure_virtual_symbol(const char *symbol)
 {
     return strcmp(symbol, "__cxa_pure_virtual") == 0 ||
            strcmp(symbol, "__cxa_deleted_virtual") == 0;
 }
 
 /* In a stripped static program, the runtime's two functions are known by what they print. */
-static bool prints_complaint(const Reader *reader, uint64_t start)
+static bool prints_pure_virtual(const RttiReader *reader, uint64_t start)
 {
-    enum { TRAP_BYTES = 32, COMPLAINT_BYTES = 32 };
-    g_autoptr(Outline) outline =
-        outline_read(reader->image, start, functions_end(reader->functions, start), TRAP_BYTES);
-    for (guint i = 0; i < outline->addresses->len; i++) {
-        g_autofree char *text = image_read_string(
-            reader->image, g_array_index(outline->addresses, uint64_t, i), COMPLAINT_BYTES);
+    enum { HANDLER_BYTES = 32, MESSAGE_BYTES = 32 };
+    g_autoptr(CodeScan) scan = code_scan_read(
+        reader->image, start, functions_end(reader->functions, start), HANDLER_BYTES);
+    FOR_EACH(const uint64_t, address, scan->addresses) {
+        g_autofree char *text = image_read_string(reader->image, *address, MESSAGE_BYTES);
         if (g_strcmp0(text, "pure virtual method called\n") == 0 ||
             g_strcmp0(text, "deleted virtual method called\n") == 0)
             return true;
@@ -168,21 +165,21 @@ static bool prints_complaint(const Reader *reader, uint64_t start)
     return false;
 }
 
-static bool is_trap(const Reader *reader, const Pointer *slot)
+static bool is_pure_virtual(const RttiReader *reader, const Pointer *slot)
 {
     if (slot->symbol)
-        return is_trap_symbol(slot->symbol);
+        return is_pure_virtual_symbol(slot->symbol);
     const Function *function = functions_at(reader->functions, slot->target);
     if (function)
-        return is_trap_symbol(function->symbol);
+        return is_pure_virtual_symbol(function->symbol);
     void *key = GSIZE_TO_POINTER(slot->target);
     if (!g_hash_table_contains(reader->traps, key))
         g_hash_table_insert(reader->traps, key,
-                            GINT_TO_POINTER(prints_complaint(reader, slot->target)));
+                            GINT_TO_POINTER(prints_pure_virtual(reader, slot->target)));
     return g_hash_table_lookup(reader->traps, key) != NULL;
 }
 
-static void read_slots(Reader *reader, Vtable *vtable)
+static void read_slots(RttiReader *reader, Vtable *vtable)
 {
     GPtrArray *slots = reader->rtti->slots;
     uint64_t start = vtable->type->at + WORD;
@@ -199,14 +196,14 @@ static void read_slots(Reader *reader, Vtable *vtable)
         if (slot ? slot->in_got || !leads_to_function(reader, slot)
                  : !image_read(reader->image, at, &word, WORD) || word != 0)
             break;
-        g_ptr_array_add(slots, slot && !is_trap(reader, slot) ? (Pointer *)slot : NULL);
+        g_ptr_array_add(slots, slot && !is_pure_virtual(reader, slot) ? (Pointer *)slot : NULL);
         if (slot)
             vtable->slot_count = slots->len - vtable->first_slot;
     }
     g_ptr_array_set_size(slots, (gint)(vtable->first_slot + vtable->slot_count));
 }
 
-Rtti *rtti_read(Image *image, const Linkage *linkage, const Functions *functions)
+Rtti *rtti_read(ElfImage *image, const Linkage *linkage, const Functions *functions)
 {
     Rtti *rtti = g_new(Rtti, 1);
     *rtti = (Rtti){
@@ -214,10 +211,9 @@ Rtti *rtti_read(Image *image, const Linkage *linkage, const Functions *functions
         g_array_new(FALSE, FALSE, sizeof(Vtable)), g_ptr_array_new(), g_string_chunk_new(1 << 12)};
     g_autoptr(GArray) edges = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     g_autoptr(GHashTable) traps = g_hash_table_new(NULL, NULL);
-    Reader reader = {image, linkage, functions, rtti, edges, traps};
+    RttiReader reader = {image, linkage, functions, rtti, edges, traps};
     const GArray *pointers = linkage_pointers(linkage);
-    for (guint i = 0; i < pointers->len; i++) {
-        const Pointer *pointer = &g_array_index(pointers, Pointer, i);
+    FOR_EACH(const Pointer, pointer, pointers) {
         TypeKind kind = kind_of(&reader, pointer);
         if (kind != NOT_A_TYPE && kind != POINTER_TYPE)
             add_type(&reader, pointer->at, kind);
@@ -229,8 +225,8 @@ Rtti *rtti_read(Image *image, const Linkage *linkage, const Functions *functions
     }
     if (rtti->vtables->len > 0)
         find_edges(&reader);
-    for (guint i = 0; i < rtti->vtables->len; i++)
-        read_slots(&reader, &g_array_index(rtti->vtables, Vtable, i));
+    FOR_EACH(Vtable, vtable, rtti->vtables)
+        read_slots(&reader, vtable);
     return rtti;
 }
 

@@ -36,5 +36,5 @@ typedef struct {
 } Rtti;
 
 /* Never fails. It borrows from `linkage`. */
-Rtti *rtti_read(Image *image, const Linkage *linkage, const Functions *functions);
+Rtti *rtti_read(ElfImage *image, const Linkage *linkage, const Functions *functions);
 void rtti_free(Rtti *rtti);

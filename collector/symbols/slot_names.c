@@ -1,8 +1,8 @@
 #include "collector/symbols/slot_names.h"
 
+#include "collector/symbols/forwarders.h"
 #include "collector/symbols/hierarchy.h"
 #include "collector/symbols/method_names.h"
-#include "collector/symbols/relays.h"
 #include "collector/symbols/sorted.h"
 
 #include <string.h>
@@ -22,26 +22,26 @@ typedef struct {
     uint64_t offset;
 } Subobject;
 
-/* One class's tables lie side by side, the primary one first. */
+/* One class's vtables are adjacent, the primary one first. */
 typedef struct {
     const SlotNames *names;
-    Survey *survey;
+    Binary *binary;
     const Vtable *first, *end;
     GArray *subobjects;
-} Layout;
+} ObjectLayout;
 
-static Survey *survey_at(const SlotNames *names, size_t module)
+static Binary *binary_at(const SlotNames *names, size_t module)
 {
-    return g_array_index(names->modules, LinkedModule, module).survey;
+    return g_array_index(names->modules, LinkedModule, module).binary;
 }
 
 static bool add_definer(SlotNames *names, const char *symbol, const GPtrArray *others)
 {
     for (guint i = 0; i < names->modules->len; i++)
-        if (linkage_export(survey_linkage(survey_at(names, i)), symbol))
+        if (linkage_export(binary_linkage(binary_at(names, i)), symbol))
             return true;
     for (guint i = 0; i < others->len; i++) {
-        if (linkage_export(survey_linkage(others->pdata[i]), symbol)) {
+        if (linkage_export(binary_linkage(others->pdata[i]), symbol)) {
             g_array_append_val(names->modules, ((LinkedModule){others->pdata[i], 0}));
             return true;
         }
@@ -49,11 +49,11 @@ static bool add_definer(SlotNames *names, const char *symbol, const GPtrArray *o
     return false;
 }
 
-SlotNames *slot_names_new(Survey *survey)
+SlotNames *slot_names_new(Binary *binary)
 {
     SlotNames *names = g_new0(SlotNames, 1);
     names->modules = g_array_new(FALSE, FALSE, sizeof(LinkedModule));
-    g_array_append_val(names->modules, ((LinkedModule){survey, 0}));
+    g_array_append_val(names->modules, ((LinkedModule){binary, 0}));
     return names;
 }
 
@@ -73,9 +73,9 @@ static void read_classes(SlotNames *names, const GPtrArray *process)
     names->has_all_bases = true;
     names->searched = process->len;
     for (guint i = 0; i < names->modules->len; i++) {
-        const GArray *bases = survey_rtti(survey_at(names, i))->bases;
-        for (guint j = 0; j < bases->len; j++) {
-            const char *symbol = g_array_index(bases, TypeBase, j).type->symbol;
+        const GArray *bases = binary_rtti(binary_at(names, i))->bases;
+        FOR_EACH(const TypeBase, base, bases) {
+            const char *symbol = base->type->symbol;
             names->has_all_bases &= !symbol || add_definer(names, symbol, process);
         }
     }
@@ -94,8 +94,9 @@ static bool continues(const Vtable *table)
            table->type->symbol == table[-1].type->symbol;
 }
 
-/* Where a virtual base lies depends on the whole object, so the tables tell. */
-static bool locate_base(const Layout *layout, uint64_t derived, const TypeBase *base, uint64_t *at)
+/* Where a virtual base lies depends on the whole object, so the vtables are read. */
+static bool locate_base(const ObjectLayout *layout, uint64_t derived, const TypeBase *base,
+                        uint64_t *at)
 {
     uint64_t distance = (uint64_t)base->offset;
     const Vtable *table = layout->first;
@@ -103,7 +104,7 @@ static bool locate_base(const Layout *layout, uint64_t derived, const TypeBase *
         table++;
     if (base->is_virtual &&
         (table == layout->end ||
-         !image_read(survey_image(layout->survey), table->type->at + sizeof(uint64_t) + distance,
+         !image_read(binary_image(layout->binary), table->type->at + sizeof(uint64_t) + distance,
                      &distance, sizeof distance)))
         return false;
     *at = derived + distance;
@@ -112,20 +113,18 @@ static bool locate_base(const Layout *layout, uint64_t derived, const TypeBase *
 
 static void add_subobject(GArray *subobjects, Subobject added)
 {
-    for (guint i = 0; i < subobjects->len; i++) {
-        const Subobject *known = &g_array_index(subobjects, Subobject, i);
+    FOR_EACH(const Subobject, known, subobjects)
         if (known->id == added.id && known->offset == added.offset)
             return;
-    }
     if (subobjects->len < MAX_SUBOBJECTS)
         g_array_append_val(subobjects, added);
 }
 
-static Layout layout_of(const SlotNames *names, const Holding *owner, GArray *subobjects)
+static ObjectLayout layout_of(const SlotNames *names, const MethodUse *owner, GArray *subobjects)
 {
-    Layout layout = {names, survey_at(names, OWN_MODULE), owner->table, owner->table + 1,
-                     subobjects};
-    const GArray *tables = survey_rtti(layout.survey)->vtables;
+    ObjectLayout layout = {names, binary_at(names, OWN_MODULE), owner->table, owner->table + 1,
+                           subobjects};
+    const GArray *tables = binary_rtti(layout.binary)->vtables;
     const Vtable *all = &g_array_index(tables, Vtable, 0);
     while (layout.first > all && continues(layout.first))
         layout.first--;
@@ -135,8 +134,7 @@ static Layout layout_of(const SlotNames *names, const Holding *owner, GArray *su
     for (guint i = 0; i < subobjects->len; i++) {
         const Subobject derived = g_array_index(subobjects, Subobject, i);
         g_autoptr(GArray) bases = hierarchy_bases(names->hierarchy, derived.id);
-        for (guint j = 0; j < bases->len; j++) {
-            const Base *base = &g_array_index(bases, Base, j);
+        FOR_EACH(const Base, base, bases) {
             Subobject found = {.id = base->id};
             if (locate_base(&layout, derived.offset, base->place, &found.offset))
                 add_subobject(subobjects, found);
@@ -145,7 +143,7 @@ static Layout layout_of(const SlotNames *names, const Holding *owner, GArray *su
     return layout;
 }
 
-static const Class *class_of(const Layout *layout, guint subobject)
+static const Class *class_of(const ObjectLayout *layout, guint subobject)
 {
     return hierarchy_class(layout->names->hierarchy,
                            g_array_index(layout->subobjects, Subobject, subobject).id);
@@ -153,7 +151,7 @@ static const Class *class_of(const Layout *layout, guint subobject)
 
 /* The last part of a symbol's name. NULL unless it is a method of one of the layout's classes:
  * identical code may have been merged under any name. */
-static char *method_of(const Layout *layout, const char *symbol)
+static char *method_of(const ObjectLayout *layout, const char *symbol)
 {
     g_autofree char *name = method_name(symbol);
     g_autofree char *scope = method_scope(symbol, name);
@@ -163,29 +161,29 @@ static char *method_of(const Layout *layout, const char *symbol)
     return NULL;
 }
 
-static const Pointer *slot_at(Survey *survey, const Vtable *table, guint slot)
+static const Pointer *slot_at(Binary *binary, const Vtable *table, guint slot)
 {
-    return slot < table->slot_count ? survey_rtti(survey)->slots->pdata[table->first_slot + slot]
+    return slot < table->slot_count ? binary_rtti(binary)->slots->pdata[table->first_slot + slot]
                                     : NULL;
 }
 
-static bool is_in_one_slot(Survey *survey, const Vtable *table, const Pointer *pointer)
+static bool is_in_one_slot(Binary *binary, const Vtable *table, const Pointer *pointer)
 {
     guint count = 0;
     for (guint i = 0; i < table->slot_count; i++) {
-        const Pointer *other = slot_at(survey, table, i);
-        count += other && linkage_own_target(survey_linkage(survey), other) == pointer->target;
+        const Pointer *other = slot_at(binary, table, i);
+        count += other && linkage_own_target(binary_linkage(binary), other) == pointer->target;
     }
     return count == 1;
 }
 
-static char *method_in_base(const Layout *layout, const Class *base, guint slot)
+static char *method_in_base(const ObjectLayout *layout, const Class *base, guint slot)
 {
-    Survey *survey = survey_at(layout->names, base->table_module);
-    const Pointer *pointer = base->table ? slot_at(survey, base->table, slot) : NULL;
+    Binary *binary = binary_at(layout->names, base->table_module);
+    const Pointer *pointer = base->table ? slot_at(binary, base->table, slot) : NULL;
     if (!pointer || pointer->symbol)
         return pointer ? method_of(layout, pointer->symbol) : NULL;
-    const GArray *named = functions_named(survey_functions(survey));
+    const GArray *named = functions_named(binary_functions(binary));
     g_autofree char *method = NULL;
     guint end = sorted_from(named, pointer->target + 1);
     for (guint i = sorted_from(named, pointer->target); i < end; i++) {
@@ -195,10 +193,10 @@ static char *method_in_base(const Layout *layout, const Class *base, guint slot)
         if (!method)
             method = g_steal_pointer(&alias);
     }
-    return is_in_one_slot(survey, base->table, pointer) ? g_steal_pointer(&method) : NULL;
+    return is_in_one_slot(binary, base->table, pointer) ? g_steal_pointer(&method) : NULL;
 }
 
-static char *method_in_slot(const Layout *layout, const Vtable *table, guint slot)
+static char *method_in_slot(const ObjectLayout *layout, const Vtable *table, guint slot)
 {
     char *method = NULL;
     for (guint i = 1; !method && i < layout->subobjects->len; i++)
@@ -208,14 +206,14 @@ static char *method_in_slot(const Layout *layout, const Vtable *table, guint slo
 }
 
 /* What overrides a further base's method has a new slot. The base's slot holds a thunk to it. */
-static char *method_by_thunk(const Layout *layout, uint64_t address)
+static char *method_by_thunk(const ObjectLayout *layout, uint64_t address)
 {
     for (const Vtable *table = layout->first + 1; table < layout->end; table++) {
         for (guint slot = 0; slot < table->slot_count; slot++) {
-            const Pointer *thunk = slot_at(layout->survey, table, slot);
+            const Pointer *thunk = slot_at(layout->binary, table, slot);
             g_autofree char *method =
                 thunk && !thunk->symbol ? method_in_slot(layout, table, slot) : NULL;
-            if (method && relays_target(layout->survey, thunk->target) == address)
+            if (method && forwarders_target(layout->binary, thunk->target) == address)
                 return g_steal_pointer(&method);
         }
     }
@@ -232,22 +230,22 @@ static char *destructor_of(const char *class)
 
 char *slot_names_find(SlotNames *names, const GPtrArray *process, uint64_t address)
 {
-    if (!survey_slot_of(survey_at(names, OWN_MODULE), address))
+    if (!binary_slot_of(binary_at(names, OWN_MODULE), address))
         return NULL;
     read_classes(names, process);
-    const Holding *owner = hierarchy_owner(names->hierarchy, OWN_MODULE, address);
-    const GArray *tables = survey_rtti(survey_at(names, OWN_MODULE))->vtables;
+    const MethodUse *owner = hierarchy_owner(names->hierarchy, OWN_MODULE, address);
+    const GArray *tables = binary_rtti(binary_at(names, OWN_MODULE))->vtables;
     if (!owner || (uintptr_t)owner->table - (uintptr_t)tables->data >= tables->len * sizeof(Vtable))
         return NULL;
     g_autoptr(GArray) subobjects = g_array_new(FALSE, FALSE, sizeof(Subobject));
-    const Layout layout = layout_of(names, owner, subobjects);
+    const ObjectLayout layout = layout_of(names, owner, subobjects);
     const char *class = class_of(&layout, 0)->name;
     g_autofree char *method = method_in_slot(&layout, owner->table, owner->slot);
     if (!method)
         method = method_by_thunk(&layout, address);
     if (method)
         return *method == '~' ? destructor_of(class) : g_strconcat(class, "::", method, NULL);
-    /* Counting on through the further tables gives each function its own number. */
+    /* Numbering continues in secondary vtables, to give each function its own number. */
     guint slot = owner->slot;
     for (const Vtable *table = layout.first; table < owner->table; table++)
         slot += table->slot_count;

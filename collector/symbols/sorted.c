@@ -36,6 +36,12 @@ const void *sorted_find(const GArray *array, uint64_t key)
                                                                       : NULL;
 }
 
+void *sorted_floor(const GArray *array, uint64_t key)
+{
+    guint after = sorted_from(array, key + 1);
+    return after ? element(array, after - 1) : NULL;
+}
+
 void sorted_make_unique(GArray *array)
 {
     sorted_sort(array);

@@ -1,7 +1,8 @@
 /* Arrays whose elements begin with a uint64_t key, mostly an address. */
 #pragma once
 
-#include <glib.h>
+#include "common/array.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -13,6 +14,8 @@ guint sorted_from(const GArray *array, uint64_t key);
 
 /* The first element with this key, or NULL. */
 const void *sorted_find(const GArray *array, uint64_t key);
+/* The last element whose key is at most `key`, or NULL. */
+void *sorted_floor(const GArray *array, uint64_t key);
 
 /* Sorts, and keeps only the first element of each key. */
 void sorted_make_unique(GArray *array);

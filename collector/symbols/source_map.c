@@ -12,10 +12,10 @@ enum { LAST_DISCARDED_START = 1, MAX_FRAMES = 256 };
 typedef struct {
     uint64_t start, end;
     Dwarf_Die entry;
-} Range;
+} DieRange;
 
 typedef struct {
-    GArray *functions;        /* Range */
+    GArray *functions;        /* DieRange */
     uint64_t discarded_until; /* below this, rows of the line table may be of discarded code */
 } Unit;
 
@@ -31,7 +31,7 @@ struct SourceMap {
 static uint64_t add_ranges(GArray *ranges, Dwarf_Die *entry)
 {
     uint64_t discarded_until = 0;
-    Range range = {.entry = *entry};
+    DieRange range = {.entry = *entry};
     Dwarf_Addr base = 0;
     for (ptrdiff_t at = 0; (at = dwarf_ranges(entry, at, &base, &range.start, &range.end)) > 0;) {
         if (range.start <= LAST_DISCARDED_START)
@@ -43,17 +43,16 @@ static uint64_t add_ranges(GArray *ranges, Dwarf_Die *entry)
 }
 
 /* Every unit that uses an inline function describes the one copy that is kept: the first one's. */
-static Range *range_at(GArray *ranges, uint64_t address)
+static DieRange *range_at(GArray *ranges, uint64_t address)
 {
-    const guint after = sorted_from(ranges, address + 1);
-    Range *range = after ? &g_array_index(ranges, Range, after - 1) : NULL;
+    DieRange *range = sorted_floor(ranges, address);
     return range && address < range->end ? range : NULL;
 }
 
 static void settle(GArray *ranges)
 {
     sorted_sort(ranges);
-    Range *all = (Range *)(void *)ranges->data;
+    DieRange *all = (DieRange *)(void *)ranges->data;
     guint kept = 0;
     for (guint i = 0; i < ranges->len; i++) {
         const uint64_t reach = kept ? all[kept - 1].end : 0;
@@ -73,11 +72,11 @@ static void free_unit(void *data)
     g_free(unit);
 }
 
-/* Not by .debug_aranges, which clang leaves out. */
+/* Clang leaves out .debug_aranges, so it is unused. */
 SourceMap *source_map_new(Dwarf *dwarf, SymbolTable *symbols)
 {
     SourceMap *map = g_new(SourceMap, 1);
-    *map = (SourceMap){symbols, g_array_new(FALSE, FALSE, sizeof(Range)),
+    *map = (SourceMap){symbols, g_array_new(FALSE, FALSE, sizeof(DieRange)),
                        g_hash_table_new_full(NULL, NULL, NULL, free_unit),
                        g_hash_table_new(NULL, NULL), g_string_chunk_new(1 << 12)};
     Dwarf_Die entry;
@@ -116,7 +115,7 @@ static Dwarf_Die pop(GArray *pending)
 static Unit *read_unit(Dwarf_Die *entry)
 {
     Unit *unit = g_new(Unit, 1);
-    *unit = (Unit){g_array_new(FALSE, FALSE, sizeof(Range)), 0};
+    *unit = (Unit){g_array_new(FALSE, FALSE, sizeof(DieRange)), 0};
     /* With -gsplit-dwarf the entries are in a .dwo file, which libdw finds and checks. */
     Dwarf_Die split = {0};
     dwarf_cu_info(entry->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
@@ -142,8 +141,7 @@ static Unit *read_unit(Dwarf_Die *entry)
  * types and lambdas its own way. Where a copy has a symbol, the inlined ones take that name. */
 static void name_by_symbols(SourceMap *map, const Unit *unit)
 {
-    for (guint i = 0; i < unit->functions->len; i++) {
-        Range *range = &g_array_index(unit->functions, Range, i);
+    FOR_EACH(DieRange, range, unit->functions) {
         Dwarf_Attribute attribute;
         Dwarf_Die origin;
         if (!dwarf_formref_die(dwarf_attr(&range->entry, DW_AT_abstract_origin, &attribute),
@@ -288,11 +286,11 @@ static void add_line(SourceMap *map, Dwarf_Die *unit, uint64_t address, NamedFra
 
 void source_map_describe(SourceMap *map, uint64_t address, bool inlined, GArray *frames)
 {
-    Range *in_unit = range_at(map->unit_ranges, address);
+    DieRange *in_unit = range_at(map->unit_ranges, address);
     if (!in_unit)
         return;
     const Unit *unit = unit_of(map, &in_unit->entry);
-    Range *in_function = range_at(unit->functions, address);
+    DieRange *in_function = range_at(unit->functions, address);
     if (in_function)
         describe_function(map, &in_function->entry, innermost(frames));
     /* Without its .dwo file, a line might be that of an inlined function. */

@@ -2,11 +2,30 @@
  * is read when an address first falls in it. */
 #pragma once
 
-#include "collector/symbols/names.h"
+#include "collector/symbols/symbol_table.h"
+#include "trace/vocabulary.h"
 
 #include <elfutils/libdw.h>
+#include <glib.h>
 
 typedef struct SourceMap SourceMap;
+
+/* A source-level frame. Its strings belong to whatever named it. */
+typedef struct {
+    const char *name; /* as shown: "::recv", "Log::write", "libzmq::fn_74d30" */
+    NameSource source;
+    uint64_t function_start;   /* 0 if it is inlined */
+    const char *function_file; /* where the function is defined, or "" */
+    uint32_t flags;            /* FrameFlags */
+    uint64_t instance;         /* tells a function's inlined copies apart; else 0 */
+    const char *file;          /* where this frame is executing, or "" */
+    uint32_t line;
+} NamedFrame;
+
+static inline bool names_is_symbol(NameSource source)
+{
+    return source == NAMED_BY_SYMBOL || source == NAMED_BY_MERGED;
+}
 
 /* Both must outlive the map. */
 SourceMap *source_map_new(Dwarf *dwarf, SymbolTable *symbols);

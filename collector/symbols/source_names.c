@@ -111,7 +111,7 @@ char *source_names_path(Dwarf_Die *unit, const char *file)
                                                 : g_strdup(file);
 }
 
-/* Not dwarf_decl_file(), which takes file 0 of DWARF 5 for none. */
+/* dwarf_decl_file() would take file 0 of DWARF 5 for none. */
 char *source_names_file(Dwarf_Attribute *attribute)
 {
     Dwarf_Word index = 0;

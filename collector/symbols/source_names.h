@@ -1,4 +1,4 @@
-/* What DWARF calls a function or a file. */
+/* Reads names of functions and files from DWARF. */
 #pragma once
 
 #include <elfutils/libdw.h>

@@ -1,35 +1,35 @@
 #include "collector/symbols/symbol_table.h"
 
 #include "collector/symbols/method_names.h"
+#include "common/array.h"
 #include "common/order.h"
 
 #include <gelf.h>
 #include <glib.h>
-#include <stdbool.h>
 #include <string.h>
 
 enum { VERSION_HIDDEN = 0x8000 };
 
 /* Best first. A resolver's symbol names the function that it chooses, so it is a last resort. */
-typedef enum { EXPORTED, EXPORTED_OBSOLETE, GLOBAL, LOCAL, RESOLVER } Standing;
+typedef enum { EXPORTED, EXPORTED_OBSOLETE, GLOBAL, LOCAL, RESOLVER } Preference;
 
 typedef struct {
     Symbol symbol;
     uint64_t reach; /* the highest end of this and all earlier entries */
-    Standing standing;
-} Entry;
+    Preference preference;
+} Ranked;
 
 struct SymbolTable {
     GArray *entries; /* by start; of those that share one, the best is last */
     GStringChunk *strings;
     uint32_t source_files;
-    GHashTable *by_name; /* a set of Entry, made when cold code is first met */
+    GHashTable *by_name; /* a set of Ranked, made when cold code is first met */
 };
 
 SymbolTable *symbol_table_new(void)
 {
     SymbolTable *table = g_new0(SymbolTable, 1);
-    table->entries = g_array_new(FALSE, FALSE, sizeof(Entry));
+    table->entries = g_array_new(FALSE, FALSE, sizeof(Ranked));
     table->strings = g_string_chunk_new(1 << 16);
     return table;
 }
@@ -52,7 +52,7 @@ static Elf_Data *symbol_versions(Elf *elf)
     return NULL;
 }
 
-static Standing standing_of(const GElf_Sym *symbol, bool dynamic, GElf_Versym version)
+static Preference preference_of(const GElf_Sym *symbol, bool dynamic, GElf_Versym version)
 {
     if (GELF_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
         return RESOLVER;
@@ -85,24 +85,24 @@ static void add_section(SymbolTable *table, Elf *elf, Elf_Scn *section, const El
             continue;
         GElf_Versym version = 0;
         gelf_getversym(versions, i, &version);
-        Entry entry = {
+        Ranked entry = {
             .symbol = {g_string_chunk_insert(table->strings, name), symbol.st_value,
                        symbol.st_value + symbol.st_size, .type = GELF_ST_TYPE(symbol.st_info)},
-            .standing = standing_of(&symbol, dynamic, version),
+            .preference = preference_of(&symbol, dynamic, version),
         };
-        entry.symbol.source_file = entry.standing == LOCAL ? table->source_files : 0;
+        entry.symbol.source_file = entry.preference == LOCAL ? table->source_files : 0;
         g_array_append_val(table->entries, entry);
     }
 }
 
-/* Of recv, __recv and __libc_recv, or of open and open64, people know the plainest. */
+/* The plainest alias is preferred: recv to __libc_recv, and open to open64. */
 static int compare_entries(const void *left, const void *right)
 {
-    const Entry *a = left;
-    const Entry *b = right;
+    const Ranked *a = left;
+    const Ranked *b = right;
     int order = COMPARE(a->symbol.start, b->symbol.start);
     order = order ?: COMPARE(b->symbol.end, a->symbol.end);
-    order = order ?: COMPARE(b->standing, a->standing);
+    order = order ?: COMPARE(b->preference, a->preference);
     order = order ?: COMPARE(strspn(b->symbol.name, "_"), strspn(a->symbol.name, "_"));
     order = order ?: COMPARE(strlen(b->symbol.name), strlen(a->symbol.name));
     return order ?: strcmp(b->symbol.name, a->symbol.name);
@@ -118,15 +118,13 @@ void symbol_table_add(SymbolTable *table, Elf *elf)
     }
     g_array_sort(table->entries, compare_entries);
     uint64_t reach = 0;
-    for (guint i = 0; i < table->entries->len; i++) {
-        Entry *entry = &g_array_index(table->entries, Entry, i);
+    FOR_EACH(Ranked, entry, table->entries)
         entry->reach = reach = MAX(reach, entry->symbol.end);
-    }
 }
 
-static const Entry *entry_at(const SymbolTable *table, uint64_t address)
+static const Ranked *entry_at(const SymbolTable *table, uint64_t address)
 {
-    const Entry *entries = (const Entry *)table->entries->data;
+    const Ranked *entries = (const Ranked *)table->entries->data;
     guint low = BISECT(middle, 0, table->entries->len, entries[middle].symbol.start <= address);
     for (; low > 0 && entries[low - 1].reach > address; low--)
         if (entries[low - 1].symbol.end > address)
@@ -136,56 +134,56 @@ static const Entry *entry_at(const SymbolTable *table, uint64_t address)
 
 static guint hash_entry(const void *key)
 {
-    const Entry *entry = key;
+    const Ranked *entry = key;
     return g_str_hash(entry->symbol.name) + entry->symbol.source_file;
 }
 
 static gboolean entries_equal(const void *left, const void *right)
 {
-    const Entry *a = left;
-    const Entry *b = right;
+    const Ranked *a = left;
+    const Ranked *b = right;
     return a->symbol.source_file == b->symbol.source_file &&
            strcmp(a->symbol.name, b->symbol.name) == 0;
 }
 
 /* The function `name` as code in `source_file` sees it: its own static one, else the global. */
-static const Entry *entry_named(SymbolTable *table, const char *name, uint32_t source_file)
+static const Ranked *entry_named(SymbolTable *table, const char *name, uint32_t source_file)
 {
     if (!table->by_name) {
         table->by_name = g_hash_table_new(hash_entry, entries_equal);
-        for (guint i = 0; i < table->entries->len; i++)
-            g_hash_table_add(table->by_name, &g_array_index(table->entries, Entry, i));
+        FOR_EACH(Ranked, entry, table->entries)
+            g_hash_table_add(table->by_name, entry);
     }
     /* GNU ld files the hidden globals, which it makes local, under a last, nameless file. */
     const uint32_t scopes[] = {source_file, 0, table->source_files};
-    const Entry *found = NULL;
+    const Ranked *found = NULL;
     for (size_t i = 0; !found && i < G_N_ELEMENTS(scopes); i++)
         found = g_hash_table_lookup(table->by_name,
-                                    &(Entry){.symbol = {.name = name, .source_file = scopes[i]}});
+                                    &(Ranked){.symbol = {.name = name, .source_file = scopes[i]}});
     return found;
 }
 
 const Symbol *symbol_table_find(SymbolTable *table, uint64_t address)
 {
-    const Entry *entry = entry_at(table, address);
+    const Ranked *entry = entry_at(table, address);
     if (!entry)
         return NULL;
     const char *cold = strstr(entry->symbol.name, ".cold");
     if (!cold || (cold[5] != '\0' && cold[5] != '.'))
         return &entry->symbol;
     g_autofree char *name = g_strndup(entry->symbol.name, (size_t)(cold - entry->symbol.name));
-    const Entry *owner = entry_named(table, name, entry->symbol.source_file);
-    const Entry *best_alias = owner ? entry_at(table, owner->symbol.start) : NULL;
+    const Ranked *owner = entry_named(table, name, entry->symbol.source_file);
+    const Ranked *best_alias = owner ? entry_at(table, owner->symbol.start) : NULL;
     return best_alias ? &best_alias->symbol : &entry->symbol;
 }
 
 /* A C library gives one function several names on purpose: exported ones, reserved ones, and such
  * pairs as open and open64. */
-static bool is_other_function(const Entry *entry, const char *name, const Entry *alias)
+static bool is_other_function(const Ranked *entry, const char *name, const Ranked *alias)
 {
     const bool is_mangled =
         g_str_has_prefix(alias->symbol.name, "_Z") || g_str_has_prefix(alias->symbol.name, "_R");
-    if (!is_mangled && (entry->standing < GLOBAL || alias->symbol.name[0] == '_'))
+    if (!is_mangled && (entry->preference < GLOBAL || alias->symbol.name[0] == '_'))
         return false;
     g_autofree char *other = method_name(alias->symbol.name);
     if (is_mangled)
@@ -196,10 +194,10 @@ static bool is_other_function(const Entry *entry, const char *name, const Entry 
 
 bool symbol_table_is_merged(const SymbolTable *table, const Symbol *symbol)
 {
-    const Entry *first = (const Entry *)table->entries->data;
-    const Entry *entry = (const Entry *)symbol;
+    const Ranked *first = (const Ranked *)table->entries->data;
+    const Ranked *entry = (const Ranked *)symbol;
     g_autofree char *name = NULL;
-    for (const Entry *alias = entry; alias > first;) {
+    for (const Ranked *alias = entry; alias > first;) {
         alias--;
         if (alias->symbol.start != symbol->start || alias->symbol.end != symbol->end)
             break;
@@ -217,5 +215,5 @@ size_t symbol_table_count(const SymbolTable *table)
 
 const Symbol *symbol_table_get(const SymbolTable *table, size_t index)
 {
-    return &g_array_index(table->entries, Entry, index).symbol;
+    return &g_array_index(table->entries, Ranked, index).symbol;
 }

@@ -17,7 +17,7 @@ typedef struct {
 SymbolTable *symbol_table_new(void);
 void symbol_table_free(SymbolTable *table);
 
-/* Takes in .symtab and .dynsym. Keeps nothing of `elf`, and voids the symbols found so far. */
+/* Adds .symtab and .dynsym. Keeps nothing of `elf`, and invalidates earlier Symbols. */
 void symbol_table_add(SymbolTable *table, Elf *elf);
 
 /* The innermost symbol whose size covers `address`, under its most public name, or NULL. For code

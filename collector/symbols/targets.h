@@ -20,12 +20,12 @@ typedef struct {
     size_t loaded;    /* index of its LoadedModule */
     uint64_t address; /* of its first instruction, in the module */
     uint64_t end;     /* a bound on it */
-} Target;
+} TargetFunction;
 
 /* Every function to watch in a process that has these modules, in the loader's order: an array of
- * Target, each once. No single call passes through two of them, so a thunk is among them only if
- * its method is inlined into it. What it learns of a module is kept, so calling it again is cheap.
- */
+ * TargetFunction, each once. No single call passes through two of them, so a thunk is among them
+ * only if its method is inlined into it. What it learns of a module is kept, so calling it again is
+ * cheap. */
 GArray *targets_find(Targets *targets, const LoadedModule *modules, size_t count);
 
 /* Drops what it has learned of a module, which may then be closed. */

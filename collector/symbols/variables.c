@@ -54,11 +54,9 @@ Variables *variables_open(DebugFiles *files)
     add_table(variables, ".dynsym");
     add_table(variables, ".symtab");
     sorted_make_unique(variables->symbols);
-    for (guint i = 0; i < variables->symbols->len; i++) {
-        const Variable *variable = &g_array_index(variables->symbols, Variable, i);
+    FOR_EACH(const Variable, variable, variables->symbols)
         if (variable->size == sizeof(uint64_t) && variable->address % sizeof(uint64_t) == 0)
             g_array_append_val(variables->pointers, variable->address);
-    }
     return variables;
 }
 
@@ -96,9 +94,7 @@ static GString *plain_name(const Variable *variable)
 
 char *variables_name(Variables *variables, uint64_t address)
 {
-    const guint after = sorted_from(variables->symbols, address + 1);
-    const Variable *variable =
-        after ? &g_array_index(variables->symbols, Variable, after - 1) : NULL;
+    const Variable *variable = sorted_floor(variables->symbols, address);
     if (!variable || address - variable->address >= variable->size)
         return NULL;
     g_autoptr(GString) name = plain_name(variable);

@@ -14,19 +14,21 @@
 
 static void print_owners(const LoadedModule *modules, size_t count)
 {
-    g_autoptr(GPtrArray) surveys = g_ptr_array_new_with_free_func((GDestroyNotify)survey_free);
+    g_autoptr(GPtrArray) binaries = g_ptr_array_new_with_free_func((GDestroyNotify)binary_free);
     g_autofree LinkedModule *linked = g_new(LinkedModule, count);
     for (size_t i = 0; i < count; i++) {
-        linked[i] = (LinkedModule){survey_new(modules[i].module), modules[i].link_namespace};
-        g_ptr_array_add(surveys, linked[i].survey);
+        linked[i] =
+            (LinkedModule){binary_new(modules[i].module, NULL, NULL), modules[i].link_namespace};
+        g_ptr_array_add(binaries, linked[i].binary);
     }
     g_autoptr(Hierarchy) hierarchy = hierarchy_new(linked, count);
     for (size_t i = 0; i < count; i++) {
-        const GArray *holdings = hierarchy_holdings(hierarchy, i);
+        const GArray *method_uses = hierarchy_method_uses(hierarchy, i);
         uint64_t last = 0;
-        for (guint j = 0; j < holdings->len; j++) {
-            uint64_t address = g_array_index(holdings, Holding, j).address;
-            const Holding *owner = address != last ? hierarchy_owner(hierarchy, i, address) : NULL;
+        for (guint j = 0; j < method_uses->len; j++) {
+            uint64_t address = g_array_index(method_uses, MethodUse, j).address;
+            const MethodUse *owner =
+                address != last ? hierarchy_owner(hierarchy, i, address) : NULL;
             if (owner)
                 printf("owner %zu %" PRIx64 " %u %s\n", i, address, owner->slot,
                        hierarchy_class(hierarchy, owner->holder)->name);
@@ -39,7 +41,7 @@ static void print_targets(Targets *targets, const LoadedModule *modules, size_t 
 {
     g_autoptr(GArray) found = targets_find(targets, modules, count);
     for (guint i = 0; i < found->len; i++) {
-        const Target *target = &g_array_index(found, Target, i);
+        const TargetFunction *target = &g_array_index(found, TargetFunction, i);
         printf("watch %zu %" PRIx64 "\n", target->loaded, target->address);
     }
     for (int of_classes = 0; of_classes < 2; of_classes++) {

@@ -87,18 +87,18 @@ static bool read_frame_address(Dwarf_Frame *row, uint64_t pc, Rule *rule)
 typedef struct {
     enum { UNDEFINED, UNCHANGED, AT_FRAME, AT_RBP, IS_FRAME, ELSEWHERE } kind;
     int64_t offset;
-} Location;
+} RegisterLocation;
 
-static Location locate(Dwarf_Frame *row, int number)
+static RegisterLocation locate(Dwarf_Frame *row, int number)
 {
     Dwarf_Op storage[3];
     Dwarf_Op *ops = NULL;
     size_t count = 0;
-    Location location = {.kind = ELSEWHERE};
+    RegisterLocation location = {.kind = ELSEWHERE};
     if (dwarf_frame_register(row, number, storage, &ops, &count) != 0)
         return location;
     if (count == 0)
-        return (Location){.kind = ops ? UNDEFINED : UNCHANGED};
+        return (RegisterLocation){.kind = ops ? UNDEFINED : UNCHANGED};
 
     /* libdw starts every expression with the frame address, whether or not it is used. */
     Expression rest = {ops, count};
@@ -111,12 +111,12 @@ static Location locate(Dwarf_Frame *row, int number)
         location.offset = take_addend(&rest);
         location.kind = take(&rest, DW_OP_stack_value) ? IS_FRAME : AT_FRAME;
     }
-    return rest.count == 0 ? location : (Location){.kind = ELSEWHERE};
+    return rest.count == 0 ? location : (RegisterLocation){.kind = ELSEWHERE};
 }
 
 static SavedRegister saved_register(Dwarf_Frame *row, int number, const Rule *rule)
 {
-    Location location = locate(row, number);
+    RegisterLocation location = locate(row, number);
     /* libdw 0.188 lists rax for rbx among the preserved registers, so it calls an rbx that the row
      * does not mention undefined. The ABI preserves it. */
     if (location.kind == UNCHANGED || (location.kind == UNDEFINED && number == REGISTER_RBX))
@@ -147,7 +147,7 @@ Rule frame_rule(Dwarf_Frame *row, uint64_t pc)
     int return_column = dwarf_frame_info(row, NULL, NULL, &is_signal);
     if (return_column < 0)
         return cut;
-    Location return_address = locate(row, return_column);
+    RegisterLocation return_address = locate(row, return_column);
     if (return_address.kind == UNDEFINED)
         return (Rule){.kind = RULE_OUTERMOST};
 
@@ -158,7 +158,7 @@ Rule frame_rule(Dwarf_Frame *row, uint64_t pc)
         return reads_kernel_context(&rule) ? (Rule){.kind = RULE_SIGNAL, .base = REGISTER_RSP}
                                            : cut;
 
-    Location stack_pointer = locate(row, REGISTER_RSP);
+    RegisterLocation stack_pointer = locate(row, REGISTER_RSP);
     if (return_address.kind != AT_FRAME || return_address.offset != -8 ||
         stack_pointer.kind != IS_FRAME || stack_pointer.offset != 0)
         return cut;

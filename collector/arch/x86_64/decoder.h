@@ -7,9 +7,9 @@
 typedef struct {
     ZydisDecodedInstruction is;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-} Decoded;
+} Decoding;
 
-static inline bool decode(const uint8_t *bytes, size_t size, Decoded *decoded)
+static inline bool decode(const uint8_t *bytes, size_t size, Decoding *decoded)
 {
     ZydisDecoder decoder;
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);

@@ -20,7 +20,7 @@ const uint8_t *machine_syscall_code(Registers *registers, uint64_t place, long n
     static const uint8_t code[INSTRUCTION_BYTES] = {0x0f, 0x05};
     machine_set_syscall(registers, -1, arguments, 4);
     registers->rip = place;
-    registers->rax = (Word)number;
+    registers->rax = (Register)number;
     return code;
 }
 
@@ -39,8 +39,7 @@ const uint8_t *machine_exec_code(Registers *registers, uint64_t path, uint64_t a
     return code;
 }
 
-/* Where the kernel would send a thread that is in a restartable sequence; else 0. */
-static uint64_t find_abort_handler(pid_t tid, int memory, const Registers *registers)
+uint64_t machine_abort_handler(pid_t tid, int memory, const Registers *registers)
 {
     struct __ptrace_rseq_configuration area = {0};
     struct rseq state;
@@ -53,17 +52,7 @@ static uint64_t find_abort_handler(pid_t tid, int memory, const Registers *regis
                : 0;
 }
 
-bool machine_is_in_sequence(pid_t tid, int memory, const Registers *registers)
-{
-    return find_abort_handler(tid, memory, registers) != 0;
-}
-
-void machine_abort_sequence(pid_t tid, int memory, Registers *registers)
-{
-    registers->rip = find_abort_handler(tid, memory, registers) ?: registers->rip;
-}
-
-bool machine_await(pid_t tid, uint64_t address)
+bool machine_set_debug_trap(pid_t tid, uint64_t address)
 {
     const size_t place = offsetof(struct user, u_debugreg[0]);
     const size_t control = offsetof(struct user, u_debugreg[7]);
@@ -78,15 +67,15 @@ static int number_of(ZydisRegister name)
     return ZydisRegisterGetClass(whole) == ZYDIS_REGCLASS_GPR64 ? ZydisRegisterGetId(whole) : -1;
 }
 
-static Word *numbered(Registers *r, int number)
+static Register *numbered(Registers *r, int number)
 {
-    return (Word *[]){
+    return (Register *[]){
         &r->rax, &r->rcx, &r->rdx, &r->rbx, &r->rsp, &r->rbp, &r->rsi, &r->rdi,
         &r->r8,  &r->r9,  &r->r10, &r->r11, &r->r12, &r->r13, &r->r14, &r->r15}[number];
 }
 
 /* NULL unless the operand is a general register of 32 or 64 bits. */
-static Word *register_of(Registers *registers, const ZydisDecodedOperand *operand)
+static Register *register_of(Registers *registers, const ZydisDecodedOperand *operand)
 {
     const int number = operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->size >= 32
                            ? number_of(operand->reg.value)
@@ -94,7 +83,7 @@ static Word *register_of(Registers *registers, const ZydisDecodedOperand *operan
     return number < 0 ? NULL : numbered(registers, number);
 }
 
-static int pc_relative_operand(const Decoded *decoded)
+static int pc_relative_operand(const Decoding *decoded)
 {
     for (int i = 0; i < decoded->is.operand_count; i++)
         if (decoded->operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY &&
@@ -104,7 +93,7 @@ static int pc_relative_operand(const Decoded *decoded)
     return -1;
 }
 
-static bool uses(const Decoded *decoded, int number)
+static bool uses(const Decoding *decoded, int number)
 {
     for (int i = 0; i < decoded->is.operand_count; i++) {
         const ZydisDecodedOperand *operand = &decoded->operands[i];
@@ -118,12 +107,12 @@ static bool uses(const Decoded *decoded, int number)
 
 /* Rewrites [rip + k] as [register + k]. Prefixes decide which register a ModRM byte means, so the
  * decoder is asked. Returns the register, or -1. */
-static int borrow_register(const Decoded *decoded, int operand, uint8_t *code)
+static int borrow_register(const Decoding *decoded, int operand, uint8_t *code)
 {
     enum { WITH_DISPLACEMENT = 0x80, REG_FIELD = 0x38, MEANS_SIB = 4 };
     uint8_t *modrm = &code[decoded->is.raw.modrm.offset];
     for (int field = 0; field < 8; field++) {
-        Decoded rewritten;
+        Decoding rewritten;
         *modrm = (uint8_t)(WITH_DISPLACEMENT | (*modrm & REG_FIELD) | field);
         if (field == MEANS_SIB || !decode(code, INSTRUCTION_BYTES, &rewritten))
             continue;
@@ -144,51 +133,51 @@ static bool resists_stepping(const ZydisDecodedInstruction *is)
            is->mnemonic == ZYDIS_MNEMONIC_PUSHF || is->mnemonic == ZYDIS_MNEMONIC_POPF;
 }
 
-bool machine_begin_detour(Detour *detour, const Displaced *instruction, uint64_t slot,
-                          Registers *registers)
+bool machine_begin_step(DisplacedStep *step, const Displaced *instruction, uint64_t slot,
+                        Registers *registers)
 {
-    Decoded decoded;
+    Decoding decoded;
     if (!decode(instruction->bytes, INSTRUCTION_BYTES, &decoded) || resists_stepping(&decoded.is))
         return false;
     const ZydisDecodedInstruction *is = &decoded.is;
-    *detour = (Detour){.slot = slot,
-                       .address = instruction->address,
-                       .next = instruction->address + is->length,
-                       .borrowed = -1,
-                       .lands_anywhere = is->meta.branch_type != ZYDIS_BRANCH_TYPE_NONE &&
-                                         !is->raw.imm[0].is_relative,
-                       .calls = is->mnemonic == ZYDIS_MNEMONIC_CALL};
-    memcpy(detour->code, instruction->bytes, is->length);
+    *step = (DisplacedStep){.slot = slot,
+                            .address = instruction->address,
+                            .next = instruction->address + is->length,
+                            .borrowed = -1,
+                            .is_indirect = is->meta.branch_type != ZYDIS_BRANCH_TYPE_NONE &&
+                                           !is->raw.imm[0].is_relative,
+                            .calls = is->mnemonic == ZYDIS_MNEMONIC_CALL};
+    memcpy(step->code, instruction->bytes, is->length);
     const int operand = pc_relative_operand(&decoded);
     if (operand >= 0) {
-        detour->borrowed = borrow_register(&decoded, operand, detour->code);
-        if (detour->borrowed < 0)
+        step->borrowed = borrow_register(&decoded, operand, step->code);
+        if (step->borrowed < 0)
             return false;
-        detour->borrowed_value = *numbered(registers, detour->borrowed);
-        *numbered(registers, detour->borrowed) = detour->next;
+        step->borrowed_value = *numbered(registers, step->borrowed);
+        *numbered(registers, step->borrowed) = step->next;
     }
     registers->rip = slot;
     return true;
 }
 
-void machine_end_detour(const Detour *detour, int memory, Registers *registers)
+void machine_end_step(const DisplacedStep *step, int memory, Registers *registers)
 {
-    const bool ran = registers->rip != detour->slot;
-    if (detour->borrowed >= 0)
-        *numbered(registers, detour->borrowed) = detour->borrowed_value;
-    if (!ran || !detour->lands_anywhere)
-        registers->rip += detour->address - detour->slot;
-    if (ran && detour->calls)
-        (void)!pwrite(memory, &detour->next, sizeof detour->next, (off_t)registers->rsp);
+    const bool ran = registers->rip != step->slot;
+    if (step->borrowed >= 0)
+        *numbered(registers, step->borrowed) = step->borrowed_value;
+    if (!ran || !step->is_indirect)
+        registers->rip += step->address - step->slot;
+    if (ran && step->calls)
+        (void)!pwrite(memory, &step->next, sizeof step->next, (off_t)registers->rsp);
 }
 
 bool machine_can_displace(const Displaced *instruction)
 {
-    return machine_begin_detour(&(Detour){0}, instruction, 0, &(Registers){0});
+    return machine_begin_step(&(DisplacedStep){0}, instruction, 0, &(Registers){0});
 }
 
-/* Not through /proc, which would write on a guard page. If this fails, the real one will fault. */
-static bool push(pid_t tid, Registers *registers, Word value)
+/* /proc would write on a guard page. If this fails, the real instruction will fault. */
+static bool push(pid_t tid, Registers *registers, Register value)
 {
     const struct iovec here = {&value, sizeof value};
     const struct iovec there = {(void *)(registers->rsp - sizeof value), sizeof value};
@@ -198,26 +187,26 @@ static bool push(pid_t tid, Registers *registers, Word value)
     return true;
 }
 
-static void subtract(Registers *registers, Word *target, Word amount)
+static void subtract(Registers *registers, Register *target, Register amount)
 {
     enum { LOW_FLAGS = 0xd5, OVERFLOW_BIT = 11 };
-    Word flags = 0; /* lahf leaves the low ones in its second byte, and seto in its first */
+    Register flags = 0; /* lahf leaves the low ones in its second byte, and seto in its first */
     __asm__("sub %2, %0; lahf; seto %%al" : "+r"(*target), "+&a"(flags) : "r"(amount) : "cc");
-    registers->eflags &= ~(Word)(LOW_FLAGS | 1 << OVERFLOW_BIT);
+    registers->eflags &= ~(Register)(LOW_FLAGS | 1 << OVERFLOW_BIT);
     registers->eflags |= (flags >> 8 & LOW_FLAGS) | (flags & 1) << OVERFLOW_BIT;
 }
 
 bool machine_emulate(const Displaced *instruction, pid_t tid, Registers *registers)
 {
-    Decoded decoded;
+    Decoding decoded;
     if (!decode(instruction->bytes, INSTRUCTION_BYTES, &decoded))
         return false;
     const ZydisDecodedOperand *operands = decoded.operands;
     const int count = decoded.is.operand_count_visible;
-    Word *first = count > 0 ? register_of(registers, &operands[0]) : NULL;
-    const Word *second = count > 1 ? register_of(registers, &operands[1]) : NULL;
+    Register *first = count > 0 ? register_of(registers, &operands[0]) : NULL;
+    const Register *second = count > 1 ? register_of(registers, &operands[1]) : NULL;
     const bool wide = decoded.is.operand_width == 64;
-    Word next = instruction->address + decoded.is.length;
+    Register next = instruction->address + decoded.is.length;
     switch (decoded.is.mnemonic) {
     case ZYDIS_MNEMONIC_ENDBR64:
     case ZYDIS_MNEMONIC_NOP:
@@ -255,7 +244,7 @@ bool machine_errno_offset(int memory, uint64_t function, int64_t *offset)
     enum { LOOKED_AT = 3 };
     for (int i = 0; i < LOOKED_AT; i++) {
         uint8_t bytes[INSTRUCTION_BYTES] = {0};
-        Decoded decoded;
+        Decoding decoded;
         if (pread(memory, bytes, sizeof bytes, (off_t)function) <= 0 ||
             !decode(bytes, INSTRUCTION_BYTES, &decoded) ||
             decoded.is.mnemonic == ZYDIS_MNEMONIC_RET)

@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* Returns 0 if it depends on a register. */
-static uint64_t operand_address(const Decoded *decoded, int index, uint64_t pc)
+static uint64_t operand_address(const Decoding *decoded, int index, uint64_t pc)
 {
     ZyanU64 address = 0;
     return ZYAN_SUCCESS(
@@ -25,7 +25,7 @@ static bool is_outside_frame(const Instruction *instruction, const ZydisDecodedO
            !(operand->mem.base == ZYDIS_REGISTER_RBP && instruction->has_frame_pointer);
 }
 
-static void note_effects(Instruction *instruction, const Decoded *decoded)
+static void note_effects(Instruction *instruction, const Decoding *decoded)
 {
     const ZydisDecodedOperand *operands = decoded->operands, *source = &operands[1];
     const ZydisMnemonic mnemonic = decoded->is.mnemonic;
@@ -52,7 +52,7 @@ bool machine_decode(const uint8_t *code, size_t size, uint64_t address, Instruct
         [ZYDIS_CATEGORY_UNCOND_BR] = FLOW_JUMP,
         [ZYDIS_CATEGORY_COND_BR] = FLOW_BRANCH,
         [ZYDIS_CATEGORY_RET] = FLOW_RETURN};
-    Decoded decoded;
+    Decoding decoded;
     if (!decode(code, size, &decoded))
         return false;
     const ZydisDecodedOperand *operands = decoded.operands;

@@ -77,7 +77,8 @@ void machine_set_syscall(Registers *r, long number, const uint64_t *arguments, u
 {
     r->orig_rax = (uint64_t)number;
     while (count--)
-        *(Word *[]){&r->rdi, &r->rsi, &r->rdx, &r->r10, &r->r8, &r->r9}[count] = arguments[count];
+        *(Register *[]){&r->rdi, &r->rsi, &r->rdx, &r->r10, &r->r8, &r->r9}[count] =
+            arguments[count];
 }
 
 void machine_repeat_syscall(Registers *registers, long number, const uint64_t *arguments,
@@ -86,7 +87,7 @@ void machine_repeat_syscall(Registers *registers, long number, const uint64_t *a
     enum { SYSCALL_BYTES = 2 };
     machine_set_syscall(registers, machine_syscall(registers), arguments, count);
     registers->rip -= SYSCALL_BYTES;
-    registers->rax = (Word)number;
+    registers->rax = (Register)number;
 }
 
 bool machine_will_restart(const Registers *registers)
@@ -112,7 +113,7 @@ void machine_divert(Registers *registers, uint64_t pc, uint64_t sp)
     registers->rip = pc;
     registers->rsp = sp;
     registers->rax = 0;
-    registers->eflags &= ~(Word)DIRECTION_FLAG;
+    registers->eflags &= ~(Register)DIRECTION_FLAG;
 }
 
 bool machine_set_call(Registers *registers, int memory, uint64_t function,
@@ -133,7 +134,7 @@ void machine_leave_syscall(Registers *registers)
 uint64_t machine_argument(const Registers *registers, unsigned position)
 {
     const Registers *r = registers;
-    return (Word[ARGUMENT_REGISTERS]){r->rdi, r->rsi, r->rdx, r->rcx, r->r8, r->r9}[position];
+    return (Register[ARGUMENT_REGISTERS]){r->rdi, r->rsi, r->rdx, r->rcx, r->r8, r->r9}[position];
 }
 
 bool machine_is_native(const Registers *registers)
@@ -143,27 +144,26 @@ bool machine_is_native(const Registers *registers)
 
 mcontext_t machine_context(const Registers *r)
 {
-    const uint64_t values[NGREG] = {
-        [REG_R8] = r->r8,
-        [REG_R9] = r->r9,
-        [REG_R10] = r->r10,
-        [REG_R11] = r->r11,
-        [REG_R12] = r->r12,
-        [REG_R13] = r->r13,
-        [REG_R14] = r->r14,
-        [REG_R15] = r->r15,
-        [REG_RDI] = r->rdi,
-        [REG_RSI] = r->rsi,
-        [REG_RBP] = r->rbp,
-        [REG_RBX] = r->rbx,
-        [REG_RDX] = r->rdx,
-        [REG_RAX] = r->rax,
-        [REG_RCX] = r->rcx,
-        [REG_RSP] = r->rsp,
-        [REG_RIP] = r->rip,
-        [REG_EFL] = r->eflags,
-        [REG_CSGSFS] = r->cs | r->ss << 48,
-    };
+    /* These are in the order of REG_R8 to REG_CSGSFS. */
+    const uint64_t values[] = {r->r8,
+                               r->r9,
+                               r->r10,
+                               r->r11,
+                               r->r12,
+                               r->r13,
+                               r->r14,
+                               r->r15,
+                               r->rdi,
+                               r->rsi,
+                               r->rbp,
+                               r->rbx,
+                               r->rdx,
+                               r->rax,
+                               r->rcx,
+                               r->rsp,
+                               r->rip,
+                               r->eflags,
+                               r->cs | r->ss << 48};
     mcontext_t context = {0};
     memcpy(context.gregs, values, sizeof values);
     return context;

@@ -8,7 +8,7 @@
 #include <sys/user.h>
 
 typedef struct user_regs_struct Registers;
-typedef unsigned long long Word; /* the type of one of them */
+typedef unsigned long long Register; /* the type of one of them */
 
 enum { ARGUMENT_REGISTERS = 6, SYSCALL_ARGUMENTS = 6, RED_ZONE = 128 };
 

@@ -1,4 +1,4 @@
-/* What a thread's SIGTRAP means. */
+/* Handles a thread's SIGTRAP. */
 #pragma once
 
 #include "collector/breakpoints/keeper/task.h"
@@ -8,16 +8,16 @@ typedef enum {
     HIT_FOREIGN,  /* the signal is the program's own */
     HIT_IGNORED,  /* likewise, and it ignores those */
     HIT_PASSED,   /* the thread can go on */
-    HIT_OVERTAKEN /* by another stop, which has been put back */
+    HIT_OVERTAKEN /* another stop came first, and was put back */
 } HitOutcome;
 
 HitOutcome hit_handle(Task *task, Stop stop);
 
-/* At a stop for a system call. */
+/* Call this at each syscall stop. */
 void hit_follow_handler(Task *task);
 
-/* Whether a SIGTRAP has been raised in it and not yet reported. Untraced, it would die of that. */
+/* Whether the task has a SIGTRAP that is not yet reported, and would kill it if detached. */
 bool hit_is_pending(const Task *task);
 
-/* Tells heddle of a new image, and plants what it says. */
-void hit_introduce(Task *task, pid_t exec_tid);
+/* Reports a new image, and inserts the breakpoints that heddle orders. */
+void hit_report_image(Task *task, pid_t exec_tid);

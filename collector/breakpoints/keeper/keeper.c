@@ -1,10 +1,10 @@
 #include "collector/breakpoints/keeper/keeper.h"
 
+#include "collector/breakpoints/keeper/client.h"
+#include "collector/breakpoints/keeper/dispatch.h"
 #include "collector/breakpoints/keeper/hit.h"
-#include "collector/breakpoints/keeper/life.h"
-#include "collector/breakpoints/keeper/line.h"
-#include "collector/breakpoints/keeper/own_trap.h"
-#include "collector/breakpoints/keeper/waits.h"
+#include "collector/breakpoints/keeper/ignored_signals.h"
+#include "collector/breakpoints/keeper/program_trap.h"
 #include "collector/os/procfs.h"
 
 #include <errno.h>
@@ -22,14 +22,14 @@ static int seize(pid_t tid)
     return ptrace(PTRACE_SEIZE, tid, 0, options) == 0 ? 0 : errno;
 }
 
-static int take_child(pid_t pid)
+static int seize_child(pid_t pid)
 {
     const int refusal = seize(pid);
     if (refusal)
         return refusal;
-    Task *task = task_new(pid, pid, space_new(pid));
+    Task *task = task_new(pid, pid, traps_new(pid));
     sigtrap_begin(&task->sigtrap, pid, NULL);
-    line_tell(task, (Report){.kind = REPORT_BORN});
+    client_tell(task, (Report){.kind = REPORT_BORN});
     return 0;
 }
 
@@ -55,7 +55,7 @@ static int seize_listed(pid_t pid, GPtrArray *taken)
         if (refusal)
             return refusal;
         const Task *first = taken->len ? taken->pdata[0] : NULL;
-        Task *task = task_new(pid, tid, first ? space_hold(first->space) : space_new(tid));
+        Task *task = task_new(pid, tid, first ? traps_ref(first->traps) : traps_new(tid));
         g_ptr_array_insert(taken, known, task);
         restart_interrupt(&task->restart, tid);
         stops_put_back(stops_await(tid));
@@ -64,7 +64,7 @@ static int seize_listed(pid_t pid, GPtrArray *taken)
     return 0;
 }
 
-static int take_running(pid_t pid)
+static int seize_running(pid_t pid)
 {
     g_autoptr(GPtrArray) taken = g_ptr_array_new();
     int refusal = 0;
@@ -75,22 +75,22 @@ static int take_running(pid_t pid)
     if (taken->len == 0)
         return refusal ?: ESRCH;
     Task *first = taken->pdata[0];
-    if (refusal || first->space->memory < 0) {
-        space_lift(first->space);
+    if (refusal || first->traps->memory < 0) {
+        traps_remove(first->traps);
         return refusal ?: EACCES;
     }
     for (guint i = 0; i < taken->len; i++)
-        line_tell(taken->pdata[i], (Report){.kind = REPORT_BORN});
-    /* Symbols take a while to read, and the process need not stand still for that. */
+        client_tell(taken->pdata[i], (Report){.kind = REPORT_BORN});
+    /* Symbols take a while to read, so the process runs meanwhile. */
     const pid_t tid = first->tid;
-    Space *space = space_hold(first->space);
+    Traps *traps = traps_ref(first->traps);
     Stop stop;
     for (guint i = 0; i < 2 * taken->len && stops_next(&stop); i++)
-        life_handle(stop);
+        dispatch_stop(stop);
     first = task_find(tid);
-    if (first && first->space == space)
-        hit_introduce(first, 0);
-    space_drop(space);
+    if (first && first->traps == traps)
+        hit_report_image(first, 0);
+    traps_unref(traps);
     return first ? 0 : ESRCH;
 }
 
@@ -100,29 +100,27 @@ static bool serve_round(int signals, int timeout_ms)
     Stop stop;
     int served = 0;
     for (; served < STOPS_PER_ROUND && stops_next(&stop); served++)
-        life_handle(stop);
-    OrderKind kind = ORDER_TAKE_CHILD;
-    for (pid_t pid; line_next_take(&kind, &pid); served = STOPS_PER_ROUND) {
-        const int refusal = kind == ORDER_TAKE_CHILD ? take_child(pid) : take_running(pid);
-        line_tell(NULL, (Report){REPORT_TAKEN, .value = (uint64_t)refusal});
+        dispatch_stop(stop);
+    for (Order *order; (order = client_next_seize()); g_free(order), served = STOPS_PER_ROUND) {
+        const int refusal =
+            (order->kind == ORDER_TAKE_CHILD ? seize_child : seize_running)(order->tid);
+        client_tell(NULL, (Report){REPORT_TAKEN, .value = (uint64_t)refusal});
     }
-    struct pollfd wishes[] = {{.fd = signals, .events = POLLIN}, line_wish()};
-    poll(wishes, G_N_ELEMENTS(wishes),
+    struct pollfd fds[] = {{.fd = signals, .events = POLLIN}, client_pollfd()};
+    poll(fds, G_N_ELEMENTS(fds),
          served == STOPS_PER_ROUND ? 0
-         : line_is_open()          ? timeout_ms
+         : client_is_open()        ? timeout_ms
                                    : RELEASE_POLL_MS);
-    if (wishes[1].revents)
-        line_serve();
+    if (fds[1].revents)
+        client_serve();
     struct signalfd_siginfo info;
-    return wishes[0].revents && read(signals, &info, sizeof info) > 0 && info.ssi_signo == SIGTERM;
+    return fds[0].revents && read(signals, &info, sizeof info) > 0 && info.ssi_signo == SIGTERM;
 }
 
 /* A first thread that has exited before the others will never stop. */
 static bool any_can_stop(void)
 {
-    g_autoptr(GList) tasks = tasks_list();
-    for (const GList *item = tasks; item; item = item->next) {
-        const Task *task = item->data;
+    TASKS_FOR_EACH(task) {
         if (task->tid != task->pid || procfs_thread_lives(task->tid))
             return true;
     }
@@ -131,16 +129,15 @@ static bool any_can_stop(void)
 
 static void release_all(int signals)
 {
-    line_tell_losses();
-    g_autoptr(GList) tasks = tasks_list();
-    for (const GList *item = tasks; item; item = item->next)
-        life_release(item->data);
-    /* No thread may go free while a trap that is yet to be reported has taken its handler away. */
+    client_tell_losses();
+    TASKS_FOR_EACH(each)
+        dispatch_release(each);
+    /* No thread may be detached while a trap that is yet to be reported has taken its handler
+     * away. */
     g_autoptr(GHashTable) actions = g_hash_table_new(NULL, NULL);
-    for (const GList *item = tasks; item; item = item->next) {
-        Task *task = item->data;
+    TASKS_FOR_EACH(task) {
         if (sigtrap_is_caught(&task->sigtrap) && g_hash_table_add(actions, task->sigtrap.action))
-            own_trap_hold_others(task);
+            program_trap_hold_others(task);
     }
     do
         serve_round(signals, RELEASE_POLL_MS);
@@ -149,7 +146,7 @@ static void release_all(int signals)
 
 int keeper_main(void)
 {
-    /* Under its own name, or `killall -9 heddle` would leave the traps in. */
+    /* It needs its own name, or `killall -9 heddle` would leave the traps in. */
     prctl(PR_SET_NAME, KEEPER_NAME);
     sigset_t signals;
     sigfillset(&signals);
@@ -159,9 +156,9 @@ int keeper_main(void)
     sigaddset(&signals, SIGCHLD);
     sigaddset(&signals, SIGTERM);
     const int fd = signalfd(-1, &signals, 0);
-    if (fd < 0 || !line_open())
+    if (fd < 0 || !client_open())
         return 1;
-    while (line_is_open() && !serve_round(fd, waits_look()))
+    while (client_is_open() && !serve_round(fd, ignored_signals_scan()))
         continue;
     release_all(fd);
     return 0;

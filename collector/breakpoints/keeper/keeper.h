@@ -1,8 +1,7 @@
 /* The process that owns ptrace. It knows addresses, and nothing of names or traces. */
 #pragma once
 
-/* It is heddle's own file, run under this name. */
-#define KEEPER_NAME "trap-keeper"
+#include "collector/breakpoints/keeper/protocol.h"
 
-/* Returns once heddle has closed its socket, or died, and everything has been let go. */
+/* Returns once heddle has closed its socket or died, and every thread is detached. */
 int keeper_main(void);

@@ -22,7 +22,7 @@ static bool was_withheld(pid_t pid, const char *exe, const struct stat *file)
            ((file->st_mode & S_ISGID) && group != file->st_gid) || (has_capabilities && user != 0);
 }
 
-/* Reads a file's name from the process, and gives our way to that file. The name starts from the
+/* Reads a file's name from the process, and returns our path to it. The name starts from the
  * descriptor `from`, as with execveat. */
 static char *read_path(pid_t pid, int memory, int from, uint64_t address, char name[PATH_MAX])
 {
@@ -33,28 +33,28 @@ static char *read_path(pid_t pid, int memory, int from, uint64_t address, char n
     return g_strdup_printf("/proc/%d/fd/%d%s%s", pid, from, *name ? "/" : "", name);
 }
 
-/* The name that it was run by, unless that was a script's or a descriptor's. */
+/* Returns the name that it was run by, unless that was a script's or a descriptor's. */
 static char *path_again(pid_t pid, int memory, const struct stat *file)
 {
     char name[PATH_MAX];
     struct stat named;
-    g_autofree char *way =
+    g_autofree char *path =
         read_path(pid, memory, AT_FDCWD, procfs_auxiliary_value(pid, AT_EXECFN), name);
     const bool is_same =
-        stat(way, &named) == 0 && named.st_dev == file->st_dev && named.st_ino == file->st_ino;
+        stat(path, &named) == 0 && named.st_dev == file->st_dev && named.st_ino == file->st_ino;
     return g_strdup(is_same ? name : "/proc/self/exe");
 }
 
-bool privilege_needs_freedom(pid_t pid, int memory, const Registers *exec)
+bool privilege_needs_detach(pid_t pid, int memory, const Registers *exec)
 {
     char name[PATH_MAX];
     struct stat file;
     const bool has_descriptor = machine_syscall(exec) == SYS_execveat;
     const int from = has_descriptor ? (int)machine_syscall_argument(exec, 0) : AT_FDCWD;
-    g_autofree char *way =
+    g_autofree char *path =
         read_path(pid, memory, from, machine_syscall_argument(exec, has_descriptor), name);
-    return access(way, R_OK) != 0 && access(way, X_OK) == 0 && stat(way, &file) == 0 &&
-           S_ISREG(file.st_mode) && was_withheld(pid, way, &file);
+    return access(path, R_OK) != 0 && access(path, X_OK) == 0 && stat(path, &file) == 0 &&
+           S_ISREG(file.st_mode) && was_withheld(pid, path, &file);
 }
 
 bool privilege_restore(pid_t pid, int memory)

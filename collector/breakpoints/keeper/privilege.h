@@ -3,10 +3,10 @@
 
 #include "instructions.h"
 
-/* At the stop after an exec. If rights were withheld, it has the process make the same exec again
- * as its first act, and returns true: the caller must then detach. */
+/* Call this at the stop after an exec. If rights were withheld, it has the process make the same
+ * exec again as its first act, and returns true: the caller must then detach. */
 bool privilege_restore(pid_t pid, int memory);
 
-/* As an execve or execveat begins. Whether its file has rights
- * and may be run but not read, so that privilege_restore() would be shut out. */
-bool privilege_needs_freedom(pid_t pid, int memory, const Registers *exec);
+/* Call this on entry to an exec. Returns whether the file is privileged and executable but not
+ * readable, so that privilege_restore() would fail. */
+bool privilege_needs_detach(pid_t pid, int memory, const Registers *exec);

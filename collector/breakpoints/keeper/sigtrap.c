@@ -9,7 +9,7 @@
 
 #define BIT(number) (UINT64_C(1) << ((number)-1))
 
-/* As rt_sigaction takes it. */
+/* As rt_sigaction seize_orders it. */
 typedef struct {
     uint64_t handler, flags, restorer, mask;
 } KernelAction;
@@ -184,7 +184,7 @@ static bool needs_call(const Sigtrap *state)
     return action->unread || (action->reset && (!is_ignored(action) || is_alone(state)));
 }
 
-bool sigtrap_mend_mask(Sigtrap *state, pid_t tid)
+bool sigtrap_restore_mask(Sigtrap *state, pid_t tid)
 {
     const bool has_tried = state->paused;
     if (state->unblocked)
@@ -210,36 +210,36 @@ static bool make_call(pid_t tid, const Registers *call, long pending, Stop *last
     return true;
 }
 
-bool sigtrap_mend_action(Sigtrap *state, pid_t tid, Space *space, int pending)
+bool sigtrap_restore_action(Sigtrap *state, pid_t tid, Traps *traps, int pending)
 {
     SigtrapAction *action = state->action;
     Registers own;
     state->paused = true;
     if (!needs_call(state) || !machine_get(tid, &own))
         return false;
-    machine_abort_sequence(tid, space->memory, &own);
+    machine_set_pc(&own, machine_abort_handler(tid, traps->memory, &own) ?: machine_pc(&own));
     const uint64_t place = machine_sp(&own) - RED_ZONE - sizeof action->set, mask = get_mask(tid);
     const uint64_t arguments[] = {SIGTRAP, action->unread ? 0 : place, action->unread ? place : 0,
                                   sizeof mask};
     Registers call = own;
     /* The stack may end here, so whatever lies there is put back. */
     KernelAction covered;
-    const uint8_t *code = machine_syscall_code(&call, space->slot, SYS_rt_sigaction, arguments);
+    const uint8_t *code = machine_syscall_code(&call, traps->slot, SYS_rt_sigaction, arguments);
     if (!machine_is_native(&own) || procfs_has_own_seccomp_filter(tid) ||
-        pread(space->memory, &covered, sizeof covered, (off_t)place) != sizeof covered ||
-        pwrite(space->memory, &action->set, sizeof action->set, (off_t)place) <= 0 ||
-        !space_fill_slot(space, code)) {
+        pread(traps->memory, &covered, sizeof covered, (off_t)place) != sizeof covered ||
+        pwrite(traps->memory, &action->set, sizeof action->set, (off_t)place) <= 0 ||
+        !traps_fill_slot(traps, code)) {
         action->unread = action->reset = false;
         return false;
     }
     Stop last;
     set_mask(tid, UINT64_MAX);
     if (make_call(tid, &call, pending, &last)) {
-        (void)!pread(space->memory, &action->set, sizeof action->set, (off_t)place);
+        (void)!pread(traps->memory, &action->set, sizeof action->set, (off_t)place);
         action->unread = action->reset = false;
     }
-    space_clear_slot(space);
-    (void)!pwrite(space->memory, &covered, sizeof covered, (off_t)place);
+    traps_clear_slot(traps);
+    (void)!pwrite(traps->memory, &covered, sizeof covered, (off_t)place);
     /* After another thread's exec, the id is that one's. */
     if (stop_event(last) != PTRACE_EVENT_EXEC && machine_set(tid, &own))
         set_mask(tid, mask);

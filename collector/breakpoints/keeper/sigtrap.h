@@ -1,8 +1,8 @@
 /* A trap in a thread that blocks or ignores SIGTRAP makes the kernel unblock it and reset its
- * action, and nothing is left to say so. This keeps what the program had set, and puts it back. */
+ * action, without a record. This remembers what the program had set, and restores it. */
 #pragma once
 
-#include "collector/breakpoints/keeper/space.h"
+#include "collector/breakpoints/keeper/traps.h"
 
 enum { MASKS_KEPT = 8 };
 
@@ -25,26 +25,26 @@ void sigtrap_clear(Sigtrap *state);
 
 bool sigtrap_is_caught(const Sigtrap *state);
 
-/* For a caught SIGTRAP. Whether the kernel has lost the handler, perhaps by a trap that is yet to
+/* Returns whether the kernel has reset the program's handler, perhaps by a trap that is yet to
  * be reported; if so it will be set again. */
 bool sigtrap_notice_reset(Sigtrap *state, pid_t tid);
 
-/* Whether the program's own SIGTRAP is from a trap made while it was blocked. No handler takes
- * that. */
+/* Whether the program's own SIGTRAP is from a trap made while it was blocked. No handler
+ * seize_orders that. */
 bool sigtrap_is_fatal(const Sigtrap *state, pid_t tid, int cause);
 
-/* At a trap of the keeper's own. */
+/* Call this at each of the keeper's traps. */
 void sigtrap_note_trap(Sigtrap *state, pid_t tid);
 
-/* At a stop for a system call. */
+/* Call this at each syscall stop. */
 void sigtrap_follow(Sigtrap *state, pid_t tid, int memory);
 
-/* At a SIGTRAP of the program's own. False if it is to be ignored. */
+/* Call this at the program's own SIGTRAP. Returns false if it is ignored. */
 bool sigtrap_deliver(Sigtrap *state, pid_t tid, int cause);
 
-/* Before a thread with no trap pending goes on. True if it must first be brought to a pause. */
-bool sigtrap_mend_mask(Sigtrap *state, pid_t tid);
+/* Call this before resuming a thread with no trap pending. Returns true if it must be paused. */
+bool sigtrap_restore_mask(Sigtrap *state, pid_t tid);
 
-/* At such a pause, or at a stop for the signal `pending`, which then stays pending. True if the
- * thread has made a call for this, and its next stop is put back. */
-bool sigtrap_mend_action(Sigtrap *state, pid_t tid, Space *space, int pending);
+/* Call this at such a pause, or at a stop for the signal `pending`, which then stays pending. True
+ * if the thread has made a call for this, and its next stop is put back. */
+bool sigtrap_restore_action(Sigtrap *state, pid_t tid, Traps *traps, int pending);

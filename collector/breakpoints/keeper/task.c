@@ -8,10 +8,10 @@ static GHashTable *tasks(void)
     return by_tid;
 }
 
-Task *task_new(pid_t pid, pid_t tid, Space *space)
+Task *task_new(pid_t pid, pid_t tid, Traps *traps)
 {
     Task *task = g_new(Task, 1);
-    *task = (Task){.pid = pid, .tid = tid, .space = space};
+    *task = (Task){.pid = pid, .tid = tid, .traps = traps};
     g_hash_table_insert(tasks(), GINT_TO_POINTER(tid), task);
     return task;
 }
@@ -25,7 +25,7 @@ void task_free(Task *task)
 {
     g_hash_table_remove(tasks(), GINT_TO_POINTER(task->tid));
     sigtrap_clear(&task->sigtrap);
-    space_drop(task->space);
+    traps_unref(task->traps);
     g_free(task);
 }
 

@@ -10,11 +10,11 @@ typedef struct {
     uint64_t address; /* 0 if it goes through a register or memory */
     uint64_t slot;    /* the word that holds the address, if it or its stub goes through one */
     bool is_call;
-} Transfer;
+} ControlTransfer;
 
 /* The body is the code up to the first exit that no branch passes; handlers follow it. */
 typedef struct {
-    GArray *transfers;   /* Transfer, in order of address */
+    GArray *transfers;   /* ControlTransfer, in order of address */
     uint64_t end;        /* of the last instruction that was read */
     guint certain;       /* how many of them precede every conditional branch */
     guint in_body;       /* how many are in the body; 0 if its end was not reached */
@@ -23,18 +23,18 @@ typedef struct {
     bool stores;         /* the body writes outside its frame */
     bool adjusts_this;   /* before any transfer, it steps back from a pointer or reads below one */
     bool adjusts_result; /* after one, it adds to a pointer */
-} Outline;
+} CodeScan;
 
-enum { OUTLINE_BRIEF = 256, OUTLINE_WHOLE = 1 << 20 };
+enum { SCAN_BRIEF = 256, SCAN_WHOLE = 1 << 20 };
 
 /* Of the function from `start` to `end`, at most `limit` bytes. */
-Outline *outline_read(Image *image, uint64_t start, uint64_t end, uint64_t limit);
-void outline_free(Outline *outline);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outline, outline_free)
+CodeScan *code_scan_read(ElfImage *image, uint64_t start, uint64_t end, uint64_t limit);
+void code_scan_free(CodeScan *scan);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CodeScan, code_scan_free)
 
 /* uint64_t: where the function from `start` to `end` branches back to its first instruction. */
-GArray *outline_find_turns(Image *image, uint64_t start, uint64_t end);
+GArray *code_scan_loops_to_start(ElfImage *image, uint64_t start, uint64_t end);
 
 /* These apply the searches of machine_code.h to all of a module's code. */
-void outline_search_references(Image *image, uint64_t low, uint64_t high, GArray *found);
-GArray *outline_search_jumps(Image *image);
+void code_scan_references(ElfImage *image, uint64_t low, uint64_t high, GArray *found);
+GArray *code_scan_jumps(ElfImage *image);

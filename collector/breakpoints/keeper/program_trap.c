@@ -1,4 +1,4 @@
-#include "collector/breakpoints/keeper/own_trap.h"
+#include "collector/breakpoints/keeper/program_trap.h"
 
 #include "collector/os/procfs.h"
 #include "collector/ptrace/stops.h"
@@ -23,21 +23,19 @@ static bool is_setting_action(pid_t tid)
 
 /* Their stops are not awaited, as a thread in vfork makes none. One that sleeps will stop before it
  * runs another instruction, and that is enough. */
-bool own_trap_hold_others(Task *task)
+bool program_trap_hold_others(Task *task)
 {
-    g_autoptr(GList) tasks = tasks_list();
-    g_autoptr(GPtrArray) others = g_ptr_array_new();
-    for (const GList *item = tasks; item; item = item->next) {
-        Task *other = item->data;
+    g_autoptr(GPtrArray) held = g_ptr_array_new();
+    TASKS_FOR_EACH(other) {
         if (other == task || other->sigtrap.action != task->sigtrap.action)
             continue;
-        g_ptr_array_add(others, other);
+        g_ptr_array_add(held, other);
         if (!machine_get(other->tid, &(Registers){0}))
             restart_interrupt(&other->restart, other->tid);
     }
     bool is_being_set = false;
-    for (guint i = 0; i < others->len; i++) {
-        const pid_t tid = ((Task *)others->pdata[i])->tid;
+    for (guint i = 0; i < held->len; i++) {
+        const pid_t tid = ((Task *)held->pdata[i])->tid;
         while (is_running(tid))
             g_usleep(POLL_US);
         is_being_set |= is_setting_action(tid);
@@ -45,8 +43,8 @@ bool own_trap_hold_others(Task *task)
     return !is_being_set && sigtrap_notice_reset(&task->sigtrap, task->tid);
 }
 
-/* From the pause that follows the mending, back to a stop for the signal. */
-static bool meet_signal_again(pid_t tid)
+/* Runs from the pause after the action was restored to the signal's next stop. */
+static bool await_signal(pid_t tid)
 {
     Stop stop = stops_await(tid);
     if (stop_event(stop) == PTRACE_EVENT_STOP && WSTOPSIG(stop.status) == SIGTRAP) {
@@ -58,11 +56,11 @@ static bool meet_signal_again(pid_t tid)
     return stop_signal(stop) == SIGTRAP;
 }
 
-void own_trap_deliver(Task *task, int cause)
+void program_trap_deliver(Task *task, int cause)
 {
     Sigtrap *state = &task->sigtrap;
-    if (own_trap_hold_others(task) && sigtrap_mend_action(state, task->tid, task->space, SIGTRAP) &&
-        !meet_signal_again(task->tid))
+    if (program_trap_hold_others(task) &&
+        sigtrap_restore_action(state, task->tid, task->traps, SIGTRAP) && !await_signal(task->tid))
         return;
     sigtrap_deliver(state, task->tid, cause);
     /* The others stay held until the kernel has read the action. */

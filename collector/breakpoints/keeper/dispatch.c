@@ -1,9 +1,9 @@
-#include "collector/breakpoints/keeper/life.h"
+#include "collector/breakpoints/keeper/dispatch.h"
 
+#include "collector/breakpoints/keeper/client.h"
 #include "collector/breakpoints/keeper/hit.h"
-#include "collector/breakpoints/keeper/line.h"
+#include "collector/breakpoints/keeper/ignored_signals.h"
 #include "collector/breakpoints/keeper/privilege.h"
-#include "collector/breakpoints/keeper/waits.h"
 #include "collector/os/procfs.h"
 
 #include <errno.h>
@@ -14,7 +14,7 @@
 enum { LEADER_POLL_US = 200 };
 
 /* The first stops of children whose parents have yet to report them. */
-static GHashTable *unclaimed(void)
+static GHashTable *early_stops(void)
 {
     static GHashTable *statuses;
     if (!statuses)
@@ -24,14 +24,14 @@ static GHashTable *unclaimed(void)
 
 static void end(Task *task, bool died)
 {
-    line_tell(task, (Report){REPORT_ENDED, .value = died});
+    client_tell(task, (Report){REPORT_ENDED, .value = died});
     task_free(task);
 }
 
 static void detach(Task *task, long signal_number)
 {
     /* Debug registers outlast a tracer. */
-    if (task->awaited && machine_await(task->tid, 0))
+    if (task->awaited && machine_set_debug_trap(task->tid, 0))
         task->awaited = 0;
     if (ptrace(PTRACE_DETACH, task->tid, 0, signal_number) == 0)
         end(task, false);
@@ -40,13 +40,13 @@ static void detach(Task *task, long signal_number)
 static void resume(Task *task, long signal_number)
 {
     restart_resume(&task->restart, TASK_TARGET(task), (int)signal_number);
-    waits_notice_signals(task, (int)signal_number);
-    const bool pauses = !task->owes_step_trap && sigtrap_mend_mask(&task->sigtrap, task->tid);
+    ignored_signals_notice(task, (int)signal_number);
+    const bool pauses = !task->has_step_pending && sigtrap_restore_mask(&task->sigtrap, task->tid);
     if (pauses)
         ptrace(PTRACE_INTERRUPT, task->tid, 0, 0);
-    const bool follows = task->restart.following || waits_follows_every_call(task) ||
+    const bool follows = task->restart.following || ignored_signals_arrive(task) ||
                          task->stops_to_follow || task->stops_to_hook || task->sigtrap.in_handler;
-    if (!task->space->lifted)
+    if (!task->traps->removed)
         ptrace(follows ? PTRACE_SYSCALL : PTRACE_CONT, task->tid, 0, signal_number);
     else if (pauses || hit_is_pending(task))
         ptrace(PTRACE_CONT, task->tid, 0, signal_number);
@@ -54,16 +54,16 @@ static void resume(Task *task, long signal_number)
         detach(task, signal_number);
 }
 
-void life_release(Task *task)
+void dispatch_release(Task *task)
 {
-    space_lift(task->space);
+    traps_remove(task->traps);
     restart_interrupt(&task->restart, task->tid);
 }
 
 static void give_up(Task *task, Trouble trouble)
 {
-    line_tell(task, (Report){REPORT_TROUBLE, .value = trouble});
-    task->space->lifted = true;
+    client_tell(task, (Report){REPORT_TROUBLE, .value = trouble});
+    task->traps->removed = true;
 }
 
 static void adopt(const Task *parent, Stop first, uint64_t flags)
@@ -72,31 +72,31 @@ static void adopt(const Task *parent, Stop first, uint64_t flags)
     if (!WIFSTOPPED(first.status))
         return;
     machine_get(first.tid, &report.registers);
-    Space *space =
-        flags & CLONE_VM ? space_hold(parent->space) : space_fork(parent->space, first.tid);
-    Task *child = task_new(flags & CLONE_THREAD ? parent->pid : first.tid, first.tid, space);
+    Traps *traps =
+        flags & CLONE_VM ? traps_ref(parent->traps) : traps_fork(parent->traps, first.tid);
+    Task *child = task_new(flags & CLONE_THREAD ? parent->pid : first.tid, first.tid, traps);
     sigtrap_inherit(&child->sigtrap, &parent->sigtrap, flags);
     if (flags & CLONE_THREAD)
         child->followed_until_us = parent->followed_until_us;
-    line_tell(child, report);
-    if (space->memory < 0) {
-        space_lift_from_within(space, child->tid);
+    client_tell(child, report);
+    if (traps->memory < 0) {
+        traps_remove_from_within(traps, child->tid);
         give_up(child, TROUBLE_UNREADABLE);
     }
     stops_put_back(first);
 }
 
-/* The kind of event goes by the exit signal, and says nothing of what is shared. */
+/* The kind of event depends on the exit signal, and says nothing of what is shared. */
 static uint64_t clone_flags(const Task *task, const Registers *registers)
 {
     const long number = machine_syscall(registers);
     uint64_t flags = machine_syscall_argument(registers, 0);
-    if (number == SYS_clone3 && pread(task->space->memory, &flags, sizeof flags, (off_t)flags) > 0)
+    if (number == SYS_clone3 && pread(task->traps->memory, &flags, sizeof flags, (off_t)flags) > 0)
         return flags;
     return number == SYS_clone ? flags : number == SYS_vfork ? CLONE_VM : 0;
 }
 
-static void handle_birth(Task *parent)
+static void handle_clone(Task *parent)
 {
     unsigned long child = 0;
     Registers registers;
@@ -105,7 +105,7 @@ static void handle_birth(Task *parent)
         return;
     const uint64_t flags = clone_flags(parent, &registers);
     void *status = NULL;
-    if (g_hash_table_steal_extended(unclaimed(), (void *)child, NULL, &status))
+    if (g_hash_table_steal_extended(early_stops(), (void *)child, NULL, &status))
         adopt(parent, (Stop){.tid = (pid_t)child, .status = GPOINTER_TO_INT(status)}, flags);
     else if (procfs_thread_lives((pid_t)child))
         adopt(parent, stops_await((pid_t)child), flags);
@@ -116,7 +116,7 @@ static void handle_birth(Task *parent)
 static void adopt_orphans(const Task *dead)
 {
     GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, unclaimed());
+    g_hash_table_iter_init(&iterator, early_stops());
     for (void *tid, *first; g_hash_table_iter_next(&iterator, &tid, &first);) {
         g_autofree char *status = procfs_read("%d/status", GPOINTER_TO_INT(tid));
         const pid_t parent = (pid_t)procfs_field(status, "PPid");
@@ -135,34 +135,34 @@ static void handle_exec(pid_t pid)
     Registers registers;
     if (ptrace(PTRACE_GETEVENTMSG, pid, 0, &former) != 0 || !machine_get(pid, &registers))
         return;
-    Task *maker = task_find((pid_t)former);
-    const bool released = !maker || maker->space->lifted;
+    Task *caller = task_find((pid_t)former);
+    const bool released = !caller || caller->traps->removed;
     Sigtrap sigtrap = {0};
-    sigtrap_begin_image(&sigtrap, pid, maker ? &maker->sigtrap : NULL);
-    if (maker)
-        task_free(maker);
+    sigtrap_begin_image(&sigtrap, pid, caller ? &caller->sigtrap : NULL);
+    if (caller)
+        task_free(caller);
     if (task_find(pid))
         task_free(task_find(pid));
-    Task *task = task_new(pid, pid, space_new(pid));
+    Task *task = task_new(pid, pid, traps_new(pid));
     task->sigtrap = sigtrap;
-    if (task->space->memory < 0)
+    if (task->traps->memory < 0)
         give_up(task, TROUBLE_UNREADABLE);
     else if (!machine_is_native(&registers))
         give_up(task, TROUBLE_FOREIGN);
-    else if (privilege_restore(pid, task->space->memory))
+    else if (privilege_restore(pid, task->traps->memory))
         give_up(task, TROUBLE_PRIVILEGED);
     else if (released)
-        task->space->lifted = true;
+        task->traps->removed = true;
     else
-        hit_introduce(task, (pid_t)former);
-    if (task->space->lifted && (pid_t)former != pid)
-        line_tell(NULL, (Report){REPORT_ENDED, pid, (pid_t)former, .value = true});
+        hit_report_image(task, (pid_t)former);
+    if (task->traps->removed && (pid_t)former != pid)
+        client_tell(NULL, (Report){REPORT_ENDED, pid, (pid_t)former, .value = true});
     resume(task, 0);
 }
 
 static void handle_pause(Task *task, int signal_number)
 {
-    if (!hit_is_pending(task) && sigtrap_mend_action(&task->sigtrap, task->tid, task->space, 0))
+    if (!hit_is_pending(task) && sigtrap_restore_action(&task->sigtrap, task->tid, task->traps, 0))
         return;
     const bool by_job_control = signal_number != SIGTRAP;
     if (by_job_control)
@@ -170,41 +170,38 @@ static void handle_pause(Task *task, int signal_number)
     else
         restart_hold(&task->restart, TASK_TARGET(task));
     /* Listening leaves it stopped, as does detaching. */
-    if (by_job_control && !task->space->lifted)
+    if (by_job_control && !task->traps->removed)
         ptrace(PTRACE_LISTEN, task->tid, 0, 0);
     else
         resume(task, 0);
 }
 
-static bool shares_space(const Task *task)
+static bool shares_traps(const Task *task)
 {
-    g_autoptr(GList) tasks = tasks_list();
-    for (const GList *item = tasks; item; item = item->next)
-        if (item->data != task && ((Task *)item->data)->space == task->space)
+    TASKS_FOR_EACH(other)
+        if (other != task && other->traps == task->traps)
             return true;
     return false;
 }
 
-/* An untraced exec ends the first thread with no word to its tracer, so that one must be let go
- * before. Stops are handled meanwhile, which may end any task. */
+/* An untraced exec ends the first thread without telling its tracer, so that one is detached first.
+ * Stops are handled meanwhile, which may end any task. */
 static void release_others(pid_t pid, pid_t tid)
 {
-    g_autoptr(GList) tasks = tasks_list();
-    for (const GList *item = tasks; item; item = item->next) {
-        Task *other = item->data;
+    TASKS_FOR_EACH(other) {
         if (other->pid == pid && other->tid != tid)
-            life_release(other);
+            dispatch_release(other);
     }
     for (Stop stop; tid != pid && task_find(pid) && task_find(tid);)
         if (stops_next(&stop))
-            life_handle(stop);
+            dispatch_stop(stop);
         else if (procfs_thread_lives(pid))
             g_usleep(LEADER_POLL_US);
         else
             end(task_find(pid), true);
 }
 
-/* Returns whether the thread has been let go. */
+/* Returns whether the thread was detached. */
 static bool follow_hooked_call(Task *task)
 {
     Registers registers;
@@ -216,12 +213,12 @@ static bool follow_hooked_call(Task *task)
     const bool is_hooked = is_exec || number == SYS_rt_sigaction || number == SYS_rt_sigprocmask;
     task->stops_to_hook = is_hooked && !is_entry ? 0 : task->stops_to_hook - 1;
     if (!is_exec || !is_entry ||
-        !privilege_needs_freedom(task->tid, task->space->memory, &registers))
+        !privilege_needs_detach(task->tid, task->traps->memory, &registers))
         return false;
     /* A vforked child leaves the traps to its parent. */
-    if (!shares_space(task))
-        space_lift(task->space);
-    line_tell(task, (Report){REPORT_TROUBLE, .value = TROUBLE_LAUNCHING});
+    if (!shares_traps(task))
+        traps_remove(task->traps);
+    client_tell(task, (Report){REPORT_TROUBLE, .value = TROUBLE_LAUNCHING});
     const pid_t tid = task->tid;
     release_others(task->pid, tid);
     if (task_find(tid))
@@ -231,12 +228,12 @@ static bool follow_hooked_call(Task *task)
 
 static void handle_syscall(Task *task)
 {
-    restart_follow(&task->restart, TASK_TARGET(task), waits_follows_every_call(task));
-    sigtrap_follow(&task->sigtrap, task->tid, task->space->memory);
+    restart_follow(&task->restart, TASK_TARGET(task), ignored_signals_arrive(task));
+    sigtrap_follow(&task->sigtrap, task->tid, task->traps->memory);
     hit_follow_handler(task);
     if (follow_hooked_call(task))
         return;
-    if (!task->space->lifted) {
+    if (!task->traps->removed) {
         resume(task, 0);
         return;
     }
@@ -260,16 +257,16 @@ static void handle_signal(Task *task, Stop stop)
         resume(task, outcome == HIT_FOREIGN ? number : 0);
 }
 
-void life_handle(Stop stop)
+void dispatch_stop(Stop stop)
 {
     Task *task = task_find(stop.tid);
     const int event = stop_event(stop);
     if (event == PTRACE_EVENT_EXEC) {
         handle_exec(stop.tid);
     } else if (!task && WIFSTOPPED(stop.status)) {
-        g_hash_table_insert(unclaimed(), GINT_TO_POINTER(stop.tid), GINT_TO_POINTER(stop.status));
+        g_hash_table_insert(early_stops(), GINT_TO_POINTER(stop.tid), GINT_TO_POINTER(stop.status));
     } else if (!task) {
-        g_hash_table_remove(unclaimed(), GINT_TO_POINTER(stop.tid));
+        g_hash_table_remove(early_stops(), GINT_TO_POINTER(stop.tid));
     } else if (!WIFSTOPPED(stop.status)) {
         if (task->tid == task->pid)
             adopt_orphans(task);
@@ -277,7 +274,7 @@ void life_handle(Stop stop)
     } else if (event == PTRACE_EVENT_STOP) {
         handle_pause(task, WSTOPSIG(stop.status));
     } else if (event) {
-        handle_birth(task);
+        handle_clone(task);
     } else if (stop_signal(stop) == SIGNAL_OF_SYSCALL) {
         handle_syscall(task);
     } else {

@@ -1,11 +1,11 @@
-#include "collector/breakpoints/keeper/waits.h"
+#include "collector/breakpoints/keeper/ignored_signals.h"
 
 #include "collector/os/procfs.h"
 
 #include <sys/ptrace.h>
 #include <time.h>
 
-/* With many threads the looks come less often, so that they take a fixed share of a processor. */
+/* With many threads the scans are rarer, so that they take a fixed share of a processor. */
 enum { LEAST_INTERVAL_US = 20000, INTERVAL_PER_COST = 100 };
 
 enum { FOLLOWED_FOR_US = G_USEC_PER_SEC };
@@ -17,15 +17,13 @@ static int64_t processor_time_us(void)
     return time.tv_sec * G_USEC_PER_SEC + time.tv_nsec / 1000;
 }
 
-int waits_look(void)
+int ignored_signals_scan(void)
 {
     static int64_t next_us;
     if (g_get_monotonic_time() >= next_us) {
         const int64_t began_us = processor_time_us();
-        g_autoptr(GList) tasks = tasks_list();
-        for (const GList *item = tasks; item; item = item->next) {
-            Task *task = item->data;
-            if (!task->space->lifted)
+        TASKS_FOR_EACH(task) {
+            if (!task->traps->removed)
                 restart_anticipate(&task->restart, TASK_TARGET(task));
         }
         const int64_t cost_us = processor_time_us() - began_us;
@@ -54,25 +52,23 @@ static bool will_take_ignored_signal(pid_t tid)
     return false;
 }
 
-void waits_notice_signals(Task *task, int signal_number)
+void ignored_signals_notice(Task *task, int signal_number)
 {
-    if (task->space->lifted || !((signal_number && is_ignored(task->tid, signal_number)) ||
-                                 will_take_ignored_signal(task->tid)))
+    if (task->traps->removed || !((signal_number && is_ignored(task->tid, signal_number)) ||
+                                  will_take_ignored_signal(task->tid)))
         return;
-    g_autoptr(GList) tasks = tasks_list();
-    for (const GList *item = tasks; item; item = item->next) {
-        Task *thread = item->data;
+    TASKS_FOR_EACH(thread) {
         if (thread == task || thread->pid != task->pid)
             continue;
         /* A thread that was woken cannot leave the kernel while its signal is still queued. */
-        if (!thread->restart.following && !waits_follows_every_call(thread))
+        if (!thread->restart.following && !ignored_signals_arrive(thread))
             restart_interrupt(&thread->restart, thread->tid);
         thread->followed_until_us = task->followed_until_us =
             g_get_monotonic_time() + FOLLOWED_FOR_US;
     }
 }
 
-bool waits_follows_every_call(const Task *task)
+bool ignored_signals_arrive(const Task *task)
 {
     return task->followed_until_us && g_get_monotonic_time() < task->followed_until_us;
 }

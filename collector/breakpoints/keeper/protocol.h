@@ -1,18 +1,18 @@
-/* What heddle and the keeper, the process that owns ptrace, say to each other. */
+/* The messages between heddle and the keeper, the process that owns ptrace. */
 #pragma once
 
-#include "collector/breakpoints/keeper/keeper.h"
 #include "instructions.h"
 
 #include <stdatomic.h>
 
-/* The keeper is started with these two descriptors. */
+/* The keeper is heddle's own file, started under this name and with these two descriptors. */
+#define KEEPER_NAME "trap-keeper"
 enum { KEEPER_SOCKET = 3, KEEPER_BOARD = 4 };
 
 /* Shared memory, which can be read while the other side is stopped. */
 typedef struct {
     /* The question whose thread is being held. Whichever side clears it decides: heddle, that it
-     * read a still stack, or the keeper, that the call is lost. */
+     * read a stopped thread's stack, or the keeper, that the call is lost. */
     _Atomic uint64_t open_question;
     _Atomic bool reading_symbols; /* heddle is slow, but not stalled */
 } Board;
@@ -25,7 +25,7 @@ typedef enum {
     REPORT_HIT,     /* a question; value: the breakpoint's tag */
     REPORT_RETURN,  /* a question: the awaited address was reached */
     REPORT_LOST,    /* value: how many hits; since_ns: the first, by CLOCK_MONOTONIC */
-    REPORT_ENDED,   /* value: whether it died, rather than was let go */
+    REPORT_ENDED,   /* value: whether it died, rather than was detached */
     REPORT_REFUSED, /* value: the tag of a breakpoint that could not be made */
     REPORT_TROUBLE, /* value: a Trouble */
 } ReportKind;
@@ -46,8 +46,8 @@ typedef struct {
     pid_t pid, tid, other;
     uint64_t question; /* 0 if no answer is awaited */
     uint64_t value, since_ns;
-    /* The thread's previous stop at a breakpoint, by CLOCK_MONOTONIC; or 0. It rides on the next
-     * report, so that it costs no message. */
+    /* The thread's previous stop at a breakpoint, by CLOCK_MONOTONIC; or 0. It is sent with the
+     * next report, so that it costs no message. */
     uint64_t held_from_us, held_until_us;
     Registers registers;
 } Report;
@@ -61,7 +61,7 @@ typedef enum {
 
 #define NO_TAG UINT32_MAX
 
-/* Several at one address add up. */
+/* Several at one address merge. */
 typedef struct {
     uint64_t address;
     uint32_t tag; /* heddle's own, to report hits with */
@@ -77,7 +77,7 @@ typedef enum {
 
 enum { MAX_PER_ORDER = 256 };
 
-/* Sent only as far as its breakpoints go. The end of the socket is the order to let go. */
+/* Unused breakpoints are not sent. Closing the socket is the order to detach. */
 typedef struct {
     OrderKind kind;
     pid_t tid;

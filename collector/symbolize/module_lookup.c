@@ -1,4 +1,4 @@
-#include "collector/symbolize/shelf.h"
+#include "collector/symbolize/module_lookup.h"
 
 #include "collector/os/say.h"
 #include "collector/symbols/elf_file.h"
@@ -11,17 +11,17 @@ typedef struct {
     bool naming_owns_names;
     GPtrArray *refusals;
     GPtrArray *process; /* made when first needed; empty if the code of a module is missing */
-} Entry;
+} Located;
 
-struct Shelf {
+struct ModuleLookup {
     const Trace *trace;
     DebugSearch local_search;
-    Entry *entries;
+    Located *entries;
     ModuleId count;
     Naming *naming;
 };
 
-/* Not the vDSO, nor the libc that the boundaries are filed under. */
+/* This excludes the vDSO, and the libc that the boundaries are filed under. */
 static bool is_file(const TraceModule *described)
 {
     return g_path_is_absolute(described->path);
@@ -33,21 +33,21 @@ static bool has_code(const Module *module)
     return elf && elf_file_section(elf, ".text");
 }
 
-static void mark_used(Shelf *shelf, const Amendment *amendment)
+static void mark_used(ModuleLookup *lookup, const Amendment *amendment)
 {
     for (SiteId id = 0; id < amendment_site_count(amendment); id++) {
         const ModuleId module = amendment_site(amendment, id).site.module;
         if (module != NO_ID)
-            shelf->entries[module].in_stacks = true;
+            lookup->entries[module].in_stacks = true;
     }
-    for (BoundaryId id = 0; id < trace_summary(shelf->trace)->boundaries; id++) {
-        const FunctionId function = trace_boundary(shelf->trace, id)->function;
-        if (function != NO_ID && trace_function(shelf->trace, function)->module != NO_ID)
-            shelf->entries[trace_function(shelf->trace, function)->module].in_stacks = true;
+    for (BoundaryId id = 0; id < trace_summary(lookup->trace)->boundaries; id++) {
+        const FunctionId function = trace_boundary(lookup->trace, id)->function;
+        if (function != NO_ID && trace_function(lookup->trace, function)->module != NO_ID)
+            lookup->entries[trace_function(lookup->trace, function)->module].in_stacks = true;
     }
 }
 
-static void find(Entry *entry, const TraceModule *described, const DebugSearch *search)
+static void find(Located *entry, const TraceModule *described, const DebugSearch *search)
 {
     entry->refusals = g_ptr_array_new_with_free_func(g_free);
     const int fd =
@@ -60,52 +60,53 @@ static void find(Entry *entry, const TraceModule *described, const DebugSearch *
     module_set_debug_search(entry->module, search);
     entry->has_code = has_code(entry->module);
     entry->names = names_open(entry->module);
-    /* Now, so that every download and refusal is known when the shelf is open. */
+    /* DWARF is opened now, so that every download and refusal is known from the start. */
     if (entry->in_stacks)
         debug_files_dwarf(names_files(entry->names));
 }
 
 static Names *hand_over(const Module *module, void *context)
 {
-    Shelf *shelf = context;
-    Entry *entry = &shelf->entries[shelf_id_of(shelf, module)];
+    ModuleLookup *lookup = context;
+    Located *entry = &lookup->entries[module_lookup_id_of(lookup, module)];
     entry->naming_owns_names = true;
     return entry->names;
 }
 
-Shelf *shelf_open(const Amendment *amendment, const DebugSearch *search)
+ModuleLookup *module_lookup_open(const Amendment *amendment, const DebugSearch *search)
 {
     const Trace *trace = amendment_trace(amendment);
     const ModuleId count = trace_summary(trace)->modules;
-    Shelf *shelf = g_new(Shelf, 1);
-    *shelf = (Shelf){trace, *search, g_new0(Entry, count), count, naming_new(hand_over, shelf)};
-    shelf->local_search.downloads = NULL;
-    mark_used(shelf, amendment);
+    ModuleLookup *lookup = g_new(ModuleLookup, 1);
+    *lookup = (ModuleLookup){trace, *search, g_new0(Located, count), count,
+                             naming_new(hand_over, lookup)};
+    lookup->local_search.downloads = NULL;
+    mark_used(lookup, amendment);
     for (ModuleId id = 0; id < count; id++) {
-        Entry *entry = &shelf->entries[id];
-        find(entry, trace_module(trace, id), entry->in_stacks ? search : &shelf->local_search);
+        Located *entry = &lookup->entries[id];
+        find(entry, trace_module(trace, id), entry->in_stacks ? search : &lookup->local_search);
     }
-    return shelf;
+    return lookup;
 }
 
-void shelf_close(Shelf *shelf)
+void module_lookup_close(ModuleLookup *lookup)
 {
-    naming_free(shelf->naming);
-    for (ModuleId id = 0; id < shelf->count; id++) {
-        Entry *entry = &shelf->entries[id];
+    naming_free(lookup->naming);
+    for (ModuleId id = 0; id < lookup->count; id++) {
+        Located *entry = &lookup->entries[id];
         if (!entry->naming_owns_names)
             names_close(entry->names);
         module_close(entry->module);
         g_ptr_array_unref(entry->refusals);
         g_clear_pointer(&entry->process, g_ptr_array_unref);
     }
-    g_free(shelf->entries);
-    g_free(shelf);
+    g_free(lookup->entries);
+    g_free(lookup);
 }
 
-Names *shelf_names(Shelf *shelf, ModuleId id)
+Names *module_lookup_names(ModuleLookup *lookup, ModuleId id)
 {
-    return id == NO_ID ? NULL : shelf->entries[id].names;
+    return id == NO_ID ? NULL : lookup->entries[id].names;
 }
 
 /* The last process that mapped the module, and those that it was forked from. */
@@ -121,52 +122,52 @@ static bool *find_lineage(const Trace *trace, ModuleId module)
     return lineage;
 }
 
-/* What is proved from code holds only with all of it at hand: a missing module could define the
+/* Names can be proved from code only if all of it is here: a missing module could define the
  * function that a call names. */
-static GPtrArray *find_process(const Shelf *shelf, ModuleId module)
+static GPtrArray *find_process(const ModuleLookup *lookup, ModuleId module)
 {
-    const Trace *trace = shelf->trace;
+    const Trace *trace = lookup->trace;
     g_autofree bool *lineage = find_lineage(trace, module);
-    g_autofree bool *seen = g_new0(bool, shelf->count);
+    g_autofree bool *seen = g_new0(bool, lookup->count);
     GPtrArray *process = g_ptr_array_new();
     for (uint32_t i = 0; i < trace_summary(trace)->mappings; i++) {
         const TraceMapping *mapping = trace_mapping(trace, i);
         if (!lineage[mapping->process] || seen[mapping->module] ||
             !is_file(trace_module(trace, mapping->module)))
             continue;
-        if (!shelf->entries[mapping->module].has_code) {
+        if (!lookup->entries[mapping->module].has_code) {
             g_ptr_array_set_size(process, 0);
             break;
         }
         seen[mapping->module] = true;
-        g_ptr_array_add(process, shelf->entries[mapping->module].module);
+        g_ptr_array_add(process, lookup->entries[mapping->module].module);
     }
     return process;
 }
 
-NamedSite shelf_name_site(Shelf *shelf, ModuleId id, const CodePlace *place)
+NamedSite module_lookup_name_site(ModuleLookup *lookup, ModuleId id, const CodePlace *place)
 {
-    Entry *entry = &shelf->entries[id];
+    Located *entry = &lookup->entries[id];
     if (!entry->process)
-        entry->process = find_process(shelf, id);
-    return entry->process->len ? naming_site(shelf->naming, entry->process, entry->module, place)
+        entry->process = find_process(lookup, id);
+    return entry->process->len ? naming_site(lookup->naming, entry->process, entry->module, place)
                                : (NamedSite){.frames = names_at(entry->names, place)};
 }
 
-ModuleId shelf_id_of(const Shelf *shelf, const Module *module)
+ModuleId module_lookup_id_of(const ModuleLookup *lookup, const Module *module)
 {
-    for (ModuleId id = 0; id < shelf->count; id++)
-        if (shelf->entries[id].module == module)
+    for (ModuleId id = 0; id < lookup->count; id++)
+        if (lookup->entries[id].module == module)
             return id;
     return NO_ID;
 }
 
-bool shelf_report(Shelf *shelf)
+bool module_lookup_report(ModuleLookup *lookup)
 {
     bool refused = false;
-    for (ModuleId id = 0; id < shelf->count; id++) {
-        const Entry *entry = &shelf->entries[id];
-        const TraceModule *described = trace_module(shelf->trace, id);
+    for (ModuleId id = 0; id < lookup->count; id++) {
+        const Located *entry = &lookup->entries[id];
+        const TraceModule *described = trace_module(lookup->trace, id);
         if (!entry->in_stacks || !is_file(described))
             continue;
         const GPtrArray *refusals =

@@ -1,4 +1,4 @@
-/* A SIGTRAP of the program's own, on its way to a handler. A hit in any thread that blocks SIGTRAP
+/* Delivers the program's own SIGTRAP to its handler. A hit in any thread that blocks SIGTRAP
  * resets the action that all share, and the signal would then kill the process. */
 #pragma once
 
@@ -6,8 +6,8 @@
 
 /* Holds the threads that share `task`'s action, until their stops are next handled. Returns whether
  * the handler is to be set again. */
-bool own_trap_hold_others(Task *task);
+bool program_trap_hold_others(Task *task);
 
 /* For a thread that is stopped for the signal. Its next stop is put back: that is at the handler's
  * first instruction, unless something else came first and the signal is still pending. */
-void own_trap_deliver(Task *task, int cause);
+void program_trap_deliver(Task *task, int cause);
