@@ -96,12 +96,12 @@ static bool start_keeper(Breakpoints *breakpoints, GError **error)
     return started;
 }
 
-Breakpoints *breakpoints_new(Collector *collector, const char *const *patterns,
-                             const char *const *classes, GHookFunc changed, void *context,
-                             GError **error)
+Breakpoints *breakpoints_new(Collector *collector, const RecordOptions *options, GHookFunc changed,
+                             void *context, GError **error)
 {
     TaskTable *tasks = collector_capture(collector)->tasks;
-    Plan *plan = plan_new(tasks->code, patterns, classes, error);
+    Plan *plan = plan_new(tasks->code, (const char *const *)options->at,
+                          (const char *const *)options->at_types, error);
     if (!plan)
         return NULL;
     g_autoptr(Breakpoints) breakpoints = g_new(Breakpoints, 1);

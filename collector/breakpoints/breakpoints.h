@@ -9,11 +9,10 @@
 
 typedef struct Breakpoints Breakpoints;
 
-/* Starts the helper, or fails on a malformed pattern. Both lists end with NULL, and may be empty
- * or NULL. `changed` is called in the main context when breakpoints_are_idle() becomes true. */
-Breakpoints *breakpoints_new(Collector *collector, const char *const *patterns,
-                             const char *const *classes, GHookFunc changed, void *context,
-                             GError **error);
+/* Starts the helper, or fails on a malformed pattern. `changed` is called in the main context when
+ * breakpoints_are_idle() becomes true. */
+Breakpoints *breakpoints_new(Collector *collector, const RecordOptions *options, GHookFunc changed,
+                             void *context, GError **error);
 
 /* The process that will trace. A child names it with PR_SET_PTRACER before it is taken. */
 pid_t breakpoints_tracer(const Breakpoints *breakpoints);

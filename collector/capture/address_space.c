@@ -20,6 +20,7 @@ typedef struct {
 
 struct AddressSpace {
     Code *code;
+    Recording *recording;
     ProcessId process;
     GArray *mappings;
     ModuleHold *hold;
@@ -56,7 +57,7 @@ static void write_mapping(const AddressSpace *space, const Mapping *mapping, uin
     uint64_t start = 0, end = 0;
     module_extent(mapping->module->module, &start, &end);
     trace_writer_add_mapping(
-        code_recording(space->code)->writer,
+        space->recording->writer,
         &(TraceMapping){space->process,
                         module_table_id(code_modules(space->code), mapping->module->module),
                         start + mapping->bias, end + mapping->bias, mapping->bias, time_ns});
@@ -72,8 +73,8 @@ static int open_file(const AddressSpace *space, pid_t tid, const Mapping *mappin
 {
     const MappedCode code = {mapping->start, mapping->end, mapping->offset, mapping->inode,
                              .path = mapping->path};
-    return code_recording(space->code)->open_to_others ? mapped_code_open_as_owner(&code, tid)
-                                                       : mapped_code_open(&code, tid);
+    return space->recording->open_to_others ? mapped_code_open_as_owner(&code, tid)
+                                            : mapped_code_open(&code, tid);
 }
 
 static void find_module(AddressSpace *space, pid_t tid, Mapping *mapping, uint64_t time_ns)
@@ -129,7 +130,7 @@ static void write_unmappings(const AddressSpace *space, const GArray *fresh, uin
             next++;
         const Mapping *now = next < fresh->len ? &g_array_index(fresh, Mapping, next) : NULL;
         if (!now || now->module != old->module || now->bias != old->bias)
-            trace_writer_add_unmapping(code_recording(space->code)->writer,
+            trace_writer_add_unmapping(space->recording->writer,
                                        &(TraceUnmapping){space->process, old->start, time_ns});
     }
 }
@@ -142,7 +143,7 @@ static bool read_mappings(AddressSpace *space, FILE *maps, pid_t tid, uint64_t t
     rewind(maps);
     while (getline(&line, &size, maps) > 0) {
         MappedCode code = {0};
-        if (!mapped_code_parse(line, &code))
+        if (!mapped_code_parse(line, &code) || !code.is_executable || !mapped_code_is_module(&code))
             continue;
         Mapping mapping = mapping_of(&code);
         const Mapping *old = find_mapping(space, mapping.start);
@@ -169,7 +170,7 @@ static bool read_mappings(AddressSpace *space, FILE *maps, pid_t tid, uint64_t t
 
 static bool refresh(AddressSpace *space, pid_t tid)
 {
-    const uint64_t now_ns = clock_now_ns(&code_recording(space->code)->clock);
+    const uint64_t now_ns = clock_now_ns(&space->recording->clock);
     FILE *maps = open_maps(tid);
     if (!maps)
         return space->maps && read_mappings(space, space->maps, tid, now_ns);
@@ -178,12 +179,19 @@ static bool refresh(AddressSpace *space, pid_t tid)
     return read;
 }
 
+static AddressSpace *new_space(Code *code, ProcessId process, ModuleHold *shared)
+{
+    const AddressSpace space = {code, code_recording(code), process, new_mappings(),
+                                .hold = shared ? module_hold_ref(shared)
+                                               : module_hold_new(code_modules(code))};
+    return g_memdup2(&space, sizeof space);
+}
+
 AddressSpace *address_space_new(Code *code, ProcessId process, pid_t pid, const char *program,
                                 uint64_t time_ns)
 {
-    AddressSpace *space = g_new(AddressSpace, 1);
-    *space = (AddressSpace){code, process, new_mappings(), module_hold_new(code_modules(code)),
-                            .maps = open_maps(pid)};
+    AddressSpace *space = new_space(code, process, NULL);
+    space->maps = open_maps(pid);
     space->executable = program ? mapped_code_trim_path(procfs_link("%d/exe", pid)) : NULL;
     space->program = g_strdup(program);
     if (space->maps)
@@ -193,10 +201,7 @@ AddressSpace *address_space_new(Code *code, ProcessId process, pid_t pid, const 
 
 AddressSpace *address_space_new_empty(Code *code)
 {
-    AddressSpace *space = g_new(AddressSpace, 1);
-    *space =
-        (AddressSpace){code, NO_ID, new_mappings(), .hold = module_hold_new(code_modules(code))};
-    return space;
+    return new_space(code, NO_ID, NULL);
 }
 
 /* Returns the index at which a mapping of that range belongs. */
@@ -243,9 +248,7 @@ void address_space_map(AddressSpace *space, pid_t tid, const MappedCode *code)
 
 AddressSpace *address_space_fork(const AddressSpace *parent, ProcessId process)
 {
-    AddressSpace *space = g_new(AddressSpace, 1);
-    *space = (AddressSpace){parent->code, process, new_mappings(),
-                            .hold = module_hold_ref(parent->hold)};
+    AddressSpace *space = new_space(parent->code, process, parent->hold);
     for (guint i = 0; i < parent->mappings->len; i++) {
         Mapping mapping = g_array_index(parent->mappings, Mapping, i);
         g_ref_string_acquire(mapping.path);
@@ -279,7 +282,7 @@ void address_space_unload(AddressSpace *space, uint64_t address, uint64_t time_n
             mapping->confirmed = 0;
         }
     }
-    trace_writer_add_unmapping(code_recording(space->code)->writer,
+    trace_writer_add_unmapping(space->recording->writer,
                                &(TraceUnmapping){space->process, address, time_ns});
 }
 
@@ -327,8 +330,7 @@ UnwindEntry address_space_unwind(AddressSpace *space, pid_t tid, const RuleQuest
     const Location at =
         address_space_locate(space, tid, question->pc - !question->interrupted, question->unloads);
     if (!at.module && !has_died(tid))
-        recording_note(code_recording(space->code), NOTE_WARNING,
-                       "cannot read %s, so stacks are cut there",
+        recording_note(space->recording, NOTE_WARNING, "cannot read %s, so stacks are cut there",
                        at.path ? at.path : "some of the program's code");
     return code_unwind_entry(space->code, at.module, question->pc - at.bias, question->interrupted);
 }

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/fsuid.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 /* The path may name another file here or by now, so the inode is checked. */
@@ -58,11 +59,14 @@ bool mapped_code_is_module(const MappedCode *code)
 bool mapped_code_parse(char *line, MappedCode *code)
 {
     char rights[5];
+    unsigned major = 0, minor = 0;
     int path_at = 0;
-    if (sscanf(line, "%lx-%lx %4s %lx %*s %lu %n", &code->start, &code->end, rights, &code->offset,
-               &code->inode, &path_at) != 5 ||
-        rights[2] != 'x')
+    if (sscanf(line, "%lx-%lx %4s %lx %x:%x %lu %n", &code->start, &code->end, rights,
+               &code->offset, &major, &minor, &code->inode, &path_at) != 7)
         return false;
+    code->device = makedev(major, minor);
+    code->is_executable = rights[2] == 'x';
+    code->is_shared = rights[3] == 's';
     code->path = mapped_code_trim_path(g_strchomp(line + path_at));
-    return mapped_code_is_module(code);
+    return true;
 }

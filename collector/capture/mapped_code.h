@@ -10,10 +10,11 @@ typedef struct {
     uint64_t start, end, offset, inode;
     const char *path;
     const char *program; /* if it is the process's executable, as in address_space_new() */
+    uint64_t device;
+    bool is_executable, is_shared;
 } MappedCode;
 
-/* Reads a line of /proc/PID/maps, in which the path then lies. False unless it is a module's code.
- */
+/* Reads any line of /proc/PID/maps. The path then points into `line`. */
 bool mapped_code_parse(char *line, MappedCode *code);
 
 /* Whether it is from a file, or is the vDSO. */

@@ -1,18 +1,12 @@
 #include "collector/capture/recording.h"
 
 #include "collector/capture/boundaries.h"
+#include "collector/os/procfs.h"
 #include "collector/os/say.h"
 #include "common/fail.h"
 
 /* Enough to tell the user that something is amiss; the trace has the rest. */
 enum { MAX_SAID = 10, MAX_NOTES = 10000 };
-
-static char *read_boot_id(void)
-{
-    char *id = NULL;
-    return g_file_get_contents("/proc/sys/kernel/random/boot_id", &id, NULL, NULL) ? g_strchomp(id)
-                                                                                   : g_strdup("");
-}
 
 static bool take_start(Recording *recording, const RecordOptions *options, GError **error)
 {
@@ -49,9 +43,9 @@ bool recording_begin(Recording *recording, const char *path, uint64_t max_bytes,
 {
     Clock clock = recording->clock;
     clock_restart(&clock);
-    g_autofree char *boot_id = read_boot_id();
-    const TraceHost host = {g_get_host_name(), boot_id, clock.origin_ns, clock.origin_realtime_ns,
-                            recording->groups};
+    g_autofree char *boot_id = procfs_read("sys/kernel/random/boot_id");
+    const TraceHost host = {g_get_host_name(), boot_id ? g_strchomp(boot_id) : "", clock.origin_ns,
+                            clock.origin_realtime_ns, recording->groups};
     if (!trace_writer_begin(recording->writer, path, &host, max_bytes, error))
         return false;
     recording->clock = clock;

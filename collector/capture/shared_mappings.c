@@ -6,12 +6,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
-
-static bool is_wanted(const Tracee *tracee)
-{
-    return tracee->recording->groups & GROUP_LOCK;
-}
 
 static guint first_ending_after(const GArray *extents, uint64_t address)
 {
@@ -74,21 +68,6 @@ static void identify(pid_t tid, int fd, TraceMemory *memory)
     memory->device = stat(path, &namespace) == 0 ? namespace.st_ino : 0;
 }
 
-/* Reads a line of /proc/PID/maps, in which the path then lies. */
-static bool parse_line(char *line, TraceMemory *memory)
-{
-    char rights[5];
-    unsigned major = 0, minor = 0;
-    int path_at = 0;
-    if (sscanf(line, "%lx-%lx %4s %lx %x:%x %lu %n", &memory->start, &memory->end, rights,
-               &memory->offset, &major, &minor, &memory->inode, &path_at) != 7)
-        return false;
-    memory->kind = rights[3] == 's' ? MEMORY_FILE : MEMORY_PRIVATE;
-    memory->device = makedev(major, minor);
-    memory->path = mapped_code_trim_path(g_strchomp(line + path_at));
-    return true;
-}
-
 /* New mappings mostly lie lowest, so little of a long list is read. The list of a process that
  * exits meanwhile just ends, and so a range is restated only as far as it was read. */
 static bool read_range(Tracee *tracee, pid_t tid, const MappingChange *change, uint64_t time_ns)
@@ -99,15 +78,22 @@ static bool read_range(Tracee *tracee, pid_t tid, const MappingChange *change, u
         return false;
     size_t size = 0;
     uint64_t stated = change->start;
-    TraceMemory memory = {.process = tracee->id, .time_ns = time_ns};
+    MappedCode memory = {0};
     while (memory.end < change->end && getline(&line, &size, maps) > 0) {
-        if (!parse_line(line, &memory) || memory.kind == MEMORY_PRIVATE ||
-            memory.end <= change->start || memory.start >= change->end ||
-            g_str_equal(memory.path, "/memfd:heddle"))
+        if (!mapped_code_parse(line, &memory) || !memory.is_shared || memory.end <= change->start ||
+            memory.start >= change->end || g_str_equal(memory.path, "/memfd:heddle"))
             continue;
         remove_range(tracee, (Extent){stated, memory.start}, time_ns);
         stated = memory.end;
-        TraceMemory identified = memory;
+        TraceMemory identified = {tracee->id,
+                                  time_ns,
+                                  memory.start,
+                                  memory.end,
+                                  MEMORY_FILE,
+                                  .offset = memory.offset,
+                                  .device = memory.device,
+                                  .inode = memory.inode,
+                                  .path = memory.path};
         identify(tid, change->fd, &identified);
         trace_writer_add_memory(tracee->recording->writer, &identified);
         add_extent(tracee->ever_shared, (Extent){memory.start, memory.end});
@@ -119,7 +105,7 @@ static bool read_range(Tracee *tracee, pid_t tid, const MappingChange *change, u
 
 void shared_mappings_read(Tracee *tracee, uint64_t time_ns)
 {
-    if (!is_wanted(tracee))
+    if (!(tracee->recording->groups & GROUP_LOCK))
         return;
     /* The first page is never shared. This shows a reader that shared memory was looked for. */
     write_range(tracee, (Extent){0, PAGE_BYTES}, MEMORY_PRIVATE, time_ns);
@@ -130,7 +116,7 @@ void shared_mappings_read(Tracee *tracee, uint64_t time_ns)
 void shared_mappings_change(Tracee *tracee, pid_t tid, const MappingChange *change,
                             uint64_t time_ns)
 {
-    if (!is_wanted(tracee) || change->start >= change->end ||
+    if (!(tracee->recording->groups & GROUP_LOCK) || change->start >= change->end ||
         (change->effect != MAPPING_REMOVED && tid && read_range(tracee, tid, change, time_ns)))
         return;
     /* shmdt does not say how far its segment reached, and nor did shmat. */

@@ -69,7 +69,7 @@ static void warn_of_missing_calls(const TraceSummary *summary)
         say("%" PRIu64 " events were lost in recording; heddle info shows where", summary->lost);
 }
 
-static bool run(int argc, char **argv, GError **error)
+bool info_main(int argc, char **argv, GError **error)
 {
     bool as_json = false, calls = false, samples = false, options = true;
     const char *path = NULL;
@@ -125,10 +125,4 @@ static bool run(int argc, char **argv, GError **error)
     if (samples && trace_sampling(trace)->lost)
         say("%" PRIu64 " samples were lost in recording", trace_sampling(trace)->lost);
     return true;
-}
-
-int info_main(int argc, char **argv)
-{
-    g_autoptr(GError) error = NULL;
-    return run(argc, argv, &error) ? 0 : say_failure(error);
 }

@@ -2,9 +2,6 @@
 
 #include "common/order.h"
 
-#include <inttypes.h>
-#include <string.h>
-
 #define NUMBER(value) ((json_int_t)(value))
 
 static const char *const ROLES[] = {

@@ -12,7 +12,7 @@ static const struct {
     const char *name, *help;
     int (*run)(const RecordOptions *options);
     const char *usage, *summary;
-    int (*run_unparsed)(int argc, char **argv); /* for a command with options of its own */
+    bool (*run_unparsed)(int argc, char **argv, GError **error); /* it has its own options */
 } commands[] = {
     {"record", "run a program and write a trace of it", record_main,
      "record [OPTION...] -- PROGRAM [ARG...]",
@@ -42,6 +42,7 @@ static void print_help(void)
 
 int main(int argc, char **argv)
 {
+    g_autoptr(GError) error = NULL;
     if (g_strcmp0(argv[0], KEEPER_NAME) == 0)
         return keeper_main();
     if (argc < 2 || g_strv_contains((const char *[]){"help", "--help", "-h", NULL}, argv[1])) {
@@ -56,7 +57,8 @@ int main(int argc, char **argv)
         if (g_str_equal(argv[1], commands[i].name))
             return commands[i].run ? options_run(argc - 1, argv + 1, commands[i].run,
                                                  commands[i].usage, commands[i].summary)
-                                   : commands[i].run_unparsed(argc - 1, argv + 1);
+                   : commands[i].run_unparsed(argc - 1, argv + 1, &error) ? 0
+                                                                          : say_failure(error);
     say("no command is called '%s'; see heddle --help", argv[1]);
     return EXIT_OWN_FAILURE;
 }

@@ -78,36 +78,6 @@ static bool take_max_size(RecordOptions *options, const char *value, GError **er
     return true;
 }
 
-static bool take_verify(RecordOptions *options, G_GNUC_UNUSED const char *value,
-                        G_GNUC_UNUSED GError **error)
-{
-    return options->verify_stacks = true;
-}
-
-static bool take_start_at(RecordOptions *options, const char *value, G_GNUC_UNUSED GError **error)
-{
-    options->start_at = value;
-    return true;
-}
-
-static bool take_socket(RecordOptions *options, const char *value, G_GNUC_UNUSED GError **error)
-{
-    options->socket = value;
-    return true;
-}
-
-static bool take_folder(RecordOptions *options, const char *value, G_GNUC_UNUSED GError **error)
-{
-    options->folder = value;
-    return true;
-}
-
-static bool take_stopped(RecordOptions *options, G_GNUC_UNUSED const char *value,
-                         G_GNUC_UNUSED GError **error)
-{
-    return options->stopped = true;
-}
-
 static bool take_user(RecordOptions *options, const char *value, GError **error)
 {
     const struct passwd *user = getpwnam(value);
@@ -143,37 +113,38 @@ static bool take_no_inline(RecordOptions *options, G_GNUC_UNUSED const char *val
     return options->debug->without_inlined = true;
 }
 
-static bool take_help(RecordOptions *options, G_GNUC_UNUSED const char *value,
-                      G_GNUC_UNUSED GError **error)
-{
-    return options->help = true;
-}
+#define FIELD(name) .field = offsetof(RecordOptions, name)
 
 static const struct {
     const char *name;
     char letter;
     const char *value; /* its name in the help, or NULL if it takes none */
-    bool (*take)(RecordOptions *options, const char *value, GError **error);
     const char *help;
+    bool (*take)(RecordOptions *options, const char *value, GError **error);
+    size_t field; /* without `take`: the offset of the string, or the bool, that it sets */
 } table[] = {
-    {"output", 'o', "FILE", take_output, "the trace to write (trace.heddle)"},
-    {"at", 0, "PATTERN", take_at, "also record calls to these functions; repeatable"},
-    {"at-type", 0, "CLASS", take_at_type, "likewise the methods of a class and its subtypes"},
-    {"watch", 0, "GROUP,...", take_groups,
-     "of lock, thread, socket, memory and file (the first three); or none"},
-    {"sample", 0, "HZ", take_sample, "also take this many stacks a second of user CPU time"},
-    {"duration", 0, "SECONDS", take_duration, "stop recording after this long"},
-    {"max-size", 0, "BYTES", take_max_size, "stop recording at this size; takes K, M and G"},
-    {"start-at", 0, "PATTERN", take_start_at, "hold back locks until this boundary is called"},
-    {"verify-stacks", 0, NULL, take_verify, "check every stack against libunwind's; slow"},
-    {"debug-dir", 0, "DIR", take_debug_dir, "look for debug files here first; repeatable"},
-    {"sysroot", 0, "DIR", take_sysroot, "a copy of the program's root folder, to look in too"},
-    {"no-inline", 0, NULL, take_no_inline, "make no frames of inlined calls"},
-    {"help", 'h', NULL, take_help, "print this"},
-    {"socket", 0, "PATH", take_socket, "where programs and heddle ctl reach the daemon"},
-    {"dir", 0, "DIR", take_folder, "the folder for its traces"},
-    {"stopped", 0, NULL, take_stopped, "record nothing until heddle ctl start"},
-    {"allow-user", 0, "USER", take_user, "let this user's processes join too; repeatable"},
+    {"output", 'o', "FILE", "the trace to write (trace.heddle)", .take = take_output},
+    {"at", 0, "PATTERN", "also record calls to these functions; repeatable", .take = take_at},
+    {"at-type", 0, "CLASS", "likewise the methods of a class and its subtypes",
+     .take = take_at_type},
+    {"watch", 0, "GROUP,...", "of lock, thread, socket, memory and file (the first three); or none",
+     .take = take_groups},
+    {"sample", 0, "HZ", "also take this many stacks a second of user CPU time",
+     .take = take_sample},
+    {"duration", 0, "SECONDS", "stop recording after this long", .take = take_duration},
+    {"max-size", 0, "BYTES", "stop recording at this size; takes K, M and G",
+     .take = take_max_size},
+    {"start-at", 0, "PATTERN", "hold back locks until this boundary is called", FIELD(start_at)},
+    {"verify-stacks", 0, NULL, "check every stack against libunwind's; slow", FIELD(verify_stacks)},
+    {"debug-dir", 0, "DIR", "look for debug files here first; repeatable", .take = take_debug_dir},
+    {"sysroot", 0, "DIR", "a copy of the program's root folder, to look in too",
+     .take = take_sysroot},
+    {"no-inline", 0, NULL, "make no frames of inlined calls", .take = take_no_inline},
+    {"help", 'h', NULL, "print this", FIELD(help)},
+    {"socket", 0, "PATH", "where programs and heddle ctl reach the daemon", FIELD(socket)},
+    {"dir", 0, "DIR", "the folder for its traces", FIELD(folder)},
+    {"stopped", 0, NULL, "record nothing until heddle ctl start", FIELD(stopped)},
+    {"allow-user", 0, "USER", "let this user's processes join too; repeatable", .take = take_user},
 };
 
 enum { OPTION_COUNT = G_N_ELEMENTS(table), FIRST_LONG_CODE = 256 };
@@ -227,7 +198,12 @@ static bool parse(RecordOptions *options, int argc, char **argv, GError **error)
         if (row == OPTION_COUNT)
             return fail(error, "no option is called %s; see heddle %s --help", argv[optind - 1],
                         argv[0]);
-        if (!table[row].take(options, optarg, error))
+        void *field = (char *)options + table[row].field;
+        if (!table[row].take && table[row].value)
+            *(char **)field = optarg;
+        else if (!table[row].take)
+            *(bool *)field = true;
+        else if (!table[row].take(options, optarg, error))
             return false;
     }
     options->operands = argv + optind;

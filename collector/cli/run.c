@@ -100,9 +100,7 @@ bool run_start(Run *run, const RecordOptions *options, GError **error)
 
 bool run_start_breakpoints(Run *run, const RecordOptions *options, GError **error)
 {
-    run->breakpoints =
-        breakpoints_new(run->collector, (const char *const *)options->at,
-                        (const char *const *)options->at_types, notice_change, run, error);
+    run->breakpoints = breakpoints_new(run->collector, options, notice_change, run, error);
     return run->breakpoints != NULL;
 }
 

@@ -3,7 +3,6 @@
 #include "collector/os/procfs.h"
 #include "collector/os/say.h"
 #include "collector/symbolize/symbolize.h"
-#include "common/fail.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -58,9 +57,7 @@ static bool start_breakpoints(Archive *archive, GError **error)
     const RecordOptions *options = archive->options;
     if (!options->at && !options->at_types)
         return true;
-    archive->breakpoints =
-        breakpoints_new(archive->collector, (const char *const *)options->at,
-                        (const char *const *)options->at_types, NULL, NULL, error);
+    archive->breakpoints = breakpoints_new(archive->collector, options, NULL, NULL, error);
     return archive->breakpoints != NULL;
 }
 

@@ -7,6 +7,6 @@
 
 enum { MAX_MARK_BYTES = 1000, MAX_CONTROL_BYTES = 16384 };
 
-/* `heddle daemon` and `heddle ctl`. Each returns the exit status. */
+/* `heddle daemon`, which returns the exit status, and `heddle ctl`. */
 int daemon_main(const RecordOptions *options);
-int ctl_main(int argc, char **argv);
+bool ctl_main(int argc, char **argv, GError **error);

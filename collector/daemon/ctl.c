@@ -147,12 +147,11 @@ static bool control(Exchange *exchange, int argc, char **argv, GError **error)
     return true;
 }
 
-int ctl_main(int argc, char **argv)
+bool ctl_main(int argc, char **argv, GError **error)
 {
-    g_autoptr(GError) error = NULL;
     Exchange exchange = {.fd = -1};
-    const bool done = control(&exchange, argc, argv, &error);
+    const bool done = control(&exchange, argc, argv, error);
     json_decref(exchange.reply);
     g_free(exchange.socket);
-    return done ? 0 : say_failure(error);
+    return done;
 }

@@ -10,14 +10,9 @@
 #include <glib-unix.h>
 #include <sys/stat.h>
 
-typedef struct {
-    Archive archive;
-    bool ending;
-} Daemon;
-
 static void maintain(void *context)
 {
-    Archive *archive = &((Daemon *)context)->archive;
+    Archive *archive = context;
     if (archive->path && recording_has_failed(archive->capture->recording))
         archive_stop_and_say(archive);
     trimmer_run(archive);
@@ -25,7 +20,7 @@ static void maintain(void *context)
 
 static bool admits(void *context, uid_t user)
 {
-    const RecordOptions *options = ((Daemon *)context)->archive.options;
+    const RecordOptions *options = ((Archive *)context)->options;
     for (size_t i = 0; i < options->allowed_count; i++)
         if (options->allowed_users[i] == user)
             return true;
@@ -34,18 +29,18 @@ static bool admits(void *context, uid_t user)
 
 static void watch(void *context, pid_t pid)
 {
-    archive_watch(&((Daemon *)context)->archive, pid);
+    archive_watch(context, pid);
 }
 
 static void answer(void *context, int socket, uid_t user, const char *text, size_t size)
 {
-    requests_answer(&((Daemon *)context)->archive, socket, user, text, size);
+    requests_answer(context, socket, user, text, size);
 }
 
 static gboolean take_signal(G_GNUC_UNUSED int fd, G_GNUC_UNUSED GIOCondition condition,
                             void *context)
 {
-    ((Daemon *)context)->ending = true;
+    *(bool *)context = true;
     return G_SOURCE_REMOVE;
 }
 
@@ -92,15 +87,16 @@ static bool serve(const RecordOptions *options, int listener, int signals, GErro
     g_autoptr(Capture) capture = capture_new(options, error);
     if (!capture)
         return false;
-    Daemon daemon = {.archive = {.options = options, .capture = capture}};
-    g_autoptr(Collector) collector = collector_new_at(listener, capture, &hooks, &daemon, error);
-    daemon.archive.collector = collector;
-    if (!collector || (!options->stopped && !archive_start(&daemon.archive, error)))
+    Archive archive = {.options = options, .capture = capture};
+    bool ending = false;
+    g_autoptr(Collector) collector = collector_new_at(listener, capture, &hooks, &archive, error);
+    archive.collector = collector;
+    if (!collector || (!options->stopped && !archive_start(&archive, error)))
         return false;
-    g_unix_fd_add(signals, G_IO_IN, take_signal, &daemon);
-    while (!daemon.ending)
+    g_unix_fd_add(signals, G_IO_IN, take_signal, &ending);
+    while (!ending)
         g_main_context_iteration(NULL, true);
-    return archive_stop(&daemon.archive, error);
+    return archive_stop(&archive, error);
 }
 
 static bool run_daemon(const RecordOptions *options, GError **error)

@@ -25,7 +25,7 @@ static bool trim_modules(const Archive *archive)
     return true;
 }
 
-static bool trim_stacks(Archive *archive, const Capture *capture)
+static bool trim_stacks(Archive *archive, Capture *capture)
 {
     RECORDING_LOCKED(capture->recording);
     const uint64_t before = archive->departures;

@@ -264,9 +264,8 @@ void sampled_map(SampledTasks *table, const MapRecord *record)
     SampledImage *image = find_image(table, record->pid);
     if (!image)
         return;
-    MappedCode code = {record->start,  record->start + record->bytes,
-                       record->offset, record->inode,
-                       record->path,   NULL};
+    MappedCode code = {record->start, record->start + record->bytes, record->offset, record->inode,
+                       .path = record->path};
     if (!image->program && record->inode)
         code.program = image->program = name_program(table, (pid_t)record->tid, record->path);
     address_space_map(image->space, (pid_t)record->tid, &code);

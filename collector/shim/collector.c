@@ -25,7 +25,7 @@ struct Collector {
     uint64_t name, key;
     Connections *connections;
     Server *server;
-    int ended_fd;
+    int ended_fd, named_fd; /* eventfds: a tree has ended; the awaited names are there */
     guint ended_source, tick_source;
     GPtrArray *trees;
     unsigned ticks;
@@ -216,33 +216,28 @@ void collector_drain(Collector *collector)
     each_tree(collector, fork_tree_drain);
 }
 
-typedef struct {
-    Capture *capture;
-    int done_fd;
-} NameWait;
-
 static void *wait_for_names(void *data)
 {
-    const NameWait *wait = data;
-    capture_await_names(wait->capture);
-    eventfd_write(wait->done_fd, 1);
+    const Collector *collector = data;
+    capture_await_names(collector->capture);
+    eventfd_write(collector->named_fd, 1);
     return NULL;
 }
 
 void collector_await_names(Collector *collector, int fd, GHookFunc serve, void *context)
 {
-    NameWait wait = {collector->capture, eventfd(0, EFD_CLOEXEC)};
-    GThread *waiter = g_thread_try_new("await names", wait_for_names, &wait, NULL);
+    const int named_fd = collector->named_fd = eventfd(0, EFD_CLOEXEC);
+    GThread *waiter = g_thread_try_new("await names", wait_for_names, collector, NULL);
     /* The program may have used up the limit on processes. */
     if (!waiter)
-        wait_for_names(&wait);
+        wait_for_names(collector);
     /* Without a descriptor to spare, no program could be let in either. */
-    while (wait.done_fd >= 0 && !connections_greet_until(collector->connections, wait.done_fd, fd))
+    while (named_fd >= 0 && !connections_greet_until(collector->connections, named_fd, fd))
         if (serve)
             serve(context);
     if (waiter)
         g_thread_join(waiter);
-    close(wait.done_fd);
+    close(named_fd);
 }
 
 bool collector_begin_trace(Collector *collector, const char *path, uint64_t max_bytes,

@@ -5,6 +5,7 @@
 #include "preload/boundaries.h"
 
 #include <errno.h>
+#include <sys/mman.h>
 
 G_STATIC_ASSERT((int)SLOT_WHOLE == PHASE_WHOLE && (int)SLOT_ENTER == PHASE_ENTER &&
                 (int)SLOT_EXIT == PHASE_EXIT && (int)SLOT_FAILED == PHASE_FAILED &&
@@ -132,11 +133,6 @@ static void scan_for_definitions(Drain *drain)
     }
 }
 
-static StackId remembered_stack(Drain *drain, uint32_t id)
-{
-    return remembered_stacks_get(&drain->stacks, drain->tasks->code, id);
-}
-
 static StackId drain_stack(Drain *drain, const RingReader *reader, uint32_t id)
 {
     if (id & STACK_PASSING) {
@@ -145,9 +141,9 @@ static StackId drain_stack(Drain *drain, const RingReader *reader, uint32_t id)
     }
     if (id >= STACK_FIRST_REMEMBERED && id < drain->memory.region->first_stack)
         return STACK_CUT;
-    if (id < MAX_STACKS && remembered_stack(drain, id) == NO_ID)
+    if (id < MAX_STACKS && remembered_stacks_get(&drain->stacks, drain->tasks->code, id) == NO_ID)
         scan_for_definitions(drain);
-    const StackId stack = remembered_stack(drain, id);
+    const StackId stack = remembered_stacks_get(&drain->stacks, drain->tasks->code, id);
     if (stack == NO_ID)
         drain_report_damage(drain);
     return stack == NO_ID ? STACK_CUT : stack;
@@ -399,7 +395,7 @@ void drain_finish(Drain *drain, bool ended)
             traced_thread_sample(reader->thread);
         reader_end_thread(reader,
                           ended || (reader->thread && !traced_thread_is_alive(reader->thread)));
-        shared_memory_unmap_ring(reader->ring);
+        munmap(reader->ring, sizeof(Ring));
     }
     if (!ended && drain->memory.region)
         shared_memory_release_rings(drain->memory.fd);

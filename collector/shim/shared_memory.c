@@ -92,11 +92,6 @@ Ring *shared_memory_map_ring(const SharedMemory *memory, uint32_t index)
     return ring == MAP_FAILED ? NULL : ring;
 }
 
-void shared_memory_unmap_ring(Ring *ring)
-{
-    munmap(ring, sizeof *ring);
-}
-
 static void release(int fd, uint64_t start, uint64_t end)
 {
     fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)start, (off_t)(end - start));

@@ -28,9 +28,8 @@ bool shared_memory_is_in_use(const SharedMemory *memory);
  */
 bool shared_memory_reaches_ring(const SharedMemory *memory, uint32_t index);
 
-/* NULL if it cannot be mapped. */
+/* For munmap(). NULL if it cannot be mapped. */
 Ring *shared_memory_map_ring(const SharedMemory *memory, uint32_t index);
-void shared_memory_unmap_ring(Ring *ring);
 
 /* Gives the memory of a drained ring, but for its first page, back to the system. */
 void shared_memory_release_slots(const SharedMemory *memory, uint32_t index);
