@@ -145,9 +145,9 @@ Arrows *arrows_new(const Graph *graph, const Causes *causes, const Waiting *wait
 {
     Arrows *arrows = g_new0(Arrows, 1);
     arrows->tree = graph->tree;
-    arrows->all = g_array_new(false, false, sizeof(Arrow));
+    arrows->all = ARRAY_OF(Arrow);
     arrows->touched = bitset_new(graph->members->size);
-    arrows->found = g_array_new(false, false, sizeof(ArrowEnd));
+    arrows->found = ARRAY_OF(ArrowEnd);
     add_arrows(arrows, graph, causes);
     index_ends(arrows);
     if (arrows->all->len > 0)

@@ -63,7 +63,7 @@ static uint32_t intern(Writer *writer, const char *text)
 static void add_column(Writer *writer, const Weights *weights, const Profile *profile)
 {
     g_autofree uint64_t *selves = profile_weigh(profile, weights);
-    GArray *column = g_array_new(false, false, sizeof(Value));
+    GArray *column = ARRAY_OF(Value);
     for (PathId id = profile->count; id-- > 0;)
         if (selves[id] > 0)
             g_array_append_vals(column, &(Value){id, selves[id]}, 1);

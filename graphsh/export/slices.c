@@ -161,7 +161,7 @@ void slices_visit(const Graph *graph, const Waiting *waiting, const Bitset *pinn
     g_autoptr(Bitset) parents = find_parents(tree);
     g_autoptr(Bitset) open = bitset_new(summary->invocations);
     g_autoptr(Bitset) begun = bitset_new(summary->invocations);
-    g_autoptr(GArray) chain = g_array_new(false, false, sizeof(InvocationId));
+    g_autoptr(GArray) chain = ARRAY_OF(InvocationId);
     Layout layout = {graph,
                      waiting,
                      visitor,

@@ -233,7 +233,7 @@ static void read_maps(Input *input)
     g_autoptr(GString) label = g_string_new(NULL);
     g_autoptr(GPtrArray) first = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) second = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GArray) stackless = g_array_new(false, false, sizeof(Stackless));
+    g_autoptr(GArray) stackless = ARRAY_OF(Stackless);
     g_array_set_clear_func(stackless, clear_stackless);
     Reader reader = {.input = input,
                      .others = others,

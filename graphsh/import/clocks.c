@@ -89,11 +89,11 @@ static void note_message(Clocks *clocks, const Moment *sent, const Moment *recei
 static void measure_transits(Clocks *clocks)
 {
     g_autoptr(Traffic) traffic = traffic_new();
-    g_autoptr(GArray) moments = g_array_new(false, false, sizeof(Moment));
+    g_autoptr(GArray) moments = ARRAY_OF(Moment);
     for (guint i = 0; i < clocks->traces->len; i++)
         add_calls(clocks, i, traffic, moments);
-    g_autoptr(GArray) ends = g_array_new(false, false, sizeof(End));
-    g_autoptr(GArray) deliveries = g_array_new(false, false, sizeof(Delivery));
+    g_autoptr(GArray) ends = ARRAY_OF(End);
+    g_autoptr(GArray) deliveries = ARRAY_OF(Delivery);
     traffic_finish(traffic, ends, deliveries);
     const Moment *at = (const Moment *)moments->data;
     for (guint i = 0; i < deliveries->len; i++) {

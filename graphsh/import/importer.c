@@ -15,7 +15,7 @@ Input input_open(const char *path, Stream *stream, TreeBuilder *builder, GPtrArr
         .warnings = warnings,
         .symbols = symbols_new(builder_stacks(builder)),
         .lines = lines_open(stream),
-        .frames = g_array_new(false, false, sizeof(Frame)),
+        .frames = ARRAY_OF(Frame),
         .started = g_hash_table_new(NULL, NULL),
         .threads = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
     };

@@ -201,7 +201,7 @@ static void read_dumps(Input *input)
     g_autoptr(GString) name = g_string_new(NULL);
     g_autoptr(GString) function = g_string_new(NULL);
     g_autoptr(GString) unfinished = g_string_new(NULL);
-    g_autoptr(GArray) carrier = g_array_new(false, false, sizeof(Frame));
+    g_autoptr(GArray) carrier = ARRAY_OF(Frame);
     Reader reader = {.input = input,
                      .thread_key = key,
                      .thread_name = name,

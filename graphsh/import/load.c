@@ -158,7 +158,7 @@ CallTree *load_files(const char *const *paths, const LoadOptions *options, GPtrA
 {
     g_autoptr(TreeBuilder) builder = builder_new();
     g_autoptr(GPtrArray) traces = g_ptr_array_new();
-    g_autoptr(GArray) others = g_array_new(false, false, sizeof(File));
+    g_autoptr(GArray) others = ARRAY_OF(File);
     g_array_set_clear_func(others, file_clear);
     Loading loading = {.builder = builder,
                        .warnings = warnings,

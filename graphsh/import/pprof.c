@@ -257,8 +257,8 @@ static void read_profile(Input *input)
     if (!stream_read_all(input->lines.stream, MAX_UNPACKED_BYTES, &input->failure))
         return;
     g_autoptr(GPtrArray) strings = g_ptr_array_new();
-    g_autoptr(GArray) types = g_array_new(false, false, sizeof(SampleUnit));
-    g_autoptr(GArray) frames = g_array_new(false, false, sizeof(Frame));
+    g_autoptr(GArray) types = ARRAY_OF(SampleUnit);
+    g_autoptr(GArray) frames = ARRAY_OF(Frame);
     g_autoptr(GHashTable) mappings = rows_new();
     g_autoptr(GHashTable) functions = rows_new();
     g_autoptr(GHashTable) locations = rows_new();

@@ -74,7 +74,7 @@ static int compare_starts(const void *left, const void *right)
 /* The path comes from the input, so nothing but a plain file is opened. */
 static GArray *read_extents(StraceNames *names, const char *path)
 {
-    GArray *extents = g_array_new(false, false, sizeof(Extent));
+    GArray *extents = ARRAY_OF(Extent);
     struct stat status;
     if (*path != '/' || stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
         return extents;

@@ -286,7 +286,7 @@ static bool take_turn(const Turn *turn, TreeBuilder *builder, GError **error)
 
 bool traces_read(const GPtrArray *traces, TreeBuilder *builder, GPtrArray *warnings, GError **error)
 {
-    g_autoptr(GArray) sources = g_array_new(false, false, sizeof(Source));
+    g_autoptr(GArray) sources = ARRAY_OF(Source);
     g_array_set_clear_func(sources, source_clear);
     g_autofree uint64_t *origins_ns = clocks_align(traces, warnings);
     uint64_t stacks = 0;

@@ -76,7 +76,7 @@ TreeBuilder *builder_new(void)
     TreeBuilder *builder = g_new0(TreeBuilder, 1);
     builder->tree = tree_new();
     builder->stacks = stacks_new(builder->tree);
-    builder->threads = g_array_new(false, false, sizeof(BuilderThread));
+    builder->threads = ARRAY_OF(BuilderThread);
     builder->paths = g_array_new(false, true, sizeof(InvocationId));
     builder->earlier_paths = g_hash_table_new(NULL, NULL);
     g_array_set_clear_func(builder->threads, thread_state_clear);
@@ -125,8 +125,7 @@ TreeThreadId builder_add_thread(TreeBuilder *builder, const TreeThread *thread)
     if (builder->threads->len == 1 << THREAD_LOW_BITS)
         tree->columns.threads_high = column_new0(uint16_t, builder->capacity + 1);
 
-    BuilderThread state = {.pending = g_array_new(false, false, sizeof(PendingCall)),
-                           .last_call.frame = NO_ID};
+    BuilderThread state = {.pending = ARRAY_OF(PendingCall), .last_call.frame = NO_ID};
     g_array_set_clear_func(state.pending, pending_call_clear);
     g_array_append_val(builder->threads, state);
     return builder->threads->len - 1;

@@ -9,7 +9,7 @@ typedef struct {
 
 Context context_new(const CallTree *tree)
 {
-    return (Context){tree, g_array_new(false, false, sizeof(AnalysisResult))};
+    return (Context){tree, ARRAY_OF(AnalysisResult)};
 }
 
 void context_clear(Context *context)

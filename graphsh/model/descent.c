@@ -8,7 +8,7 @@ static bool is_late(const Graph *graph, InvocationId above, InvocationId id, con
 void descent_visit_early(const Graph *graph, InvocationId id, Bitset *early, DescentVisitor *visit,
                          void *data)
 {
-    g_autoptr(GArray) chain = g_array_new(false, false, sizeof(InvocationId));
+    g_autoptr(GArray) chain = ARRAY_OF(InvocationId);
     InvocationId above = graph_step_up(graph, id);
     for (; is_late(graph, above, id, early); above = graph_step_up(graph, above))
         g_array_append_val(chain, above);

@@ -13,7 +13,7 @@ Graph *graph_new(const CallTree *tree)
         .members = bitset_new(size),
         .hidden = bitset_new(size),
         .linked = bitset_new(size),
-        .links = g_array_new(false, false, sizeof(Link)),
+        .links = ARRAY_OF(Link),
     };
     return graph;
 }
@@ -92,7 +92,7 @@ uint32_t graph_add_links(Graph *graph, const GArray *links)
 {
     /* While every step up leads to a lower id there can be no cycle to look for. */
     bool may_cycle = !all_causes_precede(graph->links) || !all_causes_precede(links);
-    g_autoptr(GArray) accepted = g_array_new(false, false, sizeof(Link));
+    g_autoptr(GArray) accepted = ARRAY_OF(Link);
     for (guint i = 0; i < links->len; i++) {
         const Link *link = &g_array_index(links, Link, i);
         if (!bitset_has(graph->linked, link->effect) &&

@@ -95,7 +95,7 @@ Stacks *stacks_new(CallTree *tree)
     Stacks *stacks = g_new(Stacks, 1);
     *stacks = (Stacks){
         .tree = tree,
-        .frames = g_array_new(false, false, sizeof(StackFrame)),
+        .frames = ARRAY_OF(StackFrame),
         .identities = pool_new(sizeof(Identity)),
         .empty = g_string_chunk_insert_const(tree->strings, ""),
         .function_ids = identities_new(),

@@ -12,13 +12,13 @@ static void close_trace(void *trace)
 CallTree *tree_new(void)
 {
     CallTree *tree = g_new0(CallTree, 1);
-    tree->function_table = g_array_new(false, false, sizeof(TreeFunction));
-    tree->columns.site_table = g_array_new(false, false, sizeof(TreeSite));
-    tree->thread_table = g_array_new(false, false, sizeof(TreeThread));
-    tree->mark_table = g_array_new(false, false, sizeof(TreeMark));
+    tree->function_table = ARRAY_OF(TreeFunction);
+    tree->columns.site_table = ARRAY_OF(TreeSite);
+    tree->thread_table = ARRAY_OF(TreeThread);
+    tree->mark_table = ARRAY_OF(TreeMark);
     tree->strings = g_string_chunk_new(4096);
     tree->traces = g_ptr_array_new_with_free_func(close_trace);
-    tree->first_samples = g_array_new(false, false, sizeof(FirstSample));
+    tree->first_samples = ARRAY_OF(FirstSample);
     return tree;
 }
 

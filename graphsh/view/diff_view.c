@@ -155,7 +155,7 @@ static void add_notes(Picture *picture, const Diff *diff, const char *summary)
 json_t *diff_view_build(const Diff *diff, const char *title, const char *summary)
 {
     Picture *picture = picture_new(diff->sides[DIFF_AFTER].graph->tree, "outline", title);
-    g_autoptr(GArray) drawn = g_array_new(false, false, sizeof(Drawn));
+    g_autoptr(GArray) drawn = ARRAY_OF(Drawn);
     DiffView view = {picture, diff, drawn, 0};
     add_notes(picture, diff, summary);
     choose_boxes(&view);

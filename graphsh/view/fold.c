@@ -52,7 +52,7 @@ static bool fold_range(Folder *folder, const InvocationId *ids, uint32_t length)
 void fold_siblings(const Forest *forest, const Shapes *shapes, InvocationId first, uint32_t limit,
                    GArray *folds, GArray *runs)
 {
-    g_autoptr(GArray) ids = g_array_new(false, false, sizeof(InvocationId));
+    g_autoptr(GArray) ids = ARRAY_OF(InvocationId);
     for (InvocationId id = first; id != NO_ID; id = forest_next_sibling(forest, id))
         g_array_append_val(ids, id);
     Folder folder = {shapes->shape, folds, runs, folds->len + limit};

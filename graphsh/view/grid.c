@@ -13,7 +13,7 @@ static bool in_one_process(const Timeline *timeline, LaneId a, LaneId b)
 /* Lanes stand in the order in which arrows reach them, with those of one process together. */
 static uint32_t *choose_columns(const Timeline *timeline)
 {
-    g_autoptr(GArray) met = g_array_new(false, false, sizeof(LaneId));
+    g_autoptr(GArray) met = ARRAY_OF(LaneId);
     for (guint i = 0; i < timeline->order->len; i++) {
         const Step *step = timeline_step(timeline, g_array_index(timeline->order, StepId, i));
         if (step->cause != NO_ID)
@@ -151,7 +151,7 @@ static bool attempt(Fitting *fitting, uint32_t count, uint32_t max_rows)
 
     g_autofree uint32_t *free_from = g_new0(uint32_t, timeline->lanes->len);
     g_autoptr(Bitset) visited = bitset_new(timeline->steps->len);
-    g_autoptr(GArray) chain = g_array_new(false, false, sizeof(StepId));
+    g_autoptr(GArray) chain = ARRAY_OF(StepId);
     Cursor cursor = {free_from, visited, chain};
     for (guint i = 0; i < timeline->order->len && fitting->grid.rows <= max_rows; i++) {
         StepId id = g_array_index(timeline->order, StepId, i);

@@ -16,8 +16,7 @@ static void clear_branch(void *data)
 
 static Branch new_branch(const Choice *choice, uint32_t item)
 {
-    Branch branch = {item, g_array_new(false, false, sizeof(uint32_t)),
-                     g_array_new(false, false, sizeof(uint32_t))};
+    Branch branch = {item, ARRAY_OF(uint32_t), ARRAY_OF(uint32_t)};
     choice->list_children(choice->forest, item, branch.children);
     return branch;
 }
@@ -57,7 +56,7 @@ static void choose_level(Choice *choice, guint first_parent, guint end)
 
 GArray *levels_choose(ListChildren *list_children, void *forest)
 {
-    Choice choice = {list_children, forest, g_array_new(false, false, sizeof(Branch)), 0};
+    Choice choice = {list_children, forest, ARRAY_OF(Branch), 0};
     g_array_set_clear_func(choice.branches, clear_branch);
     Branch top = new_branch(&choice, NO_ID);
     g_array_append_val(choice.branches, top);

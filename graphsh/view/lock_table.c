@@ -55,8 +55,7 @@ LockTable lock_table_find(const Timeline *timeline, const Graph *graph)
         }
         if (index == NO_ID) {
             index = table.count++;
-            table.rows[index] = (LockRow){
-                .lock = hold->lock, .threads = g_array_new(false, false, sizeof(TreeThreadId))};
+            table.rows[index] = (LockRow){.lock = hold->lock, .threads = ARRAY_OF(TreeThreadId)};
         }
         LockRow *row = &table.rows[index];
         if (is_new_taker(takers, index, hold->thread))

@@ -83,7 +83,7 @@ Picture *picture_new(const CallTree *tree, const char *layout, const char *title
     picture->arrows = add_list(picture->json, "arrows");
     picture->repeats = add_list(picture->json, "repeats");
     picture->notes = add_list(picture->json, "notes");
-    picture->threads = g_array_new(false, false, sizeof(TreeThreadId));
+    picture->threads = ARRAY_OF(TreeThreadId);
     if (tree)
         picture_note_missing_events(picture, tree);
     picture->left_out = g_string_new(NULL);

@@ -139,7 +139,7 @@ static void list_spare(Ranking *ranking, const Timeline *timeline)
                 g_array_append_val(ranking->spare, id);
         ranking->ends[rank] = ranking->spare->len;
     }
-    g_autoptr(GArray) keys = g_array_new(false, false, sizeof(StepId));
+    g_autoptr(GArray) keys = ARRAY_OF(StepId);
     for (guint i = 0; i < timeline->order->len; i++)
         if (ranking->of[g_array_index(timeline->order, StepId, i)] == RANK_KEY)
             g_array_append_val(keys, g_array_index(timeline->order, StepId, i));
@@ -154,7 +154,7 @@ Ranking ranking_find(const Timeline *timeline)
 {
     Ranking ranking = {.of = g_new0(Rank, timeline->steps->len),
                        .like = g_new0(StepId, timeline->steps->len),
-                       .spare = g_array_new(false, false, sizeof(StepId))};
+                       .spare = ARRAY_OF(StepId)};
     for (StepId id = 0; id < timeline->steps->len; id++)
         ranking.of[id] = own_rank(timeline, id);
     find_likenesses(&ranking, timeline);

@@ -27,7 +27,7 @@ static LaneId find_lane(Timeline *timeline, TreeThreadId thread, Opening opening
         if (timeline_lane(timeline, id)->thread == thread &&
             timeline_lane(timeline, id)->opening == opening)
             return id;
-    Lane lane = {thread, opening, g_array_new(false, false, sizeof(StepId))};
+    Lane lane = {thread, opening, ARRAY_OF(StepId)};
     return g_array_append_val(timeline->lanes, lane)->len - 1;
 }
 
@@ -297,10 +297,10 @@ Timeline timeline_find(const Graph *graph, Context *context)
         .context = context,
         .objects = context_objects(context),
         .holds = context_holds(context),
-        .steps = g_array_new(false, false, sizeof(Step)),
-        .lanes = g_array_new(false, false, sizeof(Lane)),
-        .runs = g_array_new(false, false, sizeof(StepRun)),
-        .order = g_array_new(false, false, sizeof(StepId)),
+        .steps = ARRAY_OF(Step),
+        .lanes = ARRAY_OF(Lane),
+        .runs = ARRAY_OF(StepRun),
+        .order = ARRAY_OF(StepId),
     };
     add_members(&timeline, graph);
     add_links(&timeline, graph);

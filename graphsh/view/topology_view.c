@@ -108,7 +108,7 @@ static int compare_loads(const void *left, const void *right, void *loads)
 /* The `limit` of `count` with the greatest loads. A load of 0 is never chosen. */
 static Bitset *choose_heaviest(uint64_t *loads, uint32_t count, uint32_t limit)
 {
-    g_autoptr(GArray) order = g_array_new(false, false, sizeof(PartId));
+    g_autoptr(GArray) order = ARRAY_OF(PartId);
     for (PartId id = 0; id < count; id++)
         if (loads[id] > 0)
             g_array_append_val(order, id);

@@ -102,8 +102,8 @@ void view_draw_tree(Picture *picture, const Graph *graph)
 {
     g_autoptr(Forest) forest = forest_new(graph);
     g_auto(Shapes) shapes = shapes_find(graph, forest);
-    g_autoptr(GArray) folds = g_array_new(false, false, sizeof(Fold));
-    g_autoptr(GArray) runs = g_array_new(false, false, sizeof(FoldRun));
+    g_autoptr(GArray) folds = ARRAY_OF(Fold);
+    g_autoptr(GArray) runs = ARRAY_OF(FoldRun);
     TreeView view = {picture, graph->tree, forest, &shapes, folds, runs, NULL};
     g_autoptr(GArray) branches = levels_choose(list_folded_callees, &view);
     view.branches = branches;
