@@ -20,7 +20,7 @@ static Chunk *map_chunk(Arena *arena, Chunk *previous)
     const size_t size = total < LARGEST_CHUNK_BYTES ? LEAST_CHUNK_BYTES : LARGEST_CHUNK_BYTES;
     if (total >= MAX_BYTES)
         return NULL;
-    if (!previous || !arena->is_dispensable)
+    if (!previous || !arena->is_optional)
         arena->bytes += size;
     else if (!own_memory_reserve(&arena->bytes, size, SHARE_OF_LIMIT))
         return NULL;

@@ -6,7 +6,7 @@
 typedef struct {
     _Atomic(struct Chunk *) current;
     Quota bytes;
-    bool is_dispensable; /* so it gives way to the program's limits */
+    bool is_optional; /* so it gives way to the program's limits */
 } Arena;
 
 /* Zeroed and aligned to 16 bytes; NULL once the arena has reached its limit. */

@@ -1,4 +1,4 @@
-/* Joining a collector in mid-life, perhaps not for the first time. */
+/* Joining a collector while the program runs, perhaps not for the first time. */
 
 #include "preload/continuation.h"
 #include "preload/descriptors.h"
@@ -40,7 +40,8 @@ static EntryResult try_to_enter(const EntryRequest *request)
 {
     if (!may_record())
         return ENTRY_FORBIDDEN;
-    /* Its place is held under the process's token, and would pass for free under the next. */
+    /* A starting thread's index is held under the process's token, and would pass for free under
+     * the next. */
     if (threads_are_starting())
         return ENTRY_TOO_SOON;
     Region *region = shim_receive_region(request->socket);

@@ -1,4 +1,4 @@
-/* Pointers that libc hands to the kernel unread. Where one leads nowhere the program is owed
+/* Pointers that libc hands to the kernel unread. If one is bad the program must get
  * EFAULT, so the shim asks here before it follows one. NULL is bad unless said otherwise, and
  * nothing else is where a sandbox forbids the test. */
 #pragma once

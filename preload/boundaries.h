@@ -50,7 +50,7 @@ typedef enum {
 
 enum {
     RETURNS_CODE = 0, /* 0 or an error number */
-    RETURNS_C11 = 1,  /* thrd_success and its kin */
+    RETURNS_C11 = 1,  /* thrd_success, thrd_busy and so on */
     RETURNS_INT = 2,  /* -1 and errno */
     RETURNS_LONG = 3,
     RETURNS_MASK = 3,

@@ -96,7 +96,7 @@ static void look_at_socket(int fd, const DescriptorHint *hint, DescriptorNote *n
     note->peer_pid = peer.pid;
 }
 
-/* Apart, so that its buffers are gone before the deeper calls that follow. */
+/* Not inlined, so that its buffers are gone before the deeper calls that follow. */
 __attribute__((noinline)) static void look_at(int fd, const DescriptorHint *hint,
                                               DescriptorNote *note)
 {
@@ -194,7 +194,7 @@ bool descriptor_is_visible(int fd)
 void descriptors_forget(unsigned first, unsigned last)
 {
     /* A vfork child closes its own copies. */
-    if (thread_is_borrowed())
+    if (thread_is_vfork_child())
         return;
     for (uint64_t fd = first; fd <= last && fd / FDS_PER_PAGE < MAX_PAGES; fd++) {
         FdTablePage *page = pages[fd / FDS_PER_PAGE];

@@ -16,7 +16,7 @@ extern const Elf64_Ehdr __ehdr_start __attribute__((visibility("hidden")));
 static bool follows(const struct link_map *own, const char *wanted)
 {
     for (const struct link_map *module = own->l_next; module; module = module->l_next) {
-        const SymbolTable table = symbols_read(module);
+        const DynamicSymbols table = symbols_read(module);
         const Elf64_Sym *symbol = symbols_find(&table, wanted);
         if (symbol && table.versions && table.versions[symbol - table.symbols] != VER_NDX_GLOBAL)
             return true;
@@ -47,7 +47,7 @@ void exports_update(void)
     if (real_came_late() || !protect_symbols(PROT_WRITE))
         return;
     const struct link_map *own = real_shim_module();
-    const SymbolTable table = symbols_read(own);
+    const DynamicSymbols table = symbols_read(own);
     for (size_t i = 0; i < sizeof newer / sizeof *newer; i++) {
         Elf64_Sym *symbol = (Elf64_Sym *)symbols_find(&table, newer[i]);
         if (follows(own, newer[i]))

@@ -24,9 +24,9 @@ typedef struct {
     size_t environment_at; /* its position in the real call, which has argv just before it */
     uint64_t birth;
     const posix_spawn_file_actions_t *actions;
-} Launch;
+} LaunchCall;
 
-/* Apart, so that its buffer is gone before the real call needs the stack. */
+/* Not inlined, so that its buffer is gone before the real call needs the stack. */
 __attribute__((noinline)) static Verdict judge_found(int folder, const char *name,
                                                      char *const *arguments)
 {
@@ -36,7 +36,7 @@ __attribute__((noinline)) static Verdict judge_found(int folder, const char *nam
                : VERDICT_MISSING;
 }
 
-static Verdict judge(const Launch *launch, char *const *arguments, char *const *environment)
+static Verdict judge(const LaunchCall *launch, char *const *arguments, char *const *environment)
 {
     if (!sandbox_allows_start())
         return VERDICT_SANDBOXED;
@@ -57,7 +57,7 @@ static Verdict judge(const Launch *launch, char *const *arguments, char *const *
 /* A vfork child may use it too: the ring's own thread is suspended. */
 static bool has_ring(void)
 {
-    return thread_join() || (self.ring && thread_is_borrowed());
+    return thread_join() || (self.ring && thread_is_vfork_child());
 }
 
 static void report(SlotKind kind, uint64_t birth, Verdict verdict, const char *path)
@@ -79,7 +79,7 @@ static bool await_collector(void)
 }
 
 /* A program that was sent to a stalled collector would wait for it afresh, as would the next. */
-static Verdict announce(const Launch *launch, Verdict verdict)
+static Verdict announce(const LaunchCall *launch, Verdict verdict)
 {
     report(SLOT_LAUNCH, launch->birth, verdict, launch->path);
     if (verdict != VERDICT_ENTERS || await_collector())
@@ -96,7 +96,7 @@ static bool follows_launches(void)
 static uint64_t begin_launch(Call *call)
 {
     /* A vfork child's own calls are not recorded, so the program descends from the vfork. */
-    const uint64_t birth = self.birth && thread_is_borrowed() ? self.birth : new_token();
+    const uint64_t birth = self.birth && thread_is_vfork_child() ? self.birth : new_token();
     if (call_begin(call))
         call_enter(call, 0, birth);
     return birth;
@@ -110,7 +110,7 @@ static long call_with_environment(Call *real, size_t position, char **environmen
         extended.arguments[position] = (long)environment;
         return call_real(&extended);
     }
-    if (thread_is_borrowed())
+    if (thread_is_vfork_child())
         return call_real(real);
     char **own = environ;
     environ = environment;
@@ -130,7 +130,7 @@ static long launch_unchanged(Call *call, Call *real)
 }
 
 /* Makes `real`, the call that launches, on behalf of the `call` that the program made. */
-static long launch_with(Call *call, Call *real, Launch launch)
+static long launch_with(Call *call, Call *real, LaunchCall launch)
 {
     if (!follows_launches())
         return call_real(real);
@@ -180,7 +180,7 @@ static long exec_path(Call *call, long argv, long environment)
                                   : ID_execve,
                  .arguments = {call->arguments[0], argv, environment}};
     return launch_with(call, &real,
-                       (Launch){AT_FDCWD, call_pointer(call, 0), searches, 2, 0, NULL});
+                       (LaunchCall){AT_FDCWD, call_pointer(call, 0), searches, 2, 0, NULL});
 }
 
 long record_exec(Call *call)
@@ -207,13 +207,14 @@ long record_exec_list(Call *call)
 
 long record_exec_descriptor(Call *call)
 {
-    return launch_with(call, call, (Launch){(int)call->arguments[0], "", false, 2, 0, NULL});
+    return launch_with(call, call, (LaunchCall){(int)call->arguments[0], "", false, 2, 0, NULL});
 }
 
 long record_exec_at(Call *call)
 {
-    return launch_with(call, call,
-                       (Launch){(int)call->arguments[0], call_pointer(call, 1), false, 3, 0, NULL});
+    return launch_with(
+        call, call,
+        (LaunchCall){(int)call->arguments[0], call_pointer(call, 1), false, 3, 0, NULL});
 }
 
 long record_spawn(Call *call)
@@ -221,7 +222,7 @@ long record_spawn(Call *call)
     const bool searches = call->detail & LAUNCH_SEARCHES;
     return launch_with(
         call, call,
-        (Launch){AT_FDCWD, call_pointer(call, 1), searches, 5, 0, call_pointer(call, 2)});
+        (LaunchCall){AT_FDCWD, call_pointer(call, 1), searches, 5, 0, call_pointer(call, 2)});
 }
 
 static char *append_quoted(char *to, const char *text)
@@ -234,7 +235,7 @@ static char *append_quoted(char *to, const char *text)
 
 /* system and popen take `environ`, which other threads may be reading. So the shell that they start
  * sets the variables and replaces itself with one that runs the command. */
-static char *write_relay(char *to, const char *command, uint64_t birth)
+static char *write_script(char *to, const char *command, uint64_t birth)
 {
     char socket_value[SOCKET_VALUE_BYTES];
     environment_socket_value(socket_value, birth);
@@ -249,24 +250,24 @@ long record_shell(Call *call)
     const char *command = call_pointer(call, 0);
     if (!follows_launches() || is_bad_string(command) || is_bad_string_array(environ))
         return call_real(call);
-    const Launch launch = {AT_FDCWD, "/bin/sh", false, 0, begin_launch(call), NULL};
+    const LaunchCall launch = {AT_FDCWD, "/bin/sh", false, 0, begin_launch(call), NULL};
     Verdict verdict = announce(&launch, judge(&launch, NULL, environ));
     const size_t bytes =
         4 * (text_length(command) + text_length(launch_info.shim_path) + SOCKET_VALUE_BYTES) + 128;
-    /* A shell would take such a command for options, and run the relay's last word instead. */
-    const bool relays = verdict == VERDICT_ENTERS && *command != '-' && *command != '+';
-    char *relay = relays ? own_memory_map(bytes) : NULL;
-    if (relay && write_relay(relay, command, launch.birth) - relay < MAX_ARGUMENT_BYTES)
-        call->arguments[0] = (long)relay;
-    else if (relays)
+    /* A shell would take such a command for options, and run the script's last word instead. */
+    const bool wraps = verdict == VERDICT_ENTERS && *command != '-' && *command != '+';
+    char *script = wraps ? own_memory_map(bytes) : NULL;
+    if (script && write_script(script, command, launch.birth) - script < MAX_ARGUMENT_BYTES)
+        call->arguments[0] = (long)script;
+    else if (wraps)
         verdict = announce(&launch, VERDICT_TOO_LONG);
 
     const long returned = call_real(call);
     const int64_t result = call->id == ID_system ? call_result(call, returned)
                            : returned            ? 0
                                                  : -errno;
-    if (relay)
-        KERNEL(munmap, relay, bytes);
+    if (script)
+        KERNEL(munmap, script, bytes);
     if (result < 0)
         report(SLOT_LAUNCH_FAILED, launch.birth, verdict, "");
     call_exit(call, 0, result);

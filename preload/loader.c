@@ -52,7 +52,7 @@ static bool mode_grants(const char *path, mode_t right)
     return status.st_mode >> shift & right;
 }
 
-/* Apart, so that its buffer takes no stack in an ordinary launch. */
+/* Not inlined, so that its buffer takes no stack in an ordinary launch. */
 __attribute__((noinline)) static bool modes_allow_reading(const char *path)
 {
     char folder[PAGE_BYTES];

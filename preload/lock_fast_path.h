@@ -26,7 +26,7 @@ INLINE bool can_try_first(const Call *call)
     return call->id != ID_pthread_mutex_lock || !(mutex->__data.__kind & ROBUST_OR_PRIORITY);
 }
 
-/* The lock is tried first, so one that is free makes one event, not two. */
+/* The lock is tried first, so that a free one makes one event, not two. */
 INLINE long record_acquire(Call *call)
 {
     const long lock = call->arguments[0];

@@ -5,7 +5,7 @@
 
 Real reals[ROW_COUNT];
 
-static SymbolTable libc;
+static DynamicSymbols libc;
 static const struct link_map *last_permanent;
 
 const struct link_map *real_shim_module(void)
@@ -48,7 +48,7 @@ static const struct link_map *find_last_permanent(void)
 {
     const struct link_map *last = _r_debug.r_map;
     for (const struct link_map *module = last; module != last->l_next; module = module->l_next) {
-        const SymbolTable table = symbols_read(module);
+        const DynamicSymbols table = symbols_read(module);
         for (const Elf64_Dyn *entry = module->l_ld; entry->d_tag != DT_NULL; entry++)
             if (entry->d_tag == DT_NEEDED && table.strings)
                 last = reach(last, table.strings + entry->d_un.d_val);
@@ -56,14 +56,14 @@ static const struct link_map *find_last_permanent(void)
     return last;
 }
 
-static void note_binding(Binding *binding, size_t id, const char *name, const SymbolTable *table,
+static void note_binding(Binding *binding, size_t id, const char *name, const DynamicSymbols *table,
                          bool rebinds)
 {
     const Elf64_Sym *symbol = symbols_find(table, name);
     binding->real = (uint64_t)reals[id].function;
     if (!rebinds || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC)
         return;
-    const SymbolTable own = symbols_read(real_shim_module());
+    const DynamicSymbols own = symbols_read(real_shim_module());
     *binding = (Binding){binding->real, (uint64_t)symbols_address(&own, name),
                          (uint64_t)&symbol->st_value, table->bias};
 }
@@ -73,7 +73,7 @@ static void find_in(const struct link_map *module, bool came_late, Binding *bind
 #define ROW(id, symbol, ...) [ID_##id] = (symbol),
     static const char *const symbols[ROW_COUNT] = {WRAPPED_CALLS HOOKS[ID_vfork] = "vfork"};
 #undef ROW
-    const SymbolTable table = symbols_read(module);
+    const DynamicSymbols table = symbols_read(module);
     const bool is_libc = text_equal(table.soname, "libc.so.6");
     if (is_libc)
         libc = table;

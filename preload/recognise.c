@@ -6,9 +6,10 @@
 
 enum { BUCKET_BITS = 15 };
 
-typedef struct Branch {
-    struct Branch *next;
-    const Check *from; /* the check that read `value` instead; NULL for the first return address */
+typedef struct TreeBranch {
+    struct TreeBranch *next;
+    const WordCheck
+        *from; /* the check that read `value` instead; NULL for the first return address */
     uint64_t value;
     uint32_t stack;
     uint32_t epoch;
@@ -16,29 +17,29 @@ typedef struct Branch {
     uint32_t count;
     bool relative; /* some check is */
     bool generated;
-    _Alignas(sizeof(Check)) Check checks[];
-} Branch;
+    _Alignas(sizeof(WordCheck)) WordCheck checks[];
+} TreeBranch;
 
-static _Atomic(Branch *) buckets[1 << BUCKET_BITS];
-static Arena arena = {.is_dispensable = true};
+static _Atomic(TreeBranch *) buckets[1 << BUCKET_BITS];
+static Arena arena = {.is_optional = true};
 static _Atomic bool full;
 
 static Remember add_stack;
 
-INLINE _Atomic(Branch *) *bucket_of(const Check *from, uint64_t value)
+INLINE _Atomic(TreeBranch *) *bucket_of(const WordCheck *from, uint64_t value)
 {
     return &buckets[(value + ((uintptr_t)from << 8)) * 0x9e3779b97f4a7c15 >> (64 - BUCKET_BITS)];
 }
 
-INLINE bool is_stale(const Branch *branch)
+INLINE bool is_stale(const TreeBranch *branch)
 {
     return UNLIKELY(branch->epoch) && branch->epoch != RELAXED(rules_epoch);
 }
 
-INLINE Branch *find_branch(const Check *from, uint64_t value)
+INLINE TreeBranch *find_branch(const WordCheck *from, uint64_t value)
 {
     const int32_t shortcut = from ? atomic_load_explicit(&from->shortcut, memory_order_acquire) : 0;
-    Branch *branch = (Branch *)((uintptr_t)from + (uintptr_t)shortcut * sizeof *from);
+    TreeBranch *branch = (TreeBranch *)((uintptr_t)from + (uintptr_t)shortcut * sizeof *from);
     if (!shortcut || branch->value != value) {
         branch = atomic_load_explicit(bucket_of(from, value), memory_order_acquire);
         while (branch && UNLIKELY(branch->value != value || branch->from != from))
@@ -47,19 +48,20 @@ INLINE Branch *find_branch(const Check *from, uint64_t value)
     return branch && !is_stale(branch) ? branch : NULL;
 }
 
-INLINE uintptr_t place_of(uintptr_t base, const Check *check)
+INLINE uintptr_t place_of(uintptr_t base, const WordCheck *check)
 {
     return base + (check->offset & ~(uint32_t)CHECK_RELATIVE);
 }
 
-INLINE uint64_t read_at(uintptr_t base, const Check *check)
+INLINE uint64_t read_at(uintptr_t base, const WordCheck *check)
 {
     return *(const uint64_t *)place_of(base, check) - (check->offset & CHECK_RELATIVE ? base : 0);
 }
 
 /* The loads depend on nothing but the branch, so the processor overlaps them. They still take
  * effect in order: none is from a place that an unequal word has ruled out. */
-INLINE const Check *first_difference(uintptr_t base, const Check *check, const Check *end)
+INLINE const WordCheck *first_difference(uintptr_t base, const WordCheck *check,
+                                         const WordCheck *end)
 {
 #define DIFFERS(i) UNLIKELY(*(const uint64_t *)(base + check[i].offset) != check[i].value)
     for (; check + 3 < end; check += 4) {
@@ -74,7 +76,8 @@ INLINE const Check *first_difference(uintptr_t base, const Check *check, const C
 #undef DIFFERS
 }
 
-INLINE const Check *first_relative_difference(uintptr_t base, const Check *check, const Check *end)
+INLINE const WordCheck *first_relative_difference(uintptr_t base, const WordCheck *check,
+                                                  const WordCheck *end)
 {
     while (check < end && LIKELY(read_at(base, check) == check->value))
         check++;
@@ -82,9 +85,9 @@ INLINE const Check *first_relative_difference(uintptr_t base, const Check *check
 }
 
 /* For a branch that reaches beyond what is known to be readable. NULL if a place is not. */
-static const Check *probing_difference(uintptr_t base, Window *window, const Branch *branch)
+static const WordCheck *probing_difference(uintptr_t base, Window *window, const TreeBranch *branch)
 {
-    const Check *check = branch->checks;
+    const WordCheck *check = branch->checks;
     for (; check < branch->checks + branch->count; check++) {
         if (!bounds_admit(window, place_of(base, check)))
             return NULL;
@@ -95,7 +98,7 @@ static const Check *probing_difference(uintptr_t base, Window *window, const Bra
 }
 
 /* A module may since have been loaded where generated code was. */
-static bool is_still_generated(const Branch *branch)
+static bool is_still_generated(const TreeBranch *branch)
 {
     return rules_is_generated(branch->count ? branch->checks[branch->count - 1].value
                                             : branch->value);
@@ -103,12 +106,12 @@ static bool is_still_generated(const Branch *branch)
 
 /* Goes on from `branch` with every precaution. */
 __attribute__((noinline)) static uint32_t recognise_slowly(const WrapperFrame *frame,
-                                                           const Branch *branch)
+                                                           const TreeBranch *branch)
 {
     const uintptr_t base = (uintptr_t)frame;
     Window window = {base, bounds_end(base)};
     while (branch) {
-        const Check *check = probing_difference(base, &window, branch);
+        const WordCheck *check = probing_difference(base, &window, branch);
         if (check == branch->checks + branch->count) {
             if (branch->generated && !is_still_generated(branch))
                 break;
@@ -124,11 +127,12 @@ uint32_t recognise_stack(const WrapperFrame *frame)
 {
     const uintptr_t base = (uintptr_t)frame;
     const uintptr_t known_end = base >= self.stack_low ? self.stack_top : 0;
-    const Branch *branch = find_branch(NULL, frame->return_address);
+    const TreeBranch *branch = find_branch(NULL, frame->return_address);
     while (LIKELY(branch && base + branch->reach < known_end)) {
-        const Check *end = branch->checks + branch->count;
-        const Check *check = branch->relative ? first_relative_difference(base, branch->checks, end)
-                                              : first_difference(base, branch->checks, end);
+        const WordCheck *end = branch->checks + branch->count;
+        const WordCheck *check = branch->relative
+                                     ? first_relative_difference(base, branch->checks, end)
+                                     : first_difference(base, branch->checks, end);
         if (check != end)
             branch = find_branch(check, read_at(base, check));
         else if (LIKELY(!branch->generated))
@@ -139,10 +143,10 @@ uint32_t recognise_stack(const WrapperFrame *frame)
     return recognise_slowly(frame, branch);
 }
 
-static void insert(Branch *branch, Check *from)
+static void insert(TreeBranch *branch, WordCheck *from)
 {
-    _Atomic(Branch *) *bucket = bucket_of(from, branch->value);
-    Branch *first = *bucket;
+    _Atomic(TreeBranch *) *bucket = bucket_of(from, branch->value);
+    TreeBranch *first = *bucket;
     do {
         branch->next = first;
         while (branch->next && is_stale(branch->next))
@@ -153,16 +157,16 @@ static void insert(Branch *branch, Check *from)
     /* A shortcut must not keep leading to a branch that this one replaces. */
     const int32_t former = from->shortcut;
     const intptr_t distance = ((intptr_t)branch - (intptr_t)from) / (intptr_t)sizeof *from;
-    if (!former || ((const Branch *)(from + former))->value == branch->value)
+    if (!former || ((const TreeBranch *)(from + former))->value == branch->value)
         from->shortcut = distance == (int32_t)distance ? (int32_t)distance : 0;
 }
 
-static void add_stack(const Check *checks, uint32_t count, uint32_t stack, uint32_t epoch,
+static void add_stack(const WordCheck *checks, uint32_t count, uint32_t stack, uint32_t epoch,
                       bool generated)
 {
-    Check *from = NULL;
-    const Check *own = checks, *end = checks + count;
-    for (Branch *older; (older = find_branch(from, own->value));) {
+    WordCheck *from = NULL;
+    const WordCheck *own = checks, *end = checks + count;
+    for (TreeBranch *older; (older = find_branch(from, own->value));) {
         uint32_t i = 0;
         while (i < older->count && own + 1 + i < end && own[1 + i].value == older->checks[i].value)
             i++;
@@ -172,12 +176,13 @@ static void add_stack(const Check *checks, uint32_t count, uint32_t stack, uint3
         from = &older->checks[i];
         own += 1 + i;
     }
-    Branch *branch = arena_take(&arena, sizeof *branch + (size_t)(end - own - 1) * sizeof(Check));
+    TreeBranch *branch =
+        arena_take(&arena, sizeof *branch + (size_t)(end - own - 1) * sizeof(WordCheck));
     if (!branch) {
         full = true;
         return;
     }
-    *branch = (Branch){
+    *branch = (TreeBranch){
         .from = from, .value = own->value, .stack = stack, .epoch = epoch, .generated = generated};
     for (own++; own < end; own++) {
         branch->checks[branch->count++] = *own;

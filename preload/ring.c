@@ -8,8 +8,8 @@
 enum {
     SLICE_MS = 10,
     SPINS_BEFORE_SLEEP = 1000,
-    /* The collector looks in on its own now and then, and is called when this much has piled up. */
-    CALL_AT_SLOTS = RING_SLOTS / 4,
+    /* The collector looks in on its own now and then, and is woken when this much has piled up. */
+    WAKE_AT_SLOTS = RING_SLOTS / 4,
     SHORTEST_STALL_TICKS = 8192,
 };
 
@@ -37,7 +37,7 @@ bool collector_is_there(void)
     return false;
 }
 
-static void call_collector(void)
+static void wake_collector(void)
 {
     Region *region = shim.region;
     region->doorbell++;
@@ -51,7 +51,7 @@ bool ring_holds_back(RowId id, uint32_t groups)
     if (!(region->start_rows[id / 64] >> id % 64 & 1))
         return groups == WATCH_LOCK;
     region->groups &= ~(uint32_t)WATCH_HOLDING;
-    call_collector();
+    wake_collector();
     return false;
 }
 
@@ -82,7 +82,7 @@ static bool has_answer(const Ring *ring, uint64_t question)
 /* A wait for room loses calls if it gives up, so it lasts as long as any may. */
 typedef enum { WAIT_NEVER, WAIT_WHILE_PROMPT, WAIT_FULLY } WaitMode;
 
-static bool is_futile(WaitMode wait)
+static bool gives_up(WaitMode wait)
 {
     const Region *region = shim.region;
     const uint32_t heartbeat = region->heartbeat;
@@ -103,9 +103,9 @@ static bool wait_until(Condition *condition, Ring *ring, uint64_t wanted, WaitMo
 {
     static const struct timespec slice = {.tv_nsec = SLICE_MS * 1000000L};
     Region *region = shim.region;
-    if (is_futile(wait))
+    if (gives_up(wait))
         return false;
-    call_collector();
+    wake_collector();
     for (int spin = 0; spin < SPINS_BEFORE_SLEEP; spin++) {
         if (condition(ring, wanted))
             return true;
@@ -123,7 +123,7 @@ static bool wait_until(Condition *condition, Ring *ring, uint64_t wanted, WaitMo
             waited_ms += SLICE_MS;
         if (condition(ring, wanted))
             return true;
-        if (is_futile(wait))
+        if (gives_up(wait))
             return false;
     }
     region->late_at = region->heartbeat;
@@ -153,10 +153,10 @@ static uint64_t slots_in_view(uint64_t head)
 static void set_limit(Ring *ring, uint64_t head)
 {
     const uint64_t tail = tail_of(ring), end_of_view = head + slots_in_view(head);
-    uint64_t limit = tail + CALL_AT_SLOTS;
+    uint64_t limit = tail + WAKE_AT_SLOTS;
     if (head >= limit) {
-        call_collector();
-        limit = head - tail < RING_SLOTS - CALL_AT_SLOTS ? head + CALL_AT_SLOTS : tail + RING_SLOTS;
+        wake_collector();
+        limit = head - tail < RING_SLOTS - WAKE_AT_SLOTS ? head + WAKE_AT_SLOTS : tail + RING_SLOTS;
     }
     /* Without restartable sequences every slot comes this way, with signals held. */
     ring->limit = !cpu_has_rseq() ? 0 : limit < end_of_view ? limit : end_of_view;
@@ -251,7 +251,7 @@ bool ring_append(const Slot *slot)
 
 bool collector_is_stalled(void)
 {
-    return is_futile(WAIT_WHILE_PROMPT);
+    return gives_up(WAIT_WHILE_PROMPT);
 }
 
 bool ring_await_collector(void)

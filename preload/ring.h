@@ -32,7 +32,7 @@ bool collector_is_there(void);
 /* Under WATCH_HOLDING: whether to leave this call out. The awaited one ends the holding. */
 bool ring_holds_back(RowId id, uint32_t groups);
 
-/* Whether a wait for the collector would be in vain, because it is stalled or gone. */
+/* Also true if it has gone. */
 bool collector_is_stalled(void);
 
 /* The rest need signals held, and a thread that has joined since they were. */

@@ -8,18 +8,18 @@
 
 enum { BUCKET_BITS = 13 };
 
-typedef struct CachedEntry {
-    struct CachedEntry *next;
-    struct CachedEntry *next_unloadable;
+typedef struct RuleNode {
+    struct RuleNode *next;
+    struct RuleNode *next_unloadable;
     _Atomic uint64_t key; /* 0 once void */
     const struct link_map *module;
-    UnwindEntry entry;
-} CachedEntry;
+    CachedRule entry;
+} RuleNode;
 
 _Atomic uint32_t rules_epoch = 1, rules_unloads = 1;
 
-static _Atomic(CachedEntry *) buckets[1 << BUCKET_BITS];
-static _Atomic(CachedEntry *) unloadable;
+static _Atomic(RuleNode *) buckets[1 << BUCKET_BITS];
+static _Atomic(RuleNode *) unloadable;
 static Arena arena;
 
 /* _dl_find_object is the one loader function made for this: no lock, safe in a signal handler. */
@@ -44,14 +44,14 @@ static uint64_t address_of(uint64_t key)
     return key & 1 ? key >> 1 : (key >> 1) - 1;
 }
 
-static _Atomic(CachedEntry *) *bucket_of(uint64_t key)
+static _Atomic(RuleNode *) *bucket_of(uint64_t key)
 {
     return &buckets[key * 0x9e3779b97f4a7c15 >> (64 - BUCKET_BITS)];
 }
 
-static void keep(uint64_t key, const struct link_map *module, const UnwindEntry *entry)
+static void keep(uint64_t key, const struct link_map *module, const CachedRule *entry)
 {
-    CachedEntry *cached = arena_take(&arena, sizeof *cached);
+    RuleNode *cached = arena_take(&arena, sizeof *cached);
     if (!cached)
         return;
     cached->key = key;
@@ -60,8 +60,8 @@ static void keep(uint64_t key, const struct link_map *module, const UnwindEntry 
     if (entry->unloadable)
         while (!atomic_compare_exchange_weak(&unloadable, &cached->next_unloadable, cached))
             continue;
-    _Atomic(CachedEntry *) *bucket = bucket_of(key);
-    CachedEntry *first = *bucket;
+    _Atomic(RuleNode *) *bucket = bucket_of(key);
+    RuleNode *first = *bucket;
     do {
         cached->next = first;
         while (cached->next && !cached->next->key)
@@ -69,10 +69,10 @@ static void keep(uint64_t key, const struct link_map *module, const UnwindEntry 
     } while (!atomic_compare_exchange_weak(bucket, &first, cached));
 }
 
-bool rules_find(uint64_t pc, bool interrupted, UnwindEntry *entry)
+bool rules_find(uint64_t pc, bool interrupted, CachedRule *entry)
 {
     const uint64_t key = key_of(pc, interrupted);
-    for (const CachedEntry *cached = *bucket_of(key); cached && key; cached = cached->next) {
+    for (const RuleNode *cached = *bucket_of(key); cached && key; cached = cached->next) {
         if (RELAXED(cached->key) == key) {
             *entry = cached->entry;
             return true;
@@ -80,7 +80,7 @@ bool rules_find(uint64_t pc, bool interrupted, UnwindEntry *entry)
     }
     const struct link_map *module = module_at(address_of(key));
     if (!module) {
-        *entry = (UnwindEntry){.rule.kind = RULE_CUT, .site = SITE_GENERATED};
+        *entry = (CachedRule){.rule.kind = RULE_CUT, .site = SITE_GENERATED};
         return true;
     }
     const bool permanent = real_is_permanent(module);
@@ -88,7 +88,7 @@ bool rules_find(uint64_t pc, bool interrupted, UnwindEntry *entry)
     Answer answer;
     if (!ring_ask((Slot){.kind = SLOT_ASK_RULE, .value = sizeof question}, &question, &answer))
         return false;
-    *entry = (UnwindEntry){answer.rule, answer.value, !permanent};
+    *entry = (CachedRule){answer.rule, answer.value, !permanent};
     keep(key, module, entry);
     return true;
 }
@@ -100,8 +100,8 @@ void rules_forget(const void *leaving)
         return;
     rules_unloads++;
     bool voided = false;
-    CachedEntry *last_kept = NULL;
-    for (CachedEntry *cached = unloadable; cached; cached = cached->next_unloadable) {
+    RuleNode *last_kept = NULL;
+    for (RuleNode *cached = unloadable; cached; cached = cached->next_unloadable) {
         const uint64_t key = cached->key;
         if (key && (cached->module == unloading || module_at(address_of(key)) != cached->module)) {
             cached->key = 0;

@@ -9,7 +9,7 @@ typedef struct {
     Rule rule;
     uint32_t site;
     bool unloadable; /* its module came by dlopen */
-} UnwindEntry;
+} CachedRule;
 
 /* Changes when entries are voided. Never 0. */
 extern _Atomic uint32_t rules_epoch;
@@ -18,7 +18,7 @@ extern _Atomic uint32_t rules_epoch;
 extern _Atomic uint32_t rules_unloads;
 
 /* Asks the collector if need be, so signals must be held. False if no answer came. */
-bool rules_find(uint64_t pc, bool interrupted, UnwindEntry *entry);
+bool rules_find(uint64_t pc, bool interrupted, CachedRule *entry);
 
 /* Whether code at a return address belongs to no module. */
 bool rules_is_generated(uint64_t pc);

@@ -108,7 +108,7 @@ static uint32_t run(const BpfFilter *filter, const BpfInput *input)
     return SECCOMP_RET_ALLOW;
 }
 
-/* Apart, so that its locals take no stack in a program that has no filter. */
+/* Not inlined, so that its locals take no stack in a program that has no filter. */
 __attribute__((noinline)) static bool filters_allow(long number, const long *arguments)
 {
     BpfInput input = {.call = {.nr = (int)number, .arch = SECCOMP_ARCHITECTURE}};

@@ -21,11 +21,11 @@ static bool peer_is_trusted(long socket)
            (peer.uid == 0 || peer.uid == KERNEL(geteuid, 0) || peer.uid == KERNEL(getuid, 0));
 }
 
-static bool greet(long socket, long patience_ms)
+static bool send_hello(long socket, long timeout_ms)
 {
-    const struct timeval patience = {patience_ms / 1000, patience_ms % 1000 * 1000};
-    KERNEL(setsockopt, socket, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
-    KERNEL(setsockopt, socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    const struct timeval timeout = {timeout_ms / 1000, timeout_ms % 1000 * 1000};
+    KERNEL(setsockopt, socket, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
+    KERNEL(setsockopt, socket, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
 
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     const char *end = text_append(address.sun_path, launch_info.address);
@@ -76,10 +76,10 @@ static Region *fetch_region(void)
         return NULL;
     /* A traced program launches another only once it has seen the collector run. */
     const bool is_independent = !launch_info.birth;
-    const bool is_greeted =
-        greet(socket, is_independent && stall_mark_is_set() ? LEAST_PATIENCE_MS : STALL_LIMIT_MS);
-    Region *region = is_greeted ? shim_receive_region(socket) : NULL;
-    if (is_greeted && !region && is_independent)
+    const bool is_connected = send_hello(
+        socket, is_independent && stall_mark_is_set() ? LEAST_PATIENCE_MS : STALL_LIMIT_MS);
+    Region *region = is_connected ? shim_receive_region(socket) : NULL;
+    if (is_connected && !region && is_independent)
         stall_mark_set(socket);
     KERNEL(close, socket);
     return region;

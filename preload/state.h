@@ -38,13 +38,13 @@ typedef struct {
     uint64_t ready;
     Ring *ring;     /* its first page */
     Ring *view;     /* the same ring, as far as slot_mask reaches; a signal handler may move it */
-    uint64_t birth; /* while it starts, or forks: the token for the newcomer */
+    uint64_t birth; /* while it starts, or forks: the new task's token */
     /* [stack_low, stack_top) is known to be its stack, and nothing below stack_floor is. */
     uintptr_t stack_low, stack_top, stack_floor;
     int32_t tid;
     uint16_t slot_mask;
-    uint8_t vforks; /* children that may be running on this very state */
-    bool shared;    /* so may a clone, at any time: no call here can be told from that one's */
+    uint8_t vforks; /* vfork children that may be running on this state */
+    bool shared;    /* with a clone, whose calls cannot be told from this thread's */
 } ThreadState;
 _Static_assert(sizeof(ThreadState) <= 64,
                "the loader keeps little room for late thread-local data");

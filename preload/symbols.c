@@ -2,9 +2,9 @@
 
 #include "preload/text.h"
 
-SymbolTable symbols_read(const struct link_map *module)
+DynamicSymbols symbols_read(const struct link_map *module)
 {
-    SymbolTable table = {.bias = module->l_addr, .soname = ""};
+    DynamicSymbols table = {.bias = module->l_addr, .soname = ""};
     const Elf64_Dyn *soname = NULL;
     for (const Elf64_Dyn *entry = module->l_ld; entry->d_tag != DT_NULL; entry++) {
         /* The loader adds the bias to some entries and not to others. */
@@ -30,7 +30,7 @@ SymbolTable symbols_read(const struct link_map *module)
     return table;
 }
 
-static const char *version_name(const SymbolTable *table, Elf64_Half index)
+static const char *version_name(const DynamicSymbols *table, Elf64_Half index)
 {
     const char *at = (const char *)table->definitions;
     while (at) {
@@ -42,7 +42,7 @@ static const char *version_name(const SymbolTable *table, Elf64_Half index)
     return "";
 }
 
-static bool defines(const SymbolTable *table, uint32_t index, const char *wanted)
+static bool defines(const DynamicSymbols *table, uint32_t index, const char *wanted)
 {
     const Elf64_Sym *symbol = &table->symbols[index];
     if (symbol->st_shndx == SHN_UNDEF || ELF64_ST_BIND(symbol->st_info) == STB_LOCAL)
@@ -57,7 +57,7 @@ static bool defines(const SymbolTable *table, uint32_t index, const char *wanted
     return text_equal(version, version_name(table, own & (VERSION_HIDDEN - 1)));
 }
 
-static uint32_t find_by_gnu_hash(const SymbolTable *table, const char *wanted)
+static uint32_t find_by_gnu_hash(const DynamicSymbols *table, const char *wanted)
 {
     uint32_t hash = 5381;
     for (const char *at = wanted; *at && *at != '@'; at++)
@@ -75,7 +75,7 @@ static uint32_t find_by_gnu_hash(const SymbolTable *table, const char *wanted)
     return 0;
 }
 
-static uint32_t find_by_scan(const SymbolTable *table, const char *wanted)
+static uint32_t find_by_scan(const DynamicSymbols *table, const char *wanted)
 {
     for (uint32_t index = 1; table->hash && index < table->hash[1]; index++)
         if (defines(table, index, wanted))
@@ -83,7 +83,7 @@ static uint32_t find_by_scan(const SymbolTable *table, const char *wanted)
     return 0;
 }
 
-const Elf64_Sym *symbols_find(const SymbolTable *table, const char *wanted)
+const Elf64_Sym *symbols_find(const DynamicSymbols *table, const char *wanted)
 {
     if (!table->symbols || !table->strings)
         return NULL;
@@ -91,7 +91,7 @@ const Elf64_Sym *symbols_find(const SymbolTable *table, const char *wanted)
     return index ? &table->symbols[index] : NULL;
 }
 
-void *symbols_address(const SymbolTable *table, const char *wanted)
+void *symbols_address(const DynamicSymbols *table, const char *wanted)
 {
     const Elf64_Sym *symbol = symbols_find(table, wanted);
     if (!symbol)

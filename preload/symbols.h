@@ -16,13 +16,13 @@ typedef struct {
     const Elf64_Half *versions;
     const Elf64_Verdef *definitions;
     const char *soname;
-} SymbolTable;
+} DynamicSymbols;
 
-SymbolTable symbols_read(const struct link_map *module);
+DynamicSymbols symbols_read(const struct link_map *module);
 
 /* `wanted` is NAME, NAME@VERSION or NAME@@VERSION. A definition without a version has them all.
  * Both return NULL if there is none. */
-const Elf64_Sym *symbols_find(const SymbolTable *table, const char *wanted);
-void *symbols_address(const SymbolTable *table, const char *wanted);
+const Elf64_Sym *symbols_find(const DynamicSymbols *table, const char *wanted);
+void *symbols_address(const DynamicSymbols *table, const char *wanted);
 
 #pragma GCC visibility pop

@@ -101,7 +101,7 @@ static bool has_joined(void)
     return joined_in() && joined_in() == process.token;
 }
 
-/* A fork copies the marks of a lent thread into memory that nobody else runs on. */
+/* A fork copies `vforks` and `shared` into memory that nobody else runs on. */
 static void notice_fork(void)
 {
     if (joined_in() && !has_joined()) {
@@ -110,7 +110,7 @@ static void notice_fork(void)
     }
 }
 
-bool thread_is_borrowed(void)
+bool thread_is_vfork_child(void)
 {
     return self.vforks && (has_joined() || !joined_in()) && KERNEL(gettid, 0) != self.tid;
 }
@@ -123,7 +123,7 @@ bool thread_join(void)
     if (self.shared)
         return false;
     if (self.vforks)
-        return has_joined() && self.ring && !thread_is_borrowed();
+        return has_joined() && self.ring && !thread_is_vfork_child();
     if (!has_joined()) {
         HOLD_SIGNALS;
         if (!has_joined())
@@ -139,13 +139,13 @@ bool thread_join_for_call(void)
 {
     if (thread_join())
         return true;
-    /* A clone may run before its parent is back from making it, while the thread is still lent. */
+    /* A clone may run before its parent has called thread_end_vfork. */
     if (shim.ring_limit && (!self.vforks || self.shared))
         shim.region->ringless++;
     return false;
 }
 
-void thread_lend(void)
+void thread_begin_vfork(void)
 {
     if (!self.vforks && !thread_join() && shim.ring_limit)
         self.tid = (int32_t)KERNEL(gettid, 0);
@@ -154,7 +154,7 @@ void thread_lend(void)
     self.ready = joined_in();
 }
 
-void thread_reclaim(void)
+void thread_end_vfork(void)
 {
     if (self.vforks)
         self.vforks--;

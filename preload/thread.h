@@ -18,11 +18,11 @@ INLINE bool thread_is_ready(void)
 }
 
 /* Whether this is a vfork child, running on its suspended parent's memory. */
-bool thread_is_borrowed(void);
+bool thread_is_vfork_child(void);
 
 /* Between these a vfork child may run on this thread's state. */
-void thread_lend(void);
-void thread_reclaim(void);
+void thread_begin_vfork(void);
+void thread_end_vfork(void);
 
 /* Tells the collector the thread's name and CPU time. */
 void thread_report(bool finished);

@@ -13,10 +13,10 @@ typedef struct {
     long (*routine)(long);
     long argument;
     uint64_t birth;
-} Start;
+} ThreadStart;
 
 static TokenPool start_pool;
-static Start starts[POOL_PLACES];
+static ThreadStart starts[POOL_SIZE];
 
 /* A routine that makes no recorded call, or ends by a jump, is on no stack. Only the first thread
  * to run it waits for the collector. */
@@ -24,7 +24,7 @@ static void note_routine(uint64_t address)
 {
     HOLD_SIGNALS;
     const uint64_t since = ring_now();
-    UnwindEntry entry;
+    CachedRule entry;
     if (!thread_join() || !rules_find(address, true, &entry))
         return;
     ring_note((Slot){.kind = SLOT_ROUTINE, .stack = entry.site}, NULL);
@@ -33,10 +33,10 @@ static void note_routine(uint64_t address)
 
 /* Serves pthread_create and thrd_create, whose routines differ only in the width of their result.
  */
-static long start_thread(long place)
+static long start_thread(long index)
 {
-    const Start start = starts[place];
-    pool_give_back(&start_pool, (uint32_t)place);
+    const ThreadStart start = starts[index];
+    pool_give_back(&start_pool, (uint32_t)index);
     self.birth = start.birth;
     if (watching(WATCH_THREAD) && thread_join_for_call()) {
         thread_publish(ID_pthread_start_thread, SLOT_ENTER, 0, STACK_EMPTY, cpu_thread_pointer(),
@@ -55,14 +55,14 @@ long record_create(Call *call)
     if (!call_begin(call))
         return call_real(call);
     long *routine = &call->arguments[call->detail], *argument = routine + 1;
-    const uint32_t place = pool_take(&start_pool);
-    starts[place] = (Start){(long (*)(long))routine[0], *argument, new_token()};
+    const uint32_t index = pool_take(&start_pool);
+    starts[index] = (ThreadStart){(long (*)(long))routine[0], *argument, new_token()};
     *routine = (long)start_thread;
-    *argument = place;
-    call_enter(call, 0, starts[place].birth);
+    *argument = index;
+    call_enter(call, 0, starts[index].birth);
     const long returned = call_finish(call);
     if ((int)returned != 0)
-        pool_give_back(&start_pool, place);
+        pool_give_back(&start_pool, index);
     return returned;
 }
 
@@ -115,13 +115,13 @@ __attribute__((used)) static int before_vfork(const WrapperFrame *frame)
         self.birth = new_token();
         call_enter(&call, 0, self.birth);
     }
-    thread_lend();
+    thread_begin_vfork();
     return call.entered != NULL;
 }
 
 __attribute__((used)) static long after_vfork(long result, int entered)
 {
-    thread_reclaim();
+    thread_end_vfork();
     self.birth = 0;
     if (entered)
         thread_publish(ID_vfork, SLOT_EXIT, 0, 0, 0, (uint64_t)result);
@@ -139,11 +139,11 @@ long record_clone(Call *call)
     const long flags = call->arguments[2];
     if (!(flags & CLONE_VM) || (flags & CLONE_SETTLS))
         return call_real_with_seven(call);
-    thread_lend();
+    thread_begin_vfork();
     if (!(flags & CLONE_VFORK))
         self.shared = true;
     const long returned = call_real_with_seven(call);
-    thread_reclaim();
+    thread_end_vfork();
     return returned;
 }
 

@@ -19,11 +19,11 @@ typedef struct {
     bool unloadable, generated;
     uint32_t check_count, site_count;
     uint32_t sites[MAX_FRAMES];
-    Check checks[MAX_CHECKS];
+    WordCheck checks[MAX_CHECKS];
 } Scratch;
 
 static TokenPool pool;
-static Scratch *scratches[POOL_PLACES];
+static Scratch *scratches[POOL_SIZE];
 
 static bool read_word(Walk *walk, uint64_t address, ReadKind kind, uint64_t *value)
 {
@@ -40,8 +40,8 @@ static bool read_word(Walk *walk, uint64_t address, ReadKind kind, uint64_t *val
     }
     const bool relative = kind == READ_POINTER;
     scratch->checks[scratch->check_count++] =
-        (Check){.offset = (uint32_t)offset | (relative ? CHECK_RELATIVE : 0),
-                .value = *value - (relative ? scratch->base : 0)};
+        (WordCheck){.offset = (uint32_t)offset | (relative ? CHECK_RELATIVE : 0),
+                    .value = *value - (relative ? scratch->base : 0)};
     return true;
 }
 
@@ -62,7 +62,7 @@ static StepResult walk_frames(Scratch *scratch)
     Walk *walk = &scratch->walk;
     StepResult result = STEP_DONE;
     while (result == STEP_DONE) {
-        UnwindEntry entry;
+        CachedRule entry;
         if (scratch->site_count == MAX_FRAMES)
             return STEP_CUT;
         if (!rules_find(walk->pc, walk->interrupted, &entry)) {
@@ -72,7 +72,7 @@ static StepResult walk_frames(Scratch *scratch)
         scratch->sites[scratch->site_count++] = entry.site;
         scratch->unloadable |= entry.unloadable;
         scratch->generated = entry.site == SITE_GENERATED;
-        /* A signal strikes anywhere, so such a stack is not worth its memory. */
+        /* A signal can come anywhere, so such a stack is not worth its memory. */
         if (entry.rule.kind == RULE_SIGNAL)
             scratch->repeatable = false;
         result = walk_step(walk, &entry.rule);
@@ -103,18 +103,18 @@ static uint32_t walk_and_define(Scratch *scratch, const WrapperFrame *frame, Rem
     return id;
 }
 
-/* Under a limit on memory, threads take turns with a few scratches. */
+/* Under a limit on memory, threads take turns with a few Scratch buffers. */
 static uint32_t take_scratch(void)
 {
-    enum { FEW_PLACES = 2 };
-    uint32_t place = pool_take(&pool);
-    if (place >= FEW_PLACES && !scratches[place] && own_memory_is_limited()) {
-        pool_give_back(&pool, place);
-        place = pool_take_among(&pool, FEW_PLACES);
+    enum { FEW = 2 };
+    uint32_t index = pool_take(&pool);
+    if (index >= FEW && !scratches[index] && own_memory_is_limited()) {
+        pool_give_back(&pool, index);
+        index = pool_take_among(&pool, FEW);
     }
-    if (!scratches[place])
-        scratches[place] = own_memory_map(sizeof(Scratch));
-    return place;
+    if (!scratches[index])
+        scratches[index] = own_memory_map(sizeof(Scratch));
+    return index;
 }
 
 uint32_t walk_stack(const WrapperFrame *frame, Remember *remember)
@@ -124,10 +124,10 @@ uint32_t walk_stack(const WrapperFrame *frame, Remember *remember)
     if (!thread_join())
         return STACK_UNKNOWN;
     const uint64_t since = ring_now();
-    const uint32_t place = take_scratch();
+    const uint32_t index = take_scratch();
     const uint32_t id =
-        scratches[place] ? walk_and_define(scratches[place], frame, remember) : STACK_UNKNOWN;
-    pool_give_back(&pool, place);
+        scratches[index] ? walk_and_define(scratches[index], frame, remember) : STACK_UNKNOWN;
+    pool_give_back(&pool, index);
     ring_note_stall(since);
     return id;
 }

@@ -8,16 +8,16 @@ enum { CHECK_RELATIVE = 1 };
 
 typedef struct {
     uint32_t offset;
-    /* The first branch that left from here, in Checks from here; or 0. It spares most lookups a
+    /* The first branch that left from here, in WordChecks from here; or 0. It spares most lookups a
      * cache miss in the hash table. */
     _Atomic int32_t shortcut;
     uint64_t value;
-} Check;
+} WordCheck;
 
 /* Is given the checks that decided a stack; the first is of the frame's return address. Unless
  * `epoch` is 0, they hold only while that is rules_epoch. `generated` is whether the stack ends in
  * code outside any module. */
-typedef void Remember(const Check *checks, uint32_t count, uint32_t stack, uint32_t epoch,
+typedef void Remember(const WordCheck *checks, uint32_t count, uint32_t stack, uint32_t epoch,
                       bool generated);
 
 /* `remember` may be NULL. */

@@ -12,7 +12,7 @@
 #include <sys/mman.h>
 
 struct Breakpoints {
-    Listener listener;
+    KeeperLink link;
     GHookFunc changed;
     void *context;
     GPid keeper;
@@ -25,14 +25,13 @@ static bool read_report(Breakpoints *breakpoints)
 {
     Report report;
     int memory = -1;
-    const ssize_t size =
-        message_receive(breakpoints->listener.socket, &report, sizeof report, &memory);
+    const ssize_t size = message_receive(breakpoints->link.socket, &report, sizeof report, &memory);
     if (size != sizeof report)
         return size < 0 && errno == EINTR;
     if (report.kind == REPORT_TAKEN)
         breakpoints->refusal = (int)report.value;
     else
-        reports_apply(&breakpoints->listener, &report, memory);
+        reports_apply(&breakpoints->link, &report, memory);
     return true;
 }
 
@@ -46,7 +45,7 @@ void breakpoints_serve(void *context)
         say("%s, which tends the breakpoints, has ended; if it was killed, they are still in",
             KEEPER_NAME);
         g_clear_handle_id(&breakpoints->source, g_source_remove);
-        reports_finish(&breakpoints->listener);
+        reports_finish(&breakpoints->link);
     }
     if (breakpoints_are_idle(breakpoints) && breakpoints->changed)
         breakpoints->changed(breakpoints->context);
@@ -60,7 +59,7 @@ static gboolean serve(G_GNUC_UNUSED int fd, G_GNUC_UNUSED GIOCondition condition
 
 int breakpoints_fd(const Breakpoints *breakpoints)
 {
-    return breakpoints && breakpoints->source ? breakpoints->listener.socket : -1;
+    return breakpoints && breakpoints->source ? breakpoints->link.socket : -1;
 }
 
 /* Neither the terminal's keys nor a signal to heddle's group may reach it. */
@@ -71,15 +70,15 @@ static void leave_session(G_GNUC_UNUSED void *context)
 
 static bool start_keeper(Breakpoints *breakpoints, GError **error)
 {
-    Listener *listener = &breakpoints->listener;
+    KeeperLink *link = &breakpoints->link;
     int ends[2] = {-1, -1};
     const int board = memfd_create("heddle-board", MFD_CLOEXEC);
     void *shared = board < 0 || ftruncate(board, sizeof(Board)) != 0
                        ? MAP_FAILED
                        : mmap(NULL, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED, board, 0);
-    listener->board = shared == MAP_FAILED ? NULL : shared;
+    link->board = shared == MAP_FAILED ? NULL : shared;
     bool started =
-        (listener->board && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0) ||
+        (link->board && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0) ||
         fail(error, "cannot start %s: %s", KEEPER_NAME, g_strerror(errno));
     started =
         started &&
@@ -88,7 +87,7 @@ static bool start_keeper(Breakpoints *breakpoints, GError **error)
             G_SPAWN_FILE_AND_ARGV_ZERO | G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_STDERR_TO_DEV_NULL,
             leave_session, NULL, -1, -1, -1, (int[]){ends[1], board},
             (int[]){KEEPER_SOCKET, KEEPER_BOARD}, 2, &breakpoints->keeper, NULL, NULL, NULL, error);
-    listener->socket = ends[0];
+    link->socket = ends[0];
     if (ends[1] >= 0)
         close(ends[1]);
     if (board >= 0)
@@ -106,14 +105,14 @@ Breakpoints *breakpoints_new(Collector *collector, const RecordOptions *options,
         return NULL;
     g_autoptr(Breakpoints) breakpoints = g_new(Breakpoints, 1);
     *breakpoints =
-        (Breakpoints){.listener = {tasks, collector, plan, -1, NULL, g_hash_table_new(NULL, NULL)},
+        (Breakpoints){.link = {tasks, collector, plan, -1, NULL, g_hash_table_new(NULL, NULL)},
                       .changed = changed,
                       .context = context};
     if (!start_keeper(breakpoints, error))
         return NULL;
     RECORDING_LOCKED(tasks->recording);
     tasks->has_breakpoints = true;
-    breakpoints->source = g_unix_fd_add(breakpoints->listener.socket, G_IO_IN, serve, breakpoints);
+    breakpoints->source = g_unix_fd_add(breakpoints->link.socket, G_IO_IN, serve, breakpoints);
     return g_steal_pointer(&breakpoints);
 }
 
@@ -125,7 +124,7 @@ pid_t breakpoints_tracer(const Breakpoints *breakpoints)
 static bool take(Breakpoints *breakpoints, OrderKind kind, pid_t pid, GError **error)
 {
     breakpoints->refusal = -1;
-    reports_send(&breakpoints->listener, &(Order){.kind = kind, .tid = pid});
+    reports_send(&breakpoints->link, &(Order){.kind = kind, .tid = pid});
     while (breakpoints->refusal < 0)
         if (!read_report(breakpoints))
             return fail(error, "cannot set breakpoints: %s has ended", KEEPER_NAME);
@@ -155,31 +154,31 @@ bool breakpoints_take_running(Breakpoints *breakpoints, pid_t pid, GError **erro
 
 void breakpoints_forget_unheld(Breakpoints *breakpoints)
 {
-    plan_forget_unheld(breakpoints->listener.plan);
+    plan_forget_unheld(breakpoints->link.plan);
 }
 
 bool breakpoints_are_idle(const Breakpoints *breakpoints)
 {
-    return g_hash_table_size(breakpoints->listener.threads) == 0;
+    return g_hash_table_size(breakpoints->link.threads) == 0;
 }
 
 void breakpoints_free(Breakpoints *breakpoints)
 {
-    Listener *listener = &breakpoints->listener;
+    KeeperLink *link = &breakpoints->link;
     g_clear_handle_id(&breakpoints->source, g_source_remove);
-    if (listener->socket >= 0) {
-        shutdown(listener->socket, SHUT_WR);
+    if (link->socket >= 0) {
+        shutdown(link->socket, SHUT_WR);
         /* A thread that cannot stop yet, as in vfork, is left for the keeper to see to. */
-        while (poll(&(struct pollfd){listener->socket, POLLIN, 0}, 1, STALL_LIMIT_MS) > 0 &&
+        while (poll(&(struct pollfd){link->socket, POLLIN, 0}, 1, STALL_LIMIT_MS) > 0 &&
                read_report(breakpoints))
             continue;
-        close(listener->socket);
+        close(link->socket);
     }
-    reports_finish(listener);
-    plan_report(listener->plan);
-    plan_free(listener->plan);
-    g_hash_table_unref(listener->threads);
-    if (listener->board)
-        munmap(listener->board, sizeof(Board));
+    reports_finish(link);
+    plan_report(link->plan);
+    plan_free(link->plan);
+    g_hash_table_unref(link->threads);
+    if (link->board)
+        munmap(link->board, sizeof(Board));
     g_free(breakpoints);
 }

@@ -189,10 +189,10 @@ GArray *plan_image(Plan *plan, WatchedThread *thread)
 typedef struct {
     GArray *modules;  /* LoadedModule */
     GPtrArray *known; /* KnownModule, for each of those */
-} Loaded;
+} ModuleList;
 
 /* The loader is in every namespace's list, and is taken only once. */
-static void move_module(Loaded *loaded, GArray *mapped, guint index, uint32_t link_namespace)
+static void move_module(ModuleList *loaded, GArray *mapped, guint index, uint32_t link_namespace)
 {
     const Location at = g_array_index(mapped, Location, index);
     g_array_remove_index(mapped, index);
@@ -205,7 +205,7 @@ static void move_module(Loaded *loaded, GArray *mapped, guint index, uint32_t li
 
 /* By the loader's lists, since a file that the program has merely mapped must not be written to.
  * False while the loader is changing them: its hook will be called again. */
-static bool list_modules(const WatchedProcess *process, GArray *mapped, Loaded *loaded)
+static bool list_modules(const WatchedProcess *process, GArray *mapped, ModuleList *loaded)
 {
     uint64_t next = process->loader_list;
     for (uint32_t space = 0; next && space < MAX_NAMESPACES; space++) {
@@ -229,7 +229,7 @@ static bool list_modules(const WatchedProcess *process, GArray *mapped, Loaded *
     return true;
 }
 
-/* The loops go in first, or one could be taken for a call. */
+/* Branches back to the start go in first, or one could be taken for a call. */
 static void add_function(Plan *plan, uint32_t tag, uint64_t end, uint64_t bias, GArray *breakpoints)
 {
     Watch *watch = plan_watch(plan, tag);
@@ -305,7 +305,7 @@ static bool shim_records_every_call(const Plan *plan, const Watch *watch, uint32
            !(row->groups & ~plan->recording->groups);
 }
 
-static void add_targets(Plan *plan, const WatchedProcess *process, const Loaded *loaded,
+static void add_targets(Plan *plan, const WatchedProcess *process, const ModuleList *loaded,
                         GArray *breakpoints)
 {
     const LoadedModule *modules = (const LoadedModule *)(void *)loaded->modules->data;
@@ -343,7 +343,7 @@ GArray *plan_modules(Plan *plan, WatchedThread *thread)
     g_autoptr(GArray) mapped = mapped_modules(thread);
     g_autoptr(GArray) modules = g_array_new(false, false, sizeof(LoadedModule));
     g_autoptr(GPtrArray) known = g_ptr_array_new();
-    Loaded loaded = {modules, known};
+    ModuleList loaded = {modules, known};
     if (!list_modules(process, mapped, &loaded))
         return breakpoints;
     for (guint i = 0; i < modules->len; i++) {

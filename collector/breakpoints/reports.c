@@ -5,21 +5,21 @@
 
 #include <unistd.h>
 
-bool reports_send(const Listener *listener, const Order *order)
+bool reports_send(const KeeperLink *link, const Order *order)
 {
     const size_t size = offsetof(Order, breakpoints) + order->count * sizeof(Breakpoint);
-    return send(listener->socket, order, size, MSG_NOSIGNAL) > 0;
+    return send(link->socket, order, size, MSG_NOSIGNAL) > 0;
 }
 
-static WatchedThread *find_thread(const Listener *listener, pid_t tid)
+static WatchedThread *find_thread(const KeeperLink *link, pid_t tid)
 {
-    return g_hash_table_lookup(listener->threads, GINT_TO_POINTER(tid));
+    return g_hash_table_lookup(link->threads, GINT_TO_POINTER(tid));
 }
 
-static void end_thread(Listener *listener, pid_t tid, bool died)
+static void end_thread(KeeperLink *link, pid_t tid, bool died)
 {
     void *thread = NULL;
-    if (g_hash_table_steal_extended(listener->threads, GINT_TO_POINTER(tid), NULL, &thread))
+    if (g_hash_table_steal_extended(link->threads, GINT_TO_POINTER(tid), NULL, &thread))
         watched_end(thread, died);
 }
 
@@ -29,50 +29,48 @@ static gboolean is_in_process(G_GNUC_UNUSED void *tid, void *thread, void *pid)
 }
 
 /* False if the keeper has let the thread go on, so that what was read of it may be torn. */
-static bool claim(const Listener *listener, const Report *report)
+static bool claim(const KeeperLink *link, const Report *report)
 {
     uint64_t question = report->question;
-    return atomic_compare_exchange_strong(&listener->board->open_question, &question, 0);
+    return atomic_compare_exchange_strong(&link->board->open_question, &question, 0);
 }
 
-static void add_thread(Listener *listener, const Report *report, int memory)
+static void add_thread(KeeperLink *link, const Report *report, int memory)
 {
     /* The threads of a process that was already running come with no parent. */
-    const WatchedThread *parent =
-        report->other
-            ? find_thread(listener, report->other)
-            : g_hash_table_find(listener->threads, is_in_process, GINT_TO_POINTER(report->pid));
-    const bool is_held = report->question && claim(listener, report);
-    g_hash_table_insert(listener->threads, GINT_TO_POINTER(report->tid),
-                        watched_born(listener->tasks, report, parent, is_held, memory));
+    const WatchedThread *parent = report->other ? find_thread(link, report->other)
+                                                : g_hash_table_find(link->threads, is_in_process,
+                                                                    GINT_TO_POINTER(report->pid));
+    const bool is_held = report->question && claim(link, report);
+    g_hash_table_insert(link->threads, GINT_TO_POINTER(report->tid),
+                        watched_born(link->tasks, report, parent, is_held, memory));
 }
 
-static void begin_image(Listener *listener, WatchedThread *thread, const Report *report, int memory)
+static void begin_image(KeeperLink *link, WatchedThread *thread, const Report *report, int memory)
 {
-    WatchedThread *former = find_thread(listener, report->other) ?: thread;
+    WatchedThread *former = find_thread(link, report->other) ?: thread;
     WatchedThread *next = watched_image(former, report, memory);
     if (next == former)
         return;
-    end_thread(listener, report->other, true);
-    end_thread(listener, report->tid, true);
-    g_hash_table_insert(listener->threads, GINT_TO_POINTER(report->tid), next);
+    end_thread(link, report->other, true);
+    end_thread(link, report->tid, true);
+    g_hash_table_insert(link->threads, GINT_TO_POINTER(report->tid), next);
 }
 
-static void send_breakpoints(Listener *listener, const Report *report)
+static void send_breakpoints(KeeperLink *link, const Report *report)
 {
-    WatchedThread *thread = find_thread(listener, report->tid);
-    listener->board->reading_symbols = true;
-    g_autoptr(GArray) breakpoints = report->kind == REPORT_IMAGE
-                                        ? plan_image(listener->plan, thread)
-                                        : plan_modules(listener->plan, thread);
+    WatchedThread *thread = find_thread(link, report->tid);
+    link->board->reading_symbols = true;
+    g_autoptr(GArray) breakpoints = report->kind == REPORT_IMAGE ? plan_image(link->plan, thread)
+                                                                 : plan_modules(link->plan, thread);
     Order order = {.kind = ORDER_INSERT, .tid = report->tid, .value = report->value};
     for (guint sent = 0; sent < breakpoints->len; sent += order.count) {
         order.count = MIN(breakpoints->len - sent, MAX_PER_ORDER);
         memcpy(order.breakpoints, &g_array_index(breakpoints, Breakpoint, sent),
                order.count * sizeof(Breakpoint));
-        reports_send(listener, &order);
+        reports_send(link, &order);
     }
-    listener->board->reading_symbols = false;
+    link->board->reading_symbols = false;
 }
 
 static void add_function_call(WatchedThread *thread, Watch *watch, const Registers *registers,
@@ -97,23 +95,23 @@ static void add_function_call(WatchedThread *thread, Watch *watch, const Registe
         (TraceEvent){.stack = stack, .boundary = (uint16_t)watch->boundary, .phase = PHASE_ENTER});
 }
 
-static void take_hit(Listener *listener, WatchedThread *thread, const Report *report)
+static void take_hit(KeeperLink *link, WatchedThread *thread, const Report *report)
 {
-    Watch *watch = plan_watch(listener->plan, (uint32_t)report->value);
+    Watch *watch = plan_watch(link->plan, (uint32_t)report->value);
     const Registers *registers = &report->registers;
     const bool is_boundary = watch->row && calls_are_watched(thread, watch->row, registers);
     const bool is_recorded = is_boundary && thread->process->shimless && watch->in_system;
     const bool changes_mappings =
         watch->row && watch->in_system && calls_change_mappings(thread, watch->row, registers);
     if (!is_recorded && !changes_mappings && !watch->chosen) {
-        claim(listener, report);
+        claim(link, report);
         return;
     }
     Callers callers;
     callers_walk(&callers, thread, registers, watch->module, watch->address);
     /* Either the shim has recorded this call, or it made it for its own purposes. */
-    const bool is_shims = callers.in_shim && (watch->row ? is_boundary : watch->in_system);
-    if (!claim(listener, report) || is_shims)
+    const bool is_from_shim = callers.in_shim && (watch->row ? is_boundary : watch->in_system);
+    if (!claim(link, report) || is_from_shim)
         return;
     if (is_recorded || changes_mappings)
         calls_enter(thread, watch->row, registers, &callers);
@@ -130,10 +128,10 @@ static void add_gap(Recording *recording, WatchedThread *thread, const Report *r
                       &(TraceGap){watched_thread_id(thread, 0), start_ns, now_ns, report->value});
 }
 
-static void note_refusal(const Listener *listener, const Report *report)
+static void note_refusal(const KeeperLink *link, const Report *report)
 {
-    const Watch *watch = plan_watch(listener->plan, (uint32_t)report->value);
-    recording_note(listener->tasks->recording, NOTE_WARNING,
+    const Watch *watch = plan_watch(link->plan, (uint32_t)report->value);
+    recording_note(link->tasks->recording, NOTE_WARNING,
                    "%s is not watched, as its first instruction cannot take a breakpoint",
                    !watch          ? "a function that Heddle follows for itself"
                    : watch->chosen ? watch->function.name
@@ -156,35 +154,34 @@ static void note_trouble(Recording *recording, const Report *report)
                    texts[report->value]);
 }
 
-static void apply_locked(Listener *listener, WatchedThread *thread, const Report *report,
-                         int memory)
+static void apply_locked(KeeperLink *link, WatchedThread *thread, const Report *report, int memory)
 {
-    Recording *recording = listener->tasks->recording;
+    Recording *recording = link->tasks->recording;
     RECORDING_LOCKED(recording);
     if (thread)
         watched_add_stall(thread, report->held_from_us * 1000, report->held_until_us * 1000);
     switch (report->kind) {
     case REPORT_BORN:
-        add_thread(listener, report, memory);
+        add_thread(link, report, memory);
         break;
     case REPORT_IMAGE:
-        begin_image(listener, thread, report, memory);
+        begin_image(link, thread, report, memory);
         break;
     case REPORT_HIT:
-        take_hit(listener, thread, report);
+        take_hit(link, thread, report);
         break;
     case REPORT_RETURN:
-        if (claim(listener, report))
+        if (claim(link, report))
             calls_return(thread, &report->registers);
         break;
     case REPORT_LOST:
         add_gap(recording, thread, report);
         break;
     case REPORT_ENDED:
-        end_thread(listener, report->tid, report->value);
+        end_thread(link, report->tid, report->value);
         break;
     case REPORT_REFUSED:
-        note_refusal(listener, report);
+        note_refusal(link, report);
         break;
     case REPORT_TROUBLE:
         note_trouble(recording, report);
@@ -194,31 +191,31 @@ static void apply_locked(Listener *listener, WatchedThread *thread, const Report
     }
 }
 
-void reports_apply(Listener *listener, const Report *report, int memory)
+void reports_apply(KeeperLink *link, const Report *report, int memory)
 {
     /* What the thread did through the shim came first. */
-    collector_drain(listener->collector);
-    WatchedThread *thread = find_thread(listener, report->tid);
+    collector_drain(link->collector);
+    WatchedThread *thread = find_thread(link, report->tid);
     if (!thread && report->kind == REPORT_IMAGE)
-        thread = find_thread(listener, report->other);
+        thread = find_thread(link, report->other);
     if (thread || report->kind == REPORT_BORN)
-        apply_locked(listener, thread, report, memory);
+        apply_locked(link, thread, report, memory);
     else if (memory >= 0)
         close(memory);
     if (!report->question)
         return;
-    thread = find_thread(listener, report->tid);
+    thread = find_thread(link, report->tid);
     if (thread && (report->kind == REPORT_IMAGE || report->kind == REPORT_MODULES))
-        send_breakpoints(listener, report);
-    reports_send(listener, &(Order){.kind = ORDER_ANSWER,
-                                    .question = report->question,
-                                    .value = thread ? calls_awaited(thread) : 0});
+        send_breakpoints(link, report);
+    reports_send(link, &(Order){.kind = ORDER_ANSWER,
+                                .question = report->question,
+                                .value = thread ? calls_awaited(thread) : 0});
 }
 
-void reports_finish(Listener *listener)
+void reports_finish(KeeperLink *link)
 {
-    RECORDING_LOCKED(listener->tasks->recording);
-    g_autoptr(GList) tids = g_hash_table_get_keys(listener->threads);
+    RECORDING_LOCKED(link->tasks->recording);
+    g_autoptr(GList) tids = g_hash_table_get_keys(link->threads);
     for (const GList *item = tids; item; item = item->next)
-        end_thread(listener, GPOINTER_TO_INT(item->data), false);
+        end_thread(link, GPOINTER_TO_INT(item->data), false);
 }

@@ -11,12 +11,12 @@ typedef struct {
     int socket;
     Board *board;
     GHashTable *threads; /* WatchedThread, by tid */
-} Listener;
+} KeeperLink;
 
 /* Takes over `memory`, which may be -1. Call it without the recording's lock. */
-void reports_apply(Listener *listener, const Report *report, int memory);
+void reports_apply(KeeperLink *link, const Report *report, int memory);
 
 /* For the threads that are left when the keeper has gone. Likewise without the lock. */
-void reports_finish(Listener *listener);
+void reports_finish(KeeperLink *link);
 
-bool reports_send(const Listener *listener, const Order *order);
+bool reports_send(const KeeperLink *link, const Order *order);

@@ -25,7 +25,7 @@ static CallerSite site_at(WatchedThread *thread, uint64_t pc, bool interrupted)
     return site;
 }
 
-/* A call that was left by longjmp or cancellation is no longer on the way out. */
+/* A call that was left by longjmp or cancellation is no longer among the callers. */
 static void look_for_open_call(Callers *callers, const WatchedThread *thread, const Walk *walk)
 {
     for (guint i = thread->open->len; !callers->still_open && i > 0; i--) {

@@ -10,12 +10,12 @@ typedef struct {
     bool cut;
     uint64_t return_pc, return_sp; /* 0 if there is no caller */
     guint still_open;              /* how many of the thread's open calls it is inside */
-    bool signalled;                /* inside the last of those */
+    bool signalled;                /* a signal handler runs inside the last of those */
 } Callers;
 
 /* `module` and `address` say which function. */
 void callers_walk(Callers *callers, WatchedThread *thread, const Registers *registers,
                   KnownModule *module, uint64_t address);
 
-/* Less the first `skipped`. */
+/* The stack without its first `skipped` callers. */
 StackId callers_stack(const Callers *callers, const WatchedThread *thread, uint32_t skipped);

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from daemon.driving import SOURCE, daemon_in, locks, obedient
-from harness import HEDDLE, ROOT, SHIM, SHIM_INCLUDES, info, run
+from harness import HEDDLE, SHIM, SHIM_INCLUDES, info, run
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="only root can be two users")
 
