@@ -1,7 +1,6 @@
-/* Arrays with an element for each call or invocation. They come from malloc, and g_free() frees
- * them. A large one is put on huge pages, where the kernel allows it: faulting it in by small ones
- * takes as long as filling it does. So use these for arrays that are filled, not for sparse ones.
- */
+/* Arrays with an element for each call or invocation, for g_free(). A large one is put on huge
+ * pages where the kernel allows, as faulting in small ones takes as long as filling them. So use
+ * these for arrays that are filled, not for sparse ones. */
 #pragma once
 
 #include <glib.h>

@@ -162,15 +162,15 @@ typedef struct {
     GString *name;
     GArray *opens;    /* of size_t: where each parenthesis is in `name` that is still open */
     size_t last_open; /* of the last one that was closed, or 0 */
-} Writer;
+} NameWriter;
 
-static const char *written_end(const Writer *writer)
+static const char *written_end(const NameWriter *writer)
 {
     return writer->name->str + writer->name->len;
 }
 
 /* A lambda or a local class lies in a function, which is named without its parameters. */
-static void drop_enclosing_parameters(Writer *writer)
+static void drop_enclosing_parameters(NameWriter *writer)
 {
     const char *start = writer->name->str, *open = start + writer->last_open;
     if (ends_with(start, before_qualifiers(start, written_end(writer)), ")") &&
@@ -180,7 +180,7 @@ static void drop_enclosing_parameters(Writer *writer)
 }
 
 /* c++filt spells out the four names that the ABI abbreviates. All do so for a constructor. */
-static bool write_abbreviation(Writer *writer, const char **at)
+static bool write_abbreviation(NameWriter *writer, const char **at)
 {
     static const struct {
         const char *whole, *brief;
@@ -218,7 +218,7 @@ static bool skip_tag(const char **at)
     return true;
 }
 
-static void write_byte(Writer *writer, char byte)
+static void write_byte(NameWriter *writer, char byte)
 {
     GString *name = writer->name;
     GArray *opens = writer->opens;
@@ -234,7 +234,7 @@ static void write_byte(Writer *writer, char byte)
 static void write_name(GString *name, const char *at, const char *end)
 {
     g_autoptr(GArray) opens = g_array_new(FALSE, FALSE, sizeof(size_t));
-    Writer writer = {.name = name, .opens = opens};
+    NameWriter writer = {.name = name, .opens = opens};
     while (at < end) {
         if ((*at == '[' && skip_tag(&at)) || (*at == 's' && write_abbreviation(&writer, &at)))
             continue;

@@ -20,11 +20,11 @@ typedef struct {
     GString *text;
     size_t pieces_left;
     jmp_buf too_long;
-} Output;
+} Printout;
 
 static void collect(const char *text, size_t length, void *context)
 {
-    Output *output = context;
+    Printout *output = context;
     if (g_string_append_len(output->text, text, (gssize)length)->len > MAX_DEMANGLED_BYTES ||
         output->pieces_left-- == 0)
         longjmp(output->too_long, 1);
@@ -33,7 +33,7 @@ static void collect(const char *text, size_t length, void *context)
 static bool print_into(GString *text, Demangler *demangler, const char *mangled, int options,
                        size_t max_pieces)
 {
-    Output output = {.text = text, .pieces_left = max_pieces};
+    Printout output = {.text = text, .pieces_left = max_pieces};
     if (setjmp(output.too_long))
         return false;
     return demangler(mangled, options, collect, &output);

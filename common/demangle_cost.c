@@ -15,10 +15,10 @@ enum {
     STEPS_PER_SHORT_BINDER = 1 << 12,
 };
 
-typedef struct demangle_component Part;
+typedef struct demangle_component Component;
 
 typedef struct {
-    const Part *parts;
+    const Component *parts;
     size_t capacity;
     uint32_t *visits; /* by part: what a walk from it takes, or 0 until that is known */
     size_t templates, references;
@@ -33,10 +33,10 @@ static int count_retries(const char *mangled)
     return count;
 }
 
-static uint32_t count_visits(Tree *tree, const Part *part);
+static uint32_t count_visits(Tree *tree, const Component *part);
 
 // NOLINTNEXTLINE(misc-no-recursion): no deeper than the parser, which made the tree
-static uint32_t count_visits_below(Tree *tree, const Part *part)
+static uint32_t count_visits_below(Tree *tree, const Component *part)
 {
     switch (part->type) {
     case DEMANGLE_COMPONENT_NAME:
@@ -65,9 +65,9 @@ static uint32_t count_visits_below(Tree *tree, const Part *part)
 /* Kinds of part differ between versions of libiberty, so only a pointer into the tree is followed.
  */
 // NOLINTNEXTLINE(misc-no-recursion): likewise
-static uint32_t count_visits(Tree *tree, const Part *part)
+static uint32_t count_visits(Tree *tree, const Component *part)
 {
-    const size_t index = ((uintptr_t)part - (uintptr_t)tree->parts) / sizeof(Part);
+    const size_t index = ((uintptr_t)part - (uintptr_t)tree->parts) / sizeof(Component);
     if (index >= tree->capacity)
         return 0;
     if (tree->visits[index] == 0) {
@@ -87,7 +87,7 @@ bool demangle_cost_is_small(const char *mangled, int options)
     if (count_retries(mangled) > MAX_RETRIES)
         return false;
     g_autofree void *parts = NULL;
-    const Part *root = cplus_demangle_v3_components(mangled, options, &parts);
+    const Component *root = cplus_demangle_v3_components(mangled, options, &parts);
     if (!root)
         return true;
     const size_t capacity = 2 * strlen(mangled); /* as libiberty allocates them */

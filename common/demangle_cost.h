@@ -7,9 +7,7 @@
 /* Whether that work takes little time and stack for this C++ symbol, with these DMGL_ options. */
 bool demangle_cost_is_small(const char *mangled, int options);
 
-/* The most steps that a Rust symbol can take between two pieces of output, if it has no long
- * binder.
- */
+/* The most steps between two pieces of output, for a Rust symbol with no long binder. */
 size_t demangle_cost_of_rust_piece(const char *mangled);
 
 /* libiberty counts through a binder's lifetimes even where it prints nothing. A long binder, whose

@@ -5,7 +5,7 @@
 typedef struct {
     uint64_t first, second;
     uint32_t id;
-} Entry;
+} IdEntry;
 
 /* Unknown to whoever made the file, who therefore cannot choose keys that collide. */
 static uint64_t secret;
@@ -18,13 +18,13 @@ static uint64_t stir(uint64_t bits)
 
 static guint hash_entry(gconstpointer key)
 {
-    const Entry *entry = key;
+    const IdEntry *entry = key;
     return (guint)stir(stir(entry->first) + entry->second);
 }
 
 static gboolean same_key(gconstpointer left, gconstpointer right)
 {
-    const Entry *a = left, *b = right;
+    const IdEntry *a = left, *b = right;
     return a->first == b->first && a->second == b->second;
 }
 
@@ -40,12 +40,12 @@ GHashTable *id_table_new(void)
 
 uint32_t id_table_get(GHashTable *table, uint64_t first, uint64_t second)
 {
-    const Entry *entry = g_hash_table_lookup(table, &(Entry){first, second, NO_ID});
+    const IdEntry *entry = g_hash_table_lookup(table, &(IdEntry){first, second, NO_ID});
     return entry ? entry->id : NO_ID;
 }
 
 void id_table_set(GHashTable *table, uint64_t first, uint64_t second, uint32_t id)
 {
-    Entry entry = {first, second, id};
+    IdEntry entry = {first, second, id};
     g_hash_table_add(table, g_memdup2(&entry, sizeof entry));
 }

@@ -14,11 +14,11 @@ typedef struct {
     GString *name;
     GArray *lambdas;
     int depth;
-} Writer;
+} Respeller;
 
-static bool has_written(const Writer *writer, const char *suffix)
+static bool has_written(const Respeller *out, const char *suffix)
 {
-    const GString *name = writer->name;
+    const GString *name = out->name;
     return name->len >= strlen(suffix) &&
            strcmp(name->str + name->len - strlen(suffix), suffix) == 0;
 }
@@ -35,38 +35,38 @@ static guint64 take_numbered(const char **at, const char *word)
     return end == digits ? 1 : g_ascii_strtoull(digits, NULL, 10) + 2;
 }
 
-static bool write_unnamed_type(Writer *writer, const char **at)
+static bool write_unnamed_type(Respeller *out, const char **at)
 {
     guint64 number = take_numbered(at, "'unnamed");
     if (number > 0) {
-        g_string_append_printf(writer->name, "{unnamed type#%" G_GUINT64_FORMAT "}", number);
+        g_string_append_printf(out->name, "{unnamed type#%" G_GUINT64_FORMAT "}", number);
     } else if ((number = take_numbered(at, "'lambda")) > 0) {
-        g_array_append_vals(writer->lambdas, &(Lambda){writer->depth, number}, 1);
-        g_string_append(writer->name, "{lambda");
+        g_array_append_vals(out->lambdas, &(Lambda){out->depth, number}, 1);
+        g_string_append(out->name, "{lambda");
     }
     return number > 0;
 }
 
-static void close_parenthesis(Writer *writer)
+static void close_parenthesis(Respeller *out)
 {
-    GArray *lambdas = writer->lambdas;
-    writer->depth--;
+    GArray *lambdas = out->lambdas;
+    out->depth--;
     if (lambdas->len == 0)
         return;
     const Lambda last = g_array_index(lambdas, Lambda, lambdas->len - 1);
-    if (last.depth != writer->depth)
+    if (last.depth != out->depth)
         return;
-    g_string_append_printf(writer->name, "#%" G_GUINT64_FORMAT "}", last.number);
+    g_string_append_printf(out->name, "#%" G_GUINT64_FORMAT "}", last.number);
     g_array_set_size(lambdas, lambdas->len - 1);
 }
 
 /* Whether libiberty puts a space between what is written and the angle bracket at `at`. */
-static bool needs_space(const Writer *writer, const char *at)
+static bool needs_space(const Respeller *out, const char *at)
 {
     if (*at == '>')
-        return has_written(writer, ">") && !has_written(writer, "operator>");
-    return *at == '<' && (has_written(writer, "operator<<") ||
-                          (has_written(writer, "operator<") && !strchr("<(=", at[1])));
+        return has_written(out, ">") && !has_written(out, "operator>");
+    return *at == '<' && (has_written(out, "operator<<") ||
+                          (has_written(out, "operator<") && !strchr("<(=", at[1])));
 }
 
 /* Rust's names have no parameters, and no space between angle brackets. A clone has " (.cold)". */
@@ -84,21 +84,21 @@ char *llvm_name_respell(const char *text)
     if (strstr(text, "> >") || !is_signature(text))
         return g_strdup(text);
     g_autoptr(GArray) lambdas = g_array_new(FALSE, FALSE, sizeof(Lambda));
-    Writer writer = {.name = g_string_new(NULL), .lambdas = lambdas};
+    Respeller out = {.name = g_string_new(NULL), .lambdas = lambdas};
     for (const char *at = text; *at;) {
-        if (*at == '\'' && write_unnamed_type(&writer, &at))
+        if (*at == '\'' && write_unnamed_type(&out, &at))
             continue;
         if (strncmp(at, null_type, strlen(null_type)) == 0) {
-            g_string_append(writer.name, "decltype(nullptr)");
+            g_string_append(out.name, "decltype(nullptr)");
             at += strlen(null_type);
             continue;
         }
-        if (needs_space(&writer, at))
-            g_string_append_c(writer.name, ' ');
-        g_string_append_c(writer.name, *at);
-        writer.depth += *at == '(';
+        if (needs_space(&out, at))
+            g_string_append_c(out.name, ' ');
+        g_string_append_c(out.name, *at);
+        out.depth += *at == '(';
         if (*at++ == ')')
-            close_parenthesis(&writer);
+            close_parenthesis(&out);
     }
-    return g_string_free(writer.name, FALSE);
+    return g_string_free(out.name, FALSE);
 }

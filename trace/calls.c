@@ -137,7 +137,7 @@ static bool define_body(CallLoader *calls, EventSlot *slot)
     else if (boundary->role != ROLE_SAMPLE)
         body.flags = CALL_TIMED | (slot->kind >> 24 & EVENT_WAITED ? CALL_WAITED : 0) |
                      (slot->kind >> 24 & EVENT_FOUND ? CALL_FOUND : 0);
-    /* A sample without a stack has no frame of its own to stand on. */
+    /* A sample without a stack has no frame, so it goes under the cut root. */
     if (boundary->function == NO_ID && body.stack == STACK_WHOLE)
         body.stack = STACK_CUT;
     body.cut = AT(stacks, Stack, body.stack)->cut;
@@ -219,7 +219,7 @@ static void enter_call(CallLoader *calls, ThreadId thread, ThreadDecoder *decode
     Trace *trace = calls->trace;
     const Role role = trace->bodies[slot->detail].role;
     const CallId id = add_call(trace, thread, decoder->time_ns, slot->detail);
-    /* No exit follows these, and left open they would bury the calls that wait for one. */
+    /* No exit follows these, and left open they would hide the calls that wait for one. */
     if (role == ROLE_FUNCTION || role == ROLE_SAMPLE)
         return;
     trace->entries[calls->entry_count] =

@@ -92,8 +92,7 @@ struct Trace {
     GArray *stalls;              /* TraceStall */
     GArray *sites, *site_frames; /* LoadedSite, TraceSiteFrame */
     TraceSampling sampling;
-    /* TraceSample. While the file loads, each has a LifeId and a StackId for its thread and frame.
-     */
+    /* TraceSample. During loading, its thread is a LifeId and its frame a StackId. */
     GArray *samples;
     GArray *lives; /* TraceLife */
     /* The file up to the chunk that stopped the reader, or all of it. */

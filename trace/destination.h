@@ -1,6 +1,5 @@
-/* Where a trace is written. It takes the place of nothing but an empty file, or a trace that is no
- * longer being written, which it keeps as PATH.old. Until it is published, those stay as they are.
- */
+/* Where a trace is written. It replaces only an empty file, or a trace that is no longer being
+ * written, which it keeps as PATH.old. Neither changes until it is published. */
 #pragma once
 
 #include <glib.h>

@@ -136,7 +136,7 @@ static FrameId intern(FrameBuilder *builder, FrameCaller caller, FunctionId func
 {
     GArray *frames = builder->trace->frames;
     function = builder->functions[function].first;
-    /* A look-up is paid for too: a small file could ask for billions. */
+    /* A look-up counts against the allowance too: a small file could ask for billions. */
     if (!loader_spend(builder->loader, ID_TABLE_ENTRY_BYTES))
         return NO_ID;
     FrameId id = find_callee(builder, caller, function);
@@ -174,8 +174,7 @@ static TraceSiteFrame site_frame(const FrameBuilder *builder, const LoadedSite *
     return *AT(builder->trace->site_frames, TraceSiteFrame, site->first_frame + index);
 }
 
-/* The innermost of the first `count` frames at a stack's own site, as the caller of what follows.
- */
+/* The innermost of the first `count` frames at a stack's own site, as the next frame's caller. */
 static FrameCaller descend(FrameBuilder *builder, StackId stack, uint32_t count)
 {
     const LoadedSite *site = site_of(builder, stack);

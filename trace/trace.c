@@ -3,6 +3,27 @@
 #include "common/id_table.h"
 #include "trace/contents.h"
 
+#define DEFINE_GETTER(Type, name, table)                 \
+    const Type *name(const Trace *trace, uint32_t index) \
+    {                                                    \
+        return AT(trace->table, Type, index);            \
+    }
+
+DEFINE_GETTER(TraceSample, trace_sample, samples)
+DEFINE_GETTER(TraceModule, trace_module, modules)
+DEFINE_GETTER(TraceMapping, trace_mapping, mappings)
+DEFINE_GETTER(TraceFunction, trace_function, functions)
+DEFINE_GETTER(TraceBoundary, trace_boundary, boundaries)
+DEFINE_GETTER(TraceFrame, trace_frame, frames)
+DEFINE_GETTER(TraceDescriptor, trace_descriptor, descriptors)
+DEFINE_GETTER(TraceGap, trace_gap, gaps)
+DEFINE_GETTER(TraceStall, trace_stall, stalls)
+DEFINE_GETTER(TraceNote, trace_note, notes)
+DEFINE_GETTER(TraceUnmapping, trace_unmapping, unmappings)
+DEFINE_GETTER(TraceMemory, trace_memory, memories)
+DEFINE_GETTER(TraceVariable, trace_variable, variables)
+DEFINE_GETTER(TracePointer, trace_pointer, pointers)
+
 const TraceSummary *trace_summary(const Trace *trace)
 {
     return &trace->summary;
@@ -16,11 +37,6 @@ const TraceHost *trace_host(const Trace *trace)
 const TraceSampling *trace_sampling(const Trace *trace)
 {
     return &trace->sampling;
-}
-
-const TraceSample *trace_sample(const Trace *trace, uint32_t index)
-{
-    return AT(trace->samples, TraceSample, index);
 }
 
 const TraceProcess *trace_process(const Trace *trace, ProcessId id)
@@ -56,71 +72,6 @@ FunctionId trace_thread_routine(const Trace *trace, ThreadId id)
     const LoadedSite *site = AT(trace->sites, LoadedSite, start);
     return site->frame_count ? AT(trace->site_frames, TraceSiteFrame, site->first_frame)->function
                              : site->function;
-}
-
-const TraceModule *trace_module(const Trace *trace, ModuleId id)
-{
-    return AT(trace->modules, TraceModule, id);
-}
-
-const TraceMapping *trace_mapping(const Trace *trace, uint32_t index)
-{
-    return AT(trace->mappings, TraceMapping, index);
-}
-
-const TraceFunction *trace_function(const Trace *trace, FunctionId id)
-{
-    return AT(trace->functions, TraceFunction, id);
-}
-
-const TraceBoundary *trace_boundary(const Trace *trace, BoundaryId id)
-{
-    return AT(trace->boundaries, TraceBoundary, id);
-}
-
-const TraceFrame *trace_frame(const Trace *trace, FrameId id)
-{
-    return AT(trace->frames, TraceFrame, id);
-}
-
-const TraceDescriptor *trace_descriptor(const Trace *trace, uint32_t index)
-{
-    return AT(trace->descriptors, TraceDescriptor, index);
-}
-
-const TraceGap *trace_gap(const Trace *trace, uint32_t index)
-{
-    return AT(trace->gaps, TraceGap, index);
-}
-
-const TraceStall *trace_stall(const Trace *trace, uint32_t index)
-{
-    return AT(trace->stalls, TraceStall, index);
-}
-
-const TraceNote *trace_note(const Trace *trace, uint32_t index)
-{
-    return AT(trace->notes, TraceNote, index);
-}
-
-const TraceUnmapping *trace_unmapping(const Trace *trace, uint32_t index)
-{
-    return AT(trace->unmappings, TraceUnmapping, index);
-}
-
-const TraceMemory *trace_memory(const Trace *trace, uint32_t index)
-{
-    return AT(trace->memories, TraceMemory, index);
-}
-
-const TraceVariable *trace_variable(const Trace *trace, uint32_t index)
-{
-    return AT(trace->variables, TraceVariable, index);
-}
-
-const TracePointer *trace_pointer(const Trace *trace, uint32_t index)
-{
-    return AT(trace->pointers, TracePointer, index);
 }
 
 const char *trace_find_variable(const Trace *trace, ModuleId module, uint64_t address)

@@ -19,8 +19,7 @@ typedef uint32_t BoundaryId;
  * otherwise, the result is what the call returned, or minus the error number if it failed. */
 typedef enum {
     ROLE_OTHER,
-    ROLE_LOCK, /* object: the lock, for all of these; argument: if CALL_FOUND, its holder's tid or 0
-                */
+    ROLE_LOCK, /* object: the lock, for all five; argument: if CALL_FOUND, the holder's tid or 0 */
     ROLE_LOCK_SHARED,
     ROLE_UNLOCK,
     ROLE_LOCK_INIT,

@@ -22,6 +22,15 @@ static void put_number(TraceWriter *writer, uint64_t number)
     append_varint(writer->fields, number);
 }
 
+#define PUT_NUMBERS(writer, ...) \
+    put_numbers(writer, (uint64_t[]){__VA_ARGS__}, G_N_ELEMENTS(((uint64_t[]){__VA_ARGS__})))
+
+static void put_numbers(TraceWriter *writer, const uint64_t *numbers, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        put_number(writer, numbers[i]);
+}
+
 static void put_optional_id(TraceWriter *writer, uint32_t id)
 {
     put_number(writer, id == NO_ID ? 0 : id + 1);
@@ -113,9 +122,7 @@ bool trace_writer_begin(TraceWriter *writer, const char *path, const TraceHost *
     trace_writer_forget_stacks(writer, 0);
     put_string(writer, host->name);
     put_string(writer, host->boot_id);
-    put_number(writer, host->monotonic_ns);
-    put_number(writer, host->realtime_ns);
-    put_number(writer, host->groups);
+    PUT_NUMBERS(writer, host->monotonic_ns, host->realtime_ns, host->groups);
     end_record(writer, RECORD_HOST);
     trace_writer_flush(writer);
     return true;
@@ -193,8 +200,7 @@ void trace_writer_free(TraceWriter *writer)
 
 ProcessId trace_writer_add_process(TraceWriter *writer, const TraceProcess *process)
 {
-    put_number(writer, process->pid);
-    put_number(writer, process->origin);
+    PUT_NUMBERS(writer, process->pid, process->origin);
     put_optional_id(writer, process->parent);
     put_string(writer, process->program);
     put_number(writer, process->start_ns);
@@ -203,19 +209,15 @@ ProcessId trace_writer_add_process(TraceWriter *writer, const TraceProcess *proc
 
 void trace_writer_end_process(TraceWriter *writer, ProcessId process, uint64_t end_ns)
 {
-    put_number(writer, process);
-    put_number(writer, end_ns);
+    PUT_NUMBERS(writer, process, end_ns);
     end_record(writer, RECORD_PROCESS_END);
 }
 
 ThreadId trace_writer_add_thread(TraceWriter *writer, const TraceThread *thread)
 {
     g_array_set_size(writer->chunk.positions, writer->chunk.positions->len + 1);
-    put_number(writer, thread->process);
-    put_number(writer, thread->tid);
-    put_number(writer, thread->handle);
-    put_number(writer, thread->birth);
-    put_number(writer, thread->start_ns);
+    PUT_NUMBERS(writer, thread->process, thread->tid, thread->handle, thread->birth,
+                thread->start_ns);
     return end_record(writer, RECORD_THREAD);
 }
 
@@ -225,15 +227,13 @@ void trace_writer_update_thread(TraceWriter *writer, ThreadId thread, const Trac
     put_number(writer, (state->name ? STATE_NAMED : 0) | (state->exited ? STATE_EXITED : 0) |
                            (state->has_all_cpu ? STATE_ALL_CPU : 0));
     put_string(writer, state->name);
-    put_number(writer, state->cpu_ns);
-    put_number(writer, state->end_ns);
+    PUT_NUMBERS(writer, state->cpu_ns, state->end_ns);
     end_record(writer, RECORD_THREAD_STATE);
 }
 
 void trace_writer_add_routine(TraceWriter *writer, ThreadId thread, SiteId site)
 {
-    put_number(writer, thread);
-    put_number(writer, site);
+    PUT_NUMBERS(writer, thread, site);
     end_record(writer, RECORD_ROUTINE);
 }
 
@@ -247,43 +247,28 @@ ModuleId trace_writer_add_module(TraceWriter *writer, const TraceModule *module)
 
 void trace_writer_add_mapping(TraceWriter *writer, const TraceMapping *mapping)
 {
-    put_number(writer, mapping->process);
-    put_number(writer, mapping->module);
-    put_number(writer, mapping->start);
-    put_number(writer, mapping->end);
-    put_number(writer, mapping->bias);
-    put_number(writer, mapping->time_ns);
+    PUT_NUMBERS(writer, mapping->process, mapping->module, mapping->start, mapping->end,
+                mapping->bias, mapping->time_ns);
     end_record(writer, RECORD_MAPPING);
 }
 
 void trace_writer_add_unmapping(TraceWriter *writer, const TraceUnmapping *unmapping)
 {
-    put_number(writer, unmapping->process);
-    put_number(writer, unmapping->address);
-    put_number(writer, unmapping->time_ns);
+    PUT_NUMBERS(writer, unmapping->process, unmapping->address, unmapping->time_ns);
     end_record(writer, RECORD_UNMAPPING);
 }
 
 void trace_writer_add_memory(TraceWriter *writer, const TraceMemory *memory)
 {
-    put_number(writer, memory->process);
-    put_number(writer, memory->time_ns);
-    put_number(writer, memory->start);
-    put_number(writer, memory->end);
-    put_number(writer, memory->kind);
-    put_number(writer, memory->device);
-    put_number(writer, memory->inode);
-    put_number(writer, memory->created_ns);
-    put_number(writer, memory->offset);
+    PUT_NUMBERS(writer, memory->process, memory->time_ns, memory->start, memory->end, memory->kind,
+                memory->device, memory->inode, memory->created_ns, memory->offset);
     put_string(writer, memory->path);
     end_record(writer, RECORD_MEMORY);
 }
 
 void trace_writer_add_stalls(TraceWriter *writer, const TraceStall *stalls, uint32_t count)
 {
-    put_number(writer, stalls->thread);
-    put_number(writer, stalls->start_ns);
-    put_number(writer, stalls->end_ns);
+    PUT_NUMBERS(writer, stalls->thread, stalls->start_ns, stalls->end_ns);
     for (uint32_t i = 1; i < count; i++) {
         put_number(writer, stalls[i].start_ns / 1000 - stalls[i - 1].end_ns / 1000);
         put_number(writer, stalls[i].end_ns / 1000 - stalls[i].start_ns / 1000);
@@ -293,20 +278,16 @@ void trace_writer_add_stalls(TraceWriter *writer, const TraceStall *stalls, uint
 
 void trace_writer_name_variable(TraceWriter *writer, const TraceVariable *variable)
 {
-    put_number(writer, variable->module);
-    put_number(writer, variable->address);
+    PUT_NUMBERS(writer, variable->module, variable->address);
     put_string(writer, variable->name);
     end_record(writer, RECORD_VARIABLE);
 }
 
 void trace_writer_add_pointer(TraceWriter *writer, uint64_t serial, const TracePointer *pointer)
 {
-    put_number(writer, serial);
-    put_number(writer, pointer->process);
-    put_number(writer, pointer->address);
+    PUT_NUMBERS(writer, serial, pointer->process, pointer->address);
     put_string(writer, pointer->name);
-    put_number(writer, pointer->first_ns);
-    put_number(writer, pointer->last_ns);
+    PUT_NUMBERS(writer, pointer->first_ns, pointer->last_ns);
     end_record(writer, RECORD_POINTER);
 }
 
@@ -323,24 +304,20 @@ FunctionId trace_writer_add_function(TraceWriter *writer, const TraceFunction *f
 BoundaryId trace_writer_add_boundary(TraceWriter *writer, const TraceBoundary *boundary)
 {
     put_optional_id(writer, boundary->function);
-    put_number(writer, boundary->role);
-    put_number(writer, boundary->groups);
-    put_number(writer, boundary->flags);
+    PUT_NUMBERS(writer, boundary->role, boundary->groups, boundary->flags);
     return end_record(writer, RECORD_BOUNDARY);
 }
 
 void trace_writer_name_boundary(TraceWriter *writer, BoundaryId boundary, FunctionId function)
 {
-    put_number(writer, boundary);
-    put_number(writer, function);
+    PUT_NUMBERS(writer, boundary, function);
     end_record(writer, RECORD_BOUNDARY_NAME);
 }
 
 SiteId trace_writer_add_site(TraceWriter *writer, const TraceSite *site)
 {
     put_optional_id(writer, site->module);
-    put_number(writer, site->address);
-    put_number(writer, site->function);
+    PUT_NUMBERS(writer, site->address, site->function);
     return end_record(writer, RECORD_SITE);
 }
 
@@ -376,12 +353,8 @@ StackId trace_writer_stack(TraceWriter *writer, StackId outer, SiteId site)
 
 void trace_writer_add_descriptor(TraceWriter *writer, const TraceDescriptor *descriptor)
 {
-    put_number(writer, descriptor->process);
-    put_number(writer, descriptor->handle);
-    put_number(writer, descriptor->kind);
-    put_number(writer, descriptor->identity);
-    put_number(writer, descriptor->peer_identity);
-    put_number(writer, descriptor->peer_pid);
+    PUT_NUMBERS(writer, descriptor->process, descriptor->handle, descriptor->kind,
+                descriptor->identity, descriptor->peer_identity, descriptor->peer_pid);
     put_string(writer, descriptor->local);
     put_string(writer, descriptor->remote);
     end_record(writer, RECORD_DESCRIPTOR);
@@ -396,8 +369,7 @@ void trace_writer_add_address(TraceWriter *writer, uint64_t key, const char *add
 
 void trace_writer_add_note(TraceWriter *writer, const TraceNote *note)
 {
-    put_number(writer, note->kind);
-    put_number(writer, note->time_ns);
+    PUT_NUMBERS(writer, note->kind, note->time_ns);
     put_string(writer, note->text);
     end_record(writer, RECORD_NOTE);
 }
@@ -405,22 +377,14 @@ void trace_writer_add_note(TraceWriter *writer, const TraceNote *note)
 void trace_writer_add_gap(TraceWriter *writer, const TraceGap *gap)
 {
     chunk_buffer_mark_gap(&writer->chunk, gap->thread);
-    put_number(writer, gap->thread);
-    put_number(writer, gap->start_ns);
-    put_number(writer, gap->end_ns);
-    put_number(writer, gap->lost);
+    PUT_NUMBERS(writer, gap->thread, gap->start_ns, gap->end_ns, gap->lost);
     end_record(writer, RECORD_GAP);
 }
 
 void trace_writer_set_sampling(TraceWriter *writer, const TraceSampling *sampling)
 {
-    put_number(writer, sampling->period_ns);
-    put_number(writer, sampling->stack_bytes);
-    put_number(writer, sampling->lost);
-    put_number(writer, sampling->throttled);
-    put_number(writer, sampling->in_shim);
-    put_number(writer, sampling->cpu_ns);
-    put_number(writer, sampling->stand_ins);
+    PUT_NUMBERS(writer, sampling->period_ns, sampling->stack_bytes, sampling->lost,
+                sampling->throttled, sampling->in_shim, sampling->cpu_ns, sampling->stand_ins);
     end_record(writer, RECORD_SAMPLING);
 }
 
@@ -428,12 +392,10 @@ LifeId trace_writer_set_life(TraceWriter *writer, LifeId id, const TraceLife *li
 {
     put_optional_id(writer, id);
     put_optional_id(writer, life->image);
-    put_number(writer, life->number);
-    put_number(writer, life->origin);
+    PUT_NUMBERS(writer, life->number, life->origin);
     put_optional_id(writer, life->parent);
     put_string(writer, life->name);
-    put_number(writer, life->start_ns);
-    put_number(writer, life->end_ns);
+    PUT_NUMBERS(writer, life->start_ns, life->end_ns);
     end_record(writer, RECORD_LIFE);
     return id == NO_ID ? writer->lives++ : id;
 }
@@ -442,8 +404,6 @@ void trace_writer_add_sample(TraceWriter *writer, LifeId thread, uint64_t time_n
 {
     const uint64_t delay_ns = MAX(time_ns, writer->last_sample_ns) - writer->last_sample_ns;
     writer->last_sample_ns += delay_ns;
-    put_number(writer, thread);
-    put_number(writer, delay_ns);
-    put_number(writer, stack);
+    PUT_NUMBERS(writer, thread, delay_ns, stack);
     end_record(writer, RECORD_SAMPLE);
 }

@@ -73,21 +73,21 @@ static int draw_locks(Drawing *drawing, const Chart *chart, int top, int width)
 /* Things side by side, which go on in the next line when one is full. */
 typedef struct {
     int x, y, width;
-} Flow;
+} LineFill;
 
-static Area flow_take(Flow *flow, int width, int gap)
+static Area flow_take(LineFill *fill, int width, int gap)
 {
-    if (flow->x > 0 && flow->x + width > flow->width)
-        *flow = (Flow){0, flow->y + CANVAS_LINE, flow->width};
-    Area area = {flow->x, flow->y, width, CANVAS_LINE - 1};
-    flow->x += width + gap;
+    if (fill->x > 0 && fill->x + width > fill->width)
+        *fill = (LineFill){0, fill->y + CANVAS_LINE, fill->width};
+    Area area = {fill->x, fill->y, width, CANVAS_LINE - 1};
+    fill->x += width + gap;
     return area;
 }
 
 /* Returns the place for the sample. */
-static Area add_meaning(Drawing *drawing, Flow *flow, int sample_width, const char *meaning)
+static Area add_meaning(Drawing *drawing, LineFill *fill, int sample_width, const char *meaning)
 {
-    Area area = flow_take(flow, sample_width + canvas_text_width(meaning), GAP / 2);
+    Area area = flow_take(fill, sample_width + canvas_text_width(meaning), GAP / 2);
     canvas_add(drawing,
                (Area){area.x + sample_width, area.y, area.width - sample_width, area.height},
                meaning, (Pen){.flags = PEN_PROSE});
@@ -95,9 +95,9 @@ static Area add_meaning(Drawing *drawing, Flow *flow, int sample_width, const ch
     return area;
 }
 
-static void draw_arrow_key(Drawing *drawing, Flow *flow, LineStyle style)
+static void draw_arrow_key(Drawing *drawing, LineFill *fill, LineStyle style)
 {
-    Area area = add_meaning(drawing, flow, SAMPLE_WIDTH, drawing->view->meanings[style]);
+    Area area = add_meaning(drawing, fill, SAMPLE_WIDTH, drawing->view->meanings[style]);
     double y = area.y + area.height / 2.0;
     pointf points[] = {{area.x, y}, {area.x + area.width - 4, y}};
     Agedge_t *edge = canvas_add_line(drawing, points, 2, INK);
@@ -108,26 +108,26 @@ static void draw_arrow_key(Drawing *drawing, Flow *flow, LineStyle style)
 static int draw_legend(Drawing *drawing, const Chart *chart, int top, int width)
 {
     const View *view = drawing->view;
-    Flow flow = {0, top, width};
+    LineFill fill = {0, top, width};
     bool used[LINE_STYLES] = {false};
     for (int i = 0; i < view->arrow_count; i++)
         used[view->arrows[i].style] = true;
     for (LineStyle style = 0; style < LINE_STYLES; style++)
         if (used[style] && *view->meanings[style])
-            draw_arrow_key(drawing, &flow, style);
+            draw_arrow_key(drawing, &fill, style);
     if (chart->lock_count > 0)
-        canvas_add(drawing, add_meaning(drawing, &flow, KEY_WIDTH, "lock held"), "",
+        canvas_add(drawing, add_meaning(drawing, &fill, KEY_WIDTH, "lock held"), "",
                    (Pen){.fill = style_of_lock(CHART_NONE)});
     if (view->repeat_count > 0)
-        canvas_add(drawing, add_meaning(drawing, &flow, 2 * KEY_WIDTH, "N times in a row"), "×N",
+        canvas_add(drawing, add_meaning(drawing, &fill, 2 * KEY_WIDTH, "N times in a row"), "×N",
                    (Pen){COUNT_INK, .flags = PEN_BOLD});
     for (int group = 0; group < (int)json_array_size(view->groups); group++) {
         const char *name = json_string_value(json_array_get(view->groups, (size_t)group));
         GroupColours colours = style_of_group(group);
-        write_fitted(drawing, flow_take(&flow, layer_width(name), GAP / 2), name,
+        write_fitted(drawing, flow_take(&fill, layer_width(name), GAP / 2), name,
                      (Pen){.fill = colours.fill}, "");
     }
-    return flow.x > 0 ? flow.y + CANVAS_LINE + PARAGRAPH_GAP : top;
+    return fill.x > 0 ? fill.y + CANVAS_LINE + PARAGRAPH_GAP : top;
 }
 
 void chart_foot_draw(Drawing *drawing, const Chart *chart, int top, int width)

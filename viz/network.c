@@ -75,7 +75,7 @@ static Agraph_t **add_frames(Drawing *drawing)
     const View *view = drawing->view;
     Agraph_t **clusters = g_new0(Agraph_t *, (size_t)view->frame_count);
     for (int i = 0; i < view->frame_count; i++) {
-        const Frame *frame = &view->frames[i];
+        const BoxFrame *frame = &view->frames[i];
         g_autofree char *name = g_strdup_printf("cluster%d", i);
         g_autoptr(GString) markup = g_string_new(NULL);
         clusters[i] = agsubg(frame->within == NO_FRAME ? drawing->graph : clusters[frame->within],

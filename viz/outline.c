@@ -23,51 +23,51 @@ enum {
 
 typedef struct {
     const Arrow *arrow; /* that leads here; NULL for a root */
-    int elder;          /* the sibling before */
+    int previous;       /* the sibling before */
     int children, last_child;
     int depth;
     double width, height;
     double reach; /* the width, with any brackets beside it */
     int column;
     double top; /* in the column */
-} Row;
+} OutlineRow;
 
 typedef struct {
     int first, end; /* rows */
     double origin;  /* the x of depth 0 */
     double bottom;
-} Column;
+} RowColumn;
 
 typedef struct {
     Drawing *drawing;
-    Row *rows;
+    OutlineRow *rows;
     int row_count;
     double *bracket_x; /* by repeat, from the column's origin */
-    Column columns[MAX_COLUMNS];
+    RowColumn columns[MAX_COLUMNS];
     int column_count;
-} Outline;
+} RowLayout;
 
-static double indent_of(const Row *row)
+static double indent_of(const OutlineRow *row)
 {
     return row->depth * INDENT;
 }
 
-static double left_of(const Outline *outline, const Row *row)
+static double left_of(const RowLayout *outline, const OutlineRow *row)
 {
     return outline->columns[row->column].origin + indent_of(row);
 }
 
-static double middle_of(const Row *row)
+static double middle_of(const OutlineRow *row)
 {
     return row->top + row->height / 2;
 }
 
-static bool hangs_straight(const Outline *outline, const Row *row)
+static bool hangs_straight(const RowLayout *outline, const OutlineRow *row)
 {
     return row->arrow && outline->rows[row->arrow->from].depth == row->depth;
 }
 
-static bool find_parents(Outline *outline, GError **error)
+static bool find_parents(RowLayout *outline, GError **error)
 {
     const View *view = outline->drawing->view;
     for (int i = 0; i < view->arrow_count; i++) {
@@ -79,12 +79,12 @@ static bool find_parents(Outline *outline, GError **error)
         outline->rows[arrow->from].children++;
     }
     for (int i = 0; i < outline->row_count; i++) {
-        Row *row = &outline->rows[i];
-        row->last_child = row->elder = NO_ROW;
+        OutlineRow *row = &outline->rows[i];
+        row->last_child = row->previous = NO_ROW;
         if (!row->arrow)
             continue;
-        Row *parent = &outline->rows[row->arrow->from];
-        row->elder = parent->last_child;
+        OutlineRow *parent = &outline->rows[row->arrow->from];
+        row->previous = parent->last_child;
         parent->last_child = i;
         /* A long recursion would otherwise run off the page diagonally. */
         bool chained = parent->children == 1 && parent->depth >= MAX_CHAIN_DEPTH;
@@ -93,7 +93,7 @@ static bool find_parents(Outline *outline, GError **error)
     return true;
 }
 
-static bool measure_boxes(Outline *outline, GError **error)
+static bool measure_boxes(RowLayout *outline, GError **error)
 {
     Drawing *drawing = outline->drawing;
     for (int i = 0; i < outline->row_count; i++)
@@ -101,7 +101,7 @@ static bool measure_boxes(Outline *outline, GError **error)
     if (!drawing_lay_out(drawing, "nop2", error))
         return false;
     for (int i = 0; i < outline->row_count; i++) {
-        Row *row = &outline->rows[i];
+        OutlineRow *row = &outline->rows[i];
         row->reach = row->width = ND_width(drawing->nodes[i]) * POINTS_PER_INCH;
         row->height = ND_height(drawing->nodes[i]) * POINTS_PER_INCH;
     }
@@ -115,7 +115,7 @@ static int bracket_width(const Repeat *repeat)
 }
 
 /* Each bracket stands to the right of all that it spans, earlier brackets included. */
-static void make_room_for_brackets(Outline *outline)
+static void make_room_for_brackets(RowLayout *outline)
 {
     const View *view = outline->drawing->view;
     for (int r = 0; r < view->repeat_count; r++) {
@@ -138,7 +138,7 @@ static bool splits_a_repeat(const View *view, int row)
 }
 
 /* The outermost row near an even split, so that few lines go from one column to the next. */
-static int choose_break(const Outline *outline, int first, int columns_left)
+static int choose_break(const RowLayout *outline, int first, int columns_left)
 {
     if (columns_left == 1)
         return outline->row_count;
@@ -156,15 +156,15 @@ static int choose_break(const Outline *outline, int first, int columns_left)
 }
 
 /* Stacks a column's rows with its left edge at x, and returns its width. */
-static double fill_column(Outline *outline, int index, double x)
+static double fill_column(RowLayout *outline, int index, double x)
 {
-    Column *column = &outline->columns[index];
+    RowColumn *column = &outline->columns[index];
     double left = G_MAXDOUBLE, right = 0, y = 0;
     for (int i = 0; i < column->first; i++)
         if (outline->rows[i].last_child >= column->first)
             left = MIN(left, indent_of(&outline->rows[i]));
     for (int i = column->first; i < column->end; i++) {
-        Row *row = &outline->rows[i];
+        OutlineRow *row = &outline->rows[i];
         if (i > column->first)
             y += !row->arrow || hangs_straight(outline, row) ? TALL_ROW_GAP : ROW_GAP;
         row->column = index;
@@ -179,12 +179,12 @@ static double fill_column(Outline *outline, int index, double x)
 }
 
 /* Returns the size of the whole. */
-static pointf arrange(Outline *outline, int column_count)
+static pointf arrange(RowLayout *outline, int column_count)
 {
     pointf size = {0, 0};
     outline->column_count = column_count;
     for (int i = 0, first = 0; i < column_count; i++) {
-        Column *column = &outline->columns[i];
+        RowColumn *column = &outline->columns[i];
         column->first = first;
         column->end = first = choose_break(outline, first, column_count - i);
         size.x += i > 0 ? COLUMN_GAP : 0;
@@ -194,7 +194,7 @@ static pointf arrange(Outline *outline, int column_count)
     return size;
 }
 
-static void arrange_for_a_page(Outline *outline)
+static void arrange_for_a_page(RowLayout *outline)
 {
     int best = 1;
     double best_ratio = drawing_page_ratio(arrange(outline, 1));
@@ -221,17 +221,17 @@ static void append_line(GString *path, pointf from, pointf to)
     append_point(path, to.x, to.y);
 }
 
-/* Siblings share a trunk. Each draws only the part below its elder, or dashes would be filled in
- * by the lines over them. */
-static void route_arrow(const Outline *outline, const Row *row)
+/* Siblings share one vertical line. Each draws only the part below the previous sibling, or dashes
+ * would be filled in by the lines over them. */
+static void route_arrow(const RowLayout *outline, const OutlineRow *row)
 {
-    const Row *parent = &outline->rows[row->arrow->from];
-    const Row *above = row->elder == NO_ROW ? parent : &outline->rows[row->elder];
+    const OutlineRow *parent = &outline->rows[row->arrow->from];
+    const OutlineRow *above = row->previous == NO_ROW ? parent : &outline->rows[row->previous];
     double inset = indent_of(parent) + TRUNK_INSET;
     double y = above == parent ? parent->top + parent->height : middle_of(above);
     g_autoptr(GString) path = g_string_new(NULL);
     for (int i = above->column; i < row->column; i++) {
-        const Column *column = &outline->columns[i];
+        const RowColumn *column = &outline->columns[i];
         pointf from = {column->origin + inset, y};
         append_point(path, from.x, from.y);
         append_line(path, from, (pointf){from.x, column->bottom + OVERHANG});
@@ -262,7 +262,7 @@ static void place(Agnode_t *node, double x, double y)
     drawing_setf(node, "pos", "%.1f,%.1f", x, -y);
 }
 
-static Agnode_t *add_mark(const Outline *outline, const char *markup, const char *tooltip)
+static Agnode_t *add_mark(const RowLayout *outline, const char *markup, const char *tooltip)
 {
     Agraph_t *graph = outline->drawing->graph;
     g_autofree char *name = g_strdup_printf("mark%d", agnnodes(graph) - outline->row_count);
@@ -275,7 +275,7 @@ static Agnode_t *add_mark(const Outline *outline, const char *markup, const char
 }
 
 /* Draws the part of a bracket that falls in one column. */
-static void add_bracket(const Outline *outline, int index, const Column *column)
+static void add_bracket(const RowLayout *outline, int index, const RowColumn *column)
 {
     const Repeat *repeat = &outline->drawing->view->repeats[index];
     int first = MAX(repeat->first, column->first), last = MIN(repeat->last, column->end - 1);
@@ -294,9 +294,9 @@ static void add_bracket(const Outline *outline, int index, const Column *column)
           column->origin + outline->bracket_x[index] + width / 2.0, top + height / 2);
 }
 
-static void add_continuation(const Outline *outline, const Column *column)
+static void add_continuation(const RowLayout *outline, const RowColumn *column)
 {
-    const Row *row = &outline->rows[column->first];
+    const OutlineRow *row = &outline->rows[column->first];
     if (row->arrow)
         place(add_mark(outline, "<FONT " FAINT_FONT ">(continued)</FONT>", "continued"),
               left_of(outline, row) + 2 * INDENT, -OVERHANG);
@@ -308,16 +308,16 @@ bool layout_outline(Drawing *drawing, GError **error)
     if (view->box_count == 0)
         return drawing_lay_out(drawing, "dot", error);
 
-    g_autofree Row *rows = g_new0(Row, (size_t)view->box_count);
+    g_autofree OutlineRow *rows = g_new0(OutlineRow, (size_t)view->box_count);
     g_autofree double *bracket_x = g_new0(double, (size_t)view->repeat_count);
-    Outline outline = {drawing, rows, view->box_count, bracket_x, .column_count = 0};
+    RowLayout outline = {drawing, rows, view->box_count, bracket_x, .column_count = 0};
     if (!find_parents(&outline, error) || !measure_boxes(&outline, error))
         return false;
     make_room_for_brackets(&outline);
     arrange_for_a_page(&outline);
 
     for (int i = 0; i < view->box_count; i++) {
-        const Row *row = &rows[i];
+        const OutlineRow *row = &rows[i];
         place(drawing->nodes[i], left_of(&outline, row) + row->width / 2, middle_of(row));
         if (row->arrow)
             route_arrow(&outline, row);

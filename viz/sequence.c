@@ -28,18 +28,18 @@ typedef struct {
     int x, width;
     int tracks, depth;
     int bracket_width;
-    const Arrow *takers[CHANNELS]; /* the last, of each line down the gap to its left */
-    int busy_to[CHANNELS];         /* the rows from which those are free */
-} Column;
+    const Arrow *users[CHANNELS]; /* the last, of each line down the gap to its left */
+    int busy_to[CHANNELS];        /* the rows from which those are free */
+} LaneColumn;
 
 typedef struct {
     Drawing *drawing;
     const Chart *chart;
-    Column columns[CHART_MAX_LANES + 1]; /* the last only has a gap */
-    int *tracks;                         /* by box that begins a span */
-    Area *extents;                       /* by box: all that is written for it */
+    LaneColumn columns[CHART_MAX_LANES + 1]; /* the last only has a gap */
+    int *tracks;                             /* by box that begins a span */
+    Area *extents;                           /* by box: all that is written for it */
     int margin, width;
-} Page;
+} LanePage;
 
 static int top_of(int row)
 {
@@ -51,7 +51,7 @@ static double middle_of(Area area)
     return area.y + area.height / 2.0;
 }
 
-static void measure_column(Page *page, Column *column)
+static void measure_column(LanePage *page, LaneColumn *column)
 {
     int free_from[MAX_TRACKS] = {0};
     for (int i = column->first; i < column->end; i++) {
@@ -77,7 +77,7 @@ static void measure_column(Page *page, Column *column)
     }
 }
 
-static int gutter_of(const Column *column)
+static int gutter_of(const LaneColumn *column)
 {
     return PADDING + column->tracks * (TRACK_WIDTH + 1) + PADDING;
 }
@@ -87,9 +87,9 @@ static char *number_of(const ChartStep *step)
     return step->number > 0 ? g_strdup_printf("%d", step->number) : g_strdup("");
 }
 
-static int width_wanted(const Page *page, int lane, bool with_details)
+static int width_wanted(const LanePage *page, int lane, bool with_details)
 {
-    const Column *column = &page->columns[lane];
+    const LaneColumn *column = &page->columns[lane];
     int width = MAX(canvas_text_width(page->chart->lanes[lane].label),
                     canvas_text_width(page->chart->lanes[lane].heading));
     for (int i = column->first; i < column->end; i++) {
@@ -103,13 +103,13 @@ static int width_wanted(const Page *page, int lane, bool with_details)
 }
 
 /* Widens the narrowest lanes first. Returns the room that is left. */
-static int share_width(Page *page, int room, bool with_details)
+static int share_width(LanePage *page, int room, bool with_details)
 {
     int wanted[CHART_MAX_LANES];
     for (int lane = 0; lane < page->chart->lane_count; lane++)
         wanted[lane] = width_wanted(page, lane, with_details);
     for (; room > 0; room--) {
-        Column *narrowest = NULL;
+        LaneColumn *narrowest = NULL;
         for (int lane = 0; lane < page->chart->lane_count; lane++)
             if (page->columns[lane].width < wanted[lane] &&
                 (!narrowest || page->columns[lane].width < narrowest->width))
@@ -121,7 +121,7 @@ static int share_width(Page *page, int room, bool with_details)
     return room;
 }
 
-static void arrange_columns(Page *page)
+static void arrange_columns(LanePage *page)
 {
     const Chart *chart = page->chart;
     for (int lane = 0, box = 0; lane < chart->lane_count; lane++) {
@@ -146,18 +146,18 @@ static void arrange_columns(Page *page)
     }
 }
 
-static void add_heading(const Page *page, Area area, const char *text, Pen pen)
+static void add_heading(const LanePage *page, Area area, const char *text, Pen pen)
 {
     g_autofree char *fitted = canvas_fit_text(text, area.width, false);
     drawing_set_tooltip(canvas_add(page->drawing, area, fitted, pen), text);
 }
 
 /* Neighbours with one heading, the threads of a process, share it. */
-static void draw_lanes(const Page *page)
+static void draw_lanes(const LanePage *page)
 {
     const ChartLane *lanes = page->chart->lanes;
     for (int lane = 0, first = 0; lane < page->chart->lane_count; lane++) {
-        const Column *column = &page->columns[lane];
+        const LaneColumn *column = &page->columns[lane];
         Area area = {column->x, TITLE_HEIGHT + HEADER_HEIGHT, column->width, HEADER_HEIGHT};
         add_heading(
             page, area, lanes[lane].label,
@@ -177,13 +177,13 @@ static void draw_lanes(const Page *page)
 }
 
 /* A deep outline is indented less, so that its names keep most of the lane. */
-static int left_of(const Column *column, const ChartStep *step)
+static int left_of(const LaneColumn *column, const ChartStep *step)
 {
     double indent = MIN(INDENT, column->width / 3.0 / MAX(column->depth, 1));
     return column->x + gutter_of(column) + (int)(step->depth * indent);
 }
 
-/* A detail is a list, and a whole item tells more than the start of the next. */
+/* A detail is a list, so it is cut between items. */
 static char *fit_detail(const char *detail, int width)
 {
     g_autofree char *kept = g_strdup(detail);
@@ -193,13 +193,13 @@ static char *fit_detail(const char *detail, int width)
 }
 
 /* Writes a text after those of its row, if there is room. */
-static void write_part(const Page *page, int box, const char *text, Pen pen, Agnode_t *node)
+static void write_part(const LanePage *page, int box, const char *text, Pen pen, Agnode_t *node)
 {
-    const Column *column = &page->columns[page->chart->steps[box].lane];
+    const LaneColumn *column = &page->columns[page->chart->steps[box].lane];
     Area *extent = &page->extents[box];
     Area area = {extent->x + extent->width, extent->y, 0, extent->height};
     int room = column->x + column->width - PADDING - column->bracket_width - area.x;
-    /* Of a function's name the end tells most. */
+    /* The end of a function's name is the part to keep. */
     g_autofree char *fitted = node
                                   ? canvas_fit_text(text, room, pen.fill || !(pen.flags & PEN_BOLD))
                                   : fit_detail(text, room);
@@ -215,11 +215,11 @@ static void write_part(const Page *page, int box, const char *text, Pen pen, Agn
     extent->width += area.width;
 }
 
-static void draw_step(const Page *page, int index)
+static void draw_step(const LanePage *page, int index)
 {
     const ChartStep *step = &page->chart->steps[index];
     const Box *box = &page->drawing->view->boxes[index];
-    const Column *column = &page->columns[step->lane];
+    const LaneColumn *column = &page->columns[step->lane];
     page->extents[index] = (Area){left_of(column, step), top_of(step->row), 0, CANVAS_LINE - 1};
     const char *ink = step->lock == CHART_NONE ? NULL : style_of_lock(step->lock);
     GroupColours colours = style_of_group(box->group);
@@ -232,7 +232,7 @@ static void draw_step(const Page *page, int index)
     write_part(page, index, box->detail, (Pen){.ink = ink ? ink : FAINT_INK}, NULL);
 }
 
-static void draw_span(const Page *page, int index)
+static void draw_span(const LanePage *page, int index)
 {
     const ChartStep *step = &page->chart->steps[index];
     const ChartLock *lock = step->lock == CHART_NONE ? NULL : &page->chart->locks[step->lock];
@@ -248,7 +248,7 @@ static void draw_span(const Page *page, int index)
 }
 
 /* From a caller down to the last of its callees. */
-static void draw_trunk(const Page *page, int index)
+static void draw_stem(const LanePage *page, int index)
 {
     const ChartStep *steps = page->chart->steps;
     int last = index;
@@ -265,7 +265,7 @@ static void draw_trunk(const Page *page, int index)
                (Pen){.fill = GUIDE_INK});
 }
 
-static void draw_times(const Page *page)
+static void draw_times(const LanePage *page)
 {
     if (page->margin > 0)
         add_heading(page, (Area){0, TITLE_HEIGHT + HEADER_HEIGHT, page->margin - 2, HEADER_HEIGHT},
@@ -281,7 +281,7 @@ static void draw_times(const Page *page)
     }
 }
 
-static void draw_repeat(const Page *page, const Repeat *repeat)
+static void draw_repeat(const LanePage *page, const Repeat *repeat)
 {
     int x = 0;
     for (int i = repeat->first; i <= repeat->last; i++)
@@ -307,19 +307,19 @@ static bool share_an_end(const Arrow *taker, const Arrow *arrow)
 
 /* The x of a line down the gap to the left of a column: that of an arrow with the same start or
  * end, or else the one that has been free longest. */
-static double take_channel(Column *column, const Arrow *arrow, int last_row)
+static double take_channel(LaneColumn *column, const Arrow *arrow, int last_row)
 {
     int best = 0;
-    for (int i = 1; i < CHANNELS && !share_an_end(column->takers[best], arrow); i++)
-        if (share_an_end(column->takers[i], arrow) || column->busy_to[i] < column->busy_to[best])
+    for (int i = 1; i < CHANNELS && !share_an_end(column->users[best], arrow); i++)
+        if (share_an_end(column->users[i], arrow) || column->busy_to[i] < column->busy_to[best])
             best = i;
-    column->takers[best] = arrow;
+    column->users[best] = arrow;
     column->busy_to[best] = last_row + 1;
     static const int OFFSETS[CHANNELS] = {0, -CHANNEL_PITCH, CHANNEL_PITCH};
     return column->x - LANE_GAP / 2.0 + OFFSETS[best];
 }
 
-static void draw_arrow(Page *page, const Arrow *arrow)
+static void draw_arrow(LanePage *page, const Arrow *arrow)
 {
     const ChartStep *from = &page->chart->steps[arrow->from], *to = &page->chart->steps[arrow->to];
     Area tail = page->extents[arrow->from], head = page->extents[arrow->to];
@@ -343,7 +343,7 @@ bool layout_sequence(Drawing *drawing, GError **error)
         return false;
     g_autofree int *tracks = g_new0(int, (size_t)view->box_count);
     g_autofree Area *extents = g_new0(Area, (size_t)view->box_count);
-    Page page = {drawing, chart, .tracks = tracks, .extents = extents};
+    LanePage page = {drawing, chart, .tracks = tracks, .extents = extents};
     arrange_columns(&page);
 
     drawing_set(drawing->graph, "label", "");
@@ -358,7 +358,7 @@ bool layout_sequence(Drawing *drawing, GError **error)
             draw_span(&page, i);
     }
     for (int i = 0; i < view->box_count; i++)
-        draw_trunk(&page, i);
+        draw_stem(&page, i);
     draw_times(&page);
     for (int i = 0; i < view->repeat_count; i++)
         draw_repeat(&page, &view->repeats[i]);

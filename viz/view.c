@@ -98,7 +98,7 @@ static bool read_repeat(View *view, int index, json_t *json, GError **error)
 
 static bool read_frame(View *view, int index, json_t *json, GError **error)
 {
-    Frame *frame = &view->frames[index];
+    BoxFrame *frame = &view->frames[index];
     frame->within = NO_FRAME;
     json_error_t problem;
     if (json_unpack_ex(json, &problem, 0, "{s:s, s?i}", "label", &frame->label, "within",
@@ -140,7 +140,7 @@ static bool read_fields(View *view, GError **error)
     if (!check_list(frames, "frames", error))
         return false;
     view->frame_count = (int)json_array_size(frames);
-    view->frames = g_new0(Frame, json_array_size(frames));
+    view->frames = g_new0(BoxFrame, json_array_size(frames));
     view->times_meaning = json_string_value(json_object_get(legend, "times")) ?: "";
     for (LineStyle style = 0; style < LINE_STYLES; style++) {
         const char *meaning = json_string_value(json_object_get(legend, STYLE_NAMES[style]));

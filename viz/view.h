@@ -46,7 +46,7 @@ typedef struct {
 typedef struct {
     const char *label;
     int within; /* an earlier frame, or NO_FRAME */
-} Frame;
+} BoxFrame;
 
 /* The boxes from first to last, inclusive, occur count times. */
 typedef struct {
@@ -61,7 +61,7 @@ typedef struct {
     json_t *notes, *groups; /* strings, or NULL */
     const char *meanings[LINE_STYLES];
     const char *times_meaning;
-    Frame *frames;
+    BoxFrame *frames;
     Box *boxes;
     Arrow *arrows;
     Repeat *repeats;

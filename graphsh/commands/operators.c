@@ -64,8 +64,8 @@ static bool run_exclude(Shell *shell G_GNUC_UNUSED, const Arguments *arguments,
 static bool run_keep(Shell *shell, const Arguments *arguments, GError **error G_GNUC_UNUSED)
 {
     graph_keep(arguments->at[1].graph, arguments->at[0].graph->members);
-    graph_inherit_doubts_of_kept(arguments->at[1].graph, arguments->at[0].graph,
-                                 script_is_shipped(shell_script(shell)->path));
+    graph_inherit_kept_caveats(arguments->at[1].graph, arguments->at[0].graph,
+                               script_is_shipped(shell_script(shell)->path));
     return true;
 }
 

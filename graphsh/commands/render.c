@@ -108,7 +108,7 @@ bool render_view(const json_t *view, const char *path, GError **error)
     return true;
 }
 
-static json_t *build_image(Shell *shell, const View *view, const Arguments *arguments,
+static json_t *build_image(Shell *shell, const ViewType *view, const Arguments *arguments,
                            GError **error)
 {
     const Graph *graph = arguments->at[0].graph;
@@ -143,7 +143,7 @@ static bool is_small_part_of_recording(const Graph *graph)
 }
 
 /* The page draws the tree itself, and has any other view as a diagram. */
-static json_t *build_page(Shell *shell, const View *view, const Arguments *arguments,
+static json_t *build_page(Shell *shell, const ViewType *view, const Arguments *arguments,
                           GError **error)
 {
     const Graph *graph = arguments->at[0].graph;
@@ -178,7 +178,7 @@ static bool is_page(const char *path)
 
 static bool run_render(Shell *shell, const Arguments *arguments, GError **error)
 {
-    const View *view =
+    const ViewType *view =
         view_find(arguments->options[VIEW] ? arguments->options[VIEW] : "tree", error);
     if (!view)
         return false;

@@ -11,12 +11,12 @@ typedef struct {
     bool is_inferred;
     uint8_t ends_found;
     int64_t lead_ns; /* the head's time less the tail's */
-} Arrow;
+} SliceArrow;
 
 /* Finds the arrows at an invocation in constant time, at under two bits an invocation. */
 struct Arrows {
     const CallTree *tree;
-    GArray *all;     /* of Arrow */
+    GArray *all;     /* of SliceArrow */
     Bitset *touched; /* the invocations that have an end */
     uint32_t *ranks; /* by word of `touched`: how many come before it */
     uint32_t *lists; /* by rank: an invocation's first end, as ENDS * arrow + TAIL or HEAD */
@@ -27,7 +27,7 @@ struct Arrows {
 static void add_arrow(Arrows *arrows, InvocationId effect, Cause cause)
 {
     const CallTree *tree = arrows->tree;
-    Arrow arrow = {
+    SliceArrow arrow = {
         .ids = {cause.cause, effect}, .kind = (uint8_t)cause.kind, .is_inferred = cause.inferred};
     arrow.is_at_end[TAIL] =
         cause.kind == CAUSE_EXIT && tree_role_of(tree, cause.cause) != ROLE_THREAD_EXIT;
@@ -86,13 +86,13 @@ static void index_ends(Arrows *arrows)
     arrows->next = g_new(uint32_t, (size_t)ENDS * arrows->all->len);
     for (uint32_t end = 0; end < ENDS * arrows->all->len; end++) {
         uint32_t *list =
-            list_of(arrows, g_array_index(arrows->all, Arrow, end / ENDS).ids[end % ENDS]);
+            list_of(arrows, g_array_index(arrows->all, SliceArrow, end / ENDS).ids[end % ENDS]);
         arrows->next[end] = *list;
         *list = end;
     }
 }
 
-static bool is_drawn(const Arrow *arrow)
+static bool is_drawn(const SliceArrow *arrow)
 {
     return arrow->ends_found == ENDS && arrow->lead_ns > 0;
 }
@@ -104,7 +104,7 @@ const GArray *arrows_at(Arrows *arrows, const Slice *slice, bool at_end)
     if (slice->is_resumed || !bitset_has(arrows->touched, slice->id))
         return arrows->found;
     for (uint32_t end = *list_of(arrows, slice->id); end != NO_ID; end = arrows->next[end]) {
-        const Arrow *arrow = &g_array_index(arrows->all, Arrow, end / ENDS);
+        const SliceArrow *arrow = &g_array_index(arrows->all, SliceArrow, end / ENDS);
         if (at_end != (arrow->is_at_end[end % ENDS] && slice->kind != SLICE_MOMENT))
             continue;
         const ArrowEnd found = {.arrow = end / ENDS,
@@ -124,7 +124,7 @@ static bool time_ends(Arrows *arrows, const Slice *slice, bool at_end)
     const int64_t time_ns = (int64_t)(at_end ? slice->end_ns - 1 : slice->start_ns);
     for (guint i = 0; i < ends->len; i++) {
         const ArrowEnd *end = &g_array_index(ends, ArrowEnd, i);
-        Arrow *arrow = &g_array_index(arrows->all, Arrow, end->arrow);
+        SliceArrow *arrow = &g_array_index(arrows->all, SliceArrow, end->arrow);
         arrow->lead_ns += end->is_head ? time_ns : -time_ns;
         arrow->ends_found++;
     }
@@ -145,7 +145,7 @@ Arrows *arrows_new(const Graph *graph, const Causes *causes, const Waiting *wait
 {
     Arrows *arrows = g_new0(Arrows, 1);
     arrows->tree = graph->tree;
-    arrows->all = ARRAY_OF(Arrow);
+    arrows->all = ARRAY_OF(SliceArrow);
     arrows->touched = bitset_new(graph->members->size);
     arrows->found = ARRAY_OF(ArrowEnd);
     add_arrows(arrows, graph, causes);
@@ -176,6 +176,6 @@ uint32_t arrows_count_undrawn(const Arrows *arrows)
 {
     uint32_t count = 0;
     for (guint i = 0; i < arrows->all->len; i++)
-        count += !is_drawn(&g_array_index(arrows->all, Arrow, i));
+        count += !is_drawn(&g_array_index(arrows->all, SliceArrow, i));
     return count;
 }

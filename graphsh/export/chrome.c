@@ -37,7 +37,7 @@ typedef struct {
     GPtrArray *names;   /* by function: the string */
     GPtrArray *objects; /* by object: the string */
     bool has_untimed;
-} Writer;
+} JsonWriter;
 
 static char *encode(json_t *value)
 {
@@ -46,13 +46,13 @@ static char *encode(json_t *value)
     return text;
 }
 
-static void add_text(Writer *writer, const char *text)
+static void add_text(JsonWriter *writer, const char *text)
 {
     g_string_append(writer->batch, text);
 }
 
 /* printf would take most of the time. */
-static void add_number(Writer *writer, uint64_t number, int least_digits)
+static void add_number(JsonWriter *writer, uint64_t number, int least_digits)
 {
     char digits[sizeof "18446744073709551615"];
     char *end = digits + sizeof digits, *start = end;
@@ -61,13 +61,13 @@ static void add_number(Writer *writer, uint64_t number, int least_digits)
     g_string_append_len(writer->batch, start, end - start);
 }
 
-static void flush(Writer *writer)
+static void flush(JsonWriter *writer)
 {
     (void)fwrite(writer->batch->str, 1, writer->batch->len, writer->export->stream);
     g_string_truncate(writer->batch, 0);
 }
 
-static void separate(Writer *writer)
+static void separate(JsonWriter *writer)
 {
     if (writer->batch->len >= BATCH_BYTES)
         flush(writer);
@@ -77,12 +77,12 @@ static void separate(Writer *writer)
 
 /* Pids may be unknown, or the same on two hosts, so a process has the number of its first thread.
  */
-static uint32_t process_number(const Writer *writer, TreeThreadId thread)
+static uint32_t process_number(const JsonWriter *writer, TreeThreadId thread)
 {
     return tree_thread(writer->tree, writer->leaders[thread])->number;
 }
 
-static void add_name(Writer *writer, const char *what, TreeThreadId thread, const char *name)
+static void add_name(JsonWriter *writer, const char *what, TreeThreadId thread, const char *name)
 {
     g_autofree char *event = encode(json_pack("{ss ss sI sI s{ss}}", "ph", "M", "name", what, "pid",
                                               (json_int_t)process_number(writer, thread), "tid",
@@ -92,7 +92,7 @@ static void add_name(Writer *writer, const char *what, TreeThreadId thread, cons
     add_text(writer, event);
 }
 
-static const char *find_place(Writer *writer, TreeThreadId id)
+static const char *find_place(JsonWriter *writer, TreeThreadId id)
 {
     void **place = &writer->places->pdata[id];
     if (!*place)
@@ -102,7 +102,7 @@ static const char *find_place(Writer *writer, TreeThreadId id)
 }
 
 /* The caller adds any other fields, and the closing brace. */
-static void open_event(Writer *writer, char phase, TreeThreadId thread, uint64_t time_ns)
+static void open_event(JsonWriter *writer, char phase, TreeThreadId thread, uint64_t time_ns)
 {
     separate(writer);
     add_text(writer, "{\"ph\":\"");
@@ -113,7 +113,7 @@ static void open_event(Writer *writer, char phase, TreeThreadId thread, uint64_t
     add_number(writer, time_ns % 1000, 3);
 }
 
-static void add_arguments(Writer *writer, InvocationId id)
+static void add_arguments(JsonWriter *writer, InvocationId id)
 {
     add_text(writer, ",\"args\":{\"id\":");
     add_number(writer, id, 1);
@@ -140,7 +140,7 @@ static void add_arguments(Writer *writer, InvocationId id)
     add_text(writer, "}}");
 }
 
-static void add_slice(Writer *writer, const Slice *slice)
+static void add_slice(JsonWriter *writer, const Slice *slice)
 {
     const TreeFunctionId function = tree_function_of(writer->tree, slice->id);
     void **name = &writer->names->pdata[function];
@@ -155,7 +155,7 @@ static void add_slice(Writer *writer, const Slice *slice)
     add_arguments(writer, slice->id);
 }
 
-static void add_arrow_name(Writer *writer, const ArrowEnd *end)
+static void add_arrow_name(JsonWriter *writer, const ArrowEnd *end)
 {
     add_text(writer, end->is_inferred ? ",\"name\":\"inferred " : ",\"name\":\"");
     add_text(writer, end->kind);
@@ -164,7 +164,7 @@ static void add_arrow_name(Writer *writer, const ArrowEnd *end)
 
 /* Perfetto draws from the end of one slice to the start of another, whatever the times of the flow
  * events. Where that would mislead, or there is no slice, the arrow gets an instant of its own. */
-static bool add_arrow_ends(Writer *writer, const Slice *slice, bool at_end)
+static bool add_arrow_ends(JsonWriter *writer, const Slice *slice, bool at_end)
 {
     const GArray *ends = arrows_at(writer->arrows, slice, at_end);
     const TreeThreadId thread = tree_thread_of(writer->tree, slice->id);
@@ -193,7 +193,7 @@ static bool add_arrow_ends(Writer *writer, const Slice *slice, bool at_end)
 
 static bool begin_slice(void *data, const Slice *slice)
 {
-    Writer *writer = data;
+    JsonWriter *writer = data;
     if (bitset_has(writer->export->graph->members, slice->id))
         add_slice(writer, slice);
     return add_arrow_ends(writer, slice, false);
@@ -201,7 +201,7 @@ static bool begin_slice(void *data, const Slice *slice)
 
 static void end_slice(void *data, const Slice *slice)
 {
-    Writer *writer = data;
+    JsonWriter *writer = data;
     add_arrow_ends(writer, slice, true);
     if (slice->kind != SLICE_MOMENT && bitset_has(writer->export->graph->members, slice->id)) {
         open_event(writer, 'E', tree_thread_of(writer->tree, slice->id), slice->end_ns);
@@ -209,7 +209,7 @@ static void end_slice(void *data, const Slice *slice)
     }
 }
 
-static void name_process(Writer *writer, TreeThreadId id)
+static void name_process(JsonWriter *writer, TreeThreadId id)
 {
     const TreeThread *thread = tree_thread(writer->tree, id);
     g_autoptr(GString) name = g_string_new(basename(thread->program));
@@ -222,7 +222,7 @@ static void name_process(Writer *writer, TreeThreadId id)
 }
 
 /* A process goes by its last thread that is shown, which has the program that it ran last. */
-static void name_threads(Writer *writer)
+static void name_threads(JsonWriter *writer)
 {
     g_autoptr(Bitset) named = bitset_new(writer->places->len);
     for (TreeThreadId id = writer->places->len; id-- > 0;) {
@@ -237,7 +237,7 @@ static void name_threads(Writer *writer)
 }
 
 /* `scope` is "g" for the whole trace, or "p" for the thread's process. */
-static void add_remark(Writer *writer, TreeThreadId thread, uint64_t time_ns, const char *scope,
+static void add_remark(JsonWriter *writer, TreeThreadId thread, uint64_t time_ns, const char *scope,
                        const char *text)
 {
     g_autofree char *name = encode(json_string(text));
@@ -247,7 +247,7 @@ static void add_remark(Writer *writer, TreeThreadId thread, uint64_t time_ns, co
 }
 
 /* `threads` leads from a trace and its id for a thread to the tree's id. */
-static void add_trace_remarks(Writer *writer, const Trace *trace, GHashTable *threads,
+static void add_trace_remarks(JsonWriter *writer, const Trace *trace, GHashTable *threads,
                               TreeThreadId any)
 {
     for (uint32_t i = 0; i < trace_summary(trace)->notes; i++) {
@@ -267,7 +267,7 @@ static void add_trace_remarks(Writer *writer, const Trace *trace, GHashTable *th
 }
 
 /* Marks and losses, of the threads that are shown. */
-static void add_remarks(Writer *writer)
+static void add_remarks(JsonWriter *writer)
 {
     g_autoptr(GHashTable) threads = id_table_new();
     for (TreeThreadId id = 0; id < writer->places->len; id++) {
@@ -283,7 +283,7 @@ static void add_remarks(Writer *writer)
     }
 }
 
-static void add_notes(const Writer *writer)
+static void add_notes(const JsonWriter *writer)
 {
     GPtrArray *notes = writer->export->notes;
     if (writer->has_untimed)
@@ -313,7 +313,8 @@ bool chrome_write(const Export *export, GError **error G_GNUC_UNUSED)
     g_autoptr(GPtrArray) places = texts_new(tree_summary(tree)->threads);
     g_autoptr(GPtrArray) names = texts_new(tree_summary(tree)->functions);
     g_autoptr(GPtrArray) objects = texts_new(objects_count(context_objects(export->context)));
-    Writer writer = {export, tree, arrows, leaders, batch, "\n", places, names, .objects = objects};
+    JsonWriter writer = {export, tree,   arrows, leaders,           batch,
+                         "\n",   places, names,  .objects = objects};
 
     progress_begin("writing slices", tree_summary(tree)->invocations);
     slices_visit(export->graph, waiting, arrows_touched(arrows),

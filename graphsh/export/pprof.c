@@ -29,9 +29,9 @@ typedef struct {
     uint32_t *calls;       /* by path: the location in its caller */
     GPtrArray *columns; /* for each sample type, a GArray of the Values not 0 nor yet written, last
                            path first */
-} Writer;
+} PprofWriter;
 
-static bool compress_batch(Writer *writer, GConverterFlags flags, GError **error)
+static bool compress_batch(PprofWriter *writer, GConverterFlags flags, GError **error)
 {
     GConverterResult result = G_CONVERTER_CONVERTED;
     for (size_t done = 0; flags ? result != G_CONVERTER_FINISHED : done < writer->batch->len;) {
@@ -49,7 +49,7 @@ static bool compress_batch(Writer *writer, GConverterFlags flags, GError **error
     return true;
 }
 
-static uint32_t intern(Writer *writer, const char *text)
+static uint32_t intern(PprofWriter *writer, const char *text)
 {
     void *known;
     if (g_hash_table_lookup_extended(writer->strings, text, NULL, &known))
@@ -60,7 +60,7 @@ static uint32_t intern(Writer *writer, const char *text)
     return index;
 }
 
-static void add_column(Writer *writer, const Weights *weights, const Profile *profile)
+static void add_column(PprofWriter *writer, const Weights *weights, const Profile *profile)
 {
     g_autofree uint64_t *selves = profile_weigh(profile, weights);
     GArray *column = ARRAY_OF(Value);
@@ -77,7 +77,7 @@ static void add_column(Writer *writer, const Weights *weights, const Profile *pr
 
 /* All else that the input supplies. Imported samples may have the name of a metric, and pprof
  * chooses by name. */
-static void add_other_columns(Writer *writer, const Profile *profile)
+static void add_other_columns(PprofWriter *writer, const Profile *profile)
 {
     const Export *export = writer->export;
     g_autoptr(GHashTable) kinds = g_hash_table_new(g_str_hash, g_str_equal);
@@ -101,7 +101,7 @@ static bool define(GHashTable *table, uint32_t first, uint32_t second, uint32_t 
     return true;
 }
 
-static uint32_t find_mapping(Writer *writer, const TreeFunction *function)
+static uint32_t find_mapping(PprofWriter *writer, const TreeFunction *function)
 {
     const uint32_t module = intern(writer, function->module);
     const uint32_t build_id = intern(writer, function->build_id);
@@ -118,7 +118,7 @@ static uint32_t find_mapping(Writer *writer, const TreeFunction *function)
 }
 
 /* With a system name, pprof would demangle again and merge the instances of a template. */
-static uint32_t find_function(Writer *writer, TreeFunctionId function, const char *path)
+static uint32_t find_function(PprofWriter *writer, TreeFunctionId function, const char *path)
 {
     const uint32_t file = intern(writer, path);
     uint32_t id;
@@ -133,7 +133,7 @@ static uint32_t find_function(Writer *writer, TreeFunctionId function, const cha
 }
 
 /* Where in `caller` the call at `site` was made; without one, somewhere in it. */
-static uint32_t find_location(Writer *writer, TreeFunctionId caller, const TreeSite *site)
+static uint32_t find_location(PprofWriter *writer, TreeFunctionId caller, const TreeSite *site)
 {
     const TreeFunction *row = tree_function(writer->export->graph->tree, caller);
     const uint32_t line = site && *site->call_file ? site->call_line : 0;
@@ -151,7 +151,7 @@ static uint32_t find_location(Writer *writer, TreeFunctionId caller, const TreeS
     return id;
 }
 
-static void locate_call(Writer *writer, const Profile *profile, PathId id, InvocationId member)
+static void locate_call(PprofWriter *writer, const Profile *profile, PathId id, InvocationId member)
 {
     const CallPath *path = &profile->paths[id];
     if (path->caller == NO_ID)
@@ -163,7 +163,7 @@ static void locate_call(Writer *writer, const Profile *profile, PathId id, Invoc
     writer->calls[id] = find_location(writer, profile->paths[path->caller].function, site);
 }
 
-static void add_label(Writer *writer, const char *key, const char *text)
+static void add_label(PprofWriter *writer, const char *key, const char *text)
 {
     protobuf_add_number(writer->list, PPROF_LABEL_KEY, intern(writer, key));
     protobuf_add_number(writer->list, PPROF_LABEL_STR, intern(writer, text));
@@ -171,7 +171,7 @@ static void add_label(Writer *writer, const char *key, const char *text)
 }
 
 /* As text, since pprof would give numbers a unit and scale them. */
-static void add_labels(Writer *writer, const TreeThread *thread)
+static void add_labels(PprofWriter *writer, const TreeThread *thread)
 {
     g_autofree char *number = g_strdup_printf("t%u", thread->number);
     g_autofree char *pid = g_strdup_printf("%u", thread->pid);
@@ -188,7 +188,7 @@ static uint64_t next_value(const GArray *column, PathId id)
     return next && next->path == id ? next->value : 0;
 }
 
-static void add_sample(Writer *writer, const Profile *profile, PathId id, InvocationId member)
+static void add_sample(PprofWriter *writer, const Profile *profile, PathId id, InvocationId member)
 {
     GArray *const *columns = (GArray *const *)writer->columns->pdata;
     bool has_weight = false;
@@ -213,13 +213,13 @@ static void add_sample(Writer *writer, const Profile *profile, PathId id, Invoca
     protobuf_move(writer->batch, PPROF_PROFILE_SAMPLE, writer->part);
 }
 
-static bool write_profile(Writer *writer, GError **error)
+static bool write_profile(PprofWriter *writer, GError **error)
 {
     const Export *export = writer->export;
     intern(writer, "");
     g_autoptr(Profile) profile = profile_new_by_site(export->graph);
     add_other_columns(writer, profile);
-    /* Last, which is the default for readers that know no other. */
+    /* It goes last, because readers take the last sample type by default. */
     add_column(writer, export->weights, profile);
     const uint32_t kind = intern(writer, weights_unit(export->weights).kind);
     protobuf_add_number(writer->batch, PPROF_PROFILE_DEFAULT_SAMPLE_TYPE, kind);
@@ -255,7 +255,7 @@ bool pprof_write(const Export *export, GError **error)
     g_autoptr(GHashTable) functions = id_table_new();
     g_autoptr(GHashTable) locations = id_table_new();
     g_autoptr(GPtrArray) columns = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
-    Writer writer = {export,   G_CONVERTER(gzip), batch,     part, list,   strings,
-                     mappings, functions,         locations, NULL, columns};
+    PprofWriter writer = {export,   G_CONVERTER(gzip), batch,     part, list,   strings,
+                          mappings, functions,         locations, NULL, columns};
     return write_profile(&writer, error);
 }

@@ -23,97 +23,97 @@ typedef struct {
     GArray *chain;     /* of InvocationId: those about to begin, innermost first */
     uint64_t order_ns; /* the clock of breakpoints */
     uint64_t ns_per_weight;
-} Layout;
+} Slicer;
 
-static void end_innermost(Layout *layout, Track *track)
+static void end_innermost(Slicer *slicer, Track *track)
 {
     Slice *slice = &track->open[--track->depth];
     track->now_ns = MAX(track->now_ns, slice->start_ns + 1);
     slice->end_ns = track->now_ns = MAX(slice->end_ns, track->now_ns);
-    bitset_remove(layout->open, slice->id);
-    layout->visitor->end(layout->visitor->data, slice);
+    bitset_remove(slicer->open, slice->id);
+    slicer->visitor->end(slicer->visitor->data, slice);
 }
 
-static Slice describe(const Layout *layout, InvocationId id)
+static Slice describe(const Slicer *slicer, InvocationId id)
 {
-    const CallTree *tree = layout->graph->tree;
-    Slice slice = {.id = id, .kind = SLICE_SEEN, .is_resumed = bitset_has(layout->begun, id)};
+    const CallTree *tree = slicer->graph->tree;
+    Slice slice = {.id = id, .kind = SLICE_SEEN, .is_resumed = bitset_has(slicer->begun, id)};
     if (slice.is_resumed || !tree_is_boundary(tree, id))
         return slice;
     const TreeCall call = tree_call(tree, id);
     if (call.flags & CALL_TIMED && call.flags & CALL_RETURNED) {
         slice.kind = call.flags & CALL_FOUND ? SLICE_PARTIAL : SLICE_MEASURED;
         slice.end_ns = call.end_ns;
-    } else if (waiting_ns(layout->waiting, id) > 0) {
+    } else if (waiting_ns(slicer->waiting, id) > 0) {
         slice.kind = SLICE_PARTIAL;
-        slice.end_ns = call.start_ns + waiting_ns(layout->waiting, id);
-    } else if (!bitset_has(layout->parents, id) && !tree_is_sampled(tree, id)) {
+        slice.end_ns = call.start_ns + waiting_ns(slicer->waiting, id);
+    } else if (!bitset_has(slicer->parents, id) && !tree_is_sampled(tree, id)) {
         slice.kind = SLICE_MOMENT;
     }
     return slice;
 }
 
-static void begin(Layout *layout, Track *track, InvocationId id)
+static void begin(Slicer *slicer, Track *track, InvocationId id)
 {
     if (track->depth == track->capacity) {
         track->capacity = 2 * track->capacity + 8;
         track->open = g_renew(Slice, track->open, track->capacity);
     }
     Slice *slice = &track->open[track->depth++];
-    *slice = describe(layout, id);
+    *slice = describe(slicer, id);
     slice->start_ns = track->now_ns;
-    track->now_ns += layout->visitor->begin(layout->visitor->data, slice);
-    bitset_add(layout->open, id);
-    bitset_add(layout->begun, id);
+    track->now_ns += slicer->visitor->begin(slicer->visitor->data, slice);
+    bitset_add(slicer->open, id);
+    bitset_add(slicer->begun, id);
 }
 
 /* Makes the stack of `id` the thread's open path at `time_ns`. */
-static void show_stack(Layout *layout, Track *track, InvocationId id, uint64_t time_ns)
+static void show_stack(Slicer *slicer, Track *track, InvocationId id, uint64_t time_ns)
 {
     track->now_ns = MAX(track->now_ns, MIN(track->sampled_until_ns, time_ns));
     track->sampled_until_ns = 0;
     guint count = 0;
-    for (; id != NO_ID && !bitset_has(layout->open, id);
-         id = tree_parent_of(layout->graph->tree, id)) {
-        if (count == layout->chain->len)
-            g_array_set_size(layout->chain, 2 * count + 1);
-        g_array_index(layout->chain, InvocationId, count++) = id;
+    for (; id != NO_ID && !bitset_has(slicer->open, id);
+         id = tree_parent_of(slicer->graph->tree, id)) {
+        if (count == slicer->chain->len)
+            g_array_set_size(slicer->chain, 2 * count + 1);
+        g_array_index(slicer->chain, InvocationId, count++) = id;
     }
     while (track->depth > 0) {
         const Slice *innermost = &track->open[track->depth - 1];
         /* All that happens before a call returns lies inside it, even on a stack that lacks it. */
         if (innermost->id == id || innermost->end_ns > time_ns)
             break;
-        end_innermost(layout, track);
+        end_innermost(slicer, track);
     }
     track->now_ns = MAX(track->now_ns, time_ns);
     while (count > 0)
-        begin(layout, track, g_array_index(layout->chain, InvocationId, --count));
+        begin(slicer, track, g_array_index(slicer->chain, InvocationId, --count));
 }
 
-static void show_sampled(Layout *layout, Track *track, InvocationId id)
+static void show_sampled(Slicer *slicer, Track *track, InvocationId id)
 {
-    const CallTree *tree = layout->graph->tree;
+    const CallTree *tree = slicer->graph->tree;
     const uint64_t time_ns = tree_first_sample_ns(tree, id);
     if (!time_ns)
         return;
-    show_stack(layout, track, id, time_ns);
+    show_stack(slicer, track, id, time_ns);
     track->sampled_until_ns = MIN(time_ns + tree_weight_of(tree, id), MAX_TIME_NS);
 }
 
-static void show_untimed(Layout *layout, Track *track, InvocationId id)
+static void show_untimed(Slicer *slicer, Track *track, InvocationId id)
 {
-    const Graph *graph = layout->graph;
+    const Graph *graph = slicer->graph;
     if (tree_is_boundary(graph->tree, id)) {
-        show_stack(layout, track, id, layout->order_ns);
-        layout->order_ns = track->now_ns += STEP_NS;
+        show_stack(slicer, track, id, slicer->order_ns);
+        slicer->order_ns = track->now_ns += STEP_NS;
     } else {
-        show_stack(layout, track, id, 0);
+        show_stack(slicer, track, id, 0);
     }
     if (bitset_has(graph->members, id) || bitset_has(graph->hidden, id)) {
         const uint64_t weight =
-            MIN(tree_weight_of(graph->tree, id), MAX_TIME_NS / layout->ns_per_weight);
-        const uint64_t end_ns = MIN(track->now_ns + weight * layout->ns_per_weight, MAX_TIME_NS);
+            MIN(tree_weight_of(graph->tree, id), MAX_TIME_NS / slicer->ns_per_weight);
+        const uint64_t end_ns = MIN(track->now_ns + weight * slicer->ns_per_weight, MAX_TIME_NS);
         track->now_ns = MAX(track->now_ns, end_ns);
     }
 }
@@ -127,8 +127,8 @@ static Bitset *find_parents(const CallTree *tree)
     return parents;
 }
 
-/* What is laid out. Calls outside the graph would stretch the callers of one request over the whole
- * trace, so they count only under a member that has nothing else to show for itself. */
+/* Chooses the calls to lay out. Those outside the graph would stretch the callers of one request
+ * over the whole trace, so they count only under a member that has no calls in it. */
 static Bitset *find_evidence(const Graph *graph, const Bitset *pinned)
 {
     const CallTree *tree = graph->tree;
@@ -162,7 +162,7 @@ void slices_visit(const Graph *graph, const Waiting *waiting, const Bitset *pinn
     g_autoptr(Bitset) open = bitset_new(summary->invocations);
     g_autoptr(Bitset) begun = bitset_new(summary->invocations);
     g_autoptr(GArray) chain = ARRAY_OF(InvocationId);
-    Layout layout = {graph,
+    Slicer slicer = {graph,
                      waiting,
                      visitor,
                      tracks,
@@ -176,17 +176,17 @@ void slices_visit(const Graph *graph, const Waiting *waiting, const Bitset *pinn
     BITSET_FOR_EACH(id, evidence) {
         const TreeThreadId thread = tree_thread_of(tree, id);
         if (tree_call_of(tree, id) != NO_ID)
-            show_stack(&layout, &tracks[thread], id, tree_call(tree, id).start_ns);
+            show_stack(&slicer, &tracks[thread], id, tree_call(tree, id).start_ns);
         else if (tree_thread(tree, thread)->trace && tree_is_sampled(tree, id))
-            show_sampled(&layout, &tracks[thread], id);
+            show_sampled(&slicer, &tracks[thread], id);
         else if (!tree_thread(tree, thread)->trace && tree_ends_stack(tree, id))
-            show_untimed(&layout, &tracks[thread], id);
+            show_untimed(&slicer, &tracks[thread], id);
         progress_advance(id);
     }
     for (Track *track = tracks; track < tracks + summary->threads; track++) {
         track->now_ns = MAX(track->now_ns, track->sampled_until_ns);
         while (track->depth > 0)
-            end_innermost(&layout, track);
+            end_innermost(&slicer, track);
         g_free(track->open);
     }
 }

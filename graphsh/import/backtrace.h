@@ -4,17 +4,17 @@
 #include "graphsh/import/symbols.h"
 
 typedef struct {
-    Symbol *symbol;
+    TextSymbol *symbol;
     bool is_inlined; /* in its caller */
     /* Where it stands, as far as the input says: */
     bool has_address;
     uint64_t address;
     const char *file; /* from symbols_keep(), or NULL */
     uint32_t line;
-} Frame;
+} TextFrame;
 
 typedef struct {
-    const Frame *frames; /* innermost first */
+    const TextFrame *frames; /* innermost first */
     uint32_t count;
     bool ended_early; /* there may be more frames outside these */
     bool is_path;     /* call sites do not tell its frames apart, and its root may be a title */

@@ -32,7 +32,7 @@ typedef struct {
     bool is_in_stack;
 
     GArray *stackless; /* entries of `map`, while it is not known to have stacks */
-} Reader;
+} BpftraceReader;
 
 static const char *parse_map(const char *line, Span *name)
 {
@@ -91,7 +91,7 @@ static void add_frames(Input *input, const GPtrArray *stack, bool is_kernel)
         if (is_kernel)
             module = span_of(KERNEL_MODULE);
         input_add_frame(
-            input, &(Frame){.symbol = symbols_find(input->symbols, name, module, NAME_NATIVE)});
+            input, &(TextFrame){.symbol = symbols_find(input->symbols, name, module, NAME_NATIVE)});
     }
     input->ended_early |= stack->len == BPFTRACE_MAX_FRAMES;
 }
@@ -103,7 +103,7 @@ static void add_path(Input *input, const char *label, uint64_t weight)
                    weight);
 }
 
-static void add_entry(Reader *reader, uint64_t weight)
+static void add_entry(BpftraceReader *reader, uint64_t weight)
 {
     Input *input = reader->input;
     bool is_kernel[] = {is_kernel_stack(reader->stacks[0]), is_kernel_stack(reader->stacks[1])};
@@ -119,7 +119,7 @@ static void add_entry(Reader *reader, uint64_t weight)
     add_path(input, reader->label->str, weight);
 }
 
-static void choose_map(Reader *reader)
+static void choose_map(BpftraceReader *reader)
 {
     const char *wanted = reader->input->event;
     if (wanted)
@@ -133,7 +133,7 @@ static void choose_map(Reader *reader)
     }
 }
 
-static void end_entry(Reader *reader, const char *value)
+static void end_entry(BpftraceReader *reader, const char *value)
 {
     uint64_t weight;
     bool has_stack = reader->stack_count > 0;
@@ -156,7 +156,7 @@ static void end_entry(Reader *reader, const char *value)
 }
 
 /* The parts of a key between its stacks, and perhaps its end. */
-static void read_key(Reader *reader, const char *text)
+static void read_key(BpftraceReader *reader, const char *text)
 {
     const char *close = g_strrstr(text, "]:");
     g_autofree char *key = close ? span_copy(span_between(text, close)) : g_strdup(text);
@@ -169,14 +169,14 @@ static void read_key(Reader *reader, const char *text)
         end_entry(reader, skip_blanks(close + strlen("]:")));
 }
 
-static void check_entry_has_ended(Reader *reader)
+static void check_entry_has_ended(BpftraceReader *reader)
 {
     if (reader->first_line > 0 && reader->stack_count > 0)
         input_complain(reader->input, reader->first_line,
                        "this stack does not end in a value; it is left out");
 }
 
-static void begin_entry(Reader *reader, Span map)
+static void begin_entry(BpftraceReader *reader, Span map)
 {
     check_entry_has_ended(reader);
     if (!span_is(map, reader->map->str))
@@ -189,7 +189,7 @@ static void begin_entry(Reader *reader, Span map)
     reader->first_line = reader->input->lines.number;
 }
 
-static void read_line(Reader *reader, const char *line)
+static void read_line(BpftraceReader *reader, const char *line)
 {
     Span name, module;
     const char *key = parse_map(line, &name);
@@ -206,7 +206,7 @@ static void read_line(Reader *reader, const char *line)
     }
 }
 
-static void tell_of_other_maps(Reader *reader)
+static void note_other_maps(BpftraceReader *reader)
 {
     guint count;
     g_autofree char **names = (char **)g_hash_table_get_keys_as_array(reader->others, &count);
@@ -235,16 +235,16 @@ static void read_maps(Input *input)
     g_autoptr(GPtrArray) second = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GArray) stackless = ARRAY_OF(Stackless);
     g_array_set_clear_func(stackless, clear_stackless);
-    Reader reader = {.input = input,
-                     .others = others,
-                     .map = map,
-                     .label = label,
-                     .stacks = {first, second},
-                     .stackless = stackless};
+    BpftraceReader reader = {.input = input,
+                             .others = others,
+                             .map = map,
+                             .label = label,
+                             .stacks = {first, second},
+                             .stackless = stackless};
     for (const char *line; (line = input_next_line(input));)
         read_line(&reader, line);
     check_entry_has_ended(&reader);
-    tell_of_other_maps(&reader);
+    note_other_maps(&reader);
     g_free(reader.chosen);
 }
 

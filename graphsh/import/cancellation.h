@@ -4,5 +4,5 @@
 
 #include <glib.h>
 
-/* Takes those functions out of an array of Frame, innermost first. */
+/* Takes those functions out of an array of TextFrame, innermost first. */
 void cancellation_drop_frames(GArray *frames);

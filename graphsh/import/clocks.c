@@ -9,7 +9,7 @@
 typedef struct {
     uint64_t start_ns, end_ns;
     uint32_t host;
-} Moment;
+} HostCall;
 
 typedef struct {
     const GPtrArray *traces;
@@ -69,14 +69,15 @@ static void add_calls(const Clocks *clocks, uint32_t index, Traffic *traffic, GA
     g_autoptr(TraceCursor) cursor = trace_cursor_new(trace);
     for (CallId id; (id = trace_cursor_next(cursor)) != NO_ID;) {
         const TraceCall call = trace_call(trace, id);
-        const Moment moment = {origin_ns + call.start_ns, origin_ns + call.end_ns,
-                               clocks->host_of[index]};
+        const HostCall moment = {origin_ns + call.start_ns, origin_ns + call.end_ns,
+                                 clocks->host_of[index]};
         if (traffic_add_call(traffic, input, &call, moments->len) != NO_ID)
             g_array_append_val(moments, moment);
     }
 }
 
-static void note_message(Clocks *clocks, const Moment *sent, const Moment *received, Doubt doubt)
+static void note_message(Clocks *clocks, const HostCall *sent, const HostCall *received,
+                         Doubt doubt)
 {
     const size_t way = cell(clocks, sent->host, received->host);
     const int64_t transit_ns = (int64_t)(received->end_ns - sent->start_ns);
@@ -89,13 +90,13 @@ static void note_message(Clocks *clocks, const Moment *sent, const Moment *recei
 static void measure_transits(Clocks *clocks)
 {
     g_autoptr(Traffic) traffic = traffic_new();
-    g_autoptr(GArray) moments = ARRAY_OF(Moment);
+    g_autoptr(GArray) moments = ARRAY_OF(HostCall);
     for (guint i = 0; i < clocks->traces->len; i++)
         add_calls(clocks, i, traffic, moments);
     g_autoptr(GArray) ends = ARRAY_OF(End);
     g_autoptr(GArray) deliveries = ARRAY_OF(Delivery);
     traffic_finish(traffic, ends, deliveries);
-    const Moment *at = (const Moment *)moments->data;
+    const HostCall *at = (const HostCall *)moments->data;
     for (guint i = 0; i < deliveries->len; i++) {
         const Delivery *delivery = &g_array_index(deliveries, Delivery, i);
         note_message(clocks, &at[delivery->write], &at[delivery->read], delivery->doubt);

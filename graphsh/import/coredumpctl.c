@@ -32,9 +32,9 @@ static Span known(Span text)
 }
 
 /* Before systemd 245 the module has no offset. */
-static bool parse_frame(Symbols *symbols, const char *at, Frame *frame)
+static bool parse_frame(Symbols *symbols, const char *at, TextFrame *frame)
 {
-    *frame = (Frame){.has_address = true};
+    *frame = (TextFrame){.has_address = true};
     if (!take_text(&at, "0x") || !take_hex(&at, &frame->address) || !take_text(&at, " "))
         return false;
     const char *open = span_last_group(span_of(at));
@@ -61,7 +61,7 @@ static void read_report(Input *input)
     for (const char *line; (line = input_next_line(input));) {
         uint64_t number;
         uint32_t id;
-        Frame frame;
+        TextFrame frame;
         const char *text = gdb_frame_number(line, &number);
         if (text && parse_frame(input->symbols, text, &frame)) {
             input_add_numbered_frame(input, &frame, number, input->lines.number);

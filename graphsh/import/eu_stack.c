@@ -12,7 +12,7 @@ typedef struct {
     Input *input;
     TreeThread thread;
     bool follows_frame;
-} Reader;
+} EuStackReader;
 
 static bool parse_thread(const char *at, uint32_t *tid)
 {
@@ -30,16 +30,16 @@ static bool claims_line(const char *line)
     return parse_thread(skip_blanks(line), &tid);
 }
 
-static void end_stack(Reader *reader)
+static void end_stack(EuStackReader *reader)
 {
     char key[sizeof "4294967295/4294967295"];
     g_snprintf(key, sizeof key, "%u/%u", reader->thread.pid, reader->thread.tid);
     input_add_dumped_stack(reader->input, key, &reader->thread);
 }
 
-static bool parse_frame(Symbols *symbols, const char *at, Frame *frame)
+static bool parse_frame(Symbols *symbols, const char *at, TextFrame *frame)
 {
-    *frame = (Frame){.has_address = true};
+    *frame = (TextFrame){.has_address = true};
     const char *start = at;
     if (!take_text(&at, "0x") || !take_hex(&at, &frame->address) || (*at && !is_blank(*at)))
         return false;
@@ -56,10 +56,10 @@ static bool parse_frame(Symbols *symbols, const char *at, Frame *frame)
     return true;
 }
 
-static void read_frame(Reader *reader, const char *text, uint64_t number)
+static void read_frame(EuStackReader *reader, const char *text, uint64_t number)
 {
     Input *input = reader->input;
-    Frame frame;
+    TextFrame frame;
     if (!parse_frame(input->symbols, text, &frame)) {
         input_bad_frame(input);
         return;
@@ -71,14 +71,14 @@ static void read_frame(Reader *reader, const char *text, uint64_t number)
     reader->follows_frame = input->frames->len == number + 1;
 }
 
-static void read_source_line(Reader *reader, const char *line)
+static void read_source_line(EuStackReader *reader, const char *line)
 {
     Span file = span_of(line);
     uint32_t number;
     bool is_indented = line != reader->input->lines.text->str;
     if (!reader->follows_frame || !is_indented || !span_drop_line(&file, &number))
         return;
-    Frame *frame = input_last_frame(reader->input);
+    TextFrame *frame = input_last_frame(reader->input);
     frame->file = symbols_keep(reader->input->symbols, file);
     frame->line = number;
     reader->follows_frame = false;
@@ -86,8 +86,8 @@ static void read_source_line(Reader *reader, const char *line)
 
 static void read_dump(Input *input)
 {
-    Reader reader = {.input = input};
-    input->cuts_in_silence = true;
+    EuStackReader reader = {.input = input};
+    input->may_cut_silently = true;
     for (const char *line; (line = input_next_line(input));) {
         uint64_t number;
         uint32_t id;

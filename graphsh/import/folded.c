@@ -8,18 +8,18 @@
 typedef struct {
     uint64_t first_line, weight;
     char name[];
-} Prose;
+} SuspectLine;
 
 typedef struct {
     Input *input;
     TreeThreadId thread;
-    GPtrArray *prose;          /* of Prose, in order */
+    GPtrArray *suspect;        /* of SuspectLine, in order */
     GHashTable *prose_by_name; /* to the same */
     GHashTable *roots;         /* the Symbols that begin stacks of several frames */
-    Symbol *last_root;
+    TextSymbol *last_root;
     uint64_t lines, lines_with_two_numbers, lines_with_prefix;
     GString *first_prefix;
-} Reader;
+} FoldedReader;
 
 /* Splits off the last word, if it begins as a number does. */
 static bool split_line(Span line, Span *stack, const char **count)
@@ -67,9 +67,9 @@ FoldedLikeness folded_likeness(const char *line)
 
 /* FlameGraph's tools mark frames as the kernel's, a JIT's, inlined or a waker's.
  * async-profiler adds marks for Java that is interpreted, or compiled by C1. */
-static Frame parse_frame(Symbols *symbols, Span name)
+static TextFrame parse_frame(Symbols *symbols, Span name)
 {
-    Frame frame = {0};
+    TextFrame frame = {0};
     Span module = NO_SPAN;
     NameStyle style = NAME_NATIVE;
     if (name.length > 0 && span_end(name)[-1] == ']') {
@@ -93,14 +93,14 @@ static const char *last_separator(Span stack)
     return mark;
 }
 
-static void add_stack(Reader *reader, Span stack, uint64_t weight)
+static void add_stack(FoldedReader *reader, Span stack, uint64_t weight)
 {
     Input *input = reader->input;
     while (stack.length > 0 && !input->failure) {
         const char *mark = last_separator(stack);
         const char *start = mark ? skip_blanks(mark + 1) : stack.start;
         if (start < span_end(stack)) {
-            Frame frame = parse_frame(input->symbols, span_between(start, span_end(stack)));
+            TextFrame frame = parse_frame(input->symbols, span_between(start, span_end(stack)));
             input_add_frame(input, &frame);
         }
         stack = mark ? span_trim_end(span_between(stack.start, mark)) : NO_SPAN;
@@ -112,33 +112,33 @@ static void add_stack(Reader *reader, Span stack, uint64_t weight)
     input_add_path(input, reader->thread, weight);
 }
 
-static void set_aside(Reader *reader, Span name, uint64_t weight)
+static void set_aside(FoldedReader *reader, Span name, uint64_t weight)
 {
-    g_autofree Prose *fresh = g_malloc0(sizeof(Prose) + name.length + 1);
+    g_autofree SuspectLine *fresh = g_malloc0(sizeof(SuspectLine) + name.length + 1);
     memcpy(fresh->name, name.start, name.length);
-    Prose *prose = g_hash_table_lookup(reader->prose_by_name, fresh->name);
-    if (!prose) {
-        prose = g_steal_pointer(&fresh);
-        prose->first_line = reader->input->lines.number;
-        g_ptr_array_add(reader->prose, prose);
-        g_hash_table_insert(reader->prose_by_name, prose->name, prose);
+    SuspectLine *suspect = g_hash_table_lookup(reader->prose_by_name, fresh->name);
+    if (!suspect) {
+        suspect = g_steal_pointer(&fresh);
+        suspect->first_line = reader->input->lines.number;
+        g_ptr_array_add(reader->suspect, suspect);
+        g_hash_table_insert(reader->prose_by_name, suspect->name, suspect);
     }
-    if (__builtin_add_overflow(prose->weight, weight, &prose->weight))
-        prose->weight = UINT64_MAX;
+    if (__builtin_add_overflow(suspect->weight, weight, &suspect->weight))
+        suspect->weight = UINT64_MAX;
 }
 
-static void settle_prose(Reader *reader)
+static void settle_prose(FoldedReader *reader)
 {
     Input *input = reader->input;
     bool is_all = input->stacks == 0;
-    for (guint i = 0; i < reader->prose->len; i++) {
-        const Prose *prose = reader->prose->pdata[i];
-        Span name = span_of(prose->name);
+    for (guint i = 0; i < reader->suspect->len; i++) {
+        const SuspectLine *suspect = reader->suspect->pdata[i];
+        Span name = span_of(suspect->name);
         if (is_all ||
             g_hash_table_contains(reader->roots, parse_frame(input->symbols, name).symbol))
-            add_stack(reader, name, prose->weight);
+            add_stack(reader, name, suspect->weight);
         else
-            input_complain(input, prose->first_line,
+            input_complain(input, suspect->first_line,
                            "this reads as text, and no other stack begins so; it is left out");
     }
 }
@@ -160,7 +160,7 @@ static Span possible_prefix(Span stack)
     return NO_SPAN;
 }
 
-static void count_line(Reader *reader, Span stack)
+static void count_line(FoldedReader *reader, Span stack)
 {
     if (reader->lines_with_prefix == reader->lines) {
         Span prefix = possible_prefix(stack);
@@ -173,7 +173,7 @@ static void count_line(Reader *reader, Span stack)
 }
 
 /* Nearly any text is a valid frame, so these cannot be told from the file alone. */
-static void note_doubts(const Reader *reader)
+static void warn_of_suspects(const FoldedReader *reader)
 {
     Input *input = reader->input;
     if (!reader->last_root)
@@ -186,7 +186,7 @@ static void note_doubts(const Reader *reader)
                    reader->first_prefix->str);
 }
 
-static void read_line(Reader *reader, const char *line)
+static void read_line(FoldedReader *reader, const char *line)
 {
     Input *input = reader->input;
     const GString *whole = input->lines.text;
@@ -215,17 +215,17 @@ static void read_line(Reader *reader, const char *line)
 
 static void read_stacks(Input *input)
 {
-    g_autoptr(GPtrArray) prose = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) suspect = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) prose_by_name = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) roots = g_hash_table_new(NULL, NULL);
     g_autoptr(GString) first_prefix = g_string_new(NULL);
-    Reader reader = {.input = input,
-                     .thread =
-                         builder_add_thread(input->builder, &(TreeThread){.stands_for_all = true}),
-                     .prose = prose,
-                     .prose_by_name = prose_by_name,
-                     .roots = roots,
-                     .first_prefix = first_prefix};
+    FoldedReader reader = {
+        .input = input,
+        .thread = builder_add_thread(input->builder, &(TreeThread){.stands_for_all = true}),
+        .suspect = suspect,
+        .prose_by_name = prose_by_name,
+        .roots = roots,
+        .first_prefix = first_prefix};
     for (const char *line; (line = input_next_line(input));)
         if (*line != '#' || folded_likeness(line + 1) == FOLDED_STACK)
             read_line(&reader, line);
@@ -234,7 +234,7 @@ static void read_stacks(Input *input)
         input_fail(input,
                    "every stack has two weights, as in a differential flame graph; keep one");
     if (input->is_format_guessed && input->stacks > 0 && !input->failure)
-        note_doubts(&reader);
+        warn_of_suspects(&reader);
 }
 
 const Importer folded_importer = {

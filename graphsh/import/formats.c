@@ -68,25 +68,25 @@ typedef struct {
     uint64_t folded[FOLDED_STACK + 1];
     const char *unread; /* the first format seen that is not read */
     uint64_t first_unread_line, unread_lines;
-} Tally;
+} LineCounts;
 
-static void tally_line(Tally *tally, const char *line, uint64_t number)
+static void tally_line(LineCounts *counts, const char *line, uint64_t number)
 {
-    tally->folded[folded_likeness(line)]++;
+    counts->folded[folded_likeness(line)]++;
     const char *unread = number <= MAX_LINES_FOR_UNREAD_FORMATS ? unread_format_of(line) : NULL;
-    if (unread && tally->unread_lines++ == 0) {
-        tally->unread = unread;
-        tally->first_unread_line = number;
+    if (unread && counts->unread_lines++ == 0) {
+        counts->unread = unread;
+        counts->first_unread_line = number;
     }
 }
 
-static const Importer *format_of_tally(const Tally *tally, GError **error)
+static const Importer *format_of_tally(const LineCounts *counts, GError **error)
 {
-    const uint64_t *folded = tally->folded;
-    if (folded[FOLDED_STACK] > tally->unread_lines || folded[FOLDED_PERHAPS] > folded[FOLDED_NOT])
+    const uint64_t *folded = counts->folded;
+    if (folded[FOLDED_STACK] > counts->unread_lines || folded[FOLDED_PERHAPS] > folded[FOLDED_NOT])
         return &folded_importer;
-    if (tally->unread)
-        fail(error, "line %" PRIu64 " looks like %s", tally->first_unread_line, tally->unread);
+    if (counts->unread)
+        fail(error, "line %" PRIu64 " looks like %s", counts->first_unread_line, counts->unread);
     return NULL;
 }
 
@@ -97,15 +97,15 @@ static const Importer *format_of_text(Stream *stream, Regex *own_prefix, GError 
     g_auto(Lines) lines = lines_open(stream);
     lines.keeps_all = true;
     lines.own_prefix = own_prefix;
-    Tally tally = {0};
+    LineCounts counts = {0};
     while (lines_next(&lines, error)) {
         const char *line = skip_blanks(lines.text->str);
         const Importer *importer = *line ? claimant(lines.text->str) : NULL;
         if (importer)
             return importer;
         if (*line)
-            tally_line(&tally, line, lines.number);
-        if (tally.folded[FOLDED_STACK] >= CONVINCING_FOLDED_LINES + tally.folded[FOLDED_NOT])
+            tally_line(&counts, line, lines.number);
+        if (counts.folded[FOLDED_STACK] >= CONVINCING_FOLDED_LINES + counts.folded[FOLDED_NOT])
             break;
         if (lines.next > MAX_BYTES_BEFORE_STACKS) {
             fail(error, "no stack is in its first %d MiB; name its format with --format",
@@ -113,7 +113,7 @@ static const Importer *format_of_text(Stream *stream, Regex *own_prefix, GError 
             break;
         }
     }
-    return *error ? NULL : format_of_tally(&tally, error);
+    return *error ? NULL : format_of_tally(&counts, error);
 }
 
 const Importer *format_of(Stream *stream, Regex *own_prefix, GError **error)

@@ -24,7 +24,7 @@ typedef struct {
 
     GString *paged;     /* the part of a line that came before the pager's prompt */
     bool follows_pager; /* the last line was a prompt alone */
-} Reader;
+} GdbReader;
 
 /* What gdb leaves at the start of a line when its input is not a terminal. */
 static const char *skip_prompts(const char *line)
@@ -55,14 +55,14 @@ static bool find_pager(const char *line, Span *prompt)
 /* gdb prints no address for a frame whose callee is inlined in it. */
 static void mark_inlined(GArray *stack)
 {
-    Frame *frames = (Frame *)stack->data;
+    TextFrame *frames = (TextFrame *)stack->data;
     for (guint i = 1; i < stack->len; i++)
         frames[i - 1].is_inlined = !frames[i].has_address &&
                                    frames[i].symbol->source != NAMED_BY_HEDDLE &&
                                    frames[i - 1].symbol->source != NAMED_BY_HEDDLE;
 }
 
-static void end_stack(Reader *reader)
+static void end_stack(GdbReader *reader)
 {
     Input *input = reader->input;
     if (reader->shows_addresses)
@@ -74,7 +74,7 @@ static void end_stack(Reader *reader)
     input_drop_stack(input);
 }
 
-static void begin_stack(Reader *reader)
+static void begin_stack(GdbReader *reader)
 {
     reader->evidence = (Evidence){
         .kind = reader->next_kind,
@@ -86,20 +86,20 @@ static void begin_stack(Reader *reader)
     reader->echo_follows = false;
 }
 
-static Frame convert_frame(Symbols *symbols, const GdbFrame *frame)
+static TextFrame convert_frame(Symbols *symbols, const GdbFrame *frame)
 {
     Span name = frame->name;
     if (frame->is_mark)
         name = span_of(begins_with(name.start, "signal") ? "[signal]" : "[gdb]");
-    return (Frame){.symbol = symbols_find(symbols, name, frame->library, NAME_NATIVE),
-                   .has_address = frame->has_address,
-                   .address = frame->address,
-                   .file = symbols_keep(symbols, frame->file),
-                   .line = frame->line};
+    return (TextFrame){.symbol = symbols_find(symbols, name, frame->library, NAME_NATIVE),
+                       .has_address = frame->has_address,
+                       .address = frame->address,
+                       .file = symbols_keep(symbols, frame->file),
+                       .line = frame->line};
 }
 
 /* The callers are known even so. They may also be what `up` has shown, and then stop early. */
-static void begin_without_innermost(Reader *reader, uint64_t line)
+static void begin_without_innermost(GdbReader *reader, uint64_t line)
 {
     Input *input = reader->input;
     if (!input->ended_early)
@@ -108,10 +108,10 @@ static void begin_without_innermost(Reader *reader, uint64_t line)
     begin_stack(reader);
     reader->lacks_innermost = true;
     input_add_frame(
-        input, &(Frame){.symbol = symbols_find(input->symbols, NO_SPAN, NO_SPAN, NAME_NATIVE)});
+        input, &(TextFrame){.symbol = symbols_find(input->symbols, NO_SPAN, NO_SPAN, NAME_NATIVE)});
 }
 
-static void end_frame(Reader *reader)
+static void end_frame(GdbReader *reader)
 {
     Input *input = reader->input;
     uint64_t line = reader->frame_line, number = reader->frame_number;
@@ -131,12 +131,12 @@ static void end_frame(Reader *reader)
         begin_without_innermost(reader, line);
     }
     reader->shows_addresses |= given.has_address;
-    Frame frame = convert_frame(input->symbols, &given);
+    TextFrame frame = convert_frame(input->symbols, &given);
     input_add_numbered_frame(input, &frame, number, line);
 }
 
 /* gdb indents the rest of a wrapped frame, but also the variables that `bt full` prints. */
-static bool continues_frame(const Reader *reader, const char *text, bool is_indented)
+static bool continues_frame(const GdbReader *reader, const char *text, bool is_indented)
 {
     if (reader->frame_line == 0 || !is_indented || reader->wraps == MAX_WRAPPED_LINES)
         return false;
@@ -147,7 +147,7 @@ static bool continues_frame(const Reader *reader, const char *text, bool is_inde
            (begins_with(text, "at ") || begins_with(text, "from "));
 }
 
-static void read_remark(Reader *reader, const char *text)
+static void read_remark(GdbReader *reader, const char *text)
 {
     if (begins_with(text, "(More stack frames follow") || begins_with(text, "Backtrace stopped:") ||
         begins_with(text, "Cannot access memory at address") || strcmp(text, "Quit") == 0) {
@@ -163,7 +163,7 @@ static void read_remark(Reader *reader, const char *text)
     end_stack(reader);
 }
 
-static void read_line(Reader *reader, const char *line)
+static void read_line(GdbReader *reader, const char *line)
 {
     const char *text = skip_prompts(line);
     if (*text == '\0')
@@ -199,7 +199,7 @@ static bool begins_line(const char *line)
 }
 
 /* In text copied from a terminal, a prompt in mid-frame has a line to itself. */
-static bool resumes_frame(const Reader *reader, const char *line)
+static bool resumes_frame(const GdbReader *reader, const char *line)
 {
     GdbFrame frame;
     return reader->follows_pager && reader->frame_line > 0 && !is_blank(*line) &&
@@ -207,7 +207,7 @@ static bool resumes_frame(const Reader *reader, const char *line)
            (!gdb_frame_parse(reader->frame->str, &frame) || !strchr(line, ' '));
 }
 
-static void read_paged(Reader *reader)
+static void read_paged(GdbReader *reader)
 {
     if (resumes_frame(reader, reader->paged->str))
         g_string_append(reader->frame, reader->paged->str);
@@ -218,7 +218,7 @@ static void read_paged(Reader *reader)
 }
 
 /* The pager interrupts at any column, and the line goes on after its prompt. */
-static void read_through_pager(Reader *reader, const char *line)
+static void read_through_pager(GdbReader *reader, const char *line)
 {
     Span prompt;
     bool has_prompt = find_pager(line, &prompt);
@@ -247,11 +247,11 @@ static void read_log(Input *input)
     g_autoptr(GdbThreads) threads = gdb_threads_new(input->builder);
     g_autoptr(GString) frame = g_string_new(NULL);
     g_autoptr(GString) paged = g_string_new(NULL);
-    Reader reader = {.input = input,
-                     .threads = threads,
-                     .next_kind = EVIDENCE_ENTRY,
-                     .frame = frame,
-                     .paged = paged};
+    GdbReader reader = {.input = input,
+                        .threads = threads,
+                        .next_kind = EVIDENCE_ENTRY,
+                        .frame = frame,
+                        .paged = paged};
     while (input_next_line(input))
         read_through_pager(&reader, input->lines.text->str);
     read_paged(&reader);

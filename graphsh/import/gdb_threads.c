@@ -6,31 +6,31 @@ typedef struct {
     uint32_t inferior, number, tid;
     char *name;
     TreeThreadId id; /* NO_ID until it has a stack */
-} Thread;
+} GdbThread;
 
 struct GdbThreads {
     TreeBuilder *builder;
     GHashTable *by_number; /* "INFERIOR.NUMBER" to Thread */
     GHashTable *by_target; /* gdb's own description, "Thread 0x7f... (LWP 8201)", to Thread */
-    Thread *current;
+    GdbThread *current;
     char *switched_to; /* the target of a switch that no stop has put a number to yet */
     uint32_t highest_number;
 };
 
 static void thread_free(void *data)
 {
-    Thread *thread = data;
+    GdbThread *thread = data;
     g_free(thread->name);
     g_free(thread);
 }
 
-static Thread *find_thread(GdbThreads *threads, uint32_t inferior, uint32_t number)
+static GdbThread *find_thread(GdbThreads *threads, uint32_t inferior, uint32_t number)
 {
     g_autofree char *key = g_strdup_printf("%u.%u", inferior, number);
-    Thread *thread = g_hash_table_lookup(threads->by_number, key);
+    GdbThread *thread = g_hash_table_lookup(threads->by_number, key);
     if (!thread) {
-        thread = g_new(Thread, 1);
-        *thread = (Thread){.inferior = inferior, .number = number, .id = NO_ID};
+        thread = g_new(GdbThread, 1);
+        *thread = (GdbThread){.inferior = inferior, .number = number, .id = NO_ID};
         g_hash_table_insert(threads->by_number, g_steal_pointer(&key), thread);
     }
     if (inferior == 1)
@@ -77,14 +77,14 @@ static bool take_thread_number(const char **at, uint32_t *inferior, uint32_t *nu
     return take_id(at, number);
 }
 
-static void note_tid(Thread *thread, const char *description)
+static void note_tid(GdbThread *thread, const char *description)
 {
     const char *at = strstr(description, "LWP ");
     if (at && take_text(&at, "LWP "))
         take_id(&at, &thread->tid);
 }
 
-static void note_name(Thread *thread, const char *description)
+static void note_name(GdbThread *thread, const char *description)
 {
     const char *open = strchr(description, '"'), *close = strrchr(description, '"');
     if (open == close)
@@ -93,7 +93,7 @@ static void note_name(Thread *thread, const char *description)
     thread->name = g_strndup(open + 1, (gsize)(close - open - 1));
 }
 
-static void name_target(GdbThreads *threads, char *target, Thread *thread)
+static void name_target(GdbThreads *threads, char *target, GdbThread *thread)
 {
     note_tid(thread, target);
     g_hash_table_insert(threads->by_target, target, thread);
@@ -166,7 +166,7 @@ static GdbLine read_notice(GdbThreads *threads, const char *at)
     }
     if (!take_text(&at, "[Switching to "))
         return GDB_LINE_OTHER;
-    Thread *announced = g_hash_table_lookup(threads->by_target, at);
+    GdbThread *announced = g_hash_table_lookup(threads->by_target, at);
     threads->current = announced ? announced : find_thread(threads, 1, 1);
     g_free(threads->switched_to);
     threads->switched_to = g_strdup(at);
@@ -197,7 +197,7 @@ GdbLine gdb_threads_read_line(GdbThreads *threads, const char *line)
 
 TreeThreadId gdb_threads_current(GdbThreads *threads)
 {
-    Thread *thread = threads->current;
+    GdbThread *thread = threads->current;
     g_clear_pointer(&threads->switched_to, g_free);
     if (thread->id == NO_ID) {
         TreeThread row = {

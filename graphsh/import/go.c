@@ -20,11 +20,11 @@ enum { OLD_MAX_ADDRESSES = 32, MAX_ADDRESSES = 128 };
 /* Before Go 1.21 a traceback stops at 100 frames, and says so only if it hid none of them. */
 enum { OLD_SUSPECT_FRAMES = 90 };
 
-typedef enum { OUTSIDE_STACKS, IN_GOROUTINE, IN_PROFILE, IN_PROFILE_RECORD } Section;
+typedef enum { OUTSIDE_STACKS, IN_GOROUTINE, IN_PROFILE, IN_PROFILE_RECORD } GoSection;
 
 typedef struct {
     Input *input;
-    Section section;
+    GoSection section;
 
     GString *name, *key;    /* of the goroutine */
     GString *function;      /* whose position is on a later line */
@@ -35,7 +35,7 @@ typedef struct {
     uint64_t count;
     bool is_record_full;
     uint64_t goexit; /* the last address of every whole record */
-} Reader;
+} GoReader;
 
 /* Each of the runtime's threads has a goroutine 0, and a "runtime stack". */
 static bool parse_heading(const char *at, uint64_t *id)
@@ -58,7 +58,7 @@ static bool claims_line(const char *line)
     return parse_heading(line, &id) || begins_profile(line);
 }
 
-static void check_function_has_position(Reader *reader)
+static void check_function_has_position(GoReader *reader)
 {
     if (reader->function_line > 0) {
         input_complain(reader->input, reader->function_line, BAD_FRAME);
@@ -67,7 +67,7 @@ static void check_function_has_position(Reader *reader)
     reader->function_line = 0;
 }
 
-static bool may_be_cut_in_silence(const Reader *reader)
+static bool may_be_cut_in_silence(const GoReader *reader)
 {
     Input *input = reader->input;
     if (reader->tells_of_every_cut || input->frames->len < OLD_SUSPECT_FRAMES)
@@ -75,7 +75,7 @@ static bool may_be_cut_in_silence(const Reader *reader)
     return strcmp(input_last_frame(input)->symbol->name, "main.main") != 0;
 }
 
-static void end_stack(Reader *reader, Section next)
+static void end_stack(GoReader *reader, GoSection next)
 {
     Input *input = reader->input;
     check_function_has_position(reader);
@@ -90,7 +90,7 @@ static void end_stack(Reader *reader, Section next)
     reader->section = next;
 }
 
-static void begin_goroutine(Reader *reader, uint64_t id)
+static void begin_goroutine(GoReader *reader, uint64_t id)
 {
     end_stack(reader, IN_GOROUTINE);
     g_string_printf(reader->name, "goroutine %" PRIu64, id);
@@ -98,7 +98,7 @@ static void begin_goroutine(Reader *reader, uint64_t id)
                     id == 0 ? reader->input->lines.number : 0);
 }
 
-static void add_frame(Input *input, Span name, Span file, Frame *frame)
+static void add_frame(Input *input, Span name, Span file, TextFrame *frame)
 {
     frame->symbol = symbols_find(input->symbols, name, NO_SPAN, NAME_VERBATIM);
     frame->file = symbols_keep(input->symbols, file);
@@ -106,7 +106,7 @@ static void add_frame(Input *input, Span name, Span file, Frame *frame)
 }
 
 /* NAME(ARGUMENTS), which are in hexadecimal. The runtime prints its own gopanic as "panic". */
-static bool read_function(Reader *reader, const char *line)
+static bool read_function(GoReader *reader, const char *line)
 {
     const char *open = span_last_group(span_of(line));
     if (!open || open[1 + strspn(open + 1, "0123456789abcdefx{}?_., ")] != ')')
@@ -124,11 +124,11 @@ static bool read_function(Reader *reader, const char *line)
 }
 
 /* FILE:LINE [+0xOFFSET] [fp=...] */
-static bool read_position(Reader *reader, const char *line)
+static bool read_position(GoReader *reader, const char *line)
 {
     const char *registers = strstr(line, " fp=0x");
     Span file = registers ? span_between(line, registers) : span_of(line);
-    Frame frame = {0};
+    TextFrame frame = {0};
     frame.has_address = span_drop_offset(&file, &frame.address);
     file = span_trim_end(file);
     if (!span_drop_id(&file, ':', &frame.line))
@@ -143,7 +143,7 @@ static bool read_position(Reader *reader, const char *line)
     return true;
 }
 
-static void read_goroutine_line(Reader *reader, const char *line)
+static void read_goroutine_line(GoReader *reader, const char *line)
 {
     bool names_creator = g_str_has_prefix(line, "created by ");
     reader->tells_of_every_cut |= names_creator && strstr(line, " in goroutine ");
@@ -152,13 +152,13 @@ static void read_goroutine_line(Reader *reader, const char *line)
     else if (g_str_has_prefix(line, "...") && g_str_has_suffix(line, " frames elided..."))
         reader->input->ended_early = true;
     else if (g_str_has_prefix(line, "non-Go function"))
-        add_frame(reader->input, NO_SPAN, NO_SPAN, &(Frame){0});
+        add_frame(reader->input, NO_SPAN, NO_SPAN, &(TextFrame){0});
     else if (!read_function(reader, line))
         read_position(reader, line);
 }
 
 /* COUNT @ ADDRESS... */
-static void read_record_heading(Reader *reader, const char *at)
+static void read_record_heading(GoReader *reader, const char *at)
 {
     uint64_t count, address = 0, addresses = 0;
     if (!take_decimal(&at, &count) || !take_text(&at, " @"))
@@ -176,7 +176,7 @@ static void read_record_heading(Reader *reader, const char *at)
 /* After "#":  ADDRESS [NAME+0xOFFSET FILE:LINE] */
 static void read_record_frame(Input *input, const char *at)
 {
-    Frame frame = {.has_address = true};
+    TextFrame frame = {.has_address = true};
     at = skip_blanks(at);
     if (!take_text(&at, "0x") || !take_hex(&at, &frame.address))
         return;
@@ -198,7 +198,7 @@ static bool begins_other_profile(const char *line)
            strcmp(line, " contention:") == 0;
 }
 
-static void read_line(Reader *reader, const char *line)
+static void read_line(GoReader *reader, const char *line)
 {
     uint64_t id;
     if (parse_heading(line, &id))
@@ -220,7 +220,7 @@ static void read_dumps(Input *input)
     g_autoptr(GString) name = g_string_new(NULL);
     g_autoptr(GString) key = g_string_new(NULL);
     g_autoptr(GString) function = g_string_new(NULL);
-    Reader reader = {.input = input, .name = name, .key = key, .function = function};
+    GoReader reader = {.input = input, .name = name, .key = key, .function = function};
     for (const char *line; (line = input_next_line(input));)
         read_line(&reader, line);
     end_stack(&reader, OUTSIDE_STACKS);

@@ -15,7 +15,7 @@ Input input_open(const char *path, Stream *stream, TreeBuilder *builder, GPtrArr
         .warnings = warnings,
         .symbols = symbols_new(builder_stacks(builder)),
         .lines = lines_open(stream),
-        .frames = ARRAY_OF(Frame),
+        .frames = ARRAY_OF(TextFrame),
         .started = g_hash_table_new(NULL, NULL),
         .threads = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
     };
@@ -77,7 +77,7 @@ void input_bad_frame(Input *input)
     input->ended_early = true;
 }
 
-static void append_frame(Input *input, const Frame *frame)
+static void append_frame(Input *input, const TextFrame *frame)
 {
     if (input->frames->len == 0)
         input->source = input->lines.source;
@@ -87,21 +87,21 @@ static void append_frame(Input *input, const Frame *frame)
         g_array_append_vals(input->frames, frame, 1);
 }
 
-void input_add_frame(Input *input, const Frame *frame)
+void input_add_frame(Input *input, const TextFrame *frame)
 {
-    Frame each = *frame;
+    TextFrame each = *frame;
     while (each.symbol->inlined_in) {
         each.is_inlined = true;
         append_frame(input, &each);
-        each = (Frame){.symbol = each.symbol->inlined_in,
-                       .has_address = frame->has_address,
-                       .address = frame->address};
+        each = (TextFrame){.symbol = each.symbol->inlined_in,
+                           .has_address = frame->has_address,
+                           .address = frame->address};
     }
     each.is_inlined = frame->is_inlined;
     append_frame(input, &each);
 }
 
-void input_add_logged_frame(Input *input, const Frame *frame)
+void input_add_logged_frame(Input *input, const TextFrame *frame)
 {
     uint32_t source = input->lines.source;
     if (input->frames->len == 0 || source == input->source || source == 0 || input->source == 0)
@@ -111,13 +111,13 @@ void input_add_logged_frame(Input *input, const Frame *frame)
                        "another process wrote this frame than those before; it is left out");
 }
 
-void input_add_numbered_frame(Input *input, const Frame *frame, uint64_t number, uint64_t line)
+void input_add_numbered_frame(Input *input, const TextFrame *frame, uint64_t number, uint64_t line)
 {
     if (input->ended_early || (number == input->frames->len && !input->is_closed)) {
         input_add_frame(input, frame);
     } else if (number < input->frames->len || input->is_closed) {
         /* A repeat of the last frame does no harm. Any other may be of a stack without its #0. */
-        const Frame *last = input_last_frame(input);
+        const TextFrame *last = input_last_frame(input);
         input->is_closed |= !last || last->symbol != frame->symbol;
         input_complain(input, line, "this frame does not follow the one before; it is left out");
     } else {
@@ -138,19 +138,19 @@ void input_bad_numbered_frame(Input *input, uint64_t number, uint64_t line)
 }
 
 /* The frames of a recursion share an address too, but there the first name comes again. */
-void input_note_inlining(Input *input, const Frame *caller)
+void input_note_inlining(Input *input, const TextFrame *caller)
 {
-    Frame *callee = input_last_frame(input);
+    TextFrame *callee = input_last_frame(input);
     if (callee && callee->address == caller->address && caller->symbol != input->first_at_address)
         callee->is_inlined = true;
     else
         input->first_at_address = caller->symbol;
 }
 
-Frame *input_last_frame(Input *input)
+TextFrame *input_last_frame(Input *input)
 {
     GArray *frames = input->frames;
-    return frames->len > 0 ? &g_array_index(frames, Frame, frames->len - 1) : NULL;
+    return frames->len > 0 ? &g_array_index(frames, TextFrame, frames->len - 1) : NULL;
 }
 
 void input_add_stack(Input *input, Evidence evidence)
@@ -159,11 +159,11 @@ void input_add_stack(Input *input, Evidence evidence)
         if (evidence.input_frames == 0)
             evidence.input_frames = input->frames->len;
         cancellation_drop_frames(input->frames);
-        Backtrace backtrace = {(const Frame *)input->frames->data, input->frames->len,
+        Backtrace backtrace = {(const TextFrame *)input->frames->data, input->frames->len,
                                input->ended_early,
                                evidence.kind == EVIDENCE_PATH && !input->paths_have_call_sites};
         void *thread = GUINT_TO_POINTER(evidence.thread);
-        if (input->cuts_in_silence && backtrace_reaches_start(&backtrace))
+        if (input->may_cut_silently && backtrace_reaches_start(&backtrace))
             g_hash_table_add(input->started, thread);
         else if (g_hash_table_contains(input->started, thread))
             backtrace.ended_early = true;

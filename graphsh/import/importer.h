@@ -17,15 +17,15 @@ typedef struct {
     bool is_format_guessed; /* and not named with --format */
 
     /* The stack being read. */
-    GArray *frames; /* of Frame, innermost first */
+    GArray *frames; /* of TextFrame, innermost first */
     bool ended_early;
-    bool is_closed;                 /* a frame came out of order, so later ones are not its own */
-    uint32_t source;                /* as in Lines, of its first frame */
-    const Symbol *first_at_address; /* see input_note_inlining() */
+    bool is_closed;  /* a frame came out of order, so later ones are not its own */
+    uint32_t source; /* as in Lines, of its first frame */
+    const TextSymbol *first_at_address; /* see input_note_inlining() */
 
     /* An unwinder may stop early without a word. Where the reader says so, a stack is cut if it
      * does not reach its thread's start, as an earlier one did. */
-    bool cuts_in_silence;
+    bool may_cut_silently;
     GHashTable *started; /* the TreeThreadIds with such a stack */
 
     bool paths_have_call_sites; /* which then tell their frames apart, as for other stacks */
@@ -48,7 +48,7 @@ extern const Importer gdb_importer, lldb_importer, eu_stack_importer, coredumpct
     sanitizer_importer, perf_importer, bpftrace_importer, strace_importer, jstack_importer,
     jcmd_json_importer, go_importer, folded_importer, pprof_importer;
 
-/* What one line says for folded stacks, which have no mark of their own. */
+/* How far one line suggests folded stacks, which have no marker of their own. */
 typedef enum { FOLDED_NOT, FOLDED_PERHAPS, FOLDED_STACK } FoldedLikeness;
 FoldedLikeness folded_likeness(const char *line);
 
@@ -75,13 +75,13 @@ void input_count_complaints(Input *input);
 void input_bad_frame(Input *input);
 
 /* Adds a frame outside the others, unless the stack has ended early. */
-void input_add_frame(Input *input, const Frame *frame);
+void input_add_frame(Input *input, const TextFrame *frame);
 
 /* The same for a frame of the current line, unless another of a log's processes wrote that. */
-void input_add_logged_frame(Input *input, const Frame *frame);
+void input_add_logged_frame(Input *input, const TextFrame *frame);
 
 /* The same for a numbered one from `line`. It is left out, with a warning, unless it is next. */
-void input_add_numbered_frame(Input *input, const Frame *frame, uint64_t number, uint64_t line);
+void input_add_numbered_frame(Input *input, const TextFrame *frame, uint64_t number, uint64_t line);
 
 /* Warns of a numbered line that cannot be read. It cuts the stack only if it was next; with any
  * other number it is more likely the program's output. */
@@ -89,10 +89,10 @@ void input_bad_numbered_frame(Input *input, uint64_t number, uint64_t line);
 
 /* For tools that give a function and those inlined in it one address: marks the last frame as
  * inlined if `caller`, which is about to be added, shows that it is. */
-void input_note_inlining(Input *input, const Frame *caller);
+void input_note_inlining(Input *input, const TextFrame *caller);
 
 /* The outermost frame so far, or NULL. */
-Frame *input_last_frame(Input *input);
+TextFrame *input_last_frame(Input *input);
 
 /* Adds the stack to the tree, and begins another. Fills in `frame` and `call`, and `input_frames`
  * if that is 0. */

@@ -25,7 +25,7 @@ static Span without_class_address(Span name, GString *buffer)
     return span_of(g_string_append_len(buffer, dot, span_end(name) - dot)->str);
 }
 
-bool java_frame_parse(Symbols *symbols, const char *text, GString *scratch, Frame *frame)
+bool java_frame_parse(Symbols *symbols, const char *text, GString *scratch, TextFrame *frame)
 {
     const char *open = strchr(text, '('), *close = strrchr(text, ')');
     if (!open || !close || close < open || !memchr(text, '.', (size_t)(open - text)))
@@ -38,7 +38,7 @@ bool java_frame_parse(Symbols *symbols, const char *text, GString *scratch, Fram
     if (position)
         file = NO_SPAN;
     take_module(&file, &module);
-    *frame = (Frame){.symbol = symbols_find(symbols, name, module, NAME_VERBATIM)};
+    *frame = (TextFrame){.symbol = symbols_find(symbols, name, module, NAME_VERBATIM)};
     const char *line = position ? strstr(position, ", line=") : NULL;
     if (line && take_text(&line, ", line="))
         take_id(&line, &frame->line);

@@ -10,4 +10,4 @@
 enum { JVM_MAX_FRAMES = 1024 }; /* -XX:MaxJavaStackTraceDepth */
 
 /* `scratch` is overwritten. */
-bool java_frame_parse(Symbols *symbols, const char *text, GString *scratch, Frame *frame);
+bool java_frame_parse(Symbols *symbols, const char *text, GString *scratch, TextFrame *frame);

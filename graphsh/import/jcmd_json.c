@@ -14,11 +14,11 @@ typedef struct {
     Input *input;
     const char *rest; /* of the current line; NULL once its line break has been given */
     size_t bytes;
-} Feed;
+} JsonFeed;
 
 static size_t feed_parser(void *buffer, size_t size, void *data)
 {
-    Feed *feed = data;
+    JsonFeed *feed = data;
     if (feed->bytes > MAX_UNPACKED_BYTES)
         input_fail(feed->input, "a dump is larger than the limit of %zu MiB; use -format=plain",
                    MAX_UNPACKED_BYTES >> 20);
@@ -59,7 +59,7 @@ static void read_thread(Input *input, const json_t *thread, uint32_t pid)
     uint64_t id = read_id(thread, "tid");
     for (size_t i = 0; i < json_array_size(stack) && !input->ended_early; i++) {
         const char *text = json_string_value(json_array_get(stack, i));
-        Frame frame;
+        TextFrame frame;
         if (text && java_frame_parse(input->symbols, text, scratch, &frame))
             input_add_frame(input, &frame);
         else
@@ -94,7 +94,7 @@ static const char *find_dump(const char *line)
 static void read_dumps(Input *input)
 {
     for (const char *line; (line = input_next_line(input));) {
-        Feed feed = {.input = input, .rest = find_dump(line)};
+        JsonFeed feed = {.input = input, .rest = find_dump(line)};
         if (!feed.rest)
             continue;
         json_error_t error;

@@ -15,11 +15,11 @@ typedef enum {
     OUTSIDE_THREADS,
     IN_THREAD,
     IN_DEADLOCK_REPORT, /* which repeats stacks of the dump */
-} Section;
+} DumpSection;
 
 typedef struct {
     Input *input;
-    Section section;
+    DumpSection section;
     GString *thread_key, *thread_name, *function;
     uint32_t pid, tid;
     uint32_t lone_number; /* the last line that was one: perhaps a pid */
@@ -30,7 +30,7 @@ typedef struct {
     /* A carrier's frames are printed before those of the virtual thread that they call. */
     GArray *carrier;
     bool carrier_ended_early;
-} Reader;
+} JstackReader;
 
 static bool claims_line(const char *line)
 {
@@ -40,7 +40,7 @@ static bool claims_line(const char *line)
            (begins_with(line, "Total blocked: ") && strstr(line, "Total waited: "));
 }
 
-static void set_carrier_aside(Reader *reader)
+static void set_carrier_aside(JstackReader *reader)
 {
     Input *input = reader->input;
     g_array_set_size(reader->carrier, 0);
@@ -49,12 +49,12 @@ static void set_carrier_aside(Reader *reader)
     input_drop_stack(input);
 }
 
-static void end_thread(Reader *reader, Section next)
+static void end_thread(JstackReader *reader, DumpSection next)
 {
     Input *input = reader->input;
     input->ended_early |= input->frames->len == JVM_MAX_FRAMES;
     for (guint i = 0; i < reader->carrier->len; i++)
-        input_add_frame(input, &g_array_index(reader->carrier, Frame, i));
+        input_add_frame(input, &g_array_index(reader->carrier, TextFrame, i));
     input->ended_early |= reader->carrier_ended_early;
     g_array_set_size(reader->carrier, 0);
     reader->carrier_ended_early = false;
@@ -72,7 +72,7 @@ static void end_thread(Reader *reader, Section next)
 }
 
 /* A thread is known again in a later dump by its numbers, as pools rename theirs. */
-static void begin_thread(Reader *reader, const JavaHeading *heading)
+static void begin_thread(JstackReader *reader, const JavaHeading *heading)
 {
     end_thread(reader, IN_THREAD);
     span_assign(reader->thread_name, heading->name);
@@ -88,7 +88,7 @@ static void begin_thread(Reader *reader, const JavaHeading *heading)
 }
 
 /* A heading takes several lines if its thread's name does. */
-static bool read_heading(Reader *reader, const char *line)
+static bool read_heading(JstackReader *reader, const char *line)
 {
     GString *unfinished = reader->unfinished;
     if (unfinished->len > MAX_HEADING_BYTES)
@@ -107,7 +107,7 @@ static bool read_heading(Reader *reader, const char *line)
 }
 
 /* "at a.B.c(", and not the program's "at last, it runs". */
-static const char *frame_text(const Reader *reader, const char *line)
+static const char *frame_text(const JstackReader *reader, const char *line)
 {
     bool is_marked = take_text(&line, "at ") ||
                      (*line == '-' && strstr(line, ") @bci=") && take_text(&line, "- "));
@@ -120,10 +120,10 @@ static const char *frame_text(const Reader *reader, const char *line)
     return has_scope && line[length] == '(' && *line != '"' ? line : NULL;
 }
 
-static void read_frame(Reader *reader, const char *text)
+static void read_frame(JstackReader *reader, const char *text)
 {
     Input *input = reader->input;
-    Frame frame;
+    TextFrame frame;
     g_string_truncate(reader->unfinished, 0);
     if (reader->section == OUTSIDE_THREADS)
         input_complain(input, input->lines.number,
@@ -150,7 +150,7 @@ static bool ends_thread(const char *line)
 }
 
 /* Thread.dump_to_file begins with three lines: the pid, the time and the JVM's version. */
-static void read_preamble(Reader *reader, const char *line)
+static void read_preamble(JstackReader *reader, const char *line)
 {
     static Regex version = {.source = "\\d\\d(?:\\.\\d+)*(?:\\+\\d|-[a-z])\\S*$"};
     const char *at = line;
@@ -163,7 +163,7 @@ static void read_preamble(Reader *reader, const char *line)
     }
 }
 
-static void read_remark(Reader *reader, const char *line)
+static void read_remark(JstackReader *reader, const char *line)
 {
     if (begins_with(line, "Found one Java-level deadlock")) {
         end_thread(reader, IN_DEADLOCK_REPORT);
@@ -186,7 +186,7 @@ static void read_remark(Reader *reader, const char *line)
     }
 }
 
-static void read_line(Reader *reader, const char *line)
+static void read_line(JstackReader *reader, const char *line)
 {
     const char *frame = frame_text(reader, line);
     if (frame)
@@ -201,13 +201,13 @@ static void read_dumps(Input *input)
     g_autoptr(GString) name = g_string_new(NULL);
     g_autoptr(GString) function = g_string_new(NULL);
     g_autoptr(GString) unfinished = g_string_new(NULL);
-    g_autoptr(GArray) carrier = ARRAY_OF(Frame);
-    Reader reader = {.input = input,
-                     .thread_key = key,
-                     .thread_name = name,
-                     .function = function,
-                     .unfinished = unfinished,
-                     .carrier = carrier};
+    g_autoptr(GArray) carrier = ARRAY_OF(TextFrame);
+    JstackReader reader = {.input = input,
+                           .thread_key = key,
+                           .thread_name = name,
+                           .function = function,
+                           .unfinished = unfinished,
+                           .carrier = carrier};
     for (const char *line; (line = input_next_line(input));)
         read_line(&reader, line);
     end_thread(&reader, OUTSIDE_THREADS);

@@ -220,8 +220,8 @@ static bool unwrap(Lines *lines)
         g_string_truncate(lines->partial, 0);
     }
     uint32_t source = source_number(lines);
-    /* Once a second source has spoken, all wait. No line is moved past one without a source, so a
-     * file that is no log keeps its order, whatever its program prints. */
+    /* Once a second source appears, all lines are deferred. None is moved past one without a
+     * source, so a file that is no log keeps its order, whatever its program prints. */
     bool is_interleaved = source != 0 && lines->source != 0 && source != lines->source;
     if (source != 0 && (is_interleaved || lines->deferred.length > 0)) {
         lines->latest_source = source;

@@ -13,7 +13,7 @@ typedef struct {
     EvidenceKind kind;
     bool has_selected_frame; /* which `bt` marks, and the notice of a stop does not */
     bool follows_prompt;
-} Reader;
+} LldbReader;
 
 static const char *frame_text(const char *at, uint64_t *number)
 {
@@ -54,7 +54,7 @@ static bool drop_marks(Span *text)
     }
 }
 
-static void drop_position(Symbols *symbols, Span *text, Frame *frame)
+static void drop_position(Symbols *symbols, Span *text, TextFrame *frame)
 {
     const char *at = g_strrstr_len(text->start, (gssize)text->length, " at ");
     Span file = at ? span_between(at + strlen(" at "), span_end(*text)) : NO_SPAN;
@@ -67,9 +67,9 @@ static void drop_position(Symbols *symbols, Span *text, Frame *frame)
         *text = rest;
 }
 
-static bool parse_frame(Symbols *symbols, const char *at, Frame *frame)
+static bool parse_frame(Symbols *symbols, const char *at, TextFrame *frame)
 {
-    *frame = (Frame){.has_address = take_text(&at, "0x")};
+    *frame = (TextFrame){.has_address = take_text(&at, "0x")};
     const char *digits = at, *tick = strchr(at, '`');
     /* An address is padded to its full width, so a shorter one is a line cut short. */
     if (frame->has_address ? !take_hex(&at, &frame->address) || (at - digits) % 8 != 0 : !tick)
@@ -95,7 +95,7 @@ static bool parse_frame(Symbols *symbols, const char *at, Frame *frame)
     return true;
 }
 
-static void end_stack(Reader *reader)
+static void end_stack(LldbReader *reader)
 {
     Input *input = reader->input;
     if (input->frames->len > (reader->has_selected_frame ? 0 : 1)) {
@@ -113,10 +113,10 @@ static void end_stack(Reader *reader)
     reader->has_selected_frame = false;
 }
 
-static void read_frame(Reader *reader, const char *line, const char *text, uint64_t number)
+static void read_frame(LldbReader *reader, const char *line, const char *text, uint64_t number)
 {
     Input *input = reader->input;
-    Frame frame;
+    TextFrame frame;
     if (reader->follows_prompt && number > 0)
         return; /* `up` or `frame select` has shown it. */
     reader->follows_prompt = false;
@@ -130,7 +130,7 @@ static void read_frame(Reader *reader, const char *line, const char *text, uint6
     input_add_numbered_frame(input, &frame, number, input->lines.number);
 }
 
-static void read_remark(Reader *reader, const char *line)
+static void read_remark(LldbReader *reader, const char *line)
 {
     static Regex heading = {.source = "(?:\\* )?thread #(\\d+)(?:[:,] tid = (\\w+))?"
                                       "(?:.*?, name = '(.*?)'(?=,|$))?"
@@ -155,8 +155,8 @@ static void read_remark(Reader *reader, const char *line)
 static void read_log(Input *input)
 {
     g_autoptr(GString) name = g_string_new(NULL);
-    Reader reader = {.input = input, .name = name, .kind = EVIDENCE_SAMPLE};
-    input->cuts_in_silence = true;
+    LldbReader reader = {.input = input, .name = name, .kind = EVIDENCE_SAMPLE};
+    input->may_cut_silently = true;
     for (const char *line; (line = input_next_line(input));) {
         uint64_t number;
         const char *frame = frame_text(line, &number);

@@ -18,7 +18,7 @@ typedef struct {
     bool can_reopen;
     uint64_t size;  /* 0 if unknown */
     Stream *stream; /* NULL while it is closed */
-} File;
+} InputFile;
 
 typedef struct {
     TreeBuilder *builder;
@@ -27,14 +27,14 @@ typedef struct {
     const char *event;
     bool has_events, has_read_stdin;
     GPtrArray *traces;
-    GArray *others; /* of File */
-} Loading;
+    GArray *others; /* of InputFile */
+} FileLoader;
 
-static void file_close(File *file)
+static void file_close(InputFile *file)
 {
     g_clear_pointer(&file->stream, stream_close);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(File, file_close)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(InputFile, file_close)
 
 static void file_clear(void *file)
 {
@@ -42,13 +42,13 @@ static void file_clear(void *file)
 }
 
 /* Puts the file's name before the error. */
-static bool blame(const File *file, GError **error)
+static bool name_file(const InputFile *file, GError **error)
 {
     g_prefix_error(error, "%s: ", file->name);
     return false;
 }
 
-static bool check_kind(File *file, GError **error)
+static bool check_kind(InputFile *file, GError **error)
 {
     struct stat status;
     if (stat(file->path, &status) != 0)
@@ -62,7 +62,7 @@ static bool check_kind(File *file, GError **error)
     return true;
 }
 
-static bool file_open(File *file, GError **error)
+static bool file_open(InputFile *file, GError **error)
 {
     bool is_stdin = strcmp(file->path, STANDARD_INPUT_PATH) == 0;
     if (!is_stdin && !check_kind(file, error))
@@ -73,19 +73,19 @@ static bool file_open(File *file, GError **error)
         return fail(error, "cannot read %s: %s", file->name, g_strerror(errno));
     file->stream = stream_open(descriptor, error);
     if (!file->stream)
-        return blame(file, error);
+        return name_file(file, error);
     return stream_held(file->stream).length > 0 ||
            fail(error, "%s is empty, not a trace", file->name);
 }
 
-static Trace *open_trace(const File *file, GError **error)
+static Trace *open_trace(const InputFile *file, GError **error)
 {
     bool is_gzipped = stream_is_gzipped(file->stream);
     progress_begin("reading events", file->size);
     if (file->can_reopen && !is_gzipped)
         return trace_open_with_progress(file->path, progress_advance, error);
     if (!stream_read_all(file->stream, is_gzipped ? MAX_UNPACKED_BYTES : SIZE_MAX, error)) {
-        blame(file, error);
+        name_file(file, error);
         return NULL;
     }
     Span bytes = stream_held(file->stream);
@@ -93,13 +93,13 @@ static Trace *open_trace(const File *file, GError **error)
 }
 
 /* Opens a trace, and sets any other file aside. */
-static bool sort_file(Loading *loading, const char *path, GError **error)
+static bool sort_file(FileLoader *loader, const char *path, GError **error)
 {
-    g_auto(File) file = {.path = path, .name = path};
+    g_auto(InputFile) file = {.path = path, .name = path};
     if (strcmp(path, STANDARD_INPUT_PATH) == 0) {
-        if (loading->has_read_stdin)
+        if (loader->has_read_stdin)
             return fail(error, "standard input can be read only once");
-        loading->has_read_stdin = true;
+        loader->has_read_stdin = true;
         file.name = "standard input";
     }
     if (!file_open(&file, error))
@@ -109,38 +109,38 @@ static bool sort_file(Loading *loading, const char *path, GError **error)
         /* There may be more files than descriptors. */
         if (file.can_reopen)
             file_close(&file);
-        g_array_append_val(loading->others, file);
+        g_array_append_val(loader->others, file);
         file.stream = NULL;
         return true;
     }
     Trace *trace = open_trace(&file, error);
     if (!trace)
         return false;
-    builder_keep_trace(loading->builder, trace);
-    g_ptr_array_add(loading->traces, trace);
-    traces_list_flaws(trace, file.name, loading->warnings);
+    builder_keep_trace(loader->builder, trace);
+    g_ptr_array_add(loader->traces, trace);
+    traces_list_flaws(trace, file.name, loader->warnings);
     return true;
 }
 
-static bool import(Loading *loading, File *file, GError **error)
+static bool import(FileLoader *loader, InputFile *file, GError **error)
 {
     if (!file->stream && !file_open(file, error))
         return false;
     progress_begin("reading stacks", file->size);
     g_auto(Regex) own_prefix = {0};
-    const Importer *importer = loading->importer;
+    const Importer *importer = loader->importer;
     if (importer)
         own_prefix.source = own_prefix_find(file->stream, &importer, 1);
     else
         importer = format_of(file->stream, &own_prefix, error);
     if (!importer)
-        return blame(file, error);
-    loading->has_events |= importer->has_events;
+        return name_file(file, error);
+    loader->has_events |= importer->has_events;
 
-    builder_begin_import(loading->builder);
-    g_auto(Input) input = input_open(file->name, file->stream, loading->builder, loading->warnings);
-    input.is_format_guessed = !loading->importer;
-    input.event = loading->event;
+    builder_begin_import(loader->builder);
+    g_auto(Input) input = input_open(file->name, file->stream, loader->builder, loader->warnings);
+    input.is_format_guessed = !loader->importer;
+    input.event = loader->event;
     input.lines.own_prefix = own_prefix.source ? &own_prefix : NULL;
     importer->read(&input);
     input_count_complaints(&input);
@@ -150,7 +150,7 @@ static bool import(Loading *loading, File *file, GError **error)
     if (!input.failure)
         return true;
     g_propagate_error(error, g_steal_pointer(&input.failure));
-    return blame(file, error);
+    return name_file(file, error);
 }
 
 CallTree *load_files(const char *const *paths, const LoadOptions *options, GPtrArray *warnings,
@@ -158,27 +158,27 @@ CallTree *load_files(const char *const *paths, const LoadOptions *options, GPtrA
 {
     g_autoptr(TreeBuilder) builder = builder_new();
     g_autoptr(GPtrArray) traces = g_ptr_array_new();
-    g_autoptr(GArray) others = ARRAY_OF(File);
+    g_autoptr(GArray) others = ARRAY_OF(InputFile);
     g_array_set_clear_func(others, file_clear);
-    Loading loading = {.builder = builder,
-                       .warnings = warnings,
-                       .event = options->event,
-                       .traces = traces,
-                       .others = others};
+    FileLoader loader = {.builder = builder,
+                         .warnings = warnings,
+                         .event = options->event,
+                         .traces = traces,
+                         .others = others};
     if (options->format) {
-        loading.importer = format_named(options->format, error);
-        if (!loading.importer)
+        loader.importer = format_named(options->format, error);
+        if (!loader.importer)
             return NULL;
     }
     for (; *paths; paths++)
-        if (!sort_file(&loading, *paths, error))
+        if (!sort_file(&loader, *paths, error))
             return NULL;
     if (!traces_read(traces, builder, warnings, error))
         return NULL;
     for (guint i = 0; i < others->len; i++)
-        if (!import(&loading, &g_array_index(others, File, i), error))
+        if (!import(&loader, &g_array_index(others, InputFile, i), error))
             return NULL;
-    if (options->event && traces->len + others->len > 0 && !loading.has_events) {
+    if (options->event && traces->len + others->len > 0 && !loader.has_events) {
         fail(error, "--event is for perf, pprof and bpftrace files, and none was given");
         return NULL;
     }

@@ -24,7 +24,7 @@ typedef struct {
             uint32_t first_frame, frames;
         };
     };
-} Row;
+} PprofRow;
 
 typedef struct {
     Input *input;
@@ -33,14 +33,14 @@ typedef struct {
     GPtrArray *strings; /* from symbols_keep() */
     GArray *types;      /* of SampleUnit */
     uint64_t default_type;
-    GHashTable *mappings, *functions, *locations; /* sets of Row */
-    GArray *frames;                               /* of Frame, for all locations */
+    GHashTable *mappings, *functions, *locations; /* sets of PprofRow */
+    GArray *frames;                               /* of TextFrame, for all locations */
     uint64_t rows;
     bool has_names;
 
     guint chosen; /* among the types */
     TreeThreadId thread;
-} Reader;
+} PprofReader;
 
 bool pprof_begins(Span head)
 {
@@ -57,7 +57,7 @@ bool pprof_begins(Span head)
     return state != PROTO_MALFORMED && count >= 2;
 }
 
-static const char *find_string(Reader *reader, uint64_t index)
+static const char *find_string(PprofReader *reader, uint64_t index)
 {
     if (index < reader->strings->len)
         return reader->strings->pdata[index];
@@ -65,32 +65,33 @@ static const char *find_string(Reader *reader, uint64_t index)
     return "";
 }
 
-static const Row *find_row(Reader *reader, GHashTable *table, const char *what, uint64_t id)
+static const PprofRow *find_row(PprofReader *reader, GHashTable *table, const char *what,
+                                uint64_t id)
 {
-    const Row *row = g_hash_table_lookup(table, &id);
+    const PprofRow *row = g_hash_table_lookup(table, &id);
     if (!row)
         input_fail(reader->input, "the profile is damaged: it has no %s %" PRIu64, what, id);
     return row;
 }
 
-static void add_row(Reader *reader, GHashTable *table, Row row)
+static void add_row(PprofReader *reader, GHashTable *table, PprofRow row)
 {
     if (!g_hash_table_add(table, g_memdup2(&row, sizeof row)))
         input_fail(reader->input, "the profile is damaged: it has id %" PRIu64 " twice", row.id);
 }
 
-static void read_string(Reader *reader, const ProtoField *field)
+static void read_string(PprofReader *reader, const ProtoField *field)
 {
     g_autofree char *valid = g_utf8_make_valid(field->bytes.start, (gssize)field->bytes.length);
     g_ptr_array_add(reader->strings, (char *)symbols_keep(reader->input->symbols, span_of(valid)));
 }
 
-static void read_default_type(Reader *reader, const ProtoField *field)
+static void read_default_type(PprofReader *reader, const ProtoField *field)
 {
     reader->default_type = field->value;
 }
 
-static void read_type(Reader *reader, const ProtoField *field)
+static void read_type(PprofReader *reader, const ProtoField *field)
 {
     uint64_t values[FIELDS];
     proto_read_numbers(field->bytes, values, FIELDS, &reader->state);
@@ -101,47 +102,49 @@ static void read_type(Reader *reader, const ProtoField *field)
                    MAX_SAMPLE_TYPES);
 }
 
-static void read_mapping(Reader *reader, const ProtoField *field)
+static void read_mapping(PprofReader *reader, const ProtoField *field)
 {
     uint64_t values[FIELDS];
     proto_read_numbers(field->bytes, values, FIELDS, &reader->state);
     add_row(reader, reader->mappings,
-            (Row){.id = values[PPROF_MAPPING_ID],
-                  .module = find_string(reader, values[PPROF_MAPPING_FILENAME])});
+            (PprofRow){.id = values[PPROF_MAPPING_ID],
+                       .module = find_string(reader, values[PPROF_MAPPING_FILENAME])});
 }
 
-static void read_function(Reader *reader, const ProtoField *field)
+static void read_function(PprofReader *reader, const ProtoField *field)
 {
     uint64_t values[FIELDS];
     proto_read_numbers(field->bytes, values, FIELDS, &reader->state);
     const char *name = find_string(reader, values[PPROF_FUNCTION_NAME]);
-    add_row(reader, reader->functions,
-            (Row){.id = values[PPROF_FUNCTION_ID],
-                  .name = *name ? name : find_string(reader, values[PPROF_FUNCTION_SYSTEM_NAME]),
-                  .file = find_string(reader, values[PPROF_FUNCTION_FILENAME])});
+    add_row(
+        reader, reader->functions,
+        (PprofRow){.id = values[PPROF_FUNCTION_ID],
+                   .name = *name ? name : find_string(reader, values[PPROF_FUNCTION_SYSTEM_NAME]),
+                   .file = find_string(reader, values[PPROF_FUNCTION_FILENAME])});
 }
 
-static void read_line(Reader *reader, Span message, Span module)
+static void read_line(PprofReader *reader, Span message, Span module)
 {
     uint64_t values[FIELDS];
     proto_read_numbers(message, values, FIELDS, &reader->state);
     uint64_t id = values[PPROF_LINE_FUNCTION_ID], line = values[PPROF_LINE_LINE];
-    const Row *function = id ? find_row(reader, reader->functions, "function", id) : NULL;
+    const PprofRow *function = id ? find_row(reader, reader->functions, "function", id) : NULL;
     Span name = function ? span_of(function->name) : NO_SPAN;
-    Frame frame = {.symbol = symbols_find(reader->input->symbols, name, module, NAME_NATIVE),
-                   .is_inlined = true,
-                   .file = function ? function->file : NULL,
-                   .line = line <= UINT32_MAX ? (uint32_t)line : 0};
+    TextFrame frame = {.symbol = symbols_find(reader->input->symbols, name, module, NAME_NATIVE),
+                       .is_inlined = true,
+                       .file = function ? function->file : NULL,
+                       .line = line <= UINT32_MAX ? (uint32_t)line : 0};
     g_array_append_val(reader->frames, frame);
     reader->has_names |= name.length > 0;
 }
 
-static void read_location(Reader *reader, const ProtoField *location)
+static void read_location(PprofReader *reader, const ProtoField *location)
 {
     uint64_t values[FIELDS];
     proto_read_numbers(location->bytes, values, FIELDS, &reader->state);
     /* pprof itself takes an unknown mapping for none. */
-    const Row *mapping = g_hash_table_lookup(reader->mappings, &values[PPROF_LOCATION_MAPPING_ID]);
+    const PprofRow *mapping =
+        g_hash_table_lookup(reader->mappings, &values[PPROF_LOCATION_MAPPING_ID]);
     Span module = mapping ? span_of(mapping->module) : NO_SPAN, rest = location->bytes;
     GArray *frames = reader->frames;
     uint32_t first = frames->len;
@@ -156,26 +159,26 @@ static void read_location(Reader *reader, const ProtoField *location)
     }
     if (frames->len == first)
         read_line(reader, NO_SPAN, module);
-    g_array_index(frames, Frame, frames->len - 1).is_inlined = false;
+    g_array_index(frames, TextFrame, frames->len - 1).is_inlined = false;
     reader->rows += frames->len - first - 1;
     add_row(reader, reader->locations,
-            (Row){.id = values[PPROF_LOCATION_ID],
-                  .first_frame = first,
-                  .frames = frames->len - first});
+            (PprofRow){.id = values[PPROF_LOCATION_ID],
+                       .first_frame = first,
+                       .frames = frames->len - first});
 }
 
-static void add_locations(Reader *reader, Span ids)
+static void add_locations(PprofReader *reader, Span ids)
 {
     Input *input = reader->input;
     for (uint64_t id; !input->failure && proto_next_varint(&ids, &id, &reader->state);) {
-        const Row *location = find_row(reader, reader->locations, "location", id);
+        const PprofRow *location = find_row(reader, reader->locations, "location", id);
         for (uint32_t i = 0; location && i < location->frames; i++)
             input_add_frame(input,
-                            &g_array_index(reader->frames, Frame, location->first_frame + i));
+                            &g_array_index(reader->frames, TextFrame, location->first_frame + i));
     }
 }
 
-static void read_sample(Reader *reader, const ProtoField *sample)
+static void read_sample(PprofReader *reader, const ProtoField *sample)
 {
     Evidence evidence = {.kind = EVIDENCE_PATH,
                          .thread = reader->thread,
@@ -200,7 +203,8 @@ static void read_sample(Reader *reader, const ProtoField *sample)
 }
 
 /* Returns false after any failure so far. */
-static bool read_each(Reader *reader, uint64_t number, void (*read)(Reader *, const ProtoField *))
+static bool read_each(PprofReader *reader, uint64_t number,
+                      void (*read)(PprofReader *, const ProtoField *))
 {
     Input *input = reader->input;
     Span rest = reader->profile;
@@ -217,7 +221,7 @@ static bool read_each(Reader *reader, uint64_t number, void (*read)(Reader *, co
     return !input->failure;
 }
 
-static bool choose_type(Reader *reader)
+static bool choose_type(PprofReader *reader)
 {
     Input *input = reader->input;
     const SampleUnit *types = (const SampleUnit *)reader->types->data;
@@ -258,20 +262,20 @@ static void read_profile(Input *input)
         return;
     g_autoptr(GPtrArray) strings = g_ptr_array_new();
     g_autoptr(GArray) types = ARRAY_OF(SampleUnit);
-    g_autoptr(GArray) frames = ARRAY_OF(Frame);
+    g_autoptr(GArray) frames = ARRAY_OF(TextFrame);
     g_autoptr(GHashTable) mappings = rows_new();
     g_autoptr(GHashTable) functions = rows_new();
     g_autoptr(GHashTable) locations = rows_new();
-    Reader reader = {.input = input,
-                     .profile = stream_held(input->lines.stream),
-                     .strings = strings,
-                     .types = types,
-                     .mappings = mappings,
-                     .functions = functions,
-                     .locations = locations,
-                     .frames = frames,
-                     .thread =
-                         builder_add_thread(input->builder, &(TreeThread){.stands_for_all = true})};
+    PprofReader reader = {
+        .input = input,
+        .profile = stream_held(input->lines.stream),
+        .strings = strings,
+        .types = types,
+        .mappings = mappings,
+        .functions = functions,
+        .locations = locations,
+        .frames = frames,
+        .thread = builder_add_thread(input->builder, &(TreeThread){.stands_for_all = true})};
     bool is_read = read_each(&reader, PPROF_PROFILE_STRING_TABLE, read_string) &&
                    read_each(&reader, PPROF_PROFILE_SAMPLE_TYPE, read_type) &&
                    read_each(&reader, PPROF_PROFILE_DEFAULT_SAMPLE_TYPE, read_default_type) &&

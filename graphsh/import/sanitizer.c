@@ -27,7 +27,7 @@ typedef struct {
     uint32_t next_thread;    /* the sanitizer's number for it, from the latest heading */
     TreeThreadId thread;     /* of the stack being read */
     bool describes_variable; /* the next frame is no stack, but where a variable lies */
-} Reader;
+} ReportReader;
 
 static bool drop_module(Span *text, Fields *fields)
 {
@@ -98,14 +98,14 @@ static bool claims_line(const char *line)
     return text && number == 0 && parse_fields(text, &fields);
 }
 
-static void end_stack(Reader *reader)
+static void end_stack(ReportReader *reader)
 {
     if (reader->input->frames->len > 0)
         input_add_path(reader->input, reader->thread, 1);
     input_drop_stack(reader->input);
 }
 
-static void begin_stack(Reader *reader)
+static void begin_stack(ReportReader *reader)
 {
     bool is_known = reader->next_thread != NO_THREAD;
     g_autofree char *key = g_strdup_printf("%u/T%u", reader->pid, reader->next_thread);
@@ -115,7 +115,7 @@ static void begin_stack(Reader *reader)
     reader->next_thread = NO_THREAD;
 }
 
-static void read_frame(Reader *reader, const char *text, uint64_t number)
+static void read_frame(ReportReader *reader, const char *text, uint64_t number)
 {
     Input *input = reader->input;
     Fields fields;
@@ -127,20 +127,21 @@ static void read_frame(Reader *reader, const char *text, uint64_t number)
         end_stack(reader);
         begin_stack(reader);
         /* ThreadSanitizer's stacks are whole, and leave out the code that starts a thread. */
-        input->cuts_in_silence = fields.has_pc;
+        input->may_cut_silently = fields.has_pc;
     }
-    Frame frame = {.symbol = symbols_find(input->symbols, fields.name, fields.module, NAME_LLVM),
-                   .has_address = true,
-                   .address = fields.address,
-                   .file = symbols_keep(input->symbols, fields.file),
-                   .line = fields.line};
+    TextFrame frame = {.symbol =
+                           symbols_find(input->symbols, fields.name, fields.module, NAME_LLVM),
+                       .has_address = true,
+                       .address = fields.address,
+                       .file = symbols_keep(input->symbols, fields.file),
+                       .line = fields.line};
     input_note_inlining(input, &frame);
     input_add_numbered_frame(input, &frame, number, input->lines.number);
 }
 
 /* The last thread that a heading names made the stack: "Thread T2 created by T0 here:". A line
  * that says whose stack an address is in heads no stack. */
-static void read_remark(Reader *reader, const char *line)
+static void read_remark(ReportReader *reader, const char *line)
 {
     static Regex process = {.source = "==(\\d+)==|WARNING: \\w+Sanitizer: .*\\(pid=(\\d+)\\)$"};
     static Regex thread = {.source =
@@ -165,7 +166,7 @@ static void read_remark(Reader *reader, const char *line)
 
 static void read_reports(Input *input)
 {
-    Reader reader = {.input = input, .next_thread = NO_THREAD};
+    ReportReader reader = {.input = input, .next_thread = NO_THREAD};
     input->paths_have_call_sites = true;
     for (const char *line; (line = input_next_line(input));) {
         uint64_t number;

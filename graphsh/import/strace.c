@@ -9,11 +9,11 @@ typedef struct {
     const char *name;      /* or NULL */
     TreeThreadId id;       /* NO_ID until it has a stack */
     const char *last_call; /* one that never returns, whose stack comes with the exit; or NULL */
-} Thread;
+} StraceThread;
 
 typedef struct {
-    Thread *thread;   /* NULL if there is no event */
-    const char *call; /* NULL if the stack only shows where the thread stood */
+    StraceThread *thread; /* NULL if there is no event */
+    const char *call;     /* NULL if the stack only shows where the thread stood */
 } Event;
 
 typedef struct {
@@ -26,7 +26,7 @@ typedef struct {
     Event event;        /* whose stack is being read */
     Event unended;      /* a call whose line the program's output has broken */
     bool replaces_program;
-} Reader;
+} StraceReader;
 
 static bool claims_line(const char *line)
 {
@@ -35,19 +35,19 @@ static bool claims_line(const char *line)
     return take_text(&line, "> ") && *skip_blanks(line) != '>' && strace_parse_frame(line, &frame);
 }
 
-static Thread *add_thread(Reader *reader, uint32_t tid)
+static StraceThread *add_thread(StraceReader *reader, uint32_t tid)
 {
-    Thread *thread = g_new(Thread, 1);
-    *thread = (Thread){.tid = tid, .id = NO_ID};
+    StraceThread *thread = g_new(StraceThread, 1);
+    *thread = (StraceThread){.tid = tid, .id = NO_ID};
     g_ptr_array_add(reader->threads, thread);
     g_hash_table_insert(reader->living, GUINT_TO_POINTER(tid), thread);
     return thread;
 }
 
 /* On a terminal, strace leaves the number out while it follows one thread only. */
-static Thread *find_thread(Reader *reader, uint32_t tid)
+static StraceThread *find_thread(StraceReader *reader, uint32_t tid)
 {
-    Thread *thread = g_hash_table_lookup(reader->living, GUINT_TO_POINTER(tid));
+    StraceThread *thread = g_hash_table_lookup(reader->living, GUINT_TO_POINTER(tid));
     if (thread)
         return thread;
     if (tid == 0 && g_hash_table_size(reader->living) == 1) {
@@ -64,7 +64,7 @@ static Thread *find_thread(Reader *reader, uint32_t tid)
     return thread;
 }
 
-static void read_announcement(Reader *reader, const char *line)
+static void read_announcement(StraceReader *reader, const char *line)
 {
     const char *at = strstr(line, "strace: Process ");
     uint32_t tid;
@@ -77,7 +77,7 @@ static void read_announcement(Reader *reader, const char *line)
 }
 
 /* Whether libc's function does no more than make this system call, as recv does with recvfrom. */
-static bool is_wrapper(const Symbol *symbol, const char *call)
+static bool is_wrapper(const TextSymbol *symbol, const char *call)
 {
     if (symbol->source != NAMED_BY_SYMBOL || !g_str_has_prefix(symbol->name, "::"))
         return false;
@@ -85,10 +85,10 @@ static bool is_wrapper(const Symbol *symbol, const char *call)
     return strcmp(call, name) == 0 || (symbol->is_boundary && strstr(call, name));
 }
 
-static void end_stack(Reader *reader)
+static void end_stack(StraceReader *reader)
 {
     Input *input = reader->input;
-    Thread *thread = reader->event.thread;
+    StraceThread *thread = reader->event.thread;
     const char *call = reader->event.call;
     if (!thread || (input->frames->len == 0 && !input->ended_early)) {
         input_drop_stack(input);
@@ -108,16 +108,16 @@ static void end_stack(Reader *reader)
     }
     cancellation_drop_frames(input->frames);
     if (call && (input->frames->len == 0 ||
-                 !is_wrapper(g_array_index(input->frames, Frame, 0).symbol, call))) {
+                 !is_wrapper(g_array_index(input->frames, TextFrame, 0).symbol, call))) {
         /* Its module tells it from libc's function, which may be the same thing without a name. */
-        Frame frame = {.symbol = symbols_find(input->symbols, span_of(call), span_of(KERNEL_MODULE),
-                                              NAME_VERBATIM)};
+        TextFrame frame = {.symbol = symbols_find(input->symbols, span_of(call),
+                                                  span_of(KERNEL_MODULE), NAME_VERBATIM)};
         g_array_prepend_val(input->frames, frame);
     }
     input_add_stack(input, evidence);
 }
 
-static void begin_stack(Reader *reader, Event event, const char *result)
+static void begin_stack(StraceReader *reader, Event event, const char *result)
 {
     end_stack(reader);
     const char *call = event.call ? event.call : "";
@@ -131,7 +131,8 @@ static void begin_stack(Reader *reader, Event event, const char *result)
 }
 
 /* On a terminal, what the program prints or the user types breaks a call's line in two. */
-static bool begins_broken_line(const Reader *reader, const StraceHeading *heading, const char *line)
+static bool begins_broken_line(const StraceReader *reader, const StraceHeading *heading,
+                               const char *line)
 {
     if (g_str_has_suffix(line, "...>"))
         return false;
@@ -139,7 +140,7 @@ static bool begins_broken_line(const Reader *reader, const StraceHeading *headin
            (!reader->unended.thread && strace_unclosed(line) > 0);
 }
 
-static void read_heading(Reader *reader, const StraceHeading *heading, const char *line)
+static void read_heading(StraceReader *reader, const StraceHeading *heading, const char *line)
 {
     Symbols *symbols = reader->input->symbols;
     const char *result = strace_result(line);
@@ -161,23 +162,23 @@ static void read_heading(Reader *reader, const StraceHeading *heading, const cha
         reader->unended = event;
 }
 
-static const Frame *find_frame(Reader *reader, const char *text)
+static const TextFrame *find_frame(StraceReader *reader, const char *text)
 {
-    Frame *frame = g_hash_table_lookup(reader->frames, text);
+    TextFrame *frame = g_hash_table_lookup(reader->frames, text);
     StraceFrame given;
     if (frame || !strace_parse_frame(text, &given))
         return frame;
     Symbols *symbols = reader->input->symbols;
-    Symbol *symbol = symbols_find(symbols, given.name, given.module, NAME_NATIVE);
+    TextSymbol *symbol = symbols_find(symbols, given.name, given.module, NAME_NATIVE);
     if (given.name.length > 0 &&
         !strace_name_holds(reader->names, symbol, given.place, given.offset))
         symbol = symbols_find(symbols, NO_SPAN, given.module, NAME_NATIVE);
-    frame = g_new(Frame, 1);
-    *frame = (Frame){.symbol = symbol,
-                     .has_address = true,
-                     .address = given.place,
-                     .file = symbols_keep(symbols, given.file),
-                     .line = given.line};
+    frame = g_new(TextFrame, 1);
+    *frame = (TextFrame){.symbol = symbol,
+                         .has_address = true,
+                         .address = given.place,
+                         .file = symbols_keep(symbols, given.file),
+                         .line = given.line};
     g_hash_table_insert(reader->frames, g_strdup(text), frame);
     return frame;
 }
@@ -193,10 +194,10 @@ static bool is_unwinding_error(const char *text)
     return false;
 }
 
-static void read_frame(Reader *reader, const char *text)
+static void read_frame(StraceReader *reader, const char *text)
 {
     Input *input = reader->input;
-    const Frame *frame = find_frame(reader, text);
+    const TextFrame *frame = find_frame(reader, text);
     if (frame && reader->event.thread)
         input_add_frame(input, frame);
     else if (frame)
@@ -208,7 +209,7 @@ static void read_frame(Reader *reader, const char *text)
         input_bad_frame(input);
 }
 
-static void read_line(Reader *reader, const char *line)
+static void read_line(StraceReader *reader, const char *line)
 {
     StraceHeading heading;
     if (take_text(&line, "> ")) {
@@ -239,9 +240,9 @@ static void read_log(Input *input)
     g_autoptr(GHashTable) frames = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(GPtrArray) threads = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) living = g_hash_table_new(NULL, NULL);
-    Reader reader = {
+    StraceReader reader = {
         .input = input, .names = names, .frames = frames, .threads = threads, .living = living};
-    input->cuts_in_silence = true;
+    input->may_cut_silently = true;
     for (const char *line; (line = input_next_line(input));)
         read_line(&reader, line);
     end_stack(&reader);

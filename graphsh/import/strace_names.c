@@ -19,10 +19,10 @@ typedef struct {
     uint64_t start; /* in the file, as strace counts */
     uint64_t size;
     const char *name;
-} Extent;
+} SymbolRange;
 
 struct StraceNames {
-    GHashTable *modules; /* path to a GArray of Extent, by start */
+    GHashTable *modules; /* path to a GArray of SymbolRange, by start */
     GStringChunk *strings;
     const char *unchecked;
 };
@@ -59,22 +59,22 @@ static void read_table(StraceNames *names, Elf *elf, Elf_Scn *table, size_t stri
             !gelf_getshdr(elf_getscn(elf, symbol.st_shndx), &code) ||
             !(code.sh_flags & SHF_EXECINSTR))
             continue;
-        Extent extent = {symbol.st_value - code.sh_addr + code.sh_offset, symbol.st_size,
-                         g_string_chunk_insert(names->strings, name)};
+        SymbolRange extent = {symbol.st_value - code.sh_addr + code.sh_offset, symbol.st_size,
+                              g_string_chunk_insert(names->strings, name)};
         g_array_append_val(extents, extent);
     }
 }
 
 static int compare_starts(const void *left, const void *right)
 {
-    const Extent *a = left, *b = right;
+    const SymbolRange *a = left, *b = right;
     return COMPARE(a->start, b->start);
 }
 
 /* The path comes from the input, so nothing but a plain file is opened. */
 static GArray *read_extents(StraceNames *names, const char *path)
 {
-    GArray *extents = ARRAY_OF(Extent);
+    GArray *extents = ARRAY_OF(SymbolRange);
     struct stat status;
     if (*path != '/' || stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
         return extents;
@@ -94,7 +94,7 @@ static GArray *read_extents(StraceNames *names, const char *path)
     return extents;
 }
 
-static const Extent *find_extent(StraceNames *names, const Symbol *symbol, uint64_t start)
+static const SymbolRange *find_extent(StraceNames *names, const TextSymbol *symbol, uint64_t start)
 {
     const char *path = symbol->given_module.start;
     GArray *extents = g_hash_table_lookup(names->modules, path);
@@ -102,9 +102,9 @@ static const Extent *find_extent(StraceNames *names, const Symbol *symbol, uint6
         extents = read_extents(names, path);
         g_hash_table_insert(names->modules, g_strdup(path), extents);
     }
-    const Extent *all = (const Extent *)extents->data;
+    const SymbolRange *all = (const SymbolRange *)extents->data;
     guint at;
-    if (!g_array_binary_search(extents, &(Extent){.start = start}, compare_starts, &at))
+    if (!g_array_binary_search(extents, &(SymbolRange){.start = start}, compare_starts, &at))
         return NULL;
     while (at > 0 && all[at - 1].start == start)
         at--;
@@ -116,7 +116,7 @@ static const Extent *find_extent(StraceNames *names, const Symbol *symbol, uint6
     return NULL;
 }
 
-static uint64_t far_offset(const Symbol *symbol)
+static uint64_t far_offset(const TextSymbol *symbol)
 {
     if (strcmp(symbol->name, "::main") == 0)
         return UINT64_MAX;
@@ -128,9 +128,10 @@ static uint64_t far_offset(const Symbol *symbol)
                : FAR_OFFSET_IN_GLIBC;
 }
 
-bool strace_name_holds(StraceNames *names, const Symbol *symbol, uint64_t place, uint64_t offset)
+bool strace_name_holds(StraceNames *names, const TextSymbol *symbol, uint64_t place,
+                       uint64_t offset)
 {
-    const Extent *extent = find_extent(names, symbol, place - offset);
+    const SymbolRange *extent = find_extent(names, symbol, place - offset);
     /* A call that never returns may be a function's last instruction. */
     if (extent)
         return offset <= extent->size;

@@ -12,7 +12,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(StraceNames, strace_names_free)
 
 /* Whether the place, `offset` bytes past the symbol's start, is in the symbol. The module's file
  * decides if it is on this machine and has that symbol at that start; else the offset's size. */
-bool strace_name_holds(StraceNames *names, const Symbol *symbol, uint64_t place, uint64_t offset);
+bool strace_name_holds(StraceNames *names, const TextSymbol *symbol, uint64_t place,
+                       uint64_t offset);
 
-/* The first library for which the offset had to do, or NULL. */
+/* The first library whose names were judged by offset alone, or NULL. */
 const char *strace_names_unchecked(const StraceNames *names);

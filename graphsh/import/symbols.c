@@ -7,7 +7,7 @@
 
 struct Symbols {
     Stacks *stacks;
-    GHashTable *known; /* a set of Symbol */
+    GHashTable *known; /* a set of TextSymbol */
     Pool pool;         /* where they are */
     GStringChunk *strings;
     GString *scratch;
@@ -30,13 +30,13 @@ static uint64_t hash_span(uint64_t hash, Span span)
 
 static guint symbol_hash(const void *key)
 {
-    const Symbol *symbol = key;
+    const TextSymbol *symbol = key;
     return (guint)(hash_span(hash_span(0, symbol->given_name), symbol->given_module) >> 32);
 }
 
 static gboolean symbol_equal(const void *left, const void *right)
 {
-    const Symbol *a = left, *b = right;
+    const TextSymbol *a = left, *b = right;
     return span_equal(a->given_name, b->given_name) &&
            span_equal(a->given_module, b->given_module) && a->style == b->style;
 }
@@ -47,7 +47,7 @@ Symbols *symbols_new(Stacks *stacks)
     *symbols = (Symbols){
         .stacks = stacks,
         .known = g_hash_table_new(symbol_hash, symbol_equal),
-        .pool = pool_new(sizeof(Symbol)),
+        .pool = pool_new(sizeof(TextSymbol)),
         .strings = g_string_chunk_new(4096),
         .scratch = g_string_new(NULL),
     };
@@ -126,7 +126,7 @@ static bool is_jit_file(const char *path)
     return g_str_has_suffix(path, ".map") || g_str_has_prefix(basename(path), "jitted-");
 }
 
-static void set_name(Symbols *symbols, Symbol *symbol, const char *name, const char *module)
+static void set_name(Symbols *symbols, TextSymbol *symbol, const char *name, const char *module)
 {
     static const char *const marks[] = {"::[cut]", "::[signal]", "::[gdb]", "::[unsampled]", NULL};
     symbol->name = stacks_keep(symbols->stacks, name);
@@ -140,7 +140,7 @@ static void set_name(Symbols *symbols, Symbol *symbol, const char *name, const c
 }
 
 /* The symbol is the last of the methods, and each is inlined in the one before. */
-static void set_methods(Symbols *symbols, Symbol *symbol, char **methods, const char *module)
+static void set_methods(Symbols *symbols, TextSymbol *symbol, char **methods, const char *module)
 {
     set_name(symbols, symbol, *methods, module);
     while (*++methods) {
@@ -157,7 +157,7 @@ static char *spell(const char *given, NameStyle style)
     return libc_public_name(respelled ? respelled : given);
 }
 
-static void name_symbol(Symbols *symbols, Symbol *symbol)
+static void name_symbol(Symbols *symbols, TextSymbol *symbol)
 {
     static const char *const blanks[] = {"", "??", "[unknown]", NULL};
     const char *given = symbol->given_name.start, *path = symbol->given_module.start;
@@ -178,10 +178,11 @@ static void name_symbol(Symbols *symbols, Symbol *symbol)
     }
 }
 
-Symbol *symbols_find(Symbols *symbols, Span name, Span module, NameStyle style)
+TextSymbol *symbols_find(Symbols *symbols, Span name, Span module, NameStyle style)
 {
-    Symbol key = {.given_name = name, .given_module = module, .style = style, .function = NO_ID};
-    Symbol *symbol = g_hash_table_lookup(symbols->known, &key);
+    TextSymbol key = {
+        .given_name = name, .given_module = module, .style = style, .function = NO_ID};
+    TextSymbol *symbol = g_hash_table_lookup(symbols->known, &key);
     if (symbol)
         return symbol;
     symbol = pool_add(&symbols->pool, &key);
@@ -193,7 +194,7 @@ Symbol *symbols_find(Symbols *symbols, Span name, Span module, NameStyle style)
     return symbol;
 }
 
-TreeFunctionId symbols_function(Symbols *symbols, Symbol *symbol, const char *file)
+TreeFunctionId symbols_function(Symbols *symbols, TextSymbol *symbol, const char *file)
 {
     if (symbol->function == NO_ID) {
         TreeFunction row = {

@@ -23,7 +23,7 @@ typedef enum {
     STARTS_MAIN,    /* __libc_start_main */
 } StartRole;
 
-typedef struct Symbol {
+typedef struct TextSymbol {
     Span given_name, given_module;
     NameStyle style;
 
@@ -32,9 +32,9 @@ typedef struct Symbol {
     StartRole starts;
     CancellationRole cancellation;
     bool is_boundary, is_in_libc, is_in_kernel;
-    TreeFunctionId function;   /* NO_ID until symbols_function() */
-    struct Symbol *inlined_in; /* if the given name is of several functions; else NULL */
-} Symbol;
+    TreeFunctionId function;       /* NO_ID until symbols_function() */
+    struct TextSymbol *inlined_in; /* if the given name is of several functions; else NULL */
+} TextSymbol;
 
 typedef struct Symbols Symbols;
 
@@ -42,10 +42,10 @@ Symbols *symbols_new(Stacks *stacks);
 void symbols_free(Symbols *symbols);
 
 /* `module` is a path, or empty. Both are UTF-8. The result lasts as long as `symbols`. */
-Symbol *symbols_find(Symbols *symbols, Span name, Span module, NameStyle style);
+TextSymbol *symbols_find(Symbols *symbols, Span name, Span module, NameStyle style);
 
 /* Adds it to the tree when first asked. */
-TreeFunctionId symbols_function(Symbols *symbols, Symbol *symbol, const char *file);
+TreeFunctionId symbols_function(Symbols *symbols, TextSymbol *symbol, const char *file);
 
 /* A copy that lasts as long as `symbols`, made once for equal texts. */
 const char *symbols_keep(Symbols *symbols, Span text);

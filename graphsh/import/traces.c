@@ -169,7 +169,7 @@ static bool awaits_start(const Source *source, ThreadId thread)
     return creator != NO_ID && trace_call_role(source->trace, creator) == ROLE_THREAD_CREATE;
 }
 
-/* Those that are held stay so only while the thread is seen in the same boundary. */
+/* Samples are held back only while the thread is seen in the same boundary. */
 static bool settle_held(Source *source, ThreadId thread, FrameId boundary, TreeBuilder *builder,
                         GError **error)
 {
@@ -179,8 +179,8 @@ static bool settle_held(Source *source, ThreadId thread, FrameId boundary, TreeB
            release_samples(source, thread, builder, error);
 }
 
-/* The time of a call, or of a thread's start, is read somewhere within it, so a sample of it can
- * come first. That waits for it, or there would be two invocations for one. */
+/* A call or a thread's start is stamped somewhere within it, so a sample of it can come first. The
+ * sample is held back, or there would be two invocations for one. */
 static bool take_sample(Source *source, TreeBuilder *builder, GError **error)
 {
     const TraceSample *sample = trace_sample(source->trace, source->next_sample++);
@@ -238,48 +238,48 @@ static const TraceNote *next_mark(Source *source)
 /* What comes next, of all that the sources hold. */
 typedef struct {
     Source *source; /* NULL at the end */
-    enum { TURN_MARK, TURN_CALL, TURN_SAMPLE } kind;
+    enum { ITEM_MARK, ITEM_CALL, ITEM_SAMPLE } kind;
     uint64_t time_ns;
     uint64_t until_ns; /* when anything else is due */
-} Turn;
+} NextItem;
 
 /* Of two at one time, the first that is offered wins. */
-static void offer(Turn *turn, Turn rival)
+static void offer(NextItem *item, NextItem rival)
 {
     rival.time_ns += rival.source->origin_ns;
-    if (turn->source && turn->time_ns <= rival.time_ns) {
-        turn->until_ns = MIN(turn->until_ns, rival.time_ns);
+    if (item->source && item->time_ns <= rival.time_ns) {
+        item->until_ns = MIN(item->until_ns, rival.time_ns);
     } else {
-        rival.until_ns = turn->time_ns;
-        *turn = rival;
+        rival.until_ns = item->time_ns;
+        *item = rival;
     }
 }
 
-static Turn next_turn(GArray *sources)
+static NextItem next_turn(GArray *sources)
 {
-    Turn turn = {.time_ns = UINT64_MAX};
+    NextItem item = {.time_ns = UINT64_MAX};
     for (guint i = 0; i < sources->len; i++) {
         Source *source = &g_array_index(sources, Source, i);
         const TraceNote *mark = next_mark(source);
         if (mark)
-            offer(&turn, (Turn){source, TURN_MARK, .time_ns = mark->time_ns});
+            offer(&item, (NextItem){source, ITEM_MARK, .time_ns = mark->time_ns});
         if (source->next)
-            offer(&turn, (Turn){source, TURN_CALL, .time_ns = source->next->start_ns});
+            offer(&item, (NextItem){source, ITEM_CALL, .time_ns = source->next->start_ns});
         if (source->next_sample < source->samples) {
             const TraceSample *sample = trace_sample(source->trace, source->next_sample);
-            offer(&turn, (Turn){source, TURN_SAMPLE, .time_ns = sample->time_ns});
+            offer(&item, (NextItem){source, ITEM_SAMPLE, .time_ns = sample->time_ns});
         }
     }
-    return turn;
+    return item;
 }
 
-static bool take_turn(const Turn *turn, TreeBuilder *builder, GError **error)
+static bool take_turn(const NextItem *item, TreeBuilder *builder, GError **error)
 {
-    if (turn->kind == TURN_CALL)
-        return take_calls(turn->source, turn->until_ns, builder, error);
-    if (turn->kind == TURN_SAMPLE)
-        return take_sample(turn->source, builder, error);
-    const TraceNote *mark = trace_note(turn->source->trace, turn->source->next_note++);
+    if (item->kind == ITEM_CALL)
+        return take_calls(item->source, item->until_ns, builder, error);
+    if (item->kind == ITEM_SAMPLE)
+        return take_sample(item->source, builder, error);
+    const TraceNote *mark = trace_note(item->source->trace, item->source->next_note++);
     builder_add_mark(builder, mark->text, mark->time_ns);
     return true;
 }
@@ -296,8 +296,8 @@ bool traces_read(const GPtrArray *traces, TreeBuilder *builder, GPtrArray *warni
         stacks += (uint64_t)trace_summary(source.trace)->calls + source.samples;
     }
     progress_begin("building the call tree", stacks);
-    for (Turn turn; (turn = next_turn(sources)).source;) {
-        if (!take_turn(&turn, builder, error))
+    for (NextItem item; (item = next_turn(sources)).source;) {
+        if (!take_turn(&item, builder, error))
             return false;
         progress_advance(builder_stack_count(builder));
     }

@@ -262,7 +262,7 @@ static void *path_key(TreeThreadId thread, StackFrameId frame)
     return GSIZE_TO_POINTER((uint64_t)thread << 32 | (frame ^ thread * UINT32_C(0x9e3779b1)));
 }
 
-/* Gives a frame's entry in `paths` to another thread, and returns what that thread had there. */
+/* Gives a frame's entry in `paths` to another thread, and returns that thread's earlier entry. */
 static InvocationId exchange_path(TreeBuilder *builder, StackFrameId frame, InvocationId entry,
                                   TreeThreadId thread)
 {

@@ -17,7 +17,7 @@ typedef void DescentVisitor(void *data, InvocationId id, InvocationId above);
 void descent_visit_early(const Graph *graph, InvocationId id, Bitset *early, DescentVisitor *visit,
                          void *data);
 
-/* Visits all that the graph holds, in sequence order but for the causes that come late. */
+/* Visits all that the graph holds in sequence order, except that a cause precedes its effect. */
 __attribute__((always_inline)) static inline void graph_descend(const Graph *graph,
                                                                 DescentVisitor *visit, void *data)
 {

@@ -41,7 +41,7 @@ FrozenGraph *graph_freeze(const Graph *graph, const FrozenGraph *earlier)
     copy->linked = freeze_set(graph->linked, earlier ? old.linked : copy->hidden);
     copy->links = freeze_links(graph->links, old.links);
     copy->levels = freeze_levels(graph->levels, old.levels);
-    graph_inherit_doubts(copy, graph);
+    graph_inherit_caveats(copy, graph);
     return frozen;
 }
 

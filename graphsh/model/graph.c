@@ -129,10 +129,10 @@ void graph_set_levels(Graph *graph, uint8_t *levels)
     graph->levels = levels ? g_bytes_new_take(levels, graph->members->size) : NULL;
 }
 
-void graph_inherit_doubts_of_kept(Graph *graph, const Graph *source, bool in_shipped_filter)
+void graph_inherit_kept_caveats(Graph *graph, const Graph *source, bool in_shipped_filter)
 {
     const char *before = graph->unmatched;
-    graph_inherit_doubts(graph, source);
+    graph_inherit_caveats(graph, source);
     if (in_shipped_filter && bitset_next(graph->members, 0) != NO_ID)
         graph->unmatched = before;
 }

@@ -38,8 +38,8 @@ void graph_clear(Graph *graph); /* quicker than a new one, if it held little of 
 void graph_free(Graph *graph);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Graph, graph_free)
 
-/* What `source` may lack, a graph that is made from it may lack too. */
-static inline void graph_inherit_doubts(Graph *graph, const Graph *source)
+/* A graph inherits the warnings about patterns from the one that it is made from. */
+static inline void graph_inherit_caveats(Graph *graph, const Graph *source)
 {
     graph->unwatched |= source->unwatched;
     graph->unmatched = graph->unmatched ?: source->unmatched;
@@ -47,7 +47,7 @@ static inline void graph_inherit_doubts(Graph *graph, const Graph *source)
 
 /* The same after `graph` was cut down to `source`. A shipped filter lists names that only some
  * programs have, so there a pattern without a match matters only if nothing is left. */
-void graph_inherit_doubts_of_kept(Graph *graph, const Graph *source, bool in_shipped_filter);
+void graph_inherit_kept_caveats(Graph *graph, const Graph *source, bool in_shipped_filter);
 
 /* The link that replaces an invocation's tree parent, or NULL. */
 const Link *graph_link(const Graph *graph, InvocationId effect);

@@ -130,7 +130,7 @@ static const char *append_lambda(GString *brief, const char *at, const char *end
     return skip_prefix(end, "::operator()");
 }
 
-/* Alone in its scope it leaves a trace, so that a private `write` is not taken for libc's. */
+/* If it is the only scope a marker stays, so that a private `write` is not taken for libc's. */
 static const char *append_anonymous(GString *brief, const char *end, const char *last_separator)
 {
     if (g_str_has_prefix(end, "::") && (brief->len > 0 || end < last_separator))

@@ -9,7 +9,7 @@ void graph_gain(Graph *graph, const Graph *source, const Bitset *gained)
     bitset_unite(graph->hidden, source->hidden);
     bitset_subtract(graph->hidden, graph->members);
     graph_add_links(graph, source->links);
-    graph_inherit_doubts(graph, source);
+    graph_inherit_caveats(graph, source);
 }
 
 static Bitset *shared_members(const Graph *graph, const Graph *source)
@@ -24,22 +24,22 @@ typedef struct {
     Bitset *reached;
     uint32_t *distances; /* of those reached: in members, below the nearest starting point */
     uint32_t steps;
-} Spread;
+} DownwardSearch;
 
 static inline void spread_down(void *data, InvocationId id, InvocationId above)
 {
-    Spread *spread = data;
-    if (above == NO_ID || !bitset_has(spread->reached, above) ||
-        spread->distances[above] == spread->steps || bitset_has(spread->reached, id))
+    DownwardSearch *search = data;
+    if (above == NO_ID || !bitset_has(search->reached, above) ||
+        search->distances[above] == search->steps || bitset_has(search->reached, id))
         return;
-    spread->distances[id] = spread->distances[above] + bitset_has(spread->members, id);
-    bitset_add(spread->reached, id);
+    search->distances[id] = search->distances[above] + bitset_has(search->members, id);
+    bitset_add(search->reached, id);
 }
 
 static void reach_steps_below(const Graph *graph, Bitset *reached, uint32_t steps)
 {
     g_autofree uint32_t *distances = column_new0(uint32_t, reached->size);
-    graph_descend(graph, spread_down, &(Spread){graph->members, reached, distances, steps});
+    graph_descend(graph, spread_down, &(DownwardSearch){graph->members, reached, distances, steps});
 }
 
 /* Reaches a member's caller, and returns it. NO_ID if there is none, or it was reached before. */

@@ -88,8 +88,7 @@ typedef struct {
     uint64_t cut_stacks;
 } TreeSummary;
 
-/* An invocation's word in `sites` has, above its TreeSiteId, what passes over the tree ask first.
- */
+/* Above its TreeSiteId, an invocation's word in `sites` has the role and these flags. */
 enum { SITE_ID_BITS = 23, SITE_ROLE_BITS = 6 };
 #define SITE_ID_MASK ((UINT32_C(1) << SITE_ID_BITS) - 1)
 #define SITE_TIMED_BIT (UINT32_C(1) << 29)

@@ -9,17 +9,17 @@ typedef struct {
     uint32_t edge;    /* EdgeFlags of the calls into it */
     bool is_chosen;
     BoxId drawn;
-} Entry;
+} BoxChoice;
 
 typedef struct {
     Picture *picture;
     const Compaction *compaction;
     const Weights *weights;
-    Entry *entries;     /* by box, and then one that stands above the roots */
+    BoxChoice *entries; /* by box, and then one that stands above the roots */
     GPtrArray *colours; /* the outermost Prefix of each */
 } CompactView;
 
-static Entry *entry_above(const CompactView *view, CompactBoxId id)
+static BoxChoice *entry_above(const CompactView *view, CompactBoxId id)
 {
     return &view->entries[MIN(view->compaction->boxes[id].caller, view->compaction->count)];
 }
@@ -44,8 +44,8 @@ static uint32_t choose_heaviest(const CompactView *view)
     g_autofree CompactBoxId *heaviest = compaction_by_weight(view->compaction);
     uint32_t chosen = 0;
     for (uint32_t boxes = 1; chosen < count; chosen++) {
-        Entry *entry = &view->entries[heaviest[chosen]];
-        Entry *above = entry_above(view, heaviest[chosen]);
+        BoxChoice *entry = &view->entries[heaviest[chosen]];
+        BoxChoice *above = entry_above(view, heaviest[chosen]);
         boxes += (uint32_t)((above->callees > 1) + (entry->callees > 0));
         if (boxes > VIEW_MAX_BOXES)
             break;
@@ -94,7 +94,7 @@ static void draw_box(const CompactView *view, CompactBoxId id)
 
     json_t *more = json_pack("{s:f}", "share", share);
     set_colour(view, box, more);
-    Entry *entry = &view->entries[id];
+    BoxChoice *entry = &view->entries[id];
     entry->drawn = picture_add_box(view->picture, &(PictureBox){.label = label,
                                                                 .detail = detail->str + strlen("'"),
                                                                 .tooltip = tooltip->str,
@@ -136,7 +136,7 @@ static void explain(const CompactView *view, uint32_t chosen)
 json_t *view_build_compacted(const Graph *graph, const Weights *weights, const char *title)
 {
     g_autoptr(Compaction) compaction = compaction_new(graph, weights);
-    g_autofree Entry *entries = g_new0(Entry, (size_t)compaction->count + 1);
+    g_autofree BoxChoice *entries = g_new0(BoxChoice, (size_t)compaction->count + 1);
     g_autoptr(GPtrArray) colours = g_ptr_array_new();
     const CompactView view = {picture_new(graph->tree, "outline", title), compaction, weights,
                               entries, colours};

@@ -8,12 +8,12 @@ enum { MAX_NAMED_SKIPS = 12 };
 typedef struct {
     PathId path, above; /* the nearest such path above it, or NO_ID */
     uint64_t total[DIFF_SIDES];
-} Drawn;
+} DrawnPath;
 
 typedef struct {
     Picture *picture;
     const Diff *diff;
-    GArray *drawn;  /* of Drawn */
+    GArray *drawn;  /* of DrawnPath */
     double largest; /* of their changes */
 } DiffView;
 
@@ -22,7 +22,7 @@ static void sum_totals(DiffView *view)
     const Diff *diff = view->diff;
     if (view->drawn->len == 0)
         return;
-    Drawn *drawn = (Drawn *)view->drawn->data;
+    DrawnPath *drawn = (DrawnPath *)view->drawn->data;
     g_autofree uint32_t *nearest =
         g_new0(uint32_t, diff->count); /* by path: in `drawn`, or NO_ID */
     uint32_t next = 0;
@@ -57,7 +57,7 @@ static void choose_boxes(DiffView *view)
             bitset_add(boxed, caller);
     }
     BITSET_FOR_EACH(id, boxed) {
-        Drawn drawn = {.path = id, .above = diff_path(diff, id)->caller};
+        DrawnPath drawn = {.path = id, .above = diff_path(diff, id)->caller};
         while (drawn.above != NO_ID && !bitset_has(boxed, drawn.above))
             drawn.above = diff_path(diff, drawn.above)->caller;
         g_array_append_val(view->drawn, drawn);
@@ -73,7 +73,7 @@ static char *format_pair(const Diff *diff, const uint64_t weights[DIFF_SIDES])
     return g_strdup_printf("%s → %s", before, after);
 }
 
-static BoxId draw_box(const DiffView *view, const Drawn *drawn)
+static BoxId draw_box(const DiffView *view, const DrawnPath *drawn)
 {
     const PathId id = drawn->path;
     const Diff *diff = view->diff;
@@ -101,7 +101,7 @@ static BoxId draw_box(const DiffView *view, const Drawn *drawn)
                                                         .more = json_pack("{s:f}", "heat", heat)});
 }
 
-static void draw_arrow(const DiffView *view, const Drawn *drawn, BoxId from, BoxId to)
+static void draw_arrow(const DiffView *view, const DrawnPath *drawn, BoxId from, BoxId to)
 {
     g_autoptr(GString) tooltip = g_string_new(NULL);
     uint32_t skipped = 0;
@@ -121,7 +121,7 @@ static void draw_arrow(const DiffView *view, const Drawn *drawn, BoxId from, Box
 static void draw_callees(const DiffView *view, PathId above, BoxId from)
 {
     for (guint i = 0; i < view->drawn->len; i++) {
-        const Drawn *drawn = &g_array_index(view->drawn, Drawn, i);
+        const DrawnPath *drawn = &g_array_index(view->drawn, DrawnPath, i);
         if (drawn->above != above)
             continue;
         const BoxId box = draw_box(view, drawn);
@@ -155,7 +155,7 @@ static void add_notes(Picture *picture, const Diff *diff, const char *summary)
 json_t *diff_view_build(const Diff *diff, const char *title, const char *summary)
 {
     Picture *picture = picture_new(diff->sides[DIFF_AFTER].graph->tree, "outline", title);
-    g_autoptr(GArray) drawn = ARRAY_OF(Drawn);
+    g_autoptr(GArray) drawn = ARRAY_OF(DrawnPath);
     DiffView view = {picture, diff, drawn, 0};
     add_notes(picture, diff, summary);
     choose_boxes(&view);

@@ -4,12 +4,12 @@
 enum { MAX_PERIOD = 256 };
 
 typedef struct {
-    const uint32_t *shape;
+    const uint32_t *key;
     GArray *folds, *runs;
     guint max_folds;
-} Folder;
+} Folding;
 
-Repetition fold_find_repetition(const uint32_t *shape, const uint32_t *ids, uint32_t length)
+Repetition fold_find_repetition(const uint32_t *key, const uint32_t *ids, uint32_t length)
 {
     Repetition best = {1, 1};
     for (uint32_t period = 1; period <= MIN(MAX_PERIOD, length / 2); period++) {
@@ -18,7 +18,7 @@ Repetition fold_find_repetition(const uint32_t *shape, const uint32_t *ids, uint
         if (period + best.period <= best.period * best.count)
             continue;
         uint32_t end = period;
-        while (end < length && shape[ids[end]] == shape[ids[end - period]])
+        while (end < length && key[ids[end]] == key[ids[end - period]])
             end++;
         uint32_t count = end / period;
         if (count > 1 && period * count > best.period * best.count)
@@ -28,33 +28,33 @@ Repetition fold_find_repetition(const uint32_t *shape, const uint32_t *ids, uint
 }
 
 /* Returns whether it got to the end. */
-static bool fold_range(Folder *folder, const InvocationId *ids, uint32_t length)
+static bool fold_range(Folding *folding, const InvocationId *ids, uint32_t length)
 {
     for (uint32_t at = 0; at < length;) {
-        if (folder->folds->len >= folder->max_folds)
+        if (folding->folds->len >= folding->max_folds)
             return false;
-        Repetition repetition = fold_find_repetition(folder->shape, ids + at, length - at);
+        Repetition repetition = fold_find_repetition(folding->key, ids + at, length - at);
         if (repetition.period == 1) {
             Fold fold = {ids[at], repetition.count};
-            g_array_append_val(folder->folds, fold);
+            g_array_append_val(folding->folds, fold);
         } else {
-            uint32_t first = folder->folds->len;
-            if (!fold_range(folder, ids + at, repetition.period))
+            uint32_t first = folding->folds->len;
+            if (!fold_range(folding, ids + at, repetition.period))
                 return false;
-            FoldRun run = {first, folder->folds->len - 1, repetition.count};
-            g_array_append_val(folder->runs, run);
+            FoldRun run = {first, folding->folds->len - 1, repetition.count};
+            g_array_append_val(folding->runs, run);
         }
         at += repetition.period * repetition.count;
     }
     return true;
 }
 
-void fold_siblings(const Forest *forest, const Shapes *shapes, InvocationId first, uint32_t limit,
-                   GArray *folds, GArray *runs)
+void fold_siblings(const Forest *forest, const Subtrees *subtrees, InvocationId first,
+                   uint32_t limit, GArray *folds, GArray *runs)
 {
     g_autoptr(GArray) ids = ARRAY_OF(InvocationId);
     for (InvocationId id = first; id != NO_ID; id = forest_next_sibling(forest, id))
         g_array_append_val(ids, id);
-    Folder folder = {shapes->shape, folds, runs, folds->len + limit};
-    fold_range(&folder, (const InvocationId *)ids->data, ids->len);
+    Folding folding = {subtrees->key, folds, runs, folds->len + limit};
+    fold_range(&folding, (const InvocationId *)ids->data, ids->len);
 }

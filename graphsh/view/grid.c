@@ -15,7 +15,7 @@ static uint32_t *choose_columns(const Timeline *timeline)
 {
     g_autoptr(GArray) met = ARRAY_OF(LaneId);
     for (guint i = 0; i < timeline->order->len; i++) {
-        const Step *step = timeline_step(timeline, g_array_index(timeline->order, StepId, i));
+        const LaneStep *step = timeline_step(timeline, g_array_index(timeline->order, StepId, i));
         if (step->cause != NO_ID)
             g_array_append_val(met, timeline_step(timeline, step->cause)->lane);
         if (step_has_arrow(step))
@@ -62,7 +62,7 @@ static void add_reach(Fitting *fitting, StepId from, StepId to)
 static void find_reaches(Fitting *fitting)
 {
     for (StepId id = 0; id < fitting->timeline->steps->len; id++) {
-        const Step *step = timeline_step(fitting->timeline, id);
+        const LaneStep *step = timeline_step(fitting->timeline, id);
         if (step->cause != NO_ID)
             add_reach(fitting, step->cause, id);
         if (step->reader != NO_ID)
@@ -74,7 +74,7 @@ static void find_reaches(Fitting *fitting)
     }
 }
 
-/* One attempt, as it goes down the page. */
+/* The state of one attempt to fill the rows. */
 typedef struct {
     uint32_t *free_from; /* by column */
     Bitset *visited;
@@ -87,7 +87,7 @@ static StepId list_chain(Fitting *fitting, Cursor *cursor, StepId id)
 {
     g_array_set_size(cursor->chain, 0);
     for (; id != NO_ID; id = timeline_step(fitting->timeline, id)->caller) {
-        if (fitting->grid.places[id].row != NO_ID)
+        if (fitting->grid.cells[id].row != NO_ID)
             break;
         if (!bitset_has(fitting->left_out, id))
             g_array_append_val(cursor->chain, id);
@@ -114,40 +114,40 @@ static void place_event(Fitting *fitting, Cursor *cursor, StepId id)
             cursor->free_from[other] = row + 1;
     for (guint i = cursor->chain->len; i-- > 0;) {
         StepId next = g_array_index(cursor->chain, StepId, i);
-        grid->places[next] =
-            (Place){row - i, caller == NO_ID ? 0 : grid->places[caller].depth + 1, caller, 0};
+        grid->cells[next] =
+            (GridCell){row - i, caller == NO_ID ? 0 : grid->cells[caller].depth + 1, caller, 0};
         caller = next;
     }
     StepId outside = timeline_step(fitting->timeline, id)->partner;
     if (outside != NO_ID)
-        grid->places[outside] = (Place){row, 0, NO_ID, 0};
+        grid->cells[outside] = (GridCell){row, 0, NO_ID, 0};
     grid->rows = row + 1;
 }
 
 static void count_left_out(Fitting *fitting, StepId id)
 {
     Grid *grid = &fitting->grid;
-    const Step *step = timeline_step(fitting->timeline, id);
-    Rank rank = fitting->ranking->of[id];
+    const LaneStep *step = timeline_step(fitting->timeline, id);
+    StepRank rank = fitting->ranking->of[id];
     *(step->hold != NO_ID  ? &grid->left_out.holds
       : rank == RANK_AGAIN ? &grid->left_out.repeats
       : rank == RANK_KEY   ? &grid->left_out.key_steps
                            : &grid->left_out.minor_calls) += step->times;
     if (fitting->ranking->like[id] != NO_ID)
-        grid->places[fitting->ranking->like[id]].more += step->times;
+        grid->cells[fitting->ranking->like[id]].more += step->times;
 }
 
-/* Whether it fits without the first `count` spare steps. */
+/* Whether the page fits without the first `count` steps of the drop order. */
 static bool attempt(Fitting *fitting, uint32_t count, uint32_t max_rows)
 {
     const Timeline *timeline = fitting->timeline;
     g_autoptr(Bitset) left_out = bitset_new(timeline->steps->len);
     for (uint32_t i = 0; i < count; i++)
-        bitset_add(left_out, g_array_index(fitting->ranking->spare, StepId, i));
+        bitset_add(left_out, g_array_index(fitting->ranking->drop_order, StepId, i));
     fitting->left_out = left_out;
-    fitting->grid = (Grid){.places = fitting->grid.places, .columns = fitting->grid.columns};
+    fitting->grid = (Grid){.cells = fitting->grid.cells, .columns = fitting->grid.columns};
     for (StepId id = 0; id < timeline->steps->len; id++)
-        fitting->grid.places[id] = (Place){.row = NO_ID};
+        fitting->grid.cells[id] = (GridCell){.row = NO_ID};
 
     g_autofree uint32_t *free_from = g_new0(uint32_t, timeline->lanes->len);
     g_autoptr(Bitset) visited = bitset_new(timeline->steps->len);
@@ -163,7 +163,7 @@ static bool attempt(Fitting *fitting, uint32_t count, uint32_t max_rows)
     return fitting->grid.rows <= max_rows;
 }
 
-/* A few of very many repeats would tell nothing, and half of an arrow would mislead. */
+/* Drops repeats and arrows whole, since a part of either would mislead. */
 static uint32_t round_up(const Ranking *ranking, uint32_t count, uint32_t max_rows)
 {
     if (count > ranking->ends[RANK_LOCK_AGAIN] || count > max_rows)
@@ -175,11 +175,11 @@ Grid grid_fit(const Timeline *timeline, uint32_t max_rows)
 {
     g_auto(Ranking) ranking = ranking_find(timeline);
     g_autofree uint32_t *reach = g_new0(uint32_t, timeline->steps->len);
-    Grid grid = {g_new(Place, timeline->steps->len), choose_columns(timeline), .rows = 0};
+    Grid grid = {g_new(GridCell, timeline->steps->len), choose_columns(timeline), .rows = 0};
     Fitting fitting = {timeline, grid, &ranking, reach, NULL};
     find_reaches(&fitting);
 
-    uint32_t fewest = 0, enough = ranking.spare->len;
+    uint32_t fewest = 0, enough = ranking.drop_order->len;
     while (fewest < enough) {
         uint32_t middle = (fewest + enough) / 2;
         if (attempt(&fitting, middle, max_rows))
@@ -193,16 +193,16 @@ Grid grid_fit(const Timeline *timeline, uint32_t max_rows)
 
 void grid_clear(Grid *grid)
 {
-    g_free(grid->places);
+    g_free(grid->cells);
     g_free(grid->columns);
 }
 
 uint32_t grid_end_of_hold(const Grid *grid, const Timeline *timeline, StepId id)
 {
-    const Step *step = timeline_step(timeline, id);
+    const LaneStep *step = timeline_step(timeline, id);
     StepId last = step->held_to;
-    while (grid->places[last].row == NO_ID || timeline_step(timeline, last)->lane != step->lane ||
+    while (grid->cells[last].row == NO_ID || timeline_step(timeline, last)->lane != step->lane ||
            timeline_step(timeline, last)->kind != STEP_EVENT)
         last--;
-    return grid->places[last].row;
+    return grid->cells[last].row;
 }

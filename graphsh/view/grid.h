@@ -1,4 +1,4 @@
-/* Puts a timeline's steps in rows and its lanes in columns, leaving out the least telling steps
+/* Puts a timeline's steps in rows and its lanes in columns, leaving out the least important steps
  * until it fits. Each event has a row of its own, below the one before. A frame has no time, and
  * stands right above its first step. The row in which an arrow passes over a lane is empty there.
  */
@@ -11,10 +11,10 @@ typedef struct {
     uint32_t depth; /* its callers that are drawn */
     StepId caller;  /* the nearest of those, or NO_ID */
     uint32_t more;  /* later steps like it that are not drawn */
-} Place;
+} GridCell;
 
 typedef struct {
-    Place *places;     /* by step */
+    GridCell *cells;   /* by step */
     uint32_t *columns; /* by lane, from the left */
     uint32_t rows;
     struct {

@@ -12,12 +12,12 @@ typedef struct {
     uint32_t item;
     GArray *children; /* as listed */
     GArray *chosen;   /* the first few of them, as indexes of branches */
-} Branch;
+} LevelItem;
 
-/* An array of Branch, level by level. The first stands above the roots, with the item NO_ID. */
+/* An array of LevelItem, level by level. The first stands above the roots, with the item NO_ID. */
 GArray *levels_choose(ListChildren *list_children, void *forest);
 
-static inline bool branch_needs_stub(const Branch *branch)
+static inline bool level_needs_stub(const LevelItem *branch)
 {
     return branch->chosen->len < branch->children->len;
 }

@@ -14,7 +14,7 @@ static uint32_t row_of(const LockTable *table, ObjectId lock)
     return NO_ID;
 }
 
-uint32_t lock_table_row(const LockTable *table, const Timeline *timeline, const Step *step)
+uint32_t lock_table_row(const LockTable *table, const Timeline *timeline, const LaneStep *step)
 {
     return step->hold == NO_ID ? NO_ID
                                : row_of(table, holds_get(timeline->holds, step->hold)->lock);

@@ -24,7 +24,7 @@ void lock_table_clear(LockTable *table);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(LockTable, lock_table_clear)
 
 /* The row of the lock that a step takes, or NO_ID. */
-uint32_t lock_table_row(const LockTable *table, const Timeline *timeline, const Step *step);
+uint32_t lock_table_row(const LockTable *table, const Timeline *timeline, const LaneStep *step);
 /* "A" for row 0, and "" for NO_ID. */
 const char *lock_table_key(uint32_t row);
 

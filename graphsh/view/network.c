@@ -2,7 +2,7 @@
 
 #include "graphsh/view/levels.h"
 
-/* Layout time grows steeply with the arrows. Those that first reach a box are always drawn. */
+/* Layout time grows steeply with the arrows. The first arrow to each box is always drawn. */
 enum { MAX_OTHER_ARROWS = 200 };
 
 typedef struct {
@@ -13,7 +13,7 @@ typedef struct {
     const NetworkCall *reached_by; /* on a shortest way from a root */
     uint32_t size;                 /* the nodes first reached through it, itself included */
     BoxId box;
-} Node;
+} Vertex;
 
 typedef struct {
     const CallTree *tree;
@@ -21,12 +21,12 @@ typedef struct {
     const void *data;
     GPtrArray *nodes, *calls; /* own their items, in order of first occurrence */
     GHashTable *node_set, *call_set;
-    Node top; /* makes the root calls */
+    Vertex top; /* makes the root calls */
 } Network;
 
 static void free_node(void *data)
 {
-    Node *node = data;
+    Vertex *node = data;
     g_clear_pointer(&node->calls, g_ptr_array_unref);
     g_free(node);
 }
@@ -60,21 +60,21 @@ static gboolean same_call(const void *a, const void *b)
            ((const NetworkCall *)a)->function == ((const NetworkCall *)b)->function;
 }
 
-static Node *node_at(Network *network, uint32_t index)
+static Vertex *node_at(Network *network, uint32_t index)
 {
     return index == NO_ID ? &network->top : network->nodes->pdata[index];
 }
 
-static Node *node_of(Network *network, InvocationId id)
+static Vertex *node_of(Network *network, InvocationId id)
 {
     if (id == NO_ID)
         return &network->top;
     uint64_t key = network->style->key_of(network->tree, id, network->data);
-    Node *node = g_hash_table_lookup(network->node_set, &key);
+    Vertex *node = g_hash_table_lookup(network->node_set, &key);
     if (node)
         return node;
-    node = g_new(Node, 1);
-    *node = (Node){.key = key, .index = network->nodes->len, .size = 1, .box = NO_ID};
+    node = g_new(Vertex, 1);
+    *node = (Vertex){.key = key, .index = network->nodes->len, .size = 1, .box = NO_ID};
     node->shown.function = tree_function_of(network->tree, id);
     g_ptr_array_add(network->nodes, node);
     g_hash_table_add(network->node_set, node);
@@ -101,7 +101,7 @@ static void count_call(Network *network, const NetworkCall *key, uint32_t number
         call = g_memdup2(key, sizeof *key);
         g_ptr_array_add(network->calls, call);
         g_hash_table_add(network->call_set, call);
-        Node *from = node_at(network, call->from);
+        Vertex *from = node_at(network, call->from);
         if (!from->calls)
             from->calls = g_ptr_array_new();
         g_ptr_array_add(from->calls, call);
@@ -201,10 +201,10 @@ static void find_levels(Network *network)
     g_autoptr(GPtrArray) order = g_ptr_array_new();
     g_ptr_array_add(order, &network->top);
     for (guint i = 0; i < order->len; i++) {
-        const GPtrArray *calls = ((const Node *)order->pdata[i])->calls;
+        const GPtrArray *calls = ((const Vertex *)order->pdata[i])->calls;
         for (guint c = 0; calls && c < calls->len; c++) {
             const NetworkCall *call = calls->pdata[c];
-            Node *to = node_at(network, call->to);
+            Vertex *to = node_at(network, call->to);
             if (!to->reached_by) {
                 to->reached_by = call;
                 g_ptr_array_add(order, to);
@@ -212,7 +212,7 @@ static void find_levels(Network *network)
         }
     }
     for (guint i = order->len - 1; i > 0; i--) {
-        const Node *node = order->pdata[i];
+        const Vertex *node = order->pdata[i];
         node_at(network, node->reached_by->from)->size += node->size;
     }
 }
@@ -227,7 +227,7 @@ static void list_first_reached(void *network, uint32_t item, GArray *children)
     }
 }
 
-static void draw_node(Picture *picture, Network *network, Node *node)
+static void draw_node(Picture *picture, Network *network, Vertex *node)
 {
     g_autoptr(GPtrArray) roots = g_ptr_array_new();
     for (guint i = 0; i < network->top.calls->len; i++) {
@@ -242,8 +242,8 @@ static void draw_nodes(Picture *picture, Network *network)
 {
     g_autoptr(GArray) branches = levels_choose(list_first_reached, network);
     for (guint i = 0; i < branches->len; i++) {
-        const Branch *branch = &g_array_index(branches, Branch, i);
-        Node *node = node_at(network, branch->item);
+        const LevelItem *branch = &g_array_index(branches, LevelItem, i);
+        Vertex *node = node_at(network, branch->item);
         if (node != &network->top)
             draw_node(picture, network, node);
         uint32_t left_out = 0;
@@ -282,7 +282,7 @@ static void draw_arrows(Picture *picture, Network *network)
     for (guint i = 0; i < arrows->len; i++) {
         const GPtrArray *calls = arrows->pdata[i];
         const NetworkCall *call = calls->pdata[0];
-        const Node *to = node_at(network, call->to);
+        const Vertex *to = node_at(network, call->to);
         bool reaches = to->reached_by == call;
         if (to->box != NO_ID && (reaches || others++ < MAX_OTHER_ARROWS)) {
             PictureArrow arrow = {node_at(network, call->from)->box, to->box, .edge = call->edge};

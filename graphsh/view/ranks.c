@@ -8,9 +8,9 @@ static const char *module_of(const Timeline *timeline, StepId id)
     return tree_function(tree, tree_function_of(tree, timeline_step(timeline, id)->id))->module;
 }
 
-static Rank own_rank(const Timeline *timeline, StepId id)
+static StepRank own_rank(const Timeline *timeline, StepId id)
 {
-    const Step *step = timeline_step(timeline, id);
+    const LaneStep *step = timeline_step(timeline, id);
     if (step->kind == STEP_FRAME)
         return step->caller != NO_ID &&
                        g_str_equal(module_of(timeline, id), module_of(timeline, step->caller))
@@ -40,7 +40,7 @@ static uint64_t pair(uint32_t high, uint32_t low)
 }
 
 /* What tells apart the calls from one place. */
-static uint32_t target_of(const Timeline *timeline, const Step *step)
+static uint32_t target_of(const Timeline *timeline, const LaneStep *step)
 {
     if (step->hold != NO_ID)
         return holds_get(timeline->holds, step->hold)->lock;
@@ -49,24 +49,24 @@ static uint32_t target_of(const Timeline *timeline, const Step *step)
                           : g_str_hash(tree_thread(timeline->tree, other)->name);
 }
 
-static void find_likenesses(Ranking *ranking, const Timeline *timeline)
+static void find_repeats(Ranking *ranking, const Timeline *timeline)
 {
     g_autoptr(GHashTable) paths = id_table_new();
     g_autoptr(GHashTable) events = id_table_new();
     g_autoptr(GHashTable) locks = id_table_new();
-    g_autofree StepId *places = g_new(StepId, timeline->steps->len);
+    g_autofree StepId *path_ids = g_new(StepId, timeline->steps->len);
     for (StepId id = 0; id < timeline->steps->len; id++) {
-        const Step *step = timeline_step(timeline, id);
-        StepId above = step->caller == NO_ID ? NO_ID : places[step->caller];
-        places[id] = first_with(paths, step->lane,
-                                pair(above, tree_function_of(timeline->tree, step->id)), id);
+        const LaneStep *step = timeline_step(timeline, id);
+        StepId above = step->caller == NO_ID ? NO_ID : path_ids[step->caller];
+        path_ids[id] = first_with(paths, step->lane,
+                                  pair(above, tree_function_of(timeline->tree, step->id)), id);
         ranking->like[id] = NO_ID;
         if (step->kind != STEP_EVENT || step->is_folded)
             continue;
         uint32_t target = target_of(timeline, step);
         LaneId from = step->cause == NO_ID ? NO_ID : timeline_step(timeline, step->cause)->lane;
         StepId first =
-            first_with(events, pair(places[id], from), pair(step->holds_open, target), id);
+            first_with(events, pair(path_ids[id], from), pair(step->holds_open, target), id);
         bool was_taken = step->hold != NO_ID && first_with(locks, step->lane, target, id) != id;
         bool waited = tree_call(timeline->tree, step->id).flags & CALL_WAITED;
         if (first != id) {
@@ -84,13 +84,13 @@ static void promote(Ranking *ranking, const Timeline *timeline, StepId id)
         ranking->of[id] = own_rank(timeline, id);
 }
 
-/* An arrow keeps both of its ends, and a lane its last message. */
+/* Keeps both ends of each arrow, and the last message of each lane. */
 static void keep_arrows_whole(Ranking *ranking, const Timeline *timeline)
 {
     uint32_t lanes_done = 0;
     for (guint i = timeline->order->len; i-- > 0;) {
         StepId id = g_array_index(timeline->order, StepId, i);
-        const Step *step = timeline_step(timeline, id);
+        const LaneStep *step = timeline_step(timeline, id);
         if (step_is_linked(step) && timeline_is_on_socket(timeline, step->id) &&
             !(lanes_done & 1U << step->lane)) {
             lanes_done |= 1U << step->lane;
@@ -103,7 +103,7 @@ static void keep_arrows_whole(Ranking *ranking, const Timeline *timeline)
     g_autoptr(Bitset) answered = bitset_new(timeline->steps->len);
     for (guint i = 0; i < timeline->order->len; i++) {
         StepId id = g_array_index(timeline->order, StepId, i);
-        const Step *step = timeline_step(timeline, id);
+        const LaneStep *step = timeline_step(timeline, id);
         if (step->cause != NO_ID && ranking->of[step->cause] == RANK_KEY &&
             !bitset_has(answered, step->cause)) {
             bitset_add(answered, step->cause);
@@ -113,31 +113,31 @@ static void keep_arrows_whole(Ranking *ranking, const Timeline *timeline)
 }
 
 /* A step must not seem to be made without its lock, so a hold stays as long as what lies in it. */
-static void keep_holds_whole(Ranking *ranking, const Timeline *timeline, const Lane *lane)
+static void keep_holds_whole(Ranking *ranking, const Timeline *timeline, const ViewLane *lane)
 {
     StepId next[RANKS]; /* the next event of each rank */
-    for (Rank rank = 0; rank < RANKS; rank++)
+    for (StepRank rank = 0; rank < RANKS; rank++)
         next[rank] = NO_ID;
     for (guint i = lane->events->len; i-- > 0;) {
         StepId id = g_array_index(lane->events, StepId, i);
-        const Step *step = timeline_step(timeline, id);
+        const LaneStep *step = timeline_step(timeline, id);
         if (ranking->of[id] == RANKS)
             continue;
-        for (Rank rank = ranking->of[id]; step->hold != NO_ID && rank < RANKS; rank++)
+        for (StepRank rank = ranking->of[id]; step->hold != NO_ID && rank < RANKS; rank++)
             if (next[rank] <= step->held_to)
                 ranking->of[id] = rank;
         next[ranking->of[id]] = id;
     }
 }
 
-/* The last go first; but key steps go from the middle, so that the request and its reply stay. */
-static void list_spare(Ranking *ranking, const Timeline *timeline)
+/* Later steps are dropped first. Key steps go from the middle, to keep the request and reply. */
+static void list_drop_order(Ranking *ranking, const Timeline *timeline)
 {
-    for (Rank rank = 0; rank < RANK_KEY; rank++) {
+    for (StepRank rank = 0; rank < RANK_KEY; rank++) {
         for (StepId id = timeline->steps->len; id-- > 0;)
             if (ranking->of[id] == rank)
-                g_array_append_val(ranking->spare, id);
-        ranking->ends[rank] = ranking->spare->len;
+                g_array_append_val(ranking->drop_order, id);
+        ranking->ends[rank] = ranking->drop_order->len;
     }
     g_autoptr(GArray) keys = ARRAY_OF(StepId);
     for (guint i = 0; i < timeline->order->len; i++)
@@ -145,19 +145,19 @@ static void list_spare(Ranking *ranking, const Timeline *timeline)
             g_array_append_val(keys, g_array_index(timeline->order, StepId, i));
     for (guint left = keys->len; left-- > 0;) {
         guint i = left % 2 ? keys->len - 1 - left / 2 : left / 2;
-        g_array_append_val(ranking->spare, g_array_index(keys, StepId, i));
+        g_array_append_val(ranking->drop_order, g_array_index(keys, StepId, i));
     }
-    ranking->ends[RANK_KEY] = ranking->spare->len;
+    ranking->ends[RANK_KEY] = ranking->drop_order->len;
 }
 
 Ranking ranking_find(const Timeline *timeline)
 {
-    Ranking ranking = {.of = g_new0(Rank, timeline->steps->len),
+    Ranking ranking = {.of = g_new0(StepRank, timeline->steps->len),
                        .like = g_new0(StepId, timeline->steps->len),
-                       .spare = ARRAY_OF(StepId)};
+                       .drop_order = ARRAY_OF(StepId)};
     for (StepId id = 0; id < timeline->steps->len; id++)
         ranking.of[id] = own_rank(timeline, id);
-    find_likenesses(&ranking, timeline);
+    find_repeats(&ranking, timeline);
     keep_arrows_whole(&ranking, timeline);
     for (LaneId lane = 0; lane < timeline->lanes->len; lane++)
         keep_holds_whole(&ranking, timeline, timeline_lane(timeline, lane));
@@ -166,7 +166,7 @@ Ranking ranking_find(const Timeline *timeline)
         if (ranking.of[id] == RANK_KEY && caller != NO_ID && ranking.of[caller] == RANK_INNER_FRAME)
             ranking.of[caller] = RANK_FRAME;
     }
-    list_spare(&ranking, timeline);
+    list_drop_order(&ranking, timeline);
     return ranking;
 }
 
@@ -174,5 +174,5 @@ void ranking_clear(Ranking *ranking)
 {
     g_free(ranking->of);
     g_free(ranking->like);
-    g_array_unref(ranking->spare);
+    g_array_unref(ranking->drop_order);
 }

@@ -1,4 +1,4 @@
-/* How much each step of a timeline tells, for a page that has no room for all. */
+/* Ranks the steps of a timeline by importance, for a page that has no room for all. */
 #pragma once
 
 #include "graphsh/view/timeline.h"
@@ -13,12 +13,12 @@ typedef enum {
     RANK_FRAME,
     RANK_KEY,
     RANKS
-} Rank;
+} StepRank;
 
 typedef struct {
-    Rank *of;             /* by step; RANKS for one that is never left out on its own */
+    StepRank *of;         /* by step; RANKS for one that is never left out on its own */
     StepId *like;         /* by step, the earlier one that it repeats, or NO_ID */
-    GArray *spare;        /* StepId, in the order in which they are left out */
+    GArray *drop_order;   /* StepId, in the order in which they are left out */
     uint32_t ends[RANKS]; /* of each rank's part of `spare` */
 } Ranking;
 

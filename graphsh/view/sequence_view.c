@@ -24,11 +24,11 @@ typedef struct {
 
 static bool is_drawn(const Sequence *sequence, StepId id)
 {
-    return id != NO_ID && sequence->grid->places[id].row != NO_ID;
+    return id != NO_ID && sequence->grid->cells[id].row != NO_ID;
 }
 
-/* As ps has it. The executable may be a link to a file of quite another name, which is then that
- * of its functions' module. */
+/* The name that ps shows. The executable may be a link to a file of another name, which its
+ * functions' module then has. */
 static char *process_name(const CallTree *tree, const TreeThread *thread)
 {
     char *file = g_path_get_basename(*thread->program ? thread->program : "process");
@@ -44,7 +44,7 @@ static char *process_name(const CallTree *tree, const TreeThread *thread)
     return file;
 }
 
-static json_t *lane_json(const Timeline *timeline, const Lane *lane)
+static json_t *lane_json(const Timeline *timeline, const ViewLane *lane)
 {
     if (lane->thread == NO_ID) {
         const char *role = lane->opening == OPENED_BY_ACCEPT    ? "client"
@@ -67,7 +67,7 @@ static void number_events(Sequence *sequence)
     uint32_t number = 0;
     for (guint i = 0; i < sequence->timeline->order->len; i++) {
         StepId id = g_array_index(sequence->timeline->order, StepId, i);
-        const Step *step = timeline_step(sequence->timeline, id);
+        const LaneStep *step = timeline_step(sequence->timeline, id);
         if (step->kind != STEP_EVENT)
             continue;
         sequence->numbers[id] = ++number;
@@ -85,7 +85,7 @@ static void set_number(json_t *json, const char *key, uint64_t value)
 static void set_layer(Sequence *sequence, StepId id, json_t *json, GString *detail)
 {
     const CallTree *tree = sequence->timeline->tree;
-    const Step *step = timeline_step(sequence->timeline, id);
+    const LaneStep *step = timeline_step(sequence->timeline, id);
     const TreeFunction *function = tree_function(tree, tree_function_of(tree, step->id));
     const char *module = function->module;
     if (!*module || !step_is_function(sequence->timeline, step))
@@ -103,14 +103,14 @@ static void set_layer(Sequence *sequence, StepId id, json_t *json, GString *deta
         sequence->has_addresses = true;
         return;
     }
-    StepId caller = sequence->grid->places[id].caller;
+    StepId caller = sequence->grid->cells[id].caller;
     InvocationId above = caller == NO_ID ? NO_ID : timeline_step(sequence->timeline, caller)->id;
     if (above == NO_ID ||
         !g_str_equal(module, tree_function(tree, tree_function_of(tree, above))->module))
         g_string_append(detail, module);
 }
 
-static void set_time(const Sequence *sequence, const Step *step, json_t *json)
+static void set_time(const Sequence *sequence, const LaneStep *step, json_t *json)
 {
     if (step->time_ns == 0)
         return;
@@ -124,14 +124,14 @@ static void set_time(const Sequence *sequence, const Step *step, json_t *json)
 static uint32_t end_of_span(const Sequence *sequence, StepId id, uint32_t lock)
 {
     const Timeline *timeline = sequence->timeline;
-    const Step *step = timeline_step(timeline, id);
+    const LaneStep *step = timeline_step(timeline, id);
     uint32_t row = grid_end_of_hold(sequence->grid, timeline, id);
     InvocationId release = holds_get(timeline->holds, step->hold)->release;
     if (lock == NO_ID || release == NO_ID || sequence->locks->rows[lock].threads->len > 1)
         return row;
     for (; id < timeline->steps->len && timeline_step(timeline, id)->id < release; id++)
         if (timeline_step(timeline, id)->lane == step->lane && is_drawn(sequence, id) &&
-            sequence->grid->places[id].row == row + 1)
+            sequence->grid->cells[id].row == row + 1)
             row++;
     return row;
 }
@@ -139,8 +139,8 @@ static uint32_t end_of_span(const Sequence *sequence, StepId id, uint32_t lock)
 static void draw_step(Sequence *sequence, StepId id)
 {
     const Timeline *timeline = sequence->timeline;
-    const Step *step = timeline_step(timeline, id);
-    const Place *place = &sequence->grid->places[id];
+    const LaneStep *step = timeline_step(timeline, id);
+    const GridCell *place = &sequence->grid->cells[id];
     uint32_t lock = lock_table_row(sequence->locks, timeline, step);
     g_auto(StepText) text = step_text_new(timeline, step, lock_table_key(lock));
     json_t *json = json_object();
@@ -185,7 +185,7 @@ static void draw_arrow(const Sequence *sequence, StepId from, StepId id)
     };
     if (!is_drawn(sequence, from) || !is_drawn(sequence, id))
         return;
-    const Step *step = timeline_step(sequence->timeline, id);
+    const LaneStep *step = timeline_step(sequence->timeline, id);
     bool is_message = timeline_is_on_socket(sequence->timeline, step->id);
     const char *style = KINDS[is_message][step->is_inferred].style;
     const char *meaning = KINDS[is_message][step->is_inferred].meaning;

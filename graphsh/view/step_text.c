@@ -33,19 +33,19 @@ static void append_outcome(const TreeCall *call, StepText *text)
     }
 }
 
-/* Long in itself, or beside all that the page shows. */
+/* Whether a time is long, absolutely or as a share of the page. */
 static bool is_long(const Timeline *timeline, const TreeCall *call, uint64_t duration_ns)
 {
     const GArray *order = timeline->order;
     if (duration_ns >= LONG_CALL_NS || duration_ns < BRIEF_CALL_NS || order->len == 0)
         return duration_ns >= LONG_CALL_NS;
-    const Step *first = timeline_step(timeline, g_array_index(order, StepId, 0));
-    const Step *last = timeline_step(timeline, g_array_index(order, StepId, order->len - 1));
+    const LaneStep *first = timeline_step(timeline, g_array_index(order, StepId, 0));
+    const LaneStep *last = timeline_step(timeline, g_array_index(order, StepId, order->len - 1));
     return call->start_ns >= first->time_ns &&
            100 * duration_ns >= TELLING_PERCENT * (last->time_ns - first->time_ns);
 }
 
-static void describe_call(const Timeline *timeline, const Step *step, const char *key,
+static void describe_call(const Timeline *timeline, const LaneStep *step, const char *key,
                           StepText *text)
 {
     TreeCall call = tree_call(timeline->tree, step->id);
@@ -97,7 +97,7 @@ static void append_thread(const Timeline *timeline, const char *relation, TreeTh
     g_string_append_printf(text->tooltip, "\n%s %s", relation, name);
 }
 
-static void describe_outside(const Timeline *timeline, const Step *step, StepText *text)
+static void describe_outside(const Timeline *timeline, const LaneStep *step, StepText *text)
 {
     const Channels *channels = context_channels(timeline->context);
     const End *end = channels_end(channels, channels_end_of(channels, step->id));
@@ -106,14 +106,14 @@ static void describe_outside(const Timeline *timeline, const Step *step, StepTex
     g_string_printf(text->tooltip, "%s\nnot traced", text->label->str);
 }
 
-bool step_is_function(const Timeline *timeline, const Step *step)
+bool step_is_function(const Timeline *timeline, const LaneStep *step)
 {
     Role role = tree_role_of(timeline->tree, step->id);
     return role == ROLE_OTHER || role == ROLE_FUNCTION || role == ROLE_SAMPLE ||
            role == ROLE_THREAD_START;
 }
 
-StepText step_text_new(const Timeline *timeline, const Step *step, const char *key)
+StepText step_text_new(const Timeline *timeline, const LaneStep *step, const char *key)
 {
     const CallTree *tree = timeline->tree;
     StepText text = {g_string_new(NULL), g_string_new(NULL), g_string_new(NULL)};

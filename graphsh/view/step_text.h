@@ -10,9 +10,9 @@ typedef struct {
 } StepText;
 
 /* As opposed to a recorded call of libc, which is written with its object and result. */
-bool step_is_function(const Timeline *timeline, const Step *step);
+bool step_is_function(const Timeline *timeline, const LaneStep *step);
 
 /* `key` is the letter of the lock that it takes, or "". */
-StepText step_text_new(const Timeline *timeline, const Step *step, const char *key);
+StepText step_text_new(const Timeline *timeline, const LaneStep *step, const char *key);
 void step_text_clear(StepText *text);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(StepText, step_text_clear)

@@ -6,7 +6,7 @@
 
 static int compare_to_step(const void *id, const void *step)
 {
-    InvocationId a = *(const InvocationId *)id, b = ((const Step *)step)->id;
+    InvocationId a = *(const InvocationId *)id, b = ((const LaneStep *)step)->id;
     return COMPARE(a, b);
 }
 
@@ -15,8 +15,9 @@ static StepId find_step(const Timeline *timeline, InvocationId id)
 {
     if (timeline->steps->len == 0)
         return NO_ID;
-    const Step *steps = timeline_step(timeline, 0);
-    const Step *found = bsearch(&id, steps, timeline->steps->len, sizeof(Step), compare_to_step);
+    const LaneStep *steps = timeline_step(timeline, 0);
+    const LaneStep *found =
+        bsearch(&id, steps, timeline->steps->len, sizeof(LaneStep), compare_to_step);
     return found ? (StepId)(found - steps) : NO_ID;
 }
 
@@ -27,7 +28,7 @@ static LaneId find_lane(Timeline *timeline, TreeThreadId thread, Opening opening
         if (timeline_lane(timeline, id)->thread == thread &&
             timeline_lane(timeline, id)->opening == opening)
             return id;
-    Lane lane = {thread, opening, ARRAY_OF(StepId)};
+    ViewLane lane = {thread, opening, ARRAY_OF(StepId)};
     return g_array_append_val(timeline->lanes, lane)->len - 1;
 }
 
@@ -55,26 +56,26 @@ static uint64_t time_of(const CallTree *tree, InvocationId id)
     return seen == id && takes_effect_on_return(call.role) ? call.end_ns : call.start_ns;
 }
 
-static Step new_step(InvocationId id, StepKind kind, LaneId lane)
+static LaneStep new_step(InvocationId id, StepKind kind, LaneId lane)
 {
-    return (Step){.id = id,
-                  .kind = kind,
-                  .lane = lane,
-                  .caller = NO_ID,
-                  .cause = NO_ID,
-                  .partner = NO_ID,
-                  .reader = NO_ID,
-                  .elsewhere = NO_ID,
-                  .origin = NO_ID,
-                  .woken = NO_ID,
-                  .hold = NO_ID,
-                  .held_to = NO_ID,
-                  .times = 1};
+    return (LaneStep){.id = id,
+                      .kind = kind,
+                      .lane = lane,
+                      .caller = NO_ID,
+                      .cause = NO_ID,
+                      .partner = NO_ID,
+                      .reader = NO_ID,
+                      .elsewhere = NO_ID,
+                      .origin = NO_ID,
+                      .woken = NO_ID,
+                      .hold = NO_ID,
+                      .held_to = NO_ID,
+                      .times = 1};
 }
 
 static void add_member(Timeline *timeline, const Graph *graph, InvocationId id, LaneId lane)
 {
-    Step step = new_step(id, STEP_EVENT, lane);
+    LaneStep step = new_step(id, STEP_EVENT, lane);
     InvocationId above = tree_parent_of(graph->tree, id);
     while (above != NO_ID && bitset_has(graph->hidden, above))
         above = tree_parent_of(graph->tree, above);
@@ -125,12 +126,12 @@ static void add_links(Timeline *timeline, const Graph *graph)
                     tree_thread_of(graph->tree, forest_caller(forest, id));
             continue;
         }
-        Step *cause = timeline_step(timeline, from);
+        LaneStep *cause = timeline_step(timeline, from);
         if (to == NO_ID) {
             cause->elsewhere = tree_thread_of(graph->tree, id);
             continue;
         }
-        Step *effect = timeline_step(timeline, to);
+        LaneStep *effect = timeline_step(timeline, to);
         if (!graph_link(graph, id) && last_causes[effect->lane] == from)
             continue;
         last_causes[effect->lane] = effect->cause = from;
@@ -158,7 +159,7 @@ static void add_other_wakings(Timeline *timeline, const Graph *graph)
 /* A read has one link, but may have taken the bytes of several writes. */
 static void add_further_writes(Timeline *timeline, StepId reader)
 {
-    const Step *step = timeline_step(timeline, reader);
+    const LaneStep *step = timeline_step(timeline, reader);
     if (step->cause == NO_ID || tree_role_of(timeline->tree, step->id) != ROLE_RECEIVE)
         return;
     uint32_t count = 0;
@@ -176,7 +177,7 @@ static void add_further_writes(Timeline *timeline, StepId reader)
 static void list_events(Timeline *timeline)
 {
     for (StepId id = 0; id < timeline->steps->len; id++) {
-        Step *step = timeline_step(timeline, id);
+        LaneStep *step = timeline_step(timeline, id);
         if (step->kind != STEP_EVENT)
             continue;
         add_further_writes(timeline, id);
@@ -185,21 +186,21 @@ static void list_events(Timeline *timeline)
     }
 }
 
-static bool is_within(const Timeline *timeline, const Step *step, const Hold *hold)
+static bool is_within(const Timeline *timeline, const LaneStep *step, const Hold *hold)
 {
     if (hold->release == NO_ID || tree_thread_of(timeline->tree, hold->release) != hold->thread)
         return step->time_ns <= hold->end_ns;
-    /* A condition wait stands at its return, when the hold that it ended is long over. */
+    /* A condition wait is placed at its return, long after the hold that it ended. */
     return step->id < hold->release ||
            (step->id == hold->release && tree_role_of(timeline->tree, step->id) == ROLE_UNLOCK);
 }
 
-static void find_ends_of_holds(Timeline *timeline, const Lane *lane)
+static void find_ends_of_holds(Timeline *timeline, const ViewLane *lane)
 {
     const StepId *events = (const StepId *)lane->events->data;
     g_autofree uint32_t *ending = g_new0(uint32_t, lane->events->len + 1);
     for (guint i = 0, open = 0; i < lane->events->len; open -= ending[i++]) {
-        Step *step = timeline_step(timeline, events[i]);
+        LaneStep *step = timeline_step(timeline, events[i]);
         step->holds_open = open;
         if (step->hold == NO_ID)
             continue;
@@ -231,7 +232,7 @@ bool timeline_is_on_socket(const Timeline *timeline, InvocationId call)
 static void add_outside_step(Timeline *timeline, StepId partner)
 {
     const Channels *channels = context_channels(timeline->context);
-    Step *traced = timeline_step(timeline, partner);
+    LaneStep *traced = timeline_step(timeline, partner);
     TreeCall call = tree_call(timeline->tree, traced->id);
     /* A read may also begin a hand-off, and a write may end one. */
     bool is_taken = call.role == ROLE_SEND
@@ -242,7 +243,7 @@ static void add_outside_step(Timeline *timeline, StepId partner)
     const End *end = channels_end(channels, channels_end_of(channels, traced->id));
     if (end->peer != NO_ID)
         return;
-    Step step = new_step(traced->id, STEP_OUTSIDE, find_lane(timeline, NO_ID, end->opening));
+    LaneStep step = new_step(traced->id, STEP_OUTSIDE, find_lane(timeline, NO_ID, end->opening));
     step.partner = partner;
     traced->partner = timeline->steps->len;
     if (call.role == ROLE_SEND) {
@@ -256,7 +257,7 @@ static void add_outside_step(Timeline *timeline, StepId partner)
 }
 
 /* A call is stamped a little before or after it acts, so a cause goes first whatever the times. */
-static bool comes_before(const Step *a, const Step *b, const Bitset *done)
+static bool comes_before(const LaneStep *a, const LaneStep *b, const Bitset *done)
 {
     bool a_waits = a->cause != NO_ID && !bitset_has(done, a->cause);
     bool b_waits = b->cause != NO_ID && !bitset_has(done, b->cause);
@@ -297,8 +298,8 @@ Timeline timeline_find(const Graph *graph, Context *context)
         .context = context,
         .objects = context_objects(context),
         .holds = context_holds(context),
-        .steps = ARRAY_OF(Step),
-        .lanes = ARRAY_OF(Lane),
+        .steps = ARRAY_OF(LaneStep),
+        .lanes = ARRAY_OF(ViewLane),
         .runs = ARRAY_OF(StepRun),
         .order = ARRAY_OF(StepId),
     };

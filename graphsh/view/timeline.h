@@ -37,13 +37,13 @@ typedef struct {
     HoldId hold;         /* that it begins, or NO_ID */
     StepId held_to;      /* the last event of its lane within that hold */
     uint32_t holds_open; /* begun by earlier events of its lane */
-} Step;
+} LaneStep;
 
 typedef struct {
     TreeThreadId thread; /* NO_ID for programs that were not traced */
     Opening opening;     /* for those, how the traced end of the connection was opened */
     GArray *events;      /* StepId, ascending */
-} Lane;
+} ViewLane;
 
 /* The steps of one lane from first to last occur count times in a row. */
 typedef struct {
@@ -56,8 +56,8 @@ typedef struct {
     Context *context;
     const Objects *objects;
     const Holds *holds;
-    GArray *steps; /* Step, in sequence order, and then the outside ones */
-    GArray *lanes; /* Lane */
+    GArray *steps; /* LaneStep, in sequence order, and then the outside ones */
+    GArray *lanes; /* ViewLane */
     GArray *runs;  /* StepRun; they do not nest */
     GArray *order; /* StepId: the events, in time, but for those folded */
     uint32_t threads_left_out, members_left_out; /* past the limits */
@@ -67,23 +67,23 @@ Timeline timeline_find(const Graph *graph, Context *context);
 void timeline_clear(Timeline *timeline);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Timeline, timeline_clear)
 
-static inline Step *timeline_step(const Timeline *timeline, StepId id)
+static inline LaneStep *timeline_step(const Timeline *timeline, StepId id)
 {
-    return &g_array_index(timeline->steps, Step, id);
+    return &g_array_index(timeline->steps, LaneStep, id);
 }
 
-static inline Lane *timeline_lane(const Timeline *timeline, LaneId id)
+static inline ViewLane *timeline_lane(const Timeline *timeline, LaneId id)
 {
-    return &g_array_index(timeline->lanes, Lane, id);
+    return &g_array_index(timeline->lanes, ViewLane, id);
 }
 
-static inline bool step_has_arrow(const Step *step)
+static inline bool step_has_arrow(const LaneStep *step)
 {
     return step->is_cause || step->cause != NO_ID;
 }
 
 /* By an arrow, or to a thread without a lane. */
-static inline bool step_is_linked(const Step *step)
+static inline bool step_is_linked(const LaneStep *step)
 {
     return step_has_arrow(step) || step->elsewhere != NO_ID || step->origin != NO_ID;
 }

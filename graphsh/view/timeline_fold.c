@@ -16,30 +16,29 @@ static uint32_t intern(GHashTable *known, char *text)
 }
 
 /* By step. The caller frees it. */
-static uint32_t *find_shapes(const Timeline *timeline)
+static uint32_t *find_keys(const Timeline *timeline)
 {
     g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    uint32_t *shapes = g_new(uint32_t, timeline->steps->len);
+    uint32_t *keys = g_new(uint32_t, timeline->steps->len);
     for (StepId id = 0; id < timeline->steps->len; id++) {
-        const Step *step = timeline_step(timeline, id);
+        const LaneStep *step = timeline_step(timeline, id);
         const TreeSite *site = tree_site(timeline->tree, tree_site_of(timeline->tree, step->id));
         TreeCall call = tree_call(timeline->tree, step->id);
-        shapes[id] = intern(known, g_strdup_printf("%u %u %u %u %u %u %u %u %" PRId64,
-                                                   step_is_linked(step) ? id : NO_ID,
-                                                   step->caller == NO_ID ? 0 : shapes[step->caller],
-                                                   site->function, site->flags,
-                                                   objects_of(timeline->objects, step->id),
-                                                   call.flags & CALL_WAITED, step->held_to == id,
-                                                   step->holds_open, call.result));
+        keys[id] = intern(
+            known, g_strdup_printf(
+                       "%u %u %u %u %u %u %u %u %" PRId64, step_is_linked(step) ? id : NO_ID,
+                       step->caller == NO_ID ? 0 : keys[step->caller], site->function, site->flags,
+                       objects_of(timeline->objects, step->id), call.flags & CALL_WAITED,
+                       step->held_to == id, step->holds_open, call.result));
     }
-    return shapes;
+    return keys;
 }
 
 static bool holds_end_in_their_round(const Timeline *timeline, const StepId *events,
                                      Repetition repetition)
 {
     for (uint32_t i = 0; i < repetition.period * repetition.count; i++) {
-        const Step *step = timeline_step(timeline, events[i]);
+        const LaneStep *step = timeline_step(timeline, events[i]);
         uint32_t last = (i / repetition.period + 1) * repetition.period - 1;
         if (step->hold != NO_ID && step->held_to > events[last])
             return false;
@@ -56,7 +55,7 @@ static bool is_above(const Timeline *timeline, StepId frame, StepId id)
 
 static void fold_into(const Timeline *timeline, StepId id, StepId drawn)
 {
-    Step *step = timeline_step(timeline, id);
+    LaneStep *step = timeline_step(timeline, id);
     step->is_folded = true;
     const TreeCall call = tree_call(timeline->tree, step->id);
     timeline_step(timeline, drawn)->folded_ns += call.end_ns - call.start_ns;
@@ -74,11 +73,11 @@ static StepId start_of_run(const Timeline *timeline, StepId before, StepId first
     }
 }
 
-static void fold_lane(Timeline *timeline, const Lane *lane, const uint32_t *shapes)
+static void fold_lane(Timeline *timeline, const ViewLane *lane, const uint32_t *keys)
 {
     const StepId *events = (const StepId *)lane->events->data;
     for (uint32_t at = 0; at < lane->events->len;) {
-        Repetition found = fold_find_repetition(shapes, events + at, lane->events->len - at);
+        Repetition found = fold_find_repetition(keys, events + at, lane->events->len - at);
         if (found.count == 1 || !holds_end_in_their_round(timeline, events + at, found)) {
             at++;
             continue;
@@ -98,7 +97,7 @@ static void fold_lane(Timeline *timeline, const Lane *lane, const uint32_t *shap
 
 void timeline_fold(Timeline *timeline)
 {
-    g_autofree uint32_t *shapes = find_shapes(timeline);
+    g_autofree uint32_t *keys = find_keys(timeline);
     for (LaneId lane = 0; lane < timeline->lanes->len; lane++)
-        fold_lane(timeline, timeline_lane(timeline, lane), shapes);
+        fold_lane(timeline, timeline_lane(timeline, lane), keys);
 }

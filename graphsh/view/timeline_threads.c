@@ -10,11 +10,11 @@ typedef struct {
     uint32_t members;
     uint32_t kind; /* equal for threads that have the same functions */
     bool sends_or_receives, is_first_of_kind;
-} Candidate;
+} LaneCandidate;
 
 static int compare_candidates(const void *left, const void *right)
 {
-    const Candidate *a = left, *b = right;
+    const LaneCandidate *a = left, *b = right;
     if (a->is_first_of_kind != b->is_first_of_kind)
         return b->is_first_of_kind - a->is_first_of_kind;
     if (a->sends_or_receives != b->sends_or_receives)
@@ -22,13 +22,14 @@ static int compare_candidates(const void *left, const void *right)
     return COMPARE(b->members, a->members) ?: COMPARE(a->thread, b->thread);
 }
 
-static void describe_threads(const Timeline *timeline, const Graph *graph, Candidate *candidates)
+static void describe_threads(const Timeline *timeline, const Graph *graph,
+                             LaneCandidate *candidates)
 {
     g_autoptr(GHashTable) seen = id_table_new();
     BITSET_FOR_EACH(id, graph->members) {
         TreeThreadId thread = tree_thread_of(graph->tree, id);
         TreeFunctionId function = tree_function_of(graph->tree, id);
-        Candidate *candidate = &candidates[thread];
+        LaneCandidate *candidate = &candidates[thread];
         candidate->thread = thread;
         candidate->members++;
         TreeCall call = tree_call(graph->tree, id);
@@ -44,7 +45,7 @@ static void describe_threads(const Timeline *timeline, const Graph *graph, Candi
 Bitset *timeline_choose_threads(Timeline *timeline, const Graph *graph)
 {
     uint32_t threads = tree_summary(graph->tree)->threads, count = 0;
-    g_autofree Candidate *candidates = g_new0(Candidate, threads + 1);
+    g_autofree LaneCandidate *candidates = g_new0(LaneCandidate, threads + 1);
     describe_threads(timeline, graph, candidates);
     g_autoptr(GHashTable) kinds = g_hash_table_new(NULL, NULL);
     for (TreeThreadId id = 0; id < threads; id++) {

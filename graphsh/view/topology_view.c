@@ -18,59 +18,59 @@ typedef struct {
     const Growth *growth; /* or NULL */
     const uint64_t *at;   /* or NULL */
     BoxId *boxes;         /* by node; NO_ID if it is not drawn */
-} Sketch;
+} MapView;
 
-/* Of the nodes that are drawn. */
+/* The drawn nodes of one process or host. */
 typedef struct {
     uint32_t boxes;
     int group, frame; /* -1 until it has one */
-} Family;
+} Cluster;
 
-static uint64_t value_of(const Sketch *sketch, PartId id, Figure figure)
+static uint64_t value_of(const MapView *view, PartId id, Figure figure)
 {
-    return map_part(sketch->map, sketch->map->figures[figure].part, id)->figures[figure];
+    return map_part(view->map, view->map->figures[figure].part, id)->figures[figure];
 }
 
-static uint64_t amount_of(const Sketch *sketch, PartId id, Figure figure)
+static uint64_t amount_of(const MapView *view, PartId id, Figure figure)
 {
-    return value_of(sketch, id, figure) == FIGURE_UNKNOWN ? 0 : value_of(sketch, id, figure);
+    return value_of(view, id, figure) == FIGURE_UNKNOWN ? 0 : value_of(view, id, figure);
 }
 
-static char *spell(const Sketch *sketch, PartId id, Figure figure)
+static char *spell(const MapView *view, PartId id, Figure figure)
 {
-    const char *unit = sketch->map->figures[figure].unit;
-    if (!sketch->growth)
-        return formula_text_amount(amount_of_steps((double)value_of(sketch, id, figure),
-                                                   sketch->map->figures[figure].exponent),
+    const char *unit = view->map->figures[figure].unit;
+    if (!view->growth)
+        return formula_text_amount(amount_of_steps((double)value_of(view, id, figure),
+                                                   view->map->figures[figure].exponent),
                                    unit);
-    const Formula *formula = growth_formula(sketch->growth, id, figure);
+    const Formula *formula = growth_formula(view->growth, id, figure);
     const char *shown_unit = figure == FIGURE_BYTES ? NULL : unit;
     if (!formula_holds(formula)) {
         g_autofree char *interval = formula_text_interval(formula, shown_unit);
         return g_strconcat("[", interval, "]", NULL);
     }
     g_autofree char *expression =
-        formula_text_expression(formula, sketch->growth->parameter, shown_unit);
+        formula_text_expression(formula, view->growth->parameter, shown_unit);
     g_autofree char *error = formula_text_verdict(formula);
     g_autofree char *text = formula->kind == FIT_EXACT
                                 ? g_strdup(expression)
                                 : g_strconcat("~", expression, " ", error, NULL);
-    g_autofree char *there = sketch->at ? formula_text_at(formula, *sketch->at, shown_unit) : NULL;
+    g_autofree char *there = view->at ? formula_text_at(formula, *view->at, shown_unit) : NULL;
     const bool varies = formula_at(formula, 1) != formula_at(formula, 2) ||
                         formula_at(formula, 2) != formula_at(formula, 3);
     return there && varies ? g_strconcat(text, " → ", there, NULL) : g_steal_pointer(&text);
 }
 
 /* "12 messages", "cpu 3.10 ms" or "messages: 2*n"; nothing for a figure that is 0. */
-static void add_line(const Sketch *sketch, GPtrArray *lines, PartId id, Figure figure)
+static void add_line(const MapView *view, GPtrArray *lines, PartId id, Figure figure)
 {
-    if (amount_of(sketch, id, figure) == 0)
+    if (amount_of(view, id, figure) == 0)
         return;
-    const char *title = sketch->map->figures[figure].title;
-    g_autofree char *text = spell(sketch, id, figure);
-    const bool is_short = map_is_lower_bound(sketch->map, id, figure);
-    const bool is_one = value_of(sketch, id, figure) == 1 && g_str_has_suffix(title, "s");
-    if (sketch->growth)
+    const char *title = view->map->figures[figure].title;
+    g_autofree char *text = spell(view, id, figure);
+    const bool is_short = map_is_lower_bound(view->map, id, figure);
+    const bool is_one = value_of(view, id, figure) == 1 && g_str_has_suffix(title, "s");
+    if (view->growth)
         g_ptr_array_add(lines, g_strconcat(title, is_short ? ", at least: " : ": ", text, NULL));
     else if (figure == FIGURE_BYTES)
         g_ptr_array_add(lines, g_steal_pointer(&text));
@@ -81,18 +81,18 @@ static void add_line(const Sketch *sketch, GPtrArray *lines, PartId id, Figure f
                         g_strdup_printf("%s %.*s", text, (int)strlen(title) - is_one, title));
 }
 
-static char *tooltip_of(const Sketch *sketch, PartKind kind, PartId id, const char *heading)
+static char *tooltip_of(const MapView *view, PartKind kind, PartId id, const char *heading)
 {
     GString *text = g_string_new(heading);
     for (Figure figure = 0; figure < FIGURE_KINDS; figure++) {
-        const FigureInfo *info = &sketch->map->figures[figure];
-        if (info->part != kind || value_of(sketch, id, figure) == FIGURE_UNKNOWN)
+        const FigureInfo *info = &view->map->figures[figure];
+        if (info->part != kind || value_of(view, id, figure) == FIGURE_UNKNOWN)
             continue;
         g_autofree char *value =
-            sketch->growth ? formula_text_whole(growth_formula(sketch->growth, id, figure),
-                                                sketch->growth->parameter, info->unit)
-            : figure == FIGURE_BYTES ? g_strdup_printf("%" PRIu64, value_of(sketch, id, figure))
-                                     : spell(sketch, id, figure);
+            view->growth             ? formula_text_whole(growth_formula(view->growth, id, figure),
+                                                          view->growth->parameter, info->unit)
+            : figure == FIGURE_BYTES ? g_strdup_printf("%" PRIu64, value_of(view, id, figure))
+                                     : spell(view, id, figure);
         g_string_append_printf(text, "\n%s: %s", info->title, value);
     }
     return g_string_free(text, false);
@@ -119,74 +119,74 @@ static Bitset *choose_heaviest(uint64_t *loads, uint32_t count, uint32_t limit)
     return chosen;
 }
 
-static uint64_t traffic_of(const Sketch *sketch, PartId edge)
+static uint64_t traffic_of(const MapView *view, PartId edge)
 {
-    return amount_of(sketch, edge, FIGURE_MESSAGES) + amount_of(sketch, edge, FIGURE_WAKEUPS);
+    return amount_of(view, edge, FIGURE_MESSAGES) + amount_of(view, edge, FIGURE_WAKEUPS);
 }
 
-static Bitset *choose_nodes(const Sketch *sketch)
+static Bitset *choose_nodes(const MapView *view)
 {
-    const Map *map = sketch->map;
+    const Map *map = view->map;
     const uint32_t count = map->parts[PART_NODE]->len;
     g_autofree uint64_t *loads = g_new(uint64_t, count);
     for (PartId id = 0; id < count; id++)
-        loads[id] = 1 + amount_of(sketch, id, FIGURE_INSTANCES);
+        loads[id] = 1 + amount_of(view, id, FIGURE_INSTANCES);
     for (PartId id = 0; id < map->parts[PART_EDGE]->len; id++) {
-        loads[map_part(map, PART_EDGE, id)->from] += traffic_of(sketch, id);
-        loads[map_part(map, PART_EDGE, id)->to] += traffic_of(sketch, id);
+        loads[map_part(map, PART_EDGE, id)->from] += traffic_of(view, id);
+        loads[map_part(map, PART_EDGE, id)->to] += traffic_of(view, id);
     }
     if (count > MAX_NODES)
-        picture_tell_left_out(sketch->picture, json_sprintf("The %d busiest of %u nodes are drawn.",
-                                                            MAX_NODES, count));
+        picture_tell_left_out(
+            view->picture, json_sprintf("The %d busiest of %u nodes are drawn.", MAX_NODES, count));
     return choose_heaviest(loads, count, MAX_NODES);
 }
 
-static Family *family_of(GHashTable *families, const char *name)
+static Cluster *cluster_of(GHashTable *clusters, const char *name)
 {
-    Family *family = g_hash_table_lookup(families, name);
-    if (!family) {
-        family = g_new(Family, 1);
-        *family = (Family){0, -1, -1};
-        g_hash_table_insert(families, (void *)name, family);
+    Cluster *cluster = g_hash_table_lookup(clusters, name);
+    if (!cluster) {
+        cluster = g_new(Cluster, 1);
+        *cluster = (Cluster){0, -1, -1};
+        g_hash_table_insert(clusters, (void *)name, cluster);
     }
-    return family;
+    return cluster;
 }
 
 typedef struct {
-    GHashTable *processes, *hosts; /* Family by name */
+    GHashTable *processes, *hosts; /* Cluster by name */
     int frames, groups;
-} Families;
+} Clusters;
 
-static void open_frame(const Sketch *sketch, Families *families, Family *family, const char *label,
+static void open_frame(const MapView *view, Clusters *clusters, Cluster *cluster, const char *label,
                        int outer)
 {
-    if (family->frame >= 0)
+    if (cluster->frame >= 0)
         return;
-    family->frame = families->frames++;
-    picture_append(sketch->picture, "frames",
+    cluster->frame = clusters->frames++;
+    picture_append(view->picture, "frames",
                    json_pack("{s:s, s:i}", "label", label, "within", outer));
 }
 
 /* A process of one node needs no frame, nor does the only host. */
-static void place(const Sketch *sketch, Families *families, const MapPart *node, json_t *box)
+static void place(const MapView *view, Clusters *clusters, const MapPart *node, json_t *box)
 {
     int frame = -1;
-    if (*node->host && g_hash_table_size(families->hosts) > 1) {
+    if (*node->host && g_hash_table_size(clusters->hosts) > 1) {
         g_autofree char *label = g_strconcat("host ", node->host, NULL);
-        Family *host = family_of(families->hosts, node->host);
-        open_frame(sketch, families, host, label, -1);
+        Cluster *host = cluster_of(clusters->hosts, node->host);
+        open_frame(view, clusters, host, label, -1);
         frame = host->frame;
     }
     if (node->process) {
-        Family *process = family_of(families->processes, node->process);
+        Cluster *process = cluster_of(clusters->processes, node->process);
         if (process->boxes > 1 || !g_str_equal(node->process, node->name)) {
             g_autofree char *label = g_strconcat("process ", node->process, NULL);
-            open_frame(sketch, families, process, label, frame);
+            open_frame(view, clusters, process, label, frame);
             frame = process->frame;
         }
         if (process->group < 0) {
-            process->group = families->groups++;
-            picture_append(sketch->picture, "groups", json_string(""));
+            process->group = clusters->groups++;
+            picture_append(view->picture, "groups", json_string(""));
         }
         json_object_set_new(box, "group", json_integer(process->group));
     }
@@ -221,11 +221,11 @@ static char *label_of(const MapPart *node, GPtrArray *lines)
 }
 
 /* Every write to an eventfd has 8 bytes. */
-static void add_edge_lines(const Sketch *sketch, GPtrArray *lines, PartId id)
+static void add_edge_lines(const MapView *view, GPtrArray *lines, PartId id)
 {
-    const MapPart *edge = map_part(sketch->map, PART_EDGE, id);
+    const MapPart *edge = map_part(view->map, PART_EDGE, id);
     const guint first = lines->len;
-    add_line(sketch, lines, id, FIGURE_MESSAGES);
+    add_line(view, lines, id, FIGURE_MESSAGES);
     if (lines->len > first) {
         g_autofree char *channels = map_list_channels(edge);
         g_autofree char *count = g_ptr_array_steal_index(lines, first);
@@ -236,159 +236,159 @@ static void add_edge_lines(const Sketch *sketch, GPtrArray *lines, PartId id)
             g_ptr_array_add(lines, g_strdup("counted by reads"));
     }
     if (edge->channels != 1U << CHANNEL_EVENTFD)
-        add_line(sketch, lines, id, FIGURE_BYTES);
-    add_line(sketch, lines, id, FIGURE_WAKEUPS);
+        add_line(view, lines, id, FIGURE_BYTES);
+    add_line(view, lines, id, FIGURE_WAKEUPS);
 }
 
 /* One thread's messages to itself go in its box, where a loop would get in other arrows' way. */
-static bool is_soliloquy(const Sketch *sketch, PartId edge)
+static bool is_self_message(const MapView *view, PartId edge)
 {
-    const MapPart *part = map_part(sketch->map, PART_EDGE, edge);
-    return part->from == part->to && value_of(sketch, part->from, FIGURE_INSTANCES) == 1;
+    const MapPart *part = map_part(view->map, PART_EDGE, edge);
+    return part->from == part->to && value_of(view, part->from, FIGURE_INSTANCES) == 1;
 }
 
-static void add_soliloquy(const Sketch *sketch, GPtrArray *lines, PartId node)
+static void add_soliloquy(const MapView *view, GPtrArray *lines, PartId node)
 {
-    const PartId edge = map_find(sketch->map, PART_EDGE, node, node);
-    if (edge == NO_ID || !is_soliloquy(sketch, edge))
+    const PartId edge = map_find(view->map, PART_EDGE, node, node);
+    if (edge == NO_ID || !is_self_message(view, edge))
         return;
     g_autoptr(GPtrArray) own = g_ptr_array_new_with_free_func(g_free);
-    add_edge_lines(sketch, own, edge);
+    add_edge_lines(view, own, edge);
     g_ptr_array_add(own, NULL);
     g_autofree char *text = g_strjoinv(", ", (char **)own->pdata);
     g_ptr_array_add(lines, g_strconcat("to itself: ", text, NULL));
 }
 
-static void draw_node(const Sketch *sketch, Families *families, PartId id)
+static void draw_node(const MapView *view, Clusters *clusters, PartId id)
 {
-    const MapPart *node = map_part(sketch->map, PART_NODE, id);
+    const MapPart *node = map_part(view->map, PART_NODE, id);
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
     g_autofree char *label = label_of(node, lines);
-    g_autofree char *instances = spell(sketch, id, FIGURE_INSTANCES);
+    g_autofree char *instances = spell(view, id, FIGURE_INSTANCES);
     g_autofree char *alive =
-        amount_of(sketch, id, FIGURE_ALIVE) ? spell(sketch, id, FIGURE_ALIVE) : NULL;
+        amount_of(view, id, FIGURE_ALIVE) ? spell(view, id, FIGURE_ALIVE) : NULL;
     for (Figure figure = g_strcmp0(alive, instances) ? FIGURE_ALIVE : FIGURE_CONNECTIONS;
          figure <= FIGURE_WEIGHT; figure++)
-        if (figure != FIGURE_CONNECTIONS || amount_of(sketch, id, figure) > 1)
-            add_line(sketch, lines, id, figure);
-    add_soliloquy(sketch, lines, id);
+        if (figure != FIGURE_CONNECTIONS || amount_of(view, id, figure) > 1)
+            add_line(view, lines, id, figure);
+    add_soliloquy(view, lines, id);
     json_t *more = json_pack("{s:b}", "faint", node->is_untraced || node->is_outside);
     if (!g_str_equal(instances, "1") && !node->is_untraced)
         json_object_set_new(more, "times", json_string(instances));
-    place(sketch, families, node, more);
-    g_autofree char *tooltip = tooltip_of(sketch, PART_NODE, id, node->name);
+    place(view, clusters, node, more);
+    g_autofree char *tooltip = tooltip_of(view, PART_NODE, id, node->name);
     const char *heading =
         node->is_outside ? "not in this graph"
         : node->is_untraced && !strstr(label, "untraced") && !strstr(label, "unseen") ? "untraced"
                                                                                       : NULL;
-    sketch->boxes[id] = picture_add_box(
-        sketch->picture, &(PictureBox){heading, label, NULL, tooltip, lines, NO_ID, .more = more});
+    view->boxes[id] = picture_add_box(
+        view->picture, &(PictureBox){heading, label, NULL, tooltip, lines, NO_ID, .more = more});
 }
 
-static void draw_nodes(const Sketch *sketch)
+static void draw_nodes(const MapView *view)
 {
-    g_autoptr(Bitset) chosen = choose_nodes(sketch);
+    g_autoptr(Bitset) chosen = choose_nodes(view);
     g_autoptr(GHashTable) processes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     g_autoptr(GHashTable) hosts = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
-    Families families = {processes, hosts, 0, 0};
+    Clusters clusters = {processes, hosts, 0, 0};
     BITSET_FOR_EACH(id, chosen) {
-        const MapPart *node = map_part(sketch->map, PART_NODE, id);
+        const MapPart *node = map_part(view->map, PART_NODE, id);
         if (node->process)
-            family_of(processes, node->process)->boxes++;
+            cluster_of(processes, node->process)->boxes++;
         if (*node->host)
-            family_of(hosts, node->host)->boxes++;
+            cluster_of(hosts, node->host)->boxes++;
     }
     for (PartId id = 0; id < chosen->size; id++)
-        sketch->boxes[id] = NO_ID;
+        view->boxes[id] = NO_ID;
     /* The layout puts earlier boxes higher. */
     for (int clients = 1; clients >= 0; clients--)
         BITSET_FOR_EACH(id, chosen)
-            if (map_part(sketch->map, PART_NODE, id)->is_client == clients)
-                draw_node(sketch, &families, id);
+            if (map_part(view->map, PART_NODE, id)->is_client == clients)
+                draw_node(view, &clusters, id);
 }
 
-static void draw_arrow(const Sketch *sketch, PartKind kind, PartId id, double weight)
+static void draw_arrow(const MapView *view, PartKind kind, PartId id, double weight)
 {
-    const MapPart *part = map_part(sketch->map, kind, id);
+    const MapPart *part = map_part(view->map, kind, id);
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
     if (kind == PART_EDGE)
-        add_edge_lines(sketch, lines, id);
-    else if (value_of(sketch, id, FIGURE_CREATED) != value_of(sketch, part->to, FIGURE_INSTANCES))
-        add_line(sketch, lines, id, FIGURE_CREATED);
+        add_edge_lines(view, lines, id);
+    else if (value_of(view, id, FIGURE_CREATED) != value_of(view, part->to, FIGURE_INSTANCES))
+        add_line(view, lines, id, FIGURE_CREATED);
     json_t *texts = json_array();
     for (guint i = 0; i < lines->len; i++)
         json_array_append_new(texts, json_string(lines->pdata[i]));
-    g_autofree char *ends = g_strconcat(map_part(sketch->map, PART_NODE, part->from)->name, " → ",
-                                        map_part(sketch->map, PART_NODE, part->to)->name, NULL);
-    g_autofree char *tooltip = tooltip_of(sketch, kind, id, ends);
-    const char *style = kind == PART_CREATION                         ? "dashed"
-                        : part->inferred > traffic_of(sketch, id) / 2 ? "open-dashed"
-                                                                      : "solid";
-    picture_append(sketch->picture, "arrows",
-                   json_pack("{s:i, s:i, s:s, s:s, s:o, s:f}", "from",
-                             (int)sketch->boxes[part->from], "to", (int)sketch->boxes[part->to],
-                             "style", style, "tooltip", tooltip, "lines", texts, "weight", weight));
+    g_autofree char *ends = g_strconcat(map_part(view->map, PART_NODE, part->from)->name, " → ",
+                                        map_part(view->map, PART_NODE, part->to)->name, NULL);
+    g_autofree char *tooltip = tooltip_of(view, kind, id, ends);
+    const char *style = kind == PART_CREATION                       ? "dashed"
+                        : part->inferred > traffic_of(view, id) / 2 ? "open-dashed"
+                                                                    : "solid";
+    picture_append(view->picture, "arrows",
+                   json_pack("{s:i, s:i, s:s, s:s, s:o, s:f}", "from", (int)view->boxes[part->from],
+                             "to", (int)view->boxes[part->to], "style", style, "tooltip", tooltip,
+                             "lines", texts, "weight", weight));
 }
 
-static uint64_t bytes_of(const Sketch *sketch, PartKind kind, PartId id)
+static uint64_t bytes_of(const MapView *view, PartKind kind, PartId id)
 {
-    return kind == PART_EDGE ? amount_of(sketch, id, FIGURE_BYTES) : 0;
+    return kind == PART_EDGE ? amount_of(view, id, FIGURE_BYTES) : 0;
 }
 
 /* Returns how many it left out. */
-static uint32_t draw_arrows(const Sketch *sketch, PartKind kind)
+static uint32_t draw_arrows(const MapView *view, PartKind kind)
 {
-    const uint32_t count = sketch->map->parts[kind]->len;
+    const uint32_t count = view->map->parts[kind]->len;
     g_autofree uint64_t *loads = g_new0(uint64_t, count);
     uint64_t most = 1, most_bytes = 1;
     uint32_t in_boxes = 0;
     for (PartId id = 0; id < count; id++) {
-        const MapPart *part = map_part(sketch->map, kind, id);
-        if (sketch->boxes[part->from] == NO_ID || sketch->boxes[part->to] == NO_ID)
+        const MapPart *part = map_part(view->map, kind, id);
+        if (view->boxes[part->from] == NO_ID || view->boxes[part->to] == NO_ID)
             continue;
-        if (kind == PART_EDGE && is_soliloquy(sketch, id))
+        if (kind == PART_EDGE && is_self_message(view, id))
             in_boxes++;
         else
-            loads[id] = kind == PART_EDGE ? MAX(1, traffic_of(sketch, id)) : 1;
+            loads[id] = kind == PART_EDGE ? MAX(1, traffic_of(view, id)) : 1;
         most = MAX(most, loads[id]);
-        most_bytes = MAX(most_bytes, bytes_of(sketch, kind, id));
+        most_bytes = MAX(most_bytes, bytes_of(view, kind, id));
     }
     g_autoptr(Bitset) chosen = choose_heaviest(loads, count, MAX_ARROWS);
     BITSET_FOR_EACH(id, chosen)
-        draw_arrow(sketch, kind, id,
+        draw_arrow(view, kind, id,
                    sqrt(fmax((double)(loads[id] - 1) / (double)most,
-                             (double)bytes_of(sketch, kind, id) / (double)most_bytes)));
+                             (double)bytes_of(view, kind, id) / (double)most_bytes)));
     return count - in_boxes - bitset_count(chosen);
 }
 
-static void draw(Sketch sketch)
+static void draw(MapView view)
 {
-    g_autofree BoxId *boxes = g_new(BoxId, sketch.map->parts[PART_NODE]->len);
-    sketch.boxes = boxes;
-    for (guint i = 0; i < sketch.map->notes->len; i++)
-        picture_append(sketch.picture, "notes", json_string(sketch.map->notes->pdata[i]));
-    picture_set_meaning(sketch.picture, "solid",
+    g_autofree BoxId *boxes = g_new(BoxId, view.map->parts[PART_NODE]->len);
+    view.boxes = boxes;
+    for (guint i = 0; i < view.map->notes->len; i++)
+        picture_append(view.picture, "notes", json_string(view.map->notes->pdata[i]));
+    picture_set_meaning(view.picture, "solid",
                         "messages and wake-ups: wider for more, or for more bytes");
-    picture_set_meaning(sketch.picture, "open-dashed",
+    picture_set_meaning(view.picture, "open-dashed",
                         "messages and wake-ups whose other end is mostly inferred");
-    picture_set_meaning(sketch.picture, "dashed", "created");
-    picture_set_meaning(sketch.picture, "times", "N threads or processes, whose times are summed");
-    draw_nodes(&sketch);
-    const uint32_t left_out = draw_arrows(&sketch, PART_CREATION);
-    picture_explain_missing_arrows(sketch.picture, left_out + draw_arrows(&sketch, PART_EDGE));
+    picture_set_meaning(view.picture, "dashed", "created");
+    picture_set_meaning(view.picture, "times", "N threads or processes, whose times are summed");
+    draw_nodes(&view);
+    const uint32_t left_out = draw_arrows(&view, PART_CREATION);
+    picture_explain_missing_arrows(view.picture, left_out + draw_arrows(&view, PART_EDGE));
 }
 
 void view_draw_topology(Picture *picture, const Graph *graph, Context *context,
                         const Weights *weights)
 {
     g_autoptr(Map) map = topology_measure(context, graph, NODES_DEFAULT_DEPTH, weights);
-    draw((Sketch){picture, .map = map});
+    draw((MapView){picture, .map = map});
 }
 
 json_t *topology_view_build(const Map *map, const char *title)
 {
     Picture *picture = picture_new(NULL, "network", title);
-    draw((Sketch){picture, .map = map});
+    draw((MapView){picture, .map = map});
     return picture_finish(picture);
 }
 
@@ -405,6 +405,6 @@ json_t *topology_view_build_growth(const Growth *growth, const uint64_t *at, con
         picture_append(picture, "notes",
                        json_sprintf("→ is extrapolated to %s=%" PRIu64 ", not measured.",
                                     growth->parameter, *at));
-    draw((Sketch){picture, growth->map, growth, .at = at});
+    draw((MapView){picture, growth->map, growth, .at = at});
     return picture_finish(picture);
 }

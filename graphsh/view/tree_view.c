@@ -8,7 +8,7 @@ typedef struct {
     Picture *picture;
     const CallTree *tree;
     const Forest *forest;
-    const Shapes *shapes;
+    const Subtrees *subtrees;
     GArray *folds; /* the items that levels_choose() sees are indexes of these */
     GArray *runs;
     GArray *branches;
@@ -25,7 +25,7 @@ static void list_folded_callees(void *data, uint32_t item, GArray *children)
     InvocationId first = item == NO_ID ? forest_first_root(view->forest)
                                        : forest_first_callee(view->forest, fold_at(view, item)->id);
     uint32_t child = view->folds->len;
-    fold_siblings(view->forest, view->shapes, first, VIEW_MAX_BOXES + 1, view->folds, view->runs);
+    fold_siblings(view->forest, view->subtrees, first, VIEW_MAX_BOXES + 1, view->folds, view->runs);
     for (; child < view->folds->len; child++)
         g_array_append_val(children, child);
 }
@@ -62,11 +62,12 @@ static BoxId draw_invocation(const TreeView *view, const Fold *fold, BoxId calle
 typedef struct {
     BoxId first_box;
     uint32_t invocations; /* that it stands for, under one invocation of its caller */
-} Drawn;
+} DrawnSibling;
 
 /* Brackets the runs that end with sibling `last`. A run that is not drawn to its end gets no
  * bracket, so its boxes stand for the first time round alone. */
-static void draw_runs(const TreeView *view, uint32_t first_item, Drawn *siblings, uint32_t last)
+static void draw_runs(const TreeView *view, uint32_t first_item, DrawnSibling *siblings,
+                      uint32_t last)
 {
     for (guint i = 0; i < view->runs->len; i++) {
         const FoldRun *run = &g_array_index(view->runs, FoldRun, i);
@@ -80,35 +81,35 @@ static void draw_runs(const TreeView *view, uint32_t first_item, Drawn *siblings
 }
 
 /* `below` counts the invocations under the branch. Recurses at most VIEW_MAX_BOXES deep. */
-static void draw_callees(const TreeView *view, const Branch *branch, BoxId box, uint32_t below)
+static void draw_callees(const TreeView *view, const LevelItem *branch, BoxId box, uint32_t below)
 {
-    g_autofree Drawn *siblings = g_new0(Drawn, branch->chosen->len);
+    g_autofree DrawnSibling *siblings = g_new0(DrawnSibling, branch->chosen->len);
     for (guint i = 0; i < branch->chosen->len; i++) {
-        const Branch *child =
-            &g_array_index(view->branches, Branch, g_array_index(branch->chosen, uint32_t, i));
+        const LevelItem *child =
+            &g_array_index(view->branches, LevelItem, g_array_index(branch->chosen, uint32_t, i));
         const Fold *fold = fold_at(view, child->item);
-        uint32_t size = view->shapes->size[fold->id];
-        siblings[i] = (Drawn){draw_invocation(view, fold, box), size * fold->count};
+        uint32_t size = view->subtrees->size[fold->id];
+        siblings[i] = (DrawnSibling){draw_invocation(view, fold, box), size * fold->count};
         draw_callees(view, child, siblings[i].first_box, size - 1);
         draw_runs(view, child->item - i, siblings, i);
     }
     for (guint i = 0; i < branch->chosen->len; i++)
         below -= siblings[i].invocations;
-    if (branch_needs_stub(branch))
+    if (level_needs_stub(branch))
         picture_add_stub(view->picture, box, below);
 }
 
 void view_draw_tree(Picture *picture, const Graph *graph)
 {
     g_autoptr(Forest) forest = forest_new(graph);
-    g_auto(Shapes) shapes = shapes_find(graph, forest);
+    g_auto(Subtrees) subtrees = subtrees_find(graph, forest);
     g_autoptr(GArray) folds = ARRAY_OF(Fold);
     g_autoptr(GArray) runs = ARRAY_OF(FoldRun);
-    TreeView view = {picture, graph->tree, forest, &shapes, folds, runs, NULL};
+    TreeView view = {picture, graph->tree, forest, &subtrees, folds, runs, NULL};
     g_autoptr(GArray) branches = levels_choose(list_folded_callees, &view);
     view.branches = branches;
 
     uint32_t members = bitset_count(graph->members);
-    draw_callees(&view, &g_array_index(branches, Branch, 0), NO_ID, members);
+    draw_callees(&view, &g_array_index(branches, LevelItem, 0), NO_ID, members);
     picture_explain_stubs(picture, members, "invocations");
 }

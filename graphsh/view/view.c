@@ -2,7 +2,7 @@
 
 #include "common/fail.h"
 
-static const View VIEWS[] = {
+static const ViewType VIEWS[] = {
     {"tree", "outline", .draw = view_draw_tree},
     {"classes", "network", .draw_weighed = view_draw_classes},
     {"calls", "network", .draw_weighed = view_draw_calls},
@@ -10,7 +10,7 @@ static const View VIEWS[] = {
     {"topology", "network", .draw_with_context = view_draw_topology},
 };
 
-const View *view_find(const char *name, GError **error)
+const ViewType *view_find(const char *name, GError **error)
 {
     g_autoptr(GString) names = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(VIEWS); i++) {
@@ -22,8 +22,8 @@ const View *view_find(const char *name, GError **error)
     return NULL;
 }
 
-json_t *view_build(const View *view, const Graph *graph, Context *context, const Weights *weights,
-                   const char *title)
+json_t *view_build(const ViewType *view, const Graph *graph, Context *context,
+                   const Weights *weights, const char *title)
 {
     Picture *picture = picture_new(graph->tree, view->layout, title);
     if (view->draw)

@@ -14,14 +14,14 @@ typedef struct {
     void (*draw_weighed)(Picture *picture, const Graph *graph, const Weights *weights);
     void (*draw_with_context)(Picture *picture, const Graph *graph, Context *context,
                               const Weights *weights);
-} View;
+} ViewType;
 
 /* Ignores letter case. The error lists the views. */
-const View *view_find(const char *name, GError **error);
+const ViewType *view_find(const char *name, GError **error);
 
 /* The view's JSON. Its "left_out", if it has one, is a sentence on what did not fit. */
-json_t *view_build(const View *view, const Graph *graph, Context *context, const Weights *weights,
-                   const char *title);
+json_t *view_build(const ViewType *view, const Graph *graph, Context *context,
+                   const Weights *weights, const char *title);
 /* The same for the tree view of a graph's boxes. */
 json_t *view_build_compacted(const Graph *graph, const Weights *weights, const char *title);
 

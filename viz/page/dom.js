@@ -34,7 +34,7 @@ export function withAttributes(node, attributes) {
  * @param {string} tag
  * @param {Record<string, string | number>} attributes
  */
-export function shape(tag, attributes) {
+export function svgElement(tag, attributes) {
     return withAttributes(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes);
 }
 

@@ -1,5 +1,5 @@
 // The compacted tree as boxes and lines.
-import {element, onKeys, shape, withAttributes} from "./dom.js";
+import {element, onKeys, svgElement, withAttributes} from "./dom.js";
 import {percent} from "./format.js";
 import {Pane} from "./pane.js";
 import {EDGE_HIDDEN, EDGE_INFERRED, EDGE_LINK, NONE} from "./profile.js";
@@ -121,7 +121,7 @@ export class TreePane extends Pane {
         const {layout, viewport, zoom} = this;
         const left = viewport.x / zoom, top = viewport.y / zoom;
         const width = viewport.width / zoom, height = viewport.height / zoom;
-        const lines = shape("svg", {width, height, "aria-hidden": "true"});
+        const lines = svgElement("svg", {width, height, "aria-hidden": "true"});
         const plane = element("div", "plane", lines);
         const firstRow = Math.max(Math.floor((top - MARGIN) / ROW_PITCH), 0);
         for (const row of layout.rows.slice(firstRow, Math.ceil((top + height) / ROW_PITCH) + 1)) {
@@ -177,7 +177,7 @@ export class TreePane extends Pane {
             : `M${stem(caller)} ${rail}H${x - BEND}q${BEND} 0 ${BEND} ${BEND}V${end}`;
         const kinds = [box.edge & EDGE_LINK && "link", box.edge & EDGE_INFERRED && "inferred",
             box.edge & EDGE_HIDDEN && "hidden"];
-        return shape("path", {d, "class": kinds.filter(Boolean).join(" "),
+        return svgElement("path", {d, "class": kinds.filter(Boolean).join(" "),
             "stroke-width": 1.2 + STEM_WIDTH * this.boxes.share(box)});
     }
 }
