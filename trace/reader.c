@@ -24,35 +24,33 @@ typedef struct {
     void (*on_progress)(uint64_t); /* or NULL */
 } ChunkReader;
 
+/* The arrays of a Trace whose lengths its summary has, and then all of them. */
+// clang-format off
+#define COUNTED_TABLES(X) \
+    X(processes, ProcessEntry) X(threads, ThreadEntry) X(modules, TraceModule) \
+    X(mappings, TraceMapping) X(functions, TraceFunction) X(boundaries, TraceBoundary) \
+    X(frames, TraceFrame) X(descriptors, TraceDescriptor) X(gaps, TraceGap) \
+    X(stalls, TraceStall) X(notes, TraceNote) X(unmappings, TraceUnmapping) \
+    X(memories, TraceMemory) X(pointers, TracePointer) X(variables, TraceVariable) \
+    X(samples, TraceSample)
+#define ALL_TABLES(X) \
+    COUNTED_TABLES(X) X(addresses, const char *) X(lives, TraceLife) \
+    X(sites, LoadedSite) X(site_frames, TraceSiteFrame)
+// clang-format on
+#define NEW_TABLE(name, Type) trace->name = ARRAY_OF(Type);
+#define FREE_TABLE(name, Type) g_array_unref(trace->name);
+#define COUNT_TABLE(name, Type) trace->summary.name = trace->name->len;
+
 static Trace *trace_new(void)
 {
     Trace *trace = g_new(Trace, 1);
     *trace = (Trace){.host = {.name = "", .boot_id = ""},
                      .strings = g_string_chunk_new(64 << 10),
-                     .processes = ARRAY_OF(ProcessEntry),
-                     .threads = ARRAY_OF(ThreadEntry),
-                     .modules = ARRAY_OF(TraceModule),
-                     .mappings = ARRAY_OF(TraceMapping),
-                     .functions = ARRAY_OF(TraceFunction),
-                     .boundaries = ARRAY_OF(TraceBoundary),
-                     .frames = ARRAY_OF(TraceFrame),
-                     .descriptors = ARRAY_OF(TraceDescriptor),
-                     .gaps = ARRAY_OF(TraceGap),
-                     .stalls = ARRAY_OF(TraceStall),
-                     .notes = ARRAY_OF(TraceNote),
-                     .addresses = ARRAY_OF(const char *),
-                     .unmappings = ARRAY_OF(TraceUnmapping),
-                     .memories = ARRAY_OF(TraceMemory),
-                     .pointers = ARRAY_OF(TracePointer),
-                     .variables = ARRAY_OF(TraceVariable),
-                     .samples = ARRAY_OF(TraceSample),
-                     .lives = ARRAY_OF(TraceLife),
-                     .sites = ARRAY_OF(LoadedSite),
-                     .site_frames = ARRAY_OF(TraceSiteFrame),
                      .variable_by_place = id_table_new(),
                      .pointer_by_serial = id_table_new(),
                      .descriptor_by_handle = id_table_new(),
                      .address_by_key = id_table_new()};
+    ALL_TABLES(NEW_TABLE)
     return trace;
 }
 
@@ -60,13 +58,7 @@ void trace_close(Trace *trace)
 {
     if (!trace)
         return;
-    GArray *arrays[] = {trace->processes, trace->threads,    trace->modules,   trace->mappings,
-                        trace->functions, trace->boundaries, trace->frames,    trace->descriptors,
-                        trace->gaps,      trace->notes,      trace->addresses, trace->unmappings,
-                        trace->pointers,  trace->variables,  trace->samples,   trace->lives,
-                        trace->stalls,    trace->memories,   trace->sites,     trace->site_frames};
-    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
-        g_array_unref(arrays[i]);
+    ALL_TABLES(FREE_TABLE)
     g_string_chunk_free(trace->strings);
     g_hash_table_unref(trace->descriptor_by_handle);
     g_hash_table_unref(trace->address_by_key);
@@ -198,27 +190,6 @@ static bool load_header(const char *name, ChunkReader *input, TraceSummary *summ
     return true;
 }
 
-static void count_tables(Trace *trace)
-{
-    TraceSummary *summary = &trace->summary;
-    summary->processes = trace->processes->len;
-    summary->threads = trace->threads->len;
-    summary->modules = trace->modules->len;
-    summary->mappings = trace->mappings->len;
-    summary->functions = trace->functions->len;
-    summary->boundaries = trace->boundaries->len;
-    summary->frames = trace->frames->len;
-    summary->descriptors = trace->descriptors->len;
-    summary->gaps = trace->gaps->len;
-    summary->samples = trace->samples->len;
-    summary->stalls = trace->stalls->len;
-    summary->notes = trace->notes->len;
-    summary->unmappings = trace->unmappings->len;
-    summary->variables = trace->variables->len;
-    summary->memories = trace->memories->len;
-    summary->pointers = trace->pointers->len;
-}
-
 /* Returns why the file is refused, or NULL. */
 static const char *load_contents(Trace *trace, ChunkReader *input)
 {
@@ -238,7 +209,7 @@ static const char *load_contents(Trace *trace, ChunkReader *input)
     if (!loader.refusal)
         lives_resolve(&loader);
     calls_free(loader.calls);
-    count_tables(trace);
+    COUNTED_TABLES(COUNT_TABLE)
     return input->read_error ? g_strerror(input->read_error) : loader.refusal;
 }
 

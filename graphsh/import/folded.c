@@ -8,12 +8,12 @@
 typedef struct {
     uint64_t first_line, weight;
     char name[];
-} SuspectLine;
+} Prose;
 
 typedef struct {
     Input *input;
     TreeThreadId thread;
-    GPtrArray *suspect;        /* of SuspectLine, in order */
+    GPtrArray *prose;          /* of Prose, in order */
     GHashTable *prose_by_name; /* to the same */
     GHashTable *roots;         /* the Symbols that begin stacks of several frames */
     TextSymbol *last_root;
@@ -114,31 +114,31 @@ static void add_stack(FoldedReader *reader, Span stack, uint64_t weight)
 
 static void set_aside(FoldedReader *reader, Span name, uint64_t weight)
 {
-    g_autofree SuspectLine *fresh = g_malloc0(sizeof(SuspectLine) + name.length + 1);
+    g_autofree Prose *fresh = g_malloc0(sizeof(Prose) + name.length + 1);
     memcpy(fresh->name, name.start, name.length);
-    SuspectLine *suspect = g_hash_table_lookup(reader->prose_by_name, fresh->name);
-    if (!suspect) {
-        suspect = g_steal_pointer(&fresh);
-        suspect->first_line = reader->input->lines.number;
-        g_ptr_array_add(reader->suspect, suspect);
-        g_hash_table_insert(reader->prose_by_name, suspect->name, suspect);
+    Prose *prose = g_hash_table_lookup(reader->prose_by_name, fresh->name);
+    if (!prose) {
+        prose = g_steal_pointer(&fresh);
+        prose->first_line = reader->input->lines.number;
+        g_ptr_array_add(reader->prose, prose);
+        g_hash_table_insert(reader->prose_by_name, prose->name, prose);
     }
-    if (__builtin_add_overflow(suspect->weight, weight, &suspect->weight))
-        suspect->weight = UINT64_MAX;
+    if (__builtin_add_overflow(prose->weight, weight, &prose->weight))
+        prose->weight = UINT64_MAX;
 }
 
 static void settle_prose(FoldedReader *reader)
 {
     Input *input = reader->input;
     bool is_all = input->stacks == 0;
-    for (guint i = 0; i < reader->suspect->len; i++) {
-        const SuspectLine *suspect = reader->suspect->pdata[i];
-        Span name = span_of(suspect->name);
+    for (guint i = 0; i < reader->prose->len; i++) {
+        const Prose *prose = reader->prose->pdata[i];
+        Span name = span_of(prose->name);
         if (is_all ||
             g_hash_table_contains(reader->roots, parse_frame(input->symbols, name).symbol))
-            add_stack(reader, name, suspect->weight);
+            add_stack(reader, name, prose->weight);
         else
-            input_complain(input, suspect->first_line,
+            input_complain(input, prose->first_line,
                            "this reads as text, and no other stack begins so; it is left out");
     }
 }
@@ -173,7 +173,7 @@ static void count_line(FoldedReader *reader, Span stack)
 }
 
 /* Nearly any text is a valid frame, so these cannot be told from the file alone. */
-static void warn_of_suspects(const FoldedReader *reader)
+static void warn_if_doubtful(const FoldedReader *reader)
 {
     Input *input = reader->input;
     if (!reader->last_root)
@@ -215,14 +215,14 @@ static void read_line(FoldedReader *reader, const char *line)
 
 static void read_stacks(Input *input)
 {
-    g_autoptr(GPtrArray) suspect = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) prose = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) prose_by_name = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) roots = g_hash_table_new(NULL, NULL);
     g_autoptr(GString) first_prefix = g_string_new(NULL);
     FoldedReader reader = {
         .input = input,
         .thread = builder_add_thread(input->builder, &(TreeThread){.stands_for_all = true}),
-        .suspect = suspect,
+        .prose = prose,
         .prose_by_name = prose_by_name,
         .roots = roots,
         .first_prefix = first_prefix};
@@ -234,7 +234,7 @@ static void read_stacks(Input *input)
         input_fail(input,
                    "every stack has two weights, as in a differential flame graph; keep one");
     if (input->is_format_guessed && input->stacks > 0 && !input->failure)
-        warn_of_suspects(&reader);
+        warn_if_doubtful(&reader);
 }
 
 const Importer folded_importer = {

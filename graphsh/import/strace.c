@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
     Input *input;
     StraceNames *names;
-    GHashTable *frames; /* the text of a line to its Frame */
+    GHashTable *frames; /* the text of a line to its TextFrame */
     GPtrArray *threads;
     GHashTable *living; /* tid to Thread */
     bool announces;     /* strace says "Process N attached", as it does without -q */

@@ -89,7 +89,8 @@ def test_no_name_corrupts_folded_stacks(tmp_path):
     for commands in ("", "absPatern lock G"):
         path = exported(trace, tmp_path / "a.folded", commands)
         assert len(path.read_bytes().splitlines()) == len(AWKWARD)
-        result = harness.graphsh(path, "-e", "export G /dev/stdout --format folded")
+        result = harness.graphsh("--format", "folded", path,
+                                 "-e", "export G /dev/stdout --format folded")
         assert [line[-2:] for line in result.stdout.splitlines()] == [" 1"] * len(AWKWARD)
         assert result.stderr == ""
 
