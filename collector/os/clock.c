@@ -1,6 +1,6 @@
 #include "collector/os/clock.h"
 
-#include "registers.h"
+#include "cpu.h"
 
 #include <glib.h>
 
@@ -17,14 +17,15 @@ static bool kernel_uses_tsc(void)
     g_autofree char *source = NULL;
     return g_file_get_contents("/sys/devices/system/clocksource/clocksource0/current_clocksource",
                                &source, NULL, NULL) &&
-           g_str_equal(source, MACHINE_CLOCK_SOURCE "\n");
+           g_str_equal(source, CPU_CLOCK_SOURCE "\n");
 }
 
 uint64_t clock_ticks(const Clock *clock)
 {
     if (!clock->uses_tsc)
         return clock_system_ns(CLOCK_MONOTONIC);
-    return machine_counter();
+    cpu_fence();
+    return cpu_ticks();
 }
 
 /* The tightest of several tries, as any one may be interrupted. */

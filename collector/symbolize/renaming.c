@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* Functions are compared by their place in `functions`, where each is once. */
-typedef uint32_t Index;
+typedef uint32_t NameId;
 
 typedef struct {
     TraceFunction function;
@@ -15,8 +15,8 @@ typedef struct {
 } Interned;
 
 typedef struct {
-    GArray *frames; /* TraceSiteFrame, with an Index for each function */
-    Index callee;   /* or NO_ID */
+    GArray *frames; /* TraceSiteFrame, with an NameId for each function */
+    NameId callee;  /* or NO_ID */
 } SiteNames;
 
 typedef struct {
@@ -24,19 +24,19 @@ typedef struct {
     const Trace *trace;
     ModuleLookup *lookup;
     GArray *functions;  /* Interned */
-    GHashTable *by_key; /* Index */
-    GHashTable *best;   /* Index, by module and address */
+    GHashTable *by_key; /* NameId */
+    GHashTable *best;   /* NameId, by module and address */
     Renaming result;
 } Renamer;
 
 typedef enum { BY_ADDRESS, BY_SLOT, BY_METHOD, BY_SYMBOL, WITH_LINES } NameRank;
 
-static const TraceFunction *function_at(const Renamer *work, Index index)
+static const TraceFunction *function_at(const Renamer *work, NameId index)
 {
     return &g_array_index(work->functions, Interned, index).function;
 }
 
-static NameRank rank_of(const Renamer *work, Index index)
+static NameRank rank_of(const Renamer *work, NameId index)
 {
     const TraceFunction *function = function_at(work, index);
     if (function->source == NAMED_BY_VTABLE)
@@ -44,35 +44,35 @@ static NameRank rank_of(const Renamer *work, Index index)
     return function->source == NAMED_BY_ADDRESS ? BY_ADDRESS : BY_SYMBOL;
 }
 
-static Index intern(Renamer *work, const TraceFunction *function, FunctionId id)
+static NameId intern(Renamer *work, const TraceFunction *function, FunctionId id)
 {
     g_autofree char *key = g_strdup_printf("%x %lx %zx %s%s", function->module, function->address,
                                            strlen(function->name), function->name, function->file);
     void *found = NULL;
     if (g_hash_table_lookup_extended(work->by_key, key, NULL, &found))
         return GPOINTER_TO_UINT(found);
-    const Index index = work->functions->len;
+    const NameId index = work->functions->len;
     g_array_append_val(work->functions, ((Interned){*function, id}));
     g_hash_table_insert(work->by_key, g_steal_pointer(&key), GUINT_TO_POINTER(index));
-    const Index best = id_table_get(work->best, function->module, function->address);
+    const NameId best = id_table_get(work->best, function->module, function->address);
     if (function->address && (best == NO_ID || rank_of(work, index) > rank_of(work, best)))
         id_table_set(work->best, function->module, function->address, index);
     return index;
 }
 
-static Index intern_stored(Renamer *work, FunctionId id)
+static NameId intern_stored(Renamer *work, FunctionId id)
 {
     return id == NO_ID ? NO_ID : intern(work, trace_function(work->trace, id), id);
 }
 
-static Index intern_named(Renamer *work, ModuleId module, const NamedFrame *frame)
+static NameId intern_named(Renamer *work, ModuleId module, const NamedFrame *frame)
 {
     const TraceFunction function = {frame->name, frame->source, module, frame->function_start,
                                     frame->function_file};
     return intern(work, &function, NO_ID);
 }
 
-static FunctionId id_of(Renamer *work, Index index)
+static FunctionId id_of(Renamer *work, NameId index)
 {
     if (index == NO_ID)
         return NO_ID;
@@ -83,7 +83,7 @@ static FunctionId id_of(Renamer *work, Index index)
 }
 
 /* The reader takes a callee or a watched function for a frame's only if their names agree. */
-static Index best_name(Renamer *work, Index index)
+static NameId best_name(Renamer *work, NameId index)
 {
     if (index == NO_ID || rank_of(work, index) == BY_SYMBOL)
         return index;
@@ -94,7 +94,7 @@ static Index best_name(Renamer *work, Index index)
         const NamedFrame frame = names_by_symbol(names, &place);
         intern_named(work, function.module, &frame);
     }
-    const Index best = id_table_get(work->best, function.module, function.address);
+    const NameId best = id_table_get(work->best, function.module, function.address);
     return best != NO_ID && rank_of(work, best) > rank_of(work, index) ? best : index;
 }
 
@@ -106,8 +106,7 @@ static TraceSiteFrame *frame_at(const SiteNames *names, guint position)
 static SiteNames stored_names(Renamer *work, const StoredSite *stored)
 {
     const TraceSiteFrame unnamed = {.function = stored->site.function, .file = ""};
-    SiteNames names = {g_array_new(FALSE, FALSE, sizeof(TraceSiteFrame)),
-                       intern_stored(work, stored->callee)};
+    SiteNames names = {ARRAY_NEW(TraceSiteFrame), intern_stored(work, stored->callee)};
     g_array_append_vals(names.frames, stored->frame_count ? stored->frames : &unnamed,
                         MAX(stored->frame_count, 1));
     for (guint i = 0; i < names.frames->len; i++)
@@ -121,7 +120,7 @@ static SiteNames fresh_names(Renamer *work, const TraceSite *site)
                              .function_start =
                                  trace_function(work->trace, site->function)->address};
     const NamedSite named = module_lookup_name_site(work->lookup, site->module, &place);
-    SiteNames names = {g_array_new(FALSE, FALSE, sizeof(TraceSiteFrame)), NO_ID};
+    SiteNames names = {ARRAY_NEW(TraceSiteFrame), NO_ID};
     FOR_EACH(const NamedFrame, frame, named.frames) {
         const TraceSiteFrame stored = {intern_named(work, site->module, frame), frame->flags,
                                        frame->instance, frame->file, frame->line};
@@ -210,8 +209,8 @@ static void rename_sites(Renamer *work, bool without_inlined)
 static void rename_boundaries(Renamer *work)
 {
     for (BoundaryId id = 0; id < trace_summary(work->trace)->boundaries; id++) {
-        const Index before = intern_stored(work, trace_boundary(work->trace, id)->function);
-        const Index after = best_name(work, before);
+        const NameId before = intern_stored(work, trace_boundary(work->trace, id)->function);
+        const NameId after = best_name(work, before);
         if (after == before)
             continue;
         const FunctionId function = id_of(work, after);
@@ -242,7 +241,7 @@ static void rename_variables(Renamer *work)
 
 Renaming renaming_run(Amendment *amendment, ModuleLookup *lookup, bool without_inlined)
 {
-    g_autoptr(GArray) functions = g_array_new(FALSE, FALSE, sizeof(Interned));
+    g_autoptr(GArray) functions = ARRAY_NEW(Interned);
     g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) best = id_table_new();
     Renamer work = {amendment, amendment_trace(amendment), lookup, functions, by_key, .best = best};

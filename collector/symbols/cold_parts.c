@@ -25,8 +25,8 @@ static uint64_t entry_of(const ColdParts *parts, uint64_t address)
 ColdParts *cold_parts_find(Binary *binary)
 {
     ColdParts *parts = g_new(ColdParts, 1);
-    *parts = (ColdParts){binary, functions_entries(binary_functions(binary)),
-                         g_array_new(FALSE, FALSE, sizeof(FarJump)), g_hash_table_new(NULL, NULL)};
+    *parts = (ColdParts){binary, functions_entries(binary_functions(binary)), ARRAY_NEW(FarJump),
+                         g_hash_table_new(NULL, NULL)};
     g_autoptr(GArray) jumps = parts->entries ? code_scan_jumps(binary_image(binary)) : NULL;
     for (guint i = 0; jumps && i < jumps->len; i++) {
         const FarJump *jump = &g_array_index(jumps, FarJump, i);

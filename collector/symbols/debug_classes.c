@@ -249,18 +249,17 @@ static void follow_links(ClassReader *reader)
 static DebugClasses *read_dwarf(Dwarf *dwarf)
 {
     DebugClasses *found = g_new(DebugClasses, 1);
-    *found = (DebugClasses){
-        g_array_new(FALSE, FALSE, sizeof(DebugClass)), g_array_new(FALSE, FALSE, sizeof(DebugBase)),
-        g_array_new(FALSE, FALSE, sizeof(DebugMethod)), g_string_chunk_new(1 << 12)};
+    *found = (DebugClasses){ARRAY_NEW(DebugClass), ARRAY_NEW(DebugBase), ARRAY_NEW(DebugMethod),
+                            g_string_chunk_new(1 << 12)};
     g_autoptr(GStringChunk) scope_names = g_string_chunk_new(1 << 16);
     g_autoptr(GHashTable) shared = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) internal = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(Scope));
+    g_autoptr(GArray) pending = ARRAY_NEW(Scope);
     g_autoptr(GHashTable) declared = g_hash_table_new(NULL, NULL);
-    g_autoptr(GArray) displaced = g_array_new(FALSE, FALSE, sizeof(Dwarf_Die));
-    g_autoptr(GArray) owners = g_array_new(FALSE, FALSE, sizeof(DieLink));
-    g_autoptr(GArray) bases = g_array_new(FALSE, FALSE, sizeof(DieLink));
-    g_autoptr(GArray) code = g_array_new(FALSE, FALSE, sizeof(DieLink));
+    g_autoptr(GArray) displaced = ARRAY_NEW(Dwarf_Die);
+    g_autoptr(GArray) owners = ARRAY_NEW(DieLink);
+    g_autoptr(GArray) bases = ARRAY_NEW(DieLink);
+    g_autoptr(GArray) code = ARRAY_NEW(DieLink);
     ClassReader reader = {found,    scope_names, shared, internal, pending,
                           declared, displaced,   owners, bases,    code};
     read_units(&reader, dwarf);

@@ -5,6 +5,7 @@
 #include "collector/symbols/methods.h"
 #include "collector/symbols/names.h"
 #include "collector/symbols/slot_names.h"
+#include "common/hash_table.h"
 #include "common/pattern.h"
 
 #include <string.h>
@@ -14,12 +15,12 @@ typedef struct {
     SlotNames *slot_names;
     GArray *matching;         /* uint64_t: what the patterns ask for */
     GArray *chosen, *watched; /* the last choice in it, before and after forwarders were removed */
-} KnownModule;
+} ModuleTargets;
 
 struct Targets {
     GPtrArray *patterns, *classes;
     GPtrArray *texts;  /* of the patterns, then of the classes; NULL once it has matched */
-    GHashTable *known; /* Module to KnownModule */
+    GHashTable *known; /* Module to ModuleTargets */
     /* A forked child repeats its parent's query. */
     GArray *last_modules, *last_found;
     GPtrArray *last_binaries;
@@ -27,7 +28,7 @@ struct Targets {
 
 static void known_module_free(void *data)
 {
-    KnownModule *known = data;
+    ModuleTargets *known = data;
     slot_names_free(known->slot_names);
     binary_free(known->binary);
     g_array_unref(known->matching);
@@ -44,9 +45,9 @@ Targets *targets_new(const char *const *patterns, const char *const *classes, GE
         .classes = g_ptr_array_new_with_free_func((GDestroyNotify)class_pattern_free),
         .texts = g_ptr_array_new_with_free_func(g_free),
         .known = g_hash_table_new_full(NULL, NULL, NULL, known_module_free),
-        .last_modules = g_array_new(FALSE, FALSE, sizeof(LinkedModule)),
+        .last_modules = ARRAY_NEW(LinkedModule),
         .last_binaries = g_ptr_array_new(),
-        .last_found = g_array_new(FALSE, FALSE, sizeof(TargetFunction)),
+        .last_found = ARRAY_NEW(TargetFunction),
     };
     for (; patterns && *patterns; patterns++) {
         Pattern *pattern = pattern_parse_for_functions(*patterns, error);
@@ -77,11 +78,6 @@ void targets_free(Targets *targets)
     g_ptr_array_unref(targets->last_binaries);
     g_array_unref(targets->last_found);
     g_free(targets);
-}
-
-static GArray *addresses_new(void)
-{
-    return g_array_new(FALSE, FALSE, sizeof(uint64_t));
 }
 
 /* The resolver runs once, and returns one of the functions whose addresses it takes. */
@@ -124,15 +120,15 @@ static void add_matching(Binary *binary, const Pattern *pattern, GArray *matchin
     }
 }
 
-static KnownModule *known_module(Targets *targets, const Module *module)
+static ModuleTargets *known_module(Targets *targets, const Module *module)
 {
-    KnownModule *known = g_hash_table_lookup(targets->known, module);
+    ModuleTargets *known = g_hash_table_lookup(targets->known, module);
     if (known)
         return known;
-    known = g_new(KnownModule, 1);
+    known = g_new(ModuleTargets, 1);
     Binary *binary = binary_new(module, NULL, NULL);
-    *known = (KnownModule){binary, slot_names_new(binary), addresses_new(), addresses_new(),
-                           addresses_new()};
+    *known = (ModuleTargets){binary, slot_names_new(binary), ARRAY_NEW(uint64_t),
+                             ARRAY_NEW(uint64_t), ARRAY_NEW(uint64_t)};
     g_hash_table_insert(targets->known, (Module *)module, known);
     for (guint i = 0; module_kind(module) != MODULE_SHIM && i < targets->patterns->len; i++) {
         guint before = known->matching->len;
@@ -191,7 +187,7 @@ static bool same_addresses(const GArray *a, const GArray *b)
            (a->len == 0 || memcmp(a->data, b->data, a->len * sizeof(uint64_t)) == 0);
 }
 
-static const GArray *without_forwarders(KnownModule *known, GArray *chosen)
+static const GArray *without_forwarders(ModuleTargets *known, GArray *chosen)
 {
     if (!same_addresses(known->chosen, chosen)) {
         g_array_unref(known->chosen);
@@ -216,7 +212,7 @@ static void find_anew(Targets *targets, const LinkedModule *modules, size_t coun
         add_methods(targets, modules, count, (GArray **)chosen->pdata);
     g_array_set_size(targets->last_found, 0);
     for (size_t i = 0; i < count; i++) {
-        KnownModule *known = known_module(targets, binary_module(modules[i].binary));
+        ModuleTargets *known = known_module(targets, binary_module(modules[i].binary));
         const GArray *watched = without_forwarders(known, chosen->pdata[i]);
         FOR_EACH(const uint64_t, start, watched) {
             const uint64_t end = functions_end(binary_functions(modules[i].binary), *start);
@@ -248,10 +244,8 @@ void targets_forget(Targets *targets, const Module *module)
     if (!g_hash_table_remove(targets->known, module))
         return;
     /* Another module's classes may have had their bases in it. */
-    GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, targets->known);
-    for (void *value; g_hash_table_iter_next(&iterator, NULL, &value);) {
-        KnownModule *known = value;
+    HASH_TABLE_FOR_EACH(targets->known, key, value) {
+        ModuleTargets *known = value;
         slot_names_free(known->slot_names);
         known->slot_names = slot_names_new(known->binary);
     }

@@ -61,11 +61,3 @@ bool machine_set_call(Registers *registers, int memory, uint64_t function,
 mcontext_t machine_context(const Registers *registers);
 /* Searches a copy of the stack at `address`. */
 bool machine_has_signal_frame(const uint64_t *words, size_t count, uint64_t address);
-
-/* The kernel's name for the processor's counter, and its value after all earlier instructions. */
-#define MACHINE_CLOCK_SOURCE "tsc"
-static inline uint64_t machine_counter(void)
-{
-    __builtin_ia32_lfence();
-    return __builtin_ia32_rdtsc();
-}

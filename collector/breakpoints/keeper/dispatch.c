@@ -5,6 +5,7 @@
 #include "collector/breakpoints/keeper/ignored_signals.h"
 #include "collector/breakpoints/keeper/privilege.h"
 #include "collector/os/procfs.h"
+#include "common/hash_table.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -115,14 +116,12 @@ static void handle_clone(Task *parent)
 /* A parent that is killed as it forks never reports its child, which has the traps all the same. */
 static void adopt_orphans(const Task *dead)
 {
-    GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, early_stops());
-    for (void *tid, *first; g_hash_table_iter_next(&iterator, &tid, &first);) {
+    HASH_TABLE_FOR_EACH(early_stops(), tid, first) {
         g_autofree char *status = procfs_read("%d/status", GPOINTER_TO_INT(tid));
         const pid_t parent = (pid_t)procfs_field(status, "PPid");
         if (procfs_field(status, "Tgid") == GPOINTER_TO_INT(tid) &&
             (parent == dead->pid || !task_find(parent))) {
-            g_hash_table_iter_remove(&iterator);
+            g_hash_table_iter_remove(iterator);
             adopt(dead, (Stop){.tid = GPOINTER_TO_INT(tid), .status = GPOINTER_TO_INT(first)}, 0);
         }
     }

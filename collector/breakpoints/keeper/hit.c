@@ -34,10 +34,10 @@ static void ask_about_call(Task *task, ReportKind kind, uint32_t tag, const Regi
 
 static bool is_repeat(Task *task, uint64_t address, uint64_t sp)
 {
-    for (Repeat *repeat = task->repeats; repeat < task->repeats + MAX_REPEATS; repeat++)
+    for (RepeatedHit *repeat = task->repeats; repeat < task->repeats + MAX_REPEATS; repeat++)
         if (repeat->address == address && repeat->sp == sp) {
             const bool resumed = !repeat->in_handler;
-            *repeat = (Repeat){0};
+            *repeat = (RepeatedHit){0};
             return resumed;
         }
     return false;
@@ -46,7 +46,7 @@ static bool is_repeat(Task *task, uint64_t address, uint64_t sp)
 static void expect_repeat(Task *task, const Registers *registers, bool in_handler)
 {
     task->repeats[task->next_repeat++ % MAX_REPEATS] =
-        (Repeat){machine_pc(registers), machine_sp(registers), in_handler};
+        (RepeatedHit){machine_pc(registers), machine_sp(registers), in_handler};
     if (in_handler)
         task->stops_to_follow = MOST_STOPS;
 }
@@ -58,7 +58,7 @@ void hit_follow_handler(Task *task)
     if (!task->stops_to_follow || !machine_get(task->tid, &registers))
         return;
     bool in_any = false;
-    for (Repeat *repeat = task->repeats; repeat < task->repeats + MAX_REPEATS; repeat++) {
+    for (RepeatedHit *repeat = task->repeats; repeat < task->repeats + MAX_REPEATS; repeat++) {
         repeat->in_handler &=
             repeat->address != machine_pc(&registers) || repeat->sp != machine_sp(&registers);
         in_any |= repeat->in_handler;

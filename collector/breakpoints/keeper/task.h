@@ -10,7 +10,7 @@ enum { MAX_REPEATS = 8 };
 typedef struct {
     uint64_t address, sp;
     bool in_handler; /* which may jump away, so that the next hit here is another call */
-} Repeat;
+} RepeatedHit;
 
 typedef struct {
     pid_t pid, tid;
@@ -21,7 +21,7 @@ typedef struct {
     bool has_step_pending; /* a single step's SIGTRAP is still on its way */
     uint64_t lost, lost_since_ns;
     uint64_t held_from_us, held_until_us; /* its last stop at a breakpoint, until reported */
-    Repeat repeats[MAX_REPEATS];
+    RepeatedHit repeats[MAX_REPEATS];
     unsigned next_repeat;
     unsigned stops_to_follow;  /* at system calls, looking for a handler's return */
     unsigned stops_to_hook;    /* likewise, looking for a hooked function's call */

@@ -2,6 +2,7 @@
 
 #include "collector/os/procfs.h"
 #include "collector/ptrace/stops.h"
+#include "common/hash_table.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -58,9 +59,7 @@ Traps *traps_fork(const Traps *parent, pid_t child)
     Traps *traps = open_traps(child);
     traps->slot = parent->slot;
     memcpy(traps->under_slot, parent->under_slot, sizeof traps->under_slot);
-    GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, parent->by_address);
-    for (void *trap; g_hash_table_iter_next(&iterator, &trap, NULL);)
+    HASH_TABLE_FOR_EACH(parent->by_address, key, trap)
         g_hash_table_add(traps->by_address, g_memdup2(trap, sizeof(Trap)));
     /* The memory was copied earlier, perhaps while the slot or the traps were still in. */
     traps_clear_slot(traps);
@@ -147,11 +146,11 @@ void traps_remove(Traps *traps)
     if (traps->removed)
         return;
     traps->removed = true;
-    GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, traps->by_address);
-    for (Trap *trap; g_hash_table_iter_next(&iterator, (void **)&trap, NULL);)
+    HASH_TABLE_FOR_EACH(traps->by_address, key, value) {
+        const Trap *trap = value;
         if (is_in_place(traps, trap->address))
             poke(traps, trap->address, &trap->original, 1);
+    }
 }
 
 /* Returns what prctl did, or -1. */
@@ -187,9 +186,8 @@ void traps_remove_from_within(Traps *traps, pid_t child)
     ptrace(PTRACE_SETSIGMASK, child, sizeof mask, &all_but_trap);
     const bool was_dumpable = prctl_within(child, &born, PR_GET_DUMPABLE, 0) == 1;
     prctl_within(child, &born, PR_SET_DUMPABLE, 1);
-    GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, traps->by_address);
-    for (Trap *trap; g_hash_table_iter_next(&iterator, (void **)&trap, NULL);) {
+    HASH_TABLE_FOR_EACH(traps->by_address, key, value) {
+        const Trap *trap = value;
         long word = ptrace(PTRACE_PEEKTEXT, child, trap->address, 0);
         if (memcmp(&word, &(uint8_t){TRAP_BYTE}, 1) != 0)
             continue;

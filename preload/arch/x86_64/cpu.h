@@ -30,6 +30,7 @@ INLINE long cpu_syscall(long number, const long *arguments)
     return number;
 }
 
+#define CPU_CLOCK_SOURCE "tsc" /* what the kernel calls the counter */
 INLINE uint64_t cpu_ticks(void)
 {
     return __builtin_ia32_rdtsc();
