@@ -1,6 +1,6 @@
 /* Joining a collector while the program runs, perhaps not for the first time. */
 
-#include "preload/continuation.h"
+#include "continuation.h"
 #include "preload/descriptors.h"
 #include "preload/environment.h"
 #include "preload/kernel.h"

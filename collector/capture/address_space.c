@@ -55,7 +55,7 @@ static void write_mapping(const AddressSpace *space, const Mapping *mapping, uin
     if (space->process == NO_ID)
         return;
     uint64_t start = 0, end = 0;
-    module_extent(mapping->module->module, &start, &end);
+    module_extent(mapping->module->module, false, &start, &end);
     trace_writer_add_mapping(
         space->recording->writer,
         &(TraceMapping){space->process,
@@ -91,7 +91,7 @@ static void find_module(AddressSpace *space, pid_t tid, Mapping *mapping, uint64
         return;
     mapping->module = known;
     module_hold_add(space->hold, known);
-    module_data_extent(known->module, &mapping->data.start, &mapping->data.end);
+    module_extent(known->module, true, &mapping->data.start, &mapping->data.end);
     mapping->data.start += mapping->bias;
     mapping->data.end += mapping->bias;
     write_mapping(space, mapping, time_ns);

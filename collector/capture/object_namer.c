@@ -194,7 +194,7 @@ static void copy_early(ObjectJob *job)
     if (!job->at.module)
         return;
     uint64_t end = 0;
-    module_data_extent(job->at.module->module, &job->address, &end);
+    module_extent(job->at.module->module, true, &job->address, &end);
     job->bytes =
         g_byte_array_set_size(g_byte_array_new(), (guint)MIN(end - job->address, COPY_BYTES));
     if (!read_memory(job->scanner->pid, job->address + job->at.bias, job->bytes->data,

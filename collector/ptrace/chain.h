@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collector/ptrace/syscalls.h"
-#include "preload/continuation.h"
+#include "continuation.h"
 
 typedef struct {
     const Target *target;

@@ -1,8 +1,8 @@
-/* Moves a stopped thread into and out of the stub of preload/continuation.h. */
+/* Moves a stopped thread into and out of the stub of continuation.h. */
 #pragma once
 
 #include "collector/ptrace/target.h"
-#include "preload/continuation.h"
+#include "continuation.h"
 #include "registers.h"
 
 /* Returns where the thread can keep a Continuation, or 0 if there is no place for it or the stub.

@@ -1,6 +1,6 @@
 #include "collector/ptrace/vdso.h"
 
-#include "preload/continuation.h"
+#include "continuation.h"
 
 #include <dwarf.h>
 #include <elf.h>

@@ -1,4 +1,4 @@
-/* Puts the stub of preload/continuation.h into the vDSO of a process that has no shim. */
+/* Puts the stub of continuation.h into the vDSO of a process that has no shim. */
 #pragma once
 
 #include "collector/ptrace/target.h"

@@ -202,28 +202,15 @@ bool module_bias(const Module *module, uint64_t start, uint64_t file_offset, uin
     return false;
 }
 
-void module_extent(const Module *module, uint64_t *start, uint64_t *end)
-{
-    *start = UINT64_MAX;
-    *end = 0;
-    FOR_EACH(const Elf64_Phdr, segment, module->segments) {
-        if (segment->p_type == PT_LOAD) {
-            *start = MIN(*start, segment->p_vaddr);
-            *end = MAX(*end, segment->p_vaddr + segment->p_memsz);
-        }
-    }
-    *start = MIN(*start, *end);
-}
-
-void module_data_extent(const Module *module, uint64_t *start, uint64_t *end)
+void module_extent(const Module *module, bool writable, uint64_t *start, uint64_t *end)
 {
     uint64_t protected_end = 0;
     *start = UINT64_MAX;
     *end = 0;
     FOR_EACH(const Elf64_Phdr, segment, module->segments) {
-        if (segment->p_type == PT_GNU_RELRO)
+        if (writable && segment->p_type == PT_GNU_RELRO)
             protected_end = segment->p_vaddr + segment->p_memsz;
-        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_W)) {
+        if (segment->p_type == PT_LOAD && (!writable || segment->p_flags & PF_W)) {
             *start = MIN(*start, segment->p_vaddr);
             *end = MAX(*end, segment->p_vaddr + segment->p_memsz);
         }

@@ -43,9 +43,8 @@ ModuleKind module_kind(const Module *module);
 
 /* The bias, given that executable code at `file_offset` is mapped at `start`. */
 bool module_bias(const Module *module, uint64_t start, uint64_t file_offset, uint64_t *bias);
-void module_extent(const Module *module, uint64_t *start, uint64_t *end); /* .bss included */
-/* The part that the program can write to once it is loaded. */
-void module_data_extent(const Module *module, uint64_t *start, uint64_t *end);
+/* This includes .bss. With `writable`, it is only what the program can write once loaded. */
+void module_extent(const Module *module, bool writable, uint64_t *start, uint64_t *end);
 uint64_t module_entry(const Module *module);
 
 typedef struct {

@@ -17,19 +17,19 @@ typedef struct {
     Symbol symbol;
     uint64_t reach; /* the highest end of this and all earlier entries */
     Preference preference;
-} Alias;
+} TableSymbol;
 
 struct SymbolTable {
     GArray *entries; /* by start; of those that share one, the best is last */
     GStringChunk *strings;
     uint32_t source_files;
-    GHashTable *by_name; /* a set of Alias, made when cold code is first met */
+    GHashTable *by_name; /* a set of TableSymbol, made when cold code is first met */
 };
 
 SymbolTable *symbol_table_new(void)
 {
     SymbolTable *table = g_new0(SymbolTable, 1);
-    table->entries = ARRAY_NEW(Alias);
+    table->entries = ARRAY_NEW(TableSymbol);
     table->strings = g_string_chunk_new(1 << 16);
     return table;
 }
@@ -85,7 +85,7 @@ static void add_section(SymbolTable *table, Elf *elf, Elf_Scn *section, const El
             continue;
         GElf_Versym version = 0;
         gelf_getversym(versions, i, &version);
-        Alias entry = {
+        TableSymbol entry = {
             .symbol = {g_string_chunk_insert(table->strings, name), symbol.st_value,
                        symbol.st_value + symbol.st_size, .type = GELF_ST_TYPE(symbol.st_info)},
             .preference = preference_of(&symbol, dynamic, version),
@@ -98,8 +98,8 @@ static void add_section(SymbolTable *table, Elf *elf, Elf_Scn *section, const El
 /* The plainest alias is preferred: recv to __libc_recv, and open to open64. */
 static int compare_entries(const void *left, const void *right)
 {
-    const Alias *a = left;
-    const Alias *b = right;
+    const TableSymbol *a = left;
+    const TableSymbol *b = right;
     int order = COMPARE(a->symbol.start, b->symbol.start);
     order = order ?: COMPARE(b->symbol.end, a->symbol.end);
     order = order ?: COMPARE(b->preference, a->preference);
@@ -118,13 +118,13 @@ void symbol_table_add(SymbolTable *table, Elf *elf)
     }
     g_array_sort(table->entries, compare_entries);
     uint64_t reach = 0;
-    FOR_EACH(Alias, entry, table->entries)
+    FOR_EACH(TableSymbol, entry, table->entries)
         entry->reach = reach = MAX(reach, entry->symbol.end);
 }
 
-static const Alias *entry_at(const SymbolTable *table, uint64_t address)
+static const TableSymbol *entry_at(const SymbolTable *table, uint64_t address)
 {
-    const Alias *entries = (const Alias *)table->entries->data;
+    const TableSymbol *entries = (const TableSymbol *)table->entries->data;
     guint low = BISECT(middle, 0, table->entries->len, entries[middle].symbol.start <= address);
     for (; low > 0 && entries[low - 1].reach > address; low--)
         if (entries[low - 1].symbol.end > address)
@@ -134,52 +134,52 @@ static const Alias *entry_at(const SymbolTable *table, uint64_t address)
 
 static guint hash_entry(const void *key)
 {
-    const Alias *entry = key;
+    const TableSymbol *entry = key;
     return g_str_hash(entry->symbol.name) + entry->symbol.source_file;
 }
 
 static gboolean entries_equal(const void *left, const void *right)
 {
-    const Alias *a = left;
-    const Alias *b = right;
+    const TableSymbol *a = left;
+    const TableSymbol *b = right;
     return a->symbol.source_file == b->symbol.source_file &&
            strcmp(a->symbol.name, b->symbol.name) == 0;
 }
 
 /* The function `name` as code in `source_file` sees it: its own static one, else the global. */
-static const Alias *entry_named(SymbolTable *table, const char *name, uint32_t source_file)
+static const TableSymbol *entry_named(SymbolTable *table, const char *name, uint32_t source_file)
 {
     if (!table->by_name) {
         table->by_name = g_hash_table_new(hash_entry, entries_equal);
-        FOR_EACH(Alias, entry, table->entries)
+        FOR_EACH(TableSymbol, entry, table->entries)
             g_hash_table_add(table->by_name, entry);
     }
     /* GNU ld files the hidden globals, which it makes local, under a last, nameless file. */
     const uint32_t scopes[] = {source_file, 0, table->source_files};
-    const Alias *found = NULL;
+    const TableSymbol *found = NULL;
     for (size_t i = 0; !found && i < G_N_ELEMENTS(scopes); i++)
-        found = g_hash_table_lookup(table->by_name,
-                                    &(Alias){.symbol = {.name = name, .source_file = scopes[i]}});
+        found = g_hash_table_lookup(
+            table->by_name, &(TableSymbol){.symbol = {.name = name, .source_file = scopes[i]}});
     return found;
 }
 
 const Symbol *symbol_table_find(SymbolTable *table, uint64_t address)
 {
-    const Alias *entry = entry_at(table, address);
+    const TableSymbol *entry = entry_at(table, address);
     if (!entry)
         return NULL;
     const char *cold = strstr(entry->symbol.name, ".cold");
     if (!cold || (cold[5] != '\0' && cold[5] != '.'))
         return &entry->symbol;
     g_autofree char *name = g_strndup(entry->symbol.name, (size_t)(cold - entry->symbol.name));
-    const Alias *owner = entry_named(table, name, entry->symbol.source_file);
-    const Alias *best_alias = owner ? entry_at(table, owner->symbol.start) : NULL;
+    const TableSymbol *owner = entry_named(table, name, entry->symbol.source_file);
+    const TableSymbol *best_alias = owner ? entry_at(table, owner->symbol.start) : NULL;
     return best_alias ? &best_alias->symbol : &entry->symbol;
 }
 
 /* A C library gives one function several names on purpose: exported ones, reserved ones, and such
  * pairs as open and open64. */
-static bool is_other_function(const Alias *entry, const char *name, const Alias *alias)
+static bool is_other_function(const TableSymbol *entry, const char *name, const TableSymbol *alias)
 {
     const bool is_mangled =
         g_str_has_prefix(alias->symbol.name, "_Z") || g_str_has_prefix(alias->symbol.name, "_R");
@@ -194,10 +194,10 @@ static bool is_other_function(const Alias *entry, const char *name, const Alias 
 
 bool symbol_table_is_merged(const SymbolTable *table, const Symbol *symbol)
 {
-    const Alias *first = (const Alias *)table->entries->data;
-    const Alias *entry = (const Alias *)symbol;
+    const TableSymbol *first = (const TableSymbol *)table->entries->data;
+    const TableSymbol *entry = (const TableSymbol *)symbol;
     g_autofree char *name = NULL;
-    for (const Alias *alias = entry; alias > first;) {
+    for (const TableSymbol *alias = entry; alias > first;) {
         alias--;
         if (alias->symbol.start != symbol->start || alias->symbol.end != symbol->end)
             break;
@@ -215,5 +215,5 @@ size_t symbol_table_count(const SymbolTable *table)
 
 const Symbol *symbol_table_get(const SymbolTable *table, size_t index)
 {
-    return &g_array_index(table->entries, Alias, index).symbol;
+    return &g_array_index(table->entries, TableSymbol, index).symbol;
 }

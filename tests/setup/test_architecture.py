@@ -9,11 +9,13 @@ from harness import ROOT
 # What gives the processor away, and a line of code that each pattern must catch.
 SIGNS = {
     "a register": (r"\b(orig_rax|[re](?:[abcd]x|[sd]i|[sbi]p)|r(?:[89]|1[0-5])|[xy]mm\d+|eflags"
-                   r"|[fg]s_base|gregs|user_regs_struct|u_debugreg|\w+_R(?:[ABCD]X|[SD]I|[SBI]P))\b",
+                   r"|[fg]s_base|gregs|user_regs_struct|u_debugreg"
+                   r"|\w+_R(?:[ABCD]X|[SD]I|[SBI]P))\b",
                    "return registers->rip;"),
     "the disassembler": (r"(?i)zydis|zyan", "ZydisDecoder decoder;"),
     "an x86 constant": (r"(?i)x86|ia32|cpuid|xsave|mmintrin", "if (type == R_X86_64_COPY)"),
-    "inline assembly": (r"\b(?:__)?asm(?:__)?\b[\w\s]*\((?!\"\" *:|\"\.pushsection \.rodata)",
+    # A compiler barrier, a symbol's alias and an embedded file hold no instruction.
+    "inline assembly": (r'\b(?:__)?asm(?:__)?\b[\w\s]*\((?!"" *:|"\.globl \\"|"\.\w+ \.rodata)',
                         '__asm__ volatile("pause");'),
     "a page size": (r"(?i)\bpage_?(?:bytes|size|shift|mask)\b *=? *\(?\d"
                     r"|[&%] *~?(?:\(\w+\))?(?:409[56]|0xfff|0x1000)[ul]*\b",

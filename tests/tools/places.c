@@ -22,7 +22,7 @@ static void print_module(const Module *module)
     static const char *const kinds[] = {"other", "libc", "loader", "shim"};
     uint64_t start = 0;
     uint64_t end = 0;
-    module_extent(module, &start, &end);
+    module_extent(module, false, &start, &end);
     print(json_pack("{ss ss ss sI sI sI}", "name", module_name(module), "build_id",
                     module_build_id(module), "kind", kinds[module_kind(module)], "start", start,
                     "end", end, "entry", module_entry(module)));

@@ -24,7 +24,7 @@ void machine_set_pc(Registers *registers, uint64_t pc);
 uint64_t machine_sp(const Registers *registers);
 void machine_set_sp(Registers *registers, uint64_t sp);
 uint64_t machine_thread_pointer(const Registers *registers);
-/* The register that holds a Continuation's address in the stub of preload/continuation.h. */
+/* The register that holds a Continuation's address in the stub of continuation.h. */
 uint64_t machine_stub_base(const Registers *registers);
 void machine_set_stub_base(Registers *registers, uint64_t address);
 int64_t machine_result(const Registers *registers);
