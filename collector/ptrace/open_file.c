@@ -42,12 +42,13 @@ static void inspect_socket(OpenFile *file, int copy, bool for_sending)
     file->low_water = (uint64_t)socket_option(copy, SO_RCVLOWAT);
 }
 
-static void inspect_pipe(OpenFile *file, int copy)
+uint64_t file_bytes_in_pipe(const Target *target, const OpenFile *file)
 {
+    const int copy = file_copy(target, file->fd);
     int bytes = 0;
     ioctl(copy, FIONREAD, &bytes);
-    file->kind = FILE_PIPE;
-    file->size = (uint64_t)bytes;
+    close(copy);
+    return (uint64_t)bytes;
 }
 
 static void inspect_terminal(OpenFile *file, int copy, bool for_sending)
@@ -94,7 +95,7 @@ OpenFile file_inspect(const Target *target, int fd, bool for_sending)
     }
     const int copy = file_copy(target, fd);
     if (S_ISFIFO(status.st_mode))
-        inspect_pipe(&file, copy);
+        file.kind = FILE_PIPE;
     else if (S_ISSOCK(status.st_mode) && copy >= 0)
         inspect_socket(&file, copy, for_sending);
     else if (S_ISCHR(status.st_mode))

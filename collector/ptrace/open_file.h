@@ -20,7 +20,7 @@ typedef struct {
     bool is_unix;
     int64_t timeout_us;    /* or 0 */
     uint64_t low_water;    /* for which a read waits: SO_RCVLOWAT or VMIN */
-    uint64_t size, offset; /* of a file; for a pipe, `size` is what it holds */
+    uint64_t size, offset; /* of a regular file */
 } OpenFile;
 
 /* Returns our own descriptor for the same open file, or -1. */
@@ -28,6 +28,10 @@ int file_copy(const Target *target, int fd);
 
 /* `for_sending` chooses the timeout. What cannot be learned is left 0. */
 OpenFile file_inspect(const Target *target, int fd, bool for_sending);
+
+/* Only for a thread that is stopped. This takes the pipe's lock, which a splice holds while it
+ * waits for its other end, and so perhaps for a thread that waits for the tracer. */
+uint64_t file_bytes_in_pipe(const Target *target, const OpenFile *file);
 
 bool file_is_socket(const OpenFile *file);
 

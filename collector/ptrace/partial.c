@@ -319,7 +319,8 @@ static bool finish_sendfile(Chain *chain, uint64_t done)
 static bool finish_splice(Chain *chain, uint64_t done)
 {
     const OpenFile source = file_inspect(chain->target, (int)chain->call->arguments[0], false);
-    return source.kind == FILE_PIPE && finish_count(chain, 4, done, source.size);
+    return source.kind == FILE_PIPE &&
+           finish_count(chain, 4, done, file_bytes_in_pipe(chain->target, &source));
 }
 
 static bool finish_random(Chain *chain, uint64_t done)
