@@ -13,5 +13,7 @@ $(addprefix $(BUILD)/tests/tools/,places sites targets): $(call objects_in,colle
 
 $(BUILD)/tests/unit/stall_limit: $(addprefix $(BUILD)/obj/collector/,shim/stall_limit.o os/procfs.o)
 
+$(BUILD)/tests/tools/frame: $(call objects_in,collector/protocols)
+
 .PHONY: test-programs
 test-programs: $(TEST_PROGRAMS)

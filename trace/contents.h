@@ -76,6 +76,17 @@ typedef struct {
     uint32_t detail; /* the index of a CallBody, or DETAIL_IS_ENTRY and that of an TimedCall */
 } StoredCall;
 
+typedef struct {
+    const char *protocol, *operation, *status;
+    uint8_t kind, flags;
+} MessageType;
+
+typedef struct {
+    uint64_t bytes, exchange;
+    CallId first_call, last_call;
+    uint32_t type, start, content;
+} LoadedMessage;
+
 struct Trace {
     TraceSummary summary;
     TraceHost host;
@@ -85,9 +96,10 @@ struct Trace {
     GArray *frames, *descriptors, *gaps, *notes;         /* TraceFrame, and so on */
     GArray *addresses;                                   /* const char * */
     GHashTable *descriptor_by_handle, *address_by_key;
-    GArray *unmappings, *pointers; /* TraceUnmapping, TracePointer */
-    GArray *memories;              /* TraceMemory */
-    GArray *variables;             /* TraceVariable */
+    GArray *unmappings, *pointers;    /* TraceUnmapping, TracePointer */
+    GArray *message_types, *messages; /* MessageType, LoadedMessage */
+    GArray *memories;                 /* TraceMemory */
+    GArray *variables;                /* TraceVariable */
     GHashTable *variable_by_place, *pointer_by_serial;
     GArray *stalls;              /* TraceStall */
     GArray *sites, *site_frames; /* LoadedSite, TraceSiteFrame */

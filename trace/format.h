@@ -45,6 +45,8 @@ typedef enum {
     RECORD_STALL,
     RECORD_ROUTINE,
     RECORD_MEMORY,
+    RECORD_MESSAGE_TYPE,
+    RECORD_MESSAGES,
     RECORD_TYPES
 } RecordType;
 

@@ -1,11 +1,10 @@
 /* The frames, calls and samples that the reader makes of a file's events. */
 #pragma once
 
-#include "trace/vocabulary.h"
+#include "trace/message.h"
 
 typedef struct Trace Trace;
 typedef uint32_t FrameId;
-typedef uint32_t CallId; /* ascending within a thread; a cursor gives the order across threads */
 
 /* Frames form a tree, and a parent's id is below its children's. Two stacks agree in function and
  * call site all the way down to a frame exactly when they have the same FrameId there. */
@@ -57,5 +56,5 @@ typedef struct {
     uint32_t calls, cut_calls;
     uint32_t samples, cut_samples;
     uint32_t processes, threads, modules, mappings, functions, boundaries, frames, descriptors,
-        gaps, stalls, notes, unmappings, variables, pointers, memories;
+        gaps, stalls, notes, unmappings, variables, pointers, memories, messages;
 } TraceSummary;

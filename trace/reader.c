@@ -32,10 +32,10 @@ typedef struct {
     X(frames, TraceFrame) X(descriptors, TraceDescriptor) X(gaps, TraceGap) \
     X(stalls, TraceStall) X(notes, TraceNote) X(unmappings, TraceUnmapping) \
     X(memories, TraceMemory) X(pointers, TracePointer) X(variables, TraceVariable) \
-    X(samples, TraceSample)
+    X(samples, TraceSample) X(messages, LoadedMessage)
 #define ALL_TABLES(X) \
     COUNTED_TABLES(X) X(addresses, const char *) X(lives, TraceLife) \
-    X(sites, LoadedSite) X(site_frames, TraceSiteFrame)
+    X(sites, LoadedSite) X(site_frames, TraceSiteFrame) X(message_types, MessageType)
 // clang-format on
 #define NEW_TABLE(name, Type) trace->name = ARRAY_OF(Type);
 #define FREE_TABLE(name, Type) g_array_unref(trace->name);
@@ -190,6 +190,22 @@ static bool load_header(const char *name, ChunkReader *input, TraceSummary *summ
     return true;
 }
 
+/* A message may precede its calls in the file, so a file that ends early may lack them. */
+static void drop_messages_without_calls(Trace *trace)
+{
+    LoadedMessage *messages = (LoadedMessage *)trace->messages->data;
+    guint kept = 0;
+    for (guint i = 0; i < trace->messages->len; i++) {
+        if (MAX(messages[i].first_call, messages[i].last_call) >= trace->summary.calls)
+            continue;
+        const Role role = trace_call_role(trace, messages[i].first_call);
+        if ((role == ROLE_SEND || role == ROLE_RECEIVE) &&
+            role == trace_call_role(trace, messages[i].last_call))
+            messages[kept++] = messages[i];
+    }
+    g_array_set_size(trace->messages, kept);
+}
+
 /* Returns why the file is refused, or NULL. */
 static const char *load_contents(Trace *trace, ChunkReader *input)
 {
@@ -209,6 +225,7 @@ static const char *load_contents(Trace *trace, ChunkReader *input)
     if (!loader.refusal)
         lives_resolve(&loader);
     calls_free(loader.calls);
+    drop_messages_without_calls(trace);
     COUNTED_TABLES(COUNT_TABLE)
     return input->read_error ? g_strerror(input->read_error) : loader.refusal;
 }

@@ -377,6 +377,35 @@ static bool load_sample(Loader *loader, Bytes *in)
     return loader_append(loader, trace->samples, &sample);
 }
 
+static bool load_message_type(Loader *loader, Bytes *in)
+{
+    MessageType type;
+    type.kind = (uint8_t)bytes_enum(in, MESSAGE_ONE_WAY, MESSAGE_CONTROL);
+    type.flags = (uint8_t)bytes_number(in);
+    type.protocol = read_string(loader, in);
+    type.operation = read_string(loader, in);
+    type.status = read_string(loader, in);
+    return !in->bad && loader_append(loader, loader->trace->message_types, &type);
+}
+
+static bool load_messages(Loader *loader, Bytes *in)
+{
+    Trace *trace = loader->trace;
+    LoadedMessage message = {0};
+    while (bytes_left(in) > 0) {
+        message.type = bytes_below(in, trace->message_types->len);
+        message.first_call += (CallId)unzigzag(bytes_number(in));
+        message.last_call = message.first_call + (CallId)unzigzag(bytes_number(in));
+        message.start = bytes_u32(in);
+        message.bytes = bytes_number(in);
+        message.exchange += unzigzag(bytes_number(in));
+        message.content = bytes_u32(in);
+        if (in->bad || !loader_append(loader, trace->messages, &message))
+            return false;
+    }
+    return true;
+}
+
 static bool load_events(Loader *loader, Bytes *in)
 {
     return calls_load(loader->calls, in);
@@ -426,6 +455,8 @@ static bool (*const LOADERS[RECORD_TYPES])(Loader *, Bytes *) = {
     [RECORD_SAMPLING] = load_sampling,
     [RECORD_LIFE] = load_life,
     [RECORD_SAMPLE] = load_sample,
+    [RECORD_MESSAGE_TYPE] = load_message_type,
+    [RECORD_MESSAGES] = load_messages,
 };
 
 bool records_load(Loader *loader, Bytes chunk)

@@ -39,6 +39,23 @@ const TraceSampling *trace_sampling(const Trace *trace)
     return &trace->sampling;
 }
 
+TraceMessage trace_message(const Trace *trace, uint32_t index)
+{
+    const LoadedMessage *message = AT(trace->messages, LoadedMessage, index);
+    const MessageType *type = AT(trace->message_types, MessageType, message->type);
+    return (TraceMessage){.first_call = message->first_call,
+                          .last_call = message->last_call,
+                          .start = message->start,
+                          .kind = type->kind,
+                          .flags = type->flags,
+                          .bytes = message->bytes,
+                          .exchange = message->exchange,
+                          .content = message->content,
+                          .protocol = type->protocol,
+                          .operation = type->operation,
+                          .status = type->status};
+}
+
 const TraceProcess *trace_process(const Trace *trace, ProcessId id)
 {
     return &AT(trace->processes, ProcessEntry, id)->process;

@@ -29,6 +29,9 @@ const TraceStall *trace_stall(const Trace *trace, uint32_t index);
 const TraceNote *trace_note(const Trace *trace, uint32_t index);
 const TraceSampling *trace_sampling(const Trace *trace);
 const TraceSample *trace_sample(const Trace *trace, uint32_t index); /* in time order */
+/* In the order of their last bytes, within one direction of a connection. Both of a message's calls
+ * are sends, or both are receives. */
+TraceMessage trace_message(const Trace *trace, uint32_t index);
 TraceCall trace_call(const Trace *trace, CallId id);
 /* Part of that, much quicker to get, for passing over the calls that do not matter. */
 Role trace_call_role(const Trace *trace, CallId id);

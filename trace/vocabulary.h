@@ -10,6 +10,7 @@
 
 /* Ids count from 0 in order of definition. */
 typedef uint32_t ProcessId;
+typedef uint32_t CallId; /* ascending within a thread; a cursor gives the order across threads */
 typedef uint32_t ThreadId;
 typedef uint32_t ModuleId;
 typedef uint32_t FunctionId;

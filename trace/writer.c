@@ -4,6 +4,7 @@
 #include "common/id_table.h"
 #include "trace/bytes.h"
 #include "trace/chunk_buffer.h"
+#include "trace/message_encoder.h"
 
 #include <string.h>
 
@@ -12,6 +13,7 @@ struct TraceWriter {
     GByteArray *fields;    /* of the record being built */
     GByteArray *amendment; /* every record so far, if they are for another file; else NULL */
     GHashTable *stacks;
+    MessageEncoder messages;
     uint32_t written[RECORD_TYPES];
     uint32_t lives;
     uint64_t last_sample_ns;
@@ -59,16 +61,44 @@ static uint32_t end_record(TraceWriter *writer, RecordType type)
     return writer->written[type]++;
 }
 
+static void end_messages(TraceWriter *writer)
+{
+    const GByteArray *fields = writer->messages.fields;
+    if (fields->len == 0)
+        return;
+    g_byte_array_append(writer->fields, fields->data, fields->len);
+    message_encoder_restart(&writer->messages);
+    end_record(writer, RECORD_MESSAGES);
+}
+
+void trace_writer_add_message(TraceWriter *writer, const TraceMessage *message)
+{
+    enum { FULL_RECORD_BYTES = 2048 };
+    if (message_encoder_add(&writer->messages, message)) {
+        put_number(writer, message->kind);
+        put_number(writer, message->flags);
+        put_string(writer, message->protocol);
+        put_string(writer, message->operation);
+        put_string(writer, message->status);
+        end_record(writer, RECORD_MESSAGE_TYPE);
+    }
+    if (writer->messages.fields->len >= FULL_RECORD_BYTES)
+        end_messages(writer);
+}
+
 void trace_writer_flush(TraceWriter *writer)
 {
+    end_messages(writer);
     chunk_buffer_flush(&writer->chunk);
 }
 
 TraceWriter *trace_writer_new(void)
 {
     TraceWriter *writer = g_new(TraceWriter, 1);
-    *writer = (TraceWriter){
-        .chunk = chunk_buffer_new(NULL), .fields = g_byte_array_new(), .stacks = id_table_new()};
+    *writer = (TraceWriter){.chunk = chunk_buffer_new(NULL),
+                            .fields = g_byte_array_new(),
+                            .stacks = id_table_new(),
+                            .messages = message_encoder_new()};
     return writer;
 }
 
@@ -116,6 +146,8 @@ bool trace_writer_begin(TraceWriter *writer, const char *path, const TraceHost *
         return false;
     chunk_buffer_clear(&writer->chunk);
     writer->chunk = chunk_buffer_new(file);
+    message_encoder_clear(&writer->messages);
+    writer->messages = message_encoder_new();
     writer->lives = 0;
     writer->last_sample_ns = 0;
     memset(writer->written, 0, sizeof writer->written);
@@ -195,6 +227,7 @@ void trace_writer_free(TraceWriter *writer)
     g_clear_pointer(&writer->amendment, g_byte_array_unref);
     g_byte_array_unref(writer->fields);
     g_hash_table_unref(writer->stacks);
+    message_encoder_clear(&writer->messages);
     g_free(writer);
 }
 

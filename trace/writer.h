@@ -9,6 +9,7 @@
 
 #include "trace/destination.h"
 #include "trace/events.h"
+#include "trace/message.h"
 
 #include <glib.h>
 #include <stddef.h>
@@ -69,6 +70,10 @@ void trace_writer_add_events(TraceWriter *writer, ThreadId thread, const TraceEv
  * Other events cost nothing. The event has no time. Events count as visited once this returns. */
 void trace_writer_visit_novel(TraceWriter *writer, void (*visit)(void *, const TraceEvent *),
                               void *data);
+
+/* Its calls are numbered from 0 in the order in which their PHASE_WHOLE or PHASE_ENTER events are
+ * added, over all threads. It may be added before them. */
+void trace_writer_add_message(TraceWriter *writer, const TraceMessage *message);
 
 void trace_writer_update_thread(TraceWriter *writer, ThreadId thread,
                                 const TraceThreadState *state);

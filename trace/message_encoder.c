@@ -1,0 +1,66 @@
+#include "trace/message_encoder.h"
+
+#include "trace/format.h"
+
+/* With paths in the operations there may be no end of types. A forgotten one is defined again. */
+enum { MAX_REMEMBERED_TYPES = 1 << 16 };
+
+MessageEncoder message_encoder_new(void)
+{
+    return (MessageEncoder){.fields = g_byte_array_new(),
+                            .types = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                            .key = g_string_new("")};
+}
+
+void message_encoder_clear(MessageEncoder *encoder)
+{
+    g_byte_array_unref(encoder->fields);
+    g_hash_table_unref(encoder->types);
+    g_string_free(encoder->key, true);
+}
+
+static uint32_t type_of(MessageEncoder *encoder, const TraceMessage *message)
+{
+    GString *key = g_string_truncate(encoder->key, 0);
+    g_string_append_c(key, (char)('0' + message->kind));
+    g_string_append_c(key, (char)('0' + message->flags));
+    const char *const words[] = {message->protocol, message->operation, message->status};
+    for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
+        g_string_append(key, words[i]);
+        g_string_append_c(key, '\n');
+    }
+    void *known;
+    if (g_hash_table_lookup_extended(encoder->types, key->str, NULL, &known))
+        return GPOINTER_TO_UINT(known);
+    if (g_hash_table_size(encoder->types) == MAX_REMEMBERED_TYPES)
+        g_hash_table_remove_all(encoder->types);
+    g_hash_table_insert(encoder->types, g_strdup(key->str), GUINT_TO_POINTER(encoder->type_count));
+    return encoder->type_count++;
+}
+
+bool message_encoder_add(MessageEncoder *encoder, const TraceMessage *message)
+{
+    const uint32_t types_before = encoder->type_count;
+    const TraceMessage *previous = &encoder->previous;
+    const uint64_t numbers[] = {
+        type_of(encoder, message),
+        zigzag((uint64_t)message->first_call - previous->first_call),
+        zigzag((uint64_t)message->last_call - message->first_call),
+        message->start,
+        message->bytes,
+        zigzag(message->exchange - previous->exchange),
+        message->content,
+    };
+    uint8_t packed[G_N_ELEMENTS(numbers) * MAX_VARINT_BYTES], *end = packed;
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
+        end = put_varint(end, numbers[i]);
+    g_byte_array_append(encoder->fields, packed, (guint)(end - packed));
+    encoder->previous = *message;
+    return encoder->type_count > types_before;
+}
+
+void message_encoder_restart(MessageEncoder *encoder)
+{
+    g_byte_array_set_size(encoder->fields, 0);
+    encoder->previous = (TraceMessage){0};
+}
