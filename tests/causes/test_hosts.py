@@ -99,7 +99,7 @@ def test_datagrams_align_clocks_too(tmp_path):
 
 @pytest.mark.parametrize("skew", [-40_000, 2500])
 @pytest.mark.parametrize("late", [0, 1])
-def test_a_stream_opened_before_recording_is_matched_by_its_rhythm(tmp_path, skew, late):
+def test_a_stream_opened_before_recording_is_matched_by_its_timing(tmp_path, skew, late):
     traces = [Trace("a", pid=1), Trace("b", skew, pid=2)]
     times = sorted(200 * slot for slot in random.Random(1).sample(range(1, 400), 60))
     truth = converse(*traces, times, opened=False)
@@ -109,7 +109,7 @@ def test_a_stream_opened_before_recording_is_matched_by_its_rhythm(tmp_path, ske
     assert set(transits(loaded)) == {1000 * TRANSIT} and loaded.warnings == ""
 
 
-def test_a_steady_rhythm_shows_nothing_and_the_user_is_told(tmp_path):
+def test_even_intervals_show_nothing_and_the_user_is_told(tmp_path):
     client, server = Trace("a", pid=1), Trace("b", 2500, pid=2)
     converse(client, server, range(1000, 60_000, 1000), opened=False)
     loaded = Loaded(tmp_path, client, server)

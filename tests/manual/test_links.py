@@ -40,13 +40,6 @@ def test_the_pages_that_the_source_names_exist():
     assert named and [name for name in named if not (ROOT / name.decode()).exists()] == []
 
 
-def test_the_architecture_has_every_folder_of_the_programs():
-    text = (ROOT / "doc/architecture.md").read_text()
-    folders = {source.parent.relative_to(ROOT) for program in ("collector", "graphsh", "viz")
-               for source in (ROOT / program).rglob("*.c")}
-    assert [folder for folder in folders if f"`{folder}/`" not in text] == []
-
-
 def test_the_measurements_have_a_section_for_each_benchmark():
     sections = re.findall(r"^### `(\w+)`", (ROOT / "doc/measurements.md").read_text(), re.MULTILINE)
     assert sorted(sections) == sorted(file.stem

@@ -1,22 +1,25 @@
 """Each part uses only what doc/architecture.md allows it."""
 
+import graphlib
+import platform
 import re
+from pathlib import Path
 
 import pytest
 
 from harness import BUILD, GRAPHSH, ROOT, SHIM, VIZ, run
 
-# The paths that each folder's files may include.
-MAY_INCLUDE = {
-    "common": r"common/",
-    "preload": r"preload/",
-    "collector": r"common/|trace/|collector/|preload/",
-    "trace": r"common/|trace/",
-    "graphsh": r"common/|graphsh/|trace/(trace|vocabulary)\.h",
-    "graphsh/model": r"common/|graphsh/model/|trace/",
-    "viz": r"common/|viz/",
-}
 PARTS = "common", "trace", "collector", "graphsh", "viz"
+INCLUDE_PATH = "", *(f"{part}/arch/{platform.machine()}/" for part in ("collector", "preload"))
+# The other parts that each may include.
+MAY_USE = {
+    "graphsh": r"common/|trace/(trace|reader|vocabulary)\.h",
+    "collector": r"common/|trace/|preload/",
+    "preload": r"preload/",
+    "viz": r"common/",
+    "trace": r"common/",
+    "common": r"common/",
+}
 TALKERS = "graphsh/shell/", "graphsh/commands/"
 # Each has a process of its own, made by fork, which must not return into its parent's code.
 FORKERS = {"collector/attach/helper.c", "collector/cli/program.c", "collector/sampling/refusal.c",
@@ -30,9 +33,22 @@ def sources(folder, pattern="*.[ch]"):
     return found
 
 
-def includes(folder):
-    return [(name, header) for name, path in sources(folder).items()
-            for header in re.findall(r'^#include "(.*)"', path.read_text(), re.MULTILINE)]
+def folder_of(name):
+    return str(Path(name).parent)
+
+
+def order_of_folders():
+    section = (ROOT / "doc/architecture.md").read_text().split("\n## The order of folders")[1]
+    return re.findall(r"^\| `(\S+)/` \|", section.split("\n## ")[0], re.MULTILINE)
+
+
+def includes(part):
+    """Pairs of a file and a header that it includes, both as paths from the top."""
+    for name, path in sources(part).items():
+        for header in re.findall(r'^#include "(.*)"', path.read_text(), re.MULTILINE):
+            found, = (folder + header for folder in INCLUDE_PATH
+                      if (ROOT / folder / header).exists())
+            yield name, found
 
 
 def users(symbols, *folders):
@@ -46,15 +62,32 @@ def libraries(program):
     return re.findall(r"\(NEEDED\).*\[(.*?)\.so", run("readelf", "--dynamic", program).stdout)
 
 
-@pytest.mark.parametrize("folder", MAY_INCLUDE)
-def test_a_part_includes_only_the_parts_that_it_may_use(folder):
-    assert [(name, header) for name, header in includes(folder)
-            if not re.match(MAY_INCLUDE[folder], header)] == []
+def test_every_folder_has_its_place_in_the_order():
+    assert sorted(order_of_folders()) == sorted(
+        {folder_of(name) for part in MAY_USE for name in sources(part)})
 
 
-def test_nothing_below_the_shell_and_its_commands_includes_them():
-    assert [(name, header) for name, header in includes("graphsh")
-            if header.startswith(TALKERS) and not name.startswith(TALKERS)] == []
+@pytest.mark.parametrize("part", MAY_USE)
+def test_a_part_includes_only_the_parts_that_it_may_use(part):
+    assert [(name, header) for name, header in includes(part)
+            if not re.match(f"{part}/|{MAY_USE[part]}", header)] == []
+
+
+@pytest.mark.parametrize("part", MAY_USE)
+def test_a_folder_includes_only_folders_below_it(part):
+    order = order_of_folders()
+    assert [(name, header) for name, header in includes(part)
+            if order.index(folder_of(header)) < order.index(folder_of(name))] == []
+
+
+@pytest.mark.parametrize("part", MAY_USE)
+def test_no_files_include_each_other_in_a_circle(part):
+    """A source and its header count as one."""
+    modules = graphlib.TopologicalSorter()
+    for name, header in includes(part):
+        if name[:-2] != header[:-2] and folder_of(header) != "graphsh/requests":
+            modules.add(name[:-2], header[:-2])
+    assert list(modules.static_order())
 
 
 def test_only_the_shell_and_its_commands_print():
