@@ -1,4 +1,4 @@
-/* Shorthands for making arrays. */
+/* Shorthands for arrays. */
 #pragma once
 
 #include <glib.h>
@@ -12,3 +12,10 @@ static inline uint32_t *no_ids_new(size_t count)
 {
     return memset(g_new(uint32_t, count + 1), 0xff, count * sizeof(uint32_t));
 }
+
+/* Points `item` at each element of a GArray, which must not grow meanwhile. */
+// NOLINTBEGIN(bugprone-macro-parentheses): a type cannot be put in parentheses
+#define FOR_EACH(Type, item, array)                                                               \
+    for (Type *item = (Type *)(array)->data; item && item < (Type *)(array)->data + (array)->len; \
+         item++)
+// NOLINTEND(bugprone-macro-parentheses)

@@ -1,7 +1,7 @@
 #include "collector/symbolize/renaming.h"
 
 #include "collector/symbols/variables.h"
-#include "common/array.h"
+#include "common/arrays.h"
 #include "common/id_table.h"
 
 #include <string.h>
@@ -106,7 +106,7 @@ static TraceSiteFrame *frame_at(const SiteNames *names, guint position)
 static SiteNames stored_names(Renamer *work, const StoredSite *stored)
 {
     const TraceSiteFrame unnamed = {.function = stored->site.function, .file = ""};
-    SiteNames names = {ARRAY_NEW(TraceSiteFrame), intern_stored(work, stored->callee)};
+    SiteNames names = {ARRAY_OF(TraceSiteFrame), intern_stored(work, stored->callee)};
     g_array_append_vals(names.frames, stored->frame_count ? stored->frames : &unnamed,
                         MAX(stored->frame_count, 1));
     for (guint i = 0; i < names.frames->len; i++)
@@ -120,7 +120,7 @@ static SiteNames fresh_names(Renamer *work, const TraceSite *site)
                              .function_start =
                                  trace_function(work->trace, site->function)->address};
     const NamedSite named = module_lookup_name_site(work->lookup, site->module, &place);
-    SiteNames names = {ARRAY_NEW(TraceSiteFrame), NO_ID};
+    SiteNames names = {ARRAY_OF(TraceSiteFrame), NO_ID};
     FOR_EACH(const NamedFrame, frame, named.frames) {
         const TraceSiteFrame stored = {intern_named(work, site->module, frame), frame->flags,
                                        frame->instance, frame->file, frame->line};
@@ -241,7 +241,7 @@ static void rename_variables(Renamer *work)
 
 Renaming renaming_run(Amendment *amendment, ModuleLookup *lookup, bool without_inlined)
 {
-    g_autoptr(GArray) functions = ARRAY_NEW(Interned);
+    g_autoptr(GArray) functions = ARRAY_OF(Interned);
     g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) best = id_table_new();
     Renamer work = {amendment, amendment_trace(amendment), lookup, functions, by_key, .best = best};

@@ -96,7 +96,7 @@ const DebugClasses *binary_debug_classes(Binary *binary)
 
 static GArray *index_slots(const Rtti *rtti, const Linkage *linkage)
 {
-    GArray *uses = ARRAY_NEW(SlotUse);
+    GArray *uses = ARRAY_OF(SlotUse);
     for (guint i = 0; i < rtti->vtables->len; i++) {
         const Vtable *vtable = &g_array_index(rtti->vtables, Vtable, i);
         for (guint j = 0; j < vtable->slot_count; j++) {

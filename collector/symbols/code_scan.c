@@ -38,8 +38,8 @@ static void add_transfer(CodeScan *scan, ElfImage *image, const Instruction *at)
 CodeScan *code_scan_read(ElfImage *image, uint64_t start, uint64_t end, uint64_t limit)
 {
     CodeScan *scan = g_new0(CodeScan, 1);
-    scan->transfers = ARRAY_NEW(ControlTransfer);
-    scan->addresses = ARRAY_NEW(uint64_t);
+    scan->transfers = ARRAY_OF(ControlTransfer);
+    scan->addresses = ARRAY_OF(uint64_t);
     uint64_t reach = 0; /* the furthest target of a branch so far */
     bool branched = false, in_body = true;
     Instruction at = {0};
@@ -97,7 +97,7 @@ void code_scan_references(ElfImage *image, uint64_t low, uint64_t high, GArray *
 
 GArray *code_scan_jumps(ElfImage *image)
 {
-    GArray *jumps = ARRAY_NEW(FarJump);
+    GArray *jumps = ARRAY_OF(FarJump);
     const GArray *segments = image_segments(image);
     FOR_EACH(const Elf64_Phdr, segment, segments) {
         g_autoptr(GArray) code = read_code(image, segment);

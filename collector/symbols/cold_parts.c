@@ -25,7 +25,7 @@ static uint64_t entry_of(const ColdParts *parts, uint64_t address)
 ColdParts *cold_parts_find(Binary *binary)
 {
     ColdParts *parts = g_new(ColdParts, 1);
-    *parts = (ColdParts){binary, functions_entries(binary_functions(binary)), ARRAY_NEW(FarJump),
+    *parts = (ColdParts){binary, functions_entries(binary_functions(binary)), ARRAY_OF(FarJump),
                          g_hash_table_new(NULL, NULL)};
     g_autoptr(GArray) jumps = parts->entries ? code_scan_jumps(binary_image(binary)) : NULL;
     for (guint i = 0; jumps && i < jumps->len; i++) {

@@ -3,7 +3,7 @@
 #include "collector/symbols/debug_files.h"
 #include "collector/symbols/method_names.h"
 #include "collector/symbols/sorted.h"
-#include "common/array.h"
+#include "common/arrays.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -249,17 +249,17 @@ static void follow_links(ClassReader *reader)
 static DebugClasses *read_dwarf(Dwarf *dwarf)
 {
     DebugClasses *found = g_new(DebugClasses, 1);
-    *found = (DebugClasses){ARRAY_NEW(DebugClass), ARRAY_NEW(DebugBase), ARRAY_NEW(DebugMethod),
+    *found = (DebugClasses){ARRAY_OF(DebugClass), ARRAY_OF(DebugBase), ARRAY_OF(DebugMethod),
                             g_string_chunk_new(1 << 12)};
     g_autoptr(GStringChunk) scope_names = g_string_chunk_new(1 << 16);
     g_autoptr(GHashTable) shared = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) internal = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GArray) pending = ARRAY_NEW(Scope);
+    g_autoptr(GArray) pending = ARRAY_OF(Scope);
     g_autoptr(GHashTable) declared = g_hash_table_new(NULL, NULL);
-    g_autoptr(GArray) displaced = ARRAY_NEW(Dwarf_Die);
-    g_autoptr(GArray) owners = ARRAY_NEW(DieLink);
-    g_autoptr(GArray) bases = ARRAY_NEW(DieLink);
-    g_autoptr(GArray) code = ARRAY_NEW(DieLink);
+    g_autoptr(GArray) displaced = ARRAY_OF(Dwarf_Die);
+    g_autoptr(GArray) owners = ARRAY_OF(DieLink);
+    g_autoptr(GArray) bases = ARRAY_OF(DieLink);
+    g_autoptr(GArray) code = ARRAY_OF(DieLink);
     ClassReader reader = {found,    scope_names, shared, internal, pending,
                           declared, displaced,   owners, bases,    code};
     read_units(&reader, dwarf);

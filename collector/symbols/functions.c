@@ -84,7 +84,7 @@ Functions *functions_read(const Module *module, const ElfImage *image, SymbolTab
         .image = image,
         .elf = elf_file_open(module_fd(module)),
         .symbols = symbols,
-        .named = ARRAY_NEW(Function),
+        .named = ARRAY_OF(Function),
         .strings = g_string_chunk_new(1 << 16),
     };
     functions->unwind = unwind_table_open_eh_frame(functions->elf);
@@ -154,7 +154,7 @@ bool functions_is_stub(const Functions *functions, uint64_t address)
 
 GArray *functions_unnamed(const Functions *functions)
 {
-    GArray *unnamed = ARRAY_NEW(uint64_t);
+    GArray *unnamed = ARRAY_OF(uint64_t);
     const GArray *starts = functions_entries(functions);
     for (guint i = 0; starts && i < starts->len; i++) {
         uint64_t start = g_array_index(starts, uint64_t, i);

@@ -80,8 +80,8 @@ static ClassId class_at(const Hierarchy *hierarchy, size_t from, const Pointer *
 static void add_own_classes(Hierarchy *hierarchy, size_t module)
 {
     Member *member = &hierarchy->members[module];
-    *member = (Member){hierarchy->classes->len, ARRAY_NEW(ClassId),
-                       g_hash_table_new(g_str_hash, g_str_equal), ARRAY_NEW(MethodUse)};
+    *member = (Member){hierarchy->classes->len, ARRAY_OF(ClassId),
+                       g_hash_table_new(g_str_hash, g_str_equal), ARRAY_OF(MethodUse)};
     const GArray *types = binary_rtti(hierarchy->modules[module].binary)->types;
     FOR_EACH(const TypeInfo, type, types)
         add_class(hierarchy, module, type->name, type->internal);
@@ -173,9 +173,9 @@ static Hierarchy *read_hierarchy(const LinkedModule *modules, size_t count, bool
         .reads_dwarf = reads_dwarf,
         .scopes = link_scopes_new(modules, count),
         .members = g_new(Member, count),
-        .classes = ARRAY_NEW(Class),
-        .to_bases = ARRAY_NEW(ClassEdge),
-        .to_subtypes = ARRAY_NEW(ClassEdge),
+        .classes = ARRAY_OF(Class),
+        .to_bases = ARRAY_OF(ClassEdge),
+        .to_subtypes = ARRAY_OF(ClassEdge),
     };
     for (size_t i = 0; i < count; i++)
         add_own_classes(hierarchy, i);
@@ -225,7 +225,7 @@ const Class *hierarchy_class(const Hierarchy *hierarchy, ClassId id)
 
 GArray *hierarchy_bases(const Hierarchy *hierarchy, ClassId id)
 {
-    GArray *bases = ARRAY_NEW(Base);
+    GArray *bases = ARRAY_OF(Base);
     guint end = sorted_from(hierarchy->to_bases, (uint64_t)id + 1);
     for (guint i = sorted_from(hierarchy->to_bases, id); i < end; i++) {
         const ClassEdge *step = &g_array_index(hierarchy->to_bases, ClassEdge, i);
@@ -257,7 +257,7 @@ static void spread(const GArray *steps, GArray *reached)
 
 void hierarchy_mark_subtypes(const Hierarchy *hierarchy, bool *marked)
 {
-    g_autoptr(GArray) reached = ARRAY_NEW(ClassId);
+    g_autoptr(GArray) reached = ARRAY_OF(ClassId);
     for (ClassId id = 0; id < hierarchy->classes->len; id++)
         if (marked[id])
             g_array_append_val(reached, id);
@@ -270,7 +270,7 @@ void hierarchy_mark_subtypes(const Hierarchy *hierarchy, bool *marked)
 static bool is_a(const Hierarchy *hierarchy, ClassId derived, ClassId base)
 {
     const Class *wanted = hierarchy_class(hierarchy, base);
-    g_autoptr(GArray) reached = ARRAY_NEW(ClassId);
+    g_autoptr(GArray) reached = ARRAY_OF(ClassId);
     spread(hierarchy->to_bases, g_array_append_val(reached, derived));
     for (guint i = 0; i < reached->len; i++) {
         const Class *class = hierarchy_class(hierarchy, g_array_index(reached, ClassId, i));

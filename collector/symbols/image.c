@@ -25,7 +25,7 @@ ElfImage *image_open(const Module *module)
 {
     ElfImage *image = g_new0(ElfImage, 1);
     image->fd = module_fd(module);
-    image->segments = ARRAY_NEW(Elf64_Phdr);
+    image->segments = ARRAY_OF(Elf64_Phdr);
     g_autoptr(Elf) elf = elf_file_open(image->fd);
     struct stat file;
     if (!elf || fstat(image->fd, &file) != 0)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "collector/symbols/module.h"
-#include "common/array.h"
+#include "common/arrays.h"
 
 #include <elf.h>
 

@@ -24,7 +24,7 @@ static bool share_namespace(const LinkScopes *scopes, size_t a, size_t b)
 static GArray *with_dependencies(const LinkScopes *scopes, size_t root)
 {
     g_autofree bool *seen = g_new0(bool, scopes->count);
-    GArray *group = g_array_append_val(ARRAY_NEW(size_t), root);
+    GArray *group = g_array_append_val(ARRAY_OF(size_t), root);
     seen[root] = true;
     for (guint i = 0; i < group->len; i++) {
         Binary *binary = scopes->modules[g_array_index(group, size_t, i)].binary;

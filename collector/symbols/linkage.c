@@ -217,9 +217,9 @@ Linkage *linkage_read(ElfImage *image)
         .needed = g_ptr_array_new(),
         .exports = g_hash_table_new(g_str_hash, g_str_equal),
         .ambiguous = g_hash_table_new(g_str_hash, g_str_equal),
-        .object_edges = ARRAY_NEW(uint64_t),
-        .proxies = ARRAY_NEW(Proxy),
-        .pointers = ARRAY_NEW(Pointer),
+        .object_edges = ARRAY_OF(uint64_t),
+        .proxies = ARRAY_OF(Proxy),
+        .pointers = ARRAY_OF(Pointer),
     };
     linkage->strings = g_array_append_vals(read_table(linkage, DT_STRTAB, DT_STRSZ, 1), "", 1);
     FOR_EACH(const Elf64_Dyn, entry, linkage->dynamic) {

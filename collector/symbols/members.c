@@ -53,8 +53,8 @@ static bool may_hold_variables(int tag, bool locals)
 
 static GArray *list_variables(Dwarf *dwarf, bool locals)
 {
-    GArray *entries = ARRAY_NEW(VariableDie);
-    g_autoptr(GArray) scopes = ARRAY_NEW(Dwarf_Die);
+    GArray *entries = ARRAY_OF(VariableDie);
+    g_autoptr(GArray) scopes = ARRAY_OF(Dwarf_Die);
     Dwarf_Die die;
     for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)
         g_array_append_val(scopes, die);

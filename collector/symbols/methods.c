@@ -151,7 +151,7 @@ static bool is_family_alone(const Chooser *chooser, uint64_t address)
 
 static void choose_in(const Chooser *chooser, GArray *chosen)
 {
-    g_autoptr(GArray) candidates = ARRAY_NEW(uint64_t);
+    g_autoptr(GArray) candidates = ARRAY_OF(uint64_t);
     FOR_EACH(const MethodUse, use, chooser->method_uses) {
         /* DWARF keeps describing code that the linker has dropped. */
         if (chooser->family->has[use->holder] &&

@@ -3,7 +3,7 @@
 #include "call_frame.h"
 #include "collector/symbols/elf_file.h"
 #include "collector/symbols/unwind_table.h"
-#include "common/array.h"
+#include "common/arrays.h"
 #include "common/fail.h"
 #include "preload/layout.h"
 
@@ -105,7 +105,7 @@ Module *module_open_as(int fd, const char *path, const char *name, GError **erro
     g_autoptr(Module) module = g_new0(Module, 1);
     module->fd = fd;
     module->elf = elf_file_open(fd);
-    module->segments = ARRAY_NEW(Elf64_Phdr);
+    module->segments = ARRAY_OF(Elf64_Phdr);
     for (Elf64_Phdr next; gelf_getphdr(module->elf, (int)module->segments->len, &next);)
         g_array_append_val(module->segments, next);
     if (!module->segments->len) {

@@ -1,6 +1,6 @@
 #include "collector/symbols/names.h"
 
-#include "common/array.h"
+#include "common/arrays.h"
 #include "common/function_name.h"
 
 #include <inttypes.h>
@@ -71,7 +71,7 @@ NamedFrame names_by_symbol(Names *names, const CodePlace *place)
 GArray *names_at(Names *names, const CodePlace *place)
 {
     const NamedFrame frame = names_by_symbol(names, place);
-    GArray *frames = g_array_append_val(ARRAY_NEW(NamedFrame), frame);
+    GArray *frames = g_array_append_val(ARRAY_OF(NamedFrame), frame);
     const DebugSearch *search = module_debug_search(names->module);
     DEBUG_FILES_LOCKED(names->files);
     if (!search || !debug_files_dwarf(names->files))

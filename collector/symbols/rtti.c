@@ -206,9 +206,9 @@ static void read_slots(RttiReader *reader, Vtable *vtable)
 Rtti *rtti_read(ElfImage *image, const Linkage *linkage, const Functions *functions)
 {
     Rtti *rtti = g_new(Rtti, 1);
-    *rtti = (Rtti){ARRAY_NEW(TypeInfo), ARRAY_NEW(TypeBase), ARRAY_NEW(Vtable), g_ptr_array_new(),
+    *rtti = (Rtti){ARRAY_OF(TypeInfo), ARRAY_OF(TypeBase), ARRAY_OF(Vtable), g_ptr_array_new(),
                    g_string_chunk_new(1 << 12)};
-    g_autoptr(GArray) edges = ARRAY_NEW(uint64_t);
+    g_autoptr(GArray) edges = ARRAY_OF(uint64_t);
     g_autoptr(GHashTable) traps = g_hash_table_new(NULL, NULL);
     RttiReader reader = {image, linkage, functions, rtti, edges, traps};
     const GArray *pointers = linkage_pointers(linkage);

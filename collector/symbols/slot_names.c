@@ -52,7 +52,7 @@ static bool add_definer(SlotNames *names, const char *symbol, const GPtrArray *o
 SlotNames *slot_names_new(Binary *binary)
 {
     SlotNames *names = g_new0(SlotNames, 1);
-    names->modules = ARRAY_NEW(LinkedModule);
+    names->modules = ARRAY_OF(LinkedModule);
     g_array_append_val(names->modules, ((LinkedModule){binary, 0}));
     return names;
 }
@@ -237,7 +237,7 @@ char *slot_names_find(SlotNames *names, const GPtrArray *process, uint64_t addre
     const GArray *tables = binary_rtti(binary_at(names, OWN_MODULE))->vtables;
     if (!owner || (uintptr_t)owner->table - (uintptr_t)tables->data >= tables->len * sizeof(Vtable))
         return NULL;
-    g_autoptr(GArray) subobjects = ARRAY_NEW(Subobject);
+    g_autoptr(GArray) subobjects = ARRAY_OF(Subobject);
     const ObjectLayout layout = layout_of(names, owner, subobjects);
     const char *class = class_of(&layout, 0)->name;
     g_autofree char *method = method_in_slot(&layout, owner->table, owner->slot);

@@ -1,7 +1,7 @@
 /* Arrays whose elements begin with a uint64_t key, mostly an address. */
 #pragma once
 
-#include "common/array.h"
+#include "common/arrays.h"
 
 #include <stdbool.h>
 #include <stdint.h>

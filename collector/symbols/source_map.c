@@ -76,9 +76,9 @@ static void free_unit(void *data)
 SourceMap *source_map_new(Dwarf *dwarf, SymbolTable *symbols)
 {
     SourceMap *map = g_new(SourceMap, 1);
-    *map = (SourceMap){symbols, ARRAY_NEW(DieRange),
-                       g_hash_table_new_full(NULL, NULL, NULL, free_unit),
-                       g_hash_table_new(NULL, NULL), g_string_chunk_new(1 << 12)};
+    *map =
+        (SourceMap){symbols, ARRAY_OF(DieRange), g_hash_table_new_full(NULL, NULL, NULL, free_unit),
+                    g_hash_table_new(NULL, NULL), g_string_chunk_new(1 << 12)};
     Dwarf_Die entry;
     uint8_t type = 0;
     for (Dwarf_CU *unit = NULL;
@@ -115,11 +115,11 @@ static Dwarf_Die pop(GArray *pending)
 static Unit *read_unit(Dwarf_Die *entry)
 {
     Unit *unit = g_new(Unit, 1);
-    *unit = (Unit){ARRAY_NEW(DieRange), 0};
+    *unit = (Unit){ARRAY_OF(DieRange), 0};
     /* With -gsplit-dwarf the entries are in a .dwo file, which libdw finds and checks. */
     Dwarf_Die split = {0};
     dwarf_cu_info(entry->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
-    g_autoptr(GArray) pending = ARRAY_NEW(Dwarf_Die);
+    g_autoptr(GArray) pending = ARRAY_OF(Dwarf_Die);
     g_array_append_vals(pending, split.addr ? &split : entry, 1);
     while (pending->len > 0) {
         Dwarf_Die scope = pop(pending);
@@ -172,7 +172,7 @@ static const Unit *unit_of(SourceMap *map, Dwarf_Die *entry)
 /* Moves `scope` to the call inlined directly into it that covers `address`, if there is one. */
 static bool enter_call(Dwarf_Die *scope, uint64_t address)
 {
-    g_autoptr(GArray) pending = ARRAY_NEW(Dwarf_Die);
+    g_autoptr(GArray) pending = ARRAY_OF(Dwarf_Die);
     g_array_append_vals(pending, scope, 1);
     while (pending->len > 0) {
         Dwarf_Die block = pop(pending);

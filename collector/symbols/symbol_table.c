@@ -1,7 +1,7 @@
 #include "collector/symbols/symbol_table.h"
 
 #include "collector/symbols/method_names.h"
-#include "common/array.h"
+#include "common/arrays.h"
 #include "common/order.h"
 
 #include <gelf.h>
@@ -29,7 +29,7 @@ struct SymbolTable {
 SymbolTable *symbol_table_new(void)
 {
     SymbolTable *table = g_new0(SymbolTable, 1);
-    table->entries = ARRAY_NEW(TableSymbol);
+    table->entries = ARRAY_OF(TableSymbol);
     table->strings = g_string_chunk_new(1 << 16);
     return table;
 }

@@ -45,9 +45,9 @@ Targets *targets_new(const char *const *patterns, const char *const *classes, GE
         .classes = g_ptr_array_new_with_free_func((GDestroyNotify)class_pattern_free),
         .texts = g_ptr_array_new_with_free_func(g_free),
         .known = g_hash_table_new_full(NULL, NULL, NULL, known_module_free),
-        .last_modules = ARRAY_NEW(LinkedModule),
+        .last_modules = ARRAY_OF(LinkedModule),
         .last_binaries = g_ptr_array_new(),
-        .last_found = ARRAY_NEW(TargetFunction),
+        .last_found = ARRAY_OF(TargetFunction),
     };
     for (; patterns && *patterns; patterns++) {
         Pattern *pattern = pattern_parse_for_functions(*patterns, error);
@@ -127,8 +127,8 @@ static ModuleTargets *known_module(Targets *targets, const Module *module)
         return known;
     known = g_new(ModuleTargets, 1);
     Binary *binary = binary_new(module, NULL, NULL);
-    *known = (ModuleTargets){binary, slot_names_new(binary), ARRAY_NEW(uint64_t),
-                             ARRAY_NEW(uint64_t), ARRAY_NEW(uint64_t)};
+    *known = (ModuleTargets){binary, slot_names_new(binary), ARRAY_OF(uint64_t), ARRAY_OF(uint64_t),
+                             ARRAY_OF(uint64_t)};
     g_hash_table_insert(targets->known, (Module *)module, known);
     for (guint i = 0; module_kind(module) != MODULE_SHIM && i < targets->patterns->len; i++) {
         guint before = known->matching->len;

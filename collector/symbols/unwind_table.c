@@ -1,7 +1,7 @@
 #include "collector/symbols/unwind_table.h"
 
 #include "collector/symbols/elf_file.h"
-#include "common/array.h"
+#include "common/arrays.h"
 #include "common/order.h"
 
 #include <dwarf.h>
@@ -127,7 +127,7 @@ static void scan_entries(Elf *elf, Elf_Scn *section, bool is_eh_frame, GArray *s
 static UnwindTable *table_new(Dwarf *dwarf, Dwarf_CFI *cfi)
 {
     UnwindTable *table = g_new(UnwindTable, 1);
-    *table = (UnwindTable){dwarf, cfi, ARRAY_NEW(uint64_t)};
+    *table = (UnwindTable){dwarf, cfi, ARRAY_OF(uint64_t)};
     return table;
 }
 

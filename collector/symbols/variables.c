@@ -46,8 +46,8 @@ static void add_table(Variables *variables, const char *table_name)
 Variables *variables_open(DebugFiles *files)
 {
     Variables *variables = g_new(Variables, 1);
-    *variables = (Variables){
-        .files = files, .symbols = ARRAY_NEW(Variable), .pointers = ARRAY_NEW(uint64_t)};
+    *variables =
+        (Variables){.files = files, .symbols = ARRAY_OF(Variable), .pointers = ARRAY_OF(uint64_t)};
     DEBUG_FILES_LOCKED(files);
     /* Of several names for one address the first is kept, so the exported ones go first. */
     add_table(variables, ".dynsym");

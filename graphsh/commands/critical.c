@@ -46,13 +46,13 @@ static void describe_callers(const CallTree *tree, InvocationId id, GString *tex
     }
 }
 
-static const char *describe(const SegmentRows *report, const Segment *segment)
+static const char *describe(const SegmentRows *report, const CriticalStep *segment)
 {
     GString *text = g_string_truncate(report->detail, 0);
-    if (segment->kind == SEGMENT_LOCK) {
+    if (segment->kind == CRITICAL_LOCK) {
         g_string_append_printf(text, "for %s", report->object->str);
-        if (segment_holder(report->context, segment) != NO_ID)
-            describe_cause(report, "held", segment_holder(report->context, segment), text);
+        if (critical_holder(report->context, segment) != NO_ID)
+            describe_cause(report, "held", critical_holder(report->context, segment), text);
         return text->str;
     }
     if (segment->cause != NO_ID) {
@@ -60,14 +60,14 @@ static const char *describe(const SegmentRows *report, const Segment *segment)
         tree_append_brief_label(report->context->tree, segment->cause, text);
         g_string_append(text, " to ");
     } else {
-        g_string_append(text, segment->kind == SEGMENT_QUEUED    ? "behind other work, until "
-                              : segment->kind == SEGMENT_RUNNING ? "up to "
-                                                                 : "in ");
+        g_string_append(text, segment->kind == CRITICAL_QUEUED    ? "behind other work, until "
+                              : segment->kind == CRITICAL_RUNNING ? "up to "
+                                                                  : "in ");
     }
     tree_append_brief_label(report->context->tree, segment->call, text);
-    if (segment->kind == SEGMENT_WAITING && report->object->len > 0)
+    if (segment->kind == CRITICAL_WAITING && report->object->len > 0)
         g_string_append_printf(text, " on %s", report->object->str);
-    if (segment->kind == SEGMENT_WAITING) {
+    if (segment->kind == CRITICAL_WAITING) {
         describe_callers(report->context->tree, segment->call, text);
         describe_waker(report, segment->call, text);
     }
@@ -82,13 +82,13 @@ static double percent_of(const Request *request, uint64_t time_ns)
 static void fill_segment(const void *data, size_t row, Cell *cells)
 {
     const SegmentRows *report = data;
-    const Segment *segment = &g_array_index(report->segments, Segment, row);
+    const CriticalStep *segment = &g_array_index(report->segments, CriticalStep, row);
     ObjectId object = objects_of(context_objects(report->context), segment->call);
     g_string_truncate(report->object, 0);
-    if (object != NO_ID && segment->kind != SEGMENT_RUNNING)
+    if (object != NO_ID && segment->kind != CRITICAL_RUNNING)
         objects_append_name(context_objects(report->context), object, report->object);
-    InvocationId holder = segment_holder(report->context, segment);
-    *cells++ = TEXT_CELL(segment_kind_name(segment->kind));
+    InvocationId holder = critical_holder(report->context, segment);
+    *cells++ = TEXT_CELL(critical_state_name(segment->kind));
     *cells++ = INTEGER_CELL(thread_number(report->context->tree, segment->call));
     *cells++ = DURATION_CELL(segment->end_ns - segment->start_ns);
     *cells++ = REAL_CELL(percent_of(report->request, segment->end_ns - segment->start_ns));
@@ -103,20 +103,20 @@ static void fill_segment(const void *data, size_t row, Cell *cells)
 
 static void print_totals(const SegmentRows *report)
 {
-    uint64_t totals_ns[SEGMENT_KINDS] = {0}, stalled_ns = 0;
+    uint64_t totals_ns[CRITICAL_STATES] = {0}, stalled_ns = 0;
     for (guint i = 0; i < report->segments->len; i++) {
-        const Segment *segment = &g_array_index(report->segments, Segment, i);
+        const CriticalStep *segment = &g_array_index(report->segments, CriticalStep, i);
         totals_ns[segment->kind] += segment->end_ns - segment->start_ns;
         stalled_ns += segment->stalled_ns;
     }
     g_autoptr(GString) line = g_string_new("\n");
     text_append_duration(line, report->request->end_ns - report->request->start_ns);
     g_string_append(line, " from read to reply");
-    for (SegmentKind kind = 0; kind < SEGMENT_KINDS; kind++)
+    for (CriticalState kind = 0; kind < CRITICAL_STATES; kind++)
         if (totals_ns[kind] > 0)
             g_string_append_printf(line, ", %.0f%% %s",
                                    percent_of(report->request, totals_ns[kind]),
-                                   segment_kind_name(kind));
+                                   critical_state_name(kind));
     if (stalled_ns > 0)
         g_string_append_printf(line, "; the recorder took %.0f%%",
                                percent_of(report->request, stalled_ns));

@@ -133,7 +133,7 @@ static void visit_in_time_order(Attribution *state)
         finish_call(state, g_array_index(returns, Return, next++).id);
 }
 
-void attribute_calls(Stints *stints, const Exchanges *exchanges, const Channels *channels,
+void attribute_calls(Stints *stints, const Turns *exchanges, const Channels *channels,
                      const Causes *causes, const Objects *objects)
 {
     uint32_t threads = tree_summary(stints->tree)->threads, requests = exchanges->requests->len;

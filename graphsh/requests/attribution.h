@@ -3,5 +3,5 @@
 
 #include "graphsh/requests/stints.h"
 
-void attribute_calls(Stints *stints, const Exchanges *exchanges, const Channels *channels,
+void attribute_calls(Stints *stints, const Turns *exchanges, const Channels *channels,
                      const Causes *causes, const Objects *objects);

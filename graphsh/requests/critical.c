@@ -44,19 +44,20 @@ static void index_journey(Walk *walk, const Journey *journey)
     }
 }
 
-static void account(Walk *walk, SegmentKind kind, uint64_t from_ns, InvocationId cause)
+static void account(Walk *walk, CriticalState kind, uint64_t from_ns, InvocationId cause)
 {
     from_ns = MAX(from_ns, walk->start_ns);
     if (from_ns >= walk->now_ns)
         return;
     GArray *segments = walk->segments;
-    Segment *later = segments->len ? &g_array_index(segments, Segment, segments->len - 1) : NULL;
-    if (later && kind == SEGMENT_RUNNING && later->kind == kind &&
+    CriticalStep *later =
+        segments->len ? &g_array_index(segments, CriticalStep, segments->len - 1) : NULL;
+    if (later && kind == CRITICAL_RUNNING && later->kind == kind &&
         tree_thread_of(walk->tree, later->call) == tree_thread_of(walk->tree, walk->at))
         later->start_ns = from_ns;
     else
-        g_array_append_vals(segments, &(Segment){kind, from_ns, walk->now_ns, walk->at, cause, 0},
-                            1);
+        g_array_append_vals(segments,
+                            &(CriticalStep){kind, from_ns, walk->now_ns, walk->at, cause, 0}, 1);
     walk->now_ns = from_ns;
 }
 
@@ -79,7 +80,8 @@ static bool cross(Walk *walk, uint64_t since_ns)
     uint64_t cause_ns = tree_call(walk->tree, link->cause).start_ns;
     if (cause_ns < since_ns || cause_ns > walk->now_ns)
         return false;
-    account(walk, is_message(walk, link) ? SEGMENT_TRANSIT : SEGMENT_QUEUED, cause_ns, link->cause);
+    account(walk, is_message(walk, link) ? CRITICAL_TRANSIT : CRITICAL_QUEUED, cause_ns,
+            link->cause);
     walk->at = link->cause;
     walk->pending = NULL;
     return true;
@@ -119,18 +121,18 @@ static bool follows_poll(const Walk *walk)
 }
 
 /* A read has no need to wait if it follows a poll, or if its bytes had been sent. */
-static SegmentKind kind_of_call(const Walk *walk, const TreeCall *call, InvocationId previous)
+static CriticalState kind_of_call(const Walk *walk, const TreeCall *call, InvocationId previous)
 {
     if (call->end_ns - call->start_ns < SHORTEST_SLEEP_NS && !(call->flags & CALL_WAITED))
-        return SEGMENT_RUNNING;
+        return CRITICAL_RUNNING;
     if (role_is_wait(call->role) || call->role == ROLE_SYNC)
-        return SEGMENT_WAITING;
+        return CRITICAL_WAITING;
     if (call->flags & CALL_WAITED)
-        return SEGMENT_LOCK;
+        return CRITICAL_LOCK;
     bool may_block = call->role == ROLE_RECEIVE && call->result >= 0 && !walk->pending &&
                      (previous == NO_ID || tree_role_of(walk->tree, previous) != ROLE_POLL) &&
                      !was_sent_before(walk, call) && !follows_poll(walk);
-    return may_block ? SEGMENT_WAITING : SEGMENT_RUNNING;
+    return may_block ? CRITICAL_WAITING : CRITICAL_RUNNING;
 }
 
 /* False if there is no earlier call to go to. */
@@ -153,22 +155,23 @@ static bool step_back(Walk *walk)
     if (after != walk->at) {
         if (cross(walk, before.start_ns))
             return true;
-        account(walk, SEGMENT_QUEUED, tree_call(walk->tree, after).start_ns, NO_ID);
+        account(walk, CRITICAL_QUEUED, tree_call(walk->tree, after).start_ns, NO_ID);
     }
-    account(walk, SEGMENT_RUNNING, before.end_ns, NO_ID);
+    account(walk, CRITICAL_RUNNING, before.end_ns, NO_ID);
     walk->at = previous;
     return true;
 }
 
-InvocationId segment_holder(Context *context, const Segment *segment)
+InvocationId critical_holder(Context *context, const CriticalStep *segment)
 {
-    return segment->kind == SEGMENT_LOCK ? causes_find(context_causes(context), segment->call).cause
-                                         : NO_ID;
+    return segment->kind == CRITICAL_LOCK
+               ? causes_find(context_causes(context), segment->call).cause
+               : NO_ID;
 }
 
-static Segment with_stalls(Context *context, Segment segment)
+static CriticalStep with_stalls(Context *context, CriticalStep segment)
 {
-    InvocationId holder = segment_holder(context, &segment);
+    InvocationId holder = critical_holder(context, &segment);
     TreeThreadId thread = tree_thread_of(context->tree, holder == NO_ID ? segment.call : holder);
     segment.stalled_ns =
         stalls_within_ns(context_stalls(context), thread, segment.start_ns, segment.end_ns);
@@ -182,7 +185,7 @@ GArray *critical_path(Context *context, RequestId id)
     g_auto(Journey) journey = requests_journey(requests, id);
     g_autoptr(GHashTable) previous = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) links = g_hash_table_new(NULL, NULL);
-    g_autoptr(GArray) backwards = g_array_new(false, false, sizeof(Segment));
+    g_autoptr(GArray) backwards = g_array_new(false, false, sizeof(CriticalStep));
     Walk walk = {.tree = context->tree,
                  .requests = requests,
                  .channels = context_channels(context),
@@ -197,11 +200,11 @@ GArray *critical_path(Context *context, RequestId id)
     for (gsize steps = 2 * (gsize)journey.calls->len; steps > 0; steps--)
         if (walk.now_ns <= walk.start_ns || !step_back(&walk))
             break;
-    account(&walk, SEGMENT_WAITING, walk.start_ns, NO_ID);
+    account(&walk, CRITICAL_WAITING, walk.start_ns, NO_ID);
 
-    GArray *segments = g_array_sized_new(false, false, sizeof(Segment), backwards->len);
+    GArray *segments = g_array_sized_new(false, false, sizeof(CriticalStep), backwards->len);
     for (guint i = backwards->len; i-- > 0;) {
-        Segment segment = with_stalls(context, g_array_index(backwards, Segment, i));
+        CriticalStep segment = with_stalls(context, g_array_index(backwards, CriticalStep, i));
         g_array_append_val(segments, segment);
     }
     return segments;
@@ -215,11 +218,11 @@ uint64_t critical_stalled_ns(Context *context, RequestId id)
     g_autoptr(GArray) segments = critical_path(context, id);
     uint64_t stalled_ns = 0;
     for (guint i = 0; i < segments->len; i++)
-        stalled_ns += g_array_index(segments, Segment, i).stalled_ns;
+        stalled_ns += g_array_index(segments, CriticalStep, i).stalled_ns;
     return stalled_ns;
 }
 
-const char *segment_kind_name(SegmentKind kind)
+const char *critical_state_name(CriticalState kind)
 {
     static const char *const names[] = {"running", "lock", "queued", "transit", "waiting"};
     return names[kind];

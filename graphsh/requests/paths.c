@@ -6,7 +6,7 @@
 typedef struct {
     const Stints *stints;
     const Causes *causes;
-    Exchanges *exchanges;
+    Turns *exchanges;
     Bitset *kept;            /* stints */
     InvocationId *passed_on; /* by stint: its last call that led to a kept one, or 0 */
 } Selection;
@@ -194,7 +194,7 @@ static void enter_early_locks(Selection *selection, const Objects *objects)
     }
 }
 
-GArray *paths_select(const Stints *stints, Exchanges *exchanges, const Causes *causes,
+GArray *paths_select(const Stints *stints, Turns *exchanges, const Causes *causes,
                      const Objects *objects)
 {
     g_autoptr(Bitset) kept = bitset_new(stints->all->len);

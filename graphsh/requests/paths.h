@@ -10,5 +10,5 @@ typedef struct {
 } HandOff;
 
 /* Enters the calls of those stints in exchanges->served. Returns the HandOffs between them. */
-GArray *paths_select(const Stints *stints, Exchanges *exchanges, const Causes *causes,
+GArray *paths_select(const Stints *stints, Turns *exchanges, const Causes *causes,
                      const Objects *objects);

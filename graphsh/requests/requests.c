@@ -55,7 +55,7 @@ static void *requests_new(Context *context)
     const Channels *channels = context_channels(context);
     const Causes *causes = context_causes(context);
     const Objects *objects = context_objects(context);
-    Exchanges exchanges = exchanges_find(tree, channels);
+    Turns exchanges = turns_find(tree, channels);
     Requests *requests = g_new(Requests, 1);
     *requests = (Requests){
         .tree = tree, .channels = channels, .all = exchanges.requests, .served = exchanges.served};

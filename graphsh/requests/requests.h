@@ -6,6 +6,7 @@
 #include "graphsh/causes/channels.h"
 #include "graphsh/model/graph.h"
 #include "graphsh/objects/objects.h"
+#include "graphsh/requests/doubts.h"
 
 typedef struct Requests Requests;
 typedef uint32_t RequestId; /* from 0, in order of arrival */

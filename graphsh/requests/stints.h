@@ -2,7 +2,7 @@
  * its request from, so the stints between a request's read and its reply form a path. */
 #pragma once
 
-#include "graphsh/requests/exchanges.h"
+#include "graphsh/requests/turns.h"
 
 typedef uint32_t StintId;
 

@@ -2,13 +2,13 @@
 
 #include "common/id_table.h"
 
-static Request *request_at(const Exchanges *exchanges, RequestId id)
+static Request *request_at(const Turns *exchanges, RequestId id)
 {
     return &g_array_index(exchanges->requests, Request, id);
 }
 
 /* Whether the thread that read a request, and will answer it, passes it to another. */
-static bool goes_out(const Exchanges *exchanges, const CallTree *tree, const HandOff *hand_off)
+static bool goes_out(const Turns *exchanges, const CallTree *tree, const HandOff *hand_off)
 {
     const Request *request = request_at(exchanges, hand_off->request);
     const Link *link = &hand_off->link;
@@ -20,7 +20,7 @@ static bool goes_out(const Exchanges *exchanges, const CallTree *tree, const Han
            tree_thread_of(tree, request->last_write) == thread;
 }
 
-void unseen_hand_offs_mark(Exchanges *exchanges, const Stints *stints, const GArray *hand_offs)
+void unseen_hand_offs_mark(Turns *exchanges, const Stints *stints, const GArray *hand_offs)
 {
     g_autoptr(Bitset) seen = bitset_new(exchanges->requests->len);
     g_autoptr(GHashTable) ways = id_table_new(); /* one of those, by its places of read and reply */

@@ -6,4 +6,4 @@
 
 /* Sets `may_be_partial` where a thread put a request aside, and read and answered it from the same
  * stacks as one that it was seen to pass to another thread and get back. */
-void unseen_hand_offs_mark(Exchanges *exchanges, const Stints *stints, const GArray *hand_offs);
+void unseen_hand_offs_mark(Turns *exchanges, const Stints *stints, const GArray *hand_offs);

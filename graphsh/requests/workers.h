@@ -31,7 +31,7 @@ typedef struct {
 
 typedef struct {
     const CallTree *tree;
-    const Exchanges *exchanges;
+    const Turns *exchanges;
     const Channels *channels;
     const Causes *causes;
     const Objects *objects;

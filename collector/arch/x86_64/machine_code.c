@@ -1,6 +1,6 @@
 #include "machine_code.h"
 
-#include "common/array.h"
+#include "common/arrays.h"
 #include "decoder.h"
 
 #include <string.h>
@@ -76,7 +76,7 @@ bool machine_decode(const uint8_t *code, size_t size, uint64_t address, Instruct
 
 GArray *machine_find_loops_to_start(const GArray *code, uint64_t start)
 {
-    GArray *found = ARRAY_NEW(uint64_t);
+    GArray *found = ARRAY_OF(uint64_t);
     ZydisDecoder decoder;
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     ZydisDecodedInstruction is;

@@ -1,4 +1,4 @@
-#include "graphsh/requests/exchanges.h"
+#include "graphsh/requests/turns.h"
 
 #include "common/order.h"
 #include "graphsh/requests/stints.h"
@@ -96,7 +96,7 @@ static bool begins_request(const GArray *requests, const EndState *state, const 
                                    read->end_ns > last->start_ns + PAUSE_NS);
 }
 
-static void add_transfer(Exchanges *exchanges, const CallTree *tree, EndState *state,
+static void add_transfer(Turns *exchanges, const CallTree *tree, EndState *state,
                          const Transfer *transfer, const TreeCall *call)
 {
     GArray *requests = exchanges->requests;
@@ -141,7 +141,7 @@ static void add_transfer(Exchanges *exchanges, const CallTree *tree, EndState *s
 
 /* A few last words before closing are no part of the last reply, if they come long after it or,
  * unlike all replies before, from another thread. */
-static void drop_farewell(Exchanges *exchanges, const CallTree *tree, EndState *state)
+static void drop_farewell(Turns *exchanges, const CallTree *tree, EndState *state)
 {
     if (!state->is_decided || state->write_before == NO_ID)
         return;
@@ -163,8 +163,8 @@ static void drop_farewell(Exchanges *exchanges, const CallTree *tree, EndState *
 /* Where both ends take their leave at once, the server's words follow the client's without
  * answering them. They are of the same small size and, unlike all replies before, come from another
  * thread than the reader, which then closes. */
-static void drop_crossed_farewells(Exchanges *exchanges, const CallTree *tree,
-                                   const EndState *state, InvocationId closing)
+static void drop_crossed_farewells(Turns *exchanges, const CallTree *tree, const EndState *state,
+                                   InvocationId closing)
 {
     if (state->replies < 2 || state->relays != 1 || state->write_before != NO_ID)
         return;
@@ -175,7 +175,7 @@ static void drop_crossed_farewells(Exchanges *exchanges, const CallTree *tree,
         request->bytes_out = 0;
 }
 
-static void drop_unanswered(Exchanges *exchanges, const GArray *transfers)
+static void drop_unanswered(Turns *exchanges, const GArray *transfers)
 {
     GArray *requests = exchanges->requests;
     g_autofree RequestId *renumbered = g_new(RequestId, requests->len);
@@ -194,11 +194,11 @@ static void drop_unanswered(Exchanges *exchanges, const GArray *transfers)
     }
 }
 
-Exchanges exchanges_find(const CallTree *tree, const Channels *channels)
+Turns turns_find(const CallTree *tree, const Channels *channels)
 {
     uint32_t invocations = tree_summary(tree)->invocations;
-    Exchanges exchanges = {g_array_new(false, false, sizeof(Request)),
-                           g_new(RequestId, invocations), bitset_new(channels_count(channels))};
+    Turns exchanges = {g_array_new(false, false, sizeof(Request)), g_new(RequestId, invocations),
+                       bitset_new(channels_count(channels))};
     for (InvocationId id = 0; id < invocations; id++)
         exchanges.served[id] = NO_ID;
     g_autoptr(GArray) transfers = list_transfers(tree, channels);

@@ -1,0 +1,13 @@
+/* The pointers that a call's frames held in their callee-saved registers. While a thread works for
+ * a request, some of them lead to that request's own objects. */
+#pragma once
+
+#include "graphsh/model/tree.h"
+
+/* Stands for an address in one process of one trace. The program uses an address again once it has
+ * freed the object, so equal ids mean one object only within a request's lifetime. */
+typedef uint32_t ContextPointerId;
+
+/* Distinct and ascending; sets *count, which is 0 where none were taken. Takes constant time. */
+const ContextPointerId *tree_context_pointers(const CallTree *tree, InvocationId id,
+                                              uint32_t *count);

@@ -1,0 +1,17 @@
+#include "graphsh/requests/doubts.h"
+
+static const char *const texts[REQUEST_DOUBT_COUNT] = {
+    [REQUEST_DOUBT_UNKNOWN_PROTOCOL] =
+        "the protocol is unknown and the ends do not take turns, so this may be several requests",
+    [REQUEST_DOUBT_LOST_EVENTS] = "events were lost while it was served",
+    [REQUEST_DOUBT_CUT] = "its beginning or its end was not recorded",
+    [REQUEST_DOUBT_PAIRING] = "its reply may belong to another call on the connection",
+    [REQUEST_DOUBT_PARENT] = "it may have been sent for another request",
+    [REQUEST_DOUBT_BACKEND_CALLS] = "a call to another server fits both it and another request",
+    [REQUEST_DOUBT_HAND_OFF] = "the trace does not show how it passed between threads",
+};
+
+const char *request_doubt_text(RequestDoubt doubt)
+{
+    return texts[doubt];
+}

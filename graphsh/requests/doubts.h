@@ -1,0 +1,26 @@
+/* Where the evidence leaves a choice about a request. A request without a doubt is right. */
+#pragma once
+
+#include <stdint.h>
+
+/* Each is a bit's number in RequestDoubts. */
+typedef enum {
+    REQUEST_DOUBT_UNKNOWN_PROTOCOL,
+    REQUEST_DOUBT_LOST_EVENTS,
+    REQUEST_DOUBT_CUT,
+    REQUEST_DOUBT_PAIRING,
+    REQUEST_DOUBT_PARENT,
+    REQUEST_DOUBT_BACKEND_CALLS,
+    REQUEST_DOUBT_HAND_OFF,
+    REQUEST_DOUBT_COUNT
+} RequestDoubt;
+
+typedef uint32_t RequestDoubts;
+
+static inline RequestDoubts request_doubt_bit(RequestDoubt doubt)
+{
+    return 1U << doubt;
+}
+
+/* A clause that can follow "In doubt: ". */
+const char *request_doubt_text(RequestDoubt doubt);
