@@ -1,5 +1,5 @@
 #include "graphsh/causes/reasons.h"
-#include "graphsh/requests/stints.h"
+#include "graphsh/causes/waits.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/table.h"
 

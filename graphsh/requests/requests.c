@@ -136,6 +136,12 @@ RequestId requests_of(const Requests *requests, InvocationId id)
     return requests->served[id];
 }
 
+void requests_append_calls(const Requests *requests, RequestId id, GArray *calls)
+{
+    CHAIN_FOR_EACH(call, requests->calls, id)
+        g_array_append_val(calls, call);
+}
+
 InvocationId requests_next_call(const Requests *requests, InvocationId id)
 {
     return requests->next_call[id];

@@ -6,18 +6,24 @@
 #include "graphsh/causes/channels.h"
 #include "graphsh/model/graph.h"
 #include "graphsh/objects/objects.h"
-#include "graphsh/requests/doubts.h"
+#include "graphsh/requests/exchanges.h"
 
 typedef struct Requests Requests;
 typedef uint32_t RequestId; /* from 0, in order of arrival */
 typedef uint32_t ShapeId;   /* from 0, the commonest first */
 
-/* The bytes that a server read on a connection up to its reply, and that reply. */
+/* A call that a server received, with its reply; or a one-way message. */
 typedef struct {
+    ExchangeId exchange;
     EndId connection; /* the server's end */
+    /* The last write of a one-way message is its last recorded work, which may be its read. */
     InvocationId first_read, last_write;
-    uint64_t start_ns, end_ns; /* when those two returned, as from tree_call() */
+    uint64_t start_ns, end_ns; /* its arrival, and the return of that write; as from tree_call() */
     uint64_t bytes_in, bytes_out;
+    const char *protocol, *operation, *status; /* borrowed from the trace; NULL if unknown */
+    ArrivalEvidence arrival;
+    RequestDoubts doubts;
+    bool one_way;
     RequestId parent; /* the request for which its client sent it, or NO_ID */
     ShapeId shape;
     uint32_t threads; /* of the server, that worked on it */
@@ -42,6 +48,9 @@ uint32_t requests_partial_count(const Requests *requests); /* those that may be 
 
 /* The request that a server made a recorded call for, or NO_ID. Takes constant time. */
 RequestId requests_of(const Requests *requests, InvocationId id);
+/* Appends the InvocationIds of the calls that its server made for a request, each thread's in
+ * order. Those that it shares with other requests are among them. */
+void requests_append_calls(const Requests *requests, RequestId id, GArray *calls);
 /* The recorded call that its thread made after one that served a request, or NO_ID. */
 InvocationId requests_next_call(const Requests *requests, InvocationId id);
 

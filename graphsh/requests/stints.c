@@ -1,7 +1,5 @@
 #include "graphsh/requests/stints.h"
 
-#include <errno.h>
-
 static void number_places(Stints *stints)
 {
     g_autoptr(GHashTable) by_trace = g_hash_table_new(NULL, NULL);
@@ -75,21 +73,4 @@ void stints_extend(Stints *stints, StintId id, InvocationId call)
 {
     stints_get(stints, id)->last = call;
     stints->of_call[call] = id;
-}
-
-bool role_is_wait(Role role)
-{
-    return role == ROLE_COND_WAIT || role == ROLE_SEM_WAIT || role == ROLE_FUTEX_WAIT ||
-           role == ROLE_BARRIER || role == ROLE_THREAD_JOIN || role == ROLE_WAIT_CHILD ||
-           role == ROLE_POLL;
-}
-
-bool wait_timed_out(const CallTree *tree, InvocationId id)
-{
-    /* A poll's timeout is in milliseconds, so a quicker one only looked. */
-    enum { SHORTEST_TIMEOUT_NS = 1000000 };
-    TreeCall call = tree_call(tree, id);
-    if (call.role == ROLE_POLL)
-        return call.result == 0 && call.end_ns - call.start_ns >= SHORTEST_TIMEOUT_NS;
-    return role_is_wait(call.role) && call.result == -ETIMEDOUT;
 }

@@ -2,6 +2,7 @@
  * its request from, so the stints between a request's read and its reply form a path. */
 #pragma once
 
+#include "graphsh/causes/waits.h"
 #include "graphsh/requests/turns.h"
 
 typedef uint32_t StintId;
@@ -66,8 +67,3 @@ void stints_extend(Stints *stints, StintId id, InvocationId call);
 #define STINT_FOR_EACH(id, stints, stint)                                          \
     for (InvocationId id = (stint)->first; (id) != NO_ID && (id) <= (stint)->last; \
          (id) = (stints)->next_call[id])
-
-/* Whether a call is made to wait until there is something to do. */
-bool role_is_wait(Role role);
-/* Whether a call is a wait that nothing but the clock ended. */
-bool wait_timed_out(const CallTree *tree, InvocationId id);

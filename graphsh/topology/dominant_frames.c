@@ -1,6 +1,6 @@
 #include "graphsh/topology/dominant_frames.h"
 
-#include "graphsh/requests/stints.h"
+#include "graphsh/causes/waits.h"
 #include "graphsh/topology/keys.h"
 
 enum { DOMINANT_SHARE = 4 };
