@@ -11,3 +11,8 @@ typedef uint32_t ContextPointerId;
 /* Distinct and ascending; sets *count, which is 0 where none were taken. Takes constant time. */
 const ContextPointerId *tree_context_pointers(const CallTree *tree, InvocationId id,
                                               uint32_t *count);
+
+/* The stack that a call ran on: 0 for its thread's own, else an id that stands for a coroutine's,
+ * in one process of one trace. A later coroutine may be given the same stack. It is known only for
+ * calls that have context pointers, and is 0 for the others, such as locks. Takes constant time. */
+ContextPointerId tree_coroutine_of(const CallTree *tree, InvocationId id);
