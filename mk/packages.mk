@@ -14,6 +14,11 @@ PACKAGES_test := $(PACKAGES_demo) $(PACKAGES_check) gdb libc6-dbg poppler-utils 
 # Real programs to record. The tests start their own copies, and need no system service.
 PACKAGES_test += redis-server memcached nginx-light mosquitto mosquitto-clients \
 	default-jdk-headless rustc clang curl
+# The servers and clients of tests/real.
+PACKAGES_real := haproxy apache2-bin nginx-light nodejs redis-server memcached mosquitto \
+	mariadb-server-core postgresql-15 python3-pymysql python3-psycopg python3-h2 python3-zmq \
+	python3-thrift thrift-compiler python3-grpcio libgrpc++-dev
+PACKAGES_test += $(PACKAGES_real)
 PACKAGES_browser := chromium-headless-shell
 PACKAGES_test += $(PACKAGES_middleware) $(PACKAGES_browser)
 # For its ready-built pprof. Nothing is compiled with it.
@@ -26,7 +31,7 @@ PACKAGES_check-install := $(PACKAGES_deb) $(PACKAGES_pytest) git fonts-dejavu-co
 PACKAGES_lintian := $(PACKAGES_deb) lintian
 PACKAGES_fuzz := $(PACKAGES_build) clang libclang-rt-dev
 PACKAGES_bench := $(PACKAGES_demo) $(PACKAGES_middleware) $(PACKAGES_browser) python3 gdb binutils \
-	elfutils libc6-dbg libcmocka-dev uftrace linux-perf mawk time
+	elfutils libc6-dbg libcmocka-dev uftrace linux-perf mawk time $(PACKAGES_real)
 PACKAGES_lint := $(PACKAGES_build) libcmocka-dev clang-format clang-tidy flake8 shellcheck eslint \
 	node-typescript
 PACKAGES_ci := $(PACKAGES_test) $(PACKAGES_lint) $(PACKAGES_check-install)

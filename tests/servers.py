@@ -5,9 +5,13 @@ words to put before its command, such as heddle's. Other options are Popen's.
 """
 
 import contextlib
+import getpass
 import http.client
+import os
+import shutil
 import socket
 import subprocess
+from pathlib import Path
 from typing import NamedTuple
 
 import harness
@@ -61,11 +65,90 @@ def nginx(folder, under=(), workers=2, upstream=None, settings="", **options):
                     "-e", "stderr", **options)
 
 
+def haproxy(folder, upstream, under=(), threads=2, **options):
+    """Passes HTTP requests on to the port `upstream`."""
+    port = harness.free_port()
+    (folder / "haproxy.cfg").write_text(f"""
+        global
+            nbthread {threads}
+            maxconn 100
+        defaults
+            mode http
+            timeout connect 60s
+            timeout client 60s
+            timeout server 60s
+        listen proxy
+            bind 127.0.0.1:{port}
+            server backend 127.0.0.1:{upstream}\n""")
+    return _serving(port, *under, "/usr/sbin/haproxy", "-db", "-f", folder / "haproxy.cfg",
+                    **options)
+
+
+def apache(folder, under=(), upstream=None, **options):
+    """Serves folder/www by HTTP/1 and cleartext HTTP/2, or passes requests on to the port
+    `upstream`. Started by root, its one child becomes nobody, who must be let in."""
+    port = harness.free_port()
+    (folder / "www").mkdir(exist_ok=True)
+    modules = ("mpm_event", "authz_core", *(("proxy", "proxy_http") if upstream else ("http2",)))
+    (folder / "httpd.conf").write_text("\n".join([
+        *(f"LoadModule {name}_module /usr/lib/apache2/modules/mod_{name}.so" for name in modules),
+        "ServerName localhost", f"Listen 127.0.0.1:{port}", "PidFile httpd.pid",
+        "ErrorLog error.log", "DefaultRuntimeDir .", "User nobody", "Group nogroup",
+        "StartServers 1", "ServerLimit 1", "ThreadsPerChild 16", "MaxRequestWorkers 16",
+        "MinSpareThreads 1", "MaxKeepAliveRequests 0", "KeepAliveTimeout 600", "DocumentRoot www",
+        f"ProxyPass / http://127.0.0.1:{upstream}/" if upstream else "Protocols h2c http/1.1", ""]))
+    return _serving(port, *under, "/usr/sbin/apache2", "-d", folder, "-f", "httpd.conf",
+                    "-DFOREGROUND", **options)
+
+
 def mosquitto(folder, under=(), **options):
     port = harness.free_port()
     settings = folder / "mosquitto.conf"
     settings.write_text(f"listener {port} 127.0.0.1\nallow_anonymous true\nlog_dest none\n")
     return _serving(port, *under, "/usr/sbin/mosquitto", "-c", settings, **options)
+
+
+def mariadb(folder, under=(), **options):
+    """Has the table shop.items (id, price), and lets anyone in."""
+    port, user = harness.free_port(), getpass.getuser()
+    common = ("--no-defaults", f"--user={user}", f"--datadir={folder / 'mariadb'}",
+              "--innodb-log-file-size=4M", "--innodb-buffer-pool-size=16M", "--skip-grant-tables")
+    (folder / "mariadb").mkdir()
+    harness.run("/usr/sbin/mariadbd", *common, "--bootstrap", input="CREATE DATABASE shop;\n"
+                "CREATE TABLE shop.items (id INT AUTO_INCREMENT PRIMARY KEY, price INT);\n")
+    return _serving(port, *under, "/usr/sbin/mariadbd", *common, "--bind-address=127.0.0.1",
+                    f"--port={port}", f"--socket={folder / 'mariadb.socket'}",
+                    "--skip-name-resolve", f"--log-error={folder / 'mariadb.log'}", **options)
+
+
+@contextlib.contextmanager
+def postgresql(folder, under=(), **options):
+    """Has the table items (id, price) in the database postgres, and lets the user postgres in.
+
+    Started by root, it runs as nobody, who must be let into `folder`. SIGINT stops it.
+    """
+    port, data, log = harness.free_port(), folder / "postgresql", folder / "postgresql.log"
+    programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
+    data.mkdir()
+    user = ()
+    if os.geteuid() == 0:
+        shutil.chown(data, "nobody")
+        user = "setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"
+    harness.run(*user, programs / "initdb", "-A", "trust", "-U", "postgres", "-N", data, cwd=data)
+    harness.run(*user, programs / "postgres", "--single", "-D", data, "postgres", cwd=data,
+                input="CREATE TABLE items (id serial PRIMARY KEY, price int);\n")
+    with (open(log, "w") as errors,
+          _serving(port, *under, *user, programs / "postgres", "-D", data, "-h", "127.0.0.1",
+                   "-p", port, "-k", "", "-c", "autovacuum=off", cwd=data, stderr=errors,
+                   **options) as server):
+        harness.wait_for(lambda: "ready to accept" in log.read_text(), "PostgreSQL to start")
+        yield server
+
+
+def program(_folder, command, *arguments, under=(), **options):
+    """A server that takes its port after the words of `command`, and then `arguments`."""
+    port = harness.free_port()
+    return _serving(port, *under, *command, port, *arguments, **options)
 
 
 OMNIORB_POOL = ("-ORBthreadPerConnectionPolicy", 0)

@@ -1,0 +1,117 @@
+"""Holds a report against its truth, and against its rig's limits."""
+
+from collections import Counter, defaultdict
+
+from real.report import Report
+
+PARENT_VERDICTS = ("right", "right, in doubt", "undecided", "wrong, in doubt", "wrong")
+TOLERANCE_NS, TOLERANCE_SHARE = 1_000_000, 0.05
+
+
+def latency_error_ns(call, request):
+    """How far the request's latency lies outside what the client measured."""
+    return max(call.least_ns - request["duration_ns"], request["duration_ns"] - call.most_ns, 0)
+
+
+def is_doubted(request):
+    return bool(request.get("doubts"))
+
+
+class Score:
+    """`errors` has, for each request that is wrong, what is wrong with it, by kind."""
+
+    def __init__(self, rig, folder):
+        self.rig, self.report = rig, Report(folder)
+        self.errors = defaultdict(dict)
+        self.parents = Counter()
+        self.timed = [(call, request) for call, request in self.report.pairs
+                      if call.most_ns is not None]
+        for request in self.report.unpaired:
+            self.errors[request["id"]]["count"] = "its connection has too many or too few"
+        self._judge_words()
+        self._judge_latencies()
+        self._judge_parents()
+        self._judge_graphs()
+
+    def _judge_words(self):
+        for call, request in self.report.pairs:
+            for field in ("protocol", "operation", "status", "one_way"):
+                if request.get(field) != getattr(call, field):
+                    self.errors[request["id"]]["words"] = (
+                        f"its {field} is {request.get(field)}, not {getattr(call, field)}")
+
+    def _judge_latencies(self):
+        for call, request in self.timed:
+            if latency_error_ns(call, request) > max(TOLERANCE_NS, TOLERANCE_SHARE * call.least_ns):
+                self.errors[request["id"]]["latency"] = (
+                    f"it took {request['duration_ns']} ns, not {call.least_ns} to {call.most_ns}")
+
+    def _forwarded(self):
+        """Each backend request, with the one that it was truly made for, if that was found."""
+        fronts = {call.name: request for call, request in self.report.pairs if not call.forwarded}
+        return [(request, fronts.get(call.name))
+                for call, request in self.report.pairs if call.forwarded]
+
+    def _judge_parents(self):
+        for request, front in self._forwarded():
+            doubt = ", in doubt" * is_doubted(request)
+            if front and request["parent"] == front["id"]:
+                self.parents["right" + doubt] += 1
+                continue
+            self.parents["undecided" if request["parent"] is None else "wrong" + doubt] += 1
+            self.errors[request["id"]]["parent"] = (
+                f"its parent is {request['parent']}, not {front and front['id']}")
+
+    def _judge_graphs(self):
+        """A proxy's request is followed into its own backend request, and into no other."""
+        forwarded = self._forwarded()
+        by_reply = {request["last_write"]: request["id"] for request, _ in forwarded}
+        found = [(request, front) for request, front in forwarded if front]
+        for (request, front), rows in zip(found, self.report.followed([f for _, f in found])):
+            reached = [by_reply[row["id"]] for row in rows if row["id"] in by_reply]
+            if reached != [request["id"]]:
+                self.errors[front["id"]]["follow"] = (
+                    f"it is followed into {reached}, not into {request['id']} alone")
+
+    def count(self, kind):
+        return sum(kind in kinds for kinds in self.errors.values())
+
+    @property
+    def backend_calls(self):
+        return sum(call.forwarded for call in self.report.truth.calls)
+
+    @property
+    def right(self):
+        return [request for request in self.report.requests if request["id"] not in self.errors]
+
+    def wrong_without_doubt(self, ignored=()):
+        return [request for request in self.report.requests if not is_doubted(request)
+                and self.errors.get(request["id"], {}).keys() - set(ignored)]
+
+    def _example(self, kind):
+        return next(f"request {number}: {kinds[kind]}"
+                    for number, kinds in self.errors.items() if kind in kinds)
+
+    def faults(self, timed=True):
+        """A sentence for each limit that is missed. Without `timed`, latencies are not held to the
+        tolerance, which a server that has to wait for a processor can exceed."""
+        report, rig = self.report, self.rig
+        sent, found = len(report.truth.calls), len(report.requests)
+        if len(report.pairs) != sent or report.unpaired:
+            yield (f"{found} requests were found for {sent} sent, {len(report.pairs)} of them on "
+                   "connections with the right count")
+        for kind in ("words", *["latency"] * timed):
+            if self.count(kind):
+                yield f"{self.count(kind)} requests have wrong {kind}; {self._example(kind)}"
+        own = self.parents["right"] + self.parents["right, in doubt"]
+        if own < rig.least_parents * self.backend_calls:
+            yield f"{own} of {self.backend_calls} backend requests have their own parent"
+        if wrong := self.wrong_without_doubt(ignored=["latency"] * (not timed)):
+            yield (f"{len(wrong)} requests are wrong without a doubt; request {wrong[0]['id']}: "
+                   + "; ".join(self.errors[wrong[0]["id"]].values()))
+        doubted = list(filter(is_doubted, self.right))
+        if len(doubted) > rig.most_doubted * len(self.right):
+            [(commonest, _)] = Counter(r["doubts"][0] for r in doubted).most_common(1)
+            yield f"{len(doubted)} of {len(self.right)} right requests are in doubt: {commonest}"
+        for check in rig.checks:
+            yield from check(report)
