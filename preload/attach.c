@@ -8,6 +8,7 @@
 #include "preload/real.h"
 #include "preload/recognise.h"
 #include "preload/record.h"
+#include "preload/register_places.h"
 #include "preload/rules.h"
 #include "preload/thread.h"
 
@@ -31,6 +32,7 @@ static void forget_collector(Region *former, Region *next)
         next->next_stack = next->first_stack = first_free;
     descriptors_forget(0, UINT32_MAX);
     recognise_reset();
+    register_places_reset();
     rules_reset();
     thread_reset_all();
     KERNEL(munmap, former, sizeof *former);

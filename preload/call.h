@@ -1,6 +1,7 @@
 /* One call of a wrapped function, and the steps of recording it. */
 #pragma once
 
+#include "preload/context_pointers.h"
 #include "preload/real.h"
 #include "preload/recognise.h"
 #include "preload/ring.h"
@@ -15,6 +16,7 @@ typedef struct {
     long arguments[REGISTER_ARGUMENTS];
     CallEntry entry;
     uint32_t stack;
+    bool has_registers;  /* its wrapper has pushed them, so it may have context pointers */
     const Ring *entered; /* where its entry was published, or NULL */
 } Call;
 
@@ -64,6 +66,13 @@ INLINE bool call_begin(Call *call)
     if (UNLIKELY(watching(WATCH_VERIFY)))
         verify_stack(call->frame, call->stack);
     return true;
+}
+
+/* For a call that has begun, and has yet to publish its first event. */
+INLINE void call_take_pointers(const Call *call, CallPurpose purpose)
+{
+    if (call->has_registers)
+        context_pointers_take(call->frame, call->stack, purpose);
 }
 
 /* What the real function returned, as a trace has it: failure is minus the error number. */

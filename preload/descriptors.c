@@ -18,7 +18,7 @@ enum { FDS_PER_PAGE = 8192, MAX_PAGES = 2048 };
 typedef struct {
     uint32_t serial;
     uint8_t kind; /* FD_UNKNOWN if the entry is empty */
-    bool unbound;
+    bool unbound : 1, accepted : 1;
     uint16_t described_in; /* the number of the trace that has it, or 0 */
 } FdEntry;
 typedef _Atomic FdEntry FdTablePage[FDS_PER_PAGE];
@@ -53,7 +53,7 @@ static uint16_t this_trace(void)
 
 static Descriptor descriptor_of(int fd, FdEntry entry)
 {
-    return (Descriptor){(uint64_t)entry.serial << 32 | (uint32_t)fd, entry.kind};
+    return (Descriptor){(uint64_t)entry.serial << 32 | (uint32_t)fd, entry.kind, entry.accepted};
 }
 
 int descriptor_segment_bytes(int fd)
@@ -130,7 +130,7 @@ static bool needs_collector(const DescriptorNote *note)
 
 __attribute__((noinline)) static Descriptor describe(int fd, uint32_t serial, DescriptorHint hint)
 {
-    FdEntry entry = {.serial = serial ? serial : ++last_serial};
+    FdEntry entry = {.serial = serial ? serial : ++last_serial, .accepted = hint.accepted};
     DescriptorNote note = {.handle = descriptor_of(fd, entry).handle};
     look_at(fd, &hint, &note);
     if (note.kind == FD_UNKNOWN)
@@ -168,7 +168,7 @@ Descriptor descriptor_get(int fd)
     if (LIKELY(entry.described_in == this_trace()) ||
         (entry.kind && entry.kind != FD_ANONYMOUS && !watching(descriptor_group(entry.kind))))
         return descriptor_of(fd, entry);
-    return describe(fd, entry.serial, (DescriptorHint){0});
+    return describe(fd, entry.serial, (DescriptorHint){.accepted = entry.accepted});
 }
 
 Descriptor descriptor_opened(int fd, DescriptorHint hint)

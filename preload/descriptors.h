@@ -9,6 +9,7 @@
 typedef struct {
     uint64_t handle;
     DescriptorKind kind;
+    bool accepted; /* it is known to have come from accept */
 } Descriptor;
 
 /* What the caller knows and the kernel may not say. */
@@ -17,6 +18,7 @@ typedef struct {
     const int *peer_fd;
     const void *remote; /* a connection that is still being made */
     uint32_t remote_size;
+    bool accepted;
 } DescriptorHint;
 
 Descriptor descriptor_get(int fd);

@@ -18,7 +18,7 @@
 #define SOCKET_VARIABLE "HEDDLE_SOCKET"
 
 enum {
-    LAYOUT_VERSION = 3,
+    LAYOUT_VERSION = 4,
     MAX_RINGS = 32768,
     RING_SLOTS = 16384,
     FIRST_PAGE_SLOTS = 64,
@@ -84,6 +84,9 @@ typedef enum {
     SLOT_ROUTINE,       /* stack: the site at which the thread's start routine begins */
     SLOT_MAPPED,        /* MappingChange; object: as for SLOT_ASK_RULE */
     SLOT_UNMAPPED,      /* object: an address; stack: the pages from there that are not shared */
+    /* These two are single slots, without bytes. They come just before a call's first event. */
+    SLOT_CONTEXT,  /* stack: the call's; object: where its coroutine's stack begins, or 0 */
+    SLOT_POINTERS, /* object, value, and the 48 bits of stack and boundary: each an address or 0 */
 } SlotKind;
 
 enum { SLOT_WAITED = 1 << 0 };
@@ -196,6 +199,10 @@ typedef enum {
     VERDICT_COUNT
 } Verdict;
 
+/* Why a call may have context pointers: it reads or writes a connection that was accepted, or it
+ * passes work on, to another thread or process. */
+typedef enum { PURPOSE_SERVE, PURPOSE_HAND_OFF, PURPOSE_COUNT } CallPurpose;
+
 /* Keeps a thread from writing to pages that the collector is freeing. */
 typedef enum {
     RING_OPEN,
@@ -216,6 +223,7 @@ typedef struct {
     _Atomic uint32_t asking;  /* the question that it is still waiting on, or 0 */
     _Atomic uint32_t waiting; /* it sleeps on `progress` */
     _Atomic uint32_t state;   /* RingState */
+    uint32_t pointer_credit, epochs_seen[PURPOSE_COUNT]; /* see context_pointers.h */
 
     _Alignas(CACHE_LINE) _Atomic uint64_t dropped; /* slots, of any kind */
     _Atomic uint64_t dropped_at;                   /* the head at the last of those */

@@ -52,7 +52,10 @@ INLINE long record_attempt(Call *call)
 INLINE long record_release(Call *call)
 {
     const long object = call->arguments[0];
-    const bool recorded = call_begin(call) && call_whole(call, 0);
+    const bool begun = call_begin(call);
+    if (begun)
+        call_take_pointers(call, PURPOSE_HAND_OFF);
+    const bool recorded = begun && call_whole(call, 0);
     const long returned = call_real_on(call->id, object);
     if (UNLIKELY((int)returned != 0) && recorded)
         thread_publish(call->id, SLOT_FAILED, 0, 0, 0, (uint64_t)call_result(call, returned));

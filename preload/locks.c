@@ -74,7 +74,11 @@ long futex_call(Call *call)
 {
     Call recorded = *call;
     recorded.id = decode_futex_row(call->entry.argument);
-    call_begin_and_enter(&recorded);
+    if (call_begin(&recorded)) {
+        if (recorded.id == ID_futex_wake)
+            call_take_pointers(&recorded, PURPOSE_HAND_OFF);
+        call_enter(&recorded, call->entry.object, call->entry.argument);
+    }
     const long returned = call_real_with_seven(call);
     call_exit(&recorded, 0, call_result(call, returned));
     return returned;

@@ -3,6 +3,18 @@
 
 #include "preload/record.h"
 
+static void take_pointers(const Call *call, Descriptor descriptor)
+{
+    if (descriptor.accepted) {
+        call_take_pointers(call, PURPOSE_SERVE);
+    } else if (call->has_registers && descriptor.kind >= FD_PIPE) {
+        /* It may have been accepted by a parent, or before an attach. */
+        if (descriptor.kind >= FD_STREAM)
+            context_pointers_note(PURPOSE_SERVE);
+        call_take_pointers(call, PURPOSE_HAND_OFF);
+    }
+}
+
 Descriptor call_enter_on_fd(Call *call)
 {
     if (!thread_is_ready())
@@ -13,8 +25,10 @@ Descriptor call_enter_on_fd(Call *call)
     /* Where a sandbox hides what the descriptor is, the call may belong to either group. */
     if (call->groups == WATCH_IO && (descriptor.kind || descriptor_is_visible(call->entry.fd)))
         call->groups = descriptor_group(descriptor.kind);
-    if (call_begin(call))
+    if (call_begin(call)) {
+        take_pointers(call, descriptor);
         call_enter(call, descriptor.handle, call->entry.argument);
+    }
     return descriptor;
 }
 
@@ -23,7 +37,8 @@ static long finish_opening(const Call *call, DescriptorKind kind)
     const long returned = call_real(call);
     const int64_t result = call_result(call, returned);
     if (call_is_open(call)) {
-        const DescriptorHint hint = {.kind = kind};
+        const DescriptorHint hint = {.kind = kind,
+                                     .accepted = call->id == ID_accept || call->id == ID_accept4};
         call_exit(call, result < 0 ? 0 : descriptor_opened((int)result, hint).handle, result);
     }
     return returned;

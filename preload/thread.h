@@ -35,6 +35,15 @@ bool thread_note(Slot slot, const void *bytes);
 
 bool thread_publish_slowly(uint64_t time, uint64_t header, uint64_t object, uint64_t value);
 
+/* Publishes a Slot, given as its four words. False if it had to be dropped. */
+INLINE bool thread_publish_words(uint64_t time, uint64_t header, uint64_t object, uint64_t value)
+{
+    const RseqTarget target = {shim.rseq_offset, &self.ready, &process.token,
+                               (void *const *)&self.view, &self.slot_mask};
+    return LIKELY(cpu_publish(&target, time, header, object, value)) ||
+           thread_publish_slowly(time, header, object, value);
+}
+
 /* Publishes one phase of a call, stamped now. False if it had to be dropped. */
 INLINE bool thread_publish(RowId id, SlotKind kind, uint32_t flags, uint32_t stack, uint64_t object,
                            uint64_t value)
@@ -42,10 +51,7 @@ INLINE bool thread_publish(RowId id, SlotKind kind, uint32_t flags, uint32_t sta
     const uint64_t time = ring_now();
     const uint64_t header =
         stack | (uint64_t)id << 32 | (uint64_t)kind << 48 | (uint64_t)flags << 56;
-    const RseqTarget target = {shim.rseq_offset, &self.ready, &process.token,
-                               (void *const *)&self.view, &self.slot_mask};
-    return LIKELY(cpu_publish(&target, time, header, object, value)) ||
-           thread_publish_slowly(time, header, object, value);
+    return thread_publish_words(time, header, object, value);
 }
 
 _Static_assert(offsetof(Ring, head) == 0 && offsetof(Ring, limit) == 8 &&

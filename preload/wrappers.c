@@ -1,6 +1,12 @@
 /* The exported functions, one for each row of the table. */
 #include "preload/record.h"
 
+/* The calls that may have context pointers. The futex's row is that of its waits and its wakes. */
+#define IS(role, name) (__builtin_strcmp(#role, #name) == 0)
+#define TAKES_POINTERS(role)                                                              \
+    (IS(role, SEND) || IS(role, RECEIVE) || IS(role, CONNECT) || IS(role, COND_SIGNAL) || \
+     IS(role, COND_BROADCAST) || IS(role, SEM_POST) || IS(role, FUTEX_WAIT))
+
 /* A wrapper takes all six argument registers, whatever its function's prototype, and has a name of
  * its own in C so that the two do not clash. Taking the frame's address gives it a frame pointer,
  * which is where a walk starts. */
@@ -13,11 +19,14 @@
         } else if (!watching(WATCH_##group)) {                                                   \
             return reals[ID_##row].function(a, b, c, d, e, f);                                   \
         }                                                                                        \
+        if (TAKES_POINTERS(role))                                                                \
+            cpu_push_registers();                                                                \
         Call call = {.id = ID_##row,                                                             \
                      .groups = WATCH_##group,                                                    \
                      .traits = (row_traits),                                                     \
                      .detail = (row_detail),                                                     \
                      .frame = __builtin_frame_address(0),                                        \
+                     .has_registers = TAKES_POINTERS(role),                                      \
                      .arguments = {a, b, c, d, e, f}};                                           \
         call_decode(&call, FORM_##form);                                                         \
         return record_##form(&call);                                                             \

@@ -87,6 +87,16 @@ typedef struct {
     uint32_t type, start, content;
 } LoadedMessage;
 
+typedef struct {
+    uint32_t coroutine;
+    uint32_t first, count; /* in context_ids */
+} ContextSet;
+
+typedef struct {
+    CallId call;
+    uint32_t set;
+} CallContext;
+
 struct Trace {
     TraceSummary summary;
     TraceHost host;
@@ -101,8 +111,11 @@ struct Trace {
     GArray *memories;                 /* TraceMemory */
     GArray *variables;                /* TraceVariable */
     GHashTable *variable_by_place, *pointer_by_serial;
-    GArray *stalls;              /* TraceStall */
-    GArray *sites, *site_frames; /* LoadedSite, TraceSiteFrame */
+    GArray *stalls;                     /* TraceStall */
+    GArray *sites, *site_frames;        /* LoadedSite, TraceSiteFrame */
+    GArray *context_ids, *context_sets; /* uint32_t, ContextSet */
+    GArray *contexts;                   /* CallContext, ascending */
+    GArray *context_index;              /* uint32_t: the first of those in each block of calls */
     TraceSampling sampling;
     /* TraceSample. During loading, its thread is a LifeId and its frame a StackId. */
     GArray *samples;

@@ -47,6 +47,8 @@ typedef enum {
     RECORD_MEMORY,
     RECORD_MESSAGE_TYPE,
     RECORD_MESSAGES,
+    RECORD_POINTER_SET = 35,
+    RECORD_CONTEXTS,
     RECORD_TYPES
 } RecordType;
 

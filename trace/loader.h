@@ -45,6 +45,10 @@ void calls_find_left(CallLoader *calls);
 void calls_find_creators(CallLoader *calls);
 void calls_free(CallLoader *calls);
 
+bool contexts_load_set(Loader *loader, Bytes *in);
+bool contexts_load_calls(Loader *loader, Bytes *in);
+void contexts_index(Trace *trace); /* once all calls are loaded */
+
 /* Gives each sample its thread, unless it sets loader->refusal. */
 void lives_resolve(Loader *loader);
 

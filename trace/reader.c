@@ -35,6 +35,8 @@ typedef struct {
     X(samples, TraceSample) X(messages, LoadedMessage)
 #define ALL_TABLES(X) \
     COUNTED_TABLES(X) X(addresses, const char *) X(lives, TraceLife) \
+    X(context_ids, uint32_t) X(context_sets, ContextSet) X(contexts, CallContext) \
+    X(context_index, uint32_t) \
     X(sites, LoadedSite) X(site_frames, TraceSiteFrame) X(message_types, MessageType)
 // clang-format on
 #define NEW_TABLE(name, Type) trace->name = ARRAY_OF(Type);
@@ -226,6 +228,7 @@ static const char *load_contents(Trace *trace, ChunkReader *input)
         lives_resolve(&loader);
     calls_free(loader.calls);
     drop_messages_without_calls(trace);
+    contexts_index(trace);
     COUNTED_TABLES(COUNT_TABLE)
     return input->read_error ? g_strerror(input->read_error) : loader.refusal;
 }

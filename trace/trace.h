@@ -3,6 +3,7 @@
  * UTF-8. */
 #pragma once
 
+#include "trace/call_context.h"
 #include "trace/loaded.h"
 
 #include <glib.h>
@@ -35,6 +36,8 @@ TraceMessage trace_message(const Trace *trace, uint32_t index);
 TraceCall trace_call(const Trace *trace, CallId id);
 /* Part of that, much quicker to get, for passing over the calls that do not matter. */
 Role trace_call_role(const Trace *trace, CallId id);
+/* All is 0 for a call that has no context pointers. Takes constant time. */
+TraceContext trace_call_context(const Trace *trace, CallId id);
 
 /* The create, fork, spawn or exec call that began a thread, or NO_ID. */
 CallId trace_thread_creator(const Trace *trace, ThreadId id);

@@ -4,9 +4,12 @@
 #include "common/id_table.h"
 #include "trace/bytes.h"
 #include "trace/chunk_buffer.h"
+#include "trace/context_encoder.h"
 #include "trace/message_encoder.h"
 
 #include <string.h>
+
+enum { FULL_RECORD_BYTES = 2048 }; /* of those that gather many messages or contexts */
 
 struct TraceWriter {
     ChunkBuffer chunk;
@@ -14,8 +17,10 @@ struct TraceWriter {
     GByteArray *amendment; /* every record so far, if they are for another file; else NULL */
     GHashTable *stacks;
     MessageEncoder messages;
+    ContextEncoder contexts;
     uint32_t written[RECORD_TYPES];
     uint32_t lives;
+    CallId calls;
     uint64_t last_sample_ns;
 };
 
@@ -73,7 +78,6 @@ static void end_messages(TraceWriter *writer)
 
 void trace_writer_add_message(TraceWriter *writer, const TraceMessage *message)
 {
-    enum { FULL_RECORD_BYTES = 2048 };
     if (message_encoder_add(&writer->messages, message)) {
         put_number(writer, message->kind);
         put_number(writer, message->flags);
@@ -86,8 +90,28 @@ void trace_writer_add_message(TraceWriter *writer, const TraceMessage *message)
         end_messages(writer);
 }
 
+static void end_contexts(TraceWriter *writer)
+{
+    const GByteArray *fields = writer->contexts.fields;
+    if (fields->len == 0)
+        return;
+    g_byte_array_append(writer->fields, fields->data, fields->len);
+    context_encoder_restart(&writer->contexts);
+    end_record(writer, RECORD_CONTEXTS);
+}
+
+void trace_writer_add_context(TraceWriter *writer, const RawContext *context)
+{
+    if (context_encoder_add(&writer->contexts, trace_writer_next_call(writer), context,
+                            writer->fields))
+        end_record(writer, RECORD_POINTER_SET);
+    if (writer->contexts.fields->len >= FULL_RECORD_BYTES)
+        end_contexts(writer);
+}
+
 void trace_writer_flush(TraceWriter *writer)
 {
+    end_contexts(writer);
     end_messages(writer);
     chunk_buffer_flush(&writer->chunk);
 }
@@ -98,6 +122,7 @@ TraceWriter *trace_writer_new(void)
     *writer = (TraceWriter){.chunk = chunk_buffer_new(NULL),
                             .fields = g_byte_array_new(),
                             .stacks = id_table_new(),
+                            .contexts = context_encoder_new(),
                             .messages = message_encoder_new()};
     return writer;
 }
@@ -148,7 +173,9 @@ bool trace_writer_begin(TraceWriter *writer, const char *path, const TraceHost *
     writer->chunk = chunk_buffer_new(file);
     message_encoder_clear(&writer->messages);
     writer->messages = message_encoder_new();
-    writer->lives = 0;
+    context_encoder_clear(&writer->contexts);
+    writer->contexts = context_encoder_new();
+    writer->lives = writer->calls = 0;
     writer->last_sample_ns = 0;
     memset(writer->written, 0, sizeof writer->written);
     trace_writer_forget_stacks(writer, 0);
@@ -182,7 +209,14 @@ Destination *trace_writer_destination(const TraceWriter *writer)
 void trace_writer_add_events(TraceWriter *writer, ThreadId thread, const TraceEvent *events,
                              size_t count)
 {
+    for (size_t i = 0; i < count; i++)
+        writer->calls += events[i].phase <= PHASE_ENTER;
     chunk_buffer_add_events(&writer->chunk, thread, events, count);
+}
+
+CallId trace_writer_next_call(const TraceWriter *writer)
+{
+    return writer->calls;
 }
 
 void trace_writer_visit_novel(TraceWriter *writer, void (*visit)(void *, const TraceEvent *),
@@ -228,6 +262,7 @@ void trace_writer_free(TraceWriter *writer)
     g_byte_array_unref(writer->fields);
     g_hash_table_unref(writer->stacks);
     message_encoder_clear(&writer->messages);
+    context_encoder_clear(&writer->contexts);
     g_free(writer);
 }
 

@@ -7,6 +7,7 @@
  * stops at any other. */
 #pragma once
 
+#include "trace/call_context.h"
 #include "trace/destination.h"
 #include "trace/events.h"
 #include "trace/message.h"
@@ -66,6 +67,9 @@ void trace_writer_name_boundary(TraceWriter *writer, BoundaryId boundary, Functi
 void trace_writer_add_events(TraceWriter *writer, ThreadId thread, const TraceEvent *events,
                              size_t count);
 
+/* The number that the next PHASE_WHOLE or PHASE_ENTER event will give its call. */
+CallId trace_writer_next_call(const TraceWriter *writer);
+
 /* Calls `visit` for each event like none of the recent ones, which every first use of an object is.
  * Other events cost nothing. The event has no time. Events count as visited once this returns. */
 void trace_writer_visit_novel(TraceWriter *writer, void (*visit)(void *, const TraceEvent *),
@@ -74,6 +78,9 @@ void trace_writer_visit_novel(TraceWriter *writer, void (*visit)(void *, const T
 /* Its calls are numbered from 0 in the order in which their PHASE_WHOLE or PHASE_ENTER events are
  * added, over all threads. It may be added before them. */
 void trace_writer_add_message(TraceWriter *writer, const TraceMessage *message);
+
+/* The context pointers of the very next call that is added. Only their ids are written. */
+void trace_writer_add_context(TraceWriter *writer, const RawContext *context);
 
 void trace_writer_update_thread(TraceWriter *writer, ThreadId thread,
                                 const TraceThreadState *state);

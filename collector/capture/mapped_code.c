@@ -65,6 +65,7 @@ bool mapped_code_parse(char *line, MappedCode *code)
                &code->offset, &major, &minor, &code->inode, &path_at) != 7)
         return false;
     code->device = makedev(major, minor);
+    code->is_writable = rights[1] == 'w';
     code->is_executable = rights[2] == 'x';
     code->is_shared = rights[3] == 's';
     code->path = mapped_code_trim_path(g_strchomp(line + path_at));

@@ -11,7 +11,7 @@ typedef struct {
     const char *path;
     const char *program; /* if it is the process's executable, as in address_space_new() */
     uint64_t device;
-    bool is_executable, is_shared;
+    bool is_executable, is_shared, is_writable;
 } MappedCode;
 
 /* Reads any line of /proc/PID/maps. The path then points into `line`. */

@@ -197,6 +197,7 @@ void tracee_free(Tracee *tracee)
     if (!tracee->replaced)
         g_hash_table_remove(tracee->tasks->by_pid, GINT_TO_POINTER(tracee->pid));
     address_space_free(tracee->space);
+    writable_memory_clear(&tracee->writable);
     g_array_unref(tracee->ever_shared);
     g_hash_table_unref(tracee->threads);
     g_hash_table_unref(tracee->by_tid);

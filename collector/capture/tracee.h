@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collector/capture/address_space.h"
+#include "collector/capture/writable_memory.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -20,6 +21,7 @@ typedef struct {
     char *program;    /* as it was started, perhaps a link */
     char *executable; /* the file itself */
     AddressSpace *space;
+    WritableMemory writable;
     GArray *ever_shared; /* Extent, ascending: where it or its forks have had shared memory */
     GHashTable *threads; /* the living TracedThread, by handle; not owned */
     GHashTable *by_tid;  /* the same */

@@ -170,10 +170,28 @@ static size_t move_events(Drain *drain, RingReader *reader, uint64_t head, uint6
                          slot.flags & SLOT_WAITED,      slot.object, slot.value};
     }
     if (count) {
+        if (reader->context && reader->context->is_open) {
+            const Slot first = read_slot(reader, tail);
+            pending_context_close(reader->context, reader->thread, &first);
+        }
         traced_thread_add_events(reader->thread, events, count);
         reader->last_ns = events[count - 1].time_ns;
     }
     return count;
+}
+
+/* Returns how many slots from the tail on were context pointers. */
+static uint64_t move_context(RingReader *reader, uint64_t head)
+{
+    uint64_t position = reader->tail;
+    if (!reader->context && read_slot(reader, position).kind == SLOT_CONTEXT)
+        reader->context = g_new0(PendingContext, 1);
+    for (; reader->context && position != head; position++) {
+        const Slot slot = read_slot(reader, position);
+        if (!pending_context_add(reader->context, &slot))
+            break;
+    }
+    return position - reader->tail;
 }
 
 static void verify(Drain *drain, RingReader *reader, const RingNote *note)
@@ -246,7 +264,9 @@ static void move_slots(Drain *drain, RingReader *reader, uint64_t head)
     uint64_t corrupt = 0;
     reader->busy = true;
     while (reader->tail != head) {
-        uint64_t taken = move_events(drain, reader, head, now_ticks);
+        uint64_t taken = move_context(reader, head);
+        if (!taken)
+            taken = move_events(drain, reader, head, now_ticks);
         if (!taken)
             taken = move_note(drain, reader, head, now_ticks);
         corrupt += !taken;
@@ -396,6 +416,7 @@ void drain_finish(Drain *drain, bool ended)
         reader_end_thread(reader,
                           ended || (reader->thread && !traced_thread_is_alive(reader->thread)));
         munmap(reader->ring, sizeof(Ring));
+        g_free(reader->context);
     }
     if (!ended && drain->memory.region)
         shared_memory_release_rings(drain->memory.fd);

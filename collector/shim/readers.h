@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collector/capture/task_table.h"
+#include "collector/shim/pending_context.h"
 #include "collector/shim/remembered_stacks.h"
 #include "collector/shim/ring_use.h"
 #include "collector/shim/shared_memory.h"
@@ -23,6 +24,7 @@ typedef struct {
     bool busy; /* being drained, further up the call stack */
     TracedThread *thread;
     PassingStack passing[PASSING_STACKS];
+    PendingContext *context; /* NULL until the ring has carried one */
 } RingReader;
 
 typedef struct {

@@ -134,6 +134,19 @@ static SavedRegister saved_register(Dwarf_Frame *row, int number, const Rule *ru
 #pragma GCC diagnostic pop
 }
 
+static uint16_t saved_words(Dwarf_Frame *row)
+{
+    static const uint8_t callee_saved[] = {REGISTER_RBX, REGISTER_RBP, 12, 13, 14, 15};
+    uint16_t words = 0;
+    for (size_t i = 0; i < sizeof callee_saved; i++) {
+        const RegisterLocation location = locate(row, callee_saved[i]);
+        for (uint32_t bit = 0; location.kind == AT_FRAME && bit < 8 * sizeof words; bit++)
+            if (rule_saved_word(0, bit) == (uint64_t)location.offset)
+                words |= (uint16_t)(1 << bit);
+    }
+    return words;
+}
+
 static bool reads_kernel_context(const Rule *rule)
 {
     return rule->kind == RULE_INDIRECT && rule->base == REGISTER_RSP && rule->addend == 0 &&
@@ -164,6 +177,7 @@ Rule frame_rule(Dwarf_Frame *row, uint64_t pc)
         return cut;
     rule.rbp = saved_register(row, REGISTER_RBP, &rule);
     rule.rbx = saved_register(row, REGISTER_RBX, &rule);
+    rule.saved_words = saved_words(row);
     return rule;
 }
 

@@ -17,6 +17,18 @@ typedef struct {
 
 enum { REGISTER_ARGUMENTS = 6 };
 
+/* What the kernel maps for a program that does not ask for more. */
+#define LOWEST_ADDRESS UINT64_C(0x10000)
+#define ADDRESS_LIMIT (UINT64_C(1) << 47)
+
+/* Makes the function that this is inlined into push all its caller's callee-saved registers. With a
+ * frame pointer they lie in these words, as in Rule.saved_words. */
+enum { WRAPPER_SAVED_WORDS = 0x3f };
+INLINE void cpu_push_registers(void)
+{
+    __asm__ volatile("" ::: "rbx", "r12", "r13", "r14", "r15");
+}
+
 INLINE long cpu_syscall(long number, const long *arguments)
 {
     register long r10 __asm__("r10") = arguments[3];

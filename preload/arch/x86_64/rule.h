@@ -34,4 +34,11 @@ typedef struct {
     int16_t addend;
     int32_t offset;
     SavedRegister rbp, rbx;
+    uint16_t saved_words; /* a bit for each word that holds a callee-saved register */
 } Rule;
+
+/* Bit 0 stands for the word below the return address, and the others for those below that. */
+static inline uint64_t rule_saved_word(uint64_t frame_address, uint32_t bit)
+{
+    return frame_address - (2 + (uint64_t)bit) * sizeof(uint64_t);
+}

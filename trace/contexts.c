@@ -1,0 +1,60 @@
+/* Reads the context pointers of calls, and finds them again by call. */
+#include "common/order.h"
+#include "trace/loader.h"
+
+enum { CALLS_PER_INDEX_ENTRY = 64 };
+
+bool contexts_load_set(Loader *loader, Bytes *in)
+{
+    GArray *ids = loader->trace->context_ids;
+    ContextSet set = {.coroutine = bytes_below(in, MAX_IDS), .first = ids->len};
+    for (uint32_t id = 0; bytes_left(in) > 0; set.count++) {
+        const uint32_t step = bytes_below(in, MAX_IDS - id);
+        id += step;
+        if (in->bad || step == 0 || set.count == MAX_CONTEXT_POINTERS ||
+            !loader_append(loader, ids, &id))
+            return false;
+    }
+    return !in->bad && loader_append(loader, loader->trace->context_sets, &set);
+}
+
+bool contexts_load_calls(Loader *loader, Bytes *in)
+{
+    GArray *contexts = loader->trace->contexts;
+    for (CallContext context = {0}; bytes_left(in) > 0;) {
+        context.call += bytes_below(in, MAX_IDS - context.call);
+        context.set += (uint32_t)unzigzag(bytes_number(in));
+        if (in->bad || context.set >= loader->trace->context_sets->len ||
+            (contexts->len && context.call <= AT(contexts, CallContext, contexts->len - 1)->call) ||
+            !loader_append(loader, contexts, &context))
+            return false;
+    }
+    return true;
+}
+
+void contexts_index(Trace *trace)
+{
+    const GArray *contexts = trace->contexts;
+    uint32_t next = 0;
+    for (uint32_t entry = 0;
+         contexts->len && entry <= trace->summary.calls / CALLS_PER_INDEX_ENTRY + 1; entry++) {
+        while (next < contexts->len &&
+               AT(contexts, CallContext, next)->call / CALLS_PER_INDEX_ENTRY < entry)
+            next++;
+        g_array_append_val(trace->context_index, next);
+    }
+}
+
+TraceContext trace_call_context(const Trace *trace, CallId id)
+{
+    if (trace->contexts->len == 0)
+        return (TraceContext){0};
+    const CallContext *contexts = AT(trace->contexts, CallContext, 0);
+    const uint32_t *range = AT(trace->context_index, uint32_t, id / CALLS_PER_INDEX_ENTRY);
+    const guint found = BISECT(middle, range[0], range[1], contexts[middle].call < id);
+    if (found == range[1] || contexts[found].call != id)
+        return (TraceContext){0};
+    const ContextSet *set = AT(trace->context_sets, ContextSet, contexts[found].set);
+    return (TraceContext){set->coroutine, set->count,
+                          set->count ? AT(trace->context_ids, uint32_t, set->first) : NULL};
+}
