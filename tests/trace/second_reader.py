@@ -87,6 +87,7 @@ class Reader:
         self.tables = collections.defaultdict(list)
         self.site_names = {}
         self.calls = []
+        self.contexts = {}
         self.shapes = [(0, 0xff0000, 0, 0)] * 65536
         self.successors = [0] * 65536
         self.newest = 0
@@ -114,7 +115,23 @@ class Reader:
                 lives[at:at + 1] = [life]
             elif kind == 17:
                 self.read_events(*(Fields(fields.span()) for _ in range(8)))
+            elif kind == 35:
+                coroutine, steps = fields.number(), []
+                while fields:
+                    steps.append(fields.number())
+                self.tables["pointer set"].append((coroutine, set(itertools.accumulate(steps))))
+            elif kind == 36:
+                self.read_contexts(fields)
+        for number, call in enumerate(self.calls):
+            call.coroutine, call.pointers = self.contexts.get(number, (0, set()))
         self.calls.sort(key=lambda call: call.start_ns)
+
+    def read_contexts(self, fields):
+        call = pointer_set = 0
+        while fields:
+            call += fields.number()
+            pointer_set += fields.difference()
+            self.contexts[call] = self.tables["pointer set"][pointer_set]
 
     def read_events(self, runs, codes, low, high, places, values, delays, long_delays):
         while runs:
