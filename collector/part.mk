@@ -2,8 +2,8 @@ TRACE_OBJECTS := $(call objects_in,common trace)
 TRACE_LIBS := $(call library_libs,glib-2.0 libzstd) -liberty
 
 COLLECTOR_OBJECTS := $(call objects_in,common trace collector)
-COLLECTOR_CFLAGS := $(call library_cflags,glib-2.0 libzstd libdw liblzma jansson)
-COLLECTOR_LIBS := $(call library_libs,glib-2.0 libzstd libdw libelf liblzma jansson libunwind-generic) -liberty -lZydis -pthread
+COLLECTOR_CFLAGS := $(call library_cflags,glib-2.0 libzstd libdw liblzma jansson libnghttp2)
+COLLECTOR_LIBS := $(call library_libs,glib-2.0 libzstd libdw libelf liblzma jansson libnghttp2 libunwind-generic) -liberty -lZydis -pthread
 
 $(COLLECTOR_OBJECTS): PART_CFLAGS = $(COLLECTOR_CFLAGS)
 

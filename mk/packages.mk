@@ -1,7 +1,7 @@
 # Every Debian package that the project uses, by purpose.
 PACKAGES_build := gcc libc6-dev pkgconf libglib2.0-dev libzstd-dev libdw-dev libelf-dev \
 	libiberty-dev libjansson-dev libreadline-dev libgraphviz-dev libunwind-dev libzydis-dev \
-	liblzma-dev libdebuginfod-dev zlib1g-dev
+	liblzma-dev libdebuginfod-dev zlib1g-dev libnghttp2-dev
 # For the man pages.
 PACKAGES_build += lowdown
 PACKAGES_demo := $(PACKAGES_build) g++ omniidl libomniorb4-dev graphviz fonts-dejavu-core
@@ -25,6 +25,8 @@ PACKAGES_test += $(PACKAGES_middleware) $(PACKAGES_browser)
 PACKAGES_test += golang-go
 # For a static program on another libc.
 PACKAGES_test += musl-tools
+# An independent encoder of HTTP/2 fields.
+PACKAGES_test += python3-hpack
 PACKAGES_test += man-db bash-completion
 PACKAGES_deb := $(PACKAGES_build) dpkg-dev binutils
 PACKAGES_check-install := $(PACKAGES_deb) $(PACKAGES_pytest) git fonts-dejavu-core systemd

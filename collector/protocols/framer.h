@@ -86,7 +86,8 @@ typedef struct {
      * so such a step leaves the state as it was. Any later invalid step starts the framer afresh.
      */
     int64_t (*step)(Parser *parser, void *state, const FrameInput *input);
-    /* Optional: no more bytes will go this way, after `end` of them. */
+    /* Optional: no more bytes will go this way, after `end` of them. It is also called when
+     * framing stops early, and what it then emits is marked as cut. */
     void (*finish)(Parser *parser, void *state, Direction direction, uint64_t end);
     /* Optional: frees what the state holds. */
     void (*clear)(void *state);
@@ -104,6 +105,11 @@ bool parser_keeps_paths(const Parser *parser);
 /* Says that these bytes can be no other protocol's. All framers run until one says so, and only
  * that one's messages reach the trace, its earlier ones too. */
 void parser_confirm(Parser *parser);
+
+/* Before STEP_SWITCHES: the next protocol will answer the call with this exchange number. */
+void parser_hand_over_call(Parser *parser, uint64_t exchange);
+/* That number, or NO_EXCHANGE. */
+uint64_t parser_handed_over_call(const Parser *parser);
 
 /* Every byte belongs to one message, if only to a control message. The words are copied. */
 void parser_emit(Parser *parser, const Message *message);

@@ -43,7 +43,8 @@ static void give_up(Framing *framing)
 Framing *framing_new(const MessageSink *sink, Side side, bool at_start)
 {
     Framing *framing = g_new0(Framing, 1);
-    framing->connection = (Connection){.sink = *sink, .side = side};
+    framing->connection =
+        (Connection){.sink = *sink, .side = side, .handed_over_call = NO_EXCHANGE};
     begin_trial(framing, at_start);
     return framing;
 }

@@ -17,15 +17,19 @@ struct Parser {
     Connection *connection;
     GArray *held; /* HeldMessage; NULL until there is one */
     uint64_t offsets[DIRECTIONS];
-    bool has_consumed[DIRECTIONS];
+    bool has_consumed[DIRECTIONS], has_finished[DIRECTIONS];
     bool saw_start, confirmed;
+    uint32_t added_flags; /* MessageFlags */
     max_align_t state[];
 };
 
 Parser *parser_new(const Framer *framer, Connection *connection, bool at_start)
 {
     Parser *parser = g_malloc0(sizeof *parser + framer->state_bytes);
-    *parser = (Parser){.framer = framer, .connection = connection, .saw_start = at_start};
+    *parser = (Parser){.framer = framer,
+                       .connection = connection,
+                       .saw_start = at_start,
+                       .added_flags = at_start ? 0 : MESSAGE_JOINED_LATE};
     for (Direction direction = 0; direction < DIRECTIONS; direction++) {
         const Stream *stream = &connection->streams[direction];
         parser->offsets[direction] = at_start ? stream->end - stream->size : AWAITS_CALL;
@@ -46,6 +50,16 @@ Side parser_side(const Parser *parser)
 bool parser_keeps_paths(const Parser *parser)
 {
     return parser->connection->sink.keeps_paths;
+}
+
+void parser_hand_over_call(Parser *parser, uint64_t exchange)
+{
+    parser->connection->handed_over_call = exchange;
+}
+
+uint64_t parser_handed_over_call(const Parser *parser)
+{
+    return parser->connection->handed_over_call;
 }
 
 void parser_confirm(Parser *parser)
@@ -102,7 +116,7 @@ void parser_emit(Parser *parser, const Message *message)
         .last_call = call_before(&connection->streams[message->direction], message->end),
         .start = message->start.in_call,
         .kind = (uint8_t)message->kind,
-        .flags = (uint8_t)(message->flags | (parser->saw_start ? 0 : MESSAGE_JOINED_LATE)),
+        .flags = (uint8_t)(message->flags | parser->added_flags),
         .bytes = message->end - message->start.offset,
         .exchange = message->exchange,
         .protocol = message->protocol ? message->protocol : parser->framer->name,
@@ -152,10 +166,21 @@ static void release_held(Parser *parser, Direction direction, bool has_ended)
     g_array_set_size(parser->held, kept);
 }
 
+static void finish_at(Parser *parser, Direction direction, uint64_t end)
+{
+    if (parser->framer->finish && parser->has_consumed[direction] &&
+        !parser->has_finished[direction])
+        parser->framer->finish(parser, parser->state, direction, end);
+    parser->has_finished[direction] = true;
+    release_held(parser, direction, true);
+}
+
 void parser_free(Parser *parser)
 {
-    for (Direction direction = 0; direction < DIRECTIONS; direction++)
-        release_held(parser, direction, true);
+    parser->added_flags |= MESSAGE_CUT;
+    for (Direction direction = 0; parser->confirmed && direction < DIRECTIONS; direction++)
+        finish_at(parser, direction,
+                  MIN(parser->offsets[direction], parser->connection->streams[direction].end));
     if (parser->framer->clear)
         parser->framer->clear(parser->state);
     explicit_bzero(parser->state, parser->framer->state_bytes);
@@ -207,8 +232,5 @@ int parser_run(Parser *parser, Direction direction)
 
 void parser_finish(Parser *parser, Direction direction)
 {
-    const uint64_t end = parser->connection->streams[direction].end;
-    if (parser->framer->finish && parser->has_consumed[direction])
-        parser->framer->finish(parser, parser->state, direction, end);
-    release_held(parser, direction, true);
+    finish_at(parser, direction, parser->connection->streams[direction].end);
 }

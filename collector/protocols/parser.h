@@ -14,6 +14,7 @@ typedef struct {
 typedef struct {
     MessageSink sink;
     Side side;
+    uint64_t handed_over_call;
     Stream streams[DIRECTIONS];
 } Connection;
 
