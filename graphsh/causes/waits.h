@@ -3,6 +3,10 @@
 
 #include "graphsh/model/tree.h"
 
+/* A trace does not say whether a poll or a read slept. A poll's timeout is in milliseconds, so a
+ * call that is quicker than one is taken to have only looked. */
+enum { SHORTEST_WAIT_NS = 1000000 };
+
 /* Whether a call is made to wait until there is something to do. */
 static inline bool role_is_wait(Role role)
 {

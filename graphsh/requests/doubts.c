@@ -3,6 +3,12 @@
 static const char *const texts[REQUEST_DOUBT_COUNT] = {
     [REQUEST_DOUBT_UNKNOWN_PROTOCOL] =
         "the protocol is unknown and the ends do not take turns, so this may be several requests",
+    [REQUEST_DOUBT_EXTENT] =
+        "the protocol is unknown, and bytes that were left out at a wait may belong to it",
+    [REQUEST_DOUBT_UNFRAMED] = "it was not recognised as the protocol of its connection",
+    [REQUEST_DOUBT_UNRECORDED_BYTES] =
+        "some bytes of its connection passed unrecorded, as by stdio",
+    [REQUEST_DOUBT_ARRIVAL] = "it is timed from its connection's accept, and may have come later",
     [REQUEST_DOUBT_LOST_EVENTS] = "events were lost while it was served",
     [REQUEST_DOUBT_CUT] = "its beginning or its end was not recorded",
     [REQUEST_DOUBT_PAIRING] = "its reply may belong to another call on the connection",

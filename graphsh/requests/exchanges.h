@@ -2,48 +2,9 @@
  * the messages that were framed, and where there are none takes the ends to speak in turn. */
 #pragma once
 
-#include "graphsh/causes/channels.h"
-#include "graphsh/requests/doubts.h"
+#include "graphsh/requests/exchange.h"
 
 typedef struct Exchanges Exchanges;
-typedef uint32_t ExchangeId; /* from 0, by the time at which its first byte was read or written */
-
-/* The recorded calls that moved a message's first and last byte. Both are NO_ID if it has none. */
-typedef struct {
-    InvocationId first, last;
-    uint64_t bytes;
-} MessageSpan;
-
-typedef enum {
-    ARRIVAL_READ,   /* there is no evidence before the read returned */
-    ARRIVAL_POLL,   /* the poll or accept that announced it */
-    ARRIVAL_KERNEL, /* the kernel's time at which it received the bytes */
-    ARRIVAL_SEND,   /* a traced client's send */
-} ArrivalEvidence;
-
-/* A call and its reply, or a one-way message, as one end of a connection saw it. */
-typedef struct {
-    EndId end;
-    bool is_incoming; /* this end received the call; else it made it */
-    bool one_way;
-    MessageSpan call, reply; /* an unanswered call has no reply */
-    ExchangeId peer;         /* the same exchange at the other end if that is traced, or NO_ID */
-    const char *protocol, *operation, *status; /* borrowed from the trace; NULL if unknown */
-    uint32_t content; /* as in TraceMessage: it joins a publication to its deliveries */
-    RequestDoubts doubts;
-
-    /* Of an incoming exchange: the earliest evidence that it had arrived, as from tree_call(). */
-    uint64_t arrival_ns;
-    ArrivalEvidence arrival;
-    InvocationId arrival_call; /* the poll, accept or send; or NO_ID */
-} Exchange;
-
-/* The bytes of one read or write that belong to one exchange. */
-typedef struct {
-    ExchangeId exchange;
-    bool is_reply;
-    uint64_t bytes;
-} ExchangeShare;
 
 const Exchanges *context_exchanges(Context *context);
 

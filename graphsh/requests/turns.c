@@ -8,11 +8,6 @@
 enum { ASIDE_MAX_BYTES = 256 };
 enum { FAREWELL_DELAY_NS = 1000000000, PAUSE_NS = 1000000 };
 
-bool end_is_connection(const End *end)
-{
-    return end->kind >= CHANNEL_TCP && end->kind <= CHANNEL_UNIX_DATAGRAM;
-}
-
 typedef struct {
     uint64_t time_ns; /* a read counts when it returns, and a write when it begins */
     InvocationId id;

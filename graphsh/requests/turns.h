@@ -11,6 +11,3 @@ typedef struct {
 } Turns;
 
 Turns turns_find(const CallTree *tree, const Channels *channels);
-
-/* Pipes and eventfds carry hand-offs, not requests. */
-bool end_is_connection(const End *end);

@@ -23,6 +23,12 @@ typedef struct {
     const char *local, *remote; /* or "" */
 } End;
 
+/* Pipes and eventfds carry hand-offs, not requests. */
+static inline bool end_is_connection(const End *end)
+{
+    return end->kind >= CHANNEL_TCP && end->kind <= CHANNEL_UNIX_DATAGRAM;
+}
+
 /* Bytes that went from one write to one read. */
 typedef struct {
     InvocationId write, read;

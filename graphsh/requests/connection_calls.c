@@ -1,0 +1,148 @@
+#include "graphsh/requests/connection_calls.h"
+
+#include "common/column.h"
+#include "common/order.h"
+#include "graphsh/causes/waits.h"
+#include "graphsh/completeness/gaps.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+static EndId connection_of(const ConnectionCalls *list, InvocationId id)
+{
+    const Role role = tree_role_of(list->tree, id);
+    if (role != ROLE_SEND && role != ROLE_RECEIVE && role != ROLE_CLOSE && role != ROLE_SHUTDOWN)
+        return NO_ID;
+    const EndId end = channels_end_of(list->channels, id);
+    return end != NO_ID && end_is_connection(channels_end(list->channels, end)) ? end : NO_ID;
+}
+
+/* Returns false for a call that shows nothing, such as a peek. */
+static bool describe(const CallTree *tree, ConnectionCall *described)
+{
+    const TreeCall call = tree_call(tree, described->id);
+    const bool reads = call.role == ROLE_RECEIVE;
+    described->time_ns = reads ? call.end_ns : call.start_ns;
+    if (call_moves_bytes(&call)) {
+        described->kind = reads ? CONNECTION_READ : CONNECTION_WRITE;
+        described->bytes = (uint32_t)MIN(call.result, UINT32_MAX);
+    } else if (call.result == -EAGAIN) {
+        described->kind = reads ? CONNECTION_FOUND_EMPTY : CONNECTION_FOUND_FULL;
+    } else {
+        described->kind = CONNECTION_CLOSE;
+        return call.role != ROLE_SEND && call.result == 0 && (call.flags & CALL_RETURNED);
+    }
+    return true;
+}
+
+/* Fills each end's room from its start, and leaves in `next` where its calls stop. */
+static void fill(ConnectionCalls *list, uint32_t *next)
+{
+    const CallTree *tree = list->tree;
+    const TreeSummary *summary = tree_summary(tree);
+    g_autofree InvocationId *last_waits = no_ids_new(summary->threads);
+    g_autofree InvocationId *last_reads = no_ids_new(summary->threads);
+    for (InvocationId id = 0; id < summary->invocations; id++) {
+        if (role_is_wait(tree_role_of(tree, id)))
+            last_waits[tree_thread_of(tree, id)] = id;
+        const EndId end = connection_of(list, id);
+        if (end == NO_ID)
+            continue;
+        const TreeThreadId thread = tree_thread_of(tree, id);
+        ConnectionCall call = {
+            .id = id, .last_wait = last_waits[thread], .last_read = last_reads[thread]};
+        if (!describe(tree, &call))
+            continue;
+        list->calls[next[end]++] = call;
+        if (call.kind == CONNECTION_READ)
+            last_reads[thread] = id;
+    }
+}
+
+static int compare_times(const void *left, const void *right)
+{
+    const ConnectionCall *a = left, *b = right;
+    return COMPARE(a->time_ns, b->time_ns) ?: COMPARE(a->id, b->id);
+}
+
+static void put_in_order(const ConnectionCalls *list, ConnectionCall *calls, uint32_t count)
+{
+    for (uint32_t i = 1; i < count; i++) {
+        if (calls[i].time_ns < calls[i - 1].time_ns) {
+            qsort(calls, count, sizeof *calls, compare_times);
+            break;
+        }
+    }
+    for (uint32_t i = 1; i < count; i++)
+        calls[i].follows_gap =
+            connection_calls_lost_events(list, calls[i].id, calls[i - 1].time_ns, calls[i].time_ns);
+}
+
+static void find_gaps(ConnectionCalls *list)
+{
+    list->gaps = g_ptr_array_new();
+    list->gaps_of_trace = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)gaps_free);
+    for (TreeThreadId id = 0; id < tree_summary(list->tree)->threads; id++) {
+        const TreeThread *thread = tree_thread(list->tree, id);
+        Gaps *gaps = g_hash_table_lookup(list->gaps_of_trace, thread->trace);
+        if (!gaps && thread->trace && trace_summary(thread->trace)->gaps > 0) {
+            gaps = gaps_new(thread->trace, thread->origin_ns);
+            g_hash_table_insert(list->gaps_of_trace, (void *)thread->trace, gaps);
+        }
+        g_ptr_array_add(list->gaps, gaps);
+    }
+}
+
+ConnectionCalls connection_calls_list(const CallTree *tree, const Channels *channels)
+{
+    const uint32_t ends = channels_count(channels);
+    ConnectionCalls list = {tree, channels, .first_of_end = g_new0(uint32_t, ends + 1)};
+    find_gaps(&list);
+    for (InvocationId id = 0; id < tree_summary(tree)->invocations; id++) {
+        const EndId end = connection_of(&list, id);
+        if (end != NO_ID)
+            list.first_of_end[end + 1]++;
+    }
+    for (EndId end = 0; end < ends; end++)
+        list.first_of_end[end + 1] += list.first_of_end[end];
+    list.calls = column_new(ConnectionCall, list.first_of_end[ends] + 1);
+    g_autofree uint32_t *next = g_memdup2(list.first_of_end, (ends + 1) * sizeof(uint32_t));
+    fill(&list, next);
+    for (EndId end = 0; end < ends; end++) {
+        const uint32_t count = next[end] - list.first_of_end[end];
+        ConnectionCall *calls = &list.calls[list.count];
+        memmove(calls, &list.calls[list.first_of_end[end]], count * sizeof *calls);
+        put_in_order(&list, calls, count);
+        list.first_of_end[end] = list.count;
+        list.count += count;
+    }
+    list.first_of_end[ends] = list.count;
+    return list;
+}
+
+void connection_calls_clear(ConnectionCalls *list)
+{
+    g_free(list->calls);
+    g_free(list->first_of_end);
+    g_ptr_array_unref(list->gaps);
+    g_hash_table_unref(list->gaps_of_trace);
+}
+
+bool connection_calls_lost_events(const ConnectionCalls *list, InvocationId id, uint64_t start_ns,
+                                  uint64_t end_ns)
+{
+    const Gaps *gaps = list->gaps->pdata[tree_thread_of(list->tree, id)];
+    return gaps && gaps_next(gaps, start_ns) <= end_ns;
+}
+
+bool connection_call_follows_wait(const CallTree *tree, const ConnectionCall *call,
+                                  uint64_t since_ns)
+{
+    return call->last_wait != NO_ID && tree_call(tree, call->last_wait).end_ns > since_ns;
+}
+
+bool connection_call_blocked(const CallTree *tree, const ConnectionCall *call, uint64_t since_ns)
+{
+    return call->kind == CONNECTION_READ &&
+           call->time_ns >= MAX(since_ns, tree_call(tree, call->id).start_ns) + SHORTEST_WAIT_NS;
+}

@@ -1,0 +1,119 @@
+#include "graphsh/requests/exchange_list.h"
+
+#include "common/column.h"
+#include "common/order.h"
+
+ExchangeList exchange_list_new(const ConnectionCalls *calls)
+{
+    return (ExchangeList){calls, ARRAY_OF(Exchange), ARRAY_OF(uint32_t), ARRAY_OF(ExchangeShare),
+                          NULL};
+}
+
+ExchangeId exchange_list_begin(ExchangeList *list, const ConnectionCall *call)
+{
+    const Exchange exchange = {.end = channels_end_of(list->calls->channels, call->id),
+                               .is_incoming = call->kind == CONNECTION_READ,
+                               .call = {NO_ID, NO_ID, 0},
+                               .reply = {NO_ID, NO_ID, 0},
+                               .peer = NO_ID,
+                               .arrival_call = NO_ID};
+    const uint32_t index = (uint32_t)(call - list->calls->calls);
+    g_array_append_val(list->first_calls, index);
+    return g_array_append_val(list->exchanges, exchange)->len - 1;
+}
+
+void exchange_list_add_bytes(ExchangeList *list, ExchangeId id, const ConnectionCall *call,
+                             uint32_t start, uint32_t bytes)
+{
+    Exchange *exchange = exchange_list_at(list, id);
+    const bool is_reply = exchange->is_incoming != (call->kind == CONNECTION_READ);
+    MessageSpan *span = is_reply ? &exchange->reply : &exchange->call;
+    if (span->first == NO_ID)
+        span->first = call->id;
+    span->last = call->id;
+    span->bytes += bytes;
+
+    GArray *shares = list->shares;
+    ExchangeShare *last =
+        shares->len ? &g_array_index(shares, ExchangeShare, shares->len - 1) : NULL;
+    if (last && last->call == call->id && last->exchange == id) {
+        last->bytes += bytes;
+    } else {
+        const ExchangeShare share = {
+            .exchange = id, .call = call->id, .is_reply = is_reply, .start = start, .bytes = bytes};
+        g_array_append_val(shares, share);
+    }
+}
+
+typedef struct {
+    uint64_t time_ns;
+    ExchangeId id;
+} TimedExchange;
+
+static int compare_times(const void *left, const void *right)
+{
+    const TimedExchange *a = left, *b = right;
+    return COMPARE(a->time_ns, b->time_ns) ?: COMPARE(a->id, b->id);
+}
+
+/* Returns each exchange's place in the order of time. */
+static ExchangeId *rank_by_time(const ExchangeList *list)
+{
+    const uint32_t count = list->exchanges->len;
+    g_autoptr(GArray) order = g_array_sized_new(false, false, sizeof(TimedExchange), count);
+    for (ExchangeId id = 0; id < count; id++) {
+        const TimedExchange timed = {exchange_list_first_call(list, id)->time_ns, id};
+        g_array_append_val(order, timed);
+    }
+    g_array_sort(order, compare_times);
+    ExchangeId *ranks = g_new(ExchangeId, count + 1);
+    for (ExchangeId rank = 0; rank < count; rank++)
+        ranks[g_array_index(order, TimedExchange, rank).id] = rank;
+    return ranks;
+}
+
+#define SWAP(Type, array, a, b)     \
+    do {                            \
+        const Type kept = array[a]; \
+        array[a] = array[b];        \
+        array[b] = kept;            \
+    } while (0)
+
+/* In place, since exchanges are large. This uses up `ranks`. */
+static void move_to_ranks(ExchangeList *list, ExchangeId *ranks)
+{
+    Exchange *exchanges = (Exchange *)list->exchanges->data;
+    uint32_t *first_calls = (uint32_t *)list->first_calls->data;
+    for (ExchangeId id = 0; id < list->exchanges->len; id++) {
+        for (ExchangeId rank; (rank = ranks[id]) != id;) {
+            SWAP(Exchange, exchanges, id, rank);
+            SWAP(uint32_t, first_calls, id, rank);
+            SWAP(ExchangeId, ranks, id, rank);
+        }
+    }
+}
+
+static void sort_shares(ExchangeList *list, const ExchangeId *ranks)
+{
+    const uint32_t invocations = tree_summary(list->calls->tree)->invocations;
+    g_autoptr(GArray) found = list->shares;
+    list->shares = g_array_set_size(ARRAY_OF(ExchangeShare), found->len);
+    /* Each entry is first the end of its invocation's shares, and then counts down. */
+    uint32_t *first = list->first_share = column_new0(uint32_t, (size_t)invocations + 1);
+    FOR_EACH(ExchangeShare, share, found)
+        first[share->call]++;
+    for (InvocationId id = 0; id < invocations; id++)
+        first[id + 1] += first[id];
+    for (guint i = found->len; i-- > 0;) {
+        ExchangeShare share = g_array_index(found, ExchangeShare, i);
+        share.exchange = ranks[share.exchange];
+        g_array_index(list->shares, ExchangeShare, --first[share.call]) = share;
+    }
+}
+
+void exchange_list_finish(ExchangeList *list)
+{
+    g_autofree ExchangeId *ranks = rank_by_time(list);
+    sort_shares(list, ranks);
+    move_to_ranks(list, ranks);
+}

@@ -1,0 +1,159 @@
+#include "graphsh/requests/exchanges.h"
+
+#include "common/order.h"
+#include "graphsh/requests/arrival.h"
+#include "graphsh/requests/default_framer.h"
+#include "graphsh/requests/message_pairing.h"
+
+struct Exchanges {
+    GArray *all, *shares;  /* Exchange, ExchangeShare */
+    uint32_t *first_share; /* by invocation, and one more */
+};
+
+/* One byte of a write. */
+typedef struct {
+    const Delivery *delivery; /* NULL if no traced write is known */
+    uint64_t offset;          /* among the write's bytes */
+} WrittenByte;
+
+static WrittenByte find_written_byte(const Channels *channels, const ExchangeShare *read)
+{
+    uint32_t count = 0;
+    const Delivery *deliveries = channels_deliveries(channels, read->call, &count);
+    if (count == 0)
+        return (WrittenByte){0};
+    const uint64_t offset = deliveries->offset + read->start;
+    const uint32_t index =
+        BISECT(i, 0, count, deliveries[i].offset + deliveries[i].bytes <= offset);
+    if (index == count)
+        return (WrittenByte){0};
+    const Delivery *first = channels_deliveries(channels, deliveries[index].write, &count);
+    return (WrittenByte){&deliveries[index], offset - first->offset};
+}
+
+/* The outgoing exchange whose call has that byte, or NO_ID. */
+static ExchangeId find_sender(const Exchanges *exchanges, WrittenByte byte)
+{
+    uint32_t count = 0;
+    const ExchangeShare *shares = exchanges_shares(exchanges, byte.delivery->write, &count);
+    const uint32_t after = BISECT(i, 0, count, shares[i].start <= byte.offset);
+    if (after == 0 || shares[after - 1].is_reply ||
+        byte.offset >= (uint64_t)shares[after - 1].start + shares[after - 1].bytes)
+        return NO_ID;
+    return shares[after - 1].exchange;
+}
+
+/* Pairs an incoming exchange with its other end, and finds when it arrived. */
+static void trace_to_sender(const Exchanges *exchanges, ExchangeList *list,
+                            const ExchangeShare *first)
+{
+    const WrittenByte byte = find_written_byte(list->calls->channels, first);
+    const bool is_certain = byte.delivery && !byte.delivery->inferred;
+    arrival_find(list, first->exchange, is_certain ? byte.delivery->write : NO_ID);
+    const ExchangeId sender = byte.delivery ? find_sender(exchanges, byte) : NO_ID;
+    if (sender == NO_ID)
+        return;
+    /* Of several that one outgoing exchange seems to hold, the first that was answered is its peer.
+     */
+    Exchange *outgoing = exchange_list_at(list, sender);
+    if (outgoing->peer != NO_ID) {
+        Exchange *earlier = exchange_list_at(list, outgoing->peer);
+        if (earlier->one_way || earlier->reply.first != NO_ID)
+            return;
+        earlier->peer = NO_ID;
+    }
+    outgoing->peer = first->exchange;
+    exchange_list_at(list, first->exchange)->peer = sender;
+}
+
+static bool passed_unrecorded(const Channels *channels, InvocationId id)
+{
+    uint32_t count = 0;
+    const Delivery *delivery = id == NO_ID ? NULL : channels_deliveries(channels, id, &count);
+    return count > 0 &&
+           (delivery->doubt == DOUBT_UNTRACED_WRITER || delivery->doubt == DOUBT_UNTRACED_READER);
+}
+
+static void doubt_incomplete(ExchangeList *list, ExchangeId id)
+{
+    const ConnectionCalls *calls = list->calls;
+    const Exchange *exchange = exchange_list_at(list, id);
+    if (passed_unrecorded(calls->channels, exchange->call.first) ||
+        passed_unrecorded(calls->channels, exchange->reply.first))
+        exchange_list_doubt(list, id, REQUEST_DOUBT_UNRECORDED_BYTES);
+    const InvocationId last =
+        exchange->reply.last == NO_ID ? exchange->call.last : exchange->reply.last;
+    if (connection_calls_lost_events(calls, last, exchange_list_first_call(list, id)->time_ns,
+                                     tree_call(calls->tree, last).end_ns))
+        exchange_list_doubt(list, id, REQUEST_DOUBT_LOST_EVENTS);
+}
+
+/* A call that had arrived before the reply to the one before it began did not wait its turn. */
+static void doubt_calls_out_of_turn(ExchangeList *list)
+{
+    g_autofree ExchangeId *last_answered = no_ids_new(channels_count(list->calls->channels));
+    for (ExchangeId id = 0; id < list->exchanges->len; id++) {
+        const Exchange *exchange = exchange_list_at(list, id);
+        if (exchange->protocol || !exchange->is_incoming || exchange->reply.first == NO_ID)
+            continue;
+        const ExchangeId before = last_answered[exchange->end];
+        last_answered[exchange->end] = id;
+        if (before != NO_ID &&
+            exchange->arrival_ns <
+                tree_call(list->calls->tree, exchange_list_at(list, before)->reply.first)
+                    .start_ns) {
+            exchange_list_doubt(list, before, REQUEST_DOUBT_UNKNOWN_PROTOCOL);
+            exchange_list_doubt(list, id, REQUEST_DOUBT_UNKNOWN_PROTOCOL);
+        }
+    }
+}
+
+static void *exchanges_new(Context *context)
+{
+    g_auto(ConnectionCalls) calls = connection_calls_list(context->tree, context_channels(context));
+    ExchangeList list = exchange_list_new(&calls);
+    message_pairing_find_exchanges(&list);
+    default_framer_find_exchanges(&list);
+    exchange_list_finish(&list);
+    Exchanges *exchanges = g_new(Exchanges, 1);
+    *exchanges = (Exchanges){list.exchanges, list.shares, list.first_share};
+
+    FOR_EACH(ExchangeShare, share, list.shares) {
+        const Exchange *exchange = exchange_list_at(&list, share->exchange);
+        const bool has_arrival = exchange->arrival_ns > 0;
+        if (exchange->is_incoming && exchange->call.first == share->call && !has_arrival)
+            trace_to_sender(exchanges, &list, share);
+    }
+    for (ExchangeId id = 0; id < list.exchanges->len; id++)
+        doubt_incomplete(&list, id);
+    doubt_calls_out_of_turn(&list);
+    g_array_unref(list.first_calls);
+    return exchanges;
+}
+
+static void exchanges_free(Exchanges *exchanges)
+{
+    g_array_unref(exchanges->all);
+    g_array_unref(exchanges->shares);
+    g_free(exchanges->first_share);
+    g_free(exchanges);
+}
+
+DEFINE_ANALYSIS(Exchanges, exchanges, "pairing calls with replies")
+
+uint32_t exchanges_count(const Exchanges *exchanges)
+{
+    return exchanges->all->len;
+}
+
+const Exchange *exchanges_get(const Exchanges *exchanges, ExchangeId id)
+{
+    return &g_array_index(exchanges->all, Exchange, id);
+}
+
+const ExchangeShare *exchanges_shares(const Exchanges *exchanges, InvocationId id, uint32_t *count)
+{
+    const uint32_t first = exchanges->first_share[id];
+    *count = exchanges->first_share[id + 1] - first;
+    return *count ? &g_array_index(exchanges->shares, ExchangeShare, first) : NULL;
+}

@@ -1,0 +1,198 @@
+#include "graphsh/requests/message_pairing.h"
+
+#include "graphsh/requests/late_join.h"
+
+/* The messages that go one way on one end. The tables map an exchange number to an ExchangeId. */
+typedef struct {
+    GHashTable *unanswered;        /* calls whose reply has not ended */
+    GHashTable *continued;         /* calls and one-way messages of which more is to come */
+    const ConnectionCall *reached; /* the call in which the latest message ended, or NULL */
+} OpenExchanges;
+
+typedef struct {
+    ExchangeList *list;
+    OpenExchanges open[2]; /* by ConnectionCallKind: what was read, and what was written */
+    LateJoin join;
+    bool has_joined;
+} Pairing;
+
+static void *key_of(uint64_t number)
+{
+    G_STATIC_ASSERT(sizeof(gsize) == sizeof number);
+    return GSIZE_TO_POINTER(number);
+}
+
+static ExchangeId look_up(GHashTable *table, uint64_t number)
+{
+    G_STATIC_ASSERT(NO_ID == 0U - 1);
+    return GPOINTER_TO_UINT(g_hash_table_lookup(table, key_of(number))) - 1;
+}
+
+static void enter(GHashTable *table, uint64_t number, ExchangeId id)
+{
+    g_hash_table_insert(table, key_of(number), GUINT_TO_POINTER(id + 1));
+}
+
+static OpenExchanges *way_of(Pairing *pairing, const ConnectionMessage *message, bool opposite)
+{
+    return &pairing->open[(message->first->kind == CONNECTION_WRITE) != opposite];
+}
+
+/* Forgets what is open. A reply that has begun by then lacks its end. */
+static void abandon_open(Pairing *pairing)
+{
+    for (size_t way = 0; way < G_N_ELEMENTS(pairing->open); way++) {
+        GHashTableIter iterator;
+        g_hash_table_iter_init(&iterator, pairing->open[way].unanswered);
+        for (void *value; g_hash_table_iter_next(&iterator, NULL, &value);) {
+            const ExchangeId id = GPOINTER_TO_UINT(value) - 1;
+            if (exchange_list_at(pairing->list, id)->reply.first != NO_ID)
+                exchange_list_doubt(pairing->list, id, REQUEST_DOUBT_CUT);
+        }
+        g_hash_table_remove_all(pairing->open[way].unanswered);
+        g_hash_table_remove_all(pairing->open[way].continued);
+    }
+}
+
+static ExchangeId take_call(Pairing *pairing, const ConnectionMessage *message)
+{
+    const TraceMessage *framed = &message->framed;
+    OpenExchanges *open = way_of(pairing, message, false);
+    const bool one_way = framed->kind == MESSAGE_ONE_WAY;
+    ExchangeId id = look_up(open->continued, framed->exchange);
+    if (id == NO_ID || exchange_list_at(pairing->list, id)->one_way != one_way) {
+        id = exchange_list_begin(pairing->list, message->first);
+        exchange_list_at(pairing->list, id)->one_way = one_way;
+        exchange_list_at(pairing->list, id)->protocol = framed->protocol;
+        if (!one_way && framed->exchange != NO_EXCHANGE)
+            enter(open->unanswered, framed->exchange, id);
+    }
+    if (framed->flags & MESSAGE_CONTINUED)
+        enter(open->continued, framed->exchange, id);
+    else
+        g_hash_table_remove(open->continued, key_of(framed->exchange));
+    Exchange *exchange = exchange_list_at(pairing->list, id);
+    if (!exchange->operation && framed->operation[0])
+        exchange->operation = framed->operation;
+    exchange->content = framed->content ?: exchange->content;
+    return id;
+}
+
+static ExchangeId take_reply(Pairing *pairing, const ConnectionMessage *message)
+{
+    const TraceMessage *framed = &message->framed;
+    OpenExchanges *open = way_of(pairing, message, true);
+    const ExchangeId id = look_up(open->unanswered, framed->exchange);
+    if (id == NO_ID)
+        return NO_ID;
+    if (!(framed->flags & MESSAGE_CONTINUED))
+        g_hash_table_remove(open->unanswered, key_of(framed->exchange));
+    if (framed->status[0])
+        exchange_list_at(pairing->list, id)->status = framed->status;
+    return id;
+}
+
+/* A caller cancels its own call, or else the callee gives it up. */
+static void take_cancel(Pairing *pairing, const ConnectionMessage *message)
+{
+    const void *key = key_of(message->framed.exchange);
+    for (int opposite = 0; opposite < 2; opposite++) {
+        OpenExchanges *open = way_of(pairing, message, opposite);
+        const bool was_continued = g_hash_table_remove(open->continued, key);
+        if (g_hash_table_remove(open->unanswered, key) || was_continued)
+            return;
+    }
+}
+
+/* Visits the reads or writes that moved a message. Calls that an earlier message has passed are not
+ * visited again, so that a file with overlapping messages cannot make this quadratic. */
+static void spread_bytes(Pairing *pairing, const ConnectionMessage *message, ExchangeId id)
+{
+    OpenExchanges *open = way_of(pairing, message, false);
+    uint64_t left = message->framed.bytes;
+    uint32_t start = MIN(message->framed.start, message->first->bytes);
+    for (ConnectionCall *call = message->first; call <= message->last; call++, start = 0) {
+        if (call != message->first && open->reached && call < open->reached)
+            call += MIN(open->reached, message->last) - call;
+        if (call->kind != message->first->kind)
+            continue;
+        const uint32_t bytes = (uint32_t)MIN(left, call->bytes - start);
+        left -= bytes;
+        call->is_framed = true;
+        if (id != NO_ID)
+            exchange_list_add_bytes(pairing->list, id, call, start, bytes);
+    }
+    if (!open->reached || open->reached < message->last)
+        open->reached = message->last;
+}
+
+static ExchangeId take_message(Pairing *pairing, const ConnectionMessage *message)
+{
+    if (message->framed.kind == MESSAGE_REPLY)
+        return take_reply(pairing, message);
+    if (message->framed.kind != MESSAGE_CONTROL)
+        return take_call(pairing, message);
+    if (message->framed.flags & MESSAGE_CANCELS)
+        take_cancel(pairing, message);
+    return NO_ID;
+}
+
+static void forget_reached(Pairing *pairing)
+{
+    pairing->open[CONNECTION_READ].reached = pairing->open[CONNECTION_WRITE].reached = NULL;
+}
+
+/* `cursor` is just before the message. */
+static void correct_count(Pairing *pairing, MessageCursor cursor, TraceMessage *message)
+{
+    if (pairing->has_joined && late_join_renumber(&pairing->join, message))
+        return;
+    abandon_open(pairing);
+    pairing->join = late_join_examine(pairing->list->calls->tree, cursor);
+    pairing->has_joined = true;
+    late_join_renumber(&pairing->join, message);
+}
+
+static void pair_end(Pairing *pairing, MessageCursor start)
+{
+    ConnectionMessage message;
+    /* A late join is judged by the calls that have no message, so those are told apart first. */
+    forget_reached(pairing);
+    for (MessageCursor cursor = start; message_cursor_next(&cursor, &message);)
+        spread_bytes(pairing, &message, NO_ID);
+
+    forget_reached(pairing);
+    pairing->has_joined = false;
+    for (MessageCursor cursor = start, before = start; message_cursor_next(&cursor, &message);
+         before = cursor) {
+        const bool is_counted = late_join_applies(&message.framed);
+        if (is_counted)
+            correct_count(pairing, before, &message.framed);
+        const ExchangeId id = take_message(pairing, &message);
+        if (id == NO_ID)
+            continue;
+        spread_bytes(pairing, &message, id);
+        if (message.framed.flags & MESSAGE_CUT)
+            exchange_list_doubt(pairing->list, id, REQUEST_DOUBT_CUT);
+        if ((message.framed.flags & MESSAGE_UNSURE) || (is_counted && !pairing->join.is_sure))
+            exchange_list_doubt(pairing->list, id, REQUEST_DOUBT_PAIRING);
+    }
+    abandon_open(pairing);
+}
+
+void message_pairing_find_exchanges(ExchangeList *list)
+{
+    g_autoptr(ConnectionMessages) messages = connection_messages_index(list->calls);
+    if (!messages)
+        return;
+    Pairing pairing = {.list = list};
+    for (size_t way = 0; way < G_N_ELEMENTS(pairing.open); way++)
+        pairing.open[way] =
+            (OpenExchanges){g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL), NULL};
+    for (EndId end = 0; end < channels_count(list->calls->channels); end++)
+        pair_end(&pairing, connection_messages_of(messages, end));
+    for (size_t way = 0; way < G_N_ELEMENTS(pairing.open); way++) {
+        g_hash_table_unref(pairing.open[way].unanswered);
+        g_hash_table_unref(pairing.open[way].continued);
+    }
+}
