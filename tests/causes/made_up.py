@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from typing import NamedTuple
 
 import zstandard
 
@@ -13,6 +14,9 @@ ROLES = dict(lock=1, rdlock=2, unlock=3, cond_wait=6, signal=7, broadcast=8, sem
 CHANNELS = dict(pipe=2, eventfd=3, tcp=4, udp=5, unix_stream=6, unix_datagram=7)
 EPOCH_NS = 1_700_000_000 * 10**9
 EAGAIN, ETIMEDOUT = -11, -110
+MESSAGE_KINDS = ["control", "call", "reply", "one_way"]
+MESSAGE_FLAGS = ["continued", "cut", "in_order", "joined_late", "cancels", "unsure"]
+NO_EXCHANGE = 2**64 - 1
 inodes = itertools.count(100)
 
 
@@ -40,6 +44,11 @@ def zigzag(value):
     return (value << 1 ^ value >> 63) % 2**64
 
 
+class Call(NamedTuple):
+    first_event: tuple
+    result: int
+
+
 class Trace:
     """One process. Times are true microseconds; the host's clock is `skew` ahead, and gains `drift`
     of each. A call's label names its caller, so that links can be read as pairs of labels. A tuple
@@ -49,6 +58,7 @@ class Trace:
         self.host, self.skew, self.drift, self.pid = host, skew, drift, pid
         self.tables, self.events, self.frames, self.stacks = [], [], [], {(): 0}
         self.handles = itertools.count(3)
+        self.messages = []
 
     def ns(self, time):
         return round(time * 1000 * (1 + self.drift))
@@ -90,14 +100,25 @@ class Trace:
             self.events.append((start, thread, stack, kind, on, result))
         else:
             self.events.append((start, thread, stack, kind | 1 << 16 | waited << 24, on, argument))
+        made = Call(self.events[-1], result)
         if end not in (start, None):
             self.events.append((end, thread, messages, kind | 2 << 16, output, result))
+        return made
 
     def send(self, label, time, on, size, **more):
-        self.call(label, "send", time, time + 1, on, size, **more)
+        return self.call(label, "send", time, time + 1, on, size, **more)
 
     def recv(self, label, time, on, size, **more):
-        self.call(label, "recv", time - 1, time, on, size, **more)
+        return self.call(label, "recv", time - 1, time, on, size, **more)
+
+    def message(self, kind, exchange, *calls, start=0, size=None, flags="", protocol="made-up",
+                operation="", status="", content=0):
+        """A framed message in these sends or receives: from `start` in the first, and by default
+        to the end of the last. Add those of one connection in the order of their bytes."""
+        size = sum(call.result for call in calls) - start if size is None else size
+        bits = sum(1 << MESSAGE_FLAGS.index(flag) for flag in flags.split())
+        self.messages.append(((MESSAGE_KINDS.index(kind), bits, protocol, operation, status),
+                              calls[0], calls[-1], start, size, exchange, content))
 
     def connect(self, time, local, remote, kind="tcp", **more):
         end = self.descriptor(kind, local, remote, **more)
@@ -136,6 +157,21 @@ class Trace:
             columns = [column + field for column, field in zip(columns, fields)]
         return record(17, *columns)
 
+    def call_ids(self):
+        """By a call's first event."""
+        begins = [event for event in sorted(self.events) if event[3] >> 16 & 255 < 2]
+        return {event: number for number, event in enumerate(begins)}
+
+    def message_records(self):
+        """Each message has a type and a record of its own."""
+        ids = self.call_ids()
+        for number, (kind, first, last, start, size, exchange, content) in enumerate(self.messages):
+            first, last = ids[first.first_event], ids[last.first_event]
+            signed = exchange - 2**64 * (exchange >= 2**63)
+            yield record(30, *kind)
+            yield record(31, number, zigzag(first), zigzag(last - first), start, size,
+                         zigzag(signed), content)
+
     def save(self, path, is_finished=True):
         parts = [record(1, self.host, f"boot of {self.host}", 10**9 * len(self.host),
                         EPOCH_NS + 1000 * self.skew, 7),
@@ -148,7 +184,7 @@ class Trace:
         for index, (_, outer) in enumerate(self.frames):
             parts += [record(10, 0, index, len(ROLES) + index),
                       record(12, index + 2 - outer, index)]
-        parts += [*self.tables, self.events_record()]
+        parts += [*self.tables, self.events_record(), *self.message_records()]
         parts += [record(19, self.ns(max(self.events)[0] + 1000))] * is_finished
         chunk = zstandard.ZstdCompressor(write_checksum=True).compress(b"".join(parts))
         path.write_bytes(b"\x89HEDDLE\n\x01\0\0\0" + len(chunk).to_bytes(4, "little") + chunk)
