@@ -126,10 +126,15 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def tcp_sockets():
+    """The fields of each row in the kernel's tables."""
+    return [row.split() for table in Path("/proc/net").glob("tcp*")
+            for row in table.read_text().splitlines()[1:]]
+
+
 def is_listening(port):
     """Asks the kernel, as a trial connection would show in the server's trace."""
-    rows = [row.split() for row in Path("/proc/net/tcp").read_text().splitlines()]
-    return any(row[1] == f"0100007F:{port:04X}" and row[3] == "0A" for row in rows)
+    return any(row[1].endswith(f"0100007F:{port:04X}") and row[3] == "0A" for row in tcp_sockets())
 
 
 @contextlib.contextmanager

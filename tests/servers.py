@@ -42,9 +42,9 @@ def memcached(folder, *arguments, under=(), **options):
                     "-u", "nobody", *arguments, cwd=folder, **options)
 
 
-def nginx(folder, under=(), workers=2, upstream=None, settings="", **options):
+def nginx(folder, under=(), workers=2, upstream=None, settings="", listen="", **options):
     """Serves folder/www, or passes requests on to the port `upstream`. `settings` go in its server
-    block, which may log in the format "bytes".
+    block, which may log in the format "bytes", and `listen` after its address.
 
     Started by root, its workers become nobody, who must be let in.
     """
@@ -59,7 +59,7 @@ def nginx(folder, under=(), workers=2, upstream=None, settings="", **options):
             access_log off; sendfile on; {temporary}
             log_format bytes
                 '$request_length $bytes_sent $upstream_bytes_sent $upstream_bytes_received';
-            server {{ listen 127.0.0.1:{port}; root www; {proxy} {settings} }}
+            server {{ listen 127.0.0.1:{port} {listen}; root www; {proxy} {settings} }}
         }}""")
     return _serving(port, *under, "/usr/sbin/nginx", "-p", folder, "-c", "nginx.conf",
                     "-e", "stderr", **options)
@@ -112,7 +112,8 @@ def mariadb(folder, under=(), **options):
     """Has the table shop.items (id, price), and lets anyone in."""
     port, user = harness.free_port(), getpass.getuser()
     common = ("--no-defaults", f"--user={user}", f"--datadir={folder / 'mariadb'}",
-              "--innodb-log-file-size=4M", "--innodb-buffer-pool-size=16M", "--skip-grant-tables")
+              "--table-open-cache=200", "--innodb-log-file-size=4M",
+              "--innodb-buffer-pool-size=16M", "--skip-grant-tables")
     (folder / "mariadb").mkdir()
     harness.run("/usr/sbin/mariadbd", *common, "--bootstrap", input="CREATE DATABASE shop;\n"
                 "CREATE TABLE shop.items (id INT AUTO_INCREMENT PRIMARY KEY, price INT);\n")

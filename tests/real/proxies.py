@@ -16,8 +16,8 @@ def _through(starter, recording):
     recording.calls += web.forwarded_calls(recording, backend.port)
 
 
-def _script(interpreter, name, folder, upstream, under):
-    return servers.program(folder, [interpreter, web.PROGRAMS / name], upstream, under=under)
+def _script(name, folder, upstream, under):
+    return web.script(folder, name, upstream, under=under)
 
 
 def _proxy(name, starter, **limits):
@@ -28,7 +28,6 @@ RIGS = [
     _proxy("haproxy", servers.haproxy),
     _proxy("nginx-proxy", servers.nginx),
     _proxy("mod_proxy", servers.apache),
-    _proxy("asyncio", partial(_script, web.PYTHON, "asyncio_proxy.py")),
-    _proxy("node", partial(_script, "/usr/bin/node", "node_proxy.cjs"),
-           least_parents=0, most_doubted=1),
+    _proxy("asyncio", partial(_script, "asyncio_proxy.py")),
+    _proxy("node", partial(_script, "node_proxy.cjs"), least_parents=0, most_doubted=1),
 ]

@@ -28,8 +28,7 @@ def _family(pid):
 
 def _workers(pid):
     """The processes of a server that have a TCP socket and no children."""
-    sockets = {f"socket:[{row.split()[9]}]"
-               for row in Path("/proc/net/tcp").read_text().splitlines()[1:]}
+    sockets = {f"socket:[{row[9]}]" for row in harness.tcp_sockets()}
     return [member for member, is_parent in _family(pid).items() if not is_parent
             and any(Path(os.path.realpath(link)).name in sockets
                     for link in Path(f"/proc/{member}/fd").iterdir())]
@@ -76,7 +75,8 @@ class Recording:
         return self._stack.enter_context(contextlib.closing(client))
 
     def load(self, new_client):
-        """Runs the clients at once. A client's round() makes requests and returns their Calls."""
+        """Runs the clients at once. A client's round() makes requests and returns their Calls.
+        Its `opening`, if it has one, lists those that it made on connecting."""
         clients = [self.connect(new_client()) for _ in range(self.clients)]
 
         def run(rounds):
@@ -87,6 +87,8 @@ class Recording:
 
         if self.attach:
             run(1)
+        else:
+            self.calls += [call for client in clients for call in getattr(client, "opening", ())]
         with self.watching():
             self.calls += run(self.rounds)
 
@@ -119,4 +121,4 @@ def record(rig, folder, attach=False, clients=CLIENTS, rounds=None):
     for trace in recording.traces:
         summary = harness.info(folder / trace)
         assert summary["complete"] and summary["lost"] == 0, summary
-    Truth(rig.name, recording.traces, recording.calls).save(folder)
+    Truth(rig.name, recording.traces, recording.calls, recording.attach).save(folder)

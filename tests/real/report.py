@@ -14,7 +14,8 @@ def _port(address):
 
 class Report:
     """`pairs` has a (Call, request) for each call on a connection whose count is right. On any
-    other, order identifies nothing, and its requests are `unpaired`."""
+    other, order identifies nothing, and its requests are `unpaired`. Clients whose ports are
+    not known count as one connection, on which each operation has its own order."""
 
     def __init__(self, folder):
         self.folder, self.truth = folder, Truth.load(folder)
@@ -28,7 +29,10 @@ class Report:
             client = None if server in anonymous else _port(request["client"])
             connections[server, client][1].append(request)
         self.pairs, self.unpaired = [], []
-        for calls, requests in connections.values():
+        for (server, _), (calls, requests) in connections.items():
+            if server in anonymous:
+                calls.sort(key=lambda call: call.operation or "")
+                requests.sort(key=lambda request: request.get("operation") or "")
             if len(calls) == len(requests):
                 self.pairs += zip(calls, requests)
             else:

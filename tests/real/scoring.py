@@ -20,8 +20,8 @@ def is_doubted(request):
 class Score:
     """`errors` has, for each request that is wrong, what is wrong with it, by kind."""
 
-    def __init__(self, rig, folder):
-        self.rig, self.report = rig, Report(folder)
+    def __init__(self, rig, folder, tolerance_ns=TOLERANCE_NS):
+        self.rig, self.report, self.tolerance_ns = rig, Report(folder), tolerance_ns
         self.errors = defaultdict(dict)
         self.parents = Counter()
         self.timed = [(call, request) for call, request in self.report.pairs
@@ -34,40 +34,43 @@ class Score:
         self._judge_graphs()
 
     def _judge_words(self):
+        vaguer = self.rig.after_attach if self.report.truth.attached else {}
         for call, request in self.report.pairs:
             for field in ("protocol", "operation", "status", "one_way"):
-                if request.get(field) != getattr(call, field):
+                true = getattr(call, field)
+                if request.get(field) not in (true, vaguer.get(field, true)):
                     self.errors[request["id"]]["words"] = (
-                        f"its {field} is {request.get(field)}, not {getattr(call, field)}")
+                        f"its {field} is {request.get(field)}, not {true}")
 
     def _judge_latencies(self):
         for call, request in self.timed:
-            if latency_error_ns(call, request) > max(TOLERANCE_NS, TOLERANCE_SHARE * call.least_ns):
+            tolerance_ns = max(self.tolerance_ns, TOLERANCE_SHARE * call.least_ns)
+            if latency_error_ns(call, request) > tolerance_ns:
                 self.errors[request["id"]]["latency"] = (
                     f"it took {request['duration_ns']} ns, not {call.least_ns} to {call.most_ns}")
 
     def _forwarded(self):
-        """Each backend request, with the one that it was truly made for, if that was found."""
+        """Each backend request with the one that it was truly made for, where both were found."""
         fronts = {call.name: request for call, request in self.report.pairs if not call.forwarded}
-        return [(request, fronts.get(call.name))
-                for call, request in self.report.pairs if call.forwarded]
+        return [(request, fronts[call.name])
+                for call, request in self.report.pairs if call.forwarded and call.name in fronts]
 
     def _judge_parents(self):
         for request, front in self._forwarded():
             doubt = ", in doubt" * is_doubted(request)
-            if front and request["parent"] == front["id"]:
+            if request["parent"] == front["id"]:
                 self.parents["right" + doubt] += 1
                 continue
             self.parents["undecided" if request["parent"] is None else "wrong" + doubt] += 1
             self.errors[request["id"]]["parent"] = (
-                f"its parent is {request['parent']}, not {front and front['id']}")
+                f"its parent is {request['parent']}, not {front['id']}")
 
     def _judge_graphs(self):
         """A proxy's request is followed into its own backend request, and into no other."""
         forwarded = self._forwarded()
         by_reply = {request["last_write"]: request["id"] for request, _ in forwarded}
-        found = [(request, front) for request, front in forwarded if front]
-        for (request, front), rows in zip(found, self.report.followed([f for _, f in found])):
+        graphs = self.report.followed([front for _, front in forwarded])
+        for (request, front), rows in zip(forwarded, graphs):
             reached = [by_reply[row["id"]] for row in rows if row["id"] in by_reply]
             if reached != [request["id"]]:
                 self.errors[front["id"]]["follow"] = (
@@ -84,29 +87,29 @@ class Score:
     def right(self):
         return [request for request in self.report.requests if request["id"] not in self.errors]
 
-    def wrong_without_doubt(self, ignored=()):
-        return [request for request in self.report.requests if not is_doubted(request)
-                and self.errors.get(request["id"], {}).keys() - set(ignored)]
+    @property
+    def wrong_without_doubt(self):
+        return [request for request in self.report.requests
+                if request["id"] in self.errors and not is_doubted(request)]
 
     def _example(self, kind):
         return next(f"request {number}: {kinds[kind]}"
                     for number, kinds in self.errors.items() if kind in kinds)
 
-    def faults(self, timed=True):
-        """A sentence for each limit that is missed. Without `timed`, latencies are not held to the
-        tolerance, which a server that has to wait for a processor can exceed."""
+    def faults(self):
+        """A sentence for each limit that is missed."""
         report, rig = self.report, self.rig
         sent, found = len(report.truth.calls), len(report.requests)
-        if len(report.pairs) != sent or report.unpaired:
+        if rig.fits_the_model and (len(report.pairs) != sent or report.unpaired):
             yield (f"{found} requests were found for {sent} sent, {len(report.pairs)} of them on "
                    "connections with the right count")
-        for kind in ("words", *["latency"] * timed):
+        for kind in ("words", "latency"):
             if self.count(kind):
                 yield f"{self.count(kind)} requests have wrong {kind}; {self._example(kind)}"
         own = self.parents["right"] + self.parents["right, in doubt"]
         if own < rig.least_parents * self.backend_calls:
             yield f"{own} of {self.backend_calls} backend requests have their own parent"
-        if wrong := self.wrong_without_doubt(ignored=["latency"] * (not timed)):
+        if wrong := self.wrong_without_doubt:
             yield (f"{len(wrong)} requests are wrong without a doubt; request {wrong[0]['id']}: "
                    + "; ".join(self.errors[wrong[0]["id"]].values()))
         doubted = list(filter(is_doubted, self.right))

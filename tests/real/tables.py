@@ -10,7 +10,7 @@ def _requests_row(score):
     return (len(report.truth.calls), len(report.requests), len(report.pairs) - score.count("words"),
             f"{len(score.timed) - score.count('latency')}/{len(score.timed)}",
             "-" if worst_ns is None else worst_ns / 1e6,
-            sum(map(is_doubted, score.right)), len(score.wrong_without_doubt()))
+            sum(map(is_doubted, score.right)), len(score.wrong_without_doubt))
 
 
 def print_scores(scores):

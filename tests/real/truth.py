@@ -24,6 +24,7 @@ class Truth:
     rig: str
     traces: list[str]
     calls: list[Call]
+    attached: bool = False
 
     def save(self, folder):
         (folder / "truth.json").write_text(json.dumps(dataclasses.asdict(self), indent=1))

@@ -1,7 +1,9 @@
 """The HTTP/1 client and the logging backend that several rigs use."""
 
+import functools
 import itertools
 import re
+import tempfile
 from pathlib import Path
 
 import harness
@@ -10,9 +12,9 @@ from real.truth import Call
 from real.wire import Wire
 
 PROGRAMS = Path(__file__).parent / "programs"
-PYTHON = "/usr/bin/python3"
 HTTP1 = "http/1"
 
+_builds = tempfile.TemporaryDirectory(prefix="heddle-real-")
 _numbers = itertools.count()
 
 
@@ -45,10 +47,21 @@ class HttpClient(Wire):
         return [self.get()]
 
 
+@functools.cache
+def built(name):
+    return harness.compile_program(PROGRAMS / name, Path(_builds.name) / Path(name).stem)
+
+
+def script(folder, name, *arguments, under=()):
+    """Starts a server of programs/ that is written in Python or JavaScript."""
+    interpreter = "/usr/bin/python3" if name.endswith(".py") else "/usr/bin/node"
+    return servers.program(folder, [interpreter, PROGRAMS / name], *arguments, under=under)
+
+
 def backend(folder, *arguments, under=()):
     """Starts programs/backend.c."""
-    program = harness.compile_program(PROGRAMS / "backend.c", folder / "backend")
-    return servers.program(folder, [program], folder / "backend.log", *arguments, under=under)
+    return servers.program(folder, [built("backend.c")], folder / "backend.log", *arguments,
+                           under=under)
 
 
 def forwarded_calls(recording, port):

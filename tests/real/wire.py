@@ -23,7 +23,7 @@ class Wire:
         self.socket.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
         self.ports = port, self.socket.getsockname()[1]
         self._unread = b""
-        self._sending_ns = self._sent_ns = self._arrived_ns = 0
+        self.sending_ns = self._sent_ns = self.arrived_ns = 0
         self._is_stamped = False
 
     def close(self):
@@ -31,7 +31,7 @@ class Wire:
 
     def send(self, data):
         """Starts the clock."""
-        self._sending_ns = time.time_ns()
+        self.sending_ns = time.time_ns()
         self.socket.sendall(data)
         self._sent_ns = time.time_ns()
 
@@ -41,7 +41,7 @@ class Wire:
         # The kernel begins to stamp a moment after the first socket asks for it.
         self._is_stamped = bool(stamps)
         seconds, nanoseconds = TIMESPEC.unpack(stamps[0][2]) if stamps else (0, time.time_ns())
-        self._arrived_ns = seconds * 10**9 + nanoseconds
+        self.arrived_ns = seconds * 10**9 + nanoseconds
         return data
 
     def take(self, size):
@@ -58,6 +58,27 @@ class Wire:
     def answered(self, operation, status, alone=True, **fields):
         """The Call whose reply was just taken. Unless it was `alone` on the connection, the stamp
         may be that of a later reply, and so gives only an upper bound."""
-        least_ns = max(self._arrived_ns - self._sent_ns, 0) if alone and self._is_stamped else 0
+        least_ns = max(self.arrived_ns - self._sent_ns, 0) if alone and self._is_stamped else 0
         return Call(*self.ports, self.protocol, operation, status, least_ns,
-                    self._arrived_ns - self._sending_ns, **fields)
+                    self.arrived_ns - self.sending_ns, **fields)
+
+
+class Subscribed:
+    """Makes a Wire a publisher, with subscribers to a topic of its own."""
+
+    SUBSCRIBERS = 2
+
+    def __init__(self, port):
+        super().__init__(port)
+        self.topic, self.opening = f"topic{self.ports[1]:05}", []
+        self.subscribers = [self.new_subscriber(port) for _ in range(self.SUBSCRIBERS)]
+
+    def close(self):
+        for subscriber in self.subscribers:
+            subscriber.close()
+        super().close()
+
+    @staticmethod
+    def stay_idle():
+        """For longer than the tolerance, so that a latency which takes in the pause is wrong."""
+        time.sleep(0.01)
