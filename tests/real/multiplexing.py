@@ -89,7 +89,7 @@ def _grpc(recording, flags=(), most_clients=STREAMS):
 def _has_its_own_handler(report):
     def is_right(request, rows):
         handlers = [row["name"] for row in rows if "Echo::say" in row["name"]]
-        return len(handlers) == 1 and handlers[0][-1] == (request["operation"] or "?")[-1]
+        return len(handlers) == 1 and handlers[0][-1] == (request.get("operation") or "?")[-1]
 
     yield from checks.each_is_right(report.requests, report.followed(report.requests), is_right,
                                     "`follow` has its own handler and no other")
