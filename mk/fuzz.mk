@@ -9,6 +9,8 @@ FUZZ_CFLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 fuzz_objects = $(patsubst %.c,$(FUZZ)/obj/%.o,\
 	$(wildcard common/*.c trace/*.c) $(FUZZ_SOURCES_$(1)))
 
+FUZZ_SOURCES_framing := $(wildcard collector/protocols/*.c)
+FUZZ_SEEDS_framing := $(wildcard tests/fuzz/framing-seeds/*)
 FUZZ_SOURCES_import := $(wildcard $(patsubst %,graphsh/%/*.c,import model traffic)) \
 	graphsh/traffic/doubt.c graphsh/completeness/gaps.c
 FUZZ_SEEDS_import := $(wildcard tests/data/*gdb*.txt $(addprefix tests/import/fixtures/*.,txt json pb*))

@@ -13,7 +13,9 @@ $(addprefix $(BUILD)/tests/tools/,places sites targets): $(call objects_in,colle
 
 $(BUILD)/tests/unit/stall_limit: $(addprefix $(BUILD)/obj/collector/,shim/stall_limit.o os/procfs.o)
 
-$(BUILD)/tests/tools/frame: $(call objects_in,collector/protocols)
+$(addprefix $(BUILD)/tests/tools/,frame mutate_framing): $(call objects_in,collector/protocols)
+$(BUILD)/tests/tools/mutate_framing: $(BUILD)/obj/tests/fuzz/framing.o
+$(BUILD)/obj/tests/fuzz/framing.o: PART_CFLAGS = $(COLLECTOR_CFLAGS)
 
 .PHONY: test-programs
 test-programs: $(TEST_PROGRAMS)

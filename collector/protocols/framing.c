@@ -53,7 +53,7 @@ void framing_free(Framing *framing)
 {
     free_parsers(framing);
     for (Direction direction = 0; direction < DIRECTIONS; direction++)
-        stream_skip(&framing->connection.streams[direction], 0);
+        stream_clear(&framing->connection.streams[direction]);
     g_free(framing);
 }
 

@@ -1,20 +1,31 @@
 #include "collector/protocols/stream.h"
 
-static void forget_call(Stream *stream, uint32_t index)
+/* The index of the call that moved this byte, or of the first if that one is forgotten. */
+static uint32_t find_call(const Stream *stream, uint64_t offset)
 {
-    stream->call_count--;
-    memmove(&stream->calls[index], &stream->calls[index + 1],
-            (stream->call_count - index) * sizeof *stream->calls);
+    uint32_t low = 0, high = stream->call_count - 1;
+    if (stream->calls[high].offset <= offset)
+        return high;
+    while (high - low > 1) {
+        const uint32_t middle = (low + high) / 2;
+        *(stream->calls[middle].offset <= offset ? &low : &high) = middle;
+    }
+    return low;
 }
 
 void stream_begin_call(Stream *stream, CallId call)
 {
-    const uint64_t first_kept = stream->end - stream->size;
-    while (stream->call_count > 1 && stream->calls[1].offset < first_kept)
-        forget_call(stream, 0);
-    /* The first two may have the byte before the kept ones, and the first of those. */
-    if (stream->call_count == REMEMBERED_CALLS)
-        forget_call(stream, 2);
+    if (stream->call_count > 0 && stream->calls[stream->call_count - 1].offset == stream->end)
+        stream->call_count--; /* It moved nothing. */
+    if (stream->call_count == stream->call_capacity && stream->call_count > 0) {
+        const uint32_t first = find_call(stream, MAX(stream->end - stream->size, 1) - 1);
+        stream->call_count -= first;
+        memmove(stream->calls, stream->calls + first, stream->call_count * sizeof *stream->calls);
+    }
+    if (stream->call_count == stream->call_capacity) {
+        stream->call_capacity = MAX(8, 2 * stream->call_capacity);
+        stream->calls = g_renew(StreamCall, stream->calls, stream->call_capacity);
+    }
     stream->calls[stream->call_count++] = (StreamCall){stream->end, call};
 }
 
@@ -72,11 +83,15 @@ void stream_skip(Stream *stream, uint64_t size)
     stream->end += size;
 }
 
+void stream_clear(Stream *stream)
+{
+    free_buffer(stream);
+    g_free(stream->calls);
+    *stream = (Stream){0};
+}
+
 StreamPosition stream_position(const Stream *stream, uint64_t offset)
 {
-    uint32_t index = stream->call_count - 1;
-    while (index > 0 && stream->calls[index].offset > offset)
-        index--;
-    const StreamCall *call = &stream->calls[index];
+    const StreamCall *call = &stream->calls[find_call(stream, offset)];
     return (StreamPosition){offset, call->call, (uint32_t)(offset - MIN(offset, call->offset))};
 }

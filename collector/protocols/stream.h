@@ -4,9 +4,6 @@
 
 #include "collector/protocols/framer.h"
 
-/* Of the calls that moved the kept bytes, the first and the latest are remembered. */
-enum { REMEMBERED_CALLS = 8 };
-
 typedef struct {
     uint64_t offset; /* of its first byte */
     CallId call;
@@ -20,8 +17,8 @@ typedef struct {
     size_t size;
     uint8_t *buffer;
     size_t capacity;
-    StreamCall calls[REMEMBERED_CALLS];
-    uint32_t call_count;
+    StreamCall *calls; /* those that moved the kept bytes, and the byte before them */
+    uint32_t call_count, call_capacity;
 } Stream;
 
 /* The next bytes are the first that this call moved. */
@@ -32,6 +29,7 @@ void stream_add(Stream *stream, const uint8_t *bytes, size_t size);
 void stream_keep(Stream *stream, uint64_t offset);
 /* Drops all bytes, and passes over this many more. */
 void stream_skip(Stream *stream, uint64_t size);
+void stream_clear(Stream *stream);
 
 /* Of a byte that is kept, or the one before those. */
 StreamPosition stream_position(const Stream *stream, uint64_t offset);
