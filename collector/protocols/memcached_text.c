@@ -1,0 +1,278 @@
+/* Frames memcached's text protocol, with its meta commands. Replies come in order, but a command
+ * with "noreply" has none, and a quiet meta command has one only for some outcomes. */
+#include "collector/protocols/dialogue.h"
+#include "collector/protocols/keywords.h"
+
+/* A pending call's tag is one of these. Above TAG_BITS is a quiet command's token, or 0. */
+typedef enum { AWAITS_REPLY, AWAITS_CONTROL, AWAITS_HIT, AWAITS_FAILURE } MemcachedAwaits;
+enum { TAG_BITS = 2, TAG_MASK = (1 << TAG_BITS) - 1 };
+
+enum {
+    MAX_NAME_BYTES = 16,
+    LONG_LINE_BYTES = 2048, /* only a list of keys is longer, and it is consumed in pieces */
+};
+
+typedef struct {
+    const char *name;
+    uint8_t length_at; /* which word after the name is the length of a block of data; or 0 */
+    bool has_keys, is_meta, is_control;
+} MemcachedCommand;
+
+static const MemcachedCommand COMMANDS[] = {
+    {.name = "get", .has_keys = true},
+    {.name = "set", .length_at = 4},
+    {.name = "mg", .is_meta = true},
+    {.name = "ms", .is_meta = true, .length_at = 2},
+    {.name = "md", .is_meta = true},
+    {.name = "ma", .is_meta = true},
+    {.name = "mn", .is_control = true},
+    {.name = "me"},
+    {.name = "gets", .has_keys = true},
+    {.name = "gat", .has_keys = true},
+    {.name = "gats", .has_keys = true},
+    {.name = "add", .length_at = 4},
+    {.name = "replace", .length_at = 4},
+    {.name = "append", .length_at = 4},
+    {.name = "prepend", .length_at = 4},
+    {.name = "cas", .length_at = 4},
+    {.name = "delete"},
+    {.name = "incr"},
+    {.name = "decr"},
+    {.name = "touch"},
+    {.name = "stats"},
+    {.name = "flush_all"},
+    {.name = "verbosity"},
+    {.name = "slabs"},
+    {.name = "lru"},
+    {.name = "lru_crawler"},
+    {.name = "cache_memlimit"},
+    {.name = "extstore"},
+    {.name = "shutdown"},
+    {.name = "watch", .is_control = true},
+    {.name = "version", .is_control = true},
+    {.name = "quit", .is_control = true},
+};
+static const MemcachedCommand UNKNOWN_COMMAND = {.name = ""};
+
+/* The words that end a reply. */
+/* clang-format off */
+static const char *const STATUSES[] = {
+    "BADCLASS", "BUSY", "CLIENT_ERROR", "DELETED", "EN", "END", "ERROR", "EX", "EXISTS", "HD", "ME",
+    "MN", "NF", "NOSPARE", "NOTFULL", "NOT_FOUND", "NOT_STORED", "NS", "OK", "RESET", "SAME",
+    "SERVER_ERROR", "STORED", "TOUCHED", "UNSAFE", "VA", "VERSION",
+};
+/* clang-format on */
+
+typedef struct {
+    Dialogue dialogue;
+    bool is_in_long_line;
+    bool is_watching; /* the server sends its log from now on */
+} MemcachedText;
+
+static bool is_word(Word word, const char *string)
+{
+    return word.size == strlen(string) && memcmp(word.at, string, word.size) == 0;
+}
+
+static const MemcachedCommand *find_command(Word word)
+{
+    for (size_t i = 0; word.size && i < G_N_ELEMENTS(COMMANDS); i++)
+        if (word.at[0] == COMMANDS[i].name[0] && is_word(word, COMMANDS[i].name))
+            return &COMMANDS[i];
+    return &UNKNOWN_COMMAND;
+}
+
+/* The size, with its CRLF, of the block whose length is the line's `place`th word; or -1. */
+static int64_t block_size(Word line, unsigned place)
+{
+    Word word = {0};
+    while (place--)
+        word = take_word(&line);
+    if (word.size == 0 || word.size > 10)
+        return -1;
+    int64_t length = 0;
+    for (size_t i = 0; i < word.size; i++) {
+        if (!g_ascii_isdigit(word.at[i]))
+            return -1;
+        length = 10 * length + (word.at[i] - '0');
+    }
+    return length + 2;
+}
+
+/* The flag that begins with this letter. Its size is 0 if there is none. */
+static Word find_flag(Word flags, char letter)
+{
+    Word flag;
+    while ((flag = take_word(&flags)).size && flag.at[0] != letter)
+        ;
+    return flag;
+}
+
+/* Stands for what a meta reply echoes of its command: an opaque value, or else the key. */
+static uint32_t echoed_token(Word flags, Word key)
+{
+    const Word opaque = find_flag(flags, 'O');
+    const Word echoed = opaque.size ? opaque : key;
+    return echoed.size ? ((uint32_t)digest_bytes(0, echoed.at, echoed.size) | 1) << TAG_BITS : 0;
+}
+
+static uint32_t tag_of(const MemcachedCommand *command, Word arguments)
+{
+    if (!command->is_meta)
+        return command->is_control ? AWAITS_CONTROL : AWAITS_REPLY;
+    const Word key = take_word(&arguments);
+    if (!find_flag(arguments, 'q').size)
+        return AWAITS_REPLY;
+    const bool returns_value =
+        is_word(word_of(command->name), "mg") || find_flag(arguments, 'v').size;
+    return (returns_value ? AWAITS_HIT : AWAITS_FAILURE) |
+           echoed_token(arguments, find_flag(arguments, 'k').size ? key : (Word){0});
+}
+
+static bool has_noreply(const MemcachedCommand *command, Word arguments)
+{
+    Word last = {0};
+    for (Word word; !command->has_keys && (word = take_word(&arguments)).size;)
+        last = word;
+    return !command->is_meta && is_word(last, "noreply");
+}
+
+static int64_t step_long_line(Parser *parser, MemcachedText *text, const FrameInput *input)
+{
+    Word line;
+    const size_t size = first_line(input->bytes, input->size, &line);
+    text->is_in_long_line = size == 0;
+    if (size)
+        dialogue_close(parser, &text->dialogue, input->direction, input->position.offset + size);
+    return (int64_t)(size ? size : input->size);
+}
+
+static int64_t step_client(Parser *parser, MemcachedText *text, const FrameInput *input)
+{
+    Dialogue *dialogue = &text->dialogue;
+    Word line;
+    int64_t size = (int64_t)first_line(input->bytes, input->size, &line);
+    const Word name = take_word(&line);
+    const MemcachedCommand *command = find_command(name);
+    if (command == &UNKNOWN_COMMAND && !dialogue->knows_client &&
+        (size || line.size || name.size > MAX_NAME_BYTES || !g_ascii_islower(input->bytes[0])))
+        return STEP_INVALID;
+    if (size == 0 && !(command->has_keys && input->size >= LONG_LINE_BYTES))
+        return STEP_NEEDS_MORE;
+    const int64_t block = command->length_at ? block_size(line, command->length_at) : 0;
+    if (block < 0 && !dialogue->knows_client)
+        return STEP_INVALID;
+    dialogue_set_client(dialogue, input->direction);
+
+    Message *message =
+        dialogue_open(dialogue, input, command->is_control ? MESSAGE_CONTROL : MESSAGE_CALL);
+    message->operation = word_of(command->name);
+    const uint32_t tag = tag_of(command, line);
+    const bool is_unanswered = has_noreply(command, line);
+    if (!is_unanswered &&
+        (message->exchange = pending_calls_add(&dialogue->pending, tag)) == NO_EXCHANGE)
+        return STEP_INVALID;
+    if (is_unanswered || (tag & TAG_MASK) == AWAITS_FAILURE) {
+        message->kind = MESSAGE_ONE_WAY;
+        parser_confirm(parser); /* No reply may ever come to do so. */
+    }
+    text->is_watching = is_word(name, "watch");
+    if (size == 0)
+        return step_long_line(parser, text, input);
+    size += MAX(block, 0);
+    dialogue_close(parser, dialogue, input->direction, input->position.offset + (uint64_t)size);
+    return size;
+}
+
+/* Whether a quiet command can have a reply with this status and token. */
+static bool quiet_command_fits(uint32_t tag, Word status, uint32_t token)
+{
+    if (status.size != 2)
+        return memmem(status.at, status.size, "_ERROR", 6) != NULL;
+    if ((tag & ~(uint32_t)TAG_MASK) != token || is_word(status, "MN") || is_word(status, "EN"))
+        return false;
+    return ((tag & TAG_MASK) == AWAITS_HIT) == (is_word(status, "VA") || is_word(status, "HD"));
+}
+
+/* Pairs a reply with the oldest command that can have caused it, given the rest of its first line.
+ */
+static void pair_reply(PendingCalls *pending, Message *message, Word status, Word flags)
+{
+    uint32_t tag;
+    while ((message->exchange = pending_calls_oldest(pending, &tag)) != NO_EXCHANGE) {
+        pending_calls_answer(pending);
+        if ((tag & TAG_MASK) < AWAITS_HIT)
+            break;
+        Word key = find_flag(flags, 'k');
+        if (key.size)
+            key = (Word){key.at + 1, key.size - 1};
+        if (quiet_command_fits(tag, status, echoed_token(flags, key))) {
+            /* Without a token, the reply may as well be that of a later command. */
+            uint32_t next;
+            if ((tag <= TAG_MASK || status.size != 2) &&
+                pending_calls_oldest(pending, &next) != NO_EXCHANGE && next != AWAITS_CONTROL)
+                message->flags |= MESSAGE_UNSURE;
+            break;
+        }
+    }
+    if (tag == AWAITS_CONTROL || (tag & TAG_MASK) == AWAITS_FAILURE)
+        message->kind = MESSAGE_CONTROL;
+}
+
+/* A line that more of the same reply follows. */
+static bool is_listed(Word first)
+{
+    return is_word(first, "VALUE") || is_word(first, "STAT") || is_word(first, "ITEM") ||
+           is_word(first, "PREFIX") || (first.size > 4 && memcmp(first.at, "key=", 4) == 0);
+}
+
+static int64_t step_server(Parser *parser, MemcachedText *text, const FrameInput *input)
+{
+    Dialogue *dialogue = &text->dialogue;
+    if (!g_ascii_isalnum(input->bytes[0]))
+        return STEP_INVALID;
+    Word line;
+    int64_t size = (int64_t)first_line(input->bytes, input->size, &line);
+    if (size == 0)
+        return STEP_NEEDS_MORE;
+    const Word first = take_word(&line);
+    const bool goes_on = is_listed(first);
+    const int status = goes_on ? -1 : keyword_find(first, STATUSES, G_N_ELEMENTS(STATUSES));
+    const bool is_number =
+        !goes_on && !take_word(&(Word){line.at, line.size}).size && g_ascii_isdigit(first.at[0]);
+    const int64_t block = is_word(first, "VALUE") ? block_size(line, 3)
+                          : is_word(first, "VA")  ? block_size(line, 1)
+                                                  : 0;
+    if (block < 0 || (!goes_on && status < 0 && !is_number))
+        return STEP_INVALID;
+    parser_confirm(parser);
+
+    const bool begins = !dialogue->is_open[input->direction];
+    Message *message = dialogue_open(dialogue, input, MESSAGE_REPLY);
+    if (begins)
+        pair_reply(&dialogue->pending, message, first, line);
+    size += block;
+    if (!goes_on) {
+        message->status = word_of(is_number ? "OK" : STATUSES[status]);
+        dialogue_close(parser, dialogue, input->direction, input->position.offset + (uint64_t)size);
+    }
+    return size;
+}
+
+static int64_t step(Parser *parser, void *state, const FrameInput *input)
+{
+    MemcachedText *text = state;
+    Dialogue *dialogue = &text->dialogue;
+    const int64_t stale = dialogue_skip_stale(parser, dialogue, input);
+    if (stale)
+        return stale;
+    if (dialogue_may_be_client(parser, dialogue, input->direction))
+        return text->is_in_long_line ? step_long_line(parser, text, input)
+                                     : step_client(parser, text, input);
+    if (text->is_watching)
+        return dialogue_interject(parser, dialogue, input, input->size, MESSAGE_CONTROL, "");
+    return dialogue->knows_client ? step_server(parser, text, input) : STEP_INVALID;
+}
+
+const Framer MEMCACHED_TEXT_FRAMER = {"memcached", sizeof(MemcachedText), step, dialogue_finish,
+                                      dialogue_clear};
