@@ -310,7 +310,7 @@ static int64_t step_server(Parser *parser, Postgresql *postgresql, const FrameIn
 static int64_t step_startup(Parser *parser, Postgresql *postgresql, const FrameInput *input)
 {
     if (input->size < 8)
-        return STEP_NEEDS_MORE;
+        return parser_saw_start(parser) ? STEP_NEEDS_MORE : STEP_INVALID;
     const uint64_t size = big_endian(input->bytes, 4), major = big_endian(input->bytes + 4, 2),
                    minor = big_endian(input->bytes + 6, 2);
     if (size < 8 || size > MAX_STARTUP_LENGTH ||
