@@ -1,8 +1,10 @@
 """What some rigs must show beside counts, words and latencies. Each yields its faults."""
 
+import re
+
 from real.scoring import is_doubted
 
-WRITES = ("::send", "::write")  # and the calls whose names begin so
+WRITES = {"::send", "::sendto", "::sendmsg", "::write", "::writev"}
 
 
 def each_is_right(requests, results, is_right, claim):
@@ -15,8 +17,7 @@ def each_is_right(requests, results, is_right, claim):
 
 def count_writes(rows):
     """Among a followed request's invocations."""
-    callers = {row["caller"] for row in rows if not row["linked"]}
-    return sum(row["name"].startswith(WRITES) and row["id"] not in callers for row in rows)
+    return sum(row["name"] in WRITES for row in rows)
 
 
 def one_shape(operation):
@@ -30,5 +31,5 @@ def one_shape(operation):
 def says_that_the_model_does_not_fit(report):
     for command in ("requests --shapes", f'explain "{report.folder / "explained.svg"}"'):
         result = report.graphsh("-e", command, status=None)
-        if "try" not in (result.stdout + result.stderr).lower():
+        if not re.search(r"(?i)\btry\b", result.stdout + result.stderr):
             yield f"`{command.split()[0]}` does not say what to try"

@@ -19,5 +19,5 @@ def test_an_upload_after_100_continue_is_one_request(tmp_path):
     assert faults("100-continue", tmp_path) == []
 
 
-def test_a_reply_through_stdio_has_its_true_latency_or_a_doubt(tmp_path):
+def test_a_reply_through_stdio_is_found_with_its_true_latency(tmp_path):
     assert faults("stdio", tmp_path) == []

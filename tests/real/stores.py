@@ -63,14 +63,18 @@ class RedisPublisher(Subscribed, RedisClient):
 
 class MemcachedClient(Wire):
     protocol = "memcached"
-    commands = (("set", b"set key 0 0 5\r\nvalue\r\n", b"\r\n"),
-                ("get", b"get key\r\n", b"END\r\n"),
-                ("delete", b"delete none\r\n", b"\r\n"))
+    commands = (b"set key 0 0 5\r\nvalue\r\n", b"get key\r\n", b"delete none\r\n")
+
+    def take_reply(self):
+        """Returns its status, which is its last line."""
+        while (line := self.take_until()).startswith("VALUE"):
+            self.take_until()
+        return line
 
     def ask(self, *commands):
-        self.send(b"".join(data for _, data, _ in commands))
-        return [self.answered(operation, self.take_until(end).split()[0], alone=len(commands) == 1)
-                for operation, _, end in commands]
+        self.send(b"".join(commands))
+        return [self.answered(command.split()[0].decode(), self.take_reply(),
+                              alone=len(commands) == 1) for command in commands]
 
     def round(self):
         """Each command alone, and then all in a pipeline."""
