@@ -5,7 +5,7 @@ enum { MQTT_CONNECT = 1, MQTT_PUBLISH = 3, TOPIC_ALIAS = 0x23, MAX_VARINT_BYTES 
 enum {
     DIGESTED_PAYLOAD_BYTES = 128,
     MAX_TOPIC_ALIASES = 4096,
-    /* In mid-connection, this many packets in a row identify MQTT, if one of them has a topic. */
+    /* In mid-connection, this many packets in a row identify MQTT, once there has been a PUBLISH. */
     IDENTIFYING_PACKETS = 3,
     /* Until then, a longer topic is taken for some other bytes. */
     MAX_IDENTIFYING_TOPIC_BYTES = 1024,
@@ -34,7 +34,7 @@ typedef struct {
 
 typedef struct {
     MqttVersion version;
-    bool is_identified, saw_topic;
+    bool is_identified, saw_publish;
     uint64_t packets[DIRECTIONS];
     GHashTable *aliases[DIRECTIONS]; /* MqttAlias by number; NULL until there is one */
 } MqttState;
@@ -159,11 +159,11 @@ static bool read_publish(const Parser *parser, MqttState *mqtt, HeaderCursor *cu
     if (cursor->outcome == HEADER_INCOMPLETE)
         return false;
 
+    mqtt->saw_publish = true;
     message->kind = MESSAGE_ONE_WAY;
     GHashTable **aliases = &mqtt->aliases[message->direction];
     uint64_t digest = 0;
     if (topic.size) {
-        mqtt->saw_topic = true;
         digest = digest_bytes(0, topic.at, topic.size);
         if (parser_keeps_paths(parser) && strlen(prefix) + topic.size <= MAX_WORD_BYTES) {
             memcpy(mempcpy(operation, prefix, strlen(prefix)), topic.at, topic.size);
@@ -225,7 +225,7 @@ static int64_t step(Parser *parser, void *state, const FrameInput *input)
     message.operation = word_of(type->name);
     if (code == MQTT_PUBLISH && !read_publish(parser, mqtt, &cursor, qos, &message, operation))
         return STEP_NEEDS_MORE;
-    if (++mqtt->packets[input->direction] >= IDENTIFYING_PACKETS && mqtt->saw_topic)
+    if (++mqtt->packets[input->direction] >= IDENTIFYING_PACKETS && mqtt->saw_publish)
         mqtt->is_identified = true;
     if (mqtt->is_identified)
         parser_confirm(parser);

@@ -150,7 +150,10 @@ static void pair_by_envelope(ZmtpSender *senders, ZmtpRole role, Message *messag
     const uint64_t envelope = sender->message.envelope;
     if (role != SENDS_CALLS && role != SENDS_MOSTLY_CALLS)
         message->exchange = keyed_calls_answer(&peer->calls, envelope);
-    if (message->exchange != NO_EXCHANGE || role == SENDS_REPLIES) {
+    /* In mid-connection, an envelope marks the reply to a call that came before framing began. */
+    const bool answers_unseen_call =
+        role == SENDS_MOSTLY_REPLIES && !sender->has_greeted && sender->message.has_delimiter;
+    if (message->exchange != NO_EXCHANGE || role == SENDS_REPLIES || answers_unseen_call) {
         message->kind = MESSAGE_REPLY;
     } else if (role != SENDS_MOSTLY_REPLIES) {
         message->kind = MESSAGE_CALL;

@@ -147,8 +147,6 @@ def test_no_message_is_lost_when_framing_begins_at_any_of_them(name):
         if name == "zmtp" and first > 3:
             assert all(message["flags"] & UNSURE for message in messages
                        if message["kind"] != "control")
-            if rest[0].kind == "reply":
-                rest[0] = rest[0]._replace(kind="one_way", pair=None)
         assert_framed(name, messages, rest, has_words=name != "zmtp")
 
 
@@ -323,3 +321,8 @@ def test_an_mqtt_topic_is_kept_only_with_paths_and_an_alias_stands_for_it():
     for options, operation in ((), "PUBLISH"), (("--paths",), "PUBLISH a/b"):
         _, named, aliased = columns(frame(calls, *options), "operation", "digest")
         assert named == aliased and named[0] == operation and named[1] != 0
+
+
+def test_mqtt_is_recognised_in_mid_connection_when_every_topic_is_an_alias():
+    packet = wire.mqtt_publish(5, "", b"x", properties=b"\x23\0\1")
+    assert mqtt_digests(5, *[packet] * 4, late=True) == [0] * 4
