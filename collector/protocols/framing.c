@@ -11,6 +11,8 @@ struct Framing {
     /* The parsers on trial, by their framers' places in FRAMERS; NULL where one has failed. */
     Parser *parsers[MAX_FRAMERS];
     Parser *chosen; /* once one is confirmed, it is here and the others are gone */
+    /* From the start, the first bytes make the parsers one by one, until one is confirmed. */
+    bool awaits_first_bytes;
     bool may_retry; /* a parser that fails begins again at the next call */
     uint32_t calls; /* since the trial began */
     bool given_up;
@@ -26,10 +28,11 @@ static void free_parsers(Framing *framing)
 static void begin_trial(Framing *framing, bool at_start)
 {
     free_parsers(framing);
-    for (size_t i = 0; FRAMERS[i]; i++) {
+    for (size_t i = 0; !at_start && FRAMERS[i]; i++) {
         g_assert(i < MAX_FRAMERS);
-        framing->parsers[i] = parser_new(FRAMERS[i], &framing->connection, at_start);
+        framing->parsers[i] = parser_new(FRAMERS[i], &framing->connection, false);
     }
+    framing->awaits_first_bytes = at_start;
     framing->may_retry = !at_start;
     framing->calls = 0;
 }
@@ -37,6 +40,7 @@ static void begin_trial(Framing *framing, bool at_start)
 static void give_up(Framing *framing)
 {
     free_parsers(framing);
+    framing->awaits_first_bytes = false;
     framing->given_up = true;
 }
 
@@ -76,6 +80,8 @@ static uint64_t first_needed(const Framing *framing, Direction direction)
 {
     if (framing->chosen)
         return parser_offset(framing->chosen, direction);
+    if (framing->awaits_first_bytes)
+        return 0;
     uint64_t offset = UINT64_MAX;
     for (size_t i = 0; FRAMERS[i]; i++)
         if (framing->parsers[i])
@@ -93,9 +99,13 @@ static void choose(Framing *framing, size_t index)
 /* Returns as parser_run() does for the parser that is confirmed, if one is. */
 static int run_trial(Framing *framing, Direction direction)
 {
+    const bool are_first_bytes = framing->awaits_first_bytes;
+    framing->awaits_first_bytes = false;
     bool any_left = false;
     for (size_t i = 0; FRAMERS[i]; i++) {
         Parser **parser = &framing->parsers[i];
+        if (are_first_bytes)
+            *parser = parser_new(FRAMERS[i], &framing->connection, true);
         if (!*parser)
             continue;
         const int result = parser_run(*parser, direction);
@@ -125,7 +135,10 @@ static void run(Framing *framing, Direction direction)
             break;
         const uint64_t offset = parser_offset(framing->chosen, direction);
         const bool switches = result == STEP_SWITCHES && offset != switched_at;
+        const Direction opposite = direction_opposite(direction);
+        const uint64_t opposite_offset = parser_offset(framing->chosen, opposite);
         g_clear_pointer(&framing->chosen, parser_free);
+        stream_keep(&framing->connection.streams[opposite], opposite_offset);
         if (switches)
             stream_keep(stream, switched_at = offset);
         begin_trial(framing, switches);
@@ -143,6 +156,8 @@ void framing_skip(Framing *framing, Direction direction, uint64_t size)
 {
     if (size == 0)
         return;
+    if (framing->awaits_first_bytes)
+        give_up(framing);
     stream_skip(&framing->connection.streams[direction], size);
     run(framing, direction);
 }

@@ -188,8 +188,8 @@ static int64_t read_fields(Parser *parser, Http1 *http, const FrameInput *input)
         const Http1Line line = http1_line(input->bytes + done, input->size - done);
         if (line.size == 0)
             break;
-        if (line.text.size > 0 && message->phase == PHASE_FIELDS &&
-            !http1_read_field(&message->fields, line.text))
+        if (line.text.size > 0 && http1_field_may_matter(line.text) &&
+            message->phase == PHASE_FIELDS && !http1_read_field(&message->fields, line.text))
             return done ? (int64_t)done : STEP_INVALID;
         done += line.size;
         message->in_long_line = line.is_partial;

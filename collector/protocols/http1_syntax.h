@@ -40,6 +40,13 @@ typedef struct {
     bool has_length, has_coding, is_chunked, expects_continue, upgrades_to_http2;
 } Http1Fields;
 
+/* A quick test that most fields fail, and that every field which is read passes. */
+static inline bool http1_field_may_matter(Word line)
+{
+    const int initial = line.at[0] | 0x20;
+    return initial == 'c' || initial == 't' || initial == 'e' || initial == 'u';
+}
+
 /* Returns false if the field leaves the body's length in doubt. */
 bool http1_read_field(Http1Fields *fields, Word line);
 

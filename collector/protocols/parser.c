@@ -98,11 +98,27 @@ static CallId call_before(const Stream *stream, uint64_t end)
     return end <= stream->end ? stream_position(stream, end - 1).call : NO_ID;
 }
 
+static bool holds_messages(const Parser *parser)
+{
+    return parser->held && parser->held->len > 0;
+}
+
+static const char *copy_word(const char *word)
+{
+    return *word ? g_strdup(word) : "";
+}
+
+static void free_word(const char *word)
+{
+    if (*word)
+        g_free((char *)word);
+}
+
 static void clear_held(void *element)
 {
     const HeldMessage *held = element;
-    g_free((char *)held->message.operation);
-    g_free((char *)held->message.status);
+    free_word(held->message.operation);
+    free_word(held->message.status);
 }
 
 void parser_emit(Parser *parser, const Message *message)
@@ -123,7 +139,7 @@ void parser_emit(Parser *parser, const Message *message)
         .operation = terminated(message->operation, operation),
         .status = terminated(message->status, status),
     };
-    if (parser->confirmed && framed.last_call != NO_ID && !(parser->held && parser->held->len)) {
+    if (parser->confirmed && framed.last_call != NO_ID && !holds_messages(parser)) {
         connection->sink.take(connection->sink.data, &framed, message->digest);
         return;
     }
@@ -131,8 +147,8 @@ void parser_emit(Parser *parser, const Message *message)
         parser->held = g_array_new(false, false, sizeof(HeldMessage));
         g_array_set_clear_func(parser->held, clear_held);
     }
-    framed.operation = g_strdup(framed.operation);
-    framed.status = g_strdup(framed.status);
+    framed.operation = copy_word(framed.operation);
+    framed.status = copy_word(framed.status);
     const HeldMessage held = {framed, message->direction, message->end, message->digest};
     g_array_append_val(parser->held, held);
 }
@@ -140,7 +156,7 @@ void parser_emit(Parser *parser, const Message *message)
 /* Hands on the held messages that are whole. Those of an ended direction are cut short first. */
 static void release_held(Parser *parser, Direction direction, bool has_ended)
 {
-    if (!parser->held)
+    if (!holds_messages(parser))
         return;
     const Connection *connection = parser->connection;
     const Stream *stream = &connection->streams[direction];
@@ -220,9 +236,11 @@ static int step_through(Parser *parser, Direction direction)
 
 int parser_run(Parser *parser, Direction direction)
 {
-    release_held(parser, direction, false);
+    if (holds_messages(parser))
+        release_held(parser, direction, false);
     const int result = step_through(parser, direction);
-    release_held(parser, direction, false);
+    if (holds_messages(parser))
+        release_held(parser, direction, false);
     if (result == STEP_INVALID && !parser->saw_start && !parser->has_consumed[direction]) {
         parser->offsets[direction] = AWAITS_CALL;
         return STEP_NEEDS_MORE;
