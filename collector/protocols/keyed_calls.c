@@ -33,7 +33,7 @@ uint64_t keyed_calls_add(KeyedCalls *calls, uint64_t key)
     CallsOfKey *entry = find(calls, key);
     if (!entry)
         entry = add_key(calls, key);
-    return (uint64_t)entry->calls++ << 32 | entry->serial;
+    return (uint64_t)++entry->calls << 32 | entry->serial;
 }
 
 uint64_t keyed_calls_answer(KeyedCalls *calls, uint64_t key)
@@ -41,7 +41,7 @@ uint64_t keyed_calls_answer(KeyedCalls *calls, uint64_t key)
     CallsOfKey *entry = find(calls, key);
     if (!entry)
         return NO_EXCHANGE;
-    const uint64_t exchange = (uint64_t)entry->replies++ << 32 | entry->serial;
+    const uint64_t exchange = (uint64_t)++entry->replies << 32 | entry->serial;
     if (entry != &calls->first && is_answered(entry))
         g_hash_table_remove(calls->others, &key);
     return exchange;

@@ -21,7 +21,8 @@ typedef struct {
     uint32_t serials;
 } KeyedCalls;
 
-/* Returns the call's exchange number, which tells nothing of the key. */
+/* Returns the call's exchange number, which tells nothing of the key. It is over UINT32_MAX, and so
+ * differs from those of calls that are only counted. */
 uint64_t keyed_calls_add(KeyedCalls *calls, uint64_t key);
 
 /* Removes the oldest call with this key. Returns its exchange number, or NO_EXCHANGE. */
@@ -30,7 +31,7 @@ uint64_t keyed_calls_answer(KeyedCalls *calls, uint64_t key);
 /* Whether the call was made while another with its key was unanswered. */
 static inline bool keyed_call_overlaps(uint64_t exchange)
 {
-    return exchange != NO_EXCHANGE && exchange > UINT32_MAX;
+    return exchange != NO_EXCHANGE && exchange >> 32 > 1;
 }
 
 void keyed_calls_clear(KeyedCalls *calls);

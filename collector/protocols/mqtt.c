@@ -5,7 +5,8 @@ enum { MQTT_CONNECT = 1, MQTT_PUBLISH = 3, TOPIC_ALIAS = 0x23, MAX_VARINT_BYTES 
 enum {
     DIGESTED_PAYLOAD_BYTES = 128,
     MAX_TOPIC_ALIASES = 4096,
-    /* In mid-connection, this many packets in a row identify MQTT, once there has been a PUBLISH. */
+    /* In mid-connection, this many packets in a row identify MQTT, once there has been a PUBLISH.
+     */
     IDENTIFYING_PACKETS = 3,
     /* Until then, a longer topic is taken for some other bytes. */
     MAX_IDENTIFYING_TOPIC_BYTES = 1024,

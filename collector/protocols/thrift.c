@@ -1,5 +1,6 @@
 /* Apache Thrift's binary protocol, strict or old, and its compact protocol, framed or not. */
 #include "collector/protocols/keyed_calls.h"
+#include "collector/protocols/pending_calls.h"
 #include "collector/protocols/thrift_struct.h"
 
 enum { THRIFT_CALL = 1, THRIFT_REPLY, THRIFT_EXCEPTION, THRIFT_ONEWAY };
@@ -20,6 +21,9 @@ typedef struct {
 typedef struct {
     uint64_t messages;
     KeyedCalls calls;
+    /* In mid-connection, the calls with sequence id 0. Replies to earlier ones may still be due,
+     * which only a plain count lets graphsh correct. */
+    PendingCalls counted;
     /* An unframed message whose end is being sought. */
     ThriftWalk walk;
     Message message;
@@ -94,28 +98,50 @@ static uint64_t key_of(const ThriftHeader *header)
            header->sequence_id;
 }
 
-static void describe(ThriftSender *senders, const ThriftHeader *header, Message *message)
+static void pair_by_count(PendingCalls *calls, uint32_t key, Message *message)
 {
-    if (header->type == THRIFT_ONEWAY) {
-        message->kind = MESSAGE_ONE_WAY;
-        message->operation = header->name;
+    message->flags |= MESSAGE_IN_ORDER;
+    if (message->kind == MESSAGE_CALL) {
+        message->exchange = pending_calls_add(calls, key);
         return;
     }
-    if (header->type == THRIFT_CALL) {
-        message->kind = MESSAGE_CALL;
+    uint32_t expected;
+    message->exchange = pending_calls_oldest(calls, &expected);
+    pending_calls_answer(calls);
+    if (message->exchange != NO_EXCHANGE && key != expected)
+        message->flags |= MESSAGE_UNSURE;
+}
+
+static void pair(ThriftSender *caller, const ThriftHeader *header, bool saw_start, Message *message)
+{
+    const uint64_t key = key_of(header);
+    if (!saw_start && header->sequence_id == 0) {
+        pair_by_count(&caller->counted, (uint32_t)key, message);
+        return;
+    }
+    message->exchange = message->kind == MESSAGE_CALL ? keyed_calls_add(&caller->calls, key)
+                                                      : keyed_calls_answer(&caller->calls, key);
+    if (!saw_start && keyed_call_overlaps(message->exchange))
+        message->flags |= MESSAGE_UNSURE;
+}
+
+static void describe(const Parser *parser, ThriftSender *senders, const ThriftHeader *header,
+                     Message *message)
+{
+    Direction caller = message->direction;
+    if (header->type == THRIFT_CALL || header->type == THRIFT_ONEWAY) {
+        message->kind = header->type == THRIFT_CALL ? MESSAGE_CALL : MESSAGE_ONE_WAY;
         message->operation = header->name;
-        message->exchange = keyed_calls_add(&senders[message->direction].calls, key_of(header));
     } else {
-        KeyedCalls *calls = &senders[direction_opposite(message->direction)].calls;
+        caller = direction_opposite(caller);
         message->kind = MESSAGE_REPLY;
-        message->exchange = keyed_calls_answer(calls, key_of(header));
         /* A result is field 0, and each exception that the method declares has another. */
         message->status = header->type == THRIFT_EXCEPTION ? word_of("application_exception")
                           : header->first_field_has_id     ? word_of("declared_exception")
                                                            : word_of("success");
     }
-    if (header->sequence_id == 0 || keyed_call_overlaps(message->exchange))
-        message->flags |= MESSAGE_IN_ORDER;
+    if (message->kind != MESSAGE_ONE_WAY)
+        pair(&senders[caller], header, parser_saw_start(parser), message);
 }
 
 static void emit(Parser *parser, ThriftSender *sender, const Message *message)
@@ -141,7 +167,7 @@ static int64_t step(Parser *parser, void *state, const FrameInput *input)
     if (cursor.outcome != HEADER_READ)
         return header_failure(&cursor);
     Message message = message_at(input, header.frame_size);
-    describe(senders, &header, &message);
+    describe(parser, senders, &header, &message);
     if (header.frame_size) {
         emit(parser, sender, &message);
         return (int64_t)header.frame_size;
@@ -166,8 +192,10 @@ static void finish(Parser *parser, void *state, Direction direction, uint64_t en
 static void clear(void *state)
 {
     ThriftSender *senders = state;
-    for (Direction direction = 0; direction < DIRECTIONS; direction++)
+    for (Direction direction = 0; direction < DIRECTIONS; direction++) {
         keyed_calls_clear(&senders[direction].calls);
+        pending_calls_clear(&senders[direction].counted);
+    }
 }
 
 const Framer THRIFT_FRAMER = {.name = "thrift",

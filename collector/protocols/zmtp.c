@@ -2,6 +2,7 @@
  * or answer: only the socket types in the handshake do, and only for some patterns. */
 #include "collector/protocols/header_cursor.h"
 #include "collector/protocols/keyed_calls.h"
+#include "collector/protocols/pending_calls.h"
 
 enum { GREETING_BYTES = 64, SIGNATURE_END = 9, MAJOR_VERSION = 10, MECHANISM = 12 };
 enum { FLAG_MORE = 1, FLAG_LONG = 2, FLAG_COMMAND = 4 };
@@ -58,7 +59,8 @@ typedef struct {
     uint8_t socket_type; /* its place in SOCKET_TYPES */
     uint32_t distinctive_messages;
     ZmtpMessage message;
-    KeyedCalls calls; /* by envelope */
+    KeyedCalls addressed; /* its calls that have addresses in their envelopes */
+    PendingCalls counted; /* and the others */
 } ZmtpSender;
 
 static bool is_word(Word word, const char *text)
@@ -143,24 +145,44 @@ static ZmtpRole role_of(const Parser *parser, const ZmtpSender *senders, Directi
     return own == peer ? SENDS_ANYTHING : own;
 }
 
+/* Each of these numbers the message, and returns whether it could be mistaken for another. */
+static bool add_call(ZmtpSender *caller, uint64_t envelope, Message *message)
+{
+    message->kind = MESSAGE_CALL;
+    if (envelope) {
+        message->exchange = keyed_calls_add(&caller->addressed, envelope);
+        return keyed_call_overlaps(message->exchange);
+    }
+    message->exchange = pending_calls_add(&caller->counted, 0);
+    return message->exchange > caller->counted.replies;
+}
+
+static bool answer_call(ZmtpSender *caller, uint64_t envelope, Message *message)
+{
+    if (envelope) {
+        message->exchange = keyed_calls_answer(&caller->addressed, envelope);
+        return keyed_call_overlaps(message->exchange);
+    }
+    message->exchange = pending_calls_oldest(&caller->counted, NULL);
+    pending_calls_answer(&caller->counted);
+    return caller->counted.calls > caller->counted.replies;
+}
+
 static void pair_by_envelope(ZmtpSender *senders, ZmtpRole role, Message *message)
 {
     ZmtpSender *sender = &senders[message->direction];
     ZmtpSender *peer = &senders[direction_opposite(message->direction)];
     const uint64_t envelope = sender->message.envelope;
-    if (role != SENDS_CALLS && role != SENDS_MOSTLY_CALLS)
-        message->exchange = keyed_calls_answer(&peer->calls, envelope);
+    bool overlaps =
+        role != SENDS_CALLS && role != SENDS_MOSTLY_CALLS && answer_call(peer, envelope, message);
     /* In mid-connection, an envelope marks the reply to a call that came before framing began. */
     const bool answers_unseen_call =
         role == SENDS_MOSTLY_REPLIES && !sender->has_greeted && sender->message.has_delimiter;
-    if (message->exchange != NO_EXCHANGE || role == SENDS_REPLIES || answers_unseen_call) {
+    if (message->exchange != NO_EXCHANGE || role == SENDS_REPLIES || answers_unseen_call)
         message->kind = MESSAGE_REPLY;
-    } else if (role != SENDS_MOSTLY_REPLIES) {
-        message->kind = MESSAGE_CALL;
-        message->exchange = keyed_calls_add(&sender->calls, envelope);
-    }
-    const bool overlaps = keyed_call_overlaps(message->exchange);
-    if (message->exchange != NO_EXCHANGE && (!envelope || overlaps))
+    else if (role != SENDS_MOSTLY_REPLIES)
+        overlaps = add_call(sender, envelope, message);
+    if (!envelope && message->kind != MESSAGE_ONE_WAY)
         message->flags |= MESSAGE_IN_ORDER;
     /* Only REP is bound to answer every call, and in order. */
     const bool has_rep = SOCKET_TYPES[sender->socket_type].role == SENDS_REPLIES ||
@@ -266,8 +288,10 @@ static void finish(Parser *parser, void *state, Direction direction, uint64_t en
 static void clear(void *state)
 {
     ZmtpSender *senders = state;
-    for (Direction direction = 0; direction < DIRECTIONS; direction++)
-        keyed_calls_clear(&senders[direction].calls);
+    for (Direction direction = 0; direction < DIRECTIONS; direction++) {
+        keyed_calls_clear(&senders[direction].addressed);
+        pending_calls_clear(&senders[direction].counted);
+    }
 }
 
 const Framer ZMTP_FRAMER = {.name = "zmtp",

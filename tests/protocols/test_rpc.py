@@ -291,7 +291,16 @@ def test_thrift_calls_with_one_sequence_id_are_paired_in_order_by_method(form):
              ("send", b"".join(wire.thrift(form, THRIFT_REPLY, name, 0) for name in names[1:]))]
     numbers = columns(frame(calls), "exchange", "flags")
     assert numbers[1:len(names)] == numbers[len(names):]
-    assert len(set(numbers)) == len(names) and {flags for _, flags in numbers} == {IN_ORDER}
+    assert len(set(numbers)) == len(names) and {flags for _, flags in numbers} == {0}
+
+
+def test_thrift_calls_with_sequence_id_0_are_counted_in_mid_connection():
+    call, reply = (wire.thrift("strict", kind, "get", 0) for kind in (THRIFT_CALL, THRIFT_REPLY))
+    calls = [("send", reply), ("receive", 2 * call), ("send", 2 * reply), ("receive", call),
+             ("send", wire.thrift("strict", THRIFT_REPLY, "another", 0))]
+    counted = IN_ORDER | JOINED_LATE
+    assert columns(frame(calls, "--joined-late"), "exchange", "flags") == [
+        *((number, counted) for number in (NO_EXCHANGE, 0, 1, 0, 1, 2)), (2, counted | UNSURE)]
 
 
 def test_thrift_structs_that_nest_without_end_are_refused():
