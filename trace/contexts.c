@@ -8,14 +8,20 @@ bool contexts_load_set(Loader *loader, Bytes *in)
 {
     GArray *ids = loader->trace->context_ids;
     ContextSet set = {.coroutine = bytes_below(in, MAX_IDS), .first = ids->len};
-    for (uint32_t id = 0; bytes_left(in) > 0; set.count++) {
+    uint32_t id = 0, *last = &loader->trace->summary.last_context_pointer;
+    for (; bytes_left(in) > 0; set.count++) {
         const uint32_t step = bytes_below(in, MAX_IDS - id);
         id += step;
         if (in->bad || step == 0 || set.count == MAX_CONTEXT_POINTERS ||
             !loader_append(loader, ids, &id))
             return false;
     }
-    return !in->bad && loader_append(loader, loader->trace->context_sets, &set);
+    /* Ids count up as they are first used, so a table by id is no larger than the file calls for.
+     */
+    if (in->bad || MAX(id, set.coroutine) > *last + set.count + 1)
+        return false;
+    *last = MAX(*last, MAX(id, set.coroutine));
+    return loader_append(loader, loader->trace->context_sets, &set);
 }
 
 bool contexts_load_calls(Loader *loader, Bytes *in)

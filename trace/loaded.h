@@ -55,6 +55,7 @@ typedef struct {
     uint64_t lost; /* calls dropped */
     uint32_t calls, cut_calls;
     uint32_t samples, cut_samples;
+    uint32_t last_context_pointer; /* the highest id, or 0 */
     uint32_t processes, threads, modules, mappings, functions, boundaries, frames, descriptors,
         gaps, stalls, notes, unmappings, variables, pointers, memories, messages;
 } TraceSummary;
