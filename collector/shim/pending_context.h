@@ -18,8 +18,8 @@ static inline bool pending_context_add(PendingContext *pending, const Slot *slot
     if (slot->kind == SLOT_CONTEXT) {
         pending->is_open = true;
         pending->stack = slot->stack;
-        pending->coroutine = slot->object;
-        pending->count = 0;
+        pending->coroutine = pending->addresses[0] = slot->object;
+        pending->count = 1;
     } else if (slot->kind != SLOT_POINTERS) {
         return false;
     } else if (pending->count + 3 <= MAX_CONTEXT_POINTERS) {

@@ -13,6 +13,7 @@ const ContextPointerId *tree_context_pointers(const CallTree *tree, InvocationId
                                               uint32_t *count);
 
 /* The stack that a call ran on: 0 for its thread's own, else an id that stands for a coroutine's,
- * in one process of one trace. A later coroutine may be given the same stack. It is known only for
- * calls that have context pointers, and is 0 for the others, such as locks. Takes constant time. */
+ * in one process of one trace. A later coroutine may be given the same stack. It is one of the
+ * call's context pointers, and is known only for calls that have context pointers, and is 0 for the
+ * others, such as locks. Takes constant time. */
 ContextPointerId tree_coroutine_of(const CallTree *tree, InvocationId id);

@@ -3,7 +3,7 @@
 #include "common/order.h"
 
 /* A pointer is shared often if that is so for more than one holder in this many. */
-enum { SELDOM = 10 };
+enum { SELDOM = 100 };
 /* A pointer is a connection's own if this many of its requests in a row hold it, and no other. */
 enum { LEAST_RUN = 3 };
 
@@ -16,13 +16,16 @@ typedef struct {
 
 typedef struct {
     uint32_t first, count; /* in `holdings`, by their start */
-    ExchangeId last;       /* while they are listed */
+    uint32_t calls;
+    TreeThreadId thread; /* the one whose calls have it, or NO_ID if there are several */
+    ExchangeId last;     /* while they are listed */
 } HoldingRange;
 
 struct PointerHolders {
     const CallTree *tree;
     const ExchangeSpan *spans;
-    size_t *thread_bases; /* where the pointers of each thread's trace begin in `ranges` */
+    size_t *thread_bases;   /* where the pointers of each thread's trace begin in `ranges` */
+    uint32_t *thread_calls; /* how many reads and writes of requests each thread made */
     size_t range_count;
     HoldingRange *ranges;
     Holding *holdings;
@@ -41,6 +44,7 @@ static void place_traces(PointerHolders *holders)
     for (TreeThreadId id = 0; id < tree_summary(tree)->threads; id++)
         holders->thread_bases[id] =
             GPOINTER_TO_SIZE(g_hash_table_lookup(bases, tree_thread(tree, id)->trace));
+    holders->thread_calls = g_new0(uint32_t, tree_summary(tree)->threads);
     holders->ranges = g_new0(HoldingRange, holders->range_count);
 }
 
@@ -50,16 +54,18 @@ static HoldingRange *ranges_of(const PointerHolders *holders, InvocationId call)
 }
 
 static void add_holding(PointerHolders *holders, HoldingRange *range, ExchangeId request,
-                        bool is_reply)
+                        ExchangeCall call)
 {
     range->count += range->count == 0 || range->last != request;
     range->last = request;
     if (!holders->holdings)
         return;
+    const TreeThreadId thread = tree_thread_of(holders->tree, call.id);
+    range->thread = range->calls++ == 0 || range->thread == thread ? thread : NO_ID;
     Holding *holding = &holders->holdings[range->first + range->count - 1];
     holding->request = request;
-    holding->in_call |= !is_reply;
-    holding->in_reply |= is_reply;
+    holding->in_call |= !call.is_reply;
+    holding->in_reply |= call.is_reply;
 }
 
 /* Counts each pointer's holdings, and stores them too once there is room. */
@@ -76,7 +82,9 @@ static void list_holdings(PointerHolders *holders, const Exchanges *exchanges,
             const ContextPointerId *pointers =
                 tree_context_pointers(holders->tree, call.id, &count);
             for (uint32_t j = 0; j < count; j++)
-                add_holding(holders, &ranges[pointers[j]], request, call.is_reply);
+                add_holding(holders, &ranges[pointers[j]], request, call);
+            if (holders->holdings)
+                holders->thread_calls[tree_thread_of(holders->tree, call.id)]++;
         }
     }
 }
@@ -110,20 +118,37 @@ static HoldStrength strength_of_pointer(const ExchangeSpans *spans, const Holdin
     return shared * SELDOM > exclusive ? HOLD_WEAK : HOLD_PLAIN;
 }
 
-static void judge(const Exchanges *exchanges, const ExchangeSpans *spans, Holding *holdings,
-                  uint32_t count)
+static bool changes_thread(const CallTree *tree, const Exchange *request)
 {
-    mark_shared(spans->spans, holdings, count);
-    const HoldStrength strength = strength_of_pointer(spans, holdings, count);
-    for (uint32_t first = 0, end = 0; first < count; first = end) {
+    return request->reply.last != NO_ID &&
+           tree_thread_of(tree, request->call.first) != tree_thread_of(tree, request->reply.last);
+}
+
+/* What most of one thread's calls hold belongs to the thread, which may have worked for others
+ * before a request came to it or after it left. */
+static void judge(const PointerHolders *holders, const Exchanges *exchanges,
+                  const ExchangeSpans *spans, const HoldingRange *range)
+{
+    Holding *holdings = holders->holdings + range->first;
+    mark_shared(spans->spans, holdings, range->count);
+    const HoldStrength strength = strength_of_pointer(spans, holdings, range->count);
+    const bool is_threads =
+        range->thread != NO_ID && range->calls > holders->thread_calls[range->thread] / 2;
+    for (uint32_t first = 0, end = 0; first < range->count; first = end) {
         const EndId connection = exchanges_get(exchanges, holdings[first].request)->end;
-        while (end < count && exchanges_get(exchanges, holdings[end].request)->end == connection)
+        while (end < range->count &&
+               exchanges_get(exchanges, holdings[end].request)->end == connection)
             end++;
         for (Holding *holding = holdings + first; holding < holdings + end; holding++) {
-            const bool lasts = (holding->in_call && holding->in_reply) || end - first >= LEAST_RUN;
-            holding->strength = holding->is_shared                ? HOLD_NONE
-                                : strength == HOLD_PLAIN && lasts ? HOLD_LASTING
-                                                                  : (uint8_t)strength;
+            if (holding->is_shared || strength != HOLD_PLAIN)
+                holding->strength = holding->is_shared ? HOLD_NONE : (uint8_t)strength;
+            else if (is_threads &&
+                     changes_thread(holders->tree, exchanges_get(exchanges, holding->request)))
+                holding->strength = HOLD_WEAK;
+            else if ((holding->in_call && holding->in_reply) || end - first >= LEAST_RUN)
+                holding->strength = HOLD_LASTING;
+            else
+                holding->strength = HOLD_PLAIN;
         }
     }
 }
@@ -148,7 +173,7 @@ PointerHolders *pointer_holders_new(Context *context, const ExchangeSpans *spans
     list_holdings(holders, exchanges, spans);
     for (const HoldingRange *range = holders->ranges; range < end; range++)
         if (range->count)
-            judge(exchanges, spans, holders->holdings + range->first, range->count);
+            judge(holders, exchanges, spans, range);
     return holders;
 }
 
@@ -157,6 +182,7 @@ void pointer_holders_free(PointerHolders *holders)
     if (!holders)
         return;
     g_free(holders->thread_bases);
+    g_free(holders->thread_calls);
     g_free(holders->ranges);
     g_free(holders->holdings);
     g_free(holders);

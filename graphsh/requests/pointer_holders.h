@@ -10,7 +10,8 @@ typedef struct PointerHolders PointerHolders;
 typedef enum {
     /* No request holds it, or several that overlap do, or it does not tell requests apart. */
     HOLD_NONE,
-    /* At other times, overlapping requests have often shared it. */
+    /* At other times, overlapping requests have often shared it; or it belongs to a thread that
+     * did only part of the request. */
     HOLD_WEAK,
     /* Its object may have been freed during the request, and the address given to another's. */
     HOLD_PLAIN,
