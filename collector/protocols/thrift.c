@@ -10,7 +10,7 @@ enum { IDENTIFYING_MESSAGES = 2 };
 
 typedef struct {
     uint64_t frame_size; /* with its length; 0 if it is not framed */
-    bool is_compact;
+    bool is_compact, is_old;
     uint8_t type;
     Word name;
     uint32_t sequence_id;
@@ -20,6 +20,7 @@ typedef struct {
 
 typedef struct {
     uint64_t messages;
+    bool is_old; /* the latest of them */
     KeyedCalls calls;
     /* In mid-connection, the calls with sequence id 0. Replies to earlier ones may still be due,
      * which only a plain count lets graphsh correct. */
@@ -62,7 +63,7 @@ static void read_frame_size(HeaderCursor *cursor, ThriftHeader *header)
 
 static ThriftHeader read_header(HeaderCursor *cursor)
 {
-    ThriftHeader header = {0};
+    ThriftHeader header = {.name = word_of("")};
     read_frame_size(cursor, &header);
     const uint8_t first = header_u8(cursor), second = header_u8(cursor);
     if (first == COMPACT_FIRST_BYTE && (second & 31) == VERSION) {
@@ -75,13 +76,14 @@ static ThriftHeader read_header(HeaderCursor *cursor)
         header.name = read_name(cursor, header_u32(cursor));
         header.sequence_id = header_u32(cursor);
     } else if (first == 0 && second == 0) {
+        header.is_old = true;
         header.name = read_name(cursor, header_u16(cursor));
         header.type = header_u8(cursor);
         header.sequence_id = header_u32(cursor);
     }
     /* A server that could not read a call has no name to put in its exception. */
     if (header.type < THRIFT_CALL || header.type > THRIFT_ONEWAY ||
-        (header.name.size == 0 && (header.type != THRIFT_EXCEPTION || first == 0)))
+        (header.name.size == 0 && (header.type != THRIFT_EXCEPTION || header.is_old)))
         header_reject(cursor);
     header.size = cursor->at;
     header.first_field_has_id = thrift_first_field_has_id(cursor, header.is_compact);
@@ -146,7 +148,12 @@ static void describe(const Parser *parser, ThriftSender *senders, const ThriftHe
 
 static void emit(Parser *parser, ThriftSender *sender, const Message *message)
 {
-    if (++sender->messages >= IDENTIFYING_MESSAGES || parser_saw_start(parser))
+    /* The old protocol has no magic number, so what looks like its method could be another
+     * protocol's key, unless a reply repeats it. */
+    const bool identifies =
+        !sender->is_old || (message->kind == MESSAGE_REPLY && message->exchange != NO_EXCHANGE &&
+                            !(message->flags & MESSAGE_UNSURE));
+    if (identifies && (++sender->messages >= IDENTIFYING_MESSAGES || parser_saw_start(parser)))
         parser_confirm(parser);
     parser_emit(parser, message);
 }
@@ -166,6 +173,7 @@ static int64_t step(Parser *parser, void *state, const FrameInput *input)
     const ThriftHeader header = read_header(&cursor);
     if (cursor.outcome != HEADER_READ)
         return header_failure(&cursor);
+    sender->is_old = header.is_old;
     Message message = message_at(input, header.frame_size);
     describe(parser, senders, &header, &message);
     if (header.frame_size) {

@@ -158,13 +158,20 @@ static void pair_end(Pairing *pairing, MessageCursor start)
     ConnectionMessage message;
     /* A late join is judged by the calls that have no message, so those are told apart first. */
     forget_reached(pairing);
-    for (MessageCursor cursor = start; message_cursor_next(&cursor, &message);)
+    bool has_replies = false;
+    for (MessageCursor cursor = start; message_cursor_next(&cursor, &message);) {
         spread_bytes(pairing, &message, NO_ID);
+        has_replies |= message.framed.kind == MESSAGE_REPLY;
+    }
 
     forget_reached(pairing);
     pairing->has_joined = false;
     for (MessageCursor cursor = start, before = start; message_cursor_next(&cursor, &message);
          before = cursor) {
+        /* A framer that cannot tell takes a message for a call, as it cannot look ahead. */
+        if (!has_replies && message.framed.kind == MESSAGE_CALL &&
+            message.framed.flags & MESSAGE_UNSURE)
+            message.framed.kind = MESSAGE_ONE_WAY;
         const bool is_counted = late_join_applies(&message.framed);
         if (is_counted)
             correct_count(pairing, before, &message.framed);

@@ -174,7 +174,7 @@ def test_a_message_that_the_connection_cuts_short_is_marked(name):
     cut = conversation[last]
     calls = [*calls_of(conversation[:last]), ("receive", cut.data[:500]), ("receive", b"")]
     if last == 0:
-        calls[:0] = calls_of(conversation[1:2])
+        calls[:0] = calls_of(conversation[1:4])
     message = frame(calls)[-1]
     assert (message["kind"], message["bytes"], message["flags"] & CUT) == (cut.kind, 500, CUT)
 
@@ -301,6 +301,11 @@ def test_thrift_calls_with_sequence_id_0_are_counted_in_mid_connection():
     counted = IN_ORDER | JOINED_LATE
     assert columns(frame(calls, "--joined-late"), "exchange", "flags") == [
         *((number, counted) for number in (NO_EXCHANGE, 0, 1, 0, 1, 2)), (2, counted | UNSURE)]
+
+
+def test_old_thrift_is_not_believed_until_a_reply_repeats_a_method():
+    calls = [("receive", wire.thrift("framed old", THRIFT_CALL, "secret", 1)), ("send", b"OK")]
+    assert frame(3 * calls) == []
 
 
 def test_thrift_structs_that_nest_without_end_are_refused():
