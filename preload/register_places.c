@@ -37,6 +37,7 @@ static void find_places(const WrapperFrame *frame, RegisterPlaces *places, uint3
     walk->pc = frame->return_address;
     CachedRule entry = {.rule.saved_words = WRAPPER_SAVED_WORDS};
     uintptr_t bottom = 0;
+    places->frame_pointer = -1;
     for (uint32_t depth = 0; depth < MAX_FRAMES && walk->sp - base <= INT32_MAX; depth++) {
         places->extent = (uint32_t)(walk->sp - base);
         for (uint32_t words = entry.rule.saved_words; words; words &= words - 1) {
@@ -48,8 +49,12 @@ static void find_places(const WrapperFrame *frame, RegisterPlaces *places, uint3
             places->count++;
         }
         bottom = walk->sp;
-        if (!rules_find(walk->pc, false, &entry) || entry.rule.kind == RULE_SIGNAL ||
-            walk_step(walk, &entry.rule) != STEP_DONE)
+        if (!rules_find(walk->pc, false, &entry) || entry.rule.kind == RULE_SIGNAL)
+            return;
+        const uint64_t saved = walk_frame_pointer_place(walk) - base;
+        if (entry.rule.kind == RULE_CUT && saved < places->extent && saved % sizeof saved == 0)
+            places->frame_pointer = (int32_t)saved;
+        if (walk_step(walk, &entry.rule) != STEP_DONE)
             return;
     }
 }

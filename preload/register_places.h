@@ -11,6 +11,8 @@ typedef struct RegisterPlaces {
     struct RegisterPlaces *next;
     uint32_t stack;
     uint32_t extent; /* the offset of the outermost frame */
+    /* If the walk was cut: the offset of the last frame pointer that was saved, or else -1. */
+    int32_t frame_pointer;
     uint32_t count;
     int32_t offsets[]; /* ascending by frame, and below `extent` */
 } RegisterPlaces;

@@ -23,7 +23,7 @@ enum { REGISTER_ARGUMENTS = 6 };
 
 /* Makes the function that this is inlined into push all its caller's callee-saved registers. With a
  * frame pointer they lie in these words, as in Rule.saved_words. */
-enum { WRAPPER_SAVED_WORDS = 0x3f };
+enum { PUSHED_REGISTERS = 5, WRAPPER_SAVED_WORDS = (2 << PUSHED_REGISTERS) - 1 };
 INLINE void cpu_push_registers(void)
 {
     __asm__ volatile("" ::: "rbx", "r12", "r13", "r14", "r15");

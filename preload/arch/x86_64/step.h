@@ -53,6 +53,12 @@ static inline bool walk_enter_context(Walk *walk, uint64_t context)
            walk->read(walk, context_register(context, REG_RSP), READ_POINTER, &walk->sp);
 }
 
+/* Where the present frame's frame pointer was saved, or 0. */
+static inline uint64_t walk_frame_pointer_place(const Walk *walk)
+{
+    return walk->rbp.how == LAZY_AT ? walk->rbp.value : 0;
+}
+
 static inline bool walk_fetch(Walk *walk, LazyValue *held, uint64_t *value)
 {
     if (held->how == LAZY_AT && walk->read(walk, held->value, READ_POINTER, &held->value))
