@@ -137,7 +137,7 @@ static bool run_critical(Shell *shell, const Arguments *arguments, GError **erro
     RequestId id = arguments->at[0].count;
     if (!request_check_id(shell, id, error))
         return false;
-    request_note_if_partial(shell, id);
+    request_note_doubts(shell, id);
     Context *context = shell_context(shell);
     g_autoptr(GArray) segments = critical_path(context, id);
     g_autoptr(GString) object = g_string_new(NULL);

@@ -1,7 +1,10 @@
 /* From a trace to one request on one page, by commands that the user could have typed. */
+#include "common/fail.h"
+#include "graphsh/commands/request_notes.h"
 #include "graphsh/commands/requests.h"
 #include "graphsh/completeness/recorded.h"
 #include "graphsh/format/label.h"
+#include "graphsh/requests/request_choice.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/dispatch.h"
 
@@ -45,36 +48,25 @@ static bool draw(Transcript *transcript, const char *file, const char *title, co
     return run(transcript, simplify, NULL, error) && run(transcript, render, file, error);
 }
 
-/* The commonest shape or, if a part of that may be unseen, the commonest that shows more. */
-static RequestId typical_request(const Requests *requests)
+static char *title_of(Context *context, RequestId id)
 {
-    RequestId first = requests_shape(requests, 0)->typical;
-    const Request *commonest = requests_get(requests, first);
-    for (ShapeId id = 1; commonest->may_be_partial && id < requests_shape_count(requests); id++) {
-        const Request *other = requests_get(requests, requests_shape(requests, id)->typical);
-        if (!other->may_be_partial && other->threads > commonest->threads)
-            return requests_shape(requests, id)->typical;
-    }
-    return first;
-}
-
-/* A request from one server to another is best seen within the request that caused it. */
-static RequestId choose_request(const Requests *requests)
-{
-    RequestId id = typical_request(requests);
-    while (requests_get(requests, id)->parent < id)
-        id = requests_get(requests, id)->parent;
-    return id;
-}
-
-static char *title_of(const Requests *requests, RequestId id)
-{
+    const Requests *requests = context_requests(context);
     const Request *request = requests_get(requests, id);
-    g_autofree char *latency = label_duration(request->end_ns - request->start_ns);
+    g_autofree char *latency = label_duration(request_latency_ns(request));
     GString *title = g_string_new(NULL);
-    g_string_printf(title, "Request %u: %" PRIu64 " B in, %" PRIu64 " B out, served in %s", id,
-                    request->bytes_in, request->bytes_out, latency);
-    uint32_t alike = requests_shape(requests, request->shape)->count;
+    g_string_printf(title, "Request %u: ", id);
+    if (request->operation)
+        g_string_append_printf(title, "%s, ", request->operation);
+    if (request->status)
+        g_string_append_printf(title, "status %s, ", request->status);
+    g_string_append_printf(title, "%" PRIu64 " B in, ", request->bytes_in);
+    if (request->one_way)
+        g_string_append(title, "one-way");
+    else
+        g_string_append_printf(title, "%" PRIu64 " B out", request->bytes_out);
+    g_string_append_printf(title, ", served in %s", latency);
+    const Shapes *shapes = context_shapes(context);
+    const uint32_t alike = shapes_get(shapes, shapes_of(shapes, id))->count;
     if (requests_count(requests) > 1)
         g_string_append_printf(title, "; %u of %u requests %s like this", alike,
                                requests_count(requests), alike == 1 ? "looks" : "look");
@@ -83,33 +75,41 @@ static char *title_of(const Requests *requests, RequestId id)
 
 /* A server may skip a hand-off when requests come back to back, and under load one through a queue
  * without a lock is not seen. So the commonest shape may not be all that a reader needs. */
-static void mention_wider_shapes(const Requests *requests, RequestId id, GString *note)
+static void mention_other_shapes(Context *context, const Request *request, GString *note)
 {
-    uint32_t count = 0;
+    g_autoptr(GArray) all = selection_new(context, NULL);
+    g_autoptr(GArray) summaries = selection_summarise(context, all);
+    uint32_t partial = 0, wider = 0;
     RequestId example = NO_ID;
-    for (ShapeId i = requests_shape_count(requests); i-- > 0;) {
-        const RequestShape *shape = requests_shape(requests, i);
-        if (requests_get(requests, shape->typical)->threads > requests_get(requests, id)->threads) {
-            count += shape->count;
-            example = shape->typical;
+    FOR_EACH(ShapeSummary, summary, summaries) {
+        const Request *other = requests_get(context_requests(context), summary->typical);
+        if (g_strcmp0(other->operation, request->operation) != 0 ||
+            shapes_get(context_shapes(context), summary->shape)->is_start_up)
+            continue;
+        partial += other->may_be_partial ? summary->count : 0;
+        if (other->threads > request->threads) {
+            example = wider == 0 ? summary->typical : example;
+            wider += summary->count;
         }
     }
-    if (count == 1)
+    if (partial > 0 && !request->may_be_partial && request->threads > 1)
+        g_string_append_printf(note, "%u other%s may have been handed off unseen. ", partial,
+                               plural(partial));
+    if (wider == 1)
         g_string_append_printf(note, "Request %u is seen to cross more threads. ", example);
-    else if (count > 1)
+    else if (wider > 1)
         g_string_append_printf(note,
                                "%u requests are seen to cross more threads, such as request %u. ",
-                               count, example);
+                               wider, example);
 }
 
-static void mention_partial_ones(const Requests *requests, RequestId id, GString *note)
+static void mention_misfit(Context *context, GString *note)
 {
-    uint32_t count = requests_partial_count(requests);
-    if (requests_get(requests, id)->may_be_partial)
-        g_string_append(note, REQUEST_PARTIAL_NOTE " ");
-    else if (count > 0 && requests_get(requests, id)->threads > 1)
-        g_string_append_printf(note, "%u other%s may have been handed off unseen. ", count,
-                               plural(count));
+    const char *misfit = request_notes_find_misfit(context);
+    if (misfit) {
+        text_note("explain: %s", misfit);
+        g_string_append_printf(note, "%c%s. ", g_ascii_toupper(misfit[0]), misfit + 1);
+    }
 }
 
 static void mention_recorder(Context *context, RequestId id, GString *note)
@@ -117,7 +117,7 @@ static void mention_recorder(Context *context, RequestId id, GString *note)
     const Request *request = requests_get(context_requests(context), id);
     uint64_t stalled_ns = critical_stalled_ns(context, id);
     g_autofree char *stalled = label_duration(stalled_ns);
-    if (stalled_ns > (request->end_ns - request->start_ns) / 10)
+    if (stalled_ns > request_latency_ns(request) / 10)
         g_string_append_printf(note, "The recorder took %s of its time. ", stalled);
 }
 
@@ -126,11 +126,12 @@ static bool explain_request(Transcript *transcript, const char *file, RequestId 
     Context *context = shell_context(transcript->shell);
     const Requests *requests = context_requests(context);
     g_autofree char *number = g_strdup_printf("%u", id);
-    g_autofree char *title = title_of(requests, id);
+    g_autofree char *title = title_of(context, id);
     Cause sent = causes_find(context_causes(context), requests_get(requests, id)->first_read);
     g_autoptr(GString) note = g_string_new(NULL);
-    mention_partial_ones(requests, id, note);
-    mention_wider_shapes(requests, id, note);
+    request_notes_append_doubts(requests_get(requests, id), note);
+    mention_misfit(context, note);
+    mention_other_shapes(context, requests_get(requests, id), note);
     mention_recorder(context, id, note);
     const char *futex_user = recorded_find_futex_user(context->tree);
     if (futex_user)
@@ -145,6 +146,10 @@ static bool explain_request(Transcript *transcript, const char *file, RequestId 
 
 static bool explain_threads(Transcript *transcript, const char *file, GError **error)
 {
+    Context *context = shell_context(transcript->shell);
+    g_autoptr(GString) note = g_string_new(NULL);
+    if (requests_count(context_requests(context)) > 0)
+        mention_misfit(context, note);
     text_note("explain: the input has no request, so this is the structure of its threads");
     const char *copy[] = {"copy", "GlobalGraph", PAGE, NULL};
     const char *source[] = {"source", "structure", PAGE, NULL};
@@ -152,17 +157,44 @@ static bool explain_threads(Transcript *transcript, const char *file, GError **e
            draw(
                transcript, file,
                "No request was found. These are the threads: what starts each, and where it waits.",
-               NULL, error);
+               note->len ? g_strchomp(note->str) : NULL, error);
+}
+
+static bool read_id(Shell *shell, const char *word, RequestId *id, GError **error)
+{
+    guint64 number;
+    if (!g_ascii_string_to_unsigned(word, 10, 0, UINT32_MAX, &number, NULL))
+        return fail(error, "ID must be a request's number or 'slowest', not '%s'", word);
+    *id = (RequestId)number;
+    return request_check_id(shell, *id, error);
+}
+
+/* Sets NO_ID if there is no request to draw. `which` and `operation` may be NULL. */
+static bool choose_request(Shell *shell, const char *which, const char *operation, RequestId *id,
+                           GError **error)
+{
+    if (which && strcmp(which, "slowest") != 0)
+        return operation ? fail(error, "give a request's number or --operation, not both")
+                         : read_id(shell, which, id, error);
+    Context *context = shell_context(shell);
+    g_autoptr(GArray) selection = selection_new(context, operation);
+    if (operation && selection->len == 0) {
+        g_autofree char *reason = request_notes_unmatched_operation(context, operation);
+        return fail(error, "%s", reason);
+    }
+    *id = (which ? request_choose_slowest : request_choose_typical)(context, selection);
+    /* A request from one server to another is best seen within the request that caused it. */
+    if (*id != NO_ID && !operation)
+        *id = request_find_outermost(context_requests(context), *id);
+    return true;
 }
 
 static bool run_explain(Shell *shell, const Arguments *arguments, GError **error)
 {
     const char *file = arguments->at[0].word;
-    RequestId id = arguments->at[1].word ? arguments->at[1].count : NO_ID;
-    if (arguments->at[1].word && !request_check_id(shell, id, error))
+    RequestId id = NO_ID;
+    if (!choose_request(shell, arguments->at[1].word, arguments->options[0], &id, error))
         return false;
-    if (id == NO_ID && requests_count(context_requests(shell_context(shell))) > 0)
-        id = choose_request(context_requests(shell_context(shell)));
 
     json_auto_t *typed = json_array();
     Transcript transcript = {shell, typed};
@@ -177,9 +209,10 @@ static bool run_explain(Shell *shell, const Arguments *arguments, GError **error
 
 static const Command commands[] = {
     {.name = "explain",
-     .parameters = {REQUIRED(ARG_FILE, "FILE"), OPTIONAL(ARG_COUNT, "ID", NULL)},
+     .parameters = {REQUIRED(ARG_FILE, "FILE"), OPTIONAL(ARG_WORD, "ID|slowest", NULL)},
+     .options = {{"--operation", "GLOB"}},
      .run = run_explain,
-     .help = "Draw a typical request, or request ID, on one page; it is left in " PAGE,
+     .help = "Draw a typical request, the slowest or request ID on one page; it is left in " PAGE,
      .example = "explain request.svg"},
 };
 COMMAND_TOPIC("Pictures", commands)

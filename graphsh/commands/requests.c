@@ -1,149 +1,72 @@
 #include "graphsh/commands/requests.h"
 
 #include "common/fail.h"
-#include "graphsh/requests/hallmarks.h"
+#include "common/order.h"
+#include "graphsh/commands/request_notes.h"
 #include "graphsh/shell/command.h"
-#include "graphsh/shell/table.h"
 
-#include <string.h>
+enum { SHAPES, OPERATION, THROUGH, SLOWEST, LIMIT };
 
-typedef struct {
-    Context *context;
-    const TreeFunctionId *hallmarks;
-} RequestListing;
-
-Cell recorder_cell(uint64_t stalled_ns)
+static bool keep_through(Shell *shell, const char *text, GArray *selection, GError **error)
 {
-    Cell cell = DURATION_CELL(stalled_ns);
-    cell.shown = stalled_ns ? NULL : "-";
-    return cell;
+    g_autoptr(Pattern) pattern = pattern_parse(text, error);
+    if (!pattern)
+        return false;
+    const Graph *all = variables_find(shell_variables(shell), GLOBAL_SCOPE, "GlobalGraph", error);
+    g_autoptr(Bitset) matches = all ? pattern_select_or_original(pattern, all, error) : NULL;
+    if (!matches)
+        return false;
+    selection_keep_through(shell_context(shell), selection, matches);
+    if (selection->len == 0)
+        text_note("no request made a recorded call through '%s'", text);
+    return true;
 }
 
-static const TreeThread *server_of(Context *context, const Request *request)
-{
-    return tree_thread(context->tree, tree_thread_of(context->tree, request->first_read));
-}
-
-static Cell program_cell(const TreeThread *thread)
-{
-    return TEXT_CELL(basename(thread->program));
-}
-
-static Cell threads_cell(const Request *request)
-{
-    Cell cell = INTEGER_CELL(request->threads);
-    static char shown[sizeof "4294967295+?"];
-    g_snprintf(shown, sizeof shown, "%u+?", request->threads);
-    cell.shown = request->may_be_partial ? shown : NULL;
-    return cell;
-}
-
-static void fill_request(const void *data, size_t row, Cell *cells)
-{
-    Context *context = ((const RequestListing *)data)->context;
-    const Request *request = requests_get(context_requests(context), (RequestId)row);
-    const End *end = channels_end(context_channels(context), request->connection);
-    *cells++ = INTEGER_CELL(row);
-    *cells++ = INTEGER_CELL(server_of(context, request)->pid);
-    *cells++ = text_cell_or_null(end->local);
-    *cells++ = text_cell_or_null(end->remote);
-    *cells++ = INTEGER_CELL(request->bytes_in);
-    *cells++ = INTEGER_CELL(request->bytes_out);
-    *cells++ = INTEGER_CELL(request->start_ns);
-    *cells++ = DURATION_CELL(request->end_ns - request->start_ns);
-    *cells++ = recorder_cell(critical_stalled_ns(context, (RequestId)row));
-    *cells++ = threads_cell(request);
-    *cells++ = FLAG_CELL(request->may_be_partial);
-    *cells++ = INTEGER_CELL(request->shape);
-    *cells++ = request->parent == NO_ID ? NULL_CELL : INTEGER_CELL(request->parent);
-    *cells++ = INTEGER_CELL(request->first_read);
-    *cells = INTEGER_CELL(request->last_write);
-}
-
-static void print_requests(Context *context)
-{
-    Table table = {
-        .columns = {{"id", COLUMN_NUMERIC},
-                    {"pid", COLUMN_NUMERIC},
-                    {"server", COLUMN_JSON_ONLY},
-                    {"client", 0},
-                    {"bytes_in", COLUMN_NUMERIC},
-                    {"bytes_out", COLUMN_NUMERIC},
-                    {"start_ns", COLUMN_JSON_ONLY},
-                    {"duration_ns", COLUMN_NUMERIC},
-                    {"recorder_ns", COLUMN_NUMERIC},
-                    {"threads", COLUMN_NUMERIC},
-                    {"partial", COLUMN_JSON_ONLY},
-                    {"shape", COLUMN_NUMERIC},
-                    {"parent", COLUMN_NUMERIC},
-                    {"first_read", COLUMN_JSON_ONLY},
-                    {"last_write", COLUMN_JSON_ONLY}},
-        .rows = requests_count(context_requests(context)),
-        .fill = fill_request,
-        .data = &(RequestListing){context, NULL},
-    };
-    table_print(&table);
-}
-
-static void fill_shape(const void *data, size_t row, Cell *cells)
-{
-    Context *context = ((const RequestListing *)data)->context;
-    const TreeFunctionId hallmark = ((const RequestListing *)data)->hallmarks[row];
-    const RequestShape *shape = requests_shape(context_requests(context), (ShapeId)row);
-    const Request *typical = requests_get(context_requests(context), shape->typical);
-    *cells++ = INTEGER_CELL(row);
-    *cells++ = program_cell(server_of(context, typical));
-    *cells++ = INTEGER_CELL(shape->count);
-    *cells++ = threads_cell(typical);
-    *cells++ = FLAG_CELL(typical->may_be_partial);
-    *cells++ = DURATION_CELL(shape->p50_ns);
-    *cells++ = DURATION_CELL(shape->p90_ns);
-    *cells++ = DURATION_CELL(shape->p99_ns);
-    *cells++ = DURATION_CELL(shape->max_ns);
-    *cells++ = INTEGER_CELL(shape->typical);
-    *cells =
-        hallmark == NO_ID ? NULL_CELL : TEXT_CELL(tree_function(context->tree, hallmark)->brief);
-}
-
-static void print_shapes(Context *context)
-{
-    g_autofree TreeFunctionId *hallmarks = hallmarks_find(context->tree, context_requests(context));
-    Table table = {
-        .columns = {{"shape", COLUMN_NUMERIC},
-                    {"program", 0},
-                    {"count", COLUMN_NUMERIC},
-                    {"threads", COLUMN_NUMERIC},
-                    {"partial", COLUMN_JSON_ONLY},
-                    {"p50_ns", COLUMN_NUMERIC},
-                    {"p90_ns", COLUMN_NUMERIC},
-                    {"p99_ns", COLUMN_NUMERIC},
-                    {"max_ns", COLUMN_NUMERIC},
-                    {"typical", COLUMN_NUMERIC},
-                    {"through", 0}},
-        .rows = requests_shape_count(context_requests(context)),
-        .fill = fill_shape,
-        .data = &(RequestListing){context, hallmarks},
-    };
-    table_print(&table);
-}
-
-static const char NO_REQUESTS[] =
-    "there is no request: no recorded server read from a connection and then replied on it";
-
-static bool run_requests(Shell *shell, const Arguments *arguments, GError **error G_GNUC_UNUSED)
+static GArray *select_requests(Shell *shell, const char *const *options, GError **error)
 {
     Context *context = shell_context(shell);
-    if (requests_count(context_requests(context)) == 0)
-        text_note("%s", NO_REQUESTS);
-    if (!arguments->options[0]) {
-        print_requests(context);
-        if (text_wants_json() || requests_count(context_requests(context)) == 0)
+    const char *misfit = request_notes_find_misfit(context);
+    if (misfit)
+        text_note("%s", misfit);
+    g_autoptr(GArray) selection = selection_new(context, options[OPERATION]);
+    if (selection->len == 0 && requests_count(context_requests(context)) > 0) {
+        g_autofree char *note = request_notes_unmatched_operation(context, options[OPERATION]);
+        text_note("%s", note);
+    }
+    if (options[THROUGH] && !keep_through(shell, options[THROUGH], selection, error))
+        return NULL;
+    return g_steal_pointer(&selection);
+}
+
+static int compare_slowest_first(const void *left, const void *right)
+{
+    const ShapeSummary *a = left, *b = right;
+    return COMPARE(b->max_ns, a->max_ns);
+}
+
+static bool run_requests(Shell *shell, const Arguments *arguments, GError **error)
+{
+    const char *const *options = arguments->options;
+    guint64 limit = UINT32_MAX;
+    if (options[LIMIT] &&
+        !g_ascii_string_to_unsigned(options[LIMIT], 10, 0, UINT32_MAX, &limit, NULL))
+        return fail(error, "--limit must be a whole number, not '%s'", options[LIMIT]);
+    g_autoptr(GArray) selection = select_requests(shell, options, error);
+    if (!selection)
+        return false;
+    Context *context = shell_context(shell);
+    if (!options[SHAPES]) {
+        if (options[SLOWEST])
+            selection_sort_slowest_first(context, selection);
+        request_tables_print_requests(context, selection, (uint32_t)limit);
+        if (text_wants_json() || selection->len == 0)
             return true;
         text_print("\n");
     }
-    print_shapes(context);
-    if (text_format() == FORMAT_TEXT && requests_partial_count(context_requests(context)) > 0)
-        text_print_line("+? %s", REQUEST_PARTIAL_NOTE);
+    g_autoptr(GArray) summaries = selection_summarise(context, selection);
+    if (options[SLOWEST])
+        g_array_sort(summaries, compare_slowest_first);
+    request_tables_print_shapes(context, summaries, (uint32_t)limit);
     return true;
 }
 
@@ -151,21 +74,23 @@ bool request_check_id(Shell *shell, RequestId id, GError **error)
 {
     uint32_t count = requests_count(context_requests(shell_context(shell)));
     if (count == 0)
-        return fail(error, "%s", NO_REQUESTS);
+        return fail(error, "%s", request_notes_find_misfit(shell_context(shell)));
     return id < count || fail(error, "there is no request %u; the last is %u", id, count - 1);
 }
 
-void request_note_if_partial(Shell *shell, RequestId id)
+void request_note_doubts(Shell *shell, RequestId id)
 {
-    if (requests_get(context_requests(shell_context(shell)), id)->may_be_partial)
-        text_note("request %u: %s", id, REQUEST_PARTIAL_NOTE);
+    g_autoptr(GString) doubts = g_string_new(NULL);
+    request_notes_append_doubts(requests_get(context_requests(shell_context(shell)), id), doubts);
+    if (doubts->len > 0)
+        text_note("request %u: %s", id, g_strchomp(doubts->str));
 }
 
 static bool run_follow(Shell *shell, const Arguments *arguments, GError **error)
 {
     if (!request_check_id(shell, arguments->at[0].count, error))
         return false;
-    request_note_if_partial(shell, arguments->at[0].count);
+    request_note_doubts(shell, arguments->at[0].count);
     g_auto(Journey) journey =
         requests_journey(context_requests(shell_context(shell)), arguments->at[0].count);
     journey_assign(&journey, arguments->at[1].graph);
@@ -174,10 +99,14 @@ static bool run_follow(Shell *shell, const Arguments *arguments, GError **error)
 
 static const Command commands[] = {
     {.name = "requests",
-     .options = {{"--shapes", NULL}},
+     .options = {[SHAPES] = {"--shapes", NULL},
+                 [OPERATION] = {"--operation", "GLOB"},
+                 [THROUGH] = {"--through", "PATTERN"},
+                 [SLOWEST] = {"--slowest", NULL},
+                 [LIMIT] = {"--limit", "N"}},
      .run = run_requests,
      .help = "List the requests that servers answered, then their shapes with latencies",
-     .example = "requests --shapes"},
+     .example = "requests --slowest --limit 5"},
     {.name = "follow",
      .parameters = {REQUIRED(ARG_COUNT, "ID"), REQUIRED(ARG_NEW_GRAPH, "D")},
      .run = run_follow,

@@ -17,6 +17,14 @@ enum {
     MAX_CELL_LINES = 4,
 };
 
+static json_t *texts_json(const char *const *texts)
+{
+    json_t *list = json_array();
+    for (; *texts; texts++)
+        json_array_append_new(list, json_string(*texts));
+    return list;
+}
+
 static json_t *cell_json(const Cell *cell)
 {
     switch (cell->kind) {
@@ -28,6 +36,8 @@ static json_t *cell_json(const Cell *cell)
         return json_real(cell->real);
     case CELL_TEXT:
         return json_string(cell->text);
+    case CELL_TEXTS:
+        return texts_json(cell->texts);
     case CELL_FLAG:
         return json_boolean(cell->flag);
     default:

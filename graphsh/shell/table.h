@@ -4,7 +4,7 @@
 
 #include "graphsh/shell/text.h"
 
-enum { TABLE_MAX_COLUMNS = 20 };
+enum { TABLE_MAX_COLUMNS = 24 };
 
 typedef enum {
     COLUMN_NUMERIC = 1 << 0,   /* aligned to the right */
@@ -23,6 +23,7 @@ typedef enum {
     CELL_REAL,
     CELL_COST,
     CELL_TEXT,
+    CELL_TEXTS, /* a list, which needs `shown` */
     CELL_FLAG
 } CellKind;
 
@@ -31,7 +32,8 @@ typedef struct {
     union {
         uint64_t integer;
         double real;
-        const char *text; /* UTF-8, and valid until the next row is asked for */
+        const char *text;         /* UTF-8, and valid until the next row is asked for */
+        const char *const *texts; /* likewise, and ending with NULL */
         bool flag;
     };
     const char *shown; /* or NULL: what aligned text has in place of the value */

@@ -1,0 +1,55 @@
+#include "graphsh/commands/request_notes.h"
+
+static const char NO_REQUEST[] =
+    "there is no request: no recorded server read from a connection and then replied on it";
+
+static const char ONLY_START_UP[] =
+    "the only traffic is in an unknown protocol, and looks like start-up rather than requests; try "
+    "recording under load or, if the work goes through shared memory, with --at on its functions";
+
+static const char CALLS_OVERLAP[] =
+    "the protocol is unknown and its calls overlap, so most requests cannot be told apart; try one "
+    "call at a time on each connection or, for a known protocol, recording without TLS";
+
+void request_notes_append_doubts(const Request *request, GString *text)
+{
+    for (RequestDoubt doubt = 0; doubt < REQUEST_DOUBT_COUNT; doubt++)
+        if (request->doubts & request_doubt_bit(doubt))
+            g_string_append_printf(text, "In doubt: %s. ", request_doubt_text(doubt));
+    if (request->may_be_partial)
+        g_string_append(text, REQUEST_PARTIAL_NOTE " ");
+}
+
+const char *request_notes_find_misfit(Context *context)
+{
+    const Requests *requests = context_requests(context);
+    const Shapes *shapes = context_shapes(context);
+    uint32_t work = 0, overlapping = 0;
+    for (RequestId id = 0; id < requests_count(requests); id++) {
+        if (shapes_get(shapes, shapes_of(shapes, id))->is_start_up)
+            continue;
+        work++;
+        overlapping += (requests_get(requests, id)->doubts &
+                        request_doubt_bit(REQUEST_DOUBT_UNKNOWN_PROTOCOL)) != 0;
+    }
+    if (work == 0)
+        return requests_count(requests) == 0 ? NO_REQUEST : ONLY_START_UP;
+    return overlapping > work / 2 ? CALLS_OVERLAP : NULL;
+}
+
+char *request_notes_unmatched_operation(Context *context, const char *glob)
+{
+    enum { MAX_NAMED = 8 };
+    g_autoptr(GArray) all = selection_new(context, "*");
+    g_autoptr(GArray) summaries = selection_summarise(context, all);
+    g_autoptr(GHashTable) named = g_hash_table_new(g_str_hash, g_str_equal);
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "no request's operation matches '%s'; %s", glob,
+                    all->len ? "the commonest are" : "none has a known protocol");
+    FOR_EACH(ShapeSummary, summary, summaries) {
+        const char *name = requests_get(context_requests(context), summary->typical)->operation;
+        if (g_hash_table_size(named) < MAX_NAMED && g_hash_table_add(named, (char *)name))
+            g_string_append_printf(text, "%s %s", g_hash_table_size(named) > 1 ? "," : "", name);
+    }
+    return g_string_free(text, false);
+}

@@ -1,0 +1,221 @@
+#include "graphsh/commands/request_tables.h"
+
+#include "graphsh/commands/request_notes.h"
+#include "graphsh/requests/critical.h"
+
+#include <string.h>
+#include <time.h>
+
+/* The texts of the current row's cells. */
+typedef struct {
+    char date_and_time[sizeof "-2147483648-01-01T00:00:00.000000+0000"];
+    char time[sizeof "00:00:00.000000"];
+    char threads[sizeof "4294967295+?"];
+    char doubt_marks[REQUEST_DOUBT_COUNT * sizeof "?32"];
+    const char *doubts[REQUEST_DOUBT_COUNT + 1];
+} RowTexts;
+
+typedef struct {
+    Context *context;
+    const GArray *rows; /* RequestId or ShapeSummary */
+    RowTexts *texts;
+} RequestListing;
+
+Cell recorder_cell(uint64_t stalled_ns)
+{
+    Cell cell = DURATION_CELL(stalled_ns);
+    cell.shown = stalled_ns ? NULL : "-";
+    return cell;
+}
+
+static const TreeThread *server_of(Context *context, const Request *request)
+{
+    return tree_thread(context->tree, tree_thread_of(context->tree, request->first_read));
+}
+
+/* By the wall clock of the server's host, as its log has it, and in this machine's time zone. */
+static Cell time_cell(const TreeThread *server, uint64_t time_ns, RowTexts *texts)
+{
+    const uint64_t wall_us =
+        (trace_host(server->trace)->realtime_ns + time_ns - server->origin_ns) / 1000;
+    const time_t seconds = (time_t)(wall_us / G_USEC_PER_SEC);
+    struct tm local;
+    char date[sizeof "-2147483648-01-01"], zone[sizeof "+0000"];
+    if (!localtime_r(&seconds, &local) || !strftime(date, sizeof date, "%F", &local) ||
+        !strftime(zone, sizeof zone, "%z", &local))
+        return NULL_CELL;
+    g_snprintf(texts->time, sizeof texts->time, "%02d:%02d:%02d.%06u", local.tm_hour, local.tm_min,
+               local.tm_sec, (unsigned)(wall_us % G_USEC_PER_SEC));
+    g_snprintf(texts->date_and_time, sizeof texts->date_and_time, "%sT%s%.3s:%s", date, texts->time,
+               zone, zone + 3);
+    return (Cell){.kind = CELL_TEXT, .text = texts->date_and_time, .shown = texts->time};
+}
+
+static Cell threads_cell(const Request *request, RowTexts *texts)
+{
+    Cell cell = INTEGER_CELL(request->threads);
+    if (request->may_be_partial) {
+        g_snprintf(texts->threads, sizeof texts->threads, "%u+?", request->threads);
+        cell.shown = texts->threads;
+    }
+    return cell;
+}
+
+static Cell doubts_cell(RequestDoubts doubts, RowTexts *texts)
+{
+    const char **text = texts->doubts;
+    char *mark = texts->doubt_marks;
+    for (RequestDoubt doubt = 0; doubt < REQUEST_DOUBT_COUNT; doubt++) {
+        if (doubts & request_doubt_bit(doubt)) {
+            *text++ = request_doubt_text(doubt);
+            mark += g_snprintf(mark, sizeof " ?32", "%s?%u", mark == texts->doubt_marks ? "" : " ",
+                               doubt + 1);
+        }
+    }
+    *text = NULL;
+    return (Cell){
+        .kind = CELL_TEXTS, .texts = texts->doubts, .shown = doubts ? texts->doubt_marks : "-"};
+}
+
+static Cell status_cell(const Request *request)
+{
+    Cell cell = text_cell_or_null(request->status);
+    cell.shown = request->one_way ? "one-way" : NULL;
+    return cell;
+}
+
+static void fill_request(const void *data, size_t row, Cell *cells)
+{
+    const RequestListing *listing = data;
+    Context *context = listing->context;
+    const RequestId id = g_array_index(listing->rows, RequestId, row);
+    const Request *request = requests_get(context_requests(context), id);
+    const TreeThread *server = server_of(context, request);
+    const End *end = channels_end(context_channels(context), request->connection);
+    *cells++ = INTEGER_CELL(id);
+    *cells++ = time_cell(server, request->start_ns, listing->texts);
+    *cells++ = TEXT_CELL(basename(server->program));
+    *cells++ = INTEGER_CELL(server->pid);
+    *cells++ = text_cell_or_null(request->protocol);
+    *cells++ = text_cell_or_null(request->operation);
+    *cells++ = status_cell(request);
+    *cells++ = FLAG_CELL(request->one_way);
+    *cells++ = text_cell_or_null(end->local);
+    *cells++ = text_cell_or_null(end->remote);
+    *cells++ = INTEGER_CELL(request->bytes_in);
+    *cells++ = INTEGER_CELL(request->bytes_out);
+    *cells++ = INTEGER_CELL(request->start_ns);
+    *cells++ = DURATION_CELL(request_latency_ns(request));
+    *cells++ = recorder_cell(critical_stalled_ns(context, id));
+    *cells++ = threads_cell(request, listing->texts);
+    *cells++ = FLAG_CELL(request->may_be_partial);
+    *cells++ = INTEGER_CELL(shapes_of(context_shapes(context), id));
+    *cells++ = request->parent == NO_ID ? NULL_CELL : INTEGER_CELL(request->parent);
+    *cells++ = INTEGER_CELL(request->first_read);
+    *cells++ = INTEGER_CELL(request->last_write);
+    *cells = doubts_cell(request->doubts, listing->texts);
+}
+
+static void print_doubt_key(const RequestListing *listing, size_t rows)
+{
+    RequestDoubts doubts = 0;
+    for (size_t row = 0; row < rows; row++)
+        doubts |= requests_get(context_requests(listing->context),
+                               g_array_index(listing->rows, RequestId, row))
+                      ->doubts;
+    for (RequestDoubt doubt = 0; doubt < REQUEST_DOUBT_COUNT; doubt++)
+        if (doubts & request_doubt_bit(doubt))
+            text_print_line("?%u In doubt: %s.", doubt + 1, request_doubt_text(doubt));
+}
+
+void request_tables_print_requests(Context *context, const GArray *selection, uint32_t limit)
+{
+    const RequestListing listing = {context, selection, &(RowTexts){.time = ""}};
+    const Table table = {
+        .columns = {{"id", COLUMN_NUMERIC},
+                    {"time", COLUMN_NUMERIC},
+                    {"program", 0},
+                    {"pid", COLUMN_NUMERIC},
+                    {"protocol", COLUMN_JSON_ONLY},
+                    {"operation", 0},
+                    {"status", 0},
+                    {"one_way", COLUMN_JSON_ONLY},
+                    {"server", COLUMN_JSON_ONLY},
+                    {"client", 0},
+                    {"bytes_in", COLUMN_NUMERIC},
+                    {"bytes_out", COLUMN_NUMERIC},
+                    {"start_ns", COLUMN_JSON_ONLY},
+                    {"duration_ns", COLUMN_NUMERIC},
+                    {"recorder_ns", COLUMN_NUMERIC},
+                    {"threads", COLUMN_NUMERIC},
+                    {"partial", COLUMN_JSON_ONLY},
+                    {"shape", COLUMN_NUMERIC},
+                    {"parent", COLUMN_NUMERIC},
+                    {"first_read", COLUMN_JSON_ONLY},
+                    {"last_write", COLUMN_JSON_ONLY},
+                    {"doubts", 0}},
+        .rows = MIN(selection->len, limit),
+        .fill = fill_request,
+        .data = &listing,
+    };
+    table_print(&table);
+    if (!text_wants_json())
+        print_doubt_key(&listing, table.rows);
+}
+
+static void fill_shape(const void *data, size_t row, Cell *cells)
+{
+    const RequestListing *listing = data;
+    Context *context = listing->context;
+    const ShapeSummary *summary = &g_array_index(listing->rows, ShapeSummary, row);
+    const Shape *shape = shapes_get(context_shapes(context), summary->shape);
+    const Request *typical = requests_get(context_requests(context), summary->typical);
+    *cells++ = INTEGER_CELL(summary->shape);
+    *cells++ = TEXT_CELL(basename(server_of(context, typical)->program));
+    *cells++ = text_cell_or_null(typical->protocol);
+    *cells = text_cell_or_null(typical->operation);
+    cells++->shown = shape->is_start_up ? "(start-up)" : NULL;
+    *cells++ = FLAG_CELL(shape->is_start_up);
+    *cells++ = INTEGER_CELL(summary->count);
+    *cells++ = INTEGER_CELL(summary->doubtful);
+    *cells++ = threads_cell(typical, listing->texts);
+    *cells++ = FLAG_CELL(typical->may_be_partial);
+    *cells++ = DURATION_CELL(summary->p50_ns);
+    *cells++ = DURATION_CELL(summary->p90_ns);
+    *cells++ = DURATION_CELL(summary->p99_ns);
+    *cells++ = DURATION_CELL(summary->max_ns);
+    *cells++ = INTEGER_CELL(summary->typical);
+    *cells = shape->distinguishing_function == NO_ID
+                 ? NULL_CELL
+                 : TEXT_CELL(tree_function(context->tree, shape->distinguishing_function)->brief);
+}
+
+void request_tables_print_shapes(Context *context, const GArray *summaries, uint32_t limit)
+{
+    const Table table = {
+        .columns = {{"shape", COLUMN_NUMERIC},
+                    {"program", 0},
+                    {"protocol", COLUMN_JSON_ONLY},
+                    {"operation", 0},
+                    {"start_up", COLUMN_JSON_ONLY},
+                    {"count", COLUMN_NUMERIC},
+                    {"doubtful", COLUMN_NUMERIC},
+                    {"threads", COLUMN_NUMERIC},
+                    {"partial", COLUMN_JSON_ONLY},
+                    {"p50_ns", COLUMN_NUMERIC},
+                    {"p90_ns", COLUMN_NUMERIC},
+                    {"p99_ns", COLUMN_NUMERIC},
+                    {"max_ns", COLUMN_NUMERIC},
+                    {"typical", COLUMN_NUMERIC},
+                    {"through", 0}},
+        .rows = MIN(summaries->len, limit),
+        .fill = fill_shape,
+        .data = &(RequestListing){context, summaries, &(RowTexts){.time = ""}},
+    };
+    table_print(&table);
+    bool has_partial = false;
+    FOR_EACH(ShapeSummary, summary, summaries)
+        has_partial |= requests_get(context_requests(context), summary->typical)->may_be_partial;
+    if (has_partial && !text_wants_json())
+        text_print_line("+? %s", REQUEST_PARTIAL_NOTE);
+}

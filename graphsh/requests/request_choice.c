@@ -1,0 +1,53 @@
+#include "graphsh/requests/request_choice.h"
+
+static bool is_start_up(Context *context, RequestId id)
+{
+    const Shapes *shapes = context_shapes(context);
+    return shapes_get(shapes, shapes_of(shapes, id))->is_start_up;
+}
+
+/* Whether a request of a rarer shape shows the same thing more fully, or more surely. */
+static bool is_better(const Request *other, const Request *commonest)
+{
+    if (other->may_be_partial || g_strcmp0(other->operation, commonest->operation) != 0)
+        return false;
+    if (commonest->may_be_partial)
+        return other->threads > commonest->threads;
+    return commonest->operation && commonest->doubts && !other->doubts;
+}
+
+RequestId request_choose_typical(Context *context, const GArray *selection)
+{
+    const Requests *requests = context_requests(context);
+    g_autoptr(GArray) summaries = selection_summarise(context, selection);
+    RequestId commonest = NO_ID;
+    FOR_EACH(ShapeSummary, summary, summaries) {
+        if (is_start_up(context, summary->typical))
+            continue;
+        if (commonest == NO_ID)
+            commonest = summary->typical;
+        else if (is_better(requests_get(requests, summary->typical),
+                           requests_get(requests, commonest)))
+            return summary->typical;
+    }
+    return commonest;
+}
+
+RequestId request_choose_slowest(Context *context, const GArray *selection)
+{
+    const Requests *requests = context_requests(context);
+    RequestId slowest = NO_ID;
+    FOR_EACH(RequestId, id, selection)
+        if (!is_start_up(context, *id) &&
+            (slowest == NO_ID || request_latency_ns(requests_get(requests, *id)) >
+                                     request_latency_ns(requests_get(requests, slowest))))
+            slowest = *id;
+    return slowest;
+}
+
+RequestId request_find_outermost(const Requests *requests, RequestId id)
+{
+    while (requests_get(requests, id)->parent < id)
+        id = requests_get(requests, id)->parent;
+    return id;
+}

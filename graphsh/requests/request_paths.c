@@ -1,0 +1,142 @@
+#include "graphsh/requests/request_paths.h"
+
+#include "common/order.h"
+#include "graphsh/causes/waits.h"
+
+struct PathReader {
+    const CallTree *tree;
+    const Channels *channels;
+    const Requests *requests;
+    GArray *calls;            /* InvocationId */
+    GArray *stacks, *effects; /* uint64_t */
+};
+
+PathReader *path_reader_new(Context *context)
+{
+    PathReader *reader = g_new(PathReader, 1);
+    *reader =
+        (PathReader){context->tree,          context_channels(context), context_requests(context),
+                     ARRAY_OF(InvocationId), ARRAY_OF(uint64_t),        ARRAY_OF(uint64_t)};
+    return reader;
+}
+
+void path_reader_free(PathReader *reader)
+{
+    g_array_unref(reader->calls);
+    g_array_unref(reader->stacks);
+    g_array_unref(reader->effects);
+    g_free(reader);
+}
+
+static void load_calls(PathReader *reader, RequestId id)
+{
+    const InvocationId first_read = requests_get(reader->requests, id)->first_read;
+    GArray *calls = g_array_set_size(reader->calls, 0);
+    requests_append_calls(reader->requests, id, calls);
+    guint kept = 0;
+    FOR_EACH(InvocationId, call, calls)
+        if (*call >= first_read && !role_is_wait(tree_role_of(reader->tree, *call)))
+            g_array_index(calls, InvocationId, kept++) = *call;
+    g_array_set_size(calls, kept);
+}
+
+/* The finaliser of SplitMix64, applied to the sum. */
+static uint64_t mix(uint64_t hash, uint64_t value)
+{
+    hash = hash * 31 + value + 1;
+    hash = (hash ^ hash >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    hash = (hash ^ hash >> 27) * UINT64_C(0x94d049bb133111eb);
+    return hash ^ hash >> 31;
+}
+
+static uint64_t mix_text(uint64_t hash, const char *text)
+{
+    for (; text && *text; text++)
+        hash = (hash ^ (uint8_t)*text) * UINT64_C(0x100000001b3);
+    return mix(hash, 0);
+}
+
+static int compare_numbers(const void *left, const void *right)
+{
+    const uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return COMPARE(a, b);
+}
+
+/* Empties the array. */
+static uint64_t mix_set(uint64_t hash, GArray *numbers)
+{
+    g_array_sort(numbers, compare_numbers);
+    const uint64_t *first = (uint64_t *)numbers->data;
+    FOR_EACH(uint64_t, number, numbers)
+        if (number == first || *number != number[-1])
+            hash = mix(hash, *number);
+    g_array_set_size(numbers, 0);
+    return hash;
+}
+
+/* Contention changes which locks, signals and wake-up pipes a request meets, but not these. A
+ * watched function counts too, since the user has asked to see it. */
+static bool is_outward(const PathReader *reader, const Request *request, InvocationId call)
+{
+    const Role role = tree_role_of(reader->tree, call);
+    if (role != ROLE_SEND)
+        return role == ROLE_SYNC || role == ROLE_FORK || role == ROLE_SPAWN ||
+               role == ROLE_FUNCTION;
+    const EndId end = channels_end_of(reader->channels, call);
+    return end == NO_ID ||
+           (end != request->connection && end_is_connection(channels_end(reader->channels, end)));
+}
+
+static uint64_t hash_with_caller(const CallTree *tree, InvocationId call)
+{
+    const InvocationId caller = tree_parent_of(tree, call);
+    return mix(tree_function_of(tree, call), caller == NO_ID ? 0 : tree_function_of(tree, caller));
+}
+
+PathHashes path_reader_hash(PathReader *reader, RequestId id)
+{
+    const CallTree *tree = reader->tree;
+    const Request *request = requests_get(reader->requests, id);
+    load_calls(reader, id);
+    FOR_EACH(InvocationId, call, reader->calls) {
+        const uint64_t stack = tree_call(tree, *call).frame;
+        g_array_append_val(reader->stacks, stack);
+        if (is_outward(reader, request, *call)) {
+            const uint64_t effect = hash_with_caller(tree, *call);
+            g_array_append_val(reader->effects, effect);
+        }
+    }
+    const TreeThread *server = tree_thread(tree, tree_thread_of(tree, request->first_read));
+    uint64_t outline = mix_text(mix_text(0, server->program), request->protocol);
+    outline = mix(mix_text(outline, request->operation), request->threads);
+    outline = mix(mix(outline, request->one_way), request->may_be_partial);
+    /* Without a protocol, the code that replies is the best sign of what was asked. */
+    if (!request->protocol)
+        for (InvocationId at = request->last_write; at != NO_ID; at = tree_parent_of(tree, at))
+            outline = mix(outline, tree_function_of(tree, at));
+    return (PathHashes){mix_set(outline, reader->effects),
+                        mix_set((uintptr_t)server->trace, reader->stacks)};
+}
+
+GArray *path_reader_list_functions(PathReader *reader, RequestId id)
+{
+    const CallTree *tree = reader->tree;
+    GArray *functions = ARRAY_OF(TreeFunctionId);
+    g_autoptr(GHashTable) visited = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
+    g_autoptr(GArray) stack = ARRAY_OF(TreeFunctionId);
+    load_calls(reader, id);
+    FOR_EACH(InvocationId, call, reader->calls) {
+        g_array_set_size(stack, 0);
+        for (InvocationId at = *call;
+             at != NO_ID && g_hash_table_add(visited, GUINT_TO_POINTER(at));
+             at = tree_parent_of(tree, at))
+            g_array_append_vals(stack, &(TreeFunctionId){tree_function_of(tree, at)}, 1);
+        for (guint depth = stack->len; depth-- > 0;) {
+            const TreeFunctionId function = g_array_index(stack, TreeFunctionId, depth);
+            if (g_hash_table_add(listed, GUINT_TO_POINTER(function)))
+                g_array_append_val(functions, function);
+        }
+    }
+    return functions;
+}

@@ -1,0 +1,26 @@
+/* Chooses requests, and sums up their shapes. A selection is an array of RequestId. */
+#pragma once
+
+#include "graphsh/requests/request_shapes.h"
+
+/* In order of arrival, those whose operation matches a glob, or all if that is NULL. */
+GArray *selection_new(Context *context, const char *operation);
+/* Keeps those for which the server made a call in or under one of these invocations. */
+void selection_keep_through(Context *context, GArray *selection, const Bitset *invocations);
+void selection_sort_slowest_first(Context *context, GArray *selection);
+
+/* The selected requests of one shape. */
+typedef struct {
+    ShapeId shape;
+    uint32_t count, doubtful;
+    RequestId typical; /* of those without a doubt, or else of all, the one of median latency */
+    uint64_t p50_ns, p90_ns, p99_ns, max_ns;
+} ShapeSummary;
+
+/* Returns ShapeSummaries, the commonest first. */
+GArray *selection_summarise(Context *context, const GArray *selection);
+
+static inline uint64_t request_latency_ns(const Request *request)
+{
+    return request->end_ns - request->start_ns;
+}
