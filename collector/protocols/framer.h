@@ -73,6 +73,9 @@ enum {
     STEP_SWITCHES = -2,  /* another protocol begins with these bytes, as after an upgrade */
 };
 
+/* More bytes than any connection moves. A step consumes them to skip all that follows. */
+#define ALL_REMAINING_BYTES (INT64_C(1) << 62)
+
 /* One framer's attempt at one connection. */
 typedef struct Parser Parser;
 

@@ -2,9 +2,6 @@
 #include "collector/protocols/http1_syntax.h"
 #include "collector/protocols/pending_calls.h"
 
-/* More bytes than any connection moves. */
-#define ALL_REMAINING_BYTES (INT64_C(1) << 62)
-
 typedef enum {
     PHASE_START_LINE,
     PHASE_FIELDS,

@@ -270,7 +270,8 @@ static int64_t step(Parser *parser, void *state, const FrameInput *input)
         return text->is_in_long_line ? step_long_line(parser, text, input)
                                      : step_client(parser, text, input);
     if (text->is_watching)
-        return dialogue_interject(parser, dialogue, input, input->size, MESSAGE_CONTROL, "");
+        return dialogue_interject(parser, dialogue, input, ALL_REMAINING_BYTES, MESSAGE_CONTROL,
+                                  "");
     return dialogue->knows_client ? step_server(parser, text, input) : STEP_INVALID;
 }
 

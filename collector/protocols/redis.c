@@ -296,7 +296,8 @@ static int64_t step(Parser *parser, void *state, const FrameInput *input)
         return stale;
     const bool is_open = dialogue->is_open[input->direction];
     if (redis->is_replicating && !is_open)
-        return dialogue_interject(parser, dialogue, input, input->size, MESSAGE_CONTROL, "");
+        return dialogue_interject(parser, dialogue, input, ALL_REMAINING_BYTES, MESSAGE_CONTROL,
+                                  "");
     if (dialogue_may_be_client(parser, dialogue, input->direction)) {
         const int64_t size = is_open                  ? step_arguments(parser, redis, input, 0)
                              : input->bytes[0] == '*' ? step_array_command(parser, redis, input)

@@ -42,8 +42,12 @@ static inline int64_t resp_read_bulk(const uint8_t *bytes, size_t size, bool wan
     if (header <= 0 || element->length < 0)
         return header;
     const size_t end = (size_t)(header + element->length) + 2;
-    if (end <= size && (bytes[end - 2] != '\r' || bytes[end - 1] != '\n'))
-        return STEP_INVALID;
+    if (element->length <= RESP_TEXT_BYTES) { /* The end of a longer one is skipped unseen. */
+        if (end > size)
+            return STEP_NEEDS_MORE;
+        if (bytes[end - 2] != '\r' || bytes[end - 1] != '\n')
+            return STEP_INVALID;
+    }
     if (wants_text) {
         element->text =
             (Word){(const char *)bytes + header, (size_t)MIN(element->length, RESP_TEXT_BYTES)};

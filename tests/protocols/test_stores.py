@@ -121,7 +121,7 @@ def test_a_redis_publication_has_the_digest_of_its_deliveries_alone():
 def test_a_redis_replica_makes_no_requests():
     messages = frame([("receive", resp("PSYNC", "?", "-1")), ("send", b"+CONTINUE\r\n"),
                       ("send", resp("SET", "a", "b")), ("receive", resp("REPLCONF", "ACK", "9"))])
-    assert [message["kind"] for message in messages] == ["control"] * 4
+    assert [message["kind"] for message in messages] == ["control"] * 3
 
 
 def test_a_reply_that_two_quiet_commands_may_have_caused_is_unsure():
