@@ -66,7 +66,8 @@ static const char *const STATUSES[] = {
 typedef struct {
     Dialogue dialogue;
     bool is_in_long_line;
-    bool is_watching; /* the server sends its log from now on */
+    bool may_be_shifted; /* a reply may have gone to the wrong command, and so may those after it */
+    bool is_watching;    /* the server sends its log from now on */
 } MemcachedText;
 
 static bool is_word(Word word, const char *string)
@@ -187,36 +188,46 @@ static int64_t step_client(Parser *parser, MemcachedText *text, const FrameInput
 /* Whether a quiet command can have a reply with this status and token. */
 static bool quiet_command_fits(uint32_t tag, Word status, uint32_t token)
 {
-    if (status.size != 2)
-        return memmem(status.at, status.size, "_ERROR", 6) != NULL;
-    if ((tag & ~(uint32_t)TAG_MASK) != token || is_word(status, "MN") || is_word(status, "EN"))
+    if (is_word(status, "CLIENT_ERROR") || is_word(status, "SERVER_ERROR"))
+        return true;
+    if ((tag & ~(uint32_t)TAG_MASK) != token)
         return false;
-    return ((tag & TAG_MASK) == AWAITS_HIT) == (is_word(status, "VA") || is_word(status, "HD"));
+    if (is_word(status, "VA") || is_word(status, "HD"))
+        return (tag & TAG_MASK) == AWAITS_HIT;
+    return (is_word(status, "NS") || is_word(status, "EX") || is_word(status, "NF")) &&
+           tag != AWAITS_HIT;
 }
 
-/* Pairs a reply with the oldest command that can have caused it, given the rest of its first line.
- */
-static void pair_reply(PendingCalls *pending, Message *message, Word status, Word flags)
+static uint32_t reply_token(Word flags)
 {
-    uint32_t tag;
+    const Word key = find_flag(flags, 'k');
+    return echoed_token(flags, key.size ? (Word){key.at + 1, key.size - 1} : key);
+}
+
+/* Pairs a reply with the oldest command that can have caused it. `flags` follow its status. */
+static void pair_reply(MemcachedText *text, Message *message, Word status, Word flags)
+{
+    PendingCalls *pending = &text->dialogue.pending;
+    const bool is_marker = is_word(status, "MN");
+    uint32_t tag, next;
     while ((message->exchange = pending_calls_oldest(pending, &tag)) != NO_EXCHANGE) {
         pending_calls_answer(pending);
-        if ((tag & TAG_MASK) < AWAITS_HIT)
+        if (is_marker && tag != AWAITS_CONTROL)
+            continue;
+        if ((tag & TAG_MASK) < AWAITS_HIT || quiet_command_fits(tag, status, reply_token(flags)))
             break;
-        Word key = find_flag(flags, 'k');
-        if (key.size)
-            key = (Word){key.at + 1, key.size - 1};
-        if (quiet_command_fits(tag, status, echoed_token(flags, key))) {
-            /* Without a token, the reply may as well be that of a later command. */
-            uint32_t next;
-            if ((tag <= TAG_MASK || status.size != 2) &&
-                pending_calls_oldest(pending, &next) != NO_EXCHANGE && next != AWAITS_CONTROL)
-                message->flags |= MESSAGE_UNSURE;
-            break;
-        }
     }
-    if (tag == AWAITS_CONTROL || (tag & TAG_MASK) == AWAITS_FAILURE)
+    const bool is_quiet = (tag & TAG_MASK) >= AWAITS_HIT;
+    const bool is_named = is_quiet && tag > TAG_MASK && reply_token(flags) != 0;
+    /* Without a token, the reply may as well be that of a later command. */
+    if (pending_calls_oldest(pending, &next) == NO_EXCHANGE || is_marker)
+        text->may_be_shifted = false;
+    else if (is_quiet && !is_named && next != AWAITS_CONTROL)
+        text->may_be_shifted = true;
+    if (is_marker || tag == AWAITS_CONTROL || (tag & TAG_MASK) == AWAITS_FAILURE)
         message->kind = MESSAGE_CONTROL;
+    else if (text->may_be_shifted && !is_named)
+        message->flags |= MESSAGE_UNSURE;
 }
 
 /* A line that more of the same reply follows. */
@@ -250,7 +261,7 @@ static int64_t step_server(Parser *parser, MemcachedText *text, const FrameInput
     const bool begins = !dialogue->is_open[input->direction];
     Message *message = dialogue_open(dialogue, input, MESSAGE_REPLY);
     if (begins)
-        pair_reply(&dialogue->pending, message, first, line);
+        pair_reply(text, message, first, line);
     size += block;
     if (!goes_on) {
         message->status = word_of(is_number ? "OK" : STATUSES[status]);

@@ -19,7 +19,7 @@ typedef struct {
     RedisCommand command;
     uint64_t arguments;
     bool sets_replies, is_unanswered;
-    char module_command[MAX_REDIS_COMMAND_BYTES];
+    char module_command[MAX_REDIS_COMMAND_BYTES + 1];
 
     RedisReplies replies;
     uint32_t confirmations; /* that the oldest call has had */
@@ -141,8 +141,12 @@ static int64_t step_array_command(Parser *parser, Redis *redis, const FrameInput
     const int64_t size = resp_peek_first(input, header, &first);
     if (size <= 0)
         return size;
-    Word name;
-    const RedisCommand command = redis_command(first.text, &name, redis->module_command);
+    /* Commands come in runs, so the last one's name is tried first. */
+    Word name = redis->dialogue.messages[input->direction].operation;
+    const bool repeats =
+        name.size && name.size == first.text.size && keyword_is(first.text, name.at);
+    const RedisCommand command =
+        repeats ? redis->command : redis_command(first.text, &name, redis->module_command);
     if (first.type != '$' || (command == REDIS_UNKNOWN && !is_sure && !parser_saw_start(parser)))
         return STEP_INVALID;
     if (command != REDIS_UNKNOWN)
@@ -197,7 +201,7 @@ static const char *delivery_name(const RespElement *aggregate, Word first)
 static bool is_confirmation(Word first)
 {
     Word name;
-    char buffer[MAX_REDIS_COMMAND_BYTES];
+    char buffer[MAX_REDIS_COMMAND_BYTES + 1];
     return redis_command(first, &name, buffer) == REDIS_SUBSCRIPTION;
 }
 

@@ -85,7 +85,7 @@ static bool is_module_command(Word word)
     return keyword_find(module, MODULES, G_N_ELEMENTS(MODULES)) >= 0;
 }
 
-RedisCommand redis_command(Word word, Word *name, char buffer[MAX_REDIS_COMMAND_BYTES])
+RedisCommand redis_command(Word word, Word *name, char buffer[MAX_REDIS_COMMAND_BYTES + 1])
 {
     const int place = keyword_find(word, ORDINARY_COMMANDS, G_N_ELEMENTS(ORDINARY_COMMANDS));
     if (place >= 0) {
@@ -100,6 +100,7 @@ RedisCommand redis_command(Word word, Word *name, char buffer[MAX_REDIS_COMMAND_
     *name = (Word){buffer, is_module_command(word) ? word.size : 0};
     for (size_t i = 0; i < name->size; i++)
         buffer[i] = g_ascii_toupper(word.at[i]);
+    buffer[name->size] = '\0';
     return name->size ? REDIS_ORDINARY : REDIS_UNKNOWN;
 }
 

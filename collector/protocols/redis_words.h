@@ -19,9 +19,9 @@ typedef enum {
 
 enum { MAX_REDIS_COMMAND_BYTES = 32 };
 
-/* Sets `*name` to the command in capitals, or to nothing if it is unknown. The name of a module's
- * command is put in `buffer`. */
-RedisCommand redis_command(Word word, Word *name, char buffer[MAX_REDIS_COMMAND_BYTES]);
+/* Sets `*name` to the command in capitals with a NUL after it, or to nothing if it is unknown. The
+ * name of a module's command is put in `buffer`. */
+RedisCommand redis_command(Word word, Word *name, char buffer[MAX_REDIS_COMMAND_BYTES + 1]);
 
 /* The code that an error begins with. A script can choose any text, so others become "ERR". */
 const char *redis_error_code(Word text);

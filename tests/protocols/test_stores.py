@@ -129,6 +129,15 @@ def test_a_reply_that_two_quiet_commands_may_have_caused_is_unsure():
     assert messages[-1]["kind"] == "reply" and messages[-1]["flags"] & UNSURE
 
 
+def test_replies_are_unsure_from_an_ambiguous_one_until_the_next_marker():
+    messages = frame([("receive", b"ms a 1 q\r\nx\r\nms b 1 ME\r\nx\r\n"), ("send", b"NS\r\n"),
+                      ("receive", b"mg c\r\nmn\r\n"), ("send", b"EN\r\nMN\r\n"),
+                      ("receive", b"mg d\r\n"), ("send", b"EN\r\n")])
+    doubted, sure = (message for message in messages if message["kind"] == "reply")
+    assert doubted["flags"] & UNSURE and not sure["flags"] & UNSURE
+    assert sure["exchange"] == messages[-2]["exchange"]
+
+
 @pytest.mark.parametrize("opening", [
     wire.mysql_login(0xa00), wire.mysql_login(0x220),
     [wire.client_control(wire.SSL_REQUEST), wire.server_control(b"S")]])
