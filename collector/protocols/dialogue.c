@@ -24,6 +24,11 @@ int64_t dialogue_interject(Parser *parser, Dialogue *dialogue, const FrameInput 
     return (int64_t)size;
 }
 
+int64_t dialogue_ignore_rest(Parser *parser, Dialogue *dialogue, const FrameInput *input)
+{
+    return dialogue_interject(parser, dialogue, input, ALL_REMAINING_BYTES, MESSAGE_CONTROL, "");
+}
+
 void dialogue_finish(Parser *parser, void *state, Direction direction, uint64_t end)
 {
     Dialogue *dialogue = state;

@@ -77,6 +77,9 @@ void dialogue_close(Parser *parser, Dialogue *dialogue, Direction direction, uin
 int64_t dialogue_interject(Parser *parser, Dialogue *dialogue, const FrameInput *input,
                            uint64_t size, MessageKind kind, const char *operation);
 
+/* Makes all the rest of this direction one control message, whose bytes are not looked at. */
+int64_t dialogue_ignore_rest(Parser *parser, Dialogue *dialogue, const FrameInput *input);
+
 /* For Framer.finish and Framer.clear. */
 void dialogue_finish(Parser *parser, void *state, Direction direction, uint64_t end);
 void dialogue_clear(void *state);

@@ -155,8 +155,9 @@ static int64_t step_client(Parser *parser, MemcachedText *text, const FrameInput
     int64_t size = (int64_t)first_line(input->bytes, input->size, &line);
     const Word name = take_word(&line);
     const MemcachedCommand *command = find_command(name);
-    if (command == &UNKNOWN_COMMAND && !dialogue->knows_client &&
-        (size || line.size || name.size > MAX_NAME_BYTES || !g_ascii_islower(input->bytes[0])))
+    const bool is_unknown =
+        command == &UNKNOWN_COMMAND && (size || line.size || name.size > MAX_NAME_BYTES);
+    if (!dialogue->knows_client && (is_unknown || !g_ascii_islower(input->bytes[0])))
         return STEP_INVALID;
     if (size == 0 && !(command->has_keys && input->size >= LONG_LINE_BYTES))
         return STEP_NEEDS_MORE;
@@ -177,7 +178,7 @@ static int64_t step_client(Parser *parser, MemcachedText *text, const FrameInput
         message->kind = MESSAGE_ONE_WAY;
         parser_confirm(parser); /* No reply may ever come to do so. */
     }
-    text->is_watching = is_word(name, "watch");
+    text->is_watching |= is_word(name, "watch");
     if (size == 0)
         return step_long_line(parser, text, input);
     size += MAX(block, 0);
@@ -281,8 +282,7 @@ static int64_t step(Parser *parser, void *state, const FrameInput *input)
         return text->is_in_long_line ? step_long_line(parser, text, input)
                                      : step_client(parser, text, input);
     if (text->is_watching)
-        return dialogue_interject(parser, dialogue, input, ALL_REMAINING_BYTES, MESSAGE_CONTROL,
-                                  "");
+        return dialogue_ignore_rest(parser, dialogue, input);
     return dialogue->knows_client ? step_server(parser, text, input) : STEP_INVALID;
 }
 

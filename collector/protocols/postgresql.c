@@ -8,7 +8,8 @@
 
 enum { HEADER_BYTES = 5, MAX_LENGTH = 1 << 30, MAX_STARTUP_LENGTH = 10000 };
 enum { PROTOCOL_MAJOR = 3, REQUEST_MAJOR = 1234, CANCEL_REQUEST_MINOR = 5678 };
-enum { PEEKED_BYTES = 512 }; /* of a message that begins with names, or with an error's fields */
+enum { MAX_NAME_BYTES = 63 }; /* the server ignores the rest */
+enum { PEEKED_BYTES = 512 };  /* of a message that begins with names, or with an error's fields */
 
 /* The pending queue has an entry for each message that the server owes an answer. After those of
  * one call, or of one run of control messages, comes an entry that marks its end. */
@@ -38,7 +39,7 @@ typedef struct {
 typedef struct {
     uint8_t type;
     uint64_t size; /* with the header */
-    Word body;     /* as much as has come */
+    Word body;     /* as much as has come: of SQL text all, and else at most PEEKED_BYTES */
 } PostgresqlMessage;
 
 static Direction server_direction(const Postgresql *postgresql)
@@ -58,7 +59,7 @@ static Word take_string(Word *body)
 static uint64_t take_name(Word *body)
 {
     const Word name = take_string(body);
-    return digest_bytes(0, name.at, name.size);
+    return digest_bytes(0, name.at, MIN(name.size, MAX_NAME_BYTES));
 }
 
 static bool has_peeked(const PostgresqlMessage *message)
@@ -108,6 +109,8 @@ static SqlKeyword statement_keyword(const Postgresql *postgresql, const Postgres
     Word body = message->body;
     if (message->type != 'Q' && !has_peeked(message))
         return SQL_NEEDS_MORE;
+    if (message->type == 'P' && !memchr(body.at, 0, MIN(body.size, PEEKED_BYTES)))
+        return SQL_NO_KEYWORD;
     if (message->type == 'E')
         return sql_statements_get(&postgresql->portals, take_name(&body));
     if (message->type != 'Q')
@@ -354,10 +357,12 @@ static int64_t step(Parser *parser, void *state, const FrameInput *input)
     const uint64_t size = 1 + big_endian(input->bytes + 1, 4);
     if (size < HEADER_BYTES || size > MAX_LENGTH)
         return STEP_INVALID;
+    const size_t seen = (size_t)MIN(input->size, size) - HEADER_BYTES;
     const PostgresqlMessage message = {
         input->bytes[0],
         size,
-        {(const char *)input->bytes + HEADER_BYTES, (size_t)MIN(input->size, size) - HEADER_BYTES}};
+        {(const char *)input->bytes + HEADER_BYTES,
+         is_one_of(input->bytes[0], "QP") ? seen : MIN(seen, PEEKED_BYTES)}};
     return may_be_client && message.type != 'A' ? step_client(parser, postgresql, input, &message)
            : dialogue_may_be_server(parser, dialogue, input->direction)
                ? step_server(parser, postgresql, input, &message)

@@ -163,9 +163,9 @@ static int64_t step_inline_command(Parser *parser, Redis *redis, const FrameInpu
     const int64_t size = (int64_t)first_line(input->bytes, input->size, &line);
     const Word word = take_word(&line);
     const RedisCommand command = redis_command(word, &name, redis->module_command);
-    if (command == REDIS_UNKNOWN && !redis->dialogue.knows_client &&
-        (size || line.size || word.size > MAX_REDIS_COMMAND_BYTES ||
-         !g_ascii_isalpha(input->bytes[0])))
+    const bool is_unknown =
+        command == REDIS_UNKNOWN && (size || line.size || word.size > MAX_REDIS_COMMAND_BYTES);
+    if (!redis->dialogue.knows_client && (is_unknown || !g_ascii_isalpha(input->bytes[0])))
         return STEP_INVALID;
     if (size == 0)
         return STEP_NEEDS_MORE;
@@ -225,7 +225,7 @@ static void answer(Redis *redis, Message *message, const RespElement *element, u
 static int64_t begin_server_message(Parser *parser, Redis *redis, const FrameInput *input)
 {
     Dialogue *dialogue = &redis->dialogue;
-    RespElement element, first = {0};
+    RespElement element, first = {.text = {"", 0}};
     const int64_t size = resp_read(input->bytes, input->size, false, &element);
     if (size <= 0)
         return size;
@@ -300,8 +300,7 @@ static int64_t step(Parser *parser, void *state, const FrameInput *input)
         return stale;
     const bool is_open = dialogue->is_open[input->direction];
     if (redis->is_replicating && !is_open)
-        return dialogue_interject(parser, dialogue, input, ALL_REMAINING_BYTES, MESSAGE_CONTROL,
-                                  "");
+        return dialogue_ignore_rest(parser, dialogue, input);
     if (dialogue_may_be_client(parser, dialogue, input->direction)) {
         const int64_t size = is_open                  ? step_arguments(parser, redis, input, 0)
                              : input->bytes[0] == '*' ? step_array_command(parser, redis, input)

@@ -63,7 +63,7 @@ static inline int64_t resp_read(const uint8_t *bytes, size_t size, bool wants_te
 {
     if (size == 0)
         return STEP_NEEDS_MORE;
-    *element = (RespElement){.type = bytes[0]};
+    *element = (RespElement){.type = bytes[0], .text = {"", 0}};
     if (bytes[0] == '$' || bytes[0] == '=' || bytes[0] == '!')
         return resp_read_bulk(bytes, size, wants_text || bytes[0] == '!', element);
     switch (bytes[0]) {
