@@ -20,6 +20,7 @@ enum {
     WATCH_FILE = 1 << 4,
     WATCH_VERIFY = 1 << 30,               /* no group: each stack is to be verified */
     WATCH_HOLDING = 1 << 29,              /* nor this: locks wait for one of Region.start_rows */
+    WATCH_BYTES = 1 << 28,                /* nor this: the bytes of stream sockets are copied */
     WATCH_IO = WATCH_SOCKET | WATCH_FILE, /* whichever the descriptor belongs to */
     WATCH_NONE = 0,
 };
@@ -34,7 +35,7 @@ typedef enum {
     FORM_attempt, FORM_release, FORM_release_void, FORM_cond_wait, FORM_set_name,
     /* These act on a descriptor. */
     FORM_use,                  /* the position of an argument to record, or 0 */
-    FORM_transfer,             /* FLAGS_AT_MASK, PEER_ and MOVES_ bits */
+    FORM_transfer,             /* FLAGS_AT_MASK, PEER_, MOVES_ and TAKES_ bits */
     FORM_relay, FORM_vmsplice, /* DESCRIPTOR_AT and RECEIVES_AS */
     FORM_bind, FORM_connect, FORM_derive, FORM_dup_onto, FORM_close,
     /* The position of the size, the start routine, the status, the pair and the stream. */
@@ -70,6 +71,7 @@ enum {
     PEER_MASK = 3 << 3,
     MOVES_COUNTER = 1 << 5, /* eventfd_read and eventfd_write return 0 for their 8 bytes */
     ONLY_PEEKS = 1 << 6,    /* tee leaves the bytes in the pipe that it reads */
+    TAKES_VECTOR = 1 << 7,  /* its second and third arguments are those of writev */
     DESCRIPTOR_SHIFT = 8,
     RECEIVER_SHIFT = 16,
 };
@@ -202,9 +204,9 @@ enum { LAUNCH_SEARCHES = 1 << 0, LAUNCH_TAKES_ENVIRONMENT = 1 << 1, LAUNCH_GIVES
     CALL(tee, SOCKET, SEND, relay, RETURNS_LONG, DESCRIPTOR_AT(1) | RECEIVES_AS(tee_in)) \
     CALL(vmsplice, SOCKET, SEND, vmsplice, RETURNS_LONG, RECEIVES_AS(vmsplice_in)) \
     CALL(write, IO, SEND, transfer, RETURNS_LONG, 0) \
-    CALL(writev, IO, SEND, transfer, RETURNS_LONG, 0) \
-    CALL(pwritev2, IO, SEND, transfer, RETURNS_LONG, 0) \
-    ALIAS(pwritev64v2, pwritev2, IO, SEND, transfer, RETURNS_LONG, 0) \
+    CALL(writev, IO, SEND, transfer, RETURNS_LONG, TAKES_VECTOR) \
+    CALL(pwritev2, IO, SEND, transfer, RETURNS_LONG, TAKES_VECTOR) \
+    ALIAS(pwritev64v2, pwritev2, IO, SEND, transfer, RETURNS_LONG, TAKES_VECTOR) \
     CALL(eventfd_write, SOCKET, SEND, transfer, RETURNS_INT, MOVES_COUNTER) \
     CALL(recv, SOCKET, RECEIVE, transfer, RETURNS_LONG, 3) \
     ALIAS(__recv_chk, recv, SOCKET, RECEIVE, transfer, RETURNS_LONG, 4) \
@@ -215,9 +217,9 @@ enum { LAUNCH_SEARCHES = 1 << 0, LAUNCH_TAKES_ENVIRONMENT = 1 << 1, LAUNCH_GIVES
     CALL(recvmmsg, SOCKET, RECEIVE, transfer, RETURNS_INT, 3 | PEER_IN_MESSAGES) \
     CALL(read, IO, RECEIVE, transfer, RETURNS_LONG, 0) \
     ALIAS(__read_chk, read, IO, RECEIVE, transfer, RETURNS_LONG, 0) \
-    CALL(readv, IO, RECEIVE, transfer, RETURNS_LONG, 0) \
-    CALL(preadv2, IO, RECEIVE, transfer, RETURNS_LONG, 0) \
-    ALIAS(preadv64v2, preadv2, IO, RECEIVE, transfer, RETURNS_LONG, 0) \
+    CALL(readv, IO, RECEIVE, transfer, RETURNS_LONG, TAKES_VECTOR) \
+    CALL(preadv2, IO, RECEIVE, transfer, RETURNS_LONG, TAKES_VECTOR) \
+    ALIAS(preadv64v2, preadv2, IO, RECEIVE, transfer, RETURNS_LONG, TAKES_VECTOR) \
     CALL(eventfd_read, SOCKET, RECEIVE, transfer, RETURNS_INT, MOVES_COUNTER) \
     CALL(poll, SOCKET, POLL, poll, RETURNS_INT, 0) \
     ALIAS(__poll_chk, poll, SOCKET, POLL, poll, RETURNS_INT, 0) \

@@ -45,6 +45,12 @@ INLINE CallEntry decode_entry(RowId id, CallForm form, uint32_t detail, const ui
     return entry;
 }
 
+/* Whether a call with these flags adds to a stream, or takes from it. */
+INLINE bool stream_call_moves_bytes(uint64_t flags, bool is_send)
+{
+    return is_send || !(flags & (MSG_PEEK | MSG_OOB | MSG_ERRQUEUE));
+}
+
 INLINE RowId decode_futex_row(uint64_t operation)
 {
     const int command = (int)operation & FUTEX_CMD_MASK;

@@ -5,6 +5,7 @@
  * Neither side relies on its contents for its own safety. */
 #pragma once
 
+#include "cipher.h"
 #include "elf_abi.h"
 #include "rule.h"
 
@@ -23,6 +24,8 @@ enum {
     RING_SLOTS = 16384,
     FIRST_PAGE_SLOTS = 64,
     MAX_FRAMES = 1024,
+    MAX_PIECE_BYTES = 256,
+    UNWANTED_STREAMS = 256,
     STALL_LIMIT_MS = 2000,
     LEAST_PATIENCE_MS = 10,
 };
@@ -43,6 +46,7 @@ typedef struct {
     _Atomic uint32_t collector;
     _Atomic uint32_t trace_number; /* each trace has to be told anew what a descriptor is */
     uint64_t start_rows[4];        /* a bit for each RowId */
+    CipherBlock first_key;         /* see payload_key.h; zeros if no bytes are to be copied */
 
     _Alignas(CACHE_LINE) _Atomic uint32_t doorbell; /* a futex, counting calls for attention */
     _Atomic uint32_t sleeping;                      /* the collector waits on the doorbell */
@@ -57,10 +61,24 @@ typedef struct {
     _Atomic uint32_t rings_used;
     _Atomic uint64_t ringless; /* calls dropped by threads that have no ring */
 
+    /* The unwanted_mark() of descriptors whose bytes the collector no longer needs. */
+    _Alignas(CACHE_LINE) _Atomic uint64_t unwanted[UNWANTED_STREAMS];
+
     /* The token of each ring's thread, or 0. A thread takes a ring, and the collector frees that
      * of a dead thread, by compare-and-swap. */
     _Alignas(PAGE_BYTES) _Atomic uint64_t owners[MAX_RINGS];
 } Region;
+
+static inline _Atomic uint64_t *region_unwanted(Region *region, uint64_t handle)
+{
+    return &region->unwanted[(uint32_t)handle % UNWANTED_STREAMS];
+}
+
+/* Processes' tokens are close together, and so are their handles. The factor sets them apart. */
+static inline uint64_t unwanted_mark(uint64_t handle, uint64_t process_token)
+{
+    return handle ^ process_token * UINT64_C(0x9e3779b97f4a7c15);
+}
 
 /* The first four are the trace's phases. The others are notes: `value` bytes follow in the next
  * slots, published together with this one. */
@@ -87,7 +105,13 @@ typedef enum {
     /* These two are single slots, without bytes. They come just before a call's first event. */
     SLOT_CONTEXT,  /* stack: the call's; object: where its coroutine's stack begins, or 0 */
     SLOT_POINTERS, /* object, value, and the 48 bits of stack and boundary: each an address or 0 */
+    /* These concern the thread's innermost open call, which is of `boundary`. */
+    SLOT_BYTES,        /* stack: their offset in the call; object: the nonce; encrypted bytes */
+    SLOT_ASK_UNNEEDED, /* how many of the next bytes need no copy; object: as for SLOT_ASK_RULE */
+    SLOT_ARRIVAL,      /* object: the nanoseconds since the kernel's tick in which data last came */
 } SlotKind;
+
+#define UNNEEDED_REST_OF_CALL UINT32_MAX
 
 enum { SLOT_WAITED = 1 << 0 };
 
@@ -117,6 +141,7 @@ typedef struct {
     uint64_t handle, birth;
     int32_t pid, parent_pid, tid; /* as the process sees them */
     char name[16];
+    CipherBlock salt; /* in the note of a forked process's first thread; else zeros */
 } ThreadNote;
 
 typedef struct {
@@ -176,7 +201,7 @@ typedef struct {
 } DescriptorNote;
 
 typedef struct {
-    uint32_t value; /* the site, or the DescriptorKind */
+    uint32_t value; /* the site, the DescriptorKind or the unneeded bytes */
     Rule rule;
 } Answer;
 

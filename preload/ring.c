@@ -20,13 +20,18 @@ void ring_start_clock(void)
     libc_clock = real_in_libc("clock_gettime");
 }
 
-uint64_t ring_slow_clock(void)
+uint64_t ring_system_ns(clockid_t clock)
 {
     /* libc's reads the time-stamp counter too, which a retired process may have forbidden. */
     struct timespec now = {0};
     if (shim.ring_limit)
-        libc_clock(CLOCK_MONOTONIC, &now);
+        libc_clock(clock, &now);
     return nanoseconds(now);
+}
+
+uint64_t ring_slow_clock(void)
+{
+    return ring_system_ns(CLOCK_MONOTONIC);
 }
 
 bool collector_is_there(void)

@@ -10,6 +10,7 @@
 
 void ring_start_clock(void);
 uint64_t ring_slow_clock(void);
+uint64_t ring_system_ns(clockid_t clock);
 
 INLINE uint64_t nanoseconds(struct timespec time)
 {

@@ -5,6 +5,8 @@
 
 #include <fcntl.h>
 #include <linux/seccomp.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <netinet/udp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -145,6 +147,7 @@ bool sandbox_allows_start(void)
         {SYS_prctl, PR_GET_SECUREBITS}, {SYS_prctl, PR_CAPBSET_READ},
         {SYS_mprotect, 0, 0, PROT_READ | PROT_WRITE},
         {SYS_fcntl, 0, F_GETFL}, {SYS_getsockopt, 0, SOL_UDP, UDP_SEGMENT},
+        {SYS_getsockopt, 0, IPPROTO_TCP, TCP_INFO}, {SYS_getrandom},
     };
     // clang-format on
     for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)

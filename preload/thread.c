@@ -1,6 +1,7 @@
 #include "preload/thread.h"
 
 #include "preload/kernel.h"
+#include "preload/payload_key.h"
 #include "preload/ring_map.h"
 
 #include <sys/prctl.h>
@@ -10,6 +11,8 @@
 #define TOP_BIT (UINT64_C(1) << 63)
 
 static _Atomic uint64_t last_process;
+
+static CipherBlock unannounced_salt;
 
 /* The token of the process in which the thread took its ring, or 0. */
 static uint64_t joined_in(void)
@@ -63,8 +66,12 @@ static void take_ring(void)
                        .parent = last_process,
                        .handle = cpu_thread_pointer(),
                        .birth = self.birth};
-    if (atomic_compare_exchange_strong(&process.token, &note.process, note.token))
+    if (atomic_compare_exchange_strong(&process.token, &note.process, note.token)) {
         last_process = note.process = note.token;
+        if (note.parent)
+            payload_key_derive(&unannounced_salt);
+    }
+    note.salt = unannounced_salt;
     note.pid = (int32_t)KERNEL(getpid, 0);
     note.parent_pid = (int32_t)KERNEL(getppid, 0);
     note.tid = self.tid = (int32_t)KERNEL(gettid, 0);
@@ -85,8 +92,10 @@ static void take_ring(void)
         map->holder = holder;
         map->token = note.token;
     }
-    if (self.ring && ring_note((Slot){.kind = SLOT_THREAD, .value = sizeof note}, &note))
+    if (self.ring && ring_note((Slot){.kind = SLOT_THREAD, .value = sizeof note}, &note)) {
+        unannounced_salt = (CipherBlock){0};
         return;
+    }
     /* Unannounced, its calls would pass for the former owner's. The next call tries again. */
     if (self.ring)
         self.ready = 0;

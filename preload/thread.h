@@ -54,6 +54,17 @@ INLINE bool thread_publish(RowId id, SlotKind kind, uint32_t flags, uint32_t sta
     return thread_publish_words(time, header, object, value);
 }
 
+/* Publishes a note that is laid out in whole slots, and stamps it. False if it had to be dropped.
+ */
+INLINE bool thread_publish_note(Slot *slots)
+{
+    slots->time = ring_now();
+    const RseqTarget target = {shim.rseq_offset, &self.ready, &process.token,
+                               (void *const *)&self.view, &self.slot_mask};
+    return LIKELY(cpu_publish_many(&target, slots, note_slots(slots->value))) ||
+           thread_note(slots[0], slots + 1);
+}
+
 _Static_assert(offsetof(Ring, head) == 0 && offsetof(Ring, limit) == 8 &&
                    offsetof(Ring, slots) == RING_SLOTS_AT && sizeof(Slot) == 32,
                "cpu_publish knows these");

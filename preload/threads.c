@@ -97,10 +97,19 @@ long record_set_name(Call *call)
 }
 
 /* The child joins in call_finish, or earlier if a fork handler locks. */
+/* The child still joins at once, so as to give up its parent's key. */
+static long fork_unrecorded(const Call *call)
+{
+    const long returned = call_real(call);
+    if ((int)returned == 0 && watching(WATCH_BYTES))
+        thread_join();
+    return returned;
+}
+
 long record_fork(Call *call)
 {
     if (!call_begin(call))
-        return call_real(call);
+        return fork_unrecorded(call);
     self.birth = new_token();
     call_enter(call, 0, self.birth);
     const long returned = call_finish(call);

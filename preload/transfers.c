@@ -4,6 +4,7 @@
 #include "preload/kernel.h"
 #include "preload/record.h"
 #include "preload/sockets.h"
+#include "preload/streams.h"
 
 #include <fcntl.h>
 
@@ -12,12 +13,13 @@ typedef struct {
     uint32_t size;
 } PeerName;
 
+/* A transfer's role is SEND or RECEIVE. */
 static bool is_sending(const Call *call)
 {
-#define ROW(id, symbol, name, groups, role, ...) [ID_##id] = #role,
-    static const char roles[BOUNDARY_COUNT][sizeof "RECEIVE" * 2] = {SOCKET_CALLS FILE_CALLS};
+#define ROW(id, symbol, name, groups, role, ...) [ID_##id] = #role[0] == 'S',
+    static const bool sends[BOUNDARY_COUNT] = {SOCKET_CALLS FILE_CALLS};
 #undef ROW
-    return text_equal(roles[call->id], "SEND");
+    return sends[call->id];
 }
 
 /* Only after success is the program's memory known to be readable. */
@@ -126,7 +128,8 @@ static void note_fast_open(const Call *call, int64_t result)
 long record_transfer(Call *call)
 {
     const int fd = call->entry.fd;
-    const DescriptorKind kind = call_enter_on_fd(call).kind;
+    const Descriptor descriptor = call_enter_on_fd(call);
+    const DescriptorKind kind = descriptor.kind;
     const bool names_peer = call->detail & PEER_MASK;
     const uint32_t room = kind == FD_DATAGRAM && names_peer ? room_for_peer(call) : 0;
     const long returned =
@@ -148,6 +151,8 @@ long record_transfer(Call *call)
     if (kind == FD_STREAM && (call->entry.argument & MSG_FASTOPEN) && names_peer &&
         is_sending(call))
         note_fast_open(call, result);
+    if (kind == FD_STREAM && result > 0 && !(call->detail & MOVES_COUNTER))
+        streams_report(call, descriptor.handle, is_sending(call), true, result);
     if (is_batch && result > 0)
         result = count_bytes(call_pointer(call, 1), result);
     else if ((call->detail & MOVES_COUNTER) && result == 0)
@@ -172,12 +177,16 @@ static Call as_receive(const Call *call)
 long record_relay(Call *call)
 {
     Call receive = as_receive(call);
-    const DescriptorKind kind = call_enter_on_fd(call).kind;
-    call_enter_on_fd(&receive);
+    const Descriptor target = call_enter_on_fd(call), source = call_enter_on_fd(&receive);
+    const DescriptorKind kind = target.kind;
     const long returned = call_real(call);
     const int64_t result = call_result(call, returned);
     const uint32_t messages = kind == FD_DATAGRAM && result > 0 ? count_datagrams(call, result) : 0;
+    if (source.kind == FD_STREAM && result > 0 && call_is_open(&receive))
+        streams_report(&receive, source.handle, false, false, result);
     call_exit(&receive, 0, result);
+    if (kind == FD_STREAM && result > 0 && call_is_open(call))
+        streams_report(call, target.handle, true, false, result);
     call_exit_counted(call, 0, result, messages > 1 ? messages : 0);
     return returned;
 }

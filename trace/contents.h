@@ -108,6 +108,7 @@ struct Trace {
     GHashTable *descriptor_by_handle, *address_by_key;
     GArray *unmappings, *pointers;    /* TraceUnmapping, TracePointer */
     GArray *message_types, *messages; /* MessageType, LoadedMessage */
+    GArray *arrivals;                 /* TraceArrival */
     GArray *memories;                 /* TraceMemory */
     GArray *variables;                /* TraceVariable */
     GHashTable *variable_by_place, *pointer_by_serial;

@@ -45,3 +45,10 @@ typedef struct {
     const char *operation; /* "GET", or "". The first part of a call that has one holds. */
     const char *status;    /* "200", or "". The last part of a reply that has one holds. */
 } TraceMessage;
+
+/* When the kernel last received data for a TCP socket, as it told just after a receive. That was
+ * between these two times, which may precede the trace. All the call's bytes had come by then. */
+typedef struct {
+    CallId call;
+    int64_t earliest_ns, latest_ns;
+} TraceArrival;

@@ -406,6 +406,15 @@ static bool load_messages(Loader *loader, Bytes *in)
     return true;
 }
 
+static bool load_arrival(Loader *loader, Bytes *in)
+{
+    TraceArrival arrival = {.call = bytes_u32(in)};
+    const uint64_t earliest_us = unzigzag(bytes_number(in));
+    arrival.earliest_ns = (int64_t)(earliest_us * 1000);
+    arrival.latest_ns = (int64_t)((earliest_us + bytes_u32(in)) * 1000);
+    return !in->bad && loader_append(loader, loader->trace->arrivals, &arrival);
+}
+
 static bool load_events(Loader *loader, Bytes *in)
 {
     return calls_load(loader->calls, in);
@@ -459,6 +468,7 @@ static bool (*const LOADERS[RECORD_TYPES])(Loader *, Bytes *) = {
     [RECORD_SAMPLE] = load_sample,
     [RECORD_MESSAGE_TYPE] = load_message_type,
     [RECORD_MESSAGES] = load_messages,
+    [RECORD_ARRIVAL] = load_arrival,
 };
 
 bool records_load(Loader *loader, Bytes chunk)

@@ -39,6 +39,11 @@ const TraceSampling *trace_sampling(const Trace *trace)
     return &trace->sampling;
 }
 
+const TraceArrival *trace_arrival(const Trace *trace, uint32_t index)
+{
+    return AT(trace->arrivals, TraceArrival, index);
+}
+
 TraceMessage trace_message(const Trace *trace, uint32_t index)
 {
     const LoadedMessage *message = AT(trace->messages, LoadedMessage, index);

@@ -109,6 +109,13 @@ void trace_writer_add_context(TraceWriter *writer, const RawContext *context)
         end_contexts(writer);
 }
 
+void trace_writer_add_arrival(TraceWriter *writer, const TraceArrival *arrival)
+{
+    PUT_NUMBERS(writer, arrival->call, zigzag((uint64_t)(arrival->earliest_ns / 1000)),
+                (uint64_t)(arrival->latest_ns - arrival->earliest_ns) / 1000);
+    end_record(writer, RECORD_ARRIVAL);
+}
+
 void trace_writer_flush(TraceWriter *writer)
 {
     end_contexts(writer);

@@ -78,6 +78,7 @@ void trace_writer_visit_novel(TraceWriter *writer, void (*visit)(void *, const T
 /* Its calls are numbered from 0 in the order in which their PHASE_WHOLE or PHASE_ENTER events are
  * added, over all threads. It may be added before them. */
 void trace_writer_add_message(TraceWriter *writer, const TraceMessage *message);
+void trace_writer_add_arrival(TraceWriter *writer, const TraceArrival *arrival);
 
 /* The context pointers of the very next call that is added. Only their ids are written. */
 void trace_writer_add_context(TraceWriter *writer, const RawContext *context);

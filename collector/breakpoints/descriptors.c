@@ -131,7 +131,8 @@ uint64_t descriptors_handle(WatchedThread *thread, int fd, DescriptorEvent event
                            .kind = kind_of(thread, fd, status.st_mode)};
     if (S_ISSOCK(status.st_mode))
         look_at_socket(process->pid, fd, &note);
-    endpoints_add_descriptor(process->recording, watched_tracee(process)->id, thread->tid, &note);
+    endpoints_add_descriptor(process->recording, watched_tracee(process)->id, thread->tid, &note,
+                             clock_now_ns(&process->recording->clock));
     const KnownFd now = {note.handle, note.inode, note.kind == FD_DATAGRAM,
                          datagrams_lack_port(&note)};
     g_hash_table_insert(process->descriptors, GINT_TO_POINTER(fd), g_memdup2(&now, sizeof now));

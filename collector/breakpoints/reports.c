@@ -124,8 +124,8 @@ static void add_gap(Recording *recording, WatchedThread *thread, const Report *r
     const uint64_t now_ns = clock_now_ns(&recording->clock);
     const uint64_t start_ns = MIN(report->since_ns - recording->clock.origin_ns, now_ns);
     g_array_set_size(thread->open, 0);
-    recording_add_gap(recording,
-                      &(TraceGap){watched_thread_id(thread, 0), start_ns, now_ns, report->value});
+    watched_thread_id(thread, 0);
+    traced_thread_add_gap(thread->traced, start_ns, now_ns, report->value);
 }
 
 static void note_refusal(const KeeperLink *link, const Report *report)

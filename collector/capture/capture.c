@@ -15,6 +15,7 @@ Capture *capture_new(const RecordOptions *options, GError **error)
 
 bool capture_begin(Capture *capture, const char *path, uint64_t max_bytes, GError **error)
 {
+    task_table_end_framing(capture->tasks);
     if (!recording_begin(capture->recording, path, max_bytes, error))
         return false;
     code_restart(capture->code);
@@ -57,6 +58,7 @@ void capture_finish(Capture *capture)
     if (recording->start.awaited)
         recording_note(recording, NOTE_WARNING,
                        "what --start-at names was never called, so no lock was recorded");
+    task_table_end_framing(capture->tasks);
     launches_settle(capture->tasks->launches, UINT64_MAX);
     if (recording->verification.wanted)
         report_verification(recording);
@@ -65,6 +67,7 @@ void capture_finish(Capture *capture)
 
 void capture_free(Capture *capture)
 {
+    task_table_end_framing(capture->tasks);
     object_namer_free(capture->objects);
     code_free(capture->code);
     task_table_free(capture->tasks);

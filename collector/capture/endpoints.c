@@ -93,7 +93,7 @@ static DescriptorKind anonymous_kind(const char *target)
 }
 
 DescriptorKind endpoints_add_descriptor(Recording *recording, ProcessId process, pid_t tid,
-                                        const DescriptorNote *note)
+                                        const DescriptorNote *note, uint64_t time_ns)
 {
     const unsigned fd = (uint32_t)note->handle;
     const bool is_socket = note->kind == FD_STREAM || note->kind == FD_DATAGRAM;
@@ -130,5 +130,8 @@ DescriptorKind endpoints_add_descriptor(Recording *recording, ProcessId process,
                                              : CHANNEL_OTHER;
     }
     trace_writer_add_descriptor(recording->writer, &descriptor);
+    recording_change_sockets(recording,
+                             &(SocketChange){time_ns, note->handle, process, CHANGE_DESCRIBE,
+                                             .inode = kind == FD_STREAM ? note->inode : 0});
     return kind;
 }

@@ -7,6 +7,6 @@
 /* Completes the shim's description and writes it. `tid` is the thread that waits for this with the
  * descriptor open, or 0. Returns the descriptor's kind. */
 DescriptorKind endpoints_add_descriptor(Recording *recording, ProcessId process, pid_t tid,
-                                        const DescriptorNote *note);
+                                        const DescriptorNote *note, uint64_t time_ns);
 
 char *endpoints_format(const SocketAddress *address);

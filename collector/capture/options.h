@@ -25,6 +25,7 @@ typedef struct {
     GStrv at, at_types; /* NULL if there are none */
     DebugSearch *debug;
     bool verify_stacks;
+    bool keeps_paths, without_protocols;
     bool help;
     char **operands; /* what follows the options; ends with NULL */
 } RecordOptions;

@@ -29,6 +29,9 @@ Recording *recording_new(const RecordOptions *options, GError **error)
     *recording =
         (Recording){.writer = trace_writer_new(),
                     .groups = options->groups,
+                    .frames_protocols = options->groups & GROUP_SOCKET &&
+                                        !options->without_protocols && CIPHER_IS_SUPPORTED(),
+                    .keeps_paths = options->keeps_paths,
                     .debug_search = options->debug,
                     .debug_store = debug_store_new(),
                     .warnings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
@@ -50,6 +53,8 @@ bool recording_begin(Recording *recording, const char *path, uint64_t max_bytes,
         return false;
     recording->clock = clock;
     recording->lost = 0;
+    if (path && recording->frames_protocols)
+        recording->sockets = socket_queue_new(recording->writer, recording->keeps_paths);
     recording->start.awaited = recording->start.pattern != NULL;
     g_hash_table_remove_all(recording->warnings);
     return true;
@@ -71,6 +76,7 @@ GBytes *recording_snapshot(Recording *recording, uint64_t *size)
 
 void recording_free(Recording *recording)
 {
+    g_clear_pointer(&recording->sockets, socket_queue_free);
     debug_store_free(recording->debug_store);
     g_hash_table_unref(recording->warnings);
     trace_writer_free(recording->writer);
@@ -103,6 +109,7 @@ static void write_gate(const Recording *recording, Gate *gate)
 {
     const uint32_t wanted = recording->groups |
                             (recording->verification.wanted ? WATCH_VERIFY : 0) |
+                            (recording->frames_protocols ? WATCH_BYTES : 0) |
                             (recording->start.awaited ? WATCH_HOLDING : 0);
     gate->region->groups = gate->written = recording->is_on ? wanted : 0;
 }
@@ -152,8 +159,18 @@ void recording_reach(Recording *recording, const char *function, const char *mod
         stop_holding(recording);
 }
 
-void recording_add_gap(Recording *recording, const TraceGap *gap)
+void recording_change_sockets(Recording *recording, const SocketChange *change)
 {
+    if (recording->sockets)
+        socket_queue_add(recording->sockets, change);
+}
+
+void recording_add_gap(Recording *recording, ProcessId process, const TraceGap *gap)
+{
+    recording_change_sockets(recording,
+                             &(SocketChange){gap->start_ns, .process = process, CHANGE_LOSS});
+    recording_change_sockets(recording,
+                             &(SocketChange){gap->end_ns, .process = process, CHANGE_LOSS});
     recording->lost += gap->lost;
     trace_writer_add_gap(recording->writer, gap);
 }

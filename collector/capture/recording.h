@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collector/capture/options.h"
+#include "collector/capture/socket_queue.h"
 #include "collector/os/clock.h"
 #include "collector/os/yielding_lock.h"
 #include "collector/symbols/debug_store.h"
@@ -16,6 +17,8 @@ typedef struct {
     YieldingLock lock;
     TraceWriter *writer;
     Clock clock;
+    SocketQueue *sockets; /* NULL unless protocols are being framed */
+    bool frames_protocols, keeps_paths;
     uint32_t groups;                 /* Group bits */
     const DebugSearch *debug_search; /* the options'; may be NULL */
     DebugStore *debug_store;
@@ -73,4 +76,8 @@ void recording_turn(Recording *recording, bool on);
 /* A watched function has been called, which may be what --start-at awaits. */
 void recording_reach(Recording *recording, const char *function, const char *module);
 
-void recording_add_gap(Recording *recording, const TraceGap *gap);
+/* Does nothing unless protocols are being framed. */
+void recording_change_sockets(Recording *recording, const SocketChange *change);
+
+/* `process` is NO_ID if it is not known. */
+void recording_add_gap(Recording *recording, ProcessId process, const TraceGap *gap);

@@ -14,6 +14,7 @@ TaskTable *task_table_new(Recording *recording, Code *code, ObjectNamer *objects
                     objects,
                     launches_new(recording),
                     .by_pid = g_hash_table_new(NULL, NULL),
+                    .threads = g_hash_table_new(NULL, NULL),
                     .programs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
     return tasks;
 }
@@ -23,6 +24,7 @@ void task_table_free(TaskTable *tasks)
     launches_free(tasks->launches);
     g_hash_table_unref(tasks->by_pid);
     g_hash_table_unref(tasks->programs);
+    g_hash_table_unref(tasks->threads);
     g_free(tasks);
 }
 
@@ -45,6 +47,14 @@ void task_table_read_mappings(TaskTable *tasks, uint64_t time_ns)
 {
     HASH_TABLE_FOR_EACH(tasks->by_pid, pid, tracee)
         shared_mappings_read(tracee, time_ns);
+}
+
+void task_table_end_framing(TaskTable *tasks)
+{
+    Recording *recording = tasks->recording;
+    HASH_TABLE_FOR_EACH(tasks->threads, key, thread)
+        socket_calls_abandon(&((TracedThread *)thread)->socket_calls, recording->sockets);
+    g_clear_pointer(&recording->sockets, socket_queue_free);
 }
 
 Tracee *tracee_hold(Tracee *tracee)
@@ -165,6 +175,7 @@ void traced_thread_restate(TracedThread *thread)
     TraceWriter *writer = thread->tracee->recording->writer;
     const TraceThread described = {thread->tracee->id, (uint32_t)thread->tid, thread->handle, 0, 0};
     thread->id = trace_writer_add_thread(writer, &described);
+    socket_calls_abandon(&thread->socket_calls, thread->tracee->recording->sockets);
     trace_writer_update_thread(
         writer, thread->id, &(TraceThreadState){.name = thread->name, .end_ns = thread->finished});
 }
@@ -174,6 +185,10 @@ void tracee_end(Tracee *tracee)
     Recording *recording = tracee->recording;
     if (!tracee->ended)
         trace_writer_end_process(recording->writer, tracee->id, clock_now_ns(&recording->clock));
+    if (!tracee->ended)
+        recording_change_sockets(recording,
+                                 &(SocketChange){clock_now_ns(&recording->clock),
+                                                 .process = tracee->id, CHANGE_END_PROCESS});
     tracee->ended = true;
 }
 
@@ -231,6 +246,7 @@ static TracedThread *add_thread(Tracee *tracee, pid_t tid, const ThreadNote *not
         thread->tid = 0;
     g_hash_table_replace(tracee->threads, &thread->handle, thread);
     g_hash_table_insert(tracee->by_tid, GINT_TO_POINTER(thread->tid), thread);
+    g_hash_table_add(tracee->tasks->threads, thread);
     tracee->thread_count++;
     if (tid && tid == tracee->tasks->child.pid)
         tracee->tasks->child.thread = thread->id;
@@ -297,8 +313,19 @@ void traced_thread_add_events(TracedThread *thread, const TraceEvent *events, si
         events++, count--;
     if (tasks->has_breakpoints)
         follow_births(thread, events, count);
+    if (tasks->recording->groups & GROUP_SOCKET)
+        socket_calls_follow(&thread->socket_calls, tasks->recording->sockets, thread->tracee->id,
+                            trace_writer_next_call(tasks->recording->writer), events, count);
     trace_writer_add_events(tasks->recording->writer, thread->id, events, count);
     object_namer_notice(tasks->objects, thread->tracee);
+}
+
+void traced_thread_add_gap(TracedThread *thread, uint64_t start_ns, uint64_t end_ns, uint64_t lost)
+{
+    Recording *recording = thread->tracee->recording;
+    socket_calls_abandon(&thread->socket_calls, recording->sockets);
+    recording_add_gap(recording, thread->tracee->id,
+                      &(TraceGap){thread->id, start_ns, end_ns, lost});
 }
 
 bool traced_thread_is_alive(const TracedThread *thread)
@@ -360,6 +387,8 @@ void traced_thread_free(TracedThread *thread, uint64_t end_ns)
         g_hash_table_remove(thread->tracee->by_tid, GINT_TO_POINTER(thread->tid));
     if (g_hash_table_lookup(thread->tracee->threads, &thread->handle) == thread)
         g_hash_table_remove(thread->tracee->threads, &thread->handle);
+    socket_calls_abandon(&thread->socket_calls, thread->tracee->recording->sockets);
+    g_hash_table_remove(thread->tracee->tasks->threads, thread);
     thread->tracee->thread_count--;
     g_free(thread);
 }

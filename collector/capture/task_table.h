@@ -4,6 +4,7 @@
 
 #include "collector/capture/launches.h"
 #include "collector/capture/object_namer.h"
+#include "collector/capture/socket_calls.h"
 
 typedef struct TaskTable {
     Recording *recording;
@@ -12,6 +13,7 @@ typedef struct TaskTable {
     Launches *launches;
     GHashTable *by_pid;   /* the latest Tracee of each living process */
     GHashTable *programs; /* by executable: what it was last started as */
+    GHashTable *threads;  /* every TracedThread */
     bool has_breakpoints;
     struct {
         pid_t pid;       /* of the process that Heddle started, or 0 */
@@ -33,6 +35,7 @@ typedef struct {
     uint64_t creating; /* the birth token of the create or fork that it is in, or 0 */
     uint32_t extra_holders;
     char name[16];
+    SocketCalls socket_calls;
 } TracedThread;
 
 TaskTable *task_table_new(Recording *recording, Code *code, ObjectNamer *objects);
@@ -42,6 +45,8 @@ Tracee *task_table_find(const TaskTable *tasks, pid_t pid);
 TracedThread *task_table_find_thread(const TaskTable *tasks, pid_t pid, pid_t tid);
 /* Reads each process's shared mappings, after a time in which its calls were not watched. */
 void task_table_read_mappings(TaskTable *tasks, uint64_t time_ns);
+/* Frames what is left of the sockets' bytes, for a trace that is about to end. */
+void task_table_end_framing(TaskTable *tasks);
 /* Whatever image had this pid is known to be gone. */
 void task_table_retire(TaskTable *tasks, pid_t pid);
 /* Takes the last CPU time of the main thread of Heddle's own child, which must be a zombie. */
@@ -79,6 +84,9 @@ TracedThread *traced_thread_hold(Tracee *tracee, pid_t tid, uint64_t handle, uin
                                  uint64_t time_ns);
 
 void traced_thread_add_events(TracedThread *thread, const TraceEvent *events, size_t count);
+
+/* Records that some of its events were dropped. */
+void traced_thread_add_gap(TracedThread *thread, uint64_t start_ns, uint64_t end_ns, uint64_t lost);
 
 bool traced_thread_is_alive(const TracedThread *thread);
 

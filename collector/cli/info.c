@@ -13,7 +13,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#define USAGE "usage: heddle info [--calls | --samples [--pid PID]] [--json] FILE"
+#define USAGE "usage: heddle info [--calls | --messages | --samples [--pid PID]] [--json] FILE"
 
 /* Takes `report`. */
 static void emit(json_t *report, bool as_json, void (*print)(const json_t *))
@@ -52,6 +52,15 @@ static void emit_samples(const Trace *trace, uint64_t pid, bool as_json)
     }
 }
 
+static void emit_messages(const Trace *trace, uint64_t pid, bool as_json)
+{
+    for (uint32_t i = 0; !ferror(stdout) && i < trace_summary(trace)->messages; i++) {
+        const TraceMessage message = trace_message(trace, i);
+        if (!pid || pid == info_pid_of(trace, trace_call(trace, message.first_call).thread))
+            emit(info_describe_message(trace, &message), as_json, info_print_message);
+    }
+}
+
 static bool has_pid(const Trace *trace, uint64_t pid)
 {
     for (ProcessId id = 0; id < trace_summary(trace)->processes; id++)
@@ -71,7 +80,7 @@ static void warn_of_missing_calls(const TraceSummary *summary)
 
 bool info_main(int argc, char **argv, GError **error)
 {
-    bool as_json = false, calls = false, samples = false, options = true;
+    bool as_json = false, calls = false, messages = false, samples = false, options = true;
     const char *path = NULL;
     guint64 pid = 0;
     for (int i = 1; i < argc; i++) {
@@ -86,15 +95,18 @@ bool info_main(int argc, char **argv, GError **error)
             as_json = true;
         } else if (strcmp(word, "--calls") == 0) {
             calls = true;
+        } else if (strcmp(word, "--messages") == 0) {
+            messages = true;
         } else if (strcmp(word, "--samples") == 0) {
             samples = true;
         } else if (strcmp(word, "--pid") == 0) {
             if (++i == argc || !g_ascii_string_to_unsigned(argv[i], 10, 1, UINT32_MAX, &pid, NULL))
                 return fail(error, "--pid needs a process id; " USAGE);
         } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
-            puts(USAGE
-                 "\n  --calls    list every call, one a line\n  --samples  likewise every sample\n"
-                 "  --pid PID  only those of this process\n  --json     print JSON");
+            puts(USAGE "\n  --calls     list every call, one a line\n"
+                       "  --messages  likewise every message of a known protocol\n"
+                       "  --samples   likewise every sample\n"
+                       "  --pid PID   only those of this process\n  --json      print JSON");
             return true;
         } else {
             return fail(error, "info has no option %s; " USAGE, word);
@@ -104,8 +116,10 @@ bool info_main(int argc, char **argv, GError **error)
         return fail(error, "info needs a trace file; " USAGE);
     if (calls && samples)
         return fail(error, "info lists calls or samples, not both; " USAGE);
-    if (pid && !calls && !samples)
-        return fail(error, "--pid goes with --calls or --samples; " USAGE);
+    if (messages && (calls || samples))
+        return fail(error, "info lists messages alone, without calls or samples; " USAGE);
+    if (pid && !calls && !samples && !messages)
+        return fail(error, "--pid goes with --calls or --samples, or with --messages; " USAGE);
 
     g_autoptr(Trace) trace = trace_open(path, error);
     if (!trace)
@@ -114,13 +128,15 @@ bool info_main(int argc, char **argv, GError **error)
         return fail(error, "%s has no process %" PRIu64, path, pid);
     if (calls)
         emit_calls(trace, pid, as_json);
+    else if (messages)
+        emit_messages(trace, pid, as_json);
     else if (samples)
         emit_samples(trace, pid, as_json);
     else
         emit(info_describe_trace(trace), as_json, info_print_trace);
     if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE)
         return fail(error, "cannot write the report: %s", g_strerror(errno));
-    if (calls)
+    if (calls || messages)
         warn_of_missing_calls(trace_summary(trace));
     if (samples && trace_sampling(trace)->lost)
         say("%" PRIu64 " samples were lost in recording", trace_sampling(trace)->lost);

@@ -18,6 +18,9 @@ G_STATIC_ASSERT(G_N_ELEMENTS(ROLES) == ROLE_COUNT);
 static const char *const ORIGINS[] = {"start", "fork", "exec", "attach"};
 static const char *const NOTE_KINDS[] = {"mark", "untraced", "warning", "remark"};
 static const char *const CALL_FLAGS[] = {"returned", "timed", "waited", "found", "left", NULL};
+static const char *const MESSAGE_KINDS[] = {"control", "call", "reply", "one_way"};
+static const char *const MESSAGE_FLAGS[] = {"continued", "cut",    "in_order", "joined_late",
+                                            "cancels",   "unsure", NULL};
 
 static json_t *names_of_bits(const char *const *names, uint32_t bits)
 {
@@ -237,6 +240,25 @@ json_t *info_describe_call(const Trace *trace, CallId id, uint32_t thread_number
     add_endpoints(report, trace, &call, role);
     add_stack(report, trace, call.frame);
     return report;
+}
+
+json_t *info_describe_message(const Trace *trace, const TraceMessage *message)
+{
+    const TraceCall first = trace_call(trace, message->first_call);
+    const TraceCall last = trace_call(trace, message->last_call);
+    const bool is_sent = trace_call_role(trace, message->first_call) == ROLE_SEND;
+    return json_pack(
+        "{sI sI sI sI ss ss ss ss? ss? so? sI so? so so?}", "pid",
+        NUMBER(info_pid_of(trace, first.thread)), "tid",
+        NUMBER(trace_thread(trace, first.thread)->tid), "start_ns",
+        NUMBER(is_sent ? first.start_ns : first.end_ns), "end_ns", NUMBER(last.end_ns), "direction",
+        is_sent ? "sent" : "received", "protocol", message->protocol, "kind",
+        MESSAGE_KINDS[message->kind], "operation", *message->operation ? message->operation : NULL,
+        "status", *message->status ? message->status : NULL, "exchange",
+        message->exchange == NO_EXCHANGE ? NULL : json_integer(NUMBER(message->exchange)), "bytes",
+        NUMBER(message->bytes), "content", message->content ? json_integer(message->content) : NULL,
+        "flags", names_of_bits(MESSAGE_FLAGS, message->flags), "descriptor",
+        describe_descriptor(trace, first.thread, first.object));
 }
 
 json_t *info_describe_sample(const Trace *trace, const TraceSample *sample)

@@ -150,6 +150,23 @@ void info_print_call(const json_t *call)
     putchar('\n');
 }
 
+void info_print_message(const json_t *message)
+{
+    printf("%.9f %lld/%lld", seconds_in(message, "start_ns"), number_in(message, "pid"),
+           number_in(message, "tid"));
+    static const char *const WORDS[] = {"direction", "protocol", "kind", "operation"};
+    for (size_t i = 0; i < G_N_ELEMENTS(WORDS); i++)
+        print_text(" ", message, WORDS[i]);
+    print_text(" status=", message, "status");
+    static const char *const NUMBERS[] = {"exchange", "bytes", "content"};
+    for (size_t i = 0; i < G_N_ELEMENTS(NUMBERS); i++)
+        if (json_is_integer(json_object_get(message, NUMBERS[i])))
+            printf(" %s=%llu", NUMBERS[i], (unsigned long long)number_in(message, NUMBERS[i]));
+    print_list(" flags=", ",", json_object_get(message, "flags"));
+    print_descriptor("fd", json_object_get(message, "descriptor"));
+    putchar('\n');
+}
+
 void info_print_sample(const json_t *sample)
 {
     printf("%.9f %lld/%lld", seconds_in(sample, "time_ns"), number_in(sample, "pid"),

@@ -135,6 +135,8 @@ static const struct {
     {"max-size", 0, "BYTES", "stop recording at this size; takes K, M and G",
      .take = take_max_size},
     {"start-at", 0, "PATTERN", "hold back locks until this boundary is called", FIELD(start_at)},
+    {"paths", 0, NULL, "keep HTTP paths and topics in requests' operations", FIELD(keeps_paths)},
+    {"no-protocols", 0, NULL, "look at no bytes of any socket", FIELD(without_protocols)},
     {"verify-stacks", 0, NULL, "check every stack against libunwind's; slow", FIELD(verify_stacks)},
     {"debug-dir", 0, "DIR", "look for debug files here first; repeatable", .take = take_debug_dir},
     {"sysroot", 0, "DIR", "a copy of the program's root folder, to look in too",
@@ -207,6 +209,8 @@ static bool parse(RecordOptions *options, int argc, char **argv, GError **error)
             return false;
     }
     options->operands = argv + optind;
+    if (options->keeps_paths && options->without_protocols)
+        return fail(error, "--paths needs the bytes that --no-protocols leaves unread");
     return options_watch_calls(options) || options->sample_hz ||
            fail(error, "--watch none leaves nothing to record; add --sample or --at");
 }

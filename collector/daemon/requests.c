@@ -72,7 +72,7 @@ static bool snapshot(CtlRequest *request, GError **error)
     request->fd = open(archive->path, O_RDONLY | O_CLOEXEC);
     if (request->fd < 0)
         return fail(error, "cannot read %s: %s", archive->path, g_strerror(errno));
-    collector_drain(archive->collector);
+    collector_flush_messages(archive->collector);
     if (archive->sampler)
         sampler_catch_up(archive->sampler);
     collector_await_names(archive->collector, breakpoints_fd(archive->breakpoints),

@@ -157,6 +157,15 @@ static gboolean tick(void *data)
     return G_SOURCE_CONTINUE;
 }
 
+static void settle_sockets(void *context, uint64_t round_start_ns)
+{
+    const Recording *recording = context;
+    const uint64_t now_ns = clock_now_ns(&recording->clock);
+    const uint64_t round_ns = clock_system_ns(CLOCK_MONOTONIC) - round_start_ns;
+    if (recording->sockets && now_ns > round_ns)
+        socket_queue_settle(recording->sockets, now_ns - round_ns);
+}
+
 Collector *collector_new_at(int listener, Capture *capture, const CollectorHooks *hooks,
                             void *context, GError **error)
 {
@@ -173,7 +182,8 @@ Collector *collector_new_at(int listener, Capture *capture, const CollectorHooks
         fail(error, "cannot listen for programs: %s", g_strerror(errno));
         return NULL;
     }
-    collector->server = server_new(&capture->recording->lock, error);
+    collector->server =
+        server_new(&capture->recording->lock, settle_sockets, capture->recording, error);
     if (!collector->server)
         return NULL;
     capture->recording->open_to_others = hooks->admits != NULL;
@@ -214,6 +224,16 @@ void collector_drain(Collector *collector)
 {
     RECORDING_LOCKED(collector->recording);
     each_tree(collector, fork_tree_drain);
+}
+
+void collector_flush_messages(Collector *collector)
+{
+    Recording *recording = collector->recording;
+    RECORDING_LOCKED(recording);
+    const uint64_t start_ns = clock_now_ns(&recording->clock);
+    each_tree(collector, fork_tree_drain);
+    if (recording->sockets)
+        socket_queue_flush(recording->sockets, start_ns);
 }
 
 static void *wait_for_names(void *data)

@@ -28,6 +28,8 @@ Capture *collector_capture(const Collector *collector);
 
 /* Moves all that has been published into the trace. */
 void collector_drain(Collector *collector);
+/* The same, and writes the messages of all that it has drained, as for a snapshot. */
+void collector_flush_messages(Collector *collector);
 
 /* As capture_await_names(), but programs can join meanwhile, and `serve` is called whenever `fd`
  * (or -1) is readable. */

@@ -1,6 +1,7 @@
 #include "collector/shim/drain.h"
 
 #include "collector/shim/ring_notes.h"
+#include "collector/shim/stream_notes.h"
 #include "collector/shim/verifier.h"
 #include "preload/boundaries.h"
 
@@ -41,9 +42,8 @@ static void report_corrupt(Drain *drain, RingReader *reader, uint64_t slots)
 {
     drain_report_damage(drain);
     if (reader->thread)
-        recording_add_gap(drain->recording,
-                          &(TraceGap){reader->thread->id, reader->last_ns,
-                                      clock_now_ns(&drain->recording->clock), slots});
+        traced_thread_add_gap(reader->thread, reader->last_ns,
+                              clock_now_ns(&drain->recording->clock), slots);
 }
 
 static inline Slot read_slot(const RingReader *reader, uint64_t position)
@@ -220,19 +220,38 @@ static void seek_parent(Drain *drain, const ThreadNote *note)
     drain->seeks_parent = false;
 }
 
+static bool apply_note(Drain *drain, RingReader *reader, const RingNote *note, uint64_t time_ns)
+{
+    const uint8_t kind = note->slot.kind;
+    if (kind == SLOT_THREAD && note->slot.value == sizeof note->thread)
+        seek_parent(drain, &note->thread);
+    if (kind >= SLOT_BYTES && kind <= SLOT_ARRIVAL && reader->thread)
+        return stream_note_apply(drain, reader, note, time_ns);
+    if (kind != SLOT_VERIFY || !reader->thread)
+        return ring_note_apply(drain, reader, note);
+    verify(drain, reader, note);
+    return true;
+}
+
+static void wipe_note(RingReader *reader, uint64_t slots)
+{
+    for (uint64_t i = 1; i < slots; i++)
+        reader->ring->slots[(reader->tail + i) % RING_SLOTS] = (Slot){0};
+}
+
 static uint64_t move_note(Drain *drain, RingReader *reader, uint64_t head, uint64_t now_ticks)
 {
     RingNote note;
     const uint64_t taken = read_note(reader, reader->tail, head, &note);
     if (!taken || note.slot.time > now_ticks)
         return 0;
-    if (note.slot.kind == SLOT_THREAD && note.slot.value == sizeof note.thread)
-        seek_parent(drain, &note.thread);
-    if (note.slot.kind == SLOT_VERIFY && reader->thread)
-        verify(drain, reader, &note);
-    else if (!ring_note_apply(drain, reader, &note))
+    const uint64_t time_ns = clock_to_ns(&drain->recording->clock, note.slot.time);
+    if (!apply_note(drain, reader, &note, time_ns))
         return 0;
-    reader->last_ns = clock_to_ns(&drain->recording->clock, note.slot.time);
+    /* A thread's note has the salt of its process's key. */
+    if (note.slot.kind == SLOT_BYTES || note.slot.kind == SLOT_THREAD)
+        wipe_note(reader, taken);
+    reader->last_ns = time_ns;
     return taken;
 }
 
@@ -250,8 +269,7 @@ static void note_drops(Drain *drain, RingReader *reader, uint64_t dropped)
     if (lost - reader->lost > now_ns)
         report_corrupt(drain, reader, 1);
     else
-        recording_add_gap(drain->recording, &(TraceGap){reader->thread->id, MIN(start_ns, end_ns),
-                                                        end_ns, lost - reader->lost});
+        traced_thread_add_gap(reader->thread, MIN(start_ns, end_ns), end_ns, lost - reader->lost);
     reader->dropped = dropped;
     reader->lost = lost;
 }
@@ -328,15 +346,36 @@ static void note_ringless(Drain *drain)
         trace_writer_update_thread(writer, drain->ringless_thread,
                                    &(TraceThreadState){.name = "[unrecorded]"});
     }
-    recording_add_gap(drain->recording,
+    recording_add_gap(drain->recording, NO_ID,
                       &(TraceGap){drain->ringless_thread, since_ns, now_ns, lost});
 }
 
-void drain_all(Drain *drain)
+static void drain_rings(Drain *drain)
 {
     find_new_rings(drain);
     for (guint i = 0; i < drain->readers->len; i++)
         drain_ring(drain, drain->readers->pdata[i]);
+}
+
+/* An answer depends on the connection's earlier calls, which other rings may have. */
+static void answer_questions(Drain *drain)
+{
+    drain->has_questions = false;
+    for (guint i = 0; i < drain->readers->len; i++) {
+        SkipQuestion *question = &((RingReader *)drain->readers->pdata[i])->question;
+        question->is_due = question->number != 0;
+    }
+    drain_rings(drain);
+    for (guint i = 0; i < drain->readers->len; i++)
+        if (((RingReader *)drain->readers->pdata[i])->question.is_due)
+            stream_note_answer(drain, drain->readers->pdata[i]);
+}
+
+void drain_all(Drain *drain)
+{
+    drain_rings(drain);
+    if (drain->has_questions)
+        answer_questions(drain);
     note_ringless(drain);
 }
 
@@ -375,6 +414,7 @@ void drain_reap(Drain *drain)
     for (guint i = 0; i < dead->len; i++) {
         Tracee *tracee = g_hash_table_lookup(drain->tracees, dead->pdata[i]);
         if (!tracee->thread_count) {
+            payload_keys_end_process(drain->keys, *(const uint64_t *)dead->pdata[i]);
             g_hash_table_remove(drain->tracees, dead->pdata[i]);
             g_hash_table_remove(drain->verifiers, tracee);
             tracee_end(tracee);
@@ -390,6 +430,8 @@ void drain_restate(Drain *drain)
     drain->ringless_thread = NO_ID;
     drain->ringless_read_ns = 0;
     drain->memory.region->trace_number++;
+    for (size_t i = 0; i < UNWANTED_STREAMS; i++)
+        drain->memory.region->unwanted[i] = 0;
     remembered_stacks_restart(&drain->stacks);
     tracee_restate(drain->root);
     HASH_TABLE_FOR_EACH(drain->tracees, key, tracee)
@@ -431,4 +473,5 @@ void drain_finish(Drain *drain, bool ended)
     g_hash_table_unref(drain->tracees);
     g_ptr_array_unref(drain->readers);
     remembered_stacks_clear(&drain->stacks);
+    g_clear_pointer(&drain->keys, payload_keys_free);
 }

@@ -80,8 +80,12 @@ static bool start_serving(ForkTree *tree, Recording *recording, GError **error)
 {
     Region *region = tree->drain.memory.region;
     uint64_t seed = 0;
-    if (getrandom(&seed, sizeof seed, 0) != sizeof seed)
+    CipherBlock key = {0};
+    if (getrandom(&seed, sizeof seed, 0) != sizeof seed ||
+        (recording->frames_protocols && getrandom(&key, sizeof key, 0) != sizeof key))
         return fail(error, "cannot get random bytes: %s", g_strerror(errno));
+    tree->drain.keys = payload_keys_new(&key);
+    region->first_key = key;
     region->uses_tsc = recording->clock.uses_tsc;
     region->ring_limit = tree->drain.memory.ring_limit;
     region->heartbeat = 1;

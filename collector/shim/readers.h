@@ -12,13 +12,21 @@ typedef struct {
     StackId stack;
 } PassingStack;
 
+/* A SLOT_ASK_UNNEEDED that has yet to be answered. */
+typedef struct {
+    uint32_t number; /* 0 if there is none */
+    BoundaryId boundary;
+    bool is_due; /* every ring has been drained since, or is about to be */
+} SkipQuestion;
+
 /* The collector's private state for one ring. */
 typedef struct {
     Ring *ring;
     uint64_t tail;
     uint64_t scanned; /* stack definitions before this position are known */
     uint64_t dropped, lost;
-    uint64_t owner;
+    uint64_t owner, process; /* tokens */
+    SkipQuestion question;
     uint64_t last_ns;
     RingUse use;
     bool busy; /* being drained, further up the call stack */
@@ -36,7 +44,8 @@ typedef struct {
     GHashTable *verifiers; /* by Tracee; each is made when it is first needed */
     GPtrArray *readers;    /* by ring */
     RememberedStacks stacks;
-    bool seeks_parent;
+    PayloadKeys *keys;
+    bool seeks_parent, has_questions;
     uint64_t ringless, ringless_read_ns;
     ThreadId ringless_thread; /* stands in the trace for all threads that have no ring */
 } Drain;

@@ -11,6 +11,7 @@ void reader_end_thread(RingReader *reader, bool died)
     /* One that did not report its end may have sat in its last call for hours. It is found dead
      * within a tick. */
     const uint64_t end_ns = died ? clock_now_ns(&reader->thread->tracee->recording->clock) : 0;
+    reader->thread->socket_calls.key = NULL;
     traced_thread_free(g_steal_pointer(&reader->thread), end_ns);
 }
 
@@ -47,7 +48,9 @@ static bool begin_thread(Drain *drain, RingReader *reader, const ThreadNote *not
         return false;
     reader_end_thread(reader, true);
     reader->owner = note->token;
+    reader->process = note->process;
     reader->thread = traced_thread_new(tracee_of(drain, note, time_ns), note, time_ns);
+    reader->thread->socket_calls.key = payload_keys_add_thread(drain->keys, note);
     return true;
 }
 
@@ -81,12 +84,13 @@ static void answer_rule(RingReader *reader, const RingNote *note)
     ring_note_answer(reader, note, (Answer){entry.number, entry.rule});
 }
 
-static void describe_descriptor(Drain *drain, RingReader *reader, const RingNote *note)
+static void describe_descriptor(Drain *drain, RingReader *reader, const RingNote *note,
+                                uint64_t time_ns)
 {
     const bool waits = note->slot.object && reader->ring->asking == note->slot.object;
     const DescriptorKind kind =
         endpoints_add_descriptor(drain->recording, reader->thread->tracee->id,
-                                 waits ? reader->thread->tid : 0, &note->descriptor);
+                                 waits ? reader->thread->tid : 0, &note->descriptor, time_ns);
     if (waits)
         ring_note_answer(reader, note, (Answer){.value = kind});
 }
@@ -161,7 +165,7 @@ bool ring_note_apply(Drain *drain, RingReader *reader, const RingNote *note)
         answer_rule(reader, note);
         return true;
     case SLOT_DESCRIPTOR:
-        describe_descriptor(drain, reader, note);
+        describe_descriptor(drain, reader, note, time_ns);
         return true;
     case SLOT_UNLOADED:
         address_space_unload(tracee->space, note->slot.object, time_ns);

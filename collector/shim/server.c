@@ -15,6 +15,8 @@ enum { MAX_WATCHED = 64 };
 
 struct Server {
     YieldingLock *lock;
+    RoundHook after_round;
+    void *context;
     GThread *thread;
     _Atomic uint32_t tid;
     _Atomic uint32_t doorbell; /* for while it has no client */
@@ -61,6 +63,8 @@ static void serve_clients(Server *server)
         /* A program that has just been launched waits for the main thread to admit it. */
         yielding_lock_yield(server->lock);
     }
+    if (is_round)
+        server->after_round(server->context, now_ns);
 }
 
 /* False if the kernel cannot, as before Linux 5.16. */
@@ -132,10 +136,12 @@ static void wake(Server *server)
     futex_wake(doorbell);
 }
 
-Server *server_new(YieldingLock *lock, GError **error)
+Server *server_new(YieldingLock *lock, RoundHook after_round, void *context, GError **error)
 {
     Server *server = g_new(Server, 1);
     *server = (Server){.lock = lock,
+                       .after_round = after_round,
+                       .context = context,
                        .clients = g_ptr_array_new(),
                        .most_watched = MAX_WATCHED,
                        .robust = {.list.next = &server->robust.list,

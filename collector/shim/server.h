@@ -7,6 +7,10 @@
 
 typedef struct Server Server;
 
+/* Called with the lock held, after every client has been served since `start_ns`, a time of
+ * CLOCK_MONOTONIC. */
+typedef void (*RoundHook)(void *context, uint64_t start_ns);
+
 typedef struct {
     SharedMemory *memory;
     /* Called on the server's thread, with the lock held. It may remove its own client. */
@@ -16,7 +20,7 @@ typedef struct {
 } ServerClient;
 
 /* `lock` guards the server and its clients. Do not hold it for these two. */
-Server *server_new(YieldingLock *lock, GError **error);
+Server *server_new(YieldingLock *lock, RoundHook after_round, void *context, GError **error);
 void server_free(Server *server);
 
 /* The rest need the lock held. */

@@ -94,6 +94,28 @@ typedef struct {
 
 enum { RING_SLOTS_AT = 192 };
 
+/* Begins a sequence that ends at label 2, with the ring in r11 and its head in rax. */
+#define RSEQ_BEGIN                                                               \
+    ".pushsection .data.rel.ro, \"aw\"\n"                                        \
+    ".balign 32\n"                                                               \
+    "3: .long 0, 0\n"                                                            \
+    ".quad 1f, 2f - 1f, 0f\n"                                                    \
+    ".popsection\n"                                                              \
+    ".byte 0x0f, 0x1f, 0x80\n" /* a no-op that ends in the kernel's signature */ \
+    ".long %c[signature]\n"                                                      \
+    "0: lea 3b(%%rip), %%rax\n"                                                  \
+    "mov %%rax, %%fs:8(%[rseq])\n"                                               \
+    "1: mov %[ready], %%rax\n"                                                   \
+    "not %%rax\n"                                                                \
+    "cmp %[token], %%rax\n"                                                      \
+    "jne %l[refused]\n"                                                          \
+    "mov %[ring], %%r11\n"                                                       \
+    "mov (%%r11), %%rax\n"
+#define RSEQ_INPUTS(to)                                                                      \
+    [rseq] "r"((to)->rseq_offset), [ready] "m"(*(to)->ready), [ring] "m"(*(to)->ring),       \
+        [token] "m"(*(to)->token), [mask] "m"(*(to)->slot_mask), [slots] "i"(RING_SLOTS_AT), \
+        [signature] "i"(RSEQ_SIG)
+
 /* Appends a slot to the thread's ring, or returns false having changed nothing.
  *
  * This is a restartable sequence: the kernel starts it afresh after a signal handler or another
@@ -103,40 +125,52 @@ enum { RING_SLOTS_AT = 192 };
 INLINE bool cpu_publish(const RseqTarget *to, uint64_t time, uint64_t header, uint64_t object,
                         uint64_t value)
 {
-    __asm__ goto(".pushsection .data.rel.ro, \"aw\"\n"
-                 ".balign 32\n"
-                 "3: .long 0, 0\n"
-                 ".quad 1f, 2f - 1f, 0f\n"
-                 ".popsection\n"
-                 ".byte 0x0f, 0x1f, 0x80\n" /* a no-op that ends in the kernel's signature */
-                 ".long %c[signature]\n"
-                 "0: lea 3b(%%rip), %%rax\n"
-                 "mov %%rax, %%fs:8(%[rseq])\n"
-                 "1: mov %[ready], %%rax\n"
-                 "not %%rax\n"
-                 "cmp %[token], %%rax\n"
-                 "jne %l[refused]\n"
-                 "mov %[ring], %%r11\n"
-                 "mov (%%r11), %%rax\n"
-                 "cmp 8(%%r11), %%rax\n"
-                 "jae %l[refused]\n"
-                 "movzwl %[mask], %%r10d\n"
-                 "and %%eax, %%r10d\n"
-                 "shl $5, %%r10d\n"
-                 "mov %[time], %c[slots](%%r11, %%r10)\n"
-                 "mov %[header], %c[slots]+8(%%r11, %%r10)\n"
-                 "mov %[object], %c[slots]+16(%%r11, %%r10)\n"
-                 "mov %[value], %c[slots]+24(%%r11, %%r10)\n"
-                 "prefetchw %c[slots]+512(%%r11, %%r10)\n"
-                 "inc %%rax\n"
-                 "mov %%rax, (%%r11)\n"
-                 "2:\n"
+    __asm__ goto(RSEQ_BEGIN "cmp 8(%%r11), %%rax\n"
+                            "jae %l[refused]\n"
+                            "movzwl %[mask], %%r10d\n"
+                            "and %%eax, %%r10d\n"
+                            "shl $5, %%r10d\n"
+                            "mov %[time], %c[slots](%%r11, %%r10)\n"
+                            "mov %[header], %c[slots]+8(%%r11, %%r10)\n"
+                            "mov %[object], %c[slots]+16(%%r11, %%r10)\n"
+                            "mov %[value], %c[slots]+24(%%r11, %%r10)\n"
+                            "prefetchw %c[slots]+512(%%r11, %%r10)\n"
+                            "inc %%rax\n"
+                            "mov %%rax, (%%r11)\n"
+                            "2:\n"
                  :
                  : [time] "r"(time), [header] "r"(header), [object] "r"(object), [value] "r"(value),
-                   [rseq] "r"(to->rseq_offset), [ready] "m"(*to->ready), [ring] "m"(*to->ring),
-                   [token] "m"(*to->token), [mask] "m"(*to->slot_mask), [slots] "i"(RING_SLOTS_AT),
-                   [signature] "i"(RSEQ_SIG)
+                   RSEQ_INPUTS(to)
                  : "rax", "r10", "r11", "cc", "memory"
+                 : refused);
+    return true;
+refused:
+    return false;
+}
+
+/* The same for several slots, of which there is at least one. */
+INLINE bool cpu_publish_many(const RseqTarget *to, const void *slots, uint64_t count)
+{
+    __asm__ goto(RSEQ_BEGIN "lea (%%rax, %[count]), %%r9\n"
+                            "cmp 8(%%r11), %%r9\n"
+                            "ja %l[refused]\n"
+                            "mov %[from], %%r8\n"
+                            "4: movzwl %[mask], %%r10d\n"
+                            "and %%eax, %%r10d\n"
+                            "shl $5, %%r10d\n"
+                            "movups (%%r8), %%xmm0\n"
+                            "movups 16(%%r8), %%xmm1\n"
+                            "movups %%xmm0, %c[slots](%%r11, %%r10)\n"
+                            "movups %%xmm1, %c[slots]+16(%%r11, %%r10)\n"
+                            "add $32, %%r8\n"
+                            "inc %%rax\n"
+                            "cmp %%r9, %%rax\n"
+                            "jne 4b\n"
+                            "mov %%rax, (%%r11)\n"
+                            "2:\n"
+                 :
+                 : [from] "r"(slots), [count] "r"(count), RSEQ_INPUTS(to)
+                 : "rax", "r8", "r9", "r10", "r11", "xmm0", "xmm1", "cc", "memory"
                  : refused);
     return true;
 refused:

@@ -1,0 +1,309 @@
+#include "collector/capture/socket_queue.h"
+
+#include "collector/os/clock.h"
+#include "common/order.h"
+
+#include <sys/prctl.h>
+
+/* A send that lasts longer is blocked, and no longer holds up the calls that follow it. */
+#define LONGEST_SEND_NS (500 * NS_PER_MS)
+#define CLOSED_SOCKET_NS (2 * NS_PER_S)
+
+enum {
+    /* With more than this waiting, no unfinished transfer holds up others. */
+    MAX_WAITING_BYTES = 32 << 20,
+    FRAMED_AT_ONCE_BYTES = 4096,
+};
+
+typedef enum { TRANSFER_OPEN, TRANSFER_ENDED, TRANSFER_ABANDONED } TransferState;
+
+/* The queue keeps every change in this form. Only a CHANGE_TRANSFER uses more than `change`. */
+struct Transfer {
+    SocketChange change;
+    CallId call;
+    TransferState state;
+    bool is_queued;
+    PayloadKey *key;
+    uint8_t *pieces; /* not yet framed: each a Piece and then its bytes */
+    size_t size, capacity;
+    uint64_t framed, moved; /* bytes */
+};
+
+struct SocketQueue {
+    SocketTable *sockets;
+    GPtrArray *waiting; /* Transfer */
+    bool is_sorted;
+    size_t waiting_bytes;
+    GHashTable *held_sockets; /* during a pass: those with an earlier change that has to wait */
+    bool any_gave_up, has_had_bytes;
+};
+
+SocketQueue *socket_queue_new(TraceWriter *writer, bool keeps_paths)
+{
+    SocketQueue *queue = g_new(SocketQueue, 1);
+    *queue = (SocketQueue){socket_table_new(writer, keeps_paths), g_ptr_array_new(), true,
+                           .held_sockets = g_hash_table_new(NULL, NULL)};
+    return queue;
+}
+
+void socket_queue_free(SocketQueue *queue)
+{
+    socket_queue_settle(queue, UINT64_MAX);
+    socket_table_free(queue->sockets);
+    g_ptr_array_unref(queue->waiting);
+    g_hash_table_unref(queue->held_sockets);
+    g_free(queue);
+}
+
+static void enqueue(SocketQueue *queue, Transfer *transfer, uint64_t time_ns)
+{
+    if (transfer->is_queued)
+        return;
+    GPtrArray *waiting = queue->waiting;
+    if (waiting->len && ((Transfer *)waiting->pdata[waiting->len - 1])->change.time_ns > time_ns)
+        queue->is_sorted = false;
+    transfer->change.time_ns = time_ns;
+    transfer->is_queued = true;
+    g_ptr_array_add(waiting, transfer);
+}
+
+static Transfer *new_transfer(const SocketChange *change, TransferState state)
+{
+    Transfer *transfer = g_new(Transfer, 1);
+    *transfer = (Transfer){*change, .state = state};
+    return transfer;
+}
+
+static void drop_pieces(SocketQueue *queue, Transfer *transfer)
+{
+    if (!transfer->key && transfer->size)
+        explicit_bzero(transfer->pieces, transfer->size);
+    queue->waiting_bytes -= transfer->size;
+    transfer->size = 0;
+}
+
+static void free_transfer(SocketQueue *queue, Transfer *transfer)
+{
+    drop_pieces(queue, transfer);
+    payload_key_release(transfer->key);
+    g_free(transfer->pieces);
+    g_free(transfer);
+}
+
+void socket_queue_add(SocketQueue *queue, const SocketChange *change)
+{
+    enqueue(queue, new_transfer(change, TRANSFER_ENDED), change->time_ns);
+}
+
+Transfer *socket_queue_begin(SocketQueue *queue, const SocketChange *change, CallId call,
+                             PayloadKey *key)
+{
+    Transfer *transfer = new_transfer(change, TRANSFER_OPEN);
+    transfer->call = call;
+    transfer->key = key ? payload_key_hold(key) : NULL;
+    if (change->direction == DIRECTION_SENT)
+        enqueue(queue, transfer, change->time_ns);
+    return transfer;
+}
+
+void socket_queue_add_piece(SocketQueue *queue, Transfer *transfer, uint64_t time_ns,
+                            const Piece *piece, const void *bytes)
+{
+    /* Not before now: a program that heddle forks inherits this until it executes, and could not be
+     * given breakpoints. */
+    if (!queue->has_had_bytes)
+        queue->has_had_bytes = prctl(PR_SET_DUMPABLE, 0) == 0;
+    const size_t size = sizeof *piece + piece->size;
+    if (transfer->size + size > transfer->capacity) {
+        transfer->capacity = transfer->size ? 4 * (transfer->size + size) : size;
+        transfer->pieces = g_realloc(transfer->pieces, transfer->capacity);
+    }
+    memcpy(transfer->pieces + transfer->size, piece, sizeof *piece);
+    memcpy(transfer->pieces + transfer->size + sizeof *piece, bytes, piece->size);
+    transfer->size += size;
+    queue->waiting_bytes += size;
+    enqueue(queue, transfer, time_ns);
+}
+
+void socket_queue_end(SocketQueue *queue, Transfer *transfer, uint64_t time_ns, uint64_t moved)
+{
+    transfer->state = TRANSFER_ENDED;
+    transfer->moved = moved;
+    if (moved || transfer->is_queued)
+        enqueue(queue, transfer, time_ns);
+    else
+        free_transfer(queue, transfer);
+}
+
+void socket_queue_abandon(SocketQueue *queue, Transfer *transfer)
+{
+    transfer->state = TRANSFER_ABANDONED;
+    if (!transfer->is_queued)
+        free_transfer(queue, transfer);
+}
+
+/* Gives the framing this many more of the call's bytes, which are skipped if `bytes` is NULL. */
+static void frame(Framing *framing, Transfer *transfer, uint8_t *bytes, uint64_t size)
+{
+    const Direction direction = transfer->change.direction;
+    if (size == 0)
+        return;
+    if (transfer->framed == 0)
+        framing_begin_call(framing, direction, transfer->call);
+    transfer->framed += size;
+    if (!bytes) {
+        framing_skip(framing, direction, size);
+        return;
+    }
+    framing_add(framing, direction, bytes, size);
+    explicit_bzero(bytes, size);
+}
+
+static void frame_pieces(Framing *framing, Transfer *transfer)
+{
+    const CipherKey *key = transfer->key ? payload_key_cipher(transfer->key) : NULL;
+    if ((transfer->key && !key) || framing_has_given_up(framing))
+        return;
+    uint8_t plain[FRAMED_AT_ONCE_BYTES + MAX_PIECE_BYTES + CIPHER_BLOCK_BYTES];
+    size_t size = 0;
+    Piece piece;
+    for (size_t at = 0; at < transfer->size; at += sizeof piece + piece.size) {
+        memcpy(&piece, transfer->pieces + at, sizeof piece);
+        if (piece.offset < transfer->framed + size)
+            continue;
+        if (piece.offset > transfer->framed + size || size >= FRAMED_AT_ONCE_BYTES) {
+            frame(framing, transfer, plain, size);
+            frame(framing, transfer, NULL, piece.offset - transfer->framed);
+            size = 0;
+        }
+        const uint8_t *bytes = transfer->pieces + at + sizeof piece;
+        if (key)
+            cipher_apply(key, piece.nonce, plain + size, bytes, piece.size);
+        else
+            memcpy(plain + size, bytes, piece.size);
+        size += piece.size;
+    }
+    frame(framing, transfer, plain, size);
+}
+
+static void apply_transfer(SocketQueue *queue, StreamSocket *socket, Transfer *transfer)
+{
+    if (transfer->size == 0 && transfer->moved == 0 && transfer->state != TRANSFER_ABANDONED)
+        return;
+    Framing *framing = stream_socket_framing(socket, transfer->change.process);
+    frame_pieces(framing, transfer);
+    if (transfer->state == TRANSFER_ABANDONED)
+        framing_lose_calls(framing);
+    else if (transfer->moved > transfer->framed)
+        frame(framing, transfer, NULL, transfer->moved - transfer->framed);
+    queue->any_gave_up |= framing_has_given_up(framing);
+}
+
+/* `socket` is that of the change's handle, if it has one. */
+static void apply(SocketQueue *queue, StreamSocket *socket, Transfer *transfer)
+{
+    const SocketChange *change = &transfer->change;
+    if (change->kind == CHANGE_DESCRIBE)
+        socket_table_describe(queue->sockets, change->process, change->handle, change->inode,
+                              change->time_ns);
+    else if (change->kind == CHANGE_END_PROCESS)
+        socket_table_end_process(queue->sockets, change->process, change->time_ns);
+    else if (change->kind == CHANGE_LOSS)
+        socket_table_lose_calls(queue->sockets, change->process);
+    else if (!socket)
+        return;
+    else if (change->kind == CHANGE_TRANSFER)
+        apply_transfer(queue, socket, transfer);
+    else if (change->kind == CHANGE_OPEN)
+        stream_socket_open(socket, change->side);
+    else if (change->kind == CHANGE_FINISH)
+        stream_socket_finish(socket, change->direction);
+    else
+        socket_table_close(queue->sockets, change->process, change->handle, change->time_ns);
+}
+
+static StreamSocket *socket_of(SocketQueue *queue, const Transfer *transfer)
+{
+    return socket_table_find(queue->sockets, transfer->change.process, transfer->change.handle);
+}
+
+/* Changes without a socket could take a descriptor from a call that is held back. */
+static bool is_held(SocketQueue *queue, const Transfer *transfer, StreamSocket *socket)
+{
+    if (g_hash_table_size(queue->held_sockets) == 0)
+        return false;
+    return transfer->change.kind == CHANGE_END_PROCESS || transfer->change.kind == CHANGE_LOSS ||
+           g_hash_table_contains(queue->held_sockets, socket);
+}
+
+/* Returns whether it has to stay in the queue. */
+static bool settle_one(SocketQueue *queue, Transfer *transfer, uint64_t time_ns)
+{
+    StreamSocket *socket = socket_of(queue, transfer);
+    if (is_held(queue, transfer, socket))
+        return true;
+    apply(queue, socket, transfer);
+    if (transfer->state != TRANSFER_OPEN) {
+        free_transfer(queue, transfer);
+        return false;
+    }
+    drop_pieces(queue, transfer);
+    transfer->is_queued = socket && time_ns - transfer->change.time_ns < LONGEST_SEND_NS &&
+                          queue->waiting_bytes < MAX_WAITING_BYTES;
+    if (transfer->is_queued)
+        g_hash_table_add(queue->held_sockets, socket);
+    return transfer->is_queued;
+}
+
+static int earliest_first(gconstpointer left, gconstpointer right)
+{
+    return COMPARE((*(Transfer *const *)left)->change.time_ns,
+                   (*(Transfer *const *)right)->change.time_ns);
+}
+
+void socket_queue_settle(SocketQueue *queue, uint64_t time_ns)
+{
+    GPtrArray *waiting = queue->waiting;
+    if (!queue->is_sorted)
+        g_ptr_array_sort(waiting, earliest_first);
+    queue->is_sorted = true;
+    g_hash_table_remove_all(queue->held_sockets);
+    guint kept = 0, next = 0;
+    for (; next < waiting->len; next++) {
+        Transfer *transfer = waiting->pdata[next];
+        if (transfer->change.time_ns > time_ns)
+            break;
+        if (settle_one(queue, transfer, time_ns))
+            waiting->pdata[kept++] = transfer;
+    }
+    g_ptr_array_remove_range(waiting, kept, next - kept);
+    socket_table_expire(queue->sockets, time_ns - MIN(time_ns, CLOSED_SOCKET_NS));
+}
+
+void socket_queue_flush(SocketQueue *queue, uint64_t time_ns)
+{
+    socket_queue_settle(queue, time_ns);
+    socket_table_expire(queue->sockets, UINT64_MAX);
+}
+
+uint64_t socket_queue_unneeded(SocketQueue *queue, Transfer *transfer)
+{
+    socket_queue_settle(queue, transfer->change.time_ns);
+    StreamSocket *socket = socket_of(queue, transfer);
+    /* Its pieces are still there if an earlier call holds it back. */
+    if (!socket || transfer->size > 0)
+        return 0;
+    return framing_unneeded(stream_socket_framing(socket, transfer->change.process),
+                            transfer->change.direction);
+}
+
+bool socket_queue_is_unwanted(SocketQueue *queue, const Transfer *transfer)
+{
+    const StreamSocket *socket = queue->any_gave_up ? socket_of(queue, transfer) : NULL;
+    return socket && stream_socket_has_given_up(socket);
+}
+
+uint64_t transfer_handle(const Transfer *transfer)
+{
+    return transfer->change.handle;
+}

@@ -1,0 +1,234 @@
+#include "collector/capture/socket_table.h"
+
+#include "common/hash_table.h"
+#include "common/id_table.h"
+
+enum { MAX_CLOSED_SOCKETS = 1024, MAX_REMEMBERED_CONTENTS = 1 << 16 };
+
+struct StreamSocket {
+    uint64_t inode;
+    SocketTable *table;
+    Framing *framing;  /* NULL until bytes pass */
+    ProcessId process; /* of the latest call */
+    Side side;
+    bool is_fresh; /* it was seen before its first byte */
+    bool has_finished[DIRECTIONS];
+    uint32_t descriptors;
+    GList closed_link;
+    uint64_t closed_ns;
+};
+
+typedef struct {
+    /* Two threads that first use a descriptor together may each give it a handle. */
+    uint64_t handle, former_handle;
+    StreamSocket *socket;
+} SocketDescriptor;
+
+struct SocketTable {
+    TraceWriter *writer;
+    bool keeps_paths;
+    GHashTable *by_inode;
+    GHashTable *processes; /* by ProcessId: a table of SocketDescriptor by number */
+    GQueue closed;         /* the sockets without a descriptor, oldest first */
+    GHashTable *contents;  /* by process and digest */
+    uint32_t last_content;
+};
+
+static void free_socket(void *data)
+{
+    StreamSocket *socket = data;
+    g_clear_pointer(&socket->framing, framing_free);
+    g_free(socket);
+}
+
+SocketTable *socket_table_new(TraceWriter *writer, bool keeps_paths)
+{
+    SocketTable *table = g_new(SocketTable, 1);
+    *table = (SocketTable){
+        .writer = writer,
+        .keeps_paths = keeps_paths,
+        .by_inode = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free_socket),
+        .processes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref),
+        .contents = id_table_new()};
+    return table;
+}
+
+void socket_table_free(SocketTable *table)
+{
+    socket_table_expire(table, UINT64_MAX);
+    g_hash_table_unref(table->processes);
+    g_hash_table_unref(table->by_inode);
+    g_hash_table_unref(table->contents);
+    g_free(table);
+}
+
+/* A digest would let a reader test a guess at the bytes, so the trace has only a serial number. */
+static uint32_t content_of(SocketTable *table, ProcessId process, uint64_t digest)
+{
+    const uint32_t known = id_table_get(table->contents, process, digest);
+    if (known != NO_ID)
+        return known;
+    if (g_hash_table_size(table->contents) == MAX_REMEMBERED_CONTENTS)
+        g_hash_table_remove_all(table->contents);
+    id_table_set(table->contents, process, digest, ++table->last_content);
+    return table->last_content;
+}
+
+static void write_message(void *data, const TraceMessage *framed, uint64_t digest)
+{
+    const StreamSocket *socket = data;
+    TraceMessage message = *framed;
+    message.content = digest ? content_of(socket->table, socket->process, digest) : 0;
+    trace_writer_add_message(socket->table->writer, &message);
+}
+
+Framing *stream_socket_framing(StreamSocket *socket, ProcessId process)
+{
+    socket->process = process;
+    if (!socket->framing)
+        socket->framing =
+            framing_new(&(MessageSink){socket->table->keeps_paths, write_message, socket},
+                        socket->side, socket->is_fresh);
+    return socket->framing;
+}
+
+void stream_socket_open(StreamSocket *socket, Side side)
+{
+    socket->side = side;
+    socket->is_fresh = true;
+}
+
+void stream_socket_finish(StreamSocket *socket, Direction direction)
+{
+    if (socket->framing && !socket->has_finished[direction])
+        framing_finish(socket->framing, direction);
+    socket->has_finished[direction] = true;
+}
+
+bool stream_socket_has_given_up(const StreamSocket *socket)
+{
+    return socket->framing && framing_has_given_up(socket->framing);
+}
+
+static void end_oldest_closed(SocketTable *table)
+{
+    StreamSocket *socket = g_queue_pop_head_link(&table->closed)->data;
+    for (Direction direction = 0; direction < DIRECTIONS; direction++)
+        stream_socket_finish(socket, direction);
+    g_hash_table_remove(table->by_inode, &socket->inode);
+}
+
+void socket_table_expire(SocketTable *table, uint64_t closed_before_ns)
+{
+    while (table->closed.head &&
+           ((StreamSocket *)table->closed.head->data)->closed_ns < closed_before_ns)
+        end_oldest_closed(table);
+}
+
+static StreamSocket *hold_socket(SocketTable *table, uint64_t inode)
+{
+    StreamSocket *socket = g_hash_table_lookup(table->by_inode, &inode);
+    if (!socket) {
+        socket = g_new(StreamSocket, 1);
+        *socket = (StreamSocket){inode, table, .closed_link.data = socket};
+        g_hash_table_insert(table->by_inode, &socket->inode, socket);
+    } else if (socket->descriptors == 0) {
+        g_queue_unlink(&table->closed, &socket->closed_link);
+    }
+    socket->descriptors++;
+    return socket;
+}
+
+static void release_socket(StreamSocket *socket, uint64_t time_ns)
+{
+    SocketTable *table = socket->table;
+    if (--socket->descriptors > 0)
+        return;
+    socket->closed_ns = time_ns;
+    g_queue_push_tail_link(&table->closed, &socket->closed_link);
+    if (table->closed.length > MAX_CLOSED_SOCKETS)
+        end_oldest_closed(table);
+}
+
+static GHashTable *descriptors_of(const SocketTable *table, ProcessId process)
+{
+    return g_hash_table_lookup(table->processes, GUINT_TO_POINTER(process));
+}
+
+static void *number_of(uint64_t handle)
+{
+    return GUINT_TO_POINTER((uint32_t)handle);
+}
+
+static SocketDescriptor *find_by_number(const SocketTable *table, ProcessId process,
+                                        uint64_t handle)
+{
+    GHashTable *descriptors = descriptors_of(table, process);
+    return descriptors ? g_hash_table_lookup(descriptors, number_of(handle)) : NULL;
+}
+
+StreamSocket *socket_table_find(SocketTable *table, ProcessId process, uint64_t handle)
+{
+    const SocketDescriptor *descriptor = find_by_number(table, process, handle);
+    return descriptor && (descriptor->handle == handle || descriptor->former_handle == handle)
+               ? descriptor->socket
+               : NULL;
+}
+
+void socket_table_close(SocketTable *table, ProcessId process, uint64_t handle, uint64_t time_ns)
+{
+    StreamSocket *socket = socket_table_find(table, process, handle);
+    if (!socket)
+        return;
+    g_hash_table_remove(descriptors_of(table, process), number_of(handle));
+    release_socket(socket, time_ns);
+}
+
+void socket_table_describe(SocketTable *table, ProcessId process, uint64_t handle, uint64_t inode,
+                           uint64_t time_ns)
+{
+    SocketDescriptor *known = find_by_number(table, process, handle);
+    if (known && known->socket->inode == inode) {
+        if (known->handle != handle)
+            *known = (SocketDescriptor){handle, known->handle, known->socket};
+        return;
+    }
+    if (known)
+        socket_table_close(table, process, known->handle, time_ns);
+    if (!inode)
+        return;
+    if (!descriptors_of(table, process))
+        g_hash_table_insert(table->processes, GUINT_TO_POINTER(process),
+                            g_hash_table_new_full(NULL, NULL, NULL, g_free));
+    const SocketDescriptor added = {handle, handle, hold_socket(table, inode)};
+    g_hash_table_insert(descriptors_of(table, process), number_of(handle),
+                        g_memdup2(&added, sizeof added));
+}
+
+void socket_table_end_process(SocketTable *table, ProcessId process, uint64_t time_ns)
+{
+    GHashTable *descriptors = descriptors_of(table, process);
+    if (!descriptors)
+        return;
+    HASH_TABLE_FOR_EACH(descriptors, number, descriptor)
+        release_socket(((SocketDescriptor *)descriptor)->socket, time_ns);
+    g_hash_table_remove(table->processes, GUINT_TO_POINTER(process));
+}
+
+static void lose_calls(StreamSocket *socket)
+{
+    socket->is_fresh = false;
+    if (socket->framing)
+        framing_lose_calls(socket->framing);
+}
+
+void socket_table_lose_calls(SocketTable *table, ProcessId process)
+{
+    if (process == NO_ID) {
+        HASH_TABLE_FOR_EACH(table->by_inode, inode, socket)
+            lose_calls(socket);
+    } else if (descriptors_of(table, process)) {
+        HASH_TABLE_FOR_EACH(descriptors_of(table, process), number, descriptor)
+            lose_calls(((SocketDescriptor *)descriptor)->socket);
+    }
+}

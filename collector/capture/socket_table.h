@@ -1,0 +1,36 @@
+/* The stream sockets of the traced processes, each with the framing of its bytes. A socket is known
+ * by its inode, so it is the same through dup, fork, exec and descriptor passing. Changes must come
+ * in the order of their times. */
+#pragma once
+
+#include "collector/protocols/framing.h"
+#include "trace/writer.h"
+
+typedef struct SocketTable SocketTable;
+typedef struct StreamSocket StreamSocket;
+
+/* Messages go to the writer. */
+SocketTable *socket_table_new(TraceWriter *writer, bool keeps_paths);
+/* Writes unfinished messages as cut. */
+void socket_table_free(SocketTable *table);
+
+/* `inode` is 0 if the descriptor is no stream socket. */
+void socket_table_describe(SocketTable *table, ProcessId process, uint64_t handle, uint64_t inode,
+                           uint64_t time_ns);
+void socket_table_close(SocketTable *table, ProcessId process, uint64_t handle, uint64_t time_ns);
+void socket_table_end_process(SocketTable *table, ProcessId process, uint64_t time_ns);
+/* Calls of this process were lost, or of any if it is NO_ID. */
+void socket_table_lose_calls(SocketTable *table, ProcessId process);
+/* A socket outlasts its last known descriptor, as a forked child may have one that it has yet to
+ * use. This ends the framing of those that were closed before that time. */
+void socket_table_expire(SocketTable *table, uint64_t closed_before_ns);
+
+/* NULL if the handle is no stream socket's. Borrowed until the table next changes. */
+StreamSocket *socket_table_find(SocketTable *table, ProcessId process, uint64_t handle);
+
+/* No byte has passed through it yet, unless the table has seen some. */
+void stream_socket_open(StreamSocket *socket, Side side);
+/* For feeding it a call of this process. */
+Framing *stream_socket_framing(StreamSocket *socket, ProcessId process);
+void stream_socket_finish(StreamSocket *socket, Direction direction);
+bool stream_socket_has_given_up(const StreamSocket *socket);

@@ -1,0 +1,61 @@
+#include "collector/shim/stream_notes.h"
+
+static void add_piece(Drain *drain, const RingReader *reader, Transfer *transfer,
+                      const RingNote *note, uint64_t time_ns)
+{
+    SocketQueue *queue = drain->recording->sockets;
+    const Piece piece = {note->slot.stack, (uint32_t)note->slot.value, note->slot.object};
+    if (piece.offset == 0 && socket_queue_is_unwanted(queue, transfer)) {
+        const uint64_t handle = transfer_handle(transfer);
+        *region_unwanted(drain->memory.region, handle) = unwanted_mark(handle, reader->process);
+    }
+    socket_queue_add_piece(queue, transfer, time_ns, &piece, note->text);
+}
+
+/* The note has the time since the kernel's tick in which the data came. */
+static void add_arrival(Recording *recording, CallId call, uint64_t age_ns, uint64_t time_ns)
+{
+    struct timespec tick = {0};
+    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+    const int64_t earliest_ns = (int64_t)(time_ns - age_ns);
+    if (age_ns > (uint64_t)tick.tv_nsec && age_ns < INT64_MAX / 2)
+        trace_writer_add_arrival(recording->writer,
+                                 &(TraceArrival){call, earliest_ns, earliest_ns + tick.tv_nsec});
+}
+
+bool stream_note_apply(Drain *drain, RingReader *reader, const RingNote *note, uint64_t time_ns)
+{
+    /* A call's entry may lie in a former trace. */
+    const SocketCall *call =
+        socket_calls_innermost(&reader->thread->socket_calls, note->slot.boundary);
+    if (note->slot.kind == SLOT_ASK_UNNEEDED) {
+        reader->question = (SkipQuestion){(uint32_t)note->slot.object, note->slot.boundary, false};
+        drain->has_questions = true;
+    } else if (note->slot.kind == SLOT_ARRIVAL) {
+        if (call)
+            add_arrival(drain->recording, call->call, note->slot.object, time_ns);
+    } else if (note->slot.value > MAX_PIECE_BYTES) {
+        return false;
+    } else if (call && call->transfer) {
+        add_piece(drain, reader, call->transfer, note, time_ns);
+    }
+    return true;
+}
+
+void stream_note_answer(Drain *drain, RingReader *reader)
+{
+    const SkipQuestion question = reader->question;
+    reader->question = (SkipQuestion){0};
+    if (!reader->thread || reader->ring->asking != question.number)
+        return;
+    const SocketCall *call =
+        socket_calls_innermost(&reader->thread->socket_calls, question.boundary);
+    const uint64_t unneeded = call && call->transfer
+                                  ? socket_queue_unneeded(drain->recording->sockets, call->transfer)
+                                  : UINT64_MAX;
+    reader->ring->answer.value = unneeded == UINT64_MAX
+                                     ? UNNEEDED_REST_OF_CALL
+                                     : (uint32_t)MIN(unneeded, UNNEEDED_REST_OF_CALL - 1);
+    reader->ring->answered = question.number;
+    ring_wake_thread(reader->ring);
+}

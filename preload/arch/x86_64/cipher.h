@@ -1,0 +1,72 @@
+/* AES-128 (FIPS 197) in counter mode, by the processor's instructions. The shim encrypts with it,
+ * and the collector decrypts. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <wmmintrin.h>
+
+#define CIPHER_FUNCTION static inline __attribute__((target("aes")))
+
+enum { CIPHER_BLOCK_BYTES = 16, CIPHER_ROUNDS = 10 };
+
+typedef struct {
+    uint64_t words[2];
+} CipherBlock;
+
+typedef struct {
+    __m128i rounds[CIPHER_ROUNDS + 1];
+} CipherKey;
+
+/* Nothing else here may be called unless this holds. */
+#define CIPHER_IS_SUPPORTED() __builtin_cpu_supports("aes")
+
+CIPHER_FUNCTION void cipher_set_key(CipherKey *key, const CipherBlock *secret)
+{
+    __m128i round = key->rounds[0] = _mm_loadu_si128((const __m128i *)secret);
+    for (int i = 1, constant = 1; i <= CIPHER_ROUNDS; i++) {
+        const __m128i last_word = _mm_shuffle_epi32(_mm_aeskeygenassist_si128(round, 0), 0xff);
+        round ^= _mm_slli_si128(round, 4);
+        round ^= _mm_slli_si128(round, 8);
+        key->rounds[i] = round ^= last_word ^ _mm_set1_epi32(constant);
+        constant = constant << 1 ^ (constant & 0x80 ? 0x11b : 0);
+    }
+}
+
+CIPHER_FUNCTION __m128i cipher_encrypt_block(const CipherKey *key, __m128i block)
+{
+    block ^= key->rounds[0];
+#pragma GCC unroll 9
+    for (int i = 1; i < CIPHER_ROUNDS; i++)
+        block = _mm_aesenc_si128(block, key->rounds[i]);
+    return _mm_aesenclast_si128(block, key->rounds[CIPHER_ROUNDS]);
+}
+
+/* Makes a key that only someone with both `parent` and `salt` can know. It may replace `parent`. */
+CIPHER_FUNCTION void cipher_derive_key(CipherKey *key, const CipherKey *parent,
+                                       const CipherBlock *salt)
+{
+    key->rounds[0] = cipher_encrypt_block(parent, _mm_loadu_si128((const __m128i *)salt));
+    cipher_set_key(key, (const CipherBlock *)key->rounds);
+}
+
+/* Encrypts or decrypts. It reads `size` bytes, but `to` needs room for whole blocks. A key must
+ * never encrypt twice with one nonce. */
+CIPHER_FUNCTION void cipher_apply(const CipherKey *restrict key, uint64_t nonce, void *restrict to,
+                                  const void *restrict from, size_t size)
+{
+    __m128i counter = _mm_set_epi64x((long long)nonce, 0);
+    size_t done = 0;
+    for (; size - done >= CIPHER_BLOCK_BYTES; done += CIPHER_BLOCK_BYTES) {
+        const __m128i block = _mm_loadu_si128((const __m128i *)((const char *)from + done));
+        _mm_storeu_si128((__m128i *)((char *)to + done),
+                         block ^ cipher_encrypt_block(key, counter));
+        counter += _mm_set_epi64x(0, 1);
+    }
+    if (done == size)
+        return;
+    const __m128i mask = cipher_encrypt_block(key, counter);
+    _mm_storeu_si128((__m128i *)((char *)to + done), mask);
+    for (; done < size; done++)
+        ((char *)to)[done] ^= ((const char *)from)[done];
+}

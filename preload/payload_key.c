@@ -1,0 +1,40 @@
+#include "preload/payload_key.h"
+
+#include "preload/kernel.h"
+
+#include <sys/mman.h>
+#include <sys/random.h>
+
+/* A page of its own, which no core dump has. */
+static struct {
+    _Alignas(PAGE_BYTES) CipherKey key;
+    bool has_key;
+    _Alignas(CACHE_LINE) _Atomic uint64_t last_nonce;
+} secret;
+
+void payload_key_adopt(Region *region)
+{
+    secret.has_key = region->first_key.words[0] != 0;
+    if (!secret.has_key)
+        return;
+    KERNEL(madvise, &secret, sizeof secret, MADV_DONTDUMP);
+    cipher_set_key(&secret.key, &region->first_key);
+    region->first_key = (CipherBlock){0};
+}
+
+void payload_key_derive(CipherBlock *salt)
+{
+    if (!secret.has_key)
+        return;
+    /* Where a sandbox forbids random bytes, the key still differs from every relative's. */
+    *salt = (CipherBlock){{process.token, 0}};
+    KERNEL(getrandom, salt, sizeof *salt, GRND_NONBLOCK);
+    cipher_derive_key(&secret.key, &secret.key, salt);
+}
+
+uint64_t payload_key_encrypt(void *to, const void *from, size_t size)
+{
+    const uint64_t nonce = ++secret.last_nonce;
+    cipher_apply(&secret.key, nonce, to, from, size);
+    return nonce;
+}

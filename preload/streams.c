@@ -1,0 +1,185 @@
+#include "preload/streams.h"
+
+#include "preload/kernel.h"
+#include "preload/payload_key.h"
+
+#include <linux/tcp.h>
+#include <netinet/in.h>
+#include <sys/uio.h>
+
+enum {
+    REMEMBERED_STREAMS = 1024,
+    /* Of a large call, this much is copied before the collector is asked about the rest. */
+    HEADER_BYTES = 2 << 10,
+    /* A question costs about as much as copying the first number of bytes. Each that saves less
+     * doubles the bytes that must pass before the next. */
+    LEAST_BYTES_PER_QUESTION = 32 << 10,
+    MOST_DOUBLINGS = 4,
+    /* About a millisecond. The kernel's time of arrival is no finer than that. */
+    PROMPT_TICKS = 1 << 21,
+};
+
+/* Hints alone: another descriptor may displace them, and threads may race for them. The worst that
+ * follows is that bytes are copied in vain, or that the collector finds needed ones missing. */
+typedef struct {
+    uint64_t handle;
+    uint64_t received_at;
+    uint32_t unneeded[2]; /* the next bytes to pass over; of receives, and of sends */
+    uint32_t run;         /* bytes copied since the last question or change of direction */
+    uint8_t doublings;
+    bool was_send, lacks_times;
+} StreamHints;
+
+static StreamHints remembered[REMEMBERED_STREAMS];
+
+/* One call's bytes, as they are being copied. */
+typedef struct {
+    const Call *call;
+    StreamHints *hints;
+    bool is_send;
+    uint32_t offset, size;
+} Copy;
+
+static StreamHints *hints_of(uint64_t handle)
+{
+    StreamHints *hints = &remembered[(uint32_t)handle % REMEMBERED_STREAMS];
+    if (UNLIKELY(hints->handle != handle))
+        *hints = (StreamHints){.handle = handle};
+    return hints;
+}
+
+static uint64_t least(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static bool copy_piece(const Copy *copy, const char *bytes, uint32_t size)
+{
+    Slot slots[1 + MAX_PIECE_BYTES / sizeof(Slot)];
+    /* All of the last slot is published, and must not show what the stack held. */
+    slots[note_slots(size) - 1] = (Slot){0};
+    slots[0] = (Slot){.stack = copy->offset,
+                      .boundary = (uint16_t)copy->call->id,
+                      .kind = SLOT_BYTES,
+                      .object = payload_key_encrypt(slots + 1, bytes, size),
+                      .value = size};
+    return thread_publish_note(slots);
+}
+
+static bool is_worth_asking(const Copy *copy)
+{
+    const StreamHints *hints = copy->hints;
+    return hints->run >= HEADER_BYTES && (uint64_t)hints->run + copy->size - copy->offset >=
+                                             (uint64_t)LEAST_BYTES_PER_QUESTION << hints->doublings;
+}
+
+__attribute__((noinline)) static void ask_what_is_unneeded(const Copy *copy)
+{
+    StreamHints *hints = copy->hints;
+    Answer answer = {0};
+    HOLD_SIGNALS;
+    const uint64_t since = ring_now();
+    if (call_is_open(copy->call))
+        ring_ask((Slot){.kind = SLOT_ASK_UNNEEDED, .boundary = (uint16_t)copy->call->id}, NULL,
+                 &answer);
+    ring_note_stall(since);
+    const uint32_t unneeded =
+        answer.value == UNNEEDED_REST_OF_CALL ? copy->size - copy->offset : answer.value;
+    hints->unneeded[copy->is_send] = unneeded;
+    hints->run = 0;
+    hints->doublings = unneeded >= LEAST_BYTES_PER_QUESTION / 2
+                           ? 0
+                           : (uint8_t)least(hints->doublings + 1U, MOST_DOUBLINGS);
+}
+
+/* The kernel has just read or written these bytes, so they can be read. */
+static bool copy_buffer(Copy *copy, const char *bytes, uint64_t room)
+{
+    StreamHints *hints = copy->hints;
+    for (uint64_t left = least(room, copy->size - copy->offset); left > 0;) {
+        if (UNLIKELY(!hints->unneeded[copy->is_send] && is_worth_asking(copy)))
+            ask_what_is_unneeded(copy);
+        const uint32_t unneeded = hints->unneeded[copy->is_send];
+        const uint32_t step = (uint32_t)least(left, unneeded ? unneeded : MAX_PIECE_BYTES);
+        if (unneeded)
+            hints->unneeded[copy->is_send] = unneeded - step;
+        else if (copy_piece(copy, bytes, step))
+            hints->run += step;
+        else
+            return false;
+        copy->offset += step;
+        bytes += step;
+        left -= step;
+    }
+    return true;
+}
+
+static bool copy_vector(Copy *copy, const struct iovec *parts, size_t count, uint32_t size)
+{
+    copy->size = copy->offset + size;
+    for (size_t i = 0; i < count && copy->offset < copy->size; i++)
+        if (!copy_buffer(copy, parts[i].iov_base, parts[i].iov_len))
+            return false;
+    return true;
+}
+
+static void copy_call(Copy *copy, uint32_t result)
+{
+    const Call *call = copy->call;
+    const uint32_t form = call->detail & PEER_MASK;
+    if (form == PEER_IN_MESSAGES) {
+        const struct mmsghdr *batch = call_pointer(call, 1);
+        for (const struct mmsghdr *one = batch; one < batch + result; one++)
+            if (!copy_vector(copy, one->msg_hdr.msg_iov, one->msg_hdr.msg_iovlen, one->msg_len))
+                return;
+    } else if (form == PEER_IN_MESSAGE) {
+        const struct msghdr *message = call_pointer(call, 1);
+        copy_vector(copy, message->msg_iov, message->msg_iovlen, result);
+    } else if (call->detail & TAKES_VECTOR) {
+        copy_vector(copy, call_pointer(call, 1), (uint32_t)call->arguments[2], result);
+    } else {
+        copy->size = result;
+        copy_buffer(copy, call_pointer(call, 1), result);
+    }
+}
+
+/* The kernel counts in its ticks, of which the coarse clock tells the latest. */
+__attribute__((noinline)) static void report_arrival(StreamHints *hints, const Call *call)
+{
+    struct tcp_info info;
+    socklen_t size = offsetof(struct tcp_info, tcpi_last_ack_recv);
+    hints->lacks_times = KERNEL(getsockopt, call->entry.fd, IPPROTO_TCP, TCP_INFO, &info, &size);
+    if (hints->lacks_times || !info.tcpi_last_data_recv)
+        return;
+    const uint64_t since_tick_ns =
+        ring_system_ns(CLOCK_MONOTONIC) - ring_system_ns(CLOCK_MONOTONIC_COARSE);
+    /* If a tick has come between those two, the age is out by one, and is not worth having. */
+    if ((int64_t)since_tick_ns >= 0)
+        thread_publish(call->id, SLOT_ARRIVAL, 0, 0,
+                       info.tcpi_last_data_recv * UINT64_C(1000000) + since_tick_ns, 0);
+}
+
+void streams_report(const Call *call, uint64_t handle, bool is_send, bool has_buffer,
+                    int64_t result)
+{
+    if (!stream_call_moves_bytes(call->entry.argument, is_send))
+        return;
+    StreamHints *hints = hints_of(handle);
+    if (!is_send && !hints->lacks_times) {
+        /* Soon after the former receive, these bytes cannot have waited long. */
+        const uint64_t now = ring_now();
+        if (now - hints->received_at > PROMPT_TICKS)
+            report_arrival(hints, call);
+        hints->received_at = now;
+    }
+    if (!watching(WATCH_BYTES) || RELAXED(*region_unwanted(shim.region, handle)) ==
+                                      unwanted_mark(handle, RELAXED(process.token)))
+        return;
+    if (hints->was_send != is_send)
+        hints->run = 0;
+    hints->was_send = is_send;
+    if (!has_buffer || (!is_send && call->entry.argument & MSG_TRUNC))
+        hints->unneeded[is_send] -= (uint32_t)least(hints->unneeded[is_send], (uint64_t)result);
+    else
+        copy_call(&(Copy){call, hints, is_send, 0, 0}, (uint32_t)result);
+}
