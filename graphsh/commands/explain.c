@@ -148,7 +148,7 @@ static bool explain_threads(Transcript *transcript, const char *file, GError **e
 {
     Context *context = shell_context(transcript->shell);
     g_autoptr(GString) note = g_string_new(NULL);
-    if (requests_count(context_requests(context)) > 0)
+    if (tree_trace_count(context->tree) > 0)
         mention_misfit(context, note);
     text_note("explain: the input has no request, so this is the structure of its threads");
     const char *copy[] = {"copy", "GlobalGraph", PAGE, NULL};

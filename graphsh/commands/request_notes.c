@@ -1,7 +1,12 @@
 #include "graphsh/commands/request_notes.h"
 
 static const char NO_REQUEST[] =
-    "there is no request: no recorded server read from a connection and then replied on it";
+    "there is no request: no recorded server read from a connection and then replied on it; try "
+    "recording the server while a client uses it";
+
+static const char ONLY_CONTROL[] =
+    "there is no request: only handshakes, pings, unanswered calls or a client's own calls were "
+    "recorded; try recording the server under load";
 
 static const char ONLY_START_UP[] =
     "the only traffic is in an unknown protocol, and looks like start-up rather than requests; try "
@@ -20,6 +25,14 @@ void request_notes_append_doubts(const Request *request, GString *text)
         g_string_append(text, REQUEST_PARTIAL_NOTE " ");
 }
 
+static bool has_messages(const CallTree *tree)
+{
+    for (uint32_t i = 0; i < tree_trace_count(tree); i++)
+        if (trace_summary(tree_trace(tree, i))->messages > 0)
+            return true;
+    return false;
+}
+
 const char *request_notes_find_misfit(Context *context)
 {
     const Requests *requests = context_requests(context);
@@ -32,8 +45,10 @@ const char *request_notes_find_misfit(Context *context)
         overlapping += (requests_get(requests, id)->doubts &
                         request_doubt_bit(REQUEST_DOUBT_UNKNOWN_PROTOCOL)) != 0;
     }
+    if (requests_count(requests) == 0)
+        return has_messages(context->tree) ? ONLY_CONTROL : NO_REQUEST;
     if (work == 0)
-        return requests_count(requests) == 0 ? NO_REQUEST : ONLY_START_UP;
+        return ONLY_START_UP;
     return overlapping > work / 2 ? CALLS_OVERLAP : NULL;
 }
 
