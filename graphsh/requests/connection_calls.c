@@ -26,6 +26,8 @@ static bool describe(const CallTree *tree, ConnectionCall *described)
     if (call_moves_bytes(&call)) {
         described->kind = reads ? CONNECTION_READ : CONNECTION_WRITE;
         described->bytes = (uint32_t)MIN(call.result, UINT32_MAX);
+    } else if (reads && (call.flags & CALL_LEFT) && !(call.flags & CALL_RETURNED)) {
+        described->kind = CONNECTION_READ;
     } else if (call.result == -EAGAIN) {
         described->kind = reads ? CONNECTION_FOUND_EMPTY : CONNECTION_FOUND_FULL;
     } else {
@@ -42,17 +44,27 @@ static void fill(ConnectionCalls *list, uint32_t *next)
     const TreeSummary *summary = tree_summary(tree);
     g_autofree InvocationId *last_waits = no_ids_new(summary->threads);
     g_autofree InvocationId *last_reads = no_ids_new(summary->threads);
+    g_autofree uint32_t *unseen_reads = no_ids_new(summary->threads);
     for (InvocationId id = 0; id < summary->invocations; id++) {
+        if (tree_call_of(tree, id) == NO_ID)
+            continue;
+        const TreeThreadId thread = tree_thread_of(tree, id);
+        /* A read whose return was not seen had returned by its thread's next call. */
+        if (unseen_reads[thread] != NO_ID) {
+            list->calls[unseen_reads[thread]].time_ns = tree_call(tree, id).start_ns;
+            unseen_reads[thread] = NO_ID;
+        }
         if (role_is_wait(tree_role_of(tree, id)))
-            last_waits[tree_thread_of(tree, id)] = id;
+            last_waits[thread] = id;
         const EndId end = connection_of(list, id);
         if (end == NO_ID)
             continue;
-        const TreeThreadId thread = tree_thread_of(tree, id);
         ConnectionCall call = {
             .id = id, .last_wait = last_waits[thread], .last_read = last_reads[thread]};
         if (!describe(tree, &call))
             continue;
+        if (connection_call_is_unseen_read(&call))
+            unseen_reads[thread] = next[end];
         list->calls[next[end]++] = call;
         if (call.kind == CONNECTION_READ)
             last_reads[thread] = id;

@@ -15,7 +15,7 @@ typedef enum {
 typedef struct {
     uint64_t time_ns; /* a read counts when it returns, and the others when they begin */
     InvocationId id;
-    uint32_t bytes;
+    uint32_t bytes; /* 0 for a read that an attach found blocked, whose result was never seen */
     /* Its thread's latest wait, and latest read of a connection; or NO_ID. */
     InvocationId last_wait, last_read;
     uint8_t kind;     /* ConnectionCallKind */
@@ -44,6 +44,11 @@ bool connection_calls_lost_events(const ConnectionCalls *list, InvocationId id, 
 static inline bool connection_call_moves_bytes(const ConnectionCall *call)
 {
     return call->kind == CONNECTION_READ || call->kind == CONNECTION_WRITE;
+}
+
+static inline bool connection_call_is_unseen_read(const ConnectionCall *call)
+{
+    return call->kind == CONNECTION_READ && call->bytes == 0;
 }
 
 /* Whether its thread returned from a wait between a moment and this call. */

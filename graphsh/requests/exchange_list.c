@@ -11,12 +11,14 @@ ExchangeList exchange_list_new(const ConnectionCalls *calls)
 
 ExchangeId exchange_list_begin(ExchangeList *list, const ConnectionCall *call)
 {
-    const Exchange exchange = {.end = channels_end_of(list->calls->channels, call->id),
-                               .is_incoming = call->kind == CONNECTION_READ,
-                               .call = {NO_ID, NO_ID, 0},
-                               .reply = {NO_ID, NO_ID, 0},
-                               .peer = NO_ID,
-                               .arrival_call = NO_ID};
+    const Exchange exchange = {
+        .end = channels_end_of(list->calls->channels, call->id),
+        .is_incoming = call->kind == CONNECTION_READ,
+        .call = {NO_ID, NO_ID, 0},
+        .reply = {NO_ID, NO_ID, 0},
+        .peer = NO_ID,
+        .doubts = connection_call_is_unseen_read(call) ? request_doubt_bit(REQUEST_DOUBT_CUT) : 0,
+        .arrival_call = NO_ID};
     const uint32_t index = (uint32_t)(call - list->calls->calls);
     g_array_append_val(list->first_calls, index);
     return g_array_append_val(list->exchanges, exchange)->len - 1;

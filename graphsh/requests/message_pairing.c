@@ -78,11 +78,30 @@ static ExchangeId take_call(Pairing *pairing, const ConnectionMessage *message)
     return id;
 }
 
+/* The first reply after an attach may answer a call that was taken by a read under way. */
+static ExchangeId begin_unseen_call(Pairing *pairing, const ConnectionMessage *reply)
+{
+    const ConnectionCalls *calls = pairing->list->calls;
+    const EndId end = channels_end_of(calls->channels, reply->first->id);
+    ConnectionCall *read = &calls->calls[calls->first_of_end[end]];
+    if (reply->first->kind != CONNECTION_WRITE || !connection_call_is_unseen_read(read) ||
+        read->is_framed)
+        return NO_ID;
+    read->is_framed = true;
+    const ExchangeId id = exchange_list_begin(pairing->list, read);
+    exchange_list_at(pairing->list, id)->protocol = reply->framed.protocol;
+    exchange_list_add_bytes(pairing->list, id, read, 0, 0);
+    enter(way_of(pairing, reply, true)->unanswered, reply->framed.exchange, id);
+    return id;
+}
+
 static ExchangeId take_reply(Pairing *pairing, const ConnectionMessage *message)
 {
     const TraceMessage *framed = &message->framed;
     OpenExchanges *open = way_of(pairing, message, true);
-    const ExchangeId id = look_up(open->unanswered, framed->exchange);
+    ExchangeId id = look_up(open->unanswered, framed->exchange);
+    if (id == NO_ID)
+        id = begin_unseen_call(pairing, message);
     if (id == NO_ID)
         return NO_ID;
     if (!(framed->flags & MESSAGE_CONTINUED))

@@ -91,11 +91,18 @@ class Trace:
         self.frames.append((names[-1], self.stacks[outer]))
         return len(self.frames) + 1
 
+    def same_stack(self, *names):
+        """A label for calls that are all made from one place."""
+        if names not in self.stacks:
+            self.stacks[names] = self.new_stack(names)
+        return self.stacks[names]
+
     def call(self, label, name, start, end, on, result=0, *, thread=0, argument=0, output=0,
              messages=0, waited=False):
         """With `end` equal to `start` it did not wait; with None it never returned."""
         kind = list(ROLES).index(name)
-        stack = self.new_stack(label if isinstance(label, tuple) else (label,))
+        stack = label if isinstance(label, int) else self.new_stack(
+            label if isinstance(label, tuple) else (label,))
         if end == start:
             self.events.append((start, thread, stack, kind, on, result))
         else:

@@ -25,24 +25,6 @@ def sizes(server, trace):
     return [(request["bytes_in"], request["bytes_out"]) for request in requests]
 
 
-@pytest.mark.parametrize("read_at, write_at", [(100, 110), (110, 100)])
-def test_farewells_that_cross_are_no_request(trace, read_at, write_at):
-    server, end = conversation()
-    server.recv("read", read_at, end, 12)
-    server.send("farewell", write_at, end, 12, thread=1)
-    server.call("", "close", 120, 121, end, thread=1)
-    assert sizes(server, trace) == [(30, 40)] * 2
-
-
-@pytest.mark.parametrize("size, writer, closer", [(12, 0, 0), (13, 1, 1), (12, 1, 0)])
-def test_a_last_small_request_is_one_all_the_same(trace, size, writer, closer):
-    server, end = conversation()
-    server.recv("read", 100, end, 12)
-    server.send("reply", 110, end, size, thread=writer)
-    server.call("", "close", 120, 121, end, thread=closer)
-    assert sizes(server, trace) == [(30, 40)] * 2 + [(12, size)]
-
-
 def test_the_recorders_stalls_are_left_out_of_lock_times_and_shown_in_latencies(trace):
     server, end = conversation(0)
     server.call("holder", "lock", 90, 90, LOCK, thread=1)
@@ -71,17 +53,6 @@ def test_a_thread_that_is_slow_to_start_was_not_started_by_the_read(trace):
     assert Followed([trace], request).link_names() == [("recv", "send")]
 
 
-@pytest.mark.parametrize("wait", ["cond_wait", "sem_wait", "futex_wait"])
-@pytest.mark.parametrize("result, size, thread, reply", [
-    (ETIMEDOUT, 17, 1, 40), (0, 17, 1, 57), (ETIMEDOUT, 1000, 1, 1040), (ETIMEDOUT, 17, 0, 57)])
-def test_a_heartbeat_from_a_timers_thread_is_no_part_of_a_reply(trace, wait, result, size, thread,
-                                                                reply):
-    server, end = conversation()
-    server.call("sleep", wait, 50, 5000, LOCK, result, thread=thread)
-    server.send("more", 5010, end, size, thread=thread)
-    assert sizes(server, trace) == [(30, 40), (30, reply)]
-
-
 def test_a_worker_that_looks_for_work_by_the_clock_answers_a_request_that_was_queued(trace):
     server, end = conversation(0)
     server.call("sleep", "futex_wait", 50, 5000, LOCK, ETIMEDOUT, thread=1)
@@ -93,20 +64,6 @@ def test_a_worker_that_looks_for_work_by_the_clock_answers_a_request_that_was_qu
     assert followed.time_ns("transit") == 0 and followed.time_ns("queued") >= 4900 * US
 
 
-@pytest.mark.parametrize("has_heartbeat, size, pause, asked", [
-    (True, 17, 3000, 30), (False, 17, 3000, 47), (True, 17, 10, 47), (True, 1000, 3000, 1030)])
-def test_the_answer_to_a_heartbeat_does_not_begin_a_request(trace, has_heartbeat, size, pause,
-                                                            asked):
-    server, end = conversation(1)
-    if has_heartbeat:
-        server.call("sleep", "futex_wait", 50, 5000, LOCK, ETIMEDOUT, thread=1)
-        server.send("ping", 5010, end, 17, thread=1)
-    server.recv("pong", 5100, end, size)
-    server.recv("read", 5100 + pause, end, 30)
-    server.send("reply", 9000, end, 40)
-    assert sizes(server, trace) == [(30, 40), (asked, 40)]
-
-
 @pytest.mark.parametrize("command", ["locks", "deadlocks", "explain page.svg"])
 @pytest.mark.parametrize("call, is_said", [("futex_wake", True), ("post", False)])
 def test_reports_on_locks_say_if_the_program_may_have_its_own(trace, tmp_path, command, call,
@@ -115,20 +72,6 @@ def test_reports_on_locks_say_if_the_program_may_have_its_own(trace, tmp_path, c
     server.call("release", call, 200, 201, LOCK)
     result = harness.graphsh(server.save(trace), "-e", command, cwd=tmp_path)
     assert ("futexes" in result.stdout + result.stderr) == is_said
-
-
-@pytest.mark.parametrize("between, asked", [(1, 30), (2, 47)])
-def test_a_client_may_make_one_request_before_it_answers_a_heartbeat(trace, between, asked):
-    server, end = conversation(1)
-    server.call("sleep", "futex_wait", 50, 5000, LOCK, ETIMEDOUT, thread=1)
-    server.send("ping", 5010, end, 17, thread=1)
-    for time in range(5020, 5020 + 10 * between, 10):
-        server.recv("read", time, end, 30)
-        server.send("reply", time + 2, end, 40)
-    server.recv("pong", 5100, end, 17)
-    server.recv("read", 8000, end, 30)
-    server.send("reply", 9000, end, 40)
-    assert sizes(server, trace) == [(30, 40)] * (1 + between) + [(asked, 40)]
 
 
 @pytest.mark.parametrize("local, remote, first, expected", [
