@@ -54,7 +54,7 @@ static char *title_of(Context *context, RequestId id)
     const Request *request = requests_get(requests, id);
     g_autofree char *latency = label_duration(request_latency_ns(request));
     GString *title = g_string_new(NULL);
-    g_string_printf(title, "Request %u: ", id);
+    g_string_printf(title, "Request %u%s: ", id, request->doubts ? " (in doubt)" : "");
     if (request->operation)
         g_string_append_printf(title, "%s, ", request->operation);
     if (request->status)

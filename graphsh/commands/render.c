@@ -176,6 +176,18 @@ static bool is_page(const char *path)
     return extension && g_ascii_strcasecmp(extension, ".html") == 0;
 }
 
+/* A long note takes several lines, or it would widen the page. */
+static void insert_note(json_t *notes, const char *note)
+{
+    enum { LINE_COLUMNS = 150 };
+    for (size_t line = 0; *note; line++) {
+        const size_t length =
+            text_width(note) > LINE_COLUMNS ? text_break(note, LINE_COLUMNS) : strlen(note);
+        json_array_insert_new(notes, line, json_stringn(note, length));
+        note += length + strspn(note + length, " ");
+    }
+}
+
 static bool run_render(Shell *shell, const Arguments *arguments, GError **error)
 {
     const ViewType *view =
@@ -189,7 +201,7 @@ static bool run_render(Shell *shell, const Arguments *arguments, GError **error)
     if (arguments->options[NOTE]) {
         g_autofree char *note = g_utf8_make_valid(arguments->options[NOTE], -1);
         const json_t *owner = is_page(path) ? json_object_get(json, "profile") : json;
-        json_array_insert_new(json_object_get(owner, "notes"), 0, json_string(note));
+        insert_note(json_object_get(owner, "notes"), note);
     }
     return render_view(json, path, error);
 }

@@ -2,6 +2,34 @@
 
 #include "graphsh/causes/waits.h"
 
+struct ArrivalFinder {
+    ExchangeList *list;
+    GHashTable *kernel_times; /* for each trace, a table from a CallId to its TraceArrival */
+};
+
+ArrivalFinder *arrival_finder_new(ExchangeList *list)
+{
+    ArrivalFinder *finder = g_new(ArrivalFinder, 1);
+    *finder = (ArrivalFinder){
+        list, g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref)};
+    for (uint32_t i = 0; i < tree_trace_count(list->calls->tree); i++) {
+        const Trace *trace = tree_trace(list->calls->tree, i);
+        GHashTable *of_call = g_hash_table_new(NULL, NULL);
+        for (uint32_t index = 0; index < trace_summary(trace)->arrivals; index++) {
+            const TraceArrival *arrival = trace_arrival(trace, index);
+            g_hash_table_insert(of_call, GUINT_TO_POINTER(arrival->call), (void *)arrival);
+        }
+        g_hash_table_insert(finder->kernel_times, (void *)trace, of_call);
+    }
+    return finder;
+}
+
+void arrival_finder_free(ArrivalFinder *finder)
+{
+    g_hash_table_unref(finder->kernel_times);
+    g_free(finder);
+}
+
 static void offer(Exchange *exchange, ArrivalEvidence evidence, uint64_t time_ns, InvocationId call)
 {
     if (time_ns < exchange->arrival_ns) {
@@ -23,6 +51,23 @@ static void offer_poll(const CallTree *tree, Exchange *exchange, const Connectio
         offer(exchange, ARRIVAL_POLL, poll.end_ns, read->last_wait);
 }
 
+/* The kernel's time is that of the last data received, to one of its ticks, so only the end of that
+ * tick is sure not to be too early. */
+static void offer_kernel_time(const ArrivalFinder *finder, Exchange *exchange, InvocationId read)
+{
+    const CallTree *tree = finder->list->calls->tree;
+    const TreeThread *thread = tree_thread(tree, tree_thread_of(tree, read));
+    const TraceArrival *arrival =
+        g_hash_table_lookup(g_hash_table_lookup(finder->kernel_times, thread->trace),
+                            GUINT_TO_POINTER(tree_call_of(tree, read)));
+    if (!arrival)
+        return;
+    offer(exchange, ARRIVAL_KERNEL, thread->origin_ns + (uint64_t)MAX(arrival->latest_ns, 0),
+          NO_ID);
+    if (arrival->latest_ns < 0)
+        exchange->doubts |= request_doubt_bit(REQUEST_DOUBT_CUT);
+}
+
 /* Most clients send as soon as they have connected, but nothing shows that this one did. */
 static void offer_accept(const CallTree *tree, Exchange *exchange, const ConnectionCall *read,
                          InvocationId accept)
@@ -35,8 +80,9 @@ static void offer_accept(const CallTree *tree, Exchange *exchange, const Connect
         exchange->doubts |= request_doubt_bit(REQUEST_DOUBT_ARRIVAL);
 }
 
-void arrival_find(ExchangeList *list, ExchangeId id, InvocationId send)
+void arrival_find(const ArrivalFinder *finder, ExchangeId id, InvocationId send)
 {
+    const ExchangeList *list = finder->list;
     const ConnectionCalls *calls = list->calls;
     const CallTree *tree = calls->tree;
     Exchange *exchange = exchange_list_at(list, id);
@@ -51,6 +97,7 @@ void arrival_find(ExchangeList *list, ExchangeId id, InvocationId send)
     const bool is_first_use = read == &calls->calls[calls->first_of_end[exchange->end]];
     const uint64_t opened_ns = end->opened_by == NO_ID ? 0 : tree_call(tree, end->opened_by).end_ns;
     offer_poll(tree, exchange, read, is_first_use ? opened_ns : read[-1].time_ns);
+    offer_kernel_time(finder, exchange, read->id);
     if (exchange->arrival == ARRIVAL_READ && is_first_use && end->opening == OPENED_BY_ACCEPT &&
         end->opened_by != NO_ID)
         offer_accept(tree, exchange, read, end->opened_by);

@@ -3,6 +3,12 @@
 
 #include "graphsh/requests/exchange_list.h"
 
+typedef struct ArrivalFinder ArrivalFinder;
+
+ArrivalFinder *arrival_finder_new(ExchangeList *list);
+void arrival_finder_free(ArrivalFinder *finder);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ArrivalFinder, arrival_finder_free)
+
 /* Sets the arrival of an incoming exchange. `send` is the traced call that is known to have written
  * its first byte, or NO_ID. */
-void arrival_find(ExchangeList *list, ExchangeId id, InvocationId send);
+void arrival_find(const ArrivalFinder *finder, ExchangeId id, InvocationId send);

@@ -1,6 +1,7 @@
 #include "graphsh/requests/exchanges.h"
 
 #include "common/order.h"
+#include "graphsh/model/bitset.h"
 #include "graphsh/requests/arrival.h"
 #include "graphsh/requests/default_framer.h"
 #include "graphsh/requests/message_pairing.h"
@@ -43,13 +44,10 @@ static ExchangeId find_sender(const Exchanges *exchanges, WrittenByte byte)
     return shares[after - 1].exchange;
 }
 
-/* Pairs an incoming exchange with its other end, and finds when it arrived. */
-static void trace_to_sender(const Exchanges *exchanges, ExchangeList *list,
-                            const ExchangeShare *first)
+/* `byte` is the first of an incoming exchange. */
+static void pair_with_sender(const Exchanges *exchanges, ExchangeList *list, ExchangeId incoming,
+                             WrittenByte byte)
 {
-    const WrittenByte byte = find_written_byte(list->calls->channels, first);
-    const bool is_certain = byte.delivery && !byte.delivery->inferred;
-    arrival_find(list, first->exchange, is_certain ? byte.delivery->write : NO_ID);
     const ExchangeId sender = byte.delivery ? find_sender(exchanges, byte) : NO_ID;
     if (sender == NO_ID)
         return;
@@ -62,8 +60,26 @@ static void trace_to_sender(const Exchanges *exchanges, ExchangeList *list,
             return;
         earlier->peer = NO_ID;
     }
-    outgoing->peer = first->exchange;
-    exchange_list_at(list, first->exchange)->peer = sender;
+    outgoing->peer = incoming;
+    exchange_list_at(list, incoming)->peer = sender;
+}
+
+/* Finds each incoming exchange's arrival and peer. */
+static void trace_to_senders(const Exchanges *exchanges, ExchangeList *list)
+{
+    g_autoptr(ArrivalFinder) arrivals = arrival_finder_new(list);
+    g_autoptr(Bitset) traced = bitset_new(list->exchanges->len);
+    FOR_EACH(ExchangeShare, share, list->shares) {
+        const Exchange *exchange = exchange_list_at(list, share->exchange);
+        if (!exchange->is_incoming || exchange->call.first != share->call ||
+            bitset_has(traced, share->exchange))
+            continue;
+        bitset_add(traced, share->exchange);
+        const WrittenByte byte = find_written_byte(list->calls->channels, share);
+        const bool is_certain = byte.delivery && !byte.delivery->inferred;
+        arrival_find(arrivals, share->exchange, is_certain ? byte.delivery->write : NO_ID);
+        pair_with_sender(exchanges, list, share->exchange, byte);
+    }
 }
 
 static bool passed_unrecorded(const Channels *channels, InvocationId id)
@@ -118,12 +134,7 @@ static void *exchanges_new(Context *context)
     Exchanges *exchanges = g_new(Exchanges, 1);
     *exchanges = (Exchanges){list.exchanges, list.shares, list.first_share};
 
-    FOR_EACH(ExchangeShare, share, list.shares) {
-        const Exchange *exchange = exchange_list_at(&list, share->exchange);
-        const bool has_arrival = exchange->arrival_ns > 0;
-        if (exchange->is_incoming && exchange->call.first == share->call && !has_arrival)
-            trace_to_sender(exchanges, &list, share);
-    }
+    trace_to_senders(exchanges, &list);
     for (ExchangeId id = 0; id < list.exchanges->len; id++)
         doubt_incomplete(&list, id);
     doubt_calls_out_of_turn(&list);
