@@ -27,8 +27,8 @@ PACKAGES_test += $(PACKAGES_middleware) $(PACKAGES_browser)
 PACKAGES_test += golang-go
 # For a static program on another libc.
 PACKAGES_test += musl-tools
-# An independent encoder of HTTP/2 fields.
-PACKAGES_test += python3-hpack
+# An independent encoder of HTTP/2 fields, and HTTP/2 clients.
+PACKAGES_test += python3-hpack nghttp2-client
 PACKAGES_test += man-db bash-completion
 PACKAGES_deb := $(PACKAGES_build) dpkg-dev binutils
 PACKAGES_check-install := $(PACKAGES_deb) $(PACKAGES_pytest) git fonts-dejavu-core systemd

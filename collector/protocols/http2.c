@@ -11,6 +11,9 @@ enum {
     PROMISED_STREAM_BYTES = 4,
 };
 
+/* After an attach, the fields that mark a call as gRPC may be unknown. */
+typedef enum { STREAM_HTTP, STREAM_UNKNOWN, STREAM_GRPC } Http2StreamUse;
+
 /* One direction. */
 typedef struct {
     Http2Decoder *decoder;
@@ -29,9 +32,9 @@ typedef struct {
     uint32_t typical_frames;
     /* Of the streams that were seen to open; 0 before any. A client numbers them upwards. */
     uint32_t first_stream, last_stream;
-    uint64_t exchange_offset; /* added to a stream's number */
-    bool has_grpc, may_have_grpc;
-    bool recent_is_grpc[RECENT_STREAMS];
+    uint64_t exchange_offset;            /* added to a stream's number */
+    uint8_t recent_uses[RECENT_STREAMS]; /* Http2StreamUse */
+    uint8_t older_use; /* the highest of all streams, which stands for those that are not recent */
 } Http2;
 
 static void set_client(Http2 *http, Direction requests)
@@ -41,19 +44,26 @@ static void set_client(Http2 *http, Direction requests)
     http->knows_client = true;
 }
 
-static bool is_grpc_stream(const Http2 *http, uint32_t stream)
+static bool saw_stream_open(const Http2 *http, uint32_t stream)
 {
-    return (http->last_stream - stream) / 2 < RECENT_STREAMS
-               ? http->recent_is_grpc[stream / 2 % RECENT_STREAMS]
-               : http->has_grpc;
+    return stream >= http->first_stream && stream <= http->last_stream;
 }
 
-static void open_stream(Http2 *http, uint32_t stream, bool is_grpc)
+static Http2StreamUse stream_use(const Http2 *http, uint32_t stream)
+{
+    if (!saw_stream_open(http, stream))
+        return STREAM_UNKNOWN;
+    return (http->last_stream - stream) / 2 < RECENT_STREAMS
+               ? http->recent_uses[stream / 2 % RECENT_STREAMS]
+               : http->older_use;
+}
+
+static void open_stream(Http2 *http, uint32_t stream, Http2StreamUse use)
 {
     http->first_stream = http->first_stream ? http->first_stream : stream;
     http->last_stream = stream;
-    http->recent_is_grpc[stream / 2 % RECENT_STREAMS] = is_grpc;
-    http->has_grpc |= is_grpc;
+    http->recent_uses[stream / 2 % RECENT_STREAMS] = (uint8_t)use;
+    http->older_use = (uint8_t)MAX(http->older_use, use);
 }
 
 /* What a frame is, as far as its header tells. Pushed streams, with even numbers, are control. */
@@ -64,10 +74,10 @@ static void classify(const Http2 *http, const Http2Frame *frame, Message *messag
     message->exchange = NO_EXCHANGE;
     if (frame->stream % 2 == 0 || (!is_part && frame->type != NGHTTP2_RST_STREAM))
         return;
-    const bool saw_open = frame->stream >= http->first_stream && frame->stream <= http->last_stream;
+    const bool saw_open = saw_stream_open(http, frame->stream);
     if (saw_open) {
         message->exchange = frame->stream + http->exchange_offset;
-        message->protocol = is_grpc_stream(http, frame->stream) ? "grpc" : NULL;
+        message->protocol = stream_use(http, frame->stream) == STREAM_GRPC ? "grpc" : NULL;
     }
     const bool is_reply = http->knows_client && message->direction != http->requests;
     if (!is_part) {
@@ -80,34 +90,40 @@ static void classify(const Http2 *http, const Http2Frame *frame, Message *messag
     }
 }
 
+/* A gRPC call is a POST with a body, to a path of a certain form. */
+static Http2StreamUse judge_use(const Http2Frame *frame, const Http2Fields *fields)
+{
+    if (fields->has_content_type || !fields->has_unknown)
+        return fields->is_grpc ? STREAM_GRPC : STREAM_HTTP;
+    const bool may_be_post = fields->method_size == 0 ||
+                             (fields->method_size == 4 && memcmp(fields->method, "POST", 4) == 0);
+    return may_be_post && !(frame->flags & NGHTTP2_FLAG_END_STREAM) &&
+                   (fields->has_grpc_path || !fields->has_path)
+               ? STREAM_UNKNOWN
+               : STREAM_HTTP;
+}
+
 /* Leaves the operation empty if it depends on a field that is unknown. */
-static Word name_operation(Parser *parser, Http2 *http, const Http2Fields *fields,
+static Word name_operation(const Parser *parser, Http2StreamUse use, const Http2Fields *fields,
                            HttpOperation *operation)
 {
     const Word method = {fields->method, fields->method_size};
     const Word path = {fields->path, fields->path_size};
-    if (fields->is_grpc && fields->has_grpc_path)
+    if (use == STREAM_GRPC && (fields->has_grpc_path || !fields->has_path))
         return path;
-    const bool may_be_grpc =
-        fields->has_unknown && (fields->is_grpc || !fields->has_content_type) &&
-        (fields->has_grpc_path || !fields->has_path) &&
-        (method.size == 0 || (method.size == 4 && memcmp(method.at, "POST", 4) == 0));
-    http->may_have_grpc |= may_be_grpc;
-    if (may_be_grpc || method.size == 0)
+    if (use == STREAM_UNKNOWN || method.size == 0)
         return word_of("");
     http_operation_set(operation, method, parser_keeps_paths(parser) ? path : word_of(""));
     return (Word){operation->text, operation->size};
 }
 
-static Word name_status(const Http2 *http, const Http2Fields *fields, const Message *message)
+static Word name_status(Http2StreamUse use, const Http2Fields *fields)
 {
     if (fields->grpc_status)
         return word_of(fields->grpc_status);
     /* A gRPC call that fails has status 200 too, and its trailers may be unknown. */
     const bool may_be_grpc =
-        fields->is_grpc ||
-        (fields->has_unknown && !fields->has_content_type &&
-         (http->may_have_grpc || http->has_grpc || message->exchange == NO_EXCHANGE));
+        fields->is_grpc || (fields->has_unknown && !fields->has_content_type && use != STREAM_HTTP);
     if (!fields->status[0] || (may_be_grpc && memcmp(fields->status, "200", 3) == 0))
         return word_of("");
     return (Word){fields->status, sizeof fields->status};
@@ -137,12 +153,13 @@ static void end_block(Parser *parser, Http2 *http, Direction direction, uint64_t
     Message message = {.direction = direction, .start = sender->start, .end = end};
     HttpOperation operation;
     if (opens_stream(parser, http, direction, frame, fields)) {
-        open_stream(http, frame->stream, fields->is_grpc);
-        message.operation = name_operation(parser, http, fields, &operation);
+        const Http2StreamUse use = judge_use(frame, fields);
+        open_stream(http, frame->stream, use);
+        message.operation = name_operation(parser, use, fields, &operation);
     }
     classify(http, frame, &message);
     if (message.kind == MESSAGE_REPLY) {
-        message.status = name_status(http, fields, &message);
+        message.status = name_status(stream_use(http, frame->stream), fields);
         if (fields->status[0] == '1') {
             message.kind = MESSAGE_CONTROL;
             message.flags = 0;
@@ -243,7 +260,7 @@ static int64_t read_preface(Parser *parser, Http2 *http, const FrameInput *input
     const uint64_t upgraded = parser_handed_over_call(parser);
     if (upgraded != NO_EXCHANGE && !http->last_stream) {
         http->exchange_offset = upgraded - 1;
-        open_stream(http, 1, false);
+        open_stream(http, 1, STREAM_HTTP);
     }
     if (!is_client)
         return read_frame(parser, http, input);
