@@ -24,6 +24,8 @@ typedef enum {
     MESSAGE_CANCELS = 1 << 4,
     /* The framer could not be sure of its kind or its exchange number. */
     MESSAGE_UNSURE = 1 << 5,
+    /* On a call: only some outcomes are answered, so without a reply it is a one-way message. */
+    MESSAGE_REPLY_OPTIONAL = 1 << 6,
 } MessageFlags;
 
 /* The exchange number of a message that belongs to none, or of a reply whose call was not seen. */

@@ -19,8 +19,8 @@ static const char *const ORIGINS[] = {"start", "fork", "exec", "attach"};
 static const char *const NOTE_KINDS[] = {"mark", "untraced", "warning", "remark"};
 static const char *const CALL_FLAGS[] = {"returned", "timed", "waited", "found", "left", NULL};
 static const char *const MESSAGE_KINDS[] = {"control", "call", "reply", "one_way"};
-static const char *const MESSAGE_FLAGS[] = {"continued", "cut",    "in_order", "joined_late",
-                                            "cancels",   "unsure", NULL};
+static const char *const MESSAGE_FLAGS[] = {"continued", "cut",    "in_order",       "joined_late",
+                                            "cancels",   "unsure", "reply_optional", NULL};
 
 static json_t *names_of_bits(const char *const *names, uint32_t bits)
 {

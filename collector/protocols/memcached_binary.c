@@ -114,6 +114,8 @@ static bool take_request(Parser *parser, Dialogue *dialogue, const FrameInput *i
     dialogue_set_client(dialogue, input->direction);
     Message *message = dialogue_open(dialogue, input, packet->opcode->kind);
     message->operation = word_of(packet->opcode->name);
+    if (packet->opcode->is_quiet && packet->opcode->kind == MESSAGE_CALL)
+        message->flags |= MESSAGE_REPLY_OPTIONAL;
     return !is_awaited(packet->opcode) ||
            (message->exchange = pending_calls_add(&dialogue->pending, packet->tag)) != NO_EXCHANGE;
 }

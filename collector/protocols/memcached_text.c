@@ -170,6 +170,8 @@ static int64_t step_client(Parser *parser, MemcachedText *text, const FrameInput
         dialogue_open(dialogue, input, command->is_control ? MESSAGE_CONTROL : MESSAGE_CALL);
     message->operation = word_of(command->name);
     const uint32_t tag = tag_of(command, line);
+    if ((tag & TAG_MASK) == AWAITS_HIT)
+        message->flags |= MESSAGE_REPLY_OPTIONAL;
     const bool is_unanswered = has_noreply(command, line);
     if (!is_unanswered &&
         (message->exchange = pending_calls_add(&dialogue->pending, tag)) == NO_EXCHANGE)

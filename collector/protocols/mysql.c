@@ -20,9 +20,11 @@ enum { PROGRESS_REPORT = 0xffff }; /* MariaDB's error code for what is no error 
 
 enum {
     COM_QUERY = 0x03,
+    COM_BINLOG_DUMP = 0x12,
     COM_STMT_PREPARE = 0x16,
     COM_STMT_EXECUTE = 0x17,
     COM_STMT_CLOSE = 0x19,
+    COM_BINLOG_DUMP_GTID = 0x1e,
     COM_STMT_BULK_EXECUTE = 0xfa,
 };
 
@@ -53,7 +55,7 @@ static const struct {
     [0x0d] = {"DEBUG", AWAITS_PACKET},
     [0x0e] = {"PING", AWAITS_CONTROL},
     [0x11] = {"CHANGE_USER", AWAITS_CONTROL},
-    [0x12] = {"BINLOG_DUMP", AWAITS_NOTHING},
+    [COM_BINLOG_DUMP] = {"BINLOG_DUMP", AWAITS_NOTHING},
     [0x15] = {"REGISTER_SLAVE", AWAITS_CONTROL},
     [COM_STMT_PREPARE] = {"PREPARE", AWAITS_PREPARED},
     [COM_STMT_EXECUTE] = {"EXECUTE", AWAITS_RESULTS},
@@ -62,7 +64,7 @@ static const struct {
     [0x1a] = {"STMT_RESET", AWAITS_CONTROL},
     [0x1b] = {"SET_OPTION", AWAITS_PACKET},
     [0x1c] = {"FETCH", AWAITS_ROWS},
-    [0x1e] = {"BINLOG_DUMP_GTID", AWAITS_NOTHING},
+    [COM_BINLOG_DUMP_GTID] = {"BINLOG_DUMP_GTID", AWAITS_NOTHING},
     [0x1f] = {"RESET_CONNECTION", AWAITS_CONTROL},
     [COM_STMT_BULK_EXECUTE] = {"EXECUTE", AWAITS_RESULTS},
 };
@@ -73,7 +75,7 @@ typedef enum { AT_RESULT, AT_DEFINITIONS, AT_FIRST_ROW, AT_ROWS } MysqlPhase;
 typedef struct {
     Dialogue dialogue;
     bool goes_on[DIRECTIONS]; /* the last packet was full */
-    bool awaits_login, is_sending_file;
+    bool awaits_login, is_sending_file, is_replicating;
     SqlStatements statements;
     SqlKeyword last_prepared;
 
@@ -171,6 +173,8 @@ static int take_command(Mysql *mysql, const FrameInput *input, const MysqlPacket
         tag |= (uint32_t)(mysql->last_prepared = keyword) << TAG_BITS;
     if (packet->first == COM_STMT_CLOSE)
         sql_statements_set(&mysql->statements, integer_at(packet, 1, 4), SQL_NO_KEYWORD);
+    mysql->is_replicating =
+        packet->first == COM_BINLOG_DUMP || packet->first == COM_BINLOG_DUMP_GTID;
     if (tag == AWAITS_NOTHING)
         return 1;
     message->exchange = pending_calls_add(&dialogue->pending, tag);
@@ -315,6 +319,8 @@ static int64_t step(Parser *parser, void *state, const FrameInput *input)
     if (stale)
         return stale;
     const Direction direction = input->direction;
+    if (mysql->is_replicating && !mysql->goes_on[direction])
+        return dialogue_ignore_rest(parser, dialogue, input);
     if (input->size < HEADER_BYTES)
         return STEP_NEEDS_MORE;
     MysqlPacket packet = {input->bytes + HEADER_BYTES, little_endian(input->bytes, 3),

@@ -62,7 +62,8 @@ static ExchangeId take_call(Pairing *pairing, const ConnectionMessage *message)
     ExchangeId id = look_up(open->continued, framed->exchange);
     if (id == NO_ID || exchange_list_at(pairing->list, id)->one_way != one_way) {
         id = exchange_list_begin(pairing->list, message->first);
-        exchange_list_at(pairing->list, id)->one_way = one_way;
+        exchange_list_at(pairing->list, id)->one_way =
+            one_way || (framed->flags & MESSAGE_REPLY_OPTIONAL);
         exchange_list_at(pairing->list, id)->protocol = framed->protocol;
         if (!one_way && framed->exchange != NO_EXCHANGE)
             enter(open->unanswered, framed->exchange, id);
@@ -106,6 +107,7 @@ static ExchangeId take_reply(Pairing *pairing, const ConnectionMessage *message)
         return NO_ID;
     if (!(framed->flags & MESSAGE_CONTINUED))
         g_hash_table_remove(open->unanswered, key_of(framed->exchange));
+    exchange_list_at(pairing->list, id)->one_way = false;
     if (framed->status[0])
         exchange_list_at(pairing->list, id)->status = framed->status;
     return id;

@@ -15,7 +15,8 @@ CHANNELS = dict(pipe=2, eventfd=3, tcp=4, udp=5, unix_stream=6, unix_datagram=7)
 EPOCH_NS = 1_700_000_000 * 10**9
 EAGAIN, ETIMEDOUT = -11, -110
 MESSAGE_KINDS = ["control", "call", "reply", "one_way"]
-MESSAGE_FLAGS = ["continued", "cut", "in_order", "joined_late", "cancels", "unsure"]
+MESSAGE_FLAGS = ["continued", "cut", "in_order", "joined_late", "cancels", "unsure",
+                 "reply_optional"]
 NO_EXCHANGE = 2**64 - 1
 inodes = itertools.count(100)
 

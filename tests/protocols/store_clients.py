@@ -61,9 +61,9 @@ def use_memcached(port, _folder):
     return Counter({("set", "STORED"): 1, ("set", None): 1, ("incr", "OK"): 1, ("gets", "END"): 1,
                     ("stats", "END"): 3, ("touch", "NOT_FOUND"): 1, ("", "ERROR"): 1,
                     ("ms", None): 2, ("md", None): 1, ("ma", None): 1,
-                    ("mg", "unanswered"): 1, ("mg", "VA"): 1, ("mg", "HD"): 1, ("mg", "EN"): 1,
+                    ("mg", None): 1, ("mg", "VA"): 1, ("mg", "HD"): 1, ("mg", "EN"): 1,
                     ("me", "ME"): 1, ("flush_all", "OK"): 1, ("set", "OK"): 1, ("addq", None): 1,
-                    ("getkq", "unanswered"): 1, ("getkq", "OK"): 1, ("getk", "NOT_FOUND"): 1,
+                    ("getkq", None): 1, ("getkq", "OK"): 1, ("getk", "NOT_FOUND"): 1,
                     ("stat", "OK"): 1})
 
 

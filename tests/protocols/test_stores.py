@@ -124,6 +124,14 @@ def test_a_redis_replica_makes_no_requests():
     assert [message["kind"] for message in messages] == ["control"] * 3
 
 
+def test_a_mysql_replica_makes_no_requests():
+    link = [wire.client_control(wire.command(b"\x12", bytes(10))),
+            wire.server_control(wire.packets(bytes(30))),
+            wire.client_control(wire.command(b"\xef", bytes(8))),
+            wire.server_control(wire.packets(bytes(30)))]
+    assert {message["kind"] for message in frame(calls_of([wire.MYSQL[0], link]))} == {"control"}
+
+
 def test_a_reply_that_two_quiet_commands_may_have_caused_is_unsure():
     messages = frame([("receive", b"mg a v q\r\nmg b v q\r\nmn\r\n"), ("send", b"VA 1\r\nx\r\n")])
     assert messages[-1]["kind"] == "reply" and messages[-1]["flags"] & UNSURE
