@@ -16,7 +16,8 @@ typedef struct {
     long arguments[REGISTER_ARGUMENTS];
     CallEntry entry;
     uint32_t stack;
-    bool has_registers;  /* its wrapper has pushed them, so it may have context pointers */
+    bool takes_pointers; /* its wrapper has pushed the registers for that */
+    bool receives;
     const Ring *entered; /* where its entry was published, or NULL */
 } Call;
 
@@ -68,11 +69,11 @@ INLINE bool call_begin(Call *call)
     return true;
 }
 
-/* For a call that has begun, and has yet to publish its first event. */
-INLINE void call_take_pointers(const Call *call, CallPurpose purpose)
+/* For a call that may wake another thread. It has begun, and has yet to publish its first event. */
+INLINE void call_take_pointers(const Call *call)
 {
-    if (call->has_registers)
-        context_pointers_take(call->frame, call->stack, purpose);
+    if (call->takes_pointers)
+        context_pointers_at_output(call->frame, call->stack);
 }
 
 /* What the real function returned, as a trace has it: failure is minus the error number. */

@@ -128,6 +128,15 @@ static bool needs_collector(const DescriptorNote *note)
     return note->kind != FD_PIPE && note->kind != FD_EPOLL;
 }
 
+/* For a socket that was accepted by a parent, or before an attach. It has its listener's options,
+ * and a client has little use for this one. */
+static bool seems_accepted(int fd)
+{
+    int reuses = 0;
+    socklen_t size = sizeof reuses;
+    return KERNEL(getsockopt, fd, SOL_SOCKET, SO_REUSEADDR, &reuses, &size) == 0 && reuses;
+}
+
 __attribute__((noinline)) static Descriptor describe(int fd, uint32_t serial, DescriptorHint hint)
 {
     FdEntry entry = {.serial = serial ? serial : ++last_serial, .accepted = hint.accepted};
@@ -136,6 +145,8 @@ __attribute__((noinline)) static Descriptor describe(int fd, uint32_t serial, De
     if (note.kind == FD_UNKNOWN)
         return descriptor_of(fd, (FdEntry){0});
     entry.kind = (uint8_t)note.kind;
+    if (hint.is_found && note.kind == FD_STREAM && !entry.accepted)
+        entry.accepted = seems_accepted(fd);
     entry.unbound = datagrams_lack_port(&note);
     if (note.kind == FD_ANONYMOUS || watching(descriptor_group(note.kind))) {
         HOLD_SIGNALS;
@@ -168,7 +179,8 @@ Descriptor descriptor_get(int fd)
     if (LIKELY(entry.described_in == this_trace()) ||
         (entry.kind && entry.kind != FD_ANONYMOUS && !watching(descriptor_group(entry.kind))))
         return descriptor_of(fd, entry);
-    return describe(fd, entry.serial, (DescriptorHint){.accepted = entry.accepted});
+    return describe(fd, entry.serial,
+                    (DescriptorHint){.accepted = entry.accepted, .is_found = !entry.kind});
 }
 
 Descriptor descriptor_opened(int fd, DescriptorHint hint)

@@ -9,7 +9,7 @@
 typedef struct {
     uint64_t handle;
     DescriptorKind kind;
-    bool accepted; /* it is known to have come from accept */
+    bool accepted; /* it came from accept, as far as can be told */
 } Descriptor;
 
 /* What the caller knows and the kernel may not say. */
@@ -19,6 +19,7 @@ typedef struct {
     const void *remote; /* a connection that is still being made */
     uint32_t remote_size;
     bool accepted;
+    bool is_found; /* the call that made it was not seen */
 } DescriptorHint;
 
 Descriptor descriptor_get(int fd);

@@ -224,8 +224,8 @@ typedef enum {
     VERDICT_COUNT
 } Verdict;
 
-/* Why a call may have context pointers: it reads or writes a connection that was accepted, or it
- * passes work on, to another thread or process. */
+/* Why a call may have context pointers: its thread reads requests, or it shows that their work is
+ * passed on, to another thread or server. */
 typedef enum { PURPOSE_SERVE, PURPOSE_HAND_OFF, PURPOSE_COUNT } CallPurpose;
 
 /* Keeps a thread from writing to pages that the collector is freeing. */
@@ -248,7 +248,9 @@ typedef struct {
     _Atomic uint32_t asking;  /* the question that it is still waiting on, or 0 */
     _Atomic uint32_t waiting; /* it sleeps on `progress` */
     _Atomic uint32_t state;   /* RingState */
-    uint32_t pointer_credit, epochs_seen[PURPOSE_COUNT]; /* see context_pointers.h */
+    /* See context_pointers.h. */
+    uint16_t pointer_credit, outputs_as_reader;
+    uint32_t epochs_seen[PURPOSE_COUNT];
 
     _Alignas(CACHE_LINE) _Atomic uint64_t dropped; /* slots, of any kind */
     _Atomic uint64_t dropped_at;                   /* the head at the last of those */

@@ -54,7 +54,7 @@ INLINE long record_release(Call *call)
     const long object = call->arguments[0];
     const bool begun = call_begin(call);
     if (begun)
-        call_take_pointers(call, PURPOSE_HAND_OFF);
+        call_take_pointers(call);
     const bool recorded = begun && call_whole(call, 0);
     const long returned = call_real_on(call->id, object);
     if (UNLIKELY((int)returned != 0) && recorded)

@@ -76,7 +76,7 @@ long futex_call(Call *call)
     recorded.id = decode_futex_row(call->entry.argument);
     if (call_begin(&recorded)) {
         if (recorded.id == ID_futex_wake)
-            call_take_pointers(&recorded, PURPOSE_HAND_OFF);
+            call_take_pointers(&recorded);
         call_enter(&recorded, call->entry.object, call->entry.argument);
     }
     const long returned = call_real_with_seven(call);

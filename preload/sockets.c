@@ -5,14 +5,14 @@
 
 static void take_pointers(const Call *call, Descriptor descriptor)
 {
-    if (descriptor.accepted) {
-        call_take_pointers(call, PURPOSE_SERVE);
-    } else if (call->has_registers && descriptor.kind >= FD_PIPE) {
-        /* It may have been accepted by a parent, or before an attach. */
-        if (descriptor.kind >= FD_STREAM)
-            context_pointers_note(PURPOSE_SERVE);
-        call_take_pointers(call, PURPOSE_HAND_OFF);
-    }
+    if (!call->takes_pointers)
+        return;
+    if (descriptor.accepted && call->receives)
+        context_pointers_at_request(call->frame, call->stack);
+    else if (descriptor.kind >= FD_STREAM && !descriptor.accepted)
+        context_pointers_at_outward_call(call->frame, call->stack);
+    else if (descriptor.kind >= FD_PIPE && !call->receives)
+        context_pointers_at_output(call->frame, call->stack);
 }
 
 Descriptor call_enter_on_fd(Call *call)

@@ -167,6 +167,7 @@ static Call as_receive(const Call *call)
     static const uint16_t details[BOUNDARY_COUNT] = {UNWRAPPED_CALLS};
 #undef ROW
     Call receive = *call;
+    receive.receives = true;
     receive.id = call->detail >> RECEIVER_SHIFT;
     receive.detail = details[receive.id];
     call_decode(&receive, FORM_relay);

@@ -26,7 +26,8 @@
                      .traits = (row_traits),                                                     \
                      .detail = (row_detail),                                                     \
                      .frame = __builtin_frame_address(0),                                        \
-                     .has_registers = TAKES_POINTERS(role),                                      \
+                     .takes_pointers = TAKES_POINTERS(role),                                     \
+                     .receives = IS(role, RECEIVE),                                              \
                      .arguments = {a, b, c, d, e, f}};                                           \
         call_decode(&call, FORM_##form);                                                         \
         return record_##form(&call);                                                             \

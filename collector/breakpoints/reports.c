@@ -90,6 +90,9 @@ static void add_function_call(WatchedThread *thread, Watch *watch, const Registe
     recording_reach(recording, watch->function.name, module_name(watch->module->module));
     /* A wrapper stands for the function that it wraps, and is not its caller. */
     const StackId stack = callers_stack(callers, thread, watch->row ? callers->in_shim : 0);
+    /* A thread's first call adds its start, which must not get the pointers. */
+    watched_thread_id(thread, machine_thread_pointer(registers));
+    tracee_add_context(thread->traced->tracee, 0, callers->pointers, callers->pointer_count);
     watched_add_event(
         thread, machine_thread_pointer(registers),
         (TraceEvent){.stack = stack, .boundary = (uint16_t)watch->boundary, .phase = PHASE_ENTER});

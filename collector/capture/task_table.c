@@ -180,6 +180,20 @@ void traced_thread_restate(TracedThread *thread)
         writer, thread->id, &(TraceThreadState){.name = thread->name, .end_ns = thread->finished});
 }
 
+static bool may_be_writable(void *data, uint64_t address)
+{
+    Tracee *tracee = data;
+    return writable_memory_may_hold(&tracee->writable, tracee->replaced ? 0 : tracee->pid, address);
+}
+
+void tracee_add_context(Tracee *tracee, uint64_t coroutine, const uint64_t *addresses,
+                        uint32_t count)
+{
+    trace_writer_add_context(
+        tracee->recording->writer,
+        &(RawContext){tracee->id, coroutine, addresses, count, may_be_writable, tracee});
+}
+
 void tracee_end(Tracee *tracee)
 {
     Recording *recording = tracee->recording;

@@ -66,6 +66,9 @@ Tracee *tracee_hold(Tracee *tracee);
 /* For a trace that begins while they run. A process comes before its threads. */
 void tracee_restate(Tracee *tracee);
 void traced_thread_restate(TracedThread *thread);
+/* The context pointers of the very next call that reaches the writer, as in a RawContext. */
+void tracee_add_context(Tracee *tracee, uint64_t coroutine, const uint64_t *addresses,
+                        uint32_t count);
 /* Records that it has exited, or executed another program. */
 void tracee_end(Tracee *tracee);
 /* Free its threads first. */

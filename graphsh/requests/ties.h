@@ -17,9 +17,9 @@ typedef struct {
 
 const Ties *context_ties(Context *context);
 
-/* Only sends, receives, connects and calls that wake another thread have pointers. A read or write
- * of an incoming exchange's bytes has no tie: see exchanges_shares(). It takes a binary search for
- * each pointer. */
+/* Only sends, receives, connects, watched functions and calls that wake a thread have pointers. A
+ * read or write of an incoming exchange's bytes has no tie: see exchanges_shares(). It takes a
+ * binary search for each pointer. */
 Tie ties_of_call(const Ties *ties, InvocationId id);
 
 /* The parent of an outgoing exchange, by the calls that moved its call and its reply. This is

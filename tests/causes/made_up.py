@@ -59,7 +59,7 @@ class Trace:
         self.host, self.skew, self.drift, self.pid = host, skew, drift, pid
         self.tables, self.events, self.frames, self.stacks = [], [], [], {(): 0}
         self.handles = itertools.count(3)
-        self.messages = []
+        self.messages, self.contexts = [], {}
 
     def ns(self, time):
         return round(time * 1000 * (1 + self.drift))
@@ -99,8 +99,9 @@ class Trace:
         return self.stacks[names]
 
     def call(self, label, name, start, end, on, result=0, *, thread=0, argument=0, output=0,
-             messages=0, waited=False):
-        """With `end` equal to `start` it did not wait; with None it never returned."""
+             messages=0, waited=False, pointers=(), coroutine=None):
+        """With `end` equal to `start` it did not wait; with None it never returned. Context
+        pointers and a coroutine are given as names, or any values that stand for addresses."""
         kind = list(ROLES).index(name)
         stack = label if isinstance(label, int) else self.new_stack(
             label if isinstance(label, tuple) else (label,))
@@ -109,6 +110,8 @@ class Trace:
         else:
             self.events.append((start, thread, stack, kind | 1 << 16 | waited << 24, on, argument))
         made = Call(self.events[-1], result)
+        if pointers or coroutine:
+            self.contexts[made.first_event] = coroutine, [*pointers, *filter(None, [coroutine])]
         if end not in (start, None):
             self.events.append((end, thread, messages, kind | 2 << 16, output, result))
         return made
@@ -180,6 +183,15 @@ class Trace:
             yield record(31, number, zigzag(first), zigzag(last - first), start, size,
                          zigzag(signed), content)
 
+    def context_records(self):
+        """Each call has a pointer set and a record of its own."""
+        calls, ids = self.call_ids(), {}
+        for number, event in enumerate(sorted(self.contexts)):
+            coroutine, pointers = self.contexts[event]
+            held = sorted({ids.setdefault(pointer, len(ids) + 1) for pointer in pointers})
+            yield record(35, ids.get(coroutine, 0), *(b - a for a, b in zip([0, *held], held)))
+            yield record(36, calls[event], zigzag(number))
+
     def save(self, path, is_finished=True):
         parts = [record(1, self.host, f"boot of {self.host}", 10**9 * len(self.host),
                         EPOCH_NS + 1000 * self.skew, 7),
@@ -193,6 +205,7 @@ class Trace:
             parts += [record(10, 0, index, len(ROLES) + index),
                       record(12, index + 2 - outer, index)]
         parts += [*self.tables, self.events_record(), *self.message_records()]
+        parts += self.context_records()
         parts += [record(19, self.ns(max(self.events)[0] + 1000))] * is_finished
         chunk = zstandard.ZstdCompressor(write_checksum=True).compress(b"".join(parts))
         path.write_bytes(b"\x89HEDDLE\n\x01\0\0\0" + len(chunk).to_bytes(4, "little") + chunk)

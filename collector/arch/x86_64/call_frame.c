@@ -202,6 +202,13 @@ SavedRegister *frame_saved_register(Rule *rule, int index)
     return index ? &rule->rbx : &rule->rbp;
 }
 
+uint64_t frame_callee_saved(const mcontext_t *context, int index)
+{
+    static const uint8_t places[CALLEE_SAVED_REGISTERS] = {REG_RBX, REG_RBP, REG_R12,
+                                                           REG_R13, REG_R14, REG_R15};
+    return (uint64_t)context->gregs[places[index]];
+}
+
 void frame_copy_sampled(mcontext_t *context, const uint64_t *registers)
 {
     static const uint8_t places[SAMPLED_REGISTERS] = {

@@ -14,6 +14,9 @@ enum { SAVED_REGISTERS = 2, FRAME_CODE_BYTES = 40 };
 enum { SAMPLED_REGISTER_MASK = 0xff01ff, SAMPLED_REGISTERS = 17 };
 void frame_copy_sampled(mcontext_t *context, const uint64_t *registers);
 
+enum { CALLEE_SAVED_REGISTERS = 6 };
+uint64_t frame_callee_saved(const mcontext_t *context, int index);
+
 /* Returns RULE_CUT if no rule says exactly what the row of unwind data does at `pc`. */
 Rule frame_rule(Dwarf_Frame *row, uint64_t pc);
 
