@@ -35,7 +35,7 @@ static void measure(ExchangeSpans *spans, const CallTree *tree, const Exchanges 
             span->start_ns = MIN(span->start_ns, time_ns);
             span->end_ns = MAX(span->end_ns, time_ns);
         }
-        if (exchange->is_incoming && span->start_ns != UINT64_MAX)
+        if (exchange->is_incoming && span->call_count)
             g_array_index(spans->requests_by_process, uint32_t, span->process)++;
     }
 }
@@ -63,7 +63,9 @@ static void find_overlaps(ExchangeSpans *spans, Context *context)
         ExchangeId other = meet(all, &last_on_end[exchange->end], id);
         if (other != NO_ID)
             all[id].multiplexed = all[other].multiplexed = true;
-        other = exchange->is_incoming ? meet(all, &last_in_process[all[id].process], id) : NO_ID;
+        other = exchange->is_incoming && all[id].call_count
+                    ? meet(all, &last_in_process[all[id].process], id)
+                    : NO_ID;
         if (other != NO_ID)
             all[id].overlaps = all[other].overlaps = true;
     }
@@ -94,9 +96,9 @@ ExchangeSpans exchange_spans_find(Context *context)
     ExchangeSpans spans = {.count = exchanges_count(exchanges),
                            .requests_by_process = g_array_new(false, true, sizeof(uint32_t))};
     spans.spans = g_new0(ExchangeSpan, spans.count);
+    list_calls(&spans, context->tree, exchanges);
     measure(&spans, context->tree, exchanges);
     find_overlaps(&spans, context);
-    list_calls(&spans, context->tree, exchanges);
     uint32_t total = 0;
     for (ExchangeSpan *span = spans.spans; span < spans.spans + spans.count; span++) {
         span->first_call = total;

@@ -8,7 +8,7 @@ typedef struct {
     uint64_t start_ns, end_ns; /* of its first read or write, and of its last */
     uint32_t process;          /* an index of `requests_by_process` */
     uint32_t first_call, call_count;
-    bool overlaps;    /* it is incoming, and so is another of its process at the same time */
+    bool overlaps;    /* it is incoming, with pointers, as is another of its process meanwhile */
     bool multiplexed; /* another is under way on its connection at the same time */
 } ExchangeSpan;
 
@@ -21,7 +21,7 @@ typedef struct {
     uint32_t count;
     ExchangeSpan *spans;
     ExchangeCall *calls;
-    GArray *requests_by_process; /* uint32_t: how many incoming exchanges each has */
+    GArray *requests_by_process; /* uint32_t: how many of its incoming exchanges have pointers */
 } ExchangeSpans;
 
 /* When a call counts as made. A read may have begun to wait long before its bytes came, and a write

@@ -5,9 +5,9 @@ import re
 import pytest
 
 import harness
-from record.recorded import PROGRAMS
-from trace.second_reader import Reader, chunks
 from causes.made_up import numbers
+from record.recorded import PROGRAMS
+from tests.trace.second_reader import Reader, chunks
 
 OBJECTS, ROUNDS, ECHOES, CREDIT_CALLS = 3, 4, 600, 256
 
