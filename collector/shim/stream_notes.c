@@ -12,15 +12,27 @@ static void add_piece(Drain *drain, const RingReader *reader, Transfer *transfer
     socket_queue_add_piece(queue, transfer, time_ns, &piece, note->text);
 }
 
-/* The note has the time since the kernel's tick in which the data came. */
+/* The coarse clock moves at each tick, but to a time that may be most of a tick old already. The
+ * least lag that it has shown is never less than that age. */
+static uint64_t coarse_clock_lag_ns(void)
+{
+    static uint64_t least_ns = UINT64_MAX; /* only the draining thread comes here */
+    const uint64_t coarse_ns = clock_system_ns(CLOCK_MONOTONIC_COARSE);
+    const uint64_t lag_ns = clock_system_ns(CLOCK_MONOTONIC) - coarse_ns;
+    least_ns = MIN(least_ns, lag_ns);
+    return least_ns;
+}
+
+/* The note has the time since what the coarse clock showed when the data came. */
 static void add_arrival(Recording *recording, CallId call, uint64_t age_ns, uint64_t time_ns)
 {
     struct timespec tick = {0};
     clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+    const uint64_t span_ns = coarse_clock_lag_ns() + (uint64_t)tick.tv_nsec;
     const int64_t earliest_ns = (int64_t)(time_ns - age_ns);
-    if (age_ns > (uint64_t)tick.tv_nsec && age_ns < INT64_MAX / 2)
-        trace_writer_add_arrival(recording->writer,
-                                 &(TraceArrival){call, earliest_ns, earliest_ns + tick.tv_nsec});
+    if (age_ns > span_ns && age_ns < INT64_MAX / 2)
+        trace_writer_add_arrival(
+            recording->writer, &(TraceArrival){call, earliest_ns, earliest_ns + (int64_t)span_ns});
 }
 
 bool stream_note_apply(Drain *drain, RingReader *reader, const RingNote *note, uint64_t time_ns)
