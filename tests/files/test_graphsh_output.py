@@ -47,6 +47,7 @@ def test_an_input_is_known_under_any_name(folder, writer, link):
 
 @pytest.mark.parametrize("words", [
     ["-e", "diff b.folded G > b.folded"],
+    ["-e", "diff b.folded G; export G b.folded"],
     ["-e", "fit n=1:a.folded n=2:b.folded n=3:c.folded > b.folded"],
     ["-e", "source s > s.gsh"],
     ["-e", "source s; save s.gsh"],
@@ -56,6 +57,12 @@ def test_an_input_is_known_under_any_name(folder, writer, link):
     ["-e", "save s.gsh", "-f", "s.gsh"]], ids=" ".join)
 def test_what_the_run_reads_is_not_written_over(folder, words):
     refused(folder, *words)
+
+
+def test_a_file_may_be_written_first_and_then_read(folder):
+    (folder / "b.folded").write_text("main;send 4\n")
+    graphsh("a.folded", "-e", "export G b.folded; diff b.folded G", cwd=folder)
+    assert (folder / "b.folded").read_text() == STACKS
 
 
 def test_a_script_on_standard_input_is_not_written_over(folder):
