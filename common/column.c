@@ -12,7 +12,7 @@ void *column_advise(void *array)
     const size_t size = malloc_usable_size(array);
     if (size < LEAST_HUGE_BYTES)
         return array;
-    /* All of its pages, or the mapping would be split and realloc could no longer move it. */
+    /* The advice covers every page: realloc could not move a mapping that it had split. */
     const size_t before = (uintptr_t)array % (size_t)getpagesize();
     (void)madvise((char *)array - before, before + size, MADV_HUGEPAGE);
     return array;

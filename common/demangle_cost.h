@@ -11,6 +11,6 @@ bool demangle_cost_is_small(const char *mangled, int options);
 size_t demangle_cost_of_rust_piece(const char *mangled);
 
 /* libiberty counts through a binder's lifetimes even where it prints nothing. A long binder, whose
- * count has two digits or more, looks like part of a name or a hash. So this gives a copy, for
- * g_free(), in which whatever may be one is a syntax error if it is. NULL if nothing may be. */
+ * count has two digits or more, looks like part of a name or a hash. This returns a copy, for
+ * g_free(), that fails to parse if any such text is a binder; or NULL if there is none. */
 char *demangle_cost_spoil_long_binders(const char *mangled);

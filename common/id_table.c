@@ -7,7 +7,7 @@ typedef struct {
     uint32_t id;
 } IdEntry;
 
-/* Unknown to whoever made the file, who therefore cannot choose keys that collide. */
+/* The seed is random, so that a crafted file cannot make keys collide. */
 static uint64_t secret;
 
 static uint64_t stir(uint64_t bits)

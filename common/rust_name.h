@@ -1,4 +1,4 @@
-/* Rust's names, as tools print them that know little of Rust or that say all they know. */
+/* Normalises Rust names that a tool has left escaped, or has printed with their hashes. */
 #pragma once
 
 /* "<a::B as c::D>::f" for "_$LT$a..B$u20$as$u20$c..D$GT$::f::h0123456789abcdef", and "a::f::<3>"

@@ -109,7 +109,7 @@ static bool write_copy(Amendment *amendment, GBytes *added, int fd)
     const char *bytes = g_mapped_file_get_contents(amendment->bytes);
     const size_t size = g_mapped_file_get_length(amendment->bytes);
     const size_t intact = amendment->trace->intact.bytes;
-    /* Else root would lock the owner out. */
+    /* Otherwise a file that root amends would be unreadable to its owner. */
     if (geteuid() == 0 && fchown(fd, amendment->status.st_uid, amendment->status.st_gid) != 0)
         return false;
     return fchmod(fd, 0600) == 0 && write_all(fd, bytes, intact) &&
@@ -146,7 +146,7 @@ bool amendment_commit(Amendment *amendment, GError **error)
 {
     /* A link stays, and its target is replaced. */
     g_autofree char *file = realpath(amendment->path, NULL) ?: g_strdup(amendment->path);
-    /* No signal leaves a draft behind. */
+    /* Signals are blocked, so that no temporary file is left behind. */
     sigset_t all;
     sigset_t before;
     sigfillset(&all);

@@ -143,7 +143,7 @@ static size_t compress(ChunkWriter *writer, const ByteSpan *spans, size_t count)
     return out.pos;
 }
 
-/* Even a full disk often has room for this, in what the failed chunk gave back. */
+/* Even a full disk often has room for this, as the failed chunk was truncated. */
 static void stop(ChunkWriter *writer, const char *reason)
 {
     writer->failure = g_strdup_printf("stopped writing %s: %s", writer->path, reason);
@@ -169,7 +169,7 @@ void chunk_writer_append(ChunkWriter *writer, const ByteSpan *spans, size_t coun
     if (writer->failure)
         return;
     size_t size = compress(writer, spans, count);
-    /* Others write to the disk too. */
+    /* Free space is measured again, since other programs write to the disk too. */
     writer->disk.free = disk_space_of(writer->fd).free;
     if (ZSTD_isError(size)) {
         stop(writer, ZSTD_getErrorName(size));

@@ -73,7 +73,7 @@ enum { BLOCK_BITS = 4, BLOCK_CALLS = 1 << BLOCK_BITS, AFTER_BITS = 32 - BLOCK_BI
 typedef struct {
     uint32_t after_ns : AFTER_BITS; /* since its run began */
     uint32_t run : BLOCK_BITS;      /* counted from the first of its block */
-    uint32_t detail; /* the index of a CallBody, or DETAIL_IS_ENTRY and that of an TimedCall */
+    uint32_t detail; /* the index of a CallBody, or DETAIL_IS_ENTRY and that of a TimedCall */
 } StoredCall;
 
 typedef struct {

@@ -136,7 +136,7 @@ static FrameId intern(FrameBuilder *builder, FrameCaller caller, FunctionId func
 {
     GArray *frames = builder->trace->frames;
     function = builder->functions[function].first;
-    /* A look-up counts against the allowance too: a small file could ask for billions. */
+    /* A look-up counts against the loading budget too: a small file could cause billions. */
     if (!loader_spend(builder->loader, ID_TABLE_ENTRY_BYTES))
         return NO_ID;
     FrameId id = find_callee(builder, caller, function);

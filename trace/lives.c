@@ -38,7 +38,7 @@ static void list_known(Resolver *resolver, const Trace *trace)
     g_array_sort(resolver->threads, compare_known);
 }
 
-/* The last with these numbers that began during the life, or NO_ID. */
+/* The last task with this pid and tid that began during the lifetime, or NO_ID. */
 static uint32_t find_known(const GArray *known, uint32_t pid, uint32_t tid, const TraceLife *life)
 {
     const RecordedTask first = {pid, tid, life->start_ns, 0};

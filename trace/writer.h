@@ -96,9 +96,7 @@ void trace_writer_name_variable(TraceWriter *writer, const TraceVariable *variab
 void trace_writer_add_pointer(TraceWriter *writer, uint64_t serial, const TracePointer *pointer);
 void trace_writer_add_descriptor(TraceWriter *writer, const TraceDescriptor *descriptor);
 void trace_writer_add_address(TraceWriter *writer, uint64_t key, const char *address);
-/* StoredCall it between the thread's events before the gap and those after: no exit is paired
- * across it.
- */
+/* Call it at the gap's place among the thread's events. No exit is paired across a gap. */
 void trace_writer_add_gap(TraceWriter *writer, const TraceGap *gap);
 /* At least one, all of one thread, in order and apart. Those after the first are kept to the
  * microsecond. */

@@ -76,7 +76,7 @@ Agnode_t *canvas_add(Drawing *drawing, Area area, const char *text, Pen pen)
     g_autofree char *name = g_strdup_printf("mark%d", agnnodes(drawing->graph));
     Agnode_t *node = agnode(drawing->graph, name, true);
     canvas_place(node, area, text, pen);
-    /* Without one, a viewer shows the node's name. */
+    /* Without a tooltip, a viewer shows the node's name. */
     drawing_set_tooltip(node, *text ? text : " ");
     return node;
 }

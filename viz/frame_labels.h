@@ -1,4 +1,4 @@
-/* dot leads no arrow round the label of a frame, so the label gives way instead. */
+/* dot does not route edges around a cluster's label, so the label is moved instead. */
 #pragma once
 
 #include <graphviz/gvc.h>

@@ -93,7 +93,7 @@ static bool replace_file(const Output *output, const char *bytes, size_t size, G
 
 bool output_write(const Output *output, Drawing *drawing, GError **error)
 {
-    /* Not the dpi attribute, which is read before the layout, when the size is unknown. */
+    /* The dpi attribute cannot be used: it is read before the layout gives the size. */
     if (output->format->kind == RASTER)
         GD_drawing(drawing->graph)->dpi = raster_dpi(drawing_size(drawing));
 

@@ -50,7 +50,7 @@ static gboolean look(void *data)
             g_usleep(SETTLE_STEP_US);
         if (seen == CALL_BLOCKED)
             continue;
-        /* Not at the present time, which would delay the thread's events that are yet to come. */
+        /* The current time is not used, as it would push back the thread's undrained events. */
         const TraceEvent left = {.time_ns = call->entry.time_ns + 1,
                                  .boundary = call->entry.boundary,
                                  .phase = PHASE_LEFT};

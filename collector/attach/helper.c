@@ -28,17 +28,17 @@ typedef struct {
         ThreadSnapshot snapshot;
         char failure[1024];
     };
-} Progress;
+} HelperReport;
 
-static bool send_report(int socket, const Progress *report, size_t body_bytes)
+static bool send_report(int socket, const HelperReport *report, size_t body_bytes)
 {
-    return send(socket, report, offsetof(Progress, snapshot) + body_bytes, MSG_NOSIGNAL) > 0;
+    return send(socket, report, offsetof(HelperReport, snapshot) + body_bytes, MSG_NOSIGNAL) > 0;
 }
 
 static bool pass_snapshot(const ThreadSnapshot *snapshot, void *context)
 {
     const int socket = *(int *)context;
-    Progress report = {.kind = snapshot ? REPORT_THREAD : REPORT_STOPPED};
+    HelperReport report = {.kind = snapshot ? REPORT_THREAD : REPORT_STOPPED};
     if (!snapshot)
         return send_report(socket, &report, 0) && recv(socket, &(char){0}, 1, 0) == 1;
     report.snapshot = *snapshot;
@@ -55,7 +55,7 @@ static void set_timeout(int socket, time_t seconds)
 
 static void serve(int socket)
 {
-    /* Out of reach of whatever is sent to heddle's process group. */
+    /* Signals to heddle's process group must not reach the helper. */
     setsid();
     sigset_t all;
     sigfillset(&all);
@@ -71,7 +71,7 @@ static void serve(int socket)
                              ? report_threads(&order, pass_snapshot, &socket, &error)
                              : inject_shim(&order, shared_fd, pass_snapshot, &socket, &error);
     set_timeout(socket, 0);
-    Progress report = {.kind = REPORT_DONE};
+    HelperReport report = {.kind = REPORT_DONE};
     g_strlcpy(report.failure, entered ? "" : error->message, sizeof report.failure);
     send_report(socket, &report, sizeof report.failure);
     if (shared_fd < 0)
@@ -134,7 +134,7 @@ static bool read_reports(Helper *helper, Capture *capture, pid_t pid, GError **e
 {
     const BoundaryId sample = add_sample_boundary(capture->recording);
     helper->blocked = blocked_new(capture->recording);
-    for (Progress report; recv(helper->socket, &report, sizeof report, 0) > 0;) {
+    for (HelperReport report; recv(helper->socket, &report, sizeof report, 0) > 0;) {
         if (report.kind == REPORT_DONE)
             return !*report.failure || fail(error, "%s", report.failure);
         if (report.kind == REPORT_THREAD)
@@ -161,7 +161,7 @@ bool helper_snapshot(Helper *helper, Capture *capture, pid_t pid, GError **error
 void helper_free(Helper *helper)
 {
     g_clear_pointer(&helper->blocked, blocked_free);
-    /* Unlike close, this is heard even if a later child has the descriptor too. */
+    /* Unlike close, this reaches the helper even if a later child inherited the socket. */
     shutdown(helper->socket, SHUT_RDWR);
     close(helper->socket);
     waitpid(helper->pid, NULL, 0);

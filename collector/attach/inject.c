@@ -167,7 +167,7 @@ static bool restore(const AttachOrder *order, pid_t pid, GError **error)
     if (!inspect_untraced(pid, error) || !attempt_begin(&attempt, pid, error) ||
         !safety_reach(attempt.seized, attempt.walker, SAFE_TO_REBIND, error))
         return false;
-    /* Another heddle may have come meanwhile. */
+    /* Another heddle may have attached meanwhile. */
     return !has_region(pid, order->inode) ||
            (loading_read_attachment(attempt.remote, &attempt.attachment, error) &&
             rebind_to_real(attempt.remote, &attempt.attachment, error));
@@ -184,7 +184,7 @@ static void restore_if_ours(const AttachOrder *order, pid_t pid)
 
 void inject_undo(const AttachOrder *order)
 {
-    /* First, so that no child it forks from now on needs it. */
+    /* The parent is unhooked first, so that it forks no more hooked children. */
     restore_if_ours(order, order->pid);
     g_autoptr(GArray) pids = procfs_processes();
     for (guint i = 0; i < pids->len; i++) {

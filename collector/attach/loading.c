@@ -24,7 +24,7 @@ typedef struct {
     Locals locals;
 } ShimLoad;
 
-/* libc's own slot for the variable has its distance from the thread pointer. */
+/* libc's GOT entry for the variable holds its offset from the thread pointer. */
 static bool find_locals(ShimLoad *loading, uint64_t thread_pointer)
 {
     const Remote *remote = loading->remote;
@@ -128,7 +128,7 @@ bool loading_load_shim(Seized *seized, Walker *walker, const char *shim_path, GE
         !caller_preserve(caller, locals->dlerror_at, sizeof(uint64_t)))
         return fail(error, "its errno and dlerror cannot be saved");
     remote_write(remote, locals->dlerror_at, &(uint64_t){0}, sizeof(uint64_t));
-    /* Any of them may hold a lock of malloc's. */
+    /* Any other thread may hold one of malloc's locks. */
     seized_resume_others(seized, thread);
     return open_shim(&loading, shim_path, error);
 }

@@ -22,7 +22,7 @@ typedef struct {
 
 static void put(Rebinding *rebinding, uint64_t address, uint64_t value)
 {
-    /* Even an equal word would cost the process a private copy of the page. */
+    /* Even writing the same value would make the kernel copy the page. */
     if (remote_word(rebinding->remote, address) != value &&
         !remote_write(rebinding->remote, address, &value, sizeof value))
         rebinding->failure = errno;
@@ -84,7 +84,7 @@ bool rebind_to_shim(const Remote *remote, const Attachment *attachment, uint32_t
 {
     Rebinding rebinding = {.remote = remote, .bindings = attachment->bindings};
     for (RowId id = 0; id < ROW_COUNT; id++) {
-        /* vfork's stub keeps the child's calls from passing for the parent's. */
+        /* Without vfork's stub, the child's calls would be recorded as the parent's. */
         const bool needed = rows[id].groups & groups || rows[id].traits & ALWAYS || id == ID_vfork;
         rebinding.wanted[id] =
             needed ? rebinding.bindings[id].wrapper : rebinding.bindings[id].real;

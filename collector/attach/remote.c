@@ -94,7 +94,7 @@ static RemoteModule read_module(const Remote *remote, uint64_t bias, uint64_t dy
         else if (entry.d_tag == DT_RELACOUNT)
             relative_count = entry.d_un.d_val;
     }
-/* The loader adds the bias to some entries and not to others. */
+/* The loader adds the load bias to only some of the dynamic entries. */
 #define PLACED(value) ((value) && (value) < bias ? (value) + bias : (value))
     const uint64_t skipped = MIN(relative_count * sizeof(Elf64_Rela), values[DT_RELASZ]);
     RemoteModule module = {

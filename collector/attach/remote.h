@@ -1,5 +1,5 @@
-/* Another process's memory, and the loader's tables in it. The files may be gone or out of reach,
- * so nothing here reads them. Whatever is read may be nonsense. */
+/* Another process's memory, and the loader's tables in it. The modules' files may be deleted or
+ * unreadable, so they are not used. Any value read may be corrupt. */
 #pragma once
 
 #include "elf_abi.h"

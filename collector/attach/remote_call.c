@@ -177,7 +177,7 @@ Caller *caller_begin(Seized *seized, SeizedThread *thread, GError **error)
         fail(error, "the state of its thread %d cannot be saved", thread->tid);
         return NULL;
     }
-    /* Only now, so that the mask is never changed with nothing to change it back. */
+    /* The mask changes only after the signal frame that restores it is in place. */
     ptrace(PTRACE_SETSIGMASK, thread->tid, sizeof held_signals, &held_signals);
     thread->borrowed = true;
     thread->wanted = false;
@@ -228,7 +228,7 @@ static bool unmap_own_stack(Caller *caller)
 
 static void give_back(Caller *caller)
 {
-    /* Only from a stop for signals does the kernel begin an interrupted system call again. */
+    /* The kernel restarts an interrupted system call only from a signal-delivery stop. */
     SeizedThread *thread = caller->thread;
     const Registers parked = parked_registers(caller);
     thread->wanted = true;

@@ -114,7 +114,7 @@ static int fitness_to_load(const SeizedThread *thread, const ThreadStack *stack,
     /* An executable's allocator cannot be told from the rest of it once it has made a tail call. */
     if (!idle && (first > 0 || count == 0 || stack->cut || allocator->is_executable))
         return 0;
-    /* libc further out has called back, perhaps from fork or dl_iterate_phdr. */
+    /* An outer frame in libc means a callback, perhaps from fork or dl_iterate_phdr. */
     for (const RemoteFrame *frame = stack->frames + first; frame < stack->frames + count; frame++) {
         const RemoteFrame *wait = interrupted_wait(allocator, frame, stack->frames + count);
         if (wait)
@@ -135,8 +135,8 @@ static bool has_frame(const ThreadStack *stack, CodeKind kind)
     return false;
 }
 
-/* Whether the shim may be using its cached state. It does not do so across a real call, which
- * is told from its own few calls of libc by being asleep, or by having come back to the program. */
+/* Whether the shim may be using its cached state. It does not during the wrapped call. A thread is
+ * known to be in that call if it sleeps, or has re-entered the program. */
 static bool is_in_shim(const SeizedThread *thread, const ThreadStack *stack)
 {
     bool in_real_call = false;
@@ -154,7 +154,7 @@ static bool is_in_shim(const SeizedThread *thread, const ThreadStack *stack)
 static bool is_blocker(const SeizedThread *thread, const ThreadStack *stack, Safety safety,
                        const Allocator *allocator)
 {
-    /* One that job control keeps stopped will not give up a lock that dlopen waits for. */
+    /* A thread stopped by job control will not release a lock that dlopen waits for. */
     if (safety == SAFE_TO_LOAD)
         return thread->in_group_stop ? !fitness_to_load(thread, stack, allocator)
                                      : has_frame(stack, CODE_LOADER);

@@ -61,7 +61,7 @@ static void take_signal(const Seized *seized, SeizedThread *thread, int number)
     }
     if (!thread->borrowed)
         restart_resume(&thread->restart, TARGET(seized, thread), number);
-    /* Any stop uses up a request for one. */
+    /* Any stop consumes a pending PTRACE_INTERRUPT. */
     if (thread->wanted)
         ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);
     ptrace(thread->borrowed && !thread->wanted ? PTRACE_SYSCALL : PTRACE_CONT, thread->tid, 0,
@@ -72,7 +72,7 @@ static void take_status(Seized *seized, pid_t tid, int status)
 {
     SeizedThread *thread = g_hash_table_lookup(seized->by_tid, GINT_TO_POINTER(tid));
     const int event = status >> 16, number = WSTOPSIG(status);
-    /* A leader's death is not told while other threads live, so each is let go as it exits. */
+    /* A leader's exit is not reported while others live, so threads detach as they exit. */
     if (!thread || !WIFSTOPPED(status) || event == PTRACE_EVENT_EXIT) {
         ptrace(PTRACE_DETACH, tid, 0, 0);
         if (thread)
@@ -139,7 +139,7 @@ static bool seize_new_threads(Seized *seized, GHashTable *exited, bool *found, G
             if (procfs_thread_lives(tid))
                 return fail(error, "ptrace refuses its thread %d: %s; end any debugger or strace",
                             tid, g_strerror(cause));
-            /* It may have made another before it exited. */
+            /* It may have created another thread before it exited. */
             *found |= g_hash_table_add(exited, GINT_TO_POINTER(tid));
             continue;
         }
@@ -176,7 +176,7 @@ bool seized_stop(Seized *seized, GError **error)
 {
     g_autoptr(GHashTable) exited = g_hash_table_new(NULL, NULL);
     stub_forget();
-    /* Only a listing made while all are stopped is sure to be whole. */
+    /* The list of threads is complete only if it was read while all were stopped. */
     for (bool found = true; found;) {
         const SeizedThread *late = stop_known_threads(seized);
         if (late)

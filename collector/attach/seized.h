@@ -26,7 +26,7 @@ typedef struct {
 
 Seized *seized_new(Remote *remote);
 
-/* Lets go of every thread. */
+/* Detaches from every thread. */
 void seized_free(Seized *seized);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Seized, seized_free)
 

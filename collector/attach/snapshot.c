@@ -19,8 +19,8 @@ static uint64_t rwlock_of(const Registers *registers)
                : word - offsetof(pthread_rwlock_t, __data.__wrphase_futex);
 }
 
-/* A lock has its holder's id as the process's own namespace has it. The holder of one in shared
- * memory may be in another process. */
+/* A lock stores its holder's tid as seen in the process's pid namespace. The holder of one in
+ * shared memory may be in another process. */
 static uint64_t holder_at(const Remote *remote, uint64_t address)
 {
     pid_t inner = 0;
@@ -110,7 +110,7 @@ size_t snapshot_bytes(const ThreadSnapshot *snapshot)
 
 static StackId define_stack(const ThreadSnapshot *snapshot, Tracee *tracee)
 {
-    /* The process has run since its mappings were read; no count of the shim's is this high. */
+    /* The mappings may be stale. An unload count above any of the shim's forces a reread. */
     const uint32_t unloads = UINT32_MAX;
     uint32_t numbers[MAX_FRAMES];
     for (uint32_t i = 0; i < snapshot->stack.count; i++) {

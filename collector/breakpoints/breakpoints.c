@@ -168,7 +168,7 @@ void breakpoints_free(Breakpoints *breakpoints)
     g_clear_handle_id(&breakpoints->source, g_source_remove);
     if (link->socket >= 0) {
         shutdown(link->socket, SHUT_WR);
-        /* A thread that cannot stop yet, as in vfork, is left for the keeper to see to. */
+        /* A thread that cannot stop yet, as in vfork, is detached later by the keeper. */
         while (poll(&(struct pollfd){link->socket, POLLIN, 0}, 1, STALL_LIMIT_MS) > 0 &&
                read_report(breakpoints))
             continue;

@@ -70,7 +70,7 @@ static void change_mappings(WatchedThread *thread, const MappingChange *changes,
                                clock_now_ns(&thread->process->recording->clock));
 }
 
-/* Below the range that the shim's tokens come from. */
+/* These birth tokens lie below the range that the shim uses. */
 static uint64_t new_birth(void)
 {
     static uint64_t last;

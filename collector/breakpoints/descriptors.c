@@ -64,7 +64,7 @@ bool descriptors_lacks_port(const WatchedThread *thread, int fd)
     return known_of(thread, fd).lacks_port;
 }
 
-/* Close it before the thread goes on, so that the socket lives no longer for it. May be -1. */
+/* Close this copy before the thread resumes, or it would keep the socket open. May be -1. */
 static int copy_of(pid_t pid, int fd)
 {
     const int process = pidfd_open(pid, 0), copy = pidfd_getfd(process, fd, 0);

@@ -229,7 +229,7 @@ static bool list_modules(const WatchedProcess *process, GArray *mapped, ModuleLi
     return true;
 }
 
-/* Branches back to the start go in first, or one could be taken for a call. */
+/* Breakpoints on branches to the start are set first, or a loop could count as a call. */
 static void add_function(Plan *plan, uint32_t tag, uint64_t end, uint64_t bias, GArray *breakpoints)
 {
     Watch *watch = plan_watch(plan, tag);
@@ -271,7 +271,7 @@ static void add_boundaries(Plan *plan, WatchedProcess *process, KnownModule *mod
     }
 }
 
-/* Named as a frame inside it is, so that the reader takes the two for one function. */
+/* It is named like a frame inside it, so that the reader sees one function. */
 static void choose(Plan *plan, Watch *watch, Names *names)
 {
     const CodePlace place = {.address = watch->address, .function_start = watch->address};

@@ -196,7 +196,7 @@ static void apply_locked(KeeperLink *link, WatchedThread *thread, const Report *
 
 void reports_apply(KeeperLink *link, const Report *report, int memory)
 {
-    /* What the thread did through the shim came first. */
+    /* The events in the thread's ring precede this one. */
     collector_drain(link->collector);
     WatchedThread *thread = find_thread(link, report->tid);
     if (!thread && report->kind == REPORT_IMAGE)

@@ -198,7 +198,7 @@ void watched_add_stall(WatchedThread *thread, uint64_t start_ns, uint64_t end_ns
     if (!thread->traced || recording->start.awaited || start_ns < origin_ns || start_ns >= end_ns)
         return;
     const TraceStall stall = {thread->traced->id, start_ns - origin_ns, end_ns - origin_ns};
-    /* A recorder that is killed takes only a short run with it. */
+    /* Stalls are written in short batches, so that few are lost if heddle is killed. */
     if (thread->stall_count == STALLS_PER_RECORD ||
         stall.end_ns - thread->stalls[0].start_ns > NS_PER_S / 2)
         write_stalls(thread);
@@ -209,7 +209,7 @@ static void end_process(WatchedProcess *process, bool died)
 {
     if (died && process->tracee)
         tracee_end(process->tracee);
-    /* Its pid may be another's before the shim's side has noticed. */
+    /* Its pid may be reused before collector/shim notices the exit. */
     if (died && !process->replaced)
         task_table_retire(process->tasks, process->pid);
     g_clear_pointer(&process->tracee, tracee_free);

@@ -318,7 +318,7 @@ Location address_space_recall(const AddressSpace *space, uint64_t address)
     return location_of(find_mapping(space, address));
 }
 
-/* As when its process exits while it asks. No stack then comes of the answer. */
+/* This happens if the process exits while it asks, and the answer is then unused. */
 static bool has_died(pid_t tid)
 {
     g_autofree char *sizes = procfs_read("%d/statm", tid);

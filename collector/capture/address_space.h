@@ -10,8 +10,8 @@ typedef struct AddressSpace AddressSpace;
 /* For a new image, while it waits. Its executable is named after `program`, unless that is NULL. */
 AddressSpace *address_space_new(Code *code, ProcessId process, pid_t pid, const char *program,
                                 uint64_t time_ns);
-/* One that is told of each mapping as it was made, and so can follow a process that is gone by now.
- * Give it, and its forks, NO_ID for a process: nothing of them is written to the trace. */
+/* An address space that is built from mapping events, and so works after its process has exited.
+ * Pass NO_ID as the process for it and its forks: nothing of them is written to the trace. */
 AddressSpace *address_space_new_empty(Code *code);
 AddressSpace *address_space_fork(const AddressSpace *parent, ProcessId process);
 /* Writes where the modules lie, for a process that the trace cannot infer that of. */
@@ -32,7 +32,7 @@ typedef struct {
 /* `tid` is a living thread of the process, and `unloads` is as in a RuleQuestion. */
 Location address_space_locate(AddressSpace *space, pid_t tid, uint64_t address, uint32_t unloads);
 
-/* The same from what is known, without a look at the process. */
+/* The same from cached mappings, without reading /proc. */
 Location address_space_recall(const AddressSpace *space, uint64_t address);
 
 /* The module whose writable data held this address when the process was last looked at. */
@@ -40,7 +40,7 @@ Location address_space_locate_data(const AddressSpace *space, uint64_t address);
 
 /* The Location of each module, as it was then. */
 GArray *address_space_known_modules(const AddressSpace *space);
-/* The same, after looking again. */
+/* The same, after rereading the mappings. */
 GArray *address_space_modules(AddressSpace *space, pid_t tid);
 
 UnwindEntry address_space_unwind(AddressSpace *space, pid_t tid, const RuleQuestion *question);

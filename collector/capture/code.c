@@ -176,7 +176,7 @@ void code_forget_unheld(Code *code)
     module_table_close_unheld(code->modules, forget_module, code);
 }
 
-/* The shim is small, and stacks depend on its names, so it is named at once. */
+/* The shim's sites are named at once: it is small, and stacks depend on those names. */
 static Site shim_site(Code *code, const KnownModule *known, const CodePlace *place)
 {
     if (!code->shim) {
@@ -198,7 +198,7 @@ bool extents_contain(const GArray *extents, uint64_t address)
     return false;
 }
 
-static Site make_site(Code *code, KnownModule *known, const CodePlace *place, bool planted)
+static Site make_site(Code *code, KnownModule *known, const CodePlace *place, bool is_unpushed)
 {
     const ModuleKind kind = extents_contain(known->start_code, place->address)
                                 ? MODULE_LIBC
@@ -207,7 +207,7 @@ static Site make_site(Code *code, KnownModule *known, const CodePlace *place, bo
         return stand_in(OWN_SIGNAL);
     if (kind == MODULE_SHIM)
         return shim_site(code, known, place);
-    if (kind == MODULE_LIBC && planted && place->rule.kind == RULE_OUTERMOST)
+    if (kind == MODULE_LIBC && is_unpushed && place->rule.kind == RULE_OUTERMOST)
         return stand_in(OWN_CONTEXT);
     const SiteKind part = kind == MODULE_LIBC                                    ? KIND_LIBC
                           : kind == MODULE_LOADER                                ? KIND_LOADER
@@ -256,7 +256,7 @@ static SiteId add_site(Code *code, const Site *site)
 }
 
 /* A site is added only when a stack shows it: most of libc's sites are folded away, and its DWARF
- * takes longer to unpack than many a run. */
+ * is slow to decompress. */
 static SiteId id_of(Code *code, Site *site)
 {
     if (site->id == NO_ID)

@@ -16,7 +16,7 @@ typedef struct {
 /* `extents` may be NULL. */
 bool extents_contain(const GArray *extents, uint64_t address);
 
-/* A site's number is what the shim is told, and what it lists a stack by. */
+/* The shim is told each site's number, and defines a stack as a list of them. */
 typedef struct {
     uint32_t number;
     Rule rule;

@@ -32,7 +32,7 @@ int mapped_code_open_as_owner(const MappedCode *code, pid_t tid)
 {
     if (geteuid() != 0)
         return mapped_code_open(code, tid);
-    /* Each line ends with the id that the process opens files by. */
+    /* The Uid and Gid lines each end with the file-system id. */
     g_autofree char *status = procfs_read("%d/status", tid);
     if (!status)
         return -1;

@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* Memory that has become executable, in the words of /proc/PID/maps. */
+/* An executable mapping, with the fields of /proc/PID/maps. */
 typedef struct {
     uint64_t start, end, offset, inode;
     const char *path;

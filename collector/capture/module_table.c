@@ -90,7 +90,7 @@ KnownModule *module_table_open(ModuleTable *table, int fd, const char *path, con
     return known;
 }
 
-/* The kernel gives every 64-bit process the same one, so this process's own will do. */
+/* Every 64-bit process has the same vDSO, so this process's own copy is used. */
 KnownModule *module_table_vdso(ModuleTable *table, size_t bytes)
 {
     static const char name[] = "[vdso]";

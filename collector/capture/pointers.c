@@ -13,7 +13,7 @@ typedef struct {
     uint64_t seen_ns; /* when it first had that */
     bool is_cursor;
     GHashTable *named; /* by offset from the value; NULL until there is one */
-} Pointer;
+} GlobalPointer;
 
 struct Pointers {
     GArray *known, *fresh; /* addresses of objects, ascending */
@@ -23,7 +23,7 @@ struct Pointers {
 
 static void free_pointer(void *data)
 {
-    Pointer *pointer = data;
+    GlobalPointer *pointer = data;
     g_clear_pointer(&pointer->named, g_hash_table_unref);
     g_free(pointer);
 }
@@ -59,7 +59,7 @@ void pointers_set_fresh(Pointers *pointers, GArray *addresses)
     sorted_make_unique(g_array_append_vals(pointers->known, addresses->data, addresses->len));
 }
 
-static PointerName *name_at(Pointers *pointers, Pointer *pointer, const DataCopy *copy,
+static PointerName *name_at(Pointers *pointers, GlobalPointer *pointer, const DataCopy *copy,
                             uint64_t address)
 {
     const uint64_t offset = address - pointer->value;
@@ -79,7 +79,7 @@ static PointerName *name_at(Pointers *pointers, Pointer *pointer, const DataCopy
     return found;
 }
 
-static void match(Pointers *pointers, Pointer *pointer, const DataCopy *copy,
+static void match(Pointers *pointers, GlobalPointer *pointer, const DataCopy *copy,
                   const GArray *addresses, GPtrArray *changed)
 {
     uint64_t reach = 0;
@@ -109,11 +109,11 @@ static void withdraw(G_GNUC_UNUSED void *offset, void *found, void *changed)
 static void examine_one(Pointers *pointers, const DataCopy *copy, uint64_t address, uint64_t value,
                         GPtrArray *changed)
 {
-    Pointer *pointer = g_hash_table_lookup(pointers->pointers, &address);
+    GlobalPointer *pointer = g_hash_table_lookup(pointers->pointers, &address);
     if (!pointer) {
-        pointer =
-            g_memdup2(&(Pointer){.address = address, .value = value, .seen_ns = copy->time_ns},
-                      sizeof *pointer);
+        pointer = g_memdup2(
+            &(GlobalPointer){.address = address, .value = value, .seen_ns = copy->time_ns},
+            sizeof *pointer);
         g_hash_table_add(pointers->pointers, pointer);
         match(pointers, pointer, copy, pointers->known, changed);
     } else if (!pointer->is_cursor && pointer->value == value) {

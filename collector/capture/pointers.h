@@ -1,5 +1,5 @@
 /* Finds the global pointers of one process that lead to its locks, from copies of its data. A
- * pointer that is seen to lead to two places is a cursor, and names nothing. */
+ * pointer that is seen with two values is not used to name a lock. */
 #pragma once
 
 #include "collector/symbols/variables.h"

@@ -9,7 +9,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-/* The kernel puts it at the top of the stack, above what a server overwrites with its title. */
+/* The kernel puts this name above the arguments, which a server may overwrite with a title. */
 static char *read_exec_path(pid_t pid)
 {
     char path[PATH_MAX + 1] = "";
@@ -18,8 +18,8 @@ static char *read_exec_path(pid_t pid)
     return process_vm_readv(pid, &here, 1, &there, 1, 0) > 0 ? g_strdup(path) : NULL;
 }
 
-/* As the process would follow it, perhaps in a container. /proc/self/exe and /dev/fd/3 are no
- * names. Paths are compared, not inodes, so a link outlasts an upgrade of its target. */
+/* The path is resolved in the process's root. /proc/self/exe and /dev/fd/3 are not used as names.
+ * Paths are compared, not inodes, so a link outlasts an upgrade of its target. */
 static bool leads_to(int root, const char *path, const char *executable)
 {
     const struct open_how how = {.flags = O_PATH | O_CLOEXEC,

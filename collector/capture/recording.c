@@ -5,7 +5,7 @@
 #include "collector/os/say.h"
 #include "common/fail.h"
 
-/* Enough to tell the user that something is amiss; the trace has the rest. */
+/* Only this many notes are printed. The trace has all of them. */
 enum { MAX_SAID = 10, MAX_NOTES = 10000 };
 
 static bool take_start(Recording *recording, const RecordOptions *options, GError **error)

@@ -119,7 +119,7 @@ void shared_mappings_change(Tracee *tracee, pid_t tid, const MappingChange *chan
     if (!(tracee->recording->groups & GROUP_LOCK) || change->start >= change->end ||
         (change->effect != MAPPING_REMOVED && tid && read_range(tracee, tid, change, time_ns)))
         return;
-    /* shmdt does not say how far its segment reached, and nor did shmat. */
+    /* Neither shmat nor shmdt gives the segment's size. */
     const Extent range = {change->start,
                           change->end == UINT64_MAX ? change->start + PAGE_BYTES : change->end};
     if (change->effect != MAPPING_SHARED || range.start >= range.end) {

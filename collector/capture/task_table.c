@@ -131,7 +131,7 @@ Tracee *tracee_fork(const Tracee *from, bool is_parent, pid_t pid, const ThreadN
     if (!is_parent)
         address_space_restate(tracee->space, tracee->id, time_ns);
     tracee->ever_shared = g_array_ref(from->ever_shared);
-    /* A fork that was not recorded may have been long ago, so the parent's are not enough. */
+    /* An unrecorded fork may have been long ago, so the parent's mappings may differ. */
     if (!is_parent || !first->birth)
         shared_mappings_read(tracee, is_parent ? clock_now_ns(&from->recording->clock) : time_ns);
     return tracee;

@@ -47,7 +47,7 @@ TracedThread *task_table_find_thread(const TaskTable *tasks, pid_t pid, pid_t ti
 void task_table_read_mappings(TaskTable *tasks, uint64_t time_ns);
 /* Frames what is left of the sockets' bytes, for a trace that is about to end. */
 void task_table_end_framing(TaskTable *tasks);
-/* Whatever image had this pid is known to be gone. */
+/* Marks the image that had this pid as gone. */
 void task_table_retire(TaskTable *tasks, pid_t pid);
 /* Takes the last CPU time of the main thread of Heddle's own child, which must be a zombie. */
 void task_table_read_dead_child(TaskTable *tasks);

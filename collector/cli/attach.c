@@ -23,7 +23,7 @@ static gboolean take_signal(int fd, G_GNUC_UNUSED GIOCondition condition, void *
 typedef struct {
     Run run;
     Helper *helper;
-    Tracee *shimless; /* a static program, for which no shim speaks */
+    Tracee *shimless; /* a static program, which has no shim */
 } Attaching;
 
 static void add_shimless(Attaching *attaching, pid_t pid)

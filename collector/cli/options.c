@@ -164,7 +164,7 @@ static bool is_symbolize(const char *command)
     return g_str_has_prefix(command, "symbolize");
 }
 
-/* Each command has a run of the rows. */
+/* Each command takes a contiguous range of these rows. */
 static bool applies(size_t row, const char *command)
 {
     if (g_str_has_prefix(command, "daemon"))

@@ -71,7 +71,7 @@ static GStrv environment_for(const char *shim, const char *invitation)
     return g_strv_builder_end(builder);
 }
 
-/* The child names its tracer, as Yama asks, and waits to be taken. */
+/* The child declares its tracer for Yama, and waits to be seized. */
 static void await_takers(int line, const Breakpoints *breakpoints)
 {
     char word = 0;

@@ -43,7 +43,7 @@ static void reap_children(Launched *launched)
 {
     Run *run = &launched->run;
     int status = 0;
-    /* As the first process of a container, Heddle is given every orphan. */
+    /* As the first process of a container, Heddle has to reap orphans. */
     for (pid_t pid; (pid = find_zombie()) > 0;) {
         if (pid == run->child && run->recording)
             read_dead_child(run);
@@ -69,10 +69,10 @@ static void pass_on(Launched *launched, const struct signalfd_siginfo *info)
             kill(run->child, number);
         return;
     }
-    /* Under nohup, the end of the terminal is not the end of the recording. */
+    /* Under nohup, a hang-up does not end the recording. */
     if (!run->collector || (to_group && run_ignores_signal(number)))
         return;
-    /* What is left has put itself in the background, out of reach of the terminal's keys. */
+    /* The remaining processes have daemonised, so the terminal's signals miss them. */
     g_autoptr(GArray) pids = collector_topmost_processes(run->collector);
     if (pids->len == 0 && run->sampler)
         sampler_add_topmost_processes(run->sampler, pids);

@@ -30,7 +30,7 @@ bool run_ignores_signal(int number);
 /* Opens the trace, and listens for programs. An earlier trace stays until run_begin(). */
 bool run_start(Run *run, const RecordOptions *options, GError **error);
 
-/* Readies `breakpoints` to take a process. run_stop() lets go of it. */
+/* Prepares `breakpoints` to seize a process. run_stop() detaches from it. */
 bool run_start_breakpoints(Run *run, const RecordOptions *options, GError **error);
 
 /* Whether run_begin() would move an earlier trace aside. */

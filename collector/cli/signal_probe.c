@@ -8,8 +8,8 @@
 
 _Noreturn static void run_probe(int fd)
 {
-    /* Under its own name, or `killall heddle` would look like a signal to the group. */
-    prctl(PR_SET_NAME, "signal-witness");
+    /* It needs its own name, or `killall heddle` would look like a signal to the group. */
+    prctl(PR_SET_NAME, "signal-probe");
     dup2(fd, STDIN_FILENO);
     closefrom(STDIN_FILENO + 1);
     sigset_t signals;
@@ -31,7 +31,7 @@ int probe_start(void)
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return -1;
-    /* A grandchild, so that the program is Heddle's only child. */
+    /* The probe is a grandchild, so that the program is Heddle's only child. */
     const pid_t child = fork();
     if (child == 0) {
         if (fork() == 0)

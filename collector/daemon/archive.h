@@ -25,5 +25,5 @@ void archive_watch(Archive *archive, pid_t pid);
 /* Completes the open trace, if any. Fails if it could not be written to its end. */
 bool archive_stop(Archive *archive, GError **error);
 
-/* The same where nobody waits for the answer: it goes to stderr. */
+/* The same, but a failure is printed to stderr. */
 void archive_stop_and_say(Archive *archive);

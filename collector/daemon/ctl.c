@@ -18,19 +18,19 @@ typedef struct {
     const char *operand;
     json_t *reply;
     int fd; /* that came with it, or -1 */
-} Exchange;
+} ControlCall;
 
-static json_int_t number(const Exchange *exchange, const char *name)
+static json_int_t number(const ControlCall *exchange, const char *name)
 {
     return json_integer_value(json_object_get(exchange->reply, name));
 }
 
-static const char *text(const Exchange *exchange, const char *name)
+static const char *text(const ControlCall *exchange, const char *name)
 {
     return json_string_value(json_object_get(exchange->reply, name));
 }
 
-static bool show_status(const Exchange *exchange, G_GNUC_UNUSED GError **error)
+static bool show_status(const ControlCall *exchange, G_GNUC_UNUSED GError **error)
 {
     const char *trace = text(exchange, "trace");
     printf("state      %s\nprocesses  %lld\n", trace ? "recording" : "stopped",
@@ -41,13 +41,13 @@ static bool show_status(const Exchange *exchange, G_GNUC_UNUSED GError **error)
     return true;
 }
 
-static bool show_started(const Exchange *exchange, G_GNUC_UNUSED GError **error)
+static bool show_started(const ControlCall *exchange, G_GNUC_UNUSED GError **error)
 {
     puts(text(exchange, "trace"));
     return true;
 }
 
-static bool show_closed(const Exchange *exchange, G_GNUC_UNUSED GError **error)
+static bool show_closed(const ControlCall *exchange, G_GNUC_UNUSED GError **error)
 {
     if (text(exchange, "closed"))
         puts(text(exchange, "closed"));
@@ -56,7 +56,7 @@ static bool show_closed(const Exchange *exchange, G_GNUC_UNUSED GError **error)
     return true;
 }
 
-static bool save_snapshot(const Exchange *exchange, GError **error)
+static bool save_snapshot(const ControlCall *exchange, GError **error)
 {
     gsize size = 0;
     g_autofree void *ending = g_base64_decode(text(exchange, "ending") ?: "", &size);
@@ -66,7 +66,7 @@ static bool save_snapshot(const Exchange *exchange, GError **error)
 
 typedef struct {
     const char *name, *operand;
-    bool (*conclude)(const Exchange *exchange, GError **error);
+    bool (*conclude)(const ControlCall *exchange, GError **error);
     const char *help;
 } Verb;
 
@@ -78,7 +78,7 @@ static const Verb verbs[] = {
     {"snapshot", "FILE", save_snapshot, "write the trace so far, without stopping"},
 };
 
-static bool ask(Exchange *exchange, const Verb *verb, GError **error)
+static bool ask(ControlCall *exchange, const Verb *verb, GError **error)
 {
     const char *mark = g_str_equal(verb->name, "mark") ? exchange->operand : "";
     if (strlen(mark) > MAX_MARK_BYTES)
@@ -112,7 +112,7 @@ static char *describe_verbs(void)
     return g_string_free(list, false);
 }
 
-static const Verb *parse(Exchange *exchange, int argc, char **argv, GError **error)
+static const Verb *parse(ControlCall *exchange, int argc, char **argv, GError **error)
 {
     const GOptionEntry entries[] = {
         {"socket", 0, 0, G_OPTION_ARG_FILENAME, &exchange->socket, "the daemon's socket", "PATH"},
@@ -135,7 +135,7 @@ static const Verb *parse(Exchange *exchange, int argc, char **argv, GError **err
     return NULL;
 }
 
-static bool control(Exchange *exchange, int argc, char **argv, GError **error)
+static bool control(ControlCall *exchange, int argc, char **argv, GError **error)
 {
     const Verb *verb = parse(exchange, argc, argv, error);
     if (!verb || !ask(exchange, verb, error))
@@ -149,7 +149,7 @@ static bool control(Exchange *exchange, int argc, char **argv, GError **error)
 
 bool ctl_main(int argc, char **argv, GError **error)
 {
-    Exchange exchange = {.fd = -1};
+    ControlCall exchange = {.fd = -1};
     const bool done = control(&exchange, argc, argv, error);
     json_decref(exchange.reply);
     g_free(exchange.socket);

@@ -63,7 +63,7 @@ static bool mark(CtlRequest *request, GError **error)
     return true;
 }
 
-/* The asker does the copying, so the daemon neither pauses for it nor writes where it is told. */
+/* The client makes the copy, so the daemon neither pauses nor writes to a client's path. */
 static bool snapshot(CtlRequest *request, GError **error)
 {
     const Archive *archive = request->archive;

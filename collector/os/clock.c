@@ -28,7 +28,7 @@ uint64_t clock_ticks(const Clock *clock)
     return cpu_ticks();
 }
 
-/* The tightest of several tries, as any one may be interrupted. */
+/* Keeps the quickest of several readings, as any one may be interrupted. */
 ClockReading clock_read(const Clock *clock)
 {
     ClockReading reading = {0};
@@ -76,7 +76,7 @@ void clock_restart(Clock *clock)
 
 void clock_correct(Clock *clock)
 {
-    /* Often at first, while the rate rests on a short measurement. */
+    /* Corrections are frequent at first, while the rate rests on a short measurement. */
     const uint64_t interval_ns = CLAMP(clock->last.ns - clock->origin_ns, NS_PER_MS, NS_PER_S);
     if (!clock->uses_tsc || clock_system_ns(CLOCK_MONOTONIC) - clock->last.ns < interval_ns)
         return;

@@ -20,7 +20,7 @@ static GArray *list_inherited_fds(void)
 int inheritance_take(Inheritance *inheritance, const int *signals)
 {
     inheritance->open_fds = list_inherited_fds();
-    /* Else the trace could be opened as descriptor 2, and take in Heddle's messages. */
+    /* Otherwise the trace could be opened as descriptor 2, and receive Heddle's messages. */
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0)
             open("/dev/null", O_RDWR | O_CLOEXEC);
@@ -28,7 +28,7 @@ int inheritance_take(Inheritance *inheritance, const int *signals)
     sigemptyset(&handled);
     while (*signals)
         sigaddset(&handled, *signals++);
-    /* A failed write is to be an error, not the end of Heddle. */
+    /* A failed write must return an error, and not kill Heddle. */
     sigset_t blocked = handled;
     sigaddset(&blocked, SIGPIPE);
     sigaddset(&blocked, SIGXFSZ);

@@ -12,11 +12,11 @@ typedef struct {
     GArray *open_fds; /* int */
 } Inheritance;
 
-/* Notes the inheritance, then readies this process to collect. Call it before any thread starts.
+/* Saves that state, then sets this process up for collecting. Call it before any thread starts.
  * Blocks the `signals`, a list that ends with 0, and returns a signalfd for them. */
 int inheritance_take(Inheritance *inheritance, const int *signals);
 
-/* Lets go of the inherited descriptors, all but stderr. Whoever is at the other end of one must see
- * it closed as soon as the program closes it. */
+/* Closes the inherited descriptors, except stderr. Whoever is at the other end of one must see it
+ * closed as soon as the program closes it. */
 void inheritance_release(Inheritance *inheritance);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Inheritance, inheritance_release)

@@ -222,7 +222,7 @@ static bool finish_bytes(Chain *chain, uint64_t done)
     if (done >= wanted)
         return false;
     if (!call->sends && call->flags & MSG_PEEK) {
-        /* What was looked at is still queued. Only TCP waits for more. */
+        /* With MSG_PEEK the bytes are still queued. Only TCP waits for more. */
         ContinuationStep *again = chain_add_call(chain, 0);
         again->returns = RETURNS_ANY;
         chain->continuation.is_partial = false;

@@ -76,7 +76,7 @@ static bool is_changed_by_waking(const Syscall *call)
         return true;
     if (call->sends)
         return file_is_socket(&call->file) || kind == FILE_PIPE || kind == FILE_TERMINAL;
-    /* Not every recvmsg can be finished, so that is left asleep. */
+    /* Not every recvmsg can be finished, so it is not interrupted. */
     return file_is_socket(&call->file) &&
            (call->flags & MSG_WAITALL ? call->row->number != SYS_recvmsg : call->timeout_us > 0);
 }
@@ -171,7 +171,7 @@ static bool add_wait_steps(Chain *chain)
     if (call->file.kind != FILE_OTHER) {
         const bool awaits_backlog = call->row->number == SYS_connect && call->file.is_unix;
         chain->continuation.result = awaits_backlog ? -EAGAIN : call->row->timed_out;
-        /* Nothing tells of room in another socket's backlog. */
+        /* poll cannot wait for room in a listener's backlog. */
         ContinuationStep *poll = awaits_backlog ? NULL : chain_add_poll(chain);
         if (poll)
             poll->returns = RETURNS_ERROR;

@@ -60,7 +60,7 @@ Sleep sleep_measure(pid_t tid)
 
 int64_t sleep_start_us(Sleep sleep, pid_t tid)
 {
-    /* With any switch but the one for this stop, it may be another call. */
+    /* After any context switch but this stop's, it may be in another call. */
     g_autofree char *its = sleep.since_us ? procfs_read("%d/sched", tid) : NULL;
     return its && statistic(its, "\nnr_voluntary_switches") == sleep.switches + 1
                ? sleep.since_us

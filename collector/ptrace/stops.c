@@ -34,7 +34,7 @@ bool stops_next(Stop *stop)
     return take(GPOINTER_TO_INT(g_queue_peek_head(&turns)), stop);
 }
 
-/* Not waitpid(tid): a leader's death is not told until the other threads' have been heard. */
+/* waitpid(tid) could hang: a leader's exit is reported only after the other threads'. */
 Stop stops_await(pid_t tid)
 {
     Stop stop;

@@ -83,7 +83,7 @@ static bool is_descriptor_free(const Target *target, uint64_t thread_pointer)
     struct {
         uint64_t header[TCB_UNUSED_OFFSET / 8], unused[TCB_UNUSED_BYTES / 8];
     } tcb;
-    /* glibc's points to itself twice. So does that of musl's only thread, and then a third time. */
+    /* glibc's descriptor points to itself twice; that of musl's only thread, three times. */
     return target_read(target, thread_pointer, &tcb, sizeof tcb) &&
            tcb.header[0] == thread_pointer && tcb.header[2] == thread_pointer &&
            tcb.header[3] != thread_pointer &&

@@ -73,7 +73,7 @@ static void close_rings(Counters *counters)
     g_array_set_size(counters->rings, 0);
 }
 
-/* The rings are Heddle's own, so they outlast any thread. Returns an errno: minus mmap's. */
+/* The rings are Heddle's own, so they outlast any thread. Returns an errno, negated if mmap's. */
 static int open_rings(Counters *counters, int cpus)
 {
     struct perf_event_attr attributes = idle_attributes();
@@ -95,7 +95,7 @@ static int open_rings(Counters *counters, int cpus)
     return 0;
 }
 
-/* What a user may lock depends on two limits and on other processes, so only trying tells. */
+/* The memory that a user may lock cannot be computed beforehand, so sizes are tried. */
 static bool open_largest_rings(Counters *counters, GError **error)
 {
     const int cpus = (int)sysconf(_SC_NPROCESSORS_CONF);

@@ -163,7 +163,7 @@ GPtrArray *perf_reader_take(PerfReader *reader)
     g_ptr_array_sort(taken, earliest_first); /* stable */
     reader->queue = g_ptr_array_new_with_free_func(g_free);
     reader->queued_bytes = 0;
-    /* A later one may rest on a record that came to another ring after that was read. */
+    /* A later record may depend on one that reached another ring after it was read. */
     guint due = taken->len;
     while (due > 0 && ((PerfRecord *)taken->pdata[due - 1])->id.monotonic_ns > horizon_ns)
         due--;

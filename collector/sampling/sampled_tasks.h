@@ -1,7 +1,6 @@
-/* The sampled processes and threads, as they were at the time of the record being read. That may be
- * after their end, so all that can be is taken from the kernel's records and not from /proc.
- * For that reason they are not in the task table, which has the present. Hold the recording's lock.
- */
+/* The sampled processes and threads, as they were at the time of the record being read. They may
+ * have exited since, so their state comes from the kernel's records where possible, not from /proc.
+ * The task table cannot hold them, as it has only the current state. Hold the recording's lock. */
 #pragma once
 
 #include "collector/capture/task_table.h"

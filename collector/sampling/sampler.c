@@ -14,7 +14,7 @@
 
 enum { ROUND_MS = 20, ROUNDS_PER_REPORT = 25 };
 
-/* Threads that start threads faster than they can be taken have passed their timers on by then. */
+/* After this many passes over the threads, any new ones have inherited their timers. */
 enum { MAX_PASSES_OVER_THREADS = 16 };
 
 struct Sampler {

@@ -3,10 +3,10 @@
 #include "collector/os/clock.h"
 
 enum {
-    /* With fewer ends than either of these, too little can be missing to change a profile. */
+    /* Below either of these limits, too few threads have ended to change a profile. */
     LEAST_ENDS = 20,
     MOST_SAMPLES_PER_END = 200,
-    /* The gap holds the kernel's time too, so it is believed only this far. */
+    /* The gap includes time in the kernel, so it is capped. */
     MOST_PERIODS_PER_END = 2,
     /* The totals are summed over every thread, and no thread can start meanwhile. */
     PAUSE_PER_MEASURING = 20,

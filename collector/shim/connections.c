@@ -15,7 +15,7 @@ typedef struct {
     guint source;
     int64_t deadline_us;
     bool has_asked; /* its message has come, and is a request */
-} Connection;
+} PendingClient;
 
 struct Connections {
     int listener;
@@ -27,13 +27,13 @@ struct Connections {
 
 static void free_client(void *data)
 {
-    Connection *client = data;
+    PendingClient *client = data;
     g_source_remove(client->source);
     close(client->fd);
     g_free(client);
 }
 
-static bool has_asked(Connection *client)
+static bool has_asked(PendingClient *client)
 {
     char first = 0;
     if (recv(client->fd, &first, 1, MSG_PEEK) == 1)
@@ -43,7 +43,7 @@ static bool has_asked(Connection *client)
 
 static gboolean receive(int fd, G_GNUC_UNUSED GIOCondition condition, void *data)
 {
-    Connections *all = ((Connection *)data)->all;
+    Connections *all = ((PendingClient *)data)->all;
     _Alignas(max_align_t) char bytes[MAX_MESSAGE_BYTES];
     ClientMessage message = {.socket = fd, .is_request = has_asked(data), .bytes = bytes};
     socklen_t peer_size = sizeof message.peer;
@@ -62,12 +62,12 @@ static gboolean accept_client(int listener, G_GNUC_UNUSED GIOCondition condition
     Connections *all = data;
     const int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (fd >= 0) {
-        Connection *client = g_new(Connection, 1);
-        *client = (Connection){all, fd, g_unix_fd_add(fd, G_IO_IN, receive, client),
-                               .deadline_us = g_get_monotonic_time() + STALL_LIMIT_MS * 1000};
+        PendingClient *client = g_new(PendingClient, 1);
+        *client = (PendingClient){all, fd, g_unix_fd_add(fd, G_IO_IN, receive, client),
+                                  .deadline_us = g_get_monotonic_time() + STALL_LIMIT_MS * 1000};
         g_ptr_array_add(all->waiting, client);
     } else if (errno != EAGAIN) {
-        /* Out of descriptors, the listener stays readable. The next tick tries again. */
+        /* If descriptors run out, the listener stays readable. The next tick tries again. */
         g_clear_handle_id(&all->listener_source, g_source_remove);
     }
     return G_SOURCE_CONTINUE;
@@ -76,7 +76,7 @@ static gboolean accept_client(int listener, G_GNUC_UNUSED GIOCondition condition
 void connections_tick(Connections *all)
 {
     for (guint i = all->waiting->len; i-- > 0;) {
-        const Connection *client = all->waiting->pdata[i];
+        const PendingClient *client = all->waiting->pdata[i];
         if (!client->has_asked && client->deadline_us < g_get_monotonic_time())
             g_ptr_array_remove_index_fast(all->waiting, i);
     }
@@ -106,7 +106,7 @@ bool connections_greet_until(Connections *all, int fd, int other_fd)
         const guint count = all->waiting->len;
         g_autofree GPollFD *polls = g_new(GPollFD, count + 3);
         for (guint i = 0; i < count; i++) {
-            const Connection *client = all->waiting->pdata[i];
+            const PendingClient *client = all->waiting->pdata[i];
             polls[i] = (GPollFD){client->has_asked ? -1 : client->fd, G_IO_IN, 0};
         }
         polls[count] = (GPollFD){all->listener_source ? all->listener : -1, G_IO_IN, 0};

@@ -3,7 +3,7 @@
 
 #include "collector/shim/shared_memory.h"
 
-/* A reach is the highest slot used. */
+/* Each `reach` is the highest slot that was used. */
 typedef struct {
     uint32_t reach;        /* since the ring last shrank */
     uint32_t recent_reach; /* since it was last judged */

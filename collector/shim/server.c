@@ -166,7 +166,7 @@ void server_free(Server *server)
     g_free(server);
 }
 
-/* The kernel clears the latest 2,048 on the list. To the rest, a dead collector seems stopped. */
+/* The kernel clears only 2,048 robust futexes. Other shims take a dead collector for stopped. */
 void server_add(Server *server, ServerClient *client)
 {
     struct robust_list *entry = client->memory->page_before;

@@ -8,7 +8,7 @@
 
 #define WHOLE_NS ((int64_t)(STALL_LIMIT_MS * NS_PER_MS))
 
-/* A round on time restores this many times its length. */
+/* A punctual round lengthens the wait by this many times its period. */
 enum { RECOVERY = 4 };
 
 uint64_t stall_limit_read_runnable_ns(void)

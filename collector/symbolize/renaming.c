@@ -15,7 +15,7 @@ typedef struct {
 } Interned;
 
 typedef struct {
-    GArray *frames; /* TraceSiteFrame, with an NameId for each function */
+    GArray *frames; /* TraceSiteFrame, with a NameId for each function */
     NameId callee;  /* or NO_ID */
 } SiteNames;
 

@@ -104,7 +104,7 @@ static void add_class(ClassReader *reader, Dwarf_Die *entry, const char *name)
     add_link(reader->owners, entry, scope.class_index);
     g_array_append_val(reader->pending, scope);
     g_hash_table_insert(reader->declared, entry->addr, (char *)name);
-    /* An internal class's stand-in has no name that would join it to its type unit. */
+    /* An internal class's declaration has no name that would link it to its type unit. */
     Dwarf_Die definition;
     if (class->internal && follow(entry, DW_AT_signature, &definition))
         add_link(reader->bases, &definition, scope.class_index);

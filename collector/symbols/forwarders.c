@@ -100,7 +100,7 @@ static bool class_has(Binary *binary, guint table, uint64_t address)
     return false;
 }
 
-/* Linked in and stripped, operator delete is a bare jump to free. */
+/* In a stripped static program, operator delete is only a jump to free. */
 static bool frees(Binary *binary, Callee callee)
 {
     if (callee.symbol)
@@ -110,7 +110,7 @@ static bool frees(Binary *binary, Callee callee)
     return scan->instructions == 1 && scan->in_body == 1;
 }
 
-/* A destructor sets its object's table, unless the compiler saw no use in it. */
+/* A destructor sets its object's vtable pointer, unless that is optimised away. */
 static bool sets_table(Binary *binary, uint64_t start, const Vtable *vtable)
 {
     g_autoptr(CodeScan) scan = scan_of(binary, start, SCAN_BRIEF);

@@ -43,7 +43,7 @@ static GArray *with_dependencies(const LinkScopes *scopes, size_t root)
     return group;
 }
 
-/* Nothing needs a preloaded library, but it comes before the program's dependencies. */
+/* A preloaded library is in no DT_NEEDED, but precedes the program's dependencies. */
 static GArray *with_preloads(const LinkScopes *scopes, size_t root)
 {
     GArray *group = with_dependencies(scopes, root);
@@ -111,7 +111,7 @@ bool link_scopes_resolve(const LinkScopes *scopes, size_t from, const Pointer *p
         *module = g_array_index(visible, size_t, i);
         *address = target_in(scopes, *module, pointer);
     }
-    /* Since the module did load, what it still lacks came with RTLD_GLOBAL. */
+    /* The module did load, so its remaining symbols came from RTLD_GLOBAL modules. */
     for (size_t i = 0; pointer->symbol && !*address && i < scopes->count; i++) {
         *module = i;
         *address = share_namespace(scopes, from, i) ? target_in(scopes, i, pointer) : 0;

@@ -85,7 +85,7 @@ char *module_name_from_path(const char *path)
     return g_utf8_make_valid(name, suffix && suffix != name ? suffix - name : -1);
 }
 
-/* Stripping keeps the build id, so the size has to tell such a copy from the original. */
+/* Stripping keeps the build id, so only the size distinguishes a stripped copy. */
 static char *identify_contents(const Module *module)
 {
     struct stat file = {0};

@@ -117,8 +117,8 @@ static bool is_header(const RttiReader *reader, const Pointer *type, int64_t *of
            !(vptr && kind_of(reader, vptr) == POINTER_TYPE);
 }
 
-/* Nothing marks the end of a table, and an array of function pointers may follow it. But that
- * array is of no use unless something refers to it. */
+/* Nothing marks the end of a table, and an array of function pointers may follow it. Such an array
+ * begins at an address that something refers to. */
 static void find_edges(RttiReader *reader)
 {
     const GArray *vtables = reader->rtti->vtables;

@@ -205,7 +205,7 @@ static char *method_in_slot(const ObjectLayout *layout, const Vtable *table, gui
     return method;
 }
 
-/* What overrides a further base's method has a new slot. The base's slot holds a thunk to it. */
+/* An override of a secondary base's method has a new slot. The base's holds a thunk to it. */
 static char *method_by_thunk(const ObjectLayout *layout, uint64_t address)
 {
     for (const Vtable *table = layout->first + 1; table < layout->end; table++) {

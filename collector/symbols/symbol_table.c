@@ -65,7 +65,7 @@ static Preference preference_of(const GElf_Sym *symbol, bool dynamic, GElf_Versy
 
 static bool is_sized_code(const GElf_Sym *symbol)
 {
-    /* Assembly often leaves the type out. */
+    /* Symbols from assembly often have no type. */
     int type = GELF_ST_TYPE(symbol->st_info);
     return (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE) &&
            symbol->st_size > 0 && symbol->st_shndx != SHN_UNDEF && symbol->st_shndx != SHN_ABS;

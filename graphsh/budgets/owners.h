@@ -3,7 +3,7 @@
 
 #include "graphsh/requests/requests.h"
 
-/* By request: the one that answers for its calls, or NO_ID if the graph is not about it.
+/* By request: the request that its calls are charged to, or NO_ID if the graph is not about it.
  *
  * A graph that holds the first read of some request is a choice of requests, such as a window or a
  * process, and is about those of which it holds a call. Any other, such as all the locks, is about

@@ -14,7 +14,7 @@ static int compare_roundings(const void *left, const void *right)
     return (a->remainder < b->remainder) - (a->remainder > b->remainder);
 }
 
-/* Each share is rounded down, and what is left goes to those that lost most. */
+/* Each share is rounded down, and the rest goes to those with the largest remainders. */
 static void apportion(GArray *lines, double total)
 {
     g_autoptr(GArray) roundings = g_array_sized_new(false, false, sizeof(Rounding), lines->len);

@@ -164,7 +164,7 @@ static void add_invocation(Summation *sums, InvocationId id)
         return;
     Charge charge = metric_read(plan->metric, id, ALL_TIME);
     if (charge_total(charge) > 0 && request != NO_ID) {
-        /* The wait that a request's arrival ended was idleness, and is not the request's. */
+        /* Waiting for a request to arrive is idle time, and is not charged to it. */
         const Request *own = requests_get(plan->requests, served);
         Charge idle = charge;
         charge = metric_read(plan->metric, id, (TimeWindow){own->start_ns, own->end_ns});

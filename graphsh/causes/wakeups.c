@@ -193,7 +193,7 @@ static void end_sleep(Wakeups *wakeups, const Wait *wait)
     }
     const Wake *wake = wake_at(wakeups, index);
     const uint32_t rival = next_unspent(wakeups, index);
-    /* Until another thread has had the mutex, the waiter may not be listening yet. */
+    /* Until another thread has taken the mutex, the wait may not have begun. */
     const bool heard = wait->role != ROLE_COND_WAIT || wake->mutex_by > wait->id;
     const bool sure = state->doubtful <= wait->before &&
                       (rival == NO_ID || (heard && wake->ends_all && index > wait->before));

@@ -88,7 +88,7 @@ static json_t *describe_deadlock(Context *context, const Deadlock *deadlock)
     return json_pack("{ss ss}", "name", text->str, "shown", text->str);
 }
 
-/* As recorded, an address is one lock, so an outer lock rules its cycles out. */
+/* An address counts as one lock here, so a common outer lock rules a cycle out. */
 static GArray *list_ungated(const Deadlocks *deadlocks)
 {
     GArray *list = ARRAY_OF(Deadlock);

@@ -14,7 +14,7 @@
 
 enum { AT, DEPTH, BY, FILTER, PICTURE };
 
-/* "n=4", and what follows it. */
+/* A parsed "n=4", with the rest of its word. */
 typedef struct {
     size_t name_length;
     uint64_t n;

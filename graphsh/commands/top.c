@@ -13,7 +13,7 @@ typedef struct {
     const Weights *weights;
     const GArray *rows;
     uint64_t whole; /* of which the percentages are */
-} Ranking;
+} TopTable;
 
 static Cell share_cell(uint64_t part, uint64_t whole)
 {
@@ -22,7 +22,7 @@ static Cell share_cell(uint64_t part, uint64_t whole)
 
 static void fill_entry(const void *data, size_t row, Cell *cells)
 {
-    const Ranking *ranking = data;
+    const TopTable *ranking = data;
     const UsageRow *entry = &g_array_index(ranking->rows, UsageRow, row);
     const TreeFunction *function = tree_function(ranking->tree, entry->function);
     *cells++ = figures_weight_cell(ranking->weights, entry->sum.self);
@@ -35,7 +35,7 @@ static void fill_entry(const void *data, size_t row, Cell *cells)
     cells->shown = function->brief;
 }
 
-static void print_ranking(const Ranking *ranking, uint32_t limit)
+static void print_ranking(const TopTable *ranking, uint32_t limit)
 {
     const Table table = {
         .columns = {{"self", COLUMN_NUMERIC},
@@ -78,7 +78,7 @@ static bool run_top(Shell *shell, const Arguments *arguments, GError **error)
     while (rows->len > 0 && g_array_index(rows, UsageRow, rows->len - 1).sum.total == 0)
         g_array_set_size(rows, rows->len - 1);
     note_whole(arguments->at[0].word, weights, whole);
-    print_ranking(&(Ranking){graph->tree, weights, rows, whole}, limit);
+    print_ranking(&(TopTable){graph->tree, weights, rows, whole}, limit);
     return true;
 }
 
@@ -102,7 +102,7 @@ static bool run_neighbours(Shell *shell, const Arguments *arguments, bool wants_
         text_note("nothing in %s matches %s", arguments->at[1].word, arguments->at[0].word);
     else
         note_whole(arguments->at[0].word, weights, usage.sum.total);
-    print_ranking(&(Ranking){graph->tree, weights, rows, usage.sum.total}, limit);
+    print_ranking(&(TopTable){graph->tree, weights, rows, usage.sum.total}, limit);
     return true;
 }
 

@@ -221,7 +221,7 @@ static void name_process(JsonWriter *writer, TreeThreadId id)
     writer->has_untimed |= !thread->trace;
 }
 
-/* A process goes by its last thread that is shown, which has the program that it ran last. */
+/* A process is named after its last thread shown, which has its latest program. */
 static void name_threads(JsonWriter *writer)
 {
     g_autoptr(Bitset) named = bitset_new(writer->places->len);

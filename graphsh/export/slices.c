@@ -4,7 +4,7 @@
 
 enum { STEP_NS = 1000 };
 
-/* Keeps absurd weights and times within what readers take. */
+/* Clamps huge weights and times to the range that viewers accept. */
 #define MAX_TIME_NS (UINT64_C(1) << 62)
 
 typedef struct {

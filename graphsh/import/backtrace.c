@@ -103,7 +103,7 @@ static void push_frame(Pusher *pusher, const TextFrame *frame)
         site.call_line = caller->line;
         if (frame->is_inlined && !frame->symbol->is_boundary)
             site.flags = FRAME_INLINED;
-        /* The address of a frame whose callee is inlined is in that callee; the line has to do. */
+        /* If the callee is inlined, the address lies in it, so the line is used instead. */
         if (caller->has_address && !site.flags)
             place = caller->address;
         else

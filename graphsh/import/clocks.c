@@ -82,7 +82,7 @@ static void note_message(Clocks *clocks, const HostCall *sent, const HostCall *r
     const size_t way = cell(clocks, sent->host, received->host);
     const int64_t transit_ns = (int64_t)(received->end_ns - sent->start_ns);
     clocks->talks[way] = true;
-    /* Any other match was made by the very clocks that are in question. */
+    /* Any other match depends on the clocks that are being aligned. */
     if (sent->host != received->host && (doubt == DOUBT_NONE || doubt == DOUBT_TIMING))
         clocks->transit_ns[way] = MIN(clocks->transit_ns[way], MAX(transit_ns, -UNBOUNDED));
 }
@@ -150,7 +150,7 @@ static int64_t find_slack(const Clocks *clocks, int64_t *bounds)
     return low;
 }
 
-/* The wall clock stands if it can. Else the middle makes the quickest messages each way equal. */
+/* The wall clock is kept if it fits. Otherwise the least delays each way are made equal. */
 static int64_t choose_shift(const Clocks *clocks, const int64_t *bounds, const int64_t *shifts_ns,
                             uint32_t host)
 {

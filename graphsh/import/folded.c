@@ -172,7 +172,7 @@ static void count_line(FoldedReader *reader, Span stack)
     reader->lines_with_two_numbers += span_drop_id(&stack, ' ', &(uint32_t){0});
 }
 
-/* Nearly any text is a valid frame, so these cannot be told from the file alone. */
+/* Nearly any text is a valid frame, so a doubtful file gets a warning and is still read. */
 static void warn_if_doubtful(const FoldedReader *reader)
 {
     Input *input = reader->input;

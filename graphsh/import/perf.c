@@ -26,7 +26,7 @@ typedef struct {
     uint32_t real_frames;
     bool last_says_inlined;
     uint64_t line_without_module; /* of the last frame, if others have one; else 0 */
-} PerfReader;
+} PerfScriptReader;
 
 /* A program's own output may be "200 OK (cached)". */
 static bool is_surely_frame(Span line, const PerfFrame *frame)
@@ -48,7 +48,7 @@ static bool claims_line(const char *indented)
            (line > indented || frame.address > UINT32_MAX) && folded_likeness(line) == FOLDED_NOT;
 }
 
-static bool is_wanted(const PerfReader *reader, Span event)
+static bool is_wanted(const PerfScriptReader *reader, Span event)
 {
     const char *asked = reader->input->event;
     if (asked)
@@ -56,7 +56,7 @@ static bool is_wanted(const PerfReader *reader, Span event)
     return !reader->chosen || span_is(event, reader->chosen);
 }
 
-static void leave_out(PerfReader *reader)
+static void leave_out(PerfScriptReader *reader)
 {
     const char *event = span_assign(reader->scratch, reader->heading.event);
     reader->left_out++;
@@ -65,7 +65,7 @@ static void leave_out(PerfReader *reader)
         g_ptr_array_add(reader->others, g_strdup(event));
 }
 
-static TreeThreadId find_thread(PerfReader *reader)
+static TreeThreadId find_thread(PerfScriptReader *reader)
 {
     const PerfHeading *heading = &reader->heading;
     TreeThread thread = {.pid = heading->pid,
@@ -79,7 +79,7 @@ static TreeThreadId find_thread(PerfReader *reader)
     return input_thread(reader->input, key, &thread);
 }
 
-static SampleUnit find_unit(PerfReader *reader)
+static SampleUnit find_unit(PerfScriptReader *reader)
 {
     Span event = perf_event_without_modifiers(reader->heading.event);
     bool has_period = reader->heading.has_period;
@@ -99,7 +99,7 @@ static void copy_module(Input *input, Span module)
             symbols_find(input->symbols, frames[i - 1].symbol->given_name, module, NAME_NATIVE);
 }
 
-static void add_frame(PerfReader *reader, const PerfFrame *given)
+static void add_frame(PerfScriptReader *reader, const PerfFrame *given)
 {
     Input *input = reader->input;
     if (input->ended_early)
@@ -120,7 +120,7 @@ static void add_frame(PerfReader *reader, const PerfFrame *given)
 }
 
 /* A frame without its module was cut short, unless a source line went on to say "inlined". */
-static void check_last_frame(PerfReader *reader)
+static void check_last_frame(PerfScriptReader *reader)
 {
     Input *input = reader->input;
     if (reader->line_without_module == 0)
@@ -131,7 +131,7 @@ static void check_last_frame(PerfReader *reader)
     reader->line_without_module = 0;
 }
 
-static void end_sample(PerfReader *reader)
+static void end_sample(PerfScriptReader *reader)
 {
     Input *input = reader->input;
     const PerfHeading *heading = &reader->heading;
@@ -164,7 +164,7 @@ static void end_sample(PerfReader *reader)
     input_drop_stack(input);
 }
 
-static bool read_heading(PerfReader *reader, const char *line)
+static bool read_heading(PerfScriptReader *reader, const char *line)
 {
     PerfHeading heading;
     PerfFrame frame;
@@ -184,7 +184,7 @@ static bool read_heading(PerfReader *reader, const char *line)
     return true;
 }
 
-static bool read_frame(PerfReader *reader, Span line)
+static bool read_frame(PerfScriptReader *reader, Span line)
 {
     Input *input = reader->input;
     PerfFrame frame;
@@ -209,7 +209,7 @@ static bool read_frame(PerfReader *reader, Span line)
 }
 
 /* With -F +srcline, a frame is followed by "FILE:LINE [(inlined)]". */
-static bool read_source_line(PerfReader *reader, Span line)
+static bool read_source_line(PerfScriptReader *reader, Span line)
 {
     Input *input = reader->input;
     TextFrame *frame = input_last_frame(input);
@@ -237,7 +237,7 @@ static bool looks_like_frame(const char *line)
 }
 
 /* perf indents an address with a tab, which may have been turned into spaces. */
-static bool is_cut_address(const PerfReader *reader, Span line)
+static bool is_cut_address(const PerfScriptReader *reader, Span line)
 {
     const char *whole = reader->input->lines.text->str;
     return reader->is_open && line.length > 0 &&
@@ -246,14 +246,14 @@ static bool is_cut_address(const PerfReader *reader, Span line)
 }
 
 /* The frames below it must not join the sample above. */
-static bool looks_like_heading(const PerfReader *reader, Span line)
+static bool looks_like_heading(const PerfScriptReader *reader, Span line)
 {
     Span event = reader->heading.event;
     return event.length > 0 && span_drop_suffix(&line, ":") && line.length >= event.length &&
            span_equal(event, span_between(span_end(line) - event.length, span_end(line)));
 }
 
-static void read_line(PerfReader *reader, const char *line)
+static void read_line(PerfScriptReader *reader, const char *line)
 {
     Input *input = reader->input;
     Span text = span_between(line, input->lines.text->str + input->lines.text->len);
@@ -271,7 +271,7 @@ static void read_line(PerfReader *reader, const char *line)
     }
 }
 
-static void note_other_events(PerfReader *reader)
+static void note_other_events(PerfScriptReader *reader)
 {
     Input *input = reader->input;
     if (reader->left_out == 0)
@@ -292,7 +292,8 @@ static void read_script(Input *input)
     g_autoptr(GString) scratch = g_string_new(NULL);
     g_autoptr(GString) heading = g_string_new(NULL);
     g_autoptr(GPtrArray) others = g_ptr_array_new_with_free_func(g_free);
-    PerfReader reader = {.input = input, .scratch = scratch, .line = heading, .others = others};
+    PerfScriptReader reader = {
+        .input = input, .scratch = scratch, .line = heading, .others = others};
     input->may_cut_silently = true;
     for (const char *line; (line = input_next_line(input));)
         read_line(&reader, line);

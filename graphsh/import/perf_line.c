@@ -100,7 +100,7 @@ static bool parse_after_time(const char *at, PerfHeading *heading)
     return true;
 }
 
-/* With no time between them, only its width tells "TID PERIOD" from "worker 2 TID". */
+/* Without a time, only the field's width tells "TID PERIOD" from "worker 2 TID". */
 static bool parse_before_event(const Span *words, size_t count, PerfHeading *heading)
 {
     if (count > 1 && span_end(words[count - 1]) - span_end(words[count - 2]) > PERIOD_WIDTH &&

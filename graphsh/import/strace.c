@@ -109,7 +109,7 @@ static void end_stack(StraceReader *reader)
     cancellation_drop_frames(input->frames);
     if (call && (input->frames->len == 0 ||
                  !is_wrapper(g_array_index(input->frames, TextFrame, 0).symbol, call))) {
-        /* Its module tells it from libc's function, which may be the same thing without a name. */
+        /* Its module distinguishes it from libc's function, whose frame may be unnamed. */
         TextFrame frame = {.symbol = symbols_find(input->symbols, span_of(call),
                                                   span_of(KERNEL_MODULE), NAME_VERBATIM)};
         g_array_prepend_val(input->frames, frame);

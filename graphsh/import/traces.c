@@ -243,7 +243,7 @@ typedef struct {
     uint64_t until_ns; /* when anything else is due */
 } NextItem;
 
-/* Of two at one time, the first that is offered wins. */
+/* Of two at the same time, the one that was offered first is kept. */
 static void offer(NextItem *item, NextItem rival)
 {
     rival.time_ns += rival.source->origin_ns;

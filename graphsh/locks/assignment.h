@@ -22,8 +22,7 @@ void assignment_ignore_unproven(Assignment *assignment);
 /* One of those that the choices hold twice, straight after a push that succeeded, or NO_ID. */
 ObjectId assignment_find_ignored_gate(const Assignment *assignment);
 
-/* Adds an edge to the path if there is then still a choice. With `closes`, it leads to the start.
- */
+/* Adds an edge if the path then still has an assignment. With `closes`, it ends the cycle. */
 bool assignment_push(Assignment *assignment, LockEdge edge, bool closes);
 void assignment_pop(Assignment *assignment);
 

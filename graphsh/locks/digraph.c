@@ -26,7 +26,7 @@ void digraph_free(Digraph *graph)
 
 typedef struct {
     uint32_t node, next; /* the next of its targets */
-    uint32_t rank;       /* its place among the unsettled */
+    uint32_t rank;       /* its position on Tarjan's stack */
 } DfsFrame;
 
 /* Tarjan's algorithm. */

@@ -9,7 +9,7 @@ static inline bool locks_were_watched(const TreeThread *thread)
     return thread->trace && trace_host(thread->trace)->groups & GROUP_LOCK;
 }
 
-/* The first thread to use it, which gives its process. */
+/* The first thread to use a lock, which gives the lock's process. */
 static inline const TreeThread *lock_first_thread(Context *context, ObjectId lock)
 {
     return tree_thread(

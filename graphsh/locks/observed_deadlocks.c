@@ -6,7 +6,7 @@
 #include "graphsh/locks/digraph.h"
 #include "graphsh/locks/thread_ends.h"
 
-/* A wait that the trace alone does not prove endless must have lasted this long. */
+/* Unless the trace proves that a wait can never end, it must have lasted this long. */
 #define LONG_WAIT_NS UINT64_C(100000000)
 
 typedef struct {

@@ -76,7 +76,7 @@ static HoldId first_lasting(const OrderFinder *finder, HoldId id, const Hold *la
 
 typedef void (*Visitor)(OrderFinder *finder, HoldId id);
 
-/* A lock that one thread alone takes can neither block another nor keep it out. */
+/* A lock that only one thread takes can neither be in a cycle nor guard one. */
 static void stack_up(OrderFinder *finder, HoldId id, Visitor visit)
 {
     const Hold *hold = hold_at(finder, id);
@@ -112,7 +112,7 @@ static void add_arc(OrderFinder *finder, HoldId id)
     g_array_append_val(finder->arcs, arc);
 }
 
-/* Uses up the arcs. Returns whether they have a cycle. */
+/* Consumes the arcs, and returns whether they have a cycle. */
 static bool find_components(OrderFinder *finder)
 {
     g_autoptr(Digraph) graph = digraph_new(finder->locks, finder->arcs);

@@ -303,7 +303,7 @@ bool builder_was_just_in(const TreeBuilder *builder, TreeThreadId thread, StackF
     return g_array_index(builder->threads, BuilderThread, thread).last_call.frame == frame;
 }
 
-/* A call goes on a little after its last time is read. A sample from there is of that call. */
+/* A call returns a little after its last timestamp, so a sample may still belong to it. */
 static void resume_last_call(BuilderThread *state, const StackFrame *frames, StackFrameId sampled)
 {
     const OpenFrame call = state->last_call;

@@ -14,7 +14,7 @@ Context context_new(const CallTree *tree)
 
 void context_clear(Context *context)
 {
-    /* The newest goes first, since it may refer to those that it was computed from. */
+    /* The newest result is freed first, since it may refer to those that it was computed from. */
     for (guint i = context->results->len; i-- > 0;) {
         const AnalysisResult *result = &g_array_index(context->results, AnalysisResult, i);
         result->analysis->free(result->value);

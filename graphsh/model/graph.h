@@ -28,7 +28,7 @@ typedef struct {
     const char *unmatched; /* interned: a pattern asked for it, and the input knows no such name */
 } Graph;
 
-/* Levels count from 1. No function's path is as long as this. */
+/* Levels count from 1. This one is deeper than any function's path. */
 enum { LEVEL_OF_FUNCTIONS = UINT8_MAX };
 
 Graph *graph_new(const CallTree *tree); /* empty */

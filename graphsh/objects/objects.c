@@ -34,7 +34,7 @@ typedef struct {
     Objects *objects;
     GHashTable *pairs;
     GHashTable *latest_shared;         /* ObjectId by file and kind, and offset */
-    ObjectId recent[1 << RECENT_BITS]; /* spares most calls the look in `latest` */
+    ObjectId recent[1 << RECENT_BITS]; /* a cache in front of `latest` */
     /* The current call. */
     InvocationId id;
     const Trace *trace;

@@ -86,6 +86,6 @@ char *diff_format(const Diff *diff, double value, bool with_sign);
 uint32_t diff_count_notable(const Diff *diff);
 /* Marks the largest changes as shown, at most `limit`. */
 void diff_show(Diff *diff, uint32_t limit);
-/* Whether a path's function is needed to tell a shown path from the others: it is shown, calls
- * one that is, is where their ways part, or is the outermost that one side lacks. */
+/* Whether a path's function is needed to tell a shown path from the others: it is shown, calls one
+ * that is, is where the paths diverge, or is the outermost that one side lacks. */
 bool diff_is_landmark(const Diff *diff, PathId id);

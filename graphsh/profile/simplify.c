@@ -125,8 +125,8 @@ static inline void tell(uint16_t *marks, unsigned upward)
         *marks = (uint16_t)(*marks | upward);
 }
 
-/* What a member is to its caller. An unlock, and a call that only leads to one, is the end of what
- * a lock began and no branch of its own. */
+/* What a member is to its caller. An unlock, or a call that only leads to one, ends a critical
+ * section and does not count as a branch. */
 static inline unsigned upward_of(const CallTree *tree, InvocationId id, unsigned own)
 {
     if (own & CALLING ? !(own & BRANCHING) : tree_role_of(tree, id) == ROLE_UNLOCK)
@@ -157,7 +157,7 @@ static inline void judge_alone(const Structure *structure, InvocationId id, unsi
         structure->kept[reason]++;
 }
 
-/* Runs after its callees. Returns the marks for its tree parent. */
+/* Visits an invocation after its callees. Returns the marks for its tree parent. */
 static inline unsigned sum_up(const Structure *structure, InvocationId id, bool is_member,
                               bool *is_pending)
 {
@@ -218,7 +218,7 @@ static inline InvocationId caller_of(const Structure *structure, InvocationId id
 }
 
 /* For a member that is branching; KEPT_REASONS for none. The conditions have & and | for && and ||
- * where they depend on the functions, as a processor cannot foresee which comes next. */
+ * where they depend on the functions, as those branches would be mispredicted. */
 static inline KeptReason reason_to_keep(const Structure *structure, InvocationId id)
 {
     static const Traits none = {0};

@@ -120,7 +120,7 @@ GArray *threads_sum(const Graph *graph, Weights *const *metrics, size_t count)
         sum->invocations += bitset_has(graph->members, id);
     }
 
-    /* A dump may name a thread that has no frames. Only the whole graph stands for it. */
+    /* A dump may name a thread that has no frames. It is listed only for the whole graph. */
     const bool is_whole = bitset_count(graph->members) == tree_summary(tree)->invocations;
     GArray *rows = ARRAY_OF(ThreadSum);
     for (TreeThreadId id = 0; id < threads; id++) {

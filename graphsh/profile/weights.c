@@ -120,7 +120,7 @@ static bool has_both(const CallTree *tree)
     return recorded_has_cpu_samples(tree) && recorded_groups(tree) & GROUPS_THAT_WAIT;
 }
 
-/* Where there is nothing at all, a count of 0 is the truth. */
+/* For an empty input, a count of 0 is correct. */
 static bool can_count(const CallTree *tree)
 {
     for (InvocationId id = 0; id < tree_summary(tree)->invocations; id++)

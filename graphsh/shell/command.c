@@ -8,7 +8,7 @@
 
 static GArray *table;
 
-/* Words from pprof and uftrace. */
+/* Commands of pprof and uftrace, with their equivalents here. */
 static const struct {
     const char *word, *ours;
 } FOREIGN[] = {

@@ -177,7 +177,7 @@ int main(int count, char **words)
 {
     /* For readline alone: numbers and messages do not change with the locale. */
     (void)setlocale(LC_CTYPE, "");
-    /* Left to itself, malloc comes to copy large arrays as they grow, and keeps their memory. */
+    /* By default malloc raises its mmap threshold, and then copies large arrays as they grow. */
     mallopt(M_MMAP_THRESHOLD, 2 << 20);
     g_autoptr(GError) error = NULL;
     CheckCounts checks = {0};

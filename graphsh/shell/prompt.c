@@ -97,7 +97,7 @@ static char *load_history(void)
     return path;
 }
 
-/* At once, so that neither a kill nor a second graphsh loses a line. */
+/* Each line is saved at once, so that neither a kill nor a second graphsh loses it. */
 static void remember(const char *line, const char *path)
 {
     const HIST_ENTRY *last = history_get(history_base + history_length - 1);

@@ -77,7 +77,7 @@ static pid_t reap(pid_t shell, int wake_writer)
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
         if (pid != shell)
             continue;
-        /* Only now, when readline has put the terminal back, may the user's shell take over. */
+        /* The user's shell may take over only after readline has restored the terminal. */
         if (WIFSTOPPED(status)) {
             (void)raise(SIGSTOP);
             kill(shell, SIGCONT);

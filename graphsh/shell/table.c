@@ -227,7 +227,7 @@ static size_t row_width(const TableLayout *layout, bool at_least)
     return total;
 }
 
-/* The last text goes first, since figures gain most from standing in columns. */
+/* The last text column is moved first, since figures gain most from being aligned. */
 static void move_one_below(TableLayout *layout)
 {
     TextColumn *chosen = --layout->below;

@@ -94,7 +94,7 @@ static bool can_test(const TermSet *set, Series series)
            (set->terms[0] == TERM_ONE || series.count >= LEAST_SIZES_TO_GROW);
 }
 
-/* Solves for the largest sizes, by Gauss-Jordan elimination. */
+/* Finds the coefficients from the largest sizes, by Gauss-Jordan elimination. */
 static void solve_exactly(const TermSet *set, Series series, Formula *formula)
 {
     const uint32_t width = set->count;

@@ -25,22 +25,22 @@ typedef struct {
     GPtrArray *dominant; /* found when first needed */
     uint32_t generation; /* 0 for a node's own creation, 1 for its creator's, and so on */
     bool is_unwrapping;
-} Naming;
+} NodeNamer;
 
 /* Adds the texts that might tell a node from its namesakes, the best first. */
-typedef void (*Clues)(Naming *naming, NodeId node, GPtrArray *texts);
+typedef void (*Clues)(NodeNamer *naming, NodeId node, GPtrArray *texts);
 
 static const char *plain(const TreeFunction *function)
 {
     return function->brief + (g_str_has_prefix(function->brief, "::") ? 2 : 0);
 }
 
-static const Task *first_task(const Naming *naming, NodeId node)
+static const Task *first_task(const NodeNamer *naming, NodeId node)
 {
     return &naming->tasks->all[naming->drafts[node].first];
 }
 
-static GArray *creating_stack(const Naming *naming, NodeId node)
+static GArray *creating_stack(const NodeNamer *naming, NodeId node)
 {
     const Task *task = first_task(naming, node);
     for (uint32_t i = 0; task && i < naming->generation; i++)
@@ -48,20 +48,20 @@ static GArray *creating_stack(const Naming *naming, NodeId node)
     return creation_stack(naming->tasks->tree, task ? task->creation : NO_ID);
 }
 
-static void by_host(Naming *naming, NodeId node, GPtrArray *texts)
+static void by_host(NodeNamer *naming, NodeId node, GPtrArray *texts)
 {
     if (naming->drafts[node].is_process)
         g_ptr_array_add(texts, g_strconcat(" on ", nodes_get(naming->nodes, node)->host, NULL));
 }
 
-static void by_tier(Naming *naming, NodeId node, GPtrArray *texts)
+static void by_tier(NodeNamer *naming, NodeId node, GPtrArray *texts)
 {
     const NameDraft *draft = &naming->drafts[node];
     if (draft->is_process)
         g_ptr_array_add(texts, g_strdup_printf(" (tier %u)", naming->ranks[draft->first].tier + 1));
 }
 
-static void by_creator(Naming *naming, NodeId node, GPtrArray *texts)
+static void by_creator(NodeNamer *naming, NodeId node, GPtrArray *texts)
 {
     g_autoptr(GArray) frames = creating_stack(naming, node);
     for (guint i = 0; i < frames->len; i++) {
@@ -71,7 +71,7 @@ static void by_creator(Naming *naming, NodeId node, GPtrArray *texts)
     }
 }
 
-static void by_call_site(Naming *naming, NodeId node, GPtrArray *texts)
+static void by_call_site(NodeNamer *naming, NodeId node, GPtrArray *texts)
 {
     g_autoptr(GArray) frames = creating_stack(naming, node);
     for (guint i = 0; i < frames->len; i++) {
@@ -88,7 +88,7 @@ static void by_call_site(Naming *naming, NodeId node, GPtrArray *texts)
     }
 }
 
-static const GPtrArray *dominant_frames_of(Naming *naming, NodeId node)
+static const GPtrArray *dominant_frames_of(NodeNamer *naming, NodeId node)
 {
     if (!naming->dominant)
         naming->dominant = dominant_frames_find(naming->nodes);
@@ -96,7 +96,7 @@ static const GPtrArray *dominant_frames_of(Naming *naming, NodeId node)
 }
 
 /* A text that begins with no space replaces the name. */
-static void by_work(Naming *naming, NodeId node, GPtrArray *texts)
+static void by_work(NodeNamer *naming, NodeId node, GPtrArray *texts)
 {
     const NameDraft *draft = &naming->drafts[node];
     if (draft->is_process && first_task(naming, node)->creator == NO_ID)
@@ -109,7 +109,7 @@ static void by_work(Naming *naming, NodeId node, GPtrArray *texts)
 }
 
 /* The children of a forking server are made in much the same way, and differ in what they do. */
-static void by_forked_work(Naming *naming, NodeId node, GPtrArray *texts)
+static void by_forked_work(NodeNamer *naming, NodeId node, GPtrArray *texts)
 {
     const Task *task = first_task(naming, node);
     const CallTree *tree = naming->tasks->tree;
@@ -128,7 +128,7 @@ static void by_forked_work(Naming *naming, NodeId node, GPtrArray *texts)
     by_creator(naming, node, texts);
 }
 
-static void by_wrapped_work(Naming *naming, NodeId node, GPtrArray *texts)
+static void by_wrapped_work(NodeNamer *naming, NodeId node, GPtrArray *texts)
 {
     const NameDraft *draft = &naming->drafts[node];
     if (draft->is_wrapped && draft->thread_name && *draft->thread_name != ' ')
@@ -137,7 +137,7 @@ static void by_wrapped_work(Naming *naming, NodeId node, GPtrArray *texts)
         by_work(naming, node, texts);
 }
 
-static void by_thread_name(Naming *naming, NodeId node, GPtrArray *texts)
+static void by_thread_name(NodeNamer *naming, NodeId node, GPtrArray *texts)
 {
     const NameDraft *draft = &naming->drafts[node];
     if (draft->thread_name && !g_str_equal(draft->thread_name, draft->name->str))
@@ -145,7 +145,7 @@ static void by_thread_name(Naming *naming, NodeId node, GPtrArray *texts)
 }
 
 /* A thread's name must differ only within its process, unless it is a library's routine. */
-static uint64_t group_of(const Naming *naming, NodeId node)
+static uint64_t group_of(const NodeNamer *naming, NodeId node)
 {
     const NodeId process = nodes_get(naming->nodes, node)->process;
     const bool is_global =
@@ -171,7 +171,7 @@ static void add_clue(NameDraft *draft, const char *text)
     draft->is_wrapped = false;
 }
 
-/* Takes the first of the clues that the fewest namesakes share, unless they all do. */
+/* Chooses the first clue that the fewest nodes of this name share, unless all share it. */
 static void take_clue(NameDraft *draft, GHashTable *counts, uint64_t group, const GPtrArray *texts)
 {
     const char *chosen = NULL;
@@ -187,7 +187,7 @@ static void take_clue(NameDraft *draft, GHashTable *counts, uint64_t group, cons
         add_clue(draft, chosen);
 }
 
-static void tell_apart(Naming *naming, Clues clues)
+static void tell_apart(NodeNamer *naming, Clues clues)
 {
     const uint32_t count = naming->count;
     g_autoptr(GHashTable) counts = id_table_new(); /* by group and clue; with 0, of its nodes */
@@ -229,7 +229,7 @@ static void merge_thread_name(NameDraft *draft, const char *name)
                                                length && known[length - 1] == '*' ? "" : "*");
 }
 
-static void gather(const Naming *naming)
+static void gather(const NodeNamer *naming)
 {
     const Tasks *tasks = naming->tasks;
     for (NodeId node = 0; node < naming->count; node++)
@@ -254,7 +254,7 @@ static void gather(const Naming *naming)
     }
 }
 
-static void begin_name(Naming *naming, NodeId node)
+static void begin_name(NodeNamer *naming, NodeId node)
 {
     NameDraft *draft = &naming->drafts[node];
     const Task *task = first_task(naming, node);
@@ -300,7 +300,7 @@ const char *naming_register(GHashTable *taken, const char *name)
 }
 
 /* Puts its process before a thread's name if another process has that name too. */
-static GPtrArray *finish_names(const Naming *naming)
+static GPtrArray *finish_names(const NodeNamer *naming)
 {
     const uint32_t count = naming->count;
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
@@ -327,7 +327,7 @@ GPtrArray *naming_name_nodes(const Nodes *nodes, const TierRank *ranks, uint32_t
     static const Clues own_clues[] = {by_tier,    by_host, by_forked_work, by_creator,
                                       by_creator, by_work, by_thread_name, by_call_site};
     g_autofree NameDraft *drafts = g_new0(NameDraft, nodes_count(nodes));
-    Naming naming = {nodes, nodes->tasks, ranks, drafts, .count = nodes_count(nodes)};
+    NodeNamer naming = {nodes, nodes->tasks, ranks, drafts, .count = nodes_count(nodes)};
     gather(&naming);
     for (NodeId node = 0; node < naming.count; node++)
         begin_name(&naming, node);

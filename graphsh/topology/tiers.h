@@ -1,4 +1,4 @@
-/* Tells apart separate recordings of one program, by nothing that changes from run to run. */
+/* Distinguishes recordings of one program, by properties that are the same in every run. */
 #pragma once
 
 #include "graphsh/causes/channels.h"

@@ -124,7 +124,7 @@ static void count_alive(const Measurement *measurement)
 static void count_tasks(const Measurement *measurement)
 {
     Map *map = measurement->map;
-    /* A node that the graph has some threads of is made of those alone. */
+    /* If the graph has only some of a node's threads, only those are counted. */
     BITSET_FOR_EACH(id, measurement->reached)
         if (!map_part(map, PART_NODE, measurement_part(measurement, id))->is_outside)
             bitset_remove(measurement->reached, id);

@@ -96,7 +96,7 @@ static uint64_t distance_ns(const Unpaired *a, const Unpaired *b)
     return MAX(a->first_ns, b->first_ns) - MIN(a->first_ns, b->first_ns);
 }
 
-/* Order needs no common clock, so time decides only which ends of the longer side are left out. */
+/* Ends are paired in order, which needs no common clock. Time only picks those left over. */
 static void pair_across_hosts(Traffic *traffic, const Unpaired *a, uint32_t a_count,
                               const Unpaired *b, uint32_t b_count)
 {

@@ -60,7 +60,7 @@ void counters_match(Flow *flow)
         const WriteCounts *counts = &bounds[r];
         const bool raced =
             r + 1 < flow->read_count && read[1].start_ns < read->end_ns && counts->begun > w + 1;
-        /* The read needs a write, and no other can have come before this one. */
+        /* The read needs a write, and this one is the earliest possible. */
         bool needed =
             settled && w < counts->begun &&
             (counts->begun == w + 1 || flow->writes[w].end_ns <= flow->writes[w + 1].start_ns);

@@ -106,7 +106,7 @@ static uint32_t choose(const Flow *flow, const uint32_t *left, uint32_t first, c
     return longer;
 }
 
-/* A send that was over before this had been lost, or taken unseen. */
+/* A send that ended before this time was dropped, or read by an unrecorded call. */
 static uint64_t stale_before_ns(const Flow *flow, const Transfer *read, uint32_t *empty,
                                 uint32_t *begun)
 {

@@ -51,7 +51,7 @@ static void choose_boxes(DiffView *view)
         const bool is_landmark = diff_is_landmark(diff, id);
         if (is_landmark || (caller == NO_ID && diff->marks[id].ways > 0))
             bitset_add(boxed, id);
-        /* The function that gained or lost a callee, and the one in which ways part. */
+        /* The function that gained or lost a callee, and the one at which paths diverge. */
         if (is_landmark && caller != NO_ID &&
             (diff->marks[caller].ways > 1 || diff->marks[caller].sides != diff->marks[id].sides))
             bitset_add(boxed, caller);

@@ -14,5 +14,5 @@ typedef struct {
 } PageRequest;
 
 /* Adds "profile" to a view, and to each of its boxes that is an invocation, its "place". Fails for
- * a graph of more places than a browser bears. */
+ * a graph of more places than a browser can show. */
 bool page_add_profile(json_t *view, const PageRequest *request, GError **error);

@@ -99,7 +99,7 @@ static void keep_arrows_whole(Ranking *ranking, const Timeline *timeline)
         if (ranking->of[id] == RANK_KEY)
             promote(ranking, timeline, step->cause);
     }
-    /* Of the many reads that one write may have fed, the first will do. */
+    /* If several reads took the bytes of one write, only the first is kept. */
     g_autoptr(Bitset) answered = bitset_new(timeline->steps->len);
     for (guint i = 0; i < timeline->order->len; i++) {
         StepId id = g_array_index(timeline->order, StepId, i);

@@ -119,8 +119,8 @@ static void set_time(const Sequence *sequence, const LaneStep *step, json_t *jso
     json_object_set_new(json, "time", json_string(time));
 }
 
-/* A span goes on past the functions that were entered before the unlock. They have no time of
- * their own, so it must not where another lane may have taken the lock in those rows. */
+/* A span extends over the functions that were entered before the unlock, unless another lane may
+ * have taken the lock in those rows: the functions have no times to decide by. */
 static uint32_t end_of_span(const Sequence *sequence, StepId id, uint32_t lock)
 {
     const Timeline *timeline = sequence->timeline;

@@ -66,8 +66,8 @@ static void describe_call(const Timeline *timeline, const LaneStep *step, const 
     ObjectId object = objects_of(timeline->objects, step->id);
     bool is_message = call_moves_bytes(&call) && timeline_is_on_socket(timeline, step->id);
     if (object != NO_ID) {
-        /* An arrow says more than an address, the table has the lock that a letter stands for, and
-         * the function that names a futex says no more than the step's callers. */
+        /* The object's name is omitted where it adds nothing: beside an arrow, for a lock that has
+         * a letter in the table, and for a futex, which is named after a caller. */
         bool is_futex = call.role == ROLE_FUTEX_WAIT || call.role == ROLE_FUTEX_WAKE;
         bool is_known = (is_message && step_is_linked(step)) ||
                         ((is_futex || (takes_lock && *key)) &&

@@ -1,5 +1,5 @@
 /* Events repeat when they have the same callers, act on the same object with the same result, and
- * hold locks alike. The end of an arrow never does. */
+ * hold locks alike. The end of an arrow is never folded. */
 #include "graphsh/view/fold.h"
 #include "graphsh/view/timeline.h"
 

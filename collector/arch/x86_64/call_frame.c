@@ -19,7 +19,7 @@ static bool take(Expression *expression, unsigned atom)
     return true;
 }
 
-/* Consumes "plus a constant". Nothing there is plus 0. */
+/* Consumes the addition of a constant. If there is none, the constant is 0. */
 static int64_t take_addend(Expression *expression)
 {
     const Dwarf_Op *op = expression->ops;

@@ -123,7 +123,7 @@ static int borrow_register(const Decoding *decoded, int operand, uint8_t *code)
     return -1;
 }
 
-/* These could block with the slot taken, show the trap flag, or not survive a single step. */
+/* These cannot be single-stepped elsewhere: they may block, or reveal the trap flag. */
 static bool resists_stepping(const ZydisDecodedInstruction *is)
 {
     return is->meta.category == ZYDIS_CATEGORY_SYSCALL ||
@@ -176,7 +176,7 @@ bool machine_can_displace(const Displaced *instruction)
     return machine_begin_step(&(DisplacedStep){0}, instruction, 0, &(Registers){0});
 }
 
-/* /proc would write on a guard page. If this fails, the real instruction will fault. */
+/* /proc/PID/mem would write to a guard page. If this fails, so will the instruction. */
 static bool push(pid_t tid, Registers *registers, Register value)
 {
     const struct iovec here = {&value, sizeof value};

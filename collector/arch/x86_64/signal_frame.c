@@ -57,7 +57,7 @@ static uint64_t push_extended_state(int memory, const SavedState *state, uint64_
 uint64_t signal_frame_push(int memory, const SavedState *state, uint64_t top)
 {
     enum { HAS_XSTATE_AND_SS = 7 };
-    /* Flags that make no sense leave the alternate signal stack as it is. */
+    /* Invalid flags make the kernel leave the alternate signal stack as it is. */
     ucontext_t context = {.uc_flags = HAS_XSTATE_AND_SS,
                           .uc_stack.ss_flags = SS_ONSTACK | SS_DISABLE,
                           .uc_mcontext = machine_context(&state->registers)};

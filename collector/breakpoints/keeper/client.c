@@ -12,7 +12,7 @@ static struct {
     Board *board;
     bool closed;
     GQueue unsent, seize_orders;
-    uint64_t asked, answered, answer; /* while the first two differ, heddle is behind */
+    uint64_t asked, answered, answer; /* heddle is behind while the first two differ */
 } client;
 
 bool client_open(void)
@@ -77,11 +77,11 @@ static void tell(Task *task, Report report)
 }
 
 /* A late order may be for code that has since been unloaded. */
-static void plant(const Order *order)
+static void insert_breakpoints(const Order *order)
 {
     Task *task = task_find(order->tid);
     for (uint32_t i = 0; task && order->value == task->traps->generation && i < order->count; i++)
-        if (!traps_plant(task->traps, &order->breakpoints[i]))
+        if (!traps_insert(task->traps, &order->breakpoints[i]))
             client_tell(task, (Report){REPORT_REFUSED, .value = order->breakpoints[i].tag});
 }
 
@@ -94,7 +94,7 @@ void client_serve(void)
     if (size <= 0) {
         client.closed |= size == 0 || errno != EAGAIN;
     } else if (order.kind == ORDER_INSERT) {
-        plant(&order);
+        insert_breakpoints(&order);
     } else if (order.kind == ORDER_ANSWER) {
         client.answered = order.question;
         client.answer = order.value;

@@ -31,7 +31,7 @@ static void end(Task *task, bool died)
 
 static void detach(Task *task, long signal_number)
 {
-    /* Debug registers outlast a tracer. */
+    /* Debug registers stay set after a detach. */
     if (task->awaited && machine_set_debug_trap(task->tid, 0))
         task->awaited = 0;
     if (ptrace(PTRACE_DETACH, task->tid, 0, signal_number) == 0)
@@ -168,7 +168,7 @@ static void handle_pause(Task *task, int signal_number)
         restart_cancel(&task->restart, TASK_TARGET(task));
     else
         restart_hold(&task->restart, TASK_TARGET(task));
-    /* Listening leaves it stopped, as does detaching. */
+    /* PTRACE_LISTEN and PTRACE_DETACH both leave it stopped. */
     if (by_job_control && !task->traps->removed)
         ptrace(PTRACE_LISTEN, task->tid, 0, 0);
     else

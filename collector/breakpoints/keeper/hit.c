@@ -72,7 +72,7 @@ static void note_loop(Task *task, const Trap *trap, const Registers *after)
         expect_repeat(task, after, false);
 }
 
-/* A handler must not see the slot's address. */
+/* A handler must not see the address of the displaced instruction. */
 static void correct_fault(pid_t tid, const DisplacedStep *step)
 {
     siginfo_t info;
@@ -103,7 +103,7 @@ static HitOutcome step_displaced(Task *task, const Trap *trap, const Displaced *
     machine_set(task->tid, &moved);
     Stop stop;
     bool alive = true, stepped = true;
-    /* A string instruction seize_orders a step for each repetition. */
+    /* A string instruction takes a step for each repetition. */
     while (alive && stepped && machine_pc(&moved) == step.slot) {
         ptrace(PTRACE_SINGLESTEP, task->tid, 0, 0);
         stop = stops_await(task->tid);

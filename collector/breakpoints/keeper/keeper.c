@@ -33,7 +33,7 @@ static int seize_child(pid_t pid)
     return 0;
 }
 
-/* It may have just ended, or been born to a thread that is already seized. */
+/* It may have just exited, or been created by a thread that is already seized. */
 static bool needs_no_seizing(pid_t tid)
 {
     g_autofree char *status = procfs_read("%d/status", tid);
@@ -94,7 +94,7 @@ static int seize_running(pid_t pid)
     return first ? 0 : ESRCH;
 }
 
-/* Returns whether a signal has asked for the end. */
+/* Returns whether a signal has told the keeper to exit. */
 static bool serve_round(int signals, int timeout_ms)
 {
     Stop stop;

@@ -9,7 +9,7 @@
 
 #define BIT(number) (UINT64_C(1) << ((number)-1))
 
-/* As rt_sigaction seize_orders it. */
+/* As rt_sigaction takes it. */
 typedef struct {
     uint64_t handler, flags, restorer, mask;
 } KernelAction;
@@ -65,8 +65,8 @@ static void keep_mask(Sigtrap *state, uint64_t mask)
     state->mask_count = MAX(state->mask_count, replaced + 1);
 }
 
-/* What changes a mask unseen either goes back to an earlier one, as sigreturn and setcontext do, or
- * adds to it: a handler's own signals, or within libc all of them. */
+/* An unseen change to the mask either restores an earlier one, as sigreturn and setcontext do, or
+ * blocks more signals: a handler's own, or all of them inside libc. */
 static bool was_blocked(const Sigtrap *state, uint64_t mask)
 {
     const uint64_t faults = BIT(SIGILL) | BIT(SIGSEGV), latest = state->masks[0];

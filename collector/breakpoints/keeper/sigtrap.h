@@ -29,8 +29,7 @@ bool sigtrap_is_caught(const Sigtrap *state);
  * be reported; if so it will be set again. */
 bool sigtrap_notice_reset(Sigtrap *state, pid_t tid);
 
-/* Whether the program's own SIGTRAP is from a trap made while it was blocked. No handler
- * seize_orders that. */
+/* Whether the program trapped by itself while SIGTRAP was blocked, which no handler can catch. */
 bool sigtrap_is_fatal(const Sigtrap *state, pid_t tid, int cause);
 
 /* Call this at each of the keeper's traps. */

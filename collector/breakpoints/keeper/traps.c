@@ -112,17 +112,18 @@ Displaced traps_instruction(const Traps *traps, const Trap *trap)
     return instruction;
 }
 
-bool traps_plant(Traps *traps, const Breakpoint *plant)
+bool traps_insert(Traps *traps, const Breakpoint *breakpoint)
 {
-    Trap *planted = g_hash_table_lookup(traps->by_address, &plant->address);
-    if (planted) {
-        planted->tag = MIN(planted->tag, plant->tag);
-        planted->hooks |= plant->hooks;
+    Trap *existing = g_hash_table_lookup(traps->by_address, &breakpoint->address);
+    if (existing) {
+        existing->tag = MIN(existing->tag, breakpoint->tag);
+        existing->hooks |= breakpoint->hooks;
     }
-    if (planted || traps->removed)
+    if (existing || traps->removed)
         return true;
-    const Displaced instruction = read_instruction(traps, plant->address);
-    const Trap trap = {plant->address, plant->tag, plant->hooks, instruction.bytes[0]};
+    const Displaced instruction = read_instruction(traps, breakpoint->address);
+    const Trap trap = {breakpoint->address, breakpoint->tag, breakpoint->hooks,
+                       instruction.bytes[0]};
     /* The trap is one byte, so a running thread sees the old instruction or the trap. */
     if (!machine_can_displace(&instruction) || !poke(traps, trap.address, &(uint8_t){TRAP_BYTE}, 1))
         return false;

@@ -25,7 +25,7 @@ Traps *traps_fork(const Traps *parent, pid_t child);
 Traps *traps_ref(Traps *traps);
 void traps_unref(Traps *traps);
 
-bool traps_plant(Traps *traps, const Breakpoint *plant);
+bool traps_insert(Traps *traps, const Breakpoint *breakpoint);
 const Trap *traps_find(const Traps *traps, uint64_t address);
 Displaced traps_instruction(const Traps *traps, const Trap *trap);
 
@@ -37,6 +37,6 @@ void traps_remove(Traps *traps);
 /* Does the same for a child at its first stop, whose memory may not be opened. */
 void traps_remove_from_within(Traps *traps, pid_t child);
 
-/* Puts code at the slot, and seize_orders it out again. */
+/* The first writes code where displaced instructions run, and the second restores the bytes. */
 bool traps_fill_slot(Traps *traps, const uint8_t code[INSTRUCTION_BYTES]);
 void traps_clear_slot(const Traps *traps);
