@@ -6,6 +6,11 @@
 #include <string.h>
 #include <time.h>
 
+static const char *const ARRIVAL_NAMES[] = {[ARRIVAL_READ] = "read",
+                                            [ARRIVAL_POLL] = "poll",
+                                            [ARRIVAL_KERNEL] = "kernel",
+                                            [ARRIVAL_SEND] = "send"};
+
 /* The texts of the current row's cells. */
 typedef struct {
     char date_and_time[sizeof "-2147483648-01-01T00:00:00.000000+0000"];
@@ -105,6 +110,7 @@ static void fill_request(const void *data, size_t row, Cell *cells)
     *cells++ = INTEGER_CELL(request->bytes_in);
     *cells++ = INTEGER_CELL(request->bytes_out);
     *cells++ = INTEGER_CELL(request->start_ns);
+    *cells++ = TEXT_CELL(ARRIVAL_NAMES[request->arrival]);
     *cells++ = DURATION_CELL(request_latency_ns(request));
     *cells++ = recorder_cell(critical_stalled_ns(context, id));
     *cells++ = threads_cell(request, listing->texts);
@@ -145,6 +151,7 @@ void request_tables_print_requests(Context *context, const GArray *selection, ui
                     {"bytes_in", COLUMN_NUMERIC},
                     {"bytes_out", COLUMN_NUMERIC},
                     {"start_ns", COLUMN_JSON_ONLY},
+                    {"arrival", COLUMN_JSON_ONLY},
                     {"duration_ns", COLUMN_NUMERIC},
                     {"recorder_ns", COLUMN_NUMERIC},
                     {"threads", COLUMN_NUMERIC},

@@ -39,16 +39,16 @@ static void offer(Exchange *exchange, ArrivalEvidence evidence, uint64_t time_ns
     }
 }
 
-/* A trace does not say which descriptors a poll found ready. It announced the bytes of a read if
- * that was the first use of the connection after it, and did not have to wait. */
+/* A trace does not say which descriptors a poll found ready, only how many. It announced the bytes
+ * of a read that is within that number, was the connection's first use since, and did not wait. */
 static void offer_poll(const CallTree *tree, Exchange *exchange, const ConnectionCall *read,
                        uint64_t last_use_ns)
 {
-    if (read->last_wait == NO_ID || tree_role_of(tree, read->last_wait) != ROLE_POLL)
+    if (!read->fits_poll || read->last_wait == NO_ID || connection_call_blocked(tree, read, 0))
         return;
-    const TreeCall poll = tree_call(tree, read->last_wait);
-    if (poll.result > 0 && poll.end_ns > last_use_ns && !connection_call_blocked(tree, read, 0))
-        offer(exchange, ARRIVAL_POLL, poll.end_ns, read->last_wait);
+    const uint64_t polled_ns = tree_call(tree, read->last_wait).end_ns;
+    if (polled_ns > last_use_ns)
+        offer(exchange, ARRIVAL_POLL, polled_ns, read->last_wait);
 }
 
 /* The kernel's time is that of the last data received, to one of its ticks, so only the end of that

@@ -37,37 +37,60 @@ static bool describe(const CallTree *tree, ConnectionCall *described)
     return true;
 }
 
+/* What a thread has done lately. */
+typedef struct {
+    InvocationId last_wait, last_read;
+    EndId last_taken;     /* the end that it last read or accepted on since that wait, or NO_ID */
+    int64_t ready;        /* found by that wait, less the ends taken since */
+    uint32_t unseen_read; /* the index of such a read, until the thread's next call; else NO_ID */
+} ThreadHistory;
+
+static void note_call(ConnectionCalls *list, ThreadHistory *thread, InvocationId id)
+{
+    const Role role = tree_role_of(list->tree, id);
+    /* A read whose return was not seen had returned by its thread's next call. */
+    if (thread->unseen_read != NO_ID) {
+        list->calls[thread->unseen_read].time_ns = tree_call(list->tree, id).start_ns;
+        thread->unseen_read = NO_ID;
+    }
+    if (role_is_wait(role)) {
+        thread->last_wait = id;
+        thread->last_taken = NO_ID;
+        thread->ready = role == ROLE_POLL ? MAX(tree_call(list->tree, id).result, 0) : 0;
+    } else if (role == ROLE_RECEIVE || role == ROLE_ACCEPT) {
+        const EndId end = channels_end_of(list->channels, id);
+        if (end != NO_ID && end != thread->last_taken && tree_call(list->tree, id).result >= 0) {
+            thread->last_taken = end;
+            thread->ready--;
+        }
+    }
+}
+
 /* Fills each end's room from its start, and leaves in `next` where its calls stop. */
 static void fill(ConnectionCalls *list, uint32_t *next)
 {
     const CallTree *tree = list->tree;
     const TreeSummary *summary = tree_summary(tree);
-    g_autofree InvocationId *last_waits = no_ids_new(summary->threads);
-    g_autofree InvocationId *last_reads = no_ids_new(summary->threads);
-    g_autofree uint32_t *unseen_reads = no_ids_new(summary->threads);
+    g_autofree ThreadHistory *threads = g_new(ThreadHistory, summary->threads + 1);
+    for (TreeThreadId id = 0; id < summary->threads; id++)
+        threads[id] = (ThreadHistory){NO_ID, NO_ID, NO_ID, 0, NO_ID};
     for (InvocationId id = 0; id < summary->invocations; id++) {
         if (tree_call_of(tree, id) == NO_ID)
             continue;
-        const TreeThreadId thread = tree_thread_of(tree, id);
-        /* A read whose return was not seen had returned by its thread's next call. */
-        if (unseen_reads[thread] != NO_ID) {
-            list->calls[unseen_reads[thread]].time_ns = tree_call(tree, id).start_ns;
-            unseen_reads[thread] = NO_ID;
-        }
-        if (role_is_wait(tree_role_of(tree, id)))
-            last_waits[thread] = id;
+        ThreadHistory *thread = &threads[tree_thread_of(tree, id)];
+        note_call(list, thread, id);
         const EndId end = connection_of(list, id);
-        if (end == NO_ID)
-            continue;
-        ConnectionCall call = {
-            .id = id, .last_wait = last_waits[thread], .last_read = last_reads[thread]};
-        if (!describe(tree, &call))
+        ConnectionCall call = {.id = id,
+                               .last_wait = thread->last_wait,
+                               .last_read = thread->last_read,
+                               .fits_poll = thread->ready >= 0 && thread->last_taken == end};
+        if (end == NO_ID || !describe(tree, &call))
             continue;
         if (connection_call_is_unseen_read(&call))
-            unseen_reads[thread] = next[end];
-        list->calls[next[end]++] = call;
+            thread->unseen_read = next[end];
         if (call.kind == CONNECTION_READ)
-            last_reads[thread] = id;
+            thread->last_read = id;
+        list->calls[next[end]++] = call;
     }
 }
 

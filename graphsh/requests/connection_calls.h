@@ -20,7 +20,9 @@ typedef struct {
     InvocationId last_wait, last_read;
     uint8_t kind;     /* ConnectionCallKind */
     bool follows_gap; /* events were lost since the call before it on this end */
-    bool is_framed;   /* a message has some of its bytes */
+    /* Its last wait was a poll, which found more descriptors ready than were read before this. */
+    bool fits_poll;
+    bool is_framed; /* a message has some of its bytes */
 } ConnectionCall;
 
 typedef struct {
