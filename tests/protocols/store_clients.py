@@ -49,11 +49,11 @@ def send_and_quit(port, data):
 
 def use_memcached(port, _folder):
     large = b"secret" * 50000
-    send_and_quit(port, b"set a 0 0 %d\r\n%s\r\n" % (len(large), large)
-                  + b"set n 0 0 1 noreply\r\n1\r\nincr n 1\r\ngets a n b\r\nstats\r\nstats slabs\r\n"
-                  b"touch b 1\r\nsecret\r\nms m 1 q\r\nx\r\nms m 1 q ME\r\nx\r\nmd b q\r\nma n q\r\n"
-                  b"mg b v q k\r\nmg m v q k\r\nmg m q O1 s\r\nmn\r\nmg b\r\nme m\r\n"
-                  b"stats detail dump\r\nflush_all\r\nquit\r\n")
+    send_and_quit(port, b"\r\n".join([
+        b"set a 0 0 %d" % len(large), large, b"set n 0 0 1 noreply", b"1", b"incr n 1",
+        b"gets a n b", b"stats", b"stats slabs", b"touch b 1", b"secret", b"ms m 1 q", b"x",
+        b"ms m 1 q ME", b"x", b"md b q", b"ma n q", b"mg b v q k", b"mg m v q k", b"mg m q O1 s",
+        b"mn", b"mg b", b"me m", b"stats detail dump", b"flush_all", b"quit", b""]))
     send_and_quit(port, b"".join([
         binary(0x80, 1, b"a", large, bytes(8)), binary(0x80, 0x12, b"a", b"x", bytes(8)),
         binary(0x80, 13, b"b"), binary(0x80, 13, b"a"), binary(0x80, 10), binary(0x80, 12, b"b"),
@@ -143,7 +143,7 @@ def use_postgresql(port, _folder):
         while raw.get_result():
             pass
         raw.exec_(b"SHOW ALL")
-    return Counter({("COPY", "OK"): 3, ("LISTEN", "OK"): 1, ("NOTIFY", "OK"): 1, ("NOTIFY", None): 1,
-                    ("PREPARE", "OK"): 1, ("SELECT", "OK"): 5, ("INSERT", "OK"): 50,
+    return Counter({("COPY", "OK"): 3, ("LISTEN", "OK"): 1, ("NOTIFY", "OK"): 1,
+                    ("NOTIFY", None): 1, ("PREPARE", "OK"): 1, ("SELECT", "OK"): 5,
                     ("DELETE", "42P01"): 1, ("VALUES", "unanswered"): 1, ("VALUES", "ABORTED"): 1,
-                    ("SHOW", "OK"): 1})
+                    ("INSERT", "OK"): 50, ("SHOW", "OK"): 1})

@@ -154,7 +154,8 @@ def test_a_connection_that_turns_to_tls_or_compression_has_no_messages(opening):
 
 
 def test_a_reply_that_the_end_of_the_connection_cuts_short_says_so():
-    *_, last = frame([("receive", resp("MGET", "a", "b")), ("send", b"*2\r\n:1\r\n"), ("send", b"")])
+    *_, last = frame([("receive", resp("MGET", "a", "b")), ("send", b"*2\r\n:1\r\n"),
+                      ("send", b"")])
     assert (last["kind"], last["bytes"], last["flags"] & CUT) == ("reply", 8, CUT)
 
 
