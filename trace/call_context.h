@@ -11,7 +11,7 @@ typedef struct {
     uint64_t coroutine; /* an address that stands for its stack, or 0 for the thread's own */
     const uint64_t *addresses;
     uint32_t count; /* at most MAX_CONTEXT_POINTERS; they may repeat, and be 0 */
-    /* Whether an address is to be kept. It is asked only of those that have no id. */
+    /* Whether an address is to be kept. Answers are remembered for a while. */
     bool (*is_wanted)(void *data, uint64_t address);
     void *data;
 } RawContext;

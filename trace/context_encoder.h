@@ -6,19 +6,28 @@
 
 #include <glib.h>
 
-enum { KNOWN_SET_BITS = 12 };
+enum { CACHE_BITS = 12 };
 
 typedef struct {
-    uint64_t digest; /* of a RawContext; 0 if the entry is empty */
+    uint64_t
+        digest; /* of its ids, in the order in which they were given; 0 if the entry is empty */
     uint32_t set;
-} KnownSet;
+} CachedSet;
+
+typedef struct {
+    uint64_t address;
+    ProcessId process;
+    uint32_t id;       /* 0 if it was not wanted */
+    uint32_t refusals; /* how many more times that holds before it is asked again */
+} CachedAddress;
 
 typedef struct {
     GByteArray *fields; /* of the record of calls */
     /* Ids by process and address. When `recent` is full it replaces `older`, so an address keeps
      * its id for as long as it is in use. */
     GHashTable *recent, *older;
-    KnownSet *known_sets;
+    CachedAddress *cached_addresses;
+    CachedSet *cached_sets;
     uint32_t pointer_count, set_count;
     CallId previous_call;
     uint32_t previous_set;

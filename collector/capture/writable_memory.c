@@ -8,7 +8,7 @@
 
 /* A heap may have grown by this much since the mappings were read. */
 enum { GROWTH_BYTES = 64 << 20 };
-enum { LEAST_INTERVAL_US = 10 * 1000, MOST_INTERVAL_US = 2 * 1000 * 1000 };
+enum { LEAST_INTERVAL_US = 10 * 1000, MOST_INTERVAL_US = 1000 * 1000 };
 
 void writable_memory_clear(WritableMemory *memory)
 {
@@ -50,10 +50,12 @@ static bool is_near_writable(const WritableMemory *memory, uint64_t address)
 
 bool writable_memory_may_hold(WritableMemory *memory, pid_t pid, uint64_t address)
 {
-    if (pid && !is_near_writable(memory, address) &&
+    /* Most values below 4 GiB are numbers, and what a program maps there it maps early. */
+    const bool may_be_new = !memory->writable || address > UINT32_MAX;
+    if (pid && may_be_new && !is_near_writable(memory, address) &&
         g_get_monotonic_time() >= memory->next_reading_us) {
         read_mappings(memory, pid);
-        const int64_t interval_us = is_near_writable(memory, address) ? 0 : 2 * memory->interval_us;
+        const int64_t interval_us = is_near_writable(memory, address) ? 0 : 4 * memory->interval_us;
         memory->interval_us = CLAMP(interval_us, LEAST_INTERVAL_US, MOST_INTERVAL_US);
         memory->next_reading_us = g_get_monotonic_time() + memory->interval_us;
     }
