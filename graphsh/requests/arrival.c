@@ -68,12 +68,16 @@ static void offer_kernel_time(const ArrivalFinder *finder, Exchange *exchange, I
         exchange->doubts |= request_doubt_bit(REQUEST_DOUBT_CUT);
 }
 
-/* Most clients send as soon as they have connected, but nothing shows that this one did. */
+/* Most clients send as soon as they have connected, but nothing shows that this one did. Where the
+ * kernel's times were recorded, the lack of one shows that the bytes had not waited long. */
 static void offer_accept(const CallTree *tree, Exchange *exchange, const ConnectionCall *read,
-                         InvocationId accept)
+                         const End *end)
 {
-    if (connection_call_blocked(tree, read, 0))
+    const Trace *trace = tree_thread(tree, tree_thread_of(tree, read->id))->trace;
+    if (connection_call_blocked(tree, read, 0) ||
+        (end->kind == CHANNEL_TCP && trace_summary(trace)->arrivals > 0))
         return;
+    const InvocationId accept = end->opened_by;
     const uint64_t accepted_ns = tree_call(tree, accept).end_ns;
     offer(exchange, ARRIVAL_POLL, accepted_ns, accept);
     if (read->time_ns >= accepted_ns + SHORTEST_WAIT_NS)
@@ -100,5 +104,5 @@ void arrival_find(const ArrivalFinder *finder, ExchangeId id, InvocationId send)
     offer_kernel_time(finder, exchange, read->id);
     if (exchange->arrival == ARRIVAL_READ && is_first_use && end->opening == OPENED_BY_ACCEPT &&
         end->opened_by != NO_ID)
-        offer_accept(tree, exchange, read, end->opened_by);
+        offer_accept(tree, exchange, read, end);
 }

@@ -59,6 +59,7 @@ class Trace:
         self.host, self.skew, self.drift, self.pid = host, skew, drift, pid
         self.tables, self.events, self.frames, self.stacks = [], [], [], {(): 0}
         self.handles = itertools.count(3)
+        self.arrivals = []
         self.messages, self.contexts = [], {}
 
     def ns(self, time):
@@ -131,6 +132,15 @@ class Trace:
         self.messages.append(((MESSAGE_KINDS.index(kind), bits, protocol, operation, status),
                               calls[0], calls[-1], start, size, exchange, content))
 
+    def arrival(self, read, earliest, latest):
+        """When the kernel last received data before a read."""
+        self.arrivals.append((read, zigzag(earliest), latest - earliest))
+
+    def found(self, label, name, time, on):
+        """A call that an attach found blocked, and whose return was not seen."""
+        kind = list(ROLES).index(name) | 1 << 16 | 2 << 24
+        self.events.append((time, 0, self.new_stack((label,)), kind, on, 0))
+
     def connect(self, time, local, remote, kind="tcp", **more):
         end = self.descriptor(kind, local, remote, **more)
         self.call("", "connect", time, time + 1, end)
@@ -174,7 +184,7 @@ class Trace:
         return {event: number for number, event in enumerate(begins)}
 
     def message_records(self):
-        """Each message has a type and a record of its own."""
+        """Each message has a type and a record of its own. Arrivals follow."""
         ids = self.call_ids()
         for number, (kind, first, last, start, size, exchange, content) in enumerate(self.messages):
             first, last = ids[first.first_event], ids[last.first_event]
@@ -182,6 +192,8 @@ class Trace:
             yield record(30, *kind)
             yield record(31, number, zigzag(first), zigzag(last - first), start, size,
                          zigzag(signed), content)
+        for read, *times in self.arrivals:
+            yield record(32, ids[read.first_event], *times)
 
     def context_records(self):
         """Each call has a pointer set and a record of its own."""
