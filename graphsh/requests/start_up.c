@@ -65,19 +65,41 @@ static bool comes_from_launched_program(Context *context, const Request *request
                                        trace_process(server.trace, server.id)->program) == 0;
 }
 
-/* How the requests of one shape lie on their connections. */
+/* A connection's first requests. A handshake takes at most two round trips, as TLS 1.2's does. */
 typedef struct {
-    uint32_t count, from_launched;
-    uint32_t opening;  /* on a connection that was seen to open, before any other shape */
-    uint32_t followed; /* by a request of another shape */
-} ShapeEvidence;
+    const Request *first[3];
+    ShapeId shapes[3];
+    uint32_t count;
+} ConnectionStart;
 
-/* A handshake is the first thing on a new connection, and leads to something else within the two
- * round trips that TLS may take. */
-static bool is_handshake(const ShapeEvidence *evidence)
+/* How many functions two replies were written through alike, from the innermost outwards. */
+static uint32_t count_shared_writers(const CallTree *tree, const Request *a, const Request *b)
 {
-    return evidence->opening == evidence->count && evidence->count <= 2 * evidence->followed;
+    uint32_t count = 0;
+    for (InvocationId left = a->last_write, right = b->last_write;
+         left != NO_ID && right != NO_ID &&
+         tree_function_of(tree, left) == tree_function_of(tree, right);
+         left = tree_parent_of(tree, left), right = tree_parent_of(tree, right))
+        count++;
+    return count;
 }
+
+/* How many of them look like a handshake: the first if something else follows, and the second too
+ * if it was answered more like the first than like the third. */
+static uint32_t count_handshakes(const CallTree *tree, const ConnectionStart *start)
+{
+    if (start->count == 3 && start->shapes[1] != start->shapes[2] &&
+        count_shared_writers(tree, start->first[1], start->first[0]) >
+            count_shared_writers(tree, start->first[1], start->first[2]))
+        return 2;
+    return start->count > 1 && start->shapes[0] != start->shapes[1];
+}
+
+/* Of the requests of one shape. */
+typedef struct {
+    uint32_t count, from_launched, handshakes;
+    bool recurs; /* later on a connection than a handshake can be */
+} ShapeEvidence;
 
 Bitset *start_up_find_shapes(Context *context, const ShapeId *shape_of, uint32_t shapes)
 {
@@ -85,27 +107,33 @@ Bitset *start_up_find_shapes(Context *context, const ShapeId *shape_of, uint32_t
     const Channels *channels = context_channels(context);
     g_autoptr(GHashTable) launchers = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autofree ShapeEvidence *evidence = g_new0(ShapeEvidence, shapes + 1);
-    g_autofree ShapeId *last_shapes = no_ids_new(channels_count(channels));
-    g_autoptr(Bitset) past_opening = bitset_new(channels_count(channels));
+    g_autofree ConnectionStart *starts = g_new0(ConnectionStart, channels_count(channels) + 1);
     for (RequestId id = 0; id < requests_count(requests); id++) {
         const Request *request = requests_get(requests, id);
         if (request->protocol)
             continue;
-        const ShapeId shape = shape_of[id], last = last_shapes[request->connection];
-        last_shapes[request->connection] = shape;
-        if (last != NO_ID && last != shape) {
-            evidence[last].followed++;
-            bitset_add(past_opening, request->connection);
+        ConnectionStart *start = &starts[request->connection];
+        ShapeEvidence *own = &evidence[shape_of[id]];
+        own->count++;
+        own->from_launched += comes_from_launched_program(context, request, launchers);
+        own->recurs |=
+            start->count >= 2 || channels_end(channels, request->connection)->opened_by == NO_ID;
+        if (start->count < G_N_ELEMENTS(start->first)) {
+            start->first[start->count] = request;
+            start->shapes[start->count++] = shape_of[id];
         }
-        evidence[shape].count++;
-        evidence[shape].from_launched += comes_from_launched_program(context, request, launchers);
-        evidence[shape].opening += !bitset_has(past_opening, request->connection) &&
-                                   channels_end(channels, request->connection)->opened_by != NO_ID;
     }
+    for (EndId end = 0; end < channels_count(channels); end++)
+        for (uint32_t i = count_handshakes(context->tree, &starts[end]); i-- > 0;)
+            evidence[starts[end].shapes[i]].handshakes++;
+
+    /* Some connections end after their handshake, so a majority decides. */
     Bitset *start_up = bitset_new(shapes);
-    for (ShapeId id = 0; id < shapes; id++)
-        if (evidence[id].count > 0 &&
-            (evidence[id].from_launched == evidence[id].count || is_handshake(&evidence[id])))
+    for (ShapeId id = 0; id < shapes; id++) {
+        const ShapeEvidence *own = &evidence[id];
+        if (own->count > 0 && (own->from_launched == own->count ||
+                               (!own->recurs && own->handshakes > own->count / 2)))
             bitset_add(start_up, id);
+    }
     return start_up;
 }
