@@ -45,7 +45,7 @@ typedef enum {
     FORM_syscall, FORM_exit, FORM_fork, FORM_clone, FORM_wait_id, FORM_exec_descriptor,
     FORM_exec_at, FORM_shell, FORM_open, FORM_poll, FORM_lock_memory, FORM_prctl, FORM_set_option,
     FORM_dlclose, FORM_finalize, FORM_list_modules, FORM_close_directory, FORM_close_range,
-    FORM_none,
+    FORM_open_stream, FORM_none,
 } CallForm;
 // clang-format on
 
@@ -304,6 +304,7 @@ enum { LAUNCH_SEARCHES = 1 << 0, LAUNCH_TAKES_ENVIRONMENT = 1 << 1, LAUNCH_GIVES
     CALL(sem_open, NONE, OTHER, mapping, ALWAYS, ID_sem_open) \
     CALL(sem_close, NONE, OTHER, mapping, ALWAYS, ID_sem_close) \
     CALL(setsockopt, NONE, OTHER, set_option, ALWAYS, 0) \
+    CALL(fdopen, NONE, OTHER, open_stream, ALWAYS, 0) \
     CALL(fclose, NONE, OTHER, close_stream, ALWAYS, 0) \
     CALL(pclose, NONE, OTHER, close_stream, ALWAYS, 0) \
     CALL(freopen, NONE, OTHER, close_stream, ALWAYS, 2) \

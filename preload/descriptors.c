@@ -193,6 +193,11 @@ void descriptor_changed(int fd, DescriptorHint hint)
     describe(fd, load(fd).serial, hint);
 }
 
+bool descriptor_is_known_stream(int fd)
+{
+    return load(fd).kind == FD_STREAM;
+}
+
 bool descriptor_is_unbound(int fd)
 {
     return load(fd).unbound;

@@ -30,6 +30,9 @@ Descriptor descriptor_opened(int fd, DescriptorHint hint);
 /* For one whose endpoints a call has changed. */
 void descriptor_changed(int fd, DescriptorHint hint);
 
+/* Whether it has been looked at, and is a stream socket. */
+bool descriptor_is_known_stream(int fd);
+
 /* Whether it is a datagram socket with no port, which its first send will give it. */
 bool descriptor_is_unbound(int fd);
 

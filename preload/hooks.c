@@ -204,6 +204,14 @@ static long close_inside_libc(const Call *call, int fd)
     return call_real(call);
 }
 
+/* stdio's own reads and writes pass through no wrapper. */
+long record_open_stream(Call *call)
+{
+    if (watching(WATCH_SOCKET) && descriptor_is_known_stream((int)call->arguments[0]))
+        thread_note((Slot){.kind = SLOT_STDIO}, NULL);
+    return call_real(call);
+}
+
 long record_close_stream(Call *call)
 {
     const FILE *stream = call_pointer(call, call->detail);

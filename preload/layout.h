@@ -105,9 +105,11 @@ typedef enum {
     /* These two are single slots, without bytes. They come just before a call's first event. */
     SLOT_CONTEXT,  /* stack: the call's; object: where its coroutine's stack begins, or 0 */
     SLOT_POINTERS, /* object, value, and the 48 bits of stack and boundary: each an address or 0 */
+    SLOT_STDIO,    /* the process has opened a FILE on a stream socket */
     /* These concern the thread's innermost open call, which is of `boundary`. */
     SLOT_BYTES,        /* stack: their offset in the call; object: the nonce; encrypted bytes */
     SLOT_ASK_UNNEEDED, /* how many of the next bytes need no copy; object: as for SLOT_ASK_RULE */
+    SLOT_SENT_COUNT,   /* object: the bytes that the kernel has been given to send on the socket */
     SLOT_ARRIVAL,      /* object: the nanoseconds since the kernel's tick in which data last came */
 } SlotKind;
 

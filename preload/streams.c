@@ -19,6 +19,9 @@ enum {
     PROMPT_TICKS = 1 << 21,
 };
 
+/* netinet/tcp.h has these, but lacks the newer fields of tcp_info. */
+enum { TCP_STATE_ESTABLISHED = 1, TCP_STATE_CLOSE_WAIT = 8 };
+
 /* Hints alone: another descriptor may displace them, and threads may race for them. The worst that
  * follows is that bytes are copied in vain, or that the collector finds needed ones missing. */
 typedef struct {
@@ -144,19 +147,32 @@ static void copy_call(Copy *copy, uint32_t result)
 }
 
 /* The kernel counts in its ticks, of which the coarse clock tells the latest. */
-__attribute__((noinline)) static void report_arrival(StreamHints *hints, const Call *call)
+static void report_arrival(const Call *call, uint32_t age_ms)
 {
-    struct tcp_info info;
-    socklen_t size = offsetof(struct tcp_info, tcpi_last_ack_recv);
-    hints->lacks_times = KERNEL(getsockopt, call->entry.fd, IPPROTO_TCP, TCP_INFO, &info, &size);
-    if (hints->lacks_times || !info.tcpi_last_data_recv)
-        return;
     const uint64_t since_tick_ns =
         ring_system_ns(CLOCK_MONOTONIC) - ring_system_ns(CLOCK_MONOTONIC_COARSE);
     /* If a tick has come between those two, the age is out by one, and is not worth having. */
     if ((int64_t)since_tick_ns >= 0)
-        thread_publish(call->id, SLOT_ARRIVAL, 0, 0,
-                       info.tcpi_last_data_recv * UINT64_C(1000000) + since_tick_ns, 0);
+        thread_publish(call->id, SLOT_ARRIVAL, 0, 0, age_ms * UINT64_C(1000000) + since_tick_ns, 0);
+}
+
+__attribute__((noinline)) static void ask_kernel(StreamHints *hints, const Call *call)
+{
+    struct tcp_info info;
+    const socklen_t needed = offsetof(struct tcp_info, tcpi_min_rtt);
+    socklen_t size = needed;
+    hints->lacks_times =
+        KERNEL(getsockopt, call->entry.fd, IPPROTO_TCP, TCP_INFO, &info, &size) != 0 ||
+        size < needed;
+    if (hints->lacks_times)
+        return;
+    if (info.tcpi_last_data_recv)
+        report_arrival(call, info.tcpi_last_data_recv);
+    /* The count is exact only with nothing in flight, and until a FIN is sent. */
+    if (!info.tcpi_unacked &&
+        (info.tcpi_state == TCP_STATE_ESTABLISHED || info.tcpi_state == TCP_STATE_CLOSE_WAIT))
+        thread_publish(call->id, SLOT_SENT_COUNT, 0, 0,
+                       info.tcpi_bytes_acked + info.tcpi_notsent_bytes, 0);
 }
 
 void streams_report(const Call *call, uint64_t handle, bool is_send, bool has_buffer,
@@ -169,7 +185,7 @@ void streams_report(const Call *call, uint64_t handle, bool is_send, bool has_bu
         /* Soon after the former receive, these bytes cannot have waited long. */
         const uint64_t now = ring_now();
         if (now - hints->received_at > PROMPT_TICKS)
-            report_arrival(hints, call);
+            ask_kernel(hints, call);
         hints->received_at = now;
     }
     if (!watching(WATCH_BYTES) || RELAXED(*region_unwanted(shim.region, handle)) ==

@@ -93,6 +93,12 @@ def calls(trace, *flags):
     return [json.loads(line) for line in listing.splitlines()]
 
 
+def messages(trace, *flags):
+    """Every framed message, as `heddle info` lists it."""
+    listing = heddle("info", "--messages", "--json", *flags, trace).stdout
+    return [json.loads(line) for line in listing.splitlines()]
+
+
 def make(*arguments, folder=ROOT, status=0, timeout=TIMEOUT_S, **variables):
     """Runs with PATH and `variables` alone, so nothing comes from the make that runs the tests."""
     environment = {"PATH": os.environ["PATH"], **variables}

@@ -12,6 +12,7 @@ $(TEST_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(TRACE_OBJECTS)
 $(addprefix $(BUILD)/tests/tools/,places sites targets): $(call objects_in,collector/symbols collector/arch)
 
 $(BUILD)/tests/unit/stall_limit: $(addprefix $(BUILD)/obj/collector/,shim/stall_limit.o os/procfs.o)
+$(BUILD)/tests/unit/payload_keys: $(BUILD)/obj/collector/capture/payload_keys.o
 
 $(addprefix $(BUILD)/tests/tools/,frame mutate_framing): $(call objects_in,collector/protocols)
 $(BUILD)/tests/tools/mutate_framing: $(BUILD)/obj/tests/fuzz/framing.o

@@ -109,6 +109,7 @@ struct Trace {
     GArray *unmappings, *pointers;    /* TraceUnmapping, TracePointer */
     GArray *message_types, *messages; /* MessageType, LoadedMessage */
     GArray *arrivals;                 /* TraceArrival */
+    GArray *unrecorded_sends;         /* TraceUnrecordedSend */
     GArray *memories;                 /* TraceMemory */
     GArray *variables;                /* TraceVariable */
     GHashTable *variable_by_place, *pointer_by_serial;

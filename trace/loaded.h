@@ -57,5 +57,6 @@ typedef struct {
     uint32_t samples, cut_samples;
     uint32_t last_context_pointer; /* the highest id, or 0 */
     uint32_t processes, threads, modules, mappings, functions, boundaries, frames, descriptors,
-        gaps, stalls, notes, unmappings, variables, pointers, memories, messages, arrivals;
+        gaps, stalls, notes, unmappings, variables, pointers, memories, messages, arrivals,
+        unrecorded_sends;
 } TraceSummary;

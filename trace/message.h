@@ -54,3 +54,11 @@ typedef struct {
     CallId call;
     int64_t earliest_ns, latest_ns;
 } TraceArrival;
+
+/* Bytes that were sent on a TCP socket by no recorded call, as stdio's are. They went before this
+ * receive on it returned, and after the last receive that came a millisecond or more after its own
+ * predecessor. */
+typedef struct {
+    CallId call;
+    uint64_t bytes;
+} TraceUnrecordedSend;

@@ -32,7 +32,8 @@ typedef struct {
     X(frames, TraceFrame) X(descriptors, TraceDescriptor) X(gaps, TraceGap) \
     X(stalls, TraceStall) X(notes, TraceNote) X(unmappings, TraceUnmapping) \
     X(memories, TraceMemory) X(pointers, TracePointer) X(variables, TraceVariable) \
-    X(samples, TraceSample) X(messages, LoadedMessage) X(arrivals, TraceArrival)
+    X(samples, TraceSample) X(messages, LoadedMessage) X(arrivals, TraceArrival) \
+    X(unrecorded_sends, TraceUnrecordedSend)
 #define ALL_TABLES(X) \
     COUNTED_TABLES(X) X(addresses, const char *) X(lives, TraceLife) \
     X(context_ids, uint32_t) X(context_sets, ContextSet) X(contexts, CallContext) \
@@ -208,15 +209,17 @@ static void drop_messages_without_calls(Trace *trace)
     g_array_set_size(trace->messages, kept);
 }
 
-static void drop_arrivals_without_calls(Trace *trace)
+/* For a table whose elements each begin with the CallId of a receive. */
+static void drop_without_receives(const Trace *trace, GArray *table)
 {
-    TraceArrival *arrivals = (TraceArrival *)trace->arrivals->data;
+    const size_t size = g_array_get_element_size(table);
     guint kept = 0;
-    for (guint i = 0; i < trace->arrivals->len; i++)
-        if (arrivals[i].call < trace->summary.calls &&
-            trace_call_role(trace, arrivals[i].call) == ROLE_RECEIVE)
-            arrivals[kept++] = arrivals[i];
-    g_array_set_size(trace->arrivals, kept);
+    for (guint i = 0; i < table->len; i++) {
+        const CallId *call = (const CallId *)(table->data + i * size);
+        if (*call < trace->summary.calls && trace_call_role(trace, *call) == ROLE_RECEIVE)
+            memmove(table->data + kept++ * size, call, size);
+    }
+    g_array_set_size(table, kept);
 }
 
 /* Returns why the file is refused, or NULL. */
@@ -239,7 +242,8 @@ static const char *load_contents(Trace *trace, ChunkReader *input)
         lives_resolve(&loader);
     calls_free(loader.calls);
     drop_messages_without_calls(trace);
-    drop_arrivals_without_calls(trace);
+    drop_without_receives(trace, trace->arrivals);
+    drop_without_receives(trace, trace->unrecorded_sends);
     contexts_index(trace);
     COUNTED_TABLES(COUNT_TABLE)
     return input->read_error ? g_strerror(input->read_error) : loader.refusal;

@@ -406,6 +406,13 @@ static bool load_messages(Loader *loader, Bytes *in)
     return true;
 }
 
+static bool load_unrecorded_send(Loader *loader, Bytes *in)
+{
+    TraceUnrecordedSend send = {.call = bytes_u32(in)};
+    send.bytes = bytes_number(in);
+    return !in->bad && loader_append(loader, loader->trace->unrecorded_sends, &send);
+}
+
 static bool load_arrival(Loader *loader, Bytes *in)
 {
     TraceArrival arrival = {.call = bytes_u32(in)};
@@ -469,6 +476,7 @@ static bool (*const LOADERS[RECORD_TYPES])(Loader *, Bytes *) = {
     [RECORD_MESSAGE_TYPE] = load_message_type,
     [RECORD_MESSAGES] = load_messages,
     [RECORD_ARRIVAL] = load_arrival,
+    [RECORD_UNRECORDED_SEND] = load_unrecorded_send,
 };
 
 bool records_load(Loader *loader, Bytes chunk)

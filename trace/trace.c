@@ -44,6 +44,11 @@ const TraceArrival *trace_arrival(const Trace *trace, uint32_t index)
     return AT(trace->arrivals, TraceArrival, index);
 }
 
+const TraceUnrecordedSend *trace_unrecorded_send(const Trace *trace, uint32_t index)
+{
+    return AT(trace->unrecorded_sends, TraceUnrecordedSend, index);
+}
+
 TraceMessage trace_message(const Trace *trace, uint32_t index)
 {
     const LoadedMessage *message = AT(trace->messages, LoadedMessage, index);

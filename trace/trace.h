@@ -35,6 +35,7 @@ const TraceSample *trace_sample(const Trace *trace, uint32_t index); /* in time 
 TraceMessage trace_message(const Trace *trace, uint32_t index);
 /* In no order. A receive has one only if its bytes had waited for a tick of the kernel or more. */
 const TraceArrival *trace_arrival(const Trace *trace, uint32_t index);
+const TraceUnrecordedSend *trace_unrecorded_send(const Trace *trace, uint32_t index);
 TraceCall trace_call(const Trace *trace, CallId id);
 /* Part of that, much quicker to get, for passing over the calls that do not matter. */
 Role trace_call_role(const Trace *trace, CallId id);

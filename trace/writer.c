@@ -109,6 +109,12 @@ void trace_writer_add_context(TraceWriter *writer, const RawContext *context)
         end_contexts(writer);
 }
 
+void trace_writer_add_unrecorded_send(TraceWriter *writer, const TraceUnrecordedSend *send)
+{
+    PUT_NUMBERS(writer, send->call, send->bytes);
+    end_record(writer, RECORD_UNRECORDED_SEND);
+}
+
 void trace_writer_add_arrival(TraceWriter *writer, const TraceArrival *arrival)
 {
     PUT_NUMBERS(writer, arrival->call, zigzag((uint64_t)(arrival->earliest_ns / 1000)),

@@ -79,6 +79,7 @@ void trace_writer_visit_novel(TraceWriter *writer, void (*visit)(void *, const T
  * added, over all threads. It may be added before them. */
 void trace_writer_add_message(TraceWriter *writer, const TraceMessage *message);
 void trace_writer_add_arrival(TraceWriter *writer, const TraceArrival *arrival);
+void trace_writer_add_unrecorded_send(TraceWriter *writer, const TraceUnrecordedSend *send);
 
 /* The context pointers of the very next call that is added. Only their ids are written. */
 void trace_writer_add_context(TraceWriter *writer, const RawContext *context);

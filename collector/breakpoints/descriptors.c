@@ -9,7 +9,7 @@
 
 typedef struct {
     uint64_t handle, inode;
-    bool is_datagram, lacks_port;
+    bool is_stream, is_datagram, lacks_port;
 } KnownFd;
 
 static struct stat status_of(const WatchedThread *thread, int fd)
@@ -52,6 +52,11 @@ static KnownFd known_of(const WatchedThread *thread, int fd)
 {
     const KnownFd *known = g_hash_table_lookup(thread->process->descriptors, GINT_TO_POINTER(fd));
     return known ? *known : (KnownFd){0};
+}
+
+bool descriptors_is_stream(const WatchedThread *thread, int fd)
+{
+    return known_of(thread, fd).is_stream;
 }
 
 bool descriptors_is_datagram(const WatchedThread *thread, int fd)
@@ -133,7 +138,7 @@ uint64_t descriptors_handle(WatchedThread *thread, int fd, DescriptorEvent event
         look_at_socket(process->pid, fd, &note);
     endpoints_add_descriptor(process->recording, watched_tracee(process)->id, thread->tid, &note,
                              clock_now_ns(&process->recording->clock));
-    const KnownFd now = {note.handle, note.inode, note.kind == FD_DATAGRAM,
+    const KnownFd now = {note.handle, note.inode, note.kind == FD_STREAM, note.kind == FD_DATAGRAM,
                          datagrams_lack_port(&note)};
     g_hash_table_insert(process->descriptors, GINT_TO_POINTER(fd), g_memdup2(&now, sizeof now));
     return note.handle;

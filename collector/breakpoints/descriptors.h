@@ -9,6 +9,7 @@ uint32_t descriptors_group(const WatchedThread *thread, int fd);
 bool descriptors_is_read_only(const WatchedThread *thread, int fd);
 
 /* These two are of a descriptor that has been described. */
+bool descriptors_is_stream(const WatchedThread *thread, int fd);
 bool descriptors_is_datagram(const WatchedThread *thread, int fd);
 bool descriptors_lacks_port(const WatchedThread *thread, int fd);
 

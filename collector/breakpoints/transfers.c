@@ -1,6 +1,7 @@
 #include "collector/breakpoints/transfers.h"
 
 #include "collector/breakpoints/descriptors.h"
+#include "collector/breakpoints/stream_bytes.h"
 #include "collector/capture/endpoints.h"
 #include "preload/datagrams.h"
 
@@ -105,8 +106,12 @@ void transfers_return(WatchedThread *thread, const OpenCall *call, TraceEvent *e
         descriptors_handle(thread, fd, DESCRIPTOR_CHANGED, -1);
     if ((int64_t)exit->value < 0)
         return;
-    if (call->row->detail & MOVES_COUNTER)
+    if (call->row->detail & MOVES_COUNTER) {
         exit->value = sizeof(uint64_t);
-    else
+    } else {
+        if (exit->value > 0 && call->row->form == FORM_transfer &&
+            descriptors_is_stream(thread, fd))
+            stream_bytes_read(thread, call, exit->value);
         describe_messages(thread, call, exit);
+    }
 }

@@ -35,7 +35,7 @@ static void enter(SocketCalls *calls, SocketQueue *queue, ProcessId process, Cal
     if (calls->count == MAX_OPEN_SOCKET_CALLS)
         abandon_from(calls, queue, 0);
     SocketCall *call = &calls->open[calls->count++];
-    *call = (SocketCall){event->boundary, id, event->object, event->value, NULL};
+    *call = (SocketCall){event->boundary, id, event->time_ns, event->object, event->value, NULL};
     if (!queue)
         return;
     const Role role = boundaries_role(event->boundary);

@@ -9,7 +9,7 @@ enum { MAX_OPEN_SOCKET_CALLS = 4 };
 typedef struct {
     BoundaryId boundary;
     CallId call;
-    uint64_t handle, argument;
+    uint64_t start_ns, handle, argument;
     Transfer *transfer; /* or NULL */
 } SocketCall;
 

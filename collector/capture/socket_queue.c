@@ -27,9 +27,11 @@ struct Transfer {
     uint8_t *pieces; /* not yet framed: each a Piece and then its bytes */
     size_t size, capacity;
     uint64_t framed, moved; /* bytes */
+    uint64_t end_ns;
 };
 
 struct SocketQueue {
+    TraceWriter *writer;
     SocketTable *sockets;
     GPtrArray *waiting; /* Transfer */
     bool is_sorted;
@@ -41,7 +43,7 @@ struct SocketQueue {
 SocketQueue *socket_queue_new(TraceWriter *writer, bool keeps_paths)
 {
     SocketQueue *queue = g_new(SocketQueue, 1);
-    *queue = (SocketQueue){socket_table_new(writer, keeps_paths), g_ptr_array_new(), true,
+    *queue = (SocketQueue){writer, socket_table_new(writer, keeps_paths), g_ptr_array_new(), true,
                            .held_sockets = g_hash_table_new(NULL, NULL)};
     return queue;
 }
@@ -129,6 +131,7 @@ void socket_queue_end(SocketQueue *queue, Transfer *transfer, uint64_t time_ns, 
 {
     transfer->state = TRANSFER_ENDED;
     transfer->moved = moved;
+    transfer->end_ns = time_ns;
     if (moved || transfer->is_queued)
         enqueue(queue, transfer, time_ns);
     else
@@ -190,13 +193,29 @@ static void apply_transfer(SocketQueue *queue, StreamSocket *socket, Transfer *t
 {
     if (transfer->size == 0 && transfer->moved == 0 && transfer->state != TRANSFER_ABANDONED)
         return;
-    Framing *framing = stream_socket_framing(socket, transfer->change.process);
+    Framing *framing =
+        stream_socket_framing(socket, transfer->change.process, transfer->change.direction);
+    if (transfer->change.direction == DIRECTION_SENT && transfer->state == TRANSFER_ABANDONED)
+        stream_socket_stop_counting(socket);
+    else if (transfer->change.direction == DIRECTION_SENT)
+        stream_socket_count_send(socket, transfer->moved, transfer->end_ns);
     frame_pieces(framing, transfer);
     if (transfer->state == TRANSFER_ABANDONED)
         framing_lose_calls(framing);
     else if (transfer->moved > transfer->framed)
         frame(framing, transfer, NULL, transfer->moved - transfer->framed);
     queue->any_gave_up |= framing_has_given_up(framing);
+}
+
+static void apply_count(SocketQueue *queue, StreamSocket *socket, const SocketChange *change)
+{
+    const uint64_t bytes =
+        stream_socket_find_unrecorded(socket, change->count.sent, change->count.since_ns);
+    if (bytes == 0)
+        return;
+    trace_writer_add_unrecorded_send(queue->writer,
+                                     &(TraceUnrecordedSend){change->count.call, bytes});
+    framing_lose_calls(stream_socket_framing(socket, change->process, DIRECTION_SENT));
 }
 
 /* `socket` is that of the change's handle, if it has one. */
@@ -214,6 +233,8 @@ static void apply(SocketQueue *queue, StreamSocket *socket, Transfer *transfer)
         return;
     else if (change->kind == CHANGE_TRANSFER)
         apply_transfer(queue, socket, transfer);
+    else if (change->kind == CHANGE_COUNT)
+        apply_count(queue, socket, change);
     else if (change->kind == CHANGE_OPEN)
         stream_socket_open(socket, change->side);
     else if (change->kind == CHANGE_FINISH)
@@ -227,22 +248,27 @@ static StreamSocket *socket_of(SocketQueue *queue, const Transfer *transfer)
     return socket_table_find(queue->sockets, transfer->change.process, transfer->change.handle);
 }
 
-/* Changes without a socket could take a descriptor from a call that is held back. */
-static bool is_held(SocketQueue *queue, const Transfer *transfer, StreamSocket *socket)
+/* It goes by the descriptor's number, whose next use must not displace a call that is held back. */
+static bool is_held(SocketQueue *queue, const SocketChange *change)
 {
     if (g_hash_table_size(queue->held_sockets) == 0)
         return false;
-    return transfer->change.kind == CHANGE_END_PROCESS || transfer->change.kind == CHANGE_LOSS ||
-           g_hash_table_contains(queue->held_sockets, socket);
+    return change->kind == CHANGE_END_PROCESS || change->kind == CHANGE_LOSS ||
+           g_hash_table_contains(
+               queue->held_sockets,
+               socket_table_find_number(queue->sockets, change->process, change->handle));
 }
 
 /* Returns whether it has to stay in the queue. */
 static bool settle_one(SocketQueue *queue, Transfer *transfer, uint64_t time_ns)
 {
     StreamSocket *socket = socket_of(queue, transfer);
-    if (is_held(queue, transfer, socket))
+    const bool waits = is_held(queue, &transfer->change);
+    /* A loss applies now to the sockets that are not held back, and again later for the rest. */
+    if (!waits || transfer->change.kind == CHANGE_LOSS)
+        apply(queue, socket, transfer);
+    if (waits)
         return true;
-    apply(queue, socket, transfer);
     if (transfer->state != TRANSFER_OPEN) {
         free_transfer(queue, transfer);
         return false;
@@ -252,6 +278,8 @@ static bool settle_one(SocketQueue *queue, Transfer *transfer, uint64_t time_ns)
                           queue->waiting_bytes < MAX_WAITING_BYTES;
     if (transfer->is_queued)
         g_hash_table_add(queue->held_sockets, socket);
+    else if (socket)
+        stream_socket_stop_counting(socket);
     return transfer->is_queued;
 }
 
@@ -290,11 +318,12 @@ uint64_t socket_queue_unneeded(SocketQueue *queue, Transfer *transfer)
 {
     socket_queue_settle(queue, transfer->change.time_ns);
     StreamSocket *socket = socket_of(queue, transfer);
+    const Direction direction = transfer->change.direction;
     /* Its pieces are still there if an earlier call holds it back. */
     if (!socket || transfer->size > 0)
         return 0;
-    return framing_unneeded(stream_socket_framing(socket, transfer->change.process),
-                            transfer->change.direction);
+    return framing_unneeded(stream_socket_framing(socket, transfer->change.process, direction),
+                            direction);
 }
 
 bool socket_queue_is_unwanted(SocketQueue *queue, const Transfer *transfer)

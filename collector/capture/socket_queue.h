@@ -13,6 +13,7 @@ typedef enum {
     CHANGE_DESCRIBE,
     CHANGE_OPEN,
     CHANGE_FINISH,
+    CHANGE_COUNT, /* the kernel has told how many bytes were sent */
     CHANGE_CLOSE,
     CHANGE_END_PROCESS,
     CHANGE_LOSS,
@@ -27,6 +28,10 @@ typedef struct {
         uint64_t inode;      /* CHANGE_DESCRIBE */
         Side side;           /* CHANGE_OPEN */
         Direction direction; /* CHANGE_TRANSFER and CHANGE_FINISH */
+        struct {
+            uint64_t sent, since_ns;
+            CallId call; /* the receive that began then, after which it was asked */
+        } count;
     };
 } SocketChange;
 

@@ -12,7 +12,10 @@ struct StreamSocket {
     ProcessId process; /* of the latest call */
     Side side;
     bool is_fresh; /* it was seen before its first byte */
-    bool has_finished[DIRECTIONS];
+    bool has_shut_down;
+    bool has_read_end; /* its latest receive returned 0, as one of no bytes does too */
+    bool knows_sent, counts_sent;
+    uint64_t sent, last_send_ns;
     uint32_t descriptors;
     GList closed_link;
     uint64_t closed_ns;
@@ -37,6 +40,8 @@ struct SocketTable {
 static void free_socket(void *data)
 {
     StreamSocket *socket = data;
+    if (socket->framing && socket->has_read_end)
+        framing_finish(socket->framing, DIRECTION_RECEIVED);
     g_clear_pointer(&socket->framing, framing_free);
     g_free(socket);
 }
@@ -82,8 +87,9 @@ static void write_message(void *data, const TraceMessage *framed, uint64_t diges
     trace_writer_add_message(socket->table->writer, &message);
 }
 
-Framing *stream_socket_framing(StreamSocket *socket, ProcessId process)
+Framing *stream_socket_framing(StreamSocket *socket, ProcessId process, Direction direction)
 {
+    socket->has_read_end &= direction != DIRECTION_RECEIVED;
     socket->process = process;
     if (!socket->framing)
         socket->framing =
@@ -95,14 +101,43 @@ Framing *stream_socket_framing(StreamSocket *socket, ProcessId process)
 void stream_socket_open(StreamSocket *socket, Side side)
 {
     socket->side = side;
-    socket->is_fresh = true;
+    /* The kernel counts the SYN of the end that connects. */
+    socket->sent += side == SIDE_CONNECTED && !socket->is_fresh;
+    socket->is_fresh = socket->knows_sent = true;
 }
 
 void stream_socket_finish(StreamSocket *socket, Direction direction)
 {
-    if (socket->framing && !socket->has_finished[direction])
+    if (direction == DIRECTION_RECEIVED) {
+        socket->has_read_end = true;
+    } else if (socket->framing && !socket->has_shut_down) {
+        socket->has_shut_down = true;
         framing_finish(socket->framing, direction);
-    socket->has_finished[direction] = true;
+    }
+}
+
+void stream_socket_count_send(StreamSocket *socket, uint64_t bytes, uint64_t end_ns)
+{
+    socket->sent += bytes;
+    socket->last_send_ns = MAX(socket->last_send_ns, end_ns);
+}
+
+void stream_socket_stop_counting(StreamSocket *socket)
+{
+    socket->counts_sent = false;
+}
+
+uint64_t stream_socket_find_unrecorded(StreamSocket *socket, uint64_t sent, uint64_t since_ns)
+{
+    /* A send that overlaps the kernel's count may be missing from it. */
+    if (!socket->counts_sent || (!socket->knows_sent && socket->last_send_ns >= since_ns))
+        return 0;
+    /* One byte more is the SYN of a server that accepted by TCP Fast Open. */
+    const uint64_t unrecorded =
+        socket->knows_sent && sent > socket->sent + 1 ? sent - socket->sent : 0;
+    socket->sent = socket->knows_sent ? socket->sent + unrecorded : sent;
+    socket->knows_sent = true;
+    return unrecorded;
 }
 
 bool stream_socket_has_given_up(const StreamSocket *socket)
@@ -113,8 +148,7 @@ bool stream_socket_has_given_up(const StreamSocket *socket)
 static void end_oldest_closed(SocketTable *table)
 {
     StreamSocket *socket = g_queue_pop_head_link(&table->closed)->data;
-    for (Direction direction = 0; direction < DIRECTIONS; direction++)
-        stream_socket_finish(socket, direction);
+    stream_socket_finish(socket, DIRECTION_SENT);
     g_hash_table_remove(table->by_inode, &socket->inode);
 }
 
@@ -130,7 +164,7 @@ static StreamSocket *hold_socket(SocketTable *table, uint64_t inode)
     StreamSocket *socket = g_hash_table_lookup(table->by_inode, &inode);
     if (!socket) {
         socket = g_new(StreamSocket, 1);
-        *socket = (StreamSocket){inode, table, .closed_link.data = socket};
+        *socket = (StreamSocket){inode, table, .counts_sent = true, .closed_link.data = socket};
         g_hash_table_insert(table->by_inode, &socket->inode, socket);
     } else if (socket->descriptors == 0) {
         g_queue_unlink(&table->closed, &socket->closed_link);
@@ -175,6 +209,12 @@ StreamSocket *socket_table_find(SocketTable *table, ProcessId process, uint64_t 
                : NULL;
 }
 
+StreamSocket *socket_table_find_number(SocketTable *table, ProcessId process, uint64_t handle)
+{
+    const SocketDescriptor *descriptor = find_by_number(table, process, handle);
+    return descriptor ? descriptor->socket : NULL;
+}
+
 void socket_table_close(SocketTable *table, ProcessId process, uint64_t handle, uint64_t time_ns)
 {
     StreamSocket *socket = socket_table_find(table, process, handle);
@@ -217,7 +257,7 @@ void socket_table_end_process(SocketTable *table, ProcessId process, uint64_t ti
 
 static void lose_calls(StreamSocket *socket)
 {
-    socket->is_fresh = false;
+    socket->is_fresh = socket->knows_sent = false;
     if (socket->framing)
         framing_lose_calls(socket->framing);
 }

@@ -28,9 +28,21 @@ void socket_table_expire(SocketTable *table, uint64_t closed_before_ns);
 /* NULL if the handle is no stream socket's. Borrowed until the table next changes. */
 StreamSocket *socket_table_find(SocketTable *table, ProcessId process, uint64_t handle);
 
+/* The socket that has the handle's number now, whichever use of that number the handle is. */
+StreamSocket *socket_table_find_number(SocketTable *table, ProcessId process, uint64_t handle);
+
 /* No byte has passed through it yet, unless the table has seen some. */
 void stream_socket_open(StreamSocket *socket, Side side);
 /* For feeding it a call of this process. */
-Framing *stream_socket_framing(StreamSocket *socket, ProcessId process);
+Framing *stream_socket_framing(StreamSocket *socket, ProcessId process, Direction direction);
 void stream_socket_finish(StreamSocket *socket, Direction direction);
+
+/* A send that was in progress until `end_ns` moved this many bytes. */
+void stream_socket_count_send(StreamSocket *socket, uint64_t bytes, uint64_t end_ns);
+/* A send is in progress whose bytes will be counted too late. */
+void stream_socket_stop_counting(StreamSocket *socket);
+/* Given the kernel's count of the bytes sent, taken after `since_ns`, returns how many have passed
+ * without a recorded call since the last such count. */
+uint64_t stream_socket_find_unrecorded(StreamSocket *socket, uint64_t sent, uint64_t since_ns);
+
 bool stream_socket_has_given_up(const StreamSocket *socket);

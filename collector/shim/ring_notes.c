@@ -196,6 +196,11 @@ bool ring_note_apply(Drain *drain, RingReader *reader, const RingNote *note)
     case SLOT_LAUNCH_FAILED:
         launches_remove(drain->tasks->launches, note->slot.object);
         return true;
+    case SLOT_STDIO:
+        recording_note(recording, NOTE_REMARK,
+                       "%s uses a socket through stdio, whose reads and writes are not recorded",
+                       tracee->program);
+        return true;
     case SLOT_RETIRED:
         if (!is_printable(note->text, note->slot.value))
             return false;

@@ -46,6 +46,12 @@ bool stream_note_apply(Drain *drain, RingReader *reader, const RingNote *note, u
     } else if (note->slot.kind == SLOT_ARRIVAL) {
         if (call)
             add_arrival(drain->recording, call->call, note->slot.object, time_ns);
+    } else if (note->slot.kind == SLOT_SENT_COUNT) {
+        if (call)
+            recording_change_sockets(
+                drain->recording,
+                &(SocketChange){time_ns, call->handle, reader->thread->tracee->id, CHANGE_COUNT,
+                                .count = {note->slot.object, call->start_ns, call->call}});
     } else if (note->slot.value > MAX_PIECE_BYTES) {
         return false;
     } else if (call && call->transfer) {

@@ -39,9 +39,9 @@ def daemon_in(folder, *flags, **options):
 
 
 @contextlib.contextmanager
-def obedient(path, environment, **options):
+def obedient(path, environment, *arguments, **options):
     """A process, and a function that has it carry out one order."""
-    with started(path, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+    with started(path, *arguments, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                  **options) as process:
         def order(line):
             print(line, file=process.stdin, flush=True)

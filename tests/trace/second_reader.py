@@ -20,6 +20,7 @@ LAYOUTS = {
     19: ("end", "n"), 20: ("unmapping", "nnn"), 21: ("variable", "nns"),
     22: ("pointer", "nnnsnn"), 24: ("sampling", "nnnnnnn"), 26: ("sample", "nnn"),
     27: ("stall", "nnn"), 28: ("routine", "nn"), 29: ("memory", "nnnnnnnnns"),
+    30: ("message type", "nnsss"), 33: ("unrecorded send", "nn"),
 }
 
 
@@ -115,6 +116,11 @@ class Reader:
                 lives[at:at + 1] = [life]
             elif kind == 17:
                 self.read_events(*(Fields(fields.span()) for _ in range(8)))
+            elif kind == 31:
+                self.read_messages(fields)
+            elif kind == 32:
+                call, earliest_us, width_us = fields.number(), fields.difference(), fields.number()
+                self.tables["arrival"].append((call, earliest_us, earliest_us + width_us))
             elif kind == 35:
                 coroutine, steps = fields.number(), []
                 while fields:
@@ -124,7 +130,20 @@ class Reader:
                 self.read_contexts(fields)
         for number, call in enumerate(self.calls):
             call.coroutine, call.pointers = self.contexts.get(number, (0, set()))
+        self.calls_by_number = list(self.calls)
         self.calls.sort(key=lambda call: call.start_ns)
+
+    def read_messages(self, fields):
+        first = exchange = 0
+        while fields:
+            kind, flags, protocol, operation, status = self.tables["message type"][fields.number()]
+            first += fields.difference()
+            last, start, size = first + fields.difference(), fields.number(), fields.number()
+            exchange = (exchange + fields.difference()) % 2**64
+            self.tables["message"].append(SimpleNamespace(
+                kind=kind, flags=flags, protocol=protocol, operation=operation, status=status,
+                first_call=first, last_call=last, start=start, bytes=size, exchange=exchange,
+                content=fields.number()))
 
     def read_contexts(self, fields):
         call = pointer_set = 0
