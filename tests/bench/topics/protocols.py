@@ -63,7 +63,7 @@ def cpu_us(folder, load, requests, *flags):
 
 
 def run(folder):
-    os.chmod(folder, 0o755)
+    os.chmod(folder, 0o755)  # Started by root, nginx serves as nobody.
     rows = []
     for label, load, requests in LOADS:
         latest = {}
