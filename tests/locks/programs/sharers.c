@@ -143,18 +143,27 @@ static int take_both(pthread_mutex_t *outer, pthread_mutex_t *inner)
     return take(outer) || take(inner) || pthread_mutex_unlock(inner) || pthread_mutex_unlock(outer);
 }
 
-/* The wait channel is a function of the kernel's, and "0" while the process runs or is stopped. */
-static int await_sleep(void)
+static int read_of_child(const char *name, char *text, size_t size)
 {
     char path[64];
-    snprintf(path, sizeof path, "/proc/%d/wchan", child);
-    for (char text[64] = ""; !strstr(text, "futex"); usleep(1000)) {
-        const int fd = open(path, O_RDONLY);
-        if (read(fd, memset(text, 0, sizeof text), sizeof text - 1) < 0)
+    snprintf(path, sizeof path, "/proc/%d/%s", child, name);
+    const int fd = open(path, O_RDONLY);
+    return read(fd, memset(text, 0, size), size - 1) < 0 || close(fd);
+}
+
+/* The wait channel is a function of the kernel's, and "0" while the process runs or is stopped.
+ * The shim too sleeps in a futex while it waits for the collector, but always with a timeout. */
+static int await_sleep(void)
+{
+    for (char call[256], channel[64];; usleep(1000)) {
+        if (read_of_child("syscall", call, sizeof call) ||
+            read_of_child("wchan", channel, sizeof channel))
             return -1;
-        close(fd);
+        unsigned long number, timeout;
+        if (sscanf(call, "%lu %*x %*x %*x %lx", &number, &timeout) == 2 && number == SYS_futex &&
+            !timeout && strstr(channel, "futex"))
+            return 0;
     }
-    return 0;
 }
 
 static long futex(int *word, int operation, int value)
