@@ -10,7 +10,7 @@ from typing import NamedTuple
 import harness
 
 DESIGNS = ("threads", "loop", "flush", "spawn", "pool", "polling", "dispatch", "pipeline",
-           "semaphores", "pipes", "polling-pipeline", "round-trip", "call")
+           "semaphores", "pipes", "polling-pipeline", "round-trip", "call", "lifo", "coroutines")
 STAGES, IDENTITIES, MUTEX_BYTES = 3, 4096, 40
 
 
@@ -55,8 +55,17 @@ def record(folder, design, clients, requests):
     return Recording(trace, marks, requests)
 
 
-def wrongly_followed(recording):
-    """The (stage, identity) marks found, by identity, where they are not just its own three."""
+class Verdict(NamedTuple):
+    wrong: dict  # the (stage, identity) marks found, by identity, where they are not its own three
+    doubted: set  # identities
+
+    @property
+    def wrong_without_doubt(self):
+        return {identity: marks for identity, marks in self.wrong.items()
+                if identity not in self.doubted}
+
+
+def judge(recording):
     [listed] = harness.graphsh_json(recording.trace, "requests")
     assert sorted(row["bytes_in"] for row in listed) == list(range(1, recording.requests + 1))
     script = "".join(f"follow {row['id']} R; objects R\n" for row in listed)
@@ -69,4 +78,4 @@ def wrongly_followed(recording):
                        if 0 <= index < STAGES * IDENTITIES)
         if marks != [(stage, request["bytes_in"]) for stage in range(STAGES)]:
             wrong[request["bytes_in"]] = marks
-    return wrong
+    return Verdict(wrong, {row["bytes_in"] for row in listed if row.get("doubts")})

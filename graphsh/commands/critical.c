@@ -55,7 +55,9 @@ static const char *describe(const SegmentRows *report, const CriticalStep *segme
             describe_cause(report, "held", critical_holder(report->context, segment), text);
         return text->str;
     }
-    if (segment->cause != NO_ID) {
+    if (segment->kind == CRITICAL_QUEUED && segment->end_ns <= report->request->read_ns) {
+        g_string_append(text, "from its arrival until ");
+    } else if (segment->cause != NO_ID) {
         g_string_append(text, "from ");
         tree_append_brief_label(report->context->tree, segment->cause, text);
         g_string_append(text, " to ");
@@ -111,7 +113,8 @@ static void print_totals(const SegmentRows *report)
     }
     g_autoptr(GString) line = g_string_new("\n");
     text_append_duration(line, report->request->end_ns - report->request->start_ns);
-    g_string_append(line, " from read to reply");
+    g_string_append(line, report->request->one_way ? " from arrival to the end of its work"
+                                                   : " from arrival to reply");
     for (CriticalState kind = 0; kind < CRITICAL_STATES; kind++)
         if (totals_ns[kind] > 0)
             g_string_append_printf(line, ", %.0f%% %s",
@@ -120,15 +123,6 @@ static void print_totals(const SegmentRows *report)
     if (stalled_ns > 0)
         g_string_append_printf(line, "; the recorder took %.0f%%",
                                percent_of(report->request, stalled_ns));
-    InvocationId send =
-        causes_find(context_causes(report->context), report->request->first_read).cause;
-    if (send != NO_ID &&
-        tree_call(report->context->tree, send).start_ns < report->request->start_ns) {
-        g_string_append(line, "; the client had sent it ");
-        text_append_duration(line, report->request->start_ns -
-                                       tree_call(report->context->tree, send).start_ns);
-        g_string_append(line, " before the read");
-    }
     text_print(g_string_append_c(line, '\n')->str);
 }
 

@@ -1,121 +1,81 @@
 #include "graphsh/requests/contacts.h"
 
-/* Filled only for the threads that are asked about, and only as far as they have come. */
+#include "graphsh/causes/waits.h"
+
+/* So many of each side's last calls are looked at. */
+enum { GIVER_REACH = 32, TAKER_REACH = 128 };
+
+/* What a call gives or takes through: a mutex, or the reading end of a pipe. */
 typedef struct {
-    GHashTable *last_taken; /* by contact: the last call that locked or read it */
-    InvocationId next;      /* the first call that is not in it yet */
-} Index;
-
-struct Contacts {
-    const Stints *stints;
-    const Channels *channels;
-    const Objects *objects;
-    Index *by_thread;
-};
-
-Contacts *contacts_new(const Stints *stints, const Channels *channels, const Objects *objects)
-{
-    Contacts *contacts = g_new(Contacts, 1);
-    *contacts =
-        (Contacts){stints, channels, objects, g_new0(Index, tree_summary(stints->tree)->threads)};
-    return contacts;
-}
-
-void contacts_free(Contacts *contacts)
-{
-    for (TreeThreadId thread = 0; thread < tree_summary(contacts->stints->tree)->threads; thread++)
-        g_clear_pointer(&contacts->by_thread[thread].last_taken, g_hash_table_unref);
-    g_free(contacts->by_thread);
-    g_free(contacts);
-}
-
-typedef struct {
-    void *key; /* NULL if the call is no contact */
     ObjectId mutex;
-    bool takes, gives;
-} Contact;
+    EndId end;
+} Medium;
 
-static Contact contact_of(const Contacts *contacts, InvocationId id)
+static Medium medium_of(const Evidence *evidence, CallIndex at, bool gives)
 {
-    TreeCall call = tree_call(contacts->stints->tree, id);
-    if (call.role == ROLE_LOCK || call.role == ROLE_UNLOCK || call.role == ROLE_COND_WAIT) {
-        ObjectId mutex = call.role == ROLE_COND_WAIT ? objects_mutex_of(contacts->objects, id)
-                                                     : objects_of(contacts->objects, id);
-        if (mutex != NO_ID && (call.result == 0 || call.role == ROLE_COND_WAIT))
-            return (Contact){GSIZE_TO_POINTER(2 * (gsize)mutex + 1), mutex,
-                             call.role != ROLE_UNLOCK, call.role != ROLE_LOCK};
-    }
-    EndId end = call_moves_bytes(&call) ? channels_end_of(contacts->channels, id) : NO_ID;
-    if (end == NO_ID || end_is_connection(channels_end(contacts->channels, end)))
-        return (Contact){0};
-    bool reads = call.role == ROLE_RECEIVE;
-    EndId read_end = reads ? end : channels_end(contacts->channels, end)->peer;
-    return (Contact){GSIZE_TO_POINTER(2 * (gsize)read_end + 2), NO_ID, reads, !reads};
+    const InvocationId id = evidence->calls->all[at].id;
+    const CallAction action = evidence->calls->actions[at];
+    if (action == ACTION_WAIT || action == (gives ? ACTION_UNLOCK : ACTION_LOCK))
+        return (Medium){objects_lock_of(evidence->objects, id), NO_ID};
+    if (gives ? action != ACTION_PIPE_WRITE && action != ACTION_EVENTFD_WRITE
+              : action != ACTION_HAND_OFF_READ)
+        return (Medium){NO_ID, NO_ID};
+    const EndId end = channels_end_of(evidence->channels, id);
+    return (Medium){NO_ID, gives ? channels_end(evidence->channels, end)->peer : end};
 }
 
-static GHashTable *index_through(Contacts *contacts, const Stint *stint)
+/* The taker's last call through a medium, if that came after `since_ns`; else NO_ID. */
+static CallIndex find_take(const Evidence *evidence, const Segment *taker, Medium medium,
+                           uint64_t since_ns)
 {
-    const Stints *stints = contacts->stints;
-    TreeThreadId thread = tree_thread_of(stints->tree, stint->first);
-    Index *index = &contacts->by_thread[thread];
-    if (!index->last_taken)
-        *index = (Index){g_hash_table_new(NULL, NULL), stints->first_call[thread]};
-    for (; index->next <= stint->last; index->next = stints->next_call[index->next]) {
-        Contact contact = contact_of(contacts, index->next);
-        if (contact.takes)
-            g_hash_table_insert(index->last_taken, contact.key, GUINT_TO_POINTER(index->next));
+    const ThreadCalls *calls = evidence->calls;
+    const CallIndex first = calls->first[tree_thread_of(calls->tree, calls->all[taker->head].id)];
+    for (CallIndex at = taker->head + 1; at-- > first && taker->head - at < TAKER_REACH;) {
+        const Medium other = medium_of(evidence, at, false);
+        if (other.mutex == medium.mutex && other.end == medium.end)
+            return thread_calls_get(calls, at).end_ns >= since_ns ? at : NO_ID;
     }
-    return index->last_taken;
+    return NO_ID;
 }
 
-/* From the giver's last contact that the stint's thread took up afterwards. */
-static Link find_contact(Contacts *contacts, const Stint *giver, const Stint *stint)
+static Link link_from(const Evidence *evidence, CallIndex give, const Segment *taker)
 {
-    const CallTree *tree = contacts->stints->tree;
-    GHashTable *last_taken = index_through(contacts, stint);
-    Link link = NO_LINK;
-    STINT_FOR_EACH(id, contacts->stints, giver) {
-        Contact contact = contact_of(contacts, id);
-        void *found = NULL;
-        if (!contact.gives || bitset_has(contacts->stints->repeats, id) ||
-            (contact.mutex != NO_ID && contact.mutex == giver->queue) ||
-            !g_hash_table_lookup_extended(last_taken, contact.key, NULL, &found))
-            continue;
-        InvocationId taken = GPOINTER_TO_UINT(found);
-        if (tree_call(tree, taken).end_ns >= tree_call(tree, id).start_ns)
-            link = (Link){taken < stint->first || taken > stint->last ? stint->first : taken, id,
-                          LINK_INFERRED};
-    }
+    const ThreadCalls *calls = evidence->calls;
+    const Medium medium = medium_of(evidence, give, true);
+    const CallIndex take =
+        medium.mutex == NO_ID && medium.end == NO_ID
+            ? NO_ID
+            : find_take(evidence, taker, medium, thread_calls_get(calls, give).start_ns);
+    if (take == NO_ID)
+        return (Link){NO_ID, NO_ID, LINK_INFERRED};
+    if (take < taker->begin)
+        return contacts_suppose(evidence, calls->all[give].id, taker);
+    return (Link){calls->all[take].id, calls->all[give].id, LINK_INFERRED};
+}
+
+Link contacts_find(const Evidence *evidence, const Segment *giver, const Segment *taker)
+{
+    Link link = {NO_ID, NO_ID, LINK_INFERRED};
+    if (giver->last_add != NO_ID)
+        link = link_from(evidence, thread_calls_find(evidence->calls, giver->last_add), taker);
+    for (CallIndex at = giver->end;
+         link.cause == NO_ID && at-- > giver->head && giver->end - at <= GIVER_REACH;)
+        if (giver->queue == NO_ID || medium_of(evidence, at, true).mutex != giver->queue)
+            link = link_from(evidence, at, taker);
     return link;
 }
 
-static InvocationId first_after(const Stints *stints, const Stint *stint, InvocationId cause)
+Link contacts_suppose(const Evidence *evidence, InvocationId cause, const Segment *taker)
 {
-    STINT_FOR_EACH(id, stints, stint) {
-        TreeCall call = tree_call(stints->tree, id);
-        /* This neither started a thread that was slow to start, nor ended a wait that ran out. */
-        if (call.role != ROLE_THREAD_START && !wait_timed_out(stints->tree, id) &&
-            call.end_ns >= tree_call(stints->tree, cause).start_ns)
-            return id;
+    const ThreadCalls *calls = evidence->calls;
+    const uint64_t cause_ns = tree_call(calls->tree, cause).start_ns;
+    CallIndex at = taker->head - MIN(taker->head - taker->begin, TAKER_REACH);
+    for (; at < taker->head; at++) {
+        const TreeCall call = thread_calls_get(calls, at);
+        /* The cause neither started a thread that was slow to start, nor ended a timeout. */
+        if (call.role != ROLE_THREAD_START && call.end_ns >= cause_ns &&
+            !wait_timed_out(calls->tree, calls->all[at].id))
+            break;
     }
-    return stint->last;
-}
-
-Link contacts_find_origin(Contacts *contacts, const Stint *stint)
-{
-    const Stints *stints = contacts->stints;
-    TreeThreadId thread = tree_thread_of(stints->tree, stint->first);
-    for (StintId id = stint->earlier; id != NO_ID; id = stints_get(stints, id)->earlier) {
-        const Stint *giver = stints_get(stints, id);
-        if (giver->first == NO_ID)
-            continue;
-        bool is_own = tree_thread_of(stints->tree, giver->first) == thread;
-        Link link = is_own ? NO_LINK : find_contact(contacts, giver, stint);
-        if (link.cause != NO_ID || (is_own && giver->is_certain))
-            return link;
-        /* It went by a way that leaves no trace, such as a queue without a lock. */
-        if (giver->is_certain)
-            return (Link){first_after(stints, stint, giver->anchor), giver->anchor, LINK_INFERRED};
-    }
-    return NO_LINK;
+    return (Link){calls->all[at].id, cause, LINK_INFERRED};
 }

@@ -1,15 +1,12 @@
-/* The last resort for a thread that turns out to work for a request with nothing to show how it
- * came by it: a mutex or pipe that it used after a thread that had the request. */
+/* The last resort for a segment that turns out to work for a request with no edge to show how it
+ * came by it: a mutex or pipe that its thread used after another that had the request. */
 #pragma once
 
-#include "graphsh/requests/stints.h"
+#include "graphsh/model/graph.h"
+#include "graphsh/requests/segment.h"
 
-typedef struct Contacts Contacts;
+/* An inferred link from `giver` to `taker`, whose cause is NO_ID if they had no contact. */
+Link contacts_find(const Evidence *evidence, const Segment *giver, const Segment *taker);
 
-Contacts *contacts_new(const Stints *stints, const Channels *channels, const Objects *objects);
-void contacts_free(Contacts *contacts);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Contacts, contacts_free)
-
-/* An inferred link into `stint` from one of the earlier stints of its request; or NO_LINK, if its
- * own thread was the last known to have that. */
-Link contacts_find_origin(Contacts *contacts, const Stint *stint);
+/* The same for a way that leaves no trace, such as a queue without a lock. */
+Link contacts_suppose(const Evidence *evidence, InvocationId cause, const Segment *taker);

@@ -1,23 +1,29 @@
 #include "graphsh/requests/critical.h"
 
-#include "graphsh/requests/stints.h"
+#include "graphsh/causes/waits.h"
+#include "graphsh/requests/thread_calls.h"
 
 /* No thread is put to sleep and woken again in less. */
 enum { SHORTEST_SLEEP_NS = 2000 };
-/* How far before a read, in invocations of any thread, its poll is looked for. */
-enum { POLL_REACH = 4096 };
+/* How many of its thread's calls before a read its poll is looked for. */
+enum { POLL_REACH = 1024 };
 
 /* Goes back in time from the reply. */
 typedef struct {
     const CallTree *tree;
-    const Requests *requests;
     const Channels *channels;
+    const Exchanges *exchanges;
+    const ThreadCalls *calls;
     GHashTable *previous; /* by call: the journey's call before it on its thread */
     GHashTable *links;    /* by call: the Link that led to it */
     GArray *segments;
     uint64_t start_ns, now_ns; /* what is after now has been accounted for */
     InvocationId at;
     const Link *pending; /* the earliest that this thread is known to have needed, or NULL */
+    /* The read of a reply from an untraced server, until the walk has come to its call; or NO_ID.
+     */
+    InvocationId awaited;
+    uint64_t announced_ns; /* when a poll told of that reply, or else when the read began */
 } Walk;
 
 static InvocationId previous_call(const Walk *walk, InvocationId id)
@@ -84,6 +90,7 @@ static bool cross(Walk *walk, uint64_t since_ns)
             link->cause);
     walk->at = link->cause;
     walk->pending = NULL;
+    walk->awaited = NO_ID;
     return true;
 }
 
@@ -97,27 +104,52 @@ static bool was_sent_before(const Walk *walk, const TreeCall *read)
     return write.flags & CALL_RETURNED && write.end_ns <= read->start_ns;
 }
 
-/* Whether a poll announced this read. Once the thread has used a connection, the poll may have been
- * for that one; but a request's first read may come after those of others that were ready too. */
-static bool follows_poll(const Walk *walk)
+/* The poll that announced this read, or NO_ID. Once the thread has used a connection, the poll may
+ * have been for that one, unless `may_wait_turn`. */
+static InvocationId announcing_poll(const Walk *walk, bool may_wait_turn)
 {
     const CallTree *tree = walk->tree;
-    const RequestId request = requests_of(walk->requests, walk->at);
-    const bool is_first =
-        request != NO_ID && requests_get(walk->requests, request)->first_read == walk->at;
-    for (InvocationId id = walk->at; id-- > 0 && walk->at - id <= POLL_REACH;) {
-        if (tree_thread_of(tree, id) != tree_thread_of(tree, walk->at))
-            continue;
+    const CallIndex read = thread_calls_find(walk->calls, walk->at),
+                    first = walk->calls->first[tree_thread_of(tree, walk->at)];
+    for (CallIndex at = read; at-- > first && read - at <= POLL_REACH;) {
+        const InvocationId id = walk->calls->all[at].id;
         const Role role = tree_role_of(tree, id);
         if (role_is_wait(role))
-            return role == ROLE_POLL && tree_call(tree, id).result > 0;
+            return role == ROLE_POLL && tree_call(tree, id).result > 0 ? id : NO_ID;
         const EndId end = channels_end_of(walk->channels, id);
-        if (end != NO_ID && (end == channels_end_of(walk->channels, walk->at) ||
-                             (!is_first && (role == ROLE_SEND ||
-                                            end_is_connection(channels_end(walk->channels, end))))))
-            return false;
+        if (end != NO_ID &&
+            (end == channels_end_of(walk->channels, walk->at) ||
+             (!may_wait_turn &&
+              (role == ROLE_SEND || end_is_connection(channels_end(walk->channels, end))))))
+            break;
     }
-    return false;
+    return NO_ID;
+}
+
+/* While another server has the request, its thread's other work does not hold it up. */
+static void note_reply(Walk *walk, const TreeCall *read)
+{
+    uint32_t count;
+    const ExchangeShare *shares = exchanges_shares(walk->exchanges, walk->at, &count);
+    if (count == 0 || !shares[0].is_reply)
+        return;
+    const InvocationId poll = announcing_poll(walk, true);
+    walk->awaited = walk->at;
+    walk->announced_ns = poll == NO_ID ? read->start_ns : tree_call(walk->tree, poll).end_ns;
+}
+
+/* The time since `from_ns`, in which its thread did other work. */
+static void account_other_work(Walk *walk, uint64_t from_ns)
+{
+    if (walk->awaited == NO_ID) {
+        account(walk, CRITICAL_QUEUED, from_ns, NO_ID);
+        return;
+    }
+    account(walk, CRITICAL_QUEUED, MAX(from_ns, walk->announced_ns), NO_ID);
+    const InvocationId at = walk->at;
+    walk->at = walk->awaited;
+    account(walk, CRITICAL_WAITING, from_ns, NO_ID);
+    walk->at = at;
 }
 
 /* A read has no need to wait if it follows a poll, or if its bytes had been sent. */
@@ -131,7 +163,8 @@ static CriticalState kind_of_call(const Walk *walk, const TreeCall *call, Invoca
         return CRITICAL_LOCK;
     bool may_block = call->role == ROLE_RECEIVE && call->result >= 0 && !walk->pending &&
                      (previous == NO_ID || tree_role_of(walk->tree, previous) != ROLE_POLL) &&
-                     !was_sent_before(walk, call) && !follows_poll(walk);
+                     !was_sent_before(walk, call) &&
+                     announcing_poll(walk, walk->awaited == walk->at) == NO_ID;
     return may_block ? CRITICAL_WAITING : CRITICAL_RUNNING;
 }
 
@@ -145,17 +178,23 @@ static bool step_back(Walk *walk)
     bool may_sleep = role_is_wait(call.role) || call.role == ROLE_RECEIVE || call.role == ROLE_SEND;
     if (may_sleep && cross(walk, call.start_ns))
         return true;
+    if (call.role == ROLE_RECEIVE)
+        note_reply(walk, &call);
+    else if (call.role == ROLE_SEND && walk->awaited != NO_ID &&
+             channels_end_of(walk->channels, walk->at) ==
+                 channels_end_of(walk->channels, walk->awaited))
+        walk->awaited = NO_ID;
     InvocationId previous = previous_call(walk, walk->at);
     account(walk, kind_of_call(walk, &call, previous), call.start_ns, NO_ID);
     if (previous == NO_ID)
         return cross(walk, 0);
 
     TreeCall before = tree_call(walk->tree, previous);
-    InvocationId after = requests_next_call(walk->requests, previous);
+    InvocationId after = walk->calls->all[thread_calls_find(walk->calls, previous) + 1].id;
     if (after != walk->at) {
         if (cross(walk, before.start_ns))
             return true;
-        account(walk, CRITICAL_QUEUED, tree_call(walk->tree, after).start_ns, NO_ID);
+        account_other_work(walk, tree_call(walk->tree, after).start_ns);
     }
     account(walk, CRITICAL_RUNNING, before.end_ns, NO_ID);
     walk->at = previous;
@@ -187,12 +226,14 @@ GArray *critical_path(Context *context, RequestId id)
     g_autoptr(GHashTable) links = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) backwards = g_array_new(false, false, sizeof(CriticalStep));
     Walk walk = {.tree = context->tree,
-                 .requests = requests,
+                 .exchanges = context_exchanges(context),
+                 .calls = context_thread_calls(context),
+                 .awaited = NO_ID,
                  .channels = context_channels(context),
                  .previous = previous,
                  .links = links,
                  .segments = backwards,
-                 .start_ns = request->start_ns,
+                 .start_ns = request->read_ns,
                  .now_ns = request->end_ns,
                  .at = request->last_write};
     index_journey(&walk, &journey);
@@ -201,6 +242,9 @@ GArray *critical_path(Context *context, RequestId id)
         if (walk.now_ns <= walk.start_ns || !step_back(&walk))
             break;
     account(&walk, CRITICAL_WAITING, walk.start_ns, NO_ID);
+    walk.start_ns = request->start_ns;
+    walk.at = request->first_read;
+    account(&walk, CRITICAL_QUEUED, walk.start_ns, NO_ID);
 
     GArray *segments = g_array_sized_new(false, false, sizeof(CriticalStep), backwards->len);
     for (guint i = backwards->len; i-- > 0;) {

@@ -7,7 +7,7 @@
 typedef enum {
     CRITICAL_RUNNING,
     CRITICAL_LOCK,    /* waiting for a lock */
-    CRITICAL_QUEUED,  /* handed on and not yet taken up, or put aside for other work */
+    CRITICAL_QUEUED,  /* not yet read, handed on and not yet taken up, or put aside */
     CRITICAL_TRANSIT, /* sent to another process and not yet read */
     CRITICAL_WAITING, /* for something that the trace does not show */
     CRITICAL_STATES

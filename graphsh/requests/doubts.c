@@ -15,6 +15,10 @@ static const char *const texts[REQUEST_DOUBT_COUNT] = {
     [REQUEST_DOUBT_PARENT] = "it may have been sent for another request",
     [REQUEST_DOUBT_BACKEND_CALLS] = "a call to another server fits both it and another request",
     [REQUEST_DOUBT_HAND_OFF] = "the trace does not show how it passed between threads",
+    [REQUEST_DOUBT_ORDER] =
+        "a thread's work may have been for another request that was waiting too",
+    [REQUEST_DOUBT_WATCHED] = "a call of a watched function fits both it and another request",
+    [REQUEST_DOUBT_DELIVERY] = "a delivery fits both it and an equal publication",
 };
 
 const char *request_doubt_text(RequestDoubt doubt)

@@ -1,103 +1,115 @@
-#include "common/order.h"
-#include "graphsh/requests/attribution.h"
-#include "graphsh/requests/paths.h"
-#include "graphsh/requests/shapes.h"
-#include "graphsh/requests/unseen.h"
+#include "graphsh/requests/requests.h"
 
-/* Lists that each belong to one request, in ascending order, and end with NO_ID. */
-typedef struct {
-    uint32_t *first; /* by request */
-    uint32_t *next;  /* by item */
-} Chains;
+#include "common/column.h"
+#include "graphsh/requests/partial.h"
+#include "graphsh/requests/requests_data.h"
+#include "graphsh/requests/segments.h"
 
-struct Requests {
-    const CallTree *tree;
-    const Channels *channels;
-    GArray *all, *shapes, *hand_offs; /* Request, RequestShape, HandOff */
-    RequestId *served;                /* by invocation */
-    InvocationId *next_call;          /* likewise */
-    Chains calls, links, children;
-};
-
-/* Item i belongs to the request `stride` bytes after that of item i - 1, if not to NO_ID. */
-static Chains chain(uint32_t requests, const RequestId *owners, size_t stride, uint32_t items)
+/* A request's parent is the owner of the same exchange at its client's end. */
+static void find_parents(Requests *requests, const Labelling *labelling)
 {
-    Chains chains = {g_new(uint32_t, requests), g_new(uint32_t, items)};
-    for (RequestId id = 0; id < requests; id++)
-        chains.first[id] = NO_ID;
-    for (uint32_t item = items; item-- > 0;) {
-        RequestId owner = *(const RequestId *)((const char *)owners + item * stride);
-        if (owner != NO_ID) {
-            chains.next[item] = chains.first[owner];
-            chains.first[owner] = item;
-        }
+    requests->first_child = no_ids_new(requests->count);
+    requests->next_sibling = no_ids_new(requests->count);
+    for (RequestId id = requests->count; id-- > 0;) {
+        Request *request = &requests->all[id];
+        const ExchangeId peer = exchanges_get(requests->exchanges, request->exchange)->peer;
+        const SegmentLabel label = peer == NO_ID ? NO_LABEL : labelling->exchanges[peer];
+        if (label.certainty != CERTAINTY_NONE &&
+            (label.certainty != CERTAINTY_SURE || label.is_batch))
+            request->doubts |= request_doubt_bit(REQUEST_DOUBT_PARENT);
+        /* An earlier id rules out a circle. */
+        if (label.is_batch || label.owner >= id)
+            continue;
+        request->parent = label.owner;
+        requests->next_sibling[id] = requests->first_child[label.owner];
+        requests->first_child[label.owner] = id;
     }
-    return chains;
 }
 
-#define CHAIN_FOR_EACH(item, chains, request) \
-    for (uint32_t item = (chains).first[request]; (item) != NO_ID; (item) = (chains).next[item])
-
-static void find_parents(Requests *requests, const Causes *causes)
+static void run_passes(Requests *requests, const Evidence *evidence)
 {
-    for (RequestId id = 0; id < requests->all->len; id++) {
-        Request *request = &g_array_index(requests->all, Request, id);
-        InvocationId send = causes_find(causes, request->first_read).cause;
-        /* An earlier id rules out a circle. */
-        if (send != NO_ID && requests->served[send] < id)
-            request->parent = requests->served[send];
+    g_auto(Loops) loops = loops_learn(evidence);
+    g_auto(Segments) segments = segments_find(evidence, &loops);
+    g_auto(Labelling) labelling = labelling_find(evidence, &segments);
+    requests->work = request_work_find(evidence, &segments, &labelling);
+    find_parents(requests, &labelling);
+}
+
+static void enter_calls(Requests *requests, RequestId id, const CallRange *range)
+{
+    /* The other requests of a batch have the same calls, but for a few at either end. */
+    CallIndex begin = range->begin, end = range->end;
+    const ThreadCall *calls = requests->calls->all;
+    for (; begin < end && requests->served[calls[begin].id] == NO_ID; begin++)
+        requests->served[calls[begin].id] = id;
+    for (; begin < end && requests->served[calls[end - 1].id] == NO_ID; end--)
+        requests->served[calls[end - 1].id] = id;
+    for (; begin < end && !bitset_has(requests->shared, calls[begin].id); begin++)
+        bitset_add(requests->shared, calls[begin].id);
+    for (; begin < end && !bitset_has(requests->shared, calls[end - 1].id); end--)
+        bitset_add(requests->shared, calls[end - 1].id);
+}
+
+static void end_with_work(Requests *requests, Request *request, const CallRange *range)
+{
+    const InvocationId last = requests->calls->all[range->end - 1].id;
+    if (last > request->last_write) {
+        request->last_write = last;
+        request->end_ns = MAX(request->end_ns, tree_call(requests->tree, last).start_ns);
+    }
+}
+
+static void enter_work(Requests *requests)
+{
+    const uint32_t invocations = tree_summary(requests->tree)->invocations;
+    requests->served =
+        memset(column_new(RequestId, invocations), 0xff, (size_t)invocations * sizeof(RequestId));
+    requests->shared = bitset_new(invocations);
+    g_autofree RequestId *last_of_thread = no_ids_new(requests->calls->threads);
+    for (RequestId id = 0; id < requests->count; id++) {
+        Request *request = &requests->all[id];
+        request->doubts |= requests->work.doubts[id];
+        REQUEST_FOR_EACH(CallRange, range, requests->work.ranges, id)
+        {
+            const TreeThreadId thread =
+                tree_thread_of(requests->tree, requests->calls->all[range->begin].id);
+            request->threads += last_of_thread[thread] != id;
+            last_of_thread[thread] = id;
+            request->sharers = MAX(request->sharers, range->sharers);
+            enter_calls(requests, id, range);
+            if (request->one_way)
+                end_with_work(requests, request, range);
+        }
     }
 }
 
 static void *requests_new(Context *context)
 {
-    const CallTree *tree = context->tree;
-    const Channels *channels = context_channels(context);
-    const Causes *causes = context_causes(context);
-    const Objects *objects = context_objects(context);
-    Turns exchanges = turns_find(tree, channels);
+    g_auto(Evidence) evidence = evidence_gather(context);
     Requests *requests = g_new(Requests, 1);
-    *requests = (Requests){
-        .tree = tree, .channels = channels, .all = exchanges.requests, .served = exchanges.served};
-    uint32_t count = requests->all->len;
-    g_autoptr(Bitset) server_ends = exchanges.server_ends;
-    if (count == 0)
-        return requests;
-
-    g_auto(Stints) stints;
-    stints_init(&stints, tree);
-    attribute_calls(&stints, &exchanges, channels, causes, objects);
-    requests->hand_offs = paths_select(&stints, &exchanges, causes, objects);
-    unseen_hand_offs_mark(&exchanges, &stints, requests->hand_offs);
-    g_clear_pointer(&stints.of_call, g_free);
-    find_parents(requests, causes);
-    requests->calls =
-        chain(count, requests->served, sizeof(RequestId), tree_summary(tree)->invocations);
-    requests->links = chain(count, (RequestId *)requests->hand_offs->data, sizeof(HandOff),
-                            requests->hand_offs->len);
-    requests->children = chain(count, &requests_get(requests, 0)->parent, sizeof(Request), count);
-    requests->shapes =
-        request_shapes_find(requests->all, &stints, requests->calls.first, requests->calls.next);
-    requests->next_call = g_steal_pointer(&stints.next_call);
+    *requests = (Requests){.tree = context->tree,
+                           .channels = evidence.channels,
+                           .exchanges = evidence.exchanges,
+                           .calls = evidence.calls,
+                           .all = evidence.requests,
+                           .count = evidence.request_count};
+    if (requests->count > 0) {
+        run_passes(requests, &evidence);
+        enter_work(requests);
+        partial_requests_mark(requests->all, requests->count, &requests->work, requests->calls);
+    }
+    evidence.requests = NULL;
     return requests;
-}
-
-static void chains_clear(Chains *chains)
-{
-    g_free(chains->first);
-    g_free(chains->next);
 }
 
 static void requests_free(Requests *requests)
 {
-    g_array_unref(requests->all);
-    g_clear_pointer(&requests->shapes, g_array_unref);
-    g_clear_pointer(&requests->hand_offs, g_array_unref);
+    g_free(requests->all);
+    request_work_clear(&requests->work);
     g_free(requests->served);
-    g_free(requests->next_call);
-    chains_clear(&requests->calls);
-    chains_clear(&requests->links);
-    chains_clear(&requests->children);
+    g_free(requests->shared);
+    g_free(requests->first_child);
+    g_free(requests->next_sibling);
     g_free(requests);
 }
 
@@ -105,131 +117,32 @@ DEFINE_ANALYSIS(Requests, requests, "finding requests")
 
 uint32_t requests_count(const Requests *requests)
 {
-    return requests->all->len;
+    return requests->count;
 }
 
 const Request *requests_get(const Requests *requests, RequestId id)
 {
-    return &g_array_index(requests->all, Request, id);
-}
-
-uint32_t requests_shape_count(const Requests *requests)
-{
-    return requests->shapes ? requests->shapes->len : 0;
-}
-
-const RequestShape *requests_shape(const Requests *requests, ShapeId id)
-{
-    return &g_array_index(requests->shapes, RequestShape, id);
-}
-
-uint32_t requests_partial_count(const Requests *requests)
-{
-    uint32_t count = 0;
-    for (RequestId id = 0; id < requests->all->len; id++)
-        count += requests_get(requests, id)->may_be_partial;
-    return count;
+    return &requests->all[id];
 }
 
 RequestId requests_of(const Requests *requests, InvocationId id)
 {
-    return requests->served[id];
+    return requests->served ? requests->served[id] : NO_ID;
+}
+
+bool requests_share(const Requests *requests, InvocationId id)
+{
+    return requests->shared && bitset_has(requests->shared, id);
 }
 
 void requests_append_calls(const Requests *requests, RequestId id, GArray *calls)
 {
-    CHAIN_FOR_EACH(call, requests->calls, id)
-        g_array_append_val(calls, call);
-}
-
-InvocationId requests_next_call(const Requests *requests, InvocationId id)
-{
-    return requests->next_call[id];
-}
-
-/* The client's part in one of the server's reads or writes. */
-static void add_messages(const Requests *requests, InvocationId id, Journey *journey)
-{
-    uint32_t count = 0;
-    const Delivery *deliveries = channels_deliveries(requests->channels, id, &count);
-    for (uint32_t i = 0; i < count; i++) {
-        const Delivery *delivery = &deliveries[i];
-        g_array_append_vals(journey->calls,
-                            delivery->read == id ? &delivery->write : &delivery->read, 1);
-        Link link = {delivery->read, delivery->write,
-                     delivery->inferred ? LINK_INFERRED : LINK_RECORDED};
-        g_array_append_val(journey->links, link);
+    REQUEST_FOR_EACH(CallRange, range, requests->work.ranges, id)
+    {
+        const guint first = calls->len;
+        g_array_set_size(calls, first + range->end - range->begin);
+        for (CallIndex at = range->begin; at < range->end; at++)
+            g_array_index(calls, InvocationId, first + at - range->begin) =
+                requests->calls->all[at].id;
     }
-}
-
-static void add_request(const Requests *requests, RequestId id, Journey *journey)
-{
-    EndId connection = requests_get(requests, id)->connection;
-    CHAIN_FOR_EACH(call, requests->calls, id) {
-        g_array_append_val(journey->calls, call);
-        if (channels_end_of(requests->channels, call) == connection)
-            add_messages(requests, call, journey);
-    }
-    CHAIN_FOR_EACH(index, requests->links, id) {
-        Link link = g_array_index(requests->hand_offs, HandOff, index).link;
-        /* The effect of a fork is a thread's outermost frame, which is no recorded call. */
-        if (requests->served[link.cause] == id &&
-            (requests->served[link.effect] == id ||
-             tree_call_of(requests->tree, link.effect) == NO_ID))
-            g_array_append_val(journey->links, link);
-    }
-}
-
-/* Each element begins with an id. */
-static int compare_ids(const void *left, const void *right)
-{
-    InvocationId a = *(const InvocationId *)left, b = *(const InvocationId *)right;
-    return COMPARE(a, b);
-}
-
-/* Keeps the first of those with one id. */
-static void sort_distinct(GArray *array)
-{
-    g_array_sort(array, compare_ids);
-    guint size = g_array_get_element_size(array), kept = 0;
-    for (guint i = 0; i < array->len; i++) {
-        const char *element = array->data + (gsize)i * size;
-        if (kept == 0 || compare_ids(array->data + (gsize)(kept - 1) * size, element) != 0)
-            memmove(array->data + (gsize)kept++ * size, element, size);
-    }
-    g_array_set_size(array, kept);
-}
-
-Journey requests_journey(const Requests *requests, RequestId id)
-{
-    Journey journey = {g_array_new(false, false, sizeof(InvocationId)),
-                       g_array_new(false, false, sizeof(Link))};
-    g_autoptr(GArray) family = g_array_new(false, false, sizeof(RequestId));
-    g_array_append_val(family, id);
-    for (guint i = 0; i < family->len; i++) {
-        RequestId member = g_array_index(family, RequestId, i);
-        add_request(requests, member, &journey);
-        CHAIN_FOR_EACH(child, requests->children, member)
-            g_array_append_val(family, child);
-    }
-    sort_distinct(journey.calls);
-    sort_distinct(journey.links);
-    return journey;
-}
-
-void journey_clear(Journey *journey)
-{
-    g_array_unref(journey->calls);
-    g_array_unref(journey->links);
-}
-
-void journey_assign(const Journey *journey, Graph *graph)
-{
-    const CallTree *tree = graph->tree;
-    graph_clear(graph);
-    for (guint i = 0; i < journey->calls->len; i++)
-        for (InvocationId id = g_array_index(journey->calls, InvocationId, i);
-             id != NO_ID && !bitset_has(graph->members, id); id = tree_parent_of(tree, id))
-            bitset_add(graph->members, id);
-    graph_add_links(graph, journey->links);
 }

@@ -1,58 +1,26 @@
-/* The requests that servers answered, and what their threads did for each. Finding them takes
- * linear time. */
+/* The requests that servers received, and what their threads did for each. doc/architecture.md
+ * describes the passes that find them. */
 #pragma once
 
 #include "graphsh/causes/causes.h"
-#include "graphsh/causes/channels.h"
 #include "graphsh/model/graph.h"
-#include "graphsh/objects/objects.h"
-#include "graphsh/requests/exchanges.h"
+#include "graphsh/requests/request.h"
 
 typedef struct Requests Requests;
-typedef uint32_t RequestId; /* from 0, in order of arrival */
-typedef uint32_t ShapeId;   /* from 0, the commonest first */
-
-/* A call that a server received, with its reply; or a one-way message. */
-typedef struct {
-    ExchangeId exchange;
-    EndId connection; /* the server's end */
-    /* The last write of a one-way message is its last recorded work, which may be its read. */
-    InvocationId first_read, last_write;
-    uint64_t start_ns, end_ns; /* its arrival, and the return of that write; as from tree_call() */
-    uint64_t bytes_in, bytes_out;
-    const char *protocol, *operation, *status; /* borrowed from the trace; NULL if unknown */
-    ArrivalEvidence arrival;
-    RequestDoubts doubts;
-    bool one_way;
-    RequestId parent; /* the request for which its client sent it, or NO_ID */
-    ShapeId shape;
-    uint32_t threads; /* of the server, that worked on it */
-    /* Others that were read and answered alike went to another thread and back. It may have too. */
-    bool may_be_partial;
-} Request;
-
-/* Requests have one shape if they made their calls from the same stacks, on as many threads. */
-typedef struct {
-    uint32_t count;
-    RequestId typical; /* the one of median latency */
-    uint64_t p50_ns, p90_ns, p99_ns, max_ns;
-} RequestShape;
 
 const Requests *context_requests(Context *context);
 
 uint32_t requests_count(const Requests *requests);
 const Request *requests_get(const Requests *requests, RequestId id);
-uint32_t requests_shape_count(const Requests *requests);
-const RequestShape *requests_shape(const Requests *requests, ShapeId id);
-uint32_t requests_partial_count(const Requests *requests); /* those that may be */
 
-/* The request that a server made a recorded call for, or NO_ID. Takes constant time. */
+/* The request that a server made a recorded call for, or NO_ID; of several, the first. Takes
+ * constant time. */
 RequestId requests_of(const Requests *requests, InvocationId id);
+/* Whether it made the call for several, as it does the read of a batch. */
+bool requests_share(const Requests *requests, InvocationId id);
 /* Appends the InvocationIds of the calls that its server made for a request, each thread's in
  * order. Those that it shares with other requests are among them. */
 void requests_append_calls(const Requests *requests, RequestId id, GArray *calls);
-/* The recorded call that its thread made after one that served a request, or NO_ID. */
-InvocationId requests_next_call(const Requests *requests, InvocationId id);
 
 /* Everything done for one request: by its client if that is traced, by its server, and by the
  * traced servers that this one asked in turn. */

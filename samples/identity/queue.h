@@ -26,6 +26,7 @@ typedef struct {
     sem_t count;
     int pipe[2], eventfd;
     int sleepers;
+    bool takes_newest;
     Job *head, *tail;
 } Queue;
 
@@ -47,8 +48,13 @@ static inline void queue_add(Queue *queue, Job *job)
     job->next = NULL;
     pthread_mutex_lock(&queue->mutex);
     bool was_empty = !queue->head;
-    *(was_empty ? &queue->head : &queue->tail->next) = job;
-    queue->tail = job;
+    if (queue->takes_newest) {
+        job->next = queue->head;
+        queue->head = job;
+    } else {
+        *(was_empty ? &queue->head : &queue->tail->next) = job;
+        queue->tail = job;
+    }
     if (queue->sleepers > 0)
         pthread_cond_signal(&queue->filled);
     pthread_mutex_unlock(&queue->mutex);

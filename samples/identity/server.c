@@ -6,6 +6,7 @@
  * No stage locks another's mark, so the marks are no clue to how a request travels. The designs
  * differ in which threads run the stages. The file gets the port, and the address of the marks. */
 #include "../publish.h"
+#include "coroutine.h"
 #include "queue.h"
 
 #include <arpa/inet.h>
@@ -24,7 +25,7 @@ typedef struct {
     void (*on_request)(Job *job); /* in the thread that read it */
     void (*on_job)(Job *job);     /* in a worker, or NULL if there are none */
     Waking waking;
-    bool has_thread_per_connection, has_writer, dispatches_unread;
+    bool has_thread_per_connection, has_writer, dispatches_unread, takes_newest, has_coroutines;
 } Design;
 
 static const Design *design;
@@ -182,6 +183,28 @@ static void *run_connection(void *first)
     return NULL;
 }
 
+/* Between stages it waits for a descriptor, as it would for a timer or another server. */
+static void run_coroutine(int connection)
+{
+    const int alarm = eventfd(0, 0);
+    for (;;) {
+        coroutine_await(poller, connection);
+        Job *job = new_job(connection);
+        if (!receive(job))
+            break;
+        for (int stage = 1; stage < STAGES; stage++) {
+            eventfd_t count;
+            eventfd_write(alarm, 1);
+            coroutine_await(poller, alarm);
+            eventfd_read(alarm, &count);
+            if (stage == 1)
+                run_stage(1, job);
+        }
+        reply(job);
+    }
+    close(alarm);
+}
+
 static void reply_to_all(Job *job)
 {
     for (Job *next; job; job = next) {
@@ -194,6 +217,10 @@ static void on_ready(int descriptor, int listener)
 {
     if (descriptor == replies.eventfd) {
         reply_to_all(queue_take(&replies));
+    } else if (design->has_coroutines && descriptor == listener) {
+        coroutine_start(run_coroutine, accept(listener, NULL, NULL));
+    } else if (design->has_coroutines) {
+        coroutine_resume(awaiting[descriptor]);
     } else if (descriptor != listener) {
         Job *job = new_job(descriptor);
         if (design->dispatches_unread || receive(job))
@@ -220,6 +247,8 @@ static const Design designs[] = {
     {"polling-pipeline", enqueue, pass_on, BY_POLLING, .has_writer = true},
     {"round-trip", enqueue, pass_on, .waking = BY_CONDITION},
     {"call", call_worker, answer_caller, .has_thread_per_connection = true},
+    {"lifo", enqueue, pass_on, BY_CONDITION, .has_writer = true, .takes_newest = true},
+    {"coroutines", .has_coroutines = true},
 };
 
 static int listen_on_loopback(const char *address_file)
@@ -247,6 +276,7 @@ int main(int count, char **words)
     if (!queue_init(&jobs, design->waking) ||
         !queue_init(&replies, design->has_writer ? design->waking : BY_EVENTFD))
         return 1;
+    jobs.takes_newest = design->takes_newest;
     for (int i = 0; design->on_job && i < WORKERS; i++)
         start_thread(run_worker, NULL);
     if (design->has_writer)

@@ -85,7 +85,7 @@ def test_no_files_include_each_other_in_a_circle(part):
     """A source and its header count as one."""
     modules = graphlib.TopologicalSorter()
     for name, header in includes(part):
-        if name[:-2] != header[:-2] and folder_of(header) != "graphsh/requests":
+        if name[:-2] != header[:-2]:
             modules.add(name[:-2], header[:-2])
     assert list(modules.static_order())
 

@@ -2,8 +2,9 @@
  * for which it did show tell which others may have gone the same way. */
 #pragma once
 
-#include "graphsh/requests/paths.h"
+#include "graphsh/requests/request_work.h"
 
 /* Sets `may_be_partial` where a thread put a request aside, and read and answered it from the same
  * stacks as one that it was seen to pass to another thread and get back. */
-void unseen_hand_offs_mark(Turns *exchanges, const Stints *stints, const GArray *hand_offs);
+void partial_requests_mark(Request *requests, uint32_t count, const RequestWork *work,
+                           const ThreadCalls *calls);

@@ -1,0 +1,252 @@
+#include "graphsh/requests/evidence.h"
+
+#include "common/id_table.h"
+#include "common/order.h"
+#include "graphsh/completeness/gaps.h"
+
+static void number_processes(Evidence *evidence)
+{
+    const uint32_t threads = tree_summary(evidence->tree)->threads;
+    g_autoptr(GHashTable) numbers = id_table_new();
+    evidence->process_of = g_new(ProcessNumber, threads);
+    for (TreeThreadId id = 0; id < threads; id++) {
+        const TreeThread *thread = tree_thread(evidence->tree, id);
+        if (id_table_get(numbers, (uintptr_t)thread->trace, thread->pid) == NO_ID)
+            id_table_set(numbers, (uintptr_t)thread->trace, thread->pid, evidence->processes++);
+        evidence->process_of[id] = id_table_get(numbers, (uintptr_t)thread->trace, thread->pid);
+    }
+}
+
+static bool is_request(const Exchange *exchange)
+{
+    return exchange->is_incoming && exchange->call.first != NO_ID &&
+           (exchange->one_way || exchange->reply.last != NO_ID);
+}
+
+/* A write that fits in the socket's buffer is with the client almost at once, and often returns
+ * much later only because the client that it woke has taken its processor. */
+static uint64_t sent_ns(const CallTree *tree, InvocationId write, uint64_t bytes)
+{
+    enum { BUFFERED_BYTES = 65536, COPY_NS = 100000 };
+    const TreeCall call = tree_call(tree, write);
+    return call.role == ROLE_SEND && bytes <= BUFFERED_BYTES
+               ? MIN(call.end_ns, call.start_ns + COPY_NS)
+               : call.end_ns;
+}
+
+static Request request_from(const Evidence *evidence, ExchangeId id)
+{
+    const Exchange *exchange = exchanges_get(evidence->exchanges, id);
+    const InvocationId last = exchange->one_way ? exchange->call.last : exchange->reply.last;
+    const uint64_t read_ns = tree_call(evidence->tree, exchange->call.first).end_ns;
+    return (Request){.exchange = id,
+                     .connection = exchange->end,
+                     .first_read = exchange->call.first,
+                     .last_write = last,
+                     .start_ns = MIN(exchange->arrival_ns, read_ns),
+                     .end_ns = MAX(sent_ns(evidence->tree, last, exchange->reply.bytes), read_ns),
+                     .read_ns = read_ns,
+                     .bytes_in = exchange->call.bytes,
+                     .bytes_out = exchange->reply.bytes,
+                     .protocol = exchange->protocol,
+                     .operation = exchange->operation,
+                     .status = exchange->status,
+                     .arrival = exchange->arrival,
+                     .doubts = exchange->doubts,
+                     .parent = NO_ID,
+                     .one_way = exchange->one_way};
+}
+
+static int compare_arrivals(const void *left, const void *right, void *exchanges)
+{
+    const uint64_t a = exchanges_get(exchanges, *(const ExchangeId *)left)->arrival_ns,
+                   b = exchanges_get(exchanges, *(const ExchangeId *)right)->arrival_ns;
+    return COMPARE(a, b);
+}
+
+static void list_requests(Evidence *evidence)
+{
+    const uint32_t count = exchanges_count(evidence->exchanges);
+    g_autoptr(GArray) incoming = ARRAY_OF(ExchangeId);
+    for (ExchangeId id = 0; id < count; id++)
+        if (is_request(exchanges_get(evidence->exchanges, id)))
+            g_array_append_val(incoming, id);
+    g_array_sort_with_data(incoming, compare_arrivals, (void *)evidence->exchanges);
+    evidence->requests = g_new(Request, incoming->len);
+    evidence->request_of = no_ids_new(count);
+    FOR_EACH(ExchangeId, id, incoming) {
+        evidence->request_of[*id] = evidence->request_count;
+        evidence->requests[evidence->request_count++] = request_from(evidence, *id);
+    }
+}
+
+static void join_delivery(Evidence *evidence, ExchangeId delivery, RequestId id, bool is_sure)
+{
+    const MessageSpan *sent = &exchanges_get(evidence->exchanges, delivery)->call;
+    const InvocationId last = sent->last;
+    Request *request = &evidence->requests[id];
+    evidence->request_of[delivery] = id;
+    if (!is_sure)
+        request->doubts |= request_doubt_bit(REQUEST_DOUBT_DELIVERY);
+    if (request->one_way && last != NO_ID && last > request->last_write) {
+        request->last_write = last;
+        request->end_ns = MAX(request->end_ns, sent_ns(evidence->tree, last, sent->bytes));
+    }
+}
+
+/* A subscriber gets equal publications in their order. It may have missed the first ones, so they
+ * are paired from the last backward. */
+static void join_deliveries(Evidence *evidence)
+{
+    const uint32_t count = exchanges_count(evidence->exchanges);
+    /* By exchange: the latest publication before it that has its content. */
+    g_autofree ExchangeId *earlier = no_ids_new(count);
+    g_autoptr(GHashTable) latest = id_table_new(); /* by process and content */
+    for (ExchangeId id = 0; id < count; id++) {
+        const Exchange *exchange = exchanges_get(evidence->exchanges, id);
+        if (exchange->content == 0 || exchange->call.first == NO_ID)
+            continue;
+        const ProcessNumber process = evidence_process_of(evidence, exchange->call.first);
+        earlier[id] = id_table_get(latest, process, exchange->content);
+        if (evidence->request_of[id] != NO_ID)
+            id_table_set(latest, process, exchange->content, id);
+    }
+    g_autoptr(GHashTable) paired = id_table_new(); /* by end and content */
+    for (ExchangeId id = count; id-- > 0;) {
+        const Exchange *delivery = exchanges_get(evidence->exchanges, id);
+        if (earlier[id] == NO_ID || delivery->is_incoming || !delivery->one_way)
+            continue;
+        const bool is_repeated = earlier[earlier[id]] != NO_ID;
+        const ExchangeId next =
+            is_repeated ? id_table_get(paired, delivery->end, delivery->content) : NO_ID;
+        const ExchangeId match =
+            next == NO_ID || earlier[next] == NO_ID ? earlier[id] : MIN(earlier[id], earlier[next]);
+        if (is_repeated)
+            id_table_set(paired, delivery->end, delivery->content, match);
+        join_delivery(evidence, id, evidence->request_of[match], match == earlier[id]);
+    }
+}
+
+static void doubt_lost_events(Evidence *evidence)
+{
+    g_autoptr(GHashTable) by_trace =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)gaps_free);
+    for (RequestId id = 0; id < evidence->request_count; id++) {
+        Request *request = &evidence->requests[id];
+        const TreeThread *thread =
+            tree_thread(evidence->tree, tree_thread_of(evidence->tree, request->first_read));
+        if (trace_summary(thread->trace)->gaps == 0)
+            continue;
+        if (!g_hash_table_contains(by_trace, thread->trace))
+            g_hash_table_insert(by_trace, (void *)thread->trace,
+                                gaps_new(thread->trace, thread->origin_ns));
+        if (gaps_next(g_hash_table_lookup(by_trace, thread->trace), request->read_ns) <=
+            request->end_ns)
+            request->doubts |= request_doubt_bit(REQUEST_DOUBT_LOST_EVENTS);
+    }
+}
+
+static bool ends_later(const Evidence *evidence, RequestId id, RequestId other)
+{
+    return other == NO_ID || evidence->requests[id].end_ns > evidence->requests[other].end_ns;
+}
+
+/* Exchanges are in the order of their first reads already. */
+static void index_spans(Evidence *evidence)
+{
+    uint32_t *first = evidence->first_span = g_new0(uint32_t, evidence->processes + 1);
+    for (RequestId id = 0; id < evidence->request_count; id++)
+        first[evidence_process_of(evidence, evidence->requests[id].first_read) + 1]++;
+    for (ProcessNumber process = 0; process < evidence->processes; process++)
+        first[process + 1] += first[process];
+    g_autofree uint32_t *next = g_memdup2(first, evidence->processes * sizeof *first);
+    evidence->spans = g_new(RequestSpan, evidence->request_count);
+    for (ExchangeId exchange = 0; exchange < exchanges_count(evidence->exchanges); exchange++) {
+        const RequestId id = evidence->request_of[exchange];
+        if (id == NO_ID || evidence->requests[id].exchange != exchange)
+            continue;
+        const Request *request = &evidence->requests[id];
+        const ProcessNumber process = evidence_process_of(evidence, request->first_read);
+        RequestSpan *span = &evidence->spans[next[process]];
+        *span =
+            next[process]++ == first[process] ? (RequestSpan){.latest = {NO_ID, NO_ID}} : span[-1];
+        span->start_ns = request->read_ns;
+        span->request = id;
+        if (ends_later(evidence, id, span->latest[0])) {
+            span->latest[1] = span->latest[0];
+            span->latest[0] = id;
+        } else if (ends_later(evidence, id, span->latest[1])) {
+            span->latest[1] = id;
+        }
+    }
+}
+
+Evidence evidence_gather(Context *context)
+{
+    Evidence evidence = {.tree = context->tree,
+                         .channels = context_channels(context),
+                         .exchanges = context_exchanges(context)};
+    list_requests(&evidence);
+    if (evidence.request_count == 0)
+        return evidence;
+    evidence.causes = context_causes(context);
+    evidence.objects = context_objects(context);
+    evidence.ties = context_ties(context);
+    evidence.calls = context_thread_calls(context);
+    number_processes(&evidence);
+    join_deliveries(&evidence);
+    doubt_lost_events(&evidence);
+    index_spans(&evidence);
+    return evidence;
+}
+
+void evidence_clear(Evidence *evidence)
+{
+    g_free(evidence->requests);
+    g_free(evidence->request_of);
+    g_free(evidence->process_of);
+    g_free(evidence->spans);
+    g_free(evidence->first_span);
+}
+
+OpenRequests evidence_open_requests(const Evidence *evidence, ProcessNumber process,
+                                    uint64_t from_ns, uint64_t to_ns)
+{
+    const uint32_t first = evidence->first_span[process];
+    OpenRequests open = {.request = NO_ID,
+                         .end = BISECT(at, first, evidence->first_span[process + 1],
+                                       evidence->spans[at].start_ns <= from_ns)};
+    if (open.end == first)
+        return open;
+    const RequestId *latest = evidence->spans[open.end - 1].latest;
+    while (open.count < 2 && latest[open.count] != NO_ID &&
+           evidence->requests[latest[open.count]].end_ns >= to_ns)
+        open.count++;
+    if (open.count > 0)
+        open.request = latest[0];
+    return open;
+}
+
+static int compare_exchange_ids(const void *left, const void *right)
+{
+    const ExchangeId a = *(const ExchangeId *)left, b = *(const ExchangeId *)right;
+    return COMPARE(a, b);
+}
+
+void evidence_list_moved(const Evidence *evidence, InvocationId id, GArray *moved)
+{
+    uint32_t count, kept = 0;
+    const ExchangeShare *shares = exchanges_shares(evidence->exchanges, id, &count);
+    if (moved->len != count)
+        g_array_set_size(moved, count);
+    ExchangeId *ids = (ExchangeId *)moved->data;
+    for (uint32_t i = 0; i < count; i++)
+        ids[i] = shares[i].exchange;
+    if (count < 2)
+        return;
+    g_array_sort(moved, compare_exchange_ids);
+    for (uint32_t i = 0; i < count; i++)
+        if (kept == 0 || ids[kept - 1] != ids[i])
+            ids[kept++] = ids[i];
+    g_array_set_size(moved, kept);
+}

@@ -1,0 +1,83 @@
+#include "graphsh/requests/idle_waits.h"
+
+/* Work for no request may share a stack with work for requests, now and then. */
+enum { BUSY_WAITS_PER_IDLE = 8 };
+
+typedef struct {
+    uint32_t idle, busy;
+    bool is_poll;
+} WaitVotes;
+
+/* The request of a read or write, or of the first in a batch; or NO_ID. */
+static RequestId request_moved(const Evidence *evidence, CallIndex at)
+{
+    const CallAction action = evidence->calls->actions[at];
+    if (action != ACTION_READ && action != ACTION_WRITE)
+        return NO_ID;
+    uint32_t count;
+    const ExchangeShare *shares =
+        exchanges_shares(evidence->exchanges, evidence->calls->all[at].id, &count);
+    return evidence->request_of[shares[0].exchange];
+}
+
+/* Before the first request and after the last, a thread may serve one that was not recorded. */
+static bool is_outside_requests(const Evidence *evidence, ProcessNumber process,
+                                const TreeCall *wait)
+{
+    const uint32_t first = evidence->first_span[process], end = evidence->first_span[process + 1];
+    if (first == end)
+        return true;
+    const uint64_t end_ns = wait->flags & CALL_RETURNED ? wait->end_ns : UINT64_MAX;
+    return end_ns > evidence->spans[first].start_ns &&
+           wait->start_ns < evidence->spans[end - 1].start_ns &&
+           evidence_open_requests(evidence, process, wait->start_ns, end_ns).count == 0;
+}
+
+/* `before` and `after` are the requests that its thread moved bytes of last and next, or NO_ID. */
+static void vote(const Evidence *evidence, CallIndex at, RequestId before, RequestId after,
+                 WaitVotes *votes)
+{
+    const InvocationId id = evidence->calls->all[at].id;
+    votes->is_poll = tree_role_of(evidence->tree, id) == ROLE_POLL;
+    const bool holds_one = before != NO_ID && request_is_open_at(&evidence->requests[before], id);
+    if (holds_one && before == after) {
+        votes->busy++;
+        return;
+    }
+    if (votes->is_poll && votes->idle > 0)
+        return;
+    const TreeCall wait = tree_call(evidence->tree, id);
+    const bool precedes_next = after != NO_ID && evidence->requests[after].read_ns > wait.start_ns;
+    if ((precedes_next && (!holds_one || votes->is_poll)) ||
+        is_outside_requests(evidence, evidence_process_of(evidence, id), &wait))
+        votes->idle++;
+}
+
+static void count_votes(const Evidence *evidence, TreeThreadId thread, WaitVotes *votes)
+{
+    const ThreadCalls *calls = evidence->calls;
+    const CallIndex end = calls->first[thread + 1];
+    RequestId before = NO_ID;
+    for (CallIndex from = calls->first[thread], to; from < end; from = to + 1) {
+        RequestId after = NO_ID;
+        bool has_waits = false;
+        for (to = from; to < end && (after = request_moved(evidence, to)) == NO_ID; to++)
+            has_waits |=
+                calls->actions[to] == ACTION_WAIT || calls->actions[to] == ACTION_HAND_OFF_READ;
+        for (CallIndex at = from; has_waits && at < to; at++)
+            if (calls->actions[at] == ACTION_WAIT || calls->actions[at] == ACTION_HAND_OFF_READ)
+                vote(evidence, at, before, after, &votes[calls->all[at].stack]);
+        before = after;
+    }
+}
+
+void idle_waits_learn(Loops *loops, const Evidence *evidence)
+{
+    g_autofree WaitVotes *votes = g_new0(WaitVotes, evidence->calls->stacks);
+    for (TreeThreadId thread = 0; thread < evidence->calls->threads; thread++)
+        count_votes(evidence, thread, votes);
+    for (StackNumber stack = 0; stack < evidence->calls->stacks; stack++)
+        if (votes[stack].idle > 0 &&
+            (votes[stack].is_poll || votes[stack].idle >= votes[stack].busy / BUSY_WAITS_PER_IDLE))
+            loops->traits[stack] |= STACK_IDLE;
+}

@@ -1,0 +1,162 @@
+#include "graphsh/requests/labelling.h"
+
+#include "graphsh/requests/propagation.h"
+#include "graphsh/requests/undecided.h"
+
+/* The other order is tried for so many queues, if one take in so many does not fit. */
+enum { MAX_QUEUES_TRIED = 4, TAKES_PER_MISFIT = 100 };
+
+static uint32_t misfits(const QueueFit *fit)
+{
+    return fit->conflicts + fit->late;
+}
+
+/* Runs the propagation with the newest entry first in those of `queues` whose bits are set. */
+static uint64_t count_misfits(Propagation *state, const ObjectId *queues, uint32_t count,
+                              uint32_t reversed)
+{
+    for (uint32_t i = 0; i < count; i++)
+        state->labelling->orders[queues[i]] =
+            reversed >> i & 1 ? QUEUE_NEWEST_FIRST : QUEUE_OLDEST_FIRST;
+    propagation_run(state);
+    uint64_t total = 0;
+    for (uint32_t i = 0; i < count; i++)
+        total += misfits(&state->queues[queues[i]]);
+    return total;
+}
+
+/* Queues are first in, first out, unless the trace fits the reverse twice as well: in one of those
+ * that fit badly, or in them all. Leaves the propagation as under the orders chosen. */
+static void choose_orders(Propagation *state)
+{
+    const uint32_t objects = objects_count(state->evidence->objects);
+    propagation_run(state);
+    ObjectId queues[MAX_QUEUES_TRIED];
+    uint32_t count = 0, best = 0;
+    uint64_t least = 0;
+    for (ObjectId id = 0; id < objects && count < MAX_QUEUES_TRIED; id++) {
+        if (misfits(&state->queues[id]) > state->queues[id].takes / TAKES_PER_MISFIT) {
+            queues[count++] = id;
+            least += misfits(&state->queues[id]);
+        }
+    }
+    least /= 2;
+    for (uint32_t trial = 0; trial < count + (count > 1); trial++) {
+        const uint32_t reversed = trial < count ? 1U << trial : (1U << count) - 1;
+        const uint64_t total = count_misfits(state, queues, count, reversed);
+        if (total < least) {
+            least = total;
+            best = reversed;
+        }
+    }
+    if (count > 0)
+        count_misfits(state, queues, count, best);
+    bool has_suspect = false;
+    for (ObjectId id = 0; id < objects; id++)
+        has_suspect |= state->queues[id].is_suspect = misfits(&state->queues[id]) > 0;
+    if (has_suspect)
+        propagation_run(state);
+}
+
+/* If most of a queue's work is done before the reply, a request whose turn seems to have come after
+ * its reply was in truth taken out of turn. */
+static void doubt_overtaken(const Propagation *state)
+{
+    FOR_EACH(SegmentId, id, state->overtaken) {
+        const Segment *taker = &state->segments->all[*id];
+        const SegmentLabel added =
+            state->forward[state->segments->of_call[labelling_entry(state->labelling, taker)]];
+        if (state->queues[taker->queue].late < state->queues[taker->queue].takes / 2)
+            state->labelling->doubts[added.owner] |= request_doubt_bit(REQUEST_DOUBT_ORDER);
+    }
+}
+
+/* Two hand-offs that agree confirm each other, but two guesses may both follow one habit of the
+ * thread. Where they differ the surer wins; of equals the reply does, and both are in doubt. */
+static SegmentLabel settle(const Propagation *state, SegmentId id)
+{
+    SegmentLabel forward = state->forward[id], backward = state->backward[id];
+    if (backward.owner == NO_ID)
+        return forward;
+    if (forward.is_batch)
+        return backward.certainty > CERTAINTY_GUESS ? backward : forward;
+    if (forward.owner == backward.owner && forward.certainty == CERTAINTY_LIKELY &&
+        backward.certainty == CERTAINTY_LIKELY)
+        backward.certainty = CERTAINTY_SURE;
+    if (forward.owner != backward.owner && forward.certainty == backward.certainty &&
+        forward.certainty > CERTAINTY_GUESS) {
+        state->labelling->doubts[forward.owner] |= request_doubt_bit(REQUEST_DOUBT_ORDER);
+        backward.certainty = CERTAINTY_LIKELY;
+    }
+    return forward.certainty > backward.certainty ? forward : backward;
+}
+
+/* A hand-off cannot have been for another request if there was none. */
+static bool is_alone(const Evidence *evidence, const Segment *segment, RequestId id)
+{
+    const Request *request = &evidence->requests[id];
+    const uint64_t time_ns = thread_calls_get(evidence->calls, segment->head).end_ns;
+    const OpenRequests open = evidence_open_requests(
+        evidence, evidence_process_of(evidence, request->first_read), time_ns, time_ns);
+    return open.count == 0 || (open.count == 1 && open.request == id);
+}
+
+static void settle_segments(const Propagation *state)
+{
+    for (SegmentId id = 0; id < state->segments->count; id++) {
+        const Segment *segment = &state->segments->all[id];
+        SegmentLabel label = segment->exchange == NO_ID ? settle(state, id) : NO_LABEL;
+        if (label.certainty == CERTAINTY_GUESS && segment->watched == NO_ID)
+            label = NO_LABEL;
+        if (label.certainty == CERTAINTY_LIKELY && !label.is_batch &&
+            state->backward[id].certainty <= CERTAINTY_GUESS &&
+            is_alone(state->evidence, segment, label.owner))
+            label.certainty = CERTAINTY_SURE;
+        state->labelling->segments[id] = label;
+    }
+}
+
+static SegmentLabel settle_exchange(const Propagation *state, ExchangeId id)
+{
+    const Evidence *evidence = state->evidence;
+    RequestId request = evidence->request_of[id];
+    if (request == NO_ID && !exchanges_get(evidence->exchanges, id)->is_incoming) {
+        const Tie tie = ties_of_exchange(evidence->ties, id);
+        const SegmentId sender = propagation_sender(state, id);
+        if (tie.count > 0 && tie.is_sure)
+            request = evidence->request_of[tie.candidates[0]];
+        else if (sender != NO_ID)
+            return settle(state, sender);
+    }
+    return request == NO_ID ? NO_LABEL : (SegmentLabel){request, CERTAINTY_SURE, false};
+}
+
+Labelling labelling_find(const Evidence *evidence, const Segments *segments)
+{
+    const uint32_t objects = objects_count(evidence->objects),
+                   exchanges = exchanges_count(evidence->exchanges);
+    Labelling labelling = {.segments = g_new(SegmentLabel, segments->count),
+                           .exchanges = g_new(SegmentLabel, exchanges),
+                           .doubts = g_new0(RequestDoubts, evidence->request_count),
+                           .orders = g_new0(uint8_t, objects)};
+    g_autofree SegmentLabel *forward = g_new(SegmentLabel, segments->count);
+    g_autofree SegmentLabel *backward = g_new(SegmentLabel, segments->count);
+    g_autofree QueueFit *queues = g_new0(QueueFit, objects);
+    g_autoptr(GArray) overtaken = ARRAY_OF(SegmentId);
+    Propagation state = {evidence, segments, &labelling, forward, backward, queues, overtaken};
+    choose_orders(&state);
+    doubt_overtaken(&state);
+    settle_segments(&state);
+    for (ExchangeId id = 0; id < exchanges; id++)
+        labelling.exchanges[id] = settle_exchange(&state, id);
+    undecided_settle(&labelling, evidence, segments);
+    return labelling;
+}
+
+void labelling_clear(Labelling *labelling)
+{
+    g_free(labelling->segments);
+    g_free(labelling->exchanges);
+    g_free(labelling->doubts);
+    g_free(labelling->orders);
+}

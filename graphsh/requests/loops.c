@@ -1,0 +1,144 @@
+#include "graphsh/requests/loops.h"
+
+#include "graphsh/requests/idle_waits.h"
+#include "graphsh/requests/work_queues.h"
+
+/* One thread, at the call reached. */
+typedef struct {
+    const Evidence *evidence;
+    Loops *loops;
+    CallIndex since; /* the first call after its last transfer or wait for work */
+    /* The stack and exchange of its last output, if it has had no input since; else NO_ID. */
+    StackNumber output;
+    ExchangeId output_for;
+    bool was_idle;  /* it has made no transfer since it waited for work */
+    bool has_input; /* it has read or taken something since then, and has not answered it */
+} LoopLearner;
+
+static void mark_since(LoopLearner *learner, CallIndex at, StackTraits trait)
+{
+    for (CallIndex other = learner->since; other < at; other++)
+        learner->loops->traits[learner->evidence->calls->all[other].stack] |= (uint8_t)trait;
+}
+
+static void note_idle(LoopLearner *learner, CallIndex at, bool has_input)
+{
+    if (!learner->was_idle)
+        mark_since(learner, at, STACK_TRAILING);
+    learner->since = at + 1;
+    learner->was_idle = true;
+    learner->has_input = has_input;
+    learner->output = NO_ID;
+}
+
+static void note_transfer(LoopLearner *learner, CallIndex at)
+{
+    if (learner->was_idle)
+        mark_since(learner, at, STACK_LEADING);
+    learner->since = at + 1;
+    learner->was_idle = false;
+}
+
+/* `exchange` is NO_ID for a hand-off. More of the last output's exchange needs no new input. */
+static void note_output(LoopLearner *learner, CallIndex at, ExchangeId exchange)
+{
+    const StackNumber stack = learner->evidence->calls->all[at].stack;
+    const bool goes_on =
+        exchange != NO_ID && learner->output != NO_ID && exchange == learner->output_for;
+    if (!goes_on && (!learner->has_input || learner->output == stack))
+        learner->loops->traits[stack] |= STACK_DEFERRED;
+    learner->output = stack;
+    learner->output_for = exchange;
+}
+
+static void note_write(LoopLearner *learner, CallIndex at)
+{
+    const Evidence *evidence = learner->evidence;
+    const InvocationId id = evidence->calls->all[at].id;
+    uint32_t count;
+    const ExchangeId exchange = exchanges_shares(evidence->exchanges, id, &count)[0].exchange;
+    note_transfer(learner, at);
+    note_output(learner, at, exchange);
+    if (exchanges_get(evidence->exchanges, exchange)->reply.last == id)
+        learner->has_input = false;
+}
+
+/* Whoever ends a wait may be giving work, but a poll only says where to look for some. */
+static bool gives_work(const Evidence *evidence, CallIndex wait)
+{
+    return causes_find(evidence->causes, evidence->calls->all[wait].id).cause != NO_ID;
+}
+
+static void note_call(LoopLearner *learner, CallIndex at)
+{
+    const ThreadCalls *calls = learner->evidence->calls;
+    const StackTraits traits = learner->loops->traits[calls->all[at].stack];
+    switch (calls->actions[at]) {
+    case ACTION_WAIT:
+        if (traits & STACK_IDLE)
+            note_idle(learner, at,
+                      gives_work(learner->evidence, at) ||
+                          objects_mutex_of(learner->evidence->objects, calls->all[at].id) != NO_ID);
+        break;
+    case ACTION_LOCK:
+        if (traits & STACK_TAKES)
+            note_idle(learner, at, true);
+        else if (traits & STACK_ADDS)
+            note_output(learner, at, NO_ID);
+        break;
+    case ACTION_HAND_OFF_READ:
+        if (learner->was_idle)
+            learner->loops->traits[calls->all[at].stack] |= STACK_IDLE;
+        if (learner->was_idle || traits & STACK_IDLE)
+            note_idle(learner, at, true);
+        break;
+    case ACTION_READ:
+        note_transfer(learner, at);
+        learner->has_input = true;
+        learner->output = NO_ID;
+        break;
+    case ACTION_WRITE:
+        note_write(learner, at);
+        break;
+    case ACTION_PIPE_WRITE:
+    case ACTION_START:
+    case ACTION_CONNECT:
+        note_output(learner, at, NO_ID);
+        break;
+    case ACTION_WATCHED:
+        if (!learner->has_input)
+            learner->loops->traits[calls->all[at].stack] |= STACK_DEFERRED;
+        learner->has_input = true;
+        break;
+    default:
+        break;
+    }
+}
+
+Loops loops_learn(const Evidence *evidence)
+{
+    const ThreadCalls *calls = evidence->calls;
+    Loops loops = {.traits = g_new0(uint8_t, calls->stacks),
+                   .queues = g_new0(uint8_t, objects_count(evidence->objects)),
+                   .directed = bitset_new(objects_count(evidence->objects))};
+    idle_waits_learn(&loops, evidence);
+    work_queues_learn(&loops, evidence);
+    for (TreeThreadId thread = 0; thread < calls->threads; thread++) {
+        LoopLearner learner = {.evidence = evidence,
+                               .loops = &loops,
+                               .since = calls->first[thread],
+                               .output = NO_ID,
+                               .was_idle = true,
+                               .has_input = true};
+        THREAD_FOR_EACH_CALL(at, calls, thread)
+        note_call(&learner, at);
+    }
+    return loops;
+}
+
+void loops_clear(Loops *loops)
+{
+    g_free(loops->traits);
+    g_free(loops->queues);
+    g_free(loops->directed);
+}

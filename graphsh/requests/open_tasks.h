@@ -1,0 +1,18 @@
+/* The requests that each task has open. A task is a thread, or a coroutine with a stack of its own.
+ * One that answers all that it reads can only be working for those. */
+#pragma once
+
+#include "graphsh/requests/evidence.h"
+
+typedef struct OpenTasks OpenTasks;
+
+OpenTasks *open_tasks_new(const Evidence *evidence);
+void open_tasks_free(OpenTasks *tasks);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(OpenTasks, open_tasks_free)
+
+/* Is to be told of each thread's ACTION_READ and ACTION_WRITE calls in order, once for each
+ * exchange. */
+void open_tasks_note(OpenTasks *tasks, InvocationId transfer, ExchangeId exchange, bool is_alone);
+
+/* The only request that the task of a call has open by now, or NO_ID. */
+RequestId open_tasks_sole(const OpenTasks *tasks, InvocationId id);

@@ -1,0 +1,28 @@
+/* Carries labels along the segments' edges, in each direction. */
+#pragma once
+
+#include "graphsh/requests/labelling.h"
+
+/* How well the order that a queue is supposed to have fits the trace. */
+typedef struct {
+    uint32_t takes;
+    uint32_t conflicts; /* a request's reply led back through it to another request */
+    uint32_t late;      /* a request was taken from it after its reply */
+    bool is_suspect;    /* it has been seen to have either */
+} QueueFit;
+
+/* An outgoing exchange has the labels of the segment that began to send it. */
+typedef struct {
+    const Evidence *evidence;
+    const Segments *segments;
+    Labelling *labelling;
+    SegmentLabel *forward, *backward; /* by segment */
+    QueueFit *queues;                 /* by mutex */
+    GArray *overtaken;                /* SegmentId: the takers that were late, and had a choice */
+} Propagation;
+
+/* Fills the labels and the queues' counts anew, under the labelling's orders. */
+void propagation_run(Propagation *state);
+
+/* The segment that began to send an outgoing exchange and nothing else, or NO_ID. */
+SegmentId propagation_sender(const Propagation *state, ExchangeId id);

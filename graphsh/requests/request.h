@@ -1,0 +1,32 @@
+#pragma once
+
+#include "graphsh/requests/exchanges.h"
+
+typedef uint32_t RequestId; /* from 0, in order of arrival */
+typedef uint32_t ShapeId;   /* from 0, the commonest first */
+
+/* A call that a server received, with its reply; or a one-way message. */
+typedef struct {
+    ExchangeId exchange;
+    EndId connection; /* the server's end */
+    /* The last write of a one-way message is its last recorded work, which may be its read. */
+    InvocationId first_read, last_write;
+    uint64_t start_ns, end_ns; /* its arrival, and when that write was sent; as from tree_call() */
+    uint64_t read_ns;          /* the return of the first read */
+    uint64_t bytes_in, bytes_out;
+    const char *protocol, *operation, *status; /* borrowed from the trace; NULL if unknown */
+    ArrivalEvidence arrival;
+    RequestDoubts doubts;
+    RequestId parent; /* the request for which its client sent it, or NO_ID */
+    uint32_t threads; /* of the server, that worked on it */
+    uint32_t sharers; /* the most other requests that any of its calls was made for too */
+    bool one_way;
+    /* Others that were read and answered alike went to another thread and back. It may have too. */
+    bool may_be_partial;
+} Request;
+
+/* Whether a call began before a request's reply was complete. */
+static inline bool request_is_open_at(const Request *request, InvocationId id)
+{
+    return !request->one_way && id < request->last_write;
+}

@@ -1,0 +1,285 @@
+#include "graphsh/requests/request_work.h"
+
+#include "common/order.h"
+#include "graphsh/requests/contacts.h"
+#include "graphsh/requests/trimming.h"
+
+/* Work that only follows from a larger batch than this is given to none of its requests. */
+enum { MAX_INHERITING_SHARERS = 64 };
+/* So many of a request's segments are tried as the source of one that has no edge. */
+enum { MAX_SOURCES_TRIED = 8 };
+
+/* A segment that has a request's label. */
+typedef struct {
+    uint64_t time_ns; /* of its head */
+    SegmentId segment;
+    WorkBounds bounds;
+    bool is_kept;
+} LabelledSegment;
+
+typedef struct {
+    const Evidence *evidence;
+    const Segments *segments;
+    const Labelling *labelling;
+    RequestWork *work;
+    GArray *moved; /* ExchangeId, for scratch */
+
+    /* The rest is of the request in hand. */
+    RequestId id;
+    LabelledSegment *own;
+    uint32_t own_count;
+    uint32_t *slot_of;   /* by segment: its index in `own`, if the segment there is this one */
+    uint32_t *unvisited; /* such indexes */
+    uint32_t unvisited_count;
+} WorkFinder;
+
+typedef struct {
+    RequestId request;
+    SegmentId segment;
+} Membership;
+
+static void add_membership(GArray *memberships, SegmentLabel label, SegmentId segment)
+{
+    if (label.owner != NO_ID && !label.is_batch)
+        g_array_append_vals(memberships, &(Membership){label.owner, segment}, 1);
+}
+
+static void add_memberships(WorkFinder *finder, SegmentId id, GArray *memberships)
+{
+    const Segment *segment = &finder->segments->all[id];
+    const SegmentLabel *of_exchange = finder->labelling->exchanges;
+    SegmentLabel label = finder->labelling->segments[id];
+    if (segment->exchange != NO_ID)
+        label = segment->sharers > 1 ? (SegmentLabel){id, CERTAINTY_SURE, true}
+                                     : of_exchange[segment->exchange];
+    add_membership(memberships, label, id);
+    const Segment *batch = label.is_batch ? &finder->segments->all[label.owner] : NULL;
+    if (!batch || (batch != segment && batch->sharers > MAX_INHERITING_SHARERS))
+        return;
+    evidence_list_moved(finder->evidence, batch->anchor, finder->moved);
+    FOR_EACH(ExchangeId, exchange, finder->moved)
+        add_membership(memberships, of_exchange[*exchange], id);
+}
+
+/* Of SegmentId, ascending. One that moved two exchanges for a request is there twice. */
+static RequestLists list_segments(WorkFinder *finder)
+{
+    const uint32_t requests = finder->evidence->request_count;
+    g_autoptr(GArray) memberships = ARRAY_OF(Membership);
+    for (SegmentId id = 0; id < finder->segments->count; id++)
+        add_memberships(finder, id, memberships);
+    RequestLists lists = {g_array_set_size(ARRAY_OF(SegmentId), memberships->len),
+                          g_new0(uint32_t, requests + 2)};
+    FOR_EACH(Membership, member, memberships)
+        lists.first[member->request + 2]++;
+    for (RequestId id = 0; id < requests; id++)
+        lists.first[id + 2] += lists.first[id + 1];
+    FOR_EACH(Membership, member, memberships)
+        g_array_index(lists.items, SegmentId, lists.first[member->request + 1]++) = member->segment;
+    return lists;
+}
+
+static const Segment *segment_at(const WorkFinder *finder, uint32_t slot)
+{
+    return &finder->segments->all[finder->own[slot].segment];
+}
+
+static TreeThreadId thread_of(const WorkFinder *finder, const Segment *segment)
+{
+    return tree_thread_of(finder->evidence->tree, finder->evidence->calls->all[segment->head].id);
+}
+
+static void doubt(WorkFinder *finder, RequestDoubt which)
+{
+    finder->work->doubts[finder->id] |= request_doubt_bit(which);
+}
+
+/* False if the segment does not have this request's label. */
+static bool keep(WorkFinder *finder, SegmentId id)
+{
+    const uint32_t slot = finder->slot_of[id];
+    if (slot >= finder->own_count || finder->own[slot].segment != id)
+        return false;
+    if (!finder->own[slot].is_kept)
+        finder->unvisited[finder->unvisited_count++] = slot;
+    finder->own[slot].is_kept = true;
+    return true;
+}
+
+/* Keeps the segment that a hand-off came from, if that has this request's label. */
+static bool keep_link(WorkFinder *finder, Link link)
+{
+    if (link.cause == NO_ID || !keep(finder, finder->segments->of_call[link.cause]))
+        return false;
+    WorkBounds *giver = &finder->own[finder->slot_of[finder->segments->of_call[link.cause]]].bounds;
+    giver->last_given =
+        giver->last_given == NO_ID ? link.cause : MAX(giver->last_given, link.cause);
+    g_array_append_val(finder->work->links.items, link);
+    return true;
+}
+
+/* Through a queue it is the wake-up, if the adder made that, and else from release to lock. */
+static bool keep_origin(WorkFinder *finder, uint32_t slot)
+{
+    const Evidence *evidence = finder->evidence;
+    const Segment *segment = segment_at(finder, slot);
+    const SegmentEdge *origin = &segment->origin;
+    const InvocationId entry = labelling_entry(finder->labelling, segment);
+    const SegmentId *of_call = finder->segments->of_call;
+    const bool adder_woke =
+        entry != NO_ID && origin->kind != EDGE_NONE && of_call[origin->cause] == of_call[entry];
+    if (entry != NO_ID && !adder_woke &&
+        keep_link(finder, (Link){evidence->calls->all[segment->take].id, entry, LINK_INFERRED}))
+        return true;
+    if (!keep_link(finder, (Link){origin->effect, origin->cause,
+                                  origin->inferred ? LINK_INFERRED : LINK_RECORDED}))
+        return false;
+    if (!origin->inferred && !segment->continues)
+        finder->own[slot].bounds.from_ns = tree_call(evidence->tree, origin->cause).start_ns;
+    return true;
+}
+
+/* A segment that no edge leads to has its request from one of that request's earlier segments. */
+static void keep_contact(WorkFinder *finder, uint32_t slot)
+{
+    const Segment *taker = segment_at(finder, slot);
+    const Exchange *exchange = taker->exchange == NO_ID
+                                   ? NULL
+                                   : exchanges_get(finder->evidence->exchanges, taker->exchange);
+    /* A connection shows by itself whose bytes are read. */
+    const bool reads = exchange && finder->evidence->calls->actions[taker->head] == ACTION_READ;
+    for (uint32_t earlier = slot; earlier-- > 0 && slot - earlier <= MAX_SOURCES_TRIED;) {
+        const Segment *giver = segment_at(finder, earlier);
+        if (thread_of(finder, giver) == thread_of(finder, taker)) {
+            if (giver->anchor != NO_ID || !exchange)
+                return;
+            continue;
+        }
+        if ((exchange || taker->sole == NO_ID) && !reads &&
+            keep_link(finder, contacts_find(finder->evidence, giver, taker)))
+            return;
+        if (giver->anchor != NO_ID) {
+            keep_link(finder, contacts_suppose(finder->evidence, giver->anchor, taker));
+            if (!reads)
+                doubt(finder, REQUEST_DOUBT_HAND_OFF);
+            return;
+        }
+    }
+}
+
+static void visit(WorkFinder *finder, uint32_t slot)
+{
+    const Request *request = &finder->evidence->requests[finder->id];
+    LabelledSegment *own = &finder->own[slot];
+    const Segment *segment = segment_at(finder, slot);
+    const uint64_t arrival_ns = request->arrival == ARRIVAL_READ ? 0 : request->start_ns;
+    if (segment->follows_poll && own->time_ns < request->read_ns) {
+        own->bounds.from_ns = arrival_ns;
+        return;
+    }
+    const bool has_origin = keep_origin(finder, slot);
+    const bool goes_on = segment->continues && keep(finder, own->segment - 1);
+    if (own->segment == finder->segments->of_call[request->first_read]) {
+        const InvocationId first = finder->evidence->calls->all[segment->begin].id;
+        const bool was_woken = segment->origin.kind != EDGE_NONE || segment->queue != NO_ID ||
+                               (finder->evidence->calls->actions[segment->begin] == ACTION_WAIT &&
+                                tree_role_of(finder->evidence->tree, first) != ROLE_POLL);
+        own->bounds.from_ns = was_woken && !has_origin ? request->read_ns : arrival_ns;
+    } else if (!has_origin && !goes_on) {
+        keep_contact(finder, slot);
+    }
+    if (segment->exchange == NO_ID &&
+        finder->labelling->segments[own->segment].certainty < CERTAINTY_SURE)
+        doubt(finder, segment->watched != NO_ID ? REQUEST_DOUBT_WATCHED : REQUEST_DOUBT_ORDER);
+}
+
+static int compare_labelled(const void *left, const void *right)
+{
+    const LabelledSegment *a = left, *b = right;
+    return COMPARE(a->time_ns, b->time_ns) ?: COMPARE(a->segment, b->segment);
+}
+
+/* What a call takes, it has when it returns; what it gives may be taken as soon as it begins. */
+static uint64_t head_ns(const ThreadCalls *calls, const Segment *segment)
+{
+    const TreeCall call = thread_calls_get(calls, segment->head);
+    return call.role == ROLE_SEND ? call.start_ns : call.end_ns;
+}
+
+static void load_request(WorkFinder *finder, const RequestLists *lists)
+{
+    const Request *request = &finder->evidence->requests[finder->id];
+    finder->own_count = 0;
+    REQUEST_FOR_EACH(SegmentId, id, *lists, finder->id)
+    if (finder->own_count == 0 || finder->own[finder->own_count - 1].segment != *id)
+        finder->own[finder->own_count++] = (LabelledSegment){
+            .time_ns = head_ns(finder->evidence->calls, &finder->segments->all[*id]),
+            .segment = *id,
+            .bounds = {request->read_ns, NO_ID}};
+    if (finder->own_count > 1)
+        qsort(finder->own, finder->own_count, sizeof *finder->own, compare_labelled);
+    for (uint32_t slot = 0; slot < finder->own_count; slot++)
+        finder->slot_of[finder->own[slot].segment] = slot;
+}
+
+static void find_work(WorkFinder *finder)
+{
+    for (uint32_t slot = 0; slot < finder->own_count; slot++) {
+        const Segment *segment = segment_at(finder, slot);
+        if (segment->exchange != NO_ID || segment->sole == finder->id || segment->is_job ||
+            segment->watched != NO_ID)
+            keep(finder, finder->own[slot].segment);
+    }
+    while (finder->unvisited_count > 0)
+        visit(finder, finder->unvisited[--finder->unvisited_count]);
+    for (uint32_t slot = 0; slot < finder->own_count; slot++) {
+        const LabelledSegment *own = &finder->own[slot];
+        if (!own->is_kept)
+            continue;
+        CallRange range = trimming_find(finder->evidence, segment_at(finder, slot),
+                                        &finder->evidence->requests[finder->id], own->bounds);
+        const SegmentLabel label = finder->labelling->segments[own->segment];
+        if (label.is_batch)
+            range.sharers = finder->segments->all[label.owner].sharers - 1;
+        if (range.begin < range.end)
+            g_array_append_val(finder->work->ranges.items, range);
+    }
+}
+
+RequestWork request_work_find(const Evidence *evidence, const Segments *segments,
+                              const Labelling *labelling)
+{
+    const uint32_t count = evidence->request_count;
+    RequestWork work = {
+        .ranges = {g_array_sized_new(false, false, sizeof(CallRange), count),
+                   g_new0(uint32_t, count + 1)},
+        .links = {g_array_sized_new(false, false, sizeof(Link), 1), g_new0(uint32_t, count + 1)},
+        .doubts = g_memdup2(labelling->doubts, count * sizeof(RequestDoubts))};
+    g_autoptr(GArray) moved = ARRAY_OF(ExchangeId);
+    g_autofree uint32_t *slot_of = no_ids_new(segments->count);
+    WorkFinder finder = {evidence, segments, labelling, &work, moved, .slot_of = slot_of};
+    RequestLists lists = list_segments(&finder);
+    uint32_t most = 0;
+    for (RequestId id = 0; id < count; id++)
+        most = MAX(most, lists.first[id + 1] - lists.first[id]);
+    g_autofree LabelledSegment *own = finder.own = g_new(LabelledSegment, most);
+    g_autofree uint32_t *unvisited = finder.unvisited = g_new(uint32_t, most);
+    for (finder.id = 0; finder.id < count; finder.id++) {
+        load_request(&finder, &lists);
+        find_work(&finder);
+        work.ranges.first[finder.id + 1] = work.ranges.items->len;
+        work.links.first[finder.id + 1] = work.links.items->len;
+    }
+    g_array_unref(lists.items);
+    g_free(lists.first);
+    return work;
+}
+
+void request_work_clear(RequestWork *work)
+{
+    g_clear_pointer(&work->ranges.items, g_array_unref);
+    g_clear_pointer(&work->links.items, g_array_unref);
+    g_free(work->ranges.first);
+    g_free(work->links.first);
+    g_free(work->doubts);
+}

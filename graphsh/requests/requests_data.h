@@ -1,0 +1,17 @@
+/* For requests.c and journey.c. */
+#pragma once
+
+#include "graphsh/requests/request_work.h"
+
+struct Requests {
+    const CallTree *tree;
+    const Channels *channels;
+    const Exchanges *exchanges;
+    const ThreadCalls *calls;
+    Request *all;
+    uint32_t count;
+    RequestWork work;
+    RequestId *served;                     /* by invocation; NULL if there is no request */
+    Bitset *shared;                        /* invocations; likewise */
+    RequestId *first_child, *next_sibling; /* by request, or NO_ID */
+};

@@ -1,0 +1,58 @@
+/* A run of one thread's calls that is all for the same work, and the edges that lead to it. */
+#pragma once
+
+#include "graphsh/model/bitset.h"
+#include "graphsh/requests/evidence.h"
+
+typedef uint32_t SegmentId; /* a thread's are consecutive */
+
+typedef enum {
+    EDGE_NONE,
+    EDGE_START,  /* its thread or process was started by the cause */
+    EDGE_PIPE,   /* it read the whole of that write, and nothing else */
+    EDGE_WAKE,   /* the cause ended its wait, or wrote to a pipe or eventfd along with others */
+    EDGE_RETURN, /* likewise, but in the middle of work that the segment before it had begun */
+} EdgeKind;
+
+/* A hand-off that the trace's causes show. */
+typedef struct {
+    InvocationId effect, cause;
+    uint8_t kind; /* EdgeKind */
+    bool inferred;
+} SegmentEdge;
+
+typedef enum { QUEUE_OLDEST_FIRST, QUEUE_NEWEST_FIRST, QUEUE_ORDERS } QueueOrder;
+
+typedef struct {
+    CallIndex begin, end;
+    CallIndex head; /* the call that shows what it is for, or else its first */
+
+    /* The last of its calls that moved bytes of exchanges, or NO_ID. All move the same ones. */
+    InvocationId anchor;
+    ExchangeId exchange; /* the first of those, or the one that it connected for; or NO_ID */
+    uint32_t sharers;    /* how many they are */
+    /* The one request that its task had open, if that task serves what it reads; or NO_ID. */
+    RequestId sole;
+
+    SegmentEdge origin;
+    CallIndex take; /* the lock or wait under which it took from a queue */
+    ObjectId queue; /* that queue's mutex, or NO_ID */
+    /* The release that added what it took, under each order; or NO_ID. */
+    InvocationId entries[QUEUE_ORDERS];
+    InvocationId last_add; /* its own last release that added to a queue, or NO_ID */
+    InvocationId watched;  /* its first watched function, or NO_ID */
+
+    bool continues : 1; /* its thread went on to it from the segment before, through no idle wait */
+    bool is_deferred : 1;  /* its head is a loop head, so no edge to it proves anything */
+    bool had_choice : 1;   /* the orders may differ on what it took */
+    bool is_unrelated : 1; /* it used a connection for no exchange */
+    bool follows_poll : 1; /* its thread has only handed on what a poll announced */
+    bool is_job : 1;       /* it ends work that was taken from a queue, and goes back for more */
+} Segment;
+
+/* The result of the third pass. */
+typedef struct {
+    Segment *all;
+    uint32_t count;
+    SegmentId *of_call; /* by invocation; only those of recorded calls are set */
+} Segments;

@@ -1,0 +1,10 @@
+/* The third pass: cuts each thread's calls into segments, wherever the work may change, and notes
+ * the evidence that joins them. It gives no segment to a request. */
+#pragma once
+
+#include "graphsh/requests/loops.h"
+#include "graphsh/requests/segment.h"
+
+Segments segments_find(const Evidence *evidence, const Loops *loops);
+void segments_clear(Segments *segments);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Segments, segments_clear)

@@ -1,0 +1,126 @@
+#include "graphsh/requests/thread_calls.h"
+
+#include "common/column.h"
+#include "common/order.h"
+#include "graphsh/causes/waits.h"
+#include "graphsh/objects/objects.h"
+
+typedef struct {
+    const Channels *channels;
+    const Exchanges *exchanges;
+    const Objects *objects;
+} Classifier;
+
+static CallAction transfer_action(const Classifier *known, InvocationId id, const TreeCall *call)
+{
+    const EndId end_id = channels_end_of(known->channels, id);
+    if (end_id == NO_ID)
+        return ACTION_OTHER;
+    const End *end = channels_end(known->channels, end_id);
+    const bool reads = call->role == ROLE_RECEIVE;
+    if (end_is_connection(end)) {
+        uint32_t count;
+        exchanges_shares(known->exchanges, id, &count);
+        if (count > 0)
+            return reads ? ACTION_READ : ACTION_WRITE;
+        return reads ? ACTION_EMPTY_READ : ACTION_OTHER;
+    }
+    if (!call_moves_bytes(call) || (end->kind != CHANNEL_PIPE && end->kind != CHANNEL_EVENTFD))
+        return ACTION_OTHER;
+    if (reads)
+        return ACTION_HAND_OFF_READ;
+    return end->kind == CHANNEL_PIPE ? ACTION_PIPE_WRITE : ACTION_EVENTFD_WRITE;
+}
+
+static CallAction action_of(const Classifier *known, InvocationId id, const TreeCall *call)
+{
+    switch (call->role) {
+    case ROLE_LOCK:
+    case ROLE_LOCK_SHARED:
+    case ROLE_UNLOCK:
+        if (call->result != 0 || objects_of(known->objects, id) == NO_ID)
+            return ACTION_OTHER;
+        return call->role == ROLE_UNLOCK ? ACTION_UNLOCK : ACTION_LOCK;
+    case ROLE_COND_SIGNAL:
+    case ROLE_COND_BROADCAST:
+    case ROLE_SEM_POST:
+    case ROLE_FUTEX_WAKE:
+        return objects_of(known->objects, id) == NO_ID ? ACTION_OTHER : ACTION_SIGNAL;
+    case ROLE_THREAD_CREATE:
+    case ROLE_FORK:
+    case ROLE_SPAWN:
+        return ACTION_START;
+    case ROLE_SEND:
+    case ROLE_RECEIVE:
+        return transfer_action(known, id, call);
+    case ROLE_CONNECT:
+        return channels_end_of(known->channels, id) == NO_ID ? ACTION_OTHER : ACTION_CONNECT;
+    case ROLE_ACCEPT:
+        return ACTION_ACCEPT;
+    case ROLE_FUNCTION:
+        return ACTION_WATCHED;
+    default:
+        return role_is_wait(call->role) ? ACTION_WAIT : ACTION_OTHER;
+    }
+}
+
+/* Returns, by thread, the number of the first stack of its trace. */
+static StackNumber *number_stacks(ThreadCalls *calls)
+{
+    StackNumber *first = g_new(StackNumber, calls->threads);
+    g_autoptr(GHashTable) by_trace = g_hash_table_new(NULL, NULL);
+    for (TreeThreadId thread = 0; thread < calls->threads; thread++) {
+        const Trace *trace = tree_thread(calls->tree, thread)->trace;
+        if (trace && !g_hash_table_contains(by_trace, trace)) {
+            g_hash_table_insert(by_trace, (void *)trace, GUINT_TO_POINTER(calls->stacks));
+            calls->stacks += trace_summary(trace)->frames;
+        }
+        first[thread] = GPOINTER_TO_UINT(g_hash_table_lookup(by_trace, trace));
+    }
+    return first;
+}
+
+static void *thread_calls_new(Context *context)
+{
+    const CallTree *tree = context->tree;
+    const Classifier known = {context_channels(context), context_exchanges(context),
+                              context_objects(context)};
+    const uint32_t threads = tree_summary(tree)->threads, count = tree_summary(tree)->invocations;
+    ThreadCalls *calls = g_new(ThreadCalls, 1);
+    *calls =
+        (ThreadCalls){.tree = tree, .first = g_new0(CallIndex, threads + 1), .threads = threads};
+    for (InvocationId id = 0; id < count; id++)
+        calls->first[tree_thread_of(tree, id) + 1] += tree_call_of(tree, id) != NO_ID;
+    for (TreeThreadId thread = 0; thread < threads; thread++)
+        calls->first[thread + 1] += calls->first[thread];
+    calls->all = column_new(ThreadCall, calls->first[threads]);
+    calls->actions = column_new(uint8_t, calls->first[threads]);
+
+    g_autofree StackNumber *first_stack = number_stacks(calls);
+    g_autofree CallIndex *next = g_memdup2(calls->first, (threads + 1) * sizeof(CallIndex));
+    for (InvocationId id = 0; id < count; id++) {
+        if (tree_call_of(tree, id) == NO_ID)
+            continue;
+        const TreeThreadId thread = tree_thread_of(tree, id);
+        const TreeCall call = tree_call(tree, id);
+        calls->all[next[thread]] = (ThreadCall){id, first_stack[thread] + call.frame};
+        calls->actions[next[thread]++] = (uint8_t)action_of(&known, id, &call);
+    }
+    return calls;
+}
+
+static void thread_calls_free(ThreadCalls *calls)
+{
+    g_free(calls->all);
+    g_free(calls->actions);
+    g_free(calls->first);
+    g_free(calls);
+}
+
+DEFINE_ANALYSIS(ThreadCalls, thread_calls, "finding requests")
+
+CallIndex thread_calls_find(const ThreadCalls *calls, InvocationId id)
+{
+    const TreeThreadId thread = tree_thread_of(calls->tree, id);
+    return BISECT(at, calls->first[thread], calls->first[thread + 1], calls->all[at].id < id);
+}

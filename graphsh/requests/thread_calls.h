@@ -1,0 +1,51 @@
+/* Each thread's recorded calls in order, with as much of each as finding requests needs. */
+#pragma once
+
+#include "graphsh/requests/exchanges.h"
+
+typedef uint32_t CallIndex;   /* into ThreadCalls.all */
+typedef uint32_t StackNumber; /* of a whole stack; no two traces share one */
+
+typedef enum {
+    ACTION_OTHER,
+    ACTION_LOCK, /* one that succeeded */
+    ACTION_UNLOCK,
+    ACTION_WAIT,
+    ACTION_SIGNAL,        /* a signal, broadcast, post or futex wake */
+    ACTION_START,         /* of a thread or process */
+    ACTION_PIPE_WRITE,    /* it moved bytes, as did the next two */
+    ACTION_EVENTFD_WRITE, /* several may be taken by one read */
+    ACTION_HAND_OFF_READ, /* of a pipe or eventfd */
+    ACTION_READ,          /* of bytes of an exchange */
+    ACTION_WRITE,         /* likewise */
+    ACTION_CONNECT,
+    ACTION_ACCEPT,
+    ACTION_EMPTY_READ, /* on a connection: a peek, its end, a control message, or nothing yet */
+    ACTION_WATCHED,    /* the entry to a function that the user chose */
+} CallAction;
+
+typedef struct {
+    InvocationId id;
+    StackNumber stack;
+} ThreadCall;
+
+typedef struct {
+    const CallTree *tree;
+    ThreadCall *all;
+    uint8_t *actions; /* CallAction, by CallIndex */
+    CallIndex *first; /* by thread, and then the count of all */
+    uint32_t threads, stacks;
+} ThreadCalls;
+
+const ThreadCalls *context_thread_calls(Context *context);
+
+/* Of a recorded call. Takes logarithmic time. */
+CallIndex thread_calls_find(const ThreadCalls *calls, InvocationId id);
+
+static inline TreeCall thread_calls_get(const ThreadCalls *calls, CallIndex at)
+{
+    return tree_call(calls->tree, calls->all[at].id);
+}
+
+#define THREAD_FOR_EACH_CALL(at, calls, thread) \
+    for (CallIndex at = (calls)->first[thread]; (at) < (calls)->first[(thread) + 1]; (at)++)

@@ -1,0 +1,81 @@
+#include "graphsh/requests/trimming.h"
+
+#include "common/order.h"
+
+/* How far before its first call a critical section's lock is looked for. */
+enum { LOCK_REACH = 32 };
+
+/* A lock that is taken before the first read and given up after it is the request's. */
+static CallIndex with_early_locks(const ThreadCalls *calls, const Segment *segment, CallIndex begin)
+{
+    int held = 0;
+    for (CallIndex at = begin; at-- > segment->begin && segment->head - at < LOCK_REACH &&
+                               calls->actions[at] != ACTION_WAIT;) {
+        held += (calls->actions[at] == ACTION_LOCK) - (calls->actions[at] == ACTION_UNLOCK);
+        if (held > 0) {
+            begin = at;
+            held = 0;
+        }
+    }
+    return begin;
+}
+
+static CallIndex find_begin(const ThreadCalls *calls, const Segment *segment,
+                            const Request *request, uint64_t from_ns)
+{
+    const bool reads_first = calls->all[segment->head].id == request->first_read;
+    const CallIndex latest =
+        segment->anchor != NO_ID && calls->actions[segment->head] != ACTION_CONNECT ? segment->head
+                                                                                    : segment->end;
+    if (segment->begin == latest || thread_calls_get(calls, segment->begin).end_ns >= from_ns)
+        return segment->begin;
+    const CallIndex begin =
+        BISECT(at, segment->begin, latest, thread_calls_get(calls, at).end_ns < from_ns);
+    return reads_first ? with_early_locks(calls, segment, begin) : begin;
+}
+
+static bool may_block(CallAction action)
+{
+    return action == ACTION_WAIT || action == ACTION_HAND_OFF_READ || action == ACTION_ACCEPT ||
+           action == ACTION_EMPTY_READ;
+}
+
+static CallIndex end_after(const ThreadCalls *calls, const Segment *segment, InvocationId last)
+{
+    return BISECT(at, segment->begin, segment->end, calls->all[at].id <= last);
+}
+
+static CallIndex find_end(const Evidence *evidence, const Segment *segment, const Request *request,
+                          InvocationId last_given)
+{
+    const ThreadCalls *calls = evidence->calls;
+    const Exchange *exchange =
+        segment->anchor == NO_ID ? NULL : exchanges_get(evidence->exchanges, segment->exchange);
+    /* A delivery is a publication's work even if the publisher has had its reply. */
+    if (exchange && exchange->one_way && !exchange->is_incoming && exchange->content != 0)
+        return end_after(calls, segment, segment->anchor);
+
+    CallIndex end =
+        request->one_way ? segment->end : end_after(calls, segment, request->last_write);
+    /* A thread that a pipe or eventfd woke may go on to other requests with no further sign. */
+    if (last_given != NO_ID && !exchange && segment->sole == NO_ID &&
+        calls->actions[segment->head] == ACTION_HAND_OFF_READ) {
+        CallIndex given = end_after(calls, segment, last_given);
+        while (given < end && calls->actions[given] == ACTION_UNLOCK)
+            given++;
+        end = MIN(end, given);
+    }
+    if (end > segment->begin && may_block(calls->actions[end - 1])) {
+        const TreeCall wait = thread_calls_get(calls, end - 1);
+        end -= !(wait.flags & CALL_RETURNED) || wait.end_ns > request->end_ns;
+    }
+    return end;
+}
+
+CallRange trimming_find(const Evidence *evidence, const Segment *segment, const Request *request,
+                        WorkBounds bounds)
+{
+    return (CallRange){.begin = find_begin(evidence->calls, segment, request, bounds.from_ns),
+                       .end = find_end(evidence, segment, request, bounds.last_given),
+                       .sharers = segment->sharers > 1 ? segment->sharers - 1 : 0};
+}

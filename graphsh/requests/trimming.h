@@ -1,0 +1,13 @@
+/* A segment may begin before its request had come, and go on after the reply. */
+#pragma once
+
+#include "graphsh/requests/request_work.h"
+
+typedef struct {
+    uint64_t from_ns;        /* calls that had ended by then are left out */
+    InvocationId last_given; /* the last hand-off of the segment's that led on, or NO_ID */
+} WorkBounds;
+
+/* The calls of a segment that were made for a request. The range may be empty. */
+CallRange trimming_find(const Evidence *evidence, const Segment *segment, const Request *request,
+                        WorkBounds bounds);

@@ -1,0 +1,126 @@
+#include "graphsh/requests/work_queues.h"
+
+typedef struct {
+    const Evidence *evidence;
+    Loops *loops;
+    /* By object. A mutex has the condition that idle threads last waited on, and a condition or
+     * semaphore has the mutex of its queue. */
+    ObjectId *partner;
+    CallIndex *locked_at; /* by mutex: the latest lock or condition wait, or NO_ID */
+    bool has_queues;
+} QueueLearner;
+
+static ObjectId object_at(const QueueLearner *learner, CallIndex at)
+{
+    return objects_of(learner->evidence->objects, learner->evidence->calls->all[at].id);
+}
+
+static void note_taker(QueueLearner *learner, ObjectId mutex, CallIndex lock)
+{
+    learner->loops->queues[mutex] = QUEUE_POLLED;
+    learner->loops->traits[learner->evidence->calls->all[lock].stack] |= STACK_TAKES;
+    learner->has_queues = true;
+}
+
+/* Whether a lock repeats the one before it with nothing to do: as the first thing that its thread
+ * does, or while there is no request. */
+static bool polls(const QueueLearner *learner, CallIndex lock, uint32_t locks_before)
+{
+    const Evidence *evidence = learner->evidence;
+    const ThreadCalls *calls = evidence->calls;
+    if (locks_before == 0 || lock < 2 || calls->all[lock - 2].stack != calls->all[lock].stack ||
+        calls->actions[lock - 1] != ACTION_UNLOCK || calls->actions[lock - 2] != ACTION_LOCK ||
+        object_at(learner, lock - 2) != object_at(learner, lock))
+        return false;
+    if (locks_before == 1 || loops_has(learner->loops, calls, lock, STACK_TAKES))
+        return true;
+    const uint64_t time_ns = thread_calls_get(calls, lock).start_ns;
+    return evidence_open_requests(evidence, evidence_process_of(evidence, calls->all[lock].id),
+                                  time_ns, time_ns)
+               .count == 0;
+}
+
+static void note_idle_wait(QueueLearner *learner, TreeThreadId thread, CallIndex at)
+{
+    const ThreadCalls *calls = learner->evidence->calls;
+    const ObjectId awaited = object_at(learner, at),
+                   mutex = objects_mutex_of(learner->evidence->objects, calls->all[at].id);
+    if (awaited == NO_ID)
+        return;
+    if (mutex != NO_ID) {
+        const CallIndex lock = learner->locked_at[mutex];
+        note_taker(learner, mutex, lock != NO_ID && lock >= calls->first[thread] ? lock : at);
+        if (learner->partner[mutex] != NO_ID && learner->partner[mutex] != awaited)
+            bitset_add(learner->loops->directed, mutex);
+        learner->partner[mutex] = awaited;
+        learner->partner[awaited] = mutex;
+    } else if (tree_role_of(calls->tree, calls->all[at].id) == ROLE_SEM_WAIT &&
+               at + 1 < calls->first[thread + 1] && calls->actions[at + 1] == ACTION_LOCK) {
+        note_taker(learner, object_at(learner, at + 1), at + 1);
+        learner->partner[awaited] = object_at(learner, at + 1);
+    }
+}
+
+/* A thread that reads its own requests is taken not to poll for them. */
+static void find_takers(QueueLearner *learner, TreeThreadId thread)
+{
+    const ThreadCalls *calls = learner->evidence->calls;
+    uint32_t locks = 0;
+    bool has_read = false;
+    THREAD_FOR_EACH_CALL(at, calls, thread)
+    {
+        const CallAction action = calls->actions[at];
+        if (action == ACTION_LOCK) {
+            learner->locked_at[object_at(learner, at)] = at;
+            if (!has_read && polls(learner, at, locks++))
+                note_taker(learner, object_at(learner, at), at);
+        } else if (action == ACTION_WAIT && loops_has(learner->loops, calls, at, STACK_IDLE)) {
+            note_idle_wait(learner, thread, at);
+        }
+        has_read |= action == ACTION_READ;
+    }
+}
+
+/* An adder signals under the queue's mutex, or before it locks anything else. A taker that signals
+ * only passes the turn on. */
+static void find_adders(QueueLearner *learner, TreeThreadId thread)
+{
+    const ThreadCalls *calls = learner->evidence->calls;
+    Loops *loops = learner->loops;
+    ObjectId held = NO_ID;
+    CallIndex lock = NO_ID;
+    bool is_released = false;
+    THREAD_FOR_EACH_CALL(at, calls, thread)
+    {
+        const CallAction action = calls->actions[at];
+        if (action == ACTION_LOCK || action == ACTION_WAIT) {
+            const ObjectId mutex = objects_lock_of(learner->evidence->objects, calls->all[at].id);
+            if (mutex != NO_ID && loops->queues[mutex] != QUEUE_NONE) {
+                held = loops_has(loops, calls, at, STACK_TAKES | STACK_IDLE) ? NO_ID : mutex;
+                lock = at;
+                is_released = false;
+                if (held != NO_ID && action == ACTION_LOCK)
+                    loops->traits[calls->all[at].stack] |= STACK_MAY_ADD;
+            } else if (is_released) {
+                held = NO_ID;
+            }
+        } else if (action == ACTION_UNLOCK) {
+            is_released |= held != NO_ID && object_at(learner, at) == held;
+        } else if (action == ACTION_SIGNAL && held != NO_ID &&
+                   learner->partner[object_at(learner, at)] == held) {
+            loops->traits[calls->all[lock].stack] |= STACK_ADDS;
+            loops->queues[held] = QUEUE_SIGNALLED;
+        }
+    }
+}
+
+void work_queues_learn(Loops *loops, const Evidence *evidence)
+{
+    g_autofree ObjectId *partner = no_ids_new(objects_count(evidence->objects));
+    g_autofree CallIndex *locked_at = no_ids_new(objects_count(evidence->objects));
+    QueueLearner learner = {evidence, loops, partner, locked_at, false};
+    for (TreeThreadId thread = 0; thread < evidence->calls->threads; thread++)
+        find_takers(&learner, thread);
+    for (TreeThreadId thread = 0; learner.has_queues && thread < evidence->calls->threads; thread++)
+        find_adders(&learner, thread);
+}
