@@ -7,10 +7,11 @@ import identity
 
 @pytest.mark.parametrize("design", identity.DESIGNS)
 def test_with_one_client_every_request_is_followed_rightly(tmp_path, design):
-    assert identity.wrongly_followed(identity.record(tmp_path, design, 1, 30)) == {}
+    assert identity.judge(identity.record(tmp_path, design, 1, 30)).wrong == {}
 
 
 @pytest.mark.parametrize("design", identity.DESIGNS)
-def test_with_eight_clients_95_percent_are(tmp_path, design):
-    wrong = identity.wrongly_followed(identity.record(tmp_path, design, 8, 300))
-    assert len(wrong) <= 15, wrong
+def test_with_eight_clients_997_in_1000_are_and_the_others_are_in_doubt(tmp_path, design):
+    verdict = identity.judge(identity.record(tmp_path, design, 8, 1000))
+    assert verdict.wrong_without_doubt == {}
+    assert len(verdict.wrong) <= 3 and len(verdict.doubted) <= 100
