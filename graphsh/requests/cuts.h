@@ -1,7 +1,7 @@
 /* Where one piece of a thread's work ends and the next begins, when it does not wait between. */
 #pragma once
 
-#include "graphsh/requests/loops.h"
+#include "graphsh/requests/stack_traits.h"
 
 /* The first call of the later piece: one after `earlier`, and `later` at the most. It keeps leading
  * and trailing stacks on their sides, then critical sections whole, and then lies as near the root

@@ -1,7 +1,7 @@
 /* Carries labels along the segments' edges, in each direction. */
 #pragma once
 
-#include "graphsh/requests/labelling.h"
+#include "graphsh/requests/segment_label.h"
 
 /* How well the order that a queue is supposed to have fits the trace. */
 typedef struct {

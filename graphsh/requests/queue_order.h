@@ -2,7 +2,7 @@
  * queue is played through under each QueueOrder, and the last pass chooses between them. */
 #pragma once
 
-#include "graphsh/requests/loops.h"
+#include "graphsh/requests/stack_traits.h"
 #include "graphsh/requests/segment.h"
 
 typedef struct {

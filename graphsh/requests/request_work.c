@@ -2,7 +2,6 @@
 
 #include "common/order.h"
 #include "graphsh/requests/contacts.h"
-#include "graphsh/requests/trimming.h"
 
 /* Work that only follows from a larger batch than this is given to none of its requests. */
 enum { MAX_INHERITING_SHARERS = 64 };
@@ -172,7 +171,7 @@ static void visit(WorkFinder *finder, uint32_t slot)
     const Request *request = &finder->evidence->requests[finder->id];
     LabelledSegment *own = &finder->own[slot];
     const Segment *segment = segment_at(finder, slot);
-    const uint64_t arrival_ns = request->arrival == ARRIVAL_READ ? 0 : request->start_ns;
+    const uint64_t arrival_ns = request->arrival == ARRIVAL_SEND ? request->start_ns : 0;
     if (segment->follows_poll && own->time_ns < request->read_ns) {
         own->bounds.from_ns = arrival_ns;
         return;

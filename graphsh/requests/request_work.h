@@ -3,13 +3,8 @@
 #pragma once
 
 #include "graphsh/model/graph.h"
-#include "graphsh/requests/labelling.h"
-
-/* Consecutive calls of one thread. */
-typedef struct {
-    CallIndex begin, end;
-    uint32_t sharers; /* other requests or backend calls that they were made for too */
-} CallRange;
+#include "graphsh/requests/segment_label.h"
+#include "graphsh/requests/trimming.h"
 
 /* Request r has the items from first[r] up to first[r + 1]. */
 typedef struct {

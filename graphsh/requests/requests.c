@@ -1,6 +1,8 @@
 #include "graphsh/requests/requests.h"
 
 #include "common/column.h"
+#include "graphsh/requests/labelling.h"
+#include "graphsh/requests/loops.h"
 #include "graphsh/requests/partial.h"
 #include "graphsh/requests/requests_data.h"
 #include "graphsh/requests/segments.h"

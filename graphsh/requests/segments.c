@@ -22,12 +22,12 @@ typedef struct {
     /* The rest is of the thread in hand. */
     Segment current;
     CallIndex thread_end;
-    CallIndex last_event; /* the last call that must stay in the current segment */
-    CallIndex lookahead;  /* the next transfer or idle wait, once that has been looked for */
-    ContextPointerId coroutine;
-    ObjectId job_queue; /* from which it took the work in hand, or NO_ID */
-    bool has_worked;    /* since then, on more than that queue */
-    bool has_output;    /* the current segment has handed something on */
+    CallIndex last_event;       /* the last call that must stay in the current segment */
+    CallIndex lookahead;        /* the next transfer or idle wait, once that has been looked for */
+    ContextPointerId coroutine; /* of the current segment, or 0 while none is known */
+    ObjectId job_queue;         /* from which it took the work in hand, or NO_ID */
+    bool has_worked;            /* since then, on more than that queue */
+    bool has_output;            /* the current segment has handed something on */
 } Segmenter;
 
 static InvocationId id_at(const Segmenter *state, CallIndex at)
@@ -54,6 +54,7 @@ static void open_segment(Segmenter *state, CallIndex begin, CallIndex head)
                                .last_add = NO_ID,
                                .watched = NO_ID};
     state->last_event = head;
+    state->coroutine = 0;
     state->has_output = false;
 }
 
@@ -61,7 +62,7 @@ static void open_segment(Segmenter *state, CallIndex begin, CallIndex head)
 static void close_segment(Segmenter *state, CallIndex end)
 {
     Segment *segment = &state->current;
-    const bool was_told = segment->origin.kind == EDGE_WAKE && segment->exchange == NO_ID &&
+    const bool was_told = !segment->continues && segment->exchange == NO_ID &&
                           segment->sole == NO_ID &&
                           state->calls->actions[segment->head] == ACTION_HAND_OFF_READ;
     const CallIndex again =
@@ -174,6 +175,8 @@ static void note_head(Segmenter *state, CallIndex at, bool is_output)
     state->current.head = state->last_event = at;
     state->current.is_deferred = is_deferred;
     state->current.follows_poll = false;
+    state->current.sole = open_tasks_sole(state->tasks, id_at(state, at));
+    state->coroutine = tree_coroutine_of(state->evidence->tree, id_at(state, at));
 }
 
 static void note_transfer(Segmenter *state, CallIndex at)
@@ -383,14 +386,13 @@ static void note_hand_off_read(Segmenter *state, CallIndex at)
                                                                              : EDGE_WAKE);
 }
 
-/* Only some calls tell their coroutine. The locks between two of those go by the call tree. */
+/* Only some calls tell their coroutine. The others go with those by the call tree. */
 static void note_coroutine(Segmenter *state, CallIndex at)
 {
     const ContextPointerId coroutine = tree_coroutine_of(state->evidence->tree, id_at(state, at));
     if (coroutine == 0 || coroutine == state->coroutine)
         return;
-    if (state->coroutine != 0 && (!is_blank(state) || state->has_output ||
-                                  state->calls->actions[state->last_event] != ACTION_WAIT))
+    if (state->coroutine != 0)
         cut_before(state, at, false);
     state->coroutine = coroutine;
     state->current.sole = open_tasks_sole(state->tasks, id_at(state, at));
@@ -403,7 +405,9 @@ static void note_call(Segmenter *state, CallIndex at)
         note_lock_call(state, at);
         return;
     }
-    note_coroutine(state, at);
+    if (action == ACTION_PIPE_WRITE || action == ACTION_EVENTFD_WRITE || action == ACTION_SIGNAL ||
+        action == ACTION_WATCHED)
+        note_coroutine(state, at);
     state->has_worked |= action != ACTION_WAIT && action != ACTION_SIGNAL &&
                          tree_role_of(state->evidence->tree, id_at(state, at)) != ROLE_SAMPLE;
     switch (action) {
@@ -448,7 +452,6 @@ static void segment_thread(Segmenter *state, TreeThreadId thread)
     if (first == state->thread_end)
         return;
     state->job_queue = NO_ID;
-    state->coroutine = 0;
     open_segment(state, first, first);
     set_origin(state, tree_root_of(state->evidence->tree, id_at(state, first)), EDGE_START);
     THREAD_FOR_EACH_CALL(at, state->calls, thread)

@@ -2,7 +2,7 @@
  * the evidence that joins them. It gives no segment to a request. */
 #pragma once
 
-#include "graphsh/requests/loops.h"
+#include "graphsh/requests/stack_traits.h"
 #include "graphsh/requests/segment.h"
 
 Segments segments_find(const Evidence *evidence, const Loops *loops);

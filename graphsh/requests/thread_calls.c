@@ -6,6 +6,7 @@
 #include "graphsh/objects/objects.h"
 
 typedef struct {
+    const CallTree *tree;
     const Channels *channels;
     const Exchanges *exchanges;
     const Objects *objects;
@@ -59,6 +60,12 @@ static CallAction action_of(const Classifier *known, InvocationId id, const Tree
         return ACTION_ACCEPT;
     case ROLE_FUNCTION:
         return ACTION_WATCHED;
+    case ROLE_POLL:
+        /* A look at a few descriptors that finds nothing, and does not sleep, is no wait. */
+        return call->object == 0 && call->result == 0 && call->flags & CALL_RETURNED &&
+                       !wait_timed_out(known->tree, id)
+                   ? ACTION_OTHER
+                   : ACTION_WAIT;
     default:
         return role_is_wait(call->role) ? ACTION_WAIT : ACTION_OTHER;
     }
@@ -83,7 +90,7 @@ static StackNumber *number_stacks(ThreadCalls *calls)
 static void *thread_calls_new(Context *context)
 {
     const CallTree *tree = context->tree;
-    const Classifier known = {context_channels(context), context_exchanges(context),
+    const Classifier known = {tree, context_channels(context), context_exchanges(context),
                               context_objects(context)};
     const uint32_t threads = tree_summary(tree)->threads, count = tree_summary(tree)->invocations;
     ThreadCalls *calls = g_new(ThreadCalls, 1);

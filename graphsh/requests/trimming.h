@@ -1,7 +1,13 @@
 /* A segment may begin before its request had come, and go on after the reply. */
 #pragma once
 
-#include "graphsh/requests/request_work.h"
+#include "graphsh/requests/segment.h"
+
+/* Consecutive calls of one thread. */
+typedef struct {
+    CallIndex begin, end;
+    uint32_t sharers; /* other requests or backend calls that they were made for too */
+} CallRange;
 
 typedef struct {
     uint64_t from_ns;        /* calls that had ended by then are left out */

@@ -2,6 +2,6 @@
  * that was open all the while can have made one, which may leave one, or leave doubts. */
 #pragma once
 
-#include "graphsh/requests/labelling.h"
+#include "graphsh/requests/segment_label.h"
 
 void undecided_settle(Labelling *labelling, const Evidence *evidence, const Segments *segments);

@@ -13,7 +13,7 @@ LOCK = 0x1000
 def conversation(requests=2):
     """Thread 0 answers 30 bytes with 40, until time 100."""
     server = Trace()
-    end = server.accept(10, "127.0.0.1:80", "127.0.0.1:4000")
+    end = server.descriptor("tcp", "127.0.0.1:80", "127.0.0.1:40000")
     for time in range(20, 20 + 10 * requests, 10):
         server.recv("read", time, end, 30)
         server.send("reply", time + 2, end, 40)

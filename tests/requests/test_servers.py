@@ -22,21 +22,19 @@ def kept_pair(name):
     return traces, report(traces, "requests")[0]
 
 
-def test_omniorb_serves_a_connection_on_one_thread_after_a_locate_request(tmp_path):
+def test_omniorb_serves_a_connection_on_one_thread(tmp_path):
     # Else a thread that is slow to come back from a call finds that a second has taken the next.
     traces, requests = record_pair(tmp_path, "hello", "-ORBmaxServerThreadPerConnection", 1,
                                    client=("-ORBverifyObjectExistsAndType", 1))
-    locate, call = Followed(traces, requests[0]), Followed(traces, requests[5])
-    assert "omni::GIOP_S::handleLocateRequest" in locate.names
-    assert "omni::GIOP_S::handleRequest" not in locate.names
+    call = Followed(traces, requests[5])
+    assert "omni::GIOP_S::handleLocateRequest" not in Followed(traces, requests[0]).names
     assert call.names.count("omni::GIOP_S::handleRequest") == 1
     assert "_objref_Hello::say_hello" in call.names
     assert call.link_names() == [("::send", "::recv")] * 2 and len(call.threads) == 1
     [[commonest, *others]] = report(traces, "requests --shapes")
     assert commonest["count"] == sum(request["shape"] == 0 for request in requests) >= CALLS - 1
-    assert requests[0]["shape"] != 0
     # The CloseConnection that another thread sends at the end is no part of the last reply.
-    assert [request["bytes_out"] for request in requests[1 + CALLS:]] == [GIOP_EMPTY_REPLY_BYTES]
+    assert [request["bytes_out"] for request in requests[CALLS:]] == [GIOP_EMPTY_REPLY_BYTES]
     latencies = sorted(request["duration_ns"] for request in requests if request["shape"] == 0)
     assert (commonest["p50_ns"], commonest["max_ns"]) == (latencies[(len(latencies) - 1) // 2],
                                                           latencies[-1])

@@ -7,7 +7,7 @@ from bench.measure import (GRAPHSH, build, check_lossless, command_usage, median
                            print_table)
 
 REQUESTS = 2_000
-TARGETS = {1: 100, 8: 95}
+TARGETS = {1: 100, 8: 99.7}
 
 SHAPES = ("pool", "connections", "threads", "crowd")
 SIZES = (4_000, 40_000)  # requests; the larger crowd has 800 descriptors
@@ -17,8 +17,9 @@ MOST_GROWTH = 2  # of the cost of one request
 
 def is_right(folder):
     def percent_right(design, clients):
-        wrong = identity.wrongly_followed(identity.record(folder, design, clients, REQUESTS))
-        return 100 - 100 * len(wrong) / REQUESTS
+        verdict = identity.judge(identity.record(folder, design, clients, REQUESTS))
+        assert not verdict.wrong_without_doubt, design
+        return 100 - 100 * len(verdict.wrong) / REQUESTS
 
     rows = {design: [percent_right(design, clients) for clients in TARGETS]
             for design in identity.DESIGNS}
