@@ -10,7 +10,7 @@
 
 typedef struct Job {
     struct Job *next;
-    int connection;
+    int connection, alarm;
     size_t identity;
     bool is_done;
     pthread_mutex_t mutex;

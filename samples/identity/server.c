@@ -183,23 +183,33 @@ static void *run_connection(void *first)
     return NULL;
 }
 
-/* Between stages it waits for a descriptor, as it would for a timer or another server. */
+static void ring_alarm(Job *job)
+{
+    eventfd_write(job->alarm, 1);
+}
+
+static void await_alarm(const Job *job)
+{
+    eventfd_t count;
+    coroutine_await(poller, job->alarm);
+    eventfd_read(job->alarm, &count);
+}
+
+/* It runs every stage itself. Between them it waits for a worker, and then yields to the others. */
 static void run_coroutine(int connection)
 {
     const int alarm = eventfd(0, 0);
     for (;;) {
         coroutine_await(poller, connection);
         Job *job = new_job(connection);
+        job->alarm = alarm;
         if (!receive(job))
             break;
-        for (int stage = 1; stage < STAGES; stage++) {
-            eventfd_t count;
-            eventfd_write(alarm, 1);
-            coroutine_await(poller, alarm);
-            eventfd_read(alarm, &count);
-            if (stage == 1)
-                run_stage(1, job);
-        }
+        enqueue(job);
+        await_alarm(job);
+        run_stage(1, job);
+        ring_alarm(job);
+        await_alarm(job);
         reply(job);
     }
     close(alarm);
@@ -248,7 +258,7 @@ static const Design designs[] = {
     {"round-trip", enqueue, pass_on, .waking = BY_CONDITION},
     {"call", call_worker, answer_caller, .has_thread_per_connection = true},
     {"lifo", enqueue, pass_on, BY_CONDITION, .has_writer = true, .takes_newest = true},
-    {"coroutines", .has_coroutines = true},
+    {"coroutines", NULL, ring_alarm, .has_coroutines = true},
 };
 
 static int listen_on_loopback(const char *address_file)
