@@ -167,7 +167,7 @@ static void add_invocation(Summation *sums, InvocationId id)
         /* Waiting for a request to arrive is idle time, and is not charged to it. */
         const Request *own = requests_get(plan->requests, served);
         Charge idle = charge;
-        charge = metric_read(plan->metric, id, (TimeWindow){own->start_ns, own->end_ns});
+        charge = metric_read(plan->metric, id, (TimeWindow){own->read_ns, own->end_ns});
         for (PriceKind kind = 0; kind < PRICE_KINDS; kind++)
             idle.parts[kind] -= charge.parts[kind];
         if (plan->only == NO_ID && charge_total(idle) > 0)

@@ -83,8 +83,7 @@ static void mention_other_shapes(Context *context, const Request *request, GStri
     RequestId example = NO_ID;
     FOR_EACH(ShapeSummary, summary, summaries) {
         const Request *other = requests_get(context_requests(context), summary->typical);
-        if (g_strcmp0(other->operation, request->operation) != 0 ||
-            shapes_get(context_shapes(context), summary->shape)->is_start_up)
+        if (g_strcmp0(other->operation, request->operation) != 0)
             continue;
         partial += other->may_be_partial ? summary->count : 0;
         if (other->threads > request->threads) {
@@ -112,6 +111,19 @@ static void mention_misfit(Context *context, GString *note)
     }
 }
 
+static void mention_sharing(const Requests *requests, RequestId id, GString *note)
+{
+    g_autoptr(GArray) calls = ARRAY_OF(InvocationId);
+    requests_append_calls(requests, id, calls);
+    uint32_t shared = 0;
+    FOR_EACH(InvocationId, call, calls)
+        shared += requests_share(requests, *call);
+    if (shared > 0)
+        g_string_append_printf(
+            note, "It came in a batch, and shares %u of its %u calls with other requests. ", shared,
+            calls->len);
+}
+
 static void mention_recorder(Context *context, RequestId id, GString *note)
 {
     const Request *request = requests_get(context_requests(context), id);
@@ -132,6 +144,7 @@ static bool explain_request(Transcript *transcript, const char *file, RequestId 
     request_notes_append_doubts(requests_get(requests, id), note);
     mention_misfit(context, note);
     mention_other_shapes(context, requests_get(requests, id), note);
+    mention_sharing(requests, id, note);
     mention_recorder(context, id, note);
     const char *futex_user = recorded_find_futex_user(context->tree);
     if (futex_user)

@@ -19,7 +19,6 @@ typedef struct {
     RequestDoubts doubts;
     RequestId parent; /* the request for which its client sent it, or NO_ID */
     uint32_t threads; /* of the server, that worked on it */
-    uint32_t sharers; /* the most other requests that any of its calls was made for too */
     bool one_way;
     /* Others that were read and answered alike went to another thread and back. It may have too. */
     bool may_be_partial;

@@ -237,9 +237,6 @@ static void find_work(WorkFinder *finder)
             continue;
         CallRange range = trimming_find(finder->evidence, segment_at(finder, slot),
                                         &finder->evidence->requests[finder->id], own->bounds);
-        const SegmentLabel label = finder->labelling->segments[own->segment];
-        if (label.is_batch)
-            range.sharers = finder->segments->all[label.owner].sharers - 1;
         if (range.begin < range.end)
             g_array_append_val(finder->work->ranges.items, range);
     }

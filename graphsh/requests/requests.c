@@ -77,7 +77,6 @@ static void enter_work(Requests *requests)
                 tree_thread_of(requests->tree, requests->calls->all[range->begin].id);
             request->threads += last_of_thread[thread] != id;
             last_of_thread[thread] = id;
-            request->sharers = MAX(request->sharers, range->sharers);
             enter_calls(requests, id, range);
             if (request->one_way)
                 end_with_work(requests, request, range);

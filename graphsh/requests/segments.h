@@ -2,8 +2,8 @@
  * the evidence that joins them. It gives no segment to a request. */
 #pragma once
 
-#include "graphsh/requests/stack_traits.h"
 #include "graphsh/requests/segment.h"
+#include "graphsh/requests/stack_traits.h"
 
 Segments segments_find(const Evidence *evidence, const Loops *loops);
 void segments_clear(Segments *segments);

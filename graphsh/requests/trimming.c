@@ -76,6 +76,5 @@ CallRange trimming_find(const Evidence *evidence, const Segment *segment, const 
                         WorkBounds bounds)
 {
     return (CallRange){.begin = find_begin(evidence->calls, segment, request, bounds.from_ns),
-                       .end = find_end(evidence, segment, request, bounds.last_given),
-                       .sharers = segment->sharers > 1 ? segment->sharers - 1 : 0};
+                       .end = find_end(evidence, segment, request, bounds.last_given)};
 }

@@ -6,7 +6,6 @@
 /* Consecutive calls of one thread. */
 typedef struct {
     CallIndex begin, end;
-    uint32_t sharers; /* other requests or backend calls that they were made for too */
 } CallRange;
 
 typedef struct {

@@ -1,5 +1,7 @@
 #include "graphsh/view/step_text.h"
 
+#include "graphsh/requests/requests.h"
+
 #include <inttypes.h>
 
 enum { LONG_CALL_NS = 1000000, BRIEF_CALL_NS = 50000, TELLING_PERCENT = 20 };
@@ -65,6 +67,8 @@ static void describe_call(const Timeline *timeline, const LaneStep *step, const 
         g_string_append_printf(text->tooltip, "\ntook %s", duration);
     ObjectId object = objects_of(timeline->objects, step->id);
     bool is_message = call_moves_bytes(&call) && timeline_is_on_socket(timeline, step->id);
+    if (is_message && requests_share(context_requests(timeline->context), step->id))
+        g_string_append(next_detail(text), "shared");
     if (object != NO_ID) {
         /* The object's name is omitted where it adds nothing: beside an arrow, for a lock that has
          * a letter in the table, and for a futex, which is named after a caller. */
