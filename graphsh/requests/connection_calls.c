@@ -71,7 +71,7 @@ static void fill(ConnectionCalls *list, uint32_t *next)
 {
     const CallTree *tree = list->tree;
     const TreeSummary *summary = tree_summary(tree);
-    g_autofree ThreadHistory *threads = g_new(ThreadHistory, summary->threads + 1);
+    g_autofree ThreadHistory *threads = g_new0(ThreadHistory, summary->threads + 1);
     for (TreeThreadId id = 0; id < summary->threads; id++)
         threads[id] = (ThreadHistory){NO_ID, NO_ID, NO_ID, 0, NO_ID};
     for (InvocationId id = 0; id < summary->invocations; id++) {

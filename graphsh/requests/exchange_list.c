@@ -68,18 +68,18 @@ static ExchangeId *rank_by_time(const ExchangeList *list)
         g_array_append_val(order, timed);
     }
     g_array_sort(order, compare_times);
-    ExchangeId *ranks = g_new(ExchangeId, count + 1);
+    ExchangeId *ranks = no_ids_new(count);
     for (ExchangeId rank = 0; rank < count; rank++)
         ranks[g_array_index(order, TimedExchange, rank).id] = rank;
     return ranks;
 }
 
-#define SWAP(Type, array, a, b)     \
-    do {                            \
-        const Type kept = array[a]; \
-        array[a] = array[b];        \
-        array[b] = kept;            \
-    } while (0)
+static void swap_ids(uint32_t *ids, uint32_t a, uint32_t b)
+{
+    const uint32_t kept = ids[a];
+    ids[a] = ids[b];
+    ids[b] = kept;
+}
 
 /* In place, since exchanges are large. This uses up `ranks`. */
 static void move_to_ranks(ExchangeList *list, ExchangeId *ranks)
@@ -88,9 +88,11 @@ static void move_to_ranks(ExchangeList *list, ExchangeId *ranks)
     uint32_t *first_calls = (uint32_t *)list->first_calls->data;
     for (ExchangeId id = 0; id < list->exchanges->len; id++) {
         for (ExchangeId rank; (rank = ranks[id]) != id;) {
-            SWAP(Exchange, exchanges, id, rank);
-            SWAP(uint32_t, first_calls, id, rank);
-            SWAP(ExchangeId, ranks, id, rank);
+            const Exchange moved = exchanges[id];
+            exchanges[id] = exchanges[rank];
+            exchanges[rank] = moved;
+            swap_ids(first_calls, id, rank);
+            swap_ids(ranks, id, rank);
         }
     }
 }
