@@ -23,6 +23,7 @@ struct Transfer {
     CallId call;
     TransferState state;
     bool is_queued;
+    bool is_held; /* an earlier call on its socket is unfinished */
     PayloadKey *key;
     uint8_t *pieces; /* not yet framed: each a Piece and then its bytes */
     size_t size, capacity;
@@ -263,11 +264,11 @@ static bool is_held(SocketQueue *queue, const SocketChange *change)
 static bool settle_one(SocketQueue *queue, Transfer *transfer, uint64_t time_ns)
 {
     StreamSocket *socket = socket_of(queue, transfer);
-    const bool waits = is_held(queue, &transfer->change);
+    transfer->is_held = is_held(queue, &transfer->change);
     /* A loss applies now to the sockets that are not held back, and again later for the rest. */
-    if (!waits || transfer->change.kind == CHANGE_LOSS)
+    if (!transfer->is_held || transfer->change.kind == CHANGE_LOSS)
         apply(queue, socket, transfer);
-    if (waits)
+    if (transfer->is_held)
         return true;
     if (transfer->state != TRANSFER_OPEN) {
         free_transfer(queue, transfer);
@@ -314,13 +315,14 @@ void socket_queue_flush(SocketQueue *queue, uint64_t time_ns)
     socket_table_expire(queue->sockets, UINT64_MAX);
 }
 
-uint64_t socket_queue_unneeded(SocketQueue *queue, Transfer *transfer)
+uint64_t socket_queue_unneeded(SocketQueue *queue, Transfer *transfer, uint64_t time_ns)
 {
+    enqueue(queue, transfer, time_ns);
+    transfer->is_held = true;
     socket_queue_settle(queue, transfer->change.time_ns);
     StreamSocket *socket = socket_of(queue, transfer);
     const Direction direction = transfer->change.direction;
-    /* Its pieces are still there if an earlier call holds it back. */
-    if (!socket || transfer->size > 0)
+    if (!socket || transfer->is_held)
         return 0;
     return framing_unneeded(stream_socket_framing(socket, transfer->change.process, direction),
                             direction);

@@ -1,8 +1,8 @@
 /* Puts what happens to sockets in order, and then applies it to the table of sockets.
  *
  * A connection's calls may come from several threads and processes, whose rings are read one after
- * another. So they wait here until every source has reported all that happened before them. A send
- * is placed at its entry and a receive at its exit, which puts a call before its reply. */
+ * another. So they wait here until every source has reported all that happened before `time_ns`. A
+ * send is placed at its entry and a receive at its exit, which puts a call before its reply. */
 #pragma once
 
 #include "collector/capture/payload_keys.h"
@@ -68,7 +68,7 @@ void socket_queue_flush(SocketQueue *queue, uint64_t time_ns);
 
 /* As framing_unneeded(), after the pieces so far. Every source that may use its socket has reported
  * all that happened before them. */
-uint64_t socket_queue_unneeded(SocketQueue *queue, Transfer *transfer);
+uint64_t socket_queue_unneeded(SocketQueue *queue, Transfer *transfer, uint64_t time_ns);
 /* Whether no more of this socket's bytes are needed, as far as is known yet. */
 bool socket_queue_is_unwanted(SocketQueue *queue, const Transfer *transfer);
 uint64_t transfer_handle(const Transfer *transfer);
