@@ -13,6 +13,9 @@ enum {
     /* With more than this waiting, no unfinished transfer holds up others. */
     MAX_WAITING_BYTES = 32 << 20,
     FRAMED_AT_ONCE_BYTES = 4096,
+    /* Transfers are used again, with their buffers, as malloc would cost more than framing. */
+    MAX_SPARE_TRANSFERS = 4096,
+    MAX_SPARE_CAPACITY = 2048,
 };
 
 typedef enum { TRANSFER_OPEN, TRANSFER_ENDED, TRANSFER_ABANDONED } TransferState;
@@ -35,6 +38,7 @@ struct SocketQueue {
     TraceWriter *writer;
     SocketTable *sockets;
     GPtrArray *waiting; /* Transfer */
+    GPtrArray *spare;
     bool is_sorted;
     size_t waiting_bytes;
     GHashTable *held_sockets; /* during a pass: those with an earlier change that has to wait */
@@ -44,9 +48,16 @@ struct SocketQueue {
 SocketQueue *socket_queue_new(TraceWriter *writer, bool keeps_paths)
 {
     SocketQueue *queue = g_new(SocketQueue, 1);
-    *queue = (SocketQueue){writer, socket_table_new(writer, keeps_paths), g_ptr_array_new(), true,
-                           .held_sockets = g_hash_table_new(NULL, NULL)};
+    *queue = (SocketQueue){
+        writer, socket_table_new(writer, keeps_paths),       g_ptr_array_new(), g_ptr_array_new(),
+        true,   .held_sockets = g_hash_table_new(NULL, NULL)};
     return queue;
+}
+
+static void destroy_transfer(void *transfer)
+{
+    g_free(((Transfer *)transfer)->pieces);
+    g_free(transfer);
 }
 
 void socket_queue_free(SocketQueue *queue)
@@ -54,6 +65,8 @@ void socket_queue_free(SocketQueue *queue)
     socket_queue_settle(queue, UINT64_MAX);
     socket_table_free(queue->sockets);
     g_ptr_array_unref(queue->waiting);
+    g_ptr_array_set_free_func(queue->spare, destroy_transfer);
+    g_ptr_array_unref(queue->spare);
     g_hash_table_unref(queue->held_sockets);
     g_free(queue);
 }
@@ -70,10 +83,13 @@ static void enqueue(SocketQueue *queue, Transfer *transfer, uint64_t time_ns)
     g_ptr_array_add(waiting, transfer);
 }
 
-static Transfer *new_transfer(const SocketChange *change, TransferState state)
+static Transfer *new_transfer(SocketQueue *queue, const SocketChange *change, TransferState state)
 {
-    Transfer *transfer = g_new(Transfer, 1);
-    *transfer = (Transfer){*change, .state = state};
+    GPtrArray *spare = queue->spare;
+    Transfer *transfer =
+        spare->len ? g_ptr_array_steal_index_fast(spare, spare->len - 1) : g_new0(Transfer, 1);
+    *transfer = (Transfer){*change, .state = state, .pieces = transfer->pieces,
+                           .capacity = transfer->capacity};
     return transfer;
 }
 
@@ -89,19 +105,21 @@ static void free_transfer(SocketQueue *queue, Transfer *transfer)
 {
     drop_pieces(queue, transfer);
     payload_key_release(transfer->key);
-    g_free(transfer->pieces);
-    g_free(transfer);
+    if (queue->spare->len < MAX_SPARE_TRANSFERS && transfer->capacity <= MAX_SPARE_CAPACITY)
+        g_ptr_array_add(queue->spare, transfer);
+    else
+        destroy_transfer(transfer);
 }
 
 void socket_queue_add(SocketQueue *queue, const SocketChange *change)
 {
-    enqueue(queue, new_transfer(change, TRANSFER_ENDED), change->time_ns);
+    enqueue(queue, new_transfer(queue, change, TRANSFER_ENDED), change->time_ns);
 }
 
 Transfer *socket_queue_begin(SocketQueue *queue, const SocketChange *change, CallId call,
                              PayloadKey *key)
 {
-    Transfer *transfer = new_transfer(change, TRANSFER_OPEN);
+    Transfer *transfer = new_transfer(queue, change, TRANSFER_OPEN);
     transfer->call = call;
     transfer->key = key ? payload_key_hold(key) : NULL;
     if (change->direction == DIRECTION_SENT)
@@ -118,7 +136,7 @@ void socket_queue_add_piece(SocketQueue *queue, Transfer *transfer, uint64_t tim
         queue->has_had_bytes = prctl(PR_SET_DUMPABLE, 0) == 0;
     const size_t size = sizeof *piece + piece->size;
     if (transfer->size + size > transfer->capacity) {
-        transfer->capacity = transfer->size ? 4 * (transfer->size + size) : size;
+        transfer->capacity = 2 * (transfer->size + size);
         transfer->pieces = g_realloc(transfer->pieces, transfer->capacity);
     }
     memcpy(transfer->pieces + transfer->size, piece, sizeof *piece);

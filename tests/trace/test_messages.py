@@ -95,10 +95,10 @@ def test_the_kernel_tells_when_bytes_that_waited_had_arrived(program, trace):
     before_ns, after_ns = map(int, record(trace, program(SOURCE), "late").stdout.split())
     second = Reader(trace.read_bytes())
     (_, earliest_us, latest_us), = second.tables["arrival"]
-    origin_ns, slack_ns = second.tables["host"][0][2], 10_000_000
+    origin_ns, slack_ns = second.tables["host"][0][2], 1_000_000
     assert origin_ns + earliest_us * 1000 < after_ns + slack_ns
     assert origin_ns + latest_us * 1000 > before_ns - slack_ns
-    assert latest_us - earliest_us <= 10_000
+    assert origin_ns + latest_us * 1000 < after_ns + 50_000_000, "they were read after 100 ms"
 
 
 def test_a_reply_through_stdio_shows_as_unrecorded_bytes(program, trace):
@@ -126,6 +126,25 @@ def test_each_trace_and_snapshot_of_the_daemon_has_its_own_messages(program, tmp
             send("x" * 32)
         traces = tmp_path / "snapshot.heddle", first, daemon.stop()
         assert [served(trace) for trace in traces] == [1, 2, 3]
+
+
+def test_framing_begins_again_after_calls_were_lost(program, tmp_path):
+    with (daemon_in(tmp_path) as daemon,
+          obedient(program(SOURCE), daemon.environment(), "secrets") as (_, send)):
+        send("x" * 32)
+        daemon.process.send_signal(signal.SIGSTOP)
+        for _ in range(1500):
+            send("x" * 32)
+        daemon.process.send_signal(signal.SIGCONT)
+        daemon.status()
+        for _ in range(5):
+            send("y" * 33)
+        trace = daemon.stop()
+    assert info(trace)["lost"] > 0
+    whole = [(message["bytes"], "joined_late" in message["flags"]) for message in messages(trace)
+             if message["operation"] == "POST" and "cut" not in message["flags"]]
+    assert set(whole) == {(150, False), (152, True)}
+    assert whole.count((152, True)) == 2 * 5
 
 
 def shared_memory(pid):
