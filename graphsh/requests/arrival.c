@@ -1,25 +1,22 @@
 #include "graphsh/requests/arrival.h"
 
+#include "common/id_table.h"
 #include "graphsh/causes/waits.h"
 
 struct ArrivalFinder {
     ExchangeList *list;
-    GHashTable *kernel_times; /* for each trace, a table from a CallId to its TraceArrival */
+    GHashTable *kernel_times; /* by trace and CallId: the index of its TraceArrival */
 };
 
 ArrivalFinder *arrival_finder_new(ExchangeList *list)
 {
     ArrivalFinder *finder = g_new(ArrivalFinder, 1);
-    *finder = (ArrivalFinder){
-        list, g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref)};
+    *finder = (ArrivalFinder){list, id_table_new()};
     for (uint32_t i = 0; i < tree_trace_count(list->calls->tree); i++) {
         const Trace *trace = tree_trace(list->calls->tree, i);
-        GHashTable *of_call = g_hash_table_new(NULL, NULL);
-        for (uint32_t index = 0; index < trace_summary(trace)->arrivals; index++) {
-            const TraceArrival *arrival = trace_arrival(trace, index);
-            g_hash_table_insert(of_call, GUINT_TO_POINTER(arrival->call), (void *)arrival);
-        }
-        g_hash_table_insert(finder->kernel_times, (void *)trace, of_call);
+        for (uint32_t index = 0; index < trace_summary(trace)->arrivals; index++)
+            id_table_set(finder->kernel_times, (uintptr_t)trace, trace_arrival(trace, index)->call,
+                         index);
     }
     return finder;
 }
@@ -57,11 +54,11 @@ static void offer_kernel_time(const ArrivalFinder *finder, Exchange *exchange, I
 {
     const CallTree *tree = finder->list->calls->tree;
     const TreeThread *thread = tree_thread(tree, tree_thread_of(tree, read));
-    const TraceArrival *arrival =
-        g_hash_table_lookup(g_hash_table_lookup(finder->kernel_times, thread->trace),
-                            GUINT_TO_POINTER(tree_call_of(tree, read)));
-    if (!arrival)
+    const uint32_t index =
+        id_table_get(finder->kernel_times, (uintptr_t)thread->trace, tree_call_of(tree, read));
+    if (index == NO_ID)
         return;
+    const TraceArrival *arrival = trace_arrival(thread->trace, index);
     offer(exchange, ARRIVAL_KERNEL, thread->origin_ns + (uint64_t)MAX(arrival->latest_ns, 0),
           NO_ID);
     if (arrival->latest_ns < 0)

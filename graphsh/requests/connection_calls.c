@@ -1,6 +1,7 @@
 #include "graphsh/requests/connection_calls.h"
 
 #include "common/column.h"
+#include "common/id_table.h"
 #include "common/order.h"
 #include "graphsh/causes/waits.h"
 #include "graphsh/completeness/gaps.h"
@@ -128,6 +129,27 @@ static void find_gaps(ConnectionCalls *list)
     }
 }
 
+static void find_unrecorded_sends(ConnectionCalls *list)
+{
+    const CallTree *tree = list->tree;
+    g_autoptr(GHashTable) bytes_of_call = id_table_new();
+    for (uint32_t i = 0; i < tree_trace_count(tree); i++) {
+        const Trace *trace = tree_trace(tree, i);
+        for (uint32_t index = 0; index < trace_summary(trace)->unrecorded_sends; index++) {
+            const TraceUnrecordedSend *send = trace_unrecorded_send(trace, index);
+            id_table_set(bytes_of_call, (uintptr_t)trace, send->call,
+                         (uint32_t)MIN(send->bytes, NO_ID - 1));
+        }
+    }
+    for (uint32_t i = 0; i < list->count && g_hash_table_size(bytes_of_call) > 0; i++) {
+        const InvocationId id = list->calls[i].id;
+        const Trace *trace = tree_thread(tree, tree_thread_of(tree, id))->trace;
+        const uint32_t bytes =
+            id_table_get(bytes_of_call, (uintptr_t)trace, tree_call_of(tree, id));
+        list->calls[i].unrecorded_bytes = bytes == NO_ID ? 0 : bytes;
+    }
+}
+
 ConnectionCalls connection_calls_list(const CallTree *tree, const Channels *channels)
 {
     const uint32_t ends = channels_count(channels);
@@ -152,6 +174,7 @@ ConnectionCalls connection_calls_list(const CallTree *tree, const Channels *chan
         list.count += count;
     }
     list.first_of_end[ends] = list.count;
+    find_unrecorded_sends(&list);
     return list;
 }
 

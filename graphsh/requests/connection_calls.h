@@ -16,6 +16,8 @@ typedef struct {
     uint64_t time_ns; /* a read counts when it returns, and the others when they begin */
     InvocationId id;
     uint32_t bytes; /* 0 for a read that an attach found blocked, whose result was never seen */
+    uint32_t
+        unrecorded_bytes; /* before a read: those that the kernel saw sent, and Heddle did not */
     /* Its thread's latest wait, and latest read of a connection; or NO_ID. */
     InvocationId last_wait, last_read;
     uint8_t kind;     /* ConnectionCallKind */

@@ -91,7 +91,8 @@ static bool may_begin_message(const TurnState *state, const ConnectionCall *call
 
 static void add_to_call(TurnState *state, const ConnectionCall *call)
 {
-    const bool is_same_turn = state->current != NO_ID && state->last->kind == call->kind;
+    const bool is_same_turn =
+        state->current != NO_ID && state->last->kind == call->kind && !call->unrecorded_bytes;
     const bool is_extra = is_same_turn && (state->is_datagram || may_begin_message(state, call));
     state->has_extra_call |= is_extra;
     if (!is_same_turn || (is_extra && (state->is_datagram || follows_pause(state, call)))) {

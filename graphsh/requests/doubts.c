@@ -8,6 +8,8 @@ static const char *const texts[REQUEST_DOUBT_COUNT] = {
     [REQUEST_DOUBT_UNFRAMED] = "it was not recognised as the protocol of its connection",
     [REQUEST_DOUBT_UNRECORDED_BYTES] =
         "some bytes of its connection passed unrecorded, as by stdio",
+    [REQUEST_DOUBT_UNRECORDED_REPLY] =
+        "its reply was not recorded, as with stdio, so it is timed only up to its read",
     [REQUEST_DOUBT_ARRIVAL] = "it is timed from its connection's accept, and may have come later",
     [REQUEST_DOUBT_LOST_EVENTS] = "events were lost while it was served",
     [REQUEST_DOUBT_CUT] = "its beginning or its end was not recorded",

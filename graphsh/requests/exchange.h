@@ -24,8 +24,9 @@ typedef struct {
     EndId end;
     bool is_incoming; /* this end received the call; else it made it */
     bool one_way;
-    MessageSpan call, reply; /* an unanswered call has no reply */
-    ExchangeId peer;         /* the same exchange at the other end if that is traced, or NO_ID */
+    /* An unanswered call has no reply. One that was sent unrecorded has the call's last read. */
+    MessageSpan call, reply;
+    ExchangeId peer; /* the same exchange at the other end if that is traced, or NO_ID */
     const char *protocol, *operation, *status; /* borrowed from the trace; NULL if unknown */
     uint32_t content; /* as in TraceMessage: it joins a publication to its deliveries */
     RequestDoubts doubts;

@@ -104,6 +104,33 @@ static void doubt_incomplete(ExchangeList *list, ExchangeId id)
         exchange_list_doubt(list, id, REQUEST_DOUBT_LOST_EVENTS);
 }
 
+/* On a connection where the kernel counted bytes that no recorded call sent, a call without a reply
+ * is taken to have had one of those. Each count goes to the last call before it. */
+static void account_for_unrecorded_sends(ExchangeList *list)
+{
+    const ConnectionCalls *calls = list->calls;
+    const uint32_t ends = channels_count(calls->channels);
+    g_autoptr(Bitset) affected = bitset_new(ends);
+    for (uint32_t i = 0; i < calls->count; i++)
+        if (calls->calls[i].unrecorded_bytes > 0)
+            bitset_add(affected, channels_end_of(calls->channels, calls->calls[i].id));
+    g_autofree uint32_t *uncounted = g_memdup2(calls->first_of_end, (ends + 1) * sizeof(uint32_t));
+    for (ExchangeId id = list->exchanges->len; id-- > 0;) {
+        Exchange *exchange = exchange_list_at(list, id);
+        if (!exchange->is_incoming || exchange->one_way || !bitset_has(affected, exchange->end))
+            continue;
+        const ConnectionCall *first = exchange_list_first_call(list, id);
+        uint32_t *after = &uncounted[exchange->end + 1];
+        for (; &calls->calls[*after - 1] > first; --*after)
+            exchange->reply.bytes += calls->calls[*after - 1].unrecorded_bytes;
+        const bool has_reply = exchange->reply.first != NO_ID;
+        exchange_list_doubt(
+            list, id, has_reply ? REQUEST_DOUBT_UNRECORDED_BYTES : REQUEST_DOUBT_UNRECORDED_REPLY);
+        if (!has_reply)
+            exchange->reply.first = exchange->reply.last = exchange->call.last;
+    }
+}
+
 /* A call that had arrived before the reply to the one before it began did not wait its turn. */
 static void doubt_calls_out_of_turn(ExchangeList *list)
 {
@@ -138,6 +165,7 @@ static void *exchanges_new(Context *context)
     for (ExchangeId id = 0; id < list.exchanges->len; id++)
         doubt_incomplete(&list, id);
     doubt_calls_out_of_turn(&list);
+    account_for_unrecorded_sends(&list);
     g_array_unref(list.first_calls);
     return exchanges;
 }

@@ -11,9 +11,8 @@ static bool is_better(const Request *other, const Request *commonest)
 {
     if (other->may_be_partial || g_strcmp0(other->operation, commonest->operation) != 0)
         return false;
-    if (commonest->may_be_partial)
-        return other->threads > commonest->threads;
-    return commonest->operation && commonest->doubts && !other->doubts;
+    return (commonest->may_be_partial && other->threads > commonest->threads) ||
+           (commonest->operation && commonest->doubts && !other->doubts);
 }
 
 RequestId request_choose_typical(Context *context, const GArray *selection)

@@ -59,7 +59,7 @@ class Trace:
         self.host, self.skew, self.drift, self.pid = host, skew, drift, pid
         self.tables, self.events, self.frames, self.stacks = [], [], [], {(): 0}
         self.handles = itertools.count(3)
-        self.arrivals = []
+        self.call_records = []
         self.messages, self.contexts = [], {}
 
     def ns(self, time):
@@ -134,7 +134,11 @@ class Trace:
 
     def arrival(self, read, earliest, latest):
         """When the kernel last received data before a read."""
-        self.arrivals.append((read, zigzag(earliest), latest - earliest))
+        self.call_records.append((32, read, zigzag(earliest), latest - earliest))
+
+    def unrecorded_send(self, read, size):
+        """Bytes that the kernel had sent before a read, for no recorded call."""
+        self.call_records.append((33, read, size))
 
     def found(self, label, name, time, on):
         """A call that an attach found blocked, and whose return was not seen."""
@@ -184,7 +188,7 @@ class Trace:
         return {event: number for number, event in enumerate(begins)}
 
     def message_records(self):
-        """Each message has a type and a record of its own. Arrivals follow."""
+        """Each message has a type and a record of its own. Other records of calls follow."""
         ids = self.call_ids()
         for number, (kind, first, last, start, size, exchange, content) in enumerate(self.messages):
             first, last = ids[first.first_event], ids[last.first_event]
@@ -192,8 +196,8 @@ class Trace:
             yield record(30, *kind)
             yield record(31, number, zigzag(first), zigzag(last - first), start, size,
                          zigzag(signed), content)
-        for read, *times in self.arrivals:
-            yield record(32, ids[read.first_event], *times)
+        for kind, read, *values in self.call_records:
+            yield record(kind, ids[read.first_event], *values)
 
     def context_records(self):
         """Each call has a pointer set and a record of its own."""

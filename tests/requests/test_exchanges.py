@@ -134,6 +134,30 @@ def test_bytes_that_passed_unrecorded_are_a_doubt(requests):
     assert any("unrecorded" in doubt for doubt in request["doubts"])
 
 
+@pytest.mark.parametrize("is_framed", [False, True])
+def test_calls_that_were_answered_through_stdio_are_counted_with_a_doubt(requests, is_framed):
+    server, end = serving()
+    for number in range(3):
+        read = ask(server, end, 100 + 10 * MS * number)
+        if number > 0:
+            server.unrecorded_send(read, 40 + number)
+        if is_framed:
+            server.message("call", number, read, flags="in_order")
+    assert sizes(requests(server)) == [(30, 41, True), (30, 42, True), (30, 0, True)]
+
+
+@pytest.mark.parametrize("flags, is_answered, one_way", [
+    ("unsure", False, True), ("unsure", True, False),
+    ("reply_optional", False, True), ("reply_optional", True, False)])
+def test_a_call_that_may_need_no_reply_is_one_way_if_it_gets_none(requests, flags, is_answered,
+                                                                  one_way):
+    server, end = serving()
+    server.message("call", 0, ask(server, end, 100), flags=flags)
+    if is_answered:
+        server.message("reply", 0, server.send("reply", 110, end, 40))
+    assert [row["one_way"] for row in requests(server)] == [one_way]
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_multiplexed_calls_are_paired_however_their_bytes_are_split(requests, seed):
     rng = random.Random(seed)
