@@ -124,6 +124,15 @@ static void mention_sharing(const Requests *requests, RequestId id, GString *not
             calls->len);
 }
 
+/* The page's own times begin at the read, or at the client's send. */
+static void mention_wait_for_read(const Request *request, GString *note)
+{
+    const uint64_t waited_ns = request->read_ns - request->start_ns;
+    g_autofree char *waited = label_duration(waited_ns);
+    if (request->arrival != ARRIVAL_SEND && waited_ns > request_latency_ns(request) / 10)
+        g_string_append_printf(note, "It had arrived %s before it was read. ", waited);
+}
+
 static void mention_recorder(Context *context, RequestId id, GString *note)
 {
     const Request *request = requests_get(context_requests(context), id);
@@ -145,6 +154,7 @@ static bool explain_request(Transcript *transcript, const char *file, RequestId 
     mention_misfit(context, note);
     mention_other_shapes(context, requests_get(requests, id), note);
     mention_sharing(requests, id, note);
+    mention_wait_for_read(requests_get(requests, id), note);
     mention_recorder(context, id, note);
     const char *futex_user = recorded_find_futex_user(context->tree);
     if (futex_user)

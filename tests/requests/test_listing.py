@@ -132,3 +132,12 @@ def test_an_unknown_protocols_handshake_is_not_typical_however_common(trace, tmp
         server.trace.save(trace), f"requests --shapes; requests; explain {tmp_path}/page.dot")
     assert [(row["count"], row["start_up"]) for row in rows] == [(6, True), (3, False)]
     assert listed[drawn["request"]]["shape"] == 1
+
+
+def test_the_page_says_how_long_a_request_waited_to_be_read(trace, tmp_path):
+    server = Trace()
+    end = server.accept(10, "127.0.0.1:80", "127.0.0.1:4000")
+    server.arrival(server.recv("read", 300_000, end, 30), 96_000, 100_000)
+    server.send("reply", 300_010, end, 40)
+    harness.graphsh(server.save(trace), "-e", f"explain {tmp_path}/page.dot")
+    assert "arrived 200 ms before it was read" in (tmp_path / "page.dot").read_text()
