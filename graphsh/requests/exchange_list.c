@@ -68,7 +68,7 @@ static ExchangeId *rank_by_time(const ExchangeList *list)
         g_array_append_val(order, timed);
     }
     g_array_sort(order, compare_times);
-    ExchangeId *ranks = no_ids_new(count);
+    ExchangeId *ranks = g_new0(ExchangeId, count + 1);
     for (ExchangeId rank = 0; rank < count; rank++)
         ranks[g_array_index(order, TimedExchange, rank).id] = rank;
     return ranks;
