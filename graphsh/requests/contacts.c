@@ -59,7 +59,7 @@ Link contacts_find(const Evidence *evidence, const Segment *giver, const Segment
     if (giver->last_add != NO_ID)
         link = link_from(evidence, thread_calls_find(evidence->calls, giver->last_add), taker);
     for (CallIndex at = giver->end;
-         link.cause == NO_ID && at-- > giver->head && giver->end - at <= GIVER_REACH;)
+         link.cause == NO_ID && --at > giver->head && giver->end - at <= GIVER_REACH;)
         if (giver->queue == NO_ID || medium_of(evidence, at, true).mutex != giver->queue)
             link = link_from(evidence, at, taker);
     return link;

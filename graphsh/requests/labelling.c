@@ -66,7 +66,7 @@ static void doubt_overtaken(const Propagation *state)
         const Segment *taker = &state->segments->all[*id];
         const SegmentLabel added =
             state->forward[state->segments->of_call[labelling_entry(state->labelling, taker)]];
-        if (state->queues[taker->queue].late < state->queues[taker->queue].takes / 2)
+        if (state->queues[taker->queue].timely > state->queues[taker->queue].takes / 2)
             state->labelling->doubts[added.owner] |= request_doubt_bit(REQUEST_DOUBT_ORDER);
     }
 }
@@ -78,6 +78,11 @@ static SegmentLabel settle(const Propagation *state, SegmentId id)
     SegmentLabel forward = state->forward[id], backward = state->backward[id];
     if (backward.owner == NO_ID)
         return forward;
+    /* A thread that runs a watched function and then replies shows more than whoever woke it. */
+    if (state->segments->all[id].watched != NO_ID && backward.certainty == CERTAINTY_GUESS &&
+        (forward.is_batch || forward.certainty == CERTAINTY_LIKELY) &&
+        forward.owner != backward.owner)
+        return backward;
     if (forward.is_batch)
         return backward.certainty > CERTAINTY_GUESS ? backward : forward;
     if (forward.owner == backward.owner && forward.certainty == CERTAINTY_LIKELY &&

@@ -85,10 +85,8 @@ static bool find_own_label(const Propagation *state, SegmentId id, SegmentLabel 
             return true;
         *label =
             sure_label(tied_request(evidence, ties_of_exchange(evidence->ties, segment->exchange)));
-    } else if (segment->watched != NO_ID) {
-        *label = sure_label(tied_request(evidence, ties_of_call(evidence->ties, segment->watched)));
     } else {
-        *label = NO_LABEL;
+        *label = sure_label(segment->tied);
     }
     return label->owner != NO_ID || segment->is_unrelated;
 }
@@ -115,6 +113,7 @@ static SegmentLabel inherit(Propagation *state, SegmentId id, WorkSource source)
         !request->one_way && state->evidence->calls->all[segment->head].id > request->last_write;
     if (source.queue != NO_ID && segment->exchange == NO_ID) {
         state->queues[source.queue].late += is_late;
+        state->queues[source.queue].timely += !is_late;
         if (is_late && segment->had_choice)
             g_array_append_val(state->overtaken, id);
     }

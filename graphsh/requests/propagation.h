@@ -7,8 +7,9 @@
 typedef struct {
     uint32_t takes;
     uint32_t conflicts; /* a request's reply led back through it to another request */
-    uint32_t late;      /* a request was taken from it after its reply */
-    bool is_suspect;    /* it has been seen to have either */
+    uint32_t timely;    /* a thread that did not answer a request took it before its reply */
+    uint32_t late;      /* or after it */
+    bool is_suspect;    /* it has been seen to have conflicts or late takes */
 } QueueFit;
 
 /* An outgoing exchange has the labels of the segment that began to send it. */

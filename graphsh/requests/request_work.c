@@ -150,16 +150,20 @@ static void keep_contact(WorkFinder *finder, uint32_t slot)
     for (uint32_t earlier = slot; earlier-- > 0 && slot - earlier <= MAX_SOURCES_TRIED;) {
         const Segment *giver = segment_at(finder, earlier);
         if (thread_of(finder, giver) == thread_of(finder, taker)) {
-            if (giver->anchor != NO_ID || !exchange)
+            if (giver->anchor != NO_ID || giver->tied != NO_ID || !exchange)
                 return;
             continue;
         }
         if ((exchange || taker->sole == NO_ID) && !reads &&
             keep_link(finder, contacts_find(finder->evidence, giver, taker)))
             return;
-        if (giver->anchor != NO_ID) {
-            keep_link(finder, contacts_suppose(finder->evidence, giver->anchor, taker));
-            if (!reads)
+        if (giver->anchor != NO_ID || giver->tied != NO_ID) {
+            const InvocationId cause = giver->anchor != NO_ID ? giver->anchor
+                                       : giver->watched != NO_ID
+                                           ? giver->watched
+                                           : finder->evidence->calls->all[giver->end - 1].id;
+            keep_link(finder, contacts_suppose(finder->evidence, cause, taker));
+            if (!reads && giver->tied == NO_ID && taker->tied == NO_ID)
                 doubt(finder, REQUEST_DOUBT_HAND_OFF);
             return;
         }
@@ -187,6 +191,8 @@ static void visit(WorkFinder *finder, uint32_t slot)
     } else if (!has_origin && !goes_on) {
         keep_contact(finder, slot);
     }
+    if (segment->watched != NO_ID && segment->sharers > 1)
+        doubt(finder, REQUEST_DOUBT_WATCHED);
     if (segment->exchange == NO_ID &&
         finder->labelling->segments[own->segment].certainty < CERTAINTY_SURE)
         doubt(finder, segment->watched != NO_ID ? REQUEST_DOUBT_WATCHED : REQUEST_DOUBT_ORDER);
@@ -226,7 +232,7 @@ static void find_work(WorkFinder *finder)
     for (uint32_t slot = 0; slot < finder->own_count; slot++) {
         const Segment *segment = segment_at(finder, slot);
         if (segment->exchange != NO_ID || segment->sole == finder->id || segment->is_job ||
-            segment->watched != NO_ID)
+            segment->watched != NO_ID || segment->tied == finder->id)
             keep(finder, finder->own[slot].segment);
     }
     while (finder->unvisited_count > 0)

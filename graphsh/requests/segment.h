@@ -41,6 +41,8 @@ typedef struct {
     InvocationId entries[QUEUE_ORDERS];
     InvocationId last_add; /* its own last release that added to a queue, or NO_ID */
     InvocationId watched;  /* its first watched function, or NO_ID */
+    /* The request that the context pointers of that, or of its hand-offs, tie it to; or NO_ID. */
+    RequestId tied;
 
     bool continues : 1; /* its thread went on to it from the segment before, through no idle wait */
     bool is_deferred : 1;  /* its head is a loop head, so no edge to it proves anything */

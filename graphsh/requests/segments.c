@@ -52,28 +52,63 @@ static void open_segment(Segmenter *state, CallIndex begin, CallIndex head)
                                .queue = NO_ID,
                                .entries = {NO_ID, NO_ID},
                                .last_add = NO_ID,
-                               .watched = NO_ID};
+                               .watched = NO_ID,
+                               .tied = NO_ID};
     state->last_event = head;
     state->coroutine = 0;
     state->has_output = false;
 }
 
+static RequestId tie_of(const Segmenter *state, InvocationId id)
+{
+    const Tie tie = ties_of_call(state->evidence->ties, id);
+    return tie.count > 0 && tie.is_sure ? state->evidence->request_of[tie.candidates[0]] : NO_ID;
+}
+
+/* Hand-offs that are tied to different requests tie their segment to none. */
+static void tie_segment(const Segmenter *state, Segment *segment)
+{
+    if (segment->exchange != NO_ID || segment->is_unrelated)
+        return;
+    if (segment->watched != NO_ID)
+        segment->tied = tie_of(state, segment->watched);
+    if (segment->tied != NO_ID)
+        return;
+    for (CallIndex at = segment->begin; at < segment->end; at++) {
+        const CallAction action = state->calls->actions[at];
+        if (action != ACTION_SIGNAL && action != ACTION_PIPE_WRITE &&
+            action != ACTION_EVENTFD_WRITE)
+            continue;
+        const RequestId tied = tie_of(state, id_at(state, at));
+        if (tied != NO_ID && segment->tied != NO_ID && tied != segment->tied) {
+            segment->tied = NO_ID;
+            return;
+        }
+        segment->tied = tied == NO_ID ? segment->tied : tied;
+    }
+}
+
+static void append_segment(Segmenter *state, CallIndex end)
+{
+    state->current.end = end;
+    tie_segment(state, &state->current);
+    g_array_append_val(state->segments, state->current);
+}
+
 /* Calls that it made for later work, without a sign, become a segment that nothing leads to. */
 static void close_segment(Segmenter *state, CallIndex end)
 {
-    Segment *segment = &state->current;
+    const Segment *segment = &state->current;
     const bool was_told = !segment->continues && segment->exchange == NO_ID &&
                           segment->sole == NO_ID &&
                           state->calls->actions[segment->head] == ACTION_HAND_OFF_READ;
     const CallIndex again =
         was_told ? cuts_next_iteration(state->calls, segment->head, end) : NO_ID;
     if (again != NO_ID) {
-        segment->end = again;
-        g_array_append_vals(state->segments, segment, 1);
+        append_segment(state, again);
         open_segment(state, again, again);
     }
-    segment->end = end;
-    g_array_append_vals(state->segments, segment, 1);
+    append_segment(state, end);
 }
 
 /* Begins a segment exactly at a call. */
@@ -210,7 +245,8 @@ static void note_connect(Segmenter *state, CallIndex at)
 }
 
 /* A thread that accepts, or looks in vain at another client's connection, has turned to other
- * things. A probe of a connection to another server, or of the one in hand, shows nothing. */
+ * things. In the middle of work, a probe of its own connection or of one to another server
+ * shows nothing. */
 static void note_unrelated(Segmenter *state, CallIndex at)
 {
     const Evidence *evidence = state->evidence;
@@ -221,7 +257,8 @@ static void note_unrelated(Segmenter *state, CallIndex at)
             first == NO_ID ? channels_end(evidence->channels, end)->opening != OPENED_BY_ACCEPT
                            : !exchanges_get(evidence->exchanges, first)->is_incoming;
         const RequestId sole = open_tasks_sole(state->tasks, id_at(state, at));
-        if (is_client || was_handed_work(state) ||
+        const bool only_polled = state->current.follows_poll && sole == NO_ID;
+        if ((is_client && !only_polled && !state->current.is_unrelated) || was_handed_work(state) ||
             (sole != NO_ID && evidence->requests[sole].connection == end) ||
             (has_open_request(state, at) &&
              exchanges_get(evidence->exchanges, state->current.exchange)->end == end))
@@ -229,6 +266,19 @@ static void note_unrelated(Segmenter *state, CallIndex at)
     }
     note_head(state, at, false);
     state->current.is_unrelated = true;
+}
+
+/* A control message, and what led up to it, is no part of the work that comes next. */
+static void note_control_write(Segmenter *state, CallIndex at)
+{
+    const Segment *segment = &state->current;
+    if (is_blank(state) && !was_handed_work(state) && !segment->continues &&
+        segment->watched == NO_ID && segment->sole == NO_ID && segment->follows_poll) {
+        note_head(state, at, false);
+        state->current.is_unrelated = true;
+    } else if (!is_blank(state)) {
+        state->last_event = at;
+    }
 }
 
 /* A hand-off or watched function stays with the work before it, unless it is a loop head. */
@@ -427,6 +477,9 @@ static void note_call(Segmenter *state, CallIndex at)
     case ACTION_ACCEPT:
     case ACTION_EMPTY_READ:
         note_unrelated(state, at);
+        break;
+    case ACTION_EMPTY_WRITE:
+        note_control_write(state, at);
         break;
     case ACTION_PIPE_WRITE:
     case ACTION_START:

@@ -24,7 +24,7 @@ static CallAction transfer_action(const Classifier *known, InvocationId id, cons
         exchanges_shares(known->exchanges, id, &count);
         if (count > 0)
             return reads ? ACTION_READ : ACTION_WRITE;
-        return reads ? ACTION_EMPTY_READ : ACTION_OTHER;
+        return reads ? ACTION_EMPTY_READ : ACTION_EMPTY_WRITE;
     }
     if (!call_moves_bytes(call) || (end->kind != CHANNEL_PIPE && end->kind != CHANNEL_EVENTFD))
         return ACTION_OTHER;

@@ -20,8 +20,9 @@ typedef enum {
     ACTION_WRITE,         /* likewise */
     ACTION_CONNECT,
     ACTION_ACCEPT,
-    ACTION_EMPTY_READ, /* on a connection: a peek, its end, a control message, or nothing yet */
-    ACTION_WATCHED,    /* the entry to a function that the user chose */
+    ACTION_EMPTY_READ,  /* on a connection: a peek, its end, a control message, or nothing yet */
+    ACTION_EMPTY_WRITE, /* a control message, or no room yet */
+    ACTION_WATCHED,     /* the entry to a function that the user chose */
 } CallAction;
 
 typedef struct {

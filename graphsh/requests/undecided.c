@@ -168,6 +168,15 @@ static void guess_parent(Settlement *state, const WorkItem *item)
         give(state, item, id, CERTAINTY_GUESS);
 }
 
+/* A watched function is shown with no request rather than as the second of one. */
+static void keep_if_fitting(Settlement *state, const WorkItem *item)
+{
+    if (!item->label->is_batch && fits(state, item, item->label->owner))
+        state->counts[item->label->owner]++;
+    else
+        *item->label = NO_LABEL;
+}
+
 static int compare_items(const void *left, const void *right)
 {
     const WorkItem *a = left, *b = right;
@@ -187,8 +196,8 @@ static void settle_items(Labelling *labelling, const Evidence *evidence, GArray 
     eliminate(&state, items);
     raise_doubts(&state, items);
     FOR_EACH(WorkItem, item, items)
-        if (!is_sure(item) && item->exchange != NO_ID)
-            guess_parent(&state, item);
+        if (!is_sure(item))
+            (item->exchange == NO_ID ? keep_if_fitting : guess_parent)(&state, item);
 }
 
 static void add_item(GArray *items, const Evidence *evidence, SegmentLabel *label,
@@ -222,11 +231,12 @@ void undecided_settle(Labelling *labelling, const Evidence *evidence, const Segm
     g_array_set_size(items, 0);
     for (SegmentId id = 0; id < segments->count; id++) {
         const Segment *segment = &segments->all[id];
-        if (segment->watched != NO_ID && segment->sharers <= 1)
-            add_item(items, evidence,
-                     segment->exchange == NO_ID ? &labelling->segments[id]
-                                                : &labelling->exchanges[segment->exchange],
-                     NO_ID, segment->watched, NO_ID);
+        if (segment->watched == NO_ID)
+            continue;
+        if (segment->sharers == 1)
+            labelling->segments[id] = labelling->exchanges[segment->exchange];
+        if (segment->sharers <= 1)
+            add_item(items, evidence, &labelling->segments[id], NO_ID, segment->watched, NO_ID);
     }
     settle_items(labelling, evidence, items, REQUEST_DOUBT_WATCHED);
 }
