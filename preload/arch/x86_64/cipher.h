@@ -68,5 +68,5 @@ CIPHER_FUNCTION void cipher_apply(const CipherKey *restrict key, uint64_t nonce,
     const __m128i mask = cipher_encrypt_block(key, counter);
     _mm_storeu_si128((__m128i *)((char *)to + done), mask);
     for (; done < size; done++)
-        ((char *)to)[done] ^= ((const char *)from)[done];
+        ((uint8_t *)to)[done] ^= ((const uint8_t *)from)[done];
 }
