@@ -2,6 +2,8 @@
 
 #include "trace/format.h"
 
+#include <string.h>
+
 /* With paths in the operations there may be no end of types. A forgotten one is defined again. */
 enum { MAX_REMEMBERED_TYPES = 1 << 16 };
 
@@ -19,7 +21,24 @@ void message_encoder_clear(MessageEncoder *encoder)
     g_string_free(encoder->key, true);
 }
 
-static uint32_t type_of(MessageEncoder *encoder, const TraceMessage *message)
+/* A key is the kind, the flags, and each word with a newline after it. */
+static bool key_describes(const char *key, const TraceMessage *message)
+{
+    if (!key || key[1] != (char)('0' + message->flags))
+        return false;
+    const char *const words[] = {message->protocol, message->operation, message->status};
+    key += 2;
+    for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
+        for (const char *at = words[i]; *at;)
+            if (*at++ != *key++)
+                return false;
+        if (*key++ != '\n')
+            return false;
+    }
+    return true;
+}
+
+static RecentType find_or_add_type(MessageEncoder *encoder, const TraceMessage *message)
 {
     GString *key = g_string_truncate(encoder->key, 0);
     g_string_append_c(key, (char)('0' + message->kind));
@@ -29,13 +48,24 @@ static uint32_t type_of(MessageEncoder *encoder, const TraceMessage *message)
         g_string_append(key, words[i]);
         g_string_append_c(key, '\n');
     }
-    void *known;
-    if (g_hash_table_lookup_extended(encoder->types, key->str, NULL, &known))
-        return GPOINTER_TO_UINT(known);
-    if (g_hash_table_size(encoder->types) == MAX_REMEMBERED_TYPES)
+    void *kept, *known;
+    if (g_hash_table_lookup_extended(encoder->types, key->str, &kept, &known))
+        return (RecentType){kept, GPOINTER_TO_UINT(known)};
+    if (g_hash_table_size(encoder->types) == MAX_REMEMBERED_TYPES) {
         g_hash_table_remove_all(encoder->types);
-    g_hash_table_insert(encoder->types, g_strdup(key->str), GUINT_TO_POINTER(encoder->type_count));
-    return encoder->type_count++;
+        memset(encoder->recent, 0, sizeof encoder->recent);
+    }
+    kept = g_strdup(key->str);
+    g_hash_table_insert(encoder->types, kept, GUINT_TO_POINTER(encoder->type_count));
+    return (RecentType){kept, encoder->type_count++};
+}
+
+static uint32_t type_of(MessageEncoder *encoder, const TraceMessage *message)
+{
+    RecentType *recent = &encoder->recent[message->kind];
+    if (!key_describes(recent->key, message))
+        *recent = find_or_add_type(encoder, message);
+    return recent->type;
 }
 
 bool message_encoder_add(MessageEncoder *encoder, const TraceMessage *message)
