@@ -3,10 +3,10 @@
 #include "common/order.h"
 #include "graphsh/requests/pointer_holders.h"
 
-/* A tie is sure with a lasting pointer, or three plain ones, and three times the next candidate's
+/* A tie is sure with a lasting pointer, or two plain ones, and three times the next candidate's
  * weight. Weak pointers only put candidates in order. */
 static const uint32_t WEIGHTS[] = {[HOLD_PLAIN] = 1, [HOLD_LASTING] = 3};
-enum { SURE_WEIGHT = 3, SURE_LEAD = 3 };
+enum { SURE_WEIGHT = 2, SURE_LEAD = 3 };
 
 enum { MAX_VOTES = 32 };
 /* Of an exchange's calls, so many are heard from its beginning, and as many from its end. */
