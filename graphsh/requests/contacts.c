@@ -1,5 +1,6 @@
 #include "graphsh/requests/contacts.h"
 
+#include "common/order.h"
 #include "graphsh/causes/waits.h"
 
 /* So many of each side's last calls are looked at. */
@@ -58,8 +59,11 @@ Link contacts_find(const Evidence *evidence, const Segment *giver, const Segment
     Link link = {NO_ID, NO_ID, LINK_INFERRED};
     if (giver->last_add != NO_ID)
         link = link_from(evidence, thread_calls_find(evidence->calls, giver->last_add), taker);
-    for (CallIndex at = giver->end;
-         link.cause == NO_ID && --at > giver->head && giver->end - at <= GIVER_REACH;)
+    const ThreadCalls *calls = evidence->calls;
+    const uint64_t taken_ns = thread_calls_get(calls, taker->head).end_ns;
+    const CallIndex end =
+        BISECT(at, giver->head + 1, giver->end, thread_calls_get(calls, at).start_ns <= taken_ns);
+    for (CallIndex at = end; link.cause == NO_ID && --at > giver->head && end - at <= GIVER_REACH;)
         if (giver->queue == NO_ID || medium_of(evidence, at, true).mutex != giver->queue)
             link = link_from(evidence, at, taker);
     return link;

@@ -111,7 +111,7 @@ static void settle_segments(const Propagation *state)
     for (SegmentId id = 0; id < state->segments->count; id++) {
         const Segment *segment = &state->segments->all[id];
         SegmentLabel label = segment->exchange == NO_ID ? settle(state, id) : NO_LABEL;
-        if (label.certainty == CERTAINTY_GUESS && segment->watched == NO_ID)
+        if (label.certainty == CERTAINTY_GUESS && segment->watched == NO_ID && !segment->is_job)
             label = NO_LABEL;
         if (label.certainty == CERTAINTY_LIKELY && !label.is_batch &&
             state->backward[id].certainty <= CERTAINTY_GUESS &&
@@ -119,6 +119,14 @@ static void settle_segments(const Propagation *state)
             label.certainty = CERTAINTY_SURE;
         state->labelling->segments[id] = label;
     }
+}
+
+/* Pointers that lead elsewhere put an inherited label in doubt, even if they settle nothing. */
+static SegmentLabel check_against_tie(const Evidence *evidence, SegmentLabel label, Tie tie)
+{
+    if (tie.count > 0 && !label.is_batch && evidence->request_of[tie.candidates[0]] != label.owner)
+        label.certainty = MIN(label.certainty, CERTAINTY_GUESS);
+    return label;
 }
 
 static SegmentLabel settle_exchange(const Propagation *state, ExchangeId id)
@@ -131,7 +139,7 @@ static SegmentLabel settle_exchange(const Propagation *state, ExchangeId id)
         if (tie.count > 0 && tie.is_sure)
             request = evidence->request_of[tie.candidates[0]];
         else if (sender != NO_ID)
-            return settle(state, sender);
+            return check_against_tie(evidence, settle(state, sender), tie);
     }
     return request == NO_ID ? NO_LABEL : (SegmentLabel){request, CERTAINTY_SURE, false};
 }

@@ -11,8 +11,9 @@ typedef struct {
     /* The stack and exchange of its last output, if it has had no input since; else NO_ID. */
     StackNumber output;
     ExchangeId output_for;
-    bool was_idle;  /* it has made no transfer since it waited for work */
-    bool has_input; /* it has read or taken something since then, and has not answered it */
+    uint32_t unserved; /* the messages read since its last output or wait for work */
+    bool was_idle;     /* it has made no transfer since it waited for work */
+    bool has_input;    /* it has read or taken something since then, and has not answered it */
 } LoopLearner;
 
 static void mark_since(LoopLearner *learner, CallIndex at, StackTraits trait)
@@ -28,6 +29,7 @@ static void note_idle(LoopLearner *learner, CallIndex at, bool has_input)
     learner->since = at + 1;
     learner->was_idle = true;
     learner->has_input = has_input;
+    learner->unserved = 0;
     learner->output = NO_ID;
 }
 
@@ -45,10 +47,26 @@ static void note_output(LoopLearner *learner, CallIndex at, ExchangeId exchange)
     const StackNumber stack = learner->evidence->calls->all[at].stack;
     const bool goes_on =
         exchange != NO_ID && learner->output != NO_ID && exchange == learner->output_for;
-    if (!goes_on && (!learner->has_input || learner->output == stack))
+    if (!goes_on && (!learner->has_input || learner->unserved > 1 || learner->output == stack)) {
         learner->loops->traits[stack] |= STACK_DEFERRED;
+        learner->has_input = false;
+    }
+    learner->unserved = 0;
     learner->output = stack;
     learner->output_for = exchange;
+}
+
+static void note_read(LoopLearner *learner, CallIndex at)
+{
+    const Evidence *evidence = learner->evidence;
+    const InvocationId id = evidence->calls->all[at].id;
+    uint32_t count;
+    const Exchange *exchange = exchanges_get(
+        evidence->exchanges, exchanges_shares(evidence->exchanges, id, &count)[0].exchange);
+    note_transfer(learner, at);
+    learner->has_input = true;
+    learner->output = NO_ID;
+    learner->unserved += exchange->call.last == id || exchange->reply.last == id;
 }
 
 static void note_write(LoopLearner *learner, CallIndex at)
@@ -93,9 +111,11 @@ static void note_call(LoopLearner *learner, CallIndex at)
             note_idle(learner, at, true);
         break;
     case ACTION_READ:
-        note_transfer(learner, at);
-        learner->has_input = true;
-        learner->output = NO_ID;
+        note_read(learner, at);
+        break;
+    case ACTION_SIGNAL:
+    case ACTION_EVENTFD_WRITE:
+        learner->unserved = 0;
         break;
     case ACTION_WRITE:
         note_write(learner, at);

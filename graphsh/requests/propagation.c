@@ -111,7 +111,8 @@ static SegmentLabel inherit(Propagation *state, SegmentId id, WorkSource source)
     const Request *request = &state->evidence->requests[label.owner];
     const bool is_late =
         !request->one_way && state->evidence->calls->all[segment->head].id > request->last_write;
-    if (source.queue != NO_ID && segment->exchange == NO_ID) {
+    if (source.queue != NO_ID && segment->exchange == NO_ID &&
+        state->forward[source.segment].certainty == CERTAINTY_SURE) {
         state->queues[source.queue].late += is_late;
         state->queues[source.queue].timely += !is_late;
         if (is_late && segment->had_choice)

@@ -191,10 +191,14 @@ static void visit(WorkFinder *finder, uint32_t slot)
     } else if (!has_origin && !goes_on) {
         keep_contact(finder, slot);
     }
+}
+
+static void doubt_if_unsure(WorkFinder *finder, SegmentId id)
+{
+    const Segment *segment = &finder->segments->all[id];
     if (segment->watched != NO_ID && segment->sharers > 1)
         doubt(finder, REQUEST_DOUBT_WATCHED);
-    if (segment->exchange == NO_ID &&
-        finder->labelling->segments[own->segment].certainty < CERTAINTY_SURE)
+    if (segment->exchange == NO_ID && finder->labelling->segments[id].certainty < CERTAINTY_SURE)
         doubt(finder, segment->watched != NO_ID ? REQUEST_DOUBT_WATCHED : REQUEST_DOUBT_ORDER);
 }
 
@@ -231,8 +235,13 @@ static void find_work(WorkFinder *finder)
 {
     for (uint32_t slot = 0; slot < finder->own_count; slot++) {
         const Segment *segment = segment_at(finder, slot);
-        if (segment->exchange != NO_ID || segment->sole == finder->id || segment->is_job ||
-            segment->watched != NO_ID || segment->tied == finder->id)
+        const SegmentLabel label = finder->labelling->segments[finder->own[slot].segment];
+        const bool is_shown = segment->exchange != NO_ID || segment->watched != NO_ID ||
+                              segment->sole == finder->id || segment->tied == finder->id;
+        /* A job that may be any of several requests' is shown with none, and all are in doubt. */
+        if (!is_shown && segment->is_job && (label.is_batch || label.certainty == CERTAINTY_GUESS))
+            doubt(finder, REQUEST_DOUBT_JOB);
+        else if (is_shown || segment->is_job)
             keep(finder, finder->own[slot].segment);
     }
     while (finder->unvisited_count > 0)
@@ -243,8 +252,10 @@ static void find_work(WorkFinder *finder)
             continue;
         CallRange range = trimming_find(finder->evidence, segment_at(finder, slot),
                                         &finder->evidence->requests[finder->id], own->bounds);
-        if (range.begin < range.end)
+        if (range.begin < range.end) {
             g_array_append_val(finder->work->ranges.items, range);
+            doubt_if_unsure(finder, own->segment);
+        }
     }
 }
 

@@ -12,7 +12,7 @@ typedef enum {
     /* Any other lock of a queue that nobody signals for. */
     STACK_MAY_ADD = 1 << 3,
     /* A loop head: a write, hand-off or watched function that is seen with no input of its own
-     * before it. So what its thread did last does not tell whom it is for. */
+     * before it, or with several. So what its thread did last does not tell whom it is for. */
     STACK_DEFERRED = 1 << 4,
     STACK_LEADING = 1 << 5,  /* seen between a wait for work and that work's first transfer */
     STACK_TRAILING = 1 << 6, /* seen between its last transfer and the next wait */

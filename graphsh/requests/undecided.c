@@ -149,11 +149,13 @@ static void raise_doubts(Settlement *state, const GArray *items)
     }
 }
 
-/* A backend call goes to the likeliest of the requests that are now in doubt. */
-static void guess_parent(Settlement *state, const WorkItem *item)
+/* It goes to the likeliest of the requests that are now in doubt: by its pointers, or else by its
+ * edges. A backend call goes to the earliest that fits if those say nothing. */
+static void guess_owner(Settlement *state, const WorkItem *item)
 {
     const Evidence *evidence = state->evidence;
-    const Tie tie = ties_of_exchange(evidence->ties, item->exchange);
+    const Tie tie = item->exchange == NO_ID ? ties_of_call(evidence->ties, item->call)
+                                            : ties_of_exchange(evidence->ties, item->exchange);
     RequestId id = NO_ID;
     for (uint32_t i = 0; i < tie.count && !fits(state, item, id); i++)
         id = evidence->request_of[tie.candidates[i]];
@@ -161,20 +163,11 @@ static void guess_parent(Settlement *state, const WorkItem *item)
         id = item->label->owner;
     bool is_only;
     if (!fits(state, item, id))
-        id = first_candidate(state, item, &is_only);
+        id = item->exchange == NO_ID ? NO_ID : first_candidate(state, item, &is_only);
     if (id == NO_ID)
         *item->label = (SegmentLabel){NO_ID, CERTAINTY_GUESS, false};
     else
         give(state, item, id, CERTAINTY_GUESS);
-}
-
-/* A watched function is shown with no request rather than as the second of one. */
-static void keep_if_fitting(Settlement *state, const WorkItem *item)
-{
-    if (!item->label->is_batch && fits(state, item, item->label->owner))
-        state->counts[item->label->owner]++;
-    else
-        *item->label = NO_LABEL;
 }
 
 static int compare_items(const void *left, const void *right)
@@ -197,7 +190,7 @@ static void settle_items(Labelling *labelling, const Evidence *evidence, GArray 
     raise_doubts(&state, items);
     FOR_EACH(WorkItem, item, items)
         if (!is_sure(item))
-            (item->exchange == NO_ID ? keep_if_fitting : guess_parent)(&state, item);
+            guess_owner(&state, item);
 }
 
 static void add_item(GArray *items, const Evidence *evidence, SegmentLabel *label,

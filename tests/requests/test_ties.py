@@ -77,6 +77,10 @@ def test_an_address_that_passes_from_client_to_client_follows_its_holder(tmp_pat
     assert Proxy(tmp_path, recycled, recycled, recycled).is_sure_and_right()
 
 
+def test_what_all_requests_hold_decides_nothing(tmp_path):
+    assert all(Proxy(tmp_path, nothing, nothing, nothing).doubted)
+
+
 def freed_by_neighbour(client, turn):
     return [("buffer", (client + 1) % CLIENTS, turn)]
 
@@ -85,10 +89,20 @@ def buffer(client, turn):
     return [("buffer", client, turn)]
 
 
+def test_one_address_that_another_request_has_freed_is_no_sure_tie(tmp_path):
+    assert all(Proxy(tmp_path, buffer, freed_by_neighbour, nothing).doubted)
+
+
 def test_a_lasting_object_outweighs_a_reused_address(tmp_path):
     assert Proxy(tmp_path, buffer,
                  lambda *call: connection(*call) + freed_by_neighbour(*call),
                  connection).is_sure_and_right()
+
+
+def test_a_register_left_from_another_request_leaves_a_doubt(tmp_path):
+    def with_stale(client, turn):
+        return request(client, turn) + request((client + 1) % CLIENTS, turn)
+    assert all(Proxy(tmp_path, request, with_stale, request).doubted)
 
 
 def test_a_pooled_connection_that_several_replies_hold_misleads_no_tie(tmp_path):

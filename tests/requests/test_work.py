@@ -1,0 +1,123 @@
+"""Which calls `follow` gives to a request, in servers that are written call by call."""
+
+import pytest
+
+from causes.made_up import EAGAIN, Trace
+from following import Followed, report
+
+US = 1000
+MUTEX, CONDITION, SHARED_PAGE = 0x1000, 0x1040, 0x1000
+
+
+def connection(server, number=0):
+    return server.descriptor("tcp", "127.0.0.1:80", f"127.0.0.1:{40000 + number}")
+
+
+def touch(server, label, time, thread=0, mutex=0x9000):
+    server.call(label, "lock", time, time, mutex, thread=thread)
+    server.call(label, "unlock", time + 1, time + 1, mutex, thread=thread)
+
+
+@pytest.fixture
+def follow(tmp_path):
+    """Each request, with its graph."""
+    def run(*traces):
+        paths = [trace.save(tmp_path / f"{i}.heddle") for i, trace in enumerate(traces)]
+        return [(row, Followed(paths, row)) for row in report(paths, "requests")[0]]
+
+    return run
+
+
+def test_a_batchs_requests_share_its_read_and_each_has_its_own_work_and_reply(follow):
+    server = Trace()
+    end = connection(server)
+    read = server.recv("read", 100, end, 30)
+    for number in range(3):
+        server.message("call", number, read, start=10 * number, size=10)
+    for number in range(3):
+        touch(server, f"work{number}", 110 + 10 * number)
+        server.message("reply", number, server.send(f"reply{number}", 115 + 10 * number, end, 5))
+    found = follow(server)
+    assert len(found) == 3
+    for number, (request, followed) in enumerate(found):
+        assert set(followed.names) == {"read", "recv", f"work{number}", "lock", "unlock",
+                                       f"reply{number}", "send"}
+        assert request["doubts"] == []
+
+
+def test_a_one_way_message_has_its_own_deliveries_and_ends_with_the_last(follow):
+    broker = Trace()
+    publisher, *subscribers = (connection(broker, number) for number in range(3))
+    for content in (1, 2):
+        broker.message("one_way", content, broker.recv("read", 100 + content, publisher, 20),
+                       content=content)
+    for content in (2, 1):
+        for number, end in enumerate(subscribers):
+            time = 400 - 100 * content + 10 * number
+            broker.message("one_way", content, broker.send(f"deliver{content}", time, end, 20),
+                           content=content)
+    for content, (request, followed) in zip((1, 2), follow(broker), strict=True):
+        assert {name for name in followed.names if "deliver" in name} == {f"deliver{content}"}
+        assert followed.names.count("send") == 2
+        assert request["duration_ns"] == (411 - 100 * content - (100 + content)) * US
+
+
+def test_a_probe_of_a_pooled_connection_does_not_lose_the_call_that_follows(follow):
+    server = Trace()
+    end, backend = connection(server), server.connect(20, "127.0.0.1:50000", "127.0.0.1:90")
+    server.recv("read", 100, end, 30)
+    server.recv("probe", 105, backend, EAGAIN)
+    server.send("ask", 110, backend, 5)
+    server.call("hear", "recv", 112, 80112, backend, 5)
+    server.send("reply", 80120, end, 40)
+    [(request, followed)] = follow(server)
+    assert {"ask", "hear"} <= set(followed.names) and request["doubts"] == []
+    assert (followed.time_ns("waiting"), followed.time_ns("queued")) == (80000 * US, 0)
+
+
+def test_an_event_loops_other_work_does_not_hold_up_a_request_that_a_backend_has(follow):
+    server = Trace()
+    first, second = connection(server), connection(server, 1)
+    backend = server.connect(20, "127.0.0.1:50000", "127.0.0.1:90")
+    server.recv("read", 100, first, 30)
+    server.send("ask", 110, backend, 5)
+    server.recv("read", 111 + 1, second, 30)
+    server.send("reply", 150, second, 40)
+    server.call("sleep", "poll", 160, 900, 3, 1)
+    server.recv("hear", 902, backend, 5)
+    server.send("reply", 910, first, 40)
+    (_, followed), _ = follow(server)
+    assert followed.time_ns("waiting") == (900 - 111) * US
+
+
+def test_the_time_before_the_first_read_is_queued(follow):
+    server = Trace()
+    ends = connection(server), connection(server, 1)
+    server.call("sleep", "poll", 10, 100, 3, 2)
+    for end, time in zip(ends, (110, 400)):
+        server.recv("read", time, end, 30)
+        server.send("reply", time + 19, end, 40)
+    _, (_, followed) = follow(server)
+    assert [(step["state"], step["duration_ns"]) for step in followed.path] == [
+        ("queued", 300 * US), ("running", 20 * US)]
+
+
+def test_a_job_is_followed_into_another_process_through_shared_memory(follow):
+    server, helper = Trace(), Trace(pid=20)
+    for process in (server, helper):
+        process.share(SHARED_PAGE, inode=7)
+    end = connection(server)
+    helper.call("take", "lock", 50, 50, MUTEX)
+    helper.call("take", "cond_wait", 51, 120, CONDITION, argument=MUTEX)
+    helper.call("take", "unlock", 121, 121, MUTEX)
+    touch(helper, "job", 130)
+    helper.call("done", "post", 140, 140, SHARED_PAGE + 0x80)
+    server.recv("read", 100, end, 30)
+    server.call("add", "lock", 105, 105, MUTEX)
+    server.call("add", "signal", 106, 106, CONDITION)
+    server.call("add", "unlock", 107, 107, MUTEX)
+    server.call("await", "sem_wait", 108, 150, SHARED_PAGE + 0x80, waited=True)
+    server.send("reply", 160, end, 40)
+    [(request, followed)] = follow(server, helper)
+    assert "job" in followed.names and request["threads"] == 2
+    assert followed.link_names() == [("signal", "cond_wait"), ("post", "sem_wait")]
