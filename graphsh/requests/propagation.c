@@ -28,9 +28,10 @@ static WorkSource source_by_edge(const Propagation *state, SegmentId id)
         return (WorkSource){id - 1, CERTAINTY_SURE, CERTAINTY_SURE, NO_ID};
     const InvocationId entry = labelling_entry(state->labelling, segment);
     if (entry != NO_ID) {
-        const Certainty certainty = segment->had_choice && state->queues[segment->queue].is_suspect
-                                        ? CERTAINTY_LIKELY
-                                        : CERTAINTY_SURE;
+        /* A thread that takes what it has just added only goes on with its own work. */
+        const bool is_unsure = segment->had_choice && state->queues[segment->queue].is_suspect &&
+                               of_call[entry] != id - 1;
+        const Certainty certainty = is_unsure ? CERTAINTY_LIKELY : CERTAINTY_SURE;
         return (WorkSource){of_call[entry], certainty, certainty, segment->queue};
     }
     const SegmentEdge *origin = &segment->origin;
