@@ -85,8 +85,8 @@ typedef struct {
     /* Returns how many bytes it consumes, or one of the values above. It may consume more than it
      * was given, and so skips a body, which is then not even copied from the program.
      *
-     * In mid-connection, a direction whose first step is invalid is tried again at its next call,
-     * so such a step leaves the state as it was. Any later invalid step starts the framer afresh.
+     * In mid-connection, a direction whose first step is invalid is tried again further on, so
+     * such a step leaves the state as it was. Any later invalid step starts the framer afresh.
      */
     int64_t (*step)(Parser *parser, void *state, const FrameInput *input);
     /* Optional: no more bytes will go this way, after `end` of them. It is also called when
@@ -94,6 +94,9 @@ typedef struct {
     void (*finish)(Parser *parser, void *state, Direction direction, uint64_t end);
     /* Optional: frees what the state holds. */
     void (*clear)(void *state);
+    /* Optional, for mid-connection, where a call may begin inside a message. Returns how many bytes
+     * precede the first at which a message may begin, or all of them. A step is tried there. */
+    size_t (*find_start)(const void *state, const FrameInput *input);
 } Framer;
 
 /* Every framer, and then NULL. */
@@ -116,6 +119,18 @@ uint64_t parser_handed_over_call(const Parser *parser);
 
 /* Every byte belongs to one message, if only to a control message. The words are copied. */
 void parser_emit(Parser *parser, const Message *message);
+
+/* The offset of the first `text` in the input, or of a start of it that the input's end cuts short.
+ * Without either, it is the input's size. */
+static inline size_t input_find(const FrameInput *input, const char *text)
+{
+    const size_t size = strlen(text);
+    const uint8_t *end = input->bytes + input->size;
+    for (const uint8_t *at = input->bytes; (at = memchr(at, text[0], (size_t)(end - at))); at++)
+        if (memcmp(at, text, MIN(size, (size_t)(end - at))) == 0)
+            return (size_t)(at - input->bytes);
+    return input->size;
+}
 
 /* FNV-1a. Begin with 0, and pass the result on to add more bytes. */
 static inline uint64_t digest_bytes(uint64_t digest, const void *bytes, size_t size)

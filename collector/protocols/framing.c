@@ -2,8 +2,9 @@
 
 enum {
     MAX_FRAMERS = 16,
-    /* In mid-connection it gives up after this many calls in which no framer has become sure. */
-    MAX_UNRECOGNISED_CALLS = 4096,
+    /* It gives up if no framer is sure after this many changes of direction. Calls are not counted,
+     * since one body may take any number of them. */
+    MAX_UNRECOGNISED_TURNS = 4096,
 };
 
 struct Framing {
@@ -14,7 +15,8 @@ struct Framing {
     /* From the start, the first bytes make the parsers one by one, until one is confirmed. */
     bool awaits_first_bytes;
     bool may_retry; /* a parser that fails begins again at the next call */
-    uint32_t calls; /* since the trial began */
+    uint32_t turns; /* since the trial began */
+    Direction last_direction;
     bool given_up;
 };
 
@@ -34,7 +36,7 @@ static void begin_trial(Framing *framing, bool at_start)
     }
     framing->awaits_first_bytes = at_start;
     framing->may_retry = !at_start;
-    framing->calls = 0;
+    framing->turns = 0;
 }
 
 static void give_up(Framing *framing)
@@ -68,7 +70,9 @@ void framing_begin_call(Framing *framing, Direction direction, CallId call)
         parser_begin_call(framing->chosen, direction);
         return;
     }
-    if (!framing->given_up && ++framing->calls > MAX_UNRECOGNISED_CALLS)
+    framing->turns += direction != framing->last_direction;
+    framing->last_direction = direction;
+    if (!framing->given_up && framing->turns > MAX_UNRECOGNISED_TURNS)
         give_up(framing);
     for (size_t i = 0; FRAMERS[i]; i++)
         if (framing->parsers[i])

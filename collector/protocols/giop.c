@@ -196,5 +196,13 @@ static void clear(void *state)
         g_clear_pointer(&senders[direction].fragmented, g_hash_table_unref);
 }
 
-const Framer GIOP_FRAMER = {
-    .name = "giop", .state_bytes = sizeof(GiopSender[DIRECTIONS]), .step = step, .clear = clear};
+static size_t find_start(const void *state G_GNUC_UNUSED, const FrameInput *input)
+{
+    return input_find(input, "GIOP");
+}
+
+const Framer GIOP_FRAMER = {.name = "giop",
+                            .state_bytes = sizeof(GiopSender[DIRECTIONS]),
+                            .step = step,
+                            .clear = clear,
+                            .find_start = find_start};

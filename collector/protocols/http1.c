@@ -291,5 +291,25 @@ static void clear(void *state)
     pending_calls_clear(&http->pending);
 }
 
-const Framer HTTP1_FRAMER = {
-    .name = "http/1", .state_bytes = sizeof(Http1), .step = step, .finish = finish, .clear = clear};
+/* A message may follow a body directly, and so need not begin a line. */
+static size_t find_start(const void *state G_GNUC_UNUSED, const FrameInput *input)
+{
+    static const char *const starts[] = {"HTTP/1.", "GET /",    "HEAD /",    "POST /",
+                                         "PUT /",   "DELETE /", "OPTIONS /", "PATCH /"};
+    for (size_t at = 0; at < input->size; at++) {
+        if (input->bytes[at] < 'D' || input->bytes[at] > 'P')
+            continue;
+        for (size_t i = 0; i < G_N_ELEMENTS(starts); i++)
+            if (input->bytes[at] == starts[i][0] &&
+                memcmp(input->bytes + at, starts[i], MIN(strlen(starts[i]), input->size - at)) == 0)
+                return at;
+    }
+    return input->size;
+}
+
+const Framer HTTP1_FRAMER = {.name = "http/1",
+                             .state_bytes = sizeof(Http1),
+                             .step = step,
+                             .finish = finish,
+                             .clear = clear,
+                             .find_start = find_start};

@@ -1,5 +1,7 @@
 /* HTTP/2 (RFC 9113), and gRPC over it. A stream is one exchange. Each of its DATA frames and field
  * blocks is a part of the call or of the reply. Nothing is kept for each open stream. */
+#include "collector/protocols/byte_order.h"
+#include "collector/protocols/header_cursor.h"
 #include "collector/protocols/http2_fields.h"
 #include "collector/protocols/http2_frame.h"
 
@@ -9,6 +11,7 @@ enum {
     RECENT_STREAMS = 512,
     PRIORITY_BYTES = 5,
     PROMISED_STREAM_BYTES = 4,
+    GRPC_PREFIX_BYTES = 5,
 };
 
 /* After an attach, the fields that mark a call as gRPC may be unknown. */
@@ -34,6 +37,9 @@ typedef struct {
     uint32_t first_stream, last_stream;
     uint64_t exchange_offset;            /* added to a stream's number */
     uint8_t recent_uses[RECENT_STREAMS]; /* Http2StreamUse */
+    /* The latest stream's path, if that would be its operation as a gRPC call. */
+    uint16_t path_size;
+    char path[MAX_WORD_BYTES];
     uint8_t older_use; /* the highest of all streams, which stands for those that are not recent */
 } Http2;
 
@@ -64,6 +70,18 @@ static void open_stream(Http2 *http, uint32_t stream, Http2StreamUse use)
     http->last_stream = stream;
     http->recent_uses[stream / 2 % RECENT_STREAMS] = (uint8_t)use;
     http->older_use = (uint8_t)MAX(http->older_use, use);
+}
+
+static bool awaits_use(const Http2 *http, uint32_t stream)
+{
+    return stream % 2 == 1 && saw_stream_open(http, stream) &&
+           (http->last_stream - stream) / 2 < RECENT_STREAMS &&
+           stream_use(http, stream) == STREAM_UNKNOWN;
+}
+
+static void learn_grpc(Http2 *http, uint32_t stream)
+{
+    http->older_use = http->recent_uses[stream / 2 % RECENT_STREAMS] = STREAM_GRPC;
 }
 
 /* What a frame is, as far as its header tells. Pushed streams, with even numbers, are control. */
@@ -156,6 +174,10 @@ static void end_block(Parser *parser, Http2 *http, Direction direction, uint64_t
         const Http2StreamUse use = judge_use(frame, fields);
         open_stream(http, frame->stream, use);
         message.operation = name_operation(parser, use, fields, &operation);
+        http->path_size = use == STREAM_UNKNOWN && fields->has_grpc_path ? fields->path_size : 0;
+        memcpy(http->path, fields->path, http->path_size);
+    } else if (fields->grpc_status && awaits_use(http, frame->stream)) {
+        learn_grpc(http, frame->stream);
     }
     classify(http, frame, &message);
     if (message.kind == MESSAGE_REPLY) {
@@ -218,12 +240,29 @@ static int64_t read_block_frame(Parser *parser, Http2 *http, const FrameInput *i
 static int64_t skip_frame(Parser *parser, const Http2 *http, const FrameInput *input,
                           const Http2Frame *frame, uint32_t size)
 {
-    Message message = {.direction = input->direction,
-                       .start = input->position,
-                       .end = input->position.offset + size};
+    Message message = message_at(input, size);
     classify(http, frame, &message);
     parser_emit(parser, &message);
     return size;
+}
+
+/* A gRPC message begins with a flag for compression, and its length. Where that is exactly the rest
+ * of a frame, the stream is a gRPC call. */
+static int64_t read_unknown_data(Parser *parser, Http2 *http, const FrameInput *input,
+                                 const Http2Frame *frame)
+{
+    if (input->size < HTTP2_HEADER_BYTES + GRPC_PREFIX_BYTES)
+        return STEP_NEEDS_MORE;
+    const uint8_t *prefix = input->bytes + HTTP2_HEADER_BYTES;
+    Message message = message_at(input, HTTP2_HEADER_BYTES + frame->length);
+    if (prefix[0] <= 1 && big_endian(prefix + 1, 4) == frame->length - GRPC_PREFIX_BYTES) {
+        learn_grpc(http, frame->stream);
+        if (frame->stream == http->last_stream && input->direction == http->requests)
+            message.operation = (Word){http->path, http->path_size};
+    }
+    classify(http, frame, &message);
+    parser_emit(parser, &message);
+    return HTTP2_HEADER_BYTES + frame->length;
 }
 
 static int64_t read_frame(Parser *parser, Http2 *http, const FrameInput *input)
@@ -240,6 +279,9 @@ static int64_t read_frame(Parser *parser, Http2 *http, const FrameInput *input)
     if (http->typical_frames < CONVINCING_FRAMES && http2_frame_is_typical(&frame) &&
         ++http->typical_frames == CONVINCING_FRAMES)
         parser_confirm(parser);
+    if (frame.type == NGHTTP2_DATA && frame.length >= GRPC_PREFIX_BYTES &&
+        !(frame.flags & NGHTTP2_FLAG_PADDED) && awaits_use(http, frame.stream))
+        return read_unknown_data(parser, http, input, &frame);
     return skip_frame(parser, http, input, &frame, HTTP2_HEADER_BYTES + frame.length);
 }
 
@@ -301,5 +343,13 @@ static void clear(void *state)
         g_clear_pointer(&http->senders[direction].decoder, http2_decoder_free);
 }
 
-const Framer HTTP2_FRAMER = {
-    .name = "http/2", .state_bytes = sizeof(Http2), .step = step, .clear = clear};
+static size_t find_start(const void *state G_GNUC_UNUSED, const FrameInput *input)
+{
+    return http2_find_headers(input->bytes, input->size);
+}
+
+const Framer HTTP2_FRAMER = {.name = "http/2",
+                             .state_bytes = sizeof(Http2),
+                             .step = step,
+                             .clear = clear,
+                             .find_start = find_start};

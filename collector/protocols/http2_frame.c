@@ -42,3 +42,28 @@ bool http2_frame_is_typical(const Http2Frame *frame)
            frame->length <= DEFAULT_MAX_LENGTH && (frame->stream == 0 || frame->stream % 2 == 1) &&
            (frame->length > 0 || frame->flags || frame->type == NGHTTP2_SETTINGS);
 }
+
+static bool begins_typical_frames(const uint8_t *bytes, size_t size)
+{
+    enum { CHECKED_FRAMES = 4 };
+    for (size_t at = 0, i = 0; i < CHECKED_FRAMES && at + HTTP2_HEADER_BYTES <= size; i++) {
+        const Http2Frame frame = http2_frame(bytes + at);
+        if (!http2_frame_is_typical(&frame) || !http2_frame_is_valid(&frame))
+            return false;
+        at += HTTP2_HEADER_BYTES + frame.length;
+    }
+    return true;
+}
+
+size_t http2_find_headers(const uint8_t *bytes, size_t size)
+{
+    enum { TYPE_AT = 3, FLAGS_AT = 4 };
+    for (size_t at = 0; at < size; at++) {
+        const bool may_be_headers =
+            at + FLAGS_AT >= size || (bytes[at + TYPE_AT] == NGHTTP2_HEADERS &&
+                                      bytes[at + FLAGS_AT] & NGHTTP2_FLAG_END_HEADERS);
+        if (bytes[at] == 0 && may_be_headers && begins_typical_frames(bytes + at, size - at))
+            return at;
+    }
+    return size;
+}

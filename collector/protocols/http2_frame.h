@@ -27,3 +27,8 @@ bool http2_frame_is_valid(const Http2Frame *frame);
 
 /* Whether it is also of a standard type, with no undefined flag, as other bytes seldom are. */
 bool http2_frame_is_typical(const Http2Frame *frame);
+
+/* The offset of the first HEADERS frame from which typical frames follow one another, or of a
+ * header that the end cuts short. Without either, it is `size`. Every call and reply begins with
+ * one. */
+size_t http2_find_headers(const uint8_t *bytes, size_t size);

@@ -247,8 +247,14 @@ static void clear(void *state)
         g_clear_pointer(&senders[direction].compressible, g_array_unref);
 }
 
+static size_t find_start(const void *state G_GNUC_UNUSED, const FrameInput *input)
+{
+    return input_find(input, "IceP");
+}
+
 const Framer ICE_FRAMER = {.name = "ice",
                            .state_bytes = sizeof(IceSender[DIRECTIONS]),
                            .step = step,
                            .finish = finish,
-                           .clear = clear};
+                           .clear = clear,
+                           .find_start = find_start};

@@ -173,5 +173,8 @@ static int64_t step(Parser *parser, void *state, const FrameInput *input)
     return size;
 }
 
-const Framer MEMCACHED_BINARY_FRAMER = {"memcached", sizeof(Dialogue), step, dialogue_finish,
-                                        dialogue_clear};
+const Framer MEMCACHED_BINARY_FRAMER = {.name = "memcached",
+                                        .state_bytes = sizeof(Dialogue),
+                                        .step = step,
+                                        .finish = dialogue_finish,
+                                        .clear = dialogue_clear};

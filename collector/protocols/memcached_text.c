@@ -288,5 +288,8 @@ static int64_t step(Parser *parser, void *state, const FrameInput *input)
     return dialogue->knows_client ? step_server(parser, text, input) : STEP_INVALID;
 }
 
-const Framer MEMCACHED_TEXT_FRAMER = {"memcached", sizeof(MemcachedText), step, dialogue_finish,
-                                      dialogue_clear};
+const Framer MEMCACHED_TEXT_FRAMER = {.name = "memcached",
+                                      .state_bytes = sizeof(MemcachedText),
+                                      .step = step,
+                                      .finish = dialogue_finish,
+                                      .clear = dialogue_clear};

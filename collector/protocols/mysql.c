@@ -363,4 +363,8 @@ static void clear(void *state)
     sql_statements_clear(&((Mysql *)state)->statements);
 }
 
-const Framer MYSQL_FRAMER = {"mysql", sizeof(Mysql), step, dialogue_finish, clear};
+const Framer MYSQL_FRAMER = {.name = "mysql",
+                             .state_bytes = sizeof(Mysql),
+                             .step = step,
+                             .finish = dialogue_finish,
+                             .clear = clear};

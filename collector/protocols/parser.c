@@ -2,8 +2,12 @@
 
 #define AWAITS_CALL UINT64_MAX
 
-/* A framer that is still unsure after this many messages has failed. */
-enum { MAX_HELD_MESSAGES = 4096 };
+enum {
+    /* A framer that is still unsure after this many messages has failed. */
+    MAX_HELD_MESSAGES = 4096,
+    /* A search has every byte copied. After this many, only the starts of calls are tried. */
+    MAX_SEARCHED_BYTES = 256 << 10,
+};
 
 /* A message that waits for its last byte, or for its framer to be confirmed. */
 typedef struct {
@@ -19,6 +23,11 @@ struct Parser {
     uint64_t offsets[DIRECTIONS];
     bool has_consumed[DIRECTIONS], has_finished[DIRECTIONS];
     bool saw_start, confirmed;
+    /* A start that a search has found may be text inside another protocol's message. So the framer
+     * is believed only once it has also taken a step at the start of a call. */
+    bool is_sure, has_begun_a_call;
+    bool is_searching[DIRECTIONS];
+    uint32_t searched_bytes[DIRECTIONS];
     uint32_t added_flags; /* MessageFlags */
     max_align_t state[];
 };
@@ -64,7 +73,8 @@ uint64_t parser_handed_over_call(const Parser *parser)
 
 void parser_confirm(Parser *parser)
 {
-    parser->confirmed = true;
+    parser->is_sure = true;
+    parser->confirmed = parser->saw_start || parser->has_begun_a_call;
 }
 
 bool parser_is_confirmed(const Parser *parser)
@@ -206,8 +216,41 @@ void parser_free(Parser *parser)
 
 void parser_begin_call(Parser *parser, Direction direction)
 {
-    if (parser->offsets[direction] == AWAITS_CALL)
-        parser->offsets[direction] = parser->connection->streams[direction].end;
+    const uint64_t end = parser->connection->streams[direction].end;
+    if (parser->offsets[direction] == AWAITS_CALL || parser->offsets[direction] == end) {
+        parser->offsets[direction] = end;
+        parser->is_searching[direction] = false;
+    }
+}
+
+/* Returns false if the bytes from `offset` on were not all copied. */
+static bool input_at(const Parser *parser, Direction direction, uint64_t offset, FrameInput *input)
+{
+    const Stream *stream = &parser->connection->streams[direction];
+    const uint64_t size = stream->end - offset;
+    if (size > stream->size)
+        return false;
+    *input = (FrameInput){stream->bytes + (stream->size - size), (size_t)size, direction,
+                          stream_position(stream, offset)};
+    return true;
+}
+
+/* Passes over `least` bytes, and on to where a message may begin, or else to the next call. */
+static void search(Parser *parser, Direction direction, uint32_t least)
+{
+    uint64_t *offset = &parser->offsets[direction];
+    FrameInput input;
+    parser->is_searching[direction] = parser->framer->find_start &&
+                                      parser->searched_bytes[direction] < MAX_SEARCHED_BYTES &&
+                                      input_at(parser, direction, *offset + least, &input);
+    if (!parser->is_searching[direction]) {
+        *offset = AWAITS_CALL;
+        return;
+    }
+    const size_t passed =
+        least + (input.size ? parser->framer->find_start(parser->state, &input) : 0);
+    parser->searched_bytes[direction] += (uint32_t)passed;
+    *offset += passed;
 }
 
 /* Consumes what it can, and returns the result of the step that stopped it. */
@@ -216,19 +259,20 @@ static int step_through(Parser *parser, Direction direction)
     const Stream *stream = &parser->connection->streams[direction];
     uint64_t *offset = &parser->offsets[direction];
     while (*offset < stream->end) {
-        const uint64_t size = stream->end - *offset;
-        if (size > stream->size) /* It needs bytes that were not copied. */
+        FrameInput input;
+        if (!input_at(parser, direction, *offset, &input))
             return STEP_INVALID;
-        const FrameInput input = {stream->bytes + (stream->size - size), (size_t)size, direction,
-                                  stream_position(stream, *offset)};
         const int64_t consumed = parser->framer->step(parser, parser->state, &input);
-        if (consumed == STEP_NEEDS_MORE && size >= MAX_LOOKAHEAD_BYTES)
+        if (consumed == STEP_NEEDS_MORE && input.size >= MAX_LOOKAHEAD_BYTES)
             return STEP_INVALID;
         if (consumed <= 0)
             return (int)consumed;
         if (parser->held && parser->held->len > MAX_HELD_MESSAGES && !parser->confirmed)
             return STEP_INVALID;
         parser->has_consumed[direction] = true;
+        parser->is_searching[direction] = false;
+        parser->has_begun_a_call |= input.position.in_call == 0;
+        parser->confirmed |= parser->is_sure && parser->has_begun_a_call;
         *offset += (uint64_t)consumed;
     }
     return STEP_NEEDS_MORE;
@@ -238,13 +282,14 @@ int parser_run(Parser *parser, Direction direction)
 {
     if (holds_messages(parser))
         release_held(parser, direction, false);
-    const int result = step_through(parser, direction);
+    if (parser->is_searching[direction])
+        search(parser, direction, 0);
+    int result;
+    while ((result = step_through(parser, direction)) == STEP_INVALID && !parser->saw_start &&
+           !parser->has_consumed[direction])
+        search(parser, direction, 1);
     if (holds_messages(parser))
         release_held(parser, direction, false);
-    if (result == STEP_INVALID && !parser->saw_start && !parser->has_consumed[direction]) {
-        parser->offsets[direction] = AWAITS_CALL;
-        return STEP_NEEDS_MORE;
-    }
     return result;
 }
 

@@ -377,4 +377,8 @@ static void clear(void *state)
     sql_statements_clear(&postgresql->portals);
 }
 
-const Framer POSTGRESQL_FRAMER = {"postgresql", sizeof(Postgresql), step, dialogue_finish, clear};
+const Framer POSTGRESQL_FRAMER = {.name = "postgresql",
+                                  .state_bytes = sizeof(Postgresql),
+                                  .step = step,
+                                  .finish = dialogue_finish,
+                                  .clear = clear};

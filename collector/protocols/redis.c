@@ -316,4 +316,17 @@ static int64_t step(Parser *parser, void *state, const FrameInput *input)
                : STEP_INVALID;
 }
 
-const Framer REDIS_FRAMER = {"redis", sizeof(Redis), step, dialogue_finish, dialogue_clear};
+/* Only commands and deliveries are sought. A reply looks like an element of another reply. */
+static size_t find_start(const void *state, const FrameInput *input)
+{
+    const Dialogue *dialogue = state;
+    return dialogue->knows_client && input->direction != dialogue->client ? input->size
+                                                                          : input_find(input, "*");
+}
+
+const Framer REDIS_FRAMER = {.name = "redis",
+                             .state_bytes = sizeof(Redis),
+                             .step = step,
+                             .finish = dialogue_finish,
+                             .clear = dialogue_clear,
+                             .find_start = find_start};

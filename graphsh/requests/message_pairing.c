@@ -200,6 +200,10 @@ static void pair_end(Pairing *pairing, MessageCursor start)
         if (id == NO_ID)
             continue;
         spread_bytes(pairing, &message, id);
+        /* After an attach, only a later part may show that an HTTP/2 stream is a gRPC call. */
+        if (message.framed.flags & MESSAGE_JOINED_LATE &&
+            !(message.framed.flags & MESSAGE_IN_ORDER))
+            exchange_list_at(pairing->list, id)->protocol = message.framed.protocol;
         if (message.framed.flags & MESSAGE_CUT)
             exchange_list_doubt(pairing->list, id, REQUEST_DOUBT_CUT);
         if ((message.framed.flags & MESSAGE_UNSURE) || (is_counted && !pairing->join.is_sure))
