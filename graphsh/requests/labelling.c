@@ -64,8 +64,8 @@ static void doubt_overtaken(const Propagation *state)
 {
     FOR_EACH(SegmentId, id, state->overtaken) {
         const Segment *taker = &state->segments->all[*id];
-        const SegmentLabel added =
-            state->forward[state->segments->of_call[labelling_entry(state->labelling, taker)]];
+        const SegmentLabel added = state->forward[segments_holding(
+            state->segments, labelling_entry(state->labelling, taker))];
         if (state->queues[taker->queue].timely > state->queues[taker->queue].takes / 2)
             state->labelling->doubts[added.owner] |= request_doubt_bit(REQUEST_DOUBT_ORDER);
     }

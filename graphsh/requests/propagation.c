@@ -15,32 +15,33 @@ static const WorkSource NO_SOURCE = {NO_ID, CERTAINTY_NONE, CERTAINTY_NONE, NO_I
 SegmentId propagation_sender(const Propagation *state, ExchangeId id)
 {
     const InvocationId send = exchanges_get(state->evidence->exchanges, id)->call.first;
-    if (send == NO_ID || state->segments->all[state->segments->of_call[send]].sharers != 1)
-        return NO_ID;
-    return state->segments->of_call[send];
+    const SegmentId sender = send == NO_ID ? NO_ID : segments_holding(state->segments, send);
+    return sender != NO_ID && state->segments->all[sender].sharers == 1 ? sender : NO_ID;
 }
 
 static WorkSource source_by_edge(const Propagation *state, SegmentId id)
 {
     const Segment *segment = &state->segments->all[id];
-    const SegmentId *of_call = state->segments->of_call;
     if (segment->continues)
         return (WorkSource){id - 1, CERTAINTY_SURE, CERTAINTY_SURE, NO_ID};
     const InvocationId entry = labelling_entry(state->labelling, segment);
     if (entry != NO_ID) {
         /* A thread that takes what it has just added only goes on with its own work. */
         const bool is_unsure = segment->had_choice && state->queues[segment->queue].is_suspect &&
-                               of_call[entry] != id - 1;
+                               segments_holding(state->segments, entry) != id - 1;
         const Certainty certainty = is_unsure ? CERTAINTY_LIKELY : CERTAINTY_SURE;
-        return (WorkSource){of_call[entry], certainty, certainty, segment->queue};
+        return (WorkSource){segments_holding(state->segments, entry), certainty, certainty,
+                            segment->queue};
     }
     const SegmentEdge *origin = &segment->origin;
     if (origin->kind == EDGE_NONE)
         return NO_SOURCE;
     if (origin->kind == EDGE_WAKE)
-        return (WorkSource){of_call[origin->cause], CERTAINTY_LIKELY, CERTAINTY_GUESS, NO_ID};
+        return (WorkSource){segments_holding(state->segments, origin->cause), CERTAINTY_LIKELY,
+                            CERTAINTY_GUESS, NO_ID};
     const Certainty certainty = origin->inferred ? CERTAINTY_LIKELY : CERTAINTY_SURE;
-    return (WorkSource){of_call[origin->cause], certainty, certainty, NO_ID};
+    return (WorkSource){segments_holding(state->segments, origin->cause), certainty, certainty,
+                        NO_ID};
 }
 
 static WorkSource source_of(const Propagation *state, SegmentId id)

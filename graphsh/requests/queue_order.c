@@ -35,7 +35,8 @@ static bool take_directed(const Segments *segments, Segment *taker)
 {
     if (taker->origin.kind != EDGE_WAKE)
         return false;
-    const InvocationId added = segments->all[segments->of_call[taker->origin.cause]].last_add;
+    const InvocationId added =
+        segments->all[segments_holding(segments, taker->origin.cause)].last_add;
     taker->entries[QUEUE_OLDEST_FIRST] = taker->entries[QUEUE_NEWEST_FIRST] = added;
     taker->had_choice = false;
     return added != NO_ID;
@@ -52,7 +53,7 @@ void queue_order_play(Segments *segments, GArray *holds, const Loops *loops)
         if (hold->mutex != mutex || hold->kind == HOLD_FOUND_EMPTY)
             model = (QueueModel){queue, stack, 0, 0, false};
         mutex = hold->mutex;
-        Segment *segment = &segments->all[segments->of_call[hold->release]];
+        Segment *segment = &segments->all[segments_holding(segments, hold->release)];
         if (hold->kind == HOLD_ADDED) {
             add(&model, hold->release);
         } else if (hold->kind == HOLD_TOOK) {

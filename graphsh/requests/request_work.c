@@ -108,9 +108,11 @@ static bool keep(WorkFinder *finder, SegmentId id)
 /* Keeps the segment that a hand-off came from, if that has this request's label. */
 static bool keep_link(WorkFinder *finder, Link link)
 {
-    if (link.cause == NO_ID || !keep(finder, finder->segments->of_call[link.cause]))
+    const SegmentId id =
+        link.cause == NO_ID ? NO_ID : segments_holding(finder->segments, link.cause);
+    if (id == NO_ID || !keep(finder, id))
         return false;
-    WorkBounds *giver = &finder->own[finder->slot_of[finder->segments->of_call[link.cause]]].bounds;
+    WorkBounds *giver = &finder->own[finder->slot_of[id]].bounds;
     giver->last_given =
         giver->last_given == NO_ID ? link.cause : MAX(giver->last_given, link.cause);
     g_array_append_val(finder->work->links.items, link);
@@ -124,9 +126,9 @@ static bool keep_origin(WorkFinder *finder, uint32_t slot)
     const Segment *segment = segment_at(finder, slot);
     const SegmentEdge *origin = &segment->origin;
     const InvocationId entry = labelling_entry(finder->labelling, segment);
-    const SegmentId *of_call = finder->segments->of_call;
-    const bool adder_woke =
-        entry != NO_ID && origin->kind != EDGE_NONE && of_call[origin->cause] == of_call[entry];
+    const bool adder_woke = entry != NO_ID && origin->kind != EDGE_NONE &&
+                            segments_holding(finder->segments, origin->cause) ==
+                                segments_holding(finder->segments, entry);
     if (entry != NO_ID && !adder_woke &&
         keep_link(finder, (Link){evidence->calls->all[segment->take].id, entry, LINK_INFERRED}))
         return true;
@@ -182,7 +184,7 @@ static void visit(WorkFinder *finder, uint32_t slot)
     }
     const bool has_origin = keep_origin(finder, slot);
     const bool goes_on = segment->continues && keep(finder, own->segment - 1);
-    if (own->segment == finder->segments->of_call[request->first_read]) {
+    if (segment_has(finder->segments, segment, request->first_read)) {
         const InvocationId first = finder->evidence->calls->all[segment->begin].id;
         const bool was_woken = segment->origin.kind != EDGE_NONE || segment->queue != NO_ID ||
                                (finder->evidence->calls->actions[segment->begin] == ACTION_WAIT &&

@@ -1,7 +1,7 @@
 /* A run of one thread's calls that is all for the same work, and the edges that lead to it. */
 #pragma once
 
-#include "graphsh/model/bitset.h"
+#include "common/order.h"
 #include "graphsh/requests/evidence.h"
 
 typedef uint32_t SegmentId; /* a thread's are consecutive */
@@ -56,5 +56,22 @@ typedef struct {
 typedef struct {
     Segment *all;
     uint32_t count;
-    SegmentId *of_call; /* by invocation; only those of recorded calls are set */
+    SegmentId *first; /* by thread, and then the count of all */
+    const ThreadCalls *calls;
 } Segments;
+
+/* The one that has a recorded call. Takes logarithmic time. */
+static inline SegmentId segments_holding(const Segments *segments, InvocationId call)
+{
+    const TreeThreadId thread = tree_thread_of(segments->calls->tree, call);
+    return BISECT(id, segments->first[thread], segments->first[thread + 1],
+                  segments->calls->all[segments->all[id].end - 1].id < call);
+}
+
+static inline bool segment_has(const Segments *segments, const Segment *segment, InvocationId call)
+{
+    const CallTree *tree = segments->calls->tree;
+    const InvocationId first = segments->calls->all[segment->begin].id;
+    return call >= first && call <= segments->calls->all[segment->end - 1].id &&
+           tree_thread_of(tree, call) == tree_thread_of(tree, first);
+}

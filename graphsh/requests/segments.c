@@ -1,6 +1,5 @@
 #include "graphsh/requests/segments.h"
 
-#include "common/column.h"
 #include "graphsh/model/context_pointers.h"
 #include "graphsh/requests/cuts.h"
 #include "graphsh/requests/open_tasks.h"
@@ -538,15 +537,13 @@ Segments segments_find(const Evidence *evidence, const Loops *loops)
                        .batch = batch,
                        .first_on_end = first_on_end,
                        .held_for = held_for};
-    for (TreeThreadId thread = 0; thread < evidence->calls->threads; thread++)
+    Segments segments = {.first = g_new0(SegmentId, evidence->calls->threads + 1),
+                         .calls = evidence->calls};
+    for (TreeThreadId thread = 0; thread < evidence->calls->threads; thread++) {
         segment_thread(&state, thread);
-
-    Segments segments = {.count = state.segments->len};
+        segments.count = segments.first[thread + 1] = state.segments->len;
+    }
     segments.all = (Segment *)g_array_free(state.segments, false);
-    segments.of_call = column_new(SegmentId, tree_summary(evidence->tree)->invocations);
-    for (SegmentId id = 0; id < segments.count; id++)
-        for (CallIndex at = segments.all[id].begin; at < segments.all[id].end; at++)
-            segments.of_call[id_at(&state, at)] = id;
     queue_order_play(&segments, holds, loops);
     return segments;
 }
@@ -554,5 +551,5 @@ Segments segments_find(const Evidence *evidence, const Loops *loops)
 void segments_clear(Segments *segments)
 {
     g_free(segments->all);
-    g_free(segments->of_call);
+    g_free(segments->first);
 }

@@ -101,7 +101,7 @@ static void *thread_calls_new(Context *context)
     for (TreeThreadId thread = 0; thread < threads; thread++)
         calls->first[thread + 1] += calls->first[thread];
     calls->all = column_new(ThreadCall, calls->first[threads]);
-    calls->actions = column_new(uint8_t, calls->first[threads]);
+    calls->actions = g_new(uint8_t, calls->first[threads]);
 
     g_autofree StackNumber *first_stack = number_stacks(calls);
     g_autofree CallIndex *next = g_memdup2(calls->first, (threads + 1) * sizeof(CallIndex));
