@@ -160,10 +160,7 @@ static void keep_contact(WorkFinder *finder, uint32_t slot)
             keep_link(finder, contacts_find(finder->evidence, giver, taker)))
             return;
         if (giver->anchor != NO_ID || giver->tied != NO_ID) {
-            const InvocationId cause = giver->anchor != NO_ID ? giver->anchor
-                                       : giver->watched != NO_ID
-                                           ? giver->watched
-                                           : finder->evidence->calls->all[giver->end - 1].id;
+            const InvocationId cause = giver->anchor != NO_ID ? giver->anchor : giver->watched;
             keep_link(finder, contacts_suppose(finder->evidence, cause, taker));
             if (!reads && giver->tied == NO_ID && taker->tied == NO_ID)
                 doubt(finder, REQUEST_DOUBT_HAND_OFF);
@@ -238,8 +235,8 @@ static void find_work(WorkFinder *finder)
     for (uint32_t slot = 0; slot < finder->own_count; slot++) {
         const Segment *segment = segment_at(finder, slot);
         const SegmentLabel label = finder->labelling->segments[finder->own[slot].segment];
-        const bool is_shown = segment->exchange != NO_ID || segment->watched != NO_ID ||
-                              segment->sole == finder->id || segment->tied == finder->id;
+        const bool is_shown =
+            segment->exchange != NO_ID || segment->watched != NO_ID || segment->sole == finder->id;
         /* A job that may be any of several requests' is shown with none, and all are in doubt. */
         if (!is_shown && segment->is_job && (label.is_batch || label.certainty == CERTAINTY_GUESS))
             doubt(finder, REQUEST_DOUBT_JOB);

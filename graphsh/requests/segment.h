@@ -41,7 +41,7 @@ typedef struct {
     InvocationId entries[QUEUE_ORDERS];
     InvocationId last_add; /* its own last release that added to a queue, or NO_ID */
     InvocationId watched;  /* its first watched function, or NO_ID */
-    /* The request that the context pointers of that, or of its hand-offs, tie it to; or NO_ID. */
+    /* The request that the context pointers of that tie it to; or NO_ID. */
     RequestId tied;
 
     bool continues : 1; /* its thread went on to it from the segment before, through no idle wait */

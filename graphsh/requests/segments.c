@@ -26,6 +26,7 @@ typedef struct {
     ContextPointerId coroutine; /* of the current segment, or 0 while none is known */
     ObjectId job_queue;         /* from which it took the work in hand, or NO_ID */
     bool has_worked;            /* since then, on more than that queue */
+    bool is_adding;             /* it holds the mutex of a queue that it adds to */
     bool has_output;            /* the current segment has handed something on */
 } Segmenter;
 
@@ -58,39 +59,9 @@ static void open_segment(Segmenter *state, CallIndex begin, CallIndex head)
     state->has_output = false;
 }
 
-static RequestId tie_of(const Segmenter *state, InvocationId id)
-{
-    const Tie tie = ties_of_call(state->evidence->ties, id);
-    return tie.count > 0 && tie.is_sure ? state->evidence->request_of[tie.candidates[0]] : NO_ID;
-}
-
-/* Hand-offs that are tied to different requests tie their segment to none. */
-static void tie_segment(const Segmenter *state, Segment *segment)
-{
-    if (segment->exchange != NO_ID || segment->is_unrelated)
-        return;
-    if (segment->watched != NO_ID)
-        segment->tied = tie_of(state, segment->watched);
-    if (segment->tied != NO_ID)
-        return;
-    for (CallIndex at = segment->begin; at < segment->end; at++) {
-        const CallAction action = state->calls->actions[at];
-        if (action != ACTION_SIGNAL && action != ACTION_PIPE_WRITE &&
-            action != ACTION_EVENTFD_WRITE)
-            continue;
-        const RequestId tied = tie_of(state, id_at(state, at));
-        if (tied != NO_ID && segment->tied != NO_ID && tied != segment->tied) {
-            segment->tied = NO_ID;
-            return;
-        }
-        segment->tied = tied == NO_ID ? segment->tied : tied;
-    }
-}
-
 static void append_segment(Segmenter *state, CallIndex end)
 {
     state->current.end = end;
-    tie_segment(state, &state->current);
     g_array_append_val(state->segments, state->current);
 }
 
@@ -280,16 +251,18 @@ static void note_control_write(Segmenter *state, CallIndex at)
     }
 }
 
-/* A hand-off or watched function stays with the work before it, unless it is a loop head. */
+/* A hand-off or watched function stays with the work before it, unless it is a loop head or may be
+ * for only one request of a batch. */
 static void note_output(Segmenter *state, CallIndex at)
 {
     const Segment *segment = &state->current;
     const bool is_deferred = has_trait(state, at, STACK_DEFERRED);
     const bool is_first = is_blank(state) && !state->has_output && segment->watched == NO_ID;
     const bool is_watched = state->calls->actions[at] == ACTION_WATCHED;
-    if (!is_first &&
-        (is_deferred || segment->sharers > 1 || (is_watched && segment->is_unrelated)) &&
-        (segment->sharers > 1 ? is_watched || !is_enclosed(state, at) : !is_enclosed(state, at))) {
+    const bool is_in_batch = segment->sharers > 1;
+    const bool may_differ = is_deferred || is_in_batch || (is_watched && segment->is_unrelated);
+    if (!is_first && !state->is_adding && may_differ &&
+        ((is_watched && is_in_batch) || !is_enclosed(state, at))) {
         cut_before(state, at, true);
         state->current.is_deferred = is_deferred;
     }
@@ -301,8 +274,12 @@ static void note_watched(Segmenter *state, CallIndex at)
 {
     if (state->current.watched == NO_ID || state->has_output)
         note_output(state, at);
-    if (state->current.watched == NO_ID)
+    if (state->current.watched == NO_ID) {
+        const Tie tie = ties_of_call(state->evidence->ties, id_at(state, at));
         state->current.watched = id_at(state, at);
+        if (tie.count > 0 && tie.is_sure)
+            state->current.tied = state->evidence->request_of[tie.candidates[0]];
+    }
     state->last_event = at;
 }
 
@@ -320,6 +297,7 @@ static void note_hold(Segmenter *state, CallIndex release, ObjectId mutex, int k
 {
     const QueueHold hold = {id_at(state, release), mutex, kind};
     g_array_append_val(state->holds, hold);
+    state->is_adding = false;
     if (kind == HOLD_ADDED)
         state->current.last_add = hold.release;
     else if (kind == HOLD_TOOK)
@@ -343,6 +321,7 @@ static void note_queue_lock(Segmenter *state, CallIndex at, ObjectId mutex)
     } else if (has_trait(state, at, STACK_ADDS)) {
         note_output(state, at);
         state->held_for[mutex] = STACK_ADDS;
+        state->is_adding = true;
     } else if (state->loops->queues[mutex] == QUEUE_POLLED && has_trait(state, at, STACK_MAY_ADD)) {
         state->held_for[mutex] = STACK_ADDS;
     }
@@ -504,6 +483,7 @@ static void segment_thread(Segmenter *state, TreeThreadId thread)
     if (first == state->thread_end)
         return;
     state->job_queue = NO_ID;
+    state->is_adding = false;
     open_segment(state, first, first);
     set_origin(state, tree_root_of(state->evidence->tree, id_at(state, first)), EDGE_START);
     THREAD_FOR_EACH_CALL(at, state->calls, thread)
