@@ -20,7 +20,7 @@ PACKAGES_real := haproxy apache2-bin nginx-light nodejs redis-server memcached m
 	python3-thrift thrift-compiler python3-grpcio libgrpc++-dev
 PACKAGES_test += $(PACKAGES_real)
 # Real clients of the protocols that are framed.
-PACKAGES_test += python3-zeroc-ice
+PACKAGES_test += python3-zeroc-ice wrk mariadb-client
 PACKAGES_browser := chromium-headless-shell
 PACKAGES_test += $(PACKAGES_middleware) $(PACKAGES_browser)
 # For its ready-built pprof. Nothing is compiled with it.

@@ -195,12 +195,15 @@ class _Client(contextlib.AbstractContextManager):
         return self.replies.read(size + 2)[:-2].decode()
 
 
+def redis_command(*words):
+    parts = [str(word).encode() for word in words]
+    return b"*%d\r\n" % len(parts) + b"".join(b"$%d\r\n%s\r\n" % (len(each), each) for each in parts)
+
+
 class RedisClient(_Client):
     def call(self, *words):
         """One command, in one send. Gives a string, a number, a list or None."""
-        parts = [str(word).encode() for word in words]
-        self.socket.sendall(b"*%d\r\n" % len(parts)
-                            + b"".join(b"$%d\r\n%s\r\n" % (len(part), part) for part in parts))
+        self.socket.sendall(redis_command(*words))
         return self._reply()
 
     def _reply(self):

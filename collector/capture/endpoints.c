@@ -85,6 +85,19 @@ static ChannelKind socket_channel(const DescriptorNote *note)
     }
 }
 
+static SocketDescription describe_socket(const DescriptorNote *note,
+                                         const TraceDescriptor *described)
+{
+    if (note->kind != FD_STREAM)
+        return (SocketDescription){0};
+    /* A listener's address may be a wildcard, so only the port is compared. */
+    const char *port = described->kind == CHANNEL_TCP ? strrchr(described->local, ':') : NULL;
+    const char *name = port ?: described->local;
+    const bool is_bound = *name && strcmp(name, ":0") != 0;
+    return (SocketDescription){note->inode, is_bound ? digest_bytes(0, name, strlen(name)) : 0,
+                               note->remote.size > 0};
+}
+
 static DescriptorKind anonymous_kind(const char *target)
 {
     return g_strcmp0(target, "anon_inode:[eventfd]") == 0     ? FD_EVENTFD
@@ -132,6 +145,6 @@ DescriptorKind endpoints_add_descriptor(Recording *recording, ProcessId process,
     trace_writer_add_descriptor(recording->writer, &descriptor);
     recording_change_sockets(recording,
                              &(SocketChange){time_ns, note->handle, process, CHANGE_DESCRIBE,
-                                             .inode = kind == FD_STREAM ? note->inode : 0});
+                                             .description = describe_socket(note, &descriptor)});
     return kind;
 }

@@ -242,7 +242,7 @@ static void apply(SocketQueue *queue, StreamSocket *socket, Transfer *transfer)
 {
     const SocketChange *change = &transfer->change;
     if (change->kind == CHANGE_DESCRIBE)
-        socket_table_describe(queue->sockets, change->process, change->handle, change->inode,
+        socket_table_describe(queue->sockets, change->process, change->handle, &change->description,
                               change->time_ns);
     else if (change->kind == CHANGE_END_PROCESS)
         socket_table_end_process(queue->sockets, change->process, change->time_ns);

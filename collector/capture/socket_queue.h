@@ -25,9 +25,9 @@ typedef struct {
     ProcessId process;
     SocketChangeKind kind;
     union {
-        uint64_t inode;      /* CHANGE_DESCRIBE */
-        Side side;           /* CHANGE_OPEN */
-        Direction direction; /* CHANGE_TRANSFER and CHANGE_FINISH */
+        SocketDescription description; /* CHANGE_DESCRIBE */
+        Side side;                     /* CHANGE_OPEN */
+        Direction direction;           /* CHANGE_TRANSFER and CHANGE_FINISH */
         struct {
             uint64_t sent, since_ns;
             CallId call; /* the receive that began then, after which it was asked */

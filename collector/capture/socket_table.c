@@ -11,6 +11,7 @@ struct StreamSocket {
     Framing *framing;  /* NULL until bytes pass */
     ProcessId process; /* of the latest call */
     Side side;
+    uint64_t name; /* a digest of its process and its own port or path, or 0 */
     bool is_fresh; /* it was seen before its first byte */
     bool has_shut_down;
     bool has_read_end; /* its latest receive returned 0, as one of no bytes does too */
@@ -31,6 +32,7 @@ struct SocketTable {
     TraceWriter *writer;
     bool keeps_paths;
     GHashTable *by_inode;
+    GHashTable *listeners; /* the names, borrowed, of the sockets that have no peer */
     GHashTable *processes; /* by ProcessId: a table of SocketDescriptor by number */
     GQueue closed;         /* the sockets without a descriptor, oldest first */
     GHashTable *contents;  /* by process and digest */
@@ -40,6 +42,8 @@ struct SocketTable {
 static void free_socket(void *data)
 {
     StreamSocket *socket = data;
+    if (g_hash_table_lookup(socket->table->listeners, &socket->name) == &socket->name)
+        g_hash_table_remove(socket->table->listeners, &socket->name);
     if (socket->framing && socket->has_read_end)
         framing_finish(socket->framing, DIRECTION_RECEIVED);
     g_clear_pointer(&socket->framing, framing_free);
@@ -53,6 +57,7 @@ SocketTable *socket_table_new(TraceWriter *writer, bool keeps_paths)
         .writer = writer,
         .keeps_paths = keeps_paths,
         .by_inode = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free_socket),
+        .listeners = g_hash_table_new(g_int64_hash, g_int64_equal),
         .processes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref),
         .contents = id_table_new()};
     return table;
@@ -63,6 +68,7 @@ void socket_table_free(SocketTable *table)
     socket_table_expire(table, UINT64_MAX);
     g_hash_table_unref(table->processes);
     g_hash_table_unref(table->by_inode);
+    g_hash_table_unref(table->listeners);
     g_hash_table_unref(table->contents);
     g_free(table);
 }
@@ -87,6 +93,14 @@ static void write_message(void *data, const TraceMessage *framed, uint64_t diges
     trace_writer_add_message(socket->table->writer, &message);
 }
 
+/* A connection from before an attach was accepted if its process listens on the same port. */
+static Side side_of(const StreamSocket *socket)
+{
+    const uint64_t *listener = g_hash_table_lookup(socket->table->listeners, &socket->name);
+    return socket->side == SIDE_UNKNOWN && listener && listener != &socket->name ? SIDE_ACCEPTED
+                                                                                 : socket->side;
+}
+
 Framing *stream_socket_framing(StreamSocket *socket, ProcessId process, Direction direction)
 {
     socket->has_read_end &= direction != DIRECTION_RECEIVED;
@@ -94,7 +108,7 @@ Framing *stream_socket_framing(StreamSocket *socket, ProcessId process, Directio
     if (!socket->framing)
         socket->framing =
             framing_new(&(MessageSink){socket->table->keeps_paths, write_message, socket},
-                        socket->side, socket->is_fresh);
+                        side_of(socket), socket->is_fresh);
     return socket->framing;
 }
 
@@ -224,9 +238,10 @@ void socket_table_close(SocketTable *table, ProcessId process, uint64_t handle, 
     release_socket(socket, time_ns);
 }
 
-void socket_table_describe(SocketTable *table, ProcessId process, uint64_t handle, uint64_t inode,
-                           uint64_t time_ns)
+void socket_table_describe(SocketTable *table, ProcessId process, uint64_t handle,
+                           const SocketDescription *description, uint64_t time_ns)
 {
+    const uint64_t inode = description->inode;
     SocketDescriptor *known = find_by_number(table, process, handle);
     if (known && known->socket->inode == inode) {
         if (known->handle != handle)
@@ -241,6 +256,11 @@ void socket_table_describe(SocketTable *table, ProcessId process, uint64_t handl
         g_hash_table_insert(table->processes, GUINT_TO_POINTER(process),
                             g_hash_table_new_full(NULL, NULL, NULL, g_free));
     const SocketDescriptor added = {handle, handle, hold_socket(table, inode)};
+    if (!added.socket->name && description->name) {
+        added.socket->name = digest_bytes(description->name, &process, sizeof process);
+        if (!description->has_peer)
+            g_hash_table_add(table->listeners, &added.socket->name);
+    }
     g_hash_table_insert(descriptors_of(table, process), number_of(handle),
                         g_memdup2(&added, sizeof added));
 }

@@ -14,9 +14,14 @@ SocketTable *socket_table_new(TraceWriter *writer, bool keeps_paths);
 /* Writes unfinished messages as cut. */
 void socket_table_free(SocketTable *table);
 
-/* `inode` is 0 if the descriptor is no stream socket. */
-void socket_table_describe(SocketTable *table, ProcessId process, uint64_t handle, uint64_t inode,
-                           uint64_t time_ns);
+typedef struct {
+    uint64_t inode; /* 0 if the descriptor is no stream socket */
+    uint64_t name;  /* a digest of its own port or path, or 0 */
+    bool has_peer;
+} SocketDescription;
+
+void socket_table_describe(SocketTable *table, ProcessId process, uint64_t handle,
+                           const SocketDescription *description, uint64_t time_ns);
 void socket_table_close(SocketTable *table, ProcessId process, uint64_t handle, uint64_t time_ns);
 void socket_table_end_process(SocketTable *table, ProcessId process, uint64_t time_ns);
 /* Calls of this process were lost, or of any if it is NO_ID. */

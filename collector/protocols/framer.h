@@ -47,6 +47,11 @@ static inline Word word_of(const char *string)
     return (Word){string, strlen(string)};
 }
 
+static inline bool word_is(Word word, const char *text)
+{
+    return word.size == strlen(text) && memcmp(word.at, text, word.size) == 0;
+}
+
 typedef struct {
     Direction direction;
     StreamPosition start; /* as some step's input gave it */
@@ -111,6 +116,9 @@ bool parser_keeps_paths(const Parser *parser);
 /* Says that these bytes can be no other protocol's. All framers run until one says so, and only
  * that one's messages reach the trace, its earlier ones too. */
 void parser_confirm(Parser *parser);
+
+/* Marks as unsure the messages that it has emitted without being confirmed. */
+void parser_doubt_held_messages(Parser *parser);
 
 /* Before STEP_SWITCHES: the next protocol will answer the call with this exchange number. */
 void parser_hand_over_call(Parser *parser, uint64_t exchange);

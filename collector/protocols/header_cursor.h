@@ -2,6 +2,7 @@
  * zeros, so a framer reads a run of fields and then checks once. */
 #pragma once
 
+#include "collector/protocols/byte_order.h"
 #include "collector/protocols/framer.h"
 
 /* No field is read that ends further than this into a step's input. */
@@ -61,22 +62,22 @@ static inline uint8_t header_u8(HeaderCursor *cursor)
     return (uint8_t)header_bytes(cursor, 1).at[0];
 }
 
+static inline uint64_t header_integer(HeaderCursor *cursor, size_t size)
+{
+    const uint8_t *bytes = (const uint8_t *)header_bytes(cursor, size).at;
+    if (cursor->outcome != HEADER_READ)
+        return 0;
+    return cursor->little_endian ? little_endian(bytes, size) : big_endian(bytes, size);
+}
+
 static inline uint16_t header_u16(HeaderCursor *cursor)
 {
-    uint16_t value = 0;
-    const Word field = header_bytes(cursor, sizeof value);
-    if (field.size)
-        memcpy(&value, field.at, sizeof value);
-    return cursor->little_endian ? GUINT16_FROM_LE(value) : GUINT16_FROM_BE(value);
+    return (uint16_t)header_integer(cursor, 2);
 }
 
 static inline uint32_t header_u32(HeaderCursor *cursor)
 {
-    uint32_t value = 0;
-    const Word field = header_bytes(cursor, sizeof value);
-    if (field.size)
-        memcpy(&value, field.at, sizeof value);
-    return cursor->little_endian ? GUINT32_FROM_LE(value) : GUINT32_FROM_BE(value);
+    return (uint32_t)header_integer(cursor, 4);
 }
 
 /* Unsigned LEB128, in at most `max_bytes`, which is 10 or less. */

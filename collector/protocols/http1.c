@@ -64,9 +64,9 @@ static void end_message(Parser *parser, Http1 *http, Direction direction, uint64
 
 static MethodClass method_class(Word method)
 {
-    if (method.size == 4 && memcmp(method.at, "HEAD", 4) == 0)
+    if (word_is(method, "HEAD"))
         return METHOD_HEAD;
-    return method.size == 7 && memcmp(method.at, "CONNECT", 7) == 0 ? METHOD_CONNECT : METHOD_OTHER;
+    return word_is(method, "CONNECT") ? METHOD_CONNECT : METHOD_OTHER;
 }
 
 static void begin_request(Parser *parser, Http1 *http, Http1Message *message,

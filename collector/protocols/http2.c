@@ -113,8 +113,8 @@ static Http2StreamUse judge_use(const Http2Frame *frame, const Http2Fields *fiel
 {
     if (fields->has_content_type || !fields->has_unknown)
         return fields->is_grpc ? STREAM_GRPC : STREAM_HTTP;
-    const bool may_be_post = fields->method_size == 0 ||
-                             (fields->method_size == 4 && memcmp(fields->method, "POST", 4) == 0);
+    const bool may_be_post =
+        fields->method_size == 0 || word_is((Word){fields->method, fields->method_size}, "POST");
     return may_be_post && !(frame->flags & NGHTTP2_FLAG_END_STREAM) &&
                    (fields->has_grpc_path || !fields->has_path)
                ? STREAM_UNKNOWN

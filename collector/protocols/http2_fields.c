@@ -48,11 +48,6 @@ static void *reallocate(void *memory, size_t size, void *data)
     return moved;
 }
 
-static inline bool equals(Word word, const char *text)
-{
-    return word.size == strlen(text) && memcmp(word.at, text, word.size) == 0;
-}
-
 static bool is_grpc_path(Word path)
 {
     size_t slashes = 0;
@@ -123,21 +118,21 @@ static void keep_field(Http2Fields *fields, Word name, Word value)
 {
     if (name.size == 0) {
         fields->has_unknown = true;
-    } else if (equals(name, ":status")) {
+    } else if (word_is(name, ":status")) {
         if (small_number(value) >= 100)
             memcpy(fields->status, value.at, sizeof fields->status);
     } else if (name.at[0] == ':') {
         fields->is_request = true;
-        if (equals(name, ":path")) {
+        if (word_is(name, ":path")) {
             keep_path(fields, value);
-        } else if (equals(name, ":method") && http_method_size(value) == value.size) {
+        } else if (word_is(name, ":method") && http_method_size(value) == value.size) {
             fields->method_size = (uint8_t)value.size;
             memcpy(fields->method, value.at, value.size);
         }
-    } else if (equals(name, "content-type")) {
+    } else if (word_is(name, "content-type")) {
         fields->has_content_type = true;
         fields->is_grpc = is_grpc_type(value);
-    } else if (equals(name, "grpc-status")) {
+    } else if (word_is(name, "grpc-status")) {
         fields->grpc_status = grpc_status_name(small_number(value));
     }
 }

@@ -51,8 +51,7 @@ static void read_connect(MqttState *mqtt, HeaderCursor *cursor)
     const Word name = read_string(cursor);
     const uint8_t level = header_u8(cursor) & 0x7f; /* A bridge sets the top bit. */
     const char *expected = level == 3 ? "MQIsdp" : "MQTT";
-    if (level < 3 || level > 5 || name.size != strlen(expected) ||
-        memcmp(name.at, expected, name.size) != 0) {
+    if (level < 3 || level > 5 || !word_is(name, expected)) {
         header_reject(cursor);
         return;
     }

@@ -113,6 +113,12 @@ static bool holds_messages(const Parser *parser)
     return parser->held && parser->held->len > 0;
 }
 
+void parser_doubt_held_messages(Parser *parser)
+{
+    for (guint i = 0; parser->held && i < parser->held->len; i++)
+        g_array_index(parser->held, HeldMessage, i).message.flags |= MESSAGE_UNSURE;
+}
+
 static const char *copy_word(const char *word)
 {
     return *word ? g_strdup(word) : "";

@@ -8,8 +8,9 @@
 
 enum { HEADER_BYTES = 5, MAX_LENGTH = 1 << 30, MAX_STARTUP_LENGTH = 10000 };
 enum { PROTOCOL_MAJOR = 3, REQUEST_MAJOR = 1234, CANCEL_REQUEST_MINOR = 5678 };
-enum { MAX_NAME_BYTES = 63 }; /* the server ignores the rest */
-enum { PEEKED_BYTES = 512 };  /* of a message that begins with names, or with an error's fields */
+enum { MAX_UNALIGNED_CALLS = 1000 }; /* fewer than half of what a parser holds */
+enum { MAX_NAME_BYTES = 63 };        /* the server ignores the rest */
+enum { PEEKED_BYTES = 512 }; /* of a message that begins with names, or with an error's fields */
 
 /* The pending queue has an entry for each message that the server owes an answer. After those of
  * one call, or of one run of control messages, comes an entry that marks its end. */
@@ -32,7 +33,8 @@ typedef struct {
     bool repeats_sync;  /* the server ignored a Sync during COPY, and the next takes its place */
     bool is_aborted;    /* after an error, the server discards messages up to a Sync */
     bool is_replicating;
-    uint64_t reply_end; /* of what has come of the open reply */
+    bool is_aligned, was_misaligned; /* in mid-connection, of the answers with what awaits them */
+    uint64_t reply_end;              /* of what has come of the open reply */
     char sqlstate[5];
 } Postgresql;
 
@@ -234,6 +236,22 @@ static bool is_answer(uint8_t type, PostgresqlAwaits awaits)
     return awaits == AWAITS_COMPLETION ? is_one_of(type, "CIs") : type == 'Z';
 }
 
+/* Answers that were due when framing began show only once one of them does not fit, at the latest
+ * by the next ReadyForQuery. Until then the framer is not confirmed, so that it can still doubt. */
+static void check_alignment(Parser *parser, Postgresql *postgresql, Message *reply, uint8_t type,
+                            PostgresqlAwaits awaits)
+{
+    const bool is_misfit =
+        awaits != AWAITS_QUERY_READY && is_one_of(type, "123TnCIsZ") && !is_answer(type, awaits);
+    if (!postgresql->was_misaligned && (is_misfit || postgresql->calls > MAX_UNALIGNED_CALLS)) {
+        postgresql->was_misaligned = true;
+        parser_doubt_held_messages(parser);
+    }
+    if (postgresql->was_misaligned)
+        reply->flags |= MESSAGE_UNSURE;
+    postgresql->is_aligned = type == 'Z' && is_answer(type, awaits);
+}
+
 static void extend_reply(Parser *parser, Postgresql *postgresql, const FrameInput *input,
                          const PostgresqlMessage *message, PostgresqlAwaits awaits)
 {
@@ -246,6 +264,8 @@ static void extend_reply(Parser *parser, Postgresql *postgresql, const FrameInpu
     postgresql->reply_end = input->position.offset + message->size;
     if (type == 'D')
         return;
+    if (!postgresql->is_aligned && !parser_saw_start(parser))
+        check_alignment(parser, postgresql, reply, type, awaits);
     if (type == 'E') {
         reply->status = error_status(postgresql, message->body);
         postgresql->is_aborted = awaits < AWAITS_QUERY_READY;
@@ -255,7 +275,8 @@ static void extend_reply(Parser *parser, Postgresql *postgresql, const FrameInpu
         reply->flags |= MESSAGE_CONTINUED;
         dialogue_close(parser, dialogue, input->direction, postgresql->reply_end);
     } else if (is_answer(type, awaits)) {
-        parser_confirm(parser);
+        if (parser_saw_start(parser) || postgresql->is_aligned || postgresql->was_misaligned)
+            parser_confirm(parser);
         if (reply->status.size == 0)
             reply->status = word_of(postgresql->is_aborted ? "ABORTED" : "OK");
         postgresql->is_aborted = false;
@@ -369,6 +390,32 @@ static int64_t step(Parser *parser, void *state, const FrameInput *input)
                : STEP_INVALID;
 }
 
+/* Whether a header of one of these types, for less than 64 KiB, may begin at this offset. */
+static bool may_be_header(const FrameInput *input, size_t at, const char *types)
+{
+    return at >= input->size ||
+           (is_one_of(input->bytes[at], types) &&
+            memcmp(input->bytes + at + 1, "\0", MIN(2, input->size - at - 1)) == 0);
+}
+
+/* A row's values look much like one header, so the next is checked too. */
+static size_t find_start(const void *state, const FrameInput *input)
+{
+    const Dialogue *dialogue = state;
+    const bool seeks_reply = dialogue->knows_client && input->direction != dialogue->client;
+    for (size_t at = 0; at < input->size; at++) {
+        if (!may_be_header(input, at, seeks_reply ? "12T" : "QPB"))
+            continue;
+        if (at + HEADER_BYTES > input->size)
+            return at;
+        const size_t size = 1 + big_endian(input->bytes + at + 1, 4);
+        if (size >= HEADER_BYTES &&
+            may_be_header(input, at + size, seeks_reply ? "2TtnDCEZ" : "QPBDESH"))
+            return at;
+    }
+    return input->size;
+}
+
 static void clear(void *state)
 {
     Postgresql *postgresql = state;
@@ -381,4 +428,5 @@ const Framer POSTGRESQL_FRAMER = {.name = "postgresql",
                                   .state_bytes = sizeof(Postgresql),
                                   .step = step,
                                   .finish = dialogue_finish,
-                                  .clear = clear};
+                                  .clear = clear,
+                                  .find_start = find_start};

@@ -169,6 +169,9 @@ static int64_t step_inline_command(Parser *parser, Redis *redis, const FrameInpu
         return STEP_INVALID;
     if (size == 0)
         return STEP_NEEDS_MORE;
+    /* In mid-connection, the line may be the name inside an array, before its next element. */
+    if (!redis->dialogue.knows_client && (size_t)size < input->size && input->bytes[size] == '$')
+        return STEP_INVALID;
     if (word.size == 0)
         return dialogue_interject(parser, &redis->dialogue, input, (uint64_t)size, MESSAGE_CONTROL,
                                   "");

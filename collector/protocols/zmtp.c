@@ -58,15 +58,12 @@ typedef struct {
     bool has_greeted;
     uint8_t socket_type; /* its place in SOCKET_TYPES */
     uint32_t distinctive_messages;
+    uint64_t messages;
+    bool is_unlike_req_rep; /* it has sent out of turn, or without REQ's envelope */
     ZmtpMessage message;
     KeyedCalls addressed; /* its calls that have addresses in their envelopes */
     PendingCalls counted; /* and the others */
 } ZmtpSender;
-
-static bool is_word(Word word, const char *text)
-{
-    return word.size == strlen(text) && memcmp(word.at, text, word.size) == 0;
-}
 
 static int64_t read_greeting(Parser *parser, ZmtpSender *sender, const FrameInput *input)
 {
@@ -96,7 +93,7 @@ static uint8_t read_socket_type(HeaderCursor *cursor)
         if (name.size != strlen(property) || g_ascii_strncasecmp(name.at, property, name.size) != 0)
             continue;
         for (size_t i = 0; i < G_N_ELEMENTS(SOCKET_TYPES); i++)
-            if (is_word(value, SOCKET_TYPES[i].name))
+            if (word_is(value, SOCKET_TYPES[i].name))
                 return (uint8_t)i;
         break;
     }
@@ -111,11 +108,11 @@ static int64_t read_command(Parser *parser, ZmtpSender *sender, const FrameInput
         return header_failure(cursor);
     Message message = message_at(input, size);
     for (size_t i = 0; i < G_N_ELEMENTS(COMMANDS) && !message.operation.size; i++)
-        if (is_word(name, COMMANDS[i]))
+        if (word_is(name, COMMANDS[i]))
             message.operation = name;
     if (!message.operation.size && !sender->has_greeted)
         return STEP_INVALID;
-    if (is_word(name, "READY") || is_word(name, "INITIATE")) {
+    if (word_is(name, "READY") || word_is(name, "INITIATE")) {
         if (input->size < cursor->limit)
             return STEP_NEEDS_MORE;
         sender->socket_type = read_socket_type(cursor);
@@ -143,6 +140,21 @@ static ZmtpRole role_of(const Parser *parser, const ZmtpSender *senders, Directi
         return connected ? SENDS_MOSTLY_CALLS : SENDS_MOSTLY_REPLIES;
     }
     return own == peer ? SENDS_ANYTHING : own;
+}
+
+/* Without the handshake, REQ and REP show by their envelope, which is one empty frame, and by
+ * strict turns. The two ends look alike, so the caller must be both the one that connected and the
+ * first to send. Returns the role of a message that has ended. */
+static ZmtpRole follow_turns(ZmtpSender *sender, const ZmtpSender *peer, ZmtpRole role)
+{
+    const bool calls = role == SENDS_MOSTLY_CALLS;
+    sender->is_unlike_req_rep |= sender->has_greeted || (!calls && role != SENDS_MOSTLY_REPLIES) ||
+                                 !sender->message.has_delimiter || sender->message.envelope ||
+                                 sender->messages + !calls != peer->messages;
+    sender->messages++;
+    if (sender->is_unlike_req_rep || peer->is_unlike_req_rep)
+        return role;
+    return calls ? SENDS_CALLS : SENDS_REPLIES;
 }
 
 /* Each of these numbers the message, and returns whether it could be mistaken for another. */
@@ -195,7 +207,8 @@ static void end_message(Parser *parser, ZmtpSender *senders, Direction direction
                         uint32_t flags)
 {
     ZmtpSender *sender = &senders[direction];
-    const ZmtpRole role = role_of(parser, senders, direction);
+    const ZmtpRole role = follow_turns(sender, &senders[direction_opposite(direction)],
+                                       role_of(parser, senders, direction));
     Message message = {.direction = direction,
                        .start = sender->message.start,
                        .end = end,
@@ -208,6 +221,9 @@ static void end_message(Parser *parser, ZmtpSender *senders, Direction direction
         message.kind = MESSAGE_CONTROL;
     else if (role != SENDS_SUBSCRIPTIONS && role != SENDS_ONE_WAY)
         pair_by_envelope(senders, role, &message);
+    /* A whole round trip of REQ and REP is as sure a sign as any. */
+    if (role == SENDS_REPLIES)
+        parser_confirm(parser);
     if (message.kind != MESSAGE_REPLY)
         message.operation = word_of(SOCKET_TYPES[sender->socket_type].name);
     parser_emit(parser, &message);

@@ -71,6 +71,12 @@ static bool has_unframed_replies(const ConnectionCall *from, const ConnectionCal
     return false;
 }
 
+/* Whether the rest of a call had yet to pass when a reply began. */
+static bool is_unfinished(const ConnectionMessage *call, const ConnectionMessage *reply)
+{
+    return call->first && (call->last > reply->first || call->framed.flags & MESSAGE_CUT);
+}
+
 /* No reply comes before its call, so the greatest lead that replies ever have over calls is the
  * least that can have been due. It is exact if the server had then answered everything. */
 LateJoin late_join_examine(const CallTree *tree, MessageCursor cursor)
@@ -79,21 +85,29 @@ LateJoin late_join_examine(const CallTree *tree, MessageCursor cursor)
     int64_t greatest_lead = INT64_MIN, least_lead = INT64_MAX;
     bool rested = false, missed_replies = false;
     const ConnectionCall *start = NULL;
+    ConnectionMessage call = {0}; /* the latest */
     for (ConnectionMessage message; message_cursor_next(&cursor, &message);) {
         if (!late_join_applies(&message.framed))
             continue;
         if (!count_message(&counts, &message.framed))
             break;
         start = start ?: message.first;
-        if (message.framed.kind != MESSAGE_REPLY)
+        if (message.framed.kind != MESSAGE_REPLY) {
+            call = message;
             continue;
+        }
         if (greatest_lead == INT64_MIN)
             missed_replies = has_unframed_replies(start, message.first);
-        const int64_t lead = counts.replies - counts.calls;
+        /* A read that cuts a pipeline ends with the start of a call, which cannot be answered yet.
+         * A call that began its read may be, as when an upload is refused. */
+        const bool awaits_rest = is_unfinished(&call, &message);
+        const bool is_cut_off = awaits_rest && call.framed.start > 0;
+        const int64_t lead = counts.replies - (counts.calls - is_cut_off);
         rested &= lead <= greatest_lead;
         greatest_lead = MAX(greatest_lead, lead);
         least_lead = MIN(least_lead, lead);
-        if (lead == greatest_lead && !rested && !counts.reply_continues)
+        if (lead == greatest_lead && !rested && !counts.reply_continues &&
+            awaits_rest == is_cut_off)
             rested = rests_after(tree, message.last, message_cursor_calls_end(&cursor));
     }
     if (greatest_lead == INT64_MIN || (greatest_lead < 0 && !missed_replies))

@@ -145,7 +145,8 @@ def test_no_message_is_lost_when_framing_begins_at_any_of_them(name):
         messages = frame(calls_of(rest), "--joined-late", "--accepted")
         assert all(message["flags"] & JOINED_LATE for message in messages)
         if name == "zmtp" and first > 3:
-            assert all(message["flags"] & UNSURE for message in messages
+            without_side = frame(calls_of(rest), "--joined-late")
+            assert all(message["flags"] & UNSURE for message in without_side
                        if message["kind"] != "control")
         assert_framed(name, messages, rest, has_words=name != "zmtp")
 

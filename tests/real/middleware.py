@@ -194,7 +194,7 @@ RIGS = [
     _sample("omniorb", "hello", GiopClient, rounds=20),
     _sample("omniorb-pool", "hello", GiopClient, *servers.OMNIORB_POOL, rounds=20),
     _sample("ice", "ice", IceClient, rounds=20),
-    _sample("zeromq", "zeromq", ZeromqClient, after_attach={"protocol": None, "operation": None}),
+    _sample("zeromq", "zeromq", ZeromqClient, after_attach={"operation": None}),
     simple_rig("thrift", _thrift, ThriftClient, rounds=20),
     simple_rig("mosquitto", servers.mosquitto, MqttPublisher, checks=(_has_its_deliveries,)),
 ]

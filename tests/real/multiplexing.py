@@ -17,7 +17,7 @@ from real.wire import Wire
 
 STREAMS = 8
 # Headers may refer to a table that was filled before the attach. Only they mark a call as gRPC.
-COMPRESSED = {"protocol": "http/2", "operation": None, "status": None}
+COMPRESSED = {"operation": None, "status": None}
 
 
 class Http2Client(Wire):

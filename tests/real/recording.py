@@ -26,7 +26,7 @@ def _family(pid):
     return family
 
 
-def _workers(pid):
+def workers(pid):
     """The processes of a server that have a TCP socket and no children."""
     sockets = {f"socket:[{row[9]}]" for row in harness.tcp_sockets()}
     return [member for member, is_parent in _family(pid).items() if not is_parent
@@ -99,7 +99,7 @@ class Recording:
             self._wait_until_idle()
             recorders = [
                 stack.enter_context(attaching(worker, self._new_trace(f"{name}-{worker}"), *flags))
-                for name, pid, flags in self._servers if self.attach for worker in _workers(pid)]
+                for name, pid, flags in self._servers if self.attach for worker in workers(pid)]
             yield
             self._wait_until_idle()
             for recorder in recorders:

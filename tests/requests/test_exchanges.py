@@ -319,3 +319,34 @@ def test_a_request_that_waited_for_a_worker_is_timed_from_its_accept(requests, r
     server.send("reply", 300 * MS + 10, end, 40, thread=1)
     [request] = requests(server)
     assert (request["start_ns"], bool(request["doubts"])) == (start * US, is_in_doubt)
+
+
+def test_a_call_that_a_read_cuts_off_is_not_taken_for_one_that_was_answered(requests):
+    """Every read ends in the middle of a call, and the first begins with the end of one."""
+    server, end = attached()
+    reads = [ask(server, end, time, 30) for time in (100, 300, 500)]
+    for number, time in enumerate((110, 310, 510)):
+        server.message("call", number, *reads[number:number + 2], start=15,
+                       size=30 if number < 2 else 15, flags=LATE + " cut" * (number == 2),
+                       operation=f"{number}")
+        server.message("reply", number, server.send("reply", time, end, 40), flags=LATE,
+                       status=f"{number - 1}")
+    assert fields(requests(server), "operation", "status") == [("0", "0"), ("1", "1")]
+
+
+def test_a_call_whose_reply_is_optional_is_one_way_if_it_gets_none(requests):
+    server, end = serving()
+    for number in range(2):
+        server.message("call", number, ask(server, end, 100 + number), flags="reply_optional")
+    server.message("reply", 1, server.send("reply", 200, end, 40), status="hit")
+    assert fields(requests(server), "one_way", "status") == [(True, None), (False, "hit")]
+
+
+@pytest.mark.parametrize("is_answered, one_way", [(False, [True, True]), (True, [False])])
+def test_unsure_calls_are_one_way_only_if_nothing_is_ever_answered(requests, is_answered, one_way):
+    server, end = serving()
+    for number in range(2):
+        server.message("call", number, ask(server, end, 100 + number), flags="unsure")
+    if is_answered:
+        server.message("reply", 0, server.send("reply", 200, end, 40), flags="unsure")
+    assert [row["one_way"] for row in requests(server)] == one_way
