@@ -20,9 +20,10 @@ $(BUILD)/samples/two-threads $(BUILD)/samples/fan-in: $(BUILD)/samples/%: sample
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CFLAGS) -O0 -g -pthread $< -o $@
 
-$(BUILD)/samples/identity-server: samples/identity/server.c samples/identity/queue.h samples/publish.h
+$(BUILD)/samples/identity-server: samples/identity/server.c samples/identity/coroutine.h \
+		samples/identity/queue.h samples/publish.h
 	@mkdir -p $(@D)
-	$(CC) $(BASE_CFLAGS) -O1 -fno-inline -g -pthread $< -o $@
+	$(CC) $(BASE_CFLAGS) -O1 -fno-inline -g $(RELATIVE_PATHS) -pthread $< -o $@
 
 # Ice's headers are large, so each program is one unit with its stubs, and is not optimised.
 ICE_STUBS := $(BUILD)/obj/samples/ice

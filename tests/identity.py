@@ -65,6 +65,13 @@ class Verdict(NamedTuple):
                 if identity not in self.doubted}
 
 
+def reopen(trace, requests):
+    """The recording of a kept trace. The lowest mark that it locked is that of identity 1."""
+    [objects] = harness.graphsh_json(trace, "objects G")
+    lowest = min(row["address"] for row in objects if row["name"].startswith("marks"))
+    return Recording(trace, lowest - MUTEX_BYTES, requests)
+
+
 def judge(recording):
     [listed] = harness.graphsh_json(recording.trace, "requests")
     assert sorted(row["bytes_in"] for row in listed) == list(range(1, recording.requests + 1))

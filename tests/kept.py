@@ -13,12 +13,14 @@ import tempfile
 from pathlib import Path
 
 import harness
+import identity
 import servers
 from following import record_pair, record_under_load, report
 from manual.steps import run_tutorial
 from releases.remake import FIXTURES, assert_no_local_paths, hide_host
 
 ATTEMPTS = 50
+PIPED_REQUESTS = 1000
 MOUNTED_BUILD = "/opt"
 
 
@@ -55,6 +57,14 @@ def zeromq_load(folder):
     return {request["partial"] for request in requests} == {True, False} and [trace]
 
 
+def pipes(folder):
+    """Workers race on both pipes, so that the order of some hand-offs is unknown."""
+    recording = identity.record(folder, "pipes", 8, PIPED_REQUESTS)
+    [requests] = report([recording.trace], "requests")
+    has_race = any("another request" in doubt for row in requests for doubt in row["doubts"])
+    return has_race and [recording.trace.rename(folder / "server.heddle")]
+
+
 def tutorial(folder):
     """Redis's timer does not interrupt the typical request."""
     for _ in run_tutorial(folder):
@@ -64,7 +74,7 @@ def tutorial(folder):
 
 
 RECORDERS = {record.__name__: record
-             for record in (omniorb_pool, ice_pool, zeromq_pair, zeromq_load, tutorial)}
+             for record in (omniorb_pool, ice_pool, zeromq_pair, zeromq_load, pipes, tutorial)}
 
 
 def keep(name):

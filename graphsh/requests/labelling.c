@@ -71,8 +71,9 @@ static void doubt_overtaken(const Propagation *state)
     }
 }
 
-/* Two hand-offs that agree confirm each other, but two guesses may both follow one habit of the
- * thread. Where they differ the surer wins; of equals the reply does, and both are in doubt. */
+/* The surer label wins. Two unsure ones that agree prove nothing, since both orders may be wrong
+ * alike. Of two equally sure ones that differ the reply's wins, and both requests are in doubt.
+ * So is a request whose reply leads back to another's work. */
 static SegmentLabel settle(const Propagation *state, SegmentId id)
 {
     SegmentLabel forward = state->forward[id], backward = state->backward[id];
@@ -85,15 +86,16 @@ static SegmentLabel settle(const Propagation *state, SegmentId id)
         return backward;
     if (forward.is_batch)
         return backward.certainty > CERTAINTY_GUESS ? backward : forward;
-    if (forward.owner == backward.owner && forward.certainty == CERTAINTY_LIKELY &&
-        backward.certainty == CERTAINTY_LIKELY)
-        backward.certainty = CERTAINTY_SURE;
     if (forward.owner != backward.owner && forward.certainty == backward.certainty &&
         forward.certainty > CERTAINTY_GUESS) {
         state->labelling->doubts[forward.owner] |= request_doubt_bit(REQUEST_DOUBT_ORDER);
         backward.certainty = CERTAINTY_LIKELY;
     }
-    return forward.certainty > backward.certainty ? forward : backward;
+    if (forward.certainty <= backward.certainty)
+        return backward;
+    if (forward.owner != backward.owner && backward.certainty == CERTAINTY_LIKELY)
+        state->labelling->doubts[backward.owner] |= request_doubt_bit(REQUEST_DOUBT_ORDER);
+    return forward;
 }
 
 /* A hand-off cannot have been for another request if there was none. */
@@ -114,7 +116,7 @@ static void settle_segments(const Propagation *state)
         if (label.certainty == CERTAINTY_GUESS && segment->watched == NO_ID && !segment->is_job)
             label = NO_LABEL;
         if (label.certainty == CERTAINTY_LIKELY && !label.is_batch &&
-            state->backward[id].certainty <= CERTAINTY_GUESS &&
+
             is_alone(state->evidence, segment, label.owner))
             label.certainty = CERTAINTY_SURE;
         state->labelling->segments[id] = label;

@@ -5,10 +5,12 @@
 #include "graphsh/requests/stack_traits.h"
 #include "graphsh/requests/segment.h"
 
+typedef enum { HOLD_ADDED, HOLD_TOOK, HOLD_FOUND_EMPTY } QueueHoldKind;
+
 typedef struct {
     InvocationId release; /* it is recorded under the mutex, so these order the holds */
     ObjectId mutex;
-    enum { HOLD_ADDED, HOLD_TOOK, HOLD_FOUND_EMPTY } kind;
+    QueueHoldKind kind;
 } QueueHold;
 
 /* Sets the takers' `entries` and `had_choice`. Sorts `holds`. */

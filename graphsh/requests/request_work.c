@@ -274,8 +274,8 @@ RequestWork request_work_find(const Evidence *evidence, const Segments *segments
     uint32_t most = 0;
     for (RequestId id = 0; id < count; id++)
         most = MAX(most, lists.first[id + 1] - lists.first[id]);
-    g_autofree LabelledSegment *own = finder.own = g_new(LabelledSegment, most);
-    g_autofree uint32_t *unvisited = finder.unvisited = g_new(uint32_t, most);
+    g_autofree LabelledSegment *own = finder.own = g_new0(LabelledSegment, most);
+    g_autofree uint32_t *unvisited = finder.unvisited = g_new0(uint32_t, most);
     for (finder.id = 0; finder.id < count; finder.id++) {
         load_request(&finder, &lists);
         find_work(&finder);

@@ -293,7 +293,7 @@ static void end_job(Segmenter *state, CallIndex at, ObjectId mutex)
     cut_at(state, at);
 }
 
-static void note_hold(Segmenter *state, CallIndex release, ObjectId mutex, int kind)
+static void note_hold(Segmenter *state, CallIndex release, ObjectId mutex, QueueHoldKind kind)
 {
     const QueueHold hold = {id_at(state, release), mutex, kind};
     g_array_append_val(state->holds, hold);
