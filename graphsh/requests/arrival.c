@@ -50,7 +50,8 @@ static void offer_poll(const CallTree *tree, Exchange *exchange, const Connectio
 
 /* The kernel's time is that of the last data received, to one of its ticks, so only the end of that
  * tick is sure not to be too early. */
-static void offer_kernel_time(const ArrivalFinder *finder, Exchange *exchange, InvocationId read)
+static void offer_kernel_time(const ArrivalFinder *finder, Exchange *exchange, InvocationId read,
+                              uint64_t earliest_ns)
 {
     const CallTree *tree = finder->list->calls->tree;
     const TreeThread *thread = tree_thread(tree, tree_thread_of(tree, read));
@@ -59,8 +60,10 @@ static void offer_kernel_time(const ArrivalFinder *finder, Exchange *exchange, I
     if (index == NO_ID)
         return;
     const TraceArrival *arrival = trace_arrival(thread->trace, index);
-    offer(exchange, ARRIVAL_KERNEL, thread->origin_ns + (uint64_t)MAX(arrival->latest_ns, 0),
-          NO_ID);
+    const uint64_t time_ns = thread->origin_ns + (uint64_t)MAX(arrival->latest_ns, 0);
+    if (time_ns < earliest_ns)
+        return;
+    offer(exchange, ARRIVAL_KERNEL, time_ns, NO_ID);
     if (arrival->latest_ns < 0)
         exchange->doubts |= request_doubt_bit(REQUEST_DOUBT_CUT);
 }
@@ -81,6 +84,17 @@ static void offer_accept(const CallTree *tree, Exchange *exchange, const Connect
         exchange->doubts |= request_doubt_bit(REQUEST_DOUBT_ARRIVAL);
 }
 
+/* Ticks may come late on a busy machine. Where the ends take turns, a time before the connection's
+ * previous read can only be such an error. Gives 0 if there is no such read. */
+static uint64_t previous_read_ns(const ConnectionCalls *calls, EndId end,
+                                 const ConnectionCall *read)
+{
+    while (read > &calls->calls[calls->first_of_end[end]])
+        if ((--read)->kind == CONNECTION_READ)
+            return read->time_ns;
+    return 0;
+}
+
 void arrival_find(const ArrivalFinder *finder, ExchangeId id, InvocationId send)
 {
     const ExchangeList *list = finder->list;
@@ -98,7 +112,8 @@ void arrival_find(const ArrivalFinder *finder, ExchangeId id, InvocationId send)
     const bool is_first_use = read == &calls->calls[calls->first_of_end[exchange->end]];
     const uint64_t opened_ns = end->opened_by == NO_ID ? 0 : tree_call(tree, end->opened_by).end_ns;
     offer_poll(tree, exchange, read, is_first_use ? opened_ns : read[-1].time_ns);
-    offer_kernel_time(finder, exchange, read->id);
+    offer_kernel_time(finder, exchange, read->id,
+                      exchange->protocol ? 0 : previous_read_ns(calls, exchange->end, read));
     if (exchange->arrival == ARRIVAL_READ && is_first_use && end->opening == OPENED_BY_ACCEPT &&
         end->opened_by != NO_ID)
         offer_accept(tree, exchange, read, end);

@@ -2,8 +2,8 @@
  * queue is played through under each QueueOrder, and the last pass chooses between them. */
 #pragma once
 
-#include "graphsh/requests/stack_traits.h"
 #include "graphsh/requests/segment.h"
+#include "graphsh/requests/stack_traits.h"
 
 typedef enum { HOLD_ADDED, HOLD_TOOK, HOLD_FOUND_EMPTY } QueueHoldKind;
 

@@ -33,7 +33,10 @@ static void run_passes(Requests *requests, const Evidence *evidence)
     g_auto(Loops) loops = loops_learn(evidence);
     g_auto(Segments) segments = segments_find(evidence, &loops);
     g_auto(Labelling) labelling = labelling_find(evidence, &segments);
-    requests->work = request_work_find(evidence, &segments, &labelling);
+    const RequestWork work = request_work_find(evidence, &segments, &labelling);
+    for (RequestId id = 0; id < requests->count; id++)
+        requests->all[id].doubts |= work.doubts[id];
+    requests->work = work;
     find_parents(requests, &labelling);
 }
 
@@ -70,7 +73,6 @@ static void enter_work(Requests *requests)
     g_autofree RequestId *last_of_thread = no_ids_new(requests->calls->threads);
     for (RequestId id = 0; id < requests->count; id++) {
         Request *request = &requests->all[id];
-        request->doubts |= requests->work.doubts[id];
         REQUEST_FOR_EACH(CallRange, range, requests->work.ranges, id)
         {
             const TreeThreadId thread =
