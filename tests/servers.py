@@ -197,7 +197,8 @@ class _Client(contextlib.AbstractContextManager):
 
 def redis_command(*words):
     parts = [str(word).encode() for word in words]
-    return b"*%d\r\n" % len(parts) + b"".join(b"$%d\r\n%s\r\n" % (len(each), each) for each in parts)
+    return (b"*%d\r\n" % len(parts)
+            + b"".join(b"$%d\r\n%s\r\n" % (len(part), part) for part in parts))
 
 
 class RedisClient(_Client):

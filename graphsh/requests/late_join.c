@@ -71,10 +71,11 @@ static bool has_unframed_replies(const ConnectionCall *from, const ConnectionCal
     return false;
 }
 
-/* Whether the rest of a call had yet to pass when a reply began. */
+/* Whether the rest of a call had yet to pass when a reply ended. */
 static bool is_unfinished(const ConnectionMessage *call, const ConnectionMessage *reply)
 {
-    return call->first && (call->last > reply->first || call->framed.flags & MESSAGE_CUT);
+    return call->first && !(reply->framed.flags & MESSAGE_CUT) &&
+           (call->last > reply->last || call->framed.flags & MESSAGE_CUT);
 }
 
 /* No reply comes before its call, so the greatest lead that replies ever have over calls is the
