@@ -1,0 +1,10 @@
+/* Where waits, queues and pipes cut a thread's calls, and the edges that they leave. */
+#pragma once
+
+#include "graphsh/requests/segmenter.h"
+
+void hand_offs_note_lock(Segmenter *state, CallIndex at);
+
+void hand_offs_note_wait(Segmenter *state, CallIndex at);
+
+void hand_offs_note_read(Segmenter *state, CallIndex at);
