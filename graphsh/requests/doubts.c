@@ -20,6 +20,8 @@ static const char *const texts[REQUEST_DOUBT_COUNT] = {
     [REQUEST_DOUBT_ORDER] =
         "a thread's work may have been for another request that was waiting too",
     [REQUEST_DOUBT_JOB] = "a worker did a job that is not shown, and may have been for it",
+    [REQUEST_DOUBT_UNPAIRED_CALL] =
+        "its call to a traced server was not found in that server's trace",
     [REQUEST_DOUBT_WATCHED] = "a call of a watched function fits both it and another request",
     [REQUEST_DOUBT_DELIVERY] = "a delivery fits both it and an equal publication",
 };

@@ -28,6 +28,19 @@ static void find_parents(Requests *requests, const Labelling *labelling)
     }
 }
 
+/* A traced server may have read a call before its recording began, so that it cannot be followed.
+ */
+static void doubt_unpaired_calls(Requests *requests, const Labelling *labelling)
+{
+    for (ExchangeId id = 0; id < exchanges_count(requests->exchanges); id++) {
+        const Exchange *call = exchanges_get(requests->exchanges, id);
+        const SegmentLabel label = labelling->exchanges[id];
+        if (!call->is_incoming && !call->one_way && call->peer == NO_ID && label.owner != NO_ID &&
+            !label.is_batch && channels_end(requests->channels, call->end)->peer != NO_ID)
+            requests->all[label.owner].doubts |= request_doubt_bit(REQUEST_DOUBT_UNPAIRED_CALL);
+    }
+}
+
 static void run_passes(Requests *requests, const Evidence *evidence)
 {
     g_auto(Loops) loops = loops_learn(evidence);
@@ -38,6 +51,7 @@ static void run_passes(Requests *requests, const Evidence *evidence)
         requests->all[id].doubts |= work.doubts[id];
     requests->work = work;
     find_parents(requests, &labelling);
+    doubt_unpaired_calls(requests, &labelling);
 }
 
 static void enter_calls(Requests *requests, RequestId id, const CallRange *range)
