@@ -25,7 +25,7 @@ enum {
     FIRST_PAGE_SLOTS = 64,
     MAX_FRAMES = 1024,
     MAX_PIECE_BYTES = 256,
-    UNWANTED_STREAMS = 256,
+    UNWANTED_STREAMS = 4096,
     STALL_LIMIT_MS = 2000,
     LEAST_PATIENCE_MS = 10,
 };
@@ -204,7 +204,10 @@ typedef struct {
 
 typedef struct {
     uint32_t value; /* the site, the DescriptorKind or the unneeded bytes */
-    Rule rule;
+    union {
+        Rule rule;
+        uint32_t next_part; /* BodyPart: what follows the unneeded bytes */
+    };
 } Answer;
 
 /* Whether the shim can enter a program. */

@@ -32,6 +32,11 @@ void payload_key_derive(CipherBlock *salt)
     cipher_derive_key(&secret.key, &secret.key, salt);
 }
 
+bool payload_key_exists(void)
+{
+    return secret.has_key;
+}
+
 uint64_t payload_key_encrypt(void *to, const void *from, size_t size)
 {
     const uint64_t nonce = ++secret.last_nonce;

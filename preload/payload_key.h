@@ -15,7 +15,10 @@ void payload_key_adopt(Region *region);
 /* For a forked child, with signals held. Fills in the salt. */
 void payload_key_derive(CipherBlock *salt);
 
-/* As cipher_apply(). Returns the nonce. */
+/* There is none on a processor without AES, whatever the Region may say later. */
+bool payload_key_exists(void);
+
+/* As cipher_apply(), for a process that has a key. Returns the nonce. */
 uint64_t payload_key_encrypt(void *to, const void *from, size_t size);
 
 #pragma GCC visibility pop

@@ -1,5 +1,7 @@
 #include "preload/streams.h"
 
+#include "preload/bad_pointers.h"
+#include "preload/body_parts.h"
 #include "preload/kernel.h"
 #include "preload/payload_key.h"
 
@@ -15,6 +17,8 @@ enum {
      * doubles the bytes that must pass before the next. */
     LEAST_BYTES_PER_QUESTION = 32 << 10,
     MOST_DOUBLINGS = 4,
+    /* What follows a part's payload is most often a short header and another payload. */
+    PART_HEADER_BYTES = 32,
     /* About a millisecond. The kernel's time of arrival is no finer than that. */
     PROMPT_TICKS = 1 << 21,
 };
@@ -28,6 +32,7 @@ typedef struct {
     uint64_t handle;
     uint64_t received_at;
     uint32_t unneeded[2]; /* the next bytes to pass over; of receives, and of sends */
+    BodyParts parts[2];   /* what follows those */
     uint32_t run;         /* bytes copied since the last question or change of direction */
     uint8_t doublings;
     bool was_send, lacks_times;
@@ -41,6 +46,7 @@ typedef struct {
     StreamHints *hints;
     bool is_send;
     uint32_t offset, size;
+    bool has_waited; /* for the collector, since the latest piece */
 } Copy;
 
 static StreamHints *hints_of(uint64_t handle)
@@ -76,7 +82,7 @@ static bool is_worth_asking(const Copy *copy)
                                              (uint64_t)LEAST_BYTES_PER_QUESTION << hints->doublings;
 }
 
-__attribute__((noinline)) static void ask_what_is_unneeded(const Copy *copy)
+__attribute__((noinline)) static void ask_what_is_unneeded(Copy *copy)
 {
     StreamHints *hints = copy->hints;
     Answer answer = {0};
@@ -89,10 +95,43 @@ __attribute__((noinline)) static void ask_what_is_unneeded(const Copy *copy)
     const uint32_t unneeded =
         answer.value == UNNEEDED_REST_OF_CALL ? copy->size - copy->offset : answer.value;
     hints->unneeded[copy->is_send] = unneeded;
+    hints->parts[copy->is_send] = (BodyParts){.next = (uint8_t)answer.next_part};
+    copy->has_waited = true;
     hints->run = 0;
     hints->doublings = unneeded >= LEAST_BYTES_PER_QUESTION / 2
                            ? 0
                            : (uint8_t)least(hints->doublings + 1U, MOST_DOUBLINGS);
+}
+
+static void follow_parts(const Copy *copy, const char *bytes, uint32_t size)
+{
+    StreamHints *hints = copy->hints;
+    const uint32_t unneeded =
+        body_parts_follow(&hints->parts[copy->is_send], (const uint8_t *)bytes, size);
+    hints->unneeded[copy->is_send] = unneeded;
+    if (unneeded)
+        hints->run = 0;
+    if (unneeded >= HEADER_BYTES)
+        hints->doublings = 0;
+}
+
+/* Returns how many of the bytes it copied, or 0 if it could not. */
+static uint32_t copy_next(Copy *copy, const char *bytes, uint64_t left)
+{
+    StreamHints *hints = copy->hints;
+    const bool follows_parts = hints->parts[copy->is_send].next != PART_UNKNOWN;
+    const uint32_t size =
+        (uint32_t)least(left, follows_parts && !hints->run ? PART_HEADER_BYTES : MAX_PIECE_BYTES);
+    /* During a wait the reply may have come, and another thread may have unmapped the request. */
+    if (UNLIKELY(copy->has_waited) && is_bad_buffer(bytes, size))
+        return 0;
+    copy->has_waited = false;
+    if (!copy_piece(copy, bytes, size))
+        return 0;
+    hints->run += size;
+    if (follows_parts)
+        follow_parts(copy, bytes, size);
+    return size;
 }
 
 /* The kernel has just read or written these bytes, so they can be read. */
@@ -103,13 +142,14 @@ static bool copy_buffer(Copy *copy, const char *bytes, uint64_t room)
         if (UNLIKELY(!hints->unneeded[copy->is_send] && is_worth_asking(copy)))
             ask_what_is_unneeded(copy);
         const uint32_t unneeded = hints->unneeded[copy->is_send];
-        const uint32_t step = (uint32_t)least(left, unneeded ? unneeded : MAX_PIECE_BYTES);
+        const uint32_t step =
+            unneeded ? (uint32_t)least(left, unneeded) : copy_next(copy, bytes, left);
         if (unneeded)
             hints->unneeded[copy->is_send] = unneeded - step;
-        else if (copy_piece(copy, bytes, step))
-            hints->run += step;
-        else
+        if (step == 0) {
+            hints->parts[copy->is_send] = (BodyParts){PART_UNKNOWN};
             return false;
+        }
         copy->offset += step;
         bytes += step;
         left -= step;
@@ -144,6 +184,13 @@ static void copy_call(Copy *copy, uint32_t result)
         copy->size = result;
         copy_buffer(copy, call_pointer(call, 1), result);
     }
+}
+
+static void pass_unseen(StreamHints *hints, bool is_send, uint64_t size)
+{
+    if (size > hints->unneeded[is_send])
+        hints->parts[is_send] = (BodyParts){PART_UNKNOWN};
+    hints->unneeded[is_send] -= (uint32_t)least(hints->unneeded[is_send], size);
 }
 
 /* The kernel counts in its ticks, of which the coarse clock tells the latest. */
@@ -188,14 +235,15 @@ void streams_report(const Call *call, uint64_t handle, bool is_send, bool has_bu
             ask_kernel(hints, call);
         hints->received_at = now;
     }
-    if (!watching(WATCH_BYTES) || RELAXED(*region_unwanted(shim.region, handle)) ==
-                                      unwanted_mark(handle, RELAXED(process.token)))
+    if (!watching(WATCH_BYTES) || !payload_key_exists() ||
+        RELAXED(*region_unwanted(shim.region, handle)) ==
+            unwanted_mark(handle, RELAXED(process.token)))
         return;
     if (hints->was_send != is_send)
         hints->run = 0;
     hints->was_send = is_send;
     if (!has_buffer || (!is_send && call->entry.argument & MSG_TRUNC))
-        hints->unneeded[is_send] -= (uint32_t)least(hints->unneeded[is_send], (uint64_t)result);
+        pass_unseen(hints, is_send, (uint64_t)result);
     else
-        copy_call(&(Copy){call, hints, is_send, 0, 0}, (uint32_t)result);
+        copy_call(&(Copy){call, hints, is_send, .offset = 0}, (uint32_t)result);
 }

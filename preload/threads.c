@@ -96,7 +96,6 @@ long record_set_name(Call *call)
     return returned;
 }
 
-/* The child joins in call_finish, or earlier if a fork handler locks. */
 /* The child still joins at once, so as to give up its parent's key. */
 static long fork_unrecorded(const Call *call)
 {
@@ -106,6 +105,7 @@ static long fork_unrecorded(const Call *call)
     return returned;
 }
 
+/* The child joins in call_finish, or earlier if a fork handler locks. */
 long record_fork(Call *call)
 {
     if (!call_begin(call))

@@ -7,10 +7,26 @@
 /* With paths in the operations there may be no end of types. A forgotten one is defined again. */
 enum { MAX_REMEMBERED_TYPES = 1 << 16 };
 
+struct MessageType {
+    uint32_t id;
+    uint8_t kind, flags;
+    char *protocol, *operation, *status;
+};
+
+static void free_type(void *data)
+{
+    MessageType *type = data;
+    g_free(type->protocol);
+    g_free(type->operation);
+    g_free(type->status);
+    g_free(type);
+}
+
 MessageEncoder message_encoder_new(void)
 {
     return (MessageEncoder){.fields = g_byte_array_new(),
-                            .types = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                            .types =
+                                g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_type),
                             .key = g_string_new("")};
 }
 
@@ -21,24 +37,16 @@ void message_encoder_clear(MessageEncoder *encoder)
     g_string_free(encoder->key, true);
 }
 
-/* A key is the kind, the flags, and each word with a newline after it. */
-static bool key_describes(const char *key, const TraceMessage *message)
+static bool is_of_type(const TraceMessage *message, const MessageType *type)
 {
-    if (!key || key[1] != (char)('0' + message->flags))
-        return false;
-    const char *const words[] = {message->protocol, message->operation, message->status};
-    key += 2;
-    for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
-        for (const char *at = words[i]; *at;)
-            if (*at++ != *key++)
-                return false;
-        if (*key++ != '\n')
-            return false;
-    }
-    return true;
+    return type && type->kind == message->kind && type->flags == message->flags &&
+           strcmp(type->operation, message->operation) == 0 &&
+           strcmp(type->status, message->status) == 0 &&
+           strcmp(type->protocol, message->protocol) == 0;
 }
 
-static RecentType find_or_add_type(MessageEncoder *encoder, const TraceMessage *message)
+/* A key is the kind, the flags, and each word with a newline after it. */
+static const MessageType *find_or_add_type(MessageEncoder *encoder, const TraceMessage *message)
 {
     GString *key = g_string_truncate(encoder->key, 0);
     g_string_append_c(key, (char)('0' + message->kind));
@@ -48,24 +56,32 @@ static RecentType find_or_add_type(MessageEncoder *encoder, const TraceMessage *
         g_string_append(key, words[i]);
         g_string_append_c(key, '\n');
     }
-    void *kept, *known;
-    if (g_hash_table_lookup_extended(encoder->types, key->str, &kept, &known))
-        return (RecentType){kept, GPOINTER_TO_UINT(known)};
+    MessageType *type = g_hash_table_lookup(encoder->types, key->str);
+    if (type)
+        return type;
     if (g_hash_table_size(encoder->types) == MAX_REMEMBERED_TYPES) {
         g_hash_table_remove_all(encoder->types);
         memset(encoder->recent, 0, sizeof encoder->recent);
     }
-    kept = g_strdup(key->str);
-    g_hash_table_insert(encoder->types, kept, GUINT_TO_POINTER(encoder->type_count));
-    return (RecentType){kept, encoder->type_count++};
+    type = g_new(MessageType, 1);
+    *type = (MessageType){encoder->type_count++,
+                          message->kind,
+                          message->flags,
+                          g_strdup(message->protocol),
+                          g_strdup(message->operation),
+                          g_strdup(message->status)};
+    g_hash_table_insert(encoder->types, g_strdup(key->str), type);
+    return type;
 }
 
 static uint32_t type_of(MessageEncoder *encoder, const TraceMessage *message)
 {
-    RecentType *recent = &encoder->recent[message->kind];
-    if (!key_describes(recent->key, message))
+    const unsigned hash = message->kind + 5U * message->flags + 3U * (uint8_t)*message->operation +
+                          7U * (uint8_t)*message->status;
+    const MessageType **recent = &encoder->recent[hash % RECENT_TYPES];
+    if (!is_of_type(message, *recent))
         *recent = find_or_add_type(encoder, message);
-    return recent->type;
+    return (*recent)->id;
 }
 
 bool message_encoder_add(MessageEncoder *encoder, const TraceMessage *message)
@@ -82,6 +98,7 @@ bool message_encoder_add(MessageEncoder *encoder, const TraceMessage *message)
         message->content,
     };
     uint8_t packed[G_N_ELEMENTS(numbers) * MAX_VARINT_BYTES], *end = packed;
+#pragma GCC unroll 7
     for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
         end = put_varint(end, numbers[i]);
     g_byte_array_append(encoder->fields, packed, (guint)(end - packed));

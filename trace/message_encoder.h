@@ -5,16 +5,14 @@
 
 #include <glib.h>
 
-/* The type of the latest message of one kind, which most often is the next one's too. */
-typedef struct {
-    const char *key; /* in the table of types, or NULL */
-    uint32_t type;
-} RecentType;
+enum { RECENT_TYPES = 64 };
+
+typedef struct MessageType MessageType;
 
 typedef struct {
     GByteArray *fields;
-    GHashTable *types; /* by a key of the kind, flags and words: the type's id */
-    RecentType recent[MESSAGE_ONE_WAY + 1];
+    GHashTable *types; /* MessageType, by a key of the kind, flags and words */
+    const MessageType *recent[RECENT_TYPES]; /* comparing with one costs less than making a key */
     GString *key;
     uint32_t type_count;
     TraceMessage previous; /* only its numbers are used */

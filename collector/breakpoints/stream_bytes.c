@@ -24,7 +24,8 @@ static void read_pieces(ByteReader *reader, uint64_t address, uint32_t size)
             &(Piece){(uint32_t)reader->offset + done, .size = MIN(size - done, MAX_PIECE_BYTES)},
             bytes + done);
     explicit_bzero(bytes, size);
-    reader->unneeded = socket_queue_unneeded(recording->sockets, reader->transfer, now_ns);
+    reader->unneeded =
+        socket_queue_unneeded(recording->sockets, reader->transfer, now_ns, &(BodyPart){0});
 }
 
 static void read_buffer(ByteReader *reader, uint64_t address, uint64_t room)

@@ -16,6 +16,8 @@ enum {
     /* Transfers are used again, with their buffers, as malloc would cost more than framing. */
     MAX_SPARE_TRANSFERS = 4096,
     MAX_SPARE_CAPACITY = 2048,
+    /* A round's transfers do not fit the processor's nearest caches, and are fetched this early. */
+    TRANSFERS_AHEAD = 4,
 };
 
 typedef enum { TRANSFER_OPEN, TRANSFER_ENDED, TRANSFER_ABANDONED } TransferState;
@@ -42,7 +44,7 @@ struct SocketQueue {
     bool is_sorted;
     size_t waiting_bytes;
     GHashTable *held_sockets; /* during a pass: those with an earlier change that has to wait */
-    bool any_gave_up, has_had_bytes;
+    bool holds_any, any_gave_up, has_had_bytes;
 };
 
 SocketQueue *socket_queue_new(TraceWriter *writer, bool keeps_paths)
@@ -83,13 +85,33 @@ static void enqueue(SocketQueue *queue, Transfer *transfer, uint64_t time_ns)
     g_ptr_array_add(waiting, transfer);
 }
 
+static inline void prefetch_transfer(const Transfer *transfer)
+{
+    for (size_t at = 0; at < sizeof *transfer + CACHE_LINE; at += CACHE_LINE)
+        __builtin_prefetch((const char *)transfer + MIN(at, sizeof *transfer - 1));
+}
+
+/* Fetches the transfer at `far`, and the pieces of the one at `near`, if the array has those. */
+static inline void prefetch_ahead(const GPtrArray *transfers, guint near, guint far)
+{
+    if (far >= transfers->len)
+        return;
+    prefetch_transfer(transfers->pdata[far]);
+    __builtin_prefetch(((Transfer *)transfers->pdata[near])->pieces);
+}
+
 static Transfer *new_transfer(SocketQueue *queue, const SocketChange *change, TransferState state)
 {
     GPtrArray *spare = queue->spare;
+    prefetch_ahead(spare, spare->len - TRANSFERS_AHEAD / 2, spare->len - TRANSFERS_AHEAD);
     Transfer *transfer =
         spare->len ? g_ptr_array_steal_index_fast(spare, spare->len - 1) : g_new0(Transfer, 1);
-    *transfer = (Transfer){*change, .state = state, .pieces = transfer->pieces,
-                           .capacity = transfer->capacity};
+    /* To assign it whole takes a string instruction, which is slow to start. */
+    transfer->change = *change;
+    transfer->state = state;
+    transfer->is_queued = transfer->is_held = false;
+    transfer->key = NULL;
+    transfer->framed = transfer->moved = transfer->end_ns = 0;
     return transfer;
 }
 
@@ -270,7 +292,7 @@ static StreamSocket *socket_of(SocketQueue *queue, const Transfer *transfer)
 /* It goes by the descriptor's number, whose next use must not displace a call that is held back. */
 static bool is_held(SocketQueue *queue, const SocketChange *change)
 {
-    if (g_hash_table_size(queue->held_sockets) == 0)
+    if (!queue->holds_any)
         return false;
     return change->kind == CHANGE_END_PROCESS || change->kind == CHANGE_LOSS ||
            g_hash_table_contains(
@@ -295,6 +317,7 @@ static bool settle_one(SocketQueue *queue, Transfer *transfer, uint64_t time_ns)
     drop_pieces(queue, transfer);
     transfer->is_queued = socket && time_ns - transfer->change.time_ns < LONGEST_SEND_NS &&
                           queue->waiting_bytes < MAX_WAITING_BYTES;
+    queue->holds_any |= transfer->is_queued;
     if (transfer->is_queued)
         g_hash_table_add(queue->held_sockets, socket);
     else if (socket)
@@ -315,11 +338,13 @@ void socket_queue_settle(SocketQueue *queue, uint64_t time_ns)
         g_ptr_array_sort(waiting, earliest_first);
     queue->is_sorted = true;
     g_hash_table_remove_all(queue->held_sockets);
+    queue->holds_any = false;
     guint kept = 0, next = 0;
     for (; next < waiting->len; next++) {
         Transfer *transfer = waiting->pdata[next];
         if (transfer->change.time_ns > time_ns)
             break;
+        prefetch_ahead(waiting, next + TRANSFERS_AHEAD / 2, next + TRANSFERS_AHEAD);
         if (settle_one(queue, transfer, time_ns))
             waiting->pdata[kept++] = transfer;
     }
@@ -333,7 +358,8 @@ void socket_queue_flush(SocketQueue *queue, uint64_t time_ns)
     socket_table_expire(queue->sockets, UINT64_MAX);
 }
 
-uint64_t socket_queue_unneeded(SocketQueue *queue, Transfer *transfer, uint64_t time_ns)
+uint64_t socket_queue_unneeded(SocketQueue *queue, Transfer *transfer, uint64_t time_ns,
+                               BodyPart *next_part)
 {
     enqueue(queue, transfer, time_ns);
     transfer->is_held = true;
@@ -342,8 +368,9 @@ uint64_t socket_queue_unneeded(SocketQueue *queue, Transfer *transfer, uint64_t 
     const Direction direction = transfer->change.direction;
     if (!socket || transfer->is_held)
         return 0;
-    return framing_unneeded(stream_socket_framing(socket, transfer->change.process, direction),
-                            direction);
+    const Framing *framing = stream_socket_framing(socket, transfer->change.process, direction);
+    *next_part = framing_next_part(framing, direction);
+    return framing_unneeded(framing, direction);
 }
 
 bool socket_queue_is_unwanted(SocketQueue *queue, const Transfer *transfer)

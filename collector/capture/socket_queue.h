@@ -67,8 +67,9 @@ void socket_queue_settle(SocketQueue *queue, uint64_t time_ns);
 void socket_queue_flush(SocketQueue *queue, uint64_t time_ns);
 
 /* As framing_unneeded(), after the pieces so far. Every source that may use its socket has reported
- * all that happened before them. */
-uint64_t socket_queue_unneeded(SocketQueue *queue, Transfer *transfer, uint64_t time_ns);
+ * all that happened before them. It sets `next_part` if it knows what follows. */
+uint64_t socket_queue_unneeded(SocketQueue *queue, Transfer *transfer, uint64_t time_ns,
+                               BodyPart *next_part);
 /* Whether no more of this socket's bytes are needed, as far as is known yet. */
 bool socket_queue_is_unwanted(SocketQueue *queue, const Transfer *transfer);
 uint64_t transfer_handle(const Transfer *transfer);

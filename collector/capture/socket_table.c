@@ -28,6 +28,13 @@ typedef struct {
     StreamSocket *socket;
 } SocketDescriptor;
 
+enum { CACHED_DESCRIPTORS = 256 };
+
+typedef struct {
+    ProcessId process;
+    SocketDescriptor *descriptor; /* or NULL */
+} CachedDescriptor;
+
 struct SocketTable {
     TraceWriter *writer;
     bool keeps_paths;
@@ -37,6 +44,7 @@ struct SocketTable {
     GQueue closed;         /* the sockets without a descriptor, oldest first */
     GHashTable *contents;  /* by process and digest */
     uint32_t last_content;
+    CachedDescriptor cache[CACHED_DESCRIPTORS]; /* by number */
 };
 
 static void free_socket(void *data)
@@ -208,11 +216,16 @@ static void *number_of(uint64_t handle)
     return GUINT_TO_POINTER((uint32_t)handle);
 }
 
-static SocketDescriptor *find_by_number(const SocketTable *table, ProcessId process,
-                                        uint64_t handle)
+static SocketDescriptor *find_by_number(SocketTable *table, ProcessId process, uint64_t handle)
 {
+    CachedDescriptor *cached = &table->cache[handle % CACHED_DESCRIPTORS];
+    if (cached->descriptor && cached->process == process &&
+        number_of(cached->descriptor->handle) == number_of(handle))
+        return cached->descriptor;
     GHashTable *descriptors = descriptors_of(table, process);
-    return descriptors ? g_hash_table_lookup(descriptors, number_of(handle)) : NULL;
+    *cached = (CachedDescriptor){
+        process, descriptors ? g_hash_table_lookup(descriptors, number_of(handle)) : NULL};
+    return cached->descriptor;
 }
 
 StreamSocket *socket_table_find(SocketTable *table, ProcessId process, uint64_t handle)
@@ -234,6 +247,7 @@ void socket_table_close(SocketTable *table, ProcessId process, uint64_t handle, 
     StreamSocket *socket = socket_table_find(table, process, handle);
     if (!socket)
         return;
+    table->cache[handle % CACHED_DESCRIPTORS].descriptor = NULL;
     g_hash_table_remove(descriptors_of(table, process), number_of(handle));
     release_socket(socket, time_ns);
 }
@@ -272,6 +286,7 @@ void socket_table_end_process(SocketTable *table, ProcessId process, uint64_t ti
         return;
     HASH_TABLE_FOR_EACH(descriptors, number, descriptor)
         release_socket(((SocketDescriptor *)descriptor)->socket, time_ns);
+    memset(table->cache, 0, sizeof table->cache);
     g_hash_table_remove(table->processes, GUINT_TO_POINTER(process));
 }
 

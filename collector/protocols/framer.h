@@ -6,6 +6,7 @@
  * service's interface, and never the user's data. */
 #pragma once
 
+#include "preload/body_parts.h"
 #include "trace/message.h"
 
 #include <glib.h>
@@ -102,6 +103,8 @@ typedef struct {
     /* Optional, for mid-connection, where a call may begin inside a message. Returns how many bytes
      * precede the first at which a message may begin, or all of them. A step is tried there. */
     size_t (*find_start)(const void *state, const FrameInput *input);
+    /* Optional: what the next step expects, if that is one of a body's many parts. */
+    BodyPart (*next_part)(const void *state, Direction direction);
 } Framer;
 
 /* Every framer, and then NULL. */

@@ -194,6 +194,14 @@ uint64_t framing_unneeded(const Framing *framing, Direction direction)
     return offset == UINT64_MAX ? UINT64_MAX : offset - MIN(offset, end);
 }
 
+BodyPart framing_next_part(const Framing *framing, Direction direction)
+{
+    const uint64_t end = framing->connection.streams[direction].end;
+    return framing->chosen && parser_offset(framing->chosen, direction) >= end
+               ? parser_next_part(framing->chosen, direction)
+               : PART_UNKNOWN;
+}
+
 bool framing_has_given_up(const Framing *framing)
 {
     return framing->given_up;

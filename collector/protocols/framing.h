@@ -24,5 +24,7 @@ void framing_lose_calls(Framing *framing);
 
 /* How many of the next bytes can be skipped at no loss. UINT64_MAX means the rest of this call. */
 uint64_t framing_unneeded(const Framing *framing, Direction direction);
+/* What follows those bytes. */
+BodyPart framing_next_part(const Framing *framing, Direction direction);
 /* Whether it will never need another byte. */
 bool framing_has_given_up(const Framing *framing);

@@ -307,9 +307,18 @@ static size_t find_start(const void *state G_GNUC_UNUSED, const FrameInput *inpu
     return input->size;
 }
 
+static BodyPart next_part(const void *state, Direction direction)
+{
+    const Http1Phase phase = ((const Http1 *)state)->messages[direction].phase;
+    return phase == PHASE_CHUNK_END    ? PART_CHUNK_END
+           : phase == PHASE_CHUNK_SIZE ? PART_CHUNK_SIZE
+                                       : PART_UNKNOWN;
+}
+
 const Framer HTTP1_FRAMER = {.name = "http/1",
                              .state_bytes = sizeof(Http1),
                              .step = step,
                              .finish = finish,
                              .clear = clear,
-                             .find_start = find_start};
+                             .find_start = find_start,
+                             .next_part = next_part};

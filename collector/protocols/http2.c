@@ -348,8 +348,15 @@ static size_t find_start(const void *state G_GNUC_UNUSED, const FrameInput *inpu
     return http2_find_headers(input->bytes, input->size);
 }
 
+static BodyPart next_part(const void *state, Direction direction)
+{
+    const Http2Sender *sender = &((const Http2 *)state)->senders[direction];
+    return sender->has_begun && sender->fragment_bytes == 0 ? PART_HTTP2_FRAME : PART_UNKNOWN;
+}
+
 const Framer HTTP2_FRAMER = {.name = "http/2",
                              .state_bytes = sizeof(Http2),
                              .step = step,
                              .clear = clear,
-                             .find_start = find_start};
+                             .find_start = find_start,
+                             .next_part = next_part};

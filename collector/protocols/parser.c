@@ -87,6 +87,13 @@ uint64_t parser_offset(const Parser *parser, Direction direction)
     return parser->offsets[direction];
 }
 
+BodyPart parser_next_part(const Parser *parser, Direction direction)
+{
+    return parser->framer->next_part && parser->has_consumed[direction]
+               ? parser->framer->next_part(parser->state, direction)
+               : PART_UNKNOWN;
+}
+
 static const char *terminated(Word word, char copy[MAX_WORD_BYTES + 1])
 {
     if (word.size == 0 || word.size > MAX_WORD_BYTES)

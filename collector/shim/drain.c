@@ -14,6 +14,8 @@ G_STATIC_ASSERT((int)SLOT_WHOLE == PHASE_WHOLE && (int)SLOT_ENTER == PHASE_ENTER
 
 /* Room is given back to the thread after each batch. */
 enum { BATCH_EVENTS = 512 };
+/* The slots are in the cache of the processor that wrote them, and are fetched this early. */
+enum { SLOTS_AHEAD = 48 };
 
 /* Keeps a ring from being taken while the collector frees it. */
 #define OWNER_COLLECTOR UINT64_MAX
@@ -64,7 +66,8 @@ static uint64_t read_note(const RingReader *reader, uint64_t position, uint64_t 
         return 0;
     for (uint64_t done = 0; done < bytes; done += sizeof(Slot))
         memcpy(note->text + done, &reader->ring->slots[++position % RING_SLOTS], sizeof(Slot));
-    memset(note->text + bytes, 0, MAX(bytes + 1, sizeof note->descriptor) - bytes);
+    if (note->slot.kind != SLOT_BYTES)
+        memset(note->text + bytes, 0, MAX(bytes + 1, sizeof note->descriptor) - bytes);
     return note_slots(bytes);
 }
 
@@ -158,6 +161,7 @@ static size_t move_events(Drain *drain, RingReader *reader, uint64_t head, uint6
     size_t count = 0;
     for (; count < most; count++) {
         const Slot slot = read_slot(reader, tail + count);
+        __builtin_prefetch(&reader->ring->slots[(tail + count + SLOTS_AHEAD) % RING_SLOTS]);
         if (slot.kind > SLOT_FAILED || slot.boundary >= BOUNDARY_COUNT || !slot.time ||
             slot.time > now_ticks)
             break;
@@ -281,15 +285,18 @@ static void move_slots(Drain *drain, RingReader *reader, uint64_t head)
         head == reader->tail ? 0 : clock_ticks(&drain->recording->clock) + 10 * NS_PER_MS;
     uint64_t corrupt = 0;
     reader->busy = true;
-    while (reader->tail != head) {
-        uint64_t taken = move_context(reader, head);
-        if (!taken)
-            taken = move_events(drain, reader, head, now_ticks);
-        if (!taken)
-            taken = move_note(drain, reader, head, now_ticks);
+    for (uint64_t published = reader->tail; reader->tail != head;) {
+        const uint8_t kind = read_slot(reader, reader->tail).kind;
+        const uint64_t taken = kind <= SLOT_FAILED ? move_events(drain, reader, head, now_ticks)
+                               : kind == SLOT_CONTEXT || kind == SLOT_POINTERS
+                                   ? move_context(reader, head)
+                                   : move_note(drain, reader, head, now_ticks);
         corrupt += !taken;
         reader->tail += MAX(taken, 1);
-        publish_tail(reader);
+        if (reader->tail == head || reader->tail - published >= BATCH_EVENTS) {
+            publish_tail(reader);
+            published = reader->tail;
+        }
     }
     reader->busy = false;
     if (corrupt)

@@ -81,7 +81,7 @@ static void answer_rule(RingReader *reader, const RingNote *note)
 {
     const UnwindEntry entry =
         address_space_unwind(reader->thread->tracee->space, reader->thread->tid, &note->question);
-    ring_note_answer(reader, note, (Answer){entry.number, entry.rule});
+    ring_note_answer(reader, note, (Answer){entry.number, .rule = entry.rule});
 }
 
 static void describe_descriptor(Drain *drain, RingReader *reader, const RingNote *note,

@@ -68,13 +68,15 @@ void stream_note_answer(Drain *drain, RingReader *reader)
         return;
     const SocketCall *call =
         socket_calls_innermost(&reader->thread->socket_calls, question.boundary);
-    const uint64_t unneeded =
-        call && call->transfer
-            ? socket_queue_unneeded(drain->recording->sockets, call->transfer, reader->last_ns)
-            : UINT64_MAX;
+    BodyPart next_part = PART_UNKNOWN;
+    const uint64_t unneeded = call && call->transfer
+                                  ? socket_queue_unneeded(drain->recording->sockets, call->transfer,
+                                                          reader->last_ns, &next_part)
+                                  : UINT64_MAX;
     reader->ring->answer.value = unneeded == UINT64_MAX
                                      ? UNNEEDED_REST_OF_CALL
                                      : (uint32_t)MIN(unneeded, UNNEEDED_REST_OF_CALL - 1);
+    reader->ring->answer.next_part = unneeded < UNNEEDED_REST_OF_CALL ? next_part : PART_UNKNOWN;
     reader->ring->answered = question.number;
     ring_wake_thread(reader->ring);
 }

@@ -62,6 +62,15 @@ def test_a_connection_is_the_same_after_fork_and_dup(program, trace):
     assert replies[0]["pid"] == replies[2]["pid"] != replies[1]["pid"]
 
 
+def test_a_connection_is_the_same_after_exec_and_when_its_descriptor_is_passed(program, trace):
+    record(trace, program(SOURCE), "execs")
+    assert tally(trace) == both_ends((3, "GET", GET_BYTES), (3, "200", OK_BYTES))
+    replies = [message for message in messages(trace)
+               if (message["direction"], message["kind"]) == ("sent", "reply")]
+    assert [reply["exchange"] for reply in replies] == [0, 1, 2]
+    assert replies[0]["pid"] == replies[1]["pid"] != replies[2]["pid"]
+
+
 def test_closing_ends_a_reply_and_the_next_connection_starts_afresh(program, trace):
     record(trace, program(SOURCE), "reuse")
     assert tally(trace) == both_ends((3, "GET", 18), (3, "200", 21))
@@ -147,6 +156,60 @@ def test_framing_begins_again_after_calls_were_lost(program, tmp_path):
     assert whole.count((152, True)) == 2 * 5
 
 
+def send_with_a_stopped_collector(program, folder, before, during, after=()):
+    """Each of the three lists (count, bytes, zeros to follow). Returns the trace, which has lost
+    calls if more was copied meanwhile than a ring holds: 512 KB."""
+    with (daemon_in(folder) as daemon,
+          obedient(program(SOURCE), daemon.environment(), "repeats") as (_, order)):
+        def send(count, start, zeros):
+            order(f"{count} {start.hex()} {zeros}")
+
+        for row in before:
+            send(*row)
+            daemon.ctl("snapshot", folder / "snapshot.heddle")  # All so far is framed by now.
+        daemon.process.send_signal(signal.SIGSTOP)
+        send(*during)
+        daemon.process.send_signal(signal.SIGCONT)
+        for row in after:
+            send(*row)
+        return daemon.stop()
+
+
+def test_copying_stops_on_tls(program, tmp_path):
+    hello, record = (1, b"\x16\3\1\2\0\1\0\1\xfc\3\3", 506), (b"\x17\3\3\4\0", 1024)
+    trace = send_with_a_stopped_collector(program, tmp_path, [hello, (1, *record)], (600, *record))
+    assert (info(trace)["lost"], messages(trace)) == (0, [])
+
+
+def test_the_data_of_chunks_is_not_copied(program, tmp_path):
+    head, end = b"POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n1\r\nx", b"\r\n0\r\n\r\n"
+    chunk = b"\r\n1fA0;a=b\r\n", 0x1fa0
+    trace = send_with_a_stopped_collector(
+        program, tmp_path, [(1, head, 0), (200, *chunk)], (500, *chunk),
+        [(1, end + b"GET /a?b HTTP/1.1\r\nHost: c\r\n\r\n", 0)])
+    assert info(trace)["lost"] == 0
+    assert tally(trace) == both_ends(
+        (1, "POST", len(head + end) + 700 * (len(chunk[0]) + chunk[1])), (1, "GET", GET_BYTES))
+
+
+def test_the_data_of_http2_frames_is_not_copied(program, tmp_path):
+    def header(length, kind, flags, stream):
+        return length.to_bytes(3, "big") + bytes([kind, flags]) + stream.to_bytes(4, "big")
+
+    def post(stream):
+        return 1, header(3, 1, 4, stream) + b"\x83\x86\x84", 0
+
+    preface = 1, b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + header(0, 4, 0, 0), 0
+    data = header(8, 6, 0, 0) + bytes(8) + header(16384, 0, 0, 1), 16384  # A PING, and DATA.
+    trace = send_with_a_stopped_collector(
+        program, tmp_path, [preface, post(1), (100, *data)], (500, *data), [post(3)])
+    assert info(trace)["lost"] == 0
+    assert collections.Counter(
+        (message["exchange"], message["operation"], message["bytes"]) for message in messages(trace)
+        if (message["direction"], message["kind"]) == ("received", "call")) == {
+            (1, "POST", 12): 1, (1, None, 9 + 16384): 600, (3, "POST", 12): 1}
+
+
 def shared_memory(pid):
     """The Region and the first ring, from the collector's descriptor."""
     for link in Path(f"/proc/{pid}/fd").iterdir():
@@ -180,3 +243,40 @@ def test_no_payload_is_in_the_trace_the_shared_memory_or_a_core_dump(program, tm
     places["trace"] = b"".join(chunks(trace.read_bytes()))
     assert sum(message["operation"] == "POST /path" for message in messages(trace)) == 4
     assert [name for name, content in places.items() if secret[:16].encode() in content] == []
+
+
+def mappings(pid):
+    """The start, end, permissions and the rest of each line."""
+    for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+        extent, permissions, rest = line.split(maxsplit=2)
+        yield *(int(address, 16) for address in extent.split("-")), permissions, rest
+
+
+def read_memory(pid, start, size):
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        return os.pread(memory.fileno(), size, start)
+
+
+def round_keys(pid):
+    base = next(start for start, *_, rest in mappings(pid) if rest.endswith(harness.SHIM.name))
+    offset, = (int(line.split()[0], 16) for line in harness.run("nm", harness.SHIM).stdout
+               .splitlines() if line.endswith(" secret"))
+    return [read_memory(pid, base + offset + 16 * i, 16) for i in range(11)]
+
+
+def test_a_child_that_changes_user_has_neither_its_parents_bytes_nor_its_key(program, tmp_path):
+    secret = secrets.token_hex(16)
+    with (daemon_in(tmp_path) as daemon,
+          obedient(program(SOURCE), daemon.environment(), "relative") as (parent, send)):
+        child = int(parent.stdout.readline())
+        daemon.process.send_signal(signal.SIGSTOP)
+        send(secret)
+        within_reach = shared_memory(daemon.process.pid) + b"".join(
+            read_memory(child, start, end - start)
+            for start, end, permissions, _ in mappings(child) if permissions == "rw-p")
+        parents_keys, own_keys = round_keys(parent.pid), round_keys(child)
+        daemon.process.send_signal(signal.SIGCONT)
+        trace = daemon.stop()
+    assert sum(message["operation"] == "POST" for message in messages(trace)) == 2
+    assert all(key in within_reach for key in own_keys), "the search would find a key"
+    assert not any(hidden in within_reach for hidden in (secret[:16].encode(), *parents_keys))

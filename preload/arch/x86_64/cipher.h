@@ -21,6 +21,19 @@ typedef struct {
 /* Nothing else here may be called unless this holds. */
 #define CIPHER_IS_SUPPORTED() __builtin_cpu_supports("aes")
 
+/* Any round key gives the whole key. One that stayed in a register would reach a core dump, or by
+ * a signal's frame the stack that a forked child inherits. */
+CIPHER_FUNCTION void cipher_clear_registers(void)
+{
+    __asm__ volatile(".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n"
+                     "pxor %%xmm\\n, %%xmm\\n\n"
+                     ".endr"
+                     :
+                     :
+                     : "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8",
+                       "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15", "memory");
+}
+
 CIPHER_FUNCTION void cipher_set_key(CipherKey *key, const CipherBlock *secret)
 {
     __m128i round = key->rounds[0] = _mm_loadu_si128((const __m128i *)secret);
@@ -31,6 +44,7 @@ CIPHER_FUNCTION void cipher_set_key(CipherKey *key, const CipherBlock *secret)
         key->rounds[i] = round ^= last_word ^ _mm_set1_epi32(constant);
         constant = constant << 1 ^ (constant & 0x80 ? 0x11b : 0);
     }
+    cipher_clear_registers();
 }
 
 CIPHER_FUNCTION __m128i cipher_encrypt_block(const CipherKey *key, __m128i block)
@@ -63,10 +77,12 @@ CIPHER_FUNCTION void cipher_apply(const CipherKey *restrict key, uint64_t nonce,
                          block ^ cipher_encrypt_block(key, counter));
         counter += _mm_set_epi64x(0, 1);
     }
-    if (done == size)
-        return;
-    const __m128i mask = cipher_encrypt_block(key, counter);
-    _mm_storeu_si128((__m128i *)((char *)to + done), mask);
-    for (; done < size; done++)
-        ((uint8_t *)to)[done] ^= ((const uint8_t *)from)[done];
+    if (done < size) {
+        uint8_t *last = (uint8_t *)to + done;
+        const uint8_t *rest = (const uint8_t *)from + done;
+        _mm_storeu_si128((__m128i *)last, cipher_encrypt_block(key, counter));
+        for (size_t i = 0; i < size - done; i++)
+            last[i] ^= rest[i];
+    }
+    cipher_clear_registers();
 }

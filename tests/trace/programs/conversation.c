@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <assert.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -217,13 +218,86 @@ static void secrets(void)
     }
 }
 
+/* Each exchange is in another image or process than the one before: this one, the program that it
+ * executes, and that one's child, which is sent the descriptors. */
+static void execs(void)
+{
+    char numbers[32];
+    exchange();
+    sprintf(numbers, "%d %d", client, server);
+    execl("/proc/self/exe", "conversation", "passes", numbers, NULL);
+    abort();
+}
+
+static void passes(void)
+{
+    int pair[2];
+    struct {
+        struct cmsghdr header;
+        int ends[2];
+    } rights = {{CMSG_LEN(sizeof rights.ends), SOL_SOCKET, SCM_RIGHTS}, {client, server}};
+    struct msghdr message = {.msg_iov = &(struct iovec){buffer, 1},
+                             .msg_iovlen = 1,
+                             .msg_control = &rights,
+                             .msg_controllen = sizeof rights};
+    exchange();
+    assert(socketpair(AF_UNIX, SOCK_DGRAM, 0, pair) == 0);
+    if (fork() == 0) {
+        close(client);
+        close(server);
+        assert(recvmsg(pair[1], &message, 0) == 1);
+        client = rights.ends[0];
+        server = rights.ends[1];
+        exchange();
+        _exit(0);
+    }
+    assert(sendmsg(pair[0], &message, 0) == 1);
+    wait(NULL);
+}
+
+/* As secrets(), beside a child that has given up its user, if it can, and prints its id. */
+static void relative(void)
+{
+    exchange();
+    if (fork() == 0) {
+        assert(geteuid() != 0 || setuid(65534) == 0);
+        dprintf(1, "%d\n", getpid());
+        close(client);
+        while (poll(&(struct pollfd){0, 0, 0}, 1, -1) != 1)
+            continue;
+        _exit(0);
+    }
+    secrets();
+}
+
+/* Each line of input has a count, and then bytes in hexadecimal, and a number of zeros to follow
+ * them. The client sends that so many times. */
+static void repeats(void)
+{
+    static char hex[256];
+    for (int count, zeros; scanf("%d %255s %d", &count, hex, &zeros) == 3; put(1, "done\n")) {
+        const size_t size = strlen(hex) / 2 + zeros;
+        memset(buffer, 0, size);
+        for (size_t i = 0; hex[2 * i]; i++)
+            sscanf(hex + 2 * i, "%2hhx", (unsigned char *)buffer + i);
+        for (; count > 0; count--) {
+            assert(write(client, buffer, size) == (ssize_t)size);
+            take(server, size);
+        }
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*run)(void);
-    } ways[] = {{"forms", forms}, {"batch", batch}, {"threads", threads}, {"forks", forks},
-                {"reuse", reuse}, {"late", late},   {"stdio", stdio},     {"secrets", secrets}};
+    } ways[] = {{"forms", forms},       {"batch", batch},     {"threads", threads},
+                {"forks", forks},       {"reuse", reuse},     {"late", late},
+                {"stdio", stdio},       {"secrets", secrets}, {"execs", execs},
+                {"relative", relative}, {"repeats", repeats}};
+    if (argc == 3 && sscanf(argv[2], "%d %d", &client, &server) == 2)
+        return passes(), 0;
     connect_ends();
     for (size_t i = 0; argc == 2 && i < sizeof ways / sizeof *ways; i++)
         if (strcmp(argv[1], ways[i].name) == 0)
