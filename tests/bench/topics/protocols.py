@@ -1,82 +1,119 @@
-"""The CPU time that framing protocols adds to a recorded server and its collector."""
+"""The CPU time that messages, arrival times and context pointers add to a recorded server.
 
+A shared machine's speed varies far more than the 2% in question. So perf samples each run, and
+Heddle's samples are counted against the server's own in that same run.
+"""
+
+import collections
+import contextlib
 import os
-import resource
 import signal
+import statistics
+import time
 from pathlib import Path
 
 import harness
 import servers
-from bench.measure import check_lossless, medians, print_table
+from bench.measure import check_lossless, print_table
 
-REPEATS = 9
+# The last commit that records none of the three.
+BASELINE = "2dd358bef042cb748f81422b589015ab0e179f2b"
+REPEATS, SAMPLES_PER_S = 5, 10_000
 MOST_PERCENT = 2.0
 
-
-def children_s():
-    used = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return used.ru_utime + used.ru_stime
+Shares = collections.namedtuple("Shares", "shim collector")  # as fractions of the server's own time
 
 
-def threads_s(pid):
-    return sum(int(path.read_text().split()[0])
-               for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
-
-
-def redis(folder, under, requests):
+@contextlib.contextmanager
+def redis(folder, under):
     with servers.redis(folder, under=under) as server:
-        harness.run("redis-benchmark", "-p", server.port, "-n", requests, "-c", 8, "-t", "set")
-        yield server.process
+        yield server.process, lambda requests: harness.run(
+            "redis-benchmark", "-p", server.port, "-n", requests, "-c", 8, "-t", "set")
 
 
-def nginx_of(size):
-    def nginx(folder, under, requests):
-        starting = servers.nginx(folder, under=under, workers=1, settings="sendfile off;")
+def nginx_of(size, http2=False):
+    @contextlib.contextmanager
+    def nginx(folder, under):
+        starting = servers.nginx(folder, under=under, workers=1, listen="http2" if http2 else "",
+                                 settings="sendfile off; keepalive_requests 1000000;")
         (folder / "www/page").write_bytes(bytes(size))
         with starting as server:
-            harness.run("h2load", "--h1", "-n", requests, "-c", 8,
-                        f"http://127.0.0.1:{server.port}/page")
-            yield server.process
+            yield server.process, lambda requests: harness.run(
+                "h2load", *(() if http2 else ("--h1",)), "-n", requests, "-c", 8,
+                f"http://127.0.0.1:{server.port}/page")
 
     return nginx
 
 
-def omniorb(folder, under, requests):
+@contextlib.contextmanager
+def omniorb(folder, under):
     with servers.sample("hello", folder, under=under) as server:
-        server.ask(requests)
-        yield server.process
+        yield server.process, server.ask
 
 
-LOADS = (("Redis", redis, 50_000), ("nginx, 600 bytes", nginx_of(600), 7000),
-         ("omniORB", omniorb, 20_000), ("nginx, 4 MB", nginx_of(4 << 20), 200))
+LOADS = (("Redis", redis, 100_000), ("nginx, 600 bytes", nginx_of(600), 40_000),
+         ("omniORB", omniorb, 30_000), ("nginx, 4 MB", nginx_of(4 << 20), 400),
+         ("nginx, 4 MB by HTTP/2", nginx_of(4 << 20, http2=True), 200))
 
 
-def cpu_us(folder, load, requests, *flags):
-    """For each request: of the server and the collector together, and of the collector alone."""
-    trace = folder / "server.heddle"
-    for recorder in load(folder, harness.recorder(trace, *flags), requests):
-        collector_s, before_s = threads_s(recorder.pid), children_s()
-        harness.stop(recorder, signal.SIGTERM)
-        total_s = children_s() - before_s
+def build_baseline(folder):
+    archive, source = folder / "baseline.tar", folder / "baseline"
+    source.mkdir()
+    harness.run("git", "-C", harness.ROOT, "archive", "-o", archive, BASELINE)
+    harness.run("tar", "-xf", archive, "-C", source)
+    harness.make(f"-j{os.cpu_count()}", "build/bin/heddle", "build/lib/libheddle.so",
+                 folder=source, timeout=900)
+    return source / "build/bin/heddle"
+
+
+def count_shares(data, start_s, end_s):
+    """A sample in the kernel belongs to the code that made the system call. The pool's threads are
+    left out: they name functions, which is done once however many requests follow."""
+    script = harness.run("perf", "script", "-i", data, "-F", "comm,ip,dso", "--no-inline",
+                         "--time", f"{start_s:.6f},{end_s:.6f}").stdout
+    counts = collections.Counter()
+    for sample in script.strip().split("\n\n"):
+        thread, _, place = sample.strip().partition("\n")
+        if thread.startswith("heddle"):
+            counts["collector"] += 1
+        elif not thread.startswith("pool"):
+            counts["shim" if harness.SHIM.name in place else "server"] += 1
+    return Shares(counts["shim"] / counts["server"], counts["collector"] / counts["server"])
+
+
+def measure(folder, heddle, load, requests):
+    trace, data = folder / "server.heddle", folder / "perf.data"
+    perf = ("perf", "record", "--quiet", "--no-buildid", "--no-buildid-cache", "-e", "cpu-clock",
+            "-F", SAMPLES_PER_S, "-k", "monotonic", "--call-graph", "fp,1", "--user-callchains",
+            "-o", data)
+    with load(folder, (*perf, heddle, *harness.recorder(trace)[1:])) as (process, send):
+        send(requests // 10)  # The shim learns the stacks.
+        start_s = time.monotonic()
+        send(requests)
+        end_s = time.monotonic()
+        recorder = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text()
+        os.kill(int(recorder), signal.SIGTERM)
+        process.wait(harness.TIMEOUT_S)
     check_lossless(trace, 2 * requests)
-    return 1e6 * total_s / requests, 1e6 * collector_s / requests
+    return count_shares(data, start_s, end_s)
+
+
+def compare(folder, baseline, load, requests):
+    """The percentages that the shim and the collector add, their sum, and its lowest and highest."""
+    added = []
+    for _ in range(REPEATS):
+        before, after = (measure(folder, heddle, load, requests)
+                         for heddle in (baseline, harness.HEDDLE))
+        added.append(Shares(*(100 * (new - old) / (1 + sum(before))
+                              for old, new in zip(before, after))))
+    totals = list(map(sum, added))
+    return *map(statistics.median, (*zip(*added), totals)), min(totals), max(totals)
 
 
 def run(folder):
     os.chmod(folder, 0o755)  # Started by root, nginx serves as nobody.
-    rows = []
-    for label, load, requests in LOADS:
-        latest = {}
-
-        def measure(*flags):
-            latest[flags] = cpu_us(folder, load, requests, *flags)
-            return latest[flags][0]
-
-        plain, plain_collector, framed, framed_collector = medians(
-            lambda: measure("--no-protocols"), lambda: latest["--no-protocols", ][1],
-            measure, lambda: latest[()][1], repeats=REPEATS)
-        rows.append((label, plain, framed, framed_collector - plain_collector,
-                     100 * (framed / plain - 1), MOST_PERCENT))
-    print_table(("µs of CPU a request", "--no-protocols", "framed", "of which the collector adds",
-                 "% more", "at most"), *rows)
-    return all(more <= most for *_, more, most in rows)
+    baseline = build_baseline(folder)
+    rows = [(label, *compare(folder, baseline, load, requests)) for label, load, requests in LOADS]
+    print_table(("% more CPU time", "shim", "collector", "both", "lowest", "highest", "at most"),
+                *((*row, MOST_PERCENT) for row in rows))
+    return all(both <= MOST_PERCENT for *_, both, _, _ in rows)
