@@ -21,7 +21,7 @@ static void read_pieces(ByteReader *reader, uint64_t address, uint32_t size)
     for (uint32_t done = 0; done < size; done += MAX_PIECE_BYTES)
         socket_queue_add_piece(
             recording->sockets, reader->transfer, now_ns,
-            &(Piece){(uint32_t)reader->offset + done, .size = MIN(size - done, MAX_PIECE_BYTES)},
+            (Piece){(uint32_t)reader->offset + done, .size = MIN(size - done, MAX_PIECE_BYTES)},
             bytes + done);
     explicit_bzero(bytes, size);
     reader->unneeded =

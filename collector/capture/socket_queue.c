@@ -1,5 +1,6 @@
 #include "collector/capture/socket_queue.h"
 
+#include "collector/capture/piece_store.h"
 #include "collector/os/clock.h"
 #include "common/order.h"
 
@@ -13,11 +14,12 @@ enum {
     /* With more than this waiting, no unfinished transfer holds up others. */
     MAX_WAITING_BYTES = 32 << 20,
     FRAMED_AT_ONCE_BYTES = 4096,
-    /* Transfers are used again, with their buffers, as malloc would cost more than framing. */
+    /* Transfers are used again, as malloc would cost more than framing. */
     MAX_SPARE_TRANSFERS = 4096,
-    MAX_SPARE_CAPACITY = 2048,
-    /* A round's transfers do not fit the processor's nearest caches, and are fetched this early. */
-    TRANSFERS_AHEAD = 4,
+    /* A round's transfers do not fit the processor's nearest caches, so they and their pieces are
+       fetched this early. */
+    TRANSFERS_AHEAD = 6,
+    PIECE_BYTES_AHEAD = 1024,
 };
 
 typedef enum { TRANSFER_OPEN, TRANSFER_ENDED, TRANSFER_ABANDONED } TransferState;
@@ -30,8 +32,7 @@ struct Transfer {
     bool is_queued;
     bool is_held; /* an earlier call on its socket is unfinished */
     PayloadKey *key;
-    uint8_t *pieces; /* not yet framed: each a Piece and then its bytes */
-    size_t size, capacity;
+    StoredPieces pieces;    /* not yet framed: each a Piece and then its bytes */
     uint64_t framed, moved; /* bytes */
     uint64_t end_ns;
 };
@@ -42,6 +43,7 @@ struct SocketQueue {
     GPtrArray *waiting; /* Transfer */
     GPtrArray *spare;
     bool is_sorted;
+    PieceStore store;
     size_t waiting_bytes;
     GHashTable *held_sockets; /* during a pass: those with an earlier change that has to wait */
     bool holds_any, any_gave_up, has_had_bytes;
@@ -56,20 +58,15 @@ SocketQueue *socket_queue_new(TraceWriter *writer, bool keeps_paths)
     return queue;
 }
 
-static void destroy_transfer(void *transfer)
-{
-    g_free(((Transfer *)transfer)->pieces);
-    g_free(transfer);
-}
-
 void socket_queue_free(SocketQueue *queue)
 {
     socket_queue_settle(queue, UINT64_MAX);
     socket_table_free(queue->sockets);
     g_ptr_array_unref(queue->waiting);
-    g_ptr_array_set_free_func(queue->spare, destroy_transfer);
+    g_ptr_array_set_free_func(queue->spare, g_free);
     g_ptr_array_unref(queue->spare);
     g_hash_table_unref(queue->held_sockets);
+    piece_store_clear(&queue->store);
     g_free(queue);
 }
 
@@ -85,25 +82,17 @@ static void enqueue(SocketQueue *queue, Transfer *transfer, uint64_t time_ns)
     g_ptr_array_add(waiting, transfer);
 }
 
-static inline void prefetch_transfer(const Transfer *transfer)
+static inline void prefetch_transfer(const GPtrArray *transfers, guint index)
 {
-    for (size_t at = 0; at < sizeof *transfer + CACHE_LINE; at += CACHE_LINE)
-        __builtin_prefetch((const char *)transfer + MIN(at, sizeof *transfer - 1));
-}
-
-/* Fetches the transfer at `far`, and the pieces of the one at `near`, if the array has those. */
-static inline void prefetch_ahead(const GPtrArray *transfers, guint near, guint far)
-{
-    if (far >= transfers->len)
-        return;
-    prefetch_transfer(transfers->pdata[far]);
-    __builtin_prefetch(((Transfer *)transfers->pdata[near])->pieces);
+    for (size_t at = 0; index < transfers->len && at < sizeof(Transfer) + CACHE_LINE;
+         at += CACHE_LINE)
+        __builtin_prefetch((const char *)transfers->pdata[index] + MIN(at, sizeof(Transfer) - 1));
 }
 
 static Transfer *new_transfer(SocketQueue *queue, const SocketChange *change, TransferState state)
 {
     GPtrArray *spare = queue->spare;
-    prefetch_ahead(spare, spare->len - TRANSFERS_AHEAD / 2, spare->len - TRANSFERS_AHEAD);
+    prefetch_transfer(spare, spare->len - TRANSFERS_AHEAD);
     Transfer *transfer =
         spare->len ? g_ptr_array_steal_index_fast(spare, spare->len - 1) : g_new0(Transfer, 1);
     /* To assign it whole takes a string instruction, which is slow to start. */
@@ -117,20 +106,20 @@ static Transfer *new_transfer(SocketQueue *queue, const SocketChange *change, Tr
 
 static void drop_pieces(SocketQueue *queue, Transfer *transfer)
 {
-    if (!transfer->key && transfer->size)
-        explicit_bzero(transfer->pieces, transfer->size);
-    queue->waiting_bytes -= transfer->size;
-    transfer->size = 0;
+    if (!transfer->key && transfer->pieces.size)
+        explicit_bzero(transfer->pieces.bytes, transfer->pieces.size);
+    queue->waiting_bytes -= transfer->pieces.size;
+    piece_store_drop(&queue->store, &transfer->pieces);
 }
 
 static void free_transfer(SocketQueue *queue, Transfer *transfer)
 {
     drop_pieces(queue, transfer);
     payload_key_release(transfer->key);
-    if (queue->spare->len < MAX_SPARE_TRANSFERS && transfer->capacity <= MAX_SPARE_CAPACITY)
+    if (queue->spare->len < MAX_SPARE_TRANSFERS)
         g_ptr_array_add(queue->spare, transfer);
     else
-        destroy_transfer(transfer);
+        g_free(transfer);
 }
 
 void socket_queue_add(SocketQueue *queue, const SocketChange *change)
@@ -149,21 +138,17 @@ Transfer *socket_queue_begin(SocketQueue *queue, const SocketChange *change, Cal
     return transfer;
 }
 
-void socket_queue_add_piece(SocketQueue *queue, Transfer *transfer, uint64_t time_ns,
-                            const Piece *piece, const void *bytes)
+void socket_queue_add_piece(SocketQueue *queue, Transfer *transfer, uint64_t time_ns, Piece piece,
+                            const void *bytes)
 {
     /* Not before now: a program that heddle forks inherits this until it executes, and could not be
      * given breakpoints. */
     if (!queue->has_had_bytes)
         queue->has_had_bytes = prctl(PR_SET_DUMPABLE, 0) == 0;
-    const size_t size = sizeof *piece + piece->size;
-    if (transfer->size + size > transfer->capacity) {
-        transfer->capacity = 2 * (transfer->size + size);
-        transfer->pieces = g_realloc(transfer->pieces, transfer->capacity);
-    }
-    memcpy(transfer->pieces + transfer->size, piece, sizeof *piece);
-    memcpy(transfer->pieces + transfer->size + sizeof *piece, bytes, piece->size);
-    transfer->size += size;
+    const size_t size = sizeof piece + piece.size;
+    uint8_t *place = piece_store_extend(&queue->store, &transfer->pieces, size);
+    memcpy(place, &piece, sizeof piece);
+    memcpy(place + sizeof piece, bytes, piece.size);
     queue->waiting_bytes += size;
     enqueue(queue, transfer, time_ns);
 }
@@ -211,16 +196,24 @@ static void frame_pieces(Framing *framing, Transfer *transfer)
     uint8_t plain[FRAMED_AT_ONCE_BYTES + MAX_PIECE_BYTES + CIPHER_BLOCK_BYTES];
     size_t size = 0;
     Piece piece;
-    for (size_t at = 0; at < transfer->size; at += sizeof piece + piece.size) {
-        memcpy(&piece, transfer->pieces + at, sizeof piece);
+    for (size_t at = 0; at < transfer->pieces.size; at += sizeof piece + piece.size) {
+        memcpy(&piece, transfer->pieces.bytes + at, sizeof piece);
+        __builtin_prefetch(transfer->pieces.bytes + at + PIECE_BYTES_AHEAD);
         if (piece.offset < transfer->framed + size)
             continue;
-        if (piece.offset > transfer->framed + size || size >= FRAMED_AT_ONCE_BYTES) {
+        /* A short piece ends one of the program's buffers, and a body may begin with the next. */
+        if (piece.offset > transfer->framed + size || size >= FRAMED_AT_ONCE_BYTES ||
+            (size % MAX_PIECE_BYTES && piece.size == MAX_PIECE_BYTES)) {
             frame(framing, transfer, plain, size);
             frame(framing, transfer, NULL, piece.offset - transfer->framed);
             size = 0;
         }
-        const uint8_t *bytes = transfer->pieces + at + sizeof piece;
+        if (size == 0 && transfer->framed > 0 &&
+            framing_unneeded(framing, transfer->change.direction) >= piece.size) {
+            frame(framing, transfer, NULL, piece.size);
+            continue;
+        }
+        const uint8_t *bytes = transfer->pieces.bytes + at + sizeof piece;
         if (key)
             cipher_apply(key, piece.nonce, plain + size, bytes, piece.size);
         else
@@ -232,7 +225,7 @@ static void frame_pieces(Framing *framing, Transfer *transfer)
 
 static void apply_transfer(SocketQueue *queue, StreamSocket *socket, Transfer *transfer)
 {
-    if (transfer->size == 0 && transfer->moved == 0 && transfer->state != TRANSFER_ABANDONED)
+    if (transfer->pieces.size == 0 && transfer->moved == 0 && transfer->state != TRANSFER_ABANDONED)
         return;
     Framing *framing =
         stream_socket_framing(socket, transfer->change.process, transfer->change.direction);
@@ -344,7 +337,7 @@ void socket_queue_settle(SocketQueue *queue, uint64_t time_ns)
         Transfer *transfer = waiting->pdata[next];
         if (transfer->change.time_ns > time_ns)
             break;
-        prefetch_ahead(waiting, next + TRANSFERS_AHEAD / 2, next + TRANSFERS_AHEAD);
+        prefetch_transfer(waiting, next + TRANSFERS_AHEAD);
         if (settle_one(queue, transfer, time_ns))
             waiting->pdata[kept++] = transfer;
     }

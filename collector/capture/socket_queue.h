@@ -54,8 +54,8 @@ void socket_queue_add(SocketQueue *queue, const SocketChange *change);
 /* `key` decrypts its pieces; with NULL they are plain. */
 Transfer *socket_queue_begin(SocketQueue *queue, const SocketChange *change, CallId call,
                              PayloadKey *key);
-void socket_queue_add_piece(SocketQueue *queue, Transfer *transfer, uint64_t time_ns,
-                            const Piece *piece, const void *bytes);
+void socket_queue_add_piece(SocketQueue *queue, Transfer *transfer, uint64_t time_ns, Piece piece,
+                            const void *bytes);
 /* Its bytes that came in no piece are skipped. The queue frees it. */
 void socket_queue_end(SocketQueue *queue, Transfer *transfer, uint64_t time_ns, uint64_t moved);
 /* The same for one whose result will never be known. */

@@ -56,6 +56,11 @@ static inline Slot read_slot(const RingReader *reader, uint64_t position)
     return slot;
 }
 
+static inline void prefetch_ahead_of(const RingReader *reader, uint64_t position)
+{
+    __builtin_prefetch(&reader->ring->slots[(position + SLOTS_AHEAD) % RING_SLOTS]);
+}
+
 /* Returns the slots that the note takes, or 0 if it cannot be one. */
 static uint64_t read_note(const RingReader *reader, uint64_t position, uint64_t head,
                           RingNote *note)
@@ -64,8 +69,10 @@ static uint64_t read_note(const RingReader *reader, uint64_t position, uint64_t 
     const uint64_t bytes = note->slot.value;
     if (bytes > MAX_NOTE_BYTES || note_slots(bytes) > head - position)
         return 0;
-    for (uint64_t done = 0; done < bytes; done += sizeof(Slot))
+    for (uint64_t done = 0; done < bytes; done += sizeof(Slot)) {
         memcpy(note->text + done, &reader->ring->slots[++position % RING_SLOTS], sizeof(Slot));
+        prefetch_ahead_of(reader, position);
+    }
     if (note->slot.kind != SLOT_BYTES)
         memset(note->text + bytes, 0, MAX(bytes + 1, sizeof note->descriptor) - bytes);
     return note_slots(bytes);
@@ -161,7 +168,7 @@ static size_t move_events(Drain *drain, RingReader *reader, uint64_t head, uint6
     size_t count = 0;
     for (; count < most; count++) {
         const Slot slot = read_slot(reader, tail + count);
-        __builtin_prefetch(&reader->ring->slots[(tail + count + SLOTS_AHEAD) % RING_SLOTS]);
+        prefetch_ahead_of(reader, tail + count);
         if (slot.kind > SLOT_FAILED || slot.boundary >= BOUNDARY_COUNT || !slot.time ||
             slot.time > now_ticks)
             break;

@@ -9,7 +9,7 @@ static void add_piece(Drain *drain, const RingReader *reader, Transfer *transfer
         const uint64_t handle = transfer_handle(transfer);
         *region_unwanted(drain->memory.region, handle) = unwanted_mark(handle, reader->process);
     }
-    socket_queue_add_piece(queue, transfer, time_ns, &piece, note->text);
+    socket_queue_add_piece(queue, transfer, time_ns, piece, note->text);
 }
 
 /* The coarse clock moves at each tick, but to a time that may be most of a tick old already. The
