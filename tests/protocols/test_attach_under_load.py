@@ -21,6 +21,7 @@ from real.recording import workers
 FOR_EVER = 10**9
 RECORDED_CPU_NS = 30_000_000
 LARGEST_CALL_BYTES = 400
+LARGE_REPLIES = {"GET /large", "SELECT"}
 
 
 class Load(NamedTuple):
@@ -95,7 +96,8 @@ def mariadb_slap(folder, enter):
     server = enter(servers.mariadb(folder))
     return Load(server, ("mariadb-slap", "--no-defaults", "-h", "127.0.0.1", "-P", server.port,
                          "--create-schema=shop", "-c", 2, f"--number-of-queries={FOR_EVER}",
-                         "--delimiter=;", "--query=SELECT 1;DO 1"), {"SELECT": "OK", "DO": "OK"}, 1)
+                         "--delimiter=;", "--query=SELECT repeat('v', 1500);DO 1"),
+                {"SELECT": "OK", "DO": "OK"}, 1)
 
 
 def mosquitto_pub(folder, enter):
@@ -157,10 +159,9 @@ def test_every_whole_request_is_found_with_its_own_reply(name, trace, enter):
     record(load, enter, trace)
     requests = json.loads(harness.graphsh(trace, "--json", "-e", "requests").stdout)
     whole = [request for request in requests if not request["doubts"]]
-    assert {(each["operation"], each["status"]) for each in whole} == set(load.statuses.items())
-    # Replies of one status differ in size.
-    assert len({(each["operation"], each["bytes_out"] // 1000) for each in whole}) == len(
-        load.statuses)
+    assert {(each["operation"], each["status"], each["bytes_out"] > 1000) for each in whole} == {
+        (operation, status, operation in LARGE_REPLIES)
+        for operation, status in load.statuses.items()}
     # Only a call's end at the start, and a call's start at the end, are left unframed.
     messages = harness.messages(trace)
     assert max(unframed_bytes(trace, messages).values()) < 2 * LARGEST_CALL_BYTES
