@@ -300,7 +300,7 @@ static size_t find_start(const void *state G_GNUC_UNUSED, const FrameInput *inpu
         if (input->bytes[at] < 'D' || input->bytes[at] > 'P')
             continue;
         for (size_t i = 0; i < G_N_ELEMENTS(starts); i++)
-            if (input->bytes[at] == starts[i][0] &&
+            if (input->bytes[at] == (uint8_t)starts[i][0] &&
                 memcmp(input->bytes + at, starts[i], MIN(strlen(starts[i]), input->size - at)) == 0)
                 return at;
     }

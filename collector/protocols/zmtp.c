@@ -259,7 +259,8 @@ static bool add_frame(ZmtpSender *sender, const FrameInput *input, HeaderCursor 
 static int64_t step(Parser *parser, void *state, const FrameInput *input)
 {
     ZmtpSender *senders = state, *sender = &senders[input->direction];
-    if (!sender->has_greeted && (parser_saw_start(parser) || input->bytes[0] == 0xff))
+    if (!sender->has_greeted && sender->message.frames == 0 &&
+        (parser_saw_start(parser) || input->bytes[0] == 0xff))
         return read_greeting(parser, sender, input);
     HeaderCursor cursor = header_cursor(input);
     const uint8_t flags = header_u8(&cursor);

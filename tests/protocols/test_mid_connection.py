@@ -93,3 +93,8 @@ def test_zmtp_is_sure_of_strict_turns_that_the_connecting_end_begins(turns, side
     assert [each["kind"] for each in found] == [
         "reply" if turn == "s" else "call" for turn in turns]
     assert {bool(each["flags"] & UNSURE) for each in found[1:]} == {not is_sure}
+
+
+def test_a_zmtp_greeting_between_the_frames_of_a_message_is_none():
+    data = rpc_bytes.zmtp_frame(1, b"part") + rpc_bytes.zmtp_greeting() + rpc_bytes.zmtp(b"end")
+    assert frame([("receive", data)], "--joined-late") == []
