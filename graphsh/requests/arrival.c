@@ -3,15 +3,22 @@
 #include "common/id_table.h"
 #include "graphsh/causes/waits.h"
 
+typedef struct {
+    const ConnectionCall *read; /* NULL before any */
+    uint64_t arrival_ns;
+} LastArrival;
+
 struct ArrivalFinder {
     ExchangeList *list;
     GHashTable *kernel_times; /* by trace and CallId: the index of its TraceArrival */
+    LastArrival *last_of_end;
 };
 
 ArrivalFinder *arrival_finder_new(ExchangeList *list)
 {
     ArrivalFinder *finder = g_new(ArrivalFinder, 1);
-    *finder = (ArrivalFinder){list, id_table_new()};
+    *finder = (ArrivalFinder){list, id_table_new(),
+                              g_new0(LastArrival, channels_count(list->calls->channels))};
     for (uint32_t i = 0; i < tree_trace_count(list->calls->tree); i++) {
         const Trace *trace = tree_trace(list->calls->tree, i);
         for (uint32_t index = 0; index < trace_summary(trace)->arrivals; index++)
@@ -24,6 +31,7 @@ ArrivalFinder *arrival_finder_new(ExchangeList *list)
 void arrival_finder_free(ArrivalFinder *finder)
 {
     g_hash_table_unref(finder->kernel_times);
+    g_free(finder->last_of_end);
     g_free(finder);
 }
 
@@ -95,6 +103,14 @@ static uint64_t previous_read_ns(const ConnectionCalls *calls, EndId end,
     return 0;
 }
 
+/* A connection's calls arrive in order, whatever the kernel's coarse time says. */
+static void keep_in_order(LastArrival *last, Exchange *exchange, const ConnectionCall *read)
+{
+    if (last->read && last->read <= read)
+        exchange->arrival_ns = MAX(exchange->arrival_ns, last->arrival_ns);
+    *last = (LastArrival){read, exchange->arrival_ns};
+}
+
 void arrival_find(const ArrivalFinder *finder, ExchangeId id, InvocationId send)
 {
     const ExchangeList *list = finder->list;
@@ -117,4 +133,5 @@ void arrival_find(const ArrivalFinder *finder, ExchangeId id, InvocationId send)
     if (exchange->arrival == ARRIVAL_READ && is_first_use && end->opening == OPENED_BY_ACCEPT &&
         end->opened_by != NO_ID)
         offer_accept(tree, exchange, read, end);
+    keep_in_order(&finder->last_of_end[exchange->end], exchange, read);
 }

@@ -350,3 +350,13 @@ def test_unsure_calls_are_one_way_only_if_nothing_is_ever_answered(requests, is_
     if is_answered:
         server.message("reply", 0, server.send("reply", 200, end, 40), flags="unsure")
     assert [row["one_way"] for row in requests(server)] == one_way
+
+
+def test_a_kernels_time_does_not_put_a_call_before_the_one_that_it_follows(requests):
+    server, end = attached()
+    for number, time in enumerate((10 * MS, 12 * MS)):
+        read = ask(server, end, time)
+        server.message("call", number, read, operation=f"{number}")
+        server.message("reply", number, server.send("reply", time + 10, end, 40))
+    server.arrival(read, 4 * MS, 8 * MS)
+    assert fields(requests(server), "operation") == [("0",), ("1",)]
