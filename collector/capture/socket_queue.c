@@ -15,10 +15,10 @@ enum {
     MAX_WAITING_BYTES = 32 << 20,
     FRAMED_AT_ONCE_BYTES = 4096,
     /* Transfers are used again, as malloc would cost more than framing. */
-    MAX_SPARE_TRANSFERS = 4096,
+    MAX_SPARE_TRANSFERS = 16384,
     /* A round's transfers do not fit the processor's nearest caches, so they and their pieces are
        fetched this early. */
-    TRANSFERS_AHEAD = 6,
+    TRANSFERS_AHEAD = 8,
     PIECE_BYTES_AHEAD = 1024,
 };
 
@@ -82,11 +82,15 @@ static void enqueue(SocketQueue *queue, Transfer *transfer, uint64_t time_ns)
     g_ptr_array_add(waiting, transfer);
 }
 
-static inline void prefetch_transfer(const GPtrArray *transfers, guint index)
+/* GCC drops a call of a function that only prefetches. */
+G_ALWAYS_INLINE static inline void prefetch_transfer(const GPtrArray *transfers, guint index)
 {
-    for (size_t at = 0; index < transfers->len && at < sizeof(Transfer) + CACHE_LINE;
-         at += CACHE_LINE)
-        __builtin_prefetch((const char *)transfers->pdata[index] + MIN(at, sizeof(Transfer) - 1));
+    if (index >= transfers->len)
+        return;
+    const char *start = transfers->pdata[index];
+    __builtin_prefetch(start);
+    __builtin_prefetch(start + sizeof(Transfer) / 2);
+    __builtin_prefetch(start + sizeof(Transfer) - 1);
 }
 
 static Transfer *new_transfer(SocketQueue *queue, const SocketChange *change, TransferState state)

@@ -56,7 +56,7 @@ static inline Slot read_slot(const RingReader *reader, uint64_t position)
     return slot;
 }
 
-static inline void prefetch_ahead_of(const RingReader *reader, uint64_t position)
+G_ALWAYS_INLINE static inline void prefetch_ahead_of(const RingReader *reader, uint64_t position)
 {
     __builtin_prefetch(&reader->ring->slots[(position + SLOTS_AHEAD) % RING_SLOTS]);
 }
@@ -285,6 +285,12 @@ static void note_drops(Drain *drain, RingReader *reader, uint64_t dropped)
     reader->lost = lost;
 }
 
+/* A waiting thread is told of progress after these, so that it does not take them for a stall. */
+static bool may_be_slow(uint8_t kind)
+{
+    return kind > SLOT_FAILED && kind < SLOT_CONTEXT;
+}
+
 static void move_slots(Drain *drain, RingReader *reader, uint64_t head)
 {
     /* The margin is for processors whose counters differ slightly. */
@@ -300,7 +306,7 @@ static void move_slots(Drain *drain, RingReader *reader, uint64_t head)
                                    : move_note(drain, reader, head, now_ticks);
         corrupt += !taken;
         reader->tail += MAX(taken, 1);
-        if (reader->tail == head || reader->tail - published >= BATCH_EVENTS) {
+        if (reader->tail == head || reader->tail - published >= BATCH_EVENTS || may_be_slow(kind)) {
             publish_tail(reader);
             published = reader->tail;
         }

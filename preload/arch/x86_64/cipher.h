@@ -81,7 +81,14 @@ CIPHER_FUNCTION void cipher_apply(const CipherKey *restrict key, uint64_t nonce,
         uint8_t *last = (uint8_t *)to + done;
         const uint8_t *rest = (const uint8_t *)from + done;
         _mm_storeu_si128((__m128i *)last, cipher_encrypt_block(key, counter));
-        for (size_t i = 0; i < size - done; i++)
+        size_t i = 0;
+        for (uint32_t word, mask; size - done - i >= sizeof word; i += sizeof word) {
+            __builtin_memcpy(&word, rest + i, sizeof word);
+            __builtin_memcpy(&mask, last + i, sizeof mask);
+            word ^= mask;
+            __builtin_memcpy(last + i, &word, sizeof word);
+        }
+        for (; i < size - done; i++)
             last[i] ^= rest[i];
     }
     cipher_clear_registers();
