@@ -95,7 +95,8 @@ static void add_to_call(TurnState *state, const ConnectionCall *call)
         state->current != NO_ID && state->last->kind == call->kind && !call->unrecorded_bytes;
     const bool is_extra = is_same_turn && (state->is_datagram || may_begin_message(state, call));
     state->has_extra_call |= is_extra;
-    if (!is_same_turn || (is_extra && (state->is_datagram || follows_pause(state, call)))) {
+    if (!is_same_turn ||
+        (is_extra && follows_pause(state, call) && !continues_write(state, call))) {
         state->current = exchange_list_begin(state->list, call);
         state->is_reply_over = false;
         if (is_same_turn)

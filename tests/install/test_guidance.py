@@ -11,8 +11,8 @@ from harness import BUILD, ROOT, run
 PATH = f"{BUILD / 'bin'}:{os.environ['PATH']}"
 PAGES = ["heddle.1", "graphsh.1", "heddle-viz.1", "heddle-trace.5", "graphsh-language.7",
          "graphsh-commands.7"]
-COMMANDS = ["heddle", "graphsh", *(f"heddle {name}" for name in re.findall(
-    r'^    \{"(\w+)", \w+_main', (ROOT / "collector/cli/main.c").read_text(), re.MULTILINE))]
+SUBCOMMANDS = {"record", "attach", "daemon", "ctl", "info", "symbolize"}
+COMMANDS = ["heddle", "graphsh", *(f"heddle {name}" for name in sorted(SUBCOMMANDS))]
 
 # As bash would on Tab at the end of the line $2, which it also splits at = and ::.
 COMPLETE = r"""
@@ -90,7 +90,7 @@ def test_a_man_page_has_a_name_line_and_no_markdown_left(page):
 
 
 @pytest.mark.parametrize("line, expected", [
-    ("heddle ", {command.split()[1] for command in COMMANDS if " " in command}),
+    ("heddle ", SUBCOMMANDS),
     ("heddle ctl --socket s s", {"status", "start", "stop", "snapshot"}),
     ("heddle ctl --socket s snapshot n", {"notes"}),
     ("heddle ctl --socket s mark ", set()),

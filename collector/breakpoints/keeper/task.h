@@ -38,7 +38,9 @@ void task_free(Task *task);
 GList *tasks_list(void);
 
 /* Loops over a copy of the list, so the body may free `task`, but no other. */
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare
 #define TASKS_FOR_EACH(task)                             \
     g_autoptr(GList) task##s = tasks_list();             \
     for (Task * task; task##s && (task = task##s->data); \
          task##s = g_list_delete_link(task##s, task##s))
+// NOLINTEND(bugprone-macro-parentheses)
