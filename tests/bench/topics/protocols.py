@@ -99,7 +99,7 @@ def measure(folder, heddle, load, requests):
 
 
 def compare(folder, baseline, load, requests):
-    """The percentages that the shim and the collector add, their sum, and its lowest and highest."""
+    """The percentages that shim and collector add, their sum, and its lowest and highest."""
     added = []
     for _ in range(REPEATS):
         before, after = (measure(folder, heddle, load, requests)
