@@ -14,7 +14,8 @@ static BodyParts after_frame_header(const BodyParts *parts)
     const uint32_t needed = parts->type == HTTP2_DATA && parts->length > GRPC_PREFIX_BYTES
                                 ? GRPC_PREFIX_BYTES
                                 : parts->length;
-    return (BodyParts){PART_HTTP2_FRAME, .needed = needed, .payload = parts->length - needed};
+    return (BodyParts){
+        .next = PART_HTTP2_FRAME, .needed = needed, .payload = parts->length - needed};
 }
 
 /* These return false for a byte that is unexpected. */
@@ -50,7 +51,7 @@ static bool read_chunk_line(BodyParts *parts, uint8_t byte)
         return byte == '\r' || byte == '\n';
     }
     if (byte == '\n') {
-        *parts = (BodyParts){PART_CHUNK_END, .payload = parts->length};
+        *parts = (BodyParts){.next = PART_CHUNK_END, .payload = parts->length};
         return parts->payload > 0;
     }
     if (parts->next == PART_CHUNK_EXTENSION)
@@ -79,7 +80,7 @@ uint32_t body_parts_follow(BodyParts *parts, const uint8_t *bytes, uint32_t size
             at += pass(own.needed ? &own.needed : &own.payload, size - at);
         else if (!(own.next == PART_HTTP2_FRAME ? read_frame_header(&own, bytes[at++])
                                                 : read_chunk_line(&own, bytes[at++])))
-            own = (BodyParts){PART_UNKNOWN};
+            own = (BodyParts){.next = PART_UNKNOWN};
     }
     const uint32_t unneeded = own.needed ? 0 : pass(&own.payload, UINT32_MAX);
     *parts = own;

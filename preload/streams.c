@@ -147,7 +147,7 @@ static bool copy_buffer(Copy *copy, const char *bytes, uint64_t room)
         if (unneeded)
             hints->unneeded[copy->is_send] = unneeded - step;
         if (step == 0) {
-            hints->parts[copy->is_send] = (BodyParts){PART_UNKNOWN};
+            hints->parts[copy->is_send] = (BodyParts){.next = PART_UNKNOWN};
             return false;
         }
         copy->offset += step;
@@ -189,7 +189,7 @@ static void copy_call(Copy *copy, uint32_t result)
 static void pass_unseen(StreamHints *hints, bool is_send, uint64_t size)
 {
     if (size > hints->unneeded[is_send])
-        hints->parts[is_send] = (BodyParts){PART_UNKNOWN};
+        hints->parts[is_send] = (BodyParts){.next = PART_UNKNOWN};
     hints->unneeded[is_send] -= (uint32_t)least(hints->unneeded[is_send], size);
 }
 

@@ -36,5 +36,5 @@ int flock(int fd, int operation)
 {
     if (operation & LOCK_EX && (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY)
         return refuse("LOCK_EX", EBADF);
-    return syscall(SYS_flock, fd, operation);
+    return (int)syscall(SYS_flock, fd, operation);
 }
