@@ -110,7 +110,9 @@ typedef enum {
     SLOT_BYTES,        /* stack: their offset in the call; object: the nonce; encrypted bytes */
     SLOT_ASK_UNNEEDED, /* how many of the next bytes need no copy; object: as for SLOT_ASK_RULE */
     SLOT_SENT_COUNT,   /* object: the bytes that the kernel has been given to send on the socket */
-    SLOT_ARRIVAL,      /* object: the nanoseconds since the kernel's tick in which data last came */
+    /* object: the nanoseconds since the kernel's tick in which data last came; stack: the
+     * microseconds since the round trip that it ended, or 0 */
+    SLOT_ARRIVAL,
 } SlotKind;
 
 #define UNNEEDED_REST_OF_CALL UINT32_MAX

@@ -1,12 +1,12 @@
 #include "preload/streams.h"
 
+#include "preload/arrivals.h"
 #include "preload/bad_pointers.h"
 #include "preload/body_parts.h"
 #include "preload/kernel.h"
 #include "preload/payload_key.h"
 
-#include <linux/tcp.h>
-#include <netinet/in.h>
+#include <sys/socket.h>
 #include <sys/uio.h>
 
 enum {
@@ -19,23 +19,18 @@ enum {
     MOST_DOUBLINGS = 4,
     /* What follows a part's payload is most often a short header and another payload. */
     PART_HEADER_BYTES = 32,
-    /* About a millisecond. The kernel's time of arrival is no finer than that. */
-    PROMPT_TICKS = 1 << 21,
 };
-
-/* netinet/tcp.h has these, but lacks the newer fields of tcp_info. */
-enum { TCP_STATE_ESTABLISHED = 1, TCP_STATE_CLOSE_WAIT = 8 };
 
 /* Hints alone: another descriptor may displace them, and threads may race for them. The worst that
  * follows is that bytes are copied in vain, or that the collector finds needed ones missing. */
 typedef struct {
     uint64_t handle;
-    uint64_t received_at;
+    ArrivalHints arrival;
     uint32_t unneeded[2]; /* the next bytes to pass over; of receives, and of sends */
     BodyParts parts[2];   /* what follows those */
     uint32_t run;         /* bytes copied since the last question or change of direction */
     uint8_t doublings;
-    bool was_send, lacks_times;
+    bool was_send;
 } StreamHints;
 
 static StreamHints remembered[REMEMBERED_STREAMS];
@@ -193,33 +188,9 @@ static void pass_unseen(StreamHints *hints, bool is_send, uint64_t size)
     hints->unneeded[is_send] -= (uint32_t)least(hints->unneeded[is_send], size);
 }
 
-/* The kernel counts in its ticks, of which the coarse clock tells the latest. */
-static void report_arrival(const Call *call, uint32_t age_ms)
+void streams_note_send(uint64_t handle)
 {
-    const uint64_t since_tick_ns =
-        ring_system_ns(CLOCK_MONOTONIC) - ring_system_ns(CLOCK_MONOTONIC_COARSE);
-    /* If a tick has come between those two, the age is out by one, and is not worth having. */
-    if ((int64_t)since_tick_ns >= 0)
-        thread_publish(call->id, SLOT_ARRIVAL, 0, 0, age_ms * UINT64_C(1000000) + since_tick_ns, 0);
-}
-
-__attribute__((noinline)) static void ask_kernel(StreamHints *hints, const Call *call)
-{
-    struct tcp_info info;
-    const socklen_t needed = offsetof(struct tcp_info, tcpi_min_rtt);
-    socklen_t size = needed;
-    hints->lacks_times =
-        KERNEL(getsockopt, call->entry.fd, IPPROTO_TCP, TCP_INFO, &info, &size) != 0 ||
-        size < needed;
-    if (hints->lacks_times)
-        return;
-    if (info.tcpi_last_data_recv)
-        report_arrival(call, info.tcpi_last_data_recv);
-    /* The count is exact only with nothing in flight, and until a FIN is sent. */
-    if (!info.tcpi_unacked &&
-        (info.tcpi_state == TCP_STATE_ESTABLISHED || info.tcpi_state == TCP_STATE_CLOSE_WAIT))
-        thread_publish(call->id, SLOT_SENT_COUNT, 0, 0,
-                       info.tcpi_bytes_acked + info.tcpi_notsent_bytes, 0);
+    arrivals_note_send(&hints_of(handle)->arrival);
 }
 
 void streams_report(const Call *call, uint64_t handle, bool is_send, bool has_buffer,
@@ -228,13 +199,8 @@ void streams_report(const Call *call, uint64_t handle, bool is_send, bool has_bu
     if (!stream_call_moves_bytes(call->entry.argument, is_send))
         return;
     StreamHints *hints = hints_of(handle);
-    if (!is_send && !hints->lacks_times) {
-        /* Soon after the former receive, these bytes cannot have waited long. */
-        const uint64_t now = ring_now();
-        if (now - hints->received_at > PROMPT_TICKS)
-            ask_kernel(hints, call);
-        hints->received_at = now;
-    }
+    if (!is_send)
+        arrivals_report(&hints->arrival, call, (uint64_t)result);
     if (!watching(WATCH_BYTES) || !payload_key_exists() ||
         RELAXED(*region_unwanted(shim.region, handle)) ==
             unwanted_mark(handle, RELAXED(process.token)))

@@ -132,6 +132,8 @@ long record_transfer(Call *call)
     const DescriptorKind kind = descriptor.kind;
     const bool names_peer = call->detail & PEER_MASK;
     const uint32_t room = kind == FD_DATAGRAM && names_peer ? room_for_peer(call) : 0;
+    if (kind == FD_STREAM && is_sending(call))
+        streams_note_send(descriptor.handle);
     const long returned =
         call->id == ID___recvfrom_chk ? call_real_with_seven(call) : call_real(call);
     if (!call_is_open(call))
@@ -180,6 +182,8 @@ long record_relay(Call *call)
     Call receive = as_receive(call);
     const Descriptor target = call_enter_on_fd(call), source = call_enter_on_fd(&receive);
     const DescriptorKind kind = target.kind;
+    if (kind == FD_STREAM)
+        streams_note_send(target.handle);
     const long returned = call_real(call);
     const int64_t result = call_result(call, returned);
     const uint32_t messages = kind == FD_DATAGRAM && result > 0 ? count_datagrams(call, result) : 0;

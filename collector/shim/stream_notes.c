@@ -23,16 +23,22 @@ static uint64_t coarse_clock_lag_ns(void)
     return least_ns;
 }
 
-/* The note has the time since what the coarse clock showed when the data came. */
-static void add_arrival(Recording *recording, CallId call, uint64_t age_ns, uint64_t time_ns)
+/* The data came within two ticks, not one, since a processor that was idle or descheduled counts a
+ * tick late. A round trip that ends outside them was not timed from the send that the shim saw, as
+ * when the socket was corked. */
+static void add_arrival(Recording *recording, CallId call, const Slot *note, uint64_t time_ns)
 {
+    if (note->object > INT64_MAX / 2)
+        return;
     struct timespec tick = {0};
     clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
-    const uint64_t span_ns = coarse_clock_lag_ns() + (uint64_t)tick.tv_nsec;
-    const int64_t earliest_ns = (int64_t)(time_ns - age_ns);
-    if (age_ns > span_ns && age_ns < INT64_MAX / 2)
-        trace_writer_add_arrival(
-            recording->writer, &(TraceArrival){call, earliest_ns, earliest_ns + (int64_t)span_ns});
+    TraceArrival arrival = {.call = call, .earliest_ns = (int64_t)(time_ns - note->object)};
+    arrival.latest_ns = arrival.earliest_ns + (int64_t)coarse_clock_lag_ns() + 2 * tick.tv_nsec;
+    const int64_t exact_ns = (int64_t)(time_ns - note->stack * UINT64_C(1000));
+    if (note->stack && exact_ns >= arrival.earliest_ns &&
+        exact_ns <= arrival.latest_ns)
+        arrival.earliest_ns = arrival.latest_ns = exact_ns;
+    trace_writer_add_arrival(recording->writer, &arrival);
 }
 
 bool stream_note_apply(Drain *drain, RingReader *reader, const RingNote *note, uint64_t time_ns)
@@ -45,7 +51,7 @@ bool stream_note_apply(Drain *drain, RingReader *reader, const RingNote *note, u
         drain->has_questions = true;
     } else if (note->slot.kind == SLOT_ARRIVAL) {
         if (call)
-            add_arrival(drain->recording, call->call, note->slot.object, time_ns);
+            add_arrival(drain->recording, call->call, &note->slot, time_ns);
     } else if (note->slot.kind == SLOT_SENT_COUNT) {
         if (call)
             recording_change_sockets(

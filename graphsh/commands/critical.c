@@ -123,6 +123,11 @@ static void print_totals(const SegmentRows *report)
     if (stalled_ns > 0)
         g_string_append_printf(line, "; the recorder took %.0f%%",
                                percent_of(report->request, stalled_ns));
+    if (request_may_have_waited(report->request)) {
+        g_string_append(line, "; it may have arrived up to ");
+        text_append_duration(line, report->request->margin_ns);
+        g_string_append(line, " earlier");
+    }
     text_print(g_string_append_c(line, '\n')->str);
 }
 

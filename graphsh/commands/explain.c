@@ -131,6 +131,9 @@ static void mention_wait_for_read(const Request *request, GString *note)
     g_autofree char *waited = label_duration(waited_ns);
     if (request->arrival != ARRIVAL_SEND && waited_ns > request_latency_ns(request) / 10)
         g_string_append_printf(note, "It had arrived %s before it was read. ", waited);
+    g_autofree char *margin = label_duration(request->margin_ns);
+    if (request_may_have_waited(request))
+        g_string_append_printf(note, "It may have waited unseen for up to %s more. ", margin);
 }
 
 static void mention_recorder(Context *context, RequestId id, GString *note)

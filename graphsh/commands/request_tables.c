@@ -82,6 +82,13 @@ static Cell doubts_cell(RequestDoubts doubts, RowTexts *texts)
         .kind = CELL_TEXTS, .texts = texts->doubts, .shown = doubts ? texts->doubt_marks : "-"};
 }
 
+static Cell margin_cell(const Request *request)
+{
+    Cell cell = DURATION_CELL(request->margin_ns);
+    cell.shown = request_may_have_waited(request) ? NULL : "-";
+    return cell;
+}
+
 static Cell status_cell(const Request *request)
 {
     Cell cell = text_cell_or_null(request->status);
@@ -112,6 +119,7 @@ static void fill_request(const void *data, size_t row, Cell *cells)
     *cells++ = INTEGER_CELL(request->start_ns);
     *cells++ = TEXT_CELL(ARRIVAL_NAMES[request->arrival]);
     *cells++ = DURATION_CELL(request_latency_ns(request));
+    *cells++ = margin_cell(request);
     *cells++ = recorder_cell(critical_stalled_ns(context, id));
     *cells++ = threads_cell(request, listing->texts);
     *cells++ = FLAG_CELL(request->may_be_partial);
@@ -122,13 +130,18 @@ static void fill_request(const void *data, size_t row, Cell *cells)
     *cells = doubts_cell(request->doubts, listing->texts);
 }
 
-static void print_doubt_key(const RequestListing *listing, size_t rows)
+static void print_key(const RequestListing *listing, size_t rows)
 {
     RequestDoubts doubts = 0;
-    for (size_t row = 0; row < rows; row++)
-        doubts |= requests_get(context_requests(listing->context),
-                               g_array_index(listing->rows, RequestId, row))
-                      ->doubts;
+    bool has_margin = false;
+    for (size_t row = 0; row < rows; row++) {
+        const Request *request = requests_get(context_requests(listing->context),
+                                              g_array_index(listing->rows, RequestId, row));
+        doubts |= request->doubts;
+        has_margin |= request_may_have_waited(request);
+    }
+    if (has_margin)
+        text_print_line("A request may have waited in its socket for up to its margin longer.");
     for (RequestDoubt doubt = 0; doubt < REQUEST_DOUBT_COUNT; doubt++)
         if (doubts & request_doubt_bit(doubt))
             text_print_line("?%u In doubt: %s.", doubt + 1, request_doubt_text(doubt));
@@ -153,6 +166,7 @@ void request_tables_print_requests(Context *context, const GArray *selection, ui
                     {"start_ns", COLUMN_JSON_ONLY},
                     {"arrival", COLUMN_JSON_ONLY},
                     {"duration_ns", COLUMN_NUMERIC},
+                    {"margin_ns", COLUMN_NUMERIC},
                     {"recorder_ns", COLUMN_NUMERIC},
                     {"threads", COLUMN_NUMERIC},
                     {"partial", COLUMN_JSON_ONLY},
@@ -167,7 +181,7 @@ void request_tables_print_requests(Context *context, const GArray *selection, ui
     };
     table_print(&table);
     if (!text_wants_json())
-        print_doubt_key(&listing, table.rows);
+        print_key(&listing, table.rows);
 }
 
 static void fill_shape(const void *data, size_t row, Cell *cells)

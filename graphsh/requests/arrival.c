@@ -3,22 +3,20 @@
 #include "common/id_table.h"
 #include "graphsh/causes/waits.h"
 
-typedef struct {
-    const ConnectionCall *read; /* NULL before any */
-    uint64_t arrival_ns;
-} LastArrival;
-
 struct ArrivalFinder {
     ExchangeList *list;
     GHashTable *kernel_times; /* by trace and CallId: the index of its TraceArrival */
-    LastArrival *last_of_end;
+    ExchangeId *last_of_end;  /* by EndId: the latest incoming exchange, or NO_ID */
 };
+
+/* A tick that is counted late makes the kernel's time too early, by up to about this much. */
+enum { LONGEST_TICK_NS = 10000000 };
 
 ArrivalFinder *arrival_finder_new(ExchangeList *list)
 {
     ArrivalFinder *finder = g_new(ArrivalFinder, 1);
-    *finder = (ArrivalFinder){list, id_table_new(),
-                              g_new0(LastArrival, channels_count(list->calls->channels))};
+    *finder =
+        (ArrivalFinder){list, id_table_new(), no_ids_new(channels_count(list->calls->channels))};
     for (uint32_t i = 0; i < tree_trace_count(list->calls->tree); i++) {
         const Trace *trace = tree_trace(list->calls->tree, i);
         for (uint32_t index = 0; index < trace_summary(trace)->arrivals; index++)
@@ -56,23 +54,29 @@ static void offer_poll(const CallTree *tree, Exchange *exchange, const Connectio
         offer(exchange, ARRIVAL_POLL, polled_ns, read->last_wait);
 }
 
-/* The kernel's time is that of the last data received, to one of its ticks, so only the end of that
- * tick is sure not to be too early. */
-static void offer_kernel_time(const ArrivalFinder *finder, Exchange *exchange, InvocationId read,
-                              uint64_t earliest_ns)
+/* The kernel's times for a read, as from tree_call(); they may precede the first trace. Returns
+ * false if it has none. */
+static bool find_kernel_times(const ArrivalFinder *finder, InvocationId read, TraceArrival *times)
 {
     const CallTree *tree = finder->list->calls->tree;
     const TreeThread *thread = tree_thread(tree, tree_thread_of(tree, read));
     const uint32_t index =
         id_table_get(finder->kernel_times, (uintptr_t)thread->trace, tree_call_of(tree, read));
     if (index == NO_ID)
-        return;
-    const TraceArrival *arrival = trace_arrival(thread->trace, index);
-    const uint64_t time_ns = thread->origin_ns + (uint64_t)MAX(arrival->latest_ns, 0);
-    if (time_ns < earliest_ns)
-        return;
-    offer(exchange, ARRIVAL_KERNEL, time_ns, NO_ID);
-    if (arrival->latest_ns < 0)
+        return false;
+    *times = *trace_arrival(thread->trace, index);
+    times->earliest_ns += (int64_t)thread->origin_ns;
+    times->latest_ns += (int64_t)thread->origin_ns;
+    return true;
+}
+
+/* Only the latest of the kernel's times is not too early. */
+static void offer_kernel_time(const CallTree *tree, Exchange *exchange, const TraceArrival *times)
+{
+    const int64_t origin_ns =
+        (int64_t)tree_thread(tree, tree_thread_of(tree, exchange->call.first))->origin_ns;
+    offer(exchange, ARRIVAL_KERNEL, (uint64_t)MAX(times->latest_ns, origin_ns), NO_ID);
+    if (times->latest_ns < origin_ns)
         exchange->doubts |= request_doubt_bit(REQUEST_DOUBT_CUT);
 }
 
@@ -92,46 +96,86 @@ static void offer_accept(const CallTree *tree, Exchange *exchange, const Connect
         exchange->doubts |= request_doubt_bit(REQUEST_DOUBT_ARRIVAL);
 }
 
-/* Ticks may come late on a busy machine. Where the ends take turns, a time before the connection's
- * previous read can only be such an error. Gives 0 if there is no such read. */
-static uint64_t previous_read_ns(const ConnectionCalls *calls, EndId end,
-                                 const ConnectionCall *read)
+/* The time before which it cannot have come, by the order of its connection. A peer is taken to
+ * have waited for the reply before, unless this call was read first, or the kernel had it long
+ * before. */
+static uint64_t find_turn_ns(const CallTree *tree, const Exchange *exchange, const Exchange *before)
 {
-    while (read > &calls->calls[calls->first_of_end[end]])
-        if ((--read)->kind == CONNECTION_READ)
-            return read->time_ns;
-    return 0;
+    if (before->reply.first == NO_ID)
+        return before->arrival_ns;
+    const uint64_t replied_ns = tree_call(tree, before->reply.first).start_ns;
+    const bool overlaps = tree_call(tree, exchange->call.first).end_ns < replied_ns ||
+                          exchange->arrival_ns + LONGEST_TICK_NS < replied_ns ||
+                          (exchange->arrival == ARRIVAL_POLL && exchange->arrival_ns < replied_ns);
+    return overlaps ? before->arrival_ns : replied_ns;
 }
 
-/* A connection's calls arrive in order, whatever the kernel's coarse time says. */
-static void keep_in_order(LastArrival *last, Exchange *exchange, const ConnectionCall *read)
+/* The last time at which the connection was seen to have nothing of this read's, or 0. A poll or a
+ * read that then had to wait found nothing when it began. */
+static uint64_t find_absence_ns(const CallTree *tree, const Exchange *exchange,
+                                const ConnectionCall *read, bool is_first_use)
 {
-    if (last->read && last->read <= read)
-        exchange->arrival_ns = MAX(exchange->arrival_ns, last->arrival_ns);
-    *last = (LastArrival){read, exchange->arrival_ns};
-}
-
-void arrival_find(const ArrivalFinder *finder, ExchangeId id, InvocationId send)
-{
-    const ExchangeList *list = finder->list;
-    const ConnectionCalls *calls = list->calls;
-    const CallTree *tree = calls->tree;
-    Exchange *exchange = exchange_list_at(list, id);
-    const ConnectionCall *read = exchange_list_first_call(list, id);
-    exchange->arrival_ns = read->time_ns;
-    exchange->arrival = ARRIVAL_READ;
-    if (send != NO_ID) {
-        offer(exchange, ARRIVAL_SEND, tree_call(tree, send).start_ns, send);
-        return;
+    if (connection_call_blocked(tree, read, 0))
+        return tree_call(tree, read->id).start_ns;
+    uint64_t absence_ns = 0;
+    if (!is_first_use && read[-1].kind == CONNECTION_FOUND_EMPTY)
+        absence_ns = tree_call(tree, read[-1].id).start_ns;
+    if (exchange->arrival == ARRIVAL_POLL) {
+        const TreeCall poll = tree_call(tree, exchange->arrival_call);
+        if (poll.role == ROLE_POLL && poll.end_ns >= poll.start_ns + SHORTEST_WAIT_NS)
+            absence_ns = MAX(absence_ns, poll.start_ns);
     }
+    return absence_ns;
+}
+
+/* The kernel times the last data that came, which says little of an earlier call in the same read.
+ */
+static bool has_read_to_itself(const Exchange *exchange, const ConnectionCall *read)
+{
+    return exchange->call.bytes >= read->bytes;
+}
+
+/* From the evidence of the server's own end. */
+static void estimate(const ArrivalFinder *finder, Exchange *exchange, const ConnectionCall *read,
+                     const Exchange *before)
+{
+    const ConnectionCalls *calls = finder->list->calls;
+    const CallTree *tree = calls->tree;
     const End *end = channels_end(calls->channels, exchange->end);
     const bool is_first_use = read == &calls->calls[calls->first_of_end[exchange->end]];
     const uint64_t opened_ns = end->opened_by == NO_ID ? 0 : tree_call(tree, end->opened_by).end_ns;
     offer_poll(tree, exchange, read, is_first_use ? opened_ns : read[-1].time_ns);
-    offer_kernel_time(finder, exchange, read->id,
-                      exchange->protocol ? 0 : previous_read_ns(calls, exchange->end, read));
+    uint64_t earliest_ns = find_absence_ns(tree, exchange, read, is_first_use);
+    TraceArrival times;
+    if (find_kernel_times(finder, read->id, &times)) {
+        offer_kernel_time(tree, exchange, &times);
+        if (times.earliest_ns == times.latest_ns || has_read_to_itself(exchange, read))
+            earliest_ns = MAX(earliest_ns, (uint64_t)MAX(times.earliest_ns, 0));
+    }
     if (exchange->arrival == ARRIVAL_READ && is_first_use && end->opening == OPENED_BY_ACCEPT &&
         end->opened_by != NO_ID)
         offer_accept(tree, exchange, read, end);
-    keep_in_order(&finder->last_of_end[exchange->end], exchange, read);
+    if (before) {
+        const uint64_t turn_ns = find_turn_ns(tree, exchange, before);
+        exchange->arrival_ns = MAX(exchange->arrival_ns, turn_ns);
+        earliest_ns =
+            MAX(earliest_ns, turn_ns == before->arrival_ns ? turn_ns - before->margin_ns : turn_ns);
+    }
+    exchange->margin_ns = exchange->arrival_ns - MIN(earliest_ns, exchange->arrival_ns);
+}
+
+void arrival_find(ArrivalFinder *finder, ExchangeId id, InvocationId send)
+{
+    const ExchangeList *list = finder->list;
+    Exchange *exchange = exchange_list_at(list, id);
+    const ExchangeId last = finder->last_of_end[exchange->end];
+    const Exchange *before = last == NO_ID ? NULL : exchange_list_at(list, last);
+    finder->last_of_end[exchange->end] = id;
+    const ConnectionCall *read = exchange_list_first_call(list, id);
+    exchange->arrival_ns = read->time_ns;
+    exchange->arrival = ARRIVAL_READ;
+    if (send == NO_ID)
+        estimate(finder, exchange, read, before);
+    else
+        offer(exchange, ARRIVAL_SEND, tree_call(list->calls->tree, send).start_ns, send);
 }

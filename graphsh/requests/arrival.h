@@ -10,5 +10,5 @@ void arrival_finder_free(ArrivalFinder *finder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ArrivalFinder, arrival_finder_free)
 
 /* Sets the arrival of an incoming exchange. `send` is the traced call that is known to have written
- * its first byte, or NO_ID. */
-void arrival_find(const ArrivalFinder *finder, ExchangeId id, InvocationId send);
+ * its first byte, or NO_ID. Call it for the exchanges in the order of their ids. */
+void arrival_find(ArrivalFinder *finder, ExchangeId id, InvocationId send);

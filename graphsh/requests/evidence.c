@@ -46,6 +46,7 @@ static Request request_from(const Evidence *evidence, ExchangeId id)
                      .start_ns = MIN(exchange->arrival_ns, read_ns),
                      .end_ns = MAX(sent_ns(evidence->tree, last, exchange->reply.bytes), read_ns),
                      .read_ns = read_ns,
+                     .margin_ns = exchange->margin_ns,
                      .bytes_in = exchange->call.bytes,
                      .bytes_out = exchange->reply.bytes,
                      .protocol = exchange->protocol,

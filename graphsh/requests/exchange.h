@@ -33,6 +33,7 @@ typedef struct {
 
     /* Of an incoming exchange: the earliest evidence that it had arrived, as from tree_call(). */
     uint64_t arrival_ns;
+    uint64_t margin_ns; /* how much earlier than that it may have come */
     ArrivalEvidence arrival;
     InvocationId arrival_call; /* the poll, accept or send; or NO_ID */
 } Exchange;

@@ -69,6 +69,7 @@ static void trace_to_senders(const Exchanges *exchanges, ExchangeList *list)
 {
     g_autoptr(ArrivalFinder) arrivals = arrival_finder_new(list);
     g_autoptr(Bitset) traced = bitset_new(list->exchanges->len);
+    g_autofree InvocationId *sends = no_ids_new(list->exchanges->len);
     FOR_EACH(ExchangeShare, share, list->shares) {
         const Exchange *exchange = exchange_list_at(list, share->exchange);
         if (!exchange->is_incoming || exchange->call.first != share->call ||
@@ -76,10 +77,13 @@ static void trace_to_senders(const Exchanges *exchanges, ExchangeList *list)
             continue;
         bitset_add(traced, share->exchange);
         const WrittenByte byte = find_written_byte(list->calls->channels, share);
-        const bool is_certain = byte.delivery && !byte.delivery->inferred;
-        arrival_find(arrivals, share->exchange, is_certain ? byte.delivery->write : NO_ID);
+        if (byte.delivery && !byte.delivery->inferred)
+            sends[share->exchange] = byte.delivery->write;
         pair_with_sender(exchanges, list, share->exchange, byte);
     }
+    for (ExchangeId id = 0; id < list->exchanges->len; id++)
+        if (bitset_has(traced, id))
+            arrival_find(arrivals, id, sends[id]);
 }
 
 static bool passed_unrecorded(const Channels *channels, InvocationId id)

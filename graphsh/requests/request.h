@@ -13,6 +13,7 @@ typedef struct {
     InvocationId first_read, last_write;
     uint64_t start_ns, end_ns; /* its arrival, and when that write was sent; as from tree_call() */
     uint64_t read_ns;          /* the return of the first read */
+    uint64_t margin_ns;        /* how long before its start it may have arrived */
     uint64_t bytes_in, bytes_out;
     const char *protocol, *operation, *status; /* borrowed from the trace; NULL if unknown */
     ArrivalEvidence arrival;
@@ -23,6 +24,12 @@ typedef struct {
     /* Others that were read and answered alike went to another thread and back. It may have too. */
     bool may_be_partial;
 } Request;
+
+/* Whether its latency may be too short by more than 1 ms and more than 5%. */
+static inline bool request_may_have_waited(const Request *request)
+{
+    return request->margin_ns > MAX(1000000, (request->end_ns - request->start_ns) / 20);
+}
 
 /* Whether a call began before a request's reply was complete. */
 static inline bool request_is_open_at(const Request *request, InvocationId id)

@@ -9,24 +9,8 @@ struct PathReader {
     const Requests *requests;
     GArray *calls;            /* InvocationId */
     GArray *stacks, *effects; /* uint64_t */
+    GHashTable *shared;       /* the hashes of the calls that one request makes for others too */
 };
-
-PathReader *path_reader_new(Context *context)
-{
-    PathReader *reader = g_new(PathReader, 1);
-    *reader =
-        (PathReader){context->tree,          context_channels(context), context_requests(context),
-                     ARRAY_OF(InvocationId), ARRAY_OF(uint64_t),        ARRAY_OF(uint64_t)};
-    return reader;
-}
-
-void path_reader_free(PathReader *reader)
-{
-    g_array_unref(reader->calls);
-    g_array_unref(reader->stacks);
-    g_array_unref(reader->effects);
-    g_free(reader);
-}
 
 static void load_calls(PathReader *reader, RequestId id)
 {
@@ -62,6 +46,11 @@ static int compare_numbers(const void *left, const void *right)
     return COMPARE(a, b);
 }
 
+static int compare_calls(const void *left, const void *right)
+{
+    return COMPARE(*(const InvocationId *)left, *(const InvocationId *)right);
+}
+
 /* Empties the array. */
 static uint64_t mix_set(uint64_t hash, GArray *numbers)
 {
@@ -93,6 +82,67 @@ static uint64_t hash_with_caller(const CallTree *tree, InvocationId call)
     return mix(tree_function_of(tree, call), caller == NO_ID ? 0 : tree_function_of(tree, caller));
 }
 
+/* A sync, or a write to a file. */
+static bool is_storage(const PathReader *reader, InvocationId call)
+{
+    const Role role = tree_role_of(reader->tree, call);
+    return role == ROLE_SYNC ||
+           (role == ROLE_SEND && channels_end_of(reader->channels, call) == NO_ID);
+}
+
+/* Under group commit, one request writes and syncs the log while the others wait for it. So a call
+ * is shared if it was ever made while another request's thread was in a wait that is no poll. */
+static void find_shared_calls(PathReader *reader)
+{
+    const CallTree *tree = reader->tree;
+    g_autoptr(GArray) calls = ARRAY_OF(InvocationId);
+    for (RequestId id = 0; id < requests_count(reader->requests); id++) {
+        const Request *request = requests_get(reader->requests, id);
+        requests_append_calls(reader->requests, id, g_array_set_size(reader->calls, 0));
+        FOR_EACH(InvocationId, call, reader->calls) {
+            const Role role = tree_role_of(tree, *call);
+            const bool waits =
+                role_is_wait(role) && role != ROLE_POLL && *call > request->first_read &&
+                request_is_open_at(request, *call) &&
+                tree_thread_of(tree, *call) == tree_thread_of(tree, request->first_read);
+            if (waits || is_storage(reader, *call))
+                g_array_append_val(calls, *call);
+        }
+    }
+    g_array_sort(calls, compare_calls);
+    uint64_t waited_until_ns = 0;
+    FOR_EACH(InvocationId, id, calls) {
+        const TreeCall call = tree_call(tree, *id);
+        if (role_is_wait(call.role))
+            waited_until_ns = MAX(waited_until_ns, call.end_ns);
+        else if (call.start_ns < waited_until_ns)
+            g_hash_table_add(reader->shared, GSIZE_TO_POINTER(hash_with_caller(tree, *id)));
+    }
+}
+
+PathReader *path_reader_new(Context *context)
+{
+    PathReader *reader = g_new(PathReader, 1);
+    *reader = (PathReader){context->tree,
+                           context_channels(context),
+                           context_requests(context),
+                           ARRAY_OF(InvocationId),
+                           ARRAY_OF(uint64_t),
+                           ARRAY_OF(uint64_t),
+                           g_hash_table_new(NULL, NULL)};
+    find_shared_calls(reader);
+    return reader;
+}
+
+void path_reader_free(PathReader *reader)
+{
+    g_array_unref(reader->calls);
+    g_array_unref(reader->stacks);
+    g_array_unref(reader->effects);
+    g_hash_table_unref(reader->shared);
+    g_free(reader);
+}
+
 PathHashes path_reader_hash(PathReader *reader, RequestId id)
 {
     const CallTree *tree = reader->tree;
@@ -103,17 +153,20 @@ PathHashes path_reader_hash(PathReader *reader, RequestId id)
         g_array_append_val(reader->stacks, stack);
         if (is_outward(reader, request, *call)) {
             const uint64_t effect = hash_with_caller(tree, *call);
-            g_array_append_val(reader->effects, effect);
+            if (!g_hash_table_contains(reader->shared, GSIZE_TO_POINTER(effect)))
+                g_array_append_val(reader->effects, effect);
         }
     }
     const TreeThread *server = tree_thread(tree, tree_thread_of(tree, request->first_read));
     uint64_t outline = mix_text(mix_text(0, server->program), request->protocol);
-    outline = mix(mix_text(outline, request->operation), request->threads);
-    outline = mix(mix(outline, request->one_way), request->may_be_partial);
-    /* Without a protocol, the code that replies is the best sign of what was asked. */
-    if (!request->protocol)
+    outline = mix(mix_text(outline, request->operation), request->one_way);
+    /* Without a protocol, the threads and the code that replies are the best signs of what was
+     * asked. With one, more threads may only mean that there was contention. */
+    if (!request->protocol) {
+        outline = mix(mix(outline, request->threads), request->may_be_partial);
         for (InvocationId at = request->last_write; at != NO_ID; at = tree_parent_of(tree, at))
             outline = mix(outline, tree_function_of(tree, at));
+    }
     return (PathHashes){mix_set(outline, reader->effects),
                         mix_set((uintptr_t)server->trace, reader->stacks)};
 }

@@ -4,7 +4,7 @@
 
 #include "graphsh/shell/text.h"
 
-enum { TABLE_MAX_COLUMNS = 24 };
+enum { TABLE_MAX_COLUMNS = 28 };
 
 typedef enum {
     COLUMN_NUMERIC = 1 << 0,   /* aligned to the right */

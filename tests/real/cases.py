@@ -1,5 +1,6 @@
 """Loads that mislead a tracer which goes by timing alone, most with a planted delay."""
 
+import json
 import time
 
 import servers
@@ -95,12 +96,14 @@ def _waits_for_its_backend(report):
                                     "`follow` has the call to the backend, and the reply")
 
 
-def _draws_nothing(report):
+def _draws_no_request(report):
     page = report.folder / "start-up.svg"
     page.unlink(missing_ok=True)
-    report.graphsh("-e", f'explain "{page}"', status=None)
-    if page.exists():
-        yield "`explain` draws start-up traffic"
+    result = report.graphsh("--json", "-e", f'explain "{page}"', status=None)
+    if json.loads(result.stdout)["request"] is not None:
+        yield "`explain` draws start-up traffic as a request"
+    if "No request was found" not in page.read_text():
+        yield "the page does not say that there is no request"
 
 
 RIGS = [
@@ -122,5 +125,5 @@ RIGS = [
                attaches=False, fits_the_model=False, most_doubted=1,
                checks=(checks.says_that_the_model_does_not_fit,)),
     simple_rig("start-up", servers.mariadb, LoggingInClient, attaches=False,
-               checks=(checks.says_that_the_model_does_not_fit, _draws_nothing)),
+               checks=(checks.says_that_the_model_does_not_fit, _draws_no_request)),
 ]

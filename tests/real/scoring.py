@@ -13,6 +13,17 @@ def latency_error_ns(call, request):
     return max(call.least_ns - request["duration_ns"], request["duration_ns"] - call.most_ns, 0)
 
 
+def is_beyond_margin(call, request):
+    """Whether its latency is wrong even with the margin that it states."""
+    too_short_ns = call.least_ns - request["duration_ns"] - request["margin_ns"]
+    return max(too_short_ns, request["duration_ns"] - call.most_ns) > max(
+        TOLERANCE_NS, TOLERANCE_SHARE * call.least_ns)
+
+
+def shows_margin(request):
+    return request["margin_ns"] > max(TOLERANCE_NS, TOLERANCE_SHARE * request["duration_ns"])
+
+
 def is_doubted(request):
     return bool(request.get("doubts"))
 

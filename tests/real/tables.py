@@ -1,7 +1,8 @@
 """Prints scores."""
 
 from bench.measure import print_table
-from real.scoring import PARENT_VERDICTS, is_doubted, latency_error_ns
+from real.scoring import (PARENT_VERDICTS, is_beyond_margin, is_doubted, latency_error_ns,
+                          shows_margin)
 
 
 def _requests_row(score):
@@ -10,13 +11,15 @@ def _requests_row(score):
     return (len(report.truth.calls), len(report.requests), len(report.pairs) - score.count("words"),
             f"{len(score.timed) - score.count('latency')}/{len(score.timed)}",
             "-" if worst_ns is None else worst_ns / 1e6,
+            sum(shows_margin(request) for _, request in score.timed),
+            sum(is_beyond_margin(*pair) for pair in score.timed),
             sum(map(is_doubted, score.right)), len(score.wrong_without_doubt))
 
 
 def print_scores(scores):
     """`scores` is by label. Returns whether every limit was met."""
     print_table(("", "sent", "found", "right words", "right latency", "worst, ms",
-                 "right, in doubt", "wrong, no doubt"),
+                 "with margin", "beyond it", "right, in doubt", "wrong, no doubt"),
                 *((label, *_requests_row(score)) for label, score in scores.items()))
     if proxies := {label: score for label, score in scores.items() if score.backend_calls}:
         print()

@@ -300,6 +300,20 @@ def test_a_request_that_waited_in_its_socket_is_timed_from_the_end_of_the_kernel
         (8 * MS * US, "kernel", [])]
 
 
+@pytest.mark.parametrize("earliest, latest, start, margin", [
+    (14 * MS, 14 * MS, 14 * MS, 0), (12 * MS, 16 * MS, 16 * MS, 4 * MS),
+    (4 * MS, 8 * MS, 10 * MS, 0)])
+def test_an_arrival_lies_after_the_reply_before_it_and_states_its_margin(requests, earliest, latest,
+                                                                         start, margin):
+    server, end = serving()
+    ask(server, end, 9 * MS)
+    server.send("reply", 10 * MS, end, 40)
+    server.arrival(ask(server, end, 20 * MS), earliest, latest)
+    server.send("reply", 21 * MS, end, 40)
+    assert fields(requests(server)[1:], "start_ns", "margin_ns", "doubts") == [
+        (start * US, margin * US, [])]
+
+
 def test_a_reply_to_a_read_that_an_attach_found_blocked_is_a_request_in_doubt(requests):
     server, end = attached()
     server.found("read", "recv", 10, end)

@@ -66,6 +66,19 @@ def test_contention_does_not_split_a_shape_but_an_operation_or_a_sync_does(trace
     assert shapes(server.trace.save(trace)) == [("INSERT", 6), ("SELECT", 2), ("INSERT", 1)]
 
 
+def test_a_sync_that_other_requests_wait_for_does_not_split_a_shape(trace):
+    server = Server()
+    other = server.trace.accept(1500, "127.0.0.1:80", "127.0.0.1:5000")
+    read = server.trace.call((*TRUNK, "read"), "recv", 1899, 1900, other, 30, thread=1)
+    server.trace.call((*TRUNK, "commit"), "futex_wait", 1910, 2040, LOCK, thread=1)
+    write = server.trace.send((*TRUNK, "reply"), 2050, other, 40, thread=1)
+    server.trace.message("call", 0, read, operation="INSERT")
+    server.trace.message("reply", 0, write, status="OK")
+    server.serve("INSERT")
+    server.serve("INSERT", sync="commit")
+    assert shapes(server.trace.save(trace)) == [("INSERT", 3)]
+
+
 def test_paths_with_little_in_common_are_shapes_of_their_own(trace):
     server = Server()
     for handler in "aab":
