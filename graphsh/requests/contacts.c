@@ -54,6 +54,20 @@ static Link link_from(const Evidence *evidence, CallIndex give, const Segment *t
     return (Link){calls->all[take].id, calls->all[give].id, LINK_INFERRED};
 }
 
+/* The reader of a batch still has the rest of it while it serves the first request, and so may
+ * give it up after its segment has ended. */
+static Link link_from_batch(const Evidence *evidence, const Segment *reader, const Segment *taker)
+{
+    const ThreadCalls *calls = evidence->calls;
+    const CallIndex end = MIN(calls->first[tree_thread_of(calls->tree, reader->anchor) + 1],
+                              reader->end + GIVER_REACH);
+    Link link = {NO_ID, NO_ID, LINK_INFERRED};
+    for (CallIndex at = reader->end;
+         link.cause == NO_ID && at < end && calls->actions[at] != ACTION_WAIT; at++)
+        link = link_from(evidence, at, taker);
+    return link.cause == NO_ID ? link : contacts_suppose(evidence, reader->anchor, taker);
+}
+
 Link contacts_find(const Evidence *evidence, const Segment *giver, const Segment *taker)
 {
     Link link = {NO_ID, NO_ID, LINK_INFERRED};
@@ -66,6 +80,8 @@ Link contacts_find(const Evidence *evidence, const Segment *giver, const Segment
     for (CallIndex at = end; link.cause == NO_ID && --at > giver->head && end - at <= GIVER_REACH;)
         if (giver->queue == NO_ID || medium_of(evidence, at, true).mutex != giver->queue)
             link = link_from(evidence, at, taker);
+    if (link.cause == NO_ID && giver->sharers > 1 && calls->actions[giver->head] == ACTION_READ)
+        return link_from_batch(evidence, giver, taker);
     return link;
 }
 

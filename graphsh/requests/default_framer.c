@@ -163,7 +163,8 @@ static void add_call(TurnState *state, const ConnectionCall *call)
     state->was_full = state->lost_events = false;
 }
 
-static void frame_end(ExchangeList *list, const Bitset *server_ends, EndId end)
+/* Returns whether its calls were seen to overlap. */
+static bool frame_end(ExchangeList *list, const Bitset *server_ends, EndId end)
 {
     const ConnectionCalls *calls = list->calls;
     TurnState state = {.list = list,
@@ -186,11 +187,48 @@ static void frame_end(ExchangeList *list, const Bitset *server_ends, EndId end)
         else if (state.has_extra_call && state.has_extra_reply)
             exchange_list_doubt(list, id, REQUEST_DOUBT_UNKNOWN_PROTOCOL);
     }
+    return state.has_extra_call && state.has_extra_reply;
+}
+
+/* The connections in an unknown protocol that were accepted at one address. */
+typedef struct {
+    uint32_t count, overlapping;
+} ServiceConnections;
+
+static ServiceConnections *service_of(GHashTable *services, const End *end)
+{
+    if (!g_hash_table_contains(services, end->local))
+        g_hash_table_insert(services, (void *)end->local, g_new0(ServiceConnections, 1));
+    return g_hash_table_lookup(services, end->local);
+}
+
+/* A busy server reads overlapping calls at once and answers them without a wait, which hides the
+ * overlap. So what a good part of a service's connections show holds for the others too. */
+static void doubt_services(ExchangeList *list, ExchangeId first, GHashTable *services)
+{
+    enum { CONNECTIONS_PER_OVERLAPPING = 8 };
+    for (ExchangeId id = first; id < list->exchanges->len; id++) {
+        const Exchange *exchange = exchange_list_at(list, id);
+        const ServiceConnections *service = g_hash_table_lookup(
+            services, channels_end(list->calls->channels, exchange->end)->local);
+        if (service && service->overlapping * CONNECTIONS_PER_OVERLAPPING >= service->count)
+            exchange_list_doubt(list, id, REQUEST_DOUBT_UNKNOWN_PROTOCOL);
+    }
 }
 
 void default_framer_find_exchanges(ExchangeList *list)
 {
     g_autoptr(Bitset) server_ends = find_server_ends(list->calls);
-    for (EndId end = 0; end < channels_count(list->calls->channels); end++)
-        frame_end(list, server_ends, end);
+    g_autoptr(GHashTable) services = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    const ExchangeId first = list->exchanges->len;
+    for (EndId id = 0; id < channels_count(list->calls->channels); id++) {
+        const End *end = channels_end(list->calls->channels, id);
+        const ExchangeId before = list->exchanges->len;
+        const bool overlaps = frame_end(list, server_ends, id);
+        if (list->exchanges->len > before && end->opening == OPENED_BY_ACCEPT && end->local[0]) {
+            service_of(services, end)->count++;
+            service_of(services, end)->overlapping += overlaps;
+        }
+    }
+    doubt_services(list, first, services);
 }

@@ -86,6 +86,22 @@ static void trace_to_senders(const Exchanges *exchanges, ExchangeList *list)
             arrival_find(arrivals, id, sends[id]);
 }
 
+/* A call that a read under way at an attach took has no bytes to trace, but its reply has. */
+static void pair_by_reply(const Exchanges *exchanges, ExchangeList *list, ExchangeId id)
+{
+    Exchange *incoming = exchange_list_at(list, id);
+    if (!incoming->is_incoming || incoming->call.bytes > 0 || incoming->reply.first == NO_ID)
+        return;
+    uint32_t count = 0;
+    const Delivery *delivery =
+        channels_deliveries(list->calls->channels, incoming->reply.first, &count);
+    const ExchangeShare *read = count ? exchanges_shares(exchanges, delivery->read, &count) : NULL;
+    if (count != 1 || !read->is_reply || exchange_list_at(list, read->exchange)->peer != NO_ID)
+        return;
+    exchange_list_at(list, read->exchange)->peer = id;
+    incoming->peer = read->exchange;
+}
+
 static bool passed_unrecorded(const Channels *channels, InvocationId id)
 {
     uint32_t count = 0;
@@ -166,8 +182,10 @@ static void *exchanges_new(Context *context)
     *exchanges = (Exchanges){list.exchanges, list.shares, list.first_share};
 
     trace_to_senders(exchanges, &list);
-    for (ExchangeId id = 0; id < list.exchanges->len; id++)
+    for (ExchangeId id = 0; id < list.exchanges->len; id++) {
+        pair_by_reply(exchanges, &list, id);
         doubt_incomplete(&list, id);
+    }
     doubt_calls_out_of_turn(&list);
     account_for_unrecorded_sends(&list);
     g_array_unref(list.first_calls);

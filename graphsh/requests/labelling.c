@@ -116,7 +116,6 @@ static void settle_segments(const Propagation *state)
         if (label.certainty == CERTAINTY_GUESS && segment->watched == NO_ID && !segment->is_job)
             label = NO_LABEL;
         if (label.certainty == CERTAINTY_LIKELY && !label.is_batch &&
-
             is_alone(state->evidence, segment, label.owner))
             label.certainty = CERTAINTY_SURE;
         state->labelling->segments[id] = label;

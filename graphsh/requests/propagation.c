@@ -100,7 +100,7 @@ static bool has_sole_label(const Propagation *state, SegmentId id)
            (segment->exchange == NO_ID || propagation_sender(state, segment->exchange) == id);
 }
 
-/* What a segment inherits, unless that request had been answered before it began. */
+/* What a segment inherits, unless that request had been answered before its work began. */
 static SegmentLabel inherit(Propagation *state, SegmentId id, WorkSource source)
 {
     const Segment *segment = &state->segments->all[id];
@@ -111,8 +111,10 @@ static SegmentLabel inherit(Propagation *state, SegmentId id, WorkSource source)
     if (label.is_batch || label.owner == NO_ID)
         return label;
     const Request *request = &state->evidence->requests[label.owner];
-    const bool is_late =
-        !request->one_way && state->evidence->calls->all[segment->head].id > request->last_write;
+    const InvocationId work = segment->watched != NO_ID && segment->exchange == NO_ID
+                                  ? segment->watched
+                                  : state->evidence->calls->all[segment->head].id;
+    const bool is_late = !request->one_way && work > request->last_write;
     if (source.queue != NO_ID && segment->exchange == NO_ID &&
         state->forward[source.segment].certainty == CERTAINTY_SURE) {
         state->queues[source.queue].late += is_late;
@@ -166,6 +168,10 @@ static void label_dispatcher(Propagation *state, SegmentId reader, RequestId id)
         return;
     const Segment *poller = &state->segments->all[source.segment];
     const Request *request = &state->evidence->requests[id];
+    /* One that goes on to run a watched function has work of its own. */
+    const InvocationId given = MIN(state->segments->all[reader].origin.cause, request->first_read);
+    if (poller->watched != NO_ID && poller->watched > given)
+        return;
     if (poller->follows_poll && state->forward[source.segment].certainty <= CERTAINTY_LIKELY &&
         (request->arrival != ARRIVAL_SEND ||
          thread_calls_get(state->evidence->calls, poller->end - 1).start_ns >= request->start_ns))

@@ -100,11 +100,15 @@ static void note_control_write(Segmenter *state, CallIndex at)
 
 static void note_watched(Segmenter *state, CallIndex at)
 {
-    if (state->current.watched == NO_ID || state->has_output)
+    const Segment *segment = &state->current;
+    const bool follows_transfer = segment->anchor != NO_ID && segment->anchor > segment->watched;
+    if (segment->watched == NO_ID || state->has_output || follows_transfer)
         segmenter_note_output(state, at);
     if (state->current.watched == NO_ID) {
         const Tie tie = ties_of_call(state->evidence->ties, segmenter_id_at(state, at));
         state->current.watched = segmenter_id_at(state, at);
+        state->current.is_deferred |=
+            segmenter_is_blank(state) && segmenter_has_trait(state, at, STACK_DEFERRED);
         if (tie.count > 0 && tie.is_sure)
             state->current.tied = state->evidence->request_of[tie.candidates[0]];
     }

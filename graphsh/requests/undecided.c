@@ -1,6 +1,7 @@
 #include "graphsh/requests/undecided.h"
 
 #include "common/order.h"
+#include "graphsh/model/bitset.h"
 
 /* A stack is the program's own upkeep if more of its calls than this come when no request is open.
  */
@@ -15,6 +16,7 @@ typedef struct {
     InvocationId call;
     ProcessNumber process;
     uint64_t start_ns, end_ns;
+    RequestId answered; /* the one request that its thread went straight on to answer, or NO_ID */
 } WorkItem;
 
 typedef struct {
@@ -123,10 +125,17 @@ static void eliminate(Settlement *state, GArray *items)
     }
 }
 
-/* Doubts every request that an undecided item fits. `items` are in order of process and start. */
-static void raise_doubts(Settlement *state, const GArray *items)
+static bool is_undecided(const WorkItem *item)
+{
+    return !is_sure(item);
+}
+
+/* The requests that some chosen item fits. `items` are in order of process and start. */
+static Bitset *find_fitting(const Settlement *state, const GArray *items,
+                            bool (*is_chosen)(const WorkItem *))
 {
     const Evidence *evidence = state->evidence;
+    Bitset *fitting = bitset_new(evidence->request_count);
     guint next = items->len;
     for (ProcessNumber process = evidence->processes; process-- > 0;) {
         uint64_t earliest_end_ns = UINT64_MAX;
@@ -139,14 +148,39 @@ static void raise_doubts(Settlement *state, const GArray *items)
                 const WorkItem *item = &g_array_index(items, WorkItem, next - 1);
                 if (item->process != process || item->start_ns < span->start_ns)
                     break;
-                if (!is_sure(item))
+                if (is_chosen(item))
                     earliest_end_ns = MIN(earliest_end_ns, item->end_ns);
             }
             if (earliest_end_ns <= evidence->requests[span->request].end_ns &&
                 (state->counts[span->request] == 0 || !state->has_one_each[process]))
-                state->labelling->doubts[span->request] |= request_doubt_bit(state->doubt);
+                bitset_add(fitting, span->request);
         }
     }
+    return fitting;
+}
+
+static bool is_left_to_others(const WorkItem *item)
+{
+    return !is_sure(item) && item->answered == NO_ID;
+}
+
+/* A thread that runs a watched function and then writes one reply has answered its own request,
+ * unless some other thread has left a reply to be written that may be this one. */
+static void accept_answered(Settlement *state, const GArray *items)
+{
+    g_autoptr(Bitset) contested = find_fitting(state, items, is_left_to_others);
+    FOR_EACH(WorkItem, item, items)
+        if (!is_sure(item) && state->has_one_each[item->process] &&
+            fits(state, item, item->answered) && !bitset_has(contested, item->answered))
+            give(state, item, item->answered, CERTAINTY_SURE);
+}
+
+static void raise_doubts(Settlement *state, const GArray *items)
+{
+    g_autoptr(Bitset) fitting = find_fitting(state, items, is_undecided);
+    for (RequestId id = 0; id < state->evidence->request_count; id++)
+        if (bitset_has(fitting, id))
+            state->labelling->doubts[id] |= request_doubt_bit(state->doubt);
 }
 
 /* It goes to the likeliest of the requests that are now in doubt: by its pointers, or else by its
@@ -186,6 +220,7 @@ static void settle_items(Labelling *labelling, const Evidence *evidence, GArray 
     Settlement state = {evidence, labelling, doubt, counts, has_one_each};
     drop_decided(&state, items);
     g_array_sort(items, compare_items);
+    accept_answered(&state, items);
     eliminate(&state, items);
     raise_doubts(&state, items);
     FOR_EACH(WorkItem, item, items)
@@ -194,7 +229,7 @@ static void settle_items(Labelling *labelling, const Evidence *evidence, GArray 
 }
 
 static void add_item(GArray *items, const Evidence *evidence, SegmentLabel *label,
-                     ExchangeId exchange, InvocationId first, InvocationId last)
+                     ExchangeId exchange, InvocationId first, InvocationId last, RequestId answered)
 {
     const ProcessNumber process = evidence_process_of(evidence, first);
     if (evidence->first_span[process] == evidence->first_span[process + 1]) {
@@ -205,8 +240,28 @@ static void add_item(GArray *items, const Evidence *evidence, SegmentLabel *labe
     const uint64_t start_ns = tree_call(evidence->tree, first).start_ns;
     const WorkItem item = {
         label,   exchange, first,
-        process, start_ns, last == NO_ID ? start_ns : tree_call(evidence->tree, last).end_ns};
+        process, start_ns, last == NO_ID ? start_ns : tree_call(evidence->tree, last).end_ns,
+        answered};
     g_array_append_val(items, item);
+}
+
+/* The request whose reply a segment's thread goes on to write, if it moves no other's bytes before
+ * it turns to other work; else NO_ID. */
+static RequestId find_answered(const Evidence *evidence, const Segments *segments, SegmentId id)
+{
+    RequestId answered = NO_ID;
+    while (++id < segments->count && segments->all[id].continues &&
+           segments->all[id].watched == NO_ID) {
+        const Segment *next = &segments->all[id];
+        if (next->exchange == NO_ID)
+            continue;
+        const RequestId request = evidence->request_of[next->exchange];
+        if (next->sharers > 1 || (request != NO_ID && answered != NO_ID && request != answered))
+            return NO_ID;
+        if (request != NO_ID)
+            answered = request;
+    }
+    return answered;
 }
 
 void undecided_settle(Labelling *labelling, const Evidence *evidence, const Segments *segments)
@@ -217,7 +272,7 @@ void undecided_settle(Labelling *labelling, const Evidence *evidence, const Segm
         if (!exchange->is_incoming && evidence->request_of[id] == NO_ID &&
             exchange->call.first != NO_ID)
             add_item(items, evidence, &labelling->exchanges[id], id, exchange->call.first,
-                     exchange->reply.first);
+                     exchange->reply.first, NO_ID);
     }
     settle_items(labelling, evidence, items, REQUEST_DOUBT_BACKEND_CALLS);
 
@@ -229,7 +284,8 @@ void undecided_settle(Labelling *labelling, const Evidence *evidence, const Segm
         if (segment->sharers == 1)
             labelling->segments[id] = labelling->exchanges[segment->exchange];
         if (segment->sharers <= 1)
-            add_item(items, evidence, &labelling->segments[id], NO_ID, segment->watched, NO_ID);
+            add_item(items, evidence, &labelling->segments[id], NO_ID, segment->watched, NO_ID,
+                     find_answered(evidence, segments, id));
     }
     settle_items(labelling, evidence, items, REQUEST_DOUBT_WATCHED);
 }

@@ -86,23 +86,30 @@ def _grpc(recording, flags=(), most_clients=STREAMS):
     recording.load(lambda: GrpcClient(channel, server.port, next(methods), not recording.attach))
 
 
+def _keeps_handler(request, rows):
+    handlers = [row["name"] for row in rows if "Echo::say" in row["name"]]
+    return len(handlers) == 1 and handlers[0][-1] == (request.get("operation") or "?")[-1]
+
+
 def _has_its_own_handler(report):
-    def is_right(request, rows):
-        handlers = [row["name"] for row in rows if "Echo::say" in row["name"]]
-        return len(handlers) == 1 and handlers[0][-1] == (request.get("operation") or "?")[-1]
-
-    yield from checks.each_is_right(report.requests, report.followed(report.requests), is_right,
-                                    "`follow` has its own handler and no other")
+    yield from checks.each_is_right(report.requests, report.followed(report.requests),
+                                    _keeps_handler, "`follow` has its own handler and no other")
 
 
-def _watching_handlers(name, clients):
+def _never_loses_its_handler(report):
+    kept = sum(map(_keeps_handler, report.requests, report.followed(report.requests)))
+    if kept < len(report.requests):
+        yield f"`follow` has its own handler in only {kept} of {len(report.requests)} requests"
+
+
+def _watching_handlers(name, clients, check):
     return Rig(name, partial(_grpc, flags=("--at", "Echo::say?"), most_clients=clients),
-               checks=(_has_its_own_handler,), attaches=False)
+               checks=(check,), attaches=False)
 
 
 RIGS = [
     Rig("http2", _apache, rounds=10, after_attach=COMPRESSED),
     Rig("grpc", _grpc, after_attach=COMPRESSED),
-    _watching_handlers("grpc-handler", clients=1),
-    _watching_handlers("grpc-handlers", clients=STREAMS),
+    _watching_handlers("grpc-handler", 1, _never_loses_its_handler),
+    _watching_handlers("grpc-handlers", STREAMS, _has_its_own_handler),
 ]

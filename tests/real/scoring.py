@@ -45,8 +45,12 @@ class Score:
         self._judge_graphs()
 
     def _judge_words(self):
-        vaguer = self.rig.after_attach if self.report.truth.attached else {}
+        attached = self.report.truth.attached
         for call, request in self.report.pairs:
+            vaguer = self.rig.after_attach if attached else {}
+            # The bytes of a read that was under way at the attach cannot be had.
+            if attached and request["bytes_in"] == 0 and is_doubted(request):
+                vaguer = {**vaguer, "operation": None}
             for field in ("protocol", "operation", "status", "one_way"):
                 true = getattr(call, field)
                 if request.get(field) not in (true, vaguer.get(field, true)):

@@ -109,6 +109,19 @@ def test_calls_that_overlap_put_their_whole_connection_in_doubt(requests, tmp_pa
         assert "calls overlap" in said and "try" in said
 
 
+def test_calls_that_overlap_put_other_connections_to_that_address_in_doubt(requests):
+    server, end = serving()
+    ask(server, end, 90)
+    ask(server, end, 100)
+    server.send("reply", 110, end, 40, thread=1)
+    server.send("reply", 120, end, 40, thread=2)
+    for time, port in ((200, 80), (300, 81)):
+        other = server.accept(time, f"127.0.0.1:{port}", f"127.0.0.1:{4000 + time}")
+        ask(server, other, time + 10)
+        server.send("reply", time + 20, other, 40)
+    assert [bool(row["doubts"]) for row in requests(server)] == [True, True, False]
+
+
 @pytest.mark.parametrize("is_framed", [False, True])
 def test_lost_events_put_only_the_requests_around_them_in_doubt(requests, is_framed):
     server, end = serving()
