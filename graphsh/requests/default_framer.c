@@ -15,6 +15,7 @@ typedef struct {
     const ConnectionCall *last; /* the latest that moved bytes */
     bool is_reply_over;         /* what the server writes now, nobody asked for */
     bool was_full;              /* a write has failed with EAGAIN since `last` */
+    bool has_unanswered_call;   /* a turn was ended without a reply */
     bool lost_events;           /* since `last` */
     /* Some turn seemed to hold several calls, or several replies. Both together show overlap. */
     bool has_extra_call, has_extra_reply;
@@ -99,6 +100,7 @@ static void add_to_call(TurnState *state, const ConnectionCall *call)
         (is_extra && follows_pause(state, call) && !continues_write(state, call))) {
         state->current = exchange_list_begin(state->list, call);
         state->is_reply_over = false;
+        state->has_unanswered_call |= is_same_turn;
         if (is_same_turn)
             exchange_list_doubt(state->list, state->current, REQUEST_DOUBT_EXTENT);
     }
@@ -126,6 +128,10 @@ static bool ends_reply(TurnState *state, const ConnectionCall *write)
     const bool waited = connection_call_follows_wait(tree, write, state->last->time_ns);
     const bool by_timer = waited && wait_timed_out(tree, write->last_wait);
     state->has_extra_reply |= (changes_thread || waited || state->is_datagram) && !by_timer;
+    /* A second write from the same stack may be the reply to a call that seemed to need none. */
+    state->has_extra_reply |=
+        state->has_unanswered_call &&
+        tree_call(tree, state->last->id).frame == tree_call(tree, write->id).frame;
     return changes_thread || follows_pause(state, write);
 }
 
