@@ -217,8 +217,8 @@ Rtti *rtti_read(ElfImage *image, const Linkage *linkage, const Functions *functi
         if (kind != NOT_A_TYPE && kind != POINTER_TYPE)
             add_type(&reader, pointer->at, kind);
     }
-    for (guint i = 0; i < pointers->len; i++) {
-        Vtable vtable = {.type = &g_array_index(pointers, Pointer, i)};
+    FOR_EACH(const Pointer, pointer, pointers) {
+        Vtable vtable = {.type = pointer};
         if (is_header(&reader, vtable.type, &vtable.offset_to_top))
             g_array_append_val(rtti->vtables, vtable);
     }
