@@ -13,7 +13,7 @@ import pytest
 import harness
 from daemon.driving import daemon_in, obedient
 from harness import heddle, info, messages, record
-from .second_reader import Reader, chunks
+from tests.trace.second_reader import Reader, chunks
 
 SOURCE = Path(__file__).parent / "programs/conversation.c"
 GET_BYTES, OK_BYTES = 30, 40
