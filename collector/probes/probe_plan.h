@@ -1,0 +1,69 @@
+/* Plans the probes of one module: which bytes become jumps, and the stubs that they lead to. It
+ * reads only the module's file, so a plan holds for every process that loads the module. */
+#pragma once
+
+#include "collector/symbols/binary.h"
+
+typedef struct ProbePlan ProbePlan;
+
+typedef struct {
+    uint64_t start; /* the module's own address of the function */
+    uint32_t probe; /* what its stubs pass to the shim */
+} ProbeChoice;
+
+typedef struct {
+    uint64_t start;
+    const char *reason; /* a constant clause, such as "it has no unwind data" */
+} ProbeRefusal;
+
+/* `choices` is ProbeChoice, one for each function. It never fails: what cannot be proved safe is
+ * refused. Plan all of a module's functions together, since two plans may claim the same padding. */
+ProbePlan *probe_plan_new(Binary *binary, const GArray *choices);
+void probe_plan_free(ProbePlan *plan);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ProbePlan, probe_plan_free)
+
+/* ProbeRefusal, by start: the functions that need a breakpoint. No patch touches their code. */
+const GArray *probe_plan_refusals(const ProbePlan *plan);
+
+/* The address space that the object of stubs takes, in whole pages; 0 if all were refused. */
+uint64_t probe_plan_object_size(const ProbePlan *plan);
+
+/* Addresses below are the process's. */
+
+typedef struct {
+    uint64_t bias;    /* of the module */
+    uint64_t address; /* of the object: a free page boundary, within 2 GB of all of the module */
+    uint64_t routine; /* the shim's probe routine */
+} ProbePlacement;
+
+enum { MAX_PATCH_BYTES = 32 };
+
+typedef struct {
+    uint64_t address;
+    uint8_t size;
+    bool is_padding; /* nothing runs there until another patch leads to it: write these first */
+    uint8_t original[MAX_PATCH_BYTES], patched[MAX_PATCH_BYTES];
+} ProbePatch;
+
+typedef struct ProbeObject ProbeObject;
+
+/* Fails if the module is out of reach. The object does not need `plan` afterwards. */
+ProbeObject *probe_object_new(const ProbePlan *plan, ProbePlacement placement, GError **error);
+void probe_object_free(ProbeObject *object);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ProbeObject, probe_object_free)
+
+/* An ELF shared object without imports, relocations or constructors. It is linked for its address,
+ * which the loader passes to mmap() as a hint. Patch only if it was loaded there, with a bias of 0. */
+GBytes *probe_object_file(const ProbeObject *object);
+
+/* ProbePatch, by address. They do not overlap. */
+const GArray *probe_object_patches(const ProbeObject *object);
+
+/* Where a thread that stands at `pc` must go on once the patches are in: in a stub if the
+ * instruction has moved, and otherwise at `pc`. */
+uint64_t probe_object_moved_pc(const ProbeObject *object, uint64_t pc);
+
+/* The original instruction that `pc` stands for, if it is in a stub or in patched padding, and
+ * otherwise `pc`. Before the patches are removed, a thread in padding must be moved there. A thread
+ * in a stub must be left to finish it. */
+uint64_t probe_object_original_pc(const ProbeObject *object, uint64_t pc);
