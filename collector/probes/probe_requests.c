@@ -1,0 +1,15 @@
+#include "collector/probes/probe_requests.h"
+
+#include "common/arrays.h"
+
+static ProbeRequester *const requesters[] = {
+    NULL,
+};
+
+GArray *probe_requests_list(const RecordOptions *options)
+{
+    GArray *requests = ARRAY_OF(ProbeRequest);
+    for (ProbeRequester *const *requester = requesters; *requester; requester++)
+        (*requester)(options, requests);
+    return requests;
+}

@@ -1,0 +1,58 @@
+/* What a probe records. The collector puts a probe's word into its stubs, and they pass it to the
+ * shim: see probe_frame.h.
+ *
+ * A user of the table defines KIND(name, role, groups, traits):
+ *   role    a Role of the trace, less its prefix
+ *   groups  the WATCH_ group that it belongs to, less its prefix. LOCK waits for --start-at. */
+#pragma once
+
+#include "preload/boundaries.h"
+
+#include <stdint.h>
+
+enum {
+    PROBE_TAKES_OBJECT = 1 << 0,   /* the first argument is the call's object */
+    PROBE_TAKES_ARGUMENT = 1 << 1, /* the low 16 bits of the second are its argument */
+    PROBE_TAKES_RESULT = 1 << 2,   /* the return register is its result, whole; else that is 0 */
+    PROBE_TAKES_POINTERS = 1 << 3, /* it may have context pointers */
+    PROBE_IS_WHOLE = 1 << 4,       /* it is one event, at its entry, as a release is */
+    PROBE_HAS_HOOK = 1 << 5,       /* probe_hook_NAME() is called: see probe.h */
+};
+
+// clang-format off
+#define PROBE_KINDS \
+    KIND(plain, FUNCTION, NONE, PROBE_TAKES_POINTERS) \
+    KIND(acquire, LOCK, LOCK, PROBE_TAKES_OBJECT) \
+    KIND(release, UNLOCK, LOCK, PROBE_TAKES_OBJECT | PROBE_IS_WHOLE)
+// clang-format on
+
+typedef enum {
+#define KIND(name, ...) PROBE_##name,
+    PROBE_KINDS
+#undef KIND
+        PROBE_KIND_COUNT
+} ProbeKind;
+
+/* A stub adds its ProbeSite to the probe's word. */
+typedef enum { PROBE_AT_ENTRY, PROBE_AT_RETURN, PROBE_AT_TAIL_JUMP } ProbeSite;
+
+enum {
+    PROBE_SITE_MASK = 3,
+    PROBE_STARTS = 1 << 2,  /* --start-at names it */
+    PROBE_IN_LIBC = 1 << 3, /* so the shim may call it, and it may run before a thread's start */
+    PROBE_KIND_SHIFT = 4,
+    PROBE_KIND_BITS = 7,
+    PROBE_NUMBER_SHIFT = PROBE_KIND_SHIFT + PROBE_KIND_BITS,
+    PROBE_NUMBER_BITS = 20,
+    MAX_PROBES = 1 << PROBE_NUMBER_BITS,
+};
+
+static inline ProbeKind probe_word_kind(uint32_t word)
+{
+    return word >> PROBE_KIND_SHIFT & ((1 << PROBE_KIND_BITS) - 1);
+}
+
+static inline uint32_t probe_word_number(uint32_t word)
+{
+    return word >> PROBE_NUMBER_SHIFT;
+}
