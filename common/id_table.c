@@ -49,3 +49,8 @@ void id_table_set(GHashTable *table, uint64_t first, uint64_t second, uint32_t i
     IdEntry entry = {first, second, id};
     g_hash_table_add(table, g_memdup2(&entry, sizeof entry));
 }
+
+void id_table_remove(GHashTable *table, uint64_t first, uint64_t second)
+{
+    g_hash_table_remove(table, &(IdEntry){first, second, NO_ID});
+}

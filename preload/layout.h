@@ -19,7 +19,7 @@
 #define SOCKET_VARIABLE "HEDDLE_SOCKET"
 
 enum {
-    LAYOUT_VERSION = 4,
+    LAYOUT_VERSION = 5,
     MAX_RINGS = 32768,
     RING_SLOTS = 16384,
     FIRST_PAGE_SLOTS = 64,
@@ -45,6 +45,7 @@ typedef struct {
     /* The serving thread's id. It is a robust futex: the kernel clears the id if that dies. */
     _Atomic uint32_t collector;
     _Atomic uint32_t trace_number; /* each trace has to be told anew what a descriptor is */
+    uint64_t probe_tag;            /* see probe_frame.h */
     uint64_t start_rows[4];        /* a bit for each RowId */
     CipherBlock first_key;         /* see payload_key.h; zeros if no bytes are to be copied */
 

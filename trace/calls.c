@@ -11,7 +11,8 @@ typedef struct {
     uint64_t time_ns;
     uint64_t whole_calls; /* since the last gap */
     CallId recent[WHOLE_CALLS_SEARCHED];
-    uint32_t open; /* its innermost open TimedCall, or NO_ID */
+    uint32_t open;   /* its innermost open TimedCall, or NO_ID */
+    uint32_t probed; /* its latest probed TimedCall that may still be open, or NO_ID */
     uint16_t slot;
 } ThreadDecoder;
 
@@ -22,12 +23,13 @@ struct CallLoader {
     uint32_t slot_count;
     uint16_t newest;
     Bytes columns[COLUMN_COUNT];
-    GArray *threads; /* ThreadDecoder */
-    GArray *births;  /* CallId of each call that carries a birth token */
-    GArray *found;   /* CallId of each that is CALL_FOUND */
+    GArray *threads;          /* ThreadDecoder */
+    GArray *births;           /* CallId of each call that carries a birth token */
+    GArray *found;            /* CallId of each that is CALL_FOUND */
+    uint32_t *earlier_probed; /* by probed TimedCall: what its thread's `probed` was before it */
     uint32_t entry_count, outcome_count;
     struct {
-        size_t calls, blocks, runs, bodies, entries, outcomes;
+        size_t calls, blocks, runs, bodies, entries, outcomes, earlier_probed;
     } capacity;
 };
 
@@ -59,6 +61,7 @@ void calls_free(CallLoader *calls)
     g_array_unref(calls->births);
     g_array_unref(calls->found);
     g_free(calls->slots);
+    g_free(calls->earlier_probed);
     g_free(calls);
 }
 
@@ -99,6 +102,8 @@ static bool reserve_for_events(CallLoader *calls, size_t count)
                             loader->body_count + count, sizeof(CallBody));
     trace->entries = reserve(loader, trace->entries, &calls->capacity.entries,
                              calls->entry_count + count, sizeof(TimedCall));
+    calls->earlier_probed = reserve(loader, calls->earlier_probed, &calls->capacity.earlier_probed,
+                                    calls->entry_count + count, sizeof(uint32_t));
     trace->outcomes = reserve(loader, trace->outcomes, &calls->capacity.outcomes,
                               calls->outcome_count + count, sizeof(Outcome));
     return !loader->refusal;
@@ -112,6 +117,18 @@ static inline uint16_t boundary_of(const EventSlot *slot)
 static inline Phase phase_of(const EventSlot *slot)
 {
     return (uint8_t)(slot->kind >> 16);
+}
+
+static inline EventFlags flags_of(const EventSlot *slot)
+{
+    return slot->kind >> 24;
+}
+
+static uint32_t flags_of_entry(EventFlags flags)
+{
+    return CALL_TIMED | (flags & EVENT_WAITED ? CALL_WAITED : 0) |
+           (flags & EVENT_FOUND ? CALL_FOUND : 0) | (flags & EVENT_PROBED ? CALL_PROBED : 0) |
+           (flags & EVENT_TAIL_CALLED ? CALL_TAIL_CALLED : 0);
 }
 
 static uint32_t add_body(CallLoader *calls, CallBody body)
@@ -135,8 +152,7 @@ static bool define_body(CallLoader *calls, EventSlot *slot)
     if (phase_of(slot) == PHASE_WHOLE)
         body.flags = CALL_RETURNED;
     else if (boundary->role != ROLE_SAMPLE)
-        body.flags = CALL_TIMED | (slot->kind >> 24 & EVENT_WAITED ? CALL_WAITED : 0) |
-                     (slot->kind >> 24 & EVENT_FOUND ? CALL_FOUND : 0);
+        body.flags = flags_of_entry(flags_of(slot)) % CALL_BOUNDED;
     /* A sample without a stack has no frame, so it goes under the cut root. */
     if (boundary->function == NO_ID && body.stack == STACK_WHOLE)
         body.stack = STACK_CUT;
@@ -149,7 +165,9 @@ static void define_outcome(CallLoader *calls, EventSlot *slot)
 {
     slot->detail = calls->outcome_count++;
     calls->trace->outcomes[slot->detail] =
-        (Outcome){slot->object, (int64_t)slot->value, slot->stack > 1 ? slot->stack : 0};
+        phase_of(slot) == PHASE_END
+            ? (Outcome){.result = (int64_t)slot->value}
+            : (Outcome){slot->object, (int64_t)slot->value, slot->stack > 1 ? slot->stack : 0};
 }
 
 /* Turns *index from the predicted slot into the one that `code` stands for. */
@@ -176,7 +194,7 @@ static bool decode_mispredicted(CallLoader *calls, uint8_t code, uint16_t *index
     if (places->bad || values->bad ||
         (phase_of(&slot) <= PHASE_ENTER && !define_body(calls, &slot)))
         return false;
-    if (phase_of(&slot) == PHASE_EXIT)
+    if (phase_of(&slot) == PHASE_EXIT || phase_of(&slot) == PHASE_END)
         define_outcome(calls, &slot);
     *index = ++calls->newest;
     reach_slot(calls, *index);
@@ -219,16 +237,23 @@ static void enter_call(CallLoader *calls, ThreadId thread, ThreadDecoder *decode
     Trace *trace = calls->trace;
     const Role role = trace->bodies[slot->detail].role;
     const CallId id = add_call(trace, thread, decoder->time_ns, slot->detail);
+    const bool is_probed = trace->bodies[slot->detail].flags & CALL_PROBED;
     /* No exit follows these, and left open they would hide the calls that wait for one. */
-    if (role == ROLE_FUNCTION || role == ROLE_SAMPLE)
+    if (!is_probed && (role == ROLE_FUNCTION || role == ROLE_SAMPLE))
         return;
-    trace->entries[calls->entry_count] =
+    const uint32_t index = calls->entry_count++;
+    trace->entries[index] =
         (TimedCall){.outer = decoder->open, .body = slot->detail, .outcome = OUTCOME_NONE};
-    decoder->open = calls->entry_count++;
-    trace->calls[id].detail = DETAIL_IS_ENTRY | decoder->open;
+    trace->calls[id].detail = DETAIL_IS_ENTRY | index;
+    if (is_probed) {
+        calls->earlier_probed[index] = decoder->probed;
+        decoder->probed = index;
+        return;
+    }
+    decoder->open = index;
     if (role == ROLE_THREAD_CREATE || role == ROLE_FORK || role == ROLE_EXEC || role == ROLE_SPAWN)
         loader_append(calls->loader, calls->births, &id);
-    if (slot->kind >> 24 & EVENT_FOUND)
+    if (flags_of(slot) & EVENT_FOUND)
         loader_append(calls->loader, calls->found, &id);
 }
 
@@ -246,6 +271,31 @@ static void exit_call(Trace *trace, ThreadDecoder *decoder, const EventSlot *slo
         }
         index = entry->outer;
     }
+}
+
+/* The open probed call that a PHASE_END names, or NULL. */
+static TimedCall *find_probed(const CallLoader *calls, ThreadDecoder *decoder, uint64_t distance)
+{
+    const Trace *trace = calls->trace;
+    while (decoder->probed != NO_ID && trace->entries[decoder->probed].outcome != OUTCOME_NONE)
+        decoder->probed = calls->earlier_probed[decoder->probed];
+    if (distance == 0)
+        return decoder->probed == NO_ID ? NULL : &trace->entries[decoder->probed];
+    if (distance > trace->summary.calls)
+        return NULL;
+    const CallId id = trace->summary.calls - (CallId)distance;
+    const TraceCall call = trace_call(trace, id);
+    const bool is_open = (call.flags & (CALL_PROBED | CALL_RETURNED | CALL_BOUNDED)) == CALL_PROBED;
+    return is_open && call.start_ns <= decoder->time_ns ? entry_of(trace, id) : NULL;
+}
+
+static void end_probed_call(const CallLoader *calls, ThreadDecoder *decoder, const EventSlot *slot)
+{
+    TimedCall *entry = find_probed(calls, decoder, slot->object);
+    if (!entry)
+        return;
+    entry->end_ns = decoder->time_ns;
+    entry->outcome = flags_of(slot) & EVENT_BOUND ? OUTCOME_BOUNDED : slot->detail;
 }
 
 static void correct_call(CallLoader *calls, const ThreadDecoder *decoder, const EventSlot *slot)
@@ -289,6 +339,8 @@ static bool load_event(CallLoader *calls, ThreadId thread, ThreadDecoder *decode
         enter_call(calls, thread, decoder, slot);
     else if (phase_of(slot) == PHASE_EXIT)
         exit_call(calls->trace, decoder, slot);
+    else if (phase_of(slot) == PHASE_END)
+        end_probed_call(calls, decoder, slot);
     else if (phase_of(slot) == PHASE_FAILED)
         correct_call(calls, decoder, slot);
     return true;
@@ -354,7 +406,8 @@ bool calls_load(CallLoader *calls, Bytes *record)
         !reserve_for_events(calls, bytes_left(codes)))
         return false;
     while (calls->threads->len < calls->trace->threads->len)
-        if (!loader_append(calls->loader, calls->threads, &(ThreadDecoder){.open = NO_ID}))
+        if (!loader_append(calls->loader, calls->threads,
+                           &(ThreadDecoder){.open = NO_ID, .probed = NO_ID}))
             return false;
 
     while (bytes_left(runs) > 0) {

@@ -48,7 +48,8 @@ typedef struct {
 } Outcome;
 
 #define OUTCOME_NONE NO_ID
-#define OUTCOME_LEFT (NO_ID - 1) /* as in CALL_LEFT */
+#define OUTCOME_LEFT (NO_ID - 1)    /* as in CALL_LEFT */
+#define OUTCOME_BOUNDED (NO_ID - 2) /* as in CALL_BOUNDED */
 
 /* A call whose entry was recorded apart from its exit. */
 typedef struct {
@@ -157,5 +158,5 @@ static inline const CallBody *body_of(const Trace *trace, CallId id)
 
 static inline bool entry_has_returned(const TimedCall *entry)
 {
-    return entry->outcome < OUTCOME_LEFT;
+    return entry->outcome < OUTCOME_BOUNDED;
 }

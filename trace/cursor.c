@@ -64,14 +64,17 @@ static inline TraceVisit visit(const Trace *trace, NextCall head)
 {
     const TimedCall *entry = entry_of(trace, head.call);
     const CallBody *body = body_of(trace, head.call);
-    const bool exited = entry && entry_has_returned(entry);
+    const uint32_t ending = !entry                              ? 0
+                            : entry_has_returned(entry)         ? CALL_RETURNED
+                            : entry->outcome == OUTCOME_BOUNDED ? CALL_BOUNDED
+                                                                : 0;
     return (TraceVisit){.call = head.call,
                         .thread = trace->runs[head.run].thread,
                         .frame = body->frame,
                         .role = body->role,
-                        .flags = (uint8_t)(body->flags | (exited ? CALL_RETURNED : 0)),
+                        .flags = (uint8_t)(body->flags | ending),
                         .start_ns = head.start_ns,
-                        .end_ns = exited ? entry->end_ns : head.start_ns};
+                        .end_ns = ending ? entry->end_ns : head.start_ns};
 }
 
 /* Visits the calls of the earliest run until another thread's comes between. */

@@ -32,11 +32,18 @@ typedef enum {
                    * value: its result; stack: the messages moved, if more than one */
     PHASE_FAILED, /* corrects the result of the thread's last PHASE_WHOLE call of this boundary */
     PHASE_LEFT,   /* the thread has been seen outside its EVENT_FOUND call */
+    /* Ends an EVENT_PROBED call: the thread's latest that is open if object is 0, and else the call
+     * that began that many calls ago, over all threads. value: its result. Its stack and boundary
+     * repeat the entry's, which only makes the next event easier to predict. */
+    PHASE_END,
 } Phase;
 
 typedef enum {
-    EVENT_WAITED = 1 << 0, /* on PHASE_ENTER: the lock or semaphore was not free */
-    EVENT_FOUND = 1 << 1,  /* on PHASE_ENTER: it was blocked already when Heddle came */
+    EVENT_WAITED = 1 << 0,      /* on PHASE_ENTER: the lock or semaphore was not free */
+    EVENT_FOUND = 1 << 1,       /* on PHASE_ENTER: it was blocked already when Heddle came */
+    EVENT_PROBED = 1 << 2,      /* on PHASE_ENTER: a PHASE_END ends it, and no PHASE_EXIT */
+    EVENT_TAIL_CALLED = 1 << 3, /* on an EVENT_PROBED entry: as CALL_TAIL_CALLED */
+    EVENT_BOUND = 1 << 4,       /* on PHASE_END: the call was over by now, and has no result */
 } EventFlags;
 
 typedef struct {

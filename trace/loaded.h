@@ -25,6 +25,11 @@ typedef enum {
     CALL_FOUND = 1 << 3,    /* blocked already when an attach came, which is its start_ns */
     CALL_LEFT = 1 << 4,     /* found, and over, though nobody saw when or how. A found call with
                              * neither this nor CALL_RETURNED was blocked to the end */
+    CALL_PROBED = 1 << 5,   /* seen by a probe. With neither CALL_RETURNED nor CALL_BOUNDED, nothing
+                             * showed it to be over */
+    CALL_TAIL_CALLED = 1 << 6, /* the thread's latest open probed call jumped to it, so it has that
+                                * one's stack and ends with it */
+    CALL_BOUNDED = 1 << 7,     /* probed, and over by end_ns, though it may have ended earlier */
 } CallFlags;
 
 typedef struct {
@@ -33,7 +38,7 @@ typedef struct {
     BoundaryId boundary;
     uint32_t flags; /* CallFlags */
     uint64_t start_ns;
-    uint64_t end_ns;                   /* start_ns unless CALL_TIMED and CALL_RETURNED */
+    uint64_t end_ns;                   /* start_ns unless CALL_TIMED, and returned or bounded */
     uint64_t object, argument, output; /* see Role */
     int64_t result;
     uint32_t messages; /* moved by sendmmsg or recvmmsg, if more than one; else 0 */

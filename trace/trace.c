@@ -148,6 +148,9 @@ TraceCall trace_call(const Trace *trace, CallId id)
         call.messages = outcome->messages;
     } else if (entry && entry->outcome == OUTCOME_LEFT) {
         call.flags |= CALL_LEFT;
+    } else if (entry && entry->outcome == OUTCOME_BOUNDED) {
+        call.flags |= CALL_BOUNDED;
+        call.end_ns = entry->end_ns;
     }
     return call;
 }

@@ -58,7 +58,7 @@ typedef enum {
     ROLE_SYNC,
     ROLE_ALLOCATE, /* object: the block given up, or 0; argument: bytes; output: the new block */
     ROLE_FREE,     /* object: the block */
-    ROLE_FUNCTION, /* entry to a function that the user chose to watch; no return is recorded */
+    ROLE_FUNCTION, /* a function that the user chose to watch; it has an end only if CALL_PROBED */
     ROLE_SAMPLE,   /* no call: where a thread was; argument: the CPU nanoseconds it stands for */
     ROLE_COUNT
 } Role;
@@ -80,7 +80,7 @@ typedef enum {
 } BoundaryFlags;
 
 typedef struct {
-    FunctionId function; /* its public name; NO_ID for ROLE_SAMPLE */
+    FunctionId function; /* its public name; NO_ID if each call's stack ends in its function */
     Role role;
     uint32_t groups; /* Group bits */
     uint32_t flags;  /* BoundaryFlags */

@@ -46,6 +46,7 @@ struct Code {
     TraceWriter *writer;
     ModuleTable *modules;
     SiteNamer *namer;
+    ProbeTable *probes;
     GArray *sites;        /* Site, by number */
     GArray *free_numbers; /* of the sites of modules that have been closed */
     Names *shim_names;
@@ -97,6 +98,7 @@ void code_restart(Code *code)
 {
     module_table_restart(code->modules);
     site_namer_restart(code->namer);
+    probe_table_restart(code->probes);
     g_hash_table_remove_all(code->site_ids);
     for (guint i = 0; i < code->sites->len; i++)
         g_array_index(code->sites, Site, i).id = NO_ID;
@@ -118,6 +120,7 @@ Code *code_new(Recording *recording)
     code->writer = recording->writer;
     code->modules = module_table_new(code->writer, recording->debug_search);
     code->namer = site_namer_new(recording, code->modules);
+    code->probes = probe_table_new(recording, code->modules);
     code->sites = g_array_new(false, false, sizeof(Site));
     code->free_numbers = g_array_new(false, false, sizeof(uint32_t));
     code->site_ids = id_table_new();
@@ -131,6 +134,7 @@ Code *code_new(Recording *recording)
 void code_free(Code *code)
 {
     site_namer_free(code->namer);
+    probe_table_free(code->probes);
     g_clear_pointer(&code->shim_names, names_close);
     module_table_free(code->modules);
     g_array_unref(code->sites);
@@ -147,6 +151,11 @@ Recording *code_recording(const Code *code)
 ModuleTable *code_modules(const Code *code)
 {
     return code->modules;
+}
+
+ProbeTable *code_probes(const Code *code)
+{
+    return code->probes;
 }
 
 bool code_is_named(const Code *code)
@@ -167,6 +176,7 @@ static void forget_module(void *data, void *context)
         g_clear_pointer(&code->shim_names, names_close);
         code->shim = NULL;
     }
+    probe_table_forget(code->probes, known->module);
     debug_store_forget(code->recording->debug_store, known->module);
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "collector/capture/module_table.h"
+#include "collector/capture/probe_table.h"
 #include "collector/capture/recording.h"
 
 #include <sys/stat.h>
@@ -27,6 +28,7 @@ void code_free(Code *code);
 
 Recording *code_recording(const Code *code);
 ModuleTable *code_modules(const Code *code);
+ProbeTable *code_probes(const Code *code);
 
 /* The writer has begun another trace. Gives it the boundaries. */
 void code_restart(Code *code);

@@ -35,6 +35,7 @@ Recording *recording_new(const RecordOptions *options, GError **error)
                     .debug_search = options->debug,
                     .debug_store = debug_store_new(),
                     .warnings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                    .probe_tag = (uint64_t)g_random_int() << 32 | g_random_int() | 1,
                     .gates = g_ptr_array_new(),
                     .verification.wanted = options->verify_stacks};
     clock_start(&recording->clock);
@@ -117,6 +118,7 @@ static void write_gate(const Recording *recording, Gate *gate)
 void recording_add_gate(Recording *recording, Gate *gate, Region *region)
 {
     gate->region = region;
+    region->probe_tag = recording->probe_tag;
     memcpy(region->start_rows, recording->start.rows, sizeof region->start_rows);
     write_gate(recording, gate);
     g_ptr_array_add(recording->gates, gate);

@@ -17,7 +17,8 @@ static const char *const ROLES[] = {
 G_STATIC_ASSERT(G_N_ELEMENTS(ROLES) == ROLE_COUNT);
 static const char *const ORIGINS[] = {"start", "fork", "exec", "attach"};
 static const char *const NOTE_KINDS[] = {"mark", "untraced", "warning", "remark"};
-static const char *const CALL_FLAGS[] = {"returned", "timed", "waited", "found", "left", NULL};
+static const char *const CALL_FLAGS[] = {"returned", "timed",       "waited",  "found", "left",
+                                         "probed",   "tail_called", "bounded", NULL};
 static const char *const MESSAGE_KINDS[] = {"control", "call", "reply", "one_way"};
 static const char *const MESSAGE_FLAGS[] = {"continued", "cut",    "in_order",       "joined_late",
                                             "cancels",   "unsure", "reply_optional", NULL};
@@ -226,17 +227,19 @@ json_t *info_describe_call(const Trace *trace, CallId id, uint32_t thread_number
 {
     TraceCall call = trace_call(trace, id);
     Role role = trace_boundary(trace, call.boundary)->role;
-    bool returned = call.flags & CALL_RETURNED;
+    bool returned = call.flags & CALL_RETURNED, has_end = returned || call.flags & CALL_BOUNDED;
+    FunctionId function = trace_frame(trace, call.frame)->function;
     json_t *report = json_pack(
         "{sI sI sI ss? ss ss sI so? sI sI so? sI sI so}", "pid",
         NUMBER(info_pid_of(trace, call.thread)), "tid",
         NUMBER(trace_thread(trace, call.thread)->tid), "thread", NUMBER(thread_number),
         "thread_name", trace_thread_state(trace, call.thread)->name, "name",
-        boundary_name(trace, call.boundary), "role", ROLES[role], "start_ns", NUMBER(call.start_ns),
-        "end_ns", returned ? json_integer(NUMBER(call.end_ns)) : NULL, "object",
-        NUMBER(call.object), "argument", NUMBER(call.argument), "result",
-        returned ? json_integer(call.result) : NULL, "output", NUMBER(call.output), "messages",
-        NUMBER(call.messages), "flags", names_of_bits(CALL_FLAGS, call.flags));
+        role == ROLE_SAMPLE ? "[sample]" : trace_function(trace, function)->name, "role",
+        ROLES[role], "start_ns", NUMBER(call.start_ns), "end_ns",
+        has_end ? json_integer(NUMBER(call.end_ns)) : NULL, "object", NUMBER(call.object),
+        "argument", NUMBER(call.argument), "result", returned ? json_integer(call.result) : NULL,
+        "output", NUMBER(call.output), "messages", NUMBER(call.messages), "flags",
+        names_of_bits(CALL_FLAGS, call.flags));
     add_endpoints(report, trace, &call, role);
     add_stack(report, trace, call.frame);
     return report;

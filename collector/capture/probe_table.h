@@ -1,0 +1,46 @@
+/* The functions that have probes, by the numbers that their stubs pass to the shim. Numbers outlast
+ * a trace, which is given a function when that is first called. Hold the recording's lock. */
+#pragma once
+
+#include "collector/capture/module_table.h"
+#include "collector/capture/recording.h"
+#include "preload/probe_kinds.h"
+
+typedef struct ProbeTable ProbeTable;
+
+typedef struct {
+    const Module *module;
+    uint64_t address; /* of its start, in the module */
+    const char *name; /* as in a TraceFunction, like the next two */
+    NameSource source;
+    const char *file;
+    ProbeKind kind;
+} ProbedFunction;
+
+ProbeTable *probe_table_new(Recording *recording, ModuleTable *modules);
+void probe_table_free(ProbeTable *table);
+
+/* The writer has begun another trace. */
+void probe_table_restart(ProbeTable *table);
+
+/* The module is about to be closed. Its numbers are used again. */
+void probe_table_forget(ProbeTable *table, const Module *module);
+
+/* What this collector's stubs pass to the shim. It is never 0. */
+uint64_t probe_table_tag(const ProbeTable *table);
+
+/* Returns the probe's word, which is the same for the same module, address and kind. It is 0 if
+ * there are MAX_PROBES already. Strings are copied. */
+uint32_t probe_table_add(ProbeTable *table, const ProbedFunction *function);
+
+/* A probe as the present trace has it. */
+typedef struct {
+    uint16_t boundary;
+    uint8_t kind; /* ProbeKind */
+    /* Once a trace has no boundary left to give, the others share one, and each has this site at
+     * the end of its stack. Else NO_ID. */
+    SiteId site;
+} TracedProbe;
+
+/* NULL if no probe has that number. Borrowed until the next probe_table_add(). */
+const TracedProbe *probe_table_get(ProbeTable *table, uint32_t number);
