@@ -22,11 +22,16 @@ struct Functions {
     GHashTable *relatives; /* name to a GPtrArray of Function; made when first needed */
 };
 
+bool function_symbol_is_cold(const char *symbol)
+{
+    return g_str_has_suffix(symbol, ".cold") || strstr(symbol, ".cold.");
+}
+
 static FunctionKind kind_of(const Symbol *symbol)
 {
     if (symbol->type == STT_GNU_IFUNC)
         return FUNCTION_RESOLVER;
-    if (g_str_has_suffix(symbol->name, ".cold") || strstr(symbol->name, ".cold."))
+    if (function_symbol_is_cold(symbol->name))
         return FUNCTION_COLD;
     const char *part = strstr(symbol->name, ".part.");
     return part && g_ascii_isdigit(part[strlen(".part.")]) ? FUNCTION_PART : FUNCTION_WHOLE;

@@ -20,6 +20,8 @@ typedef struct {
     FunctionKind kind;
 } Function;
 
+bool function_symbol_is_cold(const char *symbol);
+
 typedef struct Functions Functions;
 
 /* Never fails. Everything below is borrowed until functions_free(). */

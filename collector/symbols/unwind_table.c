@@ -9,12 +9,6 @@
 
 enum { ENCODING_FORMAT = 0x0f, ENCODING_BASE = 0x70 };
 
-struct UnwindTable {
-    Dwarf *dwarf; /* owns `cfi`, for .debug_frame */
-    Dwarf_CFI *cfi;
-    GArray *starts; /* uint64_t, ascending */
-};
-
 /* .eh_frame_hdr, in the form that linkers write. Offsets are from its own address. */
 typedef struct {
     uint8_t version, pointer_encoding, count_encoding, table_encoding;
@@ -25,8 +19,17 @@ typedef struct {
     } rows[];
 } LinkerIndex;
 
-static bool read_linker_index(Elf *elf, const GElf_Phdr *segment, GArray *starts)
+struct UnwindTable {
+    Dwarf *dwarf; /* owns `cfi`, for .debug_frame */
+    Dwarf_CFI *cfi;
+    GArray *starts; /* uint64_t, ascending */
+    const LinkerIndex *index; /* or NULL */
+    uint64_t index_address;
+};
+
+static bool read_linker_index(Elf *elf, const GElf_Phdr *segment, UnwindTable *table)
 {
+    GArray *starts = table->starts;
     Elf_Data *data =
         elf_getdata_rawchunk(elf, (int64_t)segment->p_offset, segment->p_filesz, ELF_T_BYTE);
     if (!data || data->d_size < sizeof(LinkerIndex))
@@ -40,6 +43,8 @@ static bool read_linker_index(Elf *elf, const GElf_Phdr *segment, GArray *starts
     g_array_set_size(starts, index->count);
     for (uint32_t i = 0; i < index->count; i++)
         g_array_index(starts, uint64_t, i) = segment->p_vaddr + (uint64_t)index->rows[i].start;
+    table->index = index;
+    table->index_address = segment->p_vaddr;
     return true;
 }
 
@@ -127,7 +132,7 @@ static void scan_entries(Elf *elf, Elf_Scn *section, bool is_eh_frame, GArray *s
 static UnwindTable *table_new(Dwarf *dwarf, Dwarf_CFI *cfi)
 {
     UnwindTable *table = g_new(UnwindTable, 1);
-    *table = (UnwindTable){dwarf, cfi, ARRAY_OF(uint64_t)};
+    *table = (UnwindTable){dwarf, cfi, .starts = ARRAY_OF(uint64_t)};
     return table;
 }
 
@@ -139,7 +144,7 @@ UnwindTable *unwind_table_open_eh_frame(Elf *elf)
     UnwindTable *table = table_new(NULL, cfi);
     GElf_Phdr segment;
     for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
-        if (segment.p_type == PT_GNU_EH_FRAME && read_linker_index(elf, &segment, table->starts))
+        if (segment.p_type == PT_GNU_EH_FRAME && read_linker_index(elf, &segment, table))
             return table;
     scan_entries(elf, elf_file_section(elf, ".eh_frame"), true, table->starts);
     return table;
@@ -188,4 +193,9 @@ uint64_t unwind_table_entry_start(const UnwindTable *table, uint64_t address)
 const GArray *unwind_table_starts(const UnwindTable *table)
 {
     return table->starts;
+}
+
+uint64_t unwind_table_entry_address(const UnwindTable *table, guint index)
+{
+    return table->index ? table->index_address + (uint64_t)table->index->rows[index].entry : 0;
 }

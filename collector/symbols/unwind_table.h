@@ -22,3 +22,6 @@ uint64_t unwind_table_entry_start(const UnwindTable *table, uint64_t address);
 
 /* Where the entries start: uint64_t, ascending. Borrowed. */
 const GArray *unwind_table_starts(const UnwindTable *table);
+
+/* Where the entry with this index among the starts is loaded, or 0 if the linker made no index. */
+uint64_t unwind_table_entry_address(const UnwindTable *table, guint index);

@@ -1,0 +1,76 @@
+#include "collector/probes/parts.h"
+
+/* Where another unwind entry's branches lead. */
+typedef struct {
+    bool to_start, to_inside; /* of the body */
+    bool into_another;        /* to the middle of a third entry */
+} BranchesOut;
+
+static bool is_function(const CodeMap *map, uint64_t address)
+{
+    return !code_map_has(map, MARK_COLD, address) &&
+           (code_map_has(map, MARK_REFERENCED, address) ||
+            code_map_has(map, MARK_POINTED_TO, address)) &&
+           code_map_is_frameless(map, address);
+}
+
+static BranchesOut branches_out_of(const Body *body, const UnwindExtent *extent)
+{
+    BranchesOut out = {0};
+    g_autoptr(GArray) code = code_map_decode(body->map, extent->start, extent->end);
+    FOR_EACH(const Operation, operation, code) {
+        const uint64_t target = operation->target;
+        if (!operation_is_direct_branch(operation) ||
+            (target >= extent->start && target <= extent->end))
+            continue;
+        if (target == body->start)
+            out.to_start = true;
+        else if (body_contains(body, target))
+            out.to_inside = true;
+        else if (!code_map_is_frameless(body->map, operation->address))
+            out.into_another = true;
+    }
+    return out;
+}
+
+static bool is_own_part(const Body *body, const UnwindExtent *extent, uint64_t target,
+                        bool is_guess)
+{
+    const bool is_cold = code_map_has(body->map, MARK_COLD, extent->start) ||
+                         !code_map_is_frameless(body->map, target);
+    if (is_cold && !is_guess)
+        return true;
+    const BranchesOut out = branches_out_of(body, extent);
+    return out.to_inside || (is_cold && !out.into_another);
+}
+
+void parts_follow(Body *body, uint64_t target, bool is_guess)
+{
+    UnwindExtent extent;
+    if (body_contains(body, target) || !code_map_extent(body->map, target, &extent))
+        return;
+    /* A table of absolute addresses may point to a cold part's start. */
+    const bool is_listed = is_guess && target == extent.start &&
+                           !code_map_has(body->map, MARK_REFERENCED, target);
+    if ((is_listed || !is_function(body->map, extent.start)) &&
+        is_own_part(body, &extent, target, is_guess || body_ends_at(body, target)))
+        body_add_part(body, &extent);
+}
+
+bool parts_belong_elsewhere(const Body *body)
+{
+    if (code_map_has(body->map, MARK_COLD, body->start))
+        return true;
+    if (code_map_has(body->map, MARK_REFERENCED, body->start))
+        return false;
+    FOR_EACH(const BodyInstruction, instruction, body->instructions) {
+        const Operation *jump = &instruction->operation;
+        UnwindExtent owner;
+        if (operation_is_direct_branch(jump) && !body_contains(body, jump->target) &&
+            code_map_extent(body->map, jump->target, &owner) && jump->target != owner.start &&
+            code_map_is_frameless(body->map, owner.start) &&
+            branches_out_of(body, &owner).to_start)
+            return true;
+    }
+    return false;
+}
