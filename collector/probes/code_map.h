@@ -13,7 +13,8 @@ typedef enum {
     MARK_REFERENCED, /* it is called, or has a function's symbol, or its address is taken */
     MARK_POINTED_TO, /* by a word of data */
     MARK_COLD,       /* a symbol says that a function's cold part starts here */
-    MARK_RESERVED,   /* it lies in a restartable sequence, or a patch has it */
+    MARK_RESERVED,   /* it lies in a restartable sequence */
+    MARK_PATCHED,    /* a function's region has it */
     MARK_DECODED,    /* the short jumps of the unwind entry that starts here are marked */
     MARK_KINDS,
 } CodeMark;

@@ -22,7 +22,8 @@ ProbePlan *probe_plan_new(Binary *binary, const GArray *choices);
 void probe_plan_free(ProbePlan *plan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ProbePlan, probe_plan_free)
 
-/* ProbeRefusal, by start: the functions that need a breakpoint. No patch touches their code. */
+/* ProbeRefusal, by start: the functions that need a breakpoint. No patch touches their entry. A
+ * choice that proves to be the cold part of a function gets neither probes nor a refusal. */
 const GArray *probe_plan_refusals(const ProbePlan *plan);
 
 /* The address space that the object of stubs takes, in whole pages; 0 if all were refused. */
@@ -34,6 +35,7 @@ typedef struct {
     uint64_t bias;    /* of the module */
     uint64_t address; /* of the object: a free page boundary, within 2 GB of all of the module */
     uint64_t routine; /* the shim's probe routine */
+    uint64_t tag;     /* what every stub passes to it */
 } ProbePlacement;
 
 enum { MAX_PATCH_BYTES = 32 };
@@ -41,7 +43,7 @@ enum { MAX_PATCH_BYTES = 32 };
 typedef struct {
     uint64_t address;
     uint8_t size;
-    bool is_padding; /* nothing runs there until another patch leads to it: write these first */
+    bool is_padding; /* another patch leads into it: write these first, and remove them last */
     uint8_t original[MAX_PATCH_BYTES], patched[MAX_PATCH_BYTES];
 } ProbePatch;
 
@@ -53,7 +55,7 @@ void probe_object_free(ProbeObject *object);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ProbeObject, probe_object_free)
 
 /* An ELF shared object without imports, relocations or constructors. It is linked for its address,
- * which the loader passes to mmap() as a hint. Patch only if it was loaded there, with a bias of 0. */
+ * and is one segment: the whole file, to be mapped there for reading and executing. */
 GBytes *probe_object_file(const ProbeObject *object);
 
 /* ProbePatch, by address. They do not overlap. */

@@ -1,0 +1,25 @@
+/* Writes the stub of each region of a module, for one placement. */
+#pragma once
+
+#include "collector/probes/probe_plan.h"
+#include "collector/probes/regions.h"
+#include "stub_code.h"
+
+typedef struct {
+    uint64_t original, moved;
+} MovedAddress;
+
+/* Addresses are the process's. */
+typedef struct {
+    StubCode code;
+    GArray *starts; /* uint64_t: of each stub, ascending */
+    GArray *moved;  /* MovedAddress, ascending: each instruction, with the probes before it */
+} Stubs;
+
+/* `regions` is by address, and refers to `instructions`. */
+Stubs *stubs_write(const GArray *regions, const GArray *instructions, ProbePlacement placement);
+void stubs_free(Stubs *stubs);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Stubs, stubs_free)
+
+/* Where the instruction at `address` has moved to, or else `address`. */
+uint64_t stubs_moved(const Stubs *stubs, uint64_t address);
