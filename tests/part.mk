@@ -11,6 +11,10 @@ $(TEST_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(TRACE_OBJECTS)
 
 $(addprefix $(BUILD)/tests/tools/,places sites targets): $(call objects_in,collector/symbols collector/arch)
 
+PLANNER_OBJECTS := $(call objects_in,collector/symbols collector/arch) $(patsubst %,$(BUILD)/obj/collector/probes/%.o,\
+	probe_plan body code_map indirect_jumps object_file parts regions sites stubs unwind_entry)
+$(BUILD)/tests/tools/plan_probes: $(PLANNER_OBJECTS)
+
 $(BUILD)/tests/unit/stall_limit: $(addprefix $(BUILD)/obj/collector/,shim/stall_limit.o os/procfs.o)
 $(BUILD)/tests/unit/payload_keys: $(BUILD)/obj/collector/capture/payload_keys.o
 

@@ -5,7 +5,11 @@
 Body *body_new(CodeMap *map, uint64_t start)
 {
     Body *body = g_new(Body, 1);
-    *body = (Body){map, start, start, ARRAY_OF(UnwindExtent), ARRAY_OF(BodyInstruction),
+    *body = (Body){map,
+                   start,
+                   start,
+                   ARRAY_OF(UnwindExtent),
+                   ARRAY_OF(BodyInstruction),
                    .ranges = ARRAY_OF(ExceptionRange)};
     return body;
 }
@@ -80,8 +84,9 @@ BodyInstruction *body_find(const Body *body, uint64_t address)
 
 BodyInstruction *body_before(const Body *body, const BodyInstruction *instruction)
 {
-    const bool touches = instruction != (BodyInstruction *)body->instructions->data &&
-                         operation_end(&instruction[-1].operation) == instruction->operation.address;
+    const bool touches =
+        instruction != (BodyInstruction *)body->instructions->data &&
+        operation_end(&instruction[-1].operation) == instruction->operation.address;
     return touches ? (BodyInstruction *)instruction - 1 : NULL;
 }
 

@@ -1,4 +1,5 @@
-/* One function's instructions, cold parts included, with the ways into each and out of the whole. */
+/* One function's instructions, cold parts included, with the ways into each and out of the whole.
+ */
 #pragma once
 
 #include "collector/probes/code_map.h"

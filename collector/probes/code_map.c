@@ -15,7 +15,7 @@ struct CodeMap {
     Elf *elf;
     UnwindTable *unwind;
     const GArray *starts;
-    uint64_t low, size;          /* of the addresses that the file has bytes for */
+    uint64_t low, size;         /* of the addresses that the file has bytes for */
     uint8_t *marks[MARK_KINDS]; /* a bit for each address */
 };
 

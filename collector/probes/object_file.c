@@ -1,5 +1,6 @@
-/* An unwinder sees a stub as a frame of no size, whose caller is the function that it serves, at the
- * original instruction. So the module's own unwind rows and exception tables apply unchanged. */
+/* An unwinder sees a stub as a frame of no size, whose caller is the function that it serves, at
+ * the original instruction. So the module's own unwind rows and exception tables apply unchanged.
+ */
 #include "collector/probes/object_file.h"
 
 #include "call_frame.h"
@@ -50,8 +51,8 @@ static void append_cie(GByteArray *file)
 {
     const guint begun = begin_entry(file);
     append_32(file, 0);
-    APPEND_BYTES(file, 1, 'z', 'R', 0);            /* the version and the augmentation */
-    APPEND_BYTES(file, 1, 0x78, REGISTER_PC);      /* alignments of 1 and -8 */
+    APPEND_BYTES(file, 1, 'z', 'R', 0);       /* the version and the augmentation */
+    APPEND_BYTES(file, 1, 0x78, REGISTER_PC); /* alignments of 1 and -8 */
     APPEND_BYTES(file, 1, DW_EH_PE_pcrel | DW_EH_PE_sdata4);
     APPEND_BYTES(file, DW_CFA_def_cfa, REGISTER_RSP, 0);
     end_entry(file, begun);
@@ -140,8 +141,10 @@ static guint append_sections(GByteArray *file, uint64_t base, const guint offset
 static Elf64_Phdr segment(uint32_t type, uint64_t base, uint64_t offset, uint64_t size)
 {
     const bool is_load = type == PT_LOAD;
-    return (Elf64_Phdr){type, PF_R | (is_load ? PF_X : 0), offset, base + offset, base + offset,
-                        size, size, is_load ? PAGE_BYTES : sizeof(uint32_t)};
+    return (Elf64_Phdr){type,          PF_R | (is_load ? PF_X : 0),
+                        offset,        base + offset,
+                        base + offset, size,
+                        size,          is_load ? PAGE_BYTES : sizeof(uint32_t)};
 }
 
 static void write_headers(GByteArray *file, uint64_t base, const guint offsets[SECTIONS],
@@ -149,7 +152,8 @@ static void write_headers(GByteArray *file, uint64_t base, const guint offsets[S
 {
     const uint64_t zeros = base + offsetof(ObjectHeaders, no_symbol);
     const ObjectHeaders headers = {
-        .file = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+        .file = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
+                             EV_CURRENT},
                  .e_type = ET_DYN,
                  .e_machine = ELF_MACHINE,
                  .e_version = EV_CURRENT,
@@ -162,11 +166,15 @@ static void write_headers(GByteArray *file, uint64_t base, const guint offsets[S
                  .e_shnum = SECTIONS,
                  .e_shstrndx = SECTION_NAMES},
         .segments = {segment(PT_LOAD, base, 0, file->len),
-                     segment(PT_DYNAMIC, base, offsetof(ObjectHeaders, dynamic), sizeof headers.dynamic),
+                     segment(PT_DYNAMIC, base, offsetof(ObjectHeaders, dynamic),
+                             sizeof headers.dynamic),
                      segment(PT_GNU_EH_FRAME, base, offsets[SECTION_INDEX],
                              offsets[SECTION_NAMES] - offsets[SECTION_INDEX]),
                      {.p_type = PT_GNU_STACK, .p_flags = PF_R | PF_W}},
-        .dynamic = {{DT_SYMTAB, {zeros}}, {DT_SYMENT, {sizeof(Elf64_Sym)}}, {DT_STRTAB, {zeros}}, {DT_STRSZ, {1}}},
+        .dynamic = {{DT_SYMTAB, {zeros}},
+                    {DT_SYMENT, {sizeof(Elf64_Sym)}},
+                    {DT_STRTAB, {zeros}},
+                    {DT_STRSZ, {1}}},
     };
     memcpy(file->data, &headers, sizeof headers);
 }

@@ -50,8 +50,8 @@ void parts_follow(Body *body, uint64_t target, bool is_guess)
     if (body_contains(body, target) || !code_map_extent(body->map, target, &extent))
         return;
     /* A table of absolute addresses may point to a cold part's start. */
-    const bool is_listed = is_guess && target == extent.start &&
-                           !code_map_has(body->map, MARK_REFERENCED, target);
+    const bool is_listed =
+        is_guess && target == extent.start && !code_map_has(body->map, MARK_REFERENCED, target);
     if ((is_listed || !is_function(body->map, extent.start)) &&
         is_own_part(body, &extent, target, is_guess || body_ends_at(body, target)))
         body_add_part(body, &extent);
@@ -68,8 +68,7 @@ bool parts_belong_elsewhere(const Body *body)
         UnwindExtent owner;
         if (operation_is_direct_branch(jump) && !body_contains(body, jump->target) &&
             code_map_extent(body->map, jump->target, &owner) && jump->target != owner.start &&
-            code_map_is_frameless(body->map, owner.start) &&
-            branches_out_of(body, &owner).to_start)
+            code_map_is_frameless(body->map, owner.start) && branches_out_of(body, &owner).to_start)
             return true;
     }
     return false;

@@ -133,8 +133,9 @@ ProbeObject *probe_object_new(const ProbePlan *plan, ProbePlacement placement, G
                             ARRAY_OF(ProbePatch), ARRAY_OF(Trampoline)};
     FOR_EACH(const Region, region, plan->regions)
         if (region->kind == REGION_SHORT_JUMP)
-            g_array_append_val(object->trampolines, ((Trampoline){placement.bias + region->trampoline,
-                                                                  placement.bias + region->start}));
+            g_array_append_val(object->trampolines,
+                               ((Trampoline){placement.bias + region->trampoline,
+                                             placement.bias + region->start}));
     sorted_sort(object->trampolines);
     bool reaches = !stubs->code.is_out_of_reach;
     FOR_EACH(const Region, region, plan->regions)

@@ -17,7 +17,8 @@ typedef struct {
 } ProbeRefusal;
 
 /* `choices` is ProbeChoice, one for each function. It never fails: what cannot be proved safe is
- * refused. Plan all of a module's functions together, since two plans may claim the same padding. */
+ * refused. Plan all of a module's functions together, since two plans may claim the same padding.
+ */
 ProbePlan *probe_plan_new(Binary *binary, const GArray *choices);
 void probe_plan_free(ProbePlan *plan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ProbePlan, probe_plan_free)

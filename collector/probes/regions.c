@@ -49,7 +49,8 @@ static bool can_join(const Layout *layout, guint index)
         return false;
     const BodyInstruction *own = &layout->code[index], *before = body_before(layout->body, own);
     return before && can_take(before) && can_take(own) && !own->is_target && !own->is_pinned &&
-           (own->is_padding || (!before->is_padding && operation_falls_through(&before->operation)));
+           (own->is_padding ||
+            (!before->is_padding && operation_falls_through(&before->operation)));
 }
 
 static bool is_joined(const Layout *layout, guint index)
@@ -251,8 +252,12 @@ bool regions_choose(Body *body, uint32_t probe, GArray *regions, GArray *instruc
     g_autoptr(GArray) trampolines = ARRAY_OF(uint64_t);
     g_autoptr(GArray) pending = ARRAY_OF(guint);
     g_autoptr(GArray) own = ARRAY_OF(Region);
-    Layout layout = {body,        (BodyInstruction *)body->instructions->data,
-                     body->instructions->len, treatments, trampolines, .pending = pending};
+    Layout layout = {body,
+                     (BodyInstruction *)body->instructions->data,
+                     body->instructions->len,
+                     treatments,
+                     trampolines,
+                     .pending = pending};
     const bool fits = place_all(&layout) && collect(&layout, own);
     g_clear_pointer(&layout.branches, g_array_unref);
     if (!fits)

@@ -67,7 +67,8 @@ static void apply_marks(Body *body, BodyInstruction *instruction)
 {
     Operation *operation = &instruction->operation;
     for (uint64_t at = operation->address; at < operation_end(operation); at++) {
-        const bool is_reserved = code_map_has(body->map, MARK_RESERVED, at) || code_map_has(body->map, MARK_PATCHED, at);
+        const bool is_reserved =
+            code_map_has(body->map, MARK_RESERVED, at) || code_map_has(body->map, MARK_PATCHED, at);
         operation->is_movable &= !is_reserved;
         if (is_reserved || code_map_has(body->map, MARK_JUMPED_TO, at) ||
             code_map_has(body->map, MARK_REFERENCED, at) ||

@@ -22,7 +22,7 @@ typedef struct {
 struct UnwindTable {
     Dwarf *dwarf; /* owns `cfi`, for .debug_frame */
     Dwarf_CFI *cfi;
-    GArray *starts; /* uint64_t, ascending */
+    GArray *starts;           /* uint64_t, ascending */
     const LinkerIndex *index; /* or NULL */
     uint64_t index_address;
 };

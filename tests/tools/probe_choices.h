@@ -12,7 +12,8 @@ static inline void choose(GArray *choices, uint64_t start)
     g_array_append_val(choices, choice);
 }
 
-/* ProbeChoice, numbered in order: the `symbols`, or without any, every function with unwind data. */
+/* ProbeChoice, numbered in order: the `symbols`, or without any, every function with unwind data.
+ */
 static inline GArray *choose_functions(const Module *module, char **symbols)
 {
     GArray *choices = ARRAY_OF(ProbeChoice);

@@ -18,7 +18,7 @@ typedef enum {
 
 typedef struct {
     uint64_t address;
-    uint64_t target;   /* where a direct call or branch leads, or what a rip-relative operand names */
+    uint64_t target; /* where a direct call or branch leads, or what a rip-relative operand names */
     uint32_t constant; /* an immediate or a displacement that may be an absolute address, or 0 */
     uint8_t bytes[MAX_INSTRUCTION_BYTES], size;
     uint8_t kind;            /* OperationKind */

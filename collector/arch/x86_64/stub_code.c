@@ -18,7 +18,8 @@ static bool write_distance(uint8_t *bytes, uint64_t from, uint64_t target)
     return from + (uint64_t)distance == target;
 }
 
-static void append(StubCode *code, uint64_t original, uint32_t pushed, const void *bytes, guint size)
+static void append(StubCode *code, uint64_t original, uint32_t pushed, const void *bytes,
+                   guint size)
 {
     g_array_append_val(code->rows, ((StubRow){stub_code_end(code), original, pushed}));
     g_byte_array_append(code->bytes, bytes, size);
@@ -40,7 +41,8 @@ void stub_code_call_shim(StubCode *code, uint64_t original, uint32_t word)
     append(code, original, RED_ZONE_BYTES, "\xff\x35\0\0\0\0", 6); /* push tag(%rip) */
     aim(code, sizeof(int32_t), code->tag_slot);
     append(code, original, RED_ZONE_BYTES + sizeof(uint64_t), push_word, sizeof push_word);
-    append(code, original, PROBE_STUB_BYTES_PUSHED, "\xff\x15\0\0\0\0", 6); /* call *routine(%rip) */
+    append(code, original, PROBE_STUB_BYTES_PUSHED, "\xff\x15\0\0\0\0",
+           6); /* call *routine(%rip) */
     aim(code, sizeof(int32_t), code->routine_slot);
     /* lea 144(%rsp), %rsp */
     append(code, original, PROBE_STUB_BYTES_PUSHED, "\x48\x8d\xa4\x24\x90\0\0\0", 8);
