@@ -113,6 +113,8 @@ struct Trace {
     GArray *unrecorded_sends;         /* TraceUnrecordedSend */
     GArray *memories;                 /* TraceMemory */
     GArray *variables;                /* TraceVariable */
+    GArray *lock_names;               /* const char * */
+    GHashTable *lock_name_by_argument;
     GHashTable *variable_by_place, *pointer_by_serial;
     GArray *stalls;                     /* TraceStall */
     GArray *sites, *site_frames;        /* LoadedSite, TraceSiteFrame */

@@ -51,6 +51,7 @@ typedef enum {
     RECORD_UNRECORDED_SEND,
     RECORD_POINTER_SET = 35,
     RECORD_CONTEXTS,
+    RECORD_LOCK_NAME = 44,
     RECORD_TYPES
 } RecordType;
 

@@ -37,7 +37,7 @@ typedef struct {
 #define ALL_TABLES(X) \
     COUNTED_TABLES(X) X(addresses, const char *) X(lives, TraceLife) \
     X(context_ids, uint32_t) X(context_sets, ContextSet) X(contexts, CallContext) \
-    X(context_index, uint32_t) \
+    X(context_index, uint32_t) X(lock_names, const char *) \
     X(sites, LoadedSite) X(site_frames, TraceSiteFrame) X(message_types, MessageType)
 // clang-format on
 #define NEW_TABLE(name, Type) trace->name = ARRAY_OF(Type);
@@ -50,6 +50,7 @@ static Trace *trace_new(void)
     *trace = (Trace){.host = {.name = "", .boot_id = ""},
                      .strings = g_string_chunk_new(64 << 10),
                      .variable_by_place = id_table_new(),
+                     .lock_name_by_argument = id_table_new(),
                      .pointer_by_serial = id_table_new(),
                      .descriptor_by_handle = id_table_new(),
                      .address_by_key = id_table_new()};
@@ -66,6 +67,7 @@ void trace_close(Trace *trace)
     g_hash_table_unref(trace->descriptor_by_handle);
     g_hash_table_unref(trace->address_by_key);
     g_hash_table_unref(trace->variable_by_place);
+    g_hash_table_unref(trace->lock_name_by_argument);
     g_hash_table_unref(trace->pointer_by_serial);
     g_free(trace->calls);
     g_free(trace->block_runs);

@@ -270,6 +270,16 @@ static bool load_variable(Loader *loader, Bytes *in)
                                     variable.module, variable.address, &variable);
 }
 
+static bool load_lock_name(Loader *loader, Bytes *in)
+{
+    Trace *trace = loader->trace;
+    const BoundaryId boundary = bytes_below(in, trace->boundaries->len);
+    const uint64_t argument = bytes_number(in);
+    const char *name = read_string(loader, in);
+    return !in->bad && store_by_key(loader, trace->lock_names, trace->lock_name_by_argument,
+                                    boundary, argument, &name);
+}
+
 static bool load_pointer(Loader *loader, Bytes *in)
 {
     Trace *trace = loader->trace;
@@ -468,6 +478,7 @@ static bool (*const LOADERS[RECORD_TYPES])(Loader *, Bytes *) = {
     [RECORD_MEMORY] = load_memory,
     [RECORD_VARIABLE] = load_variable,
     [RECORD_POINTER] = load_pointer,
+    [RECORD_LOCK_NAME] = load_lock_name,
     [RECORD_SAMPLING] = load_sampling,
     [RECORD_LIFE] = load_life,
     [RECORD_POINTER_SET] = contexts_load_set,

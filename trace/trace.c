@@ -107,6 +107,12 @@ const char *trace_find_variable(const Trace *trace, ModuleId module, uint64_t ad
     return index == NO_ID ? "" : trace_variable(trace, index)->name;
 }
 
+const char *trace_find_lock_name(const Trace *trace, BoundaryId boundary, uint64_t argument)
+{
+    uint32_t index = id_table_get(trace->lock_name_by_argument, boundary, argument);
+    return index == NO_ID ? NULL : *AT(trace->lock_names, const char *, index);
+}
+
 uint32_t trace_find_descriptor(const Trace *trace, ProcessId process, uint64_t handle)
 {
     return id_table_get(trace->descriptor_by_handle, process, handle);

@@ -52,6 +52,8 @@ uint32_t trace_find_descriptor(const Trace *trace, ProcessId process, uint64_t h
 const char *trace_find_address(const Trace *trace, uint64_t key);
 /* The name of the lock-like object at an address in a module, or "". */
 const char *trace_find_variable(const Trace *trace, ModuleId module, uint64_t address);
+/* The program's own name for the lock of a call with this boundary and argument, or NULL. */
+const char *trace_find_lock_name(const Trace *trace, BoundaryId boundary, uint64_t argument);
 
 /* As much of a call as places it in a call tree. */
 typedef struct {

@@ -77,6 +77,15 @@ static const char *const GROUP_NAMES[] = {"lock", "thread", "socket", "memory", 
 typedef enum {
     BOUNDARY_TRY = 1 << 0,   /* fails rather than wait */
     BOUNDARY_TIMED = 1 << 1, /* waits up to a deadline */
+    /* A lock function of the program's own. The flags after it are only for these. */
+    BOUNDARY_OWN_LOCK = 1 << 4,
+    BOUNDARY_MAY_FAIL = 1 << 5,    /* only its result tells whether it did what its role says */
+    BOUNDARY_NEVER_TAKES = 1 << 6, /* ROLE_LOCK: it only waits for the holder, and never gives 0 */
+    BOUNDARY_ANY_HOLDER = 1 << 7,  /* ROLE_UNLOCK: it ends the hold of whoever has the lock */
+    BOUNDARY_RELEASES_ALL =
+        1 << 8, /* ROLE_OTHER: it ends its thread's holds of its module's locks */
+    BOUNDARY_TAKES_EXCLUSIVE = 1 << 9, /* ROLE_COND_WAIT: it takes a mutex that it did not hold */
+    BOUNDARY_TAKES_SHARED = 1 << 10,   /* likewise */
 } BoundaryFlags;
 
 typedef struct {

@@ -364,6 +364,14 @@ void trace_writer_name_variable(TraceWriter *writer, const TraceVariable *variab
     end_record(writer, RECORD_VARIABLE);
 }
 
+void trace_writer_name_lock(TraceWriter *writer, BoundaryId boundary, uint64_t argument,
+                            const char *name)
+{
+    PUT_NUMBERS(writer, boundary, argument);
+    put_string(writer, name);
+    end_record(writer, RECORD_LOCK_NAME);
+}
+
 void trace_writer_add_pointer(TraceWriter *writer, uint64_t serial, const TracePointer *pointer)
 {
     PUT_NUMBERS(writer, serial, pointer->process, pointer->address);

@@ -93,6 +93,9 @@ void trace_writer_add_mapping(TraceWriter *writer, const TraceMapping *mapping);
 void trace_writer_add_unmapping(TraceWriter *writer, const TraceUnmapping *unmapping);
 void trace_writer_add_memory(TraceWriter *writer, const TraceMemory *memory);
 void trace_writer_name_variable(TraceWriter *writer, const TraceVariable *variable);
+/* The program's own name for the lock of each call with this boundary and argument. */
+void trace_writer_name_lock(TraceWriter *writer, BoundaryId boundary, uint64_t argument,
+                            const char *name);
 /* `serial` tells the trace's pointers apart: a later record replaces one with the same. */
 void trace_writer_add_pointer(TraceWriter *writer, uint64_t serial, const TracePointer *pointer);
 void trace_writer_add_descriptor(TraceWriter *writer, const TraceDescriptor *descriptor);

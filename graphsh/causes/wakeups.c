@@ -3,6 +3,8 @@
 #include "graphsh/causes/cause_finders.h"
 #include "graphsh/completeness/gaps.h"
 
+#include <errno.h>
+
 /* A signal, broadcast, post or futex wake. Those of one object form a list, headed by a dummy. */
 typedef struct {
     InvocationId id;
@@ -34,6 +36,7 @@ typedef struct {
     Role role;
     bool under_way; /* that call may not have been over */
     bool succeeded, waited;
+    bool awaits_predicate; /* a condition wait whose condition is its mutex */
 } Wait;
 
 struct Wakeups {
@@ -149,7 +152,8 @@ static void blame(Wakeups *wakeups, const Wait *wait, InvocationId cause, Doubt 
 {
     if (tree_thread_of(wakeups->tree, cause) == tree_thread_of(wakeups->tree, wait->id))
         return;
-    const CauseKind kind = wait->role == ROLE_COND_WAIT    ? CAUSE_SIGNAL
+    const CauseKind kind = wait->awaits_predicate          ? CAUSE_UNLOCK
+                           : wait->role == ROLE_COND_WAIT  ? CAUSE_SIGNAL
                            : wait->role == ROLE_SEM_WAIT   ? CAUSE_POST
                            : wait->role == ROLE_FUTEX_WAIT ? CAUSE_FUTEX
                                                            : CAUSE_UNLOCK;
@@ -211,16 +215,26 @@ static InvocationId last_release(const WaitQueue *state, Role role)
     return role == ROLE_LOCK_SHARED ? state->writer_released : state->released;
 }
 
+/* Nobody signals such a wait: whoever releases the mutex tests the predicate. */
+static void blame_last_release(Wakeups *wakeups, const Wait *wait, ObjectId mutex)
+{
+    const InvocationId release = mutex == NO_ID ? NO_ID : wakeups->states[mutex].released;
+    if (release != NO_ID && release > wait->id)
+        blame(wakeups, wait, release, DOUBT_NONE);
+}
+
 static void end_wait(Wakeups *wakeups, const Wait *wait)
 {
     WaitQueue *state = &wakeups->states[wait->object];
     if (wait->role != ROLE_LOCK && wait->role != ROLE_LOCK_SHARED) {
         state->waiters--;
-        if (wait->succeeded)
+        if (wait->succeeded && wait->awaits_predicate)
+            blame_last_release(wakeups, wait, state->mutex);
+        else if (wait->succeeded)
             end_sleep(wakeups, wait);
         return;
     }
-    if (wait->role == ROLE_LOCK)
+    if (wait->role == ROLE_LOCK && wait->succeeded)
         state->writer = tree_thread_of(wakeups->tree, wait->id);
     /* If the last release was over before the wait, the holder is in another process, or unseen. */
     const InvocationId release = last_release(state, wait->role);
@@ -243,7 +257,9 @@ static void begin_wait(Wakeups *wakeups, InvocationId id, const TreeCall *call, 
                  .object = object,
                  .role = call->role,
                  .succeeded = returned && call->result == 0,
-                 .waited = call->flags & CALL_WAITED};
+                 .waited = call->flags & CALL_WAITED,
+                 .awaits_predicate =
+                     call->role == ROLE_COND_WAIT && call->object == call->argument};
     if (call->role == ROLE_LOCK || call->role == ROLE_LOCK_SHARED) {
         wait.before = last_release(state, call->role);
         wait.under_way = is_latest_of_its_thread(wakeups, wait.before);
@@ -293,7 +309,8 @@ static void see_object(Wakeups *wakeups, InvocationId id, const TreeCall *call, 
     switch (call->role) {
     case ROLE_LOCK:
     case ROLE_LOCK_SHARED:
-        if (call->result == 0)
+        /* Some of a program's own functions wait for the holder, and then leave the lock alone. */
+        if (call->result == 0 || (call->result == -EAGAIN && call->flags & CALL_WAITED))
             acquire(wakeups, id, call, object);
         break;
     case ROLE_UNLOCK:
@@ -302,7 +319,8 @@ static void see_object(Wakeups *wakeups, InvocationId id, const TreeCall *call, 
         break;
     case ROLE_COND_WAIT:
         state->mutex = objects_mutex_of(wakeups->objects, id);
-        if (state->mutex != NO_ID)
+        if (state->mutex != NO_ID &&
+            !(call->boundary_flags & (BOUNDARY_TAKES_EXCLUSIVE | BOUNDARY_TAKES_SHARED)))
             release(wakeups, id, state->mutex);
         begin_wait(wakeups, id, call, object);
         break;

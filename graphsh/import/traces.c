@@ -1,6 +1,7 @@
 #include "graphsh/import/traces.h"
 
 #include "graphsh/import/clocks.h"
+#include "graphsh/import/inner_calls.h"
 #include "graphsh/import/trace_frames.h"
 #include "graphsh/model/progress.h"
 
@@ -14,6 +15,7 @@ typedef struct {
     TraceCursor *cursor;
     uint64_t origin_ns;
     TraceIds ids;
+    InnerCalls *inner; /* or NULL */
     TraceVisit *batch, *batch_end;
     const TraceVisit *next; /* in the batch; NULL at the end */
     uint32_t next_sample, samples;
@@ -28,6 +30,7 @@ static void source_clear(void *element)
 {
     Source *source = element;
     trace_cursor_free(source->cursor);
+    g_clear_pointer(&source->inner, inner_calls_free);
     g_free(source->batch);
     g_free(source->ids.frames);
     g_free(source->ids.threads);
@@ -59,19 +62,24 @@ static FrameId *find_boundaries(const Trace *trace)
 
 static void read_batch(Source *source)
 {
-    const size_t count = trace_cursor_read(source->cursor, source->batch, BATCH_CALLS);
+    size_t read, count;
+    do {
+        read = trace_cursor_read(source->cursor, source->batch, BATCH_CALLS);
+        count = source->inner ? inner_calls_remove(source->inner, source->batch, read) : read;
+    } while (read > 0 && count == 0);
     source->batch_end = source->batch + count;
     source->next = count ? source->batch : NULL;
 }
 
-static Source source_open(const Trace *trace, Stacks *stacks, uint64_t origin_ns)
+static Source source_open(const Trace *trace, TreeBuilder *builder, uint64_t origin_ns)
 {
     uint32_t threads = trace_summary(trace)->threads;
     Source source = {
         .trace = trace,
         .cursor = trace_cursor_new(trace),
         .origin_ns = origin_ns,
-        .ids.frames = trace_frames_map(trace, stacks),
+        .ids.frames = trace_frames_map(trace, builder_stacks(builder)),
+        .inner = inner_calls_new(trace, builder_lock_evidence(builder)),
         .batch = g_new(TraceVisit, BATCH_CALLS),
         .ids.threads = g_new(TreeThreadId, threads),
         .samples = trace_summary(trace)->samples,
@@ -291,7 +299,7 @@ bool traces_read(const GPtrArray *traces, TreeBuilder *builder, GPtrArray *warni
     g_autofree uint64_t *origins_ns = clocks_align(traces, warnings);
     uint64_t stacks = 0;
     for (guint i = 0; i < traces->len; i++) {
-        Source source = source_open(traces->pdata[i], builder_stacks(builder), origins_ns[i]);
+        Source source = source_open(traces->pdata[i], builder, origins_ns[i]);
         g_array_append_val(sources, source);
         stacks += (uint64_t)trace_summary(source.trace)->calls + source.samples;
     }

@@ -2,7 +2,7 @@
 
 #include "common/id_table.h"
 #include "common/order.h"
-#include "graphsh/completeness/coverage.h"
+#include "graphsh/locks/own_holds.h"
 
 #include <errno.h>
 
@@ -13,6 +13,7 @@ struct Holds {
     GHashTable *given_up; /* the hold that a condition wait ended, if it began another */
     HoldId *by_lock;      /* those not nested: by lock, then id */
     uint32_t *starts;     /* by lock: where its part of `by_lock` starts */
+    GArray *waiters;      /* InvocationId: the calls that only a hold shows to have waited */
 };
 
 typedef struct {
@@ -35,6 +36,7 @@ typedef struct {
     uint64_t due_ns;    /* the start of the first of those */
     GHashTable *began;  /* by Trace: its first lock call, before which none may have been watched */
     const Trace *trace; /* of the latest call */
+    OwnHolds *own;
 } HoldFinder;
 
 static Hold *hold_at(const Holds *holds, HoldId id)
@@ -80,6 +82,19 @@ static void make_holder(HoldFinder *finder, HoldId id, uint64_t now_ns)
     state->holder = id;
 }
 
+static HoldId begin_libc_hold(HoldFinder *finder, Hold hold)
+{
+    hold.outer = take_out(finder, hold.lock, hold.thread);
+    if (hold.outer != NO_ID && hold_at(finder->result, hold.outer)->end_ns >= hold.start_ns)
+        hold.flags |= HOLD_NESTED;
+    else
+        hold.outer = NO_ID;
+    const HoldId id = add_hold(finder->result, &hold);
+    make_holder(finder, id, hold.start_ns);
+    finder->locks[hold.lock].changed_ns = hold.start_ns;
+    return id;
+}
+
 /* Until its release is found, a hold lasts as long as its thread was recorded. */
 static void begin(HoldFinder *finder, Hold hold)
 {
@@ -87,14 +102,10 @@ static void begin(HoldFinder *finder, Hold hold)
     const uint64_t limit_ns = MIN(coverage_at(finder->coverage, hold.thread, hold.start_ns).end_ns,
                                   finder->locks[hold.lock].end_ns);
     hold.end_ns = MAX(limit_ns, hold.start_ns);
-    hold.outer = take_out(finder, hold.lock, hold.thread);
-    if (hold.outer != NO_ID && hold_at(holds, hold.outer)->end_ns >= hold.start_ns)
-        hold.flags |= HOLD_NESTED;
-    else
-        hold.outer = NO_ID;
-    const HoldId id = add_hold(holds, &hold);
-    make_holder(finder, id, hold.start_ns);
-    finder->locks[hold.lock].changed_ns = hold.start_ns;
+    const bool is_own = objects_is_own_lock(finder->objects, hold.lock);
+    const HoldId id = is_own ? add_hold(holds, &hold) : begin_libc_hold(finder, hold);
+    if (is_own)
+        own_holds_begin(finder->own, id);
     if (holds->entries[hold.acquire])
         id_table_set(holds->given_up, hold.acquire, 0, holds->entries[hold.acquire] - 1);
     holds->entries[hold.acquire] = id + 1;
@@ -124,7 +135,7 @@ static bool may_be_lost(const HoldFinder *finder, HoldId id, uint64_t now_ns)
     return !stretch.is_last && stretch.end_ns < now_ns;
 }
 
-static void release(HoldFinder *finder, InvocationId call, ObjectId lock, uint64_t now_ns)
+static HoldId end_libc_hold(HoldFinder *finder, InvocationId call, ObjectId lock, uint64_t now_ns)
 {
     Holds *holds = finder->result;
     LockState *state = &finder->locks[lock];
@@ -142,7 +153,16 @@ static void release(HoldFinder *finder, InvocationId call, ObjectId lock, uint64
     if (hold->outer != NO_ID)
         make_holder(finder, hold->outer, now_ns);
     state->changed_ns = now_ns;
-    holds->entries[call] = id + 1;
+    return id;
+}
+
+static HoldId release(HoldFinder *finder, InvocationId id, const TreeCall *call, ObjectId lock)
+{
+    const HoldId ended = objects_is_own_lock(finder->objects, lock)
+                             ? own_holds_release(finder->own, id, call, lock)
+                             : end_libc_hold(finder, id, lock, call->start_ns);
+    finder->result->entries[id] = ended + 1;
+    return ended;
 }
 
 static int compare_starts(const void *left, const void *right, void *unused G_GNUC_UNUSED)
@@ -152,14 +172,15 @@ static int compare_starts(const void *left, const void *right, void *unused G_GN
 }
 
 /* Invocations come in order of their start, but a call that waits takes the lock at its end. */
-static void acquire(HoldFinder *finder, InvocationId id, const TreeCall *call, ObjectId lock)
+static void acquire(HoldFinder *finder, InvocationId id, const TreeCall *call, ObjectId lock,
+                    bool is_shared)
 {
     const bool waited = call->role != ROLE_COND_WAIT && call->flags & CALL_WAITED;
     const Hold hold = {.lock = lock,
                        .thread = tree_thread_of(finder->tree, id),
                        .acquire = id,
                        .release = NO_ID,
-                       .flags = (call->role == ROLE_LOCK_SHARED ? HOLD_SHARED : 0) |
+                       .flags = (is_shared ? HOLD_SHARED : 0) |
                                 (call->role == ROLE_COND_WAIT ? HOLD_RETAKEN : 0) |
                                 (waited ? HOLD_CONTENDED : 0),
                        .start_ns = call->end_ns,
@@ -184,6 +205,31 @@ static void begin_those_due(HoldFinder *finder, uint64_t now_ns)
     }
 }
 
+/* The mutex is taken again as it was held. Of an own lock that may not be known. */
+static void follow_condition_wait(HoldFinder *finder, InvocationId id, const TreeCall *call,
+                                  ObjectId lock, bool took)
+{
+    if (call->result == -EINVAL || call->result == -EPERM)
+        return;
+    const bool is_first = call->boundary_flags & (BOUNDARY_TAKES_EXCLUSIVE | BOUNDARY_TAKES_SHARED);
+    const HoldId given_up = is_first ? NO_ID : release(finder, id, call, lock);
+    if (!took && call->result != -ETIMEDOUT)
+        return;
+    if (is_first)
+        acquire(finder, id, call, lock, call->boundary_flags & BOUNDARY_TAKES_SHARED);
+    else if (given_up != NO_ID)
+        acquire(finder, id, call, lock, hold_at(finder->result, given_up)->flags & HOLD_SHARED);
+}
+
+static void follow_if_releases_all(HoldFinder *finder, InvocationId id)
+{
+    const TreeCall call = tree_call(finder->tree, id);
+    if (!(call.boundary_flags & BOUNDARY_RELEASES_ALL))
+        return;
+    begin_those_due(finder, call.start_ns);
+    own_holds_release_all(finder->own, id, &call);
+}
+
 static void follow_call(HoldFinder *finder, InvocationId id, ObjectId lock)
 {
     const TreeCall call = tree_call(finder->tree, id);
@@ -192,21 +238,33 @@ static void follow_call(HoldFinder *finder, InvocationId id, ObjectId lock)
         g_hash_table_insert(finder->began, (void *)trace, GUINT_TO_POINTER(id));
     finder->trace = trace;
     begin_those_due(finder, call.start_ns);
+    if (objects_is_own_lock(finder->objects, lock))
+        own_holds_see_call(finder->own, id, &call);
 
     /* A robust mutex whose owner died is taken, though the call reports that. */
     const bool took =
         call.flags & CALL_RETURNED && (call.result == 0 || call.result == -EOWNERDEAD);
     if (call.role == ROLE_COND_WAIT) {
-        if (call.result != -EINVAL && call.result != -EPERM)
-            release(finder, id, lock, call.start_ns);
-        if (took || call.result == -ETIMEDOUT)
-            acquire(finder, id, &call, lock);
+        follow_condition_wait(finder, id, &call, lock, took);
     } else if (call.role == ROLE_UNLOCK && call.result == 0) {
-        release(finder, id, lock, call.start_ns);
+        release(finder, id, &call, lock);
     } else if ((call.role == ROLE_LOCK || call.role == ROLE_LOCK_SHARED) && took) {
-        acquire(finder, id, &call, lock);
+        acquire(finder, id, &call, lock, call.role == ROLE_LOCK_SHARED);
     } else if (call.role == ROLE_LOCK_INIT) {
         finder->locks[lock].changed_ns = UINT64_MAX;
+    }
+}
+
+static void add_waits(Holds *holds, const CallTree *tree, GArray *waiters)
+{
+    g_array_append_vals(holds->waiters, waiters->data, waiters->len);
+    FOR_EACH(const InvocationId, id, waiters) {
+        const HoldId begun = holds_begun_by(holds, *id);
+        if (begun == NO_ID)
+            continue;
+        Hold *hold = hold_at(holds, begun);
+        hold->flags |= HOLD_CONTENDED;
+        hold->wait_ns = hold->start_ns - tree_call(tree, *id).start_ns;
     }
 }
 
@@ -217,16 +275,22 @@ static void find_holds(Holds *holds, const CallTree *tree, const Objects *object
     g_autoptr(GHashTable) others = id_table_new();
     g_autoptr(GHashTable) began = g_hash_table_new(NULL, NULL);
     g_autoptr(GSequence) due = g_sequence_new(g_free);
+    g_autoptr(OwnHolds) own = own_holds_new(tree, objects, coverage, holds->holds);
     for (ObjectId id = 0; id < objects_count(objects); id++)
         locks[id] = (LockState){.holder = NO_ID, .end_ns = objects_end_ns(objects, id)};
-    HoldFinder finder = {tree,   objects, coverage,   holds, locks,
-                         others, due,     UINT64_MAX, began, NULL};
+    HoldFinder finder = {tree, objects,    coverage, holds, locks, others,
+                         due,  UINT64_MAX, began,    NULL,  own};
+    const bool has_own_locks = objects_have_own_locks(objects);
     for (InvocationId id = 0, count = tree_summary(tree)->invocations; id < count; id++) {
         const ObjectId lock = objects_lock_of(objects, id);
         if (lock != NO_ID)
             follow_call(&finder, id, lock);
+        else if (has_own_locks && tree_role_of(tree, id) == ROLE_OTHER)
+            follow_if_releases_all(&finder, id);
     }
     begin_those_due(&finder, UINT64_MAX);
+    g_autoptr(GArray) waiters = own_holds_finish(own);
+    add_waits(holds, tree, waiters);
 }
 
 static void index_by_lock(Holds *holds, uint32_t locks)
@@ -273,7 +337,8 @@ static void *holds_new(Context *context)
     *holds = (Holds){.stalls = stalls,
                      .holds = ARRAY_OF(Hold),
                      .entries = g_new0(uint32_t, tree_summary(tree)->invocations + 1),
-                     .given_up = id_table_new()};
+                     .given_up = id_table_new(),
+                     .waiters = ARRAY_OF(InvocationId)};
     if (objects_count(objects) > 0)
         find_holds(holds, tree, objects);
     index_by_lock(holds, objects_count(objects));
@@ -288,10 +353,20 @@ static void holds_free(Holds *holds)
     g_hash_table_unref(holds->given_up);
     g_free(holds->by_lock);
     g_free(holds->starts);
+    g_array_unref(holds->waiters);
     g_free(holds);
 }
 
 DEFINE_ANALYSIS(Holds, holds, "pairing locks with unlocks")
+
+void holds_mark_waits(Context *context, CallTree *tree)
+{
+    if (!tree_has_own_locks(tree))
+        return;
+    const GArray *waiters = context_holds(context)->waiters;
+    FOR_EACH(const InvocationId, id, waiters)
+        tree_mark_waited(tree, *id);
+}
 
 uint32_t holds_count(const Holds *holds)
 {

@@ -33,7 +33,8 @@ static LockFigures figures_of(const LockUsage *usage, InvocationId id)
         const TreeCall call = tree_call(usage->tree, id);
         const uint64_t wait_ns = waiting_ns(usage->waiting, id);
         return (LockFigures){.contended = (call.flags & CALL_WAITED) != 0,
-                             .failed = (call.flags & CALL_RETURNED) != 0,
+                             .failed = call.flags & CALL_RETURNED &&
+                                       !(call.boundary_flags & BOUNDARY_NEVER_TAKES),
                              .wait_ns = wait_ns,
                              .max_wait_ns = wait_ns};
     }

@@ -6,9 +6,6 @@
 #include "graphsh/locks/digraph.h"
 #include "graphsh/locks/thread_ends.h"
 
-/* Unless the trace proves that a wait can never end, it must have lasted this long. */
-#define LONG_WAIT_NS UINT64_C(100000000)
-
 typedef struct {
     const CallTree *tree;
     const Objects *objects;
@@ -166,8 +163,8 @@ static uint32_t find_awaited(const WaitGraph *waits, TreeThreadId id)
         return joined == id ? NO_ID : joined;
     }
     /* Readers keep a reader out only if the lock prefers writers, and one is waiting. */
-    const bool is_barred =
-        call.flags & CALL_WAITED && (call.role == ROLE_LOCK || waits->has_writer[lock]);
+    const bool is_barred = call.flags & CALL_WAITED && !objects_is_own_lock(waits->objects, lock) &&
+                           (call.role == ROLE_LOCK || waits->has_writer[lock]);
     return is_barred || has_lasted(waits, id, 0) ? waits->threads + lock : NO_ID;
 }
 

@@ -103,6 +103,11 @@ uint64_t builder_stack_count(const TreeBuilder *builder)
     return builder->tree->summary.stacks;
 }
 
+LockEvidence *builder_lock_evidence(TreeBuilder *builder)
+{
+    return builder->tree->lock_evidence;
+}
+
 void builder_keep_trace(TreeBuilder *builder, Trace *trace)
 {
     g_ptr_array_add(builder->tree->traces, trace);

@@ -30,6 +30,7 @@ void builder_free(TreeBuilder *builder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TreeBuilder, builder_free)
 
 Stacks *builder_stacks(TreeBuilder *builder);
+LockEvidence *builder_lock_evidence(TreeBuilder *builder);
 uint64_t builder_stack_count(const TreeBuilder *builder); /* the evidence so far */
 
 /* The tree will close it. */

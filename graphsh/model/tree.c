@@ -19,6 +19,7 @@ CallTree *tree_new(void)
     tree->strings = g_string_chunk_new(4096);
     tree->traces = g_ptr_array_new_with_free_func(close_trace);
     tree->first_samples = ARRAY_OF(FirstSample);
+    tree->lock_evidence = lock_evidence_new();
     return tree;
 }
 
@@ -39,6 +40,7 @@ void tree_free(CallTree *tree)
     g_string_chunk_free(tree->strings);
     g_ptr_array_unref(tree->traces);
     g_array_unref(tree->first_samples);
+    lock_evidence_free(tree->lock_evidence);
     g_free(tree);
 }
 
@@ -76,6 +78,26 @@ void tree_rename(CallTree *tree, TreeFunctionId id, const char *name)
                                                : g_string_chunk_insert_const(tree->strings, brief);
 }
 
+bool tree_has_own_locks(const CallTree *tree)
+{
+    for (uint32_t i = 0; i < tree_trace_count(tree); i++)
+        for (BoundaryId id = 0; id < trace_summary(tree_trace(tree, i))->boundaries; id++)
+            if (trace_boundary(tree_trace(tree, i), id)->flags & BOUNDARY_OWN_LOCK)
+                return true;
+    return false;
+}
+
+bool tree_is_inner_lock(const CallTree *tree, uint64_t address)
+{
+    return lock_evidence_is_inner_lock(tree->lock_evidence, address);
+}
+
+void tree_mark_waited(CallTree *tree, InvocationId id)
+{
+    lock_evidence_add_wait(tree->lock_evidence, tree_thread(tree, tree_thread_of(tree, id))->trace,
+                           tree_call_of(tree, id));
+}
+
 const TreeThread *tree_thread(const CallTree *tree, TreeThreadId id)
 {
     return &g_array_index(tree->thread_table, TreeThread, id);
@@ -93,6 +115,8 @@ TreeCall tree_call(const CallTree *tree, InvocationId id)
     const TreeThread *thread = tree_thread(tree, tree_thread_of(tree, id));
     TraceCall call = trace_call(thread->trace, tree_call_of(tree, id));
     const TraceBoundary *boundary = trace_boundary(thread->trace, call.boundary);
+    if (boundary->flags & BOUNDARY_OWN_LOCK)
+        lock_evidence_apply(tree->lock_evidence, thread->trace, tree_call_of(tree, id), &call);
     return (TreeCall){.role = boundary->role,
                       .flags = call.flags,
                       .boundary_flags = boundary->flags,

@@ -1,5 +1,6 @@
-/* The call tree of everything loaded. Once built, only aliases change it. All that it returns is
- * borrowed until tree_free(). Every string is UTF-8, but may hold control characters. */
+/* The call tree of everything loaded. Once built, only aliases and tree_mark_waited() change it.
+ * All that it returns is borrowed until tree_free(). Every string is UTF-8, but may hold control
+ * characters. */
 #pragma once
 
 #include "common/arrays.h"
@@ -22,6 +23,12 @@ const Trace *tree_trace(const CallTree *tree, uint32_t index);
 
 /* For the aliases. The name is copied. */
 void tree_rename(CallTree *tree, TreeFunctionId id, const char *name);
+
+/* Whether any trace has a BOUNDARY_OWN_LOCK, and whether a lock was used beneath one's call. */
+bool tree_has_own_locks(const CallTree *tree);
+bool tree_is_inner_lock(const CallTree *tree, uint64_t address);
+/* Gives a call of such a boundary CALL_WAITED. */
+void tree_mark_waited(CallTree *tree, InvocationId id);
 
 static inline const TreeSite *tree_site(const CallTree *tree, TreeSiteId id)
 {

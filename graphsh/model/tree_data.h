@@ -1,7 +1,7 @@
 /* The types of a call tree, and how it is stored. */
 #pragma once
 
-#include "trace/trace.h"
+#include "graphsh/model/lock_evidence.h"
 
 /* The sequence number. A parent's is below its children's, and siblings ascend in time. */
 typedef uint32_t InvocationId;
@@ -124,4 +124,5 @@ typedef struct {
     GArray *mark_table;     /* of TreeMark */
     GStringChunk *strings;
     GPtrArray *traces;
+    LockEvidence *lock_evidence;
 } CallTree;

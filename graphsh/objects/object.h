@@ -21,6 +21,7 @@ typedef enum {
     OBJECT_BY_POINTER,
     OBJECT_BY_FUNCTION,
     OBJECT_BY_ENDPOINTS,
+    OBJECT_BY_PROGRAM,
 } ObjectNaming;
 
 typedef struct {

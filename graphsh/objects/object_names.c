@@ -18,7 +18,7 @@ const char *object_kind_name(ObjectKind kind)
 
 const char *object_naming_name(ObjectNaming naming)
 {
-    static const char *const names[] = {"symbol", "pointer", "function", "endpoints"};
+    static const char *const names[] = {"symbol", "pointer", "function", "endpoints", "program"};
     return names[naming];
 }
 
@@ -98,6 +98,10 @@ static ObjectNaming find_stem(const TraceNames *input, const GArray *lives, cons
     if (life->object.kind == OBJECT_CHANNEL) {
         describe_channel(life, stem);
         return OBJECT_BY_ENDPOINTS;
+    }
+    if (life->own_name) {
+        g_string_assign(stem, life->own_name);
+        return OBJECT_BY_PROGRAM;
     }
     const char *symbol = find_symbol(life);
     const char *name = *symbol ? symbol : find_pointer(input, lives, life);

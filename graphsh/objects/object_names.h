@@ -7,11 +7,13 @@
 typedef struct {
     Object object;
     const Trace *trace;
-    ProcessId process;         /* of its first call, as `trace` is */
-    ObjectId former;           /* the one before it at its address, or NO_ID */
-    ObjectId original;         /* the one that a fork copied it from, or NO_ID */
-    uint32_t mapping;          /* the index of the one that it lies in, or NO_ID */
-    uint32_t layout;           /* layouts_advance() when that was last checked */
+    ProcessId process;    /* of its first call, as `trace` is */
+    ObjectId former;      /* the one before it at its address, or NO_ID */
+    ObjectId original;    /* the one that a fork copied it from, or NO_ID */
+    uint32_t mapping;     /* the index of the one that it lies in, or NO_ID */
+    uint32_t layout;      /* layouts_advance() when that was last checked */
+    const char *own_name; /* the program's own name for it, or NULL */
+    bool is_own_lock;
     bool initialised;          /* by its first call */
     bool destroyed;            /* by its last */
     uint64_t origin_ns;        /* of `trace`, on the clock of tree_call() */

@@ -22,6 +22,7 @@ struct Objects {
     GArray *lives, *pairs;
     GStringChunk *strings;
     Wrappers *wrappers;
+    bool has_own_locks;
 };
 
 typedef struct {
@@ -32,6 +33,7 @@ typedef struct {
 
 typedef struct {
     Objects *objects;
+    const CallTree *tree;
     GHashTable *pairs;
     GHashTable *latest_shared;         /* ObjectId by file and kind, and offset */
     ObjectId recent[1 << RECENT_BITS]; /* a cache in front of `latest` */
@@ -178,6 +180,18 @@ static bool can_be_shared(const Finder *finder, ObjectKind kind)
            (kind != OBJECT_FUTEX || !(finder->call.argument & FUTEX_PRIVATE_FLAG));
 }
 
+static void note_if_own_lock(const Finder *finder, Life *life)
+{
+    const TraceCall *call = &finder->call;
+    life->is_own_lock |=
+        life->object.first == finder->id && tree_is_inner_lock(finder->tree, life->object.address);
+    if (!(trace_boundary(finder->trace, call->boundary)->flags & BOUNDARY_OWN_LOCK))
+        return;
+    life->is_own_lock = true;
+    if (!life->own_name && role_takes_lock(finder->role))
+        life->own_name = trace_find_lock_name(finder->trace, call->boundary, call->argument);
+}
+
 static ObjectId use(Finder *finder, ObjectKind kind, uint64_t address)
 {
     SharedPlace place;
@@ -186,6 +200,8 @@ static ObjectId use(Finder *finder, ObjectKind kind, uint64_t address)
                                                           address, finder->call.start_ns, &place);
     const ObjectId id =
         is_shared ? use_shared(finder, kind, address, place) : use_private(finder, kind, address);
+    if (finder->objects->has_own_locks && kind == OBJECT_LOCK)
+        note_if_own_lock(finder, life_of(finder->objects, id));
     if (finder->role == ROLE_LOCK_DESTROY && finder->call.result == 0) {
         life_of(finder->objects, id)->destroyed = true;
         end_life(finder, life_of(finder->objects, id));
@@ -255,7 +271,8 @@ static void find_lives(Objects *objects, const CallTree *tree)
         return;
     const uint32_t count = tree_summary(tree)->invocations;
     objects->entries = g_new(uint32_t, count);
-    Finder finder = {.objects = objects, .pairs = pairs, .latest_shared = latest_shared};
+    Finder finder = {
+        .objects = objects, .tree = tree, .pairs = pairs, .latest_shared = latest_shared};
     for (; finder.id < count; finder.id++) {
         const CallId call = tree_call_of(tree, finder.id);
         objects->entries[finder.id] = NO_ID;
@@ -278,6 +295,7 @@ static void *objects_new(Context *context)
     const CallTree *tree = context->tree;
     Objects *objects = g_new(Objects, 1);
     *objects = (Objects){.wrappers = wrappers_new(tree),
+                         .has_own_locks = tree_has_own_locks(tree),
                          .lives = ARRAY_OF(Life),
                          .pairs = ARRAY_OF(Pair),
                          .strings = g_string_chunk_new(1 << 12)};
@@ -343,6 +361,16 @@ ObjectId objects_lock_of(const Objects *objects, InvocationId id)
 TreeFunctionId objects_user_of(const Objects *objects, InvocationId id)
 {
     return wrappers_find_user(objects->wrappers, id);
+}
+
+bool objects_have_own_locks(const Objects *objects)
+{
+    return objects->has_own_locks;
+}
+
+bool objects_is_own_lock(const Objects *objects, ObjectId id)
+{
+    return objects->has_own_locks && life_of(objects, id)->is_own_lock;
 }
 
 bool objects_is_static(const Objects *objects, ObjectId id)

@@ -31,6 +31,11 @@ ObjectId objects_lock_of(const Objects *objects, InvocationId id);
 /* The function that a boundary call was made for: its nearest caller that is no mere wrapper. */
 TreeFunctionId objects_user_of(const Objects *objects, InvocationId id);
 
+/* An own lock is one that the program's own lock functions act on, or use beneath them. Some of the
+ * calls on it may be missing. */
+bool objects_have_own_locks(const Objects *objects);
+bool objects_is_own_lock(const Objects *objects, ObjectId id);
+
 /* Whether it lies in a module's data. */
 bool objects_is_static(const Objects *objects, ObjectId id);
 

@@ -1,5 +1,7 @@
 #include "graphsh/shell/shell.h"
 
+#include "graphsh/locks/holds.h"
+
 struct Shell {
     Context context;
     ShellState state;
@@ -16,6 +18,7 @@ Shell *shell_new(CallTree *tree)
     Shell *shell = g_new(Shell, 1);
     *shell =
         (Shell){.context = context_new(tree), .state = {variables_new(), aliases_new(tree), NULL}};
+    holds_mark_waits(&shell->context, tree);
     shell->journal = journal_new(shell->state.variables);
     shell->transactions = transactions_new(&shell->state, shell->journal);
     variables_set(shell->state.variables, GLOBAL_SCOPE, "GlobalGraph", graph_new_whole(tree));
