@@ -92,6 +92,11 @@ void context_pointers_publish(const WrapperFrame *frame, uint32_t stack, CallPur
         ring->pointer_credit = CREDIT_CALLS;
     }
     ring->pointer_credit--;
+    context_pointers_at_function(frame, stack);
+}
+
+void context_pointers_at_function(const WrapperFrame *frame, uint32_t stack)
+{
     if (stack < STACK_FIRST_REMEMBERED || stack >= MAX_STACKS)
         return;
     const uintptr_t base = (uintptr_t)frame;

@@ -18,6 +18,9 @@ extern _Atomic uint32_t purpose_epochs[PURPOSE_COUNT];
 
 void context_pointers_publish(const WrapperFrame *frame, uint32_t stack, CallPurpose other);
 
+/* The entry of a watched function, whose probe decides when they are worth their cost. */
+void context_pointers_at_function(const WrapperFrame *frame, uint32_t stack);
+
 INLINE void context_pointers_note(CallPurpose purpose)
 {
     uint32_t epoch = RELAXED(purpose_epochs[purpose]);

@@ -10,6 +10,7 @@
 #include "rule.h"
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/socket.h>
@@ -90,7 +91,7 @@ typedef enum {
     SLOT_FAILED,
     SLOT_THREAD,        /* ThreadNote. The ring has a new thread, and any former one is dead */
     SLOT_THREAD_STATE,  /* ThreadStateNote */
-    SLOT_STACK,         /* stack: its id; object: whether it is cut; sites, innermost first */
+    SLOT_STACK,         /* stack: its id; object: see STACK_IS_CUT; sites, innermost first */
     SLOT_ASK_RULE,      /* RuleQuestion; object: the number that the answer must carry */
     SLOT_DESCRIPTOR,    /* DescriptorNote; object: likewise, or 0 if no answer is awaited */
     SLOT_ADDRESS,       /* object: its key; a sockaddr */
@@ -114,11 +115,25 @@ typedef enum {
     /* object: the nanoseconds since the kernel's tick in which data last came; stack: the
      * microseconds since the round trip that it ended, or 0 */
     SLOT_ARRIVAL,
+    /* Single slots, by ProbeSite. value: a probe_place(). An entry has a stack and an object, and
+     * its argument in `boundary`; the others have the return register in `object`. */
+    SLOT_PROBE_ENTRY,
+    SLOT_PROBE_RETURN,
+    SLOT_PROBE_TAIL_JUMP,
 } SlotKind;
+
+static inline bool slot_is_probe(uint8_t kind)
+{
+    return kind >= SLOT_PROBE_ENTRY && kind <= SLOT_PROBE_TAIL_JUMP;
+}
 
 #define UNNEEDED_REST_OF_CALL UINT32_MAX
 
-enum { SLOT_WAITED = 1 << 0 };
+enum {
+    SLOT_WAITED = 1 << 0,
+    SLOT_TAIL_CALLED = 1 << 1,       /* the thread's last tail jump led straight to this entry */
+    SLOT_MAY_HAVE_MIGRATED = 1 << 2, /* another thread may have made this exit's entry */
+};
 
 typedef struct {
     uint64_t time;
@@ -130,12 +145,21 @@ typedef struct {
     uint64_t value;
 } Slot;
 
+/* A Slot's second word. */
+static inline uint64_t slot_header(uint32_t stack, uint32_t boundary, SlotKind kind, uint32_t flags)
+{
+    return stack | (uint64_t)boundary << 32 | (uint64_t)kind << 48 | (uint64_t)flags << 56;
+}
+
 enum { MAX_NOTE_BYTES = MAX_FRAMES * sizeof(uint32_t) };
 
 /* A remembered stack is defined in one ring before any ring uses it. A passing one belongs to its
  * ring, and lasts until that has defined PASSING_STACKS more. */
 enum { STACK_EMPTY, STACK_UNKNOWN, STACK_FIRST_REMEMBERED, MAX_STACKS = 1 << 24 };
 enum { STACK_PASSING = 1 << 30, PASSING_STACKS = 64 };
+
+/* A SLOT_STACK's object is the distance from the wrapper's frame to the outermost one, and this. */
+enum { STACK_IS_CUT = 1 };
 
 /* Any other site is a number that the collector gave in an answer. */
 enum { SITE_GENERATED, SITE_FIRST_ANSWERED };
@@ -244,6 +268,11 @@ typedef enum {
     RING_TRIMMING, /* the collector is freeing all but the first page */
 } RingState;
 
+typedef struct {
+    uint64_t address, digest; /* of the return address, and of the registers */
+    uint32_t number;          /* the probe's */
+} TailJump;
+
 /* A thread that finds its ring empty starts again at the first slot, so it touches and maps only as
  * many as have ever waited for the collector at once. */
 typedef struct {
@@ -264,6 +293,10 @@ typedef struct {
     _Atomic uint64_t dropped_at;                   /* the head at the last of those */
     _Atomic uint64_t lost;                         /* calls */
     _Atomic uint64_t first_drop, last_drop;        /* times; the collector clears the first */
+
+    /* The thread's too: see probe.c. */
+    _Alignas(CACHE_LINE) TailJump tail_jump;
+    uint64_t pointers_due;
 
     /* The collector's. */
     _Alignas(CACHE_LINE) _Atomic uint64_t tail;

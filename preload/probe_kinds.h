@@ -52,6 +52,30 @@ static inline ProbeKind probe_word_kind(uint32_t word)
     return word >> PROBE_KIND_SHIFT & ((1 << PROBE_KIND_BITS) - 1);
 }
 
+static inline uint32_t probe_kind_traits(ProbeKind kind)
+{
+#define KIND(name, role, groups, traits) traits,
+    static const uint32_t traits[] = {PROBE_KINDS};
+#undef KIND
+    return traits[kind];
+}
+
+/* A slot has a probe's number and a stack address in one word. */
+static inline uint64_t probe_place(uint32_t number, uint64_t address)
+{
+    return address / sizeof address << PROBE_NUMBER_BITS | number;
+}
+
+static inline uint32_t probe_place_number(uint64_t place)
+{
+    return place % MAX_PROBES;
+}
+
+static inline uint64_t probe_place_address(uint64_t place)
+{
+    return (place >> PROBE_NUMBER_BITS) * sizeof place;
+}
+
 static inline uint32_t probe_word_number(uint32_t word)
 {
     return word >> PROBE_NUMBER_SHIFT;

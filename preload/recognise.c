@@ -123,7 +123,7 @@ __attribute__((noinline)) static uint32_t recognise_slowly(const WrapperFrame *f
 }
 
 /* It calls out only by jumping, so that it has no registers to save. */
-uint32_t recognise_stack(const WrapperFrame *frame)
+INLINE uint32_t recognise(const WrapperFrame *frame, bool may_be_slow)
 {
     const uintptr_t base = (uintptr_t)frame;
     const uintptr_t known_end = base >= self.stack_low ? self.stack_top : 0;
@@ -140,7 +140,17 @@ uint32_t recognise_stack(const WrapperFrame *frame)
         else
             break;
     }
-    return recognise_slowly(frame, branch);
+    return may_be_slow ? recognise_slowly(frame, branch) : STACK_UNKNOWN;
+}
+
+uint32_t recognise_stack(const WrapperFrame *frame)
+{
+    return recognise(frame, true);
+}
+
+uint32_t recognise_known_stack(const WrapperFrame *frame)
+{
+    return recognise(frame, false);
 }
 
 static void insert(TreeBranch *branch, WordCheck *from)

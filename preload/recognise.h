@@ -14,6 +14,9 @@
 /* The id of the stack above a wrapper's frame: recognised, or else walked. */
 uint32_t recognise_stack(const WrapperFrame *frame);
 
+/* The same if that needs no call and no vector register, and else STACK_UNKNOWN. */
+uint32_t recognise_known_stack(const WrapperFrame *frame);
+
 /* Forgets every stack. No other thread may be looking for one. */
 void recognise_reset(void);
 

@@ -50,13 +50,17 @@ static void wake_collector(void)
         KERNEL(futex, &region->doorbell, FUTEX_WAKE, 1);
 }
 
+void ring_end_holding(void)
+{
+    shim.region->groups &= ~(uint32_t)WATCH_HOLDING;
+    wake_collector();
+}
+
 bool ring_holds_back(RowId id, uint32_t groups)
 {
-    Region *region = shim.region;
-    if (!(region->start_rows[id / 64] >> id % 64 & 1))
+    if (!(shim.region->start_rows[id / 64] >> id % 64 & 1))
         return groups == WATCH_LOCK;
-    region->groups &= ~(uint32_t)WATCH_HOLDING;
-    wake_collector();
+    ring_end_holding();
     return false;
 }
 
@@ -142,7 +146,7 @@ static void count_drop(Ring *ring, const Slot *slot)
     uint64_t none = 0;
     atomic_compare_exchange_strong(&ring->first_drop, &none, slot->time);
     ring->last_drop = slot->time;
-    if (slot->kind == SLOT_WHOLE || slot->kind == SLOT_ENTER)
+    if (slot->kind == SLOT_WHOLE || slot->kind == SLOT_ENTER || slot->kind == SLOT_PROBE_ENTRY)
         ring->lost++;
     ring->dropped_at = ring->head;
     ring->dropped++;

@@ -32,6 +32,7 @@ bool collector_is_there(void);
 
 /* Under WATCH_HOLDING: whether to leave this call out. The awaited one ends the holding. */
 bool ring_holds_back(RowId id, uint32_t groups);
+void ring_end_holding(void);
 
 /* Also true if it has gone. */
 bool collector_is_stalled(void);

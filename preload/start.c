@@ -5,6 +5,7 @@
 #include "preload/kernel.h"
 #include "preload/own_memory.h"
 #include "preload/payload_key.h"
+#include "preload/probe.h"
 #include "preload/real.h"
 #include "preload/ring.h"
 #include "preload/stall_mark.h"
@@ -93,6 +94,7 @@ void shim_use_region(Region *region)
     shim.ring_limit = region->ring_limit < MAX_RINGS ? region->ring_limit : MAX_RINGS;
     shim.uses_tsc = region->uses_tsc;
     ring_start_clock();
+    probe_start();
     payload_key_adopt(region);
     launch_info.loader = executable_loader();
     shim.gate = &region->groups;

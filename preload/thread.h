@@ -35,12 +35,18 @@ bool thread_note(Slot slot, const void *bytes);
 
 bool thread_publish_slowly(uint64_t time, uint64_t header, uint64_t object, uint64_t value);
 
-/* Publishes a Slot, given as its four words. False if it had to be dropped. */
-INLINE bool thread_publish_words(uint64_t time, uint64_t header, uint64_t object, uint64_t value)
+/* Publishes a Slot, given as its four words, if that needs no call. */
+INLINE bool thread_try_to_publish(uint64_t time, uint64_t header, uint64_t object, uint64_t value)
 {
     const RseqTarget target = {shim.rseq_offset, &self.ready, &process.token,
                                (void *const *)&self.view, &self.slot_mask};
-    return LIKELY(cpu_publish(&target, time, header, object, value)) ||
+    return cpu_publish(&target, time, header, object, value);
+}
+
+/* The same in any case. False if it had to be dropped. */
+INLINE bool thread_publish_words(uint64_t time, uint64_t header, uint64_t object, uint64_t value)
+{
+    return LIKELY(thread_try_to_publish(time, header, object, value)) ||
            thread_publish_slowly(time, header, object, value);
 }
 
@@ -48,10 +54,7 @@ INLINE bool thread_publish_words(uint64_t time, uint64_t header, uint64_t object
 INLINE bool thread_publish(RowId id, SlotKind kind, uint32_t flags, uint32_t stack, uint64_t object,
                            uint64_t value)
 {
-    const uint64_t time = ring_now();
-    const uint64_t header =
-        stack | (uint64_t)id << 32 | (uint64_t)kind << 48 | (uint64_t)flags << 56;
-    return thread_publish_words(time, header, object, value);
+    return thread_publish_words(ring_now(), slot_header(stack, id, kind, flags), object, value);
 }
 
 /* Publishes a note that is laid out in whole slots, and stamps it. False if it had to be dropped.

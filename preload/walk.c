@@ -91,10 +91,11 @@ static uint32_t walk_and_define(Scratch *scratch, const WrapperFrame *frame, Rem
         remember && scratch->repeatable && region->next_stack < MAX_STACKS - MAX_RINGS;
     const uint32_t id = lasts ? region->next_stack++
                               : STACK_PASSING | (self.ring->passing_stacks++ % STACK_PASSING);
-    const Slot definition = {.kind = SLOT_STACK,
-                             .stack = id,
-                             .object = cut,
-                             .value = scratch->site_count * sizeof *scratch->sites};
+    const Slot definition = {
+        .kind = SLOT_STACK,
+        .stack = id,
+        .object = ((scratch->walk.sp - scratch->base) & ~(uint64_t)STACK_IS_CUT) | cut,
+        .value = scratch->site_count * sizeof *scratch->sites};
     if (!ring_note(definition, scratch->sites))
         return STACK_UNKNOWN;
     if (lasts)

@@ -284,11 +284,17 @@ static bool is_system(const Site *site)
     return site->part == KIND_LIBC || site->part == KIND_LOADER;
 }
 
+bool code_starts_thread(const Code *code, uint32_t number)
+{
+    const Site *site = site_at(code, &number, 0);
+    return is_system(site) || site->part == KIND_ENTRY;
+}
+
 /* What libc runs around main or a start routine is one node. Takes those frames off `count`. */
 static StackId fold_root(Code *code, const uint32_t *numbers, size_t *count)
 {
     const Site *outermost = site_at(code, numbers, *count - 1);
-    if (!is_system(outermost) && outermost->part != KIND_ENTRY)
+    if (!code_starts_thread(code, numbers[*count - 1]))
         return STACK_WHOLE;
     for (--*count; *count > 0 && is_system(site_at(code, numbers, *count - 1));)
         --*count;

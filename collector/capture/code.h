@@ -49,6 +49,9 @@ SiteId code_site(Code *code, uint32_t number);
 /* The trace's stack for these site numbers, innermost first, or NO_ID if one is not a site. */
 StackId code_stack(Code *code, const uint32_t *numbers, size_t count, bool cut);
 
+/* Whether a whole stack that ends at this site is a thread's own, and no coroutine's. */
+bool code_starts_thread(const Code *code, uint32_t number);
+
 /* ::[unsampled] alone. */
 StackId code_unsampled_stack(Code *code);
 

@@ -12,8 +12,6 @@ G_STATIC_ASSERT((int)SLOT_WHOLE == PHASE_WHOLE && (int)SLOT_ENTER == PHASE_ENTER
                 (int)SLOT_EXIT == PHASE_EXIT && (int)SLOT_FAILED == PHASE_FAILED &&
                 (int)SLOT_WAITED == EVENT_WAITED);
 
-/* Room is given back to the thread after each batch. */
-enum { BATCH_EVENTS = 512 };
 /* The slots are in the cache of the processor that wrote them, and are fetched this early. */
 enum { SLOTS_AHEAD = 48 };
 
@@ -24,6 +22,7 @@ void drain_start(Drain *drain, Tracee *root)
 {
     drain->recording = root->recording;
     drain->tasks = root->tasks;
+    drain->probes = code_probes(root->tasks->code);
     drain->root = root;
     drain->verifiers = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)verifier_free);
     drain->ringless_thread = NO_ID;
@@ -40,12 +39,24 @@ void drain_report_damage(Drain *drain)
                    drain->root->program);
 }
 
+static void note_loss(RingReader *reader)
+{
+    if (reader->probed)
+        probed_calls_note_loss(reader->probed);
+}
+
 static void report_corrupt(Drain *drain, RingReader *reader, uint64_t slots)
 {
     drain_report_damage(drain);
+    note_loss(reader);
     if (reader->thread)
         traced_thread_add_gap(reader->thread, reader->last_ns,
                               clock_now_ns(&drain->recording->clock), slots);
+}
+
+static inline bool is_event(uint8_t kind)
+{
+    return kind <= SLOT_FAILED || slot_is_probe(kind);
 }
 
 static inline Slot read_slot(const RingReader *reader, uint64_t position)
@@ -134,7 +145,7 @@ static void scan_for_definitions(Drain *drain)
             reader->scanned = reader->tail;
         while (reader->scanned != head) {
             RingNote note;
-            const bool is_note = read_slot(reader, reader->scanned).kind > SLOT_FAILED;
+            const bool is_note = !is_event(read_slot(reader, reader->scanned).kind);
             const uint64_t taken = is_note ? read_note(reader, reader->scanned, head, &note) : 0;
             if (taken && note.slot.kind == SLOT_STACK && !(note.slot.stack & STACK_PASSING))
                 ring_note_apply(drain, reader, &note);
@@ -159,35 +170,97 @@ static StackId drain_stack(Drain *drain, const RingReader *reader, uint32_t id)
     return stack == NO_ID ? STACK_CUT : stack;
 }
 
+static inline StackId stack_of(Drain *drain, const RingReader *reader, uint32_t id)
+{
+    const StackId stack = remembered_stacks_peek(&drain->stacks, id);
+    return G_LIKELY(stack != NO_ID) ? stack : drain_stack(drain, reader, id);
+}
+
+/* Call it after stack_of(), which finds a definition that is still in another ring. */
+static inline const StackOutline *outline_of(const Drain *drain, const RingReader *reader,
+                                             uint32_t id)
+{
+    static const StackOutline unknown = {.cut = true};
+    const PassingStack *passing = &reader->passing[id % PASSING_STACKS];
+    if (id & STACK_PASSING)
+        return passing->id == id ? &passing->outline : &unknown;
+    return remembered_stacks_outline(&drain->stacks, id) ?: &unknown;
+}
+
+static inline bool move_wrapper_event(Drain *drain, RingReader *reader, EventBatch *batch,
+                                      const Slot *slot, uint64_t time_ns)
+{
+    if (slot->boundary >= BOUNDARY_COUNT)
+        return false;
+    const bool is_call = slot->kind <= SLOT_ENTER;
+    const TraceEvent event = {time_ns,
+                              is_call ? stack_of(drain, reader, slot->stack) : slot->stack,
+                              slot->boundary,
+                              slot->kind,
+                              slot->flags & SLOT_WAITED,
+                              slot->object,
+                              slot->value};
+    if (!reader->probed)
+        event_batch_add(batch, event);
+    else if (is_call)
+        probed_calls_pass_call(reader->probed, batch, event,
+                               outline_of(drain, reader, slot->stack));
+    else
+        probed_calls_pass_exit(reader->probed, batch, event);
+    return true;
+}
+
+static inline bool move_probe_event(Drain *drain, RingReader *reader, EventBatch *batch,
+                                    const Slot *slot, uint64_t time_ns)
+{
+    if (G_UNLIKELY(!reader->probed)) {
+        /* The thread's start may be left out, which changes the numbers of the calls after it. */
+        event_batch_flush(batch);
+        reader->probed = probed_calls_new();
+    }
+    if (G_UNLIKELY(reader->is_among_losses))
+        note_loss(reader);
+    if (slot->kind != SLOT_PROBE_ENTRY) {
+        probed_calls_leave(reader->probed, batch, slot, time_ns);
+        return true;
+    }
+    const TracedProbe *probe = probe_table_get(drain->probes, probe_place_number(slot->value));
+    if (!probe)
+        return false;
+    const StackId stack = stack_of(drain, reader, slot->stack);
+    probed_calls_enter(reader->probed, batch, slot, probe, time_ns, stack,
+                       outline_of(drain, reader, slot->stack));
+    return true;
+}
+
 /* Returns how many slots from the tail on were events, up to a batch. */
 static size_t move_events(Drain *drain, RingReader *reader, uint64_t head, uint64_t now_ticks)
 {
-    TraceEvent events[BATCH_EVENTS];
+    if (!reader->thread)
+        return 0;
+    if (reader->context && reader->context->is_open) {
+        const Slot first = read_slot(reader, reader->tail);
+        pending_context_close(reader->context, reader->thread, &first);
+    }
+    EventBatch batch;
+    event_batch_begin(&batch, reader->thread);
     const Clock *clock = &drain->recording->clock;
-    const uint64_t tail = reader->tail, most = reader->thread ? MIN(head - tail, BATCH_EVENTS) : 0;
+    const uint64_t tail = reader->tail, most = MIN(head - tail, BATCH_EVENTS);
+    uint64_t last_ns = reader->last_ns;
     size_t count = 0;
     for (; count < most; count++) {
         const Slot slot = read_slot(reader, tail + count);
         prefetch_ahead_of(reader, tail + count);
-        if (slot.kind > SLOT_FAILED || slot.boundary >= BOUNDARY_COUNT || !slot.time ||
-            slot.time > now_ticks)
+        if (!is_event(slot.kind) || !slot.time || slot.time > now_ticks)
             break;
-        StackId stack = slot.kind <= SLOT_ENTER ? remembered_stacks_peek(&drain->stacks, slot.stack)
-                                                : slot.stack;
-        if (G_UNLIKELY(stack == NO_ID) && slot.kind <= SLOT_ENTER)
-            stack = drain_stack(drain, reader, slot.stack);
-        events[count] =
-            (TraceEvent){clock_to_ns(clock, slot.time), stack,       slot.boundary, slot.kind,
-                         slot.flags & SLOT_WAITED,      slot.object, slot.value};
+        const uint64_t time_ns = clock_to_ns(clock, slot.time);
+        if (!(slot.kind <= SLOT_FAILED ? move_wrapper_event(drain, reader, &batch, &slot, time_ns)
+                                       : move_probe_event(drain, reader, &batch, &slot, time_ns)))
+            break;
+        last_ns = time_ns;
     }
-    if (count) {
-        if (reader->context && reader->context->is_open) {
-            const Slot first = read_slot(reader, tail);
-            pending_context_close(reader->context, reader->thread, &first);
-        }
-        traced_thread_add_events(reader->thread, events, count);
-        reader->last_ns = events[count - 1].time_ns;
-    }
+    event_batch_flush(&batch);
+    reader->last_ns = last_ns;
     return count;
 }
 
@@ -300,11 +373,14 @@ static void move_slots(Drain *drain, RingReader *reader, uint64_t head)
     reader->busy = true;
     for (uint64_t published = reader->tail; reader->tail != head;) {
         const uint8_t kind = read_slot(reader, reader->tail).kind;
-        const uint64_t taken = kind <= SLOT_FAILED ? move_events(drain, reader, head, now_ticks)
+        const uint64_t taken = is_event(kind) ? move_events(drain, reader, head, now_ticks)
                                : kind == SLOT_CONTEXT || kind == SLOT_POINTERS
                                    ? move_context(reader, head)
                                    : move_note(drain, reader, head, now_ticks);
-        corrupt += !taken;
+        if (!taken) {
+            corrupt++;
+            note_loss(reader);
+        }
         reader->tail += MAX(taken, 1);
         if (reader->tail == head || reader->tail - published >= BATCH_EVENTS || may_be_slow(kind)) {
             publish_tail(reader);
@@ -341,8 +417,12 @@ static void drain_ring(Drain *drain, RingReader *reader)
     }
     ring_use_note(&reader->use, reader->tail, head);
     /* A gap goes where it was among the events, or the reader could pair calls across it. */
-    if (dropped != reader->dropped && gap_at - reader->tail <= head - reader->tail)
+    reader->is_among_losses = dropped != reader->dropped;
+    if (reader->is_among_losses && gap_at - reader->tail <= head - reader->tail)
         move_slots(drain, reader, gap_at);
+    if (reader->is_among_losses)
+        note_loss(reader);
+    reader->is_among_losses = false;
     note_drops(drain, reader, dropped);
     move_slots(drain, reader, head);
 }
@@ -460,6 +540,7 @@ void drain_restate(Drain *drain)
     for (guint i = 0; i < drain->readers->len; i++) {
         RingReader *reader = drain->readers->pdata[i];
         reader->last_ns = 0;
+        g_clear_pointer(&reader->probed, probed_calls_free);
         memset(reader->passing, 0, sizeof reader->passing);
         reader->ring->last_address_key = 0;
         if (reader->thread)

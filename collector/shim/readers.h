@@ -3,6 +3,7 @@
 
 #include "collector/capture/task_table.h"
 #include "collector/shim/pending_context.h"
+#include "collector/shim/probed_calls.h"
 #include "collector/shim/remembered_stacks.h"
 #include "collector/shim/ring_use.h"
 #include "collector/shim/shared_memory.h"
@@ -10,6 +11,7 @@
 typedef struct {
     uint32_t id;
     StackId stack;
+    StackOutline outline;
 } PassingStack;
 
 /* A SLOT_ASK_UNNEEDED that has yet to be answered. */
@@ -29,15 +31,18 @@ typedef struct {
     SkipQuestion question;
     uint64_t last_ns;
     RingUse use;
-    bool busy; /* being drained, further up the call stack */
+    bool busy;            /* being drained, further up the call stack */
+    bool is_among_losses; /* slots may be missing between those that are being read */
     TracedThread *thread;
     PassingStack passing[PASSING_STACKS];
     PendingContext *context; /* NULL until the ring has carried one */
+    ProbedCalls *probed;     /* NULL until its thread has passed a probe */
 } RingReader;
 
 typedef struct {
     Recording *recording;
     TaskTable *tasks;
+    ProbeTable *probes;
     SharedMemory memory;
     Tracee *root;          /* the image that joined; the others were forked from it */
     GHashTable *tracees;   /* by token */

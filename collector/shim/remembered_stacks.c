@@ -1,8 +1,7 @@
 #include "collector/shim/remembered_stacks.h"
 
 typedef struct {
-    uint32_t count;
-    bool cut;
+    StackOutline outline;
     uint32_t numbers[];
 } Definition;
 
@@ -10,14 +9,14 @@ void remembered_stacks_init(RememberedStacks *stacks)
 {
     static const StackId fixed[] = {[STACK_EMPTY] = STACK_WHOLE, [STACK_UNKNOWN] = STACK_CUT};
     *stacks = (RememberedStacks){g_array_new(false, false, sizeof(StackId)),
-                                 g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+                                 g_ptr_array_new_with_free_func(g_free)};
     g_array_append_vals(stacks->in_trace, fixed, G_N_ELEMENTS(fixed));
 }
 
 void remembered_stacks_clear(RememberedStacks *stacks)
 {
     g_array_unref(stacks->in_trace);
-    g_hash_table_unref(stacks->definitions);
+    g_ptr_array_unref(stacks->definitions);
 }
 
 static StackId set_stack(RememberedStacks *stacks, uint32_t id, StackId stack)
@@ -28,24 +27,27 @@ static StackId set_stack(RememberedStacks *stacks, uint32_t id, StackId stack)
 }
 
 void remembered_stacks_define(RememberedStacks *stacks, uint32_t id, StackId stack,
-                              const uint32_t *numbers, size_t count, bool cut)
+                              const StackOutline *outline)
 {
-    Definition *definition = g_malloc(sizeof *definition + count * sizeof *numbers);
-    *definition = (Definition){(uint32_t)count, cut};
-    memcpy(definition->numbers, numbers, count * sizeof *numbers);
-    g_hash_table_insert(stacks->definitions, GUINT_TO_POINTER(id), definition);
+    if (remembered_stacks_outline(stacks, id))
+        return;
+    const size_t bytes = outline->depth * sizeof *outline->numbers;
+    Definition *definition = g_malloc(sizeof *definition + bytes);
+    definition->outline = *outline;
+    definition->outline.numbers = memcpy(definition->numbers, outline->numbers, bytes);
+    if (stacks->definitions->len <= id)
+        g_ptr_array_set_size(stacks->definitions, (gint)id + 1);
+    stacks->definitions->pdata[id] = definition;
     set_stack(stacks, id, stack);
 }
 
 StackId remembered_stacks_get(RememberedStacks *stacks, Code *code, uint32_t id)
 {
     const StackId stack = remembered_stacks_peek(stacks, id);
-    const Definition *definition =
-        stack == NO_ID ? g_hash_table_lookup(stacks->definitions, GUINT_TO_POINTER(id)) : NULL;
-    if (!definition)
+    const StackOutline *outline = stack == NO_ID ? remembered_stacks_outline(stacks, id) : NULL;
+    if (!outline)
         return stack;
-    return set_stack(stacks, id,
-                     code_stack(code, definition->numbers, definition->count, definition->cut));
+    return set_stack(stacks, id, code_stack(code, outline->numbers, outline->depth, outline->cut));
 }
 
 void remembered_stacks_restart(RememberedStacks *stacks)

@@ -4,17 +4,33 @@
 
 #include "collector/capture/code.h"
 
+/* What tells whether one call may lie inside another. */
 typedef struct {
-    GArray *in_trace; /* StackId by the shim's id, or NO_ID */
-    GHashTable *definitions;
+    const uint32_t *numbers; /* of its sites, innermost first; NULL unless it is remembered */
+    int64_t extent;          /* the distance to its outermost frame */
+    uint32_t depth;
+    bool cut;
+    bool is_of_thread; /* it leads to the start of a thread */
+} StackOutline;
+
+typedef struct {
+    GArray *in_trace;       /* StackId by the shim's id, or NO_ID */
+    GPtrArray *definitions; /* StackOutline by the same, or NULL */
 } RememberedStacks;
 
 void remembered_stacks_init(RememberedStacks *stacks);
 void remembered_stacks_clear(RememberedStacks *stacks);
 
-/* `stack` is what code_stack() made of the rest. */
+/* `stack` is what code_stack() made of the outline, which is copied. A first definition stays. */
 void remembered_stacks_define(RememberedStacks *stacks, uint32_t id, StackId stack,
-                              const uint32_t *numbers, size_t count, bool cut);
+                              const StackOutline *outline);
+
+/* NULL unless it has been defined. Borrowed until remembered_stacks_clear(). */
+static inline const StackOutline *remembered_stacks_outline(const RememberedStacks *stacks,
+                                                            uint32_t id)
+{
+    return id < stacks->definitions->len ? stacks->definitions->pdata[id] : NULL;
+}
 
 /* NO_ID unless the present trace has it already. */
 static inline StackId remembered_stacks_peek(const RememberedStacks *stacks, uint32_t id)

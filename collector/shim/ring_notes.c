@@ -11,6 +11,9 @@ void reader_end_thread(RingReader *reader, bool died)
     /* One that did not report its end may have sat in its last call for hours. It is found dead
      * within a tick. */
     const uint64_t end_ns = died ? clock_now_ns(&reader->thread->tracee->recording->clock) : 0;
+    if (reader->probed && died)
+        probed_calls_end_thread(reader->probed, reader->thread, end_ns);
+    g_clear_pointer(&reader->probed, probed_calls_free);
     reader->thread->socket_calls.key = NULL;
     traced_thread_free(g_steal_pointer(&reader->thread), end_ns);
 }
@@ -58,16 +61,21 @@ static bool define_stack(Drain *drain, RingReader *reader, const RingNote *note)
 {
     const uint32_t id = note->slot.stack;
     const size_t count = note->slot.value / sizeof *note->sites;
-    const StackId stack = code_stack(drain->tasks->code, note->sites, count, note->slot.object);
+    const bool cut = note->slot.object & STACK_IS_CUT;
+    const StackId stack = code_stack(drain->tasks->code, note->sites, count, cut);
     if (stack == NO_ID)
         return false;
+    StackOutline outline = {NULL, (int64_t)(note->slot.object - cut), (uint32_t)count, cut,
+                            count && !cut &&
+                                code_starts_thread(drain->tasks->code, note->sites[count - 1])};
     if (id & STACK_PASSING) {
-        reader->passing[id % PASSING_STACKS] = (PassingStack){id, stack};
+        reader->passing[id % PASSING_STACKS] = (PassingStack){id, stack, outline};
         return true;
     }
     if (id < STACK_FIRST_REMEMBERED || id >= MAX_STACKS)
         return false;
-    remembered_stacks_define(&drain->stacks, id, stack, note->sites, count, note->slot.object);
+    outline.numbers = note->sites;
+    remembered_stacks_define(&drain->stacks, id, stack, &outline);
     return true;
 }
 

@@ -52,7 +52,7 @@ INLINE uint64_t cpu_ticks(void)
  * the lock seems to be taken before its last holder let go. */
 INLINE void cpu_fence(void)
 {
-    __builtin_ia32_lfence();
+    __asm__ volatile("lfence" ::: "memory");
 }
 
 INLINE void cpu_pause(void)
@@ -92,7 +92,7 @@ typedef struct {
     const uint16_t *slot_mask;
 } RseqTarget;
 
-enum { RING_SLOTS_AT = 192 };
+enum { RING_SLOTS_AT = 256 };
 
 /* Begins a sequence that ends at label 2, with the ring in r11 and its head in rax. */
 #define RSEQ_BEGIN                                                               \

@@ -19,6 +19,7 @@ enum { RED_ZONE_BYTES = 128, PROBE_STUB_BYTES_PUSHED = RED_ZONE_BYTES + 2 * size
 
 /* The stack while the routine runs, from its stack pointer up to the function's return address. */
 typedef struct {
+    uint64_t callee_saved[5];
     uint64_t arguments[6]; /* the registers, in the order of a call's arguments */
     uint64_t r10, r11;
     uint64_t flags;
