@@ -10,6 +10,7 @@
 #include "preload/record.h"
 #include "preload/register_places.h"
 #include "preload/rules.h"
+#include "preload/stdio_hooks.h"
 #include "preload/thread.h"
 
 #include <sys/mman.h>
@@ -54,6 +55,7 @@ static EntryResult try_to_enter(const EntryRequest *request)
     environment_adopt(request->socket_value, request->shim_path);
     shim_use_region(region);
     own_memory_unlock_image();
+    stdio_note_open_files();
     return ENTRY_MADE;
 }
 

@@ -18,6 +18,7 @@ typedef struct {
     uint32_t stack;
     bool takes_pointers; /* its wrapper has pushed the registers for that */
     bool receives;
+    void *stream;        /* the FILE, if stdio makes the call */
     const Ring *entered; /* where its entry was published, or NULL */
 } Call;
 

@@ -8,6 +8,7 @@
 #include "preload/ring.h"
 #include "preload/rules.h"
 #include "preload/sandbox.h"
+#include "preload/stdio_hooks.h"
 #include "preload/text.h"
 
 #include <dlfcn.h>
@@ -204,11 +205,10 @@ static long close_inside_libc(const Call *call, int fd)
     return call_real(call);
 }
 
-/* stdio's own reads and writes pass through no wrapper. */
 long record_open_stream(Call *call)
 {
-    if (watching(WATCH_SOCKET) && descriptor_is_known_stream((int)call->arguments[0]))
-        thread_note((Slot){.kind = SLOT_STDIO}, NULL);
+    if (watching(WATCH_SOCKET))
+        stdio_note_descriptor((int)call->arguments[0]);
     return call_real(call);
 }
 

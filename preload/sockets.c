@@ -2,6 +2,7 @@
 #include "preload/sockets.h"
 
 #include "preload/record.h"
+#include "preload/stdio_hooks.h"
 
 static void take_pointers(const Call *call, Descriptor descriptor)
 {
@@ -22,6 +23,8 @@ Descriptor call_enter_on_fd(Call *call)
     if (!watching(call->groups) || !(thread_is_ready() || thread_join_for_call()))
         return (Descriptor){0};
     const Descriptor descriptor = descriptor_get(call->entry.fd);
+    if (descriptor.kind == FD_STREAM)
+        stdio_note_socket();
     /* Where a sandbox hides what the descriptor is, the call may belong to either group. */
     if (call->groups == WATCH_IO && (descriptor.kind || descriptor_is_visible(call->entry.fd)))
         call->groups = descriptor_group(descriptor.kind);
@@ -101,6 +104,9 @@ long record_dup_onto(Call *call)
     const long returned = record_derive(call);
     if ((int)returned >= 0 && !call->entered)
         descriptors_forget(replaced, replaced);
+    /* A server that forks may put its client on standard input, as inetd does. */
+    if (returned == 0 && call->entered)
+        stdio_note_descriptor(0);
     return returned;
 }
 

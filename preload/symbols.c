@@ -99,3 +99,14 @@ void *symbols_address(const DynamicSymbols *table, const char *wanted)
     void *address = (void *)(table->bias + symbol->st_value);
     return ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ? ((void *(*)(void))address)() : address;
 }
+
+bool symbols_imports_part(const DynamicSymbols *table, const char *part)
+{
+    /* A GNU hash table covers the symbols from this index on, and the undefined ones come first. */
+    const uint32_t count = table->gnu_hash ? table->gnu_hash[1] : table->hash ? table->hash[1] : 0;
+    for (const Elf64_Sym *symbol = table->symbols; symbol < table->symbols + count; symbol++)
+        for (const char *at = table->strings + symbol->st_name; !symbol->st_shndx && *at; at++)
+            if (text_after(at, part))
+                return true;
+    return false;
+}

@@ -25,4 +25,7 @@ DynamicSymbols symbols_read(const struct link_map *module);
 const Elf64_Sym *symbols_find(const DynamicSymbols *table, const char *wanted);
 void *symbols_address(const DynamicSymbols *table, const char *wanted);
 
+/* Whether the module needs a symbol that has this text in its name. */
+bool symbols_imports_part(const DynamicSymbols *table, const char *part);
+
 #pragma GCC visibility pop

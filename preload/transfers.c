@@ -4,6 +4,7 @@
 #include "preload/kernel.h"
 #include "preload/record.h"
 #include "preload/sockets.h"
+#include "preload/stdio_hooks.h"
 #include "preload/streams.h"
 
 #include <fcntl.h>
@@ -134,8 +135,9 @@ long record_transfer(Call *call)
     const uint32_t room = kind == FD_DATAGRAM && names_peer ? room_for_peer(call) : 0;
     if (kind == FD_STREAM && is_sending(call))
         streams_note_send(descriptor.handle);
-    const long returned =
-        call->id == ID___recvfrom_chk ? call_real_with_seven(call) : call_real(call);
+    const long returned = call->id == ID___recvfrom_chk ? call_real_with_seven(call)
+                          : UNLIKELY(call->stream)      ? stdio_call_real(call)
+                                                        : call_real(call);
     if (!call_is_open(call))
         return returned;
 

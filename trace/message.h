@@ -55,9 +55,9 @@ typedef struct {
     int64_t earliest_ns, latest_ns;
 } TraceArrival;
 
-/* Bytes that were sent on a TCP socket by no recorded call, as stdio's are. They went before this
- * receive on it returned, and after the last receive that came a millisecond or more after its own
- * predecessor. */
+/* Bytes that were sent on a TCP socket by no recorded call, as a raw system call's are. They went
+ * before this receive on it returned, and after the last receive that came a millisecond or more
+ * after its own predecessor. */
 typedef struct {
     CallId call;
     uint64_t bytes;

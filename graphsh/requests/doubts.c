@@ -7,9 +7,9 @@ static const char *const texts[REQUEST_DOUBT_COUNT] = {
         "the protocol is unknown, and bytes that were left out at a wait may belong to it",
     [REQUEST_DOUBT_UNFRAMED] = "it was not recognised as the protocol of its connection",
     [REQUEST_DOUBT_UNRECORDED_BYTES] =
-        "some bytes of its connection passed unrecorded, as by stdio",
+        "some bytes of its connection passed unrecorded, as by a raw system call",
     [REQUEST_DOUBT_UNRECORDED_REPLY] =
-        "its reply was not recorded, as with stdio, so it is timed only up to its read",
+        "its reply was not recorded, as with a raw system call, so it is timed only up to its read",
     [REQUEST_DOUBT_ARRIVAL] = "it is timed from its connection's accept, and may have come later",
     [REQUEST_DOUBT_LOST_EVENTS] = "events were lost while it was served",
     [REQUEST_DOUBT_CUT] = "its beginning or its end was not recorded",

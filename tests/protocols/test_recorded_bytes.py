@@ -110,10 +110,9 @@ def test_the_kernel_tells_when_bytes_that_waited_had_arrived(program, trace):
     assert origin_ns + latest_us * 1000 < after_ns + 50_000_000, "they were read after 100 ms"
 
 
-def test_a_reply_through_stdio_shows_as_unrecorded_bytes(program, trace):
-    record(trace, program(SOURCE), "stdio")
+def test_a_reply_by_a_raw_system_call_shows_as_unrecorded_bytes(program, trace):
+    record(trace, program(SOURCE), "unwrapped")
     assert [size for _, size in Reader(trace.read_bytes()).tables["unrecorded send"]] == [OK_BYTES]
-    assert "through stdio" in info(trace)["notes"][0]["text"]
     record(trace, program(SOURCE), "batch")
     assert not Reader(trace.read_bytes()).tables["unrecorded send"]
 

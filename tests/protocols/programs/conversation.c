@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -186,13 +187,11 @@ static void late(void)
     take(server, GET_BYTES);
 }
 
-static void stdio(void)
+static void unwrapped(void)
 {
-    FILE *replies = fdopen(server, "w");
     put(client, GET);
     take(server, GET_BYTES);
-    fputs(OK, replies);
-    fflush(replies);
+    syscall(SYS_write, server, OK, strlen(OK));
     take(client, OK_BYTES);
     usleep(10000);
     exchange();
@@ -292,10 +291,10 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } ways[] = {{"forms", forms},       {"batch", batch},     {"threads", threads},
-                {"forks", forks},       {"reuse", reuse},     {"late", late},
-                {"stdio", stdio},       {"secrets", secrets}, {"execs", execs},
-                {"relative", relative}, {"repeats", repeats}};
+    } ways[] = {{"forms", forms},         {"batch", batch},     {"threads", threads},
+                {"forks", forks},         {"reuse", reuse},     {"late", late},
+                {"unwrapped", unwrapped}, {"secrets", secrets}, {"execs", execs},
+                {"relative", relative},   {"repeats", repeats}};
     if (argc == 3 && sscanf(argv[2], "%d %d", &client, &server) == 2)
         return passes(), 0;
     connect_ends();
