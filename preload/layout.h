@@ -7,6 +7,7 @@
 
 #include "cipher.h"
 #include "elf_abi.h"
+#include "preload/tls_note.h"
 #include "rule.h"
 
 #include <stdatomic.h>
@@ -107,10 +108,11 @@ typedef enum {
     /* These two are single slots, without bytes. They come just before a call's first event. */
     SLOT_CONTEXT,  /* stack: the call's; object: where its coroutine's stack begins, or 0 */
     SLOT_POINTERS, /* object, value, and the 48 bits of stack and boundary: each an address or 0 */
-    SLOT_STDIO,    /* the process has opened a FILE on a stream socket */
+    SLOT_STDIO,    /* the process has a FILE on a socket, and stdio's calls cannot be recorded */
     /* These concern the thread's innermost open call, which is of `boundary`. */
     SLOT_BYTES,        /* stack: their offset in the call; object: the nonce; encrypted bytes */
     SLOT_ASK_UNNEEDED, /* how many of the next bytes need no copy; object: as for SLOT_ASK_RULE */
+    SLOT_TLS,          /* TlsNote; object: for plaintext, a handle that stands for its session */
     SLOT_SENT_COUNT,   /* object: the bytes that the kernel has been given to send on the socket */
     /* object: the nanoseconds since the kernel's tick in which data last came; stack: the
      * microseconds since the round trip that it ended, or 0 */

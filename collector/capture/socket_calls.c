@@ -28,13 +28,36 @@ const SocketCall *socket_calls_innermost(const SocketCalls *calls, BoundaryId bo
                : NULL;
 }
 
-static void enter(SocketCalls *calls, SocketQueue *queue, ProcessId process, CallId id,
-                  const TraceEvent *event)
+static SocketCall *push_call(SocketCalls *calls, SocketQueue *queue)
 {
     /* Signal handlers have jumped out of those. */
     if (calls->count == MAX_OPEN_SOCKET_CALLS)
         abandon_from(calls, queue, 0);
-    SocketCall *call = &calls->open[calls->count++];
+    return &calls->open[calls->count++];
+}
+
+void socket_calls_follow_tls(SocketCalls *calls, SocketQueue *queue, const SocketChange *change)
+{
+    const SocketCall *open = socket_calls_innermost(calls, TLS_BOUNDARY);
+    if (change->tls.step == TLS_STEP_PLAINTEXT) {
+        SocketChange transfer = *change;
+        transfer.kind = CHANGE_TRANSFER;
+        *push_call(calls, queue) =
+            (SocketCall){TLS_BOUNDARY,     NO_ID,
+                         change->time_ns,  change->handle,
+                         change->tls.size, socket_queue_begin(queue, &transfer, NO_ID, calls->key)};
+    } else if (change->tls.step != TLS_STEP_PLAINTEXT_END) {
+        socket_queue_add(queue, change);
+    } else if (open) {
+        socket_queue_end(queue, open->transfer, change->time_ns, open->argument);
+        calls->count--;
+    }
+}
+
+static void enter(SocketCalls *calls, SocketQueue *queue, ProcessId process, CallId id,
+                  const TraceEvent *event)
+{
+    SocketCall *call = push_call(calls, queue);
     *call = (SocketCall){event->boundary, id, event->time_ns, event->object, event->value, NULL};
     if (!queue)
         return;

@@ -24,6 +24,9 @@ typedef struct {
 void socket_calls_follow(SocketCalls *calls, SocketQueue *queue, ProcessId process,
                          CallId next_call, const TraceEvent *events, size_t count);
 
+/* For a note of a TLS session. Its plaintext is an open call of TLS_BOUNDARY. */
+void socket_calls_follow_tls(SocketCalls *calls, SocketQueue *queue, const SocketChange *change);
+
 /* NULL unless the innermost open call is of this boundary. */
 const SocketCall *socket_calls_innermost(const SocketCalls *calls, BoundaryId boundary);
 

@@ -227,6 +227,44 @@ static void frame_pieces(Framing *framing, Transfer *transfer)
     frame(framing, transfer, plain, size);
 }
 
+static void frame_transfer(SocketQueue *queue, Framing *framing, Transfer *transfer)
+{
+    frame_pieces(framing, transfer);
+    if (transfer->state == TRANSFER_ABANDONED)
+        framing_lose_calls(framing);
+    else if (transfer->moved > transfer->framed)
+        frame(framing, transfer, NULL, transfer->moved - transfer->framed);
+    queue->any_gave_up |= framing_has_given_up(framing);
+}
+
+static bool is_plaintext(const SocketChange *change)
+{
+    return change->kind == CHANGE_TRANSFER && change->tls.step == TLS_STEP_PLAINTEXT;
+}
+
+static TlsSession *session_of(const SocketQueue *queue, const SocketChange *change)
+{
+    return tls_table_find(socket_table_tls(queue->sockets), change->process, change->tls.session);
+}
+
+/* NULL if the session has ended since the transfer began. */
+static Framing *plaintext_framing(const SocketQueue *queue, const Transfer *transfer)
+{
+    const TlsSession *session = session_of(queue, &transfer->change);
+    return session ? tls_session_framing(session) : NULL;
+}
+
+static void apply_plaintext(SocketQueue *queue, Transfer *transfer)
+{
+    if (transfer->call == NO_ID)
+        transfer->call =
+            tls_table_add_plaintext(socket_table_tls(queue->sockets), transfer->change.process,
+                                    transfer->change.handle, &transfer->change.tls);
+    Framing *framing = plaintext_framing(queue, transfer);
+    if (framing)
+        frame_transfer(queue, framing, transfer);
+}
+
 static void apply_transfer(SocketQueue *queue, StreamSocket *socket, Transfer *transfer)
 {
     if (transfer->pieces.size == 0 && transfer->moved == 0 && transfer->state != TRANSFER_ABANDONED)
@@ -237,12 +275,10 @@ static void apply_transfer(SocketQueue *queue, StreamSocket *socket, Transfer *t
         stream_socket_stop_counting(socket);
     else if (transfer->change.direction == DIRECTION_SENT)
         stream_socket_count_send(socket, transfer->moved, transfer->end_ns);
-    frame_pieces(framing, transfer);
-    if (transfer->state == TRANSFER_ABANDONED)
-        framing_lose_calls(framing);
-    else if (transfer->moved > transfer->framed)
-        frame(framing, transfer, NULL, transfer->moved - transfer->framed);
-    queue->any_gave_up |= framing_has_given_up(framing);
+    if (transfer->moved)
+        stream_socket_follow_tls(socket, transfer->change.process, transfer->change.direction,
+                                 transfer->call, transfer->moved, &transfer->change.tls);
+    frame_transfer(queue, framing, transfer);
 }
 
 static void apply_count(SocketQueue *queue, StreamSocket *socket, const SocketChange *change)
@@ -267,6 +303,10 @@ static void apply(SocketQueue *queue, StreamSocket *socket, Transfer *transfer)
         socket_table_end_process(queue->sockets, change->process, change->time_ns);
     else if (change->kind == CHANGE_LOSS)
         socket_table_lose_calls(queue->sockets, change->process);
+    else if (change->kind == CHANGE_TLS)
+        tls_table_apply(socket_table_tls(queue->sockets), change->process, &change->tls);
+    else if (is_plaintext(change))
+        apply_plaintext(queue, transfer);
     else if (!socket)
         return;
     else if (change->kind == CHANGE_TRANSFER)
@@ -283,6 +323,8 @@ static void apply(SocketQueue *queue, StreamSocket *socket, Transfer *transfer)
 
 static StreamSocket *socket_of(SocketQueue *queue, const Transfer *transfer)
 {
+    if (transfer->change.kind == CHANGE_TLS || is_plaintext(&transfer->change))
+        return NULL;
     return socket_table_find(queue->sockets, transfer->change.process, transfer->change.handle);
 }
 
@@ -291,6 +333,11 @@ static bool is_held(SocketQueue *queue, const SocketChange *change)
 {
     if (!queue->holds_any)
         return false;
+    if (change->kind == CHANGE_TLS || is_plaintext(change)) {
+        const TlsSession *session = session_of(queue, change);
+        return session &&
+               g_hash_table_contains(queue->held_sockets, tls_session_sink_data(session));
+    }
     return change->kind == CHANGE_END_PROCESS || change->kind == CHANGE_LOSS ||
            g_hash_table_contains(
                queue->held_sockets,
@@ -363,17 +410,33 @@ uint64_t socket_queue_unneeded(SocketQueue *queue, Transfer *transfer, uint64_t 
     socket_queue_settle(queue, transfer->change.time_ns);
     StreamSocket *socket = socket_of(queue, transfer);
     const Direction direction = transfer->change.direction;
-    if (!socket || transfer->is_held)
+    if (transfer->is_held)
         return 0;
-    const Framing *framing = stream_socket_framing(socket, transfer->change.process, direction);
+    const Framing *framing =
+        socket ? stream_socket_framing(socket, transfer->change.process, direction)
+        : is_plaintext(&transfer->change) ? plaintext_framing(queue, transfer)
+                                          : NULL;
+    if (!framing)
+        return 0;
     *next_part = framing_next_part(framing, direction);
     return framing_unneeded(framing, direction);
 }
 
 bool socket_queue_is_unwanted(SocketQueue *queue, const Transfer *transfer)
 {
-    const StreamSocket *socket = queue->any_gave_up ? socket_of(queue, transfer) : NULL;
+    if (!queue->any_gave_up)
+        return false;
+    if (is_plaintext(&transfer->change)) {
+        const TlsSession *session = session_of(queue, &transfer->change);
+        return session && tls_session_has_given_up(session, transfer->change.handle);
+    }
+    const StreamSocket *socket = socket_of(queue, transfer);
     return socket && stream_socket_has_given_up(socket);
+}
+
+void transfer_set_tls(Transfer *transfer, const TlsNote *note)
+{
+    transfer->change.tls = *note;
 }
 
 uint64_t transfer_handle(const Transfer *transfer)

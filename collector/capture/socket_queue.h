@@ -17,6 +17,7 @@ typedef enum {
     CHANGE_CLOSE,
     CHANGE_END_PROCESS,
     CHANGE_LOSS,
+    CHANGE_TLS, /* of a session, and with no handle */
 } SocketChangeKind;
 
 typedef struct {
@@ -27,7 +28,12 @@ typedef struct {
     union {
         SocketDescription description; /* CHANGE_DESCRIBE */
         Side side;                     /* CHANGE_OPEN */
-        Direction direction;           /* CHANGE_TRANSFER and CHANGE_FINISH */
+        struct {
+            Direction direction; /* CHANGE_TRANSFER and CHANGE_FINISH */
+            /* CHANGE_TLS, and a transfer of ciphertext or of a session's plaintext. The handle of
+               the latter is no descriptor's. */
+            TlsNote tls;
+        };
         struct {
             uint64_t sent, since_ns;
             CallId call; /* the receive that began then, after which it was asked */
@@ -72,4 +78,6 @@ uint64_t socket_queue_unneeded(SocketQueue *queue, Transfer *transfer, uint64_t 
                                BodyPart *next_part);
 /* Whether no more of this socket's bytes are needed, as far as is known yet. */
 bool socket_queue_is_unwanted(SocketQueue *queue, const Transfer *transfer);
+/* The socket call has moved TLS records. */
+void transfer_set_tls(Transfer *transfer, const TlsNote *note);
 uint64_t transfer_handle(const Transfer *transfer);

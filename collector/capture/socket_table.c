@@ -9,11 +9,12 @@ struct StreamSocket {
     uint64_t inode;
     SocketTable *table;
     Framing *framing;  /* NULL until bytes pass */
+    TlsSocket *tls;    /* NULL until a TLS record does */
     ProcessId process; /* of the latest call */
     Side side;
     uint64_t name; /* a digest of its process and its own port or path, or 0 */
     bool is_fresh; /* it was seen before its first byte */
-    bool has_shut_down;
+    bool has_shut_down, has_moved_bytes;
     bool has_read_end; /* its latest receive returned 0, as one of no bytes does too */
     bool knows_sent, counts_sent;
     uint64_t sent, last_send_ns;
@@ -38,6 +39,7 @@ typedef struct {
 struct SocketTable {
     TraceWriter *writer;
     bool keeps_paths;
+    TlsTable *tls;
     GHashTable *by_inode;
     GHashTable *listeners; /* the names, borrowed, of the sockets that have no peer */
     GHashTable *processes; /* by ProcessId: a table of SocketDescriptor by number */
@@ -55,6 +57,7 @@ static void free_socket(void *data)
     if (socket->framing && socket->has_read_end)
         framing_finish(socket->framing, DIRECTION_RECEIVED);
     g_clear_pointer(&socket->framing, framing_free);
+    g_clear_pointer(&socket->tls, tls_socket_free);
     g_free(socket);
 }
 
@@ -64,6 +67,7 @@ SocketTable *socket_table_new(TraceWriter *writer, bool keeps_paths)
     *table = (SocketTable){
         .writer = writer,
         .keeps_paths = keeps_paths,
+        .tls = tls_table_new(keeps_paths),
         .by_inode = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free_socket),
         .listeners = g_hash_table_new(g_int64_hash, g_int64_equal),
         .processes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref),
@@ -76,6 +80,7 @@ void socket_table_free(SocketTable *table)
     socket_table_expire(table, UINT64_MAX);
     g_hash_table_unref(table->processes);
     g_hash_table_unref(table->by_inode);
+    tls_table_free(table->tls);
     g_hash_table_unref(table->listeners);
     g_hash_table_unref(table->contents);
     g_free(table);
@@ -118,6 +123,26 @@ Framing *stream_socket_framing(StreamSocket *socket, ProcessId process, Directio
             framing_new(&(MessageSink){socket->table->keeps_paths, write_message, socket},
                         side_of(socket), socket->is_fresh);
     return socket->framing;
+}
+
+TlsTable *socket_table_tls(const SocketTable *table)
+{
+    return table->tls;
+}
+
+void stream_socket_follow_tls(StreamSocket *socket, ProcessId process, Direction direction,
+                              CallId call, uint64_t bytes, const TlsNote *note)
+{
+    if (!socket->tls && note->record_type)
+        socket->tls =
+            tls_socket_new(socket->table->tls, &(MessageSink){false, write_message, socket},
+                           side_of(socket), socket->has_moved_bytes);
+    socket->has_moved_bytes = true;
+    if (!socket->tls)
+        return;
+    tls_socket_add_call(socket->tls, process, direction, call, bytes, note);
+    if (tls_socket_has_session(socket->tls) && !framing_has_given_up(socket->framing))
+        framing_give_up(socket->framing);
 }
 
 void stream_socket_open(StreamSocket *socket, Side side)
@@ -281,6 +306,7 @@ void socket_table_describe(SocketTable *table, ProcessId process, uint64_t handl
 
 void socket_table_end_process(SocketTable *table, ProcessId process, uint64_t time_ns)
 {
+    tls_table_end_process(table->tls, process, false);
     GHashTable *descriptors = descriptors_of(table, process);
     if (!descriptors)
         return;
@@ -299,6 +325,7 @@ static void lose_calls(StreamSocket *socket)
 
 void socket_table_lose_calls(SocketTable *table, ProcessId process)
 {
+    tls_table_end_process(table->tls, process, true);
     if (process == NO_ID) {
         HASH_TABLE_FOR_EACH(table->by_inode, inode, socket)
             lose_calls(socket);

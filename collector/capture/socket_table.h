@@ -3,7 +3,7 @@
  * in the order of their times. */
 #pragma once
 
-#include "collector/protocols/framing.h"
+#include "collector/capture/tls_table.h"
 #include "trace/writer.h"
 
 typedef struct SocketTable SocketTable;
@@ -30,6 +30,8 @@ void socket_table_lose_calls(SocketTable *table, ProcessId process);
  * use. This ends the framing of those that were closed before that time. */
 void socket_table_expire(SocketTable *table, uint64_t closed_before_ns);
 
+TlsTable *socket_table_tls(const SocketTable *table);
+
 /* NULL if the handle is no stream socket's. Borrowed until the table next changes. */
 StreamSocket *socket_table_find(SocketTable *table, ProcessId process, uint64_t handle);
 
@@ -41,6 +43,10 @@ void stream_socket_open(StreamSocket *socket, Side side);
 /* For feeding it a call of this process. */
 Framing *stream_socket_framing(StreamSocket *socket, ProcessId process, Direction direction);
 void stream_socket_finish(StreamSocket *socket, Direction direction);
+
+/* For each call that has moved bytes, before they are framed. */
+void stream_socket_follow_tls(StreamSocket *socket, ProcessId process, Direction direction,
+                              CallId call, uint64_t bytes, const TlsNote *note);
 
 /* A send that was in progress until `end_ns` moved this many bytes. */
 void stream_socket_count_send(StreamSocket *socket, uint64_t bytes, uint64_t end_ns);

@@ -39,7 +39,7 @@ static void begin_trial(Framing *framing, bool at_start)
     framing->turns = 0;
 }
 
-static void give_up(Framing *framing)
+void framing_give_up(Framing *framing)
 {
     free_parsers(framing);
     framing->awaits_first_bytes = false;
@@ -73,7 +73,7 @@ void framing_begin_call(Framing *framing, Direction direction, CallId call)
     framing->turns += direction != framing->last_direction;
     framing->last_direction = direction;
     if (!framing->given_up && framing->turns > MAX_UNRECOGNISED_TURNS)
-        give_up(framing);
+        framing_give_up(framing);
     for (size_t i = 0; FRAMERS[i]; i++)
         if (framing->parsers[i])
             parser_begin_call(framing->parsers[i], direction);
@@ -125,7 +125,7 @@ static int run_trial(Framing *framing, Direction direction)
         any_left |= *parser != NULL;
     }
     if (!any_left)
-        give_up(framing);
+        framing_give_up(framing);
     return STEP_NEEDS_MORE;
 }
 
@@ -161,7 +161,7 @@ void framing_skip(Framing *framing, Direction direction, uint64_t size)
     if (size == 0)
         return;
     if (framing->awaits_first_bytes)
-        give_up(framing);
+        framing_give_up(framing);
     stream_skip(&framing->connection.streams[direction], size);
     run(framing, direction);
 }

@@ -22,6 +22,9 @@ void framing_finish(Framing *framing, Direction direction);
 /* Some calls were lost, so the protocol has to be found again in mid-connection. */
 void framing_lose_calls(Framing *framing);
 
+/* Its bytes are known to be encrypted. */
+void framing_give_up(Framing *framing);
+
 /* How many of the next bytes can be skipped at no loss. UINT64_MAX means the rest of this call. */
 uint64_t framing_unneeded(const Framing *framing, Direction direction);
 /* What follows those bytes. */

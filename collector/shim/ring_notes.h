@@ -16,6 +16,7 @@ typedef struct {
         MappingChange mapping;
         DescriptorNote descriptor;
         VerifyQuestion verify;
+        TlsNote tls;
     };
 } RingNote;
 

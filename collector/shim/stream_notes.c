@@ -35,10 +35,29 @@ static void add_arrival(Recording *recording, CallId call, const Slot *note, uin
     TraceArrival arrival = {.call = call, .earliest_ns = (int64_t)(time_ns - note->object)};
     arrival.latest_ns = arrival.earliest_ns + (int64_t)coarse_clock_lag_ns() + 2 * tick.tv_nsec;
     const int64_t exact_ns = (int64_t)(time_ns - note->stack * UINT64_C(1000));
-    if (note->stack && exact_ns >= arrival.earliest_ns &&
-        exact_ns <= arrival.latest_ns)
+    if (note->stack && exact_ns >= arrival.earliest_ns && exact_ns <= arrival.latest_ns)
         arrival.earliest_ns = arrival.latest_ns = exact_ns;
     trace_writer_add_arrival(recording->writer, &arrival);
+}
+
+/* `call` is the socket call that the note may be about, or NULL. */
+static void add_tls_note(Drain *drain, TracedThread *thread, const SocketCall *call,
+                         const RingNote *note, uint64_t time_ns)
+{
+    const TlsNote *tls = &note->tls;
+    if (tls->step == TLS_STEP_SOCKET_CALL) {
+        if (call && call->transfer && call->boundary != TLS_BOUNDARY)
+            transfer_set_tls(call->transfer, tls);
+    } else if (drain->recording->sockets) {
+        const SocketChange change = {time_ns,
+                                     note->slot.object,
+                                     thread->tracee->id,
+                                     CHANGE_TLS,
+                                     .direction = tls->flags & TLS_NOTE_SENT ? DIRECTION_SENT
+                                                                             : DIRECTION_RECEIVED,
+                                     .tls = *tls};
+        socket_calls_follow_tls(&thread->socket_calls, drain->recording->sockets, &change);
+    }
 }
 
 bool stream_note_apply(Drain *drain, RingReader *reader, const RingNote *note, uint64_t time_ns)
@@ -49,6 +68,8 @@ bool stream_note_apply(Drain *drain, RingReader *reader, const RingNote *note, u
     if (note->slot.kind == SLOT_ASK_UNNEEDED) {
         reader->question = (SkipQuestion){(uint32_t)note->slot.object, note->slot.boundary, false};
         drain->has_questions = true;
+    } else if (note->slot.kind == SLOT_TLS) {
+        add_tls_note(drain, reader->thread, call, note, time_ns);
     } else if (note->slot.kind == SLOT_ARRIVAL) {
         if (call)
             add_arrival(drain->recording, call->call, &note->slot, time_ns);
