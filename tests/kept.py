@@ -54,7 +54,7 @@ def zeromq_load(folder):
     """The application's thread is woken for some requests, and takes others without any call."""
     trace = record_under_load(folder, "zeromq")
     [requests] = report([trace], "requests")
-    return {request["partial"] for request in requests} == {True, False} and [trace]
+    return not any(request["partial"] for request in requests) and [trace]
 
 
 def pipes(folder):

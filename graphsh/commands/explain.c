@@ -119,9 +119,8 @@ static void mention_sharing(const Requests *requests, RequestId id, GString *not
     FOR_EACH(InvocationId, call, calls)
         shared += requests_share(requests, *call);
     if (shared > 0)
-        g_string_append_printf(
-            note, "It came in a batch, and shares %u of its %u calls with other requests. ", shared,
-            calls->len);
+        g_string_append_printf(note, "It shares %u of its %u calls with other requests. ", shared,
+                               calls->len);
 }
 
 /* The page's own times begin at the read, or at the client's send. */

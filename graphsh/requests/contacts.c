@@ -99,3 +99,25 @@ Link contacts_suppose(const Evidence *evidence, InvocationId cause, const Segmen
     }
     return (Link){calls->all[at].id, cause, LINK_INFERRED};
 }
+
+Link contacts_during(const Evidence *evidence, InvocationId cause, const Segment *taker)
+{
+    const ThreadCalls *calls = evidence->calls;
+    const uint64_t cause_ns = tree_call(calls->tree, cause).start_ns;
+    const CallIndex take =
+        BISECT(at, taker->begin, taker->end, thread_calls_get(calls, at).end_ns < cause_ns);
+    return take == taker->end ? (Link){NO_ID, NO_ID, LINK_INFERRED}
+                              : (Link){calls->all[take].id, cause, LINK_INFERRED};
+}
+
+Link contacts_from_last_release(const Evidence *evidence, const Segment *giver,
+                                const Segment *taker, InvocationId since)
+{
+    const ThreadCalls *calls = evidence->calls;
+    const CallIndex end =
+        BISECT(at, giver->begin, giver->end, calls->all[at].id < calls->all[taker->head].id);
+    for (CallIndex at = end; at-- > giver->begin && end - at <= GIVER_REACH;)
+        if (calls->actions[at] == ACTION_UNLOCK && calls->all[at].id > since)
+            return contacts_suppose(evidence, calls->all[at].id, taker);
+    return (Link){NO_ID, NO_ID, LINK_INFERRED};
+}

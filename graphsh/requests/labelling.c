@@ -1,5 +1,7 @@
 #include "graphsh/requests/labelling.h"
 
+#include "graphsh/requests/batch_jobs.h"
+#include "graphsh/requests/mailboxes.h"
 #include "graphsh/requests/propagation.h"
 #include "graphsh/requests/undecided.h"
 
@@ -152,7 +154,8 @@ Labelling labelling_find(const Evidence *evidence, const Segments *segments)
     Labelling labelling = {.segments = g_new(SegmentLabel, segments->count),
                            .exchanges = g_new(SegmentLabel, exchanges),
                            .doubts = g_new0(RequestDoubts, evidence->request_count),
-                           .orders = g_new0(uint8_t, objects)};
+                           .orders = g_new0(uint8_t, objects),
+                           .shared = ARRAY_OF(SharedWork)};
     g_autofree SegmentLabel *forward = g_new(SegmentLabel, segments->count);
     g_autofree SegmentLabel *backward = g_new(SegmentLabel, segments->count);
     g_autofree QueueFit *queues = g_new0(QueueFit, objects);
@@ -164,6 +167,8 @@ Labelling labelling_find(const Evidence *evidence, const Segments *segments)
     for (ExchangeId id = 0; id < exchanges; id++)
         labelling.exchanges[id] = settle_exchange(&state, id);
     undecided_settle(&labelling, evidence, segments);
+    batch_jobs_share(&labelling, evidence, segments);
+    mailboxes_share(&labelling, evidence, segments);
     return labelling;
 }
 
@@ -173,4 +178,5 @@ void labelling_clear(Labelling *labelling)
     g_free(labelling->exchanges);
     g_free(labelling->doubts);
     g_free(labelling->orders);
+    g_array_unref(labelling->shared);
 }

@@ -3,6 +3,10 @@
 #include "graphsh/requests/idle_waits.h"
 #include "graphsh/requests/work_queues.h"
 
+/* Threads answer their own work from a stack if they had read so many of its requests themselves,
+ * and one in so many. */
+enum { LEAST_OWN = 8, REPLIES_PER_OWN = 8 };
+
 /* One thread, at the call reached. */
 typedef struct {
     const Evidence *evidence;
@@ -135,6 +139,36 @@ static void note_call(LoopLearner *learner, CallIndex at)
     }
 }
 
+/* A stack's replies. */
+typedef struct {
+    uint32_t count, own; /* all, and those whose requests the same thread had read */
+    bool has_batch;
+} ReplyCounts;
+
+static void learn_answers(Loops *loops, const Evidence *evidence)
+{
+    const ThreadCalls *calls = evidence->calls;
+    g_autofree ReplyCounts *replies = g_new0(ReplyCounts, calls->stacks);
+    g_autoptr(GArray) moved = ARRAY_OF(ExchangeId);
+    for (RequestId id = 0; id < evidence->request_count; id++) {
+        const Request *request = &evidence->requests[id];
+        if (request->one_way)
+            continue;
+        ReplyCounts *counts =
+            &replies[calls->all[thread_calls_find(calls, request->last_write)].stack];
+        evidence_list_moved(evidence, request->last_write, moved);
+        counts->count++;
+        counts->own += tree_thread_of(calls->tree, request->first_read) ==
+                       tree_thread_of(calls->tree, request->last_write);
+        counts->has_batch |= moved->len > 1;
+    }
+    for (StackNumber stack = 0; stack < calls->stacks; stack++) {
+        const ReplyCounts counts = replies[stack];
+        if (!counts.has_batch && counts.own >= MAX(LEAST_OWN, counts.count / REPLIES_PER_OWN))
+            loops->traits[stack] |= STACK_ANSWERS;
+    }
+}
+
 Loops loops_learn(const Evidence *evidence)
 {
     const ThreadCalls *calls = evidence->calls;
@@ -143,6 +177,7 @@ Loops loops_learn(const Evidence *evidence)
                    .directed = bitset_new(objects_count(evidence->objects))};
     idle_waits_learn(&loops, evidence);
     work_queues_learn(&loops, evidence);
+    learn_answers(&loops, evidence);
     for (TreeThreadId thread = 0; thread < calls->threads; thread++) {
         LoopLearner learner = {.evidence = evidence,
                                .loops = &loops,

@@ -100,7 +100,16 @@ static bool has_sole_label(const Propagation *state, SegmentId id)
            (segment->exchange == NO_ID || propagation_sender(state, segment->exchange) == id);
 }
 
-/* What a segment inherits, unless that request had been answered before its work began. */
+/* The call of its source that gave a segment its work, or NO_ID if it only goes on from there. */
+static InvocationId giving_call(const Propagation *state, const Segment *segment, WorkSource source)
+{
+    if (source.queue != NO_ID)
+        return labelling_entry(state->labelling, segment);
+    return segment->continues || segment->exchange != NO_ID ? NO_ID : segment->origin.cause;
+}
+
+/* What a segment inherits, unless it was given its work before that request was read, or the
+ * request had been answered before its work began. */
 static SegmentLabel inherit(Propagation *state, SegmentId id, WorkSource source)
 {
     const Segment *segment = &state->segments->all[id];
@@ -111,6 +120,8 @@ static SegmentLabel inherit(Propagation *state, SegmentId id, WorkSource source)
     if (label.is_batch || label.owner == NO_ID)
         return label;
     const Request *request = &state->evidence->requests[label.owner];
+    if (giving_call(state, segment, source) < request->first_read)
+        return NO_LABEL;
     const InvocationId work = segment->watched != NO_ID && segment->exchange == NO_ID
                                   ? segment->watched
                                   : state->evidence->calls->all[segment->head].id;

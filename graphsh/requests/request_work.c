@@ -2,9 +2,8 @@
 
 #include "common/order.h"
 #include "graphsh/requests/contacts.h"
+#include "graphsh/requests/shared_work.h"
 
-/* Work that only follows from a larger batch than this is given to none of its requests. */
-enum { MAX_INHERITING_SHARERS = 64 };
 /* So many of a request's segments are tried as the source of one that has no edge. */
 enum { MAX_SOURCES_TRIED = 8 };
 
@@ -13,6 +12,7 @@ typedef struct {
     uint64_t time_ns; /* of its head */
     SegmentId segment;
     WorkBounds bounds;
+    const SharedWork *shared; /* or NULL */
     bool is_kept;
 } LabelledSegment;
 
@@ -35,12 +35,13 @@ typedef struct {
 typedef struct {
     RequestId request;
     SegmentId segment;
+    uint32_t shared; /* its index in the labelling's list of that name, or NO_ID */
 } Membership;
 
 static void add_membership(GArray *memberships, SegmentLabel label, SegmentId segment)
 {
     if (label.owner != NO_ID && !label.is_batch)
-        g_array_append_vals(memberships, &(Membership){label.owner, segment}, 1);
+        g_array_append_vals(memberships, &(Membership){label.owner, segment, NO_ID}, 1);
 }
 
 static void add_memberships(WorkFinder *finder, SegmentId id, GArray *memberships)
@@ -53,28 +54,32 @@ static void add_memberships(WorkFinder *finder, SegmentId id, GArray *membership
                                      : of_exchange[segment->exchange];
     add_membership(memberships, label, id);
     const Segment *batch = label.is_batch ? &finder->segments->all[label.owner] : NULL;
-    if (!batch || (batch != segment && batch->sharers > MAX_INHERITING_SHARERS))
+    if (!batch || (batch != segment && batch->sharers > MAX_SHARERS))
         return;
     evidence_list_moved(finder->evidence, batch->anchor, finder->moved);
     FOR_EACH(ExchangeId, exchange, finder->moved)
         add_membership(memberships, of_exchange[*exchange], id);
 }
 
-/* Of SegmentId, ascending. One that moved two exchanges for a request is there twice. */
+/* Of Membership. A segment that moved two exchanges for a request is there twice in a row. */
 static RequestLists list_segments(WorkFinder *finder)
 {
     const uint32_t requests = finder->evidence->request_count;
     g_autoptr(GArray) memberships = ARRAY_OF(Membership);
     for (SegmentId id = 0; id < finder->segments->count; id++)
         add_memberships(finder, id, memberships);
-    RequestLists lists = {g_array_set_size(ARRAY_OF(SegmentId), memberships->len),
+    for (uint32_t i = 0; i < finder->labelling->shared->len; i++) {
+        const SharedWork *work = &g_array_index(finder->labelling->shared, SharedWork, i);
+        g_array_append_vals(memberships, &(Membership){work->request, work->segment, i}, 1);
+    }
+    RequestLists lists = {g_array_set_size(ARRAY_OF(Membership), memberships->len),
                           g_new0(uint32_t, requests + 2)};
     FOR_EACH(Membership, member, memberships)
         lists.first[member->request + 2]++;
     for (RequestId id = 0; id < requests; id++)
         lists.first[id + 2] += lists.first[id + 1];
     FOR_EACH(Membership, member, memberships)
-        g_array_index(lists.items, SegmentId, lists.first[member->request + 1]++) = member->segment;
+        g_array_index(lists.items, Membership, lists.first[member->request + 1]++) = *member;
     return lists;
 }
 
@@ -113,8 +118,9 @@ static bool keep_link(WorkFinder *finder, Link link)
     if (id == NO_ID || !keep(finder, id))
         return false;
     WorkBounds *giver = &finder->own[finder->slot_of[id]].bounds;
-    giver->last_given =
-        giver->last_given == NO_ID ? link.cause : MAX(giver->last_given, link.cause);
+    if (!finder->own[finder->slot_of[id]].shared)
+        giver->last_given =
+            giver->last_given == NO_ID ? link.cause : MAX(giver->last_given, link.cause);
     g_array_append_val(finder->work->links.items, link);
     return true;
 }
@@ -140,6 +146,21 @@ static bool keep_origin(WorkFinder *finder, uint32_t slot)
     return true;
 }
 
+/* Whether a segment runs a watched function that is surely this request's. */
+static bool has_sure_function(const WorkFinder *finder, uint32_t slot)
+{
+    const SegmentLabel label = finder->labelling->segments[finder->own[slot].segment];
+    return segment_at(finder, slot)->watched != NO_ID && label.certainty == CERTAINTY_SURE &&
+           !label.is_batch;
+}
+
+/* Whether a segment is known to be where the request was served, however it came there. */
+static bool is_placed(const WorkFinder *finder, uint32_t slot)
+{
+    return has_sure_function(finder, slot) || segment_at(finder, slot)->is_own_answer ||
+           finder->own[slot].shared;
+}
+
 /* A segment that no edge leads to has its request from one of that request's earlier segments. */
 static void keep_contact(WorkFinder *finder, uint32_t slot)
 {
@@ -152,17 +173,22 @@ static void keep_contact(WorkFinder *finder, uint32_t slot)
     for (uint32_t earlier = slot; earlier-- > 0 && slot - earlier <= MAX_SOURCES_TRIED;) {
         const Segment *giver = segment_at(finder, earlier);
         if (thread_of(finder, giver) == thread_of(finder, taker)) {
-            if (giver->anchor != NO_ID || giver->tied != NO_ID || !exchange)
+            if (giver->anchor != NO_ID || has_sure_function(finder, earlier) || !exchange)
                 return;
             continue;
         }
         if ((exchange || taker->sole == NO_ID) && !reads &&
             keep_link(finder, contacts_find(finder->evidence, giver, taker)))
             return;
-        if (giver->anchor != NO_ID || giver->tied != NO_ID) {
+        const SharedWork *shared = finder->own[earlier].shared;
+        if (exchange && !reads && shared && shared->given != NO_ID &&
+            keep_link(finder,
+                      contacts_from_last_release(finder->evidence, giver, taker, shared->given)))
+            return;
+        if (giver->anchor != NO_ID || has_sure_function(finder, earlier)) {
             const InvocationId cause = giver->anchor != NO_ID ? giver->anchor : giver->watched;
             keep_link(finder, contacts_suppose(finder->evidence, cause, taker));
-            if (!reads && giver->tied == NO_ID && taker->tied == NO_ID)
+            if (!reads && !is_placed(finder, earlier) && !is_placed(finder, slot))
                 doubt(finder, REQUEST_DOUBT_HAND_OFF);
             return;
         }
@@ -187,6 +213,9 @@ static void visit(WorkFinder *finder, uint32_t slot)
                                (finder->evidence->calls->actions[segment->begin] == ACTION_WAIT &&
                                 tree_role_of(finder->evidence->tree, first) != ROLE_POLL);
         own->bounds.from_ns = was_woken && !has_origin ? request->read_ns : arrival_ns;
+    } else if (!has_origin && !goes_on && own->shared && own->shared->given != NO_ID) {
+        if (slot == 0 || !finder->own[slot - 1].shared)
+            keep_link(finder, contacts_during(finder->evidence, own->shared->given, segment));
     } else if (!has_origin && !goes_on) {
         keep_contact(finder, slot);
     }
@@ -214,16 +243,27 @@ static uint64_t head_ns(const ThreadCalls *calls, const Segment *segment)
     return call.role == ROLE_SEND ? call.start_ns : call.end_ns;
 }
 
+static LabelledSegment load_segment(const WorkFinder *finder, const Membership *member)
+{
+    const Evidence *evidence = finder->evidence;
+    LabelledSegment own = {.time_ns =
+                               head_ns(evidence->calls, &finder->segments->all[member->segment]),
+                           .segment = member->segment,
+                           .bounds = {evidence->requests[finder->id].read_ns, NO_ID}};
+    if (member->shared == NO_ID)
+        return own;
+    own.shared = &g_array_index(finder->labelling->shared, SharedWork, member->shared);
+    if (own.shared->given != NO_ID)
+        own.time_ns = MAX(own.time_ns, tree_call(evidence->tree, own.shared->given).start_ns);
+    return own;
+}
+
 static void load_request(WorkFinder *finder, const RequestLists *lists)
 {
-    const Request *request = &finder->evidence->requests[finder->id];
     finder->own_count = 0;
-    REQUEST_FOR_EACH(SegmentId, id, *lists, finder->id)
-    if (finder->own_count == 0 || finder->own[finder->own_count - 1].segment != *id)
-        finder->own[finder->own_count++] = (LabelledSegment){
-            .time_ns = head_ns(finder->evidence->calls, &finder->segments->all[*id]),
-            .segment = *id,
-            .bounds = {request->read_ns, NO_ID}};
+    REQUEST_FOR_EACH(Membership, member, *lists, finder->id)
+    if (finder->own_count == 0 || finder->own[finder->own_count - 1].segment != member->segment)
+        finder->own[finder->own_count++] = load_segment(finder, member);
     if (finder->own_count > 1)
         qsort(finder->own, finder->own_count, sizeof *finder->own, compare_labelled);
     for (uint32_t slot = 0; slot < finder->own_count; slot++)
@@ -235,8 +275,9 @@ static void find_work(WorkFinder *finder)
     for (uint32_t slot = 0; slot < finder->own_count; slot++) {
         const Segment *segment = segment_at(finder, slot);
         const SegmentLabel label = finder->labelling->segments[finder->own[slot].segment];
-        const bool is_shown =
-            segment->exchange != NO_ID || segment->watched != NO_ID || segment->sole == finder->id;
+        const SharedWork *shared = finder->own[slot].shared;
+        const bool is_shown = segment->exchange != NO_ID || segment->watched != NO_ID ||
+                              segment->sole == finder->id || (shared && shared->is_shown);
         /* A job that may be any of several requests' is shown with none, and all are in doubt. */
         if (!is_shown && segment->is_job && (label.is_batch || label.certainty == CERTAINTY_GUESS))
             doubt(finder, REQUEST_DOUBT_JOB);

@@ -45,12 +45,19 @@ typedef struct {
     RequestId tied;
 
     bool continues : 1; /* its thread went on to it from the segment before, through no idle wait */
-    bool is_deferred : 1;  /* its head is a loop head, so no edge to it proves anything */
-    bool had_choice : 1;   /* the orders may differ on what it took */
-    bool is_unrelated : 1; /* it used a connection for no exchange */
-    bool follows_poll : 1; /* its thread has only handed on what a poll announced */
-    bool is_job : 1;       /* it ends work that was taken from a queue, and goes back for more */
+    bool is_deferred : 1;   /* its head is a loop head, so no edge to it proves anything */
+    bool had_choice : 1;    /* the orders may differ on what it took */
+    bool is_unrelated : 1;  /* it used a connection for no exchange */
+    bool follows_poll : 1;  /* its thread has only handed on what a poll announced */
+    bool is_job : 1;        /* it ends work that was taken from a queue, and goes back for more */
+    bool is_own_answer : 1; /* it writes a reply from where threads answer for their own work */
 } Segment;
+
+/* Whether only its edges and its locks can tell whom it is for. */
+static inline bool segment_shows_nothing(const Segment *segment)
+{
+    return segment->exchange == NO_ID && segment->watched == NO_ID && segment->sole == NO_ID;
+}
 
 /* The result of the third pass. */
 typedef struct {

@@ -19,11 +19,20 @@ typedef struct {
 
 #define NO_LABEL ((SegmentLabel){NO_ID, CERTAINTY_NONE, false})
 
+/* One of the requests among which a segment is shared. Such a segment is sure, and has no owner. */
+typedef struct {
+    RequestId request;
+    SegmentId segment;
+    InvocationId given; /* the call that handed the request to its thread, or NO_ID */
+    bool is_shown;      /* even if no edge leads from it to the reply */
+} SharedWork;
+
 typedef struct {
     SegmentLabel *segments; /* those of segments with exchanges are in `exchanges` instead */
     SegmentLabel *exchanges;
     RequestDoubts *doubts; /* by request */
     uint8_t *orders;       /* QueueOrder, by mutex */
+    GArray *shared;        /* SharedWork */
 } Labelling;
 
 /* The release that added what a segment took from a queue, or NO_ID. */

@@ -26,6 +26,7 @@ typedef struct {
     bool has_worked;            /* since then, on more than that queue */
     bool is_adding;             /* it holds the mutex of a queue that it adds to */
     bool has_output;            /* the current segment has handed something on */
+    bool has_woken;             /* it has woken a thread since its last watched function */
 } Segmenter;
 
 static inline InvocationId segmenter_id_at(const Segmenter *state, CallIndex at)

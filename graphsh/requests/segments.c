@@ -37,6 +37,7 @@ static void note_transfer(Segmenter *state, CallIndex at)
         note_head(state, at, state->calls->actions[at] == ACTION_WRITE);
         state->current.exchange = g_array_index(state->moved, ExchangeId, 0);
         state->current.sharers = state->moved->len;
+        state->current.is_own_answer = segmenter_has_trait(state, at, STACK_ANSWERS);
         if (state->moved->len > 1)
             g_array_append_vals(g_array_set_size(state->batch, 0), state->moved->data,
                                 state->moved->len);
@@ -102,8 +103,9 @@ static void note_watched(Segmenter *state, CallIndex at)
 {
     const Segment *segment = &state->current;
     const bool follows_transfer = segment->anchor != NO_ID && segment->anchor > segment->watched;
-    if (segment->watched == NO_ID || state->has_output || follows_transfer)
+    if (segment->watched == NO_ID || state->has_output || state->has_woken || follows_transfer)
         segmenter_note_output(state, at);
+    state->has_woken = false;
     if (state->current.watched == NO_ID) {
         const Tie tie = ties_of_call(state->evidence->ties, segmenter_id_at(state, at));
         state->current.watched = segmenter_id_at(state, at);
@@ -171,7 +173,8 @@ static void note_call(Segmenter *state, CallIndex at)
         break;
     case ACTION_SIGNAL:
     case ACTION_EVENTFD_WRITE:
-        if (state->has_output || action == ACTION_EVENTFD_WRITE)
+        state->has_woken = true;
+        if (state->has_output || state->current.watched != NO_ID || action == ACTION_EVENTFD_WRITE)
             state->last_event = at;
         break;
     default:

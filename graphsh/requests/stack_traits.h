@@ -16,6 +16,9 @@ typedef enum {
     STACK_DEFERRED = 1 << 4,
     STACK_LEADING = 1 << 5,  /* seen between a wait for work and that work's first transfer */
     STACK_TRAILING = 1 << 6, /* seen between its last transfer and the next wait */
+    /* A write of replies by the thread that served them: it never has several, and threads often
+     * answer from it what they have read themselves. */
+    STACK_ANSWERS = 1 << 7,
 } StackTraits;
 
 typedef enum { QUEUE_NONE, QUEUE_POLLED, QUEUE_SIGNALLED } QueueKind;

@@ -17,6 +17,7 @@ typedef struct {
     ProcessNumber process;
     uint64_t start_ns, end_ns;
     RequestId answered; /* the one request that its thread went straight on to answer, or NO_ID */
+    bool is_own_answer; /* it did so from where threads answer for their own work */
 } WorkItem;
 
 typedef struct {
@@ -165,13 +166,14 @@ static bool is_left_to_others(const WorkItem *item)
 }
 
 /* A thread that runs a watched function and then writes one reply has answered its own request,
- * unless some other thread has left a reply to be written that may be this one. */
+ * unless some other thread has left a reply to be written, and this write may be of such a one. */
 static void accept_answered(Settlement *state, const GArray *items)
 {
     g_autoptr(Bitset) contested = find_fitting(state, items, is_left_to_others);
     FOR_EACH(WorkItem, item, items)
         if (!is_sure(item) && state->has_one_each[item->process] &&
-            fits(state, item, item->answered) && !bitset_has(contested, item->answered))
+            fits(state, item, item->answered) &&
+            (item->is_own_answer || !bitset_has(contested, item->answered)))
             give(state, item, item->answered, CERTAINTY_SURE);
 }
 
@@ -229,7 +231,8 @@ static void settle_items(Labelling *labelling, const Evidence *evidence, GArray 
 }
 
 static void add_item(GArray *items, const Evidence *evidence, SegmentLabel *label,
-                     ExchangeId exchange, InvocationId first, InvocationId last, RequestId answered)
+                     ExchangeId exchange, InvocationId first, InvocationId last,
+                     const Segment *answer)
 {
     const ProcessNumber process = evidence_process_of(evidence, first);
     if (evidence->first_span[process] == evidence->first_span[process + 1]) {
@@ -238,30 +241,35 @@ static void add_item(GArray *items, const Evidence *evidence, SegmentLabel *labe
         return;
     }
     const uint64_t start_ns = tree_call(evidence->tree, first).start_ns;
-    const WorkItem item = {
-        label,   exchange, first,
-        process, start_ns, last == NO_ID ? start_ns : tree_call(evidence->tree, last).end_ns,
-        answered};
+    const WorkItem item = {label,
+                           exchange,
+                           first,
+                           process,
+                           start_ns,
+                           last == NO_ID ? start_ns : tree_call(evidence->tree, last).end_ns,
+                           answer ? evidence->request_of[answer->exchange] : NO_ID,
+                           answer && answer->is_own_answer};
     g_array_append_val(items, item);
 }
 
-/* The request whose reply a segment's thread goes on to write, if it moves no other's bytes before
- * it turns to other work; else NO_ID. */
-static RequestId find_answered(const Evidence *evidence, const Segments *segments, SegmentId id)
+/* The segment in which a segment's thread goes on to write a reply, if it moves no other request's
+ * bytes before it turns to other work; else NULL. */
+static const Segment *find_answer(const Evidence *evidence, const Segments *segments, SegmentId id)
 {
-    RequestId answered = NO_ID;
+    const Segment *answer = NULL;
     while (++id < segments->count && segments->all[id].continues &&
            segments->all[id].watched == NO_ID) {
         const Segment *next = &segments->all[id];
         if (next->exchange == NO_ID)
             continue;
         const RequestId request = evidence->request_of[next->exchange];
-        if (next->sharers > 1 || (request != NO_ID && answered != NO_ID && request != answered))
-            return NO_ID;
+        if (next->sharers > 1 ||
+            (request != NO_ID && answer && request != evidence->request_of[answer->exchange]))
+            return NULL;
         if (request != NO_ID)
-            answered = request;
+            answer = next;
     }
-    return answered;
+    return answer;
 }
 
 void undecided_settle(Labelling *labelling, const Evidence *evidence, const Segments *segments)
@@ -272,7 +280,7 @@ void undecided_settle(Labelling *labelling, const Evidence *evidence, const Segm
         if (!exchange->is_incoming && evidence->request_of[id] == NO_ID &&
             exchange->call.first != NO_ID)
             add_item(items, evidence, &labelling->exchanges[id], id, exchange->call.first,
-                     exchange->reply.first, NO_ID);
+                     exchange->reply.first, NULL);
     }
     settle_items(labelling, evidence, items, REQUEST_DOUBT_BACKEND_CALLS);
 
@@ -285,7 +293,7 @@ void undecided_settle(Labelling *labelling, const Evidence *evidence, const Segm
             labelling->segments[id] = labelling->exchanges[segment->exchange];
         if (segment->sharers <= 1)
             add_item(items, evidence, &labelling->segments[id], NO_ID, segment->watched, NO_ID,
-                     find_answered(evidence, segments, id));
+                     find_answer(evidence, segments, id));
     }
     settle_items(labelling, evidence, items, REQUEST_DOUBT_WATCHED);
 }

@@ -186,7 +186,11 @@ static void draw_arrow(const Sequence *sequence, StepId from, StepId id)
     if (!is_drawn(sequence, from) || !is_drawn(sequence, id))
         return;
     const LaneStep *step = timeline_step(sequence->timeline, id);
-    bool is_message = timeline_is_on_socket(sequence->timeline, step->id);
+    /* An inferred hand-off may end at the send of a reply. */
+    const LaneStep *source = timeline_step(sequence->timeline, from);
+    bool is_message = timeline_is_on_socket(sequence->timeline, step->id) &&
+                      (step->kind == STEP_OUTSIDE || source->kind == STEP_OUTSIDE ||
+                       tree_role_of(sequence->timeline->tree, step->id) != ROLE_SEND);
     const char *style = KINDS[is_message][step->is_inferred].style;
     const char *meaning = KINDS[is_message][step->is_inferred].meaning;
     picture_set_meaning(sequence->picture, style, meaning);

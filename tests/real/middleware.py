@@ -1,5 +1,6 @@
 """omniORB, Ice, ZeroMQ, Thrift and mosquitto."""
 
+import itertools
 import re
 import struct
 
@@ -102,6 +103,34 @@ class ZeromqClient:
         return [Call(self.port, None, "zmtp", "REQ", None)]
 
 
+class SizedZeromqClient(ZeromqClient):
+    """Its messages have a size of their own, and so a handler of their own."""
+
+    def __init__(self, port, size):
+        super().__init__(f"tcp://127.0.0.1:{port}")
+        self.message = b"x" * size
+
+    def round(self):
+        self.socket.send(self.message)
+        assert self.socket.recv() == self.message
+        return [Call(self.port, None, "zmtp", "REQ", None)]
+
+
+def _zeromq_handlers(recording):
+    server = recording.serve("server", servers.program, [web.built("zeromq_server.c")])
+    sizes = itertools.cycle(range(1, 9))
+    recording.load(lambda: SizedZeromqClient(server.port, next(sizes)))
+
+
+def _has_its_handler(report):
+    framing = 4  # two frames' headers
+    yield from checks.each_is_right(
+        report.requests, report.followed(report.requests),
+        lambda request, rows: any(row["name"] == f"::handle_{request['bytes_out'] - framing}"
+                                  for row in rows),
+        "`follow` has its own handler")
+
+
 def _sample(name, sample, client, *arguments, **fields):
     def run(recording):
         def starter(folder, under):
@@ -195,6 +224,7 @@ RIGS = [
     _sample("omniorb-pool", "hello", GiopClient, *servers.OMNIORB_POOL, rounds=20),
     _sample("ice", "ice", IceClient, rounds=20),
     _sample("zeromq", "zeromq", ZeromqClient, after_attach={"operation": None}),
+    Rig("zeromq-handlers", _zeromq_handlers, checks=(_has_its_handler,), attaches=False),
     simple_rig("thrift", _thrift, ThriftClient, rounds=20),
     simple_rig("mosquitto", servers.mosquitto, MqttPublisher, checks=(_has_its_deliveries,)),
 ]

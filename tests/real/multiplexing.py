@@ -2,6 +2,7 @@
 
 import itertools
 import time
+from collections import Counter, defaultdict
 from functools import partial
 
 import grpc
@@ -58,6 +59,25 @@ def _apache(recording):
     recording.load(lambda: Http2Client(server.port))
 
 
+def _has_its_connections_jobs(report):
+    """Apache processes each request once, and takes a lock as it does."""
+    jobs, counts = defaultdict(set), Counter(request["client"] for request in report.requests)
+    graphs = report.followed(report.requests)
+    for request, rows in zip(report.requests, graphs):
+        jobs[request["client"]].update(_jobs(rows))
+    yield from checks.each_is_right(report.requests, graphs,
+                                    lambda _, rows: 1 <= len(_jobs(rows)) <= STREAMS,
+                                    "`follow` has a job, and no more than a round's")
+    doubted = {request["client"] for request in report.requests if request["doubts"]}
+    for client in counts.keys() - doubted:
+        if len(jobs[client]) != counts[client]:
+            yield f"{client} made {counts[client]} requests, which have {len(jobs[client])} jobs"
+
+
+def _jobs(rows):
+    return [row["id"] for row in rows if row["name"] == "::ap_process_async_request"]
+
+
 class GrpcClient:
     """Each client of a channel calls a method of its own, by which its calls are known."""
 
@@ -108,7 +128,7 @@ def _watching_handlers(name, clients, check):
 
 
 RIGS = [
-    Rig("http2", _apache, rounds=10, after_attach=COMPRESSED),
+    Rig("http2", _apache, rounds=10, checks=(_has_its_connections_jobs,), after_attach=COMPRESSED),
     Rig("grpc", _grpc, after_attach=COMPRESSED),
     _watching_handlers("grpc-handler", 1, _never_loses_its_handler),
     _watching_handlers("grpc-handlers", STREAMS, _has_its_own_handler),

@@ -120,23 +120,25 @@ def test_a_lock_held_across_the_read_is_the_requests_under_load_too(tmp_path):
             "::pthread_mutex_lock"]
 
 
-def test_zeromq_under_load_shows_one_reply_of_the_application_or_says_that_it_may_not(tmp_path):
-    followed = [(request, [row["name"] for row in rows])
+def test_zeromq_under_load_shows_the_applications_reply_or_says_that_it_may_not(tmp_path):
+    followed = [(request, {row["id"] for row in rows if row["name"] == "::zmq_send"})
                 for request, rows in follow_under_load(tmp_path, "zeromq")
                 if (request["bytes_in"], request["bytes_out"]) == ZEROMQ_BYTES]
     assert len(followed) >= 6 * 29  # a first one may be read with the handshake
-    for request, names in followed:
+    for request, sends in followed:
         assert request["partial"] == (request["threads"] == 1)
-        assert names.count("::zmq_send") <= 1
+        assert sends or request["doubts"]
 
 
-def test_explain_prefers_a_whole_request_and_says_when_one_is_partial(tmp_path):
+def test_zeromqs_application_is_followed_even_where_it_was_not_woken(tmp_path):
     traces = kept.traces("zeromq_load")
     [requests] = report(traces, "requests")
-    partial = next(request["id"] for request in requests if request["partial"])
+    greetings = [request for request in requests
+                 if (request["bytes_in"], request["bytes_out"]) == ZEROMQ_BYTES]
+    assert len(greetings) >= 6 * 29
+    for request, rows in with_graphs(traces[0], greetings):
+        assert "::zmq_send" in [row["name"] for row in rows] and not request["partial"]
     assert len(explain(traces, tmp_path / "page.svg").threads) == 2
-    assert "unseen" in explain(traces, tmp_path / "page.svg", partial).text
-    assert "unseen" in harness.graphsh(*traces, "-e", f"follow {partial} R").stderr
 
 
 def test_zeromq_goes_from_its_io_thread_to_the_application_and_back(tmp_path):

@@ -1,0 +1,114 @@
+"""Work that the trace ties to a group of requests is shared among them, and needs no doubt."""
+
+import harness
+from causes.made_up import Trace
+from following import Followed, report
+from viz.pages import explain
+
+MAILBOX, QUEUE, READY, OWN, CONNECTION_LOCKS = 0x1000, 0x2000, 0x2100, 0x3000, (0x4000, 0x5000)
+
+
+def hold(server, name, time, mutex, thread):
+    server.call(server.same_stack(name), "lock", time, time, mutex, thread=thread)
+    server.call(server.same_stack(name, "end"), "unlock", time + 1, time + 1, mutex, thread=thread)
+
+
+def connections(server, count):
+    return [server.accept(2 + 2 * number, "127.0.0.1:80", f"127.0.0.1:{4000 + number}")
+            for number in range(count)]
+
+
+def follow_all(server, trace):
+    traces = [server.save(trace)]
+    [requests] = report(traces, "requests")
+    return [(request, Followed(traces, request).names) for request in requests]
+
+
+def application_behind_a_mailbox(is_locked):
+    """In each round thread 0 reads two requests, and wakes thread 1 for the first alone."""
+    server = Trace()
+    at, ends = server.same_stack, connections(server, 2)
+    there, back = server.pipe(10), server.pipe(12)
+    for turn, start in enumerate(range(10000, 50000, 10000)):
+        server.call(at("loop"), "poll", start - 5000, start - 2, 0, 2)
+        server.call(at("idle"), "poll", start - 5000, start + 40, 0, 1, thread=1)
+        for number, end in enumerate(ends):
+            server.recv(at("read"), start + 10 * number, end, 30)
+            if is_locked:
+                hold(server, "post", start + 10 * number + 1, MAILBOX, 0)
+            if number == 0:
+                server.send(at("wake"), start + 3, there[1], 1)
+        server.recv(at("take"), start + 42, there[0], 1, thread=1)
+        hold(server, f"round{turn}", start + 50, OWN, 1)
+        server.send(at("done"), start + 60, back[1], 1, thread=1)
+        server.call(at("loop"), "poll", start + 20, start + 70, 0, 1)
+        server.recv(at("hear"), start + 72, back[0], 1)
+        for number, end in enumerate(ends):
+            server.send(at("reply"), start + 80 + 10 * number, end, 40)
+    return server
+
+
+def test_a_request_that_is_posted_to_a_busy_thread_shares_that_threads_work(trace):
+    followed = follow_all(application_behind_a_mailbox(is_locked=True), trace)
+    assert len(followed) == 8
+    for request, names in followed:
+        assert {name for name in names if "round" in name} == {f"round{request['id'] // 2}"}
+        assert not request["doubts"]
+
+
+def test_with_no_lock_to_show_the_post_it_is_partial_and_explain_prefers_another(trace, tmp_path):
+    followed = follow_all(application_behind_a_mailbox(is_locked=False), trace)
+    assert [request["partial"] for request, _ in followed] == [False, True] * 4
+    assert all(request["doubts"] for request, _ in followed[1::2])
+    assert len(explain([trace], tmp_path / "page.svg").threads) == 2
+    assert "unseen" in explain([trace], tmp_path / "page.svg", 1).text
+    assert "unseen" in harness.graphsh(trace, "-e", "follow 1 R").stderr
+
+
+def test_a_job_is_shared_by_the_batch_of_the_connection_whose_lock_it_takes(trace):
+    """Each connection's thread queues one entry for two calls. The worker takes them in turns."""
+    server = Trace()
+    at, ends = server.same_stack, connections(server, 2)
+    server.call(at("take"), "lock", 20, 20, QUEUE, thread=2)
+    server.call(at("idle"), "cond_wait", 21, 2000, READY, argument=QUEUE, thread=2)
+    for number, end in enumerate(ends):
+        time = 100 + 100 * number
+        read = server.recv(at("read"), time, end, 60, thread=number)
+        hold(server, "session", time + 2, CONNECTION_LOCKS[number], number)
+        server.call(at("add"), "lock", time + 10, time + 10, QUEUE, thread=number)
+        server.call(at("add", "wake"), "signal", time + 11, time + 11, READY, thread=number)
+        server.call(at("add", "end"), "unlock", time + 12, time + 12, QUEUE, thread=number)
+        write = server.send(at("reply"), time + 3000, end, 80, thread=number)
+        for call in range(2):
+            server.message("call", call, read, start=30 * call, size=30)
+        for call in range(2):
+            server.message("reply", call, write, start=40 * call, size=40)
+    for job, number in enumerate([1, 0, 0, 1]):
+        time = 2001 + 20 * job
+        server.call(at("take", "end"), "unlock", time, time, QUEUE, thread=2)
+        hold(server, f"job{job}", time + 2, CONNECTION_LOCKS[number], 2)
+        server.call(at("take"), "lock", time + 10, time + 10, QUEUE, thread=2)
+    server.call(at("idle"), "cond_wait", 2100, None, READY, argument=QUEUE, thread=2)
+    followed = follow_all(server, trace)
+    assert [{name for name in names if "job" in name} for _, names in followed] == (
+        [{"job1", "job2"}] * 2 + [{"job0", "job3"}] * 2)
+    assert not any(request["doubts"] for request, _ in followed)
+
+
+def test_a_job_that_was_queued_before_the_read_is_not_the_requests(trace):
+    server = Trace()
+    at, [end] = server.same_stack, connections(server, 1)
+    server.call(at("take"), "lock", 20, 20, QUEUE, thread=1)
+    server.call(at("idle"), "cond_wait", 21, 2000, READY, argument=QUEUE, thread=1)
+    server.call(at("loop"), "poll", 30, 1980, 0, 1)
+    server.call(at("add"), "lock", 1990, 1990, QUEUE)
+    server.call(at("add", "wake"), "signal", 1991, 1991, READY)
+    server.call(at("add", "end"), "unlock", 1992, 1992, QUEUE)
+    server.recv(at("read"), 1998, end, 30)
+    server.call(at("take", "end"), "unlock", 2001, 2001, QUEUE, thread=1)
+    hold(server, "upkeep", 2002, OWN, 1)
+    server.call(at("take"), "lock", 2010, 2010, QUEUE, thread=1)
+    server.call(at("idle"), "cond_wait", 2011, None, READY, argument=QUEUE, thread=1)
+    server.send(at("reply"), 2100, end, 40)
+    [(request, names)] = follow_all(server, trace)
+    assert request["threads"] == 1 and "upkeep" not in names
