@@ -66,9 +66,9 @@ static TraceEvent any_event(void)
 {
     return (TraceEvent){.stack = below(STACKS),
                         .boundary = (uint16_t)below(BOUNDARIES),
-                        .phase = (uint8_t)below(5),
-                        .flags = (uint8_t)below(4),
-                        .object = below(2) ? 3 : any_size(),
+                        .phase = (uint8_t)below(7),
+                        .flags = (uint8_t)below(32),
+                        .object = below(2) ? below(4) : any_size(),
                         .value = any_size()};
 }
 

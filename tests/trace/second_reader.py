@@ -94,7 +94,7 @@ class Reader:
         self.newest = 0
         self.codes_seen = collections.Counter()
         self.threads = collections.defaultdict(lambda: SimpleNamespace(
-            time=0, previous=0, open=[], whole=collections.deque(maxlen=16)))
+            time=0, previous=0, open=[], probed=[], whole=collections.deque(maxlen=16)))
         for kind, payload in itertools.chain.from_iterable(map(records, chunks(data))):
             fields = Fields(payload)
             if kind in LAYOUTS:
@@ -190,14 +190,18 @@ class Reader:
             call = SimpleNamespace(
                 thread=thread_id, boundary=boundary, stack=stack, start_ns=thread.time,
                 object=signed(thing), argument=0, output=0, messages=0, end_ns=None, result=None,
-                waited=phase == 1 and bool(kind >> 24 & 1))
+                waited=phase == 1 and bool(kind >> 24 & 1), probed=False)
             self.calls.append(call)
             if phase == 0:
                 call.end_ns, call.result = thread.time, signed(value)
                 thread.whole.append(call)
             else:
                 call.argument = signed(value)
-                if self.tables["boundary"][boundary][1] not in (FUNCTION, SAMPLE):
+                role = self.tables["boundary"][boundary][1]
+                call.probed = bool(kind >> 24 & 4) and role != SAMPLE
+                if call.probed:
+                    thread.probed.append(call)
+                elif role not in (FUNCTION, SAMPLE):
                     thread.open.append(call)
         elif phase == 2:
             for depth in reversed(range(len(thread.open))[-64:]):
@@ -212,6 +216,14 @@ class Reader:
                 if call.boundary == boundary:
                     call.result = signed(value)
                     break
+        elif phase == 5:
+            while thread.probed and thread.probed[-1].end_ns is not None:
+                thread.probed.pop()
+            named = self.calls[-thing:][:1] if 0 < thing <= len(self.calls) else []
+            for call in named if thing else thread.probed[-1:]:
+                if call.probed and call.end_ns is None and call.start_ns <= thread.time:
+                    call.end_ns = thread.time
+                    call.result = None if kind >> 24 & 16 else signed(value)
 
     def name(self, function):
         return self.tables["function"][function][0]
