@@ -4,6 +4,7 @@
 typedef struct {
     bool to_start, to_inside; /* of the body */
     bool into_another;        /* to the middle of a third entry */
+    bool never_returns;       /* it has no exit, and ends in a call or a trap */
 } BranchesOut;
 
 static bool is_function(const CodeMap *map, uint64_t address)
@@ -18,11 +19,16 @@ static BranchesOut branches_out_of(const Body *body, const UnwindExtent *extent)
 {
     BranchesOut out = {0};
     g_autoptr(GArray) code = code_map_decode(body->map, extent->start, extent->end);
+    bool has_exit = false;
     FOR_EACH(const Operation, operation, code) {
         const uint64_t target = operation->target;
+        has_exit |=
+            operation->kind == OPERATION_RETURN || operation->kind == OPERATION_INDIRECT_JUMP;
+        out.never_returns = !operation->is_movable;
         if (!operation_is_direct_branch(operation) ||
             (target >= extent->start && target <= extent->end))
             continue;
+        has_exit = true;
         if (target == body->start)
             out.to_start = true;
         else if (body_contains(body, target))
@@ -30,6 +36,7 @@ static BranchesOut branches_out_of(const Body *body, const UnwindExtent *extent)
         else if (!code_map_is_frameless(body->map, operation->address))
             out.into_another = true;
     }
+    out.never_returns &= !has_exit;
     return out;
 }
 
@@ -41,7 +48,7 @@ static bool is_own_part(const Body *body, const UnwindExtent *extent, uint64_t t
     if (is_cold && !is_guess)
         return true;
     const BranchesOut out = branches_out_of(body, extent);
-    return out.to_inside || (is_cold && !out.into_another);
+    return out.to_inside || (is_cold && !out.into_another) || (out.never_returns && !is_guess);
 }
 
 void parts_follow(Body *body, uint64_t target, bool is_guess)
@@ -63,6 +70,15 @@ bool parts_belong_elsewhere(const Body *body)
         return true;
     if (code_map_has(body->map, MARK_REFERENCED, body->start))
         return false;
+    /* GCC puts a nop before a landing pad that would begin a part, and gives it no frame. */
+    const Operation *first = &body_find(body, body->start)->operation;
+    if (first->kind == OPERATION_FILLER && !code_map_is_frameless(body->map, operation_end(first)))
+        return true;
+    /* Compilers call a function that never returns, and do not jump to it. */
+    if (code_map_has(body->map, MARK_JUMPED_TO, body->start) &&
+        !is_function(body->map, body->start) &&
+        branches_out_of(body, (const UnwindExtent *)body->parts->data).never_returns)
+        return true;
     FOR_EACH(const BodyInstruction, instruction, body->instructions) {
         const Operation *jump = &instruction->operation;
         UnwindExtent owner;

@@ -16,6 +16,7 @@ typedef struct {
     GArray *trampolines;   /* uint64_t, ascending */
     GArray *pending;       /* guint: the instructions that must move */
     GArray *branches;      /* BranchTo, by target; made when first needed */
+    uint64_t entry_probe;
 } Layout;
 
 typedef struct {
@@ -190,6 +191,22 @@ static bool place(Layout *layout, guint index)
            bypass(layout, range);
 }
 
+/* `push; mov; call` is a common start that has room only for a short jump, and only the rest of the
+ * function unwinds as it does after the push. So the jump is put there. */
+static bool place_entry(Layout *layout, guint index)
+{
+    BodyInstruction *entry = &layout->code[index];
+    layout->entry_probe = entry->operation.address;
+    if (place(layout, index))
+        return true;
+    if (entry->is_target || !operation_saves_register(&entry->operation) ||
+        !can_join(layout, index + 1))
+        return false;
+    entry[1].is_pinned = true;
+    layout->entry_probe = entry[1].operation.address;
+    return place(layout, index + 1);
+}
+
 static bool place_all(Layout *layout)
 {
     Body *body = layout->body;
@@ -206,10 +223,11 @@ static bool place_all(Layout *layout)
     FOR_EACH(const guint, index, layout->pending)
         if (size_of(layout, grow(layout, *index)) >= NEAR_JUMP_BYTES)
             place(layout, *index);
-    for (guint i = 0; i < layout->pending->len; i++)
+    if (!place_entry(layout, entry_index))
+        return body_refuse(body, "there is no room for a jump at its entry");
+    for (guint i = 1; i < layout->pending->len; i++)
         if (!place(layout, g_array_index(layout->pending, guint, i)))
-            return body_refuse(body, i == 0 ? "there is no room for a jump at its entry"
-                                            : "there is no room for a jump at one of its exits");
+            return body_refuse(body, "there is no room for a jump at one of its exits");
     return true;
 }
 
@@ -229,7 +247,8 @@ static Region region_from(const Layout *layout, guint first)
                     treatment->trampoline,
                     first,
                     range.last - first + 1,
-                    .entry = layout->body->entry};
+                    .entry = layout->body->entry,
+                    .entry_probe = layout->entry_probe};
 }
 
 static bool collect(const Layout *layout, GArray *regions)

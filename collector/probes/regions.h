@@ -12,9 +12,10 @@ typedef struct {
         REGION_BYPASSED,   /* it is left as it is: all that leads to it has moved too */
         REGION_PADDING,    /* it has no stub, and only holds trampolines */
     } kind;
-    uint64_t trampoline; /* in the spare bytes of another region */
-    guint first, count;  /* among the instructions, with its padding */
-    uint64_t entry;      /* of its function */
+    uint64_t trampoline;  /* in the spare bytes of another region */
+    guint first, count;   /* among the instructions, with its padding */
+    uint64_t entry;       /* of its function */
+    uint64_t entry_probe; /* where that probe is: at the entry, or after a push there */
     uint32_t probe;
 } Region;
 

@@ -27,6 +27,19 @@ static void note_move(GArray *moves, uint64_t original, const StubCode *code)
     g_array_append_val(moves, ((MovedAddress){original, stub_code_end(code)}));
 }
 
+/* A late probe steps back over the push, whose word the red zone keeps. */
+static void write_entry_probe(StubWriter *writer, const Region *region)
+{
+    StubCode *code = &writer->stubs->code;
+    const uint64_t entry = writer->bias + region->entry;
+    const bool is_late = region->entry_probe != region->entry;
+    if (is_late)
+        stub_code_move_stack(code, writer->bias + region->entry_probe, sizeof(uint64_t));
+    stub_code_call_shim(code, entry, region->probe + PROBE_AT_ENTRY);
+    if (is_late)
+        stub_code_move_stack(code, entry, -(int8_t)sizeof(uint64_t));
+}
+
 static void write_instruction(StubWriter *writer, const Region *region,
                               const BodyInstruction *instruction)
 {
@@ -35,8 +48,8 @@ static void write_instruction(StubWriter *writer, const Region *region,
     const uint64_t original = writer->bias + operation->address;
     const uint64_t target = writer->bias + operation->target;
     note_move(writer->stubs->moved, original, code);
-    if (operation->address == region->entry)
-        stub_code_call_shim(code, original, region->probe + PROBE_AT_ENTRY);
+    if (operation->address == region->entry_probe)
+        write_entry_probe(writer, region);
     if (operation->address == region->start)
         note_move(writer->labels, original, code);
     if (instruction->leaves)

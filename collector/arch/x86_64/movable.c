@@ -74,6 +74,12 @@ bool operation_decode(const uint8_t *code, size_t size, uint64_t address, Operat
     return true;
 }
 
+bool operation_saves_register(const Operation *operation)
+{
+    const bool has_rex = operation->size == 2 && operation->bytes[0] == 0x41;
+    return operation->size == 1 + has_rex && (operation->bytes[has_rex] & 0xf8) == 0x50;
+}
+
 static int whole_register(ZydisRegister part)
 {
     return (int)ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, part);

@@ -29,6 +29,9 @@ typedef struct {
 
 bool operation_decode(const uint8_t *code, size_t size, uint64_t address, Operation *operation);
 
+/* Whether it pushes a register, and does nothing else. */
+bool operation_saves_register(const Operation *operation);
+
 static inline uint64_t operation_end(const Operation *operation)
 {
     return operation->address + operation->size;

@@ -32,12 +32,17 @@ static void aim(StubCode *code, guint back, uint64_t target)
         !write_distance(code->bytes->data + code->bytes->len - back, stub_code_end(code), target);
 }
 
+void stub_code_move_stack(StubCode *code, uint64_t original, int8_t bytes)
+{
+    append(code, original, 0, (uint8_t[]){0x48, 0x8d, 0x64, 0x24, (uint8_t)bytes}, 5); /* lea */
+}
+
 void stub_code_call_shim(StubCode *code, uint64_t original, uint32_t word)
 {
-    _Static_assert(RED_ZONE_BYTES == 0x80 && PROBE_STUB_BYTES_PUSHED == 0x90, "as encoded below");
+    _Static_assert(PROBE_STUB_BYTES_PUSHED == 0x90, "as encoded below");
     uint8_t push_word[5] = {0x68};
     memcpy(push_word + 1, &word, sizeof word);
-    append(code, original, 0, "\x48\x8d\x64\x24\x80", 5);          /* lea -128(%rsp), %rsp */
+    stub_code_move_stack(code, original, -RED_ZONE_BYTES);
     append(code, original, RED_ZONE_BYTES, "\xff\x35\0\0\0\0", 6); /* push tag(%rip) */
     aim(code, sizeof(int32_t), code->tag_slot);
     append(code, original, RED_ZONE_BYTES + sizeof(uint64_t), push_word, sizeof push_word);

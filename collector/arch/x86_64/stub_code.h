@@ -21,6 +21,8 @@ uint64_t stub_code_end(const StubCode *code);
 
 /* In each, `original` is the address of the instruction that the code stands for. */
 void stub_code_call_shim(StubCode *code, uint64_t original, uint32_t word);
+/* Adds to the stack pointer, and keeps the flags. */
+void stub_code_move_stack(StubCode *code, uint64_t original, int8_t bytes);
 void stub_code_jump(StubCode *code, uint64_t original, uint64_t target);
 /* `target` takes the place of the operation's own. */
 void stub_code_move(StubCode *code, uint64_t original, const Operation *operation, uint64_t target);
