@@ -1,0 +1,147 @@
+#include "preload/probe_objects.h"
+
+#include "preload/arena.h"
+#include "preload/kernel.h"
+#include "preload/real.h"
+#include "preload/sandbox.h"
+
+#include <sys/mman.h>
+
+/* Headers before Linux 6.3 lack it. */
+enum { GET_MEMORY_DENY_WRITE_EXECUTE = 66 };
+
+typedef struct {
+    MappedProbes probes;
+    struct link_map link; /* in no list of the loader's */
+    void *eh_frame_header;
+} StubObject;
+
+ProbeState probe_state;
+
+static char object_name[] = "heddle-probes";
+
+static const Elf64_Phdr *segments_at(uint64_t address, Elf64_Half *count)
+{
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)address;
+    *count = header->e_phnum;
+    return (const Elf64_Phdr *)(address + header->e_phoff);
+}
+
+static void *find_segment(uint64_t address, uint32_t type)
+{
+    Elf64_Half count = 0;
+    const Elf64_Phdr *segments = segments_at(address, &count);
+    for (Elf64_Half i = 0; i < count; i++)
+        if (segments[i].p_type == type)
+            return (void *)segments[i].p_vaddr;
+    return NULL;
+}
+
+static bool is_new_code_forbidden(void)
+{
+    const long arguments[] = {0, PAGE_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC, 0, 0, 0};
+    return !sandbox_allows(SYS_mprotect, arguments) ||
+           KERNEL(prctl, GET_MEMORY_DENY_WRITE_EXECUTE) > 0;
+}
+
+static MappedProbes *find_record(const ProbeOrder *order)
+{
+    MappedProbes *known = probe_state.first;
+    while (known && (known->order.address != order->address || known->order.bias != order->bias ||
+                     known->order.object_bytes != order->object_bytes))
+        known = known->next;
+    return known;
+}
+
+static ProbeResult map_stubs(const ProbeOrder *order, int file, bool replaces)
+{
+    const long address =
+        KERNEL(mmap, order->address, order->object_bytes, PROT_READ | PROT_EXEC,
+               MAP_PRIVATE | (replaces ? MAP_FIXED : MAP_FIXED_NOREPLACE), file);
+    if (address == (long)order->address)
+        return PROBES_DONE;
+    return address == -EEXIST                        ? PROBES_ADDRESS_TAKEN
+           : address == -EPERM || address == -EACCES ? PROBES_FORBIDDEN
+                                                     : PROBES_FAILED;
+}
+
+static MappedProbes *add_record(const ProbeOrder *order)
+{
+    static Arena arena;
+    StubObject *object = arena_take(&arena, sizeof *object);
+    if (!object)
+        return NULL;
+    object->probes.next = probe_state.first;
+    object->probes.order = *order;
+    if (order->object_bytes) {
+        object->link.l_name = object_name;
+        object->link.l_ld = find_segment(order->address, PT_DYNAMIC);
+        object->eh_frame_header = find_segment(order->address, PT_GNU_EH_FRAME);
+    }
+    probe_state.first = &object->probes;
+    return &object->probes;
+}
+
+static ProbeResult map_file(const ProbeOrder *order, int file, MappedProbes **record)
+{
+    const size_t patch_bytes = order->patch_count * sizeof(ProbePatch);
+    const long patches =
+        KERNEL(mmap, 0, patch_bytes, PROT_READ, MAP_PRIVATE, file, order->object_bytes);
+    if (patches < 0)
+        return PROBES_FAILED;
+    const ProbeResult result = order->object_bytes ? map_stubs(order, file, *record) : PROBES_DONE;
+    if (result != PROBES_DONE || !(*record = *record ?: add_record(order))) {
+        KERNEL(munmap, patches, patch_bytes);
+        return result == PROBES_DONE ? PROBES_FAILED : result;
+    }
+    const ProbePatch *former = (*record)->patches;
+    (*record)->patches = (const ProbePatch *)patches;
+    if (former)
+        KERNEL(munmap, former, patch_bytes);
+    return PROBES_DONE;
+}
+
+ProbeResult probe_objects_map(const ProbeOrder *order, int file, MappedProbes **mapped)
+{
+    if (is_new_code_forbidden())
+        return PROBES_FORBIDDEN;
+    *mapped = find_record(order);
+    if (*mapped && (*mapped)->order.patch_count != order->patch_count)
+        return PROBES_FAILED;
+    if (order->kind == PROBE_ORDER_PATCH_AGAIN)
+        return *mapped ? PROBES_DONE : PROBES_FAILED;
+    return map_file(order, file, mapped);
+}
+
+int probe_objects_find(const void *address, struct dl_find_object *found)
+{
+    if ((int)reals[ID__dl_find_object].function((long)address, (long)found, 0, 0, 0, 0) == 0)
+        return 0;
+    for (MappedProbes *known = probe_state.first; known; known = known->next) {
+        const ProbeOrder *order = &known->order;
+        if ((uint64_t)address - order->address >= order->object_bytes)
+            continue;
+        StubObject *object = (StubObject *)known;
+        found->dlfo_flags = 0;
+        found->dlfo_map_start = (void *)order->address;
+        found->dlfo_map_end = (void *)(order->address + order->object_bytes);
+        found->dlfo_link_map = &object->link;
+        found->dlfo_eh_frame = object->eh_frame_header;
+        return 0;
+    }
+    return -1;
+}
+
+int probe_objects_visit(ModuleVisitor *visit, void *data, const struct dl_phdr_info *last)
+{
+    int stop = 0;
+    for (const MappedProbes *known = probe_state.first; known && !stop; known = known->next) {
+        if (!known->order.object_bytes)
+            continue;
+        struct dl_phdr_info info = {
+            .dlpi_name = object_name, .dlpi_adds = last->dlpi_adds, .dlpi_subs = last->dlpi_subs};
+        info.dlpi_phdr = segments_at(known->order.address, &info.dlpi_phnum);
+        stop = visit(&info, sizeof info, data);
+    }
+    return stop;
+}
