@@ -5,6 +5,9 @@
 #include "preload/environment.h"
 #include "preload/kernel.h"
 #include "preload/own_memory.h"
+#include "preload/probe.h"
+#include "preload/probe_loading.h"
+#include "preload/probe_objects.h"
 #include "preload/real.h"
 #include "preload/recognise.h"
 #include "preload/record.h"
@@ -56,6 +59,7 @@ static EntryResult try_to_enter(const EntryRequest *request)
     shim_use_region(region);
     own_memory_unlock_image();
     stdio_note_open_files();
+    heddle_attachment.loader_lists = probe_loading_lists();
     return ENTRY_MADE;
 }
 
@@ -71,6 +75,11 @@ static void describe(DescribeRequest *request)
         *place = joined ? descriptor_get((int)*place).handle : 0;
 }
 
+static void map_probes(MapRequest *request)
+{
+    request->result = probe_objects_map(&request->order, request->file, &request->mapped);
+}
+
 /* A tracer finds it by its bytes. */
 CONTINUATION_STUB(finish_system_call);
 
@@ -80,4 +89,9 @@ Attachment heddle_attachment = {
     .region = &shim.region,
     .enter = enter,
     .describe = describe,
+    .map_probes = map_probes,
+    .probes = &probe_state,
+    .is_changing_probes = &process.is_changing_probes,
+    .probe_routine = probe_routine,
+    .loader_hook = probe_loading_hook,
 };

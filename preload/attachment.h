@@ -4,6 +4,7 @@
 
 #include "preload/boundaries.h"
 #include "preload/layout.h"
+#include "preload/probe_orders.h"
 
 #define ATTACHMENT_SYMBOL "heddle_attachment"
 
@@ -32,11 +33,24 @@ typedef struct {
 } DescribeRequest;
 
 typedef struct {
+    ProbeOrder order;
+    int32_t file;    /* or -1 */
+    uint32_t result; /* ProbeResult */
+    MappedProbes *mapped;
+} MapRequest;
+
+typedef struct {
     uint32_t version, rows; /* as in a Hello */
     Region *const *region;
     /* Forgets any former collector. No thread may be in the shim but by way of a real call. */
     void (*enter)(EntryRequest *request);
     void (*describe)(DescribeRequest *request);
+    /* Maps an order's file, and leaves the patching to the tracer. */
+    void (*map_probes)(MapRequest *request);
+    ProbeState *probes;
+    const _Atomic bool *is_changing_probes;
+    void (*probe_routine)(void), (*loader_hook)(void);
+    const void *loader_lists; /* an r_debug_extended; set by `enter` */
     Binding bindings[ROW_COUNT];
 } Attachment;
 

@@ -45,7 +45,7 @@ typedef enum {
     FORM_syscall, FORM_exit, FORM_fork, FORM_clone, FORM_wait_id, FORM_exec_descriptor,
     FORM_exec_at, FORM_shell, FORM_open, FORM_poll, FORM_lock_memory, FORM_prctl, FORM_set_option,
     FORM_dlclose, FORM_finalize, FORM_list_modules, FORM_close_directory, FORM_close_range,
-    FORM_open_stream, FORM_none,
+    FORM_open_stream, FORM_find_module, FORM_none,
 } CallForm;
 // clang-format on
 
@@ -292,6 +292,7 @@ enum { LAUNCH_SEARCHES = 1 << 0, LAUNCH_TAKES_ENVIRONMENT = 1 << 1, LAUNCH_GIVES
     CALL(dlclose, NONE, OTHER, dlclose, ALWAYS, 0) \
     CALL(__cxa_finalize, NONE, OTHER, finalize, ALWAYS, 0) \
     CALL(dl_iterate_phdr, NONE, OTHER, list_modules, ALWAYS, 0) \
+    CALL(_dl_find_object, NONE, OTHER, find_module, ALWAYS, 0) \
     CALL(clone, NONE, OTHER, clone, ALWAYS, 0) \
     CALL(mlockall, NONE, OTHER, lock_memory, ALWAYS, 0) \
     CALL(prctl, NONE, OTHER, prctl, ALWAYS, 0) \

@@ -4,6 +4,7 @@
 #include "preload/descriptors.h"
 #include "preload/kernel.h"
 #include "preload/mappings.h"
+#include "preload/probe_objects.h"
 #include "preload/record.h"
 #include "preload/ring.h"
 #include "preload/rules.h"
@@ -164,21 +165,24 @@ long record_finalize(Call *call)
 }
 
 typedef struct {
-    int (*visit)(struct dl_phdr_info *module, size_t size, void *data);
+    ModuleVisitor *visit;
     void *data;
+    bool passes_shim;
+    struct dl_phdr_info last;
 } Visitor;
 
-static int visit_past_shim(struct dl_phdr_info *module, size_t size, void *data)
+static int visit_module(struct dl_phdr_info *module, size_t size, void *data)
 {
-    const Visitor *visitor = data;
+    Visitor *visitor = data;
+    visitor->last = *module;
     const int stop = visitor->visit(module, size, visitor->data);
-    return module->dlpi_addr == real_shim_module()->l_addr ? 0 : stop;
+    return visitor->passes_shim && module->dlpi_addr == real_shim_module()->l_addr ? 0 : stop;
 }
 
 static bool is_address_sanitizer(void *code)
 {
     struct dl_find_object found;
-    if (_dl_find_object(code, &found) != 0)
+    if (probe_objects_find(code, &found) != 0)
         return false;
     const char *name = found.dlfo_link_map->l_name;
     for (const char *at = name; *at; at++)
@@ -191,12 +195,18 @@ static bool is_address_sanitizer(void *code)
  * itself. Its option against that would displace the program's own options, or they would it. */
 long record_list_modules(Call *call)
 {
-    Visitor visitor = {call_pointer(call, 0), call_pointer(call, 1)};
-    if (is_address_sanitizer(call_pointer(call, 0))) {
-        call->arguments[0] = (long)visit_past_shim;
-        call->arguments[1] = (long)&visitor;
-    }
-    return call_real(call);
+    Visitor visitor = {call_pointer(call, 0), call_pointer(call, 1),
+                       .passes_shim = is_address_sanitizer(call_pointer(call, 0))};
+    if (!visitor.passes_shim && !probe_state.first)
+        return call_real(call);
+    call->arguments[0] = (long)visit_module;
+    call->arguments[1] = (long)&visitor;
+    return (int)call_real(call) ?: probe_objects_visit(visitor.visit, visitor.data, &visitor.last);
+}
+
+long record_find_module(Call *call)
+{
+    return probe_objects_find(call_pointer(call, 0), call_pointer(call, 1));
 }
 
 static long close_inside_libc(const Call *call, int fd)

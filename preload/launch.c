@@ -5,6 +5,7 @@
 #include "preload/environment.h"
 #include "preload/kernel.h"
 #include "preload/own_memory.h"
+#include "preload/probe_loading.h"
 #include "preload/record.h"
 #include "preload/sandbox.h"
 #include "preload/spawn_folder.h"
@@ -144,6 +145,8 @@ static long launch_with(Call *call, Call *real, LaunchCall launch)
         return call_real(real);
     launch.birth = begin_launch(call);
     const Verdict verdict = announce(&launch, judge(&launch, arguments, environment));
+    if (verdict == VERDICT_STATIC)
+        probe_loading_before_static_launch();
 
     long returned = 0;
     if (verdict == VERDICT_ENTERS) {

@@ -47,6 +47,7 @@ typedef struct {
     /* The serving thread's id. It is a robust futex: the kernel clears the id if that dies. */
     _Atomic uint32_t collector;
     _Atomic uint32_t trace_number; /* each trace has to be told anew what a descriptor is */
+    uint32_t probe_questions;      /* see probe_orders.h */
     uint64_t probe_tag;            /* see probe_frame.h */
     uint64_t start_rows[4];        /* a bit for each RowId */
     CipherBlock first_key;         /* see payload_key.h; zeros if no bytes are to be copied */
@@ -104,6 +105,7 @@ typedef enum {
     SLOT_STALL,         /* object: the time since when the shim has held the thread up */
     SLOT_ROUTINE,       /* stack: the site at which the thread's start routine begins */
     SLOT_MAPPED,        /* MappingChange; object: as for SLOT_ASK_RULE */
+    SLOT_PROBES_MISSED, /* it has loaded modules, and could not ask for their probes */
     SLOT_UNMAPPED,      /* object: an address; stack: the pages from there that are not shared */
     /* These two are single slots, without bytes. They come just before a call's first event. */
     SLOT_CONTEXT,  /* stack: the call's; object: where its coroutine's stack begins, or 0 */

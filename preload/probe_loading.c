@@ -2,18 +2,16 @@
 
 #include "preload/environment.h"
 #include "preload/kernel.h"
+#include "preload/probe.h"
 #include "preload/probe_objects.h"
 #include "preload/sandbox.h"
 #include "preload/start.h"
 #include "preload/symbols.h"
 #include "preload/text.h"
 #include "preload/thread.h"
-#include "probe_frame.h"
 
 #include <sys/mman.h>
 #include <sys/prctl.h>
-
-extern void probe_routine(void) __asm__(PROBE_ROUTINE_SYMBOL) __attribute__((weak));
 
 /* Guarded by the loader's lock. */
 static union {
@@ -31,7 +29,7 @@ static bool has_original_code(const MappedProbes *probes)
 {
     for (const ProbePatch *patch = probes->patches;
          patch < probes->patches + probes->order.patch_count; patch++)
-        for (size_t i = 0; i < patch->size && !patch->is_padding; i++)
+        for (size_t i = 0; i < patch->size; i++)
             if (((const uint8_t *)patch->address)[i] != patch->original[i])
                 return false;
     return true;
@@ -56,9 +54,8 @@ static void write_patches(const MappedProbes *probes, bool is_padding)
             bytes_copy((void *)patch->address, patch->patched, patch->size);
 }
 
-static ProbeResult put_in(const ProbeOrder *order, int file)
+static ProbeResult try_to_put_in(const ProbeOrder *order, int file)
 {
-    HOLD_SIGNALS;
     MappedProbes *probes = NULL;
     const ProbeResult result = probe_objects_map(order, file, &probes);
     if (result != PROBES_DONE)
@@ -73,6 +70,15 @@ static ProbeResult put_in(const ProbeOrder *order, int file)
     }
     protect(order, 0);
     return is_writable ? PROBES_DONE : PROBES_FORBIDDEN;
+}
+
+static ProbeResult put_in(const ProbeOrder *order, int file)
+{
+    HOLD_SIGNALS;
+    process.is_changing_probes = true;
+    const ProbeResult result = try_to_put_in(order, file);
+    process.is_changing_probes = false;
+    return result;
 }
 
 /* Planning a large module takes a while, so this waits for as long as the collector runs. */
@@ -203,12 +209,10 @@ __attribute__((force_align_arg_pointer)) void probe_loading_hook(void)
 {
     if (!is_consistent())
         return;
-    process.is_changing_probes = true;
     if (list_modules(&listing.question))
         ask_about_modules(QUESTION_AT_LOAD);
     else
         forget_unloaded(&listing.question);
-    process.is_changing_probes = false;
     heddle_modules_settled();
 }
 

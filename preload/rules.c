@@ -1,10 +1,9 @@
 #include "preload/rules.h"
 
 #include "preload/arena.h"
+#include "preload/probe_objects.h"
 #include "preload/real.h"
 #include "preload/ring.h"
-
-#include <dlfcn.h>
 
 enum { BUCKET_BITS = 13 };
 
@@ -26,7 +25,7 @@ static Arena arena;
 static const struct link_map *module_at(uint64_t address)
 {
     struct dl_find_object found;
-    return _dl_find_object((void *)address, &found) == 0 ? found.dlfo_link_map : NULL;
+    return probe_objects_find((void *)address, &found) == 0 ? found.dlfo_link_map : NULL;
 }
 
 bool rules_is_generated(uint64_t pc)

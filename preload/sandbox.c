@@ -156,6 +156,14 @@ bool sandbox_allows_start(void)
     return true;
 }
 
+unsigned sandbox_filter_count(void)
+{
+    unsigned count = 0;
+    for (const BpfFilter *filter = filters; filter; filter = filter->next)
+        count++;
+    return count;
+}
+
 void sandbox_add_filter(BpfFilter *filter)
 {
     filter->next = filters;

@@ -16,5 +16,7 @@ bool sandbox_allows(long number, const long *arguments);
 /* Whether the shim could start in a program that inherits the filters and knows nothing of them. */
 bool sandbox_allows_start(void);
 
+unsigned sandbox_filter_count(void);
+
 /* Call it before the kernel is given the filter, which must never be freed. */
 void sandbox_add_filter(BpfFilter *filter);

@@ -6,6 +6,7 @@
 #include "preload/own_memory.h"
 #include "preload/payload_key.h"
 #include "preload/probe.h"
+#include "preload/probe_loading.h"
 #include "preload/real.h"
 #include "preload/ring.h"
 #include "preload/stall_mark.h"
@@ -23,7 +24,7 @@ static bool peer_is_trusted(long socket)
            (peer.uid == 0 || peer.uid == KERNEL(geteuid, 0) || peer.uid == KERNEL(getuid, 0));
 }
 
-static bool send_hello(long socket, long timeout_ms)
+bool shim_send_first(long socket, const void *bytes, size_t size, long timeout_ms)
 {
     const struct timeval timeout = {timeout_ms / 1000, timeout_ms % 1000 * 1000};
     KERNEL(setsockopt, socket, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
@@ -34,16 +35,14 @@ static bool send_hello(long socket, long timeout_ms)
     const bool abstract = address.sun_path[0] == '@';
     if (abstract)
         address.sun_path[0] = '\0';
-    const Hello hello = {LAYOUT_VERSION, ROW_COUNT, launch_info.key, launch_info.birth};
     return KERNEL(connect, socket, &address, end - (char *)&address) == 0 &&
            (!abstract || peer_is_trusted(socket)) &&
-           KERNEL(sendto, socket, &hello, sizeof hello, MSG_NOSIGNAL) == sizeof hello;
+           KERNEL(sendto, socket, bytes, size, MSG_NOSIGNAL) == (long)size;
 }
 
-static int receive_descriptor(long socket)
+long shim_receive(long socket, void *bytes, size_t size, int *fd)
 {
-    char byte = 0;
-    struct iovec part = {&byte, 1};
+    struct iovec part = {bytes, size};
     struct {
         _Alignas(struct cmsghdr) char header[sizeof(struct cmsghdr)];
         int fd, padding;
@@ -52,14 +51,17 @@ static int receive_descriptor(long socket)
                              .msg_iovlen = 1,
                              .msg_control = &control,
                              .msg_controllen = CMSG_LEN(sizeof(int))};
-    while (KERNEL(recvmsg, socket, &message, MSG_CMSG_CLOEXEC) == -EINTR)
-        continue;
-    return control.fd;
+    long received = -EINTR;
+    while (received == -EINTR)
+        received = KERNEL(recvmsg, socket, &message, MSG_CMSG_CLOEXEC);
+    *fd = control.fd;
+    return received;
 }
 
 Region *shim_receive_region(long socket)
 {
-    const int memory = receive_descriptor(socket);
+    int memory = -1;
+    shim_receive(socket, &(char){0}, 1, &memory);
     if (memory < 0)
         return NULL;
     const long region = KERNEL(mmap, 0, sizeof(Region), PROT_READ | PROT_WRITE, MAP_SHARED, memory);
@@ -78,8 +80,8 @@ static Region *fetch_region(void)
         return NULL;
     /* A traced program launches another only once it has seen the collector run. */
     const bool is_independent = !launch_info.birth;
-    const bool is_connected = send_hello(
-        socket, is_independent && stall_mark_is_set() ? LEAST_PATIENCE_MS : STALL_LIMIT_MS);
+    const Hello hello = {LAYOUT_VERSION, ROW_COUNT, launch_info.key, launch_info.birth};
+    const bool is_connected = shim_send_first(socket, &hello, sizeof hello, is_independent && stall_mark_is_set() ? LEAST_PATIENCE_MS : STALL_LIMIT_MS);
     Region *region = is_connected ? shim_receive_region(socket) : NULL;
     if (is_connected && !region && is_independent)
         stall_mark_set(socket);
@@ -100,7 +102,7 @@ void shim_use_region(Region *region)
     shim.gate = &region->groups;
 }
 
-__attribute__((constructor)) void shim_start(void)
+void shim_start(void)
 {
     if (shim.started)
         return;
@@ -118,4 +120,11 @@ __attribute__((constructor)) void shim_start(void)
     self.birth = launch_info.birth;
     thread_join();
     self.birth = 0;
+}
+
+/* A wrapper may have started the shim earlier, when the loader's lists were not complete. */
+__attribute__((constructor)) static void construct(void)
+{
+    shim_start();
+    probe_loading_start();
 }

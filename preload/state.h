@@ -29,6 +29,7 @@ typedef struct {
 /* The kernel zeroes this in a forked child, however the fork was made. */
 typedef struct {
     _Alignas(PAGE_BYTES) _Atomic uint64_t token;
+    _Atomic bool is_changing_probes;
 } Process;
 
 /* At most 64 bytes, or the shim cannot be loaded into a running program. */

@@ -2,6 +2,7 @@
 
 #include "collector/attach/inject.h"
 #include "collector/attach/inspect.h"
+#include "collector/attach/probe_questions.h"
 #include "collector/os/message.h"
 #include "collector/shim/shared_memory.h"
 #include "common/fail.h"
@@ -22,6 +23,7 @@ typedef struct {
     enum {
         REPORT_THREAD,
         REPORT_STOPPED, /* the threads are held until a byte comes back */
+        REPORT_QUESTION, /* a ProbeQuestion follows */
         REPORT_DONE,    /* with the failure, or "" */
     } kind;
     union {
@@ -43,6 +45,11 @@ static bool pass_snapshot(const ThreadSnapshot *snapshot, void *context)
         return send_report(socket, &report, 0) && recv(socket, &(char){0}, 1, 0) == 1;
     report.snapshot = *snapshot;
     return send_report(socket, &report, snapshot_bytes(snapshot));
+}
+
+static bool announce_question(int socket)
+{
+    return send_report(socket, &(HelperReport){.kind = REPORT_QUESTION}, 0);
 }
 
 /* A heddle that has been stopped must not keep the program stopped too. */
@@ -71,6 +78,8 @@ static void serve(int socket)
                              ? report_threads(&order, pass_snapshot, &socket, &error)
                              : inject_shim(&order, shared_fd, pass_snapshot, &socket, &error);
     set_timeout(socket, 0);
+    if (entered && order.wants_probes)
+        probe_questions_ask(order.pid, socket, announce_question);
     HelperReport report = {.kind = REPORT_DONE};
     g_strlcpy(report.failure, entered ? "" : error->message, sizeof report.failure);
     send_report(socket, &report, sizeof report.failure);
@@ -103,8 +112,7 @@ Helper *helper_new(GError **error)
     return helper;
 }
 
-static bool send_order(Helper *helper, Collector *collector, const char *shim, pid_t pid,
-                       GError **error)
+static bool send_order(Helper *helper, Collector *collector, const Watcher *watcher, const char *shim, pid_t pid, GError **error)
 {
     const int shared_fd = collector_adopt(collector, pid, error);
     if (shared_fd < 0)
@@ -114,7 +122,7 @@ static bool send_order(Helper *helper, Collector *collector, const char *shim, p
     AttachOrder order = {.pid = pid,
                          .collector_pid = getpid(),
                          .groups = collector_capture(collector)->recording->groups,
-                         .inode = file.st_ino};
+                         .inode = file.st_ino, .wants_probes = watcher_wants_probes(watcher)};
     g_autofree char *invitation = collector_invitation(collector);
     g_strlcpy(order.request.socket_value, invitation, sizeof order.request.socket_value);
     g_strlcpy(order.request.shim_path, shim, sizeof order.request.shim_path);
@@ -130,7 +138,14 @@ static BoundaryId add_sample_boundary(Recording *recording)
                                      &(TraceBoundary){.function = NO_ID, .role = ROLE_SAMPLE});
 }
 
-static bool read_reports(Helper *helper, Capture *capture, pid_t pid, GError **error)
+static void answer_question(const Helper *helper, Watcher *watcher, pid_t pid)
+{
+    g_autofree ProbeQuestion *question = g_malloc(MAX_QUESTION_BYTES);
+    if (recv(helper->socket, question, MAX_QUESTION_BYTES, 0) > 0)
+        watcher_put_probes(watcher, pid, question, helper->socket);
+}
+
+static bool read_reports(Helper *helper, Capture *capture, Watcher *watcher, pid_t pid, GError **error)
 {
     const BoundaryId sample = add_sample_boundary(capture->recording);
     helper->blocked = blocked_new(capture->recording);
@@ -139,23 +154,25 @@ static bool read_reports(Helper *helper, Capture *capture, pid_t pid, GError **e
             return !*report.failure || fail(error, "%s", report.failure);
         if (report.kind == REPORT_THREAD)
             snapshot_record(&report.snapshot, capture->tasks, pid, sample, helper->blocked);
+        else if (report.kind == REPORT_QUESTION)
+            answer_question(helper, watcher, pid);
         else
             send(helper->socket, "", 1, MSG_NOSIGNAL);
     }
     return fail(error, HELPER_NAME " has died");
 }
 
-bool helper_attach(Helper *helper, Collector *collector, const char *shim, pid_t pid,
+bool helper_attach(Helper *helper, Collector *collector, Watcher *watcher, const char *shim, pid_t pid,
                    GError **error)
 {
-    return send_order(helper, collector, shim, pid, error) &&
-           read_reports(helper, collector_capture(collector), pid, error);
+    return send_order(helper, collector, watcher, shim, pid, error) &&
+           read_reports(helper, collector_capture(collector), watcher, pid, error);
 }
 
 bool helper_snapshot(Helper *helper, Capture *capture, pid_t pid, GError **error)
 {
     message_send(helper->socket, &(AttachOrder){.pid = pid}, sizeof(AttachOrder), -1);
-    return read_reports(helper, capture, pid, error);
+    return read_reports(helper, capture, NULL, pid, error);
 }
 
 void helper_free(Helper *helper)

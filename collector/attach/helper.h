@@ -1,16 +1,16 @@
 /* The process that does all of attaching's ptrace work. Whenever and however heddle ends, it
- * finishes the step that it is at, and restores the bindings. */
+ * finishes the step that it is at, and restores the bindings and the code. */
 #pragma once
 
-#include "collector/shim/collector.h"
+#include "collector/breakpoints/watcher.h"
 
 typedef struct Helper Helper;
 
 /* Call it before any thread starts. */
 Helper *helper_new(GError **error);
 
-/* Starts recording the process. It is no longer traced when this returns. */
-bool helper_attach(Helper *helper, Collector *collector, const char *shim, pid_t pid,
+/* Starts recording the process, and puts its probes in. It is no longer traced when this returns. */
+bool helper_attach(Helper *helper, Collector *collector, Watcher *watcher, const char *shim, pid_t pid,
                    GError **error);
 
 /* For a static program, which must have a Tracee: only records where its threads are. */

@@ -2,6 +2,7 @@
 
 #include "collector/attach/inspect.h"
 #include "collector/attach/loading.h"
+#include "collector/attach/patching.h"
 #include "collector/attach/rebind.h"
 #include "collector/attach/remote_call.h"
 #include "collector/attach/safety.h"
@@ -14,7 +15,7 @@
 G_STATIC_ASSERT(sizeof(EntryRequest) <= CALLER_SCRATCH_BYTES &&
                 sizeof(DescribeRequest) <= CALLER_SCRATCH_BYTES);
 
-enum { ENTRY_TRIES = 100, ENTRY_PAUSE_US = 2000 };
+enum { ENTRY_TRIES = 100 };
 
 typedef struct {
     const AttachOrder *order;
@@ -48,17 +49,6 @@ static void attempt_end(Attempt *attempt)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Attempt, attempt_end)
 
-/* Calls a function of the shim with a request, and reads that back. */
-static bool ask_shim(Attempt *attempt, Caller *caller, uint64_t function, void *request,
-                     size_t bytes, GError **error)
-{
-    if (!remote_write(attempt->remote, caller_scratch(caller), request, bytes))
-        return fail(error, "it has exited");
-    return remote_call(caller, function, caller_scratch(caller), 0, error) &&
-           (remote_read(attempt->remote, caller_scratch(caller), request, bytes) ||
-            fail(error, "it has exited"));
-}
-
 static bool is_channel(pid_t tid, const char *fd)
 {
     g_autofree char *target = procfs_link("%d/fd/%s", tid, fd);
@@ -75,7 +65,7 @@ static bool describe_channels(Attempt *attempt, Caller *caller, GError **error)
         while (request.count < DESCRIBED_AT_ONCE && (name = g_dir_read_name(folder)))
             if (is_channel(attempt->remote->tid, name))
                 request.handles[request.count++] = g_ascii_strtoull(name, NULL, 10);
-        if (!ask_shim(attempt, caller, (uint64_t)attempt->attachment.describe, &request,
+        if (!caller_ask(caller, (uint64_t)attempt->attachment.describe, &request,
                       sizeof request, error))
             return false;
         for (const uint64_t *handle = request.handles; handle < request.handles + DESCRIBED_AT_ONCE;
@@ -94,11 +84,14 @@ static bool try_to_enter(Attempt *attempt, int shared_fd, EntryResult *result, G
     if (!thread || !loading_read_attachment(attempt->remote, &attempt->attachment, error) ||
         !loading_check_unclaimed(attempt->remote, &attempt->attachment, error))
         return false;
+    /* A recorder that was killed has left its probes in. */
+    if (!patching_take_out(attempt->seized, attempt->walker, &attempt->attachment))
+        return true;
     g_autoptr(Caller) caller = caller_begin(attempt->seized, thread, error);
     EntryRequest request = attempt->order->request;
     if (!caller || (request.socket = caller_post_descriptor(caller, shared_fd, error)) < 0)
         return false;
-    const bool asked = ask_shim(attempt, caller, (uint64_t)attempt->attachment.enter, &request,
+    const bool asked = caller_ask(caller, (uint64_t)attempt->attachment.enter, &request,
                                 sizeof request, error);
     caller_close_descriptor(caller, request.socket);
     *result = request.result;
@@ -110,10 +103,8 @@ static bool enter(Attempt *attempt, int shared_fd, GError **error)
 {
     EntryResult result = ENTRY_TOO_SOON;
     for (int tries = 0; result == ENTRY_TOO_SOON && tries < ENTRY_TRIES; tries++) {
-        if (tries > 0) {
-            seized_resume_others(attempt->seized, NULL);
-            seized_await(attempt->seized, NULL, g_get_monotonic_time() + ENTRY_PAUSE_US);
-        }
+        if (tries > 0)
+            patching_pause(attempt->seized);
         if (!try_to_enter(attempt, shared_fd, &result, error))
             return false;
     }
@@ -155,6 +146,15 @@ bool report_threads(const AttachOrder *order, SnapshotFunc *report, void *contex
            report_snapshots(&attempt, report, context, error);
 }
 
+ProbeResult inject_probes(pid_t pid, const ProbeOrder *order, int file)
+{
+    g_auto(Attempt) attempt = {0};
+    return attempt_begin(&attempt, pid, NULL) &&
+                   loading_read_attachment(attempt.remote, &attempt.attachment, NULL)
+               ? patching_put_in(attempt.seized, attempt.walker, &attempt.attachment, order, file)
+               : PROBES_FAILED;
+}
+
 static bool has_region(pid_t pid, uint64_t inode)
 {
     g_autoptr(GArray) tids = procfs_threads(pid);
@@ -164,13 +164,22 @@ static bool has_region(pid_t pid, uint64_t inode)
 static bool restore(const AttachOrder *order, pid_t pid, GError **error)
 {
     g_auto(Attempt) attempt = {.order = order};
-    if (!inspect_untraced(pid, error) || !attempt_begin(&attempt, pid, error) ||
-        !safety_reach(attempt.seized, attempt.walker, SAFE_TO_REBIND, error))
+    if (!inspect_untraced(pid, error) || !attempt_begin(&attempt, pid, error))
         return false;
-    /* Another heddle may have attached meanwhile. */
-    return !has_region(pid, order->inode) ||
-           (loading_read_attachment(attempt.remote, &attempt.attachment, error) &&
-            rebind_to_real(attempt.remote, &attempt.attachment, error));
+    for (int tries = 0; tries < ENTRY_TRIES; tries++) {
+        if (!safety_reach(attempt.seized, attempt.walker, SAFE_TO_REBIND, error))
+            return false;
+        /* Another heddle may have attached meanwhile. */
+        if (!has_region(pid, order->inode))
+            return true;
+        if (!loading_read_attachment(attempt.remote, &attempt.attachment, error) ||
+            !rebind_to_real(attempt.remote, &attempt.attachment, error))
+            return false;
+        if (patching_take_out(attempt.seized, attempt.walker, &attempt.attachment))
+            return true;
+        patching_pause(attempt.seized);
+    }
+    return fail(error, "a thread stayed within a probe");
 }
 
 static void restore_if_ours(const AttachOrder *order, pid_t pid)

@@ -7,6 +7,7 @@ typedef struct {
     pid_t pid, collector_pid;
     uint32_t groups; /* WATCH_ bits */
     uint64_t inode;  /* of the Region's memfd */
+    bool wants_probes;
     EntryRequest request;
 } AttachOrder;
 
@@ -20,5 +21,8 @@ bool inject_shim(const AttachOrder *order, int shared_fd, SnapshotFunc *report, 
 /* Only reports the threads, for a program that cannot load the shim. */
 bool report_threads(const AttachOrder *order, SnapshotFunc *report, void *context, GError **error);
 
-/* Restores the bindings of every process that has that memfd, and says where it cannot. */
+/* Carries out one order for a process that has the shim. */
+ProbeResult inject_probes(pid_t pid, const ProbeOrder *order, int file);
+
+/* Restores the bindings and the code of every process that has that memfd, and says where it cannot. */
 void inject_undo(const AttachOrder *order);

@@ -13,8 +13,7 @@ enum { MAX_MODULES = 65536, MAX_ENTRIES = 65536, MAX_RELOCATION_BYTES = 256 << 2
 
 Remote *remote_open(pid_t pid)
 {
-    g_autoptr(GArray) tids = procfs_threads(pid);
-    const pid_t tid = tids->len ? g_array_index(tids, pid_t, 0) : pid;
+    const pid_t tid = procfs_living_thread(pid);
     g_autofree char *path = g_strdup_printf("/proc/%d/mem", tid);
     const int memory = open(path, O_RDWR | O_CLOEXEC);
     if (memory < 0)

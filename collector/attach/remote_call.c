@@ -272,6 +272,15 @@ bool remote_call(Caller *caller, uint64_t function, uint64_t first, uint64_t sec
     return run(caller, &registers, error);
 }
 
+bool caller_ask(Caller *caller, uint64_t function, void *request, size_t bytes, GError **error)
+{
+    const Remote *remote = caller->seized->remote;
+    if (!remote_write(remote, caller->scratch, request, bytes))
+        return fail(error, "it has exited");
+    return remote_call(caller, function, caller->scratch, 0, error) &&
+           (remote_read(remote, caller->scratch, request, bytes) || fail(error, "it has exited"));
+}
+
 void caller_close_descriptor(Caller *caller, int number)
 {
     SYSTEM_CALL(caller, close, (uint64_t)number);

@@ -28,6 +28,9 @@ uint64_t caller_scratch(const Caller *caller);
 bool remote_call(Caller *caller, uint64_t function, uint64_t first, uint64_t second,
                  GError **error);
 
+/* Calls a function with the address of a copy of `request`, and reads that back. */
+bool caller_ask(Caller *caller, uint64_t function, void *request, size_t bytes, GError **error);
+
 /* Gives the process a socket on which `fd` waits to be received. Returns its number there, or -1.
  */
 int caller_post_descriptor(Caller *caller, int fd, GError **error);

@@ -5,7 +5,8 @@
 
 typedef enum {
     SAFE_TO_REBIND, /* the loader's tables are whole, and it is not binding anything */
-    SAFE_TO_ENTER,  /* nor is the shim at work, and a thread can call it */
+    SAFE_TO_PATCH,  /* and a thread can call the shim */
+    SAFE_TO_ENTER,  /* nor is the shim at work */
     SAFE_TO_LOAD,   /* a thread can call dlopen, if the others run meanwhile */
 } Safety;
 

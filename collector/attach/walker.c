@@ -39,6 +39,8 @@ static CodeKind kind_of(const Location *at, const Rule *rule)
                                      [MODULE_LIBC] = CODE_LIBC,
                                      [MODULE_LOADER] = CODE_LOADER,
                                      [MODULE_SHIM] = CODE_SHIM};
+    if (at->path && mapped_code_is_stubs(at->path))
+        return CODE_STUB;
     if (!at->module)
         return at->path ? CODE_UNREADABLE : CODE_GENERATED;
     if (rule->kind == RULE_SIGNAL)
@@ -56,7 +58,7 @@ static Rule add_frame(const Walk *frame, void *context)
         place = module_place(at.module->module, frame->pc - at.bias, frame->interrupted);
     walker->stack.frames[walker->stack.count++] =
         (RemoteFrame){frame->pc, place.function_start + at.bias, at.bias, frame->interrupted,
-                      kind_of(&at, &place.rule)};
+                      kind_of(&at, &place.rule), frame->sp};
     return place.rule;
 }
 

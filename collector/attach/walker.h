@@ -12,6 +12,7 @@ typedef enum {
     CODE_LIBC, /* or the vDSO */
     CODE_LOADER,
     CODE_SHIM,
+    CODE_STUB,   /* of a probe */
     CODE_SIGNAL, /* the kernel's frame under a handler */
 } CodeKind;
 
@@ -19,6 +20,7 @@ typedef struct {
     uint64_t pc, function, bias; /* the process's addresses */
     bool interrupted;            /* else pc is a return address */
     CodeKind kind;
+    uint64_t sp;
 } RemoteFrame;
 
 typedef struct {

@@ -95,14 +95,11 @@ static bool start_keeper(Breakpoints *breakpoints, GError **error)
     return started;
 }
 
-Breakpoints *breakpoints_new(Collector *collector, const RecordOptions *options, GHookFunc changed,
+Breakpoints *breakpoints_new(Collector *collector, Choice *choice, GHookFunc changed,
                              void *context, GError **error)
 {
     TaskTable *tasks = collector_capture(collector)->tasks;
-    Plan *plan = plan_new(tasks->code, (const char *const *)options->at,
-                          (const char *const *)options->at_types, error);
-    if (!plan)
-        return NULL;
+    Plan *plan = plan_new(tasks->code, choice);
     g_autoptr(Breakpoints) breakpoints = g_new(Breakpoints, 1);
     *breakpoints =
         (Breakpoints){.link = {tasks, collector, plan, -1, NULL, g_hash_table_new(NULL, NULL)},
@@ -152,6 +149,11 @@ bool breakpoints_take_running(Breakpoints *breakpoints, pid_t pid, GError **erro
     return take(breakpoints, ORDER_TAKE_RUNNING, pid, error);
 }
 
+void breakpoints_set_busy(Breakpoints *breakpoints, bool is_busy)
+{
+    breakpoints->link.board->reading_symbols = is_busy;
+}
+
 void breakpoints_forget_unheld(Breakpoints *breakpoints)
 {
     plan_forget_unheld(breakpoints->link.plan);
@@ -175,7 +177,6 @@ void breakpoints_free(Breakpoints *breakpoints)
         close(link->socket);
     }
     reports_finish(link);
-    plan_report(link->plan);
     plan_free(link->plan);
     g_hash_table_unref(link->threads);
     if (link->board)

@@ -1,14 +1,9 @@
 #include "collector/breakpoints/plan.h"
 
 #include "collector/capture/libc_symbols.h"
-#include "collector/os/say.h"
+#include "collector/os/loader_lists.h"
 #include "collector/symbols/code_scan.h"
-#include "collector/symbols/names.h"
-#include "collector/symbols/targets.h"
-
-#include <link.h>
-
-enum { MAX_SAID = 5, MAX_LINKS = 1 << 16, MAX_NAMESPACES = 256 };
+#include "redirection.h"
 
 typedef struct {
     LibcSymbols *libc;
@@ -18,12 +13,10 @@ typedef struct {
 
 struct Plan {
     Recording *recording;
-    Targets *targets;    /* NULL if the user chose nothing */
+    Choice *choice;
     GHashTable *modules; /* by KnownModule */
     GPtrArray *watches;  /* by tag */
     ModuleHold *hold;    /* of their modules */
-    GStringChunk *strings;
-    guint chosen, said_chosen, times_said;
 };
 
 static void free_info(void *data)
@@ -42,45 +35,34 @@ static void free_watch(void *data)
     g_free(watch);
 }
 
-Plan *plan_new(Code *code, const char *const *patterns, const char *const *classes, GError **error)
+Plan *plan_new(Code *code, Choice *choice)
 {
-    static const char *const none[] = {NULL};
-    Targets *targets = NULL;
-    if (((patterns && *patterns) || (classes && *classes)) &&
-        !(targets = targets_new(patterns ?: none, classes ?: none, error)))
-        return NULL;
     Plan *plan = g_new(Plan, 1);
     *plan = (Plan){.recording = code_recording(code),
-                   .targets = targets,
+                   .choice = choice,
                    .modules = g_hash_table_new_full(NULL, NULL, NULL, free_info),
                    .watches = g_ptr_array_new_with_free_func(free_watch),
-                   .hold = module_hold_new(code_modules(code)),
-                   .strings = g_string_chunk_new(PAGE_BYTES)};
+                   .hold = module_hold_new(code_modules(code))};
     return plan;
 }
 
 void plan_free(Plan *plan)
 {
-    g_clear_pointer(&plan->targets, targets_free);
     g_hash_table_unref(plan->modules);
     g_ptr_array_unref(plan->watches);
-    g_string_chunk_free(plan->strings);
     RECORDING_LOCKED(plan->recording);
     module_hold_unref(plan->hold);
     g_free(plan);
 }
 
-static gboolean forget_if_unheld(void *module, G_GNUC_UNUSED void *info, void *targets)
+static gboolean is_unheld(void *module, G_GNUC_UNUSED void *info, G_GNUC_UNUSED void *context)
 {
-    const KnownModule *known = module;
-    if (known->holds == 0 && targets)
-        targets_forget(targets, known->module);
-    return known->holds == 0;
+    return ((KnownModule *)module)->holds == 0;
 }
 
 void plan_forget_unheld(Plan *plan)
 {
-    g_hash_table_foreach_remove(plan->modules, forget_if_unheld, plan->targets);
+    g_hash_table_foreach_remove(plan->modules, is_unheld, NULL);
 }
 
 Watch *plan_watch(const Plan *plan, uint32_t tag)
@@ -157,6 +139,29 @@ static void add_private_locks(WatchedProcess *process, const LibcSymbols *libc, 
     }
 }
 
+static bool is_redirected(Plan *plan, const WatchedProcess *process, KnownModule *module,
+                          uint64_t bias, uint64_t address)
+{
+    uint8_t in_memory[FUNCTION_HEAD_BYTES] = {0}, in_file[FUNCTION_HEAD_BYTES] = {0};
+    ElfImage *image = info_of(plan, module)->image;
+    const size_t size = MIN(sizeof in_file, image_available(image, address));
+    return image_read(image, address, in_file, size) &&
+           watched_read(process, address + bias, in_memory, size) &&
+           machine_is_redirected(in_memory, in_file);
+}
+
+/* If the loader calls the shim, breakpoints are chosen once that has put its probes in. */
+static uint64_t find_loader_hook(Plan *plan, const WatchedProcess *process, const Location *loader,
+                                 const GArray *mapped)
+{
+    const uint64_t debug_state = info_of(plan, loader->module)->libc->loader_hook;
+    if (is_redirected(plan, process, loader->module, loader->bias, debug_state))
+        FOR_EACH(const Location, at, mapped)
+            if (module_kind(at->module->module) == MODULE_SHIM)
+                return info_of(plan, at->module)->libc->loader_hook + at->bias;
+    return debug_state + loader->bias;
+}
+
 GArray *plan_image(Plan *plan, WatchedThread *thread)
 {
     GArray *breakpoints = g_array_new(false, false, sizeof(Breakpoint));
@@ -173,7 +178,7 @@ GArray *plan_image(Plan *plan, WatchedThread *thread)
         if (libc->loader_hook && libc->loader_list && !process->loader_list) {
             process->loader_list = libc->loader_list + at->bias;
             g_array_append_vals(
-                breakpoints, &(Breakpoint){libc->loader_hook + at->bias, NO_TAG, HOOK_LOADER}, 1);
+                breakpoints, &(Breakpoint){find_loader_hook(plan, process, at, mapped), NO_TAG, HOOK_LOADER}, 1);
         }
     }
     process->shimless |= is_static;
@@ -186,47 +191,18 @@ GArray *plan_image(Plan *plan, WatchedThread *thread)
     return breakpoints;
 }
 
-typedef struct {
-    GArray *modules;  /* LoadedModule */
-    GPtrArray *known; /* KnownModule, for each of those */
-} ModuleList;
-
-/* The loader is in every namespace's list, and is taken only once. */
-static void move_module(ModuleList *loaded, GArray *mapped, guint index, uint32_t link_namespace)
-{
-    const Location at = g_array_index(mapped, Location, index);
-    g_array_remove_index(mapped, index);
-    if (module_kind(at.module->module) == MODULE_SHIM || g_str_equal(at.path, "vdso"))
-        return;
-    g_array_append_vals(loaded->modules,
-                        &(LoadedModule){at.module->module, at.bias, link_namespace}, 1);
-    g_ptr_array_add(loaded->known, at.module);
-}
-
 /* By the loader's lists, since a file that the program has merely mapped must not be written to.
- * False while the loader is changing them: its hook will be called again. */
-static bool list_modules(const WatchedProcess *process, GArray *mapped, ModuleList *loaded)
+ * NULL while the loader is changing them: its hook will be called again. */
+static GArray *list_modules(const WatchedProcess *process, const GArray *mapped)
 {
-    uint64_t next = process->loader_list;
-    for (uint32_t space = 0; next && space < MAX_NAMESPACES; space++) {
-        struct r_debug_extended list = {0};
-        watched_read(process, next, &list, sizeof list);
-        if (list.base.r_state != RT_CONSISTENT)
-            return false;
-        struct link_map link = {.l_next = list.base.r_map};
-        for (int count = 0; count < MAX_LINKS && link.l_next &&
-                            watched_read(process, (uint64_t)link.l_next, &link, sizeof link);
-             count++)
-            for (guint i = mapped->len; i-- > 0;)
-                if (g_array_index(mapped, Location, i).bias == link.l_addr)
-                    move_module(loaded, mapped, i, space);
-        next = list.base.r_version >= 2 ? (uint64_t)list.r_next : 0;
-    }
+    g_autoptr(GArray) entries = loader_lists_read(process->memory, process->loader_list);
+    if (!entries)
+        return NULL;
     /* Before the loader has run, there is only what the kernel has mapped. */
-    if (loaded->modules->len == 0)
-        while (mapped->len > 0)
-            move_module(loaded, mapped, 0, 0);
-    return true;
+    if (entries->len == 0)
+        FOR_EACH(const Location, at, mapped)
+            g_array_append_val(entries, at->bias);
+    return choice_list_modules(mapped, (const uint64_t *)(void *)entries->data, entries->len);
 }
 
 /* Breakpoints on branches to the start are set first, or a loop could count as a call. */
@@ -271,107 +247,55 @@ static void add_boundaries(Plan *plan, WatchedProcess *process, KnownModule *mod
     }
 }
 
-/* It is named like a frame inside it, so that the reader sees one function. */
-static void choose(Plan *plan, Watch *watch, Names *names)
-{
-    const CodePlace place = {.address = watch->address, .function_start = watch->address};
-    const NamedFrame frame = names_by_symbol(names, &place);
-    watch->chosen = true;
-    watch->function = (TraceFunction){
-        g_string_chunk_insert(plan->strings, frame.name), frame.source, watch->module->id,
-        frame.function_start, g_string_chunk_insert_const(plan->strings, frame.function_file)};
-    if (!watch->in_system && g_str_has_prefix(frame.name, "::"))
-        watch->row = boundaries_find(frame.name + strlen("::"));
-    plan->chosen++;
-}
-
 /* The name may improve with the modules that are loaded, until the trace has it. */
-static void name_by_class(Plan *plan, Watch *watch)
+static void choose(Plan *plan, Watch *watch)
 {
-    if (names_is_symbol(watch->function.source) || watch->boundary != NO_ID)
+    if (watch->boundary != NO_ID || (watch->chosen && names_is_symbol(watch->function.source)))
         return;
-    g_autofree char *name =
-        targets_method_name(plan->targets, watch->module->module, watch->address);
-    if (name) {
-        watch->function.name = g_string_chunk_insert_const(plan->strings, name);
-        watch->function.source = NAMED_BY_VTABLE;
+    watch->chosen = true;
+    watch->function = choice_describe(plan->choice, watch->module, watch->address);
+    if (!watch->in_system && g_str_has_prefix(watch->function.name, "::"))
+        watch->row = boundaries_find(watch->function.name + strlen("::"));
+}
+
+static bool has_probe(Plan *plan, const WatchedProcess *process, const ListedModule *in,
+                      const ChosenFunction *function)
+{
+    return !process->shimless && is_redirected(plan, process, in->module, in->bias, function->address);
+}
+
+/* In a module that has probes, a function gets a breakpoint only if the user has singled it out. */
+static void add_chosen(Plan *plan, const WatchedProcess *process, const ListedModule *in,
+                       const GArray *functions, GArray *breakpoints)
+{
+    bool has_probes = false;
+    FOR_EACH(const ChosenFunction, function, functions)
+        has_probes = has_probes || has_probe(plan, process, in, function);
+    FOR_EACH(const ChosenFunction, function, functions) {
+        if (function->request ||
+            (has_probes && (!function->is_singled_out || has_probe(plan, process, in, function))))
+            continue;
+        const uint32_t tag = tag_of(plan, in->module, function->address);
+        choose(plan, plan_watch(plan, tag));
+        add_function(plan, tag, function->end, in->bias, breakpoints);
     }
-}
-
-static bool shim_records_every_call(const Plan *plan, const Watch *watch, uint32_t link_namespace)
-{
-    const BoundaryRow *row = watch->row;
-    return row && watch->in_system && !link_namespace && row->groups && row->id != ID_syscall &&
-           !(row->groups & ~plan->recording->groups);
-}
-
-static void add_targets(Plan *plan, const WatchedProcess *process, const ModuleList *loaded,
-                        GArray *breakpoints)
-{
-    const LoadedModule *modules = (const LoadedModule *)(void *)loaded->modules->data;
-    g_autoptr(GArray) targets = targets_find(plan->targets, modules, loaded->modules->len);
-    g_autoptr(GHashTable) opened =
-        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)names_close);
-    for (guint i = 0; i < targets->len; i++) {
-        const TargetFunction *target = &g_array_index(targets, TargetFunction, i);
-        const LoadedModule *in = &modules[target->loaded];
-        KnownModule *module = loaded->known->pdata[target->loaded];
-        const uint32_t tag = tag_of(plan, module, target->address);
-        Watch *watch = plan_watch(plan, tag);
-        if (!watch->chosen && !g_hash_table_contains(opened, module))
-            g_hash_table_insert(opened, module, names_open(module->module));
-        if (!watch->chosen)
-            choose(plan, watch, g_hash_table_lookup(opened, module));
-        name_by_class(plan, watch);
-        if (process->shimless || !shim_records_every_call(plan, watch, in->link_namespace))
-            add_function(plan, tag, target->end, in->bias, breakpoints);
-    }
-}
-
-static void say_count(Plan *plan)
-{
-    if (plan->chosen > plan->said_chosen)
-        say("%u function%s matched%s", plan->chosen, plan->chosen == 1 ? "" : "s",
-            plan->said_chosen ? " in all" : "");
-    plan->said_chosen = plan->chosen;
 }
 
 GArray *plan_modules(Plan *plan, WatchedThread *thread)
 {
     WatchedProcess *process = thread->process;
-    GArray *breakpoints = g_array_new(false, false, sizeof(Breakpoint));
+    GArray *breakpoints = ARRAY_OF(Breakpoint);
     g_autoptr(GArray) mapped = mapped_modules(thread);
-    g_autoptr(GArray) modules = g_array_new(false, false, sizeof(LoadedModule));
-    g_autoptr(GPtrArray) known = g_ptr_array_new();
-    ModuleList loaded = {modules, known};
-    if (!list_modules(process, mapped, &loaded))
+    g_autoptr(GArray) modules = list_modules(process, mapped);
+    if (!modules)
         return breakpoints;
+    g_autoptr(GPtrArray) chosen = choice_find(plan->choice, modules, !process->shimless);
     for (guint i = 0; i < modules->len; i++) {
-        const uint64_t bias = g_array_index(modules, LoadedModule, i).bias;
-        add_hooks(plan, known->pdata[i], bias, breakpoints);
+        const ListedModule *in = &g_array_index(modules, ListedModule, i);
+        add_hooks(plan, in->module, in->bias, breakpoints);
         if (process->shimless)
-            add_boundaries(plan, process, known->pdata[i], bias, breakpoints);
+            add_boundaries(plan, process, in->module, in->bias, breakpoints);
+        add_chosen(plan, process, in, chosen->pdata[i], breakpoints);
     }
-    if (plan->targets)
-        add_targets(plan, process, &loaded, breakpoints);
-    if (plan->chosen > plan->said_chosen && plan->times_said++ < MAX_SAID)
-        say_count(plan);
     return breakpoints;
-}
-
-void plan_report(Plan *plan)
-{
-    say_count(plan);
-    g_auto(GStrv) unmatched = plan->targets ? targets_unmatched(plan->targets, false) : NULL;
-    g_auto(GStrv) classes = plan->targets ? targets_unmatched(plan->targets, true) : NULL;
-    RECORDING_LOCKED(plan->recording);
-    for (char **text = unmatched; text && *text; text++)
-        recording_note(
-            plan->recording, NOTE_WARNING,
-            "'%s' matched no function; one that is inlined or stripped cannot be watched", *text);
-    for (char **text = classes; text && *text; text++)
-        recording_note(plan->recording, NOTE_WARNING,
-                       "'%s' matched no class with a method to watch; a class needs its namespace, "
-                       "or '*::' for any",
-                       *text);
 }

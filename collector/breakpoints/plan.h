@@ -1,7 +1,9 @@
-/* Decides where in a process the breakpoints go. */
+/* Decides where in a process the breakpoints go: on the chosen functions that have no probe, and
+ * without the shim on the boundaries too. */
 #pragma once
 
 #include "collector/breakpoints/watched.h"
+#include "collector/probes/choice.h"
 
 typedef struct Plan Plan;
 
@@ -17,7 +19,7 @@ typedef struct {
     BoundaryId boundary; /* NO_ID until its first hit */
 } Watch;
 
-Plan *plan_new(Code *code, const char *const *patterns, const char *const *classes, GError **error);
+Plan *plan_new(Code *code, Choice *choice);
 void plan_free(Plan *plan);
 
 Watch *plan_watch(const Plan *plan, uint32_t tag);
@@ -30,6 +32,3 @@ GArray *plan_modules(Plan *plan, WatchedThread *thread);
 /* Drops what it knows of the modules that nothing holds. It holds those that have a Watch itself.
  * Call it with the lock. */
 void plan_forget_unheld(Plan *plan);
-
-/* Tells the user how many functions matched, and what matched none. Likewise without the lock. */
-void plan_report(Plan *plan);

@@ -54,13 +54,14 @@ static void begin_image(KeeperLink *link, WatchedThread *thread, const Report *r
         return;
     end_thread(link, report->other, true);
     end_thread(link, report->tid, true);
-    g_hash_table_insert(link->threads, GINT_TO_POINTER(report->tid), next);
+    if (next)
+        g_hash_table_insert(link->threads, GINT_TO_POINTER(report->tid), next);
 }
 
 static void send_breakpoints(KeeperLink *link, const Report *report)
 {
     WatchedThread *thread = find_thread(link, report->tid);
-    link->board->reading_symbols = true;
+    const bool was_busy = atomic_exchange(&link->board->reading_symbols, true);
     g_autoptr(GArray) breakpoints = report->kind == REPORT_IMAGE ? plan_image(link->plan, thread)
                                                                  : plan_modules(link->plan, thread);
     Order order = {.kind = ORDER_INSERT, .tid = report->tid, .value = report->value};
@@ -70,7 +71,7 @@ static void send_breakpoints(KeeperLink *link, const Report *report)
                order.count * sizeof(Breakpoint));
         reports_send(link, &order);
     }
-    link->board->reading_symbols = false;
+    link->board->reading_symbols = was_busy;
 }
 
 static void add_function_call(WatchedThread *thread, Watch *watch, const Registers *registers,
@@ -210,9 +211,8 @@ void reports_apply(KeeperLink *link, const Report *report, int memory)
     thread = find_thread(link, report->tid);
     if (thread && (report->kind == REPORT_IMAGE || report->kind == REPORT_MODULES))
         send_breakpoints(link, report);
-    reports_send(link, &(Order){.kind = ORDER_ANSWER,
-                                .question = report->question,
-                                .value = thread ? calls_awaited(thread) : 0});
+    const uint64_t value = report->kind == REPORT_IMAGE ? !thread : thread ? calls_awaited(thread) : 0;
+    reports_send(link, &(Order){.kind = ORDER_ANSWER, .question = report->question, .value = value});
 }
 
 void reports_finish(KeeperLink *link)

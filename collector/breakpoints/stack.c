@@ -49,7 +49,7 @@ static void look_beyond_cut(Callers *callers, const WatchedThread *thread, uint6
             words[count - 1] != call->return_pc)
             continue;
         callers->still_open = i;
-        callers->signalled |= machine_has_signal_frame(words, count, sp);
+        callers->signalled |= machine_find_signal_frame(words, count, sp);
     }
 }
 

@@ -96,21 +96,16 @@ WatchedThread *watched_born(TaskTable *tasks, const Report *report, const Watche
     return thread;
 }
 
-/* Whether a new image has been told where the collector is, and if so, its birth token. */
-static bool has_socket_variable(pid_t pid, uint64_t *birth)
+/* Whether a new image has been told where the collector is. */
+static bool has_socket_variable(pid_t pid)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/environ", pid), *text = NULL;
     size_t size = 0;
-    bool found = false;
     g_file_get_contents(path, &text, &size, NULL);
-    for (const char *entry = text; entry && entry < text + size; entry += strlen(entry) + 1) {
-        if (!g_str_has_prefix(entry, SOCKET_VARIABLE "="))
-            continue;
-        const char *last = strrchr(entry, '#');
-        found = true;
-        *birth = last ? g_ascii_strtoull(last + 1, NULL, 16) : 0;
-    }
-    return found;
+    for (const char *entry = text; entry && entry < text + size; entry += strlen(entry) + 1)
+        if (g_str_has_prefix(entry, SOCKET_VARIABLE "="))
+            return true;
+    return false;
 }
 
 /* The shim has said that it launches a program which it cannot enter. That one is traced after all.
@@ -135,13 +130,15 @@ WatchedThread *watched_image(WatchedThread *former, const Report *report, int me
         before->shimless = !task_table_find(tasks, before->pid);
         return former;
     }
-    WatchedProcess *process = new_process(tasks, report, memory);
-    uint64_t birth = 0;
-    if (!has_socket_variable(process->pid, &birth)) {
-        birth = before->shimless ? birth_by(former) : claim_launch(process);
-        process->shimless = before->shimless || birth;
-    }
     before->replaced = true;
+    if (has_socket_variable(report->pid)) {
+        if (memory >= 0)
+            close(memory);
+        return NULL;
+    }
+    WatchedProcess *process = new_process(tasks, report, memory);
+    const uint64_t birth = before->shimless ? birth_by(former) : claim_launch(process);
+    process->shimless = before->shimless || birth;
     process->tracee = tracee_meet_exec(tasks, process->pid, nearest_tracee(before), birth);
     return new_thread(process, report->tid, birth);
 }

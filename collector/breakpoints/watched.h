@@ -59,7 +59,8 @@ typedef struct {
 /* These two take over `memory`, which is -1 if the keeper sent none. `parent` may be NULL. */
 WatchedThread *watched_born(TaskTable *tasks, const Report *report, const WatchedThread *parent,
                             bool parent_is_held, int memory);
-/* After an exec, or for a process that was already running. `former` is left to the caller. */
+/* After an exec, or for a process that was already running. `former` is left to the caller. NULL
+ * for an image that the shim will enter, and give probes to. */
 WatchedThread *watched_image(WatchedThread *former, const Report *report, int memory);
 
 /* Its process goes with its last thread. */

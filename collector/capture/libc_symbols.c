@@ -2,6 +2,7 @@
 
 #include "collector/capture/boundaries.h"
 #include "collector/symbols/elf_file.h"
+#include "preload/probe_orders.h"
 
 static const char *const start_names[] = {
     "__libc_start_main",   "__libc_start_call_main", "call_init", "call_fini", "exit",
@@ -76,8 +77,7 @@ LibcSymbols *libc_symbols_find(const Module *module)
     libc->private_locks = g_array_new(false, false, sizeof(Extent));
     g_autoptr(Elf) elf = elf_file_open(module_fd(module));
     libc->is_static = elf && is_static_program(elf);
-    if (!elf || (!libc->is_static && module_kind(module) != MODULE_LIBC &&
-                 module_kind(module) != MODULE_LOADER))
+    if (!elf || (!libc->is_static && module_kind(module) == MODULE_OTHER))
         return libc;
     Elf_Scn *section = elf_file_section(elf, libc->is_static ? ".symtab" : ".dynsym");
     Elf_Data *data = elf_getdata(section, NULL);
@@ -89,7 +89,9 @@ LibcSymbols *libc_symbols_find(const Module *module)
          * too, but files those under no source file. */
         if (GELF_ST_TYPE(symbol.st_info) == STT_FILE)
             in_source_file = name && *name;
-        if (name && symbol.st_shndx != SHN_UNDEF)
+        if (name && g_str_equal(name, MODULES_SETTLED_SYMBOL))
+            libc->loader_hook = symbol.st_value;
+        else if (name && symbol.st_shndx != SHN_UNDEF && module_kind(module) != MODULE_SHIM)
             add_symbol(libc, name, &symbol,
                        in_source_file && GELF_ST_BIND(symbol.st_info) == STB_LOCAL &&
                            GELF_ST_VISIBILITY(symbol.st_other) != STV_HIDDEN);

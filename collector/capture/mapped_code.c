@@ -4,16 +4,37 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/fsuid.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+bool mapped_code_is_stubs(const char *path)
+{
+    return g_str_has_prefix(path, MEMFD_PATH_PREFIX STUBS_NAME ".");
+}
+
+/* Opening a mapping's own file takes a privilege, but the collector that made it has it open. */
+static char *find_among_descriptors(const MappedCode *code)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/fd", (int)strtol(strrchr(code->path, '.') + 1, NULL, 10));
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        g_autofree char *entry = g_build_filename(path, name, NULL);
+        g_autofree char *target = mapped_code_trim_path(g_file_read_link(entry, NULL));
+        struct stat file;
+        if (g_strcmp0(target, code->path) == 0 && stat(entry, &file) == 0 && file.st_ino == code->inode)
+            return g_steal_pointer(&entry);
+    }
+    return NULL;
+}
+
 /* The path may name another file here or by now, so the inode is checked. */
 int mapped_code_open(const MappedCode *code, pid_t tid)
 {
     g_auto(GStrv) ways = g_new0(char *, 5);
-    ways[0] = g_strdup(code->path);
+    ways[0] = (mapped_code_is_stubs(code->path) ? find_among_descriptors(code) : NULL) ?: g_strdup(code->path);
     ways[1] = g_strdup_printf("/proc/%d/root%s", tid, code->path);
     ways[2] = g_strdup_printf("/proc/%d/exe", tid);
     ways[3] = g_strdup_printf("/proc/%d/map_files/%lx-%lx", tid, code->start, code->end);

@@ -118,6 +118,7 @@ static void write_gate(const Recording *recording, Gate *gate)
 void recording_add_gate(Recording *recording, Gate *gate, Region *region)
 {
     gate->region = region;
+    region->probe_questions = recording->probe_questions;
     region->probe_tag = recording->probe_tag;
     memcpy(region->start_rows, recording->start.rows, sizeof region->start_rows);
     write_gate(recording, gate);

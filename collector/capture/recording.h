@@ -24,6 +24,7 @@ typedef struct {
     DebugStore *debug_store;
     GHashTable *warnings;
     uint64_t lost;
+    uint32_t probe_questions; /* see probe_orders.h */
     uint64_t probe_tag; /* random, so that a former collector's probes are ignored */
     bool is_on;
     bool open_to_others; /* other users may join, so no pid that a shim gives is trusted */

@@ -126,6 +126,7 @@ Tracee *tracee_fork(const Tracee *from, bool is_parent, pid_t pid, const ThreadN
     tracee->namespaced = pid != first->pid;
     if (awaited)
         return awaited;
+    tracee->needs_breakpoints = from->needs_breakpoints;
     tracee->executable = g_strdup(from->executable);
     tracee->space = address_space_fork(from->space, tracee->id);
     if (!is_parent)

@@ -16,6 +16,7 @@ typedef struct {
     bool replaced;   /* an exec or its death has freed the pid */
     bool ended;
     bool awaits_shim;       /* a breakpoint met it first, and the shim has yet to announce it */
+    bool needs_breakpoints; /* for functions that have no probes */
     uint32_t extra_holders; /* each further source that shares it */
     uint32_t thread_count;
     char *program;    /* as it was started, perhaps a link */

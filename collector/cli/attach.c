@@ -23,6 +23,7 @@ static gboolean take_signal(int fd, G_GNUC_UNUSED GIOCondition condition, void *
 typedef struct {
     Run run;
     Helper *helper;
+    bool has_functions; /* of --at or --at-type */
     Tracee *shimless; /* a static program, which has no shim */
 } Attaching;
 
@@ -32,17 +33,17 @@ static void add_shimless(Attaching *attaching, pid_t pid)
     attaching->shimless = tracee_new(attaching->run.capture->tasks, pid, ORIGIN_ATTACH, NO_ID);
 }
 
-/* Until the breakpoints are in, and once they are out, the shim's calls alone would show requests
+/* Until the probes are in, and once they are out, the shim's calls alone would show requests
  * that never entered the watched functions. */
 static void let_shim_record(const Attaching *attaching, bool on)
 {
-    if (!attaching->run.breakpoints || attaching->shimless)
+    if (!attaching->run.recording || !attaching->has_functions || attaching->shimless)
         return;
     RECORDING_LOCKED(attaching->run.recording);
     capture_turn(attaching->run.capture, on);
 }
 
-/* The process ran, unwatched, between the first look at it and the hooks or breakpoints. */
+/* The process ran, unwatched, between the first look at it and the hooks or probes. */
 static void read_mappings_again(const Run *run)
 {
     RECORDING_LOCKED(run->recording);
@@ -67,6 +68,24 @@ static void mention_children(pid_t parent)
             parent, list->str, count > LISTED_CHILDREN ? " ..." : "");
 }
 
+static bool attach_to_static(Attaching *attaching, pid_t pid, GError **error)
+{
+    Run *run = &attaching->run;
+    add_shimless(attaching, pid);
+    Breakpoints *breakpoints = watcher_start_breakpoints(run->watcher, error);
+    return breakpoints && helper_snapshot(attaching->helper, run->capture, pid, error) &&
+           breakpoints_take_running(breakpoints, pid, error);
+}
+
+static bool attach_with_shim(Attaching *attaching, pid_t pid, GError **error)
+{
+    Run *run = &attaching->run;
+    let_shim_record(attaching, false);
+    g_autofree char *shim = program_find_shim(error);
+    return shim && helper_attach(attaching->helper, run->collector, run->watcher, shim, pid, error) &&
+           watcher_set_breakpoints(run->watcher, pid, error);
+}
+
 static bool begin(Attaching *attaching, pid_t pid, const RecordOptions *options, GError **error)
 {
     Run *run = &attaching->run;
@@ -80,19 +99,13 @@ static bool begin(Attaching *attaching, pid_t pid, const RecordOptions *options,
     if (!inspect_process(pid, &is_static, error))
         return false;
     g_unix_fd_add(run_watch_signals(&inheritance), G_IO_IN, take_signal, run);
-    const bool needs_breakpoints = is_static || options->at || options->at_types;
+    attaching->has_functions = options->at || options->at_types;
     attaching->helper = helper_new(error);
-    if (!attaching->helper || !run_start(run, options, error) ||
-        (needs_breakpoints && !run_start_breakpoints(run, options, error)))
+    if (!attaching->helper || !run_start(run, options, error))
         return false;
-    if (is_static)
-        add_shimless(attaching, pid);
-    let_shim_record(attaching, false);
-    g_autofree char *shim = is_static ? NULL : program_find_shim(error);
-    if (!(is_static ? helper_snapshot(attaching->helper, run->capture, pid, error)
-                    : shim && helper_attach(attaching->helper, run->collector, shim, pid, error)) ||
-        (needs_breakpoints && !breakpoints_take_running(run->breakpoints, pid, error)))
+    if (!(is_static ? attach_to_static : attach_with_shim)(attaching, pid, error))
         return false;
+    watcher_allow_breakpoints(run->watcher);
     read_mappings_again(run);
     let_shim_record(attaching, true);
     return !run->sampler || sampler_take_running(run->sampler, pid, error);
@@ -102,7 +115,9 @@ static bool begin(Attaching *attaching, pid_t pid, const RecordOptions *options,
 static void end(Attaching *attaching)
 {
     let_shim_record(attaching, false);
-    g_clear_pointer(&attaching->run.breakpoints, breakpoints_free);
+    if (attaching->run.watcher)
+        watcher_end_trace(attaching->run.watcher);
+    g_clear_pointer(&attaching->run.watcher, watcher_free);
     g_clear_pointer(&attaching->helper, helper_free);
     if (attaching->shimless) {
         RECORDING_LOCKED(attaching->run.recording);

@@ -106,12 +106,6 @@ static void note_untraced(Recording *recording, const char *path, Verdict verdic
     launches_note_untraced(recording, path, verdict);
 }
 
-static bool needs_breakpoints(const RecordOptions *options, Verdict verdict)
-{
-    return (verdict == VERDICT_STATIC && options_watch_calls(options)) ||
-           (verdict == VERDICT_ENTERS && (options->at || options->at_types));
-}
-
 /* Replacing that file would leave the program writing to one that has no name. */
 static bool check_streams(const char *output, GError **error)
 {
@@ -139,16 +133,19 @@ static bool run_program(Launched *launched, const RecordOptions *options, GError
     g_autofree char *invitation = verdict == VERDICT_ENTERS && options_watch_calls(options)
                                       ? collector_invitation(run->collector)
                                       : NULL;
-    if (needs_breakpoints(options, verdict) && !run_start_breakpoints(run, options, error))
+    Breakpoints *breakpoints = NULL;
+    if (verdict == VERDICT_STATIC && options_watch_calls(options) &&
+        !(breakpoints = watcher_start_breakpoints(run->watcher, error)))
         return false;
+    watcher_allow_breakpoints(run->watcher);
     sigpending(&launched->early);
-    const pid_t child = program_start(path, options->operands, shim, invitation, run->breakpoints,
+    const pid_t child = program_start(path, options->operands, shim, invitation, breakpoints,
                                       run->sampler, &inheritance, &launched->status, error);
     if (child < 0)
         return false;
     expect_child(run, child);
     inheritance_release(&inheritance);
-    if (!invitation && !run->breakpoints &&
+    if (!invitation && !breakpoints &&
         (options_watch_calls(options) || verdict == VERDICT_PRIVILEGED))
         note_untraced(run->recording, path, verdict);
     g_unix_fd_add(signals, G_IO_IN, take_signal, launched);

@@ -10,7 +10,9 @@ void run_stop(Run *run)
     g_clear_pointer(&run->sampler, sampler_free);
     if (!run->recording)
         return;
-    g_clear_pointer(&run->breakpoints, breakpoints_free);
+    if (run->watcher)
+        watcher_end_trace(run->watcher);
+    g_clear_pointer(&run->watcher, watcher_free);
     g_clear_pointer(&run->collector, collector_free);
     g_autoptr(Capture) capture = g_steal_pointer(&run->capture);
     const Recording *recording = g_steal_pointer(&run->recording);
@@ -27,13 +29,14 @@ void run_stop(Run *run)
 
 static bool is_idle(const Run *run)
 {
-    return !run->child && (!run->breakpoints || breakpoints_are_idle(run->breakpoints)) &&
+    const Breakpoints *breakpoints = watcher_breakpoints(run->watcher);
+    return !run->child && (!breakpoints || breakpoints_are_idle(breakpoints)) &&
            collector_is_idle(run->collector) && (!run->sampler || sampler_is_idle(run->sampler));
 }
 
 void run_look_for_end(Run *run)
 {
-    if (run->recording && (recording_has_failed(run->recording) || is_idle(run)))
+    if (run->watcher && (recording_has_failed(run->recording) || is_idle(run)))
         run->should_stop = true;
 }
 
@@ -95,13 +98,8 @@ bool run_start(Run *run, const RecordOptions *options, GError **error)
     if (run->sampler)
         sampler_start(run->sampler, run->capture);
     run->collector = collector_new(run->capture, notice_change, run, error);
-    return run->collector != NULL;
-}
-
-bool run_start_breakpoints(Run *run, const RecordOptions *options, GError **error)
-{
-    run->breakpoints = breakpoints_new(run->collector, options, notice_change, run, error);
-    return run->breakpoints != NULL;
+    run->watcher = run->collector ? watcher_new(run->collector, options, notice_change, run, error) : NULL;
+    return run->watcher != NULL;
 }
 
 bool run_would_replace(const Run *run)

@@ -1,6 +1,7 @@
 /* One recording from its start to its end: what `record` and `attach` have in common. */
 #pragma once
 
+#include "collector/breakpoints/watcher.h"
 #include "collector/cli/options.h"
 #include "collector/cli/program.h"
 #include "collector/sampling/sampler.h"
@@ -9,11 +10,11 @@
 typedef struct {
     const char *output;
     char numbered_output[32]; /* which `output` is, if the default name was taken */
-    Capture *capture;         /* these three are NULL once recording has stopped */
+    Capture *capture;         /* these four are NULL once recording has stopped */
     Recording *recording;
     Collector *collector;
-    Breakpoints *breakpoints; /* likewise, and if none are needed */
-    Sampler *sampler;         /* likewise */
+    Watcher *watcher;
+    Sampler *sampler; /* likewise, and if none is needed */
     pid_t child;              /* a program of Heddle's own starting; 0 once it has exited */
     bool should_stop;
     bool has_begun;    /* so the trace is kept */
@@ -29,9 +30,6 @@ bool run_ignores_signal(int number);
 
 /* Opens the trace, and listens for programs. An earlier trace stays until run_begin(). */
 bool run_start(Run *run, const RecordOptions *options, GError **error);
-
-/* Prepares `breakpoints` to seize a process. run_stop() detaches from it. */
-bool run_start_breakpoints(Run *run, const RecordOptions *options, GError **error);
 
 /* Whether run_begin() would move an earlier trace aside. */
 bool run_would_replace(const Run *run);

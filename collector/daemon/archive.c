@@ -1,6 +1,5 @@
 #include "collector/daemon/archive.h"
 
-#include "collector/os/procfs.h"
 #include "collector/os/say.h"
 #include "collector/symbolize/symbolize.h"
 
@@ -28,14 +27,6 @@ static gboolean end_duration(void *context)
     return G_SOURCE_CONTINUE;
 }
 
-static bool set_breakpoints(Breakpoints *breakpoints, pid_t pid, GError **error)
-{
-    /* The descendants of a watched process are watched already. */
-    g_autofree char *status = procfs_read("%d/status", pid);
-    return procfs_field(status, "TracerPid") == breakpoints_tracer(breakpoints) ||
-           breakpoints_take_running(breakpoints, pid, error);
-}
-
 static void note_failure(Archive *archive, pid_t pid, GError **error)
 {
     RECORDING_LOCKED(archive->capture->recording);
@@ -46,19 +37,24 @@ static void note_failure(Archive *archive, pid_t pid, GError **error)
 void archive_watch(Archive *archive, pid_t pid)
 {
     GError *error = NULL;
-    if (archive->breakpoints && !set_breakpoints(archive->breakpoints, pid, &error))
-        note_failure(archive, pid, &error);
     if (archive->sampler && !sampler_take_running(archive->sampler, pid, &error))
         note_failure(archive, pid, &error);
 }
 
-static bool start_breakpoints(Archive *archive, GError **error)
+/* Probes stay in between traces, but breakpoints do not. */
+static void watch_joined(Archive *archive)
 {
     const RecordOptions *options = archive->options;
-    if (!options->at && !options->at_types)
-        return true;
-    archive->breakpoints = breakpoints_new(archive->collector, options, NULL, NULL, error);
-    return archive->breakpoints != NULL;
+    watcher_allow_breakpoints(archive->watcher);
+    if (!options->at && !options->at_types && !archive->sampler)
+        return;
+    g_autoptr(GArray) pids = collector_processes(archive->collector);
+    FOR_EACH(const pid_t, pid, pids) {
+        GError *error = NULL;
+        if (!watcher_set_breakpoints(archive->watcher, *pid, &error))
+            note_failure(archive, *pid, &error);
+        archive_watch(archive, *pid);
+    }
 }
 
 static bool begin_trace(Archive *archive, const char *path, GError **error)
@@ -78,19 +74,15 @@ bool archive_start(Archive *archive, GError **error)
         return true;
     g_autofree char *path = reserve_path(options->folder);
     g_autoptr(Sampler) sampler = options->sample_hz ? sampler_new(options->sample_hz, error) : NULL;
-    if ((options->sample_hz && !sampler) || !start_breakpoints(archive, error) ||
+    if ((options->sample_hz && !sampler) || 
         !begin_trace(archive, path, error)) {
         unlink(path);
-        g_clear_pointer(&archive->breakpoints, breakpoints_free);
         return false;
     }
     if (sampler)
         sampler_start(sampler, archive->capture);
     archive->sampler = g_steal_pointer(&sampler);
-    g_autoptr(GArray) pids =
-        archive->breakpoints || archive->sampler ? collector_processes(archive->collector) : NULL;
-    for (guint i = 0; pids && i < pids->len; i++)
-        archive_watch(archive, g_array_index(pids, pid_t, i));
+    watch_joined(archive);
     archive->path = g_steal_pointer(&path);
     if (options->duration_s > 0)
         archive->duration_source =
@@ -106,7 +98,7 @@ bool archive_stop(Archive *archive, GError **error)
         return true;
     g_clear_handle_id(&archive->duration_source, g_source_remove);
     g_clear_pointer(&archive->sampler, sampler_free);
-    g_clear_pointer(&archive->breakpoints, breakpoints_free);
+    watcher_end_trace(archive->watcher);
     const bool whole = collector_end_trace(archive->collector, error);
     malloc_trim(0);
     if (!whole)

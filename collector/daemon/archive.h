@@ -1,7 +1,7 @@
 /* The daemon's folder of traces, and the one that is open. */
 #pragma once
 
-#include "collector/breakpoints/breakpoints.h"
+#include "collector/breakpoints/watcher.h"
 #include "collector/sampling/sampler.h"
 
 typedef struct {
@@ -9,8 +9,8 @@ typedef struct {
     Capture *capture;
     Collector *collector;
     char *path;               /* of the open trace; NULL while stopped */
-    Breakpoints *breakpoints; /* only while a trace is open, and if the options need them */
-    Sampler *sampler;         /* likewise */
+    Watcher *watcher;
+    Sampler *sampler; /* only while a trace is open, and if the options need it */
     guint duration_source;
     uint64_t departures; /* the module table's count when the trimmer last ran */
 } Archive;
@@ -18,8 +18,7 @@ typedef struct {
 /* Opens a new trace, unless one is open. */
 bool archive_start(Archive *archive, GError **error);
 
-/* Sets the breakpoints and starts the sampling, if the options ask for them, in a process that has
- * joined. */
+/* Starts the sampling, if the options ask for it, of a process that has joined. */
 void archive_watch(Archive *archive, pid_t pid);
 
 /* Completes the open trace, if any. Fails if it could not be written to its end. */

@@ -75,8 +75,8 @@ static bool snapshot(CtlRequest *request, GError **error)
     collector_flush_messages(archive->collector);
     if (archive->sampler)
         sampler_catch_up(archive->sampler);
-    collector_await_names(archive->collector, breakpoints_fd(archive->breakpoints),
-                          breakpoints_serve, archive->breakpoints);
+    collector_await_names(archive->collector, breakpoints_fd(watcher_breakpoints(archive->watcher)),
+                          breakpoints_serve, watcher_breakpoints(archive->watcher));
     uint64_t size = 0;
     g_autoptr(GBytes) ending = recording_snapshot(archive->capture->recording, &size);
     g_autofree char *encoded =

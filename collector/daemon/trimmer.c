@@ -18,8 +18,7 @@ static bool trim_modules(const Archive *archive)
     if (!module_table_has_surplus(modules) || !code_is_named(capture->code) ||
         !object_namer_is_idle(capture->objects))
         return false;
-    if (archive->breakpoints)
-        breakpoints_forget_unheld(archive->breakpoints);
+    watcher_forget_unheld(archive->watcher);
     code_forget_unheld(capture->code);
     g_hash_table_foreach_remove(capture->tasks->programs, is_closed, modules);
     return true;

@@ -144,3 +144,9 @@ uint64_t procfs_auxiliary_value(pid_t pid, uint64_t type)
             return words[i + 1];
     return 0;
 }
+
+pid_t procfs_living_thread(pid_t pid)
+{
+    g_autoptr(GArray) tids = procfs_thread_lives(pid) ? NULL : procfs_threads(pid);
+    return tids && tids->len ? g_array_index(tids, pid_t, 0) : pid;
+}

@@ -35,6 +35,9 @@ bool procfs_thread_lives(pid_t tid);
 /* A process's threads, as pid_t. A leader that has exited is left out. */
 GArray *procfs_threads(pid_t pid);
 
+/* One of those, or else `pid`. /proc shows little through a leader that has exited. */
+pid_t procfs_living_thread(pid_t pid);
+
 /* Whether any process that may be read was started with `text` in its environment. */
 bool procfs_any_environment_has(const char *text);
 

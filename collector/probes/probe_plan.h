@@ -3,6 +3,7 @@
 #pragma once
 
 #include "collector/symbols/binary.h"
+#include "preload/probe_orders.h"
 
 typedef struct ProbePlan ProbePlan;
 
@@ -38,15 +39,6 @@ typedef struct {
     uint64_t routine; /* the shim's probe routine */
     uint64_t tag;     /* what every stub passes to it */
 } ProbePlacement;
-
-enum { MAX_PATCH_BYTES = 32 };
-
-typedef struct {
-    uint64_t address;
-    uint8_t size;
-    bool is_padding; /* another patch leads into it: write these first, and remove them last */
-    uint8_t original[MAX_PATCH_BYTES], patched[MAX_PATCH_BYTES];
-} ProbePatch;
 
 typedef struct ProbeObject ProbeObject;
 

@@ -22,6 +22,8 @@ struct Collector {
     Recording *recording;
     CollectorHooks hooks;
     void *context;
+    ProbeHandler *handle_probes;
+    void *probes_context;
     uint64_t name, key;
     Connections *connections;
     Server *server;
@@ -114,6 +116,22 @@ int collector_adopt(Collector *collector, pid_t pid, GError **error)
     return add_tree(collector, root, error);
 }
 
+static bool is_probe_question(const Collector *collector, const ClientMessage *message)
+{
+    const ProbeQuestion *question = message->bytes;
+    return message->size >= sizeof *question && question->magic == PROBE_QUESTION_MAGIC &&
+           question->key == collector->key && question->count <= MAX_LISTED_MODULES &&
+           message->size == probe_question_bytes(question) &&
+           question->reason != QUESTION_AT_ATTACH &&
+           (!collector->hooks.admits || collector->hooks.admits(collector->context, message->peer.uid));
+}
+
+void collector_set_probe_handler(Collector *collector, ProbeHandler *handle, void *context)
+{
+    collector->handle_probes = handle;
+    collector->probes_context = context;
+}
+
 static void receive(void *context, const ClientMessage *message)
 {
     Collector *collector = context;
@@ -123,6 +141,8 @@ static void receive(void *context, const ClientMessage *message)
                                 message->bytes, message->size);
     else if (message->size == sizeof *hello && hello->key == collector->key)
         admit(collector, message->socket, message->peer, hello);
+    else if (collector->handle_probes && is_probe_question(collector, message))
+        collector->handle_probes(collector->probes_context, message->socket, message->peer.pid, message->bytes);
 }
 
 static gboolean free_ended_trees(int fd, G_GNUC_UNUSED GIOCondition condition, void *data)

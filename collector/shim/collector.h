@@ -3,6 +3,7 @@
 #pragma once
 
 #include "collector/capture/capture.h"
+#include "preload/probe_orders.h"
 
 #include <sys/types.h>
 
@@ -23,6 +24,10 @@ typedef struct {
 /* Takes over a socket that programs may reach without an invitation. */
 Collector *collector_new_at(int listener, Capture *capture, const CollectorHooks *hooks,
                             void *context, GError **error);
+
+/* `handle` is given each question of a shim's, and the socket to answer on. It may be NULL. */
+typedef void ProbeHandler(void *context, int socket, pid_t pid, const ProbeQuestion *question);
+void collector_set_probe_handler(Collector *collector, ProbeHandler *handle, void *context);
 
 Capture *collector_capture(const Collector *collector);
 

@@ -1,12 +1,13 @@
 #include "collector/shim/connections.h"
 
 #include "preload/layout.h"
+#include "preload/probe_orders.h"
 
 #include <errno.h>
 #include <glib-unix.h>
 #include <unistd.h>
 
-enum { MAX_MESSAGE_BYTES = 8192, REQUEST_START = '{' };
+enum { MAX_MESSAGE_BYTES = MAX_QUESTION_BYTES, REQUEST_START = '{' };
 
 /* A client that has not been answered yet. */
 typedef struct {

@@ -3,6 +3,7 @@
 #include "collector/capture/endpoints.h"
 #include "collector/capture/shared_mappings.h"
 #include "collector/os/procfs.h"
+#include "preload/probe_orders.h"
 
 void reader_end_thread(RingReader *reader, bool died)
 {
@@ -208,6 +209,12 @@ bool ring_note_apply(Drain *drain, RingReader *reader, const RingNote *note)
         recording_note(recording, NOTE_REMARK,
                        "%s uses a socket through stdio, whose reads and writes are not recorded",
                        tracee->program);
+        return true;
+    case SLOT_PROBES_MISSED:
+        if (recording->probe_questions & ASK_BEFORE_STATIC_LAUNCH)
+            recording_note(recording, NOTE_WARNING,
+                           "%s loaded code while it could not reach Heddle, so that has no probes",
+                           tracee->program);
         return true;
     case SLOT_RETIRED:
         if (!is_printable(note->text, note->slot.value))

@@ -14,6 +14,7 @@ typedef struct {
     Binary *binary;
     SlotNames *slot_names;
     GArray *matching;         /* uint64_t: what the patterns ask for */
+    GArray *whole;            /* likewise, by the patterns that ask for all of a module */
     GArray *chosen, *watched; /* the last choice in it, before and after forwarders were removed */
 } ModuleTargets;
 
@@ -32,6 +33,7 @@ static void known_module_free(void *data)
     slot_names_free(known->slot_names);
     binary_free(known->binary);
     g_array_unref(known->matching);
+    g_array_unref(known->whole);
     g_array_unref(known->chosen);
     g_array_unref(known->watched);
     g_free(known);
@@ -95,6 +97,12 @@ static bool may_match_in(const Pattern *pattern, const Module *module)
     return pattern_matches_function(&(Pattern){.module = pattern->module}, "", module_name(module));
 }
 
+/* Only stars match a function with no name. */
+static bool is_for_whole_modules(const Pattern *pattern)
+{
+    return !pattern->regex && (!pattern->name || g_pattern_spec_match_string(pattern->name, ""));
+}
+
 static void add_matching(Binary *binary, const Pattern *pattern, GArray *matching)
 {
     const Module *module = binary_module(binary);
@@ -127,16 +135,30 @@ static ModuleTargets *known_module(Targets *targets, const Module *module)
         return known;
     known = g_new(ModuleTargets, 1);
     Binary *binary = binary_new(module, NULL, NULL);
-    *known = (ModuleTargets){binary, slot_names_new(binary), ARRAY_OF(uint64_t), ARRAY_OF(uint64_t),
+    *known = (ModuleTargets){binary, slot_names_new(binary), ARRAY_OF(uint64_t), ARRAY_OF(uint64_t), ARRAY_OF(uint64_t),
                              ARRAY_OF(uint64_t)};
     g_hash_table_insert(targets->known, (Module *)module, known);
     for (guint i = 0; module_kind(module) != MODULE_SHIM && i < targets->patterns->len; i++) {
-        guint before = known->matching->len;
-        add_matching(known->binary, targets->patterns->pdata[i], known->matching);
-        if (known->matching->len > before)
+        const Pattern *pattern = targets->patterns->pdata[i];
+        GArray *matching = is_for_whole_modules(pattern) ? known->whole : known->matching;
+        const guint before = matching->len;
+        add_matching(known->binary, pattern, matching);
+        if (matching->len > before)
             g_clear_pointer(&targets->texts->pdata[i], g_free);
     }
     return known;
+}
+
+Binary *targets_binary(Targets *targets, const Module *module)
+{
+    return known_module(targets, module)->binary;
+}
+
+GArray *targets_match(Targets *targets, const Module *module, const Pattern *pattern)
+{
+    GArray *matching = ARRAY_OF(uint64_t);
+    add_matching(targets_binary(targets, module), pattern, matching);
+    return matching;
 }
 
 char *targets_method_name(Targets *targets, const Module *module, uint64_t address)
@@ -152,7 +174,7 @@ static void add_matching_slots(Targets *targets, Binary *binary, GArray *chosen)
     g_autoptr(GArray) unnamed = NULL;
     for (guint i = 0; module_kind(module) == MODULE_OTHER && i < targets->patterns->len; i++) {
         const Pattern *pattern = targets->patterns->pdata[i];
-        if (!may_match_in(pattern, module))
+        if (!may_match_in(pattern, module) || is_for_whole_modules(pattern))
             continue;
         unnamed = unnamed ?: functions_unnamed(binary_functions(binary));
         FOR_EACH(const uint64_t, start, unnamed) {
@@ -213,10 +235,15 @@ static void find_anew(Targets *targets, const LinkedModule *modules, size_t coun
     g_array_set_size(targets->last_found, 0);
     for (size_t i = 0; i < count; i++) {
         ModuleTargets *known = known_module(targets, binary_module(modules[i].binary));
+        g_autoptr(GHashTable) singled_out = g_hash_table_new(NULL, NULL);
+        FOR_EACH(const uint64_t, start, (GArray *)chosen->pdata[i])
+            g_hash_table_add(singled_out, (void *)*start);
+        g_array_append_vals(chosen->pdata[i], known->whole->data, known->whole->len);
         const GArray *watched = without_forwarders(known, chosen->pdata[i]);
         FOR_EACH(const uint64_t, start, watched) {
             const uint64_t end = functions_end(binary_functions(modules[i].binary), *start);
-            g_array_append_val(targets->last_found, ((TargetFunction){i, *start, end}));
+            const bool is_singled_out = known->whole->len == 0 || g_hash_table_contains(singled_out, (void *)*start);
+            g_array_append_val(targets->last_found, ((TargetFunction){i, *start, end, is_singled_out}));
         }
     }
 }

@@ -1,7 +1,8 @@
 /* The functions that --at and --at-type ask for. Use it from one thread at a time. */
 #pragma once
 
-#include "collector/symbols/module.h"
+#include "collector/symbols/binary.h"
+#include "common/pattern.h"
 
 typedef struct Targets Targets;
 
@@ -20,6 +21,7 @@ typedef struct {
     size_t loaded;    /* index of its LoadedModule */
     uint64_t address; /* of its first instruction, in the module */
     uint64_t end;     /* a bound on it */
+    bool is_singled_out; /* else only a pattern for all of its module's functions matches it */
 } TargetFunction;
 
 /* Every function to watch in a process that has these modules, in the loader's order: an array of
@@ -27,6 +29,12 @@ typedef struct {
  * only if its method is inlined into it. What it learns of a module is kept, so calling it again is
  * cheap. */
 GArray *targets_find(Targets *targets, const LoadedModule *modules, size_t count);
+
+/* uint64_t: the starts of a module's functions that another pattern matches, by the same rules. */
+GArray *targets_match(Targets *targets, const Module *module, const Pattern *pattern);
+
+/* Borrowed until targets_forget(). */
+Binary *targets_binary(Targets *targets, const Module *module);
 
 /* Drops what it has learned of a module, which may then be closed. */
 void targets_forget(Targets *targets, const Module *module);

@@ -170,7 +170,7 @@ mcontext_t machine_context(const Registers *r)
 }
 
 /* The kernel's frame has the user's code segment, and points at the registers just above it. */
-bool machine_has_signal_frame(const uint64_t *words, size_t count, uint64_t address)
+size_t machine_find_signal_frame(const uint64_t *words, size_t count, uint64_t address)
 {
     enum { MOST_BYTES_TO_REGISTERS = 512 };
     const size_t segments = offsetof(mcontext_t, gregs[REG_CSGSFS]) / sizeof *words;
@@ -178,6 +178,6 @@ bool machine_has_signal_frame(const uint64_t *words, size_t count, uint64_t addr
     for (size_t i = pointer; i < count; i++)
         if ((uint16_t)words[i - pointer + segments] == USER_CODE_SEGMENT &&
             words[i] - (address + i * sizeof *words) < MOST_BYTES_TO_REGISTERS)
-            return true;
-    return false;
+            return i - pointer + REG_RIP;
+    return 0;
 }

@@ -59,5 +59,5 @@ bool machine_set_call(Registers *registers, int memory, uint64_t function,
 
 /* The registers as a signal handler would be given them. */
 mcontext_t machine_context(const Registers *registers);
-/* Searches a copy of the stack at `address`. */
-bool machine_has_signal_frame(const uint64_t *words, size_t count, uint64_t address);
+/* Searches a copy of the stack at `address`. Returns the index of the first frame's pc, or 0. */
+size_t machine_find_signal_frame(const uint64_t *words, size_t count, uint64_t address);

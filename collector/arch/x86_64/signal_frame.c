@@ -69,3 +69,8 @@ uint64_t signal_frame_push(int memory, const SavedState *state, uint64_t top)
     const uint64_t at = (top - sizeof context) & ~(uint64_t)15;
     return top && write_to(memory, at, &context, sizeof context) ? at : 0;
 }
+
+uint64_t signal_frame_pc_place(uint64_t sp)
+{
+    return sp + offsetof(ucontext_t, uc_mcontext.gregs[REG_RIP]);
+}

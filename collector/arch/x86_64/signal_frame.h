@@ -24,3 +24,6 @@ uint64_t signal_frame_push(int memory, const SavedState *state, uint64_t top);
 /* These read and write all of a stopped thread's state but `registers`. */
 bool signal_frame_save(pid_t tid, SavedState *state);
 void signal_frame_restore(pid_t tid, SavedState *state);
+
+/* Where the interrupted pc is saved, given the stack pointer as a handler has just returned. */
+uint64_t signal_frame_pc_place(uint64_t sp);
