@@ -152,7 +152,8 @@ static void ask_about_modules(QuestionReason reason)
 const struct r_debug_extended *probe_loading_lists(void)
 {
     static const struct r_debug_extended *lists;
-    for (const struct link_map *module = _r_debug.r_map; module && !lists; module = module->l_next) {
+    for (const struct link_map *module = _r_debug.r_map; module && !lists;
+         module = module->l_next) {
         const DynamicSymbols table = symbols_read(module);
         if (text_equal(table.soname, LOADER_SONAME))
             lists = symbols_address(&table, "_r_debug");

@@ -55,9 +55,8 @@ static MappedProbes *find_record(const ProbeOrder *order)
 
 static ProbeResult map_stubs(const ProbeOrder *order, int file, bool replaces)
 {
-    const long address =
-        KERNEL(mmap, order->address, order->object_bytes, PROT_READ | PROT_EXEC,
-               MAP_PRIVATE | (replaces ? MAP_FIXED : MAP_FIXED_NOREPLACE), file);
+    const long address = KERNEL(mmap, order->address, order->object_bytes, PROT_READ | PROT_EXEC,
+                                MAP_PRIVATE | (replaces ? MAP_FIXED : MAP_FIXED_NOREPLACE), file);
     if (address == (long)order->address)
         return PROBES_DONE;
     return address == -EEXIST                        ? PROBES_ADDRESS_TAKEN
@@ -82,18 +81,19 @@ static MappedProbes *add_record(const ProbeOrder *order)
     return &object->probes;
 }
 
+/* The stubs come first, or the kernel could give their place to the patches. */
 static ProbeResult map_file(const ProbeOrder *order, int file, MappedProbes **record)
 {
+    const ProbeResult result = order->object_bytes ? map_stubs(order, file, *record) : PROBES_DONE;
+    if (result != PROBES_DONE)
+        return result;
+    *record = *record ?: add_record(order);
     const size_t patch_bytes = order->patch_count * sizeof(ProbePatch);
     const long patches =
-        KERNEL(mmap, 0, patch_bytes, PROT_READ, MAP_PRIVATE, file, order->object_bytes);
+        *record ? KERNEL(mmap, 0, patch_bytes, PROT_READ, MAP_PRIVATE, file, order->object_bytes)
+                : -1;
     if (patches < 0)
         return PROBES_FAILED;
-    const ProbeResult result = order->object_bytes ? map_stubs(order, file, *record) : PROBES_DONE;
-    if (result != PROBES_DONE || !(*record = *record ?: add_record(order))) {
-        KERNEL(munmap, patches, patch_bytes);
-        return result == PROBES_DONE ? PROBES_FAILED : result;
-    }
     const ProbePatch *former = (*record)->patches;
     (*record)->patches = (const ProbePatch *)patches;
     if (former)
@@ -109,7 +109,7 @@ ProbeResult probe_objects_map(const ProbeOrder *order, int file, MappedProbes **
     if (*mapped && (*mapped)->order.patch_count != order->patch_count)
         return PROBES_FAILED;
     if (order->kind == PROBE_ORDER_PATCH_AGAIN)
-        return *mapped ? PROBES_DONE : PROBES_FAILED;
+        return *mapped && (*mapped)->patches ? PROBES_DONE : PROBES_FAILED;
     return map_file(order, file, mapped);
 }
 

@@ -100,7 +100,8 @@ typedef struct MappedProbes {
     bool may_be_patched;
 } MappedProbes;
 
-/* The shim changes it only under the loader's lock, or for a tracer that has stopped all threads. */
+/* The shim changes it only under the loader's lock, or for a tracer that has stopped all threads.
+ */
 typedef struct {
     MappedProbes *_Atomic first;
     uint32_t module_counts[MAX_LINK_NAMESPACES]; /* as last seen; the loader appends to its lists */

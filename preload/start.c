@@ -81,7 +81,9 @@ static Region *fetch_region(void)
     /* A traced program launches another only once it has seen the collector run. */
     const bool is_independent = !launch_info.birth;
     const Hello hello = {LAYOUT_VERSION, ROW_COUNT, launch_info.key, launch_info.birth};
-    const bool is_connected = shim_send_first(socket, &hello, sizeof hello, is_independent && stall_mark_is_set() ? LEAST_PATIENCE_MS : STALL_LIMIT_MS);
+    const bool is_connected =
+        shim_send_first(socket, &hello, sizeof hello,
+                        is_independent && stall_mark_is_set() ? LEAST_PATIENCE_MS : STALL_LIMIT_MS);
     Region *region = is_connected ? shim_receive_region(socket) : NULL;
     if (is_connected && !region && is_independent)
         stall_mark_set(socket);

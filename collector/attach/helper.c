@@ -22,9 +22,9 @@ struct Helper {
 typedef struct {
     enum {
         REPORT_THREAD,
-        REPORT_STOPPED, /* the threads are held until a byte comes back */
+        REPORT_STOPPED,  /* the threads are held until a byte comes back */
         REPORT_QUESTION, /* a ProbeQuestion follows */
-        REPORT_DONE,    /* with the failure, or "" */
+        REPORT_DONE,     /* with the failure, or "" */
     } kind;
     union {
         ThreadSnapshot snapshot;
@@ -112,7 +112,8 @@ Helper *helper_new(GError **error)
     return helper;
 }
 
-static bool send_order(Helper *helper, Collector *collector, const Watcher *watcher, const char *shim, pid_t pid, GError **error)
+static bool send_order(Helper *helper, Collector *collector, const Watcher *watcher,
+                       const char *shim, pid_t pid, GError **error)
 {
     const int shared_fd = collector_adopt(collector, pid, error);
     if (shared_fd < 0)
@@ -122,7 +123,8 @@ static bool send_order(Helper *helper, Collector *collector, const Watcher *watc
     AttachOrder order = {.pid = pid,
                          .collector_pid = getpid(),
                          .groups = collector_capture(collector)->recording->groups,
-                         .inode = file.st_ino, .wants_probes = watcher_wants_probes(watcher)};
+                         .inode = file.st_ino,
+                         .wants_probes = watcher_wants_probes(watcher)};
     g_autofree char *invitation = collector_invitation(collector);
     g_strlcpy(order.request.socket_value, invitation, sizeof order.request.socket_value);
     g_strlcpy(order.request.shim_path, shim, sizeof order.request.shim_path);
@@ -145,7 +147,8 @@ static void answer_question(const Helper *helper, Watcher *watcher, pid_t pid)
         watcher_put_probes(watcher, pid, question, helper->socket);
 }
 
-static bool read_reports(Helper *helper, Capture *capture, Watcher *watcher, pid_t pid, GError **error)
+static bool read_reports(Helper *helper, Capture *capture, Watcher *watcher, pid_t pid,
+                         GError **error)
 {
     const BoundaryId sample = add_sample_boundary(capture->recording);
     helper->blocked = blocked_new(capture->recording);
@@ -162,8 +165,8 @@ static bool read_reports(Helper *helper, Capture *capture, Watcher *watcher, pid
     return fail(error, HELPER_NAME " has died");
 }
 
-bool helper_attach(Helper *helper, Collector *collector, Watcher *watcher, const char *shim, pid_t pid,
-                   GError **error)
+bool helper_attach(Helper *helper, Collector *collector, Watcher *watcher, const char *shim,
+                   pid_t pid, GError **error)
 {
     return send_order(helper, collector, watcher, shim, pid, error) &&
            read_reports(helper, collector_capture(collector), watcher, pid, error);

@@ -9,9 +9,10 @@ typedef struct Helper Helper;
 /* Call it before any thread starts. */
 Helper *helper_new(GError **error);
 
-/* Starts recording the process, and puts its probes in. It is no longer traced when this returns. */
-bool helper_attach(Helper *helper, Collector *collector, Watcher *watcher, const char *shim, pid_t pid,
-                   GError **error);
+/* Starts recording the process, and puts its probes in. It is no longer traced when this returns.
+ */
+bool helper_attach(Helper *helper, Collector *collector, Watcher *watcher, const char *shim,
+                   pid_t pid, GError **error);
 
 /* For a static program, which must have a Tracee: only records where its threads are. */
 bool helper_snapshot(Helper *helper, Capture *capture, pid_t pid, GError **error);

@@ -65,8 +65,8 @@ static bool describe_channels(Attempt *attempt, Caller *caller, GError **error)
         while (request.count < DESCRIBED_AT_ONCE && (name = g_dir_read_name(folder)))
             if (is_channel(attempt->remote->tid, name))
                 request.handles[request.count++] = g_ascii_strtoull(name, NULL, 10);
-        if (!caller_ask(caller, (uint64_t)attempt->attachment.describe, &request,
-                      sizeof request, error))
+        if (!caller_ask(caller, (uint64_t)attempt->attachment.describe, &request, sizeof request,
+                        error))
             return false;
         for (const uint64_t *handle = request.handles; handle < request.handles + DESCRIBED_AT_ONCE;
              handle++)
@@ -91,8 +91,8 @@ static bool try_to_enter(Attempt *attempt, int shared_fd, EntryResult *result, G
     EntryRequest request = attempt->order->request;
     if (!caller || (request.socket = caller_post_descriptor(caller, shared_fd, error)) < 0)
         return false;
-    const bool asked = caller_ask(caller, (uint64_t)attempt->attachment.enter, &request,
-                                sizeof request, error);
+    const bool asked =
+        caller_ask(caller, (uint64_t)attempt->attachment.enter, &request, sizeof request, error);
     caller_close_descriptor(caller, request.socket);
     *result = request.result;
     return asked && (*result != ENTRY_MADE || !(attempt->order->groups & WATCH_SOCKET) ||

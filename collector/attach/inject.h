@@ -24,5 +24,6 @@ bool report_threads(const AttachOrder *order, SnapshotFunc *report, void *contex
 /* Carries out one order for a process that has the shim. */
 ProbeResult inject_probes(pid_t pid, const ProbeOrder *order, int file);
 
-/* Restores the bindings and the code of every process that has that memfd, and says where it cannot. */
+/* Restores the bindings and the code of every process that has that memfd, and says where it
+ * cannot. */
 void inject_undo(const AttachOrder *order);

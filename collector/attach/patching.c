@@ -147,7 +147,8 @@ static bool write_patches(const Remote *remote, const GArray *patches, bool is_p
 /* The shim takes the modules beyond these counts for new, and so for unused by any thread. */
 static bool count_modules(const Remote *remote, const Attachment *attachment)
 {
-    g_autoptr(GArray) entries = loader_lists_read(remote->memory, (uint64_t)attachment->loader_lists);
+    g_autoptr(GArray) entries =
+        loader_lists_read(remote->memory, (uint64_t)attachment->loader_lists);
     uint32_t counts[MAX_LINK_NAMESPACES] = {0};
     if (entries)
         FOR_EACH(const uint64_t, entry, entries)
@@ -196,14 +197,16 @@ ProbeResult patching_put_in(Seized *seized, Walker *walker, const Attachment *at
             break;
         if (is_shim_patching(seized->remote, attachment))
             continue;
-        result = request.mapped ? PROBES_DONE : map_in_process(seized, thread, attachment, &request, file);
+        result = request.mapped ? PROBES_DONE
+                                : map_in_process(seized, thread, attachment, &request, file);
         if (result == PROBES_DONE)
             result = try_to_patch(seized, walker, attachment, &request, patches, moves);
     }
     return result;
 }
 
-/* Within patched bytes a thread stands at a jump, which is made for it. That may lead to another. */
+/* Within patched bytes a thread stands at a jump, which is made for it. That may lead to another.
+ */
 static bool plan_leaving(ResumePoint *point, const GArray *patches, const Remote *remote)
 {
     uint64_t pc = point->pc;
@@ -236,13 +239,14 @@ bool patching_take_out(Seized *seized, Walker *walker, const Attachment *attachm
     g_autoptr(GArray) records = read_records(remote, attachment);
     if (is_shim_patching(remote, attachment))
         return false;
-    g_autoptr(GArray) points = records->len ? resume_points_find(seized, walker) : ARRAY_OF(ResumePoint);
+    g_autoptr(GArray) points =
+        records->len ? resume_points_find(seized, walker) : ARRAY_OF(ResumePoint);
     g_autoptr(GPtrArray) patches = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     FOR_EACH(const RemoteRecord, record, records) {
         const MappedProbes *probes = &record->probes;
-        GArray *own = read_array(remote->memory, (uint64_t)probes->patches,
-                                 probes->may_be_patched ? probes->order.patch_count : 0,
-                                 sizeof(ProbePatch));
+        GArray *own =
+            read_array(remote->memory, (uint64_t)probes->patches,
+                       probes->may_be_patched ? probes->order.patch_count : 0, sizeof(ProbePatch));
         g_ptr_array_add(patches, own);
         FOR_EACH(ResumePoint, point, points)
             if (!plan_leaving(point, own, remote))

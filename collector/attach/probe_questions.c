@@ -53,7 +53,8 @@ static bool list_modules(ProbeQuestion *question, const GArray *entries, GHashTa
 void probe_questions_ask(pid_t pid, int socket, bool (*announce)(int socket))
 {
     g_autoptr(Remote) remote = remote_open(pid);
-    for (int tries = 0; remote && remote_list_modules(remote) == LISTING_CHANGING && tries < RETRIES; tries++)
+    for (int tries = 0;
+         remote && remote_list_modules(remote) == LISTING_CHANGING && tries < RETRIES; tries++)
         g_usleep(RETRY_US);
     Attachment attachment;
     if (!remote || !loading_read_attachment(remote, &attachment, NULL))
@@ -66,7 +67,8 @@ void probe_questions_ask(pid_t pid, int socket, bool (*announce)(int socket))
     for (int round = 0; round < 2; round++, question->loader_hook = 0) {
         g_autoptr(GArray) entries = read_lists(remote, &attachment);
         if (!list_modules(question, entries, asked) || !announce(socket) ||
-            !message_send(socket, question, probe_question_bytes(question), -1) || !obey(pid, socket))
+            !message_send(socket, question, probe_question_bytes(question), -1) ||
+            !obey(pid, socket))
             return;
     }
 }

@@ -57,8 +57,8 @@ static Rule add_frame(const Walk *frame, void *context)
     if (at.module)
         place = module_place(at.module->module, frame->pc - at.bias, frame->interrupted);
     walker->stack.frames[walker->stack.count++] =
-        (RemoteFrame){frame->pc, place.function_start + at.bias, at.bias, frame->interrupted,
-                      kind_of(&at, &place.rule), frame->sp};
+        (RemoteFrame){frame->pc,          place.function_start + at.bias, at.bias,
+                      frame->interrupted, kind_of(&at, &place.rule),      frame->sp};
     return place.rule;
 }
 

@@ -95,8 +95,8 @@ static bool start_keeper(Breakpoints *breakpoints, GError **error)
     return started;
 }
 
-Breakpoints *breakpoints_new(Collector *collector, Choice *choice, GHookFunc changed,
-                             void *context, GError **error)
+Breakpoints *breakpoints_new(Collector *collector, Choice *choice, GHookFunc changed, void *context,
+                             GError **error)
 {
     TaskTable *tasks = collector_capture(collector)->tasks;
     Plan *plan = plan_new(tasks->code, choice);

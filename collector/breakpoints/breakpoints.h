@@ -1,5 +1,5 @@
-/* Records calls by breakpoints: the chosen functions that have no probe, and the boundaries of static
- * programs. A helper process owns ptrace, and lets go of everything if this process dies.
+/* Records calls by breakpoints: the chosen functions that have no probe, and the boundaries of
+ * static programs. A helper process owns ptrace, and lets go of everything if this process dies.
  * Use it from GLib's default main context, without the recording's lock. */
 #pragma once
 
@@ -12,8 +12,8 @@ typedef struct Breakpoints Breakpoints;
 
 /* Starts the helper. `choice` is borrowed. `changed` is called in the main context when
  * breakpoints_are_idle() becomes true. */
-Breakpoints *breakpoints_new(Collector *collector, Choice *choice, GHookFunc changed,
-                             void *context, GError **error);
+Breakpoints *breakpoints_new(Collector *collector, Choice *choice, GHookFunc changed, void *context,
+                             GError **error);
 
 /* The process that will trace. A child names it with PR_SET_PTRACER before it is taken. */
 pid_t breakpoints_tracer(const Breakpoints *breakpoints);

@@ -178,7 +178,8 @@ GArray *plan_image(Plan *plan, WatchedThread *thread)
         if (libc->loader_hook && libc->loader_list && !process->loader_list) {
             process->loader_list = libc->loader_list + at->bias;
             g_array_append_vals(
-                breakpoints, &(Breakpoint){find_loader_hook(plan, process, at, mapped), NO_TAG, HOOK_LOADER}, 1);
+                breakpoints,
+                &(Breakpoint){find_loader_hook(plan, process, at, mapped), NO_TAG, HOOK_LOADER}, 1);
         }
     }
     process->shimless |= is_static;
@@ -261,7 +262,8 @@ static void choose(Plan *plan, Watch *watch)
 static bool has_probe(Plan *plan, const WatchedProcess *process, const ListedModule *in,
                       const ChosenFunction *function)
 {
-    return !process->shimless && is_redirected(plan, process, in->module, in->bias, function->address);
+    return !process->shimless &&
+           is_redirected(plan, process, in->module, in->bias, function->address);
 }
 
 /* In a module that has probes, a function gets a breakpoint only if the user has singled it out. */

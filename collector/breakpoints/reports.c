@@ -211,8 +211,11 @@ void reports_apply(KeeperLink *link, const Report *report, int memory)
     thread = find_thread(link, report->tid);
     if (thread && (report->kind == REPORT_IMAGE || report->kind == REPORT_MODULES))
         send_breakpoints(link, report);
-    const uint64_t value = report->kind == REPORT_IMAGE ? !thread : thread ? calls_awaited(thread) : 0;
-    reports_send(link, &(Order){.kind = ORDER_ANSWER, .question = report->question, .value = value});
+    const uint64_t value = report->kind == REPORT_IMAGE ? !thread
+                           : thread                     ? calls_awaited(thread)
+                                                        : 0;
+    reports_send(link,
+                 &(Order){.kind = ORDER_ANSWER, .question = report->question, .value = value});
 }
 
 void reports_finish(KeeperLink *link)

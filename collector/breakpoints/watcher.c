@@ -28,7 +28,8 @@ static bool await_answer(void *context, int socket)
     Watcher *watcher = context;
     const int64_t deadline_us = g_get_monotonic_time() + watcher->answer_limit_ms * 1000L;
     for (int64_t left_us; (left_us = deadline_us - g_get_monotonic_time()) > 0;) {
-        struct pollfd fds[] = {{socket, POLLIN, 0}, {breakpoints_fd(watcher->breakpoints), POLLIN, 0}};
+        struct pollfd fds[] = {{socket, POLLIN, 0},
+                               {breakpoints_fd(watcher->breakpoints), POLLIN, 0}};
         poll(fds, G_N_ELEMENTS(fds), (int)(left_us / 1000) + 1);
         if (fds[0].revents)
             return true;
@@ -38,13 +39,19 @@ static bool await_answer(void *context, int socket)
     return false;
 }
 
-static Installer begin_orders(Watcher *watcher, pid_t pid, const ProbeQuestion *question, int socket)
+static Installer begin_orders(Watcher *watcher, pid_t pid, const ProbeQuestion *question,
+                              int socket)
 {
     /* A forked child has announced itself in its ring. */
     collector_drain(watcher->collector);
     watcher->answer_limit_ms =
         question->reason == QUESTION_AT_ATTACH ? HELPER_LIMIT_MS : STALL_LIMIT_MS;
-    return (Installer){watcher->tasks, pid, question, socket, await_answer, watcher,
+    return (Installer){watcher->tasks,
+                       pid,
+                       question,
+                       socket,
+                       await_answer,
+                       watcher,
                        .forbids_code = code_policy_may_forbid(pid, question->known_filters)};
 }
 
@@ -79,14 +86,13 @@ static bool take(Watcher *watcher, pid_t pid, bool is_vfork_child, GError **erro
 {
     Breakpoints *breakpoints = watcher_start_breakpoints(watcher, error);
     g_autofree char *status = procfs_read("%d/status", procfs_living_thread(pid));
-    return breakpoints &&
-           (procfs_field(status, "TracerPid") == breakpoints_tracer(breakpoints) ||
-            (is_vfork_child ? breakpoints_take_child : breakpoints_take_running)(breakpoints, pid,
-                                                                                 error));
+    return breakpoints && (procfs_field(status, "TracerPid") == breakpoints_tracer(breakpoints) ||
+                           (is_vfork_child ? breakpoints_take_child
+                                           : breakpoints_take_running)(breakpoints, pid, error));
 }
 
-/* Under Yama a process must name its tracer. That takes the place of any that the program has named,
- * so it is asked only when that is needed, and never under a filter that may punish it. */
+/* Under Yama a process must name its tracer. That takes the place of any that the program has
+ * named, so it is asked only when that is needed, and never under a filter that may punish it. */
 static bool allow_tracer(Watcher *watcher, Installer *installer)
 {
     return watcher->breakpoints &&
@@ -115,7 +121,8 @@ static void answer(void *context, int socket, pid_t pid, const ProbeQuestion *qu
     Installer installer = begin_orders(watcher, pid, question, socket);
     const bool is_launch = question->reason == QUESTION_AT_STATIC_LAUNCH ||
                            question->reason == QUESTION_AT_VFORKED_STATIC_LAUNCH;
-    if ((is_launch ? choice_has_plain_functions(watcher->choice) : put_probes(watcher, &installer)) &&
+    if ((is_launch ? choice_has_plain_functions(watcher->choice)
+                   : put_probes(watcher, &installer)) &&
         watcher->allows_breakpoints)
         take_asker(watcher, &installer);
     end_orders(socket);
@@ -129,8 +136,9 @@ Watcher *watcher_new(Collector *collector, const RecordOptions *options, GHookFu
     if (!choice)
         return NULL;
     Watcher *watcher = g_new(Watcher, 1);
-    *watcher = (Watcher){collector, tasks, choice, module_plans_new(tasks->code, choice), changed,
-                         .context = context};
+    *watcher =
+        (Watcher){collector,         tasks, choice, module_plans_new(tasks->code, choice), changed,
+                  .context = context};
     collector_set_probe_handler(collector, answer, watcher);
     RECORDING_LOCKED(tasks->recording);
     tasks->has_breakpoints = choice_has_plain_functions(choice);

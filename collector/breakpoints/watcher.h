@@ -1,5 +1,6 @@
-/* Watches the functions that the options and the defaults ask for: by probes, and where those cannot
- * be had, by breakpoints. Use it from GLib's default main context, without the recording's lock. */
+/* Watches the functions that the options and the defaults ask for: by probes, and where those
+ * cannot be had, by breakpoints. Use it from GLib's default main context, without the recording's
+ * lock. */
 #pragma once
 
 #include "collector/breakpoints/breakpoints.h"

@@ -82,7 +82,10 @@ static void find_module(AddressSpace *space, pid_t tid, Mapping *mapping, uint64
     ModuleTable *modules = code_modules(space->code);
     const int fd = mapping->inode ? open_file(space, tid, mapping) : -1;
     const bool is_program = g_strcmp0(mapping->path, space->executable) == 0;
-    g_autofree char *name = mapped_code_is_stubs(mapping->path) ? g_strdup(STUBS_NAME) : module_name_from_path(is_program ? space->program : mapping->path);
+    g_autofree char *name =
+        mapped_code_is_stubs(mapping->path)
+            ? g_strdup(STUBS_NAME)
+            : module_name_from_path(is_program ? space->program : mapping->path);
     KnownModule *known = fd >= 0 ? module_table_open(modules, fd, mapping->path, name)
                          : !mapping->inode
                              ? module_table_vdso(modules, mapping->end - mapping->start)

@@ -18,13 +18,15 @@ bool mapped_code_is_stubs(const char *path)
 /* Opening a mapping's own file takes a privilege, but the collector that made it has it open. */
 static char *find_among_descriptors(const MappedCode *code)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/fd", (int)strtol(strrchr(code->path, '.') + 1, NULL, 10));
+    g_autofree char *path =
+        g_strdup_printf("/proc/%d/fd", (int)strtol(strrchr(code->path, '.') + 1, NULL, 10));
     g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
     for (const char *name; folder && (name = g_dir_read_name(folder));) {
         g_autofree char *entry = g_build_filename(path, name, NULL);
         g_autofree char *target = mapped_code_trim_path(g_file_read_link(entry, NULL));
         struct stat file;
-        if (g_strcmp0(target, code->path) == 0 && stat(entry, &file) == 0 && file.st_ino == code->inode)
+        if (g_strcmp0(target, code->path) == 0 && stat(entry, &file) == 0 &&
+            file.st_ino == code->inode)
             return g_steal_pointer(&entry);
     }
     return NULL;
@@ -34,7 +36,8 @@ static char *find_among_descriptors(const MappedCode *code)
 int mapped_code_open(const MappedCode *code, pid_t tid)
 {
     g_auto(GStrv) ways = g_new0(char *, 5);
-    ways[0] = (mapped_code_is_stubs(code->path) ? find_among_descriptors(code) : NULL) ?: g_strdup(code->path);
+    ways[0] = (mapped_code_is_stubs(code->path) ? find_among_descriptors(code) : NULL)
+                  ?: g_strdup(code->path);
     ways[1] = g_strdup_printf("/proc/%d/root%s", tid, code->path);
     ways[2] = g_strdup_printf("/proc/%d/exe", tid);
     ways[3] = g_strdup_printf("/proc/%d/map_files/%lx-%lx", tid, code->start, code->end);

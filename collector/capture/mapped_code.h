@@ -20,8 +20,8 @@ bool mapped_code_parse(char *line, MappedCode *code);
 /* Whether it is from a file, or is the vDSO. */
 bool mapped_code_is_module(const MappedCode *code);
 
-/* An object of probes' stubs is a memfd whose name begins so, and ends with a dot and the pid of the
- * collector that made it. */
+/* An object of probes' stubs is a memfd whose name begins so, and ends with a dot and the pid of
+ * the collector that made it. */
 #define STUBS_NAME "heddle-probes"
 #define MEMFD_PATH_PREFIX "/memfd:"
 bool mapped_code_is_stubs(const char *path);

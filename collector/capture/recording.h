@@ -25,7 +25,7 @@ typedef struct {
     GHashTable *warnings;
     uint64_t lost;
     uint32_t probe_questions; /* see probe_orders.h */
-    uint64_t probe_tag; /* random, so that a former collector's probes are ignored */
+    uint64_t probe_tag;       /* random, so that a former collector's probes are ignored */
     bool is_on;
     bool open_to_others; /* other users may join, so no pid that a shim gives is trusted */
     GPtrArray *gates;

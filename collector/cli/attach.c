@@ -24,7 +24,7 @@ typedef struct {
     Run run;
     Helper *helper;
     bool has_functions; /* of --at or --at-type */
-    Tracee *shimless; /* a static program, which has no shim */
+    Tracee *shimless;   /* a static program, which has no shim */
 } Attaching;
 
 static void add_shimless(Attaching *attaching, pid_t pid)
@@ -82,7 +82,8 @@ static bool attach_with_shim(Attaching *attaching, pid_t pid, GError **error)
     Run *run = &attaching->run;
     let_shim_record(attaching, false);
     g_autofree char *shim = program_find_shim(error);
-    return shim && helper_attach(attaching->helper, run->collector, run->watcher, shim, pid, error) &&
+    return shim &&
+           helper_attach(attaching->helper, run->collector, run->watcher, shim, pid, error) &&
            watcher_set_breakpoints(run->watcher, pid, error);
 }
 

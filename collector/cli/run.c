@@ -98,7 +98,8 @@ bool run_start(Run *run, const RecordOptions *options, GError **error)
     if (run->sampler)
         sampler_start(run->sampler, run->capture);
     run->collector = collector_new(run->capture, notice_change, run, error);
-    run->watcher = run->collector ? watcher_new(run->collector, options, notice_change, run, error) : NULL;
+    run->watcher =
+        run->collector ? watcher_new(run->collector, options, notice_change, run, error) : NULL;
     return run->watcher != NULL;
 }
 

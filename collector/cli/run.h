@@ -15,7 +15,7 @@ typedef struct {
     Collector *collector;
     Watcher *watcher;
     Sampler *sampler; /* likewise, and if none is needed */
-    pid_t child;              /* a program of Heddle's own starting; 0 once it has exited */
+    pid_t child;      /* a program of Heddle's own starting; 0 once it has exited */
     bool should_stop;
     bool has_begun;    /* so the trace is kept */
     bool is_published; /* and it is at `output` */

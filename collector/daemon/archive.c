@@ -74,8 +74,7 @@ bool archive_start(Archive *archive, GError **error)
         return true;
     g_autofree char *path = reserve_path(options->folder);
     g_autoptr(Sampler) sampler = options->sample_hz ? sampler_new(options->sample_hz, error) : NULL;
-    if ((options->sample_hz && !sampler) || 
-        !begin_trace(archive, path, error)) {
+    if ((options->sample_hz && !sampler) || !begin_trace(archive, path, error)) {
         unlink(path);
         return false;
     }

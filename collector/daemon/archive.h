@@ -8,7 +8,7 @@ typedef struct {
     const RecordOptions *options;
     Capture *capture;
     Collector *collector;
-    char *path;               /* of the open trace; NULL while stopped */
+    char *path; /* of the open trace; NULL while stopped */
     Watcher *watcher;
     Sampler *sampler; /* only while a trace is open, and if the options need it */
     guint duration_source;

@@ -91,7 +91,8 @@ static bool serve(const RecordOptions *options, int listener, int signals, GErro
     bool ending = false;
     g_autoptr(Collector) collector = collector_new_at(listener, capture, &hooks, &archive, error);
     archive.collector = collector;
-    g_autoptr(Watcher) watcher = collector ? watcher_new(collector, options, NULL, NULL, error) : NULL;
+    g_autoptr(Watcher) watcher =
+        collector ? watcher_new(collector, options, NULL, NULL, error) : NULL;
     archive.watcher = watcher;
     if (!watcher || (!options->stopped && !archive_start(&archive, error)))
         return false;

@@ -174,13 +174,15 @@ static void add_plain(Choice *choice, const GArray *modules, bool has_shim, GPtr
     g_autofree LoadedModule *loaded = g_new(LoadedModule, modules->len);
     const ListedModule *listed = (const ListedModule *)(void *)modules->data;
     for (guint i = 0; i < modules->len; i++)
-        loaded[i] = (LoadedModule){listed[i].module->module, listed[i].bias, listed[i].link_namespace};
+        loaded[i] =
+            (LoadedModule){listed[i].module->module, listed[i].bias, listed[i].link_namespace};
     g_autoptr(GArray) targets = targets_find(choice->targets, loaded, modules->len);
     FOR_EACH(const TargetFunction, target, targets) {
         const ListedModule *in = &listed[target->loaded];
-        choice->count +=
-            g_hash_table_add(module_choice(choice, in->module)->counted, (void *)target->address);
-        const ChosenFunction function = {target->address, target->end, NULL, target->is_singled_out};
+        if (g_hash_table_add(module_choice(choice, in->module)->counted, (void *)target->address))
+            choice->count++;
+        const ChosenFunction function = {target->address, target->end, NULL,
+                                         target->is_singled_out};
         if (!has_shim || !shim_records_every_call(choice, in, target->address))
             g_array_append_val((GArray *)found->pdata[target->loaded], function);
     }
@@ -194,8 +196,9 @@ GPtrArray *choice_find(Choice *choice, const GArray *modules, bool has_shim)
 {
     GPtrArray *found = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     FOR_EACH(const ListedModule, listed, modules)
-        g_ptr_array_add(found, has_shim ? g_array_copy(module_choice(choice, listed->module)->requested)
-                                        : ARRAY_OF(ChosenFunction));
+        g_ptr_array_add(found, has_shim
+                                   ? g_array_copy(module_choice(choice, listed->module)->requested)
+                                   : ARRAY_OF(ChosenFunction));
     if (choice->has_plain)
         add_plain(choice, modules, has_shim, found);
     return found;

@@ -39,7 +39,8 @@ typedef struct {
 GPtrArray *choice_find(Choice *choice, const GArray *modules, bool has_shim);
 
 /* These are about a module that choice_find() was last given. Results are borrowed until the module
- * is forgotten. A function is named like a frame inside it, so that the reader sees one function. */
+ * is forgotten. A function is named like a frame inside it, so that the reader sees one function.
+ */
 TraceFunction choice_describe(Choice *choice, KnownModule *module, uint64_t address);
 Binary *choice_binary(Choice *choice, KnownModule *module);
 

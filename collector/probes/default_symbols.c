@@ -31,8 +31,9 @@ static void open_table(DefaultSymbols *symbols)
 DefaultSymbols *default_symbols_new(const Module *module)
 {
     DefaultSymbols *symbols = g_new(DefaultSymbols, 1);
-    *symbols = (DefaultSymbols){module, .candidates = g_hash_table_new_full(
-                                            g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_array_unref)};
+    *symbols =
+        (DefaultSymbols){module, .candidates = g_hash_table_new_full(
+                                     g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_array_unref)};
     return symbols;
 }
 
@@ -64,7 +65,8 @@ static GArray *find_candidates(DefaultSymbols *symbols, const char *part)
         /* A dot marks a part or a clone, which need not take the function's own arguments. */
         if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF &&
             strstr(name, part) && name[strcspn(name, ".@")] != '.')
-            g_array_append_val(candidates, ((DefaultCandidate){symbol.st_value, function_name(name)}));
+            g_array_append_val(candidates,
+                               ((DefaultCandidate){symbol.st_value, function_name(name)}));
     }
     return candidates;
 }

@@ -71,7 +71,8 @@ static bool try_place(Installer *installer, const ListedModule *listed, const ch
     g_autoptr(MemoryMap) map = memory_map_read(installer->pid);
     g_autofree char *prefix = name_layout(layout);
     g_autofree char *name = g_strdup_printf("%s%lx.%d", prefix, tag, getpid());
-    ProbeOrder order = {memory_map_find_stubs(map, name) ? PROBE_ORDER_PATCH_AGAIN : PROBE_ORDER_PATCH,
+    ProbeOrder order = {memory_map_find_stubs(map, name) ? PROBE_ORDER_PATCH_AGAIN
+                                                         : PROBE_ORDER_PATCH,
                         .bias = listed->bias, .object_bytes = probe_plan_object_size(plan)};
     order.address = memory_map_find_stubs(map, prefix)
                         ?: memory_map_find_room(map, extent_of(listed), order.object_bytes);

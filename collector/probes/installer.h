@@ -1,5 +1,5 @@
-/* The collector's end of a ProbeQuestion's connection: the shim, or the helper of an attach, carries
- * out the orders that are sent on it. */
+/* The collector's end of a ProbeQuestion's connection: the shim, or the helper of an attach,
+ * carries out the orders that are sent on it. */
 #pragma once
 
 #include "collector/capture/task_table.h"

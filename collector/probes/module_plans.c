@@ -56,13 +56,12 @@ static uint32_t number_probe(ModulePlans *plans, KnownModule *module, const Chos
 {
     const TraceFunction function = choice_describe(plans->choice, module, chosen->address);
     RECORDING_LOCKED(code_recording(plans->code));
-    return probe_table_add(code_probes(plans->code),
-                           &(ProbedFunction){.module = module->module,
-                                             .address = chosen->address,
-                                             .name = function.name,
-                                             .source = function.source,
-                                             .file = function.file,
-                                             .kind = kind_of(chosen)});
+    return probe_table_add(code_probes(plans->code), &(ProbedFunction){.module = module->module,
+                                                                       .address = chosen->address,
+                                                                       .name = function.name,
+                                                                       .source = function.source,
+                                                                       .file = function.file,
+                                                                       .kind = kind_of(chosen)});
 }
 
 static ProbePlan *plan_anew(ModulePlans *plans, KnownModule *module, const GArray *functions)

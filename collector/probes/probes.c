@@ -38,11 +38,12 @@ static void note_module_failed(Answering *answering, const ListedModule *listed,
     RECORDING_LOCKED(answering->recording);
     if (plain)
         recording_note(answering->recording, NOTE_REMARK,
-                       "%u function%s of %s need%s breakpoints, which are slower, because %s", plain,
-                       plain == 1 ? "" : "s", module, plain == 1 ? "s" : "", reason);
+                       "%u function%s of %s need%s breakpoints, which are slower, because %s",
+                       plain, plain == 1 ? "" : "s", module, plain == 1 ? "s" : "", reason);
     if (plain < functions->len)
         recording_note(answering->recording, NOTE_WARNING,
-                       "the lock and TLS functions of %s have no probes, because %s", module, reason);
+                       "the lock and TLS functions of %s have no probes, because %s", module,
+                       reason);
 }
 
 static void note_refused(Answering *answering, const ListedModule *listed, Fallback fallback,

@@ -123,7 +123,8 @@ static bool is_probe_question(const Collector *collector, const ClientMessage *m
            question->key == collector->key && question->count <= MAX_LISTED_MODULES &&
            message->size == probe_question_bytes(question) &&
            question->reason != QUESTION_AT_ATTACH &&
-           (!collector->hooks.admits || collector->hooks.admits(collector->context, message->peer.uid));
+           (!collector->hooks.admits ||
+            collector->hooks.admits(collector->context, message->peer.uid));
 }
 
 void collector_set_probe_handler(Collector *collector, ProbeHandler *handle, void *context)
@@ -142,7 +143,8 @@ static void receive(void *context, const ClientMessage *message)
     else if (message->size == sizeof *hello && hello->key == collector->key)
         admit(collector, message->socket, message->peer, hello);
     else if (collector->handle_probes && is_probe_question(collector, message))
-        collector->handle_probes(collector->probes_context, message->socket, message->peer.pid, message->bytes);
+        collector->handle_probes(collector->probes_context, message->socket, message->peer.pid,
+                                 message->bytes);
 }
 
 static gboolean free_ended_trees(int fd, G_GNUC_UNUSED GIOCondition condition, void *data)

@@ -135,7 +135,11 @@ static ModuleTargets *known_module(Targets *targets, const Module *module)
         return known;
     known = g_new(ModuleTargets, 1);
     Binary *binary = binary_new(module, NULL, NULL);
-    *known = (ModuleTargets){binary, slot_names_new(binary), ARRAY_OF(uint64_t), ARRAY_OF(uint64_t), ARRAY_OF(uint64_t),
+    *known = (ModuleTargets){binary,
+                             slot_names_new(binary),
+                             ARRAY_OF(uint64_t),
+                             ARRAY_OF(uint64_t),
+                             ARRAY_OF(uint64_t),
                              ARRAY_OF(uint64_t)};
     g_hash_table_insert(targets->known, (Module *)module, known);
     for (guint i = 0; module_kind(module) != MODULE_SHIM && i < targets->patterns->len; i++) {
@@ -242,8 +246,10 @@ static void find_anew(Targets *targets, const LinkedModule *modules, size_t coun
         const GArray *watched = without_forwarders(known, chosen->pdata[i]);
         FOR_EACH(const uint64_t, start, watched) {
             const uint64_t end = functions_end(binary_functions(modules[i].binary), *start);
-            const bool is_singled_out = known->whole->len == 0 || g_hash_table_contains(singled_out, (void *)*start);
-            g_array_append_val(targets->last_found, ((TargetFunction){i, *start, end, is_singled_out}));
+            const bool is_singled_out =
+                known->whole->len == 0 || g_hash_table_contains(singled_out, (void *)*start);
+            g_array_append_val(targets->last_found,
+                               ((TargetFunction){i, *start, end, is_singled_out}));
         }
     }
 }

@@ -18,9 +18,9 @@ typedef struct {
 } LoadedModule;
 
 typedef struct {
-    size_t loaded;    /* index of its LoadedModule */
-    uint64_t address; /* of its first instruction, in the module */
-    uint64_t end;     /* a bound on it */
+    size_t loaded;       /* index of its LoadedModule */
+    uint64_t address;    /* of its first instruction, in the module */
+    uint64_t end;        /* a bound on it */
     bool is_singled_out; /* else only a pattern for all of its module's functions matches it */
 } TargetFunction;
 

@@ -5,7 +5,13 @@
 
 #include <string.h>
 
-enum { RETURN = 0xc3, NEAR_JUMP = 0xe9, NEAR_JUMP_BYTES = 5, SHORT_JUMP = 0xeb, SHORT_JUMP_BYTES = 2 };
+enum {
+    RETURN = 0xc3,
+    NEAR_JUMP = 0xe9,
+    NEAR_JUMP_BYTES = 5,
+    SHORT_JUMP = 0xeb,
+    SHORT_JUMP_BYTES = 2
+};
 
 static size_t branch_mark_bytes(const uint8_t *head)
 {
@@ -19,7 +25,8 @@ static bool is_padding(const uint8_t *bytes, size_t size)
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     ZydisDecodedInstruction one;
     for (size_t at = 0; at < size; at += one.length)
-        if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes + at, size - at, &one)) ||
+        if (!ZYAN_SUCCESS(
+                ZydisDecoderDecodeInstruction(&decoder, NULL, bytes + at, size - at, &one)) ||
             (one.mnemonic != ZYDIS_MNEMONIC_NOP && one.mnemonic != ZYDIS_MNEMONIC_INT3))
             return false;
     return true;
@@ -45,9 +52,9 @@ static bool begins_with_new_jump(const uint8_t *in_memory, const uint8_t *in_fil
 {
     if (*in_memory != *in_file && *in_memory != TRAP_BYTE)
         return true;
-    const size_t size = *in_file == NEAR_JUMP                              ? NEAR_JUMP_BYTES
+    const size_t size = *in_file == NEAR_JUMP                               ? NEAR_JUMP_BYTES
                         : *in_file == SHORT_JUMP || *in_memory == TRAP_BYTE ? SHORT_JUMP_BYTES
-                                                                           : 1;
+                                                                            : 1;
     return memcmp(in_memory + 1, in_file + 1, size - 1) != 0;
 }
 

@@ -16,7 +16,8 @@ static void ask_about_modules(Task *task)
 /* This takes two steps, so that the loader is watched before its list is read. */
 void hit_report_image(Task *task, pid_t exec_tid)
 {
-    if (client_ask(task, (Report){REPORT_IMAGE, .other = exec_tid, .value = task->traps->generation}))
+    if (client_ask(task,
+                   (Report){REPORT_IMAGE, .other = exec_tid, .value = task->traps->generation}))
         task->traps->removed = true;
     else
         client_ask(task, (Report){REPORT_MODULES, .value = task->traps->generation});

@@ -72,7 +72,8 @@ typedef enum {
     ORDER_TAKE_CHILD,
     ORDER_TAKE_RUNNING,
     ORDER_INSERT, /* value: the generation; what is in already stays */
-    /* value: the return address to await in that thread, or 0; for an image, whether to let it go */
+    /* value: the return address to await in that thread, or 0; for an image, whether to let it go
+     */
     ORDER_ANSWER,
 } OrderKind;
 

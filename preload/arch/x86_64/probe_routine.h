@@ -85,6 +85,7 @@ INLINE uint64_t probe_frame_digest(const ProbeFrame *frame)
     __asm__(".pushsection .text\n"                                             \
             ".p2align 4\n"                                                     \
             ".globl " PROBE_ROUTINE_SYMBOL "\n"                                \
+            ".protected " PROBE_ROUTINE_SYMBOL "\n"                            \
             ".type " PROBE_ROUTINE_SYMBOL ", @function\n" PROBE_ROUTINE_SYMBOL \
             ": .cfi_startproc\n"                                               \
             "endbr64\n"                                                        \
