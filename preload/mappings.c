@@ -3,6 +3,7 @@
 #include "preload/mappings.h"
 
 #include "preload/kernel.h"
+#include "preload/program_memory.h"
 #include "preload/record.h"
 
 /* Inherited by a forked child, as the mappings are. */
@@ -44,12 +45,13 @@ static void report(const MappingChange *change)
 long mapping_call(const Call *call, RowId id, const long *arguments)
 {
     const uint64_t *words = (const uint64_t *)arguments;
-    if (!mapping_call_matters(id, words))
-        return call_real_with_seven(call);
     MappingChange changes[MAX_MAPPING_CHANGES];
     if (mapping_change_before(id, words, changes))
         report(changes);
     const long returned = call_real_with_seven(call);
+    program_memory_note_mapping(id, words, (uint64_t)returned);
+    if (!mapping_call_matters(id, words))
+        return returned;
     const unsigned count = mapping_changes_after(id, words, (uint64_t)returned, changes);
     for (unsigned i = 0; i < count; i++)
         report(&changes[i]);

@@ -147,7 +147,7 @@ bool sandbox_allows_start(void)
         {SYS_prctl, PR_GET_SECUREBITS}, {SYS_prctl, PR_CAPBSET_READ},
         {SYS_mprotect, 0, 0, PROT_READ | PROT_WRITE},
         {SYS_fcntl, 0, F_GETFL}, {SYS_getsockopt, 0, SOL_UDP, UDP_SEGMENT},
-        {SYS_getsockopt, 0, IPPROTO_TCP, TCP_INFO}, {SYS_getrandom},
+        {SYS_getsockopt, 0, IPPROTO_TCP, TCP_INFO}, {SYS_getrandom}, {SYS_process_vm_readv},
     };
     // clang-format on
     for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)

@@ -1,10 +1,9 @@
 #include "preload/streams.h"
 
 #include "preload/arrivals.h"
-#include "preload/bad_pointers.h"
-#include "preload/body_parts.h"
 #include "preload/kernel.h"
 #include "preload/payload_key.h"
+#include "preload/program_memory.h"
 
 #include <sys/socket.h>
 #include <sys/uio.h>
@@ -19,6 +18,8 @@ enum {
     MOST_DOUBLINGS = 4,
     /* What follows a part's payload is most often a short header and another payload. */
     PART_HEADER_BYTES = 32,
+    /* No more is copied before a send, which may take only a part and be repeated for the rest. */
+    MOST_EARLY_BYTES = 64 << 10,
 };
 
 /* Hints alone: another descriptor may displace them, and threads may race for them. The worst that
@@ -41,7 +42,8 @@ typedef struct {
     StreamHints *hints;
     bool is_send;
     uint32_t offset, size;
-    bool has_waited; /* for the collector, since the latest piece */
+    uint32_t done; /* bytes that were dealt with before the call */
+    MemoryReader memory;
 } Copy;
 
 static StreamHints *hints_of(uint64_t handle)
@@ -57,7 +59,12 @@ static uint64_t least(uint64_t a, uint64_t b)
     return a < b ? a : b;
 }
 
-static bool copy_piece(const Copy *copy, const char *bytes, uint32_t size)
+static bool is_early(const Copy *copy)
+{
+    return copy->memory.state == MEMORY_UNCHECKED;
+}
+
+static bool publish_piece(const Copy *copy, const char *bytes, uint32_t size)
 {
     Slot slots[1 + MAX_PIECE_BYTES / sizeof(Slot)];
     /* All of the last slot is published, and must not show what the stack held. */
@@ -91,7 +98,6 @@ __attribute__((noinline)) static void ask_what_is_unneeded(Copy *copy)
         answer.value == UNNEEDED_REST_OF_CALL ? copy->size - copy->offset : answer.value;
     hints->unneeded[copy->is_send] = unneeded;
     hints->parts[copy->is_send] = (BodyParts){.next = (uint8_t)answer.next_part};
-    copy->has_waited = true;
     hints->run = 0;
     hints->doublings = unneeded >= LEAST_BYTES_PER_QUESTION / 2
                            ? 0
@@ -110,31 +116,52 @@ static void follow_parts(const Copy *copy, const char *bytes, uint32_t size)
         hints->doublings = 0;
 }
 
+static bool copy_piece(const Copy *copy, const char *bytes, uint32_t size)
+{
+    if (!publish_piece(copy, bytes, size))
+        return false;
+    copy->hints->run += size;
+    if (copy->hints->parts[copy->is_send].next != PART_UNKNOWN)
+        follow_parts(copy, bytes, size);
+    return true;
+}
+
+/* Not inlined, so that its buffer takes no stack in the common case. */
+__attribute__((noinline)) static bool fetch_piece(const Copy *copy, const char *bytes,
+                                                  uint32_t size)
+{
+    char fetched[MAX_PIECE_BYTES];
+    return program_memory_fetch(fetched, bytes, size) && copy_piece(copy, fetched, size);
+}
+
 /* Returns how many of the bytes it copied, or 0 if it could not. */
 static uint32_t copy_next(Copy *copy, const char *bytes, uint64_t left)
 {
-    StreamHints *hints = copy->hints;
+    const StreamHints *hints = copy->hints;
     const bool follows_parts = hints->parts[copy->is_send].next != PART_UNKNOWN;
     const uint32_t size =
         (uint32_t)least(left, follows_parts && !hints->run ? PART_HEADER_BYTES : MAX_PIECE_BYTES);
-    /* During a wait the reply may have come, and another thread may have unmapped the request. */
-    if (UNLIKELY(copy->has_waited) && is_bad_buffer(bytes, size))
-        return 0;
-    copy->has_waited = false;
-    if (!copy_piece(copy, bytes, size))
-        return 0;
-    hints->run += size;
-    if (follows_parts)
-        follow_parts(copy, bytes, size);
-    return size;
+    const bool copied = program_memory_can_load(&copy->memory, bytes, size)
+                            ? copy_piece(copy, bytes, size)
+                            : fetch_piece(copy, bytes, size);
+    return copied ? size : 0;
 }
 
-/* The kernel has just read or written these bytes, so they can be read. */
+/* These return whether to go on. */
 static bool copy_buffer(Copy *copy, const char *bytes, uint64_t room)
 {
     StreamHints *hints = copy->hints;
-    for (uint64_t left = least(room, copy->size - copy->offset); left > 0;) {
-        if (UNLIKELY(!hints->unneeded[copy->is_send] && is_worth_asking(copy)))
+    uint64_t left = least(room, copy->size - copy->offset);
+    const uint32_t done =
+        copy->done > copy->offset ? (uint32_t)least(left, copy->done - copy->offset) : 0;
+    copy->offset += done;
+    bytes += done;
+    for (left -= done; left > 0;) {
+        const bool asks = !hints->unneeded[copy->is_send] && is_worth_asking(copy);
+        /* To answer, the collector frames what it has, so that must have been sent. */
+        if (is_early(copy) && (asks || copy->offset >= MOST_EARLY_BYTES))
+            return false;
+        if (UNLIKELY(asks))
             ask_what_is_unneeded(copy);
         const uint32_t unneeded = hints->unneeded[copy->is_send];
         const uint32_t step =
@@ -152,32 +179,60 @@ static bool copy_buffer(Copy *copy, const char *bytes, uint64_t room)
     return true;
 }
 
+static uint32_t vector_bytes(Copy *copy, const struct iovec *parts, size_t count)
+{
+    uint64_t bytes = 0;
+    struct iovec part;
+    for (size_t i = 0; i < least(count, UIO_MAXIOV); i++) {
+        if (!program_memory_read(&copy->memory, &part, &parts[i], sizeof part))
+            return 0;
+        bytes += least(part.iov_len, INT32_MAX);
+    }
+    return (uint32_t)least(bytes, INT32_MAX);
+}
+
 static bool copy_vector(Copy *copy, const struct iovec *parts, size_t count, uint32_t size)
 {
-    copy->size = copy->offset + size;
+    copy->size = copy->offset + (is_early(copy) ? vector_bytes(copy, parts, count) : size);
+    struct iovec part;
     for (size_t i = 0; i < count && copy->offset < copy->size; i++)
-        if (!copy_buffer(copy, parts[i].iov_base, parts[i].iov_len))
+        if (!program_memory_read(&copy->memory, &part, &parts[i], sizeof part) ||
+            !copy_buffer(copy, part.iov_base, part.iov_len))
             return false;
     return true;
 }
 
-static void copy_call(Copy *copy, uint32_t result)
+static bool copy_message(Copy *copy, const struct msghdr *given, uint32_t size)
+{
+    struct msghdr message;
+    return program_memory_read(&copy->memory, &message, given, sizeof message) &&
+           copy_vector(copy, message.msg_iov, message.msg_iovlen, size);
+}
+
+/* Of a stream, only a batch's last message can be cut short. So early ones may be taken whole. */
+static void copy_batch(Copy *copy, const struct mmsghdr *batch, uint32_t count)
+{
+    uint32_t size = 0;
+    for (const struct mmsghdr *one = batch; one < batch + least(count, UIO_MAXIOV); one++)
+        if (!program_memory_read(&copy->memory, &size, &one->msg_len, sizeof size) ||
+            !copy_message(copy, &one->msg_hdr, size))
+            return;
+}
+
+/* `count` is the call's result, or before the call its third argument. */
+static void copy_call(Copy *copy, uint32_t count)
 {
     const Call *call = copy->call;
     const uint32_t form = call->detail & PEER_MASK;
     if (form == PEER_IN_MESSAGES) {
-        const struct mmsghdr *batch = call_pointer(call, 1);
-        for (const struct mmsghdr *one = batch; one < batch + result; one++)
-            if (!copy_vector(copy, one->msg_hdr.msg_iov, one->msg_hdr.msg_iovlen, one->msg_len))
-                return;
+        copy_batch(copy, call_pointer(call, 1), count);
     } else if (form == PEER_IN_MESSAGE) {
-        const struct msghdr *message = call_pointer(call, 1);
-        copy_vector(copy, message->msg_iov, message->msg_iovlen, result);
+        copy_message(copy, call_pointer(call, 1), count);
     } else if (call->detail & TAKES_VECTOR) {
-        copy_vector(copy, call_pointer(call, 1), (uint32_t)call->arguments[2], result);
+        copy_vector(copy, call_pointer(call, 1), (uint32_t)call->arguments[2], count);
     } else {
-        copy->size = result;
-        copy_buffer(copy, call_pointer(call, 1), result);
+        copy->size = count;
+        copy_buffer(copy, call_pointer(call, 1), count);
     }
 }
 
@@ -188,28 +243,58 @@ static void pass_unseen(StreamHints *hints, bool is_send, uint64_t size)
     hints->unneeded[is_send] -= (uint32_t)least(hints->unneeded[is_send], size);
 }
 
+/* Returns whether the collector wants the bytes. */
+static bool begin_copy(StreamHints *hints, uint64_t handle, bool is_send)
+{
+    if (!watching(WATCH_BYTES) || !payload_key_exists() ||
+        RELAXED(*region_unwanted(shim.region, handle)) ==
+            unwanted_mark(handle, RELAXED(process.token)))
+        return false;
+    if (hints->was_send != is_send)
+        hints->run = 0;
+    hints->was_send = is_send;
+    return true;
+}
+
 void streams_note_send(uint64_t handle)
 {
     arrivals_note_send(&hints_of(handle)->arrival);
 }
 
-void streams_report(const Call *call, uint64_t handle, bool is_send, bool has_buffer,
-                    int64_t result)
+EarlyCopy streams_copy_early(const Call *call, uint64_t handle)
 {
-    if (!stream_call_moves_bytes(call->entry.argument, is_send))
+    StreamHints *hints = hints_of(handle);
+    if (program_memory_after(true) == MEMORY_HELD || !call->entered ||
+        !begin_copy(hints, handle, true))
+        return (EarlyCopy){0};
+    EarlyCopy early = {.unneeded = hints->unneeded[true], .parts = hints->parts[true]};
+    Copy copy = {call, hints, .is_send = true, .memory = {.state = MEMORY_UNCHECKED}};
+    copy_call(&copy, (uint32_t)least((uint64_t)call->arguments[2], INT32_MAX));
+    early.bytes = copy.offset;
+    return early;
+}
+
+void streams_report(const Call *call, uint64_t handle, const StreamTransfer *transfer)
+{
+    const bool is_send = transfer->is_send;
+    const EarlyCopy *early = &transfer->early;
+    if (!stream_call_moves_bytes(call->entry.argument, is_send) ||
+        (!transfer->bytes && !early->bytes))
         return;
     StreamHints *hints = hints_of(handle);
     if (!is_send)
-        arrivals_report(&hints->arrival, call, (uint64_t)result);
-    if (!watching(WATCH_BYTES) || !payload_key_exists() ||
-        RELAXED(*region_unwanted(shim.region, handle)) ==
-            unwanted_mark(handle, RELAXED(process.token)))
+        arrivals_report(&hints->arrival, call, (uint64_t)transfer->result);
+    if (transfer->bytes == early->bytes || !begin_copy(hints, handle, is_send))
         return;
-    if (hints->was_send != is_send)
-        hints->run = 0;
-    hints->was_send = is_send;
-    if (!has_buffer || (!is_send && call->entry.argument & MSG_TRUNC))
-        pass_unseen(hints, is_send, (uint64_t)result);
-    else
-        copy_call(&(Copy){call, hints, is_send, .offset = 0}, (uint32_t)result);
+    if (transfer->bytes < early->bytes) {
+        hints->unneeded[is_send] = early->unneeded;
+        hints->parts[is_send] = early->parts;
+        pass_unseen(hints, is_send, transfer->bytes);
+    } else if (!transfer->has_buffer || (!is_send && call->entry.argument & MSG_TRUNC)) {
+        pass_unseen(hints, is_send, transfer->bytes);
+    } else {
+        copy_call(&(Copy){call, hints, is_send, .done = early->bytes,
+                          .memory = {.state = program_memory_after(is_send)}},
+                  (uint32_t)transfer->result);
+    }
 }

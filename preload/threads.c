@@ -1,6 +1,7 @@
 /* Calls that begin, end and await threads and processes. */
 #include "preload/kernel.h"
 #include "preload/pool.h"
+#include "preload/program_memory.h"
 #include "preload/record.h"
 #include "preload/rules.h"
 #include "preload/text.h"
@@ -146,6 +147,8 @@ CPU_VFORK_STUB(before_vfork, after_vfork);
 long record_clone(Call *call)
 {
     const long flags = call->arguments[2];
+    if ((flags & CLONE_VM) && !(flags & CLONE_VFORK))
+        program_memory_note_clone();
     if (!(flags & CLONE_VM) || (flags & CLONE_SETTLS))
         return call_real_with_seven(call);
     thread_begin_vfork();

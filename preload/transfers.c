@@ -2,12 +2,16 @@
 #include "preload/bounds.h"
 #include "preload/datagrams.h"
 #include "preload/kernel.h"
+#include "preload/program_memory.h"
 #include "preload/record.h"
 #include "preload/sockets.h"
 #include "preload/stdio_hooks.h"
 #include "preload/streams.h"
 
 #include <fcntl.h>
+
+/* Room for the timestamps and addresses that may come before a segment size. */
+enum { MOST_CONTROL_BYTES = 256 };
 
 typedef struct {
     const unsigned char *bytes;
@@ -23,19 +27,33 @@ static bool is_sending(const Call *call)
     return sends[call->id];
 }
 
-/* Only after success is the program's memory known to be readable. */
+/* For a call that has returned. What cannot be read is left as it was. */
+INLINE bool read_argument(const Call *call, void *to, const void *from, size_t size)
+{
+    MemoryReader memory = {.state = program_memory_after(is_sending(call))};
+    return program_memory_read(&memory, to, from, size);
+}
+
+static PeerName peer_of_message(const Call *call, const struct msghdr *given)
+{
+    struct msghdr message;
+    return read_argument(call, &message, given, sizeof message)
+               ? (PeerName){message.msg_name, message.msg_namelen}
+               : (PeerName){0};
+}
+
 static PeerName peer_of(const Call *call)
 {
     const size_t flags_at = call->detail & FLAGS_AT_MASK;
-    if ((call->detail & PEER_MASK) != PEER_AFTER_FLAGS) {
-        const struct msghdr *message = call_pointer(call, 1);
-        return (PeerName){message->msg_name, message->msg_namelen};
-    }
+    if ((call->detail & PEER_MASK) != PEER_AFTER_FLAGS)
+        return peer_of_message(call, call_pointer(call, 1));
     const void *address = call_pointer(call, flags_at + 1);
     const long size = call_argument(call, flags_at + 2);
     if (!address || is_sending(call))
         return (PeerName){address, (uint32_t)size};
-    return (PeerName){address, size ? *(const socklen_t *)size : 0};
+    PeerName peer = {address, 0};
+    read_argument(call, &peer.size, (const void *)size, sizeof peer.size);
+    return peer;
 }
 
 /* The size that the kernel reports is the address's own, which the program's buffer may lack. So
@@ -54,50 +72,72 @@ static uint32_t room_for_peer(const Call *call)
                : 0;
 }
 
-/* 0 if there is no whole address. */
-static uint64_t key_of(PeerName peer, uint32_t room)
+static bool read_address(const Call *call, PeerName peer, uint32_t room, struct sockaddr_un *copy)
 {
-    if (!peer.bytes || !peer.size || peer.size > room || peer.size > sizeof(struct sockaddr_un))
-        return 0;
-    const uintptr_t first = (uintptr_t)peer.bytes, last = first + peer.size - 1;
-    if (first / PAGE_BYTES != last / PAGE_BYTES && !kernel_can_read(last))
-        return 0;
-    return datagrams_address_key(peer.bytes, peer.size);
+    return peer.bytes && peer.size && peer.size <= room && peer.size <= sizeof *copy &&
+           read_argument(call, copy, peer.bytes, peer.size);
 }
 
-/* A batch has a peer only if all its messages have the same. */
-static uint64_t report_peer(const Call *call, uint32_t room, uint32_t messages)
+/* A batch has a peer only if all its messages have the same. Not inlined, so that its buffer takes
+ * no stack in other calls. */
+__attribute__((noinline)) static uint64_t report_peer(const Call *call, uint32_t room,
+                                                      uint32_t messages)
 {
-    const PeerName peer = peer_of(call);
-    const uint64_t key = key_of(peer, room);
     const struct mmsghdr *batch = call_pointer(call, 1);
-    if (!key)
-        return 0;
-    for (uint32_t i = 1; i < messages; i++)
-        if (key_of((PeerName){batch[i].msg_hdr.msg_name, batch[i].msg_hdr.msg_namelen}, room) !=
-            key)
+    struct sockaddr_un address;
+    PeerName peer = {0};
+    uint64_t key = 0;
+    for (uint32_t i = 0; i == 0 || i < messages; i++) {
+        peer = i == 0 ? peer_of(call) : peer_of_message(call, &batch[i].msg_hdr);
+        if (!read_address(call, peer, room, &address))
             return 0;
+        const uint64_t own_key = datagrams_address_key(&address, peer.size);
+        if (i > 0 && own_key != key)
+            return 0;
+        key = own_key;
+    }
     if (key == self.ring->last_address_key)
         return key;
     HOLD_SIGNALS;
     const Slot slot = {.kind = SLOT_ADDRESS, .object = key, .value = peer.size};
-    if (thread_join() && ring_note(slot, peer.bytes))
+    if (thread_join() && ring_note(slot, &address))
         self.ring->last_address_key = key;
     return key;
 }
 
-static int64_t count_bytes(const struct mmsghdr *messages, int64_t count)
+static uint32_t message_bytes(const Call *call, const struct mmsghdr *message)
 {
+    uint32_t bytes = 0;
+    read_argument(call, &bytes, &message->msg_len, sizeof bytes);
+    return bytes;
+}
+
+static int64_t count_bytes(const Call *call, int64_t count)
+{
+    const struct mmsghdr *batch = call_pointer(call, 1);
     int64_t bytes = 0;
     for (int64_t i = 0; i < count; i++)
-        bytes += messages[i].msg_len;
+        bytes += message_bytes(call, &batch[i]);
     return bytes;
+}
+
+/* As datagrams_segment_bytes(). Not inlined, for the same reason as report_peer(). */
+__attribute__((noinline)) static int own_segment_bytes(const Call *call, const struct msghdr *given)
+{
+    struct msghdr message;
+    char control[MOST_CONTROL_BYTES];
+    if (!read_argument(call, &message, given, sizeof message) || !message.msg_controllen)
+        return -1;
+    const size_t size =
+        message.msg_controllen < sizeof control ? message.msg_controllen : sizeof control;
+    return read_argument(call, control, message.msg_control, size)
+               ? datagrams_segment_bytes(control, size)
+               : -1;
 }
 
 static uint32_t count_segments(const Call *call, const struct msghdr *message, uint64_t bytes)
 {
-    const int own =
-        message ? datagrams_segment_bytes(message->msg_control, message->msg_controllen) : -1;
+    const int own = message ? own_segment_bytes(call, message) : -1;
     const bool asks = is_sending(call) && (own >= 0 || descriptors_may_segment());
     return datagrams_count(bytes, own, asks ? descriptor_segment_bytes(call->entry.fd) : 0);
 }
@@ -112,18 +152,19 @@ static uint32_t count_datagrams(const Call *call, int64_t result)
     const struct mmsghdr *batch = call_pointer(call, 1);
     uint32_t count = 0;
     for (int64_t i = 0; i < result; i++)
-        count += count_segments(call, &batch[i].msg_hdr, batch[i].msg_len);
+        count += count_segments(call, &batch[i].msg_hdr, message_bytes(call, &batch[i]));
     return count;
 }
 
 /* A send with MSG_FASTOPEN is also the socket's connect. */
-static void note_fast_open(const Call *call, int64_t result)
+__attribute__((noinline)) static void note_fast_open(const Call *call, int64_t result)
 {
     if (result < 0 && result != -EINPROGRESS && result != -EINTR)
         return;
     const PeerName peer = peer_of(call);
-    descriptor_changed(call->entry.fd, (DescriptorHint){.remote = peer.bytes,
-                                                        .remote_size = peer.bytes ? peer.size : 0});
+    struct sockaddr_un address;
+    const uint32_t size = read_address(call, peer, UINT32_MAX, &address) ? peer.size : 0;
+    descriptor_changed(call->entry.fd, (DescriptorHint){.remote = &address, .remote_size = size});
 }
 
 long record_transfer(Call *call)
@@ -133,8 +174,12 @@ long record_transfer(Call *call)
     const DescriptorKind kind = descriptor.kind;
     const bool names_peer = call->detail & PEER_MASK;
     const uint32_t room = kind == FD_DATAGRAM && names_peer ? room_for_peer(call) : 0;
-    if (kind == FD_STREAM && is_sending(call))
+    const bool is_stream = kind == FD_STREAM && !(call->detail & MOVES_COUNTER);
+    StreamTransfer transfer = {.is_send = is_sending(call), .has_buffer = true};
+    if (is_stream && transfer.is_send) {
+        transfer.early = streams_copy_early(call, descriptor.handle);
         streams_note_send(descriptor.handle);
+    }
     const long returned = call->id == ID___recvfrom_chk ? call_real_with_seven(call)
                           : UNLIKELY(call->stream)      ? stdio_call_real(call)
                                                         : call_real(call);
@@ -155,12 +200,14 @@ long record_transfer(Call *call)
     if (kind == FD_STREAM && (call->entry.argument & MSG_FASTOPEN) && names_peer &&
         is_sending(call))
         note_fast_open(call, result);
-    if (kind == FD_STREAM && result > 0 && !(call->detail & MOVES_COUNTER))
-        streams_report(call, descriptor.handle, is_sending(call), true, result);
+    transfer.result = result;
     if (is_batch && result > 0)
-        result = count_bytes(call_pointer(call, 1), result);
+        result = count_bytes(call, result);
     else if ((call->detail & MOVES_COUNTER) && result == 0)
         result = sizeof(uint64_t);
+    transfer.bytes = result > 0 ? (uint64_t)result : 0;
+    if (is_stream)
+        streams_report(call, descriptor.handle, &transfer);
     call_exit_counted(call, peer, result, messages > 1 ? messages : 0);
     return returned;
 }
@@ -190,10 +237,12 @@ long record_relay(Call *call)
     const int64_t result = call_result(call, returned);
     const uint32_t messages = kind == FD_DATAGRAM && result > 0 ? count_datagrams(call, result) : 0;
     if (source.kind == FD_STREAM && result > 0 && call_is_open(&receive))
-        streams_report(&receive, source.handle, false, false, result);
+        streams_report(&receive, source.handle,
+                       &(StreamTransfer){result, (uint64_t)result, .is_send = false});
     call_exit(&receive, 0, result);
     if (kind == FD_STREAM && result > 0 && call_is_open(call))
-        streams_report(call, target.handle, true, false, result);
+        streams_report(call, target.handle,
+                       &(StreamTransfer){result, (uint64_t)result, .is_send = true});
     call_exit_counted(call, 0, result, messages > 1 ? messages : 0);
     return returned;
 }

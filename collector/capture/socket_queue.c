@@ -31,6 +31,9 @@ struct Transfer {
     TransferState state;
     bool is_queued;
     bool is_held; /* an earlier call on its socket is unfinished */
+    /* A send's pieces may be copied before the call, and so be more than it moves. They are known
+       to have gone only once it has ended, or has asked what is unneeded. */
+    bool is_tentative;
     PayloadKey *key;
     StoredPieces pieces;    /* not yet framed: each a Piece and then its bytes */
     uint64_t framed, moved; /* bytes */
@@ -102,7 +105,7 @@ static Transfer *new_transfer(SocketQueue *queue, const SocketChange *change, Tr
     /* To assign it whole takes a string instruction, which is slow to start. */
     transfer->change = *change;
     transfer->state = state;
-    transfer->is_queued = transfer->is_held = false;
+    transfer->is_queued = transfer->is_held = transfer->is_tentative = false;
     transfer->key = NULL;
     transfer->framed = transfer->moved = transfer->end_ns = 0;
     return transfer;
@@ -137,6 +140,7 @@ Transfer *socket_queue_begin(SocketQueue *queue, const SocketChange *change, Cal
     Transfer *transfer = new_transfer(queue, change, TRANSFER_OPEN);
     transfer->call = call;
     transfer->key = key ? payload_key_hold(key) : NULL;
+    transfer->is_tentative = change->direction == DIRECTION_SENT;
     if (change->direction == DIRECTION_SENT)
         enqueue(queue, transfer, change->time_ns);
     return transfer;
@@ -162,6 +166,9 @@ void socket_queue_end(SocketQueue *queue, Transfer *transfer, uint64_t time_ns, 
     transfer->state = TRANSFER_ENDED;
     transfer->moved = moved;
     transfer->end_ns = time_ns;
+    transfer->is_tentative = false;
+    if (!moved)
+        drop_pieces(queue, transfer);
     if (moved || transfer->is_queued)
         enqueue(queue, transfer, time_ns);
     else
@@ -195,16 +202,18 @@ static void frame(Framing *framing, Transfer *transfer, uint8_t *bytes, uint64_t
 static void frame_pieces(Framing *framing, Transfer *transfer)
 {
     const CipherKey *key = transfer->key ? payload_key_cipher(transfer->key) : NULL;
-    if ((transfer->key && !key) || framing_has_given_up(framing))
+    if (transfer->is_tentative || (transfer->key && !key) || framing_has_given_up(framing))
         return;
     uint8_t plain[FRAMED_AT_ONCE_BYTES + MAX_PIECE_BYTES + CIPHER_BLOCK_BYTES];
+    const uint64_t end = transfer->state == TRANSFER_ENDED ? transfer->moved : UINT64_MAX;
     size_t size = 0;
     Piece piece;
     for (size_t at = 0; at < transfer->pieces.size; at += sizeof piece + piece.size) {
         memcpy(&piece, transfer->pieces.bytes + at, sizeof piece);
         __builtin_prefetch(transfer->pieces.bytes + at + PIECE_BYTES_AHEAD);
-        if (piece.offset < transfer->framed + size)
+        if (piece.offset < transfer->framed + size || piece.offset >= end)
             continue;
+        const size_t moved = MIN(piece.size, end - piece.offset);
         /* A short piece ends one of the program's buffers, and a body may begin with the next. */
         if (piece.offset > transfer->framed + size || size >= FRAMED_AT_ONCE_BYTES ||
             (size % MAX_PIECE_BYTES && piece.size == MAX_PIECE_BYTES)) {
@@ -213,16 +222,16 @@ static void frame_pieces(Framing *framing, Transfer *transfer)
             size = 0;
         }
         if (size == 0 && transfer->framed > 0 &&
-            framing_unneeded(framing, transfer->change.direction) >= piece.size) {
-            frame(framing, transfer, NULL, piece.size);
+            framing_unneeded(framing, transfer->change.direction) >= moved) {
+            frame(framing, transfer, NULL, moved);
             continue;
         }
         const uint8_t *bytes = transfer->pieces.bytes + at + sizeof piece;
         if (key)
-            cipher_apply(key, piece.nonce, plain + size, bytes, piece.size);
+            cipher_apply(key, piece.nonce, plain + size, bytes, moved);
         else
-            memcpy(plain + size, bytes, piece.size);
-        size += piece.size;
+            memcpy(plain + size, bytes, moved);
+        size += moved;
     }
     frame(framing, transfer, plain, size);
 }
@@ -358,7 +367,8 @@ static bool settle_one(SocketQueue *queue, Transfer *transfer, uint64_t time_ns)
         free_transfer(queue, transfer);
         return false;
     }
-    drop_pieces(queue, transfer);
+    if (!transfer->is_tentative)
+        drop_pieces(queue, transfer);
     transfer->is_queued = socket && time_ns - transfer->change.time_ns < LONGEST_SEND_NS &&
                           queue->waiting_bytes < MAX_WAITING_BYTES;
     queue->holds_any |= transfer->is_queued;
@@ -407,6 +417,7 @@ uint64_t socket_queue_unneeded(SocketQueue *queue, Transfer *transfer, uint64_t 
 {
     enqueue(queue, transfer, time_ns);
     transfer->is_held = true;
+    transfer->is_tentative = false;
     socket_queue_settle(queue, transfer->change.time_ns);
     StreamSocket *socket = socket_of(queue, transfer);
     const Direction direction = transfer->change.direction;
