@@ -16,8 +16,8 @@ import harness
 import servers
 from bench.measure import check_lossless, print_table
 
-# The last commit that records none of the three.
-BASELINE = "2dd358bef042cb748f81422b589015ab0e179f2b"
+# The last release, which records none of the three.
+BASELINE = "b0723522a1591476c257dbeaba58ae5543ef9371"
 REPEATS, SAMPLES_PER_S = 5, 10_000
 MOST_PERCENT = 2.0
 
