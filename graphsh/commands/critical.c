@@ -1,5 +1,6 @@
 #include "graphsh/requests/critical.h"
 #include "graphsh/commands/requests.h"
+#include "graphsh/requests/running_functions.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/table.h"
 
@@ -9,6 +10,7 @@ typedef struct {
     Context *context;
     const Request *request;
     const GArray *segments;
+    const RunningFunctions *running; /* by segment */
     GString *object, *detail;
 } SegmentRows;
 
@@ -46,9 +48,30 @@ static void describe_callers(const CallTree *tree, InvocationId id, GString *tex
     }
 }
 
-static const char *describe(const SegmentRows *report, const CriticalStep *segment)
+static void describe_running(const CallTree *tree, const RunningFunctions *running, GString *text)
+{
+    for (uint32_t i = 0; i < running->count; i++) {
+        const RunningFunction *ran = &running->longest[i];
+        g_string_append_printf(text, "%s%s (%s", i ? ", " : "in ",
+                               tree_function(tree, ran->function)->brief,
+                               duration_bounds_words(ran->bounds));
+        text_append_duration(text, ran->self_ns);
+        g_string_append(text, i + 1 < running->count ? ")" : "), ");
+    }
+}
+
+static const char *describe(const SegmentRows *report, const CriticalStep *segment,
+                            const RunningFunctions *running)
 {
     GString *text = g_string_truncate(report->detail, 0);
+    const Request *request = report->request;
+    describe_running(report->context->tree, running, text);
+    if (segment->kind == CRITICAL_RUNNING && request->root != NO_ID &&
+        segment->end_ns == request->end_ns) {
+        g_string_append(text, "up to the end of ");
+        tree_append_brief_label(report->context->tree, request->root, text);
+        return text->str;
+    }
     if (segment->kind == CRITICAL_LOCK) {
         g_string_append_printf(text, "for %s", report->object->str);
         if (critical_holder(report->context, segment) != NO_ID)
@@ -85,6 +108,7 @@ static void fill_segment(const void *data, size_t row, Cell *cells)
 {
     const SegmentRows *report = data;
     const CriticalStep *segment = &g_array_index(report->segments, CriticalStep, row);
+    const RunningFunctions *running = &report->running[row];
     ObjectId object = objects_of(context_objects(report->context), segment->call);
     g_string_truncate(report->object, 0);
     if (object != NO_ID && segment->kind != CRITICAL_RUNNING)
@@ -95,12 +119,16 @@ static void fill_segment(const void *data, size_t row, Cell *cells)
     *cells++ = DURATION_CELL(segment->end_ns - segment->start_ns);
     *cells++ = REAL_CELL(percent_of(report->request, segment->end_ns - segment->start_ns));
     *cells++ = recorder_cell(segment->stalled_ns);
-    *cells++ = TEXT_CELL(describe(report, segment));
+    *cells++ = TEXT_CELL(describe(report, segment, running));
     *cells++ = INTEGER_CELL(segment->start_ns);
     *cells++ = INTEGER_CELL(segment->call);
     *cells++ = report->object->len ? TEXT_CELL(report->object->str) : NULL_CELL;
-    *cells =
+    *cells++ =
         holder == NO_ID ? NULL_CELL : INTEGER_CELL(thread_number(report->context->tree, holder));
+    *cells =
+        running->count
+            ? TEXT_CELL(tree_function(report->context->tree, running->longest[0].function)->name)
+            : NULL_CELL;
 }
 
 static void print_totals(const SegmentRows *report)
@@ -112,9 +140,11 @@ static void print_totals(const SegmentRows *report)
         stalled_ns += segment->stalled_ns;
     }
     g_autoptr(GString) line = g_string_new("\n");
+    g_string_append(line, duration_bounds_words(report->request->bounds));
     text_append_duration(line, report->request->end_ns - report->request->start_ns);
-    g_string_append(line, report->request->one_way ? " from arrival to the end of its work"
-                                                   : " from arrival to reply");
+    g_string_append(line, report->request->root != NO_ID ? " from entry to end"
+                          : report->request->one_way     ? " from arrival to the end of its work"
+                                                         : " from arrival to reply");
     for (CriticalState kind = 0; kind < CRITICAL_STATES; kind++)
         if (totals_ns[kind] > 0)
             g_string_append_printf(line, ", %.0f%% %s",
@@ -141,9 +171,11 @@ static bool run_critical(Shell *shell, const Arguments *arguments, GError **erro
     g_autoptr(GArray) segments = critical_path(context, id);
     g_autoptr(GString) object = g_string_new(NULL);
     g_autoptr(GString) detail = g_string_new(NULL);
+    g_autofree RunningFunctions *running = running_functions_find(context, id, segments);
     SegmentRows report = {.context = context,
                           .request = requests_get(context_requests(context), id),
                           .segments = segments,
+                          .running = running,
                           .object = object,
                           .detail = detail};
     Table table = {
@@ -156,7 +188,8 @@ static bool run_critical(Shell *shell, const Arguments *arguments, GError **erro
                     {"start_ns", COLUMN_JSON_ONLY},
                     {"call", COLUMN_JSON_ONLY},
                     {"object", COLUMN_JSON_ONLY},
-                    {"holder", COLUMN_JSON_ONLY}},
+                    {"holder", COLUMN_JSON_ONLY},
+                    {"watched", COLUMN_JSON_ONLY}},
         .rows = segments->len,
         .fill = fill_segment,
         .data = &report,

@@ -1,5 +1,7 @@
 /* All that is known of a function, to help in choosing a name for it. */
 #include "common/fail.h"
+#include "common/order.h"
+#include "graphsh/format/label.h"
 #include "graphsh/profile/usage.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/table.h"
@@ -54,6 +56,54 @@ static json_t *neighbours_json(const CallTree *tree, const GArray *neighbours)
     return list;
 }
 
+/* Of a function's probed calls. */
+typedef struct {
+    uint32_t exact, bounded, unfinished;
+    uint64_t min_ns, p50_ns, max_ns; /* of the exact ones */
+} CallTimes;
+
+static int compare_times(const void *left, const void *right)
+{
+    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+static CallTimes find_times(const CallTree *tree, const Bitset *selection, TreeFunctionId function)
+{
+    CallTimes times = {0};
+    g_autoptr(GArray) exact = ARRAY_OF(uint64_t);
+    BITSET_FOR_EACH(id, selection) {
+        if (tree_function_of(tree, id) != function || !tree_is_probed(tree, id))
+            continue;
+        const TreeCall call = tree_call(tree, id);
+        if (call.flags & CALL_RETURNED)
+            g_array_append_vals(exact, &(uint64_t){call.end_ns - call.start_ns}, 1);
+        else
+            ++*(call.flags & CALL_BOUNDED ? &times.bounded : &times.unfinished);
+    }
+    g_array_sort(exact, compare_times);
+    times.exact = exact->len;
+    if (times.exact > 0) {
+        times.min_ns = g_array_index(exact, uint64_t, 0);
+        times.p50_ns = g_array_index(exact, uint64_t, (times.exact - 1) / 2);
+        times.max_ns = g_array_index(exact, uint64_t, times.exact - 1);
+    }
+    return times;
+}
+
+static json_t *times_json(const CallTimes *times)
+{
+    if (times->exact + times->bounded + times->unfinished == 0)
+        return json_null();
+    json_t *json =
+        json_pack("{s:I, s:I, s:I}", "exact", (json_int_t)times->exact, "bounded",
+                  (json_int_t)times->bounded, "unfinished", (json_int_t)times->unfinished);
+    if (times->exact > 0)
+        json_object_update_new(
+            json, json_pack("{s:I, s:I, s:I}", "min_ns", (json_int_t)times->min_ns, "p50_ns",
+                            (json_int_t)times->p50_ns, "max_ns", (json_int_t)times->max_ns));
+    return json;
+}
+
 /* The fields that text and JSON share. */
 static json_t *identity_json(const CallTree *tree, const TreeFunction *function, const Usage *usage)
 {
@@ -73,12 +123,14 @@ static json_t *identity_json(const CallTree *tree, const TreeFunction *function,
 }
 
 static json_t *description_json(const CallTree *tree, const TreeFunction *function,
-                                const Usage *usage, const Bitset *on_threads)
+                                const Usage *usage, const Bitset *on_threads,
+                                const CallTimes *times)
 {
     json_t *json = identity_json(tree, function, usage), *threads = json_array();
     BITSET_FOR_EACH(thread, on_threads)
         json_array_append_new(threads, json_integer(tree_thread(tree, thread)->number));
     json_object_set_new(json, "threads", threads);
+    json_object_set_new(json, "durations", times_json(times));
     json_object_set_new(json, "callers", neighbours_json(tree, usage->callers));
     json_object_set_new(json, "callees", neighbours_json(tree, usage->callees));
     json_object_set_new(json, "boundaries", neighbours_json(tree, usage->boundaries));
@@ -109,6 +161,22 @@ static void print_threads(const CallTree *tree, const Bitset *threads)
     print_field("threads", "%s", text->str);
 }
 
+static void print_times(const CallTimes *times)
+{
+    if (times->exact > 0) {
+        g_autofree char *least = label_duration(times->min_ns);
+        g_autofree char *median = label_duration(times->p50_ns);
+        g_autofree char *most = label_duration(times->max_ns);
+        print_field("durations", "%s to %s, median %s, in %u call%s", least, most, median,
+                    times->exact, plural(times->exact));
+    }
+    if (times->bounded > 0)
+        print_field("bounded", "%u call%s, whose true end was not seen", times->bounded,
+                    plural(times->bounded));
+    if (times->unfinished > 0)
+        print_field("unfinished", "%u call%s", times->unfinished, plural(times->unfinished));
+}
+
 static void print_neighbours(const CallTree *tree, const char *key, const GArray *neighbours)
 {
     if (neighbours->len == 0) {
@@ -129,7 +197,7 @@ static void print_neighbours(const CallTree *tree, const char *key, const GArray
 }
 
 static void print_description(const CallTree *tree, const TreeFunction *function,
-                              const Usage *usage, const Bitset *threads)
+                              const Usage *usage, const Bitset *threads, const CallTimes *times)
 {
     json_auto_t *identity = identity_json(tree, function, usage);
     if (function->name == function->original)
@@ -141,6 +209,7 @@ static void print_description(const CallTree *tree, const TreeFunction *function
         else if (json_is_string(value))
             print_field(json_object_iter_key(at), "%s", json_string_value(value));
     }
+    print_times(times);
     print_threads(tree, threads);
     print_neighbours(tree, "callers", usage->callers);
     print_neighbours(tree, "callees", usage->callees);
@@ -173,12 +242,13 @@ static bool run_describe(Shell *shell G_GNUC_UNUSED, const Arguments *arguments,
         TreeFunctionId id = g_array_index(functions, UsageRow, i).function;
         g_auto(Usage) usage = usage_find(graph, NULL, selection, id);
         g_autoptr(Bitset) threads = find_threads(tree, selection, id);
+        const CallTimes times = find_times(tree, selection, id);
         if (text_wants_json()) {
-            json_array_append_new(list,
-                                  description_json(tree, tree_function(tree, id), &usage, threads));
+            json_array_append_new(
+                list, description_json(tree, tree_function(tree, id), &usage, threads, &times));
         } else {
             text_print(i > 0 ? "\n" : "");
-            print_description(tree, tree_function(tree, id), &usage, threads);
+            print_description(tree, tree_function(tree, id), &usage, threads, &times);
         }
     }
     if (text_wants_json())

@@ -12,6 +12,8 @@
 
 #define PAGE "Page"
 
+enum { OPERATION, AT };
+
 typedef struct {
     Shell *shell;
     json_t *commands; /* as typed */
@@ -59,12 +61,13 @@ static char *title_of(Context *context, RequestId id)
         g_string_append_printf(title, "%s, ", request->operation);
     if (request->status)
         g_string_append_printf(title, "status %s, ", request->status);
-    g_string_append_printf(title, "%" PRIu64 " B in, ", request->bytes_in);
     if (request->one_way)
-        g_string_append(title, "one-way");
-    else
-        g_string_append_printf(title, "%" PRIu64 " B out", request->bytes_out);
-    g_string_append_printf(title, ", served in %s", latency);
+        g_string_append_printf(title, "%" PRIu64 " B in, one-way, ", request->bytes_in);
+    else if (request->root == NO_ID)
+        g_string_append_printf(title, "%" PRIu64 " B in, %" PRIu64 " B out, ", request->bytes_in,
+                               request->bytes_out);
+    g_string_append_printf(title, "served in %s%s", duration_bounds_words(request->bounds),
+                           latency);
     const Shapes *shapes = context_shapes(context);
     const uint32_t alike = shapes_get(shapes, shapes_of(shapes, id))->count;
     if (requests_count(requests) > 1)
@@ -162,7 +165,7 @@ static bool explain_request(Transcript *transcript, const char *file, RequestId 
     if (futex_user)
         g_string_append_printf(note, "Any locks that %s builds on futexes are not shown as locks. ",
                                futex_user);
-    if (sent.cause != NO_ID)
+    if (sent.cause != NO_ID && requests_get(requests, id)->root == NO_ID)
         g_string_append(note, "Of the client, only the sends and reads are followed.");
     const char *follow[] = {"follow", number, PAGE, NULL};
     return run(transcript, follow, NULL, error) &&
@@ -217,12 +220,14 @@ static bool choose_request(Shell *shell, const char *which, const char *operatio
 static bool run_explain(Shell *shell, const Arguments *arguments, GError **error)
 {
     const char *file = arguments->at[0].word;
-    RequestId id = NO_ID;
-    if (!choose_request(shell, arguments->at[1].word, arguments->options[0], &id, error))
-        return false;
-
     json_auto_t *typed = json_array();
     Transcript transcript = {shell, typed};
+    const char *request_at[] = {"requestAt", arguments->options[AT], NULL};
+    if (arguments->options[AT] && !run(&transcript, request_at, arguments->options[AT], error))
+        return false;
+    RequestId id = NO_ID;
+    if (!choose_request(shell, arguments->at[1].word, arguments->options[OPERATION], &id, error))
+        return false;
     if (!(id == NO_ID ? explain_threads(&transcript, file, error)
                       : explain_request(&transcript, file, id, error)))
         return false;
@@ -235,7 +240,7 @@ static bool run_explain(Shell *shell, const Arguments *arguments, GError **error
 static const Command commands[] = {
     {.name = "explain",
      .parameters = {REQUIRED(ARG_FILE, "FILE"), OPTIONAL(ARG_WORD, "ID|slowest", NULL)},
-     .options = {{"--operation", "GLOB"}},
+     .options = {[OPERATION] = {"--operation", "GLOB"}, [AT] = {"--at", "PATTERN"}},
      .run = run_explain,
      .help = "Draw a typical request, the slowest or request ID on one page; it is left in " PAGE,
      .example = "explain request.svg"},

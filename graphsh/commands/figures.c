@@ -10,6 +10,18 @@ Cell figures_weight_cell(const Weights *weights, uint64_t value)
                                                                   : INTEGER_CELL(value);
 }
 
+Cell figures_mark_bounds(Cell duration, DurationBounds bounds, BoundText *text)
+{
+    static const char *const marks[] = {"", "≤", "≥", "~"};
+    if (bounds == DURATION_EXACT || duration.kind != CELL_DURATION)
+        return duration;
+    g_autoptr(GString) amount = g_string_new(marks[bounds]);
+    text_append_duration(amount, duration.integer);
+    g_strlcpy(text->text, amount->str, sizeof text->text);
+    duration.shown = text->text;
+    return duration;
+}
+
 bool figures_read_limit(const char *option, uint32_t *limit, GError **error)
 {
     guint64 rows = text_wants_json() ? 0 : FIGURES_DEFAULT_ROWS;

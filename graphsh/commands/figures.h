@@ -23,3 +23,10 @@ void figures_note_limit(uint32_t rows, uint32_t limit);
  * 0 for NULL. */
 bool figures_read_choice(const char *name, const char *choices, const char *option, uint32_t *index,
                          GError **error);
+
+typedef struct {
+    char text[32];
+} BoundText;
+
+/* Puts ≤, ≥ or ~ before a duration that is not exact. The cell borrows `text`. */
+Cell figures_mark_bounds(Cell duration, DurationBounds bounds, BoundText *text);

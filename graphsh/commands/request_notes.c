@@ -1,16 +1,19 @@
 #include "graphsh/commands/request_notes.h"
 
+#define WATCH_A_FUNCTION "with --at FUNCTION and then requestAt FUNCTION"
+
 static const char NO_REQUEST[] =
     "there is no request: no recorded server read from a connection and then replied on it; try "
-    "recording the server while a client uses it";
+    "recording the server while a client uses it or, if its work comes another "
+    "way, " WATCH_A_FUNCTION;
 
 static const char ONLY_CONTROL[] =
     "there is no request: only handshakes, pings, unanswered calls or a client's own calls were "
-    "recorded; try recording the server under load";
+    "recorded; try recording the server under load, or " WATCH_A_FUNCTION;
 
 static const char ONLY_START_UP[] =
     "the only traffic is in an unknown protocol, and looks like start-up rather than requests; try "
-    "recording under load or, if the work goes through shared memory, with --at on its functions";
+    "recording under load or, if the work goes through shared memory, " WATCH_A_FUNCTION;
 
 static const char CALLS_OVERLAP[] =
     "the protocol is unknown and its calls overlap, so most requests cannot be told apart; try one "

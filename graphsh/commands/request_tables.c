@@ -1,5 +1,6 @@
 #include "graphsh/commands/request_tables.h"
 
+#include "graphsh/commands/figures.h"
 #include "graphsh/commands/request_notes.h"
 #include "graphsh/requests/critical.h"
 
@@ -18,6 +19,7 @@ typedef struct {
     char threads[sizeof "4294967295+?"];
     char doubt_marks[REQUEST_DOUBT_COUNT * sizeof "?32"];
     const char *doubts[REQUEST_DOUBT_COUNT + 1];
+    BoundText latencies[4];
 } RowTexts;
 
 typedef struct {
@@ -103,7 +105,9 @@ static void fill_request(const void *data, size_t row, Cell *cells)
     const RequestId id = g_array_index(listing->rows, RequestId, row);
     const Request *request = requests_get(context_requests(context), id);
     const TreeThread *server = server_of(context, request);
-    const End *end = channels_end(context_channels(context), request->connection);
+    const End *end = request->root == NO_ID
+                         ? channels_end(context_channels(context), request->connection)
+                         : NULL;
     *cells++ = INTEGER_CELL(id);
     *cells++ = time_cell(server, request->start_ns, listing->texts);
     *cells++ = TEXT_CELL(basename(server->program));
@@ -112,13 +116,15 @@ static void fill_request(const void *data, size_t row, Cell *cells)
     *cells++ = text_cell_or_null(request->operation);
     *cells++ = status_cell(request);
     *cells++ = FLAG_CELL(request->one_way);
-    *cells++ = text_cell_or_null(end->local);
-    *cells++ = text_cell_or_null(end->remote);
-    *cells++ = INTEGER_CELL(request->bytes_in);
-    *cells++ = INTEGER_CELL(request->bytes_out);
+    *cells++ = end ? text_cell_or_null(end->local) : NULL_CELL;
+    *cells++ = end ? text_cell_or_null(end->remote) : NULL_CELL;
+    *cells++ = end ? INTEGER_CELL(request->bytes_in) : NULL_CELL;
+    *cells++ = end ? INTEGER_CELL(request->bytes_out) : NULL_CELL;
     *cells++ = INTEGER_CELL(request->start_ns);
-    *cells++ = TEXT_CELL(ARRIVAL_NAMES[request->arrival]);
-    *cells++ = DURATION_CELL(request_latency_ns(request));
+    *cells++ = TEXT_CELL(end ? ARRIVAL_NAMES[request->arrival] : "call");
+    *cells++ = figures_mark_bounds(DURATION_CELL(request_latency_ns(request)), request->bounds,
+                                   listing->texts->latencies);
+    *cells++ = text_cell_or_null(duration_bounds_name(request->bounds));
     *cells++ = margin_cell(request);
     *cells++ = recorder_cell(critical_stalled_ns(context, id));
     *cells++ = threads_cell(request, listing->texts);
@@ -166,6 +172,7 @@ void request_tables_print_requests(Context *context, const GArray *selection, ui
                     {"start_ns", COLUMN_JSON_ONLY},
                     {"arrival", COLUMN_JSON_ONLY},
                     {"duration_ns", COLUMN_NUMERIC},
+                    {"bound", COLUMN_JSON_ONLY},
                     {"margin_ns", COLUMN_NUMERIC},
                     {"recorder_ns", COLUMN_NUMERIC},
                     {"threads", COLUMN_NUMERIC},
@@ -201,10 +208,12 @@ static void fill_shape(const void *data, size_t row, Cell *cells)
     *cells++ = INTEGER_CELL(summary->doubtful);
     *cells++ = threads_cell(typical, listing->texts);
     *cells++ = FLAG_CELL(typical->may_be_partial);
-    *cells++ = DURATION_CELL(summary->p50_ns);
-    *cells++ = DURATION_CELL(summary->p90_ns);
-    *cells++ = DURATION_CELL(summary->p99_ns);
-    *cells++ = DURATION_CELL(summary->max_ns);
+    const uint64_t latencies_ns[] = {summary->p50_ns, summary->p90_ns, summary->p99_ns,
+                                     summary->max_ns};
+    for (size_t i = 0; i < G_N_ELEMENTS(latencies_ns); i++)
+        *cells++ = figures_mark_bounds(DURATION_CELL(latencies_ns[i]), summary->bounds,
+                                       &listing->texts->latencies[i]);
+    *cells++ = text_cell_or_null(duration_bounds_name(summary->bounds));
     *cells++ = INTEGER_CELL(summary->typical);
     *cells = shape->distinguishing_function == NO_ID
                  ? NULL_CELL
@@ -227,6 +236,7 @@ void request_tables_print_shapes(Context *context, const GArray *summaries, uint
                     {"p90_ns", COLUMN_NUMERIC},
                     {"p99_ns", COLUMN_NUMERIC},
                     {"max_ns", COLUMN_NUMERIC},
+                    {"bound", COLUMN_JSON_ONLY},
                     {"typical", COLUMN_NUMERIC},
                     {"through", 0}},
         .rows = MIN(summaries->len, limit),

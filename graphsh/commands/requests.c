@@ -3,6 +3,8 @@
 #include "common/fail.h"
 #include "common/order.h"
 #include "graphsh/commands/request_notes.h"
+#include "graphsh/format/words.h"
+#include "graphsh/requests/function_requests.h"
 #include "graphsh/shell/command.h"
 
 enum { SHAPES, OPERATION, THROUGH, SLOWEST, LIMIT };
@@ -97,6 +99,50 @@ static bool run_follow(Shell *shell, const Arguments *arguments, GError **error)
     return true;
 }
 
+static void note_roots(const CallTree *tree, const Bitset *roots)
+{
+    uint32_t count = 0, unwatched = 0, entries = 0;
+    BITSET_FOR_EACH(id, roots) {
+        count++;
+        unwatched += !tree_is_boundary(tree, id);
+        entries += tree_role_of(tree, id) == ROLE_FUNCTION && !tree_is_probed(tree, id);
+    }
+    text_note("requestAt: %u request%s", count, plural(count));
+    if (unwatched > 0)
+        text_note(
+            "requestAt: %u only seen on stacks: their times are lower bounds, calls in a row "
+            "may count as one, and calls that crossed no boundary are missing; record with --at",
+            unwatched);
+    if (entries > 0)
+        text_note("requestAt: %u seen by a breakpoint, which records no return: their times are "
+                  "lower bounds",
+                  entries);
+}
+
+static bool run_request_at(Shell *shell, const Arguments *arguments, GError **error)
+{
+    Context *context = shell_context(shell);
+    if (!arguments->at[0].pattern) {
+        context_set_request_roots(context, NULL);
+        return true;
+    }
+    g_autoptr(Graph) all = graph_new_whole(context->tree);
+    g_autoptr(Bitset) roots = pattern_select_or_original(arguments->at[0].pattern, all, error);
+    if (!roots)
+        return false;
+    function_requests_keep_roots(context->tree, roots);
+    if (bitset_next(roots, 0) == NO_ID)
+        return fail(
+            error,
+            "no recorded call was made in a function that matches '%s'; try recording with --at",
+            arguments->at[0].word);
+    note_roots(context->tree, roots);
+    const size_t size = bitset_bytes(roots);
+    g_autoptr(GBytes) bytes = g_bytes_new_take(g_steal_pointer(&roots), size);
+    context_set_request_roots(context, bytes);
+    return true;
+}
+
 static const Command commands[] = {
     {.name = "requests",
      .options = {[SHAPES] = {"--shapes", NULL},
@@ -107,6 +153,11 @@ static const Command commands[] = {
      .run = run_requests,
      .help = "List the requests that servers answered, then their shapes with latencies",
      .example = "requests --slowest --limit 5"},
+    {.name = "requestAt",
+     .parameters = {OPTIONAL(ARG_PATTERN, "PATTERN", NULL)},
+     .run = run_request_at,
+     .help = "Make each invocation of these functions a request; with none, go back to messages",
+     .example = "requestAt main; requests"},
     {.name = "follow",
      .parameters = {REQUIRED(ARG_COUNT, "ID"), REQUIRED(ARG_NEW_GRAPH, "D")},
      .run = run_follow,

@@ -5,11 +5,10 @@
 
 enum { MAX_EXAMPLES = 3 };
 
-static bool run_simplify(G_GNUC_UNUSED Shell *shell, const Arguments *arguments,
-                         G_GNUC_UNUSED GError **error)
+static bool run_simplify(Shell *shell, const Arguments *arguments, G_GNUC_UNUSED GError **error)
 {
     Graph *graph = arguments->at[0].graph;
-    Simplification result = simplify_graph(graph);
+    Simplification result = simplify_graph(graph, shell_context(shell));
     g_autoptr(GArray) functions = result.hidden_functions;
     g_autoptr(GString) examples = g_string_new(NULL);
     for (guint i = 0; i < MIN(functions->len, MAX_EXAMPLES); i++) {

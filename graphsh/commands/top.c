@@ -9,11 +9,47 @@ enum { BY, LIMIT, SORT };
 enum { ORDER_SELF, ORDER_TOTAL };
 
 typedef struct {
-    const CallTree *tree;
+    const Graph *graph;
     const Weights *weights;
     const GArray *rows;
     uint64_t whole; /* of which the percentages are */
 } TopTable;
+
+/* What makes a function's times inexact. */
+typedef struct {
+    DurationBounds self, total;
+} FunctionBounds;
+
+typedef struct {
+    const TopTable *ranking;
+    const FunctionBounds *bounds; /* by function */
+    BoundText *texts;             /* of a row's self and total */
+} TopRows;
+
+/* By function. The total of a function that is not watched is that of the calls beneath it. */
+static FunctionBounds *find_bounds(const Graph *graph, const Durations *durations)
+{
+    const CallTree *tree = graph->tree;
+    FunctionBounds *bounds = g_new0(FunctionBounds, tree_summary(tree)->functions + 1);
+    if (!durations)
+        return bounds;
+    g_autoptr(Bitset) above_bounded = bitset_new(graph->members->size);
+    for (InvocationId id = graph->members->size; id-- > 0;) {
+        const bool is_probed = tree_is_probed(tree, id);
+        DurationBounds total = DURATION_EXACT;
+        if (is_probed)
+            total = durations_of(durations, id).bounds;
+        else if (!tree_is_boundary(tree, id) || tree_role_of(tree, id) == ROLE_THREAD_START)
+            total = DURATION_AT_LEAST | (bitset_has(above_bounded, id) ? DURATION_AT_MOST : 0);
+        if (total & DURATION_AT_MOST && tree_parent_of(tree, id) != NO_ID)
+            bitset_add(above_bounded, tree_parent_of(tree, id));
+        if (bitset_has(graph->members, id)) {
+            bounds[tree_function_of(tree, id)].self |= durations_self_bounds(durations, id);
+            bounds[tree_function_of(tree, id)].total |= total;
+        }
+    }
+    return bounds;
+}
 
 static Cell share_cell(uint64_t part, uint64_t whole)
 {
@@ -22,21 +58,30 @@ static Cell share_cell(uint64_t part, uint64_t whole)
 
 static void fill_entry(const void *data, size_t row, Cell *cells)
 {
-    const TopTable *ranking = data;
+    const TopRows *rows = data;
+    const TopTable *ranking = rows->ranking;
     const UsageRow *entry = &g_array_index(ranking->rows, UsageRow, row);
-    const TreeFunction *function = tree_function(ranking->tree, entry->function);
-    *cells++ = figures_weight_cell(ranking->weights, entry->sum.self);
+    const TreeFunction *function = tree_function(ranking->graph->tree, entry->function);
+    const FunctionBounds bounds = rows->bounds[entry->function];
+    *cells++ = figures_mark_bounds(figures_weight_cell(ranking->weights, entry->sum.self),
+                                   bounds.self, &rows->texts[0]);
     *cells++ = share_cell(entry->sum.self, ranking->whole);
-    *cells++ = figures_weight_cell(ranking->weights, entry->sum.total);
+    *cells++ = figures_mark_bounds(figures_weight_cell(ranking->weights, entry->sum.total),
+                                   bounds.total, &rows->texts[1]);
     *cells++ = share_cell(entry->sum.total, ranking->whole);
     *cells++ = INTEGER_CELL(entry->sum.invocations);
     *cells++ = text_cell_or_null(function->module);
     *cells = TEXT_CELL(function->name);
-    cells->shown = function->brief;
+    cells++->shown = function->brief;
+    *cells++ = text_cell_or_null(duration_bounds_name(bounds.self));
+    *cells = text_cell_or_null(duration_bounds_name(bounds.total));
 }
 
 static void print_ranking(const TopTable *ranking, uint32_t limit)
 {
+    const Durations *durations = weights_durations(ranking->weights);
+    g_autofree FunctionBounds *bounds = find_bounds(ranking->graph, durations);
+    BoundText texts[2];
     const Table table = {
         .columns = {{"self", COLUMN_NUMERIC},
                     {"self_pct", COLUMN_NUMERIC},
@@ -44,10 +89,12 @@ static void print_ranking(const TopTable *ranking, uint32_t limit)
                     {"total_pct", COLUMN_NUMERIC},
                     {"invocations", COLUMN_NUMERIC},
                     {"module", 0},
-                    {"name", 0}},
+                    {"name", 0},
+                    {durations ? "self_bound" : NULL, COLUMN_JSON_ONLY},
+                    {durations ? "total_bound" : NULL, COLUMN_JSON_ONLY}},
         .rows = MIN(ranking->rows->len, limit),
         .fill = fill_entry,
-        .data = ranking,
+        .data = &(TopRows){ranking, bounds, texts},
     };
     table_print(&table);
     figures_note_limit(ranking->rows->len, limit);
@@ -78,7 +125,9 @@ static bool run_top(Shell *shell, const Arguments *arguments, GError **error)
     while (rows->len > 0 && g_array_index(rows, UsageRow, rows->len - 1).sum.total == 0)
         g_array_set_size(rows, rows->len - 1);
     note_whole(arguments->at[0].word, weights, whole);
-    print_ranking(&(TopTable){graph->tree, weights, rows, whole}, limit);
+    print_ranking(&(TopTable){graph, weights, rows, whole}, limit);
+    if (!arguments->options[BY] && tree_summary(graph->tree)->probed_calls > 0)
+        text_note("--by time ranks the watched functions by their durations");
     return true;
 }
 
@@ -102,7 +151,7 @@ static bool run_neighbours(Shell *shell, const Arguments *arguments, bool wants_
         text_note("nothing in %s matches %s", arguments->at[1].word, arguments->at[0].word);
     else
         note_whole(arguments->at[0].word, weights, usage.sum.total);
-    print_ranking(&(TopTable){graph->tree, weights, rows, usage.sum.total}, limit);
+    print_ranking(&(TopTable){graph, weights, rows, usage.sum.total}, limit);
     return true;
 }
 
@@ -121,7 +170,7 @@ static const Command commands[] = {
      .parameters = {GRAPH_OR_G},
      .options = {[BY] = WEIGHTS_OPTION, [LIMIT] = LIMIT_OPTION, [SORT] = {"--sort", ORDERS}},
      .run = run_top,
-     .help = "Rank functions by a metric: count, cpu, wait, bytes, locks, cost and more",
+     .help = "Rank functions by a metric: count, cpu, time, wait, bytes, locks, cost and more",
      .example = "top G --by wait"},
     {.name = "callers",
      .parameters = {REQUIRED(ARG_PATTERN, "PATTERN"), GRAPH_OR_G},

@@ -21,6 +21,7 @@ static const struct {
 } kinds[SLICE_KINDS] = {
     [SLICE_MEASURED] = {"", ",\"cat\":\"measured\""},
     [SLICE_PARTIAL] = {"at least: ", ",\"cat\":\"partial\""},
+    [SLICE_BOUNDED] = {"at most: ", ",\"cat\":\"bounded\""},
     [SLICE_MOMENT] = {"", ",\"cat\":\"moment\",\"s\":\"t\""},
     [SLICE_SEEN] = {"seen: ", ",\"cat\":\"seen\",\"cname\":\"grey\""},
 };
@@ -129,7 +130,7 @@ static void add_arguments(JsonWriter *writer, InvocationId id)
         add_text(writer, *text);
     }
     const TreeCall call = tree_call(writer->tree, id);
-    if (call.flags & CALL_RETURNED) {
+    if (call.flags & CALL_RETURNED && call.role != ROLE_FUNCTION) {
         add_text(writer, call.result < 0 ? ",\"result\":-" : ",\"result\":");
         add_number(writer, call.result < 0 ? -(uint64_t)call.result : (uint64_t)call.result, 1);
     }

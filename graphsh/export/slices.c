@@ -44,6 +44,9 @@ static Slice describe(const Slicer *slicer, InvocationId id)
     if (call.flags & CALL_TIMED && call.flags & CALL_RETURNED) {
         slice.kind = call.flags & CALL_FOUND ? SLICE_PARTIAL : SLICE_MEASURED;
         slice.end_ns = call.end_ns;
+    } else if (call.flags & CALL_BOUNDED) {
+        slice.kind = SLICE_BOUNDED;
+        slice.end_ns = call.end_ns;
     } else if (waiting_ns(slicer->waiting, id) > 0) {
         slice.kind = SLICE_PARTIAL;
         slice.end_ns = call.start_ns + waiting_ns(slicer->waiting, id);

@@ -12,6 +12,7 @@
 typedef enum {
     SLICE_MEASURED, /* a call, from its entry to its return */
     SLICE_PARTIAL,  /* a call that lacks one of those, for as long as it is known to have waited */
+    SLICE_BOUNDED,  /* a watched call, from its entry to a time by which it was over */
     SLICE_MOMENT,   /* a call of which only one time is known, and which has nothing inside */
     SLICE_SEEN,     /* any other invocation, from the first call or sample under it to the last */
     SLICE_KINDS

@@ -133,13 +133,15 @@ static bool add_call(Source *source, const TraceVisit *call, TreeBuilder *builde
     evidence.kind = call->flags & CALL_RETURNED ? EVIDENCE_CALL : EVIDENCE_ENTRY;
     evidence.call = call->call;
     evidence.role = call->role;
-    evidence.is_timed = call->flags & CALL_TIMED;
+    evidence.flags = call->flags;
     evidence.start_ns = call->start_ns;
     evidence.end_ns = call->end_ns;
     if (call->role == ROLE_SAMPLE) {
         evidence.kind = EVIDENCE_SAMPLE;
         evidence.weight = trace_call(source->trace, call->call).argument;
         evidence.unit = SAMPLE_UNIT_CPU;
+    } else if (call->role == ROLE_FUNCTION && call->flags & CALL_PROBED) {
+        evidence.kind = EVIDENCE_WATCHED;
     } else if (call->role == ROLE_THREAD_START || call->role == ROLE_FUNCTION) {
         evidence.kind = EVIDENCE_ENTRY;
     }

@@ -2,7 +2,7 @@
 
 #include "common/column.h"
 #include "common/fail.h"
-#include "graphsh/model/open_path.h"
+#include "graphsh/model/open_watched.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -23,6 +23,7 @@ typedef struct {
     /* Cut stacks have a path of their own, as they say nothing of the frames that they lack. */
     OpenPath whole, cut;
     GArray *pending;     /* of PendingCall, outermost first */
+    GArray *watched;     /* of OpenWatched; NULL until it has had one */
     OpenFrame last_call; /* its frame is NO_ID once a sample has found the thread elsewhere */
 } BuilderThread;
 
@@ -69,6 +70,7 @@ static void thread_state_clear(void *element)
     g_free(state->whole.open);
     g_free(state->cut.open);
     g_array_unref(state->pending);
+    g_clear_pointer(&state->watched, g_array_unref);
 }
 
 TreeBuilder *builder_new(void)
@@ -212,9 +214,10 @@ static bool same_name(const CallTree *tree, TreeSiteId left, TreeSiteId right)
            tree_function(tree, tree_site(tree, right)->function)->name;
 }
 
-/* Gives the frames from `kept` inward their invocations. */
+/* Gives the frames from `kept` inward their invocations. `jumper` is the watched call that reached
+ * the first of them by a tail call, or NO_ID. */
 static void open_frames(CallTree *tree, OpenPath *path, uint32_t kept, const StackFrame *frames,
-                        const Evidence *evidence, const PendingCall *around)
+                        const Evidence *evidence, const PendingCall *around, InvocationId jumper)
 {
     InvocationId parent = kept > 0 ? path->open[kept - 1].invocation : NO_ID;
     uint32_t depth = kept;
@@ -229,6 +232,8 @@ static void open_frames(CallTree *tree, OpenPath *path, uint32_t kept, const Sta
         if (!is_new_call && same_name(tree, site, frames[around->frame].site))
             path->open[depth++].invocation = parent;
     }
+    if (jumper != NO_ID)
+        parent = jumper;
     for (; depth < path->length; depth++) {
         OpenFrame *open = &path->open[depth];
         parent = add_invocation(tree, parent, frames[open->frame].site, evidence->thread);
@@ -341,6 +346,8 @@ bool builder_add(TreeBuilder *builder, const Evidence *evidence, GError **error)
 
     BuilderThread *state = &g_array_index(builder->threads, BuilderThread, evidence->thread);
     const PendingCall *around = close_returned_calls(state, frames, evidence->start_ns);
+    if (state->watched)
+        open_watched_close(state->watched, &state->whole, &state->cut, evidence->start_ns);
     if (evidence->kind == EVIDENCE_SAMPLE)
         resume_last_call(state, frames, evidence->frame);
     if (!innermost->cut)
@@ -349,7 +356,11 @@ bool builder_add(TreeBuilder *builder, const Evidence *evidence, GError **error)
     const InvocationId first_new = tree->summary.invocations;
     const uint32_t kept =
         overlay_stack(path, frames, evidence->frame, evidence->kind == EVIDENCE_SAMPLE);
-    open_frames(tree, path, kept, frames, evidence, around);
+    const InvocationId jumper =
+        state->watched ? open_watched_leave(state->watched, tree, evidence, kept, innermost->cut,
+                                            around ? around->invocation : 0)
+                       : NO_ID;
+    open_frames(tree, path, kept, frames, evidence, around, jumper);
 
     InvocationId id = path->open[innermost->depth].invocation;
     if (evidence->kind == EVIDENCE_SAMPLE) {
@@ -357,7 +368,7 @@ bool builder_add(TreeBuilder *builder, const Evidence *evidence, GError **error)
             g_array_append_vals(tree->first_samples, &(FirstSample){id, evidence->start_ns}, 1);
         return add_sample(builder, id, evidence, error);
     }
-    tree->columns.sites[id] |= call_bits(evidence->role, evidence->is_timed);
+    tree->columns.sites[id] |= call_bits(evidence->role, evidence->flags & CALL_TIMED);
     tree->columns.calls[id] = evidence->call;
     state->last_call = (OpenFrame){evidence->frame, id};
     if (evidence->kind == EVIDENCE_CALL && evidence->end_ns > evidence->start_ns) {
@@ -365,6 +376,10 @@ bool builder_add(TreeBuilder *builder, const Evidence *evidence, GError **error)
         g_array_append_val(state->pending, call);
     } else if (evidence->kind == EVIDENCE_CALL) {
         path->length--;
+    } else if (evidence->kind == EVIDENCE_WATCHED) {
+        state->watched = state->watched ?: ARRAY_OF(OpenWatched);
+        open_watched_add(state->watched, id, innermost, evidence);
+        tree->summary.probed_calls++;
     }
     return true;
 }
@@ -405,7 +420,7 @@ const TraceVisit *builder_add_plain_calls(TreeBuilder *builder, const TraceVisit
         const StackFrame frame = frames[id];
         BuilderThread *state = &g_array_index(builder->threads, BuilderThread, thread);
         if (frame.cut || frame.depth == 0 || frame.depth >= capacity - next ||
-            state->pending->len > 0)
+            state->pending->len > 0 || (state->watched && state->watched->len > 0))
             break;
         OpenPath *path = &state->whole;
         if (path->length != frame.depth || path->open[frame.depth - 1].frame != frame.outer)

@@ -9,7 +9,7 @@ typedef struct {
 
 Context context_new(const CallTree *tree)
 {
-    return (Context){tree, ARRAY_OF(AnalysisResult)};
+    return (Context){tree, ARRAY_OF(AnalysisResult), NULL};
 }
 
 void context_clear(Context *context)
@@ -20,6 +20,16 @@ void context_clear(Context *context)
         result->analysis->free(result->value);
     }
     g_array_unref(context->results);
+    g_bytes_unref(context->request_roots);
+}
+
+void context_set_request_roots(Context *context, GBytes *roots)
+{
+    if (roots == context->request_roots)
+        return;
+    context_clear(context);
+    *context = context_new(context->tree);
+    context->request_roots = roots ? g_bytes_ref(roots) : NULL;
 }
 
 const void *context_get(Context *context, const Analysis *analysis)

@@ -20,6 +20,7 @@ CallTree *tree_new(void)
     tree->traces = g_ptr_array_new_with_free_func(close_trace);
     tree->first_samples = ARRAY_OF(FirstSample);
     tree->lock_evidence = lock_evidence_new();
+    tree->earlier_bounds = g_hash_table_new(NULL, NULL);
     return tree;
 }
 
@@ -41,6 +42,7 @@ void tree_free(CallTree *tree)
     g_ptr_array_unref(tree->traces);
     g_array_unref(tree->first_samples);
     lock_evidence_free(tree->lock_evidence);
+    g_hash_table_unref(tree->earlier_bounds);
     g_free(tree);
 }
 
@@ -117,6 +119,10 @@ TreeCall tree_call(const CallTree *tree, InvocationId id)
     const TraceBoundary *boundary = trace_boundary(thread->trace, call.boundary);
     if (boundary->flags & BOUNDARY_OWN_LOCK)
         lock_evidence_apply(tree->lock_evidence, thread->trace, tree_call_of(tree, id), &call);
+    if (call.flags & CALL_BOUNDED)
+        call.end_ns =
+            GPOINTER_TO_SIZE(g_hash_table_lookup(tree->earlier_bounds, GUINT_TO_POINTER(id)))
+                ?: call.end_ns;
     return (TreeCall){.role = boundary->role,
                       .flags = call.flags,
                       .boundary_flags = boundary->flags,

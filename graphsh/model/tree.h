@@ -88,6 +88,21 @@ static inline bool tree_is_timed(const CallTree *tree, InvocationId id)
     return (tree->columns.sites[id] & SITE_TIMED_BIT) != 0;
 }
 
+/* Whether it is a call of a watched function that a probe saw, so that its end may be known. */
+static inline bool tree_is_probed(const CallTree *tree, InvocationId id)
+{
+    return tree_role_of(tree, id) == ROLE_FUNCTION && tree_call(tree, id).flags & CALL_PROBED;
+}
+
+/* The innermost caller of `later` that had begun by `earlier`, or NO_ID. */
+static inline InvocationId tree_common_caller(const CallTree *tree, InvocationId earlier,
+                                              InvocationId later)
+{
+    while (later != NO_ID && later > earlier)
+        later = tree_parent_of(tree, later);
+    return later;
+}
+
 /* Whether it was the innermost frame of a boundary or breakpoint event. */
 static inline bool tree_is_boundary(const CallTree *tree, InvocationId id)
 {

@@ -86,6 +86,7 @@ typedef struct {
     uint64_t stacks; /* in the input: the method calls them traces */
     uint64_t frames; /* in those stacks */
     uint64_t cut_stacks;
+    uint32_t probed_calls; /* of watched functions */
 } TreeSummary;
 
 /* Above its TreeSiteId, an invocation's word in `sites` has the role and these flags. */
@@ -118,7 +119,9 @@ typedef struct {
     TreeSummary summary;
     SampleUnit unit; /* set along with `weights` */
 
-    GArray *first_samples;  /* FirstSample, ascending */
+    GArray *first_samples; /* FirstSample, ascending */
+    /* By invocation with CALL_BOUNDED: when a stack showed it to be over, since its trace began. */
+    GHashTable *earlier_bounds;
     GArray *function_table; /* of TreeFunction */
     GArray *thread_table;   /* of TreeThread */
     GArray *mark_table;     /* of TreeMark */

@@ -4,6 +4,7 @@
 #include "graphsh/model/names.h"
 #include "graphsh/model/operators.h"
 #include "graphsh/objects/wrappers.h"
+#include "graphsh/profile/brief_calls.h"
 #include "graphsh/profile/usage.h"
 
 enum { MAX_PREFIX_WORDS = 3 };
@@ -42,8 +43,15 @@ typedef struct {
     Wrappers *wrappers;
     Bitset *pending; /* what is left for the pass down: the transparent and the branching */
     Bitset *hidden;
-    uint32_t *kept; /* by KeptReason, and one more for none */
+    uint32_t *kept;             /* by KeptReason, and one more for none */
+    const Bitset *only_callers; /* watched calls that count as any other frame; or NULL */
 } Structure;
+
+static inline bool is_step(const Structure *structure, InvocationId id)
+{
+    return tree_is_boundary(structure->graph->tree, id) &&
+           !(structure->only_callers && bitset_has(structure->only_callers, id));
+}
 
 static inline const Traits *traits_of(const Structure *structure, InvocationId id)
 {
@@ -127,22 +135,23 @@ static inline void tell(uint16_t *marks, unsigned upward)
 
 /* What a member is to its caller. An unlock, or a call that only leads to one, ends a critical
  * section and does not count as a branch. */
-static inline unsigned upward_of(const CallTree *tree, InvocationId id, unsigned own)
+static inline unsigned upward_of(const Structure *structure, InvocationId id, unsigned own)
 {
+    const CallTree *tree = structure->graph->tree;
     if (own & CALLING ? !(own & BRANCHING) : tree_role_of(tree, id) == ROLE_UNLOCK)
         return CALLING;
-    if (!tree_is_boundary(tree, id))
+    if (!is_step(structure, id))
         return CALLING | BRANCHING;
     return CALLING | BRANCHING | (takes_lock(tree, id) ? AT_LOCK : AT_BOUNDARY);
 }
 
 /* Why a member is kept whatever its callers are, or KEPT_REASONS. */
-static inline KeptReason own_reason(const CallTree *tree, InvocationId id, unsigned own)
+static inline KeptReason own_reason(const Structure *structure, InvocationId id, unsigned own)
 {
+    const CallTree *tree = structure->graph->tree;
     if (own & LINK_END)
         return KEPT_HAND_OFF;
-    if (!(own & CALLING) ||
-        (tree_is_boundary(tree, id) && tree_role_of(tree, id) != ROLE_THREAD_START))
+    if (!(own & CALLING) || (is_step(structure, id) && tree_role_of(tree, id) != ROLE_THREAD_START))
         return KEPT_BOUNDARY;
     return KEPT_REASONS;
 }
@@ -150,7 +159,7 @@ static inline KeptReason own_reason(const CallTree *tree, InvocationId id, unsig
 /* Of a member that is not branching. */
 static inline void judge_alone(const Structure *structure, InvocationId id, unsigned own)
 {
-    const KeptReason reason = own_reason(structure->graph->tree, id, own);
+    const KeptReason reason = own_reason(structure, id, own);
     if (reason == KEPT_REASONS)
         bitset_add(structure->hidden, id);
     else
@@ -170,11 +179,11 @@ static inline unsigned sum_up(const Structure *structure, InvocationId id, bool 
     if (is_member && !wraps_lock && !structure->plumbing[tree_site_of(tree, id)]) {
         if (own & BRANCHING) {
             *is_pending = true;
-            return upward | upward_of(tree, id, CALLING | BRANCHING);
+            return upward | upward_of(structure, id, CALLING | BRANCHING);
         }
         own |= own & ABOVE_MEMBER ? CALLING : 0;
         judge_alone(structure, id, own);
-        return upward | upward_of(tree, id, own);
+        return upward | upward_of(structure, id, own);
     }
     if (!is_member && !bitset_has(structure->graph->hidden, id))
         return upward;
@@ -184,7 +193,7 @@ static inline unsigned sum_up(const Structure *structure, InvocationId id, bool 
     if (is_member) {
         own = (own & LINK_END) | (own & ABOVE_MEMBER ? CALLING : 0);
         judge_alone(structure, id, own);
-        tell(&passed_on, own & CALLING ? 0 : upward_of(tree, id, own));
+        tell(&passed_on, own & CALLING ? 0 : upward_of(structure, id, own));
     }
     return upward | passed_on;
 }
@@ -234,8 +243,8 @@ static inline KeptReason reason_to_keep(const Structure *structure, InvocationId
                                !(outer->is_constructor & inner->is_constructor);
     const bool crosses = (outer->module != inner->module) | changes_class;
     structure->marks[id] = (uint16_t)(own | CALLER | crosses * CROSSES);
-    if (own_reason(tree, id, own) != KEPT_REASONS)
-        return own_reason(tree, id, own);
+    if (own_reason(structure, id, own) != KEPT_REASONS)
+        return own_reason(structure, id, own);
     /* After an overload that only passes the call on, it would repeat the name. */
     const bool stutters = (inner == outer) & ((above & (FORKED | CROSSES)) == CROSSES);
     /* Where there are no classes, the first function of a branch is what tells its purpose. */
@@ -280,7 +289,7 @@ static Traits *find_traits(const CallTree *tree)
     return traits;
 }
 
-Simplification simplify_graph(Graph *graph)
+Simplification simplify_graph(Graph *graph, Context *context)
 {
     const CallTree *tree = graph->tree;
     const uint32_t size = graph->members->size;
@@ -298,10 +307,15 @@ Simplification simplify_graph(Graph *graph)
         marks[link->cause] = marks[link->effect] = LINK_END;
     }
 
+    g_autoptr(Bitset) only_callers =
+        durations_are_of_many_functions(tree, graph->members)
+            ? brief_calls_hide(graph, context_durations(context), hidden)
+            : NULL;
+
     Simplification result = {0};
     uint32_t kept[KEPT_REASONS + 1] = {0};
     const Structure structure = {graph,    callers, marks,  traits, plumbing,
-                                 wrappers, pending, hidden, kept};
+                                 wrappers, pending, hidden, kept,   only_callers};
     pass_up(&structure);
     pass_down(&structure);
     memcpy(result.kept, kept, sizeof result.kept);

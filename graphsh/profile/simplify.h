@@ -1,6 +1,7 @@
 /* Hides the members that say nothing of a graph's structure. Takes linear time. */
 #pragma once
 
+#include "graphsh/model/context.h"
 #include "graphsh/model/graph.h"
 
 /* Why a member stays. The first reason that applies counts. */
@@ -18,4 +19,4 @@ typedef struct {
     GArray *hidden_functions; /* UsageRow, the most frequent first; the caller frees it */
 } Simplification;
 
-Simplification simplify_graph(Graph *graph);
+Simplification simplify_graph(Graph *graph, Context *context);

@@ -30,7 +30,9 @@ struct Weights {
     const MetricRow *metric;
     Waiting *waiting;
     Bitset *within_waits; /* the calls that waited, and all under them */
-    Pricing *pricing;     /* for cost, which is in steps of 10^exponent of the model's unit */
+    Durations *durations;
+    DurationBounds bounds; /* of all of those */
+    Pricing *pricing;      /* for cost, which is in steps of 10^exponent of the model's unit */
     int exponent;
     double steps_per_unit;
 };
@@ -55,6 +57,11 @@ static uint64_t weigh_both(const Weights *weights, InvocationId id)
 {
     return bitset_has(weights->within_waits, id) ? weigh_waiting(weights, id)
                                                  : weigh_samples(weights, id);
+}
+
+static uint64_t weigh_time(const Weights *weights, InvocationId id)
+{
+    return durations_self_ns(weights->durations, id);
 }
 
 static uint64_t weigh_transfer(const Weights *weights, InvocationId id)
@@ -106,6 +113,18 @@ static void find_all_within_waits(Weights *weights)
 static void find_lock_waits(Weights *weights)
 {
     weights->waiting = waiting_new(weights->tree, WAITING_FOR_LOCKS);
+}
+
+static void find_durations(Weights *weights)
+{
+    weights->durations = durations_find(weights->tree);
+    for (InvocationId id = 0; id < tree_summary(weights->tree)->invocations; id++)
+        weights->bounds |= durations_self_bounds(weights->durations, id);
+}
+
+static bool has_probed_calls(const CallTree *tree)
+{
+    return tree_summary(tree)->probed_calls > 0;
 }
 
 static bool has_samples(const CallTree *tree)
@@ -172,6 +191,13 @@ static const MetricRow metrics[] = {
      .prepare = find_lock_waits,
      .groups = GROUP_LOCK,
      .needs = "a trace recorded with --watch lock"},
+    {.name = "time",
+     .unit = {"time", "nanoseconds"},
+     .weigh = weigh_time,
+     .uniform.roles = EVERY_ROLE,
+     .prepare = find_durations,
+     .is_supplied = has_probed_calls,
+     .needs = "functions that probes watched, as with heddle record --at"},
     {.name = "bytes",
      .unit = {"transferred", "bytes"},
      .weigh = weigh_transfer,
@@ -257,6 +283,7 @@ void weights_free(Weights *weights)
     if (!weights)
         return;
     waiting_free(weights->waiting);
+    durations_free(weights->durations);
     pricing_free(weights->pricing);
     g_free(weights->within_waits);
     g_free(weights);
@@ -281,9 +308,16 @@ const char *weights_title(const Weights *weights)
 {
     if (weights->metric->title)
         return weights->metric->title;
+    if (weights->bounds != DURATION_EXACT)
+        return "time, partly from bounds";
     if (weights->pricing && pricing_lacks_cpu(weights->pricing))
         return "cost without unsampled CPU time";
     return weights->metric->unit.kind ? weights->metric->name : weights_unit(weights).kind;
+}
+
+const Durations *weights_durations(const Weights *weights)
+{
+    return weights->durations;
 }
 
 const char *weights_cost_unit(const Weights *weights)
@@ -321,6 +355,8 @@ SampleUnit weights_unit(const Weights *weights)
             g_strdup_printf("×1e%d %s", weights->exponent, weights_cost_unit(weights));
         return (SampleUnit){"cost", g_intern_string(step)};
     }
+    if (weights->bounds != DURATION_EXACT)
+        return (SampleUnit){"time_with_bounds", weights->metric->unit.unit};
     return weights->metric->unit.kind ? weights->metric->unit : *tree_sample_unit(weights->tree);
 }
 

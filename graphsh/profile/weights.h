@@ -10,6 +10,7 @@
  * the hidden invocations under it. */
 #pragma once
 
+#include "graphsh/model/durations.h"
 #include "graphsh/model/graph.h"
 #include "graphsh/profile/prices.h"
 #include "graphsh/profile/waiting.h"
@@ -40,7 +41,8 @@ SampleUnit weights_unit(const Weights *weights); /* {"wait", "nanoseconds"} */
 char *weights_format(const Weights *weights, uint64_t value);
 /* The Group bits of which a trace must have watched one, or 0. */
 uint32_t weights_groups(const Weights *weights);
-bool weights_has_samples(const Weights *weights); /* whether it sums them */
+bool weights_has_samples(const Weights *weights);           /* whether it sums them */
+const Durations *weights_durations(const Weights *weights); /* NULL for any metric but time */
 
 /* Costs are weighed in steps of 10^exponent of the model's unit, which differ from tree to tree. */
 const char *weights_cost_unit(const Weights *weights); /* NULL for any other metric */

@@ -171,7 +171,7 @@ static CriticalState kind_of_call(const Walk *walk, const TreeCall *call, Invoca
 /* False if there is no earlier call to go to. */
 static bool step_back(Walk *walk)
 {
-    TreeCall call = tree_call(walk->tree, walk->at);
+    TreeCall call = thread_calls_get(walk->calls, thread_calls_find(walk->calls, walk->at));
     const Link *link = g_hash_table_lookup(walk->links, GUINT_TO_POINTER(walk->at));
     walk->pending = link ? link : walk->pending;
     /* A thread often loses its processor in a send, to the very thread that the send wakes. */
@@ -189,8 +189,9 @@ static bool step_back(Walk *walk)
     if (previous == NO_ID)
         return cross(walk, 0);
 
-    TreeCall before = tree_call(walk->tree, previous);
-    InvocationId after = walk->calls->all[thread_calls_find(walk->calls, previous) + 1].id;
+    const CallIndex index = thread_calls_find(walk->calls, previous);
+    TreeCall before = thread_calls_get(walk->calls, index);
+    InvocationId after = walk->calls->all[index + 1].id;
     if (after != walk->at) {
         if (cross(walk, before.start_ns))
             return true;
@@ -237,6 +238,9 @@ GArray *critical_path(Context *context, RequestId id)
                  .now_ns = request->end_ns,
                  .at = request->last_write};
     index_journey(&walk, &journey);
+    if (request->root != NO_ID)
+        account(&walk, CRITICAL_RUNNING,
+                thread_calls_get(walk.calls, thread_calls_find(walk.calls, walk.at)).end_ns, NO_ID);
     /* Links between calls of one and the same moment could lead round in a circle. */
     for (gsize steps = 2 * (gsize)journey.calls->len; steps > 0; steps--)
         if (walk.now_ns <= walk.start_ns || !step_back(&walk))

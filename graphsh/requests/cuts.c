@@ -2,14 +2,6 @@
 
 #include "common/order.h"
 
-/* The innermost caller of `later` that had begun by `earlier`, or NO_ID. */
-static InvocationId common_caller(const CallTree *tree, InvocationId earlier, InvocationId later)
-{
-    while (later != NO_ID && later > earlier)
-        later = tree_parent_of(tree, later);
-    return later;
-}
-
 /* Lower is better. Each counts from the first candidate, and a caller's id grows with its depth. */
 typedef struct {
     int64_t misplaced, held, caller;
@@ -25,7 +17,7 @@ CallIndex cuts_between(const Loops *loops, const ThreadCalls *calls, CallIndex e
             COMPARE(cost.misplaced, least.misplaced) ?: COMPARE(cost.held, least.held);
         if (order <= 0) {
             const InvocationId caller =
-                common_caller(calls->tree, calls->all[at - 1].id, calls->all[at].id);
+                tree_common_caller(calls->tree, calls->all[at - 1].id, calls->all[at].id);
             cost.caller = caller == NO_ID ? -1 : (int64_t)caller;
             if (best == NO_ID || order < 0 || cost.caller < least.caller ||
                 (cost.caller == least.caller && !prefers_first)) {
@@ -52,7 +44,7 @@ static TreeFunctionId branch_of(const ThreadCalls *calls, InvocationId loop, Cal
 CallIndex cuts_next_iteration(const ThreadCalls *calls, CallIndex read, CallIndex end)
 {
     const InvocationId loop =
-        common_caller(calls->tree, calls->all[read].id, calls->all[end - 1].id);
+        tree_common_caller(calls->tree, calls->all[read].id, calls->all[end - 1].id);
     const TreeFunctionId asking = branch_of(calls, loop, read);
     /* It passes work on where it last wakes another thread or, if it never does, last unlocks. */
     TreeFunctionId giving = NO_ID;

@@ -24,6 +24,10 @@ static const char *const texts[REQUEST_DOUBT_COUNT] = {
         "its call to a traced server was not found in that server's trace",
     [REQUEST_DOUBT_WATCHED] = "a call of a watched function fits both it and another request",
     [REQUEST_DOUBT_DELIVERY] = "a delivery fits both it and an equal publication",
+    [REQUEST_DOUBT_UNWATCHED] = "its function was only seen on stacks, so its time is a lower "
+                                "bound and it may be several calls; record with --at",
+    [REQUEST_DOUBT_OTHER_STACKS] = "its thread made calls on other stacks meanwhile, as a "
+                                   "coroutine's or a cut one, and they are left out",
 };
 
 const char *request_doubt_text(RequestDoubt doubt)

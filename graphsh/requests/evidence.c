@@ -3,6 +3,7 @@
 #include "common/id_table.h"
 #include "common/order.h"
 #include "graphsh/completeness/gaps.h"
+#include "graphsh/requests/function_requests.h"
 
 static void number_processes(Evidence *evidence)
 {
@@ -43,6 +44,8 @@ static Request request_from(const Evidence *evidence, ExchangeId id)
                      .connection = exchange->end,
                      .first_read = exchange->call.first,
                      .last_write = last,
+                     .root = NO_ID,
+                     .last_id = last,
                      .start_ns = MIN(exchange->arrival_ns, read_ns),
                      .end_ns = MAX(sent_ns(evidence->tree, last, exchange->reply.bytes), read_ns),
                      .read_ns = read_ns,
@@ -65,20 +68,87 @@ static int compare_arrivals(const void *left, const void *right, void *exchanges
     return COMPARE(a, b);
 }
 
-static void list_requests(Evidence *evidence)
+/* Where functions are requests, another process's exchange is one only if it may have been sent for
+ * one of them: its sender had a request open. `functions` and exchanges are in order of time. */
+static void keep_backend_calls(const Evidence *evidence, const GArray *functions, GArray *incoming)
 {
-    const uint32_t count = exchanges_count(evidence->exchanges);
+    g_autoptr(Bitset) has_functions = bitset_new(evidence->processes);
+    g_autofree uint64_t *open_until_ns = g_new0(uint64_t, evidence->processes + 1);
+    FOR_EACH(Request, request, functions)
+        bitset_add(has_functions, evidence_process_of(evidence, request->root));
+    guint kept = 0, next = 0;
+    FOR_EACH(ExchangeId, id, incoming) {
+        const Request request = request_from(evidence, *id);
+        const ProcessNumber server = evidence_process_of(evidence, request.first_read);
+        const ExchangeId peer = exchanges_get(evidence->exchanges, *id)->peer;
+        const InvocationId send =
+            peer == NO_ID ? NO_ID : exchanges_get(evidence->exchanges, peer)->call.first;
+        if (send == NO_ID || bitset_has(has_functions, server))
+            continue;
+        const uint64_t sent_at_ns = tree_call(evidence->tree, send).start_ns;
+        for (; next < functions->len &&
+               g_array_index(functions, Request, next).start_ns <= sent_at_ns;
+             next++) {
+            const Request *function = &g_array_index(functions, Request, next);
+            uint64_t *until_ns = &open_until_ns[evidence_process_of(evidence, function->root)];
+            *until_ns = MAX(*until_ns, function->end_ns);
+        }
+        if (open_until_ns[evidence_process_of(evidence, send)] < sent_at_ns)
+            continue;
+        open_until_ns[server] = MAX(open_until_ns[server], request.end_ns);
+        g_array_index(incoming, ExchangeId, kept++) = *id;
+    }
+    g_array_set_size(incoming, kept);
+}
+
+/* Merges the two kinds by time. Returns the ids that those of `functions` got. */
+static RequestId *number_requests(Evidence *evidence, const GArray *incoming,
+                                  const GArray *functions)
+{
+    RequestId *ids = no_ids_new(functions->len);
+    evidence->requests = g_new(Request, incoming->len + functions->len);
+    evidence->request_of = no_ids_new(exchanges_count(evidence->exchanges));
+    for (guint i = 0, j = 0; i < incoming->len || j < functions->len;) {
+        const ExchangeId exchange =
+            i < incoming->len ? g_array_index(incoming, ExchangeId, i) : NO_ID;
+        Request *request = &evidence->requests[evidence->request_count];
+        if (exchange != NO_ID)
+            *request = request_from(evidence, exchange);
+        if (exchange != NO_ID &&
+            (j == functions->len ||
+             request->start_ns < g_array_index(functions, Request, j).start_ns)) {
+            evidence->request_of[exchange] = evidence->request_count++;
+            i++;
+        } else {
+            *request = g_array_index(functions, Request, j);
+            request->parent = request->parent == NO_ID ? NO_ID : ids[request->parent];
+            ids[j++] = evidence->request_count++;
+        }
+    }
+    return ids;
+}
+
+static void list_requests(Evidence *evidence, Context *context)
+{
     g_autoptr(GArray) incoming = ARRAY_OF(ExchangeId);
-    for (ExchangeId id = 0; id < count; id++)
+    for (ExchangeId id = 0; id < exchanges_count(evidence->exchanges); id++)
         if (is_request(exchanges_get(evidence->exchanges, id)))
             g_array_append_val(incoming, id);
     g_array_sort_with_data(incoming, compare_arrivals, (void *)evidence->exchanges);
-    evidence->requests = g_new(Request, incoming->len);
-    evidence->request_of = no_ids_new(count);
-    FOR_EACH(ExchangeId, id, incoming) {
-        evidence->request_of[*id] = evidence->request_count;
-        evidence->requests[evidence->request_count++] = request_from(evidence, *id);
-    }
+    const FunctionRequests found = context->request_roots
+                                       ? function_requests_find(context)
+                                       : (FunctionRequests){ARRAY_OF(Request), NULL};
+    g_autoptr(GArray) functions = found.requests;
+    evidence->around = found.around;
+    if (context->request_roots)
+        keep_backend_calls(evidence, functions, incoming);
+    g_autofree RequestId *ids = number_requests(evidence, incoming, functions);
+    if (!evidence->around)
+        return;
+    const ThreadCalls *calls = context_thread_calls(context);
+    for (CallIndex at = 0; at < calls->first[calls->threads]; at++)
+        if (evidence->around[at] != NO_ID)
+            evidence->around[at] = ids[evidence->around[at]];
 }
 
 static void join_delivery(Evidence *evidence, ExchangeId delivery, RequestId id, bool is_sure)
@@ -90,7 +160,7 @@ static void join_delivery(Evidence *evidence, ExchangeId delivery, RequestId id,
     if (!is_sure)
         request->doubts |= request_doubt_bit(REQUEST_DOUBT_DELIVERY);
     if (request->one_way && last != NO_ID && last > request->last_write) {
-        request->last_write = last;
+        request->last_id = request->last_write = last;
         request->end_ns = MAX(request->end_ns, sent_ns(evidence->tree, last, sent->bytes));
     }
 }
@@ -152,7 +222,30 @@ static bool ends_later(const Evidence *evidence, RequestId id, RequestId other)
     return other == NO_ID || evidence->requests[id].end_ns > evidence->requests[other].end_ns;
 }
 
-/* Exchanges are in the order of their first reads already. */
+static int compare_reads(const void *left, const void *right, void *requests)
+{
+    const Request *all = requests;
+    return COMPARE(all[*(const RequestId *)left].read_ns, all[*(const RequestId *)right].read_ns);
+}
+
+/* Of RequestId. Exchanges are in that order already. */
+static GArray *list_by_first_read(const Evidence *evidence)
+{
+    GArray *order = ARRAY_OF(RequestId);
+    for (ExchangeId exchange = 0; exchange < exchanges_count(evidence->exchanges); exchange++) {
+        const RequestId id = evidence->request_of[exchange];
+        if (id != NO_ID && evidence->requests[id].exchange == exchange)
+            g_array_append_val(order, id);
+    }
+    if (!evidence->around)
+        return order;
+    for (RequestId id = 0; id < evidence->request_count; id++)
+        if (evidence->requests[id].root != NO_ID)
+            g_array_append_val(order, id);
+    g_array_sort_with_data(order, compare_reads, evidence->requests);
+    return order;
+}
+
 static void index_spans(Evidence *evidence)
 {
     uint32_t *first = evidence->first_span = g_new0(uint32_t, evidence->processes + 1);
@@ -162,10 +255,9 @@ static void index_spans(Evidence *evidence)
         first[process + 1] += first[process];
     g_autofree uint32_t *next = g_memdup2(first, evidence->processes * sizeof *first);
     evidence->spans = g_new(RequestSpan, evidence->request_count);
-    for (ExchangeId exchange = 0; exchange < exchanges_count(evidence->exchanges); exchange++) {
-        const RequestId id = evidence->request_of[exchange];
-        if (id == NO_ID || evidence->requests[id].exchange != exchange)
-            continue;
+    g_autoptr(GArray) order = list_by_first_read(evidence);
+    for (guint i = 0; i < order->len; i++) {
+        const RequestId id = g_array_index(order, RequestId, i);
         const Request *request = &evidence->requests[id];
         const ProcessNumber process = evidence_process_of(evidence, request->first_read);
         RequestSpan *span = &evidence->spans[next[process]];
@@ -187,14 +279,14 @@ Evidence evidence_gather(Context *context)
     Evidence evidence = {.tree = context->tree,
                          .channels = context_channels(context),
                          .exchanges = context_exchanges(context)};
-    list_requests(&evidence);
+    number_processes(&evidence);
+    list_requests(&evidence, context);
     if (evidence.request_count == 0)
         return evidence;
     evidence.causes = context_causes(context);
     evidence.objects = context_objects(context);
     evidence.ties = context_ties(context);
     evidence.calls = context_thread_calls(context);
-    number_processes(&evidence);
     join_deliveries(&evidence);
     doubt_lost_events(&evidence);
     index_spans(&evidence);
@@ -205,6 +297,7 @@ void evidence_clear(Evidence *evidence)
 {
     g_free(evidence->requests);
     g_free(evidence->request_of);
+    g_free(evidence->around);
     g_free(evidence->process_of);
     g_free(evidence->spans);
     g_free(evidence->first_span);

@@ -29,6 +29,8 @@ typedef struct {
     uint32_t request_count;
     /* By exchange: the request that it is or, for a delivery, that published it; else NO_ID. */
     RequestId *request_of;
+    /* By CallIndex, as evidence_request_around() has it; NULL unless functions are requests. */
+    RequestId *around;
 
     ProcessNumber *process_of; /* by thread */
     uint32_t processes;
@@ -36,7 +38,7 @@ typedef struct {
     uint32_t *first_span; /* by process, and then the count of all */
 } Evidence;
 
-/* If there is no request, it has nothing else either. */
+/* If there is no request, it lacks the analyses and the spans. */
 Evidence evidence_gather(Context *context);
 void evidence_clear(Evidence *evidence);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Evidence, evidence_clear)
@@ -44,6 +46,12 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Evidence, evidence_clear)
 static inline ProcessNumber evidence_process_of(const Evidence *evidence, InvocationId id)
 {
     return evidence->process_of[tree_thread_of(evidence->tree, id)];
+}
+
+/* The innermost function's request that a call was made in, or NO_ID. */
+static inline RequestId evidence_request_around(const Evidence *evidence, CallIndex at)
+{
+    return evidence->around ? evidence->around[at] : NO_ID;
 }
 
 typedef struct {

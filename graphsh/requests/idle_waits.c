@@ -8,9 +8,12 @@ typedef struct {
     bool is_poll;
 } WaitVotes;
 
-/* The request of a read or write, or of the first in a batch; or NO_ID. */
+/* The request of a read or write, or of the first in a batch; that of a function around any
+ * call; or NO_ID. */
 static RequestId request_moved(const Evidence *evidence, CallIndex at)
 {
+    if (evidence_request_around(evidence, at) != NO_ID)
+        return evidence_request_around(evidence, at);
     const CallAction action = evidence->calls->actions[at];
     if (action != ACTION_READ && action != ACTION_WRITE)
         return NO_ID;

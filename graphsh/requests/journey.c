@@ -39,7 +39,8 @@ static void add_request(const Requests *requests, RequestId id, Journey *journey
     const Request *request = &requests->all[id];
     const guint first = journey->calls->len;
     requests_append_calls(requests, id, journey->calls);
-    for (guint i = first, end = journey->calls->len; i < end; i++) {
+    requests_append_passed_calls(requests, id, journey->passed);
+    for (guint i = first, end = journey->calls->len; request->root == NO_ID && i < end; i++) {
         const InvocationId call = g_array_index(journey->calls, InvocationId, i);
         if (channels_end_of(requests->channels, call) == request->connection)
             add_messages(requests, request, call, journey);
@@ -83,8 +84,7 @@ static void drop_loose_links(const CallTree *tree, Journey *journey)
 
 Journey requests_journey(const Requests *requests, RequestId id)
 {
-    Journey journey = {g_array_new(false, false, sizeof(InvocationId)),
-                       g_array_new(false, false, sizeof(Link))};
+    Journey journey = {ARRAY_OF(InvocationId), ARRAY_OF(InvocationId), ARRAY_OF(Link)};
     g_autoptr(GArray) family = g_array_new(false, false, sizeof(RequestId));
     g_array_append_val(family, id);
     for (guint i = 0; i < family->len; i++) {
@@ -103,16 +103,22 @@ Journey requests_journey(const Requests *requests, RequestId id)
 void journey_clear(Journey *journey)
 {
     g_array_unref(journey->calls);
+    g_array_unref(journey->passed);
     g_array_unref(journey->links);
+}
+
+static void add_with_callers(Graph *graph, const GArray *calls)
+{
+    FOR_EACH(InvocationId, call, calls)
+        for (InvocationId id = *call; id != NO_ID && !bitset_has(graph->members, id);
+             id = tree_parent_of(graph->tree, id))
+            bitset_add(graph->members, id);
 }
 
 void journey_assign(const Journey *journey, Graph *graph)
 {
-    const CallTree *tree = graph->tree;
     graph_clear(graph);
-    for (guint i = 0; i < journey->calls->len; i++)
-        for (InvocationId id = g_array_index(journey->calls, InvocationId, i);
-             id != NO_ID && !bitset_has(graph->members, id); id = tree_parent_of(tree, id))
-            bitset_add(graph->members, id);
+    add_with_callers(graph, journey->calls);
+    add_with_callers(graph, journey->passed);
     graph_add_links(graph, journey->links);
 }

@@ -79,7 +79,7 @@ static void doubt_overtaken(const Propagation *state)
 static SegmentLabel settle(const Propagation *state, SegmentId id)
 {
     SegmentLabel forward = state->forward[id], backward = state->backward[id];
-    if (backward.owner == NO_ID)
+    if (backward.owner == NO_ID || state->segments->all[id].around != NO_ID)
         return forward;
     /* A thread that runs a watched function and then replies shows more than whoever woke it. */
     if (state->segments->all[id].watched != NO_ID && backward.certainty == CERTAINTY_GUESS &&
@@ -139,6 +139,11 @@ static SegmentLabel settle_exchange(const Propagation *state, ExchangeId id)
     if (request == NO_ID && !exchanges_get(evidence->exchanges, id)->is_incoming) {
         const Tie tie = ties_of_exchange(evidence->ties, id);
         const SegmentId sender = propagation_sender(state, id);
+        const InvocationId send = exchanges_get(evidence->exchanges, id)->call.first;
+        if (evidence->around && send != NO_ID)
+            request = evidence->around[thread_calls_find(evidence->calls, send)];
+        if (request != NO_ID)
+            return (SegmentLabel){request, CERTAINTY_SURE, false};
         if (tie.count > 0 && tie.is_sure)
             request = evidence->request_of[tie.candidates[0]];
         else if (sender != NO_ID)

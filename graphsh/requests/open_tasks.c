@@ -77,6 +77,10 @@ void open_tasks_note(OpenTasks *tasks, InvocationId transfer, ExchangeId exchang
 RequestId open_tasks_sole(const OpenTasks *tasks, InvocationId id)
 {
     const Evidence *evidence = tasks->evidence;
+    const RequestId around =
+        evidence->around ? evidence->around[thread_calls_find(evidence->calls, id)] : NO_ID;
+    if (around != NO_ID)
+        return around;
     const ContextPointerId coroutine = tree_coroutine_of(evidence->tree, id);
     const RequestId read =
         coroutine ? id_table_get(tasks->coroutines, evidence_process_of(evidence, id), coroutine)

@@ -21,7 +21,8 @@ static const Link *find_way_out(const CallTree *tree, const RequestWork *work,
                                 const Request *request, RequestId id)
 {
     const TreeThreadId thread = tree_thread_of(tree, request->first_read);
-    if (request->one_way || tree_thread_of(tree, request->last_write) != thread)
+    if (request->one_way || request->root != NO_ID ||
+        tree_thread_of(tree, request->last_write) != thread)
         return NULL;
     REQUEST_FOR_EACH(Link, link, work->links, id)
     if (link->cause > request->first_read && tree_thread_of(tree, link->cause) == thread &&

@@ -76,6 +76,10 @@ static bool find_own_label(const Propagation *state, SegmentId id, SegmentLabel 
 {
     const Evidence *evidence = state->evidence;
     const Segment *segment = &state->segments->all[id];
+    if (segment->around != NO_ID) {
+        *label = sure_label(segment->around);
+        return true;
+    }
     if (segment->sharers > 1) {
         *label = (SegmentLabel){id, CERTAINTY_SURE, true};
         return true;
@@ -125,7 +129,7 @@ static SegmentLabel inherit(Propagation *state, SegmentId id, WorkSource source)
     const InvocationId work = segment->watched != NO_ID && segment->exchange == NO_ID
                                   ? segment->watched
                                   : state->evidence->calls->all[segment->head].id;
-    const bool is_late = !request->one_way && work > request->last_write;
+    const bool is_late = !request->one_way && work > request->last_id;
     if (source.queue != NO_ID && segment->exchange == NO_ID &&
         state->forward[source.segment].certainty == CERTAINTY_SURE) {
         state->queues[source.queue].late += is_late;
@@ -230,7 +234,11 @@ static void label_backward(Propagation *state)
         SegmentLabel own;
         if (!find_own_label(state, id, &own) || own.owner == NO_ID || own.is_batch)
             continue;
-        if (evidence->calls->all[segment->head].id == evidence->requests[own.owner].first_read)
+        const Request *request = &evidence->requests[own.owner];
+        /* What led to a function's call is no part of its request. */
+        if (request->root != NO_ID && segment_has(state->segments, segment, request->first_read))
+            continue;
+        if (evidence->calls->all[segment->head].id == request->first_read)
             label_dispatcher(state, id, own.owner);
         else if (evidence->calls->actions[segment->head] != ACTION_READ)
             label_backward_from(state, id, own.owner);

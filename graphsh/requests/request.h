@@ -1,16 +1,22 @@
 #pragma once
 
+#include "graphsh/model/durations.h"
 #include "graphsh/requests/exchanges.h"
 
 typedef uint32_t RequestId; /* from 0, in order of arrival */
 typedef uint32_t ShapeId;   /* from 0, the commonest first */
 
-/* A call that a server received, with its reply; or a one-way message. */
+/* A call that a server received, with its reply; a one-way message; or an invocation of a function
+ * that the user chose. The last has no exchange or connection, and its first read and last write
+ * are the first and last of its recorded calls. */
 typedef struct {
     ExchangeId exchange;
     EndId connection; /* the server's end */
     /* The last write of a one-way message is its last recorded work, which may be its read. */
     InvocationId first_read, last_write;
+    InvocationId root;         /* that invocation, or NO_ID */
+    InvocationId last_id;      /* the last invocation, on any thread, to begin before its end */
+    DurationBounds bounds;     /* of its latency */
     uint64_t start_ns, end_ns; /* its arrival, and when that write was sent; as from tree_call() */
     uint64_t read_ns;          /* the return of the first read */
     uint64_t margin_ns;        /* how long before its start it may have arrived */
@@ -34,5 +40,5 @@ static inline bool request_may_have_waited(const Request *request)
 /* Whether a call began before a request's reply was complete. */
 static inline bool request_is_open_at(const Request *request, InvocationId id)
 {
-    return !request->one_way && id < request->last_write;
+    return !request->one_way && id < request->last_id;
 }

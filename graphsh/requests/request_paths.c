@@ -162,7 +162,7 @@ PathHashes path_reader_hash(PathReader *reader, RequestId id)
     outline = mix(mix_text(outline, request->operation), request->one_way);
     /* Without a protocol, the threads and the code that replies are the best signs of what was
      * asked. With one, more threads may only mean that there was contention. */
-    if (!request->protocol) {
+    if (!request->protocol && request->root == NO_ID) {
         outline = mix(mix(outline, request->threads), request->may_be_partial);
         for (InvocationId at = request->last_write; at != NO_ID; at = tree_parent_of(tree, at))
             outline = mix(outline, tree_function_of(tree, at));

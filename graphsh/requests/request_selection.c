@@ -26,6 +26,7 @@ void selection_keep_through(Context *context, GArray *selection, const Bitset *i
     guint kept = 0;
     FOR_EACH(RequestId, id, selection) {
         requests_append_calls(context_requests(context), *id, g_array_set_size(calls, 0));
+        requests_append_passed_calls(context_requests(context), *id, calls);
         bool passes = false;
         FOR_EACH(InvocationId, call, calls)
             passes |= bitset_has(below, *call);
@@ -52,6 +53,7 @@ typedef struct {
     ShapeId shape;
     RequestId id;
     bool has_doubt;
+    uint8_t bounds; /* DurationBounds */
 } RankedRequest;
 
 static int compare_ranked(const void *left, const void *right)
@@ -78,11 +80,15 @@ static RequestId find_typical(const RankedRequest *first, uint32_t count, uint32
 static ShapeSummary summarise(const RankedRequest *first, uint32_t count)
 {
     uint32_t doubtful = 0;
-    for (uint32_t i = 0; i < count; i++)
+    DurationBounds bounds = DURATION_EXACT;
+    for (uint32_t i = 0; i < count; i++) {
         doubtful += first[i].has_doubt;
+        bounds |= first[i].bounds;
+    }
     return (ShapeSummary){.shape = first->shape,
                           .count = count,
                           .doubtful = doubtful,
+                          .bounds = bounds,
                           .typical = find_typical(first, count, doubtful),
                           .p50_ns = first[percentile(count, 50)].latency_ns,
                           .p90_ns = first[percentile(count, 90)].latency_ns,
@@ -105,7 +111,7 @@ GArray *selection_summarise(Context *context, const GArray *selection)
     FOR_EACH(RequestId, id, selection) {
         const Request *request = requests_get(requests, *id);
         const RankedRequest row = {request_latency_ns(request), shapes_of(shapes, *id), *id,
-                                   request->doubts != 0};
+                                   request->doubts != 0, (uint8_t)request->bounds};
         g_array_append_val(ranked, row);
     }
     g_array_sort(ranked, compare_ranked);

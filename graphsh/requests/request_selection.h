@@ -15,6 +15,7 @@ typedef struct {
     uint32_t count, doubtful;
     RequestId typical; /* of those without a doubt, or else of all, the one of median latency */
     uint64_t p50_ns, p90_ns, p99_ns, max_ns;
+    DurationBounds bounds; /* of those latencies */
 } ShapeSummary;
 
 /* Returns ShapeSummaries, the commonest first. */

@@ -49,7 +49,9 @@ static void add_memberships(WorkFinder *finder, SegmentId id, GArray *membership
     const Segment *segment = &finder->segments->all[id];
     const SegmentLabel *of_exchange = finder->labelling->exchanges;
     SegmentLabel label = finder->labelling->segments[id];
-    if (segment->exchange != NO_ID)
+    if (segment->around != NO_ID)
+        label = (SegmentLabel){segment->around, CERTAINTY_SURE, false};
+    else if (segment->exchange != NO_ID)
         label = segment->sharers > 1 ? (SegmentLabel){id, CERTAINTY_SURE, true}
                                      : of_exchange[segment->exchange];
     add_membership(memberships, label, id);
@@ -201,6 +203,10 @@ static void visit(WorkFinder *finder, uint32_t slot)
     LabelledSegment *own = &finder->own[slot];
     const Segment *segment = segment_at(finder, slot);
     const uint64_t arrival_ns = request->arrival == ARRIVAL_SEND ? request->start_ns : 0;
+    if (segment->around != NO_ID) {
+        keep_origin(finder, slot);
+        return;
+    }
     if (segment->follows_poll && own->time_ns < request->read_ns) {
         own->bounds.from_ns = arrival_ns;
         return;
@@ -224,6 +230,8 @@ static void visit(WorkFinder *finder, uint32_t slot)
 static void doubt_if_unsure(WorkFinder *finder, SegmentId id)
 {
     const Segment *segment = &finder->segments->all[id];
+    if (segment->around != NO_ID)
+        return;
     if (segment->watched != NO_ID && segment->sharers > 1)
         doubt(finder, REQUEST_DOUBT_WATCHED);
     if (segment->exchange == NO_ID && finder->labelling->segments[id].certainty < CERTAINTY_SURE)

@@ -4,27 +4,35 @@
 #include "graphsh/requests/labelling.h"
 #include "graphsh/requests/loops.h"
 #include "graphsh/requests/partial.h"
+#include "graphsh/requests/passed_calls.h"
 #include "graphsh/requests/requests_data.h"
 #include "graphsh/requests/segments.h"
 
 /* A request's parent is the owner of the same exchange at its client's end. */
+static void find_parent(Requests *requests, const Labelling *labelling, RequestId id)
+{
+    Request *request = &requests->all[id];
+    const ExchangeId peer = exchanges_get(requests->exchanges, request->exchange)->peer;
+    const SegmentLabel label = peer == NO_ID ? NO_LABEL : labelling->exchanges[peer];
+    if (label.certainty != CERTAINTY_NONE && (label.certainty != CERTAINTY_SURE || label.is_batch))
+        request->doubts |= request_doubt_bit(REQUEST_DOUBT_PARENT);
+    /* An earlier id rules out a circle. */
+    if (!label.is_batch && label.owner < id)
+        request->parent = label.owner;
+}
+
 static void find_parents(Requests *requests, const Labelling *labelling)
 {
     requests->first_child = no_ids_new(requests->count);
     requests->next_sibling = no_ids_new(requests->count);
     for (RequestId id = requests->count; id-- > 0;) {
-        Request *request = &requests->all[id];
-        const ExchangeId peer = exchanges_get(requests->exchanges, request->exchange)->peer;
-        const SegmentLabel label = peer == NO_ID ? NO_LABEL : labelling->exchanges[peer];
-        if (label.certainty != CERTAINTY_NONE &&
-            (label.certainty != CERTAINTY_SURE || label.is_batch))
-            request->doubts |= request_doubt_bit(REQUEST_DOUBT_PARENT);
-        /* An earlier id rules out a circle. */
-        if (label.is_batch || label.owner >= id)
+        if (requests->all[id].root == NO_ID)
+            find_parent(requests, labelling, id);
+        const RequestId parent = requests->all[id].parent;
+        if (parent == NO_ID)
             continue;
-        request->parent = label.owner;
-        requests->next_sibling[id] = requests->first_child[label.owner];
-        requests->first_child[label.owner] = id;
+        requests->next_sibling[id] = requests->first_child[parent];
+        requests->first_child[parent] = id;
     }
 }
 
@@ -50,15 +58,16 @@ static void run_passes(Requests *requests, const Evidence *evidence)
     for (RequestId id = 0; id < requests->count; id++)
         requests->all[id].doubts |= work.doubts[id];
     requests->work = work;
+    requests->passed = passed_calls_assign(evidence, &work.ranges);
     find_parents(requests, &labelling);
     doubt_unpaired_calls(requests, &labelling);
 }
 
-static void enter_calls(Requests *requests, RequestId id, const CallRange *range)
+static void enter_calls(Requests *requests, RequestId id, const ThreadCall *calls,
+                        const CallRange *range)
 {
     /* The other requests of a batch have the same calls, but for a few at either end. */
     CallIndex begin = range->begin, end = range->end;
-    const ThreadCall *calls = requests->calls->all;
     for (; begin < end && requests->served[calls[begin].id] == NO_ID; begin++)
         requests->served[calls[begin].id] = id;
     for (; begin < end && requests->served[calls[end - 1].id] == NO_ID; end--)
@@ -93,10 +102,14 @@ static void enter_work(Requests *requests)
                 tree_thread_of(requests->tree, requests->calls->all[range->begin].id);
             request->threads += last_of_thread[thread] != id;
             last_of_thread[thread] = id;
-            enter_calls(requests, id, range);
+            enter_calls(requests, id, requests->calls->all, range);
             if (request->one_way)
                 end_with_work(requests, request, range);
         }
+        REQUEST_FOR_EACH(CallRange, range, requests->passed, id)
+        enter_calls(requests, id, requests->calls->passed, range);
+        /* A function may have made no call but those of the requests within it. */
+        request->threads = MAX(request->threads, 1);
     }
 }
 
@@ -123,6 +136,8 @@ static void requests_free(Requests *requests)
 {
     g_free(requests->all);
     request_work_clear(&requests->work);
+    g_clear_pointer(&requests->passed.items, g_array_unref);
+    g_free(requests->passed.first);
     g_free(requests->served);
     g_free(requests->shared);
     g_free(requests->first_child);
@@ -152,14 +167,24 @@ bool requests_share(const Requests *requests, InvocationId id)
     return requests->shared && bitset_has(requests->shared, id);
 }
 
-void requests_append_calls(const Requests *requests, RequestId id, GArray *calls)
+static void append_ranges(const RequestLists *ranges, const ThreadCall *all, RequestId id,
+                          GArray *calls)
 {
-    REQUEST_FOR_EACH(CallRange, range, requests->work.ranges, id)
+    REQUEST_FOR_EACH(CallRange, range, *ranges, id)
     {
         const guint first = calls->len;
         g_array_set_size(calls, first + range->end - range->begin);
         for (CallIndex at = range->begin; at < range->end; at++)
-            g_array_index(calls, InvocationId, first + at - range->begin) =
-                requests->calls->all[at].id;
+            g_array_index(calls, InvocationId, first + at - range->begin) = all[at].id;
     }
+}
+
+void requests_append_calls(const Requests *requests, RequestId id, GArray *calls)
+{
+    append_ranges(&requests->work.ranges, requests->calls->all, id, calls);
+}
+
+void requests_append_passed_calls(const Requests *requests, RequestId id, GArray *calls)
+{
+    append_ranges(&requests->passed, requests->calls->passed, id, calls);
 }

@@ -21,12 +21,15 @@ bool requests_share(const Requests *requests, InvocationId id);
 /* Appends the InvocationIds of the calls that its server made for a request, each thread's in
  * order. Those that it shares with other requests are among them. */
 void requests_append_calls(const Requests *requests, RequestId id, GArray *calls);
+/* Likewise for the watched calls that are too many to be evidence, and are not among those. */
+void requests_append_passed_calls(const Requests *requests, RequestId id, GArray *calls);
 
 /* Everything done for one request: by its client if that is traced, by its server, and by the
  * traced servers that this one asked in turn. */
 typedef struct {
-    GArray *calls; /* InvocationId, ascending: the recorded calls */
-    GArray *links; /* Link, in order of effect: each message and hand-off between those calls */
+    GArray *calls;  /* InvocationId, ascending: the recorded calls */
+    GArray *passed; /* InvocationId, in no order: as from requests_append_passed_calls() */
+    GArray *links;  /* Link, in order of effect: each message and hand-off between those calls */
 } Journey;
 
 /* Takes time in proportion to the result. */

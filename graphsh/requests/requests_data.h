@@ -11,6 +11,7 @@ struct Requests {
     Request *all;
     uint32_t count;
     RequestWork work;
+    RequestLists passed;                   /* CallRange, in ThreadCalls.passed */
     RequestId *served;                     /* by invocation; NULL if there is no request */
     Bitset *shared;                        /* invocations; likewise */
     RequestId *first_child, *next_sibling; /* by request, or NO_ID */

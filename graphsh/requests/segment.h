@@ -33,6 +33,7 @@ typedef struct {
     uint32_t sharers;    /* how many they are */
     /* The one request that its task had open, if that task serves what it reads; or NO_ID. */
     RequestId sole;
+    RequestId around; /* the function's request that all its calls were made in, or NO_ID */
 
     SegmentEdge origin;
     CallIndex take; /* the lock or wait under which it took from a queue */

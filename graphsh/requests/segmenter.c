@@ -8,6 +8,7 @@ void segmenter_open(Segmenter *state, CallIndex begin, CallIndex head)
                                .head = head,
                                .take = head,
                                .anchor = NO_ID,
+                               .around = evidence_request_around(state->evidence, begin),
                                .exchange = NO_ID,
                                .sole = open_tasks_sole(state->tasks, segmenter_id_at(state, head)),
                                .origin = {NO_ID, NO_ID, EDGE_NONE, false},

@@ -194,7 +194,11 @@ static void segment_thread(Segmenter *state, TreeThreadId thread)
     segmenter_set_origin(state, tree_root_of(state->evidence->tree, segmenter_id_at(state, first)),
                          EDGE_START);
     THREAD_FOR_EACH_CALL(at, state->calls, thread)
-    note_call(state, at);
+    {
+        if (evidence_request_around(state->evidence, at) != state->current.around)
+            segmenter_cut_at(state, at);
+        note_call(state, at);
+    }
     segmenter_close(state, state->thread_end);
 }
 

@@ -110,7 +110,7 @@ Bitset *start_up_find_shapes(Context *context, const ShapeId *shape_of, uint32_t
     g_autofree ConnectionStart *starts = g_new0(ConnectionStart, channels_count(channels) + 1);
     for (RequestId id = 0; id < requests_count(requests); id++) {
         const Request *request = requests_get(requests, id);
-        if (request->protocol)
+        if (request->protocol || request->root != NO_ID)
             continue;
         ConnectionStart *start = &starts[request->connection];
         ShapeEvidence *own = &evidence[shape_of[id]];

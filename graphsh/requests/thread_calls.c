@@ -3,6 +3,7 @@
 #include "common/column.h"
 #include "common/order.h"
 #include "graphsh/causes/waits.h"
+#include "graphsh/model/durations.h"
 #include "graphsh/objects/objects.h"
 
 typedef struct {
@@ -87,28 +88,91 @@ static StackNumber *number_stacks(ThreadCalls *calls)
     return first;
 }
 
+/* The watched functions whose calls may each be the handler of a request. Others would only come
+ * between the calls that tell what a thread is doing. */
+static Bitset *find_handlers(Context *context)
+{
+    enum { MAX_CALLS_PER_EXCHANGE = 8 };
+    const CallTree *tree = context->tree;
+    const TreeSummary *summary = tree_summary(tree);
+    Bitset *handlers = bitset_new(summary->functions);
+    if (durations_are_of_many_functions(tree, NULL))
+        return handlers;
+    bitset_fill(handlers);
+    const uint64_t most =
+        (uint64_t)MAX_CALLS_PER_EXCHANGE * exchanges_count(context_exchanges(context));
+    g_autofree uint32_t *counts = g_new0(uint32_t, summary->functions);
+    for (InvocationId id = 0; id < summary->invocations; id++)
+        if (tree_role_of(tree, id) == ROLE_FUNCTION && ++counts[tree_function_of(tree, id)] > most)
+            bitset_remove(handlers, tree_function_of(tree, id));
+    return handlers;
+}
+
+/* The watched calls that are no evidence. But a function's request needs one call: its own, or else
+ * the first on whose stack it was seen. */
+static Bitset *find_passed(Context *context)
+{
+    const CallTree *tree = context->tree;
+    const Bitset *roots = context_request_roots(context);
+    Bitset *passed = bitset_new(tree_summary(tree)->invocations);
+    if (tree_summary(tree)->probed_calls == 0)
+        return passed;
+    g_autoptr(Bitset) handlers = find_handlers(context);
+    g_autoptr(Bitset) lacking = bitset_new(tree_summary(tree)->threads);
+    for (InvocationId id = 0; id < passed->size; id++) {
+        const TreeThreadId thread = tree_thread_of(tree, id);
+        if (roots && bitset_has(roots, id))
+            bitset_add(lacking, thread);
+        if (tree_role_of(tree, id) == ROLE_FUNCTION && !bitset_has(lacking, thread) &&
+            !bitset_has(handlers, tree_function_of(tree, id)))
+            bitset_add(passed, id);
+        if (tree_call_of(tree, id) != NO_ID)
+            bitset_remove(lacking, thread);
+    }
+    return passed;
+}
+
+static void make_room(ThreadCalls *calls, const Bitset *passed)
+{
+    const CallTree *tree = calls->tree;
+    calls->first = g_new0(CallIndex, calls->threads + 1);
+    calls->first_passed = g_new0(CallIndex, calls->threads + 1);
+    for (InvocationId id = 0, count = tree_summary(tree)->invocations; id < count; id++) {
+        CallIndex *first = bitset_has(passed, id) ? calls->first_passed : calls->first;
+        first[tree_thread_of(tree, id) + 1] += tree_call_of(tree, id) != NO_ID;
+    }
+    for (TreeThreadId thread = 0; thread < calls->threads; thread++) {
+        calls->first[thread + 1] += calls->first[thread];
+        calls->first_passed[thread + 1] += calls->first_passed[thread];
+    }
+    calls->all = column_new(ThreadCall, calls->first[calls->threads]);
+    calls->actions = g_new(uint8_t, calls->first[calls->threads]);
+    calls->passed = column_new(ThreadCall, calls->first_passed[calls->threads]);
+}
+
 static void *thread_calls_new(Context *context)
 {
     const CallTree *tree = context->tree;
     const Classifier known = {tree, context_channels(context), context_exchanges(context),
                               context_objects(context)};
     const uint32_t threads = tree_summary(tree)->threads, count = tree_summary(tree)->invocations;
+    g_autoptr(Bitset) passed = find_passed(context);
     ThreadCalls *calls = g_new(ThreadCalls, 1);
-    *calls =
-        (ThreadCalls){.tree = tree, .first = g_new0(CallIndex, threads + 1), .threads = threads};
-    for (InvocationId id = 0; id < count; id++)
-        calls->first[tree_thread_of(tree, id) + 1] += tree_call_of(tree, id) != NO_ID;
-    for (TreeThreadId thread = 0; thread < threads; thread++)
-        calls->first[thread + 1] += calls->first[thread];
-    calls->all = column_new(ThreadCall, calls->first[threads]);
-    calls->actions = g_new(uint8_t, calls->first[threads]);
+    *calls = (ThreadCalls){.tree = tree, .threads = threads};
+    make_room(calls, passed);
 
     g_autofree StackNumber *first_stack = number_stacks(calls);
     g_autofree CallIndex *next = g_memdup2(calls->first, (threads + 1) * sizeof(CallIndex));
+    g_autofree CallIndex *next_passed =
+        g_memdup2(calls->first_passed, (threads + 1) * sizeof(CallIndex));
     for (InvocationId id = 0; id < count; id++) {
         if (tree_call_of(tree, id) == NO_ID)
             continue;
         const TreeThreadId thread = tree_thread_of(tree, id);
+        if (bitset_has(passed, id)) {
+            calls->passed[next_passed[thread]++] = (ThreadCall){id, NO_ID};
+            continue;
+        }
         const TreeCall call = tree_call(tree, id);
         calls->all[next[thread]] = (ThreadCall){id, first_stack[thread] + call.frame};
         calls->actions[next[thread]++] = (uint8_t)action_of(&known, id, &call);
@@ -121,6 +185,8 @@ static void thread_calls_free(ThreadCalls *calls)
     g_free(calls->all);
     g_free(calls->actions);
     g_free(calls->first);
+    g_free(calls->passed);
+    g_free(calls->first_passed);
     g_free(calls);
 }
 

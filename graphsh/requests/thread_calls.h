@@ -36,6 +36,10 @@ typedef struct {
     uint8_t *actions; /* CallAction, by CallIndex */
     CallIndex *first; /* by thread, and then the count of all */
     uint32_t threads, stacks;
+    /* The watched calls that are left out of `all`, as they are too many to be evidence. Each
+     * thread's are in order, and begin at its entry in `first_passed`. */
+    ThreadCall *passed;
+    CallIndex *first_passed;
 } ThreadCalls;
 
 const ThreadCalls *context_thread_calls(Context *context);
@@ -43,9 +47,13 @@ const ThreadCalls *context_thread_calls(Context *context);
 /* Of a recorded call. Takes logarithmic time. */
 CallIndex thread_calls_find(const ThreadCalls *calls, InvocationId id);
 
+/* A watched function stands here for its entry alone, so that a thread's calls end in order. */
 static inline TreeCall thread_calls_get(const ThreadCalls *calls, CallIndex at)
 {
-    return tree_call(calls->tree, calls->all[at].id);
+    TreeCall call = tree_call(calls->tree, calls->all[at].id);
+    if (call.role == ROLE_FUNCTION)
+        call.end_ns = call.start_ns;
+    return call;
 }
 
 #define THREAD_FOR_EACH_CALL(at, calls, thread) \

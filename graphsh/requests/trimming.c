@@ -55,8 +55,7 @@ static CallIndex find_end(const Evidence *evidence, const Segment *segment, cons
     if (exchange && exchange->one_way && !exchange->is_incoming && exchange->content != 0)
         return end_after(calls, segment, segment->anchor);
 
-    CallIndex end =
-        request->one_way ? segment->end : end_after(calls, segment, request->last_write);
+    CallIndex end = request->one_way ? segment->end : end_after(calls, segment, request->last_id);
     /* A thread that a pipe or eventfd woke may go on to other requests with no further sign. */
     if (last_given != NO_ID && !exchange && segment->sole == NO_ID &&
         calls->actions[segment->head] == ACTION_HAND_OFF_READ) {
@@ -75,6 +74,8 @@ static CallIndex find_end(const Evidence *evidence, const Segment *segment, cons
 CallRange trimming_find(const Evidence *evidence, const Segment *segment, const Request *request,
                         WorkBounds bounds)
 {
+    if (segment->around != NO_ID)
+        return (CallRange){segment->begin, segment->end};
     return (CallRange){.begin = find_begin(evidence->calls, segment, request, bounds.from_ns),
                        .end = find_end(evidence, segment, request, bounds.last_given)};
 }

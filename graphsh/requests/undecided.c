@@ -287,7 +287,7 @@ void undecided_settle(Labelling *labelling, const Evidence *evidence, const Segm
     g_array_set_size(items, 0);
     for (SegmentId id = 0; id < segments->count; id++) {
         const Segment *segment = &segments->all[id];
-        if (segment->watched == NO_ID)
+        if (segment->watched == NO_ID || segment->around != NO_ID)
             continue;
         if (segment->sharers == 1)
             labelling->segments[id] = labelling->exchanges[segment->exchange];

@@ -16,8 +16,8 @@ struct Shell {
 Shell *shell_new(CallTree *tree)
 {
     Shell *shell = g_new(Shell, 1);
-    *shell =
-        (Shell){.context = context_new(tree), .state = {variables_new(), aliases_new(tree), NULL}};
+    *shell = (Shell){.context = context_new(tree),
+                     .state = {variables_new(), aliases_new(tree), NULL, &shell->context}};
     holds_mark_waits(&shell->context, tree);
     shell->journal = journal_new(shell->state.variables);
     shell->transactions = transactions_new(&shell->state, shell->journal);

@@ -4,6 +4,7 @@ struct Snapshot {
     GPtrArray *scopes;  /* of tables from name to FrozenGraph, or to NULL for a local without one */
     GPtrArray *aliases; /* as aliases_copy() gives them */
     Prices *prices;
+    GBytes *request_roots;
 };
 
 static GHashTable *freeze_scope(GHashTable *scope, GHashTable *earlier)
@@ -33,6 +34,8 @@ Snapshot *snapshot_take(const ShellState *state, const Snapshot *earlier)
                             ? g_ptr_array_ref(earlier->aliases)
                             : aliases_copy(state->aliases);
     snapshot->prices = prices_ref(state->prices);
+    GBytes *roots = state->context->request_roots;
+    snapshot->request_roots = roots ? g_bytes_ref(roots) : NULL;
     return snapshot;
 }
 
@@ -50,6 +53,7 @@ void snapshot_restore(const Snapshot *snapshot, ShellState *state)
     aliases_assign(state->aliases, snapshot->aliases);
     prices_unref(state->prices);
     state->prices = prices_ref(snapshot->prices);
+    context_set_request_roots(state->context, snapshot->request_roots);
 }
 
 void snapshot_free(Snapshot *snapshot)
@@ -57,6 +61,7 @@ void snapshot_free(Snapshot *snapshot)
     g_ptr_array_unref(snapshot->scopes);
     g_ptr_array_unref(snapshot->aliases);
     prices_unref(snapshot->prices);
+    g_bytes_unref(snapshot->request_roots);
     g_free(snapshot);
 }
 
@@ -74,7 +79,8 @@ bool snapshot_is_same(const Snapshot *snapshot, const Snapshot *earlier)
                 !frozen_graph_is_same(frozen, old))
                 return false;
     }
-    return snapshot->aliases == earlier->aliases && snapshot->prices == earlier->prices;
+    return snapshot->aliases == earlier->aliases && snapshot->prices == earlier->prices &&
+           snapshot->request_roots == earlier->request_roots;
 }
 
 const FrozenGraph *snapshot_graph(const Snapshot *snapshot, const char *name)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graphsh/model/aliases.h"
+#include "graphsh/model/context.h"
 #include "graphsh/model/frozen_graph.h"
 #include "graphsh/profile/prices.h"
 #include "graphsh/shell/variables.h"
@@ -9,7 +10,8 @@
 typedef struct {
     Variables *variables;
     Aliases *aliases;
-    Prices *prices; /* a reference of its own, or NULL */
+    Prices *prices;   /* a reference of its own, or NULL */
+    Context *context; /* for its roots of requests */
 } ShellState;
 
 typedef struct Snapshot Snapshot;

@@ -129,10 +129,11 @@ static void count_left_out(Fitting *fitting, StepId id)
     Grid *grid = &fitting->grid;
     const LaneStep *step = timeline_step(fitting->timeline, id);
     StepRank rank = fitting->ranking->of[id];
-    *(step->hold != NO_ID  ? &grid->left_out.holds
-      : rank == RANK_AGAIN ? &grid->left_out.repeats
-      : rank == RANK_KEY   ? &grid->left_out.key_steps
-                           : &grid->left_out.minor_calls) += step->times;
+    *(step->hold != NO_ID    ? &grid->left_out.holds
+      : rank == RANK_AGAIN   ? &grid->left_out.repeats
+      : rank == RANK_WATCHED ? &grid->left_out.brief_calls
+      : rank == RANK_KEY     ? &grid->left_out.key_steps
+                             : &grid->left_out.minor_calls) += step->times;
     if (fitting->ranking->like[id] != NO_ID)
         grid->cells[fitting->ranking->like[id]].more += step->times;
 }

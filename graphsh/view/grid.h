@@ -18,7 +18,7 @@ typedef struct {
     uint32_t *columns; /* by lane, from the left */
     uint32_t rows;
     struct {
-        uint32_t holds, repeats, minor_calls, key_steps;
+        uint32_t holds, repeats, minor_calls, brief_calls, key_steps;
         uint32_t frames; /* without those that had nothing else under them */
     } left_out;
 } Grid;

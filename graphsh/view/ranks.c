@@ -1,6 +1,7 @@
 #include "graphsh/view/ranks.h"
 
 #include "common/id_table.h"
+#include "common/order.h"
 
 static const char *module_of(const Timeline *timeline, StepId id)
 {
@@ -11,6 +12,13 @@ static const char *module_of(const Timeline *timeline, StepId id)
 static StepRank own_rank(const Timeline *timeline, StepId id)
 {
     const LaneStep *step = timeline_step(timeline, id);
+    if (tree_role_of(timeline->tree, step->id) == ROLE_FUNCTION && !step->is_folded &&
+        !step_is_linked(step)) {
+        if (timeline->watches_many && !step->is_partial)
+            return RANK_WATCHED;
+        if (!timeline->watches_many && step->kind == STEP_FRAME)
+            return RANK_FRAME;
+    }
     if (step->kind == STEP_FRAME)
         return step->caller != NO_ID &&
                        g_str_equal(module_of(timeline, id), module_of(timeline, step->caller))
@@ -130,13 +138,31 @@ static void keep_holds_whole(Ranking *ranking, const Timeline *timeline, const V
     }
 }
 
+static uint64_t duration_of(const Timeline *timeline, StepId id)
+{
+    const LaneStep *step = timeline_step(timeline, id);
+    const TreeCall call = tree_call(timeline->tree, step->id);
+    return call.end_ns - call.start_ns + step->folded_ns;
+}
+
+static int compare_durations(const void *left, const void *right, void *timeline)
+{
+    const uint64_t a = duration_of(timeline, *(const StepId *)left),
+                   b = duration_of(timeline, *(const StepId *)right);
+    return COMPARE(a, b);
+}
+
 /* Later steps are dropped first. Key steps go from the middle, to keep the request and reply. */
 static void list_drop_order(Ranking *ranking, const Timeline *timeline)
 {
     for (StepRank rank = 0; rank < RANK_KEY; rank++) {
+        g_autoptr(GArray) steps = ARRAY_OF(StepId);
         for (StepId id = timeline->steps->len; id-- > 0;)
             if (ranking->of[id] == rank)
-                g_array_append_val(ranking->drop_order, id);
+                g_array_append_val(steps, id);
+        if (rank == RANK_WATCHED)
+            g_array_sort_with_data(steps, compare_durations, (void *)timeline);
+        g_array_append_vals(ranking->drop_order, steps->data, steps->len);
         ranking->ends[rank] = ranking->drop_order->len;
     }
     g_autoptr(GArray) keys = ARRAY_OF(StepId);

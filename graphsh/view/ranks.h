@@ -10,6 +10,7 @@ typedef enum {
     RANK_MINOR_CALL,  /* one that moved no bytes and has no arrow */
     RANK_INNER_FRAME, /* in its caller's library, and not the caller of a key step */
     RANK_LOCK,
+    RANK_WATCHED, /* one of many functions that are watched; the briefest goes first */
     RANK_FRAME,
     RANK_KEY,
     RANKS

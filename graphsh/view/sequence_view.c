@@ -107,7 +107,7 @@ static void set_layer(Sequence *sequence, StepId id, json_t *json, GString *deta
     InvocationId above = caller == NO_ID ? NO_ID : timeline_step(sequence->timeline, caller)->id;
     if (above == NO_ID ||
         !g_str_equal(module, tree_function(tree, tree_function_of(tree, above))->module))
-        g_string_append(detail, module);
+        g_string_append_printf(detail, "%s%s", detail->len ? ", " : "", module);
 }
 
 static void set_time(const Sequence *sequence, const LaneStep *step, json_t *json)
@@ -157,8 +157,9 @@ static void draw_step(Sequence *sequence, StepId id)
         set_number(json, "number", sequence->numbers[id]);
         set_time(sequence, step, json);
     }
-    sequence->has_breakpoints |=
-        step->time_ns > 0 && tree_role_of(timeline->tree, step->id) == ROLE_FUNCTION;
+    sequence->has_breakpoints |= step->time_ns > 0 &&
+                                 tree_role_of(timeline->tree, step->id) == ROLE_FUNCTION &&
+                                 !tree_is_probed(timeline->tree, step->id);
     sequence->has_more |= place->more > 0;
     if (place->more > 0)
         g_string_append_printf(text.label, " (+%u more)", place->more);
@@ -238,6 +239,7 @@ static void tell_what_is_missing(const Sequence *sequence)
     append_count(list, grid->left_out.repeats, "repeated step", "repeated steps");
     append_count(list, grid->left_out.minor_calls, "call that moved no data",
                  "calls that moved no data");
+    append_count(list, grid->left_out.brief_calls, "brief watched call", "brief watched calls");
     append_count(list, grid->left_out.frames, "caller", "callers");
     append_count(list, grid->left_out.key_steps, "step in the middle", "steps in the middle");
     append_count(list, sequence->timeline->members_left_out, "later invocation",

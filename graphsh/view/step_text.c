@@ -90,6 +90,19 @@ static void describe_call(const Timeline *timeline, const LaneStep *step, const 
                                total, step->folded_ns ? " in all" : "");
 }
 
+/* A caller that did other work too has its time in the tooltip alone. */
+static void describe_duration(const Timeline *timeline, const LaneStep *step, StepText *text)
+{
+    const Duration duration = durations_of(context_durations(timeline->context), step->id);
+    const char *words = duration_bounds_words(duration.bounds);
+    g_autofree char *own = label_duration(duration.end_ns - duration.start_ns);
+    g_autofree char *total = label_duration(duration.end_ns - duration.start_ns + step->folded_ns);
+    g_string_append_printf(text->tooltip, "\ntook %s%s", words, own);
+    if (!step->is_partial)
+        g_string_append_printf(next_detail(text), "%s%s%s", words, total,
+                               step->folded_ns ? " in all" : "");
+}
+
 static void append_thread(const Timeline *timeline, const char *relation, TreeThreadId id,
                           StepText *text)
 {
@@ -136,6 +149,8 @@ StepText step_text_new(const Timeline *timeline, const LaneStep *step, const cha
 
     if (!step_is_function(timeline, step))
         describe_call(timeline, step, key, &text);
+    else if (tree_is_probed(tree, step->id))
+        describe_duration(timeline, step, &text);
     if (step->hold != NO_ID) {
         const Hold *hold = holds_get(timeline->holds, step->hold);
         g_autofree char *held = label_duration(holds_duration_ns(timeline->holds, hold));

@@ -73,15 +73,39 @@ static LaneStep new_step(InvocationId id, StepKind kind, LaneId lane)
                       .times = 1};
 }
 
-static void add_member(Timeline *timeline, const Graph *graph, InvocationId id, LaneId lane)
+/* The invocations that have callees outside the graph. */
+static Bitset *find_partial(const Graph *graph)
+{
+    Bitset *partial = bitset_new(graph->members->size);
+    if (tree_summary(graph->tree)->probed_calls == 0)
+        return partial;
+    for (InvocationId id = partial->size; id-- > 0;) {
+        const InvocationId parent = tree_parent_of(graph->tree, id);
+        if (parent != NO_ID && (bitset_has(partial, id) ||
+                                !(bitset_has(graph->members, id) || bitset_has(graph->hidden, id))))
+            bitset_add(partial, parent);
+    }
+    return partial;
+}
+
+/* A watched call that did other work too may have begun long before the page does. */
+static bool is_only_caller(const Timeline *timeline, const LaneStep *step)
+{
+    const Role role = tree_role_of(timeline->tree, step->id);
+    return !tree_is_boundary(timeline->tree, step->id) || role == ROLE_THREAD_START ||
+           step->is_partial || (role == ROLE_FUNCTION && timeline->watches_many);
+}
+
+static void add_member(Timeline *timeline, const Graph *graph, InvocationId id, LaneId lane,
+                       const Bitset *partial)
 {
     LaneStep step = new_step(id, STEP_EVENT, lane);
+    step.is_partial = bitset_has(partial, id) && tree_is_probed(graph->tree, id);
     InvocationId above = tree_parent_of(graph->tree, id);
     while (above != NO_ID && bitset_has(graph->hidden, above))
         above = tree_parent_of(graph->tree, above);
     step.caller = find_step(timeline, above);
-    if (step.caller != NO_ID && (!tree_is_boundary(graph->tree, above) ||
-                                 tree_role_of(graph->tree, above) == ROLE_THREAD_START))
+    if (step.caller != NO_ID && is_only_caller(timeline, timeline_step(timeline, step.caller)))
         timeline_step(timeline, step.caller)->kind = STEP_FRAME;
 
     step.hold = holds_begun_by(timeline->holds, id);
@@ -97,6 +121,7 @@ static void add_member(Timeline *timeline, const Graph *graph, InvocationId id, 
 static void add_members(Timeline *timeline, const Graph *graph)
 {
     g_autoptr(Bitset) chosen = timeline_choose_threads(timeline, graph);
+    g_autoptr(Bitset) partial = find_partial(graph);
     BITSET_FOR_EACH(id, graph->members) {
         TreeThreadId thread = tree_thread_of(graph->tree, id);
         if (!bitset_has(chosen, thread))
@@ -104,7 +129,7 @@ static void add_members(Timeline *timeline, const Graph *graph)
         if (timeline->steps->len == TIMELINE_MAX_MEMBERS)
             timeline->members_left_out++;
         else
-            add_member(timeline, graph, id, find_lane(timeline, thread, OPENED_UNSEEN));
+            add_member(timeline, graph, id, find_lane(timeline, thread, OPENED_UNSEEN), partial);
     }
 }
 
@@ -302,6 +327,7 @@ Timeline timeline_find(const Graph *graph, Context *context)
         .lanes = ARRAY_OF(ViewLane),
         .runs = ARRAY_OF(StepRun),
         .order = ARRAY_OF(StepId),
+        .watches_many = durations_are_of_many_functions(graph->tree, NULL),
     };
     add_members(&timeline, graph);
     add_links(&timeline, graph);

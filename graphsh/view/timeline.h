@@ -4,6 +4,7 @@
 
 #include "graphsh/causes/causes.h"
 #include "graphsh/locks/holds.h"
+#include "graphsh/model/durations.h"
 #include "graphsh/view/view.h"
 
 enum { TIMELINE_MAX_THREADS = 6, TIMELINE_MAX_MEMBERS = 1000000 };
@@ -31,6 +32,7 @@ typedef struct {
     TreeThreadId woken;     /* one whose wait it ended, if that is no member, or NO_ID */
     bool is_cause, is_inferred;
     uint32_t times;      /* how many events it stands for */
+    bool is_partial;     /* a probed call that has calls which are not in the graph */
     bool is_folded;      /* it lies in a repeat, after the first time round */
     uint64_t time_ns;    /* of the return of a call that waits, else of the call */
     uint64_t folded_ns;  /* in the calls that it stands for, beside its own */
@@ -61,6 +63,7 @@ typedef struct {
     GArray *runs;  /* StepRun; they do not nest */
     GArray *order; /* StepId: the events, in time, but for those folded */
     uint32_t threads_left_out, members_left_out; /* past the limits */
+    bool watches_many; /* as durations_are_of_many_functions() has it, of the whole input */
 } Timeline;
 
 Timeline timeline_find(const Graph *graph, Context *context);

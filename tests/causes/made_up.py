@@ -59,7 +59,7 @@ class Trace:
         self.host, self.skew, self.drift, self.pid = host, skew, drift, pid
         self.tables, self.events, self.frames, self.stacks = [], [], [], {(): 0}
         self.handles = itertools.count(3)
-        self.call_records = []
+        self.call_records, self.watched = [], []
         self.messages, self.contexts = [], {}
 
     def ns(self, time):
@@ -116,6 +116,17 @@ class Trace:
         if end not in (start, None):
             self.events.append((end, thread, messages, kind | 2 << 16, output, result))
         return made
+
+    def probed(self, label, start, end, *, thread=0, bound=False, tail=False):
+        """A call of the innermost function of `label`, which a probe saw. All calls of one label
+        are made from one place. With `end` None, nothing shows it to be over."""
+        if label[-1] not in self.watched:
+            self.watched.append(label[-1])
+        kind = len(ROLES) + self.watched.index(label[-1])
+        stack = self.same_stack(*label[:-1])
+        self.events.append((start, thread, stack, kind | 1 << 16 | (4 | tail << 3) << 24, 0, 0))
+        if end is not None:
+            self.events.append((end, thread, stack, kind | 5 << 16 | bound << 28, 0, 0))
 
     def send(self, label, time, on, size, **more):
         return self.call(label, "send", time, time + 1, on, size, **more)
@@ -217,6 +228,8 @@ class Trace:
         parts += [record(8, name, 0, 0, 0, "") for name in ROLES]
         parts += [record(8, name, 0, 0, 0, "") for name, _ in self.frames]
         parts += [record(9, index + 1, role, 7, 0) for index, role in enumerate(ROLES.values())]
+        for index, name in enumerate(self.watched, len(ROLES) + len(self.frames)):
+            parts += [record(8, name, 0, 0, 0, ""), record(9, index + 1, ROLES["watched"], 0, 0)]
         for index, (_, outer) in enumerate(self.frames):
             parts += [record(10, 0, index, len(ROLES) + index),
                       record(12, index + 2 - outer, index)]

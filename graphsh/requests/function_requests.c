@@ -1,0 +1,116 @@
+#include "graphsh/requests/function_requests.h"
+
+#include "common/column.h"
+#include "common/order.h"
+
+void function_requests_keep_roots(const CallTree *tree, Bitset *matches)
+{
+    g_autoptr(Bitset) watched = bitset_new(tree_summary(tree)->functions);
+    g_autoptr(Bitset) has_call = bitset_new(matches->size);
+    for (InvocationId id = matches->size; id-- > 0;) {
+        if (tree_role_of(tree, id) == ROLE_FUNCTION)
+            bitset_add(watched, tree_function_of(tree, id));
+        if (tree_call_of(tree, id) != NO_ID && tree_role_of(tree, id) != ROLE_SAMPLE)
+            bitset_add(has_call, id);
+        if (bitset_has(has_call, id) && tree_parent_of(tree, id) != NO_ID)
+            bitset_add(has_call, tree_parent_of(tree, id));
+    }
+    bitset_intersect(matches, has_call);
+    BITSET_FOR_EACH(id, matches)
+        if (bitset_has(watched, tree_function_of(tree, id)) &&
+            tree_role_of(tree, id) != ROLE_FUNCTION)
+            bitset_remove(matches, id);
+}
+
+/* Frames that are no calls count as beginning with the next call. */
+static uint64_t start_of(const CallTree *tree, InvocationId id)
+{
+    for (; id < tree_summary(tree)->invocations; id++) {
+        if (tree_call_of(tree, id) != NO_ID)
+            return tree_call(tree, id).start_ns;
+        if (tree_first_sample_ns(tree, id))
+            return tree_first_sample_ns(tree, id);
+    }
+    return UINT64_MAX;
+}
+
+static Request request_from(Context *context, InvocationId root, RequestId parent)
+{
+    const CallTree *tree = context->tree;
+    const Duration duration = durations_of(context_durations(context), root);
+    const char *name = tree_function(tree, tree_function_of(tree, root))->name;
+    const InvocationId after =
+        BISECT(id, root, tree_summary(tree)->invocations, start_of(tree, id) <= duration.end_ns);
+    return (Request){
+        .exchange = NO_ID,
+        .connection = NO_ID,
+        .first_read = NO_ID,
+        .root = root,
+        .last_id = MAX(after, root + 1) - 1,
+        .bounds = duration.bounds,
+        .start_ns = duration.start_ns,
+        .read_ns = duration.start_ns,
+        .end_ns = duration.end_ns,
+        .operation = g_str_has_prefix(name, "::") ? name + 2 : name,
+        .doubts = tree_is_boundary(tree, root) ? 0 : request_doubt_bit(REQUEST_DOUBT_UNWATCHED),
+        .parent = parent};
+}
+
+/* By invocation: the index of the innermost request at or above it, or NO_ID. */
+static uint32_t *list_requests(Context *context, GArray *requests)
+{
+    const CallTree *tree = context->tree;
+    const Bitset *roots = context_request_roots(context);
+    uint32_t *around = column_new(uint32_t, roots->size);
+    for (InvocationId id = 0; id < roots->size; id++) {
+        const InvocationId parent = tree_parent_of(tree, id);
+        around[id] = parent == NO_ID ? NO_ID : around[parent];
+        if (bitset_has(roots, id)) {
+            const Request request = request_from(context, id, around[id]);
+            around[id] = g_array_append_val(requests, request)->len - 1;
+        }
+    }
+    return around;
+}
+
+/* A request's first and last calls may be those of a request within it. */
+static void find_ends(const FunctionRequests *found, const ThreadCalls *calls)
+{
+    Request *all = (Request *)found->requests->data;
+    for (CallIndex at = 0; at < calls->first[calls->threads]; at++) {
+        if (found->around[at] == NO_ID)
+            continue;
+        Request *request = &all[found->around[at]];
+        request->first_read = MIN(request->first_read, calls->all[at].id);
+        request->last_write = calls->all[at].id;
+    }
+    for (guint i = found->requests->len; i-- > 0;) {
+        if (all[i].parent == NO_ID)
+            continue;
+        Request *outer = &all[all[i].parent];
+        outer->first_read = MIN(outer->first_read, all[i].first_read);
+        outer->last_write = MAX(outer->last_write, all[i].last_write);
+    }
+}
+
+static void doubt_other_stacks(Request *request, const ThreadCalls *calls)
+{
+    const CallIndex next = thread_calls_find(calls, request->last_write) + 1;
+    if (request->bounds == DURATION_EXACT &&
+        next < calls->first[tree_thread_of(calls->tree, request->root) + 1] &&
+        thread_calls_get(calls, next).start_ns < request->end_ns)
+        request->doubts |= request_doubt_bit(REQUEST_DOUBT_OTHER_STACKS);
+}
+
+FunctionRequests function_requests_find(Context *context)
+{
+    const ThreadCalls *calls = context_thread_calls(context);
+    FunctionRequests found = {ARRAY_OF(Request), no_ids_new(calls->first[calls->threads])};
+    g_autofree uint32_t *around = list_requests(context, found.requests);
+    for (CallIndex at = 0; at < calls->first[calls->threads]; at++)
+        found.around[at] = around[calls->all[at].id];
+    find_ends(&found, calls);
+    FOR_EACH(Request, request, found.requests)
+        doubt_other_stacks(request, calls);
+    return found;
+}
