@@ -19,6 +19,8 @@ PACKAGES_real := haproxy apache2-bin nginx-light nodejs redis-server memcached m
 	mariadb-server-core postgresql-15 python3-pymysql python3-psycopg python3-h2 python3-zmq \
 	python3-thrift thrift-compiler python3-grpcio libgrpc++-dev
 PACKAGES_test += $(PACKAGES_real)
+# Middleware whose requests are functions' calls.
+PACKAGES_test += cyclonedds-dev libopenmpi-dev openmpi-bin iproute2
 # Real clients of the protocols that are framed.
 PACKAGES_test += python3-zeroc-ice wrk mariadb-client
 PACKAGES_browser := chromium-headless-shell

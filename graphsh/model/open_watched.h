@@ -1,8 +1,8 @@
 /* For the builder: a thread's probed calls that are on its open path. */
 #pragma once
 
-#include "graphsh/model/builder.h"
 #include "graphsh/model/open_path.h"
+#include "graphsh/model/stack_evidence.h"
 
 typedef struct {
     InvocationId invocation;

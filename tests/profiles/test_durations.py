@@ -74,7 +74,7 @@ def bounded():
     """The recorder bounds `thrower` by the next probe, but a lock shows it over sooner."""
     t = Trace()
     t.probed(("main", "outer"), 10, 900)
-    t.probed(("main", "outer", "thrower"), 100, 900, bound=True)
+    t.probed(("main", "outer", "thrower"), 100, 899, bound=True)
     t.call(("main", "outer"), "lock", 400, 400, 64)
     t.probed(("main", "endless"), 1000, None)
     lock(t, ("main", "endless"), 1200)
