@@ -53,13 +53,15 @@ static Rule add_frame(const Walk *frame, void *context)
     Walker *walker = context;
     const Location at = address_space_locate(walker->space, walker->tid,
                                              frame->pc - !frame->interrupted, walker->generation);
+    const FrameCode own =
+        address_space_frame_code(walker->space, at, frame->pc, frame->interrupted);
     CodePlace place = {.rule.kind = RULE_CUT};
-    if (at.module)
-        place = module_place(at.module->module, frame->pc - at.bias, frame->interrupted);
+    if (own.at.module)
+        place = module_place(own.at.module->module, own.pc, own.interrupted);
     walker->stack.frames[walker->stack.count++] =
-        (RemoteFrame){frame->pc,          place.function_start + at.bias, at.bias,
-                      frame->interrupted, kind_of(&at, &place.rule),      frame->sp};
-    return place.rule;
+        (RemoteFrame){frame->pc,          place.function_start + own.at.bias, own.at.bias,
+                      frame->interrupted, kind_of(&own.at, &place.rule),      frame->sp};
+    return frame_rule_after_push(place.rule, own.pushed);
 }
 
 const ThreadStack *walker_take(Walker *walker, const SeizedThread *thread)

@@ -321,6 +321,17 @@ Location address_space_recall(const AddressSpace *space, uint64_t address)
     return location_of(find_mapping(space, address));
 }
 
+FrameCode address_space_frame_code(const AddressSpace *space, Location at, uint64_t pc,
+                                   bool interrupted)
+{
+    StubOrigin origin;
+    if (!at.module || !module_stub_origin(at.module->module, pc - at.bias - !interrupted, &origin))
+        return (FrameCode){at, pc - at.bias, .interrupted = interrupted};
+    at = address_space_recall(space, origin.address);
+    return (FrameCode){at, origin.address - at.bias, .interrupted = true, .is_in_stub = true,
+                       origin.pushed};
+}
+
 /* This happens if the process exits while it asks, and the answer is then unused. */
 static bool has_died(pid_t tid)
 {
@@ -335,7 +346,10 @@ UnwindEntry address_space_unwind(AddressSpace *space, pid_t tid, const RuleQuest
     if (!at.module && !has_died(tid))
         recording_note(space->recording, NOTE_WARNING, "cannot read %s, so stacks are cut there",
                        at.path ? at.path : "some of the program's code");
-    return code_unwind_entry(space->code, at.module, question->pc - at.bias, question->interrupted);
+    const FrameCode own = address_space_frame_code(space, at, question->pc, question->interrupted);
+    UnwindEntry entry = code_unwind_entry(space->code, own.at.module, own.pc, own.interrupted);
+    entry.rule = frame_rule_after_push(entry.rule, own.pushed);
+    return entry;
 }
 
 Location address_space_locate_data(const AddressSpace *space, uint64_t address)

@@ -35,6 +35,19 @@ Location address_space_locate(AddressSpace *space, pid_t tid, uint64_t address, 
 /* The same from cached mappings, without reading /proc. */
 Location address_space_recall(const AddressSpace *space, uint64_t address);
 
+/* The code that a frame is running. In a probe's stub, that is the instruction that it stands for.
+ */
+typedef struct {
+    Location at;
+    uint64_t pc; /* the module's own */
+    bool interrupted, is_in_stub;
+    uint32_t pushed; /* for frame_rule_after_push() */
+} FrameCode;
+
+/* `at` is where the frame's `pc` lies. */
+FrameCode address_space_frame_code(const AddressSpace *space, Location at, uint64_t pc,
+                                   bool interrupted);
+
 /* The module whose writable data held this address when the process was last looked at. */
 Location address_space_locate_data(const AddressSpace *space, uint64_t address);
 

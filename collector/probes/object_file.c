@@ -4,20 +4,22 @@
 #include "collector/probes/object_file.h"
 
 #include "call_frame.h"
+#include "collector/symbols/module.h"
 #include "collector/symbols/sorted.h"
 #include "elf_abi.h"
 
 #include <dwarf.h>
 
-enum { SEGMENTS = 4, DYNAMIC_ENTRIES = 5, WORD = sizeof(uint64_t) };
+enum { SEGMENTS = 4, DYNAMIC_ENTRIES = 6, WORD = sizeof(uint64_t) };
 enum { SECTION_TEXT = 1, SECTION_FRAMES, SECTION_INDEX, SECTION_NAMES, SECTIONS };
 
-/* A loader needs the tables of symbols and strings, though they are empty. */
+/* A loader needs the table of symbols, though it is empty. */
 typedef struct {
     Elf64_Ehdr file;
     Elf64_Phdr segments[SEGMENTS];
     Elf64_Dyn dynamic[DYNAMIC_ENTRIES];
     Elf64_Sym no_symbol;
+    char strings[1 + sizeof STUBS_SONAME];
 } ObjectHeaders;
 
 _Static_assert(sizeof(ObjectHeaders) <= OBJECT_FILE_CODE_OFFSET, "the headers fit");
@@ -150,7 +152,7 @@ static Elf64_Phdr segment(uint32_t type, uint64_t base, uint64_t offset, uint64_
 static void write_headers(GByteArray *file, uint64_t base, const guint offsets[SECTIONS],
                           guint section_table)
 {
-    const uint64_t zeros = base + offsetof(ObjectHeaders, no_symbol);
+
     const ObjectHeaders headers = {
         .file = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
                              EV_CURRENT},
@@ -171,10 +173,12 @@ static void write_headers(GByteArray *file, uint64_t base, const guint offsets[S
                      segment(PT_GNU_EH_FRAME, base, offsets[SECTION_INDEX],
                              offsets[SECTION_NAMES] - offsets[SECTION_INDEX]),
                      {.p_type = PT_GNU_STACK, .p_flags = PF_R | PF_W}},
-        .dynamic = {{DT_SYMTAB, {zeros}},
+        .dynamic = {{DT_SYMTAB, {base + offsetof(ObjectHeaders, no_symbol)}},
                     {DT_SYMENT, {sizeof(Elf64_Sym)}},
-                    {DT_STRTAB, {zeros}},
-                    {DT_STRSZ, {1}}},
+                    {DT_STRTAB, {base + offsetof(ObjectHeaders, strings)}},
+                    {DT_STRSZ, {sizeof headers.strings}},
+                    {DT_SONAME, {1}}},
+        .strings = "\0" STUBS_SONAME,
     };
     memcpy(file->data, &headers, sizeof headers);
 }

@@ -2,6 +2,7 @@
  * reads only the module's file, so a plan holds for every process that loads the module. */
 #pragma once
 
+#include "collector/probes/probe_placement.h"
 #include "collector/symbols/binary.h"
 #include "preload/probe_orders.h"
 
@@ -32,13 +33,6 @@ const GArray *probe_plan_refusals(const ProbePlan *plan);
 uint64_t probe_plan_object_size(const ProbePlan *plan);
 
 /* Addresses below are the process's. */
-
-typedef struct {
-    uint64_t bias;    /* of the module */
-    uint64_t address; /* of the object: a free page boundary, within 2 GB of all of the module */
-    uint64_t routine; /* the shim's probe routine */
-    uint64_t tag;     /* what every stub passes to it */
-} ProbePlacement;
 
 typedef struct ProbeObject ProbeObject;
 

@@ -1,7 +1,7 @@
 /* Writes the stub of each region of a module, for one placement. */
 #pragma once
 
-#include "collector/probes/probe_plan.h"
+#include "collector/probes/probe_placement.h"
 #include "collector/probes/regions.h"
 #include "stub_code.h"
 

@@ -32,20 +32,22 @@ static SavedRegister after_pop(Module *module, uint64_t pc, const Rule *rule, Sa
 static Rule add_frame(const Walk *frame, void *context)
 {
     SampleWalk *walk = context;
-    const Location at = address_space_recall(walk->space, frame->pc - !frame->interrupted);
+    const FrameCode own = address_space_frame_code(
+        walk->space, address_space_recall(walk->space, frame->pc - !frame->interrupted), frame->pc,
+        frame->interrupted);
+    const Location at = own.at;
     const bool is_innermost = walk->count == 0 && at.module;
     UnwindEntry entry = {SITE_GENERATED, {.kind = RULE_CUT}};
     if (is_innermost && module_kind(at.module->module) == MODULE_SHIM)
         return entry.rule;
-    const uint64_t pc = frame->pc - at.bias;
     if (at.path)
-        entry = code_unwind_entry(walk->code, at.module, pc, frame->interrupted);
+        entry = code_unwind_entry(walk->code, at.module, own.pc, own.interrupted);
     for (int i = 0; is_innermost && i < SAVED_REGISTERS; i++) {
         SavedRegister *saved = frame_saved_register(&entry.rule, i);
-        *saved = after_pop(at.module->module, pc, &entry.rule, *saved);
+        *saved = after_pop(at.module->module, own.pc, &entry.rule, *saved);
     }
     walk->sites[walk->count++] = entry.number;
-    return entry.rule;
+    return frame_rule_after_push(entry.rule, own.pushed);
 }
 
 StackId unwind_sample(Code *code, const AddressSpace *space, const SampleRecord *sample)

@@ -128,19 +128,25 @@ typedef struct {
     GString *shown;
 } Unwound;
 
-/* Returns whether libunwind is to go on. Where there is no unwind data it would guess. */
-static bool add_frame(Verifier *verifier, uint64_t pc, bool interrupted, Unwound *unwound)
+static FrameCode find_code(const Verifier *verifier, uint64_t pc, bool interrupted)
 {
-    const uint64_t address = pc - !interrupted;
     const Location at =
-        address_space_locate(verifier->space, verifier->tid, address, verifier->unloads);
+        address_space_locate(verifier->space, verifier->tid, pc - !interrupted, verifier->unloads);
+    return address_space_frame_code(verifier->space, at, pc, interrupted);
+}
+
+/* Returns whether libunwind is to go on. Where there is no unwind data it would guess. */
+static bool add_frame(Verifier *verifier, const FrameCode *own, Unwound *unwound)
+{
+    const Location at = own->at;
+    const uint64_t address = at.bias + own->pc - !own->interrupted;
     const UnwindEntry entry =
-        at.path ? code_unwind_entry(verifier->code, at.module, pc - at.bias, interrupted)
+        at.path ? code_unwind_entry(verifier->code, at.module, own->pc, own->interrupted)
                 : (UnwindEntry){SITE_GENERATED, {.kind = RULE_CUT}};
     unwound->numbers[unwound->count++] = entry.number;
     if (unwound->count <= FRAMES_SHOWN)
         g_string_append_printf(unwound->shown, " %s+%lx",
-                               at.module ? module_name(at.module->module) : "", pc - at.bias);
+                               at.module ? module_name(at.module->module) : "", own->pc);
     unwound->cut = entry.rule.kind != RULE_OUTERMOST;
     unw_proc_info_t info;
     return entry.rule.kind != RULE_CUT &&
@@ -154,14 +160,17 @@ static void unwind(Verifier *verifier, Unwound *unwound)
     unwound->cut = true;
     if (unw_init_remote(&cursor, verifier->unwinder, verifier) != 0)
         return;
-    bool interrupted = false;
+    bool interrupted = false, follows_stub = false;
     for (int step = 0; step < MAX_FRAMES + MAX_SHIM_FRAMES && unwound->count < MAX_FRAMES; step++) {
         unw_word_t pc = 0, sp = 0;
         unw_get_reg(&cursor, UNW_REG_IP, &pc);
         unw_get_reg(&cursor, UNW_REG_SP, &sp);
         const bool is_callers = unwound->count || sp > verifier->question->wrapper_frame;
-        if (is_callers && !add_frame(verifier, pc, interrupted, unwound))
+        const FrameCode own = find_code(verifier, pc, interrupted);
+        /* libunwind takes a stub and its function for two frames. */
+        if (is_callers && !follows_stub && !add_frame(verifier, &own, unwound))
             return;
+        follows_stub = own.is_in_stub;
         const int stepped = unw_step(&cursor);
         unwound->cut = stepped != 0;
         if (stepped <= 0)

@@ -20,6 +20,7 @@ struct Module {
     int fd;
     char *path, *name, *build_id, *contents;
     ModuleKind kind;
+    bool has_stubs;
     const DebugSearch *debug_search;
     Elf *elf;
     GArray *segments; /* Elf64_Phdr */
@@ -56,7 +57,7 @@ static uint64_t dynamic_value(const Module *module, int64_t tag)
     return 0;
 }
 
-static ModuleKind kind_by_soname(const Module *module)
+static void classify_by_soname(Module *module)
 {
     static const char *const sonames[] = {
         [MODULE_LIBC] = "libc.so.6",
@@ -69,8 +70,8 @@ static ModuleKind kind_by_soname(const Module *module)
         read_image(module, dynamic_value(module, DT_STRTAB) + offset, soname, sizeof soname - 1);
     for (ModuleKind kind = MODULE_LIBC; kind < G_N_ELEMENTS(sonames); kind++)
         if (strcmp(soname, sonames[kind]) == 0)
-            return kind;
-    return MODULE_OTHER;
+            module->kind = kind;
+    module->has_stubs = strcmp(soname, STUBS_SONAME) == 0;
 }
 
 char *module_name_from_path(const char *path)
@@ -116,7 +117,7 @@ Module *module_open_as(int fd, const char *path, const char *name, GError **erro
     module->name = g_strdup(name);
     module->build_id = elf_file_build_id(module->elf);
     module->contents = identify_contents(module);
-    module->kind = kind_by_soname(module);
+    classify_by_soname(module);
     module->eh_frame = unwind_table_open_eh_frame(module->elf);
     return g_steal_pointer(&module);
 }
@@ -286,4 +287,13 @@ CodePlace module_place(Module *module, uint64_t pc, bool interrupted)
     if (place.rule.kind == RULE_SIGNAL)
         place.address = pc;
     return place;
+}
+
+bool module_stub_origin(Module *module, uint64_t address, StubOrigin *origin)
+{
+    Dwarf_Frame *row =
+        module->has_stubs && module->eh_frame ? unwind_table_row(module->eh_frame, address) : NULL;
+    const bool found = row && frame_stub_origin(row, origin);
+    free(row);
+    return found;
 }

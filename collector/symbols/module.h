@@ -2,6 +2,7 @@
  * reads a symbol table, so every call is quick. Use a module from one thread at a time. */
 #pragma once
 
+#include "call_frame.h"
 #include "collector/symbols/debug_search.h"
 #include "rule.h"
 
@@ -59,3 +60,8 @@ typedef struct {
  * is the place itself. The loader's entry code and a makecontext stack's base are RULE_OUTERMOST.
  */
 CodePlace module_place(Module *module, uint64_t pc, bool interrupted);
+
+#define STUBS_SONAME "heddle-probes"
+
+/* False unless the module is an object of probes' stubs, and `address` is in one of them. */
+bool module_stub_origin(Module *module, uint64_t address, StubOrigin *origin);

@@ -1,10 +1,10 @@
 /* usage: plan_probes [--place OBJECT BIAS ADDRESS ROUTINE] FILE [SYMBOL...]
  *
  * Plans probes for the functions, or else for all that unwind data shows. Prints a line "refused
- * ADDRESS REASON" for each that needs a breakpoint, and then the totals. With --place it writes the
- * object, and first prints "function ADDRESS" for each probe's number in turn, "patch ADDRESS
- * BYTES" for each patch, and "moved ADDRESS TO BACK" for each moved instruction. Numbers are in
- * hex. */
+ * ADDRESS REASON" for each that needs a breakpoint, and then the totals, with the processor time.
+ * With --place it writes the object, and first prints "function ADDRESS" for each probe's number in
+ * turn, "patch ADDRESS BYTES" for each patch, and "moved ADDRESS TO BACK" for each moved
+ * instruction. Numbers are in hex. */
 #include "collector/probes/probe_plan.h"
 #include "collector/symbols/elf_file.h"
 #include "preload/probe_kinds.h"
@@ -12,6 +12,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <time.h>
 
 static void choose(GArray *choices, uint64_t start)
 {
@@ -87,12 +88,12 @@ int main(int argc, char **argv)
         return 2;
     }
     g_autoptr(GArray) choices = choose_functions(module, argv + 2);
-    const gint64 began_us = g_get_monotonic_time();
+    const clock_t began = clock();
     Binary *binary = binary_new(module, NULL, NULL);
     g_autoptr(ProbePlan) plan = probe_plan_new(binary, choices);
     binary_free(binary);
     g_autoptr(ProbeObject) object = probe_object_new(plan, placement, &error);
-    const gint64 took_us = g_get_monotonic_time() - began_us;
+    const gint64 took_us = (clock() - began) * G_USEC_PER_SEC / CLOCKS_PER_SEC;
     if (!object || (output && !write_object(object, choices, output, &error))) {
         fprintf(stderr, "%s\n", error->message);
         return 2;

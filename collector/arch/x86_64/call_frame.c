@@ -181,6 +181,29 @@ Rule frame_rule(Dwarf_Frame *row, uint64_t pc)
     return rule;
 }
 
+bool frame_stub_origin(Dwarf_Frame *row, StubOrigin *origin)
+{
+    Dwarf_Op storage[3];
+    Dwarf_Op *ops = NULL;
+    size_t count = 0;
+    Rule rule = {0};
+    if (!read_frame_address(row, 0, &rule) ||
+        dwarf_frame_register(row, REGISTER_PC, storage, &ops, &count) != 0)
+        return false;
+    Expression rest = {ops, count};
+    if (!take(&rest, DW_OP_call_frame_cfa) || !take(&rest, DW_OP_const8u))
+        return false;
+    *origin = (StubOrigin){ops[1].number - 1, (uint32_t)rule.offset};
+    return true;
+}
+
+Rule frame_rule_after_push(Rule rule, uint32_t pushed)
+{
+    if (rule.base == REGISTER_RSP)
+        rule.offset += (int32_t)pushed;
+    return rule;
+}
+
 Rule frame_entry_rule(void)
 {
     return (Rule){.kind = RULE_OFFSET, .base = REGISTER_RSP, .offset = sizeof(uint64_t)};

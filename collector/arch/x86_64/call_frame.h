@@ -20,6 +20,16 @@ uint64_t frame_callee_saved(const mcontext_t *context, int index);
 /* Returns RULE_CUT if no rule says exactly what the row of unwind data does at `pc`. */
 Rule frame_rule(Dwarf_Frame *row, uint64_t pc);
 
+/* What a row of a probe's stub says: the thread is as it would be before the instruction at
+ * `address` of the process, but that its stack pointer is `pushed` bytes lower. */
+typedef struct {
+    uint64_t address;
+    uint32_t pushed;
+} StubOrigin;
+
+bool frame_stub_origin(Dwarf_Frame *row, StubOrigin *origin);
+Rule frame_rule_after_push(Rule rule, uint32_t pushed);
+
 /* The rule that holds as any function is entered. */
 Rule frame_entry_rule(void);
 bool frame_is_at_entry(Rule rule);
