@@ -10,8 +10,10 @@ $(COLLECTOR_OBJECTS): PART_CFLAGS = $(COLLECTOR_CFLAGS)
 # The first program is judged by the code that the shim uses for the later ones.
 JUDGE_OBJECTS := $(BUILD)/obj/preload/executable.o $(BUILD)/obj/preload/loader.o
 
-$(BUILD)/bin/heddle: $(COLLECTOR_OBJECTS) $(JUDGE_OBJECTS)
+LOCK_FILES := $(patsubst %,$(BUILD)/share/heddle/%,$(wildcard locks/*.locks))
+
+$(BUILD)/bin/heddle: $(COLLECTOR_OBJECTS) $(JUDGE_OBJECTS) | $(LOCK_FILES)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ $(COLLECTOR_LIBS)
 
-PRODUCTS += $(BUILD)/bin/heddle
+PRODUCTS += $(BUILD)/bin/heddle $(LOCK_FILES)

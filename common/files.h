@@ -1,4 +1,4 @@
-/* What to know of a file before it is replaced. */
+/* Where installed files are, and what to know of a file before it is replaced. */
 #pragma once
 
 #include <stdbool.h>
@@ -18,3 +18,6 @@ bool file_is_open_as(const char *path, int fd);
 
 /* Whether `path` leads to a regular file that can be read, and begins with `magic`. */
 bool file_begins_with(const char *path, const char *magic);
+
+/* A path under the folder that holds bin/, built or installed: "bin/heddle-viz". For g_free(). */
+char *installed_path(const char *relative);

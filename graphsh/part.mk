@@ -9,7 +9,7 @@ $(BUILD)/bin/graphsh: $(GRAPHSH_OBJECTS) $(TRACE_OBJECTS) | $(SHIPPED)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ $(GRAPHSH_LIBS) $(TRACE_LIBS)
 
-$(SHIPPED): $(BUILD)/share/heddle/%: %
+$(SHIPPED) $(LOCK_FILES): $(BUILD)/share/heddle/%: %
 	@mkdir -p $(@D)
 	cp $< $@
 

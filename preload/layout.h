@@ -124,11 +124,13 @@ typedef enum {
     SLOT_PROBE_ENTRY,
     SLOT_PROBE_RETURN,
     SLOT_PROBE_TAIL_JUMP,
+    SLOT_PROBE_ARGUMENT, /* object: the whole argument of the next entry; value: its stack address
+                          */
 } SlotKind;
 
 static inline bool slot_is_probe(uint8_t kind)
 {
-    return kind >= SLOT_PROBE_ENTRY && kind <= SLOT_PROBE_TAIL_JUMP;
+    return kind >= SLOT_PROBE_ENTRY && kind <= SLOT_PROBE_ARGUMENT;
 }
 
 #define UNNEEDED_REST_OF_CALL UINT32_MAX

@@ -34,6 +34,25 @@ __attribute__((used)) static VectorState vector_state;
 static _Atomic uint64_t noted_entries[1 << NOTED_ENTRY_BITS];
 static _Atomic bool coroutines_migrate;
 
+/* These two read only what the function itself is about to read. */
+INLINE uint64_t read_object(const ProbeFrame *frame, uint32_t traits)
+{
+    const uint64_t first = traits & PROBE_TAKES_OBJECT ? frame->arguments[0] : 0;
+    return UNLIKELY(traits & PROBE_FOLLOWS_OBJECT) && first >= PAGE_BYTES ? *(const uint64_t *)first
+                                                                          : first;
+}
+
+INLINE uint16_t read_argument(const ProbeFrame *frame, uint32_t traits)
+{
+    if (!(traits & PROBE_TAKES_MODE))
+        return 0;
+    const uint64_t first = frame->arguments[0];
+    const uint32_t number =
+        traits & PROBE_TAKES_LOCK_NUMBER && first >= PAGE_BYTES ? *(const uint16_t *)first : 0;
+    return (uint16_t)((number < MAX_LOCK_NUMBER ? number : MAX_LOCK_NUMBER) << 1 |
+                      ((uint8_t)frame->arguments[1] != 0));
+}
+
 INLINE ProbeCall read_call(ProbeFrame *frame, uint32_t traits)
 {
     const ProbeSite site = frame->word & PROBE_SITE_MASK;
@@ -41,10 +60,8 @@ INLINE ProbeCall read_call(ProbeFrame *frame, uint32_t traits)
                        probe_word_kind((uint32_t)frame->word),
                        site,
                        (uintptr_t)&frame->return_address,
-                       site != PROBE_AT_ENTRY        ? frame->result
-                       : traits & PROBE_TAKES_OBJECT ? frame->arguments[0]
-                                                     : 0,
-                       traits & PROBE_TAKES_ARGUMENT ? (uint16_t)frame->arguments[1] : 0};
+                       site == PROBE_AT_ENTRY ? read_object(frame, traits) : frame->result,
+                       site == PROBE_AT_ENTRY ? read_argument(frame, traits) : 0};
 }
 
 /* A call that the shim made is not the program's, and to record it could recurse. libc also runs in

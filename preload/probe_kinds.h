@@ -2,7 +2,7 @@
  * shim: see probe_frame.h.
  *
  * A user of the table defines KIND(name, role, groups, traits):
- *   role    a Role of the trace, less its prefix
+ *   role    a Role of the trace, less its prefix. A LockFunction may give another.
  *   groups  the WATCH_ group that it belongs to, less its prefix. LOCK waits for --start-at. */
 #pragma once
 
@@ -12,18 +12,31 @@
 
 enum {
     PROBE_TAKES_OBJECT = 1 << 0,   /* the first argument is the call's object */
-    PROBE_TAKES_ARGUMENT = 1 << 1, /* the low 16 bits of the second are its argument */
+    PROBE_TAKES_MODE = 1 << 1,     /* bit 0 of its argument is whether the second one is true */
     PROBE_TAKES_RESULT = 1 << 2,   /* the return register is its result, whole; else that is 0 */
     PROBE_TAKES_POINTERS = 1 << 3, /* it may have context pointers */
     PROBE_IS_WHOLE = 1 << 4,       /* it is one event, at its entry, as a release is */
     PROBE_HAS_HOOK = 1 << 5,       /* probe_hook_NAME() is called: see probe.h */
+    PROBE_FOLLOWS_OBJECT =
+        1 << 10, /* the object is the pointer that the first argument points to */
+    /* The object begins with a 16-bit number, which the rest of the argument has. */
+    PROBE_TAKES_LOCK_NUMBER = 1 << 11,
+    LOCK_CALL_TRAITS = PROBE_TAKES_OBJECT | PROBE_TAKES_MODE | PROBE_TAKES_RESULT,
+    LOCK_EVENT_TRAITS = PROBE_TAKES_OBJECT | PROBE_IS_WHOLE,
 };
+
+enum { MAX_LOCK_NUMBER = UINT16_MAX >> 1 }; /* it stands for all the higher ones too */
 
 // clang-format off
 #define PROBE_KINDS \
     KIND(plain, FUNCTION, NONE, PROBE_TAKES_POINTERS) \
-    KIND(acquire, LOCK, LOCK, PROBE_TAKES_OBJECT) \
-    KIND(release, UNLOCK, LOCK, PROBE_TAKES_OBJECT | PROBE_IS_WHOLE)
+    KIND(lock_call, LOCK, LOCK, LOCK_CALL_TRAITS) \
+    KIND(numbered_lock_call, LOCK, LOCK, LOCK_CALL_TRAITS | PROBE_TAKES_LOCK_NUMBER) \
+    KIND(indirect_lock_call, LOCK, LOCK, LOCK_CALL_TRAITS | PROBE_FOLLOWS_OBJECT) \
+    KIND(lock_event, UNLOCK, LOCK, LOCK_EVENT_TRAITS) \
+    KIND(indirect_lock_event, UNLOCK, LOCK, LOCK_EVENT_TRAITS | PROBE_FOLLOWS_OBJECT) \
+    KIND(condition_wait, COND_WAIT, LOCK, LOCK_CALL_TRAITS | PROBE_HAS_HOOK) \
+    KIND(condition_signal, COND_SIGNAL, LOCK, LOCK_EVENT_TRAITS | PROBE_TAKES_POINTERS)
 // clang-format on
 
 typedef enum {

@@ -1,6 +1,5 @@
 #include "collector/capture/object_namer.h"
 
-#include "collector/capture/boundaries.h"
 #include "collector/capture/pointers.h"
 #include "collector/os/procfs.h"
 #include "collector/symbols/sorted.h"
@@ -222,6 +221,7 @@ static void add_scan(ObjectNamer *namer, const Tracee *tracee, Scanner *scanner,
 typedef struct {
     ObjectNamer *namer;
     Tracee *tracee;
+    const ProbeTable *probes;
     Scanner *scanner; /* once an object outside the modules has been met */
 } Notice;
 
@@ -259,7 +259,7 @@ static void notice_object(Notice *notice, uint64_t address)
 
 static void notice_event(void *notice, const TraceEvent *event)
 {
-    const Role role = boundaries_role(event->boundary);
+    const Role role = probe_table_role(((Notice *)notice)->probes, event->boundary);
     if (event->phase > PHASE_ENTER || role < ROLE_LOCK || role > ROLE_FUTEX_WAKE)
         return;
     notice_object(notice, event->object);
@@ -267,9 +267,9 @@ static void notice_event(void *notice, const TraceEvent *event)
         notice_object(notice, event->value);
 }
 
-void object_namer_notice(ObjectNamer *namer, Tracee *tracee)
+void object_namer_notice(ObjectNamer *namer, Tracee *tracee, const ProbeTable *probes)
 {
-    Notice notice = {namer, tracee, NULL};
+    Notice notice = {namer, tracee, probes, NULL};
     trace_writer_visit_novel(namer->recording->writer, notice_event, &notice);
     if (notice.scanner && notice.scanner->copies < MAX_COPIES) {
         notice.scanner->copies++;

@@ -2,6 +2,7 @@
  * on a thread of its own. */
 #pragma once
 
+#include "collector/capture/probe_table.h"
 #include "collector/capture/tracee.h"
 
 typedef struct ObjectNamer ObjectNamer;
@@ -18,7 +19,7 @@ void object_namer_restart(ObjectNamer *namer);
 bool object_namer_is_idle(const ObjectNamer *namer);
 
 /* Call straight after adding a process's events to the trace. */
-void object_namer_notice(ObjectNamer *namer, Tracee *tracee);
+void object_namer_notice(ObjectNamer *namer, Tracee *tracee, const ProbeTable *probes);
 
 /* Call a few times a second. */
 void object_namer_tick(ObjectNamer *namer);

@@ -22,7 +22,9 @@ typedef struct {
     size_t allowed_count;
     bool stopped;
 
-    GStrv at, at_types; /* NULL if there are none */
+    GStrv at, at_types;        /* NULL if there are none */
+    GPtrArray *lock_functions; /* LockFunction: the user's, and then the defaults */
+    bool without_default_locks;
     DebugSearch *debug;
     bool verify_stacks;
     bool keeps_paths, without_protocols;

@@ -1,5 +1,6 @@
 #include "collector/capture/probe_table.h"
 
+#include "collector/capture/boundaries.h"
 #include "common/id_table.h"
 
 typedef struct {
@@ -19,8 +20,9 @@ static const KindRow kind_rows[PROBE_KIND_COUNT] = {
 #undef KIND
 };
 
-/* Boundaries from here on are left for the shared ones, for samples and for breakpoints. */
-enum { FIRST_RESERVED_BOUNDARY = UINT16_MAX - 4096 };
+/* Boundaries from here on are left for lock functions, the shared ones, for samples and for
+ * breakpoints. */
+enum { FIRST_RESERVED_BOUNDARY = UINT16_MAX - 4096, LAST_LOCK_BOUNDARY = UINT16_MAX - 3072 };
 
 struct ProbeTable {
     Recording *recording;
@@ -30,6 +32,7 @@ struct ProbeTable {
     GHashTable *numbers;  /* by module and place_key() */
     /* The rest is of the present trace. */
     BoundaryId last_boundary;
+    GByteArray *lock_roles; /* by boundary, up to the last of a lock function */
     BoundaryId shared_boundaries[PROBE_KIND_COUNT];
 };
 
@@ -48,14 +51,19 @@ static void clear_probe(void *data)
     Probe *probe = data;
     g_free((char *)probe->function.name);
     g_free((char *)probe->function.file);
+    g_clear_pointer(&probe->function.lock_names, g_ptr_array_unref);
     *probe = (Probe){0};
 }
 
 ProbeTable *probe_table_new(Recording *recording, ModuleTable *modules)
 {
     ProbeTable *table = g_new(ProbeTable, 1);
-    *table = (ProbeTable){recording, modules, g_array_new(false, true, sizeof(Probe)),
-                          g_array_new(false, false, sizeof(uint32_t)), .numbers = id_table_new()};
+    *table = (ProbeTable){recording,
+                          modules,
+                          g_array_new(false, true, sizeof(Probe)),
+                          g_array_new(false, false, sizeof(uint32_t)),
+                          .numbers = id_table_new(),
+                          .lock_roles = g_byte_array_new()};
     g_array_set_clear_func(table->probes, clear_probe);
     g_array_set_size(table->probes, 1);
     probe_table_restart(table);
@@ -67,12 +75,14 @@ void probe_table_free(ProbeTable *table)
     g_array_unref(table->probes);
     g_array_unref(table->free_numbers);
     g_hash_table_unref(table->numbers);
+    g_byte_array_unref(table->lock_roles);
     g_free(table);
 }
 
 void probe_table_restart(ProbeTable *table)
 {
     table->last_boundary = 0;
+    g_byte_array_set_size(table->lock_roles, 0);
     for (ProbeKind kind = 0; kind < PROBE_KIND_COUNT; kind++)
         table->shared_boundaries[kind] = NO_ID;
     for (uint32_t number = 0; number < table->probes->len; number++)
@@ -122,6 +132,7 @@ static uint32_t probe_word(const ProbeTable *table, uint32_t number)
 
 uint32_t probe_table_add(ProbeTable *table, const ProbedFunction *function)
 {
+    g_autoptr(GPtrArray) lock_names = function->lock_names;
     uint32_t number =
         id_table_get(table->numbers, (uintptr_t)function->module, place_key(function));
     if (number != NO_ID)
@@ -132,6 +143,7 @@ uint32_t probe_table_add(ProbeTable *table, const ProbedFunction *function)
     id_table_set(table->numbers, (uintptr_t)function->module, place_key(function), number);
     Probe *probe = probe_at(table, number);
     probe->function = *function;
+    probe->function.lock_names = g_steal_pointer(&lock_names);
     probe->function.name = g_strdup(function->name);
     probe->function.file = g_strdup(function->file ?: "");
     return probe_word(table, number);
@@ -143,6 +155,33 @@ static BoundaryId add_boundary(ProbeTable *table, FunctionId function, ProbeKind
     return table->last_boundary = trace_writer_add_boundary(table->recording->writer, &boundary);
 }
 
+static uint16_t add_lock_boundary(ProbeTable *table, const ProbedFunction *probed,
+                                  FunctionId function, Role role)
+{
+    TraceWriter *writer = table->recording->writer;
+    const BoundaryId id = table->last_boundary = trace_writer_add_boundary(
+        writer, &(TraceBoundary){function, role, GROUP_LOCK, probed->lock->flags});
+    while (table->lock_roles->len <= id) {
+        const guint at = table->lock_roles->len;
+        const uint8_t next = (uint8_t)(at == id ? role : boundaries_role(at));
+        g_byte_array_append(table->lock_roles, &next, 1);
+    }
+    for (guint number = 0; probed->lock_names && number < probed->lock_names->len; number++)
+        if (probed->lock_names->pdata[number])
+            trace_writer_name_lock(writer, id, number, probed->lock_names->pdata[number]);
+    return (uint16_t)id;
+}
+
+static TracedProbe add_lock_function(ProbeTable *table, const ProbedFunction *probed,
+                                     FunctionId function)
+{
+    TracedProbe traced = {add_lock_boundary(table, probed, function, probed->lock->role),
+                          (uint8_t)probed->kind, NO_ID, .lock = probed->lock};
+    if (probed->lock->is_shared_if_second)
+        traced.shared_boundary = add_lock_boundary(table, probed, function, ROLE_LOCK_SHARED);
+    return traced;
+}
+
 static TracedProbe add_to_trace(ProbeTable *table, const ProbedFunction *probed)
 {
     TraceWriter *writer = table->recording->writer;
@@ -150,15 +189,19 @@ static TracedProbe add_to_trace(ProbeTable *table, const ProbedFunction *probed)
     const FunctionId function =
         trace_writer_add_function(writer, &(TraceFunction){probed->name, probed->source, module,
                                                            probed->address, probed->file});
+    if (probed->lock && table->last_boundary < LAST_LOCK_BOUNDARY)
+        return add_lock_function(table, probed, function);
+    /* Without its flags, a lock function's call could be misread. */
+    const ProbeKind shown_as = probed->lock ? PROBE_plain : probed->kind;
     if (table->last_boundary < FIRST_RESERVED_BOUNDARY)
         return (TracedProbe){(uint16_t)add_boundary(table, function, probed->kind),
-                             (uint8_t)probed->kind, NO_ID};
-    BoundaryId *shared = &table->shared_boundaries[probed->kind];
+                             (uint8_t)probed->kind, .site = NO_ID};
+    BoundaryId *shared = &table->shared_boundaries[shown_as];
     if (*shared == NO_ID)
-        *shared = add_boundary(table, NO_ID, probed->kind);
+        *shared = add_boundary(table, NO_ID, shown_as);
     return (TracedProbe){
         (uint16_t)*shared, (uint8_t)probed->kind,
-        trace_writer_add_site(writer, &(TraceSite){module, probed->address, function})};
+        .site = trace_writer_add_site(writer, &(TraceSite){module, probed->address, function})};
 }
 
 const TracedProbe *probe_table_get(ProbeTable *table, uint32_t number)
@@ -170,4 +213,10 @@ const TracedProbe *probe_table_get(ProbeTable *table, uint32_t number)
         probe->traced = add_to_trace(table, &probe->function);
     probe->is_in_trace = true;
     return &probe->traced;
+}
+
+Role probe_table_role(const ProbeTable *table, BoundaryId boundary)
+{
+    return boundary < table->lock_roles->len ? table->lock_roles->data[boundary]
+                                             : boundaries_role(boundary);
 }

@@ -2,6 +2,7 @@
  * a trace, which is given a function when that is first called. Hold the recording's lock. */
 #pragma once
 
+#include "collector/capture/lock_function.h"
 #include "collector/capture/module_table.h"
 #include "collector/capture/recording.h"
 #include "preload/probe_kinds.h"
@@ -15,6 +16,8 @@ typedef struct {
     NameSource source;
     const char *file;
     ProbeKind kind;
+    const LockFunction *lock; /* for a lock function, else NULL. It must outlast the table. */
+    GPtrArray *lock_names;    /* by number, or NULL. The table takes it over. */
 } ProbedFunction;
 
 ProbeTable *probe_table_new(Recording *recording, ModuleTable *modules);
@@ -40,7 +43,12 @@ typedef struct {
     /* Once a trace has no boundary left to give, the others share one, and each has this site at
      * the end of its stack. Else NO_ID. */
     SiteId site;
+    const LockFunction *lock;
+    uint16_t shared_boundary; /* for calls that take it for reading, by their second argument */
 } TracedProbe;
 
 /* NULL if no probe has that number. Borrowed until the next probe_table_add(). */
 const TracedProbe *probe_table_get(ProbeTable *table, uint32_t number);
+
+/* What a boundary of the present trace does, be it a probe's or a wrapper's. */
+Role probe_table_role(const ProbeTable *table, BoundaryId boundary);

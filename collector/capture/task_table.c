@@ -332,7 +332,7 @@ void traced_thread_add_events(TracedThread *thread, const TraceEvent *events, si
         socket_calls_follow(&thread->socket_calls, tasks->recording->sockets, thread->tracee->id,
                             trace_writer_next_call(tasks->recording->writer), events, count);
     trace_writer_add_events(tasks->recording->writer, thread->id, events, count);
-    object_namer_notice(tasks->objects, thread->tracee);
+    object_namer_notice(tasks->objects, thread->tracee, code_probes(tasks->code));
 }
 
 void traced_thread_add_gap(TracedThread *thread, uint64_t start_ns, uint64_t end_ns, uint64_t lost)

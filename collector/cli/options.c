@@ -2,6 +2,7 @@
 
 #include "collector/capture/boundaries.h"
 #include "collector/os/say.h"
+#include "collector/probes/lock_files.h"
 #include "common/fail.h"
 
 #include <getopt.h>
@@ -41,6 +42,16 @@ static bool take_at(RecordOptions *options, const char *value, G_GNUC_UNUSED GEr
 static bool take_at_type(RecordOptions *options, const char *value, G_GNUC_UNUSED GError **error)
 {
     return append(&options->at_types, value);
+}
+
+static bool take_lock_at(RecordOptions *options, const char *value, GError **error)
+{
+    return lock_functions_add_pair(options->lock_functions, value, error);
+}
+
+static bool take_lock_file(RecordOptions *options, const char *value, GError **error)
+{
+    return lock_functions_add_file(options->lock_functions, value, error);
 }
 
 static bool take_duration(RecordOptions *options, const char *value, GError **error)
@@ -127,6 +138,12 @@ static const struct {
     {"at", 0, "PATTERN", "also record calls to these functions; repeatable", .take = take_at},
     {"at-type", 0, "CLASS", "likewise the methods of a class and its subtypes",
      .take = take_at_type},
+    {"lock-at", 0, "ACQUIRE,RELEASE", "make these two functions a lock; repeatable",
+     .take = take_lock_at},
+    {"lock-file", 0, "FILE", "likewise the functions that a file describes",
+     .take = take_lock_file},
+    {"no-default-locks", 0, NULL, "leave out PostgreSQL's, Abseil's and nginx's own locks",
+     FIELD(without_default_locks)},
     {"watch", 0, "GROUP,...", "of lock, thread, socket, memory and file (the first three); or none",
      .take = take_groups},
     {"sample", 0, "HZ", "also take this many stacks a second of user CPU time",
@@ -177,10 +194,21 @@ static int code_of(size_t row)
     return table[row].letter ? table[row].letter : FIRST_LONG_CODE + (int)row;
 }
 
+static bool add_default_locks(RecordOptions *options, GError **error)
+{
+    if (!(options->groups & GROUP_LOCK))
+        return options->lock_functions->len == 0 ||
+               fail(error,
+                    "--lock-at and --lock-file need the group lock, which --watch leaves out");
+    return options->without_default_locks ||
+           lock_functions_add_defaults(options->lock_functions, error);
+}
+
 static bool parse(RecordOptions *options, int argc, char **argv, GError **error)
 {
     *options = (RecordOptions){.output = "trace.heddle",
                                .debug = g_new0(DebugSearch, 1),
+                               .lock_functions = lock_functions_new(),
                                .groups = GROUP_LOCK | GROUP_THREAD | GROUP_SOCKET};
     struct option longs[OPTION_COUNT + 1] = {0};
     for (size_t row = 0, count = 0; row < OPTION_COUNT; row++)
@@ -211,6 +239,8 @@ static bool parse(RecordOptions *options, int argc, char **argv, GError **error)
     options->operands = argv + optind;
     if (options->keeps_paths && options->without_protocols)
         return fail(error, "--paths needs the bytes that --no-protocols leaves unread");
+    if (!add_default_locks(options, error))
+        return false;
     return options_watch_calls(options) || options->sample_hz ||
            fail(error, "--watch none leaves nothing to record; add --sample or --at");
 }
@@ -225,6 +255,7 @@ static void options_clear(RecordOptions *options)
     if (options->debug)
         g_strfreev(options->debug->folders);
     g_free(options->debug);
+    g_clear_pointer(&options->lock_functions, g_ptr_array_unref);
     g_strfreev(options->at);
     g_strfreev(options->at_types);
 }

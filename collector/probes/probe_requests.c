@@ -1,8 +1,10 @@
 #include "collector/probes/probe_requests.h"
 
+#include "collector/probes/own_locks.h"
 #include "common/arrays.h"
 
 static ProbeRequester *const requesters[] = {
+    own_locks_request,
     NULL,
 };
 

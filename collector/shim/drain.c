@@ -220,6 +220,10 @@ static inline bool move_probe_event(Drain *drain, RingReader *reader, EventBatch
     }
     if (G_UNLIKELY(reader->is_among_losses))
         note_loss(reader);
+    if (slot->kind == SLOT_PROBE_ARGUMENT) {
+        probed_calls_note_argument(reader->probed, slot);
+        return true;
+    }
     if (slot->kind != SLOT_PROBE_ENTRY) {
         probed_calls_leave(reader->probed, batch, slot, time_ns);
         return true;

@@ -16,6 +16,7 @@ typedef struct {
     uint16_t boundary;
     uint16_t jumped_to; /* 1 + the boundary whose wrapper it has jumped to, or 0 */
     bool has_result, has_jumped, is_tail_called;
+    const LockFunction *lock; /* or NULL */
 } ProbedCall;
 
 /* The open calls on one stack, outermost first. */
@@ -32,6 +33,7 @@ struct ProbedCalls {
     GHashTable *by_address; /* the same stacks, by the address of each call */
     CallId latest;          /* if this call is open, a reader takes it for the thread's latest */
     uint32_t losses;
+    Slot argument; /* the latest SLOT_PROBE_ARGUMENT */
 };
 
 static void free_stack(void *data)
@@ -63,6 +65,13 @@ static inline ProbedCall *innermost(const CallStack *stack)
     return stack->count ? &stack->calls[stack->count - 1] : NULL;
 }
 
+static inline uint64_t result_of(const ProbedCall *call, uint64_t returned)
+{
+    return call->lock         ? (uint64_t)lock_function_result(call->lock, returned)
+           : call->has_result ? returned
+                              : 0;
+}
+
 /* `result` is NULL for a bound. */
 static inline void end_innermost(ProbedCalls *calls, EventBatch *batch, CallStack *stack,
                                  uint64_t time_ns, const uint64_t *result)
@@ -74,7 +83,7 @@ static inline void end_innermost(ProbedCalls *calls, EventBatch *batch, CallStac
     event_batch_add(batch, (TraceEvent){time_ns, call->stack, call->boundary, PHASE_END,
                                         result ? 0 : EVENT_BOUND,
                                         is_latest ? 0 : batch->next_call - call->id,
-                                        result && call->has_result ? *result : 0});
+                                        result ? result_of(call, *result) : 0});
     if (stack->root && !(stack->count && innermost(stack)->address == call->address))
         g_hash_table_remove(calls->by_address, (void *)call->address);
 }
@@ -205,6 +214,24 @@ static inline bool make_way(ProbedCalls *calls, EventBatch *batch, CallStack *st
     return false;
 }
 
+void probed_calls_note_argument(ProbedCalls *calls, const Slot *slot)
+{
+    calls->argument = *slot;
+}
+
+/* A wait for a predicate has no condition, so its mutex stands for both. */
+static void describe_lock_call(const ProbedCalls *calls, const Slot *slot, const TracedProbe *probe,
+                               TraceEvent *event)
+{
+    if (probe->lock->is_shared_if_second && slot->boundary & 1)
+        event->boundary = probe->shared_boundary;
+    if (probe->kind == PROBE_condition_wait)
+        event->value =
+            calls->argument.value == probe_place_address(slot->value) ? calls->argument.object : 0;
+    else
+        event->value = probe->lock->role == ROLE_COND_WAIT ? slot->object : slot->boundary >> 1;
+}
+
 void probed_calls_enter(ProbedCalls *calls, EventBatch *batch, const Slot *slot,
                         const TracedProbe *probe, uint64_t time_ns, StackId stack_id,
                         const StackOutline *outline)
@@ -216,6 +243,8 @@ void probed_calls_enter(ProbedCalls *calls, EventBatch *batch, const Slot *slot,
     if (G_UNLIKELY(probe->site != NO_ID))
         event.stack =
             trace_writer_stack(batch->thread->tracee->recording->writer, stack_id, probe->site);
+    if (probe->lock)
+        describe_lock_call(calls, slot, probe, &event);
     if (traits & PROBE_IS_WHOLE) {
         event.phase = PHASE_WHOLE;
         event.flags = 0;
@@ -235,6 +264,7 @@ void probed_calls_enter(ProbedCalls *calls, EventBatch *batch, const Slot *slot,
                                      .stack = event.stack,
                                      .boundary = event.boundary,
                                      .has_result = traits & PROBE_TAKES_RESULT,
+                                     .lock = probe->lock,
                                      .is_tail_called = is_tail_called};
     calls->latest = batch->next_call;
     if (stack->root)

@@ -13,6 +13,9 @@ typedef struct ProbedCalls ProbedCalls;
 ProbedCalls *probed_calls_new(void);
 void probed_calls_free(ProbedCalls *calls);
 
+/* `slot` is a SLOT_PROBE_ARGUMENT. */
+void probed_calls_note_argument(ProbedCalls *calls, const Slot *slot);
+
 /* `slot` is a SLOT_PROBE_ENTRY, and `outline` is of its stack. */
 void probed_calls_enter(ProbedCalls *calls, EventBatch *batch, const Slot *slot,
                         const TracedProbe *probe, uint64_t time_ns, StackId stack,

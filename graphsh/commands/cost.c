@@ -1,11 +1,11 @@
 /* Cost models. */
 #include "common/fail.h"
+#include "common/files.h"
 #include "graphsh/commands/figures.h"
 #include "graphsh/commands/totals.h"
 #include "graphsh/completeness/recorded.h"
 #include "graphsh/format/amounts.h"
 #include "graphsh/shell/protected_files.h"
-#include "graphsh/shell/search_path.h"
 
 #define SHIPPED_MODELS "share/heddle/models"
 #define CENTRES "node|function|library|request" /* in the order of CentreKind */

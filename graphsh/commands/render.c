@@ -2,11 +2,11 @@
 #include "graphsh/commands/render.h"
 
 #include "common/fail.h"
+#include "common/files.h"
 #include "graphsh/model/progress.h"
 #include "graphsh/shell/child.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/protected_files.h"
-#include "graphsh/shell/search_path.h"
 #include "graphsh/shell/text.h"
 #include "graphsh/view/page_view.h"
 #include "graphsh/view/view.h"

@@ -3,43 +3,32 @@
 struct InnerCalls {
     const Trace *trace;
     LockEvidence *evidence;
-    FrameId *lock_frames; /* by frame: the outermost lock function at or above it, or NO_ID */
-    TraceVisit *outer;    /* by thread: its latest call of a lock function; no frame if NO_ID */
+    bool *is_lock_function; /* by function */
+    TraceVisit *outer;      /* by thread: the lock function's call that it may be in; or no frame */
 };
 
-/* A frame that is recovered after a tail jump has a function of its own, with the same name. */
-static GHashTable *find_function_names(const Trace *trace)
+/* NULL if there are none. */
+static bool *find_lock_functions(const Trace *trace)
 {
-    GHashTable *names = g_hash_table_new(g_str_hash, g_str_equal);
+    bool *is_lock_function = NULL;
     for (BoundaryId id = 0; id < trace_summary(trace)->boundaries; id++) {
         const TraceBoundary *boundary = trace_boundary(trace, id);
-        if (boundary->flags & BOUNDARY_OWN_LOCK && !(boundary->flags & BOUNDARY_RELEASES_ALL) &&
-            boundary->function != NO_ID)
-            g_hash_table_add(names, (char *)trace_function(trace, boundary->function)->name);
+        if (!(boundary->flags & BOUNDARY_OWN_LOCK) || boundary->flags & BOUNDARY_RELEASES_ALL ||
+            boundary->function == NO_ID)
+            continue;
+        is_lock_function = is_lock_function ?: g_new0(bool, trace_summary(trace)->functions);
+        is_lock_function[boundary->function] = true;
     }
-    return names;
-}
-
-static FrameId *find_lock_frames(const Trace *trace, GHashTable *names)
-{
-    FrameId *lock_frames = g_new(FrameId, trace_summary(trace)->frames + 1);
-    for (FrameId id = 0; id < trace_summary(trace)->frames; id++) {
-        const TraceFrame *frame = trace_frame(trace, id);
-        lock_frames[id] = frame->parent == NO_ID ? NO_ID : lock_frames[frame->parent];
-        if (lock_frames[id] == NO_ID && !(frame->flags & FRAME_INLINED) &&
-            g_hash_table_contains(names, trace_function(trace, frame->function)->name))
-            lock_frames[id] = id;
-    }
-    return lock_frames;
+    return is_lock_function;
 }
 
 InnerCalls *inner_calls_new(const Trace *trace, LockEvidence *evidence)
 {
-    g_autoptr(GHashTable) names = find_function_names(trace);
-    if (g_hash_table_size(names) == 0)
+    bool *is_lock_function = find_lock_functions(trace);
+    if (!is_lock_function)
         return NULL;
     InnerCalls *inner = g_new(InnerCalls, 1);
-    *inner = (InnerCalls){trace, evidence, find_lock_frames(trace, names),
+    *inner = (InnerCalls){trace, evidence, is_lock_function,
                           g_new(TraceVisit, trace_summary(trace)->threads + 1)};
     for (ThreadId id = 0; id < trace_summary(trace)->threads; id++)
         inner->outer[id].frame = NO_ID;
@@ -48,21 +37,25 @@ InnerCalls *inner_calls_new(const Trace *trace, LockEvidence *evidence)
 
 void inner_calls_free(InnerCalls *inner)
 {
-    g_free(inner->lock_frames);
+    g_free(inner->is_lock_function);
     g_free(inner->outer);
     g_free(inner);
 }
 
-/* The lock function's own call is missing if it began before the recording, or was lost. */
-static bool is_within(const InnerCalls *inner, const TraceVisit *call, const TraceVisit *outer)
+/* After a tail jump the lock function is not on the stack, but the place that called it is. */
+static bool is_within(const Trace *trace, const TraceVisit *call, const TraceVisit *outer)
 {
-    const FrameId lock_frame = inner->lock_frames[call->frame];
     const bool has_ended = outer->flags & CALL_TIMED &&
                            outer->flags & (CALL_RETURNED | CALL_BOUNDED) &&
                            outer->end_ns < call->start_ns;
-    return outer->frame != NO_ID && !has_ended &&
-           trace_frame(inner->trace, lock_frame)->parent ==
-               trace_frame(inner->trace, outer->frame)->parent;
+    if (outer->frame == NO_ID || outer->frame == call->frame || has_ended)
+        return false;
+    const TraceFrame *lock = trace_frame(trace, outer->frame);
+    const TraceFrame *frame = trace_frame(trace, call->frame);
+    while (frame->depth > lock->depth)
+        frame = trace_frame(trace, frame->parent);
+    return frame == lock || (frame->parent == lock->parent && frame->call_address &&
+                             frame->call_address == lock->call_address);
 }
 
 static void add_evidence(InnerCalls *inner, const TraceVisit *call, const TraceVisit *outer)
@@ -80,18 +73,17 @@ static void add_evidence(InnerCalls *inner, const TraceVisit *call, const TraceV
 static bool is_inner(InnerCalls *inner, const TraceVisit *call)
 {
     TraceVisit *outer = &inner->outer[call->thread];
-    if (inner->lock_frames[call->frame] == NO_ID)
-        return false;
-    if (inner->lock_frames[call->frame] == call->frame) {
+    if (!is_within(inner->trace, call, outer)) {
         *outer = *call;
+        if (!inner->is_lock_function[trace_frame(inner->trace, call->frame)->function])
+            outer->frame = NO_ID;
         return false;
     }
     const bool synchronises = call->role >= ROLE_LOCK && call->role <= ROLE_FUTEX_WAKE &&
                               call->role != ROLE_LOCK_INIT && call->role != ROLE_LOCK_DESTROY;
-    if (!synchronises || !is_within(inner, call, outer))
-        return false;
-    add_evidence(inner, call, outer);
-    return true;
+    if (synchronises)
+        add_evidence(inner, call, outer);
+    return synchronises;
 }
 
 size_t inner_calls_remove(InnerCalls *inner, TraceVisit *calls, size_t count)

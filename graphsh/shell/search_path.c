@@ -5,14 +5,6 @@
 
 #include <elf.h>
 
-char *installed_path(const char *relative)
-{
-    g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
-    g_autofree char *bin = g_path_get_dirname(program ? program : ".");
-    g_autofree char *prefix = g_path_get_dirname(bin);
-    return g_build_filename(prefix, relative, NULL);
-}
-
 /* A traced program may well have the name of its filter. */
 static bool is_program(const char *path)
 {

@@ -1,11 +1,8 @@
-/* Finds scripts and installed files. The caller frees every path. */
+/* Finds scripts. The caller frees every path. */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
-
-/* A path under the folder that holds bin/, built or installed: "bin/heddle-viz". */
-char *installed_path(const char *relative);
 
 /* Looks for NAME.gsh or NAME beside the script `caller`, in the current folder, then among the
  * shipped filters. `caller` may be NULL. */
