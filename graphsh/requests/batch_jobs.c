@@ -83,8 +83,8 @@ static CallIndex find_own_lock(const JobSharer *state, const Segment *segment)
     return own >= SURE_LEAD * (all - own) ? first : NO_ID;
 }
 
-/* Whether a run of segments, each going on from the one before, is a job from one of `queues`. The
- * mutex of a wait that an attach found is unknown, but its worker comes back to the queue. */
+/* Whether a run of segments, each going on from the one before, is a job from one of `queues`. A
+ * worker may take its first job unseen, but then comes to the queue for the next. */
 static bool is_job_of(const JobSharer *state, SegmentId first, SegmentId end, const Bitset *queues)
 {
     const Segment *taker = &state->segments->all[first], *last = &state->segments->all[end - 1];
@@ -92,7 +92,7 @@ static bool is_job_of(const JobSharer *state, SegmentId first, SegmentId end, co
     if (taker->queue != NO_ID)
         return last->is_job && bitset_has(queues, taker->queue);
     const TreeThreadId thread = tree_thread_of(calls->tree, calls->all[taker->begin].id);
-    if (calls->actions[taker->begin] != ACTION_WAIT || last->end == calls->first[thread + 1])
+    if (taker->begin != calls->first[thread] || last->end == calls->first[thread + 1])
         return false;
     const ObjectId next = mutex_locked_at(state->evidence, last->end);
     return next != NO_ID && bitset_has(queues, next);

@@ -27,6 +27,21 @@ static void note_hold(Segmenter *state, CallIndex release, ObjectId mutex, Queue
     state->last_event = release;
 }
 
+/* A thread may come by its first job unseen: under a lock of its own as it starts, or in a wait
+ * that an attach found. Whether it has locked something other than the queue before it looks there.
+ */
+static bool has_done_first_job(const Segmenter *state, CallIndex at, ObjectId mutex)
+{
+    const ThreadCalls *calls = state->calls;
+    if (state->current.begin != calls->first[tree_thread_of(calls->tree, calls->all[at].id)])
+        return false;
+    for (CallIndex other = state->last_event; other < at; other++)
+        if (calls->actions[other] == ACTION_LOCK &&
+            objects_of(state->evidence->objects, calls->all[other].id) != mutex)
+            return true;
+    return false;
+}
+
 /* A thread that has a request of its own open takes no other. */
 static void note_queue_lock(Segmenter *state, CallIndex at, ObjectId mutex)
 {
@@ -37,7 +52,7 @@ static void note_queue_lock(Segmenter *state, CallIndex at, ObjectId mutex)
             segmenter_is_enclosed(state, at))
             return;
         if (!segmenter_is_blank(state) || segment->queue != NO_ID || segment->continues ||
-            state->has_output || segment->watched != NO_ID)
+            state->has_output || segment->watched != NO_ID || has_done_first_job(state, at, mutex))
             end_job(state, at, mutex);
         state->current.take = state->current.head = state->last_event = at;
         state->held_for[mutex] = STACK_TAKES;

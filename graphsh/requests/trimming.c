@@ -57,7 +57,7 @@ static CallIndex find_end(const Evidence *evidence, const Segment *segment, cons
 
     CallIndex end = request->one_way ? segment->end : end_after(calls, segment, request->last_id);
     /* A thread that a pipe or eventfd woke may go on to other requests with no further sign. */
-    if (last_given != NO_ID && !exchange && segment->sole == NO_ID &&
+    if (last_given != NO_ID && !exchange && segment->watched == NO_ID && segment->sole == NO_ID &&
         calls->actions[segment->head] == ACTION_HAND_OFF_READ) {
         CallIndex given = end_after(calls, segment, last_given);
         while (given < end && calls->actions[given] == ACTION_UNLOCK)

@@ -10,7 +10,7 @@ IN_TURN = ["redis", "mariadb", "postgresql", "omniorb", "zeromq"]
 PUBLISHING = ["redis-subscribe", "mosquitto"]
 # How many of these servers' requests change threads unseen is the scheduler's choice. The benchmark
 # holds them to the limit on doubts.
-CHANGING_THREADS = {"http2", "grpc", "omniorb", "omniorb-pool", "ice", "zeromq"}
+CHANGING_THREADS = {"grpc", "omniorb", "omniorb-pool", "ice", "zeromq"}
 
 
 @pytest.mark.parametrize("attach", [False, True], ids=["record", "attach"])
