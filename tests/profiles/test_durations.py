@@ -57,6 +57,15 @@ def test_tail_calls_lie_beneath_the_function_that_jumped(tmp_path):
     assert [times(t, tmp_path)[name]["self"] for name in "abc"] == [10_000, 10_000, 20_000]
 
 
+def test_a_boundary_that_a_function_jumps_to_lies_beneath_it_and_bounds_it(tmp_path):
+    t = Trace()
+    t.probed(("main", "wait"), 10, 900, bound=True)
+    t.call(t.same_stack("main"), "poll", 20, 50, 0)
+    t.call(t.same_stack("main"), "poll", 60, 70, 0)
+    assert paths(t, tmp_path) == ["main", "main/wait", "main/wait/poll", "main/poll"]
+    assert times(t, tmp_path)["wait"]["total"] == 40_000
+
+
 def test_recursion_counts_once_and_a_wait_has_its_own_time(tmp_path):
     t = Trace()
     t.probed(("main", "f"), 100, 200)
