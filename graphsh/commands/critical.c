@@ -48,30 +48,26 @@ static void describe_callers(const CallTree *tree, InvocationId id, GString *tex
     }
 }
 
-static void describe_running(const CallTree *tree, const RunningFunctions *running, GString *text)
+static const char *describe_running(const SegmentRows *report, const CriticalStep *segment,
+                                    const RunningFunctions *running)
 {
+    const CallTree *tree = report->context->tree;
+    const Request *request = report->request;
+    const bool is_end = request->root != NO_ID && segment->end_ns == request->end_ns;
+    GString *text = g_string_assign(report->detail, is_end ? "up to the end of " : "up to ");
+    tree_append_brief_label(tree, is_end ? request->root : segment->call, text);
     for (uint32_t i = 0; i < running->count; i++) {
         const RunningFunction *ran = &running->longest[i];
-        g_string_append_printf(text, "%s%s (%s", i ? ", " : "in ",
-                               tree_function(tree, ran->function)->brief,
-                               duration_bounds_words(ran->bounds));
+        g_string_append_printf(text, "%s%s", i ? ", " : "; ", duration_bounds_words(ran->bounds));
         text_append_duration(text, ran->self_ns);
-        g_string_append(text, i + 1 < running->count ? ")" : "), ");
+        g_string_append_printf(text, " in %s", tree_function(tree, ran->function)->brief);
     }
+    return text->str;
 }
 
-static const char *describe(const SegmentRows *report, const CriticalStep *segment,
-                            const RunningFunctions *running)
+static const char *describe(const SegmentRows *report, const CriticalStep *segment)
 {
     GString *text = g_string_truncate(report->detail, 0);
-    const Request *request = report->request;
-    describe_running(report->context->tree, running, text);
-    if (segment->kind == CRITICAL_RUNNING && request->root != NO_ID &&
-        segment->end_ns == request->end_ns) {
-        g_string_append(text, "up to the end of ");
-        tree_append_brief_label(report->context->tree, request->root, text);
-        return text->str;
-    }
     if (segment->kind == CRITICAL_LOCK) {
         g_string_append_printf(text, "for %s", report->object->str);
         if (critical_holder(report->context, segment) != NO_ID)
@@ -85,9 +81,8 @@ static const char *describe(const SegmentRows *report, const CriticalStep *segme
         tree_append_brief_label(report->context->tree, segment->cause, text);
         g_string_append(text, " to ");
     } else {
-        g_string_append(text, segment->kind == CRITICAL_QUEUED    ? "behind other work, until "
-                              : segment->kind == CRITICAL_RUNNING ? "up to "
-                                                                  : "in ");
+        g_string_append(text,
+                        segment->kind == CRITICAL_QUEUED ? "behind other work, until " : "in ");
     }
     tree_append_brief_label(report->context->tree, segment->call, text);
     if (segment->kind == CRITICAL_WAITING && report->object->len > 0)
@@ -119,7 +114,9 @@ static void fill_segment(const void *data, size_t row, Cell *cells)
     *cells++ = DURATION_CELL(segment->end_ns - segment->start_ns);
     *cells++ = REAL_CELL(percent_of(report->request, segment->end_ns - segment->start_ns));
     *cells++ = recorder_cell(segment->stalled_ns);
-    *cells++ = TEXT_CELL(describe(report, segment, running));
+    *cells++ =
+        TEXT_CELL(segment->kind == CRITICAL_RUNNING ? describe_running(report, segment, running)
+                                                    : describe(report, segment));
     *cells++ = INTEGER_CELL(segment->start_ns);
     *cells++ = INTEGER_CELL(segment->call);
     *cells++ = report->object->len ? TEXT_CELL(report->object->str) : NULL_CELL;

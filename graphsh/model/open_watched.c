@@ -46,8 +46,7 @@ static bool may_have_jumped(const CallTree *tree, const OpenWatched *call, const
         return true;
     const Trace *trace = tree_thread(tree, evidence->thread)->trace;
     const bool is_next_call =
-        evidence->kind == EVIDENCE_WATCHED &&
-        depth_of(tree, evidence) == call->depth;
+        evidence->kind == EVIDENCE_WATCHED && depth_of(tree, evidence) == call->depth;
     return !is_next_call &&
            call_address_at(trace, evidence->call, call->depth) ==
                call_address_at(trace, tree_call_of(tree, call->invocation), call->depth);
