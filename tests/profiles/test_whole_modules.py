@@ -9,7 +9,6 @@ ROUNDS = 100
 
 
 def test_the_servant_of_the_ice_sample_is_on_the_page(trace, tmp_path):
-    harness.make("middleware-samples")
     proxy = tmp_path / "proxy"
     with harness.server(*harness.recorder(trace, "--at", "*@ice-server"), SAMPLES / "ice-server",
                         proxy, ready=proxy.exists) as server:
