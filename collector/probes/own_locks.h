@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collector/capture/probe_table.h"
-#include "collector/probes/probe_requests.h"
+#include "collector/probes/probe_request.h"
 #include "collector/symbols/binary.h"
 
 ProbeRequester own_locks_request;

@@ -1,0 +1,18 @@
+/* What an option or a default asks to have probed. */
+#pragma once
+
+#include "collector/capture/options.h"
+#include "preload/probe_kinds.h"
+
+typedef struct {
+    const char *pattern; /* as --at takes it. Strings must last as long as the options. */
+    ProbeKind kind;
+    /* NULL if the user gave the pattern, which then chooses as --at does. For a default, the
+     * pattern is tried only on the module's own symbols that have this text in their mangled name,
+     * so that no debug file is read and no other name is demangled. */
+    const char *symbol_part;
+    const void *data; /* the requester's own */
+} ProbeRequest;
+
+/* Appends ProbeRequest to `requests`. Each such function is listed in probe_requests.c. */
+typedef void ProbeRequester(const RecordOptions *options, GArray *requests);
