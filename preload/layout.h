@@ -164,8 +164,10 @@ enum { MAX_NOTE_BYTES = MAX_FRAMES * sizeof(uint32_t) };
 enum { STACK_EMPTY, STACK_UNKNOWN, STACK_FIRST_REMEMBERED, MAX_STACKS = 1 << 24 };
 enum { STACK_PASSING = 1 << 30, PASSING_STACKS = 64 };
 
-/* A SLOT_STACK's object is the distance from the wrapper's frame to the outermost one, and this. */
-enum { STACK_IS_CUT = 1 };
+/* A SLOT_STACK's object is the distance from the wrapper's frame to the outermost one, with these.
+ * Some coroutines have unwind data that leads on to their thread's stack. The distance then ends at
+ * the last frame before that. */
+enum { STACK_IS_CUT = 1, STACK_IS_SWITCHED = 2, STACK_FLAGS = 3 };
 
 /* Any other site is a number that the collector gave in an answer. */
 enum { SITE_GENERATED, SITE_FIRST_ANSWERED };

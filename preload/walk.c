@@ -17,6 +17,8 @@ typedef struct {
     Window window;
     bool repeatable; /* the checks alone decide this stack */
     bool unloadable, generated;
+    bool switched;
+    uintptr_t outermost; /* as for STACK_IS_SWITCHED */
     uint32_t check_count, site_count;
     uint32_t sites[MAX_FRAMES];
     WordCheck checks[MAX_CHECKS];
@@ -52,9 +54,25 @@ static void begin(Scratch *scratch, const WrapperFrame *frame)
     scratch->base = (uintptr_t)frame;
     scratch->window = (Window){scratch->base, bounds_end(scratch->base)};
     scratch->repeatable = true;
-    scratch->unloadable = scratch->generated = false;
+    scratch->unloadable = scratch->generated = scratch->switched = false;
+    scratch->outermost = scratch->walk.sp;
     scratch->check_count = scratch->site_count = 0;
     read_word(&scratch->walk, (uint64_t)&frame->return_address, READ_CODE, &scratch->walk.pc);
+}
+
+static bool may_be_own_stack(uintptr_t sp)
+{
+    return sp >= self.stack_floor && sp < self.stack_top;
+}
+
+/* A signal handler belongs to the stack that it interrupted, wherever it runs. */
+static void note_step(Scratch *scratch, const Rule *rule)
+{
+    const uintptr_t sp = scratch->walk.sp;
+    scratch->switched |=
+        rule->kind != RULE_SIGNAL && !may_be_own_stack(scratch->outermost) && may_be_own_stack(sp);
+    if (!scratch->switched)
+        scratch->outermost = sp;
 }
 
 static StepResult walk_frames(Scratch *scratch)
@@ -76,6 +94,7 @@ static StepResult walk_frames(Scratch *scratch)
         if (entry.rule.kind == RULE_SIGNAL)
             scratch->repeatable = false;
         result = walk_step(walk, &entry.rule);
+        note_step(scratch, &entry.rule);
     }
     return result;
 }
@@ -91,11 +110,12 @@ static uint32_t walk_and_define(Scratch *scratch, const WrapperFrame *frame, Rem
         remember && scratch->repeatable && region->next_stack < MAX_STACKS - MAX_RINGS;
     const uint32_t id = lasts ? region->next_stack++
                               : STACK_PASSING | (self.ring->passing_stacks++ % STACK_PASSING);
-    const Slot definition = {
-        .kind = SLOT_STACK,
-        .stack = id,
-        .object = ((scratch->walk.sp - scratch->base) & ~(uint64_t)STACK_IS_CUT) | cut,
-        .value = scratch->site_count * sizeof *scratch->sites};
+    const uint64_t extent = (scratch->outermost - scratch->base) & ~(uint64_t)STACK_FLAGS;
+    const Slot definition = {.kind = SLOT_STACK,
+                             .stack = id,
+                             .object = extent | (cut ? STACK_IS_CUT : 0) |
+                                       (scratch->switched ? STACK_IS_SWITCHED : 0),
+                             .value = scratch->site_count * sizeof *scratch->sites};
     if (!ring_note(definition, scratch->sites))
         return STACK_UNKNOWN;
     if (lasts)

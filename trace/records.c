@@ -134,7 +134,8 @@ static bool load_boundary(Loader *loader, Bytes *in)
     boundary.role = bytes_enum(in, ROLE_COUNT - 1, ROLE_OTHER);
     boundary.groups = bytes_u32(in);
     boundary.flags = bytes_u32(in);
-    if (boundary.function == NO_ID && boundary.role != ROLE_SAMPLE)
+    if (boundary.function == NO_ID && boundary.role != ROLE_SAMPLE &&
+        boundary.role != ROLE_FUNCTION)
         return false;
     return !in->bad && loader_append(loader, loader->trace->boundaries, &boundary);
 }

@@ -20,8 +20,7 @@ static const KindRow kind_rows[PROBE_KIND_COUNT] = {
 #undef KIND
 };
 
-/* Boundaries from here on are left for lock functions, the shared ones, for samples and for
- * breakpoints. */
+/* Boundaries from here on are left for lock functions, the shared one, samples and breakpoints. */
 enum { FIRST_RESERVED_BOUNDARY = UINT16_MAX - 4096, LAST_LOCK_BOUNDARY = UINT16_MAX - 3072 };
 
 struct ProbeTable {
@@ -33,7 +32,7 @@ struct ProbeTable {
     /* The rest is of the present trace. */
     BoundaryId last_boundary;
     GByteArray *lock_roles; /* by boundary, up to the last of a lock function */
-    BoundaryId shared_boundaries[PROBE_KIND_COUNT];
+    BoundaryId shared_boundary;
 };
 
 static Probe *probe_at(const ProbeTable *table, uint32_t number)
@@ -83,8 +82,7 @@ void probe_table_restart(ProbeTable *table)
 {
     table->last_boundary = 0;
     g_byte_array_set_size(table->lock_roles, 0);
-    for (ProbeKind kind = 0; kind < PROBE_KIND_COUNT; kind++)
-        table->shared_boundaries[kind] = NO_ID;
+    table->shared_boundary = NO_ID;
     for (uint32_t number = 0; number < table->probes->len; number++)
         probe_at(table, number)->is_in_trace = false;
 }
@@ -191,16 +189,14 @@ static TracedProbe add_to_trace(ProbeTable *table, const ProbedFunction *probed)
                                                            probed->address, probed->file});
     if (probed->lock && table->last_boundary < LAST_LOCK_BOUNDARY)
         return add_lock_function(table, probed, function);
-    /* Without its flags, a lock function's call could be misread. */
-    const ProbeKind shown_as = probed->lock ? PROBE_plain : probed->kind;
     if (table->last_boundary < FIRST_RESERVED_BOUNDARY)
         return (TracedProbe){(uint16_t)add_boundary(table, function, probed->kind),
                              (uint8_t)probed->kind, .site = NO_ID};
-    BoundaryId *shared = &table->shared_boundaries[shown_as];
-    if (*shared == NO_ID)
-        *shared = add_boundary(table, NO_ID, shown_as);
+    /* Even a lock function becomes a plain one: without its flags, its calls could be misread. */
+    if (table->shared_boundary == NO_ID)
+        table->shared_boundary = add_boundary(table, NO_ID, PROBE_plain);
     return (TracedProbe){
-        (uint16_t)*shared, (uint8_t)probed->kind,
+        (uint16_t)table->shared_boundary, (uint8_t)probed->kind,
         .site = trace_writer_add_site(writer, &(TraceSite){module, probed->address, function})};
 }
 

@@ -34,8 +34,10 @@ static json_t *names_of_bits(const char *const *names, uint32_t bits)
 
 static const char *boundary_name(const Trace *trace, BoundaryId id)
 {
-    FunctionId function = trace_boundary(trace, id)->function;
-    return function == NO_ID ? "[sample]" : trace_function(trace, function)->name;
+    const TraceBoundary *boundary = trace_boundary(trace, id);
+    if (boundary->function == NO_ID)
+        return boundary->role == ROLE_SAMPLE ? "[sample]" : "[other functions]";
+    return trace_function(trace, boundary->function)->name;
 }
 
 uint32_t info_pid_of(const Trace *trace, ThreadId thread)

@@ -66,9 +66,11 @@ static bool define_stack(Drain *drain, RingReader *reader, const RingNote *note)
     const StackId stack = code_stack(drain->tasks->code, note->sites, count, cut);
     if (stack == NO_ID)
         return false;
-    StackOutline outline = {NULL, (int64_t)(note->slot.object - cut), (uint32_t)count, cut,
-                            count && !cut &&
-                                code_starts_thread(drain->tasks->code, note->sites[count - 1])};
+    StackOutline outline = {.extent = (int64_t)(note->slot.object & ~(uint64_t)STACK_FLAGS),
+                            .depth = (uint32_t)count,
+                            .cut = cut};
+    outline.is_of_thread = count && !(note->slot.object & STACK_FLAGS) &&
+                           code_starts_thread(drain->tasks->code, note->sites[count - 1]);
     if (id & STACK_PASSING) {
         reader->passing[id % PASSING_STACKS] = (PassingStack){id, stack, outline};
         return true;
