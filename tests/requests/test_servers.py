@@ -125,9 +125,11 @@ def test_zeromq_under_load_shows_the_applications_reply_or_says_that_it_may_not(
                 for request, rows in follow_under_load(tmp_path, "zeromq")
                 if (request["bytes_in"], request["bytes_out"]) == ZEROMQ_BYTES]
     assert len(followed) >= 6 * 29  # a first one may be read with the handshake
+    # A connection's first reply may need no wake-up, and then zmq_send makes no recorded call.
+    firsts = {request["client"]: request["id"] for request, _ in reversed(followed)}
     for request, sends in followed:
         assert request["partial"] == (request["threads"] == 1)
-        assert sends or request["doubts"]
+        assert sends or request["doubts"] or request["id"] == firsts[request["client"]]
 
 
 def test_zeromqs_application_is_followed_even_where_it_was_not_woken(tmp_path):
