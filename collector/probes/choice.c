@@ -132,7 +132,8 @@ static GArray *find_requested(Choice *choice, const Module *module)
                                  : targets_match(choice->targets, module, pattern);
         choice->has_matched[i] |= starts->len > 0;
         FOR_EACH(const uint64_t, start, starts)
-            g_array_append_val(functions, ((ChosenFunction){*start, *start, request, true}));
+            g_array_append_val(functions,
+                               ((ChosenFunction){*start, *start, request, .is_singled_out = true}));
     }
     sort_uniquely(functions);
     return functions;
@@ -150,15 +151,18 @@ static ModuleChoice *module_choice(Choice *choice, KnownModule *module)
     return known;
 }
 
-static bool shim_records_every_call(Choice *choice, const ListedModule *in, uint64_t address)
+static const BoundaryRow *find_wrapper(Choice *choice, const ListedModule *in, uint64_t address)
 {
     if (module_kind(in->module->module) != MODULE_LIBC || in->link_namespace)
-        return false;
+        return NULL;
     ModuleChoice *known = module_choice(choice, in->module);
     known->libc = known->libc ?: libc_symbols_find(in->module->module);
-    const BoundaryRow *row = g_hash_table_lookup(known->libc->rows, (void *)address);
-    return row && row->groups && row->id != ID_syscall &&
-           !(row->groups & ~choice->recording->groups);
+    return g_hash_table_lookup(known->libc->rows, (void *)address);
+}
+
+static bool records_every_call(const BoundaryRow *row, uint32_t groups)
+{
+    return row->groups && row->id != ID_syscall && !(row->groups & ~groups);
 }
 
 static void say_count(Choice *choice)
@@ -181,9 +185,12 @@ static void add_plain(Choice *choice, const GArray *modules, bool has_shim, GPtr
         const ListedModule *in = &listed[target->loaded];
         if (g_hash_table_add(module_choice(choice, in->module)->counted, (void *)target->address))
             choice->count++;
-        const ChosenFunction function = {target->address, target->end, NULL,
-                                         target->is_singled_out};
-        if (!has_shim || !shim_records_every_call(choice, in, target->address))
+        const BoundaryRow *row = has_shim ? find_wrapper(choice, in, target->address) : NULL;
+        const uint32_t groups = choice->recording->groups;
+        const ChosenFunction function = {target->address, target->end, NULL, target->is_singled_out,
+                                         .is_wrapped =
+                                             row && (row->groups & groups || row->traits & ALWAYS)};
+        if (!row || !records_every_call(row, groups))
             g_array_append_val((GArray *)found->pdata[target->loaded], function);
     }
     for (guint i = 0; i < found->len; i++)

@@ -32,6 +32,9 @@ typedef struct {
     uint64_t address, end;       /* in the module; the end is a bound */
     const ProbeRequest *request; /* NULL for a plain function, of --at or --at-type */
     bool is_singled_out;         /* else it is chosen only because its whole module is */
+    /* The shim calls it for the program, and records only some of those calls. A probe could not
+     * tell which. */
+    bool is_wrapped;
 } ChosenFunction;
 
 /* For each of `modules`, a GArray of ChosenFunction, by address. With `has_shim`, those that the

@@ -68,6 +68,8 @@ static ProbePlan *plan_anew(ModulePlans *plans, KnownModule *module, const GArra
 {
     g_autoptr(GArray) choices = ARRAY_OF(ProbeChoice);
     FOR_EACH(const ChosenFunction, function, functions) {
+        if (function->is_wrapped)
+            continue;
         const ProbeChoice choice = {.start = function->address,
                                     .probe = number_probe(plans, module, function)};
         if (!choice.probe)

@@ -2,6 +2,7 @@
 
 #include "collector/os/procfs.h"
 #include "common/fail.h"
+#include "common/order.h"
 
 typedef struct {
     Installer *installer;
@@ -37,9 +38,11 @@ static void note_module_failed(Answering *answering, const ListedModule *listed,
     answering->needs_breakpoints |= plain > 0;
     RECORDING_LOCKED(answering->recording);
     if (plain)
-        recording_note(answering->recording, NOTE_REMARK,
-                       "%u function%s of %s need%s breakpoints, which are slower, because %s",
-                       plain, plain == 1 ? "" : "s", module, plain == 1 ? "s" : "", reason);
+        recording_note(answering->recording, NOTE_REMARK, "%u function%s of %s need%s, because %s",
+                       plain, plain == 1 ? "" : "s", module,
+                       plain == 1 ? "s a breakpoint, which is slower"
+                                  : " breakpoints, which are slower",
+                       reason);
     if (plain < functions->len)
         recording_note(answering->recording, NOTE_WARNING,
                        "the lock and TLS functions of %s have no probes, because %s", module,
@@ -68,17 +71,20 @@ static void account_for_refusals(Answering *answering, const ListedModule *liste
                                  const GArray *functions, const GArray *refusals)
 {
     guint counts[FALLBACK_COUNT] = {0};
-    const ProbeRefusal *first[FALLBACK_COUNT] = {0};
-    const ChosenFunction *function = (const ChosenFunction *)(void *)functions->data;
-    FOR_EACH(const ProbeRefusal, refusal, refusals) {
-        while (function->address < refusal->start)
-            function++;
-        if (counts[fallback_of(function)]++ == 0)
-            first[fallback_of(function)] = refusal;
+    ProbeRefusal first[FALLBACK_COUNT] = {0};
+    const ProbeRefusal *all = (const ProbeRefusal *)(void *)refusals->data;
+    FOR_EACH(const ChosenFunction, function, functions) {
+        const guint index = BISECT(i, 0, refusals->len, all[i].start < function->address);
+        const char *reason =
+            function->is_wrapped ? "the shim wraps it, and records only some of its calls"
+            : index < refusals->len && all[index].start == function->address ? all[index].reason
+                                                                             : NULL;
+        if (reason && counts[fallback_of(function)]++ == 0)
+            first[fallback_of(function)] = (ProbeRefusal){function->address, reason};
     }
     for (Fallback fallback = 0; fallback < FALLBACK_COUNT; fallback++)
         if (counts[fallback])
-            note_refused(answering, listed, fallback, counts[fallback], first[fallback]);
+            note_refused(answering, listed, fallback, counts[fallback], &first[fallback]);
     answering->needs_breakpoints |= counts[GETS_BREAKPOINT] > 0;
 }
 

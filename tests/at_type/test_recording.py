@@ -7,6 +7,7 @@ import pytest
 
 from at_type.zoo import PROGRAMS, SHAPES, is_virtual, scope, stripped, symbols
 from attach.attached import attached, step, subject
+from breakpoints.mechanisms import by_both
 from harness import graphsh_json, info, record
 from symbols.places import sites
 
@@ -22,11 +23,11 @@ def true_names(modules):
     return truth
 
 
-def calls(trace, modules, *command):
+def calls(trace, modules, *command, **how):
     """Those that the program made, and those recorded, by the names in the unstripped `modules`."""
     record(trace, *command, flags=["--at-type", "NoSuchClass"])
     other_events = info(trace)["events"]
-    made = record(trace, *command, flags=["--at-type", "Shape"]).stdout.splitlines()
+    made = record(trace, *command, flags=["--at-type", "Shape"], **how).stdout.splitlines()
     truth = {} if not modules or command[0] == modules[0] else true_names(modules)
     invocations = graphsh_json(trace, "list G")[0]
     methods = {each["id"]: truth.get(each["name"], each["name"]).split(" thunk to ")[-1]
@@ -40,8 +41,9 @@ def calls(trace, modules, *command):
     return made, seen
 
 
-def test_each_call_of_a_familys_method_counts_once(modules, trace):
-    made, seen = calls(trace, modules, modules[0])
+@by_both
+def test_each_call_of_a_familys_method_counts_once(modules, trace, how):
+    made, seen = calls(trace, modules, modules[0], **how)
     assert made.count("Badge::area") == 2
     assert seen == Counter(name for name in made if scope(name) in SHAPES)
 
@@ -61,18 +63,20 @@ def test_a_destruction_counts_once(modules, trace, strip):
 
 
 @pytest.mark.parametrize("loader", ["dlopen", "dlmopen"])
+@by_both
 def test_a_subtype_that_arrives_later_is_seen_and_its_namesake_is_not(program, plugins, trace,
-                                                                      loader):
+                                                                      loader, how):
     shape, _, other = plugins
-    made, seen = calls(trace, [], program(PROGRAMS / "host.c"), loader, other, shape, other)
+    made, seen = calls(trace, [], program(PROGRAMS / "host.c"), loader, other, shape, other, **how)
     assert made.count("other Plugin::area") == 2
     assert seen == {"Plugin::area": 1, "Plugin::plug": 1}
 
 
-def test_an_attach_finds_subtypes_that_are_loaded_and_that_come_later(program, plugins, trace):
+@by_both
+def test_an_attach_finds_subtypes_that_are_loaded_and_that_come_later(program, plugins, trace, how):
     shape, _, other = plugins
     later = shutil.copy(shape, shape.with_name("later.so"))
-    with subject(program(PROGRAMS / "prompted_host.c")) as process:
+    with subject(program(PROGRAMS / "prompted_host.c"), **how) as process:
         def plug(path):
             answer = step(process, f"{path}\n")
             while answer != "done":

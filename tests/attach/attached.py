@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import harness
+from breakpoints.mechanisms import other_notes
 
 SUBJECT = Path(__file__).parent / "programs/subject.c"
 PLUGIN = Path(__file__).parent / "programs/plugin.c"
@@ -66,7 +67,8 @@ def attached(pid, trace, *flags):
         said = heddle.stderr.read()
     assert "still pass" not in said
     summary = harness.info(trace)
-    assert (summary["complete"], summary["lost"], summary["notes"]) == (True, 0, []), said
+    notes = other_notes(note["text"] for note in summary["notes"])
+    assert (summary["complete"], summary["lost"], notes) == (True, 0, []), said
     calls.extend(harness.calls(trace))
 
 

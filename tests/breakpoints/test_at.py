@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import harness
+from breakpoints.mechanisms import BREAKPOINTS, by_both, other_notes
 from record import recorded
 from record.recorded import MAIN, Recorded
 
@@ -19,8 +20,12 @@ PROGRAMS = Path(__file__).parent / "programs"
 NOBODY = 65534
 
 
-def watch(trace, pattern, *command, flags=(), **options):
-    return Recorded(trace, *command, flags=["--at", pattern, *flags], verify=False, **options)
+def watch(trace, pattern, *command, flags=(), clean=True, **options):
+    run = Recorded(trace, *command, flags=["--at", pattern, *flags], verify=False, clean=False,
+                   **options)
+    if clean:
+        assert (other_notes(run.notes), run.info["lost"]) == ([], 0)
+    return run
 
 
 @pytest.fixture
@@ -32,10 +37,10 @@ def status_field(pid, name):
     return re.search(rf"^{name}:\s*(\S+)", Path(f"/proc/{pid}/status").read_text(), re.M)[1]
 
 
-def playing(trace, *command, flags=()):
+def playing(trace, *command, flags=(), how=BREAKPOINTS):
     return harness.started(harness.HEDDLE, "record", "-o", trace, "--at", "watched*", *flags, "--",
                            *command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                           stderr=subprocess.PIPE)
+                           stderr=subprocess.PIPE, **how)
 
 
 def prompt(process):
@@ -49,8 +54,10 @@ def finish(process):
 
 
 @pytest.mark.parametrize("storm", [[], ["storm"]], ids=["calm", "storm"])
-def test_no_hit_is_missed_or_doubled_whatever_the_first_instruction(program, trace, storm):
-    run = watch(trace, "first_*", program(PROGRAMS / "first-instructions.c"), 4, 50, *storm)
+@by_both
+def test_no_hit_is_missed_or_doubled_whatever_the_first_instruction(program, trace, storm, how):
+    run = watch(trace, "first_*", program(PROGRAMS / "first-instructions.c"), 4, 50, *storm,
+                **how)
     assert run.stdout == "ok\n" and "21 functions matched" in run.stderr
     hits = Counter((call["name"], call["thread"]) for call in run.calls
                    if call["role"] == "function")
@@ -58,8 +65,9 @@ def test_no_hit_is_missed_or_doubled_whatever_the_first_instruction(program, tra
     assert hits == {key: 100 if key[0] == "first_recursion" else 50 for key in hits}
 
 
-def test_hits_fall_in_order_among_the_shims_calls_and_stay_open(scenes, trace):
-    run = watch(trace, "watched*", scenes, "order")
+@by_both
+def test_hits_fall_in_order_among_the_shims_calls(scenes, trace, how):
+    run = watch(trace, "watched*", scenes, "order", **how)
     thread = run.named("watched")[0]["thread"]
     assert [call["name"] for call in run.calls if call["thread"] == thread] == [
         "pthread_start_thread",
@@ -71,37 +79,41 @@ def test_hits_fall_in_order_among_the_shims_calls_and_stay_open(scenes, trace):
         3, 12]
 
 
-def test_forked_and_vforked_children_are_watched(scenes, trace):
-    run = watch(trace, "watched", scenes, "children")
+def test_forked_and_vforked_children_have_the_breakpoints(scenes, trace):
+    run = watch(trace, "watched", scenes, "children", **BREAKPOINTS)
     forked, vforked, parent = run.named("watched")
     assert len({forked["pid"], vforked["pid"], parent["pid"]}) == 3
     assert forked["thread"] == run.one("pthread_mutex_lock", under="watched_locking")["thread"]
     assert vforked["stack"] == parent["stack"] == [*MAIN, "children", "watched"]
 
 
-def test_libraries_are_watched_from_their_constructors_in_any_namespace(program, scenes, trace):
+@by_both
+def test_libraries_are_watched_from_their_constructors_in_any_namespace(program, scenes, trace,
+                                                                        how):
     names = ["work_amber", "work_coral"]
     libraries = [program(PROGRAMS / "plugin.c", f"-DWORK={name}") for name in names]
-    run = watch(trace, "work_*", scenes, "plugins", *libraries)
+    run = watch(trace, "work_*", scenes, "plugins", *libraries, **how)
     assert [call["stack"][-2:] for call in run.calls if call["role"] == "function"] == [
         [caller, name] for name in names * 3 for caller in ("plugin_start", "plugin_entry")]
 
 
-def test_a_function_that_the_shim_wraps_counts_once(scenes, trace):
-    run = watch(trace, "write", scenes, "talk", flags=["--at", "recv", "--at", "mtx_*lock"])
+@by_both
+def test_a_function_that_the_shim_wraps_counts_once(scenes, trace, how):
+    run = watch(trace, "write", scenes, "talk", flags=["--at", "recv", "--at", "mtx_*lock"],
+                **how)
     assert [(call["role"], call["stack"]) for call in run.named("write", under="talk")] == [
         ("send", [*MAIN, "talk", "write"]), ("function", [*MAIN, "talk", "write"])]
     assert [len(run.named(name)) for name in ("recv", "mtx_lock", "mtx_trylock")] == [1, 1, 1]
 
 
 def test_the_programs_own_faults_and_traps_reach_its_handlers(scenes, trace):
-    run = watch(trace, "watched_reading", scenes, "faults")
+    run = watch(trace, "watched_reading", scenes, "faults", **BREAKPOINTS)
     assert run.stdout == "ok\n"
     assert len(run.named("watched_reading")) == 3
 
 
 def test_ignored_signals_neither_break_a_wait_nor_keep_it_from_ending(scenes, trace):
-    assert watch(trace, "watched", scenes, "timeouts").stdout == "ok\n"
+    assert watch(trace, "watched", scenes, "timeouts", **BREAKPOINTS).stdout == "ok\n"
 
 
 def test_patterns_that_match_nothing_are_named(scenes, trace):
@@ -122,8 +134,9 @@ def test_the_exit_status_is_the_programs(trace, script, status):
 
 
 @pytest.mark.parametrize("round_number", range(3))
-def test_the_program_outlives_a_killed_heddle(scenes, trace, round_number):
-    with playing(trace, scenes, "busy") as process:
+@by_both
+def test_the_program_outlives_a_killed_heddle(scenes, trace, round_number, how):
+    with playing(trace, scenes, "busy", how=how) as process:
         pid = int(process.stdout.readline())
         process.kill()
         harness.wait_for(lambda: status_field(pid, "TracerPid") == "0")
@@ -178,10 +191,10 @@ def public_folder():
         yield folder
 
 
-def record_unprivileged(folder, *command):
+def record_unprivileged(folder, *command, how=BREAKPOINTS):
     user = {"user": NOBODY, "group": NOBODY} if os.geteuid() == 0 else {}
     return harness.run(folder / "bin/heddle", "record", "--at", "watched", "--", *command,
-                       cwd=folder, **user)
+                       cwd=folder, **user, **how)
 
 
 def test_a_child_that_cannot_be_read_is_freed_of_its_breakpoints(scenes, public_folder):
@@ -210,8 +223,10 @@ ORDINARY = [source for source in sorted(recorded.PROGRAMS.glob("*.c*"))
 
 
 @pytest.mark.parametrize("source", ORDINARY, ids=lambda source: source.stem)
-def test_programs_that_break_tracers_run_as_ever(program, trace, source):
-    run = watch(trace, "probe_lock", program(source, "-O2", "-fomit-frame-pointer"), clean=False)
+@by_both
+def test_programs_that_break_tracers_run_as_ever(program, trace, source, how):
+    run = watch(trace, "probe_lock", program(source, "-O2", "-fomit-frame-pointer"), clean=False,
+                **how)
     assert run.stdout == f"{source.stem} ok\n"
     assert run.info["lost"] == 0
     expected = int(re.search(r"// probe_lock: (\d+)", source.read_text())[1])
@@ -222,7 +237,7 @@ def test_programs_that_break_tracers_run_as_ever(program, trace, source):
 
 @pytest.mark.parametrize("hits", [10, 200])
 def test_stops_at_breakpoints_are_left_out_of_a_hold(program, trace, hits):
-    took_ns = int(watch(trace, "watched", program(PROGRAMS / "held.c"), hits).stdout)
+    took_ns = int(watch(trace, "watched", program(PROGRAMS / "held.c"), hits, **BREAKPOINTS).stdout)
     [[lock]] = harness.graphsh_json(trace, "lock held")
     # No stop, with its two messages, is over in a microsecond.
     assert 0 < lock["hold_ns"] < took_ns - hits * 1000

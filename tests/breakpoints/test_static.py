@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import harness
+from breakpoints.mechanisms import other_notes
 from record import recorded
 from record.recorded import MAIN, Recorded
 
@@ -16,7 +17,8 @@ SCENES = Path(__file__).parent / "programs/scenes.c"
 def record(trace, *command, flags=()):
     run = Recorded(trace, *command, flags=flags, verify=False, clean=False)
     assert run.stdout.endswith("ok\n") and run.info["lost"] == 0
-    assert run.notes and all("by breakpoints, which is slower" in note for note in run.notes)
+    assert any("by breakpoints, which is slower" in note for note in run.notes)
+    assert other_notes(run.notes) == []
     return run
 
 
