@@ -1,6 +1,7 @@
 #include "collector/probes/module_plans.h"
 
 #include "collector/capture/probe_table.h"
+#include "collector/probes/own_locks.h"
 
 enum { LAYOUT_DIGITS = 16 };
 
@@ -55,13 +56,16 @@ char *module_plans_layout(const ListedModule *listed, const GArray *functions)
 static uint32_t number_probe(ModulePlans *plans, KnownModule *module, const ChosenFunction *chosen)
 {
     const TraceFunction function = choice_describe(plans->choice, module, chosen->address);
+    ProbedFunction probed = {.module = module->module,
+                             .address = chosen->address,
+                             .name = function.name,
+                             .source = function.source,
+                             .file = function.file,
+                             .kind = kind_of(chosen)};
+    if (chosen->request)
+        own_locks_describe(&probed, chosen->request, choice_binary(plans->choice, module));
     RECORDING_LOCKED(code_recording(plans->code));
-    return probe_table_add(code_probes(plans->code), &(ProbedFunction){.module = module->module,
-                                                                       .address = chosen->address,
-                                                                       .name = function.name,
-                                                                       .source = function.source,
-                                                                       .file = function.file,
-                                                                       .kind = kind_of(chosen)});
+    return probe_table_add(code_probes(plans->code), &probed);
 }
 
 static ProbePlan *plan_anew(ModulePlans *plans, KnownModule *module, const GArray *functions)

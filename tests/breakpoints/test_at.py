@@ -17,6 +17,7 @@ from record import recorded
 from record.recorded import MAIN, Recorded
 
 PROGRAMS = Path(__file__).parent / "programs"
+LAUNCHER = Path(__file__).parents[1] / "probes/programs/installing.c"
 NOBODY = 65534
 
 
@@ -223,10 +224,13 @@ ORDINARY = [source for source in sorted(recorded.PROGRAMS.glob("*.c*"))
 
 
 @pytest.mark.parametrize("source", ORDINARY, ids=lambda source: source.stem)
-@by_both
-def test_programs_that_break_tracers_run_as_ever(program, trace, source, how):
-    run = watch(trace, "probe_lock", program(source, "-O2", "-fomit-frame-pointer"), clean=False,
-                **how)
+@pytest.mark.parametrize("by_breakpoints", [False, True], ids=["probes", "breakpoints"])
+def test_programs_that_break_tracers_run_as_ever(program, trace, source, by_breakpoints):
+    # One of them generates code, so it gets a filter that Heddle cannot read but that allows all.
+    launcher = [program(LAUNCHER), "launching_harmlessly_filtered"] if by_breakpoints else []
+    run = watch(trace, "probe_lock", *launcher, program(source, "-O2", "-fomit-frame-pointer"),
+                clean=False)
+    assert not by_breakpoints or "has a seccomp filter" in run.stderr
     assert run.stdout == f"{source.stem} ok\n"
     assert run.info["lost"] == 0
     expected = int(re.search(r"// probe_lock: (\d+)", source.read_text())[1])

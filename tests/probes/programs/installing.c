@@ -57,15 +57,15 @@ CASE(reloading)
     report_tracer();
 }
 
-// As systemd's MemoryDenyWriteExecute, but it kills.
-static void install_filter(void)
+// As systemd's MemoryDenyWriteExecute, but with another answer than EPERM.
+static void install_filter(unsigned action)
 {
     struct sock_filter code[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mprotect, 0, 3),
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
         BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, PROT_EXEC, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+        BPF_STMT(BPF_RET | BPF_K, action),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
     CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
     CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){6, code}) == 0);
@@ -73,7 +73,7 @@ static void install_filter(void)
 
 CASE(filtering)
 {
-    install_filter();
+    install_filter(SECCOMP_RET_KILL_PROCESS);
     load(&(int){0});
     use_plugin();
 }
@@ -88,7 +88,13 @@ CASE(denying)
 
 CASE(launching_filtered)
 {
-    install_filter();
+    install_filter(SECCOMP_RET_KILL_PROCESS);
+    CHECK(execv(arguments[2], arguments + 2) == 0);
+}
+
+CASE(launching_harmlessly_filtered)
+{
+    install_filter(SECCOMP_RET_ALLOW);
     CHECK(execv(arguments[2], arguments + 2) == 0);
 }
 
