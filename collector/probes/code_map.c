@@ -37,6 +37,12 @@ void code_map_set(CodeMap *map, CodeMark mark, uint64_t address)
         map->marks[mark][bit / 8] |= (uint8_t)(1 << bit % 8);
 }
 
+bool code_map_is_entered(const CodeMap *map, uint64_t address)
+{
+    return code_map_has(map, MARK_REFERENCED, address) ||
+           code_map_has(map, MARK_POINTED_TO, address);
+}
+
 static uint64_t start_at(const CodeMap *map, guint index)
 {
     return index < map->starts->len ? g_array_index(map->starts, uint64_t, index) : UINT64_MAX;
@@ -49,7 +55,10 @@ static void mark_references(CodeMap *map, const GArray *references, uint64_t fro
     FOR_EACH(const CodeReference, reference, references) {
         while (start_at(map, next) <= reference->source)
             next++;
-        if (!reference->is_jump)
+        /* Bytes that only look like a call must not seem to end a jump table. */
+        if (reference->kind == REFERENCE_CALL && !image_is_code(map->image, reference->target))
+            continue;
+        if (reference->kind != REFERENCE_JUMP)
             code_map_set(map, MARK_REFERENCED, reference->target);
         else if (reference->target < start_at(map, next - 1) ||
                  reference->target >= start_at(map, next))

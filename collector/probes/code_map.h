@@ -12,7 +12,7 @@ typedef enum {
     MARK_JUMPED_TO,  /* from outside its own unwind entry */
     MARK_REFERENCED, /* it is called, or has a function's symbol, or its address is taken */
     MARK_POINTED_TO, /* by a word of data */
-    MARK_COLD,       /* a symbol says that a function's cold part starts here */
+    MARK_COLD,       /* a function's cold part is known to start here */
     MARK_RESERVED,   /* it lies in a restartable sequence */
     MARK_PATCHED,    /* a function's region has it */
     MARK_DECODED,    /* the short jumps of the unwind entry that starts here are marked */
@@ -28,6 +28,9 @@ ElfImage *code_map_image(const CodeMap *map);
 
 bool code_map_has(const CodeMap *map, CodeMark mark, uint64_t address);
 void code_map_set(CodeMap *map, CodeMark mark, uint64_t address);
+
+/* Whether anything but a jump leads there. */
+bool code_map_is_entered(const CodeMap *map, uint64_t address);
 
 /* The search finds no short jumps. This marks those that may lead into `extent` or its padding. */
 void code_map_mark_short_jumps(CodeMap *map, const UnwindExtent *extent);

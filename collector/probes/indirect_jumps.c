@@ -48,6 +48,8 @@ static bool pin_table(Body *body, uint64_t table, size_t entry_size)
             body_refuse(body, "a jump table leads to its first instruction");
         if (label)
             label->is_pinned = true;
+        else if (entry_size == sizeof(int32_t))
+            code_map_set(body->map, MARK_JUMPED_TO, *target);
     }
     return targets->len > 0;
 }

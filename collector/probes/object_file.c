@@ -64,7 +64,7 @@ static void append_row(GByteArray *file, const StubRow *row, const StubRow *prev
 {
     if (previous)
         APPEND_BYTES(file, DW_CFA_advance_loc | (uint8_t)(row->address - previous->address));
-    if (previous && row->pushed != previous->pushed)
+    if (row->pushed != (previous ? previous->pushed : 0))
         APPEND_BYTES(file, DW_CFA_def_cfa_offset, (uint8_t)(row->pushed | 0x80),
                      (uint8_t)(row->pushed >> 7));
     if (!previous || row->original != previous->original) {

@@ -9,10 +9,18 @@ typedef struct {
 
 static bool is_function(const CodeMap *map, uint64_t address)
 {
-    return !code_map_has(map, MARK_COLD, address) &&
-           (code_map_has(map, MARK_REFERENCED, address) ||
-            code_map_has(map, MARK_POINTED_TO, address)) &&
+    return !code_map_has(map, MARK_COLD, address) && code_map_is_entered(map, address) &&
            code_map_is_frameless(map, address);
+}
+
+/* The PLT is one large unwind entry, which is not worth decoding for each jump into it. */
+static bool jumps_through_slot(const CodeMap *map, uint64_t address)
+{
+    g_autoptr(GArray) code = code_map_decode(map, address, address + MAX_INSTRUCTION_BYTES);
+    FOR_EACH(const Operation, operation, code)
+        if (operation->kind != OPERATION_BRANCH_MARK)
+            return operation->kind == OPERATION_INDIRECT_JUMP && operation->displacement_at;
+    return false;
 }
 
 static BranchesOut branches_out_of(const Body *body, const UnwindExtent *extent)
@@ -54,7 +62,8 @@ static bool is_own_part(const Body *body, const UnwindExtent *extent, uint64_t t
 void parts_follow(Body *body, uint64_t target, bool is_guess)
 {
     UnwindExtent extent;
-    if (body_contains(body, target) || !code_map_extent(body->map, target, &extent))
+    if (body_contains(body, target) || !code_map_extent(body->map, target, &extent) ||
+        jumps_through_slot(body->map, target))
         return;
     /* A table of absolute addresses may point to a cold part's start. */
     const bool is_listed =
@@ -84,6 +93,7 @@ bool parts_belong_elsewhere(const Body *body)
         UnwindExtent owner;
         if (operation_is_direct_branch(jump) && !body_contains(body, jump->target) &&
             code_map_extent(body->map, jump->target, &owner) && jump->target != owner.start &&
+            !jumps_through_slot(body->map, jump->target) &&
             code_map_is_frameless(body->map, owner.start) && branches_out_of(body, &owner).to_start)
             return true;
     }

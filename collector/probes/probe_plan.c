@@ -36,6 +36,17 @@ static const char *plan_function(ProbePlan *plan, CodeMap *map, const ProbeChoic
     return body->refusal;
 }
 
+/* What is only jumped to comes last, since it may prove to be a part of one of the others. */
+static GArray *order_choices(const CodeMap *map, const GArray *choices)
+{
+    GArray *ordered = ARRAY_OF(ProbeChoice);
+    g_autoptr(GArray) last = ARRAY_OF(ProbeChoice);
+    FOR_EACH(const ProbeChoice, choice, choices)
+        g_array_append_val(map && code_map_is_entered(map, choice->start) ? ordered : last,
+                           *choice);
+    return g_array_append_vals(ordered, last->data, last->len);
+}
+
 static uint64_t measure_object(const ProbePlan *plan)
 {
     g_autoptr(Stubs) stubs = stubs_write(plan->regions, plan->instructions, (ProbePlacement){0});
@@ -50,7 +61,8 @@ ProbePlan *probe_plan_new(Binary *binary, const GArray *choices)
     *plan = (ProbePlan){ARRAY_OF(Region), ARRAY_OF(BodyInstruction), ARRAY_OF(ProbeRefusal), 0};
     g_autoptr(CodeMap) map = choices->len > 0 ? code_map_new(binary) : NULL;
     g_autoptr(GArray) refusals = ARRAY_OF(ProbeRefusal);
-    FOR_EACH(const ProbeChoice, choice, choices) {
+    g_autoptr(GArray) ordered = order_choices(map, choices);
+    FOR_EACH(const ProbeChoice, choice, ordered) {
         const ProbeRefusal refusal = {choice->start, plan_function(plan, map, choice)};
         if (refusal.reason)
             g_array_append_val(refusals, refusal);
@@ -91,14 +103,17 @@ static bool write_jumps(const ProbeObject *object, const Region *region, uint64_
     bool reaches = true;
     memset(bytes, TRAP_BYTE, region->end - region->start);
     if (region->kind == REGION_NEAR_JUMP)
-        reaches = jump_write_near(bytes, start, stubs_moved(object->stubs, start));
+        reaches = jump_write_near(bytes, start, stubs_of_region(object->stubs, start));
+    else if (region->kind == REGION_FIRST_CALL)
+        reaches = call_write(bytes, region->end - region->start, start,
+                             stubs_of_region(object->stubs, start));
     else if (region->kind == REGION_SHORT_JUMP)
         jump_write_short(bytes, start, bias + region->trampoline);
     const guint end = sorted_from(object->trampolines, bias + region->end);
     for (guint i = sorted_from(object->trampolines, start); i < end; i++) {
         const Trampoline *own = &g_array_index(object->trampolines, Trampoline, i);
         reaches &= jump_write_near(bytes + (own->address - start), own->address,
-                                   stubs_moved(object->stubs, own->site));
+                                   stubs_of_region(object->stubs, own->site));
         *has_trampoline = true;
     }
     return reaches;
@@ -111,7 +126,8 @@ static bool add_patches(ProbeObject *object, const ProbePlan *plan, const Region
     g_autofree uint8_t *original = g_malloc(size), *patched = g_malloc(size);
     for (guint i = region->first; i < region->first + region->count; i++) {
         const Operation *own = &g_array_index(plan->instructions, BodyInstruction, i).operation;
-        memcpy(original + (own->address - region->start), own->bytes, own->size);
+        if (own->address >= region->start)
+            memcpy(original + (own->address - region->start), own->bytes, own->size);
     }
     ProbePatch patch = {0};
     const bool reaches = write_jumps(object, region, bias, patched, &patch.is_padding);

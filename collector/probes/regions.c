@@ -16,7 +16,7 @@ typedef struct {
     GArray *trampolines;   /* uint64_t, ascending */
     GArray *pending;       /* guint: the instructions that must move */
     GArray *branches;      /* BranchTo, by target; made when first needed */
-    uint64_t entry_probe;
+    Region first_call;     /* its count is 0 if the entry needs none */
 } Layout;
 
 typedef struct {
@@ -191,20 +191,25 @@ static bool place(Layout *layout, guint index)
            bypass(layout, range);
 }
 
-/* `push; mov; call` is a common start that has room only for a short jump, and only the rest of the
- * function unwinds as it does after the push. So the jump is put there. */
-static bool place_entry(Layout *layout, guint index)
+/* Many functions call before they have five bytes. The call then stays, but leads to a stub that
+ * takes the prologue back, runs the probe, and does the prologue again. */
+static bool use_first_call(Layout *layout, guint entry)
 {
-    BodyInstruction *entry = &layout->code[index];
-    layout->entry_probe = entry->operation.address;
-    if (place(layout, index))
-        return true;
-    if (entry->is_target || !operation_saves_register(&entry->operation) ||
-        !can_join(layout, index + 1))
-        return false;
-    entry[1].is_pinned = true;
-    layout->entry_probe = entry[1].operation.address;
-    return place(layout, index + 1);
+    uint32_t pushed = 0;
+    for (BodyInstruction *at = &layout->code[entry]; at; at = body_after(layout->body, at)) {
+        if (at->is_target || (at->is_pinned && at != &layout->code[entry]) ||
+            code_map_has(layout->body->map, MARK_PATCHED, at->operation.address))
+            return false;
+        if (operation_is_aimable_call(&at->operation)) {
+            layout->first_call =
+                (Region){at->operation.address, operation_end(&at->operation), REGION_FIRST_CALL,
+                         .first = entry, .count = (guint)(at - layout->code) - entry + 1};
+            return true;
+        }
+        if (!at->operation.is_movable || !operation_can_be_undone(&at->operation, &pushed))
+            return false;
+    }
+    return false;
 }
 
 static bool place_all(Layout *layout)
@@ -223,7 +228,8 @@ static bool place_all(Layout *layout)
     FOR_EACH(const guint, index, layout->pending)
         if (size_of(layout, grow(layout, *index)) >= NEAR_JUMP_BYTES)
             place(layout, *index);
-    if (!place_entry(layout, entry_index))
+    if (!layout->treatments[entry_index].is_taken && !use_first_call(layout, entry_index) &&
+        !place(layout, entry_index))
         return body_refuse(body, "there is no room for a jump at its entry");
     for (guint i = 1; i < layout->pending->len; i++)
         if (!place(layout, g_array_index(layout->pending, guint, i)))
@@ -247,12 +253,13 @@ static Region region_from(const Layout *layout, guint first)
                     treatment->trampoline,
                     first,
                     range.last - first + 1,
-                    .entry = layout->body->entry,
-                    .entry_probe = layout->entry_probe};
+                    .entry = layout->body->entry};
 }
 
 static bool collect(const Layout *layout, GArray *regions)
 {
+    if (layout->first_call.count > 0)
+        g_array_append_val(regions, layout->first_call);
     for (guint i = 0; i < layout->count; i++) {
         if (!layout->treatments[i].is_taken || is_joined(layout, i))
             continue;
@@ -288,6 +295,9 @@ bool regions_choose(Body *body, uint32_t probe, GArray *regions, GArray *instruc
         for (uint64_t at = region->start; at < region->end; at++)
             code_map_set(body->map, MARK_PATCHED, at);
     }
+    FOR_EACH(const UnwindExtent, part, body->parts)
+        if (part->start != body->start)
+            code_map_set(body->map, MARK_COLD, part->start);
     g_array_append_vals(regions, own->data, own->len);
     return true;
 }

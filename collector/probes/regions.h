@@ -10,12 +10,13 @@ typedef struct {
         REGION_NEAR_JUMP,  /* its first bytes become a jump to the stub */
         REGION_SHORT_JUMP, /* they become a jump to `trampoline`, which jumps to the stub */
         REGION_BYPASSED,   /* it is left as it is: all that leads to it has moved too */
+        REGION_FIRST_CALL, /* it is a call, which is aimed at the stub; its instructions begin at
+                              the entry */
         REGION_PADDING,    /* it has no stub, and only holds trampolines */
     } kind;
-    uint64_t trampoline;  /* in the spare bytes of another region */
-    guint first, count;   /* among the instructions, with its padding */
-    uint64_t entry;       /* of its function */
-    uint64_t entry_probe; /* where that probe is: at the entry, or after a push there */
+    uint64_t trampoline; /* in the spare bytes of another region */
+    guint first, count;  /* among the instructions, with its padding */
+    uint64_t entry;      /* of its function */
     uint32_t probe;
 } Region;
 

@@ -71,8 +71,7 @@ static void apply_marks(Body *body, BodyInstruction *instruction)
             code_map_has(body->map, MARK_RESERVED, at) || code_map_has(body->map, MARK_PATCHED, at);
         operation->is_movable &= !is_reserved;
         if (is_reserved || code_map_has(body->map, MARK_JUMPED_TO, at) ||
-            code_map_has(body->map, MARK_REFERENCED, at) ||
-            code_map_has(body->map, MARK_POINTED_TO, at))
+            code_map_is_entered(body->map, at))
             mark_way_in(body, at, false);
     }
 }

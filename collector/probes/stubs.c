@@ -17,6 +17,11 @@ static uint64_t look_up(const GArray *moves, uint64_t address)
     return found ? found->moved : address;
 }
 
+uint64_t stubs_of_region(const Stubs *stubs, uint64_t start)
+{
+    return look_up(stubs->heads, start);
+}
+
 uint64_t stubs_moved(const Stubs *stubs, uint64_t address)
 {
     return look_up(stubs->moved, address);
@@ -27,19 +32,6 @@ static void note_move(GArray *moves, uint64_t original, const StubCode *code)
     g_array_append_val(moves, ((MovedAddress){original, stub_code_end(code)}));
 }
 
-/* A late probe steps back over the push, whose word the red zone keeps. */
-static void write_entry_probe(StubWriter *writer, const Region *region)
-{
-    StubCode *code = &writer->stubs->code;
-    const uint64_t entry = writer->bias + region->entry;
-    const bool is_late = region->entry_probe != region->entry;
-    if (is_late)
-        stub_code_move_stack(code, writer->bias + region->entry_probe, sizeof(uint64_t));
-    stub_code_call_shim(code, entry, region->probe + PROBE_AT_ENTRY);
-    if (is_late)
-        stub_code_move_stack(code, entry, -(int8_t)sizeof(uint64_t));
-}
-
 static void write_instruction(StubWriter *writer, const Region *region,
                               const BodyInstruction *instruction)
 {
@@ -48,8 +40,8 @@ static void write_instruction(StubWriter *writer, const Region *region,
     const uint64_t original = writer->bias + operation->address;
     const uint64_t target = writer->bias + operation->target;
     note_move(writer->stubs->moved, original, code);
-    if (operation->address == region->entry_probe)
-        write_entry_probe(writer, region);
+    if (operation->address == region->entry)
+        stub_code_call_shim(code, original, region->probe + PROBE_AT_ENTRY);
     if (operation->address == region->start)
         note_move(writer->labels, original, code);
     if (instruction->leaves)
@@ -63,10 +55,30 @@ static void write_instruction(StubWriter *writer, const Region *region,
         stub_code_move(code, original, operation, target);
 }
 
+static void write_first_call(StubWriter *writer, const Region *region, const BodyInstruction *first)
+{
+    StubCode *code = &writer->stubs->code;
+    const uint64_t bias = writer->bias;
+    const BodyInstruction *call = &first[region->count - 1];
+    stub_code_undo_call(code, bias + region->start);
+    for (const BodyInstruction *step = call; step-- > first;)
+        stub_code_undo(code, bias + step->operation.address, &step->operation);
+    stub_code_call_shim(code, bias + first->operation.address, region->probe + PROBE_AT_ENTRY);
+    for (const BodyInstruction *step = first; step < call; step++)
+        stub_code_move(code, bias + step->operation.address, &step->operation, 0);
+    stub_code_finish_call(code, bias + region->start, &call->operation,
+                          bias + call->operation.target);
+}
+
 static void write_stub(StubWriter *writer, const Region *region, const BodyInstruction *first)
 {
     StubCode *code = &writer->stubs->code;
     g_array_append_vals(writer->stubs->starts, &(uint64_t){stub_code_end(code)}, 1);
+    note_move(writer->stubs->heads, writer->bias + region->start, code);
+    if (region->kind == REGION_FIRST_CALL) {
+        write_first_call(writer, region, first);
+        return;
+    }
     guint count = 0;
     for (; count < region->count && !first[count].is_padding; count++)
         write_instruction(writer, region, &first[count]);
@@ -84,6 +96,7 @@ static Stubs *stubs_new(ProbePlacement placement)
     *stubs = (Stubs){{g_byte_array_new(), ARRAY_OF(StubRow), start, .tag_slot = start,
                       .routine_slot = start + sizeof *words},
                      ARRAY_OF(uint64_t),
+                     ARRAY_OF(MovedAddress),
                      ARRAY_OF(MovedAddress)};
     g_byte_array_append(stubs->code.bytes, (const uint8_t *)words, sizeof words);
     return stubs;
@@ -110,6 +123,7 @@ void stubs_free(Stubs *stubs)
     g_byte_array_unref(stubs->code.bytes);
     g_array_unref(stubs->code.rows);
     g_array_unref(stubs->starts);
+    g_array_unref(stubs->heads);
     g_array_unref(stubs->moved);
     g_free(stubs);
 }

@@ -7,7 +7,7 @@ from probe_plans.applying import PROGRAMS, counts, figures, refusals, run_probed
 
 ROUNDS = 8
 SHAPES = """direct_tail indirect_tail plt_tail switches computed_goto has_cold_part many_arguments loops_to_entry conditional_tail lone_return keeps_red_zone is_odd
-    pushes_and_calls""".split()
+    pushes_and_calls early_call catches""".split()
 BUILDS = [
     "g++ -O0 -fcf-protection=none -pie -fPIE",
     "g++ -O0 -fcf-protection=full -no-pie -fno-PIE",
@@ -39,8 +39,6 @@ def test_each_call_has_one_entry_and_one_exit_and_the_same_result(shapes, helper
         own = seen[addresses[name]]
         assert (name, own.entries, own.returns + own.tail_jumps) == (name, ROUNDS, ROUNDS)
     assert seen[addresses["conditional_tail"]].tail_jumps == ROUNDS // 2
-    for name in "early_call", "catches":  # too small, in some builds, to hold a trampoline
-        assert addresses[name] in refused or seen[addresses[name]] == (ROUNDS, ROUNDS, 0, 0)
     assert seen[addresses["throws"]].returns == ROUNDS - 1
     assert not any(own.strays for own in seen.values())
 

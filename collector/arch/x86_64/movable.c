@@ -74,10 +74,27 @@ bool operation_decode(const uint8_t *code, size_t size, uint64_t address, Operat
     return true;
 }
 
-bool operation_saves_register(const Operation *operation)
+bool operation_can_be_undone(const Operation *operation, uint32_t *pushed)
 {
-    const bool has_rex = operation->size == 2 && operation->bytes[0] == 0x41;
-    return operation->size == 1 + has_rex && (operation->bytes[has_rex] & 0xf8) == 0x50;
+    enum { MAX_ALLOCATION = 64 }; /* what lies below it must stay within the red zone */
+    const bool has_rex = (operation->bytes[0] & 0xf0) == 0x40;
+    const unsigned high = has_rex && (operation->bytes[0] & 1) ? 8 : 0;
+    const uint8_t *opcode = operation->bytes + has_rex;
+    if ((opcode[0] & 0xf8) == 0x50) {
+        *pushed |= 1U << (high + (opcode[0] & 7));
+        return true;
+    }
+    if (opcode[0] == 0x89 && opcode[1] >= 0xc0)
+        return *pushed >> (high + (opcode[1] & 7)) & 1;
+    return memcmp(operation->bytes, "\x48\x83\xec", 3) == 0 &&
+           operation->bytes[3] <= MAX_ALLOCATION;
+}
+
+bool operation_is_aimable_call(const Operation *operation)
+{
+    /* Linkers relax a call through the GOT to a direct one with a prefix. */
+    return operation->bytes[0] == 0xe8 || memcmp(operation->bytes, "\x67\xe8", 2) == 0 ||
+           memcmp(operation->bytes, "\xff\x15", 2) == 0;
 }
 
 static int whole_register(ZydisRegister part)
@@ -143,7 +160,9 @@ static void add_reference(const uint8_t *code, uint64_t address, GArray *found)
     memcpy(&operand, code + opcode_size, sizeof operand);
     const uint64_t base = is_absolute ? 0 : address + opcode_size + sizeof operand;
     const CodeReference reference = {address, base + (uint64_t)operand,
-                                     code[0] == 0xe9 || code[0] == 0x0f};
+                                     code[0] == 0xe9 || code[0] == 0x0f ? REFERENCE_JUMP
+                                     : code[0] == 0xe8                  ? REFERENCE_CALL
+                                                                        : REFERENCE_ADDRESS};
     g_array_append_val(found, reference);
 }
 

@@ -29,8 +29,12 @@ typedef struct {
 
 bool operation_decode(const uint8_t *code, size_t size, uint64_t address, Operation *operation);
 
-/* Whether it pushes a register, and does nothing else. */
-bool operation_saves_register(const Operation *operation);
+/* Whether it is a step of a prologue that a stub can take back: a push, a small allocation, or a
+ * copy into a register that was pushed. `pushed` has a bit for each of those, and starts as 0. */
+bool operation_can_be_undone(const Operation *operation, uint32_t *pushed);
+
+/* Whether it is a call, direct or through the GOT, that can be aimed at a stub in place. */
+bool operation_is_aimable_call(const Operation *operation);
 
 static inline uint64_t operation_end(const Operation *operation)
 {
@@ -64,7 +68,7 @@ void destination_trace_back(Destination *destination, const Operation *earlier);
 
 typedef struct {
     uint64_t source, target;
-    bool is_jump; /* else a call, or the taking of an address */
+    enum { REFERENCE_JUMP, REFERENCE_CALL, REFERENCE_ADDRESS } kind;
 } CodeReference;
 
 enum { REFERENCE_BYTES = 6 };

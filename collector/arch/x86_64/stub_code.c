@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { SHIM_CALL_BYTES = 30, OPCODE_NEAR_JUMP = 0xe9 };
+enum { SHIM_CALL_BYTES = 30, OPCODE_NEAR_JUMP = 0xe9, WORD = sizeof(uint64_t) };
 
 uint64_t stub_code_end(const StubCode *code)
 {
@@ -32,9 +32,10 @@ static void aim(StubCode *code, guint back, uint64_t target)
         !write_distance(code->bytes->data + code->bytes->len - back, stub_code_end(code), target);
 }
 
-void stub_code_move_stack(StubCode *code, uint64_t original, int8_t bytes)
+/* A lea, which keeps the flags. */
+static void move_stack(StubCode *code, uint64_t original, uint32_t pushed, int8_t bytes)
 {
-    append(code, original, 0, (uint8_t[]){0x48, 0x8d, 0x64, 0x24, (uint8_t)bytes}, 5); /* lea */
+    append(code, original, pushed, (uint8_t[]){0x48, 0x8d, 0x64, 0x24, (uint8_t)bytes}, 5);
 }
 
 void stub_code_call_shim(StubCode *code, uint64_t original, uint32_t word)
@@ -42,7 +43,7 @@ void stub_code_call_shim(StubCode *code, uint64_t original, uint32_t word)
     _Static_assert(PROBE_STUB_BYTES_PUSHED == 0x90, "as encoded below");
     uint8_t push_word[5] = {0x68};
     memcpy(push_word + 1, &word, sizeof word);
-    stub_code_move_stack(code, original, -RED_ZONE_BYTES);
+    move_stack(code, original, 0, -RED_ZONE_BYTES);
     append(code, original, RED_ZONE_BYTES, "\xff\x35\0\0\0\0", 6); /* push tag(%rip) */
     aim(code, sizeof(int32_t), code->tag_slot);
     append(code, original, RED_ZONE_BYTES + sizeof(uint64_t), push_word, sizeof push_word);
@@ -95,6 +96,43 @@ void stub_code_leave(StubCode *code, uint64_t original, const Operation *operati
         stub_code_jump(code, original, target);
     else
         stub_code_move(code, original, operation, target);
+}
+
+void stub_code_undo_call(StubCode *code, uint64_t original)
+{
+    move_stack(code, original, WORD, WORD);
+}
+
+void stub_code_finish_call(StubCode *code, uint64_t original, const Operation *call,
+                           uint64_t target)
+{
+    move_stack(code, original, 0, -WORD);
+    if (call->displacement_at)
+        append(code, original, WORD, "\xff\x25\0\0\0\0", 6); /* jmp *target(%rip) */
+    else
+        append(code, original, WORD, (uint8_t[NEAR_JUMP_BYTES]){OPCODE_NEAR_JUMP}, NEAR_JUMP_BYTES);
+    aim(code, sizeof(int32_t), target);
+}
+
+/* A copy needs no undoing, since its register is popped. */
+void stub_code_undo(StubCode *code, uint64_t original, const Operation *operation)
+{
+    uint8_t bytes[MAX_INSTRUCTION_BYTES];
+    memcpy(bytes, operation->bytes, sizeof bytes);
+    uint8_t *opcode = bytes + ((bytes[0] & 0xf0) == 0x40);
+    if (*opcode == 0x83) {
+        move_stack(code, original + operation->size, 0, (int8_t)bytes[3]);
+    } else if (*opcode != 0x89) {
+        *opcode |= 8; /* the pop of the same register */
+        append(code, original + operation->size, 0, bytes, operation->size);
+    }
+}
+
+bool call_write(uint8_t *bytes, size_t size, uint64_t at, uint64_t target)
+{
+    bytes[0] = 0x67; /* a prefix without effect, if there is a byte to spare */
+    bytes[size - NEAR_JUMP_BYTES] = 0xe8;
+    return write_distance(bytes + size - sizeof(int32_t), at + size, target);
 }
 
 bool jump_write_near(uint8_t *bytes, uint64_t at, uint64_t target)

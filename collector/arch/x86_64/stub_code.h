@@ -21,14 +21,23 @@ uint64_t stub_code_end(const StubCode *code);
 
 /* In each, `original` is the address of the instruction that the code stands for. */
 void stub_code_call_shim(StubCode *code, uint64_t original, uint32_t word);
-/* Adds to the stack pointer, and keeps the flags. */
-void stub_code_move_stack(StubCode *code, uint64_t original, int8_t bytes);
 void stub_code_jump(StubCode *code, uint64_t original, uint64_t target);
 /* `target` takes the place of the operation's own. */
 void stub_code_move(StubCode *code, uint64_t original, const Operation *operation, uint64_t target);
 /* The same for a return or a jump, with a call of the shim if it is taken. */
 void stub_code_leave(StubCode *code, uint64_t original, const Operation *operation, uint64_t target,
                      uint32_t word);
+
+/* For a stub that `call` was aimed at. The first steps back over the call, whose return address
+ * stays in the red zone. The second goes on to `target` as if nothing had come between. */
+void stub_code_undo_call(StubCode *code, uint64_t original);
+void stub_code_finish_call(StubCode *code, uint64_t original, const Operation *call,
+                           uint64_t target);
+/* See operation_can_be_undone(). */
+void stub_code_undo(StubCode *code, uint64_t original, const Operation *operation);
+
+/* Writes a call of `size` bytes for the address `at`, and returns whether it reaches. */
+bool call_write(uint8_t *bytes, size_t size, uint64_t at, uint64_t target);
 
 /* Both write a jump for the address `at`. The first returns whether it reaches. */
 bool jump_write_near(uint8_t *bytes, uint64_t at, uint64_t target);
