@@ -231,6 +231,9 @@ _Static_assert(offsetof(Shim, gate) == 0, "the routine reads it there");
 
 void probe_start(void)
 {
-    if (!vector_state.bytes)
+    /* cpuid is slow in a virtual machine, and a program may have forbidden it since. */
+    static bool is_known;
+    if (!is_known)
         vector_state = cpu_vector_state();
+    is_known = true;
 }

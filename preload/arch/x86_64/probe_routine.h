@@ -11,30 +11,31 @@ _Static_assert(offsetof(ProbeFrame, rbp) == 120 && offsetof(ProbeFrame, argument
                        PROBE_STUB_BYTES_PUSHED,
                "CPU_PROBE_ROUTINE knows these");
 
-/* Which vector registers the slow path saves, and the room that they take. */
+/* The slow way saves xmm0 to xmm15. Nothing that the shim calls uses the x87 stack, the mask
+ * registers or zmm16 to zmm31, but a loader that was built for AVX clears the upper bits of the
+ * first sixteen. They are seldom in use at a call. If they may be, xsave keeps them, for which a
+ * small stack may have no room. */
 typedef struct {
-    uint32_t components; /* for xsave; 0 if there is only fxsave */
-    uint32_t bytes;
+    uint32_t upper_components; /* for xsave; 0 if there are no upper bits */
+    uint32_t bytes;            /* that xsave needs */
+    uint32_t tells_use;        /* xgetbv can say which components are in use */
 } VectorState;
 
-enum { FXSAVE_BYTES = 512, XSAVE_HEADER_BYTES = 64 };
-
-/* Nothing that the shim calls uses the x87 stack, the mask registers or zmm16 to zmm31. A loader
- * that was built for AVX does clear the upper bits of the first sixteen. */
 static inline VectorState cpu_vector_state(void)
 {
-    enum { SSE = 1, AVX = 2, ZMM_HIGH_HALVES = 6, XSAVE_LEAF = 0xd };
+    enum { AVX = 2, ZMM_HIGH_HALVES = 6, XSAVE_LEAF = 0xd, HAS_XGETBV_1 = 1 << 2 };
     uint32_t a = 0, b = 0, c = 0, d = 0, enabled = 0;
     __cpuid(1, a, b, c, d);
-    if (!(c & bit_OSXSAVE))
-        return (VectorState){0, FXSAVE_BYTES + XSAVE_HEADER_BYTES};
-    __asm__("xgetbv" : "=a"(enabled) : "c"(0) : "rdx");
-    const uint32_t components = enabled & (1 << SSE | 1 << AVX | 1 << ZMM_HIGH_HALVES);
-    if (!(components & 1 << AVX))
-        return (VectorState){0, FXSAVE_BYTES + XSAVE_HEADER_BYTES};
-    __cpuid_count(XSAVE_LEAF, components & 1 << ZMM_HIGH_HALVES ? ZMM_HIGH_HALVES : AVX, a, b, c,
-                  d);
-    return (VectorState){components, a + b};
+    if (c & bit_OSXSAVE)
+        __asm__ volatile("xgetbv" : "=a"(enabled) : "c"(0) : "rdx");
+    VectorState state = {.upper_components = enabled & (1 << AVX | 1 << ZMM_HIGH_HALVES)};
+    if (!state.upper_components)
+        return state;
+    __cpuid_count(XSAVE_LEAF, enabled & 1 << ZMM_HIGH_HALVES ? ZMM_HIGH_HALVES : AVX, a, b, c, d);
+    state.bytes = a + b;
+    __cpuid_count(XSAVE_LEAF, 1, a, b, c, d);
+    state.tells_use = a & HAS_XGETBV_1;
+    return state;
 }
 
 /* A walk and the search for context pointers begin at a wrapper's frame, with the callee-saved
@@ -123,26 +124,38 @@ INLINE uint64_t probe_frame_digest(const ProbeFrame *frame)
             ".cfi_restore %rbp\n"                                              \
             "ret\n"                                                            \
             ".cfi_restore_state\n"                                             \
-            "3: mov " #state "+4(%rip), %eax\n"                                \
+            "3: lea -120(%rbp), %rdi\n"                                        \
+            "mov " #state "(%rip), %eax\n"                                     \
+            "cmpl $0, " #state "+8(%rip)\n"                                    \
+            "je 4f\n"                                                          \
+            "mov $1, %ecx\n"                                                   \
+            "xgetbv\n"                                                         \
+            "4: test %eax, " #state "(%rip)\n"                                 \
+            "jnz 5f\n"                                                         \
+            "sub $256, %rsp\n"                                                 \
+            ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n"                  \
+            "movaps %xmm\\n, 16*\\n(%rsp)\n"                                   \
+            ".endr\n"                                                          \
+            "call " #slowly "\n"                                               \
+            ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n"                  \
+            "movaps 16*\\n(%rsp), %xmm\\n\n"                                   \
+            ".endr\n"                                                          \
+            "jmp 1b\n"                                                         \
+            "5: mov " #state "+4(%rip), %eax\n"                                \
             "sub %rax, %rsp\n"                                                 \
             "and $-64, %rsp\n"                                                 \
-            "lea -120(%rbp), %rdi\n"                                           \
-            "mov " #state "(%rip), %eax\n"                                     \
-            "test %eax, %eax\n"                                                \
-            "jz 4f\n"                                                          \
             "xor %edx, %edx\n"                                                 \
             ".irp at, 512,520,528,536,544,552,560,568\n"                       \
             "mov %rdx, \\at(%rsp)\n"                                           \
             ".endr\n"                                                          \
+            "mov " #state "(%rip), %eax\n"                                     \
+            "or $2, %eax\n"                                                    \
             "xsave (%rsp)\n"                                                   \
             "call " #slowly "\n"                                               \
             "mov " #state "(%rip), %eax\n"                                     \
+            "or $2, %eax\n"                                                    \
             "xor %edx, %edx\n"                                                 \
             "xrstor (%rsp)\n"                                                  \
-            "jmp 1b\n"                                                         \
-            "4: fxsave (%rsp)\n"                                               \
-            "call " #slowly "\n"                                               \
-            "fxrstor (%rsp)\n"                                                 \
             "jmp 1b\n"                                                         \
             ".cfi_endproc\n"                                                   \
             ".size " PROBE_ROUTINE_SYMBOL ", . - " PROBE_ROUTINE_SYMBOL "\n"   \

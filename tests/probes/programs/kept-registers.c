@@ -1,6 +1,7 @@
 // usage: kept-registers CALLS
 // Calls w_idle, which changes nothing, with a pattern in every register, the flags and errno, and
-// exits with 1 if any differs afterwards. The calls take the shim's fast way and its slow ones.
+// exits with 1 if any differs afterwards. The calls take the shim's fast way and its slow ones, with
+// each width of vector in turn.
 // build: gcc -O2 -g -pthread $SRC -o $OUT
 #include <errno.h>
 #include <pthread.h>
@@ -77,7 +78,9 @@ static void *check(void *calls)
         before.flags = before.flags >> 32 & ARITHMETIC_FLAGS;
         after = before;
         errno = (int)call;
-        callers[level]();
+        if (level)
+            __asm__ volatile("vzeroupper");
+        callers[call % (level + 1)]();
         after.flags &= ARITHMETIC_FLAGS;
         if (*(volatile int *)&errno != (int)call || memcmp(&before, &after, sizeof before) != 0) {
             printf("call %ld changed something\n", call);
