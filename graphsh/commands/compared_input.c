@@ -3,6 +3,7 @@
 #include "common/fail.h"
 #include "graphsh/import/load.h"
 #include "graphsh/profile/weights.h"
+#include "graphsh/requests/function_requests.h"
 #include "graphsh/requests/requests.h"
 #include "graphsh/shell/protected_files.h"
 #include "graphsh/shell/script.h"
@@ -22,7 +23,11 @@ static bool load(ComparedInput *input, Shell *session, const char *const *paths,
     g_autoptr(GPtrArray) aliases = aliases_list(shell_aliases(session));
     for (guint i = 0; i < aliases->len; i++)
         aliases_restore(shell_aliases(input->shell), aliases->pdata[i]);
-    return true;
+    const RequestRoots *roots = shell_context(session)->request_roots;
+    if (!roots || function_requests_choose(shell_context(input->shell), roots->pattern, error))
+        return true;
+    g_prefix_error(error, "in requestAt, on %s: ", paths[0]);
+    return false;
 }
 
 static void borrow(ComparedInput *input, Shell *session)
@@ -32,6 +37,8 @@ static void borrow(ComparedInput *input, Shell *session)
     for (TreeFunctionId id = 0; id < tree_summary(tree)->functions; id++)
         input->names[id] = tree_function(tree, id)->name;
     input->own_shell = shell_new((CallTree *)tree);
+    context_set_request_roots(shell_context(input->own_shell),
+                              shell_context(session)->request_roots);
     variables_set(shell_variables(input->own_shell), GLOBAL_SCOPE, "G", graph_copy(input->graph));
 }
 

@@ -126,20 +126,9 @@ static bool run_request_at(Shell *shell, const Arguments *arguments, GError **er
         context_set_request_roots(context, NULL);
         return true;
     }
-    g_autoptr(Graph) all = graph_new_whole(context->tree);
-    g_autoptr(Bitset) roots = pattern_select_or_original(arguments->at[0].pattern, all, error);
-    if (!roots)
+    if (!function_requests_choose(context, arguments->at[0].word, error))
         return false;
-    function_requests_keep_roots(context->tree, roots);
-    if (bitset_next(roots, 0) == NO_ID)
-        return fail(
-            error,
-            "no recorded call was made in a function that matches '%s'; try recording with --at",
-            arguments->at[0].word);
-    note_roots(context->tree, roots);
-    const size_t size = bitset_bytes(roots);
-    g_autoptr(GBytes) bytes = g_bytes_new_take(g_steal_pointer(&roots), size);
-    context_set_request_roots(context, bytes);
+    note_roots(context->tree, context_request_roots(context));
     return true;
 }
 

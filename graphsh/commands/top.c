@@ -36,7 +36,7 @@ static FunctionBounds *find_bounds(const Graph *graph, const Durations *duration
     g_autoptr(Bitset) above_bounded = bitset_new(graph->members->size);
     for (InvocationId id = graph->members->size; id-- > 0;) {
         const bool is_probed = tree_is_probed(tree, id);
-        DurationBounds total = DURATION_EXACT;
+        DurationBounds total = durations_self_bounds(durations, id);
         if (is_probed)
             total = durations_of(durations, id).bounds;
         else if (!tree_is_boundary(tree, id) || tree_role_of(tree, id) == ROLE_THREAD_START)

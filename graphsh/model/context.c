@@ -20,16 +20,16 @@ void context_clear(Context *context)
         result->analysis->free(result->value);
     }
     g_array_unref(context->results);
-    g_bytes_unref(context->request_roots);
+    request_roots_unref(context->request_roots);
 }
 
-void context_set_request_roots(Context *context, GBytes *roots)
+void context_set_request_roots(Context *context, RequestRoots *roots)
 {
     if (roots == context->request_roots)
         return;
     context_clear(context);
     *context = context_new(context->tree);
-    context->request_roots = roots ? g_bytes_ref(roots) : NULL;
+    context->request_roots = request_roots_ref(roots);
 }
 
 const void *context_get(Context *context, const Analysis *analysis)

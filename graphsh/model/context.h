@@ -3,25 +3,24 @@
  */
 #pragma once
 
-#include "graphsh/model/bitset.h"
+#include "graphsh/model/request_roots.h"
 #include "graphsh/model/tree.h"
 
 typedef struct {
     const CallTree *tree; /* outlives the context */
     GArray *results;
-    /* Holds the Bitset of the invocations that the user has made requests; or NULL. */
-    GBytes *request_roots;
+    RequestRoots *request_roots; /* NULL while requests are messages */
 } Context;
 
 Context context_new(const CallTree *tree);
 void context_clear(Context *context);
 
 /* Takes a reference of its own. If they are other roots than before, all results are dropped. */
-void context_set_request_roots(Context *context, GBytes *roots);
+void context_set_request_roots(Context *context, RequestRoots *roots);
 
 static inline const Bitset *context_request_roots(const Context *context)
 {
-    return context->request_roots ? g_bytes_get_data(context->request_roots, NULL) : NULL;
+    return context->request_roots ? context->request_roots->invocations : NULL;
 }
 
 typedef struct {

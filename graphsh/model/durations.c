@@ -42,11 +42,18 @@ Duration durations_of(const Durations *durations, InvocationId id)
     return (Duration){start_ns, MAX(start_ns, durations->last_ns[id]), DURATION_AT_LEAST};
 }
 
+/* A boundary call that never returned lasted at most as long as the call around it, if that went on
+ * to nothing else. */
+static bool ends_with(const Durations *durations, InvocationId id, InvocationId around)
+{
+    return durations->last_ns[id] == durations->last_ns[around] &&
+           durations_of(durations, around).bounds == DURATION_AT_MOST;
+}
+
 /* Moves a call's time out of that of the call around it. Where bounds overlap, no more is taken
  * than is left. */
-static void take_time(Durations *durations, InvocationId id, InvocationId around)
+static void take_time(Durations *durations, InvocationId id, Duration own, InvocationId around)
 {
-    const Duration own = durations_of(durations, id);
     uint64_t time_ns = own.end_ns - own.start_ns;
     durations->self_bounds[id] = (uint8_t)own.bounds;
     if (around != NO_ID) {
@@ -68,11 +75,18 @@ static void find_self_times(Durations *durations)
     for (InvocationId id = 0; id < count; id++) {
         const InvocationId parent = tree_parent_of(tree, id);
         timed[id] = parent == NO_ID ? NO_ID : timed[parent];
-        if (tree_is_probed(tree, id) || (timed[id] != NO_ID && tree_is_timed(tree, id) &&
-                                         tree_call(tree, id).flags & CALL_RETURNED)) {
-            take_time(durations, id, timed[id]);
-            timed[id] = id;
+        const bool is_probed = tree_is_probed(tree, id);
+        if (!is_probed && (timed[id] == NO_ID || !tree_is_timed(tree, id)))
+            continue;
+        Duration own = durations_of(durations, id);
+        if (!is_probed && own.bounds == DURATION_AT_LEAST) {
+            if (tree_role_of(tree, id) == ROLE_FUNCTION || !ends_with(durations, id, timed[id]))
+                continue;
+            own.end_ns = MAX(own.end_ns, durations_of(durations, timed[id]).end_ns);
+            own.bounds = DURATION_AT_MOST;
         }
+        take_time(durations, id, own, timed[id]);
+        timed[id] = id;
     }
 }
 

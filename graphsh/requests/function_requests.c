@@ -1,9 +1,13 @@
 #include "graphsh/requests/function_requests.h"
 
 #include "common/column.h"
+#include "common/fail.h"
 #include "common/order.h"
+#include "graphsh/model/pattern.h"
 
-void function_requests_keep_roots(const CallTree *tree, Bitset *matches)
+/* Leaves a watched function's own calls, and of any other function the invocations that have a
+ * recorded call beneath them. */
+static void keep_roots(const CallTree *tree, Bitset *matches)
 {
     g_autoptr(Bitset) watched = bitset_new(tree_summary(tree)->functions);
     g_autoptr(Bitset) has_call = bitset_new(matches->size);
@@ -20,6 +24,24 @@ void function_requests_keep_roots(const CallTree *tree, Bitset *matches)
         if (bitset_has(watched, tree_function_of(tree, id)) &&
             tree_role_of(tree, id) != ROLE_FUNCTION)
             bitset_remove(matches, id);
+}
+
+bool function_requests_choose(Context *context, const char *text, GError **error)
+{
+    g_autoptr(Pattern) pattern = pattern_parse(text, error);
+    g_autoptr(Graph) all = graph_new_whole(context->tree);
+    g_autoptr(Bitset) matches = pattern ? pattern_select_or_original(pattern, all, error) : NULL;
+    if (!matches)
+        return false;
+    keep_roots(context->tree, matches);
+    if (bitset_next(matches, 0) == NO_ID)
+        return fail(
+            error,
+            "no recorded call was made in a function that matches '%s'; try recording with --at",
+            text);
+    g_autoptr(RequestRoots) roots = request_roots_new(text, g_steal_pointer(&matches));
+    context_set_request_roots(context, roots);
+    return true;
 }
 
 /* Frames that are no calls count as beginning with the next call. */

@@ -4,9 +4,9 @@
 #include "graphsh/requests/request.h"
 #include "graphsh/requests/thread_calls.h"
 
-/* Of the invocations that match a pattern, leaves those that can be requests: a watched function's
- * own calls, and of any other function those that have a recorded call beneath them. */
-void function_requests_keep_roots(const CallTree *tree, Bitset *matches);
+/* Makes the invocations that match a pattern the context's roots of requests. Fails if none can be
+ * one. */
+bool function_requests_choose(Context *context, const char *text, GError **error);
 
 typedef struct {
     GArray *requests; /* Request, in order; a nested one's parent is an index of this */

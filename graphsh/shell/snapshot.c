@@ -4,7 +4,7 @@ struct Snapshot {
     GPtrArray *scopes;  /* of tables from name to FrozenGraph, or to NULL for a local without one */
     GPtrArray *aliases; /* as aliases_copy() gives them */
     Prices *prices;
-    GBytes *request_roots;
+    RequestRoots *request_roots;
 };
 
 static GHashTable *freeze_scope(GHashTable *scope, GHashTable *earlier)
@@ -34,8 +34,7 @@ Snapshot *snapshot_take(const ShellState *state, const Snapshot *earlier)
                             ? g_ptr_array_ref(earlier->aliases)
                             : aliases_copy(state->aliases);
     snapshot->prices = prices_ref(state->prices);
-    GBytes *roots = state->context->request_roots;
-    snapshot->request_roots = roots ? g_bytes_ref(roots) : NULL;
+    snapshot->request_roots = request_roots_ref(state->context->request_roots);
     return snapshot;
 }
 
@@ -61,7 +60,7 @@ void snapshot_free(Snapshot *snapshot)
     g_ptr_array_unref(snapshot->scopes);
     g_ptr_array_unref(snapshot->aliases);
     prices_unref(snapshot->prices);
-    g_bytes_unref(snapshot->request_roots);
+    request_roots_unref(snapshot->request_roots);
     g_free(snapshot);
 }
 

@@ -78,6 +78,15 @@ def test_recursion_counts_once_and_a_wait_has_its_own_time(tmp_path):
     assert (waits["f"], waits["poll"]) == (0, 30_000)
 
 
+def test_a_wait_that_outlasts_the_program_is_not_its_callers_own_time(tmp_path):
+    t = Trace()
+    t.probed(("main", "idle"), 10, 900, bound=True)
+    t.call(t.same_stack("main", "idle"), "poll", 20, None, 0)
+    rows = times(t, tmp_path)
+    assert (rows["idle"]["self"], rows["poll"]["self"]) == (10_000, 880_000)
+    assert rows["poll"]["total_bound"] == "upper"
+
+
 @pytest.fixture
 def bounded():
     """The recorder bounds `thrower` by the next probe, but a lock shows it over sooner."""

@@ -50,6 +50,15 @@ def test_locks_and_budgets_count_by_those_requests(handled, tmp_path):
     harness.graphsh(tmp_path / "0.heddle", "-e", check + "0.9", status=1)
 
 
+def test_a_compared_file_has_the_same_kind_of_requests(handled, tmp_path):
+    other = Trace()
+    for at in range(1000, 7000, 1000):
+        other.probed(("main", "handle"), at, at + 100)
+    result = harness.graphsh(handled.save(tmp_path / "a.heddle"), "-e", "requestAt handle; "
+                             f"diff G {other.save(tmp_path / 'b.heddle')} --per request")
+    assert "6 requests" in result.stdout + result.stderr
+
+
 def test_undo_and_no_pattern_go_back_to_messages(handled, tmp_path):
     listings = ask(tmp_path, "requestAt handle; requests; undo; requests; requestAt handle; "
                              "requestAt; requests", handled)
