@@ -72,7 +72,8 @@ def test_recursion_counts_once_and_a_wait_has_its_own_time(tmp_path):
     t.probed(("main", "f", "f"), 110, 180)
     t.call(t.same_stack("main", "f", "f"), "poll", 120, 150, 0)
     rows = times(t, tmp_path)
-    assert (rows["f"]["total"], rows["f"]["self"], rows["poll"]["self"]) == (100_000, 70_000, 30_000)
+    assert (rows["f"]["total"], rows["f"]["self"], rows["poll"]["self"]) == (
+        100_000, 70_000, 30_000)
     assert rows["f"]["total_bound"] is None and rows["main"]["total_bound"] == "lower"
     waits = {row["name"]: row["self"] for row in ask(t, tmp_path, "top --by wait")[0]}
     assert (waits["f"], waits["poll"]) == (0, 30_000)

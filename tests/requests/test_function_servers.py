@@ -42,7 +42,8 @@ def test_each_sample_of_cyclone_dds_is_a_request_with_its_answer_inside(trace, t
     requests = requests_at(trace, "/(::)?(on_sample|dds_write)'.*/")
     assert counts["dds_write"] == 2 * ROUND_TRIPS
     assert Counter(request["operation"] for request in requests) == counts
-    parents = [requests[row["parent"]]["operation"] for row in requests if row["parent"] is not None]
+    parents = [requests[row["parent"]]["operation"] for row in requests
+               if row["parent"] is not None]
     assert parents == ["on_sample"] * ROUND_TRIPS
     assert not any(request["bound"] for request in requests)
     harness.graphsh(trace, "-e", f"explain {tmp_path}/page.svg --at dds_write")
@@ -58,6 +59,7 @@ def test_each_message_of_open_mpi_over_shared_memory_is_a_request(trace, tmp_pat
         "--mca", "mpi_yield_when_idle", 1, tmp_path / "echo", ROUND_TRIPS, TMPDIR=str(tmp_path))
     assert counts == dict(MPI_Send=2 * ROUND_TRIPS, MPI_Recv=2 * ROUND_TRIPS)
     assert "requestAt" in harness.graphsh(trace, "-e", "requests").stderr
-    requests = [row for row in requests_at(trace, "/.*MPI_(Send|Recv)'.*/") if row["parent"] is None]
+    requests = [row for row in requests_at(trace, "/.*MPI_(Send|Recv)'.*/")
+                if row["parent"] is None]
     assert Counter(request["operation"].removeprefix("P") for request in requests) == counts
     assert not any(request["bound"] or request["doubts"] for request in requests)

@@ -56,7 +56,7 @@ def test_a_compared_file_has_the_same_kind_of_requests(handled, tmp_path):
         other.probed(("main", "handle"), at, at + 100)
     result = harness.graphsh(handled.save(tmp_path / "a.heddle"), "-e", "requestAt handle; "
                              f"diff G {other.save(tmp_path / 'b.heddle')} --per request")
-    assert "6 requests" in result.stdout + result.stderr
+    assert "(3 requests), 1 after (6)" in result.stderr
 
 
 def test_undo_and_no_pattern_go_back_to_messages(handled, tmp_path):
@@ -86,7 +86,8 @@ def test_a_nested_match_is_a_child_that_its_parent_follows(tmp_path):
     hold(t, ("main", "handle", "handle"), 30, DATA)
     requests, members, steps = ask(
         tmp_path, "requestAt handle; requests; follow 0 R; list R; critical 0", t)
-    assert [(row["parent"], row["duration_ns"]) for row in requests] == [(None, 90_000), (0, 30_000)]
+    assert [(row["parent"], row["duration_ns"]) for row in requests] == [
+        (None, 90_000), (0, 30_000)]
     assert "lock" in [row["name"] for row in members]
     assert sum(step["duration_ns"] for step in steps) == 90_000
 
