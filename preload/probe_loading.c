@@ -1,11 +1,11 @@
 #include "preload/probe_loading.h"
 
+#include "preload/collector_socket.h"
 #include "preload/environment.h"
 #include "preload/kernel.h"
 #include "preload/probe.h"
 #include "preload/probe_objects.h"
 #include "preload/sandbox.h"
-#include "preload/start.h"
 #include "preload/symbols.h"
 #include "preload/text.h"
 #include "preload/thread.h"
@@ -86,7 +86,7 @@ static bool receive_order(long socket, ProbeOrder *order, int *file)
 {
     for (;;) {
         const uint32_t heartbeat = shim.region->heartbeat;
-        const long size = shim_receive(socket, order, sizeof *order, file);
+        const long size = collector_socket_receive(socket, order, sizeof *order, file);
         if (size != -EAGAIN)
             return size == sizeof *order && order->kind != PROBE_ORDER_END;
         if (shim.region->heartbeat == heartbeat) {
@@ -126,8 +126,8 @@ static bool ask(ProbeQuestion *question, QuestionReason reason)
     const long socket = is_stalled ? -1 : KERNEL(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC);
     if (socket < 0)
         return false;
-    const bool is_sent =
-        shim_send_first(socket, question, probe_question_bytes(question), STALL_LIMIT_MS);
+    const bool is_sent = collector_socket_send_first(
+        socket, question, probe_question_bytes(question), STALL_LIMIT_MS);
     if (is_sent)
         obey(socket);
     KERNEL(close, socket);

@@ -1,5 +1,6 @@
 #include "preload/start.h"
 
+#include "preload/collector_socket.h"
 #include "preload/environment.h"
 #include "preload/exports.h"
 #include "preload/kernel.h"
@@ -10,58 +11,14 @@
 #include "preload/real.h"
 #include "preload/ring.h"
 #include "preload/stall_mark.h"
-#include "preload/text.h"
 #include "preload/thread.h"
 
 #include <sys/mman.h>
 
-/* Anyone may bind an abstract name once its collector has gone. */
-static bool peer_is_trusted(long socket)
-{
-    struct ucred peer = {0};
-    socklen_t size = sizeof peer;
-    return KERNEL(getsockopt, socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-           (peer.uid == 0 || peer.uid == KERNEL(geteuid, 0) || peer.uid == KERNEL(getuid, 0));
-}
-
-bool shim_send_first(long socket, const void *bytes, size_t size, long timeout_ms)
-{
-    const struct timeval timeout = {timeout_ms / 1000, timeout_ms % 1000 * 1000};
-    KERNEL(setsockopt, socket, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
-    KERNEL(setsockopt, socket, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
-
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    const char *end = text_append(address.sun_path, launch_info.address);
-    const bool abstract = address.sun_path[0] == '@';
-    if (abstract)
-        address.sun_path[0] = '\0';
-    return KERNEL(connect, socket, &address, end - (char *)&address) == 0 &&
-           (!abstract || peer_is_trusted(socket)) &&
-           KERNEL(sendto, socket, bytes, size, MSG_NOSIGNAL) == (long)size;
-}
-
-long shim_receive(long socket, void *bytes, size_t size, int *fd)
-{
-    struct iovec part = {bytes, size};
-    struct {
-        _Alignas(struct cmsghdr) char header[sizeof(struct cmsghdr)];
-        int fd, padding;
-    } control = {.fd = -1};
-    struct msghdr message = {.msg_iov = &part,
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = CMSG_LEN(sizeof(int))};
-    long received = -EINTR;
-    while (received == -EINTR)
-        received = KERNEL(recvmsg, socket, &message, MSG_CMSG_CLOEXEC);
-    *fd = control.fd;
-    return received;
-}
-
 Region *shim_receive_region(long socket)
 {
     int memory = -1;
-    shim_receive(socket, &(char){0}, 1, &memory);
+    collector_socket_receive(socket, &(char){0}, 1, &memory);
     if (memory < 0)
         return NULL;
     const long region = KERNEL(mmap, 0, sizeof(Region), PROT_READ | PROT_WRITE, MAP_SHARED, memory);
@@ -81,9 +38,9 @@ static Region *fetch_region(void)
     /* A traced program launches another only once it has seen the collector run. */
     const bool is_independent = !launch_info.birth;
     const Hello hello = {LAYOUT_VERSION, ROW_COUNT, launch_info.key, launch_info.birth};
-    const bool is_connected =
-        shim_send_first(socket, &hello, sizeof hello,
-                        is_independent && stall_mark_is_set() ? LEAST_PATIENCE_MS : STALL_LIMIT_MS);
+    const bool is_connected = collector_socket_send_first(
+        socket, &hello, sizeof hello,
+        is_independent && stall_mark_is_set() ? LEAST_PATIENCE_MS : STALL_LIMIT_MS);
     Region *region = is_connected ? shim_receive_region(socket) : NULL;
     if (is_connected && !region && is_independent)
         stall_mark_set(socket);

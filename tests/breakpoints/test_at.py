@@ -230,7 +230,7 @@ def test_programs_that_break_tracers_run_as_ever(program, trace, source, by_brea
     launcher = [program(LAUNCHER), "launching_harmlessly_filtered"] if by_breakpoints else []
     run = watch(trace, "probe_lock", *launcher, program(source, "-O2", "-fomit-frame-pointer"),
                 clean=False)
-    assert not by_breakpoints or "has a seccomp filter" in run.stderr
+    assert not by_breakpoints or not any("probed" in call["flags"] for call in run.calls)
     assert run.stdout == f"{source.stem} ok\n"
     assert run.info["lost"] == 0
     expected = int(re.search(r"// probe_lock: (\d+)", source.read_text())[1])
