@@ -42,9 +42,10 @@ def memcached(folder, *arguments, under=(), **options):
                     "-u", "nobody", *arguments, cwd=folder, **options)
 
 
-def nginx(folder, under=(), workers=2, upstream=None, settings="", listen="", **options):
+def nginx(folder, under=(), workers=2, upstream=None, settings="", listen="", http="",
+          **options):
     """Serves folder/www, or passes requests on to the port `upstream`. `settings` go in its server
-    block, which may log in the format "bytes", and `listen` after its address.
+    block, which may log in the format "bytes", `listen` after its address, and `http` before it.
 
     Started by root, its workers become nobody, who must be let in.
     """
@@ -56,7 +57,7 @@ def nginx(folder, under=(), workers=2, upstream=None, settings="", listen="", **
     (folder / "nginx.conf").write_text(f"""
         daemon off; pid nginx.pid; worker_processes {workers}; events {{}}
         http {{
-            access_log off; sendfile on; {temporary}
+            access_log off; sendfile on; {temporary} {http}
             log_format bytes
                 '$request_length $bytes_sent $upstream_bytes_sent $upstream_bytes_received';
             server {{ listen 127.0.0.1:{port} {listen}; root www; {proxy} {settings} }}

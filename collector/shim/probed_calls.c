@@ -33,6 +33,7 @@ struct ProbedCalls {
     GHashTable *by_address; /* the same stacks, by the address of each call */
     CallId latest;          /* if this call is open, a reader takes it for the thread's latest */
     uint32_t losses;
+    bool has_died;
     Slot argument; /* the latest SLOT_PROBE_ARGUMENT */
 };
 
@@ -77,6 +78,11 @@ static inline void end_innermost(ProbedCalls *calls, EventBatch *batch, CallStac
                                  uint64_t time_ns, const uint64_t *result)
 {
     const ProbedCall *call = &stack->calls[--stack->count];
+    if (stack->root && !(stack->count && innermost(stack)->address == call->address))
+        g_hash_table_remove(calls->by_address, (void *)call->address);
+    /* A lock function's bound says that it went on to return. Others are left open, as libc's are. */
+    if (call->lock && !result && (!call->has_jumped || calls->has_died))
+        return;
     const bool is_latest = call->id == calls->latest;
     if (is_latest)
         calls->latest = call->earlier;
@@ -84,8 +90,6 @@ static inline void end_innermost(ProbedCalls *calls, EventBatch *batch, CallStac
                                         result ? 0 : EVENT_BOUND,
                                         is_latest ? 0 : batch->next_call - call->id,
                                         result ? result_of(call, *result) : 0});
-    if (stack->root && !(stack->count && innermost(stack)->address == call->address))
-        g_hash_table_remove(calls->by_address, (void *)call->address);
 }
 
 static inline void bound_from(ProbedCalls *calls, EventBatch *batch, CallStack *stack,
@@ -336,6 +340,7 @@ void probed_calls_end_thread(ProbedCalls *calls, TracedThread *thread, uint64_t 
 {
     EventBatch batch;
     event_batch_begin(&batch, thread);
+    calls->has_died = true;
     bound_from(calls, &batch, &calls->own, 0, time_ns);
     event_batch_flush(&batch);
 }
