@@ -18,5 +18,6 @@ test: packages-for-test
 	$(RUN_TESTS) $(TESTS)
 
 bench: packages-for-bench
-	@$(MAKE) $(IN_PARALLEL) all samples middleware-samples $(BUILD)/tests/tools/places
+	@$(MAKE) $(IN_PARALLEL) all samples middleware-samples $(BUILD)/tests/tools/places \
+		$(BUILD)/tests/tools/plan_probes
 	@HEDDLE_BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) -m bench $(TOPIC)

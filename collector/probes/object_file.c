@@ -11,7 +11,7 @@
 #include <dwarf.h>
 
 enum { SEGMENTS = 4, DYNAMIC_ENTRIES = 6, WORD = sizeof(uint64_t) };
-enum { SECTION_TEXT = 1, SECTION_FRAMES, SECTION_INDEX, SECTION_NAMES, SECTIONS };
+enum { SECTION_DYNAMIC = 1, SECTION_TEXT, SECTION_FRAMES, SECTION_INDEX, SECTION_NAMES, SECTIONS };
 
 /* A loader needs the table of symbols, though it is empty. */
 typedef struct {
@@ -117,14 +117,14 @@ static guint append_unwind_data(GByteArray *file, const StubCode *code, const GA
     return index;
 }
 
-/* Each section lasts until the next begins. Returns where their table is. */
+/* A section mostly lasts until the next begins. Returns where their table is. */
 static guint append_sections(GByteArray *file, uint64_t base, const guint offsets[SECTIONS])
 {
-    static const char names[] = "\0.text\0.eh_frame\0.eh_frame_hdr\0.shstrtab";
+    static const char names[] = "\0.dynamic\0.text\0.eh_frame\0.eh_frame_hdr\0.shstrtab";
     g_byte_array_append(file, (const uint8_t *)names, sizeof names);
     align(file);
     Elf64_Shdr sections[SECTIONS] = {0};
-    for (uint32_t i = SECTION_TEXT, name = 1; i < SECTIONS; i++) {
+    for (uint32_t i = SECTION_DYNAMIC, name = 1; i < SECTIONS; i++) {
         sections[i] = (Elf64_Shdr){
             .sh_name = name,
             .sh_type = i == SECTION_NAMES ? SHT_STRTAB : SHT_PROGBITS,
@@ -136,6 +136,9 @@ static guint append_sections(GByteArray *file, uint64_t base, const guint offset
         };
         name += (uint32_t)strlen(names + name) + 1;
     }
+    sections[SECTION_DYNAMIC].sh_type = SHT_DYNAMIC;
+    sections[SECTION_DYNAMIC].sh_size = DYNAMIC_ENTRIES * sizeof(Elf64_Dyn);
+    sections[SECTION_DYNAMIC].sh_link = SECTION_NAMES;
     g_byte_array_append(file, (const uint8_t *)sections, sizeof sections);
     return file->len - (guint)sizeof sections;
 }
@@ -188,7 +191,8 @@ GBytes *object_file_write(const StubCode *code, const GArray *starts)
     const uint64_t base = code->start - OBJECT_FILE_CODE_OFFSET;
     GByteArray *file = g_byte_array_new();
     g_byte_array_append(file, (uint8_t[OBJECT_FILE_CODE_OFFSET]){0}, OBJECT_FILE_CODE_OFFSET);
-    guint offsets[SECTIONS] = {[SECTION_TEXT] = file->len};
+    guint offsets[SECTIONS] = {
+        [SECTION_DYNAMIC] = offsetof(ObjectHeaders, dynamic), [SECTION_TEXT] = file->len};
     g_byte_array_append(file, code->bytes->data, code->bytes->len);
     align(file);
     offsets[SECTION_FRAMES] = file->len;

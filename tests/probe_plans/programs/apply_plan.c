@@ -107,7 +107,7 @@ void apply_plan(void)
     FILE *plan = fopen(path_of("plan"), "r");
     write_patches(plan);
     fclose(plan);
-memset(counts, 0, sizeof counts); /* libc may have run with half of its patches */
+    memset(counts, 0, sizeof counts); /* libc may have run with half of its patches */
 }
 
 __attribute__((constructor)) static void begin(void)
