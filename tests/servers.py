@@ -29,9 +29,19 @@ def _serving(port, *command, **options):
         yield Server(process, port)
 
 
-def redis(folder, *arguments, under=(), **options):
+def certificate(folder):
+    """A file with a new private key and its self-signed certificate, for a starter's `tls`."""
+    path = folder / "server.pem"
+    harness.run("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
+                "-nodes", "-subj", "/CN=localhost", "-keyout", path, "-out", path)
+    return path
+
+
+def redis(folder, *arguments, under=(), tls=None, **options):
     port = harness.free_port()
-    return _serving(port, *under, "/usr/bin/redis-server", "--bind", "127.0.0.1", "--port", port,
+    listen = ("--port", 0, "--tls-port", port, "--tls-cert-file", tls, "--tls-key-file", tls,
+              "--tls-auth-clients", "no") if tls else ("--port", port)
+    return _serving(port, *under, "/usr/bin/redis-server", "--bind", "127.0.0.1", *listen,
                     "--dir", folder, "--save", "", *arguments, **options)
 
 
@@ -42,7 +52,7 @@ def memcached(folder, *arguments, under=(), **options):
                     "-u", "nobody", *arguments, cwd=folder, **options)
 
 
-def nginx(folder, under=(), workers=2, upstream=None, settings="", listen="", http="",
+def nginx(folder, under=(), workers=2, upstream=None, settings="", listen="", http="", tls=None,
           **options):
     """Serves folder/www, or passes requests on to the port `upstream`. `settings` go in its server
     block, which may log in the format "bytes", `listen` after its address, and `http` before it.
@@ -50,6 +60,9 @@ def nginx(folder, under=(), workers=2, upstream=None, settings="", listen="", ht
     Started by root, its workers become nobody, who must be let in.
     """
     port = harness.free_port()
+    if tls:
+        listen += " ssl"
+        settings += f"ssl_certificate {tls}; ssl_certificate_key {tls}; ssl_protocols TLSv1.3;"
     proxy = f"location / {{ proxy_pass http://127.0.0.1:{upstream}; }}" if upstream else ""
     (folder / "www").mkdir(exist_ok=True)
     temporary = "".join(f"{kind}_temp_path {kind}; "
@@ -66,7 +79,7 @@ def nginx(folder, under=(), workers=2, upstream=None, settings="", listen="", ht
                     "-e", "stderr", **options)
 
 
-def haproxy(folder, upstream, under=(), threads=2, **options):
+def haproxy(folder, upstream, under=(), threads=2, tls=None, **options):
     """Passes HTTP requests on to the port `upstream`."""
     port = harness.free_port()
     (folder / "haproxy.cfg").write_text(f"""
@@ -79,25 +92,28 @@ def haproxy(folder, upstream, under=(), threads=2, **options):
             timeout client 60s
             timeout server 60s
         listen proxy
-            bind 127.0.0.1:{port}
+            bind 127.0.0.1:{port} {f"ssl crt {tls}" if tls else ""}
             server backend 127.0.0.1:{upstream}\n""")
     return _serving(port, *under, "/usr/sbin/haproxy", "-db", "-f", folder / "haproxy.cfg",
                     **options)
 
 
-def apache(folder, under=(), upstream=None, **options):
-    """Serves folder/www by HTTP/1 and cleartext HTTP/2, or passes requests on to the port
+def apache(folder, under=(), upstream=None, tls=None, **options):
+    """Serves folder/www by HTTP/1 and HTTP/2, or passes requests on to the port
     `upstream`. Started by root, its one child becomes nobody, who must be let in."""
     port = harness.free_port()
     (folder / "www").mkdir(exist_ok=True)
     modules = ("mpm_event", "authz_core", *(("proxy", "proxy_http") if upstream else ("http2",)))
+    modules += ("ssl",) if tls else ()
+    secure = ("SSLEngine on", f"SSLCertificateFile {tls}") if tls else ()
     (folder / "httpd.conf").write_text("\n".join([
         *(f"LoadModule {name}_module /usr/lib/apache2/modules/mod_{name}.so" for name in modules),
         "ServerName localhost", f"Listen 127.0.0.1:{port}", "PidFile httpd.pid",
         "ErrorLog error.log", "DefaultRuntimeDir .", "User nobody", "Group nogroup",
         "StartServers 1", "ServerLimit 1", "ThreadsPerChild 16", "MaxRequestWorkers 16",
         "MinSpareThreads 1", "MaxKeepAliveRequests 0", "KeepAliveTimeout 600", "DocumentRoot www",
-        f"ProxyPass / http://127.0.0.1:{upstream}/" if upstream else "Protocols h2c http/1.1", ""]))
+        f"ProxyPass / http://127.0.0.1:{upstream}/" if upstream else "Protocols h2 h2c http/1.1",
+        *secure, ""]))
     return _serving(port, *under, "/usr/sbin/apache2", "-d", folder, "-f", "httpd.conf",
                     "-DFOREGROUND", **options)
 
@@ -109,7 +125,7 @@ def mosquitto(folder, under=(), **options):
     return _serving(port, *under, "/usr/sbin/mosquitto", "-c", settings, **options)
 
 
-def mariadb(folder, under=(), **options):
+def mariadb(folder, under=(), tls=None, **options):
     """Has the table shop.items (id, price), and lets anyone in."""
     port, user = harness.free_port(), getpass.getuser()
     common = ("--no-defaults", f"--user={user}", f"--datadir={folder / 'mariadb'}",
@@ -120,11 +136,12 @@ def mariadb(folder, under=(), **options):
                 "CREATE TABLE shop.items (id INT AUTO_INCREMENT PRIMARY KEY, price INT);\n")
     return _serving(port, *under, "/usr/sbin/mariadbd", *common, "--bind-address=127.0.0.1",
                     f"--port={port}", f"--socket={folder / 'mariadb.socket'}",
-                    "--skip-name-resolve", f"--log-error={folder / 'mariadb.log'}", **options)
+                    "--skip-name-resolve", f"--log-error={folder / 'mariadb.log'}",
+                    *((f"--ssl-cert={tls}", f"--ssl-key={tls}") if tls else ()), **options)
 
 
 @contextlib.contextmanager
-def postgresql(folder, under=(), **options):
+def postgresql(folder, under=(), tls=None, **options):
     """Has the table items (id, price) in the database postgres, and lets the user postgres in.
 
     Started by root, it runs as nobody, who must be let into `folder`. SIGINT stops it.
@@ -134,14 +151,16 @@ def postgresql(folder, under=(), **options):
     data.mkdir()
     user = ()
     if os.geteuid() == 0:
-        shutil.chown(data, "nobody")
+        for path in filter(None, (data, tls)):
+            shutil.chown(path, "nobody")
         user = "setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"
     harness.run(*user, programs / "initdb", "-A", "trust", "-U", "postgres", "-N", data, cwd=data)
     harness.run(*user, programs / "postgres", "--single", "-D", data, "postgres", cwd=data,
                 input="CREATE TABLE items (id serial PRIMARY KEY, price int);\n")
+    secure = ("-l", f"--ssl_cert_file={tls}", f"--ssl_key_file={tls}") if tls else ()
     with (open(log, "w") as errors,
           _serving(port, *under, *user, programs / "postgres", "-D", data, "-h", "127.0.0.1",
-                   "-p", port, "-k", "", "-c", "autovacuum=off", cwd=data, stderr=errors,
+                   "-p", port, "-k", "", "-c", "autovacuum=off", *secure, cwd=data, stderr=errors,
                    **options) as server):
         harness.wait_for(lambda: "ready to accept" in log.read_text(), "PostgreSQL to start")
         yield server

@@ -103,11 +103,12 @@ class SqlClient:
 
 class MariadbClient(SqlClient):
     protocol = "mysql"
+    tls = None
 
     def __init__(self, port):
         # Any other value of autocommit may cost a statement.
         self.connection = pymysql.connect(host="127.0.0.1", port=port, user="root",
-                                          database="shop", autocommit=None)
+                                          database="shop", autocommit=None, ssl=self.tls)
         self.ports = port, self.connection._sock.getsockname()[1]
 
     def status_of(self, statement):

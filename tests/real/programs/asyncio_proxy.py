@@ -1,13 +1,14 @@
-"""usage: asyncio_proxy.py PORT BACKEND_PORT
+"""usage: asyncio_proxy.py PORT BACKEND_PORT [CERTIFICATE]
 
 Passes on HTTP requests without a body, over a pool of connections that all clients share.
 """
 
 import asyncio
 import re
+import ssl
 import sys
 
-PORT, BACKEND_PORT = map(int, sys.argv[1:])
+PORT, BACKEND_PORT = map(int, sys.argv[1:3])
 idle = []
 
 
@@ -31,7 +32,10 @@ async def serve(reader, writer):
 
 
 async def main():
-    await (await asyncio.start_server(serve, "127.0.0.1", PORT)).serve_forever()
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER) if sys.argv[3:] else None
+    if tls:
+        tls.load_cert_chain(sys.argv[3])
+    await (await asyncio.start_server(serve, "127.0.0.1", PORT, ssl=tls)).serve_forever()
 
 
 asyncio.run(main())
