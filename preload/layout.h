@@ -296,6 +296,7 @@ typedef struct {
     /* See context_pointers.h. */
     uint16_t pointer_credit, outputs_as_reader;
     uint32_t epochs_seen[PURPOSE_COUNT];
+    OpenTlsCall tls;
 
     _Alignas(CACHE_LINE) _Atomic uint64_t dropped; /* slots, of any kind */
     _Atomic uint64_t dropped_at;                   /* the head at the last of those */

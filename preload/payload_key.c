@@ -43,3 +43,8 @@ uint64_t payload_key_encrypt(void *to, const void *from, size_t size)
     cipher_apply(&secret.key, nonce, to, from, size);
     return nonce;
 }
+
+uint64_t payload_key_digest(const CipherBlock *block)
+{
+    return cipher_digest(&secret.key, block);
+}

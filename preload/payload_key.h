@@ -21,4 +21,7 @@ bool payload_key_exists(void);
 /* As cipher_apply(), for a process that has a key. Returns the nonce. */
 uint64_t payload_key_encrypt(void *to, const void *from, size_t size);
 
+/* Equal blocks have equal digests in one process, and nothing else can be told from one. */
+uint64_t payload_key_digest(const CipherBlock *block);
+
 #pragma GCC visibility pop

@@ -28,8 +28,26 @@ enum {
 enum { MAX_LOCK_NUMBER = UINT16_MAX >> 1 }; /* it stands for all the higher ones too */
 
 // clang-format off
+/* These publish no event unless PROBE_IS_WATCHED: see tls_calls.h. */
+#define TLS_PROBE_KINDS \
+    KIND(openssl_read, FUNCTION, NONE, PROBE_HAS_HOOK | PROBE_TAKES_POINTERS) \
+    KIND(openssl_read_ex, FUNCTION, NONE, PROBE_HAS_HOOK | PROBE_TAKES_POINTERS) \
+    KIND(openssl_write, FUNCTION, NONE, PROBE_HAS_HOOK | PROBE_TAKES_POINTERS) \
+    KIND(openssl_write_ex, FUNCTION, NONE, PROBE_HAS_HOOK | PROBE_TAKES_POINTERS) \
+    KIND(openssl_other, FUNCTION, NONE, PROBE_HAS_HOOK | PROBE_TAKES_POINTERS) \
+    KIND(openssl_bio_read, FUNCTION, NONE, PROBE_HAS_HOOK | PROBE_TAKES_POINTERS) \
+    KIND(openssl_bio_write, FUNCTION, NONE, PROBE_HAS_HOOK | PROBE_TAKES_POINTERS) \
+    KIND(gnutls_read, FUNCTION, NONE, PROBE_HAS_HOOK | PROBE_TAKES_POINTERS) \
+    KIND(gnutls_read_packet, FUNCTION, NONE, PROBE_HAS_HOOK | PROBE_TAKES_POINTERS) \
+    KIND(gnutls_write, FUNCTION, NONE, PROBE_HAS_HOOK | PROBE_TAKES_POINTERS) \
+    KIND(gnutls_flush, FUNCTION, NONE, PROBE_HAS_HOOK | PROBE_TAKES_POINTERS) \
+    KIND(tls_sendfile, FUNCTION, NONE, PROBE_HAS_HOOK | PROBE_TAKES_POINTERS) \
+    KIND(tls_tail_callee, FUNCTION, NONE, PROBE_HAS_HOOK | PROBE_TAKES_POINTERS) \
+    KIND(tls_end, FUNCTION, NONE, PROBE_HAS_HOOK | PROBE_TAKES_POINTERS)
+
 #define PROBE_KINDS \
     KIND(plain, FUNCTION, NONE, PROBE_TAKES_POINTERS) \
+    TLS_PROBE_KINDS \
     KIND(lock_call, LOCK, LOCK, LOCK_CALL_TRAITS) \
     KIND(numbered_lock_call, LOCK, LOCK, LOCK_CALL_TRAITS | PROBE_TAKES_LOCK_NUMBER) \
     KIND(indirect_lock_call, LOCK, LOCK, LOCK_CALL_TRAITS | PROBE_FOLLOWS_OBJECT) \
@@ -53,8 +71,9 @@ enum {
     PROBE_SITE_MASK = 3,
     PROBE_STARTS = 1 << 2,  /* --start-at names it */
     PROBE_IN_LIBC = 1 << 3, /* so the shim may call it, and it may run before a thread's start */
-    PROBE_KIND_SHIFT = 4,
-    PROBE_KIND_BITS = 7,
+    PROBE_IS_WATCHED = 1 << 4, /* --at names it, so a kind that has no events publishes them */
+    PROBE_KIND_SHIFT = 5,
+    PROBE_KIND_BITS = 6,
     PROBE_NUMBER_SHIFT = PROBE_KIND_SHIFT + PROBE_KIND_BITS,
     PROBE_NUMBER_BITS = 20,
     MAX_PROBES = 1 << PROBE_NUMBER_BITS,

@@ -46,12 +46,17 @@ typedef struct {
     MemoryReader memory;
 } Copy;
 
-static StreamHints *hints_of(uint64_t handle)
+static StreamHints *hints_in(StreamHints *table, uint64_t handle)
 {
-    StreamHints *hints = &remembered[(uint32_t)handle % REMEMBERED_STREAMS];
+    StreamHints *hints = &table[(uint32_t)handle % REMEMBERED_STREAMS];
     if (UNLIKELY(hints->handle != handle))
         *hints = (StreamHints){.handle = handle};
     return hints;
+}
+
+static StreamHints *hints_of(uint64_t handle)
+{
+    return hints_in(remembered, handle);
 }
 
 static uint64_t least(uint64_t a, uint64_t b)
@@ -297,4 +302,18 @@ void streams_report(const Call *call, uint64_t handle, const StreamTransfer *tra
                           .memory = {.state = program_memory_after(is_send)}},
                   (uint32_t)transfer->result);
     }
+}
+
+void streams_copy_plaintext(uint64_t handle, bool is_send, const void *bytes, uint32_t size)
+{
+    /* Apart from the sockets' own, which they would displace. */
+    static StreamHints of_sessions[REMEMBERED_STREAMS];
+    StreamHints *hints = hints_in(of_sessions, handle);
+    const Call call = {.id = (RowId)TLS_BOUNDARY, .entered = self.ring};
+    if (!begin_copy(hints, handle, is_send))
+        return;
+    if (bytes)
+        copy_buffer(&(Copy){&call, hints, is_send, .size = size, .memory = {MEMORY_HELD}}, bytes, size);
+    else
+        pass_unseen(hints, is_send, size);
 }

@@ -31,4 +31,7 @@ void streams_note_send(uint64_t handle);
 /* For a send or a receive that is open and has returned, before its exit is published. */
 void streams_report(const Call *call, uint64_t handle, const StreamTransfer *transfer);
 
+/* The same for what a TLS session has read or written. `bytes` is NULL if there is no buffer. */
+void streams_copy_plaintext(uint64_t handle, bool is_send, const void *bytes, uint32_t size);
+
 #pragma GCC visibility pop

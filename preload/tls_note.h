@@ -36,3 +36,12 @@ typedef struct {
     uint8_t record_type; /* if the bytes begin with a record's header; else 0 */
     uint16_t flags;
 } TlsNote;
+
+/* The function of a session that a thread is in. It is the shim's own, and lies in the ring. */
+typedef struct {
+    uint64_t address; /* of its return address; 0 if there is none */
+    uint64_t return_address;
+    uint64_t session, buffer, count;  /* its arguments */
+    uint64_t bio_address, bio_buffer; /* likewise, of the BIO's function that it has called */
+    uint32_t traits;
+} OpenTlsCall;

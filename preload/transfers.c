@@ -7,6 +7,7 @@
 #include "preload/sockets.h"
 #include "preload/stdio_hooks.h"
 #include "preload/streams.h"
+#include "preload/tls_calls.h"
 
 #include <fcntl.h>
 
@@ -167,6 +168,12 @@ __attribute__((noinline)) static void note_fast_open(const Call *call, int64_t r
     descriptor_changed(call->entry.fd, (DescriptorHint){.remote = &address, .remote_size = size});
 }
 
+static void report_stream(const Call *call, uint64_t handle, const StreamTransfer *transfer)
+{
+    streams_report(call, handle, transfer);
+    tls_calls_report_socket(call, handle, transfer);
+}
+
 long record_transfer(Call *call)
 {
     const int fd = call->entry.fd;
@@ -207,7 +214,7 @@ long record_transfer(Call *call)
         result = sizeof(uint64_t);
     transfer.bytes = result > 0 ? (uint64_t)result : 0;
     if (is_stream)
-        streams_report(call, descriptor.handle, &transfer);
+        report_stream(call, descriptor.handle, &transfer);
     call_exit_counted(call, peer, result, messages > 1 ? messages : 0);
     return returned;
 }
@@ -237,11 +244,11 @@ long record_relay(Call *call)
     const int64_t result = call_result(call, returned);
     const uint32_t messages = kind == FD_DATAGRAM && result > 0 ? count_datagrams(call, result) : 0;
     if (source.kind == FD_STREAM && result > 0 && call_is_open(&receive))
-        streams_report(&receive, source.handle,
+        report_stream(&receive, source.handle,
                        &(StreamTransfer){result, (uint64_t)result, .is_send = false});
     call_exit(&receive, 0, result);
     if (kind == FD_STREAM && result > 0 && call_is_open(call))
-        streams_report(call, target.handle,
+        report_stream(call, target.handle,
                        &(StreamTransfer){result, (uint64_t)result, .is_send = true});
     call_exit_counted(call, 0, result, messages > 1 ? messages : 0);
     return returned;

@@ -31,6 +31,7 @@ struct TlsSession {
     MessageSink sink;  /* for the messages whose calls have been found */
     TlsDirection *ways[DIRECTIONS];
     Framing *framing;
+    uint64_t unsent_tail; /* of the last ciphertext that it wrote, if no socket had moved that */
     bool has_ciphertext, from_start, began_again, has_messages, has_ended;
 };
 
@@ -242,7 +243,11 @@ static int64_t count_ciphertext(TlsSession *session, Direction direction, const 
 static void add_ciphertext(TlsTable *table, TlsSession *session, const TlsNote *note)
 {
     const Direction direction = note->flags & TLS_NOTE_SENT ? DIRECTION_SENT : DIRECTION_RECEIVED;
-    const int64_t end = count_ciphertext(session, direction, note);
+    /* During a handshake OpenSSL writes to a buffering BIO, which then writes the same again. */
+    TlsNote counted = *note;
+    if (direction == DIRECTION_SENT && note->tail && note->tail == session->unsent_tail)
+        counted.size = 0;
+    const int64_t end = count_ciphertext(session, direction, &counted);
     if (!note->tail)
         return;
     const uint64_t key = tail_key(note, direction, 0);
@@ -251,6 +256,8 @@ static void add_ciphertext(TlsTable *table, TlsSession *session, const TlsNote *
                                   tail_key(note, direction, note->session), &socket_end);
     if (!socket)
         socket = take_tail(table->socket_tails, table->sockets, key, &socket_end);
+    if (direction == DIRECTION_SENT)
+        session->unsent_tail = socket ? 0 : note->tail;
     if (socket)
         tie(session, end, socket, socket_end, direction);
     else if (direction == DIRECTION_SENT && note->record_type)

@@ -3,6 +3,7 @@
 #include "collector/capture/libc_symbols.h"
 #include "collector/os/say.h"
 #include "collector/probes/default_symbols.h"
+#include "collector/symbols/code_scan.h"
 #include "collector/symbols/targets.h"
 #include "common/order.h"
 #include "preload/probe_orders.h"
@@ -117,7 +118,33 @@ static void sort_uniquely(GArray *functions)
     for (guint i = 0; i < functions->len; i++)
         if (kept == 0 || all[kept - 1].address != all[i].address)
             all[kept++] = all[i];
+        else
+            all[kept - 1].is_watched |= all[i].is_watched;
     g_array_set_size(functions, kept);
+}
+
+/* Those that it appends are followed in their turn. A function that a request names keeps that. */
+static void add_tail_callees(Choice *choice, const Module *module, GArray *functions)
+{
+    g_autoptr(GHashTable) chosen = g_hash_table_new(NULL, NULL);
+    FOR_EACH(const ChosenFunction, function, functions)
+        g_hash_table_add(chosen, (void *)function->address);
+    const guint named = functions->len;
+    for (guint i = 0; i < functions->len; i++) {
+        const ChosenFunction jumper = g_array_index(functions, ChosenFunction, i);
+        const ProbeRequest *request = i < named ? jumper.request->tail_callees : jumper.request;
+        if (!request)
+            continue;
+        Binary *binary = targets_binary(choice->targets, module);
+        const Functions *all = binary_functions(binary);
+        g_autoptr(CodeScan) scan = code_scan_read(binary_image(binary), jumper.address,
+                                                  functions_end(all, jumper.address), SCAN_WHOLE);
+        FOR_EACH(const ControlTransfer, jump, scan->transfers)
+            if (!jump->is_call && !jump->slot && functions_is_start(all, jump->address) &&
+                g_hash_table_add(chosen, (void *)jump->address))
+                g_array_append_val(functions,
+                                   ((ChosenFunction){jump->address, jump->address, request, .is_singled_out = true}));
+    }
 }
 
 static GArray *find_requested(Choice *choice, const Module *module)
@@ -135,6 +162,7 @@ static GArray *find_requested(Choice *choice, const Module *module)
             g_array_append_val(functions,
                                ((ChosenFunction){*start, *start, request, .is_singled_out = true}));
     }
+    add_tail_callees(choice, module, functions);
     sort_uniquely(functions);
     return functions;
 }
@@ -188,7 +216,7 @@ static void add_plain(Choice *choice, const GArray *modules, bool has_shim, GPtr
         const BoundaryRow *row = has_shim ? find_wrapper(choice, in, target->address) : NULL;
         const uint32_t groups = choice->recording->groups;
         const ChosenFunction function = {target->address, target->end, NULL, target->is_singled_out,
-                                         .is_wrapped =
+                                         .is_watched = true, .is_wrapped =
                                              row && (row->groups & groups || row->traits & ALWAYS)};
         if (!row || !records_every_call(row, groups))
             g_array_append_val((GArray *)found->pdata[target->loaded], function);

@@ -35,6 +35,7 @@ typedef struct {
     /* The shim calls it for the program, and records only some of those calls. A probe could not
      * tell which. */
     bool is_wrapped;
+    bool is_watched; /* --at or --at-type chooses it, whether or not a request does too */
 } ChosenFunction;
 
 /* For each of `modules`, a GArray of ChosenFunction, by address. With `has_shim`, those that the

@@ -47,7 +47,7 @@ char *module_plans_layout(const ListedModule *listed, const GArray *functions)
     g_checksum_update(sum, (const guchar *)module_contents(listed->module->module), -1);
     g_checksum_update(sum, (const guchar *)&listed->bias, sizeof listed->bias);
     FOR_EACH(const ChosenFunction, function, functions) {
-        const uint64_t words[] = {function->address, kind_of(function)};
+        const uint64_t words[] = {function->address, kind_of(function), function->is_watched};
         g_checksum_update(sum, (const guchar *)words, sizeof words);
     }
     return g_strndup(g_checksum_get_string(sum), LAYOUT_DIGITS);
@@ -74,10 +74,11 @@ static ProbePlan *plan_anew(ModulePlans *plans, KnownModule *module, const GArra
     FOR_EACH(const ChosenFunction, function, functions) {
         if (function->is_wrapped)
             continue;
-        const ProbeChoice choice = {.start = function->address,
+        ProbeChoice choice = {.start = function->address,
                                     .probe = number_probe(plans, module, function)};
         if (!choice.probe)
             return NULL;
+        choice.probe |= function->is_watched ? PROBE_IS_WATCHED : 0;
         g_array_append_val(choices, choice);
     }
     return probe_plan_new(choice_binary(plans->choice, module), choices);

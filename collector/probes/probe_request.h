@@ -4,7 +4,7 @@
 #include "collector/capture/options.h"
 #include "preload/probe_kinds.h"
 
-typedef struct {
+typedef struct ProbeRequest {
     const char *pattern; /* as --at takes it. Strings must last as long as the options. */
     ProbeKind kind;
     /* NULL if the user gave the pattern, which then chooses as --at does. For a default, the
@@ -12,6 +12,9 @@ typedef struct {
      * so that no debug file is read and no other name is demangled. */
     const char *symbol_part;
     const void *data; /* the requester's own */
+    /* Or NULL. It is the request for the module's functions to which this one leaves by a tail
+     * jump, and at whose returns it has its result. */
+    const struct ProbeRequest *tail_callees;
 } ProbeRequest;
 
 /* Appends ProbeRequest to `requests`. Each such function is listed in probe_requests.c. */

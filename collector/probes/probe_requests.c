@@ -1,10 +1,12 @@
 #include "collector/probes/probe_requests.h"
 
 #include "collector/probes/own_locks.h"
+#include "collector/probes/tls_requests.h"
 #include "common/arrays.h"
 
 static ProbeRequester *const requesters[] = {
     own_locks_request,
+    tls_request_probes,
     NULL,
 };
 

@@ -17,7 +17,7 @@ static const char ONLY_START_UP[] =
 
 static const char CALLS_OVERLAP[] =
     "the protocol is unknown and its calls overlap, so most requests cannot be told apart; try one "
-    "call at a time on each connection or, for a known protocol, recording without TLS";
+    "call at a time on each connection or, under TLS, a server that uses OpenSSL or GnuTLS";
 
 void request_notes_append_doubts(const Request *request, GString *text)
 {

@@ -64,6 +64,15 @@ CIPHER_FUNCTION void cipher_derive_key(CipherKey *key, const CipherKey *parent,
     cipher_set_key(key, (const CipherBlock *)key->rounds);
 }
 
+/* It encrypts twice, since a block that is encrypted once is the key stream of that counter. */
+CIPHER_FUNCTION uint64_t cipher_digest(const CipherKey *key, const CipherBlock *block)
+{
+    const __m128i once = cipher_encrypt_block(key, _mm_loadu_si128((const __m128i *)block));
+    const uint64_t digest = (uint64_t)_mm_cvtsi128_si64(cipher_encrypt_block(key, once));
+    cipher_clear_registers();
+    return digest;
+}
+
 /* Encrypts or decrypts. It reads `size` bytes, but `to` needs room for whole blocks. A key must
  * never encrypt twice with one nonce. */
 CIPHER_FUNCTION void cipher_apply(const CipherKey *restrict key, uint64_t nonce, void *restrict to,
