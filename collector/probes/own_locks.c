@@ -7,7 +7,7 @@ void own_locks_request(const RecordOptions *options, GArray *requests)
     for (guint i = 0; options->lock_functions && i < options->lock_functions->len; i++) {
         const LockFunction *function = options->lock_functions->pdata[i];
         const ProbeRequest request = {function->pattern, function->kind, function->symbol_part,
-                                      function};
+                                      .data = function};
         g_array_append_val(requests, request);
     }
 }
