@@ -10,7 +10,9 @@
 #include <unistd.h>
 
 /* Another thread may map something between the look for room and its use. */
-enum { MAX_PLACEMENTS = 8 };
+/* The kernel fills a gap from its top, as with the stack of an attach's call. So each further try
+ * leaves more of that free. */
+enum { MAX_PLACEMENTS = 8, PLACEMENT_MARGIN = 256 << 10 };
 
 ProbeResult installer_send(Installer *installer, const ProbeOrder *order, int file)
 {
@@ -65,7 +67,7 @@ static Extent extent_of(const ListedModule *listed)
 /* Stubs of the same layout are used again, so neither attaches nor reloads pile them up. A former
  * collector's are replaced in place, as they differ only in the numbers that they pass. */
 static bool try_place(Installer *installer, const ListedModule *listed, const char *layout,
-                      const ProbePlan *plan, ProbeResult *result, GError **error)
+                      const ProbePlan *plan, uint64_t margin, ProbeResult *result, GError **error)
 {
     const uint64_t tag = probe_table_tag(code_probes(installer->tasks->code));
     g_autoptr(MemoryMap) map = memory_map_read(installer->pid);
@@ -74,8 +76,9 @@ static bool try_place(Installer *installer, const ListedModule *listed, const ch
     ProbeOrder order = {memory_map_find_stubs(map, name) ? PROBE_ORDER_PATCH_AGAIN
                                                          : PROBE_ORDER_PATCH,
                         .bias = listed->bias, .object_bytes = probe_plan_object_size(plan)};
-    order.address = memory_map_find_stubs(map, prefix)
-                        ?: memory_map_find_room(map, extent_of(listed), order.object_bytes);
+    order.address =
+        memory_map_find_stubs(map, prefix)
+            ?: memory_map_find_room(map, extent_of(listed), order.object_bytes + margin);
     if (!order.address)
         return check(PROBES_ADDRESS_TAKEN, error);
     const ProbePlacement placement = {.bias = listed->bias,
@@ -98,7 +101,8 @@ bool installer_put_probes(Installer *installer, const ListedModule *listed, cons
 {
     ProbeResult result = installer->forbids_code ? PROBES_FORBIDDEN : PROBES_ADDRESS_TAKEN;
     for (int tries = 0; result == PROBES_ADDRESS_TAKEN && tries < MAX_PLACEMENTS; tries++)
-        if (!try_place(installer, listed, layout, plan, &result, error))
+        if (!try_place(installer, listed, layout, plan, (uint64_t)tries * PLACEMENT_MARGIN, &result,
+                       error))
             return false;
     return check(result, error);
 }
