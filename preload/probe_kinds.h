@@ -69,8 +69,8 @@ typedef enum { PROBE_AT_ENTRY, PROBE_AT_RETURN, PROBE_AT_TAIL_JUMP } ProbeSite;
 
 enum {
     PROBE_SITE_MASK = 3,
-    PROBE_STARTS = 1 << 2,  /* --start-at names it */
-    PROBE_IN_LIBC = 1 << 3, /* so the shim may call it, and it may run before a thread's start */
+    PROBE_STARTS = 1 << 2,     /* --start-at names it */
+    PROBE_IN_LIBC = 1 << 3,    /* so the shim may call it, and it may run before a thread's start */
     PROBE_IS_WATCHED = 1 << 4, /* --at names it, so a kind that has no events publishes them */
     PROBE_KIND_SHIFT = 5,
     PROBE_KIND_BITS = 6,

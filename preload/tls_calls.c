@@ -96,8 +96,9 @@ static void enter(const ProbeCall *call, uint32_t traits)
         if (open->session != arguments[0] && open->traits & (READS | WRITES))
             end_session(open->session);
     }
-    *open = (OpenTlsCall){call->address, call->frame->return_address, arguments[0],
-                          arguments[1],  arguments[3],                .traits = traits};
+    *open = (OpenTlsCall){call->address, call->frame->return_address,
+                          arguments[0],  arguments[1],
+                          arguments[3],  .traits = traits};
 }
 
 /* Negative if the call failed. */
@@ -107,8 +108,8 @@ static int64_t plaintext_bytes(const OpenTlsCall *open, uint64_t result)
         return open->traits & RETURNS_SIZE ? (int64_t)result : (int)result;
     int64_t count = -1;
     if ((int)result == 1)
-        program_memory_read(&(MemoryReader){.state = MEMORY_HELD}, &count, (const void *)open->count,
-                            sizeof count);
+        program_memory_read(&(MemoryReader){.state = MEMORY_HELD}, &count,
+                            (const void *)open->count, sizeof count);
     return count;
 }
 
@@ -181,7 +182,7 @@ static void follow_end(const ProbeCall *call)
         end_session(call->frame->arguments[0]);
 }
 
-#define TLS_HOOK(name, step)                             \
+#define TLS_HOOK(name, step)                         \
     bool probe_hook_##name(ProbeCall *call)          \
     {                                                \
         if (is_wanted())                             \
@@ -222,9 +223,7 @@ void tls_calls_report_socket(const Call *call, uint64_t handle, const StreamTran
         return;
     if (transfer->has_buffer)
         moved_bytes_find(&moved, call, &only_part);
-    TlsNote note = {open ? open->session : 0,
-                    .size = moved.size,
-                    .step = TLS_STEP_SOCKET_CALL,
+    TlsNote note = {open ? open->session : 0, .size = moved.size, .step = TLS_STEP_SOCKET_CALL,
                     .record_type = tls_records_first_type(&moved),
                     .flags = flags_in(open, transfer->is_send) | (is_direct ? TLS_NOTE_DIRECT : 0)};
     if (!is_known && !note.record_type)

@@ -245,11 +245,11 @@ long record_relay(Call *call)
     const uint32_t messages = kind == FD_DATAGRAM && result > 0 ? count_datagrams(call, result) : 0;
     if (source.kind == FD_STREAM && result > 0 && call_is_open(&receive))
         report_stream(&receive, source.handle,
-                       &(StreamTransfer){result, (uint64_t)result, .is_send = false});
+                      &(StreamTransfer){result, (uint64_t)result, .is_send = false});
     call_exit(&receive, 0, result);
     if (kind == FD_STREAM && result > 0 && call_is_open(call))
         report_stream(call, target.handle,
-                       &(StreamTransfer){result, (uint64_t)result, .is_send = true});
+                      &(StreamTransfer){result, (uint64_t)result, .is_send = true});
     call_exit_counted(call, 0, result, messages > 1 ? messages : 0);
     return returned;
 }

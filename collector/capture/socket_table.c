@@ -14,7 +14,8 @@ struct StreamSocket {
     Side side;
     uint64_t name; /* a digest of its process and its own port or path, or 0 */
     bool is_fresh; /* it was seen before its first byte */
-    bool has_shut_down, has_moved_bytes;
+    bool has_shut_down, has_messages;
+    OpeningCalls opening[DIRECTIONS]; /* until TLS begins */
     bool has_read_end; /* its latest receive returned 0, as one of no bytes does too */
     bool knows_sent, counts_sent;
     uint64_t sent, last_send_ns;
@@ -100,7 +101,8 @@ static uint32_t content_of(SocketTable *table, ProcessId process, uint64_t diges
 
 static void write_message(void *data, const TraceMessage *framed, uint64_t digest)
 {
-    const StreamSocket *socket = data;
+    StreamSocket *socket = data;
+    socket->has_messages = true;
     TraceMessage message = *framed;
     message.content = digest ? content_of(socket->table, socket->process, digest) : 0;
     trace_writer_add_message(socket->table->writer, &message);
@@ -133,13 +135,18 @@ TlsTable *socket_table_tls(const SocketTable *table)
 void stream_socket_follow_tls(StreamSocket *socket, ProcessId process, Direction direction,
                               CallId call, uint64_t bytes, const TlsNote *note)
 {
-    if (!socket->tls && note->record_type)
-        socket->tls =
-            tls_socket_new(socket->table->tls, &(MessageSink){false, write_message, socket},
-                           side_of(socket), socket->has_moved_bytes);
-    socket->has_moved_bytes = true;
-    if (!socket->tls)
+    if (!socket->tls && !note->record_type) {
+        OpeningCalls *opening = &socket->opening[direction];
+        *opening =
+            (OpeningCalls){opening->bytes ? opening->first : call, call, opening->bytes + bytes};
         return;
+    }
+    if (!socket->tls) {
+        socket->tls = tls_socket_new(socket->table->tls,
+                                     &(MessageSink){false, write_message, socket}, side_of(socket));
+        if (socket->is_fresh && !socket->has_messages)
+            tls_socket_add_opening(socket->tls, socket->opening);
+    }
     tls_socket_add_call(socket->tls, process, direction, call, bytes, note);
     if (tls_socket_has_session(socket->tls) && !framing_has_given_up(socket->framing))
         framing_give_up(socket->framing);

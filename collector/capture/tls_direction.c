@@ -7,6 +7,7 @@ enum {
     /* With its header and the most that encryption may add (RFC 5246, section 6.2.3). */
     LONGEST_RECORD = 5 + (1 << 14) + 2048,
     MAX_WAITING_MESSAGES = 1 << 16,
+    MOST_LOGIN_CHUNKS = 8, /* a few round trips, each read as a header and a body */
 };
 
 /* The offsets count the session's ciphertext. `end` is 0 while the library holds the chunk back. */
@@ -29,6 +30,7 @@ struct TlsDirection {
     GArray *chunks;
     CallId next_chunk;
     CallId first_unframed; /* the chunk after the last that a message has reached */
+    CallId login_chunks;   /* before the first message, this many may have had none */
     GQueue waiting;        /* WaitingMessage */
 
     CiphertextCalls *calls; /* NULL until it is aligned with a socket */
@@ -112,6 +114,11 @@ CallId tls_direction_add_chunk(TlsDirection *way, uint32_t bytes)
     return chunk.number;
 }
 
+void tls_direction_expect_login(TlsDirection *way)
+{
+    way->login_chunks = MOST_LOGIN_CHUNKS;
+}
+
 static uint32_t count_chunks_before(const TlsDirection *way, CallId number)
 {
     return BISECT(i, 0, way->chunks->len, g_array_index(way->chunks, Chunk, i).number < number);
@@ -172,7 +179,7 @@ static bool hand_on(TlsDirection *way, const TraceMessage *framed, uint64_t dige
     if (!first_call || !last_call)
         return true;
 
-    if (way->knows_earlier && first->number <= way->first_unframed)
+    if (way->knows_earlier && first->number <= way->first_unframed + way->login_chunks)
         describe_control(way, first_call->start);
     TraceMessage message = *framed;
     message.first_call = first_call->call;
@@ -182,6 +189,7 @@ static bool hand_on(TlsDirection *way, const TraceMessage *framed, uint64_t dige
     way->sink->take(way->sink->data, &message, digest);
 
     way->knows_earlier = true;
+    way->login_chunks = 0;
     way->calls->described = MAX(way->calls->described, last_call->end);
     way->first_unframed = MAX(way->first_unframed, last->number + 1);
     forget_before(way, last);
@@ -215,7 +223,8 @@ void tls_direction_release(TlsDirection *way)
 void tls_direction_finish(TlsDirection *way, bool is_complete)
 {
     release(way, true);
-    if (is_complete && way->calls && way->knows_earlier && way->first_unframed == way->next_chunk) {
+    if (is_complete && way->calls && way->knows_earlier &&
+        way->next_chunk <= way->first_unframed + way->login_chunks) {
         describe_control(way, way->calls->end);
         way->calls->described = way->calls->end;
     }

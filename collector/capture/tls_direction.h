@@ -25,6 +25,9 @@ CallId tls_direction_add_chunk(TlsDirection *way, uint32_t bytes);
 /* The chunks that the library had held back are in the ciphertext since the last write. */
 void tls_direction_flush(TlsDirection *way);
 
+/* The first few chunks may end a login that began before TLS, and then are no requests. */
+void tls_direction_expect_login(TlsDirection *way);
+
 /* A message whose calls are chunks' numbers. */
 void tls_direction_add_message(TlsDirection *way, const TraceMessage *message, uint64_t digest);
 /* Hands on the messages whose calls are known by now. */

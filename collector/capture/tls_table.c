@@ -160,12 +160,25 @@ void tls_table_end_process(TlsTable *table, ProcessId process, bool lost_calls)
             end_session(ending->pdata[i]);
 }
 
-TlsSocket *tls_socket_new(TlsTable *table, const MessageSink *sink, Side side, bool was_upgraded)
+TlsSocket *tls_socket_new(TlsTable *table, const MessageSink *sink, Side side)
 {
     TlsSocket *socket = g_new(TlsSocket, 1);
-    *socket = (TlsSocket){++table->last_serial, table, *sink, side, .was_upgraded = was_upgraded};
+    *socket = (TlsSocket){++table->last_serial, table, *sink, .side = side};
     g_hash_table_insert(table->sockets, &socket->serial, socket);
     return socket;
+}
+
+void tls_socket_add_opening(TlsSocket *socket, const OpeningCalls opening[DIRECTIONS])
+{
+    for (Direction direction = 0; direction < DIRECTIONS; direction++) {
+        if (opening[direction].bytes == 0)
+            continue;
+        /* Only the first call and the last are ever looked up. */
+        ciphertext_calls_add(&socket->calls[direction], opening[direction].first, 1);
+        ciphertext_calls_add(&socket->calls[direction], opening[direction].last,
+                             opening[direction].bytes - 1);
+        socket->was_upgraded = true;
+    }
 }
 
 void tls_socket_free(TlsSocket *socket)
@@ -326,6 +339,8 @@ CallId tls_table_add_plaintext(TlsTable *table, ProcessId process, uint64_t hand
     session->handle = handle;
     if (!session->framing || (framing_has_given_up(session->framing) && may_begin_again(session))) {
         session->began_again = session->framing != NULL;
+        for (Direction way = 0; session->began_again && way < DIRECTIONS; way++)
+            tls_direction_expect_login(session->ways[way]);
         g_clear_pointer(&session->framing, framing_free);
         session->framing = framing_new(&(MessageSink){table->keeps_paths, take_framed, session},
                                        socket ? socket->side : SIDE_UNKNOWN,

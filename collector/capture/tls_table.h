@@ -17,9 +17,15 @@ TlsTable *tls_table_new(bool keeps_paths);
 /* Free its sockets first. */
 void tls_table_free(TlsTable *table);
 
-/* Its session's messages go to the sink, which is copied. With `was_upgraded`, other bytes passed
- * before TLS began. */
-TlsSocket *tls_socket_new(TlsTable *table, const MessageSink *sink, Side side, bool was_upgraded);
+/* Its session's messages go to the sink, which is copied. */
+TlsSocket *tls_socket_new(TlsTable *table, const MessageSink *sink, Side side);
+/* The calls in which the two ends agreed on TLS, as a database's do. */
+typedef struct {
+    CallId first, last;
+    uint64_t bytes; /* 0 if there were none */
+} OpeningCalls;
+/* They count as part of the handshake. No other call may have been added. */
+void tls_socket_add_opening(TlsSocket *socket, const OpeningCalls opening[DIRECTIONS]);
 /* Ends its session's framing. */
 void tls_socket_free(TlsSocket *socket);
 /* The note's step is TLS_STEP_NONE if the shim did not look at the call's bytes. */

@@ -142,8 +142,8 @@ static void add_tail_callees(Choice *choice, const Module *module, GArray *funct
         FOR_EACH(const ControlTransfer, jump, scan->transfers)
             if (!jump->is_call && !jump->slot && functions_is_start(all, jump->address) &&
                 g_hash_table_add(chosen, (void *)jump->address))
-                g_array_append_val(functions,
-                                   ((ChosenFunction){jump->address, jump->address, request, .is_singled_out = true}));
+                g_array_append_val(functions, ((ChosenFunction){jump->address, jump->address,
+                                                                request, .is_singled_out = true}));
     }
 }
 
@@ -215,8 +215,12 @@ static void add_plain(Choice *choice, const GArray *modules, bool has_shim, GPtr
             choice->count++;
         const BoundaryRow *row = has_shim ? find_wrapper(choice, in, target->address) : NULL;
         const uint32_t groups = choice->recording->groups;
-        const ChosenFunction function = {target->address, target->end, NULL, target->is_singled_out,
-                                         .is_watched = true, .is_wrapped =
+        const ChosenFunction function = {target->address,
+                                         target->end,
+                                         NULL,
+                                         target->is_singled_out,
+                                         .is_watched = true,
+                                         .is_wrapped =
                                              row && (row->groups & groups || row->traits & ALWAYS)};
         if (!row || !records_every_call(row, groups))
             g_array_append_val((GArray *)found->pdata[target->loaded], function);

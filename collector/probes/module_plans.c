@@ -75,7 +75,7 @@ static ProbePlan *plan_anew(ModulePlans *plans, KnownModule *module, const GArra
         if (function->is_wrapped)
             continue;
         ProbeChoice choice = {.start = function->address,
-                                    .probe = number_probe(plans, module, function)};
+                              .probe = number_probe(plans, module, function)};
         if (!choice.probe)
             return NULL;
         choice.probe |= function->is_watched ? PROBE_IS_WATCHED : 0;

@@ -61,9 +61,9 @@ static bool ends_with_plaintext(ProbeKind kind)
 static void request(const TlsFunction *functions, size_t count, GArray *requests)
 {
     for (const TlsFunction *function = functions; function < functions + count; function++) {
-        const ProbeRequest added = {function->symbol, function->kind,
-                                    prefix_of(function->symbol),
- .tail_callees = ends_with_plaintext(function->kind) ? &TAIL_CALLEES : NULL};
+        const ProbeRequest added = {function->symbol, function->kind, prefix_of(function->symbol),
+                                    .tail_callees =
+                                        ends_with_plaintext(function->kind) ? &TAIL_CALLEES : NULL};
         g_array_append_val(requests, added);
     }
 }

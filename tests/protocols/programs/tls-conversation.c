@@ -176,8 +176,11 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } ways[] = {{"reconnect", reconnect}, {"peek", peek},   {"retry", retry},
-                {"crossed", crossed},     {"early", early}};
+    } ways[] = {{"reconnect", reconnect},
+                {"peek", peek},
+                {"retry", retry},
+                {"crossed", crossed},
+                {"early", early}};
     assert(argc == 3 && (context = SSL_CTX_new(TLS_method())));
     assert(SSL_CTX_use_certificate_file(context, argv[2], SSL_FILETYPE_PEM) == 1);
     assert(SSL_CTX_use_PrivateKey_file(context, argv[2], SSL_FILETYPE_PEM) == 1);
