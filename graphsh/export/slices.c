@@ -20,6 +20,7 @@ typedef struct {
     const SliceVisitor *visitor;
     Track *tracks; /* by thread */
     Bitset *parents, *open, *begun;
+    Bitset *suspended; /* watched calls that would not nest with their durations */
     GArray *chain;     /* of InvocationId: those about to begin, innermost first */
     uint64_t order_ns; /* the clock of breakpoints */
     uint64_t ns_per_weight;
@@ -38,7 +39,7 @@ static Slice describe(const Slicer *slicer, InvocationId id)
 {
     const CallTree *tree = slicer->graph->tree;
     Slice slice = {.id = id, .kind = SLICE_SEEN, .is_resumed = bitset_has(slicer->begun, id)};
-    if (slice.is_resumed || !tree_is_boundary(tree, id))
+    if (slice.is_resumed || !tree_is_boundary(tree, id) || bitset_has(slicer->suspended, id))
         return slice;
     const TreeCall call = tree_call(tree, id);
     if (call.flags & CALL_TIMED && call.flags & CALL_RETURNED) {
@@ -130,6 +131,35 @@ static Bitset *find_parents(const CallTree *tree)
     return parents;
 }
 
+/* The watched calls during which their thread went on in another whole stack, as a coroutine's. */
+static Bitset *find_suspended(const CallTree *tree)
+{
+    const TreeSummary *summary = tree_summary(tree);
+    Bitset *suspended = bitset_new(summary->invocations);
+    if (summary->probed_calls == 0)
+        return suspended;
+    g_autofree InvocationId *lasts = no_ids_new(summary->threads);
+    g_autoptr(Bitset) cut = bitset_new(summary->invocations);
+    for (InvocationId id = 0; id < summary->invocations; id++) {
+        const InvocationId parent = tree_parent_of(tree, id);
+        if (parent == NO_ID ? tree_site(tree, tree_site_of(tree, id))->flags & FRAME_CUT
+                            : bitset_has(cut, parent))
+            bitset_add(cut, id);
+        if (bitset_has(cut, id) || tree_call_of(tree, id) == NO_ID)
+            continue;
+        InvocationId *last = &lasts[tree_thread_of(tree, id)];
+        const InvocationId shared = tree_common_caller(tree, *last, id);
+        for (InvocationId left = *last; left != NO_ID && (shared == NO_ID || left > shared);
+             left = tree_parent_of(tree, left))
+            if (tree_role_of(tree, left) == ROLE_FUNCTION &&
+                tree_call(tree, left).flags & CALL_RETURNED &&
+                tree_call(tree, left).end_ns > tree_call(tree, id).start_ns)
+                bitset_add(suspended, left);
+        *last = id;
+    }
+    return suspended;
+}
+
 /* Chooses the calls to lay out. Those outside the graph would stretch the callers of one request
  * over the whole trace, so they count only under a member that has no calls in it. */
 static Bitset *find_evidence(const Graph *graph, const Bitset *pinned)
@@ -164,16 +194,14 @@ void slices_visit(const Graph *graph, const Waiting *waiting, const Bitset *pinn
     g_autoptr(Bitset) parents = find_parents(tree);
     g_autoptr(Bitset) open = bitset_new(summary->invocations);
     g_autoptr(Bitset) begun = bitset_new(summary->invocations);
+    g_autoptr(Bitset) suspended = find_suspended(tree);
     g_autoptr(GArray) chain = ARRAY_OF(InvocationId);
-    Slicer slicer = {graph,
-                     waiting,
-                     visitor,
-                     tracks,
-                     parents,
-                     open,
-                     begun,
-                     chain,
-                     .ns_per_weight = unit && g_str_equal(unit->unit, "nanoseconds") ? 1 : STEP_NS};
+    Slicer slicer = {
+        graph,   waiting,
+        visitor, tracks,
+        parents, open,
+        begun,   suspended,
+        chain,   .ns_per_weight = unit && g_str_equal(unit->unit, "nanoseconds") ? 1 : STEP_NS};
 
     g_autoptr(Bitset) evidence = find_evidence(graph, pinned);
     BITSET_FOR_EACH(id, evidence) {

@@ -26,8 +26,8 @@ static const char *const texts[REQUEST_DOUBT_COUNT] = {
     [REQUEST_DOUBT_DELIVERY] = "a delivery fits both it and an equal publication",
     [REQUEST_DOUBT_UNWATCHED] = "its function was only seen on stacks, so its time is a lower "
                                 "bound and it may be several calls; record with --at",
-    [REQUEST_DOUBT_OTHER_STACKS] = "its thread made calls on other stacks meanwhile, as a "
-                                   "coroutine's or a cut one, and they are left out",
+    [REQUEST_DOUBT_OTHER_STACKS] = "its thread went on in another stack meanwhile, as for a "
+                                   "coroutine, so calls may be missing or be another's",
 };
 
 const char *request_doubt_text(RequestDoubt doubt)

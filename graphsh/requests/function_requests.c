@@ -115,13 +115,20 @@ static void find_ends(const FunctionRequests *found, const ThreadCalls *calls)
     }
 }
 
-static void doubt_other_stacks(Request *request, const ThreadCalls *calls)
+/* Coroutines that run the same code have the same stacks, so the calls of one that was suspended
+ * may lie beneath a later one's request. `suspended_until_ns` is its thread's. */
+static void doubt_other_stacks(Request *request, const ThreadCalls *calls,
+                               uint64_t *suspended_until_ns)
 {
+    if (request->start_ns < *suspended_until_ns)
+        request->doubts |= request_doubt_bit(REQUEST_DOUBT_OTHER_STACKS);
     const CallIndex next = thread_calls_find(calls, request->last_write) + 1;
     if (request->bounds == DURATION_EXACT &&
         next < calls->first[tree_thread_of(calls->tree, request->root) + 1] &&
-        thread_calls_get(calls, next).start_ns < request->end_ns)
+        thread_calls_get(calls, next).start_ns < request->end_ns) {
         request->doubts |= request_doubt_bit(REQUEST_DOUBT_OTHER_STACKS);
+        *suspended_until_ns = MAX(*suspended_until_ns, request->end_ns);
+    }
 }
 
 FunctionRequests function_requests_find(Context *context)
@@ -132,7 +139,9 @@ FunctionRequests function_requests_find(Context *context)
     for (CallIndex at = 0; at < calls->first[calls->threads]; at++)
         found.around[at] = around[calls->all[at].id];
     find_ends(&found, calls);
+    g_autofree uint64_t *suspended_until_ns = g_new0(uint64_t, calls->threads + 1);
     FOR_EACH(Request, request, found.requests)
-        doubt_other_stacks(request, calls);
+        doubt_other_stacks(request, calls,
+                           &suspended_until_ns[tree_thread_of(calls->tree, request->root)]);
     return found;
 }

@@ -92,6 +92,19 @@ def test_a_nested_match_is_a_child_that_its_parent_follows(tmp_path):
     assert sum(step["duration_ns"] for step in steps) == 90_000
 
 
+def test_coroutines_that_overlap_in_the_function_are_in_doubt_and_do_not_nest(tmp_path):
+    t = Trace()
+    t.probed(("coroutine", "handle"), 10, 100)
+    t.probed(("coroutine", "handle"), 20, 100)
+    t.probed(("coroutine", "handle"), 200, 300)
+    requests, *_ = ask(tmp_path, f"requestAt handle; requests; export G {tmp_path}/e.json", t)
+    assert [(len(row["doubts"]), row["parent"]) for row in requests] == [
+        (1, None), (1, None), (0, None)]
+    events = json.loads((tmp_path / "e.json").read_text())["traceEvents"]
+    assert [event["name"] for event in events if event["ph"] == "B"] == [
+        "seen: coroutine", "seen: handle", "handle", "handle"]
+
+
 def test_work_that_is_handed_to_a_worker_is_followed(tmp_path):
     t = Trace()
     take, add = t.same_stack("worker", "take"), t.same_stack("main", "handle", "add")
