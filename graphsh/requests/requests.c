@@ -58,6 +58,8 @@ static void run_passes(Requests *requests, const Evidence *evidence)
     for (RequestId id = 0; id < requests->count; id++)
         requests->all[id].doubts |= work.doubts[id];
     requests->work = work;
+    const RequestLists passed = passed_calls_assign(evidence, &work.ranges);
+    requests->passed = passed;
     find_parents(requests, &labelling);
     doubt_unpaired_calls(requests, &labelling);
 }
@@ -124,7 +126,6 @@ static void *requests_new(Context *context)
                            .count = evidence.request_count};
     if (requests->count > 0) {
         run_passes(requests, &evidence);
-        requests->passed = passed_calls_assign(&evidence, &requests->work.ranges);
         enter_work(requests);
         partial_requests_mark(requests->all, requests->count, &requests->work, requests->calls);
     }
