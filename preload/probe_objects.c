@@ -14,6 +14,7 @@ typedef struct {
     MappedProbes probes;
     struct link_map link; /* in no list of the loader's */
     void *eh_frame_header;
+    ProbePatch hook_patches[LOADER_HOOK_PATCHES];
 } StubObject;
 
 ProbeState probe_state;
@@ -81,10 +82,22 @@ static MappedProbes *add_record(const ProbeOrder *order)
     return &object->probes;
 }
 
+/* Every process has this one, so it takes no mapping. */
+static ProbeResult read_hook_file(const ProbeOrder *order, int file, MappedProbes **record)
+{
+    StubObject *object = (StubObject *)(*record = *record ?: add_record(order));
+    if (!object || order->patch_count != LOADER_HOOK_PATCHES ||
+        KERNEL(pread64, file, object->hook_patches, sizeof object->hook_patches) !=
+            sizeof object->hook_patches)
+        return PROBES_FAILED;
+    object->probes.patches = object->hook_patches;
+    return PROBES_DONE;
+}
+
 /* The stubs come first, or the kernel could give their place to the patches. */
 static ProbeResult map_file(const ProbeOrder *order, int file, MappedProbes **record)
 {
-    const ProbeResult result = order->object_bytes ? map_stubs(order, file, *record) : PROBES_DONE;
+    const ProbeResult result = map_stubs(order, file, *record);
     if (result != PROBES_DONE)
         return result;
     *record = *record ?: add_record(order);
@@ -110,7 +123,7 @@ ProbeResult probe_objects_map(const ProbeOrder *order, int file, MappedProbes **
         return PROBES_FAILED;
     if (order->kind == PROBE_ORDER_PATCH_AGAIN)
         return *mapped && (*mapped)->patches ? PROBES_DONE : PROBES_FAILED;
-    return map_file(order, file, mapped);
+    return (order->object_bytes ? map_file : read_hook_file)(order, file, mapped);
 }
 
 int probe_objects_find(const void *address, struct dl_find_object *found)

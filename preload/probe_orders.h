@@ -67,7 +67,7 @@ typedef enum {
     PROBE_ORDER_ALLOW_TRACER, /* for Yama */
 } ProbeOrderKind;
 
-enum { MAX_CODE_MAPPINGS = 8 };
+enum { MAX_CODE_MAPPINGS = 8, LOADER_HOOK_PATCHES = 2 };
 
 typedef struct {
     uint32_t kind; /* ProbeOrderKind */

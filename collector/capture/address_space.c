@@ -52,7 +52,7 @@ static Mapping *find_mapping(const AddressSpace *space, uint64_t address)
 
 static void write_mapping(const AddressSpace *space, const Mapping *mapping, uint64_t time_ns)
 {
-    if (space->process == NO_ID)
+    if (space->process == NO_ID || mapped_code_is_stubs(mapping->path))
         return;
     uint64_t start = 0, end = 0;
     module_extent(mapping->module->module, false, &start, &end);

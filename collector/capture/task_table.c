@@ -154,10 +154,8 @@ Tracee *tracee_meet_exec(TaskTable *tasks, pid_t pid, const Tracee *ancestor, ui
 {
     const ProcessId launcher = launches_remove(tasks->launches, birth);
     task_table_retire(tasks, pid);
-    Tracee *tracee = tracee_new(tasks, pid, ancestor ? ORIGIN_EXEC : ORIGIN_START,
-                                launcher == NO_ID && ancestor ? ancestor->id : launcher);
-    tracee->awaits_shim = true;
-    return tracee;
+    return tracee_new(tasks, pid, ancestor ? ORIGIN_EXEC : ORIGIN_START,
+                      launcher == NO_ID && ancestor ? ancestor->id : launcher);
 }
 
 void tracee_restate(Tracee *tracee)

@@ -63,7 +63,7 @@ int probe_file_for_loader(Binary *loader, uint64_t debug_state, uint64_t hook, c
                           ProbeOrder *order, GError **error)
 {
     uint8_t head[FUNCTION_HEAD_BYTES];
-    ProbePatch patches[2];
+    ProbePatch patches[LOADER_HOOK_PATCHES];
     if (!image_read(binary_image(loader), debug_state, head, sizeof head) ||
         !machine_redirect_empty_function(head, debug_state + order->bias, hook, patches)) {
         fail(error, "its _dl_debug_state has no room for a jump");

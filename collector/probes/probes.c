@@ -88,6 +88,22 @@ static void account_for_refusals(Answering *answering, const ListedModule *liste
     answering->needs_breakpoints |= counts[GETS_BREAKPOINT] > 0;
 }
 
+/* The loader may apply these after the probes are in. */
+static bool has_text_relocations(ElfImage *image)
+{
+    FOR_EACH(const Elf64_Phdr, segment, image_segments(image)) {
+        if (segment->p_type != PT_DYNAMIC)
+            continue;
+        g_autoptr(GArray) entries =
+            image_read_array(image, segment->p_vaddr, segment->p_filesz, sizeof(Elf64_Dyn));
+        FOR_EACH(const Elf64_Dyn, entry, entries)
+            if (entry->d_tag == DT_TEXTREL ||
+                (entry->d_tag == DT_FLAGS && entry->d_un.d_val & DF_TEXTREL))
+                return true;
+    }
+    return false;
+}
+
 static bool put_probes(Answering *answering, const ListedModule *listed, const GArray *functions,
                        GError **error)
 {
@@ -98,6 +114,8 @@ static bool put_probes(Answering *answering, const ListedModule *listed, const G
                            "that may");
     if (answering->has_other_threads)
         return fail(error, "the program had started threads before the shim");
+    if (has_text_relocations(binary_image(choice_binary(answering->choice, listed->module))))
+        return fail(error, "the loader relocates its code");
     const ProbePlan *plan = module_plans_get(answering->plans, listed->module, functions);
     if (!plan)
         return fail(error, "%d functions have probes already", MAX_PROBES);

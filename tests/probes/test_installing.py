@@ -130,3 +130,11 @@ def test_the_next_attach_takes_out_what_a_killed_helper_left(installing, trace):
         assert step(process, "c") == "patched 2"
         with attached(process.pid, trace):
             assert step(process, "c") == "original 2"
+
+
+def test_a_library_whose_code_the_loader_relocates_gets_breakpoints(program, installing, trace):
+    plugin = program(OTHERS / "plugin.c", "-DWORK=work", "-fno-pic", "-mcmodel=large",
+                     "-Wl,-z,notext")
+    run = watch(trace, ["work"], installing, "looking", plugin)
+    assert "the loader relocates its code" in run.stderr
+    assert hits(run.calls) == {("work", "breakpoint"): 2}

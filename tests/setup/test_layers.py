@@ -23,9 +23,8 @@ MAY_USE = {
 TALKERS = "graphsh/shell/", "graphsh/commands/"
 # Each has a process of its own, made by fork, which must not return into its parent's code.
 FORKERS = {"collector/attach/helper.c", "collector/cli/program.c", "collector/sampling/refusal.c",
-        "collector/probes/code_policy.c",
            "collector/symbols/downloads.c", "collector/cli/signal_probe.c",
-           "graphsh/shell/standby.c"}
+           "collector/probes/code_policy.c", "graphsh/shell/standby.c"}
 
 
 def sources(folder, pattern="*.[ch]"):

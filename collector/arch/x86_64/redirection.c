@@ -33,7 +33,7 @@ static bool is_padding(const uint8_t *bytes, size_t size)
 }
 
 bool machine_redirect_empty_function(const uint8_t head[FUNCTION_HEAD_BYTES], uint64_t address,
-                                     uint64_t target, ProbePatch patches[2])
+                                     uint64_t target, ProbePatch patches[LOADER_HOOK_PATCHES])
 {
     /* movabs $target, %rax; jmp *%rax */
     uint8_t code[] = {0x48, 0xb8, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xe0};

@@ -9,7 +9,7 @@ enum { FUNCTION_HEAD_BYTES = 16 };
  * patches that make it jump to `target`. The first changes one byte, and the second only padding,
  * so a thread may run the function while they are written. */
 bool machine_redirect_empty_function(const uint8_t head[FUNCTION_HEAD_BYTES], uint64_t address,
-                                     uint64_t target, ProbePatch patches[2]);
+                                     uint64_t target, ProbePatch patches[LOADER_HOOK_PATCHES]);
 
 /* Whether a function begins with a jump that its file lacks, perhaps under a breakpoint. */
 bool machine_is_redirected(const uint8_t in_memory[FUNCTION_HEAD_BYTES],

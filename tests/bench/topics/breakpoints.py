@@ -1,9 +1,10 @@
-"""Microseconds for one --at hit, beside gdb's break, bt and continue."""
+"""Microseconds for one --at hit at a breakpoint, beside gdb's break, bt and continue."""
 
 import re
 
 import harness
 from bench.measure import build, check_lossless, medians, print_table
+from breakpoints.mechanisms import BREAKPOINTS
 
 DEPTH = 32
 HITS = 10_000
@@ -28,7 +29,7 @@ def costs(program, folder, function, column):
         return microseconds(result, column)
 
     def by_heddle():
-        result = harness.record(trace, program, HITS, DEPTH, flags=["--at", function])
+        result = harness.record(trace, program, HITS, DEPTH, flags=["--at", function], **BREAKPOINTS)
         assert check_lossless(trace, HITS)["cut_stacks"] == 0
         return microseconds(result, column)
 

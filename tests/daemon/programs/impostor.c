@@ -22,8 +22,8 @@ static Ring *own_ring(void)
 static void publish(Ring *ring, Slot slot, const void *bytes)
 {
     slot.time = ring->slots[0].time;
-    ring->slots[ring->head] = slot;
-    memcpy(&ring->slots[ring->head + 1], bytes, slot.value);
+    ring->slots[ring->head % RING_SLOTS] = slot;
+    memcpy(&ring->slots[ring->head % RING_SLOTS + 1], bytes, slot.value);
     ring->head += note_slots(slot.value);
 }
 
