@@ -5,7 +5,7 @@
 
 static bool concerns_sockets(BoundaryId boundary)
 {
-    const Role role = boundaries_role(boundary);
+    const Role role = boundary < BOUNDARY_COUNT ? boundaries_role(boundary) : ROLE_FUNCTION;
     return role >= ROLE_OPEN_PAIR && role <= ROLE_RECEIVE;
 }
 

@@ -312,6 +312,8 @@ TracedThread *traced_thread_hold(Tracee *tracee, pid_t tid, uint64_t handle, uin
 static void follow_births(TracedThread *thread, const TraceEvent *events, size_t count)
 {
     for (const TraceEvent *event = events; event < events + count; event++) {
+        if (event->boundary >= BOUNDARY_COUNT)
+            continue;
         const Role role = boundaries_role(event->boundary);
         thread->has_start |= role == ROLE_THREAD_START;
         if (role == ROLE_THREAD_CREATE || role == ROLE_FORK)

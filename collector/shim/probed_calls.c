@@ -80,7 +80,8 @@ static inline void end_innermost(ProbedCalls *calls, EventBatch *batch, CallStac
     const ProbedCall *call = &stack->calls[--stack->count];
     if (stack->root && !(stack->count && innermost(stack)->address == call->address))
         g_hash_table_remove(calls->by_address, (void *)call->address);
-    /* A lock function's bound says that it went on to return. Others are left open, as libc's are. */
+    /* A lock function's bound says that it went on to return. Others are left open, as libc's are.
+     */
     if (call->lock && !result && (!call->has_jumped || calls->has_died))
         return;
     const bool is_latest = call->id == calls->latest;

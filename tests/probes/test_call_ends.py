@@ -168,7 +168,8 @@ def test_a_probe_keeps_every_register_the_flags_and_errno(program, trace, flags,
 
 
 def test_more_functions_than_a_trace_has_boundaries_keep_their_names_and_ends(program, trace):
-    harness.record(trace, program(PROGRAMS / "many-functions.c"), flags=["--at", "w_*@many-functions"])
+    harness.record(trace, program(PROGRAMS / "many-functions.c"),
+                   flags=["--at", "w_*@many-functions"])
     calls = [call for call in harness.calls(trace) if call["role"] == "function"]
     assert [(call["name"], call["stack"][-2:], ending(call)) for call in calls] == [
         (f"::w_{number}", ["::main", f"::w_{number}"], "returned") for number in range(70_000)]

@@ -1,5 +1,5 @@
 // usage: watched-calls CALLS DEPTH
-// Calls `target`, whose stack has DEPTH frames, and prints the nanoseconds per call. The function is
+// Calls `target`, DEPTH frames below main, and prints the nanoseconds per call. The function is
 // long enough for any tracer to patch, and was not built for one.
 // build: gcc -O2 -g -fno-optimize-sibling-calls $SRC -o $OUT
 #include <stdio.h>

@@ -1,6 +1,7 @@
 """Nanoseconds added to a watched call, beside uftrace's patched entry and exit without a stack."""
 
 import re
+import subprocess
 
 import harness
 from bench.measure import build, check_lossless, medians, print_table
@@ -9,7 +10,7 @@ CALLS = 2_000_000
 DEPTH = 32
 # Heddle's cost as a share of uftrace's.
 REQUIRED, GOAL = 1.0, 0.5
-STORM_ROUNDS = 200_000
+REQUESTS = 50_000
 
 
 def ns_per_call(result):
@@ -42,20 +43,30 @@ def one_function(folder):
     return share <= REQUIRED
 
 
+def requests_per_second(folder, *recorder):
+    port = harness.free_port()
+    command = *recorder, "redis-server", "--bind", "127.0.0.1", "--port", port, "--save", ""
+    with harness.server(*command, ready=lambda: harness.is_listening(port), cwd=folder,
+                        stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+        load = harness.run("redis-benchmark", "-p", port, "-n", REQUESTS, "-t", "set", "--csv")
+        harness.run("redis-cli", "-p", port, "shutdown", "nosave")
+        server.wait(harness.TIMEOUT_S)
+    return float(load.stdout.splitlines()[-1].split(",")[1].strip('"'))
+
+
 def whole_module(folder):
-    command = build("lock-storm.c", folder), STORM_ROUNDS, DEPTH, 4096, 1
-    trace = folder / "module.heddle"
+    trace = folder / "redis.heddle"
 
-    def seconds(function):
-        return ns_per_call(function()) * 2 * STORM_ROUNDS / 1e9
+    def watched():
+        rate = requests_per_second(folder, *harness.recorder(trace, "--at", "*@redis*"))
+        check_lossless(trace, 10 * REQUESTS)
+        return rate
 
-    bare, watched = medians(
-        lambda: seconds(lambda: harness.run(*command)),
-        lambda: seconds(lambda: harness.record(trace, *command, flags=["--at", "*@lock-storm"])))
-    calls = check_lossless(trace, 2 * STORM_ROUNDS)["events"]
-    print_table(("whole module", "calls", "Heddle adds", "million calls a second",
+    bare, slowed = medians(lambda: requests_per_second(folder), watched, repeats=3)
+    calls = harness.info(trace)["events"]
+    print_table(("whole module", "calls a request", "times slower", "million calls a second",
                  "trace bytes a call"),
-                ("4,096 paths", f"{calls:,}", (watched - bare) * 1e9 / calls, calls / watched / 1e6,
+                ("Redis", calls // REQUESTS, bare / slowed, calls / REQUESTS * slowed / 1e6,
                  trace.stat().st_size / calls))
 
 

@@ -1,7 +1,7 @@
 // usage: kept-registers CALLS
 // Calls w_idle, which changes nothing, with a pattern in every register, the flags and errno, and
-// exits with 1 if any differs afterwards. The calls take the shim's fast way and its slow ones, with
-// each width of vector in turn.
+// exits with 1 if any differs afterwards. The calls take the shim's fast way and its slow ones,
+// with each width of vector in turn.
 // build: gcc -O2 -g -pthread $SRC -o $OUT
 #include <errno.h>
 #include <pthread.h>
@@ -32,7 +32,8 @@ __asm__(".text\n"
         ".cfi_endproc\n"
         ".size w_idle, . - w_idle\n"
         ".macro move_state state, move, kind, count, loads\n"
-        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
+        ".irp n, "
+        "0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
         ".if \\n < \\count && \\loads; \\move %fs:\\state@tpoff + 64 * \\n, %\\kind\\n\n"
         ".elseif \\n < \\count; \\move %\\kind\\n, %fs:\\state@tpoff + 64 * \\n; .endif\n"
         ".endr\n"
