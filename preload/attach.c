@@ -8,6 +8,7 @@
 #include "preload/probe.h"
 #include "preload/probe_loading.h"
 #include "preload/probe_objects.h"
+#include "preload/program_memory.h"
 #include "preload/real.h"
 #include "preload/recognise.h"
 #include "preload/record.h"
@@ -75,6 +76,12 @@ static void describe(DescribeRequest *request)
         *place = joined ? descriptor_get((int)*place).handle : 0;
 }
 
+static void note_files(MappedFilesRequest *request)
+{
+    for (uint64_t i = 0; i < request->count; i++)
+        program_memory_note_file(request->files[i].start, request->files[i].bytes);
+}
+
 static void map_probes(MapRequest *request)
 {
     request->result = probe_objects_map(&request->order, request->file, &request->mapped);
@@ -89,6 +96,7 @@ Attachment heddle_attachment = {
     .region = &shim.region,
     .enter = enter,
     .describe = describe,
+    .note_files = note_files,
     .map_probes = map_probes,
     .probes = &probe_state,
     .is_changing_probes = &process.is_changing_probes,

@@ -32,6 +32,15 @@ typedef struct {
     uint64_t handles[DESCRIBED_AT_ONCE]; /* each a descriptor's number, to become its handle */
 } DescribeRequest;
 
+enum { MAPPED_FILES_AT_ONCE = 256 };
+
+typedef struct {
+    uint64_t count;
+    struct {
+        uint64_t start, bytes;
+    } files[MAPPED_FILES_AT_ONCE];
+} MappedFilesRequest;
+
 typedef struct {
     ProbeOrder order;
     int32_t file;    /* or -1 */
@@ -45,6 +54,8 @@ typedef struct {
     /* Forgets any former collector. No thread may be in the shim but by way of a real call. */
     void (*enter)(EntryRequest *request);
     void (*describe)(DescribeRequest *request);
+    /* Takes note of mapped files, which can be truncated and so are never read in place. */
+    void (*note_files)(MappedFilesRequest *request);
     /* Maps an order's file, and leaves the patching to the tracer. */
     void (*map_probes)(MapRequest *request);
     ProbeState *probes;

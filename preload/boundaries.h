@@ -42,6 +42,7 @@ typedef enum {
     FORM_allocate, FORM_create, FORM_wait_child, FORM_open_pair, FORM_close_stream,
     FORM_exec, FORM_exec_list, FORM_spawn, /* LAUNCH_ bits */
     FORM_mapping,                          /* the row of the plain function, as mmap for mmap64 */
+    FORM_protect,
     FORM_syscall, FORM_exit, FORM_fork, FORM_clone, FORM_wait_id, FORM_exec_descriptor,
     FORM_exec_at, FORM_shell, FORM_open, FORM_poll, FORM_lock_memory, FORM_prctl, FORM_set_option,
     FORM_dlclose, FORM_finalize, FORM_list_modules, FORM_close_directory, FORM_close_range,
@@ -300,6 +301,8 @@ enum { LAUNCH_SEARCHES = 1 << 0, LAUNCH_TAKES_ENVIRONMENT = 1 << 1, LAUNCH_GIVES
     CALL(mmap64, NONE, OTHER, mapping, ALWAYS, ID_mmap) \
     CALL(munmap, NONE, OTHER, mapping, ALWAYS, ID_munmap) \
     CALL(mremap, NONE, OTHER, mapping, ALWAYS, ID_mremap) \
+    CALL(mprotect, NONE, OTHER, protect, ALWAYS, 0) \
+    CALL(pkey_mprotect, NONE, OTHER, protect, ALWAYS, 0) \
     CALL(shmat, NONE, OTHER, mapping, ALWAYS, ID_shmat) \
     CALL(shmdt, NONE, OTHER, mapping, ALWAYS, ID_shmdt) \
     CALL(sem_open, NONE, OTHER, mapping, ALWAYS, ID_sem_open) \

@@ -2,12 +2,13 @@
 
 #include "preload/kernel.h"
 #include "preload/real.h"
+#include "preload/sandbox.h"
 #include "preload/text.h"
 
 #define PRELOAD "LD_PRELOAD="
 #define SOCKET SOCKET_VARIABLE "="
 
-enum { HEX_DIGITS = 16, SUFFIX_BYTES = 2 * (1 + HEX_DIGITS) };
+enum { HEX_DIGITS = 16, SUFFIX_BYTES = 2 * (1 + HEX_DIGITS), BANS_BYTES = 2 };
 
 extern void *__libc_stack_end;
 
@@ -53,6 +54,11 @@ static uint64_t read_hex(const char *digits)
 static void read_socket_value(const char *value)
 {
     size_t length = text_length(value);
+    if (length > SUFFIX_BYTES + BANS_BYTES && value[length - BANS_BYTES] == '!' &&
+        value[length - BANS_BYTES - SUFFIX_BYTES] == '#') {
+        sandbox_inherit_bans((unsigned)(value[length - 1] - '0'));
+        length -= BANS_BYTES;
+    }
     if (length > SUFFIX_BYTES && value[length - SUFFIX_BYTES] == '#' &&
         value[length - SUFFIX_BYTES / 2] == '#') {
         launch_info.birth = read_hex(value + length - HEX_DIGITS);
@@ -147,7 +153,9 @@ static char *append_hex(char *to, uint64_t value)
 
 char *environment_socket_value(char *to, uint64_t birth)
 {
-    return append_hex(append_hex(text_append(to, launch_info.address), launch_info.key), birth);
+    to = append_hex(append_hex(text_append(to, launch_info.address), launch_info.key), birth);
+    const unsigned bans = sandbox_bans();
+    return bans ? text_append(to, (const char[]){'!', (char)('0' + bans), '\0'}) : to;
 }
 
 bool environment_is_extended(char *const *environment)

@@ -25,7 +25,7 @@ void environment_adopt(const char *socket_value, const char *shim_path);
 /* The value of the last variable that begins with `name_equals`, or NULL. */
 const char *environment_find(char *const *environment, const char *name_equals);
 
-enum { SOCKET_VALUE_BYTES = sizeof launch_info.address + 2 * sizeof "#0123456789abcdef" };
+enum { SOCKET_VALUE_BYTES = sizeof launch_info.address + 2 * sizeof "#0123456789abcdef" + 2 };
 
 /* Writes SOCKET_VARIABLE's value for a launch, and returns its end. */
 char *environment_socket_value(char *to, uint64_t birth);

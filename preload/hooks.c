@@ -5,6 +5,7 @@
 #include "preload/kernel.h"
 #include "preload/mappings.h"
 #include "preload/probe_objects.h"
+#include "preload/readable_memory.h"
 #include "preload/record.h"
 #include "preload/ring.h"
 #include "preload/rules.h"
@@ -123,6 +124,12 @@ long record_syscall(Call *call)
         break;
     case SYS_mlockall:
         return memory_lock_all(call, (int)first);
+    case SYS_mprotect:
+        readable_memory_before(ID_mprotect, (const uint64_t *)arguments);
+        break;
+    case SYS_pkey_mprotect:
+        readable_memory_before(ID_pkey_mprotect, (const uint64_t *)arguments);
+        break;
     case SYS_setsockopt:
         before_setsockopt(arguments);
         break;

@@ -17,7 +17,8 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-/* ADDRESS or ADDRESS#KEY#BIRTH, the last two in 16 hex digits. A leading @ means abstract. */
+/* ADDRESS or ADDRESS#KEY#BIRTH, the last two in 16 hex digits. A leading @ means abstract. The
+ * second form may end in "!" and the digit of sandbox_bans(). */
 #define SOCKET_VARIABLE "HEDDLE_SOCKET"
 
 enum {

@@ -4,6 +4,7 @@
 
 #include "preload/kernel.h"
 #include "preload/program_memory.h"
+#include "preload/readable_memory.h"
 #include "preload/record.h"
 
 /* Inherited by a forked child, as the mappings are. */
@@ -48,7 +49,9 @@ long mapping_call(const Call *call, RowId id, const long *arguments)
     MappingChange changes[MAX_MAPPING_CHANGES];
     if (mapping_change_before(id, words, changes))
         report(changes);
+    readable_memory_before(id, words);
     const long returned = call_real_with_seven(call);
+    readable_memory_after(id, words, (uint64_t)returned);
     program_memory_note_mapping(id, words, (uint64_t)returned);
     if (!mapping_call_matters(id, words))
         return returned;
@@ -61,4 +64,10 @@ long mapping_call(const Call *call, RowId id, const long *arguments)
 long record_mapping(Call *call)
 {
     return mapping_call(call, call->detail, call->arguments);
+}
+
+long record_protect(Call *call)
+{
+    readable_memory_before(call->id, (const uint64_t *)call->arguments);
+    return call_real(call);
 }

@@ -1,7 +1,7 @@
 #include "preload/program_memory.h"
 
 #include "preload/kernel.h"
-#include "preload/real.h"
+#include "preload/readable_memory.h"
 
 #include <sys/mman.h>
 #include <sys/single_threaded.h>
@@ -22,7 +22,7 @@ static bool may_be_file(uintptr_t address)
     return RELAXED(file_blocks[bit / WORD_BITS]) >> bit % WORD_BITS & 1;
 }
 
-static void mark_as_file(uintptr_t start, uint64_t bytes)
+void program_memory_note_file(uintptr_t start, uint64_t bytes)
 {
     const uintptr_t first = start / BLOCK_BYTES, last = (start + bytes - 1) / BLOCK_BYTES;
     for (uintptr_t block = first; block <= last && block - first < BLOCK_BITS; block++)
@@ -35,9 +35,9 @@ void program_memory_note_mapping(RowId id, const uint64_t *arguments, uint64_t r
     if (result == (uint64_t)MAP_FAILED)
         return;
     if (id == ID_mmap && !(arguments[3] & MAP_ANONYMOUS))
-        mark_as_file(result, arguments[1]);
+        program_memory_note_file(result, arguments[1]);
     else if (id == ID_mremap && may_be_file(arguments[0]))
-        mark_as_file(result, arguments[2]);
+        program_memory_note_file(result, arguments[2]);
 }
 
 void program_memory_note_clone(void)
@@ -53,7 +53,8 @@ MemoryState program_memory_after(bool is_send)
 
 static bool is_readable(MemoryReader *reader, uintptr_t address)
 {
-    if (address / PAGE_BYTES != reader->good_page && !kernel_can_read(address))
+    if (address / PAGE_BYTES != reader->good_page && !readable_memory_has(address) &&
+        !kernel_can_read(address))
         return false;
     reader->good_page = address / PAGE_BYTES;
     return true;
@@ -68,9 +69,7 @@ bool program_memory_can_load(MemoryReader *reader, const void *from, size_t size
     const uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
     if (frame >= self.stack_low && first >= frame && last < self.stack_top)
         return true;
-    /* The files that a program mapped before an attach are not known. */
-    if (reader->state == MEMORY_RELEASED || real_came_late() || may_be_file(first) ||
-        may_be_file(last))
+    if (reader->state == MEMORY_RELEASED || may_be_file(first) || may_be_file(last))
         return false;
     return reader->state == MEMORY_HELD ||
            (is_readable(reader, first) && is_readable(reader, last));

@@ -48,4 +48,7 @@ MemoryState program_memory_after(bool is_send);
 void program_memory_note_mapping(RowId id, const uint64_t *arguments, uint64_t result);
 void program_memory_note_clone(void);
 
+/* It is told of each file that was mapped before an attach. */
+void program_memory_note_file(uintptr_t start, uint64_t bytes);
+
 #pragma GCC visibility pop

@@ -101,12 +101,20 @@ void real_find_all(Binding *bindings)
     }
 }
 
-bool real_came_late(void)
+static bool follows_libc(void)
 {
     for (const struct link_map *module = real_shim_module(); module; module = module->l_prev)
         if (text_equal(symbols_read(module).soname, "libc.so.6"))
             return true;
     return false;
+}
+
+bool real_came_late(void)
+{
+    static _Atomic enum { UNKNOWN, PRELOADED, LATE } answer;
+    if (UNLIKELY(RELAXED(answer) == UNKNOWN))
+        answer = follows_libc() ? LATE : PRELOADED;
+    return RELAXED(answer) == LATE;
 }
 
 void *real_in_libc(const char *symbol)

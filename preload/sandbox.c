@@ -16,6 +16,14 @@
  */
 static _Atomic(BpfFilter *) filters;
 
+/* The shim can do without these, so a program that inherits a filter is told which it forbids. */
+static const long optional_calls[][7] = {
+    {SYS_process_vm_readv}, {SYS_getrandom}, {SYS_getsockopt, 0, IPPROTO_TCP, TCP_INFO}};
+enum { OPTIONAL_CALLS = sizeof optional_calls / sizeof *optional_calls };
+_Static_assert(1 << OPTIONAL_CALLS <= 10, "a set of them is passed on as one digit");
+
+static unsigned inherited_bans;
+
 static uint32_t compute(uint32_t operation, uint32_t a, uint32_t operand)
 {
     switch (operation) {
@@ -123,14 +131,39 @@ __attribute__((noinline)) static bool filters_allow(long number, const long *arg
     return true;
 }
 
+static bool is_banned(long number, const long *arguments)
+{
+    for (unsigned i = 0; i < OPTIONAL_CALLS; i++) {
+        const long *call = optional_calls[i];
+        if (inherited_bans >> i & 1 && number == call[0] &&
+            (number != SYS_getsockopt || (arguments[1] == call[2] && arguments[2] == call[3])))
+            return true;
+    }
+    return false;
+}
+
 bool sandbox_allows(long number, const long *arguments)
 {
-    return !RELAXED(filters) || filters_allow(number, arguments);
+    return (!inherited_bans || !is_banned(number, arguments)) &&
+           (!RELAXED(filters) || filters_allow(number, arguments));
+}
+
+unsigned sandbox_bans(void)
+{
+    unsigned bans = 0;
+    for (unsigned i = 0; i < OPTIONAL_CALLS; i++)
+        bans |= (unsigned)!sandbox_allows(optional_calls[i][0], optional_calls[i] + 1) << i;
+    return bans;
+}
+
+void sandbox_inherit_bans(unsigned bans)
+{
+    inherited_bans |= bans;
 }
 
 bool sandbox_allows_start(void)
 {
-    /* Each system call of the shim, with the arguments that filters commonly look at. */
+    /* Each system call that the shim needs, with the arguments that filters commonly look at. */
     // clang-format off
     static const long calls[][7] = {
         {SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC}, {SYS_connect}, {SYS_sendto},
@@ -140,14 +173,13 @@ bool sandbox_allows_start(void)
         {SYS_munmap}, {SYS_madvise, 0, 0, MADV_WIPEONFORK}, {SYS_madvise, 0, 0, MADV_DONTDUMP},
         {SYS_futex, 0, FUTEX_WAIT}, {SYS_futex, 0, FUTEX_WAKE}, {SYS_rt_sigprocmask, -1},
         {SYS_getpid}, {SYS_getppid}, {SYS_gettid}, {SYS_getuid}, {SYS_geteuid}, {SYS_getgid},
-        {SYS_getegid}, {SYS_prctl, PR_GET_NAME}, {SYS_clock_gettime},
+        {SYS_getegid}, {SYS_prctl, PR_GET_NAME}, {SYS_clock_gettime}, {SYS_brk},
         {SYS_fstat}, {SYS_fstatfs}, {SYS_newfstatat}, {SYS_openat}, {SYS_pread64}, {SYS_faccessat},
         {SYS_prlimit64}, {SYS_tgkill}, {SYS_madvise, 0, 0, MADV_DONTNEED},
         {SYS_madvise, 0, 0, MADV_REMOVE}, {SYS_fgetxattr}, {SYS_getcwd},
         {SYS_prctl, PR_GET_SECUREBITS}, {SYS_prctl, PR_CAPBSET_READ},
         {SYS_mprotect, 0, 0, PROT_READ | PROT_WRITE},
         {SYS_fcntl, 0, F_GETFL}, {SYS_getsockopt, 0, SOL_UDP, UDP_SEGMENT},
-        {SYS_getsockopt, 0, IPPROTO_TCP, TCP_INFO}, {SYS_getrandom}, {SYS_process_vm_readv},
     };
     // clang-format on
     for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)

@@ -16,6 +16,11 @@ bool sandbox_allows(long number, const long *arguments);
 /* Whether the shim could start in a program that inherits the filters and knows nothing of them. */
 bool sandbox_allows_start(void);
 
+/* Which of the calls that the shim can do without are forbidden, as a number of one digit. A
+ * program that is launched inherits the filters unseen, and is given this instead. */
+unsigned sandbox_bans(void);
+void sandbox_inherit_bans(unsigned bans);
+
 unsigned sandbox_filter_count(void);
 
 /* Call it before the kernel is given the filter, which must never be freed. */

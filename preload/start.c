@@ -8,6 +8,7 @@
 #include "preload/payload_key.h"
 #include "preload/probe.h"
 #include "preload/probe_loading.h"
+#include "preload/readable_memory.h"
 #include "preload/real.h"
 #include "preload/ring.h"
 #include "preload/stall_mark.h"
@@ -75,6 +76,7 @@ void shim_start(void)
     Region *region = fetch_region();
     if (!region)
         return;
+    readable_memory_start();
     shim_use_region(region);
     self.birth = launch_info.birth;
     thread_join();

@@ -109,7 +109,11 @@ __attribute__((noinline)) static uint64_t report_peer(const Call *call, uint32_t
 static uint32_t message_bytes(const Call *call, const struct mmsghdr *message)
 {
     uint32_t bytes = 0;
-    read_argument(call, &bytes, &message->msg_len, sizeof bytes);
+    /* The kernel writes this after it has sent the message, so the program must keep it until the
+     * call returns. That is relied on only where a sandbox leaves no better way. */
+    if (!read_argument(call, &bytes, &message->msg_len, sizeof bytes) &&
+        kernel_can_read((uintptr_t)&message->msg_len))
+        bytes = message->msg_len;
     return bytes;
 }
 

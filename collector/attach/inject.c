@@ -2,6 +2,7 @@
 
 #include "collector/attach/inspect.h"
 #include "collector/attach/loading.h"
+#include "collector/attach/mapped_files.h"
 #include "collector/attach/patching.h"
 #include "collector/attach/rebind.h"
 #include "collector/attach/remote_call.h"
@@ -96,7 +97,8 @@ static bool try_to_enter(Attempt *attempt, int shared_fd, EntryResult *result, G
     caller_close_descriptor(caller, request.socket);
     *result = request.result;
     return asked && (*result != ENTRY_MADE || !(attempt->order->groups & WATCH_SOCKET) ||
-                     describe_channels(attempt, caller, error));
+                     (mapped_files_tell(attempt->remote, caller, &attempt->attachment, error) &&
+                      describe_channels(attempt, caller, error)));
 }
 
 static bool enter(Attempt *attempt, int shared_fd, GError **error)

@@ -38,6 +38,8 @@ ssize_t sendmsg(int fd, const void *message, int flags)
 #else
 #include "cases.h"
 #include <arpa/inet.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sys/uio.h>
 
 enum { ROOM = 1 << 20, BODY = 100000 };
@@ -170,6 +172,86 @@ CASE(bad_pointers)
     }
     CHECK(write(ends[0], memory, SIZE) == -1 && errno == EFAULT);
     CHECK(write(ends[0], request, SIZE) == SIZE);
+}
+
+// The shim knows these kinds of memory to be readable, until the program changes that.
+CASE(protected_after_a_send)
+{
+    prepare_thread(SOCK_STREAM, unmap);
+    before_return = NULL;
+    char *pages[] = {memory + ROOM / 2, aligned_alloc(4096, 4096)};
+    for (int i = 0; i < 2; i++) {
+        CHECK(write(ends[0], strcpy(pages[i], request), SIZE) == SIZE);
+        CHECK(mprotect(pages[i], 4096, PROT_NONE) == 0);
+        CHECK(write(ends[0], pages[i], SIZE) == -1 && errno == EFAULT);
+    }
+}
+
+CASE(unmapped_after_a_send)
+{
+    prepare_thread(SOCK_STREAM, unmap);
+    CHECK(write(ends[0], strcpy(memory + ROOM / 2, request), SIZE) == SIZE);
+    CHECK(write(ends[0], memory + ROOM / 2, SIZE) == -1 && errno == EFAULT);
+}
+
+static void forbid(int number)
+{
+    struct sock_filter code[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ, number, 0, 1),
+        BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
+    CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+    CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, code}) == 0);
+}
+
+// Runs the case that the next argument names.
+CASE(launch)
+{
+    execv(arguments[0], (char *[]){arguments[0], arguments[2], arguments[3], NULL});
+    CHECK(0);
+}
+
+CASE(launch_without_kernel_copies)
+{
+    forbid(SYS_process_vm_readv);
+    launch();
+}
+
+CASE(batch)
+{
+    prepare_thread(SOCK_STREAM, unmap);
+    struct mmsghdr *two = (void *)(memory + 12288);
+    two[0].msg_hdr = two[1].msg_hdr = *message_in_memory();
+    CHECK(sendmmsg(ends[0], two, 2, 0) == 2);
+}
+
+// The shim obeys the filters, so it gets the bytes only if it needs neither system call for them.
+CASE(without_system_calls)
+{
+    prepare_thread(SOCK_STREAM, unmap);
+    before_return = NULL;
+    char *places[] = {memory + ROOM / 2, malloc(SIZE + 1)};
+    for (int i = 0; i < 4; i++) {
+        if (i == 2)
+            forbid(SYS_process_vm_readv), forbid(SYS_rt_sigprocmask);
+        for (int j = 0; j < 2; j++)
+            CHECK(write(ends[0], strcpy(places[j], request), SIZE) == SIZE);
+    }
+}
+
+static void say_and_wait(const char *word)
+{
+    CHECK(puts(word) >= 0 && fflush(stdout) == 0);
+    getchar();
+}
+
+CASE(without_kernel_copies_after_attach)
+{
+    char *heap = strdup(other);
+    prepare_file();
+    say_and_wait("ready");
+    forbid(SYS_process_vm_readv);
+    CHECK(send(ends[0], heap, SIZE, 0) == SIZE && send(ends[0], memory, SIZE, 0) == SIZE);
+    say_and_wait("done");
 }
 
 // Sends that the kernel cuts short or refuses are repeated, until it has taken all the requests.
