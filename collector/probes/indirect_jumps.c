@@ -3,7 +3,7 @@
 #include "collector/probes/parts.h"
 #include "collector/symbols/sorted.h"
 
-enum { TRACE_BACK_LIMIT = 64 };
+enum { TRACE_BACK_LIMIT = 64, SAMPLE_BYTES = 128 };
 
 static bool read_entry(const Body *body, uint64_t table, uint64_t at, size_t size, uint64_t *target)
 {
@@ -16,13 +16,13 @@ static bool read_entry(const Body *body, uint64_t table, uint64_t at, size_t siz
 
 /* No bounds check is looked for. A table lasts at least until the next address that any code takes,
  * and then for as long as its entries fit the function, so too much may be pinned but not too
- * little. */
-static GArray *read_table(const Body *body, uint64_t table, size_t entry_size)
+ * little. It is read up to `*end` at most, which is then set to where it stopped. */
+static GArray *read_table(const Body *body, uint64_t table, size_t entry_size, uint64_t *end)
 {
     GArray *targets = ARRAY_OF(uint64_t);
     bool is_own = false, may_have_ended = false;
-    uint64_t target = 0;
-    for (uint64_t at = table; read_entry(body, table, at, entry_size, &target); at += entry_size) {
+    uint64_t target = 0, at = table;
+    for (; at < *end && read_entry(body, table, at, entry_size, &target); at += entry_size) {
         may_have_ended |= at != table && code_map_has(body->map, MARK_REFERENCED, at);
         const bool fits = body_contains(body, target) && body_find(body, target);
         if (!fits && !body_ends_at(body, target) &&
@@ -31,13 +31,16 @@ static GArray *read_table(const Body *body, uint64_t table, size_t entry_size)
         is_own |= fits && !may_have_ended && target != body->start;
         g_array_append_val(targets, target);
     }
+    *end = at;
     sorted_make_unique(targets);
     return is_own ? targets : g_array_set_size(targets, 0);
 }
 
-static bool pin_table(Body *body, uint64_t table, size_t entry_size)
+/* Returns where it ends, or 0 if it is no table. */
+static uint64_t pin_table(Body *body, uint64_t table, size_t entry_size)
 {
-    g_autoptr(GArray) targets = read_table(body, table, entry_size);
+    uint64_t end = UINT64_MAX;
+    g_autoptr(GArray) targets = read_table(body, table, entry_size, &end);
     FOR_EACH(const uint64_t, target, targets) {
         /* Absolute tables are read past their ends, but their targets are pinned as pointers. */
         if (entry_size == sizeof(int32_t) || !code_map_is_frameless(body->map, *target))
@@ -51,7 +54,7 @@ static bool pin_table(Body *body, uint64_t table, size_t entry_size)
         else if (entry_size == sizeof(int32_t))
             code_map_set(body->map, MARK_JUMPED_TO, *target);
     }
-    return targets->len > 0;
+    return targets->len > 0 ? end : 0;
 }
 
 static bool is_label(const Body *body, uint64_t address)
@@ -74,13 +77,17 @@ JumpTables indirect_jumps_pin_targets(Body *body)
             g_array_append_vals(addresses, &(uint64_t){operation->constant}, 1);
     }
     sorted_make_unique(addresses);
+    uint64_t absolute_end = 0;
     FOR_EACH(const uint64_t, address, addresses) {
         if (is_label(body, *address)) {
             body_find(body, *address)->is_pinned = true;
             tables.takes_labels = true;
         } else if (jumps) {
-            tables.relative_tables += pin_table(body, *address, sizeof(int32_t));
-            tables.absolute_tables += is_fixed && pin_table(body, *address, sizeof(uint64_t));
+            tables.relative_tables += pin_table(body, *address, sizeof(int32_t)) > 0;
+            /* A function's absolute tables follow one another, and are read as one. */
+            if (is_fixed && *address >= absolute_end)
+                absolute_end = pin_table(body, *address, sizeof(uint64_t));
+            tables.absolute_tables += *address < absolute_end;
         }
     }
     return tables;
@@ -103,7 +110,8 @@ static bool uses_absolute_table(const Body *body, Destination destination)
 {
     if (!destination.table || !image_is_fixed(code_map_image(body->map)))
         return false;
-    g_autoptr(GArray) targets = read_table(body, destination.table, sizeof(uint64_t));
+    g_autoptr(GArray) targets = read_table(body, destination.table, sizeof(uint64_t),
+                                           &(uint64_t){destination.table + SAMPLE_BYTES});
     return targets->len > 0;
 }
 

@@ -72,12 +72,10 @@ static IndexRange grow(const Layout *layout, guint index)
     IndexRange range = {index, index};
     while (size_of(layout, range) < NEAR_JUMP_BYTES) {
         const bool back = can_join(layout, range.first), on = can_join(layout, range.last + 1);
-        if (back && layout->treatments[range.first - 1].is_taken)
+        if (back && (!on || layout->treatments[range.first - 1].is_taken))
             range.first--;
         else if (on)
             range.last++;
-        else if (back)
-            range.first--;
         else
             break;
     }

@@ -32,10 +32,11 @@ def library(pattern):
 
 
 @pytest.mark.parametrize("module", ["", "libc.so", "libsqlite3", "liblzma", "libz.so", "libcrypto"])
-def test_a_probed_module_computes_the_same_and_its_exits_match_its_entries(module, helpers, tmp_path):
+def test_a_probed_module_computes_the_same_and_pairs_its_calls(module, helpers, tmp_path):
     script = f"{LOAD}\nimport ctypes\ngetattr(ctypes.CDLL(None), 'apply_plan', int)()\n{WORK}"
     command = PYTHON, "-I", "-c", script, "16"
-    assert run_probed(helpers, tmp_path, *command, module=module, later=True) == run(*command).stdout
+    probed = run_probed(helpers, tmp_path, *command, module=module, later=True)
+    assert probed == run(*command).stdout
     seen = counts(tmp_path).values()
     assert sum(own.entries for own in seen) > 100
     # Strays come from calls that were under way when the probes came, and from functions that are

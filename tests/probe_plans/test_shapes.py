@@ -6,7 +6,8 @@ from harness import run
 from probe_plans.applying import PROGRAMS, counts, figures, refusals, run_probed, symbols
 
 ROUNDS = 8
-SHAPES = """direct_tail indirect_tail plt_tail switches computed_goto has_cold_part many_arguments loops_to_entry conditional_tail lone_return keeps_red_zone is_odd
+SHAPES = """direct_tail indirect_tail plt_tail switches computed_goto has_cold_part
+    many_arguments loops_to_entry conditional_tail lone_return keeps_red_zone is_odd
     pushes_and_calls early_call catches""".split()
 BUILDS = [
     "g++ -O0 -fcf-protection=none -pie -fPIE",

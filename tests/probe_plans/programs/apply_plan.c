@@ -13,7 +13,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MAX_FUNCTIONS = 1 << 16, MAX_DEPTH = 1 << 14, NUMBER_SHIFT = 11, STRAYS = 3 };
+enum { MAX_FUNCTIONS = 1 << 18, MAX_DEPTH = 1 << 14, NUMBER_SHIFT = 11, STRAYS = 3 };
 
 static unsigned long starts[MAX_FUNCTIONS], counts[MAX_FUNCTIONS][4];
 static struct {
