@@ -13,6 +13,8 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
+enum { SLICE_MS = 250 };
+
 /* Guarded by the loader's lock. */
 static union {
     ProbeQuestion question;
@@ -82,24 +84,27 @@ static ProbeResult put_in(const ProbeOrder *order, int file)
 }
 
 /* Planning a large module takes a while, so this waits for as long as the collector runs. */
-static bool receive_order(long socket, ProbeOrder *order, int *file)
+static bool receive_order(long socket, ProbeOrder *order, int *file, bool *is_cut_short)
 {
-    for (;;) {
-        const uint32_t heartbeat = shim.region->heartbeat;
+    uint32_t heartbeat = shim.region->heartbeat;
+    for (int silent_ms = 0; silent_ms < STALL_LIMIT_MS;) {
         const long size = collector_socket_receive(socket, order, sizeof *order, file);
         if (size != -EAGAIN)
             return size == sizeof *order && order->kind != PROBE_ORDER_END;
-        if (shim.region->heartbeat == heartbeat) {
-            shim.region->stalled_at = heartbeat;
-            return false;
-        }
+        silent_ms = shim.region->heartbeat == heartbeat ? silent_ms + SLICE_MS : SLICE_MS;
+        heartbeat = shim.region->heartbeat;
     }
+    shim.region->stalled_at = heartbeat;
+    *is_cut_short = true;
+    return false;
 }
 
-static void obey(long socket)
+/* False if the collector stalled. */
+static bool obey(long socket)
 {
     ProbeOrder order;
-    for (int file = -1; receive_order(socket, &order, &file);) {
+    bool is_cut_short = false;
+    for (int file = -1; receive_order(socket, &order, &file, &is_cut_short);) {
         const uint32_t result = order.kind != PROBE_ORDER_ALLOW_TRACER ? put_in(&order, file)
                                 : KERNEL(prctl, PR_SET_PTRACER, order.tracer) == 0 ? PROBES_DONE
                                                                                    : PROBES_FAILED;
@@ -107,6 +112,7 @@ static void obey(long socket)
             KERNEL(close, file);
         KERNEL(sendto, socket, &result, sizeof result, MSG_NOSIGNAL);
     }
+    return !is_cut_short;
 }
 
 static bool is_wanted(uint32_t questions)
@@ -126,12 +132,11 @@ static bool ask(ProbeQuestion *question, QuestionReason reason)
     const long socket = is_stalled ? -1 : KERNEL(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC);
     if (socket < 0)
         return false;
-    const bool is_sent = collector_socket_send_first(
-        socket, question, probe_question_bytes(question), STALL_LIMIT_MS);
-    if (is_sent)
+    const bool is_answered =
+        collector_socket_send_first(socket, question, probe_question_bytes(question), SLICE_MS) &&
         obey(socket);
     KERNEL(close, socket);
-    return is_sent;
+    return is_answered;
 }
 
 static void ask_about_modules(QuestionReason reason)

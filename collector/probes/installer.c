@@ -25,12 +25,15 @@ ProbeResult installer_send(Installer *installer, const ProbeOrder *order, int fi
     return result < PROBE_RESULT_COUNT ? result : PROBES_FAILED;
 }
 
-GArray *installer_mapped_modules(const Installer *installer)
+GArray *installer_mapped_modules(const Installer *installer, bool rereads)
 {
-    const pid_t tid = procfs_living_thread(installer->pid);
+    const pid_t tid = rereads ? procfs_living_thread(installer->pid) : 0;
     RECORDING_LOCKED(installer->tasks->recording);
     const Tracee *tracee = task_table_find(installer->tasks, installer->pid);
-    return tracee ? address_space_modules(tracee->space, tid) : ARRAY_OF(Location);
+    if (!tracee)
+        return ARRAY_OF(Location);
+    return rereads ? address_space_modules(tracee->space, tid)
+                   : address_space_known_modules(tracee->space);
 }
 
 static bool check(ProbeResult result, GError **error)
@@ -91,7 +94,7 @@ static bool try_place(Installer *installer, const ListedModule *listed, const ch
         return false;
     *result = installer_send(installer, &order, file);
     /* The object's unwind data is found through this descriptor. */
-    g_array_unref(installer_mapped_modules(installer));
+    g_array_unref(installer_mapped_modules(installer, true));
     close(file);
     return true;
 }

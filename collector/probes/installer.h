@@ -20,8 +20,8 @@ typedef struct {
 /* `file` is -1 for none. */
 ProbeResult installer_send(Installer *installer, const ProbeOrder *order, int file);
 
-/* The Location of each module that the process has mapped now. */
-GArray *installer_mapped_modules(const Installer *installer);
+/* The Location of each module that the process has mapped: now, or when it was last read. */
+GArray *installer_mapped_modules(const Installer *installer, bool rereads);
 
 /* These give the reason as a clause if they fail. */
 bool installer_put_probes(Installer *installer, const ListedModule *listed, const char *layout,

@@ -175,7 +175,9 @@ bool probes_answer(Installer *installer, Choice *choice, ModulePlans *plans)
     const ProbeQuestion *question = installer->question;
     Answering answering = {installer, choice, plans, installer->tasks->recording,
                            .has_other_threads = has_other_threads(installer)};
-    g_autoptr(GArray) mapped = installer_mapped_modules(installer);
+    /* A program that is starting was read a moment ago, as it joined. */
+    g_autoptr(GArray) mapped =
+        installer_mapped_modules(installer, question->reason != QUESTION_AT_START);
     g_autoptr(GArray) modules = choice_list_modules(mapped, question->modules, question->count);
     g_autoptr(GPtrArray) chosen = choice_find(choice, modules, true);
     const ListedModule *loader = NULL;

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from attach.attached import attached, attaching, is_free, step, subject
+from attach.attached import attached, attaching, is_free, states, step, subject
 from record.recorded import Recorded
 
 SOURCE = Path(__file__).parent / "programs/installing.c"
@@ -138,3 +138,14 @@ def test_a_library_whose_code_the_loader_relocates_gets_breakpoints(program, ins
     run = watch(trace, ["work"], installing, "looking", plugin)
     assert "the loader relocates its code" in run.stderr
     assert hits(run.calls) == {("work", "breakpoint"): 2}
+
+
+def test_a_library_is_loaded_though_heddle_is_stopped_and_the_trace_says_so(installing, plugin,
+                                                                            trace):
+    with subject(*harness.recorder(trace, "--at", "work"), installing, "prompted",
+                 plugin) as heddle:
+        heddle.send_signal(signal.SIGSTOP)
+        harness.wait_for(lambda: states(heddle.pid) == {("T", "0")})
+        assert step(heddle, "c") == "done"
+        heddle.send_signal(signal.SIGCONT)
+    assert any("could not reach Heddle" in note["text"] for note in harness.info(trace)["notes"])

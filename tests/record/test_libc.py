@@ -55,7 +55,8 @@ def test_every_function_of_a_watched_kind_is_wrapped_or_left_out_for_a_reason(li
 
 def test_every_wrapper_stands_for_exactly_the_versions_that_libc_has(libc):
     newest = max(release(version) for versions in libc.values() for version in versions)
-    shim = functions(harness.SHIM)
+    shim = {name: versions for name, versions in functions(harness.SHIM).items()
+            if not name.startswith("heddle_")}
     assert len(shim) > 150
     for name, versions in shim.items():
         own = libc.get(name, {})

@@ -57,6 +57,13 @@ CASE(reloading)
     report_tracer();
 }
 
+CASE(prompted)
+{
+    dprintf(1, "ready\n");
+    for (char word; read(0, &word, 1) == 1; dprintf(1, "done\n"))
+        use_plugin();
+}
+
 // As systemd's MemoryDenyWriteExecute, but with another answer than EPERM.
 static void install_filter(unsigned action)
 {

@@ -1,4 +1,4 @@
-// Built twice. The program waits for a line, loads the library, and is killed while it waits to
+// Built twice. The program loads the library, waits for a line, and is killed while it waits to
 // learn the library's frames.
 // build: gcc -O2 -shared -fPIC -DLIBRARY $SRC -o $OUT.so
 // build: gcc -O2 $SRC -o $OUT
@@ -17,10 +17,10 @@ int lock(void)
 #else
 int main(int argc, char **argv)
 {
+    int (*lock)(void) = dlsym(dlopen(argv[argc - 1], RTLD_NOW), "lock");
     puts("ready");
     fflush(stdout);
     getchar();
-    int (*lock)(void) = dlsym(dlopen(argv[argc - 1], RTLD_NOW), "lock");
     timer_t timer;
     timer_create(CLOCK_MONOTONIC, &(struct sigevent){.sigev_signo = SIGKILL}, &timer);
     timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 100000000}, NULL);
