@@ -14,6 +14,18 @@ static bool read_entry(const Body *body, uint64_t table, uint64_t at, size_t siz
     return found;
 }
 
+/* The end of an absolute table is not marked, but the next function's labels show it. Whatever is
+ * missed is pinned all the same, since data points to it. */
+static bool may_be_entry(const Body *body, uint64_t target, size_t entry_size)
+{
+    if (entry_size == sizeof(int32_t))
+        return image_is_code(code_map_image(body->map), target);
+    UnwindExtent extent;
+    return code_map_extent(body->map, target, &extent) &&
+           (target == extent.start || code_map_has(body->map, MARK_COLD, extent.start) ||
+            !code_map_is_frameless(body->map, extent.start));
+}
+
 /* No bounds check is looked for. A table lasts at least until the next address that any code takes,
  * and then for as long as its entries fit the function, so too much may be pinned but not too
  * little. It is read up to `*end` at most, which is then set to where it stopped. */
@@ -26,7 +38,7 @@ static GArray *read_table(const Body *body, uint64_t table, size_t entry_size, u
         may_have_ended |= at != table && code_map_has(body->map, MARK_REFERENCED, at);
         const bool fits = body_contains(body, target) && body_find(body, target);
         if (!fits && !body_ends_at(body, target) &&
-            (may_have_ended || !image_is_code(code_map_image(body->map), target)))
+            (may_have_ended || !may_be_entry(body, target, entry_size)))
             break;
         is_own |= fits && !may_have_ended && target != body->start;
         g_array_append_val(targets, target);
@@ -41,10 +53,13 @@ static uint64_t pin_table(Body *body, uint64_t table, size_t entry_size)
 {
     uint64_t end = UINT64_MAX;
     g_autoptr(GArray) targets = read_table(body, table, entry_size, &end);
+    uint64_t followed_to = 0;
     FOR_EACH(const uint64_t, target, targets) {
-        /* Absolute tables are read past their ends, but their targets are pinned as pointers. */
-        if (entry_size == sizeof(int32_t) || !code_map_is_frameless(body->map, *target))
+        if (*target >= followed_to &&
+            (entry_size == sizeof(int32_t) || !code_map_is_frameless(body->map, *target))) {
             parts_follow(body, *target, true);
+            followed_to = code_map_next_start(body->map, *target);
+        }
         BodyInstruction *label = body_contains(body, *target) ? body_find(body, *target) : NULL;
         if (label && *target <= body->entry && *target >= body->start &&
             entry_size == sizeof(int32_t))
