@@ -83,6 +83,8 @@ INLINE const ProbeRow *row_of(const ProbeFrame *frame)
     const ProbeRow *row = &rows[probe_word_kind((uint32_t)frame->word)];
     if (row->traits & PROBE_IS_WHOLE && (frame->word & PROBE_SITE_MASK) != PROBE_AT_ENTRY)
         return NULL;
+    if (row->traits & PROBE_ONLY_RETURNS && (frame->word & PROBE_SITE_MASK) != PROBE_AT_RETURN)
+        return NULL;
     return !row->groups || watching(row->groups) ? row : NULL;
 }
 
@@ -142,6 +144,7 @@ INLINE bool publish(const ProbeCall *call, uint64_t time, uint32_t stack, bool m
         flags = is_tail_called(ring, call) ? SLOT_TAIL_CALLED : 0;
     else if (UNLIKELY(!is_on_own_stack(call->address)))
         flags = may_have_migrated(call->address) ? SLOT_MAY_HAVE_MIGRATED : 0;
+    flags |= call->kind == PROBE_lock_tail_callee ? SLOT_OF_TAIL_CALLEE : 0;
     const uint64_t header =
         slot_header(stack, call->argument, SLOT_PROBE_ENTRY + call->site, flags);
     const uint64_t place = probe_place(number, call->address);

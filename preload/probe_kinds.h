@@ -17,10 +17,12 @@ enum {
     PROBE_TAKES_POINTERS = 1 << 3, /* it may have context pointers */
     PROBE_IS_WHOLE = 1 << 4,       /* it is one event, at its entry, as a release is */
     PROBE_HAS_HOOK = 1 << 5,       /* probe_hook_NAME() is called: see probe.h */
-    PROBE_FOLLOWS_OBJECT =
-        1 << 10, /* the object is the pointer that the first argument points to */
+    /* The object is the pointer that the first argument points to. */
+    PROBE_FOLLOWS_OBJECT = 1 << 10,
     /* The object begins with a 16-bit number, which the rest of the argument has. */
     PROBE_TAKES_LOCK_NUMBER = 1 << 11,
+    /* It has no call in the trace. Its return ends a lock function that has jumped to it. */
+    PROBE_ONLY_RETURNS = 1 << 12,
     LOCK_CALL_TRAITS = PROBE_TAKES_OBJECT | PROBE_TAKES_MODE | PROBE_TAKES_RESULT,
     LOCK_EVENT_TRAITS = PROBE_TAKES_OBJECT | PROBE_IS_WHOLE,
 };
@@ -54,6 +56,7 @@ enum { MAX_LOCK_NUMBER = UINT16_MAX >> 1 }; /* it stands for all the higher ones
     KIND(lock_event, UNLOCK, LOCK, LOCK_EVENT_TRAITS) \
     KIND(indirect_lock_event, UNLOCK, LOCK, LOCK_EVENT_TRAITS | PROBE_FOLLOWS_OBJECT) \
     KIND(condition_wait, COND_WAIT, LOCK, LOCK_CALL_TRAITS | PROBE_HAS_HOOK) \
+    KIND(lock_tail_callee, OTHER, LOCK, PROBE_ONLY_RETURNS) \
     KIND(condition_signal, COND_SIGNAL, LOCK, LOCK_EVENT_TRAITS | PROBE_TAKES_POINTERS)
 // clang-format on
 

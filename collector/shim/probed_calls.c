@@ -297,7 +297,10 @@ void probed_calls_leave(ProbedCalls *calls, EventBatch *batch, const Slot *slot,
         return;
     bound_from(calls, batch, stack, count, time_ns);
     ProbedCall *call = innermost(stack);
-    const bool is_sure = call->number == probe_place_number(slot->value) &&
+    const bool is_its_own = slot->flags & SLOT_OF_TAIL_CALLEE
+                                ? call->lock && call->has_jumped
+                                : call->number == probe_place_number(slot->value);
+    const bool is_sure = is_its_own &&
                          call->losses == calls->losses && !(slot->flags & SLOT_MAY_HAVE_MIGRATED);
     if (slot->kind == SLOT_PROBE_TAIL_JUMP) {
         call->has_jumped = true;

@@ -33,8 +33,8 @@ bool lock_check_recorded(Shell *shell, GError **error)
                   watched + unwatched);
     const char *futex_user = recorded_find_futex_user(tree);
     if (futex_user)
-        text_note("%s uses futexes, and any locks built on them are left out; record with --at "
-                  "their lock function to see who takes them",
+        text_note("%s uses futexes, and any locks built on them are left out; name their "
+                  "functions with --lock-at to record them",
                   futex_user);
     return true;
 }

@@ -54,8 +54,14 @@ static bool is_within(const Trace *trace, const TraceVisit *call, const TraceVis
     const TraceFrame *frame = trace_frame(trace, call->frame);
     while (frame->depth > lock->depth)
         frame = trace_frame(trace, frame->parent);
-    return frame == lock || (frame->parent == lock->parent && frame->call_address &&
-                             frame->call_address == lock->call_address);
+    if (frame == lock)
+        return true;
+    /* A wrapper may jump to a release in one call, and to an acquire in the next. */
+    const bool is_other_call = frame == trace_frame(trace, call->frame) &&
+                               !(outer->flags & CALL_TIMED) && call->flags & CALL_TIMED &&
+                               call->role != ROLE_FUTEX_WAKE;
+    return frame->parent == lock->parent && frame->parent != NO_ID && !is_other_call &&
+           !(frame->flags & FRAME_INLINED) && frame->call_address == lock->call_address;
 }
 
 static void add_evidence(InnerCalls *inner, const TraceVisit *call, const TraceVisit *outer)

@@ -1,0 +1,49 @@
+"""The locks of PostgreSQL, gRPC and nginx are found without an option, under eight clients."""
+
+import collections
+
+import harness
+from real import own_locks
+from real.own_locks import CLIENTS
+
+
+def by_stem(locks, figure):
+    sums = collections.Counter()
+    for lock in locks:
+        sums[lock["name"].partition(" #")[0]] += lock[figure]
+    return sums
+
+
+def test_postgresqls_lwlocks_are_contended_where_its_wait_events_say(tmp_path):
+    trace, rounds = tmp_path / "trace", 40
+    _, events = own_locks.postgresql(harness.recorder(trace), rounds)
+    locks, deadlocks = harness.graphsh_json(trace, "locks; deadlocks")
+    lwlocks = [lock for lock in locks if lock["name"].startswith("LWLock:")]
+    assert all(lock["file"] for lock in lwlocks if len(lock["pids"]) > 1)
+    # Each transaction gets an id, and that takes XidGen.
+    assert by_stem(lwlocks, "acquired")["LWLock:XidGen"] >= CLIENTS * rounds
+    contended = by_stem(lwlocks, "contended")
+    assert [event for event in events if not contended[f"LWLock:{event}"]] == []
+    assert [found for found in deadlocks if found["actual"]] == []
+    # A backend sleeps on its semaphore, but the trace shows that as the wait for the lock.
+    [beneath] = harness.graphsh_json(trace, "callees LWLockAcquire")
+    assert [row for row in beneath if row["name"] == "::sem_wait"] == []
+
+
+def test_a_grpc_calls_page_shows_the_locks_that_it_held(tmp_path):
+    trace, page = tmp_path / "trace", tmp_path / "page.svg"
+    own_locks.grpc_echo(harness.recorder(trace), 10)
+    said = harness.graphsh(trace, "-e", f"locks; explain {page}")
+    assert "uses futexes" not in said.stdout + said.stderr
+    assert "shared with" in page.read_text() and "no lock" not in page.read_text().lower()
+    locks, deadlocks = harness.graphsh_json(trace, "locks; deadlocks")
+    assert sum(lock["shared"] for lock in locks) > 1 and deadlocks == []
+    assert [lock for lock in locks if lock["acquired"] > 10 and lock["hold_ns"] == 0] == []
+
+
+def test_nginxs_workers_share_the_mutex_of_a_zone(tmp_path):
+    trace, rounds = tmp_path / "trace", 25
+    own_locks.nginx(harness.recorder(trace), rounds)
+    [locks] = harness.graphsh_json(trace, "locks")
+    [zone] = [lock for lock in locks if lock["file"]]
+    assert zone["requests"] == CLIENTS * rounds and len(zone["pids"]) > 2 and zone["hold_ns"] > 0
