@@ -1,6 +1,8 @@
 """PostgreSQL, gRPC and nginx under eight clients, for the locks that they build themselves."""
 
 import contextlib
+import functools
+import os
 import signal
 import tempfile
 import threading
@@ -14,6 +16,7 @@ import psycopg
 import harness
 import servers
 from real import web
+from real.recording import family
 
 CLIENTS = 8
 WAITS = "SELECT wait_event FROM pg_stat_activity WHERE wait_event_type = 'LWLock'"
@@ -25,6 +28,16 @@ def _scratch():
     with tempfile.TemporaryDirectory(prefix="heddle-locks-") as name:
         Path(name).chmod(0o755)
         yield Path(name)
+
+
+def _cpu_s(server):
+    """Of the server and its recorder, with the children that they have reaped."""
+    ticks = 0
+    for pid in family(server.process.pid):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            fields = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()
+            ticks += sum(map(int, fields[11:15]))
+    return ticks / os.sysconf("SC_CLK_TCK")
 
 
 def _at_once(client, rounds):
@@ -50,31 +63,39 @@ def _sampling_waits(connection):
             sampler.result()
 
 
-def postgresql(under, rounds, script=(), settings=(), samples=True):
-    """Runs pgbench. Returns its output, and the wait events."""
+def postgresql(under, rounds, script=(), samples=True):
+    """Runs pgbench. Returns the CPU seconds that it cost the server, and the wait events."""
     pgbench = max(Path("/usr/lib/postgresql").glob("*/bin")) / "pgbench"
     with _scratch() as folder, servers.postgresql(folder, under=under) as server:
         where = "-h", "127.0.0.1", "-p", server.port, "-U", "postgres", "postgres"
         with psycopg.connect(host="127.0.0.1", port=server.port, user="postgres",
                              autocommit=True) as connection:
-            for setting in settings:
-                connection.execute(f"ALTER SYSTEM SET {setting}")
-            connection.execute("SELECT pg_reload_conf()")
             harness.run(pgbench, "-iq", "-I", "dtGp", *where)
+            before_s = _cpu_s(server)
             with _sampling_waits(connection) if samples else contextlib.nullcontext() as waits:
-                report = harness.run(pgbench, "-n", "-c", CLIENTS, "-t", rounds, *script, *where)
+                harness.run(pgbench, "-n", "-c", CLIENTS, "-t", rounds, *script, *where)
+            cpu_s = _cpu_s(server) - before_s
         assert harness.stop(server.process, signal.SIGINT) == 0
-    return report.stdout, waits
+    return cpu_s, waits
+
+
+@functools.cache
+def grpc_server():
+    return web.built("grpc_server.cpp")
 
 
 def grpc_echo(under, rounds):
-    with servers.program(None, [web.built("grpc_server.cpp")], under=under) as server:
+    """Returns the CPU seconds that it cost the server."""
+    with servers.program(None, [grpc_server()], under=under) as server:
         with grpc.insecure_channel(f"ipv4:127.0.0.1:{server.port}",
                                    [("grpc.enable_http_proxy", 0)]) as channel:
             say = channel.unary_unary("/test.Echo/Say0")
+            before_s = _cpu_s(server)
             _at_once(lambda count: [say(b"hello", timeout=harness.TIMEOUT_S)
                                     for _ in range(count)], rounds)
+            cpu_s = _cpu_s(server) - before_s
         harness.stop(server.process)
+    return cpu_s
 
 
 def nginx(under, rounds):

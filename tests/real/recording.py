@@ -14,29 +14,29 @@ from real.truth import Truth
 CLIENTS = 8
 
 
-def _family(pid):
+def family(pid):
     """A process and its descendants, each with whether it has children."""
     children = []
     for listing in Path(f"/proc/{pid}/task").glob("*/children"):
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):
             children += map(int, listing.read_text().split())
-    family = {pid: bool(children)}
+    members = {pid: bool(children)}
     for child in children:
-        family |= _family(child)
-    return family
+        members |= family(child)
+    return members
 
 
 def workers(pid):
     """The processes of a server that have a TCP socket and no children."""
     sockets = {f"socket:[{row[9]}]" for row in harness.tcp_sockets()}
-    return [member for member, is_parent in _family(pid).items() if not is_parent
+    return [member for member, is_parent in family(pid).items() if not is_parent
             and any(Path(os.path.realpath(link)).name in sockets
                     for link in Path(f"/proc/{member}/fd").iterdir())]
 
 
 def _is_asleep(pid):
     try:
-        return all(stat.read_text().rpartition(") ")[2][0] in "SZ" for member in _family(pid)
+        return all(stat.read_text().rpartition(") ")[2][0] in "SZ" for member in family(pid)
                    for stat in Path(f"/proc/{member}/task").glob("*/stat"))
     except (FileNotFoundError, ProcessLookupError):
         return False
