@@ -140,7 +140,7 @@ enum {
     SLOT_WAITED = 1 << 0,
     SLOT_TAIL_CALLED = 1 << 1,       /* the thread's last tail jump led straight to this entry */
     SLOT_MAY_HAVE_MIGRATED = 1 << 2, /* another thread may have made this exit's entry */
-    SLOT_OF_TAIL_CALLEE = 1 << 7, /* on a return: its probe has PROBE_ONLY_RETURNS */
+    SLOT_OF_TAIL_CALLEE = 1 << 7,    /* on a return: its probe has PROBE_ONLY_RETURNS */
 };
 
 typedef struct {

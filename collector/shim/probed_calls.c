@@ -300,8 +300,8 @@ void probed_calls_leave(ProbedCalls *calls, EventBatch *batch, const Slot *slot,
     const bool is_its_own = slot->flags & SLOT_OF_TAIL_CALLEE
                                 ? call->lock && call->has_jumped
                                 : call->number == probe_place_number(slot->value);
-    const bool is_sure = is_its_own &&
-                         call->losses == calls->losses && !(slot->flags & SLOT_MAY_HAVE_MIGRATED);
+    const bool is_sure =
+        is_its_own && call->losses == calls->losses && !(slot->flags & SLOT_MAY_HAVE_MIGRATED);
     if (slot->kind == SLOT_PROBE_TAIL_JUMP) {
         call->has_jumped = true;
         call->losses -= !is_sure;

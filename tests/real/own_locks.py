@@ -1,7 +1,6 @@
 """PostgreSQL, gRPC and nginx under eight clients, for the locks that they build themselves."""
 
 import contextlib
-import functools
 import os
 import signal
 import tempfile
@@ -79,14 +78,9 @@ def postgresql(under, rounds, script=(), samples=True):
     return cpu_s, waits
 
 
-@functools.cache
-def grpc_server():
-    return web.built("grpc_server.cpp")
-
-
 def grpc_echo(under, rounds):
     """Returns the CPU seconds that it cost the server."""
-    with servers.program(None, [grpc_server()], under=under) as server:
+    with servers.program(None, [web.built("grpc_server.cpp")], under=under) as server:
         with grpc.insecure_channel(f"ipv4:127.0.0.1:{server.port}",
                                    [("grpc.enable_http_proxy", 0)]) as channel:
             say = channel.unary_unary("/test.Echo/Say0")
