@@ -37,12 +37,20 @@ void message_encoder_clear(MessageEncoder *encoder)
     g_string_free(encoder->key, true);
 }
 
+/* The words are so short that a call of strcmp would cost more. */
+static inline bool is_same_word(const char *word, const char *other)
+{
+    while (*word && *word == *other)
+        word++, other++;
+    return *word == *other;
+}
+
 static bool is_of_type(const TraceMessage *message, const MessageType *type)
 {
     return type && type->kind == message->kind && type->flags == message->flags &&
-           strcmp(type->operation, message->operation) == 0 &&
-           strcmp(type->status, message->status) == 0 &&
-           strcmp(type->protocol, message->protocol) == 0;
+           is_same_word(type->operation, message->operation) &&
+           is_same_word(type->status, message->status) &&
+           is_same_word(type->protocol, message->protocol);
 }
 
 /* A key is the kind, the flags, and each word with a newline after it. */

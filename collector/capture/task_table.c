@@ -321,18 +321,36 @@ static void follow_births(TracedThread *thread, const TraceEvent *events, size_t
     }
 }
 
-void traced_thread_add_events(TracedThread *thread, const TraceEvent *events, size_t count)
+bool traced_thread_repeats_start(const TracedThread *thread, const TraceEvent *event)
+{
+    return thread->has_start && event->boundary == ID_pthread_start_thread;
+}
+
+void traced_thread_follow_events(TracedThread *thread, CallId next_call, const TraceEvent *events,
+                                 size_t count)
 {
     TaskTable *tasks = thread->tracee->tasks;
-    if (thread->has_start && events->boundary == ID_pthread_start_thread)
-        events++, count--;
     if (tasks->has_breakpoints)
         follow_births(thread, events, count);
     if (tasks->recording->groups & GROUP_SOCKET)
         socket_calls_follow(&thread->socket_calls, tasks->recording->sockets, thread->tracee->id,
-                            trace_writer_next_call(tasks->recording->writer), events, count);
+                            next_call, events, count);
+}
+
+void traced_thread_write_events(TracedThread *thread, const TraceEvent *events, size_t count)
+{
+    TaskTable *tasks = thread->tracee->tasks;
     trace_writer_add_events(tasks->recording->writer, thread->id, events, count);
     object_namer_notice(tasks->objects, thread->tracee, code_probes(tasks->code));
+}
+
+void traced_thread_add_events(TracedThread *thread, const TraceEvent *events, size_t count)
+{
+    if (traced_thread_repeats_start(thread, events))
+        events++, count--;
+    traced_thread_follow_events(thread, trace_writer_next_call(thread->tracee->recording->writer),
+                                events, count);
+    traced_thread_write_events(thread, events, count);
 }
 
 void traced_thread_add_gap(TracedThread *thread, uint64_t start_ns, uint64_t end_ns, uint64_t lost)

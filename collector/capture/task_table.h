@@ -88,6 +88,14 @@ TracedThread *traced_thread_hold(Tracee *tracee, pid_t tid, uint64_t handle, uin
 
 void traced_thread_add_events(TracedThread *thread, const TraceEvent *events, size_t count);
 
+/* The steps of that, for a caller that must know of the thread's open calls before it has a whole
+ * batch. A first event that repeats the thread's start is left out. `next_call` is the number that
+ * the first call among the events will have in the trace. */
+bool traced_thread_repeats_start(const TracedThread *thread, const TraceEvent *event);
+void traced_thread_follow_events(TracedThread *thread, CallId next_call, const TraceEvent *events,
+                                 size_t count);
+void traced_thread_write_events(TracedThread *thread, const TraceEvent *events, size_t count);
+
 /* Records that some of its events were dropped. */
 void traced_thread_add_gap(TracedThread *thread, uint64_t start_ns, uint64_t end_ns, uint64_t lost);
 

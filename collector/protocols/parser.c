@@ -7,6 +7,9 @@ enum {
     MAX_HELD_MESSAGES = 4096,
     /* A search has every byte copied. After this many, only the starts of calls are tried. */
     MAX_SEARCHED_BYTES = 256 << 10,
+    /* A smaller part may be all that its sender has to say for a long time, and is not kept back.
+     */
+    LEAST_JOINED_BYTES = 4096,
 };
 
 /* A message that waits for its last byte, or for its framer to be confirmed. */
@@ -20,6 +23,8 @@ struct Parser {
     const Framer *framer;
     Connection *connection;
     GArray *held; /* HeldMessage; NULL until there is one */
+    HeldMessage
+        body; /* the latest parts of a large body, as one; its `end` is 0 if there are none */
     uint64_t offsets[DIRECTIONS];
     bool has_consumed[DIRECTIONS], has_finished[DIRECTIONS];
     bool saw_start, confirmed;
@@ -144,36 +149,82 @@ static void clear_held(void *element)
     free_word(held->message.status);
 }
 
-void parser_emit(Parser *parser, const Message *message)
+static void hand_on_or_hold(Parser *parser, const HeldMessage *message)
 {
-    if (message->end <= message->start.offset)
-        return;
-    const Connection *connection = parser->connection;
-    char operation[MAX_WORD_BYTES + 1], status[MAX_WORD_BYTES + 1];
-    TraceMessage framed = {
-        .first_call = message->start.call,
-        .last_call = call_before(&connection->streams[message->direction], message->end),
-        .start = message->start.in_call,
-        .kind = (uint8_t)message->kind,
-        .flags = (uint8_t)(message->flags | parser->added_flags),
-        .bytes = message->end - message->start.offset,
-        .exchange = message->exchange,
-        .protocol = message->protocol ? message->protocol : parser->framer->name,
-        .operation = terminated(message->operation, operation),
-        .status = terminated(message->status, status),
-    };
-    if (parser->confirmed && framed.last_call != NO_ID && !holds_messages(parser)) {
-        connection->sink.take(connection->sink.data, &framed, message->digest);
+    const MessageSink *sink = &parser->connection->sink;
+    if (parser->confirmed && message->message.last_call != NO_ID && !holds_messages(parser)) {
+        sink->take(sink->data, &message->message, message->digest);
         return;
     }
     if (!parser->held) {
         parser->held = g_array_new(false, false, sizeof(HeldMessage));
         g_array_set_clear_func(parser->held, clear_held);
     }
-    framed.operation = copy_word(framed.operation);
-    framed.status = copy_word(framed.status);
-    const HeldMessage held = {framed, message->direction, message->end, message->digest};
+    HeldMessage held = *message;
+    held.message.operation = copy_word(held.message.operation);
+    held.message.status = copy_word(held.message.status);
     g_array_append_val(parser->held, held);
+}
+
+static void end_body(Parser *parser)
+{
+    if (parser->body.end)
+        hand_on_or_hold(parser, &parser->body);
+    parser->body.end = 0;
+}
+
+/* Such a part tells nothing but its size. */
+static bool is_part_of_body(const Message *message)
+{
+    return message->flags == MESSAGE_CONTINUED &&
+           message->end - message->start.offset >= LEAST_JOINED_BYTES && !message->operation.size &&
+           !message->status.size && !message->digest;
+}
+
+static bool join_to_body(HeldMessage *body, const HeldMessage *part)
+{
+    TraceMessage *joined = &body->message;
+    const TraceMessage *added = &part->message;
+    if (!body->end || body->direction != part->direction || body->end != part->end - added->bytes ||
+        joined->kind != added->kind || joined->flags != added->flags ||
+        joined->exchange != added->exchange || joined->protocol != added->protocol)
+        return false;
+    body->end = part->end;
+    joined->bytes += added->bytes;
+    joined->last_call = added->last_call;
+    return true;
+}
+
+void parser_emit(Parser *parser, const Message *message)
+{
+    if (message->end <= message->start.offset)
+        return;
+    const Stream *stream = &parser->connection->streams[message->direction];
+    char operation[MAX_WORD_BYTES + 1], status[MAX_WORD_BYTES + 1];
+    const HeldMessage framed = {
+        {
+            .first_call = message->start.call,
+            .last_call = call_before(stream, message->end),
+            .start = message->start.in_call,
+            .kind = (uint8_t)message->kind,
+            .flags = (uint8_t)(message->flags | parser->added_flags),
+            .bytes = message->end - message->start.offset,
+            .exchange = message->exchange,
+            .protocol = message->protocol ? message->protocol : parser->framer->name,
+            .operation = terminated(message->operation, operation),
+            .status = terminated(message->status, status),
+        },
+        message->direction,
+        message->end,
+        message->digest};
+    const bool is_body = parser->confirmed && is_part_of_body(message);
+    if (is_body && join_to_body(&parser->body, &framed))
+        return;
+    end_body(parser);
+    if (is_body)
+        parser->body = framed;
+    else
+        hand_on_or_hold(parser, &framed);
 }
 
 /* Hands on the held messages that are whole. Those of an ended direction are cut short first. */
@@ -211,6 +262,7 @@ static void finish_at(Parser *parser, Direction direction, uint64_t end)
         !parser->has_finished[direction])
         parser->framer->finish(parser, parser->state, direction, end);
     parser->has_finished[direction] = true;
+    end_body(parser);
     release_held(parser, direction, true);
 }
 
@@ -293,6 +345,9 @@ static int step_through(Parser *parser, Direction direction)
 
 int parser_run(Parser *parser, Direction direction)
 {
+    HeldMessage *body = &parser->body;
+    if (body->end && body->direction == direction && body->message.last_call == NO_ID)
+        body->message.last_call = call_before(&parser->connection->streams[direction], body->end);
     if (holds_messages(parser))
         release_held(parser, direction, false);
     if (parser->is_searching[direction])

@@ -237,7 +237,27 @@ static inline bool move_probe_event(Drain *drain, RingReader *reader, EventBatch
     return true;
 }
 
-/* Returns how many slots from the tail on were events, up to a batch. */
+static void wipe_note(RingReader *reader, uint64_t position, uint64_t slots)
+{
+    for (uint64_t i = 1; i < slots; i++)
+        reader->ring->slots[(position + i) % RING_SLOTS] = (Slot){0};
+}
+
+/* Most transfers have a piece between their entry and their exit. It writes nothing to the trace,
+ * so it need not end the batch. Returns the slots that it takes, or 0 if it cannot be one. */
+static uint64_t move_piece(Drain *drain, RingReader *reader, EventBatch *batch, uint64_t position,
+                           uint64_t head, uint64_t time_ns)
+{
+    RingNote note;
+    const uint64_t taken = read_note(reader, position, head, &note);
+    event_batch_follow(batch);
+    if (!taken || note.slot.kind != SLOT_BYTES || !stream_note_apply(drain, reader, &note, time_ns))
+        return 0;
+    wipe_note(reader, position, taken);
+    return taken;
+}
+
+/* Returns how many slots from the tail on were events and their pieces, up to about a batch. */
 static size_t move_events(Drain *drain, RingReader *reader, uint64_t head, uint64_t now_ticks)
 {
     if (!reader->thread)
@@ -252,14 +272,18 @@ static size_t move_events(Drain *drain, RingReader *reader, uint64_t head, uint6
     const uint64_t tail = reader->tail, most = MIN(head - tail, BATCH_EVENTS);
     uint64_t last_ns = reader->last_ns;
     size_t count = 0;
-    for (; count < most; count++) {
+    for (uint64_t taken; count < most; count += taken) {
         const Slot slot = read_slot(reader, tail + count);
         prefetch_ahead_of(reader, tail + count);
-        if (!is_event(slot.kind) || !slot.time || slot.time > now_ticks)
+        if (!(is_event(slot.kind) || slot.kind == SLOT_BYTES) || !slot.time ||
+            slot.time > now_ticks)
             break;
         const uint64_t time_ns = clock_to_ns(clock, slot.time);
-        if (!(slot.kind <= SLOT_FAILED ? move_wrapper_event(drain, reader, &batch, &slot, time_ns)
-                                       : move_probe_event(drain, reader, &batch, &slot, time_ns)))
+        taken = slot.kind <= SLOT_FAILED ? move_wrapper_event(drain, reader, &batch, &slot, time_ns)
+                : slot.kind == SLOT_BYTES
+                    ? move_piece(drain, reader, &batch, tail + count, head, time_ns)
+                    : move_probe_event(drain, reader, &batch, &slot, time_ns);
+        if (!taken)
             break;
         last_ns = time_ns;
     }
@@ -321,12 +345,6 @@ static bool apply_note(Drain *drain, RingReader *reader, const RingNote *note, u
     return true;
 }
 
-static void wipe_note(RingReader *reader, uint64_t slots)
-{
-    for (uint64_t i = 1; i < slots; i++)
-        reader->ring->slots[(reader->tail + i) % RING_SLOTS] = (Slot){0};
-}
-
 static uint64_t move_note(Drain *drain, RingReader *reader, uint64_t head, uint64_t now_ticks)
 {
     RingNote note;
@@ -338,7 +356,7 @@ static uint64_t move_note(Drain *drain, RingReader *reader, uint64_t head, uint6
         return 0;
     /* A thread's note has the salt of its process's key. */
     if (note.slot.kind == SLOT_BYTES || note.slot.kind == SLOT_THREAD)
-        wipe_note(reader, taken);
+        wipe_note(reader, reader->tail, taken);
     reader->last_ns = time_ns;
     return taken;
 }

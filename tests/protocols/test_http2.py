@@ -191,6 +191,20 @@ def test_a_block_that_cannot_be_decoded_costs_only_its_own_names():
     check(c, {1: ("http/2", "", "200"), 3: ("http/2", "GET", "200")})
 
 
+def test_large_frames_of_one_stream_that_follow_each_other_are_one_part():
+    c = Connection()
+    for stream in (1, 3):
+        c.call(stream)
+        c.reply(stream, ends=False)
+    for stream in [1] * 5 + [3] * 2 + [1] * 3:
+        c.add("send", DATA, stream, bytes(8192))
+    c.add("send", DATA, 1, bytes(8192), END_STREAM)
+    for calls in (c.calls, split_at_random(c.calls, random.Random(1), 5000)):
+        assert [(m["exchange"], m["bytes"] / (9 + 8192), bool(m["flags"] & CONTINUED))
+                for m in frame(calls) if m["bytes"] > 8192] == [
+                    (1, 5, True), (3, 2, True), (1, 3, True), (1, 1, False)]
+
+
 def test_large_bodies_are_skipped_unseen():
     c = Connection()
     c.call(1)

@@ -73,6 +73,27 @@ CIPHER_FUNCTION uint64_t cipher_digest(const CipherKey *key, const CipherBlock *
     return digest;
 }
 
+/* One to eight bytes, with zeros after them. */
+static inline uint64_t cipher_load_word(const uint8_t *from, size_t size)
+{
+    uint32_t first, last;
+    if (size < sizeof first)
+        return from[0] | (uint64_t)from[size / 2] << size / 2 * 8 |
+               (uint64_t)from[size - 1] << (size - 1) * 8;
+    __builtin_memcpy(&first, from, sizeof first);
+    __builtin_memcpy(&last, from + size - sizeof last, sizeof last);
+    return first | (uint64_t)last << (size - sizeof last) * 8;
+}
+
+/* Less than a block. It is put together in registers, as a wide load must wait for narrow stores.
+ */
+static inline __m128i cipher_load_part(const uint8_t *from, size_t size)
+{
+    return size <= 8 ? _mm_set_epi64x(0, (long long)cipher_load_word(from, size))
+                     : _mm_set_epi64x((long long)cipher_load_word(from + 8, size - 8),
+                                      (long long)cipher_load_word(from, 8));
+}
+
 /* Encrypts or decrypts. It reads `size` bytes, but `to` needs room for whole blocks. A key must
  * never encrypt twice with one nonce. */
 CIPHER_FUNCTION void cipher_apply(const CipherKey *restrict key, uint64_t nonce, void *restrict to,
@@ -86,19 +107,9 @@ CIPHER_FUNCTION void cipher_apply(const CipherKey *restrict key, uint64_t nonce,
                          block ^ cipher_encrypt_block(key, counter));
         counter += _mm_set_epi64x(0, 1);
     }
-    if (done < size) {
-        uint8_t *last = (uint8_t *)to + done;
-        const uint8_t *rest = (const uint8_t *)from + done;
-        _mm_storeu_si128((__m128i *)last, cipher_encrypt_block(key, counter));
-        size_t i = 0;
-        for (uint32_t word, mask; size - done - i >= sizeof word; i += sizeof word) {
-            __builtin_memcpy(&word, rest + i, sizeof word);
-            __builtin_memcpy(&mask, last + i, sizeof mask);
-            word ^= mask;
-            __builtin_memcpy(last + i, &word, sizeof word);
-        }
-        for (; i < size - done; i++)
-            last[i] ^= rest[i];
-    }
+    if (done < size)
+        _mm_storeu_si128((__m128i *)((char *)to + done),
+                         cipher_load_part((const uint8_t *)from + done, size - done) ^
+                             cipher_encrypt_block(key, counter));
     cipher_clear_registers();
 }

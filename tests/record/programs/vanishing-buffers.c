@@ -250,6 +250,7 @@ CASE(without_kernel_copies_after_attach)
     prepare_file();
     say_and_wait("ready");
     forbid(SYS_process_vm_readv);
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
     CHECK(send(ends[0], heap, SIZE, 0) == SIZE && send(ends[0], memory, SIZE, 0) == SIZE);
     say_and_wait("done");
 }
