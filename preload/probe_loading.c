@@ -22,9 +22,10 @@ static union {
 } listing;
 
 /* A tracer has its breakpoint here, so that it finds the probes in. */
-__attribute__((noipa, visibility("protected"))) void heddle_modules_settled(void);
+__attribute__((noinline, visibility("protected"))) void heddle_modules_settled(void);
 void heddle_modules_settled(void)
 {
+    __asm__ volatile(""); /* or the call would be dropped */
 }
 
 static bool has_original_code(const MappedProbes *probes)

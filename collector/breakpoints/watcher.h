@@ -11,6 +11,7 @@ typedef struct Watcher Watcher;
  * as for breakpoints_new(), and may be NULL. */
 Watcher *watcher_new(Collector *collector, const RecordOptions *options, GHookFunc changed,
                      void *context, GError **error);
+/* Removes any breakpoints too. Call it before collector_free(). */
 void watcher_free(Watcher *watcher);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Watcher, watcher_free)
 

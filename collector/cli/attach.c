@@ -116,7 +116,7 @@ static bool begin(Attaching *attaching, pid_t pid, const RecordOptions *options,
 static void end(Attaching *attaching)
 {
     let_shim_record(attaching, false);
-    if (attaching->run.watcher)
+    if (attaching->run.has_begun)
         watcher_end_trace(attaching->run.watcher);
     g_clear_pointer(&attaching->run.watcher, watcher_free);
     g_clear_pointer(&attaching->helper, helper_free);

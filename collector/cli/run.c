@@ -10,7 +10,7 @@ void run_stop(Run *run)
     g_clear_pointer(&run->sampler, sampler_free);
     if (!run->recording)
         return;
-    if (run->watcher)
+    if (run->watcher && run->has_begun)
         watcher_end_trace(run->watcher);
     g_clear_pointer(&run->watcher, watcher_free);
     g_clear_pointer(&run->collector, collector_free);

@@ -29,7 +29,8 @@ def costs(program, folder, function, column):
         return microseconds(result, column)
 
     def by_heddle():
-        result = harness.record(trace, program, HITS, DEPTH, flags=["--at", function], **BREAKPOINTS)
+        result = harness.record(trace, program, HITS, DEPTH, flags=["--at", function],
+                                **BREAKPOINTS)
         assert check_lossless(trace, HITS)["cut_stacks"] == 0
         return microseconds(result, column)
 
