@@ -42,9 +42,23 @@ void inner_calls_free(InnerCalls *inner)
     g_free(inner);
 }
 
-/* After a tail jump the lock function is not on the stack, but the place that called it is. */
-static bool is_within(const Trace *trace, const TraceVisit *call, const TraceVisit *outer)
+/* A release has no recorded end, and the next call from its place may be another function's. */
+static bool may_end_release(const InnerCalls *inner, const TraceVisit *call,
+                            const TraceVisit *outer)
 {
+    const Trace *trace = inner->trace;
+    if (inner->is_lock_function[trace_frame(trace, call->frame)->function])
+        return call->role == outer->role &&
+               trace_call(trace, call->call).object == trace_call(trace, outer->call).object;
+    return call->role == ROLE_UNLOCK || call->role == ROLE_SEM_POST ||
+           call->role == ROLE_FUTEX_WAKE || call->role == ROLE_COND_SIGNAL ||
+           call->role == ROLE_COND_BROADCAST;
+}
+
+/* After a tail jump the lock function is not on the stack, but the place that called it is. */
+static bool is_within(const InnerCalls *inner, const TraceVisit *call, const TraceVisit *outer)
+{
+    const Trace *trace = inner->trace;
     const bool has_ended = outer->flags & CALL_TIMED &&
                            outer->flags & (CALL_RETURNED | CALL_BOUNDED) &&
                            outer->end_ns < call->start_ns;
@@ -56,12 +70,9 @@ static bool is_within(const Trace *trace, const TraceVisit *call, const TraceVis
         frame = trace_frame(trace, frame->parent);
     if (frame == lock)
         return true;
-    /* A wrapper may jump to a release in one call, and to an acquire in the next. */
-    const bool is_other_call = frame == trace_frame(trace, call->frame) &&
-                               !(outer->flags & CALL_TIMED) && call->flags & CALL_TIMED &&
-                               call->role != ROLE_FUTEX_WAKE;
-    return frame->parent == lock->parent && frame->parent != NO_ID && !is_other_call &&
-           !(frame->flags & FRAME_INLINED) && frame->call_address == lock->call_address;
+    return frame->parent == lock->parent && frame->parent != NO_ID &&
+           !(frame->flags & FRAME_INLINED) && frame->call_address == lock->call_address &&
+           (outer->flags & CALL_TIMED || may_end_release(inner, call, outer));
 }
 
 static void add_evidence(InnerCalls *inner, const TraceVisit *call, const TraceVisit *outer)
@@ -79,7 +90,7 @@ static void add_evidence(InnerCalls *inner, const TraceVisit *call, const TraceV
 static bool is_inner(InnerCalls *inner, const TraceVisit *call)
 {
     TraceVisit *outer = &inner->outer[call->thread];
-    if (!is_within(inner->trace, call, outer)) {
+    if (!is_within(inner, call, outer)) {
         *outer = *call;
         if (!inner->is_lock_function[trace_frame(inner->trace, call->frame)->function])
             outer->frame = NO_ID;

@@ -78,6 +78,11 @@ def test_calls_that_were_inlined_make_no_hold_wait_or_deadlock(program, tmp_path
     assert all(lock["contended"] == 0 and lock["max_hold_ns"] < HOLD_NS for lock in locks)
 
 
+def test_an_acquire_is_no_part_of_the_release_that_its_caller_jumped_to(program, tmp_path):
+    [[lock]] = ask(tmp_path, [program, "futex", "jumps"], "locks", lock_at("futex"))
+    assert lock["acquired"] == ROUNDS
+
+
 def test_an_attach_finds_the_lock_too(program, tmp_path):
     with harness.started(program, "futex", "serve", stdin=subprocess.PIPE,
                          stdout=subprocess.PIPE) as process:

@@ -40,6 +40,10 @@ def test_a_grpc_calls_page_shows_the_locks_that_it_held(tmp_path):
     assert "shared with" in page.read_text() and "no lock" not in page.read_text().lower()
     locks, deadlocks = harness.graphsh_json(trace, "locks; deadlocks")
     assert sum(lock["shared"] for lock in locks) > 1 and deadlocks == []
+    recorded = sum(call["name"].endswith("Mutex::Lock") and call["result"] == 0
+                   for call in harness.calls(trace))
+    [members] = harness.graphsh_json(trace, "list G")
+    assert sum(row["name"].endswith("Mutex::Lock") for row in members) >= recorded
     assert [lock for lock in locks if lock["acquired"] > 10 and lock["hold_ns"] == 0] == []
 
 

@@ -214,6 +214,18 @@ static void hang(void)
     puts("hung");
 }
 
+/* Its callee takes the lock and jumps to the release, so neither is on the stack then. */
+APART void take_and_jump(Lock *lock)
+{
+    futex_take(lock);
+    futex_give(lock);
+}
+
+APART void jump_twice(Lock *lock)
+{
+    take_and_jump(lock);
+}
+
 static void try_twice(void)
 {
     if (spin_try(&first_lock) == 0 && spin_try(&first_lock) != 0)
@@ -251,6 +263,9 @@ int main(int argc, char **argv)
         in_turn(inlined_both);
     else if (strcmp(scenario, "hang") == 0)
         hang();
+    else if (strcmp(scenario, "jumps") == 0)
+        for (int i = 0; i < ROUNDS; i++)
+            jump_twice(&first_lock);
     else if (strcmp(scenario, "try") == 0)
         try_twice();
     else
