@@ -77,16 +77,19 @@ def count_shares(data, start_s, end_s):
         if thread.startswith("heddle"):
             counts["collector"] += 1
         elif not thread.startswith("pool"):
-            counts["shim" if harness.SHIM.name in place else "server"] += 1
+            counts["shim" if harness.SHIM.name in place or "heddle-probes" in place
+                   else "server"] += 1
     return Shares(counts["shim"] / counts["server"], counts["collector"] / counts["server"])
 
 
-def measure(folder, heddle, load, requests):
+def measure(folder, recorder, load, requests):
+    """`recorder` is a heddle and its flags."""
+    heddle, flags = recorder
     trace, data = folder / "server.heddle", folder / "perf.data"
     perf = ("perf", "record", "--quiet", "--no-buildid", "--no-buildid-cache", "-e", "cpu-clock",
             "-F", SAMPLES_PER_S, "-k", "monotonic", "--call-graph", "fp,1", "--user-callchains",
             "-o", data)
-    with load(folder, (*perf, heddle, *harness.recorder(trace)[1:])) as (process, send):
+    with load(folder, (*perf, heddle, *harness.recorder(trace, *flags)[1:])) as (process, send):
         send(requests // 10)  # The shim learns the stacks.
         start_s = time.monotonic()
         send(requests)
@@ -98,12 +101,12 @@ def measure(folder, heddle, load, requests):
     return count_shares(data, start_s, end_s)
 
 
-def compare(folder, baseline, load, requests):
+def compare(folder, baseline, load, requests, repeats=REPEATS):
     """The percentages that shim and collector add, their sum, and its lowest and highest."""
     added = []
-    for _ in range(REPEATS):
-        before, after = (measure(folder, heddle, load, requests)
-                         for heddle in (baseline, harness.HEDDLE))
+    for _ in range(repeats):
+        before, after = (measure(folder, recorder, load, requests)
+                         for recorder in (baseline, (harness.HEDDLE, ())))
         added.append(Shares(*(100 * (new - old) / (1 + sum(before))
                               for old, new in zip(before, after))))
     totals = list(map(sum, added))
@@ -112,7 +115,7 @@ def compare(folder, baseline, load, requests):
 
 def run(folder):
     os.chmod(folder, 0o755)  # Started by root, nginx serves as nobody.
-    baseline = build_baseline(folder)
+    baseline = build_baseline(folder), ()
     rows = [(label, *compare(folder, baseline, load, requests)) for label, load, requests in LOADS]
     print_table(("% more CPU time", "shim", "collector", "both", "lowest", "highest", "at most"),
                 *((*row, MOST_PERCENT) for row in rows))
