@@ -186,7 +186,7 @@ static void follow_end(const ProbeCall *call)
     bool probe_hook_##name(ProbeCall *call)          \
     {                                                \
         if (is_wanted())                             \
-            step;                                    \
+            (step);                                  \
         return call->frame->word & PROBE_IS_WATCHED; \
     }
 #define SESSION_HOOK(name, traits) TLS_HOOK(name, follow_session(call, traits))
@@ -216,8 +216,9 @@ void tls_calls_report_socket(const Call *call, uint64_t handle, const StreamTran
     _Atomic uint64_t *mark = &tls_sockets[(uint32_t)handle % MARKED_SOCKETS];
     const bool is_known = is_direct || RELAXED(*mark) == handle;
     struct iovec only_part;
-    MovedBytes moved = {.size = (uint32_t)transfer->bytes,
-                        .memory = {open ? MEMORY_HELD : program_memory_after(transfer->is_send)}};
+    MovedBytes moved = {
+        .size = (uint32_t)transfer->bytes,
+        .memory = {.state = open ? MEMORY_HELD : program_memory_after(transfer->is_send)}};
     /* To read these takes a system call, which a socket without TLS is spared. */
     if (!is_known && moved.memory.state == MEMORY_RELEASED)
         return;

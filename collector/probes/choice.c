@@ -3,7 +3,7 @@
 #include "collector/capture/libc_symbols.h"
 #include "collector/os/say.h"
 #include "collector/probes/default_symbols.h"
-#include "collector/symbols/code_scan.h"
+#include "collector/probes/tail_callees.h"
 #include "collector/symbols/targets.h"
 #include "common/order.h"
 #include "preload/probe_orders.h"
@@ -135,15 +135,12 @@ static void add_tail_callees(Choice *choice, const Module *module, GArray *funct
         const ProbeRequest *request = i < named ? jumper.request->tail_callees : jumper.request;
         if (!request)
             continue;
-        Binary *binary = targets_binary(choice->targets, module);
-        const Functions *all = binary_functions(binary);
-        g_autoptr(CodeScan) scan = code_scan_read(binary_image(binary), jumper.address,
-                                                  functions_end(all, jumper.address), SCAN_WHOLE);
-        FOR_EACH(const ControlTransfer, jump, scan->transfers)
-            if (!jump->is_call && !jump->slot && functions_is_start(all, jump->address) &&
-                g_hash_table_add(chosen, (void *)jump->address))
-                g_array_append_val(functions, ((ChosenFunction){jump->address, jump->address,
-                                                                request, .is_singled_out = true}));
+        g_autoptr(GArray) callees =
+            tail_callees_find(targets_binary(choice->targets, module), jumper.address);
+        FOR_EACH(const uint64_t, callee, callees)
+            if (g_hash_table_add(chosen, (void *)*callee))
+                g_array_append_val(functions, ((ChosenFunction){*callee, *callee, request,
+                                                                .is_singled_out = true}));
     }
 }
 

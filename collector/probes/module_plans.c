@@ -55,7 +55,10 @@ char *module_plans_layout(const ListedModule *listed, const GArray *functions)
 
 static uint32_t number_probe(ModulePlans *plans, KnownModule *module, const ChosenFunction *chosen)
 {
-    const TraceFunction function = choice_describe(plans->choice, module, chosen->address);
+    const bool is_silent = chosen->request && chosen->request->is_silent && !chosen->is_watched;
+    const TraceFunction function = is_silent
+                                       ? (TraceFunction){.name = "", .file = ""}
+                                       : choice_describe(plans->choice, module, chosen->address);
     ProbedFunction probed = {.module = module->module,
                              .address = chosen->address,
                              .name = function.name,

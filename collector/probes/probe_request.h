@@ -15,6 +15,8 @@ typedef struct ProbeRequest {
     /* Or NULL. It is the request for the module's functions to which this one leaves by a tail
      * jump, and at whose returns it has its result. */
     const struct ProbeRequest *tail_callees;
+    bool
+        is_silent; /* its kind has no events, so its functions need no names unless --at has them */
 } ProbeRequest;
 
 /* Appends ProbeRequest to `requests`. Each such function is listed in probe_requests.c. */

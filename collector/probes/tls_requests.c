@@ -43,7 +43,8 @@ static const TlsFunction GNUTLS[] = {
     {"gnutls_deinit", PROBE_tls_end},
 };
 
-static const ProbeRequest TAIL_CALLEES = {"", PROBE_tls_tail_callee, .symbol_part = ""};
+static const ProbeRequest TAIL_CALLEES = {"", PROBE_tls_tail_callee, .symbol_part = "",
+                                          .is_silent = true};
 
 /* The library's prefix, so that one search of a module's symbols serves all its functions. */
 static const char *prefix_of(const char *symbol)
@@ -63,7 +64,8 @@ static void request(const TlsFunction *functions, size_t count, GArray *requests
     for (const TlsFunction *function = functions; function < functions + count; function++) {
         const ProbeRequest added = {function->symbol, function->kind, prefix_of(function->symbol),
                                     .tail_callees =
-                                        ends_with_plaintext(function->kind) ? &TAIL_CALLEES : NULL};
+                                        ends_with_plaintext(function->kind) ? &TAIL_CALLEES : NULL,
+                                    .is_silent = true};
         g_array_append_val(requests, added);
     }
 }
