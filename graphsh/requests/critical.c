@@ -62,8 +62,9 @@ static void account(Walk *walk, CriticalState kind, uint64_t from_ns, Invocation
         tree_thread_of(walk->tree, later->call) == tree_thread_of(walk->tree, walk->at))
         later->start_ns = from_ns;
     else
-        g_array_append_vals(segments,
-                            &(CriticalStep){kind, from_ns, walk->now_ns, walk->at, cause, 0}, 1);
+        g_array_append_vals(
+            segments,
+            &(CriticalStep){kind, from_ns, walk->now_ns, walk->at, cause, .function = NO_ID}, 1);
     walk->now_ns = from_ns;
 }
 
@@ -218,6 +219,14 @@ static CriticalStep with_stalls(Context *context, CriticalStep segment)
     return segment;
 }
 
+static TreeFunctionId nearest_named_caller(const CallTree *tree, InvocationId id)
+{
+    while ((id = tree_parent_of(tree, id)) != NO_ID)
+        if (function_has_name(tree_function(tree, tree_function_of(tree, id))))
+            return tree_function_of(tree, id);
+    return NO_ID;
+}
+
 GArray *critical_path(Context *context, RequestId id)
 {
     const Requests *requests = context_requests(context);
@@ -253,6 +262,7 @@ GArray *critical_path(Context *context, RequestId id)
     GArray *segments = g_array_sized_new(false, false, sizeof(CriticalStep), backwards->len);
     for (guint i = backwards->len; i-- > 0;) {
         CriticalStep segment = with_stalls(context, g_array_index(backwards, CriticalStep, i));
+        segment.function = nearest_named_caller(context->tree, segment.call);
         g_array_append_val(segments, segment);
     }
     return segments;
@@ -270,8 +280,28 @@ uint64_t critical_stalled_ns(Context *context, RequestId id)
     return stalled_ns;
 }
 
+const char *critical_program(Context *context, const CriticalStep *step)
+{
+    const char *path =
+        tree_thread(context->tree, tree_thread_of(context->tree, step->call))->program;
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+const char *critical_backend(Context *context, const CriticalStep *step)
+{
+    const Channels *channels = context_channels(context);
+    const EndId id = channels_end_of(channels, step->call);
+    if (step->kind != CRITICAL_WAITING || step->is_outside_calls || id == NO_ID)
+        return NULL;
+    const End *end = channels_end(channels, id);
+    const bool is_backend = end_is_connection(end) && end->opening != OPENED_BY_ACCEPT;
+    return is_backend && end->peer == NO_ID && *end->remote ? end->remote : NULL;
+}
+
 const char *critical_state_name(CriticalState kind)
 {
-    static const char *const names[] = {"running", "lock", "queued", "transit", "waiting"};
+    static const char *const names[] = {"running", "lock",  "queued", "transit",
+                                        "waiting", "sleep", "disk",   "preempted"};
     return names[kind];
 }
