@@ -49,11 +49,11 @@ static bool protect(const ProbeOrder *order, int extra)
     return done;
 }
 
-static void write_patches(const MappedProbes *probes, bool is_padding)
+static void write_patches(const MappedProbes *probes, bool goes_first)
 {
     for (const ProbePatch *patch = probes->patches;
          patch < probes->patches + probes->order.patch_count; patch++)
-        if (patch->is_padding == is_padding)
+        if (patch->goes_first == goes_first)
             bytes_copy((void *)patch->address, patch->patched, patch->size);
 }
 

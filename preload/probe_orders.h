@@ -50,7 +50,7 @@ enum { MAX_PATCH_BYTES = 32 };
 typedef struct {
     uint64_t address;
     uint8_t size;
-    bool is_padding; /* another patch leads into it: write these first, and remove them last */
+    bool goes_first; /* another patch leads into it: write these first, and remove them last */
     uint8_t original[MAX_PATCH_BYTES], patched[MAX_PATCH_BYTES];
 } ProbePatch;
 

@@ -135,10 +135,10 @@ static ProbeResult map_in_process(Seized *seized, SeizedThread *thread,
     return asked ? request->result : PROBES_FAILED;
 }
 
-static bool write_patches(const Remote *remote, const GArray *patches, bool is_padding)
+static bool write_patches(const Remote *remote, const GArray *patches, bool goes_first)
 {
     FOR_EACH(const ProbePatch, patch, patches)
-        if (patch->is_padding == is_padding &&
+        if (patch->goes_first == goes_first &&
             !remote_write(remote, patch->address, patch->patched, patch->size))
             return false;
     return true;
@@ -224,11 +224,11 @@ static bool plan_leaving(ResumePoint *point, const GArray *patches, const Remote
 }
 
 /* Backwards, as the first of adjoining patches has the jump over the others. */
-static void restore(const Remote *remote, const GArray *patches, bool is_padding)
+static void restore(const Remote *remote, const GArray *patches, bool goes_first)
 {
     for (guint i = patches->len; i-- > 0;) {
         const ProbePatch *patch = &g_array_index(patches, ProbePatch, i);
-        if (patch->is_padding == is_padding && memory_holds(remote, patch, patch->patched))
+        if (patch->goes_first == goes_first && memory_holds(remote, patch, patch->patched))
             remote_write(remote, patch->address, patch->original, patch->size);
     }
 }

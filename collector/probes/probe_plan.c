@@ -130,7 +130,7 @@ static bool add_patches(ProbeObject *object, const ProbePlan *plan, const Region
             memcpy(original + (own->address - region->start), own->bytes, own->size);
     }
     ProbePatch patch = {0};
-    const bool reaches = write_jumps(object, region, bias, patched, &patch.is_padding);
+    const bool reaches = write_jumps(object, region, bias, patched, &patch.goes_first);
     for (size_t at = 0; at < size; at += patch.size) {
         patch.address = bias + region->start + at;
         patch.size = (uint8_t)MIN(size - at, MAX_PATCH_BYTES);

@@ -48,7 +48,7 @@ def attach_in_rounds(pid, trace):
         assert (summary["complete"], summary["lost"], summary["notes"]) == (True, 0, [])
         seen |= set(summary["boundaries"])
         maps = Path(f"/proc/{pid}/maps").read_text()
-        assert len(set(re.findall(r"(\d+) +/memfd:heddle", maps))) == 1
+        assert len(set(re.findall(r"(\d+) +/memfd:heddle(?!-probes)", maps))) == 1
         mappings.append(len(maps.splitlines()))
     # Rings and thread stacks come and go, but a leak would add at least one each round.
     assert mappings[-1] < mappings[0] + 50, mappings

@@ -149,3 +149,15 @@ def test_a_library_is_loaded_though_heddle_is_stopped_and_the_trace_says_so(inst
         assert step(heddle, "c") == "done"
         heddle.send_signal(signal.SIGCONT)
     assert any("could not reach Heddle" in note["text"] for note in harness.info(trace)["notes"])
+
+
+@pytest.mark.parametrize("others, kind", [([], "probe"), (["--at", "main"], "breakpoint")],
+                         ids=["same stubs", "other stubs"])
+def test_a_thread_that_is_left_in_a_stub_never_meets_other_stubs_jumps(installing, trace, others,
+                                                                       kind):
+    with subject(installing, "interrupted_later") as process:
+        with attached(process.pid, trace, "--at", "load"):
+            assert step(process, "c") == "ready"
+        with attached(process.pid, trace, "--at", "load", *others) as calls:
+            assert [step(process, "c") for _ in range(2)] == ["done"] * 2
+    assert hits(calls) == {("load", kind): 1}

@@ -40,10 +40,10 @@ static GArray *choose_functions(const Module *module, char **symbols)
     return choices;
 }
 
-static void print_patches(const ProbeObject *object, bool is_padding)
+static void print_patches(const ProbeObject *object, bool goes_first)
 {
     FOR_EACH(const ProbePatch, patch, probe_object_patches(object)) {
-        if (patch->is_padding != is_padding)
+        if (patch->goes_first != goes_first)
             continue;
         g_autofree char *bytes = elf_file_hex(patch->patched, patch->size);
         printf("patch %" PRIx64 " %s\n", patch->address, bytes);

@@ -42,7 +42,7 @@ bool machine_redirect_empty_function(const uint8_t head[FUNCTION_HEAD_BYTES], ui
     if (head[at] != RETURN || !is_padding(head + at + 1, FUNCTION_HEAD_BYTES - at - 1))
         return false;
     patches[0] = (ProbePatch){address + at, 1, false, {RETURN}, {code[0]}};
-    patches[1] = (ProbePatch){address + at + 1, sizeof code - 1, .is_padding = true};
+    patches[1] = (ProbePatch){address + at + 1, sizeof code - 1, .goes_first = true};
     memcpy(patches[1].original, head + at + 1, patches[1].size);
     memcpy(patches[1].patched, code + 1, patches[1].size);
     return true;

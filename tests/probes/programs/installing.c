@@ -160,6 +160,14 @@ CASE(interrupted)
         load(guarded);
 }
 
+CASE(interrupted_later)
+{
+    char word;
+    dprintf(1, "ready\n");
+    CHECK(read(0, &word, 1) == 1);
+    interrupted();
+}
+
 static void *spin(void *unused)
 {
     for (int i = 0;; i++) {
