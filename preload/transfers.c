@@ -28,32 +28,36 @@ static bool is_sending(const Call *call)
     return sends[call->id];
 }
 
-/* For a call that has returned. What cannot be read is left as it was. */
-INLINE bool read_argument(const Call *call, void *to, const void *from, size_t size)
+static MemoryState state_after(const Call *call)
 {
-    MemoryReader memory = {.state = program_memory_after(is_sending(call))};
-    return program_memory_read(&memory, to, from, size);
+    return program_memory_after(is_sending(call));
 }
 
-static PeerName peer_of_message(const Call *call, const struct msghdr *given)
+/* What cannot be read is left as it was. */
+INLINE bool read_argument(MemoryState state, void *to, const void *from, size_t size)
+{
+    return program_memory_read(&(MemoryReader){.state = state}, to, from, size);
+}
+
+static PeerName peer_of_message(MemoryState state, const struct msghdr *given)
 {
     struct msghdr message;
-    return read_argument(call, &message, given, sizeof message)
+    return read_argument(state, &message, given, sizeof message)
                ? (PeerName){message.msg_name, message.msg_namelen}
                : (PeerName){0};
 }
 
-static PeerName peer_of(const Call *call)
+static PeerName peer_of(const Call *call, MemoryState state)
 {
     const size_t flags_at = call->detail & FLAGS_AT_MASK;
     if ((call->detail & PEER_MASK) != PEER_AFTER_FLAGS)
-        return peer_of_message(call, call_pointer(call, 1));
+        return peer_of_message(state, call_pointer(call, 1));
     const void *address = call_pointer(call, flags_at + 1);
     const long size = call_argument(call, flags_at + 2);
     if (!address || is_sending(call))
         return (PeerName){address, (uint32_t)size};
     PeerName peer = {address, 0};
-    read_argument(call, &peer.size, (const void *)size, sizeof peer.size);
+    read_argument(state, &peer.size, (const void *)size, sizeof peer.size);
     return peer;
 }
 
@@ -73,24 +77,24 @@ static uint32_t room_for_peer(const Call *call)
                : 0;
 }
 
-static bool read_address(const Call *call, PeerName peer, uint32_t room, struct sockaddr_un *copy)
+static bool read_address(MemoryState state, PeerName peer, uint32_t room, struct sockaddr_un *copy)
 {
     return peer.bytes && peer.size && peer.size <= room && peer.size <= sizeof *copy &&
-           read_argument(call, copy, peer.bytes, peer.size);
+           read_argument(state, copy, peer.bytes, peer.size);
 }
 
 /* A batch has a peer only if all its messages have the same. Not inlined, so that its buffer takes
  * no stack in other calls. */
-__attribute__((noinline)) static uint64_t report_peer(const Call *call, uint32_t room,
-                                                      uint32_t messages)
+__attribute__((noinline)) static uint64_t report_peer(const Call *call, MemoryState state,
+                                                      uint32_t room, uint32_t messages)
 {
     const struct mmsghdr *batch = call_pointer(call, 1);
     struct sockaddr_un address;
     PeerName peer = {0};
     uint64_t key = 0;
     for (uint32_t i = 0; i == 0 || i < messages; i++) {
-        peer = i == 0 ? peer_of(call) : peer_of_message(call, &batch[i].msg_hdr);
-        if (!read_address(call, peer, room, &address))
+        peer = i == 0 ? peer_of(call, state) : peer_of_message(state, &batch[i].msg_hdr);
+        if (!read_address(state, peer, room, &address))
             return 0;
         const uint64_t own_key = datagrams_address_key(&address, peer.size);
         if (i > 0 && own_key != key)
@@ -111,7 +115,7 @@ static uint32_t message_bytes(const Call *call, const struct mmsghdr *message)
     uint32_t bytes = 0;
     /* The kernel writes this after it has sent the message, so the program must keep it until the
      * call returns. That is relied on only where a sandbox leaves no better way. */
-    if (!read_argument(call, &bytes, &message->msg_len, sizeof bytes) &&
+    if (!read_argument(state_after(call), &bytes, &message->msg_len, sizeof bytes) &&
         kernel_can_read((uintptr_t)&message->msg_len))
         bytes = message->msg_len;
     return bytes;
@@ -131,11 +135,12 @@ __attribute__((noinline)) static int own_segment_bytes(const Call *call, const s
 {
     struct msghdr message;
     char control[MOST_CONTROL_BYTES];
-    if (!read_argument(call, &message, given, sizeof message) || !message.msg_controllen)
+    if (!read_argument(state_after(call), &message, given, sizeof message) ||
+        !message.msg_controllen)
         return -1;
     const size_t size =
         message.msg_controllen < sizeof control ? message.msg_controllen : sizeof control;
-    return read_argument(call, control, message.msg_control, size)
+    return read_argument(state_after(call), control, message.msg_control, size)
                ? datagrams_segment_bytes(control, size)
                : -1;
 }
@@ -166,9 +171,10 @@ __attribute__((noinline)) static void note_fast_open(const Call *call, int64_t r
 {
     if (result < 0 && result != -EINPROGRESS && result != -EINTR)
         return;
-    const PeerName peer = peer_of(call);
+    const PeerName peer = peer_of(call, state_after(call));
     struct sockaddr_un address;
-    const uint32_t size = read_address(call, peer, UINT32_MAX, &address) ? peer.size : 0;
+    const uint32_t size =
+        read_address(state_after(call), peer, UINT32_MAX, &address) ? peer.size : 0;
     descriptor_changed(call->entry.fd, (DescriptorHint){.remote = &address, .remote_size = size});
 }
 
@@ -191,6 +197,11 @@ long record_transfer(Call *call)
         transfer.early = streams_copy_early(call, descriptor.handle);
         streams_note_send(descriptor.handle);
     }
+    const bool is_batch = (call->detail & PEER_MASK) == PEER_IN_MESSAGES;
+    /* Afterwards only the kernel could read the address safely. */
+    const bool reads_peer_early = kind == FD_DATAGRAM && names_peer && !is_batch &&
+                                  state_after(call) == MEMORY_RELEASED && call_is_open(call);
+    const uint64_t early_peer = reads_peer_early ? report_peer(call, MEMORY_UNCHECKED, room, 0) : 0;
     const long returned = call->id == ID___recvfrom_chk ? call_real_with_seven(call)
                           : UNLIKELY(call->stream)      ? stdio_call_real(call)
                                                         : call_real(call);
@@ -198,11 +209,10 @@ long record_transfer(Call *call)
         return returned;
 
     int64_t result = call_result(call, returned);
-    const bool is_batch = (call->detail & PEER_MASK) == PEER_IN_MESSAGES;
     uint32_t messages = is_batch && result > 0 ? (uint32_t)result : 0;
     uint64_t peer = 0;
     if (kind == FD_DATAGRAM && names_peer && result >= is_batch) {
-        peer = report_peer(call, room, messages);
+        peer = reads_peer_early ? early_peer : report_peer(call, state_after(call), room, messages);
         if (is_sending(call) && descriptor_is_unbound(fd))
             descriptor_changed(fd, (DescriptorHint){0});
     }

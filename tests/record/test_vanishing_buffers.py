@@ -40,3 +40,10 @@ def test_a_batch_is_counted_and_framed_where_the_kernel_may_not_copy(program, tr
     (batch,) = (call for call in harness.calls(trace) if call["name"] == "::sendmmsg")
     assert batch["result"] == 2 * len("GET / HTTP/1.1\r\nHost: a\r\n\r\n")
     assert sent(trace) == ["GET"] * 2
+
+
+def test_a_datagram_has_its_peer_where_the_kernel_may_not_copy(program, trace):
+    harness.record(trace, program(PROGRAMS / "vanishing-buffers.c"),
+                   "launch_without_kernel_copies", "datagram_to_an_address_on_the_heap")
+    (call,) = (call for call in harness.calls(trace) if call["name"] == "::sendto")
+    assert call["peer"].startswith("127.0.0.1:")

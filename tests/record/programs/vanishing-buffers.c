@@ -224,6 +224,17 @@ CASE(batch)
     CHECK(sendmmsg(ends[0], two, 2, 0) == 2);
 }
 
+CASE(datagram_to_an_address_on_the_heap)
+{
+    prepare_thread(SOCK_DGRAM, unmap);
+    struct sockaddr_in *own = calloc(1, sizeof *own);
+    *own = (struct sockaddr_in){AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    const int udp = socket(AF_INET, SOCK_DGRAM, 0);
+    socklen_t size = sizeof *own;
+    CHECK(bind(udp, (void *)own, size) == 0 && getsockname(udp, (void *)own, &size) == 0);
+    CHECK(sendto(udp, request, SIZE, 0, (void *)own, size) == SIZE);
+}
+
 // The shim obeys the filters, so it gets the bytes only if it needs neither system call for them.
 CASE(without_system_calls)
 {
