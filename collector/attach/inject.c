@@ -175,7 +175,8 @@ static bool restore(const AttachOrder *order, pid_t pid, GError **error)
         if (!has_region(pid, order->inode))
             return true;
         if (!loading_read_attachment(attempt.remote, &attempt.attachment, error) ||
-            !rebind_to_real(attempt.remote, &attempt.attachment, error))
+            !rebind_to_real(attempt.remote, &attempt.attachment,
+                            patching_has_stubs(attempt.remote, &attempt.attachment), error))
             return false;
         if (patching_take_out(attempt.seized, attempt.walker, &attempt.attachment))
             return true;

@@ -51,6 +51,15 @@ static GArray *read_records(const Remote *remote, const Attachment *attachment)
     return records;
 }
 
+bool patching_has_stubs(const Remote *remote, const Attachment *attachment)
+{
+    g_autoptr(GArray) records = read_records(remote, attachment);
+    FOR_EACH(const RemoteRecord, record, records)
+        if (record->probes.order.object_bytes)
+            return true;
+    return false;
+}
+
 static void mark_record(const Remote *remote, uint64_t record, bool may_be_patched)
 {
     remote_write(remote, record + offsetof(MappedProbes, may_be_patched), &may_be_patched,

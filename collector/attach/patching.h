@@ -14,5 +14,8 @@ ProbeResult patching_put_in(Seized *seized, Walker *walker, const Attachment *at
  * nothing removed, if a thread is in the way: let it run, and try again. */
 bool patching_take_out(Seized *seized, Walker *walker, const Attachment *attachment);
 
+/* Whether stubs were ever mapped, as they stay for good. */
+bool patching_has_stubs(const Remote *remote, const Attachment *attachment);
+
 /* Lets all threads run for a moment. */
 void patching_pause(Seized *seized);

@@ -92,10 +92,14 @@ bool rebind_to_shim(const Remote *remote, const Attachment *attachment, uint32_t
     return rebind(&rebinding, error);
 }
 
-bool rebind_to_real(const Remote *remote, const Attachment *attachment, GError **error)
+bool rebind_to_real(const Remote *remote, const Attachment *attachment, bool has_stubs,
+                    GError **error)
 {
     Rebinding rebinding = {.remote = remote, .bindings = attachment->bindings};
-    for (RowId id = 0; id < ROW_COUNT; id++)
-        rebinding.wanted[id] = rebinding.bindings[id].real;
+    for (RowId id = 0; id < ROW_COUNT; id++) {
+        const bool needed = has_stubs && (id == ID_dl_iterate_phdr || id == ID__dl_find_object);
+        rebinding.wanted[id] =
+            needed ? rebinding.bindings[id].wrapper : rebinding.bindings[id].real;
+    }
     return rebind(&rebinding, error);
 }

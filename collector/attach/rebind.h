@@ -13,4 +13,7 @@
 bool rebind_to_shim(const Remote *remote, const Attachment *attachment, uint32_t groups,
                     GError **error);
 
-bool rebind_to_real(const Remote *remote, const Attachment *attachment, GError **error);
+/* With `has_stubs`, the calls by which unwinders find stubs keep their wrappers: a signal handler
+ * that interrupted a stub may throw, or its thread be cancelled, long after the probes are out. */
+bool rebind_to_real(const Remote *remote, const Attachment *attachment, bool has_stubs,
+                    GError **error);
