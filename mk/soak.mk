@@ -1,4 +1,5 @@
 .PHONY: soak
 
 soak:
-	@HEDDLE_ROUNDS=100 $(MAKE) test TESTS=tests/attach/test_rounds.py PYTEST_FLAGS=--timeout=1800
+	@HEDDLE_ROUNDS=100 $(MAKE) test PYTEST_FLAGS=--timeout=1800 \
+		TESTS="tests/attach/test_rounds.py tests/probes/test_whole_servers.py"
