@@ -10,7 +10,7 @@ from attach.attached import attaching, step, subject
 
 SOURCE = Path(__file__).parent / "programs/interrupted.cpp"
 WATCH = "--at", "w_*@interrupted"
-WALK, BACKTRACE, THROW, JUMP, CANCEL, PARK = "wbtjcp"
+WALK, BACKTRACE, THROW, JUMP, CANCEL, PARK, STAY = "wbtjcps"
 
 # glibc cancels with libgcc_s, which cannot run the handlers of another unwinder.
 UNWINDERS = {
@@ -55,3 +55,17 @@ def test_a_handler_that_interrupted_a_stub_throws_after_the_detach(built, trace)
             assert step(process, PARK) == "parked"
             assert harness.stop(heddle, signal.SIGINT) == 0
         assert step(process, THROW) == "ok in stubs"
+
+
+def test_a_thread_that_is_left_in_an_old_stub_survives_other_probes(program, trace):
+    with subject(program(SOURCE)) as process:
+        with attaching(process.pid, trace, *WATCH) as heddle:
+            assert step(process, STAY) == "parked"
+            assert harness.stop(heddle, signal.SIGINT) == 0
+        with attaching(process.pid, trace, "--at", "*@interrupted") as heddle:
+            assert step(process, WALK) == "ok in stubs"
+            assert harness.stop(heddle, signal.SIGINT) == 0
+        notes = [note["text"] for note in harness.info(trace)["notes"]]
+        assert any("a thread stayed in code" in note for note in notes), notes
+        with attaching(process.pid, trace, "--at", "*@interrupted"):
+            check_ways(process, [THROW], has_probes=True)

@@ -29,6 +29,7 @@ enum Way : char {
     JUMP = 'j',
     CANCEL = 'c',
     PARK = 'p', // waits beneath a stub for another letter, and leaves in that way
+    STAY = 's', // the same, in the stub itself
 };
 
 static volatile char way;
@@ -88,7 +89,7 @@ static void leave(greg_t pc)
     is_armed = false;
     in_stubs += is_stub(pc);
     w_in_handler(1);
-    if (way == PARK) {
+    if (way == PARK || way == STAY) {
         puts("parked");
         way = read_letter();
     }
@@ -111,6 +112,8 @@ static void on_signal(int number, siginfo_t *, void *context)
     const greg_t pc = registers[REG_RIP];
     if (way == PARK && is_stub(pc))
         in_stubs++, steps_left = STEPS_INTO_ROUTINE;
+    if (way == STAY && is_stub(pc))
+        steps_left = 0;
     if (number == SIGTRAP && is_armed && !is_system_call(pc) && --steps_left > 0)
         return;
     registers[REG_EFL] &= ~TRAP_FLAG;
@@ -201,6 +204,15 @@ static void cancel_often()
     lost = THREADS - cleaned;
 }
 
+// The first thread stays where Heddle can attach.
+static void park_another_thread()
+{
+    pthread_t thread;
+    pthread_create(
+        &thread, nullptr, [](void *) -> void * { return attempt(step), nullptr; }, nullptr);
+    pthread_join(thread, nullptr);
+}
+
 int main()
 {
     struct sigaction action = {};
@@ -213,8 +225,8 @@ int main()
     while ((way = read_letter())) {
         in_stubs = lost = 0;
         steps_left = STEPS;
-        if (way == PARK)
-            attempt(step);
+        if (way == PARK || way == STAY)
+            park_another_thread();
         else if (way == CANCEL)
             cancel_often();
         else

@@ -1,0 +1,68 @@
+"""The probes that are on by default need no privilege, say nothing, and change no answer."""
+
+import os
+import signal
+import tempfile
+from pathlib import Path
+from subprocess import PIPE
+
+import pytest
+
+import harness
+import servers
+from record.test_real_programs import AS_ORDINARY_USER, Stage
+
+PAGE = "0123456789" * 5000
+PYTHON = """
+import sys, ssl, urllib.request
+assert "TracerPid:\\t0" in open("/proc/self/status").read()
+page = urllib.request.urlopen(sys.argv[1], context=ssl._create_unverified_context())
+sys.stdout.buffer.write(page.read())
+"""
+NODE = """require("https").get(process.argv[1], {rejectUnauthorized: false},
+                               page => page.pipe(process.stdout))"""
+CLIENTS = {"curl": ("curl", "-sSk"), "python": ("/usr/bin/python3", "-I", "-c", PYTHON),
+           "node": ("node", "-e", NODE)}
+
+
+@pytest.fixture
+def stage():
+    with tempfile.TemporaryDirectory(prefix="heddle-test-") as folder:
+        yield Stage(Path(folder), verifies=False)
+
+
+@pytest.mark.parametrize("name", CLIENTS)
+def test_a_client_fetches_the_same_page_and_its_request_is_seen(name, stage):
+    with servers.nginx(stage.folder, tls=servers.certificate(stage.folder)) as server:
+        (stage.folder / "www/page").write_text(PAGE)
+        done = stage.run(*CLIENTS[name], f"https://127.0.0.1:{server.port}/page",
+                         env={"PATH": os.defpath})
+    assert (done.stdout, done.stderr, harness.info(stage.trace)["notes"]) == (PAGE, "", [])
+    assert [message["operation"] or message["status"] for message in harness.messages(stage.trace)
+            if message["kind"] != "control"] == ["GET", "200"]
+
+
+def test_postgresql_answers_and_outlives_heddle(stage):
+    def ask(query):
+        return harness.run("psql", "-XAtc", query, f"host=127.0.0.1 port={server.port} "
+                           "user=postgres sslmode=require").stdout
+
+    with servers.postgresql(stage.folder, under=stage.heddle,
+                            tls=servers.certificate(stage.folder)) as server:
+        assert ask("INSERT INTO items (price) SELECT generate_series(1, 100)") == "INSERT 0 100\n"
+        harness.stop(server.process, signal.SIGKILL)
+        # The language's library is loaded only now.
+        assert ask("DO 'BEGIN UPDATE items SET price = 2 * price; END'") == "DO\n"
+        assert ask("SELECT sum(price) FROM items") == "10100\n"
+
+
+def test_libraries_load_while_heddle_is_stopped(stage):
+    script = "print(flush=True); input(); import ssl, sqlite3; print(len(ssl.RAND_bytes(7)))"
+    with harness.started(*stage.heddle, "/usr/bin/python3", "-I", "-c", script, stdin=PIPE,
+                         stdout=PIPE, cwd=stage.folder, **AS_ORDINARY_USER) as heddle:
+        heddle.stdout.readline()
+        heddle.send_signal(signal.SIGSTOP)
+        print(file=heddle.stdin, flush=True)
+        assert heddle.stdout.readline() == "7\n"
+        heddle.send_signal(signal.SIGCONT)
+        assert heddle.wait(harness.TIMEOUT_S) == 0
