@@ -1,0 +1,64 @@
+#include "graphsh/requests/request_title.h"
+
+#include "graphsh/format/label.h"
+
+#include <inttypes.h>
+
+/* Latencies that differ by more than this factor are not alike. */
+enum { ALIKE_FACTOR = 2 };
+
+static uint32_t count_alike(Context *context, const GArray *peers, RequestId id)
+{
+    const Requests *requests = context_requests(context);
+    const Shapes *shapes = context_shapes(context);
+    const uint64_t own_ns = request_latency_ns(requests_get(requests, id));
+    uint32_t count = 0;
+    FOR_EACH(RequestId, peer, peers) {
+        const uint64_t other_ns = request_latency_ns(requests_get(requests, *peer));
+        count += shapes_of(shapes, *peer) == shapes_of(shapes, id) &&
+                 MAX(own_ns, other_ns) <= ALIKE_FACTOR * MIN(own_ns, other_ns);
+    }
+    return count;
+}
+
+static void append_comparison(Context *context, RequestId id, GString *title)
+{
+    const Requests *requests = context_requests(context);
+    g_autoptr(GArray) peers = selection_of_peers(context, id);
+    if (peers->len < 2)
+        return;
+    selection_sort_slowest_first(context, peers);
+    const uint64_t own_ns = request_latency_ns(requests_get(requests, id));
+    const uint64_t median_ns =
+        request_latency_ns(requests_get(requests, g_array_index(peers, RequestId, peers->len / 2)));
+    g_autofree char *median = label_duration(median_ns);
+    if (g_array_index(peers, RequestId, 0) == id && own_ns > median_ns) {
+        g_string_append_printf(title, ": the slowest of %u, whose median is %s", peers->len,
+                               median);
+    } else if (own_ns > ALIKE_FACTOR * median_ns || ALIKE_FACTOR * own_ns < median_ns) {
+        g_string_append_printf(title, ": far %s than the median of %u, which is %s",
+                               own_ns > median_ns ? "slower" : "quicker", peers->len, median);
+    } else {
+        const uint32_t alike = count_alike(context, peers, id);
+        g_string_append_printf(title, ": %u of %u %s like this", alike, peers->len,
+                               alike == 1 ? "looks" : "look");
+    }
+}
+
+char *request_title(Context *context, RequestId id)
+{
+    const Request *request = requests_get(context_requests(context), id);
+    g_autofree char *latency = label_duration(request_latency_ns(request));
+    GString *title = g_string_new(request->operation);
+    if (!request->operation)
+        g_string_printf(title, "%" PRIu64 " B in, %" PRIu64 " B out", request->bytes_in,
+                        request->bytes_out);
+    g_string_append_printf(title, ", served in %s%s (request %u",
+                           duration_bounds_words(request->bounds), latency, id);
+    if (request->status)
+        g_string_append_printf(title, ", status %s", request->status);
+    g_string_append_printf(title, "%s%s)", request->one_way ? ", one-way" : "",
+                           request->doubts ? ", in doubt" : "");
+    append_comparison(context, id, title);
+    return g_string_free(title, false);
+}

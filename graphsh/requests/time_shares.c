@@ -1,0 +1,176 @@
+#include "graphsh/requests/time_shares.h"
+
+#include "common/id_table.h"
+#include "common/order.h"
+#include "graphsh/requests/thread_calls.h"
+
+/* Sums shares that have equal keys. */
+typedef struct {
+    GArray *shares;
+    GHashTable *indices;
+} ShareSums;
+
+static ShareSums sums_new(void)
+{
+    return (ShareSums){ARRAY_OF(TimeShare), id_table_new()};
+}
+
+static uint64_t length_of(const CriticalStep *step)
+{
+    return step->end_ns - step->start_ns;
+}
+
+static void sums_add(ShareSums *sums, uint64_t key, const TimeShare *share)
+{
+    const uint64_t kind = 2 * (uint64_t)share->step.kind + share->is_before_call;
+    const uint32_t index = id_table_get(sums->indices, kind, key);
+    if (index == NO_ID) {
+        id_table_set(sums->indices, kind, key, sums->shares->len);
+        g_array_append_vals(sums->shares, share, 1);
+        return;
+    }
+    TimeShare *sum = &g_array_index(sums->shares, TimeShare, index);
+    sum->total_ns += share->total_ns;
+    sum->calls += share->first_call != sum->first_call;
+    if (length_of(&share->step) > length_of(&sum->step)) {
+        sum->step = share->step;
+        sum->has_run_function = share->has_run_function;
+    }
+}
+
+static GArray *sums_finish(ShareSums *sums)
+{
+    g_hash_table_unref(sums->indices);
+    return sums->shares;
+}
+
+TreeFunctionId time_shares_named_caller(const CallTree *tree, InvocationId id)
+{
+    while ((id = tree_parent_of(tree, id)) != NO_ID) {
+        const TreeFunction *function = tree_function(tree, tree_function_of(tree, id));
+        if (function->source != NAMED_BY_ADDRESS || function->name != function->original)
+            return tree_function_of(tree, id);
+    }
+    return NO_ID;
+}
+
+/* Adds the part of a running step that lies between two times. */
+static void add_stretch(ShareSums *sums, const CallTree *tree, const CriticalStep *step,
+                        InvocationId call, bool is_before_call, uint64_t from_ns, uint64_t to_ns)
+{
+    TimeShare share = {*step, call, is_before_call, .calls = 1};
+    share.step.call = call;
+    share.step.start_ns = MAX(from_ns, step->start_ns);
+    share.step.end_ns = MIN(to_ns, step->end_ns);
+    if (share.step.start_ns >= share.step.end_ns)
+        return;
+    share.total_ns = length_of(&share.step);
+    /* The step's function is known only for the step as a whole. */
+    share.has_run_function = is_before_call && 4 * share.total_ns >= 3 * length_of(step) &&
+                             step->function != NO_ID &&
+                             step->function != time_shares_named_caller(tree, step->call);
+    if (!share.has_run_function)
+        share.step.function = time_shares_named_caller(tree, call);
+    sums_add(sums, call, &share);
+}
+
+static void add_running_step(ShareSums *sums, const ThreadCalls *calls, const CriticalStep *step)
+{
+    const CallIndex last = thread_calls_find(calls, step->call);
+    const CallIndex earliest = calls->first[tree_thread_of(calls->tree, step->call)];
+    CallIndex at = last;
+    while (at > earliest && thread_calls_get(calls, at - 1).end_ns > step->start_ns)
+        at--;
+    for (uint64_t from_ns = step->start_ns; at <= last; at++) {
+        const TreeCall call = thread_calls_get(calls, at);
+        const uint64_t start_ns = MAX(from_ns, call.start_ns);
+        const uint64_t end_ns = at == last ? step->end_ns : MAX(start_ns, call.end_ns);
+        add_stretch(sums, calls->tree, step, calls->all[at].id, true, from_ns, start_ns);
+        add_stretch(sums, calls->tree, step, calls->all[at].id, false, start_ns, end_ns);
+        from_ns = end_ns;
+    }
+}
+
+static GArray *sum_by_call(Context *context, const GArray *path)
+{
+    ShareSums sums = sums_new();
+    FOR_EACH(CriticalStep, step, path) {
+        if (step->kind == CRITICAL_RUNNING) {
+            add_running_step(&sums, context_thread_calls(context), step);
+            continue;
+        }
+        const uint64_t middle_ns = step->start_ns + length_of(step) / 2;
+        const TimeShare share = {*step, step->call,
+                                 middle_ns < tree_call(context->tree, step->call).start_ns,
+                                 .total_ns = length_of(step), .calls = 1};
+        sums_add(&sums, step->call, &share);
+    }
+    return sums_finish(&sums);
+}
+
+static uint64_t place_of(Context *context, const TimeShare *share)
+{
+    const ThreadCalls *calls = context_thread_calls(context);
+    const InvocationId call = share->step.call;
+    return (uint64_t)tree_thread_of(context->tree, call) << 32 |
+           calls->all[thread_calls_find(calls, call)].stack;
+}
+
+static int compare_longest_first(const void *left, const void *right)
+{
+    return COMPARE(((const TimeShare *)right)->total_ns, ((const TimeShare *)left)->total_ns);
+}
+
+TimeShares *time_shares_find(Context *context, RequestId id)
+{
+    TimeShares *shares = g_new(TimeShares, 1);
+    const Request *request = requests_get(context_requests(context), id);
+    *shares = (TimeShares){context, request, request->end_ns - request->start_ns,
+                           critical_path(context, id), .long_shares = ARRAY_OF(TimeShare)};
+    g_autoptr(GArray) by_call = sum_by_call(context, shares->path);
+    ShareSums places = sums_new(), brief = sums_new();
+    FOR_EACH(TimeShare, share, by_call) {
+        sums_add(&places, place_of(context, share), share);
+        if (time_shares_is_long(shares, share->total_ns))
+            g_array_append_vals(shares->long_shares, share, 1);
+        else
+            sums_add(&brief, place_of(context, share), share);
+    }
+    g_autoptr(GArray) brief_sums = sums_finish(&brief);
+    FOR_EACH(TimeShare, sum, brief_sums)
+        if (time_shares_is_long(shares, sum->total_ns))
+            g_array_append_vals(shares->long_shares, sum, 1);
+    shares->places = sums_finish(&places);
+    g_array_sort(shares->places, compare_longest_first);
+    g_array_sort(shares->long_shares, compare_longest_first);
+    return shares;
+}
+
+void time_shares_free(TimeShares *shares)
+{
+    g_array_unref(shares->path);
+    g_array_unref(shares->places);
+    g_array_unref(shares->long_shares);
+    g_free(shares);
+}
+
+bool time_shares_has_call(const TimeShares *shares, InvocationId id)
+{
+    const CallTree *tree = shares->context->tree;
+    const TreeCall call = tree_call(tree, id);
+    const CriticalStep *steps = (const CriticalStep *)shares->path->data;
+    guint at = 0;
+    for (guint beyond = shares->path->len; at < beyond;) {
+        const guint middle = (at + beyond) / 2;
+        if (steps[middle].end_ns < call.start_ns)
+            at = middle + 1;
+        else
+            beyond = middle;
+    }
+    for (; at < shares->path->len && steps[at].start_ns <= call.end_ns; at++)
+        if (steps[at].cause == id ||
+            (tree_thread_of(tree, steps[at].call) == tree_thread_of(tree, id) &&
+             id <= steps[at].call))
+            return true;
+    return false;
+}

@@ -1,0 +1,158 @@
+#include "graphsh/requests/time_words.h"
+
+#include "common/order.h"
+#include "graphsh/format/label.h"
+#include "graphsh/objects/objects.h"
+
+enum { MAX_CLAUSES = 3, CLAUSE_PERCENT = 10 };
+
+/* Each is followed by a program's name. */
+static const char *const SPENT[CRITICAL_STATES] = {
+    [CRITICAL_RUNNING] = "running in",
+    [CRITICAL_LOCK] = "waiting for a lock in",
+    [CRITICAL_QUEUED] = "queued in",
+    [CRITICAL_TRANSIT] = "in transit to",
+    [CRITICAL_WAITING] = "waiting in",
+    [CRITICAL_SLEEP] = "asleep in",
+    [CRITICAL_DISK] = "waiting for the disk in",
+    [CRITICAL_PREEMPTED] = "waiting for a processor in",
+};
+
+/* The time of one state in one program. */
+typedef struct {
+    const TimeShare *longest;
+    const char *program;
+    uint64_t total_ns;
+} Clause;
+
+static void append_function(const CallTree *tree, const char *before, TreeFunctionId function,
+                            GString *text)
+{
+    if (function == NO_ID)
+        return;
+    g_autofree char *name = label_shorten(tree_function(tree, function)->name);
+    g_string_append_printf(text, "%s%s", before, name + (g_str_has_prefix(name, "::") ? 2 : 0));
+}
+
+void time_words_append_reason(const TimeShares *shares, const TimeShare *share, GString *text)
+{
+    Context *context = shares->context;
+    const CriticalStep *step = &share->step;
+    const InvocationId unlock = critical_holder(context, step);
+    const char *backend = critical_backend(context, step);
+    if (share->has_run_function) {
+        append_function(context->tree, "in ", step->function, text);
+    } else if (unlock != NO_ID) {
+        const TreeThread *holder = tree_thread(context->tree, tree_thread_of(context->tree, unlock));
+        g_string_append_printf(text, "held by t%u", holder->number);
+        append_function(context->tree, " in ", time_shares_named_caller(context->tree, unlock),
+                        text);
+    } else if (backend) {
+        g_string_append_printf(text, "for %s", backend);
+    } else if (step->is_outside_calls) {
+        g_string_append(text, step->may_be_preempted ? "blocked or preempted"
+                                                     : "blocked outside recorded calls");
+    } else if (step->kind == CRITICAL_QUEUED) {
+        g_string_append(text, step->end_ns <= shares->request->read_ns ? "before it was read"
+                              : step->cause != NO_ID                   ? "after a hand-off"
+                                                                       : "behind other work");
+    }
+}
+
+static void append_place(const TimeShares *shares, const TimeShare *share, GString *text)
+{
+    const CallTree *tree = shares->context->tree;
+    const CriticalStep *step = &share->step;
+    g_autoptr(GString) reason = g_string_new(NULL);
+    time_words_append_reason(shares, share, reason);
+    if (share->has_run_function || step->kind == CRITICAL_QUEUED ||
+        critical_backend(shares->context, step)) {
+        g_string_append(text, reason->str);
+        return;
+    }
+    const Objects *objects = context_objects(shares->context);
+    if (step->kind == CRITICAL_LOCK && objects_of(objects, step->call) != NO_ID) {
+        g_autoptr(GString) name = g_string_new(NULL);
+        objects_append_name(objects, objects_of(objects, step->call), name);
+        g_autofree char *brief = label_shorten(name->str);
+        g_string_append(text, brief);
+    } else {
+        append_function(tree, share->is_before_call ? "before " : "in ",
+                        tree_function_of(tree, step->call), text);
+        append_function(tree, " under ", step->function, text);
+    }
+    if (reason->len > 0)
+        g_string_append_printf(text, ", %s", reason->str);
+}
+
+static int compare_longest_first(const void *left, const void *right)
+{
+    return COMPARE(((const Clause *)right)->total_ns, ((const Clause *)left)->total_ns);
+}
+
+static GArray *find_clauses(const TimeShares *shares)
+{
+    GArray *clauses = ARRAY_OF(Clause);
+    FOR_EACH(TimeShare, place, shares->places) {
+        const char *program = critical_program(shares->context, &place->step);
+        Clause *found = NULL;
+        for (guint i = 0; i < clauses->len && !found; i++) {
+            Clause *clause = &g_array_index(clauses, Clause, i);
+            if (clause->longest->step.kind == place->step.kind &&
+                g_str_equal(clause->program, program))
+                found = clause;
+        }
+        if (found)
+            found->total_ns += place->total_ns;
+        else
+            g_array_append_vals(clauses, &(Clause){place, program, place->total_ns}, 1);
+    }
+    g_array_sort(clauses, compare_longest_first);
+    return clauses;
+}
+
+static void append_clause(const TimeShares *shares, const Clause *clause, bool is_first,
+                          GString *text)
+{
+    const TimeShare *place = clause->longest;
+    const double percent = time_shares_percent(shares, clause->total_ns);
+    const double own_percent = time_shares_percent(shares, place->total_ns);
+    const bool is_long = time_shares_is_long(shares, place->total_ns);
+    g_string_append_printf(text, "%.0f%% %s%s %s", percent, is_first ? "was spent " : "",
+                           is_long && place->step.is_unmeasured ? "running or blocked in"
+                                                                : SPENT[place->step.kind],
+                           clause->program);
+    if (!is_long)
+        return;
+    g_string_append(text, " (");
+    if (percent - own_percent >= 1)
+        g_string_append_printf(text, "%.0f%% ", own_percent);
+    append_place(shares, place, text);
+    g_string_append_c(text, ')');
+}
+
+char *time_words_sentence(const TimeShares *shares)
+{
+    g_autoptr(GArray) clauses = find_clauses(shares);
+    if (clauses->len == 0)
+        return g_strdup("It took no measurable time.");
+    guint count = 1;
+    while (count < MIN(clauses->len, MAX_CLAUSES) &&
+           time_shares_percent(shares, g_array_index(clauses, Clause, count).total_ns) >=
+               CLAUSE_PERCENT)
+        count++;
+    g_autofree char *latency = label_duration(shares->latency_ns);
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "Of %s%s, ", duration_bounds_words(shares->request->bounds), latency);
+    for (guint i = 0; i < count; i++) {
+        g_string_append(text, i == 0 ? "" : i + 1 < count ? ", " : " and ");
+        append_clause(shares, &g_array_index(clauses, Clause, i), i == 0, text);
+    }
+    uint64_t stalled_ns = 0;
+    FOR_EACH(CriticalStep, step, shares->path)
+        stalled_ns += step->stalled_ns;
+    if (time_shares_percent(shares, stalled_ns) >= CLAUSE_PERCENT)
+        g_string_append_printf(text, "; %.0f%% of the whole was the recorder's",
+                               time_shares_percent(shares, stalled_ns));
+    return g_string_free(g_string_append_c(text, '.'), false);
+}
