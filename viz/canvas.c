@@ -19,18 +19,53 @@ int canvas_text_width(const char *text)
     return columns ? (int)ceil(columns * PITCH_PT) + 2 * INSET : 0;
 }
 
-char *canvas_fit_text(const char *text, int width, bool keep_end)
+char *canvas_fit_text(const char *text, int width)
 {
     if (canvas_text_width(text) <= width)
         return g_strdup(text);
     int room = (int)((width - 2 * INSET) / PITCH_PT) - 1;
     if (room < 1)
         return g_strdup("");
-    const char *cut = keep_end ? text + strlen(text) : text;
-    while ((room -= text_columns(g_utf8_get_char(keep_end ? g_utf8_prev_char(cut) : cut))) >= 0)
-        cut = keep_end ? g_utf8_prev_char(cut) : g_utf8_next_char(cut);
-    return keep_end ? g_strconcat("…", cut, NULL)
-                    : g_strdup_printf("%.*s…", (int)(cut - text), text);
+    const char *cut = text;
+    while ((room -= text_columns(g_utf8_get_char(cut))) >= 0)
+        cut = g_utf8_next_char(cut);
+    return g_strdup_printf("%.*s…", (int)(cut - text), text);
+}
+
+/* Finds the last qualified name outside brackets: where it begins, and where its function does. */
+static void find_scope(const char *text, const char **scope, const char **function)
+{
+    *scope = *function = text;
+    const char *word = text;
+    int depth = 0;
+    for (const char *at = text; *at; at++) {
+        depth += strchr("<([{", *at) != NULL;
+        depth -= depth > 0 && strchr(">)]}", *at) != NULL;
+        const bool is_dot = *at == '.' && g_ascii_isalpha(at[1]);
+        if (depth == 0 && *at == ' ') {
+            word = at + 1;
+        } else if (depth == 0 && (is_dot || g_str_has_prefix(at, "::"))) {
+            *scope = word;
+            *function = at + (is_dot ? 1 : 2);
+        }
+    }
+}
+
+char *canvas_fit_name(const char *text, int width)
+{
+    if (canvas_text_width(text) <= width)
+        return g_strdup(text);
+    const char *scope, *function;
+    find_scope(text, &scope, &function);
+    const int before = (int)(scope - text);
+    for (const char *kept = scope; kept < function; kept = g_utf8_next_char(kept)) {
+        g_autofree char *shorter = g_strdup_printf("%.*s…%s", before, text, kept);
+        if (canvas_text_width(shorter) <= width)
+            return g_steal_pointer(&shorter);
+    }
+    g_autofree char *bare =
+        g_strdup_printf("%.*s%s%s", before, text, function - scope > 2 ? "…" : "", function);
+    return canvas_fit_text(bare, width);
 }
 
 static void set_text(Agnode_t *node, int width, const char *text, Pen pen)

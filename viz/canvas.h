@@ -26,9 +26,12 @@ typedef struct {
 } Pen;
 
 int canvas_text_width(const char *text);
-/* The text, or as much of its start or of its end as fits, with an ellipsis. The caller frees it.
+/* The text, or as much of its start as fits, with an ellipsis. The caller frees it.
  */
-char *canvas_fit_text(const char *text, int width, bool keep_end);
+char *canvas_fit_text(const char *text, int width);
+/* The same for a text with a qualified name in it, which loses its scope first, then what follows
+ * it, and its function last. */
+char *canvas_fit_name(const char *text, int width);
 
 /* Later nodes lie over earlier ones, the boxes first; lines lie over all. */
 void canvas_place(Agnode_t *node, Area area, const char *text, Pen pen);

@@ -20,6 +20,23 @@ static bool read_lanes(Chart *chart, const json_t *lanes, GError **error)
     return true;
 }
 
+static bool read_states(Chart *chart, const json_t *states, GError **error)
+{
+    if (json_array_size(states) > CHART_MAX_STATES)
+        return fail(error, "there are more than %d states", CHART_MAX_STATES);
+    for (; (size_t)chart->state_count < json_array_size(states); chart->state_count++) {
+        ChartState *state = &chart->states[chart->state_count];
+        json_error_t problem;
+        if (json_unpack_ex(json_array_get(states, (size_t)chart->state_count), &problem, 0,
+                           "{s:s, s:s, s:s, s:F}", "name", &state->name, "label", &state->label,
+                           "key", &state->key, "percent", &state->percent))
+            return fail(error, "state %d: %s", chart->state_count, problem.text);
+        if (state->percent < 0 || state->percent > 100)
+            return fail(error, "state %d: a percentage goes from 0 to 100", chart->state_count);
+    }
+    return true;
+}
+
 static bool read_locks(Chart *chart, const json_t *locks, GError **error)
 {
     if (json_array_size(locks) > MAX_LOCKS)
@@ -40,12 +57,14 @@ static bool read_locks(Chart *chart, const json_t *locks, GError **error)
 static bool read_step(Chart *chart, int index, json_t *json, GError **error)
 {
     ChartStep *step = &chart->steps[index];
-    *step = (ChartStep){.lock = CHART_NONE, .held_to = CHART_NONE, .time = ""};
+    *step = (ChartStep){
+        .lock = CHART_NONE, .held_to = CHART_NONE, .time = "", .state = "", .share = ""};
     json_error_t problem;
-    if (json_unpack_ex(json, &problem, 0, "{s:i, s:i, s?i, s?i, s?i, s?i, s?s}", "lane",
-                       &step->lane, "row", &step->row, "depth", &step->depth, "number",
+    if (json_unpack_ex(json, &problem, 0, "{s:i, s:i, s?i, s?i, s?i, s?i, s?s, s?b, s?s, s?s}",
+                       "lane", &step->lane, "row", &step->row, "depth", &step->depth, "number",
                        &step->number, "lock", &step->lock, "held_to", &step->held_to, "time",
-                       &step->time))
+                       &step->time, "critical", &step->critical, "state", &step->state, "share",
+                       &step->share))
         return fail(error, "box %d: %s", index, problem.text);
     if (step->lane < 0 || step->lane >= chart->lane_count)
         return fail(error, "box %d: there is no lane %d", index, step->lane);
@@ -66,7 +85,9 @@ static bool read_step(Chart *chart, int index, json_t *json, GError **error)
 static bool read_chart(Chart *chart, GError **error)
 {
     const json_t *json = chart->view->json, *boxes = json_object_get(json, "boxes");
+    chart->lead = json_string_value(json_object_get(json, "lead")) ?: "";
     if (!read_lanes(chart, json_object_get(json, "lanes"), error) ||
+        !read_states(chart, json_object_get(json, "states"), error) ||
         !read_locks(chart, json_object_get(json, "locks"), error))
         return false;
     chart->steps = g_new(ChartStep, json_array_size(boxes));

@@ -3,7 +3,7 @@
 
 #include "viz/view.h"
 
-enum { CHART_MAX_LANES = 12, CHART_NONE = -1 };
+enum { CHART_MAX_LANES = 12, CHART_MAX_STATES = 12, CHART_NONE = -1 };
 
 typedef struct {
     const char *heading, *label;
@@ -16,7 +16,16 @@ typedef struct {
     int lock;         /* or CHART_NONE */
     int held_to;      /* the last row of the span that it begins, or CHART_NONE */
     const char *time; /* for the margin */
+    int critical;     /* a boolean: it is on the critical path */
+    /* With a state, it has a long share of the time: this text or, if that is empty, its label. */
+    const char *state, *share;
 } ChartStep;
+
+/* A part of the bar that shows where a request's time went. */
+typedef struct {
+    const char *name, *label, *key;
+    double percent;
+} ChartState;
 
 typedef struct {
     const char *key, *label, *detail, *tooltip;
@@ -27,7 +36,9 @@ typedef struct {
     ChartLane lanes[CHART_MAX_LANES];
     ChartStep *steps; /* by box; in order of lane, then of row */
     ChartLock *locks;
-    int lane_count, lock_count, row_count;
+    const char *lead; /* the sentence beneath the title */
+    ChartState states[CHART_MAX_STATES];
+    int lane_count, state_count, lock_count, row_count;
 } Chart;
 
 /* The view must outlive it. */

@@ -39,10 +39,11 @@ int chart_foot_width(const Chart *chart)
     return MAX(width, layers / 2 + MAX_LAYER_WIDTH);
 }
 
+/* A text with a tooltip of its own is a name. */
 static void write_fitted(Drawing *drawing, Area area, const char *text, Pen pen,
                          const char *tooltip)
 {
-    g_autofree char *fitted = canvas_fit_text(text, area.width, false);
+    g_autofree char *fitted = (*tooltip ? canvas_fit_name : canvas_fit_text)(text, area.width);
     if (*fitted)
         drawing_set_tooltip(canvas_add(drawing, area, fitted, pen), *tooltip ? tooltip : text);
 }
@@ -115,6 +116,9 @@ static int draw_legend(Drawing *drawing, const Chart *chart, int top, int width)
     for (LineStyle style = 0; style < LINE_STYLES; style++)
         if (used[style] && *view->meanings[style])
             draw_arrow_key(drawing, &fill, style);
+    if (chart->state_count > 0)
+        canvas_add(drawing, add_meaning(drawing, &fill, KEY_WIDTH / 2, "critical path"), "",
+                   (Pen){.fill = CRITICAL_INK});
     if (chart->lock_count > 0)
         canvas_add(drawing, add_meaning(drawing, &fill, KEY_WIDTH, "lock held"), "",
                    (Pen){.fill = style_of_lock(CHART_NONE)});

@@ -3,6 +3,7 @@
  * where it ends. */
 #include "viz/canvas.h"
 #include "viz/chart_foot.h"
+#include "viz/chart_head.h"
 #include "viz/layout.h"
 #include "viz/style.h"
 
@@ -10,15 +11,14 @@
 enum {
     MIN_WIDTH = 620,
     MAX_WIDTH = 1170, /* with the padding, 1,200 */
-    TITLE_HEIGHT = 24,
     HEADER_HEIGHT = 14,
-    TOP = TITLE_HEIGHT + 2 * HEADER_HEIGHT + 6,
     MARGIN_WIDTH = 48,
     LANE_GAP = 20,
     CHANNEL_PITCH = 4,
     TRACK_WIDTH = 10,
     INDENT = 8,
     PADDING = 3,
+    CRITICAL_WIDTH = 4,
     MIN_DETAIL_WIDTH = 50,
 };
 enum { MAX_TRACKS = 6, CHANNELS = 3 };
@@ -38,12 +38,13 @@ typedef struct {
     LaneColumn columns[CHART_MAX_LANES + 1]; /* the last only has a gap */
     int *tracks;                             /* by box that begins a span */
     Area *extents;                           /* by box: all that is written for it */
+    int top;                                 /* of the lanes' headings */
     int margin, width;
 } LanePage;
 
-static int top_of(int row)
+static int top_of(const LanePage *page, int row)
 {
-    return TOP + row * CANVAS_LINE;
+    return page->top + 2 * (HEADER_HEIGHT + PADDING) + row * CANVAS_LINE;
 }
 
 static double middle_of(Area area)
@@ -95,9 +96,12 @@ static int width_wanted(const LanePage *page, int lane, bool with_details)
     for (int i = column->first; i < column->end; i++) {
         const Box *box = &page->drawing->view->boxes[i];
         g_autofree char *number = number_of(&page->chart->steps[i]);
-        width = MAX(width, page->chart->steps[i].depth * INDENT + canvas_text_width(number) +
-                               canvas_text_width(box->label) +
-                               (with_details ? canvas_text_width(box->detail) : 0));
+        width =
+            MAX(width,
+                page->chart->steps[i].depth * INDENT + canvas_text_width(number) +
+                    canvas_text_width(box->label) + canvas_text_width(page->chart->steps[i].share) +
+                    (with_details || *page->chart->steps[i].state ? canvas_text_width(box->detail)
+                                                                  : 0));
     }
     return gutter_of(column) + width + column->bracket_width + PADDING;
 }
@@ -133,8 +137,8 @@ static void arrange_columns(LanePage *page)
     }
     int room = MAX_WIDTH - page->margin - MAX(chart->lane_count - 1, 0) * LANE_GAP;
     int used = MAX_WIDTH - share_width(page, share_width(page, room, false), true);
-    int title_width = canvas_text_width(chart->view->title) * 3 / 2 + 1;
-    page->width = CLAMP(MAX(MAX(used, title_width), chart_foot_width(chart)), MIN_WIDTH, MAX_WIDTH);
+    page->width = CLAMP(MAX(MAX(used, chart_head_width(chart)), chart_foot_width(chart)), MIN_WIDTH,
+                        MAX_WIDTH);
     int inside = 0;
     for (int lane = 0; lane < chart->lane_count; lane++)
         inside += !chart->lanes[lane].outside;
@@ -148,7 +152,7 @@ static void arrange_columns(LanePage *page)
 
 static void add_heading(const LanePage *page, Area area, const char *text, Pen pen)
 {
-    g_autofree char *fitted = canvas_fit_text(text, area.width, false);
+    g_autofree char *fitted = canvas_fit_text(text, area.width);
     drawing_set_tooltip(canvas_add(page->drawing, area, fitted, pen), text);
 }
 
@@ -158,17 +162,17 @@ static void draw_lanes(const LanePage *page)
     const ChartLane *lanes = page->chart->lanes;
     for (int lane = 0, first = 0; lane < page->chart->lane_count; lane++) {
         const LaneColumn *column = &page->columns[lane];
-        Area area = {column->x, TITLE_HEIGHT + HEADER_HEIGHT, column->width, HEADER_HEIGHT};
+        Area area = {column->x, page->top + HEADER_HEIGHT, column->width, HEADER_HEIGHT};
         add_heading(
             page, area, lanes[lane].label,
             (Pen){.fill = PALE_FILL, .flags = PEN_CENTRED | (lanes[lane].outside ? 0 : PEN_BOLD)});
-        area.height = top_of(page->chart->row_count) + PADDING - area.y;
+        area.height = top_of(page, page->chart->row_count) + PADDING - area.y;
         canvas_add(page->drawing, area, "", (Pen){.border = RULE_INK});
         if (lane + 1 < page->chart->lane_count &&
             g_str_equal(lanes[lane].heading, lanes[lane + 1].heading))
             continue;
         int left = page->columns[first].x;
-        area = (Area){left, TITLE_HEIGHT, column->x + column->width - left, HEADER_HEIGHT};
+        area = (Area){left, page->top, column->x + column->width - left, HEADER_HEIGHT};
         const char *fill = lanes[lane].outside ? FAINT_INK : HEADING_FILL;
         add_heading(page, area, lanes[lane].heading,
                     (Pen){"white", fill, fill, PEN_CENTRED | PEN_BOLD});
@@ -189,7 +193,7 @@ static char *fit_detail(const char *detail, int width)
     g_autofree char *kept = g_strdup(detail);
     for (char *comma; canvas_text_width(kept) > width && (comma = g_strrstr(kept, ", "));)
         *comma = '\0';
-    return canvas_fit_text(kept, width, false);
+    return canvas_fit_text(kept, width);
 }
 
 /* Writes a text after those of its row, if there is room. */
@@ -199,10 +203,7 @@ static void write_part(const LanePage *page, int box, const char *text, Pen pen,
     Area *extent = &page->extents[box];
     Area area = {extent->x + extent->width, extent->y, 0, extent->height};
     int room = column->x + column->width - PADDING - column->bracket_width - area.x;
-    /* The end of a function's name is the part to keep. */
-    g_autofree char *fitted = node
-                                  ? canvas_fit_text(text, room, pen.fill || !(pen.flags & PEN_BOLD))
-                                  : fit_detail(text, room);
+    g_autofree char *fitted = node ? canvas_fit_name(text, room) : fit_detail(text, room);
     area.width = MAX(canvas_text_width(fitted), 1);
     if (!node && (!*text || (room < MIN_DETAIL_WIDTH && !g_str_equal(fitted, text))))
         return;
@@ -220,16 +221,23 @@ static void draw_step(const LanePage *page, int index)
     const ChartStep *step = &page->chart->steps[index];
     const Box *box = &page->drawing->view->boxes[index];
     const LaneColumn *column = &page->columns[step->lane];
-    page->extents[index] = (Area){left_of(column, step), top_of(step->row), 0, CANVAS_LINE - 1};
+    page->extents[index] =
+        (Area){left_of(column, step), top_of(page, step->row), 0, CANVAS_LINE - 1};
     const char *ink = step->lock == CHART_NONE ? NULL : style_of_lock(step->lock);
     GroupColours colours = style_of_group(box->group);
     g_autofree char *number = number_of(step);
     write_part(page, index, number, (Pen){.ink = FAINT_INK}, NULL);
-    write_part(
-        page, index, box->label,
-        (Pen){ink, box->group == NO_GROUP ? NULL : colours.fill, .flags = *number ? PEN_BOLD : 0},
-        page->drawing->nodes[index]);
-    write_part(page, index, box->detail, (Pen){.ink = ink ? ink : FAINT_INK}, NULL);
+    const Pen badge = {"white", style_of_state(step->state), .flags = PEN_BOLD};
+    const Pen name = {ink, box->group == NO_GROUP ? NULL : colours.fill,
+                      .flags = *number ? PEN_BOLD : 0};
+    write_part(page, index, step->share, badge, NULL);
+    write_part(page, index, box->label, *step->state && !*step->share ? badge : name,
+               page->drawing->nodes[index]);
+    write_part(page, index, box->detail,
+               (Pen){.ink = *step->state ? INK
+                            : ink        ? ink
+                                         : FAINT_INK},
+               NULL);
 }
 
 static void draw_span(const LanePage *page, int index)
@@ -237,7 +245,8 @@ static void draw_span(const LanePage *page, int index)
     const ChartStep *step = &page->chart->steps[index];
     const ChartLock *lock = step->lock == CHART_NONE ? NULL : &page->chart->locks[step->lock];
     Area area = {page->columns[step->lane].x + PADDING + page->tracks[index] * (TRACK_WIDTH + 1),
-                 top_of(step->row), TRACK_WIDTH, top_of(step->held_to + 1) - top_of(step->row) - 1};
+                 top_of(page, step->row), TRACK_WIDTH,
+                 top_of(page, step->held_to + 1) - top_of(page, step->row) - 1};
     Agnode_t *span = canvas_add(page->drawing, area, "", (Pen){.fill = style_of_lock(step->lock)});
     if (!lock)
         return;
@@ -265,10 +274,33 @@ static void draw_stem(const LanePage *page, int index)
                (Pen){.fill = GUIDE_INK});
 }
 
+/* A line down the left edge of each lane, for as long as the critical path stays in it. */
+static void draw_critical_path(const LanePage *page)
+{
+    const Chart *chart = page->chart;
+    g_autofree const ChartStep **by_row = g_new0(const ChartStep *, (size_t)chart->row_count + 1);
+    for (int i = 0; i < chart->view->box_count; i++)
+        if (chart->steps[i].critical)
+            by_row[chart->steps[i].row] = &chart->steps[i];
+    for (int first = 0, last; first < chart->row_count; first = last + 1) {
+        last = first;
+        if (!by_row[first])
+            continue;
+        const int lane = by_row[first]->lane;
+        for (int row = first; row < chart->row_count && (!by_row[row] || by_row[row]->lane == lane);
+             row++)
+            last = by_row[row] ? row : last;
+        const Area area = {page->columns[lane].x - CRITICAL_WIDTH / 2, top_of(page, first),
+                           CRITICAL_WIDTH, (last + 1 - first) * CANVAS_LINE - 1};
+        drawing_set_tooltip(canvas_add(page->drawing, area, "", (Pen){.fill = CRITICAL_INK}),
+                            "critical path");
+    }
+}
+
 static void draw_times(const LanePage *page)
 {
     if (page->margin > 0)
-        add_heading(page, (Area){0, TITLE_HEIGHT + HEADER_HEIGHT, page->margin - 2, HEADER_HEIGHT},
+        add_heading(page, (Area){0, page->top + HEADER_HEIGHT, page->margin - 2, HEADER_HEIGHT},
                     "time", (Pen){FAINT_INK, .flags = PEN_RIGHT | PEN_BOLD});
     g_autofree bool *written = g_new0(bool, (size_t)page->chart->row_count);
     for (int i = 0; i < page->drawing->view->box_count; i++) {
@@ -276,7 +308,7 @@ static void draw_times(const LanePage *page)
         if (!*step->time || written[step->row])
             continue;
         written[step->row] = true;
-        add_heading(page, (Area){0, top_of(step->row), page->margin - 2, CANVAS_LINE - 1},
+        add_heading(page, (Area){0, top_of(page, step->row), page->margin - 2, CANVAS_LINE - 1},
                     step->time, (Pen){FAINT_INK, .flags = PEN_RIGHT});
     }
 }
@@ -348,10 +380,9 @@ bool layout_sequence(Drawing *drawing, GError **error)
 
     drawing_set(drawing->graph, "label", "");
     drawing_set(drawing->graph, "outputorder", "nodesfirst");
-    g_autofree char *title = canvas_fit_text(view->title, page.width * 2 / 3, false);
-    canvas_add(drawing, (Area){0, 0, page.width, TITLE_HEIGHT - 6}, title,
-               (Pen){.flags = PEN_TITLE | PEN_PROSE | PEN_BOLD});
+    page.top = chart_head_draw(drawing, chart, page.width);
     draw_lanes(&page);
+    draw_critical_path(&page);
     for (int i = 0; i < view->box_count; i++) {
         draw_step(&page, i);
         if (chart->steps[i].held_to != CHART_NONE)
@@ -364,6 +395,6 @@ bool layout_sequence(Drawing *drawing, GError **error)
         draw_repeat(&page, &view->repeats[i]);
     for (int i = 0; i < view->arrow_count; i++)
         draw_arrow(&page, &view->arrows[i]);
-    chart_foot_draw(drawing, chart, top_of(chart->row_count + 1), page.width);
+    chart_foot_draw(drawing, chart, top_of(&page, chart->row_count + 1), page.width);
     return drawing_lay_out(drawing, "nop2", error);
 }

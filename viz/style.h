@@ -11,6 +11,7 @@
 #define COUNT_INK "#7a1fa2"
 #define RULE_INK "#b9c0ca"
 #define GUIDE_INK "#d3d8df"
+#define CRITICAL_INK "#f5b400"
 #define PALE_FILL "#eceff3"
 #define HEADING_FILL "#2d3643"
 #define FAINT_FONT "COLOR=\"" FAINT_INK "\" POINT-SIZE=\"9\""
@@ -24,6 +25,8 @@ GroupColours style_of_group(int group);
 GroupColours style_of_heat(double heat);
 /* Dark enough for text, and for white text on it. Grey for a negative index. */
 const char *style_of_lock(int lock);
+/* Likewise for a state of the critical path. Grey for an unknown one. */
+const char *style_of_state(const char *name);
 
 typedef struct {
     const char *colour, *dashes, *width, *head;

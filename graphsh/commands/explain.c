@@ -5,18 +5,20 @@
 #include "graphsh/completeness/recorded.h"
 #include "graphsh/format/label.h"
 #include "graphsh/requests/request_choice.h"
+#include "graphsh/requests/request_title.h"
+#include "graphsh/requests/time_words.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/dispatch.h"
 
-#include <inttypes.h>
-
 #define PAGE "Page"
 
-enum { OPERATION, AT };
+enum { OPERATION, AT, SUMMARY };
+enum { MAX_OPERATIONS = 10 };
 
 typedef struct {
     Shell *shell;
     json_t *commands; /* as typed */
+    bool is_printed;
 } Transcript;
 
 /* `texts` ends with NULL. Those that begin with two dashes are options, but for `file`. */
@@ -32,77 +34,57 @@ static bool run(Transcript *transcript, const char *const *texts, const char *fi
     }
     g_autofree char *valid = g_utf8_make_valid(line->str, -1);
     json_array_append_new(transcript->commands, json_string(valid));
-    if (!text_wants_json()) {
+    if (transcript->is_printed) {
         text_print_line("%s", valid);
         (void)fflush(stdout);
     }
     return dispatch_command(transcript->shell, words, error);
 }
 
-/* `note` may be NULL. */
-static bool draw(Transcript *transcript, const char *file, const char *title, const char *note,
-                 GError **error)
+/* `request` may be NULL, and `note` empty. */
+static bool draw(Transcript *transcript, const char *file, const char *request, const char *title,
+                 GString *note, GError **error)
 {
     const char *simplify[] = {"simplify", PAGE, NULL};
-    const char *render[] = {"render",   PAGE,      file,  "--view",
-                            "sequence", "--title", title, note ? "--note" : NULL,
-                            note,       NULL};
+    const char *render[12] = {"render", PAGE, file, "--view", "sequence", "--title", title};
+    const char **next = render + 7;
+    if (request) {
+        *next++ = "--request";
+        *next++ = request;
+    }
+    if (note->len > 0) {
+        *next++ = "--note";
+        *next = g_strchomp(note->str);
+    }
     return run(transcript, simplify, NULL, error) && run(transcript, render, file, error);
 }
 
-static char *title_of(Context *context, RequestId id)
-{
-    const Requests *requests = context_requests(context);
-    const Request *request = requests_get(requests, id);
-    g_autofree char *latency = label_duration(request_latency_ns(request));
-    GString *title = g_string_new(NULL);
-    g_string_printf(title, "Request %u%s: ", id, request->doubts ? " (in doubt)" : "");
-    if (request->operation)
-        g_string_append_printf(title, "%s, ", request->operation);
-    if (request->status)
-        g_string_append_printf(title, "status %s, ", request->status);
-    if (request->one_way)
-        g_string_append_printf(title, "%" PRIu64 " B in, one-way, ", request->bytes_in);
-    else if (request->root == NO_ID)
-        g_string_append_printf(title, "%" PRIu64 " B in, %" PRIu64 " B out, ", request->bytes_in,
-                               request->bytes_out);
-    g_string_append_printf(title, "served in %s%s", duration_bounds_words(request->bounds),
-                           latency);
-    const Shapes *shapes = context_shapes(context);
-    const uint32_t alike = shapes_get(shapes, shapes_of(shapes, id))->count;
-    if (requests_count(requests) > 1)
-        g_string_append_printf(title, "; %u of %u requests %s like this", alike,
-                               requests_count(requests), alike == 1 ? "looks" : "look");
-    return g_string_free(title, false);
-}
-
 /* A server may skip a hand-off when requests come back to back, and under load one through a queue
- * without a lock is not seen. So the commonest shape may not be all that a reader needs. */
-static void mention_other_shapes(Context *context, const Request *request, GString *note)
+ * without a lock is not seen. So one request may not be all that a reader needs. */
+static void mention_other_requests(Context *context, RequestId id, GString *note)
 {
-    g_autoptr(GArray) all = selection_new(context, NULL);
-    g_autoptr(GArray) summaries = selection_summarise(context, all);
-    uint32_t partial = 0, wider = 0;
-    RequestId example = NO_ID;
-    FOR_EACH(ShapeSummary, summary, summaries) {
-        const Request *other = requests_get(context_requests(context), summary->typical);
-        if (g_strcmp0(other->operation, request->operation) != 0)
-            continue;
-        partial += other->may_be_partial ? summary->count : 0;
-        if (other->threads > request->threads) {
-            example = wider == 0 ? summary->typical : example;
-            wider += summary->count;
-        }
+    const Request *request = requests_get(context_requests(context), id);
+    g_autoptr(GArray) peers = selection_of_peers(context, id);
+    g_autoptr(GArray) wider = ARRAY_OF(RequestId);
+    uint32_t partial = 0;
+    FOR_EACH(RequestId, peer, peers) {
+        const Request *other = requests_get(context_requests(context), *peer);
+        partial += other->may_be_partial;
+        if (other->threads > request->threads)
+            g_array_append_val(wider, *peer);
     }
     if (partial > 0 && !request->may_be_partial && request->threads > 1)
         g_string_append_printf(note, "%u other%s may have been handed off unseen. ", partial,
                                plural(partial));
-    if (wider == 1)
-        g_string_append_printf(note, "Request %u is seen to cross more threads. ", example);
-    else if (wider > 1)
-        g_string_append_printf(note,
-                               "%u requests are seen to cross more threads, such as request %u. ",
-                               wider, example);
+    const RequestId example = request_choose_typical(context, wider);
+    const char *program = basename(request_program(context->tree, request));
+    if (example != NO_ID && wider->len == 1)
+        g_string_append_printf(note, "Request %u is seen to cross more threads of %s. ", example,
+                               program);
+    else if (example != NO_ID)
+        g_string_append_printf(
+            note, "%u requests are seen to cross more threads of %s, such as request %u. ",
+            wider->len, program, example);
 }
 
 static void mention_misfit(Context *context, GString *note)
@@ -114,37 +96,13 @@ static void mention_misfit(Context *context, GString *note)
     }
 }
 
-static void mention_sharing(const Requests *requests, RequestId id, GString *note)
+static void mention_margin(const Request *request, GString *note)
 {
-    g_autoptr(GArray) calls = ARRAY_OF(InvocationId);
-    requests_append_calls(requests, id, calls);
-    uint32_t shared = 0;
-    FOR_EACH(InvocationId, call, calls)
-        shared += requests_share(requests, *call);
-    if (shared > 0)
-        g_string_append_printf(note, "It shares %u of its %u calls with other requests. ", shared,
-                               calls->len);
-}
-
-/* The page's own times begin at the read, or at the client's send. */
-static void mention_wait_for_read(const Request *request, GString *note)
-{
-    const uint64_t waited_ns = request->read_ns - request->start_ns;
-    g_autofree char *waited = label_duration(waited_ns);
-    if (request->arrival != ARRIVAL_SEND && waited_ns > request_latency_ns(request) / 10)
-        g_string_append_printf(note, "It had arrived %s before it was read. ", waited);
     g_autofree char *margin = label_duration(request->margin_ns);
     if (request_may_have_waited(request))
-        g_string_append_printf(note, "It may have waited unseen for up to %s more. ", margin);
-}
-
-static void mention_recorder(Context *context, RequestId id, GString *note)
-{
-    const Request *request = requests_get(context_requests(context), id);
-    uint64_t stalled_ns = critical_stalled_ns(context, id);
-    g_autofree char *stalled = label_duration(stalled_ns);
-    if (stalled_ns > request_latency_ns(request) / 10)
-        g_string_append_printf(note, "The recorder took %s of its time. ", stalled);
+        g_string_append_printf(
+            note, "It may have arrived up to %s earlier, and waited unseen in its socket. ",
+            margin);
 }
 
 static bool explain_request(Transcript *transcript, const char *file, RequestId id, GError **error)
@@ -152,15 +110,13 @@ static bool explain_request(Transcript *transcript, const char *file, RequestId 
     Context *context = shell_context(transcript->shell);
     const Requests *requests = context_requests(context);
     g_autofree char *number = g_strdup_printf("%u", id);
-    g_autofree char *title = title_of(context, id);
+    g_autofree char *title = request_title(context, id);
     Cause sent = causes_find(context_causes(context), requests_get(requests, id)->first_read);
     g_autoptr(GString) note = g_string_new(NULL);
     request_notes_append_doubts(requests_get(requests, id), note);
     mention_misfit(context, note);
-    mention_other_shapes(context, requests_get(requests, id), note);
-    mention_sharing(requests, id, note);
-    mention_wait_for_read(requests_get(requests, id), note);
-    mention_recorder(context, id, note);
+    mention_margin(requests_get(requests, id), note);
+    mention_other_requests(context, id, note);
     const char *futex_user = recorded_find_futex_user(context->tree);
     if (futex_user)
         g_string_append_printf(note, "Any locks that %s builds on futexes are not shown as locks. ",
@@ -169,7 +125,7 @@ static bool explain_request(Transcript *transcript, const char *file, RequestId 
         g_string_append(note, "Of the client, only the sends and reads are followed.");
     const char *follow[] = {"follow", number, PAGE, NULL};
     return run(transcript, follow, NULL, error) &&
-           draw(transcript, file, title, note->len ? g_strchomp(note->str) : NULL, error);
+           draw(transcript, file, number, title, note, error);
 }
 
 static bool explain_threads(Transcript *transcript, const char *file, GError **error)
@@ -183,18 +139,9 @@ static bool explain_threads(Transcript *transcript, const char *file, GError **e
     const char *source[] = {"source", "structure", PAGE, NULL};
     return run(transcript, copy, NULL, error) && run(transcript, source, NULL, error) &&
            draw(
-               transcript, file,
+               transcript, file, NULL,
                "No request was found. These are the threads: what starts each, and where it waits.",
-               note->len ? g_strchomp(note->str) : NULL, error);
-}
-
-static bool read_id(Shell *shell, const char *word, RequestId *id, GError **error)
-{
-    guint64 number;
-    if (!g_ascii_string_to_unsigned(word, 10, 0, UINT32_MAX, &number, NULL))
-        return fail(error, "ID must be a request's number or 'slowest', not '%s'", word);
-    *id = (RequestId)number;
-    return request_check_id(shell, *id, error);
+               note, error);
 }
 
 /* Sets NO_ID if there is no request to draw. `which` and `operation` may be NULL. */
@@ -202,14 +149,17 @@ static bool choose_request(Shell *shell, const char *which, const char *operatio
                            GError **error)
 {
     if (which && strcmp(which, "slowest") != 0)
-        return operation ? fail(error, "give a request's number or --operation, not both")
-                         : read_id(shell, which, id, error);
+        return operation
+                   ? fail(error, "give a request's number or --operation, not both")
+                   : request_parse_id(shell, which, "ID must be a request's number or 'slowest'",
+                                      id, error);
     Context *context = shell_context(shell);
     g_autoptr(GArray) selection = selection_new(context, operation);
     if (operation && selection->len == 0) {
         g_autofree char *reason = request_notes_unmatched_operation(context, operation);
         return fail(error, "%s", reason);
     }
+    selection_keep_front_door(context, selection);
     *id = (which ? request_choose_slowest : request_choose_typical)(context, selection);
     /* A request from one server to another is best seen within the request that caused it. */
     if (*id != NO_ID && !operation)
@@ -217,11 +167,41 @@ static bool choose_request(Shell *shell, const char *which, const char *operatio
     return true;
 }
 
+static void print_summary(Context *context, const char *operation, RequestId id,
+                          const char *sentence)
+{
+    g_autoptr(GArray) selection = selection_new(context, operation);
+    selection_keep_front_door(context, selection);
+    g_autoptr(GArray) operations = selection_summarise_operations(context, selection);
+    request_tables_print_operations(context, operations, MAX_OPERATIONS);
+    if (operations->len > MAX_OPERATIONS)
+        text_print_line("and %u more", operations->len - MAX_OPERATIONS);
+    g_autofree char *title = request_title(context, id);
+    text_print("\n");
+    text_print_line("%s.", title);
+    text_print_line("%s", sentence);
+}
+
+static void report(const Transcript *transcript, const Arguments *arguments, RequestId id)
+{
+    Context *context = shell_context(transcript->shell);
+    g_autoptr(TimeShares) shares = id == NO_ID ? NULL : time_shares_find(context, id);
+    g_autofree char *sentence = shares ? time_words_sentence(shares) : NULL;
+    if (text_wants_json())
+        table_print_json(json_pack("{s:o?, s:O, s:s?}", "request",
+                                   id == NO_ID ? NULL : json_integer(id), "commands",
+                                   transcript->commands, "summary", sentence));
+    else if (sentence && arguments->options[SUMMARY])
+        print_summary(context, arguments->options[OPERATION], id, sentence);
+    else if (sentence)
+        text_note("explain: %s", sentence);
+}
+
 static bool run_explain(Shell *shell, const Arguments *arguments, GError **error)
 {
     const char *file = arguments->at[0].word;
     json_auto_t *typed = json_array();
-    Transcript transcript = {shell, typed};
+    Transcript transcript = {shell, typed, !text_wants_json() && !arguments->options[SUMMARY]};
     const char *request_at[] = {"requestAt", arguments->options[AT], NULL};
     if (arguments->options[AT] && !run(&transcript, request_at, arguments->options[AT], error))
         return false;
@@ -231,16 +211,16 @@ static bool run_explain(Shell *shell, const Arguments *arguments, GError **error
     if (!(id == NO_ID ? explain_threads(&transcript, file, error)
                       : explain_request(&transcript, file, id, error)))
         return false;
-    if (text_wants_json())
-        table_print_json(json_pack("{s:o?, s:O}", "request", id == NO_ID ? NULL : json_integer(id),
-                                   "commands", typed));
+    report(&transcript, arguments, id);
     return true;
 }
 
 static const Command commands[] = {
     {.name = "explain",
      .parameters = {REQUIRED(ARG_FILE, "FILE"), OPTIONAL(ARG_WORD, "ID|slowest", NULL)},
-     .options = {[OPERATION] = {"--operation", "GLOB"}, [AT] = {"--at", "PATTERN"}},
+     .options = {[OPERATION] = {"--operation", "GLOB"},
+                 [AT] = {"--at", "PATTERN"},
+                 [SUMMARY] = {"--summary", NULL}},
      .run = run_explain,
      .help = "Draw a typical request, the slowest or request ID on one page; it is left in " PAGE,
      .example = "explain request.svg"},

@@ -3,6 +3,7 @@
 
 #include "common/fail.h"
 #include "common/files.h"
+#include "graphsh/commands/requests.h"
 #include "graphsh/model/progress.h"
 #include "graphsh/shell/child.h"
 #include "graphsh/shell/command.h"
@@ -24,7 +25,7 @@ enum { INTERRUPT_CHECK_MS = 200 };
 /* The largest graph whose page gets a sequence diagram by default. */
 enum { MAX_SEQUENCE_MEMBERS = 10000 };
 
-enum { VIEW, TITLE, NOTE, BY };
+enum { VIEW, TITLE, NOTE, BY, REQUEST };
 
 #define VIZ_PREFIX "heddle-viz: "
 
@@ -108,6 +109,27 @@ bool render_view(const json_t *view, const char *path, GError **error)
     return true;
 }
 
+/* The view with the request of --request, if that is given. */
+static json_t *build_view(Shell *shell, const ViewType *view, const Arguments *arguments,
+                          const Weights *weights, const char *title, GError **error)
+{
+    const Graph *graph = arguments->at[0].graph;
+    if (!arguments->options[REQUEST])
+        return view_build(view, graph, shell_context(shell), weights, title);
+    RequestId id;
+    if (!request_parse_id(shell, arguments->options[REQUEST],
+                          "--request must be a request's number", &id, error))
+        return NULL;
+    const Request *request = requests_get(context_requests(shell_context(shell)), id);
+    if (!bitset_has(graph->members, request->last_write) &&
+        !bitset_has(graph->hidden, request->last_write)) {
+        fail(error, "%s does not have the end of request %u; make it with `follow %u`",
+             arguments->at[0].word, id, id);
+        return NULL;
+    }
+    return view_build_request(graph, shell_context(shell), id, title);
+}
+
 static json_t *build_image(Shell *shell, const ViewType *view, const Arguments *arguments,
                            GError **error)
 {
@@ -127,7 +149,7 @@ static json_t *build_image(Shell *shell, const ViewType *view, const Arguments *
         fail(error, "the %s view shows no weights; leave out --by", view->name);
         return NULL;
     }
-    return view_build(view, graph, shell_context(shell), NULL, title);
+    return build_view(shell, view, arguments, NULL, title, error);
 }
 
 /* This is true of a graph that `follow` made. */
@@ -155,8 +177,10 @@ static json_t *build_page(Shell *shell, const ViewType *view, const Arguments *a
     const bool has_diagram = view->draw != view_draw_tree;
     json_auto_t *json = NULL;
     if (has_diagram) {
-        json = view_build(view, graph, shell_context(shell),
-                          arguments->options[BY] ? weights : NULL, "");
+        json =
+            build_view(shell, view, arguments, arguments->options[BY] ? weights : NULL, "", error);
+        if (!json)
+            return NULL;
     } else if (is_small_part_of_recording(graph)) {
         json = view_build(view_find("sequence", NULL), graph, shell_context(shell), NULL, "");
         json_object_del(json, "left_out"); /* which the diagram says itself */
@@ -194,6 +218,8 @@ static bool run_render(Shell *shell, const Arguments *arguments, GError **error)
         view_find(arguments->options[VIEW] ? arguments->options[VIEW] : "tree", error);
     if (!view)
         return false;
+    if (arguments->options[REQUEST] && view->draw_with_context != view_draw_sequence)
+        return fail(error, "--request goes with --view sequence");
     const char *path = arguments->at[1].word;
     json_auto_t *json = (is_page(path) ? build_page : build_image)(shell, view, arguments, error);
     if (!json)
@@ -212,7 +238,8 @@ static const Command commands[] = {
      .options = {[VIEW] = {"--view", "tree|classes|calls|sequence|topology"},
                  [TITLE] = {"--title", "TEXT"},
                  [NOTE] = {"--note", "TEXT"},
-                 [BY] = WEIGHTS_OPTION},
+                 [BY] = WEIGHTS_OPTION,
+                 [REQUEST] = {"--request", "ID"}},
      .run = run_render,
      .help = "Draw a graph as a picture (FILE ends in .svg, .png, .pdf or .dot) or a page (.html)",
      .example = "put recv* R; backward R G; render R recv.svg --view calls"},

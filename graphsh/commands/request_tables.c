@@ -191,6 +191,43 @@ void request_tables_print_requests(Context *context, const GArray *selection, ui
         print_key(&listing, table.rows);
 }
 
+static Cell *fill_latencies(const ShapeSummary *summary, RowTexts *texts, Cell *cells)
+{
+    const uint64_t latencies_ns[] = {summary->p50_ns, summary->p90_ns, summary->p99_ns,
+                                     summary->max_ns};
+    for (size_t i = 0; i < G_N_ELEMENTS(latencies_ns); i++)
+        *cells++ = figures_mark_bounds(DURATION_CELL(latencies_ns[i]), summary->bounds,
+                                       &texts->latencies[i]);
+    return cells;
+}
+
+static void fill_operation(const void *data, size_t row, Cell *cells)
+{
+    const RequestListing *listing = data;
+    const ShapeSummary *summary = &g_array_index(listing->rows, ShapeSummary, row);
+    const Request *typical = requests_get(context_requests(listing->context), summary->typical);
+    *cells++ = TEXT_CELL(basename(server_of(listing->context, typical)->program));
+    *cells++ = text_cell_or_null(typical->operation);
+    *cells++ = INTEGER_CELL(summary->count);
+    fill_latencies(summary, listing->texts, cells);
+}
+
+void request_tables_print_operations(Context *context, const GArray *summaries, uint32_t limit)
+{
+    table_print(&(Table){
+        .columns = {{"program", 0},
+                    {"operation", 0},
+                    {"count", COLUMN_NUMERIC},
+                    {"p50_ns", COLUMN_NUMERIC},
+                    {"p90_ns", COLUMN_NUMERIC},
+                    {"p99_ns", COLUMN_NUMERIC},
+                    {"max_ns", COLUMN_NUMERIC}},
+        .rows = MIN(summaries->len, limit),
+        .fill = fill_operation,
+        .data = &(RequestListing){context, summaries, &(RowTexts){.time = ""}},
+    });
+}
+
 static void fill_shape(const void *data, size_t row, Cell *cells)
 {
     const RequestListing *listing = data;
@@ -208,11 +245,7 @@ static void fill_shape(const void *data, size_t row, Cell *cells)
     *cells++ = INTEGER_CELL(summary->doubtful);
     *cells++ = threads_cell(typical, listing->texts);
     *cells++ = FLAG_CELL(typical->may_be_partial);
-    const uint64_t latencies_ns[] = {summary->p50_ns, summary->p90_ns, summary->p99_ns,
-                                     summary->max_ns};
-    for (size_t i = 0; i < G_N_ELEMENTS(latencies_ns); i++)
-        *cells++ = figures_mark_bounds(DURATION_CELL(latencies_ns[i]), summary->bounds,
-                                       &listing->texts->latencies[i]);
+    cells = fill_latencies(summary, listing->texts, cells);
     *cells++ = text_cell_or_null(duration_bounds_name(summary->bounds));
     *cells++ = INTEGER_CELL(summary->typical);
     *cells = shape->distinguishing_function == NO_ID

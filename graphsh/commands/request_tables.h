@@ -7,6 +7,7 @@
 /* Each prints at most `limit` rows. */
 void request_tables_print_requests(Context *context, const GArray *selection, uint32_t limit);
 void request_tables_print_shapes(Context *context, const GArray *summaries, uint32_t limit);
+void request_tables_print_operations(Context *context, const GArray *summaries, uint32_t limit);
 
 /* For a column of the time that the recorder took. */
 Cell recorder_cell(uint64_t stalled_ns);

@@ -80,6 +80,16 @@ bool request_check_id(Shell *shell, RequestId id, GError **error)
     return id < count || fail(error, "there is no request %u; the last is %u", id, count - 1);
 }
 
+bool request_parse_id(Shell *shell, const char *word, const char *expected, RequestId *id,
+                      GError **error)
+{
+    guint64 number = 0;
+    const bool is_number = g_ascii_string_to_unsigned(word, 10, 0, UINT32_MAX, &number, NULL);
+    *id = (RequestId)number;
+    return is_number ? request_check_id(shell, *id, error)
+                     : fail(error, "%s, not '%s'", expected, word);
+}
+
 void request_note_doubts(Shell *shell, RequestId id)
 {
     g_autoptr(GString) doubts = g_string_new(NULL);

@@ -7,6 +7,9 @@
 
 /* The error says which ids there are. */
 bool request_check_id(Shell *shell, RequestId id, GError **error);
+/* The same for a word. `expected` begins the error for one that is no number. */
+bool request_parse_id(Shell *shell, const char *word, const char *expected, RequestId *id,
+                      GError **error);
 
 /* Says on stderr what is in doubt about a request, if anything is. */
 void request_note_doubts(Shell *shell, RequestId id);

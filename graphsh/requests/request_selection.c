@@ -15,6 +15,49 @@ GArray *selection_new(Context *context, const char *operation)
     return selection;
 }
 
+const char *request_program(const CallTree *tree, const Request *request)
+{
+    return tree_thread(tree, tree_thread_of(tree, request->first_read))->program;
+}
+
+static bool are_peers(const CallTree *tree, const Request *a, const Request *b)
+{
+    return g_strcmp0(a->operation, b->operation) == 0 &&
+           g_str_equal(request_program(tree, a), request_program(tree, b));
+}
+
+GArray *selection_of_peers(Context *context, RequestId id)
+{
+    const Requests *requests = context_requests(context);
+    GArray *peers = ARRAY_OF(RequestId);
+    for (RequestId other = 0; other < requests_count(requests); other++)
+        if (are_peers(context->tree, requests_get(requests, id), requests_get(requests, other)))
+            g_array_append_val(peers, other);
+    return peers;
+}
+
+static const char *address_of(Context *context, const Request *request)
+{
+    return request->root == NO_ID
+               ? channels_end(context_channels(context), request->connection)->local
+               : "";
+}
+
+void selection_keep_front_door(Context *context, GArray *selection)
+{
+    const Requests *requests = context_requests(context);
+    g_autoptr(GHashTable) backends = g_hash_table_new(g_str_hash, g_str_equal);
+    for (RequestId id = 0; id < requests_count(requests); id++)
+        if (requests_get(requests, id)->parent != NO_ID)
+            g_hash_table_add(backends, (char *)address_of(context, requests_get(requests, id)));
+    guint kept = 0;
+    FOR_EACH(RequestId, id, selection)
+        if (!g_hash_table_contains(backends, address_of(context, requests_get(requests, *id))))
+            g_array_index(selection, RequestId, kept++) = *id;
+    if (kept > 0)
+        g_array_set_size(selection, kept);
+}
+
 void selection_keep_through(Context *context, GArray *selection, const Bitset *invocations)
 {
     const CallTree *tree = context->tree;
@@ -50,7 +93,7 @@ void selection_sort_slowest_first(Context *context, GArray *selection)
 
 typedef struct {
     uint64_t latency_ns;
-    ShapeId shape;
+    uint32_t group;
     RequestId id;
     bool has_doubt;
     uint8_t bounds; /* DurationBounds */
@@ -59,7 +102,7 @@ typedef struct {
 static int compare_ranked(const void *left, const void *right)
 {
     const RankedRequest *a = left, *b = right;
-    return COMPARE(a->shape, b->shape) ?: COMPARE(a->latency_ns, b->latency_ns);
+    return COMPARE(a->group, b->group) ?: COMPARE(a->latency_ns, b->latency_ns);
 }
 
 /* The index of the nearest rank. */
@@ -85,8 +128,7 @@ static ShapeSummary summarise(const RankedRequest *first, uint32_t count)
         doubtful += first[i].has_doubt;
         bounds |= first[i].bounds;
     }
-    return (ShapeSummary){.shape = first->shape,
-                          .count = count,
+    return (ShapeSummary){.count = count,
                           .doubtful = doubtful,
                           .bounds = bounds,
                           .typical = find_typical(first, count, doubtful),
@@ -102,7 +144,8 @@ static int compare_commonest_first(const void *left, const void *right)
     return COMPARE(b->count, a->count);
 }
 
-GArray *selection_summarise(Context *context, const GArray *selection)
+/* `groups` has a number for each shape, or is NULL for a group of each shape. */
+static GArray *summarise_groups(Context *context, const GArray *selection, const uint32_t *groups)
 {
     const Requests *requests = context_requests(context);
     const Shapes *shapes = context_shapes(context);
@@ -110,7 +153,8 @@ GArray *selection_summarise(Context *context, const GArray *selection)
         g_array_sized_new(false, false, sizeof(RankedRequest), selection->len);
     FOR_EACH(RequestId, id, selection) {
         const Request *request = requests_get(requests, *id);
-        const RankedRequest row = {request_latency_ns(request), shapes_of(shapes, *id), *id,
+        const ShapeId shape = shapes_of(shapes, *id);
+        const RankedRequest row = {request_latency_ns(request), groups ? groups[shape] : shape, *id,
                                    request->doubts != 0, (uint8_t)request->bounds};
         g_array_append_val(ranked, row);
     }
@@ -118,11 +162,33 @@ GArray *selection_summarise(Context *context, const GArray *selection)
     GArray *summaries = ARRAY_OF(ShapeSummary);
     for (guint start = 0, count; start < ranked->len; start += count) {
         const RankedRequest *first = &g_array_index(ranked, RankedRequest, start);
-        for (count = 1; start + count < ranked->len && first[count].shape == first->shape;)
+        for (count = 1; start + count < ranked->len && first[count].group == first->group;)
             count++;
-        const ShapeSummary summary = summarise(first, count);
+        ShapeSummary summary = summarise(first, count);
+        summary.shape = shapes_of(shapes, summary.typical);
         g_array_append_val(summaries, summary);
     }
     g_array_sort(summaries, compare_commonest_first);
     return summaries;
+}
+
+GArray *selection_summarise(Context *context, const GArray *selection)
+{
+    return summarise_groups(context, selection, NULL);
+}
+
+GArray *selection_summarise_operations(Context *context, const GArray *selection)
+{
+    g_autoptr(GArray) by_shape = selection_summarise(context, selection);
+    g_autofree uint32_t *groups = g_new0(uint32_t, shapes_count(context_shapes(context)));
+    g_autoptr(GHashTable) numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    FOR_EACH(ShapeSummary, summary, by_shape) {
+        const Request *request = requests_get(context_requests(context), summary->typical);
+        char *key =
+            g_strjoin("\n", request_program(context->tree, request), request->operation, NULL);
+        groups[summary->shape] =
+            GPOINTER_TO_UINT(g_hash_table_lookup(numbers, key)) ?: g_hash_table_size(numbers) + 1;
+        g_hash_table_insert(numbers, key, GUINT_TO_POINTER(groups[summary->shape]));
+    }
+    return summarise_groups(context, selection, groups);
 }

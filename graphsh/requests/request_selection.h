@@ -5,6 +5,11 @@
 
 /* In order of arrival, those whose operation matches a glob, or all if that is NULL. */
 GArray *selection_new(Context *context, const char *operation);
+/* Those with the same program and operation as one request, which is among them. */
+GArray *selection_of_peers(Context *context, RequestId id);
+/* Where traced servers ask each other, keeps the requests at the front door: at addresses that no
+ * traced server calls for a request of its own. It keeps all if none is there. */
+void selection_keep_front_door(Context *context, GArray *selection);
 /* Keeps those for which the server made a call in or under one of these invocations. */
 void selection_keep_through(Context *context, GArray *selection, const Bitset *invocations);
 void selection_sort_slowest_first(Context *context, GArray *selection);
@@ -20,6 +25,13 @@ typedef struct {
 
 /* Returns ShapeSummaries, the commonest first. */
 GArray *selection_summarise(Context *context, const GArray *selection);
+
+/* Returns a ShapeSummary for each program and operation, the commonest first. Its shape is that of
+ * its typical request. */
+GArray *selection_summarise_operations(Context *context, const GArray *selection);
+
+/* The path of the program that served it. */
+const char *request_program(const CallTree *tree, const Request *request);
 
 static inline uint64_t request_latency_ns(const Request *request)
 {

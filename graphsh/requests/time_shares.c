@@ -31,6 +31,7 @@ static void sums_add(ShareSums *sums, uint64_t key, const TimeShare *share)
     }
     TimeShare *sum = &g_array_index(sums->shares, TimeShare, index);
     sum->total_ns += share->total_ns;
+    sum->stalled_ns += share->stalled_ns;
     sum->calls += share->first_call != sum->first_call;
     if (length_of(&share->step) > length_of(&sum->step)) {
         sum->step = share->step;
@@ -55,9 +56,10 @@ TreeFunctionId time_shares_named_caller(const CallTree *tree, InvocationId id)
 }
 
 /* Adds the part of a running step that lies between two times. */
-static void add_stretch(ShareSums *sums, const CallTree *tree, const CriticalStep *step,
+static void add_stretch(ShareSums *sums, Context *context, const CriticalStep *step,
                         InvocationId call, bool is_before_call, uint64_t from_ns, uint64_t to_ns)
 {
+    const CallTree *tree = context->tree;
     TimeShare share = {*step, call, is_before_call, .calls = 1};
     share.step.call = call;
     share.step.start_ns = MAX(from_ns, step->start_ns);
@@ -65,6 +67,9 @@ static void add_stretch(ShareSums *sums, const CallTree *tree, const CriticalSte
     if (share.step.start_ns >= share.step.end_ns)
         return;
     share.total_ns = length_of(&share.step);
+    if (step->stalled_ns > 0)
+        share.stalled_ns = stalls_within_ns(context_stalls(context), tree_thread_of(tree, call),
+                                            share.step.start_ns, share.step.end_ns);
     /* The step's function is known only for the step as a whole. */
     share.has_run_function = is_before_call && 4 * share.total_ns >= 3 * length_of(step) &&
                              step->function != NO_ID &&
@@ -74,8 +79,9 @@ static void add_stretch(ShareSums *sums, const CallTree *tree, const CriticalSte
     sums_add(sums, call, &share);
 }
 
-static void add_running_step(ShareSums *sums, const ThreadCalls *calls, const CriticalStep *step)
+static void add_running_step(ShareSums *sums, Context *context, const CriticalStep *step)
 {
+    const ThreadCalls *calls = context_thread_calls(context);
     const CallIndex last = thread_calls_find(calls, step->call);
     const CallIndex earliest = calls->first[tree_thread_of(calls->tree, step->call)];
     CallIndex at = last;
@@ -85,8 +91,8 @@ static void add_running_step(ShareSums *sums, const ThreadCalls *calls, const Cr
         const TreeCall call = thread_calls_get(calls, at);
         const uint64_t start_ns = MAX(from_ns, call.start_ns);
         const uint64_t end_ns = at == last ? step->end_ns : MAX(start_ns, call.end_ns);
-        add_stretch(sums, calls->tree, step, calls->all[at].id, true, from_ns, start_ns);
-        add_stretch(sums, calls->tree, step, calls->all[at].id, false, start_ns, end_ns);
+        add_stretch(sums, context, step, calls->all[at].id, true, from_ns, start_ns);
+        add_stretch(sums, context, step, calls->all[at].id, false, start_ns, end_ns);
         from_ns = end_ns;
     }
 }
@@ -96,13 +102,16 @@ static GArray *sum_by_call(Context *context, const GArray *path)
     ShareSums sums = sums_new();
     FOR_EACH(CriticalStep, step, path) {
         if (step->kind == CRITICAL_RUNNING) {
-            add_running_step(&sums, context_thread_calls(context), step);
+            add_running_step(&sums, context, step);
             continue;
         }
         const uint64_t middle_ns = step->start_ns + length_of(step) / 2;
-        const TimeShare share = {*step, step->call,
+        const TimeShare share = {*step,
+                                 step->call,
                                  middle_ns < tree_call(context->tree, step->call).start_ns,
-                                 .total_ns = length_of(step), .calls = 1};
+                                 .total_ns = length_of(step),
+                                 .stalled_ns = step->stalled_ns,
+                                 .calls = 1};
         sums_add(&sums, step->call, &share);
     }
     return sums_finish(&sums);

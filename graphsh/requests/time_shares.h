@@ -13,7 +13,7 @@ typedef struct {
     InvocationId first_call;
     bool is_before_call;
     bool has_run_function; /* samples or probes tell that the step's function ran */
-    uint64_t total_ns;
+    uint64_t total_ns, stalled_ns;
     uint32_t calls;
 } TimeShare;
 

@@ -43,7 +43,8 @@ void time_words_append_reason(const TimeShares *shares, const TimeShare *share, 
     if (share->has_run_function) {
         append_function(context->tree, "in ", step->function, text);
     } else if (unlock != NO_ID) {
-        const TreeThread *holder = tree_thread(context->tree, tree_thread_of(context->tree, unlock));
+        const TreeThread *holder =
+            tree_thread(context->tree, tree_thread_of(context->tree, unlock));
         g_string_append_printf(text, "held by t%u", holder->number);
         append_function(context->tree, " in ", time_shares_named_caller(context->tree, unlock),
                         text);

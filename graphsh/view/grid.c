@@ -104,6 +104,11 @@ static void place_event(Fitting *fitting, Cursor *cursor, StepId id)
     Grid *grid = &fitting->grid;
     uint32_t column = column_of(fitting, id);
     StepId caller = list_chain(fitting, cursor, id);
+    const uint32_t share_row = MAX(grid->rows, cursor->free_from[column]);
+    const uint32_t share_depth = caller == NO_ID ? 0 : grid->cells[caller].depth + 1;
+    const uint32_t share_rows = timeline_count_share_rows(fitting->timeline, id);
+    if (share_rows > 0)
+        cursor->free_from[column] = share_row + share_rows;
     uint32_t row = MAX(grid->rows, cursor->free_from[column] + cursor->chain->len - 1);
     uint32_t columns = fitting->timeline->lanes->len;
     for (uint32_t other = 0; other < columns; other++)
@@ -114,13 +119,14 @@ static void place_event(Fitting *fitting, Cursor *cursor, StepId id)
             cursor->free_from[other] = row + 1;
     for (guint i = cursor->chain->len; i-- > 0;) {
         StepId next = g_array_index(cursor->chain, StepId, i);
-        grid->cells[next] =
-            (GridCell){row - i, caller == NO_ID ? 0 : grid->cells[caller].depth + 1, caller, 0};
+        grid->cells[next] = (GridCell){
+            row - i,    caller == NO_ID ? 0 : grid->cells[caller].depth + 1, caller, 0, share_row,
+            share_depth};
         caller = next;
     }
     StepId outside = timeline_step(fitting->timeline, id)->partner;
     if (outside != NO_ID)
-        grid->cells[outside] = (GridCell){row, 0, NO_ID, 0};
+        grid->cells[outside] = (GridCell){.row = row, .caller = NO_ID};
     grid->rows = row + 1;
 }
 
@@ -132,7 +138,7 @@ static void count_left_out(Fitting *fitting, StepId id)
     *(step->hold != NO_ID    ? &grid->left_out.holds
       : rank == RANK_AGAIN   ? &grid->left_out.repeats
       : rank == RANK_WATCHED ? &grid->left_out.brief_calls
-      : rank == RANK_KEY     ? &grid->left_out.key_steps
+      : rank >= RANK_KEY     ? &grid->left_out.key_steps
                              : &grid->left_out.minor_calls) += step->times;
     if (fitting->ranking->like[id] != NO_ID)
         grid->cells[fitting->ranking->like[id]].more += step->times;
@@ -164,12 +170,12 @@ static bool attempt(Fitting *fitting, uint32_t count, uint32_t max_rows)
     return fitting->grid.rows <= max_rows;
 }
 
-/* Drops repeats and arrows whole, since a part of either would mislead. */
+/* Drops a runtime's locks, repeats and arrows whole, since a part of any would mislead. */
 static uint32_t round_up(const Ranking *ranking, uint32_t count, uint32_t max_rows)
 {
     if (count > ranking->ends[RANK_LOCK_AGAIN] || count > max_rows)
         return MAX(count, ranking->ends[RANK_AGAIN]);
-    return count;
+    return count > 0 ? MAX(count, ranking->ends[RANK_RUNTIME]) : 0;
 }
 
 Grid grid_fit(const Timeline *timeline, uint32_t max_rows)

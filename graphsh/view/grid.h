@@ -11,6 +11,8 @@ typedef struct {
     uint32_t depth; /* its callers that are drawn */
     StepId caller;  /* the nearest of those, or NO_ID */
     uint32_t more;  /* later steps like it that are not drawn */
+    /* Of the first of the rows that its long shares have above it and its new callers. */
+    uint32_t share_row, share_depth;
 } GridCell;
 
 typedef struct {

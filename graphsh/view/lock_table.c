@@ -36,26 +36,63 @@ static bool is_new_taker(GHashTable *takers, uint32_t row, TreeThreadId thread)
     return true;
 }
 
+static bool has_lane(const Timeline *timeline, TreeThreadId thread)
+{
+    FOR_EACH(ViewLane, lane, timeline->lanes)
+        if (lane->thread == thread)
+            return true;
+    return false;
+}
+
+/* The locks that long steps take, which have rows however many others come before them. */
+static GHashTable *find_long_locks(const Timeline *timeline)
+{
+    GHashTable *locks = g_hash_table_new(NULL, NULL);
+    FOR_EACH(LongStep, found, timeline->long_steps) {
+        const HoldId hold = timeline_step(timeline, found->step)->hold;
+        if (hold != NO_ID)
+            g_hash_table_add(locks, GUINT_TO_POINTER(holds_get(timeline->holds, hold)->lock));
+    }
+    return locks;
+}
+
+static bool is_begun_in(const Graph *graph, const Hold *hold)
+{
+    return hold->acquire != NO_ID && bitset_has(graph->members, hold->acquire);
+}
+
+static void choose_rows(LockTable *table, const Timeline *timeline, const Graph *graph)
+{
+    g_autoptr(GHashTable) reserved = find_long_locks(timeline);
+    for (HoldId id = 0; id < holds_count(timeline->holds) && table->count < LOCK_TABLE_MAX; id++) {
+        const Hold *hold = holds_get(timeline->holds, id);
+        if (!is_begun_in(graph, hold) || !has_lane(timeline, hold->thread) ||
+            row_of(table, hold->lock) != NO_ID)
+            continue;
+        if (g_hash_table_remove(reserved, GUINT_TO_POINTER(hold->lock)) ||
+            table->count + g_hash_table_size(reserved) < LOCK_TABLE_MAX)
+            table->rows[table->count++] =
+                (LockRow){.lock = hold->lock, .threads = ARRAY_OF(TreeThreadId)};
+    }
+}
+
 LockTable lock_table_find(const Timeline *timeline, const Graph *graph)
 {
     const Holds *holds = timeline->holds;
     LockTable table = {0};
+    choose_rows(&table, timeline, graph);
     g_autoptr(GHashTable) others = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) takers = id_table_new();
     g_autoptr(LockIdentities) identities = lock_identities_new(timeline->context);
     g_autoptr(Bitset) taken = bitset_new(lock_identities_count(identities));
     for (HoldId id = 0; id < holds_count(holds); id++) {
         const Hold *hold = holds_get(holds, id);
-        if (hold->acquire == NO_ID || !bitset_has(graph->members, hold->acquire))
+        if (!is_begun_in(graph, hold))
             continue;
         uint32_t index = row_of(&table, hold->lock);
-        if (index == NO_ID && table.count == LOCK_TABLE_MAX) {
+        if (index == NO_ID) {
             g_hash_table_add(others, GUINT_TO_POINTER(hold->lock));
             continue;
-        }
-        if (index == NO_ID) {
-            index = table.count++;
-            table.rows[index] = (LockRow){.lock = hold->lock, .threads = ARRAY_OF(TreeThreadId)};
         }
         LockRow *row = &table.rows[index];
         if (is_new_taker(takers, index, hold->thread))
@@ -105,10 +142,8 @@ static GString *describe_use(const LockRow *row, const Timeline *timeline)
 
 void lock_table_draw(const LockTable *table, const Timeline *timeline, Picture *picture)
 {
-    bool has_nameless = false;
     for (uint32_t index = 0; index < table->count; index++) {
         const LockRow *row = &table->rows[index];
-        has_nameless |= objects_get(timeline->objects, row->lock)->naming == OBJECT_BY_FUNCTION;
         g_autoptr(GString) name = g_string_new(NULL);
         objects_append_name(timeline->objects, row->lock, name);
         g_autofree char *label = label_shorten(name->str);
@@ -120,8 +155,12 @@ void lock_table_draw(const LockTable *table, const Timeline *timeline, Picture *
                                  "hold_ns", (json_int_t)row->hold_ns, "wait_ns",
                                  (json_int_t)row->wait_ns));
     }
-    if (has_nameless)
-        picture_append(picture, "notes",
-                       json_string("lock in FUNCTION  has no symbol; that function made it, or was "
-                                   "the first to use it"));
+}
+
+bool lock_table_has_nameless(const LockTable *table, const Timeline *timeline)
+{
+    for (uint32_t row = 0; row < table->count; row++)
+        if (objects_get(timeline->objects, table->rows[row].lock)->naming == OBJECT_BY_FUNCTION)
+            return true;
+    return false;
 }

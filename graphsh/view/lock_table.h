@@ -29,3 +29,5 @@ uint32_t lock_table_row(const LockTable *table, const Timeline *timeline, const 
 const char *lock_table_key(uint32_t row);
 
 void lock_table_draw(const LockTable *table, const Timeline *timeline, Picture *picture);
+/* Whether a lock is named after a function, for want of a symbol. */
+bool lock_table_has_nameless(const LockTable *table, const Timeline *timeline);

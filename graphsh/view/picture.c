@@ -101,6 +101,11 @@ void picture_append(Picture *picture, const char *key, json_t *item)
     json_array_append_new(list_of(picture, key), item);
 }
 
+void picture_set(Picture *picture, const char *key, json_t *value)
+{
+    json_object_set_new(picture->json, key, value);
+}
+
 void picture_set_meaning(Picture *picture, const char *style, const char *meaning)
 {
     json_object_set_new(json_object_get(picture->json, "legend"), style, json_string(meaning));

@@ -49,6 +49,7 @@ void picture_add_repeat(Picture *picture, BoxId first, BoxId last, uint32_t coun
 
 /* For what only one layout has. Adds to the view's list of that name, and takes the item over. */
 void picture_append(Picture *picture, const char *key, json_t *item);
+void picture_set(Picture *picture, const char *key, json_t *value);
 void picture_set_meaning(Picture *picture, const char *style, const char *meaning);
 
 /* A note that `render` repeats. It takes the string over. */

@@ -2,6 +2,9 @@
 
 #include "common/id_table.h"
 #include "common/order.h"
+#include "graphsh/view/runtime_calls.h"
+
+enum { CALLERS_OF_LONG_STEP = 3 };
 
 static const char *module_of(const Timeline *timeline, StepId id)
 {
@@ -120,6 +123,51 @@ static void keep_arrows_whole(Ranking *ranking, const Timeline *timeline)
     }
 }
 
+static void demote_runtime_calls(Ranking *ranking, const Timeline *timeline)
+{
+    FOR_EACH(StepId, id, timeline->order) {
+        const LaneStep *step = timeline_step(timeline, *id);
+        const Role role = tree_role_of(timeline->tree, step->id);
+        const bool is_brief = !(tree_call(timeline->tree, step->id).flags & CALL_WAITED);
+        if (ranking->of[*id] < RANK_KEY && is_brief && !step_is_linked(step) &&
+            (step->hold != NO_ID || role == ROLE_COND_SIGNAL || role == ROLE_SEM_POST) &&
+            runtime_made_call(timeline->tree, step->id))
+            ranking->of[*id] = RANK_RUNTIME;
+    }
+}
+
+/* The time that a step's own call took within the request, on its critical path or beside it. */
+static uint64_t time_in_request_ns(const Timeline *timeline, const LaneStep *step)
+{
+    const Request *request = timeline->shares->request;
+    const TreeCall call = tree_call(timeline->tree, step->id);
+    const uint64_t start_ns = MAX(call.start_ns, request->start_ns);
+    return MAX(start_ns, MIN(call.end_ns, request->end_ns)) - start_ns + step->folded_ns;
+}
+
+/* They count as key steps until the other ends of their arrows have been kept. */
+static void keep_long_calls(Ranking *ranking, const Timeline *timeline)
+{
+    FOR_EACH(StepId, id, timeline->order) {
+        const LaneStep *step = timeline_step(timeline, *id);
+        if (step->long_ns > 0 ||
+            time_shares_is_long(timeline->shares, time_in_request_ns(timeline, step)))
+            ranking->of[*id] = RANK_KEY;
+    }
+}
+
+static void rank_long_steps(Ranking *ranking, const Timeline *timeline)
+{
+    FOR_EACH(LongStep, found, timeline->long_steps) {
+        ranking->of[found->step] = RANK_LONG;
+        StepId caller = timeline_step(timeline, found->step)->caller;
+        for (int i = 0; i < CALLERS_OF_LONG_STEP && caller != NO_ID; i++) {
+            ranking->of[caller] = MAX(ranking->of[caller], RANK_LONG_FRAME);
+            caller = timeline_step(timeline, caller)->caller;
+        }
+    }
+}
+
 /* A step must not seem to be made without its lock, so a hold stays as long as what lies in it. */
 static void keep_holds_whole(Ranking *ranking, const Timeline *timeline, const ViewLane *lane)
 {
@@ -152,28 +200,42 @@ static int compare_durations(const void *left, const void *right, void *timeline
     return COMPARE(a, b);
 }
 
+static int compare_long_shares(const void *left, const void *right, void *timeline)
+{
+    return COMPARE(timeline_step(timeline, *(const StepId *)left)->long_ns,
+                   timeline_step(timeline, *(const StepId *)right)->long_ns);
+}
+
+static void append_from_the_middle(GArray *to, const Ranking *ranking, const Timeline *timeline)
+{
+    g_autoptr(GArray) keys = ARRAY_OF(StepId);
+    FOR_EACH(StepId, id, timeline->order)
+        if (ranking->of[*id] == RANK_KEY)
+            g_array_append_val(keys, *id);
+    for (guint left = keys->len; left-- > 0;) {
+        guint i = left % 2 ? keys->len - 1 - left / 2 : left / 2;
+        g_array_append_val(to, g_array_index(keys, StepId, i));
+    }
+}
+
 /* Later steps are dropped first. Key steps go from the middle, to keep the request and reply. */
 static void list_drop_order(Ranking *ranking, const Timeline *timeline)
 {
-    for (StepRank rank = 0; rank < RANK_KEY; rank++) {
+    for (StepRank rank = 0; rank < RANKS; rank++) {
         g_autoptr(GArray) steps = ARRAY_OF(StepId);
-        for (StepId id = timeline->steps->len; id-- > 0;)
-            if (ranking->of[id] == rank)
-                g_array_append_val(steps, id);
-        if (rank == RANK_WATCHED)
-            g_array_sort_with_data(steps, compare_durations, (void *)timeline);
+        if (rank == RANK_KEY)
+            append_from_the_middle(steps, ranking, timeline);
+        else
+            for (StepId id = timeline->steps->len; id-- > 0;)
+                if (ranking->of[id] == rank)
+                    g_array_append_val(steps, id);
+        if (rank == RANK_WATCHED || rank == RANK_LONG)
+            g_array_sort_with_data(steps,
+                                   rank == RANK_LONG ? compare_long_shares : compare_durations,
+                                   (void *)timeline);
         g_array_append_vals(ranking->drop_order, steps->data, steps->len);
         ranking->ends[rank] = ranking->drop_order->len;
     }
-    g_autoptr(GArray) keys = ARRAY_OF(StepId);
-    for (guint i = 0; i < timeline->order->len; i++)
-        if (ranking->of[g_array_index(timeline->order, StepId, i)] == RANK_KEY)
-            g_array_append_val(keys, g_array_index(timeline->order, StepId, i));
-    for (guint left = keys->len; left-- > 0;) {
-        guint i = left % 2 ? keys->len - 1 - left / 2 : left / 2;
-        g_array_append_val(ranking->drop_order, g_array_index(keys, StepId, i));
-    }
-    ranking->ends[RANK_KEY] = ranking->drop_order->len;
 }
 
 Ranking ranking_find(const Timeline *timeline)
@@ -184,7 +246,11 @@ Ranking ranking_find(const Timeline *timeline)
     for (StepId id = 0; id < timeline->steps->len; id++)
         ranking.of[id] = own_rank(timeline, id);
     find_repeats(&ranking, timeline);
+    demote_runtime_calls(&ranking, timeline);
+    if (timeline->shares)
+        keep_long_calls(&ranking, timeline);
     keep_arrows_whole(&ranking, timeline);
+    rank_long_steps(&ranking, timeline);
     for (LaneId lane = 0; lane < timeline->lanes->len; lane++)
         keep_holds_whole(&ranking, timeline, timeline_lane(timeline, lane));
     for (StepId id = 0; id < timeline->steps->len; id++) {

@@ -5,6 +5,7 @@
 
 /* In the order in which they are left out. */
 typedef enum {
+    RANK_RUNTIME,     /* a brief hold or a signal by an allocator, interpreter or runtime */
     RANK_LOCK_AGAIN,  /* a hold with no step in it, of a lock that its lane has taken before */
     RANK_AGAIN,       /* like an earlier step, as are the other ends of its arrows */
     RANK_MINOR_CALL,  /* one that moved no bytes and has no arrow */
@@ -12,7 +13,9 @@ typedef enum {
     RANK_LOCK,
     RANK_WATCHED, /* one of many functions that are watched; the briefest goes first */
     RANK_FRAME,
+    RANK_LONG_FRAME, /* one of the nearest callers of a long step */
     RANK_KEY,
+    RANK_LONG, /* it has a long share of a request's latency; the briefest goes first */
     RANKS
 } StepRank;
 
@@ -20,7 +23,7 @@ typedef struct {
     StepRank *of;         /* by step; RANKS for one that is never left out on its own */
     StepId *like;         /* by step, the earlier one that it repeats, or NO_ID */
     GArray *drop_order;   /* StepId, in the order in which they are left out */
-    uint32_t ends[RANKS]; /* of each rank's part of `spare` */
+    uint32_t ends[RANKS]; /* of each rank's part of `drop_order` */
 } Ranking;
 
 Ranking ranking_find(const Timeline *timeline);

@@ -1,4 +1,6 @@
 /* The sequence view: a lane for each thread, with time going down the page. */
+#include "common/order.h"
+#include "graphsh/requests/time_words.h"
 #include "graphsh/view/grid.h"
 #include "graphsh/view/lock_table.h"
 #include "graphsh/view/step_text.h"
@@ -6,8 +8,8 @@
 /* Of heddle-viz's rows, what 1,200 points leave for the steps and the table of locks, after
  * the headings, the legend and the most notes that there can be. */
 enum { PAGE_ROWS = 74, MAX_LOCK_ROWS = 10, MAX_LAYERS = 12 };
-
-#define ONLY_CALLERS "Only callers of recorded calls are known"
+/* The rows that it takes to say where a request's time went. */
+enum { LEAD_ROWS = 7, NOTE_COLUMNS = 130 };
 
 typedef struct {
     Picture *picture;
@@ -19,7 +21,7 @@ typedef struct {
     uint32_t *numbers; /* by event, from 1 */
     uint64_t start_ns;
     GPtrArray *layers; /* module names */
-    bool has_addresses, has_more, has_breakpoints;
+    bool has_addresses, has_more, has_breakpoints, has_shared;
 } Sequence;
 
 static bool is_drawn(const Sequence *sequence, StepId id)
@@ -136,13 +138,57 @@ static uint32_t end_of_span(const Sequence *sequence, StepId id, uint32_t lock)
     return row;
 }
 
+static BoxId add_box(const Sequence *sequence, const StepText *text, json_t *more)
+{
+    return picture_add_box(sequence->picture, &(PictureBox){.label = text->label->str,
+                                                            .detail = text->detail->str,
+                                                            .tooltip = text->tooltip->str,
+                                                            .thread = NO_ID,
+                                                            .more = more});
+}
+
+static void mark_critical(const Timeline *timeline, StepId id, json_t *json)
+{
+    const TimeShare *share = timeline_own_share(timeline, id);
+    const InvocationId call = timeline_step(timeline, id)->id;
+    if (timeline_step(timeline, id)->long_ns > 0 || (tree_call_of(timeline->tree, call) != NO_ID &&
+                                                     time_shares_has_call(timeline->shares, call)))
+        json_object_set_new(json, "critical", json_true());
+    if (!share)
+        return;
+    g_auto(StepText) text = step_text_of_share(timeline, share);
+    json_object_set_new(json, "share", json_string(text.label->str));
+    json_object_set_new(json, "state", json_string(critical_state_name(share->step.kind)));
+}
+
+/* The rows of the long shares that lie between a lane's steps, from one row up to another. */
+static void draw_shares(const Sequence *sequence, LaneId lane, uint32_t from_row, uint32_t to_row)
+{
+    const Timeline *timeline = sequence->timeline;
+    const LongStep *all = (const LongStep *)timeline->long_steps->data;
+    for (guint i = 0, nth = 0; i < timeline->long_steps->len; i++) {
+        nth = i > 0 && all[i - 1].step == all[i].step ? nth + 1 : 0;
+        const GridCell *place = &sequence->grid->cells[all[i].step];
+        const uint32_t row = place->share_row + nth;
+        if (!all[i].has_own_row || !is_drawn(sequence, all[i].step) ||
+            timeline_step(timeline, all[i].step)->lane != lane || row < from_row || row >= to_row)
+            continue;
+        g_auto(StepText) text = step_text_of_share(timeline, all[i].share);
+        json_t *json =
+            json_pack("{s:i, s:i, s:i, s:b, s:s}", "lane", (int)sequence->grid->columns[lane],
+                      "row", (int)row, "depth", (int)place->share_depth, "critical", 1, "state",
+                      critical_state_name(all[i].share->step.kind));
+        add_box(sequence, &text, json);
+    }
+}
+
 static void draw_step(Sequence *sequence, StepId id)
 {
     const Timeline *timeline = sequence->timeline;
     const LaneStep *step = timeline_step(timeline, id);
     const GridCell *place = &sequence->grid->cells[id];
     uint32_t lock = lock_table_row(sequence->locks, timeline, step);
-    g_auto(StepText) text = step_text_new(timeline, step, lock_table_key(lock));
+    g_auto(StepText) text = step_text_new(timeline, id, lock_table_key(lock));
     json_t *json = json_object();
     set_number(json, "lane", sequence->grid->columns[step->lane]);
     set_number(json, "row", place->row);
@@ -156,10 +202,13 @@ static void draw_step(Sequence *sequence, StepId id)
     if (step->kind == STEP_EVENT) {
         set_number(json, "number", sequence->numbers[id]);
         set_time(sequence, step, json);
+        if (timeline->shares)
+            mark_critical(timeline, id, json);
     }
     sequence->has_breakpoints |= step->time_ns > 0 &&
                                  tree_role_of(timeline->tree, step->id) == ROLE_FUNCTION &&
                                  !tree_is_probed(timeline->tree, step->id);
+    sequence->has_shared |= text.is_shared;
     sequence->has_more |= place->more > 0;
     if (place->more > 0)
         g_string_append_printf(text.label, " (+%u more)", place->more);
@@ -167,13 +216,7 @@ static void draw_step(Sequence *sequence, StepId id)
         set_number(json, "held_to", end_of_span(sequence, id, lock));
     if (lock != NO_ID)
         set_number(json, "lock", lock);
-    sequence->boxes[id] = picture_add_box(sequence->picture, &(PictureBox){
-                                                                 .label = text.label->str,
-                                                                 .detail = text.detail->str,
-                                                                 .tooltip = text.tooltip->str,
-                                                                 .thread = NO_ID,
-                                                                 .more = json,
-                                                             });
+    sequence->boxes[id] = add_box(sequence, &text, json);
 }
 
 static void draw_arrow(const Sequence *sequence, StepId from, StepId id)
@@ -187,11 +230,7 @@ static void draw_arrow(const Sequence *sequence, StepId from, StepId id)
     if (!is_drawn(sequence, from) || !is_drawn(sequence, id))
         return;
     const LaneStep *step = timeline_step(sequence->timeline, id);
-    /* An inferred hand-off may end at the send of a reply. */
-    const LaneStep *source = timeline_step(sequence->timeline, from);
-    bool is_message = timeline_is_on_socket(sequence->timeline, step->id) &&
-                      (step->kind == STEP_OUTSIDE || source->kind == STEP_OUTSIDE ||
-                       tree_role_of(sequence->timeline->tree, step->id) != ROLE_SEND);
+    const bool is_message = timeline_is_message(sequence->timeline, from, id);
     const char *style = KINDS[is_message][step->is_inferred].style;
     const char *meaning = KINDS[is_message][step->is_inferred].meaning;
     picture_set_meaning(sequence->picture, style, meaning);
@@ -223,16 +262,6 @@ static void append_count(GString *list, uint32_t count, const char *one, const c
 
 static void tell_what_is_missing(const Sequence *sequence)
 {
-    if (sequence->locks->count == 0 && sequence->start_ns != UINT64_MAX)
-        picture_append(sequence->picture, "notes",
-                       json_string("No lock was recorded in these steps."));
-    uint32_t hidden = bitset_count(sequence->graph->hidden);
-    picture_append(sequence->picture, "notes",
-                   hidden == 0
-                       ? json_string(ONLY_CALLERS ".")
-                       : json_sprintf(ONLY_CALLERS
-                                      ", and %u %s hidden: an indented call may be indirect.",
-                                      hidden, hidden == 1 ? "is" : "are"));
     const Grid *grid = sequence->grid;
     g_autoptr(GString) list = g_string_new(NULL);
     append_count(list, grid->left_out.holds, "lock hold", "lock holds");
@@ -251,6 +280,69 @@ static void tell_what_is_missing(const Sequence *sequence)
                               json_sprintf("Left out to fit the page: %s.", list->str));
 }
 
+/* What a reader needs in order not to misread this page, as sentences. */
+static void explain_marks(const Sequence *sequence)
+{
+    const struct {
+        bool applies;
+        const char *sentence;
+    } notes[] = {
+        {sequence->locks->count == 0 && sequence->start_ns != UINT64_MAX,
+         "No lock was recorded in these steps."},
+        {sequence->has_breakpoints,
+         "Times include the stop at each function watched with --at, which may be most of them."},
+        {sequence->has_shared, "A shared step may have been for other requests too."},
+        {sequence->has_more, "“+N more” counts later steps like that one."},
+        {true, "An indented call may be indirect."},
+        {sequence->has_addresses, "A function without a symbol is named by its address."},
+        {lock_table_has_nameless(sequence->locks, sequence->timeline),
+         "A lock without a symbol is named after the function that first used it."},
+    };
+    g_autoptr(GString) line = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(notes); i++) {
+        if (!notes[i].applies)
+            continue;
+        if (line->len + strlen(notes[i].sentence) > NOTE_COLUMNS) {
+            picture_append(sequence->picture, "notes", json_string(line->str));
+            g_string_truncate(line, 0);
+        }
+        g_string_append_printf(line, "%s%s", line->len ? " " : "", notes[i].sentence);
+    }
+    picture_append(sequence->picture, "notes", json_string(line->str));
+}
+
+typedef struct {
+    CriticalState state;
+    uint64_t total_ns;
+} StateTotal;
+
+static int compare_longest_first(const void *left, const void *right)
+{
+    const StateTotal *a = left, *b = right;
+    return COMPARE(b->total_ns, a->total_ns) ?: COMPARE(a->state, b->state);
+}
+
+static void draw_lead(Picture *picture, const TimeShares *shares)
+{
+    g_autofree char *sentence = time_words_sentence(shares);
+    picture_set(picture, "lead", json_string(sentence));
+    StateTotal totals[CRITICAL_STATES] = {0};
+    FOR_EACH(CriticalStep, step, shares->path) {
+        totals[step->kind].state = step->kind;
+        totals[step->kind].total_ns += step->end_ns - step->start_ns;
+    }
+    qsort(totals, CRITICAL_STATES, sizeof *totals, compare_longest_first);
+    for (size_t i = 0; i < CRITICAL_STATES && totals[i].total_ns > 0; i++) {
+        const char *name = critical_state_name(totals[i].state);
+        const double percent = time_shares_percent(shares, totals[i].total_ns);
+        g_autofree char *total = label_duration(totals[i].total_ns);
+        picture_append(picture, "states",
+                       json_pack("{s:s, s:f, s:o, s:o}", "name", name, "percent", percent, "label",
+                                 json_sprintf("%.0f%% %s", percent, name), "key",
+                                 json_sprintf("%s %s", name, total)));
+    }
+}
+
 static void draw_lane(Sequence *sequence, uint32_t column)
 {
     const Timeline *timeline = sequence->timeline;
@@ -258,22 +350,29 @@ static void draw_lane(Sequence *sequence, uint32_t column)
     while (sequence->grid->columns[lane] != column)
         lane++;
     picture_append(sequence->picture, "lanes", lane_json(timeline, timeline_lane(timeline, lane)));
-    for (StepId id = 0; id < timeline->steps->len; id++)
-        if (timeline_step(timeline, id)->lane == lane && is_drawn(sequence, id))
-            draw_step(sequence, id);
+    uint32_t row = 0;
+    for (StepId id = 0; id < timeline->steps->len; id++) {
+        if (timeline_step(timeline, id)->lane != lane || !is_drawn(sequence, id))
+            continue;
+        draw_shares(sequence, lane, row, sequence->grid->cells[id].row);
+        row = sequence->grid->cells[id].row;
+        draw_step(sequence, id);
+    }
 }
 
-void view_draw_sequence(Picture *picture, const Graph *graph, Context *context,
-                        G_GNUC_UNUSED const Weights *weights)
+/* `shares` may be NULL. */
+static void draw_sequence(Picture *picture, const Graph *graph, Context *context,
+                          const TimeShares *shares)
 {
-    g_auto(Timeline) timeline = timeline_find(graph, context);
+    g_auto(Timeline) timeline = timeline_find(graph, context, shares);
     g_auto(LockTable) locks = lock_table_find(&timeline, graph);
-    g_auto(Grid) grid = grid_fit(&timeline, PAGE_ROWS - MIN(locks.count, MAX_LOCK_ROWS));
+    g_auto(Grid) grid = grid_fit(&timeline, PAGE_ROWS - (shares ? LEAD_ROWS : 0U) -
+                                                MIN(locks.count, MAX_LOCK_ROWS));
     g_autofree BoxId *boxes = g_new0(BoxId, timeline.steps->len);
     g_autofree uint32_t *numbers = g_new0(uint32_t, timeline.steps->len);
     g_autoptr(GPtrArray) layers = g_ptr_array_new();
-    Sequence sequence = {picture, graph,      &timeline, &grid, &locks, boxes,
-                         numbers, UINT64_MAX, layers,    false, false,  false};
+    Sequence sequence = {picture, graph,   &timeline,  &grid,  &locks,
+                         boxes,   numbers, UINT64_MAX, layers, .has_addresses = false};
 
     number_events(&sequence);
     for (uint32_t column = 0; column < timeline.lanes->len; column++)
@@ -286,14 +385,21 @@ void view_draw_sequence(Picture *picture, const Graph *graph, Context *context,
         draw_run(&sequence, &g_array_index(timeline.runs, StepRun, i));
     lock_table_draw(&locks, &timeline, picture);
     tell_what_is_missing(&sequence);
-    if (sequence.has_breakpoints)
-        picture_append(picture, "notes",
-                       json_string("Times include the stop at each function watched with --at, "
-                                   "which may be most of them."));
-    if (sequence.has_more)
-        picture_append(picture, "notes",
-                       json_string("(+N more)  later steps like this one, which are left out"));
-    if (sequence.has_addresses)
-        picture_append(picture, "notes",
-                       json_string("MODULE::fn_ADDRESS  has no symbol; `alias` can name it"));
+    explain_marks(&sequence);
+}
+
+void view_draw_sequence(Picture *picture, const Graph *graph, Context *context,
+                        G_GNUC_UNUSED const Weights *weights)
+{
+    draw_sequence(picture, graph, context, NULL);
+}
+
+json_t *view_build_request(const Graph *graph, Context *context, RequestId id, const char *title)
+{
+    g_autoptr(TimeShares) shares = time_shares_find(context, id);
+    g_autoptr(Graph) whole = timeline_complete_graph(graph, shares);
+    Picture *picture = picture_new(graph->tree, "sequence", title);
+    draw_lead(picture, shares);
+    draw_sequence(picture, whole, context, shares);
+    return picture_finish(picture);
 }

@@ -1,6 +1,6 @@
 #include "graphsh/view/step_text.h"
 
-#include "graphsh/requests/requests.h"
+#include "graphsh/requests/time_words.h"
 
 #include <inttypes.h>
 
@@ -47,8 +47,28 @@ static bool is_long(const Timeline *timeline, const TreeCall *call, uint64_t dur
            100 * duration_ns >= TELLING_PERCENT * (last->time_ns - first->time_ns);
 }
 
+static void describe_share(const Timeline *timeline, const TimeShare *share, StepText *text)
+{
+    g_autofree char *total = label_duration(share->total_ns);
+    g_autoptr(GString) reason = g_string_new(NULL);
+    time_words_append_reason(timeline->shares, share, reason);
+    if (share->calls > 1)
+        g_string_append_printf(next_detail(text), "%s %s %u calls", total,
+                               share->is_before_call ? "before" : "in", share->calls);
+    else
+        g_string_append_printf(next_detail(text), "took %s", total);
+    if (reason->len > 0)
+        g_string_append(next_detail(text), reason->str);
+    g_autofree char *stalled = label_duration(share->stalled_ns);
+    if (2 * share->stalled_ns > share->total_ns)
+        g_string_append_printf(next_detail(text), "the recorder took %s", stalled);
+    g_string_append_printf(text->tooltip, "\n%s on the critical path: %s",
+                           critical_state_name(share->step.kind), text->detail->str);
+}
+
+/* `share` is the long share of the latency that stands for the call's own time, or NULL. */
 static void describe_call(const Timeline *timeline, const LaneStep *step, const char *key,
-                          StepText *text)
+                          const TimeShare *share, StepText *text)
 {
     TreeCall call = tree_call(timeline->tree, step->id);
     bool takes_lock = call.role == ROLE_LOCK || call.role == ROLE_LOCK_SHARED;
@@ -67,7 +87,11 @@ static void describe_call(const Timeline *timeline, const LaneStep *step, const 
         g_string_append_printf(text->tooltip, "\ntook %s", duration);
     ObjectId object = objects_of(timeline->objects, step->id);
     bool is_message = call_moves_bytes(&call) && timeline_is_on_socket(timeline, step->id);
-    if (is_message && requests_share(context_requests(timeline->context), step->id))
+    if (share)
+        describe_share(timeline, share, text);
+    text->is_shared = (timeline->shares || is_message) &&
+                      requests_share(context_requests(timeline->context), step->id);
+    if (text->is_shared)
         g_string_append(next_detail(text), "shared");
     if (object != NO_ID) {
         /* The object's name is omitted where it adds nothing: beside an arrow, for a lock that has
@@ -78,6 +102,8 @@ static void describe_call(const Timeline *timeline, const LaneStep *step, const 
                          objects_get(timeline->objects, object)->naming == OBJECT_BY_FUNCTION);
         append_object(timeline, object, !is_known, text);
     }
+    if (share)
+        return;
     /* The margin has a send's start, but the request's latency runs to its end. */
     const uint64_t total_ns = duration_ns + step->folded_ns;
     g_autofree char *total = label_duration(total_ns);
@@ -130,10 +156,27 @@ bool step_is_function(const Timeline *timeline, const LaneStep *step)
            role == ROLE_THREAD_START;
 }
 
-StepText step_text_new(const Timeline *timeline, const LaneStep *step, const char *key)
+static StepText empty_text(void)
+{
+    return (StepText){g_string_new(NULL), g_string_new(NULL), g_string_new(NULL), false};
+}
+
+StepText step_text_of_share(const Timeline *timeline, const TimeShare *share)
+{
+    StepText text = empty_text();
+    g_string_printf(text.label, "%.0f%% %s", time_shares_percent(timeline->shares, share->total_ns),
+                    critical_state_name(share->step.kind));
+    g_string_append(text.tooltip, share->is_before_call ? "before " : "in ");
+    tree_append_brief_label(timeline->tree, share->first_call, text.tooltip);
+    describe_share(timeline, share, &text);
+    return text;
+}
+
+StepText step_text_new(const Timeline *timeline, StepId id, const char *key)
 {
     const CallTree *tree = timeline->tree;
-    StepText text = {g_string_new(NULL), g_string_new(NULL), g_string_new(NULL)};
+    const LaneStep *step = timeline_step(timeline, id);
+    StepText text = empty_text();
     if (step->kind == STEP_OUTSIDE) {
         describe_outside(timeline, step, &text);
         return text;
@@ -148,7 +191,7 @@ StepText step_text_new(const Timeline *timeline, const LaneStep *step, const cha
     label_append_origin(text.tooltip, function, site);
 
     if (!step_is_function(timeline, step))
-        describe_call(timeline, step, key, &text);
+        describe_call(timeline, step, key, timeline_own_share(timeline, id), &text);
     else if (tree_is_probed(tree, step->id))
         describe_duration(timeline, step, &text);
     if (step->hold != NO_ID) {

@@ -7,12 +7,15 @@ typedef struct {
     GString *label;   /* "recv 72 B", "Pool::run" */
     GString *detail;  /* the object, and how long it waited */
     GString *tooltip; /* all that is known, a fact a line */
+    bool is_shared;   /* with other requests, as the detail says */
 } StepText;
 
 /* As opposed to a recorded call of libc, which is written with its object and result. */
 bool step_is_function(const Timeline *timeline, const LaneStep *step);
 
 /* `key` is the letter of the lock that it takes, or "". */
-StepText step_text_new(const Timeline *timeline, const LaneStep *step, const char *key);
+StepText step_text_new(const Timeline *timeline, StepId id, const char *key);
+/* For the row of a long share of the latency, whose label is its percentage and state. */
+StepText step_text_of_share(const Timeline *timeline, const TimeShare *share);
 void step_text_clear(StepText *text);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(StepText, step_text_clear)

@@ -10,8 +10,7 @@ static int compare_to_step(const void *id, const void *step)
     return COMPARE(a, b);
 }
 
-/* Only until outside steps are added. */
-static StepId find_step(const Timeline *timeline, InvocationId id)
+StepId timeline_find_step(const Timeline *timeline, InvocationId id)
 {
     if (timeline->steps->len == 0)
         return NO_ID;
@@ -104,14 +103,14 @@ static void add_member(Timeline *timeline, const Graph *graph, InvocationId id, 
     InvocationId above = tree_parent_of(graph->tree, id);
     while (above != NO_ID && bitset_has(graph->hidden, above))
         above = tree_parent_of(graph->tree, above);
-    step.caller = find_step(timeline, above);
+    step.caller = timeline_find_step(timeline, above);
     if (step.caller != NO_ID && is_only_caller(timeline, timeline_step(timeline, step.caller)))
         timeline_step(timeline, step.caller)->kind = STEP_FRAME;
 
     step.hold = holds_begun_by(timeline->holds, id);
     HoldId ended = holds_ended_by(timeline->holds, id);
     if (ended != NO_ID && tree_role_of(graph->tree, id) == ROLE_UNLOCK) {
-        StepId begun = find_step(timeline, holds_get(timeline->holds, ended)->acquire);
+        StepId begun = timeline_find_step(timeline, holds_get(timeline->holds, ended)->acquire);
         if (begun != NO_ID && timeline_step(timeline, begun)->lane == lane)
             step.kind = STEP_RELEASE;
     }
@@ -144,7 +143,8 @@ static void add_links(Timeline *timeline, const Graph *graph)
         uint32_t edge = forest_edge(forest, id);
         if (!(edge & EDGE_LINK) || forest_caller(forest, id) == NO_ID)
             continue;
-        StepId from = find_step(timeline, forest_caller(forest, id)), to = find_step(timeline, id);
+        StepId from = timeline_find_step(timeline, forest_caller(forest, id)),
+               to = timeline_find_step(timeline, id);
         if (from == NO_ID) {
             if (to != NO_ID && graph_link(graph, id))
                 timeline_step(timeline, to)->origin =
@@ -175,7 +175,7 @@ static void add_other_wakings(Timeline *timeline, const Graph *graph)
         if (!wakes || cause.inferred || bitset_has(graph->members, id) ||
             !bitset_has(graph->members, cause.cause))
             continue;
-        StepId waker = find_step(timeline, cause.cause);
+        StepId waker = timeline_find_step(timeline, cause.cause);
         if (waker != NO_ID && timeline_step(timeline, waker)->woken == NO_ID)
             timeline_step(timeline, waker)->woken = tree_thread_of(graph->tree, id);
     }
@@ -191,7 +191,7 @@ static void add_further_writes(Timeline *timeline, StepId reader)
     const Delivery *deliveries =
         channels_deliveries(context_channels(timeline->context), step->id, &count);
     for (uint32_t i = 0; i < count; i++) {
-        StepId write = find_step(timeline, deliveries[i].write);
+        StepId write = timeline_find_step(timeline, deliveries[i].write);
         if (write == NO_ID || write == step->cause)
             continue;
         timeline_step(timeline, write)->reader = reader;
@@ -251,6 +251,21 @@ bool timeline_is_on_socket(const Timeline *timeline, InvocationId call)
         end == NO_ID ? CHANNEL_OTHER : channels_end(context_channels(timeline->context), end)->kind;
     return kind == CHANNEL_TCP || kind == CHANNEL_UDP || kind == CHANNEL_UNIX_STREAM ||
            kind == CHANNEL_UNIX_DATAGRAM || kind == CHANNEL_SOCKET;
+}
+
+/* An inferred hand-off in memory may begin or end at any call, also at one on a socket. */
+bool timeline_is_message(const Timeline *timeline, StepId from, StepId to)
+{
+    const LaneStep *source = timeline_step(timeline, from), *target = timeline_step(timeline, to);
+    if (source->kind == STEP_OUTSIDE || target->kind == STEP_OUTSIDE)
+        return true;
+    uint32_t count = 0;
+    const Delivery *deliveries =
+        channels_deliveries(context_channels(timeline->context), target->id, &count);
+    for (uint32_t i = 0; i < count; i++)
+        if (deliveries[i].write == source->id && deliveries[i].read == target->id)
+            return timeline_is_on_socket(timeline, target->id);
+    return false;
 }
 
 /* If the step is a message to or from a program that was not traced, adds the other end. */
@@ -316,13 +331,15 @@ static void merge_lanes(Timeline *timeline)
     }
 }
 
-Timeline timeline_find(const Graph *graph, Context *context)
+Timeline timeline_find(const Graph *graph, Context *context, const TimeShares *shares)
 {
     Timeline timeline = {
         .tree = graph->tree,
         .context = context,
         .objects = context_objects(context),
         .holds = context_holds(context),
+        .shares = shares,
+        .long_steps = ARRAY_OF(LongStep),
         .steps = ARRAY_OF(LaneStep),
         .lanes = ARRAY_OF(ViewLane),
         .runs = ARRAY_OF(StepRun),
@@ -332,10 +349,12 @@ Timeline timeline_find(const Graph *graph, Context *context)
     add_members(&timeline, graph);
     add_links(&timeline, graph);
     add_other_wakings(&timeline, graph);
+    timeline_find_long_steps(&timeline);
     list_events(&timeline);
     for (LaneId lane = 0; lane < timeline.lanes->len; lane++)
         find_ends_of_holds(&timeline, timeline_lane(&timeline, lane));
     timeline_fold(&timeline);
+    timeline_settle_long_steps(&timeline);
     merge_lanes(&timeline);
     return timeline;
 }
@@ -344,6 +363,7 @@ void timeline_clear(Timeline *timeline)
 {
     for (LaneId lane = 0; lane < timeline->lanes->len; lane++)
         g_array_unref(timeline_lane(timeline, lane)->events);
+    g_array_unref(timeline->long_steps);
     g_array_unref(timeline->steps);
     g_array_unref(timeline->lanes);
     g_array_unref(timeline->runs);

@@ -5,6 +5,7 @@
 #include "graphsh/causes/causes.h"
 #include "graphsh/locks/holds.h"
 #include "graphsh/model/durations.h"
+#include "graphsh/requests/time_shares.h"
 #include "graphsh/view/view.h"
 
 enum { TIMELINE_MAX_THREADS = 6, TIMELINE_MAX_MEMBERS = 1000000 };
@@ -34,6 +35,9 @@ typedef struct {
     uint32_t times;      /* how many events it stands for */
     bool is_partial;     /* a probed call that has calls which are not in the graph */
     bool is_folded;      /* it lies in a repeat, after the first time round */
+    bool stands_alone;   /* it is too long to be part of a repeat */
+    StepId folded_into;  /* if it is folded, its like in the first round */
+    uint64_t long_ns;    /* of the long shares of a request's latency that it has */
     uint64_t time_ns;    /* of the return of a call that waits, else of the call */
     uint64_t folded_ns;  /* in the calls that it stands for, beside its own */
     HoldId hold;         /* that it begins, or NO_ID */
@@ -53,20 +57,30 @@ typedef struct {
     uint32_t count;
 } StepRun;
 
+/* A long share of a request's latency, at the step in or before which it passed. */
+typedef struct {
+    const TimeShare *share;
+    StepId step;
+    bool has_own_row; /* above the step */
+} LongStep;
+
 typedef struct {
     const CallTree *tree;
     Context *context;
     const Objects *objects;
     const Holds *holds;
-    GArray *steps; /* LaneStep, in sequence order, and then the outside ones */
-    GArray *lanes; /* ViewLane */
-    GArray *runs;  /* StepRun; they do not nest */
-    GArray *order; /* StepId: the events, in time, but for those folded */
+    const TimeShares *shares; /* of the request that it shows, or NULL */
+    GArray *long_steps;       /* LongStep, by step and then in time */
+    GArray *steps;            /* LaneStep, in sequence order, and then the outside ones */
+    GArray *lanes;            /* ViewLane */
+    GArray *runs;             /* StepRun; they do not nest */
+    GArray *order;            /* StepId: the events, in time, but for those folded */
     uint32_t threads_left_out, members_left_out; /* past the limits */
     bool watches_many; /* as durations_are_of_many_functions() has it, of the whole input */
 } Timeline;
 
-Timeline timeline_find(const Graph *graph, Context *context);
+/* `shares` may be NULL. */
+Timeline timeline_find(const Graph *graph, Context *context, const TimeShares *shares);
 void timeline_clear(Timeline *timeline);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Timeline, timeline_clear)
 
@@ -91,9 +105,27 @@ static inline bool step_is_linked(const LaneStep *step)
     return step_has_arrow(step) || step->elsewhere != NO_ID || step->origin != NO_ID;
 }
 
+/* A copy of the graph that also has the call of each long share, as when the critical path crosses
+ * to a thread that worked for another request. What the graph hides stays hidden. */
+Graph *timeline_complete_graph(const Graph *graph, const TimeShares *shares);
+
+/* The share that is written in a step's own row, or NULL. */
+const TimeShare *timeline_own_share(const Timeline *timeline, StepId id);
+/* How many of its shares have rows of their own, above it. */
+uint32_t timeline_count_share_rows(const Timeline *timeline, StepId id);
+
 bool timeline_is_on_socket(const Timeline *timeline, InvocationId call);
 
-/* For timeline.c. One of each kind of thread comes first, and of those the ones with messages. */
+/* Whether the arrow between two steps is a message on a socket, and not a hand-off. */
+bool timeline_is_message(const Timeline *timeline, StepId from, StepId to);
+/* NO_ID if it has no step. Only until outside steps are added. */
+StepId timeline_find_step(const Timeline *timeline, InvocationId id);
+
+/* For timeline.c. Those with long shares come first, then one of each kind of thread, and of those
+ * the ones with messages. */
 Bitset *timeline_choose_threads(Timeline *timeline, const Graph *graph);
 /* For timeline.c. Finds the runs, and marks what they fold. */
 void timeline_fold(Timeline *timeline);
+/* For timeline.c, before and after it folds. They tie the long shares to steps. */
+void timeline_find_long_steps(Timeline *timeline);
+void timeline_settle_long_steps(Timeline *timeline);

@@ -1,5 +1,5 @@
 /* Events repeat when they have the same callers, act on the same object with the same result, and
- * hold locks alike. The end of an arrow is never folded. */
+ * hold locks alike. The end of an arrow is never folded, and nor is a long step. */
 #include "graphsh/view/fold.h"
 #include "graphsh/view/timeline.h"
 
@@ -25,12 +25,12 @@ static uint32_t *find_keys(const Timeline *timeline)
         const TreeSite *site = tree_site(timeline->tree, tree_site_of(timeline->tree, step->id));
         TreeCall call = tree_call(timeline->tree, step->id);
         keys[id] = intern(
-            known,
-            g_strdup_printf("%u %u %u %u %u %u %u %u %" PRId64, step_is_linked(step) ? id : NO_ID,
-                            step->caller == NO_ID ? 0 : keys[step->caller], site->function,
-                            site->flags, objects_of(timeline->objects, step->id),
-                            call.flags & (CALL_WAITED | CALL_BOUNDED), step->held_to == id,
-                            step->holds_open, call.role == ROLE_FUNCTION ? 0 : call.result));
+            known, g_strdup_printf("%u %u %u %u %u %u %u %u %" PRId64,
+                                   step_is_linked(step) || step->stands_alone ? id : NO_ID,
+                                   step->caller == NO_ID ? 0 : keys[step->caller], site->function,
+                                   site->flags, objects_of(timeline->objects, step->id),
+                                   call.flags & (CALL_WAITED | CALL_BOUNDED), step->held_to == id,
+                                   step->holds_open, call.role == ROLE_FUNCTION ? 0 : call.result));
     }
     return keys;
 }
@@ -58,6 +58,7 @@ static void fold_into(const Timeline *timeline, StepId id, StepId drawn)
 {
     LaneStep *step = timeline_step(timeline, id);
     step->is_folded = true;
+    step->folded_into = drawn;
     const TreeCall call = tree_call(timeline->tree, step->id);
     timeline_step(timeline, drawn)->folded_ns += call.end_ns - call.start_ns;
 }

@@ -5,16 +5,23 @@
 
 #include <stdlib.h>
 
+/* With more threads than this, a request's page has no lane for work that may be another's. */
+enum { FEW_THREADS = 3 };
+
 typedef struct {
     TreeThreadId thread;
     uint32_t members;
-    uint32_t kind; /* equal for threads that have the same functions */
+    uint32_t kind;     /* equal for threads that have the same functions */
+    uint64_t long_ns;  /* in the long shares of a request's latency */
+    bool has_own_work; /* on its critical path, or not shared with other requests */
     bool sends_or_receives, is_first_of_kind;
 } LaneCandidate;
 
 static int compare_candidates(const void *left, const void *right)
 {
     const LaneCandidate *a = left, *b = right;
+    if (a->long_ns != b->long_ns)
+        return COMPARE(b->long_ns, a->long_ns);
     if (a->is_first_of_kind != b->is_first_of_kind)
         return b->is_first_of_kind - a->is_first_of_kind;
     if (a->sends_or_receives != b->sends_or_receives)
@@ -35,11 +42,17 @@ static void describe_threads(const Timeline *timeline, const Graph *graph,
         TreeCall call = tree_call(graph->tree, id);
         candidate->sends_or_receives |=
             call_moves_bytes(&call) && timeline_is_on_socket(timeline, id);
+        if (timeline->shares && !candidate->has_own_work && tree_call_of(graph->tree, id) != NO_ID)
+            candidate->has_own_work = !requests_share(context_requests(timeline->context), id) ||
+                                      time_shares_has_call(timeline->shares, id);
         if (id_table_get(seen, thread, function) == NO_ID) {
             id_table_set(seen, thread, function, id);
             candidate->kind += g_str_hash(tree_function(graph->tree, function)->name);
         }
     }
+    if (timeline->shares)
+        FOR_EACH(TimeShare, share, timeline->shares->long_shares)
+            candidates[tree_thread_of(graph->tree, share->first_call)].long_ns += share->total_ns;
 }
 
 Bitset *timeline_choose_threads(Timeline *timeline, const Graph *graph)
@@ -58,8 +71,9 @@ Bitset *timeline_choose_threads(Timeline *timeline, const Graph *graph)
     qsort(candidates, count, sizeof *candidates, compare_candidates);
 
     Bitset *chosen = bitset_new(threads);
-    for (uint32_t i = 0; i < MIN(count, TIMELINE_MAX_THREADS); i++)
-        bitset_add(chosen, candidates[i].thread);
+    for (uint32_t i = 0; i < count && bitset_count(chosen) < TIMELINE_MAX_THREADS; i++)
+        if (!timeline->shares || count <= FEW_THREADS || candidates[i].has_own_work)
+            bitset_add(chosen, candidates[i].thread);
     timeline->threads_left_out = count - bitset_count(chosen);
     return chosen;
 }

@@ -1,0 +1,45 @@
+#include "graphsh/view/runtime_calls.h"
+
+/* A runtime may take its lock through a wrapper or two. */
+enum { NEAR_CALLERS = 3 };
+
+/* A program's own code runs beneath these too, so they count only as the direct caller. */
+static const char *const MODULES[] = {
+    "libjemalloc*", "libtcmalloc*", "libmimalloc*", "libtbbmalloc*",
+    "libpython*",   "python*",      "libruby*",     "ruby*",
+    "libperl*",     "perl*",        "libphp*",      "php*",
+    "libjvm*",      "libgcc_s*",    "ld-linux*",    NULL};
+
+static const char *const FUNCTIONS[] = {"*malloc*",
+                                        "*calloc*",
+                                        "*realloc*",
+                                        "::free",
+                                        "::je_*",
+                                        "*operator new*",
+                                        "*operator delete*",
+                                        "::apr_pool_*",
+                                        "::apr_palloc",
+                                        "::apr_allocator_*",
+                                        "::apr_bucket_alloc*",
+                                        "::__cxa_guard_*",
+                                        "v8::internal::*",
+                                        NULL};
+
+static bool matches_any(const char *const *globs, const char *name)
+{
+    while (*globs && !g_pattern_match_simple(*globs, name))
+        globs++;
+    return *globs != NULL;
+}
+
+bool runtime_made_call(const CallTree *tree, InvocationId call)
+{
+    for (int depth = 0; depth < NEAR_CALLERS && (call = tree_parent_of(tree, call)) != NO_ID;
+         depth++) {
+        const TreeFunction *caller = tree_function(tree, tree_function_of(tree, call));
+        if ((depth == 0 && matches_any(MODULES, caller->module)) ||
+            matches_any(FUNCTIONS, caller->name))
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,7 @@
+/* Tells the housekeeping of allocators, interpreters and language runtimes from a program's own
+ * calls. It decides only what a full page leaves out first. */
+#pragma once
+
+#include "graphsh/model/tree.h"
+
+bool runtime_made_call(const CallTree *tree, InvocationId call);
