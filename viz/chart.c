@@ -58,13 +58,13 @@ static bool read_step(Chart *chart, int index, json_t *json, GError **error)
 {
     ChartStep *step = &chart->steps[index];
     *step = (ChartStep){
-        .lock = CHART_NONE, .held_to = CHART_NONE, .time = "", .state = "", .share = ""};
+        .lock = CHART_NONE, .held_to = CHART_NONE, .time = "", .state = "", .badge = ""};
     json_error_t problem;
     if (json_unpack_ex(json, &problem, 0, "{s:i, s:i, s?i, s?i, s?i, s?i, s?s, s?b, s?s, s?s}",
                        "lane", &step->lane, "row", &step->row, "depth", &step->depth, "number",
                        &step->number, "lock", &step->lock, "held_to", &step->held_to, "time",
-                       &step->time, "critical", &step->critical, "state", &step->state, "share",
-                       &step->share))
+                       &step->time, "critical", &step->critical, "state", &step->state, "badge",
+                       &step->badge))
         return fail(error, "box %d: %s", index, problem.text);
     if (step->lane < 0 || step->lane >= chart->lane_count)
         return fail(error, "box %d: there is no lane %d", index, step->lane);

@@ -18,7 +18,7 @@ typedef struct {
     const char *time; /* for the margin */
     int critical;     /* a boolean: it is on the critical path */
     /* With a state, it has a long share of the time: this text or, if that is empty, its label. */
-    const char *state, *share;
+    const char *state, *badge;
 } ChartStep;
 
 /* A part of the bar that shows where a request's time went. */

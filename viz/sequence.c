@@ -99,7 +99,7 @@ static int width_wanted(const LanePage *page, int lane, bool with_details)
         width =
             MAX(width,
                 page->chart->steps[i].depth * INDENT + canvas_text_width(number) +
-                    canvas_text_width(box->label) + canvas_text_width(page->chart->steps[i].share) +
+                    canvas_text_width(box->label) + canvas_text_width(page->chart->steps[i].badge) +
                     (with_details || *page->chart->steps[i].state ? canvas_text_width(box->detail)
                                                                   : 0));
     }
@@ -230,8 +230,8 @@ static void draw_step(const LanePage *page, int index)
     const Pen badge = {"white", style_of_state(step->state), .flags = PEN_BOLD};
     const Pen name = {ink, box->group == NO_GROUP ? NULL : colours.fill,
                       .flags = *number ? PEN_BOLD : 0};
-    write_part(page, index, step->share, badge, NULL);
-    write_part(page, index, box->label, *step->state && !*step->share ? badge : name,
+    write_part(page, index, step->badge, badge, NULL);
+    write_part(page, index, box->label, *step->state && !*step->badge ? badge : name,
                page->drawing->nodes[index]);
     write_part(page, index, box->detail,
                (Pen){.ink = *step->state ? INK

@@ -1,5 +1,7 @@
 #include "graphsh/requests/request_choice.h"
 
+#include "graphsh/requests/critical.h"
+
 static bool is_start_up(Context *context, RequestId id)
 {
     const Shapes *shapes = context_shapes(context);
@@ -36,11 +38,17 @@ RequestId request_choose_slowest(Context *context, const GArray *selection)
 {
     const Requests *requests = context_requests(context);
     RequestId slowest = NO_ID;
-    FOR_EACH(RequestId, id, selection)
-        if (!is_start_up(context, *id) &&
-            (slowest == NO_ID || request_latency_ns(requests_get(requests, *id)) >
-                                     request_latency_ns(requests_get(requests, slowest))))
+    uint64_t longest_ns = 0;
+    FOR_EACH(RequestId, id, selection) {
+        uint64_t own_ns = request_latency_ns(requests_get(requests, *id));
+        if (is_start_up(context, *id) || (slowest != NO_ID && own_ns <= longest_ns))
+            continue;
+        own_ns -= MIN(own_ns, critical_stalled_ns(context, *id));
+        if (slowest == NO_ID || own_ns > longest_ns) {
             slowest = *id;
+            longest_ns = own_ns;
+        }
+    }
     return slowest;
 }
 

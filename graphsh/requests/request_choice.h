@@ -6,6 +6,7 @@
 
 /* One of median latency from the commonest shape, and without a doubt if it can be. */
 RequestId request_choose_typical(Context *context, const GArray *selection);
+/* Without the recorder's time, which is greatest while it learns a program's stacks. */
 RequestId request_choose_slowest(Context *context, const GArray *selection);
 
 /* The request on whose behalf traced servers made this one, or itself. */

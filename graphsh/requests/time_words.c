@@ -49,7 +49,7 @@ void time_words_append_reason(const TimeShares *shares, const TimeShare *share, 
         append_function(context->tree, " in ", time_shares_named_caller(context->tree, unlock),
                         text);
     } else if (backend) {
-        g_string_append_printf(text, "for %s", backend);
+        g_string_append_printf(text, "for a reply from %s", backend);
     } else if (step->is_outside_calls) {
         g_string_append(text, step->may_be_preempted ? "blocked or preempted"
                                                      : "blocked outside recorded calls");

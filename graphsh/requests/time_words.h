@@ -7,6 +7,6 @@
  * it. */
 char *time_words_sentence(const TimeShares *shares);
 
-/* Appends what a share's state and call do not tell, such as "held by flush" or "for
- * 127.0.0.1:6379", if there is anything. */
+/* Appends what a share's state and call do not tell, such as "held by flush" or "for a reply
+ * from 127.0.0.1:6379", if there is anything. */
 void time_words_append_reason(const TimeShares *shares, const TimeShare *share, GString *text);

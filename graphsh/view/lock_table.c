@@ -36,14 +36,6 @@ static bool is_new_taker(GHashTable *takers, uint32_t row, TreeThreadId thread)
     return true;
 }
 
-static bool has_lane(const Timeline *timeline, TreeThreadId thread)
-{
-    FOR_EACH(ViewLane, lane, timeline->lanes)
-        if (lane->thread == thread)
-            return true;
-    return false;
-}
-
 /* The locks that long steps take, which have rows however many others come before them. */
 static GHashTable *find_long_locks(const Timeline *timeline)
 {
@@ -56,17 +48,23 @@ static GHashTable *find_long_locks(const Timeline *timeline)
     return locks;
 }
 
-static bool is_begun_in(const Graph *graph, const Hold *hold)
+uint32_t lock_table_most_rows(const Timeline *timeline)
 {
-    return hold->acquire != NO_ID && bitset_has(graph->members, hold->acquire);
+    g_autoptr(GHashTable) locks = g_hash_table_new(NULL, NULL);
+    FOR_EACH(LaneStep, step, timeline->steps)
+        if (step->hold != NO_ID && g_hash_table_size(locks) < LOCK_TABLE_MAX)
+            g_hash_table_add(locks, GUINT_TO_POINTER(holds_get(timeline->holds, step->hold)->lock));
+    return g_hash_table_size(locks);
 }
 
-static void choose_rows(LockTable *table, const Timeline *timeline, const Graph *graph)
+static void choose_rows(LockTable *table, const Timeline *timeline, const Grid *grid)
 {
     g_autoptr(GHashTable) reserved = find_long_locks(timeline);
-    for (HoldId id = 0; id < holds_count(timeline->holds) && table->count < LOCK_TABLE_MAX; id++) {
-        const Hold *hold = holds_get(timeline->holds, id);
-        if (!is_begun_in(graph, hold) || !has_lane(timeline, hold->thread) ||
+    for (StepId id = 0; id < timeline->steps->len && table->count < LOCK_TABLE_MAX; id++) {
+        if (timeline_step(timeline, id)->hold == NO_ID)
+            continue;
+        const Hold *hold = holds_get(timeline->holds, timeline_step(timeline, id)->hold);
+        if ((grid->cells[id].row == NO_ID && hold->wait_ns == 0) ||
             row_of(table, hold->lock) != NO_ID)
             continue;
         if (g_hash_table_remove(reserved, GUINT_TO_POINTER(hold->lock)) ||
@@ -76,18 +74,18 @@ static void choose_rows(LockTable *table, const Timeline *timeline, const Graph 
     }
 }
 
-LockTable lock_table_find(const Timeline *timeline, const Graph *graph)
+LockTable lock_table_find(const Timeline *timeline, const Graph *graph, const Grid *grid)
 {
     const Holds *holds = timeline->holds;
     LockTable table = {0};
-    choose_rows(&table, timeline, graph);
+    choose_rows(&table, timeline, grid);
     g_autoptr(GHashTable) others = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) takers = id_table_new();
     g_autoptr(LockIdentities) identities = lock_identities_new(timeline->context);
     g_autoptr(Bitset) taken = bitset_new(lock_identities_count(identities));
     for (HoldId id = 0; id < holds_count(holds); id++) {
         const Hold *hold = holds_get(holds, id);
-        if (!is_begun_in(graph, hold))
+        if (hold->acquire == NO_ID || !bitset_has(graph->members, hold->acquire))
             continue;
         uint32_t index = row_of(&table, hold->lock);
         if (index == NO_ID) {

@@ -1,7 +1,7 @@
 /* The locks that a graph takes, each with a letter, for the foot of the sequence view. */
 #pragma once
 
-#include "graphsh/view/timeline.h"
+#include "graphsh/view/grid.h"
 
 enum { LOCK_TABLE_MAX = 20 };
 
@@ -18,8 +18,11 @@ typedef struct {
     uint32_t count, left_out;
 } LockTable;
 
-/* It counts every hold that a member begins, whether or not that is drawn. */
-LockTable lock_table_find(const Timeline *timeline, const Graph *graph);
+/* However few steps are left out. */
+uint32_t lock_table_most_rows(const Timeline *timeline);
+/* It has the locks that are drawn or were waited for. For each it counts every hold that a member
+ * begins, whether or not that is drawn. */
+LockTable lock_table_find(const Timeline *timeline, const Graph *graph, const Grid *grid);
 void lock_table_clear(LockTable *table);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(LockTable, lock_table_clear)
 

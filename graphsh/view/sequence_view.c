@@ -67,6 +67,8 @@ static json_t *lane_json(const Timeline *timeline, const ViewLane *lane)
 static void number_events(Sequence *sequence)
 {
     uint32_t number = 0;
+    if (sequence->timeline->shares)
+        sequence->start_ns = sequence->timeline->shares->request->start_ns;
     for (guint i = 0; i < sequence->timeline->order->len; i++) {
         StepId id = g_array_index(sequence->timeline->order, StepId, i);
         const LaneStep *step = timeline_step(sequence->timeline, id);
@@ -157,7 +159,7 @@ static void mark_critical(const Timeline *timeline, StepId id, json_t *json)
     if (!share)
         return;
     g_auto(StepText) text = step_text_of_share(timeline, share);
-    json_object_set_new(json, "share", json_string(text.label->str));
+    json_object_set_new(json, "badge", json_string(text.label->str));
     json_object_set_new(json, "state", json_string(critical_state_name(share->step.kind)));
 }
 
@@ -287,7 +289,8 @@ static void explain_marks(const Sequence *sequence)
         bool applies;
         const char *sentence;
     } notes[] = {
-        {sequence->locks->count == 0 && sequence->start_ns != UINT64_MAX,
+        {sequence->locks->count + sequence->locks->left_out == 0 &&
+             sequence->start_ns != UINT64_MAX,
          "No lock was recorded in these steps."},
         {sequence->has_breakpoints,
          "Times include the stop at each function watched with --at, which may be most of them."},
@@ -365,9 +368,9 @@ static void draw_sequence(Picture *picture, const Graph *graph, Context *context
                           const TimeShares *shares)
 {
     g_auto(Timeline) timeline = timeline_find(graph, context, shares);
-    g_auto(LockTable) locks = lock_table_find(&timeline, graph);
-    g_auto(Grid) grid = grid_fit(&timeline, PAGE_ROWS - (shares ? LEAD_ROWS : 0U) -
-                                                MIN(locks.count, MAX_LOCK_ROWS));
+    const uint32_t lock_rows = MIN(lock_table_most_rows(&timeline), MAX_LOCK_ROWS);
+    g_auto(Grid) grid = grid_fit(&timeline, PAGE_ROWS - (shares ? LEAD_ROWS : 0U) - lock_rows);
+    g_auto(LockTable) locks = lock_table_find(&timeline, graph, &grid);
     g_autofree BoxId *boxes = g_new0(BoxId, timeline.steps->len);
     g_autofree uint32_t *numbers = g_new0(uint32_t, timeline.steps->len);
     g_autoptr(GPtrArray) layers = g_ptr_array_new();

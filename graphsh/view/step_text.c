@@ -56,7 +56,8 @@ static void describe_share(const Timeline *timeline, const TimeShare *share, Ste
         g_string_append_printf(next_detail(text), "%s %s %u calls", total,
                                share->is_before_call ? "before" : "in", share->calls);
     else
-        g_string_append_printf(next_detail(text), "took %s", total);
+        g_string_append_printf(next_detail(text), "%s %s", share->is_before_call ? "for" : "took",
+                               total);
     if (reason->len > 0)
         g_string_append(next_detail(text), reason->str);
     g_autofree char *stalled = label_duration(share->stalled_ns);

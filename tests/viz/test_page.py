@@ -107,7 +107,11 @@ def test_of_dozens_of_threads_one_of_each_kind_has_a_lane(program, trace):
 
 
 def test_of_thousands_of_hand_offs_the_first_round_is_drawn_and_the_rest_counted(program, trace):
-    page = explain_crowd(program, trace, 2, 500, 0)
+    explain_crowd(program, trace, 2, 500, 0)
+    # Without --request, which also draws any round that happened to be slow.
+    path = trace.with_suffix(".svg")
+    harness.graphsh(trace, "-e", f"follow 0 R; simplify R; render R {path} --view sequence")
+    page = Page(path)
     assert page.labels.count("sem_post (+499 more)") == 4 and len(page.links) == 7
     assert f"{499 * 8} repeated steps" in page.text
 
