@@ -313,8 +313,8 @@ void streams_copy_plaintext(uint64_t handle, bool is_send, const void *bytes, ui
     if (!begin_copy(hints, handle, is_send))
         return;
     if (bytes)
-        copy_buffer(&(Copy){&call, hints, is_send, .size = size, .memory = {MEMORY_HELD}}, bytes,
-                    size);
+        copy_buffer(&(Copy){&call, hints, is_send, .size = size, .memory.state = MEMORY_HELD},
+                    bytes, size);
     else
         pass_unseen(hints, is_send, size);
 }

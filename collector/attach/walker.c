@@ -39,10 +39,12 @@ static CodeKind kind_of(const Location *at, const Rule *rule)
                                      [MODULE_LIBC] = CODE_LIBC,
                                      [MODULE_LOADER] = CODE_LOADER,
                                      [MODULE_SHIM] = CODE_SHIM};
-    if (at->path && mapped_code_is_stubs(at->path))
+    if (!at->path)
+        return CODE_GENERATED;
+    if (mapped_code_is_stubs(at->path))
         return CODE_STUB;
     if (!at->module)
-        return at->path ? CODE_UNREADABLE : CODE_GENERATED;
+        return CODE_UNREADABLE;
     if (rule->kind == RULE_SIGNAL)
         return CODE_SIGNAL;
     return g_str_equal(at->path, "[vdso]") ? CODE_LIBC : kinds[module_kind(at->module->module)];

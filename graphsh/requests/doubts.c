@@ -24,10 +24,10 @@ static const char *const texts[REQUEST_DOUBT_COUNT] = {
         "its call to a traced server was not found in that server's trace",
     [REQUEST_DOUBT_WATCHED] = "a call of a watched function fits both it and another request",
     [REQUEST_DOUBT_DELIVERY] = "a delivery fits both it and an equal publication",
-    [REQUEST_DOUBT_UNWATCHED] = "its function was only seen on stacks, so its time is a lower "
-                                "bound and it may be several calls; record with --at",
-    [REQUEST_DOUBT_OTHER_STACKS] = "its thread went on in another stack meanwhile, as for a "
-                                   "coroutine, so calls may be missing or be another's",
+    [REQUEST_DOUBT_UNWATCHED] = ("its function was only seen on stacks, so its time is a lower "
+                                 "bound and it may be several calls; record with --at"),
+    [REQUEST_DOUBT_OTHER_STACKS] = ("its thread went on in another stack meanwhile, as for a "
+                                    "coroutine, so calls may be missing or be another's"),
 };
 
 const char *request_doubt_text(RequestDoubt doubt)
