@@ -20,7 +20,7 @@ PACKAGES_real := haproxy apache2-bin nginx-light nodejs redis-server memcached m
 	python3-thrift thrift-compiler python3-grpcio libgrpc++-dev openssl libssl-dev libgnutls28-dev
 PACKAGES_test += $(PACKAGES_real)
 # Middleware whose requests are functions' calls.
-PACKAGES_test += cyclonedds-dev libopenmpi-dev openmpi-bin iproute2
+PACKAGES_test += cyclonedds-dev cyclonedds-tools libopenmpi-dev openmpi-bin iproute2
 # Real clients of the protocols that are framed.
 PACKAGES_test += python3-zeroc-ice wrk mariadb-client
 PACKAGES_browser := chromium-headless-shell

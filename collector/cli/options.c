@@ -271,7 +271,7 @@ static void print_help(const char *usage, const char *summary)
         const char letter[] = {'-', table[row].letter, ',', '\0'};
         g_autofree char *form = g_strdup_printf("%-3s --%s %s", table[row].letter ? letter : "",
                                                 table[row].name, table[row].value ?: "");
-        printf("  %-24s %s\n", form, table[row].help);
+        printf("  %-23s  %s\n", form, table[row].help);
     }
 }
 

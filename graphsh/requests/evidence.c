@@ -35,11 +35,18 @@ static uint64_t sent_ns(const CallTree *tree, InvocationId write, uint64_t bytes
                : call.end_ns;
 }
 
+/* A read that an attach found blocked has no recorded end, and its time is that of the attach. */
+static uint64_t first_read_ns(const CallTree *tree, const Exchange *exchange)
+{
+    const TreeCall read = tree_call(tree, exchange->call.first);
+    return read.flags & CALL_RETURNED ? read.end_ns : MAX(read.end_ns, exchange->arrival_ns);
+}
+
 static Request request_from(const Evidence *evidence, ExchangeId id)
 {
     const Exchange *exchange = exchanges_get(evidence->exchanges, id);
     const InvocationId last = exchange->one_way ? exchange->call.last : exchange->reply.last;
-    const uint64_t read_ns = tree_call(evidence->tree, exchange->call.first).end_ns;
+    const uint64_t read_ns = first_read_ns(evidence->tree, exchange);
     return (Request){.exchange = id,
                      .connection = exchange->end,
                      .first_read = exchange->call.first,

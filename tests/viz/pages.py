@@ -38,7 +38,8 @@ class Page(Svg):
     def locks_around(self, box):
         """The names of the spans that are beside a step."""
         return [mark.tooltip for mark in self.marks
-                if mark.points and mark.tooltip.strip() not in ("", "critical path") and not mark.texts
+                if mark.points and not mark.texts
+                and mark.tooltip.strip() not in ("", "critical path")
                 and mark.bounds[1] < float(box.attributes["y"]) < mark.bounds[3]]
 
 
