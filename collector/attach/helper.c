@@ -5,6 +5,7 @@
 #include "collector/attach/probe_questions.h"
 #include "collector/os/message.h"
 #include "collector/shim/shared_memory.h"
+#include "common/arrays.h"
 #include "common/fail.h"
 
 #include <errno.h>
@@ -15,10 +16,11 @@
 struct Helper {
     pid_t pid;
     int socket;
-    BlockedCalls *blocked;
+    BlockedCalls *blocked; /* these two from the first order on */
+    BoundaryId sample;
 };
 
-/* The helper gets an AttachOrder, and answers with these. */
+/* The helper gets an AttachOrder for each process, and answers with these. */
 typedef struct {
     enum {
         REPORT_THREAD,
@@ -60,7 +62,20 @@ static void set_timeout(int socket, time_t seconds)
     setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
 }
 
-static void serve(int socket)
+/* Returns whether the process is as the order wants it. */
+static bool carry_out(const AttachOrder *order, int shared_fd, int socket, GError **error)
+{
+    set_timeout(socket, STALL_LIMIT_MS / 1000);
+    const bool entered = shared_fd < 0
+                             ? report_threads(order, pass_snapshot, &socket, error)
+                             : inject_shim(order, shared_fd, pass_snapshot, &socket, error);
+    set_timeout(socket, 0);
+    if (entered && order->wants_probes)
+        probe_questions_ask(order->pid, socket, announce_question);
+    return entered;
+}
+
+static void serve(int socket, pid_t collector_pid)
 {
     /* Signals to heddle's process group must not reach the helper. */
     setsid();
@@ -68,34 +83,36 @@ static void serve(int socket)
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, NULL);
     prctl(PR_SET_NAME, HELPER_NAME);
+    g_autoptr(GArray) hooked = ARRAY_OF(Hooked), memories = ARRAY_OF(int);
     AttachOrder order;
     int shared_fd = -1;
-    if (message_receive(socket, &order, sizeof order, &shared_fd) != sizeof order)
-        return;
-    g_autoptr(GError) error = NULL;
-    set_timeout(socket, STALL_LIMIT_MS / 1000);
-    const bool entered = shared_fd < 0
-                             ? report_threads(&order, pass_snapshot, &socket, &error)
-                             : inject_shim(&order, shared_fd, pass_snapshot, &socket, &error);
-    set_timeout(socket, 0);
-    if (entered && order.wants_probes)
-        probe_questions_ask(order.pid, socket, announce_question);
-    HelperReport report = {.kind = REPORT_DONE};
-    g_strlcpy(report.failure, entered ? "" : error->message, sizeof report.failure);
-    send_report(socket, &report, sizeof report.failure);
-    if (shared_fd < 0)
-        return;
-    const int memory = shared_memory_reopen(shared_fd);
-    close(shared_fd);
-    while (entered && recv(socket, &(char){0}, 1, 0) > 0)
-        continue;
-    inject_undo(&order);
-    if (shared_memory_is_orphaned(memory))
-        shared_memory_release_rings(memory);
+    /* Anything shorter is a late answer, to an order that was given up. */
+    for (ssize_t size; (size = message_receive(socket, &order, sizeof order, &shared_fd)) > 0;) {
+        if (size != sizeof order)
+            continue;
+        g_autoptr(GError) error = NULL;
+        const bool entered = carry_out(&order, shared_fd, socket, &error);
+        if (shared_fd >= 0) {
+            const Hooked process = {order.pid, order.inode};
+            g_array_append_val(hooked, process);
+            g_array_append_vals(memories, &(int){shared_memory_reopen(shared_fd)}, 1);
+            close(shared_fd);
+        }
+        if (shared_fd >= 0 && !entered)
+            inject_undo(&g_array_index(hooked, Hooked, hooked->len - 1), 1, collector_pid);
+        HelperReport report = {.kind = REPORT_DONE};
+        g_strlcpy(report.failure, entered ? "" : error->message, sizeof report.failure);
+        send_report(socket, &report, sizeof report.failure);
+    }
+    inject_undo((const Hooked *)hooked->data, hooked->len, collector_pid);
+    FOR_EACH(int, memory, memories)
+        if (shared_memory_is_orphaned(*memory))
+            shared_memory_release_rings(*memory);
 }
 
 Helper *helper_new(GError **error)
 {
+    const pid_t collector_pid = getpid();
     int pair[2];
     const pid_t pid = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) ? -1 : fork();
     if (pid < 0) {
@@ -104,11 +121,11 @@ Helper *helper_new(GError **error)
     }
     close(pair[pid ? 1 : 0]);
     if (pid == 0) {
-        serve(pair[1]);
+        serve(pair[1], collector_pid);
         _exit(0);
     }
     Helper *helper = g_new(Helper, 1);
-    *helper = (Helper){pid, pair[0], NULL};
+    *helper = (Helper){pid, pair[0], .blocked = NULL};
     return helper;
 }
 
@@ -121,7 +138,6 @@ static bool send_order(Helper *helper, Collector *collector, const Watcher *watc
     struct stat file = {0};
     fstat(shared_fd, &file);
     AttachOrder order = {.pid = pid,
-                         .collector_pid = getpid(),
                          .groups = collector_capture(collector)->recording->groups,
                          .inode = file.st_ino,
                          .wants_probes = watcher_wants_probes(watcher)};
@@ -150,13 +166,15 @@ static void answer_question(const Helper *helper, Watcher *watcher, pid_t pid)
 static bool read_reports(Helper *helper, Capture *capture, Watcher *watcher, pid_t pid,
                          GError **error)
 {
-    const BoundaryId sample = add_sample_boundary(capture->recording);
-    helper->blocked = blocked_new(capture->recording);
+    if (!helper->blocked) {
+        helper->sample = add_sample_boundary(capture->recording);
+        helper->blocked = blocked_new(capture->recording);
+    }
     for (HelperReport report; recv(helper->socket, &report, sizeof report, 0) > 0;) {
         if (report.kind == REPORT_DONE)
             return !*report.failure || fail(error, "%s", report.failure);
         if (report.kind == REPORT_THREAD)
-            snapshot_record(&report.snapshot, capture->tasks, pid, sample, helper->blocked);
+            snapshot_record(&report.snapshot, capture->tasks, pid, helper->sample, helper->blocked);
         else if (report.kind == REPORT_QUESTION)
             answer_question(helper, watcher, pid);
         else

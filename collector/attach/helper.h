@@ -9,7 +9,8 @@ typedef struct Helper Helper;
 /* Call it before any thread starts. */
 Helper *helper_new(GError **error);
 
-/* Starts recording the process, and puts its probes in. It is no longer traced when this returns.
+/* Starts recording one more process, and puts its probes in. It is no longer traced when this
+ * returns.
  */
 bool helper_attach(Helper *helper, Collector *collector, Watcher *watcher, const char *shim,
                    pid_t pid, GError **error);

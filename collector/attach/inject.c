@@ -9,6 +9,7 @@
 #include "collector/attach/safety.h"
 #include "collector/os/procfs.h"
 #include "collector/os/say.h"
+#include "common/arrays.h"
 #include "common/fail.h"
 
 #include <errno.h>
@@ -163,16 +164,16 @@ static bool has_region(pid_t pid, uint64_t inode)
     return tids->len && procfs_maps_memfd(g_array_index(tids, pid_t, 0), inode);
 }
 
-static bool restore(const AttachOrder *order, pid_t pid, GError **error)
+static bool restore(pid_t pid, uint64_t inode, GError **error)
 {
-    g_auto(Attempt) attempt = {.order = order};
+    g_auto(Attempt) attempt = {0};
     if (!inspect_untraced(pid, error) || !attempt_begin(&attempt, pid, error))
         return false;
     for (int tries = 0; tries < ENTRY_TRIES; tries++) {
         if (!safety_reach(attempt.seized, attempt.walker, SAFE_TO_REBIND, error))
             return false;
         /* Another heddle may have attached meanwhile. */
-        if (!has_region(pid, order->inode))
+        if (!has_region(pid, inode))
             return true;
         if (!loading_read_attachment(attempt.remote, &attempt.attachment, error) ||
             !rebind_to_real(attempt.remote, &attempt.attachment,
@@ -185,24 +186,24 @@ static bool restore(const AttachOrder *order, pid_t pid, GError **error)
     return fail(error, "a thread stayed within a probe");
 }
 
-static void restore_if_ours(const AttachOrder *order, pid_t pid)
+static void restore_if_ours(pid_t pid, uint64_t inode)
 {
     g_autoptr(GError) error = NULL;
-    if (has_region(pid, order->inode) && !restore(order, pid, &error) &&
-        has_region(pid, order->inode))
+    if (has_region(pid, inode) && !restore(pid, inode, &error) && has_region(pid, inode))
         say("the calls of pid %d still pass through the shim, which does no harm: %s", pid,
             error->message);
 }
 
-void inject_undo(const AttachOrder *order)
+void inject_undo(const Hooked *hooked, size_t count, pid_t collector_pid)
 {
-    /* The parent is unhooked first, so that it forks no more hooked children. */
-    restore_if_ours(order, order->pid);
-    g_autoptr(GArray) pids = procfs_processes();
-    for (guint i = 0; i < pids->len; i++) {
-        const pid_t pid = g_array_index(pids, pid_t, i);
-        if (pid != order->pid && pid != order->collector_pid &&
-            procfs_maps_memfd(pid, order->inode))
-            restore_if_ours(order, pid);
+    /* Parents are unhooked first, so that they fork no more hooked children. */
+    for (size_t i = 0; i < count; i++)
+        restore_if_ours(hooked[i].pid, hooked[i].inode);
+    g_autoptr(GArray) pids = count ? procfs_processes() : ARRAY_OF(pid_t);
+    FOR_EACH(pid_t, pid, pids) {
+        g_autofree char *maps = *pid == collector_pid ? NULL : procfs_read("%d/maps", *pid);
+        for (size_t i = 0; i < count; i++)
+            if (*pid != hooked[i].pid && procfs_maps_have_memfd(maps, hooked[i].inode))
+                restore_if_ours(*pid, hooked[i].inode);
     }
 }

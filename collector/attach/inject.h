@@ -4,7 +4,7 @@
 #include "collector/attach/snapshot.h"
 
 typedef struct {
-    pid_t pid, collector_pid;
+    pid_t pid;
     uint32_t groups; /* WATCH_ bits */
     uint64_t inode;  /* of the Region's memfd */
     bool wants_probes;
@@ -24,6 +24,11 @@ bool report_threads(const AttachOrder *order, SnapshotFunc *report, void *contex
 /* Carries out one order for a process that has the shim. */
 ProbeResult inject_probes(pid_t pid, const ProbeOrder *order, int file);
 
-/* Restores the bindings and the code of every process that has that memfd, and says where it
- * cannot. */
-void inject_undo(const AttachOrder *order);
+typedef struct {
+    pid_t pid;
+    uint64_t inode; /* as in its order */
+} Hooked;
+
+/* Restores the bindings and the code of every process that has one of those memfds, and says where
+ * it cannot. Parents must come before their children. */
+void inject_undo(const Hooked *hooked, size_t count, pid_t collector_pid);

@@ -85,16 +85,20 @@ static ChannelKind socket_channel(const DescriptorNote *note)
     }
 }
 
+/* A listener's address may be a wildcard, so only the port is compared. */
+static uint64_t digest_port(ChannelKind kind, const char *address)
+{
+    const char *name = (kind == CHANNEL_TCP ? strrchr(address, ':') : NULL) ?: address;
+    return *name && strcmp(name, ":0") != 0 ? digest_bytes(0, name, strlen(name)) : 0;
+}
+
 static SocketDescription describe_socket(const DescriptorNote *note,
                                          const TraceDescriptor *described)
 {
     if (note->kind != FD_STREAM)
         return (SocketDescription){0};
-    /* A listener's address may be a wildcard, so only the port is compared. */
-    const char *port = described->kind == CHANNEL_TCP ? strrchr(described->local, ':') : NULL;
-    const char *name = port ?: described->local;
-    const bool is_bound = *name && strcmp(name, ":0") != 0;
-    return (SocketDescription){note->inode, is_bound ? digest_bytes(0, name, strlen(name)) : 0,
+    return (SocketDescription){note->inode, digest_port(described->kind, described->local),
+                               digest_port(described->kind, described->remote),
                                note->remote.size > 0};
 }
 

@@ -8,6 +8,13 @@
 
 enum { MAX_ALLOWED_USERS = 256 };
 
+/* The running processes to attach to. */
+typedef struct {
+    GArray *pids;         /* pid_t */
+    GArray *ports;        /* uint16_t */
+    GStrv units, cgroups; /* NULL if there are none */
+} TargetOptions;
+
 typedef struct {
     const char *output;
     bool has_output;      /* it was given, and is not the default */
@@ -16,6 +23,12 @@ typedef struct {
     uint64_t max_bytes;   /* 0 for no limit */
     double duration_s;    /* likewise */
     const char *start_at; /* or NULL */
+    TargetOptions target;
+    /* explain's. */
+    const char *page;         /* or NULL */
+    uint64_t enough_requests; /* 0 if it was not given */
+    bool wants_slowest;
+    bool samples_are_optional; /* the user did not ask for them */
     /* The daemon's. */
     const char *socket, *folder;
     uid_t allowed_users[MAX_ALLOWED_USERS];

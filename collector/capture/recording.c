@@ -67,6 +67,12 @@ bool recording_has_failed(Recording *recording)
     return trace_writer_failure(recording->writer) != NULL;
 }
 
+uint64_t recording_count_requests(Recording *recording)
+{
+    RECORDING_LOCKED(recording);
+    return recording->sockets ? socket_queue_count_requests(recording->sockets) : 0;
+}
+
 GBytes *recording_snapshot(Recording *recording, uint64_t *size)
 {
     RECORDING_LOCKED(recording);

@@ -45,11 +45,14 @@ Recording *recording_new(const RecordOptions *options, GError **error);
 /* Opens a trace, in which time starts again. */
 bool recording_begin(Recording *recording, const char *path, uint64_t max_bytes, GError **error);
 
-/* These two take the lock themselves. The first returns the file's size so far, and the bytes that
- * would complete a copy of that much. */
+/* These three take the lock themselves. The first returns the file's size so far, and the bytes
+ * that would complete a copy of that much. */
 GBytes *recording_snapshot(Recording *recording, uint64_t *size);
 
 bool recording_has_failed(Recording *recording);
+
+/* As request_tally_count(). It stays 0 unless protocols are being framed. */
+uint64_t recording_count_requests(Recording *recording);
 
 void recording_free(Recording *recording);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recording, recording_free)

@@ -61,6 +61,11 @@ SocketQueue *socket_queue_new(TraceWriter *writer, bool keeps_paths)
     return queue;
 }
 
+uint64_t socket_queue_count_requests(const SocketQueue *queue)
+{
+    return socket_table_count_requests(queue->sockets);
+}
+
 void socket_queue_free(SocketQueue *queue)
 {
     socket_queue_settle(queue, UINT64_MAX);

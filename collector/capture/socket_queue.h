@@ -55,6 +55,9 @@ SocketQueue *socket_queue_new(TraceWriter *writer, bool keeps_paths);
 /* Applies what is left. End each transfer first. */
 void socket_queue_free(SocketQueue *queue);
 
+/* As request_tally_count(), of what has been settled. */
+uint64_t socket_queue_count_requests(const SocketQueue *queue);
+
 void socket_queue_add(SocketQueue *queue, const SocketChange *change);
 
 /* `key` decrypts its pieces; with NULL they are plain. */

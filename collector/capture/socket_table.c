@@ -1,5 +1,6 @@
 #include "collector/capture/socket_table.h"
 
+#include "collector/capture/request_tally.h"
 #include "common/hash_table.h"
 #include "common/id_table.h"
 
@@ -12,8 +13,10 @@ struct StreamSocket {
     TlsSocket *tls;    /* NULL until a TLS record does */
     ProcessId process; /* of the latest call */
     Side side;
-    uint64_t name; /* a digest of its process and its own port or path, or 0 */
-    bool is_fresh; /* it was seen before its first byte */
+    uint64_t name;            /* a digest of its process and its own port or path, or 0 */
+    uint64_t port, peer_port; /* as a RequestTally knows them */
+    Direction direction;      /* of the latest call */
+    bool is_fresh;            /* it was seen before its first byte */
     bool has_shut_down, has_messages;
     OpeningCalls opening[DIRECTIONS]; /* until TLS begins */
     bool has_read_end; /* its latest receive returned 0, as one of no bytes does too */
@@ -41,6 +44,7 @@ struct SocketTable {
     TraceWriter *writer;
     bool keeps_paths;
     TlsTable *tls;
+    RequestTally *tally;
     GHashTable *by_inode;
     GHashTable *listeners; /* the names, borrowed, of the sockets that have no peer */
     GHashTable *processes; /* by ProcessId: a table of SocketDescriptor by number */
@@ -69,6 +73,7 @@ SocketTable *socket_table_new(TraceWriter *writer, bool keeps_paths)
         .writer = writer,
         .keeps_paths = keeps_paths,
         .tls = tls_table_new(keeps_paths),
+        .tally = request_tally_new(),
         .by_inode = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free_socket),
         .listeners = g_hash_table_new(g_int64_hash, g_int64_equal),
         .processes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref),
@@ -84,6 +89,7 @@ void socket_table_free(SocketTable *table)
     tls_table_free(table->tls);
     g_hash_table_unref(table->listeners);
     g_hash_table_unref(table->contents);
+    request_tally_free(table->tally);
     g_free(table);
 }
 
@@ -99,15 +105,6 @@ static uint32_t content_of(SocketTable *table, ProcessId process, uint64_t diges
     return table->last_content;
 }
 
-static void write_message(void *data, const TraceMessage *framed, uint64_t digest)
-{
-    StreamSocket *socket = data;
-    socket->has_messages = true;
-    TraceMessage message = *framed;
-    message.content = digest ? content_of(socket->table, socket->process, digest) : 0;
-    trace_writer_add_message(socket->table->writer, &message);
-}
-
 /* A connection from before an attach was accepted if its process listens on the same port. */
 static Side side_of(const StreamSocket *socket)
 {
@@ -116,10 +113,42 @@ static Side side_of(const StreamSocket *socket)
                                                                                  : socket->side;
 }
 
+/* Where the side is not known, `direction` says which end the request came from. */
+static void tally_request(StreamSocket *socket, Direction direction)
+{
+    const Side side = side_of(socket);
+    if (side == SIDE_ACCEPTED || (side == SIDE_UNKNOWN && direction == DIRECTION_RECEIVED))
+        request_tally_add(socket->table->tally, socket->port);
+    else
+        request_tally_note_client(socket->table->tally, socket->peer_port);
+}
+
+uint64_t socket_table_count_requests(const SocketTable *table)
+{
+    return request_tally_count(table->tally);
+}
+
+static void write_message(void *data, const TraceMessage *framed, uint64_t digest)
+{
+    StreamSocket *socket = data;
+    socket->has_messages = true;
+    if ((framed->kind == MESSAGE_CALL || framed->kind == MESSAGE_ONE_WAY) &&
+        !(framed->flags & MESSAGE_CONTINUED))
+        tally_request(socket, socket->direction);
+    TraceMessage message = *framed;
+    message.content = digest ? content_of(socket->table, socket->process, digest) : 0;
+    trace_writer_add_message(socket->table->writer, &message);
+}
+
 Framing *stream_socket_framing(StreamSocket *socket, ProcessId process, Direction direction)
 {
     socket->has_read_end &= direction != DIRECTION_RECEIVED;
     socket->process = process;
+    /* In an unknown protocol, a send that follows a receive answers a request. */
+    if (direction == DIRECTION_SENT && socket->direction == DIRECTION_RECEIVED &&
+        stream_socket_has_given_up(socket) && !socket->has_messages)
+        tally_request(socket, DIRECTION_RECEIVED);
+    socket->direction = direction;
     if (!socket->framing)
         socket->framing =
             framing_new(&(MessageSink){socket->table->keeps_paths, write_message, socket},
@@ -290,6 +319,7 @@ void socket_table_describe(SocketTable *table, ProcessId process, uint64_t handl
     const uint64_t inode = description->inode;
     SocketDescriptor *known = find_by_number(table, process, handle);
     if (known && known->socket->inode == inode) {
+        known->socket->peer_port = description->peer_name ?: known->socket->peer_port;
         if (known->handle != handle)
             *known = (SocketDescriptor){handle, known->handle, known->socket};
         return;
@@ -302,6 +332,8 @@ void socket_table_describe(SocketTable *table, ProcessId process, uint64_t handl
         g_hash_table_insert(table->processes, GUINT_TO_POINTER(process),
                             g_hash_table_new_full(NULL, NULL, NULL, g_free));
     const SocketDescriptor added = {handle, handle, hold_socket(table, inode)};
+    added.socket->port = description->name ?: added.socket->port;
+    added.socket->peer_port = description->peer_name ?: added.socket->peer_port;
     if (!added.socket->name && description->name) {
         added.socket->name = digest_bytes(description->name, &process, sizeof process);
         if (!description->has_peer)

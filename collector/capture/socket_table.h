@@ -15,8 +15,9 @@ SocketTable *socket_table_new(TraceWriter *writer, bool keeps_paths);
 void socket_table_free(SocketTable *table);
 
 typedef struct {
-    uint64_t inode; /* 0 if the descriptor is no stream socket */
-    uint64_t name;  /* a digest of its own port or path, or 0 */
+    uint64_t inode;     /* 0 if the descriptor is no stream socket */
+    uint64_t name;      /* a digest of its own port or path, or 0 */
+    uint64_t peer_name; /* likewise */
     bool has_peer;
 } SocketDescription;
 
@@ -29,6 +30,9 @@ void socket_table_lose_calls(SocketTable *table, ProcessId process);
 /* A socket outlasts its last known descriptor, as a forked child may have one that it has yet to
  * use. This ends the framing of those that were closed before that time. */
 void socket_table_expire(SocketTable *table, uint64_t closed_before_ns);
+
+/* As request_tally_count(). */
+uint64_t socket_table_count_requests(const SocketTable *table);
 
 TlsTable *socket_table_tls(const SocketTable *table);
 

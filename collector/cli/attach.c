@@ -1,15 +1,35 @@
 #include "collector/attach/helper.h"
 #include "collector/attach/inspect.h"
+#include "collector/attach/target.h"
 #include "collector/cli/commands.h"
-#include "collector/cli/run.h"
 #include "collector/os/procfs.h"
 #include "collector/os/say.h"
-#include "collector/symbolize/symbolize.h"
+#include "common/arrays.h"
+#include "common/fail.h"
 
 #include <glib-unix.h>
 #include <sys/signalfd.h>
 
-enum { LISTED_CHILDREN = 12 };
+/* The kernel tells only 2,048 shims of their collector's death (server_add()). */
+enum { MAX_PROCESSES = 2000 };
+
+/* A process may fork until it has been attached to, so /proc is read again for such children. */
+enum { MAX_LISTINGS = 4 };
+
+typedef struct {
+    pid_t pid;
+    char *reason;
+} Refusal;
+
+typedef struct {
+    Run run;
+    Target *target;
+    Helper *helper;   /* NULL if there are only samples to take */
+    bool holds_back;  /* nothing is recorded while processes are being entered or left */
+    GArray *attached; /* pid_t */
+    GArray *refusals;
+    GPtrArray *shimless; /* the Tracee of each static program */
+} Attaching;
 
 static gboolean take_signal(int fd, G_GNUC_UNUSED GIOCondition condition, void *context)
 {
@@ -20,52 +40,28 @@ static gboolean take_signal(int fd, G_GNUC_UNUSED GIOCondition condition, void *
     return G_SOURCE_CONTINUE;
 }
 
-typedef struct {
-    Run run;
-    Helper *helper;
-    bool has_functions; /* of --at or --at-type */
-    Tracee *shimless;   /* a static program, which has no shim */
-} Attaching;
-
-static void add_shimless(Attaching *attaching, pid_t pid)
+/* Until every process and probe is in, and once one is out, the trace would show requests that
+ * never reached a backend or a watched function, and ones that were slow for Heddle's own stops. */
+static void let_record(const Attaching *attaching, bool on)
 {
-    RECORDING_LOCKED(attaching->run.recording);
-    attaching->shimless = tracee_new(attaching->run.capture->tasks, pid, ORIGIN_ATTACH, NO_ID);
-}
-
-/* Until the probes are in, and once they are out, the shim's calls alone would show requests
- * that never entered the watched functions. */
-static void let_shim_record(const Attaching *attaching, bool on)
-{
-    if (!attaching->run.recording || !attaching->has_functions || attaching->shimless)
+    if (!attaching->run.recording || !attaching->holds_back)
         return;
     RECORDING_LOCKED(attaching->run.recording);
     capture_turn(attaching->run.capture, on);
 }
 
-/* The process ran, unwatched, between the first look at it and the hooks or probes. */
+/* The processes ran, unwatched, between the first look at them and the hooks or probes. */
 static void read_mappings_again(const Run *run)
 {
     RECORDING_LOCKED(run->recording);
     task_table_read_mappings(run->capture->tasks, clock_now_ns(&run->recording->clock));
 }
 
-static void mention_children(pid_t parent)
+static void add_shimless(Attaching *attaching, pid_t pid)
 {
-    g_autoptr(GArray) pids = procfs_processes();
-    g_autoptr(GString) list = g_string_new(NULL);
-    unsigned count = 0;
-    for (guint i = 0; i < pids->len; i++) {
-        const pid_t pid = g_array_index(pids, pid_t, i);
-        g_autofree char *status = procfs_read("%d/status", pid);
-        if (procfs_field(status, "PPid") == parent && procfs_thread_lives(pid) &&
-            ++count <= LISTED_CHILDREN)
-            g_string_append_printf(list, " %d", pid);
-    }
-    if (count > 0)
-        say("the children that pid %d has already are not recorded; attach to each that you "
-            "want:%s%s",
-            parent, list->str, count > LISTED_CHILDREN ? " ..." : "");
+    RECORDING_LOCKED(attaching->run.recording);
+    g_ptr_array_add(attaching->shimless,
+                    tracee_new(attaching->run.capture->tasks, pid, ORIGIN_ATTACH, NO_ID));
 }
 
 static bool attach_to_static(Attaching *attaching, pid_t pid, GError **error)
@@ -80,75 +76,184 @@ static bool attach_to_static(Attaching *attaching, pid_t pid, GError **error)
 static bool attach_with_shim(Attaching *attaching, pid_t pid, GError **error)
 {
     Run *run = &attaching->run;
-    let_shim_record(attaching, false);
     g_autofree char *shim = program_find_shim(error);
     return shim &&
            helper_attach(attaching->helper, run->collector, run->watcher, shim, pid, error) &&
            watcher_set_breakpoints(run->watcher, pid, error);
 }
 
-static bool begin(Attaching *attaching, pid_t pid, const RecordOptions *options, GError **error)
+static bool attach_to(Attaching *attaching, pid_t pid, GError **error)
+{
+    if (!attaching->helper)
+        return sampler_may_take(pid, error);
+    bool is_static = false;
+    if (!inspect_process(pid, &is_static, error) ||
+        !(is_static ? attach_to_static : attach_with_shim)(attaching, pid, error))
+        return false;
+    watcher_allow_breakpoints(attaching->run.watcher);
+    return true;
+}
+
+/* It was started by a process that had been attached to by then. */
+static bool is_followed(const Run *run, pid_t pid)
+{
+    const Breakpoints *breakpoints = watcher_breakpoints(run->watcher);
+    g_autofree char *status = breakpoints ? procfs_read("%d/status", pid) : NULL;
+    return collector_follows(run->collector, pid) ||
+           (status && procfs_field(status, "TracerPid") == breakpoints_tracer(breakpoints));
+}
+
+static bool has_exited(pid_t pid)
+{
+    return !procfs_thread_lives(procfs_living_thread(pid));
+}
+
+static void try_process(Attaching *attaching, pid_t pid)
+{
+    g_autoptr(GError) error = NULL;
+    if (is_followed(&attaching->run, pid))
+        return;
+    if (attach_to(attaching, pid, &error))
+        g_array_append_val(attaching->attached, pid);
+    else if (target_was_given(attaching->target, pid) || !has_exited(pid))
+        g_array_append_vals(attaching->refusals, &(Refusal){pid, g_strdup(error->message)}, 1);
+}
+
+/* One process is stopped at a time. Those that are in may be waiting for the main loop. */
+static void try_processes(Attaching *attaching, const GArray *pids)
+{
+    for (guint i = 0; i < pids->len && !attaching->run.should_stop; i++) {
+        if (i > 0)
+            say_progress("attaching to process %u of %u", i + 1, pids->len);
+        try_process(attaching, g_array_index(pids, pid_t, i));
+        g_main_context_iteration(NULL, false);
+    }
+    say_progress_end();
+}
+
+static void say_refusals(const Attaching *attaching)
+{
+    Recording *recording = attaching->run.recording;
+    RECORDING_LOCKED(recording);
+    FOR_EACH(Refusal, refusal, attaching->refusals)
+        recording_note(recording, NOTE_UNTRACED, "cannot attach to pid %d%s: %s", refusal->pid,
+                       attaching->attached->len ? ", and goes on without it" : "", refusal->reason);
+}
+
+static bool attach_to_all(Attaching *attaching, const GArray *pids, GError **error)
 {
     Run *run = &attaching->run;
-    g_auto(Inheritance) inheritance = {0};
-    if (!options_watch_calls(options)) {
-        g_unix_fd_add(run_watch_signals(&inheritance), G_IO_IN, take_signal, run);
-        return sampler_may_take(pid, error) && run_start(run, options, error) &&
-               sampler_take_running(run->sampler, pid, error);
+    run->is_attaching = true;
+    let_record(attaching, false);
+    try_processes(attaching, pids);
+    for (guint listings = 1, before = 0;
+         listings < MAX_LISTINGS && attaching->attached->len > before; listings++) {
+        before = attaching->attached->len;
+        g_autoptr(GArray) younger = target_take_new(attaching->target);
+        try_processes(attaching, younger);
     }
-    bool is_static = false;
-    if (!inspect_process(pid, &is_static, error))
-        return false;
-    g_unix_fd_add(run_watch_signals(&inheritance), G_IO_IN, take_signal, run);
-    attaching->has_functions = options->at || options->at_types;
-    attaching->helper = helper_new(error);
-    if (!attaching->helper || !run_start(run, options, error))
-        return false;
-    if (!(is_static ? attach_to_static : attach_with_shim)(attaching, pid, error))
-        return false;
-    watcher_allow_breakpoints(run->watcher);
+    run->is_attaching = false;
+    say_refusals(attaching);
+    if (attaching->attached->len == 0)
+        return attaching->refusals->len == 0 &&
+               fail(error, "%s before it could be attached to",
+                    run->should_stop ? "heddle was stopped" : "the target exited");
     read_mappings_again(run);
-    let_shim_record(attaching, true);
-    return !run->sampler || sampler_take_running(run->sampler, pid, error);
+    let_record(attaching, true);
+    return true;
+}
+
+/* Children that were forked after their parents were attached to have no timers to inherit. */
+static bool start_sampling(Attaching *attaching, GError **error)
+{
+    Run *run = &attaching->run;
+    if (!run->sampler)
+        return true;
+    g_autoptr(GArray) pids = collector_processes(run->collector);
+    g_array_prepend_vals(pids, attaching->attached->data, attaching->attached->len);
+    g_autoptr(GError) cause = NULL;
+    FOR_EACH(pid_t, pid, pids)
+        if (!sampler_take_running(run->sampler, *pid, &cause))
+            return run_go_without_samples(run, cause, error);
+    return true;
+}
+
+/* It may fail with no error, having said why. */
+static bool begin(Attaching *attaching, const RecordOptions *options, GError **error)
+{
+    Run *run = &attaching->run;
+    if (!(attaching->target = target_new(&options->target, error)))
+        return false;
+    g_autoptr(GArray) pids = target_take_new(attaching->target);
+    if (pids->len > MAX_PROCESSES)
+        return fail(error, "the target has %u processes, and heddle attaches to at most %d",
+                    pids->len, MAX_PROCESSES);
+    g_auto(Inheritance) inheritance = {0};
+    g_unix_fd_add(run_watch_signals(&inheritance), G_IO_IN, take_signal, run);
+    attaching->holds_back = options_watch_calls(options) &&
+                            (options->at || options->at_types || pids->len > 1 || run->observer);
+    if (options_watch_calls(options) && !(attaching->helper = helper_new(error)))
+        return false;
+    return run_start(run, options, error) && attach_to_all(attaching, pids, error) &&
+           start_sampling(attaching, error);
+}
+
+static void say_attached(const GArray *pids)
+{
+    const pid_t first = g_array_index(pids, pid_t, 0);
+    if (pids->len == 1)
+        say("attached to pid %d; Ctrl-C ends the recording", first);
+    else
+        say("attached to pid %d and %u more; Ctrl-C ends the recording", first, pids->len - 1);
 }
 
 /* The breakpoints go first, as a process can have only one tracer. */
 static void end(Attaching *attaching)
 {
-    let_shim_record(attaching, false);
+    let_record(attaching, false);
     if (attaching->run.has_begun)
         watcher_end_trace(attaching->run.watcher);
     g_clear_pointer(&attaching->run.watcher, watcher_free);
     g_clear_pointer(&attaching->helper, helper_free);
-    if (attaching->shimless) {
+    if (attaching->shimless->len > 0) {
         RECORDING_LOCKED(attaching->run.recording);
-        tracee_free(attaching->shimless);
+        g_ptr_array_set_size(attaching->shimless, 0);
     }
-    run_stop(&attaching->run);
+    g_clear_pointer(&attaching->target, target_free);
+    run_finish(&attaching->run);
+}
+
+static void clear_refusal(void *refusal)
+{
+    g_free(((Refusal *)refusal)->reason);
+}
+
+int attach_run(const RecordOptions *options, const RunObserver *observer)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GArray) attached = ARRAY_OF(pid_t), refusals = ARRAY_OF(Refusal);
+    g_autoptr(GPtrArray) shimless = g_ptr_array_new_with_free_func((GDestroyNotify)tracee_free);
+    g_array_set_clear_func(refusals, clear_refusal);
+    Attaching attaching = {
+        .run.observer = observer, .attached = attached, .refusals = refusals, .shimless = shimless};
+    const bool has_begun = begin(&attaching, options, &error);
+    if (has_begun) {
+        run_begin(&attaching.run);
+        say_attached(attached);
+        run_start_clock(&attaching.run, options);
+        while (!attaching.run.should_stop)
+            g_main_context_iteration(NULL, true);
+    } else if (error) {
+        say_failure(error);
+    }
+    end(&attaching);
+    return has_begun ? 0 : EXIT_OWN_FAILURE;
 }
 
 int attach_main(const RecordOptions *options)
 {
-    g_autoptr(GError) error = NULL;
-    guint64 pid = 0;
-    if (!options->operands[0] || options->operands[1] ||
-        !g_ascii_string_to_unsigned(options->operands[0], 10, 1, G_MAXINT, &pid, NULL)) {
-        say("attach needs one process id, after any options; see heddle attach --help");
-        return EXIT_OWN_FAILURE;
-    }
-    mention_children((pid_t)pid);
-    Attaching attaching = {0};
-    if (begin(&attaching, (pid_t)pid, options, &error)) {
-        run_begin(&attaching.run);
-        say("attached to pid %lu; Ctrl-C ends the recording", pid);
-        run_start_clock(&attaching.run, options);
-        while (!attaching.run.should_stop)
-            g_main_context_iteration(NULL, true);
-    } else {
-        say("cannot attach to pid %lu: %s", pid, error->message);
-    }
-    end(&attaching);
-    if (attaching.run.is_published)
-        symbolize_after_recording(attaching.run.output, options->debug);
-    return error ? EXIT_OWN_FAILURE : 0;
+    if (options_have_target(options))
+        return attach_run(options, NULL);
+    say("attach needs process ids, --port, --unit or --cgroup; see heddle attach --help");
+    return EXIT_OWN_FAILURE;
 }

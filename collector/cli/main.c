@@ -8,18 +8,27 @@
 
 #include <stdio.h>
 
+#define TARGET_HELP \
+    "A TARGET is any number of pids, ports, units and cgroups, with all their descendants."
+
 static const struct {
     const char *name, *help;
     int (*run)(const RecordOptions *options);
     const char *usage, *summary;
     bool (*run_unparsed)(int argc, char **argv, GError **error); /* it has its own options */
 } commands[] = {
+    {"explain", "draw one of a server's requests, and say where its time went", explain_main,
+     "explain [-o PAGE] [--slowest] [OPTION...] (TARGET | -- PROGRAM [ARG...])",
+     .summary =
+         "Records until it has enough requests, draws one, and says where its time went.\n"
+         "It waits for a TARGET's requests for 30 s, unless --duration is given.\n" TARGET_HELP},
     {"record", "run a program and write a trace of it", record_main,
      "record [OPTION...] -- PROGRAM [ARG...]",
      .summary = "Runs a program, and records its stack at each boundary call."},
-    {"attach", "write a trace of a process that is already running", attach_main,
-     "attach [OPTION...] PID",
-     .summary = "Records a running process's stack at each boundary call, until Ctrl-C."},
+    {"attach", "write a trace of processes that are already running", attach_main,
+     "attach [OPTION...] TARGET",
+     .summary =
+         "Records running processes' stacks at each boundary call, until Ctrl-C.\n" TARGET_HELP},
     {"daemon", "record whichever programs are started to join it", daemon_main,
      "daemon --socket PATH --dir DIR [OPTION...]",
      .summary =

@@ -3,6 +3,7 @@
 #include "collector/capture/boundaries.h"
 #include "collector/os/say.h"
 #include "collector/probes/lock_files.h"
+#include "common/arrays.h"
 #include "common/fail.h"
 
 #include <getopt.h>
@@ -52,6 +53,40 @@ static bool take_lock_at(RecordOptions *options, const char *value, GError **err
 static bool take_lock_file(RecordOptions *options, const char *value, GError **error)
 {
     return lock_functions_add_file(options->lock_functions, value, error);
+}
+
+static bool take_pid(RecordOptions *options, const char *value, GError **error)
+{
+    guint64 pid = 0;
+    if (!g_ascii_string_to_unsigned(value, 10, 1, G_MAXINT, &pid, NULL))
+        return fail(error, "'%s' is no process id", value);
+    g_array_append_vals(options->target.pids, &(pid_t){(pid_t)pid}, 1);
+    return true;
+}
+
+static bool take_port(RecordOptions *options, const char *value, GError **error)
+{
+    guint64 port = 0;
+    if (!g_ascii_string_to_unsigned(value, 10, 1, UINT16_MAX, &port, NULL))
+        return fail(error, "--port needs a number from 1 to %d, not '%s'", UINT16_MAX, value);
+    g_array_append_vals(options->target.ports, &(uint16_t){(uint16_t)port}, 1);
+    return true;
+}
+
+static bool take_unit(RecordOptions *options, const char *value, G_GNUC_UNUSED GError **error)
+{
+    return append(&options->target.units, value);
+}
+
+static bool take_cgroup(RecordOptions *options, const char *value, G_GNUC_UNUSED GError **error)
+{
+    return append(&options->target.cgroups, value);
+}
+
+static bool take_requests(RecordOptions *options, const char *value, GError **error)
+{
+    return g_ascii_string_to_unsigned(value, 10, 1, G_MAXINT, &options->enough_requests, NULL) ||
+           fail(error, "--requests needs a whole number above 0, not '%s'", value);
 }
 
 static bool take_duration(RecordOptions *options, const char *value, GError **error)
@@ -124,6 +159,20 @@ static bool take_no_inline(RecordOptions *options, G_GNUC_UNUSED const char *val
     return options->debug->without_inlined = true;
 }
 
+enum {
+    FOR_RECORD = 1 << 0,
+    FOR_ATTACH = 1 << 1,
+    FOR_EXPLAIN = 1 << 2,
+    FOR_DAEMON = 1 << 3,
+    FOR_SYMBOLIZE = 1 << 4,
+    FOR_TARGETS = FOR_ATTACH | FOR_EXPLAIN,
+    FOR_RECORDERS = FOR_RECORD | FOR_TARGETS | FOR_DAEMON,
+    FOR_ALL = FOR_RECORDERS | FOR_SYMBOLIZE,
+};
+
+/* In the order of those bits. */
+static const char *const command_names[] = {"record", "attach", "explain", "daemon", "symbolize"};
+
 #define FIELD(name) .field = offsetof(RecordOptions, name)
 
 static const struct {
@@ -132,9 +181,23 @@ static const struct {
     const char *value; /* its name in the help, or NULL if it takes none */
     const char *help;
     bool (*take)(RecordOptions *options, const char *value, GError **error);
-    size_t field; /* without `take`: the offset of the string, or the bool, that it sets */
+    size_t field;      /* without `take`: the offset of the string, or the bool, that it sets */
+    unsigned commands; /* FOR_ bits; 0 for all that record */
 } table[] = {
-    {"output", 'o', "FILE", "the trace to write (trace.heddle)", .take = take_output},
+    {"output", 'o', "FILE", "the trace to write (trace.heddle)", .take = take_output,
+     .commands = FOR_RECORD | FOR_ATTACH},
+    {"output", 'o', "PAGE", "the .svg, .html, .pdf or .png to write (explain.svg)", FIELD(page),
+     .commands = FOR_EXPLAIN},
+    {"slowest", 0, NULL, "draw the slowest request, not a typical one", FIELD(wants_slowest),
+     .commands = FOR_EXPLAIN},
+    {"requests", 0, "N", "stop at this many requests (200, or 500 for the slowest)",
+     .take = take_requests, .commands = FOR_EXPLAIN},
+    {"port", 0, "N", "the processes that listen on this TCP port", .take = take_port,
+     .commands = FOR_TARGETS},
+    {"unit", 0, "NAME", "the processes of this systemd unit", .take = take_unit,
+     .commands = FOR_TARGETS},
+    {"cgroup", 0, "PATH", "the processes in this cgroup and below it", .take = take_cgroup,
+     .commands = FOR_TARGETS},
     {"at", 0, "PATTERN", "also record calls to these functions; repeatable", .take = take_at},
     {"at-type", 0, "CLASS", "likewise the methods of a class and its subtypes",
      .take = take_at_type},
@@ -155,38 +218,35 @@ static const struct {
     {"paths", 0, NULL, "keep HTTP paths and topics in requests' operations", FIELD(keeps_paths)},
     {"no-protocols", 0, NULL, "look at no bytes of any socket", FIELD(without_protocols)},
     {"verify-stacks", 0, NULL, "check every stack against libunwind's; slow", FIELD(verify_stacks)},
-    {"debug-dir", 0, "DIR", "look for debug files here first; repeatable", .take = take_debug_dir},
+    {"debug-dir", 0, "DIR", "look for debug files here first; repeatable", .take = take_debug_dir,
+     .commands = FOR_ALL},
     {"sysroot", 0, "DIR", "a copy of the program's root folder, to look in too",
-     .take = take_sysroot},
-    {"no-inline", 0, NULL, "make no frames of inlined calls", .take = take_no_inline},
-    {"help", 'h', NULL, "print this", FIELD(help)},
-    {"socket", 0, "PATH", "where programs and heddle ctl reach the daemon", FIELD(socket)},
-    {"dir", 0, "DIR", "the folder for its traces", FIELD(folder)},
-    {"stopped", 0, NULL, "record nothing until heddle ctl start", FIELD(stopped)},
-    {"allow-user", 0, "USER", "let this user's processes join too; repeatable", .take = take_user},
+     .take = take_sysroot, .commands = FOR_ALL},
+    {"no-inline", 0, NULL, "make no frames of inlined calls", .take = take_no_inline,
+     .commands = FOR_ALL},
+    {"help", 'h', NULL, "print this", FIELD(help), .commands = FOR_ALL},
+    {"socket", 0, "PATH", "where programs and heddle ctl reach the daemon", FIELD(socket),
+     .commands = FOR_DAEMON},
+    {"dir", 0, "DIR", "the folder for its traces", FIELD(folder), .commands = FOR_DAEMON},
+    {"stopped", 0, NULL, "record nothing until heddle ctl start", FIELD(stopped),
+     .commands = FOR_DAEMON},
+    {"allow-user", 0, "USER", "let this user's processes join too; repeatable", .take = take_user,
+     .commands = FOR_DAEMON},
 };
 
-enum { OPTION_COUNT = G_N_ELEMENTS(table), FIRST_LONG_CODE = 256 };
+enum { OPTION_COUNT = G_N_ELEMENTS(table), OPERAND_CODE = 1, FIRST_LONG_CODE = 256 };
 
-static size_t row_named(const char *name)
+static unsigned command_named(const char *name)
 {
-    size_t row = 0;
-    while (!g_str_equal(table[row].name, name))
-        row++;
-    return row;
+    unsigned index = 0;
+    while (!g_str_equal(command_names[index], name))
+        index++;
+    return 1U << index;
 }
 
-static bool is_symbolize(const char *command)
+static bool applies(size_t row, unsigned command)
 {
-    return g_str_has_prefix(command, "symbolize");
-}
-
-/* Each command takes a contiguous range of these rows. */
-static bool applies(size_t row, const char *command)
-{
-    if (g_str_has_prefix(command, "daemon"))
-        return row > row_named("output");
-    return row <= row_named("help") && (!is_symbolize(command) || row >= row_named("debug-dir"));
+    return (table[row].commands ?: FOR_RECORDERS) & command;
 }
 
 static int code_of(size_t row)
@@ -204,22 +264,44 @@ static bool add_default_locks(RecordOptions *options, GError **error)
            lock_functions_add_defaults(options->lock_functions, error);
 }
 
+/* A + stops at a program's name, since what follows is the program's own. A - hands over each
+ * operand, so that options may follow pids. */
+static const char *letters_of(unsigned command)
+{
+    return command & FOR_TARGETS   ? "-:o:h"
+           : command == FOR_RECORD ? "+:o:h"
+           : command == FOR_DAEMON ? "+:h"
+                                   : ":h";
+}
+
+static bool take_operand(RecordOptions *options, unsigned command, const char *word, GError **error)
+{
+    return take_pid(options, word, command == FOR_EXPLAIN ? NULL : error) ||
+           (command == FOR_EXPLAIN &&
+            fail(error, "'%s' is no process id; put -- before a program to start", word));
+}
+
 static bool parse(RecordOptions *options, int argc, char **argv, GError **error)
 {
+    const unsigned command = command_named(argv[0]);
     *options = (RecordOptions){.output = "trace.heddle",
+                               .target = {.pids = ARRAY_OF(pid_t), .ports = ARRAY_OF(uint16_t)},
                                .debug = g_new0(DebugSearch, 1),
                                .lock_functions = lock_functions_new(),
                                .groups = GROUP_LOCK | GROUP_THREAD | GROUP_SOCKET};
     struct option longs[OPTION_COUNT + 1] = {0};
     for (size_t row = 0, count = 0; row < OPTION_COUNT; row++)
-        if (applies(row, argv[0]))
+        if (applies(row, command))
             longs[count++] =
                 (struct option){table[row].name, table[row].value != NULL, NULL, code_of(row)};
-    const char *letters = applies(0, argv[0]) ? "+:o:h" : is_symbolize(argv[0]) ? ":h" : "+:h";
-    /* The + stops at the program's name: what follows is the program's own. */
-    for (int code; (code = getopt_long(argc, argv, letters, longs, NULL)) != -1;) {
+    for (int code; (code = getopt_long(argc, argv, letters_of(command), longs, NULL)) != -1;) {
+        if (code == OPERAND_CODE) {
+            if (!take_operand(options, command, optarg, error))
+                return false;
+            continue;
+        }
         size_t row = 0;
-        while (row < OPTION_COUNT && code_of(row) != code)
+        while (row < OPTION_COUNT && !(applies(row, command) && code_of(row) == code))
             row++;
         if (code == ':')
             return fail(error, "%s needs a value", argv[optind - 1]);
@@ -236,6 +318,9 @@ static bool parse(RecordOptions *options, int argc, char **argv, GError **error)
         else if (!table[row].take(options, optarg, error))
             return false;
     }
+    for (; command == FOR_ATTACH && optind < argc; optind++)
+        if (!take_pid(options, argv[optind], error))
+            return false;
     options->operands = argv + optind;
     if (options->keeps_paths && options->without_protocols)
         return fail(error, "--paths needs the bytes that --no-protocols leaves unread");
@@ -243,6 +328,12 @@ static bool parse(RecordOptions *options, int argc, char **argv, GError **error)
         return false;
     return options_watch_calls(options) || options->sample_hz ||
            fail(error, "--watch none leaves nothing to record; add --sample or --at");
+}
+
+bool options_have_target(const RecordOptions *options)
+{
+    const TargetOptions *target = &options->target;
+    return target->pids->len || target->ports->len || target->units || target->cgroups;
 }
 
 bool options_watch_calls(const RecordOptions *options)
@@ -256,17 +347,21 @@ static void options_clear(RecordOptions *options)
         g_strfreev(options->debug->folders);
     g_free(options->debug);
     g_clear_pointer(&options->lock_functions, g_ptr_array_unref);
+    g_clear_pointer(&options->target.pids, g_array_unref);
+    g_clear_pointer(&options->target.ports, g_array_unref);
+    g_strfreev(options->target.units);
+    g_strfreev(options->target.cgroups);
     g_strfreev(options->at);
     g_strfreev(options->at_types);
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RecordOptions, options_clear)
 
-static void print_help(const char *usage, const char *summary)
+static void print_help(unsigned command, const char *usage, const char *summary)
 {
     printf("usage: heddle %s\n\n%s\n\n", usage, summary);
     for (size_t row = 0; row < OPTION_COUNT; row++) {
-        if (!applies(row, usage))
+        if (!applies(row, command))
             continue;
         const char letter[] = {'-', table[row].letter, ',', '\0'};
         g_autofree char *form = g_strdup_printf("%-3s --%s %s", table[row].letter ? letter : "",
@@ -284,6 +379,6 @@ int options_run(int argc, char **argv, int (*run)(const RecordOptions *), const 
         return say_failure(error);
     if (!options.help)
         return run(&options);
-    print_help(usage, summary);
+    print_help(command_named(argv[0]), usage, summary);
     return 0;
 }

@@ -8,5 +8,7 @@
 int options_run(int argc, char **argv, int (*run)(const RecordOptions *), const char *usage,
                 const char *summary);
 
+bool options_have_target(const RecordOptions *options);
+
 /* If not, there are only samples to take, and nothing need enter the program. */
 bool options_watch_calls(const RecordOptions *options);

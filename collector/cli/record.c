@@ -2,7 +2,6 @@
 #include "collector/cli/run.h"
 #include "collector/cli/signal_probe.h"
 #include "collector/os/say.h"
-#include "collector/symbolize/symbolize.h"
 #include "common/fail.h"
 #include "common/files.h"
 
@@ -15,6 +14,7 @@ typedef struct {
     int probe;
     sigset_t early; /* came before there was a program to get them */
     int status;
+    bool was_interrupted; /* under an observer, for which that is an ordinary end */
 } Launched;
 
 static void expect_child(Run *run, pid_t child)
@@ -96,6 +96,8 @@ static gboolean take_signal(int fd, G_GNUC_UNUSED GIOCondition condition, void *
         reap_children(launched);
         if (info.ssi_signo != SIGCHLD)
             pass_on(launched, &info);
+        if (launched->run.observer && (info.ssi_signo == SIGINT || info.ssi_signo == SIGTERM))
+            launched->was_interrupted = launched->run.should_stop = true;
     }
     return G_SOURCE_CONTINUE;
 }
@@ -161,25 +163,27 @@ static bool run_program(Launched *launched, const RecordOptions *options, GError
             !collector_was_joined(run->collector))
             note_untraced(run->recording, path, verdict);
         if (run->should_stop)
-            run_stop(run);
+            (run->observer ? run_finish : run_stop)(run);
     }
     if (!run->has_begun)
         say("nothing was recorded, so %s is still the earlier trace", run->output);
     return true;
 }
 
-int record_main(const RecordOptions *options)
+int record_run(const RecordOptions *options, const RunObserver *observer)
 {
     g_autoptr(GError) error = NULL;
-    if (!options->operands[0]) {
-        say("record needs a program to run; see heddle record --help");
-        return EXIT_OWN_FAILURE;
-    }
-    Launched launched = {0};
+    Launched launched = {.run.observer = observer};
     if (!run_program(&launched, options, &error))
         say_failure(error);
-    run_stop(&launched.run);
-    if (launched.run.is_published)
-        symbolize_after_recording(launched.run.output, options->debug);
-    return launched.status;
+    run_finish(&launched.run);
+    return launched.was_interrupted ? 0 : launched.status;
+}
+
+int record_main(const RecordOptions *options)
+{
+    if (options->operands[0])
+        return record_run(options, NULL);
+    say("record needs a program to run; see heddle record --help");
+    return EXIT_OWN_FAILURE;
 }

@@ -1,12 +1,14 @@
 #include "collector/cli/run.h"
 
 #include "collector/os/say.h"
+#include "collector/symbolize/symbolize.h"
 #include "common/fail.h"
 
 enum { MAX_NUMBERED_OUTPUT = 100 };
 
 void run_stop(Run *run)
 {
+    say_progress_end();
     g_clear_pointer(&run->sampler, sampler_free);
     if (!run->recording)
         return;
@@ -27,10 +29,23 @@ void run_stop(Run *run)
         say("%lu calls were lost; `heddle info %s` shows where", recording->lost, run->output);
 }
 
+void run_finish(Run *run)
+{
+    if (run->is_finished)
+        return;
+    run->is_finished = true;
+    run_stop(run);
+    if (run->is_published)
+        symbolize_after_recording(run->output, run->options->debug);
+    if (run->observer && run->has_begun)
+        run->observer->finish(run, run->observer->context);
+}
+
 static bool is_idle(const Run *run)
 {
     const Breakpoints *breakpoints = watcher_breakpoints(run->watcher);
-    return !run->child && (!breakpoints || breakpoints_are_idle(breakpoints)) &&
+    return !run->child && !run->is_attaching &&
+           (!breakpoints || breakpoints_are_idle(breakpoints)) &&
            collector_is_idle(run->collector) && (!run->sampler || sampler_is_idle(run->sampler));
 }
 
@@ -58,9 +73,12 @@ int run_watch_signals(Inheritance *inheritance)
         inheritance, (int[]){SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, 0});
 }
 
-static void notice_change(void *run)
+static void notice_change(void *context)
 {
+    Run *run = context;
     run_look_for_end(run);
+    if (run->observer && run->start_us && run->watcher)
+        run->observer->tick(run, run->observer->context);
 }
 
 /* With no name given, recordings that run at once each take the first name that is free. */
@@ -89,10 +107,24 @@ static bool open_recording(Run *run, const RecordOptions *options, GError **erro
     return true;
 }
 
+bool run_go_without_samples(Run *run, const GError *cause, GError **error)
+{
+    if (!run->options->samples_are_optional)
+        return fail(error, "%s", cause->message);
+    say("going on without samples: %s", cause->message);
+    g_clear_pointer(&run->sampler, sampler_free);
+    return true;
+}
+
 bool run_start(Run *run, const RecordOptions *options, GError **error)
 {
-    if (options->sample_hz && !(run->sampler = sampler_new(options->sample_hz, error)))
+    g_autoptr(GError) cause = NULL;
+    run->options = options;
+    if (options->sample_hz && !(run->sampler = sampler_new(options->sample_hz, &cause)) &&
+        !run_go_without_samples(run, cause, error))
         return false;
+    if (run->sampler && options->samples_are_optional)
+        sampler_keep_quiet(run->sampler);
     if (!open_recording(run, options, error))
         return false;
     if (run->sampler)
@@ -122,6 +154,7 @@ void run_begin(Run *run)
 
 void run_start_clock(Run *run, const RecordOptions *options)
 {
+    run->start_us = g_get_monotonic_time();
     if (options->duration_s > 0)
         g_timeout_add((guint)(options->duration_s * 1000), end_duration, run);
 }

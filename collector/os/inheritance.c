@@ -54,3 +54,10 @@ void inheritance_release(Inheritance *inheritance)
     }
     close(nothing);
 }
+
+void inheritance_unblock_signals(G_GNUC_UNUSED void *context)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}

@@ -20,3 +20,6 @@ int inheritance_take(Inheritance *inheritance, const int *signals);
  * closed as soon as the program closes it. */
 void inheritance_release(Inheritance *inheritance);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Inheritance, inheritance_release)
+
+/* A GSpawnChildSetupFunc, for a child that is one of Heddle's own programs. */
+void inheritance_unblock_signals(void *context);

@@ -52,8 +52,16 @@ bool procfs_has_own_seccomp_filter(pid_t tid)
 
 bool procfs_maps_have_memfd(const char *maps, uint64_t inode)
 {
-    g_autofree char *pattern = g_strdup_printf(" %lu +/memfd:heddle", inode);
-    return maps && g_regex_match_simple(pattern, maps, G_REGEX_RAW, 0);
+    for (const char *name = maps; name && (name = strstr(name, " /memfd:heddle")); name++) {
+        const char *number = name;
+        while (number > maps && number[-1] == ' ')
+            number--;
+        while (number > maps && g_ascii_isdigit(number[-1]))
+            number--;
+        if (g_ascii_strtoull(number, NULL, 10) == inode)
+            return true;
+    }
+    return false;
 }
 
 bool procfs_maps_memfd(pid_t pid, uint64_t inode)
@@ -95,17 +103,21 @@ GArray *procfs_threads(pid_t pid)
     return tids;
 }
 
+bool procfs_environment_has(pid_t pid, const char *text)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/environ", pid);
+    g_autofree char *variables = NULL;
+    size_t size = 0;
+    return g_file_get_contents(path, &variables, &size, NULL) &&
+           memmem(variables, size, text, strlen(text));
+}
+
 bool procfs_any_environment_has(const char *text)
 {
     g_autoptr(GArray) pids = procfs_processes();
-    for (guint i = 0; i < pids->len; i++) {
-        g_autofree char *path = g_strdup_printf("/proc/%d/environ", g_array_index(pids, pid_t, i));
-        g_autofree char *variables = NULL;
-        size_t size = 0;
-        if (g_file_get_contents(path, &variables, &size, NULL) &&
-            memmem(variables, size, text, strlen(text)))
+    for (guint i = 0; i < pids->len; i++)
+        if (procfs_environment_has(g_array_index(pids, pid_t, i), text))
             return true;
-    }
     return false;
 }
 

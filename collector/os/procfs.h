@@ -38,7 +38,8 @@ GArray *procfs_threads(pid_t pid);
 /* One of those, or else `pid`. /proc shows little through a leader that has exited. */
 pid_t procfs_living_thread(pid_t pid);
 
-/* Whether any process that may be read was started with `text` in its environment. */
+/* Whether this process, or any that may be read, was started with `text` in its environment. */
+bool procfs_environment_has(pid_t pid, const char *text);
 bool procfs_any_environment_has(const char *text);
 
 /* Our pid for the process that maps that memfd and is `inner_pid` in a namespace below, or 0. */

@@ -31,6 +31,7 @@ struct Sampler {
     UnsampledTime unsampled;
     TraceSampling sampling, reported;
     uint64_t lost_in_rings;
+    bool is_quiet;
 };
 
 Sampler *sampler_new(uint32_t hz, GError **error)
@@ -44,6 +45,11 @@ Sampler *sampler_new(uint32_t hz, GError **error)
         hz, counters, .unsampled.period_ns = period_ns,
         .sampling = {.period_ns = period_ns, .stack_bytes = counters_stack_bytes(counters)}};
     return sampler;
+}
+
+void sampler_keep_quiet(Sampler *sampler)
+{
+    sampler->is_quiet = true;
 }
 
 static void add_sample(Sampler *sampler, const SampleRecord *sample, uint64_t time_ns)
@@ -261,7 +267,7 @@ void sampler_free(Sampler *sampler)
         g_source_remove(sampler->source);
         counters_stop(sampler->counters);
         sampler_catch_up(sampler);
-        if (sampler->sampling.cpu_ns)
+        if (sampler->sampling.cpu_ns && !sampler->is_quiet)
             say_outcome(sampler);
         perf_reader_free(sampler->reader);
         RECORDING_LOCKED(sampler->recording);

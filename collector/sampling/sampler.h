@@ -12,6 +12,9 @@ typedef struct Sampler Sampler;
 /* Where the system forbids sampling, the error says what to change. */
 Sampler *sampler_new(uint32_t hz, GError **error);
 
+/* For samples that the user did not ask for: it will not say how many it took, or give advice. */
+void sampler_keep_quiet(Sampler *sampler);
+
 /* Call it once the recording has its trace, and before taking any process. */
 void sampler_start(Sampler *sampler, Capture *capture);
 

@@ -348,6 +348,12 @@ static bool is_traced(const Collector *collector, pid_t pid)
     return false;
 }
 
+bool collector_follows(const Collector *collector, pid_t pid)
+{
+    g_autofree char *address = g_strdup_printf("@heddle-%016lx", collector->name);
+    return is_traced(collector, pid) || procfs_environment_has(pid, address);
+}
+
 GArray *collector_processes(Collector *collector)
 {
     /* A process that has made no call since its fork is in no table of ours. */

@@ -58,6 +58,9 @@ bool collector_is_idle(Collector *collector);
 /* Whether any program has joined. */
 bool collector_was_joined(const Collector *collector);
 
+/* Whether this process is traced, or has been launched by one that is and is about to join. */
+bool collector_follows(const Collector *collector, pid_t pid);
+
 /* The traced processes, according to /proc, as pid_t. */
 GArray *collector_processes(Collector *collector);
 

@@ -1,5 +1,6 @@
 #include "collector/symbolize/symbolize.h"
 
+#include "collector/os/inheritance.h"
 #include "collector/os/say.h"
 #include "collector/symbolize/renaming.h"
 #include "collector/symbols/downloads.h"
@@ -69,13 +70,6 @@ void symbolize_after_recording(const char *path, const DebugSearch *search)
             downloads_failure(downloads), path);
 }
 
-static void unblock_signals(G_GNUC_UNUSED void *context)
-{
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-}
-
 void symbolize_in_background(const char *path, const DebugSearch *search)
 {
     if (!downloads_are_wanted())
@@ -91,7 +85,7 @@ void symbolize_in_background(const char *path, const DebugSearch *search)
     g_strv_builder_add_many(words, "--", path, NULL);
     g_auto(GStrv) command = g_strv_builder_end(words);
     g_autoptr(GError) error = NULL;
-    if (!g_spawn_async(NULL, command, NULL, G_SPAWN_FILE_AND_ARGV_ZERO, unblock_signals, NULL, NULL,
-                       &error))
+    if (!g_spawn_async(NULL, command, NULL, G_SPAWN_FILE_AND_ARGV_ZERO, inheritance_unblock_signals,
+                       NULL, NULL, &error))
         say("cannot symbolize %s: %s", path, error->message);
 }

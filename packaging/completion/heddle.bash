@@ -17,7 +17,8 @@ _heddle_value_of() {
 
 _heddle_value() {
     case $1 in
-    FILE | PATH) _filedir ;;
+    FILE | PAGE | PATH) _filedir ;;
+    NAME) _heddle_offer "$(systemctl list-units --state=running --plain --no-legend 2>/dev/null | cut -d' ' -f1)" ;;
     DIR) _filedir -d ;;
     USER) COMPREPLY=($(compgen -u -- "$cur")) ;;
     PID) _pids ;;
@@ -40,9 +41,9 @@ _heddle() {
         help=$(LC_ALL=C "$program" "${words[1]}" --help 2>/dev/null) || return
     fi
 
-    # What follows record's options is another program's command line.
+    # What follows record's options, or explain's --, is another program's command line.
     for ((i = 2; i < cword; i++)); do
-        if [[ ${words[1]} == record && ${words[i]} == -- ]]; then
+        if [[ ${words[1]} == @(record|explain) && ${words[i]} == -- ]]; then
             _heddle_program $((i + 1))
             return
         elif [[ ${words[1]} == record && ${words[i]} != -* ]]; then
@@ -64,7 +65,7 @@ _heddle() {
     else
         case ${words[1]}:${operands[*]} in
         record:) _heddle_program "$cword" ;;
-        attach:) _pids ;;
+        attach:* | explain:*) _pids ;;
         ctl:) _heddle_offer "$(_heddle_commands)" ;;
         ctl:snapshot) _filedir ;;
         info: | symbolize:) _filedir '@(heddle|heddle.old)' ;;

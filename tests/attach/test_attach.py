@@ -281,16 +281,6 @@ def test_a_process_that_lives_in_a_handler_which_interrupted_a_wait(program, tra
     assert "::[signal]" in probe["stack"]
 
 
-def test_attach_names_the_children_that_it_leaves_out(trace):
-    script = "exec 3<&0; cat <&3 & echo $!; wait"
-    with harness.started("sh", "-c", script, stdin=subprocess.PIPE,
-                         stdout=subprocess.PIPE) as process:
-        child = process.stdout.readline()
-        said = harness.heddle("attach", "-o", trace, "--duration", "0.01", process.pid).stderr
-        process.stdin.close()
-    assert f"not recorded; attach to each that you want: {child}" in said
-
-
 def test_a_static_program_is_recorded_by_breakpoints(program, trace):
     with subject(program(SUBJECT, "-static", "-DSTATIC"), "blocked") as process:
         wait_until_asleep(process.pid)

@@ -22,9 +22,9 @@ def is_untouched(pid):
     return is_free(pid) and "heddle" not in Path(f"/proc/{pid}/maps").read_text()
 
 
-@pytest.mark.parametrize("words", [(), ("redis",), ("0",), ("12", "13")])
-def test_it_needs_one_pid(words):
-    assert "needs one process id" in harness.heddle("attach", *words, status=125).stderr
+@pytest.mark.parametrize("words", [(), ("redis",), ("0",), ("--", "redis")])
+def test_it_needs_a_target(words):
+    assert "process id" in harness.heddle("attach", *words, status=125).stderr
 
 
 def test_a_zombie_and_then_a_process_that_is_gone(trace):

@@ -73,7 +73,7 @@ def test_an_attach_that_fails_after_opening_its_trace_changes_no_file(earlier, t
     before = contents(tmp_path)
     with started("sleep", "60") as process:
         result = heddle("attach", "-o", earlier, "--at", "/(/", process.pid, status=125)
-    assert "cannot attach" in result.stderr and contents(tmp_path) == before
+    assert "regular expression" in result.stderr and contents(tmp_path) == before
 
 
 @pytest.mark.parametrize("suffix", ["", ".old"])

@@ -11,7 +11,7 @@ from harness import BUILD, ROOT, run
 PATH = f"{BUILD / 'bin'}:{os.environ['PATH']}"
 PAGES = ["heddle.1", "graphsh.1", "heddle-viz.1", "heddle-trace.5", "graphsh-language.7",
          "graphsh-commands.7"]
-SUBCOMMANDS = {"record", "attach", "daemon", "ctl", "info", "symbolize"}
+SUBCOMMANDS = {"explain", "record", "attach", "daemon", "ctl", "info", "symbolize"}
 COMMANDS = ["heddle", "graphsh", *(f"heddle {name}" for name in sorted(SUBCOMMANDS))]
 
 # As bash would on Tab at the end of the line $2, which it also splits at = and ::.
@@ -101,6 +101,8 @@ def test_a_man_page_has_a_name_line_and_no_markdown_left(page):
     ("heddle record --at ", set()),
     ("heddle record --sample=9 -- other --x", {"other:other --x"}),
     ("heddle record --at A::f other -", {"other:other -"}),
+    ("heddle explain --port 80 -o n", {"notes"}),
+    ("heddle explain --slowest -- other --x", {"other:other --x"}),
     ("heddle daemon --allow-user roo", {"root"}),
     ("heddle nonsense -", set()),
     ("graphsh a", {"a b.heddle"}),
