@@ -18,10 +18,11 @@ enum {
     WATCH_SOCKET = 1 << 2,
     WATCH_MEMORY = 1 << 3,
     WATCH_FILE = 1 << 4,
-    WATCH_VERIFY = 1 << 30,               /* no group: each stack is to be verified */
-    WATCH_HOLDING = 1 << 29,              /* nor this: locks wait for one of Region.start_rows */
-    WATCH_BYTES = 1 << 28,                /* nor this: the bytes of stream sockets are copied */
-    WATCH_IO = WATCH_SOCKET | WATCH_FILE, /* whichever the descriptor belongs to */
+    WATCH_VERIFY = 1 << 30,                 /* no group: each stack is to be verified */
+    WATCH_HOLDING = 1 << 29,                /* nor this: locks wait for one of Region.start_rows */
+    WATCH_BYTES = 1 << 28,                  /* nor this: the bytes of stream sockets are copied */
+    WATCH_IO = WATCH_SOCKET | WATCH_FILE,   /* whichever the descriptor belongs to */
+    WATCH_SYNC = WATCH_THREAD | WATCH_FILE, /* either one */
     WATCH_NONE = 0,
 };
 
@@ -44,7 +45,7 @@ typedef enum {
     FORM_mapping,                          /* the row of the plain function, as mmap for mmap64 */
     FORM_protect,
     FORM_syscall, FORM_exit, FORM_fork, FORM_clone, FORM_wait_id, FORM_exec_descriptor,
-    FORM_exec_at, FORM_shell, FORM_open, FORM_poll, FORM_lock_memory, FORM_prctl, FORM_set_option,
+    FORM_exec_at, FORM_shell, FORM_open, FORM_plain, FORM_lock_memory, FORM_prctl, FORM_set_option,
     FORM_dlclose, FORM_finalize, FORM_list_modules, FORM_close_directory, FORM_close_range,
     FORM_open_stream, FORM_find_module, FORM_none,
 } CallForm;
@@ -58,7 +59,8 @@ enum {
     RETURNS_MASK = 3,
     TRIES = 1 << 2,
     TIMED = 1 << 3,
-    ALWAYS = 1 << 4, /* it is handled even while its group is not watched */
+    ALWAYS = 1 << 4,     /* it is handled even while its group is not watched */
+    SLEEPS_C11 = 1 << 5, /* with RETURNS_C11: it returns -1 if it is interrupted */
 };
 
 typedef enum { BUSY_UNKNOWN, BUSY_MUTEX, BUSY_TO_READ, BUSY_TO_WRITE, BUSY_SEMAPHORE } BusyTest;
@@ -175,7 +177,12 @@ enum { LAUNCH_SEARCHES = 1 << 0, LAUNCH_TAKES_ENVIRONMENT = 1 << 1, LAUNCH_GIVES
     CALL(wait3, THREAD, WAIT_CHILD, wait_child, RETURNS_INT, 0) \
     CALL(waitpid, THREAD, WAIT_CHILD, wait_child, RETURNS_INT, 1) \
     CALL(wait4, THREAD, WAIT_CHILD, wait_child, RETURNS_INT, 1) \
-    CALL(waitid, THREAD, WAIT_CHILD, wait_id, RETURNS_INT, 0)
+    CALL(waitid, THREAD, WAIT_CHILD, wait_id, RETURNS_INT, 0) \
+    CALL(nanosleep, THREAD, SLEEP, plain, RETURNS_INT, 0) \
+    CALL(clock_nanosleep, THREAD, SLEEP, plain, 0, 0) \
+    CALL(usleep, THREAD, SLEEP, plain, RETURNS_INT, 0) \
+    CALL(sleep, THREAD, SLEEP, plain, RETURNS_INT, 0) \
+    CALL(thrd_sleep, THREAD, SLEEP, plain, RETURNS_C11 | SLEEPS_C11, 0)
 
 #define SOCKET_CALLS \
     CALL(socket, SOCKET, OPEN, open, RETURNS_INT, 0) \
@@ -222,12 +229,12 @@ enum { LAUNCH_SEARCHES = 1 << 0, LAUNCH_TAKES_ENVIRONMENT = 1 << 1, LAUNCH_GIVES
     CALL(preadv2, IO, RECEIVE, transfer, RETURNS_LONG, TAKES_VECTOR) \
     ALIAS(preadv64v2, preadv2, IO, RECEIVE, transfer, RETURNS_LONG, TAKES_VECTOR) \
     CALL(eventfd_read, SOCKET, RECEIVE, transfer, RETURNS_INT, MOVES_COUNTER) \
-    CALL(poll, SOCKET, POLL, poll, RETURNS_INT, 0) \
-    ALIAS(__poll_chk, poll, SOCKET, POLL, poll, RETURNS_INT, 0) \
-    CALL(ppoll, SOCKET, POLL, poll, RETURNS_INT, 0) \
-    ALIAS(__ppoll_chk, ppoll, SOCKET, POLL, poll, RETURNS_INT, 0) \
-    CALL(select, SOCKET, POLL, poll, RETURNS_INT, 0) \
-    CALL(pselect, SOCKET, POLL, poll, RETURNS_INT, 0) \
+    CALL(poll, SOCKET, POLL, plain, RETURNS_INT, 0) \
+    ALIAS(__poll_chk, poll, SOCKET, POLL, plain, RETURNS_INT, 0) \
+    CALL(ppoll, SOCKET, POLL, plain, RETURNS_INT, 0) \
+    ALIAS(__ppoll_chk, ppoll, SOCKET, POLL, plain, RETURNS_INT, 0) \
+    CALL(select, SOCKET, POLL, plain, RETURNS_INT, 0) \
+    CALL(pselect, SOCKET, POLL, plain, RETURNS_INT, 0) \
     CALL(epoll_wait, SOCKET, POLL, use, RETURNS_INT, 0) \
     CALL(epoll_pwait, SOCKET, POLL, use, RETURNS_INT, 0) \
     CALL(epoll_pwait2, SOCKET, POLL, use, RETURNS_INT, 0)
@@ -255,10 +262,12 @@ enum { LAUNCH_SEARCHES = 1 << 0, LAUNCH_TAKES_ENVIRONMENT = 1 << 1, LAUNCH_GIVES
     ALIAS(pwritev64, pwritev, FILE, SEND, transfer, RETURNS_LONG, 0) \
     CALL(copy_file_range, FILE, SEND, relay, RETURNS_LONG, \
          DESCRIPTOR_AT(2) | RECEIVES_AS(copy_file_range_in)) \
-    CALL(fsync, FILE, SYNC, use, RETURNS_INT, 0) \
-    CALL(fdatasync, FILE, SYNC, use, RETURNS_INT, 0) \
-    CALL(sync_file_range, FILE, SYNC, use, RETURNS_INT, 0) \
-    CALL(syncfs, FILE, SYNC, use, RETURNS_INT, 0)
+    CALL(fsync, SYNC, SYNC, use, RETURNS_INT, 0) \
+    CALL(fdatasync, SYNC, SYNC, use, RETURNS_INT, 0) \
+    CALL(sync_file_range, SYNC, SYNC, use, RETURNS_INT, 0) \
+    CALL(syncfs, SYNC, SYNC, use, RETURNS_INT, 0) \
+    CALL(msync, SYNC, SYNC, plain, RETURNS_INT, 0) \
+    CALL(sync, SYNC, SYNC, plain, RETURNS_INT, 0)
 
 #define MEMORY_CALLS \
     CALL(malloc, MEMORY, ALLOCATE, allocate, 0, 0) \

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "preload/context_pointers.h"
+#include "preload/cpu_spans.h"
 #include "preload/real.h"
 #include "preload/recognise.h"
 #include "preload/ring.h"
@@ -99,8 +100,12 @@ INLINE void call_whole_after(const Call *call, int64_t result)
 
 INLINE void call_enter_flagged(Call *call, uint32_t flags, uint64_t object, uint64_t argument)
 {
-    if (thread_publish(call->id, SLOT_ENTER, flags, call->stack, object, argument))
-        call->entered = self.ring;
+    const uint64_t now = ring_now();
+    if (!thread_publish_words(now, slot_header(call->stack, call->id, SLOT_ENTER, flags), object,
+                              argument))
+        return;
+    call->entered = self.ring;
+    cpu_spans_mark(call->id, now, false);
 }
 
 INLINE void call_enter(Call *call, uint64_t object, uint64_t argument)
@@ -127,7 +132,10 @@ INLINE void call_exit_counted(const Call *call, uint64_t output, int64_t result,
     if (!call_is_open(call))
         return;
     cpu_fence();
-    thread_publish(call->id, SLOT_EXIT, 0, messages, output, (uint64_t)result);
+    const uint64_t now = ring_now();
+    if (thread_publish_words(now, slot_header(messages, call->id, SLOT_EXIT, 0), output,
+                             (uint64_t)result))
+        cpu_spans_mark(call->id, now, true);
 }
 
 INLINE void call_exit(const Call *call, uint64_t output, int64_t result)

@@ -74,6 +74,8 @@ INLINE int64_t decode_result(uint32_t traits, long returned)
     const int code = (int)returned;
     if (type != RETURNS_C11)
         return type == RETURNS_CODE ? -code : type == RETURNS_INT ? code : returned;
+    if (traits & SLEEPS_C11 && code == -1)
+        return -EINTR;
     return code == thrd_success    ? 0
            : code == thrd_busy     ? -EBUSY
            : code == thrd_timedout ? -ETIMEDOUT

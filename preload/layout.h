@@ -18,11 +18,11 @@
 #include <sys/un.h>
 
 /* ADDRESS or ADDRESS#KEY#BIRTH, the last two in 16 hex digits. A leading @ means abstract. The
- * second form may end in "!" and the digit of sandbox_bans(). */
+ * second form may end in "!" and the hex digit of sandbox_bans(). */
 #define SOCKET_VARIABLE "HEDDLE_SOCKET"
 
 enum {
-    LAYOUT_VERSION = 5,
+    LAYOUT_VERSION = 6,
     MAX_RINGS = 32768,
     RING_SLOTS = 16384,
     FIRST_PAGE_SLOTS = 64,
@@ -120,6 +120,8 @@ typedef enum {
     /* object: the nanoseconds since the kernel's tick in which data last came; stack: the
      * microseconds since the round trip that it ended, or 0 */
     SLOT_ARRIVAL,
+    SLOT_CPU_SPAN, /* CpuSpanNote. It follows the entry or exit, of `boundary`, that ends the span
+                    */
     /* Single slots, by ProbeSite. value: a probe_place(). An entry has a stack and an object, and
      * its argument in `boundary`; the others have the return register in `object`. */
     SLOT_PROBE_ENTRY,
@@ -189,6 +191,21 @@ typedef struct {
     uint32_t finished;
     char name[16];
 } ThreadStateNote;
+
+/* The counts are since the thread's last reading, which was at the span's start or just before. */
+typedef struct {
+    uint64_t start, end; /* times */
+    uint64_t cpu_ns;
+    uint8_t has_blocked, was_preempted;
+    uint8_t is_call; /* else it lies between calls */
+} CpuSpanNote;
+
+/* See cpu_spans.h. All is 0 until the thread's first reading. */
+typedef struct {
+    uint64_t edge_at, read_at; /* the times of its last entry or exit, and of the reading */
+    uint64_t cpu_ns;
+    uint32_t blocks, preemptions;
+} CpuReading;
 
 typedef struct {
     uint64_t pc;
@@ -308,6 +325,7 @@ typedef struct {
     /* The thread's too: see probe.c. */
     _Alignas(CACHE_LINE) TailJump tail_jump;
     uint64_t pointers_due;
+    CpuReading cpu;
 
     /* The collector's. */
     _Alignas(CACHE_LINE) _Atomic uint64_t tail;

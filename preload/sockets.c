@@ -116,7 +116,7 @@ long record_use(Call *call)
     return call_finish(call);
 }
 
-long record_poll(Call *call)
+long record_plain(Call *call)
 {
     call_begin_and_enter(call);
     return call_finish(call);

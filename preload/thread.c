@@ -92,6 +92,8 @@ static void take_ring(void)
         map->holder = holder;
         map->token = note.token;
     }
+    if (self.ring)
+        self.ring->cpu = (CpuReading){0};
     if (self.ring && ring_note((Slot){.kind = SLOT_THREAD, .value = sizeof note}, &note)) {
         unannounced_salt = (CipherBlock){0};
         return;

@@ -116,6 +116,7 @@ struct Trace {
     GArray *lock_names;               /* const char * */
     GHashTable *lock_name_by_argument;
     GHashTable *variable_by_place, *pointer_by_serial;
+    GArray *cpu_spans;                  /* TraceCpuSpan */
     GArray *stalls;                     /* TraceStall */
     GArray *sites, *site_frames;        /* LoadedSite, TraceSiteFrame */
     GArray *context_ids, *context_sets; /* uint32_t, ContextSet */

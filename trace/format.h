@@ -52,6 +52,7 @@ typedef enum {
     RECORD_POINTER_SET = 35,
     RECORD_CONTEXTS,
     RECORD_LOCK_NAME = 44,
+    RECORD_CPU_SPAN = 50,
     RECORD_TYPES
 } RecordType;
 

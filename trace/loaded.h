@@ -63,5 +63,5 @@ typedef struct {
     uint32_t last_context_pointer; /* the highest id, or 0 */
     uint32_t processes, threads, modules, mappings, functions, boundaries, frames, descriptors,
         gaps, stalls, notes, unmappings, variables, pointers, memories, messages, arrivals,
-        unrecorded_sends;
+        unrecorded_sends, cpu_spans;
 } TraceSummary;

@@ -33,7 +33,7 @@ typedef struct {
     X(stalls, TraceStall) X(notes, TraceNote) X(unmappings, TraceUnmapping) \
     X(memories, TraceMemory) X(pointers, TracePointer) X(variables, TraceVariable) \
     X(samples, TraceSample) X(messages, LoadedMessage) X(arrivals, TraceArrival) \
-    X(unrecorded_sends, TraceUnrecordedSend)
+    X(unrecorded_sends, TraceUnrecordedSend) X(cpu_spans, TraceCpuSpan)
 #define ALL_TABLES(X) \
     COUNTED_TABLES(X) X(addresses, const char *) X(lives, TraceLife) \
     X(context_ids, uint32_t) X(context_sets, ContextSet) X(contexts, CallContext) \

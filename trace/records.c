@@ -324,6 +324,18 @@ static bool load_stall(Loader *loader, Bytes *in)
     return false;
 }
 
+static bool load_cpu_span(Loader *loader, Bytes *in)
+{
+    TraceCpuSpan span;
+    span.thread = bytes_below(in, loader->trace->threads->len);
+    span.start_ns = read_time(loader, in);
+    span.end_ns = read_time(loader, in);
+    span.off_ns = bytes_number(in);
+    span.switches = bytes_number(in) & (SWITCH_BLOCKED | SWITCH_PREEMPTED);
+    return !in->bad && span.start_ns <= span.end_ns && span.off_ns <= span.end_ns - span.start_ns &&
+           loader_append(loader, loader->trace->cpu_spans, &span);
+}
+
 static bool load_note(Loader *loader, Bytes *in)
 {
     TraceNote note;
@@ -470,6 +482,7 @@ static bool (*const LOADERS[RECORD_TYPES])(Loader *, Bytes *) = {
     [RECORD_ADDRESS] = load_address,
     [RECORD_GAP] = load_gap,
     [RECORD_STALL] = load_stall,
+    [RECORD_CPU_SPAN] = load_cpu_span,
     [RECORD_ROUTINE] = load_routine,
     [RECORD_NOTE] = load_note,
     [RECORD_EVENTS] = load_events,

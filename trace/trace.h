@@ -27,6 +27,7 @@ const TraceFrame *trace_frame(const Trace *trace, FrameId id);
 const TraceDescriptor *trace_descriptor(const Trace *trace, uint32_t index);
 const TraceGap *trace_gap(const Trace *trace, uint32_t index);
 const TraceStall *trace_stall(const Trace *trace, uint32_t index);
+const TraceCpuSpan *trace_cpu_span(const Trace *trace, uint32_t index);
 const TraceNote *trace_note(const Trace *trace, uint32_t index);
 const TraceSampling *trace_sampling(const Trace *trace);
 const TraceSample *trace_sample(const Trace *trace, uint32_t index); /* in time order */

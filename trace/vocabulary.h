@@ -51,15 +51,16 @@ typedef enum {
     ROLE_CONNECT,
     ROLE_SHUTDOWN, /* argument: how */
     ROLE_CLOSE,
-    ROLE_DUP,     /* output: the new handle */
-    ROLE_SEND,    /* argument: MSG_ flags; result: bytes; output: the peer's address key, or 0 */
-    ROLE_RECEIVE, /* likewise. MSG_PEEK consumes nothing */
-    ROLE_POLL,    /* object: epoll's handle, else 0; result: descriptors ready */
-    ROLE_SYNC,
+    ROLE_DUP,      /* output: the new handle */
+    ROLE_SEND,     /* argument: MSG_ flags; result: bytes; output: the peer's address key, or 0 */
+    ROLE_RECEIVE,  /* likewise. MSG_PEEK consumes nothing */
+    ROLE_POLL,     /* object: epoll's handle, else 0; result: descriptors ready */
+    ROLE_SYNC,     /* object: 0 if it takes no descriptor */
     ROLE_ALLOCATE, /* object: the block given up, or 0; argument: bytes; output: the new block */
     ROLE_FREE,     /* object: the block */
     ROLE_FUNCTION, /* a function that the user chose to watch; it has an end only if CALL_PROBED */
     ROLE_SAMPLE,   /* no call: where a thread was; argument: the CPU nanoseconds it stands for */
+    ROLE_SLEEP,
     ROLE_COUNT
 } Role;
 
@@ -258,6 +259,17 @@ typedef struct {
     ThreadId thread;
     uint64_t start_ns, end_ns;
 } TraceStall;
+
+typedef enum { SWITCH_BLOCKED = 1 << 0, SWITCH_PREEMPTED = 1 << 1 } SwitchKinds;
+
+/* A long time in one call, or between two that have an entry and an exit, in which a thread's use
+ * of the processor was measured. An empty one says that measuring began. */
+typedef struct {
+    ThreadId thread;
+    uint32_t switches; /* SwitchKinds: why it left the processor, then or just before */
+    uint64_t start_ns, end_ns;
+    uint64_t off_ns; /* it was off the processor for at least this much of the time */
+} TraceCpuSpan;
 
 typedef enum {
     NOTE_MARK,     /* the user's own */

@@ -357,6 +357,12 @@ void trace_writer_add_stalls(TraceWriter *writer, const TraceStall *stalls, uint
     end_record(writer, RECORD_STALL);
 }
 
+void trace_writer_add_cpu_span(TraceWriter *writer, const TraceCpuSpan *span)
+{
+    PUT_NUMBERS(writer, span->thread, span->start_ns, span->end_ns, span->off_ns, span->switches);
+    end_record(writer, RECORD_CPU_SPAN);
+}
+
 void trace_writer_name_variable(TraceWriter *writer, const TraceVariable *variable)
 {
     PUT_NUMBERS(writer, variable->module, variable->address);

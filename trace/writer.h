@@ -105,6 +105,7 @@ void trace_writer_add_gap(TraceWriter *writer, const TraceGap *gap);
 /* At least one, all of one thread, in order and apart. Those after the first are kept to the
  * microsecond. */
 void trace_writer_add_stalls(TraceWriter *writer, const TraceStall *stalls, uint32_t count);
+void trace_writer_add_cpu_span(TraceWriter *writer, const TraceCpuSpan *span);
 void trace_writer_add_note(TraceWriter *writer, const TraceNote *note);
 
 /* The last one holds. */

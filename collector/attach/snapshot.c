@@ -56,7 +56,7 @@ static bool take_arguments(ThreadSnapshot *snapshot, RowId id, const Remote *rem
     const CallEntry entry = decode_entry(row->id, row->form, row->detail,
                                          row->form == FORM_syscall ? words : words + 1);
     /* The futex that a condition variable sleeps on is not at its address. */
-    if (row->role == ROLE_COND_WAIT || row->role == ROLE_WAIT_CHILD || row->form == FORM_poll)
+    if (row->role == ROLE_COND_WAIT || row->role == ROLE_WAIT_CHILD || row->form == FORM_plain)
         return true;
     if (row->role == ROLE_LOCK || row->role == ROLE_LOCK_SHARED)
         return take_lock(snapshot, id, remote, registers);

@@ -43,7 +43,7 @@ static bool is_watched(const WatchedThread *thread, const BoundaryRow *row,
     if (watched == WATCH_LOCK)
         return !thread->process->recording->start.awaited &&
                !extents_contain(thread->process->private_locks, machine_argument(registers, 0));
-    if (!watched || watched == row->groups)
+    if (!watched || watched == row->groups || row->groups != WATCH_IO)
         return watched;
     return descriptors_group(thread, read_call(row, registers).decoded.fd) & watched;
 }

@@ -13,7 +13,7 @@ static const char *const ROLES[] = {
     "open_pair",    "bind",        "listen",      "accept",         "connect",
     "shutdown",     "close",       "dup",         "send",           "receive",
     "poll",         "sync",        "allocate",    "free",           "function",
-    "sample"};
+    "sample",       "sleep"};
 G_STATIC_ASSERT(G_N_ELEMENTS(ROLES) == ROLE_COUNT);
 static const char *const ORIGINS[] = {"start", "fork", "exec", "attach"};
 static const char *const NOTE_KINDS[] = {"mark", "untraced", "warning", "remark"};
@@ -189,9 +189,9 @@ static json_t *describe_descriptor(const Trace *trace, ThreadId thread, uint64_t
 static void add_endpoints(json_t *report, const Trace *trace, const TraceCall *call, Role role)
 {
     bool succeeded = call->flags & CALL_RETURNED && call->result >= 0;
-    bool uses = role == ROLE_OPEN_PAIR ? succeeded
-                : role == ROLE_POLL    ? call->object != 0
-                                       : role >= ROLE_BIND && role <= ROLE_SYNC;
+    bool uses = role == ROLE_OPEN_PAIR                   ? succeeded
+                : role == ROLE_POLL || role == ROLE_SYNC ? call->object != 0
+                                                         : role >= ROLE_BIND && role <= ROLE_SYNC;
     bool opens =
         role == ROLE_OPEN || role == ROLE_OPEN_PAIR || role == ROLE_ACCEPT || role == ROLE_DUP;
     bool has_peer = (role == ROLE_SEND || role == ROLE_RECEIVE) && call->output;

@@ -1,5 +1,6 @@
 #include "collector/shim/ring_notes.h"
 
+#include "collector/capture/boundaries.h"
 #include "collector/capture/endpoints.h"
 #include "collector/capture/shared_mappings.h"
 #include "collector/os/procfs.h"
@@ -136,6 +137,24 @@ static void add_routine(Recording *recording, const TracedThread *thread, uint32
         trace_writer_add_routine(recording->writer, thread->id, site);
 }
 
+static bool add_cpu_span(Recording *recording, const TracedThread *thread, const RingNote *note)
+{
+    const CpuSpanNote *cpu = &note->cpu;
+    /* Other calls that block are made in order to wait, so this would say nothing new. */
+    if (cpu->is_call && cpu->has_blocked && boundaries_role(note->slot.boundary) != ROLE_SEND)
+        return true;
+    TraceCpuSpan span = {.thread = thread->id,
+                         .switches = (cpu->has_blocked ? SWITCH_BLOCKED : 0) |
+                                     (cpu->was_preempted ? SWITCH_PREEMPTED : 0),
+                         .start_ns = clock_to_ns(&recording->clock, cpu->start),
+                         .end_ns = clock_to_ns(&recording->clock, cpu->end)};
+    if (cpu->start > cpu->end || cpu->end > note->slot.time || span.start_ns > span.end_ns)
+        return false;
+    span.off_ns = span.end_ns - span.start_ns - MIN(cpu->cpu_ns, span.end_ns - span.start_ns);
+    trace_writer_add_cpu_span(recording->writer, &span);
+    return true;
+}
+
 static bool add_launch(const Tracee *tracee, const RingNote *note)
 {
     TaskTable *tasks = tracee->tasks;
@@ -196,6 +215,8 @@ bool ring_note_apply(Drain *drain, RingReader *reader, const RingNote *note)
                                               time_ns},
                                 1);
         return true;
+    case SLOT_CPU_SPAN:
+        return add_cpu_span(recording, reader->thread, note);
     case SLOT_ROUTINE:
         add_routine(recording, reader->thread, note->slot.stack);
         return true;

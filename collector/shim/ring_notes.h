@@ -17,6 +17,7 @@ typedef struct {
         DescriptorNote descriptor;
         VerifyQuestion verify;
         TlsNote tls;
+        CpuSpanNote cpu;
     };
 } RingNote;
 

@@ -231,7 +231,8 @@ static uint32_t find_entry(Finder *finder)
     if (kind != OBJECT_CHANNEL)
         return use(finder, kind, finder->call.object) | (kind == OBJECT_LOCK ? LOCK_BIT : 0);
     const uint64_t handle = finder->role == ROLE_OPEN ? finder->call.output : finder->call.object;
-    const bool may_be_none = finder->role == ROLE_OPEN || finder->role == ROLE_POLL;
+    const bool may_be_none =
+        finder->role == ROLE_OPEN || finder->role == ROLE_POLL || finder->role == ROLE_SYNC;
     if ((may_be_none && !handle) ||
         trace_find_descriptor(finder->trace, finder->process, handle) == NO_ID)
         return NO_ID;

@@ -26,6 +26,7 @@ bool waiting_can_block(Role role)
         [ROLE_THREAD_JOIN] = true, [ROLE_ACCEPT] = true,   [ROLE_CONNECT] = true,
         [ROLE_SEND] = true,        [ROLE_RECEIVE] = true,  [ROLE_POLL] = true,
         [ROLE_SYNC] = true,        [ROLE_LOCK] = true,     [ROLE_LOCK_SHARED] = true,
+        [ROLE_SLEEP] = true,
     };
     return blocks[role];
 }
