@@ -85,10 +85,19 @@ INLINE int64_t call_result(const Call *call, long returned)
                                                      : decode_result(call->traits, returned);
 }
 
+INLINE bool call_publish(const Call *call, SlotKind kind, uint32_t flags, uint32_t stack,
+                         uint64_t object, uint64_t value)
+{
+    const uint64_t now = ring_now();
+    if (!thread_publish_words(now, slot_header(stack, call->id, kind, flags), object, value))
+        return false;
+    cpu_spans_mark(call->id, now, kind == SLOT_EXIT);
+    return true;
+}
+
 INLINE bool call_whole(const Call *call, int64_t result)
 {
-    return thread_publish(call->id, SLOT_WHOLE, 0, call->stack, call->entry.object,
-                          (uint64_t)result);
+    return call_publish(call, SLOT_WHOLE, 0, call->stack, call->entry.object, (uint64_t)result);
 }
 
 /* For a call that has been made, and may have taken what another thread gave up. */
@@ -100,12 +109,8 @@ INLINE void call_whole_after(const Call *call, int64_t result)
 
 INLINE void call_enter_flagged(Call *call, uint32_t flags, uint64_t object, uint64_t argument)
 {
-    const uint64_t now = ring_now();
-    if (!thread_publish_words(now, slot_header(call->stack, call->id, SLOT_ENTER, flags), object,
-                              argument))
-        return;
-    call->entered = self.ring;
-    cpu_spans_mark(call->id, now, false);
+    if (call_publish(call, SLOT_ENTER, flags, call->stack, object, argument))
+        call->entered = self.ring;
 }
 
 INLINE void call_enter(Call *call, uint64_t object, uint64_t argument)
@@ -132,10 +137,7 @@ INLINE void call_exit_counted(const Call *call, uint64_t output, int64_t result,
     if (!call_is_open(call))
         return;
     cpu_fence();
-    const uint64_t now = ring_now();
-    if (thread_publish_words(now, slot_header(messages, call->id, SLOT_EXIT, 0), output,
-                             (uint64_t)result))
-        cpu_spans_mark(call->id, now, true);
+    call_publish(call, SLOT_EXIT, 0, messages, output, (uint64_t)result);
 }
 
 INLINE void call_exit(const Call *call, uint64_t output, int64_t result)

@@ -20,28 +20,25 @@ __attribute__((noinline)) static bool ask_kernel(CpuReading *reading)
     return true;
 }
 
-void cpu_spans_read(RowId id, uint64_t now, bool is_exit)
+void cpu_spans_read(CpuReading *reading, RowId id, uint64_t now, bool is_exit)
 {
-    Ring *ring = self.ring;
-    const CpuReading last = ring->cpu;
+    const CpuReading last = *reading;
     CpuReading next = {.edge_at = now, .read_at = now};
-    const bool is_known = ask_kernel(&next);
-    ring->cpu = next;
-    const bool is_first = last.cpu_ns == 0;
+    const bool is_known = shim.region->may_read_cpu && ask_kernel(&next);
+    *reading = next;
     /* A signal handler's calls may have marked a later time. */
-    if (!is_known || (!is_first && (int64_t)(now - last.edge_at) <= LONG_SPAN_TICKS))
+    if (!is_known || last.cpu_ns == 0 || (int64_t)(now - last.edge_at) <= LONG_SPAN_TICKS)
         return;
     union {
         Slot slot;
         CpuSpanNote span;
     } note[2] = {{.slot = {.boundary = id, .kind = SLOT_CPU_SPAN, .value = sizeof(CpuSpanNote)}}};
     _Static_assert(sizeof *note == sizeof(Slot), "the span fits one slot");
-    note[1].span = is_first ? (CpuSpanNote){.start = now, .end = now}
-                            : (CpuSpanNote){last.edge_at,
-                                            now,
-                                            next.cpu_ns - last.cpu_ns,
-                                            next.blocks != last.blocks,
-                                            next.preemptions != last.preemptions,
-                                            is_exit};
+    note[1].span = (CpuSpanNote){.start = last.edge_at,
+                                 .end = now,
+                                 .cpu_ns = next.cpu_ns - last.cpu_ns,
+                                 .has_blocked = next.blocks != last.blocks,
+                                 .was_preempted = next.preemptions != last.preemptions,
+                                 .is_call = is_exit};
     thread_publish_note(&note->slot);
 }

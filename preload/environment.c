@@ -56,8 +56,7 @@ static void read_socket_value(const char *value)
     size_t length = text_length(value);
     if (length > SUFFIX_BYTES + BANS_BYTES && value[length - BANS_BYTES] == '!' &&
         value[length - BANS_BYTES - SUFFIX_BYTES] == '#') {
-        const char digit = value[length - 1];
-        sandbox_inherit_bans((unsigned)(digit <= '9' ? digit - '0' : digit - 'a' + 10));
+        sandbox_inherit_bans((unsigned)(value[length - 1] - '0'));
         length -= BANS_BYTES;
     }
     if (length > SUFFIX_BYTES && value[length - SUFFIX_BYTES] == '#' &&
@@ -156,7 +155,7 @@ char *environment_socket_value(char *to, uint64_t birth)
 {
     to = append_hex(append_hex(text_append(to, launch_info.address), launch_info.key), birth);
     const unsigned bans = sandbox_bans();
-    return bans ? text_append(to, (const char[]){'!', "0123456789abcdef"[bans], '\0'}) : to;
+    return bans ? text_append(to, (const char[]){'!', (char)('0' + bans), '\0'}) : to;
 }
 
 bool environment_is_extended(char *const *environment)

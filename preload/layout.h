@@ -18,7 +18,7 @@
 #include <sys/un.h>
 
 /* ADDRESS or ADDRESS#KEY#BIRTH, the last two in 16 hex digits. A leading @ means abstract. The
- * second form may end in "!" and the hex digit of sandbox_bans(). */
+ * second form may end in "!" and the digit of sandbox_bans(). */
 #define SOCKET_VARIABLE "HEDDLE_SOCKET"
 
 enum {
@@ -44,6 +44,7 @@ typedef struct {
     /* Read at every call, and seldom written. */
     _Atomic uint32_t groups; /* WATCH_ bits */
     uint32_t uses_tsc;       /* else times are CLOCK_MONOTONIC nanoseconds */
+    uint32_t may_read_cpu;   /* no unknown seccomp filter could forbid it; see cpu_spans.h */
     uint32_t ring_limit;
     /* The serving thread's id. It is a robust futex: the kernel clears the id if that dies. */
     _Atomic uint32_t collector;
@@ -120,8 +121,7 @@ typedef enum {
     /* object: the nanoseconds since the kernel's tick in which data last came; stack: the
      * microseconds since the round trip that it ended, or 0 */
     SLOT_ARRIVAL,
-    SLOT_CPU_SPAN, /* CpuSpanNote. It follows the entry or exit, of `boundary`, that ends the span
-                    */
+    SLOT_CPU_SPAN, /* CpuSpanNote. It follows the event, of `boundary`, that ends the span */
     /* Single slots, by ProbeSite. value: a probe_place(). An entry has a stack and an object, and
      * its argument in `boundary`; the others have the return register in `object`. */
     SLOT_PROBE_ENTRY,
@@ -202,7 +202,7 @@ typedef struct {
 
 /* See cpu_spans.h. All is 0 until the thread's first reading. */
 typedef struct {
-    uint64_t edge_at, read_at; /* the times of its last entry or exit, and of the reading */
+    uint64_t edge_at, read_at; /* the times of its last event, and of the reading */
     uint64_t cpu_ns;
     uint32_t blocks, preemptions;
 } CpuReading;

@@ -10,7 +10,6 @@
 #include <netinet/udp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 
 /* A filter binds one thread and its descendants. Holding all threads to it errs on the safe side.
@@ -18,12 +17,10 @@
 static _Atomic(BpfFilter *) filters;
 
 /* The shim can do without these, so a program that inherits a filter is told which it forbids. */
-static const long optional_calls[][7] = {{SYS_process_vm_readv},
-                                         {SYS_getrandom},
-                                         {SYS_getsockopt, 0, IPPROTO_TCP, TCP_INFO},
-                                         {SYS_getrusage, RUSAGE_THREAD}};
+static const long optional_calls[][7] = {
+    {SYS_process_vm_readv}, {SYS_getrandom}, {SYS_getsockopt, 0, IPPROTO_TCP, TCP_INFO}};
 enum { OPTIONAL_CALLS = sizeof optional_calls / sizeof *optional_calls };
-_Static_assert(1 << OPTIONAL_CALLS <= 16, "a set of them is passed on as one hex digit");
+_Static_assert(1 << OPTIONAL_CALLS <= 10, "a set of them is passed on as one digit");
 
 static unsigned inherited_bans;
 

@@ -16,7 +16,7 @@ bool sandbox_allows(long number, const long *arguments);
 /* Whether the shim could start in a program that inherits the filters and knows nothing of them. */
 bool sandbox_allows_start(void);
 
-/* Which of the calls that the shim can do without are forbidden, as a number of one hex digit. A
+/* Which of the calls that the shim can do without are forbidden, as a number of one digit. A
  * program that is launched inherits the filters unseen, and is given this instead. */
 unsigned sandbox_bans(void);
 void sandbox_inherit_bans(unsigned bans);

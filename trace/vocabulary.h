@@ -262,8 +262,8 @@ typedef struct {
 
 typedef enum { SWITCH_BLOCKED = 1 << 0, SWITCH_PREEMPTED = 1 << 1 } SwitchKinds;
 
-/* A long time in one call, or between two that have an entry and an exit, in which a thread's use
- * of the processor was measured. An empty one says that measuring began. */
+/* A long time in one call, or between two, in which a thread's use of the processor was measured.
+ */
 typedef struct {
     ThreadId thread;
     uint32_t switches; /* SwitchKinds: why it left the processor, then or just before */

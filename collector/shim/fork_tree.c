@@ -76,7 +76,7 @@ static void serve(void *context, bool was_called)
     }
 }
 
-static bool start_serving(ForkTree *tree, Recording *recording, GError **error)
+static bool start_serving(ForkTree *tree, Recording *recording, pid_t pid, GError **error)
 {
     Region *region = tree->drain.memory.region;
     uint64_t seed = 0;
@@ -87,6 +87,7 @@ static bool start_serving(ForkTree *tree, Recording *recording, GError **error)
     tree->drain.keys = payload_keys_new(&key);
     region->first_key = key;
     region->uses_tsc = recording->clock.uses_tsc;
+    region->may_read_cpu = !procfs_has_own_seccomp_filter(pid);
     region->ring_limit = tree->drain.memory.ring_limit;
     region->heartbeat = 1;
     region->next_stack = STACK_FIRST_REMEMBERED;
@@ -111,7 +112,7 @@ ForkTree *fork_tree_new(Server *server, Tracee *root, GHookFunc ended, void *con
     if (shared_memory_create(&drain->memory, error) &&
         ((*shared_fd = shared_memory_share(&drain->memory)) >= 0 ||
          fail(error, "cannot share memory through /proc: %s", g_strerror(errno))) &&
-        start_serving(tree, root->recording, error))
+        start_serving(tree, root->recording, root->pid, error))
         return tree;
     drain_finish(drain, false);
     shared_memory_clear(&drain->memory);

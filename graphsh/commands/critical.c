@@ -1,6 +1,5 @@
 #include "graphsh/requests/critical.h"
 #include "graphsh/commands/requests.h"
-#include "graphsh/requests/running_functions.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/table.h"
 
@@ -10,7 +9,6 @@ typedef struct {
     Context *context;
     const Request *request;
     const GArray *segments;
-    const RunningFunctions *running; /* by segment */
     GString *object, *detail;
 } SegmentRows;
 
@@ -48,50 +46,103 @@ static void describe_callers(const CallTree *tree, InvocationId id, GString *tex
     }
 }
 
-static const char *describe_running(const SegmentRows *report, const CriticalStep *segment,
-                                    const RunningFunctions *running)
+static void describe_way(const SegmentRows *report, const CriticalStep *step, GString *text)
 {
     const CallTree *tree = report->context->tree;
     const Request *request = report->request;
-    const bool is_end = request->root != NO_ID && segment->end_ns == request->end_ns;
-    GString *text = g_string_assign(report->detail, is_end ? "up to the end of " : "up to ");
-    tree_append_brief_label(tree, is_end ? request->root : segment->call, text);
-    for (uint32_t i = 0; i < running->count; i++) {
-        const RunningFunction *ran = &running->longest[i];
-        g_string_append_printf(text, "%s%s", i ? ", " : "; ", duration_bounds_words(ran->bounds));
+    const bool is_end = request->root != NO_ID && step->waiter == NO_ID &&
+                        step->start_ns >= tree_call(tree, request->last_write).start_ns &&
+                        (step->end_ns == request->end_ns || step->is_outside_calls);
+    g_string_append(text, is_end ? "up to the end of " : "up to ");
+    tree_append_brief_label(tree, is_end ? request->root : step->call, text);
+}
+
+static void describe_running(const SegmentRows *report, const CriticalStep *step, GString *text)
+{
+    if (step->is_unmeasured)
+        g_string_append(text, "or blocked, which was not measured, ");
+    describe_way(report, step, text);
+    for (uint32_t i = 0; i < step->running.count; i++) {
+        const RunningFunction *ran = &step->running.longest[i];
+        g_string_append_printf(text, "%s%s", i ? ", " : "; ",
+                               step->running.are_sampled ? "about "
+                                                         : duration_bounds_words(ran->bounds));
         text_append_duration(text, ran->self_ns);
-        g_string_append_printf(text, " in %s", tree_function(tree, ran->function)->brief);
+        g_string_append_printf(text, " in %s",
+                               tree_function(report->context->tree, ran->function)->brief);
+    }
+}
+
+static bool is_before_read(const SegmentRows *report, const CriticalStep *step)
+{
+    return step->end_ns <= report->request->read_ns;
+}
+
+/* Whether the time passed within the step's call, so that the call's object had a part in it. */
+static bool is_in_call(const SegmentRows *report, const CriticalStep *step)
+{
+    return step->kind != CRITICAL_RUNNING && step->kind != CRITICAL_PREEMPTED &&
+           step->kind != CRITICAL_QUEUED && !step->is_outside_calls && step->cause == NO_ID &&
+           !is_before_read(report, step);
+}
+
+static void describe_delay(const SegmentRows *report, const CriticalStep *step, GString *text)
+{
+    if (step->kind == CRITICAL_QUEUED)
+        g_string_append(text, "behind other work, ");
+    if (step->cause != NO_ID) {
+        g_string_append(text, "from ");
+        tree_append_brief_label(report->context->tree, step->cause, text);
+        g_string_append(text, " to ");
+    } else {
+        g_string_append(text, is_before_read(report, step) ? "from its arrival until " : "until ");
+    }
+    tree_append_brief_label(report->context->tree, step->call, text);
+}
+
+static void describe_wait(const SegmentRows *report, const CriticalStep *step, GString *text)
+{
+    const char *backend = critical_backend(report->context, step);
+    if (backend)
+        g_string_append_printf(text, "for %s, ", backend);
+    g_string_append(text, "in ");
+    tree_append_brief_label(report->context->tree, step->call, text);
+    if (report->object->len > 0 && !backend)
+        g_string_append_printf(text, " on %s", report->object->str);
+    describe_callers(report->context->tree, step->call, text);
+    describe_waker(report, step->call, text);
+}
+
+static const char *describe(const SegmentRows *report, const CriticalStep *step)
+{
+    const CallTree *tree = report->context->tree;
+    GString *text = g_string_truncate(report->detail, 0);
+    if (step->kind == CRITICAL_RUNNING || step->kind == CRITICAL_PREEMPTED) {
+        describe_running(report, step, text);
+    } else if (step->is_outside_calls) {
+        g_string_append_printf(text, "blocked%s outside recorded calls, ",
+                               step->may_be_preempted ? " or preempted" : "");
+        describe_way(report, step, text);
+    } else if (step->kind == CRITICAL_LOCK) {
+        g_string_append_printf(text, "for %s", report->object->str);
+        if (critical_holder(report->context, step) != NO_ID)
+            describe_cause(report, "held", critical_holder(report->context, step), text);
+    } else if (is_in_call(report, step)) {
+        describe_wait(report, step, text);
+    } else {
+        describe_delay(report, step, text);
+    }
+    if (step->waiter != NO_ID &&
+        tree_thread_of(tree, step->waiter) != tree_thread_of(tree, step->call)) {
+        g_string_append(text, "; the request waits for this in ");
+        tree_append_brief_label(tree, step->waiter, text);
     }
     return text->str;
 }
 
-static const char *describe(const SegmentRows *report, const CriticalStep *segment)
+static Cell function_cell(const CallTree *tree, TreeFunctionId id)
 {
-    GString *text = g_string_truncate(report->detail, 0);
-    if (segment->kind == CRITICAL_LOCK) {
-        g_string_append_printf(text, "for %s", report->object->str);
-        if (critical_holder(report->context, segment) != NO_ID)
-            describe_cause(report, "held", critical_holder(report->context, segment), text);
-        return text->str;
-    }
-    if (segment->kind == CRITICAL_QUEUED && segment->end_ns <= report->request->read_ns) {
-        g_string_append(text, "from its arrival until ");
-    } else if (segment->cause != NO_ID) {
-        g_string_append(text, "from ");
-        tree_append_brief_label(report->context->tree, segment->cause, text);
-        g_string_append(text, " to ");
-    } else {
-        g_string_append(text,
-                        segment->kind == CRITICAL_QUEUED ? "behind other work, until " : "in ");
-    }
-    tree_append_brief_label(report->context->tree, segment->call, text);
-    if (segment->kind == CRITICAL_WAITING && report->object->len > 0)
-        g_string_append_printf(text, " on %s", report->object->str);
-    if (segment->kind == CRITICAL_WAITING) {
-        describe_callers(report->context->tree, segment->call, text);
-        describe_waker(report, segment->call, text);
-    }
-    return text->str;
+    return id == NO_ID ? NULL_CELL : TEXT_CELL(tree_function(tree, id)->name);
 }
 
 static double percent_of(const Request *request, uint64_t time_ns)
@@ -102,39 +153,45 @@ static double percent_of(const Request *request, uint64_t time_ns)
 static void fill_segment(const void *data, size_t row, Cell *cells)
 {
     const SegmentRows *report = data;
-    const CriticalStep *segment = &g_array_index(report->segments, CriticalStep, row);
-    const RunningFunctions *running = &report->running[row];
-    ObjectId object = objects_of(context_objects(report->context), segment->call);
+    Context *context = report->context;
+    const CallTree *tree = context->tree;
+    const CriticalStep *step = &g_array_index(report->segments, CriticalStep, row);
+    const ObjectId object = objects_of(context_objects(context), step->call);
     g_string_truncate(report->object, 0);
-    if (object != NO_ID && segment->kind != CRITICAL_RUNNING)
-        objects_append_name(context_objects(report->context), object, report->object);
-    InvocationId holder = critical_holder(report->context, segment);
-    *cells++ = TEXT_CELL(critical_state_name(segment->kind));
-    *cells++ = INTEGER_CELL(thread_number(report->context->tree, segment->call));
-    *cells++ = DURATION_CELL(segment->end_ns - segment->start_ns);
-    *cells++ = REAL_CELL(percent_of(report->request, segment->end_ns - segment->start_ns));
-    *cells++ = recorder_cell(segment->stalled_ns);
-    *cells++ =
-        TEXT_CELL(segment->kind == CRITICAL_RUNNING ? describe_running(report, segment, running)
-                                                    : describe(report, segment));
-    *cells++ = INTEGER_CELL(segment->start_ns);
-    *cells++ = INTEGER_CELL(segment->call);
+    if (object != NO_ID && is_in_call(report, step))
+        objects_append_name(context_objects(context), object, report->object);
+    const InvocationId holder = critical_holder(context, step);
+    const char *backend = critical_backend(context, step);
+    const bool is_watched = step->running.count > 0 && !step->running.are_sampled;
+    *cells++ = TEXT_CELL(critical_state_name(step->kind));
+    *cells++ = INTEGER_CELL(thread_number(tree, step->call));
+    *cells++ = DURATION_CELL(critical_step_ns(step));
+    *cells++ = REAL_CELL(percent_of(report->request, critical_step_ns(step)));
+    *cells++ = recorder_cell(step->stalled_ns);
+    *cells++ = TEXT_CELL(critical_program(context, step));
+    *cells++ = step->function == NO_ID || text_wants_json()
+                   ? function_cell(tree, step->function)
+                   : TEXT_CELL(tree_function(tree, step->function)->brief);
+    *cells++ = TEXT_CELL(describe(report, step));
+    *cells++ = INTEGER_CELL(step->start_ns);
+    *cells++ = INTEGER_CELL(step->call);
     *cells++ = report->object->len ? TEXT_CELL(report->object->str) : NULL_CELL;
-    *cells++ =
-        holder == NO_ID ? NULL_CELL : INTEGER_CELL(thread_number(report->context->tree, holder));
-    *cells =
-        running->count
-            ? TEXT_CELL(tree_function(report->context->tree, running->longest[0].function)->name)
-            : NULL_CELL;
+    *cells++ = holder == NO_ID ? NULL_CELL : INTEGER_CELL(thread_number(tree, holder));
+    *cells++ = function_cell(tree, is_watched ? step->running.longest[0].function : NO_ID);
+    *cells++ = backend ? TEXT_CELL(backend) : NULL_CELL;
+    *cells++ = step->waiter == NO_ID ? NULL_CELL : INTEGER_CELL(step->waiter);
+    *cells = FLAG_CELL(step->is_unmeasured);
 }
 
 static void print_totals(const SegmentRows *report)
 {
     uint64_t totals_ns[CRITICAL_STATES] = {0}, stalled_ns = 0;
+    bool is_unmeasured = false;
     for (guint i = 0; i < report->segments->len; i++) {
         const CriticalStep *segment = &g_array_index(report->segments, CriticalStep, i);
         totals_ns[segment->kind] += segment->end_ns - segment->start_ns;
         stalled_ns += segment->stalled_ns;
+        is_unmeasured |= segment->is_unmeasured;
     }
     g_autoptr(GString) line = g_string_new("\n");
     g_string_append(line, duration_bounds_words(report->request->bounds));
@@ -144,9 +201,10 @@ static void print_totals(const SegmentRows *report)
                                                          : " from arrival to reply");
     for (CriticalState kind = 0; kind < CRITICAL_STATES; kind++)
         if (totals_ns[kind] > 0)
-            g_string_append_printf(line, ", %.0f%% %s",
-                                   percent_of(report->request, totals_ns[kind]),
-                                   critical_state_name(kind));
+            g_string_append_printf(
+                line, ", %.0f%% %s", percent_of(report->request, totals_ns[kind]),
+                kind == CRITICAL_RUNNING && is_unmeasured ? "running or blocked"
+                                                          : critical_state_name(kind));
     if (stalled_ns > 0)
         g_string_append_printf(line, "; the recorder took %.0f%%",
                                percent_of(report->request, stalled_ns));
@@ -168,11 +226,9 @@ static bool run_critical(Shell *shell, const Arguments *arguments, GError **erro
     g_autoptr(GArray) segments = critical_path(context, id);
     g_autoptr(GString) object = g_string_new(NULL);
     g_autoptr(GString) detail = g_string_new(NULL);
-    g_autofree RunningFunctions *running = running_functions_find(context, id, segments);
     SegmentRows report = {.context = context,
                           .request = requests_get(context_requests(context), id),
                           .segments = segments,
-                          .running = running,
                           .object = object,
                           .detail = detail};
     Table table = {
@@ -181,12 +237,17 @@ static bool run_critical(Shell *shell, const Arguments *arguments, GError **erro
                     {"duration_ns", COLUMN_NUMERIC},
                     {"percent", COLUMN_NUMERIC},
                     {"recorder_ns", COLUMN_NUMERIC},
+                    {"program", 0},
+                    {"function", 0},
                     {"detail", 0},
                     {"start_ns", COLUMN_JSON_ONLY},
                     {"call", COLUMN_JSON_ONLY},
                     {"object", COLUMN_JSON_ONLY},
                     {"holder", COLUMN_JSON_ONLY},
-                    {"watched", COLUMN_JSON_ONLY}},
+                    {"watched", COLUMN_JSON_ONLY},
+                    {"backend", COLUMN_JSON_ONLY},
+                    {"waiter", COLUMN_JSON_ONLY},
+                    {"unmeasured", COLUMN_JSON_ONLY}},
         .rows = segments->len,
         .fill = fill_segment,
         .data = &report,

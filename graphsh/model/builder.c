@@ -364,8 +364,11 @@ bool builder_add(TreeBuilder *builder, const Evidence *evidence, GError **error)
 
     InvocationId id = path->open[innermost->depth].invocation;
     if (evidence->kind == EVIDENCE_SAMPLE) {
-        if (id >= first_new && evidence->start_ns)
-            g_array_append_vals(tree->first_samples, &(FirstSample){id, evidence->start_ns}, 1);
+        const TimedSample sample = {id, evidence->start_ns};
+        if (id >= first_new && sample.time_ns)
+            g_array_append_val(tree->first_samples, sample);
+        if (evidence->weight && tree_thread(tree, evidence->thread)->trace)
+            g_array_append_val(tree->timed_samples, sample);
         return add_sample(builder, id, evidence, error);
     }
     tree->columns.sites[id] |= call_bits(evidence->role, evidence->flags & CALL_TIMED);

@@ -18,7 +18,8 @@ CallTree *tree_new(void)
     tree->mark_table = ARRAY_OF(TreeMark);
     tree->strings = g_string_chunk_new(4096);
     tree->traces = g_ptr_array_new_with_free_func(close_trace);
-    tree->first_samples = ARRAY_OF(FirstSample);
+    tree->timed_samples = ARRAY_OF(TimedSample);
+    tree->first_samples = ARRAY_OF(TimedSample);
     tree->lock_evidence = lock_evidence_new();
     tree->earlier_bounds = g_hash_table_new(NULL, NULL);
     return tree;
@@ -40,6 +41,7 @@ void tree_free(CallTree *tree)
     g_array_unref(tree->mark_table);
     g_string_chunk_free(tree->strings);
     g_ptr_array_unref(tree->traces);
+    g_array_unref(tree->timed_samples);
     g_array_unref(tree->first_samples);
     lock_evidence_free(tree->lock_evidence);
     g_hash_table_unref(tree->earlier_bounds);
@@ -136,20 +138,25 @@ TreeCall tree_call(const CallTree *tree, InvocationId id)
                       .messages = call.messages};
 }
 
+const GArray *tree_timed_samples(const CallTree *tree)
+{
+    return tree->timed_samples;
+}
+
 static int compare_first_samples(const void *left, const void *right)
 {
-    const FirstSample *a = left, *b = right;
+    const TimedSample *a = left, *b = right;
     return COMPARE(a->innermost, b->innermost);
 }
 
 uint64_t tree_first_sample_ns(const CallTree *tree, InvocationId id)
 {
     guint index = 0;
-    if (!g_array_binary_search(tree->first_samples, &(FirstSample){.innermost = id},
+    if (!g_array_binary_search(tree->first_samples, &(TimedSample){.innermost = id},
                                compare_first_samples, &index))
         return 0;
     return tree_thread(tree, tree_thread_of(tree, id))->origin_ns +
-           g_array_index(tree->first_samples, FirstSample, index).time_ns;
+           g_array_index(tree->first_samples, TimedSample, index).time_ns;
 }
 
 static void append_label(const CallTree *tree, InvocationId id, const char *name, GString *text)

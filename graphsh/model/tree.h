@@ -119,7 +119,10 @@ static inline bool tree_is_sampled(const CallTree *tree, InvocationId id)
  * tree_call(); else 0. */
 uint64_t tree_first_sample_ns(const CallTree *tree, InvocationId id);
 
-/* Either of those. Nothing else has any weight. */
+/* Of TimedSample: those of traces that have weight, in no order. */
+const GArray *tree_timed_samples(const CallTree *tree);
+
+/* Whether it is a boundary or sampled. Nothing else has any weight. */
 static inline bool tree_ends_stack(const CallTree *tree, InvocationId id)
 {
     return tree_is_boundary(tree, id) || tree_is_sampled(tree, id);

@@ -107,11 +107,11 @@ typedef struct {
     GArray *site_table;     /* of TreeSite */
 } TreeColumns;
 
-/* A sample that was the first evidence of its innermost invocation. */
+/* A recorded sample. */
 typedef struct {
     InvocationId innermost;
     uint64_t time_ns; /* since its trace began */
-} FirstSample;
+} TimedSample;
 
 /* Only graphsh/model writes these fields; other code reads them through tree.h. */
 typedef struct {
@@ -119,7 +119,8 @@ typedef struct {
     TreeSummary summary;
     SampleUnit unit; /* set along with `weights` */
 
-    GArray *first_samples; /* FirstSample, ascending */
+    GArray *timed_samples; /* TimedSample: each that has weight */
+    GArray *first_samples; /* each that was the first evidence of its invocation, ascending */
     /* By invocation with CALL_BOUNDED: when a stack showed it to be over, since its trace began. */
     GHashTable *earlier_bounds;
     GArray *function_table; /* of TreeFunction */

@@ -2,6 +2,7 @@
 
 #include "common/id_table.h"
 #include "common/order.h"
+#include "graphsh/requests/thread_samples.h"
 
 typedef struct {
     guint step;
@@ -62,26 +63,85 @@ static int compare_longest_first(const void *left, const void *right)
     return COMPARE(b->self_ns, a->self_ns);
 }
 
-RunningFunctions *running_functions_find(Context *context, RequestId id, const GArray *path)
+/* It, or its nearest caller that has a name; or NO_ID. */
+static InvocationId nearest_named(const CallTree *tree, InvocationId id)
 {
-    RunningFunctions *running = g_new0(RunningFunctions, path->len + 1);
+    while (id != NO_ID && !function_has_name(tree_function(tree, tree_function_of(tree, id))))
+        id = tree_parent_of(tree, id);
+    return id;
+}
+
+static void add_watched_calls(ShareTable *table, Context *context, const Journey *journey)
+{
     if (tree_summary(context->tree)->probed_calls == 0)
-        return running;
-    g_auto(Journey) journey = requests_journey(context_requests(context), id);
+        return;
     g_autoptr(Graph) graph = graph_new(context->tree);
-    journey_assign(&journey, graph);
-    g_autoptr(GArray) shares = ARRAY_OF(StepShare);
-    g_autoptr(GHashTable) indexes = id_table_new();
-    ShareTable table = {context->tree, path, shares, indexes};
+    journey_assign(journey, graph);
     BITSET_FOR_EACH(member, graph->members)
         if (tree_is_probed(context->tree, member))
-            add_call(&table, member);
-    g_array_sort(shares, compare_longest_first);
-    FOR_EACH(StepShare, share, shares) {
-        RunningFunctions *step = &running[share->step];
-        if (share->self_ns > 0 && step->count < MAX_RUNNING_FUNCTIONS)
-            step->longest[step->count++] =
-                (RunningFunction){share->function, (uint64_t)share->self_ns, share->bounds};
+            add_call(table, member);
+}
+
+static void add_samples(ShareTable *table, Context *context, guint index)
+{
+    const CallTree *tree = context->tree;
+    const CriticalStep *step = &g_array_index(table->path, CriticalStep, index);
+    const TreeThreadId thread = tree_thread_of(tree, step->call);
+    /* It is not known when the thread was off the processor, so it may have run in that step. */
+    const bool follows_absence = index > 0 && tree_thread_of(tree, step[-1].call) == thread &&
+                                 (step[-1].kind == CRITICAL_PREEMPTED || step[-1].is_outside_calls);
+    const SampleRange samples =
+        thread_samples_within(context_thread_samples(context), thread,
+                              follows_absence ? step[-1].start_ns : step->start_ns, step->end_ns);
+    for (const TimedSample *sample = samples.begin; sample != samples.end; sample++) {
+        const InvocationId named = nearest_named(tree, sample->innermost);
+        const uint64_t period_ns = trace_sampling(tree_thread(tree, thread)->trace)->period_ns;
+        const uint64_t share_ns = critical_step_ns(step) / (uint64_t)(samples.end - samples.begin);
+        add_time(table, index, named == NO_ID ? sample->innermost : named,
+                 (int64_t)MIN(period_ns, share_ns), DURATION_EXACT);
     }
-    return running;
+}
+
+/* Gives each step the longest of its shares, and empties the table. They name its function if they
+ * account for half of it. */
+static void assign_shares(ShareTable *table, GArray *path, bool are_sampled)
+{
+    g_autofree uint64_t *totals_ns = g_new0(uint64_t, path->len + 1);
+    g_array_sort(table->shares, compare_longest_first);
+    FOR_EACH(StepShare, share, table->shares) {
+        if (share->self_ns <= 0)
+            continue;
+        CriticalStep *step = &g_array_index(path, CriticalStep, share->step);
+        RunningFunctions *running = &step->running;
+        if (totals_ns[share->step] == 0)
+            *running = (RunningFunctions){.are_sampled = are_sampled};
+        if (running->count < MAX_RUNNING_FUNCTIONS)
+            running->longest[running->count++] =
+                (RunningFunction){share->function, (uint64_t)share->self_ns, share->bounds};
+        totals_ns[share->step] += (uint64_t)share->self_ns;
+        step->function_ran = 2 * totals_ns[share->step] >= critical_step_ns(step);
+    }
+    g_array_set_size(table->shares, 0);
+    g_hash_table_remove_all(table->indexes);
+}
+
+void running_functions_name(Context *context, const Journey *journey, GArray *path)
+{
+    const CallTree *tree = context->tree;
+    g_autoptr(GArray) shares = ARRAY_OF(StepShare);
+    g_autoptr(GHashTable) indexes = id_table_new();
+    ShareTable table = {tree, path, shares, indexes};
+    CriticalStep *steps = (CriticalStep *)path->data;
+    add_watched_calls(&table, context, journey);
+    assign_shares(&table, path, false);
+    for (guint i = 0; i < path->len; i++)
+        if (steps[i].kind == CRITICAL_RUNNING && !steps[i].function_ran)
+            add_samples(&table, context, i);
+    assign_shares(&table, path, true);
+    for (guint i = 0; i < path->len; i++) {
+        const InvocationId caller = nearest_named(tree, tree_parent_of(tree, steps[i].call));
+        steps[i].function = steps[i].function_ran ? steps[i].running.longest[0].function
+                            : caller == NO_ID     ? NO_ID
+                                                  : tree_function_of(tree, caller);
+    }
 }

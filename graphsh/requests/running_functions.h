@@ -1,20 +1,8 @@
-/* Which watched functions ran in the steps of a critical path. */
+/* Which functions ran in the steps of a critical path, by probes or else by samples. */
 #pragma once
 
-#include "graphsh/requests/critical.h"
+#include "graphsh/requests/critical_step.h"
+#include "graphsh/requests/requests.h"
 
-enum { MAX_RUNNING_FUNCTIONS = 3 };
-
-typedef struct {
-    TreeFunctionId function;
-    uint64_t self_ns; /* within the step, without the watched functions that it called */
-    DurationBounds bounds;
-} RunningFunction;
-
-typedef struct {
-    uint32_t count;
-    RunningFunction longest[MAX_RUNNING_FUNCTIONS];
-} RunningFunctions;
-
-/* By step of `path`; the caller frees it. Only running steps have any. */
-RunningFunctions *running_functions_find(Context *context, RequestId id, const GArray *path);
+/* Sets `running`, `function` and `function_ran` in each step. */
+void running_functions_name(Context *context, const Journey *journey, GArray *path);

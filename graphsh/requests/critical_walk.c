@@ -1,0 +1,318 @@
+#include "graphsh/requests/critical_walk.h"
+
+#include "graphsh/causes/waits.h"
+#include "graphsh/completeness/cpu_spans.h"
+#include "graphsh/requests/call_states.h"
+#include "graphsh/requests/thread_calls.h"
+
+/* A poll that takes this long has slept, so its thread had nothing to do. */
+enum { SHORTEST_IDLE_NS = 50000 };
+/* How many wake-ups are crossed in a row, to threads that do not work for the request. */
+enum { MAX_WAKERS = 16 };
+
+typedef struct {
+    Context *context;
+    const CallTree *tree;
+    const Channels *channels;
+    const ThreadCalls *calls;
+    GHashTable *previous;      /* by call: the journey's call before it on its thread */
+    GHashTable *links;         /* by call: the Link that led to it */
+    GArray *steps;             /* the latest first */
+    uint64_t start_ns, now_ns; /* what is after now has been accounted for */
+    InvocationId at;
+    const Link *pending; /* the earliest that this thread is known to have needed, or NULL */
+    /* The read of a reply from an untraced server, until the walk has come to its call; or NO_ID.
+     */
+    InvocationId awaited;
+    uint64_t announced_ns; /* when a poll told of that reply, or else when the read began */
+    InvocationId waiter;   /* as in CriticalStep */
+    uint32_t wakers;
+} Walk;
+
+/* What a thread did for others, in some time before the walk's call. */
+typedef struct {
+    uint64_t start_ns, end_ns; /* both 0 if it did nothing */
+    InvocationId idle;         /* the poll in which it last slept before that, or NO_ID */
+} OtherWork;
+
+static InvocationId previous_call(const Walk *walk, InvocationId id)
+{
+    return GPOINTER_TO_UINT(g_hash_table_lookup(walk->previous, GUINT_TO_POINTER(id))) - 1;
+}
+
+static void index_journey(Walk *walk, const Journey *journey)
+{
+    g_autoptr(GHashTable) last = g_hash_table_new(NULL, NULL);
+    guint next_link = 0;
+    for (guint i = 0; i < journey->calls->len; i++) {
+        InvocationId id = g_array_index(journey->calls, InvocationId, i);
+        void *thread = GUINT_TO_POINTER(tree_thread_of(walk->tree, id));
+        g_hash_table_insert(walk->previous, GUINT_TO_POINTER(id),
+                            g_hash_table_lookup(last, thread));
+        g_hash_table_insert(last, thread, GUINT_TO_POINTER(id + 1));
+        /* An effect that is no call is a frame of the next call. */
+        for (; next_link < journey->links->len &&
+               g_array_index(journey->links, Link, next_link).effect <= id;
+             next_link++)
+            g_hash_table_insert(walk->links, GUINT_TO_POINTER(id),
+                                &g_array_index(journey->links, Link, next_link));
+    }
+}
+
+static bool is_own(const Walk *walk, InvocationId id)
+{
+    return g_hash_table_contains(walk->previous, GUINT_TO_POINTER(id));
+}
+
+/* Whether a step goes on in the one after it. */
+static bool continues(const CallTree *tree, const CriticalStep *step, const CriticalStep *later)
+{
+    if (step->kind != later->kind)
+        return false;
+    return step->kind == CRITICAL_RUNNING
+               ? tree_thread_of(tree, step->call) == tree_thread_of(tree, later->call)
+               : step->call == later->call && step->cause == later->cause;
+}
+
+static void account(Walk *walk, CriticalState kind, uint64_t from_ns, InvocationId cause)
+{
+    from_ns = MAX(from_ns, walk->start_ns);
+    if (from_ns >= walk->now_ns)
+        return;
+    const bool awaits_reply =
+        kind == CRITICAL_WAITING && cause == NO_ID &&
+        (walk->at == walk->awaited || tree_role_of(walk->tree, walk->at) == ROLE_POLL);
+    const CriticalStep step = {.kind = kind,
+                               .start_ns = from_ns,
+                               .end_ns = walk->now_ns,
+                               .call = walk->at,
+                               .cause = cause,
+                               .waiter = is_own(walk, walk->at) ? NO_ID : walk->waiter,
+                               .reply = awaits_reply ? walk->awaited : NO_ID,
+                               .function = NO_ID};
+    GArray *steps = walk->steps;
+    CriticalStep *later = steps->len ? &g_array_index(steps, CriticalStep, steps->len - 1) : NULL;
+    if (later && continues(walk->tree, &step, later))
+        later->start_ns = from_ns;
+    else
+        g_array_append_val(steps, step);
+    walk->now_ns = from_ns;
+}
+
+/* While another server has the request, its thread's other work does not hold it up. */
+static void track_reply(Walk *walk, const TreeCall *call)
+{
+    if (call->role == ROLE_SEND && walk->awaited != NO_ID &&
+        channels_end_of(walk->channels, walk->at) == channels_end_of(walk->channels, walk->awaited))
+        walk->awaited = NO_ID;
+    if (call->role != ROLE_RECEIVE)
+        return;
+    uint32_t count;
+    const ExchangeShare *shares =
+        exchanges_shares(context_exchanges(walk->context), walk->at, &count);
+    if (count == 0 || !shares[0].is_reply)
+        return;
+    const InvocationId poll = call_announcing_poll(walk->context, walk->at, true);
+    walk->awaited = walk->at;
+    walk->announced_ns = poll == NO_ID ? call->start_ns : tree_call(walk->tree, poll).end_ns;
+}
+
+static void account_thread(Walk *walk, InvocationId until, uint64_t from_ns);
+
+/* The time in the walk's call. Up to the wake-up that ended a wait, it is the waker's. */
+// NOLINTNEXTLINE(misc-no-recursion): no deeper than MAX_WAKERS
+static void account_call(Walk *walk, const TreeCall *call, bool was_sent)
+{
+    track_reply(walk, call);
+    const CriticalState kind =
+        call_state(walk->context, walk->at, walk->awaited == walk->at, was_sent);
+    const InvocationId wake = kind == CRITICAL_WAITING && walk->wakers < MAX_WAKERS
+                                  ? call_waker(walk->context, walk->at)
+                                  : NO_ID;
+    if (wake != NO_ID) {
+        account(walk, kind, MAX(call->start_ns, tree_call(walk->tree, wake).start_ns), NO_ID);
+        account_thread(walk, wake, call->start_ns);
+    }
+    account(walk, kind, call->start_ns, NO_ID);
+}
+
+/* All that a thread did from a time until one of its calls, whatever it was for. */
+// NOLINTNEXTLINE(misc-no-recursion): likewise
+static void account_thread(Walk *walk, InvocationId until, uint64_t from_ns)
+{
+    Walk aside = *walk;
+    aside.start_ns = MAX(from_ns, walk->start_ns);
+    aside.at = until;
+    aside.awaited = NO_ID;
+    aside.waiter = walk->waiter == NO_ID ? walk->at : walk->waiter;
+    aside.wakers++;
+    const CallIndex first = walk->calls->first[tree_thread_of(walk->tree, until)];
+    for (CallIndex at = thread_calls_find(walk->calls, until);
+         aside.now_ns > aside.start_ns && at-- > first;) {
+        const TreeCall call = thread_calls_get(walk->calls, at);
+        account(&aside, CRITICAL_RUNNING, call.end_ns, NO_ID);
+        aside.at = walk->calls->all[at].id;
+        account_call(&aside, &call, false);
+    }
+    walk->now_ns = aside.now_ns;
+}
+
+/* A poll with no epoll descriptor may be another request's wait for its own backend. */
+static bool is_idle(const Walk *walk, InvocationId id, const TreeCall *call, uint64_t shortest_ns)
+{
+    return call->role == ROLE_POLL && call->end_ns - call->start_ns >= shortest_ns &&
+           (call->object != 0 || requests_of(context_requests(walk->context), id) == NO_ID) &&
+           !cpu_spans_deny_blocking(context_cpu_spans(walk->context), id);
+}
+
+static bool is_other_work(const Walk *walk, CallIndex at)
+{
+    const InvocationId id = walk->calls->all[at].id;
+    const CallAction action = walk->calls->actions[at];
+    return !is_own(walk, id) && (action == ACTION_READ || action == ACTION_WRITE ||
+                                 requests_of(context_requests(walk->context), id) != NO_ID);
+}
+
+static OtherWork find_other_work(const Walk *walk, uint64_t from_ns, uint64_t shortest_idle_ns)
+{
+    OtherWork work = {.idle = NO_ID};
+    const CallIndex first = walk->calls->first[tree_thread_of(walk->tree, walk->at)];
+    uint64_t next_ns = tree_call(walk->tree, walk->at).start_ns;
+    from_ns = MAX(from_ns, walk->start_ns);
+    for (CallIndex at = thread_calls_find(walk->calls, walk->at);
+         next_ns > from_ns && at-- > first;) {
+        const TreeCall call = thread_calls_get(walk->calls, at);
+        if (is_idle(walk, walk->calls->all[at].id, &call, shortest_idle_ns)) {
+            work.idle = walk->calls->all[at].id;
+            break;
+        }
+        /* Work goes on until the next call, unless a send may have finished it. */
+        if (is_other_work(walk, at)) {
+            work.start_ns = call.start_ns;
+            work.end_ns = work.end_ns ?: call.role == ROLE_SEND ? call.end_ns : next_ns;
+        }
+        next_ns = call.start_ns;
+    }
+    return work;
+}
+
+/* The time since `from_ns`, in which the request was there for the walk's call to take. */
+static void account_delay(Walk *walk, CriticalState otherwise, uint64_t from_ns, InvocationId cause)
+{
+    const OtherWork work = find_other_work(walk, from_ns, SHORTEST_WAIT_NS);
+    account(walk, otherwise, MAX(from_ns, work.end_ns), cause);
+    account(walk, CRITICAL_QUEUED, MAX(from_ns, work.start_ns), cause);
+    account(walk, otherwise, from_ns, cause);
+}
+
+/* The time since `from_ns`, in which the thread had put the request aside. That was not ready until
+ * its reply was announced, or while the thread slept for want of work. */
+static void account_put_aside(Walk *walk, uint64_t from_ns)
+{
+    uint64_t ready_ns = walk->awaited == NO_ID ? from_ns : MAX(from_ns, walk->announced_ns);
+    const OtherWork work = find_other_work(walk, ready_ns, SHORTEST_IDLE_NS);
+    if (work.idle != NO_ID)
+        ready_ns = MAX(ready_ns, tree_call(walk->tree, work.idle).end_ns);
+    account_thread(walk, walk->at, MAX(ready_ns, work.end_ns));
+    account(walk, CRITICAL_QUEUED, ready_ns, NO_ID);
+    Walk aside = *walk;
+    aside.at = walk->awaited != NO_ID ? walk->awaited : work.idle != NO_ID ? work.idle : walk->at;
+    aside.waiter = walk->at;
+    account(&aside, CRITICAL_WAITING, from_ns, NO_ID);
+    walk->now_ns = aside.now_ns;
+}
+
+/* An inferred hand-off may also begin at a call on a connection, for want of any other. */
+static bool is_message(const Walk *walk, const Link *link)
+{
+    EndId from = channels_end_of(walk->channels, link->cause);
+    return from != NO_ID && end_is_connection(channels_end(walk->channels, from)) &&
+           tree_role_of(walk->tree, link->cause) == ROLE_SEND &&
+           tree_role_of(walk->tree, link->effect) == ROLE_RECEIVE &&
+           channels_end_of(walk->channels, link->effect) != from;
+}
+
+/* Crosses to the thread that this one was waiting for, if that acted no earlier than `since_ns`. */
+static bool cross(Walk *walk, uint64_t since_ns)
+{
+    const Link *link = walk->pending;
+    if (!link)
+        return false;
+    uint64_t cause_ns = tree_call(walk->tree, link->cause).start_ns;
+    if (cause_ns < since_ns || cause_ns > walk->now_ns)
+        return false;
+    account_delay(walk, is_message(walk, link) ? CRITICAL_TRANSIT : CRITICAL_WAITING, cause_ns,
+                  link->cause);
+    walk->at = link->cause;
+    walk->pending = NULL;
+    walk->awaited = NO_ID;
+    return true;
+}
+
+/* False if there is no earlier call to go to. */
+static bool step_back(Walk *walk)
+{
+    TreeCall call = thread_calls_get(walk->calls, thread_calls_find(walk->calls, walk->at));
+    const Link *link = g_hash_table_lookup(walk->links, GUINT_TO_POINTER(walk->at));
+    walk->pending = link ? link : walk->pending;
+    /* A thread often loses its processor in a send, to the very thread that the send wakes. */
+    bool may_sleep = role_is_wait(call.role) || call.role == ROLE_RECEIVE || call.role == ROLE_SEND;
+    if (may_sleep && cross(walk, call.start_ns))
+        return true;
+    InvocationId previous = previous_call(walk, walk->at);
+    /* A read has no need to wait if it follows a poll, or if its bytes had been sent. */
+    account_call(walk, &call,
+                 walk->pending ||
+                     (previous != NO_ID && tree_role_of(walk->tree, previous) == ROLE_POLL));
+    if (previous == NO_ID)
+        return cross(walk, 0);
+
+    const CallIndex index = thread_calls_find(walk->calls, previous);
+    TreeCall before = thread_calls_get(walk->calls, index);
+    InvocationId after = walk->calls->all[index + 1].id;
+    if (after != walk->at) {
+        if (cross(walk, before.start_ns))
+            return true;
+        account_put_aside(walk, tree_call(walk->tree, after).start_ns);
+    }
+    account(walk, CRITICAL_RUNNING, before.end_ns, NO_ID);
+    walk->at = previous;
+    return true;
+}
+
+GArray *critical_walk(Context *context, const Request *request, const Journey *journey)
+{
+    g_autoptr(GHashTable) previous = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) links = g_hash_table_new(NULL, NULL);
+    g_autoptr(GArray) backwards = g_array_new(false, false, sizeof(CriticalStep));
+    Walk walk = {.context = context,
+                 .tree = context->tree,
+                 .calls = context_thread_calls(context),
+                 .awaited = NO_ID,
+                 .channels = context_channels(context),
+                 .previous = previous,
+                 .links = links,
+                 .waiter = NO_ID,
+                 .steps = backwards,
+                 .start_ns = request->read_ns,
+                 .now_ns = request->end_ns,
+                 .at = request->last_write};
+    index_journey(&walk, journey);
+    if (request->root != NO_ID)
+        account(&walk, CRITICAL_RUNNING,
+                thread_calls_get(walk.calls, thread_calls_find(walk.calls, walk.at)).end_ns, NO_ID);
+    /* Links between calls of one and the same moment could lead round in a circle. */
+    for (gsize steps = 2 * (gsize)journey->calls->len; steps > 0; steps--)
+        if (walk.now_ns <= walk.start_ns || !step_back(&walk))
+            break;
+    account(&walk, CRITICAL_WAITING, walk.start_ns, NO_ID);
+    walk.start_ns = request->start_ns;
+    walk.at = request->first_read;
+    walk.awaited = NO_ID;
+    account_delay(&walk, CRITICAL_WAITING, walk.start_ns, NO_ID);
+
+    GArray *path = g_array_sized_new(false, false, sizeof(CriticalStep), backwards->len);
+    for (guint i = backwards->len; i-- > 0;)
+        g_array_append_val(path, g_array_index(backwards, CriticalStep, i));
+    return path;
+}
