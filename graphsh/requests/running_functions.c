@@ -143,5 +143,9 @@ void running_functions_name(Context *context, const Journey *journey, GArray *pa
         steps[i].function = steps[i].function_ran ? steps[i].running.longest[0].function
                             : caller == NO_ID     ? NO_ID
                                                   : tree_function_of(tree, caller);
+        /* It was what ran in the rest of that time that lost the processor. */
+        if (i > 0 && steps[i].function_ran && steps[i - 1].kind == CRITICAL_PREEMPTED &&
+            tree_thread_of(tree, steps[i - 1].call) == tree_thread_of(tree, steps[i].call))
+            steps[i - 1].function = steps[i].function;
     }
 }

@@ -140,9 +140,9 @@ static void note_call(Segmenter *state, CallIndex at)
     if (action == ACTION_PIPE_WRITE || action == ACTION_EVENTFD_WRITE || action == ACTION_SIGNAL ||
         action == ACTION_WATCHED)
         note_coroutine(state, at);
-    state->has_worked |=
-        action != ACTION_WAIT && action != ACTION_SIGNAL &&
-        tree_role_of(state->evidence->tree, segmenter_id_at(state, at)) != ROLE_SAMPLE;
+    const Role role = tree_role_of(state->evidence->tree, segmenter_id_at(state, at));
+    state->has_worked |= action != ACTION_WAIT && action != ACTION_SIGNAL && role != ROLE_SAMPLE &&
+                         role != ROLE_SLEEP;
     switch (action) {
     case ACTION_WAIT:
         hand_offs_note_wait(state, at);

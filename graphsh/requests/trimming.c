@@ -20,6 +20,11 @@ static CallIndex with_early_locks(const ThreadCalls *calls, const Segment *segme
     return begin;
 }
 
+static bool is_sleep(const ThreadCalls *calls, CallIndex at)
+{
+    return tree_role_of(calls->tree, calls->all[at].id) == ROLE_SLEEP;
+}
+
 static CallIndex find_begin(const ThreadCalls *calls, const Segment *segment,
                             const Request *request, uint64_t from_ns)
 {
@@ -29,8 +34,11 @@ static CallIndex find_begin(const ThreadCalls *calls, const Segment *segment,
                                                                                     : segment->end;
     if (segment->begin == latest || thread_calls_get(calls, segment->begin).end_ns >= from_ns)
         return segment->begin;
-    const CallIndex begin =
+    CallIndex begin =
         BISECT(at, segment->begin, latest, thread_calls_get(calls, at).end_ns < from_ns);
+    /* A thread that had begun before the request may have been sleeping until it found work. */
+    while (begin + 1 < latest && is_sleep(calls, begin))
+        begin++;
     return reads_first ? with_early_locks(calls, segment, begin) : begin;
 }
 
@@ -64,7 +72,7 @@ static CallIndex find_end(const Evidence *evidence, const Segment *segment, cons
             given++;
         end = MIN(end, given);
     }
-    if (end > segment->begin && may_block(calls->actions[end - 1])) {
+    if (end > segment->begin && (may_block(calls->actions[end - 1]) || is_sleep(calls, end - 1))) {
         const TreeCall wait = thread_calls_get(calls, end - 1);
         end -= !(wait.flags & CALL_RETURNED) || wait.end_ns > request->end_ns;
     }

@@ -85,6 +85,10 @@ class Trace:
     def stall(self, start, end, thread=0):
         self.tables.append(record(27, thread, self.ns(start), self.ns(end)))
 
+    def cpu_span(self, start, end, off, blocked=False, preempted=False):
+        self.tables.append(record(50, 0, self.ns(start), self.ns(end), self.ns(off),
+                                  blocked | preempted << 1))
+
     def new_stack(self, names):
         """The innermost frame has a call site of its own, and the others are shared."""
         outer = names[:-1]

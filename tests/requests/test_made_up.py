@@ -53,7 +53,7 @@ def test_a_thread_that_is_slow_to_start_was_not_started_by_the_read(trace):
     assert Followed([trace], request).link_names() == [("recv", "send")]
 
 
-def test_a_worker_that_looks_for_work_by_the_clock_answers_a_request_that_was_queued(trace):
+def test_a_worker_that_looks_for_work_by_the_clock_answers_a_request_that_waited(trace):
     server, end = conversation(0)
     server.call("sleep", "futex_wait", 50, 5000, LOCK, ETIMEDOUT, thread=1)
     server.recv("read", 100, end, 30)
@@ -61,7 +61,7 @@ def test_a_worker_that_looks_for_work_by_the_clock_answers_a_request_that_was_qu
     [[request]] = harness.graphsh_json(server.save(trace), "requests")
     followed = Followed([trace], request)
     assert followed.link_names() == [("recv", "send")]
-    assert followed.time_ns("transit") == 0 and followed.time_ns("queued") >= 4900 * US
+    assert followed.time_ns("transit") == 0 and followed.time_ns("waiting") >= 4900 * US
 
 
 @pytest.mark.parametrize("command", ["locks", "deadlocks", "explain page.svg"])
@@ -107,8 +107,8 @@ def test_the_critical_path_has_the_times_of_a_hand_off_a_lock_and_a_sync(trace):
     server.call("commit", "sync", 300, 500, 0, thread=1)
     server.send("reply", 544, end, 40, thread=1)
     assert timeline(server.save(trace)) == [
-        ("running", 1, 130 - 100), ("queued", 2, 180 - 130), ("running", 2, 200 - 180),
-        ("lock", 2, 260 - 200), ("running", 2, 300 - 260), ("waiting", 2, 500 - 300),
+        ("running", 1, 130 - 100), ("waiting", 2, 180 - 130), ("running", 2, 200 - 180),
+        ("lock", 2, 260 - 200), ("running", 2, 300 - 260), ("disk", 2, 500 - 300),
         ("running", 2, 545 - 500)]
 
 
@@ -127,13 +127,13 @@ def test_the_critical_path_has_the_times_of_a_call_to_another_server(tmp_path):
         ("transit", 1, 290 - 250), ("running", 1, 325 - 290)]
 
 
-def test_a_sync_is_waiting_and_its_caller_is_named(trace):
+def test_a_sync_waits_for_the_disk_and_its_caller_is_named(trace):
     server, end = conversation(0)
     server.recv("read", 100, end, 30)
     server.call("commit", "sync", 110, 710, 0)
     server.send("reply", 720, end, 40)
     [[_, wait, _]] = harness.graphsh_json(server.save(trace), "critical 0")
-    assert (wait["state"], wait["duration_ns"]) == ("waiting", 600 * US)
+    assert (wait["state"], wait["duration_ns"]) == ("disk", 600 * US)
     assert wait["detail"].endswith("under commit")
 
 

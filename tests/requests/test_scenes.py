@@ -86,12 +86,12 @@ def test_the_critical_path_names_the_lock_and_its_holder(play, trace):
 
 
 def test_a_sync_is_a_wait_on_the_critical_path(program, trace):
-    harness.record(trace, program(SCENES), "sync", flags=["--watch", "thread,socket,file"])
+    harness.record(trace, program(SCENES), "sync")
     [[request]] = harness.graphsh_json(trace, "requests")
     [sync_ns] = [call["end_ns"] - call["start_ns"] for call in harness.calls(trace)
                  if call["name"] == "::fdatasync"]
     waited = [segment["duration_ns"] for segment in Followed([trace], request).path
-              if segment["state"] == "waiting" and "fdatasync" in segment["detail"]]
+              if segment["state"] == "disk" and "fdatasync" in segment["detail"]]
     # Where /tmp is in memory, the call may be too short to have slept.
     assert waited == ([sync_ns] if sync_ns >= 2000 else [])
 

@@ -1,0 +1,151 @@
+"""Each state of a critical path has its evidence."""
+
+from pathlib import Path
+
+import pytest
+
+import harness
+from causes.made_up import ETIMEDOUT, Trace
+
+DELAYS = Path(__file__).parent / "programs/delays.c"
+DELAY_NS = 30_000_000
+US = 1000
+OBJECT = 0x1000
+
+
+def serving():
+    """Thread 0 has read a request at time 100."""
+    server = Trace()
+    end = server.accept(10, "127.0.0.1:80", "127.0.0.1:4000")
+    server.recv("read", 100, end, 30)
+    return server, end
+
+
+def path_of(server, trace, request=0):
+    return harness.graphsh_json(server.save(trace), f"critical {request}")[0]
+
+
+def states(path):
+    return [(step["state"], step["duration_ns"] / US) for step in path]
+
+
+@pytest.fixture
+def delayed(program, trace):
+    def run(delay, *flags):
+        harness.record(trace, program(DELAYS), delay, flags=list(flags))
+        return harness.graphsh_json(trace, "critical 1")[0]
+
+    return run
+
+
+def total_ns(path, state):
+    return sum(step["duration_ns"] for step in path if step["state"] == state)
+
+
+@pytest.mark.parametrize("delay, state", [("sleep", "sleep"), ("hidden", "waiting"),
+                                          ("compute", "running"), ("yield", "preempted")])
+def test_a_delay_is_given_its_state_by_default(delayed, delay, state):
+    path = delayed(delay)
+    assert total_ns(path, state) >= 0.9 * DELAY_NS
+    assert not any(step["unmeasured"] for step in path)
+    if state != "running":
+        assert total_ns(path, "running") - sum(step["recorder_ns"] for step in path) < DELAY_NS / 2
+
+
+@pytest.mark.parametrize("flags", [("--sample", "999"), ("--at", "compute")])
+def test_samples_or_probes_name_the_function_that_ran(delayed, flags):
+    running = [step for step in delayed("compute", *flags) if step["state"] == "running"]
+    step = max(running, key=lambda step: step["duration_ns"])
+    assert step["function"] == "::compute" and step["program"].startswith("delays")
+
+
+@pytest.mark.parametrize("blocked, preempted, state, said", [
+    (True, False, "waiting", "blocked outside"), (False, True, "preempted", "up to"),
+    (True, True, "waiting", "blocked or preempted")])
+def test_time_off_the_processor_is_not_running_nor_the_next_locks(trace, blocked, preempted, state,
+                                                                  said):
+    server, end = serving()
+    server.call("free", "lock", 5100, 5100, OBJECT)
+    server.cpu_span(100, 5100, off=3000, blocked=blocked, preempted=preempted)
+    server.send("reply", 5199, end, 40)
+    path = path_of(server, trace)
+    assert states(path) == [(state, 3000), ("running", 2100)]
+    assert path[0]["detail"].startswith(said) and path[0]["object"] is None
+
+
+@pytest.mark.parametrize("measures_elsewhere", [False, True])
+def test_long_work_that_was_not_measured_may_have_been_blocked(trace, measures_elsewhere):
+    server, end = serving()
+    server.send("reply", 5100, end, 40)
+    if measures_elsewhere:
+        server.cpu_span(5101, 6000, off=0)
+    [step] = path_of(server, trace)
+    assert step["unmeasured"]
+    assert "100% running or blocked" in harness.graphsh(trace, "-e", "critical 0").stdout
+
+
+def test_an_observed_wake_up_leads_to_what_the_waker_did(trace):
+    server, end = serving()
+    server.call("follow", "futex_wait", 110, 950, OBJECT)
+    server.call("lead", "sync", 50, 800, 0, thread=1)
+    server.call("lead", "futex_wake", 900, 901, OBJECT, 1, thread=1)
+    server.send("reply", 999, end, 40)
+    path = path_of(server, trace)
+    assert states(path) == [("running", 10), ("disk", 690), ("running", 100), ("waiting", 50),
+                            ("running", 50)]
+    assert path[1]["function"] == "lead" and path[1]["waiter"] == path[3]["call"]
+
+
+def test_a_wait_that_timed_out_leads_to_no_other_thread(trace):
+    server, end = serving()
+    server.call("follow", "futex_wait", 110, 950, OBJECT, ETIMEDOUT)
+    server.call("lead", "sync", 50, 800, 0, thread=1)
+    server.send("reply", 999, end, 40)
+    assert states(path_of(server, trace)) == [("running", 10), ("waiting", 840), ("running", 50)]
+
+
+@pytest.mark.parametrize("is_taken, waited, state", [
+    (True, True, "lock"), (False, True, "waiting"), (True, False, "running")])
+def test_a_semaphore_is_a_lock_if_it_waited_for_a_thread_that_took_it(trace, is_taken, waited,
+                                                                      state):
+    server, end = serving()
+    if is_taken:
+        server.call("holder", "sem_wait", 50, 50, OBJECT, thread=1)
+    server.call("holder", "post", 900, 900, OBJECT, thread=1)
+    server.call("waiter", "sem_wait", 110, 910, OBJECT, waited=waited)
+    server.send("reply", 999, end, 40)
+    assert max(states(path_of(server, trace)), key=lambda step: step[1])[0] == state
+
+
+def test_a_request_is_not_queued_while_its_thread_sleeps_for_want_of_work(trace):
+    server, end = serving()
+    other = server.accept(20, "127.0.0.1:80", "127.0.0.1:4001")
+    server.call("loop", "poll", 110, 200, 0, 1)
+    server.recv("read", 210, other, 30)
+    server.send("reply", 220, other, 40)
+    server.call("loop", "poll", 230, 9000, 0, 0)
+    server.send("timer", 9099, end, 40)
+    path = path_of(server, trace)
+    assert total_ns(path, "waiting") >= (9000 - 230) * US and total_ns(path, "queued") <= 30 * US
+
+
+@pytest.mark.parametrize("is_busy, state", [(True, "queued"), (False, "waiting")])
+def test_an_unread_request_is_queued_only_behind_other_work(trace, is_busy, state):
+    server, end = serving()
+    other = server.accept(20, "127.0.0.1:80", "127.0.0.1:4001")
+    server.send("reply", 9000 if is_busy else 110, end, 40)
+    server.arrival(server.recv("read", 9010, other, 30), 1000, 1000)
+    server.send("reply", 9020, other, 40)
+    longest = max(states(path_of(server, trace, 1)), key=lambda step: step[1])
+    assert longest[0] == state and longest[1] >= 8000
+
+
+def test_a_poll_for_an_untraced_backends_reply_names_its_address(trace):
+    server, end = serving()
+    backend = server.connect(20, "127.0.0.1:5000", "127.0.0.1:90")
+    server.send("ask", 102, backend, 5)
+    server.call("await", "poll", 110, 900, 0, 1)
+    server.recv("answer", 910, backend, 5)
+    server.send("reply", 920, end, 40)
+    assert [step["backend"] for step in path_of(server, trace)
+            if step["state"] == "waiting"] == ["127.0.0.1:90"]
