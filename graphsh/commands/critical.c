@@ -59,7 +59,9 @@ static void describe_way(const SegmentRows *report, const CriticalStep *step, GS
 
 static void describe_running(const SegmentRows *report, const CriticalStep *step, GString *text)
 {
-    if (step->is_unmeasured)
+    if (2 * step->stalled_ns > critical_step_ns(step))
+        g_string_append(text, "mostly held up by the recorder, ");
+    else if (step->is_unmeasured)
         g_string_append(text, "or blocked, which was not measured, ");
     describe_way(report, step, text);
     for (uint32_t i = 0; i < step->running.count; i++) {
