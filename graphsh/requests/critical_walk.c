@@ -31,8 +31,10 @@ typedef struct {
 
 /* What a thread did for others, in some time before the walk's call. */
 typedef struct {
-    uint64_t start_ns, end_ns; /* both 0 if it did nothing */
-    InvocationId idle;         /* the poll in which it last slept before that, or NO_ID */
+    /* The start of the first such call, and of the call after the last. All are 0 without any. */
+    uint64_t start_ns, end_ns;
+    uint64_t sure_end_ns; /* earlier, if the last was a send, which may have finished the work */
+    InvocationId idle;    /* the poll in which it last slept before that, or NO_ID */
 } OtherWork;
 
 static InvocationId previous_call(const Walk *walk, InvocationId id)
@@ -186,10 +188,10 @@ static OtherWork find_other_work(const Walk *walk, uint64_t from_ns, uint64_t sh
             work.idle = walk->calls->all[at].id;
             break;
         }
-        /* Work goes on until the next call, unless a send may have finished it. */
         if (is_other_work(walk, at)) {
             work.start_ns = call.start_ns;
-            work.end_ns = work.end_ns ?: call.role == ROLE_SEND ? call.end_ns : next_ns;
+            work.end_ns = work.end_ns ?: next_ns;
+            work.sure_end_ns = work.sure_end_ns ?: call.role == ROLE_SEND ? call.end_ns : next_ns;
         }
         next_ns = call.start_ns;
     }
@@ -200,8 +202,11 @@ static OtherWork find_other_work(const Walk *walk, uint64_t from_ns, uint64_t sh
 static void account_delay(Walk *walk, CriticalState otherwise, uint64_t from_ns, InvocationId cause)
 {
     const OtherWork work = find_other_work(walk, from_ns, SHORTEST_WAIT_NS);
-    account(walk, otherwise, MAX(from_ns, work.end_ns), cause);
-    account(walk, CRITICAL_QUEUED, MAX(from_ns, work.start_ns), cause);
+    /* What is too brief for a sleep is the thread's way to that work, or back from it. */
+    if (work.end_ns == 0 || work.end_ns + SHORTEST_IDLE_NS < walk->now_ns)
+        account(walk, otherwise, MAX(from_ns, work.end_ns), cause);
+    account(walk, CRITICAL_QUEUED,
+            work.start_ns > from_ns + SHORTEST_IDLE_NS ? work.start_ns : from_ns, cause);
     account(walk, otherwise, from_ns, cause);
 }
 
@@ -213,7 +218,7 @@ static void account_put_aside(Walk *walk, uint64_t from_ns)
     const OtherWork work = find_other_work(walk, ready_ns, SHORTEST_IDLE_NS);
     if (work.idle != NO_ID)
         ready_ns = MAX(ready_ns, tree_call(walk->tree, work.idle).end_ns);
-    account_thread(walk, walk->at, MAX(ready_ns, work.end_ns));
+    account_thread(walk, walk->at, MAX(ready_ns, work.sure_end_ns));
     account(walk, CRITICAL_QUEUED, ready_ns, NO_ID);
     Walk aside = *walk;
     aside.at = walk->awaited != NO_ID ? walk->awaited : work.idle != NO_ID ? work.idle : walk->at;

@@ -22,15 +22,20 @@ static void note_taker(QueueLearner *learner, ObjectId mutex, CallIndex lock)
     learner->has_queues = true;
 }
 
-/* Whether a lock repeats the one before it with nothing to do: as the first thing that its thread
- * does, or while there is no request. */
+/* Whether a lock repeats the one before it with nothing to do but sleep: as the first thing that
+ * its thread does, or while there is no request. */
 static bool polls(const QueueLearner *learner, CallIndex lock, uint32_t locks_before)
 {
     const Evidence *evidence = learner->evidence;
     const ThreadCalls *calls = evidence->calls;
-    if (locks_before == 0 || lock < 2 || calls->all[lock - 2].stack != calls->all[lock].stack ||
-        calls->actions[lock - 1] != ACTION_UNLOCK || calls->actions[lock - 2] != ACTION_LOCK ||
-        object_at(learner, lock - 2) != object_at(learner, lock))
+    if (locks_before == 0)
+        return false;
+    CallIndex unlock = lock - 1;
+    while (tree_role_of(calls->tree, calls->all[unlock].id) == ROLE_SLEEP)
+        unlock--;
+    if (unlock == 0 || calls->all[unlock - 1].stack != calls->all[lock].stack ||
+        calls->actions[unlock] != ACTION_UNLOCK || calls->actions[unlock - 1] != ACTION_LOCK ||
+        object_at(learner, unlock - 1) != object_at(learner, lock))
         return false;
     if (locks_before == 1 || loops_has(learner->loops, calls, lock, STACK_TAKES))
         return true;

@@ -78,9 +78,9 @@ def test_blocked_threads_appear_and_are_not_interrupted_in_any_round(program, tr
             assert under(calls, "poller")[0]["flags"] == ["timed", "found"]
             assert (probe["name"], probe["thread"]) == (LOCK, blocked["thread"])
             assert [call["name"] for call in under(calls, "poller")] == ["::epoll_wait"]
-            for function in ("signal_waiter", "sleeper"):
+            for function, role in (("signal_waiter", "sample"), ("sleeper", "sleep")):
                 assert [(call["role"], call["argument"])
-                        for call in under(calls, function)] == [("sample", 0)]
+                        for call in under(calls, function)] == [(role, 0)]
             assert harness.info(trace)["threads"] == 5
 
 

@@ -156,8 +156,8 @@ def test_the_memory_and_file_groups(case, tmp_path):
     assert not run.named("pipe")
 
 
-def test_a_file_that_takes_a_closed_pipes_number_is_not_recorded_by_default(case):
-    assert [call["name"] for call in case("memory_and_files").calls] == ["pipe"]
+def test_a_file_that_takes_a_closed_pipes_number_has_only_its_sync_recorded_by_default(case):
+    assert [call["name"] for call in case("memory_and_files").calls] == ["pipe", "fsync"]
 
 
 def decompressed_chunks(data):

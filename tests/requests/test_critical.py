@@ -134,7 +134,8 @@ def test_an_unread_request_is_queued_only_behind_other_work(trace, is_busy, stat
     server, end = serving()
     other = server.accept(20, "127.0.0.1:80", "127.0.0.1:4001")
     server.send("reply", 9000 if is_busy else 110, end, 40)
-    server.arrival(server.recv("read", 9010, other, 30), 1000, 1000)
+    read = server.call("read", "recv", 9009 if is_busy else 120, 9010, other, 30)
+    server.arrival(read, 1000, 1000)
     server.send("reply", 9020, other, 40)
     longest = max(states(path_of(server, trace, 1)), key=lambda step: step[1])
     assert longest[0] == state and longest[1] >= 8000

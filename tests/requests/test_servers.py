@@ -152,7 +152,7 @@ def test_zeromq_goes_from_its_io_thread_to_the_application_and_back(tmp_path):
     assert followed.names.count("::zmq_send") == 1
     io, application, back = [thread for thread, _ in itertools.groupby(
         segment["thread"] for segment in followed.path)]
-    assert io == back != application and followed.time_ns("queued") > 0
+    assert io == back != application and followed.time_ns("waiting") > 0
 
     page = explain(traces, tmp_path / "page.svg")
     assert page.hops == [("send", "recv"), ("write", "read"), ("write", "read"), ("send", "recv")]
