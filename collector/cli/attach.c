@@ -159,7 +159,6 @@ static bool attach_to_all(Attaching *attaching, const GArray *pids, GError **err
                fail(error, "%s before it could be attached to",
                     run->should_stop ? "heddle was stopped" : "the target exited");
     read_mappings_again(run);
-    let_record(attaching, true);
     return true;
 }
 
@@ -194,8 +193,11 @@ static bool begin(Attaching *attaching, const RecordOptions *options, GError **e
                             (options->at || options->at_types || pids->len > 1 || run->observer);
     if (options_watch_calls(options) && !(attaching->helper = helper_new(error)))
         return false;
-    return run_start(run, options, error) && attach_to_all(attaching, pids, error) &&
-           start_sampling(attaching, error);
+    if (!run_start(run, options, error) || !attach_to_all(attaching, pids, error) ||
+        !start_sampling(attaching, error))
+        return false;
+    let_record(attaching, true);
+    return true;
 }
 
 static void say_attached(const GArray *pids)
