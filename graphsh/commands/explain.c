@@ -38,7 +38,11 @@ static bool run(Transcript *transcript, const char *const *texts, const char *fi
         text_print_line("%s", valid);
         (void)fflush(stdout);
     }
-    return dispatch_command(transcript->shell, words, error);
+    /* A summary shows neither the commands nor their remarks. */
+    text_mute_notes(!transcript->is_printed && !text_wants_json());
+    const bool succeeded = dispatch_command(transcript->shell, words, error);
+    text_mute_notes(false);
+    return succeeded;
 }
 
 /* `request` may be NULL, and `note` empty. */

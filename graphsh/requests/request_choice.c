@@ -1,6 +1,6 @@
 #include "graphsh/requests/request_choice.h"
 
-#include "graphsh/requests/critical.h"
+#include "graphsh/completeness/stalls.h"
 
 static bool is_start_up(Context *context, RequestId id)
 {
@@ -34,16 +34,22 @@ RequestId request_choose_typical(Context *context, const GArray *selection)
     return commonest;
 }
 
+/* Every thread's stalls are taken off, and not only those on the critical path. As a recording
+ * begins, all stacks are new, and a request queues behind stalled threads in ways that no call
+ * shows.
+ */
 RequestId request_choose_slowest(Context *context, const GArray *selection)
 {
     const Requests *requests = context_requests(context);
     RequestId slowest = NO_ID;
     uint64_t longest_ns = 0;
     FOR_EACH(RequestId, id, selection) {
-        uint64_t own_ns = request_latency_ns(requests_get(requests, *id));
+        const Request *request = requests_get(requests, *id);
+        uint64_t own_ns = request_latency_ns(request);
         if (is_start_up(context, *id) || (slowest != NO_ID && own_ns <= longest_ns))
             continue;
-        own_ns -= MIN(own_ns, critical_stalled_ns(context, *id));
+        own_ns -= MIN(own_ns, stalls_within_ns(context_stalls(context), NO_ID, request->start_ns,
+                                               request->end_ns));
         if (slowest == NO_ID || own_ns > longest_ns) {
             slowest = *id;
             longest_ns = own_ns;

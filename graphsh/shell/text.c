@@ -70,8 +70,17 @@ bool text_wants_json(void)
     return current_format != FORMAT_TEXT;
 }
 
+static bool are_notes_muted;
+
+void text_mute_notes(bool on)
+{
+    are_notes_muted = on;
+}
+
 void text_note(const char *format, ...)
 {
+    if (are_notes_muted)
+        return;
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *message = g_strdup_vprintf(format, arguments);

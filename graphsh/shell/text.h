@@ -41,4 +41,6 @@ bool text_is_unwanted(void);
 
 /* Prints a remark that is no result as one line of stderr, with control characters escaped. */
 void text_note(const char *format, ...) G_GNUC_PRINTF(1, 2);
+/* While this is on, text_note() prints nothing. */
+void text_mute_notes(bool on);
 void text_note_error(const GError *error);
