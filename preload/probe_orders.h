@@ -47,6 +47,7 @@ static inline size_t probe_question_bytes(const ProbeQuestion *question)
 
 enum { MAX_PATCH_BYTES = 32 };
 
+/* It lies within one page, so it is written whole or not at all. */
 typedef struct {
     uint64_t address;
     uint8_t size;

@@ -133,7 +133,8 @@ static bool add_patches(ProbeObject *object, const ProbePlan *plan, const Region
     const bool reaches = write_jumps(object, region, bias, patched, &patch.goes_first);
     for (size_t at = 0; at < size; at += patch.size) {
         patch.address = bias + region->start + at;
-        patch.size = (uint8_t)MIN(size - at, MAX_PATCH_BYTES);
+        const uint64_t rest_of_page = PAGE_BYTES - patch.address % PAGE_BYTES;
+        patch.size = (uint8_t)MIN(MIN(size - at, MAX_PATCH_BYTES), rest_of_page);
         memcpy(patch.original, original + at, patch.size);
         memcpy(patch.patched, patched + at, patch.size);
         g_array_append_val(object->patches, patch);

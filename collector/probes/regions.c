@@ -1,6 +1,7 @@
 #include "collector/probes/regions.h"
 
 #include "collector/symbols/sorted.h"
+#include "elf_abi.h"
 
 typedef struct {
     bool is_taken; /* into a region */
@@ -38,6 +39,13 @@ static uint64_t size_of(const Layout *layout, IndexRange range)
     return operation_end(&layout->code[range.last].operation) - address_of(layout, range.first);
 }
 
+/* A write to another process can end at a page's edge if the writer is killed, which would leave
+ * half of a jump that lay across it. */
+static bool crosses_page(uint64_t address, uint64_t size)
+{
+    return address % PAGE_BYTES + size > PAGE_BYTES;
+}
+
 static bool can_take(const BodyInstruction *instruction)
 {
     return instruction->is_padding || instruction->operation.is_movable;
@@ -70,8 +78,11 @@ static void take(Layout *layout, IndexRange range)
 static IndexRange grow(const Layout *layout, guint index)
 {
     IndexRange range = {index, index};
-    while (size_of(layout, range) < NEAR_JUMP_BYTES) {
-        const bool back = can_join(layout, range.first), on = can_join(layout, range.last + 1);
+    while (size_of(layout, range) < NEAR_JUMP_BYTES ||
+           crosses_page(address_of(layout, range.first), NEAR_JUMP_BYTES)) {
+        const bool back = can_join(layout, range.first);
+        const bool on =
+            size_of(layout, range) < NEAR_JUMP_BYTES && can_join(layout, range.last + 1);
         if (back && (!on || layout->treatments[range.first - 1].is_taken))
             range.first--;
         else if (on)
@@ -99,13 +110,15 @@ static bool index_at(const Layout *layout, uint64_t address, guint *index)
  * those are padding that no jump needs, there must be room for a near jump before them. */
 static bool find_host(const Layout *layout, uint64_t address, IndexRange *host)
 {
-    if (overlaps_trampoline(layout, address) || !index_at(layout, address, &host->first) ||
+    if (crosses_page(address, NEAR_JUMP_BYTES) || overlaps_trampoline(layout, address) ||
+        !index_at(layout, address, &host->first) ||
         !index_at(layout, address + NEAR_JUMP_BYTES - 1, &host->last))
         return false;
     for (guint i = host->first; i < host->last; i++)
         if (!can_join(layout, i + 1))
             return false;
-    while (address_of(layout, host->first) + NEAR_JUMP_BYTES > address) {
+    while (address_of(layout, host->first) + NEAR_JUMP_BYTES > address ||
+           crosses_page(address_of(layout, host->first), NEAR_JUMP_BYTES)) {
         const bool joins = can_join(layout, host->first);
         if (layout->code[host->first].is_padding &&
             !(joins && layout->treatments[host->first - 1].is_taken))
@@ -129,7 +142,7 @@ static bool moves_more(const Layout *layout, IndexRange range)
 static bool use_short_jump(Layout *layout, IndexRange range, bool may_move_more)
 {
     const uint64_t site = address_of(layout, range.first), from = site + SHORT_JUMP_BYTES;
-    if (size_of(layout, range) < SHORT_JUMP_BYTES)
+    if (size_of(layout, range) < SHORT_JUMP_BYTES || crosses_page(site, SHORT_JUMP_BYTES))
         return false;
     for (uint64_t at = from - MIN(from, SHORT_JUMP_REACH); at <= from + SHORT_JUMP_REACH; at++) {
         IndexRange host;
@@ -198,7 +211,8 @@ static bool use_first_call(Layout *layout, guint entry)
         if (at->is_target || (at->is_pinned && at != &layout->code[entry]) ||
             code_map_has(layout->body->map, MARK_PATCHED, at->operation.address))
             return false;
-        if (operation_is_aimable_call(&at->operation)) {
+        if (operation_is_aimable_call(&at->operation) &&
+            !crosses_page(at->operation.address, at->operation.size)) {
             layout->first_call =
                 (Region){at->operation.address, operation_end(&at->operation), REGION_FIRST_CALL,
                          .first = entry, .count = (guint)(at - layout->code) - entry + 1};
@@ -265,6 +279,8 @@ static bool collect(const Layout *layout, GArray *regions)
         if (region.kind == REGION_NEAR_JUMP && (region.end - region.start < NEAR_JUMP_BYTES ||
                                                 overlaps_trampoline(layout, region.start)))
             return body_refuse(layout->body, "two of its sites need the same bytes");
+        if (region.kind == REGION_NEAR_JUMP && crosses_page(region.start, NEAR_JUMP_BYTES))
+            return body_refuse(layout->body, "there is no room for a jump before a page's end");
         g_array_append_val(regions, region);
     }
     return true;

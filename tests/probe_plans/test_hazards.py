@@ -64,3 +64,13 @@ def test_no_branch_that_objdump_finds_leads_into_a_patch(tmp_path):
     branches = re.findall(r"^ +(\w+):\t(?:j\w+|call) +([0-9a-f]+) ", listing, re.MULTILINE)
     assert len(branches) > 20000 and len(covered) > 20000
     assert [branch for branch in branches if int(branch[1], 16) in inner] == []
+
+
+def test_neither_a_patch_nor_its_jump_crosses_a_page(tmp_path):
+    page, sizes = 4096, {"e8": 5, "e9": 5, "eb": 2}
+    output = plan("/usr/bin/redis-server", tmp_path).stdout
+    opcodes = re.findall(r"^patch \w+ (..)", output, re.MULTILINE)
+    assert all(patch[0] // page == patch[-1] // page for patch in patches(output))
+    at_ends = [(len(patch), sizes.get(opcode, 1))
+               for patch, opcode in zip(patches(output), opcodes) if patch.stop % page == 0]
+    assert at_ends and all(size >= needed for size, needed in at_ends)

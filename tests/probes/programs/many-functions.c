@@ -3,6 +3,7 @@
 __asm__(".altmacro\n"
         ".macro function n\n"
         ".text\n"
+        ".p2align 4\n"
         ".type w_\\n, @function\n"
         "w_\\n: .cfi_startproc\n"
         "mov $\\n, %eax\n"
