@@ -6,7 +6,6 @@
 #include "collector/symbols/unwind_table.h"
 
 #include <linux/rseq.h>
-#include <stdlib.h>
 
 enum { SEARCH_BYTES = 1 << 16, MAX_SEQUENCE_BYTES = 4096 };
 
@@ -240,10 +239,7 @@ void code_map_mark_short_jumps(CodeMap *map, const UnwindExtent *extent)
 
 Rule code_map_rule(const CodeMap *map, uint64_t address)
 {
-    Dwarf_Frame *row = unwind_table_row(map->unwind, address);
-    const Rule rule = row ? frame_rule(row, address) : (Rule){.kind = RULE_CUT};
-    free(row);
-    return rule;
+    return unwind_table_rule(map->unwind, address);
 }
 
 bool code_map_is_frameless(const CodeMap *map, uint64_t address)

@@ -6,20 +6,6 @@
 #include "collector/symbols/unwind_table.h"
 #include "common/arrays.h"
 
-#include <dwarf.h>
-
-/* A cold part has an unwind entry too, but begins inside its function's frame. */
-static bool begins_function(UnwindTable *table, uint64_t address)
-{
-    g_autofree Dwarf_Frame *row = unwind_table_entry_start(table, address) == address
-                                      ? unwind_table_row(table, address)
-                                      : NULL;
-    Dwarf_Op *cfa = NULL;
-    size_t count = 0;
-    return row && dwarf_frame_cfa(row, &cfa, &count) == 0 && count == 1 &&
-           cfa->atom == DW_OP_bregx && cfa->number2 == sizeof(uint64_t);
-}
-
 static void add_callees(ElfImage *image, UnwindTable *table, uint64_t start, GArray *callees)
 {
     const GArray *starts = unwind_table_starts(table);
@@ -28,7 +14,7 @@ static void add_callees(ElfImage *image, UnwindTable *table, uint64_t start, GAr
                                             : start + image_available(image, start);
     g_autoptr(CodeScan) scan = code_scan_read(image, start, end, SCAN_WHOLE);
     FOR_EACH(const ControlTransfer, jump, scan->transfers)
-        if (!jump->is_call && !jump->slot && begins_function(table, jump->address))
+        if (!jump->is_call && !jump->slot && unwind_table_begins_function(table, jump->address))
             g_array_append_val(callees, jump->address);
 }
 

@@ -44,10 +44,8 @@ const GArray *functions_entries(const Functions *functions)
 
 Rule functions_rule(const Functions *functions, uint64_t address)
 {
-    Dwarf_Frame *row = functions->unwind ? unwind_table_row(functions->unwind, address) : NULL;
-    Rule rule = row ? frame_rule(row, address) : (Rule){.kind = RULE_CUT};
-    free(row);
-    return rule;
+    return functions->unwind ? unwind_table_rule(functions->unwind, address)
+                             : (Rule){.kind = RULE_CUT};
 }
 
 bool functions_is_frameless(const Functions *functions, uint64_t address)
@@ -55,11 +53,9 @@ bool functions_is_frameless(const Functions *functions, uint64_t address)
     return frame_is_at_entry(functions_rule(functions, address));
 }
 
-/* Cold pieces and signal trampolines have entries too, but begin within a frame. */
 static bool is_unwind_start(const Functions *functions, uint64_t address)
 {
-    return functions->unwind && unwind_table_entry_start(functions->unwind, address) == address &&
-           functions_is_frameless(functions, address);
+    return functions->unwind && unwind_table_begins_function(functions->unwind, address);
 }
 
 static void add_symbol(Functions *functions, const Symbol *symbol)

@@ -199,3 +199,15 @@ uint64_t unwind_table_entry_address(const UnwindTable *table, guint index)
 {
     return table->index ? table->index_address + (uint64_t)table->index->rows[index].entry : 0;
 }
+
+Rule unwind_table_rule(UnwindTable *table, uint64_t address)
+{
+    g_autofree Dwarf_Frame *row = unwind_table_row(table, address);
+    return row ? frame_rule(row, address) : (Rule){.kind = RULE_CUT};
+}
+
+bool unwind_table_begins_function(UnwindTable *table, uint64_t address)
+{
+    return unwind_table_entry_start(table, address) == address &&
+           frame_is_at_entry(unwind_table_rule(table, address));
+}

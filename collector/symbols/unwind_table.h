@@ -2,6 +2,8 @@
  * holds it starts, which is all that a stripped function has for an identity. */
 #pragma once
 
+#include "call_frame.h"
+
 #include <elfutils/libdw.h>
 #include <glib.h>
 #include <stdbool.h>
@@ -16,6 +18,12 @@ void unwind_table_close(UnwindTable *table);
 
 /* The row that covers `address`, to be freed, or NULL. */
 Dwarf_Frame *unwind_table_row(UnwindTable *table, uint64_t address);
+
+/* That row as a rule, which is RULE_CUT if there is none. */
+Rule unwind_table_rule(UnwindTable *table, uint64_t address);
+
+/* Cold parts and signal trampolines have entries too, but begin within a frame. */
+bool unwind_table_begins_function(UnwindTable *table, uint64_t address);
 
 /* The start of the last entry that starts at or before `address`, or 0. */
 uint64_t unwind_table_entry_start(const UnwindTable *table, uint64_t address);
