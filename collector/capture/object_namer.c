@@ -259,7 +259,7 @@ static void notice_object(Notice *notice, uint64_t address)
 
 static void notice_event(void *notice, const TraceEvent *event)
 {
-    const Role role = probe_table_role(((Notice *)notice)->probes, event->boundary);
+    const Role role = probe_table_naming_role(((Notice *)notice)->probes, event->boundary);
     if (event->phase > PHASE_ENTER || role < ROLE_LOCK || role > ROLE_FUTEX_WAKE)
         return;
     notice_object(notice, event->object);

@@ -159,9 +159,10 @@ static uint16_t add_lock_boundary(ProbeTable *table, const ProbedFunction *probe
     TraceWriter *writer = table->recording->writer;
     const BoundaryId id = table->last_boundary = trace_writer_add_boundary(
         writer, &(TraceBoundary){function, role, GROUP_LOCK, probed->lock->flags});
+    const Role naming = probed->lock_names || role == ROLE_UNLOCK ? ROLE_OTHER : role;
     while (table->lock_roles->len <= id) {
         const guint at = table->lock_roles->len;
-        const uint8_t next = (uint8_t)(at == id ? role : boundaries_role(at));
+        const uint8_t next = (uint8_t)(at == id ? naming : boundaries_role(at));
         g_byte_array_append(table->lock_roles, &next, 1);
     }
     for (guint number = 0; probed->lock_names && number < probed->lock_names->len; number++)
@@ -211,7 +212,7 @@ const TracedProbe *probe_table_get(ProbeTable *table, uint32_t number)
     return &probe->traced;
 }
 
-Role probe_table_role(const ProbeTable *table, BoundaryId boundary)
+Role probe_table_naming_role(const ProbeTable *table, BoundaryId boundary)
 {
     return boundary < table->lock_roles->len ? table->lock_roles->data[boundary]
                                              : boundaries_role(boundary);

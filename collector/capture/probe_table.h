@@ -50,5 +50,6 @@ typedef struct {
 /* NULL if no probe has that number. Borrowed until the next probe_table_add(). */
 const TracedProbe *probe_table_get(ProbeTable *table, uint32_t number);
 
-/* What a boundary of the present trace does, be it a probe's or a wrapper's. */
-Role probe_table_role(const ProbeTable *table, BoundaryId boundary);
+/* What a boundary of the present trace does, be it a probe's or a wrapper's. It is ROLE_OTHER for a
+ * lock function whose calls give no reason to look for their lock's name. */
+Role probe_table_naming_role(const ProbeTable *table, BoundaryId boundary);
