@@ -26,6 +26,8 @@ typedef enum {
     MESSAGE_UNSURE = 1 << 5,
     /* On a call: only some outcomes are answered, so without a reply it is a one-way message. */
     MESSAGE_REPLY_OPTIONAL = 1 << 6,
+    /* Its calls moved ciphertext, so `start` is an estimate and `bytes` counts the plaintext. */
+    MESSAGE_ENCRYPTED = 1 << 7,
 } MessageFlags;
 
 /* The exchange number of a message that belongs to none, or of a reply whose call was not seen. */

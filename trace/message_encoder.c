@@ -58,7 +58,8 @@ static const MessageType *find_or_add_type(MessageEncoder *encoder, const TraceM
 {
     GString *key = g_string_truncate(encoder->key, 0);
     g_string_append_c(key, (char)('0' + message->kind));
-    g_string_append_c(key, (char)('0' + message->flags));
+    g_string_append_c(key, (char)('0' + message->flags / 16));
+    g_string_append_c(key, (char)('0' + message->flags % 16));
     const char *const words[] = {message->protocol, message->operation, message->status};
     for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
         g_string_append(key, words[i]);

@@ -185,7 +185,7 @@ static bool hand_on(TlsDirection *way, const TraceMessage *framed, uint64_t dige
     message.first_call = first_call->call;
     message.last_call = last_call->call;
     message.start = (uint32_t)(start - first_call->start);
-    message.flags |= is_whole ? 0 : MESSAGE_CUT;
+    message.flags |= MESSAGE_ENCRYPTED | (is_whole ? 0 : MESSAGE_CUT);
     way->sink->take(way->sink->data, &message, digest);
 
     way->knows_earlier = true;

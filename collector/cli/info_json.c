@@ -20,8 +20,9 @@ static const char *const NOTE_KINDS[] = {"mark", "untraced", "warning", "remark"
 static const char *const CALL_FLAGS[] = {"returned", "timed",       "waited",  "found", "left",
                                          "probed",   "tail_called", "bounded", NULL};
 static const char *const MESSAGE_KINDS[] = {"control", "call", "reply", "one_way"};
-static const char *const MESSAGE_FLAGS[] = {"continued", "cut",    "in_order",       "joined_late",
-                                            "cancels",   "unsure", "reply_optional", NULL};
+static const char *const MESSAGE_FLAGS[] = {"continued",      "cut",       "in_order",
+                                            "joined_late",    "cancels",   "unsure",
+                                            "reply_optional", "encrypted", NULL};
 
 static json_t *names_of_bits(const char *const *names, uint32_t bits)
 {

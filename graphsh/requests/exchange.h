@@ -24,9 +24,11 @@ typedef struct {
     EndId end;
     bool is_incoming; /* this end received the call; else it made it */
     bool one_way;
+    bool is_encrypted; /* the places of its shares are estimates */
     /* An unanswered call has no reply. One that was sent unrecorded has the call's last read. */
     MessageSpan call, reply;
     ExchangeId peer; /* the same exchange at the other end if that is traced, or NO_ID */
+    uint32_t number; /* the low bits of one that the other end gives it too, or NO_ID */
     const char *protocol, *operation, *status; /* borrowed from the trace; NULL if unknown */
     uint32_t content; /* as in TraceMessage: it joins a publication to its deliveries */
     RequestDoubts doubts;

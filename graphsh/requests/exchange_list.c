@@ -17,6 +17,7 @@ ExchangeId exchange_list_begin(ExchangeList *list, const ConnectionCall *call)
         .call = {NO_ID, NO_ID, 0},
         .reply = {NO_ID, NO_ID, 0},
         .peer = NO_ID,
+        .number = NO_ID,
         .doubts = connection_call_is_unseen_read(call) ? request_doubt_bit(REQUEST_DOUBT_CUT) : 0,
         .arrival_call = NO_ID};
     const uint32_t index = (uint32_t)(call - list->calls->calls);

@@ -1,5 +1,6 @@
 #include "graphsh/requests/exchanges.h"
 
+#include "common/id_table.h"
 #include "common/order.h"
 #include "graphsh/model/bitset.h"
 #include "graphsh/requests/arrival.h"
@@ -10,6 +11,8 @@ struct Exchanges {
     GArray *all, *shares;  /* Exchange, ExchangeShare */
     uint32_t *first_share; /* by invocation, and one more */
 };
+
+static const ExchangeId NUMBER_REUSED = NO_ID - 1;
 
 /* One byte of a write. */
 typedef struct {
@@ -44,11 +47,40 @@ static ExchangeId find_sender(const Exchanges *exchanges, WrittenByte byte)
     return shares[after - 1].exchange;
 }
 
-/* `byte` is the first of an incoming exchange. */
-static void pair_with_sender(const Exchanges *exchanges, ExchangeList *list, ExchangeId incoming,
-                             WrittenByte byte)
+/* The encrypted outgoing exchanges by end and number, but for numbers that an end used again. */
+static GHashTable *index_encrypted_calls(const ExchangeList *list)
 {
-    const ExchangeId sender = byte.delivery ? find_sender(exchanges, byte) : NO_ID;
+    GHashTable *calls = id_table_new();
+    for (ExchangeId id = 0; id < list->exchanges->len; id++) {
+        const Exchange *call = exchange_list_at(list, id);
+        if (call->is_incoming || !call->is_encrypted || call->number == NO_ID)
+            continue;
+        const bool is_first = id_table_get(calls, call->end, call->number) == NO_ID;
+        id_table_set(calls, call->end, call->number, is_first ? id : NUMBER_REUSED);
+    }
+    return calls;
+}
+
+static ExchangeId find_sender_by_number(const ExchangeList *list, GHashTable *encrypted_calls,
+                                        const Exchange *incoming)
+{
+    if (!incoming->is_encrypted)
+        return NO_ID;
+    const EndId peer = channels_end(list->calls->channels, incoming->end)->peer;
+    const ExchangeId sender = id_table_get(encrypted_calls, peer, incoming->number);
+    return sender == NUMBER_REUSED ? NO_ID : sender;
+}
+
+/* Whether the call moved several encrypted messages, which their places cannot tell apart. */
+static bool has_estimated_places(const Exchanges *exchanges, InvocationId call)
+{
+    uint32_t count = 0;
+    const ExchangeShare *shares = exchanges_shares(exchanges, call, &count);
+    return count > 1 && exchanges_get(exchanges, shares->exchange)->is_encrypted;
+}
+
+static void pair_with_sender(ExchangeList *list, ExchangeId incoming, ExchangeId sender)
+{
     if (sender == NO_ID)
         return;
     /* Of several that one outgoing exchange seems to hold, the first that was answered is its peer.
@@ -64,11 +96,33 @@ static void pair_with_sender(const Exchanges *exchanges, ExchangeList *list, Exc
     exchange_list_at(list, incoming)->peer = sender;
 }
 
+/* `share` begins an incoming exchange. Returns the write that sent it, or NO_ID. */
+static InvocationId trace_to_sender(const Exchanges *exchanges, ExchangeList *list,
+                                    GHashTable *encrypted_calls, const ExchangeShare *share)
+{
+    const WrittenByte byte = find_written_byte(list->calls->channels, share);
+    if (!byte.delivery)
+        return NO_ID;
+    InvocationId send = byte.delivery->write;
+    ExchangeId sender =
+        find_sender_by_number(list, encrypted_calls, exchange_list_at(list, share->exchange));
+    if (sender != NO_ID) {
+        send = exchange_list_at(list, sender)->call.first;
+    } else {
+        sender = find_sender(exchanges, byte);
+        if (has_estimated_places(exchanges, share->call) || has_estimated_places(exchanges, send))
+            exchange_list_doubt(list, share->exchange, REQUEST_DOUBT_PARENT);
+    }
+    pair_with_sender(list, share->exchange, sender);
+    return byte.delivery->inferred ? NO_ID : send;
+}
+
 /* Finds each incoming exchange's arrival and peer. */
 static void trace_to_senders(const Exchanges *exchanges, ExchangeList *list)
 {
     g_autoptr(ArrivalFinder) arrivals = arrival_finder_new(list);
     g_autoptr(Bitset) traced = bitset_new(list->exchanges->len);
+    g_autoptr(GHashTable) encrypted_calls = index_encrypted_calls(list);
     g_autofree InvocationId *sends = no_ids_new(list->exchanges->len);
     FOR_EACH(ExchangeShare, share, list->shares) {
         const Exchange *exchange = exchange_list_at(list, share->exchange);
@@ -76,10 +130,7 @@ static void trace_to_senders(const Exchanges *exchanges, ExchangeList *list)
             bitset_has(traced, share->exchange))
             continue;
         bitset_add(traced, share->exchange);
-        const WrittenByte byte = find_written_byte(list->calls->channels, share);
-        if (byte.delivery && !byte.delivery->inferred)
-            sends[share->exchange] = byte.delivery->write;
-        pair_with_sender(exchanges, list, share->exchange, byte);
+        sends[share->exchange] = trace_to_sender(exchanges, list, encrypted_calls, share);
     }
     for (ExchangeId id = 0; id < list->exchanges->len; id++)
         if (bitset_has(traced, id))

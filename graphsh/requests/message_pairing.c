@@ -62,9 +62,12 @@ static ExchangeId take_call(Pairing *pairing, const ConnectionMessage *message)
     ExchangeId id = look_up(open->continued, framed->exchange);
     if (id == NO_ID || exchange_list_at(pairing->list, id)->one_way != one_way) {
         id = exchange_list_begin(pairing->list, message->first);
-        exchange_list_at(pairing->list, id)->one_way =
-            one_way || (framed->flags & MESSAGE_REPLY_OPTIONAL);
-        exchange_list_at(pairing->list, id)->protocol = framed->protocol;
+        Exchange *begun = exchange_list_at(pairing->list, id);
+        begun->one_way = one_way || (framed->flags & MESSAGE_REPLY_OPTIONAL);
+        begun->is_encrypted = framed->flags & MESSAGE_ENCRYPTED;
+        begun->protocol = framed->protocol;
+        if (!one_way && !late_join_applies(framed))
+            begun->number = (uint32_t)framed->exchange;
         if (!one_way && framed->exchange != NO_EXCHANGE)
             enter(open->unanswered, framed->exchange, id);
     }

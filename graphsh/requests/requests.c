@@ -37,15 +37,22 @@ static void find_parents(Requests *requests, const Labelling *labelling)
 }
 
 /* A traced server may have read a call before its recording began, so that it cannot be followed.
- */
+ * Under TLS, the request that was found for a call may be its neighbour's. */
 static void doubt_unpaired_calls(Requests *requests, const Labelling *labelling)
 {
     for (ExchangeId id = 0; id < exchanges_count(requests->exchanges); id++) {
         const Exchange *call = exchanges_get(requests->exchanges, id);
         const SegmentLabel label = labelling->exchanges[id];
-        if (!call->is_incoming && !call->one_way && call->peer == NO_ID && label.owner != NO_ID &&
-            !label.is_batch && channels_end(requests->channels, call->end)->peer != NO_ID)
-            requests->all[label.owner].doubts |= request_doubt_bit(REQUEST_DOUBT_UNPAIRED_CALL);
+        if (call->is_incoming || label.owner == NO_ID || label.is_batch)
+            continue;
+        RequestDoubts *doubts = &requests->all[label.owner].doubts;
+        if (call->peer != NO_ID) {
+            if (exchanges_get(requests->exchanges, call->peer)->doubts &
+                request_doubt_bit(REQUEST_DOUBT_PARENT))
+                *doubts |= request_doubt_bit(REQUEST_DOUBT_BACKEND_CALLS);
+        } else if (!call->one_way && channels_end(requests->channels, call->end)->peer != NO_ID) {
+            *doubts |= request_doubt_bit(REQUEST_DOUBT_UNPAIRED_CALL);
+        }
     }
 }
 

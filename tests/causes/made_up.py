@@ -16,7 +16,7 @@ EPOCH_NS = 1_700_000_000 * 10**9
 EAGAIN, ETIMEDOUT = -11, -110
 MESSAGE_KINDS = ["control", "call", "reply", "one_way"]
 MESSAGE_FLAGS = ["continued", "cut", "in_order", "joined_late", "cancels", "unsure",
-                 "reply_optional"]
+                 "reply_optional", "encrypted"]
 NO_EXCHANGE = 2**64 - 1
 inodes = itertools.count(100)
 

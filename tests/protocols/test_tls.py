@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 import servers
-from harness import graphsh_json, heddle, info, messages, run
+from following import report
+from harness import graphsh_json, heddle, info, messages, recorder, run, stop
 from tests.trace.second_reader import chunks
 
 SOURCE = Path(__file__).parent / "programs/tls-conversation.c"
@@ -58,6 +59,17 @@ def test_plaintext_in_memory_bios_goes_to_the_connection_that_carried_it(convers
         (message["descriptor"]["fd"], message["operation"] or message["status"])
         for message in framed(trace) if message["descriptor"]["fd"] in (getting, putting)
     ) == {(getting, "GET"): 10, (getting, "200"): 10, (putting, "PUT"): 10, (putting, "410"): 10}
+
+
+def test_records_that_nginx_reads_at_once_each_begin_at_their_own_send(trace, tmp_path):
+    count, client = 20, tmp_path / "client.heddle"
+    with servers.nginx(tmp_path, under=recorder(trace), workers=1, settings="return 204;",
+                       tls=servers.certificate(tmp_path)) as server:
+        run(*recorder(client), "/usr/bin/python3", "-I", SOURCE.with_name("tls_pipeline.py"),
+            server.port, count)
+        assert stop(server.process) == 0
+    [requests] = report([trace, client], "requests")
+    assert len({row["start_ns"] for row in requests}) == len(requests) == count
 
 
 def test_early_data_is_framed(converse, trace):
