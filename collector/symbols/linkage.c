@@ -166,17 +166,29 @@ static const Proxy *proxy_at(const Linkage *linkage, uint64_t address)
     return proxy && address - proxy->start < proxy->size ? proxy : NULL;
 }
 
+static uint64_t find_memory_end(ElfImage *image)
+{
+    uint64_t end = 0;
+    FOR_EACH(const Elf64_Phdr, segment, image_segments(image))
+        if (segment->p_type == PT_LOAD)
+            end = MAX(end, segment->p_vaddr + segment->p_memsz);
+    return end;
+}
+
 /* Code is searched too: gold and older linkers put constants in the same segment. */
 static void add_fixed_pointers(Linkage *linkage, const Elf64_Phdr *segment)
 {
     uint64_t skipped = -segment->p_vaddr % WORD;
     uint64_t start = segment->p_vaddr + skipped;
     g_autoptr(GArray) words = image_read_array(linkage->image, start, segment->p_filesz, WORD);
+    /* Few of a large program's words are below this, so most are not looked up. */
+    const uint64_t end = find_memory_end(linkage->image);
     for (guint i = 0; i < words->len; i++) {
         Pointer pointer = {.at = start + (uint64_t)i * WORD,
                            .target = g_array_index(words, uint64_t, i)};
-        if (pointer.target != 0 && (image_available(linkage->image, pointer.target) > 0 ||
-                                    proxy_at(linkage, pointer.target)))
+        if (pointer.target != 0 && pointer.target < end &&
+            (image_available(linkage->image, pointer.target) > 0 ||
+             proxy_at(linkage, pointer.target)))
             g_array_append_val(linkage->pointers, pointer);
     }
 }
