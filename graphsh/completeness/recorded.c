@@ -1,5 +1,7 @@
 #include "graphsh/completeness/recorded.h"
 
+#include "graphsh/model/bitset.h"
+
 #include <inttypes.h>
 
 uint32_t recorded_groups(const CallTree *tree)
@@ -153,8 +155,27 @@ char *recorded_find_silent_trace(const CallTree *tree)
     return NULL;
 }
 
+static Bitset *find_lock_functions(const CallTree *tree)
+{
+    Bitset *functions = bitset_new(tree_summary(tree)->functions);
+    for (InvocationId id = 0; id < tree_summary(tree)->invocations; id++) {
+        const Role role = tree_role_of(tree, id);
+        if (role >= ROLE_LOCK && role <= ROLE_COND_BROADCAST)
+            bitset_add(functions, tree_function_of(tree, id));
+    }
+    return functions;
+}
+
+static bool is_beneath_any(const CallTree *tree, InvocationId id, const Bitset *functions)
+{
+    while (id != NO_ID && !bitset_has(functions, tree_function_of(tree, id)))
+        id = tree_parent_of(tree, id);
+    return id != NO_ID;
+}
+
 const char *recorded_find_futex_user(const CallTree *tree)
 {
+    g_autoptr(Bitset) lock_functions = NULL;
     for (InvocationId id = 0; id < tree_summary(tree)->invocations; id++) {
         const Role role = tree_role_of(tree, id);
         if ((role != ROLE_FUTEX_WAIT && role != ROLE_FUTEX_WAKE) ||
@@ -163,7 +184,11 @@ const char *recorded_find_futex_user(const CallTree *tree)
         const char *module =
             tree_function(tree, tree_function_of(tree, tree_parent_of(tree, id)))->module;
         /* The C++ library builds futures and the like on them, but its locks are libc's. */
-        if (!g_str_equal(module, "libc") && !g_str_equal(module, "libstdc++"))
+        if (g_str_equal(module, "libc") || g_str_equal(module, "libstdc++"))
+            continue;
+        /* A lock function's call that was under way at an attach is seen only by its futex. */
+        lock_functions = lock_functions ?: find_lock_functions(tree);
+        if (!is_beneath_any(tree, id, lock_functions))
             return *module ? module : "the program";
     }
     return NULL;

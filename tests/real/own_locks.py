@@ -78,15 +78,16 @@ def postgresql(under, rounds, script=(), samples=True):
     return cpu_s, waits
 
 
-def grpc_echo(under, rounds):
-    """Returns the CPU seconds that it cost the server."""
+def grpc_echo(under, rounds, watching=contextlib.nullcontext):
+    """Returns the CPU seconds that it cost the server. The load runs within `watching(pid)`."""
     with servers.program(None, [web.built("grpc_server.cpp")], under=under) as server:
         with grpc.insecure_channel(f"ipv4:127.0.0.1:{server.port}",
                                    [("grpc.enable_http_proxy", 0)]) as channel:
             say = channel.unary_unary("/test.Echo/Say0")
             before_s = _cpu_s(server)
-            _at_once(lambda count: [say(b"hello", timeout=harness.TIMEOUT_S)
-                                    for _ in range(count)], rounds)
+            with watching(server.process.pid):
+                _at_once(lambda count: [say(b"hello", timeout=harness.TIMEOUT_S)
+                                        for _ in range(count)], rounds)
             cpu_s = _cpu_s(server) - before_s
         harness.stop(server.process)
     return cpu_s

@@ -3,6 +3,7 @@
 import collections
 
 import harness
+from attach.attached import attached
 from real import own_locks
 from real.own_locks import CLIENTS
 
@@ -45,6 +46,13 @@ def test_a_grpc_calls_page_shows_the_locks_that_it_held(tmp_path):
     [members] = harness.graphsh_json(trace, "list G")
     assert sum(row["name"].endswith("Mutex::Lock") for row in members) >= recorded
     assert [lock for lock in locks if lock["acquired"] > 10 and lock["hold_ns"] == 0] == []
+
+
+def test_waits_that_began_before_an_attach_are_not_taken_for_unknown_locks(tmp_path):
+    trace = tmp_path / "trace"
+    own_locks.grpc_echo((), 5, lambda pid: attached(pid, trace))
+    said = harness.graphsh(trace, "-e", "locks")
+    assert "libgrpc" in said.stdout and "uses futexes" not in said.stderr
 
 
 def test_nginxs_workers_share_the_mutex_of_a_zone(tmp_path):
