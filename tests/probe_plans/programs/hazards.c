@@ -19,6 +19,7 @@ __asm__(".text\n"
     FUNCTION(unknown_table, ROOM "add %rsi, %rdi; jmp *%rdi;" ROOM "ret")
     FUNCTION(reads_itself, ROOM "mov 1f(%rip), %eax; 1:" ROOM "ret")
     FUNCTION(no_instructions, ROOM "ret; .byte 6")
+    ".balign 4096; .skip 4093, 0xcc\n" FUNCTION(ends_page, ROOM "ret")
     FUNCTION(returns_elsewhere, ROOM "push %rdi; .cfi_adjust_cfa_offset 8; ret")
     ".globl no_unwind_data\n.type no_unwind_data,@function\nno_unwind_data:" ROOM "ret\n.size no_unwind_data, 11\n"
     ".skip 4096, 0xcc\n"
