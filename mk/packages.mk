@@ -31,6 +31,8 @@ PACKAGES_test += golang-go
 PACKAGES_test += musl-tools
 # An independent encoder of HTTP/2 fields, and HTTP/2 clients.
 PACKAGES_test += python3-hpack nghttp2-client
+# For the parsers that exports are checked with. An npm from elsewhere conflicts with Debian's.
+PACKAGES_test += plantuml protobuf-compiler python3-protobuf $(if $(shell command -v npm),,npm)
 PACKAGES_test += man-db bash-completion
 PACKAGES_deb := $(PACKAGES_build) dpkg-dev binutils
 PACKAGES_check-install := $(PACKAGES_deb) $(PACKAGES_pytest) git fonts-dejavu-core systemd

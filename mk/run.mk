@@ -14,7 +14,7 @@ check: packages-for-check
 	@$(RUN_TESTS) $$(grep ^tests/ tests/fast.txt)
 
 test: packages-for-test
-	@$(MAKE) $(IN_PARALLEL) all samples middleware-samples test-programs
+	@$(MAKE) $(IN_PARALLEL) all samples middleware-samples test-programs test-parsers
 	$(RUN_TESTS) $(TESTS)
 
 bench: packages-for-bench

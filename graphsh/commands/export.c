@@ -1,36 +1,105 @@
 #include "common/fail.h"
+#include "graphsh/commands/request_notes.h"
+#include "graphsh/commands/requests.h"
 #include "graphsh/export/formats.h"
+#include "graphsh/requests/request_title.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/output_file.h"
 #include "graphsh/shell/text.h"
+#include "graphsh/view/view.h"
 
-enum { OPTION_FORMAT, OPTION_BY };
+enum { OPTION_FORMAT, OPTION_BY, OPTION_REQUEST };
+
+/* The graph's requests or, with --request, that one and those that were made for it. */
+static GArray *choose_requests(Shell *shell, const Arguments *arguments, GError **error)
+{
+    Context *context = shell_context(shell);
+    const Graph *graph = arguments->at[0].graph;
+    const char *word = arguments->options[OPTION_REQUEST];
+    if (!word)
+        return selection_of_graph(context, graph);
+    RequestId id;
+    return request_parse_in_graph(shell, word, graph, arguments->at[0].word, &id, error)
+               ? requests_family(context_requests(context), id)
+               : NULL;
+}
+
+/* The one that all the others were made for, or NO_ID. */
+static RequestId find_only_root(Context *context, const GArray *requests)
+{
+    if (requests->len == 0)
+        return NO_ID;
+    const RequestId first = g_array_index(requests, RequestId, 0);
+    g_autoptr(GArray) family = requests_family(context_requests(context), first);
+    g_autoptr(Bitset) members = bitset_new(requests_count(context_requests(context)));
+    FOR_EACH(RequestId, id, family)
+        bitset_add(members, *id);
+    FOR_EACH(RequestId, id, requests)
+        if (!bitset_has(members, *id))
+            return NO_ID;
+    return first;
+}
+
+static json_t *build_sequence(const Export *export, const char *name)
+{
+    Context *context = export->context;
+    const RequestId id = find_only_root(context, export->requests);
+    if (id == NO_ID) {
+        if (export->requests->len > 0)
+            g_ptr_array_add(export->notes,
+                            g_strdup("the graph has several requests; for one's critical path, "
+                                     "make it with `follow` or give --request"));
+        g_autofree char *title = g_strdup_printf("%s: sequence view", name);
+        return view_build(view_find("sequence", NULL), export->graph, context, NULL, title);
+    }
+    g_autofree char *title = request_title(context, id);
+    json_t *view = view_build_request(export->graph, context, id, title);
+    g_autoptr(GString) doubts = g_string_new(NULL);
+    request_notes_append_doubts(requests_get(context_requests(context), id), doubts);
+    json_array_insert_new(json_object_get(view, "notes"), 0, json_string(doubts->str));
+    return view;
+}
+
+static bool check_options(const ExportFormat *format, const char *const *options, GError **error)
+{
+    if (options[OPTION_BY] && format->input != EXPORT_WEIGHTS)
+        return fail(error, "--by does not apply to the %s format, which sums nothing",
+                    format->name);
+    if (options[OPTION_REQUEST] && format->input < EXPORT_REQUESTS)
+        return fail(error, "--request does not apply to the %s format; make a graph with `follow`",
+                    format->name);
+    return true;
+}
 
 static bool run_export(Shell *shell, const Arguments *arguments, GError **error)
 {
     const char *path = arguments->at[1].word, *by = arguments->options[OPTION_BY];
     const ExportFormat *format = export_find_format(arguments->options[OPTION_FORMAT], path, error);
-    if (!format)
+    if (!format || !check_options(format, arguments->options, error))
         return false;
-    if (by && !format->is_weighed)
-        return fail(error, "--by does not apply to the %s format, which sums nothing",
-                    format->name);
-    g_autoptr(Weights) weights =
-        format->is_weighed ? weights_new(shell_tree(shell), by, shell_prices(shell), error) : NULL;
-    if (format->is_weighed && !weights)
+    g_autoptr(Weights) weights = NULL;
+    if (format->input == EXPORT_WEIGHTS &&
+        !(weights = weights_new(shell_tree(shell), by, shell_prices(shell), error)))
+        return false;
+    g_autoptr(GArray) requests = NULL;
+    if (format->input >= EXPORT_REQUESTS && !(requests = choose_requests(shell, arguments, error)))
         return false;
     g_autoptr(OutputFile) file = output_file_open(path, error);
     if (!file)
         return false;
 
     g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
-    const Export export = {
+    Export export = {
         .graph = arguments->at[0].graph,
         .weights = weights,
+        .requests = requests,
         .context = shell_context(shell),
         .stream = output_file_stream(file),
         .notes = notes,
     };
+    json_auto_t *sequence =
+        format->input == EXPORT_SEQUENCE ? build_sequence(&export, arguments->at[0].word) : NULL;
+    export.sequence = sequence;
     if (!format->write(&export, error) || !output_file_commit(file, error))
         return false;
     if (weights && weights_cost_unit(weights))
@@ -44,9 +113,12 @@ static bool run_export(Shell *shell, const Arguments *arguments, GError **error)
 static const Command commands[] = {
     {.name = "export",
      .parameters = {REQUIRED(ARG_GRAPH, "G"), REQUIRED(ARG_FILE, "FILE")},
-     .options = {{"--format", "folded|pprof|chrome"}, WEIGHTS_OPTION},
+     .options = {{"--format", "folded|pprof|chrome|mermaid|plantuml|otlp|otlp-lines"},
+                 WEIGHTS_OPTION,
+                 {"--request", "ID"}},
      .run = run_export,
-     .help = "Write a graph for another tool: FILE ends in .folded, .pprof or .json (Perfetto)",
+     .help = "Write a graph for another tool: .folded, .pprof, .json (Perfetto), .mmd, .puml or "
+             ".otlp.json",
      .example = "export G waits.pprof --by wait"},
 };
 COMMAND_TOPIC("Reports", commands)

@@ -117,16 +117,9 @@ static json_t *build_view(Shell *shell, const ViewType *view, const Arguments *a
     if (!arguments->options[REQUEST])
         return view_build(view, graph, shell_context(shell), weights, title);
     RequestId id;
-    if (!request_parse_id(shell, arguments->options[REQUEST],
-                          "--request must be a request's number", &id, error))
+    if (!request_parse_in_graph(shell, arguments->options[REQUEST], graph, arguments->at[0].word,
+                                &id, error))
         return NULL;
-    const Request *request = requests_get(context_requests(shell_context(shell)), id);
-    if (!bitset_has(graph->members, request->last_write) &&
-        !bitset_has(graph->hidden, request->last_write)) {
-        fail(error, "%s does not have the end of request %u; make it with `follow %u`",
-             arguments->at[0].word, id, id);
-        return NULL;
-    }
     return view_build_request(graph, shell_context(shell), id, title);
 }
 

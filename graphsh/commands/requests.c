@@ -90,6 +90,16 @@ bool request_parse_id(Shell *shell, const char *word, const char *expected, Requ
                      : fail(error, "%s, not '%s'", expected, word);
 }
 
+bool request_parse_in_graph(Shell *shell, const char *word, const Graph *graph, const char *name,
+                            RequestId *id, GError **error)
+{
+    if (!request_parse_id(shell, word, "--request must be a request's number", id, error))
+        return false;
+    return request_ends_in(requests_get(context_requests(shell_context(shell)), *id), graph) ||
+           fail(error, "%s does not have the end of request %u; make it with `follow %u`", name,
+                *id, *id);
+}
+
 void request_note_doubts(Shell *shell, RequestId id)
 {
     g_autoptr(GString) doubts = g_string_new(NULL);

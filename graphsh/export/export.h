@@ -4,11 +4,15 @@
 #include "graphsh/causes/causes.h"
 #include "graphsh/profile/weights.h"
 
+#include <jansson.h>
 #include <stdio.h>
 
 typedef struct {
     const Graph *graph;
-    const Weights *weights; /* for a format that is weighed */
+    /* These three are there if the format's row asks for them. */
+    const Weights *weights;
+    const GArray *requests; /* RequestId */
+    const json_t *sequence; /* the sequence view, as heddle-viz gets it */
     Context *context;
     FILE *stream;     /* its owner checks for failed writes */
     GPtrArray *notes; /* gains strings that the user should read, and frees them */
@@ -17,6 +21,10 @@ typedef struct {
 bool folded_write(const Export *export, GError **error);
 bool pprof_write(const Export *export, GError **error);
 bool chrome_write(const Export *export, GError **error);
+bool mermaid_write(const Export *export, GError **error);
+bool plantuml_write(const Export *export, GError **error);
+bool otlp_write(const Export *export, GError **error);
+bool otlp_write_lines(const Export *export, GError **error);
 
 /* A name as other tools have it: "recv" for "::recv". */
 const char *export_name(const TreeFunction *function);

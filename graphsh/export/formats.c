@@ -2,10 +2,15 @@
 
 #include "common/fail.h"
 
+/* The first extension that fits decides. */
 static const ExportFormat formats[] = {
-    {"folded", {".folded", ".collapsed"}, .is_weighed = true, .write = folded_write},
-    {"pprof", {".pprof", ".pb.gz", ".pprof.gz"}, .is_weighed = true, .write = pprof_write},
-    {"chrome", {".json"}, .write = chrome_write},
+    {"folded", {".folded", ".collapsed"}, EXPORT_WEIGHTS, folded_write},
+    {"pprof", {".pprof", ".pb.gz", ".pprof.gz"}, EXPORT_WEIGHTS, pprof_write},
+    {"otlp", {".otlp.json", ".otlp"}, EXPORT_REQUESTS, otlp_write},
+    {"otlp-lines", {".otlp.jsonl"}, EXPORT_REQUESTS, otlp_write_lines},
+    {"chrome", {".json"}, EXPORT_GRAPH, chrome_write},
+    {"mermaid", {".mmd", ".mermaid"}, EXPORT_SEQUENCE, mermaid_write},
+    {"plantuml", {".puml", ".plantuml", ".pu"}, EXPORT_SEQUENCE, plantuml_write},
 };
 
 static bool has_extension(const ExportFormat *format, const char *path)

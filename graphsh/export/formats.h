@@ -3,10 +3,18 @@
 
 #include "graphsh/export/export.h"
 
+/* What a format needs beside the graph. */
+typedef enum {
+    EXPORT_GRAPH,
+    EXPORT_WEIGHTS, /* it sums weights by call path, so --by applies */
+    EXPORT_REQUESTS,
+    EXPORT_SEQUENCE, /* the requests too */
+} ExportInput;
+
 typedef struct {
     const char *name;
     const char *extensions[4]; /* ends with NULL */
-    bool is_weighed;           /* it sums weights by call path, so --by applies */
+    ExportInput input;
     bool (*write)(const Export *export, GError **error);
 } ExportFormat;
 

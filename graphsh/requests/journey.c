@@ -82,18 +82,23 @@ static void drop_loose_links(const CallTree *tree, Journey *journey)
     g_array_set_size(journey->links, kept);
 }
 
+GArray *requests_family(const Requests *requests, RequestId id)
+{
+    GArray *family = ARRAY_OF(RequestId);
+    g_array_append_val(family, id);
+    for (guint i = 0; i < family->len; i++)
+        for (RequestId child = requests->first_child[g_array_index(family, RequestId, i)];
+             child != NO_ID; child = requests->next_sibling[child])
+            g_array_append_val(family, child);
+    return family;
+}
+
 Journey requests_journey(const Requests *requests, RequestId id)
 {
     Journey journey = {ARRAY_OF(InvocationId), ARRAY_OF(InvocationId), ARRAY_OF(Link)};
-    g_autoptr(GArray) family = g_array_new(false, false, sizeof(RequestId));
-    g_array_append_val(family, id);
-    for (guint i = 0; i < family->len; i++) {
-        RequestId member = g_array_index(family, RequestId, i);
-        add_request(requests, member, &journey);
-        for (RequestId child = requests->first_child[member]; child != NO_ID;
-             child = requests->next_sibling[child])
-            g_array_append_val(family, child);
-    }
+    g_autoptr(GArray) family = requests_family(requests, id);
+    FOR_EACH(RequestId, member, family)
+        add_request(requests, *member, &journey);
     sort_distinct(journey.calls);
     drop_loose_links(requests->tree, &journey);
     sort_distinct(journey.links);

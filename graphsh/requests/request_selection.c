@@ -15,6 +15,16 @@ GArray *selection_new(Context *context, const char *operation)
     return selection;
 }
 
+GArray *selection_of_graph(Context *context, const Graph *graph)
+{
+    const Requests *requests = context_requests(context);
+    GArray *selection = ARRAY_OF(RequestId);
+    for (RequestId id = 0; id < requests_count(requests); id++)
+        if (request_ends_in(requests_get(requests, id), graph))
+            g_array_append_val(selection, id);
+    return selection;
+}
+
 const char *request_program(const CallTree *tree, const Request *request)
 {
     return tree_thread(tree, tree_thread_of(tree, request->first_read))->program;
@@ -26,13 +36,20 @@ static bool are_peers(const CallTree *tree, const Request *a, const Request *b)
            g_str_equal(request_program(tree, a), request_program(tree, b));
 }
 
-GArray *selection_of_peers(Context *context, RequestId id)
+void selection_keep_peers(Context *context, GArray *selection, RequestId id)
 {
     const Requests *requests = context_requests(context);
-    GArray *peers = ARRAY_OF(RequestId);
-    for (RequestId other = 0; other < requests_count(requests); other++)
-        if (are_peers(context->tree, requests_get(requests, id), requests_get(requests, other)))
-            g_array_append_val(peers, other);
+    guint kept = 0;
+    FOR_EACH(RequestId, other, selection)
+        if (are_peers(context->tree, requests_get(requests, id), requests_get(requests, *other)))
+            g_array_index(selection, RequestId, kept++) = *other;
+    g_array_set_size(selection, kept);
+}
+
+GArray *selection_of_peers(Context *context, RequestId id)
+{
+    GArray *peers = selection_new(context, NULL);
+    selection_keep_peers(context, peers, id);
     return peers;
 }
 

@@ -5,8 +5,11 @@
 
 /* In order of arrival, those whose operation matches a glob, or all if that is NULL. */
 GArray *selection_new(Context *context, const char *operation);
+/* In order of arrival, those whose end the graph has or hides. */
+GArray *selection_of_graph(Context *context, const Graph *graph);
 /* Those with the same program and operation as one request, which is among them. */
 GArray *selection_of_peers(Context *context, RequestId id);
+void selection_keep_peers(Context *context, GArray *selection, RequestId id);
 /* Where traced servers ask each other, keeps the requests at the front door: at addresses that no
  * traced server calls for a request of its own. It keeps all if none is there. */
 void selection_keep_front_door(Context *context, GArray *selection);
@@ -32,6 +35,12 @@ GArray *selection_summarise_operations(Context *context, const GArray *selection
 
 /* The path of the program that served it. */
 const char *request_program(const CallTree *tree, const Request *request);
+
+static inline bool request_ends_in(const Request *request, const Graph *graph)
+{
+    return bitset_has(graph->members, request->last_write) ||
+           bitset_has(graph->hidden, request->last_write);
+}
 
 static inline uint64_t request_latency_ns(const Request *request)
 {

@@ -56,6 +56,20 @@ static void doubt_unpaired_calls(Requests *requests, const Labelling *labelling)
     }
 }
 
+static void list_backend_calls(Requests *requests, const Labelling *labelling)
+{
+    requests->first_backend_call = no_ids_new(requests->count);
+    requests->next_backend_call = no_ids_new(exchanges_count(requests->exchanges));
+    for (ExchangeId id = exchanges_count(requests->exchanges); id-- > 0;) {
+        const SegmentLabel label = labelling->exchanges[id];
+        if (exchanges_get(requests->exchanges, id)->is_incoming || label.owner == NO_ID ||
+            label.is_batch)
+            continue;
+        requests->next_backend_call[id] = requests->first_backend_call[label.owner];
+        requests->first_backend_call[label.owner] = id;
+    }
+}
+
 static void run_passes(Requests *requests, const Evidence *evidence)
 {
     g_auto(Loops) loops = loops_learn(evidence);
@@ -69,6 +83,7 @@ static void run_passes(Requests *requests, const Evidence *evidence)
     requests->passed = passed;
     find_parents(requests, &labelling);
     doubt_unpaired_calls(requests, &labelling);
+    list_backend_calls(requests, &labelling);
 }
 
 static void enter_calls(Requests *requests, RequestId id, const ThreadCall *calls,
@@ -150,6 +165,8 @@ static void requests_free(Requests *requests)
     g_free(requests->shared);
     g_free(requests->first_child);
     g_free(requests->next_sibling);
+    g_free(requests->first_backend_call);
+    g_free(requests->next_backend_call);
     g_free(requests);
 }
 
@@ -195,4 +212,11 @@ void requests_append_calls(const Requests *requests, RequestId id, GArray *calls
 void requests_append_passed_calls(const Requests *requests, RequestId id, GArray *calls)
 {
     append_ranges(&requests->passed, requests->calls->passed, id, calls);
+}
+
+void requests_append_backend_calls(const Requests *requests, RequestId id, GArray *exchanges)
+{
+    for (ExchangeId call = requests->first_backend_call[id]; call != NO_ID;
+         call = requests->next_backend_call[call])
+        g_array_append_val(exchanges, call);
 }

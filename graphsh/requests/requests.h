@@ -23,6 +23,12 @@ bool requests_share(const Requests *requests, InvocationId id);
 void requests_append_calls(const Requests *requests, RequestId id, GArray *calls);
 /* Likewise for the watched calls that are too many to be evidence, and are not among those. */
 void requests_append_passed_calls(const Requests *requests, RequestId id, GArray *calls);
+/* Appends the ExchangeIds of the calls that its server made for it alone to other servers, traced
+ * or not, in order. */
+void requests_append_backend_calls(const Requests *requests, RequestId id, GArray *exchanges);
+
+/* Of RequestId: a request, and then those that traced servers made for it, tier by tier. */
+GArray *requests_family(const Requests *requests, RequestId id);
 
 /* Everything done for one request: by its client if that is traced, by its server, and by the
  * traced servers that this one asked in turn. */

@@ -15,4 +15,5 @@ struct Requests {
     RequestId *served;                     /* by invocation; NULL if there is no request */
     Bitset *shared;                        /* invocations; likewise */
     RequestId *first_child, *next_sibling; /* by request, or NO_ID */
+    ExchangeId *first_backend_call, *next_backend_call; /* by request, and by exchange */
 };

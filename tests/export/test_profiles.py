@@ -163,7 +163,7 @@ def test_the_format_comes_from_the_option_or_else_the_extension(tmp_path, words,
 
 
 @pytest.mark.parametrize("words, message", [
-    ("old.txt", "give --format: folded (.folded), pprof (.pprof), chrome (.json)"),
+    ("old.txt", "give --format: folded (.folded), pprof (.pprof), otlp (.otlp.json)"),
     ("old.txt --format csv", "there is no format 'csv'"),
     ("old.txt --format chrome --by count", "--by does not apply"),
     ("old.txt --format pprof --by wait", "cannot be weighed by wait"),
