@@ -62,7 +62,7 @@ static void describe_http(const Exchange *exchange, json_t *attributes)
 {
     set_text(attributes, "network.protocol.name", "http");
     /* The trace does not tell 1.0 from 1.1. */
-    if (g_str_equal(exchange->protocol, "http/2"))
+    if (g_strcmp0(exchange->protocol, "http/2") == 0)
         set_text(attributes, "network.protocol.version", "2");
     set_operation(attributes, exchange->operation, "http.request.method", "url.path");
     const long status = strtol(exchange->status ?: "", NULL, 10);

@@ -25,8 +25,8 @@ typedef struct {
     uint64_t total_ns;
 } Clause;
 
-static void append_function(const CallTree *tree, const char *before, TreeFunctionId function,
-                            GString *text)
+void time_words_append_function(const CallTree *tree, const char *before, TreeFunctionId function,
+                                GString *text)
 {
     if (function == NO_ID)
         return;
@@ -41,13 +41,13 @@ void time_words_append_reason(const TimeShares *shares, const TimeShare *share, 
     const InvocationId unlock = critical_holder(context, step);
     const char *backend = critical_backend(context, step);
     if (share->has_run_function) {
-        append_function(context->tree, "in ", step->function, text);
+        time_words_append_function(context->tree, "in ", step->function, text);
     } else if (unlock != NO_ID) {
         const TreeThread *holder =
             tree_thread(context->tree, tree_thread_of(context->tree, unlock));
         g_string_append_printf(text, "held by t%u", holder->number);
-        append_function(context->tree, " in ", time_shares_named_caller(context->tree, unlock),
-                        text);
+        time_words_append_function(context->tree, " in ",
+                                   time_shares_named_caller(context->tree, unlock), text);
     } else if (backend) {
         g_string_append_printf(text, "for a reply from %s", backend);
     } else if (step->is_outside_calls) {
@@ -60,7 +60,7 @@ void time_words_append_reason(const TimeShares *shares, const TimeShare *share, 
     }
 }
 
-static void append_place(const TimeShares *shares, const TimeShare *share, GString *text)
+void time_words_append_place(const TimeShares *shares, const TimeShare *share, GString *text)
 {
     const CallTree *tree = shares->context->tree;
     const CriticalStep *step = &share->step;
@@ -78,12 +78,17 @@ static void append_place(const TimeShares *shares, const TimeShare *share, GStri
         g_autofree char *brief = label_shorten(name->str);
         g_string_append(text, brief);
     } else {
-        append_function(tree, share->is_before_call ? "before " : "in ",
-                        tree_function_of(tree, step->call), text);
-        append_function(tree, " under ", step->function, text);
+        time_words_append_function(tree, share->is_before_call ? "before " : "in ",
+                                   tree_function_of(tree, step->call), text);
+        time_words_append_function(tree, " under ", step->function, text);
     }
-    if (reason->len > 0)
+    if (reason->len > 0 && critical_holder(shares->context, step) == NO_ID)
         g_string_append_printf(text, ", %s", reason->str);
+}
+
+const char *time_words_state(CriticalState state)
+{
+    return SPENT[state];
 }
 
 static int compare_longest_first(const void *left, const void *right)
@@ -128,7 +133,9 @@ static void append_clause(const TimeShares *shares, const Clause *clause, bool i
     g_string_append(text, " (");
     if (percent - own_percent >= 1)
         g_string_append_printf(text, "%.0f%% ", own_percent);
-    append_place(shares, place, text);
+    time_words_append_place(shares, place, text);
+    if (critical_holder(shares->context, &place->step) != NO_ID)
+        time_words_append_reason(shares, place, g_string_append(text, ", "));
     g_string_append_c(text, ')');
 }
 
