@@ -32,6 +32,19 @@ char *canvas_fit_text(const char *text, int width)
     return g_strdup_printf("%.*s…", (int)(cut - text), text);
 }
 
+char *canvas_take_line(const char **text, int width, bool is_last)
+{
+    char *line = canvas_fit_text(*text, width);
+    char *blank = strrchr(line, ' ');
+    if (is_last || !blank || g_str_equal(line, *text)) {
+        *text = "";
+        return line;
+    }
+    *blank = '\0';
+    *text += blank - line + 1;
+    return line;
+}
+
 /* Finds the last qualified name outside brackets: where it begins, and where its function does. */
 static void find_scope(const char *text, const char **scope, const char **function)
 {

@@ -32,6 +32,9 @@ char *canvas_fit_text(const char *text, int width);
 /* The same for a text with a qualified name in it, which loses its scope first, then what follows
  * it, and its function last. */
 char *canvas_fit_name(const char *text, int width);
+/* Takes as many whole words as fit from the start of a text, or else as much as fits. The caller
+ * frees it. */
+char *canvas_take_line(const char **text, int width, bool is_last);
 
 /* Later nodes lie over earlier ones, the boxes first; lines lie over all. */
 void canvas_place(Agnode_t *node, Area area, const char *text, Pen pen);

@@ -37,6 +37,20 @@ static bool read_states(Chart *chart, const json_t *states, GError **error)
     return true;
 }
 
+static bool read_keys(Chart *chart, const json_t *keys, GError **error)
+{
+    if (json_array_size(keys) > CHART_MAX_KEYS)
+        return fail(error, "there are more than %d keys", CHART_MAX_KEYS);
+    for (; (size_t)chart->key_count < json_array_size(keys); chart->key_count++) {
+        ChartKey *key = &chart->keys[chart->key_count];
+        json_error_t problem;
+        if (json_unpack_ex(json_array_get(keys, (size_t)chart->key_count), &problem, 0,
+                           "{s:s, s:s}", "mark", &key->mark, "meaning", &key->meaning))
+            return fail(error, "key %d: %s", chart->key_count, problem.text);
+    }
+    return true;
+}
+
 static bool read_locks(Chart *chart, const json_t *locks, GError **error)
 {
     if (json_array_size(locks) > MAX_LOCKS)
@@ -60,11 +74,11 @@ static bool read_step(Chart *chart, int index, json_t *json, GError **error)
     *step = (ChartStep){
         .lock = CHART_NONE, .held_to = CHART_NONE, .time = "", .state = "", .badge = ""};
     json_error_t problem;
-    if (json_unpack_ex(json, &problem, 0, "{s:i, s:i, s?i, s?i, s?i, s?i, s?s, s?b, s?s, s?s}",
+    if (json_unpack_ex(json, &problem, 0, "{s:i, s:i, s?i, s?i, s?i, s?i, s?s, s?b, s?s, s?s, s?b}",
                        "lane", &step->lane, "row", &step->row, "depth", &step->depth, "number",
                        &step->number, "lock", &step->lock, "held_to", &step->held_to, "time",
                        &step->time, "critical", &step->critical, "state", &step->state, "badge",
-                       &step->badge))
+                       &step->badge, "shared", &step->shared))
         return fail(error, "box %d: %s", index, problem.text);
     if (step->lane < 0 || step->lane >= chart->lane_count)
         return fail(error, "box %d: there is no lane %d", index, step->lane);
@@ -88,6 +102,7 @@ static bool read_chart(Chart *chart, GError **error)
     chart->lead = json_string_value(json_object_get(json, "lead")) ?: "";
     if (!read_lanes(chart, json_object_get(json, "lanes"), error) ||
         !read_states(chart, json_object_get(json, "states"), error) ||
+        !read_keys(chart, json_object_get(json, "keys"), error) ||
         !read_locks(chart, json_object_get(json, "locks"), error))
         return false;
     chart->steps = g_new(ChartStep, json_array_size(boxes));

@@ -3,7 +3,7 @@
 
 #include "viz/view.h"
 
-enum { CHART_MAX_LANES = 12, CHART_MAX_STATES = 12, CHART_NONE = -1 };
+enum { CHART_MAX_LANES = 12, CHART_MAX_STATES = 12, CHART_MAX_KEYS = 12, CHART_NONE = -1 };
 
 typedef struct {
     const char *heading, *label;
@@ -17,6 +17,7 @@ typedef struct {
     int held_to;      /* the last row of the span that it begins, or CHART_NONE */
     const char *time; /* for the margin */
     int critical;     /* a boolean: it is on the critical path */
+    int shared;       /* a boolean: it was for several requests */
     /* With a state, it has a long share of the time: this text or, if that is empty, its label. */
     const char *state, *badge;
 } ChartStep;
@@ -31,6 +32,11 @@ typedef struct {
     const char *key, *label, *detail, *tooltip;
 } ChartLock;
 
+/* A mark in the steps' text, for the legend. */
+typedef struct {
+    const char *mark, *meaning;
+} ChartKey;
+
 typedef struct {
     const View *view;
     ChartLane lanes[CHART_MAX_LANES];
@@ -38,7 +44,8 @@ typedef struct {
     ChartLock *locks;
     const char *lead; /* the sentence beneath the title */
     ChartState states[CHART_MAX_STATES];
-    int lane_count, state_count, lock_count, row_count;
+    ChartKey keys[CHART_MAX_KEYS];
+    int lane_count, state_count, key_count, lock_count, row_count;
 } Chart;
 
 /* The view must outlive it. */

@@ -4,6 +4,8 @@
 #include "viz/style.h"
 
 enum { GAP = 14, KEY_WIDTH = 10, SAMPLE_WIDTH = 26, PARAGRAPH_GAP = 5, MAX_LAYER_WIDTH = 150 };
+/* A page widens so that its notes take the first number of lines, and cuts them at the second. */
+enum { NOTE_LINES = 4, MAX_NOTE_LINES = 8 };
 enum { MAX_LOCK_ROWS = 10 };
 
 static int lock_columns(const Chart *chart)
@@ -25,13 +27,39 @@ static int layer_width(const char *name)
     return MIN(canvas_text_width(name), MAX_LAYER_WIDTH);
 }
 
+/* The caller frees it. */
+static char *join_notes(const Chart *chart)
+{
+    GString *text = g_string_new(NULL);
+    for (size_t i = 0; i < json_array_size(chart->view->notes); i++)
+        g_string_append_printf(text, "%s%s", i ? " " : "",
+                               json_string_value(json_array_get(chart->view->notes, i)));
+    return g_string_free(text, false);
+}
+
+static int key_width(const ChartKey *key)
+{
+    return canvas_text_width(key->mark) + canvas_text_width(key->meaning);
+}
+
+static bool has_shared_step(const Chart *chart)
+{
+    for (int i = 0; i < chart->view->box_count; i++)
+        if (chart->steps[i].shared)
+            return true;
+    return false;
+}
+
 int chart_foot_width(const Chart *chart)
 {
     int width = KEY_WIDTH + widest_lock(chart, false) + widest_lock(chart, true) + 2 * GAP;
     width *= lock_columns(chart);
-    for (size_t i = 0; i < json_array_size(chart->view->notes); i++)
-        width =
-            MAX(width, canvas_text_width(json_string_value(json_array_get(chart->view->notes, i))));
+    g_autofree char *notes = join_notes(chart);
+    width = MAX(width, canvas_text_width(notes) / NOTE_LINES);
+    int keys = 0;
+    for (int i = 0; i < chart->key_count; i++)
+        keys += key_width(&chart->keys[i]) + GAP;
+    width = MAX(width, keys / 2);
     int layers = 0;
     for (size_t i = 0; i < json_array_size(chart->view->groups); i++)
         layers += layer_width(json_string_value(json_array_get(chart->view->groups, i))) + GAP;
@@ -119,6 +147,9 @@ static int draw_legend(Drawing *drawing, const Chart *chart, int top, int width)
     if (chart->state_count > 0)
         canvas_add(drawing, add_meaning(drawing, &fill, KEY_WIDTH / 2, "critical path"), "",
                    (Pen){.fill = CRITICAL_INK});
+    if (has_shared_step(chart))
+        canvas_add(drawing, add_meaning(drawing, &fill, SAMPLE_WIDTH, "shared with other requests"),
+                   "", (Pen){.fill = SHARED_FILL});
     if (chart->lock_count > 0)
         canvas_add(drawing, add_meaning(drawing, &fill, KEY_WIDTH, "lock held"), "",
                    (Pen){.fill = style_of_lock(CHART_NONE)});
@@ -131,14 +162,25 @@ static int draw_legend(Drawing *drawing, const Chart *chart, int top, int width)
         write_fitted(drawing, flow_take(&fill, layer_width(name), GAP / 2), name,
                      (Pen){.fill = colours.fill}, "");
     }
+    if (chart->key_count > 0 && fill.x > 0)
+        fill = (LineFill){0, fill.y + CANVAS_LINE, width};
+    for (int i = 0; i < chart->key_count; i++) {
+        const ChartKey *key = &chart->keys[i];
+        canvas_add(drawing, add_meaning(drawing, &fill, canvas_text_width(key->mark), key->meaning),
+                   key->mark, (Pen){.ink = FAINT_INK});
+    }
     return fill.x > 0 ? fill.y + CANVAS_LINE + PARAGRAPH_GAP : top;
 }
 
 void chart_foot_draw(Drawing *drawing, const Chart *chart, int top, int width)
 {
     top = draw_legend(drawing, chart, draw_locks(drawing, chart, top, width), width);
-    for (size_t i = 0; i < json_array_size(chart->view->notes); i++, top += CANVAS_LINE)
-        write_fitted(drawing, (Area){0, top, width, CANVAS_LINE},
-                     json_string_value(json_array_get(chart->view->notes, i)),
-                     (Pen){FAINT_INK, .flags = PEN_PROSE}, "");
+    g_autofree char *notes = join_notes(chart);
+    const char *rest = notes;
+    for (int lines = 1; *rest; lines++, top += CANVAS_LINE) {
+        g_autofree char *line = canvas_take_line(&rest, width, lines == MAX_NOTE_LINES);
+        drawing_set_tooltip(canvas_add(drawing, (Area){0, top, width, CANVAS_LINE}, line,
+                                       (Pen){.flags = PEN_PROSE}),
+                            notes);
+    }
 }

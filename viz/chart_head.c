@@ -21,26 +21,12 @@ int chart_head_width(const Chart *chart)
     return MAX(MAX(title, keys), canvas_text_width(chart->lead) / 2);
 }
 
-/* As many whole words as fit, or else as much as fits. The caller frees it. */
-static char *take_line(const char **text, int width, bool is_last)
-{
-    char *line = canvas_fit_text(*text, width);
-    char *blank = strrchr(line, ' ');
-    if (is_last || !blank || g_str_equal(line, *text)) {
-        *text = "";
-        return line;
-    }
-    *blank = '\0';
-    *text += blank - line + 1;
-    return line;
-}
-
 /* Each of these returns the top of what follows. */
 static int draw_lead(Drawing *drawing, const Chart *chart, int top, int width)
 {
     const char *rest = chart->lead;
     for (int lines = 1; *rest; lines++, top += CANVAS_LINE) {
-        g_autofree char *line = take_line(&rest, width, lines == MAX_LEAD_LINES);
+        g_autofree char *line = canvas_take_line(&rest, width, lines == MAX_LEAD_LINES);
         drawing_set_tooltip(
             canvas_add(drawing, (Area){0, top, width, CANVAS_LINE}, line, (Pen){.flags = PEN_BOLD}),
             chart->lead);

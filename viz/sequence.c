@@ -19,7 +19,7 @@ enum {
     INDENT = 8,
     PADDING = 3,
     CRITICAL_WIDTH = 4,
-    MIN_DETAIL_WIDTH = 50,
+    MIN_DETAIL_WIDTH = 100, /* in less, a detail is whole or absent */
 };
 enum { MAX_TRACKS = 6, CHANNELS = 3 };
 
@@ -226,17 +226,16 @@ static void draw_step(const LanePage *page, int index)
     const char *ink = step->lock == CHART_NONE ? NULL : style_of_lock(step->lock);
     GroupColours colours = style_of_group(box->group);
     g_autofree char *number = number_of(step);
-    write_part(page, index, number, (Pen){.ink = FAINT_INK}, NULL);
+    const char *paper = step->shared ? SHARED_FILL : NULL;
+    write_part(page, index, number, (Pen){FAINT_INK, paper, .flags = 0}, NULL);
     const Pen badge = {"white", style_of_state(step->state), .flags = PEN_BOLD};
-    const Pen name = {ink, box->group == NO_GROUP ? NULL : colours.fill,
+    const Pen name = {ink, box->group == NO_GROUP ? paper : colours.fill,
                       .flags = *number ? PEN_BOLD : 0};
     write_part(page, index, step->badge, badge, NULL);
     write_part(page, index, box->label, *step->state && !*step->badge ? badge : name,
                page->drawing->nodes[index]);
     write_part(page, index, box->detail,
-               (Pen){.ink = *step->state ? INK
-                            : ink        ? ink
-                                         : FAINT_INK},
+(Pen){*step->state ? INK : ink ?: FAINT_INK, paper, .flags = 0},
                NULL);
 }
 
@@ -272,6 +271,18 @@ static void draw_stem(const LanePage *page, int index)
     canvas_add(page->drawing, (Area){x, y, 1, corner - y}, "", (Pen){.fill = GUIDE_INK});
     canvas_add(page->drawing, (Area){x, corner, MAX(end.x - x, 1), 1}, "",
                (Pen){.fill = GUIDE_INK});
+}
+
+/* Continues a shared step's tint from the end of its text to the edge of its lane. */
+static void draw_shared_band(const LanePage *page, int index)
+{
+    const LaneColumn *column = &page->columns[page->chart->steps[index].lane];
+    const Area text = page->extents[index];
+    const int left = text.x + text.width;
+    const Area area = {left, text.y, column->x + column->width - 1 - left, text.height};
+    if (area.width > 0)
+        drawing_set_tooltip(canvas_add(page->drawing, area, "", (Pen){.fill = SHARED_FILL}),
+                            "shared with other requests");
 }
 
 /* A line down the left edge of each lane, for as long as the critical path stays in it. */
@@ -385,6 +396,8 @@ bool layout_sequence(Drawing *drawing, GError **error)
     draw_critical_path(&page);
     for (int i = 0; i < view->box_count; i++) {
         draw_step(&page, i);
+        if (chart->steps[i].shared)
+            draw_shared_band(&page, i);
         if (chart->steps[i].held_to != CHART_NONE)
             draw_span(&page, i);
     }

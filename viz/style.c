@@ -72,9 +72,9 @@ const char *style_of_state(const char *name)
 {
     static const struct {
         const char *name, *ink;
-    } STATES[] = {{"running", "#1a7f37"}, {"lock", "#b3261e"},    {"queued", "#8a6d00"},
-                  {"transit", "#0a7a85"}, {"waiting", "#0b5cad"}, {"sleep", "#8250df"},
-                  {"disk", "#b35900"}};
+    } STATES[] = {{"running", "#1a7f37"}, {"lock", "#b3261e"},     {"queued", "#8a6d00"},
+                  {"transit", "#0a7a85"}, {"waiting", "#0b5cad"},  {"sleep", "#8250df"},
+                  {"disk", "#b35900"},    {"preempted", "#a8327d"}};
     for (size_t i = 0; i < G_N_ELEMENTS(STATES); i++)
         if (g_str_equal(name, STATES[i].name))
             return STATES[i].ink;

@@ -13,6 +13,7 @@
 #define GUIDE_INK "#d3d8df"
 #define CRITICAL_INK "#f5b400"
 #define PALE_FILL "#eceff3"
+#define SHARED_FILL "#e6e6ef"
 #define HEADING_FILL "#2d3643"
 #define FAINT_FONT "COLOR=\"" FAINT_INK "\" POINT-SIZE=\"9\""
 

@@ -81,7 +81,9 @@ static void mention_other_requests(Context *context, RequestId id, GString *note
         g_string_append_printf(note, "%u other%s may have been handed off unseen. ", partial,
                                plural(partial));
     const RequestId example = request_choose_typical(context, wider);
-    const char *program = basename(request_program(context->tree, request));
+    const CallTree *tree = context->tree;
+    const char *program =
+        label_process(tree, tree_thread(tree, tree_thread_of(tree, request->first_read)));
     if (example != NO_ID && wider->len == 1)
         g_string_append_printf(note, "Request %u is seen to cross more threads of %s. ", example,
                                program);
@@ -100,16 +102,23 @@ static void mention_misfit(Context *context, GString *note)
     }
 }
 
-static void mention_margin(const Request *request, GString *note)
+/* The slowest request is chosen without the time that the recorder took. */
+static void mention_slower_request(Context *context, RequestId id, GString *note)
 {
-    g_autofree char *margin = label_duration(request->margin_ns);
-    if (request_may_have_waited(request))
-        g_string_append_printf(
-            note, "It may have arrived up to %s earlier, and waited unseen in its socket. ",
-            margin);
+    g_autoptr(GArray) peers = selection_of_peers(context, id);
+    selection_sort_slowest_first(context, peers);
+    const RequestId slowest = g_array_index(peers, RequestId, 0);
+    const uint64_t latency_ns =
+        request_latency_ns(requests_get(context_requests(context), slowest));
+    const uint64_t stalled_ns = critical_stalled_ns(context, slowest);
+    g_autofree char *latency = label_duration(latency_ns), *stalled = label_duration(stalled_ns);
+    if (slowest != id && stalled_ns > 0)
+        g_string_append_printf(note, "Request %u took %s, but the recorder caused %s of that. ",
+                               slowest, latency, stalled);
 }
 
-static bool explain_request(Transcript *transcript, const char *file, RequestId id, GError **error)
+static bool explain_request(Transcript *transcript, const char *file, RequestId id, bool is_slowest,
+                            GError **error)
 {
     Context *context = shell_context(transcript->shell);
     const Requests *requests = context_requests(context);
@@ -117,9 +126,9 @@ static bool explain_request(Transcript *transcript, const char *file, RequestId 
     g_autofree char *title = request_title(context, id);
     Cause sent = causes_find(context_causes(context), requests_get(requests, id)->first_read);
     g_autoptr(GString) note = g_string_new(NULL);
-    request_notes_append_doubts(requests_get(requests, id), note);
+    if (is_slowest)
+        mention_slower_request(context, id, note);
     mention_misfit(context, note);
-    mention_margin(requests_get(requests, id), note);
     mention_other_requests(context, id, note);
     const char *futex_user = recorded_find_futex_user(context->tree);
     if (futex_user)
@@ -212,8 +221,9 @@ static bool run_explain(Shell *shell, const Arguments *arguments, GError **error
     RequestId id = NO_ID;
     if (!choose_request(shell, arguments->at[1].word, arguments->options[OPERATION], &id, error))
         return false;
+    const bool is_slowest = g_strcmp0(arguments->at[1].word, "slowest") == 0;
     if (!(id == NO_ID ? explain_threads(&transcript, file, error)
-                      : explain_request(&transcript, file, id, error)))
+                      : explain_request(&transcript, file, id, is_slowest, error)))
         return false;
     report(&transcript, arguments, id);
     return true;

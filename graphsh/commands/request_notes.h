@@ -3,9 +3,6 @@
 
 #include "graphsh/requests/request_selection.h"
 
-#define REQUEST_PARTIAL_NOTE \
-    "Another thread may have worked on it unseen, as through a queue without a lock."
-
 /* Appends a sentence and a blank for each of a request's doubts, and if it may be partial. */
 void request_notes_append_doubts(const Request *request, GString *text);
 

@@ -58,6 +58,18 @@ char *label_thread(const TreeThread *thread)
     return g_strdup_printf("t%u %s", thread->number, brief);
 }
 
+const char *label_process(const CallTree *tree, const TreeThread *thread)
+{
+    const char *file = *thread->program ? basename(thread->program) : "process";
+    for (TreeThreadId id = 0; id < tree_summary(tree)->threads; id++) {
+        const TreeThread *first = tree_thread(tree, id);
+        if (first->trace == thread->trace && first->tid == thread->pid &&
+            g_str_equal(first->program, thread->program) && !g_str_has_prefix(file, first->name))
+            return first->name;
+    }
+    return file;
+}
+
 /* To three figures. Each of `units`, which end with NULL, is a thousand of the one before. */
 static char *scale(uint64_t amount, const char *const *units)
 {
@@ -143,7 +155,12 @@ void label_append_marks(GString *text, MarkCounts counts, uint32_t calls)
     }
 }
 
-char *label_explain_mark(Mark mark)
+const char *label_mark_word(Mark mark)
 {
-    return g_strdup_printf("[%s]  %s", MARKS[mark].word, MARKS[mark].meaning);
+    return MARKS[mark].word;
+}
+
+const char *label_mark_meaning(Mark mark)
+{
+    return MARKS[mark].meaning;
 }

@@ -8,6 +8,8 @@ char *label_shorten(const char *name);
 
 /* "t3 worker": its number, and its name or else its program's. */
 char *label_thread(const TreeThread *thread);
+/* The name that ps shows for a thread's process, as "gunicorn" where the program is python3. */
+const char *label_process(const CallTree *tree, const TreeThread *thread);
 /* "850 ns", "12.3 µs", "1.50 s" */
 char *label_duration(uint64_t ns);
 /* "850 B", "12.3 kB", "1.50 MB" */
@@ -47,5 +49,6 @@ MarkCounts label_name_marks(const TreeFunction *function);
 MarkCounts label_marks(const CallTree *tree, TreeSiteId site);
 /* " [inlined]" if all of the `calls` were, " [2 inlined]" if some; likewise for the others. */
 void label_append_marks(GString *text, MarkCounts counts, uint32_t calls);
-/* A line for a legend. */
-char *label_explain_mark(Mark mark);
+/* For a legend. */
+const char *label_mark_word(Mark mark);
+const char *label_mark_meaning(Mark mark);

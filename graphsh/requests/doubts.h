@@ -34,5 +34,8 @@ static inline RequestDoubts request_doubt_bit(RequestDoubt doubt)
     return 1U << doubt;
 }
 
+#define REQUEST_PARTIAL_NOTE \
+    "Another thread may have worked on it unseen, as through a queue without a lock."
+
 /* A clause that can follow "In doubt: ". */
 const char *request_doubt_text(RequestDoubt doubt);

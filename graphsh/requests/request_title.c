@@ -36,12 +36,14 @@ static void append_comparison(Context *context, RequestId id, GString *title)
         g_string_append_printf(title, ": the slowest of %u, whose median is %s", peers->len,
                                median);
     } else if (own_ns > ALIKE_FACTOR * median_ns || ALIKE_FACTOR * own_ns < median_ns) {
-        g_string_append_printf(title, ": far %s than the median of %u, which is %s",
+        g_string_append_printf(title, ": far %s than most of the %u, whose median is %s",
                                own_ns > median_ns ? "slower" : "quicker", peers->len, median);
     } else {
         const uint32_t alike = count_alike(context, peers, id);
-        g_string_append_printf(title, ": %u of %u %s like this", alike, peers->len,
-                               alike == 1 ? "looks" : "look");
+        if (alike > 1)
+            g_string_append_printf(title, ": %u of %u look like this", alike, peers->len);
+        else
+            g_string_append_printf(title, ": unlike the rest of the %u", peers->len);
     }
 }
 
@@ -61,4 +63,23 @@ char *request_title(Context *context, RequestId id)
                            request->doubts ? ", in doubt" : "");
     append_comparison(context, id, title);
     return g_string_free(title, false);
+}
+
+char *request_caveats(const Request *request)
+{
+    GString *text = g_string_new(NULL);
+    for (RequestDoubt doubt = 0; doubt < REQUEST_DOUBT_COUNT; doubt++)
+        if (request->doubts & request_doubt_bit(doubt))
+            g_string_append_printf(text, "%s %s. ",
+                                   text->len ? "Also," : "This request is in doubt, because",
+                                   request_doubt_text(doubt));
+    if (request->may_be_partial)
+        g_string_append(text, REQUEST_PARTIAL_NOTE " ");
+    g_autofree char *margin = label_duration(request->margin_ns);
+    if (request_may_have_waited(request))
+        g_string_append_printf(text,
+                               "The request may have lain unread in its socket for up to %s more, "
+                               "which its latency leaves out.",
+                               margin);
+    return g_strchomp(g_string_free(text, false));
 }

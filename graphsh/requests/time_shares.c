@@ -55,6 +55,18 @@ TreeFunctionId time_shares_named_caller(const CallTree *tree, InvocationId id)
     return NO_ID;
 }
 
+/* A caller is numbered before its callees. */
+TreeFunctionId time_shares_common_caller(const CallTree *tree, InvocationId one, InvocationId other)
+{
+    InvocationId below = MAX(one, other);
+    while (one != other && one != NO_ID && other != NO_ID) {
+        InvocationId *later = one > other ? &one : &other;
+        below = *later;
+        *later = tree_parent_of(tree, below);
+    }
+    return one == other ? time_shares_named_caller(tree, below) : NO_ID;
+}
+
 /* Adds the part of a running step that lies between two times. */
 static void add_stretch(ShareSums *sums, Context *context, const CriticalStep *step,
                         InvocationId call, bool is_before_call, uint64_t from_ns, uint64_t to_ns)

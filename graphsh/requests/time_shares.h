@@ -46,5 +46,10 @@ static inline double time_shares_percent(const TimeShares *shares, uint64_t time
 /* Whether a recorded call lies on the critical path. */
 bool time_shares_has_call(const TimeShares *shares, InvocationId id);
 
+/* The nearest function with a name that two calls of a thread both lie beneath, or NO_ID. The time
+ * between the calls passed there. */
+TreeFunctionId time_shares_common_caller(const CallTree *tree, InvocationId one,
+                                         InvocationId other);
+
 /* The nearest caller that has a name, or NO_ID. */
 TreeFunctionId time_shares_named_caller(const CallTree *tree, InvocationId id);

@@ -3,6 +3,7 @@
 #include "common/order.h"
 #include "graphsh/format/label.h"
 #include "graphsh/objects/objects.h"
+#include "graphsh/requests/thread_calls.h"
 
 enum { MAX_CLAUSES = 3, CLAUSE_PERCENT = 10 };
 
@@ -53,11 +54,23 @@ void time_words_append_reason(const TimeShares *shares, const TimeShare *share, 
     } else if (step->is_outside_calls) {
         g_string_append(text, step->may_be_preempted ? "blocked or preempted"
                                                      : "blocked outside recorded calls");
+    } else if (step->kind == CRITICAL_TRANSIT) {
+        g_string_append(text, "sent but not yet read");
     } else if (step->kind == CRITICAL_QUEUED) {
         g_string_append(text, step->end_ns <= shares->request->read_ns ? "before it was read"
                               : step->cause != NO_ID                   ? "after a hand-off"
                                                                        : "behind other work");
     }
+}
+
+/* The function in which a thread was on its way to a call, or NO_ID. */
+static TreeFunctionId function_before(Context *context, InvocationId call)
+{
+    const ThreadCalls *calls = context_thread_calls(context);
+    const CallIndex index = thread_calls_find(calls, call);
+    return index == calls->first[tree_thread_of(context->tree, call)]
+               ? NO_ID
+               : time_shares_common_caller(context->tree, calls->all[index - 1].id, call);
 }
 
 void time_words_append_place(const TimeShares *shares, const TimeShare *share, GString *text)
@@ -67,7 +80,7 @@ void time_words_append_place(const TimeShares *shares, const TimeShare *share, G
     g_autoptr(GString) reason = g_string_new(NULL);
     time_words_append_reason(shares, share, reason);
     if (share->has_run_function || step->kind == CRITICAL_QUEUED ||
-        critical_backend(shares->context, step)) {
+        step->kind == CRITICAL_TRANSIT || critical_backend(shares->context, step)) {
         g_string_append(text, reason->str);
         return;
     }
@@ -76,10 +89,15 @@ void time_words_append_place(const TimeShares *shares, const TimeShare *share, G
         g_autoptr(GString) name = g_string_new(NULL);
         objects_append_name(objects, objects_of(objects, step->call), name);
         g_autofree char *brief = label_shorten(name->str);
-        g_string_append(text, brief);
-    } else {
-        time_words_append_function(tree, share->is_before_call ? "before " : "in ",
+        g_string_append_printf(text, "on %s", brief);
+    } else if (share->is_before_call) {
+        const gsize length = text->len;
+        time_words_append_function(tree, "under ", function_before(shares->context, step->call),
+                                   text);
+        time_words_append_function(tree, text->len > length ? ", before " : "before ",
                                    tree_function_of(tree, step->call), text);
+    } else {
+        time_words_append_function(tree, "in ", tree_function_of(tree, step->call), text);
         time_words_append_function(tree, " under ", step->function, text);
     }
     if (reason->len > 0 && critical_holder(shares->context, step) == NO_ID)
@@ -100,7 +118,9 @@ static GArray *find_clauses(const TimeShares *shares)
 {
     GArray *clauses = ARRAY_OF(Clause);
     FOR_EACH(TimeShare, place, shares->places) {
-        const char *program = critical_program(shares->context, &place->step);
+        const CallTree *tree = shares->context->tree;
+        const char *program =
+            label_process(tree, tree_thread(tree, tree_thread_of(tree, place->step.call)));
         Clause *found = NULL;
         for (guint i = 0; i < clauses->len && !found; i++) {
             Clause *clause = &g_array_index(clauses, Clause, i);
@@ -160,7 +180,7 @@ char *time_words_sentence(const TimeShares *shares)
     FOR_EACH(CriticalStep, step, shares->path)
         stalled_ns += step->stalled_ns;
     if (time_shares_percent(shares, stalled_ns) >= CLAUSE_PERCENT)
-        g_string_append_printf(text, "; %.0f%% of the whole was the recorder's",
+        g_string_append_printf(text, "; the recorder caused %.0f%% of the whole",
                                time_shares_percent(shares, stalled_ns));
     return g_string_free(g_string_append_c(text, '.'), false);
 }

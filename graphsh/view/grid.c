@@ -10,10 +10,14 @@ static bool in_one_process(const Timeline *timeline, LaneId a, LaneId b)
     return left->trace == right->trace && left->pid == right->pid;
 }
 
-/* Lanes stand in the order in which arrows reach them, with those of one process together. */
+/* After an untraced client, lanes stand in the order in which arrows reach them, with those of one
+ * process together. */
 static uint32_t *choose_columns(const Timeline *timeline)
 {
     g_autoptr(GArray) met = ARRAY_OF(LaneId);
+    for (LaneId lane = 0; lane < timeline->lanes->len; lane++)
+        if (timeline_lane(timeline, lane)->opening == OPENED_BY_ACCEPT)
+            g_array_append_val(met, lane);
     for (guint i = 0; i < timeline->order->len; i++) {
         const LaneStep *step = timeline_step(timeline, g_array_index(timeline->order, StepId, i));
         if (step->cause != NO_ID)
@@ -170,12 +174,14 @@ static bool attempt(Fitting *fitting, uint32_t count, uint32_t max_rows)
     return fitting->grid.rows <= max_rows;
 }
 
-/* Drops a runtime's locks, repeats and arrows whole, since a part of any would mislead. */
+/* Drops noise, repeats and arrows whole, since a part of any would mislead. */
 static uint32_t round_up(const Ranking *ranking, uint32_t count, uint32_t max_rows)
 {
-    if (count > ranking->ends[RANK_LOCK_AGAIN] || count > max_rows)
+    if (count <= ranking->ends[RANK_NOISE])
+        return count > 0 ? ranking->ends[RANK_NOISE] : 0;
+    if (count > ranking->ends[RANK_LOCK_AGAIN] || count - ranking->ends[RANK_NOISE] > max_rows)
         return MAX(count, ranking->ends[RANK_AGAIN]);
-    return count > 0 ? MAX(count, ranking->ends[RANK_RUNTIME]) : 0;
+    return count;
 }
 
 Grid grid_fit(const Timeline *timeline, uint32_t max_rows)
@@ -186,7 +192,8 @@ Grid grid_fit(const Timeline *timeline, uint32_t max_rows)
     Fitting fitting = {timeline, grid, &ranking, reach, NULL};
     find_reaches(&fitting);
 
-    uint32_t fewest = 0, enough = ranking.drop_order->len;
+    uint32_t fewest = timeline->shares ? ranking.ends[RANK_NOISE] : 0;
+    uint32_t enough = ranking.drop_order->len;
     while (fewest < enough) {
         uint32_t middle = (fewest + enough) / 2;
         if (attempt(&fitting, middle, max_rows))

@@ -99,6 +99,9 @@ LockTable lock_table_find(const Timeline *timeline, const Graph *graph, const Gr
         row->taken++;
         row->hold_ns += hold->flags & HOLD_NESTED ? 0 : holds_duration_ns(holds, hold);
         row->wait_ns += hold->wait_ns;
+        const TreeCall call = tree_call(timeline->tree, hold->acquire);
+        if (call.flags & CALL_WAITED && !(hold->flags & HOLD_RETAKEN))
+            row->stalled_ns += MAX(call.end_ns - call.start_ns, hold->wait_ns) - hold->wait_ns;
     }
     for (HoldId id = 0; id < holds_count(holds); id++) {
         const Hold *hold = holds_get(holds, id);
@@ -130,8 +133,11 @@ static GString *describe_use(const LockRow *row, const Timeline *timeline)
                 tree_thread(timeline->tree, g_array_index(row->threads, TreeThreadId, i))->number);
     g_autofree char *held = label_duration(row->hold_ns), *waited = label_duration(row->wait_ns);
     g_string_append_printf(text, ", held %s", held);
-    if (row->wait_ns > 0)
+    if (row->wait_ns + row->stalled_ns > 0)
         g_string_append_printf(text, ", waited %s", waited);
+    g_autofree char *stalled = label_duration(row->stalled_ns);
+    if (10 * row->stalled_ns > row->wait_ns)
+        g_string_append_printf(text, ", and %s for the recorder", stalled);
     if (row->other_threads > 0)
         g_string_append_printf(text, "; shared with %u other thread%s", row->other_threads,
                                plural(row->other_threads));

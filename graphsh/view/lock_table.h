@@ -11,6 +11,7 @@ typedef struct {
     uint32_t other_threads; /* that are known to take it elsewhere in the trace */
     uint32_t taken;
     uint64_t hold_ns, wait_ns;
+    uint64_t stalled_ns; /* of further waiting, while the recorder held up a holder */
 } LockRow;
 
 typedef struct {

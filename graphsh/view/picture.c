@@ -211,12 +211,20 @@ static void group_by_thread(Picture *picture)
     }
 }
 
+void picture_add_key(Picture *picture, const char *mark, const char *meaning)
+{
+    if (g_str_equal(json_string_value(json_object_get(picture->json, "layout")), "sequence"))
+        picture_append(picture, "keys", json_pack("{s:s, s:s}", "mark", mark, "meaning", meaning));
+    else
+        json_array_append_new(picture->notes, json_sprintf("%s  %s", mark, meaning));
+}
+
 static void explain_marks(Picture *picture)
 {
     for (Mark mark = 0; mark < MARK_KINDS; mark++) {
-        g_autofree char *line = label_explain_mark(mark);
+        g_autofree char *word = g_strdup_printf("[%s]", label_mark_word(mark));
         if (picture->has_mark[mark])
-            json_array_append_new(picture->notes, json_string(line));
+            picture_add_key(picture, word, label_mark_meaning(mark));
     }
 }
 

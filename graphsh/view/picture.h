@@ -51,6 +51,8 @@ void picture_add_repeat(Picture *picture, BoxId first, BoxId last, uint32_t coun
 void picture_append(Picture *picture, const char *key, json_t *item);
 void picture_set(Picture *picture, const char *key, json_t *value);
 void picture_set_meaning(Picture *picture, const char *style, const char *meaning);
+/* Says in the legend what a mark in the boxes' text means. */
+void picture_add_key(Picture *picture, const char *mark, const char *meaning);
 
 /* A note that `render` repeats. It takes the string over. */
 void picture_tell_left_out(Picture *picture, json_t *sentence);

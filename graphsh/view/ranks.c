@@ -4,12 +4,32 @@
 #include "common/order.h"
 #include "graphsh/view/runtime_calls.h"
 
-enum { CALLERS_OF_LONG_STEP = 3 };
+enum { CALLERS_OF_LONG_STEP = 3, MAJOR_LOCKS = 8 };
 
 static const char *module_of(const Timeline *timeline, StepId id)
 {
     const CallTree *tree = timeline->tree;
     return tree_function(tree, tree_function_of(tree, timeline_step(timeline, id)->id))->module;
+}
+
+static bool has_name(const Timeline *timeline, StepId id)
+{
+    const CallTree *tree = timeline->tree;
+    return function_has_name(
+        tree_function(tree, tree_function_of(tree, timeline_step(timeline, id)->id)));
+}
+
+/* One that nobody asked to watch. */
+static bool is_plain_function(const Timeline *timeline, StepId id)
+{
+    return tree_role_of(timeline->tree, timeline_step(timeline, id)->id) != ROLE_FUNCTION;
+}
+
+static bool is_interpreter_frame(const Timeline *timeline, StepId id)
+{
+    const LaneStep *step = timeline_step(timeline, id);
+    return step->kind == STEP_FRAME && is_plain_function(timeline, id) &&
+           runtime_has_function(timeline->tree, step->id);
 }
 
 static StepRank own_rank(const Timeline *timeline, StepId id)
@@ -72,6 +92,9 @@ static void find_repeats(Ranking *ranking, const Timeline *timeline)
         path_ids[id] = first_with(paths, step->lane,
                                   pair(above, tree_function_of(timeline->tree, step->id)), id);
         ranking->like[id] = NO_ID;
+        if (timeline->shares && step->kind == STEP_FRAME && path_ids[id] != id &&
+            is_plain_function(timeline, id))
+            ranking->of[id] = RANK_PLAIN_FRAME;
         if (step->kind != STEP_EVENT || step->is_folded)
             continue;
         uint32_t target = target_of(timeline, step);
@@ -123,16 +146,83 @@ static void keep_arrows_whole(Ranking *ranking, const Timeline *timeline)
     }
 }
 
+static bool is_brief(const Timeline *timeline, const LaneStep *step)
+{
+    return !(tree_call(timeline->tree, step->id).flags & CALL_WAITED) && !step_is_linked(step);
+}
+
 static void demote_runtime_calls(Ranking *ranking, const Timeline *timeline)
 {
     FOR_EACH(StepId, id, timeline->order) {
         const LaneStep *step = timeline_step(timeline, *id);
         const Role role = tree_role_of(timeline->tree, step->id);
-        const bool is_brief = !(tree_call(timeline->tree, step->id).flags & CALL_WAITED);
-        if (ranking->of[*id] < RANK_KEY && is_brief && !step_is_linked(step) &&
+        if (ranking->of[*id] < RANK_KEY && is_brief(timeline, step) &&
             (step->hold != NO_ID || role == ROLE_COND_SIGNAL || role == ROLE_SEM_POST) &&
             runtime_made_call(timeline->tree, step->id))
-            ranking->of[*id] = RANK_RUNTIME;
+            ranking->of[*id] = RANK_NOISE;
+    }
+}
+
+typedef struct {
+    ObjectId lock;
+    uint64_t wait_ns, hold_ns;
+} LockUse;
+
+static int compare_most_used_first(const void *left, const void *right)
+{
+    const LockUse *a = left, *b = right;
+    return COMPARE(b->wait_ns, a->wait_ns) ?: COMPARE(b->hold_ns, a->hold_ns);
+}
+
+/* Of the locks that are not yet noise, those that were waited for and then held longest. */
+static GHashTable *find_major_locks(const Ranking *ranking, const Timeline *timeline)
+{
+    g_autoptr(GArray) uses = ARRAY_OF(LockUse);
+    g_autoptr(GHashTable) indices = id_table_new();
+    FOR_EACH(StepId, id, timeline->order) {
+        const LaneStep *step = timeline_step(timeline, *id);
+        if (step->hold == NO_ID || ranking->of[*id] == RANK_NOISE)
+            continue;
+        const Hold *hold = holds_get(timeline->holds, step->hold);
+        const uint32_t index = first_with(indices, 0, hold->lock, uses->len);
+        if (index == uses->len)
+            g_array_append_vals(uses, &(LockUse){.lock = hold->lock}, 1);
+        LockUse *use = &g_array_index(uses, LockUse, index);
+        use->wait_ns += hold->wait_ns;
+        use->hold_ns += step->times * holds_duration_ns(timeline->holds, hold);
+    }
+    g_array_sort(uses, compare_most_used_first);
+    GHashTable *major = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < MIN(uses->len, MAJOR_LOCKS); i++)
+        g_hash_table_add(major, GUINT_TO_POINTER(g_array_index(uses, LockUse, i).lock));
+    return major;
+}
+
+static void demote_minor_holds(Ranking *ranking, const Timeline *timeline)
+{
+    FOR_EACH(StepId, id, timeline->order) {
+        const LaneStep *step = timeline_step(timeline, *id);
+        if (step->hold != NO_ID && is_brief(timeline, step) &&
+            requests_share(context_requests(timeline->context), step->id))
+            ranking->of[*id] = RANK_NOISE;
+    }
+    g_autoptr(GHashTable) major = find_major_locks(ranking, timeline);
+    FOR_EACH(StepId, id, timeline->order) {
+        const LaneStep *step = timeline_step(timeline, *id);
+        if (step->hold != NO_ID && is_brief(timeline, step) &&
+            !g_hash_table_contains(major, GUINT_TO_POINTER(target_of(timeline, step))))
+            ranking->of[*id] = RANK_NOISE;
+    }
+}
+
+static void demote_plain_frames(Ranking *ranking, const Timeline *timeline)
+{
+    for (StepId id = 0; id < timeline->steps->len; id++) {
+        if (is_interpreter_frame(timeline, id))
+            ranking->of[id] = RANK_NOISE;
+        else if (timeline_step(timeline, id)->kind == STEP_FRAME && !has_name(timeline, id) &&
+                 is_plain_function(timeline, id))
+            ranking->of[id] = RANK_PLAIN_FRAME;
     }
 }
 
@@ -160,10 +250,14 @@ static void rank_long_steps(Ranking *ranking, const Timeline *timeline)
 {
     FOR_EACH(LongStep, found, timeline->long_steps) {
         ranking->of[found->step] = RANK_LONG;
-        StepId caller = timeline_step(timeline, found->step)->caller;
-        for (int i = 0; i < CALLERS_OF_LONG_STEP && caller != NO_ID; i++) {
+        int kept = 0;
+        for (StepId caller = timeline_step(timeline, found->step)->caller;
+             caller != NO_ID && kept < CALLERS_OF_LONG_STEP;
+             caller = timeline_step(timeline, caller)->caller) {
+            if (!has_name(timeline, caller) || is_interpreter_frame(timeline, caller))
+                continue;
             ranking->of[caller] = MAX(ranking->of[caller], RANK_LONG_FRAME);
-            caller = timeline_step(timeline, caller)->caller;
+            kept++;
         }
     }
 }
@@ -247,8 +341,11 @@ Ranking ranking_find(const Timeline *timeline)
         ranking.of[id] = own_rank(timeline, id);
     find_repeats(&ranking, timeline);
     demote_runtime_calls(&ranking, timeline);
-    if (timeline->shares)
+    if (timeline->shares) {
+        demote_minor_holds(&ranking, timeline);
+        demote_plain_frames(&ranking, timeline);
         keep_long_calls(&ranking, timeline);
+    }
     keep_arrows_whole(&ranking, timeline);
     rank_long_steps(&ranking, timeline);
     for (LaneId lane = 0; lane < timeline->lanes->len; lane++)

@@ -5,9 +5,12 @@
 
 /* In the order in which they are left out. */
 typedef enum {
-    RANK_RUNTIME,     /* a brief hold or a signal by an allocator, interpreter or runtime */
+    /* A brief hold or a signal by an allocator, interpreter or runtime. A request's page never has
+     * these, nor an interpreter's functions, nor brief holds that are shared or of minor locks. */
+    RANK_NOISE,
     RANK_LOCK_AGAIN,  /* a hold with no step in it, of a lock that its lane has taken before */
     RANK_AGAIN,       /* like an earlier step, as are the other ends of its arrows */
+    RANK_PLAIN_FRAME, /* on a request's page, one without a name or that was entered alike before */
     RANK_MINOR_CALL,  /* one that moved no bytes and has no arrow */
     RANK_INNER_FRAME, /* in its caller's library, and not the caller of a key step */
     RANK_LOCK,

@@ -32,13 +32,17 @@ static bool matches_any(const char *const *globs, const char *name)
     return *globs != NULL;
 }
 
+bool runtime_has_function(const CallTree *tree, InvocationId id)
+{
+    return matches_any(MODULES, tree_function(tree, tree_function_of(tree, id))->module);
+}
+
 bool runtime_made_call(const CallTree *tree, InvocationId call)
 {
     for (int depth = 0; depth < NEAR_CALLERS && (call = tree_parent_of(tree, call)) != NO_ID;
          depth++) {
-        const TreeFunction *caller = tree_function(tree, tree_function_of(tree, call));
-        if ((depth == 0 && matches_any(MODULES, caller->module)) ||
-            matches_any(FUNCTIONS, caller->name))
+        if ((depth == 0 && runtime_has_function(tree, call)) ||
+            matches_any(FUNCTIONS, tree_function(tree, tree_function_of(tree, call))->name))
             return true;
     }
     return false;

@@ -5,3 +5,5 @@
 #include "graphsh/model/tree.h"
 
 bool runtime_made_call(const CallTree *tree, InvocationId call);
+/* Whether an invocation is of an interpreter's or a runtime's own function. */
+bool runtime_has_function(const CallTree *tree, InvocationId id);

@@ -1,5 +1,6 @@
 /* The sequence view: a lane for each thread, with time going down the page. */
 #include "common/order.h"
+#include "graphsh/requests/request_title.h"
 #include "graphsh/requests/time_words.h"
 #include "graphsh/view/grid.h"
 #include "graphsh/view/lock_table.h"
@@ -9,7 +10,7 @@
  * the headings, the legend and the most notes that there can be. */
 enum { PAGE_ROWS = 74, MAX_LOCK_ROWS = 10, MAX_LAYERS = 12 };
 /* The rows that it takes to say where a request's time went. */
-enum { LEAD_ROWS = 7, NOTE_COLUMNS = 130 };
+enum { LEAD_ROWS = 7 };
 
 typedef struct {
     Picture *picture;
@@ -21,7 +22,7 @@ typedef struct {
     uint32_t *numbers; /* by event, from 1 */
     uint64_t start_ns;
     GPtrArray *layers; /* module names */
-    bool has_addresses, has_more, has_breakpoints, has_shared;
+    bool has_addresses, has_more, has_breakpoints;
 } Sequence;
 
 static bool is_drawn(const Sequence *sequence, StepId id)
@@ -29,21 +30,12 @@ static bool is_drawn(const Sequence *sequence, StepId id)
     return id != NO_ID && sequence->grid->cells[id].row != NO_ID;
 }
 
-/* The name that ps shows. The executable may be a link to a file of another name, which its
- * functions' module then has. */
+/* The executable may be a link to a file of another name, which its functions' module then has. */
 static char *process_name(const CallTree *tree, const TreeThread *thread)
 {
-    char *file = g_path_get_basename(*thread->program ? thread->program : "process");
-    for (TreeThreadId id = 0; id < tree_summary(tree)->threads; id++) {
-        const TreeThread *first = tree_thread(tree, id);
-        if (first->trace == thread->trace && first->tid == thread->pid &&
-            g_str_equal(first->program, thread->program) && !g_str_has_prefix(file, first->name)) {
-            char *both = g_strdup_printf("%s (%s)", first->name, file);
-            g_free(file);
-            return both;
-        }
-    }
-    return file;
+    const char *name = label_process(tree, thread), *file = basename(thread->program);
+    return !*file || g_str_equal(name, file) ? g_strdup(name)
+                                             : g_strdup_printf("%s (%s)", name, file);
 }
 
 static json_t *lane_json(const Timeline *timeline, const ViewLane *lane)
@@ -210,7 +202,8 @@ static void draw_step(Sequence *sequence, StepId id)
     sequence->has_breakpoints |= step->time_ns > 0 &&
                                  tree_role_of(timeline->tree, step->id) == ROLE_FUNCTION &&
                                  !tree_is_probed(timeline->tree, step->id);
-    sequence->has_shared |= text.is_shared;
+    if (text.is_shared)
+        json_object_set_new(json, "shared", json_true());
     sequence->has_more |= place->more > 0;
     if (place->more > 0)
         g_string_append_printf(text.label, " (+%u more)", place->more);
@@ -255,63 +248,59 @@ static void draw_run(const Sequence *sequence, const StepRun *run)
         picture_add_repeat(sequence->picture, first, last, run->count);
 }
 
-static void append_count(GString *list, uint32_t count, const char *one, const char *several)
-{
-    if (count > 0)
-        g_string_append_printf(list, "%s%u %s", list->len ? ", " : "", count,
-                               count == 1 ? one : several);
-}
-
 static void tell_what_is_missing(const Sequence *sequence)
 {
     const Grid *grid = sequence->grid;
+    const struct {
+        uint32_t count;
+        const char *one, *several;
+    } kinds[] = {
+        {grid->left_out.holds, "lock hold", "lock holds"},
+        {sequence->locks->left_out, "lock", "locks"},
+        {grid->left_out.repeats, "repeated step", "repeated steps"},
+        {grid->left_out.minor_calls, "call that moved no data", "calls that moved no data"},
+        {grid->left_out.brief_calls, "brief watched call", "brief watched calls"},
+        {grid->left_out.frames, "caller", "callers"},
+        {grid->left_out.key_steps, "step in the middle", "steps in the middle"},
+        {sequence->timeline->members_left_out, "later invocation", "later invocations"},
+        {sequence->timeline->threads_left_out, "thread", "threads"},
+    };
+    size_t remaining = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
+        remaining += kinds[i].count > 0;
     g_autoptr(GString) list = g_string_new(NULL);
-    append_count(list, grid->left_out.holds, "lock hold", "lock holds");
-    append_count(list, grid->left_out.repeats, "repeated step", "repeated steps");
-    append_count(list, grid->left_out.minor_calls, "call that moved no data",
-                 "calls that moved no data");
-    append_count(list, grid->left_out.brief_calls, "brief watched call", "brief watched calls");
-    append_count(list, grid->left_out.frames, "caller", "callers");
-    append_count(list, grid->left_out.key_steps, "step in the middle", "steps in the middle");
-    append_count(list, sequence->timeline->members_left_out, "later invocation",
-                 "later invocations");
-    append_count(list, sequence->timeline->threads_left_out, "thread", "threads");
-    append_count(list, sequence->locks->left_out, "lock of the table", "locks of the table");
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        if (kinds[i].count == 0)
+            continue;
+        remaining--;
+        g_string_append_printf(list, "%u %s%s", kinds[i].count,
+                               kinds[i].count == 1 ? kinds[i].one : kinds[i].several,
+                               remaining > 1    ? ", "
+                               : remaining == 1 ? " and "
+                                                : "");
+    }
     if (list->len > 0)
         picture_tell_left_out(sequence->picture,
-                              json_sprintf("Left out to fit the page: %s.", list->str));
+                              json_sprintf("The page leaves out %s.", list->str));
 }
 
-/* What a reader needs in order not to misread this page, as sentences. */
+/* What a reader needs in order not to misread this page. */
 static void explain_marks(const Sequence *sequence)
 {
-    const struct {
-        bool applies;
-        const char *sentence;
-    } notes[] = {
-        {sequence->locks->count + sequence->locks->left_out == 0 &&
-             sequence->start_ns != UINT64_MAX,
-         "No lock was recorded in these steps."},
-        {sequence->has_breakpoints,
-         "Times include the stop at each function watched with --at, which may be most of them."},
-        {sequence->has_shared, "A shared step may have been for other requests too."},
-        {sequence->has_more, "“+N more” counts later steps like that one."},
-        {true, "An indented call may be indirect."},
-        {sequence->has_addresses, "A function without a symbol is named by its address."},
-        {lock_table_has_nameless(sequence->locks, sequence->timeline),
-         "A lock without a symbol is named after the function that first used it."},
-    };
-    g_autoptr(GString) line = g_string_new(NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(notes); i++) {
-        if (!notes[i].applies)
-            continue;
-        if (line->len + strlen(notes[i].sentence) > NOTE_COLUMNS) {
-            picture_append(sequence->picture, "notes", json_string(line->str));
-            g_string_truncate(line, 0);
-        }
-        g_string_append_printf(line, "%s%s", line->len ? " " : "", notes[i].sentence);
-    }
-    picture_append(sequence->picture, "notes", json_string(line->str));
+    Picture *picture = sequence->picture;
+    if (sequence->locks->count + sequence->locks->left_out == 0 && sequence->start_ns != UINT64_MAX)
+        picture_append(picture, "notes", json_string("No lock was recorded in these steps."));
+    if (sequence->has_breakpoints)
+        picture_append(picture, "notes",
+                       json_string("Times include the stop at each function watched with --at, "
+                                   "which may be most of them."));
+    picture_append(picture, "notes", json_string("An indented call may be indirect."));
+    if (sequence->has_more)
+        picture_add_key(picture, "(+N more)", "later steps like this one");
+    if (sequence->has_addresses)
+        picture_add_key(picture, "fn_…", "has no symbol; named by its address");
+    if (lock_table_has_nameless(sequence->locks, sequence->timeline))
+        picture_add_key(picture, "lock in F", "has no symbol; F used it first");
 }
 
 typedef struct {
@@ -403,6 +392,9 @@ json_t *view_build_request(const Graph *graph, Context *context, RequestId id, c
     g_autoptr(Graph) whole = timeline_complete_graph(graph, shares);
     Picture *picture = picture_new(graph->tree, "sequence", title);
     draw_lead(picture, shares);
+    g_autofree char *caveats = request_caveats(shares->request);
+    if (*caveats)
+        picture_append(picture, "notes", json_string(caveats));
     draw_sequence(picture, whole, context, shares);
     return picture_finish(picture);
 }

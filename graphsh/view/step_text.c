@@ -56,12 +56,13 @@ static void describe_share(const Timeline *timeline, const TimeShare *share, Ste
         g_string_append_printf(next_detail(text), "%s %s %u calls", total,
                                share->is_before_call ? "before" : "in", share->calls);
     else
-        g_string_append_printf(next_detail(text), "%s %s", share->is_before_call ? "for" : "took",
-                               total);
+        g_string_append_printf(next_detail(text), "for %s", total);
+    if (share->step.is_unmeasured && share->is_before_call)
+        g_string_append(next_detail(text), "or blocked");
     if (reason->len > 0)
         g_string_append(next_detail(text), reason->str);
     g_autofree char *stalled = label_duration(share->stalled_ns);
-    if (2 * share->stalled_ns > share->total_ns)
+    if (100 * share->stalled_ns > TELLING_PERCENT * share->total_ns)
         g_string_append_printf(next_detail(text), "the recorder took %s", stalled);
     g_string_append_printf(text->tooltip, "\n%s on the critical path: %s",
                            critical_state_name(share->step.kind), text->detail->str);
@@ -93,6 +94,8 @@ static void describe_call(const Timeline *timeline, const LaneStep *step, const 
     text->is_shared = (timeline->shares || is_message) &&
                       requests_share(context_requests(timeline->context), step->id);
     if (text->is_shared)
+        g_string_append(text->tooltip, "\nshared with other requests");
+    if (text->is_shared && is_message)
         g_string_append(next_detail(text), "shared");
     if (object != NO_ID) {
         /* The object's name is omitted where it adds nothing: beside an arrow, for a lock that has
@@ -103,7 +106,10 @@ static void describe_call(const Timeline *timeline, const LaneStep *step, const 
                          objects_get(timeline->objects, object)->naming == OBJECT_BY_FUNCTION);
         append_object(timeline, object, !is_known, text);
     }
-    if (share)
+    /* Most of such a call's time was not the request's. */
+    const bool began_before =
+        timeline->shares && call.start_ns < timeline->shares->request->start_ns;
+    if (share || began_before)
         return;
     /* The margin has a send's start, but the request's latency runs to its end. */
     const uint64_t total_ns = duration_ns + step->folded_ns;

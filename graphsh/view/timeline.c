@@ -283,7 +283,11 @@ static void add_outside_step(Timeline *timeline, StepId partner)
     const End *end = channels_end(channels, channels_end_of(channels, traced->id));
     if (end->peer != NO_ID)
         return;
-    LaneStep step = new_step(traced->id, STEP_OUTSIDE, find_lane(timeline, NO_ID, end->opening));
+    const bool is_client =
+        timeline->shares && timeline->shares->request->root == NO_ID &&
+        channels_end_of(channels, traced->id) == timeline->shares->request->connection;
+    const Opening opening = is_client ? OPENED_BY_ACCEPT : end->opening;
+    LaneStep step = new_step(traced->id, STEP_OUTSIDE, find_lane(timeline, NO_ID, opening));
     step.partner = partner;
     traced->partner = timeline->steps->len;
     if (call.role == ROLE_SEND) {

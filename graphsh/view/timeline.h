@@ -106,7 +106,7 @@ static inline bool step_is_linked(const LaneStep *step)
 }
 
 /* A copy of the graph that also has the call of each long share, as when the critical path crosses
- * to a thread that worked for another request. What the graph hides stays hidden. */
+ * to a thread that worked for another request, or the graph hides it. */
 Graph *timeline_complete_graph(const Graph *graph, const TimeShares *shares);
 
 /* The share that is written in a step's own row, or NULL. */

@@ -31,6 +31,8 @@ Graph *timeline_complete_graph(const Graph *graph, const TimeShares *shares)
         if (!is_in_graph(graph, share->first_call))
             bitset_add(joined, tree_thread_of(tree, share->first_call));
         add_call(whole, share->first_call);
+        bitset_remove(whole->hidden, share->first_call);
+        bitset_add(whole->members, share->first_call);
     }
     g_autoptr(GArray) links = ARRAY_OF(Link);
     FOR_EACH(CriticalStep, step, shares->path) {

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-/* With more threads than this, a request's page has no lane for work that may be another's. */
+/* With more threads than this, a request's page has one lane for work that may be another's. */
 enum { FEW_THREADS = 3 };
 
 typedef struct {
@@ -71,9 +71,14 @@ Bitset *timeline_choose_threads(Timeline *timeline, const Graph *graph)
     qsort(candidates, count, sizeof *candidates, compare_candidates);
 
     Bitset *chosen = bitset_new(threads);
-    for (uint32_t i = 0; i < count && bitset_count(chosen) < TIMELINE_MAX_THREADS; i++)
-        if (!timeline->shares || count <= FEW_THREADS || candidates[i].has_own_work)
+    bool has_shared_lane = false;
+    for (uint32_t i = 0; i < count && bitset_count(chosen) < TIMELINE_MAX_THREADS; i++) {
+        const bool is_shared =
+            timeline->shares && count > FEW_THREADS && !candidates[i].has_own_work;
+        if (!is_shared || !has_shared_lane)
             bitset_add(chosen, candidates[i].thread);
+        has_shared_lane |= is_shared;
+    }
     timeline->threads_left_out = count - bitset_count(chosen);
     return chosen;
 }
