@@ -80,14 +80,18 @@ static void mention_other_requests(Context *context, RequestId id, GString *note
     if (partial > 0 && !request->may_be_partial && request->threads > 1)
         g_string_append_printf(note, "%u other%s may have been handed off unseen. ", partial,
                                plural(partial));
-    const RequestId example = request_choose_typical(context, wider);
+    if (wider->len == 0)
+        return;
+    RequestId example = request_choose_typical(context, wider);
+    if (example == NO_ID)
+        example = g_array_index(wider, RequestId, 0);
     const CallTree *tree = context->tree;
     const char *program =
         label_process(tree, tree_thread(tree, tree_thread_of(tree, request->first_read)));
-    if (example != NO_ID && wider->len == 1)
+    if (wider->len == 1)
         g_string_append_printf(note, "Request %u is seen to cross more threads of %s. ", example,
                                program);
-    else if (example != NO_ID)
+    else
         g_string_append_printf(
             note, "%u requests are seen to cross more threads of %s, such as request %u. ",
             wider->len, program, example);

@@ -35,6 +35,12 @@ void time_words_append_function(const CallTree *tree, const char *before, TreeFu
     g_string_append_printf(text, "%s%s", before, name + (g_str_has_prefix(name, "::") ? 2 : 0));
 }
 
+static bool is_unread(const TimeShares *shares, const CriticalStep *step)
+{
+    return (step->kind == CRITICAL_QUEUED || step->kind == CRITICAL_WAITING) &&
+           step->end_ns <= shares->request->read_ns;
+}
+
 void time_words_append_reason(const TimeShares *shares, const TimeShare *share, GString *text)
 {
     Context *context = shares->context;
@@ -56,10 +62,10 @@ void time_words_append_reason(const TimeShares *shares, const TimeShare *share, 
                                                      : "blocked outside recorded calls");
     } else if (step->kind == CRITICAL_TRANSIT) {
         g_string_append(text, "sent but not yet read");
+    } else if (is_unread(shares, step)) {
+        g_string_append(text, "before it was read");
     } else if (step->kind == CRITICAL_QUEUED) {
-        g_string_append(text, step->end_ns <= shares->request->read_ns ? "before it was read"
-                              : step->cause != NO_ID                   ? "after a hand-off"
-                                                                       : "behind other work");
+        g_string_append(text, step->cause != NO_ID ? "after a hand-off" : "behind other work");
     }
 }
 
@@ -80,7 +86,8 @@ void time_words_append_place(const TimeShares *shares, const TimeShare *share, G
     g_autoptr(GString) reason = g_string_new(NULL);
     time_words_append_reason(shares, share, reason);
     if (share->has_run_function || step->kind == CRITICAL_QUEUED ||
-        step->kind == CRITICAL_TRANSIT || critical_backend(shares->context, step)) {
+        step->kind == CRITICAL_TRANSIT || is_unread(shares, step) ||
+        critical_backend(shares->context, step)) {
         g_string_append(text, reason->str);
         return;
     }

@@ -256,7 +256,7 @@ static void tell_what_is_missing(const Sequence *sequence)
         const char *one, *several;
     } kinds[] = {
         {grid->left_out.holds, "lock hold", "lock holds"},
-        {sequence->locks->left_out, "lock", "locks"},
+        {sequence->locks->left_out, "lock from the table", "locks from the table"},
         {grid->left_out.repeats, "repeated step", "repeated steps"},
         {grid->left_out.minor_calls, "call that moved no data", "calls that moved no data"},
         {grid->left_out.brief_calls, "brief watched call", "brief watched calls"},

@@ -84,7 +84,7 @@ def test_names_stay_text(drawn):
 def test_a_request_is_told_in_order_with_where_its_time_went(drawn):
     story = ["GET, served in 9.21 ms", "Of 9.21 ms, ", "from 127.0.0.1:40000",
              "recv 30 B", "send 20 B", "to 127.0.0.1:6379", "from 127.0.0.1:6379", "recv 5 B",
-             "lock A", "sync (98%", "took 9.00 ms", "holding A)", "send 40 B",
+             "lock A", "sync (98%", "for 9.00 ms", "holding A)", "send 40 B",
              "to 127.0.0.1:40000", "Lock A is"]
     assert re.search(".*".join(re.escape(squeezed(part)) for part in story),
                      squeezed(*drawn["story"])), drawn["story"]

@@ -24,7 +24,7 @@ def check_demo_page(file):
     page = Page(file)
     assert str(ROOT) not in file.read_text()
     assert not re.search(r"(source:|called at) /", file.read_text())
-    assert "omni::internalLock" in page.text and "watched with --at" in page.text
+    assert "omni::internalLock" in page.text and "critical path" in page.text
     path = ["_objref_Hello::say_hello", "omni::omniOrbPOA::dispatch", "_impl_Hello::_dispatch",
             "omniCallHandle::upcall", "Hello_Impl::say_hello", "omni::GIOP_S::SendReply"]
     assert [label for label in page.labels if label in path] == path

@@ -36,4 +36,4 @@ def test_a_stripped_memcached_has_times_that_add_up_and_a_page_that_fits(trace, 
     assert any(row["name"].startswith("memcached::fn_") and row["invocations"] == ROUNDS
                and row["total_bound"] is None for row in times)
     drawn = harness.graphsh(trace, "-e", f"explain {tmp_path}/page.svg")
-    assert "Left out" not in drawn.stderr
+    assert "leaves out" not in drawn.stderr

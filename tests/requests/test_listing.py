@@ -8,6 +8,7 @@ import pytest
 import harness
 from causes.made_up import EPOCH_NS, Trace
 from following import report
+from viz.pages import explain
 
 LOCK = 0x1000
 TRUNK = ("main", "loop", "dispatch", "parse", "execute")
@@ -152,5 +153,5 @@ def test_the_page_says_how_long_a_request_waited_to_be_read(trace, tmp_path):
     end = server.accept(10, "127.0.0.1:80", "127.0.0.1:4000")
     server.arrival(server.recv("read", 300_000, end, 30), 96_000, 100_000)
     server.send("reply", 300_010, end, 40)
-    harness.graphsh(server.save(trace), "-e", f"explain {tmp_path}/page.dot")
-    assert "arrived 200 ms before it was read" in (tmp_path / "page.dot").read_text()
+    page = explain([server.save(trace)], tmp_path / "page.svg")
+    assert "for 200 ms, before it was read" in page.text

@@ -1,10 +1,13 @@
 """Requests in traces that are written call by call."""
 
+import re
+
 import pytest
 
 import harness
 from causes.made_up import ETIMEDOUT, Trace
 from following import Followed, report
+from viz.pages import explain
 
 US = 1000
 LOCK = 0x1000
@@ -138,16 +141,15 @@ def test_a_sync_waits_for_the_disk_and_its_caller_is_named(trace):
 
 
 @pytest.mark.parametrize("waits, said", [
-    ([600], "waited 600 µs"), ([5, 300, 300], "waited 605 µs in all"), ([5], None)])
+    ([600], ["for 600 µs"]), ([5, 300, 300], ["for 300 µs"] * 2), ([5], [])])
 def test_the_page_gives_the_time_of_waits_that_take_much_of_a_request(trace, tmp_path, waits, said):
     server, end = conversation(0)
     server.recv("read", 100, end, 30)
     for index, wait in enumerate(waits):
         server.call("sleep", "poll", 110 + 310 * index, 110 + 310 * index + wait, 0, 1)
     server.send("reply", 1050, end, 40)
-    harness.graphsh(server.save(trace), "-e", f"explain {tmp_path}/page.dot")
-    page = (tmp_path / "page.dot").read_text()
-    assert said in page if said else "waited" not in page
+    page = explain([server.save(trace)], tmp_path / "page.svg")
+    assert re.findall(r"^\d+% waiting\n(for .*)", page.text, re.M) == said
 
 
 def test_each_shape_is_told_by_a_function_that_the_others_lack(trace):

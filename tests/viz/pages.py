@@ -1,5 +1,6 @@
 """Reads back the pages of the sequence view."""
 
+import itertools
 import re
 import xml.etree.ElementTree as ET
 
@@ -12,6 +13,13 @@ def thread_of(box):
     return found and int(found[1])
 
 
+def paragraphs(shapes):
+    """The shapes' texts, with the lines of a wrapped paragraph joined. Its tooltip has it whole."""
+    for tooltip, group in itertools.groupby(shapes, lambda shape: shape.tooltip):
+        texts = [text for shape in group for text in shape.texts]
+        yield from [tooltip] if " ".join(texts) == tooltip else texts
+
+
 class Page(Svg):
     """Checks what every page promises. `hops` has the first words of each arrow's ends, in time."""
 
@@ -22,7 +30,7 @@ class Page(Svg):
         assert root.find(f"{SVG}g").get("transform").startswith("scale(1 1)")
         assert min(float(text.get("font-size")) for text in root.iter(f"{SVG}text")) >= 9
         assert all(arrow.points[0][1] <= arrow.points[-1][1] for _, _, arrow in self.arrows)
-        self.text = "\n".join(text for shape in self.marks + self.boxes for text in shape.texts)
+        self.text = "\n".join(paragraphs(self.marks + self.boxes))
         self.links = [(start, end) for start, end, _ in
                       sorted(self.arrows, key=lambda arrow: arrow[2].points[0][1])]
         self.hops = [(start.label.split()[0], end.label.split()[0]) for start, end in self.links]

@@ -46,7 +46,7 @@ def test_a_span_covers_what_was_done_under_its_lock_and_repeats_are_counted(rela
     assert outer[1] < inner[1] and inner[3] <= outer[3] <= reply[1]
     assert [mark.texts for mark in page.marks if mark.tooltip == "repeated"] == [["×7"]]
     assert re.search(r"\nA\n.*\n1× by t\d, held .*\nB\n.*\n7× by", page.text)
-    assert "Left out" not in page.text
+    assert "leaves out" not in page.text
 
 
 def test_each_step_has_its_own_time(relay, tmp_path):
@@ -86,7 +86,8 @@ def test_a_long_request_keeps_its_messages_and_counts_what_is_left_out(program, 
     page = explain([trace], tmp_path / "page.svg", 2)
     assert len(page.links) == 3
     drawn = sum(label.startswith("lock") for label in page.labels)
-    assert f"{302 - drawn} lock holds" in page.text and "282 locks of the table" in page.text
+    assert f"{302 - drawn} lock holds" in page.text
+    assert f"{302 - page.text.count('× by')} locks from the table" in page.text
 
 
 def explain_crowd(program, trace, helpers, rounds, locks):
@@ -153,7 +154,7 @@ def test_many_threads_with_deep_stacks_and_long_names_still_fit(tmp_path):
               for thread in range(1, 10)]
     page = sequence(gdb_log(tmp_path / "log", stacks))
     assert {f"::leaf{thread}" for thread in range(1, 7)} <= set(page.labels)
-    assert f"{6 * 151 - len(page.boxes)} callers, 3 threads" in page.text
+    assert f"{6 * 151 - len(page.boxes)} callers and 3 threads" in page.text
 
 
 def test_a_link_that_was_paired_by_order_is_dashed(tmp_path):
