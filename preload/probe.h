@@ -28,9 +28,6 @@ typedef bool ProbeHook(ProbeCall *call);
 PROBE_KINDS
 #undef KIND
 
-/* Only stubs may call it: see probe_frame.h. */
-void probe_routine(void) __asm__(PROBE_ROUTINE_SYMBOL);
-
 /* Call it before the gate is opened. */
 void probe_start(void);
 

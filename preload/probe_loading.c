@@ -25,7 +25,7 @@ static union {
 __attribute__((noinline, visibility("protected"))) void heddle_modules_settled(void);
 void heddle_modules_settled(void)
 {
-    __asm__ volatile(""); /* or the call would be dropped */
+    __asm__ volatile("" ::: "memory"); /* or the call would be dropped */
 }
 
 static bool has_original_code(const MappedProbes *probes)
@@ -212,7 +212,7 @@ static void forget_unloaded(const ProbeQuestion *question)
     }
 }
 
-__attribute__((force_align_arg_pointer)) void probe_loading_hook(void)
+ALIGNS_ITS_STACK void probe_loading_hook(void)
 {
     if (!is_consistent())
         return;

@@ -1,5 +1,6 @@
 #include "collector/probes/body.h"
 
+#include "call_frame.h"
 #include "collector/symbols/sorted.h"
 
 Body *body_new(CodeMap *map, uint64_t start)
@@ -111,10 +112,7 @@ static ExceptionRange handling_at(const Body *body, uint64_t address)
 
 bool body_unwinds_alike(const Body *body, uint64_t one, uint64_t other)
 {
-    const Rule a = code_map_rule(body->map, one), b = code_map_rule(body->map, other);
-    if (a.kind == RULE_CUT || a.kind != b.kind || a.base != b.base || a.offset != b.offset ||
-        a.addend != b.addend || a.saved_words != b.saved_words ||
-        memcmp(&a.rbp, &b.rbp, sizeof a.rbp) != 0 || memcmp(&a.rbx, &b.rbx, sizeof a.rbx) != 0)
+    if (!frame_rules_agree(code_map_rule(body->map, one), code_map_rule(body->map, other)))
         return false;
     const ExceptionRange first = handling_at(body, one), second = handling_at(body, other);
     return first.landing_pad == second.landing_pad && first.action == second.action;

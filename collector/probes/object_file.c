@@ -56,7 +56,7 @@ static void append_cie(GByteArray *file)
     APPEND_BYTES(file, 1, 'z', 'R', 0);       /* the version and the augmentation */
     APPEND_BYTES(file, 1, 0x78, REGISTER_PC); /* alignments of 1 and -8 */
     APPEND_BYTES(file, 1, DW_EH_PE_pcrel | DW_EH_PE_sdata4);
-    APPEND_BYTES(file, DW_CFA_def_cfa, REGISTER_RSP, 0);
+    APPEND_BYTES(file, DW_CFA_def_cfa, REGISTER_SP, 0);
     end_entry(file, begun);
 }
 

@@ -13,7 +13,8 @@ SIGNS = {
                    r"|\w+_R(?:[ABCD]X|[SD]I|[SBI]P))\b",
                    "return registers->rip;"),
     "the disassembler": (r"(?i)zydis|zyan", "ZydisDecoder decoder;"),
-    "an x86 constant": (r"(?i)x86|ia32|cpuid|xsave|mmintrin", "if (type == R_X86_64_COPY)"),
+    "an x86 constant": (r"(?i)x86|ia32|cpuid|xsave|mmintrin|force_align_arg",
+                        "if (type == R_X86_64_COPY)"),
     # A compiler barrier, a symbol's alias and an embedded file hold no instruction.
     "inline assembly": (r'\b(?:__)?asm(?:__)?\b[\w\s]*\((?!"" *:|"\.globl \\"|"\.\w+ \.rodata)',
                         '__asm__ volatile("pause");'),

@@ -214,6 +214,18 @@ bool frame_is_at_entry(Rule rule)
     return rule.kind == RULE_OFFSET && rule.base == REGISTER_RSP && rule.offset == sizeof(uint64_t);
 }
 
+static bool is_saved_alike(SavedRegister a, SavedRegister b)
+{
+    return a.kind == b.kind && a.offset == b.offset;
+}
+
+bool frame_rules_agree(Rule a, Rule b)
+{
+    return a.kind != RULE_CUT && a.kind == b.kind && a.base == b.base && a.offset == b.offset &&
+           a.addend == b.addend && a.saved_words == b.saved_words && is_saved_alike(a.rbp, b.rbp) &&
+           is_saved_alike(a.rbx, b.rbx);
+}
+
 bool frame_is_below_stack(const Rule *rule, SavedRegister saved)
 {
     return rule->kind == RULE_OFFSET && rule->base == REGISTER_RSP &&

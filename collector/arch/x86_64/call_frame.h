@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <sys/ucontext.h>
 
-enum { REGISTER_PC = 16 }; /* as DWARF and libunwind number it */
+enum { REGISTER_SP = REGISTER_RSP, REGISTER_PC = 16 }; /* as DWARF and libunwind number them */
 enum { SAVED_REGISTERS = 2, FRAME_CODE_BYTES = 40 };
 
 /* What perf is asked for: ax, bx, cx, dx, si, di, bp, sp and ip, then r8 to r15. */
@@ -33,6 +33,9 @@ Rule frame_rule_after_push(Rule rule, uint32_t pushed);
 /* The rule that holds as any function is entered. */
 Rule frame_entry_rule(void);
 bool frame_is_at_entry(Rule rule);
+
+/* Whether both are known, and lead to the same caller with the same registers. */
+bool frame_rules_agree(Rule a, Rule b);
 
 SavedRegister *frame_saved_register(Rule *rule, int index);
 bool frame_is_below_stack(const Rule *rule, SavedRegister saved);

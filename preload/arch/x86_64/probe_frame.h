@@ -15,6 +15,12 @@
 
 #define PROBE_ROUTINE_SYMBOL "heddle_probe"
 
+/* Only stubs may call it. */
+__attribute__((visibility("hidden"))) void probe_routine(void) __asm__(PROBE_ROUTINE_SYMBOL);
+
+/* For a function that stands in for one whose callers know that it needs no aligned stack. */
+#define ALIGNS_ITS_STACK __attribute__((force_align_arg_pointer))
+
 enum { RED_ZONE_BYTES = 128, PROBE_STUB_BYTES_PUSHED = RED_ZONE_BYTES + 2 * sizeof(uint64_t) };
 
 /* The stack while the routine runs, from its stack pointer up to the function's return address. */
