@@ -28,13 +28,30 @@ static bool lay_out(Drawing *drawing, GError **error)
     return fail(error, "the view is not valid: its layout is not outline, network or sequence");
 }
 
+/* A page has further views, each of which gets its drawing as "svg". */
+static bool draw_inner_views(const View *outer, GError **error)
+{
+    const json_t *views = json_object_get(outer->json, "views");
+    for (size_t i = 0; i < json_array_size(views); i++) {
+        g_autoptr(View) view = view_from_json(json_array_get(views, i), error);
+        if (!view)
+            return false;
+        g_autoptr(Drawing) drawing = drawing_new(view);
+        g_autofree char *svg = lay_out(drawing, error) ? output_svg(drawing, error) : NULL;
+        if (!svg)
+            return false;
+        json_object_set_new(view->json, "svg", json_string(svg));
+    }
+    return true;
+}
+
 static bool draw(const char *path, GError **error)
 {
     g_autoptr(Output) output = output_new(path, error);
     if (!output)
         return false;
     g_autoptr(View) view = view_read(stdin, error);
-    if (!view)
+    if (!view || !draw_inner_views(view, error))
         return false;
     g_autoptr(Drawing) drawing = drawing_new(view);
     return lay_out(drawing, error) && output_write(output, drawing, error);

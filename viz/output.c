@@ -91,20 +91,38 @@ static bool replace_file(const Output *output, const char *bytes, size_t size, G
                                     G_FILE_SET_CONTENTS_CONSISTENT, output->mode, error);
 }
 
+static char *render(Drawing *drawing, const char *renderer, size_t *size, GError **error)
+{
+    g_autofree char *bytes = NULL;
+    FILE *stream = open_memstream(&bytes, size);
+    if (!stream) {
+        fail(error, "cannot draw the picture: %s", g_strerror(errno));
+        return NULL;
+    }
+    int status = gvRender(drawing->context, drawing->graph, renderer, stream);
+    if (fclose(stream) != 0 || status != 0 || *size == 0) {
+        fail(error, "Graphviz could not draw the picture as %s", renderer);
+        return NULL;
+    }
+    return g_steal_pointer(&bytes);
+}
+
+char *output_svg(Drawing *drawing, GError **error)
+{
+    size_t size = 0;
+    return render(drawing, "svg", &size, error);
+}
+
 bool output_write(const Output *output, Drawing *drawing, GError **error)
 {
     /* The dpi attribute cannot be used: it is read before the layout gives the size. */
     if (output->format->kind == RASTER)
         GD_drawing(drawing->graph)->dpi = raster_dpi(drawing_size(drawing));
 
-    g_autofree char *bytes = NULL;
     size_t size = 0;
-    FILE *stream = open_memstream(&bytes, &size);
-    if (!stream)
-        return fail(error, "cannot draw the picture: %s", g_strerror(errno));
-    int status = gvRender(drawing->context, drawing->graph, output->format->renderer, stream);
-    if (fclose(stream) != 0 || status != 0 || size == 0)
-        return fail(error, "Graphviz could not draw the picture as %s", output->format->renderer);
+    g_autofree char *bytes = render(drawing, output->format->renderer, &size, error);
+    if (!bytes)
+        return false;
     if (output->format->kind != PAGE)
         return replace_file(output, bytes, size, error);
     g_autofree char *html = page_html(drawing->view, drawing->view->box_count > 0 ? bytes : NULL);

@@ -12,3 +12,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Output, output_free)
 
 /* Replaces the file in one step, or leaves it as it was. Leaves terminating signals blocked. */
 bool output_write(const Output *output, Drawing *drawing, GError **error);
+
+/* The caller frees the text. */
+char *output_svg(Drawing *drawing, GError **error);

@@ -158,22 +158,28 @@ static bool read_fields(View *view, GError **error)
            read_each(view, repeats, "repeat", read_repeat, error);
 }
 
-View *view_read(FILE *input, GError **error)
+View *view_from_json(json_t *json, GError **error)
 {
     g_autoptr(View) view = g_new0(View, 1);
     view->layout = "network";
     view->title = "";
-    json_error_t problem;
-    view->json = json_loadf(input, 0, &problem);
-    if (!view->json) {
-        fail(error, "the view is not JSON: line %d: %s", problem.line, problem.text);
-        return NULL;
-    }
+    view->json = json_incref(json);
     if (!read_fields(view, error)) {
         g_prefix_error(error, "the view is not valid: ");
         return NULL;
     }
     return g_steal_pointer(&view);
+}
+
+View *view_read(FILE *input, GError **error)
+{
+    json_error_t problem;
+    json_auto_t *json = json_loadf(input, 0, &problem);
+    if (!json) {
+        fail(error, "the view is not JSON: line %d: %s", problem.line, problem.text);
+        return NULL;
+    }
+    return view_from_json(json, error);
 }
 
 void view_free(View *view)

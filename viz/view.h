@@ -69,5 +69,7 @@ typedef struct {
 } View;
 
 View *view_read(FILE *input, GError **error);
+/* It takes a reference of its own. */
+View *view_from_json(json_t *json, GError **error);
 void view_free(View *view);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(View, view_free)

@@ -4,7 +4,6 @@
 #include "graphsh/budgets/owners.h"
 #include "graphsh/budgets/thread_cpu.h"
 #include "graphsh/format/amounts.h"
-#include "graphsh/model/forest.h"
 #include "graphsh/objects/wrappers.h"
 
 /* Compensates for rounding, so that a billion small prices stay exact. */
@@ -239,7 +238,7 @@ Totals *totals_new(const TotalsPlan *plan)
     g_auto(Summation) sums = {plan, graph->tree, ARRAY_OF(CentreSum), id_table_new(),
                               .seen = id_table_new()};
     if (bitset_next(graph->hidden, 0) != NO_ID)
-        sums.members = forest_find_callers(graph);
+        sums.members = weights_find_callers(graph);
     if (plan->kind != CENTRE_NODE && plan->kind != CENTRE_REQUEST)
         sums.wrappers = wrappers_new(graph->tree);
     if (plan->kind == CENTRE_LIBRARY)

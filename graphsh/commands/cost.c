@@ -172,6 +172,7 @@ static const Command commands[] = {
     {.name = "model",
      .parameters = {OPTIONAL(ARG_FILE, "FILE", NULL)},
      .run = run_model,
+     .changes_session = true,
      .help = "Read prices for calls, bytes, waiting and CPU time, or list those in force",
      .example = "model example; model"},
     {.name = "cost",

@@ -3,12 +3,14 @@
 
 #include "common/fail.h"
 #include "common/files.h"
+#include "graphsh/commands/request_notes.h"
 #include "graphsh/commands/requests.h"
 #include "graphsh/model/progress.h"
 #include "graphsh/shell/child.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/protected_files.h"
 #include "graphsh/shell/text.h"
+#include "graphsh/view/page_requests.h"
 #include "graphsh/view/page_view.h"
 #include "graphsh/view/view.h"
 
@@ -158,6 +160,60 @@ static bool is_small_part_of_recording(const Graph *graph)
 }
 
 /* The page draws the tree itself, and has any other view as a diagram. */
+static json_t *build_diagram(Shell *shell, const ViewType *view, const Arguments *arguments,
+                             const Weights *weights, GError **error)
+{
+    const Graph *graph = arguments->at[0].graph;
+    if (view->draw != view_draw_tree)
+        return build_view(shell, view, arguments, arguments->options[BY] ? weights : NULL,
+                          arguments->options[REQUEST] ? arguments->options[TITLE] ?: "" : "",
+                          error);
+    if (!is_small_part_of_recording(graph))
+        return json_pack("{s:[]}", "boxes");
+    json_t *json = view_build(view_find("sequence", NULL), graph, shell_context(shell), NULL, "");
+    json_object_del(json, "left_out"); /* which the diagram says itself */
+    return json;
+}
+
+/* The page of one request has the rest of the recording's, and that one's diagram among theirs. */
+static json_t *add_requests(Shell *shell, const Arguments *arguments, json_t *diagram)
+{
+    Context *context = shell_context(shell);
+    RequestId id;
+    if (!arguments->options[REQUEST] ||
+        !request_parse_id(shell, arguments->options[REQUEST], "", &id, NULL)) {
+        page_add_requests(diagram, context, arguments->at[0].graph);
+        return json_incref(diagram);
+    }
+    json_t *page = json_pack("{s:[]}", "boxes");
+    page_add_requests_around(page, context, id, diagram);
+    return page;
+}
+
+static void add_doubts(const json_t *page, Context *context)
+{
+    const json_t *drawn = json_object_get(json_object_get(page, "requests"), "drawn");
+    for (size_t i = 0; i < json_array_size(drawn); i++) {
+        json_t *request = json_array_get(drawn, i);
+        const RequestId id = (RequestId)json_integer_value(json_object_get(request, "id"));
+        g_autoptr(GString) doubts = g_string_new(NULL);
+        request_notes_append_doubts(requests_get(context_requests(context), id), doubts);
+        json_object_set_new(request, "doubts", json_string(doubts->str));
+    }
+}
+
+static const char *choose_first_tab(const json_t *page, const ViewType *view,
+                                    const Arguments *arguments)
+{
+    if (arguments->options[REQUEST])
+        return "requests";
+    if (view->draw != view_draw_tree)
+        return "diagram";
+    const bool wants_tree =
+        arguments->options[VIEW] || arguments->options[BY] || arguments->at[0].graph->levels;
+    return !wants_tree && json_object_get(page, "requests") ? "requests" : "tree";
+}
+
 static json_t *build_page(Shell *shell, const ViewType *view, const Arguments *arguments,
                           GError **error)
 {
@@ -165,26 +221,29 @@ static json_t *build_page(Shell *shell, const ViewType *view, const Arguments *a
     const char *name = arguments->at[0].word;
     g_autoptr(Weights) weights =
         weights_new(graph->tree, arguments->options[BY], shell_prices(shell), error);
-    if (!weights)
+    json_auto_t *diagram = weights ? build_diagram(shell, view, arguments, weights, error) : NULL;
+    if (!diagram)
         return NULL;
-    const bool has_diagram = view->draw != view_draw_tree;
-    json_auto_t *json = NULL;
-    if (has_diagram) {
-        json =
-            build_view(shell, view, arguments, arguments->options[BY] ? weights : NULL, "", error);
-        if (!json)
-            return NULL;
-    } else if (is_small_part_of_recording(graph)) {
-        json = view_build(view_find("sequence", NULL), graph, shell_context(shell), NULL, "");
-        json_object_del(json, "left_out"); /* which the diagram says itself */
-    } else {
-        json = json_pack("{s:[]}", "boxes");
-    }
+    json_auto_t *page = add_requests(shell, arguments, diagram);
+    add_doubts(page, shell_context(shell));
     g_autoptr(GString) variable = g_string_new(NULL);
-    words_spell(variable, name, g_str_has_prefix(name, "--"), false);
-    const PageRequest request = {graph, variable->str, arguments->options[TITLE], weights,
-                                 has_diagram};
-    return page_add_profile(json, &request, error) ? json_incref(json) : NULL;
+    const Word word = {(char *)name, arguments->at[0].scope, g_str_has_prefix(name, "--")};
+    journal_append_variable(shell_journal(shell), variable, &word);
+    g_autofree char *setup = journal_changes(shell_journal(shell), 0);
+    const PageRequest request = {
+        graph,   g_strchug(variable->str), arguments->options[TITLE],
+        weights, shell_context(shell),     choose_first_tab(page, view, arguments),
+        setup};
+    return page_add_profile(page, &request, error) ? json_incref(page) : NULL;
+}
+
+/* What a note is about: the request that was asked for, or else the whole page or picture. */
+static json_t *notes_of(const json_t *view, const Arguments *arguments)
+{
+    const json_t *profile = json_object_get(view, "profile");
+    if (profile && arguments->options[REQUEST])
+        return json_object_get(json_array_get(json_object_get(view, "views"), 0), "notes");
+    return json_object_get(profile ?: view, "notes");
 }
 
 static bool is_page(const char *path)
@@ -219,8 +278,7 @@ static bool run_render(Shell *shell, const Arguments *arguments, GError **error)
         return false;
     if (arguments->options[NOTE]) {
         g_autofree char *note = g_utf8_make_valid(arguments->options[NOTE], -1);
-        const json_t *owner = is_page(path) ? json_object_get(json, "profile") : json;
-        insert_note(json_object_get(owner, "notes"), note);
+        insert_note(notes_of(json, arguments), note);
     }
     return render_view(json, path, error);
 }

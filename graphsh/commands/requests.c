@@ -165,6 +165,7 @@ static const Command commands[] = {
     {.name = "requestAt",
      .parameters = {OPTIONAL(ARG_PATTERN, "PATTERN", NULL)},
      .run = run_request_at,
+     .changes_session = true,
      .help = "Make each invocation of these functions a request; with none, go back to messages",
      .example = "requestAt main; requests"},
     {.name = "follow",

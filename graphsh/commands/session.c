@@ -110,6 +110,7 @@ static const Command commands[] = {
     {.name = "unset",
      .parameters = {REQUIRED(ARG_GRAPH, "NAME")},
      .run = run_unset,
+     .changes_session = true,
      .help = "Forget a variable",
      .example = "put recv* R; unset R"},
     {.name = "local",

@@ -160,7 +160,7 @@ CompactBoxId *compaction_depth_first(const Compaction *compaction)
 
 uint8_t *compaction_edges(const Compaction *compaction)
 {
-    const Graph *graph = compaction->graph;
+    const Graph *graph = compaction->profile->graph;
     uint8_t *edges = g_new0(uint8_t, compaction->profile->count);
     if (graph->links->len == 0 && bitset_next(graph->hidden, 0) == NO_ID)
         return edges;

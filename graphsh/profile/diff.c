@@ -60,6 +60,7 @@ static uint32_t find_name(Merge *merge, const TreeFunction *function)
 
 typedef struct {
     Merge *merge;
+    const Graph *graph;
     int side;
     UniformCalls uniform;
     const uint32_t *names; /* by function */
@@ -72,7 +73,7 @@ __attribute__((always_inline)) static inline void place(void *data, InvocationId
     const Placing *placing = data;
     Merge *merge = placing->merge;
     const DiffSide *side = &merge->diff->sides[placing->side];
-    const Graph *graph = side->graph;
+    const Graph *graph = placing->graph;
     PathId at = graph_holds(graph, above) ? placing->places[above] : NO_ID;
     if (bitset_has(graph->members, id)) {
         at = path_table_find(&merge->table, at, placing->names[tree_function_of(graph->tree, id)]);
@@ -100,14 +101,15 @@ __attribute__((always_inline)) static inline void place(void *data, InvocationId
 
 static void merge_side(Merge *merge, int side)
 {
-    const Graph *graph = merge->diff->sides[side].graph;
+    g_autoptr(Graph) cut = weights_cut_links(merge->diff->sides[side].graph);
+    const Graph *graph = cut ?: merge->diff->sides[side].graph;
     const uint32_t functions = tree_summary(graph->tree)->functions;
     g_autofree uint32_t *names = g_new(uint32_t, functions);
     for (TreeFunctionId id = 0; id < functions; id++)
         names[id] = find_name(merge, tree_function(graph->tree, id));
     g_autofree PathId *places = column_new0(PathId, graph->members->size);
     const UniformCalls uniform = weights_uniform_calls(merge->diff->sides[side].weights);
-    graph_descend(graph, place, &(Placing){merge, side, uniform, names, places});
+    graph_descend(graph, place, &(Placing){merge, graph, side, uniform, names, places});
 }
 
 static double size_of_change(const Diff *diff, PathId id)

@@ -59,6 +59,8 @@ static void number_depth_first(PathKey *rows, uint32_t count)
 
 static Profile *find_paths(const Graph *graph, GHashTable *entrances)
 {
+    Graph *cut = weights_cut_links(graph);
+    graph = cut ?: graph;
     Summing summing = {graph, entrances, .path_of = column_new(PathId, graph->members->size)};
     path_table_init(&summing.table, sizeof(PathKey));
     graph_descend(graph, place, &summing);
@@ -68,7 +70,7 @@ static Profile *find_paths(const Graph *graph, GHashTable *entrances)
     number_depth_first(rows, count);
 
     Profile *profile = g_new(Profile, 1);
-    *profile = (Profile){graph, column_new(CallPath, count), count, summing.path_of};
+    *profile = (Profile){graph, cut, column_new(CallPath, count), count, summing.path_of};
     for (InvocationId id = 0; id < graph->members->size; id++) {
         const PathId found = graph_holds(graph, id) ? profile->path_of[id] : NO_ID;
         profile->path_of[id] = found == NO_ID ? NO_ID : rows[found].key;
@@ -96,6 +98,7 @@ void profile_free(Profile *profile)
 {
     if (!profile)
         return;
+    graph_free(profile->cut);
     g_free(profile->paths);
     g_free(profile->path_of);
     g_free(profile);

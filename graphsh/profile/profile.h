@@ -11,8 +11,9 @@ typedef struct {
 } CallPath;
 
 typedef struct {
-    const Graph *graph;
-    CallPath *paths; /* depth first, and callees in order of first invocation */
+    const Graph *graph; /* that was summed, which is `cut` if there is one */
+    Graph *cut;         /* from weights_cut_links() */
+    CallPath *paths;    /* depth first, and callees in order of first invocation */
     uint32_t count;
     PathId *path_of; /* by invocation; for a hidden one, that of the member above; or NO_ID */
 } Profile;

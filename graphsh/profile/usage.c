@@ -118,6 +118,8 @@ static inline void enlist(void *data, InvocationId id, InvocationId above)
 __attribute__((always_inline)) static inline uint64_t
 walk_graph(const Graph *graph, const Weights *weights, WalkVisitor *visit, void *data)
 {
+    g_autoptr(Graph) cut = weights ? weights_cut_links(graph) : NULL;
+    graph = cut ?: graph;
     const CallTree *tree = graph->tree;
     const UniformCalls uniform = weights ? weights_uniform_calls(weights) : (UniformCalls){0};
     g_autofree InvocationId *next = column_new(InvocationId, graph->members->size);

@@ -390,6 +390,26 @@ UniformCalls weights_uniform_calls(const Weights *weights)
     return weights->metric->uniform;
 }
 
+Graph *weights_cut_links(const Graph *graph)
+{
+    g_autoptr(GArray) kept = ARRAY_OF(Link);
+    FOR_EACH(Link, link, graph->links)
+        if (!waiting_can_block(tree_role_of(graph->tree, link->effect)))
+            g_array_append_vals(kept, link, 1);
+    if (kept->len == graph->links->len)
+        return NULL;
+    Graph *cut = graph_copy(graph);
+    graph_clear_links(cut);
+    graph_add_links(cut, kept);
+    return cut;
+}
+
+InvocationId *weights_find_callers(const Graph *graph)
+{
+    g_autoptr(Graph) cut = weights_cut_links(graph);
+    return forest_find_callers(cut ?: graph);
+}
+
 uint64_t *weights_self(const Weights *weights, const Graph *graph)
 {
     uint64_t *self = g_new0(uint64_t, graph->members->size);
@@ -397,7 +417,7 @@ uint64_t *weights_self(const Weights *weights, const Graph *graph)
         self[id] = weights_of(weights, id);
     if (bitset_next(graph->hidden, 0) == NO_ID)
         return self;
-    g_autofree InvocationId *callers = forest_find_callers(graph);
+    g_autofree InvocationId *callers = weights_find_callers(graph);
     BITSET_FOR_EACH(id, graph->hidden)
         if (callers[id] != NO_ID)
             self[callers[id]] += weights_of(weights, id);
@@ -409,7 +429,7 @@ Bitset *weights_counted(const Graph *graph)
     Bitset *counted = bitset_copy(graph->members);
     if (bitset_next(graph->hidden, 0) == NO_ID)
         return counted;
-    g_autofree InvocationId *callers = forest_find_callers(graph);
+    g_autofree InvocationId *callers = weights_find_callers(graph);
     BITSET_FOR_EACH(id, graph->hidden)
         if (callers[id] != NO_ID)
             bitset_add(counted, id);

@@ -82,6 +82,13 @@ static inline uint64_t weights_of_quickly(const Weights *weights, UniformCalls u
     return is_uniform_call(uniform.roles, tree, id) ? uniform.weight : weights_of(weights, id);
 }
 
+/* Weight does not flow up a link to a call that can block, such as a message's read: that call's
+ * time and bytes are its own callers', not the sender's. Every sum is over the graph without such
+ * links, which this returns. It returns NULL if there are none, to save the copy. */
+Graph *weights_cut_links(const Graph *graph);
+/* As forest_find_callers(), without those links. */
+InvocationId *weights_find_callers(const Graph *graph);
+
 /* Self weights by invocation, 0 for all but members. The caller frees the array. */
 uint64_t *weights_self(const Weights *weights, const Graph *graph);
 /* The invocations whose weight a graph holds: its members, and the hidden ones under them. */

@@ -89,6 +89,7 @@ typedef struct {
      * answered a request. A test runs it in a folder that holds that trace as server.heddle. */
     const char *example;
     Saving saving;
+    bool changes_session; /* though it has no D: it sets a name, a model or the like */
 } Command;
 
 /* Files may share a title; help lists their commands together. */

@@ -9,6 +9,7 @@
 typedef struct {
     char *line;          /* of a `source`, only what follows the script's name */
     char *name, *script; /* of a `source`: the name as typed, and the file that it meant */
+    char *changes;       /* lines that change the session as it did, and write nothing */
 } JournalEntry;
 
 struct Journal {
@@ -22,6 +23,7 @@ static void entry_clear(void *element)
     g_free(entry->line);
     g_free(entry->name);
     g_free(entry->script);
+    g_free(entry->changes);
 }
 
 Journal *journal_new(const Variables *variables)
@@ -67,10 +69,11 @@ void journal_append_variable(const Journal *journal, GString *line, const Word *
         journal_append_word(line, word->text, word->quoted);
 }
 
-void journal_add(Journal *journal, GString *line, const char *name, const char *path)
+void journal_add(Journal *journal, GString *line, const char *name, const char *path,
+                 const char *changes)
 {
     JournalEntry entry = {g_string_free(line, false), g_strdup(name),
-                          path ? realpath(path, NULL) ?: g_strdup(path) : NULL};
+                          path ? realpath(path, NULL) ?: g_strdup(path) : NULL, g_strdup(changes)};
     g_array_append_val(journal->entries, entry);
 }
 
@@ -81,7 +84,16 @@ void journal_add_end_of_local(Journal *journal, ScopeId scope, const char *name)
         return;
     GString *line = g_string_new("unset");
     append_local(line, scope, name);
-    journal_add(journal, line, NULL, NULL);
+    g_autofree char *changes = g_strconcat(line->str, "\n", NULL);
+    journal_add(journal, line, NULL, NULL, changes);
+}
+
+char *journal_changes(const Journal *journal, size_t start)
+{
+    GString *text = g_string_new(NULL);
+    for (size_t i = start; i < journal->entries->len; i++)
+        g_string_append(text, g_array_index(journal->entries, JournalEntry, i).changes);
+    return g_string_free(text, false);
 }
 
 static bool is_file(const char *path, const char *real_path)

@@ -17,9 +17,15 @@ void journal_truncate(Journal *journal, size_t length);
 void journal_append_word(GString *line, const char *text, bool quoted);
 void journal_append_variable(const Journal *journal, GString *line, const Word *word);
 /* Takes the line over. For a `source` that stays one command, the line is what follows the script's
- * `name`, and `path` is the file that it meant. Otherwise both are NULL. */
-void journal_add(Journal *journal, GString *line, const char *name, const char *path);
+ * `name`, and `path` is the file that it meant. Otherwise both are NULL. `changes` is its part
+ * of journal_changes(). */
+void journal_add(Journal *journal, GString *line, const char *name, const char *path,
+                 const char *changes);
 /* Call it just before a local variable is freed. */
 void journal_add_end_of_local(Journal *journal, ScopeId scope, const char *name);
+
+/* The lines, from an entry on, that made the variables and names what they are, without those that
+ * only print or write files. The caller frees it. */
+char *journal_changes(const Journal *journal, size_t start);
 
 bool journal_save(const Journal *journal, const char *path, GError **error);

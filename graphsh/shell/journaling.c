@@ -25,12 +25,34 @@ static void append_command(Shell *shell, GString *line, const Command *command,
     }
 }
 
+static bool changes_session(const Command *command)
+{
+    for (size_t i = 0; i < COMMAND_MAX_PARAMETERS; i++)
+        if (g_strcmp0(command->parameters[i].name, "D") == 0)
+            return true;
+    return command->changes_session;
+}
+
+/* Of a command such as `explain`, they are those of the commands that it ran. */
+static char *find_changes(const Journal *journal, size_t start, const Command *command,
+                          const char *shipped_script, const char *line)
+{
+    if (!shipped_script && !changes_session(command))
+        return journal_changes(journal, start);
+    GString *text = g_string_new(NULL);
+    if (shipped_script)
+        journal_append_word(g_string_append(text, "source"), shipped_script, false);
+    g_string_append_printf(text, "%s\n", line);
+    return g_string_free(text, false);
+}
+
 void journaling_add(Shell *shell, size_t start, const Command *command, const Arguments *arguments,
                     const Word *redirection)
 {
     const char *name = command->saving == SAVE_SCRIPT ? arguments->at[0].word : NULL;
     g_autofree char *path = name ? script_find(shell_script(shell)->path, name, NULL) : NULL;
-    const bool keeps_source = path && (redirection || script_is_shipped(path));
+    const bool is_shipped = path && script_is_shipped(path);
+    const bool keeps_source = is_shipped || (path && redirection);
     if (command->saving != SAVE_COMMAND && !keeps_source)
         return;
     Journal *journal = shell_journal(shell);
@@ -39,10 +61,12 @@ void journaling_add(Shell *shell, size_t start, const Command *command, const Ar
         append_command(shell, line, command, arguments);
     for (size_t i = 0; i < arguments->rest_count; i++)
         journal_append_variable(journal, line, &arguments->rest[i]);
+    g_autofree char *changes =
+        find_changes(journal, start, command, is_shipped ? name : NULL, line->str);
     if (redirection) {
         g_string_append_printf(line, " %s", redirection[0].text);
         journal_append_word(line, redirection[1].text, false);
     }
     journal_truncate(journal, start);
-    journal_add(journal, line, name, path);
+    journal_add(journal, line, name, path, changes);
 }

@@ -45,6 +45,7 @@ void map_free(Map *map)
     g_ptr_array_unref(map->notes);
     g_hash_table_unref(map->names);
     g_string_chunk_free(map->strings);
+    g_free(map->node_of_thread);
     g_free(map);
 }
 

@@ -58,7 +58,8 @@ typedef struct {
     GArray *parts[PART_KINDS];
     FigureInfo figures[FIGURE_KINDS];
     bool is_supplied[FIGURE_KINDS];
-    GPtrArray *notes; /* sentences on what the figures lack */
+    PartId *node_of_thread; /* by TreeThreadId, or NO_ID; NULL unless it is of one measurement */
+    GPtrArray *notes;       /* sentences on what the figures lack */
     GHashTable *pairs[PART_KINDS];
     GHashTable *names;
     GStringChunk *strings;

@@ -198,6 +198,17 @@ static void describe_input(const Measurement *measurement, const Weights *weight
     }
 }
 
+static void locate_threads(const Measurement *measurement)
+{
+    const Tasks *tasks = measurement->tasks;
+    const uint32_t count = tree_summary(measurement->tree)->threads;
+    PartId *nodes = measurement->map->node_of_thread = g_new(PartId, count);
+    for (TreeThreadId id = 0; id < count; id++)
+        nodes[id] =
+            measurement
+                ->parts[measurement->nodes->of_task[tasks->all[tasks->of_thread[id]].becomes]];
+}
+
 Map *topology_measure(Context *context, const Graph *graph, uint32_t depth, const Weights *weights)
 {
     const CallTree *tree = graph->tree;
@@ -220,6 +231,7 @@ Map *topology_measure(Context *context, const Graph *graph, uint32_t depth, cons
     g_autoptr(Weights) waits = weights_new(tree, "wait", NULL, NULL);
     weigh_nodes(&measurement, waits, FIGURE_WAIT);
     weigh_nodes(&measurement, weights, FIGURE_WEIGHT);
+    locate_threads(&measurement);
     map_sort(measurement.map);
     return measurement.map;
 }

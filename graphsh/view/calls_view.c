@@ -36,8 +36,9 @@ static BoxId draw_function(Picture *picture, const CallTree *tree, const Network
     TreeThreadId thread = node->thread_count == 1 ? node->threads[0] : NO_ID;
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
     network_add_node_weight(node, lines);
-    return picture_add_box(
-        picture, &(PictureBox){scope, method, threads->str, tooltip->str, lines, .thread = thread});
+    json_t *more = json_pack("{s:I}", "invocation", (json_int_t)node->first);
+    return picture_add_box(picture, &(PictureBox){scope, method, threads->str, tooltip->str, lines,
+                                                  .thread = thread, .more = more});
 }
 
 static void draw_count(Picture *picture, G_GNUC_UNUSED const CallTree *tree, PictureArrow arrow,

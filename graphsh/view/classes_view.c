@@ -69,11 +69,13 @@ static BoxId draw_class(Picture *picture, const CallTree *tree, const NetworkNod
     g_autofree char *thread = g_strdup_printf("t%u", tree_thread(tree, node->threads[0])->number);
     g_autoptr(GPtrArray) lines = method_lines(picture, tree, roots);
     network_add_node_weight(node, lines);
+    json_t *more = json_pack("{s:I}", "invocation", (json_int_t)node->first);
     return picture_add_box(picture, &(PictureBox){.label = label,
                                                   .detail = thread,
                                                   .tooltip = name,
                                                   .lines = lines,
-                                                  .thread = node->threads[0]});
+                                                  .thread = node->threads[0],
+                                                  .more = more});
 }
 
 static void draw_methods(Picture *picture, const CallTree *tree, PictureArrow arrow,

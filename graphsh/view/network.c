@@ -75,6 +75,7 @@ static Vertex *node_of(Network *network, InvocationId id)
         return node;
     node = g_new(Vertex, 1);
     *node = (Vertex){.key = key, .index = network->nodes->len, .size = 1, .box = NO_ID};
+    node->shown.first = id;
     node->shown.function = tree_function_of(network->tree, id);
     g_ptr_array_add(network->nodes, node);
     g_hash_table_add(network->node_set, node);
@@ -145,14 +146,20 @@ static uint64_t weigh(Network *network, const Graph *graph, const Forest *forest
                       const Weights *weights)
 {
     g_autofree uint64_t *self = weights_self(weights, graph);
+    g_autoptr(Graph) cut = weights_cut_links(graph);
+    g_autoptr(Forest) cut_forest = cut ? forest_new(cut) : NULL;
+    const Forest *summed = cut_forest ?: forest;
+    NetworkWeight undrawn = {0}; /* of the calls whose arrows are links that carry no weight */
     g_autoptr(GPtrArray) open = g_ptr_array_new(); /* a node's and a call's for each level */
     uint64_t so_far = 0;
     uint32_t depth = 0;
-    for (InvocationId id = forest_first_root(forest); id != NO_ID;
-         id = forest_next(forest, id, &depth)) {
+    for (InvocationId id = forest_first_root(summed); id != NO_ID;
+         id = forest_next(summed, id, &depth)) {
         const NetworkCall key = call_key(network, forest, id);
         NetworkCall *call = g_hash_table_lookup(network->call_set, &key);
-        NetworkWeight *pair[] = {&node_at(network, key.to)->shown.weight, &call->weight};
+        const bool is_drawn = forest_caller(summed, id) == forest_caller(forest, id);
+        NetworkWeight *pair[] = {&node_at(network, key.to)->shown.weight,
+                                 is_drawn ? &call->weight : &undrawn};
         close_weights(open, depth * G_N_ELEMENTS(pair), so_far);
         for (size_t i = 0; i < G_N_ELEMENTS(pair); i++) {
             pair[i]->weights = weights;

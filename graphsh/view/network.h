@@ -26,7 +26,8 @@ typedef struct {
 } NetworkCall;
 
 typedef struct {
-    TreeFunctionId function; /* of its first invocation */
+    InvocationId first;
+    TreeFunctionId function; /* of that */
     uint32_t invocations;
     TreeThreadId threads[NETWORK_KEPT]; /* the first few */
     uint32_t thread_count;              /* NETWORK_KEPT + 1 stands for any more */

@@ -1,11 +1,13 @@
 #include "graphsh/view/page_view.h"
 
 #include "common/fail.h"
+#include "common/id_table.h"
 #include "graphsh/compaction/compaction.h"
 #include "graphsh/model/names.h"
+#include "graphsh/objects/objects.h"
 #include "graphsh/view/picture.h"
 
-enum { MAX_PLACES = 500000, MAX_PROGRAMS_IN_TITLE = 4 };
+enum { MAX_PLACES = 500000, MAX_PROGRAMS_IN_TITLE = 4, MAX_LOCKS_OF_PLACE = 100 };
 
 static json_int_t index_or_none(uint32_t id)
 {
@@ -98,8 +100,74 @@ static json_t *list_weights(const Compaction *compaction, const Weights *first)
     return list;
 }
 
-static void place_boxes(const Compaction *compaction, const json_t *boxes)
+/* Each is a name, and the places at which it is used. */
+static json_t *list_locks(const Compaction *compaction, Context *context)
 {
+    json_t *list = json_array();
+    if (tree_trace_count(context->tree) == 0)
+        return list;
+    const Objects *objects = context_objects(context);
+    g_autoptr(GHashTable) known = id_table_new(); /* by lock and place; with NO_ID, its index */
+    g_autofree uint32_t *counts = g_new0(uint32_t, compaction->profile->count);
+    g_autofree ObjectId *latest = no_ids_new(compaction->profile->count);
+    g_autoptr(GString) name = g_string_new(NULL);
+    BITSET_FOR_EACH(id, compaction->graph->members) {
+        const ObjectId lock = objects_lock_of(objects, id);
+        const PathId place = compaction->profile->path_of[id];
+        if (lock == NO_ID || lock == latest[place] || counts[place] == MAX_LOCKS_OF_PLACE)
+            continue;
+        latest[place] = lock;
+        if (id_table_get(known, lock, place) != NO_ID)
+            continue;
+        id_table_set(known, lock, place, counts[place]++);
+        if (id_table_get(known, lock, NO_ID) == NO_ID) {
+            id_table_set(known, lock, NO_ID, (uint32_t)json_array_size(list));
+            objects_append_name(objects, lock, g_string_truncate(name, 0));
+            json_array_append_new(list, json_pack("{s:s, s:[]}", "name", name->str, "places"));
+        }
+        const json_t *entry = json_array_get(list, id_table_get(known, lock, NO_ID));
+        json_array_append_new(json_object_get(entry, "places"), json_integer(place));
+    }
+    return list;
+}
+
+/* Gives each box of several threads the place at which they made the most recorded calls. */
+static void place_thread_boxes(const Compaction *compaction, const json_t *boxes)
+{
+    const CallTree *tree = compaction->graph->tree;
+    g_autofree BoxId *box_of = no_ids_new(tree_summary(tree)->threads);
+    bool has_any = false;
+    for (BoxId box = 0; box < json_array_size(boxes); box++) {
+        const json_t *threads = json_object_get(json_array_get(boxes, box), "thread_ids");
+        for (size_t i = 0; i < json_array_size(threads); i++)
+            box_of[json_integer_value(json_array_get(threads, i))] = box;
+        has_any |= threads != NULL;
+    }
+    if (!has_any)
+        return;
+    g_autoptr(GHashTable) counts = id_table_new();
+    g_autofree uint32_t *most = g_new0(uint32_t, json_array_size(boxes));
+    g_autofree PathId *busiest = no_ids_new((uint32_t)json_array_size(boxes));
+    BITSET_FOR_EACH(id, compaction->graph->members) {
+        const BoxId box = box_of[tree_thread_of(tree, id)];
+        if (box == NO_ID || !tree_ends_stack(tree, id))
+            continue;
+        const PathId place = compaction->profile->path_of[id];
+        const uint32_t before = id_table_get(counts, box, place);
+        const uint32_t count = before == NO_ID ? 1 : before + 1;
+        id_table_set(counts, box, place, count);
+        busiest[box] = count > most[box] ? place : busiest[box];
+        most[box] = MAX(most[box], count);
+    }
+    for (BoxId box = 0; box < json_array_size(boxes); box++)
+        if (busiest[box] != NO_ID)
+            json_object_set_new(json_array_get(boxes, box), "place", json_integer(busiest[box]));
+}
+
+static void place_boxes(const Compaction *compaction, const json_t *view)
+{
+    const json_t *boxes = json_object_get(view, "boxes");
+    place_thread_boxes(compaction, boxes);
     for (size_t i = 0; i < json_array_size(boxes); i++) {
         json_t *box = json_array_get(boxes, i);
         const json_t *invocation = json_object_get(box, "invocation");
@@ -143,13 +211,18 @@ bool page_add_profile(json_t *view, const PageRequest *request, GError **error)
     picture_list_missing_events(notes, graph->tree);
     if (compaction->count == 0)
         json_array_append_new(notes, json_string("The graph is empty."));
-    place_boxes(compaction, json_object_get(view, "boxes"));
+    place_boxes(compaction, view);
+    const json_t *others = json_object_get(view, "views");
+    for (size_t i = 0; i < json_array_size(others); i++)
+        place_boxes(compaction, json_array_get(others, i));
+    g_autofree char *setup = g_utf8_make_valid(request->setup, -1);
     g_autofree char *title = choose_title(request);
     json_object_set_new(view, "profile",
-                        json_pack("{s:s, s:s, s:b, s:b, s:o, s:o, s:o, s:o}", "title", title,
-                                  "graph", request->variable, "compacted", graph->levels != NULL,
-                                  "diagram_first", request->is_diagram_first, "notes", notes,
-                                  "prefixes", list_prefixes(compaction), "places",
+                        json_pack("{s:s, s:s, s:b, s:s, s:s, s:o, s:o, s:o, s:o, s:o}", "title",
+                                  title, "graph", request->variable, "compacted",
+                                  graph->levels != NULL, "first_tab", request->first_tab, "setup",
+                                  setup, "locks", list_locks(compaction, request->context), "notes",
+                                  notes, "prefixes", list_prefixes(compaction), "places",
                                   list_places(compaction), "weights",
                                   list_weights(compaction, request->weights)));
     return true;

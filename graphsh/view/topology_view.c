@@ -15,9 +15,10 @@ enum { MAX_NODES = 60, MAX_ARROWS = 120 };
 typedef struct {
     Picture *picture;
     const Map *map;
-    const Growth *growth; /* or NULL */
-    const uint64_t *at;   /* or NULL */
-    BoxId *boxes;         /* by node; NO_ID if it is not drawn */
+    const Growth *growth;  /* or NULL */
+    const uint64_t *at;    /* or NULL */
+    BoxId *boxes;          /* by node; NO_ID if it is not drawn */
+    uint32_t thread_count; /* of the tree, if its boxes are to list their threads */
 } MapView;
 
 /* The drawn nodes of one process or host. */
@@ -259,6 +260,15 @@ static void add_soliloquy(const MapView *view, GPtrArray *lines, PartId node)
     g_ptr_array_add(lines, g_strconcat("to itself: ", text, NULL));
 }
 
+static json_t *list_threads(const MapView *view, PartId node)
+{
+    json_t *threads = json_array();
+    for (TreeThreadId id = 0; id < view->thread_count; id++)
+        if (view->map->node_of_thread[id] == node)
+            json_array_append_new(threads, json_integer(id));
+    return threads;
+}
+
 static void draw_node(const MapView *view, Clusters *clusters, PartId id)
 {
     const MapPart *node = map_part(view->map, PART_NODE, id);
@@ -275,6 +285,8 @@ static void draw_node(const MapView *view, Clusters *clusters, PartId id)
     json_t *more = json_pack("{s:b}", "faint", node->is_untraced || node->is_outside);
     if (!g_str_equal(instances, "1") && !node->is_untraced)
         json_object_set_new(more, "times", json_string(instances));
+    if (view->thread_count > 0)
+        json_object_set_new(more, "thread_ids", list_threads(view, id));
     place(view, clusters, node, more);
     g_autofree char *tooltip = tooltip_of(view, PART_NODE, id, node->name);
     const char *heading =
@@ -382,7 +394,7 @@ void view_draw_topology(Picture *picture, const Graph *graph, Context *context,
                         const Weights *weights)
 {
     g_autoptr(Map) map = topology_measure(context, graph, NODES_DEFAULT_DEPTH, weights);
-    draw((MapView){picture, .map = map});
+    draw((MapView){picture, map, .thread_count = tree_summary(graph->tree)->threads});
 }
 
 json_t *topology_view_build(const Map *map, const char *title)

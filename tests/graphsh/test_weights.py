@@ -61,15 +61,13 @@ def test_bytes_are_those_that_moved(tmp_path):
     assert by_caller(trace, tmp_path, "BYTES") == dict(sent=100, read=7)
 
 
-def test_weight_follows_a_link_to_a_cause_that_began_later(tmp_path):
+def test_a_readers_wait_is_not_charged_to_the_sender_of_its_message(tmp_path):
     trace = Trace()
     reading, writing = trace.pipe(1)
     trace.call("reader", "recv", 10, 50, reading, 4, thread=1)
     trace.send("writer", 30, writing, 4)
-    assert by_caller(trace, tmp_path, "wait", "fuse send recv G") == dict(
-        writer=41 * US, send=40 * US)
-    assert by_caller(trace, tmp_path, "wait", "fuse send recv G; absPattern recv G") == dict(
-        writer=41 * US)
+    for commands in ("fuse send recv G", "fuse send recv G; absPattern recv G"):
+        assert by_caller(trace, tmp_path, "wait", commands) == dict(writer=US, reader=40 * US)
 
 
 @pytest.mark.parametrize("conditions, expected", [

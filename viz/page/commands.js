@@ -16,9 +16,15 @@ export function patternOf(boxes, box) {
 }
 
 /** @param {import("./explorer.js").Explorer} explorer */
-export function scriptOf(explorer) {
-    const {graph} = explorer.profile;
-    const lines = explorer.trail.map((step) => step.command);
-    return [`# In graphsh, with ${graph} as it was when this page was rendered:`,
-        ...lines.filter(Boolean), `tree ${graph} --by ${explorer.weight.name}`, ""].join("\n");
+export function treeCommands({profile, trail, weight}) {
+    return [...trail.map((step) => step.command).filter(Boolean),
+        `tree ${profile.graph} --by ${weight.name}`];
+}
+
+/**
+ * @param {import("./profile.js").Profile} profile
+ * @param {string[]} commands Those of the view.
+ */
+export function scriptOf({setup}, commands) {
+    return `# In a new graphsh, on the same input:\n${setup}${commands.join("\n")}\n`;
 }

@@ -87,3 +87,16 @@ export function onKeys(node, actions) {
         }
     });
 }
+
+/**
+ * @param {HTMLElement} node
+ * @param {(steps: number) => void} zoomBy
+ */
+export function onZoom(node, zoomBy) {
+    node.addEventListener("wheel", (event) => {
+        if (event.ctrlKey) {
+            event.preventDefault();
+            zoomBy(-Math.sign(event.deltaY) / 2);
+        }
+    });
+}

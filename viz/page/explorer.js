@@ -3,10 +3,12 @@ import {patternOf} from "./commands.js";
 import {Boxes} from "./compaction.js";
 import {Prefixes} from "./profile.js";
 import {Search} from "./search.js";
+import {parseIndex} from "./view_state.js";
 
 /**
  * @typedef {import("./compaction.js").Box} Box
- * @typedef {{command: string, levels: Uint8Array, level?: number}} Step
+ * @typedef {{command: string, code: string, levels: Uint8Array, level?: number}} Step
+ * Its code is for the URL: a letter for the move, and a level or a place.
  */
 
 // Of more boxes than this, a branch with less than this share starts with its callees hidden.
@@ -21,10 +23,9 @@ export class Explorer {
         this.profile = profile;
         this.prefixes = new Prefixes(profile.prefixes);
         this.weight = profile.weights[0];
+        this.first = this.firstStep();
         /** @type {Step[]} The commands that lead to the view. */
-        this.trail = [this.firstStep()];
-        /** @type {Step[][]} Earlier trails, for undo. */
-        this.past = [];
+        this.trail = [this.first];
         this.boxes = this.compact(this.levels);
         /** @type {Boxes | null} */
         this.knownFunctions = null;
@@ -36,6 +37,30 @@ export class Explorer {
         this.search = new Search(profile, "");
         /** @type {(() => void)[]} */
         this.listeners = [];
+    }
+
+    /** @returns {Record<string, import("./view_state.js").Setting>} */
+    get settings() {
+        const {weights, places} = this.profile;
+        const listFolds = () => [...this.folds].sort(([a], [b]) => a - b)
+            .map(([place, isFolded]) => `${isFolded ? "h" : "s"}${place}`).join(".");
+        return {
+            by: {
+                get: () => this.weight.name,
+                set: (name) => this.weigh(weights.find((it) => it.name === name) || weights[0]),
+            },
+            moves: {
+                get: () => this.trail.map(({code}) => code).join("."),
+                set: (text) => this.replay(text.split(".")),
+            },
+            folds: {get: listFolds, set: (text) => {
+                this.folds = new Map((text.match(/[hs]\d+/g) || [])
+                    .map((code) => [Number(code.slice(1)), code[0] === "h"]));
+            }},
+            at: {get: () => String(this.selected), steps: "none", set: (text) => {
+                this.selected = Math.max(parseIndex(text, places.first.length), 0);
+            }},
+        };
     }
 
     get levels() {
@@ -70,7 +95,7 @@ export class Explorer {
     firstStep() {
         const levels = Uint8Array.from(this.profile.places.level);
         const level = this.profile.compacted ? this.evenLevelOf(levels) : this.tellingLevel();
-        return level ? this.stepTo(level) : {command: "", levels};
+        return level ? this.stepTo(level) : {command: "", code: "", levels};
     }
 
     /** The first level at which no box that could be opened has most of the weight. */
@@ -91,7 +116,7 @@ export class Explorer {
         const {graph, places} = this.profile;
         const levels = new Uint8Array(places.prefix.length)
             .map((_, place) => Math.min(level, this.prefixes.level[places.prefix[place]]));
-        return {command: `compact ${graph} ${level}`, levels, level};
+        return {command: `compact ${graph} ${level}`, code: `l${level}`, levels, level};
     }
 
     /** @param {Uint8Array | null} levels */
@@ -110,7 +135,9 @@ export class Explorer {
     /** Clears the way to the selection, and has the panes draw. */
     refold() {
         for (let box = this.box && this.box.caller; box; box = box.caller) {
-            this.folds.set(box.place, false);
+            if (this.isFolded(box)) {
+                this.folds.set(box.place, false);
+            }
         }
         this.shown = this.unhidden();
         this.notify();
@@ -122,7 +149,6 @@ export class Explorer {
 
     /** @param {Step[]} trail */
     go(trail) {
-        this.past.push(this.trail);
         this.trail = trail;
         this.boxes = this.compact(this.levels);
     }
@@ -131,21 +157,22 @@ export class Explorer {
      * @param {Set<Box>} moved
      * @param {number} level
      * @param {string} command
+     * @param {string} code
      */
-    move(moved, level, command) {
+    move(moved, level, command, code) {
         const {prefix} = this.profile.places;
         const levels = this.levels.map((old, place) => moved.has(this.boxes.ofPlace[place])
             ? Math.min(level, this.prefixes.level[prefix[place]]) : old);
         // A detour that ends where it began needs no commands.
         const earlier = this.trail.findIndex((step) => sameLevels(step.levels, levels));
-        this.go(earlier < 0 ? [...this.trail, {command, levels}]
+        this.go(earlier < 0 ? [...this.trail, {command, code, levels}]
             : this.trail.slice(0, earlier + 1));
     }
 
     /** @param {Box} box */
     open(box) {
         const command = `expand ${patternOf(this.boxes, box)} ${this.profile.graph}`;
-        this.move(new Set([box]), this.boxes.level(box) + 1, command);
+        this.move(new Set([box]), this.boxes.level(box) + 1, command, `e${box.place}`);
     }
 
     /**
@@ -175,13 +202,21 @@ export class Explorer {
      * @param {Box} box
      * @param {boolean} whole
      */
-    collapse(box, whole) {
+    shut(box, whole) {
         const level = this.boxes.level(box) - 1;
         if (level > 0) {
             const command = `collapse ${patternOf(this.boxes, box)} ${this.profile.graph}`;
             this.move(whole ? this.boxes.region(box) : new Set([box]), level,
-                whole ? `${command} --whole` : command);
+                whole ? `${command} --whole` : command, `${whole ? "w" : "c"}${box.place}`);
         }
+    }
+
+    /**
+     * @param {Box} box
+     * @param {boolean} whole
+     */
+    collapse(box, whole) {
+        this.shut(box, whole);
         this.selected = box.place;
         this.refold();
     }
@@ -194,17 +229,37 @@ export class Explorer {
         this.selectHeir(box, boxes);
     }
 
-    undo() {
-        this.trail = this.past.pop() || this.trail;
+    /**
+     * Makes the moves of a trail, but for those with which the present one begins.
+     * @param {string[]} codes
+     */
+    replay(codes) {
+        const differing = this.trail.findIndex(({code}, at) => code !== codes[at]);
+        const same = differing < 0 ? this.trail.length : differing;
+        this.go(same > 0 ? this.trail.slice(0, same) : [this.first]);
+        for (const code of codes.slice(same)) {
+            const level = parseIndex(code.slice(1), this.prefixes.deepest + 1);
+            const box = this.boxes.ofPlace[parseIndex(code.slice(1), this.levels.length)];
+            if (code[0] === "l" && level > 0) {
+                this.go([this.stepTo(level)]);
+            } else if (code[0] === "e" && box) {
+                this.open(box);
+            } else if (/^[cw]/.test(code) && box) {
+                this.shut(box, code[0] === "w");
+            }
+        }
+    }
+
+    /** @param {import("./profile.js").Weight} weight */
+    weigh(weight) {
+        this.weight = weight;
+        this.knownFunctions = null;
         this.boxes = this.compact(this.levels);
-        this.refold();
     }
 
     /** @param {import("./profile.js").Weight} weight */
     setWeight(weight) {
-        this.weight = weight;
-        this.knownFunctions = null;
-        this.boxes = this.compact(this.levels);
+        this.weigh(weight);
         this.refold();
     }
 
@@ -247,13 +302,22 @@ export class Explorer {
      * @param {(prefix: number) => boolean} suffices
      */
     reveal(place, suffices) {
-        const undone = this.past.length + 1, whole = this.profile.places.prefix[place];
+        const whole = this.profile.places.prefix[place];
         this.selected = place;
         while (this.box.prefix !== whole && !suffices(this.box.prefix)) {
             this.open(this.box);
         }
-        this.past.splice(undone);
         this.refold();
+    }
+
+    /**
+     * The heaviest place of the function that is at this one.
+     * @param {number} place
+     */
+    heaviestLike(place) {
+        const prefix = this.profile.places.prefix[place];
+        return this.functions.all.filter((box) => box.prefix === prefix)
+            .reduce((a, b) => b.total > a.total ? b : a).place;
     }
 
     /** @param {string} query */

@@ -1,7 +1,9 @@
 // A flame graph, hanging from the top, of every function or of the boxes as compacted.
-import {onKeys} from "./dom.js";
-import {visible} from "./format.js";
+import {byId, onKeys} from "./dom.js";
+import {shorten, visible} from "./format.js";
 import {Pane} from "./pane.js";
+import {SVG_CHARACTER, svgBox, svgSheet} from "./svg.js";
+import {parseIndex} from "./view_state.js";
 
 /**
  * @typedef {import("./compaction.js").Box} Box
@@ -9,6 +11,8 @@ import {Pane} from "./pane.js";
  */
 
 const FRAME_HEIGHT = 20, MIN_FRAME_WIDTH = 0.5, TEXT_INSET = 4, MIN_CHARACTERS = 3;
+// A match is drawn at least this wide, and the one that is visited is zoomed to if it is narrower.
+const MIN_HIT_WIDTH = 4, MIN_VISITED_WIDTH = 40;
 
 export class FlamePane extends Pane {
     /**
@@ -33,12 +37,40 @@ export class FlamePane extends Pane {
             "ArrowRight": () => beside(1),
             "Escape": () => this.zoomTo(null),
         });
+        byId("unzoom").addEventListener("click", () => this.zoomTo(null));
         asCompacted.addEventListener("change", () => explorer.notify());
         matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.update());
     }
 
     get boxes() {
         return this.asCompacted.checked ? this.explorer.boxes : this.explorer.functions;
+    }
+
+    /** @returns {Record<string, import("./view_state.js").Setting>} */
+    get settings() {
+        return {
+            compacted: {get: () => this.asCompacted.checked ? "1" : "", set: (text) => {
+                this.asCompacted.checked = text !== "";
+            }},
+            zoom: {get: () => this.zoomed === null ? "" : String(this.zoomed), set: (text) => {
+                const place = parseIndex(text, this.explorer.levels.length);
+                this.zoomed = place < 0 ? null : place;
+            }},
+        };
+    }
+
+    /**
+     * Zooms in as little as will let a place's frame be seen.
+     * @param {number} place
+     */
+    makeRoomFor(place) {
+        const {boxes} = this, frame = boxes.ofPlace[place];
+        const most = frame.total * this.viewport.width / MIN_VISITED_WIDTH;
+        let top = frame;
+        while (top.caller && top.caller.total <= most) {
+            top = top.caller;
+        }
+        this.zoomed = boxes.total <= most || frame.total === 0 ? null : top.place;
     }
 
     /** @param {number | null} place */
@@ -75,28 +107,39 @@ export class FlamePane extends Pane {
     boxAt(event) {
         const {left, top} = this.canvas.getBoundingClientRect(), x = event.clientX - left;
         const depth = Math.floor((event.clientY - top + this.viewport.y) / FRAME_HEIGHT);
-        const frame = this.frames.find((it) =>
-            it.box.depth === depth && x >= it.x && x < it.x + it.width);
+        const frame = this.frames.filter((it) =>
+            it.box.depth === depth && x >= it.x && x < it.x + it.width).pop();
         return frame && frame.box;
     }
 
-    /** Goes no deeper than the window, and into nothing that is too narrow to see. */
-    findFrames() {
-        const {boxes} = this, {y, width, height} = this.viewport;
+    /**
+     * Goes no deeper than a window, and into what is too narrow to see only for a match.
+     * @param {number} y
+     * @param {number} height
+     */
+    findFrames(y, height) {
+        const {boxes} = this, {width} = this.viewport;
+        const {hits, above} = this.explorer.search.holders(boxes);
         const top = this.zoomed === null ? null : boxes.ofPlace[this.zoomed];
-        const scale = width / (top || boxes).total;
+        const scale = width / ((top || boxes).total || 1);
         /** @type {Frame[]} */
-        const frames = [];
+        const walked = [];
         const addRow = (/** @type {Box[]} */ row, /** @type {number} */ x) => {
-            for (let at = 0; at < row.length && row[at].total * scale >= MIN_FRAME_WIDTH; at++) {
-                frames.push({box: row[at], x, width: row[at].total * scale});
-                x += row[at].total * scale;
+            for (const box of row) {
+                if (box.total * scale >= MIN_FRAME_WIDTH || hits.has(box) || above.has(box)) {
+                    walked.push({box, x, width: box.total * scale});
+                }
+                x += box.total * scale;
             }
         };
         addRow(top ? [top] : boxes.roots, 0);
-        for (const {box, x} of frames) {
+        for (const {box, x} of walked) {
             addRow((box.depth + 1) * FRAME_HEIGHT < y + height ? box.callees : [], x);
         }
+        const isWidened = (/** @type {Frame} */ it) => hits.has(it.box) && it.width < MIN_HIT_WIDTH;
+        const frames = [...walked.filter((it) => it.width >= MIN_FRAME_WIDTH && !isWidened(it)),
+            ...walked.filter(isWidened).map(({box, x}) =>
+                ({box, x: Math.min(x, width - MIN_HIT_WIDTH), width: MIN_HIT_WIDTH}))];
         for (let box = top && top.caller; box; box = box.caller) {
             frames.push({box, x: 0, width});
         }
@@ -116,7 +159,7 @@ export class FlamePane extends Pane {
         pen.textBaseline = "middle";
         const character = pen.measureText("m").width;
         const zoomDepth = this.zoomed === null ? 0 : boxes.ofPlace[this.zoomed].depth;
-        this.frames = this.findFrames();
+        this.frames = this.findFrames(y, height);
         for (const {box, x, width: size} of this.frames) {
             const top = box.depth * FRAME_HEIGHT - y;
             const verdict = this.explorer.search.verdict(boxes, box);
@@ -137,6 +180,19 @@ export class FlamePane extends Pane {
         }
     }
 
+    toSvg() {
+        const {boxes} = this, frames = this.findFrames(0, Infinity);
+        const depth = frames.reduce((most, {box}) => Math.max(most, box.depth), 0);
+        return svgSheet(this.viewport.width, (depth + 1) * FRAME_HEIGHT,
+            frames.map(({box, x, width}) => svgBox({
+                x, y: box.depth * FRAME_HEIGHT, width: width > 3 ? width - 1 : width,
+                height: FRAME_HEIGHT - 1,
+                fill: this.explorer.search.verdict(boxes, box) === "hit" ? "#ffd84d"
+                    : `hsl(${boxes.prefixes.hue[box.prefix].toFixed(0)}, 72%, 80%)`,
+            }, [this.fit(box, Math.floor((width - 2 * TEXT_INSET) / SVG_CHARACTER))],
+            this.describe(box))));
+    }
+
     /**
      * The end of a name says most, so that is what stays.
      * @param {Box} box
@@ -153,7 +209,7 @@ export class FlamePane extends Pane {
             return name;
         }
         if (part.length > room) {
-            return `${part.slice(0, room - 1)}…`;
+            return shorten(part, room);
         }
         return room - part.length > MIN_CHARACTERS ? `…${name.slice(1 - room)}` : part;
     }

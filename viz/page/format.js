@@ -6,6 +6,7 @@ const SCALES = new Map([
     ["nanoseconds", ["ns", "µs", "ms", "s"]],
     ["bytes", ["B", "kB", "MB", "GB", "TB"]],
 ]);
+const MAX_NAMED_LOCKS = 4;
 const GROUPED = new Intl.NumberFormat("en");
 
 /**
@@ -13,7 +14,7 @@ const GROUPED = new Intl.NumberFormat("en");
  * @param {string} text
  */
 export function visible(text) {
-    return text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (character) => {
+    return text.replace(/[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}\ufffe\uffff]/gu, (character) => {
         const digits = Number(character.codePointAt(0)).toString(16);
         const [escape, length] = digits.length > 2 ? ["\\u", 4] : ["\\x", 2];
         return escape + digits.padStart(length, "0");
@@ -49,6 +50,15 @@ export function figure(value, unit) {
     return amount(value, SCALES.has(unit) ? unit : "count");
 }
 
+/**
+ * @param {string} text
+ * @param {number} room In characters.
+ */
+export function shorten(text, room) {
+    const characters = [...text];
+    return characters.length > room ? `${characters.slice(0, room - 1).join("")}…` : text;
+}
+
 /** @param {number} share */
 export function percent(share) {
     if (share > 0 && share < 0.0005) {
@@ -72,13 +82,31 @@ const EDGE_MEANINGS = [
     [EDGE_HIDDEN, "hidden invocations"],
 ];
 
+/** @param {import("./profile.js").Lock[]} locks */
+function describeLocks(locks) {
+    const names = locks.slice(0, MAX_NAMED_LOCKS).map(({name}) => name).join(", ");
+    return names && `on ${names}${locks.length > MAX_NAMED_LOCKS ? " and other locks" : ""}`;
+}
+
+/**
+ * One call of a box, which may hold calls on other locks too, and have the label of one of those.
+ * @param {string[]} call Its label, then lines about it.
+ * @param {import("./compaction.js").Box} box
+ * @param {string[]} lines About the box.
+ */
+export function describeCall(call, box, lines) {
+    return box.invocations === 1 ? [...call, lines[1]]
+        : [...call, `Its box has ${counted(box.invocations, "invocation")}; ${lines[1]}`];
+}
+
 /**
  * A box's label, then lines about it.
  * @param {import("./compaction.js").Boxes} boxes
  * @param {import("./compaction.js").Box} box
  * @param {import("./profile.js").Weight} weight
+ * @param {import("./profile.js").Lock[]} locks
  */
-export function describe(boxes, box, {title, unit}) {
+export function describe(boxes, box, {title, unit}, locks) {
     const {name, module, marks = "", origin = ""} = boxes.prefixes.list[box.prefix];
     const ways = EDGE_MEANINGS.filter(([flag]) => box.edge & flag).map(([, meaning]) => meaning);
     return [
@@ -86,6 +114,8 @@ export function describe(boxes, box, {title, unit}) {
         `${title}: ${amount(box.total, unit)} total (${percent(boxes.share(box))}), ` +
             `${amount(box.self, unit)} self`,
         counted(box.invocations, "invocation") + (module ? ` in ${module}` : ""),
+        describeLocks(box.expandable ? [] : locks.filter(({places}) =>
+            places.some((place) => boxes.ofPlace[place] === box))),
         ways.length ? `calls to it include ${ways.join(", ")}` : "",
         ...origin.split("\n"),
     ].filter(Boolean);

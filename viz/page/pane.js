@@ -35,7 +35,7 @@ export class Pane {
             "_": () => explorer.collapse(explorer.box, false),
             " ": () => explorer.toggleFold(explorer.box),
             "Enter": () => this.enter(),
-            "Home": () => this.go(this.boxes.all[0]),
+            "Home": () => this.home(),
         });
     }
 
@@ -71,6 +71,10 @@ export class Pane {
      */
     areaOf(_box) {
         return {x: 0, y: 0, width: 0, height: 0};
+    }
+
+    home() {
+        this.go(this.boxes.all[0]);
     }
 
     enter() {
@@ -111,11 +115,16 @@ export class Pane {
         return item ? this.boxes.all[Number(item.getAttribute("data-index"))] : undefined;
     }
 
+    /** @param {Box} box */
+    describe(box) {
+        return describe(this.boxes, box, this.explorer.weight, this.explorer.profile.locks);
+    }
+
     /** @param {MouseEvent} event */
     hover(event) {
         const box = this.boxAt(event);
         if (box && !event.buttons) {
-            showTip(describe(this.boxes, box, this.explorer.weight), event);
+            showTip(this.describe(box), event);
         } else {
             hideTip();
         }
@@ -141,6 +150,8 @@ export class Pane {
         if (box === this.selection) {
             withAttributes(this.node, {"aria-activedescendant": item.id});
         }
+        item.classList.toggle("hides-hit",
+            explorer.isFolded(box) && explorer.search.holders(boxes).above.has(box));
         item.classList.toggle("weightless", box.total === 0);
         item.style.setProperty("--hue", String(boxes.prefixes.hue[box.prefix]));
         item.style.setProperty("--share", String(boxes.share(box)));

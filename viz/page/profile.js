@@ -24,22 +24,78 @@
  * @property {string} unit
  * @property {number[]} self By place.
  *
+ * @typedef {{name: string, places: number[]}} Lock
+ *
  * @typedef {object} Profile
  * @property {string} title
  * @property {string} graph The variable, spelt as a word of a command.
  * @property {boolean} compacted
- * @property {boolean} diagram_first
+ * @property {string} first_tab
+ * @property {string} setup The commands that made the graph, a line each.
+ * @property {Lock[]} locks
  * @property {string[]} notes
  * @property {Prefix[]} prefixes
  * @property {Places} places
  * @property {Weight[]} weights The first is shown first.
  *
+ * @typedef {object} Operation Of one program. All times are in nanoseconds.
+ * @property {string | null} name
+ * @property {string} program
+ * @property {number} count
+ * @property {number} p50
+ * @property {number} p99
+ * @property {number} max
+ * @property {string} bounds Empty, or words such as "at least " for its latencies.
+ * @property {[number, number][]} cells As in Plot.
+ *
+ * @typedef {object} Plot
+ * @property {number} columns Of equal parts of `span`.
+ * @property {number} rows Of equal ratios, from `quickest` up to `slowest`.
+ * @property {number} span From the first arrival to just past the last.
+ * @property {number} quickest
+ * @property {number} slowest
+ * @property {[number, number][]} cells Row × columns + column, and the number of requests there.
+ *
+ * @typedef {object} PathRow Of the critical path. If it has several steps, only its times are set.
+ * @property {number} steps
+ * @property {number} duration
+ * @property {number} recorder
+ * @property {string} [state]
+ * @property {string} [program]
+ * @property {number} [thread]
+ * @property {string} [detail]
+ * @property {number} [invocation]
+ *
+ * @typedef {object} DrawnRequest
+ * @property {number} id
+ * @property {number} operation An index.
+ * @property {string | null} name Its operation's.
+ * @property {string} program
+ * @property {string} reason Why it was chosen.
+ * @property {number} start From the first arrival.
+ * @property {number} latency
+ * @property {string} bounds
+ * @property {number} margin How much earlier it may have arrived, if that matters.
+ * @property {string} doubts
+ * @property {PathRow[]} path
+ *
+ * @typedef {object} Requests
+ * @property {number} count
+ * @property {number} operation_count
+ * @property {Operation[]} operations The commonest.
+ * @property {Plot} plot
+ * @property {DrawnRequest[]} drawn The first is shown first.
+ *
+ * @typedef {{label: string, place?: number, invocation?: number, thread_ids?: number[]}} ViewBox
+ *
  * @typedef {object} View
  * @property {string} [title]
  * @property {string} [layout]
- * @property {{place?: number}[]} boxes
+ * @property {ViewBox[]} boxes
  * @property {string} [svg] The boxes as Graphviz drew them.
  * @property {Profile} [profile]
+ * @property {Requests} [requests]
+ * @property {View[]} [views] The sequence of each drawn request.
  */
 
 export const NONE = -1;

@@ -1,4 +1,4 @@
-// The places whose function or module has some text in its name, in any letter case.
+// The places whose function, module or lock has some text in its name, in any letter case.
 import {NONE} from "./profile.js";
 
 /**
@@ -11,8 +11,8 @@ export class Search {
      * @param {import("./profile.js").Profile} profile
      * @param {string} query
      */
-    constructor({prefixes, places}, query) {
-        const text = query.trim().toLowerCase();
+    constructor({prefixes, places, locks}, query) {
+        const text = this.text = query.trim().toLowerCase();
         this.isOn = text !== "";
         /** @type {boolean[]} By prefix. */
         this.matches = [];
@@ -20,10 +20,31 @@ export class Search {
             this.matches.push(this.isOn && ((outer !== NONE && this.matches[outer]) ||
                 name.toLowerCase().includes(text) || brief.toLowerCase().includes(text)));
         }
-        this.places = [...places.prefix.keys()].filter((at) => this.matches[places.prefix[at]]);
-        this.functions = new Set(this.places.map((place) => places.prefix[place])).size;
-        /** @type {WeakMap<Boxes, Set<Box>>} */
-        this.holders = new WeakMap();
+        const named = [...places.prefix.keys()].filter((at) => this.matches[places.prefix[at]]);
+        const found = locks.filter(({name}) => this.isOn && name.toLowerCase().includes(text));
+        this.functions = new Set(named.map((place) => places.prefix[place])).size;
+        this.locks = found.length;
+        this.places = [...new Set([...named, ...found.flatMap((lock) => lock.places)])];
+        /** @type {WeakMap<Boxes, {hits: Set<Box>, above: Set<Box>}>} */
+        this.known = new WeakMap();
+    }
+
+    /**
+     * The boxes that hold a match, and those that have one below them.
+     * @param {Boxes} boxes
+     */
+    holders(boxes) {
+        let holders = this.known.get(boxes);
+        if (!holders) {
+            const hits = new Set(this.places.map((place) => boxes.ofPlace[place]));
+            this.known.set(boxes, holders = {hits, above: new Set()});
+            for (const hit of hits) {
+                for (let box = hit.caller; box && !holders.above.has(box); box = box.caller) {
+                    holders.above.add(box);
+                }
+            }
+        }
+        return holders;
     }
 
     /**
@@ -32,17 +53,14 @@ export class Search {
      * @param {Box} box
      */
     verdict(boxes, box) {
-        const holders = this.holders.get(boxes) ||
-            new Set(this.places.map((place) => boxes.ofPlace[place]));
-        this.holders.set(boxes, holders);
         if (!this.isOn) {
             return "";
         }
-        return holders.has(box) ? "hit" : "miss";
+        return this.holders(boxes).hits.has(box) ? "hit" : "miss";
     }
 
     /**
-     * The matches that lie below no other. Their weights do not overlap.
+     * The matching functions that lie below no other. Their weights do not overlap.
      * @param {Boxes} functions
      */
     outermost(functions) {

@@ -1,9 +1,12 @@
 // The controls above the panes.
 import {scriptOf} from "./commands.js";
 import {byId, element, onKeys, withAttributes} from "./dom.js";
-import {amount, counted, percent} from "./format.js";
+import {amount} from "./format.js";
+import {saveSvg} from "./svg.js";
 
 /** @typedef {import("./explorer.js").Explorer} Explorer */
+/** @typedef {import("./tabs.js").Tabs} Tabs */
+/** @typedef {import("./view_state.js").ViewState} ViewState */
 
 /**
  * @param {string} text
@@ -32,78 +35,71 @@ function setUpWeights(explorer) {
 function setUpLevels(explorer) {
     const {deepest} = explorer.prefixes;
     const menu = /** @type {HTMLSelectElement} */ (byId("level"));
-    const undo = /** @type {HTMLButtonElement} */ (byId("undo"));
     menu.append(withAttributes(option("mixed", 0), {disabled: true}));
     for (let level = 1; level <= deepest; level++) {
         menu.append(option(level === deepest ? "functions" : String(level), level));
     }
     menu.addEventListener("change", () => explorer.setLevel(menu.selectedIndex));
-    undo.addEventListener("click", () => explorer.undo());
     explorer.listeners.push(() => {
         menu.selectedIndex = explorer.evenLevel;
-        undo.disabled = explorer.past.length === 0;
     });
-    onKeys(document.body, {"u": () => explorer.undo()});
     for (let digit = 0; digit <= 9; digit++) {
         const level = Math.min(digit || deepest, deepest);
         onKeys(document.body, {[digit]: () => explorer.setLevel(level)});
     }
 }
 
-/**
- * @param {Explorer} explorer
- * @param {() => void} leave Gives the keyboard back to the picture.
- */
-function setUpSearch(explorer, leave) {
-    const field = /** @type {HTMLInputElement} */ (byId("search"));
-    let stop = -1;
-    const advance = (/** @type {number} */ by) => {
-        const {search} = explorer, stops = search.stops(explorer.functions);
-        if (stops.length > 0) {
-            stop = (Math.max(stop + by, -1) + stops.length) % stops.length;
-            explorer.reveal(stops[stop].place, (prefix) => search.matches[prefix]);
-        }
+/** @param {ViewState} state */
+function setUpUndo(state) {
+    const button = /** @type {HTMLButtonElement} */ (byId("undo"));
+    button.addEventListener("click", () => state.undo());
+    onKeys(document.body, {"u": () => state.undo()});
+    state.onChange = () => {
+        button.disabled = state.past.length === 0;
     };
-    const summary = () => {
-        const {search, functions} = explorer;
-        const share = search.outermost(functions).reduce((sum, box) => sum + box.total, 0) /
-            (functions.total || 1);
-        const position = stop < 0 ? "" : ` · ${stop + 1} of ${search.stops(functions).length}`;
-        return search.functions === 0 ? "no match"
-            : `${counted(search.functions, "function")}, ${percent(share)}${position}`;
-    };
-    field.addEventListener("input", () => {
-        stop = -1;
-        explorer.find(field.value);
-    });
-    explorer.listeners.push(() => {
-        byId("found").textContent = explorer.search.isOn ? summary() : "";
-    });
-    onKeys(field, {
-        "Enter": (event) => advance(event.shiftKey ? -1 : 1),
-        "ArrowDown": leave,
-        "Escape": () => {
-            explorer.find(field.value = "");
-            leave();
-        },
-    });
-    onKeys(document.body, {
-        "/": () => {
-            field.focus();
-            field.select();
-        },
-        "n": () => advance(1),
-        "N": () => advance(-1),
-    });
 }
 
-/** @param {Explorer} explorer */
-function setUpDialogs(explorer) {
+/**
+ * @param {Explorer} explorer
+ * @param {ViewState} state
+ */
+function setUpTableSwitch(explorer, state) {
+    const box = /** @type {HTMLInputElement} */ (byId("show-table"));
+    const set = (/** @type {boolean} */ isShown) =>
+        document.body.classList.toggle("no-table", !(box.checked = isShown));
+    box.addEventListener("change", () => {
+        set(box.checked);
+        explorer.notify();
+    });
+    state.keep({table: {get: () => box.checked ? "" : "off", set: (text) => set(text !== "off")}});
+}
+
+/** @param {Tabs} tabs */
+function setUpPicture(tabs) {
+    const zoomBy = (/** @type {number} */ steps) => {
+        const {zoom} = tabs.current;
+        if (zoom) {
+            zoom.zoomBy(steps);
+        }
+    };
+    const save = () => saveSvg(tabs.current.picture.toSvg(), `heddle-${tabs.name}.svg`);
+    for (const button of document.querySelectorAll("[data-zoom]")) {
+        button.addEventListener("click", () => zoomBy(Number(button.getAttribute("data-zoom"))));
+    }
+    byId("save").addEventListener("click", save);
+    onKeys(document.body, {"[": () => zoomBy(-1), "]": () => zoomBy(1), "v": save});
+}
+
+/**
+ * @param {Explorer} explorer
+ * @param {Tabs} tabs
+ */
+function setUpDialogs(explorer, tabs) {
     const open = (/** @type {string} */ id) =>
         /** @type {HTMLDialogElement} */ (byId(id)).showModal();
     const copy = () => {
         const script = /** @type {HTMLTextAreaElement} */ (byId("script"));
-        script.value = scriptOf(explorer);
+        script.value = scriptOf(explorer.profile, tabs.current.commands());
         open("commands");
         script.select();
         // Unlike navigator.clipboard, this works however the page is served.
@@ -117,11 +113,14 @@ function setUpDialogs(explorer) {
 
 /**
  * @param {Explorer} explorer
- * @param {() => void} focusPicture
+ * @param {Tabs} tabs
+ * @param {ViewState} state
  */
-export function setUpToolbar(explorer, focusPicture) {
+export function setUpToolbar(explorer, tabs, state) {
     setUpWeights(explorer);
     setUpLevels(explorer);
-    setUpSearch(explorer, focusPicture);
-    setUpDialogs(explorer);
+    setUpUndo(state);
+    setUpTableSwitch(explorer, state);
+    setUpPicture(tabs);
+    setUpDialogs(explorer, tabs);
 }

@@ -1,8 +1,9 @@
 // The compacted tree as boxes and lines.
-import {element, onKeys, svgElement, withAttributes} from "./dom.js";
-import {percent} from "./format.js";
+import {element, onKeys, onZoom, svgElement, withAttributes} from "./dom.js";
+import {percent, shorten} from "./format.js";
 import {Pane} from "./pane.js";
 import {EDGE_HIDDEN, EDGE_INFERRED, EDGE_LINK, NONE} from "./profile.js";
+import {SVG_CHARACTER, svgBox, svgSheet} from "./svg.js";
 import {BOX_HEIGHT, MARGIN, ROW_PITCH, TreeLayout} from "./tree_layout.js";
 
 /** @typedef {import("./compaction.js").Box} Box */
@@ -35,16 +36,9 @@ export class TreePane extends Pane {
             "ArrowDown": () => this.go(this.selection.callees[0]),
             "ArrowLeft": () => this.go(this.layout.beside(this.selection, -1)),
             "ArrowRight": () => this.go(this.layout.beside(this.selection, 1)),
-            "[": () => this.zoomBy(-1),
-            "]": () => this.zoomBy(1),
         });
         this.viewport.layer.addEventListener("pointerdown", (event) => this.drag(event));
-        node.addEventListener("wheel", (event) => {
-            if (event.ctrlKey) {
-                event.preventDefault();
-                this.zoomBy(-Math.sign(event.deltaY) / 2);
-            }
-        });
+        onZoom(node, (steps) => this.zoomBy(steps));
     }
 
     /**
@@ -130,7 +124,7 @@ export class TreePane extends Pane {
             for (const box of row.slice(layout.firstPast(row, left), end)) {
                 plane.append(this.drawBox(box, left, top));
                 if (box.caller) {
-                    lines.prepend(this.drawLine(box, box.caller, left, top));
+                    lines.prepend(this.drawLine(box, box.caller, left, top, width));
                 }
             }
         }
@@ -160,15 +154,35 @@ export class TreePane extends Pane {
         return this.represent(item, box, "treeitem");
     }
 
+    toSvg() {
+        const {boxes, layout} = this, {shown} = this.explorer;
+        const lines = shown.flatMap((box) => !box.caller ? [] : withAttributes(
+            this.drawLine(box, box.caller, 0, 0, layout.width), {
+                "fill": "none", "stroke-dasharray": box.edge & EDGE_HIDDEN ? "3 2" : "none",
+                "stroke": box.edge & EDGE_INFERRED ? "#c26a00"
+                    : box.edge & EDGE_LINK ? "#d1242f" : "#b4bcc8",
+            }));
+        return svgSheet(layout.width, layout.height, [...lines, ...shown.map((box) => {
+            const width = layout.widths[box.index], room = Math.floor((width - 8) / SVG_CHARACTER);
+            const more = this.explorer.isFolded(box) ? `+${box.end - box.index - 1} ` : "";
+            const texts = [`${percent(boxes.share(box))} ${more}${this.outerName(box.prefix)}`,
+                boxes.prefixes.lastPart(box.prefix)];
+            return svgBox({width, x: layout.x[box.index], y: layout.top(box), height: BOX_HEIGHT,
+                fill: `hsl(${boxes.prefixes.hue[box.prefix].toFixed(0)}, 75%, 88%)`},
+            texts.map((text) => shorten(text, room)), this.describe(box));
+        })]);
+    }
+
     /**
      * Lines to siblings share a rail, which runs from the first one's stem.
      * @param {Box} box
      * @param {Box} caller
      * @param {number} left
      * @param {number} top
+     * @param {number} width Of the window.
      */
-    drawLine(box, caller, left, top) {
-        const {layout} = this, far = this.viewport.width / this.zoom + ROW_PITCH;
+    drawLine(box, caller, left, top, width) {
+        const {layout} = this, far = width + ROW_PITCH;
         const stem = (/** @type {Box} */ of) =>
             Math.min(Math.max(layout.x[of.index] + STEM_INSET - left, -ROW_PITCH), far);
         const end = layout.top(box) - top, start = end - ROW_PITCH + BOX_HEIGHT;
