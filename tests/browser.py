@@ -60,9 +60,10 @@ class Browser:
         """Waits until a frame has been laid out and drawn."""
         self.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
 
-    def open(self, path):
+    def open(self, path, fragment=""):
+        """A URL that differs only in its fragment loads nothing, so each has a query of its own."""
         loads = self.loads
-        self.call("Page.navigate", url=path.as_uri())
+        self.call("Page.navigate", url=f"{path.as_uri()}?{loads}{fragment}")
         while self.loads == loads:
             self.receive()
         self.settle()
@@ -95,6 +96,14 @@ class Browser:
             self.call("Input.dispatchKeyEvent", type="keyDown", key=key,
                       windowsVirtualKeyCode=KEY_CODES.get(key, 0),
                       text=key if len(key) == 1 else "\r" * (key == "Enter"))
+
+    def download(self, folder, action):
+        """The bytes of the file that `action` makes the page save. `folder` is made for it."""
+        folder.mkdir()
+        self.call("Page.setDownloadBehavior", behavior="allow", downloadPath=str(folder))
+        action()
+        harness.wait_for(lambda: [path.suffix for path in folder.iterdir()] == [".svg"], "the file")
+        return next(folder.iterdir()).read_bytes()
 
     def screenshot(self, path, scheme="light"):
         self.call("Emulation.setEmulatedMedia",

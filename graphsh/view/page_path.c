@@ -1,5 +1,6 @@
 #include "graphsh/view/page_path.h"
 
+#include "graphsh/format/label.h"
 #include "graphsh/requests/time_words.h"
 
 enum { BRIEF_PERCENT = 2 };
@@ -9,26 +10,33 @@ static bool is_brief(const TimeShares *shares, const CriticalStep *step)
     return time_shares_percent(shares, step->end_ns - step->start_ns) < BRIEF_PERCENT;
 }
 
-/* Running time may pass on the way to several calls. The share that has most of it tells where. */
-static TimeShare share_of(const TimeShares *shares, const CriticalStep *step)
+/* A step may span many calls. Then its longest share tells more than its last call does. */
+static void append_place(const TimeShares *shares, const CriticalStep *step, GString *text)
 {
-    const bool is_running = step->kind == CRITICAL_RUNNING;
-    FOR_EACH(TimeShare, share, shares->long_shares)
-        if (is_running && share->has_run_function && share->step.start_ns >= step->start_ns &&
-            share->step.end_ns <= step->end_ns &&
-            2 * (share->step.end_ns - share->step.start_ns) > step->end_ns - step->start_ns)
-            return *share;
-    return (TimeShare){.step = *step,
-                       .first_call = step->call,
-                       .is_before_call = is_running || step->is_outside_calls};
+    FOR_EACH(TimeShare, share, shares->places) {
+        const CriticalStep *part = &share->step;
+        if (part->kind != step->kind || part->start_ns < step->start_ns ||
+            part->end_ns > step->end_ns || is_brief(shares, part))
+            continue;
+        g_autofree char *duration = label_duration(part->end_ns - part->start_ns);
+        if (part->end_ns - part->start_ns < step->end_ns - step->start_ns)
+            g_string_append_printf(text, "%s of it ", duration);
+        time_words_append_place(shares, share, text);
+        return;
+    }
+    const bool is_before_call =
+        step->kind == CRITICAL_RUNNING || step->kind == CRITICAL_TRANSIT || step->is_outside_calls;
+    time_words_append_place(
+        shares,
+        &(TimeShare){.step = *step, .first_call = step->call, .is_before_call = is_before_call},
+        text);
 }
 
 static json_t *describe_step(const TimeShares *shares, const CriticalStep *step)
 {
     const CallTree *tree = shares->context->tree;
-    const TimeShare share = share_of(shares, step);
-    g_autoptr(GString) place = g_string_new(share.has_run_function ? "mostly " : "");
-    time_words_append_place(shares, &share, place);
+    g_autoptr(GString) place = g_string_new(NULL);
+    append_place(shares, step, place);
     return json_pack("{s:s, s:s, s:I, s:s, s:I}", "state",
                      step->is_unmeasured ? "running or blocked" : critical_state_name(step->kind),
                      "program", critical_program(shares->context, step), "thread",

@@ -2,12 +2,14 @@
 
 import random
 import re
+from xml.etree import ElementTree
 
 import pytest
 
 import harness
 import servers
 from browser import ALT, browser
+from causes.made_up import Trace
 from tests.graphsh.inputs import gdb_log
 from tests.profiles.model import SMALL, random_stacks, write_folded
 
@@ -73,8 +75,8 @@ def click_at_random(tab, chance):
     tab.click(*chance.choice([point for point in points if point]), chance.choice([0, ALT]))
 
 
-def check_clicks(tab, path, chance, before, count):
-    tables, script = [], f"{before}; copy G Start\n"
+def check_clicks(tab, path, chance, count):
+    tables, script = [], "copy G Start\n"
     for _ in range(count):
         click_at_random(tab, chance)
         tables.append(table_of(tab))
@@ -88,7 +90,7 @@ def check_clicks(tab, path, chance, before, count):
 def test_random_clicks_compact_a_profile_as_the_copied_commands_do(tab, show):
     chance = random.Random(1)
     path = show(random_stacks(chance, 12), height=1100)
-    check_clicks(tab, path, chance, "", 20)
+    check_clicks(tab, path, chance, 20)
 
 
 def test_so_they_do_after_operators_and_moves_in_the_shell(tab, show, tmp_path):
@@ -98,7 +100,7 @@ def test_so_they_do_after_operators_and_moves_in_the_shell(tab, show, tmp_path):
         for frames, _ in random_stacks(chance, 12)])
     before = "compact G 3; collapse net.* G; fuse db* app* G; absPatern net.Buf* G"
     show(path, f"{before}; render G page.html", height=1100)
-    check_clicks(tab, path, chance, before, 12)
+    check_clicks(tab, path, chance, 12)
 
 
 def test_odd_names_stay_text_and_their_commands_work(tab, show):
@@ -144,8 +146,9 @@ def test_search_marks_weighs_and_opens_the_way_to_its_matches(tab, show):
     assert tab.each(".row", "it.dataset.search") == ["miss", "hit", "miss", "hit"]
     tab.press("Enter")
     assert tab.text("#details b") == "net.Sock.read't1-1" and "net" in rows(tab)
-    tab.press("Enter")
+    tab.press("n")
     assert tab.text("#details b") == "net.Sock.read't1-5"
+    assert tab.each("#search", "it.value") == ["READ"]
 
 
 def test_a_frame_of_the_flame_graph_is_as_wide_as_its_weight_until_zoomed(tab, show):
@@ -192,7 +195,7 @@ def test_a_request_has_its_sequence_and_each_of_its_weights(tab, show, tmp_path,
     with servers.sample("hello", tmp_path, under=under) as server:
         server.ask(3, quit=True)
     show(trace, "explain page.html", height=1400)
-    tab.press("ArrowDown")
+    tab.press("Tab", "Tab", "Tab", "Tab", "ArrowDown")
     assert tab.each("#tip", "it.hidden") == [False]
     tab.evaluate("[...document.querySelectorAll('.step')]"
                  ".find((it) => /send \\d+ B/.test(it.textContent)).id = 'send'")
@@ -201,6 +204,7 @@ def test_a_request_has_its_sequence_and_each_of_its_weights(tab, show, tmp_path,
     assert re.fullmatch(r"::send't\d+-\d+", label)
     tab.click(*tab.middle("#send"))
     assert tab.text("#details b") == label
+    assert table_of(tab) == table_from(*harness.graphsh_json(trace, copied(tab)))
 
     request = harness.graphsh_json(trace, "requests")[0][1]
     show(trace, f"follow {request['id']} R; render R page.html --by bytes")
@@ -213,7 +217,7 @@ def test_a_request_has_its_sequence_and_each_of_its_weights(tab, show, tmp_path,
     assert weights[0] == f"bytes ({on_the_wire + poked} B)"
     assert not any("samples" in weight or "allocated" in weight for weight in weights)
     tab.press("w")
-    boxes, = harness.graphsh_json(trace, f"follow {request['id']} R\n{copied(tab)}")
+    boxes, = harness.graphsh_json(trace, copied(tab))
     assert table_of(tab) == table_from(boxes) and "--by count" in copied(tab)
 
 
@@ -234,3 +238,206 @@ def test_a_program_that_would_be_one_box_opens_further_and_its_commands_say_so(t
                  (["app.main", "libc.write"], 19)])
     assert rows(tab) == ["app.main", "app.parse", "app.reply", "libc.write"]
     assert [table_of(tab)] == [table_from(tree) for tree in harness.graphsh_json(path, copied(tab))]
+
+
+def click_on(tab, selector, text):
+    tab.evaluate("document.querySelector('[data-aim]')?.removeAttribute('data-aim')")
+    tab.each(selector, f"it.toggleAttribute('data-aim', it.textContent.includes({text!r}))")
+    tab.each("[data-aim]", "it.scrollIntoView({block: 'nearest'})")
+    tab.click(*tab.middle("[data-aim]"))
+
+
+def cells(tab, selector):
+    return tab.each(selector, "[...it.children].map((cell) => cell.textContent)")
+
+
+ODD_OPERATION = "</script><img src=x>"
+GETS, ODD_ONES, SLOW = 90, 10, 33
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    """Each request takes 20 µs and two locks, but request SLOW waits 500 µs for the second."""
+    server = Trace()
+    end = server.descriptor("tcp", "127.0.0.1:80", "127.0.0.1:40000")
+    read, lock, unlock, reply = (server.same_stack("main", "serve", *names) for names in (
+        ("read", "recv"), ("guard", "lock"), ("guard", "unlock"), ("reply", "send")))
+    for number in range(GETS + ODD_ONES):
+        start, wait = 1000 * (number + 1), 500 * (number == SLOW)
+        call = server.call(read, "recv", start, start, end, 30)
+        server.call(lock, "lock", start + 2, start + 2, 0x1000)
+        server.call(lock, "lock", start + 4, start + 4 + wait, 0x2000, waited=wait > 0)
+        server.call(unlock, "unlock", start + wait + 6, start + wait + 6, 0x2000)
+        server.call(unlock, "unlock", start + wait + 8, start + wait + 8, 0x1000)
+        server.message("call", number, call, operation="GET" if number < GETS else ODD_OPERATION)
+        server.message("reply", number, server.send(reply, start + wait + 19, end, 40))
+    folder = tmp_path_factory.mktemp("shop")
+    trace = server.save(folder / "shop.heddle")
+    harness.graphsh(trace, "-e", "render G page.html", cwd=folder)
+    return trace
+
+
+@pytest.fixture
+def shop_page(tab, shop):
+    tab.resize(1200, 900)
+    tab.open(shop.with_name("page.html"))
+    return shop.with_name("page.html")
+
+
+def test_a_recording_opens_on_its_operations_with_every_request_in_the_plot(tab, shop_page):
+    assert tab.each("#operations .name") == ["All", "GET", ODD_OPERATION] and not tab.each("img")
+    assert [row[1:] for row in cells(tab, "#operations .entry")[1:]] == [
+        [str(GETS), "20.0 µs", "520 µs", "520 µs"], [str(ODD_ONES), *["20.0 µs"] * 3]]
+    assert sum(tab.each("#plot rect", "parseInt(it.dataset.tip)")) == GETS + ODD_ONES
+    assert len(tab.each("#drawn .entry")) == len(tab.each("#plot circle")) <= 12
+    assert tab.each("#drawn [aria-selected=true] .figure")[0] == "typical"
+    click_on(tab, "#operations .entry", "img")
+    assert sum(tab.each("#plot rect", "parseInt(it.dataset.tip)")) == ODD_ONES
+    assert set(tab.each("#drawn .name")) == {ODD_OPERATION}
+    assert ODD_OPERATION in tab.each("#sequence")[0] and not tab.each("img")
+
+
+@pytest.mark.parametrize("choose", [
+    lambda tab: click_on(tab, "#drawn .entry", "520 µs"), lambda tab: tab.press("Home"),
+    lambda tab: tab.click(*tab.middle(f"#plot [data-request='{SLOW}']"))],
+    ids=["list", "keyboard", "plot"])
+def test_a_chosen_request_shows_its_sequence_and_critical_path(tab, shop, shop_page, choose):
+    choose(tab)
+    assert f"served in 520 µs (request {SLOW}" in tab.each("#sequence")[0]
+    assert [row[1:4] for row in cells(tab, "#path .long")] == [["500 µs", "96.2%", "lock"]]
+    click_on(tab, "#path .entry", "500 µs")
+    assert "lock B" in tab.each("#sequence .current")[0]
+    path, = harness.graphsh_json(shop, copied(tab))
+    assert max(step["duration_ns"] for step in path) == 500_000
+
+
+def test_a_lock_step_leads_to_that_call_and_search_finds_its_lock(tab, shop, shop_page):
+    first, second = (lock["name"] for lock in harness.graphsh_json(shop, "objects")[0]
+                     if lock["kind"] != "channel")
+    labels = []
+    for key, name in (("A", first), ("B", second)):
+        tab.press("r")
+        click_on(tab, "#sequence .step", f"lock {key}")
+        assert tab.each(".row[aria-selected=true] .name") == ["lock"]
+        assert [text for text in tab.each("#details span") if text.startswith("on ")] == [
+            f"on {name}"]
+        labels.append(int(tab.text("#details b").rpartition("-")[2]))
+    assert labels[0] < labels[1]
+    tab.press("/", *second)
+    assert tab.text("#found") == "1 lock"
+    assert sorted(tab.each(".row[data-search=hit] .name")) == ["lock", "unlock"]
+    tab.press("ArrowDown", "r")
+    assert tab.text("#found") == f"{len(tab.each('#sequence .hit'))} in this diagram"
+    assert any("lock B" in text for text in tab.each("#sequence .hit"))
+    tab.press("n")
+    assert len(tab.each("#sequence .hit.current")) == 1
+
+
+def look(tab):
+    """What is in sight, but for the selection in the tree."""
+    return (tab.each("main, #title, #found", "it.innerText"), tab.each("#search", "it.value"),
+            tab.each(".tabs [aria-pressed=true], #weight :checked, #level :checked"),
+            tab.each(".row", "it.ariaExpanded"))
+
+
+def test_undo_takes_back_each_action_and_the_url_keeps_the_view(tab, shop_page):
+    actions = [lambda: tab.press("Home"), lambda: click_on(tab, "#operations .entry", "img"),
+               *(lambda key=key: tab.press(key) for key in "t0 wp"),
+               lambda: click_on(tab, "#by-name", ""), lambda: tab.press("/", *"gua", "ArrowDown")]
+    looks = []
+    for action in actions:
+        looks.append(look(tab))
+        action()
+        tab.settle()
+        assert look(tab) != looks[-1]
+    last = look(tab)
+    harness.wait_for(lambda: "search=gua" in tab.evaluate("location.hash"), "the URL")
+    fragment = tab.evaluate("location.hash")
+    for earlier in reversed(looks):
+        tab.press("u")
+        tab.settle()
+        assert look(tab) == earlier
+    assert tab.each("#undo", "it.disabled") == [True]
+    tab.open(shop_page, fragment)
+    assert look(tab) == last
+    tab.open(shop_page, "#tab=x&request=-1&operation=99&moves=l99.e99999.w&at=1e9&zoom=x&by=&sort=-")
+    assert rows(tab)
+
+
+def test_the_url_keeps_moves_of_single_boxes_and_the_flame_graphs_zoom(tab, show, tmp_path):
+    show(SMALL)
+    tab.press("ArrowDown", "Enter", "ArrowDown", "Enter", "_", "f", "Enter")
+    before = table_of(tab)
+    harness.wait_for(lambda: "zoom=" in tab.evaluate("location.hash"), "the URL")
+    tab.open(tmp_path / "page.html", tab.evaluate("location.hash"))
+    assert table_of(tab) == before
+    tab.hover(590, tab.each("canvas", "it.getBoundingClientRect().y")[0] + 30)
+    assert tab.text("#tip b").startswith("net.Sock.read")
+
+
+@pytest.mark.parametrize("key, text", [("r", "lock A"), ("t", "serve"), ("f", "guard"),
+                                       ("p", "unlock")])
+def test_each_view_is_saved_as_svg(tab, shop_page, tmp_path, key, text):
+    tab.press("0", key)
+    svg = ElementTree.fromstring(tab.download(tmp_path / "saved", lambda: tab.press("v")))
+    texts = [node.text or "" for node in svg.iter("{http://www.w3.org/2000/svg}text")]
+    assert any(text in each for each in texts)
+
+
+def test_functions_are_listed_by_self_weight_and_sorted_by_any_column(tab, show):
+    show([(["a.main", "b.walk", "b.walk"], 30), (["a.main", "b.walk", "c.<b>"], 50),
+          (["a.main", "c.<b>"], 15), (["a.main"], 5)])
+    tab.press("p")
+    assert cells(tab, ".function") == [["c.<b>", "65.0%", "65", "65", "2"],
+                                       ["b.walk", "30.0%", "30", "80", "2"],
+                                       ["a.main", "5.0%", "5", "100", "1"]]
+    click_on(tab, "#by-total", "")
+    assert tab.each(".function .name") == ["a.main", "b.walk", "c.<b>"]
+    tab.press("Enter")
+    assert tab.each(".function .name") == ["c.<b>", "b.walk", "a.main"]
+    tab.press("p", "Home", "Enter")
+    assert tab.text("#details b") == "c.<b>'t1-3"
+
+
+def test_search_shows_matches_that_are_narrow_or_under_a_shut_caller(tab, show):
+    show([(["top.f", "hot.f"], 100_000), (["top.f", "light.f", "needle.f"], 1)])
+    tab.press("End", "Tab", "End", "ArrowUp", " ", "/", *"needle", "ArrowDown")
+    assert tab.each(".row.hides-hit .name") == tab.each(".box.hides-hit .name") == ["light"]
+    tab.press("f")
+    area, = tab.each("canvas", "it.getBoundingClientRect().toJSON()")
+    tab.hover(area["width"] - 2, area["y"] + 50)
+    assert tab.text("#tip b").startswith("needle.f")
+    tab.press("n")
+    tab.hover(10, area["y"] + 50)
+    assert tab.each("#tip:not([hidden]) b")[0].startswith("needle.f")
+
+
+@pytest.mark.parametrize("view, text, name", [("calls", "reply", "reply"), ("topology", "", "lock")])
+def test_a_diagram_zooms_and_its_boxes_lead_to_the_tree(tab, show, shop, view, text, name):
+    show(shop, f"remove unlock G; render G page.html --view {view}")
+    width, = tab.each("#diagram svg", "it.getBoundingClientRect().width")
+    tab.press("]")
+    assert tab.each("#diagram svg", "it.getBoundingClientRect().width") == [
+        pytest.approx(1.25 * width, abs=1)]
+    click_on(tab, "#diagram .placed", text)
+    assert tab.each(".row[aria-selected=true] .name") == [name]
+
+
+def test_copied_commands_make_the_graph_and_write_no_file(tab, show, shop, tmp_path):
+    show(shop, "export G all.folded; explain one.svg; select G --to 2500us; alias guard lid; "
+               "top > top.txt; compact G functions; render G page.html")
+    folder = tmp_path / "empty"
+    folder.mkdir()
+    boxes, = harness.graphsh_json(shop, copied(tab), cwd=folder)
+    assert table_of(tab) == table_from(boxes) and not list(folder.iterdir())
+    assert "lid" in [box["name"].lstrip(":") for box in boxes] and boxes[0]["total"] < 30
+
+
+def test_by_wait_a_clients_wait_is_not_charged_to_the_servers_reply(tab, show, trace):
+    both = Trace()
+    reading, writing = both.pipe(1)
+    both.call(("client", "recv"), "recv", 10, 50, reading, 4, thread=1)
+    both.send(("server", "send"), 30, writing, 4)
+    show(both.save(trace), "fuse send recv G; compact G functions; render G page.html --by wait")
+    totals = dict(zip(tab.each(".row .name"), tab.each(".row .total")))
+    assert (totals["client"], totals["server"]) == ("40.0 µs", "1.00 µs")

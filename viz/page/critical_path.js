@@ -27,7 +27,7 @@ export function drawCriticalPath({path, latency}) {
             element("span", "state", state), element("span", "place", place),
             element("span", "name", detail));
         item.dataset.state = row.state || "";
-        item.dataset.tip = [detail || state, place].filter(Boolean).join(", in ");
+        item.dataset.tip = [state, place, detail].filter(Boolean).join(", ");
         item.classList.toggle("long", row.state !== undefined && row.duration >= latency / 5);
         return item;
     });
