@@ -66,8 +66,11 @@ def test_a_readers_wait_is_not_charged_to_the_sender_of_its_message(tmp_path):
     reading, writing = trace.pipe(1)
     trace.call("reader", "recv", 10, 50, reading, 4, thread=1)
     trace.send("writer", 30, writing, 4)
+    path = trace.save(tmp_path / "made-up.heddle")
     for commands in ("fuse send recv G", "fuse send recv G; absPattern recv G"):
-        assert by_caller(trace, tmp_path, "wait", commands) == dict(writer=US, reader=40 * US)
+        rows, = harness.graphsh_json(path, f"{commands}; top --by wait")
+        totals = {row["name"]: row["total"] for row in rows}
+        assert (totals["writer"], totals["send"], totals["reader"]) == (US, US, 40 * US)
 
 
 @pytest.mark.parametrize("conditions, expected", [

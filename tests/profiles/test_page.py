@@ -337,12 +337,12 @@ def look(tab):
     """What is in sight, but for the selection in the tree."""
     return (tab.each("main, #title, #found", "it.innerText"), tab.each("#search", "it.value"),
             tab.each(".tabs [aria-pressed=true], #weight :checked, #level :checked"),
-            tab.each(".row", "it.ariaExpanded"))
+            tab.each("body:not([data-tab=requests]) .row", "it.ariaExpanded"))
 
 
 def test_undo_takes_back_each_action_and_the_url_keeps_the_view(tab, shop_page):
     actions = [lambda: tab.press("Home"), lambda: click_on(tab, "#operations .entry", "img"),
-               *(lambda key=key: tab.press(key) for key in "t0 wp"),
+               *(lambda key=key: tab.press(key) for key in "t wp"),
                lambda: click_on(tab, "#by-name", ""), lambda: tab.press("/", *"gua", "ArrowDown")]
     looks = []
     for action in actions:
@@ -400,16 +400,16 @@ def test_functions_are_listed_by_self_weight_and_sorted_by_any_column(tab, show)
 
 
 def test_search_shows_matches_that_are_narrow_or_under_a_shut_caller(tab, show):
-    show([(["top.f", "hot.f"], 100_000), (["top.f", "light.f", "needle.f"], 1)])
+    show([(["a.top", "b.hot"], 100_000), (["a.top", "c.light", "d.needle"], 1)])
     tab.press("End", "Tab", "End", "ArrowUp", " ", "/", *"needle", "ArrowDown")
     assert tab.each(".row.hides-hit .name") == tab.each(".box.hides-hit .name") == ["light"]
     tab.press("f")
     area, = tab.each("canvas", "it.getBoundingClientRect().toJSON()")
     tab.hover(area["width"] - 2, area["y"] + 50)
-    assert tab.text("#tip b").startswith("needle.f")
+    assert tab.text("#tip b").startswith("d.needle")
     tab.press("n")
     tab.hover(10, area["y"] + 50)
-    assert tab.each("#tip:not([hidden]) b")[0].startswith("needle.f")
+    assert tab.each("#tip:not([hidden]) b")[0].startswith("d.needle")
 
 
 @pytest.mark.parametrize("view, text, name", [("calls", "reply", "reply"), ("topology", "", "lock")])
