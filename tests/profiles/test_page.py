@@ -360,7 +360,8 @@ def test_undo_takes_back_each_action_and_the_url_keeps_the_view(tab, shop_page):
     assert tab.each("#undo", "it.disabled") == [True]
     tab.open(shop_page, fragment)
     assert look(tab) == last
-    tab.open(shop_page, "#tab=x&request=-1&operation=99&moves=l99.e99999.w&at=1e9&zoom=x&by=&sort=-")
+    tab.open(shop_page,
+             "#tab=x&request=-1&operation=99&moves=l99.e99999.w&at=1e9&zoom=x&by=&sort=-")
     assert rows(tab)
 
 
@@ -412,7 +413,8 @@ def test_search_shows_matches_that_are_narrow_or_under_a_shut_caller(tab, show):
     assert tab.each("#tip:not([hidden]) b")[0].startswith("d.needle")
 
 
-@pytest.mark.parametrize("view, text, name", [("calls", "reply", "reply"), ("topology", "", "lock")])
+@pytest.mark.parametrize("view, text, name",
+                         [("calls", "reply", "reply"), ("topology", "", "lock")])
 def test_a_diagram_zooms_and_its_boxes_lead_to_the_tree(tab, show, shop, view, text, name):
     show(shop, f"remove unlock G; render G page.html --view {view}")
     width, = tab.each("#diagram svg", "it.getBoundingClientRect().width")
