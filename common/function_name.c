@@ -2,6 +2,7 @@
 
 #include "common/cplusplus_name.h"
 #include "common/demangle.h"
+#include "common/go_name.h"
 #include "common/rust_name.h"
 
 #include <glib.h>
@@ -73,12 +74,12 @@ static bool has_scope(const char *name)
             at++;
         else if (depth <= 0 && at[0] == ':' && at[1] == ':')
             return true;
-        else if (depth == 0 && *at == '.')
+        else if (depth == 0 && *at == '.' && !g_ascii_isdigit(at[1]))
             dot = at;
         else if (!g_ascii_isalnum(*at))
             depth += (strchr("<([{", *at) != NULL) - (strchr(">)]}", *at) != NULL);
     }
-    return dot && dot > name && dot[1] && !g_ascii_isdigit(dot[1]);
+    return dot && dot > name && dot[1];
 }
 
 char *function_name_scoped(const char *name)
@@ -96,8 +97,8 @@ char *function_name(const char *symbol)
         bare[strlen(bare) - strlen(PLT_SUFFIX)] = '\0';
     g_autofree char *demangled = demangle_symbol(bare);
     const char *text = demangled ? demangled : bare;
-    g_autofree char *rust = rust_name(text);
-    g_autofree char *name = rust ? g_steal_pointer(&rust) : cplusplus_function_name(text);
+    g_autofree char *name = go_name_is_distinctive(text) ? go_name(text) : rust_name(text);
+    name = name ? name : cplusplus_function_name(text);
     g_autofree char *whole = g_strconcat(name, is_stub ? PLT_SUFFIX : "", NULL);
     return function_name_scoped(whole);
 }

@@ -3,8 +3,8 @@
 #pragma once
 
 /* "Log::write" for "_ZN3Log5writeEPKc.cold" and for "Log::write(char const*) [clone .cold]";
- * "::recv" for "recv@@GLIBC_2.2.5". C++ and Rust are understood; other names keep their spelling.
- */
+ * "::recv" for "recv@@GLIBC_2.2.5". C++, Rust and Go are understood; other names keep their
+ * spelling. */
 char *function_name(const char *symbol);
 
 /* The name, after "::" if it has no scope. A dot marks scope too, as in Go and Java. */

@@ -11,6 +11,9 @@ fuzz_objects = $(patsubst %.c,$(FUZZ)/obj/%.o,\
 
 FUZZ_SOURCES_framing := $(wildcard collector/protocols/*.c)
 FUZZ_SEEDS_framing := $(wildcard tests/fuzz/framing-seeds/*)
+FUZZ_SOURCES_go_table := $(wildcard collector/symbols/go_*.c collector/arch/*/call_frame.c) \
+	$(patsubst %,collector/symbols/%.c,elf_file image linkage module sorted unwind_table)
+FUZZ_SEEDS_go_table := $(addprefix $(FUZZ)/go-,1.16 1.18 1.20)
 FUZZ_SOURCES_import := $(wildcard $(patsubst %,graphsh/%/*.c,import model traffic)) \
 	graphsh/traffic/doubt.c graphsh/completeness/gaps.c
 FUZZ_SEEDS_import := $(wildcard tests/data/*gdb*.txt $(addprefix tests/import/fixtures/*.,txt json pb*))
@@ -19,6 +22,10 @@ FUZZ_SOURCES_script := $(patsubst %,graphsh/commands/%.c,compaction figures help
 FUZZ_SEEDS_script := tests/fuzz/script.gsh
 FUZZ_FLAGS_script := -close_fd_mask=3
 FUZZ_SEEDS_trace := $(FUZZ)/threads.heddle $(FUZZ)/processes.heddle
+
+$(FUZZ_SEEDS_go_table) &: tests/golang/made_up.py
+	@mkdir -p $(@D)
+	/usr/bin/python3 $< $(@D)
 
 $(FUZZ)/threads.heddle: $(BUILD)/bin/heddle $(BUILD)/lib/libheddle.so $(BUILD)/samples/two-threads
 	@mkdir -p $(@D)

@@ -25,8 +25,8 @@ PACKAGES_test += cyclonedds-dev cyclonedds-tools libopenmpi-dev openmpi-bin ipro
 PACKAGES_test += python3-zeroc-ice wrk mariadb-client
 PACKAGES_browser := chromium-headless-shell
 PACKAGES_test += $(PACKAGES_middleware) $(PACKAGES_browser)
-# For its ready-built pprof. Nothing is compiled with it.
-PACKAGES_test += golang-go
+# For pprof and Go programs, another linker for those, and a reader of their DWARF.
+PACKAGES_test += golang-go lld llvm
 # For a static program on another libc.
 PACKAGES_test += musl-tools
 # An independent encoder of HTTP/2 fields, and HTTP/2 clients.
@@ -37,7 +37,7 @@ PACKAGES_test += man-db bash-completion
 PACKAGES_deb := $(PACKAGES_build) dpkg-dev binutils
 PACKAGES_check-install := $(PACKAGES_deb) $(PACKAGES_pytest) git fonts-dejavu-core systemd
 PACKAGES_lintian := $(PACKAGES_deb) lintian
-PACKAGES_fuzz := $(PACKAGES_build) clang libclang-rt-dev
+PACKAGES_fuzz := $(PACKAGES_build) clang libclang-rt-dev python3
 PACKAGES_bench := $(PACKAGES_demo) $(PACKAGES_middleware) $(PACKAGES_browser) python3 gdb binutils \
 	elfutils libc6-dbg libcmocka-dev uftrace linux-perf mawk time $(PACKAGES_real)
 PACKAGES_lint := $(PACKAGES_build) libcmocka-dev clang-format clang-tidy flake8 shellcheck eslint \

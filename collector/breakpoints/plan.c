@@ -76,7 +76,7 @@ static ModuleInfo *info_of(Plan *plan, KnownModule *module)
     if (info)
         return info;
     info = g_new(ModuleInfo, 1);
-    *info = (ModuleInfo){libc_symbols_find(module->module), image_open(module->module),
+    *info = (ModuleInfo){libc_symbols_find(module->module), image_open(module_fd(module->module)),
                          g_hash_table_new(NULL, NULL)};
     g_hash_table_insert(plan->modules, module, info);
     RECORDING_LOCKED(plan->recording);

@@ -49,7 +49,7 @@ Names *binary_names(Binary *binary)
 ElfImage *binary_image(Binary *binary)
 {
     if (!binary->image)
-        binary->image = image_open(binary->module);
+        binary->image = image_open(module_fd(binary->module));
     return binary->image;
 }
 

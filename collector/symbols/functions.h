@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collector/symbols/image.h"
+#include "collector/symbols/module.h"
 #include "collector/symbols/symbol_table.h"
 
 typedef enum {

@@ -21,10 +21,10 @@ struct ElfImage {
     Block blocks[BLOCKS]; /* most reads are of one word, near an earlier one */
 };
 
-ElfImage *image_open(const Module *module)
+ElfImage *image_open(int fd)
 {
     ElfImage *image = g_new0(ElfImage, 1);
-    image->fd = module_fd(module);
+    image->fd = fd;
     image->segments = ARRAY_OF(Elf64_Phdr);
     g_autoptr(Elf) elf = elf_file_open(image->fd);
     struct stat file;

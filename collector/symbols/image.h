@@ -2,16 +2,15 @@
  * claims, nothing is read or allocated beyond what it holds. */
 #pragma once
 
-#include "collector/symbols/module.h"
 #include "common/arrays.h"
 
 #include <elf.h>
+#include <stdbool.h>
 
 typedef struct ElfImage ElfImage;
 
-/* Never fails: a file that cannot be read has no segments. Uses only the constant fields of
- * `module`, which must outlive it. */
-ElfImage *image_open(const Module *module);
+/* Never fails: a file that cannot be read has no segments. `fd` must outlive it. */
+ElfImage *image_open(int fd);
 void image_close(ElfImage *image);
 
 /* Elf64_Phdr. The sizes in the file are cut to what is there. */

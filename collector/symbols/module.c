@@ -2,6 +2,7 @@
 
 #include "call_frame.h"
 #include "collector/symbols/elf_file.h"
+#include "collector/symbols/go_rules.h"
 #include "collector/symbols/unwind_table.h"
 #include "common/arrays.h"
 #include "common/fail.h"
@@ -24,6 +25,7 @@ struct Module {
     const DebugSearch *debug_search;
     Elf *elf;
     GArray *segments; /* Elf64_Phdr */
+    GoTable *go_table;
     UnwindTable *eh_frame;
     UnwindTable *debug_frame;
     bool debug_frame_tried; /* opening it reads all debug sections, so it is done lazily */
@@ -118,6 +120,7 @@ Module *module_open_as(int fd, const char *path, const char *name, GError **erro
     module->build_id = elf_file_build_id(module->elf);
     module->contents = identify_contents(module);
     classify_by_soname(module);
+    module->go_table = go_table_open(fd, module->elf);
     module->eh_frame = unwind_table_open_eh_frame(module->elf);
     return g_steal_pointer(&module);
 }
@@ -137,6 +140,7 @@ void module_close(Module *module)
 {
     if (!module)
         return;
+    g_clear_pointer(&module->go_table, go_table_close);
     g_clear_pointer(&module->eh_frame, unwind_table_close);
     g_clear_pointer(&module->debug_frame, unwind_table_close);
     g_array_unref(module->segments);
@@ -172,6 +176,11 @@ const char *module_contents(const Module *module)
 int module_fd(const Module *module)
 {
     return module->fd;
+}
+
+const GoTable *module_go_table(const Module *module)
+{
+    return module->go_table;
 }
 
 void module_set_debug_search(Module *module, const DebugSearch *search)
@@ -274,6 +283,10 @@ static bool is_loader_entry(const Module *module, uint64_t address)
 
 CodePlace module_place(Module *module, uint64_t pc, bool interrupted)
 {
+    GoFunction function;
+    if (module->go_table && go_table_find(module->go_table, pc, &function))
+        return (CodePlace){go_rule(module->go_table, &function, pc, interrupted),
+                           interrupted || pc == function.start ? pc : pc - 1, function.start};
     if (!interrupted && is_context_base(module, pc))
         return (CodePlace){.rule.kind = RULE_OUTERMOST, .address = pc, .function_start = pc};
 

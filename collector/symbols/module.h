@@ -4,6 +4,7 @@
 
 #include "call_frame.h"
 #include "collector/symbols/debug_search.h"
+#include "collector/symbols/go_table.h"
 #include "rule.h"
 
 #include <glib.h>
@@ -27,9 +28,10 @@ char *module_name_from_path(const char *path);
 /* Borrowed until module_close(), and constant, so any thread may read them. */
 const char *module_path(const Module *module);
 const char *module_name(const Module *module);
-const char *module_build_id(const Module *module); /* lower-case hex, or "" */
-const char *module_contents(const Module *module); /* a key that all copies of a build share */
-int module_fd(const Module *module);               /* a memfd for an image with no file */
+const char *module_build_id(const Module *module);    /* lower-case hex, or "" */
+const char *module_contents(const Module *module);    /* a key that all copies of a build share */
+int module_fd(const Module *module);                  /* a memfd for an image with no file */
+const GoTable *module_go_table(const Module *module); /* NULL unless it has Go code */
 
 /* Call it before another thread sees the module; `search` is borrowed. Without one, a module has
  * the symbols that are in the system's places, and no lines. */

@@ -2,6 +2,7 @@
 
 #include "common/arrays.h"
 #include "common/function_name.h"
+#include "common/go_name.h"
 
 #include <inttypes.h>
 
@@ -27,6 +28,8 @@ Names *names_open_shared(const Module *module, DebugFiles *files)
     *names = (Names){module, files, symbol_table_new(), .strings = g_string_chunk_new(1 << 12)};
     DEBUG_FILES_LOCKED(files);
     debug_files_add_symbols(files, names->symbols);
+    if (module_go_table(module))
+        symbol_table_add_go(names->symbols, module_go_table(module));
     return names;
 }
 
@@ -52,8 +55,44 @@ SymbolTable *names_symbols(Names *names)
     return names->symbols;
 }
 
+static bool find_go_function(const Names *names, const CodePlace *place, GoFunction *function)
+{
+    const GoTable *table = module_go_table(names->module);
+    return table && go_table_find(table, place->address, function);
+}
+
+static NamedFrame go_frame(Names *names, const char *symbol, uint64_t function_start)
+{
+    g_autofree char *plain = go_name(symbol);
+    g_autofree char *name = function_name_scoped(plain);
+    return (NamedFrame){g_string_chunk_insert_const(names->strings, name), NAMED_BY_SYMBOL,
+                        function_start, .function_file = "", .file = ""};
+}
+
+/* Go's table says all that its DWARF would, and is quicker to read. */
+static GArray *go_frames(Names *names, const GoFunction *function, uint64_t address, bool inlined)
+{
+    g_autoptr(GArray) positions =
+        go_table_positions(module_go_table(names->module), function, address);
+    GArray *frames = ARRAY_OF(NamedFrame);
+    for (guint i = 0; i < (inlined ? positions->len : 1); i++) {
+        const GoPosition *position = &g_array_index(positions, GoPosition, i);
+        NamedFrame frame = go_frame(names, position->name, i == 0 ? function->start : 0);
+        g_autofree char *file = g_utf8_make_valid(position->file, -1);
+        frame.function_file = frame.file = g_string_chunk_insert_const(names->strings, file);
+        frame.line = position->line;
+        frame.flags = i == 0 ? 0 : FRAME_INLINED;
+        frame.instance = position->inlined_call;
+        g_array_append_val(frames, frame);
+    }
+    return frames;
+}
+
 NamedFrame names_by_symbol(Names *names, const CodePlace *place)
 {
+    GoFunction function;
+    if (find_go_function(names, place, &function))
+        return go_frame(names, function.name, function.start);
     const Symbol *symbol = symbol_table_find(names->symbols, place->address);
     g_autofree char *name = symbol ? function_name(symbol->name)
                                    : names_by_address(names->module, place->function_start);
@@ -70,9 +109,12 @@ NamedFrame names_by_symbol(Names *names, const CodePlace *place)
 
 GArray *names_at(Names *names, const CodePlace *place)
 {
+    const DebugSearch *search = module_debug_search(names->module);
+    GoFunction function;
+    if (search && find_go_function(names, place, &function))
+        return go_frames(names, &function, place->address, !search->without_inlined);
     const NamedFrame frame = names_by_symbol(names, place);
     GArray *frames = g_array_append_val(ARRAY_OF(NamedFrame), frame);
-    const DebugSearch *search = module_debug_search(names->module);
     DEBUG_FILES_LOCKED(names->files);
     if (!search || !debug_files_dwarf(names->files))
         return frames;

@@ -108,18 +108,23 @@ static int compare_entries(const void *left, const void *right)
     return order ?: strcmp(b->symbol.name, a->symbol.name);
 }
 
-void symbol_table_add(SymbolTable *table, Elf *elf)
+static void index_entries(SymbolTable *table)
 {
     g_clear_pointer(&table->by_name, g_hash_table_unref);
+    g_array_sort(table->entries, compare_entries);
+    uint64_t reach = 0;
+    FOR_EACH(TableSymbol, entry, table->entries)
+        entry->reach = reach = MAX(reach, entry->symbol.end);
+}
+
+void symbol_table_add(SymbolTable *table, Elf *elf)
+{
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         const Elf64_Shdr *header = elf64_getshdr(section);
         if (header && (header->sh_type == SHT_SYMTAB || header->sh_type == SHT_DYNSYM))
             add_section(table, elf, section, header);
     }
-    g_array_sort(table->entries, compare_entries);
-    uint64_t reach = 0;
-    FOR_EACH(TableSymbol, entry, table->entries)
-        entry->reach = reach = MAX(reach, entry->symbol.end);
+    index_entries(table);
 }
 
 static const TableSymbol *entry_at(const SymbolTable *table, uint64_t address)
@@ -130,6 +135,21 @@ static const TableSymbol *entry_at(const SymbolTable *table, uint64_t address)
         if (entries[low - 1].symbol.end > address)
             return &entries[low - 1];
     return NULL;
+}
+
+void symbol_table_add_go(SymbolTable *table, const GoTable *go)
+{
+    g_autoptr(GArray) added = ARRAY_OF(TableSymbol);
+    for (size_t i = 0; i < go_table_count(go); i++) {
+        GoFunction function;
+        if (!go_table_get(go, i, &function) || entry_at(table, function.start))
+            continue;
+        const TableSymbol entry = {{function.name, function.start, function.end, .type = STT_FUNC},
+                                   .preference = GLOBAL};
+        g_array_append_val(added, entry);
+    }
+    g_array_append_vals(table->entries, added->data, added->len);
+    index_entries(table);
 }
 
 static guint hash_entry(const void *key)

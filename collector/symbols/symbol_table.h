@@ -1,6 +1,8 @@
 /* The function symbols of one module, from any number of its ELF files. */
 #pragma once
 
+#include "collector/symbols/go_table.h"
+
 #include <libelf.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -19,6 +21,8 @@ void symbol_table_free(SymbolTable *table);
 
 /* Adds .symtab and .dynsym. Keeps nothing of `elf`, and invalidates earlier Symbols. */
 void symbol_table_add(SymbolTable *table, Elf *elf);
+/* Adds those of Go's functions that have no symbol yet. It borrows their names from `go`. */
+void symbol_table_add_go(SymbolTable *table, const GoTable *go);
 
 /* The innermost symbol whose size covers `address`, under its most public name, or NULL. For code
  * that the compiler moved out of line as cold, the function that it belongs to. */

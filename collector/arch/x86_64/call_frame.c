@@ -209,6 +209,14 @@ Rule frame_entry_rule(void)
     return (Rule){.kind = RULE_OFFSET, .base = REGISTER_RSP, .offset = sizeof(uint64_t)};
 }
 
+Rule frame_rule_of_size(uint32_t size)
+{
+    Rule rule = frame_entry_rule();
+    rule.offset += (int32_t)size;
+    rule.rbp.kind = rule.rbx.kind = SAVED_LOST;
+    return rule;
+}
+
 bool frame_is_at_entry(Rule rule)
 {
     return rule.kind == RULE_OFFSET && rule.base == REGISTER_RSP && rule.offset == sizeof(uint64_t);

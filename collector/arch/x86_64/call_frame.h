@@ -33,6 +33,8 @@ Rule frame_rule_after_push(Rule rule, uint32_t pushed);
 /* The rule that holds as any function is entered. */
 Rule frame_entry_rule(void);
 bool frame_is_at_entry(Rule rule);
+/* For a frame of `size` bytes below its return address, in code that preserves no register. */
+Rule frame_rule_of_size(uint32_t size);
 
 /* Whether both are known, and lead to the same caller with the same registers. */
 bool frame_rules_agree(Rule a, Rule b);
