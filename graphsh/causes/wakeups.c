@@ -24,6 +24,7 @@ typedef struct {
     /* For other objects. */
     uint32_t head, tail; /* of its wakes, or NO_ID */
     uint32_t doubtful;   /* the latest wake that was given to a wait in doubt, or 0 */
+    uint32_t doubt_from; /* the waits in that doubt may have had any wake after this one */
     uint32_t waiters;
     ObjectId mutex; /* or NO_ID */
 } WaitQueue;
@@ -167,8 +168,11 @@ static void spend(Wakeups *wakeups, const Wait *wait, uint32_t index, Doubt doub
     Wake *wake = wake_at(wakeups, index);
     wake->left--;
     wake->woken = wait->id;
-    if (doubt)
+    if (doubt) {
+        const uint32_t from = wait->role == ROLE_SEM_WAIT ? state->head : wait->before;
+        state->doubt_from = state->doubtful > wait->before ? MIN(state->doubt_from, from) : from;
         state->doubtful = MAX(state->doubtful, index);
+    }
     blame(wakeups, wait, wake->id, doubt);
 }
 
@@ -187,7 +191,7 @@ static void end_unexplained(Wakeups *wakeups, const Wait *wait)
 
 static void end_sleep(Wakeups *wakeups, const Wait *wait)
 {
-    const WaitQueue *state = &wakeups->states[wait->object];
+    WaitQueue *state = &wakeups->states[wait->object];
     const bool is_semaphore = wait->role == ROLE_SEM_WAIT;
     uint32_t index = next_unspent(wakeups, is_semaphore ? state->head : wait->before);
     if (index == NO_ID) {
@@ -207,6 +211,10 @@ static void end_sleep(Wakeups *wakeups, const Wait *wait)
           is_semaphore && !wait->waited ? DOUBT_NO_WAIT
           : sure                        ? DOUBT_NONE
                                         : DOUBT_WAKERS);
+    /* Once the waits in doubt have used up all that could have ended them, in whichever order,
+     * none of those wake-ups can have ended a later one. */
+    if (state->doubtful && next_unspent(wakeups, state->doubt_from) == NO_ID)
+        state->doubtful = 0;
 }
 
 /* Readers do not wait for each other. */

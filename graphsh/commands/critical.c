@@ -1,5 +1,6 @@
 #include "graphsh/requests/critical.h"
 #include "graphsh/commands/requests.h"
+#include "graphsh/requests/queued_behind.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/table.h"
 
@@ -90,8 +91,15 @@ static bool is_in_call(const SegmentRows *report, const CriticalStep *step)
 
 static void describe_delay(const SegmentRows *report, const CriticalStep *step, GString *text)
 {
-    if (step->kind == CRITICAL_QUEUED)
-        g_string_append(text, "behind other work, ");
+    if (step->kind == CRITICAL_QUEUED) {
+        const QueuedBehind behind = queued_behind_find(report->context, step);
+        queued_behind_append(report->context, &behind, text);
+        if (behind.request != NO_ID)
+            g_string_append_printf(text, " (request %u)", behind.request);
+        if (behind.call == step->call)
+            return;
+        g_string_append(text, ", ");
+    }
     if (step->cause != NO_ID) {
         g_string_append(text, "from ");
         tree_append_brief_label(report->context->tree, step->cause, text);
@@ -119,7 +127,10 @@ static const char *describe(const SegmentRows *report, const CriticalStep *step)
 {
     const CallTree *tree = report->context->tree;
     GString *text = g_string_truncate(report->detail, 0);
-    if (step->kind == CRITICAL_RUNNING || step->kind == CRITICAL_PREEMPTED) {
+    if (step->was_woken) {
+        g_string_append(text, "woken, but not yet run, in ");
+        tree_append_brief_label(tree, step->call, text);
+    } else if (step->kind == CRITICAL_RUNNING || step->kind == CRITICAL_PREEMPTED) {
         describe_running(report, step, text);
     } else if (step->is_outside_calls) {
         g_string_append_printf(text, "blocked%s outside recorded calls, ",

@@ -57,14 +57,20 @@ CpuSpanRange cpu_spans_within(const CpuSpans *spans, TreeThreadId thread, uint64
     return (CpuSpanRange){all + first, all + beyond};
 }
 
+bool cpu_spans_deny_blocking_within(const CpuSpans *spans, TreeThreadId thread, uint64_t start_ns,
+                                    uint64_t end_ns)
+{
+    const uint64_t middle_ns = start_ns + (end_ns - start_ns) / 2;
+    const CpuSpanRange found = cpu_spans_within(spans, thread, middle_ns, middle_ns + 1);
+    /* A span of other calls, or of a signal handler's, is not this time's own. */
+    return end_ns > start_ns && found.begin != found.end &&
+           !(found.begin->switches & SWITCH_BLOCKED) &&
+           2 * (found.begin->end_ns - found.begin->start_ns) > end_ns - start_ns;
+}
+
 bool cpu_spans_deny_blocking(const CpuSpans *spans, InvocationId call)
 {
     const TreeCall times = tree_call(spans->tree, call);
-    const uint64_t middle_ns = times.start_ns + (times.end_ns - times.start_ns) / 2;
-    const CpuSpanRange found =
-        cpu_spans_within(spans, tree_thread_of(spans->tree, call), middle_ns, middle_ns + 1);
-    /* A span of the time between calls, or of a signal handler's, is not the call's own. */
-    return found.begin != found.end && !(found.begin->switches & SWITCH_BLOCKED) &&
-           2 * (found.begin->end_ns - found.begin->start_ns) > times.end_ns - times.start_ns &&
-           times.end_ns > times.start_ns;
+    return cpu_spans_deny_blocking_within(spans, tree_thread_of(spans->tree, call), times.start_ns,
+                                          times.end_ns);
 }

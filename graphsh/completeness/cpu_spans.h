@@ -22,3 +22,7 @@ CpuSpanRange cpu_spans_within(const CpuSpans *spans, TreeThreadId thread, uint64
 
 /* Whether a recorded call is known never to have blocked, however long it took. */
 bool cpu_spans_deny_blocking(const CpuSpans *spans, InvocationId call);
+
+/* The same for the time between two calls. */
+bool cpu_spans_deny_blocking_within(const CpuSpans *spans, TreeThreadId thread, uint64_t start_ns,
+                                    uint64_t end_ns);

@@ -11,6 +11,14 @@
 enum { SHORTEST_SLEEP_NS = 2000 };
 /* How many of a thread's calls are searched for a read's poll, and for the wait before a post. */
 enum { POLL_REACH = 1024, HOLD_REACH = 65536 };
+/* How many of a futex wait's callers are searched for a lock's slow path. */
+enum { LOCK_CALLER_REACH = 8 };
+
+/* Rust's locks, in std and in parking_lot, are inlined but for these. */
+static const char *const LOCK_SLOW_PATHS[] = {
+    "::lock_contended", "::read_contended",   "::write_contended",
+    "::lock_slow",      "::lock_shared_slow", "::lock_exclusive_slow",
+};
 
 static bool was_sent_before(Context *context, InvocationId id, const TreeCall *read)
 {
@@ -64,6 +72,16 @@ static bool waited_for_holder(Context *context, InvocationId wait)
     return false;
 }
 
+static bool is_under_lock_slow_path(const CallTree *tree, InvocationId id)
+{
+    for (int i = 0; i < LOCK_CALLER_REACH && (id = tree_parent_of(tree, id)) != NO_ID; i++)
+        for (size_t path = 0; path < G_N_ELEMENTS(LOCK_SLOW_PATHS); path++)
+            if (g_str_has_suffix(tree_function(tree, tree_function_of(tree, id))->name,
+                                 LOCK_SLOW_PATHS[path]))
+                return true;
+    return false;
+}
+
 static CriticalState state_of_wait(Context *context, InvocationId id, const TreeCall *call)
 {
     if (call->role == ROLE_SEM_WAIT && call->flags & CALL_WAITED)
@@ -72,8 +90,10 @@ static CriticalState state_of_wait(Context *context, InvocationId id, const Tree
     const bool was_free =
         call->role == ROLE_SEM_WAIT && call->end_ns - call->start_ns < SHORTEST_WAIT_NS;
     const bool had_changed = call->role == ROLE_FUTEX_WAIT && call->result == -EAGAIN;
-    return was_free || had_changed || cpu_spans_deny_blocking(context_cpu_spans(context), id)
-               ? CRITICAL_RUNNING
+    if (was_free || had_changed || cpu_spans_deny_blocking(context_cpu_spans(context), id))
+        return CRITICAL_RUNNING;
+    return call->role == ROLE_FUTEX_WAIT && is_under_lock_slow_path(context->tree, id)
+               ? CRITICAL_LOCK
                : CRITICAL_WAITING;
 }
 
@@ -103,4 +123,33 @@ InvocationId call_waker(Context *context, InvocationId wait)
     const bool wakes =
         cause.kind == CAUSE_SIGNAL || cause.kind == CAUSE_POST || cause.kind == CAUSE_FUTEX;
     return wakes && !cause.inferred ? cause.cause : NO_ID;
+}
+
+uint64_t call_woken_ns(Context *context, InvocationId wait, InvocationId wake)
+{
+    const TreeCall call = tree_call(context->tree, wait);
+    const uint64_t woken_ns = MAX(call.start_ns, tree_call(context->tree, wake).end_ns);
+    /* A condition wait has yet to take its mutex. */
+    return call.role != ROLE_COND_WAIT && call.end_ns >= woken_ns + SHORTEST_WAIT_NS ? woken_ns
+                                                                                     : call.end_ns;
+}
+
+InvocationId call_woken_late_by_arrival(Context *context, const Request *request)
+{
+    if (request->arrival != ARRIVAL_KERNEL)
+        return NO_ID;
+    const InvocationId poll = call_announcing_poll(context, request->first_read, true);
+    const InvocationId sleeper = poll == NO_ID ? request->first_read : poll;
+    const TreeCall call = tree_call(context->tree, sleeper);
+    return call.start_ns <= request->start_ns &&
+                   call.end_ns >= request->start_ns + request->margin_ns + SHORTEST_WAIT_NS
+               ? sleeper
+               : NO_ID;
+}
+
+bool call_is_work(Context *context, InvocationId id, CriticalState state)
+{
+    const Role role = tree_role_of(context->tree, id);
+    return state == CRITICAL_SLEEP || ((role == ROLE_RECEIVE || role == ROLE_POLL) &&
+                                       requests_of(context_requests(context), id) != NO_ID);
 }

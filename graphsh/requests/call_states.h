@@ -1,8 +1,8 @@
 /* What a recorded call says of its thread's time, whichever request it is for. */
 #pragma once
 
-#include "graphsh/model/context.h"
 #include "graphsh/requests/critical_step.h"
+#include "graphsh/requests/requests.h"
 
 /* The state of a thread in a call. For a read, `is_reply` says that it is an awaited reply's, and
  * `was_sent` that its bytes are known to have been sent before. */
@@ -14,3 +14,15 @@ InvocationId call_announcing_poll(Context *context, InvocationId read, bool may_
 
 /* The signal, post or futex wake that is observed to have ended a wait, or NO_ID. */
 InvocationId call_waker(Context *context, InvocationId wait);
+
+/* Since when a wait that `wake` ended lacked only a processor; its end, if that was not for long.
+ */
+uint64_t call_woken_ns(Context *context, InvocationId wait, InvocationId wake);
+
+/* The read or poll that slept until a request arrived, and then long lacked a processor; or NO_ID.
+ */
+InvocationId call_woken_late_by_arrival(Context *context, const Request *request);
+
+/* Whether a call that blocked in this state is part of a job, and no wait for one. A sync is not
+ * counted, since it may serve everyone who waits for it. */
+bool call_is_work(Context *context, InvocationId id, CriticalState state);

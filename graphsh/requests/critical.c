@@ -11,8 +11,28 @@ InvocationId critical_holder(Context *context, const CriticalStep *segment)
                : NO_ID;
 }
 
-static uint64_t stalled_ns_of(Context *context, const CriticalStep *step)
+/* The longest that any one thread of a process was held up within a step. */
+static uint64_t stalled_ns_in_process(Context *context, const CriticalStep *step)
 {
+    const CallTree *tree = context->tree;
+    const Stalls *stalls = context_stalls(context);
+    if (stalls_within_ns(stalls, NO_ID, step->start_ns, step->end_ns) == 0)
+        return 0;
+    const TreeThread *own = tree_thread(tree, tree_thread_of(tree, step->call));
+    uint64_t longest_ns = 0;
+    for (TreeThreadId id = 0; id < tree_summary(tree)->threads; id++)
+        if (tree_thread(tree, id)->pid == own->pid && tree_thread(tree, id)->trace == own->trace)
+            longest_ns =
+                MAX(longest_ns, stalls_within_ns(stalls, id, step->start_ns, step->end_ns));
+    return longest_ns;
+}
+
+static uint64_t stalled_ns_of(Context *context, const Request *request, const CriticalStep *step)
+{
+    /* Unread bytes wait for whichever thread polls or accepts for the one that reads them. */
+    if (step->kind == CRITICAL_TRANSIT ||
+        (step->kind == CRITICAL_WAITING && step->end_ns <= request->read_ns))
+        return stalled_ns_in_process(context, step);
     const InvocationId holder = critical_holder(context, step);
     const TreeThreadId thread =
         tree_thread_of(context->tree, holder == NO_ID ? step->call : holder);
@@ -27,7 +47,7 @@ GArray *critical_path(Context *context, RequestId id)
     GArray *path = off_processor_split(context, walked);
     for (guint i = 0; i < path->len; i++) {
         CriticalStep *step = &g_array_index(path, CriticalStep, i);
-        step->stalled_ns = stalled_ns_of(context, step);
+        step->stalled_ns = stalled_ns_of(context, requests_get(requests, id), step);
     }
     running_functions_name(context, &journey, path);
     return path;
@@ -42,7 +62,7 @@ uint64_t critical_stalled_ns(Context *context, RequestId id)
     g_autoptr(GArray) path = critical_walk(context, request, &journey);
     uint64_t stalled_ns = 0;
     FOR_EACH(CriticalStep, step, path)
-        stalled_ns += stalled_ns_of(context, step);
+        stalled_ns += stalled_ns_of(context, request, step);
     return stalled_ns;
 }
 
@@ -61,7 +81,9 @@ const char *critical_backend(Context *context, const CriticalStep *step)
     if (step->kind != CRITICAL_WAITING || step->is_outside_calls || id == NO_ID)
         return NULL;
     const End *end = channels_end(channels, id);
-    const bool is_backend = end_is_connection(end) && end->opening != OPENED_BY_ACCEPT;
+    /* After an attach it is not known who opened a connection, so a client's looks the same. */
+    const bool is_backend = end_is_connection(end) && end->opening != OPENED_BY_ACCEPT &&
+                            (step->reply != NO_ID || end->opening == OPENED_BY_CONNECT);
     return is_backend && end->peer == NO_ID && *end->remote ? end->remote : NULL;
 }
 

@@ -6,7 +6,7 @@
 typedef enum {
     CRITICAL_RUNNING,   /* on a processor, unless the step is_unmeasured */
     CRITICAL_LOCK,      /* waiting for a lock, or for a semaphore that another thread had taken */
-    CRITICAL_QUEUED,    /* ready, while its thread did other work */
+    CRITICAL_QUEUED,    /* ready, while the thread that it needed did other work */
     CRITICAL_TRANSIT,   /* sent to another process and not yet read */
     CRITICAL_WAITING,   /* for a timer, a wake-up, or something that the trace does not show */
     CRITICAL_SLEEP,     /* in nanosleep or a relative */
@@ -47,6 +47,7 @@ typedef struct {
     /* A wait that no recorded call shows: the thread was off the processor on its way to `call`. */
     bool is_outside_calls;
     bool may_be_preempted; /* for part of such a wait */
+    bool was_woken;        /* preempted within `call`, whose wait was over */
     bool is_unmeasured;    /* running, as far as the trace tells: it may have been blocked */
 } CriticalStep;
 

@@ -27,6 +27,11 @@ typedef struct {
     uint64_t announced_ns; /* when a poll told of that reply, or else when the read began */
     InvocationId waiter;   /* as in CriticalStep */
     uint32_t wakers;
+    /* What a waker began before this time, at which the request was read, was not for it; or 0. */
+    uint64_t read_ns;
+    /* The poll in which the thread later slept with the request put aside, or NO_ID. Until then the
+     * request was not ready, whatever else the thread did. */
+    InvocationId idle;
 } Walk;
 
 /* What a thread did for others, in some time before the walk's call. */
@@ -81,17 +86,24 @@ static void account(Walk *walk, CriticalState kind, uint64_t from_ns, Invocation
     from_ns = MAX(from_ns, walk->start_ns);
     if (from_ns >= walk->now_ns)
         return;
+    const bool is_dormant =
+        walk->idle != NO_ID && cause == NO_ID &&
+        (kind == CRITICAL_QUEUED ||
+         (kind == CRITICAL_WAITING && tree_role_of(walk->tree, walk->at) == ROLE_POLL));
+    const InvocationId call = is_dormant ? walk->idle : walk->at;
+    kind = is_dormant ? CRITICAL_WAITING : kind;
     const bool awaits_reply =
         kind == CRITICAL_WAITING && cause == NO_ID &&
-        (walk->at == walk->awaited || tree_role_of(walk->tree, walk->at) == ROLE_POLL);
+        (call == walk->awaited || tree_role_of(walk->tree, call) == ROLE_POLL);
     const CriticalStep step = {.kind = kind,
                                .start_ns = from_ns,
                                .end_ns = walk->now_ns,
-                               .call = walk->at,
+                               .call = call,
                                .cause = cause,
-                               .waiter = is_own(walk, walk->at) ? NO_ID : walk->waiter,
+                               .waiter = is_own(walk, call) ? NO_ID : walk->waiter,
                                .reply = awaits_reply ? walk->awaited : NO_ID,
-                               .function = NO_ID};
+                               .function = NO_ID,
+                               .was_woken = kind == CRITICAL_PREEMPTED};
     GArray *steps = walk->steps;
     CriticalStep *later = steps->len ? &g_array_index(steps, CriticalStep, steps->len - 1) : NULL;
     if (later && continues(walk->tree, &step, later))
@@ -121,8 +133,39 @@ static void track_reply(Walk *walk, const TreeCall *call)
 
 static void account_thread(Walk *walk, InvocationId until, uint64_t from_ns);
 
-/* The time in the walk's call. Up to the wake-up that ended a wait, it is the waker's. */
+/* Whether a waker was already at it when the request was read, as each thread of a full pool is. */
+static bool is_earlier_work(const Walk *walk, uint64_t began_ns)
+{
+    return began_ns < walk->read_ns && !is_own(walk, walk->at);
+}
+
+/* The time of a waker on its way to the walk's call. */
+static void account_way(Walk *walk, uint64_t from_ns)
+{
+    const bool is_queued =
+        is_earlier_work(walk, from_ns) &&
+        cpu_spans_deny_blocking_within(context_cpu_spans(walk->context),
+                                       tree_thread_of(walk->tree, walk->at), from_ns, walk->now_ns);
+    account(walk, is_queued ? CRITICAL_QUEUED : CRITICAL_RUNNING, from_ns, NO_ID);
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): no deeper than MAX_WAKERS
+static void account_waker(Walk *walk, const TreeCall *wait, InvocationId wake)
+{
+    account(walk, CRITICAL_PREEMPTED, call_woken_ns(walk->context, walk->at, wake), NO_ID);
+    account(walk, CRITICAL_WAITING, MAX(wait->start_ns, tree_call(walk->tree, wake).start_ns),
+            NO_ID);
+    const Requests *requests = context_requests(walk->context);
+    const RequestId served = requests_of(requests, walk->at);
+    const uint64_t read_ns = walk->read_ns;
+    if (read_ns == 0 && served != NO_ID)
+        walk->read_ns = requests_get(requests, served)->read_ns;
+    account_thread(walk, wake, wait->start_ns);
+    walk->read_ns = read_ns;
+}
+
+/* The time in the walk's call. Up to the wake-up that ended a wait, it is the waker's. */
+// NOLINTNEXTLINE(misc-no-recursion): likewise
 static void account_call(Walk *walk, const TreeCall *call, bool was_sent)
 {
     track_reply(walk, call);
@@ -131,11 +174,11 @@ static void account_call(Walk *walk, const TreeCall *call, bool was_sent)
     const InvocationId wake = kind == CRITICAL_WAITING && walk->wakers < MAX_WAKERS
                                   ? call_waker(walk->context, walk->at)
                                   : NO_ID;
-    if (wake != NO_ID) {
-        account(walk, kind, MAX(call->start_ns, tree_call(walk->tree, wake).start_ns), NO_ID);
-        account_thread(walk, wake, call->start_ns);
-    }
-    account(walk, kind, call->start_ns, NO_ID);
+    if (wake != NO_ID)
+        account_waker(walk, call, wake);
+    const bool is_queued =
+        is_earlier_work(walk, call->start_ns) && call_is_work(walk->context, walk->at, kind);
+    account(walk, is_queued ? CRITICAL_QUEUED : kind, call->start_ns, NO_ID);
 }
 
 /* All that a thread did from a time until one of its calls, whatever it was for. */
@@ -145,14 +188,14 @@ static void account_thread(Walk *walk, InvocationId until, uint64_t from_ns)
     Walk aside = *walk;
     aside.start_ns = MAX(from_ns, walk->start_ns);
     aside.at = until;
-    aside.awaited = NO_ID;
+    aside.awaited = aside.idle = NO_ID;
     aside.waiter = walk->waiter == NO_ID ? walk->at : walk->waiter;
     aside.wakers++;
     const CallIndex first = walk->calls->first[tree_thread_of(walk->tree, until)];
     for (CallIndex at = thread_calls_find(walk->calls, until);
          aside.now_ns > aside.start_ns && at-- > first;) {
         const TreeCall call = thread_calls_get(walk->calls, at);
-        account(&aside, CRITICAL_RUNNING, call.end_ns, NO_ID);
+        account_way(&aside, call.end_ns);
         aside.at = walk->calls->all[at].id;
         account_call(&aside, &call, false);
     }
@@ -220,6 +263,8 @@ static void account_put_aside(Walk *walk, uint64_t from_ns)
         ready_ns = MAX(ready_ns, tree_call(walk->tree, work.idle).end_ns);
     account_thread(walk, walk->at, MAX(ready_ns, work.sure_end_ns));
     account(walk, CRITICAL_QUEUED, ready_ns, NO_ID);
+    if (walk->idle == NO_ID && walk->awaited == NO_ID)
+        walk->idle = work.idle;
     Walk aside = *walk;
     aside.at = walk->awaited != NO_ID ? walk->awaited : work.idle != NO_ID ? work.idle : walk->at;
     aside.waiter = walk->at;
@@ -250,20 +295,33 @@ static bool cross(Walk *walk, uint64_t since_ns)
                   link->cause);
     walk->at = link->cause;
     walk->pending = NULL;
-    walk->awaited = NO_ID;
+    walk->awaited = walk->idle = NO_ID;
     return true;
+}
+
+/* An event loop's polls and locks count as a request's while it is the only one open. */
+static void track_idling(Walk *walk, CallAction action, const TreeCall *call)
+{
+    if (call->role != ROLE_POLL && action != ACTION_LOCK && action != ACTION_UNLOCK &&
+        action != ACTION_SIGNAL)
+        walk->idle = NO_ID;
+    else if (walk->idle == NO_ID && walk->awaited == NO_ID &&
+             is_idle(walk, walk->at, call, SHORTEST_WAIT_NS))
+        walk->idle = walk->at;
 }
 
 /* False if there is no earlier call to go to. */
 static bool step_back(Walk *walk)
 {
-    TreeCall call = thread_calls_get(walk->calls, thread_calls_find(walk->calls, walk->at));
+    const CallIndex at = thread_calls_find(walk->calls, walk->at);
+    const TreeCall call = thread_calls_get(walk->calls, at);
     const Link *link = g_hash_table_lookup(walk->links, GUINT_TO_POINTER(walk->at));
     walk->pending = link ? link : walk->pending;
     /* A thread often loses its processor in a send, to the very thread that the send wakes. */
     bool may_sleep = role_is_wait(call.role) || call.role == ROLE_RECEIVE || call.role == ROLE_SEND;
     if (may_sleep && cross(walk, call.start_ns))
         return true;
+    track_idling(walk, walk->calls->actions[at], &call);
     InvocationId previous = previous_call(walk, walk->at);
     /* A read has no need to wait if it follows a poll, or if its bytes had been sent. */
     account_call(walk, &call,
@@ -285,6 +343,19 @@ static bool step_back(Walk *walk)
     return true;
 }
 
+/* The time from a request's arrival to its first read. */
+static void account_unread(Walk *walk, const Request *request)
+{
+    const InvocationId sleeper = call_woken_late_by_arrival(walk->context, request);
+    walk->start_ns = request->start_ns;
+    walk->at = request->first_read;
+    walk->awaited = walk->idle = NO_ID;
+    account_delay(walk, CRITICAL_WAITING,
+                  sleeper == NO_ID ? walk->start_ns : tree_call(walk->tree, sleeper).end_ns, NO_ID);
+    walk->at = sleeper == NO_ID ? walk->at : sleeper;
+    account(walk, CRITICAL_PREEMPTED, walk->start_ns, NO_ID);
+}
+
 GArray *critical_walk(Context *context, const Request *request, const Journey *journey)
 {
     g_autoptr(GHashTable) previous = g_hash_table_new(NULL, NULL);
@@ -298,6 +369,7 @@ GArray *critical_walk(Context *context, const Request *request, const Journey *j
                  .previous = previous,
                  .links = links,
                  .waiter = NO_ID,
+                 .idle = NO_ID,
                  .steps = backwards,
                  .start_ns = request->read_ns,
                  .now_ns = request->end_ns,
@@ -311,10 +383,7 @@ GArray *critical_walk(Context *context, const Request *request, const Journey *j
         if (walk.now_ns <= walk.start_ns || !step_back(&walk))
             break;
     account(&walk, CRITICAL_WAITING, walk.start_ns, NO_ID);
-    walk.start_ns = request->start_ns;
-    walk.at = request->first_read;
-    walk.awaited = NO_ID;
-    account_delay(&walk, CRITICAL_WAITING, walk.start_ns, NO_ID);
+    account_unread(&walk, request);
 
     GArray *path = g_array_sized_new(false, false, sizeof(CriticalStep), backwards->len);
     for (guint i = backwards->len; i-- > 0;)

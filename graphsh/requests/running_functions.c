@@ -82,6 +82,11 @@ static void add_watched_calls(ShareTable *table, Context *context, const Journey
             add_call(table, member);
 }
 
+static bool was_preempted_at_work(const CriticalStep *step)
+{
+    return step->kind == CRITICAL_PREEMPTED && !step->was_woken;
+}
+
 static void add_samples(ShareTable *table, Context *context, guint index)
 {
     const CallTree *tree = context->tree;
@@ -89,7 +94,7 @@ static void add_samples(ShareTable *table, Context *context, guint index)
     const TreeThreadId thread = tree_thread_of(tree, step->call);
     /* It is not known when the thread was off the processor, so it may have run in that step. */
     const bool follows_absence = index > 0 && tree_thread_of(tree, step[-1].call) == thread &&
-                                 (step[-1].kind == CRITICAL_PREEMPTED || step[-1].is_outside_calls);
+                                 (was_preempted_at_work(&step[-1]) || step[-1].is_outside_calls);
     const SampleRange samples =
         thread_samples_within(context_thread_samples(context), thread,
                               follows_absence ? step[-1].start_ns : step->start_ns, step->end_ns);
@@ -97,8 +102,10 @@ static void add_samples(ShareTable *table, Context *context, guint index)
         const InvocationId named = nearest_named(tree, sample->innermost);
         const uint64_t period_ns = trace_sampling(tree_thread(tree, thread)->trace)->period_ns;
         const uint64_t share_ns = critical_step_ns(step) / (uint64_t)(samples.end - samples.begin);
-        add_time(table, index, named == NO_ID ? sample->innermost : named,
-                 (int64_t)MIN(period_ns, share_ns), DURATION_EXACT);
+        /* A sample that happens to fall in a far briefer step says little of the rest of it. */
+        if (2 * critical_step_ns(step) >= period_ns)
+            add_time(table, index, named == NO_ID ? sample->innermost : named,
+                     (int64_t)MIN(period_ns, share_ns), DURATION_EXACT);
     }
 }
 
@@ -125,6 +132,24 @@ static void assign_shares(ShareTable *table, GArray *path, bool are_sampled)
     g_hash_table_remove_all(table->indexes);
 }
 
+TreeFunctionId running_functions_caller(const CallTree *tree, InvocationId call)
+{
+    const InvocationId caller = nearest_named(tree, tree_parent_of(tree, call));
+    return caller == NO_ID ? NO_ID : tree_function_of(tree, caller);
+}
+
+TreeFunctionId running_functions_sampled(Context *context, const CriticalStep *step)
+{
+    g_autoptr(GArray) path = g_array_append_vals(ARRAY_OF(CriticalStep), step, 1);
+    g_autoptr(GArray) shares = ARRAY_OF(StepShare);
+    g_autoptr(GHashTable) indexes = id_table_new();
+    ShareTable table = {context->tree, path, shares, indexes};
+    add_samples(&table, context, 0);
+    assign_shares(&table, path, true);
+    const CriticalStep *named = &g_array_index(path, CriticalStep, 0);
+    return named->function_ran ? named->running.longest[0].function : NO_ID;
+}
+
 void running_functions_name(Context *context, const Journey *journey, GArray *path)
 {
     const CallTree *tree = context->tree;
@@ -139,13 +164,13 @@ void running_functions_name(Context *context, const Journey *journey, GArray *pa
             add_samples(&table, context, i);
     assign_shares(&table, path, true);
     for (guint i = 0; i < path->len; i++) {
-        const InvocationId caller = nearest_named(tree, tree_parent_of(tree, steps[i].call));
         steps[i].function = steps[i].function_ran ? steps[i].running.longest[0].function
-                            : caller == NO_ID     ? NO_ID
-                                                  : tree_function_of(tree, caller);
+                                                  : running_functions_caller(tree, steps[i].call);
         /* It was what ran in the rest of that time that lost the processor. */
-        if (i > 0 && steps[i].function_ran && steps[i - 1].kind == CRITICAL_PREEMPTED &&
-            tree_thread_of(tree, steps[i - 1].call) == tree_thread_of(tree, steps[i].call))
+        if (i > 0 && steps[i].function_ran && was_preempted_at_work(&steps[i - 1]) &&
+            tree_thread_of(tree, steps[i - 1].call) == tree_thread_of(tree, steps[i].call)) {
             steps[i - 1].function = steps[i].function;
+            steps[i - 1].function_ran = true;
+        }
     }
 }

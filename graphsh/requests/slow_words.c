@@ -28,18 +28,40 @@ char *slow_words_measure(const Measure *measure)
     return g_strdup_printf("%s in %s", place, program);
 }
 
+static void append_extra_time(const SlowReport *report, const Difference *difference, GString *text)
+{
+    g_autofree char *words =
+        slow_words_measure(measures_get(report->measures, difference->measure));
+    g_autofree char *extra = label_duration(difference->slow - difference->typical);
+    g_string_append_printf(text, "%s more %s", extra, words);
+}
+
+/* On a busy machine, a request that computes more mostly waits more for a processor. */
+static void append_computing(const SlowReport *report, const SlowCause *cause, GString *text)
+{
+    FOR_EACH(Difference, difference, cause->differences) {
+        const Measure *measure = measures_get(report->measures, difference->measure);
+        if ((measure->kind == MEASURE_PLACE || measure->kind == MEASURE_STATE) &&
+            measure->state == CRITICAL_RUNNING && difference->slow > difference->typical) {
+            append_extra_time(report, difference, g_string_append(text, " and "));
+            return;
+        }
+    }
+}
+
 static void append_cause(const SlowReport *report, const SlowCause *cause, GString *text)
 {
     const Difference *lead = &g_array_index(cause->differences, Difference, 0);
     const Measure *measure = measures_get(report->measures, lead->measure);
-    g_autofree char *words = slow_words_measure(measure);
     g_autofree char *latency = label_duration(cause->latency_ns);
     g_string_append_printf(text, "%s%u take %s", slow_report_is_estimate(report) ? "about " : "",
                            cause->count, latency);
     if (measure_is_time(measure)) {
-        g_autofree char *extra = label_duration(lead->slow - lead->typical);
-        g_string_append_printf(text, ", with %s more %s", extra, words);
+        append_extra_time(report, lead, g_string_append(text, ", with "));
+        if (measure->state == CRITICAL_PREEMPTED)
+            append_computing(report, cause, text);
     } else {
+        g_autofree char *words = slow_words_measure(measure);
         g_string_append_printf(text, ", with %" PRIu64 " backend calls instead of %" PRIu64 " (%s)",
                                lead->slow, lead->typical, words);
     }
