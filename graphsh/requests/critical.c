@@ -6,9 +6,10 @@
 
 InvocationId critical_holder(Context *context, const CriticalStep *segment)
 {
-    return segment->kind == CRITICAL_LOCK
-               ? causes_find(context_causes(context), segment->call).cause
-               : NO_ID;
+    if (segment->kind != CRITICAL_LOCK)
+        return NO_ID;
+    const Cause release = causes_find(context_causes(context), segment->call);
+    return release.inferred ? NO_ID : release.cause;
 }
 
 /* The longest that any one thread of a process was held up within a step. */

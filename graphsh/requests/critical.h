@@ -11,7 +11,7 @@ GArray *critical_path(Context *context, RequestId id);
 /* The recorder's part in a request's latency. It is quick if no thread was stalled meanwhile. */
 uint64_t critical_stalled_ns(Context *context, RequestId id);
 
-/* The unlock or post that let a lock through, or NO_ID. */
+/* The unlock, post or wake that is observed to have let a lock through, or NO_ID. */
 InvocationId critical_holder(Context *context, const CriticalStep *segment);
 
 /* The program of the step's thread. */

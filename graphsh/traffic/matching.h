@@ -8,6 +8,7 @@ typedef struct {
     const Trace *trace;
     uint32_t host; /* the number of the first trace from it */
     uint64_t origin_ns, end_ns;
+    uint64_t last_start_ns; /* of its calls on channels */
     Gaps *gaps;
     EndId *ends; /* by descriptor; NO_ID until it is used */
 } TraceEnds;

@@ -100,7 +100,10 @@ static int64_t *find_latest_offsets(const Flow *flow, uint32_t first)
     int64_t *latest = g_new(int64_t, flow->read_count), written = 0, next = INT64_MAX;
     for (uint32_t w = 0; w < flow->write_count; w++)
         written += flow->writes[w].bytes;
-    const uint64_t until_ns = writers_recorded_until(flow);
+    /* A read that is under way when recording stops still has its return recorded, but the write
+     * that ends it is not. */
+    const uint64_t until_ns =
+        input_at(flow->traffic, flow->writes[flow->write_count - 1].input)->last_start_ns;
     for (uint32_t r = flow->read_count, w = flow->write_count; r-- > first;) {
         const Transfer *read = &flow->reads[r];
         for (; w > 0 && flow->writes[w - 1].start_ns > read->end_ns; w--)

@@ -319,7 +319,7 @@ static EndId use_end(const EndCall *use, Role role)
 
 EndId traffic_add_call(Traffic *traffic, uint32_t trace, const TraceCall *call, uint32_t id)
 {
-    const TraceEnds *input = input_at(traffic, trace);
+    TraceEnds *input = input_at(traffic, trace);
     const Role role = trace_boundary(input->trace, call->boundary)->role;
     if (!traffic_heeds(role))
         return NO_ID;
@@ -330,6 +330,7 @@ EndId traffic_add_call(Traffic *traffic, uint32_t trace, const TraceCall *call, 
                          .process = trace_thread(input->trace, call->thread)->process,
                          .start_ns = input->origin_ns + call->start_ns,
                          .end_ns = input->origin_ns + call->end_ns};
+    input->last_start_ns = MAX(input->last_start_ns, use.start_ns);
     const EndId end = use_end(&use, role);
     if (end != NO_ID)
         end_at(traffic, end)->last_ns = MAX(end_at(traffic, end)->last_ns, use.end_ns);

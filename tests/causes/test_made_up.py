@@ -135,6 +135,24 @@ def test_a_stream_that_was_open_before_recording_is_inferred(t, links):
     assert links(server) == {"head30": "w30?", "body30": "w30?", "head40": "w40?", "body40": "w40?"}
 
 
+def test_a_read_that_outlasts_the_recording_does_not_shift_those_before_it(t, links):
+    out, into = t.descriptor("tcp", SERVER, CLIENT), t.descriptor("tcp", CLIENT, SERVER)
+    for time in (10, 20, 30):
+        t.send(f"w{time}", time, out, 8)
+    for time in (20, 30):
+        t.recv(f"r{time}", time + 3, into, 8, thread=1)
+    t.call("", "recv", 40, 90, into, 8, thread=1)
+    assert links() == {"r20": "w20?", "r30": "w30?"}
+
+
+def test_doubt_about_two_wake_ups_ends_once_both_are_used(t, links):
+    for thread, (label, end) in enumerate([("a", 22), ("b", 23), ("last", 41)], 1):
+        t.call(label, "futex_wait", thread, end, MUTEX, thread=thread)
+    for time in (10, 20, 40):
+        t.call(f"w{time}", "futex_wake", time, time + 1, MUTEX, 1)
+    assert links() == {"a": "w10?", "b": "w20?", "last": "w40"}
+
+
 @pytest.mark.parametrize("lost", ["write", "read"])
 def test_offsets_hold_up_to_a_gap_and_are_found_again_after_it(t, links, lost):
     into, out = t.pipe(1)

@@ -7,6 +7,7 @@ import argparse
 import concurrent.futures
 import contextlib
 import http.client
+import itertools
 import os
 import threading
 from pathlib import Path
@@ -22,12 +23,11 @@ THINKING_S = 0.005
 
 
 @contextlib.contextmanager
-def tiers(folder):
+def tiers(folder, delay_s=DELAY_S):
     """Gives the three servers, from front to back."""
     port = harness.free_port()
     with servers.redis(folder, "--enable-debug-command", "local") as redis:
-        settings = {"DELAY_S": DELAY_S, "PERIOD": PERIOD, "REDIS_PORT": redis.port,
-                    "PYTHONDONTWRITEBYTECODE": 1}
+        settings = {"DELAY_S": delay_s, "REDIS_PORT": redis.port, "PYTHONDONTWRITEBYTECODE": 1}
         with (harness.server("/usr/bin/gunicorn", "--bind", f"127.0.0.1:{port}",
                              "--threads", 2 * CLIENTS, "--log-level", "warning",
                              "--pythonpath", Path(__file__).parent / "programs", "visits:app",
@@ -39,15 +39,22 @@ def tiers(folder):
 
 
 @contextlib.contextmanager
-def visitors(port):
-    done = threading.Event()
+def visitors(port, delay="none"):
+    done, serial = threading.Event(), itertools.count(1)
+
+    def get(connection, path):
+        connection.request("GET", path)
+        assert connection.getresponse().read().isdigit()
 
     def visit():
         connection = http.client.HTTPConnection("127.0.0.1", port, timeout=harness.TIMEOUT_S)
         with contextlib.closing(connection):
             while not done.wait(THINKING_S):
-                connection.request("GET", "/visit")
-                assert connection.getresponse().read().isdigit()
+                if delay == "none" or next(serial) % PERIOD:
+                    get(connection, "/visit")
+                else:
+                    get(connection, f"/occupy/{delay}")
+                    get(connection, f"/visit?delay={delay}")
 
     with concurrent.futures.ThreadPoolExecutor(CLIENTS) as pool:
         clients = [pool.submit(visit) for _ in range(CLIENTS)]
@@ -61,9 +68,7 @@ def visitors(port):
 
 def explain(running, delay, page, *flags):
     """Plants the delay, and returns the CompletedProcess of one `heddle explain --slowest`."""
-    front = running[0].port
-    servers.http_get(front, f"/plant/{delay}")
-    with visitors(front):
+    with visitors(running[0].port, delay):
         return harness.heddle("explain", "--slowest", "-o", page, *flags,
                               *(f"--port={server.port}" for server in running))
 

@@ -17,7 +17,7 @@ def serving():
     """Thread 0 has read a request at time 100."""
     server = Trace()
     end = server.accept(10, "127.0.0.1:80", "127.0.0.1:4000")
-    server.recv("read", 100, end, 30)
+    server.arrival(server.recv("read", 100, end, 30), 100, 100)
     return server, end
 
 
@@ -50,6 +50,13 @@ def test_a_delay_is_given_its_state_by_default(delayed, delay, state):
     assert not any(step["unmeasured"] for step in path)
     if state != "running":
         assert total_ns(path, "running") - sum(step["recorder_ns"] for step in path) < DELAY_NS / 2
+
+
+def test_a_wait_for_a_rust_mutex_is_a_lock_with_its_holder(program, trace):
+    harness.record(trace, program(DELAYS.with_name("held_mutex.rs")), trace.with_name("socket"))
+    [path] = harness.graphsh_json(trace, "critical 0")
+    [lock] = [step for step in path if step["state"] == "lock"]
+    assert lock["holder"] not in (None, lock["thread"])
 
 
 @pytest.mark.parametrize("flags", [("--sample", "999"), ("--at", "compute")])
@@ -129,7 +136,69 @@ def test_a_request_is_not_queued_while_its_thread_sleeps_for_want_of_work(trace)
     assert total_ns(path, "waiting") >= (9000 - 230) * US and total_ns(path, "queued") <= 30 * US
 
 
-@pytest.mark.parametrize("is_busy, state", [(True, "queued"), (False, "waiting")])
+def test_other_work_before_a_later_idle_sleep_does_not_queue_a_request(trace):
+    """The polls count as the request's, since it is then the only one open."""
+    server, end = serving()
+    other = server.accept(20, "127.0.0.1:80", "127.0.0.1:4001")
+    for time in range(200, 8000, 1000):
+        server.call(server.same_stack("loop"), "poll", time, time + 5, 0, 1)
+        server.recv(server.same_stack("read"), time + 10, other, 30)
+        server.send(server.same_stack("reply"), time + 990, other, 40)
+    server.call(server.same_stack("loop"), "poll", 8200, 10000, 0, 0)
+    server.send("timer", 10099, end, 40)
+    path = path_of(server, trace)
+    assert total_ns(path, "queued") == 0 and total_ns(path, "waiting") >= 9000 * US
+
+
+@pytest.mark.parametrize("began, state", [(50, "queued"), (120, "sleep")])
+def test_a_wakers_job_from_before_the_request_is_other_work(trace, began, state):
+    server, end = serving()
+    server.call("await", "futex_wait", 110, 950, OBJECT)
+    server.call("job", "sleep", began, 800, 0, thread=1)
+    server.call("finish", "futex_wake", 900, 901, OBJECT, 1, thread=1)
+    server.send("reply", 999, end, 40)
+    step = max(path_of(server, trace), key=lambda step: step["duration_ns"])
+    assert step["state"] == state and "job" in step["detail"]
+
+
+def test_a_woken_thread_that_does_not_run_is_preempted(trace):
+    server, end = serving()
+    server.call("await", "futex_wait", 110, 5901, OBJECT)
+    server.call("finish", "futex_wake", 900, 901, OBJECT, 1, thread=1)
+    server.send("reply", 5999, end, 40)
+    assert ("preempted", 5000) in states(path_of(server, trace))
+
+
+def test_a_queued_step_names_the_request_and_the_call_that_it_was_behind(trace):
+    server, end = serving()
+    other = server.accept(20, "127.0.0.1:80", "127.0.0.1:4001")
+    server.call("save", "sync", 110, 8990, 0)
+    server.send("reply", 9000, end, 40)
+    server.arrival(server.recv("read", 9010, other, 30), 1000, 1000)
+    server.send("reply", 9020, other, 40)
+    step = path_of(server, trace, 1)[0]
+    assert step["state"] == "queued" and "under save (request 0)" in step["detail"]
+
+
+def test_the_client_of_a_connection_that_an_attach_found_is_no_backend(trace):
+    server = Trace()
+    end = server.descriptor("tcp", "127.0.0.1:80", "127.0.0.1:40000")
+    server.arrival(server.recv("read", 5000, end, 30), 100, 100)
+    server.send("reply", 5010, end, 40)
+    step = path_of(server, trace)[0]
+    assert step["state"] == "waiting" and step["backend"] is None
+
+
+def test_an_unread_request_is_charged_with_the_stalls_of_the_thread_that_polls(trace):
+    server = Trace()
+    end = server.accept(10, "127.0.0.1:80", "127.0.0.1:4000", thread=1)
+    server.stall(200, 4200, thread=1)
+    server.arrival(server.recv("read", 5000, end, 30), 100, 100)
+    server.send("reply", 5010, end, 40)
+    assert path_of(server, trace)[0]["recorder_ns"] == 4000 * US
+
+
+@pytest.mark.parametrize("is_busy, state", [(True, "queued"), (False, "preempted")])
 def test_an_unread_request_is_queued_only_behind_other_work(trace, is_busy, state):
     server, end = serving()
     other = server.accept(20, "127.0.0.1:80", "127.0.0.1:4001")

@@ -1,11 +1,9 @@
-"""A Flask application that counts visits in Redis. /plant/NAME delays one visit in 50 from then on.
+"""A Flask application that counts visits in Redis. /visit?delay=NAME is delayed in that way.
 
-The lock and the pool are kept busy by housekeeping that no request starts, and that only the
-delayed visits meet.
+/occupy/NAME has background work take the lock or fill the pool, and answers once that is so.
 """
 
 import concurrent.futures
-import itertools
 import os
 import threading
 import time
@@ -15,15 +13,12 @@ import flask
 import redis
 
 DELAY_S = float(os.environ["DELAY_S"])
-PERIOD = int(os.environ["PERIOD"])
 POOL_SIZE = 2
 
 app = flask.Flask(__name__)
 backend = redis.Redis("127.0.0.1", int(os.environ["REDIS_PORT"]))
-serial = itertools.count(1)
 ledger_lock = threading.Lock()
 pool = concurrent.futures.ThreadPoolExecutor(POOL_SIZE)
-planted = "none"
 
 
 def take_lock():
@@ -34,27 +29,23 @@ def take_lock():
 def hold_lock():
     with ledger_lock:
         time.sleep(DELAY_S)
-    time.sleep(DELAY_S / 20)
-
-
-def fill_pool():
-    list(pool.map(time.sleep, [DELAY_S] * POOL_SIZE))
 
 
 def spin():
     """zlib lets go of the interpreter's lock, so the other visits go on."""
-    block, end = bytes(1 << 22), time.thread_time() + DELAY_S
+    block, end = bytes(1 << 24), time.thread_time() + DELAY_S
     while time.thread_time() < end:
         zlib.crc32(block)
 
 
 def sync():
     """Syncs for as long as the other delays take, however fast the disk is."""
-    end = time.monotonic() + DELAY_S
-    journal = os.open("journal", os.O_WRONLY | os.O_CREAT)
-    while time.monotonic() < end:
-        os.pwrite(journal, bytes(1 << 18), 0)
+    journal, left = os.open("journal", os.O_WRONLY | os.O_CREAT), DELAY_S
+    while left > 0:
+        os.pwrite(journal, bytes(1 << 20), 0)
+        start = time.monotonic()
         os.fsync(journal)
+        left -= time.monotonic() - start
     os.close(journal)
 
 
@@ -67,25 +58,20 @@ DELAYS = {
     "sync": sync,
     "pool": lambda: pool.submit(int).result(),
 }
-HOUSEKEEPING = {"lock": hold_lock, "pool": fill_pool}
 
 
-def keep_house(name):
-    while planted == name:
-        HOUSEKEEPING[name]()
-
-
-@app.route("/plant/<name>")
-def plant(name):
-    global planted
-    planted = name
-    if name in HOUSEKEEPING:
-        threading.Thread(target=keep_house, args=(name,), daemon=True).start()
-    return name
+@app.route("/occupy/<name>")
+def occupy(name):
+    jobs = {"lock": [hold_lock], "pool": [lambda: time.sleep(DELAY_S)] * POOL_SIZE}.get(name, [])
+    begun = threading.Semaphore(0)
+    for job in jobs:
+        pool.submit(lambda job=job: (begun.release(), job()))
+    for job in jobs:
+        begun.acquire()
+    return "0"
 
 
 @app.route("/visit")
 def visit():
-    if next(serial) % PERIOD == 0:
-        DELAYS[planted]()
+    DELAYS[flask.request.args.get("delay", "none")]()
     return str(backend.incr("visits"))
