@@ -202,12 +202,17 @@ static void account_thread(Walk *walk, InvocationId until, uint64_t from_ns)
     walk->now_ns = aside.now_ns;
 }
 
+static bool has_slept(const Walk *walk, InvocationId id, const TreeCall *call, uint64_t shortest_ns)
+{
+    return call->role == ROLE_POLL && call->end_ns - call->start_ns >= shortest_ns &&
+           !cpu_spans_deny_blocking(context_cpu_spans(walk->context), id);
+}
+
 /* A poll with no epoll descriptor may be another request's wait for its own backend. */
 static bool is_idle(const Walk *walk, InvocationId id, const TreeCall *call, uint64_t shortest_ns)
 {
-    return call->role == ROLE_POLL && call->end_ns - call->start_ns >= shortest_ns &&
-           (call->object != 0 || requests_of(context_requests(walk->context), id) == NO_ID) &&
-           !cpu_spans_deny_blocking(context_cpu_spans(walk->context), id);
+    return has_slept(walk, id, call, shortest_ns) &&
+           (call->object != 0 || requests_of(context_requests(walk->context), id) == NO_ID);
 }
 
 static bool is_other_work(const Walk *walk, CallIndex at)
@@ -306,7 +311,7 @@ static void track_idling(Walk *walk, CallAction action, const TreeCall *call)
         action != ACTION_SIGNAL)
         walk->idle = NO_ID;
     else if (walk->idle == NO_ID && walk->awaited == NO_ID &&
-             is_idle(walk, walk->at, call, SHORTEST_WAIT_NS))
+             has_slept(walk, walk->at, call, SHORTEST_WAIT_NS))
         walk->idle = walk->at;
 }
 

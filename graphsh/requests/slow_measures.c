@@ -68,13 +68,18 @@ static void add_reading(GArray *readings, MeasureId measure, uint64_t value, uin
         g_array_append_vals(readings, &(Reading){measure, value, longest_ns}, 1);
 }
 
+static const char *program_of(const CallTree *tree, InvocationId call)
+{
+    return label_process(tree, tree_thread(tree, tree_thread_of(tree, call)));
+}
+
 static void read_times(Measures *measures, RequestId id, GArray *readings)
 {
     g_autoptr(TimeShares) shares = time_shares_find(measures->context, id);
     g_autoptr(GString) words = g_string_new(NULL);
     FOR_EACH(TimeShare, share, shares->places) {
         const CriticalState state = share->step.kind;
-        const char *program = critical_program(measures->context, &share->step);
+        const char *program = program_of(measures->context->tree, share->step.call);
         const uint64_t stalled_ns = MIN(share->stalled_ns, share->total_ns);
         const MeasureId whole = intern(measures, MEASURE_STATE, state, program, "");
         add_reading(readings, whole, share->total_ns - stalled_ns, 0);
@@ -88,11 +93,6 @@ static void read_times(Measures *measures, RequestId id, GArray *readings)
         add_reading(readings, place, share->total_ns - stalled_ns,
                     share->step.end_ns - share->step.start_ns);
     }
-}
-
-static const char *program_of(const CallTree *tree, InvocationId call)
-{
-    return basename(tree_thread(tree, tree_thread_of(tree, call))->program);
 }
 
 static MeasureId find_call_measure(Measures *measures, InvocationId call)

@@ -1,14 +1,12 @@
 """The commands that the README and the tutorial show, taken from those pages."""
 
-import os
 import re
-import signal
 
 import harness
 import kept
-import servers
 from harness import BUILD, ROOT
 from manual.steps import TUTORIAL, as_a_reader_types, run_tutorial, steps_in
+from real import delays
 from viz.pages import Page
 
 
@@ -22,9 +20,8 @@ def outline(page):
     return [re.sub(r":\d+", ":PORT", label) for label in Page(page).labels]
 
 
-def test_the_readme_s_commands_draw_the_demo_and_a_server_of_one_s_own(tmp_path):
-    demo, *tests, record, explain = (step.command
-                                     for step in steps_in((ROOT / "README.md").read_text()))
+def test_the_readme_s_commands_explain_a_running_server_and_draw_the_demo(tmp_path):
+    explain, demo, *tests = (step.command for step in steps_in((ROOT / "README.md").read_text()))
     assert tests == ["make check", "make test"]
 
     program, target = demo.split()
@@ -33,20 +30,13 @@ def test_the_readme_s_commands_draw_the_demo_and_a_server_of_one_s_own(tmp_path)
     harness.make(target, f"BUILD={BUILD}", "MAKE=true", f"PAGE={tmp_path}/demo.svg")
     assert "Hello_Impl::say_hello" in Page(tmp_path / "demo.svg").labels
 
-    port = harness.free_port()
-    (tmp_path / "build").symlink_to(BUILD)
-    (tmp_path / "server").write_text(
-        f"#!/bin/sh\nexec redis-server --bind 127.0.0.1 --port {port} --save ''\n")
-    (tmp_path / "server").chmod(0o755)
-    with harness.server(*record.split(), cwd=tmp_path,
-                        ready=lambda: harness.is_listening(port)) as heddle:
-        with servers.RedisClient(port) as client:
-            for _ in range(3):
-                client.call("SET", "greeting", "hello")
-        os.killpg(heddle.pid, signal.SIGINT)
-        assert heddle.wait(harness.TIMEOUT_S) == 0
-    harness.run("sh", "-c", explain, cwd=tmp_path)
-    assert "::readQueryFromClient" in Page(tmp_path / "request.svg").labels
+    with delays.tiers(tmp_path) as running, delays.visitors(running[0].port):
+        ports = iter(server.port for server in running)
+        program, *words = re.sub(r"\d+", lambda _: str(next(ports)), explain).split()
+        assert program == "heddle"
+        said = harness.heddle(*words, cwd=tmp_path).stdout
+    assert re.search(r"^nginx +GET .*^Of \S+ \S+, \d+% was spent ", said, re.MULTILINE | re.DOTALL)
+    assert "redis-server" in Page(tmp_path / "explain.svg").text
 
 
 def test_the_tutorial_prints_what_it_shows_and_finds_its_answer(tmp_path):

@@ -191,7 +191,8 @@ def test_the_client_of_a_connection_that_an_attach_found_is_no_backend(trace):
 
 def test_an_unread_request_is_charged_with_the_stalls_of_the_thread_that_polls(trace):
     server = Trace()
-    end = server.accept(10, "127.0.0.1:80", "127.0.0.1:4000", thread=1)
+    end = server.accept(10, "127.0.0.1:80", "127.0.0.1:4000")
+    server.call("dispatch", "lock", 150, 150, OBJECT, thread=1)
     server.stall(200, 4200, thread=1)
     server.arrival(server.recv("read", 5000, end, 30), 100, 100)
     server.send("reply", 5010, end, 40)

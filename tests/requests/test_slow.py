@@ -94,6 +94,7 @@ def test_delays_that_strike_anywhere_are_given_no_place(trace):
     def delay(shop, number, chance):
         struck = chance.randrange(12) if number % 5 == 0 else None
         for place in range(12):
+            shop.work(0, f"part{place}")
             shop.work(5000 if place == struck else 5, f"part{place}")
 
     [report] = slow(shop_with(200, delay), trace)

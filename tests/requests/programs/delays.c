@@ -42,6 +42,8 @@ static void *spin(void *unused)
 /* Yields until other threads have had the processor for the whole delay. */
 static void give_way(void)
 {
+    /* After a long call, the recorder no longer counts that the read before it may have blocked. */
+    usleep(1000);
     const long before = now_ns(CLOCK_MONOTONIC) - now_ns(CLOCK_THREAD_CPUTIME_ID);
     while (now_ns(CLOCK_MONOTONIC) - now_ns(CLOCK_THREAD_CPUTIME_ID) < before + DELAY_NS)
         sched_yield();

@@ -1,4 +1,5 @@
-//! Serves one request of its own, which waits for a mutex that the client's thread holds.
+// Serves one request of its own, which waits for a mutex that the client's thread holds.
+// build: /usr/bin/rustc -O $SRC -o $OUT
 use std::io::{Read, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::sync::Mutex;
