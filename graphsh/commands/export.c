@@ -1,7 +1,7 @@
 #include "common/fail.h"
-#include "graphsh/commands/request_notes.h"
 #include "graphsh/commands/requests.h"
 #include "graphsh/export/formats.h"
+#include "graphsh/model/operators.h"
 #include "graphsh/requests/request_title.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/output_file.h"
@@ -40,7 +40,18 @@ static RequestId find_only_root(Context *context, const GArray *requests)
     return first;
 }
 
-static json_t *build_sequence(const Export *export, const char *name)
+/* What `follow` gives, but for what `graph` hides or lacks. */
+static Graph *part_of_request(const Graph *graph, Context *context, RequestId id)
+{
+    Graph *part = graph_new(graph->tree);
+    g_auto(Journey) journey = requests_journey(context_requests(context), id);
+    journey_assign(&journey, part);
+    graph_hide(part, graph->hidden);
+    graph_keep(part, graph->members);
+    return part;
+}
+
+static json_t *build_sequence(const Export *export, const Arguments *arguments)
 {
     Context *context = export->context;
     const RequestId id = find_only_root(context, export->requests);
@@ -49,15 +60,13 @@ static json_t *build_sequence(const Export *export, const char *name)
             g_ptr_array_add(export->notes,
                             g_strdup("the graph has several requests; for one's critical path, "
                                      "make it with `follow` or give --request"));
-        g_autofree char *title = g_strdup_printf("%s: sequence view", name);
+        g_autofree char *title = g_strdup_printf("%s: sequence view", arguments->at[0].word);
         return view_build(view_find("sequence", NULL), export->graph, context, NULL, title);
     }
     g_autofree char *title = request_title(context, id);
-    json_t *view = view_build_request(export->graph, context, id, title);
-    g_autoptr(GString) doubts = g_string_new(NULL);
-    request_notes_append_doubts(requests_get(context_requests(context), id), doubts);
-    json_array_insert_new(json_object_get(view, "notes"), 0, json_string(doubts->str));
-    return view;
+    g_autoptr(Graph) part =
+        arguments->options[OPTION_REQUEST] ? part_of_request(export->graph, context, id) : NULL;
+    return view_build_request(part ?: export->graph, context, id, title);
 }
 
 static bool check_options(const ExportFormat *format, const char *const *options, GError **error)
@@ -98,7 +107,7 @@ static bool run_export(Shell *shell, const Arguments *arguments, GError **error)
         .notes = notes,
     };
     json_auto_t *sequence =
-        format->input == EXPORT_SEQUENCE ? build_sequence(&export, arguments->at[0].word) : NULL;
+        format->input == EXPORT_SEQUENCE ? build_sequence(&export, arguments) : NULL;
     export.sequence = sequence;
     if (!format->write(&export, error) || !output_file_commit(file, error))
         return false;

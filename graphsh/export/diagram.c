@@ -3,10 +3,11 @@
 #include "common/fail.h"
 #include "common/order.h"
 #include "graphsh/format/visible.h"
+#include "graphsh/requests/exchanges.h"
 
 #include <string.h>
 
-enum { NOTE_COLUMNS = 84, MAX_INDENT = 16 };
+enum { NOTE_COLUMNS = 100, MAX_INDENT = 16 };
 
 /* Both languages drop ordinary spaces at the start of a line. */
 #define INDENT "· "
@@ -14,6 +15,7 @@ enum { NOTE_COLUMNS = 84, MAX_INDENT = 16 };
 typedef struct {
     const DiagramSyntax *syntax;
     FILE *stream;
+    Context *context;
     const json_t *view, *boxes, *lanes;
     bool *is_written; /* by box */
     GArray *steps;    /* the ids of boxes of one lane that follow each other, not yet written */
@@ -55,24 +57,36 @@ bool diagram_is_plain(const char *text, const char *at)
     return strchr("_-./", *at) && at > text && at[-1] != *at && at[1] != *at;
 }
 
-/* Appends `line` on a new line, or on several if it is wider than a note. */
-static void append_line(const Diagram *diagram, GString *text, const char *line)
+static void append_escaped(const Diagram *diagram, GString *text, const char *line)
+{
+    g_string_append(text, text->len ? diagram->syntax->line_break : "");
+    for (const char *at = line; *at; at = g_utf8_next_char(at)) {
+        if (diagram->syntax->is_special(line, at))
+            diagram->syntax->append_code(text, g_utf8_get_char(at));
+        else
+            g_string_append_unichar(text, g_utf8_get_char(at));
+    }
+}
+
+/* Appends `line` on a new line. What is too wide for a note goes on after `continuation`. */
+static void append_wrapped(const Diagram *diagram, GString *text, const char *line,
+                           const char *continuation)
 {
     g_autoptr(GString) visible = g_string_new(NULL);
     text_append_visible(visible, line);
-    for (const char *rest = visible->str; *(rest += strspn(rest, " "));) {
+    const char *lead = "";
+    for (const char *rest = visible->str; *(rest += strspn(rest, " ")); lead = continuation) {
         const size_t length =
             text_width(rest) > NOTE_COLUMNS ? text_break(rest, NOTE_COLUMNS) : strlen(rest);
-        g_autofree char *part = g_strchomp(g_strndup(rest, length));
-        g_string_append(text, text->len ? diagram->syntax->line_break : "");
-        for (const char *at = part; *at; at = g_utf8_next_char(at)) {
-            if (diagram->syntax->is_special(part, at))
-                diagram->syntax->append_code(text, g_utf8_get_char(at));
-            else
-                g_string_append_unichar(text, g_utf8_get_char(at));
-        }
+        g_autofree char *part = g_strdup_printf("%s%.*s", lead, (int)length, rest);
+        append_escaped(diagram, text, g_strchomp(part));
         rest += length;
     }
+}
+
+static void append_line(const Diagram *diagram, GString *text, const char *line)
+{
+    append_wrapped(diagram, text, line, "");
 }
 
 static void write_page_note(const Diagram *diagram, const GString *text)
@@ -115,7 +129,8 @@ static void append_holds(const Diagram *diagram, uint32_t id, GString *remarks)
     }
 }
 
-/* "· · fdatasync (91% disk, took 12 ms, holding A) at 1.2 ms" */
+/* "· · fdatasync (91% disk, took 12 ms, holding A) at 1.2 ms". A deep step has its depth in
+ * figures. */
 static void append_step(const Diagram *diagram, uint32_t id, uint32_t indent, GString *text)
 {
     const json_t *box = box_at(diagram, id);
@@ -126,38 +141,67 @@ static void append_step(const Diagram *diagram, uint32_t id, uint32_t indent, GS
     g_autoptr(GString) line = g_string_new(NULL);
     for (uint32_t i = 0; i < MIN(indent, MAX_INDENT); i++)
         g_string_append(line, INDENT);
+    if (indent > MAX_INDENT)
+        g_string_append_printf(line, "(%u) ", indent);
     g_string_append(line, text_of(box, "label"));
     append_repeat(diagram, id, line);
     if (remarks->len > 0)
         g_string_append_printf(line, " (%s)", remarks->str);
     if (*text_of(box, "time"))
         g_string_append_printf(line, " at %s", text_of(box, "time"));
-    append_line(diagram, text, line->str);
+    append_wrapped(diagram, text, line->str, "… ");
 }
 
 static void finish_note(Diagram *diagram, DiagramNote kind)
 {
     if (diagram->steps->len == 0)
         return;
-    uint32_t least_depth = UINT32_MAX;
-    FOR_EACH(uint32_t, id, diagram->steps)
-        least_depth = MIN(least_depth, number_of(box_at(diagram, *id), "depth"));
     g_autoptr(GString) text = g_string_new(NULL);
     FOR_EACH(uint32_t, id, diagram->steps)
-        append_step(diagram, *id, number_of(box_at(diagram, *id), "depth") - least_depth, text);
+        append_step(diagram, *id, kind == NOTE_STEPS ? number_of(box_at(diagram, *id), "depth") : 0,
+                    text);
     diagram->syntax->write_note(diagram->stream, kind,
                                 lane_of(diagram, g_array_index(diagram->steps, uint32_t, 0)),
                                 text->str);
     g_array_set_size(diagram->steps, 0);
 }
 
+/* "GET" or "reply: 200", if that is true of all that a box's call moved. */
+static void append_message_name(const Diagram *diagram, uint32_t id, GString *text)
+{
+    const json_t *invocation = json_object_get(box_at(diagram, id), "invocation");
+    if (!invocation || tree_trace_count(diagram->context->tree) == 0)
+        return;
+    const Exchanges *exchanges = context_exchanges(diagram->context);
+    uint32_t count;
+    const ExchangeShare *shares =
+        exchanges_shares(exchanges, (InvocationId)json_integer_value(invocation), &count);
+    const char *name = NULL;
+    for (uint32_t i = 0; i < count; i++) {
+        const Exchange *exchange = exchanges_get(exchanges, shares[i].exchange);
+        const char *own = shares[i].is_reply ? exchange->status : exchange->operation;
+        if (!own || (name && !g_str_equal(name, own)) || shares[i].is_reply != shares->is_reply)
+            return;
+        name = own;
+    }
+    if (!name)
+        return;
+    g_autofree char *line = g_strconcat(shares->is_reply ? "reply: " : "", name, NULL);
+    append_line(diagram, text, line);
+}
+
+/* Without `has_step`, the step is in a note just above. */
 static void write_arrow(Diagram *diagram, const json_t *arrow, bool has_step)
 {
     const uint32_t from = number_of(arrow, "from"), to = number_of(arrow, "to");
     const char *style = text_of(arrow, "style");
     g_autoptr(GString) text = g_string_new(NULL);
+    if (strstr(style, "bold"))
+        append_message_name(diagram, is_outside(diagram, from) ? to : from, text);
     if (has_step)
         append_step(diagram, from, 0, text);
+    else if (strstr(style, "bold"))
+        append_line(diagram, text, text_of(box_at(diagram, from), "label"));
     if (is_outside(diagram, to))
         append_step(diagram, to, 0, text);
     if (!g_str_equal(style, "bold") || text->len == 0)
@@ -289,7 +333,8 @@ bool diagram_write(const Export *export, const DiagramSyntax *syntax, GError **e
         return fail(error, "the graph is empty, and a sequence diagram needs a step");
     g_autofree bool *is_written = g_new0(bool, json_array_size(boxes));
     g_autoptr(GArray) steps = ARRAY_OF(uint32_t);
-    Diagram diagram = {syntax,     export->stream, view, boxes, json_object_get(view, "lanes"),
+    Diagram diagram = {syntax,     export->stream, export->context,
+                       view,       boxes,          json_object_get(view, "lanes"),
                        is_written, steps};
     write_head(&diagram);
     write_steps(&diagram);

@@ -4,6 +4,7 @@
 #include "common/release.h"
 #include "graphsh/export/export.h"
 #include "graphsh/export/otlp_conventions.h"
+#include "graphsh/format/label.h"
 #include "graphsh/model/progress.h"
 #include "graphsh/profile/processes.h"
 #include "graphsh/requests/requests.h"
@@ -72,7 +73,7 @@ static json_t *key_values(json_t *attributes)
 
 static void write_resource(const OtlpWriter *writer, const TreeThread *thread, const GString *spans)
 {
-    g_autofree char *service = g_path_get_basename(*thread->program ? thread->program : "process");
+    const char *service = label_process(writer->context->tree, thread);
     json_auto_t *attributes =
         json_pack("{s:s, s:s, s:I}", "service.name", service, "process.executable.path",
                   thread->program, "process.pid", (json_int_t)thread->pid);
@@ -207,6 +208,9 @@ static void add_request(OtlpWriter *writer, RequestId id)
         span.parent_id = make_id(writer, ID_OF_REQUEST, parent);
     }
     json_object_set_new(span.attributes, "heddle.request", json_integer(id));
+    if (request_may_have_waited(request))
+        json_object_set_new(span.attributes, "heddle.margin_ns",
+                            json_integer((json_int_t)request->margin_ns));
     if (request->bounds != DURATION_EXACT)
         json_object_set_new(span.attributes, "heddle.bound",
                             json_string(duration_bounds_name(request->bounds)));

@@ -119,7 +119,7 @@ void otlp_describe_connection(const Exchange *exchange, const End *end, json_t *
 {
     const char *server = exchange->is_incoming ? end->local : end->remote;
     if (end->kind != CHANNEL_TCP && end->kind != CHANNEL_UDP) {
-        set_text(attributes, "network.transport", "unix");
+        set_text(attributes, "network.transport", end->kind == CHANNEL_PIPE ? "pipe" : "unix");
         set_text(attributes, "server.address", server);
         return;
     }

@@ -19,6 +19,7 @@ MESSAGE_KINDS = ["control", "call", "reply", "one_way"]
 MESSAGE_FLAGS = ["continued", "cut", "in_order", "joined_late", "cancels", "unsure",
                  "reply_optional", "encrypted"]
 NO_EXCHANGE = 2**64 - 1
+NAMED = 1  # in a thread state record
 inodes = itertools.count(100)
 
 

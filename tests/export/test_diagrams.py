@@ -8,6 +8,7 @@ import pytest
 
 import harness
 from browser import browser
+from causes.made_up import NAMED, record
 from shop import Shop
 
 MERMAID = harness.BUILD / "parsers/mermaid/package/dist/mermaid.tiny.js"
@@ -15,16 +16,17 @@ NAMES = ["a\nend\n@enduml", "a;b #35; #x", "%% x %%{init: {}}%%", "<b>x</b><br/>
          "!include x", "%getenv(\"HOME\") %date()", "**b** //i// __u__ --s-- ~~w~~ \"\"m\"\"",
          "= h", "* item", "|a|b|", "----", "'q' /' c '/ `x`", "end", "end note", "a\\nb\\",
          "[[x y]] <U+0041> <&star> <$s>", "$$x^2$$ $1", "wrap: style a:#f00; classDef b:#0;",
-         "ﬂ°°60¶ß µ 日本 \u2028x", "{{", "~", "a%b 5% c"]
+         "ﬂ°°60¶ß µ 日本 \u2028x", "{{", "~", "😀 x@{ \"type\": 1 }", "a\" as L9", "nowrap: ->> L0", "a%b 5% c"]
+THREAD = '"a" as L9;<b>@{x}\\n#1'
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory, relay):
-    """`story` is a slow request, `relay` a recorded one, and each number a request whose operation
-    and function have that name."""
+    """`story` is a slow request, `relay` a recorded one, and each number a request whose operation,
+    status and function have that name. The thread is called THREAD."""
     folder, shop = tmp_path_factory.mktemp("diagrams"), Shop()
     for name in NAMES:
-        shop.serve(lambda: shop.sync(50, name), operation=name)
+        shop.serve(lambda: shop.sync(50, name), operation=name, status=name)
 
     def handle():
         shop.ask(200)
@@ -33,6 +35,7 @@ def folder(tmp_path_factory, relay):
         shop.call("save", "unlock", 0x2000, took=0)
 
     shop.serve(handle)
+    shop.trace.tables.append(record(5, 0, NAMED, THREAD, 0, 0))
     exports = "export R {0}.mmd; export R {0}.puml"
     commands = [f"follow {number} R; {exports.format(name)}"
                 for number, name in enumerate([*range(len(NAMES)), "story"])]
@@ -77,14 +80,16 @@ def squeezed(*texts):
 def test_names_stay_text(drawn):
     for number, name in enumerate(NAMES):
         shown = name.replace("\n", "\\x0a").replace("\u2028", "\\u2028")
-        assert squeezed(shown, ", served in") in squeezed(*drawn[str(number)]), name
-        assert "send 40 B" in "".join(drawn[str(number)]), name
+        text = squeezed(*drawn[str(number)])
+        for place in ("{}, served in", "{} from 127", "{}_sync sync (", "reply: {} send 40 B"):
+            assert squeezed(place.format(shown)) in text, (place, drawn[str(number)])
+        assert squeezed(THREAD) in text
 
 
 def test_a_request_is_told_in_order_with_where_its_time_went(drawn):
     story = ["GET, served in 9.21 ms", "Of 9.21 ms, ", "from 127.0.0.1:40000",
-             "recv 30 B", "send 20 B", "to 127.0.0.1:6379", "from 127.0.0.1:6379", "recv 5 B",
-             "lock A", "sync (98%", "for 9.00 ms", "holding A)", "send 40 B",
+             "recv 30 B", "GET send 20 B", "to 127.0.0.1:6379", "reply: OK from 127.0.0.1:6379",
+             "recv 5 B",             "lock A", "sync (98%", "for 9.00 ms", "holding A)", "send 40 B",
              "to 127.0.0.1:40000", "Lock A is"]
     assert re.search(".*".join(re.escape(squeezed(part)) for part in story),
                      squeezed(*drawn["story"])), drawn["story"]
@@ -104,6 +109,29 @@ def test_of_several_requests_one_is_chosen_by_its_number(folder):
 
     every = export("--format mermaid")
     assert "several requests" in every.stderr and "served in" not in every.stdout
-    assert "(request 12," in export("--format mermaid --request 12").stdout
+    assert export("--format mermaid --request 12").stdout == (folder / "12.mmd").read_text()
     assert "there is no request 99" in export("--format plantuml --request 99", 2).stderr
     assert "--request does not apply" in export("--format chrome --request 1", 2).stderr
+
+
+def test_a_chosen_request_lacks_what_the_graph_hides(folder):
+    text = harness.graphsh(folder / "shop.heddle", "-e",
+                           "absPattern main G; export G - --format mermaid --request 12").stdout
+    assert "main" in (folder / "12.mmd").read_text() and "main" not in text and "recv 30 B" in text
+
+
+def test_each_call_has_its_depth_in_every_note_however_deep(trace):
+    shop, levels = Shop(), [f"level{depth}" for depth in range(1, 21)]
+
+    def descend():
+        for depth in range(1, len(levels) + 1):
+            stack = shop.trace.same_stack("main", *levels[:depth], "send")
+            shop.trace.call(stack, "send", shop.now, shop.now + 1, shop.redis, depth)
+            shop.now += 2
+
+    shop.serve(descend)
+    text = harness.graphsh(shop.trace.save(trace), "-e",
+                           "export G - --format mermaid --request 0").stdout
+    assert {name: int(figure or dots.count("·")) for dots, figure, name in
+            re.findall(r"((?:· )+)(?:\((\d+)\) )?(level\d+)", text)} == {
+        name: depth for depth, name in enumerate(levels, 1)}

@@ -8,7 +8,7 @@ import pytest
 from google.protobuf import descriptor_pb2, json_format, message_factory
 
 import harness
-from causes.made_up import EPOCH_NS, Trace
+from causes.made_up import EPOCH_NS, NAMED, Trace, record
 from shop import Shop
 
 PROTOS = harness.BUILD / "parsers/otlp/package/build/protos"
@@ -150,3 +150,16 @@ def test_many_spans_are_one_document_or_lines_that_each_are_one(parse, trace):
 def test_a_graph_without_a_request_is_refused(tiers):
     result = harness.graphsh(*tiers, "-e", "put main M; export M - --format otlp", status=2)
     assert "the graph has no request" in result.stderr and result.stdout == ""
+
+
+def test_a_span_has_the_name_of_its_process_and_says_if_it_may_have_begun_earlier(parse, trace):
+    shop = Shop()
+    shop.trace.tables.append(record(5, 0, NAMED, b"shop\xff", 0, 0))
+    shop.serve(lambda: None)
+    shop.now += 5000
+    shop.serve(lambda: None, b"GET /\xff")
+    spans = parse(export(shop.trace.save(trace)))
+    requests = harness.graphsh_json(trace, "requests")[0]
+    assert [fields.get("heddle.margin_ns") for _, fields in spans] == [
+        None, requests[1]["margin_ns"]]
+    assert spans[1][0].name.startswith("GET /") and spans[1][1]["service.name"].startswith("shop")
