@@ -3,7 +3,6 @@
 
 #include "common/fail.h"
 #include "common/files.h"
-#include "graphsh/commands/request_notes.h"
 #include "graphsh/commands/requests.h"
 #include "graphsh/model/progress.h"
 #include "graphsh/shell/child.h"
@@ -190,18 +189,6 @@ static json_t *add_requests(Shell *shell, const Arguments *arguments, json_t *di
     return page;
 }
 
-static void add_doubts(const json_t *page, Context *context)
-{
-    const json_t *drawn = json_object_get(json_object_get(page, "requests"), "drawn");
-    for (size_t i = 0; i < json_array_size(drawn); i++) {
-        json_t *request = json_array_get(drawn, i);
-        const RequestId id = (RequestId)json_integer_value(json_object_get(request, "id"));
-        g_autoptr(GString) doubts = g_string_new(NULL);
-        request_notes_append_doubts(requests_get(context_requests(context), id), doubts);
-        json_object_set_new(request, "doubts", json_string(doubts->str));
-    }
-}
-
 static const char *choose_first_tab(const json_t *page, const ViewType *view,
                                     const Arguments *arguments)
 {
@@ -225,7 +212,6 @@ static json_t *build_page(Shell *shell, const ViewType *view, const Arguments *a
     if (!diagram)
         return NULL;
     json_auto_t *page = add_requests(shell, arguments, diagram);
-    add_doubts(page, shell_context(shell));
     g_autoptr(GString) variable = g_string_new(NULL);
     const Word word = {(char *)name, arguments->at[0].scope, g_str_has_prefix(name, "--")};
     journal_append_variable(shell_journal(shell), variable, &word);

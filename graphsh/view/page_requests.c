@@ -1,6 +1,6 @@
 #include "graphsh/view/page_requests.h"
 
-#include "graphsh/model/descent.h"
+#include "graphsh/format/label.h"
 #include "graphsh/profile/simplify.h"
 #include "graphsh/requests/request_choice.h"
 #include "graphsh/requests/request_title.h"
@@ -27,7 +27,7 @@ typedef struct {
 typedef struct {
     Context *context;
     const Requests *requests;
-    GArray *operations; /* PageOperation, the commonest first */
+    GArray *operations; /* PageOperation: the front door's first, each commonest first */
     uint32_t *of_shape; /* its operation, or NO_ID */
     GArray *drawn;      /* DrawnRequest */
     uint32_t most_drawn;
@@ -55,9 +55,26 @@ static uint32_t *operation_of(const RequestsPage *page, RequestId id)
     return &page->of_shape[shapes_of(context_shapes(page->context), id)];
 }
 
+static GArray *summarise_front_door_first(Context *context, const GArray *selection)
+{
+    g_autoptr(GArray) summaries = selection_summarise_operations(context, selection);
+    g_autoptr(GArray) front = ARRAY_OF(RequestId);
+    FOR_EACH(ShapeSummary, summary, summaries)
+        g_array_append_val(front, summary->typical);
+    selection_keep_front_door(context, front);
+    GArray *sorted = ARRAY_OF(ShapeSummary);
+    g_autoptr(GArray) others = ARRAY_OF(ShapeSummary);
+    FOR_EACH(ShapeSummary, summary, summaries) {
+        const bool is_front = sorted->len < front->len &&
+                              g_array_index(front, RequestId, sorted->len) == summary->typical;
+        g_array_append_vals(is_front ? sorted : others, summary, 1);
+    }
+    return g_array_append_vals(sorted, others->data, others->len);
+}
+
 static void find_operations(RequestsPage *page, const GArray *slowest_first)
 {
-    g_autoptr(GArray) summaries = selection_summarise_operations(page->context, slowest_first);
+    g_autoptr(GArray) summaries = summarise_front_door_first(page->context, slowest_first);
     g_autoptr(GHashTable) numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     FOR_EACH(ShapeSummary, summary, summaries) {
         g_hash_table_insert(numbers, operation_key(page, summary->typical),
@@ -168,7 +185,9 @@ static json_t *list_cells(const RequestsPage *page, uint32_t first, uint32_t end
 static json_t *name_operation(const RequestsPage *page, RequestId id)
 {
     const Request *request = requests_get(page->requests, id);
-    g_autofree char *program = g_path_get_basename(request_program(page->context->tree, request));
+    const CallTree *tree = page->context->tree;
+    const char *program =
+        label_process(tree, tree_thread(tree, tree_thread_of(tree, request->first_read)));
     return json_pack("{s:s, s:s?}", "program", program, "name", request->operation);
 }
 
@@ -201,14 +220,13 @@ static json_t *draw_sequence(Context *context, RequestId id)
 static json_t *describe_drawn(const RequestsPage *page, const DrawnRequest *drawn)
 {
     const Request *request = requests_get(page->requests, drawn->id);
-    json_t *json =
-        json_pack("{s:I, s:I, s:s, s:I, s:I, s:s, s:s?, s:I, s:o}", "id", (json_int_t)drawn->id,
-                  "operation", (json_int_t)drawn->operation, "reason", drawn->reason, "start",
-                  (json_int_t)(request->start_ns - page->start_ns), "latency",
-                  (json_int_t)request_latency_ns(request), "bounds",
-                  duration_bounds_words(request->bounds), "status", request->status, "margin",
-                  request_may_have_waited(request) ? (json_int_t)request->margin_ns : 0, "path",
-                  page_path_list(page->context, drawn->id));
+    g_autofree char *caveats = request_caveats(request);
+    json_t *json = json_pack(
+        "{s:I, s:I, s:s, s:I, s:I, s:s, s:s, s:o}", "id", (json_int_t)drawn->id, "operation",
+        (json_int_t)drawn->operation, "reason", drawn->reason, "start",
+        (json_int_t)(request->start_ns - page->start_ns), "latency",
+        (json_int_t)request_latency_ns(request), "bounds", duration_bounds_words(request->bounds),
+        "caveats", caveats, "path", page_path_list(page->context, drawn->id));
     json_object_update_new(json, name_operation(page, drawn->id));
     return json;
 }
@@ -252,11 +270,7 @@ void page_add_requests(json_t *view, Context *context, const Graph *graph)
 {
     if (tree_trace_count(context->tree) == 0)
         return;
-    const Requests *requests = context_requests(context);
-    g_autoptr(GArray) selection = ARRAY_OF(RequestId);
-    for (RequestId id = 0; id < requests_count(requests); id++)
-        if (graph_holds(graph, requests_get(requests, id)->last_write))
-            g_array_append_val(selection, id);
+    g_autoptr(GArray) selection = selection_of_graph(context, graph);
     if (selection->len > 0)
         add_selection(view, context, selection, NO_ID, NULL);
 }

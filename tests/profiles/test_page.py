@@ -1,5 +1,6 @@
 """The HTML page, in a browser."""
 
+import json
 import random
 import re
 from xml.etree import ElementTree
@@ -10,6 +11,7 @@ import harness
 import servers
 from browser import ALT, browser
 from causes.made_up import Trace
+from shop import Shop
 from tests.graphsh.inputs import gdb_log
 from tests.profiles.model import SMALL, random_stacks, write_folded
 
@@ -307,6 +309,8 @@ def test_a_chosen_request_shows_its_sequence_and_critical_path(tab, shop, shop_p
     assert [row[1:4] for row in cells(tab, "#path .long")] == [["500 µs", "96.2%", "lock"]]
     click_on(tab, "#path .entry", "500 µs")
     assert "lock B" in tab.each("#sequence .current")[0]
+    tab.press("End")
+    assert not any("lock B" in text for text in tab.each("#sequence .current"))
     path, = harness.graphsh_json(shop, copied(tab))
     assert max(step["duration_ns"] for step in path) == 500_000
 
@@ -443,3 +447,43 @@ def test_by_wait_a_clients_wait_is_not_charged_to_the_servers_reply(tab, show, t
     show(both.save(trace), "fuse send recv G; compact G functions; render G page.html --by wait")
     totals = dict(zip(tab.each(".row .name"), tab.each(".row .total")))
     assert (totals["client"], totals["server"]) == ("40.0 µs", "1.00 µs")
+
+
+def test_a_real_servers_requests_each_have_their_path_weights_and_commands(tab, tmp_path):
+    traces = sorted((harness.ROOT / "tests/fixtures").glob("omniorb_pool.*.heddle"))
+    harness.graphsh(*traces, "-e", "explain page.html", cwd=tmp_path)
+    tab.resize(1400, 900)
+    tab.open(tmp_path / "page.html")
+    tab.press("0", "t")
+    tab.press(*"w" * [text.split()[0] for text in tab.each("#weight option")].index("wait"))
+    boxes = json.loads(harness.graphsh(*traces, "--json", "-e", copied(tab)).stdout)
+    shown = table_of(tab)
+    assert [row[:2] for row in shown] == [row[:2] for row in table_from(boxes)][:len(shown)]
+    below = [box["total"] for box in boxes if box["name"].endswith("GIOP_S::SendReply")]
+    assert below and set(below) <= {box["self"] for box in boxes if box["name"] == "::send"}
+
+    tab.press("r", "Home")
+    for number in [text[1:] for text in tab.each("#drawn .figure:nth-child(3)")]:
+        assert f"(request {number})" in tab.each("#sequence")[0]
+        shares = [float(row[2].strip("<%")) for row in cells(tab, "#path .entry")]
+        assert sum(shares) == pytest.approx(100, abs=0.1 * len(shares))
+        tab.press("ArrowDown")
+
+
+def test_the_front_doors_operations_come_first(tab, tmp_path):
+    front, redis = Shop(), Trace(pid=20)
+    end = redis.accept(22, "127.0.0.1:6379", "127.0.0.1:40001")
+
+    def ask_twice():
+        for _ in range(2):
+            redis.message("call", front.asked, redis.recv("read", front.now + 10, end, 20),
+                          protocol="redis", operation="GET")
+            redis.message("reply", front.asked, redis.send("reply", front.now + 30, end, 5),
+                          protocol="redis")
+            front.ask()
+
+    front.serve(ask_twice, "POST")
+    harness.graphsh(redis.save(tmp_path / "redis.heddle"), front.trace.save(tmp_path / "a.heddle"),
+                    "-e", "render G page.html", cwd=tmp_path)
+    tab.open(tmp_path / "page.html")
+    assert tab.each("#operations .name") == ["All", "POST", "GET"]

@@ -10,7 +10,7 @@ function describePathRow({steps, state, program, thread, detail, duration, recor
     const stall = recorder > duration / 10
         ? `the recorder took ${amount(recorder, "nanoseconds")}` : "";
     return [state || `${steps} brief steps`, state ? `${program} t${thread}` : "",
-        [detail, stall].filter(Boolean).join("; ")];
+        [stall, detail].filter(Boolean).join("; ")];
 }
 
 /** @param {import("./profile.js").DrawnRequest} request */

@@ -109,12 +109,15 @@ export class Diagram {
         }
     }
 
-    /** @param {Item} item */
+    /** @param {Item | undefined} item */
     select(item) {
-        this.items.forEach((_, link) => link.classList.toggle("current", link === item.link));
+        const chosen = item && item.link;
+        this.items.forEach((_, link) => link.classList.toggle("current", link === chosen));
         this.current = item;
-        item.link.scrollIntoView({block: "nearest", inline: "nearest"});
-        setLines(byId("details"), item.lines);
+        if (chosen) {
+            chosen.scrollIntoView({block: "nearest", inline: "nearest"});
+        }
+        setLines(byId("details"), item ? item.lines : []);
     }
 
     /**

@@ -75,8 +75,7 @@
  * @property {number} start From the first arrival.
  * @property {number} latency
  * @property {string} bounds
- * @property {number} margin How much earlier it may have arrived, if that matters.
- * @property {string} doubts
+ * @property {string} caveats
  * @property {PathRow[]} path
  *
  * @typedef {object} Requests

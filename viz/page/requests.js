@@ -143,9 +143,7 @@ export class RequestsPane {
     }
 
     showRequest() {
-        const {id, doubts, margin} = this.request;
-        const caveats = doubts + (margin > 0
-            ? `It may have arrived up to ${amount(margin, "nanoseconds")} earlier.` : "");
+        const {id, caveats} = this.request;
         byId("path-title").textContent = `Critical path of request ${id}`;
         byId("caveats").textContent = caveats;
         this.path.fill(drawCriticalPath(this.request));
@@ -157,9 +155,7 @@ export class RequestsPane {
     pointAtStep(index) {
         const step = this.diagram.find(this.request.path[index].invocation);
         this.path.select(index);
-        if (step) {
-            this.diagram.select(step);
-        }
+        this.diagram.select(step);
     }
 
     /** The sequence, with the plot under it. */
