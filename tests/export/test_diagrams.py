@@ -16,7 +16,8 @@ NAMES = ["a\nend\n@enduml", "a;b #35; #x", "%% x %%{init: {}}%%", "<b>x</b><br/>
          "!include x", "%getenv(\"HOME\") %date()", "**b** //i// __u__ --s-- ~~w~~ \"\"m\"\"",
          "= h", "* item", "|a|b|", "----", "'q' /' c '/ `x`", "end", "end note", "a\\nb\\",
          "[[x y]] <U+0041> <&star> <$s>", "$$x^2$$ $1", "wrap: style a:#f00; classDef b:#0;",
-         "ﬂ°°60¶ß µ 日本 \u2028x", "{{", "~", "😀 x@{ \"type\": 1 }", "a\" as L9", "nowrap: ->> L0", "a%b 5% c"]
+         "ﬂ°°60¶ß µ 日本 \u2028x", "{{", "~",
+         "😀 x@{ \"type\": 1 }", "a\" as L9", "nowrap: ->> L0", "a%b 5% c"]
 THREAD = '"a" as L9;<b>@{x}\\n#1'
 
 
@@ -89,7 +90,8 @@ def test_names_stay_text(drawn):
 def test_a_request_is_told_in_order_with_where_its_time_went(drawn):
     story = ["GET, served in 9.21 ms", "Of 9.21 ms, ", "from 127.0.0.1:40000",
              "recv 30 B", "GET send 20 B", "to 127.0.0.1:6379", "reply: OK from 127.0.0.1:6379",
-             "recv 5 B",             "lock A", "sync (98%", "for 9.00 ms", "holding A)", "send 40 B",
+             "recv 5 B",
+             "lock A", "sync (98%", "for 9.00 ms", "holding A)", "send 40 B",
              "to 127.0.0.1:40000", "Lock A is"]
     assert re.search(".*".join(re.escape(squeezed(part)) for part in story),
                      squeezed(*drawn["story"])), drawn["story"]
