@@ -154,7 +154,7 @@ def test_what_was_not_watched_is_an_error(program, trace):
         "check deadlocks": "locks were not recorded",
         "check threads G < 9": "threads were not recorded",
         "put pthread_mutex_* L; copy L M; check count M == 0": "add lock to",
-        "put fsync F; keep F G; check count G == 0": "add file to",
+        "put fsync F; keep F G; check count G == 0": "add thread or file to",
     }.items():
         assert cause in refusal(trace, commands)
 
