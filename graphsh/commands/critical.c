@@ -81,12 +81,19 @@ static bool is_before_read(const SegmentRows *report, const CriticalStep *step)
     return step->end_ns <= report->request->read_ns;
 }
 
+/* A poll or a read stands for all the time that a request lay aside until then. */
+static bool precedes_call(const SegmentRows *report, const CriticalStep *step)
+{
+    const TreeCall call = tree_call(report->context->tree, step->call);
+    return step->end_ns <= call.start_ns && call.role != ROLE_POLL && call.role != ROLE_RECEIVE;
+}
+
 /* Whether the time passed within the step's call, so that the call's object had a part in it. */
 static bool is_in_call(const SegmentRows *report, const CriticalStep *step)
 {
     return step->kind != CRITICAL_RUNNING && step->kind != CRITICAL_PREEMPTED &&
            step->kind != CRITICAL_QUEUED && !step->is_outside_calls && step->cause == NO_ID &&
-           !is_before_read(report, step);
+           !is_before_read(report, step) && !precedes_call(report, step);
 }
 
 static void describe_delay(const SegmentRows *report, const CriticalStep *step, GString *text)

@@ -93,7 +93,7 @@ Link contacts_suppose(const Evidence *evidence, InvocationId cause, const Segmen
     for (; at < taker->head; at++) {
         const TreeCall call = thread_calls_get(calls, at);
         /* The cause neither started a thread that was slow to start, nor ended a timeout. */
-        if (call.role != ROLE_THREAD_START && call.end_ns >= cause_ns &&
+        if (call.role != ROLE_THREAD_START && call.role != ROLE_SLEEP && call.end_ns >= cause_ns &&
             !wait_timed_out(calls->tree, calls->all[at].id))
             break;
     }

@@ -3,9 +3,14 @@
 /* Work for no request may share a stack with work for requests, now and then. */
 enum { BUSY_WAITS_PER_IDLE = 8 };
 
+/* A queue's condition is waited for in a loop or two. One that is waited for from this many places
+ * within requests, and as many outside them, is a lock, as Python's GIL is. */
+enum { LEAST_LOCK_STACKS = 3 };
+
 typedef struct {
     uint32_t idle, busy;
     bool is_poll;
+    InvocationId last; /* one of its waits, if it has votes */
 } WaitVotes;
 
 /* The request of a read or write, or of the first in a batch; that of a function around any
@@ -42,6 +47,7 @@ static void vote(const Evidence *evidence, CallIndex at, RequestId before, Reque
 {
     const InvocationId id = evidence->calls->all[at].id;
     votes->is_poll = tree_role_of(evidence->tree, id) == ROLE_POLL;
+    votes->last = id;
     const bool holds_one = before != NO_ID && request_is_open_at(&evidence->requests[before], id);
     if (holds_one && before == after) {
         votes->busy++;
@@ -74,13 +80,37 @@ static void count_votes(const Evidence *evidence, TreeThreadId thread, WaitVotes
     }
 }
 
+static ObjectId mutex_of(const Evidence *evidence, const WaitVotes *votes)
+{
+    return votes->idle + votes->busy == 0 ? NO_ID
+                                          : objects_mutex_of(evidence->objects, votes->last);
+}
+
+static void find_guards(Loops *loops, const Evidence *evidence, const WaitVotes *votes)
+{
+    g_autofree WaitVotes *stacks = g_new0(WaitVotes, objects_count(evidence->objects));
+    for (StackNumber stack = 0; stack < evidence->calls->stacks; stack++) {
+        const ObjectId mutex = mutex_of(evidence, &votes[stack]);
+        if (mutex == NO_ID)
+            continue;
+        WaitVotes *counts = &stacks[objects_of(evidence->objects, votes[stack].last)];
+        counts->idle += votes[stack].idle > 0;
+        counts->busy += votes[stack].busy > 0;
+        if (MIN(counts->idle, counts->busy) >= LEAST_LOCK_STACKS)
+            bitset_add(loops->guards, mutex);
+    }
+}
+
 void idle_waits_learn(Loops *loops, const Evidence *evidence)
 {
     g_autofree WaitVotes *votes = g_new0(WaitVotes, evidence->calls->stacks);
     for (TreeThreadId thread = 0; thread < evidence->calls->threads; thread++)
         count_votes(evidence, thread, votes);
-    for (StackNumber stack = 0; stack < evidence->calls->stacks; stack++)
-        if (votes[stack].idle > 0 &&
+    find_guards(loops, evidence, votes);
+    for (StackNumber stack = 0; stack < evidence->calls->stacks; stack++) {
+        const ObjectId mutex = mutex_of(evidence, &votes[stack]);
+        if (votes[stack].idle > 0 && (mutex == NO_ID || !bitset_has(loops->guards, mutex)) &&
             (votes[stack].is_poll || votes[stack].idle >= votes[stack].busy / BUSY_WAITS_PER_IDLE))
             loops->traits[stack] |= STACK_IDLE;
+    }
 }

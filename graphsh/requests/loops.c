@@ -174,7 +174,8 @@ Loops loops_learn(const Evidence *evidence)
     const ThreadCalls *calls = evidence->calls;
     Loops loops = {.traits = g_new0(uint8_t, calls->stacks),
                    .queues = g_new0(uint8_t, objects_count(evidence->objects)),
-                   .directed = bitset_new(objects_count(evidence->objects))};
+                   .directed = bitset_new(objects_count(evidence->objects)),
+                   .guards = bitset_new(objects_count(evidence->objects))};
     idle_waits_learn(&loops, evidence);
     work_queues_learn(&loops, evidence);
     learn_answers(&loops, evidence);
@@ -196,4 +197,5 @@ void loops_clear(Loops *loops)
     g_free(loops->traits);
     g_free(loops->queues);
     g_free(loops->directed);
+    g_free(loops->guards);
 }

@@ -28,6 +28,9 @@ typedef struct {
     uint8_t *queues; /* QueueKind, by the queue's mutex */
     /* By mutex: its idle threads wait on different conditions, so work goes to whom it wakes. */
     Bitset *directed;
+    /* The mutexes that, with a condition, make up a lock such as Python's GIL. None is a queue's.
+     */
+    Bitset *guards;
 } Loops;
 
 static inline bool loops_has(const Loops *loops, const ThreadCalls *calls, CallIndex at,

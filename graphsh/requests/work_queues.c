@@ -17,6 +17,8 @@ static ObjectId object_at(const QueueLearner *learner, CallIndex at)
 
 static void note_taker(QueueLearner *learner, ObjectId mutex, CallIndex lock)
 {
+    if (bitset_has(learner->loops->guards, mutex))
+        return;
     learner->loops->queues[mutex] = QUEUE_POLLED;
     learner->loops->traits[learner->evidence->calls->all[lock].stack] |= STACK_TAKES;
     learner->has_queues = true;

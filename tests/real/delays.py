@@ -40,7 +40,14 @@ def tiers(folder, delay_s=DELAY_S):
 
 @contextlib.contextmanager
 def visitors(port, delay="none"):
+    """No two delays overlap, so any two periods hold the whole of one."""
     done, serial = threading.Event(), itertools.count(1)
+    counting, delaying = threading.Lock(), threading.Lock()
+
+    def is_to_be_delayed():
+        with counting:
+            return (delay != "none" and next(serial) % PERIOD == 0
+                    and delaying.acquire(timeout=harness.TIMEOUT_S))
 
     def get(connection, path):
         connection.request("GET", path)
@@ -50,11 +57,12 @@ def visitors(port, delay="none"):
         connection = http.client.HTTPConnection("127.0.0.1", port, timeout=harness.TIMEOUT_S)
         with contextlib.closing(connection):
             while not done.wait(THINKING_S):
-                if delay == "none" or next(serial) % PERIOD:
-                    get(connection, "/visit")
-                else:
+                if is_to_be_delayed():
                     get(connection, f"/occupy/{delay}")
                     get(connection, f"/visit?delay={delay}")
+                    delaying.release()
+                else:
+                    get(connection, "/visit")
 
     with concurrent.futures.ThreadPoolExecutor(CLIENTS) as pool:
         clients = [pool.submit(visit) for _ in range(CLIENTS)]

@@ -220,3 +220,33 @@ def test_a_poll_for_an_untraced_backends_reply_names_its_address(trace):
     server.send("reply", 920, end, 40)
     assert [step["backend"] for step in path_of(server, trace)
             if step["state"] == "waiting"] == ["127.0.0.1:90"]
+
+
+def test_a_condition_that_is_awaited_from_many_places_is_a_lock_and_no_queue(trace):
+    """As with Python's GIL, a thread with no request takes it from one that has, and gives it
+    back."""
+    server = Trace()
+    end = server.accept(10, "127.0.0.1:80", "127.0.0.1:4000")
+    mutex = OBJECT + 8
+
+    def pass_turn(time, giver, taker, place):
+        def call(name, start, stop, on, thread, **more):
+            server.call(server.same_stack(f"{place} {thread}", name), name, time + start,
+                        time + stop, on, thread=thread, **more)
+
+        call("lock", 0, 0, mutex, taker)
+        call("cond_wait", 1, 8, OBJECT, taker, argument=mutex)
+        call("lock", 3, 3, mutex, giver)
+        call("signal", 4, 4, OBJECT, giver)
+        call("unlock", 5, 5, mutex, giver)
+        call("unlock", 9, 9, mutex, taker)
+
+    for number in range(6):
+        time, place = 1000 * (number + 1), number % 3
+        pass_turn(time - 100, 0, 1, place)
+        server.recv(server.same_stack("read"), time, end, 30)
+        pass_turn(time + 10, 0, 1, place)
+        pass_turn(time + 30, 1, 0, place)
+        server.send(server.same_stack("reply"), time + 100, end, 40)
+    requests = harness.graphsh_json(server.save(trace), "requests")[0]
+    assert [request["threads"] for request in requests] == [1] * 6
