@@ -19,6 +19,8 @@ enum {
     INDENT = 8,
     PADDING = 3,
     CRITICAL_WIDTH = 4,
+    LEAST_LANE_WIDTH = 170,
+    LONG_DETAIL_WIDTH = 200,
     MIN_DETAIL_WIDTH = 100, /* in less, a detail is whole or absent */
 };
 enum { MAX_TRACKS = 6, CHANNELS = 3 };
@@ -88,30 +90,37 @@ static char *number_of(const ChartStep *step)
     return step->number > 0 ? g_strdup_printf("%d", step->number) : g_strdup("");
 }
 
-static int width_wanted(const LanePage *page, int lane, bool with_details)
+/* What the lanes get room for, in this order. */
+typedef enum { NEED_LEAST, NEED_LONG_STEPS, NEED_NAMES, NEED_DETAILS, NEEDS } WidthNeed;
+
+static int width_wanted(const LanePage *page, int lane, WidthNeed need)
 {
     const LaneColumn *column = &page->columns[lane];
     int width = MAX(canvas_text_width(page->chart->lanes[lane].label),
                     canvas_text_width(page->chart->lanes[lane].heading));
     for (int i = column->first; i < column->end; i++) {
         const Box *box = &page->drawing->view->boxes[i];
-        g_autofree char *number = number_of(&page->chart->steps[i]);
-        width =
-            MAX(width,
-                page->chart->steps[i].depth * INDENT + canvas_text_width(number) +
-                    canvas_text_width(box->label) + canvas_text_width(page->chart->steps[i].badge) +
-                    (with_details || *page->chart->steps[i].state ? canvas_text_width(box->detail)
-                                                                  : 0));
+        const ChartStep *step = &page->chart->steps[i];
+        if (need == NEED_LONG_STEPS && !*step->state)
+            continue;
+        g_autofree char *number = number_of(step);
+        const int name = step->depth * INDENT + canvas_text_width(number) +
+                         canvas_text_width(step->badge) + canvas_text_width(box->label);
+        const int detail = canvas_text_width(box->detail);
+        width = MAX(width, name + (need == NEED_DETAILS ? detail
+                                   : *step->state       ? MIN(detail, LONG_DETAIL_WIDTH)
+                                                        : 0));
     }
-    return gutter_of(column) + width + column->bracket_width + PADDING;
+    width += gutter_of(column) + column->bracket_width + PADDING;
+    return need == NEED_LEAST ? MIN(width, LEAST_LANE_WIDTH) : width;
 }
 
 /* Widens the narrowest lanes first. Returns the room that is left. */
-static int share_width(LanePage *page, int room, bool with_details)
+static int share_width(LanePage *page, int room, WidthNeed need)
 {
     int wanted[CHART_MAX_LANES];
     for (int lane = 0; lane < page->chart->lane_count; lane++)
-        wanted[lane] = width_wanted(page, lane, with_details);
+        wanted[lane] = width_wanted(page, lane, need);
     for (; room > 0; room--) {
         LaneColumn *narrowest = NULL;
         for (int lane = 0; lane < page->chart->lane_count; lane++)
@@ -136,7 +145,9 @@ static void arrange_columns(LanePage *page)
         measure_column(page, &page->columns[lane]);
     }
     int room = MAX_WIDTH - page->margin - MAX(chart->lane_count - 1, 0) * LANE_GAP;
-    int used = MAX_WIDTH - share_width(page, share_width(page, room, false), true);
+    for (WidthNeed need = 0; need < NEEDS; need++)
+        room = share_width(page, room, need);
+    const int used = MAX_WIDTH - room;
     page->width = CLAMP(MAX(MAX(used, chart_head_width(chart)), chart_foot_width(chart)), MIN_WIDTH,
                         MAX_WIDTH);
     int inside = 0;

@@ -63,6 +63,22 @@ static bool draw(Transcript *transcript, const char *file, const char *request, 
     return run(transcript, simplify, NULL, error) && run(transcript, render, file, error);
 }
 
+/* The page also has the threads of its process that it waited long for. */
+static uint32_t count_threads_drawn(Context *context, RequestId id)
+{
+    const CallTree *tree = context->tree;
+    g_autoptr(TimeShares) shares = time_shares_find(context, id);
+    const TreeThread *reader = tree_thread(tree, tree_thread_of(tree, shares->request->first_read));
+    g_autoptr(Bitset) awaited = bitset_new(tree_summary(tree)->threads);
+    FOR_EACH(TimeShare, share, shares->long_shares) {
+        const TreeThreadId thread = tree_thread_of(tree, share->first_call);
+        if (time_shares_is_elsewhere(shares, share) &&
+            tree_thread(tree, thread)->pid == reader->pid)
+            bitset_add(awaited, thread);
+    }
+    return shares->request->threads + bitset_count(awaited);
+}
+
 /* A server may skip a hand-off when requests come back to back, and under load one through a queue
  * without a lock is not seen. So one request may not be all that a reader needs. */
 static void mention_other_requests(Context *context, RequestId id, GString *note)
@@ -70,16 +86,17 @@ static void mention_other_requests(Context *context, RequestId id, GString *note
     const Request *request = requests_get(context_requests(context), id);
     g_autoptr(GArray) peers = selection_of_peers(context, id);
     g_autoptr(GArray) wider = ARRAY_OF(RequestId);
+    const uint32_t threads = count_threads_drawn(context, id);
     uint32_t partial = 0;
     FOR_EACH(RequestId, peer, peers) {
         const Request *other = requests_get(context_requests(context), *peer);
         partial += other->may_be_partial;
-        if (other->threads > request->threads)
+        if (other->threads > threads)
             g_array_append_val(wider, *peer);
     }
     if (partial > 0 && !request->may_be_partial && request->threads > 1)
-        g_string_append_printf(note, "%u other%s may have been handed off unseen. ", partial,
-                               plural(partial));
+        g_string_append_printf(note, "%u other request%s may have been handed off unseen. ",
+                               partial, plural(partial));
     if (wider->len == 0)
         return;
     RequestId example = request_choose_typical(context, wider);
@@ -112,13 +129,15 @@ static void mention_slower_request(Context *context, RequestId id, GString *note
     g_autoptr(GArray) peers = selection_of_peers(context, id);
     selection_sort_slowest_first(context, peers);
     const RequestId slowest = g_array_index(peers, RequestId, 0);
-    const uint64_t latency_ns =
-        request_latency_ns(requests_get(context_requests(context), slowest));
-    const uint64_t stalled_ns = critical_stalled_ns(context, slowest);
-    g_autofree char *latency = label_duration(latency_ns), *stalled = label_duration(stalled_ns);
+    const Request *request = requests_get(context_requests(context), slowest);
+    const uint64_t stalled_ns =
+        stalls_within_ns(context_stalls(context), NO_ID, request->start_ns, request->end_ns);
+    g_autofree char *latency = label_duration(request_latency_ns(request));
+    g_autofree char *stalled = label_duration(stalled_ns);
     if (slowest != id && stalled_ns > 0)
-        g_string_append_printf(note, "Request %u took %s, but the recorder caused %s of that. ",
-                               slowest, latency, stalled);
+        g_string_append_printf(
+            note, "Request %u took %s, but the recorder held up threads for %s of that. ", slowest,
+            latency, stalled);
 }
 
 static bool explain_request(Transcript *transcript, const char *file, RequestId id, bool is_slowest,
@@ -184,10 +203,15 @@ static bool choose_request(Shell *shell, const char *which, const char *operatio
     return true;
 }
 
-static void print_summary(Context *context, const char *operation, RequestId id,
+static bool asks_for_slowest(const Arguments *arguments)
+{
+    return g_strcmp0(arguments->at[1].word, "slowest") == 0;
+}
+
+static void print_summary(Context *context, const Arguments *arguments, RequestId id,
                           const char *sentence)
 {
-    g_autoptr(GArray) selection = selection_new(context, operation);
+    g_autoptr(GArray) selection = selection_new(context, arguments->options[OPERATION]);
     selection_keep_front_door(context, selection);
     g_autoptr(GArray) operations = selection_summarise_operations(context, selection);
     request_tables_print_operations(context, operations, MAX_OPERATIONS);
@@ -197,6 +221,11 @@ static void print_summary(Context *context, const char *operation, RequestId id,
     text_print("\n");
     text_print_line("%s.", title);
     text_print_line("%s", sentence);
+    g_autoptr(GString) slower = g_string_new(NULL);
+    if (asks_for_slowest(arguments))
+        mention_slower_request(context, id, slower);
+    if (slower->len > 0)
+        text_print_line("%s", g_strchomp(slower->str));
 }
 
 static void report(const Transcript *transcript, const Arguments *arguments, RequestId id)
@@ -209,7 +238,7 @@ static void report(const Transcript *transcript, const Arguments *arguments, Req
                                    id == NO_ID ? NULL : json_integer(id), "commands",
                                    transcript->commands, "summary", sentence));
     else if (sentence && arguments->options[SUMMARY])
-        print_summary(context, arguments->options[OPERATION], id, sentence);
+        print_summary(context, arguments, id, sentence);
     else if (sentence)
         text_note("explain: %s", sentence);
 }
@@ -225,9 +254,8 @@ static bool run_explain(Shell *shell, const Arguments *arguments, GError **error
     RequestId id = NO_ID;
     if (!choose_request(shell, arguments->at[1].word, arguments->options[OPERATION], &id, error))
         return false;
-    const bool is_slowest = g_strcmp0(arguments->at[1].word, "slowest") == 0;
     if (!(id == NO_ID ? explain_threads(&transcript, file, error)
-                      : explain_request(&transcript, file, id, is_slowest, error)))
+                      : explain_request(&transcript, file, id, asks_for_slowest(arguments), error)))
         return false;
     report(&transcript, arguments, id);
     return true;

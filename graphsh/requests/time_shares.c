@@ -15,11 +15,6 @@ static ShareSums sums_new(void)
     return (ShareSums){ARRAY_OF(TimeShare), id_table_new()};
 }
 
-static uint64_t length_of(const CriticalStep *step)
-{
-    return step->end_ns - step->start_ns;
-}
-
 static void sums_add(ShareSums *sums, uint64_t key, const TimeShare *share)
 {
     const uint64_t kind = 2 * (uint64_t)share->step.kind + share->is_before_call;
@@ -33,7 +28,7 @@ static void sums_add(ShareSums *sums, uint64_t key, const TimeShare *share)
     sum->total_ns += share->total_ns;
     sum->stalled_ns += share->stalled_ns;
     sum->calls += share->first_call != sum->first_call;
-    if (length_of(&share->step) > length_of(&sum->step)) {
+    if (critical_step_ns(&share->step) > critical_step_ns(&sum->step)) {
         sum->step = share->step;
         sum->has_run_function = share->has_run_function;
     }
@@ -78,14 +73,14 @@ static void add_stretch(ShareSums *sums, Context *context, const CriticalStep *s
     share.step.end_ns = MIN(to_ns, step->end_ns);
     if (share.step.start_ns >= share.step.end_ns)
         return;
-    share.total_ns = length_of(&share.step);
+    share.start_ns = share.step.start_ns;
+    share.total_ns = critical_step_ns(&share.step);
     if (step->stalled_ns > 0)
         share.stalled_ns = stalls_within_ns(context_stalls(context), tree_thread_of(tree, call),
                                             share.step.start_ns, share.step.end_ns);
     /* The step's function is known only for the step as a whole. */
-    share.has_run_function = is_before_call && 4 * share.total_ns >= 3 * length_of(step) &&
-                             step->function != NO_ID &&
-                             step->function != time_shares_named_caller(tree, step->call);
+    share.has_run_function =
+        step->function_ran && is_before_call && 4 * share.total_ns >= 3 * critical_step_ns(step);
     if (!share.has_run_function)
         share.step.function = time_shares_named_caller(tree, call);
     sums_add(sums, call, &share);
@@ -117,11 +112,13 @@ static GArray *sum_by_call(Context *context, const GArray *path)
             add_running_step(&sums, context, step);
             continue;
         }
-        const uint64_t middle_ns = step->start_ns + length_of(step) / 2;
+        const uint64_t middle_ns = step->start_ns + critical_step_ns(step) / 2;
         const TimeShare share = {*step,
                                  step->call,
                                  middle_ns < tree_call(context->tree, step->call).start_ns,
-                                 .total_ns = length_of(step),
+                                 .has_run_function = step->function_ran,
+                                 .start_ns = step->start_ns,
+                                 .total_ns = critical_step_ns(step),
                                  .stalled_ns = step->stalled_ns,
                                  .calls = 1};
         sums_add(&sums, step->call, &share);
@@ -133,8 +130,10 @@ static uint64_t place_of(Context *context, const TimeShare *share)
 {
     const ThreadCalls *calls = context_thread_calls(context);
     const InvocationId call = share->step.call;
-    return (uint64_t)tree_thread_of(context->tree, call) << 32 |
-           calls->all[thread_calls_find(calls, call)].stack;
+    const uint64_t thread = tree_thread_of(context->tree, call);
+    return share->has_run_function
+               ? (2 * thread + 1) << 32 | share->step.function
+               : 2 * thread << 32 | calls->all[thread_calls_find(calls, call)].stack;
 }
 
 static int compare_longest_first(const void *left, const void *right)
@@ -173,6 +172,13 @@ void time_shares_free(TimeShares *shares)
     g_array_unref(shares->places);
     g_array_unref(shares->long_shares);
     g_free(shares);
+}
+
+bool time_shares_is_elsewhere(const TimeShares *shares, const TimeShare *share)
+{
+    const CallTree *tree = shares->context->tree;
+    return share->step.waiter != NO_ID &&
+           tree_thread_of(tree, share->step.waiter) != tree_thread_of(tree, share->step.call);
 }
 
 bool time_shares_has_call(const TimeShares *shares, InvocationId id)

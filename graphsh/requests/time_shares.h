@@ -13,6 +13,7 @@ typedef struct {
     InvocationId first_call;
     bool is_before_call;
     bool has_run_function; /* samples or probes tell that the step's function ran */
+    uint64_t start_ns;     /* of the first stretch */
     uint64_t total_ns, stalled_ns;
     uint32_t calls;
 } TimeShare;
@@ -22,7 +23,8 @@ typedef struct {
     const Request *request;
     uint64_t latency_ns;
     GArray *path;   /* CriticalStep */
-    GArray *places; /* TimeShare, one for each state and stack; the longest first */
+    GArray *places; /* TimeShare, one for each state and stack, or function that ran; the longest
+                       first */
     /* TimeShare: each long one of a single call, and for each place the sum of its other calls,
      * if that is long. The longest comes first. */
     GArray *long_shares;
@@ -42,6 +44,9 @@ static inline double time_shares_percent(const TimeShares *shares, uint64_t time
 {
     return 100.0 * (double)time_ns / (double)MAX(shares->latency_ns, 1);
 }
+
+/* Whether the time is another thread's, which the request's own was waiting for. */
+bool time_shares_is_elsewhere(const TimeShares *shares, const TimeShare *share);
 
 /* Whether a recorded call lies on the critical path. */
 bool time_shares_has_call(const TimeShares *shares, InvocationId id);

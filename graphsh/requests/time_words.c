@@ -64,8 +64,10 @@ void time_words_append_reason(const TimeShares *shares, const TimeShare *share, 
         g_string_append(text, "sent but not yet read");
     } else if (is_unread(shares, step)) {
         g_string_append(text, "before it was read");
+    } else if (step->cause != NO_ID) {
+        g_string_append(text, "after a hand-off");
     } else if (step->kind == CRITICAL_QUEUED) {
-        g_string_append(text, step->cause != NO_ID ? "after a hand-off" : "behind other work");
+        g_string_append(text, "behind other work");
     }
 }
 
@@ -85,9 +87,8 @@ void time_words_append_place(const TimeShares *shares, const TimeShare *share, G
     const CriticalStep *step = &share->step;
     g_autoptr(GString) reason = g_string_new(NULL);
     time_words_append_reason(shares, share, reason);
-    if (share->has_run_function || step->kind == CRITICAL_QUEUED ||
-        step->kind == CRITICAL_TRANSIT || is_unread(shares, step) ||
-        critical_backend(shares->context, step)) {
+    if (share->has_run_function || step->kind == CRITICAL_QUEUED || step->cause != NO_ID ||
+        is_unread(shares, step) || critical_backend(shares->context, step)) {
         g_string_append(text, reason->str);
         return;
     }
@@ -144,6 +145,14 @@ static GArray *find_clauses(const TimeShares *shares)
     return clauses;
 }
 
+static void append_waiter(const CallTree *tree, const CriticalStep *step, GString *text)
+{
+    g_string_append_printf(text, ", on t%u",
+                           tree_thread(tree, tree_thread_of(tree, step->call))->number);
+    time_words_append_function(tree, ", which the request awaited in ",
+                               tree_function_of(tree, step->waiter), text);
+}
+
 static void append_clause(const TimeShares *shares, const Clause *clause, bool is_first,
                           GString *text)
 {
@@ -163,6 +172,8 @@ static void append_clause(const TimeShares *shares, const Clause *clause, bool i
     time_words_append_place(shares, place, text);
     if (critical_holder(shares->context, &place->step) != NO_ID)
         time_words_append_reason(shares, place, g_string_append(text, ", "));
+    if (time_shares_is_elsewhere(shares, place))
+        append_waiter(shares->context->tree, &place->step, text);
     g_string_append_c(text, ')');
 }
 

@@ -2,6 +2,7 @@
 
 #include "common/id_table.h"
 #include "common/order.h"
+#include "graphsh/causes/waits.h"
 #include "graphsh/view/runtime_calls.h"
 
 enum { CALLERS_OF_LONG_STEP = 3, MAJOR_LOCKS = 8 };
@@ -148,17 +149,19 @@ static void keep_arrows_whole(Ranking *ranking, const Timeline *timeline)
 
 static bool is_brief(const Timeline *timeline, const LaneStep *step)
 {
-    return !(tree_call(timeline->tree, step->id).flags & CALL_WAITED) && !step_is_linked(step);
+    const TreeCall call = tree_call(timeline->tree, step->id);
+    const bool has_slept =
+        role_is_wait(call.role) &&
+        (!(call.flags & CALL_RETURNED) || call.end_ns - call.start_ns >= SHORTEST_WAIT_NS);
+    return !(call.flags & CALL_WAITED) && !has_slept && !step_is_linked(step);
 }
 
 static void demote_runtime_calls(Ranking *ranking, const Timeline *timeline)
 {
     FOR_EACH(StepId, id, timeline->order) {
         const LaneStep *step = timeline_step(timeline, *id);
-        const Role role = tree_role_of(timeline->tree, step->id);
         if (ranking->of[*id] < RANK_KEY && is_brief(timeline, step) &&
-            (step->hold != NO_ID || role == ROLE_COND_SIGNAL || role == ROLE_SEM_POST) &&
-            runtime_made_call(timeline->tree, step->id))
+            runtime_synchronises(timeline->tree, step->id))
             ranking->of[*id] = RANK_NOISE;
     }
 }
@@ -198,12 +201,22 @@ static GHashTable *find_major_locks(const Ranking *ranking, const Timeline *time
     return major;
 }
 
-static void demote_minor_holds(Ranking *ranking, const Timeline *timeline)
+/* Of brief calls, those that hold no lock that they deal with, and those that may be another
+ * request's, unless they sleep or sync. */
+static bool tells_little(const Timeline *timeline, const LaneStep *step)
+{
+    const Role role = tree_role_of(timeline->tree, step->id);
+    if (role >= ROLE_LOCK && role <= ROLE_LOCK_DESTROY && step->hold == NO_ID)
+        return true;
+    return role != ROLE_SLEEP && role != ROLE_SYNC && role != ROLE_FUNCTION &&
+           requests_share(context_requests(timeline->context), step->id);
+}
+
+static void demote_minor_steps(Ranking *ranking, const Timeline *timeline)
 {
     FOR_EACH(StepId, id, timeline->order) {
         const LaneStep *step = timeline_step(timeline, *id);
-        if (step->hold != NO_ID && is_brief(timeline, step) &&
-            requests_share(context_requests(timeline->context), step->id))
+        if (ranking->of[*id] < RANK_KEY && is_brief(timeline, step) && tells_little(timeline, step))
             ranking->of[*id] = RANK_NOISE;
     }
     g_autoptr(GHashTable) major = find_major_locks(ranking, timeline);
@@ -342,7 +355,7 @@ Ranking ranking_find(const Timeline *timeline)
     find_repeats(&ranking, timeline);
     demote_runtime_calls(&ranking, timeline);
     if (timeline->shares) {
-        demote_minor_holds(&ranking, timeline);
+        demote_minor_steps(&ranking, timeline);
         demote_plain_frames(&ranking, timeline);
         keep_long_calls(&ranking, timeline);
     }

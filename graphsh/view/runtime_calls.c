@@ -37,8 +37,15 @@ bool runtime_has_function(const CallTree *tree, InvocationId id)
     return matches_any(MODULES, tree_function(tree, tree_function_of(tree, id))->module);
 }
 
-bool runtime_made_call(const CallTree *tree, InvocationId call)
+static bool is_synchronisation(Role role)
 {
+    return role >= ROLE_LOCK && role <= ROLE_FUTEX_WAKE;
+}
+
+bool runtime_synchronises(const CallTree *tree, InvocationId call)
+{
+    if (!is_synchronisation(tree_role_of(tree, call)))
+        return false;
     for (int depth = 0; depth < NEAR_CALLERS && (call = tree_parent_of(tree, call)) != NO_ID;
          depth++) {
         if ((depth == 0 && runtime_has_function(tree, call)) ||

@@ -4,6 +4,7 @@
 
 #include "graphsh/model/tree.h"
 
-bool runtime_made_call(const CallTree *tree, InvocationId call);
+/* Whether a call is such a one's use of a lock, condition, semaphore or futex. */
+bool runtime_synchronises(const CallTree *tree, InvocationId call);
 /* Whether an invocation is of an interpreter's or a runtime's own function. */
 bool runtime_has_function(const CallTree *tree, InvocationId id);

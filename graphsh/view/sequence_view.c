@@ -290,6 +290,13 @@ static void explain_marks(const Sequence *sequence)
     Picture *picture = sequence->picture;
     if (sequence->locks->count + sequence->locks->left_out == 0 && sequence->start_ns != UINT64_MAX)
         picture_append(picture, "notes", json_string("No lock was recorded in these steps."));
+    const Timeline *timeline = sequence->timeline;
+    if (timeline->possible_threads > 1)
+        picture_append(picture, "notes",
+                       json_sprintf("Any of %u threads may have served this request, so what t%u "
+                                    "does here may be for another.",
+                                    timeline->possible_threads,
+                                    tree_thread(timeline->tree, timeline->stand_in)->number));
     if (sequence->has_breakpoints)
         picture_append(picture, "notes",
                        json_string("Times include the stop at each function watched with --at, "

@@ -1,5 +1,6 @@
 #include "graphsh/view/step_text.h"
 
+#include "graphsh/causes/waits.h"
 #include "graphsh/requests/time_words.h"
 
 #include <inttypes.h>
@@ -68,6 +69,38 @@ static void describe_share(const Timeline *timeline, const TimeShare *share, Ste
                            critical_state_name(share->step.kind), text->detail->str);
 }
 
+/* Of a call to another server. The title has the request's own. */
+static void append_operation(const Timeline *timeline, InvocationId call, StepText *text)
+{
+    const Exchanges *exchanges = context_exchanges(timeline->context);
+    uint32_t count = 0;
+    const ExchangeShare *parts = exchanges_shares(exchanges, call, &count);
+    if (!timeline->shares || count != 1 || parts[0].is_reply ||
+        parts[0].exchange == timeline->shares->request->exchange)
+        return;
+    const Exchange *exchange = exchanges_get(exchanges, parts[0].exchange);
+    if (exchange->operation && exchange->call.first == call)
+        g_string_append(next_detail(text), exchange->operation);
+}
+
+static void append_time(const Timeline *timeline, const LaneStep *step, const TreeCall *call,
+                        StepText *text)
+{
+    /* Most of such a call's time was not the request's. */
+    if (timeline->shares && call->start_ns < timeline->shares->request->start_ns)
+        return;
+    const bool waited = call->flags & CALL_WAITED || role_is_wait(call->role);
+    /* The margin has a send's start, but the request's latency runs to its end. */
+    const bool is_sent = call->role == ROLE_SEND && call_moves_bytes(call) &&
+                         timeline_is_on_socket(timeline, step->id);
+    const uint64_t total_ns = call->end_ns - call->start_ns + step->folded_ns;
+    g_autofree char *total = label_duration(total_ns);
+    if (is_long(timeline, call, total_ns) ||
+        (total_ns > 0 && (call->flags & CALL_WAITED || call->role == ROLE_SYNC || is_sent)))
+        g_string_append_printf(next_detail(text), "%s %s%s", waited ? "waited" : "took", total,
+                               step->folded_ns ? " in all" : "");
+}
+
 /* `share` is the long share of the latency that stands for the call's own time, or NULL. */
 static void describe_call(const Timeline *timeline, const LaneStep *step, const char *key,
                           const TimeShare *share, StepText *text)
@@ -91,6 +124,10 @@ static void describe_call(const Timeline *timeline, const LaneStep *step, const 
     bool is_message = call_moves_bytes(&call) && timeline_is_on_socket(timeline, step->id);
     if (share)
         describe_share(timeline, share, text);
+    if (is_message)
+        append_operation(timeline, step->id, text);
+    if (!share)
+        append_time(timeline, step, &call, text);
     text->is_shared = (timeline->shares || is_message) &&
                       requests_share(context_requests(timeline->context), step->id);
     if (text->is_shared)
@@ -106,21 +143,6 @@ static void describe_call(const Timeline *timeline, const LaneStep *step, const 
                          objects_get(timeline->objects, object)->naming == OBJECT_BY_FUNCTION);
         append_object(timeline, object, !is_known, text);
     }
-    /* Most of such a call's time was not the request's. */
-    const bool began_before =
-        timeline->shares && call.start_ns < timeline->shares->request->start_ns;
-    if (share || began_before)
-        return;
-    /* The margin has a send's start, but the request's latency runs to its end. */
-    const uint64_t total_ns = duration_ns + step->folded_ns;
-    g_autofree char *total = label_duration(total_ns);
-    if (is_long(timeline, &call, total_ns) ||
-        (total_ns > 0 && (call.flags & CALL_WAITED || call.role == ROLE_SYNC ||
-                          (is_message && call.role == ROLE_SEND))))
-        g_string_append_printf(next_detail(text), "%s %s%s",
-                               call.flags & CALL_WAITED || call.role == ROLE_POLL ? "waited"
-                                                                                  : "took",
-                               total, step->folded_ns ? " in all" : "");
 }
 
 /* A caller that did other work too has its time in the tooltip alone. */

@@ -206,7 +206,9 @@ static void list_events(Timeline *timeline)
         if (step->kind != STEP_EVENT)
             continue;
         add_further_writes(timeline, id);
-        step->time_ns = time_of(timeline->tree, step->id);
+        const uint64_t own_ns = time_of(timeline->tree, step->id);
+        const uint64_t awaited_ns = timeline_awaited_from_ns(timeline, id);
+        step->time_ns = MAX(own_ns, awaited_ns);
         g_array_append_val(timeline_lane(timeline, step->lane)->events, id);
     }
 }

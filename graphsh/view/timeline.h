@@ -76,6 +76,10 @@ typedef struct {
     GArray *runs;             /* StepRun; they do not nest */
     GArray *order;            /* StepId: the events, in time, but for those folded */
     uint32_t threads_left_out, members_left_out; /* past the limits */
+    /* If one lane stands for several threads that may each have served the request: its thread,
+     * and their number. */
+    TreeThreadId stand_in;
+    uint32_t possible_threads;
     bool watches_many; /* as durations_are_of_many_functions() has it, of the whole input */
 } Timeline;
 
@@ -129,3 +133,5 @@ void timeline_fold(Timeline *timeline);
 /* For timeline.c, before and after it folds. They tie the long shares to steps. */
 void timeline_find_long_steps(Timeline *timeline);
 void timeline_settle_long_steps(Timeline *timeline);
+/* For timeline.c. When the request began to wait for a long step that is not its own; else 0. */
+uint64_t timeline_awaited_from_ns(const Timeline *timeline, StepId id);

@@ -1,20 +1,58 @@
 /* Ties the long shares of a request's latency to the steps of its timeline. */
 #include "common/order.h"
+#include "graphsh/requests/call_states.h"
 #include "graphsh/view/timeline.h"
 
-enum { SHOWN_CALLERS = 4 };
+enum { NAMED_CALLERS = 4 };
 
 static bool is_in_graph(const Graph *graph, InvocationId id)
 {
     return bitset_has(graph->members, id) || bitset_has(graph->hidden, id);
 }
 
+/* With the nearest of its callers that have names. */
 static void add_call(Graph *graph, InvocationId id)
 {
-    for (int depth = 0; id != NO_ID && !is_in_graph(graph, id); depth++) {
-        bitset_add(depth <= SHOWN_CALLERS ? graph->members : graph->hidden, id);
-        id = tree_parent_of(graph->tree, id);
+    const CallTree *tree = graph->tree;
+    InvocationId caller = tree_parent_of(tree, id);
+    for (int named = 0; caller != NO_ID && !is_in_graph(graph, caller);
+         caller = tree_parent_of(tree, caller)) {
+        const bool is_shown =
+            named < NAMED_CALLERS &&
+            function_has_name(tree_function(tree, tree_function_of(tree, caller)));
+        bitset_add(is_shown ? graph->members : graph->hidden, caller);
+        named += is_shown;
     }
+    bitset_remove(graph->hidden, id);
+    bitset_add(graph->members, id);
+}
+
+static void add_link(Graph *graph, GArray *links, Link link)
+{
+    FOR_EACH(Link, other, links)
+        if (other->effect == link.effect)
+            return;
+    add_call(graph, link.cause);
+    add_call(graph, link.effect);
+    g_array_append_val(links, link);
+}
+
+/* The wait that a share's thread ended when the critical path next left it, or NO_ID. */
+static InvocationId find_woken_wait(const TimeShares *shares, const TimeShare *share)
+{
+    const CallTree *tree = shares->context->tree;
+    const TreeThreadId thread = tree_thread_of(tree, share->step.call);
+    InvocationId waits[] = {NO_ID, share->step.waiter};
+    FOR_EACH(CriticalStep, step, shares->path)
+        if (waits[0] == NO_ID && step->start_ns >= share->step.end_ns &&
+            tree_thread_of(tree, step->call) != thread)
+            waits[0] = step->call;
+    for (size_t i = 0; i < G_N_ELEMENTS(waits); i++) {
+        const InvocationId wake = waits[i] == NO_ID ? NO_ID : call_waker(shares->context, waits[i]);
+        if (wake != NO_ID && tree_thread_of(tree, wake) == thread)
+            return waits[i];
+    }
+    return NO_ID;
 }
 
 static int compare_effects(const void *left, const void *right)
@@ -31,26 +69,47 @@ Graph *timeline_complete_graph(const Graph *graph, const TimeShares *shares)
         if (!is_in_graph(graph, share->first_call))
             bitset_add(joined, tree_thread_of(tree, share->first_call));
         add_call(whole, share->first_call);
-        bitset_remove(whole->hidden, share->first_call);
-        bitset_add(whole->members, share->first_call);
     }
     g_autoptr(GArray) links = ARRAY_OF(Link);
+    FOR_EACH(TimeShare, share, shares->long_shares) {
+        if (!time_shares_is_elsewhere(shares, share))
+            continue;
+        add_call(whole, share->step.waiter);
+        const InvocationId wait = find_woken_wait(shares, share);
+        if (wait != NO_ID &&
+            (is_in_graph(whole, wait) || bitset_has(joined, tree_thread_of(tree, wait))))
+            add_link(whole, links, (Link){wait, call_waker(shares->context, wait), LINK_RECORDED});
+    }
     FOR_EACH(CriticalStep, step, shares->path) {
-        if (step->cause == NO_ID || !(bitset_has(joined, tree_thread_of(tree, step->cause)) ||
-                                      bitset_has(joined, tree_thread_of(tree, step->call))))
+        if (step->cause == NO_ID ||
+            !(bitset_has(joined, tree_thread_of(tree, step->cause)) ||
+              bitset_has(joined, tree_thread_of(tree, step->call))) ||
+            (is_in_graph(graph, step->cause) && is_in_graph(graph, step->call)))
             continue;
         const Cause cause = causes_find(context_causes(shares->context), step->call);
         const bool is_observed = cause.cause == step->cause && !cause.inferred;
-        const Link link = {step->call, step->cause, is_observed ? LINK_RECORDED : LINK_INFERRED};
-        if (links->len > 0 && g_array_index(links, Link, links->len - 1).effect == link.effect)
-            continue;
-        add_call(whole, link.cause);
-        add_call(whole, link.effect);
-        g_array_append_val(links, link);
+        add_link(whole, links,
+                 (Link){step->call, step->cause, is_observed ? LINK_RECORDED : LINK_INFERRED});
     }
     g_array_sort(links, compare_effects);
     graph_add_links(whole, links);
     return whole;
+}
+
+/* Time on the way to a call may have been over before the lane's earlier steps began. */
+static StepId first_step_after(const Timeline *timeline, StepId id, uint64_t time_ns)
+{
+    const LaneId lane = timeline_step(timeline, id)->lane;
+    for (StepId earlier = id; earlier-- > 0;) {
+        const LaneStep *step = timeline_step(timeline, earlier);
+        if (step->lane != lane || step->kind != STEP_EVENT ||
+            tree_call_of(timeline->tree, step->id) == NO_ID)
+            continue;
+        if (tree_call(timeline->tree, step->id).start_ns < time_ns)
+            break;
+        id = earlier;
+    }
+    return id;
 }
 
 void timeline_find_long_steps(Timeline *timeline)
@@ -58,14 +117,25 @@ void timeline_find_long_steps(Timeline *timeline)
     if (!timeline->shares)
         return;
     FOR_EACH(TimeShare, share, timeline->shares->long_shares) {
-        const LongStep found = {share, .step = timeline_find_step(timeline, share->first_call)};
+        LongStep found = {share, .step = timeline_find_step(timeline, share->first_call)};
         if (found.step == NO_ID)
             continue;
+        if (share->is_before_call && share->calls == 1)
+            found.step = first_step_after(timeline, found.step, share->step.end_ns);
         LaneStep *step = timeline_step(timeline, found.step);
         step->kind = STEP_EVENT;
         step->stands_alone |= share->calls == 1;
         g_array_append_val(timeline->long_steps, found);
     }
+}
+
+uint64_t timeline_awaited_from_ns(const Timeline *timeline, StepId id)
+{
+    uint64_t from_ns = UINT64_MAX;
+    FOR_EACH(LongStep, found, timeline->long_steps)
+        if (found->step == id && found->share->step.waiter != NO_ID)
+            from_ns = MIN(from_ns, found->share->start_ns);
+    return from_ns == UINT64_MAX ? 0 : from_ns;
 }
 
 static int compare_in_time(const void *left, const void *right)

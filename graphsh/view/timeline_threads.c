@@ -1,6 +1,7 @@
 /* Which threads get lanes, when a graph has too many. */
 #include "common/id_table.h"
 #include "common/order.h"
+#include "graphsh/view/runtime_calls.h"
 #include "graphsh/view/timeline.h"
 
 #include <stdlib.h>
@@ -11,9 +12,10 @@ enum { FEW_THREADS = 3 };
 typedef struct {
     TreeThreadId thread;
     uint32_t members;
-    uint32_t kind;     /* equal for threads that have the same functions */
-    uint64_t long_ns;  /* in the long shares of a request's latency */
-    bool has_own_work; /* on its critical path, or not shared with other requests */
+    uint32_t kind;         /* equal for threads that have the same functions */
+    uint64_t long_ns;      /* in the long shares of a request's latency */
+    bool has_own_work;     /* on its critical path, or not shared with other requests */
+    bool has_program_work; /* a call that is more than a runtime's own synchronisation */
     bool sends_or_receives, is_first_of_kind;
 } LaneCandidate;
 
@@ -29,6 +31,16 @@ static int compare_candidates(const void *left, const void *right)
     return COMPARE(b->members, a->members) ?: COMPARE(a->thread, b->thread);
 }
 
+static void describe_work(const Timeline *timeline, InvocationId call, LaneCandidate *candidate)
+{
+    candidate->has_own_work = candidate->has_own_work ||
+                              !requests_share(context_requests(timeline->context), call) ||
+                              time_shares_has_call(timeline->shares, call);
+    candidate->has_program_work =
+        candidate->has_program_work || (tree_role_of(timeline->tree, call) != ROLE_THREAD_START &&
+                                        !runtime_synchronises(timeline->tree, call));
+}
+
 static void describe_threads(const Timeline *timeline, const Graph *graph,
                              LaneCandidate *candidates)
 {
@@ -42,9 +54,8 @@ static void describe_threads(const Timeline *timeline, const Graph *graph,
         TreeCall call = tree_call(graph->tree, id);
         candidate->sends_or_receives |=
             call_moves_bytes(&call) && timeline_is_on_socket(timeline, id);
-        if (timeline->shares && !candidate->has_own_work && tree_call_of(graph->tree, id) != NO_ID)
-            candidate->has_own_work = !requests_share(context_requests(timeline->context), id) ||
-                                      time_shares_has_call(timeline->shares, id);
+        if (timeline->shares && tree_call_of(graph->tree, id) != NO_ID)
+            describe_work(timeline, id, candidate);
         if (id_table_get(seen, thread, function) == NO_ID) {
             id_table_set(seen, thread, function, id);
             candidate->kind += g_str_hash(tree_function(graph->tree, function)->name);
@@ -71,13 +82,18 @@ Bitset *timeline_choose_threads(Timeline *timeline, const Graph *graph)
     qsort(candidates, count, sizeof *candidates, compare_candidates);
 
     Bitset *chosen = bitset_new(threads);
-    bool has_shared_lane = false;
-    for (uint32_t i = 0; i < count && bitset_count(chosen) < TIMELINE_MAX_THREADS; i++) {
-        const bool is_shared =
-            timeline->shares && count > FEW_THREADS && !candidates[i].has_own_work;
-        if (!is_shared || !has_shared_lane)
-            bitset_add(chosen, candidates[i].thread);
-        has_shared_lane |= is_shared;
+    for (uint32_t i = 0; i < count; i++) {
+        const LaneCandidate *candidate = &candidates[i];
+        const bool is_optional = timeline->shares && count > FEW_THREADS && candidate->long_ns == 0;
+        if (is_optional && !candidate->has_program_work)
+            continue;
+        if (is_optional && !candidate->has_own_work) {
+            if (timeline->possible_threads++ > 0)
+                continue;
+            timeline->stand_in = candidate->thread;
+        }
+        if (bitset_count(chosen) < TIMELINE_MAX_THREADS)
+            bitset_add(chosen, candidate->thread);
     }
     timeline->threads_left_out = count - bitset_count(chosen);
     return chosen;
