@@ -241,7 +241,7 @@ static void draw_step(const LanePage *page, int index)
     write_part(page, index, number, (Pen){FAINT_INK, paper, .flags = 0}, NULL);
     const Pen badge = {"white", style_of_state(step->state), .flags = PEN_BOLD};
     const Pen name = {ink, box->group == NO_GROUP ? paper : colours.fill,
-                      .flags = *number ? PEN_BOLD : 0};
+                      .flags = *number || *step->badge ? PEN_BOLD : 0};
     write_part(page, index, step->badge, badge, NULL);
     write_part(page, index, box->label, *step->state && !*step->badge ? badge : name,
                page->drawing->nodes[index]);

@@ -104,6 +104,16 @@ static void add_running_step(ShareSums *sums, Context *context, const CriticalSt
     }
 }
 
+/* A loop may have come round several times before the poll that ended a wait. */
+static bool is_before_its_call(const CallTree *tree, const CriticalStep *step)
+{
+    const TreeCall call = tree_call(tree, step->call);
+    if (step->kind == CRITICAL_WAITING && call.role == ROLE_POLL && step->cause == NO_ID &&
+        !step->is_outside_calls)
+        return false;
+    return step->start_ns + critical_step_ns(step) / 2 < call.start_ns;
+}
+
 static GArray *sum_by_call(Context *context, const GArray *path)
 {
     ShareSums sums = sums_new();
@@ -112,10 +122,9 @@ static GArray *sum_by_call(Context *context, const GArray *path)
             add_running_step(&sums, context, step);
             continue;
         }
-        const uint64_t middle_ns = step->start_ns + critical_step_ns(step) / 2;
         const TimeShare share = {*step,
                                  step->call,
-                                 middle_ns < tree_call(context->tree, step->call).start_ns,
+                                 is_before_its_call(context->tree, step),
                                  .has_run_function = step->function_ran,
                                  .start_ns = step->start_ns,
                                  .total_ns = critical_step_ns(step),

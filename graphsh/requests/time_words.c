@@ -3,6 +3,7 @@
 #include "common/order.h"
 #include "graphsh/format/label.h"
 #include "graphsh/objects/objects.h"
+#include "graphsh/requests/queued_behind.h"
 #include "graphsh/requests/thread_calls.h"
 
 enum { MAX_CLAUSES = 3, CLAUSE_PERCENT = 10 };
@@ -62,12 +63,16 @@ void time_words_append_reason(const TimeShares *shares, const TimeShare *share, 
                                                      : "blocked outside recorded calls");
     } else if (step->kind == CRITICAL_TRANSIT) {
         g_string_append(text, "sent but not yet read");
+    } else if (step->kind == CRITICAL_QUEUED) {
+        const QueuedBehind behind = queued_behind_find(context, step);
+        queued_behind_append(context, &behind, text);
+        g_string_append(text, is_unread(shares, step) ? ", before it was read" : "");
+    } else if (step->was_woken) {
+        g_string_append(text, "after it was woken");
     } else if (is_unread(shares, step)) {
         g_string_append(text, "before it was read");
     } else if (step->cause != NO_ID) {
         g_string_append(text, "after a hand-off");
-    } else if (step->kind == CRITICAL_QUEUED) {
-        g_string_append(text, "behind other work");
     }
 }
 
@@ -145,12 +150,14 @@ static GArray *find_clauses(const TimeShares *shares)
     return clauses;
 }
 
-static void append_waiter(const CallTree *tree, const CriticalStep *step, GString *text)
+static void append_waiter(const CallTree *tree, const CriticalStep *step, bool is_first,
+                          GString *text)
 {
     g_string_append_printf(text, ", on t%u",
                            tree_thread(tree, tree_thread_of(tree, step->call))->number);
-    time_words_append_function(tree, ", which the request awaited in ",
-                               tree_function_of(tree, step->waiter), text);
+    if (is_first)
+        time_words_append_function(tree, ", which the request awaited in ",
+                                   tree_function_of(tree, step->waiter), text);
 }
 
 static void append_clause(const TimeShares *shares, const Clause *clause, bool is_first,
@@ -173,7 +180,7 @@ static void append_clause(const TimeShares *shares, const Clause *clause, bool i
     if (critical_holder(shares->context, &place->step) != NO_ID)
         time_words_append_reason(shares, place, g_string_append(text, ", "));
     if (time_shares_is_elsewhere(shares, place))
-        append_waiter(shares->context->tree, &place->step, text);
+        append_waiter(shares->context->tree, &place->step, is_first, text);
     g_string_append_c(text, ')');
 }
 

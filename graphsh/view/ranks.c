@@ -5,7 +5,7 @@
 #include "graphsh/causes/waits.h"
 #include "graphsh/view/runtime_calls.h"
 
-enum { CALLERS_OF_LONG_STEP = 3, MAJOR_LOCKS = 8 };
+enum { CALLERS_OF_LONG_STEP = 3, MAJOR_LOCKS = 10 };
 
 static const char *module_of(const Timeline *timeline, StepId id)
 {
@@ -269,7 +269,8 @@ static void rank_long_steps(Ranking *ranking, const Timeline *timeline)
              caller = timeline_step(timeline, caller)->caller) {
             if (!has_name(timeline, caller) || is_interpreter_frame(timeline, caller))
                 continue;
-            ranking->of[caller] = MAX(ranking->of[caller], RANK_LONG_FRAME);
+            ranking->of[caller] =
+                MAX(ranking->of[caller], kept == 0 ? RANK_LONG_CALLER : RANK_LONG_FRAME);
             kept++;
         }
     }

@@ -18,7 +18,8 @@ typedef enum {
     RANK_FRAME,
     RANK_LONG_FRAME, /* one of the nearest callers of a long step */
     RANK_KEY,
-    RANK_LONG, /* it has a long share of a request's latency; the briefest goes first */
+    RANK_LONG_CALLER, /* the very nearest */
+    RANK_LONG,        /* it has a long share of a request's latency; the briefest goes first */
     RANKS
 } StepRank;
 

@@ -67,7 +67,7 @@ static void number_events(Sequence *sequence)
         if (step->kind != STEP_EVENT)
             continue;
         sequence->numbers[id] = ++number;
-        if (step->time_ns > 0)
+        if (step->time_ns > 0 && (!sequence->timeline->shares || is_drawn(sequence, id)))
             sequence->start_ns = MIN(sequence->start_ns, step->time_ns);
     }
 }
@@ -150,8 +150,8 @@ static void mark_critical(const Timeline *timeline, StepId id, json_t *json)
         json_object_set_new(json, "critical", json_true());
     if (!share)
         return;
-    g_auto(StepText) text = step_text_of_share(timeline, share);
-    json_object_set_new(json, "badge", json_string(text.label->str));
+    g_autofree char *badge = step_text_badge(timeline, share);
+    json_object_set_new(json, "badge", json_string(badge));
     json_object_set_new(json, "state", json_string(critical_state_name(share->step.kind)));
 }
 
@@ -172,6 +172,11 @@ static void draw_shares(const Sequence *sequence, LaneId lane, uint32_t from_row
             json_pack("{s:i, s:i, s:i, s:b, s:s}", "lane", (int)sequence->grid->columns[lane],
                       "row", (int)row, "depth", (int)place->share_depth, "critical", 1, "state",
                       critical_state_name(all[i].share->step.kind));
+        g_autofree char *badge = step_text_badge(timeline, all[i].share);
+        if (text.label->len > 0)
+            json_object_set_new(json, "badge", json_string(badge));
+        else
+            g_string_assign(text.label, badge);
         add_box(sequence, &text, json);
     }
 }

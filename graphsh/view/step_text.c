@@ -52,10 +52,11 @@ static void describe_share(const Timeline *timeline, const TimeShare *share, Ste
 {
     g_autofree char *total = label_duration(share->total_ns);
     g_autoptr(GString) reason = g_string_new(NULL);
-    time_words_append_reason(timeline->shares, share, reason);
+    if (!share->has_run_function)
+        time_words_append_reason(timeline->shares, share, reason);
     if (share->calls > 1)
-        g_string_append_printf(next_detail(text), "%s %s %u calls", total,
-                               share->is_before_call ? "before" : "in", share->calls);
+        g_string_append_printf(next_detail(text), "for %s in %u %s", total, share->calls,
+                               share->is_before_call ? "stretches" : "calls");
     else
         g_string_append_printf(next_detail(text), "for %s", total);
     if (share->step.is_unmeasured && share->is_before_call)
@@ -112,8 +113,8 @@ static void describe_call(const Timeline *timeline, const LaneStep *step, const 
                         *key ? " " : "", key);
     } else {
         g_string_erase(text->label, 0, g_str_has_prefix(text->label->str, "::") ? 2 : 0);
-        if (call.role == ROLE_FUTEX_WAIT)
-            g_string_append(text->label, " wait");
+        if (call.role == ROLE_FUTEX_WAIT || call.role == ROLE_FUTEX_WAKE)
+            g_string_append(text->label, call.role == ROLE_FUTEX_WAIT ? " wait" : " wake");
         append_outcome(&call, text);
     }
     uint64_t duration_ns = call.end_ns - call.start_ns;
@@ -190,11 +191,17 @@ static StepText empty_text(void)
     return (StepText){g_string_new(NULL), g_string_new(NULL), g_string_new(NULL), false};
 }
 
+char *step_text_badge(const Timeline *timeline, const TimeShare *share)
+{
+    return g_strdup_printf("%.0f%% %s", time_shares_percent(timeline->shares, share->total_ns),
+                           critical_state_name(share->step.kind));
+}
+
 StepText step_text_of_share(const Timeline *timeline, const TimeShare *share)
 {
     StepText text = empty_text();
-    g_string_printf(text.label, "%.0f%% %s", time_shares_percent(timeline->shares, share->total_ns),
-                    critical_state_name(share->step.kind));
+    if (share->has_run_function)
+        time_words_append_function(timeline->tree, "", share->step.function, text.label);
     g_string_append(text.tooltip, share->is_before_call ? "before " : "in ");
     tree_append_brief_label(timeline->tree, share->first_call, text.tooltip);
     describe_share(timeline, share, &text);

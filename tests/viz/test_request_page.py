@@ -1,0 +1,166 @@
+"""A request's page leads with where its time went, and says nothing false to make room."""
+
+import re
+
+import pytest
+
+import harness
+from causes.made_up import Trace
+from viz.pages import Page, explain, thread_of
+from viz.pictures import draw
+
+LOCK, FUTEX = 0x1000, 0x2000
+
+
+def serving():
+    """Thread 0 has read a request at time 100."""
+    server = Trace()
+    end = server.descriptor("tcp", "127.0.0.1:80", "127.0.0.1:4000")
+    server.recv("read", 100, end, 30)
+    return server, end
+
+
+def hold(server, label, time, lock, length=1, **more):
+    server.call(label, "lock", time, time, lock, **more)
+    server.call(label, "unlock", time + length, time + length, lock, **more)
+
+
+def exchange(server, end, operation, start, latency):
+    server.message("call", start, server.recv(server.same_stack("read"), start, end, 30),
+                   operation=operation)
+    server.message("reply", start,
+                   server.send(server.same_stack("reply"), start + latency - 1, end, 40))
+
+
+def page_of(server, trace, request=""):
+    return explain([server.save(trace)], trace.with_suffix(".svg"), request)
+
+
+def test_a_long_step_stays_among_hundreds_of_brief_ones(trace):
+    server, end = serving()
+    log = server.pipe(12)[1]
+    for number in range(400):
+        time = 110 + 5 * number + 600 * (number >= 200)
+        server.send((f"step{number}", "log"), time, log, 1 + number)
+        hold(server, f"step{number}", time + 2, LOCK + 64 * number)
+    server.call("flush", "sync", 1110, 1700, 0)
+    server.send("reply", 10099, end, 40)
+    page = page_of(server, trace)
+    assert "6% disk\nfor 590 µs" in page.text and "steps in the middle" in page.text
+    assert page.has_in_order("recv 30 B", "flush", "sync", "send 40 B")
+
+
+def test_the_page_crosses_to_the_thread_that_the_request_waited_for(trace):
+    server, end = serving()
+    server.call("follow", "futex_wait", 110, 950, FUTEX)
+    server.call("lead", "sync", 50, 800, 0, thread=1)
+    server.call("lead", "futex_wake", 900, 901, FUTEX, 1, thread=1)
+    server.send("reply", 999, end, 40)
+    page = page_of(server, trace)
+    assert ("Of 900 µs, 77% was spent waiting for the disk in made-up (in sync under lead, on t1, "
+            "which the request awaited in futex_wait)") in page.text
+    assert page.hops == [("from", "recv"), ("futex_wake", "futex_wait"), ("send", "to")]
+    sync = page.find("sync")
+    assert page.find("recv").bounds[1] < sync.bounds[1] and thread_of(sync) == 1
+    assert "waited 840 µs" in page.text
+    assert sum(mark.tooltip == "critical path" for mark in page.marks) == 3
+
+
+def test_the_function_that_ran_is_named_beside_its_share(trace):
+    server, end = serving()
+    server.probed(("serve", "checksum"), 110, 990)
+    server.send("reply", 999, end, 40)
+    assert "running in made-up (99% in checksum)" in page_of(server, trace).text
+
+
+def test_a_queued_request_says_what_it_was_behind(trace):
+    server = Trace()
+    slow, victim = (server.descriptor("tcp", "127.0.0.1:80", f"127.0.0.1:400{time}")
+                    for time in (2, 4))
+    exchange(server, slow, "SAVE", 100, 9000)
+    server.call("dump", "sync", 110, 9000, 0)
+    server.message("call", 1, read := server.recv("read", 9110, victim, 30), operation="GET")
+    server.arrival(read, 200, 200)
+    server.message("reply", 1, server.send("reply", 9120, victim, 40))
+    assert "(behind another request's SAVE, in sync under dump, before it was read)" in page_of(
+        server, trace, 1).text
+
+
+@pytest.mark.parametrize("request_id, said", [
+    (0, "GET, served in 100 µs (request 0): 8 of 10 look like this"),
+    (8, "far slower than most of the 10, whose median is 100 µs"),
+    ("slowest", "GET, served in 900 µs (request 9): the slowest of 10, whose median is 100 µs")])
+def test_only_an_ordinary_request_is_said_to_look_like_others(trace, request_id, said):
+    server = Trace()
+    end = server.descriptor("tcp", "127.0.0.1:80", "127.0.0.1:4000")
+    for number, latency in enumerate([100] * 8 + [500, 900]):
+        exchange(server, end, "GET", 1000 * (number + 1), latency)
+    assert said in page_of(server, trace, request_id).text
+
+
+def test_a_summary_says_why_the_longest_request_is_not_the_slowest(trace):
+    server = Trace()
+    end = server.descriptor("tcp", "127.0.0.1:80", "127.0.0.1:4000")
+    for number, latency in enumerate([900, 100, 500]):
+        exchange(server, end, "GET", 1000 * (number + 1), latency)
+    server.stall(1100, 1800)
+    said = harness.graphsh(server.save(trace), "-e",
+                           f"explain {trace}.svg slowest --summary").stdout
+    assert "(request 2)" in said
+    assert "Request 0 took 900 µs, but the recorder held up threads for 700 µs of that." in said
+
+
+def test_a_call_to_a_backend_has_its_operation_and_the_wait_its_address(trace):
+    server, end = serving()
+    backend = server.connect(20, "127.0.0.1:5000", "127.0.0.1:6379")
+    server.message("call", 1, server.send("ask", 110, backend, 20), operation="INCRBY")
+    server.message("reply", 1, server.call("ask", "recv", 120, 5000, backend, 5))
+    server.send("reply", 5010, end, 40)
+    page = page_of(server, trace)
+    assert "\nINCRBY, took" in page.text and "for a reply from 127.0.0.1:6379)" in page.text
+
+
+def test_an_allocators_brief_locks_are_left_out_but_not_one_that_waited(trace):
+    server, end = serving()
+    hold(server, ("parse", "malloc"), 110, LOCK)
+    hold(server, "update", 120, LOCK + 64)
+    hold(server, ("other", "malloc"), 125, LOCK + 128, length=700, thread=1)
+    server.call(("format", "malloc"), "lock", 130, 830, LOCK + 128, waited=True)
+    server.call(("format", "malloc"), "unlock", 831, 831, LOCK + 128)
+    server.send("reply", 839, end, 40)
+    page = page_of(server, trace)
+    assert page.has_in_order("update", "lock A", "format", "lock B") and "parse" not in page.labels
+    assert "held by t2 in malloc" in page.text and "leaves out 1 lock hold" in page.text
+
+
+def test_a_hand_off_in_memory_is_no_message(trace):
+    server, end = serving()
+    server.send("reply", 120, end, 40, thread=1)
+    page = page_of(server, trace)
+    assert {(start.label, end.label): arrow.tooltip for start, end, arrow in page.arrows} == {
+        ("from 127.0.0.1:4000", "recv 30 B"): "message",
+        ("recv 30 B", "send 40 B"): "hand-off, inferred",
+        ("send 40 B", "to 127.0.0.1:4000"): "message"}
+    assert re.search(r"This request is in doubt, because the trace .* between threads\.", page.text)
+
+
+def test_the_read_of_a_batch_is_drawn_as_shared(trace):
+    server = Trace()
+    end = server.descriptor("tcp", "127.0.0.1:80", "127.0.0.1:4000")
+    read = server.recv("read", 100, end, 60)
+    for number in range(2):
+        server.message("call", number, read, start=30 * number, size=30, operation="GET")
+    for number in range(2):
+        server.message("reply", number, server.send("reply", 110 + 10 * number, end, 40))
+    page = page_of(server, trace, 1)
+    assert ["shared" in page.find(name).tooltip for name in ("recv", "send")] == [True, False]
+    assert "may be for other requests too" in page.text
+
+
+def test_a_shortened_name_keeps_its_function(tmp_path):
+    name = "::".join(["some_long_namespace"] * 4 + ["Dispatcher", "deliver"])
+    draw({"layout": "sequence", "lanes": [{"label": "t"}] * 6,
+          "boxes": [{"label": name, "lane": lane, "row": 0} for lane in range(6)]},
+         tmp_path / "page.svg")
+    assert all(label != name and label.endswith("Dispatcher::deliver")
+               for label in Page(tmp_path / "page.svg").labels)
