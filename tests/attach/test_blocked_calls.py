@@ -43,6 +43,17 @@ class Blocked:
         harness.wait_for(lambda: not self.is_signalled()
                          and {state for state, _ in states(self.pid)} == {"S"}, "it to block")
 
+    def await_notice(self):
+        """The keeper looks for long waits each time that it wakes from an idle sleep."""
+        def count_sleeps():
+            status = Path(f"/proc/{keeper}/status").read_text()
+            return int(re.search(r"\nvoluntary_ctxt_switches:\t(\d+)", status)[1])
+
+        if self.under_breakpoints:
+            [(_, keeper)] = states(self.pid)
+            before = count_sleeps()
+            harness.wait_for(lambda: count_sleeps() >= before + 5, "the keeper to look")
+
     def disturb(self):
         self.await_sleep()
         if self.under_breakpoints:
@@ -284,7 +295,7 @@ def test_a_recvmsg_waits_for_all_of_its_bytes_or_for_descriptors(blocked, is_tra
     with ours:
         ours.send(TEXT[:30].encode())
         receiver = blocked(f"recvmsg_{buffers}", theirs.detach())
-        time.sleep(0.2)  # The keeper looks for long waits every 20 ms.
+        receiver.await_notice()
         receiver.disturb()
         receiver.disturb()
         if not is_traced:
@@ -321,7 +332,7 @@ def test_a_send_that_could_not_be_finished_is_left_asleep(blocked):
     ours, theirs = channel("unix")
     with ours:
         sender = blocked("filtered_sendmmsg", theirs)
-        time.sleep(0.1)  # The keeper looks for long waits every 20 ms.
+        sender.await_notice()
         assert read(ours, len(SENT) // 4) == SENT[:len(SENT) // 4]
         assert sender.outcome() == ["returned", str(len(SENT) // 4)]
 

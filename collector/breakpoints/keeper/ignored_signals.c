@@ -19,7 +19,7 @@ static int64_t processor_time_us(void)
 
 int ignored_signals_scan(void)
 {
-    static int64_t next_us;
+    static int64_t next_us, former_cost_us;
     if (g_get_monotonic_time() >= next_us) {
         const int64_t began_us = processor_time_us();
         TASKS_FOR_EACH(task) {
@@ -27,7 +27,10 @@ int ignored_signals_scan(void)
                 restart_anticipate(&task->restart, TASK_TARGET(task));
         }
         const int64_t cost_us = processor_time_us() - began_us;
-        next_us = g_get_monotonic_time() + MAX(LEAST_INTERVAL_US, cost_us * INTERVAL_PER_COST);
+        /* Interrupts and page faults make single scans seem costly, and those must leave no gap. */
+        next_us = g_get_monotonic_time() +
+                  MAX(LEAST_INTERVAL_US, MIN(cost_us, former_cost_us) * INTERVAL_PER_COST);
+        former_cost_us = cost_us;
     }
     return (int)(MAX(next_us - g_get_monotonic_time(), 0) / G_TIME_SPAN_MILLISECOND) + 1;
 }
