@@ -3,7 +3,6 @@
 #include "collector/breakpoints/reports.h"
 #include "collector/os/message.h"
 #include "collector/os/procfs.h"
-#include "collector/os/say.h"
 #include "common/fail.h"
 
 #include <errno.h>
@@ -26,13 +25,27 @@ static bool read_report(Breakpoints *breakpoints)
     Report report;
     int memory = -1;
     const ssize_t size = message_receive(breakpoints->link.socket, &report, sizeof report, &memory);
-    if (size != sizeof report)
-        return size < 0 && errno == EINTR;
+    if (size < 0 && errno == EINTR)
+        return true;
+    if (size != sizeof report) {
+        /* This is urgent: with no tracer, the next hit kills the program. */
+        reports_take_out_breakpoints(&breakpoints->link);
+        return false;
+    }
     if (report.kind == REPORT_TAKEN)
         breakpoints->refusal = (int)report.value;
     else
         reports_apply(&breakpoints->link, &report, memory);
     return true;
+}
+
+static void note_keeper_gone(Recording *recording)
+{
+    RECORDING_LOCKED(recording);
+    recording_note(recording, NOTE_WARNING,
+                   "%s, which tends the breakpoints, has ended, so they were taken out and later "
+                   "calls to their functions are missing",
+                   KEEPER_NAME);
 }
 
 /* The report that made the socket readable may have been read since, while a process was taken. */
@@ -42,8 +55,7 @@ void breakpoints_serve(void *context)
     if (poll(&(struct pollfd){breakpoints_fd(breakpoints), POLLIN, 0}, 1, 0) <= 0)
         return;
     if (!read_report(breakpoints)) {
-        say("%s, which tends the breakpoints, has ended; if it was killed, they are still in",
-            KEEPER_NAME);
+        note_keeper_gone(breakpoints->link.tasks->recording);
         g_clear_handle_id(&breakpoints->source, g_source_remove);
         reports_finish(&breakpoints->link);
     }

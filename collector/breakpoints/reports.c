@@ -64,6 +64,7 @@ static void send_breakpoints(KeeperLink *link, const Report *report)
     const bool was_busy = atomic_exchange(&link->board->reading_symbols, true);
     g_autoptr(GArray) breakpoints = report->kind == REPORT_IMAGE ? plan_image(link->plan, thread)
                                                                  : plan_modules(link->plan, thread);
+    covered_bytes_add(thread->process->covered, thread->process->memory, breakpoints);
     Order order = {.kind = ORDER_INSERT, .tid = report->tid, .value = report->value};
     for (guint sent = 0; sent < breakpoints->len; sent += order.count) {
         order.count = MIN(breakpoints->len - sent, MAX_PER_ORDER);
@@ -216,6 +217,16 @@ void reports_apply(KeeperLink *link, const Report *report, int memory)
                                                         : 0;
     reports_send(link,
                  &(Order){.kind = ORDER_ANSWER, .question = report->question, .value = value});
+}
+
+void reports_take_out_breakpoints(const KeeperLink *link)
+{
+    g_autoptr(GHashTable) processes = g_hash_table_new(NULL, NULL);
+    HASH_TABLE_FOR_EACH(link->threads, tid, thread) {
+        WatchedProcess *process = ((WatchedThread *)thread)->process;
+        if (g_hash_table_add(processes, process))
+            covered_bytes_restore(process->covered, process->memory);
+    }
 }
 
 void reports_finish(KeeperLink *link)

@@ -16,6 +16,9 @@ typedef struct {
 /* Takes over `memory`, which may be -1. Call it without the recording's lock. */
 void reports_apply(KeeperLink *link, const Report *report, int memory);
 
+/* For when the keeper has gone without doing so. */
+void reports_take_out_breakpoints(const KeeperLink *link);
+
 /* For the threads that are left when the keeper has gone. Likewise without the lock. */
 void reports_finish(KeeperLink *link);
 

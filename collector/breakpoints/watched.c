@@ -19,7 +19,8 @@ bool watched_read(const WatchedProcess *process, uint64_t address, void *bytes, 
     return pread(process->memory, bytes, size, (off_t)address) == (ssize_t)size;
 }
 
-static WatchedProcess *new_process(TaskTable *tasks, const Report *report, int memory)
+static WatchedProcess *new_process(TaskTable *tasks, const Report *report, int memory,
+                                   const WatchedProcess *parent)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/mem", report->tid);
     WatchedProcess *process = g_new(WatchedProcess, 1);
@@ -28,7 +29,8 @@ static WatchedProcess *new_process(TaskTable *tasks, const Report *report, int m
                                 .pid = report->pid,
                                 .memory = memory >= 0 ? memory : open(path, O_RDONLY | O_CLOEXEC),
                                 .places = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-                                .descriptors = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+                                .descriptors = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                                .covered = covered_bytes_new(parent ? parent->covered : NULL)};
     return process;
 }
 
@@ -76,7 +78,7 @@ WatchedThread *watched_born(TaskTable *tasks, const Report *report, const Watche
     WatchedProcess *process = parent ? parent->process : NULL;
     if (!parent || process->pid != report->pid) {
         const WatchedProcess *from = process;
-        process = new_process(tasks, report, memory);
+        process = new_process(tasks, report, memory, from);
         if (from) {
             process->shimless = from->shimless;
             process->on_musl = from->on_musl;
@@ -136,7 +138,7 @@ WatchedThread *watched_image(WatchedThread *former, const Report *report, int me
             close(memory);
         return NULL;
     }
-    WatchedProcess *process = new_process(tasks, report, memory);
+    WatchedProcess *process = new_process(tasks, report, memory, NULL);
     const uint64_t birth = before->shimless ? birth_by(former) : claim_launch(process);
     process->shimless = before->shimless || birth;
     process->tracee = tracee_meet_exec(tasks, process->pid, nearest_tracee(before), birth);
@@ -216,6 +218,7 @@ static void end_process(WatchedProcess *process, bool died)
     g_clear_pointer(&process->private_locks, g_array_unref);
     g_hash_table_unref(process->places);
     g_hash_table_unref(process->descriptors);
+    covered_bytes_free(process->covered);
     g_free(process);
 }
 

@@ -3,6 +3,7 @@
  * recording's lock held, and the rings drained. */
 #pragma once
 
+#include "collector/breakpoints/covered_bytes.h"
 #include "collector/breakpoints/keeper/protocol.h"
 #include "collector/capture/boundaries.h"
 #include "collector/capture/task_table.h"
@@ -22,6 +23,7 @@ typedef struct {
     GHashTable *places;                   /* what stack.c knows of return addresses */
     GHashTable *descriptors;              /* what descriptors.c knows */
     GArray *private_locks;                /* Extent: the loader's and the like; may be NULL */
+    CoveredBytes *covered;
     uint32_t thread_count;
 } WatchedProcess;
 

@@ -144,6 +144,22 @@ def test_the_program_outlives_a_killed_heddle(scenes, trace, round_number, how):
         finish(process)
 
 
+@pytest.mark.parametrize("script", ["exec {} prompted", "({} prompted); exit"],
+                         ids=["program", "child"])
+def test_heddle_takes_the_breakpoints_out_when_the_keeper_is_killed(scenes, trace, script):
+    with playing(trace, "sh", "-c", script.format(scenes)) as process:
+        pid = int(process.stdout.readline())
+        harness.wait_for(lambda: status_field(pid, "State") == "S")
+        os.kill(int(status_field(pid, "TracerPid")), signal.SIGKILL)
+        assert any("they were taken out" in line for line in process.stderr)
+        prompt(process)
+        assert int(process.stdout.readline()) == pid
+        finish(process)
+        assert process.wait() == 0
+    assert any("are missing" in note["text"] for note in harness.info(trace)["notes"])
+    assert harness.graphsh_json(trace, "put watched A; count A") == [10]
+
+
 def test_duration_takes_the_breakpoints_out(scenes, trace):
     with playing(trace, scenes, "busy", flags=["--duration", "0.5"]) as process:
         pid = int(process.stdout.readline())

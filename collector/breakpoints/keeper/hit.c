@@ -137,10 +137,10 @@ static HitOutcome step_displaced(Task *task, const Trap *trap, const Displaced *
 static HitOutcome pass_trap(Task *task, Trap trap, Registers *registers)
 {
     machine_set_pc(registers, trap.address);
-    if (task->traps->removed) {
-        machine_set(task->tid, registers);
+    /* If the keeper is killed while it waits, the thread must not go on in mid-instruction. */
+    machine_set(task->tid, registers);
+    if (task->traps->removed)
         return HIT_PASSED;
-    }
     if (trap.hooks & HOOK_LOADER)
         ask_about_modules(task);
     if (trap.hooks & HOOK_SYSCALL)
