@@ -3,7 +3,7 @@
 #include "collector/symbols/sorted.h"
 #include "elf_abi.h"
 
-enum { WORD = sizeof(uint64_t) };
+enum { WORD = sizeof(uint64_t), SEARCH_BYTES = 1 << 16 };
 
 /* A place in a program that stands for a library's symbol: copied data, or a function's stub. */
 typedef struct {
@@ -175,21 +175,28 @@ static uint64_t find_memory_end(ElfImage *image)
     return end;
 }
 
-/* Code is searched too: gold and older linkers put constants in the same segment. */
-static void add_fixed_pointers(Linkage *linkage, const Elf64_Phdr *segment)
+static void add_fixed_words(Linkage *linkage, uint64_t start, const GArray *words)
 {
-    uint64_t skipped = -segment->p_vaddr % WORD;
-    uint64_t start = segment->p_vaddr + skipped;
-    g_autoptr(GArray) words = image_read_array(linkage->image, start, segment->p_filesz, WORD);
     /* Few of a large program's words are below this, so most are not looked up. */
     const uint64_t end = find_memory_end(linkage->image);
     for (guint i = 0; i < words->len; i++) {
-        Pointer pointer = {.at = start + (uint64_t)i * WORD,
-                           .target = g_array_index(words, uint64_t, i)};
-        if (pointer.target != 0 && pointer.target < end &&
-            (image_available(linkage->image, pointer.target) > 0 ||
-             proxy_at(linkage, pointer.target)))
-            g_array_append_val(linkage->pointers, pointer);
+        const uint64_t target = g_array_index(words, uint64_t, i);
+        if (target != 0 && target < end &&
+            (image_available(linkage->image, target) > 0 || proxy_at(linkage, target)))
+            g_array_append_val(linkage->pointers,
+                               ((Pointer){.at = start + (uint64_t)i * WORD, .target = target}));
+    }
+}
+
+/* Code is searched too: gold and older linkers put constants in the same segment. */
+static void add_fixed_pointers(Linkage *linkage, const Elf64_Phdr *segment)
+{
+    for (uint64_t at = -segment->p_vaddr % WORD; at < segment->p_filesz; at += SEARCH_BYTES) {
+        const uint64_t start = segment->p_vaddr + at;
+        g_autoptr(GArray) words = image_read_array(linkage->image, start, SEARCH_BYTES, WORD);
+        if (words->len == 0)
+            return;
+        add_fixed_words(linkage, start, words);
     }
 }
 
