@@ -208,7 +208,7 @@ bool extents_contain(const GArray *extents, uint64_t address)
     return false;
 }
 
-static Site make_site(Code *code, KnownModule *known, const CodePlace *place, bool is_unpushed)
+static Site make_site(Code *code, KnownModule *known, const CodePlace *place)
 {
     const ModuleKind kind = extents_contain(known->start_code, place->address)
                                 ? MODULE_LIBC
@@ -217,7 +217,7 @@ static Site make_site(Code *code, KnownModule *known, const CodePlace *place, bo
         return stand_in(OWN_SIGNAL);
     if (kind == MODULE_SHIM)
         return shim_site(code, known, place);
-    if (kind == MODULE_LIBC && is_unpushed && place->rule.kind == RULE_OUTERMOST)
+    if (kind == MODULE_LIBC && module_context_base(known->module, place->address))
         return stand_in(OWN_CONTEXT);
     const SiteKind part = kind == MODULE_LIBC                                    ? KIND_LIBC
                           : kind == MODULE_LOADER                                ? KIND_LOADER
@@ -234,7 +234,7 @@ UnwindEntry code_unwind_entry(Code *code, KnownModule *module, uint64_t pc, bool
     KeptEntry *kept = g_hash_table_lookup(module->entries, &key);
     if (!kept) {
         const CodePlace place = module_place(module->module, pc, interrupted);
-        Site site = make_site(code, module, &place, !interrupted && place.address == pc);
+        Site site = make_site(code, module, &place);
         site.key = key;
         kept = g_new(KeptEntry, 1);
         *kept = (KeptEntry){key, {number_site(code, site), place.rule}};

@@ -1,10 +1,18 @@
 #include "collector/probes/sites.h"
 
+#include "call_frame.h"
 #include "collector/probes/indirect_jumps.h"
 #include "collector/probes/parts.h"
 #include "collector/symbols/sorted.h"
 
 enum { MAX_PARTS = 64 };
+
+static bool is_context_base(const Body *body)
+{
+    uint8_t code[FRAME_CODE_BYTES];
+    return image_read(code_map_image(body->map), body->start, code, sizeof code) &&
+           frame_is_context_base(code);
+}
 
 static bool add_first_part(Body *body)
 {
@@ -13,6 +21,8 @@ static bool add_first_part(Body *body)
         return body_refuse(body, "it has no unwind data");
     if (extent.start != body->start || !code_map_is_frameless(body->map, body->start))
         return body_refuse(body, "its unwind data does not begin as a function's does");
+    if (is_context_base(body))
+        return body_refuse(body, "it is returned to, and never called");
     if (!body_add_part(body, &extent))
         return false;
     const Operation *first = &body_find(body, body->start)->operation;

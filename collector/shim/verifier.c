@@ -135,7 +135,8 @@ static FrameCode find_code(const Verifier *verifier, uint64_t pc, bool interrupt
     return address_space_frame_code(verifier->space, at, pc, interrupted);
 }
 
-/* Returns whether libunwind is to go on. Where there is no unwind data it would guess. */
+/* Returns whether libunwind is to go on. Where there is no unwind data it would guess, and at the
+ * base of a makecontext stack that data is false. */
 static bool add_frame(Verifier *verifier, const FrameCode *own, Unwound *unwound)
 {
     const Location at = own->at;
@@ -148,10 +149,11 @@ static bool add_frame(Verifier *verifier, const FrameCode *own, Unwound *unwound
         g_string_append_printf(unwound->shown, " %s+%lx",
                                at.module ? module_name(at.module->module) : "", own->pc);
     unwound->cut = entry.rule.kind != RULE_OUTERMOST;
+    if (entry.rule.kind == RULE_CUT || !at.module ||
+        module_context_base(at.module->module, own->pc))
+        return false;
     unw_proc_info_t info;
-    return entry.rule.kind != RULE_CUT &&
-           (unwound->cut ||
-            find_procedure(verifier->unwinder, address, &info, false, verifier) == 0);
+    return unwound->cut || find_procedure(verifier->unwinder, address, &info, false, verifier) == 0;
 }
 
 static void unwind(Verifier *verifier, Unwound *unwound)

@@ -254,11 +254,14 @@ static UnwindTable *debug_frame(Module *module)
 
 /* makecontext uses the first instruction of __start_context as a return address. Its symbol is
  * stripped and its unwind entry claims a caller, so it is known by its code. */
-static bool is_context_base(const Module *module, uint64_t pc)
+uint64_t module_context_base(const Module *module, uint64_t pc)
 {
     uint8_t code[FRAME_CODE_BYTES] = {0};
-    return module->eh_frame && unwind_table_entry_start(module->eh_frame, pc) == pc &&
-           read_image(module, pc, code, sizeof code) && frame_is_context_base(code);
+    const uint64_t start = module->eh_frame ? unwind_table_entry_start(module->eh_frame, pc) : 0;
+    const bool is_base = start && pc - start < sizeof code &&
+                         read_image(module, start, code, sizeof code) &&
+                         frame_is_context_base(code);
+    return is_base ? start : 0;
 }
 
 /* GCC links __do_global_dtors_aux into every module, without unwind data, and a library's static
@@ -287,8 +290,9 @@ CodePlace module_place(Module *module, uint64_t pc, bool interrupted)
     if (module->go_table && go_table_find(module->go_table, pc, &function))
         return (CodePlace){go_rule(module->go_table, &function, pc, interrupted),
                            interrupted || pc == function.start ? pc : pc - 1, function.start};
-    if (!interrupted && is_context_base(module, pc))
-        return (CodePlace){.rule.kind = RULE_OUTERMOST, .address = pc, .function_start = pc};
+    const uint64_t base = module_context_base(module, pc);
+    if (base)
+        return (CodePlace){.rule.kind = RULE_OUTERMOST, .address = base, .function_start = base};
 
     /* After a call that never returns, the return address is already in the next function. */
     uint64_t address = interrupted ? pc : pc - 1;

@@ -19,3 +19,11 @@ def test_runs_as_ever_and_each_call_is_recorded_once(program, trace, name):
     assert (summary["complete"], summary["lost"]) == (True, 0)
     assert summary["boundaries"]["::probe_lock"] == int(
         re.search(r"// probe_lock: (\d+)", source.read_text())[1])
+
+
+def test_the_base_of_a_coroutines_stack_is_not_taken_for_a_function(program, trace):
+    done = harness.record(trace, program(PROGRAMS / "control-flow.c"), "coroutine_returns",
+                          flags=["--verify-stacks", "--at", "*@libc"])
+    assert re.search(r"verified \d\d+ stacks .*: 0 differed", done.stderr), done.stderr
+    assert [call["stack"] for call in harness.calls(trace) if call["name"] == "::exit"] == [
+        ["::__start_context", "::exit"]]

@@ -63,6 +63,11 @@ def test_a_coroutine_keeps_its_own_stack_on_any_thread(case):
     assert run.probes[3]["stack"][:2] == MAIN
 
 
+def test_what_libc_calls_once_a_coroutine_has_returned_is_on_that_stack(case):
+    [call] = case("coroutine_returns").probes
+    assert call["stack"][:2] == ["__start_context", "exit"]
+
+
 def test_unwind_data_that_points_off_the_stack_cuts_it(case):
     assert stacks(case("wrong_unwind_data").probes) == [["[cut]", "on_stack", *PROBE]] * 2
 

@@ -118,6 +118,20 @@ CASE(coroutine_moves_between_threads)
     probe_lock();
 }
 
+NOINLINE void last_coroutine(void)
+{
+    CHECK(atexit(probe_lock) == 0);
+}
+
+// Without a context to go on with, libc exits from the base of the coroutine's stack.
+CASE(coroutine_returns)
+{
+    getcontext(&coroutine_context);
+    coroutine_context.uc_stack = (stack_t){.ss_sp = fenced_stack(), .ss_size = STACK_BYTES};
+    makecontext(&coroutine_context, last_coroutine, 0);
+    setcontext(&coroutine_context);
+}
+
 // The first says that its frame is 8 KiB. The second has no unwind data. The third
 // addresses its frame through r12, which libunwind follows and the shim does not.
 __asm__(".text\n"
