@@ -56,6 +56,19 @@ def test_postgresql_answers_and_outlives_heddle(stage):
         assert ask("SELECT sum(price) FROM items") == "10100\n"
 
 
+def test_an_ordinary_user_attaches_with_probes_on_a_whole_server(stage):
+    with servers.memcached(stage.folder, **AS_ORDINARY_USER) as server:
+        with harness.started(stage.heddle[0], "attach", "-o", stage.trace, "--at", "*@memcached",
+                             server.process.pid, stderr=PIPE, **AS_ORDINARY_USER) as heddle:
+            assert any("heddle: attached" in line for line in heddle.stderr)
+            with servers.MemcachedClient(server.port) as client:
+                client.set("key", "value")
+                assert harness.stop(heddle, signal.SIGINT) == 0
+                assert client.get("key") == "value"
+    calls = [call for call in harness.calls(stage.trace) if "probed" in call["flags"]]
+    assert len({call["name"] for call in calls}) > 30
+
+
 def test_libraries_load_while_heddle_is_stopped(stage):
     script = "print(flush=True); input(); import ssl, sqlite3; print(len(ssl.RAND_bytes(7)))"
     with harness.started(*stage.heddle, "/usr/bin/python3", "-I", "-c", script, stdin=PIPE,

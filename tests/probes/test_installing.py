@@ -114,11 +114,14 @@ def test_each_detach_restores_the_code_and_each_attach_reuses_the_stubs(installi
             assert step(process, "c") == "original 2"
 
 
-def test_the_jumps_come_out_when_heddle_is_killed(installing, trace):
+@pytest.mark.parametrize("others", [[], ["--at", "unprobeable"]],
+                         ids=["alone", "with a breakpoint"])
+def test_the_jumps_come_out_when_heddle_is_killed(installing, trace, others):
     with subject(installing, "spinning") as process:
-        with attaching(process.pid, trace, "--at", "load") as heddle:
+        with attaching(process.pid, trace, "--at", "load", *others) as heddle:
+            assert step(process, "c") == "patched 2" and is_free(process.pid) == (not others)
             heddle.kill()
-        harness.wait_for(lambda: step(process, "c") == "original 2")
+        harness.wait_for(lambda: step(process, "c") == "original 2" and is_free(process.pid))
 
 
 def test_the_next_attach_takes_out_what_a_killed_helper_left(installing, trace):

@@ -185,8 +185,10 @@ CASE(spinning)
     start(spin, NULL);
     start(spin, NULL);
     dprintf(1, "ready\n");
-    for (char word; read(0, &word, 1) == 1;)
+    for (char word; read(0, &word, 1) == 1;) {
+        CHECK(unprobeable() == 7);
         dprintf(1, "%s %d\n", memcmp(code, load, sizeof code) ? "patched" : "original",
                 count_lines("/proc/self/maps", "heddle-probes"));
+    }
     _exit(0);
 }
