@@ -19,7 +19,8 @@ enum {
     INDENT = 8,
     PADDING = 3,
     CRITICAL_WIDTH = 4,
-    LEAST_LANE_WIDTH = 170,
+    LEAST_LANE_WIDTH = 150,
+    MIN_NAME_WIDTH = 60,
     LONG_DETAIL_WIDTH = 200,
     MIN_DETAIL_WIDTH = 100, /* in less, a detail is whole or absent */
 };
@@ -207,13 +208,28 @@ static char *fit_detail(const char *detail, int width)
     return canvas_fit_text(kept, width);
 }
 
+/* What is left of a step's row. */
+static int room_of(const LanePage *page, int box)
+{
+    const LaneColumn *column = &page->columns[page->chart->steps[box].lane];
+    const Area *extent = &page->extents[box];
+    return column->x + column->width - PADDING - column->bracket_width - extent->x - extent->width;
+}
+
+/* In a narrow lane a badge keeps its first word, the percentage, as its colour tells the rest. */
+static char *fit_badge(const char *badge, int room)
+{
+    return canvas_text_width(badge) + MIN_NAME_WIDTH <= room
+               ? g_strdup(badge)
+               : g_strndup(badge, strcspn(badge, " "));
+}
+
 /* Writes a text after those of its row, if there is room. */
 static void write_part(const LanePage *page, int box, const char *text, Pen pen, Agnode_t *node)
 {
-    const LaneColumn *column = &page->columns[page->chart->steps[box].lane];
     Area *extent = &page->extents[box];
     Area area = {extent->x + extent->width, extent->y, 0, extent->height};
-    int room = column->x + column->width - PADDING - column->bracket_width - area.x;
+    const int room = room_of(page, box);
     g_autofree char *fitted = node ? canvas_fit_name(text, room) : fit_detail(text, room);
     area.width = MAX(canvas_text_width(fitted), 1);
     if (!node && (!*text || (room < MIN_DETAIL_WIDTH && !g_str_equal(fitted, text))))
@@ -242,7 +258,8 @@ static void draw_step(const LanePage *page, int index)
     const Pen badge = {"white", style_of_state(step->state), .flags = PEN_BOLD};
     const Pen name = {ink, box->group == NO_GROUP ? paper : colours.fill,
                       .flags = *number || *step->badge ? PEN_BOLD : 0};
-    write_part(page, index, step->badge, badge, NULL);
+    g_autofree char *share = fit_badge(step->badge, room_of(page, index));
+    write_part(page, index, share, badge, NULL);
     write_part(page, index, box->label, *step->state && !*step->badge ? badge : name,
                page->drawing->nodes[index]);
     write_part(page, index, box->detail,

@@ -63,40 +63,28 @@ static bool draw(Transcript *transcript, const char *file, const char *request, 
     return run(transcript, simplify, NULL, error) && run(transcript, render, file, error);
 }
 
-/* The page also has the threads of its process that it waited long for. */
-static uint32_t count_threads_drawn(Context *context, RequestId id)
+/* The page also has the threads that a request waited long for. */
+static bool is_drawn_on_one_thread(Context *context, RequestId id)
 {
-    const CallTree *tree = context->tree;
     g_autoptr(TimeShares) shares = time_shares_find(context, id);
-    const TreeThread *reader = tree_thread(tree, tree_thread_of(tree, shares->request->first_read));
-    g_autoptr(Bitset) awaited = bitset_new(tree_summary(tree)->threads);
-    FOR_EACH(TimeShare, share, shares->long_shares) {
-        const TreeThreadId thread = tree_thread_of(tree, share->first_call);
-        if (time_shares_is_elsewhere(shares, share) &&
-            tree_thread(tree, thread)->pid == reader->pid)
-            bitset_add(awaited, thread);
-    }
-    return shares->request->threads + bitset_count(awaited);
+    FOR_EACH(TimeShare, share, shares->long_shares)
+        if (time_shares_is_elsewhere(shares, share))
+            return false;
+    return shares->request->threads == 1;
 }
 
 /* A server may skip a hand-off when requests come back to back, and under load one through a queue
  * without a lock is not seen. So one request may not be all that a reader needs. */
 static void mention_other_requests(Context *context, RequestId id, GString *note)
 {
+    if (!is_drawn_on_one_thread(context, id))
+        return;
     const Request *request = requests_get(context_requests(context), id);
     g_autoptr(GArray) peers = selection_of_peers(context, id);
     g_autoptr(GArray) wider = ARRAY_OF(RequestId);
-    const uint32_t threads = count_threads_drawn(context, id);
-    uint32_t partial = 0;
-    FOR_EACH(RequestId, peer, peers) {
-        const Request *other = requests_get(context_requests(context), *peer);
-        partial += other->may_be_partial;
-        if (other->threads > threads)
+    FOR_EACH(RequestId, peer, peers)
+        if (requests_get(context_requests(context), *peer)->threads > 1)
             g_array_append_val(wider, *peer);
-    }
-    if (partial > 0 && !request->may_be_partial && request->threads > 1)
-        g_string_append_printf(note, "%u other request%s may have been handed off unseen. ",
-                               partial, plural(partial));
     if (wider->len == 0)
         return;
     RequestId example = request_choose_typical(context, wider);

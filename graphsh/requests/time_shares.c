@@ -42,11 +42,9 @@ static GArray *sums_finish(ShareSums *sums)
 
 TreeFunctionId time_shares_named_caller(const CallTree *tree, InvocationId id)
 {
-    while ((id = tree_parent_of(tree, id)) != NO_ID) {
-        const TreeFunction *function = tree_function(tree, tree_function_of(tree, id));
-        if (function->source != NAMED_BY_ADDRESS || function->name != function->original)
+    while ((id = tree_parent_of(tree, id)) != NO_ID && tree_role_of(tree, id) != ROLE_THREAD_START)
+        if (function_has_name(tree_function(tree, tree_function_of(tree, id))))
             return tree_function_of(tree, id);
-    }
     return NO_ID;
 }
 
@@ -135,14 +133,17 @@ static GArray *sum_by_call(Context *context, const GArray *path)
     return sums_finish(&sums);
 }
 
-static uint64_t place_of(Context *context, const TimeShare *share)
+/* The wait for the request's own read is a place apart, as replies may be read from its stack. */
+static uint64_t place_of(const TimeShares *shares, const TimeShare *share)
 {
-    const ThreadCalls *calls = context_thread_calls(context);
+    const ThreadCalls *calls = context_thread_calls(shares->context);
     const InvocationId call = share->step.call;
-    const uint64_t thread = tree_thread_of(context->tree, call);
-    return share->has_run_function
-               ? (2 * thread + 1) << 32 | share->step.function
-               : 2 * thread << 32 | calls->all[thread_calls_find(calls, call)].stack;
+    const uint64_t thread = tree_thread_of(calls->tree, call);
+    const uint64_t group = 2 * thread + share->has_run_function;
+    return group << 32 | (share->has_run_function ? share->step.function
+                          : call == shares->request->first_read
+                              ? NO_ID
+                              : calls->all[thread_calls_find(calls, call)].stack);
 }
 
 static int compare_longest_first(const void *left, const void *right)
@@ -159,11 +160,11 @@ TimeShares *time_shares_find(Context *context, RequestId id)
     g_autoptr(GArray) by_call = sum_by_call(context, shares->path);
     ShareSums places = sums_new(), brief = sums_new();
     FOR_EACH(TimeShare, share, by_call) {
-        sums_add(&places, place_of(context, share), share);
+        sums_add(&places, place_of(shares, share), share);
         if (time_shares_is_long(shares, share->total_ns))
             g_array_append_vals(shares->long_shares, share, 1);
         else
-            sums_add(&brief, place_of(context, share), share);
+            sums_add(&brief, place_of(shares, share), share);
     }
     g_autoptr(GArray) brief_sums = sums_finish(&brief);
     FOR_EACH(TimeShare, sum, brief_sums)

@@ -56,5 +56,5 @@ bool time_shares_has_call(const TimeShares *shares, InvocationId id);
 TreeFunctionId time_shares_common_caller(const CallTree *tree, InvocationId one,
                                          InvocationId other);
 
-/* The nearest caller that has a name, or NO_ID. */
+/* The nearest caller that has a name and is more than the start of the thread, or NO_ID. */
 TreeFunctionId time_shares_named_caller(const CallTree *tree, InvocationId id);

@@ -81,6 +81,7 @@ static void find_reaches(Fitting *fitting)
 /* The state of one attempt to fill the rows. */
 typedef struct {
     uint32_t *free_from; /* by column */
+    StepId *roots;       /* by column, of the outline that is being drawn */
     Bitset *visited;
     GArray *chain;
 } Cursor;
@@ -103,11 +104,21 @@ static StepId list_chain(Fitting *fitting, Cursor *cursor, StepId id)
     return id;
 }
 
+static StepId root_of(const Grid *grid, StepId id)
+{
+    while (grid->cells[id].caller != NO_ID)
+        id = grid->cells[id].caller;
+    return id;
+}
+
 static void place_event(Fitting *fitting, Cursor *cursor, StepId id)
 {
     Grid *grid = &fitting->grid;
     uint32_t column = column_of(fitting, id);
     StepId caller = list_chain(fitting, cursor, id);
+    /* After a stack that was cut, or a coroutine's, an indent would mean one of its frames. */
+    if (caller != NO_ID && root_of(grid, caller) != cursor->roots[column])
+        caller = NO_ID;
     const uint32_t share_row = MAX(grid->rows, cursor->free_from[column]);
     const uint32_t share_depth = caller == NO_ID ? 0 : grid->cells[caller].depth + 1;
     const uint32_t share_rows = timeline_count_share_rows(fitting->timeline, id);
@@ -128,6 +139,7 @@ static void place_event(Fitting *fitting, Cursor *cursor, StepId id)
             share_depth};
         caller = next;
     }
+    cursor->roots[column] = root_of(grid, id);
     StepId outside = timeline_step(fitting->timeline, id)->partner;
     if (outside != NO_ID)
         grid->cells[outside] = (GridCell){.row = row, .caller = NO_ID};
@@ -161,9 +173,10 @@ static bool attempt(Fitting *fitting, uint32_t count, uint32_t max_rows)
         fitting->grid.cells[id] = (GridCell){.row = NO_ID};
 
     g_autofree uint32_t *free_from = g_new0(uint32_t, timeline->lanes->len);
+    g_autofree StepId *roots = g_new0(StepId, timeline->lanes->len);
     g_autoptr(Bitset) visited = bitset_new(timeline->steps->len);
     g_autoptr(GArray) chain = ARRAY_OF(StepId);
-    Cursor cursor = {free_from, visited, chain};
+    Cursor cursor = {free_from, roots, visited, chain};
     for (guint i = 0; i < timeline->order->len && fitting->grid.rows <= max_rows; i++) {
         StepId id = g_array_index(timeline->order, StepId, i);
         if (bitset_has(left_out, id))

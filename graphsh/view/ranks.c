@@ -201,12 +201,14 @@ static GHashTable *find_major_locks(const Ranking *ranking, const Timeline *time
     return major;
 }
 
-/* Of brief calls, those that hold no lock that they deal with, and those that may be another
- * request's, unless they sleep or sync. */
+/* Of brief calls: those on a lock that begin no hold, holds from before the request arrived, and
+ * whatever may be another request's, unless it sleeps or syncs. */
 static bool tells_little(const Timeline *timeline, const LaneStep *step)
 {
     const Role role = tree_role_of(timeline->tree, step->id);
     if (role >= ROLE_LOCK && role <= ROLE_LOCK_DESTROY && step->hold == NO_ID)
+        return true;
+    if (step->hold != NO_ID && step->time_ns < timeline->shares->request->start_ns)
         return true;
     return role != ROLE_SLEEP && role != ROLE_SYNC && role != ROLE_FUNCTION &&
            requests_share(context_requests(timeline->context), step->id);

@@ -242,15 +242,25 @@ static void draw_arrow(const Sequence *sequence, StepId from, StepId id)
 static void draw_run(const Sequence *sequence, const StepRun *run)
 {
     LaneId lane = timeline_step(sequence->timeline, run->first)->lane;
-    BoxId first = NO_ID, last = NO_ID;
+    BoxId first = NO_ID, last = 0;
     for (StepId id = run->first; id <= run->last; id++) {
         if (is_drawn(sequence, id) && timeline_step(sequence->timeline, id)->lane == lane) {
-            last = sequence->boxes[id];
-            first = MIN(first, last);
+            last = MAX(last, sequence->boxes[id]);
+            first = MIN(first, sequence->boxes[id]);
         }
     }
     if (first != NO_ID)
         picture_add_repeat(sequence->picture, first, last, run->count);
+}
+
+static void tell_of_stand_in(const Timeline *timeline, Picture *picture)
+{
+    if (timeline->possible_threads > 1)
+        picture_append(picture, "notes",
+                       json_sprintf("Any of %u threads may have served this request, so what t%u "
+                                    "does here may be for another.",
+                                    timeline->possible_threads,
+                                    tree_thread(timeline->tree, timeline->stand_in)->number));
 }
 
 static void tell_what_is_missing(const Sequence *sequence)
@@ -295,13 +305,6 @@ static void explain_marks(const Sequence *sequence)
     Picture *picture = sequence->picture;
     if (sequence->locks->count + sequence->locks->left_out == 0 && sequence->start_ns != UINT64_MAX)
         picture_append(picture, "notes", json_string("No lock was recorded in these steps."));
-    const Timeline *timeline = sequence->timeline;
-    if (timeline->possible_threads > 1)
-        picture_append(picture, "notes",
-                       json_sprintf("Any of %u threads may have served this request, so what t%u "
-                                    "does here may be for another.",
-                                    timeline->possible_threads,
-                                    tree_thread(timeline->tree, timeline->stand_in)->number));
     if (sequence->has_breakpoints)
         picture_append(picture, "notes",
                        json_string("Times include the stop at each function watched with --at, "
@@ -347,6 +350,12 @@ static void draw_lead(Picture *picture, const TimeShares *shares)
     }
 }
 
+static int compare_rows(const void *left, const void *right, void *all)
+{
+    const GridCell *cells = all;
+    return COMPARE(cells[*(const StepId *)left].row, cells[*(const StepId *)right].row);
+}
+
 static void draw_lane(Sequence *sequence, uint32_t column)
 {
     const Timeline *timeline = sequence->timeline;
@@ -354,13 +363,16 @@ static void draw_lane(Sequence *sequence, uint32_t column)
     while (sequence->grid->columns[lane] != column)
         lane++;
     picture_append(sequence->picture, "lanes", lane_json(timeline, timeline_lane(timeline, lane)));
+    g_autoptr(GArray) drawn = ARRAY_OF(StepId);
+    for (StepId id = 0; id < timeline->steps->len; id++)
+        if (timeline_step(timeline, id)->lane == lane && is_drawn(sequence, id))
+            g_array_append_val(drawn, id);
+    g_array_sort_with_data(drawn, compare_rows, sequence->grid->cells);
     uint32_t row = 0;
-    for (StepId id = 0; id < timeline->steps->len; id++) {
-        if (timeline_step(timeline, id)->lane != lane || !is_drawn(sequence, id))
-            continue;
-        draw_shares(sequence, lane, row, sequence->grid->cells[id].row);
-        row = sequence->grid->cells[id].row;
-        draw_step(sequence, id);
+    FOR_EACH(StepId, id, drawn) {
+        draw_shares(sequence, lane, row, sequence->grid->cells[*id].row);
+        row = sequence->grid->cells[*id].row;
+        draw_step(sequence, *id);
     }
 }
 
@@ -388,6 +400,7 @@ static void draw_sequence(Picture *picture, const Graph *graph, Context *context
     for (guint i = 0; i < timeline.runs->len; i++)
         draw_run(&sequence, &g_array_index(timeline.runs, StepRun, i));
     lock_table_draw(&locks, &timeline, picture);
+    tell_of_stand_in(&timeline, picture);
     tell_what_is_missing(&sequence);
     explain_marks(&sequence);
 }

@@ -84,8 +84,9 @@ static void append_operation(const Timeline *timeline, InvocationId call, StepTe
         g_string_append(next_detail(text), exchange->operation);
 }
 
+/* `share` is as for describe_call(). */
 static void append_time(const Timeline *timeline, const LaneStep *step, const TreeCall *call,
-                        StepText *text)
+                        const TimeShare *share, StepText *text)
 {
     /* Most of such a call's time was not the request's. */
     if (timeline->shares && call->start_ns < timeline->shares->request->start_ns)
@@ -95,11 +96,13 @@ static void append_time(const Timeline *timeline, const LaneStep *step, const Tr
     const bool is_sent = call->role == ROLE_SEND && call_moves_bytes(call) &&
                          timeline_is_on_socket(timeline, step->id);
     const uint64_t total_ns = call->end_ns - call->start_ns + step->folded_ns;
+    if (share && 100 * share->total_ns > (100 - TELLING_PERCENT) * total_ns)
+        return;
     g_autofree char *total = label_duration(total_ns);
     if (is_long(timeline, call, total_ns) ||
         (total_ns > 0 && (call->flags & CALL_WAITED || call->role == ROLE_SYNC || is_sent)))
         g_string_append_printf(next_detail(text), "%s %s%s", waited ? "waited" : "took", total,
-                               step->folded_ns ? " in all" : "");
+                               step->folded_ns || share ? " in all" : "");
 }
 
 /* `share` is the long share of the latency that stands for the call's own time, or NULL. */
@@ -127,8 +130,7 @@ static void describe_call(const Timeline *timeline, const LaneStep *step, const 
         describe_share(timeline, share, text);
     if (is_message)
         append_operation(timeline, step->id, text);
-    if (!share)
-        append_time(timeline, step, &call, text);
+    append_time(timeline, step, &call, share, text);
     text->is_shared = (timeline->shares || is_message) &&
                       requests_share(context_requests(timeline->context), step->id);
     if (text->is_shared)

@@ -10,6 +10,7 @@ from viz.pages import Page, explain, thread_of
 from viz.pictures import draw
 
 LOCK, FUTEX = 0x1000, 0x2000
+CUT_STACK = 1
 
 
 def serving():
@@ -61,9 +62,10 @@ def test_the_page_crosses_to_the_thread_that_the_request_waited_for(trace):
             "which the request awaited in futex_wait)") in page.text
     assert page.hops == [("from", "recv"), ("futex_wake", "futex_wait"), ("send", "to")]
     sync = page.find("sync")
-    assert page.find("recv").bounds[1] < sync.bounds[1] and thread_of(sync) == 1
-    assert "waited 840 µs" in page.text
-    assert sum(mark.tooltip == "critical path" for mark in page.marks) == 3
+    assert float(page.find("recv").attributes["y"]) < float(sync.attributes["y"])
+    assert thread_of(sync) != thread_of(page.find("recv"))
+    assert "for 50.0 µs, waited 840 µs in all" in page.text
+    assert sum(mark.tooltip == "critical path" and not mark.texts for mark in page.marks) == 3
 
 
 def test_the_function_that_ran_is_named_beside_its_share(trace):
@@ -155,6 +157,37 @@ def test_the_read_of_a_batch_is_drawn_as_shared(trace):
     page = page_of(server, trace, 1)
     assert ["shared" in page.find(name).tooltip for name in ("recv", "send")] == [True, False]
     assert "may be for other requests too" in page.text
+
+
+def test_callers_that_began_before_a_cut_stack_are_drawn_after_it(trace):
+    server = Trace()
+    end = server.descriptor("tcp", "127.0.0.1:80", "127.0.0.1:4000")
+    server.stacks["cut", ] = CUT_STACK
+    server.recv(("loop", "read"), 20, end, 30)
+    server.send(("loop", "reply"), 30, end, 40)
+    server.recv(("cut", "script"), 100, end, 30)
+    server.send(("loop", "reply"), 120, end, 40)
+    assert page_of(server, trace, 1).has_in_order("::[cut]", "recv", "loop", "send")
+
+
+def test_a_share_is_written_in_the_narrowest_lane(tmp_path):
+    draw({"layout": "sequence", "lanes": [{"label": "t"}] * 8,
+          "boxes": [{"label": "pthread_cond_timedwait", "lane": lane, "row": 0, "depth": 12,
+                     "number": 100, "state": "preempted", "badge": "12% preempted"}
+                    for lane in range(8)]}, tmp_path / "page.svg")
+    assert Page(tmp_path / "page.svg").text.count("12%") == 8
+
+
+def test_the_wait_to_be_read_is_told_apart_from_that_of_a_reply(trace):
+    server = Trace()
+    end = server.descriptor("tcp", "127.0.0.1:80", "127.0.0.1:4000")
+    backend = server.connect(20, "127.0.0.1:5000", "127.0.0.1:6379")
+    read = server.same_stack("read")
+    server.arrival(server.recv(read, 6100, end, 30), 100, 100)
+    server.send("ask", 6110, backend, 20)
+    server.call(read, "recv", 6120, 10090, backend, 5)
+    server.send("reply", 10099, end, 40)
+    assert "(60% before it was read)" in page_of(server, trace).text
 
 
 def test_a_shortened_name_keeps_its_function(tmp_path):
