@@ -65,8 +65,8 @@ void time_words_append_reason(const TimeShares *shares, const TimeShare *share, 
         g_string_append(text, "sent but not yet read");
     } else if (step->kind == CRITICAL_QUEUED) {
         const QueuedBehind behind = queued_behind_find(context, step);
+        g_string_append(text, is_unread(shares, step) ? "unread " : "");
         queued_behind_append(context, &behind, text);
-        g_string_append(text, is_unread(shares, step) ? ", before it was read" : "");
     } else if (step->was_woken) {
         g_string_append(text, "after it was woken");
     } else if (is_unread(shares, step)) {

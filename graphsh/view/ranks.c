@@ -5,7 +5,7 @@
 #include "graphsh/causes/waits.h"
 #include "graphsh/view/runtime_calls.h"
 
-enum { CALLERS_OF_LONG_STEP = 3, MAJOR_LOCKS = 10 };
+enum { CALLERS_OF_LONG_STEP = 3, MAJOR_LOCKS = 10, FEW_STEPS = 30 };
 
 static const char *module_of(const Timeline *timeline, StepId id)
 {
@@ -202,7 +202,7 @@ static GHashTable *find_major_locks(const Ranking *ranking, const Timeline *time
 }
 
 /* Of brief calls: those on a lock that begin no hold, holds from before the request arrived, and
- * whatever may be another request's, unless it sleeps or syncs. */
+ * on a long page whatever may be another request's, unless it sleeps or syncs. */
 static bool tells_little(const Timeline *timeline, const LaneStep *step)
 {
     const Role role = tree_role_of(timeline->tree, step->id);
@@ -210,8 +210,8 @@ static bool tells_little(const Timeline *timeline, const LaneStep *step)
         return true;
     if (step->hold != NO_ID && step->time_ns < timeline->shares->request->start_ns)
         return true;
-    return role != ROLE_SLEEP && role != ROLE_SYNC && role != ROLE_FUNCTION &&
-           requests_share(context_requests(timeline->context), step->id);
+    return timeline->order->len > FEW_STEPS && role != ROLE_SLEEP && role != ROLE_SYNC &&
+           role != ROLE_FUNCTION && requests_share(context_requests(timeline->context), step->id);
 }
 
 static void demote_minor_steps(Ranking *ranking, const Timeline *timeline)

@@ -6,7 +6,7 @@
 /* In the order in which they are left out. */
 typedef enum {
     /* A brief hold or a signal by an allocator, interpreter or runtime. A request's page never has
-     * these, nor an interpreter's functions, nor brief steps that are shared or on minor locks. */
+     * these, nor an interpreter's functions, nor the brief steps that tell least. */
     RANK_NOISE,
     RANK_LOCK_AGAIN,  /* a hold with no step in it, of a lock that its lane has taken before */
     RANK_AGAIN,       /* like an earlier step, as are the other ends of its arrows */

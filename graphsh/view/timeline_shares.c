@@ -96,7 +96,7 @@ Graph *timeline_complete_graph(const Graph *graph, const TimeShares *shares)
     return whole;
 }
 
-/* Time on the way to a call may have been over before the lane's earlier steps began. */
+/* Most of the time on the way to a call may have passed before the lane's earlier steps. */
 static StepId first_step_after(const Timeline *timeline, StepId id, uint64_t time_ns)
 {
     const LaneId lane = timeline_step(timeline, id)->lane;
@@ -105,7 +105,7 @@ static StepId first_step_after(const Timeline *timeline, StepId id, uint64_t tim
         if (step->lane != lane || step->kind != STEP_EVENT ||
             tree_call_of(timeline->tree, step->id) == NO_ID)
             continue;
-        if (tree_call(timeline->tree, step->id).start_ns < time_ns)
+        if (tree_call(timeline->tree, step->id).end_ns < time_ns)
             break;
         id = earlier;
     }
@@ -121,7 +121,8 @@ void timeline_find_long_steps(Timeline *timeline)
         if (found.step == NO_ID)
             continue;
         if (share->is_before_call && share->calls == 1)
-            found.step = first_step_after(timeline, found.step, share->step.end_ns);
+            found.step =
+                first_step_after(timeline, found.step, share->start_ns + share->total_ns / 2);
         LaneStep *step = timeline_step(timeline, found.step);
         step->kind = STEP_EVENT;
         step->stands_alone |= share->calls == 1;

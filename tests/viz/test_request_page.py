@@ -84,7 +84,7 @@ def test_a_queued_request_says_what_it_was_behind(trace):
     server.message("call", 1, read := server.recv("read", 9110, victim, 30), operation="GET")
     server.arrival(read, 200, 200)
     server.message("reply", 1, server.send("reply", 9120, victim, 40))
-    assert "(behind another request's SAVE, in sync under dump, before it was read)" in page_of(
+    assert "(unread behind another request's SAVE, in sync under dump)" in page_of(
         server, trace, 1).text
 
 
@@ -168,6 +168,33 @@ def test_callers_that_began_before_a_cut_stack_are_drawn_after_it(trace):
     server.recv(("cut", "script"), 100, end, 30)
     server.send(("loop", "reply"), 120, end, 40)
     assert page_of(server, trace, 1).has_in_order("::[cut]", "recv", "loop", "send")
+
+
+def test_the_wait_to_be_read_is_not_drawn_under_a_lock_that_was_taken_after_it(trace):
+    server = Trace()
+    end = server.descriptor("tcp", "127.0.0.1:80", "127.0.0.1:4000")
+    hold(server, "connection", 6090, LOCK, length=100)
+    server.arrival(server.recv("read", 6100, end, 30), 100, 100)
+    server.send("reply", 6200, end, 40)
+    assert page_of(server, trace).has_in_order("98% waiting", "lock A", "recv")
+
+
+def test_with_several_tiers_the_request_is_taken_at_the_front_door(tmp_path):
+    """The backend has more requests, and the slowest of all is one that nobody in front sent."""
+    front, back = Trace(), Trace(pid=20)
+    client = front.descriptor("tcp", "127.0.0.1:80", "127.0.0.1:4000")
+    out = front.connect(10, "127.0.0.1:5000", "127.0.0.1:90")
+    inner = back.accept(12, "127.0.0.1:90", "127.0.0.1:5000")
+    front.message("call", 0, front.recv("read", 100, client, 30), operation="FRONT")
+    for time in (110, 210, 310):
+        front.message("call", time, front.send("ask", time, out, 30), operation="BACK")
+        exchange(back, inner, "BACK", time + 10, 20)
+        front.message("reply", time, front.recv("ask", time + 50, out, 40))
+    front.message("reply", 0, front.send("reply", 400, client, 40))
+    exchange(back, back.descriptor("tcp", "127.0.0.1:90", "127.0.0.1:5001"), "BACK", 1000, 9000)
+    traces = [front.save(tmp_path / "front.heddle"), back.save(tmp_path / "back.heddle")]
+    for which in ("", "slowest"):
+        assert explain(traces, tmp_path / "page.svg", which).text.startswith("FRONT, served in")
 
 
 def test_a_share_is_written_in_the_narrowest_lane(tmp_path):
