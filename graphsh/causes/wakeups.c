@@ -162,6 +162,12 @@ static void blame(Wakeups *wakeups, const Wait *wait, InvocationId cause, Doubt 
                spans_gap(wakeups, wait) ? DOUBT_GAP : doubt);
 }
 
+/* A semaphore keeps its posts, but had none left if the wait blocked. */
+static bool may_use_earlier_post(const Wait *wait)
+{
+    return wait->role == ROLE_SEM_WAIT && !wait->waited;
+}
+
 static void spend(Wakeups *wakeups, const Wait *wait, uint32_t index, Doubt doubt)
 {
     WaitQueue *state = &wakeups->states[wait->object];
@@ -169,7 +175,7 @@ static void spend(Wakeups *wakeups, const Wait *wait, uint32_t index, Doubt doub
     wake->left--;
     wake->woken = wait->id;
     if (doubt) {
-        const uint32_t from = wait->role == ROLE_SEM_WAIT ? state->head : wait->before;
+        const uint32_t from = may_use_earlier_post(wait) ? state->head : wait->before;
         state->doubt_from = state->doubtful > wait->before ? MIN(state->doubt_from, from) : from;
         state->doubtful = MAX(state->doubtful, index);
     }
@@ -192,10 +198,10 @@ static void end_unexplained(Wakeups *wakeups, const Wait *wait)
 static void end_sleep(Wakeups *wakeups, const Wait *wait)
 {
     WaitQueue *state = &wakeups->states[wait->object];
-    const bool is_semaphore = wait->role == ROLE_SEM_WAIT;
-    uint32_t index = next_unspent(wakeups, is_semaphore ? state->head : wait->before);
+    const bool found_free = may_use_earlier_post(wait);
+    uint32_t index = next_unspent(wakeups, found_free ? state->head : wait->before);
     if (index == NO_ID) {
-        if (!is_semaphore)
+        if (!found_free)
             end_unexplained(wakeups, wait);
         return;
     }
@@ -207,10 +213,7 @@ static void end_sleep(Wakeups *wakeups, const Wait *wait)
                       (rival == NO_ID || (heard && wake->ends_all && index > wait->before));
     if (!heard && rival != NO_ID)
         index = rival;
-    spend(wakeups, wait, index,
-          is_semaphore && !wait->waited ? DOUBT_NO_WAIT
-          : sure                        ? DOUBT_NONE
-                                        : DOUBT_WAKERS);
+    spend(wakeups, wait, index, found_free ? DOUBT_NO_WAIT : sure ? DOUBT_NONE : DOUBT_WAKERS);
     /* Once the waits in doubt have used up all that could have ended them, in whichever order,
      * none of those wake-ups can have ended a later one. */
     if (state->doubtful && next_unspent(wakeups, state->doubt_from) == NO_ID)
@@ -255,6 +258,14 @@ static bool is_latest_of_its_thread(const Wakeups *wakeups, InvocationId id)
     return id != NO_ID && wakeups->last_calls[tree_thread_of(wakeups->tree, id)] == id;
 }
 
+/* They went to waits that were not recorded, or to an earlier semaphore at the same address. */
+static void drop_earlier_posts(Wakeups *wakeups, const WaitQueue *state, const Wait *wait)
+{
+    for (uint32_t index; (index = next_unspent(wakeups, state->head)) != NO_ID &&
+                         !(wait->under_way && index == wait->before);)
+        wake_at(wakeups, index)->left = 0;
+}
+
 static void begin_wait(Wakeups *wakeups, InvocationId id, const TreeCall *call, ObjectId object)
 {
     WaitQueue *state = &wakeups->states[object];
@@ -277,6 +288,8 @@ static void begin_wait(Wakeups *wakeups, InvocationId id, const TreeCall *call, 
         state->waiters++;
         wait.before = state->tail;
         wait.under_way = is_latest_of_its_thread(wakeups, wake_at(wakeups, state->tail)->id);
+        if (call->role == ROLE_SEM_WAIT && wait.waited && state->waiters == 1)
+            drop_earlier_posts(wakeups, state, &wait);
     }
     if (returned)
         push_wait(wakeups->waits, &wait);

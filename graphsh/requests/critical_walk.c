@@ -195,6 +195,9 @@ static void account_thread(Walk *walk, InvocationId until, uint64_t from_ns)
     for (CallIndex at = thread_calls_find(walk->calls, until);
          aside.now_ns > aside.start_ns && at-- > first;) {
         const TreeCall call = thread_calls_get(walk->calls, at);
+        /* Nothing shows how long it stayed in a call that an attach found. */
+        if (call.flags & CALL_FOUND && !(call.flags & CALL_RETURNED))
+            break;
         account_way(&aside, call.end_ns);
         aside.at = walk->calls->all[at].id;
         account_call(&aside, &call, false);
@@ -219,8 +222,14 @@ static bool is_other_work(const Walk *walk, CallIndex at)
 {
     const InvocationId id = walk->calls->all[at].id;
     const CallAction action = walk->calls->actions[at];
-    return !is_own(walk, id) && (action == ACTION_READ || action == ACTION_WRITE ||
-                                 requests_of(context_requests(walk->context), id) != NO_ID);
+    if (is_own(walk, id))
+        return false;
+    const Requests *requests = context_requests(walk->context);
+    const RequestId other = requests_of(requests, id);
+    /* A request has the wait in which an idle worker was handed it. */
+    if (other != NO_ID && action == ACTION_WAIT)
+        return id > requests_get(requests, other)->first_read;
+    return other != NO_ID || action == ACTION_READ || action == ACTION_WRITE;
 }
 
 static OtherWork find_other_work(const Walk *walk, uint64_t from_ns, uint64_t shortest_idle_ns)

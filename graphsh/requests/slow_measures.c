@@ -88,6 +88,8 @@ static void read_times(Measures *measures, RequestId id, GArray *readings)
         if (state == CRITICAL_PREEMPTED)
             continue;
         time_words_append_place(shares, share, g_string_truncate(words, 0));
+        if (share->step.is_unmeasured)
+            g_string_append(words, ", or blocked");
         const MeasureId place = intern(measures, MEASURE_PLACE, state, program, words->str);
         g_array_index(measures->all, Measure, place).whole = whole;
         add_reading(readings, place, share->total_ns - stalled_ns,

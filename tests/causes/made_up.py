@@ -157,10 +157,10 @@ class Trace:
         """Bytes that the kernel had sent before a read, for no recorded call."""
         self.call_records.append((33, read, size))
 
-    def found(self, label, name, time, on):
+    def found(self, label, name, time, on, thread=0):
         """A call that an attach found blocked, and whose return was not seen."""
         kind = list(ROLES).index(name) | 1 << 16 | 2 << 24
-        self.events.append((time, 0, self.new_stack((label,)), kind, on, 0))
+        self.events.append((time, thread, self.new_stack((label,)), kind, on, 0))
 
     def connect(self, time, local, remote, kind="tcp", **more):
         end = self.descriptor(kind, local, remote, **more)

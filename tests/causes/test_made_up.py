@@ -145,6 +145,14 @@ def test_a_read_that_outlasts_the_recording_does_not_shift_those_before_it(t, li
     assert links() == {"r20": "w20?", "r30": "w30?"}
 
 
+def test_a_semaphore_that_blocks_has_no_earlier_post_left(t, links):
+    t.call("stale", "post", 1, 1, MUTEX)
+    t.call("", "lock", 2, 2, CONDITION)
+    t.call("blocked", "sem_wait", 10, 21, MUTEX, thread=1, waited=True)
+    t.call("fresh", "post", 20, 20, MUTEX)
+    assert links() == {"blocked": "fresh"}
+
+
 def test_doubt_about_two_wake_ups_ends_once_both_are_used(t, links):
     for thread, (label, end) in enumerate([("a", 22), ("b", 23), ("last", 41)], 1):
         t.call(label, "futex_wait", thread, end, MUTEX, thread=thread)

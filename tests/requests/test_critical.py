@@ -161,6 +161,15 @@ def test_a_wakers_job_from_before_the_request_is_other_work(trace, began, state)
     assert step["state"] == state and "job" in step["detail"]
 
 
+def test_a_waker_is_not_taken_to_have_run_since_an_attach_found_it_blocked(trace):
+    server, end = serving()
+    server.found("idle", "cond_wait", 20, 0, thread=1)
+    server.call("await", "futex_wait", 110, 9050, OBJECT)
+    server.call("finish", "futex_wake", 9000, 9001, OBJECT, 1, thread=1)
+    server.send("reply", 9099, end, 40)
+    assert total_ns(path_of(server, trace), "running") < 100 * US
+
+
 def test_a_woken_thread_that_does_not_run_is_preempted(trace):
     server, end = serving()
     server.call("await", "futex_wait", 110, 5901, OBJECT)

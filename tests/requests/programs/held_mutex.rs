@@ -6,11 +6,12 @@ use std::sync::Mutex;
 
 static LEDGER: Mutex<u8> = Mutex::new(0);
 
-fn has_thread_in_futex() -> bool {
-    const FUTEX: &str = "202 ";
+fn has_waiter() -> bool {
+    // The system call's number, and the mutex's word, which is its first.
+    let futex = format!("202 {:p} ", &LEDGER);
     std::fs::read_dir("/proc/self/task").unwrap().any(|task| {
         std::fs::read_to_string(task.unwrap().path().join("syscall"))
-            .map_or(false, |call| call.starts_with(FUTEX))
+            .map_or(false, |call| call.starts_with(&futex))
     })
 }
 
@@ -26,7 +27,7 @@ fn main() {
     });
     let mut connection = UnixStream::connect(&path).unwrap();
     connection.write_all(b"?").unwrap();
-    while !has_thread_in_futex() {
+    while !has_waiter() {
         std::thread::yield_now();
     }
     drop(held);
