@@ -18,6 +18,7 @@ typedef struct {
     uint32_t unserved; /* the messages read since its last output or wait for work */
     bool was_idle;     /* it has made no transfer since it waited for work */
     bool has_input;    /* it has read or taken something since then, and has not answered it */
+    bool is_mid_work;  /* it may be at work whose read came before the recording began */
 } LoopLearner;
 
 static void mark_since(LoopLearner *learner, CallIndex at, StackTraits trait)
@@ -31,6 +32,7 @@ static void note_idle(LoopLearner *learner, CallIndex at, bool has_input)
     if (!learner->was_idle)
         mark_since(learner, at, STACK_TRAILING);
     learner->since = at + 1;
+    learner->is_mid_work = thread_calls_get(learner->evidence->calls, at).flags & CALL_FOUND;
     learner->was_idle = true;
     learner->has_input = has_input;
     learner->unserved = 0;
@@ -39,7 +41,7 @@ static void note_idle(LoopLearner *learner, CallIndex at, bool has_input)
 
 static void note_transfer(LoopLearner *learner, CallIndex at)
 {
-    if (learner->was_idle)
+    if (learner->was_idle && !learner->is_mid_work)
         mark_since(learner, at, STACK_LEADING);
     learner->since = at + 1;
     learner->was_idle = false;
@@ -169,6 +171,14 @@ static void learn_answers(Loops *loops, const Evidence *evidence)
     }
 }
 
+static bool was_attached_to(const CallTree *tree, TreeThreadId id)
+{
+    const TreeThread *thread = tree_thread(tree, id);
+    return thread->trace &&
+           trace_process(thread->trace, trace_thread(thread->trace, thread->trace_thread)->process)
+                   ->origin == ORIGIN_ATTACH;
+}
+
 Loops loops_learn(const Evidence *evidence)
 {
     const ThreadCalls *calls = evidence->calls;
@@ -185,7 +195,8 @@ Loops loops_learn(const Evidence *evidence)
                                .since = calls->first[thread],
                                .output = NO_ID,
                                .was_idle = true,
-                               .has_input = true};
+                               .has_input = true,
+                               .is_mid_work = was_attached_to(calls->tree, thread)};
         THREAD_FOR_EACH_CALL(at, calls, thread)
         note_call(&learner, at);
     }

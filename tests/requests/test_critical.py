@@ -259,3 +259,18 @@ def test_a_condition_that_is_awaited_from_many_places_is_a_lock_and_no_queue(tra
         server.send(server.same_stack("reply"), time + 100, end, 40)
     requests = harness.graphsh_json(server.save(trace), "requests")[0]
     assert [request["threads"] for request in requests] == [1] * 6
+
+
+def test_work_that_an_attach_came_upon_is_not_taken_to_precede_every_read(trace):
+    server = Trace()
+    one, other = (server.descriptor("tcp", "127.0.0.1:80", f"127.0.0.1:{port}")
+                  for port in (40000, 40001))
+    read, nap = server.same_stack("serve", "read"), server.same_stack("serve", "nap")
+    server.found("loop", "poll", 5, 0)
+    server.call(nap, "sleep", 10, 90, 0)
+    server.recv(read, 100, one, 30)
+    server.call(nap, "sleep", 110, 900, 0)
+    server.recv(read, 910, other, 30)
+    server.send("reply", 920, other, 40)
+    server.send("reply", 930, one, 40)
+    assert total_ns(path_of(server, trace), "sleep") == 790 * US
