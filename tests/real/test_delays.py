@@ -28,8 +28,8 @@ def tiers(tmp_path_factory):
     ("pool", r"queued in gunicorn \(.*behind other work, in clock_nanosleep", "clock_nanosleep")],
     ids=delays.DELAYS)
 def test_the_slowest_request_shows_its_cause(tiers, tmp_path, delay, said, drawn):
-    result = delays.explain(tiers, delay, tmp_path / "page.svg", "--requests", 5 * delays.PERIOD // 2,
-                            "--duration", harness.TIMEOUT_S)
+    result = delays.explain(tiers, delay, tmp_path / "page.svg", "--duration", harness.TIMEOUT_S,
+                            "--requests", 5 * delays.PERIOD // 2)
     assert re.search(r"^nginx +GET ", result.stdout, re.MULTILINE)
     assert re.search(rf"% was spent {said}", result.stdout)
     page = Page(tmp_path / "page.svg")
