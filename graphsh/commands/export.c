@@ -1,7 +1,6 @@
 #include "common/fail.h"
 #include "graphsh/commands/requests.h"
 #include "graphsh/export/formats.h"
-#include "graphsh/model/operators.h"
 #include "graphsh/requests/request_title.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/output_file.h"
@@ -40,17 +39,6 @@ static RequestId find_only_root(Context *context, const GArray *requests)
     return first;
 }
 
-/* What `follow` gives, but for what `graph` hides or lacks. */
-static Graph *part_of_request(const Graph *graph, Context *context, RequestId id)
-{
-    Graph *part = graph_new(graph->tree);
-    g_auto(Journey) journey = requests_journey(context_requests(context), id);
-    journey_assign(&journey, part);
-    graph_hide(part, graph->hidden);
-    graph_keep(part, graph->members);
-    return part;
-}
-
 static json_t *build_sequence(const Export *export, const Arguments *arguments)
 {
     Context *context = export->context;
@@ -64,9 +52,7 @@ static json_t *build_sequence(const Export *export, const Arguments *arguments)
         return view_build(view_find("sequence", NULL), export->graph, context, NULL, title);
     }
     g_autofree char *title = request_title(context, id);
-    g_autoptr(Graph) part =
-        arguments->options[OPTION_REQUEST] ? part_of_request(export->graph, context, id) : NULL;
-    return view_build_request(part ?: export->graph, context, id, title);
+    return view_build_request(export->graph, context, id, title);
 }
 
 static bool check_options(const ExportFormat *format, const char *const *options, GError **error)

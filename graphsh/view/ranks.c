@@ -77,8 +77,9 @@ static uint32_t target_of(const Timeline *timeline, const LaneStep *step)
     if (step->hold != NO_ID)
         return holds_get(timeline->holds, step->hold)->lock;
     TreeThreadId other = step->elsewhere != NO_ID ? step->elsewhere : step->origin;
-    return other == NO_ID ? objects_of(timeline->objects, step->id)
-                          : g_str_hash(tree_thread(timeline->tree, other)->name);
+    const uint32_t target = other == NO_ID ? objects_of(timeline->objects, step->id)
+                                           : g_str_hash(tree_thread(timeline->tree, other)->name);
+    return target ^ g_str_hash(timeline_operation(timeline, step->id) ?: "");
 }
 
 static void find_repeats(Ranking *ranking, const Timeline *timeline)

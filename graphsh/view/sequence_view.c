@@ -1,5 +1,6 @@
 /* The sequence view: a lane for each thread, with time going down the page. */
 #include "common/order.h"
+#include "graphsh/model/operators.h"
 #include "graphsh/requests/request_title.h"
 #include "graphsh/requests/time_words.h"
 #include "graphsh/view/grid.h"
@@ -411,10 +412,22 @@ void view_draw_sequence(Picture *picture, const Graph *graph, Context *context,
     draw_sequence(picture, graph, context, NULL);
 }
 
+/* What `follow` gives, but for what `graph` hides or lacks. */
+static Graph *part_of_request(const Graph *graph, Context *context, RequestId id)
+{
+    Graph *part = graph_new(graph->tree);
+    g_auto(Journey) journey = requests_journey(context_requests(context), id);
+    journey_assign(&journey, part);
+    graph_hide(part, graph->hidden);
+    graph_keep(part, graph->members);
+    return part;
+}
+
 json_t *view_build_request(const Graph *graph, Context *context, RequestId id, const char *title)
 {
     g_autoptr(TimeShares) shares = time_shares_find(context, id);
-    g_autoptr(Graph) whole = timeline_complete_graph(graph, shares);
+    g_autoptr(Graph) part = part_of_request(graph, context, id);
+    g_autoptr(Graph) whole = timeline_complete_graph(part, shares);
     Picture *picture = picture_new(graph->tree, "sequence", title);
     draw_lead(picture, shares);
     g_autofree char *caveats = request_caveats(shares->request);

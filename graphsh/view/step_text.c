@@ -70,20 +70,6 @@ static void describe_share(const Timeline *timeline, const TimeShare *share, Ste
                            critical_state_name(share->step.kind), text->detail->str);
 }
 
-/* Of a call to another server. The title has the request's own. */
-static void append_operation(const Timeline *timeline, InvocationId call, StepText *text)
-{
-    const Exchanges *exchanges = context_exchanges(timeline->context);
-    uint32_t count = 0;
-    const ExchangeShare *parts = exchanges_shares(exchanges, call, &count);
-    if (!timeline->shares || count != 1 || parts[0].is_reply ||
-        parts[0].exchange == timeline->shares->request->exchange)
-        return;
-    const Exchange *exchange = exchanges_get(exchanges, parts[0].exchange);
-    if (exchange->operation && exchange->call.first == call)
-        g_string_append(next_detail(text), exchange->operation);
-}
-
 /* `share` is as for describe_call(). */
 static void append_time(const Timeline *timeline, const LaneStep *step, const TreeCall *call,
                         const TimeShare *share, StepText *text)
@@ -128,8 +114,9 @@ static void describe_call(const Timeline *timeline, const LaneStep *step, const 
     bool is_message = call_moves_bytes(&call) && timeline_is_on_socket(timeline, step->id);
     if (share)
         describe_share(timeline, share, text);
-    if (is_message)
-        append_operation(timeline, step->id, text);
+    const char *operation = timeline_operation(timeline, step->id);
+    if (operation)
+        g_string_append(next_detail(text), operation);
     append_time(timeline, step, &call, share, text);
     text->is_shared = (timeline->shares || is_message) &&
                       requests_share(context_requests(timeline->context), step->id);

@@ -255,6 +255,19 @@ bool timeline_is_on_socket(const Timeline *timeline, InvocationId call)
            kind == CHANNEL_UNIX_DATAGRAM || kind == CHANNEL_SOCKET;
 }
 
+const char *timeline_operation(const Timeline *timeline, InvocationId call)
+{
+    if (!timeline->shares || tree_call_of(timeline->tree, call) == NO_ID)
+        return NULL;
+    const Exchanges *exchanges = context_exchanges(timeline->context);
+    uint32_t count = 0;
+    const ExchangeShare *parts = exchanges_shares(exchanges, call, &count);
+    if (count != 1 || parts[0].exchange == timeline->shares->request->exchange)
+        return NULL;
+    const Exchange *exchange = exchanges_get(exchanges, parts[0].exchange);
+    return exchange->call.first == call ? exchange->operation : NULL;
+}
+
 /* An inferred hand-off in memory may begin or end at any call, also at one on a socket. */
 bool timeline_is_message(const Timeline *timeline, StepId from, StepId to)
 {

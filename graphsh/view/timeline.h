@@ -120,6 +120,9 @@ uint32_t timeline_count_share_rows(const Timeline *timeline, StepId id);
 
 bool timeline_is_on_socket(const Timeline *timeline, InvocationId call);
 
+/* On a request's page, that of another message which a send or read begins; else NULL. */
+const char *timeline_operation(const Timeline *timeline, InvocationId call);
+
 /* Whether the arrow between two steps is a message on a socket, and not a hand-off. */
 bool timeline_is_message(const Timeline *timeline, StepId from, StepId to);
 /* NO_ID if it has no step. Only until outside steps are added. */

@@ -25,12 +25,13 @@ static uint32_t *find_keys(const Timeline *timeline)
         const TreeSite *site = tree_site(timeline->tree, tree_site_of(timeline->tree, step->id));
         TreeCall call = tree_call(timeline->tree, step->id);
         keys[id] = intern(
-            known, g_strdup_printf("%u %u %u %u %u %u %u %u %" PRId64,
+            known, g_strdup_printf("%u %u %u %u %u %u %u %u %" PRId64 " %s",
                                    step_is_linked(step) || step->stands_alone ? id : NO_ID,
                                    step->caller == NO_ID ? 0 : keys[step->caller], site->function,
                                    site->flags, objects_of(timeline->objects, step->id),
                                    call.flags & (CALL_WAITED | CALL_BOUNDED), step->held_to == id,
-                                   step->holds_open, call.role == ROLE_FUNCTION ? 0 : call.result));
+                                   step->holds_open, call.role == ROLE_FUNCTION ? 0 : call.result,
+                                   timeline_operation(timeline, step->id) ?: ""));
     }
     return keys;
 }

@@ -23,7 +23,8 @@ const ViewType *view_find(const char *name, GError **error);
 /* The view's JSON. Its "left_out", if it has one, is a sentence on what did not fit. */
 json_t *view_build(const ViewType *view, const Graph *graph, Context *context,
                    const Weights *weights, const char *title);
-/* The sequence view of a request's graph, with its critical path and where its time went. */
+/* The sequence view of a request's part of a graph, with its critical path and where its time went.
+ */
 json_t *view_build_request(const Graph *graph, Context *context, RequestId id, const char *title);
 /* The same for the tree view of a graph's boxes. */
 json_t *view_build_compacted(const Graph *graph, const Weights *weights, const char *title);

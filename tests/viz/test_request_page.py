@@ -122,6 +122,29 @@ def test_a_call_to_a_backend_has_its_operation_and_the_wait_its_address(trace):
     assert "\nINCRBY, took" in page.text and "for a reply from 127.0.0.1:6379)" in page.text
 
 
+def test_calls_of_different_operations_are_not_counted_as_repeats(trace):
+    server, end = serving()
+    backend = server.connect(20, "127.0.0.1:5000", "127.0.0.1:6379")
+    ask, hear = server.same_stack("ask"), server.same_stack("hear")
+    for number, operation in enumerate(["GET"] * 100 + ["SET"] + ["GET"] * 100):
+        time = 110 + 10 * number
+        server.message("call", number, server.send(ask, time, backend, 20), operation=operation)
+        server.message("reply", number, server.recv(hear, time + 5, backend, 5))
+    server.send("reply", 3000, end, 40)
+    assert "SET, took" in page_of(server, trace).text
+
+
+def test_of_a_whole_graph_only_the_request_is_drawn(trace):
+    server, end = serving()
+    server.send("reply", 110, end, 40)
+    server.recv("read", 200, end, 31)
+    server.send("reply", 210, end, 41)
+    path = trace.with_suffix(".svg")
+    harness.graphsh(server.save(trace), "-e", f"render G {path} --view sequence --request 1")
+    assert [label for label in Page(path).labels if label.endswith(" B")] == [
+        "recv 31 B", "send 41 B"]
+
+
 def test_an_allocators_brief_locks_are_left_out_but_not_one_that_waited(trace):
     server, end = serving()
     hold(server, ("parse", "malloc"), 110, LOCK)
