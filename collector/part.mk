@@ -2,10 +2,23 @@ TRACE_OBJECTS := $(call objects_in,common trace)
 TRACE_LIBS := $(call library_libs,glib-2.0 libzstd) -liberty
 
 COLLECTOR_OBJECTS := $(call objects_in,common trace collector)
-COLLECTOR_CFLAGS := $(call library_cflags,glib-2.0 libzstd libdw liblzma jansson libnghttp2)
-COLLECTOR_LIBS := $(call library_libs,glib-2.0 libzstd libdw libelf liblzma jansson libnghttp2 libunwind-generic) -liberty -lZydis -pthread
+COLLECTOR_CFLAGS := $(call library_cflags,glib-2.0 libzstd libdw liblzma jansson libnghttp2 libbpf)
+COLLECTOR_LIBS := $(call library_libs,glib-2.0 libzstd libdw libelf liblzma jansson libnghttp2 libbpf libunwind-generic) -liberty -lZydis -pthread
 
 $(COLLECTOR_OBJECTS): PART_CFLAGS = $(COLLECTOR_CFLAGS)
+
+# The program for the kernel is compiled by clang, and goes into heddle as data.
+BPF_CC ?= clang
+BPF_SOURCE := collector/syscalls/kernel/watch.bpf.c
+BPF_CFLAGS = -target bpf -mcpu=v3 -ffreestanding $(BASE_CFLAGS) -Wno-missing-field-initializers \
+	$(call library_cflags,libbpf) -idirafter /usr/include/$(shell $(CC) -print-multiarch)
+
+$(BPF_SOURCE:%.c=$(BUILD)/obj/%.o): $(BPF_SOURCE) | check-packages
+	@mkdir -p $(@D)
+	$(BPF_CC) $(BPF_CFLAGS) -O2 -g -fdebug-prefix-map=$(CURDIR)=. -MMD -MP -MT $@ -MF $(@:.o=.d) -c $< -o $(@D)/program
+	cd $(@D) && $(LD) -r -z noexecstack -b binary program -o $(@F)
+
+tidy/$(BPF_SOURCE): TIDY_CFLAGS = $(BPF_CFLAGS)
 
 # The first program is judged by the code that the shim uses for the later ones.
 JUDGE_OBJECTS := $(BUILD)/obj/preload/executable.o $(BUILD)/obj/preload/loader.o

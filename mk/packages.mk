@@ -2,6 +2,8 @@
 PACKAGES_build := gcc libc6-dev pkgconf libglib2.0-dev libzstd-dev libdw-dev libelf-dev \
 	libiberty-dev libjansson-dev libreadline-dev libgraphviz-dev libunwind-dev libzydis-dev \
 	liblzma-dev libdebuginfod-dev zlib1g-dev libnghttp2-dev
+# For the program that watches system calls in the kernel.
+PACKAGES_build += clang libbpf-dev
 # For the man pages.
 PACKAGES_build += lowdown
 PACKAGES_demo := $(PACKAGES_build) g++ omniidl libomniorb4-dev graphviz fonts-dejavu-core
@@ -29,6 +31,8 @@ PACKAGES_test += $(PACKAGES_middleware) $(PACKAGES_browser)
 PACKAGES_test += golang-go lld llvm
 # For a static program on another libc.
 PACKAGES_test += musl-tools
+# To see that no BPF program stays behind, and for a stripped static server.
+PACKAGES_test += bpftool busybox-static
 # An independent encoder of HTTP/2 fields, and HTTP/2 clients.
 PACKAGES_test += python3-hpack nghttp2-client
 # For the parsers that exports are checked with. An npm from elsewhere conflicts with Debian's.

@@ -18,6 +18,7 @@ GRAPHSH = BUILD / "bin/graphsh"
 VIZ = BUILD / "bin/heddle-viz"
 SHIM = BUILD / "lib/libheddle.so"
 TIMEOUT_S = 60
+WITHOUT_BPF = "setpriv", "--bounding-set=-bpf,-perfmon,-sys_admin"
 
 DEFAULT_BUILD_LINES = {
     ".c": "gcc -O2 -g -pthread $SRC -o $OUT -ldl",

@@ -152,8 +152,7 @@ static bool send_order(Helper *helper, Collector *collector, const Watcher *watc
 static BoundaryId add_sample_boundary(Recording *recording)
 {
     RECORDING_LOCKED(recording);
-    return trace_writer_add_boundary(recording->writer,
-                                     &(TraceBoundary){.function = NO_ID, .role = ROLE_SAMPLE});
+    return boundaries_add_sample(recording->writer);
 }
 
 static void answer_question(const Helper *helper, Watcher *watcher, pid_t pid)

@@ -80,23 +80,23 @@ static bool check_threads(pid_t pid, GError **error)
     return true;
 }
 
-static bool check_libraries(Remote *remote, bool *is_static, GError **error)
+static bool check_libraries(Remote *remote, Verdict *verdict, GError **error)
 {
     Listing listing = remote_list_modules(remote);
     for (int tries = 0; listing == LISTING_CHANGING && tries < RETRIES; tries++) {
         g_usleep(RETRY_US);
         listing = remote_list_modules(remote);
     }
-    *is_static = listing == LISTING_STATIC;
-    if (*is_static)
+    *verdict = listing == LISTING_STATIC ? VERDICT_STATIC : VERDICT_FOREIGN;
+    if (listing == LISTING_STATIC)
         return true;
     if (listing == LISTING_CHANGING)
         return fail(error, "it is in the middle of loading a library; try again");
     const RemoteModule *libc = remote_module(remote, LIBC_SONAME);
-    if (!libc)
-        return fail(error, "it is not an " MACHINE_NAME " program on glibc, which the shim needs");
-    if (!remote_symbol(remote, libc, "_dl_find_object"))
-        return fail(error, "its glibc is older than 2.35, which the shim needs");
+    /* That came with glibc 2.35. */
+    if (!libc || !remote_symbol(remote, libc, "_dl_find_object"))
+        return true;
+    *verdict = VERDICT_ENTERS;
     Attachment attachment;
     return (!remote_module(remote, SHIM_SONAME) ||
             (loading_read_attachment(remote, &attachment, error) &&
@@ -104,7 +104,7 @@ static bool check_libraries(Remote *remote, bool *is_static, GError **error)
            check_threads(remote->pid, error);
 }
 
-bool inspect_process(pid_t pid, bool *is_static, GError **error)
+bool inspect_is_process(pid_t pid, GError **error)
 {
     g_autofree char *status = procfs_read("%d/status", pid);
     if (!status)
@@ -117,11 +117,15 @@ bool inspect_process(pid_t pid, bool *is_static, GError **error)
     g_autoptr(GArray) tids = procfs_threads(pid);
     if (tids->len == 0)
         return fail(error, "it has exited, and is a zombie until its parent waits for it");
-    if (procfs_field(status, "Kthread") == 1)
-        return fail(error, "it is a thread of the kernel");
-    if (!inspect_untraced(pid, error))
+    return procfs_field(status, "Kthread") != 1 || fail(error, "it is a thread of the kernel");
+}
+
+bool inspect_process(pid_t pid, Verdict *verdict, GError **error)
+{
+    if (!inspect_is_process(pid, error) || !inspect_untraced(pid, error))
         return false;
+    g_autofree char *status = procfs_read("%d/status", pid);
     g_autoptr(Remote) remote = remote_open(pid);
-    return remote ? check_libraries(remote, is_static, error)
+    return remote ? check_libraries(remote, verdict, error)
                   : explain_denial(pid, status, errno, error);
 }

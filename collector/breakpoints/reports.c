@@ -94,7 +94,8 @@ static void add_function_call(WatchedThread *thread, Watch *watch, const Registe
     const StackId stack = callers_stack(callers, thread, watch->row ? callers->in_shim : 0);
     /* A thread's first call adds its start, which must not get the pointers. */
     watched_thread_id(thread, machine_thread_pointer(registers));
-    tracee_add_context(thread->traced->tracee, 0, callers->pointers, callers->pointer_count);
+    tracee_add_context(thread->traced->tracee, 0, callers->pointers.addresses,
+                       callers->pointers.count);
     watched_add_event(
         thread, machine_thread_pointer(registers),
         (TraceEvent){.stack = stack, .boundary = (uint16_t)watch->boundary, .phase = PHASE_ENTER});

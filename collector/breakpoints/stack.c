@@ -57,32 +57,7 @@ typedef struct {
     Callers *callers;
     WatchedThread *thread;
     const Rule *at_entry; /* for the function itself; NULL once the walk is past that */
-    uint16_t saved_words; /* by the rule that led to this frame */
 } CallersWalk;
-
-static void add_pointer(Callers *callers, uint64_t word)
-{
-    if (word >= LOWEST_ADDRESS && word < ADDRESS_LIMIT &&
-        callers->pointer_count < MAX_CONTEXT_POINTERS)
-        callers->pointers[callers->pointer_count++] = word;
-}
-
-static void add_saved_pointers(const CallersWalk *walk, Walk *frame)
-{
-    for (uint32_t bit = 8 * sizeof walk->saved_words; bit-- > 0;) {
-        uint64_t word;
-        if (walk->saved_words >> bit & 1 &&
-            frame->read(frame, rule_saved_word(frame->sp, bit), READ_POINTER, &word))
-            add_pointer(walk->callers, word);
-    }
-}
-
-static void drop_stack_pointers(Callers *callers, uint64_t start, uint64_t end)
-{
-    for (uint32_t i = 0; i < callers->pointer_count; i++)
-        if (callers->pointers[i] >= start && callers->pointers[i] < end)
-            callers->pointers[i] = 0;
-}
 
 static Rule add_caller(const Walk *frame, void *context)
 {
@@ -98,8 +73,7 @@ static Rule add_caller(const Walk *frame, void *context)
     const CallerSite site = site_at(walk->thread, frame->pc, frame->interrupted);
     callers->in_shim += site.in_shim && callers->in_shim == callers->count;
     callers->sites[callers->count++] = site.entry.number;
-    add_saved_pointers(walk, (Walk *)frame);
-    walk->saved_words = site.entry.rule.saved_words;
+    saved_pointers_add_frame(&callers->pointers, frame, &site.entry.rule);
     return site.entry.rule;
 }
 
@@ -109,10 +83,8 @@ void callers_walk(Callers *callers, WatchedThread *thread, const Registers *regi
     callers->return_pc = callers->return_sp = 0;
     callers->count = callers->in_shim = callers->still_open = 0;
     callers->signalled = false;
-    callers->pointer_count = 0;
     const mcontext_t context = machine_context(registers);
-    for (int i = 0; i < CALLEE_SAVED_REGISTERS; i++)
-        add_pointer(callers, frame_callee_saved(&context, i));
+    saved_pointers_begin(&callers->pointers, &context);
 
     /* Unwind data also knows the entries that no call reaches, such as _start. */
     Rule rule = code_unwind_entry(thread->process->tasks->code, module, address, true).rule;
@@ -120,8 +92,8 @@ void callers_walk(Callers *callers, WatchedThread *thread, const Registers *regi
         rule = frame_entry_rule();
     uint64_t end_sp = 0;
     callers->cut = stack_walk(context, (StackMemory){.fd = thread->process->memory}, 1 + MAX_FRAMES,
-                              add_caller, &(CallersWalk){callers, thread, &rule, 0}, &end_sp);
-    drop_stack_pointers(callers, callers->return_sp, end_sp);
+                              add_caller, &(CallersWalk){callers, thread, &rule}, &end_sp);
+    saved_pointers_drop_stack(&callers->pointers, callers->return_sp, end_sp);
     if (callers->cut)
         look_beyond_cut(callers, thread, end_sp);
 }

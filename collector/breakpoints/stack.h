@@ -2,17 +2,17 @@
 #pragma once
 
 #include "collector/breakpoints/watched.h"
+#include "collector/capture/saved_pointers.h"
 
 typedef struct {
     uint32_t sites[MAX_FRAMES]; /* the function's callers, innermost first */
     uint32_t count;
     uint32_t in_shim; /* how many of the first are the shim's */
     bool cut;
-    uint64_t return_pc, return_sp;           /* 0 if there is no caller */
-    guint still_open;                        /* how many of the thread's open calls it is inside */
-    bool signalled;                          /* a signal handler runs inside the last of those */
-    uint64_t pointers[MAX_CONTEXT_POINTERS]; /* its context pointers; some may be 0 */
-    uint32_t pointer_count;
+    uint64_t return_pc, return_sp; /* 0 if there is no caller */
+    guint still_open;              /* how many of the thread's open calls it is inside */
+    bool signalled;                /* a signal handler runs inside the last of those */
+    SavedPointers pointers;
 } Callers;
 
 /* `module` and `address` say which function. */

@@ -38,12 +38,6 @@ typedef struct {
 } OpenCall;
 
 /* Whether the call makes a thread, a process or an image, and so has a birth token. */
-static inline bool row_starts_task(const BoundaryRow *row)
-{
-    return row->role == ROLE_THREAD_CREATE || row->role == ROLE_FORK || row->role == ROLE_EXEC ||
-           row->role == ROLE_SPAWN;
-}
-
 enum { STALLS_PER_RECORD = 64 };
 
 typedef struct {

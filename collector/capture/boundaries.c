@@ -48,6 +48,12 @@ ModuleId boundaries_write(TraceWriter *writer, FunctionId functions[BOUNDARY_COU
     return libc;
 }
 
+BoundaryId boundaries_add_sample(TraceWriter *writer)
+{
+    return trace_writer_add_boundary(writer,
+                                     &(TraceBoundary){.function = NO_ID, .role = ROLE_SAMPLE});
+}
+
 Role boundaries_role(BoundaryId id)
 {
     return id < BOUNDARY_COUNT ? rows[id].role : ROLE_OTHER;

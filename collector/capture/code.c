@@ -210,7 +210,8 @@ bool extents_contain(const GArray *extents, uint64_t address)
 
 static Site make_site(Code *code, KnownModule *known, const CodePlace *place)
 {
-    const ModuleKind kind = extents_contain(known->start_code, place->address)
+    const ModuleKind kind = extents_contain(known->start_code, place->address) ||
+                                    module_begins_threads(known->module, place)
                                 ? MODULE_LIBC
                                 : module_kind(known->module);
     if (place->rule.kind == RULE_SIGNAL)

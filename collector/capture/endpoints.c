@@ -71,6 +71,11 @@ static uint64_t find_unix_peer(uint64_t inode)
                : 0;
 }
 
+static bool is_socket(const DescriptorNote *note)
+{
+    return note->kind == FD_STREAM || note->kind == FD_DATAGRAM;
+}
+
 static ChannelKind socket_channel(const DescriptorNote *note)
 {
     const bool stream = note->kind == FD_STREAM;
@@ -109,46 +114,55 @@ static DescriptorKind anonymous_kind(const char *target)
                                                               : FD_OTHER;
 }
 
-DescriptorKind endpoints_add_descriptor(Recording *recording, ProcessId process, pid_t tid,
-                                        const DescriptorNote *note, uint64_t time_ns)
+static ChannelKind channel_of(const DescriptorNote *note)
 {
-    const unsigned fd = (uint32_t)note->handle;
-    const bool is_socket = note->kind == FD_STREAM || note->kind == FD_DATAGRAM;
-    g_autofree char *local = is_socket ? endpoints_format(&note->local)
-                             : tid     ? procfs_link("%d/fd/%u", tid, fd)
-                                       : NULL;
+    static const ChannelKind channels[] = {[FD_PIPE] = CHANNEL_PIPE,
+                                           [FD_FILE] = CHANNEL_FILE,
+                                           [FD_EVENTFD] = CHANNEL_EVENTFD,
+                                           [FD_EPOLL] = CHANNEL_EPOLL};
+    return is_socket(note)                       ? socket_channel(note)
+           : note->kind < G_N_ELEMENTS(channels) ? channels[note->kind]
+                                                 : CHANNEL_OTHER;
+}
+
+void endpoints_add_described(Recording *recording, ProcessId process, const DescriptorNote *note,
+                             const char *path, uint64_t time_ns)
+{
+    g_autofree char *local = is_socket(note) ? endpoints_format(&note->local) : g_strdup(path);
     g_autofree char *remote = endpoints_format(&note->remote);
-    const DescriptorKind kind = note->kind == FD_ANONYMOUS ? anonymous_kind(local) : note->kind;
-    if (note->kind == FD_ANONYMOUS && !local)
-        recording_note(recording, NOTE_WARNING,
-                       "a process's descriptors cannot be read, so an inherited eventfd is missed");
-    TraceDescriptor descriptor = {.process = process,
-                                  .handle = note->handle,
-                                  .kind = CHANNEL_OTHER,
-                                  .identity = note->inode,
-                                  .peer_identity = note->peer_inode,
-                                  .peer_pid = (uint32_t)note->peer_pid,
-                                  .local =
-                                      local && kind != FD_EVENTFD && kind != FD_EPOLL ? local : "",
-                                  .remote = remote};
-    if (is_socket) {
-        descriptor.kind = socket_channel(note);
-        if (tid && note->local.any.sa_family == AF_UNIX)
-            descriptor.peer_identity = find_unix_peer(note->inode);
-    } else if (kind == FD_EVENTFD) {
-        /* All eventfds share one inode. */
-        g_autofree char *facts = procfs_read("%d/fdinfo/%u", tid, fd);
-        descriptor.kind = CHANNEL_EVENTFD;
-        descriptor.identity = (uint64_t)(procfs_field(facts, "eventfd-id") + 1);
-    } else {
-        descriptor.kind = kind == FD_PIPE    ? CHANNEL_PIPE
-                          : kind == FD_FILE  ? CHANNEL_FILE
-                          : kind == FD_EPOLL ? CHANNEL_EPOLL
-                                             : CHANNEL_OTHER;
-    }
+    const TraceDescriptor descriptor = {
+        .process = process,
+        .handle = note->handle,
+        .kind = channel_of(note),
+        .identity = note->inode,
+        .peer_identity = note->peer_inode,
+        .peer_pid = (uint32_t)note->peer_pid,
+        .local = local && note->kind != FD_EVENTFD && note->kind != FD_EPOLL ? local : "",
+        .remote = remote};
     trace_writer_add_descriptor(recording->writer, &descriptor);
     recording_change_sockets(recording,
                              &(SocketChange){time_ns, note->handle, process, CHANGE_DESCRIBE,
                                              .description = describe_socket(note, &descriptor)});
-    return kind;
+}
+
+DescriptorKind endpoints_add_descriptor(Recording *recording, ProcessId process, pid_t tid,
+                                        const DescriptorNote *note, uint64_t time_ns)
+{
+    const unsigned fd = (uint32_t)note->handle;
+    g_autofree char *path = tid && !is_socket(note) ? procfs_link("%d/fd/%u", tid, fd) : NULL;
+    DescriptorNote whole = *note;
+    if (note->kind == FD_ANONYMOUS)
+        whole.kind = anonymous_kind(path);
+    if (note->kind == FD_ANONYMOUS && !path)
+        recording_note(recording, NOTE_WARNING,
+                       "a process's descriptors cannot be read, so an inherited eventfd is missed");
+    if (is_socket(note) && tid && note->local.any.sa_family == AF_UNIX)
+        whole.peer_inode = find_unix_peer(note->inode);
+    if (whole.kind == FD_EVENTFD) {
+        /* All eventfds share one inode. */
+        g_autofree char *facts = procfs_read("%d/fdinfo/%u", tid, fd);
+        whole.inode = (uint64_t)(procfs_field(facts, "eventfd-id") + 1);
+    }
+    endpoints_add_described(recording, process, &whole, path, time_ns);
+    return whole.kind;
 }

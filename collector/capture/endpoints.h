@@ -9,4 +9,9 @@
 DescriptorKind endpoints_add_descriptor(Recording *recording, ProcessId process, pid_t tid,
                                         const DescriptorNote *note, uint64_t time_ns);
 
+/* Writes a description that is complete, in which an eventfd's inode is its identity. `path` may be
+ * NULL. */
+void endpoints_add_described(Recording *recording, ProcessId process, const DescriptorNote *note,
+                             const char *path, uint64_t time_ns);
+
 char *endpoints_format(const SocketAddress *address);

@@ -4,9 +4,17 @@
 #include "collector/symbols/elf_file.h"
 #include "preload/probe_orders.h"
 
-static const char *const start_names[] = {
-    "__libc_start_main",   "__libc_start_call_main", "call_init", "call_fini", "exit",
-    "__run_exit_handlers", "start_thread",           "__clone",   "__clone3",  NULL};
+static const char *const start_names[] = {"__libc_start_main",
+                                          "__libc_start_call_main",
+                                          "call_init",
+                                          "call_fini",
+                                          "exit",
+                                          "__run_exit_handlers",
+                                          "start_thread",
+                                          "__clone",
+                                          "__clone3",
+                                          "libc_start_main_stage2",
+                                          NULL};
 
 /* The loader's and the unwinder's locks, which the shim does not see either. */
 static const char *const private_names[] = {"_rtld_global",        "_dl_load_lock",

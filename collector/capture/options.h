@@ -28,6 +28,7 @@ typedef struct {
     const char *page;         /* or NULL */
     uint64_t enough_requests; /* 0 if it was not given */
     bool wants_slowest;
+    bool is_for_latency;       /* so the fastest way is worth more than every lock */
     bool samples_are_optional; /* the user did not ask for them */
     /* The daemon's. */
     const char *socket, *folder;
@@ -40,6 +41,7 @@ typedef struct {
     bool without_default_locks;
     DebugSearch *debug;
     bool verify_stacks;
+    bool from_outside;
     bool keeps_paths, without_protocols;
     bool help;
     char **operands; /* what follows the options; ends with NULL */

@@ -97,23 +97,27 @@ static Tracee *add_tracee(TaskTable *tasks, pid_t pid, const TraceProcess *proce
     return tracee;
 }
 
-Tracee *tracee_new(TaskTable *tasks, pid_t pid, ProcessOrigin origin, ProcessId launcher)
+Tracee *tracee_new_as(TaskTable *tasks, TraceProcess process)
 {
-    Tracee *awaited = take_awaited(tasks, pid);
-    if (awaited)
-        return awaited;
-    char *executable = procfs_link("%d/exe", pid) ?: g_strdup("");
-    g_autofree char *program = program_name_find(pid, executable);
-    const TraceProcess process = {(uint32_t)pid, origin, launcher, program,
-                                  clock_now_ns(&tasks->recording->clock)};
+    const pid_t pid = (pid_t)process.pid, readable = process.program ? 0 : pid;
+    char *executable = procfs_link("%d/exe", readable) ?: g_strdup("");
+    g_autofree char *program = g_strdup(process.program) ?: program_name_find(pid, executable);
+    process.program = program;
     Tracee *tracee = add_tracee(tasks, pid, &process);
     tracee->executable = executable;
     g_hash_table_insert(tasks->programs, g_strdup(executable), g_strdup(program));
     tracee->space =
-        address_space_new(tasks->code, tracee->id, pid, tracee->program, process.start_ns);
+        address_space_new(tasks->code, tracee->id, readable, tracee->program, process.start_ns);
     tracee->ever_shared = g_array_new(false, false, sizeof(Extent));
     shared_mappings_read(tracee, process.start_ns);
     return tracee;
+}
+
+Tracee *tracee_new(TaskTable *tasks, pid_t pid, ProcessOrigin origin, ProcessId launcher)
+{
+    const TraceProcess process = {(uint32_t)pid, origin, launcher,
+                                  .start_ns = clock_now_ns(&tasks->recording->clock)};
+    return take_awaited(tasks, pid) ?: tracee_new_as(tasks, process);
 }
 
 Tracee *tracee_fork(const Tracee *from, bool is_parent, pid_t pid, const ThreadNote *first,
@@ -193,16 +197,19 @@ void tracee_add_context(Tracee *tracee, uint64_t coroutine, const uint64_t *addr
         &(RawContext){tracee->id, coroutine, addresses, count, may_be_writable, tracee});
 }
 
+void tracee_end_at(Tracee *tracee, uint64_t time_ns)
+{
+    if (tracee->ended)
+        return;
+    trace_writer_end_process(tracee->recording->writer, tracee->id, time_ns);
+    recording_change_sockets(tracee->recording,
+                             &(SocketChange){time_ns, .process = tracee->id, CHANGE_END_PROCESS});
+    tracee->ended = true;
+}
+
 void tracee_end(Tracee *tracee)
 {
-    Recording *recording = tracee->recording;
-    if (!tracee->ended)
-        trace_writer_end_process(recording->writer, tracee->id, clock_now_ns(&recording->clock));
-    if (!tracee->ended)
-        recording_change_sockets(recording,
-                                 &(SocketChange){clock_now_ns(&recording->clock),
-                                                 .process = tracee->id, CHANGE_END_PROCESS});
-    tracee->ended = true;
+    tracee_end_at(tracee, clock_now_ns(&tracee->recording->clock));
 }
 
 void tracee_reap_found_threads(Tracee *tracee)
@@ -374,15 +381,23 @@ bool traced_thread_is_alive(const TracedThread *thread)
     return !tracee->replaced && (tgkill(tracee->pid, thread->tid, 0) == 0 || errno != ESRCH);
 }
 
+void traced_thread_finish(TracedThread *thread, const char *name, uint64_t cpu_ns, bool has_exited,
+                          uint64_t time_ns)
+{
+    update(thread, name, cpu_ns, time_ns);
+    trace_writer_update_thread(thread->tracee->recording->writer, thread->id,
+                               &(TraceThreadState){.exited = has_exited, .has_all_cpu = true});
+}
+
 void traced_thread_update(Tracee *tracee, const ThreadStateNote *note, uint64_t time_ns)
 {
     TracedThread *thread = g_hash_table_lookup(tracee->threads, &note->handle);
     if (!thread)
         return;
-    update(thread, note->name, note->cpu_ns, note->finished ? time_ns : 0);
     if (note->finished)
-        trace_writer_update_thread(tracee->recording->writer, thread->id,
-                                   &(TraceThreadState){.exited = true, .has_all_cpu = true});
+        traced_thread_finish(thread, note->name, note->cpu_ns, true, time_ns);
+    else
+        update(thread, note->name, note->cpu_ns, 0);
 }
 
 static uint64_t read_cpu_ns(pid_t pid, pid_t tid)

@@ -54,6 +54,9 @@ void task_table_read_dead_child(TaskTable *tasks);
 
 /* A new image, which waits for the collector. `launcher` made the exec or spawn, or is NO_ID. */
 Tracee *tracee_new(TaskTable *tasks, pid_t pid, ProcessOrigin origin, ProcessId launcher);
+/* The same for an image that has been running since the start that it is given. It has a `program`
+ * only if it is gone already, so that /proc can say nothing of it. */
+Tracee *tracee_new_as(TaskTable *tasks, TraceProcess process);
 /* `from` is its parent or, if that is not known, an earlier ancestor. `pid` as in a Tracee. */
 Tracee *tracee_fork(const Tracee *from, bool is_parent, pid_t pid, const ThreadNote *first,
                     uint64_t time_ns);
@@ -71,6 +74,7 @@ void tracee_add_context(Tracee *tracee, uint64_t coroutine, const uint64_t *addr
                         uint32_t count);
 /* Records that it has exited, or executed another program. */
 void tracee_end(Tracee *tracee);
+void tracee_end_at(Tracee *tracee, uint64_t time_ns);
 /* Free its threads first. */
 void tracee_free(Tracee *tracee);
 
@@ -103,6 +107,10 @@ bool traced_thread_is_alive(const TracedThread *thread);
 
 /* From the shim; it may describe any thread of its process. */
 void traced_thread_update(Tracee *tracee, const ThreadStateNote *note, uint64_t time_ns);
+
+/* For one whose end the kernel has reported. `has_exited` is as `exited` in a TraceThreadState. */
+void traced_thread_finish(TracedThread *thread, const char *name, uint64_t cpu_ns, bool has_exited,
+                          uint64_t time_ns);
 
 /* Reads its name and CPU time from /proc, for a thread that may never report them. */
 void traced_thread_sample(TracedThread *thread);

@@ -2,6 +2,7 @@
 #include "collector/attach/inspect.h"
 #include "collector/attach/target.h"
 #include "collector/cli/commands.h"
+#include "collector/cli/way.h"
 #include "collector/os/procfs.h"
 #include "collector/os/say.h"
 #include "common/arrays.h"
@@ -82,13 +83,35 @@ static bool attach_with_shim(Attaching *attaching, pid_t pid, GError **error)
            watcher_set_breakpoints(run->watcher, pid, error);
 }
 
+/* `reason` is as in "it is a Go program". */
+static bool attach_from_outside(Attaching *attaching, pid_t pid, const char *reason, GError **error)
+{
+    g_autofree char *name = procfs_read("%d/comm", pid);
+    if (!run_watch_from_outside(&attaching->run, name ? g_strchomp(name) : "it", reason, error))
+        return false;
+    outside_take_running(attaching->run.outside, pid);
+    return true;
+}
+
 static bool attach_to(Attaching *attaching, pid_t pid, GError **error)
 {
     if (!attaching->helper)
         return sampler_may_take(pid, error);
-    bool is_static = false;
-    if (!inspect_process(pid, &is_static, error) ||
-        !(is_static ? attach_to_static : attach_with_shim)(attaching, pid, error))
+    const RecordOptions *options = attaching->run.options;
+    Verdict verdict = VERDICT_FOREIGN;
+    if (!(options->from_outside ? inspect_is_process(pid, error)
+                                : inspect_process(pid, &verdict, error)))
+        return false;
+    g_autoptr(GError) cause = NULL;
+    g_autofree char *executable = g_strdup_printf("/proc/%d/exe", procfs_living_thread(pid));
+    const char *reason = way_outside_because(executable, verdict, options);
+    if (reason && attach_from_outside(attaching, pid, reason, &cause))
+        return true;
+    if (verdict == VERDICT_FOREIGN)
+        return fail(error, "%s", cause ? cause->message : "it is not an " MACHINE_NAME " program");
+    if (cause)
+        run_note_second_best(&attaching->run, "a process", cause);
+    if (!(verdict == VERDICT_STATIC ? attach_to_static : attach_with_shim)(attaching, pid, error))
         return false;
     watcher_allow_breakpoints(attaching->run.watcher);
     return true;
@@ -100,6 +123,7 @@ static bool is_followed(const Run *run, pid_t pid)
     const Breakpoints *breakpoints = watcher_breakpoints(run->watcher);
     g_autofree char *status = breakpoints ? procfs_read("%d/status", pid) : NULL;
     return collector_follows(run->collector, pid) ||
+           (run->outside && outside_follows(run->outside, pid)) ||
            (status && procfs_field(status, "TracerPid") == breakpoints_tracer(breakpoints));
 }
 
@@ -197,6 +221,8 @@ static bool begin(Attaching *attaching, const RecordOptions *options, GError **e
         !start_sampling(attaching, error))
         return false;
     let_record(attaching, true);
+    if (run->outside)
+        outside_begin(run->outside);
     return true;
 }
 
@@ -213,6 +239,7 @@ static void say_attached(const GArray *pids)
 static void end(Attaching *attaching)
 {
     let_record(attaching, false);
+    g_clear_pointer(&attaching->run.outside, outside_free);
     if (attaching->run.has_begun)
         watcher_end_trace(attaching->run.watcher);
     g_clear_pointer(&attaching->run.watcher, watcher_free);

@@ -138,7 +138,7 @@ int explain_main(const RecordOptions *given)
         return say_failure(error);
     RecordOptions options = *given;
     options.output = files.trace;
-    options.has_output = true;
+    options.has_output = options.is_for_latency = true;
     options.samples_are_optional = !given->sample_hz;
     options.sample_hz = given->sample_hz ?: DEFAULT_SAMPLE_HZ;
     if (!has_program && given->duration_s == 0)

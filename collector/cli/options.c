@@ -209,6 +209,8 @@ static const struct {
      FIELD(without_default_locks)},
     {"watch", 0, "GROUP,...", "of lock, thread, socket, memory and file (the first three); or none",
      .take = take_groups},
+    {"syscalls", 0, NULL, "only watch system calls, from outside; needs root", FIELD(from_outside),
+     .commands = FOR_RECORD | FOR_TARGETS},
     {"sample", 0, "HZ", "also take this many stacks a second of user CPU time",
      .take = take_sample},
     {"duration", 0, "SECONDS", "stop recording after this long", .take = take_duration},

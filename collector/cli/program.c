@@ -81,24 +81,24 @@ static void await_takers(int line, const Breakpoints *breakpoints)
         _exit(EXIT_OWN_FAILURE);
 }
 
-static bool hand_over(int line, pid_t pid, Breakpoints *breakpoints, Sampler *sampler,
-                      GError **error)
+static bool hand_over(int line, pid_t pid, Takers takers, GError **error)
 {
     char word = 0;
     (void)!read(line, &word, 1);
-    if ((sampler && !sampler_take_child(sampler, pid, error)) ||
-        (breakpoints && !breakpoints_take_child(breakpoints, pid, error)))
+    if ((takers.sampler && !sampler_take_child(takers.sampler, pid, error)) ||
+        (takers.outside && !outside_take_child(takers.outside, pid, error)) ||
+        (takers.breakpoints && !breakpoints_take_child(takers.breakpoints, pid, error)))
         return false;
     (void)!write(line, &word, 1);
     return true;
 }
 
 pid_t program_start(const char *path, char **argv, const char *shim, const char *invitation,
-                    Breakpoints *breakpoints, Sampler *sampler, const Inheritance *inheritance,
-                    int *status, GError **error)
+                    Takers takers, const Inheritance *inheritance, int *status, GError **error)
 {
     g_auto(GStrv) environment = environment_for(shim, invitation);
     g_autofree char *file = strchr(path, '/') ? g_strdup(path) : g_strconcat("./", path, NULL);
+    const bool is_taken = takers.breakpoints || takers.sampler || takers.outside;
     int report[2], cause = 0;
     const pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, report) == 0 ? fork() : -1;
     if (pid < 0) {
@@ -108,8 +108,8 @@ pid_t program_start(const char *path, char **argv, const char *shim, const char 
     }
     if (pid == 0) {
         close(report[0]);
-        if (breakpoints || sampler)
-            await_takers(report[1], breakpoints);
+        if (is_taken)
+            await_takers(report[1], takers.breakpoints);
         setrlimit(RLIMIT_NOFILE, &inheritance->descriptors);
         sigaction(SIGCHLD, &inheritance->on_child, NULL);
         sigprocmask(SIG_SETMASK, &inheritance->blocked, NULL);
@@ -118,7 +118,7 @@ pid_t program_start(const char *path, char **argv, const char *shim, const char 
         _exit(write(report[1], &cause, sizeof cause) < 0);
     }
     close(report[1]);
-    if ((breakpoints || sampler) && !hand_over(report[0], pid, breakpoints, sampler, error)) {
+    if (is_taken && !hand_over(report[0], pid, takers, error)) {
         close(report[0]);
         waitpid(pid, NULL, 0);
         *status = EXIT_OWN_FAILURE;

@@ -1,6 +1,7 @@
 #include "collector/cli/commands.h"
 #include "collector/cli/run.h"
 #include "collector/cli/signal_probe.h"
+#include "collector/cli/way.h"
 #include "collector/os/say.h"
 #include "common/fail.h"
 #include "common/files.h"
@@ -76,6 +77,8 @@ static void pass_on(Launched *launched, const struct signalfd_siginfo *info)
     g_autoptr(GArray) pids = collector_topmost_processes(run->collector);
     if (pids->len == 0 && run->sampler)
         sampler_add_topmost_processes(run->sampler, pids);
+    if (pids->len == 0 && run->outside)
+        outside_add_topmost_processes(run->outside, pids);
     for (guint i = 0; i < pids->len; i++) {
         const pid_t pid = g_array_index(pids, pid_t, i);
         if (!to_group) {
@@ -117,6 +120,20 @@ static bool check_streams(const char *output, GError **error)
                 output);
 }
 
+/* Where that is best but cannot be had, the program runs by whatever way is left. */
+static bool choose_outside(Run *run, const char *path, Verdict verdict, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    const char *reason =
+        options_watch_calls(run->options) ? way_outside_because(path, verdict, run->options) : NULL;
+    if (!reason || run_watch_from_outside(run, path, reason, &cause))
+        return true;
+    if (run->options->from_outside)
+        return fail(error, "%s", cause->message);
+    run_note_second_best(run, path, cause);
+    return true;
+}
+
 static bool run_program(Launched *launched, const RecordOptions *options, GError **error)
 {
     Run *run = &launched->run;
@@ -132,22 +149,25 @@ static bool run_program(Launched *launched, const RecordOptions *options, GError
         return false;
 
     const Verdict verdict = program_verdict(path, options->operands, shim);
-    g_autofree char *invitation = verdict == VERDICT_ENTERS && options_watch_calls(options)
-                                      ? collector_invitation(run->collector)
-                                      : NULL;
+    if (!choose_outside(run, path, verdict, error))
+        return false;
+    const bool goes_inside = options_watch_calls(options) && !run->outside;
+    g_autofree char *invitation =
+        verdict == VERDICT_ENTERS && goes_inside ? collector_invitation(run->collector) : NULL;
     Breakpoints *breakpoints = NULL;
-    if (verdict == VERDICT_STATIC && options_watch_calls(options) &&
+    if (verdict == VERDICT_STATIC && goes_inside &&
         !(breakpoints = watcher_start_breakpoints(run->watcher, error)))
         return false;
     watcher_allow_breakpoints(run->watcher);
     sigpending(&launched->early);
-    const pid_t child = program_start(path, options->operands, shim, invitation, breakpoints,
-                                      run->sampler, &inheritance, &launched->status, error);
+    const pid_t child = program_start(path, options->operands, shim, invitation,
+                                      (Takers){breakpoints, run->sampler, run->outside},
+                                      &inheritance, &launched->status, error);
     if (child < 0)
         return false;
     expect_child(run, child);
     inheritance_release(&inheritance);
-    if (!invitation && !breakpoints &&
+    if (!invitation && !breakpoints && !run->outside &&
         (options_watch_calls(options) || verdict == VERDICT_PRIVILEGED))
         note_untraced(run->recording, path, verdict);
     g_unix_fd_add(signals, G_IO_IN, take_signal, launched);

@@ -9,6 +9,7 @@ enum { MAX_NUMBERED_OUTPUT = 100 };
 void run_stop(Run *run)
 {
     say_progress_end();
+    g_clear_pointer(&run->outside, outside_free);
     g_clear_pointer(&run->sampler, sampler_free);
     if (!run->recording)
         return;
@@ -46,7 +47,8 @@ static bool is_idle(const Run *run)
     const Breakpoints *breakpoints = watcher_breakpoints(run->watcher);
     return !run->child && !run->is_attaching &&
            (!breakpoints || breakpoints_are_idle(breakpoints)) &&
-           collector_is_idle(run->collector) && (!run->sampler || sampler_is_idle(run->sampler));
+           collector_is_idle(run->collector) && (!run->sampler || sampler_is_idle(run->sampler)) &&
+           (!run->outside || outside_is_idle(run->outside));
 }
 
 void run_look_for_end(Run *run)
@@ -105,6 +107,32 @@ static bool open_recording(Run *run, const RecordOptions *options, GError **erro
     if (run->output != options->output)
         say("another heddle is writing %s, so this trace is %s", options->output, run->output);
     return true;
+}
+
+bool run_watch_from_outside(Run *run, const char *program, const char *reason, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    if (!run->outside && !(run->outside = outside_new(run->capture, &cause)))
+        return fail(error, "%s, so its system calls are to be watched from outside, but %s", reason,
+                    cause->message);
+    const RecordOptions *options = run->options;
+    g_autofree char *name = g_path_get_basename(program);
+    RECORDING_LOCKED(run->recording);
+    recording_note(
+        run->recording, NOTE_WARNING,
+        "%s is watched from outside, by its system calls, because %s; that does not show "
+        "%s%slocks that are free or what TLS carries",
+        name, reason, options->at || options->at_types ? "watched functions, " : "",
+        options->groups & GROUP_MEMORY ? "allocations, " : "");
+    return true;
+}
+
+void run_note_second_best(Run *run, const char *program, const GError *cause)
+{
+    g_autofree char *name = g_path_get_basename(program);
+    RECORDING_LOCKED(run->recording);
+    recording_note(run->recording, NOTE_WARNING, "%s cannot be recorded in the best way: %s", name,
+                   cause->message);
 }
 
 bool run_go_without_samples(Run *run, const GError *cause, GError **error)

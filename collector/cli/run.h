@@ -6,6 +6,7 @@
 #include "collector/cli/program.h"
 #include "collector/sampling/sampler.h"
 #include "collector/shim/collector.h"
+#include "collector/syscalls/outside.h"
 
 typedef struct Run Run;
 
@@ -27,6 +28,7 @@ struct Run {
     Collector *collector;
     Watcher *watcher;
     Sampler *sampler;  /* likewise, and if none is needed */
+    Outside *outside;  /* likewise */
     pid_t child;       /* a program of Heddle's own starting; 0 once it has exited */
     bool is_attaching; /* so more processes may come, even if none is traced */
     bool should_stop;
@@ -44,6 +46,13 @@ bool run_ignores_signal(int number);
 
 /* Opens the trace, and listens for programs. An earlier trace stays until run_begin(). */
 bool run_start(Run *run, const RecordOptions *options, GError **error);
+
+/* Makes sure of `outside`, and says that this program is watched so. `reason` is as in "it is a Go
+ * program". The error has that, and what the system lacks. */
+bool run_watch_from_outside(Run *run, const char *program, const char *reason, GError **error);
+
+/* Says that error, for a program that is recorded without it. */
+void run_note_second_best(Run *run, const char *program, const GError *cause);
 
 /* Stops sampling, for this cause. Fails with it if the user asked for samples. */
 bool run_go_without_samples(Run *run, const GError *cause, GError **error);

@@ -137,15 +137,11 @@ static void add_routine(Recording *recording, const TracedThread *thread, uint32
         trace_writer_add_routine(recording->writer, thread->id, site);
 }
 
-static bool is_made_to_wait(Role role)
-{
-    return role == ROLE_COND_WAIT || role == ROLE_POLL || role == ROLE_SLEEP || role == ROLE_SYNC;
-}
-
 static bool add_cpu_span(Recording *recording, const TracedThread *thread, const RingNote *note)
 {
     const CpuSpanNote *cpu = &note->cpu;
-    if (cpu->is_call && cpu->has_blocked && is_made_to_wait(boundaries_role(note->slot.boundary)))
+    if (cpu->is_call && cpu->has_blocked &&
+        role_is_made_to_wait(boundaries_role(note->slot.boundary)))
         return true;
     TraceCpuSpan span = {.thread = thread->id,
                          .switches = (cpu->has_blocked ? SWITCH_BLOCKED : 0) |

@@ -6,6 +6,7 @@
 #include "collector/symbols/unwind_table.h"
 #include "common/arrays.h"
 #include "common/fail.h"
+#include "frame_inference.h"
 #include "preload/layout.h"
 
 #include <errno.h>
@@ -15,7 +16,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAX_DYNAMIC_ENTRIES = 4096 };
+enum { MAX_DYNAMIC_ENTRIES = 4096, LONGEST_INFERRED_FUNCTION = 8192 };
 
 struct Module {
     int fd;
@@ -73,6 +74,10 @@ static void classify_by_soname(Module *module)
     for (ModuleKind kind = MODULE_LIBC; kind < G_N_ELEMENTS(sonames); kind++)
         if (strcmp(soname, sonames[kind]) == 0)
             module->kind = kind;
+    /* musl's one library is its loader too. Some builds give it no soname. */
+    if (g_str_has_prefix(soname, "libc.musl-") || g_str_has_suffix(module->path, "/libc.so") ||
+        g_str_has_prefix(module->name, "ld-musl-"))
+        module->kind = MODULE_LIBC;
     module->has_stubs = strcmp(soname, STUBS_SONAME) == 0;
 }
 
@@ -284,6 +289,28 @@ static bool is_loader_entry(const Module *module, uint64_t address)
            unwind_table_entry_start(module->eh_frame, address) < module_entry(module);
 }
 
+/* musl has no unwind data, and programs that are built for it often leave theirs out. What is built
+ * for glibc asks for versions of its symbols, and lacks unwind data only in code written by hand.
+ */
+static void infer_place(const Module *module, uint64_t pc, bool interrupted, CodePlace *place)
+{
+    if (module->go_table || module->has_stubs || dynamic_value(module, DT_VERNEED))
+        return;
+    FOR_EACH(const Elf64_Phdr, segment, module->segments) {
+        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) ||
+            place->address - segment->p_vaddr >= segment->p_filesz)
+            continue;
+        const uint64_t start = pc - MIN(pc - segment->p_vaddr, LONGEST_INFERRED_FUNCTION);
+        const uint64_t end =
+            MIN(pc + LONGEST_INFERRED_FUNCTION, segment->p_vaddr + segment->p_filesz);
+        g_autofree uint8_t *code = g_malloc0(end - start);
+        read_image(module, start, code, end - start);
+        const InferredFrame frame = frame_infer(code, end - start, pc - start, interrupted);
+        place->rule = frame.rule;
+        place->function_start = start + frame.start;
+    }
+}
+
 CodePlace module_place(Module *module, uint64_t pc, bool interrupted)
 {
     GoFunction function;
@@ -299,11 +326,23 @@ CodePlace module_place(Module *module, uint64_t pc, bool interrupted)
     CodePlace place = {.rule.kind = RULE_CUT, .address = address, .function_start = address};
     if (!place_from_table(module->eh_frame, pc, &place) &&
         !place_from_table(debug_frame(module), pc, &place) &&
-        !place_in_finalizer(module, pc, &place) && is_loader_entry(module, address))
-        place.rule.kind = RULE_OUTERMOST;
+        !place_in_finalizer(module, pc, &place)) {
+        if (is_loader_entry(module, address))
+            place.rule.kind = RULE_OUTERMOST;
+        else if (module->kind != MODULE_LOADER)
+            infer_place(module, pc, interrupted, &place);
+    }
     if (place.rule.kind == RULE_SIGNAL)
         place.address = pc;
     return place;
+}
+
+bool module_begins_threads(const Module *module, const CodePlace *place)
+{
+    uint8_t code[FRAME_CODE_BYTES] = {0};
+    return place->rule.kind == RULE_OUTERMOST && !module->go_table &&
+           read_image(module, place->address - sizeof code, code, sizeof code) &&
+           frame_follows_clone(code);
 }
 
 bool module_stub_origin(Module *module, uint64_t address, StubOrigin *origin)

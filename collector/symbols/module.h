@@ -66,6 +66,10 @@ CodePlace module_place(Module *module, uint64_t pc, bool interrupted);
 /* The start of glibc's __start_context if `pc` is in it, and else 0. */
 uint64_t module_context_base(const Module *module, uint64_t pc);
 
+/* Whether the place is where a libc begins its threads. A static program may have no symbol for it.
+ */
+bool module_begins_threads(const Module *module, const CodePlace *place);
+
 #define STUBS_SONAME "heddle-probes"
 
 /* False unless the module is an object of probes' stubs, and `address` is in one of them. */

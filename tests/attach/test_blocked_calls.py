@@ -344,7 +344,9 @@ def test_a_write_is_finished_on_the_stacks_of_other_runtimes(program, trace, sou
                                pass_fds=[theirs], stdout=subprocess.PIPE) as process:
         os.close(theirs)
         sender = Blocked(process, trace, under_breakpoints=False)
-        harness.run(harness.HEDDLE, "attach", "-o", trace, "--duration", "0.1", sender.pid)
+        for rights in harness.WITHOUT_BPF, ():
+            harness.run(*rights, harness.HEDDLE, "attach", "-o", trace, "--duration", "0.1",
+                        sender.pid)
         sender.leave()
         assert read(ours, len(SENT)) == SENT
         assert sender.outcome() == ["returned", str(len(SENT))]

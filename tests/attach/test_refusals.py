@@ -86,9 +86,10 @@ def test_a_process_that_may_map_nothing_more(program, trace):
         assert step(process, "l") == "done" and is_untouched(process.pid)
 
 
-def test_a_foreign_loader(program, trace):
+def test_a_foreign_loader_where_there_is_no_bpf(program, trace):
     with subject(program(SUBJECT.with_name("foreign.c"))) as process:
-        assert "not an x86-64 program on glibc" in refusal(process.pid, trace)
+        said = refusal(process.pid, trace, under=harness.WITHOUT_BPF)
+        assert "it runs on musl" in said and "needs BPF" in said
 
 
 def test_a_process_that_is_stopped_inside_a_signal_handler(program, trace):

@@ -1,6 +1,7 @@
 #include "call_frame.h"
 
 #include <dwarf.h>
+#include <string.h>
 
 enum { SAVED_OFFSET_LIMIT = 1 << 27 };
 
@@ -293,6 +294,13 @@ bool frame_is_context_base(const uint8_t *code)
 {
     return code_matches(code, CODE(MOV_RBX_TO_RSP)) ||
            code_matches(code, CODE(ENDBR64 MOV_RBX_TO_RSP));
+}
+
+bool frame_follows_clone(const uint8_t *code)
+{
+    static const char by_eax[] = "\x0f\x05\x85\xc0", by_rax[] = "\x0f\x05\x48\x85\xc0";
+    return memmem(code, FRAME_CODE_BYTES, by_eax, sizeof by_eax - 1) ||
+           memmem(code, FRAME_CODE_BYTES, by_rax, sizeof by_rax - 1);
 }
 
 size_t frame_match_finalizer(const uint8_t *code, Rule *rule)

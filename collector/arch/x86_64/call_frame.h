@@ -46,3 +46,7 @@ bool frame_is_below_stack(const Rule *rule, SavedRegister saved);
  * returns the size of GCC's __do_global_dtors_aux up to its call, if the code ends with that. */
 bool frame_is_context_base(const uint8_t *code);
 size_t frame_match_finalizer(const uint8_t *code, Rule *rule);
+
+/* Whether those bytes have a system call and a test of its result, as clone has before it calls a
+ * new thread's first function. */
+bool frame_follows_clone(const uint8_t *code);

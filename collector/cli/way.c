@@ -1,0 +1,49 @@
+#include "collector/cli/way.h"
+
+#include "collector/capture/libc_symbols.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+static bool is_elf_file(const char *path)
+{
+    char magic[SELFMAG] = "";
+    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    const bool is_elf = read(fd, magic, SELFMAG) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
+    if (fd >= 0)
+        close(fd);
+    return is_elf;
+}
+
+static bool names_its_boundaries(const Module *module)
+{
+    LibcSymbols *libc = libc_symbols_find(module);
+    const bool has_rows = g_hash_table_size(libc->rows) > 0;
+    libc_symbols_free(libc);
+    return has_rows;
+}
+
+const char *way_outside_because(const char *path, Verdict verdict, const RecordOptions *options)
+{
+    if (options->from_outside)
+        return "--syscalls was given";
+    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    g_autoptr(Module) module = fd >= 0 ? module_open(fd, path, NULL) : NULL;
+    if (verdict == VERDICT_FOREIGN && (module || !is_elf_file(path)))
+        return "it runs on musl, or on a glibc that the shim does not fit";
+    /* Only the other ways see functions. */
+    if (!module || options->at || options->at_types ||
+        (verdict != VERDICT_ENTERS && verdict != VERDICT_STATIC))
+        return NULL;
+    if (module_go_table(module))
+        return "it is a Go program";
+    if (verdict != VERDICT_STATIC)
+        return NULL;
+    if (!names_its_boundaries(module))
+        return "it is statically linked and stripped";
+    /* Breakpoints are far slower, but they see every lock and allocation. */
+    return options->groups & (GROUP_LOCK | GROUP_MEMORY) && !options->is_for_latency
+               ? NULL
+               : "it is statically linked";
+}

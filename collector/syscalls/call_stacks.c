@@ -1,0 +1,117 @@
+#include "collector/syscalls/call_stacks.h"
+
+#include "collector/capture/libc_symbols.h"
+
+/* libc takes at most this many frames from one of its functions to the kernel. */
+enum { MAX_LIBC_FRAMES = 8 };
+
+typedef struct {
+    UnwindEntry entry;
+    const BoundaryRow *row; /* if the function is one that the shim would wrap */
+    bool is_in_libc;        /* as a library of its own */
+} CallSite;
+
+typedef struct {
+    ObservedProcess *process;
+    SavedPointers *pointers;
+    const CallSite *inner[MAX_LIBC_FRAMES];
+    uint32_t sites[MAX_FRAMES], count;
+    RuleKind last_rule;
+} CallWalk;
+
+static const BoundaryRow *row_at(ObservedProcess *process, KnownModule *known, uint64_t address)
+{
+    LibcSymbols *libc = g_hash_table_lookup(process->wrappers, known);
+    if (!libc) {
+        libc = libc_symbols_find(known->module);
+        g_hash_table_insert(process->wrappers, known, libc);
+        known->start_code = known->start_code ?: g_array_ref(libc->start_code);
+    }
+    HASH_TABLE_FOR_EACH(libc->row_ends, start, end)
+        if (address >= (uint64_t)start && address < (uint64_t)end)
+            return g_hash_table_lookup(libc->rows, start);
+    return NULL;
+}
+
+static const CallSite *site_at(ObservedProcess *process, uint64_t pc, bool interrupted)
+{
+    void *key = (void *)(pc << 1 | interrupted);
+    CallSite *site = g_hash_table_lookup(process->sites, key);
+    if (site)
+        return site;
+    const AddressSpace *space = process->tracee->space;
+    const FrameCode own = address_space_frame_code(
+        space, address_space_recall(space, pc - !interrupted), pc, interrupted);
+    site = g_new(CallSite, 1);
+    *site = (CallSite){.entry = {SITE_GENERATED, {.kind = RULE_CUT}}};
+    if (own.at.module) {
+        site->row = row_at(process, own.at.module, own.pc - !own.interrupted);
+        site->is_in_libc = module_kind(own.at.module->module) == MODULE_LIBC;
+    }
+    if (own.at.path || !tracee_is_alive(process->tracee))
+        site->entry =
+            code_unwind_entry(process->all->tasks->code, own.at.module, own.pc, own.interrupted);
+    site->entry.rule = frame_rule_after_push(site->entry.rule, own.pushed);
+    g_hash_table_insert(process->sites, key, site);
+    return site;
+}
+
+/* The instruction that has entered the kernel. glibc ends clone's unwind entry just before it. */
+static const CallSite *kernel_site(ObservedProcess *process, uint64_t next_pc)
+{
+    const CallSite *site = site_at(process, next_pc - KERNEL_CALL_BYTES, true);
+    return site->entry.rule.kind == RULE_CUT && site->is_in_libc
+               ? site_at(process, next_pc - KERNEL_CALL_BYTES - 1, true)
+               : site;
+}
+
+static Rule add_frame(const Walk *frame, void *context)
+{
+    CallWalk *walk = context;
+    const CallSite *site = walk->count ? site_at(walk->process, frame->pc, frame->interrupted)
+                                       : kernel_site(walk->process, frame->pc);
+    if (walk->count < MAX_LIBC_FRAMES)
+        walk->inner[walk->count] = site;
+    walk->sites[walk->count++] = site->entry.number;
+    walk->last_rule = site->entry.rule.kind;
+    if (walk->pointers)
+        saved_pointers_add_frame(walk->pointers, frame, &site->entry.rule);
+    return site->entry.rule;
+}
+
+/* The function that the program called stays if it says more than the system call does, as
+ * pthread_cond_wait does of a futex. */
+static uint32_t count_libc_frames(const CallWalk *walk, const BoundaryRow *row)
+{
+    const uint32_t known = MIN(walk->count, MAX_LIBC_FRAMES);
+    uint32_t outer = 0;
+    for (uint32_t i = 0; i < known && walk->inner[i]->entry.rule.kind != RULE_SIGNAL; i++) {
+        if (walk->inner[i]->row || (walk->inner[i]->is_in_libc && outer == i))
+            outer = i + 1;
+        else if (outer)
+            break;
+    }
+    const BoundaryRow *called = outer ? walk->inner[outer - 1]->row : NULL;
+    return outer - (outer && !(called && (called->role == row->role || called->id == ID_syscall)));
+}
+
+StackId call_stack(ObservedProcess *process, const BoundaryRow *row,
+                   const KernelRegisters *registers, StackMemory memory, SavedPointers *pointers)
+{
+    const mcontext_t context = kernel_registers_context(registers);
+    CallWalk walk;
+    walk.process = process;
+    walk.pointers = pointers;
+    walk.count = 0;
+    walk.last_rule = RULE_CUT;
+    if (pointers)
+        saved_pointers_begin(pointers, &context);
+    uint64_t end_sp = 0;
+    stack_walk(context, memory, MAX_FRAMES, add_frame, &walk, &end_sp);
+    if (pointers)
+        saved_pointers_drop_stack(pointers, registers->sp, end_sp);
+    const uint32_t skipped = row ? count_libc_frames(&walk, row) : 0;
+    /* A return address of 0 is no end here, since it may be from a page that could not be read. */
+    return code_stack(process->all->tasks->code, walk.sites + skipped, walk.count - skipped,
+                      walk.last_rule != RULE_OUTERMOST);
+}

@@ -1,0 +1,74 @@
+#include "collector/syscalls/sleepers.h"
+
+#include "collector/os/procfs.h"
+#include "collector/syscalls/call_stacks.h"
+#include "collector/syscalls/call_table.h"
+#include "collector/syscalls/system_calls.h"
+#include "common/arrays.h"
+#include "preload/decode.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/* False unless the thread is asleep in a system call. */
+static bool read_registers(pid_t pid, pid_t tid, KernelRegisters *registers)
+{
+    g_autofree char *text = procfs_read("%d/task/%d/syscall", pid, tid);
+    g_auto(GStrv) words = g_strsplit(text ?: "", " ", -1);
+    uint64_t numbers[1 + KERNEL_ARGUMENTS + 2];
+    if (g_strv_length(words) != G_N_ELEMENTS(numbers))
+        return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
+        numbers[i] = g_ascii_strtoull(words[i], NULL, 0);
+    *registers = kernel_registers_of_call(numbers[0], numbers + 1, numbers[1 + KERNEL_ARGUMENTS],
+                                          numbers[2 + KERNEL_ARGUMENTS]);
+    return true;
+}
+
+/* It has made no watched call since watching began, so it has been in this one all along. Nothing
+ * is known of its descriptor, so a call that has one is shown as a place, like any other call. */
+static void record_sleeper(ObservedThread *thread, EntryRecord *entry, StackMemory memory,
+                           BoundaryId *sample)
+{
+    ObservedProcess *process = thread->process;
+    Recording *recording = process->tracee->recording;
+    const BoundaryRow *row = call_table_row(entry);
+    if (row && row->groups & recording->groups && !form_has_descriptor(row->form) &&
+        !row_starts_task(row)) {
+        system_call_enter(thread, entry, memory, process->since_ns);
+        return;
+    }
+    if (*sample == NO_ID)
+        *sample = boundaries_add_sample(recording->writer);
+    const TraceEvent event = {clock_now_ns(&recording->clock),
+                              call_stack(process, NULL, &entry->registers, memory, NULL),
+                              (uint16_t)*sample, .phase = PHASE_ENTER};
+    traced_thread_add_events(observed_own_task(thread, 0)->traced, &event, 1);
+}
+
+static void record_process(ObservedProcess *process, const GArray *asleep, BoundaryId *sample)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/mem", procfs_living_thread(process->pid));
+    const int memory = open(path, O_RDONLY | O_CLOEXEC);
+    FOR_EACH(pid_t, tid, asleep) {
+        EntryRecord entry = {.flags = ENTRY_WAS_UNSEEN | ENTRY_SKIPS_SOURCE};
+        if (!g_hash_table_contains(process->all->threads, GINT_TO_POINTER(*tid)) &&
+            read_registers(process->pid, *tid, &entry.registers))
+            record_sleeper(observed_thread(process->all, process->pid, *tid), &entry,
+                           (StackMemory){.fd = memory}, sample);
+    }
+    if (memory >= 0)
+        close(memory);
+}
+
+void sleepers_record(Observed *all)
+{
+    BoundaryId sample = NO_ID;
+    HASH_TABLE_FOR_EACH(all->processes, pid, value) {
+        ObservedProcess *process = value;
+        g_autoptr(GArray) tids = procfs_threads(process->pid);
+        if (process->tracee)
+            record_process(process, tids, &sample);
+    }
+}
