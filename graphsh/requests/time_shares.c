@@ -65,7 +65,9 @@ static void add_stretch(ShareSums *sums, Context *context, const CriticalStep *s
                         InvocationId call, bool is_before_call, uint64_t from_ns, uint64_t to_ns)
 {
     const CallTree *tree = context->tree;
-    TimeShare share = {*step, call, is_before_call, .calls = 1};
+    /* A call that begins as the step ends may be another request's. */
+    const bool is_beyond = tree_call(tree, call).start_ns >= step->end_ns;
+    TimeShare share = {*step, is_beyond ? step->call : call, is_before_call, .calls = 1};
     share.step.call = call;
     share.step.start_ns = MAX(from_ns, step->start_ns);
     share.step.end_ns = MIN(to_ns, step->end_ns);

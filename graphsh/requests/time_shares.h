@@ -9,8 +9,8 @@ enum { LONG_SHARE_PERCENT = 5 };
 
 /* Time of one state, in a call or on the way to it. */
 typedef struct {
-    CriticalStep step; /* of the longest stretch, with its call and function */
-    InvocationId first_call;
+    CriticalStep step;       /* of the longest stretch, with its call and function */
+    InvocationId first_call; /* where a page draws it */
     bool is_before_call;
     bool has_run_function; /* samples or probes tell that the step's function ran */
     uint64_t start_ns;     /* of the first stretch */

@@ -145,6 +145,16 @@ def test_of_a_whole_graph_only_the_request_is_drawn(trace):
         "recv 31 B", "send 41 B"]
 
 
+def test_the_next_clients_read_is_not_drawn_for_the_time_before_it(trace):
+    server, end = serving()
+    other = server.descriptor("tcp", "127.0.0.1:80", "127.0.0.1:4001")
+    server.recv("read", 150, other, 31)
+    server.send("reply", 199, end, 40)
+    server.send("reply", 210, other, 41)
+    page = page_of(server, trace, 0)
+    assert "49% running" in page.labels and "recv 31 B" not in page.labels
+
+
 def test_an_allocators_brief_locks_are_left_out_but_not_one_that_waited(trace):
     server, end = serving()
     hold(server, ("parse", "malloc"), 110, LOCK)

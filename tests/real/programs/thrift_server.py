@@ -20,7 +20,7 @@ class Shop:
         pass
 
 
-sys.path.append(sys.argv[2])
+sys.path.insert(0, sys.argv[2])
 TThreadedServer(importlib.import_module("shop.Shop").Processor(Shop()),
                 TServerSocket("127.0.0.1", int(sys.argv[1])), TFramedTransportFactory(),
                 TBinaryProtocolFactory()).serve()
