@@ -20,8 +20,8 @@ $(BPF_SOURCE:%.c=$(BUILD)/obj/%.o): $(BPF_SOURCE) | check-packages
 
 tidy/$(BPF_SOURCE): TIDY_CFLAGS = $(BPF_CFLAGS)
 
-# The first program is judged by the code that the shim uses for the later ones.
-JUDGE_OBJECTS := $(BUILD)/obj/preload/executable.o $(BUILD)/obj/preload/loader.o
+# The first program, and a seccomp filter, are judged by the code that the shim uses.
+JUDGE_OBJECTS := $(patsubst %,$(BUILD)/obj/preload/%.o,executable loader bpf_filter needed_calls)
 
 LOCK_FILES := $(patsubst %,$(BUILD)/share/heddle/%,$(wildcard locks/*.locks))
 

@@ -14,6 +14,7 @@
 #include "preload/record.h"
 #include "preload/register_places.h"
 #include "preload/rules.h"
+#include "preload/sandbox.h"
 #include "preload/stdio_hooks.h"
 #include "preload/thread.h"
 
@@ -98,6 +99,7 @@ Attachment heddle_attachment = {
     .describe = describe,
     .note_files = note_files,
     .map_probes = map_probes,
+    .filters = &sandbox_filters,
     .probes = &probe_state,
     .is_changing_probes = &process.is_changing_probes,
     .probe_routine = probe_routine,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "preload/boundaries.h"
+#include "preload/bpf_filter.h"
 #include "preload/layout.h"
 #include "preload/probe_orders.h"
 
@@ -58,6 +59,7 @@ typedef struct {
     void (*note_files)(MappedFilesRequest *request);
     /* Maps an order's file, and leaves the patching to the tracer. */
     void (*map_probes)(MapRequest *request);
+    _Atomic(BpfFilter *) *filters;
     ProbeState *probes;
     const _Atomic bool *is_changing_probes;
     void (*probe_routine)(void), (*loader_hook)(void);

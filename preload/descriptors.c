@@ -81,6 +81,8 @@ static void look_at_socket(int fd, const DescriptorHint *hint, DescriptorNote *n
     note->kind = type == SOCK_STREAM ? FD_STREAM : FD_DATAGRAM;
     if (type == SOCK_DGRAM && descriptor_segment_bytes(fd) > 0)
         descriptors_expect_segments();
+    size = sizeof note->network;
+    KERNEL(getsockopt, fd, SOL_SOCKET, SO_NETNS_COOKIE, &note->network, &size);
     note->local.size = note->remote.size = sizeof note->local.largest;
     if (KERNEL(getsockname, fd, &note->local.any, &note->local.size) != 0)
         note->local.size = 0;

@@ -101,6 +101,14 @@ static long exec_by_number(const Call *call, RowId id, long (*form)(Call *))
     return (int)form(&named);
 }
 
+static long set_up_io_uring(Call *call)
+{
+    const long returned = call_real_with_seven(call);
+    if (returned >= 0 && shim.ring_limit)
+        thread_note((Slot){.kind = SLOT_IO_URING}, NULL);
+    return returned;
+}
+
 long record_syscall(Call *call)
 {
     const long *arguments = call->arguments + 1;
@@ -124,6 +132,8 @@ long record_syscall(Call *call)
         break;
     case SYS_mlockall:
         return memory_lock_all(call, (int)first);
+    case SYS_io_uring_setup:
+        return set_up_io_uring(call);
     case SYS_mprotect:
         readable_memory_before(ID_mprotect, (const uint64_t *)arguments);
         break;

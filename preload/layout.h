@@ -22,7 +22,7 @@
 #define SOCKET_VARIABLE "HEDDLE_SOCKET"
 
 enum {
-    LAYOUT_VERSION = 6,
+    LAYOUT_VERSION = 7,
     MAX_RINGS = 32768,
     RING_SLOTS = 16384,
     FIRST_PAGE_SLOTS = 64,
@@ -108,6 +108,7 @@ typedef enum {
     SLOT_ROUTINE,       /* stack: the site at which the thread's start routine begins */
     SLOT_MAPPED,        /* MappingChange; object: as for SLOT_ASK_RULE */
     SLOT_PROBES_MISSED, /* it has loaded modules, and could not ask for their probes */
+    SLOT_IO_URING,      /* it has set one up */
     SLOT_UNMAPPED,      /* object: an address; stack: the pages from there that are not shared */
     /* These two are single slots, without bytes. They come just before a call's first event. */
     SLOT_CONTEXT,  /* stack: the call's; object: where its coroutine's stack begins, or 0 */
@@ -251,7 +252,8 @@ typedef struct {
 typedef struct {
     uint64_t handle;
     uint64_t inode, peer_inode;
-    uint32_t kind; /* DescriptorKind */
+    uint64_t network; /* SO_NETNS_COOKIE, or 0 */
+    uint32_t kind;    /* DescriptorKind */
     SocketAddress local, remote;
     int32_t peer_pid;
 } DescriptorNote;

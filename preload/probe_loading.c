@@ -15,6 +15,9 @@
 
 enum { SLICE_MS = 250 };
 
+/* Headers before Linux 6.3 lack it. */
+enum { GET_MEMORY_DENY_WRITE_EXECUTE = 66 };
+
 /* Guarded by the loader's lock. */
 static union {
     ProbeQuestion question;
@@ -57,8 +60,17 @@ static void write_patches(const MappedProbes *probes, bool goes_first)
             bytes_copy((void *)patch->address, patch->patched, patch->size);
 }
 
+static bool is_writable_code_forbidden(void)
+{
+    const long arguments[] = {0, PAGE_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC, 0, 0, 0};
+    return !sandbox_allows(SYS_mprotect, arguments) ||
+           KERNEL(prctl, GET_MEMORY_DENY_WRITE_EXECUTE) > 0;
+}
+
 static ProbeResult try_to_put_in(const ProbeOrder *order, int file)
 {
+    if (is_writable_code_forbidden())
+        return PROBES_FORBIDDEN;
     MappedProbes *probes = NULL;
     const ProbeResult result = probe_objects_map(order, file, &probes);
     if (result != PROBES_DONE)

@@ -3,12 +3,8 @@
 #include "preload/arena.h"
 #include "preload/kernel.h"
 #include "preload/real.h"
-#include "preload/sandbox.h"
 
 #include <sys/mman.h>
-
-/* Headers before Linux 6.3 lack it. */
-enum { GET_MEMORY_DENY_WRITE_EXECUTE = 66 };
 
 typedef struct {
     MappedProbes probes;
@@ -36,13 +32,6 @@ static void *find_segment(uint64_t address, uint32_t type)
         if (segments[i].p_type == type)
             return (void *)segments[i].p_vaddr;
     return NULL;
-}
-
-static bool is_new_code_forbidden(void)
-{
-    const long arguments[] = {0, PAGE_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC, 0, 0, 0};
-    return !sandbox_allows(SYS_mprotect, arguments) ||
-           KERNEL(prctl, GET_MEMORY_DENY_WRITE_EXECUTE) > 0;
 }
 
 static MappedProbes *find_record(const ProbeOrder *order)
@@ -116,8 +105,6 @@ static ProbeResult map_file(const ProbeOrder *order, int file, MappedProbes **re
 
 ProbeResult probe_objects_map(const ProbeOrder *order, int file, MappedProbes **mapped)
 {
-    if (is_new_code_forbidden())
-        return PROBES_FORBIDDEN;
     *mapped = find_record(order);
     if (*mapped && (*mapped)->order.patch_count != order->patch_count)
         return PROBES_FAILED;

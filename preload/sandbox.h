@@ -2,14 +2,11 @@
  * keeps each filter that it sees installed, and runs it before any call of its own. */
 #pragma once
 
-#include <linux/filter.h>
-#include <stdbool.h>
+#include "preload/bpf_filter.h"
 
-typedef struct BpfFilter {
-    struct BpfFilter *next;
-    unsigned length;
-    struct sock_filter code[];
-} BpfFilter;
+/* A filter binds one thread and its descendants. Holding all threads to it errs on the safe side.
+ * An attach adds those that came before the shim. */
+extern _Atomic(BpfFilter *) sandbox_filters __attribute__((visibility("hidden")));
 
 bool sandbox_allows(long number, const long *arguments);
 

@@ -221,6 +221,7 @@ static bool load_descriptor(Loader *loader, Bytes *in)
     descriptor.peer_pid = bytes_u32(in);
     descriptor.local = read_string(loader, in);
     descriptor.remote = read_string(loader, in);
+    descriptor.network = bytes_left(in) ? bytes_number(in) : 0;
     return !in->bad && store_by_key(loader, trace->descriptors, trace->descriptor_by_handle,
                                     descriptor.process, descriptor.handle, &descriptor);
 }

@@ -245,6 +245,8 @@ typedef struct {
     uint32_t peer_pid;      /* of a Unix socket, or 0 */
     const char *local;      /* "127.0.0.1:80", "[::1]:80", a path, "@abstract", or "" */
     const char *remote;
+    uint64_t
+        network; /* stands for a socket's network namespace until the next boot; 0 if unknown */
 } TraceDescriptor;
 
 /* Events of one thread that were dropped. */

@@ -452,6 +452,7 @@ void trace_writer_add_descriptor(TraceWriter *writer, const TraceDescriptor *des
                 descriptor->identity, descriptor->peer_identity, descriptor->peer_pid);
     put_string(writer, descriptor->local);
     put_string(writer, descriptor->remote);
+    put_number(writer, descriptor->network);
     end_record(writer, RECORD_DESCRIPTOR);
 }
 

@@ -1,5 +1,6 @@
 #include "collector/attach/helper.h"
 
+#include "collector/attach/confinement.h"
 #include "collector/attach/inject.h"
 #include "collector/attach/inspect.h"
 #include "collector/attach/probe_questions.h"
@@ -65,8 +66,10 @@ static void set_timeout(int socket, time_t seconds)
 /* Returns whether the process is as the order wants it. */
 static bool carry_out(const AttachOrder *order, int shared_fd, int socket, GError **error)
 {
+    if (order->kind == ORDER_JUDGE_FILTERS)
+        return confinement_admits_shim(order->pid, error);
     set_timeout(socket, STALL_LIMIT_MS / 1000);
-    const bool entered = shared_fd < 0
+    const bool entered = order->kind == ORDER_REPORT_THREADS
                              ? report_threads(order, pass_snapshot, &socket, error)
                              : inject_shim(order, shared_fd, pass_snapshot, &socket, error);
     set_timeout(socket, 0);
@@ -137,7 +140,8 @@ static bool send_order(Helper *helper, Collector *collector, const Watcher *watc
         return false;
     struct stat file = {0};
     fstat(shared_fd, &file);
-    AttachOrder order = {.pid = pid,
+    AttachOrder order = {.kind = ORDER_INJECT,
+                         .pid = pid,
                          .groups = collector_capture(collector)->recording->groups,
                          .inode = file.st_ino,
                          .wants_probes = watcher_wants_probes(watcher)};
@@ -191,8 +195,19 @@ bool helper_attach(Helper *helper, Collector *collector, Watcher *watcher, const
 
 bool helper_snapshot(Helper *helper, Capture *capture, pid_t pid, GError **error)
 {
-    message_send(helper->socket, &(AttachOrder){.pid = pid}, sizeof(AttachOrder), -1);
+    message_send(helper->socket, &(AttachOrder){ORDER_REPORT_THREADS, .pid = pid},
+                 sizeof(AttachOrder), -1);
     return read_reports(helper, capture, NULL, pid, error);
+}
+
+bool helper_judge_filters(Helper *helper, pid_t pid, GError **error)
+{
+    HelperReport report;
+    message_send(helper->socket, &(AttachOrder){ORDER_JUDGE_FILTERS, .pid = pid},
+                 sizeof(AttachOrder), -1);
+    if (recv(helper->socket, &report, sizeof report, 0) <= 0)
+        return fail(error, HELPER_NAME " has died");
+    return !*report.failure || fail(error, "%s", report.failure);
 }
 
 void helper_free(Helper *helper)

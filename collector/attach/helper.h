@@ -9,6 +9,9 @@ typedef struct Helper Helper;
 /* Call it before any thread starts. */
 Helper *helper_new(GError **error);
 
+/* Whether the process's seccomp filters let the shim in. The error completes "because". */
+bool helper_judge_filters(Helper *helper, pid_t pid, GError **error);
+
 /* Starts recording one more process, and puts its probes in. It is no longer traced when this
  * returns.
  */

@@ -1,5 +1,6 @@
 #include "collector/attach/inject.h"
 
+#include "collector/attach/confinement.h"
 #include "collector/attach/inspect.h"
 #include "collector/attach/loading.h"
 #include "collector/attach/mapped_files.h"
@@ -91,7 +92,8 @@ static bool try_to_enter(Attempt *attempt, int shared_fd, EntryResult *result, G
         return true;
     g_autoptr(Caller) caller = caller_begin(attempt->seized, thread, error);
     EntryRequest request = attempt->order->request;
-    if (!caller || (request.socket = caller_post_descriptor(caller, shared_fd, error)) < 0)
+    if (!caller || !confinement_tell_shim(attempt->seized, caller, &attempt->attachment, error) ||
+        (request.socket = caller_post_descriptor(caller, shared_fd, error)) < 0)
         return false;
     const bool asked =
         caller_ask(caller, (uint64_t)attempt->attachment.enter, &request, sizeof request, error);

@@ -4,6 +4,7 @@
 #include "collector/attach/snapshot.h"
 
 typedef struct {
+    enum { ORDER_INJECT, ORDER_REPORT_THREADS, ORDER_JUDGE_FILTERS } kind;
     pid_t pid;
     uint32_t groups; /* WATCH_ bits */
     uint64_t inode;  /* of the Region's memfd */

@@ -7,7 +7,6 @@
 #include "signal_frame.h"
 
 #include <errno.h>
-#include <linux/seccomp.h>
 #include <unistd.h>
 
 /* A loader that is at work, or an earlier heddle that is detaching, is waited for. */
@@ -53,26 +52,12 @@ static bool explain_denial(pid_t pid, const char *status, int cause, GError **er
     return fail(error, "it has changed its ids or made itself undumpable; run heddle as root");
 }
 
-/* As in a container that both were started in. Such filters already let Heddle do its work. */
-static bool shares_our_filters(pid_t tid, const char *status)
-{
-    g_autofree char *own = procfs_read("self/status");
-    g_autofree char *ours = procfs_link("self/ns/mnt"), *theirs = procfs_link("%d/ns/mnt", tid);
-    const int64_t count = procfs_field(status, "Seccomp_filters");
-    return count > 0 && count == procfs_field(own, "Seccomp_filters") && ours &&
-           g_strcmp0(ours, theirs) == 0;
-}
-
 static bool check_threads(pid_t pid, GError **error)
 {
     g_autoptr(GArray) tids = procfs_threads(pid);
     for (guint i = 0; i < tids->len; i++) {
         const pid_t tid = g_array_index(tids, pid_t, i);
         g_autofree char *status = procfs_read("%d/task/%d/status", pid, tid);
-        if (procfs_field(status, "Seccomp") > SECCOMP_MODE_DISABLED &&
-            !shares_our_filters(tid, status))
-            return fail(error, "seccomp confines it, and could kill it for loading the shim; run "
-                               "heddle in the same container, or start it with heddle record");
         if (status && strstr(status, SHADOW_STACK_STATUS))
             return fail(error, "it has a shadow stack, which forbids making calls in it; start it "
                                "with heddle record");

@@ -96,15 +96,14 @@ static bool open_shim(ShimLoad *loading, const char *path, GError **error)
     close(fd);
     if (number < 0)
         return false;
-    /* The loader keeps the name, so it must not be one that the program may come to use. */
+    /* The loader keeps the name, so it must not be one that the program may come to use. It is
+     * handed the descriptor, as the process may have no /proc. */
     g_autofree char *name = g_strdup_printf("/proc/thread-self/fd/././%d", number);
+    caller_offer_descriptor(loading->caller, number, name);
     const bool opened = open_library(loading, name, error);
-    caller_close_descriptor(loading->caller, number);
+    caller_withdraw_offer(loading->caller);
     if (!opened)
-        g_prefix_error(error,
-                       "it cannot load the shim; put a copy that it can read at %s in its "
-                       "own root. The loader says: ",
-                       path);
+        g_prefix_error(error, "it cannot load the shim: ");
     return opened;
 }
 

@@ -1,5 +1,6 @@
 #include "collector/attach/probe_questions.h"
 
+#include "collector/attach/confinement.h"
 #include "collector/attach/inject.h"
 #include "collector/attach/loading.h"
 #include "collector/os/loader_lists.h"
@@ -62,6 +63,7 @@ void probe_questions_ask(pid_t pid, int socket, bool (*announce)(int socket))
     g_autoptr(GHashTable) asked = g_hash_table_new(NULL, NULL);
     g_autofree ProbeQuestion *question = g_malloc(MAX_QUESTION_BYTES);
     *question = (ProbeQuestion){.reason = QUESTION_AT_ATTACH,
+                                .known_filters = confinement_known_filters(remote, &attachment),
                                 .routine = (uint64_t)attachment.probe_routine,
                                 .loader_hook = (uint64_t)attachment.loader_hook};
     for (int round = 0; round < 2; round++, question->loader_hook = 0) {

@@ -2,6 +2,7 @@
 
 #include "collector/os/message.h"
 #include "collector/ptrace/open_file.h"
+#include "collector/ptrace/seccomp.h"
 #include "common/fail.h"
 #include "preload/layout.h"
 #include "signal_frame.h"
@@ -38,6 +39,10 @@ struct Caller {
     Preserved preserved[MAX_PRESERVED];
     unsigned preserved_count;
     long last_result;
+    bool is_substituting; /* the call that the thread is in is skipped, and returns `substitute` */
+    long substitute;
+    const char *offered_path; /* opening this gives `offered_number`, once */
+    int offered_number;
     bool broken;
 };
 
@@ -68,6 +73,43 @@ static int64_t call_deadline_us(void)
     return g_get_monotonic_time() + CALL_LIMIT_S * G_TIME_SPAN_SECOND;
 }
 
+static bool opens_offered_path(const Caller *caller, const struct __ptrace_syscall_info *call)
+{
+    char path[PATH_MAX];
+    return caller->offered_path && call->entry.nr == SYS_openat &&
+           g_str_equal(remote_text(caller->seized->remote, call->entry.args[1], path, sizeof path),
+                       caller->offered_path);
+}
+
+/* A function that is called may make any system call, as the program's own malloc may. The kernel
+ * runs the filters only after this stop, so one that they forbid can still be left out. */
+static void screen_entry(Caller *caller, const struct __ptrace_syscall_info *call)
+{
+    SeizedThread *thread = caller->thread;
+    if (opens_offered_path(caller, call)) {
+        caller->substitute = caller->offered_number;
+        caller->offered_path = NULL;
+    } else if (!seccomp_allows(thread->tid, (long)call->entry.nr, call->entry.args)) {
+        caller->substitute = -EPERM;
+    } else {
+        return;
+    }
+    caller->is_substituting = true;
+    machine_set_syscall(&thread->registers, SYS_getpid, NULL, 0);
+    caller->broken |= !machine_set(thread->tid, &thread->registers);
+}
+
+static void finish_exit(Caller *caller, const struct __ptrace_syscall_info *call)
+{
+    SeizedThread *thread = caller->thread;
+    caller->last_result = call->exit.rval;
+    if (!caller->is_substituting)
+        return;
+    caller->is_substituting = false;
+    machine_set_result(&thread->registers, caller->substitute);
+    caller->broken |= !machine_set(thread->tid, &thread->registers);
+}
+
 /* Runs the thread until it enters our rt_sigreturn. */
 static bool run(Caller *caller, const Registers *registers, GError **error)
 {
@@ -81,10 +123,12 @@ static bool run(Caller *caller, const Registers *registers, GError **error)
         caller->broken = !seized_await(caller->seized, thread, deadline_us) || thread->fault;
         ptrace(PTRACE_GET_SYSCALL_INFO, thread->tid, sizeof call, &call);
         if (call.op == PTRACE_SYSCALL_INFO_EXIT)
-            caller->last_result = call.exit.rval;
-        if (call.op == PTRACE_SYSCALL_INFO_ENTRY && call.entry.nr == SYS_rt_sigreturn &&
-            call.stack_pointer == caller->context)
+            finish_exit(caller, &call);
+        if (call.op != PTRACE_SYSCALL_INFO_ENTRY)
+            continue;
+        if (call.entry.nr == SYS_rt_sigreturn && call.stack_pointer == caller->context)
             return true;
+        screen_entry(caller, &call);
     }
     if (thread->fault)
         return fail(error, "a call made in it was given up at SIG%s", sigabbrev_np(thread->fault));
@@ -97,6 +141,8 @@ static bool run(Caller *caller, const Registers *registers, GError **error)
 /* Returns minus the error number on failure. */
 static long system_call(Caller *caller, long number, const uint64_t arguments[SYSCALL_ARGUMENTS])
 {
+    if (!seccomp_allows(caller->thread->tid, number, arguments))
+        return -EPERM;
     Registers registers = parked_registers(caller);
     machine_set_syscall(&registers, number, arguments, SYSCALL_ARGUMENTS);
     return run(caller, &registers, NULL) ? caller->last_result : -ESRCH;
@@ -165,6 +211,12 @@ static bool move_to_own_stack(Caller *caller, GError **error)
 
 Caller *caller_begin(Seized *seized, SeizedThread *thread, GError **error)
 {
+    const uint64_t none[SYSCALL_ARGUMENTS] = {0};
+    if (!seccomp_allows(thread->tid, SYS_getpid, none) ||
+        !seccomp_allows(thread->tid, SYS_rt_sigreturn, none)) {
+        fail(error, "a seccomp filter forbids making calls in its thread %d", thread->tid);
+        return NULL;
+    }
     g_autofree Caller *caller = g_new(Caller, 1);
     *caller = (Caller){.seized = seized,
                        .thread = thread,
@@ -279,6 +331,28 @@ bool caller_ask(Caller *caller, uint64_t function, void *request, size_t bytes, 
         return fail(error, "it has exited");
     return remote_call(caller, function, caller->scratch, 0, error) &&
            (remote_read(remote, caller->scratch, request, bytes) || fail(error, "it has exited"));
+}
+
+uint64_t caller_map(Caller *caller, size_t bytes, GError **error)
+{
+    const long address = SYSTEM_CALL(caller, mmap, 0, bytes, PROT_READ | PROT_WRITE,
+                                     MAP_PRIVATE | MAP_ANONYMOUS, UINT64_MAX);
+    if (address >= 0)
+        return (uint64_t)address;
+    fail(error, "it cannot map memory for Heddle: %s", g_strerror((int)-address));
+    return 0;
+}
+
+void caller_offer_descriptor(Caller *caller, int number, const char *path)
+{
+    caller->offered_path = path;
+    caller->offered_number = number;
+}
+
+void caller_withdraw_offer(Caller *caller)
+{
+    if (g_steal_pointer(&caller->offered_path))
+        caller_close_descriptor(caller, caller->offered_number);
 }
 
 void caller_close_descriptor(Caller *caller, int number)

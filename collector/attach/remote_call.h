@@ -2,7 +2,8 @@
  *
  * The calls run on a stack that is mapped for them, since nothing tells how much of the thread's
  * own is free. Its state is left there as a signal frame, and each call returns into rt_sigreturn.
- * The thread is caught as it enters that; if its tracer dies, it goes on and restores itself. */
+ * The thread is caught as it enters that; if its tracer dies, it goes on and restores itself.
+ * A system call that its seccomp filters forbid is not made, and fails with EPERM. */
 #pragma once
 
 #include "collector/attach/seized.h"
@@ -37,5 +38,13 @@ int caller_post_descriptor(Caller *caller, int fd, GError **error);
 
 /* Gives the process `fd` itself, likewise. */
 int caller_give_descriptor(Caller *caller, int fd, GError **error);
+
+/* The next call that opens `path`, which is borrowed, gets the process's descriptor `number`
+ * instead, and owns it. Withdrawing the offer closes a descriptor that was not taken. */
+void caller_offer_descriptor(Caller *caller, int number, const char *path);
+void caller_withdraw_offer(Caller *caller);
+
+/* Private memory that the process keeps, or 0. */
+uint64_t caller_map(Caller *caller, size_t bytes, GError **error);
 
 void caller_close_descriptor(Caller *caller, int number);

@@ -105,6 +105,8 @@ static void look_at_socket(pid_t pid, int fd, DescriptorNote *note)
     struct ucred peer = {0};
     getsockopt(copy, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type});
     note->kind = type == SOCK_STREAM ? FD_STREAM : FD_DATAGRAM;
+    getsockopt(copy, SOL_SOCKET, SO_NETNS_COOKIE, &note->network,
+               &(socklen_t){sizeof note->network});
     note->local.size = note->remote.size = sizeof note->local.largest;
     if (getsockname(copy, &note->local.any, &note->local.size) != 0)
         note->local.size = 0;

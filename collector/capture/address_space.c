@@ -86,7 +86,8 @@ static void find_module(AddressSpace *space, pid_t tid, Mapping *mapping, uint64
         mapped_code_is_stubs(mapping->path)
             ? g_strdup(STUBS_NAME)
             : module_name_from_path(is_program ? space->program : mapping->path);
-    KnownModule *known = fd >= 0 ? module_table_open(modules, fd, mapping->path, name)
+    g_autofree char *root = procfs_foreign_root(tid);
+    KnownModule *known = fd >= 0 ? module_table_open(modules, fd, mapping->path, name, root)
                          : !mapping->inode
                              ? module_table_vdso(modules, mapping->end - mapping->start)
                              : NULL;

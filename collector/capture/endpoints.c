@@ -1,5 +1,6 @@
 #include "collector/capture/endpoints.h"
 
+#include "collector/os/network_namespace.h"
 #include "collector/os/procfs.h"
 
 #include <arpa/inet.h>
@@ -42,8 +43,8 @@ char *endpoints_format(const SocketAddress *address)
                            ntohs(four->sin_port));
 }
 
-/* 0 until the peer has been accepted, after it has closed, and in another network namespace. */
-static uint64_t find_unix_peer(uint64_t inode)
+/* Takes over a netlink socket, or -1. */
+static uint64_t ask_for_unix_peer(int fd, uint64_t inode)
 {
     const struct {
         struct nlmsghdr header;
@@ -59,7 +60,6 @@ static uint64_t find_unix_peer(uint64_t inode)
         struct rtattr attribute;
         uint32_t peer;
     } reply = {0};
-    const int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_SOCK_DIAG);
     if (fd < 0)
         return 0;
     const bool answered = send(fd, &request, sizeof request, 0) > 0 &&
@@ -69,6 +69,18 @@ static uint64_t find_unix_peer(uint64_t inode)
                    reply.attribute.rta_type == UNIX_DIAG_PEER
                ? reply.peer
                : 0;
+}
+
+/* 0 until the peer has been accepted, and after it has closed. The kernel answers only in the
+ * socket's network namespace, which is ours if a service manager made it. */
+static uint64_t find_unix_peer(pid_t tid, uint64_t inode)
+{
+    const int type = SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK;
+    const uint64_t peer = ask_for_unix_peer(socket(AF_NETLINK, type, NETLINK_SOCK_DIAG), inode);
+    return peer || !network_namespace_if_foreign(tid)
+               ? peer
+               : ask_for_unix_peer(
+                     network_namespace_socket(tid, AF_NETLINK, type, NETLINK_SOCK_DIAG), inode);
 }
 
 static bool is_socket(const DescriptorNote *note)
@@ -138,7 +150,8 @@ void endpoints_add_described(Recording *recording, ProcessId process, const Desc
         .peer_identity = note->peer_inode,
         .peer_pid = (uint32_t)note->peer_pid,
         .local = local && note->kind != FD_EVENTFD && note->kind != FD_EPOLL ? local : "",
-        .remote = remote};
+        .remote = remote,
+        .network = note->network};
     trace_writer_add_descriptor(recording->writer, &descriptor);
     recording_change_sockets(recording,
                              &(SocketChange){time_ns, note->handle, process, CHANGE_DESCRIBE,
@@ -157,7 +170,7 @@ DescriptorKind endpoints_add_descriptor(Recording *recording, ProcessId process,
         recording_note(recording, NOTE_WARNING,
                        "a process's descriptors cannot be read, so an inherited eventfd is missed");
     if (is_socket(note) && tid && note->local.any.sa_family == AF_UNIX)
-        whole.peer_inode = find_unix_peer(note->inode);
+        whole.peer_inode = find_unix_peer(tid, note->inode);
     if (whole.kind == FD_EVENTFD) {
         /* All eventfds share one inode. */
         g_autofree char *facts = procfs_read("%d/fdinfo/%u", tid, fd);

@@ -58,11 +58,12 @@ void module_table_free(ModuleTable *table)
     g_free(table);
 }
 
-static KnownModule *add_module(ModuleTable *table, char *identity, Module *module)
+static KnownModule *add_module(ModuleTable *table, char *identity, Module *module, const char *root)
 {
     KnownModule *known = NULL;
     if (module) {
         module_set_debug_search(module, table->search);
+        module_set_root(module, root);
         known = g_new(KnownModule, 1);
         *known = (KnownModule){.module = module,
                                .id = NO_ID,
@@ -76,7 +77,8 @@ static KnownModule *add_module(ModuleTable *table, char *identity, Module *modul
     return known;
 }
 
-KnownModule *module_table_open(ModuleTable *table, int fd, const char *path, const char *name)
+KnownModule *module_table_open(ModuleTable *table, int fd, const char *path, const char *name,
+                               const char *root)
 {
     struct stat file = {0};
     fstat(fd, &file);
@@ -85,7 +87,8 @@ KnownModule *module_table_open(ModuleTable *table, int fd, const char *path, con
                         file.st_mtime, file.st_mtim.tv_nsec, name);
     void *known = NULL;
     if (!g_hash_table_lookup_extended(table->by_identity, identity, NULL, &known))
-        return add_module(table, g_steal_pointer(&identity), module_open_as(fd, path, name, NULL));
+        return add_module(table, g_steal_pointer(&identity), module_open_as(fd, path, name, NULL),
+                          root);
     close(fd);
     return known;
 }
@@ -97,7 +100,7 @@ KnownModule *module_table_vdso(ModuleTable *table, size_t bytes)
     const void *image = (void *)getauxval(AT_SYSINFO_EHDR);
     if (g_hash_table_contains(table->by_identity, name) || !image)
         return g_hash_table_lookup(table->by_identity, name);
-    return add_module(table, g_strdup(name), module_open_memory(image, bytes, "vdso", NULL));
+    return add_module(table, g_strdup(name), module_open_memory(image, bytes, "vdso", NULL), NULL);
 }
 
 ModuleId module_table_id(ModuleTable *table, const Module *module)

@@ -19,8 +19,10 @@ typedef struct {
 ModuleTable *module_table_new(TraceWriter *writer, const DebugSearch *search);
 void module_table_free(ModuleTable *table);
 
-/* Takes over `fd`. A file is one module for each name; NULL if it is no ELF file. */
-KnownModule *module_table_open(ModuleTable *table, int fd, const char *path, const char *name);
+/* Takes over `fd`. A file is one module for each name; NULL if it is no ELF file. `root` is as
+ * for module_set_root(). */
+KnownModule *module_table_open(ModuleTable *table, int fd, const char *path, const char *name,
+                               const char *root);
 KnownModule *module_table_vdso(ModuleTable *table, size_t bytes);
 
 /* Adds the module to the trace, unless it is there. */

@@ -1,6 +1,7 @@
 #include "collector/capture/task_table.h"
 
 #include "collector/capture/boundaries.h"
+#include "collector/capture/io_uring.h"
 #include "collector/capture/program_name.h"
 #include "collector/capture/shared_mappings.h"
 #include "collector/os/procfs.h"
@@ -47,6 +48,15 @@ void task_table_read_mappings(TaskTable *tasks, uint64_t time_ns)
 {
     HASH_TABLE_FOR_EACH(tasks->by_pid, pid, tracee)
         shared_mappings_read(tracee, time_ns);
+}
+
+void task_table_look_for_io_uring(TaskTable *tasks, uint64_t now_ns)
+{
+    enum { MAX_LOOKS = 8 };
+    unsigned looks = 0;
+    HASH_TABLE_FOR_EACH(tasks->by_pid, pid, tracee)
+        if (looks < MAX_LOOKS)
+            looks += io_uring_look_for(tracee, now_ns);
 }
 
 void task_table_end_framing(TaskTable *tasks)

@@ -45,6 +45,8 @@ Tracee *task_table_find(const TaskTable *tasks, pid_t pid);
 TracedThread *task_table_find_thread(const TaskTable *tasks, pid_t pid, pid_t tid);
 /* Reads each process's shared mappings, after a time in which its calls were not watched. */
 void task_table_read_mappings(TaskTable *tasks, uint64_t time_ns);
+/* Call a few times a second. Each call looks at a few processes. */
+void task_table_look_for_io_uring(TaskTable *tasks, uint64_t now_ns);
 /* Frames what is left of the sockets' bytes, for a trace that is about to end. */
 void task_table_end_framing(TaskTable *tasks);
 /* Marks the image that had this pid as gone. */

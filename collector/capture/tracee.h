@@ -23,6 +23,9 @@ typedef struct {
     char *executable; /* the file itself */
     AddressSpace *space;
     WritableMemory writable;
+    struct {
+        uint64_t sought_ns, pause_ns;
+    } io_uring;
     GArray *ever_shared; /* Extent, ascending: where it or its forks have had shared memory */
     GHashTable *threads; /* the living TracedThread, by handle; not owned */
     GHashTable *by_tid;  /* the same */

@@ -56,6 +56,7 @@ static void read_mappings_again(const Run *run)
 {
     RECORDING_LOCKED(run->recording);
     task_table_read_mappings(run->capture->tasks, clock_now_ns(&run->recording->clock));
+    task_table_look_for_io_uring(run->capture->tasks, clock_now_ns(&run->recording->clock));
 }
 
 static void add_shimless(Attaching *attaching, pid_t pid)
@@ -78,7 +79,7 @@ static bool attach_with_shim(Attaching *attaching, pid_t pid, GError **error)
 {
     Run *run = &attaching->run;
     g_autofree char *shim = program_find_shim(error);
-    return shim &&
+    return shim && helper_judge_filters(attaching->helper, pid, error) &&
            helper_attach(attaching->helper, run->collector, run->watcher, shim, pid, error) &&
            watcher_set_breakpoints(run->watcher, pid, error);
 }

@@ -181,10 +181,11 @@ static json_t *describe_descriptor(const Trace *trace, ThreadId thread, uint64_t
     if (index == NO_ID)
         return NULL;
     const TraceDescriptor *descriptor = trace_descriptor(trace, index);
-    return json_pack("{si ss ss ss sI sI sI}", "fd", (int)(uint32_t)handle, "kind",
+    return json_pack("{si ss ss ss sI sI sI sI}", "fd", (int)(uint32_t)handle, "kind",
                      channel_name(descriptor->kind), "local", descriptor->local, "remote",
                      descriptor->remote, "identity", NUMBER(descriptor->identity), "peer_identity",
-                     NUMBER(descriptor->peer_identity), "peer_pid", NUMBER(descriptor->peer_pid));
+                     NUMBER(descriptor->peer_identity), "peer_pid", NUMBER(descriptor->peer_pid),
+                     "network", NUMBER(descriptor->network));
 }
 
 static void add_endpoints(json_t *report, const Trace *trace, const TraceCall *call, Role role)

@@ -1,4 +1,5 @@
-/* Who listens on a TCP port, in Heddle's own network namespace. */
+/* Who listens on a TCP port, in Heddle's own network namespace or else in the one other that has
+ * it. */
 #pragma once
 
 #include <glib.h>

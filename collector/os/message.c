@@ -10,35 +10,38 @@ typedef union {
     char bytes[CMSG_SPACE(sizeof(int))];
 } Control;
 
-static int open_at(const char *address, bool listens)
+/* Returns `fd`, or closes it. */
+static int open_at(int fd, const char *address, bool listens)
 {
+    if (fd < 0)
+        return -1;
     struct sockaddr_un place = {.sun_family = AF_UNIX};
     const size_t length = g_strlcpy(place.sun_path, address, sizeof place.sun_path);
-    if (length >= sizeof place.sun_path) {
-        errno = ENAMETOOLONG;
-        return -1;
-    }
     if (address[0] == '@')
         place.sun_path[0] = '\0';
     const socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length);
-    const int fd =
-        socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | (listens ? SOCK_NONBLOCK : 0), 0);
-    if (fd < 0 ||
-        (listens ? bind(fd, (struct sockaddr *)&place, size) == 0 && listen(fd, SOMAXCONN) == 0
-                 : connect(fd, (struct sockaddr *)&place, size) == 0))
+    if (length >= sizeof place.sun_path)
+        errno = ENAMETOOLONG;
+    else if (listens ? bind(fd, (struct sockaddr *)&place, size) == 0 && listen(fd, SOMAXCONN) == 0
+                     : connect(fd, (struct sockaddr *)&place, size) == 0)
         return fd;
     close(fd);
     return -1;
 }
 
+int message_listen_with(int socket, const char *address)
+{
+    return open_at(socket, address, true);
+}
+
 int message_listen(const char *address)
 {
-    return open_at(address, true);
+    return message_listen_with(socket(AF_UNIX, MESSAGE_LISTENER_TYPE, 0), address);
 }
 
 int message_connect(const char *address)
 {
-    return open_at(address, false);
+    return open_at(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), address, false);
 }
 
 bool message_send(int socket, const void *bytes, size_t size, int fd)

@@ -10,6 +10,10 @@
 int message_listen(const char *address);
 int message_connect(const char *address);
 
+/* Takes over a Unix socket of this type, or -1. */
+#define MESSAGE_LISTENER_TYPE (SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK)
+int message_listen_with(int socket, const char *address);
+
 /* `fd` is -1 for none. */
 bool message_send(int socket, const void *bytes, size_t size, int fd);
 

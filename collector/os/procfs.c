@@ -1,6 +1,9 @@
 #include "collector/os/procfs.h"
 
+#include "common/files.h"
+
 #include <linux/seccomp.h>
+#include <unistd.h>
 
 #define FORMAT_PATH(path, format)                                \
     va_list arguments;                                           \
@@ -35,12 +38,35 @@ int64_t procfs_field(const char *text, const char *name)
     return g_ascii_isdigit(*last) ? g_ascii_strtoll(last, NULL, 10) : -1;
 }
 
+uint64_t procfs_mask(const char *text, const char *name)
+{
+    g_autofree char *label = g_strconcat("\n", name, ":", NULL);
+    const char *line = text ? strstr(text, label) : NULL;
+    return line ? g_ascii_strtoull(line + strlen(label), NULL, 16) : 0;
+}
+
 bool procfs_has_signal(pid_t tid, const char *set, int number)
 {
-    g_autofree char *label = g_strconcat("\n", set, ":", NULL);
     g_autofree char *status = procfs_read("%d/status", tid);
-    const char *line = status ? strstr(status, label) : NULL;
-    return line && (g_ascii_strtoull(line + strlen(label), NULL, 16) >> (number - 1) & 1);
+    return procfs_mask(status, set) >> (number - 1) & 1;
+}
+
+uint64_t procfs_namespace(pid_t tid, const char *kind)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/ns/%s", tid, kind);
+    struct stat file;
+    return stat(path, &file) == 0 ? file.st_ino : 0;
+}
+
+char *procfs_foreign_root(pid_t tid)
+{
+    g_autofree char *root = g_strdup_printf("/proc/%d/root", tid);
+    struct stat ours, theirs;
+    return stat("/", &ours) == 0 && stat(root, &theirs) == 0 &&
+                   (!file_is_same(&ours, &theirs) ||
+                    procfs_namespace(tid, "mnt") != procfs_namespace(getpid(), "mnt"))
+               ? g_steal_pointer(&root)
+               : NULL;
 }
 
 bool procfs_has_own_seccomp_filter(pid_t tid)

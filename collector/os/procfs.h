@@ -13,8 +13,17 @@ char *procfs_link(const char *format, ...) G_GNUC_PRINTF(1, 2);
 /* The number after "\nNAME:" in such a text, or -1. Of several on the line, the last. */
 int64_t procfs_field(const char *text, const char *name);
 
+/* The same for a set of bits, which is in hexadecimal; or 0. */
+uint64_t procfs_mask(const char *text, const char *name);
+
 /* Whether a thread's status has the signal in that set, such as "SigCgt". */
 bool procfs_has_signal(pid_t tid, const char *set, int number);
+
+/* The inode of a thread's namespace of a kind such as "net", or 0 if it cannot be read. */
+uint64_t procfs_namespace(pid_t tid, const char *kind);
+
+/* A path to the thread's root folder if it may see other files than we do, or else NULL. */
+char *procfs_foreign_root(pid_t tid);
 
 /* Whether a thread is in strict seccomp mode or has more filters than we have, which may kill it
  * for any system call. */

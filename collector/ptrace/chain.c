@@ -1,6 +1,6 @@
 #include "collector/ptrace/chain.h"
 
-#include "collector/os/procfs.h"
+#include "collector/ptrace/seccomp.h"
 #include "collector/ptrace/stub.h"
 
 #include <sys/syscall.h>
@@ -87,16 +87,15 @@ ContinuationStep *chain_add_call(Chain *chain, uint64_t expected)
 
 ContinuationStep *chain_add_poll(Chain *chain)
 {
-    /* A filter of the program's own may kill it for any call but the one that it made. */
-    if (procfs_has_own_seccomp_filter(chain->target->tid))
-        return NULL;
     Continuation *continuation = &chain->continuation;
     continuation->poll = (struct pollfd){.fd = chain->call->file.fd,
                                          .events = chain->call->sends ? POLLOUT : POLLIN};
     const uint64_t arguments[STEP_ARGUMENTS] = {chain_address(chain, &continuation->poll), 1,
                                                 continuation->deadline_us ? time_left_ms(chain)
                                                                           : (uint64_t)-1};
-    return chain_add(chain, SYS_poll, arguments, 1);
+    return seccomp_allows(chain->target->tid, SYS_poll, arguments)
+               ? chain_add(chain, SYS_poll, arguments, 1)
+               : NULL;
 }
 
 void chain_end(Chain *chain)

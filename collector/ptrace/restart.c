@@ -2,6 +2,7 @@
 
 #include "collector/os/procfs.h"
 #include "collector/ptrace/partial.h"
+#include "collector/ptrace/seccomp.h"
 #include "collector/ptrace/stub.h"
 
 #include <errno.h>
@@ -133,6 +134,18 @@ static bool return_to_call(Restart *restart, const Target *target, Registers *re
     return true;
 }
 
+/* The kernel resumes a sleep by restart_syscall, which a filter may punish although the program
+ * never asked for it. Such a call is made afresh instead. */
+static void avoid_forbidden_restart(pid_t tid, Registers *registers)
+{
+    if (machine_syscall(registers) < 0 || machine_result(registers) != -ERESTART_RESTARTBLOCK ||
+        !seccomp_may_read_filters() ||
+        seccomp_allows(tid, SYS_restart_syscall, (uint64_t[SYSCALL_ARGUMENTS]){0}))
+        return;
+    machine_set_result(registers, -ERESTARTNOHAND);
+    machine_set(tid, registers);
+}
+
 void restart_hold(Restart *restart, const Target *target)
 {
     if (restart->is_held)
@@ -142,6 +155,7 @@ void restart_hold(Restart *restart, const Target *target)
     Registers registers;
     if (!machine_get(target->tid, &registers) || !return_to_call(restart, target, &registers))
         return;
+    avoid_forbidden_restart(target->tid, &registers);
     const SyscallRow *row = syscall_row(machine_syscall(&registers));
     if (!row)
         return;

@@ -26,6 +26,7 @@ struct Collector {
     void *probes_context;
     uint64_t name, key;
     Connections *connections;
+    GuestListeners *guests; /* NULL for the daemon, whose socket is a file */
     Server *server;
     int ended_fd, named_fd; /* eventfds: a tree has ended; the awaited names are there */
     guint ended_source, tick_source;
@@ -53,11 +54,11 @@ static ProcessId find_launcher(Collector *collector, uint64_t birth)
 }
 
 /* These two return the memory to give the program, or -1. */
-static int add_tree(Collector *collector, Tracee *root, GError **error)
+static int add_tree(Collector *collector, Tracee *root, bool is_attached, GError **error)
 {
     int shared_fd = -1;
-    ForkTree *tree =
-        fork_tree_new(collector->server, root, tree_ended, collector, &shared_fd, error);
+    ForkTree *tree = fork_tree_new(collector->server, collector->guests, root, is_attached,
+                                   tree_ended, collector, &shared_fd, error);
     if (tree)
         g_ptr_array_add(collector->trees, tree);
     else if (shared_fd >= 0)
@@ -86,7 +87,7 @@ static int admit_tree(Collector *collector, struct ucred peer, const Hello *hell
     Tracee *root = tracee_new(collector->capture->tasks, peer.pid,
                               hello->birth ? ORIGIN_EXEC : ORIGIN_START, launcher);
     g_autoptr(GError) error = NULL;
-    const int shared_fd = add_tree(collector, root, &error);
+    const int shared_fd = add_tree(collector, root, false, &error);
     collector->joined = true;
     if (shared_fd < 0)
         recording_note(recording, NOTE_UNTRACED, "pid %d was not traced: %s", peer.pid,
@@ -112,8 +113,11 @@ static void admit(Collector *collector, int socket, struct ucred peer, const Hel
 int collector_adopt(Collector *collector, pid_t pid, GError **error)
 {
     RECORDING_LOCKED(collector->recording);
+    /* The shim connects when the program loads a library. */
+    if (collector->guests)
+        guest_listeners_reach(collector->guests, pid);
     Tracee *root = tracee_new(collector->capture->tasks, pid, ORIGIN_ATTACH, NO_ID);
-    return add_tree(collector, root, error);
+    return add_tree(collector, root, true, error);
 }
 
 static bool is_probe_question(const Collector *collector, const ClientMessage *message)
@@ -166,6 +170,9 @@ static void maintain(Collector *collector)
     clock_correct(&recording->clock);
     object_namer_tick(collector->capture->objects);
     launches_settle(collector->capture->tasks->launches, clock_now_ns(&recording->clock));
+    task_table_look_for_io_uring(collector->capture->tasks, clock_now_ns(&recording->clock));
+    if (collector->guests)
+        guest_listeners_tick(collector->guests);
     if (collector->ticks++ % TICKS_PER_FLUSH == 0)
         trace_writer_flush(recording->writer);
 }
@@ -200,7 +207,7 @@ Collector *collector_new_at(int listener, Capture *capture, const CollectorHooks
         .connections = listener < 0 ? NULL : connections_new(listener, receive, collector),
         .ended_fd = listener < 0 ? -1 : eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
         .trees = g_ptr_array_new_with_free_func((GDestroyNotify)fork_tree_free)};
-    if (collector->ended_fd < 0) {
+    if (!collector->connections || collector->ended_fd < 0) {
         fail(error, "cannot listen for programs: %s", g_strerror(errno));
         return NULL;
     }
@@ -227,6 +234,7 @@ Collector *collector_new(Capture *capture, GHookFunc changed, void *context, GEr
     if (collector) {
         collector->name = random[0];
         collector->key = random[1];
+        collector->guests = guest_listeners_new(collector->connections, address);
     }
     return collector;
 }
@@ -379,8 +387,9 @@ void collector_free(Collector *collector)
 {
     g_clear_handle_id(&collector->ended_source, g_source_remove);
     g_clear_handle_id(&collector->tick_source, g_source_remove);
-    g_clear_pointer(&collector->connections, connections_free);
     g_ptr_array_unref(collector->trees);
+    g_clear_pointer(&collector->guests, guest_listeners_free);
+    g_clear_pointer(&collector->connections, connections_free);
     g_clear_pointer(&collector->server, server_free);
     if (collector->ended_fd >= 0)
         close(collector->ended_fd);

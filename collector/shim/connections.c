@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <glib-unix.h>
+#include <sys/epoll.h>
 #include <unistd.h>
 
 enum { MAX_MESSAGE_BYTES = MAX_QUESTION_BYTES, REQUEST_START = '{' };
@@ -20,6 +21,7 @@ typedef struct {
 
 struct Connections {
     int listener;
+    int listeners;         /* an epoll set of that one and any that were added */
     guint listener_source; /* 0 while there is no descriptor to accept with */
     ClientHandler *handle;
     void *context;
@@ -58,10 +60,13 @@ static gboolean receive(int fd, G_GNUC_UNUSED GIOCondition condition, void *data
     return G_SOURCE_CONTINUE;
 }
 
-static gboolean accept_client(int listener, G_GNUC_UNUSED GIOCondition condition, void *data)
+static gboolean accept_client(int listeners, G_GNUC_UNUSED GIOCondition condition, void *data)
 {
     Connections *all = data;
-    const int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    struct epoll_event ready;
+    if (epoll_wait(listeners, &ready, 1, 0) != 1)
+        return G_SOURCE_CONTINUE;
+    const int fd = accept4(ready.data.fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (fd >= 0) {
         PendingClient *client = g_new(PendingClient, 1);
         *client = (PendingClient){all, fd, g_unix_fd_add(fd, G_IO_IN, receive, client),
@@ -82,13 +87,32 @@ void connections_tick(Connections *all)
             g_ptr_array_remove_index_fast(all->waiting, i);
     }
     if (!all->listener_source)
-        all->listener_source = g_unix_fd_add(all->listener, G_IO_IN, accept_client, all);
+        all->listener_source = g_unix_fd_add(all->listeners, G_IO_IN, accept_client, all);
+}
+
+void connections_add_listener(Connections *all, int listener)
+{
+    epoll_ctl(all->listeners, EPOLL_CTL_ADD, listener,
+              &(struct epoll_event){EPOLLIN, {.fd = listener}});
+}
+
+void connections_close_listener(Connections *all, int listener)
+{
+    epoll_ctl(all->listeners, EPOLL_CTL_DEL, listener, NULL);
+    close(listener);
 }
 
 Connections *connections_new(int listener, ClientHandler *handle, void *context)
 {
+    const int listeners = epoll_create1(EPOLL_CLOEXEC);
+    if (listeners < 0) {
+        close(listener);
+        return NULL;
+    }
     Connections *all = g_new(Connections, 1);
-    *all = (Connections){listener, 0, handle, context, g_ptr_array_new_with_free_func(free_client)};
+    *all = (Connections){listener, listeners, 0,
+                         handle,   context,   g_ptr_array_new_with_free_func(free_client)};
+    connections_add_listener(all, listener);
     connections_tick(all);
     return all;
 }
@@ -97,6 +121,7 @@ void connections_free(Connections *all)
 {
     g_clear_handle_id(&all->listener_source, g_source_remove);
     close(all->listener);
+    close(all->listeners);
     g_ptr_array_unref(all->waiting);
     g_free(all);
 }
@@ -110,7 +135,7 @@ bool connections_greet_until(Connections *all, int fd, int other_fd)
             const PendingClient *client = all->waiting->pdata[i];
             polls[i] = (GPollFD){client->has_asked ? -1 : client->fd, G_IO_IN, 0};
         }
-        polls[count] = (GPollFD){all->listener_source ? all->listener : -1, G_IO_IN, 0};
+        polls[count] = (GPollFD){all->listener_source ? all->listeners : -1, G_IO_IN, 0};
         polls[count + 1] = (GPollFD){fd, G_IO_IN, 0};
         polls[count + 2] = (GPollFD){other_fd, G_IO_IN, 0};
         g_poll(polls, count + 3, -1);
@@ -119,7 +144,7 @@ bool connections_greet_until(Connections *all, int fd, int other_fd)
             if (polls[i].revents && !has_asked(all->waiting->pdata[i]))
                 receive(polls[i].fd, G_IO_IN, all->waiting->pdata[i]);
         if (polls[count].revents)
-            accept_client(all->listener, G_IO_IN, all);
+            accept_client(all->listeners, G_IO_IN, all);
         if (polls[count + 1].revents || polls[count + 2].revents)
             return polls[count + 1].revents != 0;
     }

@@ -18,9 +18,13 @@ typedef struct {
 
 typedef void ClientHandler(void *context, const ClientMessage *message);
 
-/* Takes over `listener`. */
+/* Takes over `listener`. NULL, with errno set, on failure. */
 Connections *connections_new(int listener, ClientHandler *handle, void *context);
 void connections_free(Connections *connections);
+
+/* Accepts from one more until it is closed, which only the main context may do. */
+void connections_add_listener(Connections *connections, int listener);
+void connections_close_listener(Connections *connections, int listener);
 
 /* Call a few times a second. It drops those that stay silent. */
 void connections_tick(Connections *connections);

@@ -76,7 +76,7 @@ static void serve(void *context, bool was_called)
     }
 }
 
-static bool start_serving(ForkTree *tree, Recording *recording, pid_t pid, GError **error)
+static bool start_serving(ForkTree *tree, Recording *recording, bool knows_filters, GError **error)
 {
     Region *region = tree->drain.memory.region;
     uint64_t seed = 0;
@@ -87,7 +87,7 @@ static bool start_serving(ForkTree *tree, Recording *recording, pid_t pid, GErro
     tree->drain.keys = payload_keys_new(&key);
     region->first_key = key;
     region->uses_tsc = recording->clock.uses_tsc;
-    region->may_read_cpu = !procfs_has_own_seccomp_filter(pid);
+    region->may_read_cpu = knows_filters;
     region->ring_limit = tree->drain.memory.ring_limit;
     region->heartbeat = 1;
     region->next_stack = STACK_FIRST_REMEMBERED;
@@ -99,8 +99,8 @@ static bool start_serving(ForkTree *tree, Recording *recording, pid_t pid, GErro
     return true;
 }
 
-ForkTree *fork_tree_new(Server *server, Tracee *root, GHookFunc ended, void *context,
-                        int *shared_fd, GError **error)
+ForkTree *fork_tree_new(Server *server, GuestListeners *guests, Tracee *root, bool is_attached,
+                        GHookFunc ended, void *context, int *shared_fd, GError **error)
 {
     ForkTree *tree = g_new0(ForkTree, 1);
     tree->server = server;
@@ -108,11 +108,13 @@ ForkTree *fork_tree_new(Server *server, Tracee *root, GHookFunc ended, void *con
     tree->context = context;
     Drain *drain = &tree->drain;
     drain_start(drain, root);
+    drain->guests = guests;
     *shared_fd = -1;
     if (shared_memory_create(&drain->memory, error) &&
         ((*shared_fd = shared_memory_share(&drain->memory)) >= 0 ||
          fail(error, "cannot share memory through /proc: %s", g_strerror(errno))) &&
-        start_serving(tree, root->recording, root->pid, error))
+        start_serving(tree, root->recording,
+                      is_attached || !procfs_has_own_seccomp_filter(root->pid), error))
         return tree;
     drain_finish(drain, false);
     shared_memory_clear(&drain->memory);

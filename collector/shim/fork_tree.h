@@ -3,14 +3,16 @@
 #pragma once
 
 #include "collector/capture/task_table.h"
+#include "collector/shim/guest_listeners.h"
 #include "collector/shim/server.h"
 
 typedef struct ForkTree ForkTree;
 
 /* Takes over `root`. `ended` is called, on the server's thread, after its last process has.
- * The program is to be given `*shared_fd`, which the caller then closes. */
-ForkTree *fork_tree_new(Server *server, Tracee *root, GHookFunc ended, void *context,
-                        int *shared_fd, GError **error);
+ * The program is to be given `*shared_fd`, which the caller then closes. An attach tells the
+ * shim of the seccomp filters that it did not see installed. */
+ForkTree *fork_tree_new(Server *server, GuestListeners *guests, Tracee *root, bool is_attached,
+                        GHookFunc ended, void *context, int *shared_fd, GError **error);
 
 /* Drains it now, from the calling thread. */
 void fork_tree_drain(ForkTree *tree);

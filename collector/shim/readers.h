@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collector/capture/task_table.h"
+#include "collector/shim/guest_listeners.h"
 #include "collector/shim/pending_context.h"
 #include "collector/shim/probed_calls.h"
 #include "collector/shim/remembered_stacks.h"
@@ -43,6 +44,7 @@ typedef struct {
     Recording *recording;
     TaskTable *tasks;
     ProbeTable *probes;
+    GuestListeners *guests; /* may be NULL */
     SharedMemory memory;
     Tracee *root;          /* the image that joined; the others were forked from it */
     GHashTable *tracees;   /* by token */

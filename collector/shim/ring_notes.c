@@ -2,6 +2,7 @@
 
 #include "collector/capture/boundaries.h"
 #include "collector/capture/endpoints.h"
+#include "collector/capture/io_uring.h"
 #include "collector/capture/shared_mappings.h"
 #include "collector/os/procfs.h"
 #include "preload/probe_orders.h"
@@ -155,12 +156,16 @@ static bool add_cpu_span(Recording *recording, const TracedThread *thread, const
     return true;
 }
 
-static bool add_launch(const Tracee *tracee, const RingNote *note)
+static bool add_launch(const Drain *drain, const TracedThread *thread, const RingNote *note)
 {
+    const Tracee *tracee = thread->tracee;
     TaskTable *tasks = tracee->tasks;
     if (note->slot.stack >= VERDICT_COUNT)
         return false;
     launches_add(tasks->launches, note->slot.object, tracee->id, note->slot.stack, note->text);
+    /* The launcher waits until this note has been read. */
+    if (note->slot.stack == VERDICT_ENTERS && drain->guests)
+        guest_listeners_reach(drain->guests, thread->tid);
     /* Its clock would run on through an exec of a program that is not traced. */
     if (note->slot.stack != VERDICT_ENTERS && tracee->pid == tasks->child.pid)
         tasks->child.thread = NO_ID;
@@ -224,7 +229,7 @@ bool ring_note_apply(Drain *drain, RingReader *reader, const RingNote *note)
         add_address(drain, note);
         return true;
     case SLOT_LAUNCH:
-        return add_launch(tracee, note);
+        return add_launch(drain, reader->thread, note);
     case SLOT_LAUNCH_FAILED:
         launches_remove(drain->tasks->launches, note->slot.object);
         return true;
@@ -232,6 +237,9 @@ bool ring_note_apply(Drain *drain, RingReader *reader, const RingNote *note)
         recording_note(recording, NOTE_REMARK,
                        "%s uses a socket through stdio, whose reads and writes are not recorded",
                        tracee->program);
+        return true;
+    case SLOT_IO_URING:
+        io_uring_note(tracee);
         return true;
     case SLOT_PROBES_MISSED:
         if (recording->probe_questions & ASK_BEFORE_STATIC_LAUNCH)

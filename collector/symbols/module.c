@@ -24,6 +24,8 @@ struct Module {
     ModuleKind kind;
     bool has_stubs;
     const DebugSearch *debug_search;
+    DebugSearch search_in_root;
+    char *root;
     Elf *elf;
     GArray *segments; /* Elf64_Phdr */
     GoTable *go_table;
@@ -155,6 +157,7 @@ void module_close(Module *module)
     g_free(module->name);
     g_free(module->build_id);
     g_free(module->contents);
+    g_free(module->root);
     g_free(module);
 }
 
@@ -191,6 +194,15 @@ const GoTable *module_go_table(const Module *module)
 void module_set_debug_search(Module *module, const DebugSearch *search)
 {
     module->debug_search = search;
+}
+
+void module_set_root(Module *module, const char *root)
+{
+    if (!root || !module->debug_search || module->debug_search->sysroot)
+        return;
+    module->search_in_root = *module->debug_search;
+    module->search_in_root.sysroot = module->root = g_strdup(root);
+    module->debug_search = &module->search_in_root;
 }
 
 const DebugSearch *module_debug_search(const Module *module)

@@ -36,6 +36,8 @@ const GoTable *module_go_table(const Module *module); /* NULL unless it has Go c
 /* Call it before another thread sees the module; `search` is borrowed. Without one, a module has
  * the symbols that are in the system's places, and no lines. */
 void module_set_debug_search(Module *module, const DebugSearch *search);
+/* After that: a container's root folder, or NULL. It is the sysroot, unless the user gave one. */
+void module_set_root(Module *module, const char *root);
 const DebugSearch *module_debug_search(const Module *module);
 
 typedef enum { MODULE_OTHER, MODULE_LIBC, MODULE_LOADER, MODULE_SHIM } ModuleKind;

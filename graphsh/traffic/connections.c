@@ -65,9 +65,15 @@ static bool is_before(const Traffic *traffic, const EndState *a, const EndState 
            trace_process(input_at(traffic, b->input)->trace, 0)->origin != ORIGIN_ATTACH;
 }
 
+static bool may_leave_network(const End *end)
+{
+    return !address_is_local(end->remote) && !address_same_interface(end->local, end->remote);
+}
+
 static bool can_pair(const EndState *a, const EndState *b)
 {
-    return a->end.opening == OPENED_UNSEEN || a->end.opening != b->end.opening;
+    return (a->end.opening == OPENED_UNSEEN || a->end.opening != b->end.opening) &&
+           (shares_network(a, b) || may_leave_network(&a->end));
 }
 
 /* A pair of ports serves one connection at a time. If one side has more ends, some peers were not
@@ -89,6 +95,14 @@ static void pair_by_time(Traffic *traffic, const Unpaired *a, uint32_t a_count, 
             i++, j++;
         }
     }
+}
+
+/* Those of one namespace have been tried. */
+static void pair_across_networks(Traffic *traffic, const Unpaired *a, uint32_t a_count,
+                                 const Unpaired *b, uint32_t b_count)
+{
+    if (end_at(traffic, a->id)->network != end_at(traffic, b->id)->network)
+        pair_by_time(traffic, a, a_count, b, b_count);
 }
 
 static uint64_t distance_ns(const Unpaired *a, const Unpaired *b)
@@ -146,6 +160,13 @@ static bool describe_ports(const Traffic *traffic, const EndState *state, Unpair
     return true;
 }
 
+static bool describe_in_network(const Traffic *traffic, const EndState *state, Unpaired *entry)
+{
+    entry->key[2] = network_key(state);
+    return describe_ports(traffic, state, entry);
+}
+
+/* A connection may lead from one container to another, and an older trace has no namespaces. */
 static bool describe_on_host(const Traffic *traffic, const EndState *state, Unpaired *entry)
 {
     entry->key[2] = state->host;
@@ -154,9 +175,7 @@ static bool describe_on_host(const Traffic *traffic, const EndState *state, Unpa
 
 static bool describe_abroad(const Traffic *traffic, const EndState *state, Unpaired *entry)
 {
-    return !address_is_local(state->end.remote) &&
-           !address_same_interface(state->end.local, state->end.remote) &&
-           describe_ports(traffic, state, entry);
+    return may_leave_network(&state->end) && describe_ports(traffic, state, entry);
 }
 
 /* The kernel names no peer before it is accepted or after it has closed, but it keeps the pid. */
@@ -202,8 +221,7 @@ static void find_accepted(Traffic *traffic)
     for (EndId id = 0; id < traffic->ends->len; id++) {
         const EndState *state = end_at(traffic, id);
         if (state->listens || state->end.opening == OPENED_BY_ACCEPT)
-            id_table_set(listeners, host_key(state->host, state->end.kind),
-                         listening_key(traffic, &state->end), id);
+            id_table_set(listeners, network_key(state), listening_key(traffic, &state->end), id);
     }
     for (EndId id = 0; id < traffic->ends->len; id++) {
         EndState *state = end_at(traffic, id);
@@ -212,8 +230,7 @@ static void find_accepted(Traffic *traffic)
             continue;
         /* Only an accepted Unix stream has a path of its own and a peer without one. */
         if ((end->kind == CHANNEL_UNIX_STREAM && end->remote[0] == '\0' && state->peer_pid) ||
-            id_table_get(listeners, host_key(state->host, end->kind),
-                         listening_key(traffic, end)) != NO_ID)
+            id_table_get(listeners, network_key(state), listening_key(traffic, end)) != NO_ID)
             end->opening = OPENED_BY_ACCEPT;
     }
 }
@@ -223,7 +240,8 @@ void connections_pair(Traffic *traffic)
     find_accepted(traffic);
     pair_by_identity(traffic);
     pair_groups(traffic, describe_path, pair_by_order);
-    pair_groups(traffic, describe_on_host, pair_by_time);
+    pair_groups(traffic, describe_in_network, pair_by_time);
+    pair_groups(traffic, describe_on_host, pair_across_networks);
     if (traffic->inputs->len > 1)
         pair_groups(traffic, describe_abroad, pair_across_hosts);
     for (EndId id = 0; id < traffic->ends->len; id++) {

@@ -16,6 +16,7 @@ typedef struct {
 typedef struct {
     End end;
     uint32_t input, host, pid; /* of its first user */
+    uint64_t network;          /* its namespace on that host, or 0 if the trace does not say */
     uint64_t peer_identity;
     uint32_t peer_pid;
     uint64_t first_ns; /* when its first call began or, if it was accepted, that returned */
@@ -76,6 +77,12 @@ static inline TraceEnds *input_at(const Traffic *traffic, uint32_t index)
     return &g_array_index(traffic->inputs, TraceEnds, index);
 }
 
+/* Whether loopback addresses and abstract names mean the same to both. */
+static inline bool shares_network(const EndState *a, const EndState *b)
+{
+    return a->host == b->host && (a->network == b->network || !a->network || !b->network);
+}
+
 static inline bool is_datagram(ChannelKind kind)
 {
     return kind == CHANNEL_UDP || kind == CHANNEL_UNIX_DATAGRAM;
@@ -90,6 +97,12 @@ static inline uint64_t text_key(const Traffic *traffic, const char *text)
 static inline uint64_t host_key(uint32_t host, ChannelKind kind)
 {
     return (uint64_t)host << 8 | kind;
+}
+
+/* No host makes 2^40 namespaces in one boot. */
+static inline uint64_t network_key(const EndState *state)
+{
+    return host_key(state->host, state->end.kind) << 40 ^ state->network;
 }
 
 /* These set each end's peer, inbox and outbox. */

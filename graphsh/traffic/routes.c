@@ -24,17 +24,17 @@ static bool reaches(const EndState *from, const EndState *to)
     if (from->end.kind != to->end.kind)
         return false;
     if (from->end.kind != CHANNEL_UDP)
-        return from->host == to->host;
+        return from->end.remote[0] == '@' ? shares_network(from, to) : from->host == to->host;
     if (!address_covers(to->end.local, from->end.remote))
         return false;
     if (to->end.remote[0] == '\0')
-        return from->host == to->host
+        return shares_network(from, to)
                    ? address_is_local(from->end.remote) || !address_is_wildcard(to->end.local) ||
                          address_same_interface(from->end.local, from->end.remote)
                    : !address_is_local(from->end.remote);
     if (!address_covers(from->end.local, to->end.remote))
         return false;
-    if (from->host != to->host)
+    if (!shares_network(from, to))
         return !address_is_local(from->end.remote) && !address_is_local(to->end.remote);
     return address_is_local(from->end.remote) == address_is_local(to->end.remote);
 }
@@ -68,9 +68,10 @@ static EndId find_receiver(const Directory *directory, EndState *from, const cha
             best_ns = apart_ns;
         }
     }
-    /* Nothing shows that an address on another host is that of a socket bound to all of them. */
-    if (best != NO_ID && (tied || (source[0] == '\0' && end_at(traffic, best)->host != from->host &&
-                                   address_is_wildcard(end_at(traffic, best)->end.local))))
+    /* Nothing shows that an address in another network is that of a socket bound to all of them. */
+    if (best != NO_ID &&
+        (tied || (source[0] == '\0' && !shares_network(end_at(traffic, best), from) &&
+                  address_is_wildcard(end_at(traffic, best)->end.local))))
         from->doubt = DOUBT_PEER;
     return best;
 }

@@ -87,6 +87,7 @@ static EndId add_end(const EndCall *use, const TraceDescriptor *descriptor)
         .input = use->input,
         .host = input->host,
         .pid = trace_process(input->trace, use->process)->pid,
+        .network = descriptor->network,
         .first_ns = use->start_ns,
         .last_ns = use->end_ns,
         .socket = id,

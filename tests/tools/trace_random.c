@@ -26,8 +26,8 @@ static void define_program(TraceWriter *writer)
     for (ThreadId id = 0; id < THREADS; id++) {
         trace_writer_add_thread(writer, &(TraceThread){.process = id, .tid = 200 + id});
         trace_writer_update_thread(writer, id, &(TraceThreadState){.name = "worker"});
-        trace_writer_add_descriptor(
-            writer, &(TraceDescriptor){id, 3, CHANNEL_TCP, 77, 0, 0, "127.0.0.1:1", "127.0.0.1:2"});
+        trace_writer_add_descriptor(writer, &(TraceDescriptor){id, 3, CHANNEL_TCP, 77, 0, 0,
+                                                               "127.0.0.1:1", "127.0.0.1:2", 1});
     }
     trace_writer_add_address(writer, 1, "127.0.0.1:53");
     trace_writer_add_note(writer, &(TraceNote){NOTE_MARK, 5, "ring\a"});
