@@ -37,13 +37,17 @@ PACKAGES_test += bpftool busybox-static
 PACKAGES_test += python3-hpack nghttp2-client
 # For the parsers that exports are checked with. An npm from elsewhere conflicts with Debian's.
 PACKAGES_test += plantuml protobuf-compiler python3-protobuf $(if $(shell command -v npm),,npm)
+# For the containers and hardened units that tests make.
+PACKAGES_confinement := libseccomp-dev python3-seccomp systemd
+PACKAGES_test += $(PACKAGES_confinement) liburing-dev
 PACKAGES_test += man-db bash-completion
 PACKAGES_deb := $(PACKAGES_build) dpkg-dev binutils
 PACKAGES_check-install := $(PACKAGES_deb) $(PACKAGES_pytest) git fonts-dejavu-core systemd
 PACKAGES_lintian := $(PACKAGES_deb) lintian
 PACKAGES_fuzz := $(PACKAGES_build) clang libclang-rt-dev python3
 PACKAGES_bench := $(PACKAGES_demo) $(PACKAGES_middleware) $(PACKAGES_browser) python3 gdb binutils \
-	elfutils libc6-dbg libcmocka-dev uftrace linux-perf mawk time $(PACKAGES_real)
+	elfutils libc6-dbg libcmocka-dev uftrace linux-perf mawk time $(PACKAGES_real) \
+	$(PACKAGES_confinement)
 PACKAGES_lint := $(PACKAGES_build) libcmocka-dev clang-format clang-tidy flake8 shellcheck eslint \
 	node-typescript
 PACKAGES_ci := $(PACKAGES_test) $(PACKAGES_lint) $(PACKAGES_check-install)

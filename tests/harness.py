@@ -133,15 +133,16 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def tcp_sockets():
-    """The fields of each row in the kernel's tables."""
-    return [row.split() for table in Path("/proc/net").glob("tcp*")
+def tcp_sockets(pid="self"):
+    """The fields of each row in the kernel's tables, for that process's network namespace."""
+    return [row.split() for table in Path(f"/proc/{pid}/net").glob("tcp*")
             for row in table.read_text().splitlines()[1:]]
 
 
-def is_listening(port):
+def is_listening(port, pid="self"):
     """Asks the kernel, as a trial connection would show in the server's trace."""
-    return any(row[1].endswith(f"0100007F:{port:04X}") and row[3] == "0A" for row in tcp_sockets())
+    return any(row[1].endswith(f"0100007F:{port:04X}") and row[3] == "0A"
+               for row in tcp_sockets(pid))
 
 
 @contextlib.contextmanager

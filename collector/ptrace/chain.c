@@ -90,9 +90,9 @@ ContinuationStep *chain_add_poll(Chain *chain)
     Continuation *continuation = &chain->continuation;
     continuation->poll = (struct pollfd){.fd = chain->call->file.fd,
                                          .events = chain->call->sends ? POLLOUT : POLLIN};
-    const uint64_t arguments[STEP_ARGUMENTS] = {chain_address(chain, &continuation->poll), 1,
-                                                continuation->deadline_us ? time_left_ms(chain)
-                                                                          : (uint64_t)-1};
+    const uint64_t arguments[SYSCALL_ARGUMENTS] = {chain_address(chain, &continuation->poll), 1,
+                                                   continuation->deadline_us ? time_left_ms(chain)
+                                                                             : (uint64_t)-1};
     return seccomp_allows(chain->target->tid, SYS_poll, arguments)
                ? chain_add(chain, SYS_poll, arguments, 1)
                : NULL;

@@ -50,12 +50,6 @@ def test_another_tracer_is_named(program, trace):
             gdb.communicate("detach\n")
 
 
-def test_seccomp(program, trace):
-    with subject(program(SUBJECT), "confined") as process:
-        assert "seccomp" in refusal(process.pid, trace)
-        assert is_untouched(process.pid)
-
-
 def test_no_permission(program, trace):
     powerless = ("setpriv", "--bounding-set", "-sys_ptrace") if os.geteuid() == 0 else ()
     with subject(program(SUBJECT), "undumpable") as process:

@@ -37,10 +37,10 @@ def loaded(connect, exchange, clients=3):
             result.result()
 
 
-def attach_in_rounds(pid, trace):
+def attach_in_rounds(pid, trace, rounds=ROUNDS):
     """Returns the boundaries that were seen."""
     seen, mappings = set(), []
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         said = harness.heddle("attach", "-o", trace, "--duration", 0.05, pid).stderr
         assert len(said.splitlines()) == 1, said
         assert is_free(pid)
@@ -55,25 +55,27 @@ def attach_in_rounds(pid, trace):
     return seen
 
 
-def test_memcached(tmp_path, trace):
-    def exchange(client, key, value):
-        client.set(key, value)
-        assert client.get(key) == value
+def memcached_exchange(client, key, value):
+    client.set(key, value)
+    assert client.get(key) == value
 
+
+def redis_exchange(client, key, value):
+    assert client.call("SET", key, value) == "OK"
+    assert client.call("GET", key) == value
+
+
+def test_memcached(tmp_path, trace):
     with servers.memcached(tmp_path) as server:
-        with loaded(lambda: servers.MemcachedClient(server.port), exchange):
+        with loaded(lambda: servers.MemcachedClient(server.port), memcached_exchange):
             seen = attach_in_rounds(server.process.pid, trace)
         assert harness.stop(server.process) == 0
     assert {"::sendmsg", "::pthread_mutex_lock"} <= seen
 
 
 def test_redis(tmp_path, trace):
-    def exchange(client, key, value):
-        assert client.call("SET", key, value) == "OK"
-        assert client.call("GET", key) == value
-
     with servers.redis(tmp_path) as server:
-        with loaded(lambda: servers.RedisClient(server.port), exchange):
+        with loaded(lambda: servers.RedisClient(server.port), redis_exchange):
             seen = attach_in_rounds(server.process.pid, trace)
         assert harness.stop(server.process) == 0
     assert {"::read", "::write", "::epoll_wait"} <= seen

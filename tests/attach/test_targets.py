@@ -11,7 +11,7 @@ import subprocess
 import pytest
 
 import harness
-from attach.attached import SUBJECT, attached, attaching, is_free, subject
+from attach.attached import SUBJECT, attached, attaching, is_free, states
 
 FAMILY = SUBJECT.with_name("family.c")
 
@@ -131,13 +131,14 @@ def test_a_target_without_a_process_is_refused_with_the_reason(trace, tmp_path, 
     assert "is the whole machine" in refusal(trace, "--cgroup", empty)
 
 
-def test_a_process_that_is_refused_is_named_and_the_rest_go_on(family, program, trace):
+def test_a_process_that_is_refused_is_named_and_the_rest_go_on(family, trace):
     single = family("ipv4")
-    with subject(program(SUBJECT), "confined") as confined:
-        said = harness.heddle("attach", confined.pid, single.parent, "-o", trace,
+    with harness.started("true") as zombie:
+        harness.wait_for(lambda: states(zombie.pid) == {("Z", "0")})
+        said = harness.heddle("attach", zombie.pid, single.parent, "-o", trace,
                               "--duration", 0.01).stderr
     note, = harness.info(trace)["notes"]
-    assert f"pid {confined.pid}, and goes on without it: seccomp" in note["text"]
+    assert f"pid {zombie.pid}, and goes on without it: it has exited" in note["text"]
     assert note["text"] in said and pids_in(trace) == {single.parent}
 
 

@@ -67,10 +67,10 @@ class Trace:
     def ns(self, time):
         return round(time * 1000 * (1 + self.drift))
 
-    def descriptor(self, kind, local="", remote="", identity=None, peer_pid=0):
+    def descriptor(self, kind, local="", remote="", identity=None, peer_pid=0, network=0):
         handle = next(self.handles)
         self.tables.append(record(13, 0, handle, CHANNELS[kind], identity or next(inodes), 0,
-                                  peer_pid, local, remote))
+                                  peer_pid, local, remote, network))
         return handle
 
     def address(self, text):

@@ -28,7 +28,7 @@ def family(pid):
 
 def workers(pid):
     """The processes of a server that have a TCP socket and no children."""
-    sockets = {f"socket:[{row[9]}]" for row in harness.tcp_sockets()}
+    sockets = {f"socket:[{row[9]}]" for row in harness.tcp_sockets(pid)}
     return [member for member, is_parent in family(pid).items() if not is_parent
             and any(Path(os.path.realpath(link)).name in sockets
                     for link in Path(f"/proc/{member}/fd").iterdir())]
