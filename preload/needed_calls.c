@@ -66,6 +66,7 @@ const NeededCall needed_calls[] = {
     START(prctl, PR_GET_NAME),
     START(prctl, PR_GET_SECUREBITS),
     START(prctl, PR_CAPBSET_READ),
+    START(futex, 0, FUTEX_WAKE_OP_PRIVATE),
     START(brk, 0),
     START(pread64, 0),
     START(faccessat, 0),

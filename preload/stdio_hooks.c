@@ -5,10 +5,10 @@
 #include "preload/record.h"
 #include "preload/symbols.h"
 
+#include <linux/futex.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 enum { MOST_OPEN_FILES = 1 << 16 };
@@ -82,12 +82,11 @@ static int close_stream(FILE *stream)
 }
 
 /* Some builds of glibc leave the tables in a page that must stay writable, and others protect it.
- * Returns -EFAULT for the latter. */
+ * Returns -EFAULT for the latter. The kernel adds 0 to a word, by a call that containers allow. */
 static long try_to_write(FileTable *table)
 {
-    const struct iovec word = {&table->unused, sizeof table->unused};
-    const long tid = KERNEL(gettid, 0);
-    return KERNEL(process_vm_writev, tid, &word, 1, &word, 1);
+    return KERNEL(futex, &table->unused, FUTEX_WAKE_OP_PRIVATE, 0, 0, &table->unused,
+                  FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0));
 }
 
 /* A table that is not as expected is left alone. */

@@ -9,11 +9,14 @@ from causes.made_up import Loaded, Trace
 TRANSIT = 50
 
 
-def converse(client, server, times, tag="", opened=True, addresses=None):
+def converse(client, server, times, tag="", opened=True, addresses=None, networks=(0, 0)):
     """A request at each time, and its reply. Returns the true links."""
     near, far = addresses or (f"10.0.0.{client.pid}:4000", f"10.0.0.{server.pid}:80")
-    out = client.connect(1, near, far) if opened else client.descriptor("tcp", near, far)
-    into = server.accept(1 + TRANSIT, far, near) if opened else server.descriptor("tcp", far, near)
+    here, there = ({"network": network} for network in networks)
+    out = (client.connect(1, near, far, **here) if opened
+           else client.descriptor("tcp", near, far, **here))
+    into = (server.accept(1 + TRANSIT, far, near, **there) if opened
+            else server.descriptor("tcp", far, near, **there))
     truth = {}
     for time in times:
         client.send(f"ask{tag}{time}", time, out, 20)
@@ -68,6 +71,19 @@ def test_drift_that_no_offset_fits_is_reported_with_its_size(tmp_path):
     # The server gains 1 ms, half of which falls to either end, less the 0.05 ms of transit.
     assert "clocks drift" in loaded.warnings and "0.450 ms" in loaded.warnings
     assert min(transits(loaded)) == pytest.approx(-450_000, abs=200)
+
+
+@pytest.mark.parametrize("addresses, networks, is_paired", [
+    (("127.0.0.1:4000", "127.0.0.1:80"), (1, 1), True),
+    (("127.0.0.1:4000", "127.0.0.1:80"), (1, 2), False),
+    (("127.0.0.1:4000", "127.0.0.1:80"), (1, 0), True),
+    (("172.17.0.2:4000", "172.17.0.2:80"), (1, 2), False),
+    (("172.17.0.2:4000", "172.17.0.3:80"), (1, 2), True)])
+def test_only_a_connection_that_can_leave_its_namespace_is_paired_with_another(
+        tmp_path, addresses, networks, is_paired):
+    client, server = Trace("a", pid=1), Trace("a", pid=2)
+    truth = converse(client, server, [1000], addresses=addresses, networks=networks)
+    assert Loaded(tmp_path, client, server).links == (truth if is_paired else {})
 
 
 @pytest.mark.parametrize("addresses", [("127.0.0.1:4000", "127.0.0.1:80"),

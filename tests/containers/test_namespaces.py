@@ -40,8 +40,8 @@ def test_equal_loopback_addresses_are_paired_within_their_namespaces(tenant, tra
     caller = {row["id"]: members[row["caller"]]["name"]
               for row in members if row["caller"] is not None}
     assert {(caller[row["cause"]], caller[row["effect"]], row["inferred"]) for row in reasons
-            if "take" in caller[row["effect"]]} == {("::send_first", "::take_first", False),
-                                                    ("::send_second", "::take_second", False)}
+            if row["channel"]} == {("::send_first", "::take_first", False),
+                                   ("::send_second", "::take_second", False)}
 
 
 def test_heddle_does_not_keep_an_empty_namespace_alive(trace):
@@ -49,7 +49,8 @@ def test_heddle_does_not_keep_an_empty_namespace_alive(trace):
         return [link for link in Path(f"/proc/{heddle.pid}/fd").iterdir()
                 if os.path.realpath(link).endswith(f"socket:[{inode}]")]
 
-    script = f"{' '.join(UNSHARE)} sh -c 'grep @heddle- /proc/net/unix | head -1; read x'; read x"
+    listening = "grep 00010000.*@heddle- /proc/net/unix"
+    script = f"{' '.join(UNSHARE)} sh -fc '{listening}; read x'; read x"
     with harness.started(*harness.recorder(trace), "sh", "-c", script, stdin=subprocess.PIPE,
                          stdout=subprocess.PIPE) as heddle:
         inode = heddle.stdout.readline().split()[6]

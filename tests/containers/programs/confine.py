@@ -79,7 +79,11 @@ def deny_write_execute():
 
 
 def no_unix_sockets():
-    return killing(("socket", seccomp.Arg(0, seccomp.EQ, socket.AF_UNIX)))
+    """As RestrictAddressFamilies."""
+    rules = seccomp.SyscallFilter(seccomp.ALLOW)
+    rules.add_rule(seccomp.ERRNO(errno.EAFNOSUPPORT), "socket",
+                   seccomp.Arg(0, seccomp.EQ, socket.AF_UNIX))
+    return rules
 
 
 FILTERS = {make.__name__: make
