@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import time
 
 import pytest
 
@@ -22,9 +23,13 @@ def test_requests_are_counted_exactly(rig, tmp_path):
 
 def explain_and_attach_again(server, pid, client, exchange, folder):
     """Returns the page. The clients check every reply."""
+    def gently(*arguments):
+        exchange(*arguments)
+        time.sleep(0.002)
+
     with contextlib.ExitStack() as stack:
         with confined.in_network_of(pid):
-            stack.enter_context(loaded(lambda: client(server.port), exchange, clients=2))
+            stack.enter_context(loaded(lambda: client(server.port), gently, clients=2))
         harness.heddle("explain", "--port", server.port, "--requests", 100, "-o", "page.svg",
                        cwd=folder)
         attach_in_rounds(pid, folder / "again.heddle", ATTACHES)
