@@ -78,5 +78,5 @@ const NeededCall needed_calls[] = {
     START(getcwd, 0),
     START(mprotect, 0, 0, PROT_READ | PROT_WRITE),
     START(fcntl, 0, F_GETFL),
-    {NULL},
+    {.name = NULL},
 };
