@@ -53,8 +53,7 @@ static bool add_filters(GPtrArray *known, const Seized *seized)
 
 static bool fail_to_read(GError **error)
 {
-    return fail(error, "seccomp confines it, and only root can read its filters, from outside any "
-                       "container");
+    return fail(error, "its seccomp filters can be read only by root, from outside any container");
 }
 
 static bool allow_needed_calls(const GPtrArray *filters, GError **error)

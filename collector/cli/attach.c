@@ -25,8 +25,9 @@ typedef struct {
 typedef struct {
     Run run;
     Target *target;
-    Helper *helper;   /* NULL if there are only samples to take */
-    bool holds_back;  /* nothing is recorded while processes are being entered or left */
+    Helper *helper;  /* NULL if there are only samples to take */
+    bool holds_back; /* nothing is recorded while processes are being entered or left */
+    bool has_passed_filters;
     GArray *attached; /* pid_t */
     GArray *refusals;
     GPtrArray *shimless; /* the Tracee of each static program */
@@ -79,7 +80,8 @@ static bool attach_with_shim(Attaching *attaching, pid_t pid, GError **error)
 {
     Run *run = &attaching->run;
     g_autofree char *shim = program_find_shim(error);
-    return shim && helper_judge_filters(attaching->helper, pid, error) &&
+    attaching->has_passed_filters |= procfs_has_own_seccomp_filter(pid);
+    return shim &&
            helper_attach(attaching->helper, run->collector, run->watcher, shim, pid, error) &&
            watcher_set_breakpoints(run->watcher, pid, error);
 }
@@ -110,6 +112,9 @@ static bool attach_to(Attaching *attaching, pid_t pid, GError **error)
         return true;
     if (verdict == VERDICT_FOREIGN)
         return fail(error, "%s", cause ? cause->message : "it is not an " MACHINE_NAME " program");
+    g_autoptr(GError) ban = NULL;
+    if (verdict == VERDICT_ENTERS && !helper_judge_filters(attaching->helper, pid, &ban))
+        return attach_from_outside(attaching, pid, ban->message, error);
     if (cause)
         run_note_second_best(&attaching->run, "a process", cause);
     if (!(verdict == VERDICT_STATIC ? attach_to_static : attach_with_shim)(attaching, pid, error))
@@ -227,13 +232,12 @@ static bool begin(Attaching *attaching, const RecordOptions *options, GError **e
     return true;
 }
 
-static void say_attached(const GArray *pids)
+static void say_attached(const Attaching *attaching)
 {
-    const pid_t first = g_array_index(pids, pid_t, 0);
-    if (pids->len == 1)
-        say("attached to pid %d; Ctrl-C ends the recording", first);
-    else
-        say("attached to pid %d and %u more; Ctrl-C ends the recording", first, pids->len - 1);
+    const GArray *pids = attaching->attached;
+    g_autofree char *others = pids->len > 1 ? g_strdup_printf(" and %u more", pids->len - 1) : NULL;
+    say("attached to pid %d%s%s; Ctrl-C ends the recording", g_array_index(pids, pid_t, 0),
+        others ?: "", attaching->has_passed_filters ? " with the shim, which seccomp allows" : "");
 }
 
 /* The breakpoints go first, as a process can have only one tracer. */
@@ -269,7 +273,7 @@ int attach_run(const RecordOptions *options, const RunObserver *observer)
     const bool has_begun = begin(&attaching, options, &error);
     if (has_begun) {
         run_begin(&attaching.run);
-        say_attached(attached);
+        say_attached(&attaching);
         run_start_clock(&attaching.run, options);
         while (!attaching.run.should_stop)
             g_main_context_iteration(NULL, true);

@@ -51,6 +51,7 @@ static DescriptorNote note_of(const DescriptorRecord *record)
 {
     DescriptorNote note = {.inode = record->inode,
                            .peer_inode = record->peer_inode,
+                           .network = record->network,
                            .kind = kind_of(record),
                            .peer_pid = (int32_t)record->peer_pid};
     if (note.kind == FD_EVENTFD)

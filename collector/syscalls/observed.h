@@ -27,7 +27,6 @@ typedef struct {
     GHashTable *descriptors; /* by number: see known_descriptors.c */
     GHashTable *wrappers;    /* by KnownModule: see call_stacks.c */
     GHashTable *threads;     /* the set of its ObservedThread */
-    bool has_uring;
 } ObservedProcess;
 
 /* A call that moves bytes between two descriptors is two calls in the trace. */

@@ -1,6 +1,7 @@
 #include "collector/syscalls/system_calls.h"
 
 #include "collector/capture/endpoints.h"
+#include "collector/capture/io_uring.h"
 #include "collector/syscalls/call_stacks.h"
 #include "collector/syscalls/call_table.h"
 #include "collector/syscalls/known_descriptors.h"
@@ -132,6 +133,7 @@ void system_call_enter(ObservedThread *thread, const EntryRecord *record, StackM
         return;
     const BoundaryRow *row = call_table_row(record);
     task->call.count = 0;
+    task->call.number = registers->number;
     if (!row)
         return;
     if (record->flags & ENTRY_WAS_UNSEEN && !row_starts_task(row))
@@ -208,6 +210,8 @@ void system_call_exit(ObservedThread *thread, const ExitRecord *record, uint64_t
 {
     ObservedTask *task = thread->calling;
     ObservedCall *call = &task->call;
+    if (call->number == SYS_io_uring_setup && record->result >= 0 && thread->process->tracee)
+        io_uring_note(thread->process->tracee);
     if (!call->count)
         return;
     if (record->result <= -ERESTARTSYS && record->result >= -ERESTART_RESTARTBLOCK) {

@@ -17,7 +17,9 @@ import servers
 CONFINE = Path(__file__).parent / "programs/confine.py"
 HARDENING = "--filter=system_service", "--filter=deny_write_execute", "--filter=no_unix_sockets"
 
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can read seccomp filters")
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can read filters or load BPF")
+each_way = pytest.mark.parametrize("way", [[], pytest.param(["--syscalls"], marks=needs_root)],
+                                   ids=["shim", "outside"])
 
 
 def confining(*flags):
@@ -38,8 +40,8 @@ def make_root(folder, *files):
     return root
 
 
-def container(root):
-    return confining("--root", root, "--filter=runtime_default")
+def container(root, *flags):
+    return confining("--root", root, "--filter=runtime_default", *flags)
 
 
 def first_process(launcher):
@@ -59,9 +61,9 @@ def in_network_of(pid):
 
 
 @contextlib.contextmanager
-def contained_redis(folder, under=(), port=None):
+def contained_redis(folder, *flags, under=(), port=None):
     port = port or harness.free_port()
-    with harness.started(*under, *container(make_root(folder, "/usr/bin/redis-server")),
+    with harness.started(*under, *container(make_root(folder, "/usr/bin/redis-server"), *flags),
                          "/opt/redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "",
                          stdout=subprocess.DEVNULL, env={"PATH": os.environ["PATH"]}) as process:
         def is_up():

@@ -2,11 +2,13 @@
 
 import os
 import signal
+import socket
 from pathlib import Path
 
 import pytest
 
 import harness
+import servers
 from attach.attached import attached, attaching, is_free, states, step, subject, under
 from containers.confined import HARDENING, confining, needs_root
 
@@ -44,10 +46,25 @@ def test_a_filter_that_came_between_two_attaches_is_heeded(tenant, trace):
 @pytest.mark.parametrize("call", ["socketpair", "mremap", "getpid", "rt_sigreturn", "openat"])
 def test_the_shim_stays_out_if_it_needs_what_is_forbidden(tenant, trace, call):
     with subject(tenant, "locking_after_forbidding", call) as process:
-        said = harness.heddle("attach", "-o", trace, "--duration", 0.01, process.pid,
-                              status=None).stderr
-        assert f"its seccomp filter forbids a call of {call} " in said
+        said = harness.heddle("attach", "-o", trace, "--duration", 0.01, process.pid).stderr
+        assert f"by its system calls, because its seccomp filter forbids a call of {call} " in said
         assert not has_shim(process.pid) and is_free(process.pid) and step(process, "l") == "done"
+
+
+def test_a_server_in_strict_mode_is_watched_from_outside(tenant, trace):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        client = servers.RedisClient(listener.getsockname()[1])
+        served, _ = listener.accept()
+    fd = served.fileno()
+    with served, subject(tenant, "strictly", fd, pass_fds=[fd]) as process:
+        with client, attaching(process.pid, trace) as heddle:
+            assert [client.call("PING") for _ in range(50)] == ["PONG"] * 50
+            harness.wait_for(lambda: is_waiting(process.pid))
+            assert harness.stop(heddle, signal.SIGINT) == 0
+    [note] = harness.info(trace)["notes"]
+    assert "from outside, by its system calls, because it is in seccomp's strict" in note["text"]
+    [requests] = harness.graphsh_json(trace, "requests")
+    assert [request["operation"] for request in requests] == ["PING"] * 50
 
 
 def test_a_forbidden_call_that_loading_leads_to_is_left_out(tenant, odd_malloc, trace):
@@ -90,4 +107,4 @@ def test_filters_that_cannot_be_read_keep_the_shim_out(tenant, trace):
     with subject(*confining("--kill=acct"), tenant, "locking") as process:
         said = harness.run("setpriv", "--bounding-set=-sys_admin", harness.HEDDLE, "attach", "-o",
                            trace, "--duration", 0.01, process.pid, status=None).stderr
-        assert "only root can read its filters" in said and not has_shim(process.pid)
+        assert "filters can be read only by root" in said and not has_shim(process.pid)

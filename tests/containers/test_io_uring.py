@@ -5,16 +5,18 @@ import subprocess
 
 import harness
 from attach.attached import attaching, step, subject
+from containers.confined import each_way
 
 WARNING = "tenant has set up io_uring"
 
 
 def is_noted(trace):
-    return [WARNING in note["text"] for note in harness.info(trace)["notes"]] == [True]
+    return sum(WARNING in note["text"] for note in harness.info(trace)["notes"]) == 1
 
 
-def test_a_ring_that_libc_set_up_is_noted_however_brief(tenant, trace):
-    assert WARNING in harness.record(trace, tenant, "using_io_uring_briefly").stderr
+@each_way
+def test_a_ring_that_libc_set_up_is_noted_however_brief(tenant, trace, way):
+    assert WARNING in harness.record(trace, tenant, "using_io_uring_briefly", flags=way).stderr
     assert is_noted(trace)
 
 

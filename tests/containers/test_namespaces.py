@@ -34,8 +34,9 @@ def test_an_ordinary_user_follows_an_exec_into_another_network(tenant):
 
 
 @pytest.mark.parametrize("protocol", ["tcp", "udp"])
-def test_equal_loopback_addresses_are_paired_within_their_namespaces(tenant, trace, protocol):
-    harness.record(trace, *UNSHARE, tenant, "twins", protocol)
+@confined.each_way
+def test_equal_loopback_addresses_are_paired_within_their_namespaces(tenant, trace, protocol, way):
+    harness.record(trace, *UNSHARE, tenant, "twins", protocol, flags=way)
     members, reasons = harness.graphsh_json(trace, "list G; why *")
     caller = {row["id"]: members[row["caller"]]["name"]
               for row in members if row["caller"] is not None}

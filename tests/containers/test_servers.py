@@ -16,7 +16,7 @@ pytestmark = confined.needs_root
 ATTACHES = 20
 
 
-@pytest.mark.parametrize("rig", ["container", "hardened"])
+@pytest.mark.parametrize("rig", ["container", "strict-container", "hardened"])
 def test_requests_are_counted_exactly(rig, tmp_path):
     assert faults(rig, tmp_path) == []
 

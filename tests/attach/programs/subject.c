@@ -4,8 +4,6 @@
 #include "../../record/programs/cases.h"
 
 #include <dlfcn.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <sys/epoll.h>
@@ -135,14 +133,6 @@ CASE(isolated)
     CHECK(mount("", "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0);
     CHECK(mount("none", arguments[3], "tmpfs", 0, NULL) == 0);
     CHECK(mount(arguments[4], arguments[5], NULL, MS_BIND, NULL) == 0);
-    take_steps();
-}
-
-CASE(confined)
-{
-    struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
-    CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
-    CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){1, &allow}) == 0);
     take_steps();
 }
 

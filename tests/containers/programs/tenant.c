@@ -4,6 +4,7 @@
 #include <arpa/inet.h>
 #include <dlfcn.h>
 #include <liburing.h>
+#include <linux/seccomp.h>
 #include <net/if.h>
 #include <poll.h>
 #include <sched.h>
@@ -42,6 +43,17 @@ CASE(locking_after_forbidding)
 {
     forbid_arguments();
     serve(private_step);
+}
+
+// Answers each PING on the socket that it is given, with nothing but read and write.
+CASE(strictly)
+{
+    const int fd = atoi(arguments[2]);
+    CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT) == 0);
+    CHECK(write(1, "ready\n", 6) == 6);
+    for (char call[64]; read(fd, call, sizeof call) > 0;)
+        CHECK(write(fd, "+PONG\r\n", 7) == 7);
+    syscall(SYS_exit, 0);
 }
 
 static void forbid_once(void)
