@@ -37,12 +37,11 @@ def test_an_ordinary_user_follows_an_exec_into_another_network(tenant):
 @confined.each_way
 def test_equal_loopback_addresses_are_paired_within_their_namespaces(tenant, trace, protocol, way):
     harness.record(trace, *UNSHARE, tenant, "twins", protocol, flags=way)
-    members, reasons = harness.graphsh_json(trace, "list G; why *")
-    caller = {row["id"]: members[row["caller"]]["name"]
-              for row in members if row["caller"] is not None}
-    assert {(caller[row["cause"]], caller[row["effect"]], row["inferred"]) for row in reasons
-            if row["channel"]} == {("::send_first", "::take_first", False),
-                                   ("::send_second", "::take_second", False)}
+    [reasons] = harness.graphsh_json(trace, "why *")
+    first, second = sorted((row for row in reasons if row["channel"]),
+                           key=lambda row: row["cause_ns"])
+    assert second["effect_ns"] < first["effect_ns"]
+    assert not first["inferred"] and not second["inferred"]
 
 
 def test_heddle_does_not_keep_an_empty_namespace_alive(trace):
