@@ -21,6 +21,7 @@ def main():
     record.add_argument("rig", choices=RIGS)
     record.add_argument("folder", type=Path)
     record.add_argument("--attach", action="store_true", help="attach in mid-connection")
+    record.add_argument("--syscalls", action="store_true", help="watch from outside")
     record.add_argument("--clients", type=int, default=recording.CLIENTS)
     record.add_argument("--rounds", type=int, help="for each client")
     score = commands.add_parser("score", help="exit with 1 if a limit is missed")
@@ -32,7 +33,7 @@ def main():
         if options.attach and not RIGS[options.rig].attaches:
             parser.error(f"{options.rig} has no connection that lasts, to attach in")
         recording.record(RIGS[options.rig], options.folder, options.attach, options.clients,
-                         options.rounds)
+                         options.rounds, ["--syscalls"] if options.syscalls else [])
         return 0
     scores = {folder.name: Score(RIGS[Truth.load(folder).rig], folder)
               for folder in options.folders}

@@ -46,10 +46,10 @@ class Recording:
     """What a rig's function is given. With `attach`, the servers start bare, and Heddle attaches
     once every client has had a round of requests on its connection."""
 
-    def __init__(self, folder, stack, attach, clients, rounds):
+    def __init__(self, folder, stack, attach, clients, rounds, flags=()):
         self.attach, self.clients, self.rounds = attach, clients, rounds
         self.calls, self.traces = [], []
-        self._folder, self._stack, self._servers = folder, stack, []
+        self._folder, self._stack, self._servers, self._flags = folder, stack, [], flags
         # Not within `folder`, which a server that gives up root may be unable to reach.
         self.scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="heddle-real-")))
         self.scratch.chmod(0o755)
@@ -62,6 +62,7 @@ class Recording:
     def serve(self, name, starter, *arguments, flags=(), traced=True, stop=signal.SIGTERM,
               **options):
         """Starts a server with a starter like those of servers.py. `flags` are Heddle's."""
+        flags = *self._flags, *flags
         recorded = traced and not self.attach
         under = harness.recorder(self._new_trace(name), *flags) if recorded else ()
         server = self._stack.enter_context(
@@ -111,12 +112,12 @@ class Recording:
             harness.wait_for(lambda: _is_asleep(pid), f"{name} to be idle")
 
 
-def record(rig, folder, attach=False, clients=CLIENTS, rounds=None):
+def record(rig, folder, attach=False, clients=CLIENTS, rounds=None, flags=()):
     """Leaves the rig's traces and truth.json in `folder`."""
     folder.mkdir(parents=True, exist_ok=True)
     with contextlib.ExitStack() as stack:
         recording = Recording(folder.resolve(), stack, attach or rig.always_attaches, clients,
-                              rounds or rig.rounds)
+                              rounds or rig.rounds, flags)
         rig.run(recording)
     for trace in recording.traces:
         summary = harness.info(folder / trace)
