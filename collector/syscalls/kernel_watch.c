@@ -79,9 +79,11 @@ static bool attach_programs(KernelWatch *watch)
         if (!g_str_has_prefix(bpf_program__section_name(program), "raw_tp/"))
             continue;
         struct bpf_link *link = bpf_program__attach(program);
-        if (!link)
+        /* Before Linux 6.3 there is no tracepoint for that, and arrivals are not timed. */
+        if (link)
+            g_ptr_array_add(watch->links, link);
+        else if (!g_str_equal(bpf_program__name(program), "on_data"))
             return false;
-        g_ptr_array_add(watch->links, link);
     }
     return true;
 }

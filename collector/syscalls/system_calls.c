@@ -172,6 +172,18 @@ static void add_bytes(ObservedThread *thread, const ExitRecord *record, uint64_t
                                record->bytes + at);
 }
 
+static void add_arrival(ObservedThread *thread, const ExitRecord *record, uint64_t time_ns)
+{
+    const ObservedTask *task = thread->calling;
+    const SocketCall *open =
+        socket_calls_innermost(&task->traced->socket_calls, task->call.entry.boundary);
+    const int64_t waited_ns = (int64_t)(record->header.time_ns - record->arrived_ns);
+    const int64_t arrived_ns = (int64_t)time_ns - waited_ns;
+    if (open && waited_ns > 0)
+        trace_writer_add_arrival(recording_of(thread)->writer,
+                                 &(TraceArrival){open->call, arrived_ns, arrived_ns});
+}
+
 static uint64_t add_peer(TraceWriter *writer, const ExitRecord *record)
 {
     SocketAddress peer = {.size = MIN(record->peer_bytes, sizeof peer.largest)};
@@ -203,6 +215,8 @@ static void describe_exit(ObservedThread *thread, const ExitRecord *record, Trac
     } else if (record->peer_bytes) {
         exit->object = add_peer(recording_of(thread)->writer, record);
     }
+    if (record->arrived_ns)
+        add_arrival(thread, record, exit->time_ns);
     exit->stack = record->messages > 1 ? record->messages : 0;
 }
 

@@ -14,7 +14,15 @@ struct {
     __type(value, KernelDescriptor);
 } descriptors SEC(".maps");
 
-enum { FAMILY_UNIX = 1, FAMILY_IPV4 = 2, FAMILY_IPV6 = 10, TYPE_STREAM = 1 };
+/* When data last came, by the address of a TCP socket. */
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 1 << 16);
+    __type(key, uint64_t);
+    __type(value, uint64_t);
+} arrivals SEC(".maps");
+
+enum { FAMILY_UNIX = 1, FAMILY_IPV4 = 2, FAMILY_IPV6 = 10, TYPE_STREAM = 1, PROTOCOL_TCP = 6 };
 
 typedef enum { DESCRIPTOR_USED, DESCRIPTOR_CHANGED, DESCRIPTOR_OPENED } DescriptorUse;
 
@@ -75,8 +83,9 @@ INLINE void describe_file(DescriptorRecord *record, struct file *file, KernelDes
         const bool is_stream = record->type == TYPE_STREAM;
         known->flags =
             DESCRIPTOR_IS_SOCKET | (is_stream ? DESCRIPTOR_COPIES : DESCRIPTOR_IS_DATAGRAM);
-        known->lacks_port = !is_stream && !record->local.port &&
-                            (record->family == FAMILY_IPV4 || record->family == FAMILY_IPV6);
+        const bool is_ip = record->family == FAMILY_IPV4 || record->family == FAMILY_IPV6;
+        known->lacks_port = is_ip && !is_stream && !record->local.port;
+        known->flags |= is_ip && is_stream ? DESCRIPTOR_IS_TCP : 0;
     } else if (S_ISFIFO(record->mode)) {
         known->flags = DESCRIPTOR_IS_SOCKET;
     } else if (BPF_CORE_READ(file, f_inode, i_sb, s_magic) == ANON_INODE_FS_MAGIC) {
@@ -122,6 +131,28 @@ __attribute__((noinline)) int describe(int fd, DescriptorUse use)
     commit(record);
     bpf_map_update_elem(&descriptors, &key, &now, BPF_ANY);
     return (int)now.flags;
+}
+
+INLINE uint64_t last_arrival_ns(int fd)
+{
+    struct file *file = file_of(current_task(), (uint32_t)fd);
+    struct socket *socket = BPF_CORE_READ(file, private_data);
+    struct sock *sock = BPF_CORE_READ(socket, sk);
+    const uint64_t *time_ns = bpf_map_lookup_elem(&arrivals, &sock);
+    return time_ns ? *time_ns : 0;
+}
+
+/* Any connection may turn out to be a watched process's, when that first reads it. */
+SEC("raw_tp/sk_data_ready")
+int on_data(struct bpf_raw_tracepoint_args *context)
+{
+    struct sock *sock = (struct sock *)context->args[0];
+    uint64_t *time_ns = bpf_map_lookup_elem(&arrivals, &sock);
+    if (time_ns)
+        *time_ns = bpf_ktime_get_ns();
+    else if (BPF_CORE_READ(sock, sk_protocol) == PROTOCOL_TCP)
+        bpf_map_update_elem(&arrivals, &sock, &(uint64_t){bpf_ktime_get_ns()}, BPF_ANY);
+    return 0;
 }
 
 INLINE void forget_descriptor(const KernelThread *thread, int fd)

@@ -113,6 +113,7 @@ struct sock_common {
 
 struct sock {
     struct sock_common __sk_common;
+    uint16_t sk_protocol;
     struct socket *sk_socket;
     struct pid *sk_peer_pid;
 };

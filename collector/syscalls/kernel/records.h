@@ -75,6 +75,7 @@ enum {
     DESCRIPTOR_IS_SOCKET = 1 << 0, /* or is in the sockets' group, as a pipe is */
     DESCRIPTOR_COPIES = 1 << 1,    /* its bytes are wanted */
     DESCRIPTOR_IS_DATAGRAM = 1 << 2,
+    DESCRIPTOR_IS_TCP = 1 << 3,
 };
 
 /* What the collector has been told of a descriptor. */
@@ -120,8 +121,9 @@ typedef struct {
 
 typedef struct {
     RecordHeader header;
-    int64_t result;    /* of a batch of messages, their bytes */
-    uint32_t messages; /* in that batch */
+    int64_t result;      /* of a batch of messages, their bytes */
+    uint64_t arrived_ns; /* when data last came to a TCP socket that it has read, or 0 */
+    uint32_t messages;   /* in that batch */
     int32_t outputs[2];
     uint32_t peer_bytes, copied_bytes;
     uint8_t bytes[]; /* a datagram's peer, or else the first bytes that a stream has moved */

@@ -228,6 +228,8 @@ INLINE bool report_transfer(const Call *call, int64_t result)
         return false;
     const uint64_t offset = record.offset + offsetof(ExitRecord, bytes);
     exit->result = (int64_t)batch.bytes;
+    if (call->plan.receives && descriptor & DESCRIPTOR_IS_TCP)
+        exit->arrived_ns = last_arrival_ns((int)argument_at(call, call->plan.descriptor_at));
     exit->messages = action == ACTION_SENDMMSG ? (uint32_t)result : 1;
     if (copies && action >= ACTION_WRITEV) {
         Gathering gathering = {{offset, message.buffers, bytes}};

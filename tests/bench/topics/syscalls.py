@@ -1,4 +1,4 @@
-"""Microseconds that a system call watched from outside costs, with its stack, beside strace -f -k."""
+"""Microseconds for a system call watched from outside, with its stack, beside strace -f -k."""
 
 import re
 import resource
@@ -32,7 +32,7 @@ def run(folder):
 
     def by_strace():
         costs = microseconds("strace", "-f", "-k", "-o", log, program, STRACE_CALLS, DEPTH)
-        assert log.read_text().count("(exchange+") >= STRACE_CALLS * DEPTH
+        assert log.read_text().count("\n > ") >= STRACE_CALLS * DEPTH
         return costs
 
     def by_heddle():
