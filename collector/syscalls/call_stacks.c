@@ -5,10 +5,11 @@
 /* libc takes at most this many frames from one of its functions to the kernel. */
 enum { MAX_LIBC_FRAMES = 8 };
 
-typedef struct {
+typedef struct CallSite {
     UnwindEntry entry;
     const BoundaryRow *row; /* if the function is one that the shim would wrap */
     bool is_in_libc;        /* as a library of its own */
+    uint64_t key;
 } CallSite;
 
 typedef struct {
@@ -33,7 +34,7 @@ static const BoundaryRow *row_at(ObservedProcess *process, KnownModule *known, u
     return NULL;
 }
 
-static const CallSite *site_at(ObservedProcess *process, uint64_t pc, bool interrupted)
+static const CallSite *find_site(ObservedProcess *process, uint64_t pc, bool interrupted)
 {
     void *key = (void *)(pc << 1 | interrupted);
     CallSite *site = g_hash_table_lookup(process->sites, key);
@@ -43,17 +44,26 @@ static const CallSite *site_at(ObservedProcess *process, uint64_t pc, bool inter
     const FrameCode own = address_space_frame_code(
         space, address_space_recall(space, pc - !interrupted), pc, interrupted);
     site = g_new(CallSite, 1);
-    *site = (CallSite){.entry = {SITE_GENERATED, {.kind = RULE_CUT}}};
+    *site = (CallSite){.entry = {SITE_GENERATED, {.kind = RULE_CUT}}, .key = (uint64_t)key};
     if (own.at.module) {
         site->row = row_at(process, own.at.module, own.pc - !own.interrupted);
         site->is_in_libc = module_kind(own.at.module->module) == MODULE_LIBC;
     }
-    if (own.at.path || !tracee_is_alive(process->tracee))
+    if (own.at.path || !process->knows_mappings)
         site->entry =
             code_unwind_entry(process->all->tasks->code, own.at.module, own.pc, own.interrupted);
     site->entry.rule = frame_rule_after_push(site->entry.rule, own.pushed);
     g_hash_table_insert(process->sites, key, site);
     return site;
+}
+
+/* The table alone would take a quarter of the collector's time. */
+static const CallSite *site_at(ObservedProcess *process, uint64_t pc, bool interrupted)
+{
+    const CallSite **recent = &process->recent_sites[pc % G_N_ELEMENTS(process->recent_sites)];
+    if (!*recent || (*recent)->key != (pc << 1 | interrupted))
+        *recent = find_site(process, pc, interrupted);
+    return *recent;
 }
 
 /* The instruction that has entered the kernel. glibc ends clone's unwind entry just before it. */

@@ -99,10 +99,13 @@ ObservedProcess *observed_add_process(Observed *all, pid_t pid, bool is_running)
 static void read_mappings(ObservedProcess *process)
 {
     process->mapped_ns = now_ns(process->all);
-    if (!process->tracee || executable_inode(process->pid) != process->inode)
+    process->knows_mappings = process->tracee && executable_inode(process->pid) == process->inode;
+    if (!process->knows_mappings)
         return;
     g_autoptr(GArray) modules =
         address_space_modules(process->tracee->space, procfs_living_thread(process->pid));
+    process->knows_mappings = executable_inode(process->pid) == process->inode;
+    memset(process->recent_sites, 0, sizeof process->recent_sites);
     g_hash_table_remove_all(process->sites);
     FOR_EACH(Location, at, modules)
         if (module_go_table(at->module->module))
@@ -176,6 +179,7 @@ static void fork_process(const ObservedProcess *parent, pid_t pid, uint64_t toke
     ObservedProcess *child = new_process(
         parent->all, pid, tracee_fork(parent->tracee, true, pid, &first, time_ns), time_ns);
     child->inode = parent->inode;
+    child->knows_mappings = parent->knows_mappings;
     child->flags = parent->flags;
 }
 

@@ -18,11 +18,13 @@ typedef struct {
 typedef struct {
     Observed *all;
     pid_t pid;
-    Tracee *tracee;          /* NULL until Heddle's own child has executed the program */
-    uint64_t inode;          /* of the executable */
-    uint64_t since_ns;       /* when watching it began */
-    uint64_t mapped_ns;      /* when its mappings were last read */
-    uint32_t flags;          /* PROCESS_ bits */
+    Tracee *tracee;      /* NULL until Heddle's own child has executed the program */
+    uint64_t inode;      /* of the executable */
+    uint64_t since_ns;   /* when watching it began */
+    uint64_t mapped_ns;  /* when its mappings were last read */
+    uint32_t flags;      /* PROCESS_ bits */
+    bool knows_mappings; /* it was still there to be read */
+    const struct CallSite *recent_sites[512];
     GHashTable *sites;       /* by pc: see call_stacks.c */
     GHashTable *descriptors; /* by number: see known_descriptors.c */
     GHashTable *wrappers;    /* by KnownModule: see call_stacks.c */
@@ -53,6 +55,7 @@ typedef struct {
     ObservedTask *calling; /* the task of its last entry */
     ThreadNews pending;    /* since its last event */
     uint64_t sampled_ns;
+    bool has_called; /* or has lost a call */
 } ObservedThread;
 
 Observed *observed_new(TaskTable *tasks, KernelWatch *watch);

@@ -178,7 +178,13 @@ bool outside_is_idle(Outside *outside)
     return outside->taken->len == 0 && g_hash_table_size(outside->observed->processes) == 0;
 }
 
-static void finish(Outside *outside)
+static GArray *find_sleepers(Outside *outside)
+{
+    RECORDING_LOCKED(outside->recording);
+    return sleepers_find(outside->observed);
+}
+
+static void finish(Outside *outside, const GArray *sleepers)
 {
     RECORDING_LOCKED(outside->recording);
     while (apply_some(outside))
@@ -186,7 +192,7 @@ static void finish(Outside *outside)
     g_autoptr(GArray) losses = kernel_watch_unreported_losses(outside->watch);
     FOR_EACH(ThreadNews, news, losses)
         hear_news(outside, news, clock_now_ns(&outside->recording->clock));
-    sleepers_record(outside->observed);
+    sleepers_record(outside->observed, sleepers);
     if (outside->observed->stackless)
         recording_note(outside->recording, NOTE_WARNING,
                        "%lu system calls have no stacks, because Heddle could not keep up",
@@ -196,11 +202,12 @@ static void finish(Outside *outside)
 
 void outside_free(Outside *outside)
 {
+    g_autoptr(GArray) sleepers = find_sleepers(outside);
     kernel_watch_stop(outside->watch);
     outside->is_stopping = true;
     if (outside->reader)
         g_thread_join(outside->reader);
-    finish(outside);
+    finish(outside, sleepers);
     kernel_watch_free(outside->watch);
     g_array_unref(outside->taken);
     g_free(outside);

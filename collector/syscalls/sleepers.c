@@ -11,6 +11,11 @@
 #include <stdio.h>
 #include <unistd.h>
 
+typedef struct {
+    pid_t pid, tid;
+    KernelRegisters registers;
+} Sleeper;
+
 /* False unless the thread is asleep in a system call. */
 static bool read_registers(pid_t pid, pid_t tid, KernelRegisters *registers)
 {
@@ -47,28 +52,40 @@ static void record_sleeper(ObservedThread *thread, EntryRecord *entry, StackMemo
     traced_thread_add_events(observed_own_task(thread, 0)->traced, &event, 1);
 }
 
-static void record_process(ObservedProcess *process, const GArray *asleep, BoundaryId *sample)
+GArray *sleepers_find(const Observed *all)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/mem", procfs_living_thread(process->pid));
-    const int memory = open(path, O_RDONLY | O_CLOEXEC);
-    FOR_EACH(pid_t, tid, asleep) {
-        EntryRecord entry = {.flags = ENTRY_WAS_UNSEEN | ENTRY_SKIPS_SOURCE};
-        if (!g_hash_table_contains(process->all->threads, GINT_TO_POINTER(*tid)) &&
-            read_registers(process->pid, *tid, &entry.registers))
-            record_sleeper(observed_thread(process->all, process->pid, *tid), &entry,
-                           (StackMemory){.fd = memory}, sample);
+    GArray *sleepers = ARRAY_OF(Sleeper);
+    HASH_TABLE_FOR_EACH(all->processes, pid, process) {
+        g_autoptr(GArray) tids = procfs_threads(GPOINTER_TO_INT(pid));
+        FOR_EACH(pid_t, tid, tids) {
+            Sleeper sleeper = {GPOINTER_TO_INT(pid), .tid = *tid};
+            if (read_registers(sleeper.pid, sleeper.tid, &sleeper.registers))
+                g_array_append_val(sleepers, sleeper);
+        }
     }
-    if (memory >= 0)
-        close(memory);
+    return sleepers;
 }
 
-void sleepers_record(Observed *all)
+static bool sleeps_on(const Sleeper *sleeper)
+{
+    KernelRegisters now;
+    return read_registers(sleeper->pid, sleeper->tid, &now) &&
+           memcmp(&now, &sleeper->registers, sizeof now) == 0;
+}
+
+void sleepers_record(Observed *all, const GArray *sleepers)
 {
     BoundaryId sample = NO_ID;
-    HASH_TABLE_FOR_EACH(all->processes, pid, value) {
-        ObservedProcess *process = value;
-        g_autoptr(GArray) tids = procfs_threads(process->pid);
-        if (process->tracee)
-            record_process(process, tids, &sample);
+    FOR_EACH(const Sleeper, sleeper, sleepers) {
+        ObservedThread *thread = observed_thread(all, sleeper->pid, sleeper->tid);
+        if (!thread || !thread->process->tracee || thread->has_called || !sleeps_on(sleeper))
+            continue;
+        g_autofree char *path = g_strdup_printf("/proc/%d/mem", sleeper->tid);
+        const StackMemory memory = {.fd = open(path, O_RDONLY | O_CLOEXEC)};
+        EntryRecord entry = {.registers = sleeper->registers,
+                             .flags = ENTRY_WAS_UNSEEN | ENTRY_SKIPS_SOURCE};
+        record_sleeper(thread, &entry, memory, &sample);
+        if (memory.fd >= 0)
+            close(memory.fd);
     }
 }

@@ -27,6 +27,7 @@ void system_call_hear(ObservedThread *thread, const ThreadNews *news, uint64_t l
     thread->pending.was_preempted |= news->was_preempted;
     if (!news->lost)
         return;
+    thread->has_called = true;
     observed_own_task(thread, 0);
     ObservedTask *task = thread->calling;
     traced_thread_add_gap(task->traced, MIN(lost_since_ns, time_ns), time_ns, news->lost);
@@ -136,6 +137,7 @@ void system_call_enter(ObservedThread *thread, const EntryRecord *record, StackM
     task->call.number = registers->number;
     if (!row)
         return;
+    thread->has_called = true;
     if (record->flags & ENTRY_WAS_UNSEEN && !row_starts_task(row))
         time_ns = MIN(time_ns, process->since_ns);
     end_span(thread, task, time_ns);

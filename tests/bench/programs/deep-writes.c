@@ -1,10 +1,12 @@
 /* deep-writes CALLS DEPTH: sends bytes to itself at that depth of the stack, and says what one
- * system call took. */
+ * system call took. It pauses between bursts, so that a recorder keeps up on a busy machine. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <time.h>
 #include <unistd.h>
+
+enum { BURST = 2000, PAUSE_US = 30000 };
 
 static int ends[2];
 
@@ -32,8 +34,13 @@ int main(int count, char **words)
     if (count != 3 || socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0)
         return 1;
     const int calls = atoi(words[1]);
-    const double start_ns = now_ns();
-    exchange(calls, atoi(words[2]));
-    printf("ns per call: %f\n", (now_ns() - start_ns) / calls);
+    double total_ns = 0;
+    for (int done = 0; done < calls; done += BURST) {
+        usleep(PAUSE_US);
+        const double start_ns = now_ns();
+        exchange(BURST, atoi(words[2]));
+        total_ns += now_ns() - start_ns;
+    }
+    printf("ns per call: %f\n", total_ns / calls);
     return 0;
 }

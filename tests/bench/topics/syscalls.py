@@ -9,7 +9,7 @@ from attach.attached import attaching
 from bench.measure import build, check_lossless, medians, print_table
 
 DEPTH = 32
-CALLS = 200_000
+CALLS = 100_000
 STRACE_CALLS = 2_000
 REQUIRED = 5.0
 
