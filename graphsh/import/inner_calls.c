@@ -42,7 +42,8 @@ void inner_calls_free(InnerCalls *inner)
     g_free(inner);
 }
 
-/* A release has no recorded end, and the next call from its place may be another function's. */
+/* A release has no recorded end, and the next call from its place may be another function's. A
+ * release wakes others, and may first back off with a sleep while the lock's queue is busy. */
 static bool may_end_release(const InnerCalls *inner, const TraceVisit *call,
                             const TraceVisit *outer)
 {
@@ -52,7 +53,7 @@ static bool may_end_release(const InnerCalls *inner, const TraceVisit *call,
                trace_call(trace, call->call).object == trace_call(trace, outer->call).object;
     return call->role == ROLE_UNLOCK || call->role == ROLE_SEM_POST ||
            call->role == ROLE_FUTEX_WAKE || call->role == ROLE_COND_SIGNAL ||
-           call->role == ROLE_COND_BROADCAST;
+           call->role == ROLE_COND_BROADCAST || call->role == ROLE_SLEEP;
 }
 
 /* After a tail jump the lock function is not on the stack, but the place that called it is. */

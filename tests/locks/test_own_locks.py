@@ -83,6 +83,12 @@ def test_an_acquire_is_no_part_of_the_release_that_its_caller_jumped_to(program,
     assert lock["acquired"] == ROUNDS
 
 
+def test_a_wake_up_is_part_of_the_release_that_slept_before_it(program, tmp_path):
+    [members] = ask(tmp_path, [program, "futex", "back-off"], "list G",
+                    ("--lock-at", "futex_take,give_after_sleep"))
+    assert names_in(members) & {"::usleep", "::futex"} == {"::usleep"}
+
+
 def test_an_attach_finds_the_lock_too(program, tmp_path):
     with harness.started(program, "futex", "serve", stdin=subprocess.PIPE,
                          stdout=subprocess.PIPE) as process:

@@ -59,7 +59,19 @@ APART void futex_give(Lock *lock)
         syscall(SYS_futex, &lock->word, FUTEX_WAKE, 1);
 }
 
-/* The next four end in tail jumps. */
+APART void back_off_and_wake(Lock *lock)
+{
+    usleep(1);
+    lock->word = 0;
+    syscall(SYS_futex, &lock->word, FUTEX_WAKE, 1);
+}
+
+/* The next five end in tail jumps. */
+APART void give_after_sleep(Lock *lock)
+{
+    back_off_and_wake(lock);
+}
+
 APART void mutex_take(Lock *lock)
 {
     lock->takers++;
@@ -226,6 +238,13 @@ APART void jump_twice(Lock *lock)
     take_and_jump(lock);
 }
 
+APART void back_off(Lock *lock)
+{
+    futex_take(lock);
+    give_after_sleep(lock);
+    __asm__ volatile("");
+}
+
 static void try_twice(void)
 {
     if (spin_try(&first_lock) == 0 && spin_try(&first_lock) != 0)
@@ -266,6 +285,8 @@ int main(int argc, char **argv)
     else if (strcmp(scenario, "jumps") == 0)
         for (int i = 0; i < ROUNDS; i++)
             jump_twice(&first_lock);
+    else if (strcmp(scenario, "back-off") == 0)
+        back_off(&first_lock);
     else if (strcmp(scenario, "try") == 0)
         try_twice();
     else
