@@ -75,6 +75,8 @@ long futex_call(Call *call)
     Call recorded = *call;
     recorded.id = decode_futex_row(call->entry.argument);
     if (call_begin(&recorded)) {
+        if (!(call->entry.argument & FUTEX_PRIVATE_FLAG))
+            mappings_report_read_only();
         if (recorded.id == ID_futex_wake)
             call_take_pointers(&recorded);
         call_enter(&recorded, call->entry.object, call->entry.argument);

@@ -7,8 +7,13 @@
 #include "preload/readable_memory.h"
 #include "preload/record.h"
 
+#include <fcntl.h>
+
 /* Inherited by a forked child, as the mappings are. */
 static _Atomic bool has_mapped_shared;
+
+/* How many read-only files have been mapped, and how many of those the collector has looked at. */
+static _Atomic uint64_t read_only_mapped, read_only_reported;
 
 /* Allocators remove mappings often, so that takes one slot and no system call. */
 static void note_removal(const MappingChange *change)
@@ -43,6 +48,29 @@ static void report(const MappingChange *change)
         note_removal(change);
 }
 
+/* A web server maps a file for each request. If that was opened for reading alone, not even
+ * mprotect can make it writable. So it holds no lock, and only a futex call can make it matter. */
+static void put_off_if_read_only(MappingChange *change)
+{
+    if (change->effect != MAPPING_SHARED || change->fd < 0 || !watching(WATCH_LOCK))
+        return;
+    const long mode = KERNEL(fcntl, change->fd, F_GETFL);
+    if (mode < 0 || (mode & O_ACCMODE) != O_RDONLY)
+        return;
+    change->effect = MAPPING_REMOVED;
+    read_only_mapped++;
+}
+
+void mappings_report_read_only(void)
+{
+    const uint64_t mapped = read_only_mapped;
+    if (mapped == read_only_reported)
+        return;
+    has_mapped_shared = true;
+    report(&(MappingChange){.end = UINT64_MAX, .effect = MAPPING_CHANGED, .fd = -1});
+    read_only_reported = mapped;
+}
+
 long mapping_call(const Call *call, RowId id, const long *arguments)
 {
     const uint64_t *words = (const uint64_t *)arguments;
@@ -56,8 +84,10 @@ long mapping_call(const Call *call, RowId id, const long *arguments)
     if (!mapping_call_matters(id, words))
         return returned;
     const unsigned count = mapping_changes_after(id, words, (uint64_t)returned, changes);
-    for (unsigned i = 0; i < count; i++)
+    for (unsigned i = 0; i < count; i++) {
+        put_off_if_read_only(&changes[i]);
         report(&changes[i]);
+    }
     return returned;
 }
 

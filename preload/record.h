@@ -15,6 +15,9 @@ long futex_call(Call *call);
 long mapping_call(const Call *call, RowId id, const long *arguments);
 long memory_lock_all(const Call *call, int flags);
 
+/* Call it before a futex call that may concern another process. */
+void mappings_report_read_only(void);
+
 bool threads_are_starting(void); /* whether one that was created has yet to run */
 
 #pragma GCC visibility pop

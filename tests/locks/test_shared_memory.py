@@ -26,6 +26,7 @@ ORDERS = {
     "a memfd at two addresses": ("memfd init ( v1 memfd ab ) join ba", True),
     "a segment at two addresses": ("sysv init ( v1 sysv ab ) join ba", True),
     "a file": ("( file=f init ab ) join v1 anon v2 file=f ba", True),
+    "a file that mprotect made writable": ("( file=f init ab ) join v1 protected=f ba", True),
     "POSIX shared memory": ("( shm={name} init ab ) join v1 anon v2 shm={name} ba", True),
     "moved": ("anon init ( move ab ) join ba", True),
     "one order": ("anon init ( ab ) join ab", False),
@@ -113,9 +114,21 @@ def causes(trace):
     ("sysv init ( v1 sysv down ) asleep up join", ("post", "::sem_post")),
     ("( named={name} down ) asleep v1 anon v2 named={name} up join", ("post", "::sem_post")),
     ("anon ( sleep ) asleep wake_private wake join", ("futex", "::futex")),
+    ("file=f ( v1 readonly=f sleep ) asleep wake join", ("futex", "::futex")),
 ])
 def test_a_wait_is_caused_by_a_call_in_another_process(program, trace, name, script, cause):
     assert causes(play(program(SHARERS), trace, script.format(name=name))) == [cause]
+
+
+def test_a_file_that_is_mapped_for_reading_alone_does_not_wait_for_the_collector(program, trace):
+    def questions(maps):
+        """The collector opens the list of mappings for each."""
+        log = trace.parent / "strace.log"
+        harness.run("strace", "-f", "-e", "trace=openat", "-o", log, *harness.recorder(trace),
+                    program(SHARERS), *f"file=f {maps * 100}".split(), cwd=trace.parent)
+        return log.read_text().count('/maps"')
+
+    assert questions("readonly=f unmap ") < 50 and questions("file=f unmap ") > 100
 
 
 def test_an_export_has_an_arrow_between_the_processes(program, trace):

@@ -5,6 +5,8 @@
 //   anon, private    map new memory, over what the view had; raw does so by syscall()
 //   memfd, sysv      map the program's one memfd or System V segment, at a new address
 //   file=PATH, shm=NAME, named=NAME    map a file, POSIX shared memory, or a named semaphore
+//   readonly=PATH    maps a file that it opens for reading alone
+//   protected=PATH   maps a file for reading, and then lets itself write there
 //   second           maps the memfd's second page
 //   move, unmap, detach, close    mremap, munmap, shmdt, sem_close
 //   back             maps private memory where the view was, by a call that replaces nothing
@@ -86,6 +88,12 @@ static void *map_and_close(int fd)
     return page;
 }
 
+static void *map_for_reading(const char *path, int mode)
+{
+    void *page = mmap(NULL, PAGE, PROT_READ, MAP_SHARED, open(path, mode), 0);
+    return mode == O_RDWR && mprotect(page, PAGE, ACCESS) ? MAP_FAILED : page;
+}
+
 /* It is marked for removal at once, and can be attached for as long as it is attached anywhere. */
 static void *attach_segment(void)
 {
@@ -122,6 +130,8 @@ static void *map(const char *word)
         return attach_segment();
     if (HAS("file="))
         return map_and_close(open(value, O_RDWR | O_CREAT, 0600));
+    if (HAS("readonly=") || HAS("protected="))
+        return map_for_reading(value, word[0] == 'r' ? O_RDONLY : O_RDWR);
     if (HAS("shm="))
         return map_and_close(shm_open(value, O_RDWR | O_CREAT, 0600));
     if (HAS("named="))
