@@ -126,6 +126,7 @@ struct Trace {
     /* TraceSample. During loading, its thread is a LifeId and its frame a StackId. */
     GArray *samples;
     GArray *lives; /* TraceLife */
+    GArray *turns; /* TraceTurn */
     /* The file up to the chunk that stopped the reader, or all of it. */
     struct {
         uint64_t bytes;

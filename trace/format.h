@@ -53,6 +53,7 @@ typedef enum {
     RECORD_CONTEXTS,
     RECORD_LOCK_NAME = 44,
     RECORD_CPU_SPAN = 50,
+    RECORD_TURN = 57,
     RECORD_TYPES
 } RecordType;
 

@@ -1,4 +1,4 @@
-/* Finds the thread of each sample: one that made calls too, or else a new one. */
+/* Finds the thread of each sample: a goroutine, one that made calls too, or else a new one. */
 #include "common/order.h"
 #include "trace/loader.h"
 
@@ -93,6 +93,38 @@ static void match(Resolver *resolver, LifeId id)
     resolver->ids[id] = find_known(resolver->threads, pid, life->number, life);
 }
 
+static int compare_turns(gconstpointer left, gconstpointer right)
+{
+    const TraceTurn *a = left, *b = right;
+    return COMPARE(a->tid, b->tid) ?: COMPARE(a->start_ns, b->start_ns);
+}
+
+/* By frame, for g_free(). */
+static FunctionId *find_roots(const Trace *trace)
+{
+    FunctionId *roots = g_new(FunctionId, trace->frames->len);
+    for (FrameId id = 0; id < trace->frames->len; id++) {
+        const TraceFrame *frame = AT(trace->frames, TraceFrame, id);
+        roots[id] = frame->parent == NO_ID ? frame->function : roots[frame->parent];
+    }
+    return roots;
+}
+
+/* The goroutine that was running, or NO_ID. */
+static ThreadId goroutine_of(const Trace *trace, const TraceSample *sample, FunctionId root)
+{
+    const TraceTurn moment = {.tid = AT(trace->lives, TraceLife, sample->thread)->number,
+                              .start_ns = sample->time_ns};
+    const guint after = BISECT(middle, 0, trace->turns->len,
+                               compare_turns(AT(trace->turns, TraceTurn, middle), &moment) <= 0);
+    const TraceTurn *turn = after > 0 ? AT(trace->turns, TraceTurn, after - 1) : NULL;
+    return turn && turn->tid == moment.tid && sample->time_ns < turn->end_ns &&
+                   g_str_equal(trace_function(trace, root)->name,
+                               trace_function(trace, turn->root)->name)
+               ? turn->goroutine
+               : NO_ID;
+}
+
 void lives_resolve(Loader *loader)
 {
     Trace *trace = loader->trace;
@@ -105,8 +137,12 @@ void lives_resolve(Loader *loader)
     list_known(&resolver, trace);
     for (LifeId id = 0; id < trace->lives->len; id++)
         match(&resolver, id);
+    g_array_sort(trace->turns, compare_turns);
+    g_autofree FunctionId *roots = trace->turns->len ? find_roots(trace) : NULL;
     for (guint i = 0; i < trace->samples->len && !loader->refusal; i++) {
         TraceSample *sample = AT(trace->samples, TraceSample, i);
-        sample->thread = thread_of(&resolver, sample->thread);
+        const ThreadId goroutine =
+            roots ? goroutine_of(trace, sample, roots[sample->frame]) : NO_ID;
+        sample->thread = goroutine != NO_ID ? goroutine : thread_of(&resolver, sample->thread);
     }
 }

@@ -35,7 +35,7 @@ typedef struct {
     X(samples, TraceSample) X(messages, LoadedMessage) X(arrivals, TraceArrival) \
     X(unrecorded_sends, TraceUnrecordedSend) X(cpu_spans, TraceCpuSpan)
 #define ALL_TABLES(X) \
-    COUNTED_TABLES(X) X(addresses, const char *) X(lives, TraceLife) \
+    COUNTED_TABLES(X) X(addresses, const char *) X(lives, TraceLife) X(turns, TraceTurn) \
     X(context_ids, uint32_t) X(context_sets, ContextSet) X(contexts, CallContext) \
     X(context_index, uint32_t) X(lock_names, const char *) \
     X(sites, LoadedSite) X(site_frames, TraceSiteFrame) X(message_types, MessageType)

@@ -337,6 +337,18 @@ static bool load_cpu_span(Loader *loader, Bytes *in)
            loader_append(loader, loader->trace->cpu_spans, &span);
 }
 
+static bool load_turn(Loader *loader, Bytes *in)
+{
+    TraceTurn turn;
+    turn.goroutine = bytes_below(in, loader->trace->threads->len);
+    turn.tid = bytes_u32(in);
+    turn.start_ns = bytes_number(in);
+    turn.end_ns = turn.start_ns + bytes_number(in);
+    turn.root = bytes_below(in, loader->trace->functions->len);
+    return !in->bad && turn.start_ns <= turn.end_ns &&
+           loader_append(loader, loader->trace->turns, &turn);
+}
+
 static bool load_note(Loader *loader, Bytes *in)
 {
     TraceNote note;
@@ -499,6 +511,7 @@ static bool (*const LOADERS[RECORD_TYPES])(Loader *, Bytes *) = {
     [RECORD_POINTER_SET] = contexts_load_set,
     [RECORD_CONTEXTS] = contexts_load_calls,
     [RECORD_SAMPLE] = load_sample,
+    [RECORD_TURN] = load_turn,
     [RECORD_MESSAGE_TYPE] = load_message_type,
     [RECORD_MESSAGES] = load_messages,
     [RECORD_ARRIVAL] = load_arrival,

@@ -309,3 +309,11 @@ typedef struct {
     const char *name;          /* a thread's name, or an image's program */
     uint64_t start_ns, end_ns; /* the end is 0 while it runs */
 } TraceLife;
+
+/* A time in which a goroutine had one of its process's threads. */
+typedef struct {
+    ThreadId goroutine;
+    uint32_t tid;
+    uint64_t start_ns, end_ns;
+    FunctionId root; /* its outermost function, which tells its samples from the scheduler's */
+} TraceTurn;

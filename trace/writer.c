@@ -503,3 +503,10 @@ void trace_writer_add_sample(TraceWriter *writer, LifeId thread, uint64_t time_n
     PUT_NUMBERS(writer, thread, delay_ns, stack);
     end_record(writer, RECORD_SAMPLE);
 }
+
+void trace_writer_add_turn(TraceWriter *writer, const TraceTurn *turn)
+{
+    PUT_NUMBERS(writer, turn->goroutine, turn->tid, turn->start_ns, turn->end_ns - turn->start_ns,
+                turn->root);
+    end_record(writer, RECORD_TURN);
+}

@@ -114,6 +114,7 @@ void trace_writer_set_sampling(TraceWriter *writer, const TraceSampling *samplin
 LifeId trace_writer_set_life(TraceWriter *writer, LifeId id, const TraceLife *life);
 /* `stack` ends where the thread was. A time earlier than the last sample's is raised to it. */
 void trace_writer_add_sample(TraceWriter *writer, LifeId thread, uint64_t time_ns, StackId stack);
+void trace_writer_add_turn(TraceWriter *writer, const TraceTurn *turn);
 
 /* Appends what is buffered as a chunk. The writer also does so whenever its buffer fills. */
 void trace_writer_flush(TraceWriter *writer);

@@ -32,6 +32,7 @@ Recording *recording_new(const RecordOptions *options, GError **error)
                     .frames_protocols = options->groups & GROUP_SOCKET &&
                                         !options->without_protocols && CIPHER_IS_SUPPORTED(),
                     .keeps_paths = options->keeps_paths,
+                    .is_sampled = options->sample_hz != 0,
                     .debug_search = options->debug,
                     .debug_store = debug_store_new(),
                     .warnings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),

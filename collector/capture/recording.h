@@ -18,7 +18,7 @@ typedef struct {
     TraceWriter *writer;
     Clock clock;
     SocketQueue *sockets; /* NULL unless protocols are being framed */
-    bool frames_protocols, keeps_paths;
+    bool frames_protocols, keeps_paths, is_sampled;
     uint32_t groups;                 /* Group bits */
     const DebugSearch *debug_search; /* the options'; may be NULL */
     DebugStore *debug_store;

@@ -313,6 +313,19 @@ TracedThread *traced_thread_found(Tracee *tracee, pid_t tid, uint64_t handle)
     return thread;
 }
 
+TracedThread *traced_thread_new_goroutine(Tracee *tracee, uint64_t address, uint64_t birth,
+                                          uint64_t time_ns)
+{
+    TracedThread *thread = g_new(TracedThread, 1);
+    const TraceThread described = {tracee->id, 0, address, birth, time_ns};
+    *thread = (TracedThread){tracee, trace_writer_add_thread(tracee->recording->writer, &described),
+                             .handle = address};
+    g_hash_table_add(tracee->tasks->threads, thread);
+    tracee->thread_count++;
+    update(thread, "goroutine", 0, 0);
+    return thread;
+}
+
 TracedThread *traced_thread_hold(Tracee *tracee, pid_t tid, uint64_t handle, uint64_t birth,
                                  uint64_t time_ns)
 {

@@ -85,6 +85,10 @@ TracedThread *traced_thread_new(Tracee *tracee, const ThreadNote *note, uint64_t
 /* A thread that was found from outside. The table owns it until its shim announces it. */
 TracedThread *traced_thread_found(Tracee *tracee, pid_t tid, uint64_t handle);
 
+/* It has no tid, and no other source can find it. `address` is that of its runtime.g. */
+TracedThread *traced_thread_new_goroutine(Tracee *tracee, uint64_t address, uint64_t birth,
+                                          uint64_t time_ns);
+
 /* Ends those found threads that have died unannounced. */
 void tracee_reap_found_threads(Tracee *tracee);
 

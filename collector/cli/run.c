@@ -1,5 +1,6 @@
 #include "collector/cli/run.h"
 
+#include "collector/cli/way.h"
 #include "collector/os/say.h"
 #include "collector/symbolize/symbolize.h"
 #include "common/fail.h"
@@ -112,7 +113,7 @@ static bool open_recording(Run *run, const RecordOptions *options, GError **erro
 bool run_watch_from_outside(Run *run, const char *program, const char *reason, GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    if (!run->outside && !(run->outside = outside_new(run->capture, &cause)))
+    if (!run->outside && !(run->outside = outside_new(run->capture, run->options->at, &cause)))
         return fail(error, "%s, so its system calls are to be watched from outside, but %s", reason,
                     cause->message);
     const RecordOptions *options = run->options;
@@ -122,7 +123,10 @@ bool run_watch_from_outside(Run *run, const char *program, const char *reason, G
         run->recording, NOTE_WARNING,
         "%s is watched from outside, by its system calls, because %s; that does not show "
         "%s%slocks that are free or what TLS carries",
-        name, reason, options->at || options->at_types ? "watched functions, " : "",
+        name, reason,
+        (options->at || options->at_types) && !g_str_equal(reason, WAY_BECAUSE_OF_GO)
+            ? "watched functions, "
+            : "",
         options->groups & GROUP_MEMORY ? "allocations, " : "");
     return true;
 }

@@ -1,6 +1,7 @@
 #include "collector/cli/way.h"
 
 #include "collector/capture/libc_symbols.h"
+#include "collector/golang/chosen_functions.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -24,6 +25,12 @@ static bool names_its_boundaries(const Module *module)
     return has_rows;
 }
 
+static bool chooses_go_functions(const Module *module, const RecordOptions *options)
+{
+    g_autoptr(GArray) chosen = chosen_functions_find(module, options->at, NULL);
+    return chosen->len > 0;
+}
+
 const char *way_outside_because(const char *path, Verdict verdict, const RecordOptions *options)
 {
     if (options->from_outside)
@@ -32,13 +39,14 @@ const char *way_outside_because(const char *path, Verdict verdict, const RecordO
     g_autoptr(Module) module = fd >= 0 ? module_open(fd, path, NULL) : NULL;
     if (verdict == VERDICT_FOREIGN && (module || !is_elf_file(path)))
         return "it runs on musl, or on a glibc that the shim does not fit";
-    /* Only the other ways see functions. */
-    if (!module || options->at || options->at_types ||
-        (verdict != VERDICT_ENTERS && verdict != VERDICT_STATIC))
+    if (!module || (verdict != VERDICT_ENTERS && verdict != VERDICT_STATIC))
         return NULL;
+    /* Only the other ways see functions that are not Go's. */
+    const bool watches_functions = options->at || options->at_types;
     if (module_go_table(module))
-        return "it is a Go program";
-    if (verdict != VERDICT_STATIC)
+        return !watches_functions || chooses_go_functions(module, options) ? WAY_BECAUSE_OF_GO
+                                                                           : NULL;
+    if (watches_functions || verdict != VERDICT_STATIC)
         return NULL;
     if (!names_its_boundaries(module))
         return "it is statically linked and stripped";

@@ -11,10 +11,10 @@ static const struct {
     {"runtime.goexit", RULE_OUTERMOST, RULE_OUTERMOST},
     {"runtime.mstart", RULE_OUTERMOST, RULE_OUTERMOST},
     {"runtime.rt0_go", RULE_OUTERMOST, RULE_OUTERMOST},
-    /* These leave the goroutine, and start afresh on the thread's own stack. */
+    /* It leaves the goroutine, and starts afresh on the thread's own stack. */
     {"runtime.mcall", RULE_OUTERMOST, RULE_CUT},
-    {"runtime.morestack", RULE_OUTERMOST, RULE_CUT},
     /* These change stacks and come back. */
+    {"runtime.morestack", RULE_CUT, RULE_CUT},
     {"runtime.systemstack", RULE_CUT, RULE_CUT},
     {"runtime.asmcgocall", RULE_CUT, RULE_CUT},
     {"runtime.cgocallback", RULE_CUT, RULE_CUT},

@@ -108,6 +108,15 @@ bool go_table_find(const GoTable *table, uint64_t address, GoFunction *function)
     return after > 0 && go_table_get(table, after - 1, function) && address < function->end;
 }
 
+bool go_table_find_name(const GoTable *table, const char *name, GoFunction *function)
+{
+    for (size_t i = 0; i < go_table_count(table); i++)
+        if (go_table_get(table, i, function) && g_str_equal(function->name, name))
+            return true;
+    *function = (GoFunction){0};
+    return false;
+}
+
 /* A table of values is pairs of a change of the value, in zigzag form, and the number of bytes of
  * code for which it then holds. Returns -1 if there is none. */
 static int32_t value_at(const GoTable *table, const GoFunction *function, uint64_t field,

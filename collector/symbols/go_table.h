@@ -21,10 +21,11 @@ typedef struct {
     uint64_t record;     /* for the table's own use */
 } GoFunction;
 
-/* In order of address. All three fail for a damaged entry, and for C code. */
+/* In order of address. These fail for a damaged entry, and for C code. */
 size_t go_table_count(const GoTable *table);
 bool go_table_get(const GoTable *table, size_t index, GoFunction *function);
 bool go_table_find(const GoTable *table, uint64_t address, GoFunction *function);
+bool go_table_find_name(const GoTable *table, const char *name, GoFunction *function); /* slow */
 
 /* How far the stack pointer is below the return address, before the instruction at `address`. */
 bool go_table_frame_size(const GoTable *table, const GoFunction *function, uint64_t address,

@@ -87,6 +87,12 @@ uint64_t image_available(const ElfImage *image, uint64_t address)
     return segment ? segment->p_filesz - (address - segment->p_vaddr) : 0;
 }
 
+uint64_t image_file_offset(const ElfImage *image, uint64_t address)
+{
+    const Elf64_Phdr *segment = segment_at(image, address);
+    return segment ? segment->p_offset + (address - segment->p_vaddr) : 0;
+}
+
 static const Block *block_at(ElfImage *image, uint64_t offset)
 {
     Block *block = &image->blocks[offset / BLOCK_BYTES % BLOCKS];

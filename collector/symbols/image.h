@@ -27,6 +27,9 @@ bool image_is_constant(const ElfImage *image, uint64_t address);
 /* How many bytes of its segment the file holds from `address` on. */
 uint64_t image_available(const ElfImage *image, uint64_t address);
 
+/* Where the byte at `address` lies in the file, or 0. */
+uint64_t image_file_offset(const ElfImage *image, uint64_t address);
+
 /* All of the bytes, or false. */
 bool image_read(ElfImage *image, uint64_t address, void *bytes, size_t size);
 

@@ -8,7 +8,8 @@ enum { MAX_LIBC_FRAMES = 8 };
 typedef struct CallSite {
     UnwindEntry entry;
     const BoundaryRow *row; /* if the function is one that the shim would wrap */
-    bool is_in_libc;        /* as a library of its own */
+    bool is_in_go;
+    bool is_in_libc; /* as a library of its own */
     uint64_t key;
 } CallSite;
 
@@ -17,7 +18,8 @@ typedef struct {
     SavedPointers *pointers;
     const CallSite *inner[MAX_LIBC_FRAMES];
     uint32_t sites[MAX_FRAMES], count;
-    RuleKind last_rule;
+    const CallSite *last;
+    bool is_in_kernel; /* else the first pc is that of the next instruction to run */
 } CallWalk;
 
 static const BoundaryRow *row_at(ObservedProcess *process, KnownModule *known, uint64_t address)
@@ -47,6 +49,8 @@ static const CallSite *find_site(ObservedProcess *process, uint64_t pc, bool int
     *site = (CallSite){.entry = {SITE_GENERATED, {.kind = RULE_CUT}}, .key = (uint64_t)key};
     if (own.at.module) {
         site->row = row_at(process, own.at.module, own.pc - !own.interrupted);
+        const GoTable *go = module_go_table(own.at.module->module);
+        site->is_in_go = go && go_table_find(go, own.pc, &(GoFunction){0});
         site->is_in_libc = module_kind(own.at.module->module) == MODULE_LIBC;
     }
     if (own.at.path || !process->knows_mappings)
@@ -78,12 +82,13 @@ static const CallSite *kernel_site(ObservedProcess *process, uint64_t next_pc)
 static Rule add_frame(const Walk *frame, void *context)
 {
     CallWalk *walk = context;
-    const CallSite *site = walk->count ? site_at(walk->process, frame->pc, frame->interrupted)
-                                       : kernel_site(walk->process, frame->pc);
+    const CallSite *site = walk->count || !walk->is_in_kernel
+                               ? site_at(walk->process, frame->pc, frame->interrupted)
+                               : kernel_site(walk->process, frame->pc);
     if (walk->count < MAX_LIBC_FRAMES)
         walk->inner[walk->count] = site;
     walk->sites[walk->count++] = site->entry.number;
-    walk->last_rule = site->entry.rule.kind;
+    walk->last = site;
     if (walk->pointers)
         saved_pointers_add_frame(walk->pointers, frame, &site->entry.rule);
     return site->entry.rule;
@@ -105,23 +110,60 @@ static uint32_t count_libc_frames(const CallWalk *walk, const BoundaryRow *row)
     return outer - (outer && !(called && (called->role == row->role || called->id == ID_syscall)));
 }
 
-StackId call_stack(ObservedProcess *process, const BoundaryRow *row,
-                   const KernelRegisters *registers, StackMemory memory, SavedPointers *pointers)
+static void walk_stack(CallWalk *walk, const KernelRegisters *registers, StackMemory memory)
 {
     const mcontext_t context = kernel_registers_context(registers);
+    walk->count = 0;
+    if (walk->pointers)
+        saved_pointers_begin(walk->pointers, &context);
+    uint64_t end_sp = 0;
+    stack_walk(context, memory, MAX_FRAMES, add_frame, walk, &end_sp);
+    if (walk->pointers)
+        saved_pointers_drop_stack(walk->pointers, registers->sp, end_sp);
+}
+
+static StackId stack_without(const CallWalk *walk, uint32_t skipped)
+{
+    skipped = MIN(skipped, walk->count);
+    /* A return address of 0 is no end here, since it may be from a page that could not be read. */
+    return code_stack(walk->process->all->tasks->code, walk->sites + skipped, walk->count - skipped,
+                      walk->last->entry.rule.kind != RULE_OUTERMOST);
+}
+
+StackId call_stack(ObservedProcess *process, const BoundaryRow *row,
+                   const KernelRegisters *registers, StackMemory memory, SavedPointers *pointers,
+                   StackId go_callers)
+{
     CallWalk walk;
     walk.process = process;
     walk.pointers = pointers;
-    walk.count = 0;
-    walk.last_rule = RULE_CUT;
-    if (pointers)
-        saved_pointers_begin(pointers, &context);
-    uint64_t end_sp = 0;
-    stack_walk(context, memory, MAX_FRAMES, add_frame, &walk, &end_sp);
-    if (pointers)
-        saved_pointers_drop_stack(pointers, registers->sp, end_sp);
+    walk.is_in_kernel = true;
+    walk_stack(&walk, registers, memory);
     const uint32_t skipped = row ? count_libc_frames(&walk, row) : 0;
-    /* A return address of 0 is no end here, since it may be from a page that could not be read. */
-    return code_stack(process->all->tasks->code, walk.sites + skipped, walk.count - skipped,
-                      walk.last_rule != RULE_OUTERMOST);
+    if (go_callers == STACK_CUT || !walk.last->is_in_go)
+        return stack_without(&walk, skipped);
+    Code *code = process->all->tasks->code;
+    StackId stack = go_callers;
+    for (uint32_t i = walk.count; i-- > skipped;) {
+        const SiteId site = code_site(code, walk.sites[i]);
+        if (site != NO_ID)
+            stack = trace_writer_stack(code_recording(code)->writer, stack, site);
+    }
+    return stack;
+}
+
+StackId call_stack_of_goroutine(ObservedProcess *process, uint64_t pc, uint64_t sp,
+                                StackMemory memory, uint32_t skipped)
+{
+    CallWalk walk;
+    walk.process = process;
+    walk.pointers = NULL;
+    walk.is_in_kernel = false;
+    walk_stack(&walk, &(KernelRegisters){.pc = pc, .sp = sp}, memory);
+    return stack_without(&walk, skipped);
+}
+
+bool call_stack_is_in_go(ObservedProcess *process, uint64_t pc)
+{
+    return kernel_site(process, pc)->is_in_go;
 }

@@ -162,6 +162,22 @@ void kernel_watch_stop_copying(KernelWatch *watch, DescriptorKey key, uint64_t i
     bpf_map_update_elem(watch->descriptors, &key, &known, BPF_EXIST);
 }
 
+KernelUprobe *kernel_watch_add_uprobe(KernelWatch *watch, pid_t pid, int fd, uint64_t offset,
+                                      HookTag tag)
+{
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
+    struct bpf_uprobe_opts options = {.sz = sizeof options};
+    G_STATIC_ASSERT(sizeof tag == sizeof options.bpf_cookie);
+    memcpy(&options.bpf_cookie, &tag, sizeof tag);
+    return bpf_program__attach_uprobe_opts(
+        bpf_object__find_program_by_name(watch->object, "on_hook"), pid, path, offset, &options);
+}
+
+void kernel_uprobe_free(KernelUprobe *uprobe)
+{
+    bpf_link__destroy(uprobe);
+}
+
 static RecordHeader *oldest_record(const KernelWatch *watch)
 {
     return (RecordHeader *)(watch->ring->bytes + watch->ring->tail % RECORD_RING_BYTES);

@@ -22,6 +22,8 @@ static void free_thread(ObservedThread *thread, uint64_t end_ns)
 /* `end_ns` is 0 if it outlives the recording. */
 static void free_process(ObservedProcess *process, uint64_t end_ns)
 {
+    if (process->go)
+        go_watch_free(process->go, end_ns);
     g_autoptr(GList) threads = g_hash_table_get_keys(process->threads);
     for (const GList *item = threads; item; item = item->next)
         free_thread(item->data, end_ns);
@@ -36,10 +38,14 @@ static void free_process(ObservedProcess *process, uint64_t end_ns)
     g_free(process);
 }
 
-Observed *observed_new(TaskTable *tasks, KernelWatch *watch)
+Observed *observed_new(TaskTable *tasks, KernelWatch *watch, char *const *patterns)
 {
     /* Birth tokens begin above those of breakpoints. The shim's are random. */
-    const Observed all = {tasks, watch, g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL),
+    const Observed all = {tasks,
+                          watch,
+                          patterns,
+                          g_hash_table_new(NULL, NULL),
+                          g_hash_table_new(NULL, NULL),
                           .last_birth = UINT32_MAX};
     return g_memdup2(&all, sizeof all);
 }
@@ -108,8 +114,11 @@ static void read_mappings(ObservedProcess *process)
     memset(process->recent_sites, 0, sizeof process->recent_sites);
     g_hash_table_remove_all(process->sites);
     FOR_EACH(Location, at, modules)
-        if (module_go_table(at->module->module))
-            process->flags |= PROCESS_HAS_GOROUTINES;
+        if (module_go_table(at->module->module) && !process->go)
+            process->go = go_watch_new(process->all->watch, process->tracee, *at,
+                                       process->all->patterns, process->since_ns);
+    if (process->go)
+        process->flags |= PROCESS_HAS_GOROUTINES;
     if (process->flags)
         kernel_watch_set_flags(process->all->watch, process->pid, process->flags);
 }
@@ -141,7 +150,7 @@ ObservedThread *observed_thread(Observed *all, pid_t pid, pid_t tid)
     if (!process)
         return NULL;
     thread = g_new(ObservedThread, 1);
-    *thread = (ObservedThread){process, tid, .calling = &thread->own};
+    *thread = (ObservedThread){process, tid, .go_callers = STACK_CUT};
     g_hash_table_insert(all->threads, GINT_TO_POINTER(tid), thread);
     g_hash_table_add(process->threads, thread);
     return thread;
@@ -161,15 +170,53 @@ ObservedTask *observed_own_task(ObservedThread *thread, uint64_t thread_pointer)
     return &thread->own;
 }
 
-ObservedTask *observed_task(ObservedThread *thread, const EntryRecord *entry)
+Goroutine *observed_goroutine(const ObservedThread *thread)
 {
-    return observed_own_task(thread, entry->thread_pointer);
+    const GoWatch *go = thread->process->go;
+    return go ? goroutines_on_thread(go->goroutines, thread->tid) : NULL;
+}
+
+ObservedTask *observed_task(ObservedThread *thread, const EntryRecord *entry, bool may_be_goroutine,
+                            uint64_t time_ns)
+{
+    const GoWatch *go = thread->process->go;
+    ObservedTask *own = observed_own_task(thread, entry->thread_pointer);
+    Goroutine *goroutine =
+        go ? goroutines_run(go->goroutines, thread->tid, entry->goroutine, time_ns) : NULL;
+    thread->is_for_goroutine = goroutine && may_be_goroutine;
+    if (!thread->is_for_goroutine)
+        return own;
+    goroutine_note_depth(goroutine, entry->goroutine_depth, time_ns);
+    return goroutine_task(goroutine);
+}
+
+ObservedTask *observed_calling(ObservedThread *thread)
+{
+    Goroutine *goroutine = thread->is_for_goroutine ? observed_goroutine(thread) : NULL;
+    return goroutine ? goroutine_task(goroutine) : &thread->own;
+}
+
+void observed_lose_track(Observed *all)
+{
+    HASH_TABLE_FOR_EACH(all->processes, pid, process)
+        if (((ObservedProcess *)process)->go)
+            goroutines_lose_track(((ObservedProcess *)process)->go->goroutines);
+}
+
+void observed_silence_hooks(Observed *all)
+{
+    HASH_TABLE_FOR_EACH(all->processes, pid, value) {
+        const ObservedProcess *process = value;
+        if (process->go)
+            kernel_watch_set_flags(all->watch, process->pid,
+                                   process->flags | PROCESS_IGNORES_HOOKS);
+    }
 }
 
 /* The token of the call that is making a thread, a process or an image, or 0. */
-static uint64_t birth_by(const ObservedThread *maker)
+static uint64_t birth_by(ObservedThread *maker)
 {
-    const ObservedCall *call = maker ? &maker->calling->call : NULL;
+    const ObservedCall *call = maker ? &observed_calling(maker)->call : NULL;
     return call && call->count && row_starts_task(call->rows[0]) ? call->entry.value : 0;
 }
 

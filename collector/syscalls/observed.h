@@ -2,13 +2,12 @@
  * lock, and goes by what records said: the process itself has run on since. */
 #pragma once
 
-#include "collector/capture/boundaries.h"
-#include "collector/capture/task_table.h"
-#include "collector/syscalls/kernel_watch.h"
+#include "collector/syscalls/go_watch.h"
 
 typedef struct {
     TaskTable *tasks;
     KernelWatch *watch;
+    char *const *patterns; /* of --at, or NULL */
     GHashTable *processes; /* ObservedProcess by pid */
     GHashTable *threads;   /* ObservedThread by tid */
     uint64_t last_birth;
@@ -29,36 +28,20 @@ typedef struct {
     GHashTable *descriptors; /* by number: see known_descriptors.c */
     GHashTable *wrappers;    /* by KnownModule: see call_stacks.c */
     GHashTable *threads;     /* the set of its ObservedThread */
+    GoWatch *go;             /* NULL unless it has Go code */
 } ObservedProcess;
-
-/* A call that moves bytes between two descriptors is two calls in the trace. */
-typedef struct {
-    const BoundaryRow *rows[2];
-    uint32_t count; /* 0 between calls */
-    TraceEvent entry;
-    uint64_t number, pc, sp;
-    int fd;
-    uint64_t interrupted_ns; /* when a signal did that, if the kernel may yet go on with it */
-} ObservedCall;
-
-/* What the trace shows as one thread. */
-typedef struct {
-    TracedThread *traced;
-    ObservedCall call;
-    uint64_t last_ns; /* of its last event, or 0 */
-} ObservedTask;
 
 typedef struct {
     ObservedProcess *process;
     pid_t tid;
     ObservedTask own;
-    ObservedTask *calling; /* the task of its last entry */
-    ThreadNews pending;    /* since its last event */
+    bool is_for_goroutine; /* its last entry was */
+    StackId go_callers;    /* of the C code that is making a call for that goroutine */
     uint64_t sampled_ns;
     bool has_called; /* or has lost a call */
 } ObservedThread;
 
-Observed *observed_new(TaskTable *tasks, KernelWatch *watch);
+Observed *observed_new(TaskTable *tasks, KernelWatch *watch, char *const *patterns);
 void observed_free(Observed *all);
 
 /* With `is_running` false, it is a child that has yet to execute the program. */
@@ -73,8 +56,19 @@ ObservedThread *observed_thread(Observed *all, pid_t pid, pid_t tid);
 /* The thread itself, which is added to the trace when it is first needed. */
 ObservedTask *observed_own_task(ObservedThread *thread, uint64_t thread_pointer);
 
-/* The task that makes this call. */
-ObservedTask *observed_task(ObservedThread *thread, const EntryRecord *entry);
+/* The goroutine that it is running, or NULL. */
+Goroutine *observed_goroutine(const ObservedThread *thread);
+
+/* The task that makes this call: the thread or, if `may_be_goroutine`, the one that it runs. */
+ObservedTask *observed_task(ObservedThread *thread, const EntryRecord *entry, bool may_be_goroutine,
+                            uint64_t time_ns);
+/* The same for its last entry. */
+ObservedTask *observed_calling(ObservedThread *thread);
+
+/* Records were lost, and nothing tells whose. */
+void observed_lose_track(Observed *all);
+/* Call it before the kernel stops reporting system calls, which it does at once. */
+void observed_silence_hooks(Observed *all);
 
 void observed_birth(ObservedThread *parent, const BirthRecord *birth, uint64_t time_ns);
 /* These two free the thread. */

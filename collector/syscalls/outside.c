@@ -2,6 +2,7 @@
 
 #include "collector/os/procfs.h"
 #include "collector/syscalls/call_table.h"
+#include "collector/syscalls/go_hits.h"
 #include "collector/syscalls/known_descriptors.h"
 #include "collector/syscalls/sleepers.h"
 #include "collector/syscalls/system_calls.h"
@@ -57,6 +58,9 @@ static void apply_to_thread(ObservedThread *thread, const RecordHeader *record, 
     case RECORD_END:
         observed_end(thread, (const void *)record, time_ns);
         break;
+    case RECORD_HOOK:
+        go_hit_apply(thread, (const void *)record, time_ns);
+        break;
     case RECORD_MAPPING:
         observed_mapping(thread, (const void *)record, time_ns);
         break;
@@ -76,9 +80,11 @@ static void apply(Outside *outside, const RecordHeader *record)
 {
     const uint64_t time_ns = trace_time(outside, record->time_ns);
     /* The thread that lost a call may not say so before another uses its socket. */
-    if (record->all_lost > outside->all_lost)
+    if (record->all_lost > outside->all_lost) {
         recording_change_sockets(outside->recording,
                                  &(SocketChange){time_ns, .process = NO_ID, CHANGE_LOSS});
+        observed_lose_track(outside->observed);
+    }
     outside->all_lost = MAX(outside->all_lost, record->all_lost);
     ObservedThread *thread = hear_news(outside, &record->news, time_ns);
     if (!thread && record->kind != RECORD_END)
@@ -114,7 +120,7 @@ static void *read_records(void *data)
     return NULL;
 }
 
-Outside *outside_new(Capture *capture, GError **error)
+Outside *outside_new(Capture *capture, char *const *patterns, GError **error)
 {
     WatchSettings settings = {.copies_bytes = capture->recording->frames_protocols};
     call_table_plan(&settings, capture->recording->groups);
@@ -122,7 +128,7 @@ Outside *outside_new(Capture *capture, GError **error)
     if (!watch)
         return NULL;
     g_autoptr(Outside) outside = g_new(Outside, 1);
-    *outside = (Outside){capture->recording, watch, observed_new(capture->tasks, watch),
+    *outside = (Outside){capture->recording, watch, observed_new(capture->tasks, watch, patterns),
                          .taken = ARRAY_OF(pid_t)};
     outside->reader = g_thread_try_new("heddle-syscalls", read_records, outside, error);
     return outside->reader ? g_steal_pointer(&outside) : NULL;
@@ -200,9 +206,16 @@ static void finish(Outside *outside, const GArray *sleepers)
     observed_free(outside->observed);
 }
 
+static void silence_hooks(Outside *outside)
+{
+    RECORDING_LOCKED(outside->recording);
+    observed_silence_hooks(outside->observed);
+}
+
 void outside_free(Outside *outside)
 {
     g_autoptr(GArray) sleepers = find_sleepers(outside);
+    silence_hooks(outside);
     kernel_watch_stop(outside->watch);
     outside->is_stopping = true;
     if (outside->reader)

@@ -7,8 +7,9 @@
 
 typedef struct Outside Outside;
 
-/* The error says what the system lacks, as in "that needs root". */
-Outside *outside_new(Capture *capture, GError **error);
+/* The error says what the system lacks, as in "that needs root". `patterns` are those of --at, or
+ * NULL; they are borrowed, and choose only among Go's functions. */
+Outside *outside_new(Capture *capture, char *const *patterns, GError **error);
 
 /* Takes a child that waits to exec. It is watched from that exec on, as are its descendants. */
 bool outside_take_child(Outside *outside, pid_t pid, GError **error);

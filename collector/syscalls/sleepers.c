@@ -47,7 +47,7 @@ static void record_sleeper(ObservedThread *thread, EntryRecord *entry, StackMemo
     if (*sample == NO_ID)
         *sample = boundaries_add_sample(recording->writer);
     const TraceEvent event = {clock_now_ns(&recording->clock),
-                              call_stack(process, NULL, &entry->registers, memory, NULL),
+                              call_stack(process, NULL, &entry->registers, memory, NULL, STACK_CUT),
                               (uint16_t)*sample, .phase = PHASE_ENTER};
     traced_thread_add_events(observed_own_task(thread, 0)->traced, &event, 1);
 }

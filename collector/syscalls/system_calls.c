@@ -11,7 +11,6 @@
 
 #include <sys/syscall.h>
 
-#define LONG_SPAN_NS (NS_PER_MS * 2 / 5)
 #define SAMPLE_EVERY_NS (500 * NS_PER_MS)
 
 static Recording *recording_of(const ObservedThread *thread)
@@ -22,34 +21,18 @@ static Recording *recording_of(const ObservedThread *thread)
 void system_call_hear(ObservedThread *thread, const ThreadNews *news, uint64_t lost_since_ns,
                       uint64_t time_ns)
 {
-    thread->pending.off_ns += news->off_ns;
-    thread->pending.has_blocked |= news->has_blocked;
-    thread->pending.was_preempted |= news->was_preempted;
+    Goroutine *goroutine = observed_goroutine(thread);
+    observed_task_hear(&thread->own, news);
+    if (goroutine)
+        observed_task_hear(goroutine_task(goroutine), news);
     if (!news->lost)
         return;
     thread->has_called = true;
-    observed_own_task(thread, 0);
-    ObservedTask *task = thread->calling;
+    ObservedTask *task = observed_own_task(thread, 0);
+    thread->is_for_goroutine = false;
     traced_thread_add_gap(task->traced, MIN(lost_since_ns, time_ns), time_ns, news->lost);
     task->call.count = 0;
     task->last_ns = 0;
-}
-
-/* Says how much of the time since the task's last event the thread was off the processor. */
-static void end_span(ObservedThread *thread, ObservedTask *task, uint64_t time_ns)
-{
-    const ThreadNews *since = &thread->pending;
-    const bool has_waited =
-        task->call.count && since->has_blocked && role_is_made_to_wait(task->call.rows[0]->role);
-    if (task->last_ns && time_ns > task->last_ns + LONG_SPAN_NS && !has_waited)
-        trace_writer_add_cpu_span(recording_of(thread)->writer,
-                                  &(TraceCpuSpan){task->traced->id,
-                                                  (since->has_blocked ? SWITCH_BLOCKED : 0) |
-                                                      (since->was_preempted ? SWITCH_PREEMPTED : 0),
-                                                  task->last_ns, time_ns,
-                                                  MIN(since->off_ns, time_ns - task->last_ns)});
-    thread->pending = (ThreadNews){0};
-    task->last_ns = time_ns;
 }
 
 static void leave_call(ObservedTask *task, TraceEvent exit)
@@ -113,7 +96,7 @@ static void write_entry(TracedThread *traced, TraceEvent entry, bool was_found)
 static void open_call(ObservedThread *thread, const BoundaryRow *row, const EntryRecord *record,
                       const SavedPointers *pointers)
 {
-    ObservedTask *task = thread->calling;
+    ObservedTask *task = observed_calling(thread);
     ObservedCall *call = &task->call;
     describe_entry(thread, call, row, record);
     call->rows[call->count++] = row;
@@ -129,7 +112,10 @@ void system_call_enter(ObservedThread *thread, const EntryRecord *record, StackM
 {
     const KernelRegisters *registers = &record->registers;
     ObservedProcess *process = thread->process;
-    ObservedTask *task = thread->calling = observed_task(thread, record);
+    const bool is_aside = record->flags & ENTRY_IS_ASIDE;
+    /* What the runtime does on a thread's own stack is for the scheduler. What C does is not. */
+    ObservedTask *task = observed_task(
+        thread, record, !is_aside || !call_stack_is_in_go(process, registers->pc), time_ns);
     if (resumes_call(task, registers))
         return;
     const BoundaryRow *row = call_table_row(record);
@@ -140,8 +126,9 @@ void system_call_enter(ObservedThread *thread, const EntryRecord *record, StackM
     thread->has_called = true;
     if (record->flags & ENTRY_WAS_UNSEEN && !row_starts_task(row))
         time_ns = MIN(time_ns, process->since_ns);
-    end_span(thread, task, time_ns);
-    SavedPointers saved, *pointers = has_context(row->role) ? &saved : NULL;
+    observed_task_end_span(task, time_ns);
+    /* Go preserves no register, so what those hold is left over from other work. */
+    SavedPointers saved, *pointers = has_context(row->role) && !process->go ? &saved : NULL;
     task->call = (ObservedCall){.entry = {time_ns, STACK_CUT, .phase = PHASE_ENTER},
                                 .number = registers->number,
                                 .pc = registers->pc,
@@ -150,7 +137,9 @@ void system_call_enter(ObservedThread *thread, const EntryRecord *record, StackM
         process->all->stackless++;
         pointers = NULL;
     } else {
-        task->call.entry.stack = call_stack(process, row, registers, stack, pointers);
+        task->call.entry.stack =
+            call_stack(process, row, registers, stack, pointers,
+                       is_aside && thread->is_for_goroutine ? thread->go_callers : STACK_CUT);
     }
     if (!(record->flags & ENTRY_SKIPS_DESCRIPTOR))
         open_call(thread, row, record, pointers);
@@ -160,7 +149,7 @@ void system_call_enter(ObservedThread *thread, const EntryRecord *record, StackM
 
 static void add_bytes(ObservedThread *thread, const ExitRecord *record, uint64_t time_ns)
 {
-    const ObservedTask *task = thread->calling;
+    const ObservedTask *task = observed_calling(thread);
     SocketQueue *queue = recording_of(thread)->sockets;
     const SocketCall *open =
         socket_calls_innermost(&task->traced->socket_calls, task->call.entry.boundary);
@@ -176,7 +165,7 @@ static void add_bytes(ObservedThread *thread, const ExitRecord *record, uint64_t
 
 static void add_arrival(ObservedThread *thread, const ExitRecord *record, uint64_t time_ns)
 {
-    const ObservedTask *task = thread->calling;
+    const ObservedTask *task = observed_calling(thread);
     const SocketCall *open =
         socket_calls_innermost(&task->traced->socket_calls, task->call.entry.boundary);
     const int64_t waited_ns = (int64_t)(record->header.time_ns - record->arrived_ns);
@@ -199,7 +188,7 @@ static uint64_t add_peer(TraceWriter *writer, const ExitRecord *record)
 /* Fills in the output of a call that succeeded. */
 static void describe_exit(ObservedThread *thread, const ExitRecord *record, TraceEvent *exit)
 {
-    ObservedCall *call = &thread->calling->call;
+    ObservedCall *call = &observed_calling(thread)->call;
     const Role role = call->rows[0]->role;
     if (role == ROLE_OPEN || role == ROLE_ACCEPT || role == ROLE_DUP) {
         exit->object = known_descriptors_handle(thread, (int)record->result, exit->time_ns);
@@ -224,7 +213,7 @@ static void describe_exit(ObservedThread *thread, const ExitRecord *record, Trac
 
 void system_call_exit(ObservedThread *thread, const ExitRecord *record, uint64_t time_ns)
 {
-    ObservedTask *task = thread->calling;
+    ObservedTask *task = observed_calling(thread);
     ObservedCall *call = &task->call;
     if (call->number == SYS_io_uring_setup && record->result >= 0 && thread->process->tracee)
         io_uring_note(thread->process->tracee);
@@ -234,7 +223,7 @@ void system_call_exit(ObservedThread *thread, const ExitRecord *record, uint64_t
         call->interrupted_ns = time_ns;
         return;
     }
-    end_span(thread, task, time_ns);
+    observed_task_end_span(task, time_ns);
     TraceEvent exit = {time_ns, .value = (uint64_t)record->result};
     if (record->result >= 0)
         describe_exit(thread, record, &exit);

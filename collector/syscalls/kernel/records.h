@@ -1,6 +1,7 @@
 /* What the BPF program and the collector share: the table of calls, and a ring of records. */
 #pragma once
 
+#include "collector/golang/hook_kinds.h"
 #include "kernel_registers.h"
 
 enum {
@@ -49,6 +50,7 @@ typedef struct {
 enum {
     PROCESS_AWAITS_EXEC = 1 << 0, /* it is Heddle's child, and not yet the program */
     PROCESS_HAS_GOROUTINES = 1 << 1,
+    PROCESS_IGNORES_HOOKS = 1 << 7,
 };
 
 /* What has become of a thread since its last record. */
@@ -93,6 +95,7 @@ typedef enum {
     RECORD_EXEC,
     RECORD_END,
     RECORD_MAPPING,
+    RECORD_HOOK,
 } RecordKind;
 
 typedef struct {
@@ -108,6 +111,7 @@ enum {
     ENTRY_LACKS_STACK = 1 << 1,      /* the ring was too full for one */
     ENTRY_SKIPS_DESCRIPTOR = 1 << 2, /* of a call with two descriptors, one is not watched */
     ENTRY_SKIPS_SOURCE = 1 << 3,
+    ENTRY_IS_ASIDE = 1 << 7, /* the thread has left its goroutine's stack for its own */
 };
 
 typedef struct {
@@ -115,9 +119,21 @@ typedef struct {
     KernelRegisters registers;
     uint64_t thread_pointer;
     uint64_t clone_flags;
+    uint64_t goroutine, goroutine_depth; /* as in a HookRecord */
     uint32_t flags, stack_bytes;
     uint8_t stack[]; /* from the stack pointer up, with zeros for pages that could not be read */
 } EntryRecord;
+
+typedef struct {
+    RecordHeader header;
+    HookTag tag;
+    uint64_t goroutine; /* the address of the one that the thread is running, or 0 */
+    uint64_t pc, sp;    /* that one's, on its own stack */
+    uint64_t depth;     /* how many bytes of that stack are in use */
+    uint64_t value;     /* the word that the tag asks for */
+    uint32_t stack_bytes;
+    uint8_t stack[];
+} HookRecord;
 
 typedef struct {
     RecordHeader header;

@@ -1,6 +1,7 @@
 /* Runs in the kernel as any thread enters or leaves a system call. It only reads: it cannot stop a
  * thread, wake it or change its call. */
 #include "collector/syscalls/kernel/descriptors.h"
+#include "collector/syscalls/kernel/goroutines.h"
 
 #include <linux/mman.h>
 
@@ -67,14 +68,6 @@ INLINE uint64_t stack_bytes_of(const Call *call, uint64_t thread_pointer)
 {
     struct task_struct *task = current_task();
     const uint64_t sp = call->registers.sp;
-    struct {
-        uint64_t low, high;
-    } goroutine = {0};
-    if (call->process_flags & PROCESS_HAS_GOROUTINES)
-        bpf_probe_read_user(&goroutine, sizeof goroutine,
-                            (void *)kernel_registers_goroutine(&call->registers));
-    if (goroutine.low <= sp && sp < goroutine.high)
-        return goroutine.high - sp;
     const uint64_t to_main_top = BPF_CORE_READ(task, mm, start_stack) - sp;
     const uint64_t nearest = LEAST(to_main_top, thread_pointer - sp);
     return nearest <= LONGEST_THREAD_STACK ? nearest : UNBOUNDED_STACK_BYTES;
@@ -99,7 +92,14 @@ INLINE bool report_entry(const Call *call, RecordKind kind, uint32_t flags)
 {
     struct task_struct *task = current_task();
     const uint64_t thread_pointer = BPF_CORE_READ(task, thread.THREAD_POINTER);
-    uint64_t bytes = stack_bytes_of(call, thread_pointer);
+    RunningGoroutine running = {0};
+    if (call->process_flags & PROCESS_HAS_GOROUTINES)
+        find_goroutine(&call->registers, &running);
+    if (running.is_aside) {
+        report_hook(call->thread, (HookTag){.kind = HOOK_SYSTEM_STACK}, &running, 0);
+        flags |= ENTRY_IS_ASIDE;
+    }
+    uint64_t bytes = running.used ?: stack_bytes_of(call, thread_pointer);
     bytes = LEAST(bytes, MAX_COPIED_STACK);
     Reservation record = reserve(call->thread, kind, sizeof(EntryRecord) + bytes, ROOM_FOR_STACKS);
     if (!record.start) {
@@ -112,6 +112,8 @@ INLINE bool report_entry(const Call *call, RecordKind kind, uint32_t flags)
         return false;
     entry->registers = call->registers;
     entry->thread_pointer = thread_pointer;
+    entry->goroutine = running.address;
+    entry->goroutine_depth = running.depth;
     entry->flags = flags;
     entry->stack_bytes = (uint32_t)bytes;
     entry->clone_flags = argument_at(call, 1);
