@@ -9,7 +9,7 @@ $(TEST_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(TRACE_OBJECTS)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ $(TEST_LIBS)
 
-$(addprefix $(BUILD)/tests/tools/,places sites targets): $(call objects_in,collector/symbols collector/arch)
+$(addprefix $(BUILD)/tests/tools/,infer_frames places sites targets): $(call objects_in,collector/symbols collector/arch)
 
 PLANNER_OBJECTS := $(call objects_in,collector/symbols collector/arch) $(patsubst %,$(BUILD)/obj/collector/probes/%.o,\
 	probe_plan body code_map indirect_jumps object_file parts regions sites stubs unwind_entry)

@@ -23,7 +23,8 @@ static const char *verdict_reason(Verdict verdict)
         [VERDICT_UNREADABLE] = "its file cannot be read",
         [VERDICT_STATIC] = ("it is statically linked; record it directly, or with --at, which "
                             "follows launches by breakpoints"),
-        [VERDICT_FOREIGN] = "it does not use this system's 64-bit loader",
+        [VERDICT_FOREIGN] = ("it does not use this system's 64-bit loader; as root, --syscalls "
+                             "watches one that uses musl's"),
         [VERDICT_PRIVILEGED] = "it is set-user-ID, set-group-ID or has capabilities",
         [VERDICT_SHIM_UNREACHABLE] = "its user, or its root folder, has no access to libheddle.so",
         [VERDICT_SANDBOXED] = "a seccomp filter forbids system calls that libheddle.so needs",
@@ -86,6 +87,22 @@ uint64_t launches_find_refused(const Launches *launches, const char *path)
             return launch->birth;
     }
     return 0;
+}
+
+Verdict launches_verdict(const Launches *launches, uint64_t birth)
+{
+    return ((const PendingLaunch *)g_hash_table_lookup(launches->pending, &birth))->verdict;
+}
+
+bool launches_have_shimless(const Launches *launches, uint64_t since_ns)
+{
+    HASH_TABLE_FOR_EACH(launches->pending, key, value) {
+        const PendingLaunch *launch = key;
+        if (launch->time_ns >= since_ns &&
+            (launch->verdict == VERDICT_STATIC || launch->verdict == VERDICT_FOREIGN))
+            return true;
+    }
+    return false;
 }
 
 bool launches_settle(Launches *launches, uint64_t now_ns)

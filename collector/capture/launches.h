@@ -18,6 +18,12 @@ ProcessId launches_remove(Launches *launches, uint64_t birth);
 /* The birth of a launch of this file that the shim could not enter, or 0. */
 uint64_t launches_find_refused(const Launches *launches, const char *path);
 
+/* Of a launch that is known. */
+Verdict launches_verdict(const Launches *launches, uint64_t birth);
+
+/* Whether a static program, or one with another loader, has been launched since then. */
+bool launches_have_shimless(const Launches *launches, uint64_t since_ns);
+
 /* Notes as untraced those that have timed out. Returns whether any may yet join. */
 bool launches_settle(Launches *launches, uint64_t now_ns);
 

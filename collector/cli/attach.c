@@ -2,6 +2,7 @@
 #include "collector/attach/inspect.h"
 #include "collector/attach/target.h"
 #include "collector/cli/commands.h"
+#include "collector/cli/launched.h"
 #include "collector/cli/way.h"
 #include "collector/os/procfs.h"
 #include "collector/os/say.h"
@@ -108,6 +109,10 @@ static bool attach_to(Attaching *attaching, pid_t pid, GError **error)
     g_autoptr(GError) cause = NULL;
     g_autofree char *executable = g_strdup_printf("/proc/%d/exe", procfs_living_thread(pid));
     const char *reason = way_outside_because(executable, verdict, options);
+    /* A filter may punish the system calls that a thread makes after ptrace has stopped it. */
+    if (!reason && verdict == VERDICT_STATIC && !options->at && !options->at_types &&
+        procfs_has_own_seccomp_filter(pid))
+        reason = "it is statically linked, and under a seccomp filter";
     if (reason && attach_from_outside(attaching, pid, reason, &cause))
         return true;
     if (verdict == VERDICT_FOREIGN)
@@ -275,8 +280,8 @@ int attach_run(const RecordOptions *options, const RunObserver *observer)
         run_begin(&attaching.run);
         say_attached(&attaching);
         run_start_clock(&attaching.run, options);
-        while (!attaching.run.should_stop)
-            g_main_context_iteration(NULL, true);
+        for (; !attaching.run.should_stop; g_main_context_iteration(NULL, true))
+            launched_take_shimless(&attaching.run);
     } else if (error) {
         say_failure(error);
     }

@@ -1,4 +1,5 @@
 #include "collector/cli/commands.h"
+#include "collector/cli/launched.h"
 #include "collector/cli/run.h"
 #include "collector/cli/signal_probe.h"
 #include "collector/cli/way.h"
@@ -177,6 +178,8 @@ static bool run_program(Launched *launched, const RecordOptions *options, GError
     run_start_clock(run, options);
     while (run->child || run->recording) {
         g_main_context_iteration(NULL, true);
+        if (run->recording)
+            launched_take_shimless(run);
         if (run->recording && collector_was_joined(run->collector))
             run_begin(run);
         if (run->should_stop && run->recording && invitation &&

@@ -11,6 +11,7 @@ void run_stop(Run *run)
 {
     say_progress_end();
     g_clear_pointer(&run->outside, outside_free);
+    g_clear_error(&run->outside_refusal);
     g_clear_pointer(&run->sampler, sampler_free);
     if (!run->recording)
         return;
@@ -112,10 +113,11 @@ static bool open_recording(Run *run, const RecordOptions *options, GError **erro
 
 bool run_watch_from_outside(Run *run, const char *program, const char *reason, GError **error)
 {
-    g_autoptr(GError) cause = NULL;
-    if (!run->outside && !(run->outside = outside_new(run->capture, run->options->at, &cause)))
+    if (!run->outside && !run->outside_refusal)
+        run->outside = outside_new(run->capture, run->options->at, &run->outside_refusal);
+    if (!run->outside)
         return fail(error, "%s, so its system calls are to be watched from outside, but %s", reason,
-                    cause->message);
+                    run->outside_refusal->message);
     const RecordOptions *options = run->options;
     g_autofree char *name = g_path_get_basename(program);
     RECORDING_LOCKED(run->recording);

@@ -27,10 +27,12 @@ struct Run {
     Recording *recording;
     Collector *collector;
     Watcher *watcher;
-    Sampler *sampler;  /* likewise, and if none is needed */
-    Outside *outside;  /* likewise */
-    pid_t child;       /* a program of Heddle's own starting; 0 once it has exited */
-    bool is_attaching; /* so more processes may come, even if none is traced */
+    Sampler *sampler;             /* likewise, and if none is needed */
+    Outside *outside;             /* likewise */
+    GError *outside_refusal;      /* why that could not be had, once it was tried */
+    pid_t child;                  /* a program of Heddle's own starting; 0 once it has exited */
+    uint64_t next_launch_look_ns; /* see launched.h */
+    bool is_attaching;            /* so more processes may come, even if none is traced */
     bool should_stop;
     bool is_finished;
     bool has_begun;    /* so the trace is kept */

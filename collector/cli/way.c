@@ -1,6 +1,7 @@
 #include "collector/cli/way.h"
 
 #include "collector/capture/libc_symbols.h"
+#include "collector/cli/options.h"
 #include "collector/golang/chosen_functions.h"
 
 #include <elf.h>
@@ -17,12 +18,18 @@ static bool is_elf_file(const char *path)
     return is_elf;
 }
 
-static bool names_its_boundaries(const Module *module)
+static const char *judge_static(const Module *module, const RecordOptions *options)
 {
     LibcSymbols *libc = libc_symbols_find(module);
-    const bool has_rows = g_hash_table_size(libc->rows) > 0;
+    const bool is_stripped = g_hash_table_size(libc->rows) == 0;
+    const bool is_running_on_musl = libc->has_musl && options_have_target(options);
     libc_symbols_free(libc);
-    return has_rows;
+    if (is_stripped)
+        return "it is statically linked and stripped";
+    /* Breakpoints are far slower, but they see every lock and allocation. */
+    const bool wants_locks =
+        options->groups & GROUP_LOCK && !options->is_for_latency && !is_running_on_musl;
+    return wants_locks || options->groups & GROUP_MEMORY ? NULL : "it is statically linked";
 }
 
 static bool chooses_go_functions(const Module *module, const RecordOptions *options)
@@ -46,12 +53,5 @@ const char *way_outside_because(const char *path, Verdict verdict, const RecordO
     if (module_go_table(module))
         return !watches_functions || chooses_go_functions(module, options) ? WAY_BECAUSE_OF_GO
                                                                            : NULL;
-    if (watches_functions || verdict != VERDICT_STATIC)
-        return NULL;
-    if (!names_its_boundaries(module))
-        return "it is statically linked and stripped";
-    /* Breakpoints are far slower, but they see every lock and allocation. */
-    return options->groups & (GROUP_LOCK | GROUP_MEMORY) && !options->is_for_latency
-               ? NULL
-               : "it is statically linked";
+    return !watches_functions && verdict == VERDICT_STATIC ? judge_static(module, options) : NULL;
 }

@@ -16,7 +16,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAX_DYNAMIC_ENTRIES = 4096, LONGEST_INFERRED_FUNCTION = 8192 };
+enum { MAX_DYNAMIC_ENTRIES = 4096 };
 
 struct Module {
     int fd;
@@ -312,9 +312,8 @@ static void infer_place(const Module *module, uint64_t pc, bool interrupted, Cod
         if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) ||
             place->address - segment->p_vaddr >= segment->p_filesz)
             continue;
-        const uint64_t start = pc - MIN(pc - segment->p_vaddr, LONGEST_INFERRED_FUNCTION);
-        const uint64_t end =
-            MIN(pc + LONGEST_INFERRED_FUNCTION, segment->p_vaddr + segment->p_filesz);
+        const uint64_t start = pc - MIN(pc - segment->p_vaddr, INFERENCE_REACH);
+        const uint64_t end = MIN(pc + INFERENCE_REACH, segment->p_vaddr + segment->p_filesz);
         g_autofree uint8_t *code = g_malloc0(end - start);
         read_image(module, start, code, end - start);
         const InferredFrame frame = frame_infer(code, end - start, pc - start, interrupted);

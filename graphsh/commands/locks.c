@@ -145,8 +145,9 @@ static void print_table(const LockReport *report, uint32_t limit)
 {
     const uint32_t count = lock_usage_count(report->usage);
     if (count == 0) {
-        text_print("No member takes a lock of libc's. A program's own locks are not recorded; "
-                   "`heddle record --at FUNCTION` shows who takes them.\n");
+        text_print(
+            "No member was seen to take a lock of libc's. A program's own locks are not recorded; "
+            "`heddle record --at FUNCTION` shows who takes them.\n");
         return;
     }
     uint32_t locks = 0, shown = 0;

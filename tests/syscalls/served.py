@@ -15,7 +15,7 @@ BIG_BYTES = 1 << 20
 # How to build a program, and the flags with which heddle then watches it from outside.
 BUILDS = {
     "musl": (("musl-gcc",), ()),
-    "musl_static": (("musl-gcc", "-static"), ("--watch", "thread,socket")),
+    "musl_static": (("musl-gcc", "-static"), ()),
     "musl_stripped": (("musl-gcc", "-static", "-s"), ()),
     "glibc_stripped": (("gcc", "-static", "-s"), ()),
     "glibc": (("gcc",), ("--syscalls",)),
@@ -30,9 +30,10 @@ def build(name, kind, folder):
 
 
 @contextlib.contextmanager
-def serving(*command):
+def serving(*command, **options):
     """The process and its port. It must end well when its input does."""
-    with harness.started(*command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    with harness.started(*command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                         **options) as process:
         yield process, int(process.stdout.readline())
         process.stdin.close()
         assert process.wait(harness.TIMEOUT_S) == 0

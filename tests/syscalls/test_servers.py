@@ -121,3 +121,28 @@ def test_without_bpf_the_program_runs_and_the_reason_is_given(built, trace):
     refused = harness.run(*harness.WITHOUT_BPF, *harness.recorder(trace, "--syscalls"), "true",
                           status=125)
     assert "needs BPF" in refused.stderr
+
+
+@pytest.mark.parametrize("script", ["exec {}", "{}; true"])
+def test_a_server_that_a_script_starts_is_found(built, trace, script):
+    with serving(*harness.recorder(trace), "sh", "-c", script.format(built("server", "musl")),
+                 stderr=subprocess.PIPE) as (heddle, port):
+        assert "is watched from outside" in heddle.stderr.readline()
+        assert "first moments" in heddle.stderr.readline()
+        load(port, PATHS)
+    assert len(requests(trace)) == 4 * len(PATHS)
+    assert not [note for note in harness.info(trace)["notes"] if "not traced" in note["text"]]
+
+
+def test_busybox_forks_for_each_request(trace, tmp_path):
+    port = harness.free_port()
+    (tmp_path / "a").write_text("/a")
+    with harness.started("busybox", "httpd", "-f", "-p", f"127.0.0.1:{port}", "-h",
+                         tmp_path) as server:
+        harness.wait_for(lambda: harness.is_listening(port), "busybox to listen")
+        with watching(server.pid, trace):
+            load(port, ["/a"] * 10)
+            children = Path(f"/proc/{server.pid}/task/{server.pid}/children")
+            harness.wait_for(lambda: not children.read_text(), "its children to end")
+    assert [(row["operation"], row["status"]) for row in requests(trace)] == [("GET", "200")] * 40
+    assert harness.info(trace)["cut_stacks"] == 0

@@ -6,7 +6,7 @@
 #include "common/arrays.h"
 #include "decoder.h"
 
-enum { WORD = 8, CALL_ALIGNMENT = 16, KEPT_REGISTERS = 6, MAX_STARTS = 64, UNKNOWN = -1 };
+enum { WORD = 8, CALL_ALIGNMENT = 16, KEPT_REGISTERS = 6, MAX_STARTS = 256, UNKNOWN = -1 };
 
 /* Depths are bytes below the frame address, so a function begins at WORD. */
 typedef struct {
@@ -14,7 +14,9 @@ typedef struct {
     int32_t depth;                 /* of the stack pointer, or UNKNOWN */
     int32_t rbp_depth;             /* of where rbp points, or 0 if it is no frame pointer */
     int32_t saved[KEPT_REGISTERS]; /* of where each is saved, or 0 */
-    bool is_outermost, has_called;
+    bool has_called, has_entered_kernel;
+    bool has_cleared_rbp; /* without saving it, which is how the ABI marks the outermost frame */
+    bool is_outermost;
 } FrameState;
 
 /* rbp and rbx come first. */
@@ -76,9 +78,13 @@ static void apply_write(FrameState *state, const Decoding *decoded)
     if (target == ZYDIS_REGISTER_RSP) {
         state->depth = depth_of_result(state, decoded);
     } else if (target == ZYDIS_REGISTER_RBP) {
-        /* That is how the ABI marks the outermost frame. */
-        state->is_outermost |= !state->saved[0] && decoded->is.mnemonic == ZYDIS_MNEMONIC_XOR &&
-                               whole_register(&decoded->operands[1]) == ZYDIS_REGISTER_RBP;
+        const bool clears = !state->saved[0] && !state->has_called &&
+                            decoded->is.mnemonic == ZYDIS_MNEMONIC_XOR &&
+                            whole_register(&decoded->operands[1]) == ZYDIS_REGISTER_RBP;
+        state->has_cleared_rbp |= clears;
+        /* The child of a clone is on another stack. */
+        if (clears && state->has_entered_kernel)
+            state->depth = UNKNOWN;
         state->rbp_depth = MAX(depth_of_result(state, decoded), 0);
     }
 }
@@ -87,6 +93,7 @@ static void apply(FrameState *state, const Decoding *decoded)
 {
     const ZydisMnemonic mnemonic = decoded->is.mnemonic;
     int32_t *saved = saved_depth(state, decoded->operands);
+    state->has_entered_kernel |= mnemonic == ZYDIS_MNEMONIC_SYSCALL;
     if (mnemonic == ZYDIS_MNEMONIC_PUSH || mnemonic == ZYDIS_MNEMONIC_PUSHFQ) {
         deepen(state, WORD);
         if (saved && !*saved && state->depth != UNKNOWN)
@@ -124,23 +131,28 @@ typedef struct {
     GArray *branches, *returns; /* FrameState: paths yet to be followed, the latter after calls */
     FrameState found;           /* its `at` is 0 until the place is reached */
     bool is_refuted, is_confirmed;
+    bool varies; /* some path moves the stack pointer by an unknown amount, as alloca does */
 } Search;
 
-static void meet_call(Search *search, FrameState state)
+/* _start aligns the stack and calls; a clone's child calls the function that it was given. */
+static void meet_call(Search *search, FrameState state, bool is_indirect)
 {
-    const bool is_aligned = state.depth % CALL_ALIGNMENT == 0;
-    const bool is_placed = state.is_outermost || (state.depth == UNKNOWN && state.rbp_depth);
-    search->is_confirmed |= !state.has_called && (is_aligned || is_placed);
-    if (!search->interrupted && state.at == search->place && (is_aligned || is_placed))
+    state.is_outermost = state.has_cleared_rbp && !state.has_called && state.depth == UNKNOWN &&
+                         (is_indirect || !state.has_entered_kernel);
+    const bool is_sound = state.is_outermost || state.depth % CALL_ALIGNMENT == 0 ||
+                          (state.depth == UNKNOWN && state.rbp_depth);
+    search->is_confirmed |= is_sound && !state.has_called;
+    if (is_sound && !search->interrupted && state.at == search->place)
         search->found = state;
     state.has_called = true;
-    g_array_append_val(search->returns, state);
+    if (!state.is_outermost)
+        g_array_append_val(search->returns, state);
 }
 
 static void follow_path(Search *search, FrameState state)
 {
     Decoding decoded;
-    while (state.at >= search->start && state.at < search->size && !search->seen[state.at] &&
+    while (state.at < search->size && !search->seen[state.at] &&
            decode(search->code + state.at, search->size - state.at, &decoded)) {
         const ZydisInstructionCategory category = decoded.is.meta.category;
         search->seen[state.at] = true;
@@ -148,19 +160,22 @@ static void follow_path(Search *search, FrameState state)
             search->found = state;
         state.at += decoded.is.length;
         if (category == ZYDIS_CATEGORY_CALL) {
-            meet_call(search, state);
+            meet_call(search, state, decoded.operands[0].type != ZYDIS_OPERAND_TYPE_IMMEDIATE);
             return;
         }
         apply(&state, &decoded);
+        search->varies |= state.depth == UNKNOWN;
         const bool returns = category == ZYDIS_CATEGORY_RET;
         search->is_confirmed |= returns && state.depth == WORD;
-        search->is_refuted |=
-            !state.is_outermost && !state.has_called && returns && state.depth != WORD;
-        search->is_refuted |= !state.is_outermost && state.depth != UNKNOWN && state.depth < WORD;
+        search->is_refuted |= !state.has_called && returns && state.depth != WORD;
+        search->is_refuted |= state.depth != UNKNOWN && state.depth < WORD;
         if ((category == ZYDIS_CATEGORY_COND_BR || category == ZYDIS_CATEGORY_UNCOND_BR) &&
             decoded.operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
             FrameState branch = state;
             branch.at += (size_t)decoded.operands[0].imm.value.s;
+            /* So far away, it is a tail call. */
+            search->is_confirmed |= branch.at >= search->size && state.depth == WORD &&
+                                    category == ZYDIS_CATEGORY_UNCOND_BR;
             g_array_append_val(search->branches, branch);
         }
         if (ends_path(&decoded))
@@ -188,11 +203,11 @@ static SavedRegister saved_at(int32_t depth)
     return (SavedRegister){depth ? SAVED_AT_FRAME : SAVED_NOT, -(depth & 0xffffff)};
 }
 
-static Rule rule_of(const FrameState *state)
+static Rule rule_of(const FrameState *state, bool varies)
 {
     if (state->is_outermost)
         return (Rule){.kind = RULE_OUTERMOST};
-    const bool by_rbp = state->depth == UNKNOWN;
+    const bool by_rbp = state->depth == UNKNOWN || (varies && state->rbp_depth == 2 * WORD);
     if (by_rbp && !state->rbp_depth)
         return (Rule){.kind = RULE_CUT};
     Rule rule = {RULE_OFFSET, by_rbp ? REGISTER_RBP : REGISTER_RSP,
@@ -237,7 +252,7 @@ InferredFrame frame_infer(const uint8_t *code, size_t size, size_t at, bool inte
     for (guint i = starts->len; i-- > 0 && starts->len - i <= MAX_STARTS;) {
         Search search = {code, size, at, interrupted, .start = g_array_index(starts, size_t, i)};
         if (try_start(&search))
-            return (InferredFrame){rule_of(&search.found), search.start};
+            return (InferredFrame){rule_of(&search.found, search.varies), search.start};
     }
     return (InferredFrame){{.kind = RULE_CUT}, at - !interrupted};
 }

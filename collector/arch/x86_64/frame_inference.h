@@ -6,6 +6,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* How much code to give it on either side of the place. */
+enum { INFERENCE_REACH = 8192 };
+
 typedef struct {
     Rule rule;    /* RULE_CUT unless the code leaves no doubt */
     size_t start; /* of the function, as an offset in the code */

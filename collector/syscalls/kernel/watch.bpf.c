@@ -217,6 +217,9 @@ INLINE bool report_transfer(const Call *call, int64_t result)
                         !(call->plan.receives && message.flags & FLAGS_THAT_COPY_NOTHING);
     const bool has_peer = descriptor & DESCRIPTOR_IS_DATAGRAM && message.name &&
                           action != ACTION_SENDMMSG && message.name_bytes <= ADDRESS_BYTES;
+    /* Its first send gives a datagram socket its port. */
+    if (descriptor & DESCRIPTOR_IS_DATAGRAM && !call->plan.receives)
+        describe((int)argument_at(call, call->plan.descriptor_at), DESCRIPTOR_USED);
     Batch batch = {argument_at(call, 2), action == ACTION_SENDMMSG ? 0 : (uint64_t)result};
     if (action == ACTION_SENDMMSG)
         bpf_loop((uint32_t)LEAST(result, MAX_BUFFERS), count_message, &batch, 0);

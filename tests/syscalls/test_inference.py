@@ -1,0 +1,22 @@
+"""Frame rules that are worked out from code agree with the unwind data that its compiler wrote."""
+
+import pytest
+
+import harness
+from syscalls.served import PROGRAMS
+
+
+def compared(path, stride):
+    output = harness.run(harness.BUILD / "tests/tools/infer_frames", path, stride).stdout
+    return map(int, output.split())
+
+
+@pytest.mark.parametrize("flags", ["-O0", "-O2", "-Os", "-O2 -fstack-protector-all"])
+def test_a_small_programs_rules_are_all_right(program, flags):
+    right, cut, wrong = compared(program(PROGRAMS / "server.c", *flags.split()), 1)
+    assert wrong == 0 and right > 9 * cut
+
+
+def test_nginx_has_no_wrong_rule():
+    right, cut, wrong = compared("/usr/sbin/nginx", 20)
+    assert wrong == 0 and right > 19 * cut
