@@ -5,6 +5,7 @@
 #include "collector/capture/program_name.h"
 #include "collector/capture/shared_mappings.h"
 #include "collector/os/procfs.h"
+#include "common/arrays.h"
 
 TaskTable *task_table_new(Recording *recording, Code *code, ObjectNamer *objects)
 {
@@ -123,11 +124,24 @@ Tracee *tracee_new_as(TaskTable *tasks, TraceProcess process)
     return tracee;
 }
 
+static void warn_of_go(const Tracee *tracee)
+{
+    g_autoptr(GArray) modules = address_space_known_modules(tracee->space);
+    FOR_EACH(Location, at, modules)
+        if (module_go_table(at->module->module) && tracee->recording->groups & GROUP_SOCKET)
+            recording_note(tracee->recording, NOTE_WARNING,
+                           "%s has Go code, whose system calls and requests are not seen this way; "
+                           "as root, --syscalls shows them",
+                           module_name(at->module->module));
+}
+
 Tracee *tracee_new(TaskTable *tasks, pid_t pid, ProcessOrigin origin, ProcessId launcher)
 {
     const TraceProcess process = {(uint32_t)pid, origin, launcher,
                                   .start_ns = clock_now_ns(&tasks->recording->clock)};
-    return take_awaited(tasks, pid) ?: tracee_new_as(tasks, process);
+    Tracee *tracee = take_awaited(tasks, pid) ?: tracee_new_as(tasks, process);
+    warn_of_go(tracee);
+    return tracee;
 }
 
 Tracee *tracee_fork(const Tracee *from, bool is_parent, pid_t pid, const ThreadNote *first,

@@ -94,7 +94,8 @@ static uint64_t executable_inode(pid_t pid)
 
 ObservedProcess *observed_add_process(Observed *all, pid_t pid, bool is_running)
 {
-    Tracee *tracee = is_running ? tracee_new(all->tasks, pid, ORIGIN_ATTACH, NO_ID) : NULL;
+    const TraceProcess image = {(uint32_t)pid, ORIGIN_ATTACH, NO_ID, .start_ns = now_ns(all)};
+    Tracee *tracee = is_running ? tracee_new_as(all->tasks, image) : NULL;
     ObservedProcess *process = new_process(all, pid, tracee, now_ns(all));
     process->inode = executable_inode(pid);
     process->flags = is_running ? 0 : PROCESS_AWAITS_EXEC;

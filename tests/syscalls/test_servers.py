@@ -12,6 +12,7 @@ import pytest
 
 import harness
 from attach.attached import attaching, is_free
+from golang import building
 from syscalls.served import BIG_BYTES, BUILDS, connect, get, load, requests, serving, watching
 
 PATHS = ["/a"] * 20 + ["/big"] + ["/b"] * 20
@@ -146,3 +147,9 @@ def test_busybox_forks_for_each_request(trace, tmp_path):
             harness.wait_for(lambda: not children.read_text(), "its children to end")
     assert [(row["operation"], row["status"]) for row in requests(trace)] == [("GET", "200")] * 40
     assert harness.info(trace)["cut_stacks"] == 0
+
+
+def test_go_code_that_the_shim_has_entered_is_warned_of(trace, tmp_path):
+    program = building.build("go", "small", "cgo", tmp_path)
+    said = harness.record(trace, "sh", "-c", f"exec {program}", status=None).stderr
+    assert "small has Go code" in said and "--syscalls" in said
