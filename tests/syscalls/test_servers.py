@@ -13,6 +13,7 @@ import pytest
 import harness
 from attach.attached import attaching, is_free
 from golang import building
+from real.claims import faults
 from syscalls.served import BIG_BYTES, BUILDS, connect, get, load, requests, serving, watching
 
 PATHS = ["/a"] * 20 + ["/big"] + ["/b"] * 20
@@ -72,8 +73,11 @@ def test_stacks_pass_through_musl_and_end_at_what_the_program_called(built, trac
 
 def bpf_objects(pid):
     """The ids of the programs that a process holds."""
-    return {found for path in Path(f"/proc/{pid}/fdinfo").iterdir()
-            for found in re.findall(r"^prog_id:\t(\d+)", path.read_text(), re.M)}
+    found = set()
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            found.update(re.findall(r"^prog_id:\t(\d+)", path.read_text(), re.M))
+    return found
 
 
 def is_loaded(program_id):
@@ -153,3 +157,7 @@ def test_go_code_that_the_shim_has_entered_is_warned_of(trace, tmp_path):
     program = building.build("go", "small", "cgo", tmp_path)
     said = harness.record(trace, "sh", "-c", f"exec {program}", status=None).stderr
     assert "small has Go code" in said and "--syscalls" in said
+
+
+def test_haproxy_has_the_parents_and_latencies_of_its_own_log(tmp_path):
+    assert faults("haproxy", tmp_path, attach=True, rounds=10, flags=["--syscalls"]) == []
