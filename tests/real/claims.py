@@ -8,7 +8,7 @@ from real.scoring import Score
 TOLERANCE_NS = 100_000_000
 
 
-def faults(name, folder, attach=False, clients=recording.CLIENTS, rounds=5, **limits):
+def faults(name, folder, attach=False, clients=recording.CLIENTS, rounds=5, flags=(), **limits):
     rig = RIGS[name]._replace(**limits)
-    recording.record(rig, folder, attach, clients, min(rounds, rig.rounds))
+    recording.record(rig, folder, attach, clients, min(rounds, rig.rounds), flags)
     return list(Score(rig, folder, TOLERANCE_NS).faults())
