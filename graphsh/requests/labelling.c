@@ -79,7 +79,8 @@ static void doubt_overtaken(const Propagation *state)
 static SegmentLabel settle(const Propagation *state, SegmentId id)
 {
     SegmentLabel forward = state->forward[id], backward = state->backward[id];
-    if (backward.owner == NO_ID || state->segments->all[id].around != NO_ID)
+    if (backward.owner == NO_ID || state->segments->all[id].around != NO_ID ||
+        state->segments->all[id].is_locked_job)
         return forward;
     /* A thread that runs a watched function and then replies shows more than whoever woke it. */
     if (state->segments->all[id].watched != NO_ID && backward.certainty == CERTAINTY_GUESS &&
@@ -168,6 +169,7 @@ Labelling labelling_find(const Evidence *evidence, const Segments *segments)
     Propagation state = {evidence, segments, &labelling, forward, backward, queues, overtaken};
     choose_orders(&state);
     doubt_overtaken(&state);
+    locked_jobs_raise_doubts(segments->jobs, evidence, labelling.doubts);
     settle_segments(&state);
     for (ExchangeId id = 0; id < exchanges; id++)
         labelling.exchanges[id] = settle_exchange(&state, id);

@@ -14,15 +14,16 @@ typedef struct {
 
 struct OpenTasks {
     const Evidence *evidence;
+    const LockedJobs *jobs;
     ThreadRequests *threads;
     GHashTable *coroutines; /* by process and stack: the request that it read last */
 };
 
-OpenTasks *open_tasks_new(const Evidence *evidence)
+OpenTasks *open_tasks_new(const Evidence *evidence, const LockedJobs *jobs)
 {
     OpenTasks *tasks = g_new(OpenTasks, 1);
-    *tasks =
-        (OpenTasks){evidence, g_new0(ThreadRequests, evidence->calls->threads), id_table_new()};
+    *tasks = (OpenTasks){evidence, jobs, g_new0(ThreadRequests, evidence->calls->threads),
+                         id_table_new()};
     for (RequestId id = 0; id < evidence->request_count; id++) {
         const Request *request = &evidence->requests[id];
         const TreeThreadId reader = tree_thread_of(evidence->tree, request->first_read),
@@ -81,6 +82,12 @@ RequestId open_tasks_sole(const OpenTasks *tasks, InvocationId id)
         evidence->around ? evidence->around[thread_calls_find(evidence->calls, id)] : NO_ID;
     if (around != NO_ID)
         return around;
+    const LockedJob *job =
+        tasks->jobs->all->len
+            ? locked_jobs_holding(tasks->jobs, thread_calls_find(evidence->calls, id))
+            : NULL;
+    if (job)
+        return job->request;
     const ContextPointerId coroutine = tree_coroutine_of(evidence->tree, id);
     const RequestId read =
         coroutine ? id_table_get(tasks->coroutines, evidence_process_of(evidence, id), coroutine)

@@ -1,12 +1,13 @@
 /* The requests that each task has open. A task is a thread, or a coroutine with a stack of its own.
- * One that answers all that it reads can only be working for those. */
+ * One that answers all that it reads can only be working for those, and one that is in a
+ * job with a lock of its own only for that job's. */
 #pragma once
 
-#include "graphsh/requests/evidence.h"
+#include "graphsh/requests/job_locks.h"
 
 typedef struct OpenTasks OpenTasks;
 
-OpenTasks *open_tasks_new(const Evidence *evidence);
+OpenTasks *open_tasks_new(const Evidence *evidence, const LockedJobs *jobs);
 void open_tasks_free(OpenTasks *tasks);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OpenTasks, open_tasks_free)
 

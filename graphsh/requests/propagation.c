@@ -94,7 +94,8 @@ static bool find_own_label(const Propagation *state, SegmentId id, SegmentLabel 
     } else {
         *label = sure_label(segment->tied);
     }
-    return label->owner != NO_ID || segment->is_unrelated;
+    return label->owner != NO_ID || segment->is_unrelated ||
+           (segment->is_locked_job && segment->sole == NO_ID && segment->exchange == NO_ID);
 }
 
 static bool has_sole_label(const Propagation *state, SegmentId id)
@@ -102,6 +103,14 @@ static bool has_sole_label(const Propagation *state, SegmentId id)
     const Segment *segment = &state->segments->all[id];
     return segment->sole != NO_ID &&
            (segment->exchange == NO_ID || propagation_sender(state, segment->exchange) == id);
+}
+
+static SegmentLabel sole_label(const Propagation *state, SegmentId id)
+{
+    const Segment *segment = &state->segments->all[id];
+    const LockedJob *job = locked_jobs_of_request(state->segments->jobs, segment->sole);
+    const bool is_sure = !segment->is_locked_job || !job || job->is_sure;
+    return (SegmentLabel){segment->sole, is_sure ? CERTAINTY_SURE : CERTAINTY_LIKELY, false};
 }
 
 /* The call of its source that gave a segment its work, or NO_ID if it only goes on from there. */
@@ -156,7 +165,7 @@ static void label_forward(Propagation *state)
             if (find_own_label(state, id, &state->forward[id]))
                 break;
             if (has_sole_label(state, id)) {
-                state->forward[id] = sure_label(state->segments->all[id].sole);
+                state->forward[id] = sole_label(state, id);
                 break;
             }
             const PendingSegment pending = {id, source_of(state, id)};

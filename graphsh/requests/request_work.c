@@ -160,7 +160,23 @@ static bool has_sure_function(const WorkFinder *finder, uint32_t slot)
 static bool is_placed(const WorkFinder *finder, uint32_t slot)
 {
     return has_sure_function(finder, slot) || segment_at(finder, slot)->is_own_answer ||
-           finder->own[slot].shared;
+           segment_at(finder, slot)->is_locked_job || finder->own[slot].shared;
+}
+
+/* A job has left its reply to another thread by the time that it last gives up its lock. */
+static Link link_from_job(const WorkFinder *finder, const Segment *writer)
+{
+    const Evidence *evidence = finder->evidence;
+    const ThreadCalls *calls = evidence->calls;
+    const LockedJob *job = locked_jobs_of_request(finder->segments->jobs, finder->id);
+    const InvocationId write = calls->all[writer->head].id;
+    if (job && evidence->request_of[writer->exchange] != NO_ID &&
+        tree_thread_of(calls->tree, calls->all[job->begin].id) != thread_of(finder, writer))
+        for (CallIndex at = job->end; at-- > job->begin;)
+            if (calls->all[at].id < write && calls->actions[at] == ACTION_UNLOCK &&
+                objects_of(evidence->objects, calls->all[at].id) == job->lock)
+                return contacts_suppose(evidence, calls->all[at].id, writer);
+    return (Link){NO_ID, NO_ID, LINK_INFERRED};
 }
 
 /* A segment that no edge leads to has its request from one of that request's earlier segments. */
@@ -172,6 +188,8 @@ static void keep_contact(WorkFinder *finder, uint32_t slot)
                                    : exchanges_get(finder->evidence->exchanges, taker->exchange);
     /* A connection shows by itself whose bytes are read. */
     const bool reads = exchange && finder->evidence->calls->actions[taker->head] == ACTION_READ;
+    if (exchange && !reads && keep_link(finder, link_from_job(finder, taker)))
+        return;
     for (uint32_t earlier = slot; earlier-- > 0 && slot - earlier <= MAX_SOURCES_TRIED;) {
         const Segment *giver = segment_at(finder, earlier);
         if (thread_of(finder, giver) == thread_of(finder, taker)) {
@@ -266,11 +284,27 @@ static LabelledSegment load_segment(const WorkFinder *finder, const Membership *
     return own;
 }
 
+/* Where a job's lock has told which job was a request's, no other is supposed for it: neither one
+ * that it would share with others, nor one that may have led up to its own. */
+static bool is_ruled_out(const WorkFinder *finder, const Membership *member)
+{
+    const LockedJob *job = locked_jobs_of_request(finder->segments->jobs, finder->id);
+    const Segment *segment = &finder->segments->all[member->segment];
+    if (!job || segment->exchange != NO_ID || segment->watched != NO_ID)
+        return false;
+    const SegmentLabel label = finder->labelling->segments[member->segment];
+    const ThreadCall *calls = finder->evidence->calls->all;
+    return member->shared != NO_ID ||
+           (label.certainty < CERTAINTY_SURE &&
+            (label.is_batch || calls[segment->begin].id < calls[job->begin].id));
+}
+
 static void load_request(WorkFinder *finder, const RequestLists *lists)
 {
     finder->own_count = 0;
     REQUEST_FOR_EACH(Membership, member, *lists, finder->id)
-    if (finder->own_count == 0 || finder->own[finder->own_count - 1].segment != member->segment)
+    if ((finder->own_count == 0 || finder->own[finder->own_count - 1].segment != member->segment) &&
+        !is_ruled_out(finder, member))
         finder->own[finder->own_count++] = load_segment(finder, member);
     if (finder->own_count > 1)
         qsort(finder->own, finder->own_count, sizeof *finder->own, compare_labelled);

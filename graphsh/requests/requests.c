@@ -73,7 +73,8 @@ static void list_backend_calls(Requests *requests, const Labelling *labelling)
 static void run_passes(Requests *requests, const Evidence *evidence)
 {
     g_auto(Loops) loops = loops_learn(evidence);
-    g_auto(Segments) segments = segments_find(evidence, &loops);
+    g_auto(LockedJobs) jobs = locked_jobs_find(evidence);
+    g_auto(Segments) segments = segments_find(evidence, &loops, &jobs);
     g_auto(Labelling) labelling = labelling_find(evidence, &segments);
     const RequestWork work = request_work_find(evidence, &segments, &labelling);
     for (RequestId id = 0; id < requests->count; id++)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/order.h"
-#include "graphsh/requests/evidence.h"
+#include "graphsh/requests/job_locks.h"
 
 typedef uint32_t SegmentId; /* a thread's are consecutive */
 
@@ -52,12 +52,14 @@ typedef struct {
     bool follows_poll : 1;  /* its thread has only handed on what a poll announced */
     bool is_job : 1;        /* it ends work that was taken from a queue, and goes back for more */
     bool is_own_answer : 1; /* it writes a reply from where threads answer for their own work */
+    bool is_locked_job : 1; /* it begins within a job that has a lock of its own */
 } Segment;
 
 /* Whether only its edges and its locks can tell whom it is for. */
 static inline bool segment_shows_nothing(const Segment *segment)
 {
-    return segment->exchange == NO_ID && segment->watched == NO_ID && segment->sole == NO_ID;
+    return segment->exchange == NO_ID && segment->watched == NO_ID && segment->sole == NO_ID &&
+           !segment->is_locked_job;
 }
 
 /* The result of the third pass. */
@@ -66,6 +68,7 @@ typedef struct {
     uint32_t count;
     SegmentId *first; /* by thread, and then the count of all */
     const ThreadCalls *calls;
+    const LockedJobs *jobs;
 } Segments;
 
 /* The one that has a recorded call. Takes logarithmic time. */

@@ -25,6 +25,7 @@ void segmenter_open(Segmenter *state, CallIndex begin, CallIndex head)
 static void append_segment(Segmenter *state, CallIndex end)
 {
     state->current.end = end;
+    state->current.is_locked_job = locked_jobs_holding(state->jobs, state->current.begin) != NULL;
     g_array_append_val(state->segments, state->current);
 }
 

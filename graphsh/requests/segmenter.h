@@ -10,6 +10,8 @@ typedef struct {
     const Evidence *evidence;
     const ThreadCalls *calls;
     const Loops *loops;
+    const LockedJobs *jobs;
+    uint32_t next_job; /* the first of those that has yet to begin */
     OpenTasks *tasks;
     GArray *segments, *holds; /* Segment, QueueHold */
     GArray *moved, *batch; /* ExchangeId: a call's, and the current segment's if it has several */

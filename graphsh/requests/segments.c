@@ -130,6 +130,19 @@ static void note_coroutine(Segmenter *state, CallIndex at)
     state->current.sole = open_tasks_sole(state->tasks, segmenter_id_at(state, at));
 }
 
+/* Whatever the thread has read or taken before such a job, the job may be for another request. */
+static void note_locked_job(Segmenter *state, CallIndex at)
+{
+    const GArray *jobs = state->jobs->all;
+    if (state->next_job == jobs->len || g_array_index(jobs, LockedJob, state->next_job).begin != at)
+        return;
+    state->next_job++;
+    if (at > state->current.begin) {
+        segmenter_cut_at(state, at);
+        state->current.continues = true;
+    }
+}
+
 static void note_call(Segmenter *state, CallIndex at)
 {
     const CallAction action = state->calls->actions[at];
@@ -197,6 +210,7 @@ static void segment_thread(Segmenter *state, TreeThreadId thread)
     {
         if (evidence_request_around(state->evidence, at) != state->current.around)
             segmenter_cut_at(state, at);
+        note_locked_job(state, at);
         note_call(state, at);
     }
     segmenter_close(state, state->thread_end);
@@ -210,9 +224,9 @@ static ExchangeId *list_first_exchanges(const Evidence *evidence)
     return first;
 }
 
-Segments segments_find(const Evidence *evidence, const Loops *loops)
+Segments segments_find(const Evidence *evidence, const Loops *loops, const LockedJobs *jobs)
 {
-    g_autoptr(OpenTasks) tasks = open_tasks_new(evidence);
+    g_autoptr(OpenTasks) tasks = open_tasks_new(evidence, jobs);
     g_autoptr(GArray) holds = ARRAY_OF(QueueHold);
     g_autoptr(GArray) moved = ARRAY_OF(ExchangeId);
     g_autoptr(GArray) batch = ARRAY_OF(ExchangeId);
@@ -221,6 +235,7 @@ Segments segments_find(const Evidence *evidence, const Loops *loops)
     Segmenter state = {.evidence = evidence,
                        .calls = evidence->calls,
                        .loops = loops,
+                       .jobs = jobs,
                        .tasks = tasks,
                        .segments = ARRAY_OF(Segment),
                        .holds = holds,
@@ -229,7 +244,8 @@ Segments segments_find(const Evidence *evidence, const Loops *loops)
                        .first_on_end = first_on_end,
                        .held_for = held_for};
     Segments segments = {.first = g_new0(SegmentId, evidence->calls->threads + 1),
-                         .calls = evidence->calls};
+                         .calls = evidence->calls,
+                         .jobs = jobs};
     for (TreeThreadId thread = 0; thread < evidence->calls->threads; thread++) {
         segment_thread(&state, thread);
         segments.count = segments.first[thread + 1] = state.segments->len;

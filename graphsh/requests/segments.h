@@ -5,6 +5,6 @@
 #include "graphsh/requests/segment.h"
 #include "graphsh/requests/stack_traits.h"
 
-Segments segments_find(const Evidence *evidence, const Loops *loops);
+Segments segments_find(const Evidence *evidence, const Loops *loops, const LockedJobs *jobs);
 void segments_clear(Segments *segments);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Segments, segments_clear)

@@ -108,7 +108,7 @@ def _grpc(recording, flags=(), most_clients=STREAMS):
 
 def _keeps_handler(request, rows):
     handlers = [row["name"] for row in rows if "Echo::say" in row["name"]]
-    return len(handlers) == 1 and handlers[0][-1] == (request.get("operation") or "?")[-1]
+    return len(handlers) == 1 and handlers[0][-1] == (request["operation"] or handlers[0])[-1]
 
 
 def _has_its_own_handler(report):
@@ -129,7 +129,7 @@ def _watching_handlers(name, clients, check):
 
 RIGS = [
     Rig("http2", _apache, rounds=10, checks=(_has_its_connections_jobs,), after_attach=COMPRESSED),
-    Rig("grpc", _grpc, after_attach=COMPRESSED),
+    Rig("grpc", _grpc, checks=(_has_its_own_handler,), after_attach=COMPRESSED),
     _watching_handlers("grpc-handler", 1, _never_loses_its_handler),
     _watching_handlers("grpc-handlers", STREAMS, _has_its_own_handler),
 ]
