@@ -22,7 +22,7 @@
 #define SOCKET_VARIABLE "HEDDLE_SOCKET"
 
 enum {
-    LAYOUT_VERSION = 7,
+    LAYOUT_VERSION = 8,
     MAX_RINGS = 32768,
     RING_SLOTS = 16384,
     FIRST_PAGE_SLOTS = 64,
@@ -323,6 +323,7 @@ typedef struct {
     _Atomic uint64_t dropped_at;                   /* the head at the last of those */
     _Atomic uint64_t lost;                         /* calls */
     _Atomic uint64_t first_drop, last_drop;        /* times; the collector clears the first */
+    _Atomic uint64_t claimed; /* beyond head while a marked append may be writing */
 
     /* The thread's too: see probe.c. */
     _Alignas(CACHE_LINE) TailJump tail_jump;

@@ -8,7 +8,7 @@ $(SHIM_OBJECTS): PART_CFLAGS = -O2 -fPIC -fvisibility=hidden -fno-sanitize=all -
 	-fno-stack-protector -fcf-protection=none -U_FORTIFY_SOURCE
 
 # A probe runs this code before it has saved the program's vector registers.
-$(BUILD)/obj/preload/probe.o $(BUILD)/obj/preload/recognise.o: PART_CFLAGS += -mgeneral-regs-only
+$(patsubst %,$(BUILD)/obj/preload/%.o,probe recognise marked_append): PART_CFLAGS += -mgeneral-regs-only
 
 # initfirst: the variables are hidden before any other library's constructor can see them.
 $(BUILD)/lib/libheddle.so: $(SHIM_OBJECTS) $(VERSION_MAP)

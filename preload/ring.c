@@ -1,6 +1,7 @@
 #include "preload/ring.h"
 
 #include "preload/kernel.h"
+#include "preload/marked_append.h"
 #include "preload/real.h"
 #include "preload/ring_map.h"
 #include "preload/text.h"
@@ -167,8 +168,10 @@ static void set_limit(Ring *ring, uint64_t head)
         wake_collector();
         limit = head - tail < RING_SLOTS - WAKE_AT_SLOTS ? head + WAKE_AT_SLOTS : tail + RING_SLOTS;
     }
-    /* Without restartable sequences every slot comes this way, with signals held. */
-    ring->limit = !cpu_has_rseq() ? 0 : limit < end_of_view ? limit : end_of_view;
+    /* Without a limit every slot comes this way, with signals held. The first page cannot be retired,
+     * so it takes no marked append; a thread that makes many calls soon outgrows it. */
+    const bool has_fast_way = cpu_has_rseq() || (self.view != ring && ring_map_allows_marks());
+    ring->limit = !has_fast_way ? 0 : limit < end_of_view ? limit : end_of_view;
 }
 
 static void restart_if_empty(Ring *ring)
@@ -196,6 +199,10 @@ static bool ensure(Condition *condition, Ring *ring, uint64_t wanted, WaitMode w
 
 static bool make_room(Ring *ring, uint64_t slots, WaitMode wait)
 {
+    if ((uintptr_t)self.view & VIEW_MARK)
+        ring->limit = 0;
+    if (!ring_map_retire_marked_view())
+        return false;
     restart_if_empty(ring);
     if (reach(ring, slots))
         return ensure(has_room, ring, slots, wait);

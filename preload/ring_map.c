@@ -2,7 +2,9 @@
 
 #include "preload/arena.h"
 #include "preload/kernel.h"
+#include "preload/marked_append.h"
 #include "preload/own_memory.h"
+#include "preload/sandbox.h"
 
 #include <sys/mman.h>
 
@@ -12,6 +14,10 @@ enum { BLOCK_MAPS = 64, GROWTH = 4, SHARE_OF_LIMIT = 128 };
 enum { ESSENTIAL_SLOTS = FIRST_PAGE_SLOTS * GROWTH };
 _Static_assert(ESSENTIAL_SLOTS * sizeof(Slot) > MAX_NOTE_BYTES, "a note is written in one piece");
 
+/* Nothing tells when a retired view could be unmapped, so a process makes only so many. */
+enum { MOST_RETIRED_VIEWS = 64 };
+
+static _Atomic uint32_t retired_views;
 static _Atomic(RingMap *) blocks[MAX_RINGS / BLOCK_MAPS];
 static Arena arena;
 static Quota quota;
@@ -146,6 +152,45 @@ void ring_map_shrink(void)
            MADV_REMOVE);
     unmap_view(map);
     use(map);
+}
+
+bool ring_map_allows_marks(void)
+{
+    return !shim.has_rseq && RELAXED(retired_views) < MOST_RETIRED_VIEWS &&
+           sandbox_allows(SYS_mremap,
+                          KERNEL_ARGUMENTS(0, 0, 0, MREMAP_MAYMOVE | MREMAP_FIXED, 0, 0));
+}
+
+/* An mmap with MAP_FIXED may fail after it has unmapped what was there. */
+static bool replace_with_private_memory(void *start, size_t bytes)
+{
+    void *memory = own_memory_map(bytes);
+    const bool is_replaced =
+        memory && KERNEL(mremap, memory, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, start) > 0;
+    if (memory && !is_replaced)
+        KERNEL(munmap, memory, bytes);
+    return is_replaced;
+}
+
+bool ring_map_retire_marked_view(void)
+{
+    if (LIKELY(!((uintptr_t)self.view & VIEW_MARK)))
+        return true;
+    Ring *view = (Ring *)((uintptr_t)self.view - VIEW_MARK);
+    /* A mark that a jump left behind may be older than a reset. */
+    RingMap *map = own_map();
+    if (!map || map->view != view || map->tid != self.tid) {
+        self.view = view;
+        return true;
+    }
+    map->view = NULL;
+    if (!replace_with_private_memory(view, view_bytes(map->view_slots))) {
+        map->view = view;
+        return false;
+    }
+    retired_views++;
+    use(map);
+    return true;
 }
 
 void ring_map_unlock_all(void)

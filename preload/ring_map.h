@@ -24,7 +24,15 @@ RingMap *ring_map_find(uint32_t index);
 /* Makes it the calling thread's ring. NULL if it cannot be mapped. */
 RingMap *ring_map_take(uint32_t index);
 
-/* The next two need signals held. */
+/* Whether the thread may make marked appends, given a view. Else it holds signals for each. */
+bool ring_map_allows_marks(void);
+
+/* The next three need signals held. */
+
+/* If the view has VIEW_MARK, puts private memory in its place for good, and leaves the thread with
+ * the first page. Call it before any other use of the view. False if there is no memory for that.
+ */
+bool ring_map_retire_marked_view(void);
 
 /* Lets the thread reach this many of its ring's slots, if the program can spare the memory. */
 bool ring_map_grow(uint64_t slots);

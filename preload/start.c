@@ -53,6 +53,7 @@ void shim_use_region(Region *region)
 {
     shim.region = region;
     shim.rseq_offset = __rseq_offset;
+    shim.has_rseq = __rseq_size != 0;
     shim.ring_limit = region->ring_limit < MAX_RINGS ? region->ring_limit : MAX_RINGS;
     shim.uses_tsc = region->uses_tsc;
     ring_start_clock();

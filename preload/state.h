@@ -22,7 +22,7 @@ typedef struct {
     Region *region; /* NULL if nothing is recorded */
     ptrdiff_t rseq_offset;
     uint32_t ring_limit;
-    bool uses_tsc;
+    bool uses_tsc, has_rseq;
     bool started;
 } Shim;
 
@@ -38,7 +38,7 @@ typedef struct {
      * check. */
     uint64_t ready;
     Ring *ring;     /* its first page */
-    Ring *view;     /* the same ring, as far as slot_mask reaches; a signal handler may move it */
+    Ring *view;     /* the same ring, as far as slot_mask reaches; it may move, or have VIEW_MARK */
     uint64_t birth; /* while it starts, or forks: the new task's token */
     /* [stack_low, stack_top) is known to be its stack, and nothing below stack_floor is. */
     uintptr_t stack_low, stack_top, stack_floor;

@@ -137,7 +137,7 @@ bool thread_join(void)
         return has_joined() && self.ring && !thread_is_vfork_child();
     if (!has_joined()) {
         HOLD_SIGNALS;
-        if (!has_joined())
+        if (!has_joined() && ring_map_retire_marked_view())
             take_ring();
     }
     if (!has_joined() || !self.ring)

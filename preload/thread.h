@@ -1,6 +1,7 @@
 /* Gives each thread a ring, and publishes its calls there. */
 #pragma once
 
+#include "preload/marked_append.h"
 #include "preload/ring.h"
 
 #pragma GCC visibility push(hidden)
@@ -35,12 +36,13 @@ bool thread_note(Slot slot, const void *bytes);
 
 bool thread_publish_slowly(uint64_t time, uint64_t header, uint64_t object, uint64_t value);
 
-/* Publishes a Slot, given as its four words, if that needs no call. */
+/* Publishes a Slot, given as its four words, if that needs no system call or vector register. */
 INLINE bool thread_try_to_publish(uint64_t time, uint64_t header, uint64_t object, uint64_t value)
 {
     const RseqTarget target = {shim.rseq_offset, &self.ready, &process.token,
                                (void *const *)&self.view, &self.slot_mask};
-    return cpu_publish(&target, time, header, object, value);
+    return LIKELY(shim.has_rseq) ? cpu_publish(&target, time, header, object, value)
+                                 : marked_append_words(time, header, object, value);
 }
 
 /* The same in any case. False if it had to be dropped. */
@@ -64,7 +66,9 @@ INLINE bool thread_publish_note(Slot *slots)
     slots->time = ring_now();
     const RseqTarget target = {shim.rseq_offset, &self.ready, &process.token,
                                (void *const *)&self.view, &self.slot_mask};
-    return LIKELY(cpu_publish_many(&target, slots, note_slots(slots->value))) ||
+    const uint64_t count = note_slots(slots->value);
+    return LIKELY(shim.has_rseq ? cpu_publish_many(&target, slots, count)
+                                : marked_append(slots, count)) ||
            thread_note(slots[0], slots + 1);
 }
 

@@ -18,7 +18,8 @@ static bool change_state(Ring *ring, uint32_t from, RingState to)
 }
 
 /* A thread that is active shrinks its ring itself. One that is idle cannot, so the collector frees
- * the pages. The ring has rested since an earlier review, so no append is still under way. */
+ * the pages. The ring has rested since an earlier review, so no append is still under way, but for
+ * a marked one whose thread has not run since. */
 static void judge(RingUse *use, Ring *ring, uint64_t tail, const SharedMemory *memory,
                   uint32_t index)
 {
@@ -27,7 +28,7 @@ static void judge(RingUse *use, Ring *ring, uint64_t tail, const SharedMemory *m
         use->reach = use->recent_reach;
     }
     if (use->has_pages && !use->recent_reach && change_state(ring, RING_RESTING, RING_TRIMMING)) {
-        use->has_pages = ring->head != tail;
+        use->has_pages = ring->claimed > tail || ring->head != tail;
         if (!use->has_pages)
             shared_memory_release_slots(memory, index);
         ring->state = RING_OPEN;

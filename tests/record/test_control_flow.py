@@ -50,6 +50,22 @@ def test_jumps_out_of_wrappers_lose_no_call_and_show_no_frame_of_the_shim(case, 
 
 
 @either_way_of_publishing
+def test_a_handler_that_records_and_returns_neither_loses_a_call_nor_repeats_one(program, trace, env):
+    said = harness.record(trace, program(SOURCE), "handlers_return_into_busy_wrappers", env=env)
+    [objects] = harness.graphsh_json(trace, "objects")
+    posts = sorted(one["calls"] for one in objects if one["kind"] == "semaphore")
+    assert posts == sorted(map(int, re.findall(r"posts\W+(\d+)", said.stdout))) and len(posts) == 2
+
+
+def test_without_rseq_a_call_makes_no_system_call(program, trace):
+    log = trace.parent / "strace.log"
+    harness.run("strace", "-f", "-e", "trace=rt_sigprocmask", "-o", log, *harness.recorder(trace),
+                program(harness.ROOT / "tests/bench/programs/lock-storm.c"), 10_000, 32, 1, 1,
+                env=NO_RSEQ)
+    assert harness.info(trace)["events"] >= 20_000 > 10 * log.read_text().count("rt_sigprocmask(")
+
+
+@either_way_of_publishing
 def test_asynchronous_cancellation_inside_wrappers(case, env):
     run = case("cancel_asynchronously", env=env, verify=False)
     assert len(run.probes) == 10

@@ -60,6 +60,24 @@ INLINE void cpu_pause(void)
     __builtin_ia32_pause();
 }
 
+/* A compare-and-swap of a word that no signal can divide. It is not atomic between processors, and
+ * so costs no more than a store. */
+INLINE bool cpu_replace_in_thread(void *word, uint64_t expected, uint64_t wanted)
+{
+    bool is_replaced = false;
+    __asm__ volatile("cmpxchg %[wanted], %[word]"
+                     : "=@ccz"(is_replaced), "+a"(expected), [word] "+m"(*(uint64_t *)word)
+                     : [wanted] "r"(wanted)
+                     : "memory");
+    return is_replaced;
+}
+
+/* As in cpu_publish(). */
+INLINE void cpu_prefetch_ahead_of(const void *slot)
+{
+    __asm__("prefetchw 512(%0)" : : "r"(slot));
+}
+
 /* The same as pthread_self(). glibc keeps it at the top of a thread's stack. */
 INLINE uintptr_t cpu_thread_pointer(void)
 {

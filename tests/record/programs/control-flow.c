@@ -58,6 +58,36 @@ CASE(jump_out_of_busy_wrappers)
     FACT(posts, posts);
 }
 
+static sem_t handlers_counter;
+static volatile sig_atomic_t bursts;
+
+/* More than a ring holds, so the slots of an interrupted append are used again. */
+static void post_a_burst(int number)
+{
+    (void)number;
+    for (int post = 0; post < (bursts % 16 ? 3 : 17000); post++)
+        sem_post(&handlers_counter);
+    bursts++;
+}
+
+CASE(handlers_return_into_busy_wrappers)
+{
+    int posts, handlers_posts;
+    sem_post(&counter);
+    signal(SIGALRM, post_a_burst);
+    for (int i = 0; i < 64; i++) {
+        setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 20 + i % 10}, NULL);
+        for (int post = 0; post < 1000; post++)
+            sem_post(&counter);
+        while (bursts == i)
+            continue;
+    }
+    sem_getvalue(&counter, &posts);
+    sem_getvalue(&handlers_counter, &handlers_posts);
+    FACT(posts, posts);
+    FACT(handlers_posts, handlers_posts);
+}
+
 static void *post_until_cancelled(void *unused)
 {
     pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL);
