@@ -100,13 +100,6 @@ INLINE bool call_whole(const Call *call, int64_t result)
     return call_publish(call, SLOT_WHOLE, 0, call->stack, call->entry.object, (uint64_t)result);
 }
 
-/* For a call that has been made, and may have taken what another thread gave up. */
-INLINE void call_whole_after(const Call *call, int64_t result)
-{
-    cpu_fence();
-    call_whole(call, result);
-}
-
 INLINE void call_enter_flagged(Call *call, uint32_t flags, uint64_t object, uint64_t argument)
 {
     if (call_publish(call, SLOT_ENTER, flags, call->stack, object, argument))

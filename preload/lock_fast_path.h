@@ -2,6 +2,7 @@
 #pragma once
 
 #include "preload/call.h"
+#include "preload/private_mutexes.h"
 
 #include <pthread.h>
 
@@ -26,6 +27,12 @@ INLINE bool can_try_first(const Call *call)
     return call->id != ID_pthread_mutex_lock || !(mutex->__data.__kind & ROBUST_OR_PRIORITY);
 }
 
+INLINE bool takes_private_mutex(const Call *call)
+{
+    return (call->id == ID_pthread_mutex_lock || call->id == ID_pthread_mutex_trylock) &&
+           mutex_is_private(call_pointer(call, 0));
+}
+
 /* The lock is tried first, so that a free one makes one event, not two. */
 INLINE long record_acquire(Call *call)
 {
@@ -35,7 +42,9 @@ INLINE long record_acquire(Call *call)
     const bool tried = can_try_first(call);
     if (UNLIKELY(!tried || (int)call_real_on(call->detail, lock) != 0))
         return lock_slowly(call->id, call->traits, call->stack, lock, tried);
-    call_whole_after(call, 0);
+    if (!takes_private_mutex(call))
+        cpu_fence();
+    call_whole(call, 0);
     return 0;
 }
 
@@ -43,8 +52,11 @@ INLINE long record_attempt(Call *call)
 {
     const bool recorded = call_begin(call);
     const long returned = call_real(call);
-    if (recorded)
-        call_whole_after(call, call_result(call, returned));
+    if (!recorded)
+        return returned;
+    if ((int)returned != 0 || !takes_private_mutex(call))
+        cpu_fence();
+    call_whole(call, call_result(call, returned));
     return returned;
 }
 
@@ -55,6 +67,8 @@ INLINE long record_release(Call *call)
     const bool begun = call_begin(call);
     if (begun)
         call_take_pointers(call);
+    if (begun && call->id == ID_pthread_mutex_unlock)
+        private_mutex_note_release((uintptr_t)object);
     const bool recorded = begun && call_whole(call, 0);
     const long returned = call_real_on(call->id, object);
     if (UNLIKELY((int)returned != 0) && recorded)
