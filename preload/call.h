@@ -62,11 +62,12 @@ INLINE bool call_begin(Call *call)
     if (UNLIKELY(!thread_is_ready()) &&
         (shim_start(), !watching(call->groups) || !thread_join_for_call()))
         return false;
-    if (!watching(call->groups) ||
-        (UNLIKELY(watching(WATCH_HOLDING)) && ring_holds_back(call->id, call->groups)))
+    const uint32_t watched = RELAXED(*shim.gate);
+    if (!(watched & call->groups) ||
+        (UNLIKELY(watched & WATCH_HOLDING) && ring_holds_back(call->id, call->groups)))
         return false;
     call->stack = recognise_stack(call->frame);
-    if (UNLIKELY(watching(WATCH_VERIFY)))
+    if (UNLIKELY(watched & WATCH_VERIFY))
         verify_stack(call->frame, call->stack);
     return true;
 }

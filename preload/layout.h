@@ -309,7 +309,7 @@ typedef struct {
     _Atomic uint64_t head;
     uint64_t limit;           /* how far head may go without a look at tail */
     _Atomic uint64_t restart; /* where head last skipped to, from an empty ring */
-    uint64_t last_address_key;
+    _Atomic uint64_t claimed; /* beyond head while a marked append may be writing */
     uint32_t passing_stacks, questions;
     _Atomic uint32_t asking;  /* the question that it is still waiting on, or 0 */
     _Atomic uint32_t waiting; /* it sleeps on `progress` */
@@ -323,7 +323,7 @@ typedef struct {
     _Atomic uint64_t dropped_at;                   /* the head at the last of those */
     _Atomic uint64_t lost;                         /* calls */
     _Atomic uint64_t first_drop, last_drop;        /* times; the collector clears the first */
-    _Atomic uint64_t claimed; /* beyond head while a marked append may be writing */
+    uint64_t last_address_key;
 
     /* The thread's too: see probe.c. */
     _Alignas(CACHE_LINE) TailJump tail_jump;

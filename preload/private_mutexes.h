@@ -47,7 +47,7 @@ INLINE bool mutex_is_private(const pthread_mutex_t *mutex)
 {
     /* Another process has a table of its own. A robust mutex has this bit too. */
     enum { PROCESS_SHARED = 128 };
-    return !(mutex->__data.__kind & PROCESS_SHARED) &&
+    return LIKELY(!(mutex->__data.__kind & PROCESS_SHARED)) &&
            RELAXED(*private_mutex_entry((uintptr_t)mutex)) ==
                private_mutex_note((uintptr_t)mutex, self.tid);
 }

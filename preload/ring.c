@@ -168,8 +168,8 @@ static void set_limit(Ring *ring, uint64_t head)
         wake_collector();
         limit = head - tail < RING_SLOTS - WAKE_AT_SLOTS ? head + WAKE_AT_SLOTS : tail + RING_SLOTS;
     }
-    /* Without a limit every slot comes this way, with signals held. The first page cannot be retired,
-     * so it takes no marked append; a thread that makes many calls soon outgrows it. */
+    /* Without a limit every slot comes this way, with signals held. The first page cannot be
+     * retired, so it takes no marked append; a thread that makes many calls soon outgrows it. */
     const bool has_fast_way = cpu_has_rseq() || (self.view != ring && ring_map_allows_marks());
     ring->limit = !has_fast_way ? 0 : limit < end_of_view ? limit : end_of_view;
 }
