@@ -54,7 +54,7 @@ def test_a_handler_that_records_and_returns_neither_loses_a_call_nor_repeats_one
     said = harness.record(trace, program(SOURCE), "handlers_return_into_busy_wrappers", env=env)
     [objects] = harness.graphsh_json(trace, "objects")
     posts = sorted(one["calls"] for one in objects if one["kind"] == "semaphore")
-    assert posts == sorted(map(int, re.findall(r"posts\W+(\d+)", said.stdout))) and len(posts) == 2
+    assert len(posts) == 2 and posts == sorted(map(int, re.findall(r"posts (\d+)", said.stdout)))
 
 
 def test_without_rseq_a_call_makes_no_system_call(program, trace):
