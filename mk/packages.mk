@@ -47,7 +47,7 @@ PACKAGES_lintian := $(PACKAGES_deb) lintian
 PACKAGES_fuzz := $(PACKAGES_build) clang libclang-rt-dev python3
 PACKAGES_bench := $(PACKAGES_demo) $(PACKAGES_middleware) $(PACKAGES_browser) python3 gdb binutils \
 	strace elfutils libc6-dbg libcmocka-dev uftrace linux-perf mawk time $(PACKAGES_real) \
-	$(PACKAGES_confinement)
+	$(PACKAGES_confinement) ltrace bpftrace libmemcached-tools mariadb-client nghttp2-client
 PACKAGES_lint := $(PACKAGES_build) libcmocka-dev clang-format clang-tidy flake8 shellcheck eslint \
 	node-typescript
 PACKAGES_ci := $(PACKAGES_test) $(PACKAGES_lint) $(PACKAGES_check-install)

@@ -50,7 +50,7 @@ def test_jumps_out_of_wrappers_lose_no_call_and_show_no_frame_of_the_shim(case, 
 
 
 @either_way_of_publishing
-def test_a_handler_that_records_and_returns_neither_loses_a_call_nor_repeats_one(program, trace, env):
+def test_a_handler_that_records_and_returns_loses_no_call_and_repeats_none(program, trace, env):
     said = harness.record(trace, program(SOURCE), "handlers_return_into_busy_wrappers", env=env)
     [objects] = harness.graphsh_json(trace, "objects")
     posts = sorted(one["calls"] for one in objects if one["kind"] == "semaphore")
