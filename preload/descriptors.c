@@ -116,6 +116,8 @@ __attribute__((noinline)) static void look_at(int fd, const DescriptorHint *hint
         look_at_socket(fd, hint, note);
     else if (S_ISFIFO(mode))
         note->kind = FD_PIPE;
+    else if (S_ISREG(mode) && status.file.st_size > 0) /* an anonymous inode may seem regular */
+        note->kind = FD_FILE;
     else if (KERNEL(fstatfs, fd, &status) == 0 && status.system.f_type == ANON_INODE_FS_MAGIC)
         note->kind = hint->kind ? hint->kind : FD_ANONYMOUS;
     else

@@ -1,7 +1,5 @@
 #include "preload/marked_append.h"
 
-#include "preload/thread.h"
-
 #define IN_ORDER atomic_signal_fence(memory_order_seq_cst)
 
 typedef uint64_t __attribute__((may_alias)) Word;

@@ -58,6 +58,11 @@ extern __thread ThreadState self __attribute__((tls_model("initial-exec")));
 /* Ends recording in this process and its future children. */
 void shim_retire(void);
 
+INLINE bool thread_is_ready(void)
+{
+    return ~self.ready == RELAXED(process.token);
+}
+
 INLINE bool watching(uint32_t groups)
 {
     return atomic_load_explicit(shim.gate, memory_order_relaxed) & groups;

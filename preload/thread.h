@@ -13,11 +13,6 @@ bool thread_join(void);
 /* The same for a call that is to be recorded, which it counts as lost if there is no ring. */
 bool thread_join_for_call(void);
 
-INLINE bool thread_is_ready(void)
-{
-    return ~self.ready == RELAXED(process.token);
-}
-
 /* Whether this is a vfork child, running on its suspended parent's memory. */
 bool thread_is_vfork_child(void);
 
