@@ -32,6 +32,7 @@ keep PLAIN ${1:-G}
 # The library's layers, with its own locks and polls, whose waits then count for their callers.
 put zmq::* PLAIN LAYERS
 put libzmq::* PLAIN LAYERS
+put *thread[*ZMQbg* PLAIN LAYERS
 copy LAYERS INSIDE
 forwN 1 INSIDE PLAIN
 put ::pthread_mutex_* INSIDE LAYERS

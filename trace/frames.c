@@ -55,8 +55,39 @@ static int compare_functions(gconstpointer left, gconstpointer right, gpointer t
     return order ?: strcmp(a->name, b->name);
 }
 
+/* A watched function is recorded by its address, before its module has been searched for names. */
+static void spread_inferred_names(Trace *trace)
+{
+    g_autoptr(GHashTable) inferred = id_table_new();
+    for (FunctionId id = 0; id < trace->functions->len; id++) {
+        const TraceFunction *function = trace_function(trace, id);
+        if (function->source == NAMED_BY_STRING || function->source == NAMED_BY_TABLE)
+            id_table_set(inferred, function->module, function->address, id);
+    }
+    for (FunctionId id = 0; id < trace->functions->len; id++) {
+        TraceFunction *function = AT(trace->functions, TraceFunction, id);
+        const FunctionId named = id_table_get(inferred, function->module, function->address);
+        if (function->source == NAMED_BY_ADDRESS && named != NO_ID)
+            *function = *trace_function(trace, named);
+    }
+}
+
+static void add_details(TraceFunction *function, const TraceFunction *repeat)
+{
+    const bool is_better = repeat->file_source < function->file_source;
+    if (*repeat->file && (!*function->file || is_better)) {
+        function->file = repeat->file;
+        function->file_source = repeat->file_source;
+    }
+    if (!function->hint.kind)
+        function->hint = repeat->hint;
+    if (function->source == NAMED_BY_STRING && repeat->source == NAMED_BY_SYMBOL)
+        function->source = repeat->source;
+}
+
 static FunctionState *merge_functions(Trace *trace)
 {
+    spread_inferred_names(trace);
     uint32_t count = trace->functions->len;
     FunctionState *states = g_new0(FunctionState, count + 1);
     g_autofree FunctionId *order = g_new(FunctionId, count + 1);
@@ -66,9 +97,8 @@ static FunctionState *merge_functions(Trace *trace)
     for (uint32_t i = 0; i < count; i++) {
         bool repeat = i > 0 && compare_functions(&order[i - 1], &order[i], trace) == 0;
         states[order[i]].first = repeat ? states[order[i - 1]].first : order[i];
-        TraceFunction *first = AT(trace->functions, TraceFunction, states[order[i]].first);
-        if (!*first->file)
-            first->file = trace_function(trace, order[i])->file;
+        add_details(AT(trace->functions, TraceFunction, states[order[i]].first),
+                    trace_function(trace, order[i]));
     }
     for (BoundaryId id = 0; id < trace->boundaries->len; id++) {
         TraceBoundary *boundary = AT(trace->boundaries, TraceBoundary, id);
@@ -275,7 +305,7 @@ void frames_build(Loader *loader)
     Trace *trace = loader->trace;
     g_autofree StackState *stacks = find_used_stacks(loader);
     FunctionId cut_mark = trace->functions->len;
-    TraceFunction mark = {"::[cut]", NAMED_BY_HEDDLE, NO_ID, 0, ""};
+    TraceFunction mark = {"::[cut]", NAMED_BY_HEDDLE, NO_ID, .file = ""};
     if (stacks[STACK_CUT].used && !loader_append(loader, trace->functions, &mark))
         return;
     g_autofree FunctionState *functions = merge_functions(trace);

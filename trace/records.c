@@ -118,12 +118,18 @@ static bool load_mapping(Loader *loader, Bytes *in)
 
 static bool load_function(Loader *loader, Bytes *in)
 {
-    TraceFunction function;
+    TraceFunction function = {0};
     function.name = read_string(loader, in);
-    function.source = bytes_enum(in, NAMED_BY_MERGED, NAMED_BY_HEDDLE);
+    function.source = bytes_enum(in, NAMED_BY_TABLE, NAMED_BY_HEDDLE);
     function.module = bytes_optional_id(in, loader->trace->modules->len);
     function.address = bytes_number(in);
     function.file = read_string(loader, in);
+    if (bytes_left(in)) {
+        function.file_source = bytes_enum(in, FILE_BY_NEIGHBOURS, FILE_BY_NEIGHBOURS);
+        function.hint.kind = bytes_enum(in, HINT_REACHES, HINT_NONE);
+        const char *text = read_string(loader, in);
+        function.hint.text = function.hint.kind ? text : NULL;
+    }
     return !in->bad && loader_append(loader, loader->trace->functions, &function);
 }
 
@@ -292,6 +298,7 @@ static bool load_pointer(Loader *loader, Bytes *in)
     pointer.name = read_string(loader, in);
     pointer.first_ns = bytes_number(in);
     pointer.last_ns = bytes_number(in);
+    pointer.is_class = bytes_left(in) && bytes_number(in);
     return !in->bad &&
            store_by_key(loader, trace->pointers, trace->pointer_by_serial, serial, 0, &pointer);
 }

@@ -188,6 +188,7 @@ typedef struct {
     uint64_t address; /* of the object */
     const char *name; /* "pool->mutex"; "" if the pointer was later seen to lead elsewhere */
     uint64_t first_ns, last_ns; /* when it was seen to lead there */
+    bool is_class; /* no pointer: `name` is "Pool+0x28", from the virtual table before the object */
 } TracePointer;
 
 typedef enum {
@@ -196,7 +197,54 @@ typedef enum {
     NAMED_BY_VTABLE,  /* zmq::epoll_t::vfn_3 */
     NAMED_BY_HEDDLE,  /* ::pthread_start_thread, ::__libc_start_main, the marks */
     NAMED_BY_MERGED,  /* by one of the symbols of several functions that share their code */
+    NAMED_BY_STRING,  /* by the __func__ that it passes to a logger or an assertion */
+    NAMED_BY_TABLE,   /* ::handler["get"] */
+    NAMED_BY_THREAD,  /* ::thread["worker"]. graphsh gives these, and no trace has them. */
 } NameSource;
+
+/* Those in a trace are in order, the most telling first. */
+typedef enum {
+    HINT_NONE,
+    HINT_NAME,      /* a __func__ that it holds, which may be that of a function inlined in it */
+    HINT_TABLE,     /* a word that a table pairs it with */
+    HINT_STRING,    /* a string that no other function uses */
+    HINT_CALLS,     /* the named functions that it calls */
+    HINT_REACHES,   /* those that its nameless callees call, if it calls none itself */
+    HINT_OPERATION, /* the one operation that it serves. graphsh finds this. */
+} HintKind;
+
+/* What is most particular to a function that has no telling name. */
+typedef struct {
+    HintKind kind;
+    const char *text; /* NULL with HINT_NONE */
+} Hint;
+
+typedef enum {
+    FILE_BY_DEBUG_INFO,
+    FILE_BY_STRING,     /* the __FILE__ that the function uses */
+    FILE_BY_NEIGHBOURS, /* it lies between two functions that use the same one */
+} FileSource;
+
+/* The words for these three in reports. */
+static inline const char *name_source_word(NameSource source)
+{
+    static const char *const words[] = {"symbol", "address",  "vtable", "heddle",
+                                        "merged", "__func__", "table",  "thread"};
+    return words[source];
+}
+
+static inline const char *hint_kind_word(HintKind kind)
+{
+    static const char *const words[] = {NULL,    "__func__", "table",    "string",
+                                        "calls", "reaches",  "operation"};
+    return words[kind];
+}
+
+static inline const char *file_source_word(FileSource source)
+{
+    static const char *const words[] = {"debug", "__FILE__", "neighbours"};
+    return words[source];
+}
 
 typedef struct {
     const char *name; /* as shown: "::recv", "omni::giopStream::inputMessage" */
@@ -204,6 +252,8 @@ typedef struct {
     ModuleId module;  /* or NO_ID */
     uint64_t address; /* of its start, in the module */
     const char *file; /* source file, or "" */
+    FileSource file_source;
+    Hint hint;
 } TraceFunction;
 
 typedef enum {

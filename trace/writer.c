@@ -382,7 +382,7 @@ void trace_writer_add_pointer(TraceWriter *writer, uint64_t serial, const TraceP
 {
     PUT_NUMBERS(writer, serial, pointer->process, pointer->address);
     put_string(writer, pointer->name);
-    PUT_NUMBERS(writer, pointer->first_ns, pointer->last_ns);
+    PUT_NUMBERS(writer, pointer->first_ns, pointer->last_ns, pointer->is_class);
     end_record(writer, RECORD_POINTER);
 }
 
@@ -393,6 +393,8 @@ FunctionId trace_writer_add_function(TraceWriter *writer, const TraceFunction *f
     put_optional_id(writer, function->module);
     put_number(writer, function->address);
     put_string(writer, function->file);
+    PUT_NUMBERS(writer, function->file_source, function->hint.kind);
+    put_string(writer, function->hint.text ?: "");
     return end_record(writer, RECORD_FUNCTION);
 }
 

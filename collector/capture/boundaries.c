@@ -36,9 +36,10 @@ ModuleId boundaries_write(TraceWriter *writer, FunctionId functions[BOUNDARY_COU
     for (size_t id = 0; id < BOUNDARY_COUNT; id++) {
         const NameSource source = id == ID_pthread_start_thread ? NAMED_BY_HEDDLE : NAMED_BY_SYMBOL;
         const FunctionId *same = g_hash_table_lookup(by_name, rows[id].name);
-        functions[id] = same ? *same
-                             : trace_writer_add_function(
-                                   writer, &(TraceFunction){rows[id].name, source, libc, 0, ""});
+        functions[id] =
+            same ? *same
+                 : trace_writer_add_function(
+                       writer, &(TraceFunction){rows[id].name, source, libc, .file = ""});
         g_hash_table_insert(by_name, (char *)rows[id].name, &functions[id]);
         const uint32_t flags = (rows[id].traits & TRIES ? BOUNDARY_TRY : 0) |
                                (rows[id].traits & TIMED ? BOUNDARY_TIMED : 0);

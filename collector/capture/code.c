@@ -65,7 +65,7 @@ static SiteId site_of(Code *code, FunctionId function)
 
 static SiteId own_site(Code *code, ModuleId module, const char *name)
 {
-    const TraceFunction function = {name, NAMED_BY_HEDDLE, module, 0, ""};
+    const TraceFunction function = {name, NAMED_BY_HEDDLE, module, .file = ""};
     return site_of(code, trace_writer_add_function(code->writer, &function));
 }
 

@@ -1,10 +1,9 @@
 #include "collector/capture/object_namer.h"
 
+#include "collector/capture/enclosing_objects.h"
 #include "collector/capture/pointers.h"
 #include "collector/os/procfs.h"
 #include "collector/symbols/sorted.h"
-
-#include <sys/uio.h>
 
 enum { MAX_FRESH = 1 << 16, MAX_COPIES = 64, COPY_BYTES = 1 << 14, SCAN_BYTES = 1 << 14 };
 #define SOONEST_SCAN_NS (100 * NS_PER_MS)
@@ -60,8 +59,7 @@ static void name_variable(ObjectNamer *namer, const ObjectJob *job)
 
 static bool read_memory(pid_t pid, uint64_t address, void *bytes, size_t size)
 {
-    const struct iovec here = {bytes, size}, there = {(void *)address, size};
-    return process_vm_readv(pid, &here, 1, &there, 1, 0) == (ssize_t)size;
+    return procfs_read_memory(pid, address, bytes, size) == size;
 }
 
 /* After an exec the pid has other memory, perhaps a privileged program's. */
@@ -95,10 +93,30 @@ static void scan_module(ObjectNamer *namer, Scanner *scanner, const Location *at
     }
 }
 
+static void find_classes(ObjectNamer *namer, const ObjectJob *job)
+{
+    enum { MAX_AT_ONCE = 1024 };
+    const Scanner *scanner = job->scanner;
+    sorted_make_unique(job->fresh);
+    for (guint i = 0; i < MIN(job->fresh->len, MAX_AT_ONCE); i++) {
+        const uint64_t address = g_array_index(job->fresh, uint64_t, i);
+        g_autofree char *name = enclosing_object_name(scanner->pid, job->modules, address);
+        if (!name || !is_same_program(scanner))
+            continue;
+        RECORDING_LOCKED(namer->recording);
+        const uint64_t time_ns = clock_now_ns(&namer->recording->clock);
+        if (scanner->trace == namer->recording->clock.origin_ns)
+            trace_writer_add_pointer(
+                namer->recording->writer, ++namer->serial,
+                &(TracePointer){scanner->process, address, name, time_ns, time_ns, true});
+    }
+}
+
 static void find_pointers(ObjectNamer *namer, const ObjectJob *job)
 {
     Scanner *scanner = job->scanner;
     g_autoptr(GPtrArray) changed = g_ptr_array_new();
+    find_classes(namer, job);
     pointers_set_fresh(scanner->pointers, job->fresh);
     if (job->bytes)
         pointers_examine(scanner->pointers,

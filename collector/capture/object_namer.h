@@ -1,5 +1,5 @@
-/* Names the locks, conditions and their like that programs use, by symbol or by a global pointer,
- * on a thread of its own. */
+/* Names the locks, conditions and their like that programs use, by symbol, by a global pointer or
+ * by class, on a thread of its own. */
 #pragma once
 
 #include "collector/capture/probe_table.h"

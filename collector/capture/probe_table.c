@@ -187,7 +187,7 @@ static TracedProbe add_to_trace(ProbeTable *table, const ProbedFunction *probed)
     const ModuleId module = module_table_id(table->modules, probed->module);
     const FunctionId function =
         trace_writer_add_function(writer, &(TraceFunction){probed->name, probed->source, module,
-                                                           probed->address, probed->file});
+                                                           probed->address, .file = probed->file});
     if (probed->lock && table->last_boundary < LAST_LOCK_BOUNDARY)
         return add_lock_function(table, probed, function);
     if (table->last_boundary < FIRST_RESERVED_BOUNDARY)

@@ -10,7 +10,7 @@ struct SiteNamer {
     uint64_t added, named;
     uint64_t added_before; /* the present trace began */
     GCond progress;
-    GHashTable *functions; /* FunctionId by module, address and name */
+    GHashTable *functions; /* FunctionId by module, address, name and what is inferred */
 };
 
 typedef struct {
@@ -23,7 +23,8 @@ typedef struct {
 static FunctionId intern_function(SiteNamer *namer, const TraceFunction *function)
 {
     g_autofree char *key =
-        g_strdup_printf("%x %lx %s", function->module, function->address, function->name);
+        g_strdup_printf("%x %lx %x %x %s", function->module, function->address,
+                        function->file_source, function->hint.kind, function->name);
     void *id = NULL;
     if (!g_hash_table_lookup_extended(namer->functions, key, NULL, &id)) {
         id = GUINT_TO_POINTER(trace_writer_add_function(namer->recording->writer, function));
@@ -34,9 +35,8 @@ static FunctionId intern_function(SiteNamer *namer, const TraceFunction *functio
 
 static FunctionId intern_frame(SiteNamer *namer, const Module *module, const NamedFrame *frame)
 {
-    const ModuleId id = module_table_id(namer->modules, module);
-    return intern_function(namer, &(TraceFunction){frame->name, frame->source, id,
-                                                   frame->function_start, frame->function_file});
+    const TraceFunction function = names_function(frame, module_table_id(namer->modules, module));
+    return intern_function(namer, &function);
 }
 
 static void write_name(SiteNamer *namer, const SiteJob *job, const NamedSite *site)
@@ -100,7 +100,8 @@ void site_namer_forget_modules(SiteNamer *namer)
 SiteId site_namer_add_site(SiteNamer *namer, KnownModule *module, const CodePlace *place)
 {
     g_autofree char *name = names_by_address(module->module, place->function_start);
-    const TraceFunction function = {name, NAMED_BY_ADDRESS, module->id, place->function_start, ""};
+    const TraceFunction function = {name, NAMED_BY_ADDRESS, module->id, place->function_start,
+                                    .file = ""};
     const TraceSite site = {module->id, place->address, intern_function(namer, &function)};
     const SiteJob job = {module->module, g_ptr_array_ref(module->process), *place,
                          trace_writer_add_site(namer->recording->writer, &site)};

@@ -3,6 +3,7 @@
 #include "common/files.h"
 
 #include <linux/seccomp.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #define FORMAT_PATH(path, format)                                \
@@ -187,4 +188,11 @@ pid_t procfs_living_thread(pid_t pid)
 {
     g_autoptr(GArray) tids = procfs_thread_lives(pid) ? NULL : procfs_threads(pid);
     return tids && tids->len ? g_array_index(tids, pid_t, 0) : pid;
+}
+
+size_t procfs_read_memory(pid_t pid, uint64_t address, void *bytes, size_t size)
+{
+    const struct iovec here = {bytes, size}, there = {(void *)address, size};
+    const ssize_t count = process_vm_readv(pid, &here, 1, &there, 1, 0);
+    return count < 0 ? 0 : (size_t)count;
 }

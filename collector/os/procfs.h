@@ -56,3 +56,6 @@ pid_t procfs_find_process(pid_t inner_pid, uint64_t inode);
 
 /* Likewise for one of a process's threads. */
 pid_t procfs_find_thread(pid_t pid, pid_t inner_tid);
+
+/* Returns how many bytes could be read, which may be fewer where a mapping ends. */
+size_t procfs_read_memory(pid_t pid, uint64_t address, void *bytes, size_t size);

@@ -257,7 +257,7 @@ TraceFunction choice_describe(Choice *choice, KnownModule *module, uint64_t addr
     return (TraceFunction){g_string_chunk_insert_const(strings, method ?: frame.name),
                            method ? NAMED_BY_VTABLE : frame.source, module->id,
                            frame.function_start,
-                           g_string_chunk_insert_const(strings, frame.function_file)};
+                           .file = g_string_chunk_insert_const(strings, frame.function_file)};
 }
 
 static gboolean forget_if_unheld(void *module, G_GNUC_UNUSED void *known, void *targets)

@@ -1,13 +1,14 @@
 #include "collector/probes/code_map.h"
 
 #include "call_frame.h"
+#include "collector/symbols/code_scan.h"
 #include "collector/symbols/elf_file.h"
 #include "collector/symbols/sorted.h"
 #include "collector/symbols/unwind_table.h"
 
 #include <linux/rseq.h>
 
-enum { SEARCH_BYTES = 1 << 16, MAX_SEQUENCE_BYTES = 4096 };
+enum { MAX_SEQUENCE_BYTES = 4096 };
 
 struct CodeMap {
     ElfImage *image;
@@ -48,8 +49,9 @@ static uint64_t start_at(const CodeMap *map, guint index)
 }
 
 /* A jump within one entry is left to those who decode it. */
-static void mark_references(CodeMap *map, const GArray *references, uint64_t from)
+static void mark_references(const GArray *references, uint64_t from, void *context)
 {
+    CodeMap *map = context;
     guint next = sorted_from(map->starts, from + 1);
     FOR_EACH(const CodeReference, reference, references) {
         while (start_at(map, next) <= reference->source)
@@ -63,22 +65,6 @@ static void mark_references(CodeMap *map, const GArray *references, uint64_t fro
                  reference->target >= start_at(map, next))
             code_map_set(map, MARK_JUMPED_TO, reference->target);
     }
-}
-
-static bool search_segment(CodeMap *map, const Elf64_Phdr *segment)
-{
-    g_autoptr(GArray) references = ARRAY_OF(CodeReference);
-    g_autofree uint8_t *code = g_malloc(SEARCH_BYTES + REFERENCE_BYTES);
-    for (uint64_t at = 0; at < segment->p_filesz; at += SEARCH_BYTES) {
-        const size_t size = MIN(SEARCH_BYTES + REFERENCE_BYTES, segment->p_filesz - at);
-        memset(code + size, 0, SEARCH_BYTES + REFERENCE_BYTES - size);
-        if (!image_read(map->image, segment->p_vaddr + at, code, size))
-            return false;
-        code_references_search(code, SEARCH_BYTES, segment->p_vaddr + at,
-                               image_is_fixed(map->image), g_array_set_size(references, 0));
-        mark_references(map, references, segment->p_vaddr + at);
-    }
-    return true;
 }
 
 /* A stripped file does not name its descriptors, so they are known by their form. */
@@ -172,7 +158,7 @@ CodeMap *code_map_new(Binary *binary)
         map->marks[i] = g_malloc0(map->size / 8 + 1);
     FOR_EACH(const Elf64_Phdr, segment, image_segments(map->image))
         if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
-            !search_segment(map, segment))
+            !code_scan_search(map->image, segment, mark_references, map))
             return NULL;
     mark_pointers(map, binary_linkage(binary));
     for (Elf_Scn *section = NULL; (section = elf_nextscn(map->elf, section));)

@@ -29,7 +29,15 @@ typedef struct {
     Renaming result;
 } Renamer;
 
-typedef enum { BY_ADDRESS, BY_SLOT, BY_METHOD, BY_SYMBOL, WITH_LINES } NameRank;
+typedef enum {
+    BY_ADDRESS,
+    WITH_HINT,
+    BY_SLOT,
+    BY_METHOD,
+    BY_INFERENCE,
+    BY_SYMBOL,
+    WITH_LINES
+} NameRank;
 
 static const TraceFunction *function_at(const Renamer *work, NameId index)
 {
@@ -41,12 +49,16 @@ static NameRank rank_of(const Renamer *work, NameId index)
     const TraceFunction *function = function_at(work, index);
     if (function->source == NAMED_BY_VTABLE)
         return strstr(function->name, "::vfn_") ? BY_SLOT : BY_METHOD;
-    return function->source == NAMED_BY_ADDRESS ? BY_ADDRESS : BY_SYMBOL;
+    if (function->source == NAMED_BY_ADDRESS)
+        return function->hint.kind || *function->file ? WITH_HINT : BY_ADDRESS;
+    return function->source == NAMED_BY_STRING || function->source == NAMED_BY_TABLE ? BY_INFERENCE
+                                                                                     : BY_SYMBOL;
 }
 
 static NameId intern(Renamer *work, const TraceFunction *function, FunctionId id)
 {
-    g_autofree char *key = g_strdup_printf("%x %lx %zx %s%s", function->module, function->address,
+    g_autofree char *key = g_strdup_printf("%x %lx %x %x %zx %s%s", function->module,
+                                           function->address, function->source, function->hint.kind,
                                            strlen(function->name), function->name, function->file);
     void *found = NULL;
     if (g_hash_table_lookup_extended(work->by_key, key, NULL, &found))
@@ -67,8 +79,7 @@ static NameId intern_stored(Renamer *work, FunctionId id)
 
 static NameId intern_named(Renamer *work, ModuleId module, const NamedFrame *frame)
 {
-    const TraceFunction function = {frame->name, frame->source, module, frame->function_start,
-                                    frame->function_file};
+    const TraceFunction function = names_function(frame, module);
     return intern(work, &function, NO_ID);
 }
 
@@ -174,7 +185,7 @@ static void write_site(Renamer *work, SiteId id, SiteNames *names)
         return;
     names->callee = best_name(work, names->callee);
     work->result.sites++;
-    work->result.named += rank_of(work, frame_at(names, 0)->function) > BY_ADDRESS;
+    work->result.named += rank_of(work, frame_at(names, 0)->function) > WITH_HINT;
     work->result.with_lines += rank_of_site(work, names) == WITH_LINES;
     const SiteNames before = stored_names(work, &stored);
     const bool same = same_names(&before, names);

@@ -35,6 +35,36 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CodeScan, code_scan_free)
 /* uint64_t: where the function from `start` to `end` branches back to its first instruction. */
 GArray *code_scan_loops_to_start(ElfImage *image, uint64_t start, uint64_t end);
 
+typedef struct {
+    unsigned instructions, branches; /* conditional ones */
+} CodeDistance;
+
+/* Whether some path from `start` loads `address` within that distance. */
+bool code_scan_reaches_load(ElfImage *image, uint64_t start, uint64_t address, CodeDistance left);
+
+/* An instruction that calls an address, or puts it in a register. */
+typedef struct {
+    uint64_t target, at;
+} AddressUse;
+
+typedef struct {
+    ControlTransfer call;
+    unsigned position; /* among its arguments, from 1; 0 if no call was found */
+} ArgumentUse;
+
+/* The call to which a loaded address is passed. */
+ArgumentUse code_scan_follow_load(ElfImage *image, const AddressUse *load);
+
 /* These apply the searches of machine_code.h to all of a module's code. */
 void code_scan_references(ElfImage *image, uint64_t low, uint64_t high, GArray *found);
 GArray *code_scan_jumps(ElfImage *image);
+
+/* Is given the CodeReferences of each piece of a segment in turn, and where that piece starts. */
+typedef void ReferenceVisitor(const GArray *references, uint64_t start, void *context);
+/* False if the segment cannot be read. */
+bool code_scan_search(ElfImage *image, const Elf64_Phdr *segment, ReferenceVisitor *visit,
+                      void *context);
+
+/* AddressUse, by target, in all of the module's code. A few are only bytes that look like one. */
+GArray *code_scan_loads(ElfImage *image);
+GArray *code_scan_calls(ElfImage *image);

@@ -18,8 +18,7 @@ typedef struct {
 
 static uint64_t entry_of(const ColdParts *parts, uint64_t address)
 {
-    guint after = sorted_from(parts->entries, address + 1);
-    return after > 0 ? g_array_index(parts->entries, uint64_t, after - 1) : 0;
+    return functions_entry_of(binary_functions(parts->binary), address);
 }
 
 ColdParts *cold_parts_find(Binary *binary)

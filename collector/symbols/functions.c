@@ -42,6 +42,11 @@ const GArray *functions_entries(const Functions *functions)
     return functions->unwind ? unwind_table_starts(functions->unwind) : NULL;
 }
 
+uint64_t functions_entry_of(const Functions *functions, uint64_t address)
+{
+    return functions->unwind ? unwind_table_entry_start(functions->unwind, address) : 0;
+}
+
 Rule functions_rule(const Functions *functions, uint64_t address)
 {
     return functions->unwind ? unwind_table_rule(functions->unwind, address)

@@ -47,6 +47,9 @@ bool functions_is_stub(const Functions *functions, uint64_t address);
 /* uint64_t, ascending: where the unwind entries start. NULL if there are none. */
 const GArray *functions_entries(const Functions *functions);
 
+/* The last of those that is at most `address`, or 0. */
+uint64_t functions_entry_of(const Functions *functions, uint64_t address);
+
 /* RULE_CUT where there is none. */
 Rule functions_rule(const Functions *functions, uint64_t address);
 

@@ -3,6 +3,7 @@
 #include "collector/symbols/call_sites.h"
 #include "collector/symbols/cold_parts.h"
 #include "collector/symbols/elf_file.h"
+#include "collector/symbols/inference.h"
 #include "collector/symbols/slot_names.h"
 #include "preload/boundaries.h"
 
@@ -16,6 +17,7 @@ typedef struct {
     CallSites *call_sites;
     SlotNames *slot_names;
     ColdParts *cold_parts; /* made when first needed */
+    Inference *inference;  /* likewise */
 } Build;
 
 struct Naming {
@@ -30,6 +32,7 @@ static void build_free(void *data)
 {
     Build *build = data;
     slot_names_free(build->slot_names);
+    g_clear_pointer(&build->inference, inference_free);
     g_clear_pointer(&build->cold_parts, cold_parts_free);
     call_sites_free(build->call_sites);
     binary_free(build->binary);
@@ -80,6 +83,7 @@ static Build *build_of(Naming *naming, const Module *module)
                          has_other_build_id(module),
                          call_sites_new(binary),
                          slot_names_new(binary),
+                         NULL,
                          NULL};
         g_hash_table_insert(naming->builds, (char *)module_contents(module), build);
     }
@@ -126,30 +130,61 @@ static NamedFrame read_function(const Build *build, uint64_t address)
     return frame;
 }
 
-static void join_cold_part(Build *build, NamedFrame *frame)
+static ColdParts *cold_parts_of(Build *build)
 {
     if (!build->cold_parts)
         build->cold_parts = cold_parts_find(build->binary);
-    uint64_t owner = cold_parts_owner(build->cold_parts, frame->function_start);
+    return build->cold_parts;
+}
+
+static Inference *inference_of(Build *build)
+{
+    if (!build->inference)
+        build->inference = inference_new(build->binary, cold_parts_of(build));
+    return build->inference;
+}
+
+static void join_cold_part(Build *build, NamedFrame *frame)
+{
+    uint64_t owner = cold_parts_owner(cold_parts_of(build), frame->function_start);
     if (owner)
         *frame = read_function(build, owner);
 }
 
-/* Improves on a name by address. */
+static void recover_name(Naming *naming, const GPtrArray *process, Build *build, NamedFrame *frame)
+{
+    const char *method = name_by_slot(naming, process, build, frame->function_start);
+    if (method) {
+        frame->name = method;
+        frame->source = NAMED_BY_VTABLE;
+    }
+    if (!method || strstr(method, "::vfn_"))
+        inference_add_name(inference_of(build), frame);
+}
+
+/* A class says more than a file, so a method's symbol spares the search of its module. */
+static bool needs_file(const Module *module, const NamedFrame *frame)
+{
+    return !*frame->function_file && !frame->line && module_kind(module) == MODULE_OTHER &&
+           (!names_is_symbol(frame->source) || g_str_has_prefix(frame->name, "::"));
+}
+
+/* Improves on a name by address, and on a function without a file. */
 static void recover(Naming *naming, const GPtrArray *process, const Module *module,
                     NamedFrame *frame)
 {
     Build *build = build_of(naming, module);
-    const bool intact = frame->source == NAMED_BY_ADDRESS && is_intact(build);
-    if (intact)
-        join_cold_part(build, frame);
-    if (frame->source != NAMED_BY_ADDRESS)
-        return;
-    const char *method =
-        intact ? name_by_slot(naming, process, build, frame->function_start) : NULL;
-    frame->source = method ? NAMED_BY_VTABLE : NAMED_BY_ADDRESS;
+    if ((frame->source == NAMED_BY_ADDRESS || needs_file(module, frame)) && is_intact(build)) {
+        if (frame->source == NAMED_BY_ADDRESS)
+            join_cold_part(build, frame);
+        if (frame->source == NAMED_BY_ADDRESS)
+            recover_name(naming, process, build, frame);
+        if (needs_file(module, frame))
+            inference_add_file(inference_of(build), frame);
+    }
     /* The copy that was read may have another file name. */
-    frame->name = method ?: keep(naming, names_by_address(module, frame->function_start));
+    if (frame->source == NAMED_BY_ADDRESS)
+        frame->name = keep(naming, names_by_address(module, frame->function_start));
 }
 
 /* The one module that exports a symbol. Among several, the loader's choice depends on flags and an

@@ -20,7 +20,16 @@ typedef struct {
     uint64_t instance;         /* tells a function's inlined copies apart; else 0 */
     const char *file;          /* where this frame is executing, or "" */
     uint32_t line;
+    FileSource file_source; /* of `function_file` */
+    Hint hint;
 } NamedFrame;
+
+static inline TraceFunction names_function(const NamedFrame *frame, ModuleId module)
+{
+    return (TraceFunction){
+        frame->name,          frame->source,      module,     frame->function_start,
+        frame->function_file, frame->file_source, frame->hint};
+}
 
 static inline bool names_is_symbol(NameSource source)
 {

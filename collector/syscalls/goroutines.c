@@ -58,7 +58,7 @@ static FunctionId add_function(Goroutines *all, const Module *module, const char
     go_table_find_name(module_go_table(module), name, &function);
     const ModuleId id = module_table_id(code_modules(all->tracee->tasks->code), module);
     return trace_writer_add_function(
-        writer_of(all), &(TraceFunction){name, NAMED_BY_SYMBOL, id, function.start, ""});
+        writer_of(all), &(TraceFunction){name, NAMED_BY_SYMBOL, id, function.start, .file = ""});
 }
 
 Goroutines *goroutines_new(Tracee *tracee, const Module *module, uint64_t since_ns,

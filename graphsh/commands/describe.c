@@ -3,6 +3,7 @@
 #include "common/order.h"
 #include "graphsh/format/label.h"
 #include "graphsh/profile/usage.h"
+#include "graphsh/requests/function_hints.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/table.h"
 
@@ -10,15 +11,6 @@
 
 /* Each function takes a pass over the selection. The other limit is on text alone. */
 enum { MAX_FUNCTIONS = 20, MAX_LISTED = 12, KEY_WIDTH = 13 };
-
-static const char *naming(const TreeFunction *function)
-{
-    static const char *const SOURCES[] = {
-        [NAMED_BY_SYMBOL] = "symbol", [NAMED_BY_ADDRESS] = "address", [NAMED_BY_VTABLE] = "vtable",
-        [NAMED_BY_HEDDLE] = "heddle", [NAMED_BY_MERGED] = "merged",
-    };
-    return function->source < G_N_ELEMENTS(SOURCES) ? SOURCES[function->source] : NULL;
-}
 
 static const TreeSite *known_site(const CallTree *tree, const UsageRow *neighbour)
 {
@@ -105,28 +97,36 @@ static json_t *times_json(const CallTimes *times)
 }
 
 /* The fields that text and JSON share. */
-static json_t *identity_json(const CallTree *tree, const TreeFunction *function, const Usage *usage)
+static json_t *identity_json(Context *context, TreeFunctionId id, const Usage *usage)
 {
+    const CallTree *tree = context->tree;
+    const TreeFunction *function = tree_function(tree, id);
     const TreeSite *inside = line_inside(tree, usage);
     json_t *json =
         json_pack("{s:s, s:s, s:s?, s:s?, s:s?}", "name", function->name, "original",
-                  function->original, "named_by", naming(function), "module",
+                  function->original, "named_by", name_source_word(function->source), "module",
                   text_or_null(function->module), "build_id", text_or_null(function->build_id));
     json_object_set_new(json, "offset",
                         function->address ? json_sprintf("0x%" PRIx64, function->address)
                                           : json_null());
     const char *file = inside ? inside->call_file : function->file;
     json_object_set_new(json, "file", *file ? json_string(file) : json_null());
+    const FileSource file_source = inside ? FILE_BY_DEBUG_INFO : function->file_source;
+    json_object_set_new(json, "file_by",
+                        *file ? json_string(file_source_word(file_source)) : json_null());
     json_object_set_new(json, "line", inside ? json_integer(inside->call_line) : json_null());
+    const Hint hint = function_hint(context, id);
+    json_object_update_new(
+        json, json_pack("{s:s?, s:s?}", "hint", hint.text, "hint_by", hint_kind_word(hint.kind)));
     json_object_set_new(json, "invocations", json_integer(usage->sum.invocations));
     return json;
 }
 
-static json_t *description_json(const CallTree *tree, const TreeFunction *function,
-                                const Usage *usage, const Bitset *on_threads,
-                                const CallTimes *times)
+static json_t *description_json(Context *context, TreeFunctionId function, const Usage *usage,
+                                const Bitset *on_threads, const CallTimes *times)
 {
-    json_t *json = identity_json(tree, function, usage), *threads = json_array();
+    const CallTree *tree = context->tree;
+    json_t *json = identity_json(context, function, usage), *threads = json_array();
     BITSET_FOR_EACH(thread, on_threads)
         json_array_append_new(threads, json_integer(tree_thread(tree, thread)->number));
     json_object_set_new(json, "threads", threads);
@@ -196,10 +196,12 @@ static void print_neighbours(const CallTree *tree, const char *key, const GArray
         print_field("", "+%u more", neighbours->len - MAX_LISTED);
 }
 
-static void print_description(const CallTree *tree, const TreeFunction *function,
-                              const Usage *usage, const Bitset *threads, const CallTimes *times)
+static void print_description(Context *context, TreeFunctionId id, const Usage *usage,
+                              const Bitset *threads, const CallTimes *times)
 {
-    json_auto_t *identity = identity_json(tree, function, usage);
+    const CallTree *tree = context->tree;
+    const TreeFunction *function = tree_function(tree, id);
+    json_auto_t *identity = identity_json(context, id, usage);
     if (function->name == function->original)
         json_object_del(identity, "original");
     for (void *at = json_object_iter(identity); at; at = json_object_iter_next(identity, at)) {
@@ -225,7 +227,7 @@ static Bitset *find_threads(const CallTree *tree, const Bitset *selection, TreeF
     return threads;
 }
 
-static bool run_describe(Shell *shell G_GNUC_UNUSED, const Arguments *arguments, GError **error)
+static bool run_describe(Shell *shell, const Arguments *arguments, GError **error)
 {
     const Graph *graph = arguments->at[1].graph;
     const CallTree *tree = graph->tree;
@@ -245,10 +247,10 @@ static bool run_describe(Shell *shell G_GNUC_UNUSED, const Arguments *arguments,
         const CallTimes times = find_times(tree, selection, id);
         if (text_wants_json()) {
             json_array_append_new(
-                list, description_json(tree, tree_function(tree, id), &usage, threads, &times));
+                list, description_json(shell_context(shell), id, &usage, threads, &times));
         } else {
             text_print(i > 0 ? "\n" : "");
-            print_description(tree, tree_function(tree, id), &usage, threads, &times);
+            print_description(shell_context(shell), id, &usage, threads, &times);
         }
     }
     if (text_wants_json())

@@ -95,6 +95,10 @@ static void print_tree_as_text(const CallTree *tree, const Forest *forest)
         text_append_spaces(g_string_truncate(line, 0), 2 * (size_t)depth);
         tree_append_brief_label(tree, id, g_string_truncate(label, 0));
         label_append_marks(label, label_marks(tree, tree_site_of(tree, id)), 1);
+        const TreeFunction *function = tree_function(tree, tree_function_of(tree, id));
+        g_autofree char *hint = label_hint(function, function->hint);
+        if (hint)
+            g_string_append_printf(label, "  (%s)", hint);
         text_append_visible(line, label->str);
         text_print(g_string_append_c(line, '\n')->str);
     }

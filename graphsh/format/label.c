@@ -14,6 +14,9 @@ static const struct {
     [MARK_RECOVERED] = {"recovered",
                         "left the stack by a tail call; known from the call instruction"},
     [MARK_VTABLE] = {"vtable", "has no symbol; named by its place in a class's virtual table"},
+    [MARK_STRING] = {"__func__", "has no symbol; named by what it calls itself in its messages"},
+    [MARK_TABLE] = {"table", "has no symbol; named by the word that a table pairs it with"},
+    [MARK_THREAD] = {"thread", "has no symbol; named after the threads that start in it"},
     [MARK_MERGED] = {"merged", "shares its code with other functions, and may be any of them"},
     [MARK_ALIAS] = {"alias", "a name that the user gave"},
 };
@@ -110,18 +113,68 @@ void name_parts_clear(NameParts *parts)
     g_free(parts->method);
 }
 
+static void append_hint(GString *text, Hint hint, glong max_length)
+{
+    static const char *const words[][2] = {
+        [HINT_NAME] = {"holds ", ""},        [HINT_TABLE] = {"listed as “", "”"},
+        [HINT_STRING] = {"“", "”"},          [HINT_CALLS] = {"calls ", ""},
+        [HINT_REACHES] = {"may reach ", ""}, [HINT_OPERATION] = {"serves ", ""},
+    };
+    const bool is_list = hint.kind == HINT_CALLS || hint.kind == HINT_REACHES;
+    g_autofree char *brief =
+        is_list || hint.kind == HINT_NAME ? name_shorten(hint.text) : g_strdup(hint.text);
+    const bool is_long = g_utf8_strlen(brief, -1) > max_length;
+    char *second = is_list ? strstr(brief, ", ") : NULL;
+    if (is_long && second)
+        *second = '\0';
+    const bool is_cut = g_utf8_strlen(brief, -1) > max_length;
+    if (is_cut)
+        *g_utf8_offset_to_pointer(brief, max_length - 1) = '\0';
+    g_string_append_printf(text, "%s%s%s%s", words[hint.kind][0], brief, is_cut ? "…" : "",
+                           words[hint.kind][1]);
+}
+
+char *label_hint(const TreeFunction *function, Hint hint)
+{
+    enum { MAX_HINT_LENGTH = 48 };
+    if (!function_needs_hint(function))
+        return NULL;
+    GString *text = g_string_new(NULL);
+    /* A class says more than its file. */
+    if (*function->file && function->source == NAMED_BY_ADDRESS) {
+        g_autofree char *file = g_path_get_basename(function->file);
+        g_string_printf(text, "%s%s%s", function->file_source == FILE_BY_NEIGHBOURS ? "≈" : "",
+                        file, hint.kind ? ", " : "");
+    }
+    if (hint.kind)
+        append_hint(text, hint, MAX_HINT_LENGTH - (glong)MIN(text->len, MAX_HINT_LENGTH / 3));
+    return g_string_free(text, text->len == 0);
+}
+
 void label_append_origin(GString *tooltip, const TreeFunction *function, const TreeSite *site)
 {
+    static const char *const origins[] = {
+        [NAMED_BY_ADDRESS] = "no symbol: named by its module and address",
+        [NAMED_BY_VTABLE] = "no symbol: named by its place in a virtual table",
+        [NAMED_BY_MERGED] = "merged: one of several functions with this code",
+        [NAMED_BY_STRING] = "no symbol: named by the __func__ in its messages",
+        [NAMED_BY_TABLE] = "no symbol: named by the word that a table pairs it with",
+        [NAMED_BY_THREAD] = "no symbol: named after the threads that start in it",
+    };
+    static const char *const file_origins[] = {
+        [FILE_BY_DEBUG_INFO] = "",
+        [FILE_BY_STRING] = ", by its __FILE__",
+        [FILE_BY_NEIGHBOURS] = ", by its neighbours' __FILE__",
+    };
     if (function->name != function->original)
         g_string_append_printf(tooltip, "\nalias of %s", function->original);
-    if (function->source == NAMED_BY_ADDRESS)
-        g_string_append(tooltip, "\nno symbol: named by its module and address");
-    if (function->source == NAMED_BY_VTABLE)
-        g_string_append(tooltip, "\nno symbol: named by its place in a virtual table");
-    if (function->source == NAMED_BY_MERGED)
-        g_string_append(tooltip, "\nmerged: one of several functions with this code");
+    if (origins[function->source])
+        g_string_append_printf(tooltip, "\n%s", origins[function->source]);
+    if (function->hint.kind)
+        append_hint(g_string_append(tooltip, "\nhint: "), function->hint, G_MAXLONG);
     if (*function->file)
-        g_string_append_printf(tooltip, "\nsource: %s", function->file);
+        g_string_append_printf(tooltip, "\nsource: %s%s", function->file,
+                               file_origins[function->file_source]);
     if (site && site->call_line)
         g_string_append_printf(tooltip, "\ncalled at %s:%u", site->call_file, site->call_line);
 }
@@ -131,6 +184,9 @@ MarkCounts label_name_marks(const TreeFunction *function)
     bool has_alias = function->name != function->original;
     return (MarkCounts){{
         [MARK_VTABLE] = function->source == NAMED_BY_VTABLE && !has_alias,
+        [MARK_STRING] = function->source == NAMED_BY_STRING && !has_alias,
+        [MARK_TABLE] = function->source == NAMED_BY_TABLE && !has_alias,
+        [MARK_THREAD] = function->source == NAMED_BY_THREAD && !has_alias,
         [MARK_MERGED] = function->source == NAMED_BY_MERGED && !has_alias,
         [MARK_ALIAS] = has_alias,
     }};

@@ -28,11 +28,18 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(NameParts, name_parts_clear)
  * may be NULL, is called. */
 void label_append_origin(GString *tooltip, const TreeFunction *function, const TreeSite *site);
 
+/* What stands beside a name that says nothing: `mailbox.cpp, calls write`. NULL if there is neither
+ * a file nor a hint. */
+char *label_hint(const TreeFunction *function, Hint hint);
+
 /* What a reader must know before trusting a frame or its name. */
 typedef enum {
     MARK_INLINED,
     MARK_RECOVERED,
     MARK_VTABLE,
+    MARK_STRING,
+    MARK_TABLE,
+    MARK_THREAD,
     MARK_MERGED,
     MARK_ALIAS,
     MARK_KINDS

@@ -25,6 +25,8 @@ TreeFunctionId trace_frames_map_function(const Trace *trace, Stacks *stacks, Fun
         .file = function->file,
         .source = function->source,
         .address = function->address,
+        .file_source = function->file_source,
+        .hint = function->hint,
     };
     if (function->module != NO_ID)
         row.build_id = trace_module(trace, function->module)->build_id;

@@ -2,6 +2,7 @@
 
 #include "graphsh/import/clocks.h"
 #include "graphsh/import/inner_calls.h"
+#include "graphsh/import/routine_names.h"
 #include "graphsh/import/trace_frames.h"
 #include "graphsh/model/progress.h"
 
@@ -15,7 +16,8 @@ typedef struct {
     TraceCursor *cursor;
     uint64_t origin_ns;
     TraceIds ids;
-    InnerCalls *inner; /* or NULL */
+    RoutineNames *routines; /* shared by all sources */
+    InnerCalls *inner;      /* or NULL */
     TraceVisit *batch, *batch_end;
     const TraceVisit *next; /* in the batch; NULL at the end */
     uint32_t next_sample, samples;
@@ -118,8 +120,10 @@ static TreeThreadId add_thread(TreeBuilder *builder, const Source *source, Threa
 
 static Evidence evidence_at(Source *source, TreeBuilder *builder, ThreadId thread, FrameId id)
 {
-    if (source->ids.threads[thread] == NO_ID)
+    if (source->ids.threads[thread] == NO_ID) {
         source->ids.threads[thread] = add_thread(builder, source, thread);
+        routine_names_add(source->routines, source->trace, thread, id);
+    }
     const StackFrame *frame = &stacks_frames(builder_stacks(builder))[source->ids.frames[id]];
     return (Evidence){.thread = source->ids.threads[thread],
                       .frame = source->ids.frames[id],
@@ -299,9 +303,11 @@ bool traces_read(const GPtrArray *traces, TreeBuilder *builder, GPtrArray *warni
     g_autoptr(GArray) sources = ARRAY_OF(Source);
     g_array_set_clear_func(sources, source_clear);
     g_autofree uint64_t *origins_ns = clocks_align(traces, warnings);
+    g_autoptr(RoutineNames) routines = routine_names_new(builder_stacks(builder));
     uint64_t stacks = 0;
     for (guint i = 0; i < traces->len; i++) {
         Source source = source_open(traces->pdata[i], builder, origins_ns[i]);
+        source.routines = routines;
         g_array_append_val(sources, source);
         stacks += (uint64_t)trace_summary(source.trace)->calls + source.samples;
     }
@@ -317,6 +323,7 @@ bool traces_read(const GPtrArray *traces, TreeBuilder *builder, GPtrArray *warni
             if (!release_samples(source, id, builder, error))
                 return false;
     }
+    routine_names_give(routines);
     return true;
 }
 

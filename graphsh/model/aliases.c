@@ -74,10 +74,13 @@ static bool applies_to(const Alias *alias, const TreeFunction *function)
         return false;
     if (strcmp(alias->module, function->module) != 0 && !*alias->build_id)
         return false;
-    if (function->source == NAMED_BY_ADDRESS && g_str_has_prefix(alias->original, alias->module) &&
-        g_str_has_prefix(function->original, function->module))
-        return strcmp(alias->original + strlen(alias->module),
-                      function->original + strlen(function->module)) == 0;
+    g_autofree char *inferred = tree_address_name(function);
+    const char *by_address = inferred ?: function->original;
+    if ((inferred || function->source == NAMED_BY_ADDRESS) &&
+        g_str_has_prefix(alias->original, alias->module) &&
+        g_str_has_prefix(by_address, function->module) &&
+        g_str_equal(alias->original + strlen(alias->module), by_address + strlen(function->module)))
+        return true;
     return strcmp(alias->original, function->original) == 0;
 }
 

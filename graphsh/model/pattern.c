@@ -2,17 +2,48 @@
 
 #include "graphsh/model/labels.h"
 
+static bool matches_address_name(const Pattern *pattern, const TreeFunction *function)
+{
+    g_autofree char *name = tree_address_name(function);
+    return name && pattern_matches_function(pattern, name, function->module);
+}
+
+/* As *::fn_* does, and unlike libzmq::* or one function's address. */
+static bool asks_for_nameless(const Pattern *pattern, const char *module)
+{
+    g_autofree char *any = g_strconcat(module, "::", NULL);
+    g_autofree char *nameless = g_strconcat(any, "fn_", NULL);
+    return pattern_matches_function(pattern, nameless, module) &&
+           !pattern_matches_function(pattern, any, module);
+}
+
+/* A script written for libzmq::* or libzmq::fn_74d30 holds whatever a trace has inferred. And a
+ * command's words lose their quotes, so a pasted ::handler["get"] arrives without them. */
+static bool matches_inferred(const Pattern *pattern, const TreeFunction *function)
+{
+    if (pattern->regex || !function_is_inferred(function) || function->source == NAMED_BY_VTABLE ||
+        function->name != function->original)
+        return false;
+    g_autoptr(GString) name = g_string_new(function->name);
+    g_string_replace(name, "\"", "", 0);
+    return pattern_matches_function(pattern, name->str, function->module) ||
+           (matches_address_name(pattern, function) &&
+            !asks_for_nameless(pattern, function->module));
+}
+
 static bool may_match(const Pattern *pattern, const TreeFunction *function)
 {
     return pattern_may_match_invocation(pattern, function->name, function->module) ||
+           matches_inferred(pattern, function) ||
            (function->brief != function->name && !pattern->regex &&
             pattern_matches_function(pattern, function->brief, function->module));
 }
 
 static bool matches_original(const Pattern *pattern, const TreeFunction *function)
 {
-    return function->name != function->original &&
-           pattern_matches_function(pattern, function->original, function->module);
+    return (function->name != function->original &&
+            pattern_matches_function(pattern, function->original, function->module)) ||
+           matches_address_name(pattern, function);
 }
 
 typedef bool FunctionTest(const Pattern *pattern, const TreeFunction *function);

@@ -124,9 +124,12 @@ TreeFunctionId stacks_function(Stacks *stacks, const TreeFunction *function)
         .source = function->source,
         .build_id = stacks_keep(stacks, function->build_id),
         .address = function->address,
+        .file_source = function->file_source,
+        .hint = {function->hint.kind,
+                 function->hint.kind ? stacks_keep(stacks, function->hint.text) : NULL},
     };
     row.original = row.name;
-    bool is_of_one_build = row.source == NAMED_BY_ADDRESS || row.source == NAMED_BY_VTABLE;
+    bool is_of_one_build = row.source == NAMED_BY_ADDRESS || function_is_inferred(&row);
     Identity identity = {.parts = {(uintptr_t)row.name, (uintptr_t)row.module,
                                    is_of_one_build ? (uintptr_t)row.build_id : 0}};
     GArray *table = stacks->tree->function_table;
@@ -134,6 +137,13 @@ TreeFunctionId stacks_function(Stacks *stacks, const TreeFunction *function)
     TreeFunction *known = &g_array_index(table, TreeFunction, id);
     if (!known->brief)
         tree_rename(stacks->tree, id, row.name);
+    /* A trace has each function first by its address alone. */
+    if (!known->hint.kind)
+        known->hint = row.hint;
+    if (!*known->file && is_of_one_build) {
+        known->file = row.file;
+        known->file_source = row.file_source;
+    }
     if (row.source == NAMED_BY_MERGED)
         known->source = row.source;
     /* Overloads, and one symbol in two builds, are one function with no one place. */
@@ -142,6 +152,14 @@ TreeFunctionId stacks_function(Stacks *stacks, const TreeFunction *function)
     if (known->build_id != row.build_id)
         known->build_id = stacks_keep(stacks, "");
     return id;
+}
+
+void stacks_name_function(Stacks *stacks, TreeFunctionId id, const char *name, NameSource source)
+{
+    tree_rename(stacks->tree, id, name);
+    TreeFunction *function = &g_array_index(stacks->tree->function_table, TreeFunction, id);
+    function->original = function->name;
+    function->source = source;
 }
 
 TreeSiteId stacks_site(Stacks *stacks, const TreeSite *site)

@@ -23,6 +23,8 @@ void stacks_free(Stacks *stacks);
 const char *stacks_keep(Stacks *stacks, const char *text);
 
 TreeFunctionId stacks_function(Stacks *stacks, const TreeFunction *function);
+/* Unlike an alias, this becomes its original name. */
+void stacks_name_function(Stacks *stacks, TreeFunctionId id, const char *name, NameSource source);
 
 /* `outer` with one more frame inside it. `place` is any number that tells the call sites in one
  * caller apart, or 0 where the input gives none. */

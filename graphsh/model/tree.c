@@ -73,6 +73,14 @@ const TreeFunction *tree_function(const CallTree *tree, TreeFunctionId id)
     return &g_array_index(tree->function_table, TreeFunction, id);
 }
 
+char *tree_address_name(const TreeFunction *function)
+{
+    return function_is_inferred(function) && function->address
+               ? g_strdup_printf("%s::fn_%" G_GINT64_MODIFIER "x", function->module,
+                                 function->address)
+               : NULL;
+}
+
 void tree_rename(CallTree *tree, TreeFunctionId id, const char *name)
 {
     TreeFunction *function = &g_array_index(tree->function_table, TreeFunction, id);

@@ -23,6 +23,8 @@ const Trace *tree_trace(const CallTree *tree, uint32_t index);
 
 /* For the aliases. The name is copied. */
 void tree_rename(CallTree *tree, TreeFunctionId id, const char *name);
+/* "libzmq::fn_74d30" for a function with an inferred name, for g_free(); else NULL. */
+char *tree_address_name(const TreeFunction *function);
 
 /* Whether any trace has a BOUNDARY_OWN_LOCK, and whether a lock was used beneath one's call. */
 bool tree_has_own_locks(const CallTree *tree);

@@ -3,6 +3,8 @@
 
 #include "graphsh/model/lock_evidence.h"
 
+#include <string.h>
+
 /* The sequence number. A parent's is below its children's, and siblings ascend in time. */
 typedef uint32_t InvocationId;
 /* These count from 0 across all inputs, so they differ from the ids within any one trace. */
@@ -11,7 +13,7 @@ typedef uint32_t TreeSiteId;
 typedef uint32_t TreeThreadId;
 
 /* There is one function for each pair of original name and module and, where the name is made from
- * an address or a slot, for each build. */
+ * an address or inferred, for each build. */
 typedef struct {
     const char *name;   /* "::recv", "Log::write", or its alias */
     const char *module; /* "libc", or "" */
@@ -21,13 +23,30 @@ typedef struct {
     uint64_t address;     /* of its start, in the module; 0 if unknown, or if there are several */
     const char *original; /* the same pointer as `name`, unless that is an alias */
     const char *brief;    /* `name`, shortened */
+    FileSource file_source;
+    Hint hint;
 } TreeFunction;
+
+/* Whether its name was worked out from stripped code, and so holds for one build only. */
+static inline bool function_is_inferred(const TreeFunction *function)
+{
+    return function->source == NAMED_BY_VTABLE || function->source == NAMED_BY_STRING ||
+           function->source == NAMED_BY_TABLE || function->source == NAMED_BY_THREAD;
+}
 
 /* Whether it is known by more than its address. */
 static inline bool function_has_name(const TreeFunction *function)
 {
     return function->name != function->original || function->source == NAMED_BY_SYMBOL ||
-           function->source == NAMED_BY_VTABLE;
+           function_is_inferred(function);
+}
+
+/* Whether its name, an address or a slot's number, says nothing of what it does. */
+static inline bool function_needs_hint(const TreeFunction *function)
+{
+    return function->name == function->original &&
+           (function->source == NAMED_BY_ADDRESS ||
+            (function->source == NAMED_BY_VTABLE && strstr(function->name, "::vfn_")));
 }
 
 /* A function as called from one place. */

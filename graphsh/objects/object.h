@@ -22,6 +22,7 @@ typedef enum {
     OBJECT_BY_FUNCTION,
     OBJECT_BY_ENDPOINTS,
     OBJECT_BY_PROGRAM,
+    OBJECT_BY_CLASS,
 } ObjectNaming;
 
 typedef struct {

@@ -18,7 +18,8 @@ const char *object_kind_name(ObjectKind kind)
 
 const char *object_naming_name(ObjectNaming naming)
 {
-    static const char *const names[] = {"symbol", "pointer", "function", "endpoints", "program"};
+    static const char *const names[] = {"symbol",    "pointer", "function",
+                                        "endpoints", "program", "class"};
     return names[naming];
 }
 
@@ -71,10 +72,25 @@ static const char *find_pointer(const TraceNames *input, const GArray *lives, co
          i != NO_ID; i = input->earlier[i]) {
         const TracePointer *pointer = trace_pointer(life->trace, i);
         const bool led_here = pointer->last_ns >= born_ns && pointer->first_ns < life->end_ns;
-        if (led_here && *pointer->name && (!name || strcmp(pointer->name, name) < 0))
+        if (led_here && !pointer->is_class && *pointer->name &&
+            (!name || strcmp(pointer->name, name) < 0))
             name = pointer->name;
     }
     return name;
+}
+
+/* A lock that no call made has no call to end it either, so the memory that was read may have been
+ * another object's, unless the lock was used again afterwards. */
+static const char *find_class(const TraceNames *input, const Life *life)
+{
+    const uint64_t end_ns = life->initialised || life->destroyed ? life->end_ns : life->last_ns;
+    for (uint32_t i = id_table_get(input->pointers, life->process, life->object.address);
+         i != NO_ID; i = input->earlier[i]) {
+        const TracePointer *seen = trace_pointer(life->trace, i);
+        if (seen->is_class && seen->first_ns >= life->first_ns && seen->last_ns < end_ns)
+            return seen->name;
+    }
+    return NULL;
 }
 
 static void describe_channel(const Life *life, GString *text)
@@ -105,8 +121,13 @@ static ObjectNaming find_stem(const TraceNames *input, const GArray *lives, cons
     }
     const char *symbol = find_symbol(life);
     const char *name = *symbol ? symbol : find_pointer(input, lives, life);
-    g_string_assign(stem, name ? name : "");
-    return *symbol ? OBJECT_BY_SYMBOL : name ? OBJECT_BY_POINTER : OBJECT_BY_FUNCTION;
+    if (name) {
+        g_string_assign(stem, name);
+        return *symbol ? OBJECT_BY_SYMBOL : OBJECT_BY_POINTER;
+    }
+    const char *class = find_class(input, life);
+    g_string_assign(stem, class ?: "");
+    return class ? OBJECT_BY_CLASS : OBJECT_BY_FUNCTION;
 }
 
 /* With a stem, the keys of the highest ordinals given in any process. */
@@ -124,9 +145,10 @@ static uint32_t next_ordinal(GHashTable *ordinals, uint32_t scope, uintptr_t ste
 static void give_ordinal(TraceNames *input, GHashTable *highest, Life *life)
 {
     const ObjectNaming naming = life->object.naming;
-    const ProcessId scope = naming == OBJECT_BY_FUNCTION || naming == OBJECT_BY_POINTER
-                                ? input->ancestors[life->process]
-                                : life->process;
+    const ProcessId scope =
+        naming == OBJECT_BY_FUNCTION || naming == OBJECT_BY_POINTER || naming == OBJECT_BY_CLASS
+            ? input->ancestors[life->process]
+            : life->process;
     const uintptr_t stem = (uintptr_t)life->object.stem;
     const bool is_shared = object_is_in_shared_memory(&life->object);
     const uint32_t next_of_all = next_ordinal(highest, HIGHEST_OF_ALL, stem);

@@ -18,6 +18,7 @@ typedef struct {
     bool destroyed;            /* by its last */
     uint64_t origin_ns;        /* of `trace`, on the clock of tree_call() */
     uint64_t first_ns, end_ns; /* since then; the end is UINT64_MAX while it lasts */
+    uint64_t last_ns;          /* of its latest call, unless it is in shared memory */
 } Life;
 
 /* Fills in the naming, stem and ordinal of each Life in `lives`, with text from `strings`. */

@@ -159,6 +159,7 @@ static ObjectId use_private(Finder *finder, ObjectKind kind, uint64_t address)
         *id = id_table_get(finder->input->latest, owner_key(finder->process, kind), address);
     if (*id == NO_ID || !goes_on(finder, life_of(finder->objects, *id), layout))
         *id = begin_private_life(finder, kind, address, *id, layout);
+    life_of(finder->objects, *id)->last_ns = finder->call.start_ns;
     return *id;
 }
 

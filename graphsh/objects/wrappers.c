@@ -6,21 +6,28 @@ enum { MAX_WRAPPERS = 12 };
 #define SEVERAL (NO_ID - 1)
 
 /* A whole word of a snake_case or CamelCase name, so that "block" is no lock. */
-#define LOCK_WORD                                                                                \
-    "(?:(?<![A-Za-z])|(?=[A-Z]))(?i:mutex|mtx|(?:rw|spin|try|un)?lock|locker|guard|cond|condvar" \
-    "|condition(?:_variable(?:_any)?)?|sem|semaphore|barrier|futex)(?![a-z])"
+#define WORD_START "(?:(?<![A-Za-z])|(?=[A-Z]))"
+#define LOCK_WORD                                                                \
+    WORD_START "(?i:mutex|mtx|(?:rw|spin|try|un)?lock|locker|guard|cond|condvar" \
+               "|condition(?:_variable(?:_any)?)?|sem|semaphore|barrier|futex)(?![a-z])"
+
+/* Functions that make objects for others: allocators, and the containers that call them. */
+#define ALLOCATOR_WORD                                                                          \
+    WORD_START "(?i:(?:[mcxz]|re)?alloc(?:ate|ator)?|insert|emplace|construct(?:or)?)(?![a-z])" \
+               "|operator new|^(?:std|__gnu_cxx)::"
 
 typedef enum { UNJUDGED, WRAPPER, USER } Verdict;
 
 typedef struct {
     TreeFunctionId caller, callee; /* the only one, NO_ID or SEVERAL */
     Verdict verdict;
+    bool allocates; /* set with the verdict */
 } Neighbours;
 
 struct Wrappers {
     const CallTree *tree;
     Neighbours *neighbours; /* by function; NULL until they are asked for */
-    GRegex *lock_word, *lock_class;
+    GRegex *lock_word, *lock_class, *allocator_word;
 };
 
 static void note(TreeFunctionId *only, TreeFunctionId function)
@@ -34,7 +41,7 @@ static Neighbours *find_neighbours(const CallTree *tree)
     const TreeSummary *summary = tree_summary(tree);
     Neighbours *neighbours = g_new0(Neighbours, summary->functions + 1);
     for (TreeFunctionId id = 0; id < summary->functions; id++)
-        neighbours[id] = (Neighbours){NO_ID, NO_ID, UNJUDGED};
+        neighbours[id] = (Neighbours){NO_ID, NO_ID, UNJUDGED, false};
     for (InvocationId id = 0; id < summary->invocations; id++) {
         const InvocationId parent = tree_parent_of(tree, id);
         if (parent == NO_ID)
@@ -58,7 +65,8 @@ Wrappers *wrappers_new(const CallTree *tree)
 {
     Wrappers *wrappers = g_new(Wrappers, 1);
     *wrappers = (Wrappers){tree, NULL, g_regex_new(LOCK_WORD, 0, 0, NULL),
-                           g_regex_new(LOCK_WORD "(?:_?[tT])?::[^:]*$", 0, 0, NULL)};
+                           g_regex_new(LOCK_WORD "(?:_?[tT])?::[^:]*$", 0, 0, NULL),
+                           g_regex_new(ALLOCATOR_WORD, 0, 0, NULL)};
     return wrappers;
 }
 
@@ -66,6 +74,7 @@ void wrappers_free(Wrappers *wrappers)
 {
     g_regex_unref(wrappers->lock_word);
     g_regex_unref(wrappers->lock_class);
+    g_regex_unref(wrappers->allocator_word);
     g_free(wrappers->neighbours);
     g_free(wrappers);
 }
@@ -100,6 +109,9 @@ static bool is_wrapper(Wrappers *wrappers, TreeFunctionId function)
         const bool wraps = wrappers_is_named_as_one(wrappers, function) ||
                            (neighbours->callee != SEVERAL && neighbours->caller == SEVERAL);
         neighbours->verdict = wraps ? WRAPPER : USER;
+        g_autofree char *name =
+            without_template_arguments(tree_function(wrappers->tree, function)->name);
+        neighbours->allocates = g_regex_match(wrappers->allocator_word, name, 0, NULL);
     }
     return neighbours->verdict == WRAPPER;
 }
@@ -108,13 +120,16 @@ TreeFunctionId wrappers_find_user(Wrappers *wrappers, InvocationId call)
 {
     const CallTree *tree = wrappers->tree;
     TreeFunctionId user = tree_function_of(tree, call);
+    /* An allocator that takes a lock takes its own. One that makes a lock does so for its caller.
+     */
+    const bool makes = tree_role_of(tree, call) == ROLE_LOCK_INIT;
     for (int step = 0; step <= MAX_WRAPPERS && (call = tree_parent_of(tree, call)) != NO_ID;
          step++) {
         const TreeFunctionId function = tree_function_of(tree, call);
         if (step > 0 && tree_function(tree, function)->source == NAMED_BY_HEDDLE)
             break;
         user = function;
-        if (!is_wrapper(wrappers, user))
+        if (!is_wrapper(wrappers, user) && !(makes && neighbours_of(wrappers, user)->allocates))
             break;
     }
     return user;

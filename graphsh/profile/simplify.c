@@ -87,7 +87,7 @@ static GQuark c_class_of(const TreeFunction *function)
 static GQuark class_of(const TreeFunction *function)
 {
     if (function->source == NAMED_BY_ADDRESS && function->name == function->original)
-        return 0;
+        return *function->file ? g_quark_from_string(function->file) : 0;
     const char *end =
         name_last_separator(function->name, strstr(function->name, "::") ? "::" : ".");
     if (end == function->name)

@@ -1,5 +1,6 @@
 #include "graphsh/topology/creation_contexts.h"
 
+#include "graphsh/model/thread_names.h"
 #include "graphsh/topology/keys.h"
 
 static uint64_t add_function(uint64_t key, const TreeFunction *function)
@@ -62,17 +63,6 @@ GArray *creation_stack(const CallTree *tree, InvocationId creation)
     return frames;
 }
 
-char *creation_name_stem(const char *name)
-{
-    GString *stem = g_string_new(NULL);
-    for (const char *at = name; *at; at++)
-        if (!g_ascii_isdigit(*at))
-            g_string_append_c(stem, *at);
-        else if (!g_ascii_isdigit(at[1]))
-            g_string_append_c(stem, '*');
-    return g_string_free(stem, false);
-}
-
 typedef struct {
     const Tasks *tasks;
     GHashTable *by_frame; /* an index of `keys`, by trace and FrameId */
@@ -103,7 +93,7 @@ static uint64_t entry_key(const Tasks *tasks, const Task *task)
 /* A library may start all its threads in one routine, and tell them apart only by name. */
 static uint64_t add_routine_and_name(uint64_t key, const Tasks *tasks, const Task *task)
 {
-    g_autofree char *stem = creation_name_stem(task->name);
+    g_autofree char *stem = thread_name_stem(task->name);
     return key_add_text(key_add(key, entry_key(tasks, task)), stem);
 }
 

@@ -17,6 +17,3 @@ GArray *creation_stack(const CallTree *tree, InvocationId creation);
 
 /* By task. The caller frees the array. */
 uint64_t *creation_contexts_find(const Tasks *tasks, const TierRank *ranks, uint32_t depth);
-
-/* A thread's name with * for each number: "pool-*-thread-*". The caller frees it. */
-char *creation_name_stem(const char *name);

@@ -69,3 +69,48 @@ GPtrArray *dominant_frames_find(const Nodes *nodes)
         drop_minorities(dominant->pdata[node], node, votes, voters[node]);
     return dominant;
 }
+
+static const TreeFunction *outermost_named_caller(const Tasks *tasks, InvocationId call)
+{
+    const CallTree *tree = tasks->tree;
+    const TreeFunctionId entry = tasks->all[tasks_of_invocation(tasks, call)].entry;
+    const TreeFunction *outermost = NULL;
+    for (InvocationId id = tree_parent_of(tree, call);
+         id != NO_ID && tree_function_of(tree, id) != entry; id = tree_parent_of(tree, id))
+        if (function_has_name(tree_function(tree, tree_function_of(tree, id))))
+            outermost = tree_function(tree, tree_function_of(tree, id));
+    return outermost;
+}
+
+GPtrArray *dominant_frames_find_waiting(const Nodes *nodes)
+{
+    enum { LEAST_WAIT_NS = 100000 };
+    const CallTree *tree = nodes->tasks->tree;
+    GPtrArray *longest = g_ptr_array_new();
+    g_ptr_array_set_size(longest, (int)nodes_count(nodes));
+    g_autofree uint64_t *longest_ns = g_new0(uint64_t, nodes_count(nodes));
+    g_autoptr(GHashTable) indexes = id_table_new();
+    g_autoptr(GArray) sums_ns = g_array_new(false, true, sizeof(uint64_t));
+    for (InvocationId id = 0; id < tree_summary(tree)->invocations; id++) {
+        if (!role_is_wait(tree_role_of(tree, id)))
+            continue;
+        const TreeCall call = tree_call(tree, id);
+        const TreeFunction *function = call.end_ns - call.start_ns >= LEAST_WAIT_NS
+                                           ? outermost_named_caller(nodes->tasks, id)
+                                           : NULL;
+        if (!function)
+            continue;
+        const NodeId node = nodes_of(nodes, tree_thread_of(tree, id));
+        if (id_table_get(indexes, node, (uintptr_t)function) == NO_ID)
+            id_table_set(indexes, node, (uintptr_t)function,
+                         g_array_set_size(sums_ns, sums_ns->len + 1)->len - 1);
+        uint64_t *sum_ns =
+            &g_array_index(sums_ns, uint64_t, id_table_get(indexes, node, (uintptr_t)function));
+        *sum_ns += call.end_ns - call.start_ns;
+        if (*sum_ns > longest_ns[node]) {
+            longest_ns[node] = *sum_ns;
+            longest->pdata[node] = (void *)function;
+        }
+    }
+    return longest;
+}

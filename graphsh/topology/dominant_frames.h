@@ -8,3 +8,7 @@
  * For a process's first thread, time spent waiting counts too.
  */
 GPtrArray *dominant_frames_find(const Nodes *nodes);
+
+/* By node, a TreeFunction or NULL: of the outermost named functions below its threads' start
+ * routines, the one beneath which they wait longest. */
+GPtrArray *dominant_frames_find_waiting(const Nodes *nodes);

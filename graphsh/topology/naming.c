@@ -1,5 +1,7 @@
 #include "graphsh/topology/naming.h"
 
+#include "graphsh/model/names.h"
+#include "graphsh/model/thread_names.h"
 #include "graphsh/topology/creation_contexts.h"
 #include "graphsh/topology/dominant_frames.h"
 #include "graphsh/topology/keys.h"
@@ -21,8 +23,9 @@ typedef struct {
     const Tasks *tasks;
     const TierRank *ranks;
     NameDraft *drafts;
-    uint32_t count;      /* of nodes */
-    GPtrArray *dominant; /* found when first needed */
+    uint32_t count;                /* of nodes */
+    GPtrArray *dominant, *waiting; /* found when first needed */
+    GStringChunk *strings;
     uint32_t generation; /* 0 for a node's own creation, 1 for its creator's, and so on */
     bool is_unwrapping;
 } NodeNamer;
@@ -30,9 +33,25 @@ typedef struct {
 /* Adds the texts that might tell a node from its namesakes, the best first. */
 typedef void (*Clues)(NodeNamer *naming, NodeId node, GPtrArray *texts);
 
-static const char *plain(const TreeFunction *function)
+/* A slot's number says nothing, nor does an address's module, and of a long name the last two parts
+ * say enough. */
+static const char *plain(NodeNamer *naming, const TreeFunction *function)
 {
-    return function->brief + (g_str_has_prefix(function->brief, "::") ? 2 : 0);
+    enum { LONG_NAME = 24 };
+    g_autofree char *name = g_strdup(function->brief);
+    char *last = (char *)name_last_separator(name, "::");
+    const bool is_nameless = function_needs_hint(function);
+    if (is_nameless && function->source == NAMED_BY_VTABLE)
+        *last = '\0';
+    const char *start = name;
+    if (is_nameless) {
+        start = name_last_separator(name, "::");
+    } else if (strlen(name) > LONG_NAME) {
+        g_autofree char *scope = g_strndup(name, (gsize)(last - name));
+        start = name + (name_last_separator(scope, "::") - scope);
+    }
+    return g_string_chunk_insert_const(naming->strings,
+                                       start + (g_str_has_prefix(start, "::") ? 2 : 0));
 }
 
 static const Task *first_task(const NodeNamer *naming, NodeId node)
@@ -67,7 +86,7 @@ static void by_creator(NodeNamer *naming, NodeId node, GPtrArray *texts)
     for (guint i = 0; i < frames->len; i++) {
         const TreeFunction *function = g_array_index(frames, CreatingFrame, i).function;
         if (function_has_name(function))
-            g_ptr_array_add(texts, g_strconcat(" from ", plain(function), NULL));
+            g_ptr_array_add(texts, g_strconcat(" from ", plain(naming, function), NULL));
     }
 }
 
@@ -77,11 +96,11 @@ static void by_call_site(NodeNamer *naming, NodeId node, GPtrArray *texts)
     for (guint i = 0; i < frames->len; i++) {
         const CreatingFrame *frame = &g_array_index(frames, CreatingFrame, i);
         if (!function_has_name(frame->function))
-            g_ptr_array_add(texts, g_strconcat(" from ", plain(frame->function), NULL));
+            g_ptr_array_add(texts, g_strconcat(" from ", plain(naming, frame->function), NULL));
     }
     for (guint i = 0; i < frames->len; i++) {
         const CreatingFrame *frame = &g_array_index(frames, CreatingFrame, i);
-        const char *function = plain(frame->function);
+        const char *function = plain(naming, frame->function);
         g_ptr_array_add(
             texts, frame->line ? g_strdup_printf(" from %s:%u", function, frame->line)
                                : g_strdup_printf(" from %s+0x%" PRIx64, function, frame->offset));
@@ -104,8 +123,8 @@ static void by_work(NodeNamer *naming, NodeId node, GPtrArray *texts)
     const GPtrArray *frames = dominant_frames_of(naming, node);
     for (guint i = 0; i < frames->len; i++)
         if (function_has_name(frames->pdata[i]) && frames->pdata[i] != draft->entry)
-            g_ptr_array_add(
-                texts, g_strconcat(draft->is_wrapped ? "" : " in ", plain(frames->pdata[i]), NULL));
+            g_ptr_array_add(texts, g_strconcat(draft->is_wrapped ? "" : " in ",
+                                               plain(naming, frames->pdata[i]), NULL));
 }
 
 /* The children of a forking server are made in much the same way, and differ in what they do. */
@@ -124,23 +143,37 @@ static void by_forked_work(NodeNamer *naming, NodeId node, GPtrArray *texts)
     for (guint i = 0; i < frames->len; i++)
         if (function_has_name(frames->pdata[i]) &&
             !g_hash_table_contains(inherited, frames->pdata[i]))
-            g_ptr_array_add(texts, g_strconcat(" in ", plain(frames->pdata[i]), NULL));
+            g_ptr_array_add(texts, g_strconcat(" in ", plain(naming, frames->pdata[i]), NULL));
     by_creator(naming, node, texts);
+}
+
+/* A pool's threads may make most of their calls as they start and end, but they wait for work. */
+static void by_waiting(NodeNamer *naming, NodeId node, GPtrArray *texts)
+{
+    if (!naming->waiting)
+        naming->waiting = dominant_frames_find_waiting(naming->nodes);
+    if (naming->waiting->pdata[node])
+        g_ptr_array_add(texts, g_strdup(plain(naming, naming->waiting->pdata[node])));
 }
 
 static void by_wrapped_work(NodeNamer *naming, NodeId node, GPtrArray *texts)
 {
-    const NameDraft *draft = &naming->drafts[node];
-    if (draft->is_wrapped && draft->thread_name && *draft->thread_name != ' ')
-        g_ptr_array_add(texts, g_strdup(draft->thread_name));
-    else if (draft->is_wrapped)
+    if (naming->drafts[node].is_wrapped)
         by_work(naming, node, texts);
+}
+
+static void by_routine(NodeNamer *naming, NodeId node, GPtrArray *texts)
+{
+    const NameDraft *draft = &naming->drafts[node];
+    if (!draft->is_process && draft->thread_name && draft->entry &&
+        function_has_name(draft->entry) && draft->entry->source != NAMED_BY_THREAD)
+        g_ptr_array_add(texts, g_strconcat(" in ", plain(naming, draft->entry), NULL));
 }
 
 static void by_thread_name(NodeNamer *naming, NodeId node, GPtrArray *texts)
 {
     const NameDraft *draft = &naming->drafts[node];
-    if (draft->thread_name && !g_str_equal(draft->thread_name, draft->name->str))
+    if (draft->is_process && draft->thread_name)
         g_ptr_array_add(texts, g_strdup_printf(" (%s)", draft->thread_name));
 }
 
@@ -208,27 +241,6 @@ static void tell_apart(NodeNamer *naming, Clues clues)
         take_clue(&naming->drafts[node], counts, groups[node], texts->pdata[node]);
 }
 
-/* "io-1" and "io-2" give "io-*", and "bio_close" and "bio_sync" give "bio_*". */
-static void merge_thread_name(NameDraft *draft, const char *name)
-{
-    if (!draft->thread_name || g_str_equal(draft->thread_name, name)) {
-        draft->thread_name = draft->thread_name ? draft->thread_name : g_strdup(name);
-        return;
-    }
-    g_autofree char *former = draft->thread_name;
-    g_autofree char *known = creation_name_stem(former);
-    g_autofree char *stem = creation_name_stem(name);
-    size_t length = 0;
-    while (known[length] && known[length] == stem[length])
-        length = (size_t)(g_utf8_next_char(known + length) - known);
-    while (length > 0 && strncmp(known, stem, length) != 0)
-        length = (size_t)(g_utf8_prev_char(known + length) - known);
-    draft->thread_name = g_str_equal(known, stem)
-                             ? g_steal_pointer(&stem)
-                             : g_strdup_printf("%.*s%s", (int)length, known,
-                                               length && known[length - 1] == '*' ? "" : "*");
-}
-
 static void gather(const NodeNamer *naming)
 {
     const Tasks *tasks = naming->tasks;
@@ -250,7 +262,7 @@ static void gather(const NodeNamer *naming)
             g_str_has_prefix(task->program, task->name) ||
             (task->trace && g_str_equal(task->name, tasks->all[task->leader].name));
         if (!is_inherited)
-            merge_thread_name(draft, task->name);
+            thread_name_merge(&draft->thread_name, task->name);
     }
 }
 
@@ -261,19 +273,27 @@ static void begin_name(NodeNamer *naming, NodeId node)
     if (draft->thread_name && g_str_equal(draft->thread_name, "*"))
         g_clear_pointer(&draft->thread_name, g_free);
     const bool is_in_library = draft->entry && g_str_has_prefix(draft->entry->module, "lib");
+    const bool has_named_entry = draft->entry && function_has_name(draft->entry);
+    /* In imported text, a name that the first thread has too may be only the program's. */
+    if (has_named_entry &&
+        g_strcmp0(draft->thread_name, naming->tasks->all[task->leader].name) == 0 &&
+        !draft->is_process)
+        g_clear_pointer(&draft->thread_name, g_free);
     if (draft->is_process) {
         g_string_assign(draft->name, *task->program ? task->program : "process");
-    } else if (draft->entry && function_has_name(draft->entry)) {
-        g_string_assign(draft->name, plain(draft->entry));
-        draft->is_wrapped = is_in_library;
     } else if (draft->thread_name) {
         g_string_assign(draft->name, draft->thread_name);
+    } else if (has_named_entry) {
+        g_string_assign(draft->name, plain(naming, draft->entry));
+        draft->is_wrapped = is_in_library;
     } else {
         g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
-        draft->is_wrapped = is_in_library;
+        draft->is_wrapped = draft->entry != NULL;
+        if (draft->entry)
+            by_waiting(naming, node, texts);
         by_work(naming, node, texts);
         by_creator(naming, node, texts);
-        g_string_assign(draft->name, draft->entry ? plain(draft->entry) : "thread");
+        g_string_assign(draft->name, draft->entry ? plain(naming, draft->entry) : "thread");
         if (texts->len > 0)
             add_clue(draft, texts->pdata[0]);
     }
@@ -324,10 +344,16 @@ static GPtrArray *finish_names(const NodeNamer *naming)
 
 GPtrArray *naming_name_nodes(const Nodes *nodes, const TierRank *ranks, uint32_t depth)
 {
-    static const Clues own_clues[] = {by_tier,    by_host, by_forked_work, by_creator,
-                                      by_creator, by_work, by_thread_name, by_call_site};
+    static const Clues own_clues[] = {by_tier,        by_host,        by_routine,
+                                      by_forked_work, by_creator,     by_creator,
+                                      by_work,        by_thread_name, by_call_site};
     g_autofree NameDraft *drafts = g_new0(NameDraft, nodes_count(nodes));
-    NodeNamer naming = {nodes, nodes->tasks, ranks, drafts, .count = nodes_count(nodes)};
+    NodeNamer naming = {nodes,
+                        nodes->tasks,
+                        ranks,
+                        drafts,
+                        .count = nodes_count(nodes),
+                        .strings = g_string_chunk_new(256)};
     gather(&naming);
     for (NodeId node = 0; node < naming.count; node++)
         begin_name(&naming, node);
@@ -346,5 +372,7 @@ GPtrArray *naming_name_nodes(const Nodes *nodes, const TierRank *ranks, uint32_t
         g_free(drafts[node].thread_name);
     }
     g_clear_pointer(&naming.dominant, g_ptr_array_unref);
+    g_clear_pointer(&naming.waiting, g_ptr_array_unref);
+    g_string_chunk_free(naming.strings);
     return names;
 }

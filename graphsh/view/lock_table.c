@@ -144,6 +144,19 @@ static GString *describe_use(const LockRow *row, const Timeline *timeline)
     return text;
 }
 
+/* That of the function which it is named after. */
+static void append_hint(const Timeline *timeline, ObjectId id, GString *text)
+{
+    const Object *lock = objects_get(timeline->objects, id);
+    if (lock->naming != OBJECT_BY_FUNCTION)
+        return;
+    const TreeFunctionId user = objects_user_of(timeline->objects, lock->first);
+    const TreeFunction *function = tree_function(timeline->tree, user);
+    g_autofree char *hint = label_hint(function, function->hint);
+    if (hint && g_str_has_suffix(lock->stem, function->name))
+        g_string_append_printf(text, "; %s: %s", strrchr(function->name, ':') + 1, hint);
+}
+
 void lock_table_draw(const LockTable *table, const Timeline *timeline, Picture *picture)
 {
     for (uint32_t index = 0; index < table->count; index++) {
@@ -152,6 +165,7 @@ void lock_table_draw(const LockTable *table, const Timeline *timeline, Picture *
         objects_append_name(timeline->objects, row->lock, name);
         g_autofree char *label = label_shorten(name->str);
         g_autoptr(GString) detail = describe_use(row, timeline);
+        append_hint(timeline, row->lock, detail);
         picture_append(picture, "locks",
                        json_pack("{s:s, s:s, s:s, s:s, s:I, s:I, s:I}", "key",
                                  lock_table_key(index), "label", label, "detail", detail->str,

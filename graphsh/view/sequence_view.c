@@ -314,7 +314,9 @@ static void explain_marks(const Sequence *sequence)
     if (sequence->has_more)
         picture_add_key(picture, "(+N more)", "later steps like this one");
     if (sequence->has_addresses)
-        picture_add_key(picture, "fn_…", "has no symbol; named by its address");
+        picture_add_key(picture, "fn_…",
+                        "has no symbol; hints follow: its file (≈ by neighbours), a “string” in "
+                        "it, or its calls");
     if (lock_table_has_nameless(sequence->locks, sequence->timeline))
         picture_add_key(picture, "lock in F", "has no symbol; F used it first");
 }

@@ -1,6 +1,7 @@
 #include "graphsh/view/step_text.h"
 
 #include "graphsh/causes/waits.h"
+#include "graphsh/requests/function_hints.h"
 #include "graphsh/requests/time_words.h"
 
 #include <inttypes.h>
@@ -219,6 +220,9 @@ StepText step_text_new(const Timeline *timeline, StepId id, const char *key)
         describe_call(timeline, step, key, timeline_own_share(timeline, id), &text);
     else if (tree_is_probed(tree, step->id))
         describe_duration(timeline, step, &text);
+    g_autofree char *hint = label_hint(function, function_hint(timeline->context, site->function));
+    if (hint)
+        g_string_append_printf(text.detail, "%s%s", text.detail->len ? ", " : "", hint);
     if (step->hold != NO_ID) {
         const Hold *hold = holds_get(timeline->holds, step->hold);
         g_autofree char *held = label_duration(holds_duration_ns(timeline->holds, hold));

@@ -40,6 +40,9 @@ static BoxId draw_invocation(const TreeView *view, const Fold *fold, BoxId calle
     g_autoptr(GString) detail = g_string_new(NULL);
     g_string_printf(detail, "t%u-%u", tree_thread(view->tree, thread)->number, fold->id);
     picture_append_marks(view->picture, detail, label_marks(view->tree, site), 1);
+    g_autofree char *hint = label_hint(function, function->hint);
+    if (hint)
+        g_string_append_printf(detail, " %s", hint);
     g_autoptr(GString) tooltip = g_string_new(NULL);
     tree_append_label(view->tree, fold->id, tooltip);
     if (*function->module)

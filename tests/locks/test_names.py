@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -86,3 +87,14 @@ def test_the_lock_in_a_condition_variable_any_is_named_after_its_user(program, t
     harness.record(trace, program(NAMED.with_name("any_condition.cpp")))
     locks = [name for name in names(objects(trace), "function") if name.startswith("lock")]
     assert locks == ["lock in rest", "lock in rest #2"]
+
+
+def test_a_lock_is_named_by_the_class_that_holds_it_and_never_after_an_allocator(program, tmp_path):
+    trace = tmp_path / "t.heddle"
+    with harness.started(*harness.recorder(trace), program(NAMED.with_name("members.cpp")),
+                         stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        harness.wait_for(lambda: len(names(objects(trace), "class")) >= 2, "the classes")
+        process.communicate()
+    assert [row["name"] for row in objects(trace) if row["kind"] == "lock"] == [
+        "lock in open_table", "shop::Basket+0x18", "shop::Plain+0x8"]

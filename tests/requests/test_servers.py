@@ -197,8 +197,8 @@ def test_redis_keeps_apart_the_requests_that_one_turn_of_its_loop_serves(tmp_pat
 
     page = explain([trace], tmp_path / "page.svg")
     assert page.hops == [("from", "read"), ("write", "to")] and "redis-server" in page.text
-    assert page.has_in_order("::aeMain", "::readQueryFromClient", "read", "::writeToClient",
-                             "write")
+    assert page.has_in_order("::aeMain", "::readQueryFromClient", "read", "::beforeSleep",
+                             "::handleClientsWithPendingWrites", "write")
 
 
 @pytest.mark.parametrize("upstream_is_traced", [True, False])

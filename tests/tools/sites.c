@@ -11,9 +11,11 @@
 
 static json_t *describe(const NamedFrame *frame)
 {
-    static const char *const sources[] = {"symbol", "address", "vtable", "heddle", "merged"};
-    return json_pack("{ss ss sI sb}", "name", frame->name, "source", sources[frame->source],
-                     "start", frame->function_start, "linker", (frame->flags & FRAME_LINKER) != 0);
+    return json_pack("{ss ss sI sb ss ss ss? ss?}", "name", frame->name, "source",
+                     name_source_word(frame->source), "start", frame->function_start, "linker",
+                     (frame->flags & FRAME_LINKER) != 0, "file", frame->function_file, "file_by",
+                     file_source_word(frame->file_source), "hint", frame->hint.text, "hint_by",
+                     hint_kind_word(frame->hint.kind));
 }
 
 int main(int argc, char **argv)

@@ -159,7 +159,7 @@ def test_a_vector_of_threads_is_one_node_and_an_exec_is_a_creation(program, reco
 def test_at_depth_0_threads_of_one_routine_go_by_their_names(program, trace):
     harness.record(trace, program(SCENES.with_name("named_pools.c")))
     found = topology(trace, options="--depth 0")
-    assert found.instances == {"named_pools": 1, "run (worker-*)": 3, "run (timer)": 2}
+    assert found.instances == {"named_pools": 1, "worker-*": 3, "timer": 2}
 
 
 def test_forked_children_are_named_after_what_they_wait_in(scene):

@@ -1,6 +1,7 @@
 """A reader that follows doc/trace-format.md and shares nothing with Heddle's own."""
 
 import collections
+import functools
 import itertools
 from types import SimpleNamespace
 
@@ -8,6 +9,7 @@ import zstandard
 
 HEADER = b"\x89HEDDLE\n\x01\x00\x00\x00"
 FUNCTION, SAMPLE = 39, 40
+BY_FUNC, BY_TABLE = 5, 6
 # n: number, s: string, o: optional id
 LINKER = 8
 BY_ADDRESS = 1
@@ -226,7 +228,13 @@ class Reader:
                     call.result = None if kind >> 24 & 16 else signed(value)
 
     def name(self, function):
-        return self.tables["function"][function][0]
+        name, source, *place, _ = self.tables["function"][function]
+        return self.inferred_names.get(tuple(place), name) if source == BY_ADDRESS else name
+
+    @functools.cached_property
+    def inferred_names(self):
+        return {(module, address): name for name, source, module, address, _
+                in self.tables["function"] if source in (BY_FUNC, BY_TABLE)}
 
     def samples(self):
         """(pid, tid, time, names) of each."""

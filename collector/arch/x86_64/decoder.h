@@ -16,3 +16,10 @@ static inline bool decode(const uint8_t *bytes, size_t size, Decoding *decoded)
     return ZYAN_SUCCESS(
         ZydisDecoderDecodeFull(&decoder, bytes, size, &decoded->is, decoded->operands));
 }
+
+/* The number of the 64-bit register that this is, or is a part of; -1 for other kinds. */
+static inline int number_of(ZydisRegister name)
+{
+    const ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
+    return ZydisRegisterGetClass(whole) == ZYDIS_REGCLASS_GPR64 ? ZydisRegisterGetId(whole) : -1;
+}

@@ -60,13 +60,6 @@ bool machine_set_debug_trap(pid_t tid, uint64_t address)
            ptrace(PTRACE_POKEUSER, tid, control, (long)(address != 0)) == 0;
 }
 
-/* The number of the 64-bit register that this is, or is a part of; -1 for other kinds. */
-static int number_of(ZydisRegister name)
-{
-    const ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
-    return ZydisRegisterGetClass(whole) == ZYDIS_REGCLASS_GPR64 ? ZydisRegisterGetId(whole) : -1;
-}
-
 static Register *numbered(Registers *r, int number)
 {
     return (Register *[]){

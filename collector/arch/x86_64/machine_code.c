@@ -46,6 +46,34 @@ static void note_effects(Instruction *instruction, const Decoding *decoded)
                   source->mem.base != ZYDIS_REGISTER_RIP;
 }
 
+static RegisterSet register_in(const ZydisDecodedOperand *operand)
+{
+    const int number =
+        operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? number_of(operand->reg.value) : -1;
+    return number < 0 ? 0 : (RegisterSet)(1 << number);
+}
+
+static void note_registers(Instruction *instruction, const Decoding *decoded)
+{
+    enum { CALLER_SAVED = 0x0fc7 }; /* rax, rcx, rdx, rsi, rdi, and r8 to r11 */
+    for (int i = 0; i < decoded->is.operand_count; i++)
+        if (decoded->operands[i].actions & ZYDIS_OPERAND_ACTION_WRITE)
+            instruction->changes |= register_in(&decoded->operands[i]);
+    if (instruction->flow == FLOW_CALL)
+        instruction->changes |= CALLER_SAVED;
+    if (decoded->is.mnemonic == ZYDIS_MNEMONIC_MOV)
+        instruction->copies = register_in(&decoded->operands[1]);
+}
+
+unsigned machine_argument_in(RegisterSet registers)
+{
+    static const uint8_t numbers[] = {7, 6, 2, 1, 8, 9}; /* rdi, rsi, rdx, rcx, r8, r9 */
+    for (unsigned i = 0; i < G_N_ELEMENTS(numbers); i++)
+        if (registers >> numbers[i] & 1)
+            return i + 1;
+    return 0;
+}
+
 bool machine_decode(const uint8_t *code, size_t size, uint64_t address, Instruction *instruction)
 {
     static const uint8_t flows[ZYDIS_CATEGORY_MAX_VALUE + 1] = {
@@ -71,6 +99,7 @@ bool machine_decode(const uint8_t *code, size_t size, uint64_t address, Instruct
     else if (mnemonic == ZYDIS_MNEMONIC_MOV && operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
         instruction->immediate = operands[1].imm.value.u;
     note_effects(instruction, &decoded);
+    note_registers(instruction, &decoded);
     return true;
 }
 
@@ -87,6 +116,13 @@ GArray *machine_find_loops_to_start(const GArray *code, uint64_t start)
             is.raw.imm[0].value.s == -(int64_t)(at + is.length))
             g_array_append_vals(found, &(uint64_t){start + at}, 1);
     return found;
+}
+
+static uint64_t constant_at(const uint8_t *bytes)
+{
+    int32_t constant = 0;
+    memcpy(&constant, bytes, sizeof constant);
+    return (uint64_t)constant;
 }
 
 /* A prefix, the opcode, and a ModRM byte that says "relative to rip": lea, mov, or a load into a
@@ -110,9 +146,7 @@ void machine_search_references(const GArray *code, uint64_t start, bool is_fixed
         bool relative = is_relative_reference(bytes);
         if (!relative && !is_fixed)
             continue;
-        int32_t constant = 0;
-        memcpy(&constant, bytes + PREFIX, sizeof constant);
-        uint64_t address = (relative ? start + at + LENGTH : 0) + (uint64_t)constant;
+        uint64_t address = (relative ? start + at + LENGTH : 0) + constant_at(bytes + PREFIX);
         if (address >= low && address < high)
             g_array_append_val(found, address);
     }
@@ -126,9 +160,7 @@ void machine_search_jumps(const GArray *code, uint64_t start, GArray *found)
         bool is_conditional = opcode[-1] == 0x0f && (*opcode & 0xf0) == 0x80;
         if (*opcode != 0xe9 && !is_conditional)
             continue;
-        int32_t distance = 0;
-        memcpy(&distance, opcode + 1, sizeof distance);
         uint64_t next = start + at + LENGTH;
-        g_array_append_val(found, ((FarJump){next + (uint64_t)distance, next}));
+        g_array_append_val(found, ((FarJump){next + constant_at(opcode + 1), next}));
     }
 }

@@ -7,11 +7,16 @@
 
 enum { MAX_INSTRUCTION_BYTES = 15 };
 
+/* A bit for each general register. */
+typedef uint16_t RegisterSet;
+
 typedef struct {
     uint64_t next;
     enum { FLOW_ON, FLOW_CALL, FLOW_JUMP, FLOW_BRANCH, FLOW_RETURN } flow;
     uint64_t target, slot;       /* where it leads, or the word which holds that; else 0 */
     uint64_t address, immediate; /* the constant that it loads, or 0 */
+    RegisterSet changes;         /* with a call, all that its callee may change */
+    RegisterSet copies;          /* the register that it moves to another */
     bool is_landing_pad;         /* it only marks a target for indirect branches */
     bool stores;                 /* it writes outside the stack frame */
     bool steps_back;             /* it subtracts from a pointer or reads below one */
@@ -21,6 +26,9 @@ typedef struct {
 
 /* `instruction` holds the previous one of the function, or zeros. */
 bool machine_decode(const uint8_t *code, size_t size, uint64_t address, Instruction *instruction);
+
+/* The position, from 1, of the first argument of a call that is in one of `registers`, or 0. */
+unsigned machine_argument_in(RegisterSet registers);
 
 /* Returns the addresses at which a function branches back to its first instruction. */
 GArray *machine_find_loops_to_start(const GArray *code, uint64_t start);

@@ -1,0 +1,35 @@
+"""How many of the names and files that are inferred for stripped programs are true.
+
+It links each of some of Debian's static libraries into a program. NAMES_PROGRAMS may list further
+programs and libraries that have symbols, separated by spaces.
+"""
+
+import os
+from collections import Counter
+from pathlib import Path
+
+from bench.measure import print_table
+from symbols.inferred import EVIDENCE, Truth, infer, judge, link_whole
+
+ARCHIVES = ("crypto", "ssl", "gnutls", "glib-2.0", "gobject-2.0", "gio-2.0", "sepol", "dw",
+            "nghttp2", "readline", "zmq", "Ice", "grpc", "omniORB4")
+TARGET_PERCENT = 99
+
+
+def run(folder):
+    truths = [Truth(*link_whole(archive, folder)) for archive in ARCHIVES]
+    truths += [Truth(Path(path)) for path in os.environ.get("NAMES_PROGRAMS", "").split()]
+    rows, total = [], Counter()
+    for truth in truths:
+        before = os.times().children_user
+        functions = infer(truth, folder)
+        seconds = os.times().children_user - before
+        counts, _ = judge(truth, functions)
+        total.update(counts)
+        rows.append((truth.program.name, counts["nameless"], counts["hint"],
+                     *(f"{counts[kind]} ({counts[kind, 'wrong']})" for kind in EVIDENCE), seconds))
+    shares = [100 - 100 * total[kind, "wrong"] / total[kind] for kind in EVIDENCE]
+    print_table(("given (wrong)", "nameless", "hints", *EVIDENCE, "seconds"), *rows,
+                ("all", total["nameless"], total["hint"], *(total[kind] for kind in EVIDENCE), ""),
+                ("% true", "", "", *shares, ""))
+    return min(shares) >= TARGET_PERCENT
