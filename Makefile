@@ -20,7 +20,7 @@ objects_in = $(patsubst %.c,$(BUILD)/obj/%.o,$(sort $(call sources_in,$(1))))
 .PHONY: all clean
 
 PRODUCTS :=
-include $(wildcard preload/part.mk collector/part.mk graphsh/part.mk viz/part.mk)
+include $(wildcard preload/part.mk collector/part.mk steer/part.mk graphsh/part.mk viz/part.mk)
 include $(wildcard samples/part.mk tests/part.mk mk/*.mk)
 
 all: $(PRODUCTS)

@@ -1,4 +1,4 @@
-SOURCE_FOLDERS := $(wildcard common trace preload collector graphsh viz samples tests mk packaging)
+SOURCE_FOLDERS := $(wildcard common trace preload steer collector graphsh viz samples tests mk packaging)
 sources_named = $(sort $(shell find $(SOURCE_FOLDERS) -name '$(1)'))
 
 # Programs that are only there to be traced do odd things on purpose, and have their own flags.

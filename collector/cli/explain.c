@@ -1,6 +1,7 @@
 /* Records until there are enough requests, and has graphsh draw one and say where its time went. */
 #include "collector/cli/commands.h"
 #include "collector/cli/page_files.h"
+#include "collector/os/graphsh.h"
 #include "collector/os/say.h"
 #include "common/fail.h"
 #include "common/files.h"
@@ -62,12 +63,10 @@ static void count_requests(Run *run, void *context)
         run->should_stop = true;
 }
 
-/* Within graphsh's double quotes, only a double quote is escaped. */
 static char *spell_command(const Explaining *explaining)
 {
-    g_autoptr(GString) page = g_string_new(explaining->files->page);
-    g_string_replace(page, "\"", "\\\"", 0);
-    return g_strdup_printf("explain \"%s\" %s --summary", page->str,
+    g_autofree char *page = quote_for_graphsh(explaining->files->page);
+    return g_strdup_printf("explain %s %s --summary", page,
                            explaining->options->wants_slowest ? "slowest" : "");
 }
 

@@ -29,6 +29,11 @@ static const struct {
      "attach [OPTION...] TARGET",
      .summary =
          "Records running processes' stacks at each boundary call, until Ctrl-C.\n" TARGET_HELP},
+    {"replay", "run a program again, taking its locks in the recorded order", replay_main,
+     "replay TRACE [OPTION...] -- PROGRAM [ARG...]",
+     .summary =
+         "Runs a program again, with its threads taking each lock in the trace's order.\n"
+         "Where the run departs from the trace, it says how, and lets the program run free."},
     {"daemon", "record whichever programs are started to join it", daemon_main,
      "daemon --socket PATH --dir DIR [OPTION...]",
      .summary =

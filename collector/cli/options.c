@@ -89,13 +89,23 @@ static bool take_requests(RecordOptions *options, const char *value, GError **er
            fail(error, "--requests needs a whole number above 0, not '%s'", value);
 }
 
-static bool take_duration(RecordOptions *options, const char *value, GError **error)
+static bool take_seconds(const char *option, const char *value, double *seconds, GError **error)
 {
     char *end = NULL;
-    options->duration_s = g_ascii_strtod(value, &end);
-    return (!*end && options->duration_s > 0 && options->duration_s < G_MAXUINT / 1000) ||
-           fail(error, "--duration needs a number of seconds, up to 49 days' worth, not '%s'",
+    *seconds = g_ascii_strtod(value, &end);
+    return (!*end && *seconds > 0 && *seconds < G_MAXUINT / 1000) ||
+           fail(error, "%s needs a number of seconds, up to 49 days' worth, not '%s'", option,
                 value);
+}
+
+static bool take_duration(RecordOptions *options, const char *value, GError **error)
+{
+    return take_seconds("--duration", value, &options->duration_s, error);
+}
+
+static bool take_patience(RecordOptions *options, const char *value, GError **error)
+{
+    return take_seconds("--patience", value, &options->patience_s, error);
 }
 
 static bool take_sample(RecordOptions *options, const char *value, GError **error)
@@ -165,13 +175,16 @@ enum {
     FOR_EXPLAIN = 1 << 2,
     FOR_DAEMON = 1 << 3,
     FOR_SYMBOLIZE = 1 << 4,
+    FOR_REPLAY = 1 << 5,
+    FOR_STEERING = FOR_REPLAY,
     FOR_TARGETS = FOR_ATTACH | FOR_EXPLAIN,
     FOR_RECORDERS = FOR_RECORD | FOR_TARGETS | FOR_DAEMON,
     FOR_ALL = FOR_RECORDERS | FOR_SYMBOLIZE,
 };
 
 /* In the order of those bits. */
-static const char *const command_names[] = {"record", "attach", "explain", "daemon", "symbolize"};
+static const char *const command_names[] = {"record", "attach",    "explain",
+                                            "daemon", "symbolize", "replay"};
 
 #define FIELD(name) .field = offsetof(RecordOptions, name)
 
@@ -188,6 +201,12 @@ static const struct {
      .commands = FOR_RECORD | FOR_ATTACH},
     {"output", 'o', "PAGE", "the .svg, .html, .pdf or .png to write (explain.svg)", FIELD(page),
      .commands = FOR_EXPLAIN},
+    {"output", 'o', "FILE", "record the replay in this trace", .take = take_output,
+     .commands = FOR_REPLAY},
+    {"locks", 0, "FILE", "hold only these locks to their order: what graphsh's `locks` wrote",
+     FIELD(chosen_locks), .commands = FOR_REPLAY},
+    {"patience", 0, "SECONDS", "how late a thread may be before the others go free (5)",
+     .take = take_patience, .commands = FOR_REPLAY},
     {"slowest", 0, NULL, "draw the slowest request, not a typical one", FIELD(wants_slowest),
      .commands = FOR_EXPLAIN},
     {"requests", 0, "N", "stop at this many requests (200, or 500 for the slowest)",
@@ -226,7 +245,7 @@ static const struct {
      .take = take_sysroot, .commands = FOR_ALL},
     {"no-inline", 0, NULL, "make no frames of inlined calls", .take = take_no_inline,
      .commands = FOR_ALL},
-    {"help", 'h', NULL, "print this", FIELD(help), .commands = FOR_ALL},
+    {"help", 'h', NULL, "print this", FIELD(help), .commands = FOR_ALL | FOR_STEERING},
     {"socket", 0, "PATH", "where programs and heddle ctl reach the daemon", FIELD(socket),
      .commands = FOR_DAEMON},
     {"dir", 0, "DIR", "the folder for its traces", FIELD(folder), .commands = FOR_DAEMON},
@@ -270,14 +289,20 @@ static bool add_default_locks(RecordOptions *options, GError **error)
  * operand, so that options may follow pids. */
 static const char *letters_of(unsigned command)
 {
-    return command & FOR_TARGETS   ? "-:o:h"
-           : command == FOR_RECORD ? "+:o:h"
-           : command == FOR_DAEMON ? "+:h"
-                                   : ":h";
+    return command & (FOR_TARGETS | FOR_STEERING) ? "-:o:h"
+           : command == FOR_RECORD                ? "+:o:h"
+           : command == FOR_DAEMON                ? "+:h"
+                                                  : ":h";
 }
 
 static bool take_operand(RecordOptions *options, unsigned command, const char *word, GError **error)
 {
+    if (command & FOR_STEERING) {
+        if (options->input)
+            return fail(error, "put -- before the program to start, '%s'", word);
+        options->input = word;
+        return true;
+    }
     return take_pid(options, word, command == FOR_EXPLAIN ? NULL : error) ||
            (command == FOR_EXPLAIN &&
             fail(error, "'%s' is no process id; put -- before a program to start", word));

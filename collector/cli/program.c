@@ -38,15 +38,16 @@ Verdict program_verdict(const char *path, char **argv, const char *shim)
     return verdict == VERDICT_ENTERS ? loader_verdict(environ, shim) : verdict;
 }
 
-char *program_find_shim(GError **error)
+char *program_find_library(const char *name, GError **error)
 {
     g_autofree char *own = g_file_read_link("/proc/self/exe", error);
     if (!own)
         return NULL;
     /* Once installed it has a folder of its own, where no linker looks. */
     g_autofree char *folder = g_canonicalize_filename("../../lib/heddle", own);
-    g_autofree char *path = g_canonicalize_filename(
-        g_file_test(folder, G_FILE_TEST_IS_DIR) ? "libheddle.so" : "../libheddle.so", folder);
+    g_autofree char *relative =
+        g_strconcat(g_file_test(folder, G_FILE_TEST_IS_DIR) ? "" : "../", name, NULL);
+    g_autofree char *path = g_canonicalize_filename(relative, folder);
     if (access(path, R_OK) != 0) {
         fail(error, "cannot read %s: %s", path, g_strerror(errno));
         return NULL;
@@ -55,6 +56,23 @@ char *program_find_shim(GError **error)
     if (!strpbrk(path, " :$"))
         return g_steal_pointer(&path);
     return g_strdup_printf("/proc/%d/fd/%d", getpid(), open(path, O_RDONLY | O_CLOEXEC));
+}
+
+char *program_find_shim(GError **error)
+{
+    return program_find_library("libheddle.so", error);
+}
+
+int program_exit_status(int wait_status)
+{
+    return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+void program_pass_signal(pid_t child, const struct signalfd_siginfo *info, bool to_group)
+{
+    /* Without Heddle the program would lead this group, and so could not have left it. */
+    if ((!to_group || getpgid(child) != getpgrp()) && (pid_t)info->ssi_pid != child)
+        kill(child, (int)info->ssi_signo);
 }
 
 /* The shim takes out the last of each variable, which leaves the user's own as they were. */

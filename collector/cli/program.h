@@ -6,13 +6,22 @@
 #include "collector/sampling/sampler.h"
 #include "collector/syscalls/outside.h"
 
+#include <sys/signalfd.h>
+
 /* The file that `name` means. If there is none, `*status` is the exit status that a shell gives. */
 char *program_find(const char *name, int *status, GError **error);
 
 Verdict program_verdict(const char *path, char **argv, const char *shim);
 
-/* A name for libheddle.so that LD_PRELOAD can hold. */
+/* A name that LD_PRELOAD can hold, for one of Heddle's libraries. */
+char *program_find_library(const char *name, GError **error);
 char *program_find_shim(GError **error);
+
+/* As a shell gives it. */
+int program_exit_status(int wait_status);
+
+/* Sends the child a signal that heddle got, unless it has had it too. */
+void program_pass_signal(pid_t child, const struct signalfd_siginfo *info, bool to_group);
 
 /* The sources that take a program before it is executed. Each may be NULL. */
 typedef struct {

@@ -53,7 +53,7 @@ static void reap_children(Launched *launched)
         if (pid != run->child)
             continue;
         run->child = 0;
-        launched->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+        launched->status = program_exit_status(status);
         run_look_for_end(run);
     }
 }
@@ -66,9 +66,7 @@ static void pass_on(Launched *launched, const struct signalfd_siginfo *info)
         probe_saw(launched->probe, number) && !sigismember(&launched->early, number);
     sigdelset(&launched->early, number);
     if (run->child) {
-        /* Without Heddle the program would lead this group, and so could not have left it. */
-        if ((!to_group || getpgid(run->child) != getpgrp()) && (pid_t)info->ssi_pid != run->child)
-            kill(run->child, number);
+        program_pass_signal(run->child, info, to_group);
         return;
     }
     /* Under nohup, a hang-up does not end the recording. */

@@ -43,7 +43,7 @@ def test_it_carries_the_filters_models_and_manual(moved):
 
 def test_its_other_files_are_where_they_are_looked_for(moved):
     assert sorted(os.listdir(moved)) == ["bin", "lib", "share"]
-    assert listing(moved / "lib") == ["heddle", "heddle/libheddle.so"]
+    assert listing(moved / "lib") == ["heddle", "heddle/libheddle-steer.so", "heddle/libheddle.so"]
     assert listing(moved / "share/bash-completion/completions") == ["graphsh", "heddle"]
     assert (moved / "share/doc/heddle/examples/heddle.service").exists()
     found = run("man", "--where", *PROGRAMS, env={"PATH": f"{moved}/bin:/usr/bin"}).stdout

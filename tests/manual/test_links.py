@@ -5,7 +5,8 @@ import re
 from harness import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "doc").glob("*.md"))]
-SOURCE_FOLDERS = "collector", "graphsh", "mk", "packaging", "preload", "samples", "trace", "viz"
+SOURCE_FOLDERS = ("collector", "graphsh", "mk", "packaging", "preload", "samples", "steer", "trace",
+                  "viz")
 
 
 def prose_of(page):

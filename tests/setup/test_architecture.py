@@ -22,7 +22,7 @@ SIGNS = {
                     r"|[&%] *~?(?:\(\w+\))?(?:409[56]|0xfff|0x1000)[ul]*\b",
                     "enum { PAGE_BYTES = 4096 };"),
 }
-PARTS = "common", "trace", "preload", "collector", "graphsh", "viz"
+PARTS = "common", "trace", "preload", "steer", "collector", "graphsh", "viz"
 # These parse what other tools wrote, on whichever processor they ran.
 IMPORTERS = ROOT / "graphsh/import"
 

@@ -16,6 +16,7 @@ MAY_USE = {
     "graphsh": r"common/|trace/(trace|reader|vocabulary)\.h",
     "collector": r"common/|trace/|preload/",
     "preload": r"preload/",
+    "steer": r"common/(steering|ids)\.h",
     "viz": r"common/",
     "trace": r"common/",
     "common": r"common/",
@@ -106,8 +107,9 @@ def test_only_main_and_forked_children_exit():
     assert users(r"_exit|_Exit", *PARTS) <= FORKERS
 
 
-def test_the_shim_needs_libc_alone():
-    assert {name for name in libraries(SHIM) if not name.startswith("ld-linux")} == {"libc"}
+@pytest.mark.parametrize("library", [SHIM, SHIM.with_name("libheddle-steer.so")])
+def test_what_is_preloaded_needs_libc_alone(library):
+    assert {name for name in libraries(library) if not name.startswith("ld-linux")} == {"libc"}
 
 
 def test_readline_and_graphviz_are_never_linked_together():

@@ -1,0 +1,149 @@
+#include "collector/steering/progress.h"
+
+#include "collector/os/procfs.h"
+#include "collector/os/say.h"
+#include "collector/steering/difference.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+/* How long threads stay held after the last step, so that whatever it led to can happen first. */
+#define GRACE_NS UINT64_C(1000000000)
+/* Enough for heddle to learn that it was the whole program that ended. */
+#define ENDED_THREAD_NS UINT64_C(200000000)
+
+typedef struct {
+    uint32_t taken;
+    uint64_t last_ns;          /* the recorded time of the latest step taken */
+    const SteeredThread *late; /* the one with the earliest step that is not taken, or NULL */
+    bool has_held_thread;
+} Survey;
+
+static const Step *next_step(Plan *plan, const SteeredThread *thread)
+{
+    return plan_step(plan, MIN(thread->next_step, thread->end_step - 1));
+}
+
+/* When the recorded thread had done what this one has. */
+static uint64_t reached_ns(Plan *plan, const SteeredThread *thread)
+{
+    const uint32_t next = thread->next_step;
+    return next > thread->first_step ? plan_step(plan, next - 1)->time_ns : thread->start_ns;
+}
+
+/* A lock call that never returned has the time of its start, but comes last. */
+static uint64_t due_ns(Plan *plan, const SteeredThread *thread)
+{
+    const Step *step = next_step(plan, thread);
+    return step->outcome == OUTCOME_NEVER_RETURNS ? plan->end_ns : step->time_ns;
+}
+
+static Survey survey_threads(Plan *plan)
+{
+    Survey survey = {0};
+    for (uint32_t i = 0; i < plan->threads.count; i++) {
+        const SteeredThread *thread = plan_thread(plan, i);
+        const uint32_t next = thread->next_step;
+        survey.taken += next - thread->first_step;
+        survey.has_held_thread |= thread->is_held;
+        survey.last_ns = MAX(survey.last_ns, reached_ns(plan, thread));
+        if (next < thread->end_step &&
+            (!survey.late || due_ns(plan, thread) < due_ns(plan, survey.late)))
+            survey.late = thread;
+    }
+    return survey;
+}
+
+/* By a debugger or by job control. */
+static bool is_stopped(Plan *plan)
+{
+    for (uint32_t i = 0; i < plan->images.count; i++) {
+        const pid_t pid = plan_image(plan, i)->pid;
+        g_autofree char *status = pid ? procfs_read("%d/status", pid) : NULL;
+        if (status && (strstr(status, "\nState:\tt") || strstr(status, "\nState:\tT")))
+            return true;
+    }
+    return false;
+}
+
+static bool has_begun(Plan *plan)
+{
+    for (uint32_t i = 0; i < plan->images.count; i++)
+        if (plan_image(plan, i)->pid)
+            return true;
+    return false;
+}
+
+static uint64_t time_between(uint64_t from_ns, uint64_t to_ns)
+{
+    return to_ns > from_ns ? to_ns - from_ns : 0;
+}
+
+static void report_missing(ReplayProgress *progress, const Survey *survey, const char *why)
+{
+    progress->plan->is_free = true;
+    progress->has_reported = true;
+    difference_say_missing(progress->plan, progress->trace, survey->taken, survey->late, why);
+}
+
+/* A departure may follow even the last step. */
+static void report_outcome(ReplayProgress *progress, const Survey *survey)
+{
+    if (atomic_exchange(&progress->plan->departure.is_written, false))
+        difference_say_departure(progress->plan, progress->trace, survey->taken);
+    else if (!survey->late && !progress->has_reported && !progress->plan->departure.is_claimed)
+        say("replayed all %u steps", survey->taken);
+    else
+        return;
+    progress->has_reported = true;
+}
+
+static void look_for_stall(ReplayProgress *progress, const Survey *survey)
+{
+    Plan *plan = progress->plan;
+    const SteeredThread *late = survey->late;
+    const uint64_t recorded_ns =
+        time_between(reached_ns(plan, late), next_step(plan, late)->time_ns);
+    if (progress->idle_ns > ENDED_THREAD_NS && late->tid && !procfs_thread_lives(late->tid)) {
+        report_missing(progress, survey, "has ended");
+    } else if (progress->idle_ns > progress->patience_ns + 2 * recorded_ns) {
+        g_autofree char *why =
+            g_strdup_printf("has kept other threads waiting for %.1f s (see --patience)",
+                            (double)progress->idle_ns / 1e9);
+        report_missing(progress, survey, why);
+    }
+}
+
+void replay_progress_look(ReplayProgress *progress, uint64_t elapsed_ns)
+{
+    Plan *plan = progress->plan;
+    const Survey survey = survey_threads(plan);
+    if (!has_begun(plan))
+        return;
+    report_outcome(progress, &survey);
+    if (plan->is_free)
+        return;
+    if (survey.taken != progress->taken || !survey.has_held_thread)
+        progress->idle_ns = 0;
+    else if (!is_stopped(plan))
+        progress->idle_ns += elapsed_ns;
+    progress->taken = survey.taken;
+    const uint64_t tail_ns = time_between(survey.last_ns, plan->end_ns);
+    if (survey.late) {
+        look_for_stall(progress, &survey);
+    } else if (progress->idle_ns > GRACE_NS + MIN(2 * tail_ns, progress->patience_ns)) {
+        plan->is_free = true;
+        say("the recording ends here, so the program now runs free");
+    }
+}
+
+bool replay_progress_finish(ReplayProgress *progress)
+{
+    const Survey survey = survey_threads(progress->plan);
+    if (!has_begun(progress->plan))
+        return false;
+    report_outcome(progress, &survey);
+    if (!progress->has_reported)
+        report_missing(progress, &survey, "has ended with its program");
+    return true;
+}
