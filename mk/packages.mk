@@ -29,6 +29,8 @@ PACKAGES_browser := chromium-headless-shell
 PACKAGES_test += $(PACKAGES_middleware) $(PACKAGES_browser)
 # For pprof and Go programs, another linker for those, and a reader of their DWARF.
 PACKAGES_test += golang-go lld llvm
+# A Go server that nobody here wrote.
+PACKAGES_test += etcd-server
 # For a static program on another libc.
 PACKAGES_test += musl-tools
 # To see that no BPF program stays behind, and for a stripped static server.
@@ -47,7 +49,8 @@ PACKAGES_lintian := $(PACKAGES_deb) lintian
 PACKAGES_fuzz := $(PACKAGES_build) clang libclang-rt-dev python3
 PACKAGES_bench := $(PACKAGES_demo) $(PACKAGES_middleware) $(PACKAGES_browser) python3 gdb binutils \
 	strace elfutils libc6-dbg libcmocka-dev uftrace linux-perf mawk time $(PACKAGES_real) \
-	$(PACKAGES_confinement) ltrace bpftrace libmemcached-tools mariadb-client nghttp2-client
+	$(PACKAGES_confinement) ltrace bpftrace libmemcached-tools mariadb-client nghttp2-client \
+	golang-go wrk
 PACKAGES_lint := $(PACKAGES_build) libcmocka-dev clang-format clang-tidy flake8 shellcheck eslint \
 	node-typescript
 PACKAGES_ci := $(PACKAGES_test) $(PACKAGES_lint) $(PACKAGES_check-install)

@@ -87,6 +87,9 @@ typedef enum {
         1 << 8, /* ROLE_OTHER: it ends its thread's holds of its module's locks */
     BOUNDARY_TAKES_EXCLUSIVE = 1 << 9, /* ROLE_COND_WAIT: it takes a mutex that it did not hold */
     BOUNDARY_TAKES_SHARED = 1 << 10,   /* likewise */
+    /* These two are of a goroutine's ROLE_FUTEX_WAKE on a channel. */
+    BOUNDARY_SENDS_VALUE = 1 << 11, /* to the goroutine that it wakes */
+    BOUNDARY_TAKES_VALUE = 1 << 12, /* the goroutine that it wakes was waiting to send */
 } BoundaryFlags;
 
 typedef struct {
@@ -122,6 +125,9 @@ typedef struct {
     uint64_t birth;  /* token of the create, fork, spawn or exec that began it, or 0 */
     uint64_t start_ns;
 } TraceThread;
+
+/* A goroutine is a thread with this name and the tid 0. */
+#define GOROUTINE_NAME "goroutine"
 
 /* What changes over a thread's life. Each report replaces the fields that it has. */
 typedef struct {

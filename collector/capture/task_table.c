@@ -336,7 +336,7 @@ TracedThread *traced_thread_new_goroutine(Tracee *tracee, uint64_t address, uint
                              .handle = address};
     g_hash_table_add(tracee->tasks->threads, thread);
     tracee->thread_count++;
-    update(thread, "goroutine", 0, 0);
+    update(thread, GOROUTINE_NAME, 0, 0);
     return thread;
 }
 

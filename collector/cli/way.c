@@ -50,8 +50,8 @@ const char *way_outside_because(const char *path, Verdict verdict, const RecordO
         return NULL;
     /* Only the other ways see functions that are not Go's. */
     const bool watches_functions = options->at || options->at_types;
-    if (module_go_table(module))
-        return !watches_functions || chooses_go_functions(module, options) ? WAY_BECAUSE_OF_GO
-                                                                           : NULL;
+    if (module_go_table(module) &&
+        (!watches_functions || verdict == VERDICT_STATIC || chooses_go_functions(module, options)))
+        return WAY_BECAUSE_OF_GO;
     return !watches_functions && verdict == VERDICT_STATIC ? judge_static(module, options) : NULL;
 }

@@ -19,7 +19,7 @@ typedef struct {
     const CallSite *inner[MAX_LIBC_FRAMES];
     uint32_t sites[MAX_FRAMES], count;
     const CallSite *last;
-    bool is_in_kernel; /* else the first pc is that of the next instruction to run */
+    FirstFrame first;
 } CallWalk;
 
 static const BoundaryRow *row_at(ObservedProcess *process, KnownModule *known, uint64_t address)
@@ -82,9 +82,11 @@ static const CallSite *kernel_site(ObservedProcess *process, uint64_t next_pc)
 static Rule add_frame(const Walk *frame, void *context)
 {
     CallWalk *walk = context;
-    const CallSite *site = walk->count || !walk->is_in_kernel
-                               ? site_at(walk->process, frame->pc, frame->interrupted)
-                               : kernel_site(walk->process, frame->pc);
+    const CallSite *site =
+        walk->count ? site_at(walk->process, frame->pc, frame->interrupted)
+        : walk->first == FIRST_IN_KERNEL
+            ? kernel_site(walk->process, frame->pc)
+            : site_at(walk->process, frame->pc, walk->first == FIRST_AT_INSTRUCTION);
     if (walk->count < MAX_LIBC_FRAMES)
         walk->inner[walk->count] = site;
     walk->sites[walk->count++] = site->entry.number;
@@ -137,7 +139,7 @@ StackId call_stack(ObservedProcess *process, const BoundaryRow *row,
     CallWalk walk;
     walk.process = process;
     walk.pointers = pointers;
-    walk.is_in_kernel = true;
+    walk.first = FIRST_IN_KERNEL;
     walk_stack(&walk, registers, memory);
     const uint32_t skipped = row ? count_libc_frames(&walk, row) : 0;
     if (go_callers == STACK_CUT || !walk.last->is_in_go)
@@ -152,15 +154,18 @@ StackId call_stack(ObservedProcess *process, const BoundaryRow *row,
     return stack;
 }
 
-StackId call_stack_of_goroutine(ObservedProcess *process, uint64_t pc, uint64_t sp,
-                                StackMemory memory, uint32_t skipped)
+GoStack call_stack_of_goroutine(ObservedProcess *process, FirstFrame first, uint64_t pc,
+                                uint64_t sp, StackMemory memory, uint32_t skipped)
 {
     CallWalk walk;
     walk.process = process;
     walk.pointers = NULL;
-    walk.is_in_kernel = false;
+    walk.first = first;
     walk_stack(&walk, &(KernelRegisters){.pc = pc, .sp = sp}, memory);
-    return stack_without(&walk, skipped);
+    GoStack stack = {.id = stack_without(&walk, skipped)};
+    for (uint32_t i = 1; i <= NEAREST_CALLERS && i < walk.count; i++)
+        stack.callers[i - 1] = walk.inner[i]->key >> 1;
+    return stack;
 }
 
 bool call_stack_is_in_go(ObservedProcess *process, uint64_t pc)

@@ -11,9 +11,19 @@ StackId call_stack(ObservedProcess *process, const BoundaryRow *row,
                    const KernelRegisters *registers, StackMemory memory, SavedPointers *pointers,
                    StackId go_callers);
 
-/* The stack of a goroutine that is at the instruction at `pc`, less `skipped` innermost frames. */
-StackId call_stack_of_goroutine(ObservedProcess *process, uint64_t pc, uint64_t sp,
-                                StackMemory memory, uint32_t skipped);
+/* What the innermost pc is: past a system call, an instruction to come, or a return address. */
+typedef enum { FIRST_IN_KERNEL, FIRST_AT_INSTRUCTION, FIRST_IN_CALL } FirstFrame;
+
+enum { NEAREST_CALLERS = 2 };
+
+typedef struct {
+    StackId id;
+    uint64_t callers[NEAREST_CALLERS]; /* the innermost return addresses, or 0 */
+} GoStack;
+
+/* The stack of a goroutine from `pc` outward, less `skipped` innermost frames. */
+GoStack call_stack_of_goroutine(ObservedProcess *process, FirstFrame first, uint64_t pc,
+                                uint64_t sp, StackMemory memory, uint32_t skipped);
 
 /* Whether Go's own code has made the system call that returns to `pc`. */
 bool call_stack_is_in_go(ObservedProcess *process, uint64_t pc);

@@ -10,57 +10,67 @@
  */
 enum { SWITCH_FRAMES = 1 };
 
-/* Any other wait is ended by another goroutine, unless its time runs out. */
+/* What a wait or a wake-up is, by one of its nearest callers. Any other is GO_WAIT or GO_WAKE. */
 static const struct {
-    const char *caller; /* of runtime.gopark */
-    Role role;
-} WAITS[] = {{"runtime.netpollblock", ROLE_POLL}, {"time.Sleep", ROLE_SLEEP}};
+    HookKind hook;
+    const char *caller;
+    GoOperation operation;
+} OPERATIONS[] = {
+    {HOOK_PARK, "runtime.netpollblock", GO_POLL},
+    {HOOK_PARK, "time.Sleep", GO_SLEEP},
+    {HOOK_READY, "runtime.send", GO_SEND},
+    {HOOK_READY, "runtime.recv", GO_TAKE},
+};
 
 /* The goroutine's stack as it would be at `pc`, without its `skipped` innermost frames. */
-static StackId stack_at(ObservedProcess *process, const HookRecord *hit, uint64_t pc,
-                        uint32_t skipped)
+static GoStack walk(ObservedProcess *process, const HookRecord *hit, uint64_t pc, uint32_t skipped)
 {
     process->all->stackless += hit->stack_bytes == 0;
-    return call_stack_of_goroutine(process, pc, hit->sp,
-                                   (StackMemory){-1, hit->stack, hit->stack_bytes}, skipped);
+    return call_stack_of_goroutine(
+        process, hit->tag.kind == HOOK_DISPATCH ? FIRST_IN_CALL : FIRST_AT_INSTRUCTION, pc, hit->sp,
+        (StackMemory){-1, hit->stack, hit->stack_bytes}, skipped);
 }
 
-/* 0 if the copy of the stack lacks it. */
-static uint64_t return_address(const GoWatch *watch, const HookRecord *hit)
-{
-    const GoTable *table = module_go_table(watch->module);
-    GoFunction function;
-    uint32_t size = 0;
-    uint64_t address = 0;
-    if (go_table_find(table, hit->pc - watch->bias, &function) &&
-        go_table_frame_size(table, &function, hit->pc - watch->bias, &size) &&
-        size + sizeof address <= hit->stack_bytes)
-        memcpy(&address, hit->stack + size, sizeof address);
-    return address;
-}
-
-static Role find_wait_role(const GoTable *table, uint64_t address)
+/* GO_OPERATIONS if the call at this address tells nothing. */
+static GoOperation find_operation(const GoTable *table, HookKind hook, uint64_t call)
 {
     GoFunction function;
-    if (!go_table_find(table, address, &function))
-        return ROLE_FUTEX_WAIT;
-    g_autoptr(GArray) positions = go_table_positions(table, &function, address);
+    if (!go_table_find(table, call, &function))
+        return GO_OPERATIONS;
+    g_autoptr(GArray) positions = go_table_positions(table, &function, call);
     FOR_EACH(const GoPosition, position, positions)
-        for (size_t i = 0; i < G_N_ELEMENTS(WAITS); i++)
-            if (g_str_equal(position->name, WAITS[i].caller))
-                return WAITS[i].role;
-    return ROLE_FUTEX_WAIT;
+        for (size_t i = 0; i < G_N_ELEMENTS(OPERATIONS); i++)
+            if (OPERATIONS[i].hook == hook && g_str_equal(position->name, OPERATIONS[i].caller))
+                return OPERATIONS[i].operation;
+    return GO_OPERATIONS;
 }
 
-static Role wait_role(const GoWatch *watch, const HookRecord *hit)
+/* `callers` are return addresses, or 0. */
+static GoOperation operation_of(const GoWatch *watch, HookKind hook, const uint64_t *callers)
 {
-    const uint64_t call = return_address(watch, hit) - watch->bias - 1;
-    void *role = g_hash_table_lookup(watch->wait_roles, GSIZE_TO_POINTER(call));
-    if (!role) {
-        role = GUINT_TO_POINTER(find_wait_role(module_go_table(watch->module), call));
-        g_hash_table_insert(watch->wait_roles, GSIZE_TO_POINTER(call), role);
+    for (int i = 0; i < NEAREST_CALLERS; i++) {
+        const uint64_t call = callers[i] - watch->bias - 1;
+        uint32_t operation = id_table_get(watch->operations, hook, call);
+        if (operation == NO_ID) {
+            operation = find_operation(module_go_table(watch->module), hook, call);
+            id_table_set(watch->operations, hook, call, operation);
+        }
+        if (operation != GO_OPERATIONS)
+            return operation;
     }
-    return GPOINTER_TO_UINT(role);
+    return hook == HOOK_PARK ? GO_WAIT : GO_WAKE;
+}
+
+static void wait_or_wake(ObservedProcess *process, Goroutine *goroutine, const HookRecord *hit,
+                         uint64_t time_ns)
+{
+    /* The frame that is left out is runtime.gopark, or that of the switch. */
+    const GoStack stack = walk(process, hit, hit->pc, 1);
+    const GoOperation operation = operation_of(process->go, hit->tag.kind, stack.callers);
+    if (hit->tag.kind == HOOK_PARK)
+        goroutine_park(goroutine, operation, stack.id, time_ns);
+    else
+        goroutine_wake(goroutine, operation, hit->value, stack.id, time_ns);
 }
 
 static bool has_own_hooks(const GoWatch *watch, uint64_t start)
@@ -110,9 +120,9 @@ static void enter(ObservedProcess *process, Goroutine *goroutine, const HookReco
         boundary_of(process, hook, is_dispatch ? hit->value - watch->bias : hook->function);
     if (boundary == NO_ID)
         return;
-    /* The last byte of the call is where the stacks beneath it will have their caller. */
-    const StackId callers = is_dispatch ? stack_at(process, hit, hook->next - 1 + watch->bias, 0)
-                                        : stack_at(process, hit, hit->pc, 1);
+    /* A dispatcher is taken to be in its call already, as the stacks beneath will have it. */
+    const StackId callers = is_dispatch ? walk(process, hit, hook->next + watch->bias, 0).id
+                                        : walk(process, hit, hit->pc, 1).id;
     goroutine_enter(goroutine, boundary, callers, hit->depth, time_ns);
 }
 
@@ -123,8 +133,8 @@ static void apply_to_goroutine(ObservedThread *thread, Goroutine *goroutine, con
     goroutine_note_depth(goroutine, hit->depth, time_ns);
     switch ((HookKind)hit->tag.kind) {
     case HOOK_PARK:
-        goroutine_park(goroutine, wait_role(process->go, hit), stack_at(process, hit, hit->pc, 1),
-                       time_ns);
+    case HOOK_READY:
+        wait_or_wake(process, goroutine, hit, time_ns);
         break;
     case HOOK_EXIT:
         goroutine_exit(goroutine, time_ns);
@@ -138,15 +148,11 @@ static void apply_to_goroutine(ObservedThread *thread, Goroutine *goroutine, con
         break;
     case HOOK_CREATE:
         goroutines_create(process->go->goroutines, goroutine,
-                          stack_at(process, hit, hit->pc, SWITCH_FRAMES + 1), hit->value,
+                          walk(process, hit, hit->pc, SWITCH_FRAMES + 1).id, hit->value,
                           ++process->all->last_birth, time_ns);
         break;
-    case HOOK_READY:
-        goroutine_wake(goroutine, hit->value, stack_at(process, hit, hit->pc, SWITCH_FRAMES),
-                       time_ns);
-        break;
     case HOOK_SYSTEM_STACK:
-        thread->go_callers = stack_at(process, hit, hit->pc, SWITCH_FRAMES);
+        thread->go_callers = walk(process, hit, hit->pc, SWITCH_FRAMES).id;
         break;
     case HOOK_RUN:
         break;

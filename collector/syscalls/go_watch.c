@@ -7,7 +7,7 @@
 
 #include <errno.h>
 
-/* The kernel takes tens of milliseconds to remove each of a function's uprobes. */
+/* Before Linux 6.10, removing each of a function's uprobes takes a tenth of a second. */
 enum { MAX_WATCHED_FUNCTIONS = 32 };
 
 static GArray *choose_functions(Recording *recording, const Module *module, char *const *patterns)
@@ -27,18 +27,6 @@ static GArray *choose_functions(Recording *recording, const Module *module, char
     return g_array_set_size(starts, 0);
 }
 
-static bool put_hooks_in(GoWatch *watch, KernelWatch *kernel, pid_t pid, GError **error)
-{
-    FOR_EACH(const Hook, hook, watch->hooks) {
-        KernelUprobe *uprobe =
-            kernel_watch_add_uprobe(kernel, pid, module_fd(watch->module), hook->offset, hook->tag);
-        if (!uprobe)
-            return fail(error, "the kernel refuses a uprobe (%s)", g_strerror(errno));
-        g_ptr_array_add(watch->uprobes, uprobe);
-    }
-    return true;
-}
-
 GoWatch *go_watch_new(KernelWatch *kernel, Tracee *tracee, Location at, char *const *patterns,
                       uint64_t since_ns)
 {
@@ -46,19 +34,17 @@ GoWatch *go_watch_new(KernelWatch *kernel, Tracee *tracee, Location at, char *co
     g_autoptr(GError) error = NULL;
     g_autoptr(GArray) chosen = choose_functions(tracee->recording, module, patterns);
     GoWatch *watch = g_new(GoWatch, 1);
-    *watch = (GoWatch){module,
-                       at.bias,
-                       hooks_find(module, chosen, &error) ?: ARRAY_OF(Hook),
-                       g_ptr_array_new_with_free_func((GDestroyNotify)kernel_uprobe_free),
-                       .boundaries = id_table_new(),
-                       .wait_roles = g_hash_table_new(NULL, NULL)};
-    if (error || !put_hooks_in(watch, kernel, tracee->pid, &error)) {
+    *watch = (GoWatch){module, at.bias, hooks_find(module, chosen, &error) ?: ARRAY_OF(Hook),
+                       .boundaries = id_table_new(), .operations = id_table_new()};
+    if (!error && !(watch->uprobes = kernel_watch_add_uprobes(kernel, tracee->pid,
+                                                              module_fd(module), watch->hooks)))
+        fail(&error, "the kernel refuses uprobes (%s)", g_strerror(errno));
+    if (error) {
         if (tracee_is_alive(tracee))
             recording_note(tracee->recording, NOTE_WARNING,
                            "the handlers of %s and the waits of its goroutines are not seen, "
                            "because %s",
                            module_name(module), error->message);
-        g_ptr_array_set_size(watch->uprobes, 0);
         g_array_set_size(watch->hooks, 0);
     }
     watch->goroutines = goroutines_new(tracee, module, since_ns, watch->hooks->len > 0);
@@ -68,9 +54,9 @@ GoWatch *go_watch_new(KernelWatch *kernel, Tracee *tracee, Location at, char *co
 void go_watch_free(GoWatch *watch, uint64_t end_ns)
 {
     goroutines_free(watch->goroutines, end_ns);
-    g_ptr_array_unref(watch->uprobes);
+    g_clear_pointer(&watch->uprobes, uprobes_free);
     g_array_unref(watch->hooks);
     g_hash_table_unref(watch->boundaries);
-    g_hash_table_unref(watch->wait_roles);
+    g_hash_table_unref(watch->operations);
     g_free(watch);
 }

@@ -9,11 +9,11 @@
 typedef struct {
     const Module *module;
     uint64_t bias;
-    GArray *hooks; /* Hook; empty if they could not be put in, which the user has been told */
-    GPtrArray *uprobes;
+    GArray *hooks;    /* Hook; empty if they could not be put in, which the user has been told */
+    Uprobes *uprobes; /* or NULL */
     Goroutines *goroutines;
     GHashTable *boundaries; /* by hook and function: see go_hits.c */
-    GHashTable *wait_roles; /* by the caller of gopark */
+    GHashTable *operations; /* likewise, by hook and caller */
 } GoWatch;
 
 /* `at` is a module that has Go code. `patterns` are those of --at, or NULL. */

@@ -2,19 +2,19 @@
 
 #include "common/arrays.h"
 
-/* What the scheduler does, as the calls of a thread library that do the same. */
-typedef enum { START, CREATE, WAKE, WAIT, POLL, SLEEP, OPERATIONS } Operation;
-
 static const struct {
     const char *name;
     Role role;
-} OPERATION_ROWS[OPERATIONS] = {
-    [START] = {"runtime.goexit", ROLE_THREAD_START},
-    [CREATE] = {"runtime.newproc", ROLE_THREAD_CREATE},
-    [WAKE] = {"runtime.ready", ROLE_FUTEX_WAKE},
-    [WAIT] = {"runtime.gopark", ROLE_FUTEX_WAIT},
-    [POLL] = {"runtime.gopark", ROLE_POLL},
-    [SLEEP] = {"runtime.gopark", ROLE_SLEEP},
+    uint32_t flags; /* BoundaryFlags */
+} OPERATION_ROWS[GO_OPERATIONS] = {
+    [GO_START] = {"runtime.goexit", ROLE_THREAD_START, 0},
+    [GO_CREATE] = {"runtime.newproc", ROLE_THREAD_CREATE, 0},
+    [GO_WAKE] = {"runtime.ready", ROLE_FUTEX_WAKE, 0},
+    [GO_SEND] = {"runtime.ready", ROLE_FUTEX_WAKE, BOUNDARY_SENDS_VALUE},
+    [GO_TAKE] = {"runtime.ready", ROLE_FUTEX_WAKE, BOUNDARY_TAKES_VALUE},
+    [GO_WAIT] = {"runtime.gopark", ROLE_FUTEX_WAIT, 0},
+    [GO_POLL] = {"runtime.gopark", ROLE_POLL, 0},
+    [GO_SLEEP] = {"runtime.gopark", ROLE_SLEEP, 0},
 };
 
 struct Goroutines {
@@ -24,7 +24,7 @@ struct Goroutines {
     uint64_t losses;
     GHashTable *by_address; /* of its runtime.g, which a later goroutine may be given */
     GHashTable *by_tid;     /* those that are running */
-    uint16_t boundaries[OPERATIONS];
+    uint16_t boundaries[GO_OPERATIONS];
     FunctionId root;
 };
 
@@ -41,7 +41,7 @@ struct Goroutine {
     enum { UNSEEN, UNSTARTED, RUNNING, PREEMPTED, PARKED } state;
     uint64_t state_ns; /* since when */
     pid_t tid;         /* while it is running */
-    Operation wait;    /* while it is parked */
+    GoOperation wait;  /* while it is parked */
     uint64_t losses;   /* those that it has accounted for */
     GArray *calls;     /* WatchedCall, outermost first; or NULL */
 };
@@ -68,11 +68,12 @@ Goroutines *goroutines_new(Tracee *tracee, const Module *module, uint64_t since_
     *all =
         (Goroutines){tracee, since_ns, sees_scheduler, .by_address = g_hash_table_new(NULL, NULL),
                      .by_tid = g_hash_table_new(NULL, NULL)};
-    for (Operation operation = 0; operation < OPERATIONS; operation++) {
+    for (GoOperation operation = 0; operation < GO_OPERATIONS; operation++) {
         const TraceBoundary boundary = {add_function(all, module, OPERATION_ROWS[operation].name),
-                                        OPERATION_ROWS[operation].role, GROUP_THREAD, 0};
+                                        OPERATION_ROWS[operation].role, GROUP_THREAD,
+                                        OPERATION_ROWS[operation].flags};
         all->boundaries[operation] = (uint16_t)trace_writer_add_boundary(writer_of(all), &boundary);
-        if (operation == START)
+        if (operation == GO_START)
             all->root = boundary.function;
     }
     return all;
@@ -84,7 +85,7 @@ static void add_event(Goroutine *goroutine, TraceEvent event)
     traced_thread_write_events(goroutine->task.traced, &event, 1);
 }
 
-static void add_operation(Goroutine *goroutine, Operation operation, TraceEvent event)
+static void add_operation(Goroutine *goroutine, GoOperation operation, TraceEvent event)
 {
     event.boundary = goroutine->all->boundaries[operation];
     add_event(goroutine, event);
@@ -177,12 +178,13 @@ static void resume(Goroutine *goroutine, uint64_t time_ns)
 {
     ObservedTask *task = &goroutine->task;
     if (goroutine->state == UNSTARTED) {
-        add_operation(goroutine, START,
+        add_operation(goroutine, GO_START,
                       (TraceEvent){time_ns, .phase = PHASE_ENTER, .object = goroutine->address});
     } else if (goroutine->state == PARKED) {
         task->last_ns = 0;
-        add_operation(goroutine, goroutine->wait,
-                      (TraceEvent){time_ns, .phase = PHASE_EXIT, .value = goroutine->wait == POLL});
+        add_operation(
+            goroutine, goroutine->wait,
+            (TraceEvent){time_ns, .phase = PHASE_EXIT, .value = goroutine->wait == GO_POLL});
     } else if (goroutine->state == PREEMPTED && time_ns > goroutine->state_ns) {
         observed_task_hear(
             task, &(ThreadNews){.off_ns = time_ns - goroutine->state_ns, .was_preempted = true});
@@ -221,9 +223,9 @@ void goroutines_create(Goroutines *all, Goroutine *parent, StackId stack, uint64
     if (former)
         free_goroutine(former, time_ns);
     if (parent) {
-        add_operation(parent, CREATE,
+        add_operation(parent, GO_CREATE,
                       (TraceEvent){time_ns, stack, .phase = PHASE_ENTER, .value = birth});
-        add_operation(parent, CREATE,
+        add_operation(parent, GO_CREATE,
                       (TraceEvent){time_ns, .phase = PHASE_EXIT, .object = address});
     }
     add_goroutine(all, address, parent ? birth : 0, time_ns)->state = UNSTARTED;
@@ -234,36 +236,28 @@ ObservedTask *goroutine_task(Goroutine *goroutine)
     return &goroutine->task;
 }
 
-static void begin_wait(Goroutine *goroutine, Operation wait, TraceEvent entry)
+void goroutine_park(Goroutine *goroutine, GoOperation wait, StackId stack, uint64_t time_ns)
 {
-    entry.phase = PHASE_ENTER;
-    entry.object = wait == WAIT ? goroutine->address : 0;
-    add_operation(goroutine, wait, entry);
-    end_turn(goroutine, entry.time_ns);
+    add_operation(goroutine, wait,
+                  (TraceEvent){time_ns, stack, .phase = PHASE_ENTER,
+                               .object = wait == GO_WAIT ? goroutine->address : 0});
+    end_turn(goroutine, time_ns);
     goroutine->state = PARKED;
     goroutine->wait = wait;
 }
 
-void goroutine_park(Goroutine *goroutine, Role role, StackId stack, uint64_t time_ns)
-{
-    begin_wait(goroutine,
-               role == ROLE_POLL    ? POLL
-               : role == ROLE_SLEEP ? SLEEP
-                                    : WAIT,
-               (TraceEvent){time_ns, .stack = stack});
-}
-
-void goroutine_wake(Goroutine *waker, uint64_t address, StackId stack, uint64_t time_ns)
+void goroutine_wake(Goroutine *waker, GoOperation wake, uint64_t address, StackId stack,
+                    uint64_t time_ns)
 {
     Goroutine *woken = meet(waker->all, address);
     account_for_losses(woken, time_ns);
     /* It was parked before anything was watched, in a place that nothing tells. */
     if (woken->state == UNSEEN)
-        begin_wait(woken, WAIT, (TraceEvent){time_ns - 1, .stack = STACK_CUT});
+        goroutine_park(woken, GO_WAIT, STACK_CUT, time_ns - 1);
     /* A deadline or a close can end a wait for the network, but hands nothing on. */
-    const bool ends_wait = woken->state == PARKED && woken->wait == WAIT;
+    const bool ends_wait = woken->state == PARKED && woken->wait == GO_WAIT;
     add_operation(
-        waker, WAKE,
+        waker, wake,
         (TraceEvent){time_ns, stack, .phase = PHASE_WHOLE, .object = address, .value = ends_wait});
 }
 

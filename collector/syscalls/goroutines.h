@@ -7,6 +7,19 @@
 typedef struct Goroutines Goroutines;
 typedef struct Goroutine Goroutine;
 
+/* What the scheduler does. Each is recorded as the call of a thread library that does the same. */
+typedef enum {
+    GO_START,
+    GO_CREATE,
+    GO_WAKE, /* these three end another goroutine's GO_WAIT */
+    GO_SEND, /* with a value on a channel */
+    GO_TAKE, /* by receiving from the channel on which that one waits to send */
+    GO_WAIT, /* these three are waits */
+    GO_POLL,
+    GO_SLEEP,
+    GO_OPERATIONS
+} GoOperation;
+
 /* Without `sees_scheduler`, only system calls tell of them. */
 Goroutines *goroutines_new(Tracee *tracee, const Module *module, uint64_t since_ns,
                            bool sees_scheduler);
@@ -31,9 +44,9 @@ void goroutines_create(Goroutines *all, Goroutine *parent, StackId stack, uint64
 
 ObservedTask *goroutine_task(Goroutine *goroutine);
 
-/* `role` is ROLE_POLL, ROLE_SLEEP or ROLE_FUTEX_WAIT. */
-void goroutine_park(Goroutine *goroutine, Role role, StackId stack, uint64_t time_ns);
-void goroutine_wake(Goroutine *waker, uint64_t address, StackId stack, uint64_t time_ns);
+void goroutine_park(Goroutine *goroutine, GoOperation wait, StackId stack, uint64_t time_ns);
+void goroutine_wake(Goroutine *waker, GoOperation wake, uint64_t address, StackId stack,
+                    uint64_t time_ns);
 /* Frees it. */
 void goroutine_exit(Goroutine *goroutine, uint64_t time_ns);
 

@@ -100,6 +100,8 @@ KernelWatch *kernel_watch_new(const WatchSettings *settings, GError **error)
     libbpf_set_print(print_log);
     watch->object = bpf_object__open_mem(
         _binary_program_start, (size_t)(_binary_program_end - _binary_program_start), NULL);
+    if (watch->object)
+        uprobes_prepare(watch->object);
     if (!watch->object ||
         bpf_map__set_initial_value(bpf_object__find_map_by_name(watch->object, ".rodata.settings"),
                                    settings, sizeof *settings) != 0 ||
@@ -162,20 +164,9 @@ void kernel_watch_stop_copying(KernelWatch *watch, DescriptorKey key, uint64_t i
     bpf_map_update_elem(watch->descriptors, &key, &known, BPF_EXIST);
 }
 
-KernelUprobe *kernel_watch_add_uprobe(KernelWatch *watch, pid_t pid, int fd, uint64_t offset,
-                                      HookTag tag)
+Uprobes *kernel_watch_add_uprobes(KernelWatch *watch, pid_t pid, int fd, const GArray *hooks)
 {
-    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
-    struct bpf_uprobe_opts options = {.sz = sizeof options};
-    G_STATIC_ASSERT(sizeof tag == sizeof options.bpf_cookie);
-    memcpy(&options.bpf_cookie, &tag, sizeof tag);
-    return bpf_program__attach_uprobe_opts(
-        bpf_object__find_program_by_name(watch->object, "on_hook"), pid, path, offset, &options);
-}
-
-void kernel_uprobe_free(KernelUprobe *uprobe)
-{
-    bpf_link__destroy(uprobe);
+    return uprobes_new(watch->object, pid, fd, hooks);
 }
 
 static RecordHeader *oldest_record(const KernelWatch *watch)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "collector/syscalls/kernel/records.h"
+#include "collector/syscalls/uprobes.h"
 
 #include <glib.h>
 #include <stdbool.h>
@@ -25,13 +26,8 @@ bool kernel_watch_has(const KernelWatch *watch, pid_t pid);
 /* Copies no more bytes of this descriptor, while it is that socket. */
 void kernel_watch_stop_copying(KernelWatch *watch, DescriptorKey key, uint64_t inode);
 
-typedef struct bpf_link KernelUprobe;
-
-/* Has the kernel report each time that a process reaches this offset in a file. On failure it
- * returns NULL, and sets errno. */
-KernelUprobe *kernel_watch_add_uprobe(KernelWatch *watch, pid_t pid, int fd, uint64_t offset,
-                                      HookTag tag);
-void kernel_uprobe_free(KernelUprobe *uprobe);
+/* As uprobes_new(). */
+Uprobes *kernel_watch_add_uprobes(KernelWatch *watch, pid_t pid, int fd, const GArray *hooks);
 
 /* The oldest record, or NULL. Dropping it wipes it. */
 const RecordHeader *kernel_watch_peek(const KernelWatch *watch);

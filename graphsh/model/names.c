@@ -163,8 +163,21 @@ static const char *shorten_piece(GString *brief, const char *name, const char *a
     return end;
 }
 
+/* From "go.etcd.io/etcd/wal.Open" to "wal.Open". A path that begins with no domain is short. */
+static const char *skip_go_domain_path(const char *name)
+{
+    const char *end = name + strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-./%~");
+    const char *first = memchr(name, '/', (size_t)(end - name));
+    if (!first || !memchr(name, '.', (size_t)(first - name)))
+        return name;
+    const char *package = (const char *)memrchr(name, '/', (size_t)(end - name)) + 1;
+    return g_ascii_isalpha(*package) && memchr(package, '.', (size_t)(end - package)) ? package
+                                                                                      : name;
+}
+
 char *name_shorten(const char *name)
 {
+    name = skip_go_domain_path(name);
     if (!strpbrk(name, "<({[") && !strstr(name, "::h") && !strstr(name, ".llvm."))
         return g_strdup(name);
     g_autofree char *plain = drop_noise(name);
@@ -254,4 +267,19 @@ GPtrArray *name_scopes(const char *name)
     else
         add_scopes(scopes, skip_prefix(name, "::"));
     return scopes;
+}
+
+bool name_is_go_plumbing(const char *name)
+{
+    static const char *const layers[] = {"runtime.", "runtime/internal/", "internal/",
+                                         "syscall.", "sync.runtime_",     "net.(*netFD).",
+                                         "bufio."};
+    /* What a program's channel operations are compiled to. */
+    static const char *const statements[] = {
+        "runtime.chansend1", "runtime.chanrecv1",    "runtime.chanrecv2",    "runtime.selectgo",
+        "runtime.closechan", "runtime.selectnbsend", "runtime.selectnbrecv", NULL};
+    for (size_t i = 0; i < G_N_ELEMENTS(layers); i++)
+        if (g_str_has_prefix(name, layers[i]))
+            return !g_strv_contains(statements, name);
+    return strstr(name, ".gowrap") != NULL;
 }

@@ -72,6 +72,12 @@ typedef struct {
     bool is_virtual;        /* Java's, which the kernel does not know */
 } TreeThread;
 
+/* Whether it is a recorded goroutine. */
+static inline bool thread_is_goroutine(const TreeThread *thread)
+{
+    return thread->trace && thread->tid == 0 && g_str_equal(thread->name, GOROUTINE_NAME);
+}
+
 /* A recorded call, as TraceCall has it. Times count from the start of the earliest trace loaded. */
 typedef struct {
     Role role;

@@ -59,10 +59,13 @@ static inline const Traits *traits_of(const Structure *structure, InvocationId i
 }
 
 /* What the compiler pasted in from the language's own headers, such as std::mutex::lock, and the
- * C++ library's private parts, by which it starts a thread or calls a std::function. */
+ * C++ library's private parts, by which it starts a thread or calls a std::function; and Go's
+ * runtime. */
 static bool is_internal(const CallTree *tree, const TreeSite *site)
 {
     const char *name = tree_function(tree, site->function)->name;
+    if (name_is_go_plumbing(name))
+        return true;
     if (!(site->flags & FRAME_INLINED))
         return g_str_has_prefix(name, "std::_Function_handler<") ||
                g_str_has_prefix(name, "std::thread::_") || g_str_has_prefix(name, "libstdc++::fn_");

@@ -305,8 +305,16 @@ static bool cross(Walk *walk, uint64_t since_ns)
     uint64_t cause_ns = tree_call(walk->tree, link->cause).start_ns;
     if (cause_ns < since_ns || cause_ns > walk->now_ns)
         return false;
-    account_delay(walk, is_message(walk, link) ? CRITICAL_TRANSIT : CRITICAL_WAITING, cause_ns,
-                  link->cause);
+    /* One thread may send a call whose reply another reads. Meanwhile the other server has it. */
+    if (walk->awaited != NO_ID && tree_role_of(walk->tree, link->cause) == ROLE_SEND &&
+        channels_end_of(walk->channels, link->cause) ==
+            channels_end_of(walk->channels, walk->awaited)) {
+        walk->at = walk->awaited;
+        account(walk, CRITICAL_WAITING, cause_ns, NO_ID);
+    } else {
+        account_delay(walk, is_message(walk, link) ? CRITICAL_TRANSIT : CRITICAL_WAITING, cause_ns,
+                      link->cause);
+    }
     walk->at = link->cause;
     walk->pending = NULL;
     walk->awaited = walk->idle = NO_ID;

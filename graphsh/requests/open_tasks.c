@@ -19,6 +19,18 @@ struct OpenTasks {
     GHashTable *coroutines; /* by process and stack: the request that it read last */
 };
 
+/* The read from which on a task has the request. A goroutine of net/http's may be given the first
+ * byte by another, which was only watching for the connection to close. */
+static InvocationId opening_read(const Evidence *evidence, const Request *request)
+{
+    const CallTree *tree = evidence->tree;
+    const TreeThreadId reader = tree_thread_of(tree, request->first_read);
+    return request->exchange != NO_ID && thread_is_goroutine(tree_thread(tree, reader)) &&
+                   reader != tree_thread_of(tree, request->last_write)
+               ? exchanges_get(evidence->exchanges, request->exchange)->call.last
+               : request->first_read;
+}
+
 OpenTasks *open_tasks_new(const Evidence *evidence, const LockedJobs *jobs)
 {
     OpenTasks *tasks = g_new(OpenTasks, 1);
@@ -26,7 +38,7 @@ OpenTasks *open_tasks_new(const Evidence *evidence, const LockedJobs *jobs)
                          id_table_new()};
     for (RequestId id = 0; id < evidence->request_count; id++) {
         const Request *request = &evidence->requests[id];
-        const TreeThreadId reader = tree_thread_of(evidence->tree, request->first_read),
+        const TreeThreadId reader = tree_thread_of(evidence->tree, opening_read(evidence, request)),
                            writer = tree_thread_of(evidence->tree, request->last_write);
         const bool is_own = reader == writer && !request->one_way;
         tasks->threads[reader].own += is_own;
@@ -63,14 +75,16 @@ void open_tasks_note(OpenTasks *tasks, InvocationId transfer, ExchangeId exchang
     const Evidence *evidence = tasks->evidence;
     const RequestId id = evidence->request_of[exchange];
     const Request *request = id == NO_ID ? NULL : &evidence->requests[id];
-    if (!request || request->one_way || request->exchange != exchange ||
-        (transfer != request->first_read && transfer != request->last_write))
+    if (!request || request->one_way || request->exchange != exchange)
         return;
-    if (transfer == request->first_read)
+    const InvocationId opening = opening_read(evidence, request);
+    if (transfer != opening && transfer != request->last_write)
+        return;
+    if (transfer == opening)
         note_coroutine(tasks, id, is_alone);
-    const TreeThreadId reader = tree_thread_of(evidence->tree, request->first_read);
+    const TreeThreadId reader = tree_thread_of(evidence->tree, opening);
     if (reader == tree_thread_of(evidence->tree, request->last_write)) {
-        tasks->threads[reader].open += transfer == request->first_read ? 1 : UINT32_MAX;
+        tasks->threads[reader].open += transfer == opening ? 1 : UINT32_MAX;
         tasks->threads[reader].combined ^= id;
     }
 }

@@ -54,7 +54,7 @@ static WorkSource source_of(const Propagation *state, SegmentId id)
             return (WorkSource){sender, CERTAINTY_SURE, CERTAINTY_SURE, NO_ID};
     }
     WorkSource source = source_by_edge(state, id);
-    if (segment->is_deferred) {
+    if (segment->is_deferred || segment->may_be_next_job) {
         source.forward = MIN(source.forward, CERTAINTY_GUESS);
         source.backward = MIN(source.backward, CERTAINTY_GUESS);
     }
@@ -230,6 +230,27 @@ static void label_backward_from(Propagation *state, SegmentId id, RequestId requ
             state->queues[queues[i]].conflicts++;
 }
 
+/* A worker that sends a value to a goroutine in the middle of a request has been working for that.
+ * If it sends to several, one that disagrees with how it came by its work counts, and so is settled
+ * as a conflict. */
+static void label_sender(Propagation *state, SegmentId taker)
+{
+    const SegmentLabel label = state->forward[taker];
+    const SegmentId id =
+        segments_holding(state->segments, state->segments->all[taker].origin.cause);
+    const Segment *sender = &state->segments->all[id];
+    const bool shows_own =
+        sender->sole != NO_ID || sender->watched != NO_ID ||
+        (sender->exchange != NO_ID && (state->evidence->request_of[sender->exchange] != NO_ID ||
+                                       propagation_sender(state, sender->exchange) != id));
+    if (shows_own || label.owner == NO_ID || label.is_batch || label.certainty != CERTAINTY_SURE ||
+        (state->backward[id].certainty == CERTAINTY_SURE &&
+         label.owner == state->forward[id].owner))
+        return;
+    state->backward[id] = label;
+    label_backward_from(state, id, label.owner);
+}
+
 static void label_backward(Propagation *state)
 {
     const Evidence *evidence = state->evidence;
@@ -240,6 +261,8 @@ static void label_backward(Propagation *state)
         if (segment->queue != NO_ID)
             state->queues[segment->queue].takes +=
                 labelling_entry(state->labelling, segment) != NO_ID;
+        if (segment->is_sent_back)
+            label_sender(state, id);
         SegmentLabel own;
         if (!find_own_label(state, id, &own) || own.owner == NO_ID || own.is_batch)
             continue;

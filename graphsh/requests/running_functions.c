@@ -2,6 +2,7 @@
 
 #include "common/id_table.h"
 #include "common/order.h"
+#include "graphsh/model/names.h"
 #include "graphsh/requests/thread_samples.h"
 
 typedef struct {
@@ -134,7 +135,10 @@ static void assign_shares(ShareTable *table, GArray *path, bool are_sampled)
 
 TreeFunctionId running_functions_caller(const CallTree *tree, InvocationId call)
 {
-    const InvocationId caller = nearest_named(tree, tree_parent_of(tree, call));
+    InvocationId caller = nearest_named(tree, tree_parent_of(tree, call));
+    while (caller != NO_ID &&
+           name_is_go_plumbing(tree_function(tree, tree_function_of(tree, caller))->name))
+        caller = nearest_named(tree, tree_parent_of(tree, caller));
     return caller == NO_ID ? NO_ID : tree_function_of(tree, caller);
 }
 

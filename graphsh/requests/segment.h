@@ -9,7 +9,8 @@ typedef uint32_t SegmentId; /* a thread's are consecutive */
 typedef enum {
     EDGE_NONE,
     EDGE_START,  /* its thread or process was started by the cause */
-    EDGE_PIPE,   /* it read the whole of that write, and nothing else */
+    EDGE_PIPE,   /* it read the whole of that write and nothing else, or took that value from a
+                    channel */
     EDGE_WAKE,   /* the cause ended its wait, or wrote to a pipe or eventfd along with others */
     EDGE_RETURN, /* likewise, but in the middle of work that the segment before it had begun */
 } EdgeKind;
@@ -53,6 +54,8 @@ typedef struct {
     bool is_job : 1;        /* it ends work that was taken from a queue, and goes back for more */
     bool is_own_answer : 1; /* it writes a reply from where threads answer for their own work */
     bool is_locked_job : 1; /* it begins within a job that has a lock of its own */
+    bool is_sent_back : 1;  /* its origin is a value on a channel, which it awaited amid its work */
+    bool may_be_next_job : 1; /* it continues, but its goroutine may have taken other work unseen */
 } Segment;
 
 /* Whether only its edges and its locks can tell whom it is for. */

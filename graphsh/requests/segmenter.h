@@ -17,6 +17,7 @@ typedef struct {
     GArray *moved, *batch; /* ExchangeId: a call's, and the current segment's if it has several */
     ExchangeId *first_on_end; /* by end, or NO_ID */
     uint8_t *held_for;        /* by a queue's mutex: the StackTraits of the hold in progress */
+    GHashTable *woken;        /* see goroutine_hand_offs.h */
 
     /* The rest is of the thread in hand. */
     Segment current;
@@ -29,6 +30,9 @@ typedef struct {
     bool is_adding;             /* it holds the mutex of a queue that it adds to */
     bool has_output;            /* the current segment has handed something on */
     bool has_woken;             /* it has woken a thread since its last watched function */
+    InvocationId job_loop;      /* in which a goroutine last took a job from a channel, or NO_ID */
+    SegmentId unsure_take;      /* in which it took that job, if the edge is inferred; else NO_ID */
+    bool has_passed_on;         /* its last call sent a value on a channel */
 } Segmenter;
 
 static inline InvocationId segmenter_id_at(const Segmenter *state, CallIndex at)

@@ -1,5 +1,6 @@
 #include "graphsh/requests/segments.h"
 
+#include "graphsh/requests/goroutine_hand_offs.h"
 #include "graphsh/requests/hand_offs.h"
 #include "graphsh/requests/queue_order.h"
 
@@ -201,8 +202,9 @@ static void segment_thread(Segmenter *state, TreeThreadId thread)
     state->thread_end = state->calls->first[thread + 1];
     if (first == state->thread_end)
         return;
-    state->job_queue = NO_ID;
-    state->is_adding = false;
+    state->job_queue = state->job_loop = state->unsure_take = NO_ID;
+    state->is_adding = state->has_passed_on = false;
+    const bool is_goroutine = thread_is_goroutine(tree_thread(state->evidence->tree, thread));
     segmenter_open(state, first, first);
     segmenter_set_origin(state, tree_root_of(state->evidence->tree, segmenter_id_at(state, first)),
                          EDGE_START);
@@ -211,7 +213,8 @@ static void segment_thread(Segmenter *state, TreeThreadId thread)
         if (evidence_request_around(state->evidence, at) != state->current.around)
             segmenter_cut_at(state, at);
         note_locked_job(state, at);
-        note_call(state, at);
+        if (!is_goroutine || !goroutine_hand_offs_note(state, at))
+            note_call(state, at);
     }
     segmenter_close(state, state->thread_end);
 }
@@ -232,6 +235,7 @@ Segments segments_find(const Evidence *evidence, const Loops *loops, const Locke
     g_autoptr(GArray) batch = ARRAY_OF(ExchangeId);
     g_autofree ExchangeId *first_on_end = list_first_exchanges(evidence);
     g_autofree uint8_t *held_for = g_new0(uint8_t, objects_count(evidence->objects));
+    g_autoptr(GHashTable) woken = goroutine_hand_offs_index(evidence);
     Segmenter state = {.evidence = evidence,
                        .calls = evidence->calls,
                        .loops = loops,
@@ -242,7 +246,8 @@ Segments segments_find(const Evidence *evidence, const Loops *loops, const Locke
                        .moved = moved,
                        .batch = batch,
                        .first_on_end = first_on_end,
-                       .held_for = held_for};
+                       .held_for = held_for,
+                       .woken = woken};
     Segments segments = {.first = g_new0(SegmentId, evidence->calls->threads + 1),
                          .calls = evidence->calls,
                          .jobs = jobs};

@@ -2,6 +2,7 @@
 
 #include "common/id_table.h"
 #include "common/order.h"
+#include "graphsh/model/names.h"
 #include "graphsh/requests/thread_calls.h"
 
 /* Sums shares that have equal keys. */
@@ -42,9 +43,12 @@ static GArray *sums_finish(ShareSums *sums)
 
 TreeFunctionId time_shares_named_caller(const CallTree *tree, InvocationId id)
 {
-    while ((id = tree_parent_of(tree, id)) != NO_ID && tree_role_of(tree, id) != ROLE_THREAD_START)
-        if (function_has_name(tree_function(tree, tree_function_of(tree, id))))
+    while ((id = tree_parent_of(tree, id)) != NO_ID &&
+           tree_role_of(tree, id) != ROLE_THREAD_START) {
+        const TreeFunction *function = tree_function(tree, tree_function_of(tree, id));
+        if (function_has_name(function) && !name_is_go_plumbing(function->name))
             return tree_function_of(tree, id);
+    }
     return NO_ID;
 }
 

@@ -1,6 +1,7 @@
 #include "graphsh/view/step_text.h"
 
 #include "graphsh/causes/waits.h"
+#include "graphsh/model/names.h"
 #include "graphsh/requests/function_hints.h"
 #include "graphsh/requests/time_words.h"
 
@@ -103,7 +104,8 @@ static void describe_call(const Timeline *timeline, const LaneStep *step, const 
                         *key ? " " : "", key);
     } else {
         g_string_erase(text->label, 0, g_str_has_prefix(text->label->str, "::") ? 2 : 0);
-        if (call.role == ROLE_FUTEX_WAIT || call.role == ROLE_FUTEX_WAKE)
+        if ((call.role == ROLE_FUTEX_WAIT || call.role == ROLE_FUTEX_WAKE) &&
+            !name_is_go_plumbing(text->label->str))
             g_string_append(text->label, call.role == ROLE_FUTEX_WAIT ? " wait" : " wake");
         append_outcome(&call, text);
     }

@@ -289,10 +289,9 @@ static void add_outside_step(Timeline *timeline, StepId partner)
     const Channels *channels = context_channels(timeline->context);
     LaneStep *traced = timeline_step(timeline, partner);
     TreeCall call = tree_call(timeline->tree, traced->id);
-    /* A read may also begin a hand-off, and a write may end one. */
-    bool is_taken = call.role == ROLE_SEND
-                        ? traced->is_cause || traced->elsewhere != NO_ID || traced->reader != NO_ID
-                        : traced->cause != NO_ID || traced->origin != NO_ID;
+    /* A read may also begin a hand-off, and a write may begin or end one. */
+    bool is_taken = call.role == ROLE_SEND ? traced->elsewhere != NO_ID || traced->reader != NO_ID
+                                           : traced->cause != NO_ID || traced->origin != NO_ID;
     if (!call_moves_bytes(&call) || !timeline_is_on_socket(timeline, traced->id) || is_taken)
         return;
     const End *end = channels_end(channels, channels_end_of(channels, traced->id));

@@ -21,7 +21,7 @@ BUILDS = {
 def build(toolchain, name, kind, folder):
     has_c, flags = BUILDS[kind]
     output = Path(folder) / name
-    sources = [PROGRAMS / f"{name}.go"] + [PROGRAMS / "with_c.go"] * has_c
+    sources = [PROGRAMS / f"{name}.go", PROGRAMS / ("with_c.go" if has_c else "without_c.go")]
     environment = {**os.environ, "CGO_ENABLED": str(int(has_c)), "CC": "gcc", "GOFLAGS": "",
                    "GOPROXY": "off", "GOTOOLCHAIN": "local"}
     run(toolchain, "build", "-o", output, *flags, *sources, env=environment, timeout=900)

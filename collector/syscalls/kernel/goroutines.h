@@ -102,8 +102,7 @@ INLINE void report_hook(KernelThread *thread, HookTag tag, const RunningGoroutin
     commit(record);
 }
 
-SEC("uprobe")
-int on_hook(void *context)
+INLINE int hit_hook(void *context)
 {
     const uint32_t *process = current_process();
     const uint32_t flags =
@@ -127,4 +126,17 @@ int on_hook(void *context)
     thread->call_state = CALL_NONE;
     report_hook(thread, hook.tag, &running, value);
     return 0;
+}
+
+/* The kernel wants a program of its own for each way of attaching. */
+SEC("uprobe")
+int on_hook(void *context)
+{
+    return hit_hook(context);
+}
+
+SEC("uprobe")
+int on_one_of_many_hooks(void *context)
+{
+    return hit_hook(context);
 }

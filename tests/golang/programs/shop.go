@@ -1,21 +1,21 @@
 // usage: shop PORT BACKEND_PORT
 //
-// A net/http server with a handler for each way in which Go serves a request. Each answers with
-// its own name and the request's query.
+// A net/http server with a handler for each way in which Go serves a request. A path is
+// /KIND/ID, and is its own answer. Some kinds ask the backend for /greet/ID.
 package main
 
 import (
 	"crypto/sha256"
-	"fmt"
 	"io"
 	"net/http"
 	"os"
+	"path"
 	"sync"
 	"time"
 )
 
 func answer(w http.ResponseWriter, r *http.Request) {
-	fmt.Fprintf(w, "%s %s\n", r.URL.Path, r.URL.RawQuery)
+	io.WriteString(w, r.URL.Path)
 }
 
 // It makes no system call, and has returned before its reply is written.
@@ -56,76 +56,94 @@ func grow(w http.ResponseWriter, r *http.Request) {
 	answer(w, r)
 }
 
-func crash(w http.ResponseWriter, r *http.Request) {
-	defer func() {
-		recover()
-		answer(w, r)
-	}()
-	fail()
-}
+func crash(w http.ResponseWriter, r *http.Request) { panic("on purpose") }
 
 //go:noinline
-func fail() { panic("on purpose") }
-
-var jobs = make(chan chan struct{})
-
-func work(file *os.File) {
-	for done := range jobs {
-		file.Sync()
-		time.Sleep(2 * time.Millisecond)
-		done <- struct{}{}
+func recovering(inner http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		defer func() {
+			recover()
+			answer(w, r)
+		}()
+		inner.ServeHTTP(w, r)
 	}
 }
 
-func delegate(w http.ResponseWriter, r *http.Request) {
-	done := make(chan struct{})
-	jobs <- done
-	<-done
+var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 16}}
+
+func askBackend(r *http.Request) {
+	reply, err := client.Get("http://127.0.0.1:" + os.Args[2] + "/greet/" + path.Base(r.URL.Path))
+	if err != nil {
+		panic(err)
+	}
+	io.Copy(io.Discard, reply.Body)
+	reply.Body.Close()
+}
+
+type relay struct{}
+
+func (*relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	askBackend(r)
 	answer(w, r)
 }
 
-func part(group *sync.WaitGroup) {
-	time.Sleep(2 * time.Millisecond)
+type job struct {
+	request *http.Request
+	done    chan struct{}
+}
+
+// A pool of workers behind a channel.
+type pool chan job
+
+func (jobs pool) work() {
+	for job := range jobs {
+		askBackend(job.request)
+		job.done <- struct{}{}
+	}
+}
+
+func (jobs pool) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	job := job{r, make(chan struct{})}
+	jobs <- job
+	<-job.done
+	answer(w, r)
+}
+
+func newPool(buffer int) pool {
+	jobs := make(pool, buffer)
+	go jobs.work()
+	go jobs.work()
+	return jobs
+}
+
+func part(group *sync.WaitGroup, r *http.Request) {
+	askBackend(r)
 	group.Done()
 }
 
 func spread(w http.ResponseWriter, r *http.Request) {
 	var group sync.WaitGroup
 	group.Add(1)
-	go part(&group)
+	go part(&group, r)
 	group.Wait()
 	answer(w, r)
 }
 
-type relay struct {
-	client *http.Client
-	url    string
-}
-
-func (p *relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	reply, err := p.client.Get(p.url + r.URL.RawQuery)
-	if err != nil {
-		panic(err)
-	}
-	io.Copy(io.Discard, reply.Body)
-	reply.Body.Close()
+func save(w http.ResponseWriter, r *http.Request) {
+	flush()
 	answer(w, r)
 }
 
 func main() {
-	file, _ := os.CreateTemp("", "shop")
-	os.Remove(file.Name())
-	for i := 0; i < 3; i++ {
-		go work(file)
-	}
-	http.HandleFunc("/greet", greet)
-	http.HandleFunc("/nap", nap)
-	http.HandleFunc("/compute", compute)
-	http.HandleFunc("/grow", grow)
-	http.HandleFunc("/crash", crash)
-	http.HandleFunc("/delegate", delegate)
-	http.HandleFunc("/spread", spread)
-	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 16}}
-	http.Handle("/relay", &relay{client, "http://127.0.0.1:" + os.Args[2] + "/greet?"})
+	http.HandleFunc("/greet/", greet)
+	http.HandleFunc("/nap/", nap)
+	http.HandleFunc("/compute/", compute)
+	http.HandleFunc("/grow/", grow)
+	http.HandleFunc("/crash/", recovering(http.HandlerFunc(crash)))
+	http.HandleFunc("/spread/", spread)
+	http.HandleFunc("/save/", save)
+	http.Handle("/relay/", &relay{})
+	http.Handle("/delegate/", newPool(0))
+	http.Handle("/enqueue/", newPool(8))
 	panic(http.ListenAndServe("127.0.0.1:"+os.Args[1], nil))
 }

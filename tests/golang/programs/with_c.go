@@ -1,7 +1,8 @@
-// Makes a cgo program of any other.
+// The part of a cgo build that calls C.
 package main
 
-// static int twice(int value) { return 2 * value; }
+// #include <unistd.h>
+// __attribute__((noinline)) int flush_in_c(void) { return fsync(0) + 1; }
 import "C"
 
-var four = C.twice(2)
+func flush() { C.flush_in_c() }
