@@ -44,14 +44,15 @@ const char *way_outside_because(const char *path, Verdict verdict, const RecordO
         return "--syscalls was given";
     const int fd = open(path, O_RDONLY | O_CLOEXEC);
     g_autoptr(Module) module = fd >= 0 ? module_open(fd, path, NULL) : NULL;
-    if (verdict == VERDICT_FOREIGN && (module || !is_elf_file(path)))
-        return "it runs on musl, or on a glibc that the shim does not fit";
-    if (!module || (verdict != VERDICT_ENTERS && verdict != VERDICT_STATIC))
+    if (verdict != VERDICT_ENTERS && verdict != VERDICT_STATIC && verdict != VERDICT_FOREIGN)
         return NULL;
     /* Only the other ways see functions that are not Go's. */
     const bool watches_functions = options->at || options->at_types;
-    if (module_go_table(module) &&
-        (!watches_functions || verdict == VERDICT_STATIC || chooses_go_functions(module, options)))
+    if (module && module_go_table(module) &&
+        (!watches_functions || verdict != VERDICT_ENTERS || chooses_go_functions(module, options)))
         return WAY_BECAUSE_OF_GO;
-    return !watches_functions && verdict == VERDICT_STATIC ? judge_static(module, options) : NULL;
+    if (verdict == VERDICT_FOREIGN && (module || !is_elf_file(path)))
+        return "it runs on musl, or on a glibc that the shim does not fit";
+    return module && !watches_functions && verdict == VERDICT_STATIC ? judge_static(module, options)
+                                                                     : NULL;
 }

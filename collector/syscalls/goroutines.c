@@ -21,9 +21,9 @@ struct Goroutines {
     Tracee *tracee;
     uint64_t since_ns;
     bool sees_scheduler;
-    uint64_t losses;
-    GHashTable *by_address; /* of its runtime.g, which a later goroutine may be given */
-    GHashTable *by_tid;     /* those that are running */
+    uint64_t losses, lost_ns; /* how many there have been, and when the last was noticed */
+    GHashTable *by_address;   /* of its runtime.g, which a later goroutine may be given */
+    GHashTable *by_tid;       /* those that are running */
     uint16_t boundaries[GO_OPERATIONS];
     FunctionId root;
 };
@@ -125,9 +125,10 @@ void goroutines_free(Goroutines *all, uint64_t end_ns)
     g_free(all);
 }
 
-void goroutines_lose_track(Goroutines *all)
+void goroutines_lose_track(Goroutines *all, uint64_t time_ns)
 {
     all->losses++;
+    all->lost_ns = time_ns;
 }
 
 Goroutine *goroutines_on_thread(const Goroutines *all, pid_t tid)
@@ -158,15 +159,16 @@ static Goroutine *meet(Goroutines *all, uint64_t address)
     return find(all, address) ?: add_goroutine(all, address, 0, all->since_ns);
 }
 
-/* Whatever it was in may have ended, and it may even be another goroutine by now. */
+/* Whatever it was in may have ended, and it may even be another goroutine by now. The gap is only a
+ * mark: those of the threads that lost records say for how long. */
 static void account_for_losses(Goroutine *goroutine, uint64_t time_ns)
 {
     if (goroutine->losses == goroutine->all->losses)
         return;
     TracedThread *traced = goroutine->task.traced;
     socket_calls_abandon(&traced->socket_calls, traced->tracee->recording->sockets);
-    trace_writer_add_gap(writer_of(goroutine->all),
-                         &(TraceGap){traced->id, MIN(goroutine->state_ns, time_ns), time_ns, 0});
+    trace_writer_add_gap(writer_of(goroutine->all), &(TraceGap){traced->id, goroutine->all->lost_ns,
+                                                                goroutine->all->lost_ns, 0});
     end_turn(goroutine, time_ns);
     goroutine->task = (ObservedTask){.traced = traced};
     goroutine->state = UNSEEN;

@@ -27,7 +27,7 @@ Goroutines *goroutines_new(Tracee *tracee, const Module *module, uint64_t since_
 void goroutines_free(Goroutines *all, uint64_t end_ns);
 
 /* Records were lost, and may have been of any goroutine. */
-void goroutines_lose_track(Goroutines *all);
+void goroutines_lose_track(Goroutines *all, uint64_t time_ns);
 
 /* The one that a thread was last seen to run, or NULL. */
 Goroutine *goroutines_on_thread(const Goroutines *all, pid_t tid);

@@ -197,11 +197,11 @@ ObservedTask *observed_calling(ObservedThread *thread)
     return goroutine ? goroutine_task(goroutine) : &thread->own;
 }
 
-void observed_lose_track(Observed *all)
+void observed_lose_track(Observed *all, uint64_t time_ns)
 {
     HASH_TABLE_FOR_EACH(all->processes, pid, process)
         if (((ObservedProcess *)process)->go)
-            goroutines_lose_track(((ObservedProcess *)process)->go->goroutines);
+            goroutines_lose_track(((ObservedProcess *)process)->go->goroutines, time_ns);
 }
 
 void observed_silence_hooks(Observed *all)

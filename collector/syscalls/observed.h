@@ -66,7 +66,7 @@ ObservedTask *observed_task(ObservedThread *thread, const EntryRecord *entry, bo
 ObservedTask *observed_calling(ObservedThread *thread);
 
 /* Records were lost, and nothing tells whose. */
-void observed_lose_track(Observed *all);
+void observed_lose_track(Observed *all, uint64_t time_ns);
 /* Call it before the kernel stops reporting system calls, which it does at once. */
 void observed_silence_hooks(Observed *all);
 

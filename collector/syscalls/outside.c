@@ -83,7 +83,7 @@ static void apply(Outside *outside, const RecordHeader *record)
     if (record->all_lost > outside->all_lost) {
         recording_change_sockets(outside->recording,
                                  &(SocketChange){time_ns, .process = NO_ID, CHANGE_LOSS});
-        observed_lose_track(outside->observed);
+        observed_lose_track(outside->observed, time_ns);
     }
     outside->all_lost = MAX(outside->all_lost, record->all_lost);
     ObservedThread *thread = hear_news(outside, &record->news, time_ns);

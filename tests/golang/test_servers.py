@@ -218,7 +218,7 @@ def test_a_program_that_heddle_starts_has_its_handlers_and_the_filter_thins_it(b
     assert [names["main.greet"] for names in names_in(trace, rows)] == [1] * len(paths)
 
     [kept] = harness.graphsh_json(trace, "source go; list G")
-    assert {item["name"] for item in kept if item["name"].startswith(
-        ("runtime", "internal/", "syscall."))} == {"runtime.gopark", "runtime.ready",
-                                                    "runtime.newproc"}
-    assert {"main.greet", "::read", "net.(*conn).Write"} <= {item["name"] for item in kept}
+    names = {item["name"] for item in kept}
+    assert {name for name in names if name.startswith(("runtime", "internal/", "syscall."))} == {
+        "runtime.gopark", "runtime.ready", "runtime.newproc"}
+    assert {"main.greet", "::read", "net.(*conn).Write"} <= names
